@@ -1,0 +1,40 @@
+AC_PREREQ([2.69])
+AC_INIT([zjms], [1.0.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_SRCDIR([include/zjms.h])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+dnl ZJMS_NEED(VARIABLE, pkg-config module, Debian package)
+AC_DEFUN([ZJMS_NEED],
+    [PKG_CHECK_MODULES([$1], [$2], [], [AC_MSG_ERROR([$2 is missing: on Debian or Ubuntu, install $3])])])
+
+ZJMS_NEED([ZMQ], [libzmq >= 4.3], [libzmq3-dev])
+ZJMS_NEED([CZMQ], [libczmq >= 4.2], [libczmq-dev])
+ZJMS_NEED([SQLITE], [sqlite3 >= 3.31], [libsqlite3-dev])
+ZJMS_NEED([JANSSON], [jansson], [libjansson-dev])
+ZJMS_NEED([EDIT], [libedit], [libedit-dev])
+
+dnl msgpack-c changed its pkg-config name in version 6.
+PKG_CHECK_EXISTS([msgpack-c], [MSGPACK_MODULE=msgpack-c], [MSGPACK_MODULE=msgpack])
+AC_SUBST([MSGPACK_MODULE])
+ZJMS_NEED([MSGPACK], [$MSGPACK_MODULE], [libmsgpack-dev])
+
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
+    [have_check=no; AC_MSG_WARN([Check is missing, so there are no tests: on Debian or Ubuntu, install check])])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+AC_CONFIG_FILES([Makefile zjms.pc:src/zjms.pc.in])
+AC_OUTPUT

@@ -1,0 +1,24 @@
+/* The settings that apply to one destination. */
+#ifndef BASE_POLICY_H
+#define BASE_POLICY_H
+
+#include <zjms/types.h>
+
+typedef enum { WHEN_FULL_BLOCK, WHEN_FULL_REFUSE, WHEN_FULL_DROP_OLDEST } when_full_t;
+
+/* A duration of ZJMS_FOREVER never ends. */
+typedef struct {
+    bool auto_create;
+    uint32_t max_deliveries; /* 0 for no limit */
+    int64_t redelivery_delay_ms;
+    uint64_t max_size; /* in bytes; 0 for no limit */
+    when_full_t when_full;
+    zjms_on_slow_t on_slow;
+    int64_t stall_timeout_ms;
+    int64_t loan_timeout_ms;
+} policy_t;
+
+#define POLICY_DEFAULTS \
+    ((policy_t){.auto_create = true, .max_deliveries = 10, .stall_timeout_ms = 5000, .loan_timeout_ms = ZJMS_FOREVER})
+
+#endif

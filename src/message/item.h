@@ -1,0 +1,47 @@
+/*
+ * A message's encoded form, in two parts. The envelope has what send sets, which consecutive messages usually share.
+ * The item has what the application sets, and travels and rests unchanged:
+ *
+ *   item    = [kind, body, properties, headers]     the last two may be nil, or left off the end
+ *   body    = nil | str (text) | bin (bytes, object) | {name: value} (map) | [value] (stream)
+ *   headers = {1: correlation id as str or bin, 2: type, 3: reply-to}
+ *   value   = nil | bool | integer (long) | float 32 | float 64 | str | bin
+ *           | ext 1 (byte) | ext 2 (short) | ext 3 (int) | ext 4 (char), each big-endian
+ */
+#ifndef MESSAGE_ITEM_H
+#define MESSAGE_ITEM_H
+
+#include "base/uid.h"
+
+enum { PRIORITY_COUNT = 10, PRIORITY_DEFAULT = 4, ITEM_MAX_PROPERTIES_SIZE = 1 << 20 };
+
+typedef struct {
+    slice_t destination;
+    uid128_t origin;   /* the sending connection */
+    uint64_t sequence; /* with `origin`, the message id: "ID:<origin>-<sequence>" */
+    uint8_t priority;
+    bool persistent;
+    int64_t timestamp_ms;  /* this and the next two are headers: wall-clock times of the sender, never acted on */
+    int64_t expiration_ms; /* 0 for never */
+    int64_t delivery_time_ms;
+} envelope_t;
+
+/* An item split into its parts, each still encoded; `properties` and `headers` may be absent. */
+typedef struct {
+    uint8_t kind;
+    slice_t body;
+    slice_t properties;
+    slice_t headers;
+} item_t;
+
+/* Split the next item. False, with `scan` failed, unless its parts are well-formed and of the right types. */
+bool item_scan(scan_t *scan, item_t *item);
+/* Find a property and return its value, still encoded; absent when there is none. */
+slice_t item_property(const item_t *item, slice_t name);
+/*
+ * Write the item again without the properties whose names start with `drop_prefix`, and with the `added_count` packed
+ * name and value pairs in `added`.
+ */
+void item_repack(const item_t *item, const char *drop_prefix, slice_t added, uint32_t added_count, buffer_t *out);
+
+#endif

@@ -1,0 +1,119 @@
+/*
+ * The queue engine: queues, stored subscriptions, acknowledgements and transactions. It touches no socket, file,
+ * clock, thread or random source. Its driver runs this loop on one thread:
+ *
+ *   engine_set_time, then any events, then engine_work; send the outboxes; when the store is idle, give it
+ *   engine_take_batch; sleep until an event or engine_deadline.
+ *
+ * To start: engine_new; engine_restore_record for each record; engine_restore_ledger for each ledger file; apply
+ * engine_take_batch to the store; engine_restore_totals for each queue; engine_start; engine_store_done.
+ */
+#ifndef QUEUE_ENGINE_H
+#define QUEUE_ENGINE_H
+
+#include "base/policy.h"
+#include "wire/change.h"
+#include "wire/command.h"
+#include "wire/ledger.h"
+
+typedef struct engine engine_t;
+typedef struct client client_t;
+
+/* What the directory must know of a queue or stored subscription that this host holds. */
+typedef struct {
+    const char *name; /* "queue:NAME", or "subscription:ID" */
+    bool exists;      /* false once it is deleted */
+    bool declared;    /* by an administrator, rather than by first use */
+    /* For a subscription: */
+    const char *topic;
+    const char *selector; /* or NULL */
+    const char *subscription_name;
+    const char *client_id; /* or NULL */
+    subscription_kind_t kind;
+    bool no_local;
+} announcement_t;
+
+/* The engine's way out. None of these may call back into the engine. */
+typedef struct {
+    void *user;
+    /* The buffer for the next commands to `peer`. The driver may send what it holds at each call. */
+    buffer_t *(*outbox)(void *user, void *peer);
+    policy_t (*policy)(void *user, const char *destination);
+    /* Make a zeroed ledger that clients find by `name`, or set the error detail. */
+    zjms_err_t (*ledger_new)(void *user, const char *name, ledger_t **ledger_p);
+    void (*ledger_destroy)(void *user, const char *name, ledger_t *ledger);
+    /* Call engine_announced(ticket) once publishers can see this; a ticket of 0 needs no answer. */
+    void (*announce)(void *user, const announcement_t *announcement, uint64_t ticket);
+    /* Something that an operator should know, such as damage or a dead letter. */
+    void (*warn)(void *user, const char *sentence);
+} engine_driver_t;
+
+typedef struct {
+    uid128_t host;
+    uid128_t incarnation; /* random at each start; the engine derives its other ids from it */
+    const char *host_label;
+    uint64_t max_memory;
+    uint64_t max_message_size;
+    int64_t outcome_retention_ms;
+    bool ledgers_lost; /* the machine restarted, so the last deliveries before that are unknown */
+} engine_config_t;
+
+typedef struct {
+    buffer_t changes;
+    buffer_t reads;
+} engine_batch_t;
+
+/* Like CZMQ's containers, the engine aborts when memory runs out; its budgets are what prevent that. */
+engine_t *engine_new(const engine_config_t *config, const engine_driver_t *driver, int64_t now_ms);
+/* Leaves the ledgers to the driver, for the next start. */
+void engine_destroy(engine_t **self_p);
+
+zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key, slice_t value);
+/* The engine owns the ledger from here on, even one that makes no sense. */
+void engine_restore_ledger(engine_t *self, const char *name, ledger_t *ledger);
+void engine_restore_totals(engine_t *self, const totals_t *totals);
+/* Announces all that this host holds. */
+void engine_start(engine_t *self);
+/* Before a clean stop: take back every prefetch. Then apply batches until there is none. */
+void engine_stop(engine_t *self);
+
+/* `wall_ms` only stamps transaction ids. */
+void engine_set_time(engine_t *self, int64_t now_ms, int64_t wall_ms);
+void engine_work(engine_t *self);
+/* When engine_work or engine_take_batch next has something to do, or NEVER. It may be now. */
+int64_t engine_deadline(const engine_t *self);
+
+/* A socket's first frame makes a client; `pid` is only shown to operators. */
+client_t *engine_connect(engine_t *self, void *peer, int pid);
+/* Its socket has gone. Its messages go back, but its connection may yet return on another socket. */
+void engine_disconnect(engine_t *self, client_t *client);
+/* False when the client has not said hello or was replaced: then the driver must not act on its VERB_ADMIN either. */
+bool engine_client_is_greeted(const client_t *client);
+/* A client whose outbox is not being read gets no deliveries, and its browsing waits. */
+void engine_set_congested(engine_t *self, client_t *client, bool congested);
+/* Handles every verb; the driver keeps back the VERB_ADMIN actions that are its own. Bad commands get error replies. */
+void engine_command(engine_t *self, client_t *client, command_t *command);
+
+/*
+ * Connections that have no socket but still have state here: temporary queues, held messages, numbers of sends. The
+ * driver checks their locks after each disconnect, then a few times a second while there are any. `is_alive` must
+ * not call the engine. Returns how many remain.
+ */
+size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid128_t connection), void *user);
+
+/* The caller owns the batch's buffers. There is none while the last one is unanswered, or nothing is pressing. */
+bool engine_take_batch(engine_t *self, engine_batch_t *batch);
+/* The batch is synced. A batch never fails: the driver tries again until it succeeds. */
+void engine_store_done(engine_t *self, slice_t results);
+/* How many more bytes of messages the store can take. At 0, `err` and `cause` are what senders are told. */
+void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause);
+
+/* Set, or with an absent value unset, a RECORD_DIRECTORY record. It is synced once engine_is_synced(result). */
+uint64_t engine_put_directory_record(engine_t *self, slice_t key, slice_t value);
+bool engine_is_synced(const engine_t *self, uint64_t batch_number);
+void engine_announced(engine_t *self, uint64_t ticket);
+
+/* Append this host's figures as name and value pairs of a map, and return how many. */
+uint32_t engine_pack_status(engine_t *self, buffer_t *out);
+
+#endif

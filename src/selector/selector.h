@@ -1,0 +1,31 @@
+/* Message selectors: compiled once, then evaluated on encoded messages without allocating, from any thread. */
+#ifndef SELECTOR_SELECTOR_H
+#define SELECTOR_SELECTOR_H
+
+#include "message/item.h"
+
+typedef struct selector selector_t;
+
+/* What a selector reads. */
+typedef struct {
+    const envelope_t *envelope; /* its `sequence` is that of the run's first message */
+    uint32_t index;             /* added to that sequence */
+    const item_t *item;
+    uint32_t delivery_count; /* JMSXDeliveryCount: 1 for a first delivery */
+} selector_input_t;
+
+/* An absent or blank text gives NULL, which matches everything. Errors give the position and what was expected. */
+zjms_err_t selector_compile(slice_t text, selector_t **self_p);
+void selector_destroy(selector_t **self_p);
+bool selector_matches(const selector_t *self, const selector_input_t *input);
+/* Append why the input does not match, such as "qty > 10 is false: qty is the string '12'". */
+void selector_explain(const selector_t *self, const selector_input_t *input, buffer_t *out);
+
+/*
+ * For indexing many selectors. True when the selector can only match where one identifier equals one literal, as in
+ * "shard = 7 AND qty > 1"; `identifier` is lent. Every input that matches has that same selector_key_of().
+ */
+bool selector_key(const selector_t *self, slice_t *identifier, uint64_t *key);
+uint64_t selector_key_of(slice_t identifier, const selector_input_t *input);
+
+#endif

@@ -1,0 +1,93 @@
+/*
+ * What the queue engine asks of the store: a batch of changes, applied in order, all or nothing and synced, then
+ * reads that see them. Both are MessagePack, so the stream could as well feed a log or a replica.
+ *
+ * A queue is a number. Its messages have positions, whose order is delivery order. A row is a run at consecutive
+ * positions with a mark for each message: how often it was delivered, or MARK_GONE. Rows never overlap, and the store
+ * may split one to drop what is gone. Rows whose run is not persistent need no sync and do not outlive the process.
+ * Times are on the boot clock; the store carries them across a reboot.
+ */
+#ifndef WIRE_CHANGE_H
+#define WIRE_CHANGE_H
+
+#include "wire/run.h"
+
+/* A position is a lane, then a counter. Lane 0 is priority 9; lane 10 has the messages that are not yet due. */
+enum { POSITION_LANE_SHIFT = 59, LANE_DELAYED = PRIORITY_COUNT, LANE_COUNT };
+enum { MARK_MAX = 0xfffe, MARK_GONE = 0xffff };
+
+#define POSITION_COUNTER_MASK (((uint64_t)1 << POSITION_LANE_SHIFT) - 1)
+
+static inline unsigned position_lane(uint64_t position)
+{
+    return (unsigned)(position >> POSITION_LANE_SHIFT);
+}
+
+static inline uint64_t lane_start(unsigned lane)
+{
+    return (uint64_t)lane << POSITION_LANE_SHIFT;
+}
+
+/* row = [queue, position, weight, marks | nil, run] */
+typedef struct {
+    uint64_t queue;
+    uint64_t position;
+    uint32_t weight; /* the bytes that each message counts for in its queue's size */
+    slice_t marks;   /* a little-endian uint16_t a message; absent when all are 0 */
+    run_t run;
+} row_t;
+
+void row_pack(buffer_t *out, const row_t *row);
+bool row_scan(scan_t *scan, row_t *row);
+
+/* Each change is [change_t, fields...]. Settling or marking what is gone or absent does nothing. */
+typedef enum {
+    CHANGE_PUT = 1,    /* row */
+    CHANGE_SETTLE = 2, /* queue, persistent, from, to: these positions are gone */
+    CHANGE_MARK = 3,   /* queue, persistent, from, to, count: raise their marks to `count` */
+    CHANGE_DROP = 4,   /* queue: all its rows go, and its number is never used again */
+    CHANGE_SET = 5,    /* record kind, key as bin, value as bin, expires | nil */
+    CHANGE_UNSET = 6,  /* record kind, key as bin */
+} change_t;
+
+/* Records that expire are only looked up; all others are read at start, in this order of kinds. */
+typedef enum {
+    RECORD_ENGINE = 1,
+    RECORD_QUEUE = 2,
+    RECORD_CONNECTION = 3,
+    RECORD_BRANCH = 4,
+    RECORD_OUTCOME = 5,
+    RECORD_INFLOW = 6,
+    RECORD_LOAN = 7,
+    RECORD_DEBT = 8,
+    RECORD_DIRECTORY = 9,
+} record_kind_t;
+
+/* Each read is [read_t, tag, fields...] and gives [read_t, tag, results...], in the same order. */
+typedef enum {
+    /*
+     * queue, from, to, bytes -> reached, [row...], [[from, to]...]
+     * Every row with a position in [from, reached), in order and whole, then the positions of damaged ones, which stay
+     * where they are. `reached` is `to` unless `bytes` ran out first, and is always past `from`.
+     */
+    READ_ROWS = 1,
+    /* now, bytes -> next due | nil, [row...]: sound rows of LANE_DELAYED that are due, by due time, then position. */
+    READ_DUE = 2,
+    /* now -> next expiry after now | nil, [queue...]: the queues that have expired rows outside LANE_DELAYED. */
+    READ_EXPIRED_QUEUES = 3,
+    /* queue, now, most -> [[from, to]...]: up to `most` of its expired rows outside LANE_DELAYED. */
+    READ_EXPIRED = 4,
+    /* record kind, key -> value | nil */
+    READ_RECORD = 5,
+} read_t;
+
+/* What a queue has in the store, known without reading its rows. */
+typedef struct {
+    uint64_t queue;
+    uint64_t count;        /* messages that are not gone, delayed ones included */
+    uint64_t delayed;      /* those in LANE_DELAYED */
+    uint64_t bytes;        /* the sum of their weights */
+    uint64_t next_counter; /* above the counter of every persistent position that it ever had */
+} totals_t;
+
+#endif

@@ -1,0 +1,95 @@
+/*
+ * The commands between a client's DEALER and its dispatcher's ROUTER. A frame is one or more commands laid end to end,
+ * each the array [verb, request, fields...]. A request number of 0 asks for no reply; the others rise within a
+ * connection and are not used again, except to resend. Readers ignore fields past those they know.
+ *
+ * `taken` is [[consumer, number]...]: for each consumer, the deliveries below `number` that are not yet settled.
+ * `floor` is the lowest request number whose reply the client still awaits; the dispatcher forgets those below it.
+ * `transaction` is a number that the client draws, never twice in a connection; 0 means none.
+ */
+#ifndef WIRE_COMMAND_H
+#define WIRE_COMMAND_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/scan.h"
+
+enum { WIRE_VERSION = 1 };
+
+typedef enum {
+    /* To the dispatcher: fields -> results. */
+    VERB_HELLO = 1,   /* version, connection, client id | nil -> version, host, incarnation, max_message_size, done */
+    VERB_BYE = 2,     /* -> ; ends the connection in good order */
+    VERB_SYNC = 3,    /* -> ; answered once all earlier commands have taken effect */
+    VERB_ROOM = 4,    /* destination, bytes needed, wait ms -> credit in bytes, lease ms */
+    VERB_SEND = 5,    /* floor, transaction, run -> */
+    VERB_CONSUME = 6, /* consumer, mode, destination, selector | nil, subscription | nil -> ledger | nil, resumed */
+    VERB_CANCEL = 7,  /* consumer -> ; what it has taken stays held until settled */
+    VERB_NUDGE = 8,   /* consumer; its ledger asked for this */
+    VERB_PULL = 9,    /* consumer, wait ms -> found; answered after a delivery, or once none is to be had */
+    VERB_ACKNOWLEDGE = 10, /* taken -> */
+    VERB_RECOVER = 11,     /* taken, delay ms | nil -> */
+    VERB_COMMIT = 12,      /* floor, transaction, taken -> */
+    VERB_ROLLBACK = 13,    /* transaction, taken, delay ms | nil -> */
+    VERB_NAME = 14,        /* transaction -> id */
+    VERB_OUTCOME = 15,     /* id -> zjms_outcome_t */
+    VERB_XA = 16,          /* xa_step_t, xid | nil, transaction, taken, timeout ms -> see xa_step_t */
+    VERB_BROWSE = 17,      /* destination, selector | nil, cursor | nil -> cursor | nil, [[delivery count, run]...] */
+    VERB_DRAINED = 18,     /* consumer -> whether no match is waiting, held by another or awaiting a retry */
+    VERB_UNSUBSCRIBE = 19, /* name -> */
+    VERB_CREATE = 20,      /* temporary queue -> */
+    VERB_DELETE = 21,      /* temporary queue -> */
+    VERB_ADMIN = 22,       /* action, {argument: value} -> [{column: value}...] */
+
+    /* To the client. Only a reply has a request number. */
+    VERB_REPLY = 64,   /* 0 and the results, or a zjms_err_t and a sentence */
+    VERB_DELIVER = 65, /* consumer, epoch, number of the first, delivery count, run */
+    VERB_ENDED = 66,   /* consumer, zjms_err_t, sentence; nothing more will come for it */
+    VERB_REFUSED = 67, /* zjms_err_t, sentence, destination | nil, messages; a command with no request number failed */
+} verb_t;
+
+/* How a consumer's deliveries are settled. */
+typedef enum {
+    CONSUME_AUTO = 0,       /* by the ledger's `acknowledged` */
+    CONSUME_CLIENT = 1,     /* by VERB_ACKNOWLEDGE */
+    CONSUME_TRANSACTED = 2, /* by VERB_COMMIT, VERB_XA or VERB_ACKNOWLEDGE; not resumed after a restart */
+    CONSUME_PULLED = 3,     /* as CONSUME_CLIENT, with no ledger: each VERB_PULL delivers one message */
+} consume_mode_t;
+
+/* subscription = [name, subscription_kind_t, no_local] */
+typedef enum { SUBSCRIPTION_DURABLE = 0, SUBSCRIPTION_SHARED = 1, SUBSCRIPTION_SHARED_DURABLE = 2 } subscription_kind_t;
+
+/*
+ * xid = [format id, global id as bin, branch qualifier as bin]. Errors: ZJMS_ENOTFOUND is XAER_NOTA, ZJMS_EEXISTS is
+ * XAER_DUPID, ZJMS_ESTATE is XAER_PROTO and ZJMS_EROLLEDBACK is XA_RBROLLBACK.
+ */
+typedef enum {
+    XA_STEP_START = 0,            /* sends that name `transaction` belong to this new branch; 0 ms is the default */
+    XA_STEP_JOIN = 1,             /* the same for a branch that exists, also to resume it */
+    XA_STEP_END = 2,              /* `transaction` ends and `taken` joins the branch, also to suspend it */
+    XA_STEP_FAIL = 3,             /* the same, and the branch can only roll back */
+    XA_STEP_PREPARE = 4,          /* -> whether it had no work, and so is finished */
+    XA_STEP_COMMIT = 5,           /* -> */
+    XA_STEP_COMMIT_ONE_PHASE = 6, /* -> */
+    XA_STEP_ROLLBACK = 7,         /* -> */
+    XA_STEP_FORGET = 8,           /* -> ; for a branch that an administrator completed */
+    XA_STEP_RECOVER = 9,          /* -> [xid...] */
+} xa_step_t;
+
+typedef struct {
+    uint64_t verb;
+    uint64_t request;
+    scan_t fields; /* covers this command alone, so reading a field that is missing fails */
+} command_t;
+
+/* Split the next command off a frame. */
+bool command_scan(scan_t *frame, command_t *command);
+/* The caller packs `field_count` fields next. */
+void command_pack(buffer_t *out, verb_t verb, uint64_t request, uint32_t field_count);
+/* The caller packs `result_count` results next. */
+void reply_pack(buffer_t *out, uint64_t request, uint32_t result_count);
+void reply_pack_error(buffer_t *out, uint64_t request, zjms_err_t err, const char *detail);
+/* Read a reply's status, leaving `fields` at the results. A failure becomes this thread's error detail. */
+zjms_err_t reply_scan(scan_t *fields);
+
+#endif

@@ -1,0 +1,87 @@
+/*
+ * A ledger: memory that one consumer shares with its dispatcher, through a file that outlives both. It tells exactly
+ * which prefetched messages the application has seen, with no round trip.
+ *
+ * A consumer's deliveries are numbered from 0. Handing one to the application is a compare-and-swap on `turn`, which
+ * holds an epoch and the count handed over. The dispatcher takes back all that is not handed over by advancing the
+ * epoch; the client then discards what it buffered in the old one, and numbering goes on from that count.
+ */
+#ifndef WIRE_LEDGER_H
+#define WIRE_LEDGER_H
+
+#include <stdatomic.h>
+
+#include "base/uid.h"
+
+enum { LEDGER_MAGIC = 0x7a4c6431, LEDGER_EPOCH_SHIFT = 48, LEDGER_ENTRIES = 1016 };
+
+#define LEDGER_HANDED_MASK (((uint64_t)1 << LEDGER_EPOCH_SHIFT) - 1)
+#define LEDGER_NO_NUDGE UINT64_MAX
+
+/* Consecutive deliveries of consecutive persistent messages. */
+typedef struct {
+    uint64_t number;
+    uint64_t position;
+    _Atomic uint32_t count;
+    _Atomic uint32_t kept; /* those from here on were given back, whatever `acknowledged` says */
+    uint32_t weight;
+    uint32_t delivery_count;
+} ledger_entry_t;
+
+typedef struct {
+    /* Written by the client on its fast path. */
+    _Alignas(64) _Atomic uint64_t turn;
+    _Atomic uint64_t acknowledged; /* deliveries below this number are done with */
+    _Atomic uint32_t waiting;      /* the application has nothing and would take a message at once */
+
+    /* The dispatcher wants VERB_NUDGE once this many are handed over. */
+    _Alignas(64) _Atomic uint64_t nudge_at;
+
+    /* The rest is the dispatcher's note to its successor. */
+    _Alignas(64) _Atomic uint32_t magic;
+    uint32_t mode;
+    uid128_t connection;
+    uint64_t consumer;
+    uint64_t queue;
+    _Atomic uint64_t first_entry;
+    _Atomic uint64_t end_entry;
+    _Atomic uint64_t forgotten; /* entries for deliveries below this number are gone */
+    _Alignas(64) ledger_entry_t entries[LEDGER_ENTRIES];
+} ledger_t;
+
+static inline uint64_t ledger_turn(uint16_t epoch, uint64_t handed)
+{
+    return (uint64_t)epoch << LEDGER_EPOCH_SHIFT | handed;
+}
+
+static inline uint16_t ledger_epoch(uint64_t turn)
+{
+    return (uint16_t)(turn >> LEDGER_EPOCH_SHIFT);
+}
+
+static inline uint64_t ledger_handed(uint64_t turn)
+{
+    return turn & LEDGER_HANDED_MASK;
+}
+
+/* Claim one delivery for the application. False when it was taken back. */
+static inline bool ledger_hand_over(ledger_t *self, uint16_t epoch, uint64_t number)
+{
+    uint64_t expected = ledger_turn(epoch, number);
+    return atomic_compare_exchange_strong(&self->turn, &expected, expected + 1);
+}
+
+static inline void ledger_acknowledge(ledger_t *self, uint64_t below)
+{
+    atomic_store_explicit(&self->acknowledged, below, memory_order_release);
+}
+
+/* Ask after each hand-over and before each wait. True at most once for each of the dispatcher's requests. */
+static inline bool ledger_take_nudge(ledger_t *self)
+{
+    uint64_t nudge_at = atomic_load(&self->nudge_at);
+    return ledger_handed(atomic_load(&self->turn)) >= nudge_at &&
+           atomic_compare_exchange_strong(&self->nudge_at, &nudge_at, LEDGER_NO_NUDGE);
+}
+
+#endif

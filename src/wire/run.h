@@ -1,0 +1,41 @@
+/*
+ * A run: messages that share an envelope and have consecutive sequence numbers. It is the unit on every link and in
+ * the store.
+ *
+ *   run = [destination, origin, sequence, priority, persistent, timestamp, expiration, delivery_time,
+ *          born, expires, due, count, items]
+ *
+ * `items` is a bin of `count` items laid end to end. `born`, `expires` and `due` are on the boot clock of the host
+ * that packed the run, and the last two are nil when they do not apply.
+ */
+#ifndef WIRE_RUN_H
+#define WIRE_RUN_H
+
+#include "base/clock.h"
+#include "message/item.h"
+
+enum {
+    RUN_MAX_COUNT = 4096,
+    RUN_BATCH_SIZE = 64 * 1024, /* where a sender ends a run or a frame; one message alone may be larger */
+};
+
+#define RUN_AT_ONCE INT64_MIN
+
+typedef struct {
+    envelope_t envelope;
+    int64_t born_ms;
+    int64_t expires_ms; /* or NEVER */
+    int64_t due_ms;     /* or RUN_AT_ONCE */
+    uint32_t count;
+    slice_t items;
+} run_t;
+
+void run_pack(buffer_t *out, const run_t *run);
+/* Pack all but the bytes of the items, of which the caller appends exactly `items.size`. */
+void run_pack_head(buffer_t *out, const run_t *run);
+/* The run borrows from the scanned bytes. Its items are not looked into. */
+bool run_scan(scan_t *scan, run_t *run);
+/* Put the times on a clock that reads `offset_ms` more. */
+void run_shift_clock(run_t *run, int64_t offset_ms);
+
+#endif

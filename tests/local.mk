@@ -1,0 +1,8 @@
+if HAVE_CHECK
+include tests/support/local.mk
+include tests/unit/local.mk
+include tests/sim/local.mk
+include tests/integration/local.mk
+endif
+include tests/fuzz/local.mk
+include tests/bench/local.mk
