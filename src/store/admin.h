@@ -1,0 +1,39 @@
+/*
+ * What an administrator does to a store's folder. Calls that fail set the error detail, and give ZJMS_ENOTFOUND where
+ * there is no store, ZJMS_EUNSUPPORTED for one from a newer zjms, and ZJMS_EBUSY when the dispatcher must stop first.
+ */
+#ifndef STORE_ADMIN_H
+#define STORE_ADMIN_H
+
+#include <limits.h>
+
+#include "store/store.h"
+
+typedef struct {
+    /* Called with a sentence for each piece of damage; may be NULL. */
+    void (*finding)(void *user, const char *sentence);
+    void *user;
+
+    /* Filled in by the call: */
+    uint32_t version;
+    uint64_t queues;           /* those that have messages */
+    uint64_t messages;         /* the sound ones */
+    uint64_t records;          /* the sound ones */
+    uint64_t damaged_messages; /* as far as they can be counted */
+    uint64_t findings;
+    char kept[PATH_MAX]; /* where restore or salvage put the store that it replaced; empty if there was none */
+} store_report_t;
+
+/* Verify every checksum and structure, changing nothing. Works while the dispatcher runs. ZJMS_ECORRUPT on findings. */
+zjms_err_t store_check(const char *folder, store_report_t *report);
+/*
+ * Write all that was confirmed before the call to one new, synced file. Works while the dispatcher runs.
+ * ZJMS_EEXISTS if `file` exists. Damage is copied as it is and reported, and the backup still succeeds.
+ */
+zjms_err_t store_backup(const char *folder, const char *file, store_report_t *report);
+/* Check a backup and make it the store. A store that is already there is moved aside, to `kept`. */
+zjms_err_t store_restore(const char *folder, const char *file, store_report_t *report);
+/* Make a new store of all that is sound, and move the old one aside, to `kept`. A sound store is left alone. */
+zjms_err_t store_salvage(const char *folder, store_report_t *report);
+
+#endif

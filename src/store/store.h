@@ -1,0 +1,81 @@
+/*
+ * The store: it applies the engine's changes and answers its reads (wire/change.h). One thread at a time drives it:
+ *
+ *   store_apply until it succeeds; store_read until it succeeds; store_room; hand the three to the engine.
+ *   With no batch waiting, call store_upkeep once store_deadline has come.
+ *
+ * Calls that fail set the error detail.
+ */
+#ifndef STORE_STORE_H
+#define STORE_STORE_H
+
+#include "base/uid.h"
+#include "wire/change.h"
+
+/* The store's folder inside a home. */
+#define STORE_FOLDER "store"
+
+typedef struct store store_t;
+
+typedef struct {
+    const char *folder; /* made if it is missing; its files get the folder's access, less the right to execute */
+    uint64_t max_disk;  /* 0 for no limit */
+    /* Something that an operator should know. Called on whichever thread is driving the store; may be NULL. */
+    void (*warn)(void *user, const char *sentence);
+    void *user;
+} store_config_t;
+
+/*
+ * Open or create a store, and recover it. All that it then holds is synced.
+ * ZJMS_EBUSY: another process has it. ZJMS_EUNSUPPORTED: a newer zjms wrote it. ZJMS_ECORRUPT: it needs salvaging.
+ * None of the three changes a file.
+ */
+zjms_err_t store_open(const store_config_t *config, store_t **self_p);
+/* Nothing that store_apply accepted depends on this call. Accepts NULL. */
+void store_close(store_t **self_p);
+
+/* This host's identity, drawn when the store was made. */
+uid128_t store_host(const store_t *self);
+/* Whether the machine restarted, or the store was restored, since it was last open: engine_config_t.ledgers_lost. */
+bool store_saw_reboot(const store_t *self);
+
+/* Visit the records that never expire, by kind and then key. An error from `visit` ends the walk and is returned. */
+zjms_err_t store_each_record(store_t *self,
+                             zjms_err_t (*visit)(void *user, record_kind_t kind, slice_t key, slice_t value),
+                             void *user);
+/* Visit each queue that has, or had, persistent rows. */
+zjms_err_t store_each_totals(store_t *self, void (*visit)(void *user, const totals_t *totals), void *user);
+
+/*
+ * Apply a batch of changes, all or nothing, and sync those that are persistent. An empty batch costs nothing.
+ * After a failure, pause and call again with the same batch, and make no other call but store_room or store_close
+ * in between; a restart may find the batch applied or not.
+ */
+zjms_err_t store_apply(store_t *self, slice_t changes);
+/* Append the results of `reads` to `results`. A failure leaves `results` as it was, and the call may be repeated. */
+zjms_err_t store_read(store_t *self, slice_t reads, buffer_t *results);
+
+/*
+ * How many more bytes of messages fit, for engine_store_room. When none do, the result and the error detail say why:
+ * ZJMS_EFULL for max_disk or a full disk, ZJMS_EIO while the disk fails. It is cheap enough for every batch.
+ */
+zjms_err_t store_room(store_t *self, uint64_t *bytes);
+
+/* When store_upkeep has something to do, on the boot clock, or NEVER. It may be now. */
+int64_t store_deadline(const store_t *self);
+/*
+ * Do a few milliseconds of tidying: checkpoints, returning disk space, removing old records. Failures are warned of
+ * and tried again later. There may be more room afterwards, so pass store_room on.
+ */
+void store_upkeep(store_t *self);
+
+typedef struct {
+    uint64_t disk_bytes; /* the size of all its files */
+    uint64_t batches;    /* the rest count from store_open */
+    uint64_t syncs;
+    uint64_t failures;
+} store_figures_t;
+
+store_figures_t store_figures(const store_t *self);
+
+#endif
