@@ -1,0 +1,14 @@
+/* Durations and sizes as people write them. A mistake gives ZJMS_EINVAL and a sentence that shows the right form. */
+#ifndef BASE_QUANTITY_H
+#define BASE_QUANTITY_H
+
+#include "base/error.h"
+
+/* "250ms", "1.5 s", "2m", "24h", "7d", "0", or "forever", which is ZJMS_FOREVER. */
+zjms_err_t quantity_parse_duration(const char *text, int64_t *milliseconds);
+/* "4096", "64KiB", "1.5 GiB". */
+zjms_err_t quantity_parse_size(const char *text, uint64_t *bytes);
+/* Decimal digits and nothing else. */
+zjms_err_t quantity_parse_count(const char *text, uint64_t most, uint64_t *count);
+
+#endif

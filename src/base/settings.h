@@ -1,0 +1,54 @@
+/*
+ * The settings of one home, as zjms.conf(5) lists them. They are read once and never change, so any thread may read
+ * them. Later sources win: the defaults, the home's zjms.conf (or $ZJMS_CONFIG), a factory's file, then ZJMS_<KEY>.
+ */
+#ifndef BASE_SETTINGS_H
+#define BASE_SETTINGS_H
+
+#include "base/error.h"
+#include "base/policy.h"
+#include "base/slice.h"
+
+typedef struct {
+    uint16_t first; /* 0 for any port */
+    uint16_t last;
+} port_range_t;
+
+/* A text that is not set is NULL, and a duration of ZJMS_FOREVER never ends. Paths are absolute. */
+typedef struct {
+    char *home; /* never NULL; it may not exist yet */
+    char *client_id;
+
+    char *host;
+    char *group;
+    char *listen;
+    char *advertise; /* `listen` unless set */
+    char **peers;    /* tcp://ADDRESS:PORT each, then NULL; never NULL itself */
+    char *key_file;
+    char *beacon;
+    port_range_t topic_ports;
+
+    uint64_t max_memory;
+    uint64_t max_disk; /* 0 for no limit */
+    uint64_t max_message_size;
+    int64_t connect_timeout_ms;
+    int64_t send_timeout_ms;
+    int64_t close_timeout_ms;
+    int64_t outcome_retention_ms;
+
+    policy_t policy; /* for destinations that no rule matches; ask settings_policy */
+} settings_t;
+
+/*
+ * `factory_path` is NULL, or a factory's settings file, which may also give `client_id` and `home`. Such a home
+ * takes the place of $ZJMS_HOME and $ZJMS_CONFIG. Nothing is created. A mistake gives ZJMS_ECONFIG.
+ */
+zjms_err_t settings_load(const char *factory_path, const settings_t **self_p);
+/* Another reference to the same settings, to be destroyed separately. */
+const settings_t *settings_share(const settings_t *self);
+void settings_destroy(const settings_t **self_p);
+
+/* `destination` is canonical. This walks the rules, so keep the result off the path of each message. */
+policy_t settings_policy(const settings_t *self, slice_t destination);
+
+#endif
