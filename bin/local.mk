@@ -1,0 +1,7 @@
+AM_CPPFLAGS += -I$(top_srcdir)/bin
+
+noinst_LTLIBRARIES += libtools.la
+libtools_la_SOURCES =
+libtools_la_SOURCES += bin/common/interrupt.c bin/common/interrupt.h
+libtools_la_SOURCES += bin/common/progress.c bin/common/progress.h
+libtools_la_SOURCES += bin/common/tool.c bin/common/tool.h

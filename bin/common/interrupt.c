@@ -1,0 +1,78 @@
+#include "common/interrupt.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/numbers.h"
+
+/* timeout(1) and terminals can deliver one request twice, which is not impatience. */
+enum { PATIENCE_MS = 1000 };
+
+static atomic_int caught;
+static _Atomic int64_t caught_at_ms;
+static int wake_fd = -1;
+
+static void on_signal(int number)
+{
+    int saved_errno = errno;
+    if (!caught) {
+        caught_at_ms = clock_boot_ms();
+        caught = number;
+        const uint64_t one = 1;
+        ssize_t written = write(wake_fd, &one, sizeof one);
+        (void)written;
+    } else if (clock_boot_ms() - caught_at_ms >= PATIENCE_MS) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    errno = saved_errno;
+}
+
+zjms_err_t interrupt_catch(void)
+{
+    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_fd < 0)
+        return error_from_errno(errno, "cannot watch for Ctrl-C");
+
+    struct sigaction action = {.sa_handler = on_signal};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+
+    struct sigaction hangup;
+    bool under_nohup = sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN;
+    if (!under_nohup)
+        sigaction(SIGHUP, &action, NULL);
+    return ZJMS_OK;
+}
+
+int interrupt_signal(void)
+{
+    return caught;
+}
+
+int interrupt_fd(void)
+{
+    return wake_fd;
+}
+
+void interrupt_clear(void)
+{
+    eventfd_t count;
+    eventfd_read(wake_fd, &count);
+    caught = 0;
+}
+
+bool interrupt_sleep(int64_t duration_ms)
+{
+    int64_t now_ms = clock_boot_ms();
+    for (int64_t end_ms = time_after(now_ms, duration_ms); now_ms < end_ms && !caught; now_ms = clock_boot_ms())
+        poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, (int)MIN(end_ms - now_ms, INT_MAX));
+    return !caught;
+}

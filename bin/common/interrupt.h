@@ -1,0 +1,18 @@
+/* A clean stop on SIGINT, SIGTERM and SIGHUP. Another of them, a second or more later, ends the process at once. */
+#ifndef COMMON_INTERRUPT_H
+#define COMMON_INTERRUPT_H
+
+#include <zjms/error.h>
+
+/* From here on those signals make slow system calls fail with EINTR. */
+zjms_err_t interrupt_catch(void);
+/* The signal that asked for a stop, or 0. */
+int interrupt_signal(void);
+/* Readable once a stop was asked for, so that poll() cannot miss one. */
+int interrupt_fd(void);
+/* Forget the request, for a tool that cancels one command and goes on. */
+void interrupt_clear(void);
+/* Wait that long, or ZJMS_FOREVER. False if a stop was asked for. */
+bool interrupt_sleep(int64_t duration_ms);
+
+#endif
