@@ -10,6 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/nearest.h"
+#include "base/quantity.h"
 #include "common/progress.h"
 #include "config.h"
 
@@ -122,6 +124,12 @@ static _Noreturn void refuse_option(const char *word, const struct option *optio
             tool_usage_error("--%s takes no value", option->name);
     if (optopt)
         tool_usage_error("unknown option -%c; put -- before an operand that starts with a dash", optopt);
+
+    nearest_t nearest = {.typed = {word + 2, strcspn(word + 2, "=")}};
+    for (const struct option *option = options; option->name; option++)
+        nearest_offer(&nearest, slice_of(option->name));
+    if (nearest_is_close(&nearest))
+        tool_usage_error("unknown option %s; did you mean --%s?", word, nearest.best);
     tool_usage_error("unknown option %s", word);
 }
 
@@ -160,4 +168,12 @@ int64_t tool_number(const char *option, const char *text, int64_t least, int64_t
     if (most == INT64_MAX)
         tool_usage_error("%s needs a whole number, %" PRId64 " or more, not '%s'", option, least, text);
     tool_usage_error("%s needs a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option, least, most, text);
+}
+
+int64_t tool_duration_ms(const char *option, const char *text)
+{
+    int64_t milliseconds;
+    if (quantity_parse_duration(text, &milliseconds) != ZJMS_OK)
+        tool_usage_error("%s: %s", option, zjms_error_detail());
+    return milliseconds;
 }
