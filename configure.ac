@@ -4,12 +4,20 @@ AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_SRCDIR([include/zjms.h])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AM_PROG_AR
+: "${AR_FLAGS=cr}"
 LT_INIT
+AS_IF([test "$enable_shared" = no], [AC_MSG_ERROR([--disable-shared is not supported; both libraries are installed])])
+AM_CONDITIONAL([STATIC_LIBRARY], [test "$enable_static" = yes])
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+dnl With link-time optimisation, gcc must be told to put real code in a partial link.
+AS_CASE([" $CFLAGS"], [*" -flto"*], [$CC --version | grep -q clang || PARTIAL_LINK_FLAGS=-flinker-output=nolto-rel])
+AC_SUBST([PARTIAL_LINK_FLAGS])
+AC_PROG_AWK
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 
