@@ -18,6 +18,8 @@ zjms_err_t properties_parse(slice_t bytes, const char *origin, properties_fn *ac
 /* A file that is missing or cannot be read gives ZJMS_ECONFIG too, unless it is missing and `optional`. */
 zjms_err_t properties_read(const char *path, bool optional, properties_fn *accept, void *user);
 
+/* Refuse a value in quotes, or with a comment after it: the syntax has neither, so they would become part of it. */
+zjms_err_t properties_check_bare(const char *value);
 /* Make a path that was written in `file` (NULL: in the environment) absolute. The caller frees it. */
 zjms_err_t properties_resolve_path(const char *file, const char *path, char **resolved_p);
 

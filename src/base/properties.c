@@ -1,0 +1,282 @@
+#include "base/properties.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/utf8.h"
+
+typedef struct {
+    slice_t rest;
+    unsigned lines_read;
+    unsigned entry_line;
+    buffer_t entry; /* its lines joined, with the escapes still in it */
+    buffer_t key;
+    buffer_t value;
+} reader_t;
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t' || c == '\f';
+}
+
+static slice_t after(slice_t text, size_t count)
+{
+    return (slice_t){text.data + count, text.size - count};
+}
+
+static slice_t skip_blanks(slice_t text)
+{
+    while (text.size > 0 && is_blank(*text.data))
+        text = after(text, 1);
+    return text;
+}
+
+static slice_t trim_end(slice_t text)
+{
+    while (text.size > 0 && is_blank(text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+static bool ends_in_escape(slice_t text)
+{
+    size_t count = 0;
+    while (count < text.size && text.data[text.size - 1 - count] == '\\')
+        count++;
+    return count % 2 == 1;
+}
+
+static slice_t next_line(reader_t *self)
+{
+    slice_t line = {self->rest.data, 0};
+    while (line.size < self->rest.size && line.data[line.size] != '\n' && line.data[line.size] != '\r')
+        line.size++;
+    self->rest = after(self->rest, line.size);
+    if (self->rest.size > 0)
+        self->rest = after(self->rest, slice_starts_with(self->rest, "\r\n") ? 2 : 1);
+    self->lines_read++;
+    return line;
+}
+
+static bool next_line_is_indented(const reader_t *self)
+{
+    reader_t ahead = {.rest = self->rest};
+    slice_t line = next_line(&ahead);
+    return skip_blanks(line).size > 0 && is_blank(*line.data);
+}
+
+/* Gather the next entry's lines. `entry` stays empty after a blank line or a comment. */
+static zjms_err_t join_lines(reader_t *self)
+{
+    buffer_clear(&self->entry);
+    self->entry_line = self->lines_read + 1;
+    slice_t line = skip_blanks(next_line(self));
+    if (slice_starts_with(line, "#") || slice_starts_with(line, "!"))
+        return ZJMS_OK;
+    for (; ends_in_escape(line); line = skip_blanks(next_line(self)))
+        buffer_append(&self->entry, line.data, line.size - 1);
+    if (ends_in_escape(trim_end(line)) && next_line_is_indented(self))
+        return error_set(ZJMS_ECONFIG, "a space follows the last backslash: remove it to continue the line, or write "
+                                       "\\u0020 to end the value with a space");
+    buffer_append(&self->entry, line.data, line.size);
+    return self->entry.failed ? error_no_memory() : ZJMS_OK;
+}
+
+/* Take a \uXXXX from the start of `text`. */
+static bool take_code_unit(slice_t *text, uint32_t *unit)
+{
+    char digits[5] = "";
+    if (!slice_starts_with(*text, "\\u") || text->size < 6)
+        return false;
+    memcpy(digits, text->data + 2, 4);
+    if (strspn(digits, "0123456789abcdefABCDEF") != 4)
+        return false;
+    *unit = (uint32_t)strtoul(digits, NULL, 16);
+    *text = after(*text, 6);
+    return true;
+}
+
+static zjms_err_t take_code_point(slice_t *text, buffer_t *out)
+{
+    uint32_t point, low;
+    if (!take_code_unit(text, &point))
+        return error_set(ZJMS_ECONFIG, "\\u needs four hexadecimal digits; write \\\\ for a backslash");
+    if ((point & 0xfc00) == 0xd800 && take_code_unit(text, &low) && (low & 0xfc00) == 0xdc00)
+        point = 0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff));
+    else if ((point & 0xf800) == 0xd800)
+        return error_set(ZJMS_ECONFIG, "\\u%04X is only half of a surrogate pair", point);
+    if (point == 0)
+        return error_set(ZJMS_ECONFIG, "\\u0000 is not allowed");
+    char bytes[UTF8_MAX_SIZE];
+    buffer_append(out, bytes, utf8_encode(point, bytes));
+    return ZJMS_OK;
+}
+
+static char unescape(char c)
+{
+    return (char)(c == 't' ? '\t' : c == 'n' ? '\n' : c == 'r' ? '\r' : c == 'f' ? '\f' : c);
+}
+
+/* Unescape up to the first of `stops`, and end `out` with a NUL. */
+static zjms_err_t take_text(slice_t *text, const char *stops, buffer_t *out)
+{
+    buffer_clear(out);
+    size_t wanted = 0;
+    while (text->size > 0 && !strchr(stops, *text->data)) {
+        bool escaped = *text->data == '\\' && text->size > 1;
+        if (escaped && text->data[1] == 'u') {
+            zjms_err_t err = take_code_point(text, out);
+            if (err != ZJMS_OK)
+                return err;
+            wanted = out->size;
+            continue;
+        }
+        char c = (char)(escaped ? unescape(text->data[1]) : *text->data);
+        buffer_append(out, &c, 1);
+        *text = after(*text, escaped ? 2 : 1);
+        if (escaped || !is_blank(c))
+            wanted = out->size;
+    }
+    out->size = wanted;
+    buffer_append(out, "", 1);
+    return out->failed ? error_no_memory() : ZJMS_OK;
+}
+
+static zjms_err_t read_entry(reader_t *self, properties_fn *accept, void *user)
+{
+    zjms_err_t err = join_lines(self);
+    slice_t text = buffer_slice(&self->entry);
+    if (err != ZJMS_OK || text.size == 0)
+        return err;
+    if (memchr(text.data, '\0', text.size))
+        return error_set(ZJMS_ECONFIG, "there is a NUL byte; save the file as UTF-8 text");
+    if ((err = take_text(&text, "=: \t\f", &self->key)) != ZJMS_OK)
+        return err;
+    text = skip_blanks(text);
+    if (slice_starts_with(text, "=") || slice_starts_with(text, ":"))
+        text = skip_blanks(after(text, 1));
+    if ((err = take_text(&text, "", &self->value)) != ZJMS_OK)
+        return err;
+    return accept(user, self->key.data, self->value.data);
+}
+
+static zjms_err_t convert(slice_t bytes, const char *encoding, const char *origin, buffer_t *out)
+{
+    if (!buffer_reserve(out, 2 * bytes.size))
+        return error_no_memory();
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return error_set(ZJMS_ECONFIG, "%s is in %s, which this system cannot read; save it as UTF-8", origin,
+                         encoding);
+    char *from = (char *)bytes.data, *to = out->data;
+    size_t room = out->capacity;
+    size_t result = iconv(converter, &from, &bytes.size, &to, &room);
+    iconv_close(converter);
+    out->size = out->capacity - room;
+    if (result == (size_t)-1)
+        return error_set(ZJMS_ECONFIG, "%s is not valid %s; save it as UTF-8", origin, encoding);
+    return ZJMS_OK;
+}
+
+zjms_err_t properties_parse(slice_t bytes, const char *origin, properties_fn *accept, void *user)
+{
+    if (slice_starts_with(bytes, "\xef\xbb\xbf"))
+        bytes = after(bytes, 3);
+    /* As in Java's resource bundles, what is not UTF-8 is Latin-1. */
+    bool is_wide = slice_starts_with(bytes, "\xff\xfe") || slice_starts_with(bytes, "\xfe\xff");
+    buffer_t converted = {0};
+    zjms_err_t err = ZJMS_OK;
+    if (!utf8_is_valid(bytes)) {
+        err = convert(bytes, is_wide ? "UTF-16" : "ISO-8859-1", origin, &converted);
+        bytes = buffer_slice(&converted);
+    }
+    reader_t reader = {.rest = bytes};
+    while (err == ZJMS_OK && reader.rest.size > 0)
+        if ((err = read_entry(&reader, accept, user)) != ZJMS_OK)
+            error_record(0, "%s, line %u: %s", origin, reader.entry_line, zjms_error_detail());
+    buffer_free(&reader.entry);
+    buffer_free(&reader.key);
+    buffer_free(&reader.value);
+    buffer_free(&converted);
+    return err;
+}
+
+/* Returns an errno. */
+static int read_whole(const char *path, buffer_t *out)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return errno;
+    int cause = 0;
+    for (ssize_t count = 1; count != 0 && cause == 0;) {
+        if (out->size > PROPERTIES_MAX_FILE_SIZE)
+            cause = EFBIG;
+        else if (!buffer_reserve(out, 4096))
+            cause = ENOMEM;
+        else if ((count = read(fd, out->data + out->size, out->capacity - out->size)) >= 0)
+            out->size += (size_t)count;
+        else if (errno != EINTR)
+            cause = errno;
+    }
+    close(fd);
+    return cause;
+}
+
+zjms_err_t properties_read(const char *path, bool optional, properties_fn *accept, void *user)
+{
+    buffer_t bytes = {0};
+    int cause = read_whole(path, &bytes);
+    zjms_err_t err = ZJMS_OK;
+    if (cause == 0) {
+        err = properties_parse(buffer_slice(&bytes), path, accept, user);
+    } else if (!optional || (cause != ENOENT && cause != ENOTDIR)) {
+        err = error_from_errno(cause, "cannot read %s", path);
+        err = err == ZJMS_EIO ? ZJMS_ECONFIG : err;
+    }
+    buffer_free(&bytes);
+    return err;
+}
+
+zjms_err_t properties_check_bare(const char *value)
+{
+    size_t size = strlen(value);
+    if (size >= 2 && (value[0] == '"' || value[0] == '\'') && value[size - 1] == value[0])
+        return error_set(ZJMS_ECONFIG, "write %.100s without the quotes", value);
+    if (value[0] == '#' || strstr(value, " #") || strstr(value, "\t#"))
+        return error_set(ZJMS_ECONFIG, "a comment needs a line of its own, but one follows the value in \"%.100s\"",
+                         value);
+    return ZJMS_OK;
+}
+
+zjms_err_t properties_resolve_path(const char *file, const char *path, char **resolved_p)
+{
+    *resolved_p = NULL;
+    buffer_t text = {0};
+    const char *user_home = getenv("HOME");
+    if (path[0] == '~' && path[1] == '/' && user_home && user_home[0] == '/') {
+        buffer_printf(&text, "%s/", user_home);
+        path += 2;
+    } else if (path[0] != '/') {
+        if (!file || file[0] != '/') {
+            char *current = getcwd(NULL, 0);
+            if (!current)
+                return error_from_errno(errno, "cannot find the current directory, where %s starts", path);
+            buffer_printf(&text, "%s/", current);
+            free(current);
+        }
+        const char *slash = file ? strrchr(file, '/') : NULL;
+        if (slash)
+            buffer_append(&text, file, (size_t)(slash + 1 - file));
+    }
+    buffer_printf(&text, "%s", path);
+    if (text.failed) {
+        buffer_free(&text);
+        return error_no_memory();
+    }
+    *resolved_p = text.data;
+    return ZJMS_OK;
+}

@@ -1,0 +1,105 @@
+#include "base/quantity.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/numbers.h"
+#include "base/slice.h"
+
+typedef struct {
+    const char *name;
+    uint64_t scale;
+} unit_t;
+
+/* `digits` over `divisor`. strtod would follow the host program's locale, and round. */
+typedef struct {
+    uint64_t digits;
+    uint64_t divisor;
+    const char *unit;
+} amount_t;
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool append_digit(uint64_t *number, int digit)
+{
+    return !__builtin_mul_overflow(*number, 10, number) && !__builtin_add_overflow(*number, digit, number);
+}
+
+static bool read_amount(const char *text, amount_t *amount)
+{
+    *amount = (amount_t){.divisor = 1};
+    const char *at = text;
+    for (; is_digit(*at); at++)
+        if (!append_digit(&amount->digits, *at - '0'))
+            return false;
+    if (*at == '.' && is_digit(at[1]))
+        for (at++; is_digit(*at); at++)
+            if (!append_digit(&amount->digits, *at - '0') || !append_digit(&amount->divisor, 0))
+                return false;
+    amount->unit = at + strspn(at, " \t");
+    return at != text;
+}
+
+/* Rounds up, so that a small amount never turns into the 0 that means something else. */
+static bool scale_amount(amount_t amount, uint64_t scale, uint64_t *result)
+{
+    uint64_t product;
+    if (__builtin_mul_overflow(amount.digits, scale, &product))
+        return false;
+    *result = product / amount.divisor + (product % amount.divisor != 0);
+    return *result <= INT64_MAX;
+}
+
+zjms_err_t quantity_parse_duration(const char *text, int64_t *milliseconds)
+{
+    static const unit_t units[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", 86400000}};
+    *milliseconds = strcasecmp(text, "forever") == 0 ? ZJMS_FOREVER : 0;
+    if (*milliseconds == ZJMS_FOREVER || strcmp(text, "0") == 0)
+        return ZJMS_OK;
+    amount_t amount;
+    bool is_number = read_amount(text, &amount);
+    if (is_number && !*amount.unit)
+        return error_set(ZJMS_EINVAL, "the duration \"%.60s\" needs a unit: ms, s, m, h or d", text);
+    for (size_t i = 0; is_number && i < COUNT_OF(units); i++) {
+        uint64_t scaled;
+        if (strcasecmp(amount.unit, units[i].name) != 0)
+            continue;
+        if (!scale_amount(amount, units[i].scale, &scaled))
+            return error_set(ZJMS_EINVAL, "the duration \"%.60s\" is too long; write forever", text);
+        *milliseconds = (int64_t)scaled;
+        return ZJMS_OK;
+    }
+    return error_set(ZJMS_EINVAL, "\"%.60s\" is not a duration: write a number with ms, s, m, h or d, or 0, or forever",
+                     text);
+}
+
+zjms_err_t quantity_parse_size(const char *text, uint64_t *bytes)
+{
+    static const unit_t units[] = {{"", 1},      {"B", 1},           {"KiB", KIB},
+                                   {"MiB", MIB}, {"GiB", MIB * KIB}, {"TiB", MIB * MIB}};
+    *bytes = 0;
+    amount_t amount;
+    bool is_number = read_amount(text, &amount);
+    for (size_t i = 0; is_number && i < COUNT_OF(units); i++) {
+        if (strcasecmp(amount.unit, units[i].name) != 0 || (units[i].scale == 1 && amount.divisor > 1))
+            continue;
+        if (!scale_amount(amount, units[i].scale, bytes))
+            return error_set(ZJMS_EINVAL, "the size \"%.60s\" is too large", text);
+        return ZJMS_OK;
+    }
+    return error_set(ZJMS_EINVAL, "\"%.60s\" is not a size: write a number of bytes, or one with KiB, MiB or GiB",
+                     text);
+}
+
+zjms_err_t quantity_parse_count(const char *text, uint64_t most, uint64_t *count)
+{
+    *count = 0;
+    amount_t amount;
+    if (!read_amount(text, &amount) || amount.divisor > 1 || *amount.unit || amount.digits > most)
+        return error_set(ZJMS_EINVAL, "\"%.60s\" is not a whole number from 0 to %" PRIu64, text, most);
+    *count = amount.digits;
+    return ZJMS_OK;
+}

@@ -1,0 +1,232 @@
+#include "base/settings.h"
+
+#include <pwd.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/list.h"
+#include "base/name.h"
+#include "base/nearest.h"
+#include "base/numbers.h"
+#include "base/properties.h"
+#include "base/setting.h"
+
+/* One queue.NAME.KEY or topic.NAME.KEY. */
+typedef struct {
+    list_t link;
+    const setting_t *setting;
+    policy_t policy; /* only the setting's field counts */
+    char pattern[];
+} rule_t;
+
+typedef struct {
+    settings_t settings;
+    atomic_uint references;
+    list_t rules;
+} loaded_t;
+
+typedef struct {
+    loaded_t *loaded;
+    const char *file;
+    unsigned scopes;
+} source_t;
+
+static loaded_t *loaded_of(const settings_t *settings)
+{
+    return CONTAINER_OF(settings, loaded_t, settings);
+}
+
+static zjms_err_t refuse_key(const char *key, const char *mistyped, unsigned scopes)
+{
+    nearest_t nearest = {.typed = slice_of(mistyped)};
+    for (const setting_t *setting = setting_table; setting->key; setting++)
+        if (setting->scope & scopes)
+            nearest_offer(&nearest, slice_of(setting->key));
+    return error_set(ZJMS_ECONFIG, "unknown key \"%.300s\"; the nearest valid key is \"%.*s%s\"", key,
+                     (int)MIN(mistyped - key, 300), key, nearest.best);
+}
+
+static zjms_err_t add_rule(const source_t *source, const char *key, const char *value)
+{
+    const char *last_word = strrchr(key, '.') + 1;
+    const setting_t *setting = setting_find(last_word);
+    size_t size = (size_t)(last_word - 1 - key);
+    if (!setting)
+        return refuse_key(key, last_word, SETTING_FOR_DESTINATION);
+    if (setting->scope != SETTING_FOR_DESTINATION)
+        return error_set(ZJMS_ECONFIG, "%s cannot be set for one destination; write it as \"%s\"", last_word,
+                         last_word);
+    if (size < NAME_PREFIX_SIZE)
+        return error_set(ZJMS_ECONFIG, "the name is missing from \"%s\"; write %.5s.NAME.%s", key, key, last_word);
+    rule_t *rule = calloc(1, sizeof *rule + size + 1);
+    if (!rule)
+        return error_no_memory();
+    list_append(&source->loaded->rules, &rule->link);
+    rule->setting = setting;
+
+    /* Only a topic's name passes the check with wildcards. */
+    memcpy(rule->pattern, key, size);
+    memcpy(rule->pattern, NAME_TOPIC, NAME_PREFIX_SIZE);
+    if (name_check(slice_of(rule->pattern), true) != ZJMS_OK)
+        return error_set(ZJMS_ECONFIG, "%.300s: %s", key, zjms_error_detail());
+    memcpy(rule->pattern, key, NAME_PREFIX_SIZE - 1);
+
+    settings_t parsed = {0};
+    zjms_err_t err = setting_apply(setting, key, value, source->file, &parsed);
+    rule->policy = parsed.policy;
+    return err;
+}
+
+static zjms_err_t accept_entry(void *user, const char *key, const char *value)
+{
+    const source_t *source = user;
+    if (slice_starts_with(slice_of(key), "queue.") || slice_starts_with(slice_of(key), "topic."))
+        return add_rule(source, key, value);
+    const setting_t *setting = setting_find(key);
+    const char *dot = strrchr(key, '.');
+    const setting_t *suffix = dot ? setting_find(dot + 1) : NULL;
+    if (suffix && suffix->scope == SETTING_FOR_DESTINATION)
+        return error_set(ZJMS_ECONFIG, "unknown key \"%.300s\"; write queue.NAME%s or topic.NAME%s", key, dot, dot);
+    if (!setting)
+        return refuse_key(key, key, source->scopes);
+    if (!(setting->scope & source->scopes))
+        return error_set(ZJMS_ECONFIG, "%s belongs in a connection factory's settings file, not in the home's", key);
+    return setting_apply(setting, key, value, source->file, &source->loaded->settings);
+}
+
+static zjms_err_t accept_home(void *user, const char *key, const char *value)
+{
+    return strcmp(key, "home") == 0 ? accept_entry(user, key, value) : ZJMS_OK;
+}
+
+/* An empty variable counts as unset. */
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static zjms_err_t find_default_home(char **home_p)
+{
+    const char *given = variable("ZJMS_HOME"), *state = variable("XDG_STATE_HOME"), *user_home = variable("HOME");
+    if (given)
+        return properties_resolve_path(NULL, given, home_p);
+    bool has_state = state && state[0] == '/';
+    struct passwd entry, *found = NULL;
+    char texts[4096];
+    if (!has_state && !user_home && getpwuid_r(geteuid(), &entry, texts, sizeof texts, &found) == 0 && found)
+        user_home = found->pw_dir;
+    if (!has_state && !user_home)
+        return error_set(ZJMS_ECONFIG, "this user has no home directory; set ZJMS_HOME to a directory for zjms");
+    buffer_t path = {0};
+    buffer_printf(&path, "%s%s/zjms", has_state ? state : user_home, has_state ? "" : "/.local/state");
+    zjms_err_t err = path.failed ? error_no_memory() : properties_resolve_path(NULL, path.data, home_p);
+    buffer_free(&path);
+    return err;
+}
+
+static zjms_err_t read_home_file(loaded_t *self, const char *named_file)
+{
+    buffer_t path = {0};
+    buffer_printf(&path, "%s/zjms.conf", self->settings.home);
+    if (path.failed)
+        return error_no_memory();
+    source_t source = {self, named_file ? named_file : path.data, SETTING_FOR_HOME | SETTING_FOR_DESTINATION};
+    zjms_err_t err = properties_read(source.file, !named_file, accept_entry, &source);
+    buffer_free(&path);
+    return err;
+}
+
+static zjms_err_t read_environment(settings_t *settings)
+{
+    zjms_err_t err = ZJMS_OK;
+    for (const setting_t *setting = setting_table; setting->key && err == ZJMS_OK; setting++) {
+        char name[64];
+        snprintf(name, sizeof name, "ZJMS_%s", setting->key);
+        for (char *letter = name; *letter; letter++)
+            if (*letter >= 'a' && *letter <= 'z')
+                *letter = (char)(*letter - 'a' + 'A');
+        const char *value = variable(name);
+        if (value && setting->scope != SETTING_FOR_FACTORY)
+            err = setting_apply(setting, name, value, NULL, settings);
+    }
+    return err;
+}
+
+static zjms_err_t read_sources(loaded_t *self, const char *factory_path)
+{
+    settings_t *settings = &self->settings;
+    source_t factory = {self, factory_path, SETTING_FOR_HOME | SETTING_FOR_DESTINATION | SETTING_FOR_FACTORY};
+    /* The factory's file is read twice, since it says which home's file comes before it. */
+    zjms_err_t err = factory_path ? properties_read(factory_path, false, accept_home, &factory) : ZJMS_OK;
+    const char *named_file = settings->home ? NULL : variable("ZJMS_CONFIG");
+    if (err == ZJMS_OK && !settings->home)
+        err = find_default_home(&settings->home);
+    if (err == ZJMS_OK)
+        err = read_home_file(self, named_file);
+    if (err == ZJMS_OK && factory_path)
+        err = properties_read(factory_path, false, accept_entry, &factory);
+    if (err == ZJMS_OK)
+        err = read_environment(settings);
+    if (err == ZJMS_OK && settings->listen && !settings->advertise && !(settings->advertise = strdup(settings->listen)))
+        err = error_no_memory();
+    return err;
+}
+
+zjms_err_t settings_load(const char *factory_path, const settings_t **self_p)
+{
+    *self_p = NULL;
+    loaded_t *self = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory();
+    self->references = 1;
+    list_init(&self->rules);
+    self->settings = (settings_t){
+        .group = strdup("default"),
+        .peers = calloc(1, sizeof(char *)),
+        .max_memory = 256 * MIB,
+        .max_message_size = 64 * MIB,
+        .connect_timeout_ms = 5000,
+        .send_timeout_ms = 10000,
+        .close_timeout_ms = 10000,
+        .outcome_retention_ms = (int64_t)24 * 60 * 60 * 1000,
+        .policy = POLICY_DEFAULTS,
+    };
+    *self_p = &self->settings;
+    zjms_err_t err =
+        self->settings.group && self->settings.peers ? read_sources(self, factory_path) : error_no_memory();
+    if (err != ZJMS_OK)
+        settings_destroy(self_p);
+    return err;
+}
+
+const settings_t *settings_share(const settings_t *self)
+{
+    loaded_of(self)->references++;
+    return self;
+}
+
+void settings_destroy(const settings_t **self_p)
+{
+    loaded_t *self = *self_p ? loaded_of(*self_p) : NULL;
+    *self_p = NULL;
+    if (!self || --self->references > 0)
+        return;
+    LIST_EACH (rule_t, rule, &self->rules, link)
+        free(rule);
+    setting_free_all(&self->settings);
+    free(self);
+}
+
+policy_t settings_policy(const settings_t *self, slice_t destination)
+{
+    policy_t policy = self->policy;
+    LIST_EACH (rule_t, rule, &loaded_of(self)->rules, link) {
+        size_t offset = rule->setting->offset - offsetof(settings_t, policy);
+        if (name_matches(slice_of(rule->pattern), destination))
+            memcpy((char *)&policy + offset, (const char *)&rule->policy + offset, rule->setting->size);
+    }
+    return policy;
+}
