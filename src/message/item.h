@@ -15,6 +15,8 @@
 
 enum { PRIORITY_COUNT = 10, PRIORITY_DEFAULT = 4, ITEM_MAX_PROPERTIES_SIZE = 1 << 20 };
 
+typedef enum { HEADER_CORRELATION_ID = 1, HEADER_TYPE = 2, HEADER_REPLY_TO = 3 } header_key_t;
+
 typedef struct {
     slice_t destination;
     uid128_t origin;   /* the sending connection */
@@ -28,16 +30,19 @@ typedef struct {
 
 /* An item split into its parts, each still encoded; `properties` and `headers` may be absent. */
 typedef struct {
-    uint8_t kind;
+    uint8_t kind; /* a zjms_body_kind_t */
     slice_t body;
     slice_t properties;
     slice_t headers;
+    slice_t whole; /* all of the item */
 } item_t;
 
 /* Split the next item. False, with `scan` failed, unless its parts are well-formed and of the right types. */
 bool item_scan(scan_t *scan, item_t *item);
 /* Find a property and return its value, still encoded; absent when there is none. */
 slice_t item_property(const item_t *item, slice_t name);
+/* Find a header: a SCAN_STR or SCAN_BIN, or else SCAN_NIL. */
+scan_token_t item_header(const item_t *item, header_key_t key);
 /*
  * Write the item again without the properties whose names start with `drop_prefix`, and with the `added_count` packed
  * name and value pairs in `added`.

@@ -1,0 +1,119 @@
+/**
+ * A message: its making, copying and acknowledgement.
+ *
+ * A message has headers (zjms/headers.h), properties (zjms/properties.h) and one of six kinds of body (zjms/body.h). It
+ * belongs to no session: it can be sent through any, sent again, and used after they close. One thread at a time may
+ * use it, even to read. Setters copy what they are given. Getters lend until that header, the properties or the body
+ * next change, or the message is destroyed. A NULL message or result pointer gives ZJMS_EINVAL.
+ */
+#ifndef ZJMS_MESSAGE_H
+#define ZJMS_MESSAGE_H
+
+#include <zjms/body.h>
+#include <zjms/headers.h>
+#include <zjms/properties.h>
+
+/**
+ * Make a message with no body.
+ * @param self_p  Receives a message for you to destroy; NULL on any failure.
+ * @retval ZJMS_ENOMEM  Memory ran out.
+ * @jms Session.createMessage()
+ */
+ZJMS_API zjms_err_t zjms_message_new(zjms_message_t **self_p);
+
+/**
+ * Make a text message.
+ * @param text    UTF-8 that ends with a NUL, or NULL for a null text.
+ * @param self_p  Receives a message for you to destroy; NULL on any failure.
+ * @retval ZJMS_EINVAL     The text is not UTF-8.
+ * @retval ZJMS_ETOOLARGE  The body would reach 2 GiB.
+ * @jms Session.createTextMessage(String)
+ */
+ZJMS_API zjms_err_t zjms_message_new_text(const char *text, zjms_message_t **self_p);
+
+/**
+ * Make a text message of a given size, which may contain NULs.
+ * @param text    UTF-8, or NULL for a null text.
+ * @param size    Its size in bytes.
+ * @param self_p  Receives a message for you to destroy; NULL on any failure.
+ * @retval ZJMS_EINVAL     The text is not UTF-8.
+ * @retval ZJMS_ETOOLARGE  The body would reach 2 GiB.
+ * @jms Session.createTextMessage(String)
+ */
+ZJMS_API zjms_err_t zjms_message_new_text_n(const char *text, size_t size, zjms_message_t **self_p);
+
+/**
+ * Make a bytes message. It is write-only, and zjms_message_write appends to it.
+ * @param data    The first bytes; may be NULL if there are none.
+ * @param size    How many.
+ * @param self_p  Receives a message for you to destroy; NULL on any failure.
+ * @retval ZJMS_ETOOLARGE  The body would reach 2 GiB.
+ * @jms Session.createBytesMessage()
+ */
+ZJMS_API zjms_err_t zjms_message_new_bytes(const void *data, size_t size, zjms_message_t **self_p);
+
+/**
+ * Make a map message with no entries.
+ * @param self_p  Receives a message for you to destroy; NULL on any failure.
+ * @retval ZJMS_ENOMEM  Memory ran out.
+ * @jms Session.createMapMessage()
+ */
+ZJMS_API zjms_err_t zjms_message_new_map(zjms_message_t **self_p);
+
+/**
+ * Make a stream message with no fields. It is write-only.
+ * @param self_p  Receives a message for you to destroy; NULL on any failure.
+ * @retval ZJMS_ENOMEM  Memory ran out.
+ * @jms Session.createStreamMessage()
+ */
+ZJMS_API zjms_err_t zjms_message_new_stream(zjms_message_t **self_p);
+
+/**
+ * Make an object message.
+ * @param data    An object that you have serialized, or NULL for a null one.
+ * @param size    Its size in bytes.
+ * @param self_p  Receives a message for you to destroy; NULL on any failure.
+ * @retval ZJMS_ETOOLARGE  The body would reach 2 GiB.
+ * @jms Session.createObjectMessage(Serializable)
+ */
+ZJMS_API zjms_err_t zjms_message_new_object(const void *data, size_t size, zjms_message_t **self_p);
+
+/**
+ * Copy a message, with its modes and read position. This is how a listener keeps one.
+ * @param self    The message.
+ * @param copy_p  Receives a message for you to destroy; NULL on any failure.
+ * @retval ZJMS_ENOMEM  Memory ran out.
+ */
+ZJMS_API zjms_err_t zjms_message_copy(const zjms_message_t *self, zjms_message_t **copy_p);
+
+/**
+ * Free a message. This neither acknowledges it nor gives it back.
+ * @param self_p  The message, which may be NULL; it is set to NULL.
+ */
+ZJMS_API void zjms_message_destroy(zjms_message_t **self_p);
+
+/**
+ * Acknowledge every message that this one's session has handed over so far. It does nothing unless the message was
+ * received in a ZJMS_CLIENT_ACKNOWLEDGE session. Any error but ZJMS_EINDOUBT means not done.
+ * @param self  The message.
+ * @retval ZJMS_ECLOSED   The session is closed or destroyed.
+ * @retval ZJMS_EINDOUBT  The messages may or may not come again.
+ * @jms Message.acknowledge()
+ */
+ZJMS_API zjms_err_t zjms_message_acknowledge(zjms_message_t *self);
+
+/**
+ * Count the gap in a live topic just before this message.
+ * @param self  The message.
+ * @return How many messages the consumer is known to have missed there; usually 0.
+ */
+ZJMS_API uint64_t zjms_message_missed(const zjms_message_t *self);
+
+/**
+ * Tell whether a gap of unknown size comes just before this message, as when a publisher died unannounced.
+ * @param self  The message.
+ * @return True if more may be missing than zjms_message_missed counts.
+ */
+ZJMS_API bool zjms_message_missed_unknown(const zjms_message_t *self);
+
+#endif

@@ -1,0 +1,48 @@
+/* What the layers that send and receive need from a message, beyond its public functions. */
+#ifndef MESSAGE_MESSAGE_H
+#define MESSAGE_MESSAGE_H
+
+#include <zjms/message.h>
+
+#include "message/block.h"
+#include "message/item.h"
+
+/*
+ * How zjms_message_acknowledge reaches a session. Every message holds a reference to `life`, so this outlives the
+ * session, and `acknowledge` must then give ZJMS_ECLOSED.
+ */
+typedef struct acknowledger {
+    block_t life;
+    zjms_err_t (*acknowledge)(struct acknowledger *self);
+} acknowledger_t;
+
+/* A message as it was delivered. A copy of this, with a reference to its block, is enough to deliver it again. */
+typedef struct {
+    block_t *block;      /* keeps `item` and the envelope's destination alive */
+    envelope_t envelope; /* its `sequence` is that of the run's first message */
+    uint32_t index;      /* added to that sequence */
+    uint32_t delivery_count;
+    item_t item;        /* from item_scan */
+    int64_t expires_ms; /* this and the next as in a run: on the boot clock, or NEVER */
+    int64_t due_ms;
+    uint64_t missed;
+    bool missed_unknown;
+    acknowledger_t *acknowledger; /* with NULL, acknowledging does nothing */
+} arrival_t;
+
+/* Make a read-only message that takes its own references to the block and acknowledger. Nothing is decoded yet. */
+zjms_err_t message_new_received(const arrival_t *arrival, zjms_message_t **self_p);
+/* How the message arrived, whatever has been done to it since; NULL if it was not received. */
+const arrival_t *message_arrival(const zjms_message_t *self);
+
+/* Exactly the number of bytes that message_pack appends. */
+size_t message_packed_size(const zjms_message_t *self);
+/* Append the message's item. Check the buffer's `failed` afterwards. */
+void message_pack(const zjms_message_t *self, buffer_t *out);
+/*
+ * Fill in what send sets, copying the envelope, whose `sequence` is this message's own. It can fail only for want of
+ * memory, so call it before the message is on its way.
+ */
+zjms_err_t message_stamp(zjms_message_t *self, const envelope_t *envelope, int64_t expires_ms, int64_t due_ms);
+
+#endif
