@@ -1,0 +1,2 @@
+libcore_la_SOURCES += src/client/admin.h
+libcore_la_SOURCES += src/client/factory.h

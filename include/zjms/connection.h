@@ -1,0 +1,138 @@
+/**
+ * Connections: a program's membership of its host's home.
+ *
+ * A connection needs no dispatcher until it uses a queue or a stored subscription. From then on it reconnects,
+ * resumes its consumers and resends by itself. It starts out stopped: it can send, but delivers nothing until
+ * zjms_connection_start(). Any number of threads may use a connection at once.
+ *
+ * After it is closed, and in a forked child, calls on a connection and on all that was made from it give
+ * ZJMS_ECLOSED. A program that exits with a connection open still has what it sent flushed, within close_timeout.
+ */
+#ifndef ZJMS_CONNECTION_H
+#define ZJMS_CONNECTION_H
+
+#include <zjms/error.h>
+
+/**
+ * Told of a failure that no call could return, such as a dispatcher that stayed away for connect_timeout, or
+ * non-persistent messages that it may not have got. It runs on a thread of the library, one call at a time, and may
+ * call any function. `detail` is lent until it returns.
+ */
+typedef void (*zjms_exception_listener_t)(zjms_err_t err, const char *detail, void *user);
+
+/**
+ * Open a connection.
+ * @param factory  Its settings; NULL for the default factory.
+ * @param self_p   Receives a connection for you to destroy; NULL on any failure.
+ * @retval ZJMS_ESECURITY  This user may not open the home.
+ * @retval ZJMS_ECLIENTID  The factory's client id is in use.
+ * @retval ZJMS_ERESOURCE  Descriptors or threads ran out.
+ * @jms ConnectionFactory.createConnection()
+ */
+ZJMS_API zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t **self_p);
+
+/**
+ * Open a connection with credentials. A program is known by its Unix user, and admitted by the home's file
+ * permissions. Credentials that claim anything else cannot be checked, so they are refused rather than ignored.
+ * @param factory   Its settings; NULL for the default factory.
+ * @param user      The name of the process's effective user, or NULL or empty.
+ * @param password  NULL or empty.
+ * @param self_p    Receives a connection for you to destroy; NULL on any failure.
+ * @retval ZJMS_ESECURITY  The credentials were refused.
+ * @jms ConnectionFactory.createConnection(String, String)
+ */
+ZJMS_API zjms_err_t zjms_connection_new_as(const zjms_factory_t *factory, const char *user, const char *password,
+                                           zjms_connection_t **self_p);
+
+/**
+ * Close a connection and its sessions, wake their waiting calls, and wait for their listeners. Open transactions are
+ * rolled back, and temporary destinations end. Flushing what was sent takes close_timeout at most. The connection is
+ * closed whatever comes back, except for ZJMS_ESTATE; closing it again succeeds.
+ * @param self  The connection.
+ * @retval ZJMS_EINDOUBT  Some messages that were sent are not confirmed; the detail says which.
+ * @retval ZJMS_ESTATE    The caller is one of its own message listeners or send callbacks.
+ * @jms Connection.close()
+ */
+ZJMS_API zjms_err_t zjms_connection_close(zjms_connection_t *self);
+
+/**
+ * Close a connection and free it. Its sessions and their children stay valid, though closed, until you destroy them.
+ * Called from one of its own callbacks, it finishes once that callback returns.
+ * @param self_p  The connection, which may be NULL; set to NULL.
+ */
+ZJMS_API void zjms_connection_destroy(zjms_connection_t **self_p);
+
+/**
+ * Start or resume delivery.
+ * @param self  The connection.
+ * @jms Connection.start()
+ */
+ZJMS_API zjms_err_t zjms_connection_start(zjms_connection_t *self);
+
+/**
+ * Pause delivery, and wait for running listeners. Timeouts of receives still elapse, and sending still works.
+ * @param self  The connection.
+ * @retval ZJMS_ESTATE  The caller is one of its own message listeners.
+ * @jms Connection.stop()
+ */
+ZJMS_API zjms_err_t zjms_connection_stop(zjms_connection_t *self);
+
+/**
+ * Set the client id, which names the owner of durable subscriptions. This must be the connection's first action.
+ * @param self       The connection.
+ * @param client_id  Up to 255 bytes of printable UTF-8.
+ * @retval ZJMS_ECLIENTID  The id is bad, or another live connection has it.
+ * @retval ZJMS_ESTATE     The connection has been used, or has an id already.
+ * @jms Connection.setClientID(String)
+ */
+ZJMS_API zjms_err_t zjms_connection_set_client_id(zjms_connection_t *self, const char *client_id);
+
+/**
+ * Get the client id.
+ * @param self         The connection.
+ * @param client_id_p  Receives the id, lent until the connection is destroyed; NULL when there is none.
+ * @jms Connection.getClientID()
+ */
+ZJMS_API zjms_err_t zjms_connection_get_client_id(zjms_connection_t *self, const char **client_id_p);
+
+/**
+ * Set the exception listener. Once this returns, the earlier one is not running, unless it is the caller.
+ * @param self      The connection.
+ * @param listener  The function; NULL for none.
+ * @param user      Passed to it.
+ * @jms Connection.setExceptionListener(ExceptionListener)
+ */
+ZJMS_API zjms_err_t zjms_connection_set_exception_listener(zjms_connection_t *self, zjms_exception_listener_t listener,
+                                                           void *user);
+
+/**
+ * Get the exception listener.
+ * @param self        The connection.
+ * @param listener_p  Receives the function, or NULL.
+ * @param user_p      Receives what is passed to it; may be NULL.
+ * @jms Connection.getExceptionListener()
+ */
+ZJMS_API zjms_err_t zjms_connection_get_exception_listener(zjms_connection_t *self,
+                                                           zjms_exception_listener_t *listener_p, void **user_p);
+
+/**
+ * Delete a temporary queue or topic of this connection, with any messages in it.
+ * @param self         The connection.
+ * @param destination  What zjms_session_new_temporary_queue() or zjms_session_new_temporary_topic() gave.
+ * @retval ZJMS_EBUSY         It has a consumer.
+ * @retval ZJMS_EDESTINATION  It is not a temporary destination of this connection, or is deleted already.
+ * @jms TemporaryQueue.delete(), TemporaryTopic.delete()
+ */
+ZJMS_API zjms_err_t zjms_connection_delete_temporary(zjms_connection_t *self, const zjms_destination_t *destination);
+
+/**
+ * Find out how a transaction ended, as after ZJMS_EINDOUBT. Any process on the host may ask, within outcome_retention.
+ * @param self            The connection.
+ * @param transaction_id  What zjms_session_transaction_id() gave before the commit.
+ * @param outcome_p       Receives the outcome.
+ * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
+ */
+ZJMS_API zjms_err_t zjms_connection_transaction_outcome(zjms_connection_t *self, const char *transaction_id,
+                                                        zjms_outcome_t *outcome_p);
+
+#endif

@@ -1,0 +1,191 @@
+/**
+ * Sessions: one ordered stream of sends and receives, and the unit of acknowledgement and of transactions.
+ *
+ * Any thread may use a session, with its producers, consumers and browsers, provided that only one does at a time.
+ * Closing is the exception, and may come from any thread at any moment. A session's listeners and send callbacks run
+ * one at a time on a thread of its own.
+ *
+ * From acknowledge and commit, ZJMS_OK means done and synced to disk, ZJMS_EINDOUBT means unknown, and any other
+ * error means not done.
+ */
+#ifndef ZJMS_SESSION_H
+#define ZJMS_SESSION_H
+
+#include <zjms/error.h>
+
+/** When a received message is done with. The numbers are Java's. */
+typedef enum {
+    ZJMS_SESSION_TRANSACTED = 0, /**< At commit, together with what was sent. */
+    ZJMS_AUTO_ACKNOWLEDGE = 1,   /**< When receive returns it, or its listener returns ZJMS_OK. */
+    ZJMS_CLIENT_ACKNOWLEDGE = 2, /**< When the application acknowledges. */
+    ZJMS_DUPS_OK_ACKNOWLEDGE = 3 /**< As ZJMS_AUTO_ACKNOWLEDGE, which costs no more. */
+} zjms_session_mode_t;
+
+/**
+ * Open a session.
+ * @param connection  Its connection.
+ * @param mode        How it acknowledges.
+ * @param self_p      Receives a session for you to destroy; NULL on any failure.
+ * @retval ZJMS_EINVAL  There is no such mode.
+ * @jms Connection.createSession(int)
+ */
+ZJMS_API zjms_err_t zjms_session_new(zjms_connection_t *connection, zjms_session_mode_t mode, zjms_session_t **self_p);
+
+/**
+ * Open a session with the two arguments of JMS 1.1.
+ * @param connection  Its connection.
+ * @param transacted  Whether it is transacted, in which case `mode` is ignored.
+ * @param mode        How it acknowledges otherwise.
+ * @param self_p      Receives a session for you to destroy; NULL on any failure.
+ * @retval ZJMS_EINVAL  `transacted` is false and `mode` is not a way to acknowledge.
+ * @jms Connection.createSession(boolean, int)
+ */
+ZJMS_API zjms_err_t zjms_session_new_classic(zjms_connection_t *connection, bool transacted, zjms_session_mode_t mode,
+                                             zjms_session_t **self_p);
+
+/**
+ * Close a session and its producers, consumers and browsers, wake their waiting calls, and wait for its listener and
+ * send callbacks. An open transaction is rolled back, and what is not acknowledged is delivered again. The session is
+ * closed whatever comes back, except for ZJMS_ESTATE; closing it again succeeds.
+ * @param self  The session.
+ * @retval ZJMS_EINDOUBT  Some messages that were sent are not confirmed after close_timeout.
+ * @retval ZJMS_ESTATE    The caller is one of its own listeners or send callbacks.
+ * @thread Any, at any time.
+ * @jms Session.close()
+ */
+ZJMS_API zjms_err_t zjms_session_close(zjms_session_t *self);
+
+/**
+ * Close a session and free it. Its children stay valid, though closed, until you destroy them. Called from one of its
+ * own callbacks, it finishes once that callback returns.
+ * @param self_p  The session, which may be NULL; set to NULL.
+ */
+ZJMS_API void zjms_session_destroy(zjms_session_t **self_p);
+
+/**
+ * Get the mode.
+ * @param self    The session.
+ * @param mode_p  Receives the mode; an XA session gives ZJMS_SESSION_TRANSACTED.
+ * @jms Session.getAcknowledgeMode(), getTransacted()
+ */
+ZJMS_API zjms_err_t zjms_session_get_mode(zjms_session_t *self, zjms_session_mode_t *mode_p);
+
+/**
+ * Acknowledge every message that the session has handed to the application. It does nothing unless the mode is
+ * ZJMS_CLIENT_ACKNOWLEDGE.
+ * @param self  The session.
+ * @retval ZJMS_EROLLEDBACK  The dispatcher took some of the messages back, and will deliver them again.
+ * @retval ZJMS_EINDOUBT     The dispatcher did not answer within send_timeout.
+ * @jms Message.acknowledge()
+ */
+ZJMS_API zjms_err_t zjms_session_acknowledge(zjms_session_t *self);
+
+/**
+ * Have every message that is not acknowledged delivered again, marked redelivered, after its redelivery_delay.
+ * @param self  The session.
+ * @retval ZJMS_ESTATE  The session is transacted.
+ * @jms Session.recover()
+ */
+ZJMS_API zjms_err_t zjms_session_recover(zjms_session_t *self);
+
+/**
+ * Recover, with a delay of your own. Other messages are delivered in the meantime.
+ * @param self      The session.
+ * @param delay_ms  How long the messages wait, in place of redelivery_delay.
+ * @retval ZJMS_ESTATE  The session is transacted.
+ */
+ZJMS_API zjms_err_t zjms_session_recover_after(zjms_session_t *self, int64_t delay_ms);
+
+/**
+ * Make all the transaction's sends and receives take effect, as one step, and begin the next transaction.
+ * @param self  The session.
+ * @retval ZJMS_EROLLEDBACK    It was rolled back instead, as when the dispatcher restarted; the detail says why.
+ * @retval ZJMS_EINDOUBT       The dispatcher did not answer within send_timeout; see zjms_session_transaction_id().
+ * @retval ZJMS_ESTATE         The session is not transacted, or the caller is one of its send callbacks.
+ * @retval ZJMS_ETXINPROGRESS  It is an XA session.
+ * @jms Session.commit()
+ */
+ZJMS_API zjms_err_t zjms_session_commit(zjms_session_t *self);
+
+/**
+ * Discard the transaction's sends, have its receives delivered again after their redelivery_delay, and begin the next
+ * transaction.
+ * @param self  The session.
+ * @retval ZJMS_ESTATE         The session is not transacted, or the caller is one of its send callbacks.
+ * @retval ZJMS_ETXINPROGRESS  It is an XA session.
+ * @jms Session.rollback()
+ */
+ZJMS_API zjms_err_t zjms_session_rollback(zjms_session_t *self);
+
+/**
+ * Roll back, with a delay of your own. Other messages are delivered in the meantime.
+ * @param self      The session.
+ * @param delay_ms  How long the received messages wait, in place of redelivery_delay.
+ * @retval ZJMS_ESTATE  The session is not transacted, or the caller is one of its send callbacks.
+ */
+ZJMS_API zjms_err_t zjms_session_rollback_after(zjms_session_t *self, int64_t delay_ms);
+
+/**
+ * Name the open transaction, so that zjms_connection_transaction_outcome() can tell later how it ended. Record the
+ * name before you commit. A named transaction commits through the dispatcher, even if it has only live topics.
+ * @param self              The session.
+ * @param transaction_id_p  Receives printable text, lent until you name another transaction or destroy the session.
+ * @retval ZJMS_ESTATE         The session is not transacted.
+ * @retval ZJMS_ETXINPROGRESS  It is an XA session.
+ * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
+ */
+ZJMS_API zjms_err_t zjms_session_transaction_id(zjms_session_t *self, const char **transaction_id_p);
+
+/**
+ * Wait until every earlier send of the session is as safe as its delivery mode promises, and its callback has run:
+ * the dispatcher has the non-persistent messages and has synced the persistent ones, and live subscribers have
+ * buffered theirs. It does not commit. It waits for send_timeout at most.
+ * @param self        The session.
+ * @param accepted_p  Receives, even on failure, how many of all the session's sends are known to be that safe; may be
+ *                    NULL. A transaction's sends count once it is committed.
+ * @retval ZJMS_EINDOUBT  Some messages are not confirmed.
+ * @retval ZJMS_ESTATE    The caller is one of its send callbacks.
+ */
+ZJMS_API zjms_err_t zjms_session_flush(zjms_session_t *self, uint64_t *accepted_p);
+
+/**
+ * Choose what live topics do when a consumer that this session makes from now on cannot keep up.
+ * @param self     The session.
+ * @param on_slow  The policy, in place of the on_slow setting.
+ * @retval ZJMS_EINVAL  There is no such policy.
+ */
+ZJMS_API zjms_err_t zjms_session_set_on_slow(zjms_session_t *self, zjms_on_slow_t on_slow);
+
+/**
+ * Make a queue that lasts as long as the session's connection. Anyone can send to it; only that connection can
+ * consume from it.
+ * @param self     The session.
+ * @param queue_p  Receives a destination for you to destroy, which does not delete the queue; NULL on any failure.
+ * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
+ * @retval ZJMS_ESTATE         The session keeps to topics.
+ * @jms Session.createTemporaryQueue()
+ */
+ZJMS_API zjms_err_t zjms_session_new_temporary_queue(zjms_session_t *self, zjms_destination_t **queue_p);
+
+/**
+ * Make a topic that lasts as long as the session's connection. Anyone can publish to it; only that connection can
+ * subscribe. It needs no dispatcher.
+ * @param self     The session.
+ * @param topic_p  Receives a destination for you to destroy, which does not delete the topic; NULL on any failure.
+ * @retval ZJMS_ESTATE  The session keeps to queues.
+ * @jms Session.createTemporaryTopic()
+ */
+ZJMS_API zjms_err_t zjms_session_new_temporary_topic(zjms_session_t *self, zjms_destination_t **topic_p);
+
+/**
+ * Delete a durable subscription, shared or not, and its messages.
+ * @param self  The session, whose connection has the subscription's client id, if that has one.
+ * @param name  The subscription's name.
+ * @retval ZJMS_EDESTINATION  There is no such subscription.
+ * @retval ZJMS_EBUSY         It has a consumer, or a message that is not yet acknowledged or committed.
+ * @retval ZJMS_ESTATE        The session keeps to queues.
+ * @jms Session.unsubscribe(String)
+ */
+ZJMS_API zjms_err_t zjms_session_unsubscribe(zjms_session_t *self, const char *name);
+
+#endif
