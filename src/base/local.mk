@@ -28,3 +28,5 @@ libcore_la_SOURCES += src/base/quantity.c
 libcore_la_SOURCES += src/base/settings.c
 libcore_la_SOURCES += src/base/setting.c
 libcore_la_SOURCES += src/base/setting.h
+libcore_la_SOURCES += src/base/fork.c
+libcore_la_SOURCES += src/base/fork.h

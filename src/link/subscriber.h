@@ -1,0 +1,60 @@
+/*
+ * A live subscription: a bound XSUB, its registry record, and a bounded buffer that gives messages by priority, once
+ * they are due and unless they have expired. Redelivery is its owner's business.
+ */
+#ifndef LINK_SUBSCRIBER_H
+#define LINK_SUBSCRIBER_H
+
+#include "link/reactor.h"
+#include "message/frame.h"
+#include "registry/home.h"
+#include "wire/run.h"
+
+typedef struct subscriber subscriber_t;
+
+typedef struct {
+    uid128_t connection;   /* which holds its lock */
+    const char *client_id; /* or NULL */
+    slice_t topic;         /* canonical; may have wildcards */
+    slice_t selector;      /* checked here, run by publishers; may be absent */
+    bool no_local;
+    zjms_on_slow_t on_slow;
+    int64_t stall_timeout_ms;
+    /* Called when a message or a gap may have become ready. It may not destroy the subscriber. */
+    void (*on_ready)(void *user);
+    void *user;
+} subscriber_config_t;
+
+/* All of it is lent until the mutex is released or the subscriber is next used; a reference to `frame` keeps the bytes.
+ */
+typedef struct {
+    frame_t *frame;   /* holds the item and the run's destination */
+    const run_t *run; /* for the envelope and times; its `sequence` is that of the run's first message */
+    uint32_t index;   /* added to that sequence */
+    slice_t encoded;  /* the whole item */
+    item_t item;
+    uint64_t missed;     /* the size of the gap just before this message */
+    bool missed_unknown; /* a publisher died there, so more may be missing */
+} arrival_t;
+
+/* Whatever is published after this returns will arrive. */
+zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscriber_config_t *config,
+                          subscriber_t **self_p);
+/* Threads may still be waiting on its socket. */
+void subscriber_destroy(subscriber_t **self_p);
+
+/* Take the next message from the buffer; false when none is ready. It makes no system call, but to return credit. */
+bool subscriber_take(subscriber_t *self, arrival_t *arrival);
+/* Whether subscriber_take would give one. */
+bool subscriber_is_ready(subscriber_t *self);
+/*
+ * The gaps that the application has reached: those before messages that it took, and, once nothing is ready, those
+ * after the last. `unknown_gaps` counts the gaps of unknown size, and may be NULL.
+ */
+uint64_t subscriber_missed(subscriber_t *self, uint64_t *unknown_gaps);
+/* For reactor_wait and reactor_read. */
+reactor_socket_t *subscriber_socket(subscriber_t *self);
+/* As uplink_add_watchers. */
+void subscriber_add_watchers(subscriber_t *self, int change);
+
+#endif

@@ -1,0 +1,16 @@
+/* The files behind ledgers (wire/ledger.h). A name is a plain file name that does not start with a dot. */
+#ifndef REGISTRY_LEDGER_FILE_H
+#define REGISTRY_LEDGER_FILE_H
+
+#include "registry/home.h"
+#include "wire/ledger.h"
+
+/* A new, zeroed file with all its space allocated. It takes the place of any of that name. */
+zjms_err_t ledger_file_create(const home_t *home, const char *name, ledger_t **ledger_p);
+/* ZJMS_ENOTFOUND when it is gone; ZJMS_ECORRUPT when it is too short. List them by home_each_file(HOME_LEDGERS). */
+zjms_err_t ledger_file_map(const home_t *home, const char *name, ledger_t **ledger_p);
+void ledger_file_unmap(ledger_t **ledger_p);
+/* Whoever has it mapped may go on using it. */
+void ledger_file_remove(const home_t *home, const char *name);
+
+#endif

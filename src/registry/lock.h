@@ -1,0 +1,25 @@
+/*
+ * Liveness. A connection, a client id and the dispatcher each hold an OFD lock on one byte of the home's locks file, so
+ * the kernel ends the claim with its process and nothing is left to clean up. Neither exec nor fork passes a lock on.
+ */
+#ifndef REGISTRY_LOCK_H
+#define REGISTRY_LOCK_H
+
+#include "registry/home.h"
+
+typedef struct home_lock home_lock_t;
+
+zjms_err_t lock_connection(const home_t *home, uid128_t connection, home_lock_t **self_p);
+/* ZJMS_ECLIENTID when another connection has it. */
+zjms_err_t lock_client_id(const home_t *home, const char *client_id, home_lock_t **self_p);
+/* ZJMS_EBUSY when another dispatcher has it. A daemon takes it after its last fork. */
+zjms_err_t lock_dispatcher(const home_t *home, home_lock_t **self_p);
+/* In a forked child this only frees the memory. */
+void lock_release(home_lock_t **self_p);
+
+/* One system call each. They see this process's locks too. */
+bool connection_is_alive(const home_t *home, uid128_t connection);
+bool client_id_is_taken(const home_t *home, const char *client_id);
+bool dispatcher_is_running(const home_t *home);
+
+#endif
