@@ -4,3 +4,17 @@ check_LTLIBRARIES += libsupport.la
 libsupport_la_SOURCES =
 libsupport_la_SOURCES += tests/support/test.c tests/support/test.h
 libsupport_la_LIBADD = $(CHECK_LIBS)
+libsupport_la_SOURCES += tests/support/child.c tests/support/child.h
+libsupport_la_SOURCES += tests/support/files.c tests/support/files.h
+libsupport_la_SOURCES += tests/support/home.c tests/support/home.h
+libsupport_la_SOURCES += tests/support/process.c tests/support/process.h
+libsupport_la_SOURCES += tests/support/runner.c
+libsupport_la_SOURCES += tests/support/sandbox.c tests/support/sandbox.h
+libsupport_la_SOURCES += tests/support/tally.c tests/support/tally.h
+libsupport_la_SOURCES += tests/support/wait.c tests/support/wait.h
+
+nodist_libsupport_la_SOURCES = tests/support/trees.c
+CLEANFILES += tests/support/trees.c
+tests/support/trees.c: config.status
+	$(AM_V_GEN)$(MKDIR_P) tests/support && printf 'const char %s_tree[] = "%s";\n' \
+		source '$(abs_top_srcdir)' build '$(abs_top_builddir)' >$@
