@@ -17,21 +17,21 @@
 #define LINK_BATCH_H
 
 #include "link/reactor.h"
+#include "message/message.h"
 #include "wire/run.h"
 
 struct zmq_msg_t;
 
-enum { OUTGOING_PARTS = 3 };
-
 /* One message on its way out. */
 typedef struct {
     run_t run;                     /* `count` and `items` are not read */
-    slice_t parts[OUTGOING_PARTS]; /* its item is these laid end to end; any may be empty */
+    const zjms_message_t *message; /* packed straight into the frame */
+    slice_t item;                  /* or, when that is NULL, its item */
 } outgoing_t;
 
 static inline size_t outgoing_size(const outgoing_t *self)
 {
-    return self->parts[0].size + self->parts[1].size + self->parts[2].size;
+    return self->message ? message_packed_size(self->message) : self->item.size;
 }
 
 /* Takes the frame. */

@@ -6,7 +6,7 @@
 #define LINK_SUBSCRIBER_H
 
 #include "link/reactor.h"
-#include "message/frame.h"
+#include "message/message.h"
 #include "registry/home.h"
 #include "wire/run.h"
 
@@ -25,25 +25,17 @@ typedef struct {
     void *user;
 } subscriber_config_t;
 
-/* All of it is lent until the mutex is released or the subscriber is next used; a reference to `frame` keeps the bytes.
- */
-typedef struct {
-    frame_t *frame;   /* holds the item and the run's destination */
-    const run_t *run; /* for the envelope and times; its `sequence` is that of the run's first message */
-    uint32_t index;   /* added to that sequence */
-    slice_t encoded;  /* the whole item */
-    item_t item;
-    uint64_t missed;     /* the size of the gap just before this message */
-    bool missed_unknown; /* a publisher died there, so more may be missing */
-} arrival_t;
-
 /* Whatever is published after this returns will arrive. */
 zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscriber_config_t *config,
                           subscriber_t **self_p);
 /* Threads may still be waiting on its socket. */
 void subscriber_destroy(subscriber_t **self_p);
 
-/* Take the next message from the buffer; false when none is ready. It makes no system call, but to return credit. */
+/*
+ * Take the next message from the buffer; false when none is ready. It makes no system call, but to return credit.
+ * `delivery_count` is 1 and `acknowledger` NULL. `block` is lent until the subscriber is next used or the mutex is
+ * released.
+ */
 bool subscriber_take(subscriber_t *self, arrival_t *arrival);
 /* Whether subscriber_take would give one. */
 bool subscriber_is_ready(subscriber_t *self);

@@ -6,7 +6,7 @@
 #define LINK_UPLINK_H
 
 #include "link/batch.h"
-#include "message/frame.h"
+#include "message/block.h"
 #include "registry/home.h"
 
 typedef struct uplink uplink_t;
@@ -15,8 +15,8 @@ typedef struct uplink uplink_t;
 typedef struct {
     /* Send VERB_HELLO now. Never called from inside uplink_new. */
     void (*on_up)(void *user);
-    /* The frame is lent; take a reference to keep it. */
-    void (*on_frame)(void *user, frame_t *frame);
+    /* The frame is lent; a reference to `block` keeps it. */
+    void (*on_frame)(void *user, slice_t frame, block_t *block);
     /* Follows an on_up, once all that arrived has been read. What was still batched is dropped. */
     void (*on_down)(void *user);
 } uplink_handlers_t;
