@@ -29,14 +29,14 @@ typedef enum {
 
 /**
  * Receives one name of a listing. The texts are lent until it returns.
- * @param user    What was given to zjms_directory_list().
  * @param name    The name.
  * @param kind    What it stands for.
  * @param target  A destination as queue:NAME or topic:NAME; for a factory its settings file, or "" for none.
  * @param source  Where it is bound.
+ * @param user    What was given to zjms_directory_list().
  */
-typedef void zjms_binding_fn(void *user, const char *name, zjms_binding_kind_t kind, const char *target,
-                             zjms_binding_source_t source);
+typedef void (*zjms_binding_visitor_t)(const char *name, zjms_binding_kind_t kind, const char *target,
+                             zjms_binding_source_t source, void *user);
 
 /**
  * Open the directory of the default home.
@@ -148,6 +148,6 @@ ZJMS_API zjms_err_t zjms_directory_unbind(zjms_directory_t *self, const char *na
  * @param user    Passed to `visit`.
  * @jms Context.listBindings(String)
  */
-ZJMS_API zjms_err_t zjms_directory_list(zjms_directory_t *self, const char *prefix, zjms_binding_fn *visit, void *user);
+ZJMS_API zjms_err_t zjms_directory_list(zjms_directory_t *self, const char *prefix, zjms_binding_visitor_t visit, void *user);
 
 #endif

@@ -1,0 +1,40 @@
+/*
+ * What the directory publishes, so that look-ups need no dispatcher.
+ *
+ *   binding = [zjms_binding_kind_t, target]     in REGISTRY_NAMES, keyed by the name
+ *   topic   = []                                in REGISTRY_TOPICS, keyed by "topic:NAME", for each declared topic
+ *   member  = [label, endpoint | nil]           in REGISTRY_MEMBERS, keyed by the host's id in hexadecimal
+ */
+#ifndef REGISTRY_NAMES_H
+#define REGISTRY_NAMES_H
+
+#include <zjms/directory.h>
+
+#include "registry/record.h"
+
+typedef struct {
+    zjms_binding_kind_t kind;
+    slice_t target; /* a canonical destination, or a factory's settings file, which is empty for none */
+} binding_t;
+
+typedef struct {
+    slice_t label;
+    slice_t endpoint; /* absent for a host that does not listen */
+} member_t;
+
+/* Whether `name` may stand for that kind of thing. Gives ZJMS_EINVAL or ZJMS_ETOOLARGE. */
+zjms_err_t binding_check_name(slice_t name, zjms_binding_kind_t kind);
+void binding_pack(buffer_t *out, const binding_t *binding);
+bool binding_parse(slice_t value, binding_t *binding);
+
+void member_pack(buffer_t *out, const member_t *member);
+bool member_parse(slice_t value, member_t *member);
+
+/* The factories that always resolve, for any domain, for queues and for topics. */
+enum { BUILT_IN_FACTORY_COUNT = 3 };
+extern const char *const built_in_factories[BUILT_IN_FACTORY_COUNT];
+
+/* For topics whose auto_create is false. ZJMS_EDESTINATION unless an administrator has created `topic`. */
+zjms_err_t topic_check_declared(const home_t *home, slice_t topic);
+
+#endif
