@@ -24,6 +24,7 @@ typedef struct {
     const char *name; /* "queue:NAME", or "subscription:ID" */
     bool exists;      /* false once it is deleted */
     bool declared;    /* by an administrator, rather than by first use */
+    uid128_t owner;   /* this host, unless an administrator named another */
     /* For a subscription: */
     const char *topic;
     const char *selector; /* or NULL */
@@ -91,6 +92,8 @@ void engine_disconnect(engine_t *self, client_t *client);
 bool engine_client_is_greeted(const client_t *client);
 /* A client whose outbox is not being read gets no deliveries, and its browsing waits. */
 void engine_set_congested(engine_t *self, client_t *client, bool congested);
+/* While this holds, the store is far behind: read no more frames until its batch is done. */
+bool engine_is_overloaded(const engine_t *self);
 /* Handles every verb; the driver keeps back the VERB_ADMIN actions that are its own. Bad commands get error replies. */
 void engine_command(engine_t *self, client_t *client, command_t *command);
 
@@ -112,6 +115,25 @@ void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const cha
 uint64_t engine_put_directory_record(engine_t *self, slice_t key, slice_t value);
 bool engine_is_synced(const engine_t *self, uint64_t batch_number);
 void engine_announced(engine_t *self, uint64_t ticket);
+
+/*
+ * The group. The directory's knowledge must be given before the first client's command, and at each change.
+ * An owner of all zeros means that the queue has none, as after it was deleted.
+ */
+void engine_set_member(engine_t *self, uid128_t host, const char *label);
+/* The host is gone for good: its loans come back, and what awaited it goes to each queue's next owner. */
+void engine_retire_member(engine_t *self, uid128_t host);
+void engine_set_owner(engine_t *self, const char *queue, uid128_t owner);
+/* Another host's announcement of a subscription. */
+void engine_set_subscription(engine_t *self, const announcement_t *announcement);
+/*
+ * A link to another host's engine, used like any client's: engine_command, the outbox of `peer`, engine_disconnect.
+ * Each end must get a prefix of the other's commands, in order, and nothing of an old link once a new one is made.
+ * Any earlier link to that host must be disconnected first.
+ */
+client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host);
+/* Whether this host holds nothing that others need, so that it can be retired with no loss. */
+bool engine_is_vacated(const engine_t *self);
 
 /* Append this host's figures as name and value pairs of a map, and return how many. */
 uint32_t engine_pack_status(engine_t *self, buffer_t *out);

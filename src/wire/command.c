@@ -11,7 +11,7 @@ bool command_scan(scan_t *frame, command_t *command)
     return !frame->failed;
 }
 
-void command_pack(buffer_t *out, verb_t verb, uint64_t request, uint32_t field_count)
+void command_pack(buffer_t *out, unsigned verb, uint64_t request, uint32_t field_count)
 {
     pack_array(out, 2 + field_count);
     pack_uint(out, verb);

@@ -85,7 +85,7 @@ typedef struct {
 /* Split the next command off a frame. */
 bool command_scan(scan_t *frame, command_t *command);
 /* The caller packs `field_count` fields next. */
-void command_pack(buffer_t *out, verb_t verb, uint64_t request, uint32_t field_count);
+void command_pack(buffer_t *out, unsigned verb, uint64_t request, uint32_t field_count);
 /* The caller packs `result_count` results next. */
 void reply_pack(buffer_t *out, uint64_t request, uint32_t result_count);
 void reply_pack_error(buffer_t *out, uint64_t request, zjms_err_t err, const char *detail);

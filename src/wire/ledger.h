@@ -13,7 +13,7 @@
 
 #include "base/uid.h"
 
-enum { LEDGER_MAGIC = 0x7a4c6431, LEDGER_EPOCH_SHIFT = 48, LEDGER_ENTRIES = 1016 };
+enum { LEDGER_MAGIC = 0x7a4c6431, LEDGER_EPOCH_SHIFT = 48, LEDGER_ENTRIES = 800 };
 
 #define LEDGER_HANDED_MASK (((uint64_t)1 << LEDGER_EPOCH_SHIFT) - 1)
 #define LEDGER_NO_NUDGE UINT64_MAX
@@ -21,6 +21,7 @@ enum { LEDGER_MAGIC = 0x7a4c6431, LEDGER_EPOCH_SHIFT = 48, LEDGER_ENTRIES = 1016
 /* Consecutive deliveries of consecutive persistent messages. */
 typedef struct {
     uint64_t number;
+    uint64_t queue;
     uint64_t position;
     _Atomic uint32_t count;
     _Atomic uint32_t kept; /* those from here on were given back, whatever `acknowledged` says */

@@ -5,3 +5,4 @@ libcore_la_SOURCES += src/wire/command.h
 libcore_la_SOURCES += src/wire/ledger.h
 libcore_la_SOURCES += src/wire/run.c
 libcore_la_SOURCES += src/wire/run.h
+libcore_la_SOURCES += src/wire/host_command.h

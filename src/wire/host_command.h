@@ -1,0 +1,36 @@
+/*
+ * The commands between the queue engines of two hosts, framed as in command.h. Either end sends them.
+ *
+ * A host also acts for its clients at a queue's owner with VERB_CONSUME, VERB_CANCEL, VERB_PULL, VERB_DRAINED,
+ * VERB_BROWSE, VERB_UNSUBSCRIBE and VERB_ADMIN, and gets VERB_REPLY and VERB_ENDED back. `ranges` are [[from, to]...].
+ */
+#ifndef WIRE_HOST_COMMAND_H
+#define WIRE_HOST_COMMAND_H
+
+#include "wire/command.h"
+
+typedef enum {
+    HOST_CLOCK = 32,     /* the sender's boot clock, on which its runs' times are */
+    HOST_ACTING_AS = 33, /* client id | nil, for the commands that follow */
+
+    /* Store and forward. `source` is the number of the sender's queue, and a mark is the next position of a lane. */
+    HOST_OFFER = 34,   /* name, source, bytes needed -> offer_answer_t, credit in bytes, [mark...]; after a sync */
+    HOST_FORWARD = 35, /* name, source, position, earlier deliveries, run */
+    HOST_FORGET = 36,  /* source; it is deleted, so its marks can go */
+
+    /* Loans. A consumer's deliveries are numbered, and taken back by epochs, as in a ledger. */
+    HOST_LEND = 37,      /* consumer, epoch, queue, position, delivery count, run */
+    HOST_REPORT = 38,    /* consumer, epoch, how many are handed over, waiting; a new epoch gives back the rest */
+    HOST_RECALL = 39,    /* consumer, epoch; asks for a new epoch */
+    HOST_REPAY = 40,     /* queue, settled ranges, [[from, to, deliveries, delay ms | nil]...] -> ; after a sync */
+    HOST_RECONCILE = 41, /* unsure, [[queue, ranges]...]: of all loans, the sender has only these; first on a link */
+} host_verb_t;
+
+typedef enum {
+    OFFER_OPEN = 0,     /* forward within the credit */
+    OFFER_MOVING = 1,   /* not the owner, and still passing earlier messages on */
+    OFFER_RELEASED = 2, /* not the owner, which has all the earlier messages */
+    OFFER_GONE = 3,     /* the temporary queue or subscription no longer exists */
+} offer_answer_t;
+
+#endif
