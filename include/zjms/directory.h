@@ -36,7 +36,7 @@ typedef enum {
  * @param user    What was given to zjms_directory_list().
  */
 typedef void (*zjms_binding_visitor_t)(const char *name, zjms_binding_kind_t kind, const char *target,
-                             zjms_binding_source_t source, void *user);
+                                       zjms_binding_source_t source, void *user);
 
 /**
  * Open the directory of the default home.
@@ -148,6 +148,7 @@ ZJMS_API zjms_err_t zjms_directory_unbind(zjms_directory_t *self, const char *na
  * @param user    Passed to `visit`.
  * @jms Context.listBindings(String)
  */
-ZJMS_API zjms_err_t zjms_directory_list(zjms_directory_t *self, const char *prefix, zjms_binding_visitor_t visit, void *user);
+ZJMS_API zjms_err_t zjms_directory_list(zjms_directory_t *self, const char *prefix, zjms_binding_visitor_t visit,
+                                        void *user);
 
 #endif

@@ -1,0 +1,2 @@
+libcore_la_SOURCES += src/registry/names.c
+libcore_la_SOURCES += src/registry/names.h

@@ -15,8 +15,10 @@ zjms_err_t binding_check_name(slice_t name, zjms_binding_kind_t kind)
     if (!utf8_is_printable(name))
         return error_set(ZJMS_EINVAL, "a name must be UTF-8 with no control characters");
     if (name_is_queue(name) || name_is_topic(name))
-        return error_set(ZJMS_EINVAL, "%.*s is a destination as it stands; choose a name that does not start with "
-                                      "queue: or topic:", SLICE_ARGS(name));
+        return error_set(ZJMS_EINVAL,
+                         "%.*s is a destination as it stands; choose a name that does not start with "
+                         "queue: or topic:",
+                         SLICE_ARGS(name));
     for (size_t i = 0; i < BUILT_IN_FACTORY_COUNT; i++)
         if (kind != ZJMS_BINDING_FACTORY && slice_is(name, built_in_factories[i]))
             return error_set(ZJMS_EINVAL, "%s is reserved for a connection factory", built_in_factories[i]);
@@ -63,6 +65,8 @@ zjms_err_t topic_check_declared(const home_t *home, slice_t topic)
     buffer_free(&storage);
     if (err != ZJMS_ENOTFOUND)
         return err;
-    return error_set(ZJMS_EDESTINATION, "%.*s does not exist and auto_create is false; make it with zjms-admin topic "
-                                        "create", SLICE_ARGS(topic));
+    return error_set(ZJMS_EDESTINATION,
+                     "%.*s does not exist and auto_create is false; make it with zjms-admin topic "
+                     "create",
+                     SLICE_ARGS(topic));
 }
