@@ -15,6 +15,8 @@
 
 enum { PRIORITY_COUNT = 10, PRIORITY_DEFAULT = 4, ITEM_MAX_PROPERTIES_SIZE = 1 << 20 };
 
+#define PROPERTY_DELIVERY_COUNT "JMSXDeliveryCount"
+
 typedef enum { HEADER_CORRELATION_ID = 1, HEADER_TYPE = 2, HEADER_REPLY_TO = 3 } header_key_t;
 
 typedef struct {

@@ -1,0 +1,73 @@
+/* A message's item. One description of it serves both measuring and writing, so that the two cannot disagree. */
+#include <msgpack.h>
+
+#include "message/state.h"
+
+static inline int measure(void *size, const char *data, size_t more)
+{
+    (void)data;
+    *(size_t *)size += more;
+    return 0;
+}
+
+static inline int write_at(void *cursor, const char *data, size_t size)
+{
+    char **at = cursor;
+    if (size > 0)
+        *at = mempcpy(*at, data, size);
+    return 0;
+}
+
+static inline void pack_body(msgpack_packer *packer, const zjms_message_t *self)
+{
+    const part_t *body = &self->body;
+    if (self->kind == ZJMS_BODY_MAP)
+        msgpack_pack_map(packer, body->count);
+    else if (self->kind == ZJMS_BODY_STREAM)
+        msgpack_pack_array(packer, body->count);
+    else if (self->kind != ZJMS_BODY_BYTES && !body->data)
+        msgpack_pack_nil(packer);
+    else if (self->kind == ZJMS_BODY_TEXT)
+        msgpack_pack_str(packer, body->size);
+    else
+        msgpack_pack_bin(packer, body->size);
+    packer->callback(packer->data, body->data, body->size);
+}
+
+static inline void pack_item(msgpack_packer *packer, const zjms_message_t *self, slice_t headers)
+{
+    const part_t *properties = &self->properties;
+    bool has_properties = properties->count > 0 || headers.data;
+    msgpack_pack_array(packer, 2U + has_properties + (headers.data != NULL));
+    msgpack_pack_uint8(packer, self->kind);
+    pack_body(packer, self);
+    if (has_properties) {
+        msgpack_pack_map(packer, properties->count);
+        packer->callback(packer->data, properties->data, properties->size);
+        packer->callback(packer->data, headers.data, headers.size);
+    }
+}
+
+static inline slice_t headers_of(const zjms_message_t *self)
+{
+    return self->headers_changed || self->arrival ? headers_encoded(self) : (slice_t){0};
+}
+
+/* Flattening turns the packer's calls through a pointer into plain additions here, and stores below. */
+__attribute__((flatten)) size_t message_packed_size(const zjms_message_t *self)
+{
+    size_t size = 0;
+    slice_t headers = headers_of(self);
+    pack_item(&(msgpack_packer){&size, measure}, self, headers);
+    return size;
+}
+
+__attribute__((flatten)) void message_pack(const zjms_message_t *self, buffer_t *out)
+{
+    if (!buffer_reserve(out, message_packed_size(self)))
+        return;
+    char *at = out->data + out->size;
+    slice_t headers = headers_of(self);
+    pack_item(&(msgpack_packer){(void *)&at, write_at}, self, headers);
+    out->size = (size_t)(at - out->data);
+}

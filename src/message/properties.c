@@ -1,0 +1,108 @@
+/* JMSXDeliveryCount is not in a received message's item: it is supplied here, hiding any that the sender set. */
+#include "base/utf8.h"
+#include "message/identifier.h"
+#include "message/pairs.h"
+#include "message/state.h"
+#include "message/value.h"
+
+/* Clearing the properties, the only way to make them writable, removes it. */
+static bool has_delivery_count(const zjms_message_t *self)
+{
+    return self->properties.read_only;
+}
+
+static bool find(zjms_message_t *self, slice_t name, zjms_value_t *value)
+{
+    if (!has_delivery_count(self) || !slice_is(name, PROPERTY_DELIVERY_COUNT))
+        return pairs_find(&self->properties, name, value);
+    int count = 0;
+    zjms_message_get_delivery_count(self, &count);
+    *value = zjms_int(count);
+    return true;
+}
+
+static zjms_err_t check_name(slice_t name)
+{
+    enum { LONGEST_QUOTED = 200 };
+    if (name.size == 0)
+        return error_set(ZJMS_EINVAL, "a property's name may not be NULL or empty");
+    if (identifier_size(name) != name.size)
+        return error_set(ZJMS_EINVAL,
+                         "a property cannot be called '%s': use letters, digits, _ and $, and no digit first",
+                         name.size <= LONGEST_QUOTED && utf8_is_printable(name) ? name.data : "...");
+    if (identifier_keyword(name) != KEYWORD_NONE)
+        return error_set(ZJMS_EINVAL, "a property cannot be called '%s', which is a keyword of selectors", name.data);
+    return ZJMS_OK;
+}
+
+zjms_err_t zjms_message_set_property(zjms_message_t *self, const char *name, zjms_value_t value)
+{
+    if (!self)
+        return message_null_argument();
+    slice_t key = slice_of(name);
+    zjms_err_t err = check_name(key);
+    if (err != ZJMS_OK)
+        return err;
+    if (self->properties.read_only)
+        return error_set(
+            ZJMS_ENOTWRITEABLE,
+            "the properties of a received message are read-only: call zjms_message_clear_properties first");
+    if (value.type == ZJMS_CHAR || value.type == ZJMS_BYTES)
+        return error_set(ZJMS_EFORMAT, "a property cannot be of type %s: only a body can hold one",
+                         zjms_type_name(value.type));
+    err = value_check(&value);
+    return err != ZJMS_OK ? err : pairs_set(&self->properties, key, &value, ITEM_MAX_PROPERTIES_SIZE);
+}
+
+zjms_err_t zjms_message_get_property(zjms_message_t *self, const char *name, zjms_type_t type, zjms_value_t *value_p)
+{
+    if (!self || !name || !value_p)
+        return message_null_argument();
+    zjms_value_t value;
+    find(self, slice_of(name), &value);
+    return part_lend(&self->properties, value, type, value_p);
+}
+
+bool zjms_message_has_property(zjms_message_t *self, const char *name)
+{
+    zjms_value_t value;
+    return self && name && find(self, slice_of(name), &value);
+}
+
+size_t zjms_message_property_count(zjms_message_t *self)
+{
+    if (!self)
+        return 0;
+    zjms_value_t value;
+    bool one_more =
+        has_delivery_count(self) && !pairs_find(&self->properties, slice_of(PROPERTY_DELIVERY_COUNT), &value);
+    return (size_t)self->properties.count + one_more;
+}
+
+zjms_err_t zjms_message_get_property_at(zjms_message_t *self, size_t index, const char **name_p, zjms_value_t *value_p)
+{
+    if (!self || !name_p)
+        return message_null_argument();
+    *name_p = NULL;
+    zjms_value_t value = zjms_null();
+    zjms_err_t err = ZJMS_OK;
+    if (index < self->properties.count)
+        err = pairs_at(&self->properties, index, name_p, &value);
+    else if (index < zjms_message_property_count(self))
+        *name_p = PROPERTY_DELIVERY_COUNT;
+    else
+        err = error_set(ZJMS_EEOF, "the message has no property at index %zu", index);
+    if (err != ZJMS_OK || !value_p)
+        return err;
+    if (strcmp(*name_p, PROPERTY_DELIVERY_COUNT) == 0)
+        find(self, slice_of(*name_p), &value);
+    return part_lend(&self->properties, value, ZJMS_ANY, value_p);
+}
+
+zjms_err_t zjms_message_clear_properties(zjms_message_t *self)
+{
+    if (!self)
+        return message_null_argument();
+    part_clear(&self->properties);
+    return ZJMS_OK;
+}
