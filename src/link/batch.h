@@ -43,8 +43,9 @@ typedef struct {
     void *user;
     list_t pending;  /* in the reactor's list while it holds anything */
     unsigned fanout; /* how many sockets a frame goes to */
+    int64_t sent_ns; /* when its last frame left */
     buffer_t bytes;
-    size_t committed;      /* the size of `bytes` at the last commit */
+    size_t committed;      /* the part of `bytes` that is whole */
     run_t run;             /* the open run; its `count` is 0 when there is none */
     size_t destination_at; /* where in `bytes` its destination is */
     size_t items_at;       /* and its items start */
@@ -60,10 +61,14 @@ bool batch_continues(const batch_t *self, const run_t *run);
 buffer_t *batch_bytes(batch_t *self);
 void batch_open_run(batch_t *self, const run_t *run);
 void batch_add(batch_t *self, const outgoing_t *message);
-/* Send now or soon. ZJMS_ENOMEM undoes all since the last commit, and nothing before it. */
+/* Send now or soon. ZJMS_ENOMEM undoes all since the last commit or whole message, and nothing before it. */
 zjms_err_t batch_commit(batch_t *self);
 /* The same, but send now. */
 zjms_err_t batch_flush(batch_t *self);
+/* The same, but send now only if the frame is full. */
+zjms_err_t batch_hold(batch_t *self);
+/* Whether batch_commit would hold: sends are coming faster than frames can leave. */
+bool batch_is_crowded(const batch_t *self);
 
 static inline bool batch_is_empty(const batch_t *self)
 {

@@ -40,8 +40,8 @@ bool subscriber_take(subscriber_t *self, arrival_t *arrival);
 /* Whether subscriber_take would give one. */
 bool subscriber_is_ready(subscriber_t *self);
 /*
- * The gaps that the application has reached: those before messages that it took, and, once nothing is ready, those
- * after the last. `unknown_gaps` counts the gaps of unknown size, and may be NULL.
+ * The messages in all the gaps that are known so far, also those after the last message. `unknown_gaps` counts the
+ * gaps of unknown size, and may be NULL.
  */
 uint64_t subscriber_missed(subscriber_t *self, uint64_t *unknown_gaps);
 /* For reactor_wait and reactor_read. */

@@ -53,7 +53,7 @@ zjms_err_t home_share(const home_t *self, const char *name);
 zjms_err_t home_make_folder(const home_t *self, const char *name);
 /* Like open(2), close-on-exec; with O_CREAT, a new file has the home's access from the moment that it appears. */
 zjms_err_t home_open_file(const home_t *self, const char *name, int flags, int *fd_p);
-/* Replace a file in one step. A `durable` one is synced, and so is its folder. */
+/* Replace a file in one step, making its folder if need be. A `durable` one is synced, and so is its folder. */
 zjms_err_t home_write_file(const home_t *self, const char *name, slice_t content, bool durable);
 /* Append a file of up to `most` bytes to `out`. Gives ZJMS_ENOTFOUND or ZJMS_ETOOLARGE. */
 zjms_err_t home_read_file(const home_t *self, const char *name, size_t most, buffer_t *out);

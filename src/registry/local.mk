@@ -1,2 +1,17 @@
 libcore_la_SOURCES += src/registry/names.c
 libcore_la_SOURCES += src/registry/names.h
+libcore_la_SOURCES += src/registry/digest.c
+libcore_la_SOURCES += src/registry/digest.h
+libcore_la_SOURCES += src/registry/home.c
+libcore_la_SOURCES += src/registry/home.h
+libcore_la_SOURCES += src/registry/home_files.c
+libcore_la_SOURCES += src/registry/ledger_file.c
+libcore_la_SOURCES += src/registry/ledger_file.h
+libcore_la_SOURCES += src/registry/lock.c
+libcore_la_SOURCES += src/registry/lock.h
+libcore_la_SOURCES += src/registry/record.c
+libcore_la_SOURCES += src/registry/record.h
+libcore_la_SOURCES += src/registry/subscription.c
+libcore_la_SOURCES += src/registry/subscription.h
+libcore_la_SOURCES += src/registry/temporary.c
+libcore_la_SOURCES += src/registry/temporary.h

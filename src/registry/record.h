@@ -19,7 +19,7 @@ typedef enum {
     REGISTRY_SUBSCRIBERS = 0,   /* registry/subscription.h */
     REGISTRY_SUBSCRIPTIONS = 1, /* registry/subscription.h; durable */
     REGISTRY_TEMPORARIES = 2,   /* registry/temporary.h */
-    REGISTRY_FAREWELLS = 3,     /* registry/farewell.h */
+    REGISTRY_FAREWELLS = 3,     /* wire/topic.h */
     REGISTRY_NAMES = 4,         /* the directory's; durable */
     REGISTRY_TOPICS = 5,        /* the directory's; durable */
     REGISTRY_MEMBERS = 6,       /* the directory's; durable */
@@ -53,7 +53,12 @@ typedef zjms_err_t record_visit_fn(void *user, const record_t *record);
  * ZJMS_ECORRUPT once the others are visited; in other kinds it is what a power cut left, and is removed.
  */
 zjms_err_t record_each(const home_t *home, registry_kind_t kind, record_visit_fn *visit, void *user);
-/* Remove what dead processes left behind: records, sockets and counters. */
+/* The same, but pass over the files that `is_known` knows by name, without reading them. */
+zjms_err_t record_each_new(const home_t *home, registry_kind_t kind, bool (*is_known)(void *user, const char *file),
+                           record_visit_fn *visit, void *user);
+/* Whether a record's file is there, living or not. One system call. */
+bool record_exists(const home_t *home, registry_kind_t kind, slice_t key);
+/* Remove what dead processes left behind: records, sockets and counters. record_put does so now and then. */
 void registry_sweep(const home_t *home);
 
 void record_pack(buffer_t *out, const record_t *record);

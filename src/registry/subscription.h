@@ -45,10 +45,16 @@ typedef struct {
     char text[sizeof HOME_LIVE + UID_TEXT_SIZE + sizeof ".counters"];
 } live_name_t;
 
+/* A new id. Its first half is the connection's, so that files without a record can be told dead by the lock. */
+zjms_err_t subscriber_id_new(uid128_t connection, uid128_t *id);
+bool subscriber_id_of(const record_t *record, uid128_t *id);
+/* Remove the sockets and counters of dead subscribers. */
+void subscriber_files_sweep(const home_t *home);
 live_name_t subscriber_socket_name(uid128_t id);
 live_name_t subscriber_counters_name(uid128_t id);
 
 zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *subscriber);
+bool subscriber_record_exists(const home_t *home, uid128_t id);
 /* Its socket and counters go too. */
 zjms_err_t subscriber_record_remove(const home_t *home, uid128_t id);
 /* For a record of REGISTRY_SUBSCRIBERS, as record_each gives it. */

@@ -1,0 +1,202 @@
+#include "registry/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/pack.h"
+#include "registry/digest.h"
+#include "registry/lock.h"
+#include "registry/subscription.h"
+
+enum { FILE_FIELDS = 3, BODY_FIELDS = 4, RECORD_NAME_SIZE = 96 };
+/* The last of the generations counts the writes of records that can die. */
+enum { WRITE_COUNTER = HOME_GENERATIONS - 1, WRITES_BETWEEN_SWEEPS = 128 };
+
+static const struct {
+    const char *folder;
+    bool durable;
+} kinds[REGISTRY_KIND_COUNT] = {
+    [REGISTRY_SUBSCRIBERS] = {"registry/subscribers", false},
+    [REGISTRY_SUBSCRIPTIONS] = {"registry/subscriptions", true},
+    [REGISTRY_TEMPORARIES] = {"registry/temporaries", false},
+    [REGISTRY_FAREWELLS] = {"registry/farewells", false},
+    [REGISTRY_NAMES] = {"registry/names", true},
+    [REGISTRY_TOPICS] = {"registry/topics", true},
+    [REGISTRY_MEMBERS] = {"registry/members", true},
+};
+
+typedef struct {
+    char text[RECORD_NAME_SIZE];
+} record_name_t;
+
+static record_name_t name_in(registry_kind_t kind, const char *file)
+{
+    record_name_t name;
+    snprintf(name.text, sizeof name.text, "%s/%.*s", kinds[kind].folder, 2 * DIGEST_SIZE, file);
+    return name;
+}
+
+static record_name_t name_of(registry_kind_t kind, slice_t key)
+{
+    return name_in(kind, digest_of(key).text);
+}
+
+void record_pack(buffer_t *out, const record_t *record)
+{
+    buffer_t body = {0};
+    pack_array(&body, BODY_FIELDS);
+    pack_bin(&body, record->key.data, record->key.size);
+    pack_uid(&body, record->host);
+    pack_uid(&body, record->connection);
+    if (record->value.size == 0)
+        pack_nil(&body);
+    buffer_append(&body, record->value.data, record->value.size);
+
+    pack_array(out, FILE_FIELDS);
+    pack_uint(out, REGISTRY_VERSION);
+    pack_bin(out, body.data, body.size);
+    pack_bin(out, digest_of(buffer_slice(&body)).bytes, DIGEST_SIZE);
+    out->failed |= body.failed;
+    buffer_free(&body);
+}
+
+zjms_err_t record_parse(slice_t file, record_t *record)
+{
+    scan_t scan = scan_of(file);
+    scan_fields(&scan, FILE_FIELDS);
+    uint64_t version = scan_uint(&scan);
+    slice_t body = scan_bin(&scan);
+    slice_t checksum = scan_bin(&scan);
+    if (scan.failed || version == 0 || !slice_equals(checksum, (slice_t){(char *)digest_of(body).bytes, DIGEST_SIZE}))
+        return error_set(ZJMS_ECORRUPT, "the record is damaged");
+    if (version > REGISTRY_VERSION)
+        return error_set(ZJMS_EPROTOCOL, "the record has version %" PRIu64 ", which needs a newer zjms", version);
+    scan = scan_of(body);
+    scan_fields(&scan, BODY_FIELDS);
+    record->key = scan_bin(&scan);
+    record->host = scan_uid(&scan);
+    record->connection = scan_uid(&scan);
+    record->value = scan_skip(&scan, 1);
+    return scan.failed ? error_set(ZJMS_ECORRUPT, "the record is malformed") : ZJMS_OK;
+}
+
+zjms_err_t record_put(const home_t *home, registry_kind_t kind, const record_t *record)
+{
+    buffer_t file = {0};
+    record_pack(&file, record);
+    zjms_err_t err = ZJMS_OK;
+    if (file.failed)
+        err = error_no_memory();
+    else if (file.size > REGISTRY_MAX_RECORD_SIZE)
+        err =
+            error_set(ZJMS_ETOOLARGE, "the record has %zu bytes; the limit is %d", file.size, REGISTRY_MAX_RECORD_SIZE);
+    else
+        err = home_write_file(home, name_of(kind, record->key).text, buffer_slice(&file), kinds[kind].durable);
+    buffer_free(&file);
+    /* Even after a failure, which may have been only the last sync. */
+    atomic_fetch_add(&home->generations[kind], 1);
+    if (err == ZJMS_OK && !kinds[kind].durable &&
+        atomic_fetch_add(&home->generations[WRITE_COUNTER], 1) % WRITES_BETWEEN_SWEEPS == WRITES_BETWEEN_SWEEPS - 1)
+        registry_sweep(home);
+    return err;
+}
+
+static zjms_err_t remove_file(const home_t *home, registry_kind_t kind, const record_name_t *name)
+{
+    zjms_err_t err = home_remove_file(home, name->text, kinds[kind].durable);
+    atomic_fetch_add(&home->generations[kind], 1);
+    return err;
+}
+
+zjms_err_t record_remove(const home_t *home, registry_kind_t kind, slice_t key)
+{
+    record_name_t name = name_of(kind, key);
+    return remove_file(home, kind, &name);
+}
+
+bool record_exists(const home_t *home, registry_kind_t kind, slice_t key)
+{
+    return faccessat(home->fd, name_of(kind, key).text, F_OK, 0) == 0 || errno != ENOENT;
+}
+
+static zjms_err_t load(const home_t *home, const record_name_t *name, buffer_t *storage, record_t *record)
+{
+    buffer_clear(storage);
+    zjms_err_t err = home_read_file(home, name->text, REGISTRY_MAX_RECORD_SIZE, storage);
+    if (err != ZJMS_OK)
+        return err == ZJMS_ETOOLARGE ? ZJMS_ECORRUPT : err;
+    err = record_parse(buffer_slice(storage), record);
+    return err == ZJMS_OK ? ZJMS_OK : error_set(err, "%s/%s: %s", home->path, name->text, zjms_error_detail());
+}
+
+static bool is_dead(const home_t *home, const record_t *record)
+{
+    return !uid_is_none(record->connection) && !connection_is_alive(home, record->connection);
+}
+
+zjms_err_t record_get(const home_t *home, registry_kind_t kind, slice_t key, buffer_t *storage, record_t *record)
+{
+    record_name_t name = name_of(kind, key);
+    zjms_err_t err = load(home, &name, storage, record);
+    if (err == ZJMS_OK && (!slice_equals(record->key, key) || is_dead(home, record)))
+        return error_set(ZJMS_ENOTFOUND, "there is no such record in %s/%s", home->path, kinds[kind].folder);
+    return err;
+}
+
+typedef struct {
+    const home_t *home;
+    registry_kind_t kind;
+    bool (*is_known)(void *user, const char *file);
+    record_visit_fn *visit;
+    void *user;
+    buffer_t storage;
+    failure_t unreadable;
+} walk_t;
+
+static zjms_err_t visit_file(void *user, const char *file)
+{
+    walk_t *walk = user;
+    if (strlen(file) != (size_t)2 * DIGEST_SIZE || (walk->is_known && walk->is_known(walk->user, file)))
+        return ZJMS_OK;
+    record_name_t name = name_in(walk->kind, file);
+    record_t record;
+    zjms_err_t err = load(walk->home, &name, &walk->storage, &record);
+    if (err == ZJMS_OK && !is_dead(walk->home, &record))
+        return walk->visit ? walk->visit(walk->user, &record) : ZJMS_OK;
+
+    uid128_t subscriber;
+    if (err == ZJMS_OK && walk->kind == REGISTRY_SUBSCRIBERS && subscriber_id_of(&record, &subscriber))
+        subscriber_record_remove(walk->home, subscriber);
+    else if (err == ZJMS_OK || (err == ZJMS_ECORRUPT && !kinds[walk->kind].durable))
+        remove_file(walk->home, walk->kind, &name);
+    else if (err == ZJMS_ECORRUPT || err == ZJMS_EPROTOCOL)
+        error_save(&walk->unreadable, err);
+    else if (err != ZJMS_ENOTFOUND)
+        return err;
+    return ZJMS_OK;
+}
+
+zjms_err_t record_each(const home_t *home, registry_kind_t kind, record_visit_fn *visit, void *user)
+{
+    return record_each_new(home, kind, NULL, visit, user);
+}
+
+zjms_err_t record_each_new(const home_t *home, registry_kind_t kind, bool (*is_known)(void *user, const char *file),
+                           record_visit_fn *visit, void *user)
+{
+    walk_t walk = {.home = home, .kind = kind, .is_known = is_known, .visit = visit, .user = user};
+    zjms_err_t err = home_each_file(home, kinds[kind].folder, visit_file, &walk);
+    buffer_free(&walk.storage);
+    return err == ZJMS_OK && walk.unreadable.code != ZJMS_OK ? error_restore(&walk.unreadable) : err;
+}
+
+void registry_sweep(const home_t *home)
+{
+    for (registry_kind_t kind = 0; kind < REGISTRY_KIND_COUNT; kind++)
+        if (!kinds[kind].durable)
+            record_each(home, kind, NULL, NULL);
+    subscriber_files_sweep(home);
+}
