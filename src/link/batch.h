@@ -34,16 +34,17 @@ static inline size_t outgoing_size(const outgoing_t *self)
     return self->message ? message_packed_size(self->message) : self->item.size;
 }
 
-/* Takes the frame. */
+/* The frame is lent. */
 typedef void batch_send_fn(void *user, struct zmq_msg_t *frame);
 
 typedef struct {
     reactor_t *reactor;
     batch_send_fn *send;
     void *user;
-    list_t pending;  /* in the reactor's list while it holds anything */
-    unsigned fanout; /* how many sockets a frame goes to */
-    int64_t sent_ns; /* when its last frame left */
+    list_t pending;    /* in the reactor's list while it holds anything */
+    unsigned fanout;   /* how many sockets a frame goes to */
+    int64_t sent_ns;   /* when its last frame left */
+    bool fills_frames; /* that frame was a large one */
     buffer_t bytes;
     size_t committed;      /* the part of `bytes` that is whole */
     run_t run;             /* the open run; its `count` is 0 when there is none */

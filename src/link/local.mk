@@ -1,0 +1,12 @@
+libcore_la_SOURCES += src/link/reactor.h
+libcore_la_SOURCES += src/link/batch.h
+libcore_la_SOURCES += src/link/uplink.h
+libcore_la_SOURCES += src/link/context.c
+libcore_la_SOURCES += src/link/context.h
+libcore_la_SOURCES += src/link/reactor_state.h
+libcore_la_SOURCES += src/link/reactor.c
+libcore_la_SOURCES += src/link/socket.c
+libcore_la_SOURCES += src/link/socket.h
+libcore_la_SOURCES += src/link/wait.c
+libcore_la_SOURCES += src/link/batch.c
+libcore_la_SOURCES += src/link/uplink.c

@@ -1,0 +1,213 @@
+/* An open run's head ends in a 16-bit count and a 32-bit size, which are rewritten as each message joins it. */
+#include "link/batch.h"
+
+#include <endian.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "link/reactor_state.h"
+
+enum {
+    COUNT_OFFSET = 7,
+    SIZE_OFFSET = 4,
+    /* About what it costs to send a frame on one socket. Sends that are closer than that are batched. */
+    FRAME_COST_NS = 4 * NS_PER_US,
+    SHORT_LINGER_NS = 100 * NS_PER_US,
+    /* In a long stream frames fill by themselves, and the timer is only there for the last. */
+    LONG_LINGER_NS = NS_PER_MS,
+    STREAM_SIZE = RUN_BATCH_SIZE,
+    /* A smaller frame is copied, and the buffer kept. */
+    HAND_OVER_SIZE = 16 * 1024,
+    FULL_CAPACITY = RUN_BATCH_SIZE + 8 * 1024,
+};
+
+void batch_init(batch_t *self, reactor_t *reactor, batch_send_fn *send, void *user)
+{
+    *self = (batch_t){.reactor = reactor, .send = send, .user = user, .fanout = 1};
+}
+
+static void empty(batch_t *self)
+{
+    list_remove(&self->pending);
+    buffer_clear(&self->bytes);
+    self->committed = 0;
+    self->run.count = 0;
+}
+
+void batch_discard(batch_t *self)
+{
+    empty(self);
+    buffer_free(&self->bytes);
+}
+
+bool batch_continues(const batch_t *self, const run_t *run)
+{
+    const run_t *open = &self->run;
+    const envelope_t *a = &open->envelope;
+    const envelope_t *b = &run->envelope;
+    return open->count > 0 && open->count < RUN_MAX_COUNT && b->sequence == a->sequence + open->count &&
+           b->timestamp_ms == a->timestamp_ms && run->born_ms == open->born_ms && b->priority == a->priority &&
+           b->persistent == a->persistent && b->expiration_ms == a->expiration_ms &&
+           b->delivery_time_ms == a->delivery_time_ms && run->expires_ms == open->expires_ms &&
+           run->due_ms == open->due_ms && uid_equals(b->origin, a->origin) &&
+           slice_equals(b->destination, (slice_t){self->bytes.data + self->destination_at, a->destination.size});
+}
+
+buffer_t *batch_bytes(batch_t *self)
+{
+    self->run.count = 0;
+    return &self->bytes;
+}
+
+void batch_open_run(batch_t *self, const run_t *run)
+{
+    size_t start = self->bytes.size;
+    self->run = *run;
+    self->run.count = UINT16_MAX;
+    self->run.items.size = UINT32_MAX;
+    run_pack_head(&self->bytes, &self->run);
+    self->run.count = 0;
+    self->items_at = self->bytes.size;
+    if (self->bytes.failed)
+        return;
+    scan_t head = scan_of((slice_t){self->bytes.data + start, self->items_at - start});
+    scan_array(&head);
+    self->destination_at = (size_t)(scan_str(&head).data - self->bytes.data);
+}
+
+void batch_add(batch_t *self, const outgoing_t *message)
+{
+    buffer_t *bytes = &self->bytes;
+    if (message->message)
+        message_pack(message->message, bytes);
+    else
+        buffer_append(bytes, message->item.data, message->item.size);
+    if (bytes->failed)
+        return;
+    uint16_t count = htobe16((uint16_t)++self->run.count);
+    uint32_t size = htobe32((uint32_t)(bytes->size - self->items_at));
+    memcpy(bytes->data + self->items_at - COUNT_OFFSET, &count, sizeof count);
+    memcpy(bytes->data + self->items_at - SIZE_OFFSET, &size, sizeof size);
+    self->committed = bytes->size;
+}
+
+static void free_frame(void *data, void *hint)
+{
+    (void)hint;
+    free(data);
+}
+
+static bool make_frame(batch_t *self, zmq_msg_t *frame)
+{
+    buffer_t *bytes = &self->bytes;
+    if (bytes->size >= HAND_OVER_SIZE && bytes->size >= bytes->capacity / 2) {
+        if (zmq_msg_init_data(frame, bytes->data, bytes->size, free_frame, NULL) != 0)
+            return false;
+        *bytes = (buffer_t){0};
+        return true;
+    }
+    if (zmq_msg_init_size(frame, bytes->size) != 0)
+        return false;
+    memcpy(zmq_msg_data(frame), bytes->data, bytes->size);
+    return true;
+}
+
+static void keep(batch_t *self)
+{
+    reactor_t *reactor = self->reactor;
+    list_append(&reactor->batches, &self->pending);
+    bool is_stream = reactor->burst_bytes >= STREAM_SIZE;
+    if (!reactor_timer_is_running(&reactor->linger))
+        reactor_start_timer_ns(reactor, &reactor->linger,
+                               reactor_now_ns() + (is_stream ? LONG_LINGER_NS : SHORT_LINGER_NS));
+    /* Growing by steps would copy each frame several times. */
+    if (is_stream && self->fills_frames && self->bytes.capacity < FULL_CAPACITY) {
+        buffer_reserve(&self->bytes, FULL_CAPACITY - self->bytes.size);
+        self->bytes.failed = false;
+    }
+}
+
+/* False when memory ran out. */
+static bool send_frame(batch_t *self)
+{
+    reactor_t *reactor = self->reactor;
+    size_t size = self->bytes.size;
+    zmq_msg_t frame;
+    if (size == 0)
+        return true;
+    if (!make_frame(self, &frame))
+        return false;
+    if (list_is_linked(&self->pending))
+        reactor->burst_bytes += size;
+    self->fills_frames = size >= HAND_OVER_SIZE;
+    empty(self);
+    self->send(self->user, &frame);
+    zmq_msg_close(&frame);
+    self->sent_ns = reactor->sent_ns = reactor_now_ns();
+    return true;
+}
+
+static zjms_err_t settle(batch_t *self)
+{
+    if (!self->bytes.failed) {
+        self->committed = self->bytes.size;
+        return ZJMS_OK;
+    }
+    self->bytes.failed = false;
+    self->bytes.size = self->committed;
+    self->run.count = 0;
+    return error_no_memory();
+}
+
+zjms_err_t batch_flush(batch_t *self)
+{
+    zjms_err_t err = settle(self);
+    if (!send_frame(self))
+        keep(self);
+    return err;
+}
+
+zjms_err_t batch_hold(batch_t *self)
+{
+    if (self->bytes.size >= RUN_BATCH_SIZE || self->bytes.failed)
+        return batch_flush(self);
+    self->committed = self->bytes.size;
+    if (!list_is_linked(&self->pending))
+        keep(self);
+    return ZJMS_OK;
+}
+
+bool batch_is_crowded(const batch_t *self)
+{
+    if (list_is_linked(&self->pending))
+        return true;
+    reactor_t *reactor = self->reactor;
+    int64_t now_ns = reactor_now_ns();
+    /* A batch that is seldom used does not wait just because another is busy. */
+    if (!list_is_empty(&reactor->batches))
+        return now_ns - self->sent_ns < LONG_LINGER_NS;
+    if (now_ns - reactor->sent_ns < MIN((int64_t)FRAME_COST_NS * self->fanout, SHORT_LINGER_NS))
+        return true;
+    if (now_ns - reactor->sent_ns > SHORT_LINGER_NS)
+        reactor->burst_bytes = 0;
+    return false;
+}
+
+zjms_err_t batch_commit(batch_t *self)
+{
+    return batch_is_crowded(self) ? batch_hold(self) : batch_flush(self);
+}
+
+void reactor_flush(reactor_t *reactor)
+{
+    batch_t *batch;
+    while ((batch = LIST_FRONT(&reactor->batches, batch_t, pending)) && send_frame(batch))
+        list_remove(&batch->pending);
+    if (batch)
+        reactor_start_timer_ns(reactor, &reactor->linger, reactor_now_ns() + LONG_LINGER_NS);
+}
+
+void reactor_end_linger(void *reactor)
+{
+    reactor_flush(reactor);
+}

@@ -1,0 +1,123 @@
+#include "link/context.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <zmq.h>
+
+#include "base/numbers.h"
+#include "link/reactor.h"
+
+enum { HEADROOM = 24, HEADROOM_SEARCH = 256, FEWEST_SOCKETS = 1023, MOST_SOCKETS = 16384 };
+
+static pthread_mutex_t context_mutex = PTHREAD_MUTEX_INITIALIZER;
+static void *context;
+static size_t context_users;
+
+static int descriptor_limit(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? (int)MIN(limit.rlim_cur, INT_MAX) : INT_MAX;
+}
+
+/* The kernel gives out the lowest free number, so the highest are the last to go. poll finds them and takes none. */
+zjms_err_t descriptors_check_headroom(void)
+{
+    int limit = descriptor_limit();
+    struct pollfd highest[HEADROOM_SEARCH];
+    int count = MIN(limit, HEADROOM_SEARCH);
+    for (int i = 0; i < count; i++)
+        highest[i] = (struct pollfd){.fd = limit - 1 - i};
+    if (poll(highest, (nfds_t)count, 0) < 0)
+        return ZJMS_OK;
+    int unused = 0;
+    for (int i = 0; i < count; i++)
+        unused += (highest[i].revents & POLLNVAL) != 0;
+    if (unused >= HEADROOM)
+        return ZJMS_OK;
+    error_record(EMFILE, "nearly all of this process's %d descriptors are in use (ulimit -n raises the limit)", limit);
+    return ZJMS_ERESOURCE;
+}
+
+static sigset_t block_signals(void)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    return before;
+}
+
+zjms_err_t thread_start(const char *name, void *(*run)(void *user), void *user, pthread_t *thread)
+{
+    sigset_t before = block_signals();
+    int cause = pthread_create(thread, NULL, run, user);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (cause != 0)
+        return error_from_errno(cause, "cannot start a thread");
+    pthread_setname_np(*thread, name);
+    return ZJMS_OK;
+}
+
+static void end_context(void)
+{
+    while (zmq_ctx_term(context) != 0 && errno == EINTR)
+        continue;
+    context = NULL;
+}
+
+static zjms_err_t start_context(void)
+{
+    context = zmq_ctx_new();
+    if (!context)
+        return error_from_errno(errno, "cannot start ZeroMQ");
+    zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MAX(FEWEST_SOCKETS, MIN(descriptor_limit(), MOST_SOCKETS)));
+    zmq_ctx_set(context, ZMQ_BLOCKY, 0);
+    /* The first socket starts libzmq's threads, which inherit this mask. */
+    sigset_t before = block_signals();
+    void *first = zmq_socket(context, ZMQ_PAIR);
+    int cause = errno;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!first) {
+        end_context();
+        return error_from_errno(cause, "cannot start ZeroMQ");
+    }
+    zmq_close(first);
+    return ZJMS_OK;
+}
+
+/* The parent's context has no threads here, and cannot even be closed. */
+static void abandon_in_child(void)
+{
+    pthread_mutex_init(&context_mutex, NULL);
+    context = NULL;
+    context_users = 0;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, abandon_in_child);
+}
+
+zjms_err_t link_context_acquire(void **context_p)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&context_mutex);
+    zjms_err_t err = context ? ZJMS_OK : start_context();
+    if (err == ZJMS_OK)
+        context_users++;
+    *context_p = context;
+    pthread_mutex_unlock(&context_mutex);
+    return err;
+}
+
+void link_context_release(void)
+{
+    pthread_mutex_lock(&context_mutex);
+    if (--context_users == 0)
+        end_context();
+    pthread_mutex_unlock(&context_mutex);
+}

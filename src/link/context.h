@@ -1,0 +1,14 @@
+/* The library's own ZeroMQ context: one a process, from its first connection to its last. These need no mutex. */
+#ifndef LINK_CONTEXT_H
+#define LINK_CONTEXT_H
+
+#include "base/error.h"
+
+zjms_err_t link_context_acquire(void **context_p);
+/* All the caller's sockets must be closed. Never call it in a forked child for a context of the parent's. */
+void link_context_release(void);
+
+/* libzmq aborts the process when it cannot accept or start for want of a descriptor, so stop well short of that. */
+zjms_err_t descriptors_check_headroom(void);
+
+#endif

@@ -1,0 +1,43 @@
+/*
+ * A ZeroMQ socket on a reactor. It has no high-water mark and does not linger: credit bounds what is queued, and
+ * replies confirm what has arrived.
+ */
+#ifndef LINK_SOCKET_H
+#define LINK_SOCKET_H
+
+#include <zmq.h>
+
+#include "link/reactor.h"
+#include "message/block.h"
+
+/* The frame is lent, and may be moved from. Handlers may close any socket. */
+typedef void socket_frame_fn(void *user, zmq_msg_t *frame);
+/* A ZMQ_EVENT_* and its value. The frames that came before it have been handled. */
+typedef void socket_event_fn(void *user, unsigned event, int value);
+
+zjms_err_t socket_open(reactor_t *reactor, int type, socket_frame_fn *on_frame, void *user, reactor_socket_t **self_p);
+/* No handler runs afterwards, and its waiters wake. */
+void socket_close(reactor_socket_t **self_p);
+
+void socket_set_option(reactor_socket_t *self, int option, int value);
+/* Call it before binding or connecting. */
+zjms_err_t socket_monitor(reactor_socket_t *self, int events, socket_event_fn *on_event);
+zjms_err_t socket_bind(reactor_socket_t *self, const char *endpoint);
+zjms_err_t socket_connect(reactor_socket_t *self, const char *endpoint);
+
+/* Queue a frame, sharing its bytes; the caller keeps its own reference. No handler runs inside. */
+void socket_send(reactor_socket_t *self, zmq_msg_t *frame);
+/* False when memory ran out. */
+bool socket_send_bytes(reactor_socket_t *self, slice_t bytes);
+/* See uplink_add_watchers. */
+void socket_add_watchers(reactor_socket_t *self, int change);
+
+static inline slice_t frame_bytes(zmq_msg_t *frame)
+{
+    return (slice_t){zmq_msg_data(frame), zmq_msg_size(frame)};
+}
+
+/* Move a received frame into a block, and give where its bytes are now. NULL without memory. */
+block_t *frame_into_block(zmq_msg_t *frame, slice_t *bytes);
+
+#endif
