@@ -1,0 +1,13 @@
+libcore_la_SOURCES += src/selector/evaluate.c
+libcore_la_SOURCES += src/selector/excerpt.c
+libcore_la_SOURCES += src/selector/excerpt.h
+libcore_la_SOURCES += src/selector/explain.c
+libcore_la_SOURCES += src/selector/field.c
+libcore_la_SOURCES += src/selector/key.c
+libcore_la_SOURCES += src/selector/lexer.c
+libcore_la_SOURCES += src/selector/lexer.h
+libcore_la_SOURCES += src/selector/like.c
+libcore_la_SOURCES += src/selector/like.h
+libcore_la_SOURCES += src/selector/parser.c
+libcore_la_SOURCES += src/selector/selector.h
+libcore_la_SOURCES += src/selector/tree.h

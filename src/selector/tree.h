@@ -1,0 +1,90 @@
+/*
+ * A compiled selector. A chain such as "a OR b OR c" or "a + b - c" is one node with a list of operands, so the tree's
+ * height, and the stack that walking it takes, depends only on nesting, which is limited.
+ */
+#ifndef SELECTOR_TREE_H
+#define SELECTOR_TREE_H
+
+#include <zjms/value.h>
+
+#include "message/id.h"
+#include "selector/selector.h"
+
+enum { SELECTOR_MAX_SIZE = 64 * 1024, SELECTOR_MAX_DEPTH = 200 };
+
+typedef enum {
+    NODE_LITERAL,
+    NODE_IDENTIFIER,
+    NODE_SIGN,       /* one operand */
+    NODE_ARITHMETIC, /* two or more */
+    NODE_COMPARISON, /* two */
+    NODE_BETWEEN,    /* three */
+    NODE_IN,         /* this and the next two have an identifier as their one operand */
+    NODE_LIKE,
+    NODE_IS_NULL,
+    NODE_NOT, /* one */
+    NODE_AND, /* two or more */
+    NODE_OR
+} node_type_t;
+
+typedef enum {
+    OPERATOR_NONE,
+    OPERATOR_ADD,
+    OPERATOR_SUBTRACT,
+    OPERATOR_MULTIPLY,
+    OPERATOR_DIVIDE,
+    OPERATOR_EQUAL,
+    OPERATOR_NOT_EQUAL,
+    OPERATOR_LESS,
+    OPERATOR_LESS_OR_EQUAL,
+    OPERATOR_GREATER,
+    OPERATOR_GREATER_OR_EQUAL
+} operator_t;
+
+/* What an identifier stands for. */
+typedef enum {
+    FIELD_PROPERTY,
+    FIELD_DELIVERY_MODE,
+    FIELD_PRIORITY,
+    FIELD_MESSAGE_ID,
+    FIELD_TIMESTAMP,
+    FIELD_CORRELATION_ID,
+    FIELD_TYPE,
+    FIELD_DELIVERY_COUNT,
+    FIELD_UNUSABLE /* a header that selectors may not read */
+} field_t;
+
+typedef struct node {
+    node_type_t type;
+    operator_t applied_by; /* how its parent applies this operand to those before it */
+    field_t field;
+    bool negated;       /* the NOT form of BETWEEN, IN, LIKE or IS NULL; a minus sign */
+    slice_t source;     /* where it stands in the text, with any parentheses */
+    zjms_value_t value; /* a literal; or, as a string, an identifier's name or a compiled pattern */
+    buffer_t members;   /* for IN: slice_t, sorted by member_order */
+    struct node *operands;
+    struct node *next;        /* operand of the same parent */
+    struct node *made_before; /* every node is on this list, for freeing */
+} node_t;
+
+struct selector {
+    node_t *root;
+    node_t *last_made;
+    char text[]; /* the source, and then as much room again for its strings without their quotes */
+};
+
+/* One evaluation. */
+typedef struct {
+    const selector_input_t *input;
+    char id[MESSAGE_ID_SIZE]; /* where JMSMessageID is spelled */
+} evaluation_t;
+
+/* Ordered so that AND is the least of its operands and OR the greatest. */
+typedef enum { TRUTH_FALSE, TRUTH_UNKNOWN, TRUTH_TRUE } truth_t;
+
+field_t field_named(slice_t name);
+zjms_value_t field_value(field_t field, slice_t name, evaluation_t *evaluation);
+truth_t node_truth(const node_t *node, evaluation_t *evaluation);
+int member_order(const void *a, const void *b);
+
+#endif
