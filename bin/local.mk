@@ -8,3 +8,7 @@ libtools_la_SOURCES += bin/common/tool.c bin/common/tool.h
 libtools_la_SOURCES += bin/common/base64.c bin/common/base64.h
 libtools_la_SOURCES += bin/common/input.c bin/common/input.h
 libtools_la_SOURCES += bin/common/output.c bin/common/output.h
+libtools_la_SOURCES += bin/common/draft.c bin/common/draft.h
+libtools_la_SOURCES += bin/common/json_value.c bin/common/json_value.h
+libtools_la_SOURCES += bin/common/render.c bin/common/render.h
+libtools_la_SOURCES += bin/common/typed.c bin/common/typed.h

@@ -1,0 +1,2 @@
+dist_man_MANS += man/zjms-send.1
+dist_man_MANS += man/zjms-recv.1

@@ -86,3 +86,13 @@ void input_free(input_t *self)
 {
     buffer_free(&self->buffer);
 }
+
+slice_t input_skip_blanks(slice_t line)
+{
+    /* Files that were joined with cat have a mark on lines other than the first. */
+    size_t skipped = slice_starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
+    while (skipped < line.size &&
+           (line.data[skipped] == ' ' || line.data[skipped] == '\t' || line.data[skipped] == '\r'))
+        skipped++;
+    return (slice_t){line.data + skipped, line.size - skipped};
+}

@@ -36,4 +36,7 @@ zjms_err_t input_fill(input_t *self);
 uint64_t input_size(const input_t *self);
 void input_free(input_t *self);
 
+/* A line without the byte-order mark and the blanks that start it: empty when it says nothing. */
+slice_t input_skip_blanks(slice_t line);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -17,6 +18,13 @@ enum { PATIENCE_MS = 1000 };
 static atomic_int caught;
 static _Atomic int64_t caught_at_ms;
 static int wake_fd = -1;
+
+static struct {
+    void (*wake)(void *user); /* NULL when there is no watch */
+    void *user;
+    int cancel_fd;
+    pthread_t thread;
+} watch;
 
 static void on_signal(int number)
 {
@@ -75,4 +83,46 @@ bool interrupt_sleep(int64_t duration_ms)
     for (int64_t end_ms = time_after(now_ms, duration_ms); now_ms < end_ms && !caught; now_ms = clock_boot_ms())
         poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, (int)MIN(end_ms - now_ms, INT_MAX));
     return !caught;
+}
+
+static void *run_watch(void *unused)
+{
+    struct pollfd waits[] = {{.fd = wake_fd, .events = POLLIN}, {.fd = watch.cancel_fd, .events = POLLIN}};
+    while (poll(waits, COUNT_OF(waits), -1) < 0 && errno == EINTR)
+        continue;
+    if (waits[0].revents)
+        watch.wake(watch.user);
+    return unused;
+}
+
+zjms_err_t interrupt_watch(void (*wake)(void *user), void *user)
+{
+    watch.cancel_fd = eventfd(0, EFD_CLOEXEC);
+    if (watch.cancel_fd < 0)
+        return error_from_errno(errno, "cannot watch for Ctrl-C");
+    watch.wake = wake;
+    watch.user = user;
+
+    /* The signals must go to the caller's thread, to interrupt its system calls. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(&watch.thread, NULL, run_watch, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (cause == 0)
+        return ZJMS_OK;
+    close(watch.cancel_fd);
+    watch.wake = NULL;
+    return error_from_errno(cause, "cannot watch for Ctrl-C");
+}
+
+void interrupt_unwatch(void)
+{
+    if (!watch.wake)
+        return;
+    eventfd_write(watch.cancel_fd, 1);
+    pthread_join(watch.thread, NULL);
+    close(watch.cancel_fd);
+    watch.wake = NULL;
 }

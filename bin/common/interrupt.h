@@ -15,4 +15,9 @@ void interrupt_clear(void);
 /* Wait that long, or ZJMS_FOREVER. False if a stop was asked for. */
 bool interrupt_sleep(int64_t duration_ms);
 
+/* Have a thread call `wake` once a stop is asked for, to close whatever the caller is blocked in. One at a time. */
+zjms_err_t interrupt_watch(void (*wake)(void *user), void *user);
+/* After this `wake` is not running and will not run. It does nothing when there is no watch. */
+void interrupt_unwatch(void);
+
 #endif

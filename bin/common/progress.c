@@ -1,6 +1,7 @@
 #include "common/progress.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@ static struct {
     uint64_t total_bytes;
     int64_t started_ms;
     int64_t due_ms;
-    bool on_screen;
+    atomic_bool on_screen;
     bool ever_shown;
 } line;
 
@@ -62,7 +63,8 @@ static void draw(uint64_t messages, uint64_t bytes)
     struct winsize size;
     bool has_width = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
     fprintf(stderr, ERASE_LINE "%.*s", has_width ? size.ws_col - 1 : (int)sizeof text, text);
-    line.on_screen = line.ever_shown = true;
+    line.on_screen = true;
+    line.ever_shown = true;
 }
 
 void progress_update(uint64_t messages, uint64_t bytes)
@@ -77,9 +79,8 @@ void progress_update(uint64_t messages, uint64_t bytes)
 
 void progress_hide(void)
 {
-    if (line.on_screen)
+    if (atomic_exchange(&line.on_screen, false))
         fputs(ERASE_LINE, stderr);
-    line.on_screen = false;
 }
 
 void progress_finish(uint64_t messages, uint64_t bytes)
@@ -88,5 +89,7 @@ void progress_finish(uint64_t messages, uint64_t bytes)
         draw(messages, bytes);
         fputc('\n', stderr);
     }
-    memset(&line, 0, sizeof line);
+    line.verb = NULL;
+    line.on_screen = false;
+    line.ever_shown = false;
 }

@@ -1,0 +1,302 @@
+#include "common/draft.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/nearest.h"
+#include "base/numbers.h"
+#include "common/json_value.h"
+
+static int64_t first_set(int64_t first, int64_t second)
+{
+    return first != DELIVERY_UNSET ? first : second;
+}
+
+delivery_t delivery_merge(delivery_t first, delivery_t second)
+{
+    return (delivery_t){first_set(first.priority, second.priority), first_set(first.mode, second.mode),
+                        first_set(first.ttl_ms, second.ttl_ms), first_set(first.delay_ms, second.delay_ms)};
+}
+
+zjms_err_t delivery_apply(delivery_t self, zjms_producer_t *producer)
+{
+    zjms_err_t err = ZJMS_OK;
+    if (self.priority != DELIVERY_UNSET)
+        err = zjms_producer_set_priority(producer, (int)self.priority);
+    if (err == ZJMS_OK && self.mode != DELIVERY_UNSET)
+        err = zjms_producer_set_delivery_mode(producer, (zjms_delivery_mode_t)self.mode);
+    if (err == ZJMS_OK && self.ttl_ms != DELIVERY_UNSET)
+        err = zjms_producer_set_time_to_live(producer, self.ttl_ms);
+    if (err == ZJMS_OK && self.delay_ms != DELIVERY_UNSET)
+        err = zjms_producer_set_delivery_delay(producer, self.delay_ms);
+    return err;
+}
+
+zjms_err_t draft_new_message(slice_t body, zjms_message_t **message)
+{
+    zjms_err_t err = zjms_message_new_text_n(body.data, body.size, message);
+    return err == ZJMS_EINVAL ? zjms_message_new_bytes(body.data, body.size, message) : err;
+}
+
+typedef struct {
+    draft_t *draft;
+    zjms_directory_t *directory;
+    buffer_t scratch;
+} reader_t;
+
+/* Say where in the line a failure was. */
+static zjms_err_t within(const char *key, zjms_err_t err)
+{
+    return err == ZJMS_OK ? err : error_set(err, "\"%.80s\": %s", key, zjms_error_detail());
+}
+
+static zjms_err_t read_members(reader_t *self, json_t *object,
+                               zjms_err_t (*set)(zjms_message_t *message, const char *name, zjms_value_t value))
+{
+    if (!json_is_object(object))
+        return error_set(ZJMS_EINVAL, "expected an object");
+    for (void *member = json_object_iter(object); member; member = json_object_iter_next(object, member)) {
+        const char *name = json_object_iter_key(member);
+        zjms_value_t value;
+        zjms_err_t err = json_read_value(json_object_iter_value(member), &self->scratch, &value);
+        if (err == ZJMS_OK)
+            err = set(self->draft->message, name, value);
+        if (err != ZJMS_OK)
+            return within(name, err);
+    }
+    return ZJMS_OK;
+}
+
+static zjms_err_t read_text(reader_t *self, json_t *json)
+{
+    if (!json_is_string(json) && !json_is_null(json))
+        return error_set(ZJMS_EINVAL, "expected a string");
+    return zjms_message_new_text_n(json_string_value(json), json_string_length(json), &self->draft->message);
+}
+
+static zjms_err_t read_bytes(reader_t *self, json_t *json)
+{
+    zjms_value_t body;
+    zjms_err_t err = json_read_base64(json, &self->scratch, &body);
+    return err != ZJMS_OK ? err : zjms_message_new_bytes(body.data, body.size, &self->draft->message);
+}
+
+static zjms_err_t read_object(reader_t *self, json_t *json)
+{
+    zjms_value_t body = zjms_null();
+    zjms_err_t err = json_is_null(json) ? ZJMS_OK : json_read_base64(json, &self->scratch, &body);
+    return err != ZJMS_OK ? err : zjms_message_new_object(body.data, body.size, &self->draft->message);
+}
+
+static zjms_err_t read_map(reader_t *self, json_t *json)
+{
+    zjms_err_t err = zjms_message_new_map(&self->draft->message);
+    return err != ZJMS_OK ? err : read_members(self, json, zjms_message_set_entry);
+}
+
+static zjms_err_t read_stream(reader_t *self, json_t *json)
+{
+    if (!json_is_array(json))
+        return error_set(ZJMS_EINVAL, "expected an array");
+    zjms_err_t err = zjms_message_new_stream(&self->draft->message);
+    for (size_t i = 0; err == ZJMS_OK && i < json_array_size(json); i++) {
+        zjms_value_t value;
+        err = json_read_value(json_array_get(json, i), &self->scratch, &value);
+        if (err != ZJMS_OK)
+            return error_set(err, "field %zu: %s", i + 1, zjms_error_detail());
+        err = zjms_message_write(self->draft->message, value);
+    }
+    return err;
+}
+
+static zjms_err_t read_properties(reader_t *self, json_t *json)
+{
+    return read_members(self, json, zjms_message_set_property);
+}
+
+static zjms_err_t read_priority(reader_t *self, json_t *json)
+{
+    self->draft->delivery.priority = json_integer_value(json);
+    if (!json_is_integer(json) || json_integer_value(json) < 0 || json_integer_value(json) > 9)
+        return error_set(ZJMS_EINVAL, "expected a whole number from 0 to 9");
+    return ZJMS_OK;
+}
+
+static zjms_err_t read_persistent(reader_t *self, json_t *json)
+{
+    self->draft->delivery.mode = json_is_true(json) ? ZJMS_PERSISTENT : ZJMS_NON_PERSISTENT;
+    return json_is_boolean(json) ? ZJMS_OK : error_set(ZJMS_EINVAL, "expected true or false");
+}
+
+static zjms_err_t read_milliseconds(reader_t *self, json_t *json, int64_t *milliseconds)
+{
+    zjms_value_t value;
+    if (json_read_value(json, &self->scratch, &value) != ZJMS_OK || value.type != ZJMS_LONG || value.integer < 0)
+        return error_set(ZJMS_EINVAL, "expected a whole number of milliseconds, 0 or more");
+    *milliseconds = value.integer;
+    return ZJMS_OK;
+}
+
+static zjms_err_t read_ttl(reader_t *self, json_t *json)
+{
+    return read_milliseconds(self, json, &self->draft->delivery.ttl_ms);
+}
+
+static zjms_err_t read_delay(reader_t *self, json_t *json)
+{
+    return read_milliseconds(self, json, &self->draft->delivery.delay_ms);
+}
+
+static zjms_err_t check_header_text(const json_t *json)
+{
+    if (!json_is_string(json))
+        return error_set(ZJMS_EINVAL, "expected a string");
+    if (strlen(json_string_value(json)) != json_string_length(json))
+        return error_set(ZJMS_EINVAL, "a header cannot hold \\u0000");
+    return ZJMS_OK;
+}
+
+static zjms_err_t read_type(reader_t *self, json_t *json)
+{
+    zjms_err_t err = check_header_text(json);
+    return err != ZJMS_OK ? err : zjms_message_set_type(self->draft->message, json_string_value(json));
+}
+
+static zjms_err_t read_correlation_id(reader_t *self, json_t *json)
+{
+    zjms_value_t id;
+    zjms_err_t err = json_read_value(json, &self->scratch, &id);
+    if (err != ZJMS_OK)
+        return err;
+    if (id.type == ZJMS_BYTES)
+        return zjms_message_set_correlation_id_bytes(self->draft->message, id.data, id.size);
+    err = check_header_text(json);
+    return err != ZJMS_OK ? err : zjms_message_set_correlation_id(self->draft->message, json_string_value(json));
+}
+
+static zjms_err_t read_reply_to(reader_t *self, json_t *json)
+{
+    zjms_destination_t *reply_to = NULL;
+    zjms_err_t err = check_header_text(json);
+    if (err == ZJMS_OK)
+        err = zjms_directory_lookup_destination(self->directory, json_string_value(json), &reply_to);
+    if (err == ZJMS_OK)
+        err = zjms_message_set_reply_to(self->draft->message, reply_to);
+    zjms_destination_destroy(&reply_to);
+    return err;
+}
+
+typedef struct {
+    const char *name;
+    zjms_err_t (*read)(reader_t *self, json_t *json); /* NULL for a key that is ignored */
+    bool is_body;
+} line_key_t;
+
+static const line_key_t keys[] = {
+    {"text", read_text, true},
+    {"bytes", read_bytes, true},
+    {"map", read_map, true},
+    {"stream", read_stream, true},
+    {"object", read_object, true},
+    {"properties", read_properties, false},
+    {"priority", read_priority, false},
+    {"persistent", read_persistent, false},
+    {"ttl", read_ttl, false},
+    {"delay", read_delay, false},
+    {"type", read_type, false},
+    {"correlation_id", read_correlation_id, false},
+    {"reply_to", read_reply_to, false},
+    {"id", NULL, false},
+    {"destination", NULL, false},
+    {"timestamp", NULL, false},
+    {"expiration", NULL, false},
+    {"delivery_time", NULL, false},
+    {"redelivered", NULL, false},
+    {"delivery_count", NULL, false},
+};
+
+static const line_key_t *find_key(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcmp(keys[i].name, name) == 0)
+            return &keys[i];
+    return NULL;
+}
+
+static zjms_err_t refuse_key(const char *name)
+{
+    nearest_t nearest = {.typed = slice_of(name)};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        nearest_offer(&nearest, slice_of(keys[i].name));
+    if (nearest_is_close(&nearest))
+        return error_set(ZJMS_EINVAL, "unknown key \"%.80s\"; did you mean \"%s\"?", name, nearest.best);
+    return error_set(ZJMS_EINVAL, "unknown key \"%.80s\"; your own data goes in \"text\", \"map\" or \"properties\"",
+                     name);
+}
+
+/* The body decides the kind of message, so it is read before the rest, wherever it stands. */
+static zjms_err_t read_body(reader_t *self, json_t *object)
+{
+    const line_key_t *body = NULL;
+    for (void *member = json_object_iter(object); member; member = json_object_iter_next(object, member)) {
+        const line_key_t *key = find_key(json_object_iter_key(member));
+        if (!key)
+            return refuse_key(json_object_iter_key(member));
+        if (key->is_body && body)
+            return error_set(ZJMS_EINVAL, "a message has one body, not both \"%s\" and \"%s\"", body->name, key->name);
+        body = key->is_body ? key : body;
+    }
+    if (!body)
+        return zjms_message_new(&self->draft->message);
+    return within(body->name, body->read(self, json_object_get(object, body->name)));
+}
+
+static zjms_err_t read_message(reader_t *self, json_t *object)
+{
+    if (!json_is_object(object))
+        return error_set(ZJMS_EINVAL, "expected one JSON object a line, such as {\"text\":\"hello\"}%s",
+                         json_is_array(object) ? "; jq -c '.[]' splits an array" : "");
+    zjms_err_t err = read_body(self, object);
+    for (void *member = json_object_iter(object); member && err == ZJMS_OK;
+         member = json_object_iter_next(object, member)) {
+        const line_key_t *key = find_key(json_object_iter_key(member));
+        json_t *json = json_object_iter_value(member);
+        if (key->read && !key->is_body && !json_is_null(json))
+            err = within(key->name, key->read(self, json));
+    }
+    return err;
+}
+
+static zjms_err_t refuse_syntax(slice_t line, const json_error_t *error)
+{
+    if (json_error_code(error) == json_error_out_of_memory)
+        return error_no_memory();
+    if (slice_starts_with(line, "\xff\xfe") || slice_starts_with(line, "\xfe\xff") ||
+        memchr(line.data, 0, MIN(line.size, 2)))
+        return error_set(ZJMS_EINVAL, "this looks like UTF-16; convert it with iconv -f UTF-16 -t UTF-8");
+
+    const char *advice = "";
+    if (json_error_code(error) == json_error_invalid_utf8)
+        advice = "; JSON must be UTF-8";
+    else if (json_error_code(error) == json_error_premature_end_of_input ||
+             json_error_code(error) == json_error_end_of_input_expected)
+        advice = "; each message must be one whole line, as jq -c writes it";
+    return error_set(ZJMS_EINVAL, "bad JSON at column %d: %s%s", error->column, error->text, advice);
+}
+
+zjms_err_t draft_from_json(slice_t line, zjms_directory_t *directory, draft_t *self)
+{
+    *self = (draft_t){.delivery = DELIVERY_NOTHING_SET};
+    json_error_t error;
+    json_t *json = json_loadb(line.data, line.size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+    if (!json)
+        return refuse_syntax(line, &error);
+
+    reader_t reader = {.draft = self, .directory = directory};
+    zjms_err_t err = read_message(&reader, json);
+    buffer_free(&reader.scratch);
+    json_decref(json);
+    if (err != ZJMS_OK)
+        zjms_message_destroy(&self->message);
+    return err;
+}

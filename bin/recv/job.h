@@ -1,0 +1,26 @@
+/* --exec and --reply: one message's turn with the user's command. */
+#ifndef RECV_JOB_H
+#define RECV_JOB_H
+
+#include "base/buffer.h"
+#include "recv/options.h"
+
+/* Set the first three members and zero the rest. */
+typedef struct {
+    const recv_options_t *options;
+    zjms_context_t *context;
+    size_t max_reply_size;
+
+    buffer_t variables;
+    buffer_t input;
+    buffer_t output;
+} job_t;
+
+/*
+ * Run the command and send its reply. `is_done` tells whether to acknowledge the message; if not, the reason has been
+ * printed. An error is one that would meet every other message too.
+ */
+zjms_err_t job_run(job_t *self, zjms_message_t *message, bool *is_done);
+void job_free(job_t *self);
+
+#endif

@@ -1,0 +1,42 @@
+/* The command line of zjms-recv. */
+#ifndef RECV_OPTIONS_H
+#define RECV_OPTIONS_H
+
+#include <zjms.h>
+
+#include "base/slice.h"
+
+#define NO_COUNT UINT64_MAX
+
+typedef struct {
+    const char *destination;
+    uint64_t count;
+    int64_t idle_timeout_ms;
+    bool drain;
+
+    const char *selector;
+    bool browse;
+    const char *durable;
+    const char *shared;
+    const char *client_id;
+    bool subscribe_only;
+    const char *ready_file;
+    bool has_on_slow;
+    zjms_on_slow_t on_slow;
+
+    bool json;
+    slice_t separator; /* what follows each message */
+
+    const char *command;
+    int64_t retry_delay_ms;
+    bool reply;
+} recv_options_t;
+
+extern const char recv_help[];
+
+/* Exits on a mistake. */
+void recv_options_read(recv_options_t *self, int argc, char **argv);
+/* Find the mistakes that depend on the kind of destination. */
+zjms_err_t recv_options_check(const recv_options_t *self, const zjms_destination_t *destination);
+
+#endif

@@ -1,0 +1,25 @@
+/* Running a shell command for one message. */
+#ifndef RECV_PROCESS_H
+#define RECV_PROCESS_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+typedef struct {
+    const char *command;
+    slice_t variables; /* NAME=VALUE and a NUL for each, in place of every inherited ZJMS_MSG_ and ZJMS_PROP_ one */
+    slice_t input;
+    buffer_t *output;       /* collects its stdout; NULL lets it write to ours */
+    size_t max_output_size; /* past this the pipe is closed */
+} process_t;
+
+#define PROCESS_HEADER_PREFIX "ZJMS_MSG_"
+#define PROCESS_PROPERTY_PREFIX "ZJMS_PROP_"
+
+/*
+ * Run it to its end, through any interrupt, and give the status as waitpid does. ZJMS_ETOOLARGE means that this
+ * message's variables or output were too much; any other error would meet the next message too.
+ */
+zjms_err_t process_run(const process_t *self, int *wait_status);
+
+#endif

@@ -1,0 +1,238 @@
+#include "recv/receiver.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "common/interrupt.h"
+#include "common/output.h"
+#include "common/progress.h"
+#include "common/render.h"
+#include "common/tool.h"
+
+enum {
+    /* A batch shares one write and one synced acknowledgement. It ends early when no message is waiting. */
+    BATCH_SIZE = 512 * 1024,
+    BATCH_MESSAGES = 16384,
+    /* Nothing announces that another consumer has finished the last message, so --drain asks. */
+    DRAIN_CHECK_MS = 50
+};
+
+typedef struct {
+    const recv_options_t *options;
+    zjms_session_t *session; /* NULL when browsing */
+    zjms_consumer_t *consumer;
+    job_t *job;
+
+    buffer_t output;
+    uint64_t batched; /* taken, but not yet acknowledged */
+    uint64_t done;
+    uint64_t bytes;
+    bool is_finished;
+    int64_t idle_since_ms; /* NEVER while messages come */
+    uint64_t missed_before_messages;
+    uint64_t missed_reported;
+} receiver_t;
+
+static bool runs_for_ever(const recv_options_t *options)
+{
+    return options->count == NO_COUNT && options->idle_timeout_ms == ZJMS_FOREVER && !options->drain &&
+           !options->browse;
+}
+
+static zjms_err_t acknowledge(receiver_t *self)
+{
+    uint64_t batched = self->batched;
+    self->batched = 0;
+    zjms_err_t err = self->session ? zjms_session_acknowledge(self->session) : ZJMS_OK;
+    if (err == ZJMS_OK) {
+        self->done += batched;
+        progress_update(self->done, self->bytes);
+        return ZJMS_OK;
+    }
+    error_record(0, "the last %" PRIu64 " may be delivered again: %s", batched, zjms_error_detail());
+    /* A service outlasts its dispatcher's absence, whereas a script wants to know. */
+    bool is_away = err == ZJMS_EINDOUBT || err == ZJMS_ENODISPATCHER;
+    if (err != ZJMS_EROLLEDBACK && !(is_away && runs_for_ever(self->options) && !interrupt_signal()))
+        return err;
+    tool_report(err);
+    return ZJMS_OK;
+}
+
+static zjms_err_t settle(receiver_t *self)
+{
+    if (self->batched == 0)
+        return ZJMS_OK;
+    self->bytes += self->output.size;
+    zjms_err_t err = output_flush(&self->output);
+    return err != ZJMS_OK ? err : acknowledge(self);
+}
+
+static zjms_err_t print(receiver_t *self, zjms_message_t *message)
+{
+    const recv_options_t *options = self->options;
+    zjms_err_t err = options->json ? render_json(message, &self->output) : render_body(message, &self->output);
+    if (err != ZJMS_OK)
+        return err;
+    buffer_append(&self->output, options->separator.data, options->separator.size);
+    self->batched++;
+    bool is_full = self->output.size >= BATCH_SIZE || self->batched >= BATCH_MESSAGES;
+    return is_full || self->done + self->batched == options->count ? settle(self) : ZJMS_OK;
+}
+
+/* Waits for that long, unless a message may be ready, a stop is asked for or the reader of our output goes. */
+static zjms_err_t wait_for_news(int consumer_fd, int64_t timeout_ms)
+{
+    struct pollfd waits[] = {
+        {.fd = STDOUT_FILENO}, {.fd = consumer_fd, .events = POLLIN}, {.fd = interrupt_fd(), .events = POLLIN}};
+    if (poll(waits, COUNT_OF(waits), (int)MIN(timeout_ms, INT_MAX)) <= 0 || !waits[0].revents)
+        return ZJMS_OK;
+    error_record(EPIPE, "cannot write the output");
+    return ZJMS_EIO;
+}
+
+static zjms_err_t check_reader(void)
+{
+    return wait_for_news(-1, 0);
+}
+
+static zjms_err_t work(receiver_t *self, zjms_message_t *message)
+{
+    bool is_done;
+    zjms_err_t err = job_run(self->job, message, &is_done);
+    self->bytes += self->job->input.size;
+    self->batched = is_done;
+    if (err == ZJMS_OK && is_done)
+        err = acknowledge(self);
+    else if (err == ZJMS_OK)
+        err = zjms_session_recover_after(self->session, self->options->retry_delay_ms);
+    /* With no reader every command would fail, and the whole queue would end up as dead letters. */
+    return err == ZJMS_OK && self->done < self->options->count ? check_reader() : err;
+}
+
+static void report_gap(receiver_t *self, uint64_t missed_so_far)
+{
+    if (missed_so_far <= self->missed_reported)
+        return;
+    progress_hide();
+    fprintf(stderr, "missed %" PRIu64 "\n", missed_so_far - self->missed_reported);
+    self->missed_reported = missed_so_far;
+}
+
+/* What came before the gap is written first, so that a terminal shows the gap at its place. */
+static zjms_err_t report_gap_before(receiver_t *self, const zjms_message_t *message)
+{
+    bool is_unknown = zjms_message_missed_unknown(message);
+    if (zjms_message_missed(message) == 0 && !is_unknown)
+        return ZJMS_OK;
+    self->bytes += self->output.size;
+    zjms_err_t err = output_flush(&self->output);
+    self->missed_before_messages += zjms_message_missed(message);
+    report_gap(self, self->missed_before_messages);
+    if (is_unknown) {
+        progress_hide();
+        fputs("missed an unknown number: a publisher ended without closing\n", stderr);
+    }
+    return err;
+}
+
+static zjms_err_t time_out(receiver_t *self)
+{
+    /* Silence means nothing if it is the dispatcher that has gone. */
+    bool is_drained;
+    zjms_err_t err = zjms_consumer_is_drained(self->consumer, &is_drained);
+    if (err != ZJMS_OK && err != ZJMS_EUNSUPPORTED)
+        return err;
+    self->is_finished = true;
+    if (self->options->count == NO_COUNT)
+        return ZJMS_OK;
+    return error_set(ZJMS_ETIMEDOUT, "timed out after %" PRIu64 " of %" PRIu64 " messages", self->done,
+                     self->options->count);
+}
+
+static zjms_err_t idle(receiver_t *self)
+{
+    const recv_options_t *options = self->options;
+    report_gap(self, zjms_consumer_missed(self->consumer));
+    zjms_err_t err = options->drain ? zjms_consumer_is_drained(self->consumer, &self->is_finished) : ZJMS_OK;
+    if (err != ZJMS_OK || self->is_finished)
+        return err;
+
+    int64_t now_ms = clock_boot_ms();
+    self->idle_since_ms = MIN(self->idle_since_ms, now_ms);
+    int64_t left_ms = time_after(self->idle_since_ms, options->idle_timeout_ms) - now_ms;
+    if (left_ms <= 0)
+        return time_out(self);
+
+    int fd;
+    err = zjms_consumer_fd(self->consumer, &fd);
+    return err != ZJMS_OK ? err : wait_for_news(fd, options->drain ? MIN(left_ms, DRAIN_CHECK_MS) : left_ms);
+}
+
+static zjms_err_t consume_next(receiver_t *self)
+{
+    zjms_message_t *message;
+    zjms_err_t err = zjms_consumer_receive(self->consumer, ZJMS_NO_WAIT, &message);
+    if (err == ZJMS_ETIMEDOUT)
+        return self->batched > 0 ? settle(self) : idle(self);
+    if (err != ZJMS_OK)
+        return err;
+
+    self->idle_since_ms = NEVER;
+    err = report_gap_before(self, message);
+    if (err == ZJMS_OK)
+        err = self->options->command ? work(self, message) : print(self, message);
+    zjms_message_destroy(&message);
+    return err;
+}
+
+static zjms_err_t browse_next(receiver_t *self, zjms_browser_t *browser)
+{
+    zjms_message_t *message;
+    zjms_err_t err = zjms_browser_next(browser, &message);
+    self->is_finished = err == ZJMS_EEOF;
+    if (err == ZJMS_OK)
+        err = print(self, message);
+    zjms_message_destroy(&message);
+    return self->is_finished ? ZJMS_OK : err;
+}
+
+static zjms_err_t run(receiver_t *self, zjms_browser_t *browser)
+{
+    const recv_options_t *options = self->options;
+    /* A command's own output would tear the line. */
+    if (!isatty(STDOUT_FILENO) && !options->command)
+        progress_start(browser ? "listed" : "received", 0);
+
+    zjms_err_t err = check_reader();
+    while (err == ZJMS_OK && !self->is_finished && self->done < options->count && !interrupt_signal())
+        err = browser ? browse_next(self, browser) : consume_next(self);
+    if (err == ZJMS_OK)
+        err = settle(self);
+    progress_finish(self->done, self->bytes);
+    buffer_free(&self->output);
+
+    bool has_goal = options->count != NO_COUNT || options->drain || options->browse;
+    if (err == ZJMS_OK && has_goal && !self->is_finished && self->done < options->count)
+        return error_set(ZJMS_ECLOSED, "interrupted after %" PRIu64 " messages", self->done);
+    return err;
+}
+
+zjms_err_t receiver_consume(const recv_options_t *options, zjms_session_t *session, zjms_consumer_t *consumer,
+                            job_t *job)
+{
+    receiver_t self = {
+        .options = options, .session = session, .consumer = consumer, .job = job, .idle_since_ms = NEVER};
+    return run(&self, NULL);
+}
+
+zjms_err_t receiver_browse(const recv_options_t *options, zjms_browser_t *browser)
+{
+    receiver_t self = {.options = options};
+    return run(&self, browser);
+}

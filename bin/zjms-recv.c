@@ -1,0 +1,120 @@
+/* zjms-recv: subscribes as its options say, and hands over to the receiving loop. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "client/factory.h"
+#include "common/interrupt.h"
+#include "common/tool.h"
+#include "recv/receiver.h"
+
+typedef struct {
+    recv_options_t options;
+    zjms_factory_t *factory;
+    zjms_context_t *context;
+    zjms_destination_t *destination;
+    zjms_consumer_t *consumer;
+    zjms_browser_t *browser;
+} recv_t;
+
+static void on_exception(zjms_err_t err, const char *detail, void *user)
+{
+    (void)user;
+    tool_say("%s", *detail ? detail : zjms_strerror(err));
+}
+
+static zjms_err_t open_context(recv_t *self)
+{
+    const recv_options_t *options = &self->options;
+    zjms_err_t err = zjms_factory_new(NULL, &self->factory);
+    if (err == ZJMS_OK && options->client_id)
+        err = zjms_factory_set_client_id(self->factory, options->client_id);
+    if (err == ZJMS_OK)
+        err = zjms_context_new(self->factory, ZJMS_CLIENT_ACKNOWLEDGE, &self->context);
+    if (err == ZJMS_OK)
+        err = zjms_connection_set_exception_listener(zjms_context_connection(self->context), on_exception, NULL);
+    if (err == ZJMS_OK && options->has_on_slow)
+        err = zjms_session_set_on_slow(zjms_context_session(self->context), options->on_slow);
+    return err;
+}
+
+static zjms_err_t subscribe(recv_t *self)
+{
+    const recv_options_t *options = &self->options;
+    zjms_session_t *session = zjms_context_session(self->context);
+    const zjms_destination_t *source = self->destination;
+    if (options->browse)
+        return zjms_browser_new(session, source, options->selector, &self->browser);
+    if (options->durable && !options->shared && zjms_factory_client_id(self->factory))
+        return zjms_consumer_new_durable(session, source, options->durable, options->selector, false, &self->consumer);
+    if (options->durable)
+        return zjms_consumer_new_shared_durable(session, source, options->durable, options->selector, &self->consumer);
+    if (options->shared)
+        return zjms_consumer_new_shared(session, source, options->shared, options->selector, &self->consumer);
+    return zjms_consumer_new(session, source, options->selector, &self->consumer);
+}
+
+static zjms_err_t create_ready_file(const char *path)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (fd >= 0 && close(fd) == 0)
+        return ZJMS_OK;
+    error_record(errno, "cannot create the ready file %s", path);
+    return ZJMS_EINVAL;
+}
+
+static zjms_err_t consume(recv_t *self)
+{
+    job_t job = {.options = &self->options,
+                 .context = self->context,
+                 .max_reply_size = factory_settings(self->factory)->max_message_size};
+    zjms_err_t err = zjms_context_start(self->context);
+    if (err == ZJMS_OK)
+        err = receiver_consume(&self->options, zjms_context_session(self->context), self->consumer, &job);
+    job_free(&job);
+    return err;
+}
+
+static zjms_err_t run(recv_t *self)
+{
+    const recv_options_t *options = &self->options;
+    zjms_err_t err = open_context(self);
+    if (err == ZJMS_OK)
+        err = zjms_context_lookup(self->context, options->destination, &self->destination);
+    if (err == ZJMS_OK)
+        err = recv_options_check(options, self->destination);
+    if (err == ZJMS_OK)
+        err = subscribe(self);
+    /* Until now there was nothing to lose, and Ctrl-C simply ended the process. */
+    if (err == ZJMS_OK)
+        err = interrupt_catch();
+    if (err == ZJMS_OK && options->ready_file)
+        err = create_ready_file(options->ready_file);
+    if (err != ZJMS_OK || options->subscribe_only)
+        return err;
+    return options->browse ? receiver_browse(options, self->browser) : consume(self);
+}
+
+static exit_status_t report(zjms_err_t err)
+{
+    /* Like any filter, say nothing when the reader has simply had enough. */
+    return err == ZJMS_EIO && zjms_error_cause() == EPIPE ? STATUS_FAILED : tool_report(err);
+}
+
+int main(int argc, char **argv)
+{
+    tool_start("zjms-recv", recv_help);
+    recv_t self = {0};
+    recv_options_read(&self.options, argc, argv);
+
+    exit_status_t status = report(run(&self));
+    if (self.context)
+        status = exit_status_merge(status, tool_report(zjms_context_close(self.context)));
+
+    zjms_browser_destroy(&self.browser);
+    zjms_consumer_destroy(&self.consumer);
+    zjms_destination_destroy(&self.destination);
+    zjms_context_destroy(&self.context);
+    zjms_factory_destroy(&self.factory);
+    return status;
+}
