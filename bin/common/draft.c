@@ -18,6 +18,19 @@ delivery_t delivery_merge(delivery_t first, delivery_t second)
                         first_set(first.ttl_ms, second.ttl_ms), first_set(first.delay_ms, second.delay_ms)};
 }
 
+zjms_err_t delivery_of(zjms_producer_t *producer, delivery_t *self)
+{
+    int priority = 0;
+    zjms_delivery_mode_t mode = ZJMS_PERSISTENT;
+    zjms_err_t err = zjms_producer_get_priority(producer, &priority);
+    if (err == ZJMS_OK)
+        err = zjms_producer_get_delivery_mode(producer, &mode);
+    *self = (delivery_t){.priority = priority, .mode = mode};
+    if (err == ZJMS_OK)
+        err = zjms_producer_get_time_to_live(producer, &self->ttl_ms);
+    return err != ZJMS_OK ? err : zjms_producer_get_delivery_delay(producer, &self->delay_ms);
+}
+
 zjms_err_t delivery_apply(delivery_t self, zjms_producer_t *producer)
 {
     zjms_err_t err = ZJMS_OK;

@@ -25,6 +25,7 @@ typedef struct {
 
 /* What `first` sets, and for the rest what `second` does. */
 delivery_t delivery_merge(delivery_t first, delivery_t second);
+zjms_err_t delivery_of(zjms_producer_t *producer, delivery_t *self);
 /* Give the producer those settings that are set. */
 zjms_err_t delivery_apply(delivery_t self, zjms_producer_t *producer);
 

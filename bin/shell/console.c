@@ -1,0 +1,281 @@
+/*
+ * `mutex` guards the screen. The main thread holds it while libedit runs, except when it waits for a key; another
+ * thread that prints then wipes the prompt, and has the main thread draw it again.
+ */
+#include "shell/console.h"
+
+#include <errno.h>
+#include <histedit.h>
+#include <locale.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#include "base/numbers.h"
+#include "common/input.h"
+#include "common/interrupt.h"
+#include "common/output.h"
+#include "common/tool.h"
+
+enum { HISTORY_SIZE = 1000, MAX_LINE_SIZE = 1 << 30 };
+
+static struct {
+    input_t script;
+    EditLine *editor; /* NULL for a script */
+    History *history;
+    buffer_t history_path;
+    completer_t complete;
+    void *user;
+
+    pthread_mutex_t mutex;
+    buffer_t output;
+    bool prints_to_terminal;
+    bool prompt_is_shown;
+    bool prompt_was_wiped;
+    int redraw_fd;
+} console = {.mutex = PTHREAD_MUTEX_INITIALIZER, .redraw_fd = -1};
+
+static const char *prompt(EditLine *editor)
+{
+    (void)editor;
+    return "zjms> ";
+}
+
+/* False when a stop was asked for. */
+static bool wait_for_key(void)
+{
+    struct pollfd waits[] = {{.fd = STDIN_FILENO, .events = POLLIN},
+                             {.fd = console.redraw_fd, .events = POLLIN},
+                             {.fd = interrupt_fd(), .events = POLLIN}};
+    while (!waits[0].revents && !interrupt_signal()) {
+        console.prompt_is_shown = true;
+        pthread_mutex_unlock(&console.mutex);
+        poll(waits, COUNT_OF(waits), -1);
+        pthread_mutex_lock(&console.mutex);
+        console.prompt_is_shown = false;
+
+        eventfd_t count;
+        if (console.prompt_was_wiped && eventfd_read(console.redraw_fd, &count) == 0)
+            el_set(console.editor, EL_REFRESH);
+        console.prompt_was_wiped = false;
+    }
+    return !interrupt_signal();
+}
+
+static int read_key(EditLine *editor, wchar_t *key)
+{
+    (void)editor;
+    mbstate_t state = {0};
+    char byte;
+    while (wait_for_key() && read(STDIN_FILENO, &byte, 1) == 1) {
+        size_t used = mbrtowc(key, &byte, 1, &state);
+        if (used <= 1)
+            return 1;
+        if (used == (size_t)-1)
+            state = (mbstate_t){0};
+    }
+    return -1;
+}
+
+static size_t common_prefix_size(const char *a, const char *b, size_t most)
+{
+    size_t size = 0;
+    while (size < most && a[size] == b[size])
+        size++;
+    return size;
+}
+
+static unsigned char complete_word(EditLine *editor, int key)
+{
+    (void)key;
+    const LineInfo *line = el_line(editor);
+    const char *start = line->cursor;
+    while (start > line->buffer && start[-1] != ' ' && start[-1] != ',')
+        start--;
+    size_t typed_size = (size_t)(line->cursor - start);
+
+    buffer_t words = {0};
+    buffer_t listing = {0};
+    console.complete((slice_t){line->buffer, (size_t)(start - line->buffer)}, &words, console.user);
+    char *first = NULL;
+    size_t shared_size = 0;
+    size_t matches = 0;
+    for (size_t at = 0; !words.failed && at < words.size; at += strlen(words.data + at) + 1) {
+        char *word = words.data + at;
+        if (strncmp(word, start, typed_size) != 0)
+            continue;
+        shared_size = first ? common_prefix_size(first, word, shared_size) : strlen(word);
+        first = first ? first : word;
+        matches++;
+        buffer_printf(&listing, "%s  ", word);
+    }
+
+    unsigned char result = first ? CC_REFRESH : CC_REFRESH_BEEP;
+    if (matches > 1 && shared_size == typed_size) {
+        fprintf(stderr, "\n%.*s\n", SLICE_ARGS(buffer_slice(&listing)));
+        result = CC_REDISPLAY;
+    } else if (first) {
+        first[shared_size] = '\0';
+        el_insertstr(editor, first + typed_size);
+        if (matches == 1)
+            el_insertstr(editor, " ");
+    }
+    buffer_free(&words);
+    buffer_free(&listing);
+    return result;
+}
+
+static zjms_err_t open_editor(void)
+{
+    /* Messages are UTF-8 whatever the locale, and in the C locale libedit would drop what is not ASCII. */
+    if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
+        setlocale(LC_CTYPE, "C.UTF-8");
+    console.redraw_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    console.history = history_init();
+    console.editor = el_init("zjms-shell", stdin, stdout, stderr);
+    if (console.redraw_fd < 0 || !console.history || !console.editor)
+        return error_set(ZJMS_ERESOURCE, "cannot start the line editor");
+
+    HistEvent event;
+    history(console.history, &event, H_SETSIZE, HISTORY_SIZE);
+    history(console.history, &event, H_SETUNIQUE, 1);
+    const char *home = getenv("HOME");
+    if (home)
+        buffer_printf(&console.history_path, "%s/.zjms_history", home);
+    if (console.history_path.size > 0)
+        history(console.history, &event, H_LOAD, console.history_path.data);
+
+    el_set(console.editor, EL_EDITOR, "emacs");
+    el_set(console.editor, EL_PROMPT, prompt);
+    el_set(console.editor, EL_SIGNAL, 1);
+    el_set(console.editor, EL_GETCFN, read_key);
+    el_set(console.editor, EL_HIST, history, console.history);
+    el_set(console.editor, EL_ADDFN, "zjms-complete", "Complete a word", complete_word);
+    el_set(console.editor, EL_BIND, "^I", "zjms-complete", NULL);
+    el_set(console.editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
+    el_set(console.editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
+    el_source(console.editor, NULL);
+    return ZJMS_OK;
+}
+
+zjms_err_t console_open(completer_t complete, void *user)
+{
+    console.script = (input_t){.fd = STDIN_FILENO, .name = "standard input", .max_record_size = MAX_LINE_SIZE};
+    console.complete = complete;
+    console.user = user;
+    console.prints_to_terminal = isatty(STDOUT_FILENO);
+    return isatty(STDIN_FILENO) && console.prints_to_terminal ? open_editor() : ZJMS_OK;
+}
+
+void console_close(void)
+{
+    if (console.editor && console.history && console.history_path.size > 0)
+        history(console.history, &(HistEvent){0}, H_SAVE, console.history_path.data);
+    if (console.editor)
+        el_end(console.editor);
+    if (console.history)
+        history_end(console.history);
+    if (console.redraw_fd >= 0)
+        close(console.redraw_fd);
+    buffer_free(&console.history_path);
+    buffer_free(&console.output);
+    input_free(&console.script);
+}
+
+bool console_is_interactive(void)
+{
+    return console.editor != NULL;
+}
+
+static zjms_err_t read_script(slice_t *line)
+{
+    zjms_err_t err = ZJMS_OK;
+    while (err == ZJMS_OK && !interrupt_signal()) {
+        if (input_next(&console.script, line))
+            return ZJMS_OK;
+        err = console.script.at_end ? ZJMS_EEOF : input_fill(&console.script);
+    }
+    return err == ZJMS_OK ? ZJMS_EEOF : err;
+}
+
+static zjms_err_t read_terminal(slice_t *line)
+{
+    /* Ctrl-C cancels a line or a command, and the shell goes on. */
+    if (interrupt_signal() == SIGINT)
+        interrupt_clear();
+    if (interrupt_signal())
+        return ZJMS_EEOF;
+
+    pthread_mutex_lock(&console.mutex);
+    int count;
+    const char *text = el_gets(console.editor, &count);
+    if (!text)
+        fputc('\n', stderr);
+    pthread_mutex_unlock(&console.mutex);
+
+    *line = text ? (slice_t){text, strcspn(text, "\n")} : slice_of("");
+    if (input_skip_blanks(*line).size > 0)
+        history(console.history, &(HistEvent){0}, H_ENTER, text);
+    return text || interrupt_signal() == SIGINT ? ZJMS_OK : ZJMS_EEOF;
+}
+
+zjms_err_t console_read(slice_t *line)
+{
+    return console.editor ? read_terminal(line) : read_script(line);
+}
+
+static void wipe_prompt(void)
+{
+    if (!console.prompt_is_shown || console.prompt_was_wiped)
+        return;
+    buffer_printf(&console.output, "\r\033[K");
+    console.prompt_was_wiped = true;
+    eventfd_write(console.redraw_fd, 1);
+}
+
+zjms_err_t console_print(slice_t line)
+{
+    pthread_mutex_lock(&console.mutex);
+    wipe_prompt();
+    if (!console.prints_to_terminal)
+        buffer_append(&console.output, line.data, line.size);
+    for (size_t i = 0; console.prints_to_terminal && i < line.size; i++) {
+        unsigned char byte = (unsigned char)line.data[i];
+        if ((byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7f)
+            buffer_printf(&console.output, "\\x%02x", byte);
+        else
+            buffer_append(&console.output, &byte, 1);
+    }
+    buffer_append(&console.output, "\n", 1);
+    zjms_err_t err = output_flush(&console.output);
+    pthread_mutex_unlock(&console.mutex);
+    return err;
+}
+
+zjms_err_t console_printf(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *line;
+    int size = vasprintf(&line, format, arguments);
+    va_end(arguments);
+    if (size < 0)
+        return error_no_memory();
+    zjms_err_t err = console_print((slice_t){line, (size_t)size});
+    free(line);
+    return err;
+}
+
+void console_complain(const char *text)
+{
+    pthread_mutex_lock(&console.mutex);
+    wipe_prompt();
+    output_flush(&console.output);
+    tool_say("%s", text);
+    pthread_mutex_unlock(&console.mutex);
+}

@@ -1,0 +1,201 @@
+/* The commands for consumers, subscriptions and browsers. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "common/interrupt.h"
+#include "common/render.h"
+#include "shell/command.h"
+#include "shell/console.h"
+
+enum {
+    /* A receive looks up this often to see whether Ctrl-C was pressed. */
+    RECEIVE_SLICE_MS = 100,
+    /* Messages may never stop coming. */
+    CATCH_UP_MS = 1000
+};
+
+static zjms_err_t show(const shell_t *shell, const char *kind, const char *label, zjms_message_t *message)
+{
+    if (zjms_message_missed(message) > 0 || zjms_message_missed_unknown(message))
+        console_printf("%s %s missed %" PRIu64 "%s", kind, label, zjms_message_missed(message),
+                       zjms_message_missed_unknown(message) ? " or more" : "");
+    buffer_t line = {0};
+    buffer_printf(&line, "%s %s: ", kind, label);
+    zjms_err_t err = shell->shows_json ? render_json(message, &line) : render_body(message, &line);
+    if (err == ZJMS_OK)
+        err = console_print(buffer_slice(&line));
+    buffer_free(&line);
+    return err;
+}
+
+static zjms_err_t on_message(zjms_message_t *message, void *user)
+{
+    const member_t *member = user;
+    return show(member->shell, "Consumer", member->label, message);
+}
+
+static zjms_err_t add_consumer(call_t *call, zjms_consumer_t *handle)
+{
+    member_t *member;
+    zjms_err_t err = shell_add_consumer(call->shell, call->session, handle, call->words[0], &member);
+    return err != ZJMS_OK ? err : command_answer_made("consumer", member->label);
+}
+
+static zjms_err_t create_consumer(call_t *call)
+{
+    zjms_consumer_t *handle;
+    zjms_err_t err = zjms_consumer_new(call->session->session, call->destination, call->rest.data, &handle);
+    return err != ZJMS_OK ? err : add_consumer(call, handle);
+}
+
+static zjms_err_t create_durable_consumer(call_t *call)
+{
+    zjms_consumer_t *handle;
+    zjms_err_t err = zjms_consumer_new_durable(call->session->session, call->destination, call->words[0],
+                                               call->rest.data, false, &handle);
+    return err != ZJMS_OK ? err : add_consumer(call, handle);
+}
+
+static zjms_err_t create_shared_consumer(call_t *call)
+{
+    zjms_consumer_t *handle;
+    zjms_err_t err =
+        zjms_consumer_new_shared(call->session->session, call->destination, call->words[0], call->rest.data, &handle);
+    return err != ZJMS_OK ? err : add_consumer(call, handle);
+}
+
+static zjms_err_t create_shared_durable_consumer(call_t *call)
+{
+    zjms_consumer_t *handle;
+    zjms_err_t err = zjms_consumer_new_shared_durable(call->session->session, call->destination, call->words[0],
+                                                      call->rest.data, &handle);
+    return err != ZJMS_OK ? err : add_consumer(call, handle);
+}
+
+static zjms_err_t unsubscribe(call_t *call)
+{
+    return zjms_session_unsubscribe(call->session->session, call->words[0]);
+}
+
+static zjms_err_t listen_to(member_t *member, bool has_listener)
+{
+    zjms_err_t err = zjms_consumer_set_listener(member->consumer, has_listener ? on_message : NULL, member);
+    if (err == ZJMS_OK)
+        member->has_listener = has_listener;
+    return err;
+}
+
+static zjms_err_t set_listener(call_t *call)
+{
+    return listen_to(call->member, true);
+}
+
+static zjms_err_t remove_listener(call_t *call)
+{
+    return listen_to(call->member, false);
+}
+
+static zjms_err_t receive_and_show(member_t *member, int64_t timeout_ms)
+{
+    zjms_message_t *message;
+    zjms_err_t err = zjms_consumer_receive(member->consumer, timeout_ms, &message);
+    if (err == ZJMS_OK)
+        err = on_message(message, member);
+    zjms_message_destroy(&message);
+    return err;
+}
+
+static zjms_err_t receive(call_t *call)
+{
+    if (!call->shell->is_started && call->duration_ms == ZJMS_FOREVER)
+        return error_set(ZJMS_ESTATE, "the connection is stopped, so nothing would ever come; start it first");
+
+    int64_t end_ms = time_after(clock_boot_ms(), call->duration_ms);
+    zjms_err_t err;
+    do {
+        int64_t left_ms = MAX(end_ms - clock_boot_ms(), 0);
+        err = receive_and_show(call->member, MIN(left_ms, RECEIVE_SLICE_MS));
+    } while (err == ZJMS_ETIMEDOUT && clock_boot_ms() < end_ms && !interrupt_signal());
+    if (err != ZJMS_ETIMEDOUT)
+        return err;
+    return console_printf("no message%s", call->shell->is_started ? "" : ": the connection is stopped");
+}
+
+static zjms_err_t receive_no_wait(call_t *call)
+{
+    call->duration_ms = ZJMS_NO_WAIT;
+    return receive(call);
+}
+
+static void catch_up(member_t *member)
+{
+    /* The message may be one of our own that is still on its way. Closing reports what cannot be confirmed. */
+    LIST_EACH (shell_session_t, session, &member->shell->sessions, link)
+        zjms_session_flush(session->session, NULL);
+
+    listen_to(member, false);
+    int64_t end_ms = clock_boot_ms() + CATCH_UP_MS;
+    while (receive_and_show(member, ZJMS_NO_WAIT) == ZJMS_OK && clock_boot_ms() < end_ms)
+        continue;
+    listen_to(member, true);
+}
+
+void receiving_catch_up(shell_t *shell)
+{
+    LIST_EACH (shell_session_t, session, &shell->sessions, link)
+        LIST_EACH (member_t, member, &session->consumers, link)
+            if (member->has_listener && shell->is_started)
+                catch_up(member);
+}
+
+static zjms_err_t acknowledge(call_t *call)
+{
+    return zjms_session_acknowledge(call->session->session);
+}
+
+static zjms_err_t recover(call_t *call)
+{
+    return zjms_session_recover(call->session->session);
+}
+
+static zjms_err_t browse(call_t *call)
+{
+    zjms_browser_t *browser;
+    zjms_message_t *message;
+    uint64_t count = 0;
+    zjms_err_t err = zjms_browser_new(call->session->session, call->destination, call->rest.data, &browser);
+    while (err == ZJMS_OK && !interrupt_signal() && (err = zjms_browser_next(browser, &message)) == ZJMS_OK) {
+        err = show(call->shell, "Browser", call->session->label, message);
+        zjms_message_destroy(&message);
+        count++;
+    }
+    zjms_browser_destroy(&browser);
+    return err != ZJMS_EEOF ? err : console_printf("%" PRIu64 " waiting", count);
+}
+
+static zjms_err_t close_consumer(call_t *call)
+{
+    receiving_catch_up(call->shell);
+    return shell_remove_member(call->member);
+}
+
+const shell_command_t receiving_commands[] = {
+    {"createConsumer", "SESSION DEST [SELECTOR...]", "make a consumer", create_consumer, COMMAND_CONNECTED_PRINTS},
+    {"createDurableConsumer", "SESSION TOPIC NAME [SELECTOR...]", "needs setClientID", create_durable_consumer,
+     COMMAND_CONNECTED_PRINTS},
+    {"createSharedConsumer", "SESSION TOPIC NAME [SELECTOR...]", "share a topic's messages with others",
+     create_shared_consumer, COMMAND_CONNECTED_PRINTS},
+    {"createSharedDurableConsumer", "SESSION TOPIC NAME [SELECTOR...]", "share them, and keep them while away",
+     create_shared_durable_consumer, COMMAND_CONNECTED_PRINTS},
+    {"unsubscribe", "SESSION NAME", "delete a durable subscription", unsubscribe, COMMAND_CONNECTED},
+    {"setMessageListener", "CONSUMER", "print its messages as they come", set_listener, COMMAND_CONNECTED},
+    {"removeMessageListener", "CONSUMER", "go back to receive", remove_listener, COMMAND_CONNECTED},
+    {"receive", "CONSUMER [DUR]", "wait for a message and print it", receive, COMMAND_CONNECTED_PRINTS},
+    {"receiveNoWait", "CONSUMER", "print a message if one is waiting", receive_no_wait, COMMAND_CONNECTED_PRINTS},
+    {"acknowledge", "SESSION", "acknowledge all that it has received", acknowledge, COMMAND_CONNECTED},
+    {"recover", "SESSION", "have the unacknowledged come again", recover, COMMAND_CONNECTED},
+    {"browse", "SESSION QUEUE [SELECTOR...]", "list what waits, consuming nothing", browse, COMMAND_CONNECTED_PRINTS},
+    {"closeConsumer", "CONSUMER", "close a consumer", close_consumer, COMMAND_CONNECTED},
+    {0},
+};

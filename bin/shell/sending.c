@@ -1,0 +1,123 @@
+/* The commands for producers. */
+#include <strings.h>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "common/draft.h"
+#include "common/typed.h"
+#include "shell/command.h"
+
+static zjms_err_t create_producer(call_t *call)
+{
+    zjms_producer_t *handle;
+    member_t *member;
+    zjms_err_t err = zjms_producer_new(call->session->session, call->destination, &handle);
+    if (err == ZJMS_OK)
+        err = shell_add_producer(call->shell, call->session, handle, &member);
+    return err != ZJMS_OK ? err : command_answer_made("producer", member->label);
+}
+
+static zjms_err_t send_text(call_t *call)
+{
+    zjms_message_t *message;
+    zjms_err_t err = draft_new_message(call->rest.data ? call->rest : slice_of(""), &message);
+    if (err == ZJMS_OK)
+        err = zjms_producer_send(call->member->producer, message);
+    zjms_message_destroy(&message);
+    return err;
+}
+
+static zjms_err_t send_json(call_t *call)
+{
+    zjms_producer_t *producer = call->member->producer;
+    delivery_t usual;
+    draft_t draft = {0};
+    zjms_err_t err = delivery_of(producer, &usual);
+    if (err != ZJMS_OK)
+        return err;
+    err = draft_from_json(call->rest, call->shell->directory, &draft);
+    if (err == ZJMS_OK)
+        err = delivery_apply(draft.delivery, producer);
+    if (err == ZJMS_OK)
+        err = zjms_producer_send(producer, draft.message);
+    delivery_apply(usual, producer);
+    zjms_message_destroy(&draft.message);
+    return err;
+}
+
+static zjms_err_t set_property(call_t *call)
+{
+    zjms_message_t *overrides;
+    zjms_err_t err = zjms_producer_overrides(call->member->producer, &overrides);
+    return err != ZJMS_OK ? err : typed_set_property(overrides, call->rest.data);
+}
+
+static zjms_err_t clear_properties(call_t *call)
+{
+    return zjms_producer_clear_properties(call->member->producer);
+}
+
+static zjms_err_t set_delivery_mode(call_t *call)
+{
+    bool is_persistent = strcasecmp(call->words[0], "PERSISTENT") == 0;
+    if (!is_persistent && strcasecmp(call->words[0], "NON_PERSISTENT") != 0)
+        return error_set(ZJMS_EINVAL, "a delivery mode is PERSISTENT or NON_PERSISTENT, not '%s'", call->words[0]);
+    return zjms_producer_set_delivery_mode(call->member->producer,
+                                           is_persistent ? ZJMS_PERSISTENT : ZJMS_NON_PERSISTENT);
+}
+
+static zjms_err_t set_priority(call_t *call)
+{
+    uint64_t priority;
+    if (quantity_parse_count(call->words[0], 9, &priority) != ZJMS_OK)
+        return error_set(ZJMS_EINVAL, "a priority is from 0 to 9, not '%s'", call->words[0]);
+    return zjms_producer_set_priority(call->member->producer, (int)priority);
+}
+
+static zjms_err_t set_time_to_live(call_t *call)
+{
+    return zjms_producer_set_time_to_live(call->member->producer, call->duration_ms);
+}
+
+static zjms_err_t set_delivery_delay(call_t *call)
+{
+    return zjms_producer_set_delivery_delay(call->member->producer, call->duration_ms);
+}
+
+static zjms_err_t set_type(call_t *call)
+{
+    return zjms_producer_set_type(call->member->producer, call->rest.data);
+}
+
+static zjms_err_t set_correlation_id(call_t *call)
+{
+    return zjms_producer_set_correlation_id(call->member->producer, call->rest.data);
+}
+
+static zjms_err_t set_reply_to(call_t *call)
+{
+    return zjms_producer_set_reply_to(call->member->producer, call->destination);
+}
+
+static zjms_err_t close_producer(call_t *call)
+{
+    return shell_remove_member(call->member);
+}
+
+const shell_command_t sending_commands[] = {
+    {"createProducer", "SESSION DEST", "make a producer", create_producer, COMMAND_CONNECTED_PRINTS},
+    {"send", "PRODUCER [TEXT...]", "send the rest of the line", send_text, COMMAND_CONNECTED},
+    {"sendJson", "PRODUCER JSON...", "send any kind, as in: {\"map\":{\"qty\":12}}", send_json, COMMAND_CONNECTED},
+    {"setProperty", "PRODUCER PROPERTY...", "as in: region=EMEA or qty:int=12", set_property, COMMAND_CONNECTED},
+    {"clearProperties", "PRODUCER", "send no properties from now on", clear_properties, COMMAND_CONNECTED},
+    {"setDeliveryMode", "PRODUCER DELIVERY", "PERSISTENT or NON_PERSISTENT", set_delivery_mode, COMMAND_CONNECTED},
+    {"setPriority", "PRODUCER N", "from 0 to 9, which goes first", set_priority, COMMAND_CONNECTED},
+    {"setTimeToLive", "PRODUCER DUR", "0 never expires", set_time_to_live, COMMAND_CONNECTED},
+    {"setDeliveryDelay", "PRODUCER DUR", "deliver no sooner than that", set_delivery_delay, COMMAND_CONNECTED},
+    {"setJMSType", "PRODUCER [TYPE...]", "set or clear the type", set_type, COMMAND_CONNECTED},
+    {"setJMSCorrelationID", "PRODUCER [ID...]", "set or clear the correlation id", set_correlation_id,
+     COMMAND_CONNECTED},
+    {"setJMSReplyTo", "PRODUCER [DEST]", "set or clear the reply-to", set_reply_to, COMMAND_CONNECTED},
+    {"closeProducer", "PRODUCER", "close a producer", close_producer, COMMAND_CONNECTED},
+    {0},
+};

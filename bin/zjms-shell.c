@@ -1,0 +1,79 @@
+/* zjms-shell: reads commands that mirror the API, from a terminal or a script. */
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "common/interrupt.h"
+#include "common/tool.h"
+#include "shell/command.h"
+#include "shell/console.h"
+
+static const char help[] = "Usage: zjms-shell [< SCRIPT]\n"
+                           "Try the JMS API by hand, with history and completion, or run a script of its\n"
+                           "commands. The command help lists them.\n"
+                           "\n"
+                           "  -h, --help, --version\n"
+                           "\n"
+                           "A bad command explains itself and the shell goes on. A script's exit status is\n"
+                           "that of its first failure: 1 failed, 2 bad command or name, 3 timed out,\n"
+                           "4 no dispatcher, 5 refused; 6, in doubt, overrides the others.\n"
+                           "\n"
+                           "Example:\n"
+                           "  zjms-shell <<EOF\n"
+                           "  createConnection\n"
+                           "  createSession false, AUTO_ACKNOWLEDGE\n"
+                           "  createConsumer 0 topic:news\n"
+                           "  setMessageListener 0.0\n"
+                           "  start\n"
+                           "  createProducer 0 topic:news\n"
+                           "  send 0.0 this is the content of the message\n"
+                           "  EOF\n";
+
+static exit_status_t run_commands(shell_t *shell)
+{
+    exit_status_t status = STATUS_DONE;
+    if (console_is_interactive())
+        console_printf("zjms %s. Type help for the commands, Tab to complete and Ctrl-D to leave.", zjms_version());
+
+    for (uint64_t number = 1; !shell->wants_to_quit; number++) {
+        slice_t line;
+        zjms_err_t err = console_read(&line);
+        if (err != ZJMS_OK)
+            return err == ZJMS_EEOF ? status : exit_status_merge(status, tool_report(err));
+        err = command_run(shell, line);
+        if (err == ZJMS_OK)
+            continue;
+        if (err == ZJMS_EIO && zjms_error_cause() == EPIPE)
+            return exit_status_merge(status, STATUS_FAILED);
+        if (!console_is_interactive()) {
+            error_record(0, "line %" PRIu64 ": %s", number, zjms_error_detail());
+            status = exit_status_merge(status, exit_status_of(err));
+        }
+        console_complain(zjms_error_detail());
+    }
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {OPTIONS_END};
+    tool_start("zjms-shell", help);
+    tool_next_option(argc, argv, "", options);
+    if (optind < argc)
+        tool_usage_error("unexpected '%s'; a script goes on standard input, as in zjms-shell < SCRIPT", argv[optind]);
+
+    shell_t shell = {0};
+    zjms_err_t err = shell_open(&shell);
+    if (err == ZJMS_OK)
+        err = interrupt_catch();
+    if (err == ZJMS_OK)
+        err = console_open(command_complete, &shell);
+    exit_status_t status = err == ZJMS_OK ? run_commands(&shell) : tool_report(err);
+
+    if (!interrupt_signal())
+        receiving_catch_up(&shell);
+    status = exit_status_merge(status, tool_report(shell_disconnect(&shell)));
+    shell_free(&shell);
+    console_close();
+    return status;
+}
