@@ -6,3 +6,5 @@ libcore_la_SOURCES += src/wire/ledger.h
 libcore_la_SOURCES += src/wire/run.c
 libcore_la_SOURCES += src/wire/run.h
 libcore_la_SOURCES += src/wire/host_command.h
+libcore_la_SOURCES += src/wire/topic.c
+libcore_la_SOURCES += src/wire/topic.h

@@ -1,0 +1,315 @@
+/* A subscriber's life, and the way of its messages from frames, through the inbox, to the application. */
+#include "link/subscriber_state.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/name.h"
+#include "selector/selector.h"
+
+enum {
+    CONNECTION_BACKLOG = 4096,
+    /* A run below this share of a large frame is copied, so that what is kept is in proportion to what is counted. */
+    SMALLEST_SHARE = 4,
+    SMALL_FRAME_SIZE = 1024,
+};
+
+void subscriber_note_gap(subscriber_t *self, gap_t gap)
+{
+    if (gap.is_unknown || self->inbox.gap.missed == 0)
+        counter_add(&self->counters->gaps, 1);
+    counter_add(&self->counters->unknown_gaps, gap.is_unknown);
+    counter_add(&self->counters->missed, gap.missed);
+    self->inbox.gap.missed += gap.missed;
+    self->inbox.gap.is_unknown |= gap.is_unknown;
+}
+
+bool subscriber_is_stalled(subscriber_t *self)
+{
+    if (self->paid_cost <= SUBSCRIBER_LIMIT) {
+        self->over_since_ms = 0;
+        return false;
+    }
+    int64_t now_ms = clock_boot_ms();
+    if (self->over_since_ms == 0 || self->over_received != self->counters->received) {
+        self->over_since_ms = now_ms;
+        self->over_received = self->counters->received;
+    }
+    return now_ms >= time_after(self->over_since_ms, self->stall_timeout_ms);
+}
+
+static bool release_due(subscriber_t *self)
+{
+    bool any = inbox_release_due(&self->inbox, clock_boot_ms());
+    reactor_start_timer(self->reactor, &self->due, inbox_next_due(&self->inbox));
+    return any;
+}
+
+static void on_due(void *subscriber)
+{
+    subscriber_t *self = subscriber;
+    if (release_due(self))
+        self->on_ready(self->user);
+}
+
+static bool add_copy(subscriber_t *self, slice_t encoded, source_t *payer)
+{
+    slice_t copy;
+    block_t *block = block_new_copy(encoded, &copy);
+    if (!block)
+        return false;
+    scan_t scan = scan_of(copy);
+    run_t run;
+    bool added = run_scan(&scan, &run) && inbox_add(&self->inbox, &run, block, payer);
+    block_release(block);
+    return added;
+}
+
+/* `block` holds the run, or is NULL to have `encoded` copied. */
+static bool store_run(subscriber_t *self, source_t *source, const run_t *run, slice_t encoded, block_t *block)
+{
+    uint64_t cost = topic_cost(run->count, run->items.size);
+    bool is_unpaid = run->due_ms != RUN_AT_ONCE && self->unpaid_cost + cost <= SUBSCRIBER_DELAYED_LIMIT;
+    source_t *payer = is_unpaid ? NULL : source;
+    if (!(block ? inbox_add(&self->inbox, run, block, payer) : add_copy(self, encoded, payer)))
+        return false;
+    counter_add(&self->counters->waiting, run->count);
+    if (is_unpaid) {
+        self->unpaid_cost += cost;
+        source_release(self, source, cost);
+    } else {
+        self->paid_cost += cost;
+        source->parcels++;
+    }
+    return true;
+}
+
+void subscriber_store(subscriber_t *self, source_t *source, scan_t runs, zmq_msg_t *frame)
+{
+    bool is_refused =
+        self->on_slow == ZJMS_ON_SLOW_DROP ? self->paid_cost > SUBSCRIBER_LIMIT : subscriber_is_stalled(self);
+    size_t runs_size = scan_rest(&runs).size;
+    slice_t bytes;
+    block_t *block = is_refused ? NULL : frame_into_block(frame, &bytes);
+    if (block)
+        runs = scan_of((slice_t){bytes.data + bytes.size - runs_size, runs_size});
+
+    while (scan_more(&runs)) {
+        slice_t encoded = scan_rest(&runs);
+        run_t run;
+        /* The next position tells how many a malformed frame had. */
+        if (!run_scan(&runs, &run) || !name_is_topic(run.envelope.destination))
+            break;
+        encoded.size -= scan_rest(&runs).size;
+        uint64_t cost = topic_cost(run.count, run.items.size);
+        source->position += run.count;
+        source->received += cost;
+        bool shares_frame = runs_size <= SMALL_FRAME_SIZE || encoded.size >= runs_size / SMALLEST_SHARE;
+        if (!block || !store_run(self, source, &run, encoded, shares_frame ? block : NULL)) {
+            subscriber_note_gap(self, (gap_t){.missed = run.count});
+            source_release(self, source, cost);
+        }
+    }
+    block_release(block);
+    if (self->inbox.delayed_count > 0)
+        release_due(self);
+}
+
+static inline void account(subscriber_t *self, const parcel_t *parcel, uint64_t count, uint64_t cost)
+{
+    counter_add(&self->counters->waiting, -count);
+    if (parcel->payer) {
+        self->paid_cost -= cost;
+        source_release(self, parcel->payer, cost);
+    } else {
+        self->unpaid_cost -= cost;
+    }
+}
+
+/* Whatever the front parcel still has goes unseen. */
+static void retire_front(subscriber_t *self)
+{
+    parcel_destroy(&self->spent);
+    parcel_t *parcel = self->spent = inbox_remove_front(&self->inbox);
+    account(self, parcel, parcel_count(parcel), parcel_cost(parcel));
+    if (parcel->payer)
+        source_drop_parcel(parcel->payer);
+}
+
+static inline parcel_t *front_unexpired(subscriber_t *self)
+{
+    parcel_t *parcel;
+    while ((parcel = inbox_front(&self->inbox)) && parcel->run.expires_ms != NEVER &&
+           parcel->run.expires_ms <= clock_boot_ms()) {
+        counter_add(&self->counters->expired, parcel_count(parcel));
+        retire_front(self);
+    }
+    return parcel;
+}
+
+static void skip_malformed(subscriber_t *self, parcel_t *parcel)
+{
+    parcel->gap.missed += parcel_count(parcel);
+    counter_add(&self->counters->missed, parcel_count(parcel));
+    counter_add(&self->counters->gaps, 1);
+    retire_front(self);
+}
+
+bool subscriber_take(subscriber_t *self, arrival_t *arrival)
+{
+    parcel_t *parcel;
+    while ((parcel = front_unexpired(self))) {
+        scan_t items = parcel->items;
+        if (item_scan(&items, &arrival->item)) {
+            parcel->items = items;
+            break;
+        }
+        skip_malformed(self, parcel);
+    }
+    if (!parcel) {
+        parcel_destroy(&self->spent);
+        return false;
+    }
+    arrival->block = parcel->block;
+    arrival->envelope = parcel->run.envelope;
+    arrival->index = parcel->index++;
+    arrival->delivery_count = 1;
+    arrival->expires_ms = parcel->run.expires_ms;
+    arrival->due_ms = parcel->run.due_ms;
+    arrival->missed = parcel->gap.missed;
+    arrival->missed_unknown = parcel->gap.is_unknown;
+    arrival->acknowledger = NULL;
+    parcel->gap = (gap_t){0};
+
+    counter_add(&self->counters->received, 1);
+    account(self, parcel, 1, topic_cost(1, arrival->item.whole.size));
+    if (parcel_count(parcel) == 0)
+        retire_front(self);
+    if (self->is_pressed && !reactor_timer_is_running(&self->progress))
+        sources_note_progress(self);
+    return true;
+}
+
+bool subscriber_is_ready(subscriber_t *self)
+{
+    return front_unexpired(self) != NULL;
+}
+
+uint64_t subscriber_missed(subscriber_t *self, uint64_t *unknown_gaps)
+{
+    sources_read_farewells(self);
+    if (unknown_gaps)
+        *unknown_gaps = self->counters->unknown_gaps;
+    return self->counters->missed;
+}
+
+reactor_socket_t *subscriber_socket(subscriber_t *self)
+{
+    return self->socket;
+}
+
+void subscriber_add_watchers(subscriber_t *self, int change)
+{
+    socket_add_watchers(self->socket, change);
+}
+
+static zjms_err_t listen_for_publishers(subscriber_t *self)
+{
+    live_name_t name = subscriber_socket_name(self->id);
+    char endpoint[HOME_ENDPOINT_SIZE];
+    home_endpoint(self->home, name.text, endpoint);
+    zjms_err_t err = socket_open(self->reactor, ZMQ_XSUB, sources_on_frame, self, &self->socket);
+    if (err != ZJMS_OK)
+        return err;
+    socket_set_option(self->socket, ZMQ_BACKLOG, CONNECTION_BACKLOG);
+    err = socket_monitor(self->socket, ZMQ_EVENT_DISCONNECTED, sources_on_event);
+    if (err == ZJMS_OK)
+        err = socket_bind(self->socket, endpoint);
+    return err == ZJMS_OK ? home_share(self->home, name.text) : err;
+}
+
+static zjms_err_t announce(const subscriber_t *self, const subscriber_config_t *config)
+{
+    return subscriber_record_put(self->home, &(subscriber_record_t){.id = self->id,
+                                                                    .host = home_host(self->home),
+                                                                    .connection = config->connection,
+                                                                    .topic = config->topic,
+                                                                    .selector = config->selector,
+                                                                    .no_local = config->no_local,
+                                                                    .on_slow = config->on_slow,
+                                                                    .stall_timeout_ms = config->stall_timeout_ms,
+                                                                    .window = SUBSCRIBER_WINDOW,
+                                                                    .pid = (uint64_t)getpid(),
+                                                                    .client_id = slice_of(config->client_id)});
+}
+
+static zjms_err_t check_config(const subscriber_config_t *config)
+{
+    zjms_err_t err = name_check(config->topic, true);
+    if (err == ZJMS_OK && !name_is_topic(config->topic))
+        return error_set(ZJMS_EDESTINATION, "%.*s is not a topic", SLICE_ARGS(config->topic));
+    selector_t *selector = NULL;
+    if (err == ZJMS_OK)
+        err = selector_compile(config->selector, &selector);
+    selector_destroy(&selector);
+    return err;
+}
+
+zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscriber_config_t *config,
+                          subscriber_t **self_p)
+{
+    *self_p = NULL;
+    zjms_err_t err = check_config(config);
+    if (err != ZJMS_OK)
+        return err;
+    subscriber_t *self = malloc(sizeof *self);
+    if (!self)
+        return error_no_memory();
+    *self = (subscriber_t){.reactor = reactor,
+                           .home = home,
+                           .on_slow = config->on_slow,
+                           .stall_timeout_ms = config->stall_timeout_ms,
+                           .on_ready = config->on_ready,
+                           .user = config->user,
+                           .due = {.fire = on_due, .user = self}};
+    inbox_init(&self->inbox);
+    void *counters = NULL;
+    err = sources_init(self);
+    if (err == ZJMS_OK)
+        err = subscriber_id_new(config->connection, &self->id);
+    if (err == ZJMS_OK)
+        err = home_map_file(home, subscriber_counters_name(self->id).text, O_CREAT | O_EXCL, sizeof *self->counters,
+                            &counters);
+    self->counters = counters;
+    if (err == ZJMS_OK)
+        err = listen_for_publishers(self);
+    if (err == ZJMS_OK)
+        err = announce(self, config);
+    if (err != ZJMS_OK)
+        subscriber_destroy(&self);
+    *self_p = self;
+    return err;
+}
+
+void subscriber_destroy(subscriber_t **self_p)
+{
+    subscriber_t *self = *self_p;
+    if (!self)
+        return;
+    subscriber_record_remove(self->home, self->id);
+    inbox_release_due(&self->inbox, NEVER);
+    for (parcel_t *parcel; (parcel = inbox_remove_front(&self->inbox)); parcel_destroy(&parcel))
+        if (parcel->payer)
+            source_drop_parcel(parcel->payer);
+    parcel_destroy(&self->spent);
+    inbox_free(&self->inbox);
+    reactor_stop_timer(&self->due);
+    sources_free(self);
+    socket_close(&self->socket);
+    if (self->counters)
+        munmap(self->counters, sizeof *self->counters);
+    free(self);
+    *self_p = NULL;
+}

@@ -1,0 +1,81 @@
+#include "wire/topic.h"
+
+#include "base/pack.h"
+
+/* Far enough from overflow that counts can be added freely. */
+#define COUNT_LIMIT ((uint64_t)1 << 62)
+
+static uint32_t field_count(uint64_t verb)
+{
+    static const uint32_t counts[] = {[TOPIC_MARK] = 5, [TOPIC_DATA] = 2, [TOPIC_CREDIT] = 1, [TOPIC_ACK] = 2};
+    return verb <= TOPIC_ACK ? counts[verb] : 0;
+}
+
+void topic_head_pack(buffer_t *out, const topic_head_t *head)
+{
+    pack_array(out, 2 + field_count(head->verb));
+    pack_uint(out, head->verb);
+    pack_uid(out, head->publisher);
+    switch (head->verb) {
+    case TOPIC_MARK:
+        pack_uint(out, TOPIC_VERSION);
+        pack_uint(out, head->start);
+        pack_uint(out, head->position);
+        pack_uint(out, head->cost);
+        pack_uint(out, head->ask);
+        break;
+    case TOPIC_DATA:
+        if (head->position == TOPIC_NEXT_POSITION)
+            pack_nil(out);
+        else
+            pack_uint(out, head->position);
+        pack_int(out, head->clock_ms);
+        break;
+    case TOPIC_CREDIT:
+        pack_uint(out, head->cost);
+        break;
+    case TOPIC_ACK:
+        pack_uint(out, head->position);
+        pack_uint(out, head->ask);
+        break;
+    default:
+        break;
+    }
+}
+
+bool topic_head_scan(scan_t *frame, topic_head_t *head)
+{
+    *head = (topic_head_t){0};
+    uint32_t fields = scan_fields(frame, 2);
+    head->verb = scan_uint(frame);
+    head->publisher = scan_uid(frame);
+    if (fields < field_count(head->verb)) {
+        scan_fail(frame);
+        return false;
+    }
+    switch (head->verb) {
+    case TOPIC_MARK:
+        head->version = scan_uint(frame);
+        head->start = scan_uint_up_to(frame, COUNT_LIMIT);
+        head->position = scan_uint_up_to(frame, COUNT_LIMIT);
+        head->cost = scan_uint_up_to(frame, COUNT_LIMIT);
+        head->ask = (topic_ask_t)scan_uint_up_to(frame, TOPIC_ASK_END);
+        break;
+    case TOPIC_DATA:
+        head->position = scan_nil(frame) ? TOPIC_NEXT_POSITION : scan_uint_up_to(frame, COUNT_LIMIT);
+        head->clock_ms = scan_int(frame);
+        break;
+    case TOPIC_CREDIT:
+        head->cost = scan_uint_up_to(frame, COUNT_LIMIT);
+        break;
+    case TOPIC_ACK:
+        head->position = scan_uint_up_to(frame, COUNT_LIMIT);
+        head->ask = (topic_ask_t)scan_uint_up_to(frame, TOPIC_ASK_END);
+        break;
+    default:
+        break;
+    }
+    if (fields > field_count(head->verb))
+        scan_skip(frame, fields - field_count(head->verb));
+    return !frame->failed;
+}

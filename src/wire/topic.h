@@ -1,0 +1,58 @@
+/*
+ * A live topic link, from a publisher's XPUB (with inverted matching) to a subscriber's bound XSUB. Every frame starts
+ * with the array [verb, publisher, fields...], where `publisher` is the id of the publishing connection. Readers ignore
+ * verbs and fields that they do not know.
+ *
+ * Positions count the messages that the subscription matches, and a link begins at `start`. A position past the one
+ * expected is a gap of exactly the difference.
+ *
+ * A message costs the size of its item plus TOPIC_MESSAGE_COST. A publisher sends while the cost that it has sent is
+ * below `released` plus the window in the subscriber's record.
+ *
+ * A publisher that cannot get its last mark confirmed also leaves it in the registry, as the value of a record of
+ * REGISTRY_FAREWELLS whose key is the subscriber's id followed by its own.
+ */
+#ifndef WIRE_TOPIC_H
+#define WIRE_TOPIC_H
+
+#include "wire/run.h"
+
+enum { TOPIC_VERSION = 1, TOPIC_MESSAGE_COST = 64 };
+
+#define TOPIC_NEXT_POSITION UINT64_MAX
+
+typedef enum {
+    /* To the subscriber. A link starts with a mark. */
+    TOPIC_MARK = 1, /* version, start, position, cost sent, topic_ask_t */
+    TOPIC_DATA = 2, /* position | nil for the next, sender's boot clock in ms; runs fill the rest of the frame */
+
+    /* To all of a subscriber's publishers, of which each heeds its own. */
+    TOPIC_CREDIT = 3, /* released; it also says that the subscriber is making progress */
+    TOPIC_ACK = 4,    /* position, the topic_ask_t that it answers; all before the position is buffered */
+    TOPIC_BYE = 5,    /* the subscription has ended; `publisher` is all zeros */
+} topic_verb_t;
+
+typedef enum { TOPIC_ASK_NOTHING = 0, TOPIC_ASK_ACK = 1, TOPIC_ASK_END = 2 } topic_ask_t;
+
+/* Each verb uses only the fields that it names. */
+typedef struct {
+    uint64_t verb;
+    uid128_t publisher;
+    uint64_t version;
+    uint64_t start;
+    uint64_t position; /* or TOPIC_NEXT_POSITION */
+    uint64_t cost;     /* sent, or released */
+    topic_ask_t ask;
+    int64_t clock_ms;
+} topic_head_t;
+
+void topic_head_pack(buffer_t *out, const topic_head_t *head);
+/* Leaves `frame` at the runs, if there are any. */
+bool topic_head_scan(scan_t *frame, topic_head_t *head);
+
+static inline uint64_t topic_cost(uint64_t count, uint64_t items_size)
+{
+    return items_size + count * TOPIC_MESSAGE_COST;
+}
+
+#endif
