@@ -144,16 +144,21 @@ bool subscriber_counters_read(const home_t *home, uid128_t id, subscriber_counte
     return true;
 }
 
+void subscription_record_pack(buffer_t *out, const subscription_record_t *subscription)
+{
+    pack_array(out, SUBSCRIPTION_FIELDS);
+    pack_str(out, subscription->topic);
+    pack_str(out, subscription->selector);
+    pack_bool(out, subscription->no_local);
+    pack_uint(out, subscription->kind);
+    pack_str(out, subscription->name);
+    pack_str(out, subscription->client_id);
+}
+
 zjms_err_t subscription_record_put(const home_t *home, const subscription_record_t *subscription)
 {
     buffer_t value = {0};
-    pack_array(&value, SUBSCRIPTION_FIELDS);
-    pack_str(&value, subscription->topic);
-    pack_str(&value, subscription->selector);
-    pack_bool(&value, subscription->no_local);
-    pack_uint(&value, subscription->kind);
-    pack_str(&value, subscription->name);
-    pack_str(&value, subscription->client_id);
+    subscription_record_pack(&value, subscription);
     return put(home, REGISTRY_SUBSCRIPTIONS, (record_t){.key = subscription->key, .host = subscription->host}, &value);
 }
 

@@ -74,6 +74,8 @@ typedef struct {
     slice_t client_id;
 } subscription_record_t;
 
+/* The value alone. */
+void subscription_record_pack(buffer_t *out, const subscription_record_t *subscription);
 /* Remove it by record_remove(home, REGISTRY_SUBSCRIPTIONS, key). */
 zjms_err_t subscription_record_put(const home_t *home, const subscription_record_t *subscription);
 bool subscription_record_parse(const record_t *record, subscription_record_t *subscription);
