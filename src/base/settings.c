@@ -25,6 +25,7 @@ typedef struct {
     settings_t settings;
     atomic_uint references;
     list_t rules;
+    bool home_is_from_file;
 } loaded_t;
 
 typedef struct {
@@ -155,17 +156,19 @@ static zjms_err_t read_environment(settings_t *settings)
     return err;
 }
 
-static zjms_err_t read_sources(loaded_t *self, const char *factory_path)
+static zjms_err_t read_sources(loaded_t *self, const settings_t *base, const char *factory_path)
 {
     settings_t *settings = &self->settings;
     source_t factory = {self, factory_path, SETTING_FOR_HOME | SETTING_FOR_DESTINATION | SETTING_FOR_FACTORY};
     /* The factory's file is read twice, since it says which home's file comes before it. */
     zjms_err_t err = factory_path ? properties_read(factory_path, false, accept_home, &factory) : ZJMS_OK;
-    const char *named_file = settings->home ? NULL : variable("ZJMS_CONFIG");
+    self->home_is_from_file = settings->home || (base && loaded_of(base)->home_is_from_file);
+    if (err == ZJMS_OK && !settings->home && base)
+        err = properties_resolve_path(NULL, base->home, &settings->home);
     if (err == ZJMS_OK && !settings->home)
         err = find_default_home(&settings->home);
     if (err == ZJMS_OK)
-        err = read_home_file(self, named_file);
+        err = read_home_file(self, self->home_is_from_file ? NULL : variable("ZJMS_CONFIG"));
     if (err == ZJMS_OK && factory_path)
         err = properties_read(factory_path, false, accept_entry, &factory);
     if (err == ZJMS_OK)
@@ -176,6 +179,11 @@ static zjms_err_t read_sources(loaded_t *self, const char *factory_path)
 }
 
 zjms_err_t settings_load(const char *factory_path, const settings_t **self_p)
+{
+    return settings_load_beside(NULL, factory_path, self_p);
+}
+
+zjms_err_t settings_load_beside(const settings_t *base, const char *factory_path, const settings_t **self_p)
 {
     *self_p = NULL;
     loaded_t *self = calloc(1, sizeof *self);
@@ -196,7 +204,7 @@ zjms_err_t settings_load(const char *factory_path, const settings_t **self_p)
     };
     *self_p = &self->settings;
     zjms_err_t err =
-        self->settings.group && self->settings.peers ? read_sources(self, factory_path) : error_no_memory();
+        self->settings.group && self->settings.peers ? read_sources(self, base, factory_path) : error_no_memory();
     if (err != ZJMS_OK)
         settings_destroy(self_p);
     return err;

@@ -44,6 +44,8 @@ typedef struct {
  * takes the place of $ZJMS_HOME and $ZJMS_CONFIG. Nothing is created. A mistake gives ZJMS_ECONFIG.
  */
 zjms_err_t settings_load(const char *factory_path, const settings_t **self_p);
+/* The same, except that a file which gives no home belongs to that of `base`. */
+zjms_err_t settings_load_beside(const settings_t *base, const char *factory_path, const settings_t **self_p);
 /* Another reference to the same settings, to be destroyed separately. */
 const settings_t *settings_share(const settings_t *self);
 void settings_destroy(const settings_t **self_p);

@@ -1,0 +1,11 @@
+libserver_la_SOURCES += src/directory/actions.c
+libserver_la_SOURCES += src/directory/actions.h
+libserver_la_SOURCES += src/directory/actor.c
+libserver_la_SOURCES += src/directory/actor.h
+libserver_la_SOURCES += src/directory/catalog.c
+libserver_la_SOURCES += src/directory/catalog.h
+libserver_la_SOURCES += src/directory/entry.c
+libserver_la_SOURCES += src/directory/entry.h
+libserver_la_SOURCES += src/directory/naming.h
+libserver_la_SOURCES += src/directory/projection.c
+libserver_la_SOURCES += src/directory/projection.h

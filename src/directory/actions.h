@@ -1,0 +1,19 @@
+/* What an administrator may ask of the directory. Pure, like the catalog that it changes. */
+#ifndef DIRECTORY_ACTIONS_H
+#define DIRECTORY_ACTIONS_H
+
+#include "directory/catalog.h"
+
+/*
+ *   bind            name destination [replace]
+ *   unbind          name
+ *   factory.create  name [settings] [replace]      `settings` is a file's absolute path
+ *   factory.delete  name
+ *   topic.create    name
+ *   topic.delete    name
+ */
+bool directory_has_action(slice_t action);
+/* `arguments` is a packed map, from a client and so not to be trusted. A failure changes nothing. */
+zjms_err_t directory_act(catalog_t *catalog, slice_t action, slice_t arguments);
+
+#endif

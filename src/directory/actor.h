@@ -1,0 +1,42 @@
+/*
+ * The directory's actor: a thread that owns the catalog and writes the registry, so that neither delays a message.
+ * Each change is stored and synced, then shown in the registry, and only then answered.
+ *
+ * It speaks with its owner in frames of notes laid end to end, each a note_t followed by its fields.
+ */
+#ifndef DIRECTORY_ACTOR_H
+#define DIRECTORY_ACTOR_H
+
+#include <czmq.h>
+
+#include "directory/catalog.h"
+#include "registry/home.h"
+
+typedef enum {
+    /* To the actor. */
+    NOTE_WRITE,   /* ticket, entry_kind_t, key, value as bin | nil: what the engine holds; a ticket brings WRITTEN */
+    NOTE_REQUEST, /* client, request, action, arguments as bin: brings ANSWER */
+    NOTE_START,   /* the engine has announced all that it holds: brings STARTED */
+    NOTE_SYNCED,  /* the last STORE is on disk */
+    NOTE_SETTLE,  /* brings SETTLED, once all earlier notes are answered */
+
+    /* From the actor. */
+    NOTE_STORE,   /* records as bin, as catalog_take_changes gives them: awaits SYNCED */
+    NOTE_WRITTEN, /* ticket */
+    NOTE_ANSWER,  /* client, the reply command as bin, which is empty for request 0 */
+    NOTE_STARTED,
+    NOTE_SETTLED,
+} note_t;
+
+typedef struct {
+    const home_t *home;
+    catalog_t *catalog; /* becomes the actor's */
+} actor_arguments_t;
+
+/* For zactor_new. */
+void directory_actor(zsock_t *pipe, void *arguments);
+
+/* Send the notes as one frame, if there are any, and empty the buffer. */
+void notes_send(void *pipe, buffer_t *notes);
+
+#endif

@@ -1,0 +1,64 @@
+#include "directory/entry.h"
+
+#include "base/pack.h"
+#include "base/utf8.h"
+
+void entry_pack(buffer_t *out, const entry_t *entry)
+{
+    pack_array(out, 5);
+    pack_uint(out, entry->kind);
+    pack_str(out, entry->key);
+    pack_uid(out, entry->writer);
+    pack_uint(out, entry->version);
+    if (entry->value.data)
+        buffer_append(out, entry->value.data, entry->value.size);
+    else
+        pack_nil(out);
+}
+
+bool entry_scan(scan_t *scan, entry_t *entry)
+{
+    uint32_t later_fields = scan_fields(scan, 5);
+    entry->kind = (entry_kind_t)scan_uint_up_to(scan, ENTRY_KIND_END - 1);
+    entry->key = scan_str(scan);
+    entry->writer = scan_uid(scan);
+    entry->version = scan_uint_up_to(scan, INT64_MAX);
+    entry->value = scan_nil(scan) ? (slice_t){0} : scan_skip(scan, 1);
+    scan_skip(scan, later_fields);
+    if (entry->kind < ENTRY_NAME || entry->key.size > ENTRY_MAX_KEY_SIZE || !utf8_is_printable(entry->key))
+        scan_fail(scan);
+    return !scan->failed;
+}
+
+bool entry_kind_is_per_writer(entry_kind_t kind)
+{
+    return kind == ENTRY_CLAIM;
+}
+
+bool entry_supersedes(const entry_t *entry, const entry_t *other)
+{
+    return entry->version != other->version ? entry->version > other->version
+                                            : uid_compare(entry->writer, other->writer) > 0;
+}
+
+void claim_pack(buffer_t *out, claim_t claim)
+{
+    pack_array(out, 2);
+    pack_bool(out, claim.declared);
+    pack_uid(out, claim.owner);
+}
+
+claim_t claim_of(const entry_t *entry)
+{
+    scan_t scan = scan_of(entry->value);
+    scan_fields(&scan, 2);
+    claim_t claim = {.declared = scan_bool(&scan)};
+    claim.owner = scan_uid(&scan);
+    return claim;
+}
+
+bool claim_beats(const entry_t *entry, const entry_t *other)
+{
+    claim_t claim = claim_of(entry), rival = claim_of(other);
+    return claim.declared != rival.declared ? claim.declared : uid_compare(claim.owner, rival.owner) < 0;
+}

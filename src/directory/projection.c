@@ -1,0 +1,78 @@
+#include "directory/projection.h"
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "registry/record.h"
+
+/* Claims concern dispatchers alone, so they have no place here. */
+static const struct {
+    entry_kind_t entry;
+    registry_kind_t registry;
+} places[] = {
+    {ENTRY_SUBSCRIPTION, REGISTRY_SUBSCRIPTIONS},
+    {ENTRY_NAME, REGISTRY_NAMES},
+    {ENTRY_TOPIC, REGISTRY_TOPICS},
+    {ENTRY_MEMBER, REGISTRY_MEMBERS},
+};
+
+typedef struct {
+    const home_t *home;
+    const catalog_t *catalog;
+    size_t place;
+    zjms_err_t err;
+} walk_t;
+
+static zjms_err_t project(const home_t *home, registry_kind_t kind, const entry_t *entry)
+{
+    if (!entry->value.data)
+        return record_remove(home, kind, entry->key);
+    buffer_t storage = {0};
+    record_t old;
+    bool is_current = record_get(home, kind, entry->key, &storage, &old) == ZJMS_OK &&
+                      uid_equals(old.host, entry->writer) && slice_equals(old.value, entry->value);
+    buffer_free(&storage);
+    if (is_current)
+        return ZJMS_OK;
+    return record_put(home, kind, &(record_t){.key = entry->key, .host = entry->writer, .value = entry->value});
+}
+
+zjms_err_t project_entries(const home_t *home, slice_t entries)
+{
+    zjms_err_t err = ZJMS_OK;
+    entry_t entry;
+    for (scan_t scan = scan_of(entries); err == ZJMS_OK && scan_more(&scan) && entry_scan(&scan, &entry);)
+        for (size_t i = 0; i < COUNT_OF(places); i++)
+            if (places[i].entry == entry.kind)
+                err = project(home, places[i].registry, &entry);
+    return err;
+}
+
+static void project_living(void *user, const entry_t *entry)
+{
+    walk_t *walk = user;
+    if (walk->err == ZJMS_OK && entry->value.data)
+        walk->err = project(walk->home, places[walk->place].registry, entry);
+}
+
+static zjms_err_t remove_stale(void *user, const record_t *record)
+{
+    const walk_t *walk = user;
+    if (catalog_find(walk->catalog, places[walk->place].entry, record->key))
+        return ZJMS_OK;
+    return record_remove(walk->home, places[walk->place].registry, record->key);
+}
+
+zjms_err_t project_catalog(const home_t *home, const catalog_t *catalog)
+{
+    walk_t walk = {.home = home, .catalog = catalog};
+    for (; walk.place < COUNT_OF(places) && walk.err == ZJMS_OK; walk.place++) {
+        catalog_each(catalog, places[walk.place].entry, project_living, &walk);
+        if (walk.err == ZJMS_OK)
+            walk.err = record_each(home, places[walk.place].registry, remove_stale, &walk);
+        if (walk.err == ZJMS_ECORRUPT) {
+            log_warning("%s; the store has no such record, so the file can be removed", zjms_error_detail());
+            walk.err = ZJMS_OK;
+        }
+    }
+    return walk.err;
+}

@@ -1,0 +1,13 @@
+/* Copying the catalog into the registry, where the library reads it. The catalog is the truth. */
+#ifndef DIRECTORY_PROJECTION_H
+#define DIRECTORY_PROJECTION_H
+
+#include "directory/catalog.h"
+#include "registry/home.h"
+
+/* Write or remove the records of packed entries. Either call may be repeated after a failure. */
+zjms_err_t project_entries(const home_t *home, slice_t entries);
+/* Make the registry match the catalog, touching only the records that differ. */
+zjms_err_t project_catalog(const home_t *home, const catalog_t *catalog);
+
+#endif
