@@ -1,0 +1,17 @@
+libserver_la_SOURCES += src/dispatcher/admin.c
+libserver_la_SOURCES += src/dispatcher/descriptors.c
+libserver_la_SOURCES += src/dispatcher/descriptors.h
+libserver_la_SOURCES += src/dispatcher/dispatcher.c
+libserver_la_SOURCES += src/dispatcher/dispatcher.h
+libserver_la_SOURCES += src/dispatcher/driver.c
+libserver_la_SOURCES += src/dispatcher/heap.c
+libserver_la_SOURCES += src/dispatcher/heap.h
+libserver_la_SOURCES += src/dispatcher/loop.c
+libserver_la_SOURCES += src/dispatcher/outbox.c
+libserver_la_SOURCES += src/dispatcher/outbox.h
+libserver_la_SOURCES += src/dispatcher/parts.h
+libserver_la_SOURCES += src/dispatcher/recovery.c
+libserver_la_SOURCES += src/dispatcher/router.c
+libserver_la_SOURCES += src/dispatcher/router.h
+libserver_la_SOURCES += src/dispatcher/storage.c
+libserver_la_SOURCES += src/dispatcher/storage.h

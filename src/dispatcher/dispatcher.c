@@ -1,0 +1,163 @@
+#include "dispatcher/dispatcher.h"
+
+#include <czmq.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "dispatcher/descriptors.h"
+#include "dispatcher/parts.h"
+#include "registry/record.h"
+
+/* A frame may hold the largest message with its properties, behind a batch of small ones. */
+#define FRAME_ALLOWANCE (4 * MIB)
+
+static int read_pid(const home_t *home)
+{
+    buffer_t text = {0};
+    bool was_read = home_read_file(home, HOME_DISPATCHER_PID, 32, &text) == ZJMS_OK;
+    buffer_append(&text, "", 1);
+    long pid = was_read && !text.failed ? strtol(text.data, NULL, 10) : 0;
+    buffer_free(&text);
+    return pid > 0 && pid <= INT_MAX ? (int)pid : 0;
+}
+
+int dispatcher_find(const char *home_path)
+{
+    home_t *home;
+    if (home_open(home_path, &home) != ZJMS_OK)
+        return 0;
+    int pid = dispatcher_is_running(home) ? read_pid(home) : 0;
+    home_destroy(&home);
+    return pid;
+}
+
+static zjms_err_t refuse_second(const home_t *home)
+{
+    char process[32] = "";
+    int pid = read_pid(home);
+    if (pid > 0)
+        snprintf(process, sizeof process, " as process %d", pid);
+    return error_set(ZJMS_EBUSY,
+                     "a dispatcher is already running in %s%s; stop it first, or set ZJMS_HOME to another "
+                     "directory",
+                     home->path, process);
+}
+
+/* On a full disk, the space of a killed dispatcher's file may be all that there is. */
+static void write_pid(const home_t *home)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%d\n", (int)getpid());
+    if (home_remove_file(home, HOME_DISPATCHER_PID, false) != ZJMS_OK ||
+        home_write_file(home, HOME_DISPATCHER_PID, slice_of(text), false) != ZJMS_OK)
+        log_warning("%s", zjms_error_detail());
+}
+
+static zjms_err_t claim_home(dispatcher_t *self)
+{
+    zjms_err_t err = home_open(self->settings->home, &self->home);
+    if (err == ZJMS_OK)
+        err = lock_dispatcher(self->home, &self->lock);
+    if (err == ZJMS_EBUSY)
+        return refuse_second(self->home);
+    if (err == ZJMS_OK) {
+        write_pid(self->home);
+        registry_sweep(self->home);
+    }
+    return err;
+}
+
+/* Signals are blocked before any thread starts, and read from a descriptor. What nohup has ignored stays ignored. */
+static zjms_err_t claim_signals(dispatcher_t *self)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGINT);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&stops, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &stops, NULL);
+    if ((self->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK)) < 0 ||
+        (self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return error_from_errno(errno, "cannot set up the event loop");
+    return ZJMS_OK;
+}
+
+static void start_czmq(void)
+{
+    zsys_handler_set(NULL);
+    zsys_init();
+    zsys_set_logstream(stderr);
+    /* The router counts on one I/O thread for the order of events, and neither end of an actor's pipe may block. */
+    zsys_set_io_threads(1);
+    zsys_set_pipehwm(0);
+}
+
+static zjms_err_t listen_to_clients(dispatcher_t *self)
+{
+    char endpoint[HOME_ENDPOINT_SIZE];
+    home_endpoint(self->home, HOME_DISPATCHER_SOCKET, endpoint);
+    router_handler_t handler = driver_for_router(self);
+    uint64_t max_frame_size = self->settings->max_message_size + FRAME_ALLOWANCE;
+    zjms_err_t err = router_new(endpoint, max_frame_size, self->wake_fd, &handler, &self->router);
+    return err == ZJMS_OK ? home_share(self->home, HOME_DISPATCHER_SOCKET) : err;
+}
+
+/* The pid file goes once the store is closed, and the lock after that, so that a successor finds all free. */
+static void release_all(dispatcher_t *self)
+{
+    if (self->lock)
+        home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
+    engine_destroy(&self->engine);
+    router_destroy(&self->router);
+    naming_destroy(&self->naming);
+    catalog_destroy(&self->catalog);
+    zsys_shutdown();
+    storage_close(&self->storage);
+    if (self->lock)
+        home_remove_file(self->home, HOME_DISPATCHER_PID, false);
+    lock_release(&self->lock);
+    home_destroy(&self->home);
+    if (self->wake_fd >= 0)
+        close(self->wake_fd);
+    if (self->signal_fd >= 0)
+        close(self->signal_fd);
+}
+
+static zjms_err_t start(dispatcher_t *self)
+{
+    const settings_t *settings = self->settings;
+    if (settings->listen && !settings->key_file)
+        return error_set(ZJMS_ECONFIG, "listen is set but key_file is not; make a key with zjms-admin keygen");
+    heap_init(&self->heap, settings->max_memory);
+    zjms_err_t err = descriptors_claim();
+    if (err == ZJMS_OK)
+        err = claim_signals(self);
+    if (err == ZJMS_OK)
+        err = claim_home(self);
+    if (err != ZJMS_OK)
+        return err;
+    start_czmq();
+    err = recovery_run(self);
+    return err == ZJMS_OK ? listen_to_clients(self) : err;
+}
+
+zjms_err_t dispatcher_run(const settings_t *settings, void (*on_ready)(void *user), void *user)
+{
+    dispatcher_t self = {.settings = settings, .wake_fd = -1, .signal_fd = -1};
+    self.started_ms = self.now_ms = clock_boot_ms();
+    zjms_err_t err = start(&self);
+    if (err == ZJMS_OK)
+        err = loop_run(&self, on_ready, user);
+    failure_t outcome;
+    error_save(&outcome, err);
+    release_all(&self);
+    if (err == ZJMS_OK)
+        log_info("stopped");
+    return error_restore(&outcome);
+}

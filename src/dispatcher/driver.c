@@ -1,0 +1,133 @@
+#include "dispatcher/parts.h"
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "registry/ledger_file.h"
+
+enum { WARNINGS_PER_RATION = 20, RATION_MS = 1000, LONGEST_REAP_PAUSE_MS = 250 };
+
+static buffer_t *find_outbox(void *user, void *peer)
+{
+    dispatcher_t *self = user;
+    return router_outbox(self->router, peer);
+}
+
+static policy_t find_policy(void *user, const char *destination)
+{
+    const dispatcher_t *self = user;
+    return settings_policy(self->settings, slice_of(destination));
+}
+
+static zjms_err_t make_ledger(void *user, const char *name, ledger_t **ledger_p)
+{
+    const dispatcher_t *self = user;
+    return ledger_file_create(self->home, name, ledger_p);
+}
+
+static void destroy_ledger(void *user, const char *name, ledger_t *ledger)
+{
+    const dispatcher_t *self = user;
+    ledger_file_remove(self->home, name);
+    ledger_file_unmap(&ledger);
+}
+
+static void announce(void *user, const announcement_t *announcement, uint64_t ticket)
+{
+    dispatcher_t *self = user;
+    naming_announce(self->naming, announcement, ticket);
+}
+
+static void renew_ration(dispatcher_t *self)
+{
+    if (self->now_ms < self->ration_ends_ms)
+        return;
+    if (self->warnings_in_ration > WARNINGS_PER_RATION)
+        log_warning("%u more warnings were left out", self->warnings_in_ration - WARNINGS_PER_RATION);
+    self->warnings_in_ration = 0;
+    self->ration_ends_ms = self->now_ms + RATION_MS;
+}
+
+static void warn(void *user, const char *sentence)
+{
+    dispatcher_t *self = user;
+    renew_ration(self);
+    if (++self->warnings_in_ration <= WARNINGS_PER_RATION)
+        log_warning("%s", sentence);
+}
+
+engine_driver_t driver_for_engine(dispatcher_t *self)
+{
+    return (engine_driver_t){
+        .user = self,
+        .outbox = find_outbox,
+        .policy = find_policy,
+        .ledger_new = make_ledger,
+        .ledger_destroy = destroy_ledger,
+        .announce = announce,
+        .warn = warn,
+    };
+}
+
+static void *on_connected(void *user, peer_t *peer, int pid)
+{
+    dispatcher_t *self = user;
+    return engine_connect(self->engine, peer, pid);
+}
+
+static void on_command(void *user, peer_t *peer, void *client, command_t *command)
+{
+    dispatcher_t *self = user;
+    if (command->verb != VERB_ADMIN || !engine_client_is_greeted(client) || !admin_handle(self, peer, command))
+        engine_command(self->engine, client, command);
+}
+
+static void on_congested(void *user, void *client, bool congested)
+{
+    dispatcher_t *self = user;
+    engine_set_congested(self->engine, client, congested);
+}
+
+static void on_disconnected(void *user, void *client)
+{
+    dispatcher_t *self = user;
+    engine_disconnect(self->engine, client);
+    self->reap_ms = self->now_ms;
+    self->reap_pause_ms = 0;
+}
+
+router_handler_t driver_for_router(dispatcher_t *self)
+{
+    return (router_handler_t){self, on_connected, on_command, on_congested, on_disconnected};
+}
+
+void driver_answer(void *user, uint64_t client, slice_t reply)
+{
+    dispatcher_t *self = user;
+    peer_t *peer = router_find(self->router, client);
+    if (peer)
+        buffer_append(router_outbox(self->router, peer), reply.data, reply.size);
+}
+
+static bool is_alive(void *user, uid128_t connection)
+{
+    const dispatcher_t *self = user;
+    return connection_is_alive(self->home, connection);
+}
+
+/* A dying process may lose its socket a moment before its lock, so the first looks come quickly. */
+static void reap_connections(dispatcher_t *self)
+{
+    self->reap_pause_ms = MIN(2 * self->reap_pause_ms + 1, LONGEST_REAP_PAUSE_MS);
+    bool any_remain = engine_reap_connections(self->engine, is_alive, self) > 0;
+    self->reap_ms = any_remain ? self->now_ms + self->reap_pause_ms : NEVER;
+}
+
+int64_t driver_tend(dispatcher_t *self)
+{
+    if (self->now_ms >= self->reap_ms)
+        reap_connections(self);
+    heap_tend(&self->heap, self->now_ms);
+    renew_ration(self);
+    int64_t summary_ms = self->warnings_in_ration > WARNINGS_PER_RATION ? self->ration_ends_ms : NEVER;
+    return MIN(MIN(self->reap_ms, self->heap.deadline_ms), summary_ms);
+}

@@ -1,0 +1,237 @@
+/*
+ * Two threads run this same loop under one mutex and sleep on one epoll set, which wakes only one of them. Whichever
+ * finds a batch for the store lets go of the mutex and commits it. So a lone persistent send is read, synced and
+ * answered by one thread with no hand-over, while all that arrives during the sync is served by the other, and becomes
+ * the next group commit.
+ */
+#include "dispatcher/parts.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/numbers.h"
+
+/* How long a stop waits for a store or a registry that is failing. */
+enum { STOP_PATIENCE_MS = 2000 };
+
+typedef enum {
+    SOURCE_FRAMES,
+    SOURCE_EVENTS,
+    SOURCE_NAMING,
+    SOURCE_WAKE,
+    SOURCE_TIMER,
+    SOURCE_SIGNAL,
+    SOURCES
+} source_t;
+typedef enum { PHASE_STARTING, PHASE_SERVING, PHASE_STOPPING, PHASE_STOPPED } phase_t;
+
+typedef struct {
+    dispatcher_t *dispatcher;
+    void (*on_ready)(void *user);
+    void *user;
+    pthread_mutex_t mutex;
+    int epoll_fd;
+    int timer_fd;
+    int64_t timer_ms;
+    phase_t phase;
+    int64_t give_up_ms;
+} loop_t;
+
+static void begin_stop(loop_t *self)
+{
+    dispatcher_t *dispatcher = self->dispatcher;
+    struct signalfd_siginfo signal;
+    if (read(dispatcher->signal_fd, &signal, sizeof signal) != sizeof signal || self->phase >= PHASE_STOPPING)
+        return;
+    log_info("stopping on signal %u", signal.ssi_signo);
+    self->phase = PHASE_STOPPING;
+    self->give_up_ms = clock_boot_ms() + STOP_PATIENCE_MS;
+    engine_stop(dispatcher->engine);
+    naming_settle(dispatcher->naming);
+}
+
+static void note_event(loop_t *self, source_t source)
+{
+    if (source == SOURCE_FRAMES || source == SOURCE_EVENTS)
+        router_signal(self->dispatcher->router, source == SOURCE_FRAMES ? ROUTER_FRAMES : ROUTER_EVENTS);
+    else if (source == SOURCE_NAMING)
+        naming_signal(self->dispatcher->naming);
+    else if (source == SOURCE_TIMER)
+        self->timer_ms = NEVER;
+    else if (source == SOURCE_SIGNAL)
+        begin_stop(self);
+}
+
+static void wait_for_events(loop_t *self, bool may_sleep)
+{
+    struct epoll_event events[SOURCES];
+    if (may_sleep)
+        pthread_mutex_unlock(&self->mutex);
+    int count = epoll_wait(self->epoll_fd, events, SOURCES, may_sleep ? -1 : 0);
+    if (may_sleep)
+        pthread_mutex_lock(&self->mutex);
+    for (int i = 0; i < count; i++)
+        note_event(self, (source_t)events[i].data.u32);
+}
+
+/* A timer that is early only costs an idle turn, so it is never moved later: most turns make no call here. */
+static void wake_by(loop_t *self, int64_t deadline_ms)
+{
+    if (deadline_ms >= self->timer_ms)
+        return;
+    self->timer_ms = deadline_ms;
+    int64_t wait_ms = deadline_ms - self->dispatcher->now_ms;
+    timerfd_settime(self->timer_fd, 0, &(struct itimerspec){.it_value = {wait_ms / 1000, wait_ms % 1000 * 1000000}},
+                    NULL);
+}
+
+static void advance_phase(loop_t *self)
+{
+    dispatcher_t *dispatcher = self->dispatcher;
+    const storage_t *storage = &dispatcher->storage;
+    if (self->phase == PHASE_STARTING && naming_has_started(dispatcher->naming)) {
+        self->phase = PHASE_SERVING;
+        log_info("ready: host %s, home %s, process %d", dispatcher->label, dispatcher->home->path, (int)getpid());
+        self->on_ready(self->user);
+    }
+    if (self->phase != PHASE_STOPPING || storage->is_running)
+        return;
+    bool gives_up = dispatcher->now_ms >= self->give_up_ms;
+    if (storage->has_batch ? gives_up && storage->pause_ms > 0 : gives_up || naming_has_settled(dispatcher->naming))
+        self->phase = PHASE_STOPPED;
+}
+
+static void pause_as_needed(const loop_t *self)
+{
+    dispatcher_t *dispatcher = self->dispatcher;
+    router_pause(dispatcher->router, self->phase >= PHASE_STOPPING || engine_is_overloaded(dispatcher->engine));
+}
+
+/* Returns when the next turn is due, not counting the store's work. */
+static int64_t take_turn(loop_t *self)
+{
+    dispatcher_t *dispatcher = self->dispatcher;
+    engine_t *engine = dispatcher->engine;
+    int64_t now_ms = dispatcher->now_ms = clock_boot_ms();
+    engine_set_time(engine, now_ms, clock_wall_ms());
+
+    /* Those who waited for the sync are answered before anything new is read. */
+    bool has_stored = storage_collect(&dispatcher->storage, engine, now_ms);
+    if (has_stored)
+        router_flush(dispatcher->router);
+    naming_read(dispatcher->naming, engine);
+    pause_as_needed(self);
+    if (router_read(dispatcher->router) || has_stored)
+        heap_note_use(&dispatcher->heap, now_ms);
+    int64_t deadline_ms = driver_tend(dispatcher);
+    engine_work(engine);
+    router_flush(dispatcher->router);
+    bool has_told_actor = naming_flush(dispatcher->naming, engine);
+    storage_fill(&dispatcher->storage, engine);
+    advance_phase(self);
+
+    pause_as_needed(self);
+    if (has_told_actor || router_has_work(dispatcher->router))
+        return now_ms;
+    if (self->give_up_ms > now_ms)
+        deadline_ms = MIN(deadline_ms, self->give_up_ms);
+    int64_t engine_ms = engine_deadline(engine);
+    return MIN(deadline_ms, engine_ms);
+}
+
+static void *serve(void *argument)
+{
+    loop_t *self = argument;
+    dispatcher_t *dispatcher = self->dispatcher;
+    storage_t *storage = &dispatcher->storage;
+    pthread_mutex_lock(&self->mutex);
+    while (self->phase != PHASE_STOPPED) {
+        int64_t deadline_ms = take_turn(self);
+        if (self->phase == PHASE_STOPPED)
+            break;
+        bool will_store =
+            (self->phase != PHASE_STOPPING || storage->has_batch) && storage_begin(storage, dispatcher->now_ms);
+        if (storage_deadline(storage) > dispatcher->now_ms)
+            deadline_ms = MIN(deadline_ms, storage_deadline(storage));
+        bool has_more = deadline_ms <= dispatcher->now_ms;
+        if (!has_more)
+            wake_by(self, deadline_ms);
+        if (!will_store) {
+            wait_for_events(self, !has_more);
+            continue;
+        }
+        pthread_mutex_unlock(&self->mutex);
+        if (has_more)
+            eventfd_write(dispatcher->wake_fd, 1);
+        storage_run(storage);
+        pthread_mutex_lock(&self->mutex);
+    }
+    pthread_mutex_unlock(&self->mutex);
+    eventfd_write(dispatcher->wake_fd, 1);
+    return NULL;
+}
+
+static zjms_err_t watch_sources(loop_t *self)
+{
+    const dispatcher_t *dispatcher = self->dispatcher;
+    if ((self->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+        (self->timer_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC)) < 0)
+        return error_from_errno(errno, "cannot set up the event loop");
+    const int fds[SOURCES] = {
+        [SOURCE_FRAMES] = router_fd(dispatcher->router, ROUTER_FRAMES),
+        [SOURCE_EVENTS] = router_fd(dispatcher->router, ROUTER_EVENTS),
+        [SOURCE_NAMING] = naming_fd(dispatcher->naming),
+        [SOURCE_WAKE] = dispatcher->wake_fd,
+        [SOURCE_TIMER] = self->timer_fd,
+        [SOURCE_SIGNAL] = dispatcher->signal_fd,
+    };
+    /* Edges spare the loop from reading the timer and the eventfd. */
+    for (uint32_t source = 0; source < SOURCES; source++)
+        if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fds[source],
+                      &(struct epoll_event){.events = EPOLLIN | EPOLLET, .data.u32 = source}) != 0)
+            return error_from_errno(errno, "cannot set up the event loop");
+    return ZJMS_OK;
+}
+
+static zjms_err_t serve_on_two_threads(loop_t *self)
+{
+    pthread_t partner;
+    int cause = pthread_create(&partner, NULL, serve, self);
+    if (cause != 0)
+        return error_from_errno(cause, "cannot start a thread");
+    pthread_setname_np(partner, "zjms-partner");
+    serve(self);
+    pthread_join(partner, NULL);
+    const failure_t *failure = &self->dispatcher->storage.report.failure;
+    if (failure->code != ZJMS_OK)
+        return error_set(failure->code, "stopped with changes that no client was told are safe: %s", failure->detail);
+    return ZJMS_OK;
+}
+
+zjms_err_t loop_run(dispatcher_t *dispatcher, void (*on_ready)(void *user), void *user)
+{
+    loop_t self = {
+        .dispatcher = dispatcher,
+        .on_ready = on_ready,
+        .user = user,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .epoll_fd = -1,
+        .timer_fd = -1,
+        .timer_ms = NEVER,
+        .give_up_ms = NEVER,
+    };
+    zjms_err_t err = watch_sources(&self);
+    if (err == ZJMS_OK)
+        err = serve_on_two_threads(&self);
+    if (self.epoll_fd >= 0)
+        close(self.epoll_fd);
+    if (self.timer_fd >= 0)
+        close(self.timer_fd);
+    return err;
+}

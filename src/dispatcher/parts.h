@@ -1,0 +1,56 @@
+/* What the files of the dispatcher share. Once the loop runs, only the holder of its mutex may touch any of it. */
+#ifndef DISPATCHER_PARTS_H
+#define DISPATCHER_PARTS_H
+
+#include "base/name.h"
+#include "base/settings.h"
+#include "directory/naming.h"
+#include "dispatcher/heap.h"
+#include "dispatcher/router.h"
+#include "dispatcher/storage.h"
+#include "registry/lock.h"
+
+typedef struct {
+    const settings_t *settings;
+    home_t *home;
+    home_lock_t *lock;
+    storage_t storage;
+    engine_t *engine;
+    catalog_t *catalog; /* until the directory's actor takes it */
+    naming_t *naming;
+    router_t *router;
+    heap_t heap;
+    int wake_fd;
+    int signal_fd;
+
+    uid128_t host;
+    char label[NAME_MAX_SIZE + 1];
+    int64_t started_ms;
+    int64_t now_ms;
+
+    /* When to look again at the locks of connections that have no socket. */
+    int64_t reap_ms;
+    int64_t reap_pause_ms;
+
+    /* The engine's warnings are rationed, since clients can cause any number of them. */
+    int64_t ration_ends_ms;
+    unsigned warnings_in_ration;
+} dispatcher_t;
+
+/* driver.c: how the engine, the router and the directory reach each other. */
+engine_driver_t driver_for_engine(dispatcher_t *self);
+router_handler_t driver_for_router(dispatcher_t *self);
+naming_answer_fn driver_answer;
+/* Do what is due, and return when there is next something to do. */
+int64_t driver_tend(dispatcher_t *self);
+
+/* admin.c: true when the VERB_ADMIN was the dispatcher's own, and false when it is left for the engine. */
+bool admin_handle(dispatcher_t *self, peer_t *peer, const command_t *command);
+
+/* recovery.c: open the store, and make the engine and the catalog from it and from the ledgers. */
+zjms_err_t recovery_run(dispatcher_t *self);
+
+/* loop.c: serve until a signal comes and all is stored. */
+zjms_err_t loop_run(dispatcher_t *dispatcher, void (*on_ready)(void *user), void *user);
+
+#endif

@@ -1,0 +1,163 @@
+/*
+ * Ledgers are never synced, so they can be believed only while the kernel that cached them is still running, and only
+ * beside the store that they describe. A marker among them names both. It is written last, so that a crash in the
+ * middle of a recovery leads to the same recovery again.
+ */
+#include "dispatcher/parts.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "registry/ledger_file.h"
+#include "registry/names.h"
+
+#define MARKER HOME_LEDGERS "/.boot"
+#define BOOT_ID "/proc/sys/kernel/random/boot_id"
+
+enum { MARKER_MOST = 256 };
+
+static void warn_of_store(void *user __attribute__((unused)), const char *sentence)
+{
+    log_warning("%s", sentence);
+}
+
+static zjms_err_t open_store(dispatcher_t *self)
+{
+    char *folder = home_path(self->home, STORE_FOLDER);
+    store_config_t config = {.folder = folder, .max_disk = self->settings->max_disk, .warn = warn_of_store};
+    zjms_err_t err = folder ? home_make_folder(self->home, STORE_FOLDER) : error_no_memory();
+    if (err == ZJMS_OK)
+        err = storage_open(&self->storage, &config);
+    free(folder);
+    if (err != ZJMS_OK)
+        return err;
+    self->host = store_host(self->storage.store);
+    return uid_equals(home_host(self->home), self->host) ? ZJMS_OK : home_set_host(self->home, self->host);
+}
+
+static zjms_err_t restore_to_catalog(void *catalog, record_kind_t kind, slice_t key, slice_t value)
+{
+    return kind == RECORD_DIRECTORY ? catalog_restore(catalog, key, value) : ZJMS_OK;
+}
+
+/* Unless it is set, the label stays the name that the machine had at the first start. */
+static void choose_label(dispatcher_t *self, slice_t member_key)
+{
+    const entry_t *entry = catalog_find(self->catalog, ENTRY_MEMBER, member_key);
+    member_t member;
+    if (self->settings->host)
+        snprintf(self->label, sizeof self->label, "%s", self->settings->host);
+    else if (entry && member_parse(entry->value, &member))
+        snprintf(self->label, sizeof self->label, "%.*s", SLICE_ARGS(member.label));
+    else if (gethostname(self->label, sizeof self->label - 1) != 0 || !self->label[0])
+        snprintf(self->label, sizeof self->label, "%.8s", member_key.data);
+}
+
+static zjms_err_t restore_directory(dispatcher_t *self)
+{
+    self->catalog = catalog_new(self->host);
+    zjms_err_t err = store_each_record(self->storage.store, restore_to_catalog, self->catalog);
+    if (err != ZJMS_OK)
+        return err;
+    uid_text_t key = uid_text(self->host);
+    choose_label(self, slice_of(key.text));
+    buffer_t member = {0};
+    member_pack(&member, &(member_t){slice_of(self->label), slice_of(self->settings->advertise)});
+    if (member.failed)
+        return error_no_memory();
+    catalog_write(self->catalog, ENTRY_MEMBER, slice_of(key.text), buffer_slice(&member));
+    buffer_free(&member);
+    return naming_new(self->home, &self->catalog, driver_answer, self, &self->naming);
+}
+
+static zjms_err_t restore_to_engine(void *engine, record_kind_t kind, slice_t key, slice_t value)
+{
+    return kind == RECORD_DIRECTORY ? ZJMS_OK : engine_restore_record(engine, kind, key, value);
+}
+
+static void restore_totals(void *engine, const totals_t *totals)
+{
+    engine_restore_totals(engine, totals);
+}
+
+static zjms_err_t discard_ledger(void *user, const char *name)
+{
+    const dispatcher_t *self = user;
+    ledger_file_remove(self->home, name);
+    return ZJMS_OK;
+}
+
+static zjms_err_t restore_ledger(void *user, const char *name)
+{
+    dispatcher_t *self = user;
+    ledger_t *ledger;
+    zjms_err_t err = ledger_file_map(self->home, name, &ledger);
+    if (err == ZJMS_OK)
+        engine_restore_ledger(self->engine, name, ledger);
+    /* One that is too short was never given to a consumer. */
+    return err == ZJMS_ECORRUPT || err == ZJMS_ENOTFOUND ? discard_ledger(self, name) : err;
+}
+
+static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost)
+{
+    engine_config_t config = {
+        .host = self->host,
+        .host_label = self->label,
+        .max_memory = self->settings->max_memory,
+        .max_message_size = self->settings->max_message_size,
+        .outcome_retention_ms = self->settings->outcome_retention_ms,
+        .ledgers_lost = ledgers_lost,
+    };
+    zjms_err_t err = uid_random(&config.incarnation);
+    if (err != ZJMS_OK)
+        return err;
+    engine_driver_t driver = driver_for_engine(self);
+    self->engine = engine_new(&config, &driver, self->now_ms);
+    engine_set_time(self->engine, self->now_ms, clock_wall_ms());
+
+    storage_t *storage = &self->storage;
+    err = store_each_record(storage->store, restore_to_engine, self->engine);
+    if (err == ZJMS_OK)
+        err = home_each_file(self->home, HOME_LEDGERS, ledgers_lost ? discard_ledger : restore_ledger, self);
+    if (err != ZJMS_OK)
+        return err;
+    storage_fill(storage, self->engine);
+    storage_begin(storage, self->now_ms);
+    storage_run(storage);
+    if (storage->job.report.failure.code != ZJMS_OK)
+        return error_restore(&storage->job.report.failure);
+    if ((err = store_each_totals(storage->store, restore_totals, self->engine)) != ZJMS_OK)
+        return err;
+    engine_start(self->engine);
+    storage_collect(storage, self->engine, self->now_ms);
+    naming_start(self->naming);
+    return ZJMS_OK;
+}
+
+static zjms_err_t restore_with_marker(dispatcher_t *self)
+{
+    buffer_t found = {0}, wanted = {0};
+    bool knows_boot = home_read_file(self->home, BOOT_ID, MARKER_MOST, &wanted) == ZJMS_OK;
+    buffer_printf(&wanted, "%s\n", uid_text(self->host).text);
+    bool is_marked = home_read_file(self->home, MARKER, MARKER_MOST, &found) == ZJMS_OK &&
+                     slice_equals(buffer_slice(&found), buffer_slice(&wanted));
+    zjms_err_t err = restore_engine(self, !knows_boot || !is_marked || store_saw_reboot(self->storage.store));
+    /* Without the marker the next start only takes more messages for redelivered, which is safe. */
+    if (err == ZJMS_OK && !is_marked && home_write_file(self->home, MARKER, buffer_slice(&wanted), false) != ZJMS_OK)
+        log_warning("%s", zjms_error_detail());
+    buffer_free(&found);
+    buffer_free(&wanted);
+    return err;
+}
+
+zjms_err_t recovery_run(dispatcher_t *self)
+{
+    zjms_err_t err = open_store(self);
+    if (err == ZJMS_OK)
+        err = home_make_folder(self->home, HOME_LEDGERS);
+    if (err == ZJMS_OK)
+        err = restore_directory(self);
+    return err == ZJMS_OK ? restore_with_marker(self) : err;
+}
