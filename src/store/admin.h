@@ -28,7 +28,7 @@ typedef struct {
 zjms_err_t store_check(const char *folder, store_report_t *report);
 /*
  * Write all that was confirmed before the call to one new, synced file. Works while the dispatcher runs.
- * ZJMS_EEXISTS if `file` exists. Damage is copied as it is and reported, and the backup still succeeds.
+ * ZJMS_EEXISTS if `file` exists. What is damaged is reported and left out, and the backup still succeeds.
  */
 zjms_err_t store_backup(const char *folder, const char *file, store_report_t *report);
 /* Check a backup and make it the store. A store that is already there is moved aside, to `kept`. */

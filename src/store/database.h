@@ -1,0 +1,106 @@
+/*
+ * One SQLite database. The first failure sticks, and makes every later query do nothing and find nothing, so that a
+ * caller checks once, at the end. A rollback clears it.
+ */
+#ifndef STORE_DATABASE_H
+#define STORE_DATABASE_H
+
+#include <sqlite3.h>
+
+#include "base/numbers.h"
+#include "store/folder.h"
+#include "store/positions.h"
+#include "wire/change.h"
+
+enum { DATABASE_PAGE_SIZE = 8192, DATABASE_STATEMENTS = 64 };
+
+typedef enum {
+    DATABASE_SYNCED,   /* other processes may read it meanwhile */
+    DATABASE_UNSYNCED, /* private to this process */
+    DATABASE_READ_ONLY,
+} database_mode_t;
+
+/* Where sentences for an operator go. */
+typedef struct {
+    void (*call)(void *user, const char *sentence);
+    void *user;
+} listener_t;
+
+typedef struct {
+    totals_t totals;
+    bool dropped; /* its rows are only waiting to be deleted */
+    bool loaded;
+    bool changed;
+} account_t;
+
+typedef struct {
+    sqlite3 *handle;
+    int folder_fd;
+    char *path;
+    listener_t listener;
+    failure_t failure;
+    struct {
+        const char *sql;
+        sqlite3_stmt *statement;
+    } prepared[DATABASE_STATEMENTS];
+    uint64_t work;       /* roughly the bytes that the open transaction has changed */
+    account_t account;   /* of the queue last touched */
+    positions_t damaged; /* rows that were reported */
+    buffer_t packed;     /* a run on its way in */
+} database_t;
+
+typedef struct {
+    enum { PARAMETER_NULL, PARAMETER_NUMBER, PARAMETER_BLOB } type;
+    int64_t number;
+    slice_t blob;
+} parameter_t;
+
+#define NUMBER(value) ((parameter_t){PARAMETER_NUMBER, (int64_t)(value), {0}})
+#define BLOB(bytes) ((parameter_t){PARAMETER_BLOB, 0, (bytes)})
+/* A time, where NEVER is NULL. */
+#define TIME(ms) ((parameter_t){(ms) == NEVER ? PARAMETER_NULL : PARAMETER_NUMBER, (ms), {0}})
+#define PARAMETERS(...) (const parameter_t[]){__VA_ARGS__}, COUNT_OF(((const parameter_t[]){__VA_ARGS__}))
+#define NO_PARAMETERS NULL, 0
+
+/* The file must exist, and may be empty; a NULL path is a database in memory. Close it even after a failure. */
+zjms_err_t database_open(database_t *self, const char *path, database_mode_t mode, listener_t listener);
+void database_close(database_t *self);
+
+/* Start a query. `sql` is a literal, whose address finds the prepared statement; blobs are borrowed. */
+sqlite3_stmt *database_query(database_t *self, const char *sql, const parameter_t *parameters, size_t count);
+/* Move to the next row of results, if there is one. */
+bool database_step(database_t *self, sqlite3_stmt *statement);
+void database_run(database_t *self, const char *sql, const parameter_t *parameters, size_t count);
+/* The first column of the first row, or NEVER if it is NULL or there is none. */
+int64_t database_number(database_t *self, const char *sql, const parameter_t *parameters, size_t count);
+void database_script(database_t *self, const char *sql);
+/* End the queries that were left unfinished. */
+void database_rest(database_t *self);
+
+slice_t column_blob(sqlite3_stmt *statement, int column);
+int64_t column_time(sqlite3_stmt *statement, int column);
+
+static inline bool database_is_ok(const database_t *self)
+{
+    return self->failure.code == ZJMS_OK;
+}
+
+/* The failure that stuck, if any, which becomes the error detail. */
+zjms_err_t database_status(const database_t *self);
+/* Make this thread's error detail stick. */
+void database_fail(database_t *self, zjms_err_t err);
+/* If the failure is damage to the file's structure, clear it, and say so: other parts may be readable. */
+bool database_forgive_damage(database_t *self);
+void listener_tell(listener_t listener, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+bool database_in_transaction(const database_t *self);
+/* Does nothing inside a transaction. */
+void database_begin(database_t *self);
+void database_commit(database_t *self);
+void database_rollback(database_t *self);
+/* Roughly the bytes that committing would add to the WAL. */
+uint64_t database_work(const database_t *self);
+/* Move the WAL into the file, as far as readers allow, and with `truncate` give its space back. */
+void database_checkpoint(database_t *self, bool truncate);
+
+#endif

@@ -1,0 +1,182 @@
+/* Opening a store, which is also recovering it, and closing it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "store/state.h"
+
+/*
+ * A commit whose sync failed, or never began, is in the cache and would be recovered as if it were safe. Writing the
+ * WAL again makes it so.
+ */
+static zjms_err_t sync_wal(store_t *self)
+{
+    if (folder_size_of(&self->folder, FILE_DATABASE SUFFIX_WAL) == 0)
+        return ZJMS_OK;
+    int fd = openat(self->folder.fd, FILE_DATABASE SUFFIX_WAL, O_RDWR | O_CLOEXEC);
+    int cause = fd < 0 ? errno : file_copy(fd, fd);
+    if (fd >= 0)
+        close(fd);
+    return cause == 0 ? ZJMS_OK : error_from_errno(cause, "cannot sync the WAL in %s", self->folder.path);
+}
+
+static zjms_err_t open_database(store_t *self)
+{
+    /* The journal is made after the database, so a journal alone is a store that has lost its database. */
+    bool may_be_new = journal_files_in(&self->folder) == 0;
+    progress_t fresh = {.stamp = stamp_of_this_boot()};
+    zjms_err_t err = uid_random(&fresh.host);
+    if (err == ZJMS_OK && !folder_has(&self->folder, FILE_DATABASE))
+        err = may_be_new ? folder_reset_database(&self->folder, FILE_DATABASE)
+                         : error_set(ZJMS_ECORRUPT, "%s is missing; restore a backup with 'zjms-admin store restore'",
+                                     folder_path(&self->folder, FILE_DATABASE).text);
+    if (err == ZJMS_OK)
+        err = sync_wal(self);
+    if (err == ZJMS_OK)
+        err = tier_open(&self->tiers[TIER_DURABLE], folder_path(&self->folder, FILE_DATABASE).text, DATABASE_SYNCED,
+                        self->listener, may_be_new ? &fresh : NULL);
+    return err;
+}
+
+static zjms_err_t recover_journal(store_t *self)
+{
+    tier_t *durable = &self->tiers[TIER_DURABLE];
+    if (durable->progress.horizon > 0 && journal_files_in(&self->folder) < JOURNAL_FILES)
+        return error_set(ZJMS_ECORRUPT, "a journal file is missing from %s; " SALVAGE_ADVICE, self->folder.path);
+    durable->journal = &self->journal;
+    journal_contents_t contents = {0};
+    zjms_err_t err = journal_open(&self->journal);
+    if (err == ZJMS_OK)
+        err = journal_load(&self->journal, durable->sequence, durable->progress.horizon, &contents);
+    if (err == ZJMS_OK && contents.missing > 0)
+        err = error_set(ZJMS_ECORRUPT, "%" PRIu64 " confirmed writes in the journal of %s are damaged; " SALVAGE_ADVICE,
+                        contents.missing, self->folder.path);
+    for (size_t i = 0; i < contents.count && err == ZJMS_OK; i++)
+        err = tier_add_entry(durable, &contents.entries[i]);
+    if (err == ZJMS_OK)
+        err = journal_resume(&self->journal, durable->progress.sequence, &contents);
+    if (err == ZJMS_OK && contents.torn)
+        listener_tell(self->listener, "the last write to the journal of %s is incomplete, and was discarded",
+                      self->folder.path);
+    self->turn_operations = tier_waiting(durable);
+    journal_contents_free(&contents);
+    return err;
+}
+
+static zjms_err_t open_scratch(store_t *self)
+{
+    zjms_err_t err = folder_reset_database(&self->folder, FILE_SCRATCH);
+    if (err != ZJMS_OK)
+        return err;
+    return tier_open(&self->tiers[TIER_SCRATCH], folder_path(&self->folder, FILE_SCRATCH).text, DATABASE_UNSYNCED,
+                     self->listener, &(progress_t){.stamp = self->stamp});
+}
+
+static void close_files(store_t *self)
+{
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        tier_close(&self->tiers[tier]);
+    journal_close(&self->journal);
+}
+
+static zjms_err_t open_files(store_t *self)
+{
+    journal_prepare(&self->journal, &self->folder);
+    zjms_err_t err = open_database(self);
+    if (err == ZJMS_OK)
+        err = recover_journal(self);
+    if (err != ZJMS_OK)
+        return err;
+    /* The new stamp is stored with the first batch, so a reboot is reported until the engine has acted on it. */
+    const stamp_t *last = &self->tiers[TIER_DURABLE].progress.stamp;
+    stamp_t now = stamp_of_this_boot();
+    self->saw_reboot = !stamp_is_same_boot(last, &now);
+    self->stamp = stamp_resume(last, &now);
+    self->tiers[TIER_DURABLE].stamp = &self->stamp;
+    return open_scratch(self);
+}
+
+zjms_err_t store_open(const store_config_t *config, store_t **self_p)
+{
+    *self_p = NULL;
+    store_t *self = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory();
+    self->listener = (listener_t){config->warn, config->user};
+    self->upkeep_ms = NEVER;
+    journal_prepare(&self->journal, &self->folder);
+    zjms_err_t err = folder_open(&self->folder, config->folder, true);
+    if (err == ZJMS_OK)
+        err = folder_lock(&self->folder);
+    if (err == ZJMS_OK)
+        err = schema_check_file(&self->folder);
+    if (err == ZJMS_OK) {
+        space_init(&self->space, &self->folder, config->max_disk);
+        err = open_files(self);
+    }
+    if (err == ZJMS_EFULL && space_release(&self->space)) {
+        close_files(self);
+        err = open_files(self);
+    }
+    if (err != ZJMS_OK) {
+        store_close(&self);
+        return err;
+    }
+    self->opened = true;
+    space_reserve(&self->space, journal_size(&self->journal));
+    upkeep_note_traffic(self, 0);
+    *self_p = self;
+    return ZJMS_OK;
+}
+
+/* Leave everything in the database's own file, where a careless copy of the folder finds it. */
+static void finish(store_t *self)
+{
+    tier_t *durable = &self->tiers[TIER_DURABLE];
+    if (!self->saw_reboot) {
+        stamp_refresh(&self->stamp);
+        durable->progress.stamp = self->stamp;
+    }
+    if (upkeep_commit(self, TIER_DURABLE, durable->sequence, false))
+        tier_trim(durable);
+    tier_close(&self->tiers[TIER_SCRATCH]);
+    remove_database(folder_path(&self->folder, FILE_SCRATCH).text);
+}
+
+void store_close(store_t **self_p)
+{
+    store_t *self = *self_p;
+    if (!self)
+        return;
+    if (self->opened)
+        finish(self);
+    close_files(self);
+    space_close(&self->space);
+    folder_close(&self->folder);
+    buffer_free(&self->batch);
+    buffer_free(&self->persistent);
+    free(self);
+    *self_p = NULL;
+}
+
+uid128_t store_host(const store_t *self)
+{
+    return self->tiers[TIER_DURABLE].progress.host;
+}
+
+bool store_saw_reboot(const store_t *self)
+{
+    return self->saw_reboot;
+}
+
+store_figures_t store_figures(const store_t *self)
+{
+    store_figures_t figures = self->figures;
+    figures.syncs = self->journal.syncs + self->tiers[TIER_DURABLE].commits;
+    figures.disk_bytes = journal_size(&self->journal) + self->space.reserved;
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        figures.disk_bytes += self->tiers[tier].used_size + self->tiers[tier].free_size;
+    return figures;
+}

@@ -1,0 +1,100 @@
+#include "store/operation.h"
+
+#include "store/checksum.h"
+
+enum { RECENT_NAMES = 251 };
+
+static span_t scan_span(scan_t *fields, bool *persistent)
+{
+    span_t span = {.queue = scan_uint_up_to(fields, INT64_MAX)};
+    *persistent = scan_bool(fields);
+    uint64_t from = scan_uint(fields), to = scan_uint(fields);
+    span.to = MIN(to, lane_start(LANE_COUNT));
+    span.from = MIN(from, span.to);
+    return span;
+}
+
+bool operation_scan_record(scan_t *fields, change_t type, record_t *record)
+{
+    *record = (record_t){.kind = (record_kind_t)scan_uint_up_to(fields, UINT8_MAX), .expires_ms = NEVER};
+    record->key = scan_bin(fields);
+    if (type == CHANGE_SET) {
+        record->value = scan_bin(fields);
+        if (!scan_nil(fields))
+            record->expires_ms = scan_int(fields);
+    }
+    return !fields->failed;
+}
+
+static void scan_by_type(scan_t *fields, operation_t *operation)
+{
+    row_t row;
+    record_t record;
+    switch (operation->type) {
+    case CHANGE_PUT:
+        if (!row_scan(fields, &row))
+            return;
+        operation->span = (span_t){row.queue, row.position, row.position + row.run.count};
+        operation->persistent = row.run.envelope.persistent;
+        return;
+    case CHANGE_SETTLE:
+    case CHANGE_MARK:
+        operation->span = scan_span(fields, &operation->persistent);
+        uint64_t count = operation->type == CHANGE_MARK ? scan_uint(fields) : 0;
+        operation->mark = operation->type == CHANGE_MARK ? (uint16_t)MIN(count, MARK_MAX) : MARK_GONE;
+        return;
+    case CHANGE_DROP:
+        operation->span = (span_t){scan_uint_up_to(fields, INT64_MAX), 0, lane_start(LANE_COUNT)};
+        return;
+    case CHANGE_SET:
+    case CHANGE_UNSET:
+        if (operation_scan_record(fields, operation->type, &record) && record.key.size <= SHORT_KEY_SIZE) {
+            operation->name = (short_name_t){.kind = (uint8_t)record.kind, .size = (uint8_t)record.key.size};
+            memcpy(operation->name.key, record.key.data, record.key.size);
+        }
+        return;
+    default:
+        scan_fail(fields);
+    }
+}
+
+bool operation_scan(scan_t *changes, operation_t *operation)
+{
+    slice_t encoded = scan_skip(changes, 1);
+    scan_t fields = scan_of(encoded);
+    scan_fields(&fields, 1);
+    *operation = (operation_t){.size = (uint32_t)encoded.size, .persistent = true};
+    operation->type = (uint8_t)scan_uint_up_to(&fields, UINT8_MAX);
+    scan_by_type(&fields, operation);
+    if (fields.failed || encoded.size > UINT32_MAX)
+        return false;
+    operation->checksum = checksum_bytes(0, encoded);
+    return true;
+}
+
+bool operation_is_on_record(const operation_t *operation)
+{
+    return operation->type == CHANGE_SET || operation->type == CHANGE_UNSET;
+}
+
+void operations_find_undone(operation_t *operations, size_t count)
+{
+    /* Both of these may forget, which only means that some needless work is done. */
+    positions_t gone = {0};
+    const short_name_t *written[RECENT_NAMES] = {0};
+    while (count-- > 0) {
+        operation_t *operation = &operations[count];
+        if (!operation_is_on_record(operation)) {
+            if (operation->type == CHANGE_SETTLE || operation->type == CHANGE_DROP)
+                positions_add(&gone, operation->span);
+            else
+                operation->undone = positions_cover(&gone, operation->span);
+        } else if (operation->name.kind != 0) {
+            const short_name_t *name = &operation->name;
+            size_t slot = checksum_bytes(0, (slice_t){(const char *)name, sizeof *name}) % RECENT_NAMES;
+            operation->undone = written[slot] && memcmp(written[slot], name, sizeof *name) == 0;
+            written[slot] = name;
+        }
+    }
+    positions_free(&gone);
+}

@@ -1,0 +1,41 @@
+/* A change as it waits for its database: small, with the bytes of a row or record left where they lie. */
+#ifndef STORE_OPERATION_H
+#define STORE_OPERATION_H
+
+#include "store/journal.h"
+#include "store/records.h"
+
+enum { SHORT_KEY_SIZE = 22 };
+
+/* A record's name, if its key is short; otherwise all zeros. */
+typedef struct {
+    uint8_t kind;
+    uint8_t size;
+    char key[SHORT_KEY_SIZE];
+} short_name_t;
+
+typedef struct {
+    uint64_t sequence;
+    int64_t clock_offset_ms; /* from its times to the store's clock */
+    place_t place;           /* of the encoded change */
+    uint32_t size;
+    uint32_t checksum;
+    union {
+        span_t span;
+        short_name_t name;
+    };
+    uint16_t mark;
+    uint8_t type;
+    bool persistent; /* a CHANGE_DROP is, and concerns the other rows too */
+    bool undone;     /* by a later one, so that it need not reach the database */
+} operation_t;
+
+/* Check the next change and describe it, leaving its sequence, clock offset and place at 0. */
+bool operation_scan(scan_t *changes, operation_t *operation);
+/* Read a CHANGE_SET or CHANGE_UNSET from just after its type. */
+bool operation_scan_record(scan_t *fields, change_t type, record_t *record);
+bool operation_is_on_record(const operation_t *operation);
+/* Set `undone` on the rows that are settled or dropped whole, and the records that are written again. */
+void operations_find_undone(operation_t *operations, size_t count);
+
+#endif

@@ -1,0 +1,328 @@
+#include "store/reads.h"
+
+#include <endian.h>
+
+#include "base/pack.h"
+#include "store/account.h"
+#include "store/head.h"
+#include "store/records.h"
+
+/* An array that is packed before its length is known. */
+typedef struct {
+    buffer_t *out;
+    size_t start;
+    uint32_t count;
+} array_t;
+
+/* A walk over one database's heads, standing on one that is not used yet. */
+typedef struct {
+    database_t *database;
+    sqlite3_stmt *query;
+    bool valid;
+    head_t head;
+} cursor_t;
+
+static array_t array_begin(buffer_t *out)
+{
+    static const char array32[] = {(char)0xdd, 0, 0, 0, 0};
+    array_t array = {out, out->size, 0};
+    buffer_append(out, array32, sizeof array32);
+    return array;
+}
+
+static void array_end(const array_t *array)
+{
+    uint32_t count = htobe32(array->count);
+    if (!array->out->failed)
+        memcpy(array->out->data + array->start + 1, &count, sizeof count);
+}
+
+static void pack_span(buffer_t *out, span_t span)
+{
+    pack_array(out, 2);
+    pack_uint(out, span.from);
+    pack_uint(out, span.to);
+}
+
+static void pack_time(const reader_t *self, buffer_t *out, int64_t stored_ms)
+{
+    if (stored_ms == NEVER)
+        pack_nil(out);
+    else
+        pack_int(out, stored_ms < INT64_MIN / 2 ? stored_ms : stored_ms - self->clock_offset_ms);
+}
+
+static int64_t scan_now(const reader_t *self, scan_t *fields)
+{
+    int64_t now_ms = scan_int(fields);
+    return MAX(MIN(now_ms, INT64_MAX / 2), INT64_MIN / 2) + self->clock_offset_ms;
+}
+
+/* False if the row is damaged. */
+static bool pack_stored_row(const reader_t *self, cursor_t *cursor, array_t *rows)
+{
+    head_t *head = &cursor->head;
+    row_t row = {.queue = head->span.queue, .position = head->span.from, .weight = head->weight};
+    if (!head_fetch_run(cursor->database, head, &row.run))
+        return false;
+    run_shift_clock(&row.run, -self->clock_offset_ms);
+    for (uint32_t i = 0; i < head->count; i++) {
+        head->marks[i] = htole16(head->marks[i]);
+        if (head->marks[i] != 0)
+            row.marks = (slice_t){(const char *)head->marks, head->count * sizeof *head->marks};
+    }
+    row_pack(rows->out, &row);
+    rows->count++;
+    return true;
+}
+
+/* The caller packed a placeholder, since the value comes before the rows that decide it. */
+static void fill_placeholder(buffer_t *out, size_t at, uint64_t value)
+{
+    value = htobe64(value);
+    if (!out->failed)
+        memcpy(out->data + at + 1, &value, sizeof value);
+}
+
+static size_t pack_placeholder(buffer_t *out)
+{
+    size_t at = out->size;
+    pack_uint(out, UINT64_MAX);
+    return at;
+}
+
+/* Move to the next row within `wanted`. Where the table cannot be read, a damaged row at `wanted.from` ends the walk.
+ */
+static void advance_within(cursor_t *cursor, span_t wanted)
+{
+    head_t *head = &cursor->head;
+    cursor->valid = false;
+    if (!cursor->query || wanted.from >= wanted.to)
+        return;
+    while (head_next(cursor->database, cursor->query, head)) {
+        cursor->valid = head->span.queue == wanted.queue && head->span.from < wanted.to && head->span.to > wanted.from;
+        if (cursor->valid || head->sound)
+            return;
+        head_report_damage(cursor->database, head->span);
+    }
+    cursor->query = NULL;
+    if (database_forgive_damage(cursor->database)) {
+        head->span = (span_t){wanted.queue, wanted.from, wanted.from + 1};
+        head->sound = false;
+        cursor->valid = true;
+    }
+}
+
+static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
+{
+    span_t wanted = {.queue = scan_uint_up_to(fields, INT64_MAX)};
+    wanted.from = scan_uint_up_to(fields, INT64_MAX);
+    wanted.to = scan_uint(fields);
+    uint64_t bytes = scan_uint(fields);
+    cursor_t cursors[READ_SOURCES];
+    for (int i = 0; i < READ_SOURCES; i++) {
+        cursor_t *cursor = &cursors[i];
+        cursor->database = self->sources[i];
+        bool dropped = account_of(cursor->database, wanted.queue)->dropped;
+        cursor->query = dropped ? NULL : head_seek(cursor->database, wanted.queue, wanted.from);
+        advance_within(cursor, wanted);
+    }
+
+    size_t reached_at = pack_placeholder(out);
+    uint64_t reached = wanted.to;
+    array_t rows = array_begin(out);
+    buffer_t damage = {0};
+    array_t damaged = array_begin(&damage);
+    while (cursors[0].valid || cursors[1].valid) {
+        bool second = !cursors[0].valid || (cursors[1].valid && cursors[1].head.span.from < cursors[0].head.span.from);
+        cursor_t *cursor = &cursors[second];
+        span_t span = cursor->head.span;
+        if (rows.count > 0 && out->size - rows.start >= bytes && span.from >= wanted.from) {
+            reached = span.from;
+            break;
+        }
+        if (!pack_stored_row(self, cursor, &rows)) {
+            pack_span(&damage, span);
+            damaged.count++;
+        }
+        if (cursor->head.sound)
+            wanted.from = MAX(wanted.from, span.to);
+        advance_within(cursor, wanted);
+    }
+    array_end(&rows);
+    array_end(&damaged);
+    buffer_append(out, damage.data, damage.size);
+    out->failed |= damage.failed;
+    buffer_free(&damage);
+    fill_placeholder(out, reached_at, reached);
+}
+
+static bool is_usable(database_t *database, const head_t *head)
+{
+    if (!head->sound)
+        head_report_damage(database, head->span);
+    return head->sound && !positions_overlap(&database->damaged, head->span) &&
+           !account_of(database, head->span.queue)->dropped;
+}
+
+/* Step to the next row that is neither dropped nor known to be damaged. Damage must not stop the other queues. */
+static bool next_usable(database_t *database, sqlite3_stmt *query, head_t *head)
+{
+    while (head_next(database, query, head))
+        if (is_usable(database, head))
+            return true;
+    if (database_forgive_damage(database))
+        listener_tell(database->listener, "%s", database->failure.detail);
+    return false;
+}
+
+static bool is_due_before(const head_t *a, const head_t *b)
+{
+    return a->due_ms != b->due_ms ? a->due_ms < b->due_ms : a->span.from < b->span.from;
+}
+
+static void read_due(const reader_t *self, scan_t *fields, buffer_t *out)
+{
+    int64_t now_ms = scan_now(self, fields);
+    uint64_t bytes = scan_uint(fields);
+    cursor_t cursors[READ_SOURCES];
+    for (int i = 0; i < READ_SOURCES; i++) {
+        cursor_t *cursor = &cursors[i];
+        cursor->database = self->sources[i];
+        cursor->query = database_query(cursor->database,
+                                       "SELECT " HEAD_COLUMNS " FROM heads INDEXED BY heads_due"
+                                       " WHERE due IS NOT NULL ORDER BY due, last",
+                                       NO_PARAMETERS);
+        cursor->valid = next_usable(cursor->database, cursor->query, &cursor->head);
+    }
+
+    buffer_t packed = {0};
+    array_t rows = array_begin(&packed);
+    int64_t next_ms = NEVER;
+    while (cursors[0].valid || cursors[1].valid) {
+        bool second = !cursors[0].valid || (cursors[1].valid && is_due_before(&cursors[1].head, &cursors[0].head));
+        cursor_t *cursor = &cursors[second];
+        if (cursor->head.due_ms > now_ms || (rows.count > 0 && packed.size >= bytes)) {
+            next_ms = cursor->head.due_ms;
+            break;
+        }
+        pack_stored_row(self, cursor, &rows);
+        cursor->valid = next_usable(cursor->database, cursor->query, &cursor->head);
+    }
+    array_end(&rows);
+    pack_time(self, out, next_ms);
+    buffer_append(out, packed.data, packed.size);
+    out->failed |= packed.failed;
+    buffer_free(&packed);
+}
+
+static sqlite3_stmt *query_expired(database_t *database, uint64_t queue, int64_t now_ms)
+{
+    if (account_of(database, queue)->dropped)
+        now_ms = INT64_MIN;
+    return database_query(database,
+                          "SELECT " HEAD_COLUMNS " FROM heads INDEXED BY heads_expiring_by_queue"
+                          " WHERE queue = ? AND expires <= ? ORDER BY expires",
+                          PARAMETERS(NUMBER(queue), NUMBER(now_ms)));
+}
+
+/* The lowest queue from `first` on that has an expired row, or NEVER. */
+static int64_t find_expired_queue(database_t *database, int64_t first, int64_t now_ms)
+{
+    for (head_t head;;) {
+        int64_t queue = database_number(database,
+                                        "SELECT queue FROM heads INDEXED BY heads_expiring_by_queue"
+                                        " WHERE queue >= ? AND expires IS NOT NULL ORDER BY queue LIMIT 1",
+                                        PARAMETERS(NUMBER(first)));
+        if (queue == NEVER || queue < first)
+            return NEVER;
+        if (next_usable(database, query_expired(database, (uint64_t)queue, now_ms), &head))
+            return queue;
+        first = queue + 1;
+    }
+}
+
+static int64_t first_expiry_after(database_t *database, int64_t time_ms)
+{
+    return database_number(database, "SELECT min(expires) FROM heads INDEXED BY heads_expiring WHERE expires > ?",
+                           PARAMETERS(NUMBER(time_ms)));
+}
+
+static void read_expired_queues(const reader_t *self, scan_t *fields, buffer_t *out)
+{
+    int64_t now_ms = scan_now(self, fields), next_ms = NEVER, found[READ_SOURCES];
+    for (int i = 0; i < READ_SOURCES; i++) {
+        database_t *database = self->sources[i];
+        int64_t expiry_ms = first_expiry_after(database, now_ms);
+        next_ms = MIN(next_ms, expiry_ms);
+        found[i] = first_expiry_after(database, INT64_MIN) <= now_ms ? find_expired_queue(database, 0, now_ms) : NEVER;
+    }
+    pack_time(self, out, next_ms);
+    array_t queues = array_begin(out);
+    for (int64_t queue; (queue = MIN(found[0], found[1])) != NEVER; queues.count++) {
+        pack_int(out, queue);
+        for (int i = 0; i < READ_SOURCES; i++)
+            if (found[i] == queue)
+                found[i] = find_expired_queue(self->sources[i], queue + 1, now_ms);
+    }
+    array_end(&queues);
+}
+
+static void read_expired(const reader_t *self, scan_t *fields, buffer_t *out)
+{
+    uint64_t queue = scan_uint_up_to(fields, INT64_MAX);
+    int64_t now_ms = scan_now(self, fields);
+    uint64_t most = scan_uint(fields);
+    array_t spans = array_begin(out);
+    for (int i = 0; i < READ_SOURCES; i++) {
+        sqlite3_stmt *query = query_expired(self->sources[i], queue, now_ms);
+        for (head_t head; spans.count < most && next_usable(self->sources[i], query, &head); spans.count++)
+            pack_span(out, head.span);
+    }
+    array_end(&spans);
+}
+
+static void read_record(const reader_t *self, scan_t *fields, buffer_t *out)
+{
+    record_kind_t kind = (record_kind_t)scan_uint_up_to(fields, UINT8_MAX);
+    slice_t key = scan_bin(fields);
+    slice_t value = records_find(self->sources[0], kind, key, clock_boot_ms() + self->clock_offset_ms);
+    if (value.data)
+        pack_bin(out, value.data, value.size);
+    else
+        pack_nil(out);
+}
+
+static const struct {
+    void (*answer)(const reader_t *self, scan_t *fields, buffer_t *out);
+    uint32_t result_count;
+} handlers[] = {
+    [READ_ROWS] = {read_rows, 3},
+    [READ_DUE] = {read_due, 2},
+    [READ_EXPIRED_QUEUES] = {read_expired_queues, 2},
+    [READ_EXPIRED] = {read_expired, 1},
+    [READ_RECORD] = {read_record, 1},
+};
+
+zjms_err_t reader_answer(const reader_t *self, slice_t reads, buffer_t *results)
+{
+    bool malformed = false;
+    for (scan_t all = scan_of(reads); scan_more(&all) && !malformed;) {
+        scan_t fields = scan_of(scan_skip(&all, 1));
+        scan_fields(&fields, 2);
+        uint64_t type = scan_uint_up_to(&fields, COUNT_OF(handlers) - 1);
+        slice_t tag = scan_skip(&fields, 1);
+        if (handlers[type].answer) {
+            pack_array(results, 2 + handlers[type].result_count);
+            pack_uint(results, type);
+            buffer_append(results, tag.data, tag.size);
+            handlers[type].answer(self, &fields, results);
+        }
+        malformed = fields.failed || !handlers[type].answer;
+    }
+    for (int i = 0; i < READ_SOURCES; i++)
+        database_rest(self->sources[i]);
+    if (malformed)
+        return error_set(ZJMS_EINVAL, "the store was given a malformed read");
+    return results->failed ? error_no_memory() : ZJMS_OK;
+}

@@ -1,0 +1,87 @@
+#include "store/records.h"
+
+#include "store/checksum.h"
+
+enum { RECORD_OVERHEAD = 256 };
+
+static uint32_t record_checksum(const record_t *record)
+{
+    const int64_t numbers[] = {record->kind, (int64_t)record->key.size, record->expires_ms};
+    return checksum_bytes(checksum_bytes(checksum_numbers(0, numbers, COUNT_OF(numbers)), record->key), record->value);
+}
+
+void records_set(database_t *database, const record_t *record)
+{
+    uint32_t checksum = record_checksum(record);
+    database_run(database, "REPLACE INTO records (kind, key, value, expires, checksum) VALUES (?, ?, ?, ?, ?)",
+                 PARAMETERS(NUMBER(record->kind), BLOB(record->key), BLOB(record->value), TIME(record->expires_ms),
+                            NUMBER(checksum)));
+    database->work += record->value.size + RECORD_OVERHEAD;
+}
+
+void records_unset(database_t *database, record_kind_t kind, slice_t key)
+{
+    database_run(database, "DELETE FROM records WHERE kind = ? AND key = ?", PARAMETERS(NUMBER(kind), BLOB(key)));
+    database->work += RECORD_OVERHEAD;
+}
+
+bool record_next(database_t *database, sqlite3_stmt *query, record_t *record)
+{
+    if (!database_step(database, query))
+        return false;
+    *record = (record_t){.kind = (record_kind_t)sqlite3_column_int(query, 0),
+                         .key = column_blob(query, 1),
+                         .value = column_blob(query, 2),
+                         .expires_ms = column_time(query, 3),
+                         .id = sqlite3_column_int64(query, 5)};
+    record->sound = sqlite3_column_int64(query, 4) == record_checksum(record);
+    return true;
+}
+
+static zjms_err_t explain_damage(const database_t *database, record_kind_t kind)
+{
+    return error_set(ZJMS_ECORRUPT, "a record of kind %d in %s is damaged; " SALVAGE_ADVICE, (int)kind, database->path);
+}
+
+slice_t records_find(database_t *database, record_kind_t kind, slice_t key, int64_t now_ms)
+{
+    record_t record;
+    sqlite3_stmt *query = database_query(database, "SELECT " RECORD_COLUMNS " FROM records WHERE kind = ? AND key = ?",
+                                         PARAMETERS(NUMBER(kind), BLOB(key)));
+    bool found = record_next(database, query, &record);
+    if (found && record.sound)
+        return record.expires_ms > now_ms ? record.value : (slice_t){0};
+    if (found || database_forgive_damage(database)) {
+        explain_damage(database, kind);
+        listener_tell(database->listener, "%s", zjms_error_detail());
+    }
+    return (slice_t){0};
+}
+
+zjms_err_t records_each(database_t *database,
+                        zjms_err_t (*visit)(void *user, record_kind_t kind, slice_t key, slice_t value), void *user)
+{
+    sqlite3_stmt *query = database_query(database,
+                                         "SELECT " RECORD_COLUMNS " FROM records INDEXED BY records_lasting"
+                                         " WHERE expires IS NULL ORDER BY kind, key",
+                                         NO_PARAMETERS);
+    zjms_err_t err = ZJMS_OK;
+    for (record_t record; err == ZJMS_OK && record_next(database, query, &record);)
+        err = record.sound ? visit(user, record.kind, record.key, record.value) : explain_damage(database, record.kind);
+    sqlite3_reset(query);
+    return err != ZJMS_OK ? err : database_status(database);
+}
+
+int64_t records_delete_expired(database_t *database, int64_t now_ms, uint64_t most_work)
+{
+    enum { STEP = 32 };
+    for (;;) {
+        int64_t next_ms =
+            database_number(database, "SELECT min(expires) FROM records WHERE expires IS NOT NULL", NO_PARAMETERS);
+        if (next_ms > now_ms || database_work(database) >= most_work)
+            return next_ms;
+        database_run(database, "DELETE FROM records WHERE id IN (SELECT id FROM records WHERE expires <= ? LIMIT ?)",
+                     PARAMETERS(NUMBER(now_ms), NUMBER(STEP)));
+        database->work += (uint64_t)STEP * RECORD_OVERHEAD;
+    }
+}

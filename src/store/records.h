@@ -1,0 +1,31 @@
+/* A database's records. Times are on the store's clock. */
+#ifndef STORE_RECORDS_H
+#define STORE_RECORDS_H
+
+#include "store/database.h"
+
+/* The columns that record_next reads. */
+#define RECORD_COLUMNS "kind, key, value, expires, checksum, id"
+
+typedef struct {
+    record_kind_t kind;
+    slice_t key;
+    slice_t value;
+    int64_t expires_ms;
+    int64_t id;
+    bool sound;
+} record_t;
+
+void records_set(database_t *database, const record_t *record);
+void records_unset(database_t *database, record_kind_t kind, slice_t key);
+/* Step a query for RECORD_COLUMNS. The record borrows from the query. */
+bool record_next(database_t *database, sqlite3_stmt *query, record_t *record);
+/* Lend a value until the database rests. It is absent if it is missing, expired or damaged. */
+slice_t records_find(database_t *database, record_kind_t kind, slice_t key, int64_t now_ms);
+/* Visit those that never expire; a damaged one fails the database. */
+zjms_err_t records_each(database_t *database,
+                        zjms_err_t (*visit)(void *user, record_kind_t kind, slice_t key, slice_t value), void *user);
+/* Delete expired ones until the transaction's work passes `most_work`, and return when the next one expires. */
+int64_t records_delete_expired(database_t *database, int64_t now_ms, uint64_t most_work);
+
+#endif

@@ -1,0 +1,91 @@
+#include "store/stamp.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+
+/* A wall clock that reads before 2020 has not been set. */
+#define EARLIEST_SET_WALL_MS INT64_C(1577836800000)
+/* A step back of up to a day is a correction. A longer one is a lost clock, which must not age messages on return. */
+#define LONGEST_CORRECTION_MS INT64_C(86400000)
+
+static uid128_t read_boot_id(void)
+{
+    char text[64];
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return (uid128_t){0};
+    ssize_t size = read(fd, text, sizeof text);
+    close(fd);
+    size_t digits = 0;
+    for (ssize_t i = 0; i < size; i++)
+        if (text[i] != '-' && text[i] != '\n')
+            text[digits++] = text[i];
+    uid128_t boot;
+    return uid_parse((slice_t){text, digits}, &boot) ? boot : (uid128_t){0};
+}
+
+stamp_t stamp_of_this_boot(void)
+{
+    int64_t wall_ms = clock_wall_ms();
+    return (stamp_t){.boot = read_boot_id(), .boot_ms = clock_boot_ms(), .wall_ms = wall_ms, .likely_wall_ms = wall_ms};
+}
+
+bool stamp_is_same_boot(const stamp_t *last, const stamp_t *now)
+{
+    return !uid_is_none(now->boot) && uid_equals(last->boot, now->boot) && now->boot_ms >= last->boot_ms;
+}
+
+static int64_t elapsed_across_reboot(const stamp_t *last, int64_t wall_ms)
+{
+    int64_t since_ms = wall_ms >= last->likely_wall_ms ? last->likely_wall_ms : last->wall_ms;
+    return since_ms < EARLIEST_SET_WALL_MS ? 0 : MAX(wall_ms - since_ms, 0);
+}
+
+static void advance(stamp_t *self, int64_t elapsed_ms, int64_t boot_ms, int64_t wall_ms)
+{
+    int64_t expected_wall_ms = self->likely_wall_ms + elapsed_ms;
+    self->offset_ms += self->boot_ms + elapsed_ms - boot_ms;
+    self->boot_ms = boot_ms;
+    self->wall_ms = wall_ms;
+    self->likely_wall_ms = wall_ms < expected_wall_ms - LONGEST_CORRECTION_MS ? expected_wall_ms : wall_ms;
+}
+
+stamp_t stamp_resume(const stamp_t *last, const stamp_t *now)
+{
+    bool same_boot = stamp_is_same_boot(last, now);
+    stamp_t next = *last;
+    next.boot = now->boot;
+    advance(&next, same_boot ? now->boot_ms - last->boot_ms : elapsed_across_reboot(last, now->wall_ms), now->boot_ms,
+            now->wall_ms);
+    return next;
+}
+
+void stamp_refresh(stamp_t *self)
+{
+    int64_t boot_ms = clock_boot_ms();
+    advance(self, boot_ms - self->boot_ms, boot_ms, clock_wall_ms());
+}
+
+void stamp_encode(const stamp_t *self, char out[STAMP_SIZE])
+{
+    const uint64_t times[] = {htole64((uint64_t)self->boot_ms), htole64((uint64_t)self->offset_ms),
+                              htole64((uint64_t)self->wall_ms), htole64((uint64_t)self->likely_wall_ms)};
+    memcpy(out, self->boot.bytes, UID_SIZE);
+    memcpy(out + UID_SIZE, times, sizeof times);
+}
+
+stamp_t stamp_decode(const char bytes[STAMP_SIZE])
+{
+    uint64_t times[4];
+    memcpy(times, bytes + UID_SIZE, sizeof times);
+    stamp_t stamp = {.boot_ms = (int64_t)le64toh(times[0]),
+                     .offset_ms = (int64_t)le64toh(times[1]),
+                     .wall_ms = (int64_t)le64toh(times[2]),
+                     .likely_wall_ms = (int64_t)le64toh(times[3])};
+    memcpy(stamp.boot.bytes, bytes, UID_SIZE);
+    return stamp;
+}

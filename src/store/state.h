@@ -1,0 +1,44 @@
+/* An open store, for the files that implement store.h. */
+#ifndef STORE_STATE_H
+#define STORE_STATE_H
+
+#include "store/space.h"
+#include "store/store.h"
+#include "store/tier.h"
+
+enum { TIER_DURABLE, TIER_SCRATCH, TIER_COUNT };
+
+struct store {
+    folder_t folder;
+    listener_t listener;
+    journal_t journal;
+    space_t space;
+    tier_t tiers[TIER_COUNT];
+    stamp_t stamp;
+    bool opened;
+    bool saw_reboot;
+    store_figures_t figures;
+
+    buffer_t batch;         /* the operations of the batch being applied */
+    buffer_t persistent;    /* its persistent changes, when it has others too */
+    size_t turn_operations; /* in the journal file whose turn it is */
+
+    failure_t batch_failure;             /* why the last batch failed, until it succeeds */
+    failure_t tier_failures[TIER_COUNT]; /* why a tier is stranded */
+    bool short_of_room;
+
+    int64_t upkeep_ms; /* when upkeep is next wanted */
+    uint64_t traffic;  /* a measure of the load since the last upkeep */
+};
+
+/* Note that a tier failed. Returns whether it is worth another try at once; if not, the tier is stranded. */
+bool upkeep_cope(store_t *self, int tier, zjms_err_t err, int attempt);
+/* Commit a tier up to `sequence`, or strand it. */
+bool upkeep_commit(store_t *self, int tier, uint64_t sequence, bool shrink);
+/* Let the journal's files change turns, after the database has taken in the older one. */
+bool upkeep_turn_journal(store_t *self);
+/* Note work of about this many bytes, which will need tidying after. */
+void upkeep_note_traffic(store_t *self, uint64_t bytes);
+void upkeep_wanted_within(store_t *self, int64_t delay_ms);
+
+#endif

@@ -1,0 +1,228 @@
+/* Applying batches and answering reads. What is confirmed is the database followed by the journal. */
+#include "store/account.h"
+#include "store/reads.h"
+#include "store/state.h"
+
+enum {
+    /* Bounds the pause in which the database takes in a journal file. */
+    TURN_OPERATIONS = 4096,
+    SCRATCH_HELD_SIZE = 1024 * 1024,
+    ROOM_CHECK_MS = 20,
+};
+
+typedef struct {
+    const operation_t *operations;
+    size_t count;
+    size_t counts[TIER_COUNT];
+    size_t sizes[TIER_COUNT];
+} batch_t;
+
+static bool concerns(const operation_t *operation, int tier)
+{
+    return operation->type == CHANGE_DROP || operation->persistent == (tier == TIER_DURABLE);
+}
+
+/* Check a batch, and get all the memory that it needs. */
+static zjms_err_t prepare(store_t *self, slice_t changes, batch_t *batch)
+{
+    *batch = (batch_t){0};
+    buffer_clear(&self->batch);
+    for (scan_t scan = scan_of(changes); scan_more(&scan); batch->count++) {
+        operation_t operation;
+        if (!operation_scan(&scan, &operation))
+            return error_set(ZJMS_EINVAL, "change %zu of a batch for the store is malformed", batch->count + 1);
+        buffer_append(&self->batch, &operation, sizeof operation);
+        for (int tier = 0; tier < TIER_COUNT; tier++)
+            if (concerns(&operation, tier)) {
+                batch->counts[tier]++;
+                batch->sizes[tier] += operation.size;
+            }
+    }
+    batch->operations = (const operation_t *)(void *)self->batch.data;
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        if (self->batch.failed || !tier_reserve(&self->tiers[tier], batch->counts[tier], batch->sizes[tier]))
+            return error_no_memory();
+    return ZJMS_OK;
+}
+
+static slice_t persistent_part(store_t *self, slice_t changes, const batch_t *batch)
+{
+    if (batch->counts[TIER_DURABLE] == batch->count)
+        return changes;
+    buffer_clear(&self->persistent);
+    const char *at = changes.data;
+    for (size_t i = 0; i < batch->count; at += batch->operations[i++].size)
+        if (batch->operations[i].persistent)
+            buffer_append(&self->persistent, at, batch->operations[i].size);
+    return self->persistent.failed ? (slice_t){0} : buffer_slice(&self->persistent);
+}
+
+static zjms_err_t write_to_journal(store_t *self, slice_t changes, place_t *place)
+{
+    if (!changes.data)
+        return error_no_memory();
+    bool turn_is_over =
+        self->turn_operations >= TURN_OPERATIONS ||
+        (self->journal.next.offset > 0 && self->journal.next.offset + changes.size > self->space.turn_size);
+    if (turn_is_over && !self->tiers[TIER_DURABLE].stranded)
+        upkeep_turn_journal(self);
+    stamp_refresh(&self->stamp);
+    zjms_err_t err = journal_append(&self->journal, changes, &self->stamp, place);
+    if (err == ZJMS_EFULL) {
+        space_release(&self->space);
+        err = journal_append(&self->journal, changes, &self->stamp, place);
+    }
+    if (err == ZJMS_EFULL) {
+        upkeep_turn_journal(self);
+        err = journal_append(&self->journal, changes, &self->stamp, place);
+    }
+    return err;
+}
+
+static void add_to_tier(store_t *self, int tier, slice_t changes, const batch_t *batch, place_t place)
+{
+    uint64_t sequence = self->tiers[tier].sequence + 1;
+    const char *at = changes.data;
+    for (size_t i = 0; i < batch->count; at += batch->operations[i++].size) {
+        operation_t operation = batch->operations[i];
+        if (!concerns(&operation, tier))
+            continue;
+        operation.sequence = sequence;
+        operation.clock_offset_ms = self->stamp.offset_ms;
+        operation.place = place;
+        tier_add(&self->tiers[tier], operation, (slice_t){at, operation.size});
+        place.offset += operation.size;
+    }
+    self->tiers[tier].progress.stamp = self->stamp;
+}
+
+static zjms_err_t apply(store_t *self, slice_t changes)
+{
+    batch_t batch;
+    zjms_err_t err = prepare(self, changes, &batch);
+    if (err != ZJMS_OK)
+        return err;
+    if (batch.counts[TIER_DURABLE] > 0) {
+        place_t place;
+        err = write_to_journal(self, persistent_part(self, changes, &batch), &place);
+        if (err != ZJMS_OK)
+            return err;
+        add_to_tier(self, TIER_DURABLE, changes, &batch, place);
+        self->turn_operations += batch.counts[TIER_DURABLE];
+        if (!self->space.exhausted)
+            space_reserve(&self->space, journal_size(&self->journal));
+    }
+    if (batch.counts[TIER_SCRATCH] > 0) {
+        tier_t *scratch = &self->tiers[TIER_SCRATCH];
+        add_to_tier(self, TIER_SCRATCH, changes, &batch, (place_t){0});
+        if (!scratch->stranded && (scratch->held.size >= MIN(SCRATCH_HELD_SIZE, self->space.turn_size) ||
+                                   tier_waiting(scratch) >= TURN_OPERATIONS))
+            upkeep_commit(self, TIER_SCRATCH, scratch->sequence, false);
+    }
+    return ZJMS_OK;
+}
+
+zjms_err_t store_apply(store_t *self, slice_t changes)
+{
+    if (changes.size == 0)
+        return ZJMS_OK;
+    zjms_err_t err = apply(self, changes);
+    if (err != ZJMS_OK) {
+        self->figures.failures++;
+        if (err != ZJMS_EINVAL)
+            error_save(&self->batch_failure, err);
+        return err;
+    }
+    self->batch_failure.code = ZJMS_OK;
+    self->figures.batches++;
+    upkeep_note_traffic(self, changes.size);
+    if (self->short_of_room)
+        upkeep_wanted_within(self, ROOM_CHECK_MS);
+    return ZJMS_OK;
+}
+
+static zjms_err_t catch_up(store_t *self, int tier)
+{
+    for (int attempt = 0;; attempt++) {
+        bool was_stranded = self->tiers[tier].stranded;
+        zjms_err_t err = tier_catch_up(&self->tiers[tier]);
+        if (err == ZJMS_OK || was_stranded)
+            return err;
+        upkeep_cope(self, tier, err, attempt);
+    }
+}
+
+zjms_err_t store_read(store_t *self, slice_t reads, buffer_t *results)
+{
+    if (reads.size == 0)
+        return ZJMS_OK;
+    reader_t reader = {.clock_offset_ms = self->stamp.offset_ms};
+    zjms_err_t err = ZJMS_OK;
+    for (int tier = 0; tier < TIER_COUNT && err == ZJMS_OK; tier++) {
+        reader.sources[tier] = &self->tiers[tier].database;
+        err = catch_up(self, tier);
+    }
+    size_t size = results->size;
+    if (err == ZJMS_OK)
+        err = reader_answer(&reader, reads, results);
+    for (int tier = 0; tier < TIER_COUNT; tier++) {
+        zjms_err_t failure = tier_recover(&self->tiers[tier]);
+        if (failure != ZJMS_OK)
+            err = failure;
+    }
+    if (err != ZJMS_OK) {
+        self->figures.failures++;
+        results->size = size;
+        results->failed = false;
+    }
+    upkeep_note_traffic(self, results->size - size);
+    return err;
+}
+
+zjms_err_t store_each_record(store_t *self,
+                             zjms_err_t (*visit)(void *user, record_kind_t kind, slice_t key, slice_t value),
+                             void *user)
+{
+    zjms_err_t err = catch_up(self, TIER_DURABLE);
+    if (err == ZJMS_OK)
+        err = records_each(&self->tiers[TIER_DURABLE].database, visit, user);
+    tier_recover(&self->tiers[TIER_DURABLE]);
+    return err;
+}
+
+zjms_err_t store_each_totals(store_t *self, void (*visit)(void *user, const totals_t *totals), void *user)
+{
+    zjms_err_t err = catch_up(self, TIER_DURABLE);
+    if (err != ZJMS_OK)
+        return err;
+    account_each(&self->tiers[TIER_DURABLE].database, visit, user);
+    return tier_recover(&self->tiers[TIER_DURABLE]);
+}
+
+static zjms_err_t find_room(store_t *self, uint64_t *bytes)
+{
+    *bytes = 0;
+    if (self->batch_failure.code != ZJMS_OK)
+        return error_restore(&self->batch_failure);
+    uint64_t stored = 0, waiting = 0;
+    for (int tier = 0; tier < TIER_COUNT; tier++) {
+        if (self->tiers[tier].stranded)
+            return error_restore(&self->tier_failures[tier]);
+        stored += self->tiers[tier].used_size;
+        waiting += self->tiers[tier].waiting_size;
+    }
+    zjms_err_t err = space_room(&self->space, stored, waiting, bytes);
+    /* A sender may be waiting for more than this. */
+    self->short_of_room = *bytes < 2 * self->space.turn_size;
+    return err;
+}
+
+zjms_err_t store_room(store_t *self, uint64_t *bytes)
+{
+    bool was_short = self->short_of_room;
+    self->short_of_room = true;
+    zjms_err_t err = find_room(self, bytes);
+    if (self->short_of_room && !was_short)
+        upkeep_wanted_within(self, ROOM_CHECK_MS);
+    return err;
+}

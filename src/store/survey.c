@@ -1,0 +1,305 @@
+/*
+ * The sound rows and records go into a new database, and the journal is applied to that. A mere check does the same
+ * in memory, with only the rows that the journal touches, less their items, and counts the others.
+ */
+#include "store/survey.h"
+
+#include <inttypes.h>
+
+#include "store/account.h"
+#include "store/rows.h"
+#include "store/tier.h"
+
+typedef struct {
+    const survey_plan_t *plan;
+    store_report_t *report;
+    listener_t findings;
+    database_t source;
+    progress_t progress;
+    journal_contents_t journal;
+    tier_t target;
+    positions_t touched; /* by the journal */
+    bool keep_all;
+    uint64_t expected; /* messages, by the totals */
+    uint64_t seen;
+} survey_t;
+
+typedef struct {
+    uint64_t queue;
+    uint64_t position;
+} row_key_t;
+
+static void note_finding(void *user, const char *sentence)
+{
+    store_report_t *report = user;
+    report->findings++;
+    if (report->finding)
+        report->finding(report->user, sentence);
+}
+
+static bool note_unreadable(survey_t *self, const char *what)
+{
+    if (!database_forgive_damage(&self->source))
+        return false;
+    listener_tell(self->findings, "part of the %s in %s cannot be read", what, self->source.path);
+    return true;
+}
+
+static void load_progress(survey_t *self)
+{
+    progress_load(&self->source, &self->progress);
+    if (!note_unreadable(self, "identity"))
+        return;
+    self->progress.horizon = 0;
+    self->progress.stamp = stamp_of_this_boot();
+    if (uid_is_none(self->progress.host))
+        database_fail(&self->source, uid_random(&self->progress.host));
+}
+
+static zjms_err_t open_source(survey_t *self)
+{
+    zjms_err_t err = database_open(&self->source, self->plan->database, DATABASE_READ_ONLY, self->findings);
+    if (err == ZJMS_OK) {
+        database_begin(&self->source);
+        self->report->version = schema_version(&self->source, &store_schema);
+        err = database_status(&self->source);
+    }
+    if (err == ZJMS_ECORRUPT || (err == ZJMS_OK && self->report->version == 0))
+        return error_set(ZJMS_ECORRUPT, "%s is not a zjms store, or is damaged beyond salvaging; restore a backup",
+                         self->plan->database);
+    if (err != ZJMS_OK)
+        return err;
+    if (self->report->version < store_schema.version)
+        return error_set(ZJMS_ESTATE, "%s is from an older zjms; start the dispatcher once, which upgrades it",
+                         self->plan->database);
+    load_progress(self);
+    return database_status(&self->source);
+}
+
+/* While the journal is pinned, it has every entry that the database's snapshot lacks. */
+static zjms_err_t take_snapshot(survey_t *self)
+{
+    const folder_t *folder = self->plan->folder;
+    if (!folder)
+        return open_source(self);
+    journal_t journal;
+    journal_prepare(&journal, folder);
+    zjms_err_t err = journal_open_pinned(&journal);
+    if (err == ZJMS_OK)
+        err = open_source(self);
+    if (err == ZJMS_OK)
+        err = journal_load(&journal, self->progress.sequence, self->progress.horizon, &self->journal);
+    journal_close(&journal);
+    if (self->journal.missing > 0)
+        listener_tell(self->findings, "%" PRIu64 " confirmed writes in the journal of %s are damaged",
+                      self->journal.missing, folder->path);
+    if (self->progress.horizon > 0 && journal_files_in(folder) < JOURNAL_FILES)
+        listener_tell(self->findings, "a journal file is missing from %s", folder->path);
+    return err;
+}
+
+static void find_touched(survey_t *self)
+{
+    operation_t operation;
+    for (size_t i = 0; i < self->journal.count; i++)
+        for (scan_t changes = scan_of(self->journal.entries[i].changes); operation_scan(&changes, &operation);)
+            if (!operation_is_on_record(&operation) && !positions_add(&self->touched, operation.span))
+                self->keep_all = true;
+}
+
+static void check_structure(survey_t *self)
+{
+    sqlite3_stmt *row = database_query(&self->source, "PRAGMA integrity_check(1)", NO_PARAMETERS);
+    if (database_step(&self->source, row) && !slice_is(column_blob(row, 0), "ok")) {
+        slice_t text = column_blob(row, 0);
+        const char *line = memrchr(text.data, '\n', text.size);
+        if (line)
+            text = (slice_t){line + 1, text.size - (size_t)(line + 1 - text.data)};
+        listener_tell(self->findings, "the structure of %s is damaged: %.*s", self->source.path, SLICE_ARGS(text));
+    }
+    sqlite3_reset(row);
+    note_unreadable(self, "structure");
+}
+
+static void commit_if_large(survey_t *self)
+{
+    database_t *target = &self->target.database;
+    if (database_work(target) < self->target.step_size)
+        return;
+    account_save(target);
+    database_commit(target);
+    database_checkpoint(target, false);
+    database_begin(target);
+}
+
+static void copy_accounts(survey_t *self)
+{
+    sqlite3_stmt *row = database_query(&self->source, "SELECT " ACCOUNT_COLUMNS " FROM queues", NO_PARAMETERS);
+    while (database_step(&self->source, row)) {
+        account_t account;
+        if (!account_from_columns(row, &account)) {
+            listener_tell(self->findings, "the totals of queue number %" PRIu64 " are damaged", account.totals.queue);
+        } else if (!account.dropped) {
+            self->expected += account.totals.count;
+            if (account.totals.next_counter > 0)
+                account_pass(&self->target.database, account.totals.queue, account.totals.next_counter - 1);
+        }
+    }
+    note_unreadable(self, "totals");
+}
+
+static void copy_record(survey_t *self, record_t record)
+{
+    if (!record.sound) {
+        listener_tell(self->findings, "a record of kind %d is damaged", (int)record.kind);
+    } else if (!self->plan->copy && record.expires_ms != NEVER) {
+        self->report->records++;
+    } else {
+        if (!self->plan->copy)
+            record.value.size = 0;
+        records_set(&self->target.database, &record);
+        commit_if_large(self);
+    }
+}
+
+static void copy_records(survey_t *self)
+{
+    record_t record;
+    int64_t last = 0;
+    sqlite3_stmt *query =
+        database_query(&self->source, "SELECT " RECORD_COLUMNS " FROM records ORDER BY id", NO_PARAMETERS);
+    for (; record_next(&self->source, query, &record); last = record.id)
+        copy_record(self, record);
+    if (!note_unreadable(self, "records"))
+        return;
+    query = database_query(&self->source, "SELECT " RECORD_COLUMNS " FROM records ORDER BY id DESC", NO_PARAMETERS);
+    while (record_next(&self->source, query, &record) && record.id > last)
+        copy_record(self, record);
+    database_forgive_damage(&self->source);
+}
+
+static void copy_row(survey_t *self, const head_t *head)
+{
+    bool dropped = head->sound && account_of(&self->source, head->span.queue)->dropped;
+    database_forgive_damage(&self->source);
+    if (dropped)
+        return;
+    uint32_t live = head->sound ? head_live_count(head) : head->count;
+    self->seen += live;
+    run_t run;
+    if (!head_fetch_run(&self->source, head, &run)) {
+        self->report->damaged_messages += live;
+    } else if (self->keep_all || positions_overlap(&self->touched, head->span)) {
+        if (!self->plan->copy)
+            run.items.size = 0;
+        rows_put_part(&self->target.database, head, 0, head->count, &run);
+        commit_if_large(self);
+    } else {
+        account_count(&self->target.database, head->span.queue, head->span.from, live, head->weight);
+    }
+}
+
+/* A key past `start` from which the table can be read again, found in ever longer strides. */
+static row_key_t leap_over_damage(survey_t *self, row_key_t start)
+{
+    row_key_t key = start;
+    for (unsigned leap = 0; leap < 124; leap++) {
+        if (leap < 62)
+            key.position = start.position + ((uint64_t)1 << leap);
+        else
+            key = (row_key_t){start.queue + ((uint64_t)1 << (leap - 62)), 0};
+        if (key.position > INT64_MAX || key.queue >= INT64_MAX)
+            continue;
+        database_step(&self->source, head_seek(&self->source, key.queue, key.position));
+        if (!database_forgive_damage(&self->source))
+            return key;
+    }
+    return (row_key_t){INT64_MAX, 0};
+}
+
+static void copy_rows(survey_t *self)
+{
+    head_t head;
+    for (row_key_t next = {0}; next.queue < INT64_MAX;) {
+        sqlite3_stmt *query = head_seek(&self->source, next.queue, next.position);
+        while (head_next(&self->source, query, &head)) {
+            copy_row(self, &head);
+            bool is_later =
+                head.span.queue > next.queue || (head.span.queue == next.queue && head.span.to > next.position);
+            if (head.sound && is_later)
+                next = (row_key_t){head.span.queue, head.span.to};
+        }
+        if (!note_unreadable(self, "messages"))
+            return;
+        row_key_t beyond = leap_over_damage(self, next);
+        query = database_query(
+            &self->source,
+            "SELECT " HEAD_COLUMNS " FROM heads WHERE (queue, last) < (?, ?) AND (queue, last) >= (?, ?)"
+            " ORDER BY queue DESC, last DESC",
+            PARAMETERS(NUMBER(beyond.queue), NUMBER(beyond.position), NUMBER(next.queue), NUMBER(next.position)));
+        while (head_next(&self->source, query, &head))
+            copy_row(self, &head);
+        database_forgive_damage(&self->source);
+        next = beyond;
+    }
+}
+
+static void count_queue(void *user, const totals_t *totals)
+{
+    store_report_t *report = user;
+    report->queues += totals->count > 0;
+    report->messages += totals->count;
+}
+
+static zjms_err_t finish_target(survey_t *self)
+{
+    tier_t *target = &self->target;
+    zjms_err_t err = database_status(&self->source);
+    for (size_t i = 0; i < self->journal.count && err == ZJMS_OK; i++)
+        err = tier_add_entry(target, &self->journal.entries[i]);
+    if (self->plan->forget_boot)
+        target->progress.stamp.boot = (uid128_t){0};
+    if (err == ZJMS_OK)
+        err = tier_commit(target, target->sequence, false);
+    if (err != ZJMS_OK)
+        return err;
+    account_each(&target->database, count_queue, self->report);
+    self->report->records +=
+        (uint64_t)database_number(&target->database, "SELECT count(*) FROM records", NO_PARAMETERS);
+    return tier_trim(target);
+}
+
+static zjms_err_t copy_all(survey_t *self)
+{
+    progress_t fresh = {.host = self->progress.host, .stamp = self->progress.stamp};
+    zjms_err_t err = tier_open(&self->target, self->plan->copy, DATABASE_UNSYNCED, (listener_t){0}, &fresh);
+    if (err != ZJMS_OK)
+        return err;
+    database_begin(&self->target.database);
+    find_touched(self);
+    check_structure(self);
+    copy_accounts(self);
+    copy_records(self);
+    copy_rows(self);
+    if (self->seen < self->expected) {
+        listener_tell(self->findings, "%" PRIu64 " messages that the totals count are not to be found",
+                      self->expected - self->seen);
+        self->report->damaged_messages += self->expected - self->seen;
+    }
+    return finish_target(self);
+}
+
+zjms_err_t survey_run(const survey_plan_t *plan, store_report_t *report)
+{
+    *report = (store_report_t){.finding = report->finding, .user = report->user};
+    survey_t self = {
+        .plan = plan, .report = report, .findings = {note_finding, report}, .keep_all = plan->copy != NULL};
+    zjms_err_t err = take_snapshot(&self);
+    if (err == ZJMS_OK)
+        err = copy_all(&self);
+    tier_close(&self.target);
+    database_close(&self.source);
+    journal_contents_free(&self.journal);
+    positions_free(&self.touched);
+    return err;
+}

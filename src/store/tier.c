@@ -1,0 +1,290 @@
+#include "store/tier.h"
+
+#include <stdio.h>
+
+#include "store/account.h"
+#include "store/checksum.h"
+#include "store/rows.h"
+
+static operation_t *operations_of(const tier_t *self)
+{
+    return (operation_t *)(void *)self->operations.data;
+}
+
+static void measure(tier_t *self)
+{
+    int64_t pages = database_number(&self->database, "PRAGMA page_count", NO_PARAMETERS);
+    int64_t free_pages = database_number(&self->database, "PRAGMA freelist_count", NO_PARAMETERS);
+    if (!database_is_ok(&self->database))
+        return;
+    self->free_size = (uint64_t)free_pages * DATABASE_PAGE_SIZE;
+    self->used_size = less_or_zero((uint64_t)pages * DATABASE_PAGE_SIZE, self->free_size);
+}
+
+zjms_err_t tier_open(tier_t *self, const char *path, database_mode_t mode, listener_t listener, const progress_t *fresh)
+{
+    database_t *database = &self->database;
+    *self = (tier_t){.step_size = 4 * MIB, .untidy = true, .next_expiry_ms = NEVER};
+    zjms_err_t err = database_open(database, path, mode, listener);
+    if (err != ZJMS_OK)
+        return err;
+    bool is_new = schema_version(database, &store_schema) == 0;
+    if (is_new && !fresh && database_is_ok(database))
+        return error_set(ZJMS_ECORRUPT, "%s has been emptied; restore a backup with 'zjms-admin store restore'", path);
+    schema_upgrade(database, &store_schema);
+    if (is_new && fresh)
+        progress_save(database, fresh);
+    progress_load(database, &self->progress);
+    database_commit(database);
+    measure(self);
+    self->sequence = self->progress.sequence;
+    return database_status(database);
+}
+
+void tier_close(tier_t *self)
+{
+    database_close(&self->database);
+    buffer_free(&self->held);
+    buffer_free(&self->fetched);
+    buffer_free(&self->operations);
+}
+
+bool tier_reserve(tier_t *self, size_t count, size_t size)
+{
+    return buffer_reserve(&self->operations, count * sizeof(operation_t)) &&
+           (self->journal || buffer_reserve(&self->held, size));
+}
+
+void tier_add(tier_t *self, operation_t operation, slice_t encoded)
+{
+    if (!self->journal) {
+        operation.place.offset = self->held.size;
+        buffer_append(&self->held, encoded.data, encoded.size);
+    }
+    buffer_append(&self->operations, &operation, sizeof operation);
+    self->waiting_size += operation.size;
+    self->sequence = operation.sequence;
+}
+
+zjms_err_t tier_add_entry(tier_t *self, const journal_entry_t *entry)
+{
+    place_t place = entry->place;
+    for (scan_t changes = scan_of(entry->changes); scan_more(&changes);) {
+        const char *start = (const char *)changes.at;
+        operation_t operation;
+        if (!operation_scan(&changes, &operation))
+            return error_set(ZJMS_EUNSUPPORTED, "the journal has a change that only a newer zjms knows");
+        if (!tier_reserve(self, 1, operation.size))
+            return error_no_memory();
+        operation.sequence = entry->sequence;
+        operation.clock_offset_ms = entry->stamp.offset_ms;
+        operation.place = place;
+        tier_add(self, operation, (slice_t){start, operation.size});
+        place.offset += operation.size;
+    }
+    self->sequence = entry->sequence;
+    self->progress.stamp = entry->stamp;
+    return ZJMS_OK;
+}
+
+/* The fields after the change's type; the scan has failed if the database has. */
+static scan_t fetch(tier_t *self, const operation_t *operation)
+{
+    slice_t encoded;
+    if (self->journal) {
+        buffer_clear(&self->fetched);
+        database_fail(&self->database, journal_fetch(self->journal, operation->place, operation->size, &self->fetched));
+        encoded = buffer_slice(&self->fetched);
+        if (database_is_ok(&self->database) && checksum_bytes(0, encoded) != operation->checksum)
+            database_fail(&self->database, error_set(ZJMS_ECORRUPT, "the journal in %s is damaged; " SALVAGE_ADVICE,
+                                                     self->journal->folder->path));
+    } else {
+        encoded = (slice_t){self->held.data + operation->place.offset, operation->size};
+    }
+    scan_t fields = scan_of(encoded);
+    scan_array(&fields);
+    scan_uint(&fields);
+    if (!database_is_ok(&self->database))
+        scan_fail(&fields);
+    return fields;
+}
+
+static void put_row(tier_t *self, const operation_t *operation)
+{
+    row_t row;
+    scan_t fields = fetch(self, operation);
+    if (!row_scan(&fields, &row))
+        return;
+    run_shift_clock(&row.run, operation->clock_offset_ms);
+    rows_put(&self->database, &row);
+}
+
+static void write_record(tier_t *self, const operation_t *operation)
+{
+    record_t record;
+    scan_t fields = fetch(self, operation);
+    if (!operation_scan_record(&fields, operation->type, &record))
+        return;
+    if (record.expires_ms != NEVER &&
+        __builtin_add_overflow(record.expires_ms, operation->clock_offset_ms, &record.expires_ms))
+        record.expires_ms = NEVER - 1;
+    if (operation->type == CHANGE_SET)
+        records_set(&self->database, &record);
+    else
+        records_unset(&self->database, record.kind, record.key);
+}
+
+static void forget_applied(tier_t *self)
+{
+    operation_t *operations = operations_of(self);
+    size_t left = tier_waiting(self) - self->applied;
+    for (size_t i = 0; i < self->applied; i++)
+        self->waiting_size -= operations[i].size;
+    if (left > 0)
+        memmove(operations, operations + self->applied, left * sizeof *operations);
+    else
+        buffer_clear(&self->held);
+    self->operations.size = left * sizeof *operations;
+    self->applied = 0;
+}
+
+static uint64_t applied_sequence(const tier_t *self)
+{
+    return self->applied < tier_waiting(self) ? operations_of(self)[self->applied].sequence - 1 : self->sequence;
+}
+
+static void commit(tier_t *self)
+{
+    database_t *database = &self->database;
+    progress_t progress = self->progress;
+    progress.sequence = applied_sequence(self);
+    progress.horizon = self->sequence;
+    account_save(database);
+    progress_save(database, &progress);
+    database_commit(database);
+    if (!database_is_ok(database))
+        return;
+    self->progress = progress;
+    self->commits++;
+    forget_applied(self);
+    measure(self);
+    database_checkpoint(database, false);
+}
+
+/* Small transactions keep the WAL small, so that a full disk can still take them. */
+static void commit_if_large(tier_t *self)
+{
+    if (self->stranded || database_work(&self->database) < self->step_size)
+        return;
+    commit(self);
+    database_begin(&self->database);
+}
+
+static void apply(tier_t *self, operation_t operation)
+{
+    database_t *database = &self->database;
+    if (operation.undone) {
+        if (operation.type == CHANGE_PUT)
+            account_pass(database, operation.span.queue, operation.span.to - 1);
+    } else if (operation.type == CHANGE_PUT) {
+        put_row(self, &operation);
+    } else if (operation.type == CHANGE_DROP) {
+        account_drop(database, operation.span.queue);
+    } else if (operation_is_on_record(&operation)) {
+        write_record(self, &operation);
+    } else {
+        while (operation.span.from < operation.span.to) {
+            commit_if_large(self);
+            rows_mark(database, &operation.span, operation.mark, self->stranded ? UINT64_MAX : self->step_size);
+        }
+    }
+}
+
+static void apply_up_to(tier_t *self, uint64_t sequence)
+{
+    database_begin(&self->database);
+    if (self->applied == tier_waiting(self))
+        return;
+    operations_find_undone(operations_of(self) + self->applied, tier_waiting(self) - self->applied);
+    while (self->applied < tier_waiting(self) && operations_of(self)[self->applied].sequence <= sequence) {
+        commit_if_large(self);
+        apply(self, operations_of(self)[self->applied]);
+        if (!database_is_ok(&self->database))
+            break;
+        self->applied++;
+    }
+    if (self->fetched.capacity > MIB)
+        buffer_free(&self->fetched);
+}
+
+zjms_err_t tier_recover(tier_t *self)
+{
+    zjms_err_t err = database_status(&self->database);
+    if (err == ZJMS_OK)
+        return ZJMS_OK;
+    failure_t failure = self->database.failure;
+    database_rollback(&self->database);
+    self->applied = 0;
+    return error_restore(&failure);
+}
+
+zjms_err_t tier_catch_up(tier_t *self)
+{
+    if (self->applied < tier_waiting(self))
+        apply_up_to(self, self->sequence);
+    return tier_recover(self);
+}
+
+static void set_stranded(tier_t *self, bool stranded)
+{
+    if (self->stranded == stranded)
+        return;
+    database_rollback(&self->database);
+    self->applied = 0;
+    self->stranded = stranded;
+    database_script(&self->database, stranded ? "PRAGMA cache_spill = OFF" : "PRAGMA cache_spill = ON");
+}
+
+void tier_strand(tier_t *self)
+{
+    set_stranded(self, true);
+}
+
+/* Only between batches: a batch that is applied again must find its rows as it put them. */
+static void tidy(tier_t *self, bool shrink)
+{
+    database_t *database = &self->database;
+    uint64_t most_work = database_work(database) + self->step_size / 2;
+    int64_t now_ms = self->stamp ? clock_boot_ms() + self->stamp->offset_ms : INT64_MIN;
+    self->next_expiry_ms = records_delete_expired(database, now_ms, most_work);
+    self->untidy = rows_delete_dropped(database, most_work) || rows_split_sparse(database, most_work) ||
+                   self->next_expiry_ms <= now_ms;
+    if (shrink) {
+        char sql[64];
+        snprintf(sql, sizeof sql, "PRAGMA incremental_vacuum(%d)", (int)(self->step_size / 2 / DATABASE_PAGE_SIZE));
+        database_rest(database);
+        database_script(database, sql);
+    }
+}
+
+zjms_err_t tier_commit(tier_t *self, uint64_t sequence, bool shrink)
+{
+    set_stranded(self, false);
+    /* The batch after the committed ones may be there in part. */
+    apply_up_to(self, MAX(sequence, self->progress.sequence + 1));
+    commit_if_large(self);
+    tidy(self, shrink);
+    commit(self);
+    return tier_recover(self);
+}
+
+zjms_err_t tier_trim(tier_t *self)
+{
+    database_checkpoint(&self->database, true);
+    sqlite3_db_release_memory(self->database.handle);
+    buffer_free(&self->database.packed);
+    buffer_free(&self->held);
+    buffer_free(&self->fetched);
+    buffer_free(&self->operations);
+    return tier_recover(self);
+}

@@ -1,0 +1,148 @@
+/*
+ * When the databases commit, and what becomes of their failures. Under load they commit once for each journal file.
+ * When the load has gone, or room is short, upkeep commits all and gives space back.
+ */
+#include "store/state.h"
+
+enum {
+    UPKEEP_PERIOD_MS = 500,
+    RETRY_MS = 250,
+    /* Records are removed a while after they expire, so that many go at once. */
+    EXPIRY_SLACK_MS = 60 * 1000,
+    CALL_TRAFFIC = 2048,
+    QUIET_TRAFFIC = 256 * 1024,
+    SMALL_STEP = 128 * 1024,
+};
+
+void upkeep_wanted_within(store_t *self, int64_t delay_ms)
+{
+    int64_t time_ms = clock_boot_ms() + delay_ms;
+    self->upkeep_ms = MIN(self->upkeep_ms, time_ms);
+}
+
+void upkeep_note_traffic(store_t *self, uint64_t bytes)
+{
+    self->traffic += bytes + CALL_TRAFFIC;
+    upkeep_wanted_within(self, UPKEEP_PERIOD_MS);
+}
+
+static void choose_step(store_t *self, int tier)
+{
+    bool cramped = self->space.exhausted || self->short_of_room;
+    self->tiers[tier].step_size = cramped ? SMALL_STEP : MAX(self->space.turn_size / 2, SMALL_STEP);
+}
+
+bool upkeep_cope(store_t *self, int tier, zjms_err_t err, int attempt)
+{
+    failure_t *failure = &self->tier_failures[tier];
+    bool is_news = failure->code != err;
+    failure_t latest;
+    error_save(&latest, err);
+    self->figures.failures++;
+    if (err == ZJMS_EFULL) {
+        space_release(&self->space);
+        choose_step(self, tier);
+    }
+    upkeep_wanted_within(self, RETRY_MS);
+    if (attempt == 0)
+        return true;
+    *failure = latest;
+    tier_strand(&self->tiers[tier]);
+    if (is_news)
+        listener_tell(self->listener, "the store takes no new messages for now: %s", failure->detail);
+    return false;
+}
+
+bool upkeep_commit(store_t *self, int tier, uint64_t sequence, bool shrink)
+{
+    choose_step(self, tier);
+    zjms_err_t err;
+    for (int attempt = 0; (err = tier_commit(&self->tiers[tier], sequence, shrink)) != ZJMS_OK; attempt++)
+        if (!upkeep_cope(self, tier, err, attempt))
+            return false;
+    if (self->tier_failures[tier].code != ZJMS_OK)
+        listener_tell(self->listener, "%s can be written again", self->tiers[tier].database.path);
+    self->tier_failures[tier].code = ZJMS_OK;
+    return true;
+}
+
+static bool turn_journal(store_t *self, uint64_t most_size)
+{
+    if (!journal_turn(&self->journal, self->tiers[TIER_DURABLE].progress.sequence, most_size))
+        return false;
+    self->turn_operations = 0;
+    return true;
+}
+
+bool upkeep_turn_journal(store_t *self)
+{
+    tier_t *durable = &self->tiers[TIER_DURABLE];
+    uint64_t sequence = journal_older_sequence(&self->journal);
+    /* Shrinking moves live pages, so under load it waits until few of them are left. */
+    bool shrink = durable->free_size > 4 * durable->used_size + 8 * self->space.turn_size;
+    if (durable->progress.sequence < sequence)
+        upkeep_commit(self, TIER_DURABLE, sequence, shrink);
+    return turn_journal(self, self->space.turn_size + JOURNAL_LEAST_SIZE);
+}
+
+int64_t store_deadline(const store_t *self)
+{
+    return self->upkeep_ms;
+}
+
+static bool has_chores(const tier_t *tier)
+{
+    return tier->untidy || tier->free_size > 0;
+}
+
+/* Returns whether the tier has more to do at once. */
+static bool tend(store_t *self, int index)
+{
+    tier_t *tier = &self->tiers[index];
+    bool records_expired = tier->next_expiry_ms <= clock_boot_ms() + self->stamp.offset_ms;
+    if (tier_waiting(tier) == 0 && !tier->stranded && !has_chores(tier) && !records_expired)
+        return false;
+    return upkeep_commit(self, index, tier->sequence, true) && has_chores(tier);
+}
+
+static void trim(store_t *self)
+{
+    /* On a full disk the space that these files hold is what lets consumers go on. */
+    if (self->space.exhausted)
+        return;
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        if (!self->tiers[tier].stranded)
+            tier_trim(&self->tiers[tier]);
+    for (int file = 0; file < JOURNAL_FILES; file++)
+        turn_journal(self, JOURNAL_LEAST_SIZE);
+    buffer_free(&self->batch);
+    buffer_free(&self->persistent);
+}
+
+void store_upkeep(store_t *self)
+{
+    bool busy = self->traffic > QUIET_TRAFFIC;
+    self->traffic = 0;
+    self->upkeep_ms = NEVER;
+    if (busy)
+        upkeep_wanted_within(self, UPKEEP_PERIOD_MS);
+    bool stranded = self->tiers[TIER_DURABLE].stranded || self->tiers[TIER_SCRATCH].stranded;
+    if (busy && !self->short_of_room && !self->space.exhausted && !stranded)
+        return;
+
+    bool more = false;
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        more |= tend(self, tier);
+    if (more)
+        upkeep_wanted_within(self, 0);
+    else if (!busy)
+        trim(self);
+    space_reserve(&self->space, journal_size(&self->journal));
+
+    /* Nothing announces that another program has freed space. */
+    if (self->space.exhausted || self->short_of_room)
+        upkeep_wanted_within(self, RETRY_MS);
+    int64_t expiry_ms = self->tiers[TIER_DURABLE].next_expiry_ms;
+    if (expiry_ms < NEVER / 2)
+        upkeep_wanted_within(self, MAX(expiry_ms - self->stamp.offset_ms - clock_boot_ms(), 0) + EXPIRY_SLACK_MS);
+}
