@@ -163,6 +163,11 @@ int64_t queue_figure(const char *queue_name, const char *column)
     return sum_column(admin_on(OWNING_SIDE, "queue list --json"), queue_name, column);
 }
 
+int64_t subscription_figure(const char *subscription_name, const char *column)
+{
+    return sum_column(admin_on(OWNING_SIDE, "subscription list --json"), subscription_name, column);
+}
+
 static bool is_forwarding(side_t side)
 {
     return sum_column(admin_on(side, "queue list --json"), NULL, "forwarding") > 0 ||

@@ -39,6 +39,7 @@ const zjms_destination_t *topic_named(const char *name);
 
 /* A number in the owner's `zjms-admin queue list`, such as "depth"; -1 when there is no such queue. */
 int64_t queue_figure(const char *queue_name, const char *column);
+int64_t subscription_figure(const char *subscription_name, const char *column);
 /* Run zjms-admin on one side. It must succeed; this gives its output. */
 const char *admin_on(side_t side, const char *arguments);
 

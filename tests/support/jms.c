@@ -5,12 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* So that no listener is running when the handles that it uses are destroyed. */
+static void stop_delivery(void *connection)
+{
+    zjms_connection_stop(connection);
+}
+
 zjms_connection_t *open_connection(side_t side, const char *client_id)
 {
     zjms_connection_t *connection;
     assert_ok(zjms_connection_new(factory_of(side), &connection));
     if (client_id)
         assert_ok(zjms_connection_set_client_id(connection, client_id));
+    test_defer_first(stop_delivery, connection);
     return OWN(connection);
 }
 
@@ -69,6 +76,11 @@ zjms_consumer_t *route_consumer(route_t route, zjms_session_t *session, const ch
     return OWN(consumer);
 }
 
+int64_t route_figure(route_t route, const char *column)
+{
+    return route == ROUTE_QUEUE ? queue_figure(ROUTE_NAME, column) : subscription_figure(ROUTE_NAME, column);
+}
+
 test_sender_t open_sender(route_t route, zjms_session_mode_t mode)
 {
     const zjms_destination_t *destination = route_destination(route);
@@ -102,6 +114,13 @@ test_receiver_t open_receiver(route_t route, zjms_session_mode_t mode)
     test_receiver_t receiver = open_stopped_receiver(route, mode);
     assert_ok(zjms_connection_start(receiver.connection));
     return receiver;
+}
+
+test_receiver_t reopen_receiver(route_t route, test_receiver_t old)
+{
+    assert_ok(zjms_connection_close(old.connection));
+    hosts_settle();
+    return open_receiver(route, ZJMS_AUTO_ACKNOWLEDGE);
 }
 
 void establish_route(route_t route)
@@ -147,6 +166,13 @@ void send_words(zjms_producer_t *producer, const char *words)
     char *rest = test_format("%s", words);
     for (const char *word; (word = strtok_r(rest, " ", &rest));)
         assert_ok(zjms_producer_send(producer, text_message(word)));
+}
+
+void send_marked(zjms_producer_t *producer, const char *word, const char *property, zjms_value_t value)
+{
+    zjms_message_t *message = text_message(word);
+    assert_ok(zjms_message_set_property(message, property, value));
+    assert_ok(zjms_producer_send(producer, message));
 }
 
 void settle(zjms_session_t *session)

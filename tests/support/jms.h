@@ -49,6 +49,7 @@ const zjms_destination_t *route_destination(route_t route);
 /* Not started, on the receiving side, with the client id that the route needs. */
 zjms_connection_t *route_connection(route_t route);
 zjms_consumer_t *route_consumer(route_t route, zjms_session_t *session, const char *selector);
+int64_t route_figure(route_t route, const char *column);
 
 /* Each has a new connection on its own side; the receiver's is started. */
 test_sender_t open_sender(route_t route, zjms_session_mode_t mode);
@@ -65,6 +66,8 @@ const char *string_property(zjms_message_t *message, const char *name);
 
 /* Send a text message for each word. */
 void send_words(zjms_producer_t *producer, const char *words);
+/* Send one word with a property. */
+void send_marked(zjms_producer_t *producer, const char *word, const char *property, zjms_value_t value);
 /* Wait until all that the session has sent is with its queues and subscribers. */
 void settle(zjms_session_t *session);
 
@@ -79,6 +82,9 @@ void expect_nothing_at(zjms_consumer_t *consumer, const char *file, int line);
 #define expect_nothing(consumer) expect_nothing_at(consumer, __FILE__, __LINE__)
 /* The next message is one that is sent now, so nothing was on its way. */
 #define expect_no_more(producer, consumer) (send_words(producer, "marker"), expect_words(consumer, "marker"))
+
+/* Close the receiver's connection, which gives back what it has not acknowledged, and open another. */
+test_receiver_t reopen_receiver(route_t route, test_receiver_t old);
 
 /* The words that a browser lists, with a space between. */
 const char *browse_words(const zjms_destination_t *queue, const char *selector);

@@ -18,6 +18,7 @@ typedef struct deferred {
 } deferred_t;
 
 static pthread_mutex_t deferred_lock = PTHREAD_MUTEX_INITIALIZER;
+static deferred_t *first_cleanups;
 static deferred_t *cleanups;
 static deferred_t *last_cleanups;
 static deferred_t *strings; /* freed last, since a cleanup may use any of them */
@@ -73,6 +74,11 @@ void test_defer(void (*cleanup)(void *), void *object)
     push(&cleanups, cleanup, object);
 }
 
+void test_defer_first(void (*cleanup)(void *), void *object)
+{
+    push(&first_cleanups, cleanup, object);
+}
+
 void test_defer_last(void (*cleanup)(void *), void *object)
 {
     push(&last_cleanups, cleanup, object);
@@ -80,6 +86,7 @@ void test_defer_last(void (*cleanup)(void *), void *object)
 
 void test_run_deferred(void)
 {
+    run_all(&first_cleanups);
     run_all(&cleanups);
     run_all(&last_cleanups);
     run_all(&strings);

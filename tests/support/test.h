@@ -48,7 +48,8 @@ _Noreturn void test_skip(const char *reason);
 
 /* Call this once the test's body has passed; the last one deferred goes first. */
 void test_defer(void (*cleanup)(void *), void *object);
-/* The same, after all that test_defer was given. */
+/* The same, before or after all that test_defer was given. */
+void test_defer_first(void (*cleanup)(void *), void *object);
 void test_defer_last(void (*cleanup)(void *), void *object);
 void test_run_deferred(void);
 
