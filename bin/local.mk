@@ -12,3 +12,10 @@ libtools_la_SOURCES += bin/common/draft.c bin/common/draft.h
 libtools_la_SOURCES += bin/common/json_value.c bin/common/json_value.h
 libtools_la_SOURCES += bin/common/render.c bin/common/render.h
 libtools_la_SOURCES += bin/common/typed.c bin/common/typed.h
+
+completiondir = $(datadir)/bash-completion/completions
+nodist_completion_DATA = $(addprefix completions/zjms-,admin dispatcher recv send shell)
+CLEANFILES += $(nodist_completion_DATA)
+EXTRA_DIST += bin/completion.bash
+completions/zjms-%: bin/completion.bash
+	$(AM_V_GEN)$(MKDIR_P) completions && rm -f $@ && cp $< $@

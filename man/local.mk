@@ -1,2 +1,3 @@
 dist_man_MANS += man/zjms-send.1
 dist_man_MANS += man/zjms-recv.1
+dist_man_MANS += man/zjms-shell.1

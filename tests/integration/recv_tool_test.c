@@ -1,0 +1,231 @@
+/* zjms-recv, as a script uses it. */
+#include "support/home.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* `tail` may redirect or pipe the output. */
+static process_t *start_receiver(const char *name, const char *tail)
+{
+    process_t *receiver = process_start("zjms-recv --ready-file %s.ready %s", name, tail);
+    WAIT_UNTIL(access(test_format("%s.ready", name), F_OK) == 0);
+    return receiver;
+}
+
+/* Real text, the project's own, and after it the lines that break careless tools. Gives the number of lines. */
+static long write_large_text(void)
+{
+    output_of("cat %s/*/*.[ch] >sources; for i in {1..8}; do cat sources; done >text;"
+              " head -c 3000000 /dev/zero | tr '\\0' x >>text; printf '\\n\\n\\0\\n\\xff\\xfe\\n a\\rb \\n' >>text",
+              quoted(test_source_path("src")));
+    return strtol(output_of("wc -l <text"), NULL, 10);
+}
+
+static off_t size_of(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_size : 0;
+}
+
+TEST(a_large_text_passes_through_a_topic_byte_for_byte)
+{
+    test_home_new("stall_timeout = forever\n");
+    const char *options = test_format("topic:t --count %ld", write_large_text());
+    process_t *first = start_receiver("first", test_format("%s >first", options));
+    process_t *second = start_receiver("second", test_format("%s | cat >second", options));
+
+    output_of("zjms-send topic:t <text");
+
+    assert_exit(first, 0);
+    assert_exit(second, 0);
+    output_of("cmp text first && cmp text second");
+}
+
+TEST(a_large_text_passes_through_a_queue_byte_for_byte_while_the_dispatcher_is_killed)
+{
+    enum { PARTS = 4 };
+    test_home_t *home = test_home_start("send_timeout = 60s\nconnect_timeout = 60s\n");
+    process_t *receiver = start_receiver("out", test_format("queue:q --count %ld >out", write_large_text()));
+    /* Each part waits for a line from us, so that the dispatcher dies with both tools at work. */
+    process_t *sender =
+        process_start("for i in $(seq %d); do read -r; split -n l/$i/%d text; done | zjms-send queue:q", PARTS, PARTS);
+    for (int part = 1; part < PARTS; part++) {
+        off_t before = size_of("out");
+        process_write(sender, "go\n");
+        WAIT_UNTIL(size_of("out") > before);
+        test_dispatcher_crash(home);
+    }
+
+    assert_exit(sender, 0);
+    assert_exit(receiver, 0);
+    output_of("cmp text out");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "");
+}
+
+static const struct {
+    const char *arguments;
+    const char *complaint;
+} mistakes[] = {
+    {"", "name a destination"},
+    {"topic:t --selector a = 1", "unexpected '='"},
+    {"topic:t --selector 'a >'", "selector"},
+    {"topic:t --count many", "whole number"},
+    {"topic:t --drain", "live topic"},
+    {"topic:t --browse", "--browse is for queues"},
+    {"queue:q --durable d", "for topics"},
+    {"topic:t --subscribe-only", "--durable"},
+    {"topic:t --on-slow wait", "block or drop"},
+    {"topic:t --reply", "--exec"},
+    {"topic:t --exec ''", "no command"},
+    {"topic:t --json --raw", "not both"},
+    {"topic:t --ready-file no/such/folder", "no/such/folder"},
+};
+
+TEST_EACH(a_mistake_exits_2_and_names_its_cause, COUNT_OF(mistakes))
+{
+    process_t *receiver = assert_exit(process_run("zjms-recv %s", mistakes[_i].arguments), 2);
+
+    assert_contains(process_errors(receiver), mistakes[_i].complaint);
+}
+
+TEST(count_takes_no_more_than_it_prints)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a b c");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --count 2"), "a\nb\n");
+    assert_contains(output_of("zjms-recv queue:q --drain --json"), "\"redelivered\":false,\"delivery_count\":1,");
+}
+
+TEST(an_idle_timeout_exits_3_only_when_a_count_was_not_reached)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a");
+
+    process_t *receiver = assert_exit(process_run("zjms-recv queue:q --count 2 --idle-timeout 20ms"), 3);
+    ck_assert_str_eq(process_output(receiver), "a\n");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --idle-timeout 20ms"), "");
+}
+
+TEST(a_queue_with_no_dispatcher_exits_4)
+{
+    process_t *receiver = assert_exit(process_run("ZJMS_CONNECT_TIMEOUT=50ms zjms-recv queue:q"), 4);
+
+    assert_contains(process_errors(receiver), "zjms-dispatcher");
+}
+
+static const char *const broken_outputs[] = {">/dev/full", ">&-"};
+
+TEST_EACH(what_could_not_be_written_is_not_acknowledged, COUNT_OF(broken_outputs))
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a b");
+
+    process_t *receiver = assert_exit(process_run("zjms-recv queue:q --drain %s", broken_outputs[_i]), 1);
+
+    assert_contains(process_errors(receiver), "cannot write the output");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "a\nb\n");
+}
+
+TEST(F23_it_exits_when_its_reader_has_gone_on_a_quiet_queue)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a");
+
+    process_t *pipeline = assert_exit(process_run("zjms-recv queue:q | head -n 1"), 1);
+
+    ck_assert_str_eq(process_output(pipeline), "a\n");
+    ck_assert_str_eq(process_errors(pipeline), "");
+}
+
+TEST(an_interrupt_is_a_clean_stop)
+{
+    test_home_start(NULL);
+    process_t *receiver = start_receiver("only", "queue:q");
+    output_of("zjms-send queue:q a");
+    process_await_output(receiver, "a\n");
+
+    process_signal(receiver, SIGINT);
+
+    assert_exit(receiver, 0);
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "");
+}
+
+TEST(an_interrupt_gives_up_a_reader_that_takes_nothing_and_loses_nothing)
+{
+    test_home_start(NULL);
+    output_of("head -c 2000000 /dev/zero | zjms-send queue:q --file -; mkfifo stuck");
+    process_t *reader = process_start("exec 3<stuck; head -c 1 <&3 >/dev/null; echo reading; read -r");
+    process_t *receiver = start_receiver("only", "queue:q >stuck");
+    process_await_output(reader, "reading");
+
+    process_signal(receiver, SIGTERM);
+
+    assert_exit(receiver, 1);
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain --raw | wc -c"), "2000000\n");
+}
+
+TEST(browsing_lists_in_delivery_order_and_consumes_nothing)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a b; zjms-send queue:q --priority 9 -H urgent:bool=true c");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --browse"), "c\na\nb\n");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --browse --selector 'urgent IS NULL' --count 1"), "a\n");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "c\na\nb\n");
+}
+
+TEST(maps_and_streams_are_printed_as_json)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q --json '{\"map\":{\"a\":1,\"b\":\"x\"}}' '{\"stream\":[true,1.5]}' '{}'");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "{\"a\":1,\"b\":\"x\"}\n[true,1.5]\n\n");
+}
+
+static const char *const durables[] = {"--durable d", "--durable d --client-id c",
+                                       "--durable d --shared d --client-id c"};
+
+TEST_EACH(a_durable_subscription_keeps_what_is_published_while_no_one_receives, COUNT_OF(durables))
+{
+    test_home_start(NULL);
+    output_of("zjms-send topic:t before; zjms-recv topic:t %s --subscribe-only; zjms-send topic:t a b", durables[_i]);
+
+    ck_assert_str_eq(output_of("zjms-recv topic:t %s --drain", durables[_i]), "a\nb\n");
+}
+
+TEST(a_shared_subscription_gives_each_message_to_one_receiver)
+{
+    test_home_start(NULL);
+    process_t *first = start_receiver("first", "topic:t --shared s --count 5 >first");
+    process_t *second = start_receiver("second", "topic:t --shared s --count 5 >second");
+
+    output_of("seq 10 | zjms-send topic:t");
+
+    assert_exit(first, 0);
+    assert_exit(second, 0);
+    output_of("sort -n first second | cmp - <(seq 10)");
+}
+
+static long count_received_and_missed(const process_t *receiver)
+{
+    long count = strtol(output_of("wc -l <out"), NULL, 10);
+    for (const char *gap = process_errors(receiver); (gap = strstr(gap, "missed ")); gap++)
+        count += strtol(gap + strlen("missed "), NULL, 10);
+    return count;
+}
+
+TEST(a_gap_is_counted_on_standard_error)
+{
+    enum { PUBLISHED = 400 };
+    output_of("mkfifo go; touch out");
+    process_t *receiver = start_receiver("slow", "topic:t --on-slow drop | { read -r <go; cat >out; }");
+
+    output_of("yes $(printf %%0100000d 0) | head -n %d >lines; zjms-send topic:t <lines", PUBLISHED);
+    output_of("echo >go");
+
+    WAIT_UNTIL(count_received_and_missed(receiver) == PUBLISHED);
+    assert_contains(process_errors(receiver), "missed ");
+}

@@ -1,0 +1,241 @@
+/* zjms-send, as a script uses it. */
+#include "support/home.h"
+
+#include <string.h>
+
+static size_t count_lines(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == '\n';
+    return count;
+}
+
+static const char *const tools[] = {"zjms-send", "zjms-recv", "zjms-shell"};
+
+TEST_EACH(a_tool_has_help_with_an_example_and_a_version, COUNT_OF(tools))
+{
+    assert_contains(output_of("%s --help", tools[_i]), "\nExample");
+    assert_contains(output_of("%s --version", tools[_i]), test_format("%s 1.", tools[_i]));
+}
+
+TEST_EACH(the_manual_has_every_option_that_help_has, COUNT_OF(tools))
+{
+    const char *page = quoted(test_source_path(test_format("man/%s.1", tools[_i])));
+    ck_assert_str_eq(output_of("comm -23 <(%s --help | grep -oE -- '--[a-z][a-z-]*' | sort -u)"
+                               " <(tr -d '\\\\' <%s | grep -oE -- '--[a-z][a-z-]*' | sort -u)",
+                               tools[_i], page),
+                     "");
+}
+
+static const struct {
+    const char *arguments;
+    const char *complaint;
+} mistakes[] = {
+    {"", "name a destination"},
+    {"topic:t --priorty 3 x", "did you mean --priority?"},
+    {"topic:t --priority 10 x", "from 0 to 9"},
+    {"topic:t --ttl 5 x", "--ttl"},
+    {"topic:t --ttl", "--ttl needs a value"},
+    {"topic:t --json=yes", "--json takes no value"},
+    {"topic:t -5", "put -- before"},
+    {"topic:t -H qty x", "NAME=VALUE"},
+    {"topic:t -H qty:integer=1 x", "not 'integer'"},
+    {"topic:t -H qty:byte=300 x", "300"},
+    {"topic:t -H urgent:bool=yes x", "true or false"},
+    {"topic:t -H my-name=1 x", "my-name"},
+    {"topic:t --file missing", "cannot open missing"},
+    {"topic:t --file .", "Is a directory"},
+    {"topic:t --file - x", "not both"},
+    {"topic:t --request --transaction x", "--transaction"},
+    {"orders x", "orders"},
+    {"'topic:a.*' x", "topic:a.*"},
+};
+
+TEST_EACH(a_mistake_exits_2_and_names_its_cause, COUNT_OF(mistakes))
+{
+    process_t *sender = assert_exit(process_run("zjms-send %s", mistakes[_i].arguments), 2);
+
+    assert_contains(process_errors(sender), mistakes[_i].complaint);
+    ck_assert_str_eq(process_output(sender), "");
+}
+
+TEST(a_queue_with_no_dispatcher_exits_4_and_says_how_to_start_one)
+{
+    process_t *sender = assert_exit(process_run("zjms-send queue:q hello --timeout 50ms"), 4);
+
+    assert_contains(process_errors(sender), "zjms-dispatcher");
+}
+
+TEST(a_line_ends_at_lf_crlf_or_the_end_and_may_be_empty)
+{
+    test_home_start(NULL);
+    output_of("printf 'a\\r\\n\\nb\\rc\\nd\\r' | zjms-send queue:q");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain -0 | tr '\\0' '|'"), "a||b\rc|d\r|");
+}
+
+TEST(a_line_that_is_not_utf8_goes_as_bytes)
+{
+    test_home_start(NULL);
+    output_of("printf 'caf\\xc3\\xa9\\ncaf\\xe9\\n' | zjms-send queue:q");
+
+    const char *lines = output_of("zjms-recv queue:q --drain --json");
+    assert_contains(lines, "\"text\":\"caf\xc3\xa9\"}\n");
+    assert_contains(lines, "\"bytes\":\"Y2Fm6Q==\"}\n");
+}
+
+TEST(nul_separated_messages_keep_their_newlines)
+{
+    test_home_start(NULL);
+    output_of("printf 'a\\r\\nb\\0c\\0' | zjms-send -0 queue:q");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain -0 | tr '\\0' '|'"), "a\r\nb|c|");
+}
+
+TEST(a_whole_file_is_one_message_even_when_empty)
+{
+    test_home_start(NULL);
+    output_of(
+        "head -c 3000000 /dev/urandom >blob; zjms-send queue:q --file blob; zjms-send queue:q --file - </dev/null");
+
+    output_of("zjms-recv queue:q --count 1 --raw | cmp - blob");
+    assert_contains(output_of("zjms-recv queue:q --count 1 --json"), "\"bytes\":\"\"}");
+}
+
+TEST(options_set_properties_headers_and_delivery_wherever_they_stand)
+{
+    test_home_start(NULL);
+    output_of(
+        "zjms-send -H a=b=c queue:q --priority 7 -H qty:int=12 --type order --correlation-id c1 --reply-to queue:r"
+        " --non-persistent --ttl 1h -- -text");
+
+    const char *line = output_of("zjms-recv queue:q --count 1 --json --selector 'qty > 10'");
+    assert_contains(line, "\"priority\":7,\"persistent\":false,\"ttl\":3");
+    assert_contains(line, "\"type\":\"order\",\"correlation_id\":\"c1\",\"reply_to\":\"queue:r\","
+                          "\"properties\":{\"a\":\"b=c\",\"qty\":{\"int\":12}},\"text\":\"-text\"}");
+}
+
+TEST(a_delayed_message_is_overtaken)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q --delay 1h later; zjms-send queue:q now");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --idle-timeout 0"), "now\n");
+}
+
+static const char *const ways[] = {"", "--non-persistent", "--transaction"};
+
+TEST_EACH(printed_ids_are_those_of_the_messages_in_order, COUNT_OF(ways))
+{
+    test_home_start(NULL);
+    output_of("seq 20000 | zjms-send queue:q --print-ids %s >ids", ways[_i]);
+
+    output_of("zjms-recv queue:q --drain --json | cut -d'\"' -f4 | cmp - ids");
+    ck_assert_uint_eq(count_lines(test_read_file("ids", NULL)), 20000);
+}
+
+TEST(an_id_is_printed_without_waiting_for_more_input)
+{
+    test_home_start(NULL);
+    process_t *sender = process_start("zjms-send queue:q --print-ids");
+    process_write(sender, "one\n");
+
+    process_await_output(sender, "ID:");
+    assert_exit(sender, 0);
+}
+
+TEST(a_full_queue_exits_5_and_says_how_many_were_accepted)
+{
+    test_home_start("queue.q.max_size = 64KiB\nqueue.q.when_full = refuse\n");
+    process_t *sender = assert_exit(process_run("seq 100000 >lines; zjms-send queue:q --print-ids <lines"), 5);
+
+    size_t stored = count_lines(output_of("zjms-recv queue:q --drain"));
+    ck_assert_uint_gt(stored, 0);
+    assert_contains(process_errors(sender), test_format(": %zu messages were accepted", stored));
+    ck_assert_uint_eq(count_lines(process_output(sender)), stored);
+}
+
+TEST(an_endless_line_is_refused_at_the_size_limit)
+{
+    test_home_new("max_message_size = 1MiB\n");
+    process_t *sender = assert_exit(process_run("zjms-send topic:t </dev/zero"), 5);
+
+    assert_contains(process_errors(sender), "line 1: the message is larger than max_message_size");
+}
+
+TEST(an_unanswered_send_exits_6)
+{
+    test_home_t *home = test_home_start(NULL);
+    process_t *sender = process_start("zjms-send queue:q --print-ids --timeout 3s");
+    process_write(sender, "one\n");
+    process_await_output(sender, "ID:");
+
+    process_pause(test_dispatcher(home));
+    process_write(sender, "two\n");
+
+    assert_contains(process_errors(assert_exit(sender, 6)), "1 message was accepted, and 1 more may have been");
+    process_resume(test_dispatcher(home));
+}
+
+TEST(bad_input_rolls_a_transaction_back)
+{
+    test_home_start(NULL);
+    process_t *sender = assert_exit(process_run("zjms-send queue:q --json --transaction --print-ids '{}' '{}' '{'"), 2);
+
+    assert_contains(process_errors(sender), "0 messages were accepted");
+    ck_assert_str_eq(process_output(sender), "");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "");
+}
+
+TEST(an_interrupt_stops_the_sender_with_what_it_sent_safe)
+{
+    test_home_start(NULL);
+    process_t *sender = process_start("zjms-send queue:q --print-ids");
+    process_write(sender, "one\nhalf a li");
+    process_await_output(sender, "ID:");
+
+    process_signal(sender, SIGINT);
+
+    assert_contains(process_errors(assert_exit(sender, 1)), "interrupted\nzjms-send: 1 message was accepted");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "one\n");
+}
+
+TEST(an_interrupt_wakes_a_sender_that_waits_for_room)
+{
+    test_home_start("queue.q.max_size = 64KiB\n");
+    process_t *sender = process_start("zjms-send queue:q --timeout forever < <(yes)");
+    WAIT_UNTIL(*output_of("zjms-recv queue:q --browse --count 1"));
+
+    process_signal(sender, SIGINT);
+
+    assert_contains(process_errors(assert_exit(sender, 1)), "interrupted");
+}
+
+TEST(a_request_that_no_one_answers_exits_3)
+{
+    process_t *sender = assert_exit(process_run("zjms-send topic:nobody --request --timeout 50ms hello"), 3);
+
+    assert_contains(process_errors(sender), "no reply within 50ms");
+}
+
+TEST(an_interrupt_wakes_a_sender_that_waits_for_a_reply)
+{
+    test_home_start(NULL);
+    process_t *sender = process_start("zjms-send queue:q --request hello");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --count 1"), "hello\n");
+
+    process_signal(sender, SIGINT);
+
+    assert_contains(process_errors(assert_exit(sender, 1)), "interrupted");
+}
+
+TEST(a_long_send_shows_its_progress_on_a_terminal)
+{
+    process_t *terminal = process_start("TERM=xterm script -qec 'yes | zjms-send topic:t' /dev/null");
+
+    process_await_output(terminal, " a second");
+    process_write(terminal, "\003");
+    process_await_output(terminal, "messages were accepted");
+    assert_contains(process_output(terminal), "\033[Ksent ");
+}

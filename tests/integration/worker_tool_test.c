@@ -1,0 +1,169 @@
+/* zjms-recv --exec: workers, retries, dead letters and replies. */
+#include "support/home.h"
+
+#include <unistd.h>
+
+TEST(a_command_gets_the_body_headers_and_properties)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q -H qty:int=12 --priority 7 --type order 'the body'");
+
+    ck_assert_str_eq(output_of("ZJMS_PROP_stale=1 zjms-recv queue:q --drain --exec 'cat; echo \" $ZJMS_PROP_qty"
+                               " $ZJMS_MSG_PRIORITY $ZJMS_MSG_TYPE $ZJMS_MSG_DESTINATION $ZJMS_MSG_DELIVERY_COUNT"
+                               " $ZJMS_MSG_REDELIVERED ${ZJMS_MSG_REPLY_TO-none} ${ZJMS_PROP_stale-none}\"'"),
+                     "the body 12 7 order queue:q 1 false none none\n");
+}
+
+TEST(message_content_never_becomes_shell_syntax)
+{
+    const char *text = "'\"; touch made; $(touch made) `touch made` {} %s\n";
+    test_home_start(NULL);
+    output_of("zjms-send queue:q -H p=%s --type %s %s", quoted(text), quoted(text), quoted(text));
+
+    const char *output =
+        output_of("zjms-recv queue:q --drain --exec 'cat; printf %%s \"$ZJMS_PROP_p\" \"$ZJMS_MSG_TYPE\"'");
+
+    ck_assert_str_eq(output, test_format("%s%s%s", text, text, text));
+    ck_assert_int_ne(access("made", F_OK), 0);
+}
+
+TEST(a_value_that_no_environment_can_hold_is_left_out_with_a_warning)
+{
+    test_home_start(NULL);
+    output_of(
+        "printf '{\"properties\":{\"nul\":\"a\\\\u0000b\",\"big\":\"%%0200000d\"}}' 0 | zjms-send queue:q --json");
+
+    process_t *worker = process_run("zjms-recv queue:q --drain --json --exec"
+                                    " 'echo ${ZJMS_PROP_nul-unset} ${ZJMS_PROP_big-unset}; grep -c u0000'");
+
+    ck_assert_str_eq(process_output(assert_exit(worker, 0)), "unset unset\n1\n");
+    assert_contains(process_errors(worker), "ZJMS_PROP_nul is left unset");
+    assert_contains(process_errors(worker), "ZJMS_PROP_big is left unset");
+}
+
+TEST(a_command_need_not_read_a_large_body)
+{
+    test_home_start(NULL);
+    output_of("head -c 2000000 /dev/zero | zjms-send queue:q --file -");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain --exec 'yes | head -n 1' 2>&1"), "y\n");
+}
+
+TEST(drain_waits_for_a_retry_and_a_failure_leaves_the_status_alone)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a");
+
+    process_t *worker = process_run("zjms-recv queue:q --drain --retry-delay 100ms --exec"
+                                    " 'echo $ZJMS_MSG_DELIVERY_COUNT; test $ZJMS_MSG_DELIVERY_COUNT = 3'");
+
+    ck_assert_str_eq(process_output(assert_exit(worker, 0)), "1\n2\n3\n");
+    assert_contains(process_errors(worker), "attempt 2: the command exited with status 1");
+}
+
+TEST(other_messages_go_on_while_one_awaits_its_retry)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q bad a b");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --count 2 --retry-delay 1h --exec 'grep -v bad'"), "a\nb\n");
+}
+
+TEST(a_live_topics_message_is_retried_too)
+{
+    process_t *worker = process_start("zjms-recv topic:t --ready-file ready --count 1 --retry-delay 10ms --exec"
+                                      " 'echo $ZJMS_MSG_REDELIVERED; $ZJMS_MSG_REDELIVERED'");
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+
+    output_of("zjms-send topic:t a");
+
+    ck_assert_str_eq(process_output(assert_exit(worker, 0)), "false\ntrue\n");
+}
+
+TEST(sigterm_lets_the_running_command_finish_and_acknowledges_it)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a b");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --exec 'kill $PPID; cat'"), "a");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "b\n");
+}
+
+TEST(a_worker_that_crashes_on_one_message_sends_that_one_alone_to_the_dead_letter_queue)
+{
+    enum { MAX_DELIVERIES = 3 };
+    test_home_start(test_format("max_deliveries = %d\n", MAX_DELIVERIES));
+    output_of("seq 20 | zjms-send queue:q");
+    const char *worker = "zjms-recv queue:q --drain --exec 'n=$(cat); if test $n = 7; then kill -9 $PPID;"
+                         " else echo $n $ZJMS_MSG_DELIVERY_COUNT >>done; fi'";
+
+    for (int crash = 0; crash < MAX_DELIVERIES; crash++)
+        assert_exit(process_run("%s", worker), 128 + SIGKILL);
+    assert_exit(process_run("%s", worker), 0);
+
+    output_of("seq 20 | sed '/^7$/d; s/$/ 1/' | cmp - <(sort -n done)");
+    ck_assert_str_eq(output_of("zjms-recv queue:DLQ.q --drain"), "7\n");
+}
+
+TEST(three_workers_do_999_of_1000_jobs_though_one_is_killed_and_the_dead_letter_can_be_requeued)
+{
+    const char *worker = "zjms-recv queue:jobs --drain --retry-delay 10ms --exec";
+    const char *job = "read n; test $n != 500 && echo $n >>done";
+    test_home_start("max_deliveries = 3\n");
+    output_of("seq 1000 | zjms-send queue:jobs");
+
+    process_t *victim = process_start("%s 'echo working; exec tail -f /dev/null'", worker);
+    process_await_output(victim, "working");
+    process_t *second = process_start("%s '%s'", worker, job);
+    process_t *third = process_start("%s '%s'", worker, job);
+    WAIT_UNTIL(access("done", F_OK) == 0);
+    process_kill(victim);
+
+    assert_exit(second, 0);
+    assert_exit(third, 0);
+    output_of("seq 1000 | grep -vx 500 | cmp - <(sort -n done)");
+    const char *dead_letter = output_of("zjms-recv queue:DLQ.jobs --browse --json");
+    assert_contains(dead_letter, "\"JMS_zjms_reason\":\"");
+    assert_contains(dead_letter, "\"JMS_zjms_origin\":\"queue:jobs\"");
+
+    output_of("zjms-admin queue requeue jobs");
+    ck_assert_str_eq(output_of("%s 'cat; echo \" $ZJMS_MSG_DELIVERY_COUNT\"'", worker), "500 1\n");
+    ck_assert_str_eq(output_of("zjms-recv queue:DLQ.jobs --browse"), "");
+}
+
+static const char *const services[] = {"queue:upper", "topic:upper"};
+
+TEST_EACH(a_request_gets_the_commands_output_as_its_reply, COUNT_OF(services))
+{
+    test_home_start(NULL);
+    process_t *service =
+        process_start("zjms-recv %s --ready-file ready --count 3 --reply --exec 'tr a-z A-Z'", services[_i]);
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+
+    ck_assert_str_eq(output_of("zjms-send %s --request one two", services[_i]), "ONE\nTWO\n");
+    assert_contains(
+        output_of("zjms-send %s --request --correlation-id mine --json '{\"text\":\"three\"}'", services[_i]),
+        "\"correlation_id\":\"mine\",\"properties\":{},\"text\":\"THREE\"}\n");
+    ck_assert_str_eq(process_output(assert_exit(service, 0)), "");
+}
+
+TEST(a_request_whose_sender_has_left_is_done_once)
+{
+    test_home_start(NULL);
+    process_t *sender = process_start("zjms-send queue:q --request a");
+    WAIT_UNTIL(*output_of("zjms-recv queue:q --browse"));
+    process_kill(sender);
+
+    process_t *service = assert_exit(process_run("zjms-recv queue:q --drain --reply --exec 'cat >>done'"), 0);
+
+    assert_contains(process_errors(service), "no longer waits");
+    ck_assert_str_eq(test_read_file("done", NULL), "a");
+}
+
+TEST(output_with_nowhere_to_reply_to_is_printed)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain --reply --exec cat"), "a");
+}
