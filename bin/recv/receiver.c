@@ -27,6 +27,7 @@ typedef struct {
     const recv_options_t *options;
     zjms_session_t *session; /* NULL when browsing */
     zjms_consumer_t *consumer;
+    zjms_browser_t *browser;
     job_t *job;
 
     buffer_t output;
@@ -191,10 +192,10 @@ static zjms_err_t consume_next(receiver_t *self)
     return err;
 }
 
-static zjms_err_t browse_next(receiver_t *self, zjms_browser_t *browser)
+static zjms_err_t browse_next(receiver_t *self)
 {
     zjms_message_t *message;
-    zjms_err_t err = zjms_browser_next(browser, &message);
+    zjms_err_t err = zjms_browser_next(self->browser, &message);
     self->is_finished = err == ZJMS_EEOF;
     if (err == ZJMS_OK)
         err = print(self, message);
@@ -202,16 +203,16 @@ static zjms_err_t browse_next(receiver_t *self, zjms_browser_t *browser)
     return self->is_finished ? ZJMS_OK : err;
 }
 
-static zjms_err_t run(receiver_t *self, zjms_browser_t *browser)
+static zjms_err_t run(receiver_t *self, zjms_err_t (*take_next)(receiver_t *self))
 {
     const recv_options_t *options = self->options;
     /* A command's own output would tear the line. */
     if (!isatty(STDOUT_FILENO) && !options->command)
-        progress_start(browser ? "listed" : "received", 0);
+        progress_start(options->browse ? "listed" : "received", 0);
 
     zjms_err_t err = check_reader();
     while (err == ZJMS_OK && !self->is_finished && self->done < options->count && !interrupt_signal())
-        err = browser ? browse_next(self, browser) : consume_next(self);
+        err = take_next(self);
     if (err == ZJMS_OK)
         err = settle(self);
     progress_finish(self->done, self->bytes);
@@ -228,11 +229,11 @@ zjms_err_t receiver_consume(const recv_options_t *options, zjms_session_t *sessi
 {
     receiver_t self = {
         .options = options, .session = session, .consumer = consumer, .job = job, .idle_since_ms = NEVER};
-    return run(&self, NULL);
+    return run(&self, consume_next);
 }
 
 zjms_err_t receiver_browse(const recv_options_t *options, zjms_browser_t *browser)
 {
-    receiver_t self = {.options = options};
-    return run(&self, browser);
+    receiver_t self = {.options = options, .browser = browser};
+    return run(&self, browse_next);
 }
