@@ -1,0 +1,60 @@
+/* How much time the store counts between two stamps. */
+#include "store/stamp.h"
+#include "support/test.h"
+
+#define HOUR INT64_C(3600000)
+#define TODAY INT64_C(1800000000000)
+
+static stamp_t clocks(uint8_t boot, int64_t boot_ms, int64_t wall_ms)
+{
+    return (stamp_t){.boot = {{boot}}, .boot_ms = boot_ms, .wall_ms = wall_ms, .likely_wall_ms = wall_ms};
+}
+
+/* Move `stamp` on, through its stored form, and return the time that the store counted. */
+static int64_t pass_to(stamp_t *stamp, stamp_t now)
+{
+    char bytes[STAMP_SIZE];
+    stamp_encode(stamp, bytes);
+    stamp_t last = stamp_decode(bytes);
+    *stamp = stamp_resume(&last, &now);
+    return stamp->boot_ms + stamp->offset_ms - (last.boot_ms + last.offset_ms);
+}
+
+TEST(within_a_boot_the_wall_clock_is_ignored)
+{
+    stamp_t stamp = clocks(1, 1000, TODAY);
+    ck_assert_int_eq(pass_to(&stamp, clocks(1, 1500, TODAY - HOUR)), 500);
+    ck_assert_int_eq(pass_to(&stamp, clocks(1, 1600, TODAY + 999 * HOUR)), 100);
+    ck_assert_int_eq(stamp.offset_ms, 0);
+}
+
+TEST(across_a_reboot_the_wall_clock_counts_but_never_backwards)
+{
+    stamp_t stamp = clocks(1, 50 * HOUR, TODAY);
+    ck_assert_int_eq(pass_to(&stamp, clocks(2, 20, TODAY + HOUR)), HOUR);
+    ck_assert_int_eq(pass_to(&stamp, clocks(3, 30, TODAY)), 0);
+    ck_assert_int_eq(pass_to(&stamp, clocks(4, 30, TODAY + 5)), 5);
+}
+
+TEST_EACH(the_boot_after_one_with_a_lost_clock_counts_only_the_time_that_really_passed, 2)
+{
+    int64_t lost_ms = _i ? TODAY - 9000 * HOUR : 0;
+    stamp_t stamp = clocks(1, 1000, TODAY);
+    ck_assert_int_eq(pass_to(&stamp, clocks(2, 0, lost_ms)), 0);
+    ck_assert_int_eq(pass_to(&stamp, clocks(2, HOUR, lost_ms + HOUR)), HOUR);
+    ck_assert_int_eq(pass_to(&stamp, clocks(3, 0, TODAY + 3 * HOUR)), 2 * HOUR);
+}
+
+TEST(a_store_made_in_1970_does_not_age_when_the_clock_is_set)
+{
+    stamp_t stamp = clocks(1, 1000, 1000);
+    ck_assert_int_eq(pass_to(&stamp, clocks(2, 1000, TODAY)), 0);
+    ck_assert_int_eq(pass_to(&stamp, clocks(3, 1000, TODAY + HOUR)), HOUR);
+}
+
+TEST(a_clock_that_was_once_far_ahead_does_not_stop_time_for_ever)
+{
+    stamp_t stamp = clocks(1, 1000, 2 * TODAY);
+    pass_to(&stamp, clocks(1, 2000, TODAY));
+    ck_assert_int_eq(pass_to(&stamp, clocks(2, 0, TODAY + HOUR)), HOUR);
+}
