@@ -6,6 +6,7 @@ libserver_la_SOURCES += src/directory/catalog.c
 libserver_la_SOURCES += src/directory/catalog.h
 libserver_la_SOURCES += src/directory/entry.c
 libserver_la_SOURCES += src/directory/entry.h
+libserver_la_SOURCES += src/directory/naming.c
 libserver_la_SOURCES += src/directory/naming.h
 libserver_la_SOURCES += src/directory/projection.c
 libserver_la_SOURCES += src/directory/projection.h

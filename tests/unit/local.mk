@@ -8,3 +8,7 @@ tests_unit_unit_SOURCES += tests/unit/store_damage_test.c
 tests_unit_unit_SOURCES += tests/unit/store_fixture.c tests/unit/store_fixture.h
 tests_unit_unit_SOURCES += tests/unit/store_test.c
 EXTRA_DIST += tests/unit/store-v1
+tests_unit_unit_SOURCES += tests/unit/properties_test.c
+tests_unit_unit_SOURCES += tests/unit/settings_test.c
+tests_unit_unit_SOURCES += tests/unit/log_test.c
+tests_unit_unit_SOURCES += tests/unit/catalog_test.c
