@@ -1,0 +1,64 @@
+/*
+ * Frames from publishers, each after a byte that gives its size, into a real subscriber. However they are made, every
+ * message that is counted as waiting can be taken or is counted again as expired or missed, and all its cost is
+ * returned.
+ */
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "link/subscriber_state.h"
+
+static void ignore(void *user)
+{
+    (void)user;
+}
+
+static void feed(subscriber_t *subscriber, const uint8_t *data, size_t size)
+{
+    zmq_msg_t frame;
+    if (zmq_msg_init_size(&frame, size) != 0)
+        abort();
+    memcpy(zmq_msg_data(&frame), data, size);
+    sources_on_frame(subscriber, &frame);
+    zmq_msg_close(&frame);
+}
+
+static void drain(subscriber_t *subscriber)
+{
+    inbox_release_due(&subscriber->inbox, NEVER);
+    for (arrival_t arrival; subscriber_take(subscriber, &arrival);) {
+        zjms_message_t *message = NULL;
+        message_new_received(&arrival, &message);
+        zjms_message_destroy(&message);
+    }
+    if (subscriber->counters->waiting != 0 || subscriber->paid_cost != 0 || subscriber->unpaid_cost != 0)
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static reactor_t *reactor;
+    static _Atomic uint64_t generations[HOME_GENERATIONS];
+    if (!reactor && reactor_new(&reactor) != ZJMS_OK)
+        abort();
+    /* With no socket it sends nothing, and with no farewell announced it reads no file. */
+    const home_t home = {.generations = generations};
+    subscriber_counters_t counters = {0};
+    subscriber_t subscriber = {
+        .reactor = reactor, .home = &home, .on_ready = ignore, .counters = &counters, .due = {.fire = ignore}};
+    reactor_lock(reactor);
+    inbox_init(&subscriber.inbox);
+    if (sources_init(&subscriber) != ZJMS_OK)
+        abort();
+    for (size_t at = 0; at < size;) {
+        size_t frame_size = MIN(data[at], size - at - 1);
+        feed(&subscriber, data + at + 1, frame_size);
+        at += 1 + frame_size;
+    }
+    drain(&subscriber);
+    reactor_stop_timer(&subscriber.due);
+    sources_free(&subscriber);
+    inbox_free(&subscriber.inbox);
+    reactor_unlock(reactor);
+    return 0;
+}

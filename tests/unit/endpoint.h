@@ -1,0 +1,36 @@
+/* What a connection is to the links: a home, a lock and a reactor. Each is destroyed when the test ends. */
+#ifndef UNIT_ENDPOINT_H
+#define UNIT_ENDPOINT_H
+
+#include "link/publisher.h"
+#include "link/subscriber.h"
+#include "registry/lock.h"
+#include "support/wait.h"
+
+typedef struct {
+    home_t *home;
+    uid128_t id;
+    home_lock_t *lock;
+    reactor_t *reactor;
+    condition_t changed;
+    publisher_t *publisher;
+    uint64_t sequence;
+} endpoint_t;
+
+/* $ZJMS_HOME. */
+home_t *open_home(void);
+/* Its mutex is held from here on, except in waits, so that the test decides when its sockets are read. */
+endpoint_t *open_endpoint(void);
+/* An on_ready or on_room whose `user` is the endpoint. */
+void endpoint_signal(void *endpoint);
+/* Wait once, and fail the test when `deadline_ms` has passed. */
+void endpoint_wait(endpoint_t *self, reactor_socket_t *socket, int64_t deadline_ms);
+
+#define ENDPOINT_AWAIT(endpoint, socket, condition)                        \
+    for (int64_t deadline_ = clock_boot_ms() + PATIENCE_MS; !(condition);) \
+    endpoint_wait(endpoint, socket, deadline_)
+
+/* A message to `topic` with the endpoint's next sequence number and a body of `size` bytes, lent until the next. */
+outgoing_t endpoint_message(endpoint_t *self, const char *topic, size_t size);
+
+#endif

@@ -1,0 +1,311 @@
+/* The reactor, batches and the uplink, against a plain ROUTER that stands in for the dispatcher. */
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <zmq.h>
+
+#include "base/numbers.h"
+#include "link/uplink.h"
+#include "support/threads.h"
+#include "unit/endpoint.h"
+
+static endpoint_t *endpoint;
+
+static void note_timer(void *word)
+{
+    note(word);
+    endpoint_signal(endpoint);
+}
+
+TEST(timers_fire_in_the_order_due_unless_stopped)
+{
+    endpoint = open_endpoint();
+    char words[][8] = {"late", "stopped", "early"};
+    reactor_timer_t timers[COUNT_OF(words)];
+    int64_t now_ms = clock_boot_ms();
+    for (size_t i = 0; i < COUNT_OF(timers); i++) {
+        timers[i] = (reactor_timer_t){.fire = note_timer, .user = words[i]};
+        reactor_start_timer(endpoint->reactor, &timers[i], now_ms + 20 - 10 * (int64_t)i);
+    }
+    reactor_stop_timer(&timers[1]);
+    ENDPOINT_AWAIT(endpoint, NULL, !reactor_timer_is_running(&timers[0]));
+    ck_assert_str_eq(notes(), "early late");
+    ck_assert_int_ge(clock_boot_ms(), now_ms + 20);
+}
+
+TEST(running_out_of_descriptors_is_an_error_that_says_what_to_do)
+{
+    endpoint = open_endpoint();
+    struct rlimit limit;
+    ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){100, limit.rlim_max}), 0);
+    const subscriber_config_t config = {.connection = endpoint->id, .topic = slice_of("topic:t")};
+    subscriber_t *subscribers[100];
+    size_t count = 0;
+    zjms_err_t err;
+    while ((err = subscriber_new(endpoint->reactor, endpoint->home, &config, &subscribers[count])) == ZJMS_OK)
+        count++;
+    assert_err(err, ZJMS_ERESOURCE);
+    assert_contains(zjms_error_detail(), "ulimit -n");
+    ck_assert_uint_gt(count, 0);
+    while (count > 0)
+        subscriber_destroy(&subscribers[--count]);
+}
+
+static buffer_t frames;
+static int frame_count;
+
+static void keep_frame(void *user, zmq_msg_t *frame)
+{
+    (void)user;
+    buffer_append(&frames, zmq_msg_data(frame), zmq_msg_size(frame));
+    frame_count++;
+    endpoint_signal(endpoint);
+}
+
+static void add(batch_t *batch, const outgoing_t *message)
+{
+    if (!batch_continues(batch, &message->run)) {
+        batch_bytes(batch);
+        batch_open_run(batch, &message->run);
+    }
+    batch_add(batch, message);
+}
+
+/* The counts of the runs that were sent, each followed by a space. */
+static const char *sent_runs(void)
+{
+    const char *counts = "";
+    run_t run;
+    for (scan_t scan = scan_of(buffer_slice(&frames)); scan_more(&scan);) {
+        ck_assert(run_scan(&scan, &run));
+        counts = test_format("%s%u ", counts, run.count);
+    }
+    buffer_free(&frames);
+    return counts;
+}
+
+TEST(a_lone_message_leaves_before_commit_returns)
+{
+    endpoint = open_endpoint();
+    batch_t batch;
+    batch_init(&batch, endpoint->reactor, keep_frame, NULL);
+    for (int i = 1; i <= 3; i++) {
+        outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
+        add(&batch, &message);
+        assert_ok(batch_commit(&batch));
+        ck_assert_int_eq(frame_count, i);
+        let_time_pass(1);
+    }
+    ck_assert_str_eq(sent_runs(), "1 1 1 ");
+    batch_discard(&batch);
+}
+
+TEST(held_messages_form_runs_by_envelope_and_leave_unaided)
+{
+    endpoint = open_endpoint();
+    batch_t batch;
+    batch_init(&batch, endpoint->reactor, keep_frame, NULL);
+    for (int i = 0; i < 9; i++) {
+        endpoint->sequence += i == 5;
+        outgoing_t message = endpoint_message(endpoint, i < 3 ? "topic:a" : "topic:b", 8);
+        message.run.envelope.priority += i == 8;
+        add(&batch, &message);
+        assert_ok(batch_hold(&batch));
+    }
+    ck_assert_int_eq(frame_count, 0);
+    for (waiter_t waiter = waiter_start(); frame_count == 0; reactor_lock(endpoint->reactor)) {
+        reactor_unlock(endpoint->reactor);
+        ck_assert(waiter_pause(&waiter));
+    }
+    ck_assert_str_eq(sent_runs(), "3 2 3 1 ");
+    batch_discard(&batch);
+}
+
+TEST(a_run_ends_at_its_limit_and_a_wait_sends_it)
+{
+    endpoint = open_endpoint();
+    batch_t batch;
+    batch_init(&batch, endpoint->reactor, keep_frame, NULL);
+    for (int i = 0; i <= RUN_MAX_COUNT; i++) {
+        outgoing_t message = endpoint_message(endpoint, "topic:t", 0);
+        add(&batch, &message);
+        batch_hold(&batch);
+    }
+    ck_assert(!reactor_wait(endpoint->reactor, &endpoint->changed, NULL, 0));
+    ck_assert_str_eq(sent_runs(), "4096 1 ");
+    batch_discard(&batch);
+}
+
+TEST(running_out_of_memory_undoes_only_what_was_not_whole)
+{
+    endpoint = open_endpoint();
+    batch_t batch;
+    batch_init(&batch, endpoint->reactor, keep_frame, NULL);
+    outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
+    add(&batch, &message);
+    assert_ok(batch_hold(&batch));
+    message = endpoint_message(endpoint, "topic:t", 8);
+    batch.bytes.failed = true;
+    add(&batch, &message);
+    assert_err(batch_flush(&batch), ZJMS_ENOMEM);
+    ck_assert_str_eq(sent_runs(), "1 ");
+    batch_discard(&batch);
+}
+
+typedef struct {
+    home_lock_t *lock;
+    void *context;
+    void *router;
+    char peer[8];
+    size_t peer_size;
+} stand_in_t;
+
+static stand_in_t start_stand_in(void)
+{
+    stand_in_t self = {.context = zmq_ctx_new()};
+    char address[HOME_ENDPOINT_SIZE];
+    home_endpoint(endpoint->home, HOME_DISPATCHER_SOCKET, address);
+    assert_ok(lock_dispatcher(endpoint->home, &self.lock));
+    self.router = zmq_socket(self.context, ZMQ_ROUTER);
+    ck_assert_int_eq(zmq_setsockopt(self.router, ZMQ_RCVTIMEO, &(int){PATIENCE_MS}, sizeof(int)), 0);
+    ck_assert_int_eq(zmq_bind(self.router, address), 0);
+    return self;
+}
+
+static void stop_stand_in(stand_in_t *self)
+{
+    zmq_close(self->router);
+    zmq_ctx_term(self->context);
+    lock_release(&self->lock);
+}
+
+static void stand_in_expect(stand_in_t *self, const char *text)
+{
+    char received[16] = "";
+    int size = zmq_recv(self->router, self->peer, sizeof self->peer, 0);
+    ck_assert_int_gt(size, 0);
+    self->peer_size = (size_t)size;
+    zmq_recv(self->router, received, sizeof received - 1, 0);
+    ck_assert_str_eq(received, text);
+}
+
+static void stand_in_send(stand_in_t *self, const char *text)
+{
+    zmq_send(self->router, self->peer, self->peer_size, ZMQ_SNDMORE);
+    zmq_send(self->router, text, strlen(text), 0);
+}
+
+static uplink_t *uplink;
+
+static void send_text(const char *text)
+{
+    buffer_append(batch_bytes(uplink_batch(uplink)), text, strlen(text));
+    batch_flush(uplink_batch(uplink));
+}
+
+static void on_up(void *user)
+{
+    send_text("hello");
+    note("up");
+    endpoint_signal(user);
+}
+
+static void on_frame(void *user, slice_t frame, block_t *block)
+{
+    (void)block;
+    char word[16] = "";
+    memcpy(word, frame.data, MIN(frame.size, sizeof word - 1));
+    note(word);
+    endpoint_signal(user);
+}
+
+static void on_down(void *user)
+{
+    note("down");
+    endpoint_signal(user);
+}
+
+static void open_uplink(void)
+{
+    static const uplink_handlers_t handlers = {on_up, on_frame, on_down};
+    endpoint = open_endpoint();
+    assert_ok(uplink_new(endpoint->reactor, endpoint->home, &handlers, endpoint, &uplink));
+}
+
+static void await_notes(const char *words)
+{
+    ENDPOINT_AWAIT(endpoint, uplink_socket(uplink), strcmp(notes(), words) == 0);
+}
+
+TEST(the_uplink_waits_for_a_dispatcher_and_starts_afresh_with_the_next)
+{
+    open_uplink();
+    stand_in_t first = start_stand_in();
+    await_notes("up");
+    stand_in_expect(&first, "hello");
+    stand_in_send(&first, "last");
+    stop_stand_in(&first);
+    send_text("stale");
+    stand_in_t second = start_stand_in();
+
+    await_notes("up last down up");
+    stand_in_expect(&second, "hello");
+    uplink_destroy(&uplink);
+    stop_stand_in(&second);
+}
+
+TEST(the_service_thread_reads_a_socket_that_its_waiter_has_left)
+{
+    open_uplink();
+    stand_in_t stand_in = start_stand_in();
+    await_notes("up");
+    stand_in_expect(&stand_in, "hello");
+    stand_in_send(&stand_in, "waited");
+    await_notes("up waited");
+    reactor_unlock(endpoint->reactor);
+
+    stand_in_send(&stand_in, "served");
+    expect_notes("up waited served");
+
+    reactor_lock(endpoint->reactor);
+    uplink_destroy(&uplink);
+    stop_stand_in(&stand_in);
+}
+
+static zjms_err_t wait_while_there_is_an_uplink(void *waiting)
+{
+    condition_t never_signalled = {0};
+    reactor_lock(endpoint->reactor);
+    ++*(int *)waiting;
+    endpoint_signal(endpoint);
+    while (uplink)
+        reactor_wait(endpoint->reactor, &never_signalled, uplink_socket(uplink), NEVER);
+    reactor_unlock(endpoint->reactor);
+    return ZJMS_OK;
+}
+
+TEST(others_may_send_on_a_socket_and_close_it_while_threads_wait_on_it)
+{
+    open_uplink();
+    stand_in_t stand_in = start_stand_in();
+    await_notes("up");
+    int waiting = 0;
+    task_t *tasks[3];
+    for (size_t i = 0; i < COUNT_OF(tasks); i++)
+        tasks[i] = task_start(wait_while_there_is_an_uplink, &waiting);
+    ENDPOINT_AWAIT(endpoint, NULL, waiting == COUNT_OF(tasks));
+
+    send_text("ping");
+    stand_in_expect(&stand_in, "hello");
+    stand_in_expect(&stand_in, "ping");
+    stand_in_send(&stand_in, "pong");
+    await_notes("up pong");
+    uplink_destroy(&uplink);
+
+    reactor_unlock(endpoint->reactor);
+    for (size_t i = 0; i < COUNT_OF(tasks); i++)
+        assert_ok(task_finish(tasks[i]));
+    reactor_lock(endpoint->reactor);
+    stop_stand_in(&stand_in);
+}

@@ -1,0 +1,330 @@
+/* Publishers and subscribers on one reactor, so that each test decides what has been read by when. */
+#include <stdlib.h>
+
+#include "base/policy.h"
+#include "link/subscriber_state.h"
+#include "unit/endpoint.h"
+
+enum { BODY_SIZE = 10000, WINDOW_COUNT = SUBSCRIBER_WINDOW / BODY_SIZE, SHORT_STALL_MS = 20 };
+
+static endpoint_t *endpoint;
+
+static void drop_subscriber(void *subscriber)
+{
+    subscriber_t *self = subscriber;
+    subscriber_destroy(&self);
+}
+
+static subscriber_t *subscribe_with(subscriber_config_t config)
+{
+    if (!endpoint)
+        endpoint = open_endpoint();
+    config.connection = endpoint->id;
+    config.on_ready = endpoint_signal;
+    config.user = endpoint;
+    if (config.stall_timeout_ms == 0)
+        config.stall_timeout_ms = ZJMS_FOREVER;
+    subscriber_t *subscriber = NULL;
+    assert_ok(subscriber_new(endpoint->reactor, endpoint->home, &config, &subscriber));
+    test_defer(drop_subscriber, subscriber);
+    return subscriber;
+}
+
+static subscriber_t *subscribe(const char *topic, const char *selector)
+{
+    return subscribe_with((subscriber_config_t){.topic = slice_of(topic), .selector = slice_of(selector)});
+}
+
+static route_t *route_on(publisher_t *publisher, slice_t topic)
+{
+    route_t *route = NULL;
+    zjms_err_t err = route_new(publisher, topic, POLICY_DEFAULTS.stall_timeout_ms, &route);
+    if (err != ZJMS_OK)
+        assert_ok(err);
+    return route;
+}
+
+static zjms_err_t publish_by(publisher_t *publisher, const outgoing_t *message, int64_t deadline_ms)
+{
+    route_t *route = route_on(publisher, message->run.envelope.destination);
+    zjms_err_t err;
+    while ((err = route_admit(route, message)) == ZJMS_EFULL && route_wait(route, &endpoint->changed, deadline_ms))
+        continue;
+    if (err == ZJMS_OK)
+        err = route_publish(route, message);
+    route_destroy(&route);
+    return err;
+}
+
+static void publish_message(const outgoing_t *message)
+{
+    assert_ok(publish_by(endpoint->publisher, message, clock_boot_ms() + PATIENCE_MS));
+}
+
+static void publish(const char *topic, size_t size, int count)
+{
+    for (int i = 0; i < count; i++) {
+        outgoing_t message = endpoint_message(endpoint, topic, size);
+        publish_message(&message);
+    }
+}
+
+static void confirm(void)
+{
+    assert_ok(publisher_confirm(endpoint->publisher, clock_boot_ms() + PATIENCE_MS));
+}
+
+static arrival_t take(subscriber_t *subscriber)
+{
+    arrival_t arrival;
+    ENDPOINT_AWAIT(endpoint, subscriber_socket(subscriber), subscriber_take(subscriber, &arrival));
+    return arrival;
+}
+
+static uint64_t number_of(arrival_t arrival)
+{
+    return arrival.envelope.sequence + arrival.index;
+}
+
+/* The numbers of all that is ready, each followed by a space. */
+static const char *take_all(subscriber_t *subscriber)
+{
+    const char *numbers = "";
+    for (arrival_t arrival; subscriber_take(subscriber, &arrival);)
+        numbers = test_format("%s%d ", numbers, (int)number_of(arrival));
+    return numbers;
+}
+
+TEST_EACH(each_subscriber_gets_what_its_pattern_and_selector_match_in_the_order_sent, 2)
+{
+    subscriber_t *exact = subscribe("topic:a.x", NULL);
+    subscriber_t *twin = subscribe("topic:a.x", NULL);
+    subscriber_t *word = subscribe("topic:*.y", NULL);
+    subscriber_t *rest = subscribe("topic:a.>", NULL);
+    subscriber_t *urgent = subscribe("topic:>", "JMSTimestamp > 3");
+    subscriber_t *distant = subscribe_with((subscriber_config_t){.topic = slice_of("topic:>"), .no_local = true});
+    const char *topics[] = {"topic:a.x", "topic:a.y", "topic:b.y", "topic:a.x", "topic:a.y.z", "topic:a"};
+    for (size_t i = 0; i < COUNT_OF(topics); i++) {
+        outgoing_t message = endpoint_message(endpoint, topics[i], _i == 0 ? 8 : 100000);
+        message.run.envelope.timestamp_ms = (int64_t)i;
+        publish_message(&message);
+    }
+    confirm();
+    ck_assert_str_eq(take_all(exact), "0 3 ");
+    ck_assert_str_eq(take_all(twin), "0 3 ");
+    ck_assert_str_eq(take_all(word), "1 2 ");
+    ck_assert_str_eq(take_all(rest), "0 1 3 4 ");
+    ck_assert_str_eq(take_all(urgent), "4 5 ");
+    ck_assert_str_eq(take_all(distant), "");
+}
+
+TEST(a_home_of_any_depth_works)
+{
+    const char *path = test_path("deep");
+    for (int i = 0; i < 8; i++)
+        path = test_format("%s/%0100d", path, i);
+    setenv("ZJMS_HOME", path, 1);
+    subscriber_t *subscriber = subscribe("topic:t", NULL);
+    publish("topic:t", 8, 1);
+    ck_assert_uint_eq(number_of(take(subscriber)), 0);
+}
+
+TEST(a_late_subscriber_gets_all_that_follows_and_nothing_that_was_batched_before)
+{
+    subscriber_t *early = subscribe("topic:t", NULL);
+    publish("topic:t", 8, 3);
+    subscriber_t *late = subscribe("topic:t", NULL);
+    publish("topic:t", 8, 2);
+    confirm();
+    ck_assert_str_eq(take_all(early), "0 1 2 3 4 ");
+    ck_assert_str_eq(take_all(late), "3 4 ");
+    ck_assert_uint_eq(subscriber_missed(late, NULL), 0);
+}
+
+TEST(waiting_messages_come_by_priority_once_due_and_unless_expired)
+{
+    subscriber_t *subscriber = subscribe("topic:t", NULL);
+    int64_t now_ms = clock_boot_ms();
+    const run_t runs[] = {
+        {.envelope.priority = 4, .expires_ms = NEVER, .due_ms = RUN_AT_ONCE},
+        {.envelope.priority = 9, .expires_ms = now_ms, .due_ms = RUN_AT_ONCE},
+        {.envelope.priority = 9, .expires_ms = NEVER, .due_ms = now_ms + 1000000},
+        {.envelope.priority = 7, .expires_ms = now_ms + 1000000, .due_ms = RUN_AT_ONCE},
+        {.envelope.priority = 4, .expires_ms = NEVER, .due_ms = now_ms - 10},
+    };
+    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+        outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
+        message.run.envelope.priority = runs[i].envelope.priority;
+        message.run.expires_ms = runs[i].expires_ms;
+        message.run.due_ms = runs[i].due_ms;
+        publish_message(&message);
+    }
+    confirm();
+    ck_assert_str_eq(take_all(subscriber), "3 0 4 ");
+
+    subscriber_counters_t counters;
+    ck_assert(subscriber_counters_read(endpoint->home, subscriber->id, &counters));
+    ck_assert(counters.received == 3 && counters.expired == 1 && counters.waiting == 1 && counters.publishers == 1);
+}
+
+TEST(delayed_messages_come_in_the_order_due_and_never_early)
+{
+    enum { COUNT = 50 };
+    subscriber_t *subscriber = subscribe("topic:t", NULL);
+    inbox_t *inbox = &subscriber->inbox;
+    int64_t start_ms = clock_boot_ms() + 1000000;
+    for (int i = 0; i < COUNT; i++) {
+        outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
+        message.run.due_ms = start_ms + i * 37 % COUNT;
+        publish_message(&message);
+    }
+    confirm();
+    for (int i = 0; i < COUNT; i++) {
+        ck_assert(!inbox_release_due(inbox, start_ms + i));
+        ck_assert(inbox_release_due(inbox, start_ms + i + 1));
+        ck_assert_int_eq(take(subscriber).due_ms, start_ms + i);
+    }
+}
+
+TEST(delayed_messages_do_not_use_up_the_room_of_others)
+{
+    subscriber_t *subscriber = subscribe("topic:t", NULL);
+    for (int i = 0; i < 2 * WINDOW_COUNT; i++) {
+        outgoing_t message = endpoint_message(endpoint, "topic:t", BODY_SIZE);
+        message.run.due_ms = clock_boot_ms() + 1000000;
+        publish_message(&message);
+    }
+    publish("topic:t", 8, 1);
+    ck_assert_uint_eq(number_of(take(subscriber)), (uint64_t)2 * WINDOW_COUNT);
+}
+
+static int fill(const char *topic)
+{
+    for (int count = 0;; count++) {
+        outgoing_t message = endpoint_message(endpoint, topic, BODY_SIZE);
+        if (publish_by(endpoint->publisher, &message, 0) == ZJMS_EFULL) {
+            endpoint->sequence--;
+            return count;
+        }
+        ck_assert_int_le(count, WINDOW_COUNT);
+    }
+}
+
+TEST(a_full_subscriber_holds_back_only_what_it_wants_and_only_until_it_takes_something)
+{
+    subscriber_t *slow = subscribe("topic:t", "JMSPriority = 4");
+    route_t *route = route_on(endpoint->publisher, slice_of("topic:t"));
+    ck_assert(route_has_room(route));
+    fill("topic:t");
+    ck_assert(!route_has_room(route));
+    assert_err(route_explain_full(route), ZJMS_EFULL);
+    assert_contains(zjms_error_detail(), "topic:t is full");
+
+    outgoing_t unwanted = endpoint_message(endpoint, "topic:t", 8);
+    unwanted.run.envelope.priority = 5;
+    assert_ok(publish_by(endpoint->publisher, &unwanted, 0));
+
+    confirm();
+    take(slow);
+    take(slow);
+    ENDPOINT_AWAIT(endpoint, NULL, route_has_room(route));
+    route_destroy(&route);
+}
+
+TEST(a_full_subscriber_that_closes_lets_its_publisher_go_on)
+{
+    endpoint = open_endpoint();
+    subscriber_t *subscriber = NULL;
+    const subscriber_config_t config = {.connection = endpoint->id,
+                                        .topic = slice_of("topic:t"),
+                                        .stall_timeout_ms = ZJMS_FOREVER,
+                                        .on_ready = endpoint_signal,
+                                        .user = endpoint};
+    assert_ok(subscriber_new(endpoint->reactor, endpoint->home, &config, &subscriber));
+    fill("topic:t");
+    subscriber_destroy(&subscriber);
+    publish("topic:t", 8, 1);
+    assert_ok(publisher_close(endpoint->publisher, NEVER));
+}
+
+TEST_EACH(a_skipped_subscriber_is_told_exactly_what_it_missed_and_where, 2)
+{
+    enum { COUNT = 3 * WINDOW_COUNT };
+    subscriber_t *subscriber = subscribe_with((subscriber_config_t){
+        .topic = slice_of("topic:t"), .on_slow = (zjms_on_slow_t)_i, .stall_timeout_ms = SHORT_STALL_MS});
+    publish("topic:t", BODY_SIZE, COUNT);
+
+    /* The last gap is told although nothing more is published. */
+    uint64_t received = 0;
+    for (int64_t deadline_ms = clock_boot_ms() + PATIENCE_MS; received + subscriber_missed(subscriber, NULL) < COUNT;) {
+        arrival_t arrival;
+        if (subscriber_take(subscriber, &arrival))
+            ck_assert(number_of(arrival) == received++ && arrival.missed == 0);
+        else
+            endpoint_wait(endpoint, subscriber_socket(subscriber), deadline_ms);
+    }
+    ck_assert_uint_le(received, WINDOW_COUNT + RUN_BATCH_SIZE / BODY_SIZE + 1);
+
+    route_t *route = route_on(endpoint->publisher, slice_of("topic:t"));
+    ENDPOINT_AWAIT(endpoint, NULL, route_has_room(route));
+    route_destroy(&route);
+    publish("topic:t", 8, 1);
+    arrival_t next = take(subscriber);
+    ck_assert(number_of(next) == COUNT && next.missed == COUNT - received && !next.missed_unknown);
+}
+
+TEST(publishers_that_come_and_go_cannot_grow_a_buffer_without_end)
+{
+    enum { PUBLISHERS = 16, SIZE = 3 << 20 };
+    subscriber_t *subscriber =
+        subscribe_with((subscriber_config_t){.topic = slice_of("topic:t"), .on_slow = ZJMS_ON_SLOW_DROP});
+    for (int i = 0; i < PUBLISHERS; i++) {
+        uid128_t id;
+        publisher_t *publisher = NULL;
+        assert_ok(uid_random(&id));
+        assert_ok(publisher_new(endpoint->reactor, endpoint->home, id, endpoint_signal, endpoint, &publisher));
+        outgoing_t message = endpoint_message(endpoint, "topic:t", SIZE);
+        assert_ok(publish_by(publisher, &message, 0));
+        assert_ok(publisher_close(publisher, NEVER));
+        publisher_destroy(&publisher);
+    }
+    ck_assert_uint_eq(subscriber->counters->waiting, SUBSCRIBER_LIMIT / SIZE + 1);
+    ck_assert_uint_eq(subscriber->counters->waiting + subscriber_missed(subscriber, NULL), PUBLISHERS);
+}
+
+TEST(a_publisher_that_cannot_wait_leaves_the_count_and_no_gap_of_unknown_size)
+{
+    enum { COUNT = 100 };
+    subscriber_t *subscriber = subscribe("topic:t", NULL);
+    publish("topic:t", BODY_SIZE, COUNT);
+    assert_err(publisher_close(endpoint->publisher, 0), ZJMS_ETIMEDOUT);
+    assert_contains(zjms_error_detail(), "topic:t");
+
+    uint64_t unknown_gaps = 0;
+    ENDPOINT_AWAIT(endpoint, subscriber_socket(subscriber),
+                   subscriber_missed(subscriber, &unknown_gaps) + subscriber->counters->waiting == COUNT);
+    ck_assert_uint_eq(unknown_gaps, 0);
+}
+
+TEST(a_route_knows_whether_a_stored_subscription_wants_a_message)
+{
+    endpoint = open_endpoint();
+    route_t *route = route_on(endpoint->publisher, slice_of("topic:a.b"));
+    ck_assert(!route_has_stored(route));
+    const subscription_record_t stored = {
+        .key = slice_of("subscription:1"), .topic = slice_of("topic:a.*"), .selector = slice_of("JMSPriority > 4")};
+    assert_ok(subscription_record_put(endpoint->home, &stored));
+    ck_assert(route_has_stored(route));
+
+    outgoing_t message = endpoint_message(endpoint, "topic:a.b", 8);
+    assert_ok(route_admit(route, &message));
+    ck_assert(!route_is_stored(route));
+    message.run.envelope.priority = 5;
+    assert_ok(route_admit(route, &message));
+    ck_assert(route_is_stored(route));
+
+    assert_ok(record_remove(endpoint->home, REGISTRY_SUBSCRIPTIONS, stored.key));
+    assert_ok(route_admit(route, &message));
+    ck_assert(!route_is_stored(route));
+    route_destroy(&route);
+}
