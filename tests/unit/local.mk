@@ -17,3 +17,4 @@ tests_unit_unit_SOURCES += tests/unit/endpoint.h
 tests_unit_unit_SOURCES += tests/unit/registry_test.c
 tests_unit_unit_SOURCES += tests/unit/reactor_test.c
 tests_unit_unit_SOURCES += tests/unit/topic_link_test.c
+tests_unit_unit_SOURCES += tests/unit/router_test.c

@@ -1,0 +1,201 @@
+/* The dispatcher as a process: starting, stopping, and its manners. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "support/home.h"
+
+static bool exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+static pid_t recorded_pid(void)
+{
+    return (pid_t)strtol(test_read_file("home/dispatcher.pid", NULL), NULL, 10);
+}
+
+static void expect_service(void)
+{
+    ck_assert_str_eq(output_of("zjms-send queue:alive yes && zjms-recv --count 1 queue:alive"), "yes\n");
+}
+
+TEST(it_starts_with_no_settings_and_leaves_no_pid_or_socket_behind)
+{
+    process_t *dispatcher = process_start("zjms-dispatcher");
+    process_await_errors(dispatcher, "info: ready");
+    ck_assert_int_eq(recorded_pid(), process_pid(dispatcher));
+    struct stat status;
+    ck_assert(stat("home", &status) == 0 && (status.st_mode & 0777) == 0700);
+    expect_service();
+
+    process_signal(dispatcher, SIGTERM);
+    assert_contains(process_errors(assert_exit(dispatcher, 0)), "info: stopped");
+    ck_assert_str_eq(process_output(dispatcher), "");
+    ck_assert(!exists("home/dispatcher.pid") && !exists("home/dispatcher.sock"));
+}
+
+TEST(a_second_dispatcher_is_refused_and_the_first_goes_on)
+{
+    pid_t first = process_pid(test_dispatcher(test_home_start(NULL)));
+    const char *complaint = test_format("already running in %s as process %d", test_path("home"), (int)first);
+    assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher"), 1)), complaint);
+    assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher --detach"), 1)), complaint);
+    ck_assert_int_eq(recorded_pid(), first);
+    expect_service();
+}
+
+TEST(a_bad_setting_stops_it_before_it_touches_anything)
+{
+    test_home_t *home = test_home_new("\nmax_memroy = 1GiB\n");
+    assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher --detach"), 2)), "zjms.conf, line 2");
+    assert_exit(process_run("zjms-dispatcher --check"), 2);
+    test_home_configure(home, "listen = tcp://127.0.0.1:1\n");
+    assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher"), 2)), "key_file");
+    test_home_configure(home, "max_memory = 1GiB\n");
+    assert_exit(process_run("zjms-dispatcher --check"), 0);
+    ck_assert(!exists("home/store"));
+}
+
+TEST(detach_returns_when_ready_and_lets_go_of_every_pipe)
+{
+    ck_assert_str_eq(output_of("zjms-dispatcher --detach 2>&1 7>&1 <&- | cat"), "");
+    pid_t pid = recorded_pid();
+    ck_assert_int_eq(getsid(pid), pid);
+    assert_contains(test_read_file("home/dispatcher.log", NULL), "info: ready");
+    expect_service();
+    kill(pid, SIGTERM);
+    WAIT_UNTIL(strstr(test_read_file("home/dispatcher.log", NULL), "info: stopped"));
+}
+
+TEST(a_home_may_have_a_path_too_long_for_a_socket)
+{
+    setenv("ZJMS_HOME", test_path(test_format("%0200d/%0200d", 1, 2)), 1);
+    process_t *dispatcher = process_start("zjms-dispatcher");
+    process_await_errors(dispatcher, "info: ready");
+    expect_service();
+    process_signal(dispatcher, SIGINT);
+    assert_exit(dispatcher, 0);
+}
+
+TEST(temporary_gives_the_commands_status_and_removes_its_home)
+{
+    process_t *run = process_run("zjms-dispatcher --temporary -- sh -c "
+                                 "'zjms-send queue:q hi && zjms-recv --count 1 queue:q && echo $ZJMS_HOME; exit 7'");
+    assert_contains(process_output(assert_exit(run, 7)), test_format("hi\n%s", test_path("zjms-")));
+    ck_assert_str_eq(process_errors(run), "");
+    assert_exit(process_run("zjms-dispatcher --temporary -- no-such-command"), 127);
+    assert_exit(process_run("zjms-dispatcher --temporary"), 2);
+    ck_assert_str_eq(output_of("find . -name 'zjms-*' -o -name store"), "");
+}
+
+TEST(temporary_passes_a_signal_on_and_still_cleans_up)
+{
+    process_t *run = process_start("zjms-dispatcher --temporary -- sh -c 'cat $ZJMS_HOME/dispatcher.pid; exec cat'");
+    process_await_output(run, "\n");
+    kill(process_pid(run), SIGTERM);
+    WAIT_UNTIL(!process_is_running(run));
+    pid_t dispatcher = (pid_t)strtol(process_output(assert_exit(run, 128 + SIGTERM)), NULL, 10);
+    ck_assert_int_eq(kill(dispatcher, 0), -1);
+    ck_assert_str_eq(output_of("find . -name 'zjms-*'"), "");
+}
+
+static const char *context_switches(pid_t pid)
+{
+    return output_of("cat /proc/%d/task/*/status | grep ctxt_switches", (int)pid);
+}
+
+static bool sleeps_throughout(pid_t pid, int64_t duration_ms)
+{
+    const char *before = context_switches(pid);
+    let_time_pass(duration_ms);
+    return strcmp(before, context_switches(pid)) == 0;
+}
+
+TEST(an_idle_dispatcher_never_wakes)
+{
+    pid_t pid = process_pid(test_dispatcher(test_home_start(NULL)));
+    expect_service();
+    WAIT_UNTIL(sleeps_throughout(pid, 1100));
+}
+
+static int connect_silently(void)
+{
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "home/dispatcher.sock"};
+    ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+    return fd;
+}
+
+TEST(running_out_of_descriptors_refuses_newcomers_and_spares_those_connected)
+{
+    test_home_t *home = test_home_new(NULL);
+    test_dispatcher_start_with(home, "ulimit -n 64;");
+    process_t *receiver = process_start("zjms-recv --count 2 queue:q");
+    process_t *sender = process_start("zjms-send queue:q");
+    process_write(sender, "before\n");
+    process_await_output(receiver, "before\n");
+
+    int crowd[200];
+    for (size_t i = 0; i < COUNT_OF(crowd); i++)
+        crowd[i] = connect_silently();
+    process_await_errors(test_dispatcher(home), "file descriptors have run out");
+    process_write(sender, "during\n");
+    assert_exit(sender, 0);
+    ck_assert_str_eq(process_output(assert_exit(receiver, 0)), "before\nduring\n");
+
+    for (size_t i = 0; i < COUNT_OF(crowd); i++)
+        close(crowd[i]);
+    expect_service();
+}
+
+TEST(too_few_descriptors_is_an_error_and_not_an_abort)
+{
+    assert_contains(process_errors(assert_exit(process_run("ulimit -n 20; zjms-dispatcher"), 1)), "ulimit -n");
+}
+
+TEST(bytes_that_are_no_protocol_hurt_nobody)
+{
+    test_home_start(NULL);
+    unsigned seed = 1;
+    for (int round = 0; round < 50; round++) {
+        char bytes[2000];
+        for (size_t i = 0; i < sizeof bytes; i++)
+            bytes[i] = (char)(rand_r(&seed) % (round % 2 ? 256 : 8));
+        int fd = connect_silently();
+        send(fd, bytes, sizeof bytes, MSG_NOSIGNAL);
+        close(fd);
+    }
+    expect_service();
+}
+
+/* Ledgers are what tells a message that was never seen from one that may have been. */
+TEST(ledgers_from_another_boot_are_not_believed)
+{
+    test_home_t *home = test_home_start(NULL);
+    process_t *receiver = process_start("zjms-recv --ready-file ready queue:q");
+    WAIT_UNTIL(exists("ready"));
+    const char *marker = test_read_file("home/ledgers/.boot", NULL);
+    test_dispatcher_kill(home);
+    process_kill(receiver);
+    ck_assert_str_ne(output_of("ls home/ledgers"), "");
+
+    test_write_file("home/ledgers/.boot", "another boot\n");
+    test_write_file("home/ledgers/torn", "x");
+    test_dispatcher_start(home);
+    ck_assert_str_eq(output_of("ls home/ledgers"), "");
+    ck_assert_str_eq(test_read_file("home/ledgers/.boot", NULL), marker);
+    expect_service();
+}
+
+TEST(the_label_is_kept_from_one_start_to_the_next)
+{
+    test_home_t *home = test_home_start("host = edge-7\n");
+    test_dispatcher_stop(home);
+    test_home_configure(home, "");
+    test_dispatcher_start(home);
+    assert_contains(process_errors(test_dispatcher(home)), "ready: host edge-7,");
+}
