@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/numbers.h"
 #include "base/utf8.h"
 
 typedef struct {
@@ -18,9 +19,14 @@ typedef struct {
     buffer_t value;
 } reader_t;
 
-static bool is_blank(char c)
+/* The size of the blank that `text` starts with, or 0. Besides Java's there are the invisible ones that get pasted. */
+static size_t blank_size(slice_t text)
 {
-    return c == ' ' || c == '\t' || c == '\f';
+    static const char *const blanks[] = {" ", "\t", "\f", "\u00a0", "\u200b", "\ufeff"};
+    for (size_t i = 0; i < COUNT_OF(blanks); i++)
+        if (slice_starts_with(text, blanks[i]))
+            return strlen(blanks[i]);
+    return 0;
 }
 
 static slice_t after(slice_t text, size_t count)
@@ -30,14 +36,14 @@ static slice_t after(slice_t text, size_t count)
 
 static slice_t skip_blanks(slice_t text)
 {
-    while (text.size > 0 && is_blank(*text.data))
-        text = after(text, 1);
+    for (size_t size; (size = blank_size(text)) > 0;)
+        text = after(text, size);
     return text;
 }
 
 static slice_t trim_end(slice_t text)
 {
-    while (text.size > 0 && is_blank(text.data[text.size - 1]))
+    while (text.size > 0 && blank_size(after(text, text.size - 1)) > 0)
         text.size--;
     return text;
 }
@@ -66,7 +72,7 @@ static bool next_line_is_indented(const reader_t *self)
 {
     reader_t ahead = {.rest = self->rest};
     slice_t line = next_line(&ahead);
-    return skip_blanks(line).size > 0 && is_blank(*line.data);
+    return skip_blanks(line).size > 0 && blank_size(line) > 0;
 }
 
 /* Gather the next entry's lines. `entry` stays empty after a blank line or a comment. */
@@ -121,12 +127,20 @@ static char unescape(char c)
     return (char)(c == 't' ? '\t' : c == 'n' ? '\n' : c == 'r' ? '\r' : c == 'f' ? '\f' : c);
 }
 
-/* Unescape up to the first of `stops`, and end `out` with a NUL. */
-static zjms_err_t take_text(slice_t *text, const char *stops, buffer_t *out)
+/* Unescape a key or a value, and end `out` with a NUL. */
+static zjms_err_t take_text(slice_t *text, bool is_key, buffer_t *out)
 {
     buffer_clear(out);
     size_t wanted = 0;
-    while (text->size > 0 && !strchr(stops, *text->data)) {
+    while (text->size > 0) {
+        size_t blank = blank_size(*text);
+        if (is_key && (blank > 0 || *text->data == '=' || *text->data == ':'))
+            break;
+        if (blank > 0) {
+            buffer_append(out, text->data, blank);
+            *text = after(*text, blank);
+            continue;
+        }
         bool escaped = *text->data == '\\' && text->size > 1;
         if (escaped && text->data[1] == 'u') {
             zjms_err_t err = take_code_point(text, out);
@@ -138,8 +152,7 @@ static zjms_err_t take_text(slice_t *text, const char *stops, buffer_t *out)
         char c = (char)(escaped ? unescape(text->data[1]) : *text->data);
         buffer_append(out, &c, 1);
         *text = after(*text, escaped ? 2 : 1);
-        if (escaped || !is_blank(c))
-            wanted = out->size;
+        wanted = out->size;
     }
     out->size = wanted;
     buffer_append(out, "", 1);
@@ -154,12 +167,12 @@ static zjms_err_t read_entry(reader_t *self, properties_fn *accept, void *user)
         return err;
     if (memchr(text.data, '\0', text.size))
         return error_set(ZJMS_ECONFIG, "there is a NUL byte; save the file as UTF-8 text");
-    if ((err = take_text(&text, "=: \t\f", &self->key)) != ZJMS_OK)
+    if ((err = take_text(&text, true, &self->key)) != ZJMS_OK)
         return err;
     text = skip_blanks(text);
     if (slice_starts_with(text, "=") || slice_starts_with(text, ":"))
         text = skip_blanks(after(text, 1));
-    if ((err = take_text(&text, "", &self->value)) != ZJMS_OK)
+    if ((err = take_text(&text, false, &self->value)) != ZJMS_OK)
         return err;
     return accept(user, self->key.data, self->value.data);
 }

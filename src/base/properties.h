@@ -1,6 +1,7 @@
 /*
  * The reader of Java properties files. It takes the whole syntax of java.util.Properties in UTF-8, Latin-1, or
- * UTF-16 with a byte-order mark. Unlike Java it drops the unescaped spaces at the end of a value.
+ * UTF-16 with a byte-order mark. Unlike Java it drops the unescaped spaces at the end of a value, and takes a
+ * no-break or zero-width space for a space.
  */
 #ifndef BASE_PROPERTIES_H
 #define BASE_PROPERTIES_H

@@ -43,6 +43,7 @@ TEST(every_form_of_the_java_syntax_is_read)
         {"\\u0041=\\u00e9\\u20AC\\ud83d\\ude00\\u0020", "[A|é€😀 ]"},
         {"a=\\u00\\\n  41", "[a|A]"},
         {"\xef\xbb\xbf# first\na=café", "[a|café]"},
+        {"\u00a0a\u00a0=\u00a0x\u00a0y\u00a0\n\ufeffb=\u200b\\u00a0", "[a|x\u00a0y][b|\u00a0]"},
         {"a=caf\xe9", "[a|café]"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
