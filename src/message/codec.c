@@ -54,10 +54,7 @@ __attribute__((flatten)) void codec_encode(const zjms_value_t *value, encoding_t
         msgpack_pack_float(&packer, (float)value->real);
         break;
     case ZJMS_DOUBLE:
-        /* Not msgpack_pack_double, which in some versions packs a whole number as an integer. */
-        encoding->head[0] = (char)0xcb;
-        big_endian_write(encoding->head + 1, value_bits(value), sizeof(double));
-        encoding->head_size = 1 + sizeof(double);
+        msgpack_pack_double(&packer, value->real);
         break;
     case ZJMS_STRING:
         msgpack_pack_str(&packer, value->size);
@@ -115,6 +112,8 @@ zjms_value_t codec_unpack(slice_t values, size_t *offset)
     msgpack_zone unused = {0}; /* only arrays and maps take memory, and no value is one */
     msgpack_object object = {0};
     msgpack_unpack(values.data, values.size, offset, &unused, &object);
+    /* Content is found from its end, since msgpack-c gives no pointer to what is empty. */
+    const char *end = values.data + *offset;
     switch (object.type) {
     case MSGPACK_OBJECT_BOOLEAN:
         return zjms_bool(object.via.boolean);
@@ -126,9 +125,9 @@ zjms_value_t codec_unpack(slice_t values, size_t *offset)
     case MSGPACK_OBJECT_FLOAT64:
         return zjms_double(object.via.f64);
     case MSGPACK_OBJECT_STR:
-        return zjms_string_n(object.via.str.ptr, object.via.str.size);
+        return zjms_string_n(end - object.via.str.size, object.via.str.size);
     case MSGPACK_OBJECT_BIN:
-        return zjms_bytes(object.via.bin.ptr, object.via.bin.size);
+        return zjms_bytes(end - object.via.bin.size, object.via.bin.size);
     case MSGPACK_OBJECT_EXT:
         return ext_value(object.via.ext.type, (slice_t){object.via.ext.ptr, object.via.ext.size});
     default:

@@ -47,8 +47,8 @@ zjms_err_t zjms_message_set_property(zjms_message_t *self, const char *name, zjm
         return error_set(
             ZJMS_ENOTWRITEABLE,
             "the properties of a received message are read-only: call zjms_message_clear_properties first");
-    if (value.type == ZJMS_CHAR || value.type == ZJMS_BYTES)
-        return error_set(ZJMS_EFORMAT, "a property cannot be of type %s: only a body can hold one",
+    if (value.type < ZJMS_NULL || value.type > ZJMS_STRING || value.type == ZJMS_CHAR)
+        return error_set(ZJMS_EFORMAT, "a property cannot be of type %s: use a bool, a number or a string",
                          zjms_type_name(value.type));
     err = value_check(&value);
     return err != ZJMS_OK ? err : pairs_set(&self->properties, key, &value, ITEM_MAX_PROPERTIES_SIZE);
