@@ -23,3 +23,4 @@ CLEANFILES += tests/support/trees.c
 tests/support/trees.c: config.status
 	$(AM_V_GEN)$(MKDIR_P) tests/support && printf 'const char %s_tree[] = "%s";\n' \
 		source '$(abs_top_srcdir)' build '$(abs_top_builddir)' >$@
+libsupport_la_SOURCES += tests/support/values.h
