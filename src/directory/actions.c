@@ -127,8 +127,10 @@ static zjms_err_t change_topic(catalog_t *catalog, slice_t name, bool exists)
     if (name_is_queue(name))
         return error_set(ZJMS_EDESTINATION, "a name that starts with queue: is not a topic's");
     buffer_t topic = {0};
-    buffer_append(&topic, NAME_TOPIC, NAME_PREFIX_SIZE);
-    buffer_append(&topic, name_bare(name).data, name_bare(name).size);
+    if (!name_is_topic(name))
+        buffer_append(&topic, NAME_TOPIC, NAME_PREFIX_SIZE);
+    if (name.data)
+        buffer_append(&topic, name.data, name.size);
     slice_t key = buffer_slice(&topic), empty_array = {"\x90", 1};
     zjms_err_t err = topic.failed ? error_no_memory() : check_lasting(key, false);
     if (err == ZJMS_OK && exists)
