@@ -40,6 +40,15 @@ PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
     [have_check=no; AC_MSG_WARN([Check is missing, so there are no tests: on Debian or Ubuntu, install check])])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
+dnl ZJMS_PEER(VARIABLE, pkg-config module): a client library that only the benchmark uses.
+AC_DEFUN([ZJMS_PEER],
+    [PKG_CHECK_MODULES([$1], [$2], [have_$1=yes; AC_DEFINE([HAVE_$1], [1], [The benchmark has $2.])], [have_$1=no])
+     AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
+
+ZJMS_PEER([HIREDIS], [hiredis])
+ZJMS_PEER([NATS], [libnats])
+ZJMS_PEER([RABBITMQ], [librabbitmq])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])

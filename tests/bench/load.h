@@ -1,0 +1,52 @@
+/* What a trial asks of a peer, and the figures that come out. */
+#ifndef BENCH_LOAD_H
+#define BENCH_LOAD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    SEND_NON_PERSISTENT,
+    SEND_SYNCHRONOUS, /* persistent, each confirmed before the next */
+    SEND_PIPELINED,   /* persistent, confirmed later */
+    SEND_TRANSACTED,  /* persistent, TRANSACTION_SIZE to a commit */
+} sending_t;
+
+enum { TRANSACTION_SIZE = 1000, DEFAULT_BODY_SIZE = 128, MAX_PRODUCERS = 16, MAX_CONSUMERS = 100 };
+
+typedef struct {
+    bool queue;         /* else a topic */
+    bool round_trip;    /* the consumer sends each message back, and the producer waits for it */
+    bool startup;       /* no traffic: time the server's start and watch it idle */
+    bool consume_later; /* the consumer starts once the producers have ended */
+    bool selector;      /* messages have three properties, and the consumer a selector that passes them all */
+    bool disturbed;     /* another process syncs flat out meanwhile */
+    bool across_hosts;
+    bool lanes_by_selector; /* the lanes share one queue and each has a selector; else each is a queue */
+    sending_t sending;
+    size_t body_size;
+    int producers;
+    int consumers;    /* processes, each of which gets every message */
+    int lanes;        /* that a producer sends to in turn, each with a consumer object of its own */
+    int64_t rate;     /* messages a second, or 0 for flat out */
+    uint64_t backlog; /* queue this many, then kill and restart the server, then drain; or 0 */
+} load_t;
+
+typedef enum {
+    FIGURE_RATE,       /* messages a second that reach every consumer, or are confirmed if none is consuming */
+    FIGURE_DELIVERIES, /* a second, to all consumers together */
+    FIGURE_MEDIAN_US,
+    FIGURE_P99_US,
+    FIGURE_P999_US,
+    FIGURE_MEMORY_MIB,
+    FIGURE_FIRST_MESSAGE_MS,
+    FIGURE_IDLE_CPU_PERCENT,
+    FIGURE_COUNT
+} figure_t;
+
+typedef struct {
+    double of[FIGURE_COUNT];
+} figures_t;
+
+#endif

@@ -1,0 +1,298 @@
+/* zjms, through its public API and its tools: a new message for each send, and consumers that auto-acknowledge. */
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <zjms.h>
+
+#include "bench/peer.h"
+#include "bench/timing.h"
+
+/* Across hosts, consumers and their queue are on the far one. */
+#define NEAR "near"
+#define FAR "far"
+#define KEY_FILE "group.key"
+#define SELECTOR "region = 'EMEA' AND quantity > 0 AND price < 1000.5"
+
+enum { RETRY_NS = 10 * NS_PER_MS };
+
+#define must(call) ((call) == ZJMS_OK ? (void)0 : role_fail("%s: %s", #call, zjms_error_detail()))
+
+typedef struct {
+    zjms_connection_t *connection;
+    zjms_session_t *session;
+} client_t;
+
+typedef struct {
+    role_t *role;
+    sem_t finished;
+} listening_t;
+
+static bool needs_dispatcher(const load_t *load)
+{
+    return load->queue || load->disturbed || load->across_hosts;
+}
+
+static bool configure_host(const venue_t *venue, const char *host, int port, int peer_port)
+{
+    char file[64];
+    snprintf(file, sizeof file, "%s/zjms.conf", host);
+    return venue_run(venue, (const char *[]){"mkdir", "-m", "700", host, NULL}) &&
+           venue_write(venue, file,
+                       "host = %s\nlisten = tcp://127.0.0.1:%d\npeers = tcp://127.0.0.1:%d\nkey_file = %s/" KEY_FILE
+                       "\n",
+                       host, port, peer_port, venue->folder);
+}
+
+static bool start_far_host(venue_t *venue)
+{
+    return venue_run(venue, (const char *[]){"zjms-admin", "keygen", KEY_FILE, NULL}) &&
+           configure_host(venue, NEAR, venue->ports[0], venue->ports[1]) &&
+           configure_host(venue, FAR, venue->ports[1], venue->ports[0]) &&
+           venue_serve(venue, (const char *[]){"ZJMS_HOME=" FAR, "zjms-dispatcher", NULL});
+}
+
+static bool start(venue_t *venue, const load_t *load)
+{
+    const char *command[] = {"ZJMS_MAX_MEMORY=64MiB", "ZJMS_HOME=" NEAR, "zjms-dispatcher", NULL};
+    if (!needs_dispatcher(load))
+        return true;
+    return (!load->across_hosts || start_far_host(venue)) && venue_serve(venue, load->backlog ? command : command + 1);
+}
+
+static client_t open_client(const char *home, zjms_session_mode_t mode)
+{
+    client_t client;
+    zjms_factory_t *factory = NULL;
+    setenv("ZJMS_HOME", home, true);
+    must(zjms_factory_new(NULL, &factory));
+    must(zjms_connection_new(factory, &client.connection));
+    must(zjms_session_new(client.connection, mode, &client.session));
+    zjms_factory_destroy(&factory);
+    return client;
+}
+
+/* The process ends soon after, so what these make is never destroyed. */
+static zjms_destination_t *destination_of(const role_t *role, bool is_queue, const char *purpose, int lane)
+{
+    char text[128];
+    zjms_destination_t *destination = NULL;
+    snprintf(text, sizeof text, "%s:%s.%s%d", is_queue ? "queue" : "topic", role->name, purpose, lane);
+    must(zjms_destination_new(text, &destination));
+    return destination;
+}
+
+static zjms_destination_t *lane_of(const role_t *role, int lane)
+{
+    return destination_of(role, role->load->queue, "lane", role->load->lanes_by_selector ? 0 : lane);
+}
+
+static zjms_destination_t *replies_of(const role_t *role)
+{
+    return destination_of(role, role->load->queue, "replies", 0);
+}
+
+static zjms_producer_t *open_producer(client_t client, const zjms_destination_t *destination, sending_t sending)
+{
+    zjms_producer_t *producer = NULL;
+    must(zjms_producer_new(client.session, destination, &producer));
+    if (sending == SEND_NON_PERSISTENT)
+        must(zjms_producer_set_delivery_mode(producer, ZJMS_NON_PERSISTENT));
+    return producer;
+}
+
+static zjms_consumer_t *open_consumer(client_t client, const zjms_destination_t *destination, const char *selector)
+{
+    zjms_consumer_t *consumer = NULL;
+    must(zjms_consumer_new(client.session, destination, selector, &consumer));
+    return consumer;
+}
+
+static void send_bytes(zjms_producer_t *producer, const void *body, size_t size)
+{
+    zjms_message_t *message = NULL;
+    must(zjms_message_new_bytes(body, size, &message));
+    must(zjms_producer_send(producer, message));
+    zjms_message_destroy(&message);
+}
+
+/* Waits for the socket, as the other probes wait for their port, rather than inside the library. */
+static bool probe(role_t *role)
+{
+    if (!needs_dispatcher(role->load))
+        return true;
+    if (access(NEAR "/dispatcher.sock", F_OK) != 0)
+        return false;
+    client_t client = open_client(NEAR, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_destination_t *queue = destination_of(role, true, "probe", 0);
+    zjms_consumer_t *consumer = open_consumer(client, queue, NULL);
+    zjms_message_t *message = NULL;
+    must(zjms_connection_start(client.connection));
+    send_bytes(open_producer(client, queue, SEND_NON_PERSISTENT), role->body, role->load->body_size);
+    must(zjms_consumer_receive(consumer, ZJMS_FOREVER, &message));
+    return true;
+}
+
+/* The hosts have met once a name that was bound on one resolves on the other. */
+static void prepare(role_t *role)
+{
+    if (!role->load->across_hosts)
+        return;
+    const char *queue = zjms_destination_text(destination_of(role, true, "lane", 0));
+    const char *create[] = {"ZJMS_HOME=" FAR, "zjms-admin", "queue", "create", queue, NULL};
+    const char *bind[] = {"ZJMS_HOME=" FAR, "zjms-admin", "bind", role->name, queue, NULL};
+    const char *look_up[] = {"ZJMS_HOME=" NEAR, "zjms-admin", "lookup", role->name, NULL};
+    while (access(FAR "/dispatcher.sock", F_OK) != 0)
+        sleep_ns(RETRY_NS);
+    require(venue_run(role->venue, create) && venue_run(role->venue, bind));
+    while (!venue_run(role->venue, look_up))
+        sleep_ns(RETRY_NS);
+}
+
+static void disturb(role_t *role)
+{
+    client_t client = open_client(NEAR, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_producer_t *producer = open_producer(client, destination_of(role, true, "disturbance", 0), SEND_SYNCHRONOUS);
+    while (!role_is_stopping(role))
+        send_bytes(producer, role->body, role->load->body_size);
+    must(zjms_connection_close(client.connection));
+}
+
+static void on_completion(zjms_message_t *message, zjms_err_t err, const char *detail, void *user)
+{
+    (void)message, (void)user;
+    if (err != ZJMS_OK)
+        role_fail("an asynchronous send failed: %s", detail);
+}
+
+static zjms_message_t *new_message(const role_t *role)
+{
+    zjms_message_t *message = NULL;
+    must(zjms_message_new_bytes(role->body, role->load->body_size, &message));
+    if (role->load->selector) {
+        must(zjms_message_set_property(message, "region", zjms_string("EMEA")));
+        must(zjms_message_set_property(message, "quantity", zjms_int((int32_t)(role->count % 1000) + 1)));
+        must(zjms_message_set_property(message, "price", zjms_double(99.5)));
+    }
+    if (role->load->lanes_by_selector)
+        must(zjms_message_set_property(message, "lane", zjms_int(role->lane)));
+    return message;
+}
+
+static void stream(role_t *role, client_t client, zjms_producer_t **producers)
+{
+    sending_t sending = role->load->sending;
+    while (role_next(role)) {
+        zjms_message_t *message = new_message(role);
+        if (sending == SEND_PIPELINED)
+            must(zjms_producer_send_async(producers[role->lane], message, on_completion, NULL));
+        else
+            must(zjms_producer_send(producers[role->lane], message));
+        zjms_message_destroy(&message);
+        if (sending == SEND_TRANSACTED && (role->count % TRANSACTION_SIZE == 0 || role->stamp.is_last))
+            must(zjms_session_commit(client.session));
+    }
+}
+
+static zjms_value_t body_of(const zjms_message_t *message)
+{
+    zjms_value_t body = {0};
+    must(zjms_message_get_bytes(message, &body.data, &body.size));
+    return body;
+}
+
+static void request(role_t *role, client_t client, zjms_producer_t *producer)
+{
+    zjms_consumer_t *replies = open_consumer(client, replies_of(role), NULL);
+    must(zjms_connection_start(client.connection));
+    while (role_next(role)) {
+        zjms_message_t *reply = NULL;
+        send_bytes(producer, role->body, role->load->body_size);
+        must(zjms_consumer_receive(replies, ZJMS_FOREVER, &reply));
+        zjms_value_t body = body_of(reply);
+        role_take_reply(role, body.data, body.size);
+        zjms_message_destroy(&reply);
+    }
+}
+
+static void produce(role_t *role)
+{
+    const load_t *load = role->load;
+    client_t client =
+        open_client(NEAR, load->sending == SEND_TRANSACTED ? ZJMS_SESSION_TRANSACTED : ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_producer_t **producers = calloc((size_t)load->lanes, sizeof(zjms_producer_t *));
+    require(producers);
+    for (int i = 0; i < load->lanes; i++)
+        producers[i] =
+            i > 0 && load->lanes_by_selector ? producers[0] : open_producer(client, lane_of(role, i), load->sending);
+    if (load->round_trip)
+        request(role, client, producers[0]);
+    else
+        stream(role, client, producers);
+    must(zjms_connection_close(client.connection));
+    free(producers);
+}
+
+static void receive_from_one(role_t *role, client_t client)
+{
+    const load_t *load = role->load;
+    zjms_consumer_t *consumer = open_consumer(client, lane_of(role, 0), load->selector ? SELECTOR : NULL);
+    zjms_producer_t *replies = load->round_trip ? open_producer(client, replies_of(role), load->sending) : NULL;
+    must(zjms_connection_start(client.connection));
+    role_ready(role);
+    for (bool more = true; more;) {
+        zjms_message_t *message = NULL;
+        must(zjms_consumer_receive(consumer, ZJMS_FOREVER, &message));
+        zjms_value_t body = body_of(message);
+        more = role_take(role, body.data, body.size);
+        if (replies)
+            send_bytes(replies, body.data, body.size);
+        zjms_message_destroy(&message);
+    }
+}
+
+static zjms_err_t on_message(zjms_message_t *message, void *user)
+{
+    listening_t *listening = user;
+    zjms_value_t body = body_of(message);
+    if (!role_take(listening->role, body.data, body.size))
+        sem_post(&listening->finished);
+    return ZJMS_OK;
+}
+
+static void listen_to_lanes(role_t *role, client_t client)
+{
+    static listening_t listening;
+    listening.role = role;
+    sem_init(&listening.finished, 0, 0);
+    for (int i = 0; i < role->load->lanes; i++) {
+        char selector[32];
+        snprintf(selector, sizeof selector, "lane = %d", i);
+        zjms_consumer_t *consumer =
+            open_consumer(client, lane_of(role, i), role->load->lanes_by_selector ? selector : NULL);
+        must(zjms_consumer_set_listener(consumer, on_message, &listening));
+    }
+    must(zjms_connection_start(client.connection));
+    role_ready(role);
+    sem_wait(&listening.finished);
+}
+
+static void consume(role_t *role)
+{
+    client_t client = open_client(role->load->across_hosts ? FAR : NEAR, ZJMS_AUTO_ACKNOWLEDGE);
+    (role->load->lanes > 1 ? listen_to_lanes : receive_from_one)(role, client);
+    must(zjms_connection_close(client.connection));
+}
+
+const peer_t zjms_peers[] = {
+    {.name = "zjms",
+     .syncs = true,
+     .start = start,
+     .probe = probe,
+     .prepare = prepare,
+     .disturb = disturb,
+     .produce = produce,
+     .consume = consume},
+    {0},
+};

@@ -1,0 +1,155 @@
+#include "bench/role.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "bench/timing.h"
+
+enum { BRAKE_NS = 100000 };
+
+void role_fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("bench: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    _exit(EXIT_FAILURE);
+}
+
+void role_init(role_t *self, tally_t *tally)
+{
+    self->tally = tally;
+    self->open_streams = (uint32_t)(self->load->producers * self->load->lanes);
+    self->expected = calloc(self->open_streams, sizeof *self->expected);
+    self->body = malloc(self->load->body_size);
+    require(self->expected && self->body);
+    for (size_t i = 0; i < self->load->body_size; i++)
+        self->body[i] = (char)('a' + i % 26);
+}
+
+void role_ready(role_t *self)
+{
+    self->tally->ready = true;
+}
+
+static void record_sample(board_t *board, int64_t elapsed_ns)
+{
+    uint64_t count = atomic_load_explicit(&board->samples.count, memory_order_relaxed);
+    if (board->phase != PHASE_MEASURING || count == MAX_SAMPLES)
+        return;
+    board->sample_ns[count] = elapsed_ns;
+    atomic_store_explicit(&board->samples.count, count + 1, memory_order_relaxed);
+}
+
+static void await_start(role_t *self)
+{
+    role_ready(self);
+    while (self->board->phase == PHASE_SETTING_UP)
+        sleep_ns(NS_PER_MS);
+    if (self->load->rate)
+        prctl(PR_SET_TIMERSLACK, 1);
+    self->started_ns = now_ns();
+}
+
+/* Some peers have no back pressure, and a rate that only fills a buffer is not end to end. */
+static void brake(role_t *self)
+{
+    if (self->load->consume_later || self->load->consumers == 0) {
+        self->allowed = UINT64_MAX;
+        return;
+    }
+    for (;;) {
+        uint64_t slowest = UINT64_MAX;
+        for (int i = 0; i < self->load->consumers; i++)
+            slowest = MIN(slowest, self->board->consumers[i].count);
+        self->allowed = slowest + self->lead;
+        if (self->count < self->allowed)
+            return;
+        sleep_ns(BRAKE_NS);
+    }
+}
+
+/* A producer that falls behind catches up, and its delay counts in the latency. */
+static void await_due_time(role_t *self)
+{
+    self->stamp.due_ns = self->started_ns + (int64_t)self->count * (NS_PER_S / self->load->rate);
+    if (now_ns() < self->stamp.due_ns)
+        sleep_until_ns(self->stamp.due_ns);
+}
+
+bool role_next(role_t *self)
+{
+    const load_t *load = self->load;
+    if (self->count == 0) {
+        await_start(self);
+    } else {
+        if (load->round_trip)
+            record_sample(self->board, now_ns() - self->stamp.due_ns);
+        atomic_store_explicit(&self->tally->count, self->count, memory_order_relaxed);
+        if (++self->lane == load->lanes) {
+            if (self->stamp.is_last)
+                return false;
+            self->lane = 0;
+            self->stamp.sequence++;
+        }
+    }
+    if (self->lane == 0)
+        self->stamp.is_last = load->backlog ? self->count + 1 == load->backlog : role_is_stopping(self);
+    if (self->count >= self->allowed)
+        brake(self);
+    if (load->rate)
+        await_due_time(self);
+    else if (load->round_trip)
+        self->stamp.due_ns = now_ns();
+    self->stamp.stream = (uint32_t)(self->index * load->lanes + self->lane);
+    memcpy(self->body, &self->stamp, sizeof self->stamp);
+    memcpy(self->body + load->body_size - sizeof(uint64_t), &self->stamp.sequence, sizeof(uint64_t));
+    self->count++;
+    return true;
+}
+
+static stamp_t read_stamp(const role_t *self, const void *body, size_t size)
+{
+    stamp_t stamp;
+    if (size != self->load->body_size)
+        role_fail("a body of %zu bytes arrived with %zu", self->load->body_size, size);
+    memcpy(&stamp, body, sizeof stamp);
+    if (stamp.stream >= (uint32_t)(self->load->producers * self->load->lanes) ||
+        memcmp((const char *)body + size - sizeof(uint64_t), &stamp.sequence, sizeof(uint64_t)) != 0)
+        role_fail("a body arrived damaged");
+    return stamp;
+}
+
+static void check_sequence(uint64_t arrived, uint64_t expected)
+{
+    if (arrived != expected)
+        role_fail("message %" PRIu64 " arrived in the place of message %" PRIu64, arrived, expected);
+}
+
+bool role_take(role_t *self, const void *body, size_t size)
+{
+    stamp_t stamp = read_stamp(self, body, size);
+    check_sequence(stamp.sequence, self->expected[stamp.stream]++);
+    if (self->load->rate)
+        record_sample(self->board, now_ns() - stamp.due_ns);
+    if (self->count == 0)
+        self->tally->first_ns = now_ns();
+    atomic_store_explicit(&self->tally->count, ++self->count, memory_order_relaxed);
+    if (!stamp.is_last || --self->open_streams > 0)
+        return true;
+    self->tally->last_ns = now_ns();
+    return false;
+}
+
+void role_take_reply(const role_t *self, const void *body, size_t size)
+{
+    check_sequence(read_stamp(self, body, size).sequence, self->stamp.sequence);
+}

@@ -1,0 +1,342 @@
+#include "bench/trial.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "bench/timing.h"
+
+enum {
+    PATIENCE_S = 120, /* without progress */
+    POLL_NS = 5 * NS_PER_MS,
+    PROBE_INTERVAL_NS = NS_PER_MS / 2,
+    IDLE_NS = NS_PER_S,
+    MAX_LEAD_BYTES = 16 << 20,
+    MAX_CHILDREN = MAX_PRODUCERS + MAX_CONSUMERS + 2
+};
+
+typedef struct {
+    trial_t *trial;
+    const load_t *load;
+    board_t *board;
+    int consumers;
+    pid_t children[MAX_CHILDREN]; /* 0 once ended */
+    int child_count;
+    pid_t relay;
+} run_t;
+
+typedef struct {
+    int64_t time_ns;
+    uint64_t sent;
+    uint64_t received;
+} progress_t;
+
+static board_t *map_board(const venue_t *venue)
+{
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/" BOARD_FILE, venue->folder);
+    /* In memory, so that writing it back does not compete with the peers' syncs; the link lets Java find it. */
+    char target[64];
+    static int memory = -1;
+    if (memory < 0)
+        memory = memfd_create(BOARD_FILE, MFD_CLOEXEC);
+    snprintf(target, sizeof target, "/proc/%d/fd/%d", (int)getpid(), memory);
+    unlink(path);
+    void *board = MAP_FAILED;
+    if (ftruncate(memory, 0) == 0 && ftruncate(memory, sizeof(board_t)) == 0 && symlink(target, path) == 0)
+        board = mmap(NULL, sizeof(board_t), PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    if (board != MAP_FAILED)
+        return board;
+    warn("cannot map %s", path);
+    return NULL;
+}
+
+static pid_t fork_role(const run_t *self, void (*play)(role_t *), tally_t *tally, int index)
+{
+    const trial_t *trial = self->trial;
+    pid_t child = venue_fork(&trial->venue);
+    if (child != 0)
+        return child;
+    role_t role = {
+        .peer = trial->peer, .load = self->load, .venue = &trial->venue, .board = self->board, .index = index};
+    role.lead = MAX(MIN(trial->lead, MAX_LEAD_BYTES / self->load->body_size), (uint64_t)self->load->lanes);
+    snprintf(role.name, sizeof role.name, "run%d", trial->runs);
+    role_init(&role, tally);
+    play(&role);
+    _exit(EXIT_SUCCESS);
+}
+
+static bool start_role(run_t *self, void (*play)(role_t *), tally_t *tally, int index)
+{
+    pid_t child = fork_role(self, play, tally, index);
+    if (child > 0)
+        self->children[self->child_count++] = child;
+    return child > 0;
+}
+
+static progress_t read_progress(const run_t *self)
+{
+    progress_t progress = {.time_ns = now_ns()};
+    for (int i = 0; i < self->load->producers; i++)
+        progress.sent += self->board->producers[i].count;
+    for (int i = 0; i < self->consumers; i++)
+        progress.received += self->board->consumers[i].count;
+    return progress;
+}
+
+static bool all_are_well(run_t *self)
+{
+    int status = 0;
+    for (int i = 0; i < self->child_count && status == 0; i++) {
+        if (self->children[i] && waitpid(self->children[i], &status, WNOHANG) > 0)
+            self->children[i] = 0;
+    }
+    if (WIFSIGNALED(status))
+        warnx("a client died of signal %d", WTERMSIG(status));
+    venue_t *venue = &self->trial->venue;
+    for (int i = 0; i < venue->server_count; i++) {
+        if (waitpid(venue->servers[i], NULL, WNOHANG) > 0) {
+            warnx("the server ended");
+            venue->servers[i] = 0;
+            return false;
+        }
+    }
+    return status == 0 && !venue_interrupted;
+}
+
+static bool await(run_t *self, bool (*condition)(const run_t *))
+{
+    progress_t moved = read_progress(self);
+    while (all_are_well(self)) {
+        if (condition(self))
+            return true;
+        progress_t now = read_progress(self);
+        if (now.sent != moved.sent || now.received != moved.received)
+            moved = now;
+        if (now.time_ns - moved.time_ns > PATIENCE_S * NS_PER_S) {
+            warnx("stuck with %" PRIu64 " sent and %" PRIu64 " received", now.sent, now.received);
+            return false;
+        }
+        sleep_ns(POLL_NS);
+    }
+    return false;
+}
+
+static bool are_ready(const tally_t *tallies, int count)
+{
+    while (count > 0 && tallies[count - 1].ready)
+        count--;
+    return count == 0;
+}
+
+static bool producers_are_ready(const run_t *self)
+{
+    return are_ready(self->board->producers, self->load->producers);
+}
+
+static bool consumers_are_ready(const run_t *self)
+{
+    return are_ready(self->board->consumers, self->consumers);
+}
+
+static bool all_have_ended(const run_t *self)
+{
+    int count = self->child_count;
+    while (count > 0 && self->children[count - 1] == 0)
+        count--;
+    return count == 0;
+}
+
+static void probe_until_up(role_t *role)
+{
+    while (!role->peer->probe(role)) {
+        role_ready(role);
+        sleep_ns(PROBE_INTERVAL_NS);
+    }
+    role->tally->first_ns = now_ns();
+}
+
+static bool probe_is_ready(const run_t *self)
+{
+    return self->board->probe.ready || all_have_ended(self);
+}
+
+/* The probe is already trying when the server starts. */
+static bool start_servers(run_t *self, figures_t *figures)
+{
+    trial_t *trial = self->trial;
+    if (!trial->peer->start)
+        return true;
+    if (!start_role(self, probe_until_up, &self->board->probe, 0) || !await(self, probe_is_ready))
+        return false;
+    int64_t started_ns = now_ns();
+    if (!trial->peer->start(&trial->venue, self->load) || !await(self, all_have_ended))
+        return false;
+    figures->of[FIGURE_FIRST_MESSAGE_MS] = (double)(self->board->probe.first_ns - started_ns) / NS_PER_MS;
+    return true;
+}
+
+static bool start_consumers(run_t *self)
+{
+    for (int i = 0; i < self->consumers; i++) {
+        if (!start_role(self, self->trial->peer->consume, &self->board->consumers[i], i))
+            return false;
+    }
+    return await(self, consumers_are_ready);
+}
+
+static bool start_traffic(run_t *self)
+{
+    const peer_t *peer = self->trial->peer;
+    if (peer->prepare && !(start_role(self, peer->prepare, NULL, 0) && await(self, all_have_ended)))
+        return false;
+    if (peer->relay)
+        self->relay = fork_role(self, peer->relay, NULL, 0);
+    if (self->relay < 0 || (!self->load->consume_later && !start_consumers(self)))
+        return false;
+    if (self->load->disturbed && !start_role(self, peer->disturb ? peer->disturb : raw_disturb, NULL, 0))
+        return false;
+    for (int i = 0; i < (peer->producers_share ? 1 : self->load->producers); i++) {
+        if (!start_role(self, peer->produce, &self->board->producers[i], i))
+            return false;
+    }
+    if (!await(self, producers_are_ready))
+        return false;
+    self->board->phase = PHASE_WARMING;
+    return true;
+}
+
+static bool counts_agree(const run_t *self)
+{
+    uint64_t sent = read_progress(self).sent;
+    for (int i = 0; i < self->consumers; i++) {
+        uint64_t received = self->board->consumers[i].count;
+        if (received != sent) {
+            warnx("%" PRIu64 " messages were sent, but consumer %d received %" PRIu64, sent, i, received);
+            return false;
+        }
+    }
+    return true;
+}
+
+static int compare_samples(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static void read_latencies(board_t *board, figures_t *figures)
+{
+    size_t count = board->samples.count;
+    if (count == 0)
+        return;
+    qsort(board->sample_ns, count, sizeof *board->sample_ns, compare_samples);
+    int64_t median_ns = board->sample_ns[count / 2];
+    int64_t p99_ns = board->sample_ns[count * 99 / 100];
+    int64_t p999_ns = board->sample_ns[count * 999 / 1000];
+    figures->of[FIGURE_MEDIAN_US] = (double)median_ns / 1000;
+    figures->of[FIGURE_P99_US] = (double)p99_ns / 1000;
+    figures->of[FIGURE_P999_US] = (double)p999_ns / 1000;
+}
+
+static bool messages_flow(const run_t *self)
+{
+    progress_t progress = read_progress(self);
+    return self->load->consume_later || self->consumers == 0 ? progress.sent > 0 : progress.received > 0;
+}
+
+/* The figures come from a window in the steady state; the checks cover every message. */
+static bool measure_traffic(run_t *self, figures_t *figures)
+{
+    const trial_t *trial = self->trial;
+    if (!start_traffic(self) || !await(self, messages_flow))
+        return false;
+    sleep_ns((trial->duration_ms / 4 + trial->peer->extra_warmup_ms) * NS_PER_MS);
+    self->board->phase = PHASE_MEASURING;
+    progress_t first = read_progress(self);
+    if (!venue_interrupted)
+        sleep_ns(trial->duration_ms * NS_PER_MS);
+    progress_t last = read_progress(self);
+    self->board->phase = PHASE_STOPPING;
+    if (!await(self, all_have_ended))
+        return false;
+    if (self->load->consume_later && !(start_consumers(self) && await(self, all_have_ended)))
+        return false;
+
+    double seconds = (double)(last.time_ns - first.time_ns) / NS_PER_S;
+    figures->of[FIGURE_DELIVERIES] = (double)(last.received - first.received) / seconds;
+    figures->of[FIGURE_RATE] =
+        last.received ? figures->of[FIGURE_DELIVERIES] / self->consumers : (double)(last.sent - first.sent) / seconds;
+    read_latencies(self->board, figures);
+    return counts_agree(self);
+}
+
+static bool measure_backlog(run_t *self, figures_t *figures)
+{
+    venue_t *venue = &self->trial->venue;
+    if (!start_traffic(self) || !await(self, all_have_ended))
+        return false;
+    double filling_mib = venue_server_mib(venue, "VmHWM");
+    venue_kill_servers(venue);
+    int64_t restarted_ns = now_ns();
+    if (!self->trial->peer->start(venue, self->load) || !start_consumers(self) || !await(self, all_have_ended))
+        return false;
+    const tally_t *drain = &self->board->consumers[0];
+    figures->of[FIGURE_RATE] = (double)drain->count * NS_PER_S / (double)(drain->last_ns - drain->first_ns);
+    figures->of[FIGURE_FIRST_MESSAGE_MS] = (double)(drain->first_ns - restarted_ns) / NS_PER_MS;
+    figures->of[FIGURE_MEMORY_MIB] = MAX(filling_mib, venue_server_mib(venue, "VmHWM"));
+    return counts_agree(self);
+}
+
+static bool measure_idling(run_t *self, figures_t *figures)
+{
+    const venue_t *venue = &self->trial->venue;
+    sleep_ns(IDLE_NS);
+    int64_t cpu_ns = venue_server_cpu_ns(venue);
+    sleep_ns(IDLE_NS);
+    figures->of[FIGURE_IDLE_CPU_PERCENT] = 100.0 * (double)(venue_server_cpu_ns(venue) - cpu_ns) / IDLE_NS;
+    figures->of[FIGURE_MEMORY_MIB] = venue_server_mib(venue, "VmRSS");
+    return all_are_well(self);
+}
+
+static bool measure(run_t *self, figures_t *figures)
+{
+    if (self->load->startup)
+        return measure_idling(self, figures);
+    return self->load->backlog ? measure_backlog(self, figures) : measure_traffic(self, figures);
+}
+
+bool trial_run(trial_t *self, figures_t *figures)
+{
+    *figures = (figures_t){0};
+    self->runs++;
+    bool is_open = self->venue.folder[0] != '\0';
+    if (!is_open && !venue_open(&self->venue, self->parent_folder, self->peer->variant))
+        return false;
+    run_t run = {.trial = self, .load = &self->load, .board = map_board(&self->venue)};
+    if (!run.board)
+        return false;
+    run.consumers = self->peer->consume ? self->load.consumers : 0;
+
+    bool measured = (is_open || start_servers(&run, figures)) && measure(&run, figures);
+
+    venue_kill(run.relay);
+    for (int i = 0; i < run.child_count; i++)
+        venue_kill(run.children[i]);
+    munmap(run.board, sizeof *run.board);
+    if (!measured && !venue_interrupted)
+        venue_print_log(&self->venue);
+    if (!measured || self->load.startup || self->load.backlog)
+        trial_close(self);
+    return measured;
+}
+
+void trial_close(trial_t *self)
+{
+    venue_close(&self->venue);
+}

@@ -1,0 +1,93 @@
+#include "bench/workloads.h"
+
+#define SHOW(figure) (1U << FIGURE_##figure)
+#define LATENCIES (SHOW(MEDIAN_US) | SHOW(P99_US) | SHOW(P999_US))
+#define BROKERS "nats", "redis", "activemq", "rabbitmq"
+#define STORING_BROKERS "redis", "nats-jetstream", "activemq", "rabbitmq", "rabbitmq-v2", "rabbitmq-quorum"
+
+enum { NOBODY = -1, STEADY_RATE = 100000, MILLION = 1000000 };
+
+load_t load_completed(load_t load)
+{
+    load.body_size = load.body_size ? load.body_size : DEFAULT_BODY_SIZE;
+    load.producers = load.producers ? load.producers : 1;
+    load.consumers = load.consumers == NOBODY ? 0 : load.consumers ? load.consumers : 1;
+    load.lanes = load.lanes ? load.lanes : 1;
+    return load;
+}
+
+// clang-format off
+const workload_t workloads[] = {
+    {"T1", "topics", "topic, 1 to 1", {0},
+     SHOW(RATE), {"libzmq", BROKERS}, .targets = {{FIGURE_RATE, "libzmq", 1.5, 3}}},
+    {"T1-selector", "topics", "topic, three properties and a selector", {.selector = true},
+     SHOW(RATE), {"libzmq"}, .targets = {{FIGURE_RATE, "libzmq", 1, 2}}},
+    {"T1-4KiB", "topics", "topic, 4 KiB bodies", {.body_size = 4096},
+     SHOW(RATE), {"libzmq", "nats"}, .targets = {{FIGURE_RATE, "libzmq", 0.9, 1.3}}},
+    {"T1-64KiB", "topics", "topic, 64 KiB bodies", {.body_size = 65536},
+     SHOW(RATE), {"libzmq", "nats"}, .targets = {{FIGURE_RATE, "libzmq", 0.9, 1.3}}},
+    {"T2", "topics", "topic, 1 to 4", {.consumers = 4},
+     SHOW(RATE), {"libzmq", BROKERS}, .targets = {{FIGURE_RATE, "libzmq", 1.5, 3}}},
+    {"T3", "topics", "round trip through topics", {.round_trip = true},
+     SHOW(MEDIAN_US) | SHOW(P99_US), {"libzmq", "nats", "activemq", "rabbitmq", "raw-socket"},
+     .targets = {{FIGURE_MEDIAN_US, "libzmq", 1.2, 1}, {FIGURE_P99_US, "libzmq", 1.5, 1}}},
+
+    {"Q1", "queues", "non-persistent queue", {.queue = true},
+     SHOW(RATE), {"zmq_proxy", "redis", "nats-jetstream", "activemq", "rabbitmq"},
+     .targets = {{FIGURE_RATE, "zmq_proxy", 1.25, 3}}},
+    {"Q1-round-trip", "queues", "round trip through queues", {.queue = true, .round_trip = true},
+     SHOW(MEDIAN_US) | SHOW(P99_US), {"zmq_proxy", "activemq", "rabbitmq"},
+     .targets = {{FIGURE_MEDIAN_US, "zmq_proxy", 1.3, 1}}},
+    {"Q2", "queues", "persistent, one synchronous sender",
+     {.queue = true, .sending = SEND_SYNCHRONOUS, .consume_later = true},
+     SHOW(RATE), {STORING_BROKERS, "raw-fdatasync"},
+     .targets = {{FIGURE_RATE, FASTEST_THAT_SYNCS, 1, 0}, {FIGURE_RATE, "raw-fdatasync", 0, 0.7}}},
+    {"Q2-16", "queues", "persistent, 16 synchronous senders",
+     {.queue = true, .sending = SEND_SYNCHRONOUS, .consume_later = true, .producers = 16},
+     SHOW(RATE), {STORING_BROKERS}, .targets = {{FIGURE_RATE, FASTEST_THAT_SYNCS, 1, 2}}},
+    {"Q3", "queues", "persistent, asynchronous sends", {.queue = true, .sending = SEND_PIPELINED},
+     SHOW(RATE), {STORING_BROKERS, "raw-log", "raw-log-1000"},
+     .targets = {{FIGURE_RATE, "redis", 3, 0}, {FIGURE_RATE, "raw-log", 0, 0.7}}},
+    {"Q3-transacted", "queues", "persistent, transactions of 1,000", {.queue = true, .sending = SEND_TRANSACTED},
+     SHOW(RATE), {"redis", "activemq", "raw-log", "raw-log-1000"},
+     .targets = {{FIGURE_RATE, "redis", 3, 0}, {FIGURE_RATE, "raw-log", 0, 0.7}}},
+    {"footprint", "queues", "the server's start, and then idle", {.queue = true, .startup = true},
+     SHOW(MEMORY_MIB) | SHOW(FIRST_MESSAGE_MS) | SHOW(IDLE_CPU_PERCENT), {"nats-jetstream", BROKERS},
+     .targets = {{FIGURE_MEMORY_MIB, "nats", 1, 0.5}, {FIGURE_FIRST_MESSAGE_MS, "nats", 1, 0.5},
+                 {FIGURE_MEMORY_MIB, NULL, 10, 0}}},
+
+    {"L1", "latency", "topic, one way at 100,000 a second", {.rate = STEADY_RATE},
+     LATENCIES, .rivals = {"libzmq", "nats", "nats-unbuffered"}},
+    {"L1-syncing", "latency", "the same while another queue syncs flat out", {.rate = STEADY_RATE, .disturbed = true},
+     LATENCIES, .rivals = {"libzmq", "nats", "nats-unbuffered"}},
+    {"L2", "latency", "non-persistent queue, one way at 100,000 a second", {.queue = true, .rate = STEADY_RATE},
+     LATENCIES, .rivals = {"zmq_proxy"}},
+    {"L2-syncing", "latency", "the same while another queue syncs flat out",
+     {.queue = true, .rate = STEADY_RATE, .disturbed = true}, LATENCIES, .rivals = {"zmq_proxy"}},
+
+    {"no-subscriber", "scale", "topic with no subscriber", {.consumers = NOBODY},
+     SHOW(RATE), .rivals = {"libzmq"}},
+    {"subscribers", "scale", "topic, 100 subscribers", {.consumers = 100},
+     SHOW(DELIVERIES), {"libzmq"}, .baseline = {"10 subscribers", {.consumers = 10}}},
+    {"many-queues", "scale", "10,000 non-persistent queues in turn", {.queue = true, .lanes = 10000},
+     SHOW(DELIVERIES), .baseline = {"1,000 queues", {.queue = true, .lanes = 1000}}},
+    {"selectors", "scale", "one queue, 1,000 selective consumers",
+     {.queue = true, .lanes = 1000, .lanes_by_selector = true},
+     SHOW(DELIVERIES), .baseline = {"100 consumers", {.queue = true, .lanes = 100, .lanes_by_selector = true}}},
+
+    {"H1", "hosts", "topic across hosts, with CURVE", {.across_hosts = true},
+     SHOW(RATE), {"libzmq"}, .targets = {{FIGURE_RATE, "libzmq", 2, 0}}},
+    {"H2", "hosts", "persistent queue, forwarded to its owner",
+     {.queue = true, .sending = SEND_PIPELINED, .across_hosts = true},
+     SHOW(RATE), .baseline = {"one host", {.queue = true, .sending = SEND_PIPELINED}},
+     .targets = {{FIGURE_RATE, "one host", 0.5, 0}}},
+
+    {"backlog", "depth", "10 million queued with max_memory = 64MiB, a crash, then the drain",
+     {.queue = true, .sending = SEND_TRANSACTED, .consume_later = true, .backlog = 10 * MILLION},
+     SHOW(RATE) | SHOW(MEMORY_MIB) | SHOW(FIRST_MESSAGE_MS),
+     .baseline = {"1 million", {.queue = true, .sending = SEND_TRANSACTED, .consume_later = true, .backlog = MILLION}},
+     .targets = {{FIGURE_RATE, "1 million", 0.8, 0}, {FIGURE_MEMORY_MIB, NULL, 96, 0},
+                 {FIGURE_FIRST_MESSAGE_MS, NULL, 1000, 0}}},
+    {0},
+};
+// clang-format on
