@@ -1,0 +1,23 @@
+/* The commands. Each finds its operands, which main has counted, and its options in the console. */
+#ifndef ADMIN_COMMANDS_H
+#define ADMIN_COMMANDS_H
+
+#include "admin/console.h"
+
+typedef zjms_err_t command_fn(console_t *console);
+
+/* requests.c */
+command_fn show_status, list_queues, list_subscriptions, list_peers, list_branches, list_topics, list_subscribers;
+command_fn change_queue, move_messages, set_queue_owner, change_topic, delete_by_name;
+command_fn retire_peer, reidentify_host, complete_branch;
+
+/* names.c */
+command_fn bind_name, unbind_name, look_up_name, list_names, create_factory, list_factories;
+
+/* store.c */
+command_fn check_store, back_up_store, restore_store, salvage_store;
+
+/* One file each. */
+command_fn explain_why, generate_key, print_metrics, run_top;
+
+#endif

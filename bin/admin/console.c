@@ -1,0 +1,72 @@
+#include "admin/console.h"
+
+#include "admin/table.h"
+#include "admin/text.h"
+#include "client/admin.h"
+#include "common/tool.h"
+
+void console_close(console_t *self)
+{
+    zjms_directory_destroy(&self->directory);
+    zjms_connection_destroy(&self->connection);
+    zjms_factory_destroy(&self->factory);
+    home_destroy(&self->home);
+}
+
+zjms_err_t console_open_factory(console_t *self)
+{
+    return self->factory ? ZJMS_OK : zjms_factory_new(NULL, &self->factory);
+}
+
+zjms_err_t console_open_directory(console_t *self)
+{
+    zjms_err_t err = console_open_factory(self);
+    return err != ZJMS_OK || self->directory ? err : zjms_directory_new_for(self->factory, NULL, &self->directory);
+}
+
+zjms_err_t console_open_home(console_t *self)
+{
+    zjms_err_t err = console_open_factory(self);
+    return err != ZJMS_OK || self->home ? err : home_open(zjms_factory_home(self->factory), &self->home);
+}
+
+static zjms_err_t open_connection(console_t *self)
+{
+    if (self->connection)
+        return ZJMS_OK;
+    zjms_err_t err = console_open_factory(self);
+    /* A client id from the settings belongs to an application, which may be running. */
+    if (err == ZJMS_OK)
+        err = zjms_factory_set_client_id(self->factory, NULL);
+    return err == ZJMS_OK ? zjms_connection_new(self->factory, &self->connection) : err;
+}
+
+zjms_err_t console_request(console_t *self, const char *action, json_t *arguments, json_t **rows_p)
+{
+    buffer_t request = {0};
+    buffer_t reply = {0};
+    *rows_p = NULL;
+    arguments_pack(&request, arguments);
+    json_decref(arguments);
+    zjms_err_t err = request.failed ? error_no_memory() : open_connection(self);
+    if (err == ZJMS_OK)
+        err = admin_request(self->connection, action, buffer_slice(&request), &reply);
+    if (err == ZJMS_OK)
+        err = rows_parse(buffer_slice(&reply), rows_p);
+    buffer_free(&request);
+    buffer_free(&reply);
+    return err;
+}
+
+zjms_err_t console_print(const console_t *self, json_t *rows, const char *if_none)
+{
+    buffer_t out = {0};
+    if (self->json)
+        rows_write_json(&out, rows);
+    else if (json_array_size(rows) > 0)
+        table_write(&out, rows, &(table_style_t){.wide = self->wide});
+    else if (if_none)
+        tool_say("%s", if_none);
+    json_decref(rows);
+    return text_print(&out);
+}

@@ -1,0 +1,145 @@
+#include "admin/live.h"
+
+#include "base/name.h"
+#include "base/numbers.h"
+#include "registry/names.h"
+#include "registry/subscription.h"
+
+typedef struct {
+    const home_t *home;
+    json_t *rows;
+} listing_t;
+
+static json_t *host_label(const home_t *home, uid128_t host)
+{
+    if (uid_is_none(host))
+        return json_null();
+    buffer_t storage = {0};
+    record_t record;
+    member_t member;
+    uid_text_t id = uid_text(host);
+    bool is_known = record_get(home, REGISTRY_MEMBERS, slice_of(id.text), &storage, &record) == ZJMS_OK &&
+                    member_parse(record.value, &member);
+    json_t *label = json_of_text(is_known ? member.label : slice_of(id.text));
+    buffer_free(&storage);
+    return label;
+}
+
+static void add_counters(json_t *row, const home_t *home, uid128_t subscriber)
+{
+    subscriber_counters_t counters;
+    bool is_local = subscriber_counters_read(home, subscriber, &counters);
+    const struct {
+        const char *column;
+        uint64_t value;
+    } figures[] = {
+        {"publishers", counters.publishers},     {"waiting", counters.waiting}, {"received", counters.received},
+        {"expired", counters.expired},           {"missed", counters.missed},   {"gaps", counters.gaps},
+        {"unknown_gaps", counters.unknown_gaps},
+    };
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        json_object_set_new(row, figures[i].column,
+                            is_local ? json_integer((json_int_t)figures[i].value) : json_null());
+}
+
+static zjms_err_t add_subscriber(void *user, const record_t *record)
+{
+    listing_t *listing = user;
+    subscriber_record_t subscriber;
+    if (!subscriber_record_parse(record, &subscriber))
+        return ZJMS_OK; /* publishers pass over it too */
+    json_t *row = json_object();
+    json_object_set_new(row, "topic", json_of_text(name_bare(subscriber.topic)));
+    json_object_set_new(row, "subscriber_id", json_string(uid_text(subscriber.id).text));
+    json_object_set_new(row, "host", host_label(listing->home, subscriber.host));
+    json_object_set_new(row, "pid", json_integer((json_int_t)subscriber.pid));
+    json_object_set_new(row, "client_id", json_of_text(subscriber.client_id));
+    json_object_set_new(row, "on_slow", json_string(subscriber.on_slow == ZJMS_ON_SLOW_DROP ? "drop" : "block"));
+    json_object_set_new(row, "no_local", json_boolean(subscriber.no_local));
+    add_counters(row, listing->home, subscriber.id);
+    json_object_set_new(row, "selector", json_of_text(subscriber.selector));
+    json_array_append_new(listing->rows, row);
+    return ZJMS_OK;
+}
+
+zjms_err_t live_subscribers(console_t *console, json_t **rows_p)
+{
+    *rows_p = NULL;
+    zjms_err_t err = console_open_home(console);
+    if (err != ZJMS_OK)
+        return err;
+    listing_t listing = {console->home, json_array()};
+    err = record_each(console->home, REGISTRY_SUBSCRIBERS, add_subscriber, &listing);
+    rows_sort(listing.rows, "topic", false);
+    if (err == ZJMS_OK)
+        *rows_p = json_incref(listing.rows);
+    json_decref(listing.rows);
+    return err;
+}
+
+static const char *const SUMMED[] = {"waiting", "received", "missed", "gaps"};
+
+/* `topics` is an object of rows by name. */
+static json_t *topic_row(json_t *topics, slice_t bare_name)
+{
+    json_t *name = json_of_text(bare_name);
+    json_t *row = json_object_get(topics, json_string_value(name));
+    if (!row) {
+        row = json_pack("{sO sb si si}", "name", name, "declared", false, "subscribers", 0, "subscriptions", 0);
+        for (size_t i = 0; i < COUNT_OF(SUMMED); i++)
+            json_object_set_new(row, SUMMED[i], json_integer(0));
+        json_object_set_new(topics, json_string_value(name), row);
+    }
+    json_decref(name);
+    return row;
+}
+
+static void add_to(json_t *row, const char *column, json_int_t amount)
+{
+    json_t *sum = json_object_get(row, column);
+    json_integer_set(sum, json_integer_value(sum) + amount);
+}
+
+static zjms_err_t add_declared(void *topics, const record_t *record)
+{
+    if (name_is_topic(record->key))
+        json_object_set_new(topic_row(topics, name_bare(record->key)), "declared", json_true());
+    return ZJMS_OK;
+}
+
+static zjms_err_t add_subscription(void *topics, const record_t *record)
+{
+    subscription_record_t subscription;
+    if (subscription_record_parse(record, &subscription))
+        add_to(topic_row(topics, name_bare(subscription.topic)), "subscriptions", 1);
+    return ZJMS_OK;
+}
+
+zjms_err_t live_topics(console_t *console, json_t **rows_p)
+{
+    json_t *topics = json_object();
+    json_t *subscribers;
+    json_t *row;
+    *rows_p = NULL;
+    zjms_err_t err = live_subscribers(console, &subscribers);
+    ROWS_EACH (row, subscribers) {
+        json_t *topic = topic_row(topics, slice_of(row_text(row, "topic")));
+        add_to(topic, "subscribers", 1);
+        for (size_t i = 0; i < COUNT_OF(SUMMED); i++)
+            add_to(topic, SUMMED[i], json_integer_value(json_object_get(row, SUMMED[i])));
+    }
+    if (err == ZJMS_OK)
+        err = record_each(console->home, REGISTRY_TOPICS, add_declared, topics);
+    if (err == ZJMS_OK)
+        err = record_each(console->home, REGISTRY_SUBSCRIPTIONS, add_subscription, topics);
+    if (err == ZJMS_OK) {
+        const char *name;
+        *rows_p = json_array();
+        json_object_foreach (topics, name, row)
+            json_array_append(*rows_p, row);
+        rows_sort(*rows_p, "name", false);
+    }
+    json_decref(subscribers);
+    json_decref(topics);
+    return err;
+}

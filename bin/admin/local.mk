@@ -1,0 +1,12 @@
+bin_PROGRAMS += bin/zjms-admin
+bin_zjms_admin_LDADD = libtools.la libserver.la libcore.la $(JANSSON_LIBS)
+bin_zjms_admin_SOURCES = bin/zjms-admin.c bin/admin/commands.h
+bin_zjms_admin_SOURCES += bin/admin/keygen.c bin/admin/metrics.c bin/admin/names.c bin/admin/requests.c
+bin_zjms_admin_SOURCES += bin/admin/store.c bin/admin/top.c bin/admin/why.c
+bin_zjms_admin_SOURCES += bin/admin/console.c bin/admin/console.h
+bin_zjms_admin_SOURCES += bin/admin/live.c bin/admin/live.h
+bin_zjms_admin_SOURCES += bin/admin/rows.c bin/admin/rows.h
+bin_zjms_admin_SOURCES += bin/admin/screen.c bin/admin/screen.h
+bin_zjms_admin_SOURCES += bin/admin/survey.c bin/admin/survey.h
+bin_zjms_admin_SOURCES += bin/admin/table.c bin/admin/table.h
+bin_zjms_admin_SOURCES += bin/admin/text.c bin/admin/text.h

@@ -1,0 +1,158 @@
+/* Prometheus's text format. A name that ends in _total is a counter, and any other a gauge. */
+#include "admin/commands.h"
+#include "admin/live.h"
+#include "admin/survey.h"
+#include "admin/text.h"
+
+typedef struct {
+    const char *column;
+    const char *name;
+    const char *help;
+} metric_t;
+
+typedef struct {
+    const char *name;
+    const char *column;
+} label_t;
+
+static const metric_t DISPATCHER_METRICS[] = {
+    {"uptime_ms", "uptime_seconds", "Time since the dispatcher started."},
+    {"clients", "clients", "Connected clients."},
+    {"resident_bytes", "resident_bytes", "Resident memory of the process."},
+    {"max_memory", "max_memory_bytes", "The max_memory setting."},
+    {"disk_bytes", "disk_bytes", "Size of the store."},
+    {"max_disk", "max_disk_bytes", "The max_disk setting, or 0 for no limit."},
+    {"store_syncs", "store_syncs_total", "Writes to the store that were synced."},
+    {"store_failures", "store_failures_total", "Writes to the store that failed and were tried again."},
+    {0},
+};
+
+static const metric_t QUEUE_METRICS[] = {
+    {"depth", "depth", "Messages that wait, delayed ones included."},
+    {"in_flight", "in_flight", "Messages that a consumer has taken and not yet acknowledged."},
+    {"delayed", "delayed", "Messages whose delivery time has not come."},
+    {"forwarding", "forwarding", "Messages that wait to be forwarded to their owner."},
+    {"bytes", "bytes", "Size of the messages held."},
+    {"oldest_age_ms", "oldest_age_seconds", "Age of the oldest message that waits."},
+    {"consumers", "consumers", "Attached consumers."},
+    {"enqueued", "enqueued_total", "Messages accepted."},
+    {"dequeued", "dequeued_total", "Messages acknowledged."},
+    {"expired", "expired_total", "Messages whose time to live ran out."},
+    {"dropped", "dropped_total", "Messages dropped to make room."},
+    {"dead_lettered", "dead_lettered_total", "Messages moved to the dead-letter queue."},
+    {"damaged", "damaged", "Stored messages that fail their checksum."},
+    {0},
+};
+
+static const metric_t TOPIC_METRICS[] = {
+    {"subscribers", "subscribers", "Live subscribers."},
+    {"subscriptions", "subscriptions", "Stored subscriptions."},
+    {0},
+};
+
+static const metric_t SUBSCRIBER_METRICS[] = {
+    {"publishers", "publishers", "Publishers linked to the subscriber."},
+    {"waiting", "waiting", "Messages in the subscriber's buffer."},
+    {"received", "received_total", "Messages handed to the application."},
+    {"expired", "expired_total", "Messages whose time to live ran out in the buffer."},
+    {"missed", "missed_total", "Messages lost in gaps of known size."},
+    {"gaps", "gaps_total", "Gaps of any size."},
+    {0},
+};
+
+static const metric_t PEER_METRICS[] = {
+    {"reachable", "reachable", "Whether the peer answers."},
+    {"forwarding", "forwarding", "Messages that wait to be forwarded to the peer."},
+    {0},
+};
+
+static const label_t NO_LABELS[] = {{0}};
+static const label_t HOST_LABELS[] = {{"host", "host"}, {"group", "group"}, {"version", "version"}, {0}};
+static const label_t QUEUE_LABELS[] = {{"queue", "name"}, {"owner", "owner"}, {0}};
+static const label_t SUBSCRIPTION_LABELS[] = {{"subscription", "name"}, {"client_id", "client_id"}, {"kind", "kind"},
+                                              {"topic", "topic"},       {"owner", "owner"},         {0}};
+static const label_t TOPIC_LABELS[] = {{"topic", "name"}, {0}};
+static const label_t SUBSCRIBER_LABELS[] = {{"topic", "topic"}, {"subscriber", "subscriber_id"}, {0}};
+static const label_t PEER_LABELS[] = {{"peer", "host"}, {"peer_id", "host_id"}, {0}};
+
+static void write_labels(buffer_t *out, const label_t *labels, const json_t *row)
+{
+    for (const label_t *label = labels; label->name; label++) {
+        buffer_printf(out, "%c%s=\"", label == labels ? '{' : ',', label->name);
+        for (const char *at = row_text(row, label->column); *at; at++) {
+            if (strchr("\\\"\n", *at))
+                buffer_append(out, "\\", 1);
+            buffer_append(out, *at == '\n' ? "n" : at, 1);
+        }
+        buffer_printf(out, "\"%s", label[1].name ? "" : "}");
+    }
+}
+
+static void write_metric(buffer_t *out, const char *subject, const metric_t *metric, const label_t *labels,
+                         const json_t *rows)
+{
+    bool is_announced = false;
+    const json_t *row;
+    ROWS_EACH (row, rows) {
+        const json_t *value = json_object_get(row, metric->column);
+        if (!json_is_number(value) && !json_is_boolean(value))
+            continue;
+        if (!is_announced) {
+            buffer_printf(out, "# HELP zjms_%s_%s %s\n", subject, metric->name, metric->help);
+            buffer_printf(out, "# TYPE zjms_%s_%s %s\n", subject, metric->name,
+                          strstr(metric->name, "_total") ? "counter" : "gauge");
+            is_announced = true;
+        }
+        buffer_printf(out, "zjms_%s_%s", subject, metric->name);
+        write_labels(out, labels, row);
+        if (column_is_duration(metric->column))
+            buffer_printf(out, " %.3f\n", json_number_value(value) / 1000);
+        else
+            buffer_printf(out, " %.0f\n", row_number(row, metric->column));
+    }
+}
+
+static void write_metrics(buffer_t *out, const char *subject, const metric_t *metrics, const label_t *labels,
+                          const json_t *rows)
+{
+    for (; metrics->name; metrics++)
+        write_metric(out, subject, metrics, labels, rows);
+}
+
+static void write_health(buffer_t *out, const survey_t *survey)
+{
+    static const metric_t up = {"up", "up", "Whether the dispatcher answered."};
+    static const metric_t info = {"up", "info", "The dispatcher's host, group and version."};
+    static const metric_t healthy = {"healthy", "store_healthy", "Whether the store takes new messages."};
+    json_t *status = json_array_get(survey->status, 0);
+    json_t *rows = json_pack("[{sb}]", "up", status != NULL);
+    write_metric(out, "dispatcher", &up, NO_LABELS, rows);
+    json_decref(rows);
+    json_object_set_new(status, "up", json_true());
+    json_object_set_new(status, "healthy", json_boolean(!*row_text(status, "store_problem")));
+    write_metric(out, "dispatcher", &info, HOST_LABELS, survey->status);
+    write_metric(out, "dispatcher", &healthy, NO_LABELS, survey->status);
+}
+
+zjms_err_t print_metrics(console_t *console)
+{
+    survey_t survey;
+    json_t *subscribers = NULL;
+    zjms_err_t err = survey_take(&survey, console);
+    if (err == ZJMS_OK)
+        err = live_subscribers(console, &subscribers);
+    if (err == ZJMS_OK) {
+        buffer_t out = {0};
+        write_health(&out, &survey);
+        write_metrics(&out, "dispatcher", DISPATCHER_METRICS, NO_LABELS, survey.status);
+        write_metrics(&out, "queue", QUEUE_METRICS, QUEUE_LABELS, survey.queues);
+        write_metrics(&out, "subscription", QUEUE_METRICS, SUBSCRIPTION_LABELS, survey.subscriptions);
+        write_metrics(&out, "topic", TOPIC_METRICS, TOPIC_LABELS, survey.topics);
+        write_metrics(&out, "subscriber", SUBSCRIBER_METRICS, SUBSCRIBER_LABELS, subscribers);
+        write_metrics(&out, "peer", PEER_METRICS, PEER_LABELS, survey.peers);
+        err = text_print(&out);
+    }
+    json_decref(subscribers);
+    survey_free(&survey);
+    return err;
+}

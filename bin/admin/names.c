@@ -1,0 +1,122 @@
+/* The directory's commands, all through the public API. */
+#include "admin/commands.h"
+#include "admin/text.h"
+
+typedef struct {
+    json_t *rows;
+    const char *only_name;
+    bool only_factories;
+} listing_t;
+
+static json_t *binding_row(const char *name, zjms_binding_kind_t kind, const char *target, const char *source)
+{
+    return json_pack("{so ss so ss}", "name", json_of_text(slice_of(name)), "kind",
+                     kind == ZJMS_BINDING_FACTORY ? "factory" : "destination", "target",
+                     json_of_text(slice_of(*target ? target : NULL)), "source", source);
+}
+
+static void add_binding(const char *name, zjms_binding_kind_t kind, const char *target, zjms_binding_source_t source,
+                        void *user)
+{
+    const listing_t *listing = user;
+    const char *where = source == ZJMS_BINDING_IN_FILE    ? "file"
+                        : source == ZJMS_BINDING_IN_GROUP ? "group"
+                                                          : "built-in";
+    if (listing->only_name && strcmp(name, listing->only_name) != 0)
+        return;
+    if (!listing->only_factories || kind == ZJMS_BINDING_FACTORY)
+        json_array_append_new(listing->rows, binding_row(name, kind, target, where));
+}
+
+static zjms_err_t collect(console_t *console, listing_t *listing)
+{
+    zjms_err_t err = console_open_directory(console);
+    return err == ZJMS_OK ? zjms_directory_list(console->directory, console->operands[0], add_binding, listing) : err;
+}
+
+static zjms_err_t list(console_t *console, bool only_factories)
+{
+    listing_t listing = {.rows = json_array(), .only_factories = only_factories};
+    zjms_err_t err = collect(console, &listing);
+    if (err == ZJMS_OK)
+        return console_print(console, listing.rows, "no name starts like that");
+    json_decref(listing.rows);
+    return err;
+}
+
+zjms_err_t list_names(console_t *console)
+{
+    return list(console, false);
+}
+
+zjms_err_t list_factories(console_t *console)
+{
+    return list(console, true);
+}
+
+/* A destination is printed bare, so that a script can pass it on. */
+static zjms_err_t print_binding(const json_t *row)
+{
+    buffer_t out = {0};
+    const char *target = row_text(row, "target");
+    if (strcmp(row_text(row, "kind"), "factory") == 0)
+        buffer_printf(&out, "a connection factory with %s", *target ? "the settings in " : "the home's settings");
+    text_append(&out, slice_of(target), 0);
+    buffer_append(&out, "\n", 1);
+    return text_print(&out);
+}
+
+zjms_err_t look_up_name(console_t *console)
+{
+    const char *name = console->operands[0];
+    listing_t listing = {.rows = json_array(), .only_name = name};
+    zjms_err_t err = collect(console, &listing);
+    if (err == ZJMS_OK && json_array_size(listing.rows) == 0) {
+        /* It is a destination as it stands, or the library knows the nearest name. */
+        zjms_destination_t *destination;
+        err = zjms_directory_lookup_destination(console->directory, name, &destination);
+        if (err == ZJMS_OK)
+            json_array_append_new(listing.rows, binding_row(name, ZJMS_BINDING_DESTINATION,
+                                                            zjms_destination_text(destination), "literal"));
+        zjms_destination_destroy(&destination);
+    }
+    if (err == ZJMS_OK && console->json)
+        return console_print(console, listing.rows, NULL);
+    if (err == ZJMS_OK)
+        err = print_binding(json_array_get(listing.rows, 0));
+    json_decref(listing.rows);
+    return err;
+}
+
+static zjms_err_t hint_at_replacing(zjms_err_t err)
+{
+    return err == ZJMS_EEXISTS ? error_set(err, "%s; --replace binds it anew", zjms_error_detail()) : err;
+}
+
+zjms_err_t bind_name(console_t *console)
+{
+    zjms_destination_t *destination = NULL;
+    zjms_err_t err = console_open_directory(console);
+    if (err == ZJMS_OK)
+        err = zjms_directory_lookup_destination(console->directory, console->operands[1], &destination);
+    if (err == ZJMS_OK)
+        err = (console->replace ? zjms_directory_rebind_destination : zjms_directory_bind_destination)(
+            console->directory, console->operands[0], destination);
+    zjms_destination_destroy(&destination);
+    return hint_at_replacing(err);
+}
+
+zjms_err_t unbind_name(console_t *console)
+{
+    zjms_err_t err = console_open_directory(console);
+    return err == ZJMS_OK ? zjms_directory_unbind(console->directory, console->operands[0]) : err;
+}
+
+zjms_err_t create_factory(console_t *console)
+{
+    zjms_err_t err = console_open_directory(console);
+    if (err == ZJMS_OK)
+        err = (console->replace ? zjms_directory_rebind_factory : zjms_directory_bind_factory)(
+            console->directory, console->operands[0], console->operands[1]);
+    return hint_at_replacing(err);
+}

@@ -1,0 +1,138 @@
+/* The dispatcher explains queues and stored subscriptions; live subscribers are explained here, from the registry. */
+#include "admin/commands.h"
+#include "admin/live.h"
+#include "admin/text.h"
+#include "base/name.h"
+#include "registry/subscription.h"
+
+typedef struct {
+    const char *topic;
+    bool is_stored;
+} search_t;
+
+/* A name that is not bound is taken for a physical queue's, as `queue list` shows it. */
+static zjms_err_t resolve(console_t *console, const char *name, zjms_destination_t **destination_p)
+{
+    zjms_err_t err = console_open_directory(console);
+    if (err == ZJMS_OK)
+        err = zjms_directory_lookup_destination(console->directory, name, destination_p);
+    return err == ZJMS_ENOTFOUND ? zjms_destination_new_queue(name, destination_p) : err;
+}
+
+static bool covers(slice_t pattern, const char *topic)
+{
+    return slice_is(pattern, topic) || name_matches(pattern, slice_of(topic));
+}
+
+static zjms_err_t note_subscription(void *user, const record_t *record)
+{
+    search_t *search = user;
+    subscription_record_t subscription;
+    if (subscription_record_parse(record, &subscription) && covers(subscription.topic, search->topic))
+        search->is_stored = true;
+    return ZJMS_OK;
+}
+
+static void add_answer(json_t *rows, const char *topic, const char *state, slice_t reason)
+{
+    json_array_append_new(
+        rows, json_pack("{ss sn ss so}", "destination", topic, "id", "state", state, "reason", json_of_text(reason)));
+}
+
+static void describe_subscriber(buffer_t *out, const json_t *subscriber)
+{
+    buffer_printf(out, "process %.0f", row_number(subscriber, "pid"));
+    if (*row_text(subscriber, "host"))
+        buffer_printf(out, " on %s", row_text(subscriber, "host"));
+    buffer_printf(out, " gets messages straight from their publishers");
+    if (*row_text(subscriber, "selector"))
+        buffer_printf(out, " if they match \"%s\"", row_text(subscriber, "selector"));
+    if (!json_is_number(json_object_get(subscriber, "received")))
+        return;
+    buffer_printf(out, "; it has received %.0f, and %.0f more wait in its buffer", row_number(subscriber, "received"),
+                  row_number(subscriber, "waiting"));
+    if (row_number(subscriber, "missed") > 0)
+        buffer_printf(out, "; it missed %.0f by being too slow", row_number(subscriber, "missed"));
+    if (row_number(subscriber, "unknown_gaps") > 0)
+        buffer_printf(out, "; publishers that died left %.0f gaps of unknown size",
+                      row_number(subscriber, "unknown_gaps"));
+}
+
+static zjms_err_t add_live_answers(console_t *console, const char *topic, json_t *rows)
+{
+    json_t *subscribers;
+    const json_t *subscriber;
+    zjms_err_t err = live_subscribers(console, &subscribers);
+    ROWS_EACH (subscriber, subscribers) {
+        buffer_t pattern = {0};
+        buffer_t reason = {0};
+        buffer_printf(&pattern, NAME_TOPIC "%s", row_text(subscriber, "topic"));
+        describe_subscriber(&reason, subscriber);
+        if (pattern.failed || reason.failed)
+            err = error_no_memory();
+        else if (covers(buffer_slice(&pattern), topic))
+            add_answer(rows, pattern.data, "live", buffer_slice(&reason));
+        buffer_free(&pattern);
+        buffer_free(&reason);
+    }
+    json_decref(subscribers);
+    return err;
+}
+
+static zjms_err_t ask_dispatcher(console_t *console, const char *destination, json_t *rows)
+{
+    json_t *answers;
+    json_t *arguments = json_pack("{ss ss*}", "destination", destination, "id", console->operands[1]);
+    zjms_err_t err = console_request(console, "why", arguments, &answers);
+    json_array_extend(rows, answers);
+    json_decref(answers);
+    return err;
+}
+
+static zjms_err_t explain_topic(console_t *console, const char *topic, json_t *rows)
+{
+    search_t search = {.topic = topic};
+    zjms_err_t err = add_live_answers(console, topic, rows);
+    if (err == ZJMS_OK)
+        err = record_each(console->home, REGISTRY_SUBSCRIPTIONS, note_subscription, &search);
+    if (err == ZJMS_OK && search.is_stored)
+        err = ask_dispatcher(console, topic, rows);
+    if (json_array_size(rows) == 0)
+        add_answer(
+            rows, topic, "no_subscriber",
+            slice_of("nobody subscribes, so what is published is not kept; a durable subscription would keep it"));
+    return err;
+}
+
+static zjms_err_t print_answers(const json_t *rows)
+{
+    buffer_t out = {0};
+    const json_t *row;
+    ROWS_EACH (row, rows) {
+        text_append(&out, slice_of(row_text(row, "destination")), 0);
+        if (*row_text(row, "id")) {
+            buffer_printf(&out, ", message ");
+            text_append(&out, slice_of(row_text(row, "id")), 0);
+        }
+        buffer_printf(&out, ": ");
+        text_append(&out, slice_of(row_text(row, "reason")), 0);
+        buffer_printf(&out, "\n");
+    }
+    return text_print(&out);
+}
+
+zjms_err_t explain_why(console_t *console)
+{
+    zjms_destination_t *destination = NULL;
+    zjms_err_t err = resolve(console, console->operands[0], &destination);
+    if (err != ZJMS_OK)
+        return err;
+    json_t *rows = json_array();
+    const char *text = zjms_destination_text(destination);
+    err = (zjms_destination_is_topic(destination) ? explain_topic : ask_dispatcher)(console, text, rows);
+    if (err == ZJMS_OK)
+        err = console->json ? console_print(console, json_incref(rows), NULL) : print_answers(rows);
+    json_decref(rows);
+    zjms_destination_destroy(&destination);
+    return err;
+}
