@@ -16,9 +16,8 @@ check_LTLIBRARIES =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = quickstart .ci .clang-format .clang-tidy $(wildcard $(srcdir)/docs) src/libzjms.sym
-EXTRA_DIST += examples/demo.sh tests/run tests/.clang-tidy
-EXTRA_PROGRAMS =
+EXTRA_DIST = quickstart .ci .clang-format .clang-tidy src/libzjms.sym
+EXTRA_DIST += tests/run tests/.clang-tidy
 
 # libcore is libzjms with its private symbols reachable; libserver adds what only a dispatcher needs.
 noinst_LTLIBRARIES = libcore.la libserver.la
@@ -48,6 +47,10 @@ static/libzjms.a: libcore.la
 	$(AM_V_at)$(OBJCOPY) --wildcard --keep-global-symbol='zjms_*' static/zjms.o
 	$(AM_V_at)$(AR) crs $@ static/zjms.o
 
+dist_doc_DATA = $(wildcard $(srcdir)/README* $(srcdir)/docs/*.*)
+exampledir = $(docdir)/examples
+dist_example_DATA = $(wildcard $(addprefix $(srcdir)/examples/,*.[ch] *.properties *.sh))
+
 include include/local.mk
 include src/base/local.mk
 include src/message/local.mk
@@ -61,8 +64,10 @@ include src/store/local.mk
 include src/directory/local.mk
 include src/dispatcher/local.mk
 include bin/local.mk
+include bin/systemd/local.mk
 include examples/local.mk
 include man/local.mk
+include man/section3.mk
 include tests/local.mk
 
 .PHONY: test-programs tidy print-test-environment

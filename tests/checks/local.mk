@@ -1,0 +1,6 @@
+CHECKS = tests/checks/layers.sh tests/checks/api.sh tests/checks/install.sh tests/checks/bench.sh
+TESTS += $(CHECKS)
+EXTRA_DIST += $(CHECKS) tests/checks/common.sh
+
+installcheck-local:
+	$(srcdir)/tests/checks/install.sh "$(prefix)" "$(libdir)"
