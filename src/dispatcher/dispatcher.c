@@ -114,11 +114,12 @@ static void release_all(dispatcher_t *self)
     if (self->lock)
         home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
     engine_destroy(&self->engine);
-    router_destroy(&self->router);
+    /* The actor's thread closes its pipe a moment after it is destroyed, and CZMQ sleeps if it finds that open. */
     naming_destroy(&self->naming);
     catalog_destroy(&self->catalog);
-    zsys_shutdown();
     storage_close(&self->storage);
+    router_destroy(&self->router);
+    zsys_shutdown();
     if (self->lock)
         home_remove_file(self->home, HOME_DISPATCHER_PID, false);
     lock_release(&self->lock);

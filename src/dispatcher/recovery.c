@@ -12,9 +12,9 @@
 #include "base/log.h"
 #include "registry/ledger_file.h"
 #include "registry/names.h"
+#include "store/stamp.h"
 
 #define MARKER HOME_LEDGERS "/.boot"
-#define BOOT_ID "/proc/sys/kernel/random/boot_id"
 
 enum { MARKER_MOST = 256 };
 
@@ -139,11 +139,11 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost)
 static zjms_err_t restore_with_marker(dispatcher_t *self)
 {
     buffer_t found = {0}, wanted = {0};
-    bool knows_boot = home_read_file(self->home, BOOT_ID, MARKER_MOST, &wanted) == ZJMS_OK;
-    buffer_printf(&wanted, "%s\n", uid_text(self->host).text);
+    uid128_t boot = stamp_of_this_boot().boot;
+    buffer_printf(&wanted, "%s %s\n", uid_text(boot).text, uid_text(self->host).text);
     bool is_marked = home_read_file(self->home, MARKER, MARKER_MOST, &found) == ZJMS_OK &&
                      slice_equals(buffer_slice(&found), buffer_slice(&wanted));
-    zjms_err_t err = restore_engine(self, !knows_boot || !is_marked || store_saw_reboot(self->storage.store));
+    zjms_err_t err = restore_engine(self, uid_is_none(boot) || !is_marked || store_saw_reboot(self->storage.store));
     /* Without the marker the next start only takes more messages for redelivered, which is safe. */
     if (err == ZJMS_OK && !is_marked && home_write_file(self->home, MARKER, buffer_slice(&wanted), false) != ZJMS_OK)
         log_warning("%s", zjms_error_detail());

@@ -179,6 +179,7 @@ TEST(ledgers_from_another_boot_are_not_believed)
     process_t *receiver = process_start("zjms-recv --ready-file ready queue:q");
     WAIT_UNTIL(exists("ready"));
     const char *marker = test_read_file("home/ledgers/.boot", NULL);
+    assert_contains(marker, output_of("tr -d '\\n-' < /proc/sys/kernel/random/boot_id"));
     test_dispatcher_kill(home);
     process_kill(receiver);
     ck_assert_str_ne(output_of("ls home/ledgers"), "");
