@@ -50,6 +50,11 @@ zjms_err_t call_session_close(void *session)
     return zjms_session_close(session);
 }
 
+zjms_err_t call_session_acknowledge(void *session)
+{
+    return zjms_session_acknowledge(session);
+}
+
 zjms_err_t call_session_commit(void *session)
 {
     return zjms_session_commit(session);

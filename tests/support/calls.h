@@ -17,6 +17,7 @@ void note_exception(zjms_err_t err, const char *detail, void *user);
 zjms_err_t call_connection_close(void *connection);
 zjms_err_t call_connection_stop(void *connection);
 zjms_err_t call_session_close(void *session);
+zjms_err_t call_session_acknowledge(void *session);
 zjms_err_t call_session_commit(void *session);
 zjms_err_t call_session_rollback(void *session);
 zjms_err_t call_session_flush(void *session);

@@ -15,12 +15,10 @@
 /* The ways from a producer to a consumer, in an order that lets TEST_EACH take the first few. */
 typedef enum { ROUTE_QUEUE, ROUTE_SHARED_DURABLE, ROUTE_DURABLE, ROUTE_SHARED, ROUTE_LIVE } route_t;
 
-enum {
-    COMPETING_ROUTES = ROUTE_DURABLE, /* those that outlast their consumers and can have several */
-    LASTING_ROUTES = ROUTE_SHARED,    /* those that outlast their consumers */
-    STORED_ROUTES = ROUTE_LIVE,       /* those that go through a dispatcher */
-    ALL_ROUTES = ROUTE_LIVE + 1,
-};
+#define COMPETING_ROUTES ROUTE_DURABLE /* those that outlast their consumers and can have several */
+#define LASTING_ROUTES ROUTE_SHARED    /* those that outlast their consumers */
+#define STORED_ROUTES ROUTE_LIVE       /* those that go through a dispatcher */
+#define ALL_ROUTES (ROUTE_LIVE + 1)
 
 /* A route's queue, topic and subscription all have this name. ROUTE_DURABLE's receiver has it as its client id. */
 #define ROUTE_NAME "route"
