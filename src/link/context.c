@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <zmq.h>
 
@@ -61,6 +62,16 @@ zjms_err_t thread_start(const char *name, void *(*run)(void *user), void *user, 
     return ZJMS_OK;
 }
 
+/*
+ * glibc gives the top of its heap back at 128 KiB, so a stream of frames would fault each page in again. It raises that
+ * threshold by itself once it has seen a large block freed, unless the application has chosen one.
+ */
+static void show_malloc_a_window(void)
+{
+    void *volatile window = malloc(4 * MIB);
+    free(window);
+}
+
 static void end_context(void)
 {
     while (zmq_ctx_term(context) != 0 && errno == EINTR)
@@ -85,6 +96,7 @@ static zjms_err_t start_context(void)
         return error_from_errno(cause, "cannot start ZeroMQ");
     }
     zmq_close(first);
+    show_malloc_a_window();
     return ZJMS_OK;
 }
 

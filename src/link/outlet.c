@@ -113,8 +113,10 @@ zjms_err_t outlet_open(outlet_t *self)
     home_endpoint(self->publisher->home, subscriber_socket_name(self->id).text, endpoint);
     self->start = self->confirmed = flushed_position(self);
     err = socket_connect(self->socket, endpoint);
-    if (err == ZJMS_OK && !send_mark(self, self->start, TOPIC_ASK_NOTHING))
-        err = error_no_memory();
+    if (err == ZJMS_OK) {
+        subscriber_sign_in(self->publisher->home, self->id, self->publisher->connection);
+        err = send_mark(self, self->start, TOPIC_ASK_NOTHING) ? ZJMS_OK : error_no_memory();
+    }
     if (err != ZJMS_OK)
         socket_close(&self->socket);
     return err;

@@ -34,13 +34,13 @@ static void check_for_input(reactor_socket_t *self)
         note_unread(self);
 }
 
+/* The caller holds the socket. */
 static void read_frames(reactor_socket_t *self, size_t most)
 {
-    if (!self || self->is_being_read)
+    if (self->is_being_read)
         return;
     self->is_being_read = true;
     self->has_unread = false;
-    self->holds++;
     zmq_msg_t frame;
     zmq_msg_init(&frame);
     for (size_t count = 0; !self->is_closed; count++) {
@@ -55,12 +55,15 @@ static void read_frames(reactor_socket_t *self, size_t most)
     }
     zmq_msg_close(&frame);
     self->is_being_read = false;
-    socket_let_go(self);
 }
 
 void reactor_read(reactor_socket_t *socket)
 {
+    if (!socket)
+        return;
+    socket->holds++;
     read_frames(socket, FRAMES_AT_ONCE);
+    socket_let_go(socket);
 }
 
 void socket_set_served(reactor_socket_t *self, bool served)

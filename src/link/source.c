@@ -57,6 +57,15 @@ static source_t *find(subscriber_t *self, uid128_t publisher)
     return NULL;
 }
 
+static void strike_out(subscriber_file_t *file, uint64_t caller)
+{
+    for (size_t i = 0; i < SUBSCRIBER_CALLERS && file->caller_count > 0; i++)
+        if (file->callers[i] == caller) {
+            file->callers[i] = 0;
+            file->caller_count--;
+        }
+}
+
 static source_t *add(subscriber_t *self, uid128_t publisher, uint64_t start)
 {
     source_t *source = malloc(sizeof *source);
@@ -64,6 +73,7 @@ static source_t *add(subscriber_t *self, uid128_t publisher, uint64_t start)
         return NULL;
     *source = (source_t){.publisher = publisher, .fd = -1, .position = start};
     list_append(&self->sources, &source->link);
+    strike_out(self->file, caller_of(publisher));
     counter_add(&self->counters->publishers, 1);
     return source;
 }
@@ -157,6 +167,8 @@ void sources_on_frame(void *subscriber, zmq_msg_t *frame)
     } else if (!source->has_ended && head.position >= source->position) {
         if (head.position != TOPIC_NEXT_POSITION)
             skip_to(self, source, head.position);
+        if (self->file->caller_count > 0)
+            sources_read_home(self);
         subscriber_store(self, source, scan, frame);
         self->is_pressed |= is_short_of_credit(source);
     }
@@ -191,7 +203,8 @@ static zjms_err_t take_farewell(void *user, const record_t *record)
     return record_remove(self->home, REGISTRY_FAREWELLS, record->key);
 }
 
-bool sources_read_farewells(subscriber_t *self)
+/* False when the registry could not be read. */
+static bool read_farewells(subscriber_t *self)
 {
     uint64_t generation = registry_generation(self->home, REGISTRY_FAREWELLS);
     if (generation == self->farewells_generation)
@@ -203,6 +216,27 @@ bool sources_read_farewells(subscriber_t *self)
     return err == ZJMS_OK;
 }
 
+static void notice_dead_callers(subscriber_t *self)
+{
+    subscriber_file_t *file = self->file;
+    for (size_t i = 0; i < SUBSCRIBER_CALLERS && file->caller_count > 0; i++) {
+        uint64_t caller = file->callers[i];
+        uid128_t connection = {0};
+        memcpy(connection.bytes, &caller, sizeof caller);
+        if (caller == 0 || connection_is_alive(self->home, connection) || !read_farewells(self) ||
+            file->callers[i] != caller)
+            continue;
+        strike_out(file, caller);
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
+    }
+}
+
+void sources_read_home(subscriber_t *self)
+{
+    read_farewells(self);
+    notice_dead_callers(self);
+}
+
 /*
  * A publisher writes any farewell before it disconnects, and gives up its lock last of all. One that disconnected with
  * neither an end nor a farewell has died once its lock is free, which may be a moment later; else it will dial again.
@@ -210,7 +244,7 @@ bool sources_read_farewells(subscriber_t *self)
 static void settle_departure(subscriber_t *self, source_t *source, int64_t now_ms)
 {
     bool is_alive = !source->has_ended && connection_is_alive(self->home, source->publisher);
-    if (!sources_read_farewells(self) || (is_alive && !source->has_ended)) {
+    if (!read_farewells(self) || (is_alive && !source->has_ended)) {
         upkeep_by(self, now_ms + MAX(1, MIN(now_ms - source->disconnected_ms, LONGEST_DEATH_PAUSE_MS)));
         return;
     }
@@ -225,7 +259,7 @@ static void upkeep(void *subscriber)
     subscriber_t *self = subscriber;
     uint64_t gaps = self->counters->gaps;
     int64_t now_ms = clock_boot_ms();
-    sources_read_farewells(self);
+    sources_read_home(self);
     LIST_EACH (source_t, source, &self->sources, link) {
         if (source->is_disconnected)
             settle_departure(self, source, now_ms);

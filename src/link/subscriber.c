@@ -199,7 +199,7 @@ bool subscriber_is_ready(subscriber_t *self)
 
 uint64_t subscriber_missed(subscriber_t *self, uint64_t *unknown_gaps)
 {
-    sources_read_farewells(self);
+    sources_read_home(self);
     if (unknown_gaps)
         *unknown_gaps = self->counters->unknown_gaps;
     return self->counters->missed;
@@ -275,14 +275,14 @@ zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscrib
                            .user = config->user,
                            .due = {.fire = on_due, .user = self}};
     inbox_init(&self->inbox);
-    void *counters = NULL;
+    void *file = NULL;
     err = sources_init(self);
     if (err == ZJMS_OK)
         err = subscriber_id_new(config->connection, &self->id);
     if (err == ZJMS_OK)
-        err = home_map_file(home, subscriber_counters_name(self->id).text, O_CREAT | O_EXCL, sizeof *self->counters,
-                            &counters);
-    self->counters = counters;
+        err = home_map_file(home, subscriber_counters_name(self->id).text, O_CREAT | O_EXCL, sizeof *self->file, &file);
+    self->file = file;
+    self->counters = file;
     if (err == ZJMS_OK)
         err = listen_for_publishers(self);
     if (err == ZJMS_OK)
@@ -308,8 +308,8 @@ void subscriber_destroy(subscriber_t **self_p)
     reactor_stop_timer(&self->due);
     sources_free(self);
     socket_close(&self->socket);
-    if (self->counters)
-        munmap(self->counters, sizeof *self->counters);
+    if (self->file)
+        munmap(self->file, sizeof *self->file);
     free(self);
     *self_p = NULL;
 }

@@ -47,7 +47,8 @@ struct subscriber {
     void (*on_ready)(void *user);
     void *user;
     reactor_socket_t *socket;
-    subscriber_counters_t *counters;
+    subscriber_file_t *file;
+    subscriber_counters_t *counters; /* in that file */
     buffer_t head;
 
     inbox_t inbox;
@@ -83,8 +84,8 @@ zjms_err_t sources_init(subscriber_t *self);
 void sources_free(subscriber_t *self);
 void sources_on_frame(void *subscriber, zmq_msg_t *frame);
 void sources_on_event(void *subscriber, unsigned event, int fd);
-/* Take the counts that publishers left in the registry. False when it could not be read. */
-bool sources_read_farewells(subscriber_t *self);
+/* Learn from the home what publishers could not say on their links. It costs two loads when there is nothing. */
+void sources_read_home(subscriber_t *self);
 /* The application took something while `is_pressed`. */
 void sources_note_progress(subscriber_t *self);
 

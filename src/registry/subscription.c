@@ -126,6 +126,21 @@ bool subscriber_record_parse(const record_t *record, subscriber_record_t *subscr
     return !scan.failed && is_topic(subscriber->topic) && subscriber_id_of(record, &subscriber->id);
 }
 
+void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher)
+{
+    void *memory = NULL;
+    if (home_map_file(home, subscriber_counters_name(id).text, 0, sizeof(subscriber_file_t), &memory) != ZJMS_OK)
+        return;
+    subscriber_file_t *file = memory;
+    bool has_place = false;
+    file->caller_count++;
+    for (size_t i = 0; i < SUBSCRIBER_CALLERS && !has_place; i++)
+        has_place = atomic_compare_exchange_strong(&file->callers[i], &(uint64_t){0}, caller_of(publisher));
+    if (!has_place)
+        file->caller_count--;
+    munmap(memory, sizeof *file);
+}
+
 bool subscriber_counters_read(const home_t *home, uid128_t id, subscriber_counters_t *counters)
 {
     *counters = (subscriber_counters_t){0};

@@ -41,6 +41,29 @@ typedef struct {
     uint64_t reserved[9];
 } subscriber_counters_t;
 
+enum { SUBSCRIBER_CALLERS = 495 };
+
+/*
+ * The counters file. A publisher signs in as a caller before it first sends, and the subscriber strikes it out when it
+ * first hears from it. So even a publisher that dies before it is connected leaves a trace.
+ */
+typedef struct {
+    subscriber_counters_t counters;
+    _Atomic uint64_t caller_count;
+    _Atomic uint64_t callers[SUBSCRIBER_CALLERS]; /* see caller_of; 0 is a free place */
+} subscriber_file_t;
+
+/* The half of a connection's id that names its lock. */
+static inline uint64_t caller_of(uid128_t connection)
+{
+    uint64_t caller;
+    memcpy(&caller, connection.bytes, sizeof caller);
+    return caller;
+}
+
+/* It does nothing when the file is gone or has no free place. */
+void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher);
+
 typedef struct {
     char text[sizeof HOME_LIVE + UID_TEXT_SIZE + sizeof ".counters"];
 } live_name_t;

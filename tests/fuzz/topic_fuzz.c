@@ -43,9 +43,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     /* With no socket it sends nothing, and with no farewell announced it reads no file. */
     const home_t home = {.generations = generations};
-    subscriber_counters_t counters = {0};
-    subscriber_t subscriber = {
-        .reactor = reactor, .home = &home, .on_ready = ignore, .counters = &counters, .due = {.fire = ignore}};
+    subscriber_file_t file = {0};
+    subscriber_t subscriber = {.reactor = reactor,
+                               .home = &home,
+                               .on_ready = ignore,
+                               .file = &file,
+                               .counters = &file.counters,
+                               .due = {.fire = ignore}};
     reactor_lock(reactor);
     inbox_init(&subscriber.inbox);
     if (sources_init(&subscriber) != ZJMS_OK)

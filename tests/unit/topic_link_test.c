@@ -306,6 +306,25 @@ TEST(a_publisher_that_cannot_wait_leaves_the_count_and_no_gap_of_unknown_size)
     ck_assert_uint_eq(unknown_gaps, 0);
 }
 
+TEST(a_publisher_that_dies_before_it_is_connected_still_shows_as_a_gap)
+{
+    subscriber_t *subscriber = subscribe("topic:t", NULL);
+    uid128_t doomed;
+    home_lock_t *lock = NULL;
+    assert_ok(uid_random(&doomed));
+    assert_ok(lock_connection(endpoint->home, doomed, &lock));
+    subscriber_sign_in(endpoint->home, subscriber->id, doomed);
+    publish("topic:t", 8, 1);
+    ck_assert(!take(subscriber).missed_unknown);
+
+    lock_release(&lock);
+
+    for (int i = 0; i < 2; i++) {
+        publish("topic:t", 8, 1);
+        ck_assert(take(subscriber).missed_unknown == (i == 0));
+    }
+}
+
 TEST(a_route_knows_whether_a_stored_subscription_wants_a_message)
 {
     endpoint = open_endpoint();

@@ -1,0 +1,216 @@
+/* Live topics with subscribers that are slow, stopped or dead: nothing is dropped silently, and nobody else suffers. */
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "support/child.h"
+#include "support/jms.h"
+#include "support/threads.h"
+
+/* A buffer holds a few hundred of these. */
+enum { BODY_SIZE = 16 * 1024, MANY = 1000 };
+
+static zjms_err_t send_large(zjms_producer_t *producer, int64_t number)
+{
+    char body[BODY_SIZE] = "";
+    memcpy(body, &number, sizeof number);
+    zjms_message_t *message;
+    zjms_err_t err = zjms_message_new_bytes(body, sizeof body, &message);
+    if (err == ZJMS_OK)
+        err = zjms_producer_send(producer, message);
+    zjms_message_destroy(&message);
+    return err;
+}
+
+static zjms_err_t send_many(void *producer)
+{
+    zjms_err_t err = ZJMS_OK;
+    for (int64_t number = 0; err == ZJMS_OK && number < MANY; number++)
+        err = send_large(producer, number);
+    return err;
+}
+
+typedef struct {
+    int64_t received;
+    int64_t next; /* the number that follows the last one received */
+} progress_t;
+
+/* Each message must be the one that the gap before it leads to. */
+static void receive_in_place(zjms_consumer_t *consumer, progress_t *progress, int64_t timeout_ms)
+{
+    zjms_message_t *message;
+    if (zjms_consumer_receive(consumer, timeout_ms, &message) != ZJMS_OK)
+        return;
+    const void *body;
+    size_t size;
+    int64_t number;
+    assert_ok(zjms_message_get_bytes(message, &body, &size));
+    memcpy(&number, body, sizeof number);
+    ck_assert_int_eq(number, progress->next + (int64_t)zjms_message_missed(message));
+    ck_assert(!zjms_message_missed_unknown(message));
+    progress->next = number + 1;
+    progress->received++;
+    zjms_message_destroy(&message);
+}
+
+/* Receive until every one of `published` is received or missed, and give how many were missed. */
+static int64_t account_for(zjms_consumer_t *consumer, progress_t *progress, int64_t published)
+{
+    int64_t deadline_ms = clock_boot_ms() + PATIENCE_MS;
+    while (progress->received + (int64_t)zjms_consumer_missed(consumer) < published && clock_boot_ms() < deadline_ms)
+        receive_in_place(consumer, progress, 20);
+    ck_assert_int_eq(progress->received + (int64_t)zjms_consumer_missed(consumer), published);
+    return published - progress->received;
+}
+
+static int64_t fill(zjms_producer_t *producer)
+{
+    int64_t count = 0;
+    assert_ok(zjms_producer_set_send_timeout(producer, ZJMS_NO_WAIT));
+    while (send_large(producer, count) == ZJMS_OK)
+        ck_assert_int_lt(++count, MANY);
+    assert_ok(zjms_producer_set_send_timeout(producer, ZJMS_FOREVER));
+    return count;
+}
+
+TEST(a_slow_subscriber_slows_its_publisher_and_misses_nothing)
+{
+    hosts_configure("stall_timeout = 1s\n");
+    zjms_consumer_t *consumer = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
+    task_t *publisher = task_start(send_many, open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).producer);
+    /* For longer than the stall timeout it takes far too little to empty its buffer. */
+    progress_t progress = {0};
+    for (int i = 0; i < 40; i++) {
+        receive_in_place(consumer, &progress, PATIENCE_MS);
+        let_time_pass(30);
+    }
+    ck_assert(!task_is_done(publisher));
+    ck_assert_int_eq(account_for(consumer, &progress, MANY), 0);
+    assert_ok(task_finish(publisher));
+}
+
+TEST(a_send_that_finds_no_room_in_time_fails_as_full_and_is_not_a_gap)
+{
+    hosts_configure("stall_timeout = forever\n");
+    zjms_consumer_t *consumer = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
+    zjms_producer_t *producer = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    int64_t count = fill(producer);
+    assert_ok(zjms_producer_set_send_timeout(producer, 20));
+    assert_err(send_large(producer, -1), ZJMS_EFULL);
+    assert_contains(zjms_error_detail(), test_format("process %d", (int)getpid()));
+
+    progress_t progress = {0};
+    account_for(consumer, &progress, count);
+    assert_ok(zjms_producer_set_send_timeout(producer, PATIENCE_MS));
+    assert_ok(send_large(producer, count));
+    ck_assert_int_eq(account_for(consumer, &progress, count + 1), 0);
+}
+
+TEST(a_subscriber_that_drops_never_holds_a_publisher_back)
+{
+    hosts_configure("stall_timeout = forever\n");
+    zjms_session_t *session = open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
+    assert_ok(zjms_session_set_on_slow(session, ZJMS_ON_SLOW_DROP));
+    zjms_consumer_t *consumer = route_consumer(ROUTE_LIVE, session, NULL);
+    zjms_producer_t *producer = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    assert_ok(zjms_producer_set_send_timeout(producer, ZJMS_NO_WAIT));
+    assert_ok(send_many(producer));
+
+    progress_t progress = {0};
+    int64_t missed = account_for(consumer, &progress, MANY);
+    ck_assert_int_gt(missed, 0);
+    assert_ok(send_large(producer, MANY));
+    ck_assert_int_eq(account_for(consumer, &progress, MANY + 1), missed);
+}
+
+TEST(a_full_subscriber_blocks_neither_other_topics_nor_other_sessions)
+{
+    hosts_configure("stall_timeout = forever\n");
+    test_receiver_t slow = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_consumer_t *other = open_consumer(slow.session, topic_named("other"), NULL);
+    test_sender_t sender = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    fill(sender.producer);
+    task_t *blocked = task_start(send_many, sender.producer);
+    task_await_blocked(blocked);
+
+    send_words(open_producer(open_session(sender.connection, ZJMS_AUTO_ACKNOWLEDGE), topic_named("other")), "through");
+    expect_words(other, "through");
+
+    assert_ok(zjms_producer_close(sender.producer));
+    assert_err(task_finish(blocked), ZJMS_ECLOSED);
+}
+
+/* The argument is how many will be published. */
+CHILD(subscribe_and_account)
+{
+    zjms_consumer_t *consumer = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
+    progress_t progress = {0};
+    puts("ready");
+    fflush(stdout);
+    while (child_await_parent()) {
+        receive_in_place(consumer, &progress, PATIENCE_MS);
+        puts("received");
+        fflush(stdout);
+    }
+    printf("missed %" PRId64 "\n", account_for(consumer, &progress, strtoll(argument, NULL, 10)));
+}
+
+static process_t *start_subscriber(int published)
+{
+    process_t *subscriber = child_start(subscribe_and_account, test_format("%d", published));
+    process_await_output(subscriber, "ready");
+    return subscriber;
+}
+
+/* It is stopped before or after its first message, and goes on before or after the publisher has closed. */
+TEST_EACH(F5_a_stopped_subscriber_costs_a_healthy_one_nothing_and_is_told_what_it_missed, 4)
+{
+    enum { COUNT = 8000 };
+    bool stops_at_once = _i & 1;
+    bool outlasts_publisher = _i & 2;
+    hosts_configure_one("stall_timeout = 500ms\n");
+    process_t *stopped = start_subscriber(COUNT);
+    zjms_consumer_t *healthy = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
+    test_sender_t sender = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+
+    progress_t progress = {0};
+    for (int64_t number = 0; number < COUNT; number++) {
+        if (number == 1 && !stops_at_once) {
+            process_write(stopped, "\n");
+            process_await_output(stopped, "received");
+        }
+        if (number == (stops_at_once ? 0 : 1))
+            process_pause(stopped);
+        assert_ok(send_large(sender.producer, number));
+        if (number % 50 == 0)
+            account_for(healthy, &progress, number + 1);
+    }
+    ck_assert_int_eq(account_for(healthy, &progress, COUNT), 0);
+    struct mallinfo2 heap = mallinfo2();
+    ck_assert_uint_lt(heap.uordblks + heap.hblkhd, COUNT * BODY_SIZE / 8);
+
+    if (outlasts_publisher) {
+        assert_err(zjms_connection_close(sender.connection), ZJMS_EINDOUBT);
+        assert_contains(zjms_error_detail(), test_format("process %d", (int)process_pid(stopped)));
+    }
+    process_resume(stopped);
+    assert_contains(process_output(assert_exit(stopped, 0)), "missed ");
+    ck_assert_ptr_null(strstr(process_output(stopped), "missed 0"));
+}
+
+TEST(a_full_subscriber_that_is_killed_frees_its_publisher_whatever_the_stall_timeout)
+{
+    hosts_configure_one("stall_timeout = forever\n");
+    process_t *subscriber = start_subscriber(0);
+    test_sender_t sender = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    fill(sender.producer);
+    task_t *blocked = task_start(send_many, sender.producer);
+    task_await_blocked(blocked);
+
+    process_kill(subscriber);
+
+    assert_ok(task_finish(blocked));
+    assert_ok(zjms_connection_close(sender.connection));
+}
