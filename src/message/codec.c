@@ -2,20 +2,10 @@
 
 #include <msgpack.h>
 
-#include "message/value.h"
-
 enum { EXT_BYTE = 1, EXT_SHORT = 2, EXT_INT = 3, EXT_CHAR = 4 };
 
 static const zjms_type_t ext_types[] = {
     [EXT_BYTE] = ZJMS_BYTE, [EXT_SHORT] = ZJMS_SHORT, [EXT_INT] = ZJMS_INT, [EXT_CHAR] = ZJMS_CHAR};
-
-static inline int write_head(void *target, const char *data, size_t size)
-{
-    encoding_t *encoding = target;
-    memcpy(encoding->head + encoding->head_size, data, size);
-    encoding->head_size += (uint8_t)size;
-    return 0;
-}
 
 static inline void pack_ext(msgpack_packer *packer, int8_t ext_type, int64_t integer, size_t width)
 {
@@ -26,11 +16,10 @@ static inline void pack_ext(msgpack_packer *packer, int8_t ext_type, int64_t int
 }
 
 /* Flattening turns the packer's calls through a pointer into plain stores. */
-__attribute__((flatten)) void codec_encode(const zjms_value_t *value, encoding_t *encoding)
+__attribute__((flatten)) size_t codec_write_head(const zjms_value_t *value, char *out)
 {
-    msgpack_packer packer = {encoding, write_head};
-    encoding->head_size = 0;
-    encoding->content = (slice_t){0};
+    char *at = out;
+    msgpack_packer packer = {(void *)&at, codec_write_at};
     switch (value->type) {
     case ZJMS_BOOL:
         (value->integer ? msgpack_pack_true : msgpack_pack_false)(&packer);
@@ -58,15 +47,14 @@ __attribute__((flatten)) void codec_encode(const zjms_value_t *value, encoding_t
         break;
     case ZJMS_STRING:
         msgpack_pack_str(&packer, value->size);
-        encoding->content = value_slice(value);
         break;
     case ZJMS_BYTES:
         msgpack_pack_bin(&packer, value->size);
-        encoding->content = value_slice(value);
         break;
     default:
         msgpack_pack_nil(&packer);
     }
+    return (size_t)(at - out);
 }
 
 /* A null unless the type is ours and the size fits it. */
@@ -77,7 +65,7 @@ static zjms_value_t ext_value(int8_t ext_type, slice_t bytes)
     return value_from_bits(ext_types[ext_type], big_endian_read(bytes.data, bytes.size));
 }
 
-zjms_value_t codec_scan(scan_t *scan)
+static zjms_value_t scan_any(scan_t *scan)
 {
     scan_token_t token = scan_token(scan);
     zjms_value_t value = {0};
@@ -105,6 +93,28 @@ zjms_value_t codec_scan(scan_t *scan)
     if (value.type == ZJMS_NULL)
         scan_fail(scan);
     return value;
+}
+
+/* Selectors come here for every property that they read, so the commonest forms are decoded in place. */
+void codec_scan(scan_t *scan, zjms_value_t *value)
+{
+    const char *at = (const char *)scan->at;
+    size_t size = scan_more(scan) ? codec_plain_size(scan) : 0;
+    unsigned code = size > 0 && size <= scan_rest(scan).size ? *scan->at : 0xc1; /* which is never used */
+    if (code < 0x80) {
+        *value = (zjms_value_t){.type = ZJMS_LONG, .integer = code};
+    } else if (code < 0xc0) {
+        *value = (zjms_value_t){.type = ZJMS_STRING, .data = at + 1, .size = size - 1};
+    } else if (code == 0xd6) {
+        *value = (zjms_value_t){.type = ZJMS_INT, .integer = (int32_t)big_endian_read(at + 2, sizeof(int32_t))};
+    } else if (code == 0xcb) {
+        *value = (zjms_value_t){.type = ZJMS_DOUBLE,
+                                .real = (double_bits_t){.bits = big_endian_read(at + 1, sizeof(double))}.real};
+    } else {
+        *value = scan_any(scan);
+        return;
+    }
+    scan->at += size;
 }
 
 zjms_value_t codec_unpack(slice_t values, size_t *offset)
@@ -135,6 +145,17 @@ zjms_value_t codec_unpack(slice_t values, size_t *offset)
     }
 }
 
+/* Names are too short for memcmp to repay its call. */
+static inline bool same_name(slice_t a, slice_t b)
+{
+    if (a.size != b.size)
+        return false;
+    for (size_t i = 0; i < a.size; i++)
+        if (a.data[i] != b.data[i])
+            return false;
+    return true;
+}
+
 slice_t codec_find(slice_t pairs, size_t count, slice_t name)
 {
     scan_t scan = scan_of(pairs);
@@ -142,7 +163,7 @@ slice_t codec_find(slice_t pairs, size_t count, slice_t name)
         slice_t found = codec_scan_name(&scan);
         const uint8_t *value = scan.at;
         codec_skip(&scan);
-        if (slice_equals(found, name) && !scan.failed)
+        if (same_name(found, name) && !scan.failed)
             return (slice_t){(const char *)value, (size_t)(scan.at - value)};
     }
     return (slice_t){0};

@@ -2,41 +2,59 @@
 #ifndef MESSAGE_CODEC_H
 #define MESSAGE_CODEC_H
 
-#include <zjms/value.h>
-
 #include "base/scan.h"
+#include "message/value.h"
 
 /* The largest encoding of a number, and more than any str, bin, array or map takes before its content. */
 enum { CODEC_MAX_HEAD_SIZE = 9 };
 
-/* A value ready to be written: `head`, then the string or byte array that it borrows. */
-typedef struct {
-    char head[CODEC_MAX_HEAD_SIZE];
-    uint8_t head_size;
-    slice_t content;
-} encoding_t;
-
-/* The value must have passed value_check. */
-void codec_encode(const zjms_value_t *value, encoding_t *encoding);
+/*
+ * Write a value that has passed value_check, but for the content of a string or byte array. Returns how much that
+ * took, which is at most CODEC_MAX_HEAD_SIZE.
+ */
+size_t codec_write_head(const zjms_value_t *value, char *out);
 /* Decode the next value, borrowing its bytes. What is no value fails the scan and gives a null. */
-zjms_value_t codec_scan(scan_t *scan);
+void codec_scan(scan_t *scan, zjms_value_t *value);
 /* Decode, with msgpack-c, the value at `*offset` among some that codec_scan accepts, and move past it. */
 zjms_value_t codec_unpack(slice_t values, size_t *offset);
 /* Find a name among well-formed name and value pairs and return its encoded value; absent when there is none. */
 slice_t codec_find(slice_t pairs, size_t count, slice_t name);
 
-static inline size_t encoding_size(const encoding_t *self)
+/* A msgpack_packer_write that moves a `char *` through memory that is known to suffice. */
+static inline int codec_write_at(void *cursor, const char *data, size_t size)
 {
-    return self->head_size + self->content.size;
+    char **at = cursor;
+    if (size > 0)
+        memcpy(*at, data, size);
+    *at += size;
+    return 0;
+}
+
+/* What follows the head of a value. */
+static inline slice_t codec_content(const zjms_value_t *value)
+{
+    return value_has_data(value) ? value_slice(value) : (slice_t){0};
 }
 
 /* Returns the end of what was written. */
-static inline char *encoding_write(const encoding_t *self, char *out)
+static inline char *codec_write(const zjms_value_t *value, char *out)
 {
-    memcpy(out, self->head, self->head_size);
-    if (self->content.size > 0)
-        memcpy(out + self->head_size, self->content.data, self->content.size);
-    return out + encoding_size(self);
+    slice_t content = codec_content(value);
+    out += codec_write_head(value, out);
+    codec_write_at((void *)&out, content.data, content.size);
+    return out;
+}
+
+static inline size_t codec_size(const zjms_value_t *value)
+{
+    char head[CODEC_MAX_HEAD_SIZE];
+    return codec_write_head(value, head) + codec_content(value).size;
+}
+
+/* scan_map, quicker for a small one, whose count it leaves for the reading of the pairs to check. */
+static inline uint32_t codec_scan_map(scan_t *scan)
+{
+    return scan_more(scan) && (*scan->at & 0xf0) == 0x80 ? *scan->at++ & 0x0fU : scan_map(scan);
 }
 
 /* scan_str, quicker for the short strings that names are. */
@@ -75,8 +93,9 @@ static inline bool codec_skip(scan_t *scan)
         scan->at += size;
         return true;
     }
-    int32_t type = codec_scan(scan).type;
-    return type != ZJMS_CHAR && type != ZJMS_BYTES;
+    zjms_value_t value;
+    codec_scan(scan, &value);
+    return value.type != ZJMS_CHAR && value.type != ZJMS_BYTES;
 }
 
 #endif

@@ -14,8 +14,7 @@ static slice_t scanned_since(const scan_t *scan, const uint8_t *start)
 
 static inline void check_pairs(scan_t *scan, bool are_properties)
 {
-    bool is_small = scan_more(scan) && (*scan->at & 0xf0) == 0x80;
-    for (uint32_t count = is_small ? *scan->at++ & 0x0fU : scan_map(scan); count > 0 && !scan->failed; count--) {
+    for (uint32_t count = codec_scan_map(scan); count > 0 && !scan->failed; count--) {
         codec_scan_name(scan);
         if (!codec_skip(scan) && are_properties)
             scan_fail(scan);
@@ -103,7 +102,7 @@ slice_t item_property(const item_t *item, slice_t name)
     if (!item->properties.data)
         return (slice_t){0};
     scan_t scan = scan_of(item->properties);
-    uint32_t count = scan_map(&scan);
+    uint32_t count = codec_scan_map(&scan);
     return codec_find(scan_rest(&scan), count, name);
 }
 

@@ -1,20 +1,13 @@
 /* A message's item. One description of it serves both measuring and writing, so that the two cannot disagree. */
 #include <msgpack.h>
 
+#include "message/codec.h"
 #include "message/state.h"
 
 static inline int measure(void *size, const char *data, size_t more)
 {
     (void)data;
     *(size_t *)size += more;
-    return 0;
-}
-
-static inline int write_at(void *cursor, const char *data, size_t size)
-{
-    char **at = cursor;
-    if (size > 0)
-        *at = mempcpy(*at, data, size);
     return 0;
 }
 
@@ -68,6 +61,6 @@ __attribute__((flatten)) void message_pack(const zjms_message_t *self, buffer_t 
         return;
     char *at = out->data + out->size;
     slice_t headers = headers_of(self);
-    pack_item(&(msgpack_packer){(void *)&at, write_at}, self, headers);
+    pack_item(&(msgpack_packer){(void *)&at, codec_write_at}, self, headers);
     out->size = (size_t)(at - out->data);
 }

@@ -108,27 +108,40 @@ zjms_err_t pairs_at(part_t *self, size_t position, const char **name, zjms_value
     return err;
 }
 
-zjms_err_t pairs_set(part_t *self, slice_t name, const zjms_value_t *value, size_t limit)
+/* Make room for `size` bytes in place of `old`, or at the end if that is absent. */
+static zjms_err_t make_room(part_t *self, slice_t old, size_t size, size_t limit, char **room)
 {
-    encoding_t new_name = {0};
-    encoding_t new_value;
-    slice_t old = find_encoded(self, name);
-    if (!old.data)
-        codec_encode(&(zjms_value_t){.type = ZJMS_STRING, .data = name.data, .size = name.size}, &new_name);
-    codec_encode(value, &new_value);
-    size_t size = encoding_size(&new_name) + encoding_size(&new_value);
-    if (new_value.content.size > limit || self->size - old.size + size > limit)
+    if (size > limit || self->size - old.size + size > limit)
         return error_set(ZJMS_ETOOLARGE, "with this value the message's %s would pass the limit of %zu bytes",
                          limit == PART_MAX_SIZE ? "map" : "properties", limit);
     size_t offset = old.data ? (size_t)(old.data - self->data) : self->size;
     zjms_err_t err = part_splice(self, offset, old.size, size);
     if (err != ZJMS_OK)
         return err;
-    encoding_write(&new_value, encoding_write(&new_name, self->data + offset));
-    if (!old.data)
-        self->count++;
-    else if (self->index && size != old.size)
+    if (old.data && self->index && size != old.size)
         shift_index(self->index, offset, old.size, size);
+    *room = self->data + offset;
+    return ZJMS_OK;
+}
+
+zjms_err_t pairs_set(part_t *self, slice_t name, const zjms_value_t *value, size_t limit)
+{
+    if (codec_content(value).size > PART_MAX_SIZE)
+        return part_too_large();
+    const zjms_value_t key = {.type = ZJMS_STRING, .data = name.data, .size = name.size};
+    slice_t old = find_encoded(self, name);
+    size_t most = self->size + name.size + codec_content(value).size + (size_t)2 * CODEC_MAX_HEAD_SIZE;
+    if (!old.data && most <= self->capacity && most <= limit) {
+        /* The usual case needs no measuring. */
+        self->size = (uint32_t)(codec_write(value, codec_write(&key, self->data + self->size)) - self->data);
+    } else {
+        char *room = NULL;
+        zjms_err_t err = make_room(self, old, codec_size(value) + (old.data ? 0 : codec_size(&key)), limit, &room);
+        if (err != ZJMS_OK)
+            return err;
+        codec_write(value, old.data ? room : codec_write(&key, room));
+    }
+    self->count += !old.data;
     part_changed(self);
     return ZJMS_OK;
 }

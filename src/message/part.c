@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/utf8.h"
 #include "message/pairs.h"
 #include "message/value.h"
 
@@ -142,7 +141,7 @@ static zjms_err_t lend_spelling(part_t *self, zjms_value_t *value)
 /* Byte arrays are copied too, so that a setter can be given them while the part moves. */
 static zjms_err_t lend_content(part_t *self, zjms_value_t *value)
 {
-    if (value->type == ZJMS_STRING && !utf8_is_valid(value_slice(value)))
+    if (value->type == ZJMS_STRING && !value_is_utf8(value))
         return error_set(ZJMS_EFORMAT, "the sender put bytes that are not UTF-8 in a string of this message");
     char *room = part_loan_room(self, (size_t)((const char *)value->data - self->data));
     if (!room)

@@ -22,18 +22,18 @@ static zjms_err_t check_readable(const zjms_message_t *self, zjms_body_kind_t ki
     return err;
 }
 
-static zjms_err_t append(part_t *body, encoding_t *encoding)
+static zjms_err_t append(part_t *body, slice_t head, slice_t content)
 {
     size_t end = body->size;
     /* zjms_message_get_bytes lends the body itself, which is about to move. */
-    size_t own_offset = (uintptr_t)encoding->content.data - (uintptr_t)body->data;
+    size_t own_offset = (uintptr_t)content.data - (uintptr_t)body->data;
     zjms_err_t err =
-        encoding->content.size > PART_MAX_SIZE ? part_too_large() : part_splice(body, end, 0, encoding_size(encoding));
+        content.size > PART_MAX_SIZE ? part_too_large() : part_splice(body, end, 0, head.size + content.size);
     if (err != ZJMS_OK)
         return err;
-    if (own_offset < end)
-        encoding->content.data = body->data + own_offset;
-    encoding_write(encoding, body->data + end);
+    memcpy(body->data + end, head.data, head.size);
+    if (content.size > 0)
+        memcpy(body->data + end + head.size, own_offset < end ? body->data + own_offset : content.data, content.size);
     return ZJMS_OK;
 }
 
@@ -46,10 +46,10 @@ static zjms_err_t write_utf(part_t *body, slice_t text)
     buffer_t converted = {0};
     if (!buffer_reserve(&converted, size))
         return error_no_memory();
-    encoding_t encoding = {.head_size = UTF_SIZE_BYTES,
-                           .content = {converted.data, modified_utf8_encode(text, converted.data)}};
-    big_endian_write(encoding.head, size, UTF_SIZE_BYTES);
-    zjms_err_t err = append(body, &encoding);
+    converted.size = modified_utf8_encode(text, converted.data);
+    char head[UTF_SIZE_BYTES];
+    big_endian_write(head, size, sizeof head);
+    zjms_err_t err = append(body, (slice_t){head, sizeof head}, buffer_slice(&converted));
     buffer_free(&converted);
     return err;
 }
@@ -60,11 +60,10 @@ static zjms_err_t write_untagged(part_t *body, const zjms_value_t *value)
         return error_set(ZJMS_ENULLVALUE, "a bytes body cannot hold a null");
     if (value->type == ZJMS_STRING)
         return write_utf(body, value_slice(value));
-    encoding_t encoding = {.head_size = (uint8_t)value_width(value->type)};
-    big_endian_write(encoding.head, value_bits(value), encoding.head_size);
-    if (value->type == ZJMS_BYTES)
-        encoding.content = value_slice(value);
-    return append(body, &encoding);
+    char bits[sizeof(uint64_t)];
+    big_endian_write(bits, value_bits(value), sizeof bits);
+    size_t width = value_width(value->type);
+    return append(body, (slice_t){bits + sizeof bits - width, width}, codec_content(value));
 }
 
 zjms_err_t zjms_message_write(zjms_message_t *self, zjms_value_t value)
@@ -76,9 +75,8 @@ zjms_err_t zjms_message_write(zjms_message_t *self, zjms_value_t value)
         return err;
     if (self->kind == ZJMS_BODY_BYTES)
         return write_untagged(&self->body, &value);
-    encoding_t encoding;
-    codec_encode(&value, &encoding);
-    err = append(&self->body, &encoding);
+    char head[CODEC_MAX_HEAD_SIZE];
+    err = append(&self->body, (slice_t){head, codec_write_head(&value, head)}, codec_content(&value));
     self->body.count += err == ZJMS_OK;
     return err;
 }

@@ -9,16 +9,6 @@
 #include "message/identifier.h"
 #include "message/number.h"
 
-typedef union {
-    float real;
-    uint32_t bits;
-} float_bits_t;
-
-typedef union {
-    double real;
-    uint64_t bits;
-} double_bits_t;
-
 static const struct {
     const char *name;
     size_t width;
@@ -149,7 +139,7 @@ static bool in_range(int32_t type, int64_t integer)
     return integer >= types[type].least && integer <= types[type].most;
 }
 
-static zjms_err_t check_shape(const zjms_value_t *value)
+static inline zjms_err_t check_shape(const zjms_value_t *value)
 {
     if (!is_type(value->type))
         return error_set(ZJMS_EINVAL, "the value's type, %" PRId32 ", is no zjms_type_t", value->type);
@@ -161,10 +151,29 @@ static zjms_err_t check_shape(const zjms_value_t *value)
     return ZJMS_OK;
 }
 
+/* Most text is ASCII, which this shows with no branch for each character. */
+static bool is_ascii(slice_t text)
+{
+    uint64_t seen = 0;
+    size_t at = 0;
+    for (uint64_t word; text.size - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        seen |= word;
+    }
+    for (; at < text.size; at++)
+        seen |= (uint8_t)text.data[at];
+    return (seen & 0x8080808080808080U) == 0;
+}
+
+bool value_is_utf8(const zjms_value_t *value)
+{
+    return is_ascii(value_slice(value)) || utf8_is_valid(value_slice(value));
+}
+
 zjms_err_t value_check(const zjms_value_t *value)
 {
     zjms_err_t err = check_shape(value);
-    if (err == ZJMS_OK && value->type == ZJMS_STRING && !utf8_is_valid(value_slice(value)))
+    if (err == ZJMS_OK && value->type == ZJMS_STRING && !value_is_utf8(value))
         return error_set(ZJMS_EINVAL, "the text is not UTF-8: convert it, or send it as bytes");
     return err;
 }

@@ -6,6 +6,17 @@
 
 #include "base/slice.h"
 
+typedef union {
+    float real;
+    uint32_t bits;
+} float_bits_t;
+
+typedef union {
+    double real;
+    uint64_t bits;
+} double_bits_t;
+
+bool value_is_utf8(const zjms_value_t *value);
 /* Refuse a value that no constructor would make, or a string that is not UTF-8. */
 zjms_err_t value_check(const zjms_value_t *value);
 /* The bytes that a bool, char or number takes in Java; 0 for other types. */
@@ -43,6 +54,7 @@ static inline zjms_value_t value_of_slice(zjms_type_t type, slice_t bytes)
 
 static inline void big_endian_write(char *out, uint64_t bits, size_t width)
 {
+#pragma GCC unroll 8
     for (size_t i = 0; i < width; i++)
         out[i] = (char)(bits >> 8 * (width - 1 - i));
 }
@@ -50,6 +62,7 @@ static inline void big_endian_write(char *out, uint64_t bits, size_t width)
 static inline uint64_t big_endian_read(const char *bytes, size_t width)
 {
     uint64_t bits = 0;
+#pragma GCC unroll 8
     for (size_t i = 0; i < width; i++)
         bits = bits << 8 | (uint8_t)bytes[i];
     return bits;

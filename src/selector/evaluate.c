@@ -6,7 +6,25 @@
 #include "selector/like.h"
 #include "selector/tree.h"
 
-static zjms_value_t node_value(const node_t *node, evaluation_t *evaluation);
+static zjms_value_t compound_value(const node_t *node, evaluation_t *evaluation);
+
+/* The result is in `room` or in the node. Not copying it makes a comparison markedly quicker. */
+static inline const zjms_value_t *node_value_in(const node_t *node, evaluation_t *evaluation, zjms_value_t *room)
+{
+    if (node->type == NODE_LITERAL)
+        return &node->value;
+    if (node->type == NODE_IDENTIFIER)
+        field_read(node->field, value_slice(&node->value), evaluation, room);
+    else
+        *room = compound_value(node, evaluation);
+    return room;
+}
+
+static zjms_value_t node_value(const node_t *node, evaluation_t *evaluation)
+{
+    zjms_value_t room;
+    return *node_value_in(node, evaluation, &room);
+}
 
 static bool is_number(const zjms_value_t *value)
 {
@@ -88,13 +106,6 @@ static zjms_value_t compound_value(const node_t *node, evaluation_t *evaluation)
     return result;
 }
 
-static inline zjms_value_t node_value(const node_t *node, evaluation_t *evaluation)
-{
-    if (node->type == NODE_IDENTIFIER)
-        return field_value(node->field, value_slice(&node->value), evaluation);
-    return node->type == NODE_LITERAL ? node->value : compound_value(node, evaluation);
-}
-
 static truth_t truth_of(bool is_true)
 {
     return is_true ? TRUTH_TRUE : TRUTH_FALSE;
@@ -138,9 +149,10 @@ static truth_t compare(const zjms_value_t *a, operator_t applied_by, const zjms_
 
 static truth_t comparison_truth(const node_t *left, evaluation_t *evaluation)
 {
-    zjms_value_t a = node_value(left, evaluation);
-    zjms_value_t b = node_value(left->next, evaluation);
-    return compare(&a, left->next->applied_by, &b);
+    zjms_value_t a;
+    zjms_value_t b;
+    const node_t *right = left->next;
+    return compare(node_value_in(left, evaluation, &a), right->applied_by, node_value_in(right, evaluation, &b));
 }
 
 static truth_t between_truth(const node_t *node, evaluation_t *evaluation)

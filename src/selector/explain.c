@@ -39,7 +39,9 @@ static void describe_names(explainer_t *self, const node_t *node)
             return;
     buffer_printf(self->out, "%s %s is ", self->name_count == 0 ? ":" : ",", excerpt_of(name).text);
     self->names[self->name_count++] = name;
-    describe_value(self->out, field_value(node->field, name, &self->evaluation));
+    zjms_value_t value;
+    field_read(node->field, name, &self->evaluation, &value);
+    describe_value(self->out, value);
 }
 
 /* An AND is explained by the first operand that is not true, and an OR by all of its operands. */

@@ -34,15 +34,11 @@ static zjms_value_t header_value(const item_t *item, header_key_t key)
     return value_of_slice(header.type == SCAN_BIN ? ZJMS_BYTES : ZJMS_STRING, header.bytes);
 }
 
-zjms_value_t field_value(field_t field, slice_t name, evaluation_t *evaluation)
+static zjms_value_t provided_value(field_t field, evaluation_t *evaluation)
 {
     const selector_input_t *input = evaluation->input;
     const envelope_t *envelope = input->envelope;
     switch (field) {
-    case FIELD_PROPERTY: {
-        scan_t scan = scan_of(item_property(input->item, name));
-        return codec_scan(&scan);
-    }
     case FIELD_DELIVERY_MODE:
         return zjms_string(envelope->persistent ? "PERSISTENT" : "NON_PERSISTENT");
     case FIELD_PRIORITY:
@@ -61,4 +57,14 @@ zjms_value_t field_value(field_t field, slice_t name, evaluation_t *evaluation)
     default:
         return zjms_null();
     }
+}
+
+void field_read(field_t field, slice_t name, evaluation_t *evaluation, zjms_value_t *value)
+{
+    if (field != FIELD_PROPERTY) {
+        *value = provided_value(field, evaluation);
+        return;
+    }
+    scan_t scan = scan_of(item_property(evaluation->input->item, name));
+    codec_scan(&scan, value);
 }

@@ -60,6 +60,7 @@ uint64_t selector_key_of(slice_t identifier, const selector_input_t *input)
 {
     evaluation_t evaluation;
     evaluation.input = input;
-    zjms_value_t value = field_value(field_named(identifier), identifier, &evaluation);
+    zjms_value_t value;
+    field_read(field_named(identifier), identifier, &evaluation, &value);
     return key_of(&value);
 }

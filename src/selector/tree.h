@@ -83,7 +83,7 @@ typedef struct {
 typedef enum { TRUTH_FALSE, TRUTH_UNKNOWN, TRUTH_TRUE } truth_t;
 
 field_t field_named(slice_t name);
-zjms_value_t field_value(field_t field, slice_t name, evaluation_t *evaluation);
+void field_read(field_t field, slice_t name, evaluation_t *evaluation, zjms_value_t *value);
 truth_t node_truth(const node_t *node, evaluation_t *evaluation);
 int member_order(const void *a, const void *b);
 

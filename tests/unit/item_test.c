@@ -18,6 +18,13 @@ static bool is_item(slice_t bytes)
     return item_scan(&scan, &item) && !scan_more(&scan);
 }
 
+static zjms_value_t scanned(scan_t *scan)
+{
+    zjms_value_t value;
+    codec_scan(scan, &value);
+    return value;
+}
+
 static void assert_packs_as(const zjms_message_t *message, slice_t wanted)
 {
     buffer_t out = {0};
@@ -172,7 +179,7 @@ TEST_EACH(random_maps_and_properties_survive_packing_and_copying, SEEDS)
         messages[3] = sample_receive(messages[2]);
         for (size_t i = 0; i < properties.count; i++) {
             scan_t scan = scan_of(item_property(&message_arrival(messages[2])->item, slice_of(name_at(i))));
-            assert_value(codec_scan(&scan), properties.values[i]);
+            assert_value(scanned(&scan), properties.values[i]);
         }
         for (size_t i = 0; i < COUNT_OF(messages); i++) {
             assert_holds(messages[i], true, &entries);
@@ -209,7 +216,7 @@ TEST_EACH(a_damaged_item_is_refused_or_reads_as_msgpack_c_reads_it, SEEDS)
         uint32_t count = scan_nil(&scan) ? 0 : scan_array(&scan);
         slice_t values = scan_rest(&scan);
         for (size_t offset = 0; count > 0; count--)
-            assert_value(codec_unpack(values, &offset), codec_scan(&scan));
+            assert_value(codec_unpack(values, &offset), scanned(&scan));
     }
     ck_assert_int_gt(accepted, ROUNDS / 2);
     buffer_free(&bytes);
