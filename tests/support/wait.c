@@ -19,6 +19,12 @@ bool waiter_pause(waiter_t *self)
     return true;
 }
 
+void waiter_insist(waiter_t *self, const char *condition, const char *file, int line)
+{
+    if (!waiter_pause(self))
+        ck_abort_msg("%s:%d: %s never came true", file, line, condition);
+}
+
 void let_time_pass(int64_t duration_ms)
 {
     int64_t end_ns = clock_ns(CLOCK_BOOTTIME) + duration_ms * 1000000;

@@ -18,12 +18,12 @@ typedef struct {
 waiter_t waiter_start(void);
 /* Pause a little longer each time. False once patience has run out. */
 bool waiter_pause(waiter_t *self);
+/* The same, but then it fails the test. */
+void waiter_insist(waiter_t *self, const char *condition, const char *file, int line);
 
 #define WAIT_UNTIL(condition)                              \
     for (waiter_t waiter_ = waiter_start(); !(condition);) \
-        if (waiter_pause(&waiter_)) {                      \
-        } else                                             \
-            ck_abort_msg("%s never came true", #condition)
+    waiter_insist(&waiter_, #condition, __FILE__, __LINE__)
 
 /* For tests of time itself, such as a lifetime that must run out. Never a way to wait for another process. */
 void let_time_pass(int64_t duration_ms);

@@ -159,7 +159,8 @@ static zjms_err_t receive_steadily(void *mode)
     return zjms_session_close(session);
 }
 
-/* F14, SEND-6 */
+/* F14 */
+/* SEND-6 */
 TEST_EACH(every_message_arrives_once_and_in_order_across_twenty_crashes, 2)
 {
     zjms_session_mode_t mode = _i ? ZJMS_CLIENT_ACKNOWLEDGE : ZJMS_AUTO_ACKNOWLEDGE;

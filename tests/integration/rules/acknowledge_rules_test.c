@@ -37,7 +37,8 @@ CHILD(stuck_listener)
     child_await_parent();
 }
 
-/* ACK-1, ACK-2 */
+/* ACK-1 */
+/* ACK-2 */
 TEST_EACH(after_a_failure_in_auto_mode_only_the_message_in_the_listener_comes_again, LASTING_ROUTES)
 {
     establish_route(_i);
@@ -158,7 +159,8 @@ TEST_EACH(an_acknowledged_message_never_comes_again_even_after_a_crash, 4 * LAST
     expect_no_more(producer, next);
 }
 
-/* ACK-7, SUB-2 */
+/* ACK-7 */
+/* SUB-2 */
 TEST_EACH(recover_starts_again_from_the_oldest_unacknowledged_message, ALL_ROUTES)
 {
     test_receiver_t receiver = open_receiver(_i, ZJMS_CLIENT_ACKNOWLEDGE);

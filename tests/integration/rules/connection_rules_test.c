@@ -69,7 +69,8 @@ TEST(credentials_that_cannot_be_checked_are_refused)
     OWN(connection);
 }
 
-/* CONN-2, ERR-1 */
+/* CONN-2 */
+/* ERR-1 */
 TEST(a_user_who_may_not_open_the_home_is_refused_with_the_cause)
 {
     const char *home = test_home_path(hosts_configure_one(NULL));
@@ -201,7 +202,10 @@ TEST_EACH(closing_a_connection_ends_a_waiting_receive, ALL_ROUTES)
     assert_err(task_finish(waiting), ZJMS_ECLOSED);
 }
 
-/* CONN-8, CONN-10, SESS-4, SESS-7 */
+/* CONN-8 */
+/* CONN-10 */
+/* SESS-4 */
+/* SESS-7 */
 TEST_EACH(closing_a_connection_or_session_closes_its_children_and_can_be_repeated, 2)
 {
     test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
@@ -261,7 +265,9 @@ TEST(a_closed_connection_refuses_everything_but_close)
     assert_ok(zjms_connection_close(connection));
 }
 
-/* CONN-9, SESS-6, ACK-8 */
+/* CONN-9 */
+/* SESS-6 */
+/* ACK-8 */
 TEST_EACH(closing_rolls_back_and_acknowledges_nothing, 4 * LASTING_ROUTES)
 {
     route_t route = _i / 4;

@@ -65,7 +65,9 @@ static zjms_err_t tally_listener(zjms_message_t *message, void *user)
     return ZJMS_OK;
 }
 
-/* ORD-2, QUE-1, SUB-9 */
+/* ORD-2 */
+/* QUE-1 */
+/* SUB-9 */
 TEST_EACH(competing_consumers_get_each_message_once_and_each_sees_its_share_in_order, 3)
 {
     enum { COMPETITORS = 3, ROUNDS = 20, SENDS_PER_ROUND = 200 };
@@ -105,7 +107,8 @@ TEST_EACH(waiting_messages_are_delivered_by_priority_and_then_in_order, ALL_ROUT
     expect_words(receiver.consumer, "9c 9l 8f 7h 6j 5d 4a 4k 3i 2g 1e 0b");
 }
 
-/* TIME-1, TIME-3 */
+/* TIME-1 */
+/* TIME-3 */
 TEST_EACH(expiration_and_delivery_time_count_from_the_send_and_not_from_the_commit, ALL_ROUTES)
 {
     test_receiver_t receiver = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE);

@@ -33,7 +33,8 @@ TEST_EACH(a_session_can_pass_from_thread_to_thread, ALL_ROUTES)
     expect_notes("sent sent:2");
 }
 
-/* SESS-2, SESS-4 */
+/* SESS-2 */
+/* SESS-4 */
 TEST_EACH(a_session_and_its_consumer_can_be_closed_at_once_while_a_receive_waits, ALL_ROUTES)
 {
     test_receiver_t receiver = open_receiver(_i, ZJMS_CLIENT_ACKNOWLEDGE);
