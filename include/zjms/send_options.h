@@ -12,7 +12,7 @@
 /**
  * Told how an asynchronous send ended: ZJMS_OK once the message is as safe as after a blocking send, ZJMS_EINDOUBT if
  * that is unknown, and any other error if it was not sent. `message` is a read-only copy of what was sent, with its
- * headers filled in; it and `detail` are lent until the callback returns. Callbacks run on the session's thread, in
+ * headers filled in; it and `detail` are lent until the callback returns. Callbacks run on a thread of the session, in
  * the order of the sends.
  */
 typedef void (*zjms_completion_t)(zjms_message_t *message, zjms_err_t err, const char *detail, void *user);

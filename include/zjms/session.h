@@ -2,8 +2,8 @@
  * Sessions: one ordered stream of sends and receives, and the unit of acknowledgement and of transactions.
  *
  * Any thread may use a session, with its producers, consumers and browsers, provided that only one does at a time.
- * Closing is the exception, and may come from any thread at any moment. A session's listeners and send callbacks run
- * one at a time on a thread of its own.
+ * Closing is the exception, and may come from any thread at any moment. A session's listeners run one at a time on a
+ * thread of its own, and its send callbacks one at a time on another.
  *
  * From acknowledge and commit, ZJMS_OK means done and synced to disk, ZJMS_EINDOUBT means unknown, and any other
  * error means not done.

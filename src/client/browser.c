@@ -1,0 +1,244 @@
+#include <stdlib.h>
+#include <zjms/browser.h>
+
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "client/argument.h"
+#include "client/consumer.h"
+#include "client/target.h"
+#include "message/destination.h"
+
+struct zjms_browser {
+    child_t child;
+    zjms_session_t *session;
+    zjms_destination_t *queue;
+    char *selector;
+    atomic_bool is_closed;
+    unsigned calls;
+
+    /* The page in hand; the slices and scanners borrow from the arrival's block. */
+    bool has_begun;
+    slice_t cursor; /* still packed; absent after the last page */
+    scan_t runs;
+    uint32_t runs_left;
+    scan_t items;
+    uint32_t items_left;
+    arrival_t arrival;
+};
+
+static zjms_err_t browser_check(const zjms_browser_t *self)
+{
+    if (!self)
+        return error_set(ZJMS_EINVAL, "the browser is NULL");
+    if (connection_is_inherited(self->session->connection))
+        return error_inherited();
+    return self->is_closed ? error_set(ZJMS_ECLOSED, "the browser is closed") : ZJMS_OK;
+}
+
+static void drop_page(zjms_browser_t *self)
+{
+    block_release(self->arrival.block);
+    self->arrival.block = NULL;
+    self->cursor = (slice_t){0};
+    self->runs_left = self->items_left = 0;
+}
+
+static void interrupt(child_t *child)
+{
+    CONTAINER_OF(child, zjms_browser_t, child)->is_closed = true;
+}
+
+static void shut(child_t *child)
+{
+    list_remove(&child->link);
+    drop_page(CONTAINER_OF(child, zjms_browser_t, child));
+}
+
+static void browser_free(zjms_browser_t *self)
+{
+    zjms_destination_destroy(&self->queue);
+    free(self->selector);
+    session_release(self->session);
+    free(self);
+}
+
+static zjms_err_t aim(zjms_browser_t *self, const zjms_destination_t *queue, const char *selector)
+{
+    zjms_session_t *session = self->session;
+    zjms_err_t err = session_check_domain(session, true);
+    if (err == ZJMS_OK && (!queue || !zjms_destination_is_queue(queue)))
+        err = error_set(ZJMS_EDESTINATION, "only a queue can be browsed");
+    if (err == ZJMS_OK)
+        err = selector_text_copy(selector, &self->selector);
+    if (err == ZJMS_OK)
+        err = zjms_destination_copy(queue, &self->queue);
+    target_t *target = NULL;
+    if (err == ZJMS_OK)
+        err = target_acquire(session->connection, destination_slice(queue), &target);
+    if (err == ZJMS_OK)
+        err = target_validate(target, &session->gate);
+    target_release(&target);
+    return err != ZJMS_OK ? err : session_check(session);
+}
+
+zjms_err_t zjms_browser_new(zjms_session_t *session, const zjms_destination_t *queue, const char *selector,
+                            zjms_browser_t **self_p)
+{
+    if (!self_p)
+        return argument_missing("the place for the result");
+    *self_p = NULL;
+    zjms_err_t err = session_enter(session);
+    if (err != ZJMS_OK)
+        return err;
+    zjms_browser_t *self = calloc(1, sizeof *self);
+    if (!self)
+        return session_leave(session, error_no_memory());
+    self->child = (child_t){.interrupt = interrupt, .shut = shut};
+    self->session = session_retain(session);
+    err = aim(self, queue, selector);
+    if (err == ZJMS_OK) {
+        list_append(&session->children, &self->child.link);
+        *self_p = self;
+    } else {
+        browser_free(self);
+    }
+    return session_leave(session, err);
+}
+
+zjms_err_t zjms_browser_close(zjms_browser_t *self)
+{
+    if (!self || connection_is_inherited(self->session->connection))
+        return browser_check(self);
+    zjms_session_t *session = self->session;
+    connection_lock(session->connection);
+    self->is_closed = true;
+    while (self->calls > 0)
+        gate_wait(&session->gate);
+    shut(&self->child);
+    connection_unlock(session->connection);
+    return ZJMS_OK;
+}
+
+void zjms_browser_destroy(zjms_browser_t **self_p)
+{
+    if (!self_p || !*self_p)
+        return;
+    zjms_browser_t *self = *self_p;
+    *self_p = NULL;
+    if (connection_is_inherited(self->session->connection))
+        return;
+    zjms_browser_close(self);
+    browser_free(self);
+}
+
+static zjms_err_t fetch_page(zjms_browser_t *self)
+{
+    zjms_session_t *session = self->session;
+    request_t request;
+    buffer_t *out = request_begin(&request, &session->connection->dialog, VERB_BROWSE, 3, ON_LOSS_RESEND);
+    pack_str(out, destination_slice(self->queue));
+    pack_text(out, self->selector);
+    if (self->cursor.data)
+        buffer_append(out, self->cursor.data, self->cursor.size);
+    else
+        pack_nil(out);
+    zjms_err_t err = request_ask(&request, &session->gate);
+    if (err == ZJMS_OK) {
+        drop_page(self);
+        self->has_begun = true;
+        self->arrival.block = block_retain(request.frame);
+        self->cursor = scan_nil(&request.results) ? (slice_t){0} : scan_skip(&request.results, 1);
+        self->runs_left = scan_array(&request.results);
+        self->runs = request.results;
+        err = request_check_results(&request);
+    }
+    request_end(&request);
+    return err;
+}
+
+static void open_run(zjms_browser_t *self)
+{
+    uint32_t unknown_fields = scan_fields(&self->runs, 2);
+    uint64_t delivery_count = scan_uint_up_to(&self->runs, INT32_MAX);
+    run_t run;
+    run_scan(&self->runs, &run);
+    scan_skip(&self->runs, unknown_fields);
+    self->runs_left--;
+    self->items = scan_of(run.items);
+    self->items_left = run.count;
+    self->arrival = (arrival_t){.block = self->arrival.block,
+                                .envelope = run.envelope,
+                                .delivery_count = (uint32_t)MAX(delivery_count, 1),
+                                .expires_ms = run.expires_ms,
+                                .due_ms = run.due_ms};
+}
+
+static zjms_err_t next(zjms_browser_t *self, zjms_message_t **message_p)
+{
+    zjms_err_t err;
+    while ((err = browser_check(self)) == ZJMS_OK && self->items_left == 0) {
+        if (self->runs_left > 0)
+            open_run(self);
+        else if (self->has_begun && !self->cursor.data)
+            return error_set(ZJMS_EEOF, "there are no more messages to list in %s", zjms_destination_text(self->queue));
+        else if ((err = fetch_page(self)) != ZJMS_OK)
+            return err;
+    }
+    if (err != ZJMS_OK)
+        return err;
+    scan_t items = self->items;
+    if (self->runs.failed || !item_scan(&items, &self->arrival.item))
+        return error_set(ZJMS_EPROTOCOL, "the dispatcher listed a malformed message");
+    err = message_new_received(&self->arrival, message_p);
+    if (err == ZJMS_OK) {
+        self->items = items;
+        self->items_left--;
+        self->arrival.index++;
+    }
+    return err;
+}
+
+zjms_err_t zjms_browser_next(zjms_browser_t *self, zjms_message_t **message_p)
+{
+    if (!message_p)
+        return argument_missing("the place for the result");
+    *message_p = NULL;
+    zjms_err_t err = self ? session_enter(self->session) : browser_check(self);
+    if (err != ZJMS_OK)
+        return err;
+    zjms_session_t *session = self->session;
+    self->calls++;
+    err = next(self, message_p);
+    self->calls--;
+    if (self->is_closed)
+        condition_signal(&session->gate.changed);
+    return session_leave(session, err);
+}
+
+zjms_err_t zjms_browser_rewind(zjms_browser_t *self)
+{
+    zjms_err_t err = browser_check(self);
+    if (err == ZJMS_OK)
+        err = session_enter(self->session);
+    if (err != ZJMS_OK)
+        return err;
+    drop_page(self);
+    self->has_begun = false;
+    return session_leave(self->session, ZJMS_OK);
+}
+
+zjms_err_t zjms_browser_get_destination(zjms_browser_t *self, const zjms_destination_t **destination_p)
+{
+    zjms_err_t err = destination_p ? browser_check(self) : argument_missing("the place for the result");
+    if (err == ZJMS_OK)
+        *destination_p = self->queue;
+    return err;
+}
+
+zjms_err_t zjms_browser_get_selector(zjms_browser_t *self, const char **selector_p)
+{
+    zjms_err_t err = selector_p ? browser_check(self) : argument_missing("the place for the result");
+    if (err == ZJMS_OK)
+        *selector_p = self->selector;
+    return err;
+}

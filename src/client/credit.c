@@ -1,0 +1,152 @@
+/* Asking the dispatcher for room. Each answer replaces the credit, counting from where its request was written. */
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "client/producer.h"
+
+enum {
+    WATCH_WAIT_MS = 1000, /* how long the dispatcher may park a request made for a descriptor */
+    WATCH_RETRY_MS = 20,
+};
+
+void credit_drop(credit_t *self)
+{
+    self->limit = 0;
+    self->is_hopeless = false;
+}
+
+static zjms_err_t ask(request_t *request, target_t *target, uint64_t size, int64_t wait_ms)
+{
+    buffer_t *out = request_begin(request, &target->connection->dialog, VERB_ROOM, 3, ON_LOSS_FAIL);
+    pack_str(out, target->name);
+    pack_uint(out, size);
+    pack_int(out, wait_ms);
+    return request_send(request);
+}
+
+static void accept_answer(credit_t *self, request_t *answer, uint64_t written_then, int64_t asked_ms)
+{
+    credit_drop(self);
+    if (answer->err != ZJMS_OK) {
+        self->is_hopeless = answer->err != ZJMS_EFULL && !answer->is_lost;
+        return;
+    }
+    uint64_t bytes = scan_uint_up_to(&answer->results, INT64_MAX);
+    int64_t lease_ms = (int64_t)scan_uint_up_to(&answer->results, INT64_MAX);
+    self->limit = written_then + bytes;
+    self->renew_at = written_then + bytes / 2;
+    self->lease_end_ms = lease_ms > 0 ? time_after(asked_ms, lease_ms) : NEVER;
+    self->renew_at_ms = lease_ms > 0 ? time_after(asked_ms, lease_ms / 2) : NEVER;
+}
+
+static void on_retry(void *user)
+{
+    target_t *target = user;
+    producers_update_descriptors(target->connection);
+}
+
+static bool has_wanted(const credit_t *self)
+{
+    return self->written + MAX(self->wanted, 1) <= self->limit;
+}
+
+static void on_renewed(request_t *renewal)
+{
+    target_t *target = CONTAINER_OF(renewal, target_t, credit.renewal);
+    credit_t *self = &target->credit;
+    accept_answer(self, renewal, self->written_at_renewal, self->renewed_ms);
+    request_end(renewal);
+    if (target->watchers == 0)
+        return;
+    if (!has_wanted(self)) {
+        self->retry.fire = on_retry;
+        self->retry.user = target;
+        reactor_start_timer(target->connection->reactor, &self->retry, clock_boot_ms() + WATCH_RETRY_MS);
+    }
+    producers_update_descriptors(target->connection);
+}
+
+static void renew(target_t *target, uint64_t size, int64_t wait_ms)
+{
+    credit_t *self = &target->credit;
+    if (request_is_pending(&self->renewal) || !target->connection->dialog.is_ready)
+        return;
+    self->written_at_renewal = self->written;
+    self->renewed_ms = clock_boot_ms();
+    self->renew_at = UINT64_MAX;
+    self->renew_at_ms = NEVER;
+    if (ask(&self->renewal, target, size, wait_ms) == ZJMS_OK)
+        self->renewal.on_answer = on_renewed;
+    else
+        request_end(&self->renewal);
+}
+
+void credit_renew(target_t *target)
+{
+    renew(target, 0, 0);
+}
+
+bool target_has_room(target_t *self)
+{
+    credit_t *credit = &self->credit;
+    if (self->route && !route_has_room(self->route))
+        return false;
+    if ((self->route && !route_has_stored(self->route)) || credit->is_hopeless || has_wanted(credit))
+        return true;
+    if (dialog_open(&self->connection->dialog) != ZJMS_OK)
+        return true;
+    if (!reactor_timer_is_running(&credit->retry))
+        renew(self, MAX(credit->wanted, 1), WATCH_WAIT_MS);
+    return false;
+}
+
+/* One question and its answer. ZJMS_EINDOUBT when there was none. */
+static zjms_err_t ask_and_wait(target_t *target, size_t size, const patience_t *patience)
+{
+    credit_t *self = &target->credit;
+    dialog_t *dialog = &target->connection->dialog;
+    uint64_t written = self->written;
+    int64_t now_ms = clock_boot_ms();
+    int64_t deadline_ms = patience_deadline(patience);
+    int64_t wait_ms = deadline_ms == NEVER ? ZJMS_FOREVER : MAX(deadline_ms - now_ms, 0);
+    request_t request;
+    zjms_err_t err = ask(&request, target, size, size > 0 ? wait_ms : 0);
+    if (err == ZJMS_OK) {
+        patience_t graced = patience_at_least(*patience, time_after(MAX(deadline_ms, now_ms), ANSWER_GRACE_MS));
+        request.waiter = &patience->gate->changed;
+        while (request_is_pending(&request) && !patience_is_cancelled(patience) &&
+               patience_wait(&graced, dialog_socket(dialog)))
+            ;
+        err = request_is_pending(&request) ? ZJMS_EINDOUBT : request_error(&request);
+        /* Credit from a dispatcher that has gone since is worth nothing. */
+        if (request_answer_stands(&request))
+            accept_answer(self, &request, written, now_ms);
+    }
+    request_end(&request);
+    return err;
+}
+
+zjms_err_t credit_await(target_t *target, size_t size, const patience_t *patience)
+{
+    credit_t *self = &target->credit;
+    dialog_t *dialog = &target->connection->dialog;
+    for (;;) {
+        zjms_err_t err = dialog_await(dialog, patience);
+        if (err != ZJMS_OK)
+            return err;
+        if (size > dialog->max_message_size)
+            return error_set(ZJMS_ETOOLARGE, "a message of %zu bytes is past the dispatcher's max_message_size of %llu",
+                             size, (unsigned long long)dialog->max_message_size);
+        err = ask_and_wait(target, size, patience);
+        if (patience_is_cancelled(patience))
+            return error_closed_while_waiting();
+        self->wanted = err == ZJMS_EFULL ? size : 0;
+        int64_t now_ms = clock_boot_ms();
+        if (err == ZJMS_OK ? size == 0 || credit_covers(self, size, now_ms) : err != ZJMS_EINDOUBT)
+            return err;
+        if (now_ms < time_after(patience_deadline(patience), err == ZJMS_OK ? ANSWER_GRACE_MS : 0))
+            continue;
+        if (err == ZJMS_OK)
+            return error_set(ZJMS_EFULL, "%s had no room for %zu bytes in time", target->text, size);
+        return dialog_explain_absence(dialog);
+    }
+}

@@ -1,0 +1,105 @@
+/*
+ * A feed: a consumer's dealings with the dispatcher, for a queue or a stored subscription. It buffers what is
+ * delivered and claims each message in the ledger. It outlives its consumer until all that it handed over is settled.
+ * All of this needs the mutex.
+ */
+#ifndef CLIENT_FEED_H
+#define CLIENT_FEED_H
+
+#include "client/session.h"
+#include "wire/ledger.h"
+
+/* Which of a destination's messages a consumer wants. */
+typedef struct {
+    const char *selector;
+    bool no_local;
+    bool is_stored; /* it names a subscription */
+    subscription_kind_t kind;
+    const char *name;
+} criteria_t;
+
+static inline criteria_t criteria_stored(subscription_kind_t kind, const char *name, const char *selector,
+                                         bool no_local)
+{
+    return (criteria_t){.selector = selector, .no_local = no_local, .is_stored = true, .kind = kind, .name = name};
+}
+
+/* What is left of one VERB_DELIVER. */
+typedef struct {
+    list_t link;
+    uint64_t turn; /* what the ledger shows when its first message is the next to hand over */
+    uint32_t left;
+    bool is_scanned; /* `arrival` has that message's item */
+    scan_t items;
+    arrival_t arrival;
+} delivered_t;
+
+typedef struct {
+    list_t link;
+    zjms_session_t *session;
+    zjms_consumer_t *consumer; /* NULL once that is closed */
+    uint64_t number;
+    consume_mode_t mode;
+    buffer_t terms; /* the fields of its VERB_CONSUME */
+    request_t attach;
+    bool is_attached; /* to the present dispatcher */
+    bool has_ended;
+    failure_t end; /* why nothing more will come */
+
+    ledger_t *ledger;
+    list_t buffered;
+    uint64_t handed;
+    uint64_t settled; /* deliveries below this are acknowledged or given back, or a request for that is on its way */
+    uint64_t acknowledging; /* how far the unanswered VERB_ACKNOWLEDGE reaches */
+    bool is_waiting;
+    request_t pull;
+    int64_t pulled_ms;
+    bool found_none; /* the last pull did */
+} feed_t;
+
+/* Make a feed and wait until the dispatcher has accepted it. */
+zjms_err_t feed_new(zjms_consumer_t *consumer, slice_t destination, criteria_t criteria, feed_t **self_p);
+/* Its consumer has closed. */
+void feed_cancel(feed_t **self_p);
+/* Nothing more will come, for the reason that is this thread's last failure. */
+void feed_end(feed_t *self, zjms_err_t err);
+void feed_drop_buffered(feed_t *self);
+/* Pack its entry in a `taken` field. */
+void feed_pack_taken(const feed_t *self, buffer_t *out);
+
+/* The message that can be handed over next, lent until the feed is next used; NULL when there is none. */
+arrival_t *feed_peek(feed_t *self);
+/* Claim the message that feed_peek gave. False when the dispatcher has just taken it back. */
+bool feed_claim(feed_t *self);
+/* Follows each claim, and its acknowledgement if that comes at once. */
+void feed_nudge(feed_t *self);
+/* Acknowledge all that was handed over, without waiting. */
+void feed_acknowledge(feed_t *self);
+/* Tell the dispatcher whether the application would take a message at once. */
+void feed_set_waiting(feed_t *self, bool is_waiting);
+/* Ask whether a message is to be had, unless that has been asked. The answer wakes the consumer. */
+void feed_pull(feed_t *self);
+
+static inline bool feed_is_unsettled(const feed_t *self)
+{
+    return self->handed > self->settled;
+}
+
+struct _zhashx_t *feeds_new_table(void);
+feed_t *feeds_find(zjms_connection_t *connection, uint64_t number);
+/* Handle a VERB_DELIVER and a VERB_ENDED. */
+void feeds_deliver(zjms_connection_t *connection, scan_t *fields, block_t *frame);
+void feeds_end(zjms_connection_t *connection, scan_t *fields);
+
+bool feeds_are_unsettled(const zjms_session_t *session);
+/* Pack the `taken` field. */
+void feeds_pack_taken(const zjms_session_t *session, buffer_t *out);
+/* What was handed over is now another request's business. */
+void feeds_mark_settled(zjms_session_t *session);
+/* Free the feeds that have no consumer and nothing to settle. */
+void feeds_sweep(zjms_session_t *session);
+void feeds_lose_link(zjms_session_t *session);
+void feeds_resume(zjms_session_t *session);
+void feeds_close(zjms_session_t *session);
+
+#endif

@@ -1,0 +1,73 @@
+/* Waiting on behalf of a connection or a session, in a way that closing it can end. All of this needs the mutex. */
+#ifndef CLIENT_GATE_H
+#define CLIENT_GATE_H
+
+#include <stdatomic.h>
+
+#include "link/reactor.h"
+
+/* How long a running dispatcher is given to answer, however little time the caller allows. */
+enum { ANSWER_GRACE_MS = 1000 };
+
+typedef struct {
+    reactor_t *reactor;
+    condition_t changed; /* signalled on anything that one of the owner's calls may be waiting for */
+    int64_t close_timeout_ms;
+    int64_t closing_since_ms; /* or NEVER */
+    unsigned calls;           /* those that may release the mutex; the owner's resources outlast them */
+    atomic_bool is_closed;    /* new calls are refused; may be read without the mutex */
+    bool is_finished;         /* closing is over */
+} gate_t;
+
+/* How long one call is prepared to wait. */
+typedef struct {
+    gate_t *gate;
+    int64_t started_ms;
+    int64_t deadline_ms;
+    const atomic_bool *is_cancelled; /* the closed flag of the object that was called; NULL for the closer itself */
+} patience_t;
+
+void gate_init(gate_t *self, reactor_t *reactor, int64_t close_timeout_ms);
+void gate_begin_closing(gate_t *self);
+/* Refuse new calls, wake those that wait, and return once they have left. */
+void gate_close(gate_t *self);
+
+static inline bool gate_is_closing(const gate_t *self)
+{
+    return self->closing_since_ms != NEVER;
+}
+
+static inline void gate_enter(gate_t *self)
+{
+    self->calls++;
+}
+
+static inline void gate_leave(gate_t *self)
+{
+    self->calls--;
+    if (gate_is_closing(self))
+        condition_signal(&self->changed);
+}
+
+/* Wait with no deadline, for something that only this process's threads decide. */
+static inline void gate_wait(gate_t *self)
+{
+    reactor_wait(self->reactor, &self->changed, NULL, NEVER);
+}
+
+patience_t patience_for(gate_t *gate, int64_t timeout_ms);
+/* The same patience, lasting at least until `deadline_ms`. */
+patience_t patience_at_least(patience_t self, int64_t deadline_ms);
+/* While the owner is closing, no wait lasts longer than close_timeout. */
+int64_t patience_deadline(const patience_t *self);
+/* As reactor_wait. */
+bool patience_wait(const patience_t *self, reactor_socket_t *socket);
+
+static inline bool patience_is_cancelled(const patience_t *self)
+{
+    return self->is_cancelled && *self->is_cancelled;
+}
+
+#define error_closed_while_waiting() error_set(ZJMS_ECLOSED, "it was closed while this call waited")
+
+#endif

@@ -1,0 +1,110 @@
+#include "client/held.h"
+
+#include "client/runs.h"
+#include "client/target.h"
+
+typedef struct {
+    target_t *target;
+    run_t run;
+} held_run_t;
+
+static held_run_t *runs_of(const held_t *self, size_t *count_p)
+{
+    *count_p = self->runs.size / sizeof(held_run_t);
+    return (held_run_t *)(void *)self->runs.data;
+}
+
+static zjms_err_t reserve(held_t *self, size_t run_bytes, size_t item_bytes)
+{
+    bool has_room = buffer_reserve(&self->runs, run_bytes) && buffer_reserve(&self->items, item_bytes);
+    self->runs.failed = self->items.failed = false;
+    return has_room ? ZJMS_OK : error_no_memory();
+}
+
+zjms_err_t held_reserve(held_t *self, size_t item_size, uint64_t limit)
+{
+    if (!held_is_empty(self) && self->runs.size + self->items.size + item_size > limit)
+        return error_set(ZJMS_ETOOLARGE,
+                         "the transaction's topic messages are past max_memory (%llu bytes): commit more often",
+                         (unsigned long long)limit);
+    return reserve(self, sizeof(held_run_t), sizeof item_size + item_size);
+}
+
+void held_add(held_t *self, target_t *target, const outgoing_t *message, size_t item_size)
+{
+    size_t count;
+    held_run_t *runs = runs_of(self, &count);
+    if (count > 0 && runs[count - 1].target == target && run_continues(&runs[count - 1].run, &message->run)) {
+        runs[count - 1].run.count++;
+    } else {
+        held_run_t run = {target, message->run};
+        run.run.count = 1;
+        target->references++;
+        buffer_append(&self->runs, &run, sizeof run);
+    }
+    buffer_append(&self->items, &item_size, sizeof item_size);
+    message_pack(message->message, &self->items);
+}
+
+static void held_free(held_t *self)
+{
+    buffer_free(&self->runs);
+    buffer_free(&self->items);
+    *self = (held_t){0};
+}
+
+zjms_err_t held_move(held_t *self, held_t *other)
+{
+    if (held_is_empty(self)) {
+        held_free(self);
+        *self = *other;
+        *other = (held_t){0};
+        return ZJMS_OK;
+    }
+    zjms_err_t err = reserve(self, other->runs.size, other->items.size);
+    if (err != ZJMS_OK)
+        return err;
+    buffer_append(&self->runs, other->runs.data, other->runs.size);
+    buffer_append(&self->items, other->items.data, other->items.size);
+    held_free(other);
+    return ZJMS_OK;
+}
+
+static zjms_err_t publish(route_t *route, const outgoing_t *message, const patience_t *patience)
+{
+    zjms_err_t err;
+    bool may_wait = patience != NULL;
+    while ((err = route_admit(route, message)) == ZJMS_EFULL && may_wait && !patience_is_cancelled(patience))
+        may_wait = route_wait(route, &patience->gate->changed, patience_deadline(patience));
+    return err == ZJMS_OK || err == ZJMS_EFULL ? route_publish(route, message) : err;
+}
+
+zjms_err_t held_publish(held_t *self, const patience_t *patience)
+{
+    zjms_err_t result = ZJMS_OK;
+    const char *next_item = self->items.data;
+    size_t count;
+    held_run_t *runs = runs_of(self, &count);
+    for (size_t i = 0; i < count && !runs[i].target->connection->is_exiting; i++) {
+        outgoing_t message = {.run = runs[i].run};
+        for (uint32_t left = runs[i].run.count; left > 0; left--) {
+            memcpy(&message.item.size, next_item, sizeof message.item.size);
+            message.item.data = next_item + sizeof message.item.size;
+            next_item = message.item.data + message.item.size;
+            zjms_err_t err = publish(runs[i].target->route, &message, patience);
+            result = err != ZJMS_OK ? err : result;
+            message.run.envelope.sequence++;
+        }
+    }
+    held_discard(self);
+    return result;
+}
+
+void held_discard(held_t *self)
+{
+    size_t count;
+    held_run_t *runs = runs_of(self, &count);
+    for (size_t i = 0; i < count; i++)
+        target_release(&runs[i].target);
+    held_free(self);
+}

@@ -1,0 +1,32 @@
+/* A transaction's messages for live subscribers, held until it commits. All zeros holds none. Needs the mutex. */
+#ifndef CLIENT_HELD_H
+#define CLIENT_HELD_H
+
+#include "client/gate.h"
+#include "link/batch.h"
+
+struct target;
+
+typedef struct {
+    buffer_t runs;
+    buffer_t items; /* each after its size */
+} held_t;
+
+/* Make room, so that held_add cannot fail. ZJMS_ETOOLARGE past `limit` bytes. */
+zjms_err_t held_reserve(held_t *self, size_t item_size, uint64_t limit);
+void held_add(held_t *self, struct target *target, const outgoing_t *message, size_t item_size);
+/* Move all of `other` to the end of `self`, or nothing when memory runs out. */
+zjms_err_t held_move(held_t *self, held_t *other);
+/*
+ * Publish everything and let go of it. A commit cannot be undone, so subscribers that have no room once `patience`
+ * (which may be NULL) has run out get their messages all the same. It fails only for want of memory or descriptors.
+ */
+zjms_err_t held_publish(held_t *self, const patience_t *patience);
+void held_discard(held_t *self);
+
+static inline bool held_is_empty(const held_t *self)
+{
+    return self->runs.size == 0;
+}
+
+#endif

@@ -1,0 +1,243 @@
+#include "client/parcel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "client/receipt.h"
+#include "client/runs.h"
+
+#define MAX_PARCEL_BYTES (16 * MIB)
+
+static void parcel_free(block_t *life)
+{
+    parcel_t *self = CONTAINER_OF(life, parcel_t, life);
+    buffer_free(&self->items);
+    buffer_free(&self->users);
+    free(self);
+}
+
+static void parcel_release(parcel_t *self)
+{
+    dialog_t *dialog = &self->session->connection->dialog;
+    if (dialog->run_owner == self)
+        dialog->run_owner = NULL;
+    request_end(&self->request);
+    block_release(&self->life);
+}
+
+static void pack_again(request_t *request, buffer_t *out)
+{
+    parcel_t *self = CONTAINER_OF(request, parcel_t, request);
+    self->run.items = buffer_slice(&self->items);
+    command_pack(out, VERB_SEND, request->number, 3);
+    pack_uint(out, dialog_floor(request->dialog));
+    pack_uint(out, 0);
+    run_pack(out, &self->run);
+}
+
+static void on_answer(request_t *request)
+{
+    parcel_t *self = CONTAINER_OF(request, parcel_t, request);
+    if (request->err == ZJMS_OK)
+        self->session->receipts.accepted += self->run.count;
+    if (self->completion)
+        condition_signal(&self->session->parcels.worker.work);
+}
+
+static bool can_extend(const parcel_t *self, const outgoing_t *message, const sender_t *sender, bool is_answered)
+{
+    if (self->completion != sender->completion || self->producer != sender->producer ||
+        is_answered != (self->request.number != 0))
+        return false;
+    if (!is_answered)
+        return self->items.size < RUN_BATCH_SIZE && run_continues(&self->run, &message->run);
+    const dialog_t *dialog = self->request.dialog;
+    return request_is_pending(&self->request) && dialog->run_owner == self &&
+           batch_continues(dialog->batch, &message->run);
+}
+
+static parcel_t *parcel_new(zjms_session_t *session, const run_t *run, const sender_t *sender, bool is_answered)
+{
+    slice_t destination = run->envelope.destination;
+    parcel_t *self = malloc(sizeof *self + destination.size);
+    if (!self)
+        return NULL;
+    *self = (parcel_t){.session = session, .completion = sender->completion, .producer = sender->producer, .run = *run};
+    block_init(&self->life, parcel_free);
+    memcpy(self->destination, destination.data, destination.size);
+    self->run.envelope.destination.data = self->destination;
+    self->run.count = 0;
+    self->deadline_ms = MAX(time_after(run->born_ms, sender->timeout_ms), run->born_ms + ANSWER_GRACE_MS);
+    if (is_answered) {
+        self->request.pack = pack_again;
+        self->request.on_answer = on_answer;
+        request_enlist(&self->request, &session->connection->dialog, VERB_SEND);
+    }
+    return self;
+}
+
+zjms_err_t parcel_reserve(zjms_session_t *session, const outgoing_t *message, size_t size, const sender_t *sender,
+                          bool is_answered, parcel_t **self_p)
+{
+    parcel_t *self = session->parcels.open;
+    if (!self || !can_extend(self, message, sender, is_answered))
+        self = parcel_new(session, &message->run, sender, is_answered);
+    if (!self)
+        return error_no_memory();
+    if (!buffer_reserve(&self->items, size) || (self->completion && !buffer_reserve(&self->users, sizeof(void *)))) {
+        self->items.failed = self->users.failed = false;
+        parcel_cancel(self);
+        return error_no_memory();
+    }
+    *self_p = self;
+    return ZJMS_OK;
+}
+
+void parcel_cancel(parcel_t *self)
+{
+    if (self && self->run.count == 0)
+        parcel_release(self);
+}
+
+void parcel_add(parcel_t *self, const outgoing_t *message, void *user)
+{
+    size_t size_before = self->items.size;
+    message_pack(message->message, &self->items);
+    self->run.count++;
+    if (!self->completion)
+        return;
+    parcels_t *parcels = &self->session->parcels;
+    buffer_append(&self->users, (const void *)&user, sizeof user);
+    parcels->bytes += self->items.size - size_before;
+    if (self->run.count > 1)
+        return;
+    /* The thread needs waking when it was idle, even for a parcel that must wait: it then reads the answer itself. */
+    if (list_is_empty(&parcels->list))
+        condition_signal(&parcels->worker.work);
+    list_append(&parcels->list, &self->link);
+    parcels->open = self;
+    parcels->issued++;
+    parcels->bytes += sizeof *self;
+}
+
+zjms_err_t parcel_await(parcel_t *self, const patience_t *patience)
+{
+    zjms_err_t err = request_await(&self->request, patience);
+    parcel_release(self);
+    return err;
+}
+
+/* Runs without the mutex. */
+static void call_back(parcel_t *self, const char *detail)
+{
+    arrival_t arrival = {.block = &self->life,
+                         .envelope = self->run.envelope,
+                         .delivery_count = 1,
+                         .expires_ms = self->run.expires_ms,
+                         .due_ms = self->run.due_ms};
+    scan_t items = scan_of(buffer_slice(&self->items));
+    for (; arrival.index < self->run.count; arrival.index++) {
+        void *user;
+        memcpy((void *)&user, self->users.data + arrival.index * sizeof user, sizeof user);
+        zjms_message_t *message = NULL;
+        if (item_scan(&items, &arrival.item))
+            message_new_received(&arrival, &message);
+        self->completion(message, self->request.err, detail, user);
+        zjms_message_destroy(&message);
+    }
+}
+
+static void complete(zjms_session_t *session, parcel_t *self)
+{
+    parcels_t *parcels = &session->parcels;
+    char detail[ERROR_DETAIL_SIZE];
+    snprintf(detail, sizeof detail, "%.*s", SLICE_ARGS(self->request.detail));
+    if (parcels->open == self)
+        parcels->open = NULL;
+    parcels->current_producer = self->producer;
+    worker_begin_callback(&parcels->worker, session->connection->reactor);
+    call_back(self, detail);
+    worker_end_callback(&parcels->worker, session->connection->reactor);
+    list_remove(&self->link);
+    parcels->completed++;
+    parcels->bytes -= sizeof *self + self->items.size;
+    parcel_release(self);
+    condition_signal(&session->gate.changed);
+}
+
+static void give_up(zjms_session_t *session, uint64_t parcel_count)
+{
+    uint64_t unconfirmed = 0;
+    LIST_EACH (parcel_t, parcel, &session->parcels.list, link) {
+        if (parcel_count-- == 0)
+            break;
+        if (!request_is_pending(&parcel->request))
+            continue;
+        unconfirmed += parcel->run.count;
+        request_fail(&parcel->request, ZJMS_EINDOUBT,
+                     "the dispatcher did not answer in time, so it is unknown whether the message was stored");
+    }
+    if (unconfirmed > 0)
+        receipts_note_trouble(session,
+                              error_set(ZJMS_EINDOUBT,
+                                        "%llu persistent messages are unconfirmed: the dispatcher of %s did not answer",
+                                        (unsigned long long)unconfirmed, session->connection->home->path),
+                              false);
+}
+
+static void *run(void *user)
+{
+    zjms_session_t *session = user;
+    zjms_connection_t *connection = session->connection;
+    parcels_t *parcels = &session->parcels;
+    reactor_lock(connection->reactor);
+    while (!parcels->worker.is_stopping) {
+        parcel_t *first = LIST_FRONT(&parcels->list, parcel_t, link);
+        if (!first)
+            reactor_wait(connection->reactor, &parcels->worker.work, NULL, NEVER);
+        else if (!request_is_pending(&first->request))
+            complete(session, first);
+        else if (!reactor_wait(connection->reactor, &parcels->worker.work, dialog_socket(&connection->dialog),
+                               first->deadline_ms))
+            give_up(session, 1);
+    }
+    reactor_unlock(connection->reactor);
+    return NULL;
+}
+
+bool parcels_have_room(const zjms_session_t *session)
+{
+    const parcels_t *parcels = &session->parcels;
+    return parcels->worker.is_started && (parcels->bytes < MAX_PARCEL_BYTES || worker_is_caller(&parcels->worker));
+}
+
+zjms_err_t parcels_await_room(zjms_session_t *session, const patience_t *patience)
+{
+    parcels_t *parcels = &session->parcels;
+    zjms_err_t err = worker_start(&parcels->worker, "zjms-callbacks", run, session);
+    if (err != ZJMS_OK)
+        return err;
+    while (!parcels_have_room(session) && !patience_is_cancelled(patience) && patience_wait(patience, NULL))
+        ;
+    if (patience_is_cancelled(patience))
+        return error_closed_while_waiting();
+    if (parcels_have_room(session))
+        return ZJMS_OK;
+    if (!session->connection->dialog.is_ready && session->connection->dialog.was_ready)
+        return dialog_explain_absence(&session->connection->dialog);
+    return error_set(ZJMS_EFULL, "%zu bytes of earlier asynchronous sends still await the disk or their callbacks",
+                     parcels->bytes);
+}
+
+void parcels_drain(zjms_session_t *session, const patience_t *patience)
+{
+    parcels_t *parcels = &session->parcels;
+    uint64_t issued = parcels->issued;
+    while (parcels->completed < issued && patience_wait(patience, NULL))
+        ;
+    give_up(session, less_or_zero(issued, parcels->completed));
+    while (parcels->completed < issued)
+        gate_wait(&session->gate);
+}

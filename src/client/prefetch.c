@@ -1,0 +1,153 @@
+/* A feed's buffer, and its side of the ledger: the fast path of receiving from the dispatcher. */
+#include <stdlib.h>
+
+#include "base/pack.h"
+#include "client/consumer.h"
+
+static void delivered_free(delivered_t *self)
+{
+    list_remove(&self->link);
+    block_release(self->arrival.block);
+    free(self);
+}
+
+void feed_drop_buffered(feed_t *self)
+{
+    LIST_EACH (delivered_t, delivered, &self->buffered, link)
+        delivered_free(delivered);
+}
+
+void feeds_deliver(zjms_connection_t *connection, scan_t *fields, block_t *frame)
+{
+    feed_t *self = feeds_find(connection, scan_uint(fields));
+    uint16_t epoch = (uint16_t)scan_uint_up_to(fields, UINT16_MAX);
+    uint64_t number = scan_uint_up_to(fields, LEDGER_HANDED_MASK);
+    uint32_t delivery_count = (uint32_t)scan_uint_up_to(fields, INT32_MAX);
+    run_t run;
+    bool is_sound = run_scan(fields, &run);
+    if (!self || !self->consumer || self->has_ended)
+        return;
+    delivered_t *delivered = is_sound ? malloc(sizeof *delivered) : NULL;
+    if (!delivered) {
+        feed_end(self,
+                 is_sound ? error_no_memory() : error_set(ZJMS_EPROTOCOL, "the dispatcher's delivery is malformed"));
+        return;
+    }
+    *delivered = (delivered_t){.turn = ledger_turn(epoch, number),
+                               .left = run.count,
+                               .items = scan_of(run.items),
+                               .arrival = {.block = block_retain(frame),
+                                           .envelope = run.envelope,
+                                           .delivery_count = delivery_count,
+                                           .expires_ms = run.expires_ms,
+                                           .due_ms = run.due_ms,
+                                           .acknowledger = self->session->acknowledger}};
+    delivered_t *last = LIST_BACK(&self->buffered, delivered_t, link);
+    if (last && ledger_epoch(last->turn) != epoch)
+        feed_drop_buffered(self);
+    list_append(&self->buffered, &delivered->link);
+    consumer_wake(self->consumer);
+}
+
+arrival_t *feed_peek(feed_t *self)
+{
+    if (!self->is_attached || self->session->give_backs > 0)
+        return NULL;
+    delivered_t *first;
+    while ((first = LIST_FRONT(&self->buffered, delivered_t, link)) &&
+           first->turn != atomic_load_explicit(&self->ledger->turn, memory_order_acquire))
+        delivered_free(first);
+    if (!first)
+        return NULL;
+    if (first->arrival.expires_ms != NEVER && clock_boot_ms() >= first->arrival.expires_ms) {
+        feed_pull(self); /* on which the dispatcher takes it back */
+        return NULL;
+    }
+    if (!first->is_scanned && !item_scan(&first->items, &first->arrival.item)) {
+        feed_end(self, error_set(ZJMS_EPROTOCOL, "the dispatcher delivered a malformed message"));
+        return NULL;
+    }
+    first->is_scanned = true;
+    return &first->arrival;
+}
+
+static void nudge_if_asked(feed_t *self)
+{
+    if (!ledger_take_nudge(self->ledger))
+        return;
+    dialog_t *dialog = &self->session->connection->dialog;
+    pack_uint(dialog_command(dialog, VERB_NUDGE, 1), self->number);
+    batch_flush(dialog->batch);
+}
+
+bool feed_claim(feed_t *self)
+{
+    delivered_t *first = LIST_FRONT(&self->buffered, delivered_t, link);
+    if (self->is_waiting)
+        feed_set_waiting(self, false);
+    if (!ledger_hand_over(self->ledger, ledger_epoch(first->turn), ledger_handed(first->turn)))
+        return false;
+    self->handed = ledger_handed(++first->turn);
+    first->arrival.index++;
+    first->is_scanned = false;
+    if (--first->left == 0)
+        delivered_free(first);
+    return true;
+}
+
+void feed_nudge(feed_t *self)
+{
+    if (self->is_attached)
+        nudge_if_asked(self);
+}
+
+void feed_acknowledge(feed_t *self)
+{
+    if (!feed_is_unsettled(self))
+        return;
+    dialog_t *dialog = &self->session->connection->dialog;
+    if (self->mode == CONSUME_AUTO) {
+        ledger_acknowledge(self->ledger, self->handed);
+    } else if (self->is_attached) {
+        buffer_t *out = dialog_command(dialog, VERB_ACKNOWLEDGE, 1);
+        pack_array(out, 1);
+        feed_pack_taken(self, out);
+        batch_flush(dialog->batch);
+    }
+    self->settled = self->handed;
+}
+
+void feed_set_waiting(feed_t *self, bool is_waiting)
+{
+    bool has_changed = self->is_waiting != is_waiting;
+    self->is_waiting = is_waiting;
+    if (!self->is_attached)
+        return;
+    if (has_changed)
+        atomic_store(&self->ledger->waiting, is_waiting);
+    if (is_waiting)
+        nudge_if_asked(self);
+}
+
+static void on_pulled(request_t *pull)
+{
+    feed_t *self = CONTAINER_OF(pull, feed_t, pull);
+    self->found_none = pull->err != ZJMS_OK || !scan_bool(&pull->results);
+    request_end(pull);
+    if (self->consumer)
+        consumer_wake(self->consumer);
+}
+
+void feed_pull(feed_t *self)
+{
+    if (request_is_pending(&self->pull) || !self->is_attached)
+        return;
+    buffer_t *out = request_begin(&self->pull, &self->session->connection->dialog, VERB_PULL, 2, ON_LOSS_FAIL);
+    pack_uint(out, self->number);
+    pack_int(out, 0);
+    self->pull.on_answer = on_pulled;
+    self->pulled_ms = clock_boot_ms();
+    self->found_none = request_send(&self->pull) != ZJMS_OK;
+    if (self->found_none)
+        request_end(&self->pull);
+}

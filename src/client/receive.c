@@ -1,0 +1,193 @@
+/* Handing messages to the application: the receive calls, and what listeners and descriptors share with them. */
+#include "base/numbers.h"
+#include "client/argument.h"
+#include "client/consumer.h"
+
+/* A wait shorter than this could end before a waiting message has had time to come, so the dispatcher is asked. */
+enum { SHORT_TIMEOUT_MS = 100 };
+
+static bool can_deliver(const zjms_consumer_t *self)
+{
+    return self->session->connection->is_started && !gate_is_closing(&self->session->gate);
+}
+
+static void update_descriptor(zjms_consumer_t *self)
+{
+    feed_t *feed = self->feed;
+    if (self->is_closed || (feed && feed->has_ended)) {
+        readiness_set(&self->readiness, true);
+        return;
+    }
+    bool is_open = can_deliver(self) && !self->listener;
+    bool is_ready = is_open && (feed ? feed_peek(feed) || feed->has_ended : tap_is_ready(self->tap));
+    readiness_set(&self->readiness, is_ready);
+    if (feed && !self->listener)
+        feed_set_waiting(feed, is_open && !is_ready);
+}
+
+void consumer_wake(zjms_consumer_t *self)
+{
+    zjms_session_t *session = self->session;
+    if (self->listener)
+        condition_signal(&session->listener.work);
+    if (self->calls > 0)
+        condition_signal(&session->gate.changed);
+    if (self->readiness.is_open)
+        update_descriptor(self);
+}
+
+reactor_socket_t *consumer_socket(zjms_consumer_t *self)
+{
+    return self->tap ? subscriber_socket(self->tap->subscriber) : dialog_socket(&self->session->connection->dialog);
+}
+
+static bool has_body_of_kind(const zjms_message_t *message, int kind)
+{
+    zjms_body_kind_t actual = zjms_message_kind(message);
+    return actual != ZJMS_BODY_STREAM && actual != ZJMS_BODY_NONE && (kind == ZJMS_BODY_NONE || kind == (int)actual);
+}
+
+static zjms_err_t refuse_body(zjms_message_t **message_p)
+{
+    static const char *const kinds[] = {"no body", "a text", "bytes", "a map", "a stream", "an object"};
+    size_t kind = MIN((size_t)zjms_message_kind(*message_p), COUNT_OF(kinds) - 1);
+    zjms_message_destroy(message_p);
+    return error_set(ZJMS_EFORMAT, "the next message has %s, which is not the body that was asked for", kinds[kind]);
+}
+
+/* The message is made before it is claimed, so that a failure leaves it where it was. */
+zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_for_listener, zjms_message_t **message_p)
+{
+    bool is_automatic = session_is_automatic(self->session);
+    bool is_done_with = is_automatic && !is_for_listener;
+    feed_t *feed = self->feed;
+    for (;;) {
+        arrival_t *arrival = feed ? feed_peek(feed) : tap_take(self->tap);
+        if (!arrival)
+            return ZJMS_OK;
+        zjms_err_t err = message_new_received(arrival, message_p);
+        bool is_wrong = err == ZJMS_OK && kind != ANY_BODY && !has_body_of_kind(*message_p, kind);
+        if (err != ZJMS_OK || (is_wrong && is_automatic)) {
+            if (!feed)
+                tap_put_back(self->tap);
+            return is_wrong ? refuse_body(message_p) : err;
+        }
+        if (!feed) {
+            tap_hand_over(self->tap, !is_done_with);
+        } else if (feed_claim(feed)) {
+            if (is_done_with)
+                feed_acknowledge(feed);
+            feed_nudge(feed);
+        } else {
+            zjms_message_destroy(message_p);
+            continue;
+        }
+        return is_wrong ? refuse_body(message_p) : ZJMS_OK;
+    }
+}
+
+/* A message, an error, or ZJMS_OK with neither. */
+static zjms_err_t try_receive(zjms_consumer_t *self, int kind, zjms_message_t **message_p)
+{
+    if (self->is_closed || gate_is_closing(&self->session->gate))
+        return error_set(ZJMS_ECLOSED, "the consumer is closed");
+    if (self->listener)
+        return error_set(ZJMS_ESTATE, "the consumer has a listener, which gets its messages: set it to NULL first");
+    zjms_err_t err = self->session->connection->is_started ? consumer_take(self, kind, false, message_p) : ZJMS_OK;
+    if (err == ZJMS_OK && !*message_p && self->feed && self->feed->has_ended)
+        return error_restore(&self->feed->end);
+    return err;
+}
+
+/* Wait until the dispatcher says that it has nothing, which is what makes an empty poll the truth. */
+static zjms_err_t poll_dispatcher(zjms_consumer_t *self, int kind, zjms_message_t **message_p)
+{
+    zjms_session_t *session = self->session;
+    dialog_t *dialog = &session->connection->dialog;
+    feed_t *feed = self->feed;
+    /* A dispatcher that has left an earlier poll unanswered is not waited for again. */
+    int64_t asked_ms = request_is_pending(&feed->pull) ? feed->pulled_ms : clock_boot_ms();
+    bool has_asked = false;
+    for (bool has_time = true; has_time && can_deliver(self) && dialog->is_ready;) {
+        if (!request_is_pending(&feed->pull) && feed->is_attached && session->give_backs == 0) {
+            if (has_asked && feed->found_none)
+                break;
+            feed_pull(feed);
+            has_asked = true;
+        }
+        has_time = reactor_wait(session->gate.reactor, &session->gate.changed, dialog_socket(dialog),
+                                asked_ms + ANSWER_GRACE_MS);
+        zjms_err_t err = try_receive(self, kind, message_p);
+        if (err != ZJMS_OK || *message_p)
+            return err;
+    }
+    return ZJMS_OK;
+}
+
+static zjms_err_t explain_timeout(const zjms_consumer_t *self, int64_t timeout_ms)
+{
+    const zjms_connection_t *connection = self->session->connection;
+    const char *hint = !connection->is_started                      ? ": the connection is not started"
+                       : self->feed && !connection->dialog.is_ready ? ": the dispatcher is away"
+                                                                    : "";
+    return error_set(ZJMS_ETIMEDOUT, "no message came from %s within %lld ms%s",
+                     zjms_destination_text(self->destination), (long long)timeout_ms, hint);
+}
+
+static zjms_err_t await_message(zjms_consumer_t *self, int kind, int64_t timeout_ms, zjms_message_t **message_p)
+{
+    gate_t *gate = &self->session->gate;
+    /* The clock is rounded down, and no wait may end early. */
+    int64_t deadline_ms = timeout_ms < 0 ? NEVER : timeout_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, timeout_ms);
+    zjms_err_t err = ZJMS_OK;
+    for (bool has_time = true; has_time && err == ZJMS_OK && !*message_p;) {
+        if (self->feed && timeout_ms != ZJMS_NO_WAIT)
+            feed_set_waiting(self->feed, can_deliver(self));
+        has_time = reactor_wait(gate->reactor, &gate->changed, consumer_socket(self), deadline_ms);
+        err = try_receive(self, kind, message_p);
+    }
+    if (err == ZJMS_OK && !*message_p && self->feed && timeout_ms < SHORT_TIMEOUT_MS)
+        err = poll_dispatcher(self, kind, message_p);
+    if (self->feed && !self->readiness.is_open)
+        feed_set_waiting(self->feed, false);
+    return err == ZJMS_OK && !*message_p ? explain_timeout(self, timeout_ms) : err;
+}
+
+static zjms_err_t receive(zjms_consumer_t *self, int kind, int64_t timeout_ms, zjms_message_t **message_p)
+{
+    if (!message_p)
+        return error_set(ZJMS_EINVAL, "the place for the message is NULL");
+    *message_p = NULL;
+    if (!self || timeout_ms < ZJMS_FOREVER)
+        return self ? argument_check_timeout("timeout", timeout_ms) : consumer_check(self);
+    zjms_session_t *session = self->session;
+    zjms_err_t err = session_enter(session);
+    if (err != ZJMS_OK)
+        return err;
+    err = try_receive(self, kind, message_p);
+    if (err == ZJMS_OK && !*message_p) {
+        self->calls++;
+        err = await_message(self, kind, timeout_ms, message_p);
+        self->calls--;
+        if (self->is_closed)
+            condition_signal(&session->gate.changed);
+    }
+    if (self->readiness.is_open)
+        update_descriptor(self);
+    return session_leave(session, err);
+}
+
+zjms_err_t zjms_consumer_receive(zjms_consumer_t *self, int64_t timeout_ms, zjms_message_t **message_p)
+{
+    return receive(self, ANY_BODY, timeout_ms, message_p);
+}
+
+zjms_err_t zjms_consumer_receive_body(zjms_consumer_t *self, zjms_body_kind_t kind, int64_t timeout_ms,
+                                      zjms_message_t **message_p)
+{
+    if (message_p && (unsigned)kind > ZJMS_BODY_OBJECT) {
+        *message_p = NULL;
+        return error_set(ZJMS_EINVAL, "%d is not a kind of body", (int)kind);
+    }
+    return receive(self, (int)kind, timeout_ms, message_p);
+}

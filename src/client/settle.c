@@ -1,0 +1,271 @@
+#include "client/settle.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "client/argument.h"
+#include "client/consumer.h"
+
+static void errand_leave_session(errand_t *self)
+{
+    zjms_session_t *session = self->session;
+    self->session = NULL;
+    list_remove(&self->link);
+    if (!session)
+        return;
+    condition_signal(&session->gate.changed);
+    if (self->request.verb != VERB_CANCEL && --session->give_backs == 0)
+        session_wake_consumers(session);
+}
+
+static void on_errand_done(request_t *request)
+{
+    errand_t *self = CONTAINER_OF(request, errand_t, request);
+    errand_leave_session(self);
+    request_end(request);
+    free(self);
+}
+
+errand_t *errand_new(zjms_session_t *session, verb_t verb, uint32_t field_count)
+{
+    errand_t *self = calloc(1, sizeof *self);
+    if (!self)
+        return NULL;
+    request_begin(&self->request, &session->connection->dialog, verb, field_count, ON_LOSS_RESEND);
+    self->request.on_answer = on_errand_done;
+    self->session = session;
+    list_append(&session->errands, &self->link);
+    session->give_backs += verb != VERB_CANCEL;
+    return self;
+}
+
+void errand_send(errand_t *self)
+{
+    if (self && request_send(&self->request) != ZJMS_OK)
+        on_errand_done(&self->request);
+}
+
+void errands_await(zjms_session_t *session, const patience_t *patience)
+{
+    dialog_t *dialog = &session->connection->dialog;
+    while (!list_is_empty(&session->errands) && dialog->is_ready && patience_wait(patience, dialog_socket(dialog)))
+        ;
+}
+
+void errands_abandon(zjms_session_t *session)
+{
+    LIST_EACH (errand_t, errand, &session->errands, link)
+        errand_leave_session(errand);
+}
+
+void settle_give_back_feeds(zjms_session_t *session, verb_t verb, uint64_t transaction, int64_t delay_ms)
+{
+    if (transaction == 0 && !feeds_are_unsettled(session))
+        return;
+    errand_t *errand = errand_new(session, verb, verb == VERB_ROLLBACK ? 3 : 2);
+    if (!errand) {
+        /* They must not be acknowledged along with later messages, so there can be no later ones. */
+        LIST_EACH (feed_t, feed, &session->feeds, link)
+            feed_end(feed, error_no_memory());
+        feeds_mark_settled(session);
+        return;
+    }
+    buffer_t *out = &errand->request.command;
+    if (verb == VERB_ROLLBACK)
+        pack_uint(out, transaction ? transaction : ++session->connection->last_number);
+    feeds_pack_taken(session, out);
+    if (delay_ms == USUAL_DELAY)
+        pack_nil(out);
+    else
+        pack_int(out, delay_ms);
+    feeds_mark_settled(session);
+    errand_send(errand);
+    session_wake_consumers(session);
+}
+
+void settle_acknowledge_taps(zjms_session_t *session, claimant_t claimant)
+{
+    LIST_EACH (zjms_consumer_t, consumer, &session->consumers, link) {
+        if (consumer->tap)
+            tap_acknowledge(consumer->tap, claimant);
+    }
+}
+
+void settle_give_back_taps(zjms_session_t *session, claimant_t claimant, int64_t delay_ms)
+{
+    LIST_EACH (zjms_consumer_t, consumer, &session->consumers, link) {
+        if (consumer->tap)
+            tap_give_back(consumer->tap, claimant, delay_ms);
+    }
+}
+
+bool settle_assign_taps(zjms_session_t *session, claimant_t claimant)
+{
+    bool had_any = false;
+    LIST_EACH (zjms_consumer_t, consumer, &session->consumers, link)
+        had_any |= consumer->tap && tap_assign(consumer->tap, claimant);
+    return had_any;
+}
+
+void settle_recover(zjms_session_t *session, int64_t delay_ms)
+{
+    session->lost_deliveries = false;
+    settle_give_back_taps(session, NULL, delay_ms);
+    settle_give_back_feeds(session, VERB_RECOVER, 0, delay_ms);
+}
+
+static zjms_err_t recover(zjms_session_t *self, int64_t delay_ms)
+{
+    zjms_err_t err = session_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    if (self->mode == ZJMS_SESSION_TRANSACTED)
+        return session_leave(self, error_set(ZJMS_ESTATE, "a transacted session cannot recover: roll back instead"));
+    settle_recover(self, delay_ms);
+    patience_t patience = session_patience(self);
+    errands_await(self, &patience);
+    return session_leave(self, ZJMS_OK);
+}
+
+zjms_err_t zjms_session_recover(zjms_session_t *self)
+{
+    return recover(self, USUAL_DELAY);
+}
+
+zjms_err_t zjms_session_recover_after(zjms_session_t *self, int64_t delay_ms)
+{
+    zjms_err_t err = argument_check_delay(delay_ms);
+    return err != ZJMS_OK ? err : recover(self, delay_ms);
+}
+
+static bool is_reattaching(const zjms_session_t *session)
+{
+    LIST_EACH (const feed_t, feed, &session->feeds, link) {
+        if (feed_is_unsettled(feed) && request_is_pending(&feed->attach))
+            return true;
+    }
+    return false;
+}
+
+/* Wait until it is known which of the session's deliveries the present dispatcher recognises. */
+static zjms_err_t await_feeds(zjms_session_t *session, const patience_t *patience)
+{
+    dialog_t *dialog = &session->connection->dialog;
+    for (;;) {
+        zjms_err_t err = dialog_await(dialog, patience);
+        if (err != ZJMS_OK || !is_reattaching(session))
+            return err;
+        if (!patience_wait(patience, dialog_socket(dialog)))
+            return dialog_explain_absence(dialog);
+    }
+}
+
+static zjms_err_t send_acknowledgement(zjms_session_t *session, const patience_t *patience, bool *is_lost_p)
+{
+    request_t request;
+    feeds_pack_taken(session, request_begin(&request, &session->connection->dialog, VERB_ACKNOWLEDGE, 1, ON_LOSS_FAIL));
+    LIST_EACH (feed_t, feed, &session->feeds, link)
+        feed->acknowledging = feed->handed;
+    zjms_err_t err = request_send(&request);
+    if (err == ZJMS_OK)
+        err = request_await(&request, patience);
+    *is_lost_p = request.is_lost;
+    bool is_refused = err != ZJMS_OK && request.frame;
+    request_end(&request);
+    /* It does not know some of the deliveries, and never will, so no later acknowledgement may name them. */
+    if (is_refused)
+        settle_recover(session, 0);
+    if (err != ZJMS_OK)
+        return err;
+    LIST_EACH (feed_t, feed, &session->feeds, link)
+        feed->settled = MAX(feed->settled, feed->acknowledging);
+    feeds_sweep(session);
+    return ZJMS_OK;
+}
+
+static zjms_err_t acknowledge_feeds(zjms_session_t *session)
+{
+    patience_t patience = session_patience(session);
+    bool may_be_done = false;
+    for (bool is_lost = true; is_lost; may_be_done = true) {
+        zjms_err_t err = feeds_are_unsettled(session) ? await_feeds(session, &patience) : ZJMS_OK;
+        if (err == ZJMS_OK && session->lost_deliveries) {
+            /* The rest go back too, so that "not done" is true of them all. */
+            settle_recover(session, 0);
+            err = error_set(ZJMS_EROLLEDBACK, "the dispatcher restarted and took the messages back to deliver again");
+        }
+        if (err != ZJMS_OK && may_be_done)
+            return error_set(ZJMS_EINDOUBT, "it is unknown whether the acknowledgement was stored: %s",
+                             zjms_error_detail());
+        if (err != ZJMS_OK || !feeds_are_unsettled(session))
+            return err;
+        err = send_acknowledgement(session, &patience, &is_lost);
+        if (!is_lost)
+            return err;
+    }
+    return ZJMS_OK;
+}
+
+zjms_err_t zjms_session_acknowledge(zjms_session_t *self)
+{
+    zjms_err_t err = session_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    if (self->mode != ZJMS_CLIENT_ACKNOWLEDGE)
+        return session_leave(self, ZJMS_OK);
+    if (self->lost_deliveries || feeds_are_unsettled(self))
+        err = acknowledge_feeds(self);
+    if (err == ZJMS_OK)
+        settle_acknowledge_taps(self, NULL);
+    return session_leave(self, err);
+}
+
+/* Apart from the session, so that a message that is kept does not keep the connection's threads alive. */
+typedef struct {
+    acknowledger_t acknowledger;
+    unsigned fork_epoch;
+    pthread_mutex_t mutex;
+    zjms_session_t *session;
+} session_link_t;
+
+static zjms_err_t acknowledge_from_message(acknowledger_t *acknowledger)
+{
+    session_link_t *self = CONTAINER_OF(acknowledger, session_link_t, acknowledger);
+    if (fork_happened_since(self->fork_epoch))
+        return error_inherited();
+    pthread_mutex_lock(&self->mutex);
+    zjms_session_t *session = self->session ? session_retain(self->session) : NULL;
+    pthread_mutex_unlock(&self->mutex);
+    if (!session)
+        return error_set(ZJMS_ECLOSED, "the message's session is closed");
+    zjms_err_t err = zjms_session_acknowledge(session);
+    session_release(session);
+    return err;
+}
+
+static void session_link_free(block_t *life)
+{
+    free(CONTAINER_OF(life, session_link_t, acknowledger.life));
+}
+
+acknowledger_t *acknowledger_new(zjms_session_t *session)
+{
+    session_link_t *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (session_link_t){.acknowledger.acknowledge = acknowledge_from_message,
+                             .fork_epoch = session->connection->fork_epoch,
+                             .mutex = PTHREAD_MUTEX_INITIALIZER,
+                             .session = session};
+    block_init(&self->acknowledger.life, session_link_free);
+    return &self->acknowledger;
+}
+
+void acknowledger_detach(acknowledger_t *self)
+{
+    session_link_t *link = CONTAINER_OF(self, session_link_t, acknowledger);
+    pthread_mutex_lock(&link->mutex);
+    link->session = NULL;
+    pthread_mutex_unlock(&link->mutex);
+}

@@ -1,0 +1,136 @@
+#include "client/target.h"
+
+#include <czmq.h>
+
+#include "registry/temporary.h"
+
+enum {
+    MAX_IDLE_TARGETS = 1024,
+    SEQUENCE_BLOCK = 1 << 16,
+    TEMPORARY_RECHECK_MS = 20, /* an owner that dies changes no generation */
+};
+
+static void target_free(target_t *self)
+{
+    request_end(&self->credit.renewal);
+    reactor_stop_timer(&self->credit.retry);
+    route_destroy(&self->route);
+    free(self);
+}
+
+static zjms_err_t target_new(zjms_connection_t *connection, slice_t name, target_t **self_p)
+{
+    zjms_err_t err = name_check(name, false);
+    if (err == ZJMS_OK)
+        err = connection_check_topic(connection, name);
+    if (err != ZJMS_OK)
+        return err;
+    target_t *self = calloc(1, sizeof *self + name.size + 1);
+    if (!self)
+        return error_no_memory();
+    memcpy(self->text, name.data, name.size);
+    self->connection = connection;
+    self->name = (slice_t){self->text, name.size};
+    self->is_temporary = name_is_temporary(name);
+    if (name_is_topic(name))
+        err = route_new(connection->publisher, self->name, settings_policy(connection->settings, name).stall_timeout_ms,
+                        &self->route);
+    if (err != ZJMS_OK) {
+        target_free(self);
+        return err;
+    }
+    zhashx_insert(connection->targets, self->text, self);
+    *self_p = self;
+    return ZJMS_OK;
+}
+
+zjms_err_t target_acquire(zjms_connection_t *connection, slice_t name, target_t **self_p)
+{
+    connection->is_used = true;
+    *self_p = zhashx_lookup(connection->targets, name.data);
+    zjms_err_t err = *self_p ? ZJMS_OK : target_new(connection, name, self_p);
+    if (err != ZJMS_OK)
+        return err;
+    target_t *self = *self_p;
+    self->references++;
+    if (list_is_linked(&self->idle))
+        connection->idle_target_count--;
+    list_remove(&self->idle);
+    return ZJMS_OK;
+}
+
+static void evict_oldest(zjms_connection_t *connection)
+{
+    target_t *oldest = LIST_FRONT(&connection->idle_targets, target_t, idle);
+    list_remove(&oldest->idle);
+    connection->idle_target_count--;
+    zhashx_delete(connection->targets, oldest->text);
+    target_free(oldest);
+}
+
+void target_release(target_t **self_p)
+{
+    target_t *self = *self_p;
+    *self_p = NULL;
+    if (!self || --self->references > 0)
+        return;
+    zjms_connection_t *connection = self->connection;
+    list_append(&connection->idle_targets, &self->idle);
+    connection->idle_target_count++;
+    /* Not one with a request out: this may be called while the requests are being walked. */
+    while (connection->idle_target_count > MAX_IDLE_TARGETS &&
+           !request_is_pending(&LIST_FRONT(&connection->idle_targets, target_t, idle)->credit.renewal))
+        evict_oldest(connection);
+}
+
+zjms_err_t target_check_temporary(target_t *self, int64_t now_ms)
+{
+    const home_t *home = self->connection->home;
+    uint64_t generation = registry_generation(home, REGISTRY_TEMPORARIES);
+    if (generation == self->checked_generation && now_ms < self->recheck_ms)
+        return ZJMS_OK;
+    zjms_err_t err = temporary_check(home, self->name);
+    self->checked_generation = generation;
+    self->recheck_ms = err == ZJMS_OK ? now_ms + TEMPORARY_RECHECK_MS : 0;
+    return err;
+}
+
+zjms_err_t target_validate(target_t *self, gate_t *gate)
+{
+    int64_t now_ms = clock_boot_ms();
+    zjms_err_t err = self->is_temporary ? target_check_temporary(self, now_ms) : ZJMS_OK;
+    if (err != ZJMS_OK || self->route)
+        return err;
+    patience_t patience = patience_for(gate, self->connection->settings->connect_timeout_ms);
+    err = credit_await(self, 0, &patience);
+    return err == ZJMS_EFULL ? ZJMS_OK : err;
+}
+
+void target_take_sequences(target_t *self)
+{
+    self->next_sequence = self->connection->next_sequence;
+    self->end_sequence = self->connection->next_sequence += SEQUENCE_BLOCK;
+}
+
+uint64_t targets_refuse(zjms_connection_t *connection, slice_t destination)
+{
+    char name[NAME_BUFFER_SIZE];
+    snprintf(name, sizeof name, "%.*s", SLICE_ARGS(destination));
+    target_t *self = zhashx_lookup(connection->targets, name);
+    if (!self)
+        return TARGET_ANY_SENDER;
+    credit_drop(&self->credit);
+    return self->sender ? self->sender : TARGET_ANY_SENDER;
+}
+
+void targets_lose_link(zjms_connection_t *connection)
+{
+    for (target_t *self = zhashx_first(connection->targets); self; self = zhashx_next(connection->targets))
+        credit_drop(&self->credit);
+}
+
+void targets_close(zjms_connection_t *connection)
+{
+    while (connection->idle_target_count > 0)
+        evict_oldest(connection);
+}

@@ -1,0 +1,216 @@
+#include "client/transaction.h"
+
+#include <stdlib.h>
+
+#include "base/pack.h"
+#include "client/argument.h"
+#include "client/parcel.h"
+#include "client/receipt.h"
+#include "client/settle.h"
+
+/*
+ * A commit on its way. If its caller gives up it stays, so that live subscribers and live consumers still follow the
+ * dispatcher's decision when that comes.
+ */
+typedef struct {
+    request_t request;
+    zjms_session_t *session;
+    held_t held;
+    uint64_t send_count;
+} commit_t;
+
+void transaction_reset(zjms_session_t *session)
+{
+    transaction_t *self = &session->transaction;
+    self->number = self->send_count = 0;
+    self->is_doomed = false;
+    held_discard(&self->held);
+}
+
+void transaction_roll_back(zjms_session_t *session, int64_t delay_ms)
+{
+    settle_give_back_taps(session, NULL, delay_ms);
+    settle_give_back_feeds(session, VERB_ROLLBACK, session->transaction.number, delay_ms);
+    transaction_reset(session);
+}
+
+void transaction_lose_link(zjms_session_t *session)
+{
+    if (session_is_in_transaction(session) && (session->transaction.number != 0 || feeds_are_unsettled(session)))
+        session->transaction.is_doomed = true;
+}
+
+zjms_err_t transaction_await_callbacks(zjms_session_t *session, const patience_t *patience)
+{
+    if (worker_is_caller(&session->parcels.worker))
+        return error_set(ZJMS_ESTATE, "a send callback cannot end its own session's transaction");
+    parcels_drain(session, patience);
+    return ZJMS_OK;
+}
+
+static zjms_err_t check_local(const zjms_session_t *self)
+{
+    if (self->xa)
+        return error_set(ZJMS_ETXINPROGRESS, "an XA session's transactions are decided by its transaction manager");
+    if (self->mode != ZJMS_SESSION_TRANSACTED)
+        return error_set(ZJMS_ESTATE, "the session is not transacted: open it with ZJMS_SESSION_TRANSACTED");
+    return ZJMS_OK;
+}
+
+/* Do the library's own part of the decision. */
+static void conclude(commit_t *self, bool is_committed, const patience_t *patience)
+{
+    zjms_session_t *session = self->session;
+    if (is_committed) {
+        settle_acknowledge_taps(session, self);
+        *(held_is_empty(&self->held) ? &session->receipts.accepted : &session->receipts.published) += self->send_count;
+        zjms_err_t err = held_publish(&self->held, patience);
+        if (err != ZJMS_OK)
+            receipts_note_trouble(session, err, true);
+    } else {
+        settle_give_back_taps(session, self, USUAL_DELAY);
+        held_discard(&self->held);
+    }
+    request_end(&self->request);
+    session_release(session);
+    free(self);
+}
+
+static void on_late_answer(request_t *request)
+{
+    /* A closing connection has ended its live links by the time that it reads another answer. */
+    commit_t *self = CONTAINER_OF(request, commit_t, request);
+    conclude(self, request->err == ZJMS_OK && !self->session->connection->gate.is_closed, NULL);
+}
+
+static zjms_err_t send_commit(commit_t *self)
+{
+    zjms_session_t *session = self->session;
+    zjms_connection_t *connection = session->connection;
+    uint64_t floor = dialog_floor(&connection->dialog);
+    if (session->transaction.number == 0)
+        session->transaction.number = ++connection->last_number;
+    buffer_t *out = request_begin(&self->request, &connection->dialog, VERB_COMMIT, 3, ON_LOSS_RESOLVE);
+    pack_uint(out, floor);
+    pack_uint(out, session->transaction.number);
+    feeds_pack_taken(session, out);
+    return request_send(&self->request);
+}
+
+static zjms_err_t commit(zjms_session_t *session)
+{
+    transaction_t *transaction = &session->transaction;
+    patience_t patience = session_patience(session);
+    zjms_err_t err = check_local(session);
+    if (err == ZJMS_OK)
+        err = transaction_await_callbacks(session, &patience);
+    if (err != ZJMS_OK)
+        return err;
+    if (transaction->is_doomed) {
+        transaction_roll_back(session, USUAL_DELAY);
+        errands_await(session, &patience);
+        return error_doomed();
+    }
+    bool needs_dispatcher = transaction->number != 0 || feeds_are_unsettled(session);
+    commit_t *self = calloc(1, sizeof *self);
+    if (self)
+        self->session = session_retain(session);
+    if (!self || (needs_dispatcher && send_commit(self) != ZJMS_OK)) {
+        if (self)
+            conclude(self, false, NULL);
+        transaction_roll_back(session, USUAL_DELAY);
+        return error_set(ZJMS_EROLLEDBACK, "the transaction was rolled back, because memory ran out");
+    }
+    /* From here on the next transaction is open, and nothing that befalls this one can touch it. */
+    self->send_count = transaction->send_count;
+    held_move(&self->held, &transaction->held);
+    settle_assign_taps(session, self);
+    feeds_mark_settled(session);
+    transaction_reset(session);
+
+    err = needs_dispatcher ? request_await(&self->request, &patience) : ZJMS_OK;
+    if (request_is_pending(&self->request)) {
+        self->request.on_answer = on_late_answer;
+        return err;
+    }
+    conclude(self, err == ZJMS_OK, &patience);
+    if (err == ZJMS_OK || err == ZJMS_EINDOUBT || err == ZJMS_EROLLEDBACK)
+        return err;
+    return error_set(ZJMS_EROLLEDBACK, "the transaction was rolled back: %s", zjms_error_detail());
+}
+
+zjms_err_t zjms_session_commit(zjms_session_t *self)
+{
+    zjms_err_t err = session_enter(self);
+    return err != ZJMS_OK ? err : session_leave(self, commit(self));
+}
+
+static zjms_err_t roll_back(zjms_session_t *self, int64_t delay_ms)
+{
+    zjms_err_t err = session_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    patience_t patience = session_patience(self);
+    err = check_local(self);
+    if (err == ZJMS_OK)
+        err = transaction_await_callbacks(self, &patience);
+    if (err == ZJMS_OK) {
+        transaction_roll_back(self, delay_ms);
+        errands_await(self, &patience);
+    }
+    return session_leave(self, err);
+}
+
+zjms_err_t zjms_session_rollback(zjms_session_t *self)
+{
+    return roll_back(self, USUAL_DELAY);
+}
+
+zjms_err_t zjms_session_rollback_after(zjms_session_t *self, int64_t delay_ms)
+{
+    zjms_err_t err = argument_check_delay(delay_ms);
+    return err != ZJMS_OK ? err : roll_back(self, delay_ms);
+}
+
+static zjms_err_t name_transaction(zjms_session_t *session)
+{
+    transaction_t *self = &session->transaction;
+    zjms_connection_t *connection = session->connection;
+    zjms_err_t err = check_local(session);
+    if (err != ZJMS_OK || (self->number != 0 && self->id_number == self->number))
+        return err;
+    err = dialog_connect(&connection->dialog, &session->gate);
+    if (err != ZJMS_OK)
+        return err;
+    if (self->number == 0)
+        self->number = ++connection->last_number;
+    uint64_t number = self->number;
+    request_t request;
+    pack_uint(request_begin(&request, &connection->dialog, VERB_NAME, 1, ON_LOSS_RESEND), number);
+    err = request_ask(&request, &session->gate);
+    slice_t id = err == ZJMS_OK ? scan_str(&request.results) : (slice_t){0};
+    if (err == ZJMS_OK)
+        err = request_check_results(&request);
+    if (err == ZJMS_OK) {
+        free(self->id);
+        self->id = strndup(id.data ? id.data : "", id.size);
+        self->id_number = self->id ? number : 0;
+        err = self->id ? ZJMS_OK : error_no_memory();
+    }
+    request_end(&request);
+    return err;
+}
+
+zjms_err_t zjms_session_transaction_id(zjms_session_t *self, const char **transaction_id_p)
+{
+    if (!transaction_id_p)
+        return argument_missing("the place for the result");
+    *transaction_id_p = NULL;
+    zjms_err_t err = session_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    err = name_transaction(self);
+    if (err == ZJMS_OK)
+        *transaction_id_p = self->transaction.id;
+    return session_leave(self, err);
+}
