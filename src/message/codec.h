@@ -25,7 +25,7 @@ static inline int codec_write_at(void *cursor, const char *data, size_t size)
 {
     char **at = cursor;
     if (size > 0)
-        memcpy(*at, data, size);
+        memcpy(*at, data, size); // NOLINT(clang-analyzer-core.NonNullParamChecker): only what is empty is NULL
     *at += size;
     return 0;
 }
@@ -33,7 +33,7 @@ static inline int codec_write_at(void *cursor, const char *data, size_t size)
 /* What follows the head of a value. */
 static inline slice_t codec_content(const zjms_value_t *value)
 {
-    return value_has_data(value) ? value_slice(value) : (slice_t){0};
+    return value_has_data(value) && value->data ? value_slice(value) : (slice_t){0};
 }
 
 /* Returns the end of what was written. */

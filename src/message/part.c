@@ -76,7 +76,7 @@ static zjms_err_t grow(part_t *self, size_t size)
     char *data = realloc(self->on_heap ? self->data : NULL, capacity);
     if (!data)
         return error_no_memory();
-    if (!self->on_heap && self->size > 0)
+    if (!self->on_heap && self->data)
         memcpy(data, self->data, self->size);
     self->data = data;
     self->capacity = (uint32_t)capacity;

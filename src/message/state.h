@@ -8,7 +8,8 @@
 #include "message/message.h"
 #include "message/part.h"
 
-enum { SHORT_DESTINATION_SIZE = 56 };
+/* Enough for a temporary destination. A longer name takes an allocation on each send. */
+enum { SHORT_DESTINATION_SIZE = 104 };
 
 /* How far zjms_message_read_bytes has come with a stream's byte array. */
 typedef enum {

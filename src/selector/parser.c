@@ -256,7 +256,7 @@ static node_t *parse_in(parser_t *self, node_t *tested)
         expected(self, "a comma or )");
     if (node->members.failed)
         lexer_stop(&self->lexer, error_no_memory());
-    if (self->lexer.err == ZJMS_OK)
+    if (node->members.data)
         qsort(node->members.data, node->members.size / sizeof(slice_t), sizeof(slice_t), member_order);
     return node;
 }
