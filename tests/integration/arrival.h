@@ -1,0 +1,75 @@
+/* For tests of what a message holds: a sender and a receiver on one route, and getters that must succeed. */
+#ifndef INTEGRATION_ARRIVAL_H
+#define INTEGRATION_ARRIVAL_H
+
+#include "support/jms.h"
+#include "support/values.h"
+
+/* Run a test with TEST_EACH(name, BOTH_DOMAINS) and give `_i` to open_trip: through a queue, then a live topic. */
+enum { BOTH_DOMAINS = 2 };
+
+typedef struct {
+    test_receiver_t receiver;
+    test_sender_t sender;
+} trip_t;
+
+static inline route_t route_of_domain(int domain)
+{
+    return domain == 0 ? ROUTE_QUEUE : ROUTE_LIVE;
+}
+
+static inline trip_t open_trip(int domain)
+{
+    test_receiver_t receiver = open_receiver(route_of_domain(domain), ZJMS_AUTO_ACKNOWLEDGE);
+    return (trip_t){receiver, open_sender(route_of_domain(domain), ZJMS_AUTO_ACKNOWLEDGE)};
+}
+
+/* Send the message and give what arrives. */
+static inline zjms_message_t *arrived(trip_t trip, zjms_message_t *message)
+{
+    assert_ok(zjms_producer_send(trip.sender.producer, message));
+    return receive(trip.receiver.consumer);
+}
+
+/* With no body yet. */
+static inline zjms_message_t *message_of_kind(zjms_body_kind_t kind)
+{
+    zjms_message_t *message;
+    assert_ok(kind == ZJMS_BODY_NONE     ? zjms_message_new(&message)
+              : kind == ZJMS_BODY_TEXT   ? zjms_message_new_text(NULL, &message)
+              : kind == ZJMS_BODY_BYTES  ? zjms_message_new_bytes(NULL, 0, &message)
+              : kind == ZJMS_BODY_MAP    ? zjms_message_new_map(&message)
+              : kind == ZJMS_BODY_STREAM ? zjms_message_new_stream(&message)
+                                         : zjms_message_new_object(NULL, 0, &message));
+    return OWN(message);
+}
+
+static inline zjms_value_t property_of(zjms_message_t *message, const char *name)
+{
+    zjms_value_t value;
+    assert_ok(zjms_message_get_property(message, name, ZJMS_ANY, &value));
+    return value;
+}
+
+static inline zjms_value_t entry_of(zjms_message_t *message, const char *name)
+{
+    zjms_value_t value;
+    assert_ok(zjms_message_get_entry(message, name, ZJMS_ANY, &value));
+    return value;
+}
+
+static inline zjms_value_t next_of(zjms_message_t *message, zjms_type_t type)
+{
+    zjms_value_t value;
+    assert_ok(zjms_message_read(message, type, &value));
+    return value;
+}
+
+static inline zjms_value_t body_of(zjms_message_t *message, zjms_body_kind_t kind)
+{
+    zjms_value_t value;
+    assert_ok(zjms_message_get_body(message, kind, &value));
+    return value;
+}
+
+#endif
