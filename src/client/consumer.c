@@ -187,9 +187,8 @@ static void close_consumer(zjms_consumer_t *self)
     /* The listener's thread does the rest once it knows whether to acknowledge. */
     if (is_own_listener && session_is_automatic(session))
         return;
-    bool had_feed = self->feed != NULL;
     consumer_shut(self);
-    if (!had_feed || session->gate.is_closed)
+    if (list_is_empty(&session->errands) || session->gate.is_closed)
         return;
     patience_t patience = patience_for(&session->gate, session->connection->settings->close_timeout_ms);
     gate_enter(&session->gate);

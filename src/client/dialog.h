@@ -22,12 +22,13 @@ typedef enum {
 struct request {
     list_t link; /* in its dialog while unanswered */
     dialog_t *dialog;
-    uint64_t number;
+    uint64_t number; /* drawn when it is sent */
     verb_t verb;
     on_loss_t on_loss;
     unsigned attempts; /* how often it was written */
-    buffer_t command;
-    void (*pack)(request_t *self, buffer_t *out); /* takes the place of `command` */
+    uint32_t field_count;
+    buffer_t fields;
+    void (*pack)(request_t *self, buffer_t *out); /* takes the place of `fields` */
 
     condition_t *waiter;                /* signalled by the answer; may be NULL */
     void (*on_answer)(request_t *self); /* may be NULL, and may free the request */
@@ -80,7 +81,7 @@ buffer_t *request_begin(request_t *self, dialog_t *dialog, verb_t verb, uint32_t
 /* Write it now, or once the dialog is ready; ON_LOSS_FAIL needs it ready. After an error there is no answer. */
 zjms_err_t request_send(request_t *self);
 /* Number a request that the caller writes into the batch itself, and await its answer. */
-void request_enlist(request_t *self, dialog_t *dialog, verb_t verb);
+void request_enlist(request_t *self);
 /* Wait for the answer and return it, with its detail. With none in time, the request stays and gives ZJMS_EINDOUBT. */
 zjms_err_t request_await(request_t *self, const patience_t *patience);
 /* Connect, send and wait, within connect_timeout and send_timeout. */

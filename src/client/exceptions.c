@@ -86,7 +86,8 @@ zjms_err_t zjms_connection_set_exception_listener(zjms_connection_t *self, zjms_
     self->exceptions.listener = listener;
     self->exceptions.user = user;
     uint64_t running = worker->callbacks;
-    while (worker->is_in_callback && worker->callbacks == running && !worker_is_caller(worker) && !self->gate.is_closed)
+    while (worker->is_in_callback && worker->callbacks == running && !worker_is_caller(worker) &&
+           !gate_is_closing(&self->gate))
         gate_wait(&self->gate);
     return connection_leave(self, ZJMS_OK);
 }

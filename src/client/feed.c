@@ -91,8 +91,7 @@ static void on_attached(request_t *attach)
         feed_end(self, err);
     } else if (!attach->is_lost) {
         self->is_attached = true;
-        self->is_waiting = !self->is_waiting; /* so that it is written to this ledger */
-        feed_set_waiting(self, !self->is_waiting);
+        atomic_store(&self->ledger->waiting, self->is_waiting);
     }
     request_end(attach);
     condition_signal(&self->session->gate.changed);
@@ -181,7 +180,7 @@ static void send_cancel(feed_t *self)
 {
     errand_t *errand = errand_new(self->session, VERB_CANCEL, 1);
     if (errand)
-        pack_uint(&errand->request.command, self->number);
+        pack_uint(&errand->request.fields, self->number);
     errand_send(errand);
 }
 

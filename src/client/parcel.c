@@ -9,6 +9,7 @@
 #include "client/runs.h"
 
 #define MAX_PARCEL_BYTES (16 * MIB)
+#define UNANSWERED "the dispatcher did not answer in time, so it is unknown whether the message was stored"
 
 static void parcel_free(block_t *life)
 {
@@ -31,7 +32,7 @@ static void pack_again(request_t *request, buffer_t *out)
 {
     parcel_t *self = CONTAINER_OF(request, parcel_t, request);
     self->run.items = buffer_slice(&self->items);
-    command_pack(out, VERB_SEND, request->number, 3);
+
     pack_uint(out, dialog_floor(request->dialog));
     pack_uint(out, 0);
     run_pack(out, &self->run);
@@ -42,8 +43,11 @@ static void on_answer(request_t *request)
     parcel_t *self = CONTAINER_OF(request, parcel_t, request);
     if (request->err == ZJMS_OK)
         self->session->receipts.accepted += self->run.count;
-    if (self->completion)
-        condition_signal(&self->session->parcels.worker.work);
+    if (!self->completion)
+        return;
+    if (request->err != ZJMS_OK)
+        receipts_keep_trouble(self->session, request_error(request), true);
+    condition_signal(&self->session->parcels.worker.work);
 }
 
 static bool can_extend(const parcel_t *self, const outgoing_t *message, const sender_t *sender, bool is_answered)
@@ -71,9 +75,10 @@ static parcel_t *parcel_new(zjms_session_t *session, const run_t *run, const sen
     self->run.count = 0;
     self->deadline_ms = MAX(time_after(run->born_ms, sender->timeout_ms), run->born_ms + ANSWER_GRACE_MS);
     if (is_answered) {
+        request_begin(&self->request, &session->connection->dialog, VERB_SEND, 3, ON_LOSS_RESOLVE);
         self->request.pack = pack_again;
         self->request.on_answer = on_answer;
-        request_enlist(&self->request, &session->connection->dialog, VERB_SEND);
+        request_enlist(&self->request);
     }
     return self;
 }
@@ -176,11 +181,10 @@ static void give_up(zjms_session_t *session, uint64_t parcel_count)
         if (!request_is_pending(&parcel->request))
             continue;
         unconfirmed += parcel->run.count;
-        request_fail(&parcel->request, ZJMS_EINDOUBT,
-                     "the dispatcher did not answer in time, so it is unknown whether the message was stored");
+        request_fail(&parcel->request, ZJMS_EINDOUBT, UNANSWERED);
     }
     if (unconfirmed > 0)
-        receipts_note_trouble(session,
+        receipts_keep_trouble(session,
                               error_set(ZJMS_EINDOUBT,
                                         "%llu persistent messages are unconfirmed: the dispatcher of %s did not answer",
                                         (unsigned long long)unconfirmed, session->connection->home->path),
@@ -201,7 +205,7 @@ static void *run(void *user)
             complete(session, first);
         else if (!reactor_wait(connection->reactor, &parcels->worker.work, dialog_socket(&connection->dialog),
                                first->deadline_ms))
-            give_up(session, 1);
+            request_fail(&first->request, ZJMS_EINDOUBT, UNANSWERED);
     }
     reactor_unlock(connection->reactor);
     return NULL;

@@ -77,8 +77,9 @@ zjms_err_t receipts_confirm(zjms_session_t *session, const patience_t *patience,
     return err;
 }
 
-static void keep_trouble(receipts_t *self, zjms_err_t err, bool was_told)
+void receipts_keep_trouble(zjms_session_t *session, zjms_err_t err, bool was_told)
 {
+    receipts_t *self = &session->receipts;
     if (self->trouble && (was_told || !self->trouble_was_told))
         return;
     if (!self->trouble)
@@ -88,9 +89,9 @@ static void keep_trouble(receipts_t *self, zjms_err_t err, bool was_told)
     self->trouble_was_told = was_told;
 }
 
-void receipts_note_trouble(zjms_session_t *session, zjms_err_t err, bool is_news)
+void receipts_note_trouble(zjms_session_t *session, zjms_err_t err)
 {
-    keep_trouble(&session->receipts, err, is_news && connection_report(session->connection, err));
+    receipts_keep_trouble(session, err, connection_report(session->connection, err));
 }
 
 zjms_err_t receipts_take_trouble(zjms_session_t *session, bool even_if_told)
@@ -108,11 +109,9 @@ void receipts_lose_link(zjms_session_t *session)
     uint64_t unconfirmed = collect(session);
     session->receipts.older.count = session->receipts.newer.count = 0;
     if (unconfirmed > 0)
-        receipts_note_trouble(session,
-                              error_set(ZJMS_EINDOUBT,
-                                        "%llu non-persistent messages are unconfirmed: the dispatcher went away",
-                                        (unsigned long long)unconfirmed),
-                              true);
+        receipts_note_trouble(
+            session, error_set(ZJMS_EINDOUBT, "%llu non-persistent messages are unconfirmed: the dispatcher went away",
+                               (unsigned long long)unconfirmed));
 }
 
 static void deduct(receipts_t *self, uint64_t count)
@@ -142,7 +141,7 @@ void receipts_refuse(zjms_connection_t *connection, scan_t *fields)
         if (sender == session->number || (sender == TARGET_ANY_SENDER && receipts_are_awaited(session))) {
             collect(session);
             deduct(&session->receipts, count);
-            keep_trouble(&session->receipts, err, was_told);
+            receipts_keep_trouble(session, err, was_told);
         }
     }
 }

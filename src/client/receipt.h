@@ -23,9 +23,11 @@ zjms_err_t receipts_sync(dialog_t *dialog, const patience_t *patience);
 /* Have the dispatcher confirm the session's sends, and with `also_live` the subscribers too. */
 zjms_err_t receipts_confirm(zjms_session_t *session, const patience_t *patience, bool also_live);
 
-/* Keep this thread's last failure for flush or close, telling the exception listener too if `is_news`. */
-void receipts_note_trouble(zjms_session_t *session, zjms_err_t err, bool is_news);
-/* Return what was kept, and forget it. What the exception listener has heard counts only with `even_if_told`. */
+/* Keep this thread's last failure for flush, and for close too unless a callback `was_told` of it. */
+void receipts_keep_trouble(zjms_session_t *session, zjms_err_t err, bool was_told);
+/* The same, telling the exception listener if there is one. */
+void receipts_note_trouble(zjms_session_t *session, zjms_err_t err);
+/* Return what was kept, and forget it. What a callback has heard counts only with `even_if_told`. */
 zjms_err_t receipts_take_trouble(zjms_session_t *session, bool even_if_told);
 
 void receipts_lose_link(zjms_session_t *session);

@@ -44,13 +44,15 @@ reactor_socket_t *consumer_socket(zjms_consumer_t *self)
 static bool has_body_of_kind(const zjms_message_t *message, int kind)
 {
     zjms_body_kind_t actual = zjms_message_kind(message);
-    return actual != ZJMS_BODY_STREAM && actual != ZJMS_BODY_NONE && (kind == ZJMS_BODY_NONE || kind == (int)actual);
+    return actual != ZJMS_BODY_STREAM && zjms_message_has_body(message) &&
+           (kind == ZJMS_BODY_NONE || kind == (int)actual);
 }
 
 static zjms_err_t refuse_body(zjms_message_t **message_p)
 {
     static const char *const kinds[] = {"no body", "a text", "bytes", "a map", "a stream", "an object"};
-    size_t kind = MIN((size_t)zjms_message_kind(*message_p), COUNT_OF(kinds) - 1);
+    size_t kind =
+        zjms_message_has_body(*message_p) ? MIN((size_t)zjms_message_kind(*message_p), COUNT_OF(kinds) - 1) : 0;
     zjms_message_destroy(message_p);
     return error_set(ZJMS_EFORMAT, "the next message has %s, which is not the body that was asked for", kinds[kind]);
 }

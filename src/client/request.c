@@ -4,18 +4,18 @@
 
 buffer_t *request_begin(request_t *self, dialog_t *dialog, verb_t verb, uint32_t field_count, on_loss_t on_loss)
 {
-    *self = (request_t){.dialog = dialog, .number = dialog->next_number++, .verb = verb, .on_loss = on_loss};
-    command_pack(&self->command, verb, self->number, field_count);
-    return &self->command;
+    *self = (request_t){.dialog = dialog, .verb = verb, .field_count = field_count, .on_loss = on_loss};
+    return &self->fields;
 }
 
 zjms_err_t request_write(request_t *self)
 {
     buffer_t *out = batch_bytes(self->dialog->batch);
+    command_pack(out, self->verb, self->number, self->field_count);
     if (self->pack)
         self->pack(self, out);
     else
-        buffer_append(out, self->command.data, self->command.size);
+        buffer_append(out, self->fields.data, self->fields.size);
     zjms_err_t err = batch_flush(self->dialog->batch);
     if (err == ZJMS_OK)
         self->attempts++;
@@ -24,8 +24,9 @@ zjms_err_t request_write(request_t *self)
 
 zjms_err_t request_send(request_t *self)
 {
-    if (self->command.failed)
+    if (self->fields.failed)
         return error_no_memory();
+    self->number = self->dialog->next_number++;
     bool is_writable = self->dialog->is_ready || self->verb == VERB_HELLO;
     zjms_err_t err = is_writable ? request_write(self) : ZJMS_OK;
     if (err == ZJMS_OK)
@@ -33,14 +34,11 @@ zjms_err_t request_send(request_t *self)
     return err;
 }
 
-void request_enlist(request_t *self, dialog_t *dialog, verb_t verb)
+void request_enlist(request_t *self)
 {
-    self->dialog = dialog;
-    self->number = dialog->next_number++;
-    self->verb = verb;
-    self->on_loss = ON_LOSS_RESOLVE;
+    self->number = self->dialog->next_number++;
     self->attempts = 1;
-    list_append(&dialog->requests, &self->link);
+    list_append(&self->dialog->requests, &self->link);
 }
 
 void request_answer(request_t *self, zjms_err_t err, slice_t detail)
@@ -111,7 +109,7 @@ zjms_err_t request_ask(request_t *self, gate_t *gate)
 void request_end(request_t *self)
 {
     list_remove(&self->link);
-    buffer_free(&self->command);
+    buffer_free(&self->fields);
     block_release(self->frame);
     self->frame = NULL;
     self->detail = (slice_t){0};

@@ -80,8 +80,11 @@ static zjms_err_t await_dispatcher(send_t *self)
     zjms_connection_t *connection = self->session->connection;
     patience_t patience = send_patience(self);
     zjms_err_t err = ZJMS_OK;
-    if (!connection->dialog.was_ready && !self->producer->has_send_timeout)
-        err = dialog_connect(&connection->dialog, patience.gate);
+    if (!connection->dialog.was_ready && !self->producer->has_send_timeout) {
+        patience_t connecting = patience;
+        connecting.deadline_ms = time_after(self->started_ms, connection->settings->connect_timeout_ms);
+        err = dialog_await(&connection->dialog, &connecting);
+    }
     return err != ZJMS_OK ? err : credit_await(self->target, self->size, &patience);
 }
 
@@ -156,13 +159,13 @@ static void count_sent(send_t *self, bool is_answered)
     if (self->is_transacted) {
         session->transaction.send_count++;
     } else if (self->misses_dispatcher) {
+        session->receipts.has_live_copies = true;
         if (!session->receipts.trouble)
             receipts_note_trouble(session,
                                   error_set(ZJMS_ENODISPATCHER,
                                             "the stored subscriptions of %s missed non-persistent messages, because no "
                                             "dispatcher was running",
-                                            target->text),
-                                  true);
+                                            target->text));
     } else if (!self->is_for_dispatcher) {
         session->receipts.published++;
     } else if (!is_answered) {
@@ -184,7 +187,7 @@ static void publish_after_dispatcher(send_t *self, bool has_waited)
     if (err == ZJMS_OK || err == ZJMS_EFULL)
         err = route_publish(route, &self->outgoing);
     if (err != ZJMS_OK)
-        receipts_note_trouble(self->session, err, true);
+        receipts_note_trouble(self->session, err);
     self->session->receipts.has_live_copies = true;
 }
 

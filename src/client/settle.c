@@ -71,7 +71,7 @@ void settle_give_back_feeds(zjms_session_t *session, verb_t verb, uint64_t trans
         feeds_mark_settled(session);
         return;
     }
-    buffer_t *out = &errand->request.command;
+    buffer_t *out = &errand->request.fields;
     if (verb == VERB_ROLLBACK)
         pack_uint(out, transaction ? transaction : ++session->connection->last_number);
     feeds_pack_taken(session, out);

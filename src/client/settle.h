@@ -14,7 +14,7 @@ typedef struct {
     zjms_session_t *session; /* NULL once that has closed */
 } errand_t;
 
-/* The caller packs the fields into the request's command. NULL without memory, which errand_send accepts. */
+/* The caller packs the fields into the request. NULL without memory, which errand_send accepts. */
 errand_t *errand_new(zjms_session_t *session, verb_t verb, uint32_t field_count);
 void errand_send(errand_t *self);
 /* Wait for the session's errands, but not for a dispatcher that is away. */

@@ -66,7 +66,7 @@ static void conclude(commit_t *self, bool is_committed, const patience_t *patien
         *(held_is_empty(&self->held) ? &session->receipts.accepted : &session->receipts.published) += self->send_count;
         zjms_err_t err = held_publish(&self->held, patience);
         if (err != ZJMS_OK)
-            receipts_note_trouble(session, err, true);
+            receipts_note_trouble(session, err);
     } else {
         settle_give_back_taps(session, self, USUAL_DELAY);
         held_discard(&self->held);
