@@ -23,15 +23,15 @@ static void move_gap(gap_t *from, gap_t *to)
     *from = (gap_t){0};
 }
 
-static void make_ready(inbox_t *self, parcel_t *parcel)
+static void make_ready(inbox_t *self, bundle_t *bundle)
 {
-    unsigned priority = parcel->run.envelope.priority;
-    move_gap(&self->gap, &parcel->gap);
-    list_append(&self->lanes[priority], &parcel->link);
+    unsigned priority = bundle->run.envelope.priority;
+    move_gap(&self->gap, &bundle->gap);
+    list_append(&self->lanes[priority], &bundle->link);
     self->used_lanes |= 1U << priority;
 }
 
-static bool is_sooner(const parcel_t *a, const parcel_t *b)
+static bool is_sooner(const bundle_t *a, const bundle_t *b)
 {
     return a->run.due_ms != b->run.due_ms ? a->run.due_ms < b->run.due_ms : a->order < b->order;
 }
@@ -41,7 +41,7 @@ static bool reserve_delayed(inbox_t *self)
     if (self->delayed_count < self->delayed_capacity)
         return true;
     size_t capacity = MAX(2 * self->delayed_capacity, 16);
-    parcel_t **delayed = (parcel_t **)realloc((void *)self->delayed, capacity * sizeof(parcel_t *));
+    bundle_t **delayed = (bundle_t **)realloc((void *)self->delayed, capacity * sizeof(bundle_t *));
     if (!delayed)
         return false;
     self->delayed = delayed;
@@ -49,18 +49,18 @@ static bool reserve_delayed(inbox_t *self)
     return true;
 }
 
-static void push_delayed(inbox_t *self, parcel_t *parcel)
+static void push_delayed(inbox_t *self, bundle_t *bundle)
 {
     size_t at = self->delayed_count++;
-    for (; at > 0 && is_sooner(parcel, self->delayed[(at - 1) / 2]); at = (at - 1) / 2)
+    for (; at > 0 && is_sooner(bundle, self->delayed[(at - 1) / 2]); at = (at - 1) / 2)
         self->delayed[at] = self->delayed[(at - 1) / 2];
-    self->delayed[at] = parcel;
+    self->delayed[at] = bundle;
 }
 
-static parcel_t *pop_delayed(inbox_t *self)
+static bundle_t *pop_delayed(inbox_t *self)
 {
-    parcel_t *soonest = self->delayed[0];
-    parcel_t *last = self->delayed[--self->delayed_count];
+    bundle_t *soonest = self->delayed[0];
+    bundle_t *last = self->delayed[--self->delayed_count];
     size_t at = 0;
     for (size_t child = 1; child < self->delayed_count; child = 2 * at + 1) {
         if (child + 1 < self->delayed_count && is_sooner(self->delayed[child + 1], self->delayed[child]))
@@ -78,18 +78,18 @@ bool inbox_add(inbox_t *self, const run_t *run, block_t *block, void *payer)
 {
     /* One that is overdue goes through the heap too, so that it cannot pass an earlier one. */
     bool is_delayed = run->due_ms != RUN_AT_ONCE;
-    parcel_t *parcel = !is_delayed || reserve_delayed(self) ? malloc(sizeof *parcel) : NULL;
-    if (!parcel)
+    bundle_t *bundle = !is_delayed || reserve_delayed(self) ? malloc(sizeof *bundle) : NULL;
+    if (!bundle)
         return false;
-    *parcel = (parcel_t){.block = block_retain(block),
+    *bundle = (bundle_t){.block = block_retain(block),
                          .run = *run,
                          .items = scan_of(run->items),
                          .payer = payer,
                          .order = self->arrivals++};
     if (is_delayed)
-        push_delayed(self, parcel);
+        push_delayed(self, bundle);
     else
-        make_ready(self, parcel);
+        make_ready(self, bundle);
     return true;
 }
 
@@ -107,21 +107,21 @@ bool inbox_release_due(inbox_t *self, int64_t now_ms)
     return self->delayed_count < before;
 }
 
-parcel_t *inbox_remove_front(inbox_t *self)
+bundle_t *inbox_remove_front(inbox_t *self)
 {
-    parcel_t *parcel = inbox_front(self);
-    if (!parcel)
+    bundle_t *bundle = inbox_front(self);
+    if (!bundle)
         return NULL;
-    unsigned priority = parcel->run.envelope.priority;
-    list_remove(&parcel->link);
+    unsigned priority = bundle->run.envelope.priority;
+    list_remove(&bundle->link);
     if (list_is_empty(&self->lanes[priority]))
         self->used_lanes &= ~(1U << priority);
-    parcel_t *next = inbox_front(self);
-    move_gap(&parcel->gap, next ? &next->gap : &self->gap);
-    return parcel;
+    bundle_t *next = inbox_front(self);
+    move_gap(&bundle->gap, next ? &next->gap : &self->gap);
+    return bundle;
 }
 
-void parcel_destroy(parcel_t **self_p)
+void bundle_destroy(bundle_t **self_p)
 {
     if (*self_p)
         block_release((*self_p)->block);

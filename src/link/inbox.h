@@ -22,12 +22,12 @@ typedef struct {
     gap_t gap;      /* just before that message */
     void *payer;    /* whose credit it uses; NULL for nobody's */
     uint64_t order; /* of arrival */
-} parcel_t;
+} bundle_t;
 
 typedef struct {
     list_t lanes[PRIORITY_COUNT];
     unsigned used_lanes; /* a bit for each that is not empty */
-    parcel_t **delayed;  /* a binary heap, soonest first */
+    bundle_t **delayed;  /* a binary heap, soonest first */
     size_t delayed_count;
     size_t delayed_capacity;
     uint64_t arrivals;
@@ -44,26 +44,26 @@ bool inbox_add(inbox_t *self, const run_t *run, block_t *block, void *payer);
 bool inbox_release_due(inbox_t *self, int64_t now_ms);
 /* The first `now_ms` for which inbox_release_due has work, or NEVER. */
 int64_t inbox_next_due(const inbox_t *self);
-/* Take the front parcel out; a gap before it moves on to the next. */
-parcel_t *inbox_remove_front(inbox_t *self);
-void parcel_destroy(parcel_t **self_p);
+/* Take the front bundle out; a gap before it moves on to the next. */
+bundle_t *inbox_remove_front(inbox_t *self);
+void bundle_destroy(bundle_t **self_p);
 
-/* The parcel with the next message, or NULL. */
-static inline parcel_t *inbox_front(const inbox_t *self)
+/* The bundle with the next message, or NULL. */
+static inline bundle_t *inbox_front(const inbox_t *self)
 {
     if (self->used_lanes == 0)
         return NULL;
-    return CONTAINER_OF(self->lanes[31 - __builtin_clz(self->used_lanes)].next, parcel_t, link);
+    return CONTAINER_OF(self->lanes[31 - __builtin_clz(self->used_lanes)].next, bundle_t, link);
 }
 
-static inline uint64_t parcel_count(const parcel_t *self)
+static inline uint64_t bundle_count(const bundle_t *self)
 {
     return self->run.count - self->index;
 }
 
-static inline uint64_t parcel_cost(const parcel_t *self)
+static inline uint64_t bundle_cost(const bundle_t *self)
 {
-    return topic_cost(parcel_count(self), scan_rest(&self->items).size);
+    return topic_cost(bundle_count(self), scan_rest(&self->items).size);
 }
 
 #endif

@@ -88,13 +88,13 @@ static void set_ended(subscriber_t *self, source_t *source)
 static void forget(source_t *source)
 {
     list_remove(&source->link);
-    if (source->parcels == 0)
+    if (source->bundles == 0)
         free(source);
 }
 
-void source_drop_parcel(source_t *source)
+void source_drop_bundle(source_t *source)
 {
-    if (--source->parcels == 0 && !list_is_linked(&source->link))
+    if (--source->bundles == 0 && !list_is_linked(&source->link))
         free(source);
 }
 

@@ -81,7 +81,7 @@ static bool store_run(subscriber_t *self, source_t *source, const run_t *run, sl
         source_release(self, source, cost);
     } else {
         self->paid_cost += cost;
-        source->parcels++;
+        source->bundles++;
     }
     return true;
 }
@@ -117,75 +117,75 @@ void subscriber_store(subscriber_t *self, source_t *source, scan_t runs, zmq_msg
         release_due(self);
 }
 
-static inline void account(subscriber_t *self, const parcel_t *parcel, uint64_t count, uint64_t cost)
+static inline void account(subscriber_t *self, const bundle_t *bundle, uint64_t count, uint64_t cost)
 {
     counter_add(&self->counters->waiting, -count);
-    if (parcel->payer) {
+    if (bundle->payer) {
         self->paid_cost -= cost;
-        source_release(self, parcel->payer, cost);
+        source_release(self, bundle->payer, cost);
     } else {
         self->unpaid_cost -= cost;
     }
 }
 
-/* Whatever the front parcel still has goes unseen. */
+/* Whatever the front bundle still has goes unseen. */
 static void retire_front(subscriber_t *self)
 {
-    parcel_destroy(&self->spent);
-    parcel_t *parcel = self->spent = inbox_remove_front(&self->inbox);
-    account(self, parcel, parcel_count(parcel), parcel_cost(parcel));
-    if (parcel->payer)
-        source_drop_parcel(parcel->payer);
+    bundle_destroy(&self->spent);
+    bundle_t *bundle = self->spent = inbox_remove_front(&self->inbox);
+    account(self, bundle, bundle_count(bundle), bundle_cost(bundle));
+    if (bundle->payer)
+        source_drop_bundle(bundle->payer);
 }
 
-static inline parcel_t *front_unexpired(subscriber_t *self)
+static inline bundle_t *front_unexpired(subscriber_t *self)
 {
-    parcel_t *parcel;
-    while ((parcel = inbox_front(&self->inbox)) && parcel->run.expires_ms != NEVER &&
-           parcel->run.expires_ms <= clock_boot_ms()) {
-        counter_add(&self->counters->expired, parcel_count(parcel));
+    bundle_t *bundle;
+    while ((bundle = inbox_front(&self->inbox)) && bundle->run.expires_ms != NEVER &&
+           bundle->run.expires_ms <= clock_boot_ms()) {
+        counter_add(&self->counters->expired, bundle_count(bundle));
         retire_front(self);
     }
-    return parcel;
+    return bundle;
 }
 
-static void skip_malformed(subscriber_t *self, parcel_t *parcel)
+static void skip_malformed(subscriber_t *self, bundle_t *bundle)
 {
-    parcel->gap.missed += parcel_count(parcel);
-    counter_add(&self->counters->missed, parcel_count(parcel));
+    bundle->gap.missed += bundle_count(bundle);
+    counter_add(&self->counters->missed, bundle_count(bundle));
     counter_add(&self->counters->gaps, 1);
     retire_front(self);
 }
 
 bool subscriber_take(subscriber_t *self, arrival_t *arrival)
 {
-    parcel_t *parcel;
-    while ((parcel = front_unexpired(self))) {
-        scan_t items = parcel->items;
+    bundle_t *bundle;
+    while ((bundle = front_unexpired(self))) {
+        scan_t items = bundle->items;
         if (item_scan(&items, &arrival->item)) {
-            parcel->items = items;
+            bundle->items = items;
             break;
         }
-        skip_malformed(self, parcel);
+        skip_malformed(self, bundle);
     }
-    if (!parcel) {
-        parcel_destroy(&self->spent);
+    if (!bundle) {
+        bundle_destroy(&self->spent);
         return false;
     }
-    arrival->block = parcel->block;
-    arrival->envelope = parcel->run.envelope;
-    arrival->index = parcel->index++;
+    arrival->block = bundle->block;
+    arrival->envelope = bundle->run.envelope;
+    arrival->index = bundle->index++;
     arrival->delivery_count = 1;
-    arrival->expires_ms = parcel->run.expires_ms;
-    arrival->due_ms = parcel->run.due_ms;
-    arrival->missed = parcel->gap.missed;
-    arrival->missed_unknown = parcel->gap.is_unknown;
+    arrival->expires_ms = bundle->run.expires_ms;
+    arrival->due_ms = bundle->run.due_ms;
+    arrival->missed = bundle->gap.missed;
+    arrival->missed_unknown = bundle->gap.is_unknown;
     arrival->acknowledger = NULL;
-    parcel->gap = (gap_t){0};
+    bundle->gap = (gap_t){0};
 
     counter_add(&self->counters->received, 1);
-    account(self, parcel, 1, topic_cost(1, arrival->item.whole.size));
-    if (parcel_count(parcel) == 0)
+    account(self, bundle, 1, topic_cost(1, arrival->item.whole.size));
+    if (bundle_count(bundle) == 0)
         retire_front(self);
     if (self->is_pressed && !reactor_timer_is_running(&self->progress))
         sources_note_progress(self);
@@ -300,10 +300,10 @@ void subscriber_destroy(subscriber_t **self_p)
         return;
     subscriber_record_remove(self->home, self->id);
     inbox_release_due(&self->inbox, NEVER);
-    for (parcel_t *parcel; (parcel = inbox_remove_front(&self->inbox)); parcel_destroy(&parcel))
-        if (parcel->payer)
-            source_drop_parcel(parcel->payer);
-    parcel_destroy(&self->spent);
+    for (bundle_t *bundle; (bundle = inbox_remove_front(&self->inbox)); bundle_destroy(&bundle))
+        if (bundle->payer)
+            source_drop_bundle(bundle->payer);
+    bundle_destroy(&self->spent);
     inbox_free(&self->inbox);
     reactor_stop_timer(&self->due);
     sources_free(self);

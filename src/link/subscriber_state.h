@@ -29,7 +29,7 @@ typedef struct {
     uint64_t received; /* this and the next two are costs */
     uint64_t released;
     uint64_t reported;
-    size_t parcels; /* in the inbox; it is freed when it has left and they are gone */
+    size_t bundles; /* in the inbox; it is freed when it has left and they are gone */
 
     bool has_ended;
     bool is_disconnected;
@@ -52,8 +52,8 @@ struct subscriber {
     buffer_t head;
 
     inbox_t inbox;
-    parcel_t *spent;       /* holds the block of the message last taken */
-    uint64_t paid_cost;    /* of the parcels that use credit */
+    bundle_t *spent;       /* holds the block of the message last taken */
+    uint64_t paid_cost;    /* of the bundles that use credit */
     uint64_t unpaid_cost;  /* of the others */
     int64_t over_since_ms; /* when the buffer was first found past its limit with `over_received` taken; else 0 */
     uint64_t over_received;
@@ -90,8 +90,8 @@ void sources_read_home(subscriber_t *self);
 void sources_note_progress(subscriber_t *self);
 
 void source_send_credit(subscriber_t *self, source_t *source);
-/* One of its parcels has left the inbox. */
-void source_drop_parcel(source_t *source);
+/* One of its bundles has left the inbox. */
+void source_drop_bundle(source_t *source);
 
 static inline void source_release(subscriber_t *self, source_t *source, uint64_t cost)
 {

@@ -27,3 +27,5 @@ tests_integration_integration_SOURCES += tests/integration/rules/session_rules_t
 tests_integration_integration_SOURCES += tests/integration/rules/subscription_rules_test.c
 tests_integration_integration_SOURCES += tests/integration/rules/transaction_rules_test.c
 tests_integration_integration_SOURCES += tests/integration/rules/xa_rules_test.c
+tests_integration_integration_SOURCES += tests/integration/live_topic_test.c
+tests_integration_integration_SOURCES += tests/integration/slow_subscriber_test.c
