@@ -64,7 +64,8 @@ _zjms_complete_admin() {
     '') _zjms_offer_words status top metrics queue topic subscription bind unbind lookup names factory why keygen \
         peer xa store ;;
     queue) _zjms_offer_words list create delete purge move requeue set-owner ;;
-    topic | factory) _zjms_offer_words list create delete ;;
+    topic) _zjms_offer_words list subscribers create delete ;;
+    factory) _zjms_offer_words list create delete ;;
     subscription) _zjms_offer_words list delete ;;
     peer) _zjms_offer_words list retire reidentify ;;
     xa) _zjms_offer_words list commit rollback ;;

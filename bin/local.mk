@@ -19,3 +19,25 @@ CLEANFILES += $(nodist_completion_DATA)
 EXTRA_DIST += bin/completion.bash
 completions/zjms-%: bin/completion.bash
 	$(AM_V_GEN)$(MKDIR_P) completions && rm -f $@ && cp $< $@
+
+bin_PROGRAMS += bin/zjms-send
+bin_zjms_send_SOURCES = bin/zjms-send.c
+bin_zjms_send_SOURCES += bin/send/options.c bin/send/options.h
+bin_zjms_send_SOURCES += bin/send/sender.c bin/send/sender.h
+bin_zjms_send_LDADD = libtools.la libcore.la $(JANSSON_LIBS)
+
+bin_PROGRAMS += bin/zjms-recv
+bin_zjms_recv_SOURCES = bin/zjms-recv.c
+bin_zjms_recv_SOURCES += bin/recv/job.c bin/recv/job.h
+bin_zjms_recv_SOURCES += bin/recv/options.c bin/recv/options.h
+bin_zjms_recv_SOURCES += bin/recv/process.c bin/recv/process.h
+bin_zjms_recv_SOURCES += bin/recv/receiver.c bin/recv/receiver.h
+bin_zjms_recv_LDADD = libtools.la libcore.la $(JANSSON_LIBS)
+
+bin_PROGRAMS += bin/zjms-shell
+bin_zjms_shell_SOURCES = bin/zjms-shell.c
+bin_zjms_shell_SOURCES += bin/shell/command.c bin/shell/command.h
+bin_zjms_shell_SOURCES += bin/shell/console.c bin/shell/console.h
+bin_zjms_shell_SOURCES += bin/shell/objects.c bin/shell/objects.h
+bin_zjms_shell_SOURCES += bin/shell/connecting.c bin/shell/inspecting.c bin/shell/receiving.c bin/shell/sending.c
+bin_zjms_shell_LDADD = libtools.la libcore.la $(JANSSON_LIBS) $(EDIT_LIBS)
