@@ -134,9 +134,13 @@ void outlet_offer(outlet_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cos
     uint64_t first = self->channel->position - count;
     if (self->told != first && !send_mark(self, first, TOPIC_ASK_NOTHING))
         return;
-    socket_send(self->socket, frame);
     self->told = first + count;
     self->sent += cost;
+    bool needs_answer = outlet_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
+    if (needs_answer)
+        socket_send(self->socket, frame);
+    else
+        socket_send_unhurried(self->socket, frame);
     if (had_credit && outlet_credit(self) <= 0)
         self->full_since_ms = clock_boot_ms();
 }

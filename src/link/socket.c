@@ -215,15 +215,20 @@ static void send_and_close(reactor_socket_t *self, zmq_msg_t *frame)
     while (zmq_msg_send(frame, self->zmq, ZMQ_DONTWAIT) < 0 && errno == EINTR)
         continue;
     zmq_msg_close(frame);
-    check_for_input(self);
 }
 
-void socket_send(reactor_socket_t *self, zmq_msg_t *frame)
+void socket_send_unhurried(reactor_socket_t *self, zmq_msg_t *frame)
 {
     zmq_msg_t shared;
     zmq_msg_init(&shared);
     zmq_msg_copy(&shared, frame);
     send_and_close(self, &shared);
+}
+
+void socket_send(reactor_socket_t *self, zmq_msg_t *frame)
+{
+    socket_send_unhurried(self, frame);
+    check_for_input(self);
 }
 
 bool socket_send_bytes(reactor_socket_t *self, slice_t bytes)
@@ -233,6 +238,7 @@ bool socket_send_bytes(reactor_socket_t *self, slice_t bytes)
         return false;
     memcpy(zmq_msg_data(&frame), bytes.data, bytes.size);
     send_and_close(self, &frame);
+    check_for_input(self);
     return true;
 }
 

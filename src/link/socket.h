@@ -27,6 +27,8 @@ zjms_err_t socket_connect(reactor_socket_t *self, const char *endpoint);
 
 /* Queue a frame, sharing its bytes; the caller keeps its own reference. No handler runs inside. */
 void socket_send(reactor_socket_t *self, zmq_msg_t *frame);
+/* Two system calls cheaper, but a frame that arrives meanwhile may lie unread until the next one or the next send. */
+void socket_send_unhurried(reactor_socket_t *self, zmq_msg_t *frame);
 /* False when memory ran out. */
 bool socket_send_bytes(reactor_socket_t *self, slice_t bytes);
 /* See uplink_add_watchers. */
