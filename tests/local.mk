@@ -3,6 +3,7 @@ include tests/support/local.mk
 include tests/unit/local.mk
 include tests/sim/local.mk
 include tests/integration/local.mk
+include tests/torture/local.mk
 endif
 include tests/fuzz/local.mk
 include tests/bench/local.mk

@@ -1,6 +1,7 @@
 /*
- * What an administrator does to a store's folder. Calls that fail set the error detail, and give ZJMS_ENOTFOUND where
- * there is no store, ZJMS_EUNSUPPORTED for one from a newer zjms, and ZJMS_EBUSY when the dispatcher must stop first.
+ * What an administrator does to the store whose folder is `path`. Calls that fail set the error detail, and give
+ * ZJMS_ENOTFOUND where there is no store, ZJMS_EUNSUPPORTED for one from a newer zjms, and ZJMS_EBUSY when the
+ * dispatcher must stop first.
  */
 #ifndef STORE_ADMIN_H
 #define STORE_ADMIN_H
@@ -25,15 +26,15 @@ typedef struct {
 } store_report_t;
 
 /* Verify every checksum and structure, changing nothing. Works while the dispatcher runs. ZJMS_ECORRUPT on findings. */
-zjms_err_t store_check(const char *folder, store_report_t *report);
+zjms_err_t store_check(const char *path, store_report_t *report);
 /*
  * Write all that was confirmed before the call to one new, synced file. Works while the dispatcher runs.
  * ZJMS_EEXISTS if `file` exists. What is damaged is reported and left out, and the backup still succeeds.
  */
-zjms_err_t store_backup(const char *folder, const char *file, store_report_t *report);
+zjms_err_t store_backup(const char *path, const char *file, store_report_t *report);
 /* Check a backup and make it the store. A store that is already there is moved aside, to `kept`. */
-zjms_err_t store_restore(const char *folder, const char *file, store_report_t *report);
+zjms_err_t store_restore(const char *path, const char *file, store_report_t *report);
 /* Make a new store of all that is sound, and move the old one aside, to `kept`. A sound store is left alone. */
-zjms_err_t store_salvage(const char *folder, store_report_t *report);
+zjms_err_t store_salvage(const char *path, store_report_t *report);
 
 #endif

@@ -61,7 +61,7 @@ uint32_t head_live_count(const head_t *head)
 /* Whether splitting the row into its live stretches would at least halve it. */
 static bool is_sparse(const head_t *head)
 {
-    if (head->size < LEAST_SPARSE_SIZE)
+    if (head->size < LEAST_SPARSE_SIZE || head->count == 0)
         return false;
     int64_t pieces = 0;
     for (uint32_t i = 0; i < head->count; i++)

@@ -82,6 +82,12 @@ bool space_release(space_t *self)
     return freed;
 }
 
+bool space_would_recover(const space_t *self, uint64_t held)
+{
+    uint64_t journal_size = (uint64_t)JOURNAL_FILES * JOURNAL_LEAST_SIZE;
+    return free_on_disk(self) >= less_or_zero(journal_size + reserve_for(self, journal_size) + DISK_MARGIN, held);
+}
+
 zjms_err_t space_room(const space_t *self, uint64_t stored, uint64_t waiting, uint64_t *bytes)
 {
     *bytes = 0;

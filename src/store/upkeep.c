@@ -108,7 +108,9 @@ static bool tend(store_t *self, int index)
 static void trim(store_t *self)
 {
     /* On a full disk the space that these files hold is what lets consumers go on. */
-    if (self->space.exhausted)
+    uint64_t held = journal_size(&self->journal) + folder_size_of(&self->folder, FILE_DATABASE SUFFIX_WAL) +
+                    folder_size_of(&self->folder, FILE_SCRATCH SUFFIX_WAL);
+    if (self->space.exhausted && !space_would_recover(&self->space, held))
         return;
     for (int tier = 0; tier < TIER_COUNT; tier++)
         if (!self->tiers[tier].stranded)

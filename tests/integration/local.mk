@@ -36,3 +36,5 @@ tests_integration_integration_SOURCES += tests/integration/recv_tool_test.c
 tests_integration_integration_SOURCES += tests/integration/send_tool_test.c
 tests_integration_integration_SOURCES += tests/integration/shell_tool_test.c
 tests_integration_integration_SOURCES += tests/integration/worker_tool_test.c
+tests_integration_integration_SOURCES += tests/integration/depth_test.c
+tests_integration_integration_SOURCES += tests/integration/disk_test.c

@@ -24,3 +24,12 @@ tests/support/trees.c: config.status
 	$(AM_V_GEN)$(MKDIR_P) tests/support && printf 'const char %s_tree[] = "%s";\n' \
 		source '$(abs_top_srcdir)' build '$(abs_top_builddir)' >$@
 libsupport_la_SOURCES += tests/support/values.h
+
+libsupport_la_SOURCES += tests/support/faults.c tests/support/faults.h tests/support/faults_state.h
+# The shim is loaded before any sanitizer, and so is built without the user's flags.
+EXTRA_libsupport_la_DEPENDENCIES = tests/support/faults_shim.so
+EXTRA_DIST += tests/support/faults_shim.c
+CLEANFILES += tests/support/faults_shim.so
+tests/support/faults_shim.so: tests/support/faults_shim.c tests/support/faults_state.h
+	$(AM_V_CCLD)$(MKDIR_P) tests/support && $(CC) -std=c11 -O1 -shared -fPIC -D_GNU_SOURCE -I$(top_srcdir)/tests \
+		$(WARNINGS) -o $@ $(top_srcdir)/tests/support/faults_shim.c -ldl

@@ -26,3 +26,4 @@ tests_unit_unit_SOURCES += tests/unit/selector_seeded_test.c
 tests_unit_unit_SOURCES += tests/unit/selector_test.c
 tests_unit_unit_SOURCES += tests/unit/sample.c tests/unit/sample.h tests/unit/seeded.h
 EXTRA_DIST += tests/unit/selectors
+tests_unit_unit_SOURCES += tests/unit/store_faults_test.c

@@ -1,0 +1,48 @@
+/* Memory that the supervisor shares with its workers. A worker may die at any instruction, and leave it whole. */
+#ifndef TORTURE_BOARD_H
+#define TORTURE_BOARD_H
+
+#include <stdatomic.h>
+
+#include "torture/plan.h"
+
+enum { DIARY_SIZE = 1 << 14 };
+
+typedef enum {
+    EVENT_SENDING,    /* these messages are about to be sent one by one */
+    EVENT_COMMITTING, /* or all together */
+    EVENT_CONFIRMED,
+    EVENT_REFUSED,
+    EVENT_RECEIVED,
+    EVENT_GARBLED,  /* a message came that no sender made */
+    EVENT_SETTLED,  /* all that was received since the last of these three is acknowledged */
+    EVENT_HANDLED,  /* the same by auto-acknowledgement, which a power cut may undo */
+    EVENT_UNSETTLED /* it may come again */
+} event_kind_t;
+
+typedef struct {
+    uint8_t kind;
+    uint8_t stream;
+    bool redelivered;
+    uint32_t life; /* of the sender that made a received message */
+    int64_t first;
+    int64_t count;
+} event_t;
+
+/* What one role has done, across all its lives. */
+typedef struct {
+    _Atomic uint64_t written;
+    _Atomic uint64_t read;
+    event_t events[DIARY_SIZE];
+    _Atomic int64_t next_number;
+    atomic_bool ready;
+} diary_t;
+
+typedef struct {
+    _Atomic int64_t allowance; /* senders wait while `confirmed` has reached this */
+    _Atomic int64_t confirmed;
+    atomic_bool finishing; /* each sender is to get one more message confirmed, and exit */
+    diary_t diaries[ROLES];
+} board_t;
+
+#endif

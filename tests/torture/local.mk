@@ -1,0 +1,15 @@
+check_PROGRAMS += tests/torture/torture
+tests_torture_torture_LDADD = libsupport.la libserver.la libcore.la
+tests_torture_torture_SOURCES =
+tests_torture_torture_SOURCES += tests/torture/board.h
+tests_torture_torture_SOURCES += tests/torture/judge.c
+tests_torture_torture_SOURCES += tests/torture/judge.h
+tests_torture_torture_SOURCES += tests/torture/mischief.c
+tests_torture_torture_SOURCES += tests/torture/mischief.h
+tests_torture_torture_SOURCES += tests/torture/plan.c
+tests_torture_torture_SOURCES += tests/torture/plan.h
+tests_torture_torture_SOURCES += tests/torture/stage.c
+tests_torture_torture_SOURCES += tests/torture/stage.h
+tests_torture_torture_SOURCES += tests/torture/torture.c
+tests_torture_torture_SOURCES += tests/torture/worker.c
+tests_torture_torture_SOURCES += tests/torture/worker.h

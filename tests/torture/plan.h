@@ -1,0 +1,41 @@
+/*
+ * Who does what in a torture run. A stream is one sender's numbered messages, and a sink is a queue or durable
+ * subscription at which some streams end:
+ *
+ *   3 senders -> queue:jobs ---------------------------------> reader
+ *   2 senders -> queue:orders -> 2 movers, by transaction -+-> queue:fills -> reader
+ *                                                          +-> topic:audit -> durable reader
+ *   2 senders -> topic:events -------------------------------> 2 durable readers
+ */
+#ifndef TORTURE_PLAN_H
+#define TORTURE_PLAN_H
+
+#include <zjms.h>
+
+enum { STREAMS = 7, SINKS = 5, ROLES = STREAMS + 2 + SINKS, NO_TWIN = -1 };
+
+typedef enum { WORK_SEND, WORK_SEND_ASYNC, WORK_MOVE, WORK_READ } work_t;
+
+/* Which host a role runs on, when there are several. */
+typedef enum { SITE_OF_SENDERS, SITE_OF_MOVERS, SITE_OF_READERS } site_t;
+
+typedef struct {
+    const char *name; /* also that of a reader's durable subscription */
+    work_t work;
+    zjms_session_mode_t mode;
+    const char *from;
+    const char *to;
+    const char *also_to;
+    bool grouped;     /* a sender's messages are one JMSXGroupID, so that competing movers keep their order */
+    int stream;       /* a sender's */
+    int sink;         /* a reader's */
+    unsigned streams; /* a bit for each that ends at the reader's sink */
+    int twin;         /* the sink that must get just what the reader's gets, or NO_TWIN */
+} role_t;
+
+extern const role_t roles[ROLES];
+
+site_t role_site(const role_t *role);
+bool role_is_sender(const role_t *role);
+
+#endif

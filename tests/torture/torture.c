@@ -1,0 +1,194 @@
+/* Real clients and a real dispatcher under a seeded series of faults, with every message accounted for. */
+#include <getopt.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/quantity.h"
+#include "support/files.h"
+#include "torture/mischief.h"
+
+static const char usage[] =
+    "Usage: torture [OPTION...]\n"
+    "Send numbered messages through queues, durable subscriptions and transactions while clients and the\n"
+    "dispatcher are killed and stopped, the power is cut, syncs fail and the disk fills. The disk's faults are\n"
+    "simulated by a preloaded library; nothing outside the run's own folder is touched.\n"
+    "\n"
+    "  --messages N    confirm at least N messages (1000000)\n"
+    "  --faults N      cause N faults (500)\n"
+    "  --quick         100000 messages and 60 faults\n"
+    "  --seed N        draw the same faults as an earlier run; their timing still varies\n"
+    "  --folder PATH   work in a new folder there ($TMPDIR, or /tmp); it is kept if the run fails\n"
+    "  --no-sync       make the store's syncs do nothing: the run must fail, which shows that losses are seen\n"
+    "\n"
+    "\"repeated\" counts the redeliveries that JMS allows: marked, and of messages not surely acknowledged.\n"
+    "Exit status: 0 all is accounted for, 1 it is not, 2 bad usage.\n";
+
+typedef struct {
+    uint64_t messages;
+    uint64_t faults;
+    uint64_t seed;
+    const char *folder;
+    bool no_sync;
+} options_t;
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int signal_number)
+{
+    (void)signal_number;
+    interrupted = 1;
+}
+
+static uint64_t count_option(const char *name, uint64_t most)
+{
+    uint64_t count;
+    if (quantity_parse_count(optarg, most, &count) == ZJMS_OK)
+        return count;
+    fprintf(stderr, "torture: --%s: %s\n", name, zjms_error_detail());
+    exit(2);
+}
+
+static options_t parse_options(int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"messages", required_argument, NULL, 'm'}, {"faults", required_argument, NULL, 'f'},
+        {"quick", no_argument, NULL, 'q'},          {"seed", required_argument, NULL, 's'},
+        {"folder", required_argument, NULL, 'd'},   {"no-sync", no_argument, NULL, 'n'},
+        {"help", no_argument, NULL, 'h'},           {0}};
+    const char *temporary = getenv("TMPDIR");
+    options_t options = {1000000, 500, (uint64_t)clock_ns(CLOCK_REALTIME) % 1000000, temporary ? temporary : "/tmp",
+                         false};
+    int option;
+    while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1 && option != '?' && option != 'h')
+        if (option == 'm') {
+            options.messages = count_option("messages", 100000000);
+        } else if (option == 'f') {
+            options.faults = count_option("faults", 1000000);
+        } else if (option == 's') {
+            options.seed = count_option("seed", UINT32_MAX);
+        } else if (option == 'd') {
+            options.folder = optarg;
+        } else if (option == 'n') {
+            options.no_sync = true;
+        } else {
+            options.messages = 100000;
+            options.faults = 60;
+        }
+    if (option == -1 && optind == argc)
+        return options;
+    fputs(usage, option == 'h' ? stdout : stderr);
+    exit(option == 'h' ? 0 : 2);
+}
+
+/* The user's own settings must not reach the run. */
+static void clear_settings(void)
+{
+    for (char **entry = environ; *entry;)
+        if (strncmp(*entry, "ZJMS_", 5) == 0 && strchr(*entry, '=')) {
+            char *name = strndup(*entry, strcspn(*entry, "="));
+            unsetenv(name);
+            free(name);
+            entry = environ;
+        } else {
+            entry++;
+        }
+}
+
+static bool tick(stage_t *stage)
+{
+    if (interrupted)
+        stage_fail(stage, "interrupted");
+    return stage_tick(stage);
+}
+
+static void await_readiness(stage_t *stage)
+{
+    for (int role = 0; role < ROLES; role++)
+        while (!stage->board->diaries[role].ready && tick(stage))
+            continue;
+}
+
+static bool is_any_disk_full(const stage_t *stage)
+{
+    for (int i = 0; i < HOSTS; i++)
+        if (stage->hosts[i].full_until_ms)
+            return true;
+    return false;
+}
+
+/* Senders are allowed to run ahead of the confirmations that each fault waits for, so faults strike work in flight. */
+static void run_faults(stage_t *stage, mischief_t *mischief, const options_t *options)
+{
+    enum { WAIT_ON_FULL_DISK_MS = 100 };
+    for (uint64_t fault = 1; fault <= options->faults + 1 && !*stage->failure; fault++) {
+        int64_t goal = (int64_t)(options->messages * fault / (options->faults + 1));
+        int64_t start_ms = clock_boot_ms();
+        stage->board->allowance = goal + (int64_t)(options->messages / (options->faults + 1));
+        while (tick(stage) && judge_confirmed(stage->judge) < goal) {
+            bool is_stuck = is_any_disk_full(stage) && clock_boot_ms() - start_ms > WAIT_ON_FULL_DISK_MS;
+            if (is_stuck && fault <= options->faults)
+                break;
+        }
+        if (fault <= options->faults && !*stage->failure)
+            mischief_cause(mischief, stage);
+        if (isatty(STDERR_FILENO))
+            fprintf(stderr, "\r%" PRIu64 " faults, %" PRId64 " messages%s", fault - 1, judge_confirmed(stage->judge),
+                    fault > options->faults ? "\n" : "");
+    }
+}
+
+static void drain(stage_t *stage)
+{
+    stage_heal(stage);
+    stage_log(stage, "draining");
+    stage->board->finishing = true;
+    for (int role = 0; role < ROLES; role++)
+        while (role_is_sender(&roles[role]) && !stage->actors[role].finished && tick(stage))
+            continue;
+    while (tick(stage) && !judge_has_seen_the_end(stage->judge))
+        continue;
+}
+
+int main(int argc, char **argv)
+{
+    options_t options = parse_options(argc, argv);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/zjms-torture-XXXXXX", options.folder);
+    if (!mkdtemp(folder)) {
+        perror(folder);
+        return 2;
+    }
+    clear_settings();
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    printf("torture: seed %" PRIu64 ", in %s\n", options.seed, folder);
+
+    int64_t start_ms = clock_boot_ms();
+    stage_t stage;
+    mischief_t mischief = {.seed = (unsigned)options.seed, .whole_cuts = options.no_sync};
+    stage_open(&stage, folder, (unsigned)options.seed);
+    await_readiness(&stage);
+    for (int i = 0; i < HOSTS; i++)
+        faults_ignore_syncs(stage.hosts[i].faults, options.no_sync);
+    run_faults(&stage, &mischief, &options);
+    drain(&stage);
+    stage_strike(&stage);
+
+    mischief_report(&mischief, stdout);
+    bool passed = judge_report(stage.judge, stdout) && !*stage.failure;
+    printf("%" PRId64 " messages were confirmed in %.1f s\n", judge_confirmed(stage.judge),
+           (double)(clock_boot_ms() - start_ms) / 1000);
+    if (passed)
+        printf("PASSED: nothing was lost, doubled, reordered, invented or torn\n");
+    else
+        printf("FAILED with seed %" PRIu64 ": %s; see %s/log\n", options.seed,
+               *stage.failure ? stage.failure : "the counts above are not clean", folder);
+    stage_close(&stage);
+    if (passed)
+        files_remove_tree(folder);
+    return passed ? 0 : 1;
+}
