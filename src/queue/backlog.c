@@ -1,0 +1,330 @@
+#include "queue/backlog.h"
+
+#include "queue/journal.h"
+#include "queue/schedule.h"
+#include "queue/view.h"
+
+/* A read under way. Its rows will lack what has happened since it was asked. */
+struct load {
+    uint64_t from;
+    deque_t markings;
+    ranges_t evicted;
+};
+
+typedef struct {
+    range_t range;
+    uint16_t mark;
+} marking_t;
+
+static page_t *page_at(const deque_t *pages, uint32_t index)
+{
+    return index < pages->count ? *DEQUE_AT(page_t *, pages, index) : NULL;
+}
+
+static uint32_t first_ending_after(const deque_t *pages, uint64_t position)
+{
+    uint32_t low = 0;
+    uint32_t high = pages->count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (page_end(page_at(pages, middle)) > position)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+page_t *backlog_page_from(const queue_t *queue, uint64_t position)
+{
+    const deque_t *pages = &queue->lanes[position_lane(position)].pages;
+    return page_at(pages, first_ending_after(pages, position));
+}
+
+static void cache_add(queue_t *queue, page_t *page)
+{
+    deque_t *pages = &queue->lanes[position_lane(page->position)].pages;
+    *DEQUE_INSERT(page_t *, pages, first_ending_after(pages, page->position)) = page;
+    page->queue = queue;
+    list_append(&queue->engine->cache, &page->link);
+    queue->engine->cached_bytes += page->memory;
+    schedule_note_cached(queue, page);
+}
+
+static void cache_drop(page_t *page)
+{
+    deque_t *pages = &page->queue->lanes[position_lane(page->position)].pages;
+    DEQUE_ERASE(page_t *, pages, first_ending_after(pages, page->position), 1);
+    page->queue->engine->cached_bytes -= page->memory;
+    page_destroy(page);
+}
+
+static void store_page(queue_t *queue, page_t *page)
+{
+    page_pack_put(journal_changes(queue->engine), page, queue->number);
+    page->is_stored = true;
+}
+
+static void note_paged(queue_t *queue, const page_t *page)
+{
+    ranges_add_roughly(&queue->paged, page->position, page_end(page));
+    if (queue->load)
+        ranges_add(&queue->load->evicted, page->position, page_end(page));
+    schedule_note_paged(queue->engine, page);
+}
+
+void backlog_trim_cache(engine_t *engine)
+{
+    /* The other half is for transactions, batches on their way to the store, and frames. */
+    uint64_t budget = less_or_zero(engine->config.max_memory / 2, engine->transaction_bytes / 2);
+    LIST_EACH (page_t, page, &engine->cache, link) {
+        if (engine->cached_bytes <= budget)
+            return;
+        if (!page->is_stored && engine->journal.room == 0)
+            continue;
+        if (!page->is_stored)
+            store_page(page->queue, page);
+        note_paged(page->queue, page);
+        cache_drop(page);
+    }
+}
+
+void backlog_open(queue_t *queue)
+{
+    for (unsigned i = 0; i < LANE_COUNT; i++)
+        queue->lanes[i].offered = queue->lanes[i].end = lane_start(i) + queue->engine->counter_floor;
+}
+
+static void load_destroy(struct load *load)
+{
+    if (!load)
+        return;
+    deque_free(&load->markings);
+    ranges_free(&load->evicted);
+    free(load);
+}
+
+void backlog_close(queue_t *queue)
+{
+    for (lane_t *lane = queue->lanes; lane < queue->lanes + LANE_COUNT; lane++) {
+        while (lane->pages.count > 0)
+            cache_drop(page_at(&lane->pages, lane->pages.count - 1));
+        deque_free(&lane->pages);
+    }
+    alarm_cancel(&queue->engine->alarms, &queue->expiry_alarm);
+    load_destroy(queue->load);
+    ranges_free(&queue->paged);
+    ranges_free(&queue->damaged);
+}
+
+void backlog_restore(queue_t *queue, const totals_t *totals)
+{
+    queue->count = totals->count;
+    queue->delayed = totals->delayed;
+    queue->bytes = totals->bytes;
+    for (unsigned i = 0; i < LANE_COUNT && totals->count > 0; i++)
+        ranges_add(&queue->paged, lane_start(i), lane_start(i) + totals->next_counter);
+}
+
+void backlog_add_offered(const queue_t *queue, ranges_t *set, bool delayed_too)
+{
+    for (unsigned i = 0; i < (delayed_too ? LANE_COUNT : PRIORITY_COUNT) && queue->count > 0; i++)
+        ranges_add(set, lane_start(i), queue->lanes[i].offered);
+}
+
+static void offer(queue_t *queue, uint64_t from, uint64_t to)
+{
+    queue->lanes[position_lane(from)].offered = to;
+    queue_wake(queue);
+    if (position_lane(from) != LANE_DELAYED)
+        views_offer(queue, from, to);
+}
+
+static void offer_synced(engine_t *engine, slice_t data)
+{
+    scan_t scan = scan_of(data);
+    queue_t *queue = queue_find(engine, scan_uint(&scan));
+    uint64_t from = scan_uint(&scan);
+    if (!queue)
+        return;
+    queue->unoffered--;
+    offer(queue, from, scan_uint(&scan));
+}
+
+void backlog_append(queue_t *queue, page_t *page, bool must_sync)
+{
+    engine_t *engine = queue->engine;
+    bool is_delayed = page->run.due_ms > engine->now_ms && queue_is_serving(queue);
+    lane_t *lane = &queue->lanes[is_delayed ? LANE_DELAYED : PRIORITY_COUNT - 1 - page->run.envelope.priority];
+    uint64_t from = page->position = lane->end;
+    uint64_t to = lane->end = page_end(page);
+    queue->count += page->live;
+    queue->delayed += is_delayed ? page->live : 0;
+    queue->bytes += (uint64_t)page->live * page->weight;
+    must_sync = must_sync || page->run.envelope.persistent;
+    page->is_stored = false;
+    if (page->run.envelope.persistent || is_delayed)
+        store_page(queue, page);
+    if (is_delayed) {
+        note_paged(queue, page);
+        page_destroy(page);
+    } else {
+        cache_add(queue, page);
+    }
+    /* Delivered before it is synced, a message could be sent again after a crash, and so be delivered twice. */
+    if (!must_sync && queue->unoffered == 0) {
+        offer(queue, from, to);
+        return;
+    }
+    buffer_t *data = journal_then(engine, offer_synced);
+    pack_uint(data, queue->number);
+    pack_uint(data, from);
+    pack_uint(data, to);
+    queue->unoffered++;
+    queue->arrivals_batch = journal_horizon(engine);
+}
+
+/* Returns whether all of the range is in pages that the store does not have. */
+static bool mark_cached(queue_t *queue, range_t range, uint16_t mark)
+{
+    bool is_only_cached = true;
+    while (range.from < range.to) {
+        page_t *page = backlog_page_from(queue, range.from);
+        if (!page || page->position >= range.to)
+            return false;
+        is_only_cached = is_only_cached && page->position <= range.from && !page->is_stored;
+        uint64_t end = MIN(range.to, page_end(page)) - page->position;
+        for (uint64_t i = less_or_zero(range.from, page->position); i < end; i++) {
+            page->live -= mark == MARK_GONE && page->marks[i] != MARK_GONE;
+            page->marks[i] = MAX(page->marks[i], mark);
+        }
+        range.from = page_end(page);
+        if (page->live == 0)
+            cache_drop(page);
+    }
+    return is_only_cached;
+}
+
+void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint16_t mark)
+{
+    range_t range = {position, position + count};
+    if (mark_cached(queue, range, mark))
+        return;
+    if (queue->load)
+        *DEQUE_INSERT(marking_t, &queue->load->markings, queue->load->markings.count) = (marking_t){range, mark};
+    bool is_gone = mark == MARK_GONE;
+    buffer_t *out = journal_change(queue->engine, is_gone ? CHANGE_SETTLE : CHANGE_MARK, is_gone ? 4 : 5);
+    pack_uint(out, queue->number);
+    pack_bool(out, persistent);
+    pack_uint(out, range.from);
+    pack_uint(out, range.to);
+    if (!is_gone)
+        pack_uint(out, mark);
+}
+
+void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint32_t weight)
+{
+    backlog_mark(queue, position, count, persistent, MARK_GONE);
+    queue->count = less_or_zero(queue->count, count);
+    queue->bytes = less_or_zero(queue->bytes, (uint64_t)count * weight);
+    if (position_lane(position) == LANE_DELAYED) {
+        queue->delayed = less_or_zero(queue->delayed, count);
+        queue->engine->schedule.due_read_is_stale = true;
+    }
+    if (queue->count == 0)
+        ranges_free(&queue->paged);
+}
+
+void backlog_remove_stretch(queue_t *queue, stretch_t stretch)
+{
+    backlog_remove(queue, stretch_position(stretch), stretch.count, stretch.page->run.envelope.persistent,
+                   stretch.page->weight);
+}
+
+static void note_damage(queue_t *queue, range_t range)
+{
+    if (range.from >= range.to || ranges_contain(&queue->damaged, range.from))
+        return;
+    ranges_add(&queue->damaged, range.from, range.to);
+    engine_warn(queue->engine,
+                "%" PRIu64 " stored messages of %s are damaged and will not be delivered; "
+                "run \"zjms-admin store check\"",
+                range.to - range.from, queue->name);
+}
+
+static void take_row(queue_t *queue, const row_t *row)
+{
+    page_t *cached = backlog_page_from(queue, row->position);
+    if (cached && cached->position < row->position + row->run.count)
+        return;
+    page_t *page = page_from_row(row);
+    if (!page)
+        note_damage(queue, (range_t){row->position, row->position + row->run.count});
+    else if (page->live == 0)
+        page_destroy(page);
+    else
+        cache_add(queue, page);
+}
+
+static void loaded(engine_t *engine, slice_t context, scan_t *results)
+{
+    scan_t scan = scan_of(context);
+    queue_t *queue = queue_find(engine, scan_uint(&scan));
+    if (!queue)
+        return;
+    struct load *load = queue->load;
+    queue->load = NULL;
+    ranges_remove(&queue->paged, load->from, scan_uint(results));
+    ranges_add_all(&queue->paged, &load->evicted);
+    row_t row;
+    for (uint32_t count = scan_array(results); count > 0 && row_scan(results, &row); count--)
+        take_row(queue, &row);
+    ranges_t damaged = {0};
+    ranges_scan(results, &damaged);
+    for (uint32_t i = 0; i < ranges_count(&damaged); i++)
+        note_damage(queue, ranges_at(&damaged, i));
+    ranges_free(&damaged);
+    for (uint32_t i = 0; i < load->markings.count; i++) {
+        const marking_t *marking = DEQUE_AT(marking_t, &load->markings, i);
+        mark_cached(queue, marking->range, marking->mark);
+    }
+    load_destroy(load);
+    queue_wake(queue);
+}
+
+void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
+{
+    if (queue->load)
+        return;
+    /* Reading on through empty lanes saves a read for each. */
+    uint64_t to = lane_start(position_lane(position) == LANE_DELAYED ? LANE_COUNT : LANE_DELAYED);
+    for (uint64_t from = position; from < to; from = lane_start(position_lane(from) + 1)) {
+        const page_t *cached = backlog_page_from(queue, from);
+        to = cached ? cached->position : to;
+    }
+    queue->load = NEW(struct load);
+    queue->load->from = position;
+    buffer_t *context;
+    buffer_t *out = journal_read(queue->engine, READ_ROWS, 4, loaded, &context);
+    pack_uint(context, queue->number);
+    pack_uint(out, queue->number);
+    pack_uint(out, position);
+    pack_uint(out, to);
+    pack_uint(out, bytes);
+}
+
+bool backlog_oldest(queue_t *queue, int64_t *born_ms)
+{
+    *born_ms = NEVER;
+    for (unsigned i = 0; i < LANE_COUNT && queue->count > 0; i++) {
+        const page_t *page = page_at(&queue->lanes[i].pages, 0);
+        uint64_t paged = ranges_next(&queue->paged, lane_start(i)).from;
+        if (paged < (page ? page->position : queue->lanes[i].end)) {
+            backlog_load(queue, paged, 1);
+            return false;
+        }
+        if (page)
+            *born_ms = MIN(*born_ms, page->run.born_ms);
+    }
+    return true;
+}

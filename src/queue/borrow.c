@@ -1,0 +1,214 @@
+#include "queue/borrow.h"
+
+#include "queue/debt.h"
+#include "queue/journal.h"
+#include "queue/prefetch.h"
+#include "queue/pull.h"
+#include "queue/relay.h"
+#include "queue/ring.h"
+
+/* How long to leave the directories to agree, after a host says that it is not the owner. */
+enum { DISAGREEMENT_MS = 20 };
+
+static consumer_t *scan_borrower(const host_t *lender, scan_t *scan)
+{
+    return map_find_number(lender->borrowers, scan_uint(scan));
+}
+
+static void refuse(consumer_t *consumer, zjms_err_t err)
+{
+    engine_t *engine = consumer->engine;
+    if (err == ZJMS_EUNREACHABLE) {
+        consumer_rebind(consumer, engine->now_ms + DISAGREEMENT_MS);
+    } else if (consumer->opener.request != 0) {
+        reply_error(engine, consumer->opener, err);
+        consumer_release(consumer);
+    } else {
+        consumer_end(consumer, err);
+    }
+}
+
+static void opened(host_t *lender, slice_t context, zjms_err_t err, scan_t *results)
+{
+    (void)results;
+    scan_t scan = scan_of(context);
+    consumer_t *consumer = scan_borrower(lender, &scan);
+    if (consumer && err != ZJMS_OK)
+        refuse(consumer, err);
+    else if (consumer)
+        consumer_answer_opener(consumer, 0);
+}
+
+void borrowing_start(consumer_t *consumer, host_t *lender)
+{
+    borrowing_t *self = &consumer->borrowing;
+    *self = (borrowing_t){.lender = lender, .number = engine_serial(consumer->engine), .base = consumer->handed};
+    zhashx_insert(lender->borrowers, &self->number, consumer);
+    if (consumer->wants.key.name)
+        host_act_as(lender, consumer->wants.key.client_id);
+    buffer_t *context;
+    buffer_t *out = host_call(lender, VERB_CONSUME, 5, opened, &context);
+    pack_uint(out, self->number);
+    pack_uint(out, consumer->mode == CONSUME_PULLED ? CONSUME_PULLED : CONSUME_CLIENT);
+    definition_pack(out, &consumer->wants);
+    pack_uint(context, self->number);
+    borrowing_report(consumer);
+}
+
+void borrowing_forget(consumer_t *consumer)
+{
+    borrowing_t *self = &consumer->borrowing;
+    if (self->lender)
+        zhashx_delete(self->lender->borrowers, &self->number);
+    *self = (borrowing_t){0};
+}
+
+void borrowing_stop(consumer_t *consumer)
+{
+    borrowing_t *self = &consumer->borrowing;
+    if (self->lender && self->lender->client)
+        pack_uint(host_send(self->lender, VERB_CANCEL, 1), self->number);
+    borrowing_forget(consumer);
+}
+
+static void send_report(consumer_t *consumer)
+{
+    borrowing_t *self = &consumer->borrowing;
+    self->reported_handed = consumer->handed - self->base;
+    self->reported_waiting = prefetch_is_waiting(consumer);
+    buffer_t *out = host_send(self->lender, HOST_REPORT, 4);
+    pack_uint(out, self->number);
+    pack_uint(out, self->epoch);
+    pack_uint(out, self->reported_handed);
+    pack_bool(out, self->reported_waiting);
+}
+
+/* A ledger must have room, and can only name a queue that the store knows. */
+static bool can_take_loan(consumer_t *consumer)
+{
+    engine_t *engine = consumer->engine;
+    return ring_has_room(consumer) && engine_is_synced(engine, consumer->borrowing.lender->newest_debt_batch) &&
+           !engine->is_stopping && !consumer->connection->client->is_congested;
+}
+
+void borrowing_report(consumer_t *consumer)
+{
+    borrowing_t *self = &consumer->borrowing;
+    if (!self->lender || !self->lender->client)
+        return;
+    if (self->is_choked && can_take_loan(consumer)) {
+        self->is_choked = false;
+        consumer->is_asleep = false;
+        if (consumer->pull.asker.request != 0)
+            borrowing_pull(consumer);
+    }
+    if (self->is_choked)
+        prefetch_watch(consumer);
+    bool is_idle = consumer->prefetched.count == 0 && prefetch_is_waiting(consumer);
+    for (int tries = 0; !is_idle && tries < 2 && !prefetch_ask_for_nudge(consumer); tries++)
+        prefetch_harvest(consumer);
+    if (self->reported_handed != consumer->handed - self->base ||
+        self->reported_waiting != prefetch_is_waiting(consumer))
+        send_report(consumer);
+}
+
+void borrowing_note_recalled(consumer_t *consumer)
+{
+    borrowing_t *self = &consumer->borrowing;
+    if (!self->lender || !self->lender->client)
+        return;
+    self->epoch++;
+    send_report(consumer);
+    borrowing_report(consumer);
+}
+
+static void pulled(host_t *lender, slice_t context, zjms_err_t err, scan_t *results)
+{
+    scan_t scan = scan_of(context);
+    consumer_t *consumer = scan_borrower(lender, &scan);
+    if (!consumer || consumer->pull.asker.request != scan_uint(&scan) || consumer->borrowing.is_choked)
+        return;
+    /* What it found would have answered the pull already, unless it was of an old epoch or is handed over by now. */
+    if (err == ZJMS_OK && scan_bool(results) && consumer->borrowing.epoch != scan_uint(&scan))
+        borrowing_pull(consumer);
+    else
+        pull_answer(consumer, false);
+}
+
+void borrowing_pull(consumer_t *consumer)
+{
+    const borrowing_t *self = &consumer->borrowing;
+    int64_t deadline_ms = consumer->pull.deadline_ms;
+    buffer_t *context;
+    buffer_t *out = host_call(self->lender, VERB_PULL, 2, pulled, &context);
+    pack_uint(out, self->number);
+    pack_int(out, deadline_ms == NEVER ? ZJMS_FOREVER : MAX(deadline_ms - consumer->engine->now_ms, 0));
+    pack_uint(context, self->number);
+    pack_uint(context, consumer->pull.asker.request);
+    pack_uint(context, self->epoch);
+}
+
+void borrowing_ask_drained(consumer_t *consumer, asker_t asker)
+{
+    buffer_t fields = {0};
+    prefetch_harvest(consumer);
+    borrowing_report(consumer);
+    pack_uint(&fields, consumer->borrowing.number);
+    relay_ask(consumer->borrowing.lender, asker, NULL, VERB_DRAINED, buffer_slice(&fields));
+    buffer_free(&fields);
+}
+
+zjms_err_t handle_lend(client_t *client, command_t *command)
+{
+    scan_t *fields = &command->fields;
+    consumer_t *consumer = scan_borrower(client->host, fields);
+    uint64_t epoch = scan_uint(fields);
+    uint64_t number = scan_uint(fields);
+    /* Whatever its delivery mode, its fate must outlive this process, since the lender's copy does. */
+    span_t span = {.persistent = true, .position = scan_uint_up_to(fields, lane_start(LANE_DELAYED) - 1)};
+    span.delivery_count = (uint16_t)scan_uint_up_to(fields, MARK_MAX);
+    run_t run;
+    if (!run_scan(fields, &run))
+        return error_malformed();
+    if (!consumer || consumer->borrowing.epoch != epoch)
+        return ZJMS_OK;
+    prefetch_harvest(consumer);
+    queue_t *queue = debt_open(client->host, number);
+    if (!can_take_loan(consumer)) {
+        consumer->borrowing.is_choked = true;
+        consumer->is_asleep = true;
+        prefetch_recall(consumer);
+        return ZJMS_OK;
+    }
+    run_shift_clock(&run, client->host->clock_offset_ms);
+    span.queue = queue->number;
+    span.count = run.count;
+    span.expires_ms = run.expires_ms;
+    prefetch_send(consumer, &span, &run);
+    pull_answer(consumer, true);
+    borrowing_report(consumer);
+    return ZJMS_OK;
+}
+
+zjms_err_t handle_recall(client_t *client, command_t *command)
+{
+    consumer_t *consumer = scan_borrower(client->host, &command->fields);
+    if (!consumer || consumer->borrowing.epoch != scan_uint(&command->fields))
+        return ZJMS_OK;
+    prefetch_harvest(consumer);
+    /* With nothing stale to wake it, a waiting client would never ask again. */
+    if (consumer->prefetched.count > 0)
+        prefetch_confiscate(consumer);
+    else
+        prefetch_recall(consumer);
+    return ZJMS_OK;
+}
+
+zjms_err_t handle_ended(client_t *client, command_t *command)
+{
+    consumer_t *consumer = scan_borrower(client->host, &command->fields);
+    zjms_err_t err = reply_scan(&command->fields);
+    if (consumer && err != ZJMS_OK)
+        refuse(consumer, err);
+    return ZJMS_OK;
+}

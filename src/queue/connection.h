@@ -1,0 +1,46 @@
+/* A connection: what an application keeps at its dispatcher from one socket to the next. */
+#ifndef QUEUE_CONNECTION_H
+#define QUEUE_CONNECTION_H
+
+#include "queue/client.h"
+
+struct connection {
+    engine_t *engine;
+    uid128_t id;
+    uid_text_t key;
+    client_t *client; /* NULL while it is absent */
+    list_t absent_link;
+    char *client_id;
+    int pid;
+
+    ranges_t done; /* requests that must not be done again */
+    uint64_t floor;
+    record_t record;
+    bool has_record;
+
+    list_t consumers;
+    zhashx_t *consumers_by_number;
+    alarm_t resume_alarm;
+    list_t transactions;
+    ranges_t temporary_queues;
+};
+
+/* Find it, or make an absent one. */
+connection_t *connection_open(engine_t *engine, uid128_t id);
+void connection_attach(connection_t *self, client_t *client);
+/* Its socket has gone: give back what it holds. */
+void connection_detach(connection_t *self);
+/* It will never return. */
+void connection_end(connection_t *self);
+/* Free its memory and leave the store as it is. */
+void connection_destroy(connection_t *self);
+zjms_err_t connection_restore(engine_t *engine, slice_t value);
+
+/* Take the client's floor, and return whether the request was done before. */
+bool connection_has_done(connection_t *self, uint64_t request, uint64_t floor);
+/* Store, with the changes that it made, that the request is done. */
+void connection_note_done(connection_t *self, uint64_t request);
+
+handler_fn handle_hello, handle_bye, handle_sync, handle_create, handle_delete;
+
+#endif

@@ -1,0 +1,119 @@
+/*
+ * A consumer, from its opening to the settling of all that it took. Its deliveries are numbered:
+ *
+ *     0 .. settled | taken .. handed | prefetched ..
+ *
+ * It is bound to a view of a queue on this host, or borrows from another host, or waits until either can be had. To
+ * the lender, a borrowing consumer is a "lent" one, of the connection that stands for its host.
+ */
+#ifndef QUEUE_CONSUMER_H
+#define QUEUE_CONSUMER_H
+
+#include "queue/connection.h"
+#include "queue/span.h"
+#include "queue/subscription.h"
+
+/* How fast it takes messages, and so how many it may prefetch. */
+typedef struct {
+    uint32_t window;
+    uint64_t measured_handed;
+    int64_t measured_ms;
+    int64_t progress_ms; /* when it last took one, or got its first */
+    int64_t supplied_ms; /* when it last got some */
+    uint8_t strikes;
+} pace_t;
+
+typedef struct {
+    asker_t asker;
+    int64_t deadline_ms;
+    uint64_t batch; /* messages that were sent before it are offered by then */
+    alarm_t alarm;
+    int64_t immune_until_ms; /* what a pull got is not taken away before the puller can reach it */
+} pull_t;
+
+typedef struct {
+    host_t *lender;
+    uint64_t number; /* the lender's name for it */
+    uint64_t base;   /* the delivery that is the lender's 0 */
+    uint16_t epoch;
+    uint64_t reported_handed;
+    bool reported_waiting;
+    bool is_choked; /* it had to refuse a loan, and asks again when it can take one */
+} borrowing_t;
+
+struct consumer {
+    engine_t *engine;
+    connection_t *connection;
+    uint64_t number;
+    consume_mode_t mode;
+    definition_t wants;
+    asker_t opener; /* awaits the lender's word */
+
+    list_t link;
+    list_t connection_link;
+    list_t unbound_link;
+    list_t queue_link;
+    list_t view_link;
+    list_t ready_link;
+    list_t reserving_link;
+    list_t pulling_link;
+    list_t watch_link;
+    queue_t *queue;
+    view_t *view;
+    borrowing_t borrowing;
+
+    bool is_lent;
+    bool is_restored; /* from a ledger, and not yet claimed by its connection */
+    bool is_resumed;
+    bool is_cancelled;
+    bool is_asleep;    /* gets nothing until it asks */
+    bool is_recalling; /* lent, and its host has yet to say what it handed over */
+    bool said_waiting;
+
+    ledger_t *ledger;
+    char *ledger_name;
+    uint64_t ring_number; /* ledger entries below this are not needed once `ring_batch` is synced */
+    uint64_t ring_batch;
+    uint16_t epoch;
+    uint64_t settled;
+    uint64_t handed;
+    spans_t taken;
+    spans_t prefetched;
+    pace_t pace;
+    pull_t pull;
+
+    list_t groups;
+    ranges_t reserved; /* places of its groups' messages */
+};
+
+consumer_t *consumer_new(connection_t *connection, uint64_t number, consume_mode_t mode);
+/* Free its memory and leave its messages and ledger as they are. */
+void consumer_destroy(consumer_t *self);
+/* Give back all that it has, and forget it. */
+void consumer_release(consumer_t *self);
+/* Forget it if it is cancelled and holds nothing. */
+void consumer_release_if_done(consumer_t *self);
+/* Tell its client, with this thread's error detail, that nothing more will come. */
+void consumer_end(consumer_t *self, zjms_err_t err);
+/* Take back its prefetch and leave its queue or lender. */
+void consumer_unbind(consumer_t *self);
+/* Unbind it, and try to bind it again by that time. */
+void consumer_rebind(consumer_t *self, int64_t at_ms);
+/* Something that unbound consumers wait for may have happened. */
+void consumers_bind_soon(engine_t *engine);
+/* Answer its opener, if it has one. */
+void consumer_answer_opener(consumer_t *self, uint64_t ticket);
+
+static inline consumer_t *consumer_find(const connection_t *connection, uint64_t number)
+{
+    return map_find_number(connection->consumers_by_number, number);
+}
+
+static inline uint64_t consumer_sent(const consumer_t *self)
+{
+    return self->handed + self->prefetched.count;
+}
+
+handler_fn handle_consume, handle_cancel;
+
+#endif

@@ -1,0 +1,131 @@
+/*
+ * The state that all parts of the engine share.
+ *
+ * A queue's messages are named by position (queue.h). Memory is only a cache of them (backlog.h), so all that refers
+ * to messages does so by position: sets of places still to look at (walk.h), and spans that someone holds (span.h).
+ * Whatever can outlive a queue or a client names it by number, and does nothing when it has gone.
+ */
+#ifndef QUEUE_CORE_H
+#define QUEUE_CORE_H
+
+#include "base/list.h"
+#include "base/name.h"
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "queue/alarm.h"
+#include "queue/engine.h"
+#include "queue/memory.h"
+#include "queue/ranges.h"
+
+typedef struct connection connection_t;
+typedef struct consumer consumer_t;
+typedef struct host host_t;
+typedef struct queue queue_t;
+typedef struct record record_t;
+typedef struct subscription subscription_t;
+typedef struct view view_t;
+
+/* Where an answer goes. */
+typedef struct {
+    uint64_t client;
+    uint64_t request;
+} asker_t;
+
+/* State that is stored whole, once a batch, however often it changed. */
+struct record {
+    list_t link;
+    void (*write)(record_t *record);
+};
+
+typedef struct {
+    engine_batch_t open;
+    uint64_t taken;  /* the number of the last batch that the store was given */
+    uint64_t synced; /* and of the last that it finished */
+    size_t taken_size;
+    bool is_urgent;
+    int64_t opened_ms;
+    list_t dirty_records;
+    list_t sequels;
+    list_t reads;
+    uint64_t room;
+    failure_t no_room;
+} journal_t;
+
+/* The store's delayed and expiring rows. */
+typedef struct {
+    alarm_t due_alarm;
+    alarm_t expiry_alarm;
+    bool is_reading_due;
+    bool due_read_is_stale;
+    bool is_reading_expired;
+} schedule_t;
+
+struct engine {
+    engine_config_t config;
+    engine_driver_t driver;
+    int64_t now_ms;
+    int64_t wall_ms;
+    uint64_t last_serial;
+    alarms_t alarms;
+    journal_t journal;
+    schedule_t schedule;
+    buffer_t unheard; /* takes the replies that nobody awaits */
+    bool is_started;
+    bool is_stopping;
+
+    record_t record;
+    uint64_t last_queue_number;
+    uint64_t counter_floor; /* rises at each start, so that no position is ever used twice */
+
+    list_t queues;
+    zhashx_t *queues_by_number;
+    zhashx_t *queues_by_name;
+    zhashx_t *outboxes_by_name;
+    list_t awake_queues;
+    uint32_t effort; /* how many more messages this round of work may look at */
+
+    list_t cache;
+    uint64_t cached_bytes;
+    uint64_t transaction_bytes;
+    uint64_t span_count;
+    list_t idle_groups;
+    uint32_t idle_group_count;
+
+    zhashx_t *clients;
+    zhashx_t *connections;
+    list_t absent_connections;
+    list_t consumers;
+    list_t unbound_consumers;
+    alarm_t bind_alarm;
+    list_t watched_consumers;
+    alarm_t watch_alarm;
+    list_t room_requests;
+    uint32_t room_request_count;
+    alarm_t room_alarm;
+    list_t tickets;
+
+    list_t subscriptions;
+    zhashx_t *audiences;
+    zhashx_t *named_transactions;
+    zhashx_t *branches;
+
+    list_t gatherings;
+
+    list_t hosts;
+    zhashx_t *owners;
+};
+
+static inline uint64_t engine_serial(engine_t *self)
+{
+    return ++self->last_serial;
+}
+
+/* An id that no other engine draws. */
+uid128_t engine_unique_id(engine_t *self);
+/* Store the engine's own record with the next batch. */
+void engine_save(engine_t *self);
+void engine_warn(engine_t *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#define error_malformed() error_set(ZJMS_EPROTOCOL, "the command's fields are malformed")
+
+#endif

@@ -1,0 +1,15 @@
+/* Making dead letters, and making ordinary messages of them again. Bodies and headers pass unchanged. */
+#ifndef QUEUE_DEAD_LETTER_H
+#define QUEUE_DEAD_LETTER_H
+
+#include "queue/page.h"
+#include "queue/queue.h"
+
+/* Copy the stretch to the queue's dead-letter queue. */
+void dead_letter_send(queue_t *queue, stretch_t stretch);
+/* A copy of the stretch without the properties that mark a dead letter. */
+page_t *dead_letter_revive(stretch_t stretch);
+/* The subscription's queue that the stretch's first message came from, or an absent slice. */
+slice_t dead_letter_subscription(stretch_t stretch);
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * What this host owes a lender: the fate of each borrowed message. That it is settled is stored with the commit or
+ * acknowledgement that settled it, and told to the lender afterwards, as often as it takes. The messages themselves
+ * are never stored here.
+ */
+#ifndef QUEUE_DEBT_H
+#define QUEUE_DEBT_H
+
+#include "queue/host.h"
+#include "queue/span.h"
+
+/* The queue that stands for the lender's queue of that number. */
+queue_t *debt_open(host_t *lender, uint64_t number);
+void debt_settle(queue_t *queue, const span_t *span);
+/* The application saw the messages and they are to be retried. */
+void debt_return(queue_t *queue, const span_t *span, int64_t delay_ms);
+/* On a new link: say which loans this host still has, and repeat what the lender has not confirmed. */
+void debts_reconcile(host_t *lender);
+/* The lender is retired. */
+void debts_forget(host_t *lender);
+/* Whether it owes nothing and holds nothing. */
+bool debt_is_clear(const queue_t *queue);
+
+/* For a queue's record. */
+void debt_pack(buffer_t *out, const queue_t *queue);
+void debt_restore(queue_t *queue, scan_t *scan);
+void debt_destroy(queue_t *queue);
+
+#endif

@@ -1,0 +1,233 @@
+#include "queue/dispatch.h"
+
+#include "queue/backlog.h"
+#include "queue/forward.h"
+#include "queue/group.h"
+#include "queue/job.h"
+#include "queue/journal.h"
+#include "queue/prefetch.h"
+#include "queue/pull.h"
+#include "queue/room.h"
+#include "queue/view.h"
+#include "queue/walk.h"
+
+enum { CANDIDATES = 8, HORIZON_LEAST_STEP = 256 };
+
+typedef enum { STEP_MADE, STEP_NONE, STEP_WAITS } step_t;
+
+void dispatch_ready(consumer_t *consumer)
+{
+    view_t *view = consumer->view;
+    if (!view)
+        return;
+    if (!list_is_linked(&consumer->ready_link))
+        list_append(&view->ready, &consumer->ready_link);
+    if (!ranges_are_empty(&consumer->reserved))
+        list_append(&view->reserving, &consumer->reserving_link);
+    view_wake(view);
+}
+
+/* How many it can take. If none, it is left alone until it asks. */
+static uint32_t room_of(consumer_t *consumer)
+{
+    prefetch_harvest(consumer);
+    uint32_t room = prefetch_room(consumer);
+    for (int tries = 0; room == 0 && tries < 2 && !prefetch_ask_for_nudge(consumer); tries++) {
+        prefetch_harvest(consumer);
+        room = prefetch_room(consumer);
+    }
+    if (room == 0) {
+        list_remove(&consumer->ready_link);
+        list_remove(&consumer->reserving_link);
+    }
+    return room;
+}
+
+/* The next in turn, but one that is waiting comes before one that is busy. */
+static consumer_t *choose(view_t *view, uint32_t *room_p)
+{
+    consumer_t *chosen = NULL;
+    unsigned looked_at = 0;
+    *room_p = 1;
+    LIST_EACH (consumer_t, consumer, &view->ready, ready_link) {
+        uint32_t room = room_of(consumer);
+        bool is_idle = room > 0 && consumer->prefetched.count == 0 && prefetch_is_waiting(consumer);
+        if (is_idle || (room > 0 && !chosen)) {
+            chosen = consumer;
+            *room_p = room;
+        }
+        if (is_idle || (room > 0 && ++looked_at == CANDIDATES))
+            break;
+    }
+    return chosen;
+}
+
+static void horizon_synced(engine_t *engine, slice_t data)
+{
+    scan_t scan = scan_of(data);
+    queue_t *queue = queue_find(engine, scan_uint(&scan));
+    uint64_t horizon = scan_uint(&scan);
+    if (!queue)
+        return;
+    lane_t *lane = &queue->lanes[position_lane(horizon)];
+    lane->cleared = MIN(horizon, lane->horizon);
+    queue_wake(queue);
+}
+
+/* Keep the horizon well ahead of `position`, and return how many from there on lie within it. */
+static uint64_t within_horizon(queue_t *queue, uint64_t position, uint64_t step)
+{
+    lane_t *lane = &queue->lanes[position_lane(position)];
+    if (position + step / 2 > lane->horizon) {
+        lane->horizon = position + step;
+        queue_save(queue);
+        buffer_t *data = journal_then(queue->engine, horizon_synced);
+        pack_uint(data, queue->number);
+        pack_uint(data, lane->horizon);
+    }
+    return less_or_zero(lane->cleared, position);
+}
+
+void dispatch_lower_horizon(queue_t *queue)
+{
+    for (lane_t *lane = queue->lanes; lane < queue->lanes + PRIORITY_COUNT && queue->held == 0; lane++) {
+        if (lane->horizon != 0)
+            queue_save(queue);
+        lane->horizon = lane->cleared = 0;
+    }
+}
+
+static step_t deliver(consumer_t *consumer, stretch_t stretch, ranges_t *places)
+{
+    queue_t *queue = consumer->queue;
+    view_t *view = consumer->view;
+    uint64_t position = stretch_position(stretch);
+    uint64_t most = MAX(stretch.count / view->consumer_count, MIN(stretch.count, 16));
+    uint64_t suspect = queue->lanes[position_lane(position)].suspect;
+    if (position < suspect)
+        most = MIN(most, suspect - position);
+    if (stretch.page->run.envelope.persistent)
+        most = MIN(most, within_horizon(queue, position, HORIZON_LEAST_STEP + 2ULL * consumer->pace.window));
+    if (most == 0)
+        return STEP_WAITS;
+    stretch.count = (uint32_t)most;
+    span_t span = span_of(queue, stretch);
+    run_t run = stretch_run(stretch);
+    span.group = page_group(stretch.page, stretch.index);
+    walk_pass(places, stretch);
+    group_hold(queue, &span, consumer);
+    prefetch_send(consumer, &span, &run);
+    view->highest_sent = MAX(view->highest_sent, position);
+    list_append(&view->ready, &consumer->ready_link);
+    pull_answer(consumer, true);
+    return STEP_MADE;
+}
+
+/* Serve what was set aside for groups' consumers, as far as it comes before `limit`. */
+static step_t serve_reserved(view_t *view, uint64_t limit)
+{
+    LIST_EACH (consumer_t, consumer, &view->reserving, reserving_link) {
+        uint32_t room = room_of(consumer);
+        stretch_t found;
+        if (room == 0 || ranges_at(&consumer->reserved, 0).from > limit)
+            continue;
+        /* Reading a ledger can free a group, and so offer earlier places. */
+        if (ranges_at(&view->places, 0).from < limit)
+            return STEP_MADE;
+        walk_t walk = {.selector = view->selector, .most = room};
+        walk_result_t result = walk_next(view->queue, &consumer->reserved, &walk, &found);
+        if (result == WALK_WAITS)
+            return STEP_WAITS;
+        if (result == WALK_ENDED) {
+            list_remove(&consumer->reserving_link);
+        } else if (!group_belongs_to(consumer, page_group(found.page, found.index))) {
+            walk_pass(&consumer->reserved, found);
+            return STEP_MADE;
+        } else if (stretch_position(found) <= limit) {
+            return deliver(consumer, found, &consumer->reserved);
+        }
+    }
+    return STEP_NONE;
+}
+
+/* The last position that it has prefetched. A recall takes a lent consumer long, so for it only priority counts. */
+static uint64_t last_prefetched(const consumer_t *consumer)
+{
+    uint64_t last = 0;
+    for (uint32_t i = 0; i < consumer->prefetched.list.count; i++)
+        last = MAX(last, spans_at(&consumer->prefetched, i)->position);
+    return consumer->is_lent ? lane_start(position_lane(last)) : last;
+}
+
+/* Recall every prefetch that the message at `position` should precede. */
+static void overtake(view_t *view, uint64_t position)
+{
+    view->highest_sent = 0;
+    LIST_EACH (consumer_t, consumer, &view->consumers, view_link) {
+        prefetch_harvest(consumer);
+        uint64_t last = last_prefetched(consumer);
+        if (last > position)
+            prefetch_recall(consumer);
+        else
+            view->highest_sent = MAX(view->highest_sent, last);
+    }
+}
+
+static step_t serve_next(view_t *view)
+{
+    step_t step = serve_reserved(view, ranges_at(&view->places, 0).from);
+    if (step != STEP_NONE || ranges_are_empty(&view->places))
+        return step;
+    walk_t walk = {.selector = view->selector};
+    consumer_t *consumer = choose(view, &walk.most);
+    uint64_t first = ranges_at(&view->places, 0).from;
+    if (!consumer && first >= view->highest_sent)
+        return STEP_NONE;
+    stretch_t found;
+    walk_result_t result = walk_next(view->queue, &view->places, &walk, &found);
+    if (result != WALK_FOUND)
+        return result == WALK_WAITS ? STEP_WAITS : STEP_MADE;
+    uint64_t position = stretch_position(found);
+    uint64_t group = page_group(found.page, found.index);
+    if (position > first && !list_is_empty(&view->reserving))
+        return STEP_MADE;
+    if (group != 0 && !group_is_free(view->queue, group, found))
+        walk_pass(&view->places, found);
+    else if (position < view->highest_sent)
+        overtake(view, position);
+    else
+        return consumer ? deliver(consumer, found, &view->places) : STEP_NONE;
+    return STEP_MADE;
+}
+
+/* Returns whether it has more to do once the queue is woken. */
+static bool dispatch_view(view_t *view)
+{
+    step_t step;
+    while ((step = serve_next(view)) == STEP_MADE)
+        continue;
+    if (step == STEP_NONE)
+        pulls_review(view);
+    return step == STEP_WAITS;
+}
+
+void dispatch_queue(queue_t *queue)
+{
+    stretch_t none;
+    walk_next(queue, &queue->untidy, &(walk_t){.finds_nothing = true, .most = RUN_MAX_COUNT}, &none);
+    if (!jobs_work(queue) || !room_drop_oldest(queue))
+        return;
+    if (queue->forwarder) {
+        forwarder_work(queue);
+        return;
+    }
+    list_t waiting;
+    list_init(&waiting);
+    for (view_t *view; (view = LIST_FRONT(&queue->awake_views, view_t, awake_link));) {
+        list_remove(&view->awake_link);
+        if (dispatch_view(view))
+            list_append(&waiting, &view->awake_link);
+    }
+    LIST_EACH (view_t, view, &waiting, awake_link)
+        list_append(&queue->awake_views, &view->awake_link);
+}

@@ -1,0 +1,177 @@
+#include "queue/group.h"
+
+#include "queue/consumer.h"
+#include "queue/view.h"
+
+enum { IDLE_LIMIT = 16384 };
+
+typedef struct {
+    uint64_t key;
+    queue_t *queue;
+    consumer_t *consumer;
+    list_t consumer_link;
+    list_t idle_link;
+    uint64_t held;
+    uint64_t reserved_end; /* past the last of its messages that was set aside */
+    bool was_seen;
+    bool has_blocked;
+} group_t;
+
+static group_t *find(const queue_t *queue, uint64_t key)
+{
+    return queue->groups && key != 0 ? map_find_number(queue->groups, key) : NULL;
+}
+
+static void leave_idle(group_t *self)
+{
+    self->queue->engine->idle_group_count -= list_is_linked(&self->idle_link);
+    list_remove(&self->idle_link);
+}
+
+static void destroy(group_t *self)
+{
+    leave_idle(self);
+    list_remove(&self->consumer_link);
+    zhashx_delete(self->queue->groups, &self->key);
+    free(self);
+}
+
+static bool has_reserved(const group_t *self)
+{
+    return self->consumer && ranges_at(&self->consumer->reserved, 0).from < self->reserved_end;
+}
+
+/* What was set aside for its consumer must be sorted out anew. */
+static void disown(group_t *self)
+{
+    if (has_reserved(self))
+        views_offer_all(self->queue, &self->consumer->reserved);
+    list_remove(&self->consumer_link);
+    self->consumer = NULL;
+    self->was_seen = false;
+    self->reserved_end = 0;
+    if (self->held == 0)
+        destroy(self);
+}
+
+static void reserve(group_t *self, uint64_t from, uint64_t to)
+{
+    consumer_t *consumer = self->consumer;
+    ranges_add_roughly(&consumer->reserved, from, to);
+    self->reserved_end = MAX(self->reserved_end, to);
+    list_append(&consumer->view->reserving, &consumer->reserving_link);
+    view_wake(consumer->view);
+}
+
+bool group_is_free(queue_t *queue, uint64_t key, stretch_t stretch)
+{
+    group_t *self = find(queue, key);
+    uint64_t from = stretch_position(stretch);
+    if (!self)
+        return true;
+    bool is_wanted = self->consumer != NULL;
+    for (uint32_t i = 0; i < stretch.count && is_wanted; i++)
+        is_wanted = page_matches(stretch.page, stretch.index + i, self->consumer->view->selector);
+    if (is_wanted) {
+        reserve(self, from, from + stretch.count);
+        return false;
+    }
+    if (self->held == 0) {
+        disown(self);
+        return true;
+    }
+    ranges_add_roughly(&queue->blocked, from, from + stretch.count);
+    self->has_blocked = true;
+    return false;
+}
+
+bool group_belongs_to(const consumer_t *consumer, uint64_t key)
+{
+    const group_t *self = find(consumer->queue, key);
+    return self && self->consumer == consumer;
+}
+
+bool group_is_settled_on(const consumer_t *consumer, uint64_t key)
+{
+    return group_belongs_to(consumer, key) && find(consumer->queue, key)->was_seen;
+}
+
+void group_hold(queue_t *queue, const span_t *span, consumer_t *consumer)
+{
+    if (span->group == 0)
+        return;
+    group_t *self = find(queue, span->group);
+    if (!self) {
+        if (!queue->groups)
+            queue->groups = map_by_number();
+        self = NEW(group_t);
+        self->key = span->group;
+        self->queue = queue;
+        zhashx_insert(queue->groups, &self->key, self);
+    }
+    leave_idle(self);
+    self->held += span->count;
+    if (consumer && !self->consumer) {
+        self->consumer = consumer;
+        list_append(&consumer->groups, &self->consumer_link);
+    }
+}
+
+void group_note_seen(engine_t *engine, const span_t *span)
+{
+    const queue_t *queue = span->group != 0 ? queue_find(engine, span->queue) : NULL;
+    group_t *self = queue ? find(queue, span->group) : NULL;
+    if (self && self->consumer)
+        self->was_seen = true;
+}
+
+static void become_idle(group_t *self)
+{
+    engine_t *engine = self->queue->engine;
+    list_append(&engine->idle_groups, &self->idle_link);
+    if (++engine->idle_group_count > IDLE_LIMIT)
+        disown(LIST_FRONT(&engine->idle_groups, group_t, idle_link));
+}
+
+void group_release(queue_t *queue, const span_t *span, group_release_t how)
+{
+    group_t *self = find(queue, span->group);
+    if (!self)
+        return;
+    self->held -= span->count;
+    self->was_seen = self->consumer && (self->was_seen || how == GROUP_SETTLED);
+    if (self->held > 0)
+        return;
+    if (self->has_blocked)
+        views_offer_all(queue, &queue->blocked);
+    self->has_blocked = false;
+    if (self->was_seen)
+        become_idle(self);
+    else
+        disown(self);
+}
+
+void group_pause(queue_t *queue, const span_t *span)
+{
+    group_t *self = find(queue, span->group);
+    if (self)
+        disown(self);
+}
+
+void groups_leave(consumer_t *consumer)
+{
+    LIST_EACH (group_t, group, &consumer->groups, consumer_link)
+        disown(group);
+    views_offer_all(consumer->queue, &consumer->reserved);
+}
+
+void groups_destroy(queue_t *queue)
+{
+    if (!queue->groups)
+        return;
+    zlistx_t *groups = must_have(zhashx_values(queue->groups));
+    for (group_t *group = zlistx_first(groups); group; group = zlistx_next(groups))
+        destroy(group);
+    zlistx_destroy(&groups);
+    zhashx_destroy(&queue->groups);
+}

@@ -1,0 +1,30 @@
+/*
+ * Message groups. A group stays with the consumer that first saw one of its messages until that consumer closes, or
+ * until the group has been idle for longer than thousands of others. It never changes hands while a message is held.
+ */
+#ifndef QUEUE_GROUP_H
+#define QUEUE_GROUP_H
+
+#include "queue/span.h"
+
+typedef enum { GROUP_SETTLED, GROUP_RETURNED } group_release_t;
+
+/*
+ * A view has found this stretch of a group. Returns whether any of its consumers may have it; if not, the stretch is
+ * now set aside for the group's consumer, or until the group is free.
+ */
+bool group_is_free(queue_t *queue, uint64_t key, stretch_t stretch);
+bool group_belongs_to(const consumer_t *consumer, uint64_t key);
+/* Whether it would stay the consumer's even if its messages were taken back. */
+bool group_is_settled_on(const consumer_t *consumer, uint64_t key);
+/* The span is now held, by `consumer` if that is not NULL. */
+void group_hold(queue_t *queue, const span_t *span, consumer_t *consumer);
+/* The application has seen the span. */
+void group_note_seen(engine_t *engine, const span_t *span);
+void group_release(queue_t *queue, const span_t *span, group_release_t how);
+/* The span waits for a retry, and so must the rest of its group. */
+void group_pause(queue_t *queue, const span_t *span);
+void groups_leave(consumer_t *consumer);
+void groups_destroy(queue_t *queue);
+
+#endif

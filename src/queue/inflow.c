@@ -1,0 +1,168 @@
+#include "queue/inflow.h"
+
+#include "queue/backlog.h"
+#include "queue/forward.h"
+#include "queue/journal.h"
+#include "queue/room.h"
+
+enum { KEY_SIZE = UID_TEXT_SIZE + 24 };
+
+typedef struct {
+    host_t *host;
+    uint64_t source;
+    uint64_t marks[PRIORITY_COUNT];
+    record_t record;
+} inflow_t;
+
+static inflow_t *inflow_open(host_t *host, uint64_t source)
+{
+    inflow_t *self = map_find_number(host->inflows, source);
+    if (self)
+        return self;
+    self = NEW(inflow_t);
+    self->host = host;
+    self->source = source;
+    zhashx_insert(host->inflows, &self->source, self);
+    return self;
+}
+
+static slice_t record_key(const inflow_t *self, char text[KEY_SIZE])
+{
+    snprintf(text, KEY_SIZE, "%s-%" PRIu64, uid_text(self->host->id).text, self->source);
+    return slice_of(text);
+}
+
+static void inflow_destroy(inflow_t *self, bool from_store_too)
+{
+    char key[KEY_SIZE];
+    if (from_store_too)
+        journal_unset(self->host->engine, RECORD_INFLOW, record_key(self, key));
+    list_remove(&self->record.link);
+    zhashx_delete(self->host->inflows, &self->source);
+    free(self);
+}
+
+void inflows_destroy(host_t *host, bool from_store_too)
+{
+    for (inflow_t *inflow; (inflow = zhashx_first(host->inflows));)
+        inflow_destroy(inflow, from_store_too);
+}
+
+static void pack_marks(buffer_t *out, const inflow_t *self)
+{
+    pack_array(out, PRIORITY_COUNT);
+    for (size_t i = 0; i < PRIORITY_COUNT; i++)
+        pack_uint(out, self ? self->marks[i] : 0);
+}
+
+/* record = [host, source, [mark...]] */
+static void write_record(record_t *record)
+{
+    inflow_t *self = CONTAINER_OF(record, inflow_t, record);
+    buffer_t value = {0};
+    char key[KEY_SIZE];
+    pack_array(&value, 3);
+    pack_uid(&value, self->host->id);
+    pack_uint(&value, self->source);
+    pack_marks(&value, self);
+    journal_set(self->host->engine, RECORD_INFLOW, record_key(self, key), &value, NEVER);
+}
+
+zjms_err_t inflow_restore(engine_t *engine, slice_t value)
+{
+    scan_t scan = scan_of(value);
+    scan_fields(&scan, 3);
+    host_t *host = host_open(engine, scan_uid(&scan));
+    inflow_t *self = inflow_open(host, scan_uint(&scan));
+    scan_fields(&scan, PRIORITY_COUNT);
+    for (size_t i = 0; i < PRIORITY_COUNT; i++)
+        self->marks[i] = scan_uint(&scan);
+    return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of what host %s forwarded cannot be read", host->label)
+                       : ZJMS_OK;
+}
+
+static bool is_lasting_queue(slice_t name)
+{
+    return name_is_queue(name) && !name_is_temporary(name);
+}
+
+static offer_answer_t judge_offer(engine_t *engine, slice_t name, const queue_t *holder)
+{
+    if (!is_lasting_queue(name))
+        return holder ? OFFER_OPEN : OFFER_GONE;
+    if (!holder)
+        return OFFER_RELEASED;
+    if (!host_owning(engine, name))
+        return OFFER_OPEN;
+    return forwarder_has_handed_over(holder) ? OFFER_RELEASED : OFFER_MOVING;
+}
+
+zjms_err_t handle_offer(client_t *client, command_t *command)
+{
+    engine_t *engine = client->engine;
+    slice_t name = scan_str(&command->fields);
+    const inflow_t *self = map_find_number(client->host->inflows, scan_uint(&command->fields));
+    uint64_t needed = scan_uint(&command->fields);
+    if (command->fields.failed)
+        return error_malformed();
+    queue_t *holder = queue_named(engine, name);
+    offer_answer_t answer = judge_offer(engine, name, holder);
+    uint64_t credit = answer == OFFER_OPEN ? room_grant(holder, client->serial, needed) : 0;
+    buffer_t *out = reply_when_synced(engine, asker_of(client, command), 3);
+    pack_uint(out, answer);
+    pack_uint(out, credit);
+    pack_marks(out, self);
+    return ZJMS_OK;
+}
+
+/* What was sent within credit is taken even if the queue has since moved or been deleted. */
+static queue_t *receiver_of(engine_t *engine, slice_t name)
+{
+    queue_t *holder = queue_named(engine, name);
+    if (holder || !is_lasting_queue(name) || name_check(name, false) != ZJMS_OK)
+        return holder;
+    holder = queue_new(engine, name, ROLE_HOLDER);
+    if (!host_owning(engine, name))
+        queue_announce(holder, true);
+    forwarder_review(holder);
+    return holder;
+}
+
+zjms_err_t handle_forward(client_t *client, command_t *command)
+{
+    engine_t *engine = client->engine;
+    slice_t name = scan_str(&command->fields);
+    uint64_t source = scan_uint(&command->fields);
+    uint64_t position = scan_uint_up_to(&command->fields, lane_start(LANE_DELAYED) - 1);
+    uint16_t mark = (uint16_t)scan_uint_up_to(&command->fields, MARK_MAX);
+    run_t run;
+    if (!run_scan(&command->fields, &run))
+        return error_malformed();
+    run_shift_clock(&run, client->host->clock_offset_ms);
+    inflow_t *self = inflow_open(client->host, source);
+    page_t *page = page_new(&run, mark);
+    if (!page)
+        return error_malformed();
+    uint64_t *next = &self->marks[position_lane(position)];
+    queue_t *holder = position >= *next ? receiver_of(engine, name) : NULL;
+    *next = MAX(*next, position + run.count);
+    journal_touch(engine, &self->record, write_record);
+    if (!holder) {
+        page_destroy(page);
+        return ZJMS_OK;
+    }
+    room_use(holder, client->serial, run.items.size);
+    holder->counters.enqueued += run.count;
+    /* Even what is not persistent waits for its mark, or a restart could have it forwarded and delivered again. */
+    backlog_append(holder, page, true);
+    forwarder_note_inflow(holder);
+    return ZJMS_OK;
+}
+
+zjms_err_t handle_forget(client_t *client, command_t *command)
+{
+    inflow_t *self = map_find_number(client->host->inflows, scan_uint(&command->fields));
+    if (self)
+        inflow_destroy(self, true);
+    return ZJMS_OK;
+}

@@ -1,0 +1,103 @@
+#include "queue/job.h"
+
+#include "queue/backlog.h"
+#include "queue/journal.h"
+#include "queue/prefetch.h"
+#include "queue/room.h"
+
+static void wake_when_synced(queue_t *queue)
+{
+    pack_uint(journal_then(queue->engine, queue_wake_sequel), queue->number);
+}
+
+job_t *job_new(queue_t *queue, const job_kind_t *kind, asker_t asker)
+{
+    job_t *self = NEW(job_t);
+    self->kind = kind;
+    self->queue = queue;
+    self->asker = asker;
+    self->batch = queue->arrivals_batch;
+    list_append(&queue->jobs, &self->link);
+    queue_wake(queue);
+    return self;
+}
+
+static void job_end(job_t *self, bool is_abandoned)
+{
+    list_remove(&self->link);
+    self->kind->finish(self, is_abandoned);
+    ranges_free(&self->places);
+    ranges_free(&self->noted);
+    buffer_free(&self->out);
+    selector_destroy(&self->selector);
+    free(self->text);
+    free(self);
+}
+
+void job_start_with_all(job_t *job)
+{
+    backlog_add_offered(job->queue, &job->places, true);
+}
+
+void job_reply_abandoned(job_t *job)
+{
+    reply_error(job->queue->engine, job->asker, error_set(ZJMS_EDESTINATION, "%s was deleted", job->queue->name));
+}
+
+/* Returns whether no consumer has a prefetch any more. */
+static bool recall_all(queue_t *queue)
+{
+    bool is_done = true;
+    LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link) {
+        if (consumer->prefetched.count > 0)
+            prefetch_recall(consumer);
+        is_done = is_done && !consumer->is_recalling;
+    }
+    return is_done;
+}
+
+/* Returns whether it is finished. */
+static bool work(job_t *self)
+{
+    queue_t *queue = self->queue;
+    const client_t *client = client_find(queue->engine, self->asker.client);
+    if (!engine_is_synced(queue->engine, self->batch) || (client && client->is_congested && !self->kind->is_exclusive))
+        return false;
+    if (!self->has_started) {
+        if (self->kind->is_exclusive && !recall_all(queue))
+            return false;
+        self->has_started = true;
+        self->kind->start(self);
+    }
+    walk_t walk = {.selector = self->selector, .on_busy = self->kind->on_busy, .most = RUN_MAX_COUNT};
+    for (;;) {
+        if (self->kind->is_exclusive && room_is_backed_up(queue->engine)) {
+            wake_when_synced(queue);
+            return false;
+        }
+        stretch_t found;
+        walk_result_t result = walk_next(queue, &self->places, &walk, &found);
+        if (result != WALK_FOUND)
+            return result == WALK_ENDED;
+        if (!self->kind->take(self, found))
+            return true;
+    }
+}
+
+bool jobs_work(queue_t *queue)
+{
+    bool may_deliver = true;
+    LIST_EACH (job_t, job, &queue->jobs, link) {
+        if (work(job))
+            job_end(job, false);
+        else if (job->kind->is_exclusive)
+            may_deliver = false;
+    }
+    return may_deliver;
+}
+
+void jobs_abandon(queue_t *queue)
+{
+    LIST_EACH (job_t, job, &queue->jobs, link)
+        job_end(job, true);
+}

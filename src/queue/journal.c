@@ -1,0 +1,238 @@
+#include "queue/journal.h"
+
+/* Changes that nobody waits for, such as automatic acknowledgements, gather this long. */
+enum { LAZY_MS = 20, LAZY_BYTES = 256 * 1024 };
+
+typedef struct {
+    list_t link;
+    uint64_t batch;
+    sequel_fn *run;
+    buffer_t data;
+} sequel_t;
+
+typedef struct {
+    list_t link;
+    read_fn *done;
+    uint64_t tag;
+    buffer_t context;
+} pending_read_t;
+
+void journal_init(engine_t *engine)
+{
+    journal_t *self = &engine->journal;
+    list_init(&self->dirty_records);
+    list_init(&self->sequels);
+    list_init(&self->reads);
+    self->room = UINT64_MAX;
+}
+
+static void sequel_destroy(sequel_t *sequel)
+{
+    list_remove(&sequel->link);
+    buffer_free(&sequel->data);
+    free(sequel);
+}
+
+static void read_destroy(pending_read_t *read)
+{
+    list_remove(&read->link);
+    buffer_free(&read->context);
+    free(read);
+}
+
+void journal_free(engine_t *engine)
+{
+    journal_t *self = &engine->journal;
+    LIST_EACH (sequel_t, sequel, &self->sequels, link)
+        sequel_destroy(sequel);
+    LIST_EACH (pending_read_t, read, &self->reads, link)
+        read_destroy(read);
+    buffer_free(&self->open.changes);
+    buffer_free(&self->open.reads);
+}
+
+static bool has_changes(const journal_t *self)
+{
+    return self->open.changes.size > 0 || !list_is_empty(&self->dirty_records);
+}
+
+buffer_t *journal_changes(engine_t *engine)
+{
+    if (!has_changes(&engine->journal))
+        engine->journal.opened_ms = engine->now_ms;
+    return &engine->journal.open.changes;
+}
+
+buffer_t *journal_change(engine_t *engine, change_t change, uint32_t field_count)
+{
+    buffer_t *out = journal_changes(engine);
+    pack_array(out, 1 + field_count);
+    pack_uint(out, change);
+    return out;
+}
+
+buffer_t *journal_read(engine_t *engine, read_t read, uint32_t field_count, read_fn *done, buffer_t **context_p)
+{
+    journal_t *self = &engine->journal;
+    pending_read_t *pending = NEW(pending_read_t);
+    pending->done = done;
+    pending->tag = engine_serial(engine);
+    if (context_p)
+        *context_p = &pending->context;
+    list_append(&self->reads, &pending->link);
+    self->is_urgent = true;
+    pack_array(&self->open.reads, 2 + field_count);
+    pack_uint(&self->open.reads, read);
+    pack_uint(&self->open.reads, pending->tag);
+    return &self->open.reads;
+}
+
+void journal_set(engine_t *engine, record_kind_t kind, slice_t key, buffer_t *value, int64_t expires_ms)
+{
+    if (value->failed)
+        abort();
+    buffer_t *out = journal_change(engine, CHANGE_SET, 4);
+    pack_uint(out, kind);
+    pack_bin(out, key.data, key.size);
+    pack_bin(out, value->data, value->size);
+    if (expires_ms == NEVER)
+        pack_nil(out);
+    else
+        pack_int(out, expires_ms);
+    buffer_free(value);
+}
+
+void journal_unset(engine_t *engine, record_kind_t kind, slice_t key)
+{
+    buffer_t *out = journal_change(engine, CHANGE_UNSET, 2);
+    pack_uint(out, kind);
+    pack_bin(out, key.data, key.size);
+}
+
+void journal_touch(engine_t *engine, record_t *record, void (*write)(record_t *record))
+{
+    journal_changes(engine);
+    record->write = write;
+    list_append(&engine->journal.dirty_records, &record->link);
+}
+
+uint64_t journal_horizon(const engine_t *engine)
+{
+    return engine->journal.taken + has_changes(&engine->journal);
+}
+
+uint64_t journal_hurry(engine_t *engine)
+{
+    engine->journal.is_urgent |= has_changes(&engine->journal);
+    return journal_horizon(engine);
+}
+
+bool engine_is_synced(const engine_t *self, uint64_t batch_number)
+{
+    return self->journal.synced >= batch_number;
+}
+
+buffer_t *journal_then(engine_t *engine, sequel_fn *sequel)
+{
+    sequel_t *pending = NEW(sequel_t);
+    pending->batch = journal_hurry(engine);
+    pending->run = sequel;
+    list_append(&engine->journal.sequels, &pending->link);
+    return &pending->data;
+}
+
+buffer_t *journal_after_batch(engine_t *engine, sequel_fn *sequel)
+{
+    engine_save(engine);
+    return journal_then(engine, sequel);
+}
+
+static sequel_t *ripe_sequel(const engine_t *engine)
+{
+    sequel_t *sequel = LIST_FRONT(&engine->journal.sequels, sequel_t, link);
+    return sequel && engine_is_synced(engine, sequel->batch) ? sequel : NULL;
+}
+
+void journal_run_sequels(engine_t *engine)
+{
+    for (sequel_t *sequel; (sequel = ripe_sequel(engine));) {
+        if (sequel->data.failed)
+            abort();
+        sequel->run(engine, buffer_slice(&sequel->data));
+        sequel_destroy(sequel);
+    }
+}
+
+static int64_t batch_deadline(const engine_t *engine)
+{
+    const journal_t *self = &engine->journal;
+    if (self->taken != self->synced)
+        return NEVER;
+    if (self->is_urgent || self->open.changes.size >= LAZY_BYTES)
+        return engine->now_ms;
+    if (!has_changes(self))
+        return NEVER;
+    return engine->is_stopping || !engine->is_started ? engine->now_ms : self->opened_ms + LAZY_MS;
+}
+
+int64_t journal_deadline(const engine_t *engine)
+{
+    return ripe_sequel(engine) ? engine->now_ms : batch_deadline(engine);
+}
+
+bool engine_take_batch(engine_t *self, engine_batch_t *batch)
+{
+    journal_t *journal = &self->journal;
+    *batch = (engine_batch_t){0};
+    if (batch_deadline(self) > self->now_ms)
+        return false;
+    for (record_t *record; (record = LIST_FRONT(&journal->dirty_records, record_t, link));) {
+        list_remove(&record->link);
+        record->write(record);
+    }
+    if (journal->open.changes.failed || journal->open.reads.failed)
+        abort();
+    *batch = journal->open;
+    journal->open = (engine_batch_t){0};
+    journal->taken++;
+    journal->taken_size = batch->changes.size;
+    journal->is_urgent = false;
+    return true;
+}
+
+void engine_store_done(engine_t *self, slice_t results)
+{
+    journal_t *journal = &self->journal;
+    journal->synced = journal->taken;
+    journal->taken_size = 0;
+    for (scan_t scan = scan_of(results); scan_more(&scan);) {
+        command_t result;
+        pending_read_t *read = LIST_FRONT(&journal->reads, pending_read_t, link);
+        if (!command_scan(&scan, &result) || !read || read->tag != result.request)
+            abort();
+        read->done(self, buffer_slice(&read->context), &result.fields);
+        read_destroy(read);
+    }
+    journal_run_sequels(self);
+}
+
+void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause)
+{
+    failure_t *no_room = &self->journal.no_room;
+    self->journal.room = bytes;
+    no_room->code = err != ZJMS_OK ? err : ZJMS_EFULL;
+    snprintf(no_room->detail, sizeof no_room->detail, "%s",
+             cause && *cause ? cause : "the dispatcher's disk, or its max_disk, is full");
+}
+
+uint64_t engine_put_directory_record(engine_t *self, slice_t key, slice_t value)
+{
+    if (value.data) {
+        buffer_t copy = {0};
+        buffer_append(&copy, value.data, value.size);
+        journal_set(self, RECORD_DIRECTORY, key, &copy, NEVER);
+    } else {
+        journal_unset(self, RECORD_DIRECTORY, key);
+    }
+    return journal_hurry(self);
+}

@@ -1,0 +1,314 @@
+#include "queue/lend.h"
+
+#include "queue/dispatch.h"
+#include "queue/group.h"
+#include "queue/journal.h"
+#include "queue/prefetch.h"
+#include "queue/settle.h"
+
+enum { KEY_SIZE = UID_TEXT_SIZE + 24 };
+
+/* All that one host has of one queue. */
+typedef struct {
+    queue_t *queue;
+    host_t *host;
+    list_t queue_link;
+    list_t host_link;
+    deque_t spans; /* by position */
+    record_t record;
+    alarm_t alarm;
+} loan_t;
+
+typedef enum { FATE_SETTLED, FATE_SEEN, FATE_UNSEEN } fate_kind_t;
+
+typedef struct {
+    fate_kind_t kind;
+    int64_t delay_ms;
+} fate_t;
+
+static span_t *span_at(const loan_t *self, uint32_t index)
+{
+    return DEQUE_AT(span_t, &self->spans, index);
+}
+
+static uint32_t first_ending_after(const loan_t *self, uint64_t position)
+{
+    uint32_t low = 0;
+    uint32_t high = self->spans.count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (span_end(span_at(self, middle)) > position)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static loan_t *loan_find(const queue_t *queue, const host_t *host)
+{
+    if (!queue)
+        return NULL;
+    LIST_EACH (loan_t, loan, &queue->loans, queue_link)
+        if (loan->host == host)
+            return loan;
+    return NULL;
+}
+
+static loan_t *loan_open(queue_t *queue, host_t *host)
+{
+    loan_t *self = loan_find(queue, host);
+    if (self)
+        return self;
+    self = NEW(loan_t);
+    self->queue = queue;
+    self->host = host;
+    list_append(&queue->loans, &self->queue_link);
+    list_append(&host->loans, &self->host_link);
+    return self;
+}
+
+static slice_t record_key(const loan_t *self, char text[KEY_SIZE])
+{
+    snprintf(text, KEY_SIZE, "%s-%" PRIu64, uid_text(self->host->id).text, self->queue->number);
+    return slice_of(text);
+}
+
+/* record = [host, queue, spans] */
+static void write_record(record_t *record)
+{
+    loan_t *self = CONTAINER_OF(record, loan_t, record);
+    buffer_t value = {0};
+    char key[KEY_SIZE];
+    if (self->spans.count == 0) {
+        journal_unset(self->queue->engine, RECORD_LOAN, record_key(self, key));
+        return;
+    }
+    pack_array(&value, 3);
+    pack_uid(&value, self->host->id);
+    pack_uint(&value, self->queue->number);
+    spans_pack(&value, &self->spans);
+    journal_set(self->queue->engine, RECORD_LOAN, record_key(self, key), &value, NEVER);
+}
+
+void loans_destroy(queue_t *queue, bool from_store_too)
+{
+    LIST_EACH (loan_t, self, &queue->loans, queue_link) {
+        deque_free(&self->spans);
+        if (from_store_too)
+            write_record(&self->record);
+        alarm_cancel(&queue->engine->alarms, &self->alarm);
+        list_remove(&self->record.link);
+        list_remove(&self->queue_link);
+        list_remove(&self->host_link);
+        free(self);
+    }
+}
+
+static void loan_add(loan_t *self, const span_t *span)
+{
+    uint32_t index = first_ending_after(self, span->position);
+    span_t *before = index > 0 ? span_at(self, index - 1) : NULL;
+    if (before && span_continues(before, span)) {
+        before->count += span->count;
+        before->expires_ms = MIN(before->expires_ms, span->expires_ms);
+    } else {
+        *DEQUE_INSERT(span_t, &self->spans, index) = *span;
+    }
+}
+
+/* End the loan of whatever it has in the range. */
+static void loan_end(loan_t *self, range_t range, fate_t fate)
+{
+    engine_t *engine = self->queue->engine;
+    for (uint32_t index = first_ending_after(self, range.from);
+         index < self->spans.count && span_at(self, index)->position < range.to && range.from < range.to;) {
+        span_t *span = span_at(self, index);
+        if (span->position < range.from) {
+            span_t kept = span_split(span, (uint32_t)(range.from - span->position));
+            *DEQUE_INSERT(span_t, &self->spans, index++) = kept;
+            continue;
+        }
+        span_t ended = span_split(span, (uint32_t)MIN(span->count, range.to - span->position));
+        if (span->count == 0)
+            DEQUE_ERASE(span_t, &self->spans, index, 1);
+        if (ended.persistent)
+            journal_touch(engine, &self->record, write_record);
+        if (fate.kind == FATE_SETTLED)
+            span_settle(engine, &ended);
+        else if (fate.kind == FATE_SEEN)
+            span_retry(engine, &ended, fate.delay_ms);
+        else
+            span_give_back(engine, &ended);
+    }
+}
+
+static void time_out(alarm_t *alarm)
+{
+    loan_end(CONTAINER_OF(alarm, loan_t, alarm), (range_t){0, UINT64_MAX}, (fate_t){FATE_SEEN, 0});
+}
+
+static void watch_link(loan_t *self)
+{
+    engine_t *engine = self->queue->engine;
+    int64_t timeout_ms = self->host->client ? ZJMS_FOREVER : self->queue->policy.loan_timeout_ms;
+    alarm_set(&engine->alarms, &self->alarm, time_after(engine->now_ms, timeout_ms), time_out);
+}
+
+void loans_note_link(host_t *host)
+{
+    LIST_EACH (loan_t, loan, &host->loans, host_link)
+        watch_link(loan);
+}
+
+void loans_reclaim(host_t *host)
+{
+    LIST_EACH (loan_t, loan, &host->loans, host_link)
+        time_out(&loan->alarm);
+}
+
+zjms_err_t loans_restore(engine_t *engine, slice_t value)
+{
+    scan_t scan = scan_of(value);
+    scan_fields(&scan, 3);
+    host_t *host = host_open(engine, scan_uid(&scan));
+    queue_t *queue = queue_find(engine, scan_uint(&scan));
+    for (uint32_t count = scan_array(&scan); count > 0 && queue; count--) {
+        span_t span = span_scan(&scan);
+        span_hold(engine, &span);
+        group_hold(queue, &span, NULL);
+        loan_add(loan_open(queue, host), &span);
+    }
+    if (loan_find(queue, host))
+        watch_link(loan_find(queue, host));
+    return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of a loan to host %s cannot be read", host->label)
+                       : ZJMS_OK;
+}
+
+const host_t *loans_borrower(const queue_t *queue, uint64_t position)
+{
+    LIST_EACH (loan_t, loan, &queue->loans, queue_link) {
+        uint32_t index = first_ending_after(loan, position);
+        if (index < loan->spans.count && span_at(loan, index)->position <= position)
+            return loan->host;
+    }
+    return NULL;
+}
+
+void lend_send(consumer_t *consumer, const span_t *span, const run_t *run)
+{
+    client_t *client = consumer->connection->client;
+    loan_t *self = loan_open(consumer->queue, client->host);
+    loan_add(self, span);
+    if (span->persistent)
+        journal_touch(consumer->engine, &self->record, write_record);
+    host_tell_clock(client->host);
+    buffer_t *out = client_outbox_when_synced(consumer->engine, client->serial);
+    command_pack(out, HOST_LEND, 0, 6);
+    pack_uint(out, consumer->number);
+    pack_uint(out, consumer->epoch);
+    pack_uint(out, span->queue);
+    pack_uint(out, span->position);
+    pack_uint(out, span->delivery_count);
+    run_pack(out, run);
+}
+
+void lend_recall(consumer_t *consumer)
+{
+    host_t *host = consumer->connection->client->host;
+    if (consumer->prefetched.count == 0 || consumer->is_recalling || !host->client)
+        return;
+    consumer->is_recalling = true;
+    buffer_t *out = host_send(host, HOST_RECALL, 2);
+    pack_uint(out, consumer->number);
+    pack_uint(out, consumer->epoch);
+}
+
+void lend_take_back(consumer_t *consumer)
+{
+    engine_t *engine = consumer->engine;
+    consumer->is_recalling = false;
+    while (consumer->prefetched.count > 0) {
+        span_t span = spans_pop(engine, &consumer->prefetched, UINT64_MAX);
+        loan_t *self = loan_find(queue_find(engine, span.queue), consumer->connection->client->host);
+        if (self)
+            loan_end(self, (range_t){span.position, span_end(&span)}, (fate_t){FATE_UNSEEN, 0});
+    }
+}
+
+zjms_err_t handle_report(client_t *client, command_t *command)
+{
+    consumer_t *consumer = consumer_find(client->connection, scan_uint(&command->fields));
+    uint16_t epoch = (uint16_t)scan_uint_up_to(&command->fields, UINT16_MAX);
+    uint64_t handed = scan_uint(&command->fields);
+    bool is_waiting = scan_bool(&command->fields);
+    if (command->fields.failed || !consumer)
+        return command->fields.failed ? error_malformed() : ZJMS_OK;
+    bool has_progressed = handed > consumer->handed;
+    prefetch_note_handed(consumer, handed);
+    consumer->said_waiting = is_waiting;
+    if (epoch != consumer->epoch) {
+        consumer->epoch = epoch;
+        lend_take_back(consumer);
+        /* Its own host reports when it next waits. */
+        consumer->is_asleep = true;
+        has_progressed = false;
+    }
+    if (is_waiting || has_progressed)
+        prefetch_rouse(consumer);
+    dispatch_ready(consumer);
+    return ZJMS_OK;
+}
+
+static void end_all(loan_t *self, const ranges_t *ranges, fate_t fate)
+{
+    for (uint32_t i = 0; i < ranges_count(ranges) && self; i++)
+        loan_end(self, ranges_at(ranges, i), fate);
+}
+
+zjms_err_t handle_repay(client_t *client, command_t *command)
+{
+    scan_t *fields = &command->fields;
+    loan_t *self = loan_find(queue_find(client->engine, scan_uint(fields)), client->host);
+    ranges_t settled = {0};
+    ranges_scan(fields, &settled);
+    end_all(fields->failed ? NULL : self, &settled, (fate_t){FATE_SETTLED, 0});
+    ranges_free(&settled);
+    for (uint32_t count = scan_array(fields); count > 0; count--) {
+        uint32_t unknown_fields = scan_fields(fields, 3);
+        range_t range = {.from = scan_uint(fields)};
+        range.to = scan_uint(fields);
+        fate_t fate = {FATE_SEEN, delay_scan(fields)};
+        scan_skip(fields, unknown_fields);
+        if (self && !fields->failed)
+            loan_end(self, range, fate);
+    }
+    return fields->failed ? error_malformed() : handle_sync(client, command);
+}
+
+zjms_err_t handle_reconcile(client_t *client, command_t *command)
+{
+    fate_t fate = {scan_bool(&command->fields) ? FATE_SEEN : FATE_UNSEEN, 0};
+    scan_t whole = command->fields;
+    scan_skip(&whole, 1);
+    if (whole.failed || command->fields.failed)
+        return error_malformed();
+    LIST_EACH (loan_t, self, &client->host->loans, host_link) {
+        scan_t scan = command->fields;
+        ranges_t lost = {0};
+        ranges_add(&lost, 0, UINT64_MAX);
+        for (uint32_t count = scan_array(&scan); count > 0; count--) {
+            ranges_t kept = {0};
+            uint32_t unknown_fields = scan_fields(&scan, 2);
+            bool is_this = scan_uint(&scan) == self->queue->number;
+            ranges_scan(&scan, &kept);
+            for (uint32_t i = 0; i < ranges_count(&kept) && is_this; i++)
+                ranges_remove(&lost, ranges_at(&kept, i).from, ranges_at(&kept, i).to);
+            ranges_free(&kept);
+            scan_skip(&scan, unknown_fields);
+        }
+        end_all(scan.failed ? NULL : self, &lost, fate);
+        ranges_free(&lost);
+    }
+    return ZJMS_OK;
+}

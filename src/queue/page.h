@@ -1,0 +1,59 @@
+/* A page: a run held in memory, with where each item starts and a mark for each message. */
+#ifndef QUEUE_PAGE_H
+#define QUEUE_PAGE_H
+
+#include "base/list.h"
+#include "selector/selector.h"
+#include "wire/change.h"
+
+typedef struct {
+    list_t link; /* in the cache, oldest first, or in a transaction */
+    struct queue *queue;
+    uint64_t position;
+    run_t run;
+    size_t memory;
+    uint32_t weight;
+    uint32_t live; /* messages that are not MARK_GONE */
+    bool is_stored;
+    bool has_groups;
+    uint32_t *offsets;
+    uint16_t *marks;
+} page_t;
+
+/* Neighbouring messages of a page, all with the same mark. */
+typedef struct {
+    page_t *page;
+    uint32_t index;
+    uint32_t count;
+} stretch_t;
+
+/* Copies the run. NULL when its items are malformed or are not as many as it says. */
+page_t *page_new(const run_t *run, uint16_t mark);
+page_t *page_from_row(const row_t *row);
+void page_destroy(page_t *self);
+/* Pack the CHANGE_PUT that stores it. */
+void page_pack_put(buffer_t *out, const page_t *self, uint64_t queue);
+item_t page_item(const page_t *self, uint32_t index);
+bool page_matches(const page_t *self, uint32_t index, const selector_t *selector);
+selector_input_t page_input(const page_t *self, uint32_t index, const item_t *item);
+/* A nonzero hash of the message's JMSXGroupID, or 0 when it has none. */
+uint64_t page_group(const page_t *self, uint32_t index);
+/* The run borrows from the page. */
+run_t stretch_run(stretch_t stretch);
+
+static inline uint64_t page_end(const page_t *self)
+{
+    return self->position + self->run.count;
+}
+
+static inline uint64_t stretch_position(stretch_t stretch)
+{
+    return stretch.page->position + stretch.index;
+}
+
+static inline uint16_t stretch_mark(stretch_t stretch)
+{
+    return stretch.page->marks[stretch.index];
+}
+
+#endif

@@ -1,0 +1,281 @@
+#include "queue/prefetch.h"
+
+#include "queue/borrow.h"
+#include "queue/dispatch.h"
+#include "queue/group.h"
+#include "queue/lend.h"
+#include "queue/ring.h"
+#include "queue/view.h"
+
+enum {
+    WINDOW_LEAST = 32,
+    WINDOW_MOST = 16384,
+    WINDOW_BYTES = 2 << 20,
+    WINDOW_MS = 20,    /* a window is about this much work */
+    PROOF_COUNT = 256, /* how many it takes one at a time before its pace counts */
+    WATCH_MS = 5,
+    WATCH_QUIET_MS = 250,
+    STALL_MS = 50,     /* it has stopped taking, and another waits */
+    SLOWED_MS = 250,   /* it still takes, but far slower than when it got its window */
+    PATIENCE_MS = 500, /* it says that it waits, so the messages are probably on their way */
+    QUIET_MS = 1000,
+    SPAN_COST = 96,
+};
+
+void prefetch_note_handed(consumer_t *consumer, uint64_t handed)
+{
+    engine_t *engine = consumer->engine;
+    for (handed = MIN(handed, consumer_sent(consumer)); consumer->handed < handed;) {
+        span_t span = spans_pop(engine, &consumer->prefetched, handed - consumer->handed);
+        consumer->handed += span.count;
+        consumer->pace.progress_ms = engine->now_ms;
+        consumer->pace.strikes = 0;
+        consumer->pull.immune_until_ms = 0;
+        group_note_seen(engine, &span);
+        if (consumer->is_lent)
+            consumer->settled = consumer->handed;
+        else
+            spans_push(engine, &consumer->taken, span);
+    }
+}
+
+void prefetch_harvest(consumer_t *consumer)
+{
+    ledger_t *ledger = consumer->ledger;
+    if (!ledger)
+        return;
+    uint64_t acknowledged = consumer->mode == CONSUME_AUTO ? ledger->acknowledged : 0;
+    prefetch_note_handed(consumer, ledger_handed(ledger->turn));
+    for (acknowledged = MIN(acknowledged, consumer->handed); consumer->settled < acknowledged;) {
+        span_t span = spans_pop(consumer->engine, &consumer->taken, acknowledged - consumer->settled);
+        consumer->settled += span.count;
+        span_settle(consumer->engine, &span);
+    }
+}
+
+void prefetch_harvest_all(queue_t *queue)
+{
+    LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
+        prefetch_harvest(consumer);
+}
+
+void prefetch_send(consumer_t *consumer, const span_t *span, const run_t *run)
+{
+    engine_t *engine = consumer->engine;
+    span_hold(engine, span);
+    ring_note_sent(consumer, span);
+    if (consumer->is_lent) {
+        lend_send(consumer, span, run);
+    } else {
+        buffer_t *out = client_outbox(consumer->connection->client);
+        command_pack(out, VERB_DELIVER, 0, 5);
+        pack_uint(out, consumer->number);
+        pack_uint(out, consumer->epoch);
+        pack_uint(out, consumer_sent(consumer));
+        pack_uint(out, span->delivery_count);
+        run_pack(out, run);
+    }
+    if (consumer->prefetched.count == 0)
+        consumer->pace.progress_ms = engine->now_ms;
+    consumer->pace.supplied_ms = engine->now_ms;
+    spans_push(engine, &consumer->prefetched, *span);
+    if (consumer->mode == CONSUME_PULLED && !consumer->is_lent)
+        prefetch_note_handed(consumer, consumer_sent(consumer));
+    prefetch_watch(consumer);
+}
+
+void prefetch_recall(consumer_t *consumer)
+{
+    prefetch_harvest(consumer);
+    if (consumer->is_lent) {
+        lend_recall(consumer);
+        return;
+    }
+    if (consumer->prefetched.count > 0 && consumer->ledger) {
+        prefetch_note_handed(consumer, ring_fence(consumer));
+        ring_note_recalled(consumer);
+    }
+    while (consumer->prefetched.count > 0) {
+        span_t span = spans_pop(consumer->engine, &consumer->prefetched, UINT64_MAX);
+        span_give_back(consumer->engine, &span);
+    }
+    consumer->pace.window /= 2;
+    borrowing_note_recalled(consumer);
+    dispatch_ready(consumer);
+}
+
+void prefetch_confiscate(consumer_t *consumer)
+{
+    /* The request comes first, as the client looks for it once it finds its messages gone. */
+    consumer->is_asleep = true;
+    consumer->pace.window = 0;
+    if (consumer->ledger)
+        consumer->ledger->nudge_at = 0;
+    prefetch_recall(consumer);
+}
+
+void prefetch_make_way(consumer_t *consumer)
+{
+    LIST_EACH (consumer_t, rival, &consumer->queue->consumers, queue_link) {
+        if (rival->prefetched.count == 0 || !view_is_contested(rival->view))
+            continue;
+        rival->pace = (pace_t){.measured_handed = rival->handed, .measured_ms = rival->engine->now_ms};
+        prefetch_recall(rival);
+    }
+}
+
+bool prefetch_is_waiting(const consumer_t *consumer)
+{
+    if (consumer->is_asleep)
+        return false;
+    return list_is_linked(&consumer->pulling_link) ||
+           (consumer->ledger ? consumer->ledger->waiting != 0 : consumer->said_waiting);
+}
+
+static bool is_hungry(const consumer_t *consumer)
+{
+    return consumer->prefetched.count == 0 && prefetch_is_waiting(consumer);
+}
+
+uint32_t prefetch_room(consumer_t *consumer)
+{
+    const client_t *client = consumer->connection->client;
+    if (consumer->is_asleep || consumer->is_recalling || consumer->engine->is_stopping || client->is_congested)
+        return 0;
+    if (!ring_has_room(consumer)) {
+        prefetch_watch(consumer);
+        return 0;
+    }
+    uint32_t window = consumer->pace.window;
+    if (consumer->mode == CONSUME_PULLED || (window < WINDOW_LEAST && view_is_contested(consumer->view)))
+        return is_hungry(consumer);
+    if (consumer->prefetched.bytes >= MIN(WINDOW_BYTES, consumer->engine->config.max_memory / 32))
+        return 0;
+    return (uint32_t)less_or_zero(MAX(window, WINDOW_LEAST), consumer->prefetched.count);
+}
+
+bool prefetch_ask_for_nudge(consumer_t *consumer)
+{
+    if (!consumer->ledger || consumer->is_asleep)
+        return true;
+    uint64_t nudge_at = consumer->handed + (consumer->prefetched.count + 1) / 2;
+    consumer->ledger->nudge_at = nudge_at;
+    if (consumer->prefetched.count == 0)
+        return !consumer->ledger->waiting;
+    return ledger_handed(consumer->ledger->turn) < nudge_at;
+}
+
+static void measure_pace(consumer_t *consumer)
+{
+    pace_t *pace = &consumer->pace;
+    uint64_t count = consumer->handed - pace->measured_handed;
+    bool is_unproven = pace->window < WINDOW_LEAST && consumer->view && view_is_contested(consumer->view);
+    if (count < (is_unproven ? PROOF_COUNT : MAX(pace->window, WINDOW_LEAST) / 2))
+        return;
+    uint64_t fitting = count * WINDOW_MS / (uint64_t)MAX(consumer->engine->now_ms - pace->measured_ms, 1);
+    pace->window =
+        (uint32_t)MIN(MIN(MAX(fitting, pace->window / 4), 4ULL * MAX(pace->window, WINDOW_LEAST)), WINDOW_MOST);
+    pace->measured_handed = consumer->handed;
+    pace->measured_ms = consumer->engine->now_ms;
+}
+
+void prefetch_rouse(consumer_t *consumer)
+{
+    consumer->is_asleep = false;
+    prefetch_harvest(consumer);
+    measure_pace(consumer);
+    borrowing_report(consumer);
+    dispatch_ready(consumer);
+}
+
+zjms_err_t handle_nudge(client_t *client, command_t *command)
+{
+    consumer_t *consumer = consumer_find(client->connection, scan_uint(&command->fields));
+    if (consumer && !consumer->is_restored)
+        prefetch_rouse(consumer);
+    return command->fields.failed ? error_malformed() : ZJMS_OK;
+}
+
+static bool has_hungry_rival(const consumer_t *consumer)
+{
+    LIST_EACH (consumer_t, rival, &consumer->queue->consumers, queue_link)
+        if (is_hungry(rival))
+            return true;
+    return false;
+}
+
+static bool is_hoarding(consumer_t *consumer)
+{
+    const pace_t *pace = &consumer->pace;
+    int64_t now_ms = consumer->engine->now_ms;
+    if (consumer->prefetched.count == 0 || !consumer->view || consumer->is_recalling ||
+        !view_is_contested(consumer->view))
+        return false;
+    int64_t stalled_ms = now_ms - pace->progress_ms;
+    if (prefetch_is_waiting(consumer))
+        return stalled_ms >= (int64_t)PATIENCE_MS << pace->strikes && has_hungry_rival(consumer);
+    return stalled_ms >= PATIENCE_MS ||
+           ((stalled_ms >= STALL_MS || now_ms - pace->supplied_ms >= SLOWED_MS) && has_hungry_rival(consumer));
+}
+
+static bool holds_too_much(const consumer_t *consumer)
+{
+    const engine_t *engine = consumer->engine;
+    return (consumer->view || consumer->borrowing.lender) && consumer->taken.list.count > engine->span_count / 64 &&
+           engine->span_count * SPAN_COST > engine->config.max_memory / 4;
+}
+
+/* Returns whether it needs more watching. */
+static bool look_at(consumer_t *consumer)
+{
+    uint64_t handed = consumer->handed;
+    prefetch_harvest(consumer);
+    if (holds_too_much(consumer))
+        consumer_end(consumer, error_set(ZJMS_ERESOURCE, "the consumer holds too many unacknowledged messages for "
+                                                         "the dispatcher's max_memory; acknowledge or commit sooner"));
+    if (is_hoarding(consumer)) {
+        consumer->pace.strikes = (uint8_t)MIN(consumer->pace.strikes + 1, 8);
+        prefetch_confiscate(consumer);
+    }
+    borrowing_report(consumer);
+    bool is_ring_full = !ring_has_room(consumer);
+    if (consumer->handed != handed || consumer->prefetched.count == 0)
+        dispatch_ready(consumer);
+    return consumer->prefetched.count > 0 || is_ring_full || consumer->borrowing.is_choked ||
+           (consumer->mode == CONSUME_AUTO && consumer->taken.count > 0);
+}
+
+static void look_at_all(alarm_t *alarm)
+{
+    engine_t *engine = CONTAINER_OF(alarm, engine_t, watch_alarm);
+    int64_t interval_ms = WATCH_QUIET_MS;
+    LIST_EACH (consumer_t, consumer, &engine->watched_consumers, watch_link) {
+        if (!look_at(consumer)) {
+            list_remove(&consumer->watch_link);
+            consumer_release_if_done(consumer);
+        } else if (engine->now_ms - consumer->pace.progress_ms < QUIET_MS) {
+            interval_ms = WATCH_MS;
+        }
+    }
+    if (!list_is_empty(&engine->watched_consumers))
+        alarm_set_by(&engine->alarms, alarm, engine->now_ms + interval_ms, look_at_all);
+}
+
+void prefetch_watch(consumer_t *consumer)
+{
+    engine_t *engine = consumer->engine;
+    if (!list_is_linked(&consumer->watch_link))
+        list_append(&engine->watched_consumers, &consumer->watch_link);
+    alarm_set_by(&engine->alarms, &engine->watch_alarm, engine->now_ms + WATCH_MS, look_at_all);
+}
+
+void prefetch_add_places(queue_t *queue, ranges_t *places)
+{
+    LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link) {
+        prefetch_harvest(consumer);
+        for (uint32_t i = 0; i < consumer->prefetched.list.count; i++) {
+            const span_t *span = spans_at(&consumer->prefetched, i);
+            ranges_add(places, span->position, span_end(span));
+        }
+    }
+}

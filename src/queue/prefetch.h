@@ -1,0 +1,41 @@
+/*
+ * Keeping prefetch invisible: learning what each application has taken, sizing its window to its pace, and taking
+ * back what it leaves lying while another wants it.
+ *
+ * Messages that are taken back may reach a rival after later ones. So consumers that compete get one message at a
+ * time, when they wait for it, until they have shown that they are fast.
+ */
+#ifndef QUEUE_PREFETCH_H
+#define QUEUE_PREFETCH_H
+
+#include "queue/consumer.h"
+
+/* Read its ledger: note what it has taken, and settle what it has acknowledged there. */
+void prefetch_harvest(consumer_t *consumer);
+void prefetch_harvest_all(queue_t *queue);
+/* Its application has now had this many. */
+void prefetch_note_handed(consumer_t *consumer, uint64_t handed);
+/* Send it the span, whose messages are in `run`. */
+void prefetch_send(consumer_t *consumer, const span_t *span, const run_t *run);
+/* Take back what it has not handed over. For a lent consumer, that only begins. */
+void prefetch_recall(consumer_t *consumer);
+/* The same, and send it nothing until it asks. */
+void prefetch_confiscate(consumer_t *consumer);
+/* It is new: take back its rivals' prefetch. */
+void prefetch_make_way(consumer_t *consumer);
+
+/* How many messages it may be sent now. */
+uint32_t prefetch_room(consumer_t *consumer);
+/* Ask for a nudge when it next needs messages. Returns false if that moment may have passed meanwhile. */
+bool prefetch_ask_for_nudge(consumer_t *consumer);
+bool prefetch_is_waiting(const consumer_t *consumer);
+/* It has shown that it wants messages. */
+void prefetch_rouse(consumer_t *consumer);
+/* Look at its ledger now and then, for as long as there is something to learn. */
+void prefetch_watch(consumer_t *consumer);
+/* Add the places of the queue's messages that are prefetched and not handed over. */
+void prefetch_add_places(queue_t *queue, ranges_t *places);
+
+handler_fn handle_nudge;
+
+#endif

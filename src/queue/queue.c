@@ -1,0 +1,231 @@
+#include "queue/queue.h"
+
+#include "queue/backlog.h"
+#include "queue/consumer.h"
+#include "queue/debt.h"
+#include "queue/forward.h"
+#include "queue/group.h"
+#include "queue/host.h"
+#include "queue/job.h"
+#include "queue/journal.h"
+#include "queue/lend.h"
+#include "queue/room.h"
+#include "queue/span.h"
+#include "queue/subscription.h"
+
+enum { RECORD_FIELDS = 9 };
+
+static zhashx_t *name_map(const queue_t *self)
+{
+    if (self->role == ROLE_BORROWED)
+        return NULL;
+    return self->role == ROLE_HOLDER ? self->engine->queues_by_name : self->engine->outboxes_by_name;
+}
+
+static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role_t role)
+{
+    queue_t *self = NEW(queue_t);
+    self->engine = engine;
+    self->number = number;
+    self->name = text_copy(name);
+    self->role = role;
+    self->policy = name_is_queue(name) ? engine->driver.policy(engine->driver.user, self->name) : POLICY_DEFAULTS;
+    if (name_is_dead_letters(name))
+        self->policy.max_deliveries = 0;
+    list_t *lists[] = {&self->rests,      &self->loans,       &self->grants,  &self->consumers, &self->views,
+                       &self->open_views, &self->awake_views, &self->indexes, &self->jobs};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        list_init(lists[i]);
+    backlog_open(self);
+    list_append(&engine->queues, &self->link);
+    zhashx_insert(engine->queues_by_number, &self->number, self);
+    if (name_map(self))
+        zhashx_insert(name_map(self), self->name, self);
+    return self;
+}
+
+queue_t *queue_new(engine_t *engine, slice_t name, queue_role_t role)
+{
+    queue_t *self = make(engine, ++engine->last_queue_number, name, role);
+    engine_save(engine);
+    queue_save(self);
+    return self;
+}
+
+void queue_set_role(queue_t *self, queue_role_t role)
+{
+    zhashx_delete(name_map(self), self->name);
+    self->role = role;
+    zhashx_insert(name_map(self), self->name, self);
+    queue_save(self);
+}
+
+void queue_destroy(queue_t *self)
+{
+    jobs_abandon(self);
+    forwarder_destroy(self);
+    debt_destroy(self);
+    loans_destroy(self, false);
+    spans_forget_rests(self);
+    grants_forget_queue(self);
+    groups_destroy(self);
+    backlog_close(self);
+    if (self->subscription)
+        subscription_destroy(self->subscription);
+    ranges_free(&self->busy);
+    ranges_free(&self->blocked);
+    ranges_free(&self->untidy);
+    list_remove(&self->link);
+    list_remove(&self->awake_link);
+    list_remove(&self->record.link);
+    zhashx_delete(self->engine->queues_by_number, &self->number);
+    if (name_map(self))
+        zhashx_delete(name_map(self), self->name);
+    free(self->name);
+    free(self->successor);
+    free(self);
+}
+
+static slice_t record_key(const queue_t *self, char text[24])
+{
+    snprintf(text, 24, "%" PRIu64, self->number);
+    return slice_of(text);
+}
+
+void queue_delete(queue_t *self)
+{
+    char key[24];
+    LIST_EACH (consumer_t, consumer, &self->consumers, queue_link)
+        consumer_end(consumer, error_set(ZJMS_EDESTINATION, "%s was deleted", self->name));
+    loans_destroy(self, true);
+    pack_uint(journal_change(self->engine, CHANGE_DROP, 1), self->number);
+    journal_unset(self->engine, RECORD_QUEUE, record_key(self, key));
+    queue_destroy(self);
+}
+
+/* record = [number, name, role, declared, [[horizon, suspect] a lane], partner, successor, subscription, debt] */
+static void write_record(record_t *record)
+{
+    queue_t *self = CONTAINER_OF(record, queue_t, record);
+    buffer_t value = {0};
+    char key[24];
+    pack_array(&value, RECORD_FIELDS);
+    pack_uint(&value, self->number);
+    pack_text(&value, self->name);
+    pack_uint(&value, self->role);
+    pack_bool(&value, self->is_declared);
+    pack_array(&value, PRIORITY_COUNT);
+    for (unsigned i = 0; i < PRIORITY_COUNT; i++) {
+        pack_array(&value, 2);
+        pack_uint(&value, self->lanes[i].horizon);
+        pack_uint(&value, self->lanes[i].suspect);
+    }
+    pack_uid(&value, self->partner);
+    pack_text(&value, self->successor);
+    subscription_pack(&value, self->subscription);
+    debt_pack(&value, self);
+    journal_set(self->engine, RECORD_QUEUE, record_key(self, key), &value, NEVER);
+}
+
+void queue_save(queue_t *self)
+{
+    journal_touch(self->engine, &self->record, write_record);
+}
+
+static void restore_lanes(queue_t *self, scan_t *scan)
+{
+    if (scan_array(scan) != PRIORITY_COUNT)
+        scan_fail(scan);
+    for (lane_t *lane = self->lanes; lane < self->lanes + PRIORITY_COUNT; lane++) {
+        scan_array(scan);
+        lane->cleared = lane->horizon = scan_uint(scan);
+        lane->suspect = scan_uint(scan);
+        if (self->engine->config.ledgers_lost && lane->horizon > lane->suspect) {
+            lane->suspect = lane->horizon;
+            queue_save(self);
+        }
+    }
+}
+
+zjms_err_t queue_restore(engine_t *engine, slice_t value)
+{
+    scan_t scan = scan_of(value);
+    scan_fields(&scan, RECORD_FIELDS);
+    uint64_t number = scan_uint(&scan);
+    slice_t name = scan_str(&scan);
+    queue_role_t role = (queue_role_t)scan_uint_up_to(&scan, ROLE_BORROWED);
+    if (scan.failed || queue_find(engine, number))
+        return error_set(ZJMS_ECORRUPT, "a queue's record cannot be read");
+    queue_t *self = make(engine, number, name, role);
+    engine->last_queue_number = MAX(engine->last_queue_number, number);
+    self->is_declared = scan_bool(&scan);
+    restore_lanes(self, &scan);
+    self->partner = scan_uid(&scan);
+    self->successor = text_copy(scan_str_or_nil(&scan));
+    subscription_restore(self, &scan);
+    debt_restore(self, &scan);
+    return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of %s cannot be read", self->name) : ZJMS_OK;
+}
+
+void queue_announce(queue_t *self, bool exists)
+{
+    announcement_t announcement = {
+        .name = self->name, .exists = exists, .declared = self->is_declared, .owner = self->engine->config.host};
+    if (self->subscription)
+        subscription_describe(self->subscription, &announcement);
+    else if (!name_is_queue(slice_of(self->name)) || name_is_temporary(slice_of(self->name)))
+        return;
+    self->ticket = announce(self->engine, &announcement);
+}
+
+zjms_err_t queue_check_room(engine_t *engine)
+{
+    if (zhashx_size(engine->queues_by_number) < MAX(engine->config.max_memory / (4 * KIB), 16 * KIB))
+        return ZJMS_OK;
+    return error_set(ZJMS_ERESOURCE, "there are too many queues for max_memory; delete some, or raise it");
+}
+
+static zjms_err_t open_holder(engine_t *engine, slice_t name, bool must, queue_t **self_p)
+{
+    *self_p = queue_named(engine, name);
+    if (*self_p)
+        return ZJMS_OK;
+    if (!name_is_queue(name) || name_is_temporary(name))
+        return error_set(ZJMS_EDESTINATION, "%.*s no longer exists", SLICE_ARGS(name));
+    char text[NAME_BUFFER_SIZE];
+    snprintf(text, sizeof text, "%.*s", SLICE_ARGS(name));
+    if (!must && !name_is_dead_letters(name) && !engine->driver.policy(engine->driver.user, text).auto_create)
+        return error_set(ZJMS_EDESTINATION,
+                         "%s does not exist and auto_create is off; make it with \"zjms-admin queue create\"", text);
+    if (!must && queue_check_room(engine) != ZJMS_OK)
+        return ZJMS_ERESOURCE;
+    *self_p = queue_new(engine, name, ROLE_HOLDER);
+    queue_announce(*self_p, true);
+    return ZJMS_OK;
+}
+
+zjms_err_t queue_open(engine_t *engine, slice_t name, queue_t **self_p)
+{
+    return open_holder(engine, name, false, self_p);
+}
+
+zjms_err_t queue_route(engine_t *engine, slice_t name, bool must, queue_t **self_p)
+{
+    /* Whichever has this host's earlier sends takes the later ones too, which keeps their order. */
+    if ((*self_p = map_find_text(engine->outboxes_by_name, name)) || (*self_p = queue_named(engine, name)))
+        return ZJMS_OK;
+    if (!host_owning(engine, name))
+        return open_holder(engine, name, must, self_p);
+    *self_p = queue_new(engine, name, ROLE_OUTBOX);
+    subscription_apply_policy(*self_p);
+    forwarder_review(*self_p);
+    return ZJMS_OK;
+}
+
+void queue_wake_sequel(engine_t *engine, slice_t data)
+{
+    scan_t scan = scan_of(data);
+    queue_t *self = queue_find(engine, scan_uint(&scan));
+    if (self)
+        queue_wake(self);
+}

@@ -1,0 +1,95 @@
+#include "queue/relay.h"
+
+#include "queue/connection.h"
+#include "queue/journal.h"
+
+static uint32_t count_values(slice_t packed)
+{
+    uint32_t count = 0;
+    for (scan_t scan = scan_of(packed); scan_more(&scan); count++)
+        scan_skip(&scan, 1);
+    return count;
+}
+
+/* A browse's runs are put on this host's clock. */
+static void reply_browsed(host_t *owner, asker_t asker, scan_t *results)
+{
+    buffer_t runs = {0};
+    slice_t cursor = scan_skip(results, 1);
+    uint32_t count = scan_array(results);
+    for (uint32_t i = 0; i < count; i++) {
+        run_t run;
+        uint32_t unknown_fields = scan_fields(results, 2);
+        pack_array(&runs, 2);
+        pack_uint(&runs, scan_uint(results));
+        run_scan(results, &run);
+        run_shift_clock(&run, owner->clock_offset_ms);
+        run_pack(&runs, &run);
+        scan_skip(results, unknown_fields);
+    }
+    if (results->failed) {
+        reply_error(owner->engine, asker, error_malformed());
+    } else {
+        buffer_t *out = reply_now(owner->engine, asker, 2);
+        buffer_append(out, cursor.data, cursor.size);
+        pack_array(out, count);
+        buffer_append(out, runs.data, runs.size);
+    }
+    buffer_free(&runs);
+}
+
+static void pass_back(host_t *owner, slice_t context, zjms_err_t err, scan_t *results)
+{
+    scan_t scan = scan_of(context);
+    asker_t asker = asker_scan(&scan);
+    slice_t rest = scan_rest(results);
+    if (err != ZJMS_OK)
+        reply_error(owner->engine, asker, err);
+    else if (scan_uint(&scan) == VERB_BROWSE)
+        reply_browsed(owner, asker, results);
+    else
+        buffer_append(reply_now(owner->engine, asker, count_values(rest)), rest.data, rest.size);
+}
+
+static zjms_err_t error_cut_off(const host_t *owner)
+{
+    return error_set(ZJMS_EUNREACHABLE, "its owner, host %s, is cut off; \"zjms-admin status\" says why", owner->label);
+}
+
+static void send_question(engine_t *engine, slice_t data)
+{
+    scan_t scan = scan_of(data);
+    host_t *owner = host_open(engine, scan_uid(&scan));
+    asker_t asker = asker_scan(&scan);
+    char *client_id = text_copy(scan_str_or_nil(&scan));
+    unsigned verb = (unsigned)scan_uint(&scan);
+    slice_t fields = scan_rest(&scan);
+    if (owner->client) {
+        buffer_t *context;
+        host_act_as(owner, client_id);
+        buffer_append(host_call(owner, verb, count_values(fields), pass_back, &context), fields.data, fields.size);
+        asker_pack(context, asker);
+        pack_uint(context, verb);
+    } else {
+        reply_error(engine, asker, error_cut_off(owner));
+    }
+    free(client_id);
+}
+
+void relay_ask(host_t *owner, asker_t asker, const char *client_id, unsigned verb, slice_t fields)
+{
+    buffer_t *data = journal_then(owner->engine, send_question);
+    pack_uid(data, owner->id);
+    asker_pack(data, asker);
+    pack_text(data, client_id);
+    pack_uint(data, verb);
+    buffer_append(data, fields.data, fields.size);
+}
+
+zjms_err_t relay_command(client_t *client, const command_t *command, slice_t fields, host_t *owner)
+{
+    if (client->host)
+        return error_set(ZJMS_EUNREACHABLE, "it is moving to host %s; try again", owner->label);
+    relay_ask(owner, asker_of(client, command), client->connection->client_id, (unsigned)command->verb, fields);
+    return ZJMS_OK;
+}

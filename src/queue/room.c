@@ -1,0 +1,313 @@
+#include "queue/room.h"
+
+#include "queue/backlog.h"
+#include "queue/connection.h"
+#include "queue/journal.h"
+#include "queue/prefetch.h"
+#include "queue/subscription.h"
+#include "queue/walk.h"
+
+/*
+ * Credit for a queue with a max_size is set aside for its holder, and so must lapse; the margin covers sends that
+ * were on their way. Other credit only bounds what is in flight.
+ */
+enum { LEASE_MS = 100, LEASE_MARGIN_MS = 50, RETRY_MS = 5, CREDIT_LEAST = 64 * 1024, CREDIT_MOST = 2 << 20 };
+enum { DISK_PLENTY = 256 << 20, REQUESTS_LIMIT = 65536 };
+
+typedef struct {
+    list_t link;
+    uint64_t client;
+    uint64_t bytes;
+    int64_t until_ms;
+} grant_t;
+
+typedef struct {
+    list_t link;
+    asker_t asker;
+    uint64_t needed;
+    int64_t deadline_ms;
+    char destination[NAME_BUFFER_SIZE];
+} room_request_t;
+
+/* What one or more queues can offer. */
+typedef struct {
+    uint64_t credit;
+    bool is_leased;
+    bool may_wait; /* when there is too little */
+    bool must_wait;
+} quote_t;
+
+static bool is_limited(const queue_t *queue)
+{
+    return queue->policy.max_size > 0 && queue->policy.when_full != WHEN_FULL_DROP_OLDEST;
+}
+
+static void grant_destroy(grant_t *grant)
+{
+    list_remove(&grant->link);
+    free(grant);
+}
+
+void grants_forget_queue(queue_t *queue)
+{
+    LIST_EACH (grant_t, grant, &queue->grants, link)
+        grant_destroy(grant);
+}
+
+static grant_t *grant_of(const queue_t *queue, uint64_t client)
+{
+    LIST_EACH (grant_t, grant, &queue->grants, link)
+        if (grant->client == client)
+            return grant;
+    return NULL;
+}
+
+static uint64_t promised_to_others(queue_t *queue, uint64_t client)
+{
+    uint64_t bytes = 0;
+    LIST_EACH (grant_t, grant, &queue->grants, link) {
+        if (!client_find(queue->engine, grant->client))
+            grant_destroy(grant);
+        else if (grant->client != client && grant->until_ms > queue->engine->now_ms)
+            bytes += grant->bytes;
+    }
+    return bytes;
+}
+
+static uint64_t free_bytes(const queue_t *queue)
+{
+    return less_or_zero(queue->policy.max_size, queue->bytes + queue->uncommitted_bytes);
+}
+
+static zjms_err_t error_full(const queue_t *queue)
+{
+    const subscription_t *subscription = queue->subscription;
+    return error_set(ZJMS_EFULL, "%s%s is full: it holds %" PRIu64 " bytes and its max_size is %" PRIu64,
+                     subscription ? "the subscription " : "",
+                     subscription ? subscription->definition.key.name : queue->name,
+                     queue->bytes + queue->uncommitted_bytes, queue->policy.max_size);
+}
+
+bool room_is_backed_up(const engine_t *engine)
+{
+    return journal_backlog(engine) > MIN(engine->config.max_memory / 8, 16 * MIB);
+}
+
+bool engine_is_overloaded(const engine_t *self)
+{
+    return journal_backlog(self) > MAX(self->config.max_memory / 4, MIB);
+}
+
+static quote_t first_quote(const engine_t *engine, uint64_t needed)
+{
+    uint64_t share = engine->config.max_memory / 16 / MAX(zhashx_size(engine->clients), 1);
+    return (quote_t){.credit = MAX(MIN(MAX(share, CREDIT_LEAST), CREDIT_MOST), needed)};
+}
+
+/* Lower the quote to what the disk can take, with each byte stored `copies` times. */
+static zjms_err_t quote_disk(const engine_t *engine, uint64_t needed, uint64_t copies, quote_t *quote)
+{
+    uint64_t disk = less_or_zero(engine->journal.room, journal_backlog(engine) + engine->transaction_bytes) / copies;
+    quote->credit = MAX(MIN(quote->credit / copies, disk / 8), needed);
+    quote->is_leased = quote->is_leased || disk < DISK_PLENTY;
+    if (disk >= needed)
+        return ZJMS_OK;
+    quote->may_wait = quote->may_wait && engine->journal.no_room.code == ZJMS_EFULL;
+    if (engine->journal.room == 0)
+        return error_restore(&engine->journal.no_room);
+    return error_set(ZJMS_EFULL, "the dispatcher's disk, or its max_disk, is too full for this message");
+}
+
+static zjms_err_t quote_queue(queue_t *queue, uint64_t client, uint64_t needed, quote_t *quote)
+{
+    quote->may_wait = queue->policy.when_full == WHEN_FULL_BLOCK;
+    quote->is_leased =
+        quote->is_leased || is_limited(queue) || !queue->policy.auto_create || name_is_temporary(slice_of(queue->name));
+    if (queue->policy.max_size > 0 && needed > queue->policy.max_size) {
+        quote->may_wait = false;
+        return error_set(ZJMS_EFULL, "a message of %" PRIu64 " bytes can never fit %s, whose max_size is %" PRIu64,
+                         needed, queue->name, queue->policy.max_size);
+    }
+    if (!is_limited(queue))
+        return ZJMS_OK;
+    if (free_bytes(queue) < needed)
+        prefetch_harvest_all(queue);
+    uint64_t room = less_or_zero(free_bytes(queue), promised_to_others(queue, client));
+    quote->credit = MAX(MIN(quote->credit, room / 4), needed);
+    quote->must_wait = room < needed && free_bytes(queue) >= needed;
+    return room >= needed ? ZJMS_OK : error_full(queue);
+}
+
+static void set_aside(queue_t *queue, uint64_t client, uint64_t credit)
+{
+    if (!is_limited(queue))
+        return;
+    grant_t *grant = grant_of(queue, client);
+    if (!grant) {
+        grant = NEW(grant_t);
+        grant->client = client;
+        list_append(&queue->grants, &grant->link);
+    }
+    /* The client goes on spending its old credit until this answer reaches it. */
+    grant->bytes = MAX(grant->until_ms > queue->engine->now_ms ? grant->bytes : 0, credit);
+    grant->until_ms = queue->engine->now_ms + LEASE_MS + LEASE_MARGIN_MS;
+}
+
+uint64_t room_grant(queue_t *queue, uint64_t client, uint64_t needed)
+{
+    quote_t quote = first_quote(queue->engine, needed);
+    /* What another host has accepted is never refused, so a message above max_size waits for an empty queue. */
+    uint64_t fitting = queue->policy.max_size > 0 ? MIN(needed, queue->policy.max_size) : needed;
+    if (quote_queue(queue, client, fitting, &quote) != ZJMS_OK ||
+        quote_disk(queue->engine, needed, 1, &quote) != ZJMS_OK)
+        return 0;
+    set_aside(queue, client, quote.credit);
+    return quote.credit;
+}
+
+zjms_err_t room_use(queue_t *queue, uint64_t client, uint64_t bytes)
+{
+    if (!is_limited(queue))
+        return ZJMS_OK;
+    grant_t *grant = grant_of(queue, client);
+    bool is_covered = grant && grant->bytes >= bytes;
+    if (grant)
+        grant->bytes = less_or_zero(grant->bytes, bytes);
+    return is_covered || free_bytes(queue) >= bytes ? ZJMS_OK : error_full(queue);
+}
+
+/* The queues that a send to the destination goes to. */
+static zjms_err_t find_queues(engine_t *engine, slice_t destination, deque_t *queues)
+{
+    queue_t *queue;
+    if (name_is_queue(destination)) {
+        zjms_err_t err = queue_route(engine, destination, false, &queue);
+        if (err == ZJMS_OK)
+            *DEQUE_INSERT(queue_t *, queues, 0) = queue;
+        return err;
+    }
+    const deque_t *audience = subscriptions_of(engine, destination);
+    for (uint32_t i = 0; i < audience->count; i++)
+        if ((queue = subscription_route(*DEQUE_AT(subscription_t *, audience, i))))
+            *DEQUE_INSERT(queue_t *, queues, queues->count) = queue;
+    return ZJMS_OK;
+}
+
+/* Returns whether the request is finished with. */
+static bool try_request(engine_t *engine, const room_request_t *request)
+{
+    uint64_t client = request->asker.client;
+    if (!client_find(engine, client))
+        return true;
+    if (room_is_backed_up(engine) && engine->journal.room > 0)
+        return false;
+    deque_t queues = {0};
+    quote_t quote = first_quote(engine, request->needed);
+    zjms_err_t err = find_queues(engine, slice_of(request->destination), &queues);
+    for (uint32_t i = 0; i < queues.count && err == ZJMS_OK; i++)
+        err = quote_queue(*DEQUE_AT(queue_t *, &queues, i), client, request->needed, &quote);
+    if (err == ZJMS_OK)
+        err = quote_disk(engine, request->needed, MAX(queues.count, 1), &quote);
+    for (uint32_t i = 0; i < queues.count && err == ZJMS_OK; i++)
+        set_aside(*DEQUE_AT(queue_t *, &queues, i), client, quote.credit);
+    deque_free(&queues);
+    if (err == ZJMS_OK) {
+        buffer_t *out = reply_now(engine, request->asker, 2);
+        pack_uint(out, quote.credit);
+        pack_uint(out, quote.is_leased ? LEASE_MS : 0);
+        return true;
+    }
+    if ((quote.may_wait || quote.must_wait) && engine->now_ms < request->deadline_ms)
+        return false;
+    reply_error(engine, request->asker, err);
+    return true;
+}
+
+static void review_again(alarm_t *alarm)
+{
+    room_review(CONTAINER_OF(alarm, engine_t, room_alarm));
+}
+
+void room_review(engine_t *engine)
+{
+    int64_t next_ms = NEVER;
+    LIST_EACH (room_request_t, request, &engine->room_requests, link) {
+        if (!try_request(engine, request)) {
+            next_ms = MIN(next_ms, MAX(MIN(request->deadline_ms, engine->now_ms + RETRY_MS), engine->now_ms + 1));
+            continue;
+        }
+        list_remove(&request->link);
+        engine->room_request_count--;
+        free(request);
+    }
+    alarm_set(&engine->alarms, &engine->room_alarm, next_ms, review_again);
+}
+
+void room_requests_free(engine_t *engine)
+{
+    LIST_EACH (room_request_t, request, &engine->room_requests, link)
+        free(request);
+}
+
+zjms_err_t handle_room(client_t *client, command_t *command)
+{
+    engine_t *engine = client->engine;
+    slice_t destination = scan_str(&command->fields);
+    room_request_t request = {.asker = asker_of(client, command), .needed = scan_uint(&command->fields)};
+    request.deadline_ms = time_after(engine->now_ms, scan_int(&command->fields));
+    zjms_err_t err = command->fields.failed ? error_malformed() : name_check(destination, false);
+    if (err != ZJMS_OK)
+        return err;
+    memcpy(request.destination, destination.data, destination.size);
+    if (try_request(engine, &request))
+        return ZJMS_OK;
+    if (engine->room_request_count >= REQUESTS_LIMIT)
+        return error_set(ZJMS_ERESOURCE, "too many senders are waiting for room");
+    room_request_t *parked = NEW(room_request_t);
+    *parked = request;
+    list_append(&engine->room_requests, &parked->link);
+    engine->room_request_count++;
+    alarm_set_by(&engine->alarms, &engine->room_alarm, engine->now_ms + 1, review_again);
+    return ZJMS_OK;
+}
+
+/* Find the oldest waiting messages of all lanes. */
+static walk_result_t find_oldest(queue_t *queue, stretch_t *oldest)
+{
+    walk_result_t found = WALK_ENDED;
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+        ranges_t places = {0};
+        stretch_t first;
+        ranges_add(&places, lane_start(lane), lane_start(lane + 1));
+        walk_result_t result = walk_next(queue, &places, &(walk_t){.most = RUN_MAX_COUNT}, &first);
+        ranges_free(&places);
+        if (result == WALK_WAITS)
+            return result;
+        if (result == WALK_FOUND && (found == WALK_ENDED || first.page->run.born_ms <= oldest->page->run.born_ms)) {
+            *oldest = first;
+            found = result;
+        }
+    }
+    return found;
+}
+
+bool room_drop_oldest(queue_t *queue)
+{
+    uint64_t max_size = queue->policy.max_size;
+    if (max_size == 0 || is_limited(queue) || queue->bytes <= max_size)
+        return true;
+    LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
+        if (consumer->prefetched.count > 0)
+            prefetch_recall(consumer);
+    while (queue->bytes > max_size) {
+        stretch_t oldest;
+        walk_result_t result = find_oldest(queue, &oldest);
+        if (result != WALK_FOUND || queue->bytes <= max_size)
+            return result != WALK_WAITS;
+        uint32_t weight = MAX(oldest.page->weight, 1);
+        oldest.count = (uint32_t)MIN(oldest.count, (queue->bytes - max_size + weight - 1) / weight);
+        queue->counters.dropped += oldest.count;
+        backlog_remove_stretch(queue, oldest);
+    }
+    return true;
+}

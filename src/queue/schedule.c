@@ -1,0 +1,154 @@
+#include "queue/schedule.h"
+
+#include "queue/backlog.h"
+#include "queue/journal.h"
+
+/* Expired messages are never delivered; sweeps only give back their room, so they can be rare. */
+enum { SWEEP_INTERVAL_MS = 250, SWEEP_ROWS = 4096, DUE_BYTES = 1 << 20 };
+
+static alarm_fn read_due;
+static alarm_fn read_expired_queues;
+
+static int64_t scan_time(scan_t *scan)
+{
+    return scan_nil(scan) ? NEVER : scan_int(scan);
+}
+
+static void release_row(engine_t *engine, const row_t *row)
+{
+    queue_t *queue = queue_find(engine, row->queue);
+    page_t *page = queue ? page_from_row(row) : NULL;
+    if (!page)
+        return;
+    uint32_t live = page->live;
+    /* The whole row goes, with what was gone already, so only the totals count what is live. */
+    queue->count += page->run.count - live;
+    queue->delayed += page->run.count - live;
+    queue->bytes += (uint64_t)(page->run.count - live) * page->weight;
+    backlog_remove(queue, page->position, page->run.count, page->run.envelope.persistent, page->weight);
+    page->run.due_ms = RUN_AT_ONCE;
+    if (live > 0)
+        backlog_append(queue, page, false);
+    else
+        page_destroy(page);
+}
+
+static void got_due(engine_t *engine, slice_t context, scan_t *results)
+{
+    (void)context;
+    schedule_t *self = &engine->schedule;
+    int64_t next_ms = scan_time(results);
+    uint32_t count = scan_array(results);
+    row_t row;
+    self->is_reading_due = false;
+    if (count > 0)
+        next_ms = engine->now_ms;
+    if (self->due_read_is_stale)
+        count = 0;
+    for (; count > 0 && row_scan(results, &row); count--)
+        release_row(engine, &row);
+    alarm_set_by(&engine->alarms, &self->due_alarm, next_ms, read_due);
+}
+
+static void read_due(alarm_t *alarm)
+{
+    engine_t *engine = CONTAINER_OF(alarm, engine_t, schedule.due_alarm);
+    schedule_t *self = &engine->schedule;
+    if (self->is_reading_due) {
+        alarm_set(&engine->alarms, alarm, engine->now_ms + 1, read_due);
+        return;
+    }
+    self->is_reading_due = true;
+    self->due_read_is_stale = false;
+    buffer_t *out = journal_read(engine, READ_DUE, 2, got_due, NULL);
+    pack_int(out, engine->now_ms);
+    pack_uint(out, DUE_BYTES);
+}
+
+static void sweep_store_by(engine_t *engine, int64_t at_ms)
+{
+    if (at_ms != NEVER)
+        alarm_set_by(&engine->alarms, &engine->schedule.expiry_alarm, MAX(at_ms, engine->now_ms + SWEEP_INTERVAL_MS),
+                     read_expired_queues);
+}
+
+static void got_expired(engine_t *engine, slice_t context, scan_t *results)
+{
+    scan_t scan = scan_of(context);
+    queue_t *queue = queue_find(engine, scan_uint(&scan));
+    if (!queue)
+        return;
+    scan_t count = *results;
+    ranges_scan(results, &queue->untidy);
+    queue_wake(queue);
+    if (scan_array(&count) >= SWEEP_ROWS)
+        sweep_store_by(engine, engine->now_ms);
+}
+
+static void got_expired_queues(engine_t *engine, slice_t context, scan_t *results)
+{
+    (void)context;
+    engine->schedule.is_reading_expired = false;
+    sweep_store_by(engine, scan_time(results));
+    for (uint32_t count = scan_array(results); count > 0; count--) {
+        uint64_t number = scan_uint(results);
+        buffer_t *which;
+        buffer_t *out = journal_read(engine, READ_EXPIRED, 3, got_expired, &which);
+        pack_uint(which, number);
+        pack_uint(out, number);
+        pack_int(out, engine->now_ms);
+        pack_uint(out, SWEEP_ROWS);
+    }
+}
+
+static void read_expired_queues(alarm_t *alarm)
+{
+    engine_t *engine = CONTAINER_OF(alarm, engine_t, schedule.expiry_alarm);
+    if (engine->schedule.is_reading_expired) {
+        sweep_store_by(engine, engine->now_ms);
+        return;
+    }
+    engine->schedule.is_reading_expired = true;
+    pack_int(journal_read(engine, READ_EXPIRED_QUEUES, 1, got_expired_queues, NULL), engine->now_ms);
+}
+
+static void sweep_cache(alarm_t *alarm)
+{
+    queue_t *queue = CONTAINER_OF(alarm, queue_t, expiry_alarm);
+    engine_t *engine = queue->engine;
+    int64_t next_ms = NEVER;
+    for (unsigned lane = 0; lane < PRIORITY_COUNT; lane++) {
+        const deque_t *pages = &queue->lanes[lane].pages;
+        for (uint32_t i = 0; i < pages->count; i++) {
+            const page_t *page = *DEQUE_AT(page_t *, pages, i);
+            if (page->run.expires_ms <= engine->now_ms)
+                ranges_add(&queue->untidy, page->position, page_end(page));
+            else
+                next_ms = MIN(next_ms, page->run.expires_ms);
+        }
+    }
+    alarm_set(&engine->alarms, alarm, MAX(next_ms, engine->now_ms + SWEEP_INTERVAL_MS), sweep_cache);
+    queue_wake(queue);
+}
+
+void schedule_note_cached(queue_t *queue, const page_t *page)
+{
+    engine_t *engine = queue->engine;
+    if (page->run.expires_ms != NEVER &&
+        !(alarm_is_set(&queue->expiry_alarm) && queue->expiry_alarm.at_ms <= engine->now_ms + SWEEP_INTERVAL_MS))
+        alarm_set_by(&engine->alarms, &queue->expiry_alarm, MAX(page->run.expires_ms, engine->now_ms + 1), sweep_cache);
+}
+
+void schedule_note_paged(engine_t *engine, const page_t *page)
+{
+    if (position_lane(page->position) == LANE_DELAYED)
+        alarm_set_by(&engine->alarms, &engine->schedule.due_alarm, page->run.due_ms, read_due);
+    else
+        sweep_store_by(engine, page->run.expires_ms);
+}
+
+void schedule_start(engine_t *engine)
+{
+    alarm_set(&engine->alarms, &engine->schedule.due_alarm, engine->now_ms, read_due);
+    alarm_set(&engine->alarms, &engine->schedule.expiry_alarm, engine->now_ms, read_expired_queues);
+}

@@ -1,0 +1,122 @@
+#include "queue/settle.h"
+
+#include "queue/journal.h"
+#include "queue/prefetch.h"
+#include "queue/ring.h"
+
+scan_t taken_scan(scan_t *fields)
+{
+    scan_t taken = *fields;
+    for (uint32_t count = scan_array(fields); count > 0; count--) {
+        if (scan_array(fields) != 2)
+            scan_fail(fields);
+        scan_uint(fields);
+        scan_uint(fields);
+    }
+    return taken;
+}
+
+int64_t delay_scan(scan_t *fields)
+{
+    int64_t delay_ms = scan_nil(fields) ? DELAY_OF_QUEUE : scan_int(fields);
+    return MAX(delay_ms, DELAY_OF_QUEUE);
+}
+
+/* The next pair's consumer, or NULL when it is unknown or its numbering did not survive a restart. */
+static consumer_t *next_consumer(connection_t *connection, scan_t *taken, uint64_t *below)
+{
+    scan_array(taken);
+    consumer_t *consumer = consumer_find(connection, scan_uint(taken));
+    *below = scan_uint(taken);
+    if (!consumer || (consumer->is_restored && !consumer->is_resumed))
+        return NULL;
+    prefetch_harvest(consumer);
+    return consumer;
+}
+
+static void collect(consumer_t *consumer, uint64_t below, spans_t *spans)
+{
+    uint64_t count = less_or_zero(MIN(below, consumer->handed), consumer->settled);
+    spans_move(consumer->engine, &consumer->taken, spans, count);
+    consumer->settled += count;
+}
+
+bool taken_collect(connection_t *connection, scan_t taken, spans_t *spans)
+{
+    bool is_whole = true;
+    for (uint32_t count = scan_array(&taken); count > 0; count--) {
+        uint64_t below;
+        consumer_t *consumer = next_consumer(connection, &taken, &below);
+        is_whole = is_whole && (consumer ? below <= consumer->handed : below == 0);
+        if (!consumer)
+            continue;
+        collect(consumer, below, spans);
+        /* From here on a successor would settle them too, so a resent acknowledgement is harmless. */
+        if (consumer->ledger && consumer->mode != CONSUME_TRANSACTED) {
+            ledger_acknowledge(consumer->ledger, consumer->settled);
+            ring_note_settled(consumer);
+        }
+        consumer_release_if_done(consumer);
+    }
+    return is_whole;
+}
+
+void spans_settle(engine_t *engine, spans_t *spans)
+{
+    for (uint32_t i = 0; i < spans->list.count; i++)
+        span_settle(engine, spans_at(spans, i));
+    spans_free(engine, spans);
+}
+
+void spans_retry(engine_t *engine, spans_t *spans, int64_t delay_ms)
+{
+    for (uint32_t i = 0; i < spans->list.count; i++)
+        span_retry(engine, spans_at(spans, i), delay_ms);
+    spans_free(engine, spans);
+}
+
+void taken_retry(connection_t *connection, scan_t taken, int64_t delay_ms)
+{
+    for (uint32_t count = scan_array(&taken); count > 0; count--) {
+        uint64_t below;
+        spans_t spans = {0};
+        consumer_t *consumer = next_consumer(connection, &taken, &below);
+        if (!consumer)
+            continue;
+        /* A ledger can only say that all from some number on came back. */
+        if (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)
+            below = UINT64_MAX;
+        ring_note_returned(consumer);
+        collect(consumer, below, &spans);
+        /* The retry goes first, so that a lender has it back before it lends again. */
+        spans_retry(connection->engine, &spans, delay_ms);
+        prefetch_recall(consumer);
+        ring_note_settled(consumer);
+        consumer_release_if_done(consumer);
+    }
+}
+
+zjms_err_t handle_acknowledge(client_t *client, command_t *command)
+{
+    scan_t taken = taken_scan(&command->fields);
+    if (command->fields.failed)
+        return error_malformed();
+    spans_t spans = {0};
+    bool is_whole = taken_collect(client->connection, taken, &spans);
+    spans_settle(client->engine, &spans);
+    if (!is_whole)
+        return error_set(ZJMS_EINDOUBT, "the dispatcher no longer holds some of these messages for this consumer, "
+                                        "so they may be delivered again");
+    return handle_sync(client, command);
+}
+
+zjms_err_t handle_recover(client_t *client, command_t *command)
+{
+    scan_t taken = taken_scan(&command->fields);
+    int64_t delay_ms = delay_scan(&command->fields);
+    if (command->fields.failed)
+        return error_malformed();
+    taken_retry(client->connection, taken, delay_ms);
+    reply_now(client->engine, asker_of(client, command), 0);
+    return ZJMS_OK;
+}

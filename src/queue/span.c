@@ -1,0 +1,228 @@
+#include "queue/span.h"
+
+#include "queue/backlog.h"
+#include "queue/debt.h"
+#include "queue/group.h"
+#include "queue/view.h"
+
+span_t span_of(const queue_t *queue, stretch_t stretch)
+{
+    uint64_t position = stretch_position(stretch);
+    unsigned earlier = stretch_mark(stretch);
+    if (earlier == 0 && position < queue->lanes[position_lane(position)].suspect)
+        earlier = 1;
+    return (span_t){
+        .queue = queue->number,
+        .position = position,
+        .expires_ms = stretch.page->run.expires_ms,
+        .count = stretch.count,
+        .weight = stretch.page->weight,
+        .delivery_count = (uint16_t)MIN(earlier + 1, MARK_MAX),
+        .persistent = stretch.page->run.envelope.persistent,
+    };
+}
+
+void span_hold(engine_t *engine, const span_t *span)
+{
+    queue_t *queue = queue_find(engine, span->queue);
+    if (!queue)
+        return;
+    ranges_add(&queue->busy, span->position, span_end(span));
+    queue->held += span->count;
+}
+
+/* Returns the span's queue, unless that is gone. */
+static queue_t *release(engine_t *engine, const span_t *span)
+{
+    queue_t *queue = queue_find(engine, span->queue);
+    if (!queue)
+        return NULL;
+    ranges_remove(&queue->busy, span->position, span_end(span));
+    queue->held -= span->count;
+    if (queue->forwarder)
+        queue_wake(queue);
+    return queue;
+}
+
+void span_settle(engine_t *engine, const span_t *span)
+{
+    queue_t *queue = release(engine, span);
+    if (!queue)
+        return;
+    if (queue->role == ROLE_BORROWED) {
+        debt_settle(queue, span);
+        return;
+    }
+    backlog_remove(queue, span->position, span->count, span->persistent, span->weight);
+    queue->counters.dequeued += span->count;
+    group_release(queue, span, GROUP_SETTLED);
+}
+
+void span_give_back(engine_t *engine, const span_t *span)
+{
+    /* A lender takes back what was not handed over by itself, when the epoch changes. */
+    queue_t *queue = release(engine, span);
+    if (!queue || queue->role == ROLE_BORROWED)
+        return;
+    if (span->expires_ms != NEVER || span->delivery_count > 1)
+        ranges_add_roughly(&queue->untidy, span->position, span_end(span));
+    views_offer(queue, span->position, span_end(span));
+    group_release(queue, span, GROUP_RETURNED);
+}
+
+void span_note_delivered(engine_t *engine, const span_t *span)
+{
+    queue_t *queue = queue_find(engine, span->queue);
+    if (queue && queue->role != ROLE_BORROWED)
+        backlog_mark(queue, span->position, span->count, span->persistent, span->delivery_count);
+}
+
+static void rest_destroy(rest_t *rest)
+{
+    alarm_cancel(&rest->queue->engine->alarms, &rest->alarm);
+    list_remove(&rest->link);
+    rest->queue->engine->span_count--;
+    free(rest);
+}
+
+static void rested(alarm_t *alarm)
+{
+    rest_t *rest = CONTAINER_OF(alarm, rest_t, alarm);
+    span_give_back(rest->queue->engine, &rest->span);
+    rest_destroy(rest);
+}
+
+void span_retry(engine_t *engine, const span_t *span, int64_t delay_ms)
+{
+    queue_t *queue = queue_find(engine, span->queue);
+    if (!queue)
+        return;
+    if (queue->role == ROLE_BORROWED) {
+        release(engine, span);
+        debt_return(queue, span, delay_ms);
+        return;
+    }
+    span_note_delivered(engine, span);
+    bool is_last = queue->policy.max_deliveries > 0 && span->delivery_count >= queue->policy.max_deliveries;
+    if (delay_ms == DELAY_OF_QUEUE)
+        delay_ms = queue->policy.redelivery_delay_ms;
+    if (is_last)
+        ranges_add_roughly(&queue->untidy, span->position, span_end(span));
+    if (delay_ms == 0 || is_last) {
+        span_give_back(engine, span);
+        return;
+    }
+    rest_t *rest = NEW(rest_t);
+    rest->queue = queue;
+    rest->span = *span;
+    engine->span_count++;
+    list_append(&queue->rests, &rest->link);
+    alarm_set(&engine->alarms, &rest->alarm, time_after(engine->now_ms + 1, delay_ms), rested);
+    group_pause(queue, span);
+}
+
+void spans_end_rests(queue_t *queue)
+{
+    LIST_EACH (rest_t, rest, &queue->rests, link)
+        rested(&rest->alarm);
+}
+
+void spans_forget_rests(queue_t *queue)
+{
+    LIST_EACH (rest_t, rest, &queue->rests, link)
+        rest_destroy(rest);
+}
+
+span_t span_split(span_t *span, uint32_t count)
+{
+    span_t front = *span;
+    front.count = count;
+    span->position += count;
+    span->count -= count;
+    return front;
+}
+
+bool span_continues(const span_t *span, const span_t *next)
+{
+    return span->queue == next->queue && span_end(span) == next->position && span->group == next->group &&
+           span->weight == next->weight && span->delivery_count == next->delivery_count &&
+           span->persistent == next->persistent && span->count < INT32_MAX - next->count;
+}
+
+void spans_push(engine_t *engine, spans_t *self, span_t span)
+{
+    span_t *last = self->list.count > 0 ? spans_at(self, self->list.count - 1) : NULL;
+    self->count += span.count;
+    self->bytes += (uint64_t)span.count * span.weight;
+    if (last && span_continues(last, &span)) {
+        last->count += span.count;
+        last->expires_ms = MIN(last->expires_ms, span.expires_ms);
+        return;
+    }
+    *DEQUE_INSERT(span_t, &self->list, self->list.count) = span;
+    engine->span_count++;
+}
+
+span_t spans_pop(engine_t *engine, spans_t *self, uint64_t most)
+{
+    span_t *first = spans_at(self, 0);
+    span_t span = span_split(first, (uint32_t)MIN(most, first->count));
+    if (first->count == 0) {
+        DEQUE_ERASE(span_t, &self->list, 0, 1);
+        engine->span_count--;
+    }
+    self->count -= span.count;
+    self->bytes -= (uint64_t)span.count * span.weight;
+    return span;
+}
+
+void spans_move(engine_t *engine, spans_t *from, spans_t *to, uint64_t count)
+{
+    while (count > 0) {
+        span_t span = spans_pop(engine, from, count);
+        count -= span.count;
+        spans_push(engine, to, span);
+    }
+}
+
+void spans_free(engine_t *engine, spans_t *self)
+{
+    engine->span_count -= self->list.count;
+    deque_free(&self->list);
+    *self = (spans_t){0};
+}
+
+/* span = [queue, position, count, weight, delivery count, group] */
+void spans_pack(buffer_t *out, const deque_t *list)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < list->count; i++)
+        count += DEQUE_AT(span_t, list, i)->persistent;
+    pack_array(out, count);
+    for (uint32_t i = 0; i < list->count; i++) {
+        const span_t *span = DEQUE_AT(span_t, list, i);
+        if (!span->persistent)
+            continue;
+        pack_array(out, 6);
+        pack_uint(out, span->queue);
+        pack_uint(out, span->position);
+        pack_uint(out, span->count);
+        pack_uint(out, span->weight);
+        pack_uint(out, span->delivery_count);
+        pack_uint(out, span->group);
+    }
+}
+
+span_t span_scan(scan_t *scan)
+{
+    span_t span = {.persistent = true, .expires_ms = INT64_MIN};
+    uint32_t unknown_fields = scan_fields(scan, 6);
+    span.queue = scan_uint(scan);
+    span.position = scan_uint_up_to(scan, lane_start(LANE_DELAYED) - 1);
+    span.count = (uint32_t)scan_uint_up_to(scan, INT32_MAX);
+    span.weight = (uint32_t)scan_uint_up_to(scan, UINT32_MAX);
+    span.delivery_count = (uint16_t)scan_uint_up_to(scan, MARK_MAX);
+    span.group = scan_uint(scan);
+    scan_skip(scan, unknown_fields);
+    return span;
+}

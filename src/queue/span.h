@@ -1,0 +1,74 @@
+/* A span: neighbouring messages that someone holds. Each ends by being settled or given back. */
+#ifndef QUEUE_SPAN_H
+#define QUEUE_SPAN_H
+
+#include "queue/page.h"
+#include "queue/queue.h"
+
+/* A delay that means the queue's redelivery_delay. */
+enum { DELAY_OF_QUEUE = -1 };
+
+typedef struct {
+    uint64_t queue; /* 0 when the messages were lost in a restart and only their numbers remain */
+    uint64_t position;
+    uint64_t group;
+    int64_t expires_ms; /* the earliest */
+    uint32_t count;
+    uint32_t weight;
+    uint16_t delivery_count; /* this delivery included */
+    bool persistent;
+} span_t;
+
+typedef struct {
+    deque_t list;
+    uint64_t count; /* of messages */
+    uint64_t bytes;
+} spans_t;
+
+/* Messages that wait out a redelivery delay. */
+typedef struct {
+    list_t link;
+    alarm_t alarm;
+    queue_t *queue;
+    span_t span;
+} rest_t;
+
+span_t span_of(const queue_t *queue, stretch_t stretch);
+/* Make the messages busy. */
+void span_hold(engine_t *engine, const span_t *span);
+void span_settle(engine_t *engine, const span_t *span);
+/* No application saw them. */
+void span_give_back(engine_t *engine, const span_t *span);
+/* They were delivered, and come again after the delay. */
+void span_retry(engine_t *engine, const span_t *span, int64_t delay_ms);
+/* Store that they were delivered, while they stay held. */
+void span_note_delivered(engine_t *engine, const span_t *span);
+/* Split off the first `count`. */
+span_t span_split(span_t *span, uint32_t count);
+/* Cut every redelivery delay short. */
+void spans_end_rests(queue_t *queue);
+void spans_forget_rests(queue_t *queue);
+
+void spans_push(engine_t *engine, spans_t *self, span_t span);
+/* Take up to `most` messages from the front. */
+span_t spans_pop(engine_t *engine, spans_t *self, uint64_t most);
+void spans_move(engine_t *engine, spans_t *from, spans_t *to, uint64_t count);
+void spans_free(engine_t *engine, spans_t *self);
+/* Only persistent spans are packed, for a record. */
+void spans_pack(buffer_t *out, const deque_t *list);
+span_t span_scan(scan_t *scan);
+
+static inline span_t *spans_at(const spans_t *self, uint32_t index)
+{
+    return DEQUE_AT(span_t, &self->list, index);
+}
+
+static inline uint64_t span_end(const span_t *span)
+{
+    return span->position + span->count;
+}
+
+/* Whether `next` can be part of `span`. */
+bool span_continues(const span_t *span, const span_t *next);
+
+#endif

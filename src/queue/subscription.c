@@ -1,0 +1,392 @@
+#include "queue/subscription.h"
+
+#include "base/utf8.h"
+#include "queue/consumer.h"
+#include "queue/forward.h"
+#include "queue/host.h"
+#include "queue/prefetch.h"
+#include "queue/relay.h"
+
+enum { AUDIENCE_LIMIT = 4096, SUBSCRIPTION_NAME_LIMIT = 1024, RETURN_GRACE_MS = 30 * 1000 };
+
+typedef struct {
+    char *topic;
+    deque_t subscriptions;
+} audience_t;
+
+static zjms_err_t check_definition(const definition_t *self, slice_t destination, slice_t selector_text, slice_t name)
+{
+    zjms_err_t err = name_check(destination, true);
+    if (err != ZJMS_OK)
+        return err;
+    if (name.data && (name.size == 0 || name.size > SUBSCRIPTION_NAME_LIMIT || !utf8_is_printable(name)))
+        return error_set(ZJMS_EINVAL, "a subscription's name is 1 to %d bytes of UTF-8 with no control characters",
+                         SUBSCRIPTION_NAME_LIMIT);
+    if (name.data && self->kind == SUBSCRIPTION_DURABLE && !self->key.client_id)
+        return error_set(ZJMS_ESTATE, "an unshared durable subscription needs a client id");
+    if (name.data && self->key.is_durable && name_is_temporary(destination))
+        return error_set(ZJMS_EDESTINATION, "a temporary topic cannot have a durable subscription");
+    if (selector_text.size > 0 && memchr(selector_text.data, 0, selector_text.size))
+        return error_set(ZJMS_ESELECTOR, "a selector cannot contain a NUL character");
+    selector_t *selector;
+    err = selector_compile(selector_text, &selector);
+    selector_destroy(&selector);
+    return err;
+}
+
+zjms_err_t definition_scan(scan_t *fields, const char *client_id, definition_t *self)
+{
+    slice_t destination = scan_str(fields);
+    slice_t selector = scan_str_or_nil(fields);
+    slice_t name = {0};
+    *self = (definition_t){.destination = text_copy(destination),
+                           .selector = selector.size > 0 ? text_copy(selector) : NULL};
+    if (!scan_nil(fields)) {
+        uint32_t unknown_fields = scan_fields(fields, 3);
+        name = scan_str(fields);
+        self->kind = (subscription_kind_t)scan_uint_up_to(fields, SUBSCRIPTION_SHARED_DURABLE);
+        self->no_local = scan_bool(fields) && self->kind == SUBSCRIPTION_DURABLE;
+        self->key =
+            (subscription_key_t){text_copy(name), text_copy(slice_of(client_id)), self->kind != SUBSCRIPTION_SHARED};
+        scan_skip(fields, unknown_fields);
+    }
+    return fields->failed ? error_malformed() : check_definition(self, destination, selector, name);
+}
+
+void definition_pack(buffer_t *out, const definition_t *self)
+{
+    pack_text(out, self->destination);
+    pack_text(out, self->selector);
+    if (!self->key.name) {
+        pack_nil(out);
+        return;
+    }
+    pack_array(out, 3);
+    pack_text(out, self->key.name);
+    pack_uint(out, self->kind);
+    pack_bool(out, self->no_local);
+}
+
+void definition_free(definition_t *self)
+{
+    free(self->destination);
+    free(self->selector);
+    free(self->key.name);
+    free(self->key.client_id);
+    *self = (definition_t){0};
+}
+
+static bool keys_equal(const subscription_key_t *a, const subscription_key_t *b)
+{
+    return a->is_durable == b->is_durable && text_equals(a->name, b->name) && text_equals(a->client_id, b->client_id);
+}
+
+void subscriptions_forget_audiences(engine_t *engine)
+{
+    zlistx_t *all = must_have(zhashx_values(engine->audiences));
+    zhashx_purge(engine->audiences);
+    for (audience_t *audience = zlistx_first(all); audience; audience = zlistx_next(all)) {
+        deque_free(&audience->subscriptions);
+        free(audience->topic);
+        free(audience);
+    }
+    zlistx_destroy(&all);
+}
+
+static subscription_t *subscription_new(engine_t *engine, const announcement_t *facts)
+{
+    subscription_t *self = NEW(subscription_t);
+    self->engine = engine;
+    self->name = text_copy(slice_of(facts->name));
+    self->owner = facts->owner;
+    self->definition = (definition_t){
+        .destination = text_copy(slice_of(facts->topic)),
+        .selector = text_copy(slice_of(facts->selector)),
+        .key = {text_copy(slice_of(facts->subscription_name)), text_copy(slice_of(facts->client_id)),
+                facts->kind != SUBSCRIPTION_SHARED},
+        .kind = facts->kind,
+        .no_local = facts->no_local,
+    };
+    /* A selector that only a later version can read lets everything through, which loses nothing. */
+    if (selector_compile(slice_of(facts->selector), &self->selector) != ZJMS_OK)
+        engine_warn(engine, "the selector of subscription %s is ignored: %s", facts->subscription_name,
+                    zjms_error_detail());
+    list_append(&engine->subscriptions, &self->link);
+    subscriptions_forget_audiences(engine);
+    return self;
+}
+
+void subscription_destroy(subscription_t *self)
+{
+    if (self->queue)
+        self->queue->subscription = NULL;
+    alarm_cancel(&self->engine->alarms, &self->idle_alarm);
+    list_remove(&self->link);
+    subscriptions_forget_audiences(self->engine);
+    selector_destroy(&self->selector);
+    definition_free(&self->definition);
+    free(self->name);
+    free(self);
+}
+
+static void describe(const definition_t *definition, announcement_t *announcement)
+{
+    announcement->topic = definition->destination;
+    announcement->selector = definition->selector;
+    announcement->subscription_name = definition->key.name;
+    announcement->client_id = definition->key.client_id;
+    announcement->kind = definition->kind;
+    announcement->no_local = definition->no_local;
+}
+
+void subscription_describe(const subscription_t *self, announcement_t *announcement)
+{
+    describe(&self->definition, announcement);
+}
+
+static void hold(queue_t *queue, const definition_t *definition)
+{
+    announcement_t facts = {.name = queue->name, .owner = queue->engine->config.host};
+    describe(definition, &facts);
+    queue->subscription = subscription_new(queue->engine, &facts);
+    queue->subscription->queue = queue;
+    subscription_apply_policy(queue);
+}
+
+void subscription_pack(buffer_t *out, const subscription_t *self)
+{
+    if (!self) {
+        pack_nil(out);
+        return;
+    }
+    pack_array(out, 4);
+    pack_text(out, self->definition.key.client_id);
+    definition_pack(out, &self->definition);
+}
+
+void subscription_restore(queue_t *queue, scan_t *scan)
+{
+    if (scan_nil(scan))
+        return;
+    uint32_t unknown_fields = scan_fields(scan, 4);
+    char *client_id = text_copy(scan_str_or_nil(scan));
+    definition_t definition;
+    definition_scan(scan, client_id, &definition);
+    scan_skip(scan, unknown_fields);
+    if (!scan->failed && definition.key.name)
+        hold(queue, &definition);
+    definition_free(&definition);
+    free(client_id);
+}
+
+static subscription_t *named(engine_t *engine, const char *name)
+{
+    LIST_EACH (subscription_t, subscription, &engine->subscriptions, link)
+        if (strcmp(subscription->name, name) == 0)
+            return subscription;
+    return NULL;
+}
+
+void subscription_apply_policy(queue_t *queue)
+{
+    engine_t *engine = queue->engine;
+    const subscription_t *self = name_is_queue(slice_of(queue->name)) ? NULL : named(engine, queue->name);
+    if (!self)
+        return;
+    queue->policy = engine->driver.policy(engine->driver.user, self->definition.destination);
+    queue->policy.auto_create = true;
+}
+
+/* Hosts that were apart may each have made one with the same key. The lowest host's stands. */
+subscription_t *subscription_find(engine_t *engine, const subscription_key_t *key)
+{
+    subscription_t *found = NULL;
+    LIST_EACH (subscription_t, subscription, &engine->subscriptions, link)
+        if (keys_equal(&subscription->definition.key, key) &&
+            (!found || uid_compare(subscription->owner, found->owner) <= 0))
+            found = subscription;
+    return found;
+}
+
+host_t *subscription_owner(engine_t *engine, const subscription_key_t *key)
+{
+    const subscription_t *self = subscription_find(engine, key);
+    return self && !self->queue ? host_open(engine, self->owner) : NULL;
+}
+
+const deque_t *subscriptions_of(engine_t *engine, slice_t topic)
+{
+    audience_t *audience = map_find_text(engine->audiences, topic);
+    if (audience)
+        return &audience->subscriptions;
+    if (zhashx_size(engine->audiences) >= AUDIENCE_LIMIT)
+        subscriptions_forget_audiences(engine);
+    audience = NEW(audience_t);
+    audience->topic = text_copy(topic);
+    deque_t *found = &audience->subscriptions;
+    LIST_EACH (subscription_t, self, &engine->subscriptions, link)
+        if (name_matches(slice_of(self->definition.destination), topic) &&
+            (list_is_empty(&engine->hosts) || subscription_find(engine, &self->definition.key) == self))
+            *DEQUE_INSERT(subscription_t *, found, found->count) = self;
+    zhashx_insert(engine->audiences, audience->topic, audience);
+    return found;
+}
+
+queue_t *subscription_route(subscription_t *self)
+{
+    queue_t *queue = self->queue;
+    if (!queue)
+        queue_route(self->engine, slice_of(self->name), true, &queue);
+    return queue;
+}
+
+static uint64_t remove_own(subscription_t *self)
+{
+    queue_t *queue = self->queue;
+    queue_announce(queue, false);
+    uint64_t ticket = queue->ticket;
+    subscription_destroy(self);
+    queue_delete(queue);
+    return ticket;
+}
+
+static zjms_err_t check_unused(const subscription_t *self, const char *purpose)
+{
+    const char *name = self->definition.key.name;
+    if (!list_is_empty(&self->queue->consumers))
+        return error_set(ZJMS_EBUSY, "subscription %s has a consumer, so it cannot be %s", name, purpose);
+    return ZJMS_OK;
+}
+
+static bool is_same(const definition_t *a, const definition_t *b)
+{
+    return text_equals(a->destination, b->destination) && text_equals(a->selector, b->selector) &&
+           a->no_local == b->no_local;
+}
+
+zjms_err_t subscription_attach(consumer_t *consumer, queue_t **queue_p)
+{
+    engine_t *engine = consumer->engine;
+    const definition_t *wanted = &consumer->wants;
+    subscription_t *self = subscription_find(engine, &wanted->key);
+    if (self && self->definition.kind != wanted->kind)
+        return error_set(ZJMS_EEXISTS, "%s is %s durable subscription already; unsubscribe it, or use another name",
+                         wanted->key.name, wanted->kind == SUBSCRIPTION_DURABLE ? "a shared" : "an unshared");
+    if (self && is_same(&self->definition, wanted)) {
+        alarm_cancel(&engine->alarms, &self->idle_alarm);
+        *queue_p = self->queue;
+        return ZJMS_OK;
+    }
+    zjms_err_t err = self ? check_unused(self, "given another topic or selector") : queue_check_room(engine);
+    if (err != ZJMS_OK)
+        return err;
+    if (self)
+        remove_own(self);
+    char name[NAME_BUFFER_SIZE];
+    snprintf(name, sizeof name, NAME_SUBSCRIPTION "%s", uid_text(engine_unique_id(engine)).text);
+    *queue_p = queue_new(engine, slice_of(name), ROLE_HOLDER);
+    hold(*queue_p, wanted);
+    queue_announce(*queue_p, true);
+    return ZJMS_OK;
+}
+
+zjms_err_t subscription_evict_stale(consumer_t *consumer)
+{
+    const definition_t *wanted = &consumer->wants;
+    if (!wanted->key.name || wanted->kind != SUBSCRIPTION_DURABLE)
+        return ZJMS_OK;
+    LIST_EACH (consumer_t, other, &consumer->engine->consumers, link) {
+        bool is_active = other->view || other->borrowing.lender || list_is_linked(&other->unbound_link);
+        if (!is_active || other->wants.kind != SUBSCRIPTION_DURABLE || !keys_equal(&other->wants.key, &wanted->key))
+            continue;
+        if (other->connection == consumer->connection)
+            return error_set(ZJMS_EBUSY, "durable subscription %s has a consumer already", wanted->key.name);
+        consumer_end(
+            other, error_set(ZJMS_ECLIENTID, "another connection has taken over client id %s", wanted->key.client_id));
+    }
+    return ZJMS_OK;
+}
+
+static void expire_idle(alarm_t *alarm)
+{
+    subscription_t *self = CONTAINER_OF(alarm, subscription_t, idle_alarm);
+    if (list_is_empty(&self->queue->consumers))
+        remove_own(self);
+}
+
+void subscription_note_idle(subscription_t *self, bool may_return)
+{
+    engine_t *engine = self->engine;
+    if (self->definition.key.is_durable)
+        return;
+    if (may_return)
+        alarm_set(&engine->alarms, &self->idle_alarm, engine->now_ms + RETURN_GRACE_MS, expire_idle);
+    else
+        remove_own(self);
+}
+
+zjms_err_t subscription_delete(subscription_t *self, asker_t asker, bool wants_rows)
+{
+    engine_t *engine = self->engine;
+    zjms_err_t err = check_unused(self, "deleted");
+    if (err != ZJMS_OK)
+        return err;
+    LIST_EACH (consumer_t, consumer, &engine->watched_consumers, watch_link)
+        prefetch_harvest(consumer);
+    uint64_t resting = 0;
+    LIST_EACH (rest_t, rest, &self->queue->rests, link)
+        resting += rest->span.count;
+    if (self->queue->held > resting)
+        return error_set(ZJMS_EBUSY, "subscription %s has messages that are not yet acknowledged or committed",
+                         self->definition.key.name);
+    buffer_t *out = reply_when_announced(engine, remove_own(self), asker, wants_rows);
+    if (wants_rows)
+        pack_array(out, 0);
+    return ZJMS_OK;
+}
+
+zjms_err_t handle_unsubscribe(client_t *client, command_t *command)
+{
+    slice_t fields = scan_rest(&command->fields);
+    subscription_key_t key = {text_copy(scan_str(&command->fields)), client->connection->client_id, true};
+    subscription_t *self = subscription_find(client->engine, &key);
+    zjms_err_t err;
+    if (command->fields.failed)
+        err = error_malformed();
+    else if (!self)
+        err = error_set(ZJMS_EDESTINATION, "there is no durable subscription %s for this client id", key.name);
+    else if (self->queue)
+        err = subscription_delete(self, asker_of(client, command), false);
+    else
+        err = relay_command(client, command, fields, host_open(client->engine, self->owner));
+    free(key.name);
+    return err;
+}
+
+/* Another host's subscription has won over ours, which now only passes on what it gets. */
+static void merge_into(subscription_t *self, const subscription_t *winner)
+{
+    queue_t *queue = self->queue;
+    queue_announce(queue, false);
+    subscription_destroy(self);
+    queue->successor = text_copy(slice_of(winner->name));
+    queue_save(queue);
+    forwarder_review(queue);
+}
+
+void engine_set_subscription(engine_t *self, const announcement_t *announcement)
+{
+    subscription_t *known = named(self, announcement->name);
+    if (uid_equals(announcement->owner, self->config.host) || (known && known->queue) ||
+        !known == !announcement->exists)
+        return;
+    if (known)
+        subscription_destroy(known);
+    const subscription_t *added = announcement->exists ? subscription_new(self, announcement) : NULL;
+    engine_set_owner(self, announcement->name, added ? added->owner : (uid128_t){0});
+    if (!added || uid_compare(added->owner, self->config.host) > 0)
+        return;
+    LIST_EACH (subscription_t, own, &self->subscriptions, link)
+        if (own->queue && keys_equal(&own->definition.key, &added->definition.key))
+            merge_into(own, added);
+}

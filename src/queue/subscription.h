@@ -1,0 +1,68 @@
+/* Stored subscriptions, this host's and others'. Each is a queue that a topic feeds. */
+#ifndef QUEUE_SUBSCRIPTION_H
+#define QUEUE_SUBSCRIPTION_H
+
+#include "queue/client.h"
+#include "queue/queue.h"
+#include "selector/selector.h"
+
+typedef struct {
+    char *name;
+    char *client_id; /* or NULL */
+    bool is_durable;
+} subscription_key_t;
+
+/* What a consumer asks for: a queue, or with `key.name` a subscription to a topic. */
+typedef struct {
+    char *destination;
+    char *selector;
+    subscription_key_t key;
+    subscription_kind_t kind;
+    bool no_local;
+} definition_t;
+
+struct subscription {
+    engine_t *engine;
+    list_t link;
+    char *name; /* of its queue, on every host */
+    definition_t definition;
+    selector_t *selector;
+    uid128_t owner;
+    queue_t *queue; /* NULL for another host's */
+    alarm_t idle_alarm;
+};
+
+/* Read and check VERB_CONSUME's last three fields. Free the result even on failure. */
+zjms_err_t definition_scan(scan_t *fields, const char *client_id, definition_t *self);
+void definition_pack(buffer_t *out, const definition_t *self);
+void definition_free(definition_t *self);
+
+subscription_t *subscription_find(engine_t *engine, const subscription_key_t *key);
+/* The other host that has the subscription, or NULL. */
+host_t *subscription_owner(engine_t *engine, const subscription_key_t *key);
+/* Find, make or replace the subscription that the consumer wants, on this host. */
+zjms_err_t subscription_attach(consumer_t *consumer, queue_t **queue_p);
+/* End an unshared subscription's consumer from an earlier holder of the client id, and refuse a second of our own. */
+zjms_err_t subscription_evict_stale(consumer_t *consumer);
+/* Its last consumer has left, perhaps only because a link was cut. */
+void subscription_note_idle(subscription_t *self, bool may_return);
+/* Delete this host's subscription unless it is in use, and answer once that is known everywhere. */
+zjms_err_t subscription_delete(subscription_t *self, asker_t asker, bool wants_rows);
+void subscription_destroy(subscription_t *self);
+
+/* The subscriptions that want a topic. The result lasts until the next call. */
+const deque_t *subscriptions_of(engine_t *engine, slice_t topic);
+void subscriptions_forget_audiences(engine_t *engine);
+/* Where this host puts its copies. */
+queue_t *subscription_route(subscription_t *self);
+/* Give a subscription's queue the limits of its topic. */
+void subscription_apply_policy(queue_t *queue);
+
+void subscription_describe(const subscription_t *self, announcement_t *announcement);
+/* For a queue's record; `self` may be NULL. */
+void subscription_pack(buffer_t *out, const subscription_t *self);
+void subscription_restore(queue_t *queue, scan_t *scan);
+
+handler_fn handle_unsubscribe;
+
+#endif

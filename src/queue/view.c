@@ -1,0 +1,148 @@
+#include "queue/view.h"
+
+#include "queue/backlog.h"
+#include "queue/forward.h"
+
+/* The keyed views of one identifier. */
+typedef struct view_index {
+    list_t link;
+    char *identifier;
+    zhashx_t *views;
+} view_index_t;
+
+static view_index_t *index_open(queue_t *queue, slice_t identifier)
+{
+    LIST_EACH (view_index_t, index, &queue->indexes, link)
+        if (slice_is(identifier, index->identifier))
+            return index;
+    view_index_t *index = NEW(view_index_t);
+    index->identifier = text_copy(identifier);
+    index->views = map_by_number();
+    list_append(&queue->indexes, &index->link);
+    return index;
+}
+
+static void index_add(view_t *self, slice_t identifier)
+{
+    self->index = index_open(self->queue, identifier);
+    view_t *first = map_find_number(self->index->views, self->key);
+    if (first) {
+        self->next_with_key = first->next_with_key;
+        first->next_with_key = self;
+    } else {
+        zhashx_insert(self->index->views, &self->key, self);
+    }
+}
+
+static void index_remove(view_t *self)
+{
+    view_index_t *index = self->index;
+    view_t *before = map_find_number(index->views, self->key);
+    if (before != self) {
+        while (before->next_with_key != self)
+            before = before->next_with_key;
+        before->next_with_key = self->next_with_key;
+        return;
+    }
+    zhashx_delete(index->views, &self->key);
+    if (self->next_with_key)
+        zhashx_insert(index->views, &self->next_with_key->key, self->next_with_key);
+    if (zhashx_size(index->views) > 0)
+        return;
+    zhashx_destroy(&index->views);
+    list_remove(&index->link);
+    free(index->identifier);
+    free(index);
+}
+
+zjms_err_t view_open(queue_t *queue, const char *selector_text, view_t **self_p)
+{
+    LIST_EACH (view_t, view, &queue->views, link) {
+        *self_p = view;
+        if (text_equals(view->selector_text, selector_text))
+            return ZJMS_OK;
+    }
+    *self_p = NULL;
+    selector_t *selector;
+    zjms_err_t err = selector_compile(slice_of(selector_text), &selector);
+    if (err != ZJMS_OK)
+        return err;
+    view_t *self = *self_p = NEW(view_t);
+    self->queue = queue;
+    self->selector = selector;
+    self->selector_text = text_copy(slice_of(selector_text));
+    list_init(&self->consumers);
+    list_init(&self->ready);
+    list_init(&self->reserving);
+    list_init(&self->pulling);
+    list_append(&queue->views, &self->link);
+    slice_t identifier;
+    if (selector && selector_key(selector, &identifier, &self->key))
+        index_add(self, identifier);
+    else
+        list_append(&queue->open_views, &self->open_link);
+    backlog_add_offered(queue, &self->places, false);
+    return ZJMS_OK;
+}
+
+void view_destroy(view_t *self)
+{
+    if (self->index)
+        index_remove(self);
+    list_remove(&self->link);
+    list_remove(&self->open_link);
+    list_remove(&self->awake_link);
+    ranges_free(&self->places);
+    selector_destroy(&self->selector);
+    free(self->selector_text);
+    free(self);
+}
+
+bool view_is_contested(const view_t *self)
+{
+    const queue_t *queue = self->queue;
+    if (self->consumer_count > 1)
+        return true;
+    if (queue->views.next == queue->views.previous)
+        return false;
+    bool has_one_index = queue->indexes.next == queue->indexes.previous;
+    return !list_is_empty(&queue->open_views) || !has_one_index || self->next_with_key ||
+           map_find_number(self->index->views, self->key) != self;
+}
+
+static void offer(view_t *self, uint64_t from, uint64_t to)
+{
+    ranges_add_roughly(&self->places, from, to);
+    view_wake(self);
+}
+
+void views_offer(queue_t *queue, uint64_t from, uint64_t to)
+{
+    const page_t *page = list_is_empty(&queue->indexes) ? NULL : backlog_page_from(queue, from);
+    bool can_index = page && page->position <= from && to <= page_end(page);
+    forwarder_offer(queue, from, to);
+    queue_wake(queue);
+    if (!can_index) {
+        LIST_EACH (view_t, view, &queue->views, link)
+            offer(view, from, to);
+        return;
+    }
+    LIST_EACH (view_t, view, &queue->open_views, open_link)
+        offer(view, from, to);
+    for (uint64_t position = from; position < to; position++) {
+        item_t item = page_item(page, (uint32_t)(position - page->position));
+        selector_input_t input = page_input(page, (uint32_t)(position - page->position), &item);
+        LIST_EACH (view_index_t, index, &queue->indexes, link) {
+            view_t *view = map_find_number(index->views, selector_key_of(slice_of(index->identifier), &input));
+            for (; view; view = view->next_with_key)
+                offer(view, position, position + 1);
+        }
+    }
+}
+
+void views_offer_all(queue_t *queue, ranges_t *places)
+{
+    for (uint32_t i = 0; i < ranges_count(places); i++)
+        views_offer(queue, ranges_at(places, i).from, ranges_at(places, i).to);
+    ranges_free(places);
+}

@@ -1,0 +1,116 @@
+#include "queue/walk.h"
+
+#include "queue/backlog.h"
+#include "queue/dead_letter.h"
+
+enum { LOAD_BYTES = 1 << 20 };
+
+static uint32_t count_alike(const page_t *page, uint32_t index, uint64_t most)
+{
+    uint32_t count = 1;
+    while (count < most && page->marks[index + count] == page->marks[index])
+        count++;
+    return count;
+}
+
+/* Deal with a waiting stretch that must not be delivered. Returns whether it was one. */
+static bool tidy(queue_t *queue, stretch_t stretch)
+{
+    const run_t *run = &stretch.page->run;
+    int64_t now_ms = queue->engine->now_ms;
+    uint32_t max_deliveries = MIN(queue->policy.max_deliveries, MARK_MAX);
+    if (run->expires_ms <= now_ms) {
+        queue->counters.expired += stretch.count;
+    } else if (!queue_is_serving(queue) || position_lane(stretch.page->position) == LANE_DELAYED) {
+        return false;
+    } else if (max_deliveries > 0 && stretch_mark(stretch) >= max_deliveries) {
+        dead_letter_send(queue, stretch);
+    } else if (run->due_ms > now_ms) {
+        /* It was to be forwarded with its delay, but this host has become the owner. */
+        run_t early = stretch_run(stretch);
+        backlog_append(queue, must_have(page_new(&early, stretch_mark(stretch))), false);
+    } else {
+        return false;
+    }
+    backlog_remove_stretch(queue, stretch);
+    return true;
+}
+
+/* Narrow the stretch to its first matches. False when there is none. */
+static bool narrow(stretch_t *stretch, const walk_t *walk)
+{
+    const page_t *page = stretch->page;
+    uint32_t end = stretch->index + stretch->count;
+    uint32_t first = walk->finds_nothing ? end : stretch->index;
+    while (first < end && !page_matches(page, first, walk->selector))
+        first++;
+    if (first == end)
+        return false;
+    uint32_t count = MIN(end - first, walk->most);
+    if (walk->selector || page->has_groups) {
+        uint64_t group = page_group(page, first);
+        uint32_t alike = 1;
+        while (alike < count && page_group(page, first + alike) == group &&
+               page_matches(page, first + alike, walk->selector))
+            alike++;
+        count = alike;
+    }
+    *stretch = (stretch_t){stretch->page, first, count};
+    return true;
+}
+
+/* `place` starts where no page in memory is. Pass over it, or read it. Returns whether the walk can go on. */
+static bool cross_gap(queue_t *queue, ranges_t *places, range_t place)
+{
+    uint64_t paged = ranges_next(&queue->paged, place.from).from;
+    ranges_remove(places, place.from, MIN(paged, place.to));
+    if (paged > place.from)
+        return true;
+    backlog_load(queue, paged, MIN(LOAD_BYTES, queue->engine->config.max_memory / 16));
+    return false;
+}
+
+walk_result_t walk_next(queue_t *queue, ranges_t *places, const walk_t *walk, stretch_t *found)
+{
+    engine_t *engine = queue->engine;
+    while (!ranges_are_empty(places)) {
+        range_t place = ranges_at(places, 0);
+        unsigned lane = position_lane(place.from);
+        if (lane >= LANE_COUNT || place.from >= queue->lanes[lane].offered) {
+            ranges_remove(places, place.from, lane >= LANE_COUNT ? UINT64_MAX : lane_start(lane + 1));
+            continue;
+        }
+        if (engine->effort == 0) {
+            queue_wake(queue);
+            return WALK_WAITS;
+        }
+        place.to = MIN(place.to, queue->lanes[lane].offered);
+        range_t busy = ranges_next(&queue->busy, place.from);
+        bool is_busy = busy.from == place.from;
+        place.to = MIN(place.to, is_busy ? busy.to : busy.from);
+        if (is_busy && walk->on_busy == BUSY_WAIT)
+            return WALK_WAITS;
+        if (is_busy && walk->on_busy == BUSY_SKIP) {
+            ranges_remove(places, place.from, place.to);
+            continue;
+        }
+        page_t *page = backlog_page_from(queue, place.from);
+        if (!page || page->position > place.from) {
+            if (!cross_gap(queue, places, (range_t){place.from, page ? MIN(place.to, page->position) : place.to}))
+                return WALK_WAITS;
+            continue;
+        }
+        uint32_t index = (uint32_t)(place.from - page->position);
+        /* A little past `most`, so that taking few at a time from a long page stays cheap. */
+        uint64_t most = MIN(MIN(place.to, page_end(page)) - place.from, page->has_groups ? 16 : walk->most + 64ULL);
+        *found = (stretch_t){page, index, count_alike(page, index, most)};
+        place.to = place.from + found->count;
+        engine->effort = (uint32_t)less_or_zero(engine->effort, 1 + (walk->selector ? found->count : 0));
+        if (stretch_mark(*found) != MARK_GONE && (is_busy || !tidy(queue, *found)) && narrow(found, walk)) {
+            ranges_remove(places, place.from, stretch_position(*found));
+            return WALK_FOUND;
+        }
+        ranges_remove(places, place.from, place.to);
+    }
+    return WALK_ENDED;
+}

@@ -1,0 +1,422 @@
+#include "queue/xa.h"
+
+#include "queue/group.h"
+#include "queue/journal.h"
+#include "queue/settle.h"
+
+enum { XID_PART_SIZE = 64, BRANCH_NAME_SIZE = 24 + 4 * XID_PART_SIZE, DEFAULT_TIMEOUT_MS = 10 * 60 * 1000 };
+
+/* These numbers are stored. */
+typedef enum {
+    BRANCH_OPEN = 0,
+    BRANCH_PREPARED = 1,
+    BRANCH_FORCED_COMMIT = 2,
+    BRANCH_FORCED_ROLLBACK = 3
+} branch_state_t;
+
+typedef struct branch {
+    engine_t *engine;
+    char name[BRANCH_NAME_SIZE];
+    buffer_t xid;
+    branch_state_t state;
+    uint32_t associations;
+    char *client_id;
+    int64_t started_wall_ms;
+    int64_t timeout_ms;
+    alarm_t alarm;
+    work_t work;
+} branch_t;
+
+typedef struct {
+    client_t *client;
+    xa_step_t step;
+    slice_t xid;
+    char name[BRANCH_NAME_SIZE];
+    uint64_t transaction;
+    scan_t taken;
+    int64_t timeout_ms;
+} xa_request_t;
+
+static bool name_xid(slice_t xid, char name[BRANCH_NAME_SIZE])
+{
+    scan_t scan = scan_of(xid);
+    scan_fields(&scan, 3);
+    int size = snprintf(name, BRANCH_NAME_SIZE, "%" PRId64, scan_int(&scan));
+    for (int part = 0; part < 2; part++) {
+        slice_t bytes = scan_bin(&scan);
+        if (bytes.size > XID_PART_SIZE)
+            return false;
+        size += snprintf(name + size, 2, ":");
+        for (size_t i = 0; i < bytes.size; i++)
+            size += snprintf(name + size, 3, "%02x", (uint8_t)bytes.data[i]);
+    }
+    return !scan.failed;
+}
+
+static branch_t *branch_new(engine_t *engine, slice_t xid, const char *client_id)
+{
+    branch_t *self = NEW(branch_t);
+    self->engine = engine;
+    self->client_id = text_copy(slice_of(client_id));
+    self->started_wall_ms = engine->wall_ms;
+    name_xid(xid, self->name);
+    buffer_append(&self->xid, xid.data, xid.size);
+    list_init(&self->work.pages);
+    zhashx_insert(engine->branches, self->name, self);
+    return self;
+}
+
+static void branch_destroy(branch_t *self)
+{
+    alarm_cancel(&self->engine->alarms, &self->alarm);
+    zhashx_delete(self->engine->branches, self->name);
+    work_free(self->engine, &self->work);
+    buffer_free(&self->xid);
+    free(self->client_id);
+    free(self);
+}
+
+void xa_destroy_all(engine_t *engine)
+{
+    for (branch_t *branch; (branch = zhashx_first(engine->branches));)
+        branch_destroy(branch);
+}
+
+static void branch_forget(branch_t *self)
+{
+    if (self->state != BRANCH_OPEN)
+        journal_unset(self->engine, RECORD_BRANCH, slice_of(self->name));
+    branch_destroy(self);
+}
+
+static size_t count_pages(const work_t *work, uint64_t *messages)
+{
+    size_t pages = 0;
+    LIST_EACH (page_t, page, &work->pages, link) {
+        pages++;
+        *messages += page->run.count;
+    }
+    return pages;
+}
+
+/* record = [xid, state, client id, started, wall clock, boot clock, spans, [run...]] */
+static void branch_save(branch_t *self)
+{
+    buffer_t value = {0};
+    uint64_t messages = 0;
+    pack_array(&value, 8);
+    buffer_append(&value, self->xid.data, self->xid.size);
+    pack_uint(&value, self->state);
+    pack_text(&value, self->client_id);
+    pack_int(&value, self->started_wall_ms);
+    pack_int(&value, self->engine->wall_ms);
+    pack_int(&value, self->engine->now_ms);
+    spans_pack(&value, &self->work.taken.list);
+    pack_array(&value, count_pages(&self->work, &messages));
+    LIST_EACH (page_t, page, &self->work.pages, link)
+        run_pack(&value, &page->run);
+    journal_set(self->engine, RECORD_BRANCH, slice_of(self->name), &value, NEVER);
+}
+
+static void forget_later(alarm_t *alarm)
+{
+    branch_forget(CONTAINER_OF(alarm, branch_t, alarm));
+}
+
+static void keep_for_a_while(branch_t *self)
+{
+    engine_t *engine = self->engine;
+    alarm_set(&engine->alarms, &self->alarm, time_after(engine->now_ms, engine->config.outcome_retention_ms),
+              forget_later);
+}
+
+zjms_err_t xa_restore(engine_t *engine, slice_t value)
+{
+    scan_t scan = scan_of(value);
+    scan_fields(&scan, 8);
+    branch_t *self = branch_new(engine, scan_skip(&scan, 1), NULL);
+    self->state = (branch_state_t)scan_uint_up_to(&scan, BRANCH_FORCED_ROLLBACK);
+    self->client_id = text_copy(scan_str_or_nil(&scan));
+    self->started_wall_ms = scan_int(&scan);
+    int64_t saved_wall_ms = scan_int(&scan);
+    int64_t saved_ms = scan_int(&scan);
+    /* The runs' times may be of an earlier boot, so they go by the wall clock, which is never taken to run backwards.
+     */
+    int64_t offset_ms = engine->now_ms - saved_ms - MAX(engine->wall_ms - saved_wall_ms, 0);
+    for (uint32_t count = scan_array(&scan); count > 0; count--) {
+        span_t span = span_scan(&scan);
+        span_hold(engine, &span);
+        if (queue_find(engine, span.queue))
+            group_hold(queue_find(engine, span.queue), &span, NULL);
+        spans_push(engine, &self->work.taken, span);
+    }
+    run_t run;
+    for (uint32_t count = scan_array(&scan); count > 0 && run_scan(&scan, &run); count--) {
+        run_shift_clock(&run, offset_ms);
+        page_t *page = page_new(&run, 0);
+        if (page)
+            work_add_page(engine, &self->work, page, queue_named(engine, run.envelope.destination));
+        else
+            scan_fail(&scan);
+    }
+    if (self->state != BRANCH_PREPARED)
+        keep_for_a_while(self);
+    return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of XA branch %s cannot be read", self->name) : ZJMS_OK;
+}
+
+static void branch_fail(branch_t *self, zjms_err_t err)
+{
+    work_fail(self->engine, &self->work, err);
+    work_roll_back(self->engine, &self->work, DELAY_OF_QUEUE);
+}
+
+static void time_out(alarm_t *alarm)
+{
+    branch_t *self = CONTAINER_OF(alarm, branch_t, alarm);
+    bool was_failed = self->work.failure != NULL;
+    branch_fail(self, error_set(ZJMS_EROLLEDBACK, "it was not prepared within its timeout"));
+    if (was_failed && self->associations == 0)
+        branch_forget(self);
+    else
+        alarm_set(&self->engine->alarms, alarm, self->engine->now_ms + DEFAULT_TIMEOUT_MS, time_out);
+}
+
+void xa_abandon(transaction_t *transaction)
+{
+    branch_t *self = transaction->branch;
+    if (!self)
+        return;
+    self->associations--;
+    transaction->branch = NULL;
+    branch_fail(self, error_set(ZJMS_EROLLEDBACK, "a session was lost while it worked in the branch"));
+}
+
+static zjms_err_t associate(const xa_request_t *request, branch_t *self)
+{
+    engine_t *engine = request->client->engine;
+    connection_t *connection = request->client->connection;
+    transaction_t *transaction = transaction_find(connection, request->transaction);
+    if (request->transaction == 0 || (transaction && transaction->branch))
+        return error_set(ZJMS_ESTATE, "the session is in a branch already");
+    if (request->step == XA_STEP_START && self)
+        return error_set(ZJMS_EEXISTS, "there is a branch %s already", request->name);
+    if (self && self->state != BRANCH_OPEN)
+        return error_set(ZJMS_ESTATE, "branch %s is prepared, so no more work can join it", request->name);
+    if (self && self->work.failure)
+        return error_set(ZJMS_EROLLEDBACK, "branch %s can only roll back: %s", self->name, self->work.failure->detail);
+    if (!self) {
+        self = branch_new(engine, request->xid, connection->client_id);
+        int64_t timeout_ms = request->timeout_ms != 0 ? request->timeout_ms : DEFAULT_TIMEOUT_MS;
+        alarm_set(&engine->alarms, &self->alarm, time_after(engine->now_ms, timeout_ms), time_out);
+    }
+    self->associations++;
+    transaction_open(connection, request->transaction)->branch = self;
+    return ZJMS_OK;
+}
+
+static zjms_err_t dissociate(const xa_request_t *request, branch_t *self)
+{
+    engine_t *engine = request->client->engine;
+    connection_t *connection = request->client->connection;
+    transaction_t *transaction = transaction_find(connection, request->transaction);
+    if (!transaction || !transaction->branch) {
+        if (transaction)
+            transaction_destroy(transaction);
+        taken_retry(connection, request->taken, DELAY_OF_QUEUE);
+        return error_set(ZJMS_EROLLEDBACK, "branch %s was rolled back when the dispatcher restarted", request->name);
+    }
+    if (transaction->branch != self)
+        return error_set(ZJMS_ESTATE, "the session is not working in branch %s", request->name);
+    work_t *work = &transaction->work;
+    if (!taken_collect(connection, request->taken, &work->taken))
+        work_fail(engine, work, error_set(ZJMS_EROLLEDBACK, "the dispatcher no longer holds what it received"));
+    for (uint32_t i = 0; i < work->taken.list.count; i++)
+        span_note_delivered(engine, spans_at(&work->taken, i));
+    spans_move(engine, &work->taken, &self->work.taken, work->taken.count);
+    LIST_EACH (page_t, page, &work->pages, link)
+        list_append(&self->work.pages, &page->link);
+    if (work->failure || self->work.failure)
+        branch_fail(self, error_restore(self->work.failure ? self->work.failure : work->failure));
+    self->associations--;
+    transaction_destroy(transaction);
+    if (request->step == XA_STEP_FAIL)
+        branch_fail(self, error_set(ZJMS_EROLLEDBACK, "its work was ended as failed"));
+    else if (self->work.failure)
+        return error_set(ZJMS_EROLLEDBACK, "branch %s can only roll back: %s", self->name, self->work.failure->detail);
+    return ZJMS_OK;
+}
+
+/* Whether an open branch can be prepared or committed. If it never can be, it is forgotten. */
+static zjms_err_t check_complete(branch_t *self)
+{
+    if (self->associations > 0)
+        return error_set(ZJMS_ESTATE, "a session is still working in branch %s; end that first", self->name);
+    if (!self->work.failure)
+        return ZJMS_OK;
+    error_record(0, "branch %s was rolled back: %s", self->name, self->work.failure->detail);
+    branch_forget(self);
+    return ZJMS_EROLLEDBACK;
+}
+
+static zjms_err_t prepare(branch_t *self, bool *was_empty)
+{
+    if (self->state != BRANCH_OPEN)
+        return error_set(ZJMS_ESTATE, "branch %s is prepared already", self->name);
+    zjms_err_t err = check_complete(self);
+    if (err != ZJMS_OK)
+        return err;
+    *was_empty = list_is_empty(&self->work.pages) && self->work.taken.count == 0;
+    if (*was_empty) {
+        branch_forget(self);
+        return ZJMS_OK;
+    }
+    self->state = BRANCH_PREPARED;
+    alarm_cancel(&self->engine->alarms, &self->alarm);
+    branch_save(self);
+    return ZJMS_OK;
+}
+
+static zjms_err_t commit(branch_t *self, bool is_one_phase)
+{
+    if (self->state == BRANCH_FORCED_ROLLBACK)
+        return error_set(ZJMS_EROLLEDBACK, "an administrator rolled branch %s back; forget it", self->name);
+    if (is_one_phase != (self->state == BRANCH_OPEN))
+        return error_set(ZJMS_ESTATE, "branch %s is %s", self->name,
+                         is_one_phase ? "prepared, so it cannot commit in one phase" : "not prepared");
+    zjms_err_t err = check_complete(self);
+    if (err != ZJMS_OK)
+        return err;
+    engine_save(self->engine);
+    work_commit(self->engine, &self->work, self->client_id);
+    branch_forget(self);
+    return ZJMS_OK;
+}
+
+static zjms_err_t roll_back(branch_t *self)
+{
+    if (self->state == BRANCH_FORCED_COMMIT)
+        return error_set(ZJMS_ESTATE, "an administrator committed branch %s; forget it", self->name);
+    if (self->associations > 0) {
+        /* A transaction manager may give up at any time; the sessions learn of it when they end. */
+        branch_fail(self, error_set(ZJMS_EROLLEDBACK, "its transaction manager rolled it back"));
+        return ZJMS_OK;
+    }
+    work_roll_back(self->engine, &self->work, DELAY_OF_QUEUE);
+    branch_forget(self);
+    return ZJMS_OK;
+}
+
+static zjms_err_t take_step(const xa_request_t *request, bool *was_empty)
+{
+    branch_t *self = zhashx_lookup(request->client->engine->branches, request->name);
+    if (request->step == XA_STEP_END || request->step == XA_STEP_FAIL)
+        return dissociate(request, self);
+    if (request->step == XA_STEP_START || (self && request->step == XA_STEP_JOIN))
+        return associate(request, self);
+    if (!self)
+        return error_set(ZJMS_ENOTFOUND, "there is no branch %s", request->name);
+    switch (request->step) {
+    case XA_STEP_PREPARE:
+        return prepare(self, was_empty);
+    case XA_STEP_ROLLBACK:
+        return roll_back(self);
+    case XA_STEP_FORGET:
+        if (self->state < BRANCH_FORCED_COMMIT)
+            return error_set(ZJMS_ESTATE, "only a branch that an administrator completed can be forgotten");
+        branch_forget(self);
+        return ZJMS_OK;
+    default:
+        return commit(self, request->step == XA_STEP_COMMIT_ONE_PHASE);
+    }
+}
+
+static size_t count_in_state(engine_t *engine, branch_state_t first, branch_state_t last)
+{
+    size_t count = 0;
+    for (branch_t *branch = zhashx_first(engine->branches); branch; branch = zhashx_next(engine->branches))
+        count += branch->state >= first && branch->state <= last;
+    return count;
+}
+
+size_t xa_count_prepared(engine_t *engine)
+{
+    return count_in_state(engine, BRANCH_PREPARED, BRANCH_PREPARED);
+}
+
+static void recover(engine_t *engine, asker_t asker)
+{
+    buffer_t *out = reply_when_synced(engine, asker, 1);
+    pack_array(out, count_in_state(engine, BRANCH_PREPARED, BRANCH_FORCED_ROLLBACK));
+    for (branch_t *branch = zhashx_first(engine->branches); branch; branch = zhashx_next(engine->branches))
+        if (branch->state != BRANCH_OPEN)
+            buffer_append(out, branch->xid.data, branch->xid.size);
+}
+
+zjms_err_t handle_xa(client_t *client, command_t *command)
+{
+    scan_t *fields = &command->fields;
+    xa_request_t request = {.client = client, .step = (xa_step_t)scan_uint_up_to(fields, XA_STEP_RECOVER)};
+    request.xid = scan_skip(fields, 1);
+    request.transaction = scan_uint(fields);
+    request.taken = taken_scan(fields);
+    request.timeout_ms = scan_int(fields);
+    if (fields->failed)
+        return error_malformed();
+    if (request.step == XA_STEP_RECOVER) {
+        recover(client->engine, asker_of(client, command));
+        return ZJMS_OK;
+    }
+    if (!name_xid(request.xid, request.name))
+        return error_set(ZJMS_EINVAL, "an xid is a format id and two parts of at most %d bytes", XID_PART_SIZE);
+    bool was_empty = false;
+    bool is_decisive = request.step >= XA_STEP_PREPARE;
+    if (!connection_has_done(client->connection, command->request, 0)) {
+        zjms_err_t err = take_step(&request, &was_empty);
+        if (err != ZJMS_OK)
+            return err;
+        if (is_decisive && !was_empty)
+            connection_note_done(client->connection, command->request);
+    }
+    uint32_t result_count = request.step == XA_STEP_PREPARE;
+    buffer_t *out =
+        (is_decisive ? reply_when_synced : reply_now)(client->engine, asker_of(client, command), result_count);
+    if (result_count > 0)
+        pack_bool(out, was_empty);
+    return ZJMS_OK;
+}
+
+void xa_list(engine_t *engine, asker_t asker)
+{
+    buffer_t *out = reply_when_synced(engine, asker, 1);
+    pack_array(out, xa_count_prepared(engine));
+    for (branch_t *branch = zhashx_first(engine->branches); branch; branch = zhashx_next(engine->branches)) {
+        uint64_t sends = 0;
+        if (branch->state != BRANCH_PREPARED)
+            continue;
+        count_pages(&branch->work, &sends);
+        pack_map(out, 5);
+        pack_text_column(out, "xid", branch->name);
+        pack_text_column(out, "state", "prepared");
+        pack_uint_column(out, "sends", sends);
+        pack_uint_column(out, "receives", branch->work.taken.count);
+        pack_uint_column(out, "age_ms", (uint64_t)MAX(engine->wall_ms - branch->started_wall_ms, 0));
+    }
+}
+
+zjms_err_t xa_force(engine_t *engine, slice_t name, bool should_commit)
+{
+    char text[BRANCH_NAME_SIZE];
+    snprintf(text, sizeof text, "%.*s", SLICE_ARGS(name));
+    branch_t *self = zhashx_lookup(engine->branches, text);
+    if (!self || self->state != BRANCH_PREPARED)
+        return error_set(ZJMS_ENOTFOUND, "no prepared branch has that xid; \"zjms-admin xa list\" shows them");
+    engine_save(engine);
+    if (should_commit)
+        work_commit(engine, &self->work, self->client_id);
+    else
+        work_roll_back(engine, &self->work, DELAY_OF_QUEUE);
+    self->state = should_commit ? BRANCH_FORCED_COMMIT : BRANCH_FORCED_ROLLBACK;
+    branch_save(self);
+    keep_for_a_while(self);
+    return ZJMS_OK;
+}
