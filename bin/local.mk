@@ -41,3 +41,7 @@ bin_zjms_shell_SOURCES += bin/shell/console.c bin/shell/console.h
 bin_zjms_shell_SOURCES += bin/shell/objects.c bin/shell/objects.h
 bin_zjms_shell_SOURCES += bin/shell/connecting.c bin/shell/inspecting.c bin/shell/receiving.c bin/shell/sending.c
 bin_zjms_shell_LDADD = libtools.la libcore.la $(JANSSON_LIBS) $(EDIT_LIBS)
+
+bin_PROGRAMS += bin/zjms-dispatcher
+bin_zjms_dispatcher_SOURCES = bin/dispatcher/background.c bin/dispatcher/background.h bin/dispatcher/main.c bin/dispatcher/temporary.c bin/dispatcher/temporary.h
+bin_zjms_dispatcher_LDADD = libtools.la libserver.la libcore.la -ldl
