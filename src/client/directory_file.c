@@ -1,5 +1,6 @@
 #include "client/directory_file.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -20,7 +21,7 @@ zjms_err_t named_append(list_t *names, slice_t name, binding_t binding, zjms_bin
         return error_no_memory();
     named->kind = binding.kind;
     named->source = source;
-    memcpy(named->name, name.data, name.size);
+    snprintf(named->name, name.size + 1, "%.*s", SLICE_ARGS(name));
     named->target = memcpy(named->name + name.size + 1, binding.target.data, binding.target.size);
     list_append(names, &named->link);
     return ZJMS_OK;

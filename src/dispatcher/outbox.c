@@ -34,7 +34,7 @@ static void parcel_free(void *data __attribute__((unused)), void *hint)
 {
     parcel_t *parcel = hint;
     outbox_gauge_t *gauge = parcel->gauge;
-    size_t left = gauge->size -= parcel->cost;
+    size_t left = atomic_fetch_sub(&gauge->size, parcel->cost) - parcel->cost;
     size_t wake_at = gauge->wake_at;
     if (wake_at > 0 && left <= wake_at && atomic_exchange(&gauge->wake_at, 0) > 0)
         eventfd_write(gauge->wake_fd, 1);

@@ -38,3 +38,5 @@ tests_integration_integration_SOURCES += tests/integration/shell_tool_test.c
 tests_integration_integration_SOURCES += tests/integration/worker_tool_test.c
 tests_integration_integration_SOURCES += tests/integration/depth_test.c
 tests_integration_integration_SOURCES += tests/integration/disk_test.c
+tests_integration_integration_SOURCES += tests/integration/dispatcher_test.c
+tests_integration_integration_SOURCES += tests/integration/directory_test.c
