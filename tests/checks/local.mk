@@ -1,4 +1,4 @@
-CHECKS = tests/checks/layers.sh tests/checks/api.sh tests/checks/install.sh tests/checks/bench.sh
+CHECKS = tests/checks/layers.sh tests/checks/rules.sh tests/checks/api.sh tests/checks/install.sh tests/checks/bench.sh
 TESTS += $(CHECKS)
 EXTRA_DIST += $(CHECKS) tests/checks/common.sh
 
