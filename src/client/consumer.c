@@ -20,7 +20,7 @@ zjms_err_t consumer_check(const zjms_consumer_t *self)
     return self->is_closed ? error_set(ZJMS_ECLOSED, "the consumer is closed") : ZJMS_OK;
 }
 
-void consumer_release(zjms_consumer_t *self)
+void consumer_let_go(zjms_consumer_t *self)
 {
     if (--self->references > 0)
         return;
@@ -117,8 +117,8 @@ static zjms_err_t subscribe(zjms_consumer_t *self, const zjms_destination_t *des
                                           : tap_new(self, name, criteria, &self->tap);
 }
 
-static zjms_err_t open_consumer(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
-                                zjms_consumer_t **self_p)
+static zjms_err_t add_consumer(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
+                               zjms_consumer_t **self_p)
 {
     zjms_consumer_t *self = calloc(1, sizeof *self);
     if (!self)
@@ -128,7 +128,7 @@ static zjms_err_t open_consumer(zjms_session_t *session, const zjms_destination_
     self->session = session_retain(session);
     zjms_err_t err = subscribe(self, destination, criteria);
     if (err != ZJMS_OK) {
-        consumer_release(self);
+        consumer_let_go(self);
         return err;
     }
     list_append(&session->children, &self->child.link);
@@ -137,44 +137,44 @@ static zjms_err_t open_consumer(zjms_session_t *session, const zjms_destination_
     return ZJMS_OK;
 }
 
-zjms_err_t consumer_new(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
-                        zjms_consumer_t **self_p)
+zjms_err_t consumer_open(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
+                         zjms_consumer_t **self_p)
 {
     if (!self_p)
         return error_set(ZJMS_EINVAL, "the place for the consumer is NULL");
     *self_p = NULL;
     zjms_err_t err = session_enter(session);
-    return err != ZJMS_OK ? err : session_leave(session, open_consumer(session, destination, criteria, self_p));
+    return err != ZJMS_OK ? err : session_leave(session, add_consumer(session, destination, criteria, self_p));
 }
 
 zjms_err_t zjms_consumer_new(zjms_session_t *session, const zjms_destination_t *destination, const char *selector,
                              zjms_consumer_t **self_p)
 {
-    return consumer_new(session, destination, (criteria_t){.selector = selector}, self_p);
+    return consumer_open(session, destination, (criteria_t){.selector = selector}, self_p);
 }
 
 zjms_err_t zjms_consumer_new_no_local(zjms_session_t *session, const zjms_destination_t *destination,
                                       const char *selector, zjms_consumer_t **self_p)
 {
-    return consumer_new(session, destination, (criteria_t){.selector = selector, .no_local = true}, self_p);
+    return consumer_open(session, destination, (criteria_t){.selector = selector, .no_local = true}, self_p);
 }
 
 zjms_err_t zjms_consumer_new_durable(zjms_session_t *session, const zjms_destination_t *topic, const char *name,
                                      const char *selector, bool no_local, zjms_consumer_t **self_p)
 {
-    return consumer_new(session, topic, criteria_stored(SUBSCRIPTION_DURABLE, name, selector, no_local), self_p);
+    return consumer_open(session, topic, criteria_stored(SUBSCRIPTION_DURABLE, name, selector, no_local), self_p);
 }
 
 zjms_err_t zjms_consumer_new_shared(zjms_session_t *session, const zjms_destination_t *topic, const char *name,
                                     const char *selector, zjms_consumer_t **self_p)
 {
-    return consumer_new(session, topic, criteria_stored(SUBSCRIPTION_SHARED, name, selector, false), self_p);
+    return consumer_open(session, topic, criteria_stored(SUBSCRIPTION_SHARED, name, selector, false), self_p);
 }
 
 zjms_err_t zjms_consumer_new_shared_durable(zjms_session_t *session, const zjms_destination_t *topic, const char *name,
                                             const char *selector, zjms_consumer_t **self_p)
 {
-    return consumer_new(session, topic, criteria_stored(SUBSCRIPTION_SHARED_DURABLE, name, selector, false), self_p);
+    return consumer_open(session, topic, criteria_stored(SUBSCRIPTION_SHARED_DURABLE, name, selector, false), self_p);
 }
 
 static void close_consumer(zjms_consumer_t *self)
@@ -205,7 +205,7 @@ zjms_err_t zjms_consumer_close(zjms_consumer_t *self)
     self->references++;
     close_consumer(self);
     connection_unlock(connection);
-    consumer_release(self);
+    consumer_let_go(self);
     return ZJMS_OK;
 }
 
@@ -220,7 +220,7 @@ void zjms_consumer_destroy(zjms_consumer_t **self_p)
     failure_t last;
     error_save(&last, ZJMS_OK);
     zjms_consumer_close(self);
-    consumer_release(self);
+    consumer_let_go(self);
     error_restore(&last);
 }
 

@@ -30,9 +30,9 @@ struct zjms_consumer {
 };
 
 /* These three need no mutex. */
-zjms_err_t consumer_new(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
-                        zjms_consumer_t **self_p);
-void consumer_release(zjms_consumer_t *self);
+zjms_err_t consumer_open(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
+                         zjms_consumer_t **self_p);
+void consumer_let_go(zjms_consumer_t *self);
 /* ZJMS_OK when it is there and open. */
 zjms_err_t consumer_check(const zjms_consumer_t *self);
 /* Check a selector and copy it; NULL when it selects everything. Needs no mutex. */

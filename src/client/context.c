@@ -294,7 +294,7 @@ static zjms_err_t context_new_consumer(zjms_context_t *self, const char *destina
     zjms_destination_t *found;
     zjms_err_t err = zjms_context_lookup(self, destination, &found);
     if (err == ZJMS_OK)
-        err = consumer_new(self->session, found, criteria, consumer_p);
+        err = consumer_open(self->session, found, criteria, consumer_p);
     if (err == ZJMS_OK && self->auto_start)
         err = zjms_connection_start(self->family->connection);
     if (err != ZJMS_OK)

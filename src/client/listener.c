@@ -36,7 +36,7 @@ static void call_listener(zjms_consumer_t *self, zjms_message_t *message)
     if (self->is_closed)
         consumer_shut(self);
     session->listened = NULL;
-    consumer_release(self);
+    consumer_let_go(self);
     condition_signal(&session->gate.changed);
     condition_signal(&connection->gate.changed);
 }
