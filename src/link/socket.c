@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/uid.h"
 #include "link/context.h"
@@ -66,14 +68,20 @@ void reactor_read(reactor_socket_t *socket)
     socket_let_go(socket);
 }
 
+/* Not libc's wrapper: ThreadSanitizer does not see libzmq close the descriptor, and would blame its next owner. */
+static bool update_epoll(reactor_socket_t *self, int operation)
+{
+    struct epoll_event event = {.events = self->is_served ? EPOLLIN : 0, .data.ptr = self};
+    return syscall(SYS_epoll_ctl, self->reactor->epoll_fd, operation, self->fd, &event) == 0;
+}
+
 void socket_set_served(reactor_socket_t *self, bool served)
 {
     list_remove(&self->lent);
     if (self->is_served == served || self->is_closed)
         return;
     self->is_served = served;
-    struct epoll_event event = {.events = served ? EPOLLIN : 0, .data.ptr = self};
-    epoll_ctl(self->reactor->epoll_fd, EPOLL_CTL_MOD, self->fd, &event);
+    update_epoll(self, EPOLL_CTL_MOD);
     list_remove(&self->unread);
     if (served && self->has_unread)
         note_unread(self);
@@ -104,9 +112,7 @@ zjms_err_t socket_open(reactor_t *reactor, int type, socket_frame_fn *on_frame, 
     list_init(&self->followers);
     self->zmq = zmq_socket(reactor->context, type);
     size_t size = sizeof self->fd;
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = self};
-    if (!self->zmq || zmq_getsockopt(self->zmq, ZMQ_FD, &self->fd, &size) != 0 ||
-        epoll_ctl(reactor->epoll_fd, EPOLL_CTL_ADD, self->fd, &event) != 0) {
+    if (!self->zmq || zmq_getsockopt(self->zmq, ZMQ_FD, &self->fd, &size) != 0 || !update_epoll(self, EPOLL_CTL_ADD)) {
         err = error_from_errno(errno, "cannot make a socket");
         if (self->zmq)
             zmq_close(self->zmq);
@@ -132,7 +138,7 @@ void socket_let_go(reactor_socket_t *self)
 
 static void retire(reactor_socket_t *self)
 {
-    epoll_ctl(self->reactor->epoll_fd, EPOLL_CTL_DEL, self->fd, NULL);
+    update_epoll(self, EPOLL_CTL_DEL);
     self->reactor->closings++;
     self->is_closed = true;
     self->is_served = false;
