@@ -1,6 +1,6 @@
 /* For tests of what a message holds: a sender and a receiver on one route, and getters that must succeed. */
-#ifndef INTEGRATION_ARRIVAL_H
-#define INTEGRATION_ARRIVAL_H
+#ifndef RULES_ARRIVAL_H
+#define RULES_ARRIVAL_H
 
 #include "support/jms.h"
 #include "support/values.h"

@@ -1,5 +1,5 @@
 /* The six kinds of body. */
-#include "integration/arrival.h"
+#include "integration/rules/arrival.h"
 
 static const zjms_body_kind_t sequential_kinds[] = {ZJMS_BODY_BYTES, ZJMS_BODY_STREAM};
 

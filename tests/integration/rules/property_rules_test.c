@@ -1,5 +1,5 @@
 /* Properties, and what a receiver may change. */
-#include "integration/arrival.h"
+#include "integration/rules/arrival.h"
 
 /* PROP-1 */
 TEST_EACH(properties_arrive_with_their_types_and_values, BOTH_DOMAINS)

@@ -1,5 +1,5 @@
 /* The rules of selectors, each tried on a real consumer: of a queue, and then of a live topic. */
-#include "integration/arrival.h"
+#include "integration/rules/arrival.h"
 
 typedef struct {
     route_t route;

@@ -1,7 +1,7 @@
 /* The conversion table. Each check reads the value as a property, a map entry and a stream field. */
 #include <float.h>
 
-#include "integration/arrival.h"
+#include "integration/rules/arrival.h"
 
 typedef enum { AS_PROPERTY, AS_ENTRY, AS_FIELD, PLACES } place_t;
 
