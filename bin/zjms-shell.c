@@ -38,6 +38,8 @@ static exit_status_t run_commands(shell_t *shell)
     for (uint64_t number = 1; !shell->wants_to_quit; number++) {
         slice_t line;
         zjms_err_t err = console_read(&line);
+        if (err == ZJMS_EEOF && interrupt_signal() && !console_is_interactive())
+            err = error_set(ZJMS_ECLOSED, "interrupted before line %" PRIu64, number);
         if (err != ZJMS_OK)
             return err == ZJMS_EEOF ? status : exit_status_merge(status, tool_report(err));
         err = command_run(shell, line);

@@ -129,8 +129,8 @@ static zjms_err_t read_properties(reader_t *self, json_t *json)
 
 static zjms_err_t read_priority(reader_t *self, json_t *json)
 {
-    self->draft->delivery.priority = json_integer_value(json);
-    if (!json_is_integer(json) || json_integer_value(json) < 0 || json_integer_value(json) > 9)
+    int64_t *priority = &self->draft->delivery.priority;
+    if (!json_read_whole_number(json, priority) || *priority < 0 || *priority > 9)
         return error_set(ZJMS_EINVAL, "expected a whole number from 0 to 9");
     return ZJMS_OK;
 }
@@ -143,8 +143,10 @@ static zjms_err_t read_persistent(reader_t *self, json_t *json)
 
 static zjms_err_t read_milliseconds(reader_t *self, json_t *json, int64_t *milliseconds)
 {
-    zjms_value_t value;
-    if (json_read_value(json, &self->scratch, &value) != ZJMS_OK || value.type != ZJMS_LONG || value.integer < 0)
+    zjms_value_t value = zjms_long(0);
+    bool is_whole = json_read_whole_number(json, &value.integer) ||
+                    (json_read_value(json, &self->scratch, &value) == ZJMS_OK && value.type == ZJMS_LONG);
+    if (!is_whole || value.integer < 0)
         return error_set(ZJMS_EINVAL, "expected a whole number of milliseconds, 0 or more");
     *milliseconds = value.integer;
     return ZJMS_OK;
@@ -291,6 +293,8 @@ static zjms_err_t refuse_syntax(slice_t line, const json_error_t *error)
     const char *advice = "";
     if (json_error_code(error) == json_error_invalid_utf8)
         advice = "; JSON must be UTF-8";
+    else if (strstr(error->text, "'NaN'") || strstr(error->text, "'Infinity'"))
+        advice = "; write such a number as {\"double\":\"NaN\"} or {\"double\":\"Infinity\"}";
     else if (json_error_code(error) == json_error_premature_end_of_input ||
              json_error_code(error) == json_error_end_of_input_expected)
         advice = "; each message must be one whole line, as jq -c writes it";

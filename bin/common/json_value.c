@@ -137,6 +137,14 @@ static slice_t text_of(const json_t *json)
     return (slice_t){json_string_value(json), json_string_length(json)};
 }
 
+bool json_read_whole_number(const json_t *json, int64_t *number)
+{
+    double real = json_real_value(json);
+    bool is_whole_real = json_is_real(json) && real == trunc(real) && fabs(real) < (double)LARGEST_EXACT_INTEGER;
+    *number = is_whole_real ? (int64_t)real : json_integer_value(json);
+    return is_whole_real || json_is_integer(json);
+}
+
 zjms_err_t json_read_base64(const json_t *json, buffer_t *scratch, zjms_value_t *value)
 {
     buffer_clear(scratch);
@@ -166,10 +174,11 @@ static zjms_err_t read_number(const json_t *json, zjms_type_t type, zjms_value_t
         *value = zjms_float((float)real);
         return isinf(value->real) ? error_set(ZJMS_EINVAL, "%g is too large for a float", real) : ZJMS_OK;
     }
-    if (!json_is_integer(json))
-        return error_set(ZJMS_EINVAL, "\"%s\" needs a whole number, with no point or exponent", zjms_type_name(type));
+    zjms_value_t whole = {.type = type};
+    if (!json_read_whole_number(json, &whole.integer))
+        return error_set(ZJMS_EINVAL, "\"%s\" needs a whole number", zjms_type_name(type));
     /* Converting a value to its own type checks its range. */
-    return zjms_value_convert((zjms_value_t){.type = type, .integer = json_integer_value(json)}, type, NULL, value);
+    return zjms_value_convert(whole, type, NULL, value);
 }
 
 static zjms_err_t read_wrapped(json_t *wrapper, buffer_t *scratch, zjms_value_t *value)

@@ -13,6 +13,8 @@ void json_write_text(slice_t text, buffer_t *out);
 void json_write_base64(slice_t bytes, buffer_t *out);
 void json_write_value(zjms_value_t value, buffer_t *out);
 
+/* Accepts 7.0 too, which is how tools built on floating point write 7. */
+bool json_read_whole_number(const json_t *json, int64_t *number);
 /* The value borrows from `json`, or from `scratch` until that is next used. */
 zjms_err_t json_read_base64(const json_t *json, buffer_t *scratch, zjms_value_t *value);
 zjms_err_t json_read_value(json_t *json, buffer_t *scratch, zjms_value_t *value);

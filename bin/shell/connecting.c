@@ -28,8 +28,7 @@ static zjms_err_t create_connection(call_t *call)
     shell_t *shell = call->shell;
     if (shell->connection)
         return error_set(ZJMS_ESTATE, "there is a connection already; close ends it");
-    zjms_err_t err = zjms_connection_new(shell->factory, &shell->connection);
-    return err != ZJMS_OK ? err : zjms_connection_set_exception_listener(shell->connection, on_exception, NULL);
+    return zjms_connection_new(shell->factory, &shell->connection);
 }
 
 static zjms_err_t set_client_id(call_t *call)
@@ -80,6 +79,10 @@ static zjms_err_t create_session(call_t *call)
         err = parse_mode(words[0], &mode);
     else if (err == ZJMS_OK && words[1])
         err = parse_mode(words[1], &mode);
+
+    /* Not at createConnection, where it would be the first action and so rule out setClientID. */
+    if (err == ZJMS_OK)
+        err = zjms_connection_set_exception_listener(call->shell->connection, on_exception, NULL);
 
     zjms_session_t *handle;
     shell_session_t *session;

@@ -13,7 +13,7 @@ static const char every_kind[] = PLAIN
     ",\"object\":\"\"}\n" PLAIN ",\"object\":\"rO0A\"}\n" PLAIN ",\"map\":{}}\n" PLAIN
     ",\"map\":{\"z\":null,\"a \\\"b\":true,\"int\":{\"int\":1},\"JMSXDeliveryCount\":7,\"[\":\"{\"}}\n" PLAIN
     ",\"stream\":[]}\n" PLAIN ",\"stream\":[{\"byte\":-128},{\"short\":32767},{\"char\":\"\xe2\x82\xac\"},{\"char\":"
-                              "55357},{\"char\":\"\\u0000\"},"
+    "55357},{\"char\":\"\\u0000\"},"
     "{\"bytes\":\"\"},\"\",null]}\n" PLAIN
     ",\"stream\":[9007199254740992,{\"long\":\"9007199254740993\"},{\"long\":\"-9223372036854775808\"}]}\n" PLAIN
     ",\"stream\":[0.1,4.9E-324,{\"double\":1.0},{\"double\":\"-0.0\"},{\"double\":\"NaN\"},{\"double\":\"-Infinity\"},"
@@ -89,12 +89,22 @@ TEST(a_byte_order_mark_crlf_and_blank_lines_are_accepted)
     ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "a\nb\nc\n");
 }
 
+TEST(a_whole_number_may_be_written_with_a_point)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q --json '{\"priority\":7.0,\"delay\":0.0,\"stream\":[{\"int\":1e3}]}'");
+
+    ck_assert_str_eq(drain_without_stamps("queue:q"),
+                     "{\"priority\":7,\"persistent\":true,\"properties\":{},\"stream\":[{\"int\":1000}]}\n");
+}
+
 static const struct {
     const char *line;
     const char *cause;
 } bad_lines[] = {
     {"{\"text\":hello}", "bad JSON at column"},
     {"{", "one whole line"},
+    {"{\"map\":{\"x\":NaN}}", "{\"double\":\"NaN\"}"},
     {"{} {}", "one whole line"},
     {"[{}]", "splits an array"},
     {"{\"text\":\"caf\xe9\"}", "must be UTF-8"},

@@ -9,7 +9,7 @@
 /* `tail` may redirect or pipe the output. */
 static process_t *start_receiver(const char *name, const char *tail)
 {
-    process_t *receiver = process_start("zjms-recv --ready-file %s.ready %s", name, tail);
+    process_t *receiver = process_start("exec zjms-recv --ready-file %s.ready %s", name, tail);
     WAIT_UNTIL(access(test_format("%s.ready", name), F_OK) == 0);
     return receiver;
 }
