@@ -8,6 +8,7 @@ enum {
     TURN_OPERATIONS = 4096,
     SCRATCH_HELD_SIZE = 1024 * 1024,
     ROOM_CHECK_MS = 20,
+    OVERDUE_MS = 500,
 };
 
 typedef struct {
@@ -136,8 +137,12 @@ zjms_err_t store_apply(store_t *self, slice_t changes)
     self->batch_failure.code = ZJMS_OK;
     self->figures.batches++;
     upkeep_note_traffic(self, changes.size);
-    if (self->short_of_room)
-        upkeep_wanted_within(self, ROOM_CHECK_MS);
+    if (!self->short_of_room)
+        return ZJMS_OK;
+    upkeep_wanted_within(self, ROOM_CHECK_MS);
+    /* Senders must not wait for a gap between the consumers' batches. */
+    if (self->upkeep_ms < clock_boot_ms() - OVERDUE_MS)
+        store_upkeep(self);
     return ZJMS_OK;
 }
 

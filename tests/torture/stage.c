@@ -87,13 +87,27 @@ actor_t *stage_dispatcher_of(stage_t *self, const host_t *host)
     return &self->actors[ROLES + (host - self->hosts)];
 }
 
+static void enter_host(const stage_t *self, const host_t *host)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setpgid(0, 0);
+    dup2(fileno(self->log), STDERR_FILENO);
+    setenv("ZJMS_HOME", host->home, 1);
+}
+
+/* Its $0 is the build tree. */
+_Noreturn static void run_script(const char *script)
+{
+    execlp("bash", "bash", "-c", script, build_tree, (char *)NULL);
+    perror("bash");
+    _exit(127);
+}
+
 _Noreturn static void become_dispatcher(const host_t *host)
 {
     buffer_t command = {0};
     buffer_printf(&command, "%s exec \"$0/bin/zjms-dispatcher\"", faults_variables(host->faults));
-    execlp("bash", "bash", "-c", command.data, build_tree, (char *)NULL);
-    perror("bash");
-    _exit(127);
+    run_script(command.data);
 }
 
 static void start_actor(stage_t *self, actor_t *actor)
@@ -108,10 +122,7 @@ static void start_actor(stage_t *self, actor_t *actor)
         give_up("fork");
     if (actor->pid > 0)
         return;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setpgid(0, 0);
-    dup2(fileno(self->log), STDERR_FILENO);
-    setenv("ZJMS_HOME", actor->host->home, 1);
+    enter_host(self, actor->host);
     if (index >= ROLES)
         become_dispatcher(actor->host);
     worker_run(self->board, index, actor->life, self->seed * 7919 + actor->life * ROLES + (unsigned)index);
@@ -192,9 +203,26 @@ static void log_finding(void *user, const char *sentence)
     stage_log(user, "%s", sentence);
 }
 
+/* Have the dispatcher say, in the log, where the messages are. */
+static void log_whereabouts(stage_t *self, const host_t *host)
+{
+    fflush(NULL);
+    pid_t pid = fork();
+    if (pid == 0) {
+        dup2(fileno(self->log), STDOUT_FILENO);
+        enter_host(self, host);
+        run_script("for ask in status 'queue list' 'subscription list' 'why queue:jobs' 'why queue:orders'"
+                   " 'why queue:fills'; do \"$0/bin/zjms-admin\" $ask; done");
+    }
+    if (pid > 0)
+        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+}
+
 void stage_strike(stage_t *self)
 {
     stage_heal(self);
+    for (int i = 0; i < HOSTS && *self->failure; i++)
+        log_whereabouts(self, &self->hosts[i]);
     for (int i = 0; i < ACTORS; i++)
         stage_end_actor(self, &self->actors[i], i < ROLES || *self->failure ? SIGKILL : SIGTERM);
     judge_read(self->judge);

@@ -49,7 +49,7 @@ void apply_changes(void);
     read_with(type, (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__})))
 scan_t read_with(read_t type, const int64_t *numbers, size_t count);
 /* Check each row's messages, and list the live ones by counter: "0-4 7:2 !10-19" has a mark of 2, then damage. */
-const char *describe_rows(scan_t *results);
+const char *describe_rows(scan_t *scan);
 const char *messages_in(uint64_t queue);
 /* NULL if there is none. */
 const char *record_value(record_kind_t kind, const char *key);
