@@ -64,6 +64,7 @@ include src/store/local.mk
 include src/directory/local.mk
 include src/dispatcher/local.mk
 include bin/local.mk
+include bin/admin/local.mk
 include bin/systemd/local.mk
 include examples/local.mk
 include man/local.mk

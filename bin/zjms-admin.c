@@ -78,8 +78,7 @@ static const command_t COMMANDS[] = {
     {"store.salvage", "", "keep what is sound; stop it first too", salvage_store, REPORTS},
 };
 
-#define COMMANDS_EACH(command) \
-    for (const command_t *command = COMMANDS; command < COMMANDS + COUNT_OF(COMMANDS); command++)
+static const command_t *const COMMANDS_END = COMMANDS + COUNT_OF(COMMANDS);
 
 typedef struct {
     char text[128];
@@ -112,7 +111,7 @@ static const char *help_text(void)
     static buffer_t help;
     buffer_printf(&help, "Usage: zjms-admin COMMAND [OPERAND...] [OPTION...]\n"
                          "Look into and manage the zjms home that $ZJMS_HOME names, and its group.\n\n");
-    COMMANDS_EACH (command)
+    for (const command_t *command = COMMANDS; command < COMMANDS_END; command++)
         buffer_printf(&help, "  %-*s %s\n", USAGE_WIDTH, synopsis_of(command).text, command->help);
     buffer_printf(&help, "\n"
                          "  --json     print one JSON object a line\n"
@@ -157,7 +156,7 @@ static _Noreturn void refuse_command(char **words)
 {
     nearest_t nearest = {.typed = slice_of(words[0])};
     char verbs[128] = "";
-    COMMANDS_EACH (command) {
+    for (const command_t *command = COMMANDS; command < COMMANDS_END; command++) {
         nearest_offer(&nearest, first_word(command));
         if (slice_is(first_word(command), words[0]))
             snprintf(verbs + strlen(verbs), sizeof verbs - strlen(verbs), "%s%s", *verbs ? ", " : "",
@@ -176,7 +175,7 @@ static const command_t *find_command(char **words)
 {
     if (!words[0])
         tool_usage_error("a command is missing, such as status or queue list");
-    COMMANDS_EACH (command) {
+    for (const command_t *command = COMMANDS; command < COMMANDS_END; command++) {
         const char *second = second_word(command);
         if (slice_is(first_word(command), words[0]) && (!second || (words[1] && strcmp(second, words[1]) == 0)))
             return command;

@@ -15,6 +15,9 @@
 #define KEY_FILE "group.key"
 #define SELECTOR "region = 'EMEA' AND quantity > 0 AND price < 1000.5"
 
+static const char ON_NEAR[] = "ZJMS_HOME=" NEAR;
+static const char ON_FAR[] = "ZJMS_HOME=" FAR;
+
 enum { RETRY_NS = 10 * NS_PER_MS };
 
 #define must(call) ((call) == ZJMS_OK ? (void)0 : role_fail("%s: %s", #call, zjms_error_detail()))
@@ -50,12 +53,12 @@ static bool start_far_host(venue_t *venue)
     return venue_run(venue, (const char *[]){"zjms-admin", "keygen", KEY_FILE, NULL}) &&
            configure_host(venue, NEAR, venue->ports[0], venue->ports[1]) &&
            configure_host(venue, FAR, venue->ports[1], venue->ports[0]) &&
-           venue_serve(venue, (const char *[]){"ZJMS_HOME=" FAR, "zjms-dispatcher", NULL});
+           venue_serve(venue, (const char *[]){ON_FAR, "zjms-dispatcher", NULL});
 }
 
 static bool start(venue_t *venue, const load_t *load)
 {
-    const char *command[] = {"ZJMS_MAX_MEMORY=64MiB", "ZJMS_HOME=" NEAR, "zjms-dispatcher", NULL};
+    const char *command[] = {"ZJMS_MAX_MEMORY=64MiB", ON_NEAR, "zjms-dispatcher", NULL};
     if (!needs_dispatcher(load))
         return true;
     return (!load->across_hosts || start_far_host(venue)) && venue_serve(venue, load->backlog ? command : command + 1);
@@ -140,9 +143,9 @@ static void prepare(role_t *role)
     if (!role->load->across_hosts)
         return;
     const char *queue = zjms_destination_text(destination_of(role, true, "lane", 0));
-    const char *create[] = {"ZJMS_HOME=" FAR, "zjms-admin", "queue", "create", queue, NULL};
-    const char *bind[] = {"ZJMS_HOME=" FAR, "zjms-admin", "bind", role->name, queue, NULL};
-    const char *look_up[] = {"ZJMS_HOME=" NEAR, "zjms-admin", "lookup", role->name, NULL};
+    const char *create[] = {ON_FAR, "zjms-admin", "queue", "create", queue, NULL};
+    const char *bind[] = {ON_FAR, "zjms-admin", "bind", role->name, queue, NULL};
+    const char *look_up[] = {ON_NEAR, "zjms-admin", "lookup", role->name, NULL};
     while (access(FAR "/dispatcher.sock", F_OK) != 0)
         sleep_ns(RETRY_NS);
     require(venue_run(role->venue, create) && venue_run(role->venue, bind));
