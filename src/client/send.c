@@ -26,11 +26,6 @@ typedef struct {
     bool misses_dispatcher; /* a stored subscription wants it, but it need not wait for a dispatcher to start */
 } send_t;
 
-static int64_t add_or_most(int64_t time_ms, int64_t duration_ms)
-{
-    return MIN(time_after(time_ms, duration_ms), NEVER - 1);
-}
-
 static void read_clocks(send_t *self)
 {
     zjms_producer_t *producer = self->producer;
@@ -47,12 +42,12 @@ static void read_clocks(send_t *self)
     run->expires_ms = NEVER;
     run->due_ms = RUN_AT_ONCE;
     if (delivery->ttl_ms > 0) {
-        run->envelope.expiration_ms = add_or_most(wall_ms, delivery->ttl_ms);
+        run->envelope.expiration_ms = time_after(wall_ms, delivery->ttl_ms);
         run->expires_ms = time_after(run->born_ms, delivery->ttl_ms);
     }
     if (delivery->delay_ms > 0) {
-        run->envelope.delivery_time_ms = add_or_most(wall_ms, delivery->delay_ms);
-        run->due_ms = add_or_most(run->born_ms + 1, delivery->delay_ms); /* `born_ms` was rounded down */
+        run->envelope.delivery_time_ms = time_after(wall_ms, delivery->delay_ms);
+        run->due_ms = time_after(run->born_ms + 1, delivery->delay_ms); /* `born_ms` was rounded down */
     }
 }
 
