@@ -91,44 +91,26 @@ void batch_add(batch_t *self, const outgoing_t *message)
     self->committed = bytes->size;
 }
 
-/*
- * A buffer that a frame has taken over. The sender holds a reference until it has sent, which orders its writes before
- * the freeing in a way that ThreadSanitizer can see; libzmq's own counting is hidden from it.
- */
-typedef struct {
-    block_t block;
-    char *data;
-} cargo_t;
+/* libzmq orders a frame's writing before its freeing, but out of ThreadSanitizer's sight. This says so again. */
+static atomic_uint handovers;
 
-static void destroy_cargo(block_t *block)
+static void free_frame(void *data, void *hint)
 {
-    cargo_t *cargo = CONTAINER_OF(block, cargo_t, block);
-    free(cargo->data);
-    free(cargo);
+    (void)hint;
+    (void)atomic_load(&handovers);
+    free(data);
 }
 
-static void release_cargo(void *data, void *block)
+static bool make_frame(batch_t *self, zmq_msg_t *frame)
 {
-    (void)data;
-    block_release(block);
-}
-
-/* The caller's reference, or NULL when memory ran out. */
-static block_t *hand_over(buffer_t *bytes, zmq_msg_t *frame)
-{
-    cargo_t *cargo = malloc(sizeof *cargo);
-    if (!cargo || zmq_msg_init_data(frame, bytes->data, bytes->size, release_cargo, &cargo->block) != 0) {
-        free(cargo);
-        return NULL;
+    buffer_t *bytes = &self->bytes;
+    if (bytes->size >= HAND_OVER_SIZE && bytes->size >= bytes->capacity / 2) {
+        if (zmq_msg_init_data(frame, bytes->data, bytes->size, free_frame, NULL) != 0)
+            return false;
+        *bytes = (buffer_t){0};
+        atomic_fetch_add(&handovers, 1);
+        return true;
     }
-    block_init(&cargo->block, destroy_cargo);
-    cargo->data = bytes->data;
-    *bytes = (buffer_t){0};
-    return block_retain(&cargo->block);
-}
-
-static bool copy_out(const buffer_t *bytes, zmq_msg_t *frame)
-{
     if (zmq_msg_init_size(frame, bytes->size) != 0)
         return false;
     memcpy(zmq_msg_data(frame), bytes->data, bytes->size);
@@ -158,9 +140,7 @@ static bool send_frame(batch_t *self)
     zmq_msg_t frame;
     if (size == 0)
         return true;
-    bool is_large = size >= HAND_OVER_SIZE && size >= self->bytes.capacity / 2;
-    block_t *cargo = is_large ? hand_over(&self->bytes, &frame) : NULL;
-    if (!cargo && !copy_out(&self->bytes, &frame))
+    if (!make_frame(self, &frame))
         return false;
     if (list_is_linked(&self->pending))
         reactor->burst_bytes += size;
@@ -168,7 +148,6 @@ static bool send_frame(batch_t *self)
     empty(self);
     self->send(self->user, &frame);
     zmq_msg_close(&frame);
-    block_release(cargo);
     self->sent_ns = reactor->sent_ns = reactor_now_ns();
     return true;
 }

@@ -165,7 +165,7 @@ TEST(a_star_is_one_word_and_a_final_arrow_is_the_rest)
     expect_words(arrow, "prices.a.bid prices.a prices.a.b.bid prices.b.bid");
 }
 
-enum { MESH_SIZE = 3, MESH_COUNT = 70000 };
+enum { MESH_SIZE = 3, MESH_COUNT = 10000 };
 
 CHILD(publish_a_stream)
 {

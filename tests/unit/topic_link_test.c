@@ -281,12 +281,15 @@ TEST(publishers_that_come_and_go_cannot_grow_a_buffer_without_end)
     for (int i = 0; i < PUBLISHERS; i++) {
         uid128_t id;
         publisher_t *publisher = NULL;
+        home_lock_t *lock = NULL;
         assert_ok(uid_random(&id));
+        assert_ok(lock_connection(endpoint->home, id, &lock));
         assert_ok(publisher_new(endpoint->reactor, endpoint->home, id, endpoint_signal, endpoint, &publisher));
         outgoing_t message = endpoint_message(endpoint, "topic:t", SIZE);
         assert_ok(publish_by(publisher, &message, 0));
         assert_ok(publisher_close(publisher, NEVER));
         publisher_destroy(&publisher);
+        lock_release(&lock);
     }
     ck_assert_uint_eq(subscriber->counters->waiting, SUBSCRIBER_LIMIT / SIZE + 1);
     ck_assert_uint_eq(subscriber->counters->waiting + subscriber_missed(subscriber, NULL), PUBLISHERS);
