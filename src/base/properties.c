@@ -24,7 +24,7 @@ static size_t blank_size(slice_t text)
 {
     static const char *const blanks[] = {" ", "\t", "\f", "\u00a0", "\u200b", "\ufeff"};
     for (size_t i = 0; i < COUNT_OF(blanks); i++)
-        if (slice_starts_with(text, blanks[i]))
+        if (text.size >= strlen(blanks[i]) && memcmp(text.data, blanks[i], strlen(blanks[i])) == 0)
             return strlen(blanks[i]);
     return 0;
 }

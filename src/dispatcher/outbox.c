@@ -24,6 +24,9 @@ typedef struct {
     char copy[];
 } parcel_t;
 
+/* libzmq orders a parcel's making before its freeing, but where ThreadSanitizer cannot see it. */
+static atomic_uint parcels_made;
+
 static void gauge_release(outbox_gauge_t *gauge)
 {
     if (gauge && --gauge->references == 0)
@@ -32,6 +35,7 @@ static void gauge_release(outbox_gauge_t *gauge)
 
 static void parcel_free(void *data __attribute__((unused)), void *hint)
 {
+    (void)atomic_load(&parcels_made);
     parcel_t *parcel = hint;
     outbox_gauge_t *gauge = parcel->gauge;
     size_t left = atomic_fetch_sub(&gauge->size, parcel->cost) - parcel->cost;
@@ -79,6 +83,7 @@ bool outbox_take_frame(outbox_t *self, zmq_msg_t *frame)
     }
     self->gauge->references++;
     self->gauge->size += parcel->cost;
+    parcels_made++;
     if (zmq_msg_init_data(frame, copied ? parcel->copy : parcel->adopted, size, parcel_free, parcel) == 0)
         return true;
     parcel_free(NULL, parcel);

@@ -6,6 +6,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "support/faults.h"
 #include "support/home.h"
 
 static bool exists(const char *path)
@@ -120,6 +121,35 @@ TEST(an_idle_dispatcher_never_wakes)
     pid_t pid = process_pid(test_dispatcher(test_home_start(NULL)));
     expect_service();
     WAIT_UNTIL(sleeps_throughout(pid, 1100));
+}
+
+TEST(memory_goes_back_to_the_system_once_a_backlog_is_drained)
+{
+    pid_t pid = process_pid(test_dispatcher(test_home_start(NULL)));
+    if (strstr(output_of("cat /proc/%d/maps", (int)pid), "san.so"))
+        test_skip("a sanitizer keeps freed memory");
+    output_of("seq -f %%04000g 5000 | zjms-send --non-persistent queue:q");
+    ck_assert_int_gt(process_figure(pid, "RssAnon"), 16 * 1024);
+    output_of("zjms-recv --count 5000 queue:q >/dev/null");
+    WAIT_UNTIL(process_figure(pid, "RssAnon") < 5 * 1024);
+}
+
+TEST(a_stop_does_not_wait_for_ever_on_a_failing_disk)
+{
+    test_home_t *home = test_home_new(NULL);
+    faults_t *faults = faults_new(test_home_path(home));
+    test_dispatcher_start_with(home, faults_variables(faults));
+    expect_service();
+    faults_fail_syncs(faults, 0, FAULTS_FOREVER);
+    process_start("zjms-send queue:q doubtful");
+    process_t *dispatcher = test_dispatcher(home);
+    process_await_errors(dispatcher, "trying again");
+
+    process_signal(dispatcher, SIGTERM);
+    assert_contains(process_errors(assert_exit(dispatcher, 1)), "no client was told are safe");
+    test_dispatcher_start(home);
+    expect_service();
+    faults_destroy(&faults);
 }
 
 static int connect_silently(void)
