@@ -56,7 +56,8 @@ static zjms_err_t acknowledge(receiver_t *self)
         progress_update(self->done, self->bytes);
         return ZJMS_OK;
     }
-    error_record(0, "the last %" PRIu64 " may be delivered again: %s", batched, zjms_error_detail());
+    error_record(0, "%" PRIu64 " finished message%s may be delivered again: %s", batched, batched == 1 ? "" : "s",
+                 zjms_error_detail());
     /* A service outlasts its dispatcher's absence, whereas a script wants to know. */
     bool is_away = err == ZJMS_EINDOUBT || err == ZJMS_ENODISPATCHER;
     if (err != ZJMS_EROLLEDBACK && !(is_away && runs_for_ever(self->options) && !interrupt_signal()))

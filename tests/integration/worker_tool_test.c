@@ -89,6 +89,21 @@ TEST(sigterm_lets_the_running_command_finish_and_acknowledges_it)
     ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "b\n");
 }
 
+TEST(a_worker_with_no_end_outlasts_its_dispatchers_absence)
+{
+    test_home_t *home = test_home_start(NULL);
+    output_of("zjms-send queue:q a b; mkfifo go");
+    process_t *worker = process_start("ZJMS_SEND_TIMEOUT=100ms zjms-recv queue:q --exec 'cat; echo; cat go'");
+    process_await_output(worker, "a\n");
+
+    test_dispatcher_kill(home);
+    output_of(": >go");
+    process_await_errors(worker, "1 finished message may be delivered again");
+    test_dispatcher_start(home);
+
+    process_await_output(worker, "a\nb\n");
+}
+
 TEST(a_worker_that_crashes_on_one_message_sends_that_one_alone_to_the_dead_letter_queue)
 {
     enum { MAX_DELIVERIES = 3 };
