@@ -152,9 +152,10 @@ void head_report_damage(database_t *database, span_t span)
 {
     if (positions_cover(&database->damaged, span) || !positions_add(&database->damaged, span))
         return;
+    uint64_t count = span.to - span.from;
     listener_tell(database->listener,
-                  "%" PRIu64 " stored messages of queue number %" PRIu64 ", from position %u:%" PRIu64
-                  ", are damaged in %s; they are kept and will not be delivered",
-                  span.to - span.from, span.queue, position_lane(span.from), span.from & POSITION_COUNTER_MASK,
-                  database->path);
+                  "%s is damaged: %" PRIu64 " stored message%s of queue number %" PRIu64 ", from position %u:%" PRIu64
+                  ", cannot be delivered",
+                  database->path, count, count == 1 ? "" : "s", span.queue, position_lane(span.from),
+                  span.from & POSITION_COUNTER_MASK);
 }

@@ -5,7 +5,8 @@
  *
  * The header's checksum covers the fields after it and starts from the entry's offset, so that bytes inside a message
  * do not pass for an entry. Entries are found by their magic rather than by following sizes: that is what tells a torn
- * tail, after which there is nothing newer, from damage in the middle.
+ * tail, after which there is nothing newer, from damage in the middle. Once an entry is synced, a header with no changes
+ * is put after it, unsynced, so that damage to the last entry does not pass for a torn tail either.
  */
 #include "store/journal.h"
 
@@ -47,6 +48,17 @@ static uint32_t header_checksum(const header_t *header, uint64_t offset)
 {
     size_t skipped = offsetof(header_t, sequence);
     return checksum_bytes((uint32_t)offset, (slice_t){(const char *)header + skipped, sizeof *header - skipped});
+}
+
+static header_t make_header(uint64_t sequence, uint64_t offset, slice_t changes, const stamp_t *stamp)
+{
+    header_t header = {.sequence = htole64(sequence),
+                       .size = htole64(changes.size),
+                       .changes_checksum = htole64(checksum_bytes(0, changes))};
+    memcpy(header.magic, MAGIC, MAGIC_SIZE);
+    stamp_encode(stamp, header.stamp);
+    header.checksum = htole32(header_checksum(&header, offset));
+    return header;
 }
 
 static uint64_t size_of(int fd)
@@ -115,10 +127,15 @@ void journal_close(journal_t *self)
     }
 }
 
-/* List the sound entries after `sequence`, and return the highest sequence number that any header has. */
-static uint64_t find_entries(slice_t bytes, uint8_t file, uint64_t sequence, buffer_t *list)
+/* The highest sequence numbers in any header, and in one that announces changes. */
+typedef struct {
+    uint64_t named;
+    uint64_t begun;
+} highest_t;
+
+/* List the sound entries after `sequence`. */
+static void find_entries(slice_t bytes, uint8_t file, uint64_t sequence, buffer_t *list, highest_t *highest)
 {
-    uint64_t highest = 0;
     const char *end = bytes.data + bytes.size;
     for (const char *at = bytes.data; (at = memmem(at, (size_t)(end - at), MAGIC, MAGIC_SIZE));) {
         header_t header;
@@ -133,14 +150,16 @@ static uint64_t find_entries(slice_t bytes, uint8_t file, uint64_t sequence, buf
         at += MAGIC_SIZE;
         if (entry.sequence <= sequence || le32toh(header.checksum) != header_checksum(&header, offset))
             continue;
-        highest = MAX(highest, entry.sequence);
+        highest->named = MAX(highest->named, entry.sequence);
+        if (entry.changes.size == 0)
+            continue;
+        highest->begun = MAX(highest->begun, entry.sequence);
         if (entry.changes.size > (size_t)(end - entry.changes.data) ||
             checksum_bytes(0, entry.changes) != le64toh(header.changes_checksum))
             continue;
         buffer_append(list, &entry, sizeof entry);
         at = entry.changes.data + entry.changes.size;
     }
-    return highest;
 }
 
 static int by_sequence(const void *a, const void *b)
@@ -152,14 +171,13 @@ static int by_sequence(const void *a, const void *b)
 static zjms_err_t load_up_to(const journal_t *self, uint64_t sequence, uint64_t horizon, uint64_t *limit,
                              journal_contents_t *contents)
 {
-    uint64_t highest = 0;
+    highest_t highest = {0};
     for (int i = 0; i < JOURNAL_FILES; i++) {
         int fd = self->files[i].fd;
         int cause = fd < 0 ? 0 : file_read(fd, 0, size_of(fd), &contents->files[i]);
         if (cause != 0)
             return fail(self, cause, "read", i);
-        uint64_t found = find_entries(buffer_slice(&contents->files[i]), (uint8_t)i, sequence, &contents->list);
-        highest = MAX(highest, found);
+        find_entries(buffer_slice(&contents->files[i]), (uint8_t)i, sequence, &contents->list, &highest);
     }
     if (contents->list.failed)
         return error_no_memory();
@@ -167,7 +185,7 @@ static zjms_err_t load_up_to(const journal_t *self, uint64_t sequence, uint64_t 
     size_t count = contents->list.size / sizeof *entries;
     if (count > 0)
         qsort(entries, count, sizeof *entries, by_sequence);
-    *limit = MIN(*limit, highest);
+    *limit = MIN(*limit, highest.named);
     /* An entry whose sync failed may have been written again in the other file. */
     uint64_t last = sequence;
     for (size_t i = 0; i < count && entries[i].sequence <= *limit; i++)
@@ -176,7 +194,7 @@ static zjms_err_t load_up_to(const journal_t *self, uint64_t sequence, uint64_t 
             entries[contents->count++] = entries[i];
         }
     contents->entries = entries;
-    contents->torn = *limit > last;
+    contents->torn = highest.begun > last;
     uint64_t confirmed = MAX(MAX(last, horizon), less_or_zero(*limit, 1));
     contents->missing = confirmed - sequence - contents->count;
     return ZJMS_OK;
@@ -237,12 +255,7 @@ static int write_entry(int fd, uint64_t offset, header_t *header, slice_t change
 zjms_err_t journal_append(journal_t *self, slice_t changes, const stamp_t *stamp, place_t *place)
 {
     journal_file_t *file = &self->files[self->next.file];
-    header_t header = {.sequence = htole64(self->sequence + 1),
-                       .size = htole64(changes.size),
-                       .changes_checksum = htole64(checksum_bytes(0, changes))};
-    memcpy(header.magic, MAGIC, MAGIC_SIZE);
-    stamp_encode(stamp, header.stamp);
-    header.checksum = htole32(header_checksum(&header, self->next.offset));
+    header_t header = make_header(self->sequence + 1, self->next.offset, changes, stamp);
     int cause = write_entry(file->fd, self->next.offset, &header, changes);
     if (cause != 0)
         return fail(self, cause, "write", self->next.file);
@@ -260,6 +273,9 @@ zjms_err_t journal_append(journal_t *self, slice_t changes, const stamp_t *stamp
     file->size = size;
     file->last_sequence = ++self->sequence;
     self->next.offset = end;
+    header = make_header(self->sequence + 1, end, slice_of(""), stamp);
+    if (file_write(file->fd, end, (slice_t){(const char *)&header, sizeof header}) == 0)
+        file->size = MAX(size, end + sizeof header);
     return ZJMS_OK;
 }
 

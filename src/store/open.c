@@ -127,6 +127,8 @@ zjms_err_t store_open(const store_config_t *config, store_t **self_p)
     self->opened = true;
     space_reserve(&self->space, journal_size(&self->journal));
     upkeep_note_traffic(self, 0);
+    /* On a full disk this gives up the reserve, of which the rest of the start needs a little. */
+    store_room(self, &(uint64_t){0});
     *self_p = self;
     return ZJMS_OK;
 }
@@ -139,8 +141,11 @@ static void finish(store_t *self)
         stamp_refresh(&self->stamp);
         durable->progress.stamp = self->stamp;
     }
-    if (upkeep_commit(self, TIER_DURABLE, durable->sequence, false))
+    if (upkeep_commit(self, TIER_DURABLE, durable->sequence, false) && !self->space.exhausted) {
         tier_trim(durable);
+        for (int file = 0; file < JOURNAL_FILES; file++)
+            journal_turn(&self->journal, durable->progress.sequence, 0);
+    }
     tier_close(&self->tiers[TIER_SCRATCH]);
     remove_database(folder_path(&self->folder, FILE_SCRATCH).text);
 }

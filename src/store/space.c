@@ -58,6 +58,8 @@ static bool open_reserve(space_t *self)
 void space_reserve(space_t *self, uint64_t journal_size)
 {
     uint64_t wanted = reserve_for(self, journal_size);
+    if (folder_size_of(self->folder, FILE_RESERVE) < self->reserved)
+        space_release(self);
     if (wanted == self->reserved && !self->exhausted)
         return;
     if (self->exhausted && free_on_disk(self) < wanted + DISK_MARGIN)
@@ -71,15 +73,25 @@ void space_reserve(space_t *self, uint64_t journal_size)
     }
 }
 
+bool space_empty_reserve(const folder_t *folder)
+{
+    if (folder_size_of(folder, FILE_RESERVE) == 0)
+        return false;
+    int fd = openat(folder->fd, FILE_RESERVE, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool freed = ftruncate(fd, 0) == 0;
+    /* Freed blocks cannot be used again until the file system has recorded that they are free. */
+    fsync(fd);
+    close(fd);
+    return freed;
+}
+
 bool space_release(space_t *self)
 {
-    bool freed = open_reserve(self) && ftruncate(self->reserve_fd, 0) == 0 && self->reserved > 0;
-    /* Freed blocks cannot be used again until the file system has recorded that they are free. */
-    if (freed)
-        fsync(self->reserve_fd);
     self->reserved = 0;
     self->exhausted = true;
-    return freed;
+    return space_empty_reserve(self->folder);
 }
 
 bool space_would_recover(const space_t *self, uint64_t held)
@@ -88,10 +100,14 @@ bool space_would_recover(const space_t *self, uint64_t held)
     return free_on_disk(self) >= less_or_zero(journal_size + reserve_for(self, journal_size) + DISK_MARGIN, held);
 }
 
-zjms_err_t space_room(const space_t *self, uint64_t stored, uint64_t waiting, uint64_t *bytes)
+zjms_err_t space_room(space_t *self, uint64_t stored, uint64_t waiting, uint64_t *bytes)
 {
     *bytes = 0;
-    uint64_t room = less_or_zero(free_on_disk(self), DISK_MARGIN + 2 * waiting) / COPIES_IN_TRANSIT;
+    uint64_t free_bytes = free_on_disk(self);
+    bool may_be_gone = !self->exhausted && free_bytes < self->reserved + DISK_MARGIN;
+    if (may_be_gone && (free_bytes < RESERVE_STEP || folder_size_of(self->folder, FILE_RESERVE) < self->reserved))
+        space_release(self);
+    uint64_t room = less_or_zero(free_bytes, DISK_MARGIN + 2 * waiting) / COPIES_IN_TRANSIT;
     if (self->exhausted || room < LEAST_ROOM) {
         error_record(0, "the disk that holds %s is full; consume messages or free some space", self->folder->path);
         return ZJMS_EFULL;

@@ -22,9 +22,11 @@ void space_close(space_t *self);
 void space_reserve(space_t *self, uint64_t journal_size);
 /* The disk is full. Returns whether giving up the reserve freed anything. */
 bool space_release(space_t *self);
+/* The same behind the back of any space_t, which finds out at its next space_room. */
+bool space_empty_reserve(const folder_t *folder);
 /* Whether the reserve could be made again if the journal and the WALs gave up `held` bytes. */
 bool space_would_recover(const space_t *self, uint64_t held);
 /* The room for messages, when the databases use `stored` bytes and have `waiting` bytes yet to take in. */
-zjms_err_t space_room(const space_t *self, uint64_t stored, uint64_t waiting, uint64_t *bytes);
+zjms_err_t space_room(space_t *self, uint64_t stored, uint64_t waiting, uint64_t *bytes);
 
 #endif

@@ -105,12 +105,13 @@ static zjms_err_t apply(store_t *self, slice_t changes)
         return err;
     if (batch.counts[TIER_DURABLE] > 0) {
         place_t place;
+        uint64_t old_size = journal_size(&self->journal);
         err = write_to_journal(self, persistent_part(self, changes, &batch), &place);
         if (err != ZJMS_OK)
             return err;
         add_to_tier(self, TIER_DURABLE, changes, &batch, place);
         self->turn_operations += batch.counts[TIER_DURABLE];
-        if (!self->space.exhausted)
+        if (!self->space.exhausted && journal_size(&self->journal) != old_size)
             space_reserve(&self->space, journal_size(&self->journal));
     }
     if (batch.counts[TIER_SCRATCH] > 0) {
@@ -202,6 +203,11 @@ zjms_err_t store_each_totals(store_t *self, void (*visit)(void *user, const tota
         return err;
     account_each(&self->tiers[TIER_DURABLE].database, visit, user);
     return tier_recover(&self->tiers[TIER_DURABLE]);
+}
+
+bool store_spare_disk(const store_t *self)
+{
+    return space_empty_reserve(&self->folder);
 }
 
 static zjms_err_t find_room(store_t *self, uint64_t *bytes)

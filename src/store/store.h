@@ -61,6 +61,12 @@ zjms_err_t store_read(store_t *self, slice_t reads, buffer_t *results);
  */
 zjms_err_t store_room(store_t *self, uint64_t *bytes);
 
+/*
+ * The disk is full, and consumers need a file that is not the store's, such as a ledger: give up the reserve. Returns
+ * whether that freed anything. This call alone may be made from any thread, at any time.
+ */
+bool store_spare_disk(const store_t *self);
+
 /* When store_upkeep has something to do, on the boot clock, or NEVER. It may be now. */
 int64_t store_deadline(const store_t *self);
 /*

@@ -78,9 +78,8 @@ static void fill_disk(const scene_t *scene)
     uint64_t free_bytes = (uint64_t)draw(scene->mischief, 4) * 400 * KIB;
     int duration_ms = 50 + draw(scene->mischief, 400);
     /* Filling it again would take the reserve that the store has given up, which no store can survive. */
-    if (scene->host->full_until_ms)
-        return;
-    faults_fill_disk(scene->host->faults, free_bytes);
+    if (!scene->host->full_until_ms)
+        faults_fill_disk(scene->host->faults, free_bytes);
     scene->host->full_until_ms = clock_boot_ms() + duration_ms;
 }
 

@@ -55,10 +55,9 @@ TEST_EACH(a_torn_tail_of_the_journal_heals, 2)
 {
     store_three_rows();
     crash_store(false);
-    if (_i == 0)
-        flip_bit_at("journal-0", "<1.25>");
-    else
-        output_of("cd store && truncate -s $(grep -abo '<1.25>' journal-0 | cut -d: -f1) journal-0");
+    output_of("cd store && truncate -s $(grep -abo '<1.25>' journal-0 | cut -d: -f1) journal-0");
+    if (_i == 1)
+        output_of("seq 1000 >>store/journal-0");
     open_store();
     assert_contains(the_warnings.data, "incomplete");
     put_row(.queue = 1, .position = 20);
@@ -67,16 +66,16 @@ TEST_EACH(a_torn_tail_of_the_journal_heals, 2)
     ck_assert_str_eq(messages_in(1), "0-20");
 }
 
-TEST(damage_in_the_middle_of_the_journal_is_refused_until_it_is_salvaged)
+TEST_EACH(damage_to_any_confirmed_entry_of_the_journal_is_refused_until_it_is_salvaged, 2)
 {
     store_three_rows();
     uid128_t host = store_host(the_store);
     crash_store(false);
-    flip_bit_at("journal-0", "<1.15>");
+    flip_bit_at("journal-0", _i ? "<1.25>" : "<1.15>");
     assert_err(try_open_store(TEST_STORE, 0), ZJMS_ECORRUPT);
     assert_contains(zjms_error_detail(), "zjms-admin store salvage");
     ck_assert_uint_eq(salvage_and_open()->messages, 20);
-    ck_assert_str_eq(messages_in(1), "0-9 20-29");
+    ck_assert_str_eq(messages_in(1), _i ? "0-19" : "0-9 20-29");
     ck_assert(uid_equals(store_host(the_store), host));
 }
 

@@ -144,6 +144,36 @@ TEST(a_batch_that_a_restart_finds_after_a_failed_sync_is_synced_before_it_is_ser
     expect_after_power_cut(1, 0);
 }
 
+CHILD(store_that_spares_its_reserve)
+{
+    open_store();
+    ask_parent("fill");
+    ck_assert(store_spare_disk(the_store) && !store_spare_disk(the_store));
+    assert_err(store_room(the_store, &(uint64_t){0}), ZJMS_EFULL);
+    ask_parent("free");
+    tidy_store();
+    assert_ok(store_room(the_store, &(uint64_t){0}));
+    ck_assert(store_spare_disk(the_store));
+    store_close(&the_store);
+}
+
+static void fill_then_free(process_t *child, uint64_t free_bytes)
+{
+    await_question(child, "fill");
+    faults_fill_disk(faults, free_bytes);
+    process_write(child, "\n");
+    await_question(child, "free");
+    faults_free_disk(faults);
+    process_write(child, "\n");
+    assert_exit(child, 0);
+}
+
+TEST(the_reserve_can_be_spared_for_other_files_and_is_made_again)
+{
+    enter_host("host");
+    fill_then_free(start(store_that_spares_its_reserve, ""), 0);
+}
+
 TEST(the_shim_loses_what_was_not_synced)
 {
     enter_host("host");
@@ -192,14 +222,7 @@ TEST_EACH(on_a_full_disk_the_store_restarts_and_drains_and_then_takes_more, 6)
 {
     static const char *const kinds[] = {"large", "s", "t"};
     enter_host("host");
-    process_t *child = start(store_on_a_filling_disk, kinds[_i % 3]);
-    await_question(child, "fill");
-    faults_fill_disk(faults, _i < 3 ? 0 : 3 * MIB);
-    process_write(child, "\n");
-    await_question(child, "free");
-    faults_free_disk(faults);
-    process_write(child, "\n");
-    assert_exit(child, 0);
+    fill_then_free(start(store_on_a_filling_disk, kinds[_i % 3]), _i < 3 ? 0 : 3 * MIB);
 }
 
 CHILD(store_with_a_delayed_row)
