@@ -30,3 +30,5 @@ libcore_la_SOURCES += src/base/setting.c
 libcore_la_SOURCES += src/base/setting.h
 libcore_la_SOURCES += src/base/fork.c
 libcore_la_SOURCES += src/base/fork.h
+libcore_la_SOURCES += src/base/uninherited.c
+libcore_la_SOURCES += src/base/uninherited.h

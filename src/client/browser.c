@@ -32,7 +32,7 @@ static zjms_err_t browser_check(const zjms_browser_t *self)
         return error_set(ZJMS_EINVAL, "the browser is NULL");
     if (connection_is_inherited(self->session->connection))
         return error_inherited();
-    return self->is_closed ? error_set(ZJMS_ECLOSED, "the browser is closed") : ZJMS_OK;
+    return self->is_closed ? error_closed(self->session->connection, "browser") : ZJMS_OK;
 }
 
 static void drop_page(zjms_browser_t *self)

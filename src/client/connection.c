@@ -5,6 +5,7 @@
 
 #include "client/argument.h"
 #include "client/branch.h"
+#include "client/client_id.h"
 #include "client/feed.h"
 #include "client/process.h"
 #include "client/producer.h"
@@ -41,7 +42,7 @@ zjms_err_t connection_enter(zjms_connection_t *self)
     connection_lock(self);
     if (self->gate.is_closed) {
         connection_unlock(self);
-        return error_set(ZJMS_ECLOSED, "the connection is closed");
+        return error_closed(self, "connection");
     }
     gate_enter(&self->gate);
     return ZJMS_OK;
@@ -75,17 +76,6 @@ static void on_room(void *user)
     producers_update_descriptors(user);
 }
 
-static zjms_err_t claim_client_id(zjms_connection_t *self, const char *client_id)
-{
-    char *copy = strdup(client_id);
-    zjms_err_t err = copy ? lock_client_id(self->home, client_id, &self->client_id_lock) : error_no_memory();
-    if (err == ZJMS_OK)
-        self->client_id = copy;
-    else
-        free(copy);
-    return err;
-}
-
 static zjms_err_t join_home(zjms_connection_t *self)
 {
     self->feeds = feeds_new_table();
@@ -95,9 +85,7 @@ static zjms_err_t join_home(zjms_connection_t *self)
         err = home_open(self->settings->home, &self->home);
     if (err == ZJMS_OK)
         err = lock_connection(self->home, self->id, &self->lock);
-    const char *client_id = zjms_factory_client_id(self->factory);
-    if (err == ZJMS_OK && client_id)
-        err = claim_client_id(self, client_id);
+
     if (err == ZJMS_OK)
         err = reactor_new(&self->reactor);
     if (err != ZJMS_OK)
@@ -105,6 +93,11 @@ static zjms_err_t join_home(zjms_connection_t *self)
     gate_init(&self->gate, self->reactor, self->settings->close_timeout_ms);
     connection_lock(self);
     err = publisher_new(self->reactor, self->home, self->id, on_room, self, &self->publisher);
+    const char *client_id = zjms_factory_client_id(self->factory);
+    if (err == ZJMS_OK && client_id)
+        err = client_id_claim(self, client_id);
+    if (err != ZJMS_OK)
+        publisher_destroy(&self->publisher);
     connection_unlock(self);
     return err;
 }
@@ -133,7 +126,6 @@ zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t 
         err = join_home(self);
     }
     if (err != ZJMS_OK) {
-        lock_release(&self->client_id_lock);
         lock_release(&self->lock);
         connection_release(self);
         return err;
@@ -207,7 +199,7 @@ static void say_goodbye(zjms_connection_t *self, const patience_t *patience)
     request_t bye;
     request_begin(&bye, &self->dialog, VERB_BYE, 0, ON_LOSS_FAIL);
     /* The sessions have reported what is unconfirmed, and the dispatcher does the rest when the lock goes. */
-    if (request_send(&bye) == ZJMS_OK)
+    if (request_send(&bye) == ZJMS_OK && self->dialog.is_needed)
         request_await(&bye, patience);
     request_end(&bye);
 }
@@ -235,13 +227,13 @@ static zjms_err_t shut(zjms_connection_t *self)
     gate_close(&self->gate);
     if (!self->is_exiting && publisher_close(self->publisher, patience.deadline_ms) != ZJMS_OK)
         keep_first(&first, ZJMS_EINDOUBT);
-    temporaries_close(self);
+    temporaries_close(self, &patience);
     say_goodbye(self, &patience);
     dialog_close(&self->dialog);
     branches_close(self);
     targets_close(self);
     publisher_destroy(&self->publisher);
-    lock_release(&self->client_id_lock);
+    client_id_release(self);
     lock_release(&self->lock);
     exceptions_stop(self);
     self->gate.is_finished = true;
@@ -273,11 +265,35 @@ zjms_err_t zjms_connection_close(zjms_connection_t *self)
     return err;
 }
 
-static void *close_after_callback(void *user)
+static void *close_in_background(void *user)
 {
     zjms_connection_close(user);
     connection_release(user);
     return NULL;
+}
+
+bool connection_fail(zjms_connection_t *self, zjms_err_t err)
+{
+    if (gate_is_closing(&self->gate))
+        return true;
+    if (!self->has_failed) {
+        error_save(&self->failure, err);
+        self->has_failed = true;
+        connection_report(self, err);
+        begin_closing(self);
+    }
+    if (worker_run_detached(close_in_background, connection_retain(self)) == ZJMS_OK)
+        return true;
+    self->references--;
+    return false;
+}
+
+void connection_explain_closed(const zjms_connection_t *self, const char *what)
+{
+    if (self->has_failed)
+        error_record(0, "the %s is closed, because %s", what, self->failure.detail);
+    else
+        error_record(0, "the %s is closed", what);
 }
 
 void connection_dispose(zjms_connection_t *self)
@@ -289,7 +305,7 @@ void connection_dispose(zjms_connection_t *self)
         begin_closing(self);
         connection_unlock(self);
         /* With no thread to be had, it stays open until the process exits. */
-        worker_run_detached(close_after_callback, connection_retain(self));
+        worker_run_detached(close_in_background, connection_retain(self));
     }
     error_restore(&last);
 }
@@ -348,7 +364,7 @@ zjms_err_t zjms_connection_set_client_id(zjms_connection_t *self, const char *cl
     else
         err = client_id_check(client_id);
     if (err == ZJMS_OK)
-        err = claim_client_id(self, client_id);
+        err = client_id_claim(self, client_id);
     return connection_leave(self, err);
 }
 

@@ -14,6 +14,7 @@
 #include "client/factory.h"
 #include "client/worker.h"
 #include "link/publisher.h"
+#include "registry/client_id.h"
 #include "registry/lock.h"
 
 /* Failures on their way to the exception listener. */
@@ -25,6 +26,15 @@ typedef struct {
     worker_t worker;
 } exceptions_t;
 
+typedef struct {
+    home_lock_t *lock;
+    /* The rest is used only in a group. */
+    claim_t claim;
+    reactor_timer_t watch;
+    uint64_t generation; /* of the claims, when they were last read */
+    bool is_beaten;
+} client_id_hold_t;
+
 struct zjms_connection {
     atomic_uint references;
     unsigned fork_epoch;
@@ -35,13 +45,15 @@ struct zjms_connection {
     uid128_t id;
     home_lock_t *lock;
     char *client_id;
-    home_lock_t *client_id_lock;
+    client_id_hold_t client_id_hold;
     list_t in_process; /* guarded by process.c */
 
     gate_t gate;
     bool is_started;
     bool is_used;    /* so it is too late to set a client id */
     bool is_exiting; /* the process is, and its links have ended */
+    atomic_bool has_failed;
+    failure_t failure; /* why the library closed it; it does not change once `has_failed` */
     dialog_t dialog;
     publisher_t *publisher;
     exceptions_t exceptions;
@@ -94,6 +106,11 @@ void connection_dispose(zjms_connection_t *self);
 
 /* ZJMS_EDESTINATION for a topic that auto_create forbids. Other destinations pass. */
 zjms_err_t connection_check_topic(const zjms_connection_t *self, slice_t destination);
+/* Close it in the background, because of this thread's last failure. False when that has to be tried again. */
+bool connection_fail(zjms_connection_t *self, zjms_err_t err);
+/* Record that `what`, which was made from it, is closed. Needs no mutex. */
+void connection_explain_closed(const zjms_connection_t *self, const char *what);
+#define error_closed(connection, what) (connection_explain_closed(connection, what), ZJMS_ECLOSED)
 /* Wake every call that waits on the connection or on one of its sessions. */
 void connection_wake(zjms_connection_t *self);
 /* Queue this thread's last failure for the exception listener. False when there is none to tell. */

@@ -17,7 +17,7 @@ zjms_err_t consumer_check(const zjms_consumer_t *self)
         return error_set(ZJMS_EINVAL, "the consumer is NULL");
     if (connection_is_inherited(self->session->connection))
         return error_inherited();
-    return self->is_closed ? error_set(ZJMS_ECLOSED, "the consumer is closed") : ZJMS_OK;
+    return self->is_closed ? error_closed(self->session->connection, "consumer") : ZJMS_OK;
 }
 
 void consumer_let_go(zjms_consumer_t *self)

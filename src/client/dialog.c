@@ -91,7 +91,7 @@ static void on_down(void *user)
 {
     dialog_t *self = user;
     zjms_connection_t *connection = self->connection;
-    if (self->is_ready)
+    if (self->is_ready && self->is_needed)
         reactor_start_timer(connection->reactor, &self->absence,
                             time_after(clock_boot_ms(), connection->settings->connect_timeout_ms));
     self->is_ready = false;
@@ -171,17 +171,23 @@ void dialog_init(dialog_t *self, zjms_connection_t *connection)
     list_init(&self->requests);
 }
 
-zjms_err_t dialog_open(dialog_t *self)
+static zjms_err_t dial(dialog_t *self)
 {
     static const uplink_handlers_t handlers = {.on_up = on_up, .on_frame = on_frame, .on_down = on_down};
     if (self->uplink)
         return ZJMS_OK;
     zjms_connection_t *connection = self->connection;
-    connection->is_used = true;
+
     zjms_err_t err = uplink_new(connection->reactor, connection->home, &handlers, self, &self->uplink);
     if (err == ZJMS_OK)
         self->batch = uplink_batch(self->uplink);
     return err;
+}
+
+zjms_err_t dialog_open(dialog_t *self)
+{
+    self->is_needed = self->connection->is_used = true;
+    return dial(self);
 }
 
 void dialog_close(dialog_t *self)
@@ -189,6 +195,7 @@ void dialog_close(dialog_t *self)
     self->is_ready = false;
     reactor_stop_timer(&self->absence);
     request_end(&self->hello);
+    self->hello.err = ZJMS_OK;
     while (!list_is_empty(&self->requests))
         request_fail(LIST_FRONT(&self->requests, request_t, link), ZJMS_EINDOUBT,
                      "the connection was closed before the dispatcher answered");
@@ -214,9 +221,9 @@ zjms_err_t dialog_explain_absence(dialog_t *self)
                      home->path);
 }
 
-zjms_err_t dialog_await(dialog_t *self, const patience_t *patience)
+zjms_err_t dialog_borrow(dialog_t *self, const patience_t *patience)
 {
-    zjms_err_t err = dialog_open(self);
+    zjms_err_t err = dial(self);
     if (err != ZJMS_OK || self->is_ready)
         return err;
     patience_t graced = *patience;
@@ -230,10 +237,14 @@ zjms_err_t dialog_await(dialog_t *self, const patience_t *patience)
     return self->is_ready ? ZJMS_OK : dialog_explain_absence(self);
 }
 
+zjms_err_t dialog_await(dialog_t *self, const patience_t *patience)
+{
+    zjms_err_t err = dialog_open(self);
+    return err != ZJMS_OK ? err : dialog_borrow(self, patience);
+}
+
 zjms_err_t dialog_connect(dialog_t *self, gate_t *gate)
 {
-    if (self->is_ready)
-        return ZJMS_OK;
     patience_t patience = patience_for(gate, self->connection->settings->connect_timeout_ms);
     return dialog_await(self, &patience);
 }

@@ -47,6 +47,7 @@ struct dialog {
     batch_t *batch;
     bool is_ready;  /* HELLO is answered; nothing else is written until then */
     bool was_ready; /* at any time */
+    bool is_needed; /* by more than dialog_borrow */
     uint64_t next_number;
     uint64_t last_answered; /* the highest number; the dispatcher has read all that was written before it */
     uint64_t max_message_size;
@@ -63,7 +64,9 @@ zjms_err_t dialog_open(dialog_t *self);
 void dialog_close(dialog_t *self);
 /* Open the dialog and wait until it is ready. */
 zjms_err_t dialog_await(dialog_t *self, const patience_t *patience);
-/* The same, for connect_timeout. */
+/* The same, for something that can do without it, so that it is not missed when it goes. */
+zjms_err_t dialog_borrow(dialog_t *self, const patience_t *patience);
+/* As dialog_await, for connect_timeout. */
 zjms_err_t dialog_connect(dialog_t *self, gate_t *gate);
 zjms_err_t dialog_explain_absence(dialog_t *self);
 /* The lowest SEND, COMMIT or XA whose answer is awaited, or the next number. */

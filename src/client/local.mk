@@ -63,3 +63,7 @@ libcore_la_SOURCES += src/client/xa.c
 libcore_la_SOURCES += src/client/xa.h
 libcore_la_SOURCES += src/client/xid.c
 libcore_la_SOURCES += src/client/xid.h
+libcore_la_SOURCES += src/client/group.c
+libcore_la_SOURCES += src/client/group.h
+libcore_la_SOURCES += src/client/client_id.c
+libcore_la_SOURCES += src/client/client_id.h

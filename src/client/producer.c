@@ -13,7 +13,7 @@ zjms_err_t producer_check(const zjms_producer_t *self)
         return error_set(ZJMS_EINVAL, "the producer is NULL");
     if (connection_is_inherited(self->session->connection))
         return error_inherited();
-    return self->is_closed ? error_set(ZJMS_ECLOSED, "the producer is closed") : ZJMS_OK;
+    return self->is_closed ? error_closed(self->session->connection, "producer") : ZJMS_OK;
 }
 
 static void interrupt(child_t *child)

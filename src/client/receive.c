@@ -92,7 +92,7 @@ zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_for_listener, 
 static zjms_err_t try_receive(zjms_consumer_t *self, int kind, zjms_message_t **message_p)
 {
     if (self->is_closed || gate_is_closing(&self->session->gate))
-        return error_set(ZJMS_ECLOSED, "the consumer is closed");
+        return error_closed(self->session->connection, "consumer");
     if (self->listener)
         return error_set(ZJMS_ESTATE, "the consumer has a listener, which gets its messages: set it to NULL first");
     zjms_err_t err = self->session->connection->is_started ? consumer_take(self, kind, false, message_p) : ZJMS_OK;

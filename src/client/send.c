@@ -83,6 +83,14 @@ static zjms_err_t await_dispatcher(send_t *self)
     return err != ZJMS_OK ? err : credit_await(self->target, self->size, &patience);
 }
 
+static zjms_err_t check_temporary(send_t *self)
+{
+    patience_t patience = send_patience(self);
+    zjms_err_t err = target_check_temporary(self->target, &patience);
+    read_clocks(self);
+    return patience_is_cancelled(&patience) ? error_closed_while_waiting() : err;
+}
+
 static bool can_skip_dispatcher(const send_t *self)
 {
     const zjms_connection_t *connection = self->session->connection;
@@ -100,8 +108,7 @@ static zjms_err_t admit(send_t *self)
         self->outgoing.run.envelope.sequence = target_sequence(target);
         if (self->session->connection->is_exiting)
             return error_set(ZJMS_ECLOSED, "the process is exiting");
-        if (target->is_temporary && (err = target_check_temporary(target, now_ms)) != ZJMS_OK)
-            return err;
+
         err = target->route ? route_admit(target->route, &self->outgoing) : ZJMS_OK;
         if (err != ZJMS_OK && err != ZJMS_EFULL)
             return err;
@@ -253,7 +260,9 @@ static zjms_err_t send_locked(send_t *self, const zjms_destination_t *destinatio
     self->started_ms = self->outgoing.run.born_ms;
 
     producer->calls++;
-    err = admit(self);
+    err = target_needs_check(self->target, self->started_ms) ? check_temporary(self) : ZJMS_OK;
+    if (err == ZJMS_OK)
+        err = admit(self);
     if (err == ZJMS_OK)
         err = dispatch(self, message);
     producer->calls--;

@@ -35,7 +35,7 @@ zjms_err_t session_check(const zjms_session_t *self)
         return error_set(ZJMS_EINVAL, "the session is NULL");
     if (connection_is_inherited(self->connection))
         return error_inherited();
-    return self->gate.is_closed ? error_set(ZJMS_ECLOSED, "the session is closed") : ZJMS_OK;
+    return self->gate.is_closed ? error_closed(self->connection, "session") : ZJMS_OK;
 }
 
 zjms_err_t session_check_domain(const zjms_session_t *self, bool is_queue)

@@ -99,7 +99,7 @@ static inline zjms_err_t session_enter(zjms_session_t *self)
     connection_lock(self->connection);
     if (self->gate.is_closed) {
         connection_unlock(self->connection);
-        return error_set(ZJMS_ECLOSED, "the session is closed");
+        return error_closed(self->connection, "session");
     }
     gate_enter(&self->gate);
     return ZJMS_OK;

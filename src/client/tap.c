@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/consumer.h"
+#include "client/group.h"
 
 struct kept {
     list_t link;
@@ -39,10 +40,17 @@ zjms_err_t tap_new(zjms_consumer_t *consumer, slice_t topic, criteria_t criteria
                                   .on_ready = on_ready,
                                   .user = self};
     zjms_err_t err = subscriber_new(connection->reactor, connection->home, &config, &self->subscriber);
-    if (err == ZJMS_OK)
-        *self_p = self;
-    else
+    if (err != ZJMS_OK) {
         free(self);
+        return err;
+    }
+    /* Publishers on other hosts must know of it too. */
+    patience_t patience = patience_for(&session->gate, ZJMS_FOREVER);
+    group_share(connection, &patience, (uid128_t){0});
+    *self_p = self;
+    err = session_check(session);
+    if (err != ZJMS_OK)
+        tap_destroy(self_p);
     return err;
 }
 

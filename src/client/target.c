@@ -2,12 +2,14 @@
 
 #include <czmq.h>
 
+#include "client/group.h"
 #include "registry/temporary.h"
 
 enum {
     MAX_IDLE_TARGETS = 1024,
     SEQUENCE_BLOCK = 1 << 16,
-    TEMPORARY_RECHECK_MS = 20, /* an owner that dies changes no generation */
+    TEMPORARY_RECHECK_MS = 1, /* an owner that dies changes no generation */
+    CUT_OFF_RECHECK_MS = 1000,
 };
 
 static void target_free(target_t *self)
@@ -83,25 +85,44 @@ void target_release(target_t **self_p)
         evict_oldest(connection);
 }
 
-zjms_err_t target_check_temporary(target_t *self, int64_t now_ms)
+/* Whether it is another host's, and no mirror shows it. */
+static bool is_unheard_of(const target_t *self, uid128_t *host)
 {
     const home_t *home = self->connection->home;
+    uid128_t owner;
+    return name_parse_temporary(self->name, host, &owner) && !uid_equals(*host, home_host(home)) &&
+           !record_exists(home, REGISTRY_TEMPORARIES, self->name);
+}
+
+zjms_err_t target_check_temporary(target_t *self, const patience_t *patience)
+{
+    zjms_connection_t *connection = self->connection;
+    const home_t *home = connection->home;
     uint64_t generation = registry_generation(home, REGISTRY_TEMPORARIES);
-    if (generation == self->checked_generation && now_ms < self->recheck_ms)
-        return ZJMS_OK;
+    int64_t trusted_ms = TEMPORARY_RECHECK_MS;
+    uid128_t host;
     zjms_err_t err = temporary_check(home, self->name);
+    if (connection_is_in_group(connection) && is_unheard_of(self, &host)) {
+        /* Either its mirror is still on the way, or it is gone, or its host is cut off and may still have it. */
+        patience_t graced = patience_at_least(*patience, clock_boot_ms() + ANSWER_GRACE_MS);
+        bool is_known = group_share(connection, &graced, host);
+        generation = registry_generation(home, REGISTRY_TEMPORARIES);
+        err = is_known && is_unheard_of(self, &host)
+                  ? error_set(ZJMS_EDESTINATION, "the temporary destination %s is gone from its host", self->text)
+                  : ZJMS_OK;
+        trusted_ms = is_known ? TEMPORARY_RECHECK_MS : CUT_OFF_RECHECK_MS;
+    }
     self->checked_generation = generation;
-    self->recheck_ms = err == ZJMS_OK ? now_ms + TEMPORARY_RECHECK_MS : 0;
+    self->recheck_ms = err == ZJMS_OK ? clock_boot_ms() + trusted_ms : 0;
     return err;
 }
 
 zjms_err_t target_validate(target_t *self, gate_t *gate)
 {
-    int64_t now_ms = clock_boot_ms();
-    zjms_err_t err = self->is_temporary ? target_check_temporary(self, now_ms) : ZJMS_OK;
+    patience_t patience = patience_for(gate, self->connection->settings->connect_timeout_ms);
+    zjms_err_t err = self->is_temporary ? target_check_temporary(self, &patience) : ZJMS_OK;
     if (err != ZJMS_OK || self->route)
         return err;
-    patience_t patience = patience_for(gate, self->connection->settings->connect_timeout_ms);
     err = credit_await(self, 0, &patience);
     return err == ZJMS_EFULL ? ZJMS_OK : err;
 }

@@ -48,8 +48,16 @@ zjms_err_t target_acquire(zjms_connection_t *connection, slice_t name, target_t 
 void target_release(target_t **self_p);
 /* Check with the dispatcher that a queue exists, or have it made. Needs no room in it. */
 zjms_err_t target_validate(target_t *self, gate_t *gate);
-/* ZJMS_EDESTINATION once a temporary destination is gone. */
-zjms_err_t target_check_temporary(target_t *self, int64_t now_ms);
+/* ZJMS_EDESTINATION once a temporary destination is gone. It may wait for the other hosts of a group. */
+zjms_err_t target_check_temporary(target_t *self, const patience_t *patience);
+
+static inline bool target_needs_check(const target_t *self, int64_t now_ms)
+{
+    return self->is_temporary &&
+           (now_ms >= self->recheck_ms ||
+            self->checked_generation != registry_generation(self->connection->home, REGISTRY_TEMPORARIES));
+}
+
 void target_take_sequences(target_t *self);
 
 /* The next message's sequence number. Whoever uses it raises `next_sequence`. */

@@ -5,6 +5,7 @@
 #include "base/pack.h"
 #include "client/argument.h"
 #include "client/consumer.h"
+#include "client/group.h"
 #include "message/destination.h"
 #include "registry/temporary.h"
 
@@ -43,13 +44,16 @@ void temporaries_resume(zjms_connection_t *connection)
     }
 }
 
-void temporaries_close(zjms_connection_t *connection)
+void temporaries_close(zjms_connection_t *connection, const patience_t *patience)
 {
+    if (list_is_empty(&connection->temporaries))
+        return;
     LIST_EACH (temporary_t, temporary, &connection->temporaries, link) {
         temporary_remove(connection->home, slice_of(temporary->name)); /* at worst it goes with the lock */
         free(temporary);
     }
     list_init(&connection->temporaries);
+    group_share(connection, patience, (uid128_t){0});
 }
 
 static zjms_err_t call_dispatcher(zjms_connection_t *connection, gate_t *gate, verb_t verb, const char *name)
@@ -135,6 +139,8 @@ static zjms_err_t delete_temporary(zjms_connection_t *connection, const zjms_des
     if (name_is_queue(name) && connection->dialog.is_ready)
         call_dispatcher(connection, &connection->gate, VERB_DELETE, self->name);
     free(self);
+    patience_t patience = patience_for(&connection->gate, ZJMS_FOREVER);
+    group_share(connection, &patience, (uid128_t){0});
     return ZJMS_OK;
 }
 

@@ -8,6 +8,6 @@
 zjms_err_t temporaries_check_consumable(zjms_connection_t *connection, slice_t destination);
 /* Tell a new dispatcher of the temporary queues. */
 void temporaries_resume(zjms_connection_t *connection);
-void temporaries_close(zjms_connection_t *connection);
+void temporaries_close(zjms_connection_t *connection, const patience_t *patience);
 
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/uninherited.h"
 #include "link/socket.h"
 #include "registry/lock.h"
 
@@ -23,6 +24,7 @@ struct uplink {
     void *user;
     reactor_socket_t *socket;
     bool is_up;
+    uninherited_t descriptor;
     int watchers;
     batch_t batch;
     reactor_timer_t redial;
@@ -65,12 +67,12 @@ static void on_frame(void *uplink, zmq_msg_t *frame)
 static void on_event(void *uplink, unsigned event, int value)
 {
     uplink_t *self = uplink;
-    (void)value;
     if (event != ZMQ_EVENT_CONNECTED) {
         go_down(self);
         return;
     }
     batch_discard(&self->batch);
+    uninherited_set(&self->descriptor, value, HOME_DISPATCHER_SOCKET);
     self->is_up = true;
     self->handlers.on_up(self->user);
 }
@@ -130,6 +132,7 @@ void uplink_destroy(uplink_t **self_p)
     uplink_t *self = *self_p;
     if (!self)
         return;
+    uninherited_clear(&self->descriptor);
     reactor_stop_timer(&self->redial);
     batch_discard(&self->batch);
     socket_close(&self->socket);

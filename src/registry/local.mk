@@ -15,3 +15,5 @@ libcore_la_SOURCES += src/registry/subscription.c
 libcore_la_SOURCES += src/registry/subscription.h
 libcore_la_SOURCES += src/registry/temporary.c
 libcore_la_SOURCES += src/registry/temporary.h
+libcore_la_SOURCES += src/registry/client_id.c
+libcore_la_SOURCES += src/registry/client_id.h

@@ -26,6 +26,7 @@ static const struct {
     [REGISTRY_NAMES] = {"registry/names", true},
     [REGISTRY_TOPICS] = {"registry/topics", true},
     [REGISTRY_MEMBERS] = {"registry/members", true},
+    [REGISTRY_CLIENT_IDS] = {"registry/client-ids", false},
 };
 
 typedef struct {

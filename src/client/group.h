@@ -1,0 +1,18 @@
+/* What the library knows of the other hosts comes from the records that its dispatcher mirrors. Needs the mutex. */
+#ifndef CLIENT_GROUP_H
+#define CLIENT_GROUP_H
+
+#include "client/connection.h"
+
+static inline bool connection_is_in_group(const zjms_connection_t *self)
+{
+    return self->settings->listen != NULL;
+}
+
+/*
+ * Wait, for a few seconds at most, until the reachable hosts have this host's records and it has theirs. It never
+ * fails, since work goes on without those that are cut off. Returns whether `host` took part; none stands for all.
+ */
+bool group_share(zjms_connection_t *connection, const patience_t *patience, uid128_t host);
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * Claims to client ids in a group. On one host the lock decides; these records are what dispatchers mirror, so that
+ * hosts see each other's claims.
+ *
+ *   claim = [client id, wall-clock ms when it was made, whether it was granted, pid]    keyed by its connection's id
+ */
+#ifndef REGISTRY_CLIENT_ID_H
+#define REGISTRY_CLIENT_ID_H
+
+#include "registry/record.h"
+
+typedef struct {
+    uid128_t connection;
+    uid128_t host; /* filled in by reading */
+    int64_t made_ms;
+    bool is_granted; /* false while its connection is still looking for rivals */
+    uint64_t pid;    /* for people only */
+} claim_t;
+
+zjms_err_t claim_put(const home_t *home, const char *client_id, const claim_t *claim);
+zjms_err_t claim_remove(const home_t *home, uid128_t connection);
+/* Find the strongest of the other hosts' claims to an id. False when there is none. */
+bool claim_find_rival(const home_t *home, const char *client_id, claim_t *rival);
+/* The order is the same on every host, whatever their clocks say: granted first, then the earlier. */
+bool claim_beats(const claim_t *self, const claim_t *other);
+
+#endif
