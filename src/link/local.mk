@@ -22,3 +22,5 @@ libcore_la_SOURCES += src/link/inbox.h
 libcore_la_SOURCES += src/link/subscriber_state.h
 libcore_la_SOURCES += src/link/source.c
 libcore_la_SOURCES += src/link/subscriber.c
+libcore_la_SOURCES += src/link/curve.c
+libcore_la_SOURCES += src/link/curve.h

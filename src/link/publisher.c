@@ -207,6 +207,11 @@ zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, uid128_t connec
     return error_no_memory();
 }
 
+void publisher_set_settings(publisher_t *self, const settings_t *settings)
+{
+    self->settings = settings;
+}
+
 static bool is_unconfirmed(const outlet_t *outlet)
 {
     if (!outlet->socket || outlet->is_gone)

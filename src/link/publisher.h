@@ -12,6 +12,7 @@
 #ifndef LINK_PUBLISHER_H
 #define LINK_PUBLISHER_H
 
+#include "base/settings.h"
 #include "link/batch.h"
 #include "registry/home.h"
 
@@ -24,6 +25,8 @@ typedef struct route route_t;
  */
 zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, uid128_t connection, void (*on_room)(void *user),
                          void *user, publisher_t **self_p);
+/* Let it reach subscribers on other hosts, by the key that these name. They must outlive it. */
+void publisher_set_settings(publisher_t *self, const settings_t *settings);
 /*
  * Wait until every subscriber has buffered all that was published, for its stall timeout at most, and no later than
  * `deadline_ms`. ZJMS_ETIMEDOUT names those that did not confirm. It releases the mutex meanwhile.

@@ -78,6 +78,7 @@ typedef struct {
 struct publisher {
     reactor_t *reactor;
     const home_t *home;
+    const settings_t *settings; /* or NULL */
     uid128_t connection;
     void (*on_room)(void *user);
     void *user;

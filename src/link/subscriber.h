@@ -5,6 +5,7 @@
 #ifndef LINK_SUBSCRIBER_H
 #define LINK_SUBSCRIBER_H
 
+#include "base/settings.h"
 #include "link/reactor.h"
 #include "message/message.h"
 #include "registry/home.h"
@@ -20,6 +21,7 @@ typedef struct {
     bool no_local;
     zjms_on_slow_t on_slow;
     int64_t stall_timeout_ms;
+    const settings_t *settings; /* with `listen`, other hosts can publish to it too; may be NULL */
     /* Called when a message or a gap may have become ready. It may not destroy the subscriber. */
     void (*on_ready)(void *user);
     void *user;
