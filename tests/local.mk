@@ -7,3 +7,4 @@ include tests/torture/local.mk
 endif
 include tests/fuzz/local.mk
 include tests/bench/local.mk
+include tests/checks/local.mk

@@ -18,6 +18,10 @@ typedef struct {
 static const metric_t DISPATCHER_METRICS[] = {
     {"uptime_ms", "uptime_seconds", "Time since the dispatcher started."},
     {"clients", "clients", "Connected clients."},
+    {"refused_connections", "refused_connections_total", "Clients turned away for lack of descriptors."},
+    {"prepared", "prepared_transactions", "XA transactions that are prepared and wait for their manager."},
+    {"uncommitted_bytes", "uncommitted_bytes", "Size of the messages in open transactions."},
+    {"cache_bytes", "cache_bytes", "Memory that holds messages."},
     {"resident_bytes", "resident_bytes", "Resident memory of the process."},
     {"max_memory", "max_memory_bytes", "The max_memory setting."},
     {"disk_bytes", "disk_bytes", "Size of the store."},
@@ -35,6 +39,7 @@ static const metric_t QUEUE_METRICS[] = {
     {"bytes", "bytes", "Size of the messages held."},
     {"oldest_age_ms", "oldest_age_seconds", "Age of the oldest message that waits."},
     {"consumers", "consumers", "Attached consumers."},
+    {"reachable", "reachable", "Whether the owner answers."},
     {"enqueued", "enqueued_total", "Messages accepted."},
     {"dequeued", "dequeued_total", "Messages acknowledged."},
     {"expired", "expired_total", "Messages whose time to live ran out."},

@@ -28,7 +28,7 @@ zjms_err_t show_status(console_t *console)
     table_write_record(&out, status);
     if (json_array_size(peers) > 0) {
         buffer_append(&out, "\n", 1);
-        table_write(&out, peers, &(table_style_t){.wide = console->wide});
+        table_write(&out, peers, &(table_style_t){.wide = true});
     }
     json_decref(rows);
     json_decref(peers);
@@ -57,6 +57,7 @@ zjms_err_t list_subscriptions(console_t *console)
 
 zjms_err_t list_peers(console_t *console)
 {
+    console->wide = true; /* that every peer is reachable is worth saying */
     return list_by(console, "host", "this host has no peers");
 }
 

@@ -9,12 +9,12 @@ enum { MAX_COLUMNS = 48, GAP = 2, NARROWEST_NAME = 12, WIDEST_TEXT = 60 };
 
 static const char ONLY_WHEN_WIDE[] = "enqueued dequeued subscriber_id ";
 static const char RARE[] = "delayed expired dropped dead_lettered damaged forwarding temporary declared client_id "
-                           "selector no_local unknown_gaps ";
+                           "selector no_local unknown_gaps reachable ";
 
 typedef struct {
     const char *name;
     size_t width;
-    bool is_number;
+    bool is_text; /* else it is aligned right */
 } column_t;
 
 typedef struct {
@@ -32,11 +32,12 @@ static bool is_listed(const char *list, const char *name)
     return false;
 }
 
-static bool is_empty_throughout(const json_t *rows, const char *column)
+static bool is_as_usual_throughout(const json_t *rows, const char *column)
 {
+    double usual = strcmp(column, "reachable") == 0;
     const json_t *row;
     ROWS_EACH (row, rows) {
-        if (row_number(row, column) != 0 || *row_text(row, column))
+        if (row_number(row, column) != usual || *row_text(row, column))
             return false;
     }
     return true;
@@ -47,7 +48,7 @@ static bool is_shown(const json_t *rows, const char *column, const table_style_t
     if (style->hidden && is_listed(style->hidden, column))
         return false;
     return style->wide ||
-           !(is_listed(ONLY_WHEN_WIDE, column) || (is_listed(RARE, column) && is_empty_throughout(rows, column)));
+           !(is_listed(ONLY_WHEN_WIDE, column) || (is_listed(RARE, column) && is_as_usual_throughout(rows, column)));
 }
 
 static void choose_columns(table_t *self, const json_t *rows, const table_style_t *style)
@@ -97,7 +98,8 @@ static void measure_columns(table_t *self, const json_t *rows, size_t shown, con
             const json_t *row = json_array_get(rows, i);
             size_t width = text_width(format_cell(self, column, row));
             column->width = MAX(column->width, width);
-            column->is_number |= json_is_number(json_object_get(row, column->name));
+            const json_t *value = json_object_get(row, column->name);
+            column->is_text |= value && !json_is_number(value) && !json_is_null(value);
         }
         if (!style->wide && strcmp(column->name, "selector") == 0)
             column->width = MIN(column->width, WIDEST_TEXT);
@@ -113,7 +115,7 @@ static void write_line(table_t *self, buffer_t *out, const json_t *row)
     size_t spaces = 0;
     for (const column_t *column = self->columns; column < self->columns + self->count; column++) {
         slice_t cell = format_cell(self, column, row);
-        size_t padding = column->is_number ? less_or_zero(column->width, text_width(cell)) : 0;
+        size_t padding = column->is_text ? 0 : less_or_zero(column->width, text_width(cell));
         buffer_printf(out, "%*s", (int)(spaces + padding), "");
         spaces = column->width - padding - text_append(out, cell, column->width) + GAP;
         out->failed |= self->cell.failed;

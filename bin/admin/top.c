@@ -169,7 +169,7 @@ static void write_tables(const top_t *self, buffer_t *out, const screen_size_t *
     for (int i = 0; i < SECTION_COUNT; i++) {
         if (json_array_size(self->tables[i]) == 0)
             continue;
-        table_style_t style = {.max_width = size ? size->columns : 0, .max_rows = shares[i]};
+        table_style_t style = {.wide = true, .max_width = size ? size->columns : 0, .max_rows = shares[i]};
         if (i != PEERS) {
             rows_sort(self->tables[i], self->ordering->column, true);
             style.hidden = "name held traffic ";

@@ -84,6 +84,9 @@ static zjms_err_t ask_dispatcher(console_t *console, const char *destination, js
     json_t *answers;
     json_t *arguments = json_pack("{ss ss*}", "destination", destination, "id", console->operands[1]);
     zjms_err_t err = console_request(console, "why", arguments, &answers);
+    if (err == ZJMS_ENOTFOUND && !console->operands[1] && name_is_queue(slice_of(destination)))
+        err = error_set(err, "there is no %s; \"queue list\" shows the queues, and \"names\" the bound names",
+                        destination);
     json_array_extend(rows, answers);
     json_decref(answers);
     return err;

@@ -49,7 +49,8 @@ documents_name_only_functions_that_exist() {
     cd "$SOURCES"
     { cat "$DECLARED" && basename -a -s .h include/zjms/*.h | sed 's/^/zjms_/'; } >"$LISTED"
     # A type ends in _t, a family of functions in _, and zjms_x_ stands for any class.
-    find include man README* docs -type f ! -name '*.awk' ! -name '*.svg' -print0 2>/dev/null |
+    find . -path './build*' -prune -o -type f \( -name 'README*' -o -name '*.md' -o -path './man/*.[1-8]' \
+        -o -path './include/*.h' \) -print0 |
         xargs -0 sed 's/\\f[BIRP]//g' | find_lines -oE '\bzjms_[a-z0-9_]+\(' | tr -d '(' | sort -u |
         find_lines -vE '_t$|^zjms_x_' | find_lines -vxFf "$LISTED" | sed 's/$/ is mentioned but not declared/'
 }

@@ -55,11 +55,12 @@ examples_build_and_run() {
 
 static_library_does_not_clash_with_a_programs_own_names() {
     local flags
-    read -ra flags < <(pkg-config --static --cflags --libs zjms)
+    # Not --static, which reaches libraries of libzmq's that Debian does not ship.
+    read -ra flags < <(pkg-config --print-requires-private zjms | xargs pkg-config --cflags --libs zjms)
     nm --defined-only "$LIBDIR/libzjms.a" | awk '$2 == "t" && $3 ~ /^(buffer|error)_[a-z]+$/ { print "int " $3 ";" }' |
         sort -u >own.c
     grep -q buffer_ own.c
-    cc "$EXAMPLES/hello.c" own.c -o static-hello "${flags[@]/#-lzjms/-l:libzjms.a}"
+    cc "$EXAMPLES/hello.c" own.c -o static-hello "${flags[@]/#-lzjms/-l:libzjms.a}" -pthread -lm
     readelf -d static-hello | find_lines libzjms
     quietly timeout 60 zjms-dispatcher --temporary -- ./static-hello
 }

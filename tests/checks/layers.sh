@@ -10,7 +10,7 @@ includes_only() {
     local allowed=${1// /|}
     cd "$SOURCES"
     find_lines -rn --include='*.[ch]' '^ *# *include *"' "${@:2}" |
-        find_lines -vE "include *\"(($allowed)/[a-z0-9_]+|[a-z0-9_]+)\.h\""
+        find_lines -vE "include *\"(($allowed)/[a-z0-9_]+|[a-z0-9_]+)\.(h|inc)\""
 }
 
 layer_includes_only_those_before_it() {

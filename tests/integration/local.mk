@@ -45,3 +45,5 @@ tests_integration_integration_SOURCES += tests/integration/rules/body_rules_test
 tests_integration_integration_SOURCES += tests/integration/rules/conversion_rules_test.c
 tests_integration_integration_SOURCES += tests/integration/rules/property_rules_test.c
 tests_integration_integration_SOURCES += tests/integration/rules/selector_rules_test.c
+tests_integration_integration_SOURCES += tests/integration/admin_test.c
+tests_integration_integration_SOURCES += tests/integration/admin_watch_test.c
