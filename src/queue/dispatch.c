@@ -106,8 +106,10 @@ static step_t deliver(consumer_t *consumer, stretch_t stretch, ranges_t *places)
     uint64_t suspect = queue->lanes[position_lane(position)].suspect;
     if (position < suspect)
         most = MIN(most, suspect - position);
-    if (stretch.page->run.envelope.persistent)
-        most = MIN(most, within_horizon(queue, position, HORIZON_LEAST_STEP + 2ULL * consumer->pace.window));
+    if (stretch.page->run.envelope.persistent) {
+        uint64_t cleared = within_horizon(queue, position, HORIZON_LEAST_STEP + 2ULL * consumer->pace.window);
+        most = MIN(most, cleared);
+    }
     if (most == 0)
         return STEP_WAITS;
     stretch.count = (uint32_t)most;

@@ -161,7 +161,8 @@ static void take_marks(forwarder_t *self, scan_t *results)
     if (scan_array(results) != PRIORITY_COUNT)
         scan_fail(results);
     for (unsigned i = 0; i < PRIORITY_COUNT; i++) {
-        uint64_t mark = MIN(scan_uint(results), self->queue->lanes[i].offered);
+        uint64_t mark = scan_uint(results);
+        mark = MIN(mark, self->queue->lanes[i].offered);
         if (!self->has_answer)
             ranges_add(&self->confirmed, lane_start(i), mark);
         self->marks[i] = mark;

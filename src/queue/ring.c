@@ -152,7 +152,8 @@ static void remember_again(engine_t *engine, slice_t data)
     scan_t scan = scan_of(data);
     connection_t *connection = zhashx_lookup(engine->connections, uid_text(scan_uid(&scan)).text);
     consumer_t *consumer = connection ? consumer_find(connection, scan_uint(&scan)) : NULL;
-    if (consumer && consumer->ledger && consumer->ledger->forgotten <= MIN(scan_uint(&scan), consumer->settled))
+    uint64_t settled = scan_uint(&scan);
+    if (consumer && consumer->ledger && consumer->ledger->forgotten <= MIN(settled, consumer->settled))
         consumer->ledger->forgotten = 0;
 }
 
