@@ -21,7 +21,11 @@ static policy_t find_policy(void *user, const char *destination)
 static zjms_err_t make_ledger(void *user, const char *name, ledger_t **ledger_p)
 {
     const dispatcher_t *self = user;
-    return ledger_file_create(self->home, name, ledger_p);
+    zjms_err_t err = ledger_file_create(self->home, name, ledger_p);
+    /* Without a ledger nobody can consume, which is the way out of a full disk. */
+    if (err == ZJMS_EFULL && store_spare_disk(self->storage.store))
+        err = ledger_file_create(self->home, name, ledger_p);
+    return err;
 }
 
 static void destroy_ledger(void *user, const char *name, ledger_t *ledger)

@@ -154,6 +154,16 @@ static int sync_file(int fd, int (*real)(int))
     return 0;
 }
 
+static uint64_t free_blocks(int fd, uint64_t block_size, uint64_t really_free)
+{
+    char path[PATH_MAX];
+    uint64_t disk_size = state ? state->disk_size : 0;
+    if (!disk_size || !path_in_store(fd, path))
+        return really_free;
+    uint64_t used = faults_disk_used(state);
+    return disk_size > used ? (disk_size - used) / block_size : 0;
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved
 int fsync(int fd)
 {
@@ -210,15 +220,19 @@ int posix_fallocate(int fd, off_t offset, off_t size)
     return posix_fallocate64(fd, offset, size);
 }
 
+int fstatvfs64(int fd, struct statvfs64 *status)
+{
+    int result = REAL(fstatvfs64)(fd, status);
+    if (result == 0)
+        status->f_bavail = free_blocks(fd, status->f_frsize, status->f_bavail);
+    return result;
+}
+
 int fstatvfs(int fd, struct statvfs *status)
 {
-    char path[PATH_MAX];
     int result = REAL(fstatvfs)(fd, status);
-    uint64_t disk_size = state ? state->disk_size : 0;
-    if (result == 0 && disk_size && path_in_store(fd, path)) {
-        uint64_t used = faults_disk_used(state);
-        status->f_bavail = status->f_bfree = disk_size > used ? (disk_size - used) / status->f_frsize : 0;
-    }
+    if (result == 0)
+        status->f_bavail = (fsblkcnt_t)free_blocks(fd, status->f_frsize, status->f_bavail);
     return result;
 }
 
