@@ -194,6 +194,7 @@ void dialog_close(dialog_t *self)
 {
     self->is_ready = false;
     reactor_stop_timer(&self->absence);
+    reactor_stop_timer(&self->checkpoint_timer);
     request_end(&self->hello);
     self->hello.err = ZJMS_OK;
     while (!list_is_empty(&self->requests))

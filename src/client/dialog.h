@@ -53,6 +53,8 @@ struct dialog {
     uint64_t max_message_size;
     list_t requests;
     request_t hello;
+    request_t checkpoint; /* a VERB_SYNC that confirms non-persistent messages when nothing else does */
+    reactor_timer_t checkpoint_timer;
     const void *run_owner;   /* who wrote the batch's open run */
     reactor_timer_t absence; /* tells the exception listener that the dispatcher stays away */
 };

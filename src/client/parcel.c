@@ -204,7 +204,8 @@ static void *run(void *user)
         else if (!request_is_pending(&first->request))
             complete(session, first);
         else if (!reactor_wait(connection->reactor, &parcels->worker.work, dialog_socket(&connection->dialog),
-                               first->deadline_ms))
+                               first->deadline_ms) &&
+                 request_is_pending(&first->request))
             request_fail(&first->request, ZJMS_EINDOUBT, UNANSWERED);
     }
     reactor_unlock(connection->reactor);

@@ -5,6 +5,8 @@
 #include "base/numbers.h"
 #include "client/target.h"
 
+enum { CHECKPOINT_DELAY_MS = 100 };
+
 static void collect_group(zjms_session_t *session, receipt_t *group)
 {
     if (group->request > session->connection->dialog.last_answered)
@@ -22,16 +24,34 @@ static uint64_t collect(zjms_session_t *session)
     return self->older.count + self->newer.count;
 }
 
+/* Or a restart on another day would cast doubt on messages that were delivered long ago. */
+static void send_checkpoint(void *user)
+{
+    dialog_t *dialog = user;
+    if (!dialog->is_ready)
+        return;
+    request_end(&dialog->checkpoint);
+    request_begin(&dialog->checkpoint, dialog, VERB_SYNC, 0, ON_LOSS_FAIL);
+    dialog->checkpoint.on_answer = request_end;
+    request_send(&dialog->checkpoint);
+}
+
 void receipts_start_group(zjms_session_t *session)
 {
     receipts_t *self = &session->receipts;
+    dialog_t *dialog = &session->connection->dialog;
+    if (!reactor_timer_is_running(&dialog->checkpoint_timer)) {
+        dialog->checkpoint_timer = (reactor_timer_t){.fire = send_checkpoint, .user = dialog};
+        reactor_start_timer(session->connection->reactor, &dialog->checkpoint_timer,
+                            clock_boot_ms() + CHECKPOINT_DELAY_MS);
+    }
     collect(session);
     /* Otherwise the newer group is carried into the next, which only delays its confirmation. */
     if (self->older.count == 0) {
         self->older = self->newer;
         self->newer.count = 0;
     }
-    self->newer.request = session->connection->dialog.next_number;
+    self->newer.request = dialog->next_number;
 }
 
 bool receipts_are_awaited(zjms_session_t *session)

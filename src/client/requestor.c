@@ -15,6 +15,7 @@ struct zjms_requestor {
     zjms_session_t *session;
     zjms_producer_t *producer;
     bool is_queue;
+    pthread_mutex_t busy; /* held through a request, which destroy must outwait */
     zjms_destination_t *reply_to;
     zjms_consumer_t *replies;
 };
@@ -46,6 +47,7 @@ static void requestor_free(zjms_requestor_t *self)
     requestor_stop_listening(self);
     zjms_producer_destroy(&self->producer);
     session_release(self->session);
+    pthread_mutex_destroy(&self->busy);
     free(self);
 }
 
@@ -64,6 +66,7 @@ zjms_err_t zjms_requestor_new(zjms_session_t *session, const zjms_destination_t 
     zjms_requestor_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
+    pthread_mutex_init(&self->busy, NULL);
     self->session = session_retain(session);
     self->is_queue = zjms_destination_is_queue(destination);
     err = zjms_producer_new(session, destination, &self->producer);
@@ -85,9 +88,14 @@ void zjms_requestor_destroy(zjms_requestor_t **self_p)
 {
     if (!self_p || !*self_p)
         return;
-    session_dispose((*self_p)->session);
-    requestor_free(*self_p);
+    zjms_requestor_t *self = *self_p;
     *self_p = NULL;
+    if (connection_is_inherited(self->session->connection))
+        return;
+    session_dispose(self->session);
+    pthread_mutex_lock(&self->busy);
+    pthread_mutex_unlock(&self->busy);
+    requestor_free(self);
 }
 
 zjms_producer_t *zjms_requestor_producer(zjms_requestor_t *self)
@@ -126,6 +134,22 @@ static zjms_err_t requestor_await(zjms_requestor_t *self, zjms_message_t *reques
     }
 }
 
+static zjms_err_t exchange(zjms_requestor_t *self, zjms_message_t *request, int64_t timeout_ms,
+                           zjms_message_t **reply_p)
+{
+    zjms_err_t err = requestor_listen(self);
+    if (err == ZJMS_OK)
+        err = zjms_message_set_reply_to(request, self->reply_to);
+    if (err != ZJMS_OK)
+        return err;
+    err = zjms_producer_send(self->producer, request);
+    if (err == ZJMS_OK)
+        err = requestor_await(self, request, timeout_ms, reply_p);
+    if (err != ZJMS_OK)
+        requestor_stop_listening(self);
+    return err;
+}
+
 zjms_err_t zjms_requestor_request(zjms_requestor_t *self, zjms_message_t *request, int64_t timeout_ms,
                                   zjms_message_t **reply_p)
 {
@@ -136,15 +160,11 @@ zjms_err_t zjms_requestor_request(zjms_requestor_t *self, zjms_message_t *reques
         return argument_missing("the requestor or the request");
     zjms_err_t err = argument_check_timeout("timeout", timeout_ms);
     if (err == ZJMS_OK)
-        err = requestor_listen(self);
-    if (err == ZJMS_OK)
-        err = zjms_message_set_reply_to(request, self->reply_to);
+        err = session_check(self->session);
     if (err != ZJMS_OK)
         return err;
-    err = zjms_producer_send(self->producer, request);
-    if (err == ZJMS_OK)
-        err = requestor_await(self, request, timeout_ms, reply_p);
-    if (err != ZJMS_OK)
-        requestor_stop_listening(self);
+    pthread_mutex_lock(&self->busy);
+    err = exchange(self, request, timeout_ms, reply_p);
+    pthread_mutex_unlock(&self->busy);
     return err;
 }

@@ -120,7 +120,8 @@ zjms_err_t target_check_temporary(target_t *self, const patience_t *patience)
 zjms_err_t target_validate(target_t *self, gate_t *gate)
 {
     patience_t patience = patience_for(gate, self->connection->settings->connect_timeout_ms);
-    zjms_err_t err = self->is_temporary ? target_check_temporary(self, &patience) : ZJMS_OK;
+    zjms_err_t err = self->is_temporary ? target_check_temporary(self, &patience)
+                                        : connection_check_topic(self->connection, self->name);
     if (err != ZJMS_OK || self->route)
         return err;
     err = credit_await(self, 0, &patience);
