@@ -1,5 +1,6 @@
 AM_CPPFLAGS += -I$(top_srcdir)/tests $(HIREDIS_CFLAGS) $(NATS_CFLAGS) $(RABBITMQ_CFLAGS)
-AM_CPPFLAGS += -DBENCH_SOURCES='"$(abs_top_srcdir)/tests/bench"' -DBENCH_TOOLS='"$(abs_top_builddir)/bin"'
+BENCH_PATHS = -DBENCH_SOURCES='"$(abs_top_srcdir)/tests/bench"' -DBENCH_TOOLS='"$(abs_top_builddir)/bin"'
+tests/bench/%.o tidy/tests/bench/%: AM_CPPFLAGS += $(BENCH_PATHS)
 
 # It measures the shared library, as a program would use it.
 check_PROGRAMS += tests/bench/bench
