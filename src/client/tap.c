@@ -32,6 +32,7 @@ zjms_err_t tap_new(zjms_consumer_t *consumer, slice_t topic, criteria_t criteria
     list_init(&self->returned);
     subscriber_config_t config = {.connection = connection->id,
                                   .client_id = connection->client_id,
+                                  .settings = connection->settings,
                                   .topic = topic,
                                   .selector = slice_of(criteria.selector),
                                   .no_local = criteria.no_local,
