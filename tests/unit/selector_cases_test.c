@@ -31,8 +31,7 @@ static zjms_message_t *message_of(json_t *json)
     assert_ok(zjms_message_set_correlation_id(message, json_string_value(json_object_get(json, "correlation_id"))));
     const char *name;
     json_t *value;
-    json_object_foreach(json_object_get(json, "properties"), name, value)
-    {
+    json_object_foreach (json_object_get(json, "properties"), name, value) {
         assert_ok(zjms_message_set_property(message, name, value_of(value)));
     }
     return OWN(sample_receive(message));
