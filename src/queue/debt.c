@@ -8,8 +8,8 @@ typedef struct debt {
     list_t link;
     uint64_t number; /* the lender's */
     ranges_t settled;
-    ranges_t returned;
-    bool is_unsure; /* a power cut may have lost the fate of some loans */
+    deque_t returned; /* spans whose return the lender has not confirmed */
+    bool is_unsure;   /* a power cut may have lost the fate of some loans */
 } debt_t;
 
 static void debt_new(queue_t *queue, uint64_t number)
@@ -40,7 +40,7 @@ void debt_destroy(queue_t *queue)
         return;
     list_remove(&self->link);
     ranges_free(&self->settled);
-    ranges_free(&self->returned);
+    deque_free(&self->returned);
     free(self);
     queue->debt = NULL;
 }
@@ -54,7 +54,7 @@ void debts_forget(host_t *lender)
 bool debt_is_clear(const queue_t *queue)
 {
     const debt_t *self = queue->debt;
-    return !self || (queue->held == 0 && ranges_are_empty(&self->settled) && ranges_are_empty(&self->returned));
+    return !self || (queue->held == 0 && ranges_are_empty(&self->settled) && self->returned.count == 0);
 }
 
 /* debt = nil | [the lender's number for the queue, settled ranges, unsure] */
@@ -86,114 +86,113 @@ void debt_restore(queue_t *queue, scan_t *scan)
         queue_save(queue);
 }
 
-static void remove_all(ranges_t *from, const ranges_t *removed)
-{
-    for (uint32_t i = 0; i < ranges_count(removed); i++)
-        ranges_remove(from, ranges_at(removed, i).from, ranges_at(removed, i).to);
-}
-
-static void repaid(host_t *lender, slice_t context, zjms_err_t err, scan_t *results)
+static void settlement_confirmed(host_t *lender, slice_t context, zjms_err_t err, scan_t *results)
 {
     (void)results;
     scan_t scan = scan_of(context);
     queue_t *queue = queue_find(lender->engine, scan_uint(&scan));
     if (err != ZJMS_OK || !queue)
         return;
-    bool were_settled = scan_bool(&scan);
-    ranges_t confirmed = {0};
-    ranges_scan(&scan, &confirmed);
-    remove_all(were_settled ? &queue->debt->settled : &queue->debt->returned, &confirmed);
-    ranges_free(&confirmed);
-    if (were_settled || queue->debt->is_unsure)
-        queue_save(queue);
+    uint64_t from = scan_uint(&scan);
+    ranges_remove(&queue->debt->settled, from, scan_uint(&scan));
     queue->debt->is_unsure = false;
+    queue_save(queue);
 }
 
-static void repay(const debt_t *self, const ranges_t *ranges, bool are_settled, int64_t delay_ms)
-{
-    static const ranges_t none;
-    if (!self->lender->client)
-        return;
-    buffer_t *context;
-    buffer_t *out = host_call(self->lender, HOST_REPAY, 3, repaid, &context);
-    pack_uint(out, self->number);
-    ranges_pack(out, are_settled ? ranges : &none);
-    pack_array(out, are_settled ? 0 : ranges_count(ranges));
-    for (uint32_t i = 0; i < ranges_count(ranges) && !are_settled; i++) {
-        pack_array(out, 3);
-        pack_uint(out, ranges_at(ranges, i).from);
-        pack_uint(out, ranges_at(ranges, i).to);
-        pack_int(out, delay_ms);
-    }
-    pack_uint(context, self->queue->number);
-    pack_bool(context, are_settled);
-    ranges_pack(context, ranges);
-}
-
-static void repay_synced(engine_t *engine, slice_t data)
+static void repay(engine_t *engine, slice_t data)
 {
     scan_t scan = scan_of(data);
     const queue_t *queue = queue_find(engine, scan_uint(&scan));
-    ranges_t settled = {0};
-    ranges_scan(&scan, &settled);
-    if (queue)
-        repay(queue->debt, &settled, true, 0);
-    ranges_free(&settled);
+    slice_t range = scan_rest(&scan);
+    if (!queue || !queue->debt->lender->client)
+        return;
+    buffer_t *context;
+    buffer_t *out = host_call(queue->debt->lender, HOST_REPAY, 3, settlement_confirmed, &context);
+    pack_uint(out, queue->debt->number);
+    buffer_append(out, range.data, range.size);
+    buffer_append(context, data.data, data.size);
 }
 
-static void repay_when_synced(const queue_t *queue, const ranges_t *settled)
+static void repay_when_synced(const queue_t *queue, range_t range)
 {
-    buffer_t *data = journal_then(queue->engine, repay_synced);
+    buffer_t *data = journal_then(queue->engine, repay);
     pack_uint(data, queue->number);
-    ranges_pack(data, settled);
+    pack_uint(data, range.from);
+    pack_uint(data, range.to);
 }
 
 void debt_settle(queue_t *queue, const span_t *span)
 {
-    ranges_t settled = {0};
-    ranges_add(&settled, span->position, span_end(span));
-    ranges_add_all(&queue->debt->settled, &settled);
+    ranges_add(&queue->debt->settled, span->position, span_end(span));
     queue_save(queue);
-    repay_when_synced(queue, &settled);
-    ranges_free(&settled);
+    repay_when_synced(queue, (range_t){span->position, span_end(span)});
+}
+
+/* The lender answers in order, so the answer is for the oldest. */
+static void return_confirmed(host_t *lender, slice_t context, zjms_err_t err, scan_t *results)
+{
+    (void)results;
+    scan_t scan = scan_of(context);
+    queue_t *queue = queue_find(lender->engine, scan_uint(&scan));
+    if (err == ZJMS_OK && queue && queue->debt->returned.count > 0)
+        DEQUE_ERASE(span_t, &queue->debt->returned, 0, 1);
 }
 
 void debt_return(queue_t *queue, const span_t *span, int64_t delay_ms)
 {
-    ranges_t returned = {0};
-    ranges_add(&returned, span->position, span_end(span));
-    ranges_add_all(&queue->debt->returned, &returned);
-    repay(queue->debt, &returned, false, delay_ms);
-    ranges_free(&returned);
+    debt_t *self = queue->debt;
+    *DEQUE_INSERT(span_t, &self->returned, self->returned.count) = *span;
+    if (!self->lender->client)
+        return;
+    buffer_t *context;
+    buffer_t *out = host_call(self->lender, HOST_RETURN, 5, return_confirmed, &context);
+    pack_uint(out, self->number);
+    pack_uint(out, span->position);
+    pack_uint(out, span_end(span));
+    pack_uint(out, span->delivery_count);
+    pack_int(out, delay_ms);
+    pack_uint(context, queue->number);
+}
+
+/* An old ledger also tells of messages that were since committed or prepared, and those are `kept`. */
+static void repeat_returns(debt_t *self, const ranges_t *kept)
+{
+    deque_t returned = self->returned;
+    self->returned = (deque_t){0};
+    for (uint32_t i = 0; i < returned.count; i++) {
+        for (span_t span = *DEQUE_AT(span_t, &returned, i); span.count > 0;) {
+            range_t next = ranges_next(kept, span.position);
+            bool is_kept = next.from == span.position;
+            span_t part = span_split(&span, (uint32_t)MIN(span.count, (is_kept ? next.to : next.from) - span.position));
+            if (!is_kept)
+                debt_return(self->queue, &part, DELAY_OF_QUEUE);
+        }
+    }
+    deque_free(&returned);
 }
 
 void debts_reconcile(host_t *lender)
 {
+    buffer_t holdings = {0};
     size_t count = 0;
     bool is_unsure = false;
     LIST_EACH (debt_t, self, &lender->borrowed_queues, link) {
+        ranges_t kept = {0};
+        ranges_add_all(&kept, &self->queue->busy);
+        ranges_add_all(&kept, &self->settled);
+        repeat_returns(self, &kept);
+        for (uint32_t i = 0; i < ranges_count(&self->settled); i++)
+            repay_when_synced(self->queue, ranges_at(&self->settled, i));
+        pack_array(&holdings, 2);
+        pack_uint(&holdings, self->number);
+        ranges_pack(&holdings, &kept);
+        ranges_free(&kept);
         count++;
         is_unsure = is_unsure || self->is_unsure;
     }
     buffer_t *out = host_send(lender, HOST_RECONCILE, 2);
     pack_bool(out, is_unsure);
     pack_array(out, count);
-    LIST_EACH (debt_t, self, &lender->borrowed_queues, link) {
-        /* An old ledger can tell of a return whose messages were lent again since. */
-        remove_all(&self->returned, &self->queue->busy);
-        remove_all(&self->returned, &self->settled);
-        ranges_t kept = {0};
-        ranges_add_all(&kept, &self->queue->busy);
-        ranges_add_all(&kept, &self->settled);
-        ranges_add_all(&kept, &self->returned);
-        pack_array(out, 2);
-        pack_uint(out, self->number);
-        ranges_pack(out, &kept);
-        ranges_free(&kept);
-    }
-    LIST_EACH (debt_t, self, &lender->borrowed_queues, link) {
-        repay(self, &self->returned, false, DELAY_OF_QUEUE);
-        if (!ranges_are_empty(&self->settled))
-            repay_when_synced(self->queue, &self->settled);
-    }
+    buffer_append(out, holdings.data, holdings.size);
+    buffer_free(&holdings);
 }

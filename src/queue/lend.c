@@ -24,6 +24,7 @@ typedef enum { FATE_SETTLED, FATE_SEEN, FATE_UNSEEN } fate_kind_t;
 typedef struct {
     fate_kind_t kind;
     int64_t delay_ms;
+    uint16_t delivery_count; /* unless 0, loans for later deliveries are left alone */
 } fate_t;
 
 static span_t *span_at(const loan_t *self, uint32_t index)
@@ -124,6 +125,10 @@ static void loan_end(loan_t *self, range_t range, fate_t fate)
     for (uint32_t index = first_ending_after(self, range.from);
          index < self->spans.count && span_at(self, index)->position < range.to && range.from < range.to;) {
         span_t *span = span_at(self, index);
+        if (fate.delivery_count != 0 && span->delivery_count > fate.delivery_count) {
+            index++;
+            continue;
+        }
         if (span->position < range.from) {
             span_t kept = span_split(span, (uint32_t)(range.from - span->position));
             *DEQUE_INSERT(span_t, &self->spans, index++) = kept;
@@ -145,7 +150,7 @@ static void loan_end(loan_t *self, range_t range, fate_t fate)
 
 static void time_out(alarm_t *alarm)
 {
-    loan_end(CONTAINER_OF(alarm, loan_t, alarm), (range_t){0, UINT64_MAX}, (fate_t){FATE_SEEN, 0});
+    loan_end(CONTAINER_OF(alarm, loan_t, alarm), (range_t){0, UINT64_MAX}, (fate_t){.kind = FATE_SEEN});
 }
 
 static void watch_link(loan_t *self)
@@ -232,7 +237,7 @@ void lend_take_back(consumer_t *consumer)
         span_t span = spans_pop(engine, &consumer->prefetched, UINT64_MAX);
         loan_t *self = loan_find(queue_find(engine, span.queue), consumer->connection->client->host);
         if (self)
-            loan_end(self, (range_t){span.position, span_end(&span)}, (fate_t){FATE_UNSEEN, 0});
+            loan_end(self, (range_t){span.position, span_end(&span)}, (fate_t){.kind = FATE_UNSEEN});
     }
 }
 
@@ -260,35 +265,37 @@ zjms_err_t handle_report(client_t *client, command_t *command)
     return ZJMS_OK;
 }
 
-static void end_all(loan_t *self, const ranges_t *ranges, fate_t fate)
+static zjms_err_t end_range(client_t *client, command_t *command, fate_kind_t kind)
 {
-    for (uint32_t i = 0; i < ranges_count(ranges) && self; i++)
-        loan_end(self, ranges_at(ranges, i), fate);
+    scan_t *fields = &command->fields;
+    loan_t *self = loan_find(queue_find(client->engine, scan_uint(fields)), client->host);
+    range_t range = {.from = scan_uint(fields)};
+    range.to = scan_uint(fields);
+    fate_t fate = {.kind = kind};
+    if (kind == FATE_SEEN) {
+        fate.delivery_count = (uint16_t)scan_uint_up_to(fields, MARK_MAX);
+        fate.delay_ms = delay_scan(fields);
+    }
+    if (fields->failed)
+        return error_malformed();
+    if (self)
+        loan_end(self, range, fate);
+    return handle_sync(client, command);
 }
 
 zjms_err_t handle_repay(client_t *client, command_t *command)
 {
-    scan_t *fields = &command->fields;
-    loan_t *self = loan_find(queue_find(client->engine, scan_uint(fields)), client->host);
-    ranges_t settled = {0};
-    ranges_scan(fields, &settled);
-    end_all(fields->failed ? NULL : self, &settled, (fate_t){FATE_SETTLED, 0});
-    ranges_free(&settled);
-    for (uint32_t count = scan_array(fields); count > 0; count--) {
-        uint32_t unknown_fields = scan_fields(fields, 3);
-        range_t range = {.from = scan_uint(fields)};
-        range.to = scan_uint(fields);
-        fate_t fate = {FATE_SEEN, delay_scan(fields)};
-        scan_skip(fields, unknown_fields);
-        if (self && !fields->failed)
-            loan_end(self, range, fate);
-    }
-    return fields->failed ? error_malformed() : handle_sync(client, command);
+    return end_range(client, command, FATE_SETTLED);
+}
+
+zjms_err_t handle_return(client_t *client, command_t *command)
+{
+    return end_range(client, command, FATE_SEEN);
 }
 
 zjms_err_t handle_reconcile(client_t *client, command_t *command)
 {
-    fate_t fate = {scan_bool(&command->fields) ? FATE_SEEN : FATE_UNSEEN, 0};
+    fate_t fate = {.kind = scan_bool(&command->fields) ? FATE_SEEN : FATE_UNSEEN};
     scan_t whole = command->fields;
     scan_skip(&whole, 1);
     if (whole.failed || command->fields.failed)
@@ -307,7 +314,8 @@ zjms_err_t handle_reconcile(client_t *client, command_t *command)
             ranges_free(&kept);
             scan_skip(&scan, unknown_fields);
         }
-        end_all(scan.failed ? NULL : self, &lost, fate);
+        for (uint32_t i = 0; i < ranges_count(&lost) && !scan.failed; i++)
+            loan_end(self, ranges_at(&lost, i), fate);
         ranges_free(&lost);
     }
     return ZJMS_OK;

@@ -22,8 +22,9 @@ typedef enum {
     HOST_LEND = 37,      /* consumer, epoch, queue, position, delivery count, run */
     HOST_REPORT = 38,    /* consumer, epoch, how many are handed over, waiting; a new epoch gives back the rest */
     HOST_RECALL = 39,    /* consumer, epoch; asks for a new epoch */
-    HOST_REPAY = 40,     /* queue, settled ranges, [[from, to, delay ms | nil]...] to retry -> ; after a sync */
-    HOST_RECONCILE = 41, /* unsure, [[queue, ranges]...]: of all loans, the sender has only these; first on a link */
+    HOST_REPAY = 40,     /* queue, from, to -> ; these are settled; answered after a sync */
+    HOST_RETURN = 41,    /* queue, from, to, delivery count, delay ms or -1 -> ; to be retried; after a sync */
+    HOST_RECONCILE = 42, /* unsure, [[queue, ranges]...]: of all loans, the sender has only these; before borrowing */
 } host_verb_t;
 
 typedef enum {

@@ -1,0 +1,11 @@
+check_PROGRAMS += tests/sim/sim
+TESTS += tests/sim/sim
+tests_sim_sim_LDADD = libsupport.la libserver.la libcore.la $(JANSSON_LIBS)
+tests_sim_sim_SOURCES =
+tests_sim_sim_SOURCES += tests/sim/actor.c
+tests_sim_sim_SOURCES += tests/sim/disk.c
+tests_sim_sim_SOURCES += tests/sim/model.c
+tests_sim_sim_SOURCES += tests/sim/node.c
+tests_sim_sim_SOURCES += tests/sim/sim_test.c
+tests_sim_sim_SOURCES += tests/sim/world.c
+tests_sim_sim_SOURCES += tests/sim/world.h

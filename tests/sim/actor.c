@@ -1,0 +1,354 @@
+/* An application and its library, with one request open at a time. */
+#include "sim/world.h"
+
+enum { CONSUMER = 1, COLORS = 3, GROUPS = 5, KIND_BYTES = 2 };
+
+static buffer_t *ask(actor_t *self, verb_t verb, uint32_t field_count)
+{
+    self->awaited = verb;
+    command_pack(&self->up.bytes, verb, ++self->request, field_count);
+    return &self->up.bytes;
+}
+
+static fact_t *fact_in(const actor_t *self, const deque_t *ids, uint32_t index)
+{
+    return &self->world->facts[*DEQUE_AT(uint32_t, ids, index)];
+}
+
+static void conclude_sends(actor_t *self, sent_t sent)
+{
+    for (uint32_t i = 0; i < self->sent.count; i++) {
+        fact_t *fact = fact_in(self, &self->sent, i);
+        world_require(self->world, sent != SENT_NO || fact->seen == 0, "message %u came though its commit failed",
+                      *DEQUE_AT(uint32_t, &self->sent, i));
+        fact->sent = sent;
+    }
+    if (sent != SENT_MAYBE)
+        deque_free(&self->sent);
+}
+
+/* From here on the dispatcher may give them to another. */
+static void let_go(actor_t *self, bool may_settle)
+{
+    for (uint32_t i = 0; i < self->held.count; i++) {
+        fact_t *fact = fact_in(self, &self->held, i);
+        if (fact->holder == self)
+            fact->holder = NULL;
+        fact->may_be_settled |= may_settle;
+    }
+}
+
+static void conclude_receives(actor_t *self, bool are_settled)
+{
+    let_go(self, false);
+    for (uint32_t i = 0; i < self->held.count && are_settled; i++) {
+        fact_t *fact = fact_in(self, &self->held, i);
+        world_require(self->world, !fact->is_settled && !fact->holder, "message %u was consumed twice",
+                      *DEQUE_AT(uint32_t, &self->held, i));
+        fact->is_settled = true;
+    }
+    deque_free(&self->held);
+}
+
+static void pack_item(buffer_t *out, uint32_t id, const fact_t *fact, size_t size)
+{
+    char body[400] = {0};
+    memcpy(body, &id, sizeof id);
+    pack_array(out, 3);
+    pack_uint(out, KIND_BYTES);
+    pack_bin(out, body, size);
+    pack_map(out, fact->group ? 2 : 1);
+    pack_text(out, "color");
+    pack_uint(out, fact->color);
+    if (fact->group) {
+        pack_text(out, "JMSXGroupID");
+        pack_str(out, (slice_t){&"0123456789"[fact->group], 1});
+    }
+}
+
+static void send_run(actor_t *self)
+{
+    world_t *world = self->world;
+    bool is_transacted = self->mode == CONSUME_TRANSACTED;
+    int64_t now_ms = world->now_ms + self->node->clock_offset_ms;
+    int64_t delay_ms = roll(world, 12) == 0 ? 1 + (int64_t)roll(world, 300) : 0;
+    int64_t life_ms = roll(world, 12) == 0 ? 1 + (int64_t)roll(world, 600) : 0;
+    fact_t fact = {.queue = (unsigned)roll(world, QUEUE_DEAD),
+                   .sender = self->life,
+                   .priority = roll(world, 4) == 0 ? (uint8_t)roll(world, PRIORITY_COUNT) : PRIORITY_DEFAULT,
+                   .persistent = roll(world, 4) > 0,
+                   .due_ms = delay_ms ? world->now_ms + delay_ms : 0,
+                   .expires_ms = life_ms ? world->now_ms + life_ms : NEVER};
+    fact.sent = is_transacted ? SENT_NOT_YET : fact.persistent ? SENT_MAYBE : SENT_YES;
+    run_t run = {
+        .envelope = {slice_of(queue_names[fact.queue]), self->id, world->fact_count, fact.priority, fact.persistent},
+        .born_ms = now_ms,
+        .expires_ms = life_ms ? now_ms + life_ms : NEVER,
+        .due_ms = delay_ms ? now_ms + delay_ms : RUN_AT_ONCE,
+        .count = roll(world, 3) == 0 ? 1 + (uint32_t)roll(world, 20) : 1};
+    if (world->fact_count + run.count > MESSAGES_MOST || self->sent.count > 8)
+        return;
+    buffer_t items = {0};
+    for (uint32_t i = 0; i < run.count; i++) {
+        fact.color = (uint8_t)roll(world, COLORS);
+        fact.group = fact.queue == QUEUE_GROUPED ? (uint8_t)roll(world, GROUPS + 1) : 0;
+        if (fact.sent != SENT_YES)
+            *DEQUE_INSERT(uint32_t, &self->sent, self->sent.count) = world->fact_count;
+        pack_item(&items, world->fact_count, &fact, 4 + roll(world, is_transacted ? 40 : 390));
+        world->facts[world->fact_count++] = fact;
+    }
+    run.items = buffer_slice(&items);
+    buffer_t *send = &self->unconfirmed_send;
+    buffer_clear(send);
+    pack_uint(send, self->request + 1);
+    pack_uint(send, is_transacted ? self->transaction : 0);
+    run_pack(send, &run);
+    if (fact.sent == SENT_MAYBE)
+        ask(self, VERB_SEND, 3);
+    else
+        command_pack(&self->up.bytes, VERB_SEND, 0, 3);
+    buffer_append(&self->up.bytes, send->data, send->size);
+    buffer_free(&items);
+}
+
+static void pack_taken(const actor_t *self, buffer_t *out)
+{
+    pack_array(out, 1);
+    pack_array(out, 2);
+    pack_uint(out, CONSUMER);
+    pack_uint(out, self->handed);
+}
+
+static void settle(actor_t *self, bool is_done)
+{
+    buffer_t *out;
+    if (self->mode != CONSUME_TRANSACTED) {
+        out = ask(self, is_done ? VERB_ACKNOWLEDGE : VERB_RECOVER, is_done ? 1 : 2);
+    } else {
+        out = ask(self, is_done ? VERB_COMMIT : VERB_ROLLBACK, 3);
+        if (is_done)
+            pack_uint(out, self->request);
+        pack_uint(out, self->transaction++);
+        conclude_sends(self, is_done ? SENT_MAYBE : SENT_NO);
+    }
+    pack_taken(self, out);
+    if (!is_done)
+        pack_nil(out);
+    let_go(self, is_done);
+}
+
+static void nudge_if_asked(actor_t *self)
+{
+    if (!ledger_take_nudge(self->ledger))
+        return;
+    command_pack(&self->up.bytes, VERB_NUDGE, 0, 1);
+    pack_uint(&self->up.bytes, CONSUMER);
+}
+
+static void pull(actor_t *self)
+{
+    buffer_t *out = ask(self, VERB_PULL, 2);
+    pack_uint(out, CONSUMER);
+    pack_uint(out, 0);
+}
+
+static void receive(actor_t *self)
+{
+    world_t *world = self->world;
+    while (self->buffered.count > 0) {
+        delivery_t delivery = *DEQUE_AT(delivery_t, &self->buffered, 0);
+        bool is_current = self->ledger->turn == ledger_turn(delivery.epoch, delivery.number);
+        if (is_current && delivery.expires_ms <= world->now_ms + self->node->clock_offset_ms) {
+            pull(self);
+            return;
+        }
+        DEQUE_ERASE(delivery_t, &self->buffered, 0, 1);
+        self->ledger->waiting = 0;
+        if (!ledger_hand_over(self->ledger, delivery.epoch, delivery.number))
+            continue;
+        self->handed = delivery.number + 1;
+        model_receive(self, &delivery);
+        *DEQUE_INSERT(uint32_t, &self->held, self->held.count) = delivery.id;
+        if (self->mode == CONSUME_AUTO) {
+            ledger_acknowledge(self->ledger, self->handed);
+            conclude_receives(self, true);
+        }
+        nudge_if_asked(self);
+        return;
+    }
+    /* While draining it never pulls, so a forgotten delivery shows. */
+    self->ledger->waiting = world->is_draining || roll(world, 8) > 0;
+    if (self->ledger->waiting)
+        nudge_if_asked(self);
+    else
+        pull(self);
+}
+
+static void take_delivery(actor_t *self, scan_t *fields)
+{
+    scan_uint(fields);
+    delivery_t delivery = {.epoch = (uint16_t)scan_uint(fields)};
+    delivery.number = scan_uint(fields);
+    delivery.delivery_count = (uint32_t)scan_uint(fields);
+    run_t run;
+    world_require(self->world, run_scan(fields, &run), "a delivery is malformed");
+    delivery.expires_ms = run.expires_ms;
+    item_t item;
+    for (scan_t items = scan_of(run.items); scan_more(&items) && item_scan(&items, &item); delivery.number++) {
+        scan_t body = scan_of(item.body);
+        memcpy(&delivery.id, scan_bin(&body).data, sizeof delivery.id);
+        world_require(self->world, delivery.id == run.envelope.sequence++, "message %u changed its id", delivery.id);
+        *DEQUE_INSERT(delivery_t, &self->buffered, self->buffered.count) = delivery;
+    }
+}
+
+static void take_welcome(actor_t *self, scan_t *results)
+{
+    ranges_t done = {0};
+    scan_skip(results, 4);
+    ranges_scan(results, &done);
+    bool was_done = ranges_contain(&done, self->interrupted_request);
+    ranges_free(&done);
+    if (self->mode == CONSUME_TRANSACTED || (was_done && self->interrupted == VERB_SEND)) {
+        was_done = was_done && (self->interrupted == VERB_COMMIT || self->interrupted == VERB_SEND);
+        conclude_sends(self, was_done ? SENT_YES : SENT_NO);
+        if (self->mode == CONSUME_TRANSACTED)
+            conclude_receives(self, was_done);
+        self->transaction++;
+        self->interrupted = 0;
+    }
+    static const char *const selectors[COLORS] = {"color = 0", "color = 1", "color > 0"};
+    buffer_t *out = ask(self, VERB_CONSUME, 5);
+    pack_uint(out, CONSUMER);
+    pack_uint(out, self->mode);
+    pack_text(out, queue_names[self->queue]);
+    pack_text(out, self->wanted_color < 0 ? NULL : selectors[self->wanted_color]);
+    pack_nil(out);
+}
+
+static void take_consumer(actor_t *self, scan_t *results)
+{
+    self->ledger = node_ledger(self->node, scan_str(results));
+    bool is_resumed = scan_bool(results);
+    if (!is_resumed) {
+        conclude_receives(self, false);
+        self->handed = 0;
+    }
+    if (self->interrupted == VERB_SEND) {
+        command_pack(&self->up.bytes, self->awaited = VERB_SEND, self->interrupted_request, 3);
+        buffer_append(&self->up.bytes, self->unconfirmed_send.data, self->unconfirmed_send.size);
+    } else if (is_resumed && (self->interrupted == VERB_ACKNOWLEDGE || self->interrupted == VERB_RECOVER)) {
+        settle(self, self->interrupted == VERB_ACKNOWLEDGE);
+    }
+}
+
+static void take_reply(actor_t *self, scan_t *results)
+{
+    unsigned verb = self->awaited;
+    self->awaited = 0;
+    world_require(self->world, reply_scan(results) == ZJMS_OK, "verb %u failed: %s", verb, zjms_error_detail());
+    if (verb == VERB_HELLO) {
+        take_welcome(self, results);
+    } else if (verb == VERB_CONSUME) {
+        take_consumer(self, results);
+    } else if (verb != VERB_PULL) {
+        self->interrupted = 0;
+        if (verb == VERB_SEND || verb == VERB_COMMIT)
+            conclude_sends(self, SENT_YES);
+        if (verb != VERB_SEND)
+            conclude_receives(self, verb == VERB_ACKNOWLEDGE || verb == VERB_COMMIT);
+    }
+}
+
+static void move_frames(actor_t *self, uint64_t most)
+{
+    command_t command;
+    buffer_t copy = {0};
+    for (uint64_t left = most; left > 0 && pipe_next(&self->up, &command, &copy); left--)
+        node_give(self->node, self->client, &command);
+    for (uint64_t left = most; left > 0 && pipe_next(&self->down, &command, &copy); left--) {
+        world_require(self->world, command.verb <= VERB_DELIVER, "the dispatcher sent verb %u", (unsigned)command.verb);
+        if (command.verb == VERB_DELIVER)
+            take_delivery(self, &command.fields);
+        else
+            take_reply(self, &command.fields);
+    }
+    buffer_free(&copy);
+}
+
+static void say_hello(actor_t *self)
+{
+    self->client = engine_connect(self->node->engine, &self->down, 0);
+    buffer_t *out = ask(self, VERB_HELLO, 3);
+    pack_uint(out, WIRE_VERSION);
+    pack_uid(out, self->id);
+    pack_nil(out);
+}
+
+void actor_step(actor_t *self)
+{
+    world_t *world = self->world;
+    if (!self->client) {
+        if (self->node->engine)
+            say_hello(self);
+        return;
+    }
+    move_frames(self, roll(world, 12));
+    uint64_t choice = roll(world, 100);
+    if (self->awaited)
+        return;
+    if (choice < 12 && (self->held.count > 0 || (self->mode == CONSUME_TRANSACTED && self->sent.count > 0)))
+        settle(self, world->is_draining || choice > 2);
+    else if (choice >= 92 && !world->is_draining)
+        send_run(self);
+    else
+        for (uint64_t left = 1 + roll(world, 4); left > 0 && !self->awaited; left--)
+            receive(self);
+}
+
+void actor_lose_socket(actor_t *self)
+{
+    if (self->awaited != 0 && self->awaited != VERB_HELLO && self->awaited != VERB_CONSUME &&
+        self->awaited != VERB_PULL) {
+        self->interrupted = self->awaited;
+        self->interrupted_request = self->awaited == VERB_SEND
+                                        ? scan_uint((scan_t[]){scan_of(buffer_slice(&self->unconfirmed_send))})
+                                        : self->request;
+    }
+    /* A restart rolls a transaction back, and a consumer that is slow to return loses what it holds. */
+    let_go(self, false);
+    self->client = NULL;
+    self->awaited = 0;
+    pipe_clear(&self->up);
+    pipe_clear(&self->down);
+    deque_free(&self->buffered);
+}
+
+void actor_free(actor_t *self)
+{
+    actor_lose_socket(self);
+    deque_free(&self->held);
+    deque_free(&self->sent);
+    buffer_free(&self->unconfirmed_send);
+}
+
+void actor_die(actor_t *self)
+{
+    world_t *world = self->world;
+    command_t command;
+    buffer_t copy = {0};
+    while (pipe_next(&self->up, &command, &copy))
+        node_give(self->node, self->client, &command);
+    buffer_free(&copy);
+    if (self->client)
+        engine_disconnect(self->node->engine, self->client);
+    actor_free(self);
+    *self = (actor_t){.world = world,
+                      .node = self->node,
+                      .queue = self->queue,
+                      .wanted_color = self->wanted_color,
+                      .mode = (consume_mode_t)roll(world, 3),
+                      .life = ++world->lives,
+                      .transaction = 1};
+    self->id = roll_uid(world);
+}

@@ -1,0 +1,79 @@
+/* What must hold of every message that an application is handed. */
+#include "sim/world.h"
+
+/* Clock offsets between hosts are estimated from frames that the dice may have held up. */
+enum { CLOCK_SLACK_MS = 2000 };
+
+static bool is_owed(const fact_t *fact)
+{
+    return fact->sent == SENT_YES && !fact->is_settled && !fact->may_be_settled && !fact->may_be_lost &&
+           fact->expires_ms == NEVER;
+}
+
+/* Whether a sender's `earlier` must come before its `later`. */
+static bool must_precede(const fact_t *earlier, const fact_t *later)
+{
+    return earlier->queue == later->queue && earlier->sender == later->sender && earlier->priority >= later->priority &&
+           earlier->due_ms == 0 && earlier->group == later->group &&
+           (later->queue == QUEUE_ORDERED || later->group != 0);
+}
+
+static void check_order(const actor_t *actor, uint32_t id)
+{
+    const world_t *world = actor->world;
+    const fact_t *fact = &world->facts[id];
+    bool is_one_host = world->node_count == 1;
+    for (uint32_t i = 0; i < world->fact_count; i++) {
+        const fact_t *other = &world->facts[i];
+        if (world->checks_groups && fact->group != 0 && other->group == fact->group)
+            world_require(world, !other->holder || other->holder == actor,
+                          "messages %u and %u of one group are with two consumers", i, id);
+        if (i < id && other->seen == 0 && is_owed(other) && must_precede(other, fact) &&
+            (is_one_host || other->priority == fact->priority))
+            world_fail(world, "message %u came before message %u", id, i);
+    }
+}
+
+void model_receive(actor_t *actor, const delivery_t *delivery)
+{
+    world_t *world = actor->world;
+    uint32_t id = delivery->id;
+    world_require(world, id < world->fact_count, "message %u was invented", id);
+    fact_t *fact = &world->facts[id];
+    int64_t slack_ms = world->node_count > 1 ? CLOCK_SLACK_MS : 0;
+    world_require(world, fact->sent == SENT_YES || fact->sent == SENT_MAYBE, "message %u was never committed", id);
+    world_require(world, !fact->is_settled, "message %u came again after it was acknowledged", id);
+    world_require(world, !fact->holder, "message %u is with two consumers", id);
+    world_require(world, fact->due_ms <= world->now_ms, "message %u came early", id);
+    if (actor->queue == QUEUE_DEAD) {
+        world_require(world, fact->queue == QUEUE_SELECTED && fact->seen >= MAX_DELIVERIES,
+                      "message %u is a dead letter after %u deliveries", id, fact->seen);
+    } else {
+        int wanted = actor->wanted_color;
+        world_require(world, fact->queue == actor->queue, "message %u came from the wrong queue", id);
+        world_require(world, world->now_ms - slack_ms < fact->expires_ms, "message %u had expired", id);
+        world_require(world, wanted < 0 || (wanted == 2 ? fact->color > 0 : fact->color == wanted),
+                      "message %u passed a selector", id);
+        world_require(world,
+                      world->counts_are_exact ? delivery->delivery_count == fact->seen + 1
+                                              : delivery->delivery_count <= fact->seen + 1,
+                      "message %u has a delivery count of %u after %u deliveries", id, delivery->delivery_count,
+                      fact->seen);
+        check_order(actor, id);
+    }
+    fact->seen++;
+    fact->holder = actor;
+    fact->may_be_settled = false;
+}
+
+uint32_t model_outstanding(const world_t *world, uint32_t *example)
+{
+    uint32_t count = 0;
+    for (uint32_t i = world->fact_count; i-- > 0;) {
+        if (is_owed(&world->facts[i])) {
+            count++;
+            *example = i;
+        }
+    }
+    return count;
+}

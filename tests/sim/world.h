@@ -1,0 +1,159 @@
+/*
+ * The simulated world: real engines with a virtual clock, and in place of everything around them a store in memory,
+ * pipes that deliver when the dice say so, and clients that act at random. One seed decides a whole run.
+ */
+#ifndef SIM_WORLD_H
+#define SIM_WORLD_H
+
+#include "base/list.h"
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "queue/engine.h"
+#include "queue/memory.h"
+#include "queue/ranges.h"
+
+enum { HOSTS_MOST = 3, ACTORS = 9, QUEUES = 4, MESSAGES_MOST = 20000, MAX_DELIVERIES = 4 };
+
+/* Queue 0 has one consumer, so that order can be checked; 1 has rivals with selectors; 2 has groups. */
+enum { QUEUE_ORDERED, QUEUE_SELECTED, QUEUE_GROUPED, QUEUE_DEAD };
+
+typedef struct world world_t;
+
+/* One direction of a socket. */
+typedef struct {
+    buffer_t bytes;
+    size_t read;
+} pipe_t;
+
+typedef struct {
+    deque_t rows;
+    deque_t records;
+    deque_t counters;
+} disk_t;
+
+typedef struct {
+    world_t *world;
+    uid128_t id;
+    int64_t clock_offset_ms;
+    engine_t *engine; /* NULL while it is down */
+    disk_t disk;
+    engine_batch_t batch;
+    bool has_batch;
+    list_t ledgers;
+    deque_t tickets;
+    uid128_t owners[QUEUES]; /* as far as its directory knows */
+    client_t *links[HOSTS_MOST];
+    pipe_t to_host[HOSTS_MOST];
+} node_t;
+
+typedef struct {
+    uint32_t id;
+    uint16_t epoch;
+    uint64_t number;
+    uint32_t delivery_count;
+    int64_t expires_ms;
+} delivery_t;
+
+/* An application with one connection, which sends, and consumes from one queue. */
+typedef struct {
+    world_t *world;
+    node_t *node;
+    unsigned queue;
+    consume_mode_t mode;
+    int wanted_color; /* its selector's, or -1 */
+
+    uid128_t id;
+    unsigned life;
+    client_t *client;
+    pipe_t up;
+    pipe_t down;
+    uint64_t request;
+    unsigned awaited; /* the verb whose reply it waits for, or 0 */
+    unsigned interrupted;
+    uint64_t interrupted_request;
+    buffer_t unconfirmed_send;
+    ledger_t *ledger;
+    deque_t buffered;
+    uint64_t handed;
+    deque_t held;
+    deque_t sent;
+    uint64_t transaction;
+} actor_t;
+
+typedef enum { SENT_MAYBE, SENT_YES, SENT_NOT_YET, SENT_NO } sent_t;
+
+/* All that the model knows of a message. */
+typedef struct {
+    unsigned queue;
+    unsigned sender; /* an actor's life, or a transaction of it */
+    uint8_t priority;
+    uint8_t color;
+    uint8_t group;
+    bool persistent;
+    int64_t due_ms;
+    int64_t expires_ms;
+    sent_t sent;
+    unsigned seen;
+    const actor_t *holder;
+    bool is_settled;
+    bool may_be_settled;
+    bool may_be_lost;
+} fact_t;
+
+struct world {
+    uint64_t seed;
+    uint64_t dice;
+    int64_t now_ms;
+    bool is_draining;
+    bool counts_are_exact;
+    bool checks_groups;
+    unsigned node_count;
+    node_t nodes[HOSTS_MOST];
+    actor_t actors[ACTORS];
+    uid128_t owners[QUEUES];
+    bool is_declared[QUEUES];
+    unsigned lives;
+    uint32_t fact_count;
+    fact_t facts[MESSAGES_MOST];
+};
+
+extern const char *const queue_names[QUEUES];
+
+uint64_t roll(world_t *world, uint64_t sides);
+uid128_t roll_uid(world_t *world);
+void world_fail(const world_t *world, const char *format, ...) __attribute__((format(printf, 2, 3), noreturn));
+#define world_require(world, condition, ...) ((condition) ? (void)0 : world_fail(world, __VA_ARGS__))
+bool pipe_next(pipe_t *self, command_t *command, buffer_t *copy);
+void pipe_clear(pipe_t *self);
+
+void disk_apply(disk_t *self, slice_t changes);
+void disk_read(disk_t *self, slice_t reads, buffer_t *results);
+/* What a restart does: rows that are not persistent go. */
+void disk_reopen(disk_t *self);
+void disk_restore_records(disk_t *self, engine_t *engine);
+void disk_restore_totals(disk_t *self, engine_t *engine);
+uint64_t disk_message_count(const disk_t *self);
+void disk_free(disk_t *self);
+
+void node_start(node_t *self);
+void node_crash(node_t *self);
+void node_free(node_t *self);
+/* Let it do one thing: work, move a batch, hear a host or its directory. */
+void node_step(node_t *self);
+void node_give(node_t *self, client_t *client, command_t *command);
+ledger_t *node_ledger(node_t *self, slice_t name);
+void link_make(node_t *a, node_t *b);
+void link_cut(node_t *a, node_t *b);
+
+void actor_step(actor_t *self);
+/* It is killed, and a new process takes its place. */
+void actor_die(actor_t *self);
+void actor_lose_socket(actor_t *self);
+void actor_free(actor_t *self);
+
+/* The application is handed a message. */
+void model_receive(actor_t *actor, const delivery_t *delivery);
+/* How many messages must still be consumed. */
+uint32_t model_outstanding(const world_t *world, uint32_t *example);
+
+#endif
