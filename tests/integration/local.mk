@@ -47,3 +47,5 @@ tests_integration_integration_SOURCES += tests/integration/rules/property_rules_
 tests_integration_integration_SOURCES += tests/integration/rules/selector_rules_test.c
 tests_integration_integration_SOURCES += tests/integration/admin_test.c
 tests_integration_integration_SOURCES += tests/integration/admin_watch_test.c
+tests_integration_integration_SOURCES += tests/integration/client_test.c
+tests_integration_integration_SOURCES += tests/integration/receipt_test.c
