@@ -79,6 +79,8 @@ ZJMS_API zjms_err_t zjms_connection_stop(zjms_connection_t *self);
 
 /**
  * Set the client id, which names the owner of durable subscriptions. This must be the connection's first action.
+ * In a group it is unique among the hosts that can be reached. If two hosts that were apart turn out to have granted
+ * the same id, one of the connections is closed, and its exception listener is told ZJMS_ECLIENTID.
  * @param self       The connection.
  * @param client_id  Up to 255 bytes of printable UTF-8.
  * @retval ZJMS_ECLIENTID  The id is bad, or another live connection has it.

@@ -270,6 +270,7 @@ zjms_err_t zjms_connection_close(zjms_connection_t *self)
 static void *close_in_background(void *user)
 {
     zjms_connection_close(user);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): closing leaves the caller's reference
     connection_release(user);
     return NULL;
 }
@@ -303,6 +304,7 @@ void connection_dispose(zjms_connection_t *self)
     failure_t last;
     error_save(&last, ZJMS_OK);
     if (zjms_connection_close(self) == ZJMS_ESTATE) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): closing leaves the caller's reference
         connection_lock(self);
         begin_closing(self);
         connection_unlock(self);
@@ -321,6 +323,7 @@ void zjms_connection_destroy(zjms_connection_t **self_p)
     if (connection_is_inherited(self))
         return;
     connection_dispose(self);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): closing leaves the caller's reference
     connection_release(self);
 }
 
