@@ -82,7 +82,7 @@ void channel_leave(outlet_t *outlet)
     channel_t *self = outlet->channel;
     if (!self)
         return;
-    socket_close(&outlet->socket);
+    outlet_close(outlet);
     list_remove(&outlet->link);
     outlet->channel = NULL;
     channel_update_room(self);
@@ -109,6 +109,7 @@ zjms_err_t channel_open(channel_t *self, int64_t stall_timeout_ms)
         if (stall_timeout_ms != POLICY_DEFAULTS.stall_timeout_ms)
             outlet->stall_timeout_ms = stall_timeout_ms;
         err = outlet_open(outlet);
+        self->has_remote |= outlet->address != NULL;
     }
     self->has_unopened = err != ZJMS_OK;
     channel_update_room(self);

@@ -9,6 +9,7 @@
 #include <zmq.h>
 
 #include "base/numbers.h"
+#include "link/curve.h"
 #include "link/reactor.h"
 
 enum { HEADROOM = 24, HEADROOM_SEARCH = 256, FEWEST_SOCKETS = 1023, MOST_SOCKETS = 16384 };
@@ -16,6 +17,7 @@ enum { HEADROOM = 24, HEADROOM_SEARCH = 256, FEWEST_SOCKETS = 1023, MOST_SOCKETS
 static pthread_mutex_t context_mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *context;
 static size_t context_users;
+static zap_t *zap;
 
 static int descriptor_limit(void)
 {
@@ -76,6 +78,7 @@ static void end_context(void)
 {
     while (zmq_ctx_term(context) != 0 && errno == EINTR)
         continue;
+    zap_stop(&zap);
     context = NULL;
 }
 
@@ -106,6 +109,7 @@ static void abandon_in_child(void)
     pthread_mutex_init(&context_mutex, NULL);
     context = NULL;
     context_users = 0;
+    zap = NULL;
 }
 
 static void watch_forks(void)
@@ -122,6 +126,14 @@ zjms_err_t link_context_acquire(void **context_p)
     if (err == ZJMS_OK)
         context_users++;
     *context_p = context;
+    pthread_mutex_unlock(&context_mutex);
+    return err;
+}
+
+zjms_err_t link_context_check_keys(void)
+{
+    pthread_mutex_lock(&context_mutex);
+    zjms_err_t err = zap ? ZJMS_OK : zap_start(context, &zap);
     pthread_mutex_unlock(&context_mutex);
     return err;
 }

@@ -7,6 +7,8 @@
 zjms_err_t link_context_acquire(void **context_p);
 /* All the caller's sockets must be closed. Never call it in a forked child for a context of the parent's. */
 void link_context_release(void);
+/* Start the ZAP handler, which lasts as long as the context. The caller has acquired that. */
+zjms_err_t link_context_check_keys(void);
 
 /* libzmq aborts the process when it cannot accept or start for want of a descriptor, so stop well short of that. */
 zjms_err_t descriptors_check_headroom(void);

@@ -24,3 +24,7 @@ libcore_la_SOURCES += src/link/source.c
 libcore_la_SOURCES += src/link/subscriber.c
 libcore_la_SOURCES += src/link/curve.c
 libcore_la_SOURCES += src/link/curve.h
+libcore_la_SOURCES += src/link/network.c
+libcore_la_SOURCES += src/link/network.h
+libcore_la_SOURCES += src/link/clock_gauge.c
+libcore_la_SOURCES += src/link/clock_gauge.h

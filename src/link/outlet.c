@@ -11,25 +11,73 @@ static uint64_t flushed_position(const outlet_t *self)
     return self->channel->position - self->channel->batched_count;
 }
 
-static slice_t pack_mark(outlet_t *self, uint64_t position, topic_ask_t ask)
+typedef struct {
+    list_t link;
+    zmq_msg_t frame;
+} held_frame_t;
+
+static slice_t pack_mark(outlet_t *self, uint64_t position, uint64_t sent, topic_ask_t ask)
 {
     buffer_t *out = &self->publisher->head;
     buffer_clear(out);
     topic_head_pack(out, &(topic_head_t){.verb = TOPIC_MARK,
                                          .publisher = self->publisher->connection,
+                                         .link = self->number,
                                          .start = self->start,
                                          .position = position,
-                                         .cost = self->sent,
-                                         .ask = ask});
+                                         .cost = sent,
+                                         .ask = ask,
+                                         .is_remote = self->address != NULL,
+                                         .clock_ms = clock_boot_ms()});
     return buffer_slice(out);
 }
 
+static bool awaits_greeting(const outlet_t *self)
+{
+    return self->address && !self->is_greeted;
+}
+
+/* A mark that cannot go yet is not needed: the greeting brings one. */
 static bool send_mark(outlet_t *self, uint64_t position, topic_ask_t ask)
 {
-    if (!socket_send_bytes(self->socket, pack_mark(self, position, ask)))
+    if (!awaits_greeting(self) && !socket_send_bytes(self->socket, pack_mark(self, position, self->sent, ask)))
         return false;
     self->told = position;
     return true;
+}
+
+static bool hold(outlet_t *self, zmq_msg_t *frame)
+{
+    held_frame_t *held = calloc(1, sizeof *held);
+    if (!held)
+        return false;
+    zmq_msg_init(&held->frame);
+    zmq_msg_copy(&held->frame, frame);
+    list_append(&self->held, &held->link);
+    return true;
+}
+
+/* They are sent if there is still a socket. */
+static void release_held(outlet_t *self)
+{
+    LIST_EACH (held_frame_t, held, &self->held, link) {
+        if (self->socket)
+            socket_send_unhurried(self->socket, &held->frame);
+        zmq_msg_close(&held->frame);
+        free(held);
+    }
+    list_init(&self->held);
+}
+
+/* The answer to the mark makes up for any credit or answer that was lost. */
+static void on_greeting(outlet_t *self)
+{
+    if (!self->is_greeted) {
+        socket_send_bytes(self->socket, pack_mark(self, self->start, 0, TOPIC_ASK_NOTHING));
+        self->is_greeted = true;
+        release_held(self);
+    }
+    send_mark(self, flushed_position(self), MAX(self->asked, TOPIC_ASK_ACK));
 }
 
 void outlet_mark(outlet_t *self, topic_ask_t ask)
@@ -46,7 +94,7 @@ void outlet_leave_farewell(outlet_t *self)
     const uid128_t key[] = {self->id, self->publisher->connection};
     record_t record = {.key = {(const char *)key, sizeof key},
                        .connection = self->connection,
-                       .value = pack_mark(self, self->channel->position, TOPIC_ASK_END)};
+                       .value = pack_mark(self, self->channel->position, self->sent, TOPIC_ASK_END)};
     record_put(self->publisher->home, REGISTRY_FAREWELLS, &record);
 }
 
@@ -60,7 +108,9 @@ static void set_gone(outlet_t *self)
 bool outlet_check_gone(outlet_t *self)
 {
     const home_t *home = self->publisher->home;
-    if (!self->is_gone && (!connection_is_alive(home, self->connection) || !subscriber_record_exists(home, self->id)))
+    /* Of one on another host, only its record tells. */
+    if (!self->is_gone &&
+        ((!self->address && !connection_is_alive(home, self->connection)) || !subscriber_record_exists(home, self->id)))
         set_gone(self);
     return self->is_gone;
 }
@@ -83,21 +133,53 @@ static void on_credit(outlet_t *self, uint64_t released)
 static void on_frame(void *outlet, zmq_msg_t *frame)
 {
     outlet_t *self = outlet;
+    if (self->address && slice_is(frame_bytes(frame), TOPIC_GREETING)) {
+        on_greeting(self);
+        return;
+    }
     scan_t scan = scan_of(frame_bytes(frame));
     topic_head_t head;
     if (!topic_head_scan(&scan, &head))
         return;
     if (head.verb == TOPIC_BYE)
         set_gone(self);
-    if (!uid_equals(head.publisher, self->publisher->connection))
+    if (!uid_equals(head.publisher, self->publisher->connection) || head.link != self->number)
         return;
-    if (head.verb == TOPIC_CREDIT) {
-        on_credit(self, head.cost);
-    } else if (head.verb == TOPIC_ACK) {
+    if (head.verb == TOPIC_ACK) {
         self->confirmed = MAX(self->confirmed, head.position);
         self->has_ended |= head.ask == TOPIC_ASK_END;
         condition_signal(&self->publisher->confirmations);
     }
+    if (head.verb == TOPIC_CREDIT || (head.verb == TOPIC_ACK && head.cost > self->released))
+        on_credit(self, head.cost);
+}
+
+static zjms_err_t dial_this_host(outlet_t *self)
+{
+    const publisher_t *publisher = self->publisher;
+    char endpoint[HOME_ENDPOINT_SIZE];
+    home_endpoint(publisher->home, subscriber_socket_name(self->id).text, endpoint);
+    socket_set_option(self->socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_REDIAL_MS);
+    zjms_err_t err = socket_connect(self->socket, endpoint);
+    if (err != ZJMS_OK)
+        return err;
+    subscriber_sign_in(publisher->home, self->id, publisher->connection);
+    return send_mark(self, self->start, TOPIC_ASK_NOTHING) ? ZJMS_OK : error_no_memory();
+}
+
+static zjms_err_t dial_other_host(outlet_t *self)
+{
+    publisher_t *publisher = self->publisher;
+    const char *key_file = publisher->settings ? publisher->settings->key_file : NULL;
+    zjms_err_t err = publisher->has_group_key ? ZJMS_OK : curve_key_load(key_file, &publisher->group_key);
+    publisher->has_group_key = err == ZJMS_OK;
+    /* Or else only the first greeting would be passed on. */
+    socket_set_option(self->socket, ZMQ_XPUB_VERBOSE, 1);
+    if (err == ZJMS_OK)
+        err = network_dial(self->socket, self->address, &publisher->group_key);
+    if (err == ZJMS_OK)
+        return ZJMS_OK;
+    return error_set(err, "cannot reach the subscriber at %s: %s", self->address->endpoint, zjms_error_detail());
 }
 
 zjms_err_t outlet_open(outlet_t *self)
@@ -108,18 +190,23 @@ zjms_err_t outlet_open(outlet_t *self)
     /* With no subscription to invert, frames are queued from the moment of connecting, so there is no handshake. */
     socket_set_option(self->socket, ZMQ_INVERT_MATCHING, 1);
     socket_set_option(self->socket, ZMQ_RECONNECT_IVL, FIRST_REDIAL_MS);
-    socket_set_option(self->socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_REDIAL_MS);
-    char endpoint[HOME_ENDPOINT_SIZE];
-    home_endpoint(self->publisher->home, subscriber_socket_name(self->id).text, endpoint);
-    self->start = self->confirmed = flushed_position(self);
-    err = socket_connect(self->socket, endpoint);
-    if (err == ZJMS_OK) {
-        subscriber_sign_in(self->publisher->home, self->id, self->publisher->connection);
-        err = send_mark(self, self->start, TOPIC_ASK_NOTHING) ? ZJMS_OK : error_no_memory();
-    }
+    self->number = ++self->publisher->link_count;
+    self->start = self->told = self->confirmed = flushed_position(self);
+    err = self->address ? dial_other_host(self) : dial_this_host(self);
     if (err != ZJMS_OK)
-        socket_close(&self->socket);
+        outlet_close(self);
     return err;
+}
+
+void outlet_close(outlet_t *self)
+{
+    socket_close(&self->socket);
+    release_held(self);
+}
+
+static bool expects_answer(const outlet_t *self)
+{
+    return outlet_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
 }
 
 void outlet_offer(outlet_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost)
@@ -134,12 +221,13 @@ void outlet_offer(outlet_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cos
     uint64_t first = self->channel->position - count;
     if (self->told != first && !send_mark(self, first, TOPIC_ASK_NOTHING))
         return;
+    if (awaits_greeting(self) && !hold(self, frame))
+        return;
     self->told = first + count;
     self->sent += cost;
-    bool needs_answer = outlet_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
-    if (needs_answer)
+    if (self->is_greeted || (!self->address && expects_answer(self)))
         socket_send(self->socket, frame);
-    else
+    else if (!self->address)
         socket_send_unhurried(self->socket, frame);
     if (had_credit && outlet_credit(self) <= 0)
         self->full_since_ms = clock_boot_ms();

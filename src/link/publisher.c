@@ -69,6 +69,7 @@ static void forget(publisher_t *self, outlet_t *outlet)
     channel_leave(outlet);
     list_remove(&outlet->known);
     zhashx_delete(self->outlets_by_file, outlet->file);
+    free(outlet->address);
     free(outlet);
 }
 
@@ -78,6 +79,21 @@ static bool is_known(void *publisher, const char *file)
     if (outlet)
         outlet->is_listed = true;
     return outlet != NULL;
+}
+
+/* It joins none if it refuses this connection's messages, or is on another host and gave no address. */
+static zjms_err_t join_channel(outlet_t *outlet, const subscriber_record_t *subscriber)
+{
+    if (subscriber->no_local && uid_equals(subscriber->connection, outlet->publisher->connection))
+        return ZJMS_OK;
+    if (uid_is_none(subscriber->connection)) {
+        outlet->address = malloc(sizeof *outlet->address);
+        if (!outlet->address)
+            return error_no_memory();
+        if (!network_address_read(subscriber->endpoint, subscriber->public_key, outlet->address))
+            return ZJMS_OK;
+    }
+    return channel_join(outlet, subscriber->topic, subscriber->selector);
 }
 
 static zjms_err_t learn_subscriber(void *publisher, const record_t *record)
@@ -99,11 +115,10 @@ static zjms_err_t learn_subscriber(void *publisher, const record_t *record)
                          .stall_timeout_ms = subscriber.stall_timeout_ms,
                          .window = MAX(subscriber.window, 1)};
     memcpy(outlet->file, file.text, sizeof outlet->file);
-    bool is_on_this_host = !uid_is_none(subscriber.connection);
-    bool refuses_us = subscriber.no_local && uid_equals(subscriber.connection, self->connection);
-    zjms_err_t err =
-        is_on_this_host && !refuses_us ? channel_join(outlet, subscriber.topic, subscriber.selector) : ZJMS_OK;
+    list_init(&outlet->held);
+    zjms_err_t err = join_channel(outlet, &subscriber);
     if (err != ZJMS_OK) {
+        free(outlet->address);
         free(outlet);
         return err;
     }
@@ -241,8 +256,9 @@ static zjms_err_t report_unconfirmed(publisher_t *self)
         return ZJMS_OK;
     return error_set(ZJMS_ETIMEDOUT,
                      "%zu live subscriber%s left the last messages unconfirmed, such as process %" PRIu64
-                     " on %.*s, which may be stopped; it will be told how many it missed",
-                     count, count == 1 ? "" : "s", first->pid, SLICE_ARGS(first->channel->interest.topic));
+                     "%s%s on %.*s, which may be stopped or cut off",
+                     count, count == 1 ? "" : "s", first->pid, OUTLET_PLACE(first),
+                     SLICE_ARGS(first->channel->interest.topic));
 }
 
 static zjms_err_t await_answers(publisher_t *self, int64_t deadline_ms)
@@ -272,7 +288,7 @@ static zjms_err_t await_answers(publisher_t *self, int64_t deadline_ms)
 static void end_links(publisher_t *self)
 {
     LIST_EACH (outlet_t, outlet, &self->outlets, known) {
-        if (outlet->socket && !outlet->has_ended && !outlet_check_gone(outlet))
+        if (outlet->socket && !outlet->address && !outlet->has_ended && !outlet_check_gone(outlet))
             outlet_leave_farewell(outlet);
         forget(self, outlet);
     }
@@ -308,6 +324,7 @@ void publisher_destroy(publisher_t **self_p)
     zhashx_destroy(&self->outlets_by_file);
     buffer_free(&self->scratch);
     buffer_free(&self->head);
+    curve_key_wipe(&self->group_key);
     free(self);
     *self_p = NULL;
 }

@@ -11,6 +11,7 @@
 #include <czmq.h>
 
 #include "base/name.h"
+#include "link/network.h"
 #include "link/publisher.h"
 #include "link/socket.h"
 #include "registry/digest.h"
@@ -32,6 +33,7 @@ typedef struct {
     interest_t interest;
     list_t outlets;
     bool has_unopened; /* outlets have joined since the last message */
+    bool has_remote;   /* an outlet to another host has been opened */
     batch_t batch;
     uint64_t position; /* of the next message */
     uint64_t batched_count;
@@ -53,8 +55,12 @@ typedef struct {
     zjms_on_slow_t on_slow;
     int64_t stall_timeout_ms;
     uint64_t window;
+    network_address_t *address; /* NULL on this host */
 
     reactor_socket_t *socket;
+    uint64_t number; /* of the link */
+    bool is_greeted;
+    list_t held; /* frames that wait for the first greeting */
     uint64_t start;
     uint64_t told; /* the position that the subscriber expects next */
     uint64_t sent;
@@ -83,6 +89,9 @@ struct publisher {
     void (*on_room)(void *user);
     void *user;
     bool is_closed;
+    uint64_t link_count;
+    bool has_group_key;
+    curve_key_t group_key;
 
     uint64_t subscribers_generation;
     uint64_t subscriptions_generation;
@@ -139,6 +148,7 @@ void channel_add(channel_t *self, const outgoing_t *message, size_t item_size);
 void channel_send_shared(channel_t *self, zmq_msg_t *frame, size_t item_size);
 
 zjms_err_t outlet_open(outlet_t *self);
+void outlet_close(outlet_t *self);
 /* Send the channel's latest frame, of `count` messages, unless this subscriber is being skipped. */
 void outlet_offer(outlet_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost);
 /* Send a mark for all that has left the batch. */
@@ -146,6 +156,9 @@ void outlet_mark(outlet_t *self, topic_ask_t ask);
 void outlet_leave_farewell(outlet_t *self);
 /* Ask the registry and the lock, and set `is_gone`. */
 bool outlet_check_gone(outlet_t *self);
+
+/* The arguments for a "%s%s" that names its host, if that is another. */
+#define OUTLET_PLACE(outlet) (outlet)->address ? " at " : "", (outlet)->address ? (outlet)->address->endpoint : ""
 
 static inline int64_t outlet_credit(const outlet_t *self)
 {

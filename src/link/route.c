@@ -254,8 +254,8 @@ zjms_err_t route_explain_full(const route_t *self)
         return error_set(ZJMS_EFULL, "%s is full: a subscriber is not keeping up", self->text);
     return error_set(ZJMS_EFULL,
                      "%s is full: the subscriber in process %" PRIu64
-                     " is not keeping up (with on_slow = drop it would not hold publishers back)",
-                     self->text, outlet->pid);
+                     "%s%s is not keeping up (with on_slow = drop it would not hold publishers back)",
+                     self->text, outlet->pid, OUTLET_PLACE(outlet));
 }
 
 bool route_wait(route_t *self, condition_t *condition, int64_t deadline_ms)
@@ -300,13 +300,22 @@ static zjms_err_t publish_shared(route_t *self, const outgoing_t *message, size_
     return err;
 }
 
+/* There a connection can be lost, so every frame must state its position. */
+static bool crosses_hosts(const route_t *self)
+{
+    for (size_t i = 0; i < self->wanting_count; i++)
+        if (self->wanting[i]->has_remote)
+            return true;
+    return false;
+}
+
 zjms_err_t route_publish(route_t *self, const outgoing_t *message)
 {
     size_t count = self->wanting_count;
     if (count == 0)
         return ZJMS_OK;
     size_t size = outgoing_size(message);
-    if (count > 1 && size >= SHARED_SIZE)
+    if (count > 1 && size >= SHARED_SIZE && !crosses_hosts(self))
         return publish_shared(self, message, size);
     /* Decided before the message is copied, and once: neither that nor sending to one channel is a sign of load. */
     bool is_crowded = batch_is_crowded(&self->wanting[0]->batch);

@@ -7,6 +7,14 @@
 #include "registry/lock.h"
 
 enum { LONGEST_PROGRESS_PAUSE_MS = 50, OWED_PAUSE_MS = 10, LONGEST_DEATH_PAUSE_MS = 5000, HEAD_CAPACITY = 128 };
+/* A publisher on another host that is not back this soon after losing its connection may have died. */
+enum { RETURN_GRACE_MS = 2000, MOST_ABSENT = 4096 };
+
+void sources_greet(subscriber_t *self)
+{
+    if (self->socket)
+        socket_send_bytes(self->socket, slice_of(TOPIC_GREETING));
+}
 
 static void send_head(subscriber_t *self, const topic_head_t *head)
 {
@@ -20,8 +28,10 @@ void source_send_credit(subscriber_t *self, source_t *source)
 {
     source->reported = source->released;
     if (!source->has_ended)
-        send_head(self,
-                  &(topic_head_t){.verb = TOPIC_CREDIT, .publisher = source->publisher, .cost = source->released});
+        send_head(self, &(topic_head_t){.verb = TOPIC_CREDIT,
+                                        .publisher = source->publisher,
+                                        .link = source->number,
+                                        .cost = source->released});
 }
 
 static bool is_short_of_credit(const source_t *source)
@@ -49,11 +59,27 @@ void sources_note_progress(subscriber_t *self)
                         self->reported_ms + MAX(1, MIN(pause_ms, LONGEST_PROGRESS_PAUSE_MS)));
 }
 
+static void count_publishers(subscriber_t *self)
+{
+    uint64_t count = 0;
+    LIST_EACH (source_t, source, &self->sources, link)
+        count += !source->has_ended;
+    self->counters->publishers = count;
+}
+
+/* One that was absent is present again. */
 static source_t *find(subscriber_t *self, uid128_t publisher)
 {
     LIST_EACH (source_t, source, &self->sources, link)
         if (uid_equals(source->publisher, publisher))
             return source;
+    LIST_EACH (source_t, source, &self->absent, link)
+        if (uid_equals(source->publisher, publisher)) {
+            list_append(&self->sources, &source->link);
+            self->absent_count--;
+            count_publishers(self);
+            return source;
+        }
     return NULL;
 }
 
@@ -66,23 +92,26 @@ static void strike_out(subscriber_file_t *file, uint64_t caller)
         }
 }
 
-static source_t *add(subscriber_t *self, uid128_t publisher, uint64_t start)
+static source_t *add(subscriber_t *self, const topic_head_t *mark)
 {
     source_t *source = malloc(sizeof *source);
     if (!source)
         return NULL;
-    *source = (source_t){.publisher = publisher, .fd = -1, .position = start};
+    *source = (source_t){.publisher = mark->publisher,
+                         .number = mark->link,
+                         .is_remote = mark->is_remote,
+                         .fd = -1,
+                         .position = mark->start};
     list_append(&self->sources, &source->link);
-    strike_out(self->file, caller_of(publisher));
-    counter_add(&self->counters->publishers, 1);
+    strike_out(self->file, caller_of(mark->publisher));
+    count_publishers(self);
     return source;
 }
 
 static void set_ended(subscriber_t *self, source_t *source)
 {
-    if (!source->has_ended)
-        counter_add(&self->counters->publishers, (uint64_t)-1);
     source->has_ended = true;
+    count_publishers(self);
 }
 
 static void forget(source_t *source)
@@ -124,6 +153,8 @@ static void answer_if_there_is_room(subscriber_t *self, source_t *source, int64_
     }
     send_head(self, &(topic_head_t){.verb = TOPIC_ACK,
                                     .publisher = source->publisher,
+                                    .link = source->number,
+                                    .cost = source->released,
                                     .position = source->position,
                                     .ask = source->owed});
     source->owed = TOPIC_ASK_NOTHING;
@@ -147,6 +178,21 @@ static void on_mark(subscriber_t *self, source_t *source, const topic_head_t *ma
     answer_if_there_is_room(self, source, source->owed_since_ms);
 }
 
+static source_t *source_of_mark(subscriber_t *self, const topic_head_t *mark)
+{
+    if (mark->version != TOPIC_VERSION)
+        return NULL;
+    source_t *source = find(self, mark->publisher);
+    if (source && mark->link <= source->number)
+        return mark->link == source->number && mark->is_remote == source->is_remote ? source : NULL;
+    /* The publisher had lost our record for a while, and so cannot say what it published meanwhile. */
+    if (source) {
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
+        forget(source);
+    }
+    return add(self, mark);
+}
+
 void sources_on_frame(void *subscriber, zmq_msg_t *frame)
 {
     subscriber_t *self = subscriber;
@@ -155,11 +201,11 @@ void sources_on_frame(void *subscriber, zmq_msg_t *frame)
     if (!topic_head_scan(&scan, &head) || (head.verb != TOPIC_MARK && head.verb != TOPIC_DATA))
         return;
     uint64_t gaps = self->counters->gaps;
-    source_t *source = find(self, head.publisher);
-    if (!source && head.verb == TOPIC_MARK && head.version == TOPIC_VERSION)
-        source = add(self, head.publisher, head.start);
+    source_t *source = head.verb == TOPIC_MARK ? source_of_mark(self, &head) : find(self, head.publisher);
     if (!source)
         return;
+    if (source->is_remote)
+        clock_gauge_read(&source->clock, head.clock_ms, clock_boot_ms());
     source->fd = zmq_msg_get(frame, ZMQ_SRCFD);
     source->is_disconnected = false;
     if (head.verb == TOPIC_MARK) {
@@ -193,7 +239,7 @@ static zjms_err_t take_farewell(void *user, const record_t *record)
     /* A source that is made here stays, to turn away frames that come late and are now counted as missed. */
     source_t *source = find(self, mark.publisher);
     if (!source)
-        source = add(self, mark.publisher, mark.start);
+        source = add(self, &mark);
     if (!source || (source->fd >= 0 && !source->is_disconnected)) {
         search->is_complete = false;
         return ZJMS_OK;
@@ -254,6 +300,24 @@ static void settle_departure(subscriber_t *self, source_t *source, int64_t now_m
     forget(source);
 }
 
+/* Its position is kept, so that if it was only cut off, the gap gets its exact size after all. */
+static void settle_remote_departure(subscriber_t *self, source_t *source, int64_t now_ms)
+{
+    int64_t end_ms = source->disconnected_ms + RETURN_GRACE_MS;
+    if (!source->has_ended && now_ms < end_ms) {
+        upkeep_by(self, end_ms);
+        return;
+    }
+    if (!source->has_ended)
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
+    list_append(&self->absent, &source->link);
+    count_publishers(self);
+    if (self->absent_count < MOST_ABSENT)
+        self->absent_count++;
+    else
+        forget(CONTAINER_OF(self->absent.next, source_t, link));
+}
+
 static void upkeep(void *subscriber)
 {
     subscriber_t *self = subscriber;
@@ -261,7 +325,9 @@ static void upkeep(void *subscriber)
     int64_t now_ms = clock_boot_ms();
     sources_read_home(self);
     LIST_EACH (source_t, source, &self->sources, link) {
-        if (source->is_disconnected)
+        if (source->is_disconnected && source->is_remote)
+            settle_remote_departure(self, source, now_ms);
+        else if (source->is_disconnected)
             settle_departure(self, source, now_ms);
         else if (source->owed != TOPIC_ASK_NOTHING)
             answer_if_there_is_room(self, source, now_ms);
@@ -278,6 +344,9 @@ void sources_on_event(void *subscriber, unsigned event, int fd)
         if (source->fd == fd && !source->is_disconnected) {
             source->is_disconnected = true;
             source->disconnected_ms = clock_boot_ms();
+            /* The descriptor may have had an earlier owner. If this one is still there, it will answer. */
+            if (source->is_remote && !source->has_ended)
+                sources_greet(self);
         }
     upkeep(self);
 }
@@ -285,6 +354,7 @@ void sources_on_event(void *subscriber, unsigned event, int fd)
 zjms_err_t sources_init(subscriber_t *self)
 {
     list_init(&self->sources);
+    list_init(&self->absent);
     self->farewells_generation = registry_generation(self->home, REGISTRY_FAREWELLS);
     self->progress = (reactor_timer_t){.fire = report_progress, .user = self};
     self->upkeep = (reactor_timer_t){.fire = upkeep, .user = self};
@@ -295,6 +365,8 @@ void sources_free(subscriber_t *self)
 {
     send_head(self, &(topic_head_t){.verb = TOPIC_BYE});
     LIST_EACH (source_t, source, &self->sources, link)
+        forget(source);
+    LIST_EACH (source_t, source, &self->absent, link)
         forget(source);
     reactor_stop_timer(&self->progress);
     reactor_stop_timer(&self->upkeep);

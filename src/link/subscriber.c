@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/name.h"
+#include "link/network.h"
 #include "selector/selector.h"
 
 enum {
@@ -54,15 +55,15 @@ static void on_due(void *subscriber)
         self->on_ready(self->user);
 }
 
-static bool add_copy(subscriber_t *self, slice_t encoded, source_t *payer)
+static bool add_copy(subscriber_t *self, run_t run, slice_t encoded, source_t *payer)
 {
     slice_t copy;
     block_t *block = block_new_copy(encoded, &copy);
     if (!block)
         return false;
-    scan_t scan = scan_of(copy);
-    run_t run;
-    bool added = run_scan(&scan, &run) && inbox_add(&self->inbox, &run, block, payer);
+    run.envelope.destination.data = copy.data + (run.envelope.destination.data - encoded.data);
+    run.items.data = copy.data + (run.items.data - encoded.data);
+    bool added = inbox_add(&self->inbox, &run, block, payer);
     block_release(block);
     return added;
 }
@@ -73,7 +74,7 @@ static bool store_run(subscriber_t *self, source_t *source, const run_t *run, sl
     uint64_t cost = topic_cost(run->count, run->items.size);
     bool is_unpaid = run->due_ms != RUN_AT_ONCE && self->unpaid_cost + cost <= SUBSCRIBER_DELAYED_LIMIT;
     source_t *payer = is_unpaid ? NULL : source;
-    if (!(block ? inbox_add(&self->inbox, run, block, payer) : add_copy(self, encoded, payer)))
+    if (!(block ? inbox_add(&self->inbox, run, block, payer) : add_copy(self, *run, encoded, payer)))
         return false;
     counter_add(&self->counters->waiting, run->count);
     if (is_unpaid) {
@@ -103,6 +104,8 @@ void subscriber_store(subscriber_t *self, source_t *source, scan_t runs, zmq_msg
         if (!run_scan(&runs, &run) || !name_is_topic(run.envelope.destination))
             break;
         encoded.size -= scan_rest(&runs).size;
+        if (source->is_remote)
+            clock_gauge_shift(&source->clock, &run);
         uint64_t cost = topic_cost(run.count, run.items.size);
         source->position += run.count;
         source->received += cost;
@@ -230,19 +233,29 @@ static zjms_err_t listen_for_publishers(subscriber_t *self)
     return err == ZJMS_OK ? home_share(self->home, name.text) : err;
 }
 
-static zjms_err_t announce(const subscriber_t *self, const subscriber_config_t *config)
+static zjms_err_t announce(subscriber_t *self, const subscriber_config_t *config)
 {
-    return subscriber_record_put(self->home, &(subscriber_record_t){.id = self->id,
-                                                                    .host = home_host(self->home),
-                                                                    .connection = config->connection,
-                                                                    .topic = config->topic,
-                                                                    .selector = config->selector,
-                                                                    .no_local = config->no_local,
-                                                                    .on_slow = config->on_slow,
-                                                                    .stall_timeout_ms = config->stall_timeout_ms,
-                                                                    .window = SUBSCRIBER_WINDOW,
-                                                                    .pid = (uint64_t)getpid(),
-                                                                    .client_id = slice_of(config->client_id)});
+    subscriber_record_t record = {.id = self->id,
+                                  .host = home_host(self->home),
+                                  .connection = config->connection,
+                                  .topic = config->topic,
+                                  .selector = config->selector,
+                                  .no_local = config->no_local,
+                                  .on_slow = config->on_slow,
+                                  .stall_timeout_ms = config->stall_timeout_ms,
+                                  .window = SUBSCRIBER_WINDOW,
+                                  .pid = (uint64_t)getpid(),
+                                  .client_id = slice_of(config->client_id)};
+    network_address_t address;
+    if (config->settings && config->settings->listen) {
+        zjms_err_t err = network_listen(self->socket, config->settings, &address);
+        if (err != ZJMS_OK)
+            return err;
+        sources_greet(self);
+        record.endpoint = slice_of(address.endpoint);
+        record.public_key = slice_of(address.key);
+    }
+    return subscriber_record_put(self->home, &record);
 }
 
 static zjms_err_t check_config(const subscriber_config_t *config)

@@ -8,6 +8,7 @@
 #ifndef LINK_SUBSCRIBER_STATE_H
 #define LINK_SUBSCRIBER_STATE_H
 
+#include "link/clock_gauge.h"
 #include "link/inbox.h"
 #include "link/socket.h"
 #include "link/subscriber.h"
@@ -24,6 +25,9 @@ enum {
 typedef struct {
     list_t link; /* in the subscriber until its publisher has left */
     uid128_t publisher;
+    uint64_t number; /* of the link */
+    bool is_remote;
+    clock_gauge_t clock;
     int fd;            /* of its connection, to recognise the disconnection */
     uint64_t position; /* expected next */
     uint64_t received; /* this and the next two are costs */
@@ -60,6 +64,8 @@ struct subscriber {
     reactor_timer_t due;
 
     list_t sources;
+    list_t absent; /* remote ones that have left, oldest first: they may only have been cut off */
+    size_t absent_count;
     uint64_t farewells_generation;
     bool is_pressed; /* some publisher may be short of credit */
     int64_t reported_ms;
@@ -82,6 +88,8 @@ bool subscriber_is_stalled(subscriber_t *self);
 zjms_err_t sources_init(subscriber_t *self);
 /* Tell the publishers that it has ended. The inbox must be empty. */
 void sources_free(subscriber_t *self);
+/* Ask the publishers on other hosts for a mark, now and on each new connection. */
+void sources_greet(subscriber_t *self);
 void sources_on_frame(void *subscriber, zmq_msg_t *frame);
 void sources_on_event(void *subscriber, unsigned event, int fd);
 /* Learn from the home what publishers could not say on their links. It costs two loads when there is nothing. */

@@ -7,7 +7,7 @@
 #include "base/pack.h"
 #include "registry/lock.h"
 
-enum { SUBSCRIBER_FIELDS = 9, SUBSCRIPTION_FIELDS = 6 };
+enum { SUBSCRIBER_FIELDS = 10, SUBSCRIPTION_FIELDS = 6 };
 
 static slice_t key_of(const uid128_t *id)
 {
@@ -87,6 +87,7 @@ zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *
     pack_uint(&value, subscriber->pid);
     pack_str(&value, subscriber->client_id);
     pack_str(&value, subscriber->endpoint);
+    pack_str(&value, subscriber->public_key);
     record_t record = {.key = key_of(&subscriber->id), .host = subscriber->host, .connection = subscriber->connection};
     return put(home, REGISTRY_SUBSCRIBERS, record, &value);
 }
@@ -123,6 +124,7 @@ bool subscriber_record_parse(const record_t *record, subscriber_record_t *subscr
     subscriber->pid = scan_uint(&scan);
     subscriber->client_id = scan_str_or_nil(&scan);
     subscriber->endpoint = scan_str_or_nil(&scan);
+    subscriber->public_key = scan_str_or_nil(&scan);
     return !scan.failed && is_topic(subscriber->topic) && subscriber_id_of(record, &subscriber->id);
 }
 

@@ -2,7 +2,7 @@
  * Who subscribes to what.
  *
  *   subscriber   = [topic, selector | nil, no_local, on_slow, stall timeout ms, window, pid, client id | nil,
- *                   tcp endpoint | nil]                                    keyed by its id
+ *                   tcp endpoint | nil, its CURVE public key in Z85 | nil]    keyed by its id
  *   subscription = [topic, selector | nil, no_local, kind, name, client id | nil]    keyed by "subscription:ID"
  *
  * A subscriber of this host listens at live/ID.sock and counts in live/ID.counters, its id being in hexadecimal.
@@ -26,7 +26,8 @@ typedef struct {
     uint64_t window; /* the credit that each publisher starts with */
     uint64_t pid;    /* for people only */
     slice_t client_id;
-    slice_t endpoint; /* for publishers on other hosts */
+    slice_t endpoint; /* this and the next are for publishers on other hosts */
+    slice_t public_key;
 } subscriber_record_t;
 
 /* Written by the subscriber alone. */

@@ -7,7 +7,7 @@
 
 static uint32_t field_count(uint64_t verb)
 {
-    static const uint32_t counts[] = {[TOPIC_MARK] = 5, [TOPIC_DATA] = 2, [TOPIC_CREDIT] = 1, [TOPIC_ACK] = 2};
+    static const uint32_t counts[] = {[TOPIC_MARK] = 7, [TOPIC_DATA] = 2, [TOPIC_CREDIT] = 2, [TOPIC_ACK] = 4};
     return verb <= TOPIC_ACK ? counts[verb] : 0;
 }
 
@@ -19,10 +19,15 @@ void topic_head_pack(buffer_t *out, const topic_head_t *head)
     switch (head->verb) {
     case TOPIC_MARK:
         pack_uint(out, TOPIC_VERSION);
+        pack_uint(out, head->link);
         pack_uint(out, head->start);
         pack_uint(out, head->position);
         pack_uint(out, head->cost);
         pack_uint(out, head->ask);
+        if (head->is_remote)
+            pack_int(out, head->clock_ms);
+        else
+            pack_nil(out);
         break;
     case TOPIC_DATA:
         if (head->position == TOPIC_NEXT_POSITION)
@@ -32,15 +37,23 @@ void topic_head_pack(buffer_t *out, const topic_head_t *head)
         pack_int(out, head->clock_ms);
         break;
     case TOPIC_CREDIT:
+        pack_uint(out, head->link);
         pack_uint(out, head->cost);
         break;
     case TOPIC_ACK:
+        pack_uint(out, head->link);
+        pack_uint(out, head->cost);
         pack_uint(out, head->position);
         pack_uint(out, head->ask);
         break;
     default:
         break;
     }
+}
+
+static int64_t scan_clock(scan_t *frame)
+{
+    return (int64_t)scan_uint_up_to(frame, COUNT_LIMIT / 4);
 }
 
 bool topic_head_scan(scan_t *frame, topic_head_t *head)
@@ -56,19 +69,25 @@ bool topic_head_scan(scan_t *frame, topic_head_t *head)
     switch (head->verb) {
     case TOPIC_MARK:
         head->version = scan_uint(frame);
+        head->link = scan_uint(frame);
         head->start = scan_uint_up_to(frame, COUNT_LIMIT);
         head->position = scan_uint_up_to(frame, COUNT_LIMIT);
         head->cost = scan_uint_up_to(frame, COUNT_LIMIT);
         head->ask = (topic_ask_t)scan_uint_up_to(frame, TOPIC_ASK_END);
+        head->is_remote = !scan_nil(frame);
+        head->clock_ms = head->is_remote ? scan_clock(frame) : 0;
         break;
     case TOPIC_DATA:
         head->position = scan_nil(frame) ? TOPIC_NEXT_POSITION : scan_uint_up_to(frame, COUNT_LIMIT);
-        head->clock_ms = scan_int(frame);
+        head->clock_ms = scan_clock(frame);
         break;
     case TOPIC_CREDIT:
+        head->link = scan_uint(frame);
         head->cost = scan_uint_up_to(frame, COUNT_LIMIT);
         break;
     case TOPIC_ACK:
+        head->link = scan_uint(frame);
+        head->cost = scan_uint_up_to(frame, COUNT_LIMIT);
         head->position = scan_uint_up_to(frame, COUNT_LIMIT);
         head->ask = (topic_ask_t)scan_uint_up_to(frame, TOPIC_ASK_END);
         break;

@@ -9,8 +9,14 @@
  * A message costs the size of its item plus TOPIC_MESSAGE_COST. A publisher sends while the cost that it has sent is
  * below `released` plus the window in the subscriber's record.
  *
- * A publisher that cannot get its last mark confirmed also leaves it in the registry, as the value of a record of
- * REGISTRY_FAREWELLS whose key is the subscriber's id followed by its own.
+ * `link` rises each time that a publisher starts anew with a subscriber.
+ *
+ * Between hosts, a subscriber subscribes to TOPIC_GREETING, a prefix that no frame has. ZeroMQ repeats that on each new
+ * connection, and the publisher answers with a mark, which settles whatever a lost connection took with it. It sends
+ * nothing before the first greeting, so that the first clock reading is fresh.
+ *
+ * On one host, a publisher that cannot get its last mark confirmed also leaves it in the registry, as the value of a
+ * record of REGISTRY_FAREWELLS whose key is the subscriber's id followed by its own.
  */
 #ifndef WIRE_TOPIC_H
 #define WIRE_TOPIC_H
@@ -19,17 +25,18 @@
 
 enum { TOPIC_VERSION = 1, TOPIC_MESSAGE_COST = 64 };
 
+#define TOPIC_GREETING "\x01\xff" /* as an XSUB sends it */
 #define TOPIC_NEXT_POSITION UINT64_MAX
 
 typedef enum {
     /* To the subscriber. A link starts with a mark. */
-    TOPIC_MARK = 1, /* version, start, position, cost sent, topic_ask_t */
+    TOPIC_MARK = 1, /* version, link, start, position, cost sent, topic_ask_t, boot clock | nil on one host */
     TOPIC_DATA = 2, /* position | nil for the next, sender's boot clock in ms; runs fill the rest of the frame */
 
     /* To all of a subscriber's publishers, of which each heeds its own. */
-    TOPIC_CREDIT = 3, /* released; it also says that the subscriber is making progress */
-    TOPIC_ACK = 4,    /* position, the topic_ask_t that it answers; all before the position is buffered */
-    TOPIC_BYE = 5,    /* the subscription has ended; `publisher` is all zeros */
+    TOPIC_CREDIT = 3, /* link, released; it also says that the subscriber is making progress */
+    TOPIC_ACK = 4, /* link, released, position, the topic_ask_t that it answers; all before the position is buffered */
+    TOPIC_BYE = 5, /* the subscription has ended; `publisher` is all zeros */
 } topic_verb_t;
 
 typedef enum { TOPIC_ASK_NOTHING = 0, TOPIC_ASK_ACK = 1, TOPIC_ASK_END = 2 } topic_ask_t;
@@ -39,10 +46,12 @@ typedef struct {
     uint64_t verb;
     uid128_t publisher;
     uint64_t version;
+    uint64_t link;
     uint64_t start;
     uint64_t position; /* or TOPIC_NEXT_POSITION */
     uint64_t cost;     /* sent, or released */
     topic_ask_t ask;
+    bool is_remote; /* a mark has a clock */
     int64_t clock_ms;
 } topic_head_t;
 

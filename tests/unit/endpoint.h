@@ -30,6 +30,10 @@ void endpoint_wait(endpoint_t *self, reactor_socket_t *socket, int64_t deadline_
     for (int64_t deadline_ = clock_boot_ms() + PATIENCE_MS; !(condition);) \
     endpoint_wait(endpoint, socket, deadline_)
 
+/* For a change that signals nobody. */
+#define ENDPOINT_POLL(endpoint, condition) \
+    WAIT_UNTIL((reactor_wait((endpoint)->reactor, &(endpoint)->changed, NULL, clock_boot_ms() + 2), (condition)))
+
 /* A message to `topic` with the endpoint's next sequence number and a body of `size` bytes, lent until the next. */
 outgoing_t endpoint_message(endpoint_t *self, const char *topic, size_t size);
 

@@ -27,3 +27,6 @@ tests_unit_unit_SOURCES += tests/unit/selector_test.c
 tests_unit_unit_SOURCES += tests/unit/sample.c tests/unit/sample.h tests/unit/seeded.h
 EXTRA_DIST += tests/unit/selectors
 tests_unit_unit_SOURCES += tests/unit/store_faults_test.c
+tests_unit_unit_SOURCES += tests/unit/topics.c
+tests_unit_unit_SOURCES += tests/unit/topics.h
+tests_unit_unit_SOURCES += tests/unit/topic_network_test.c

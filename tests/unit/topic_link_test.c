@@ -1,99 +1,10 @@
 /* Publishers and subscribers on one reactor, so that each test decides what has been read by when. */
 #include <stdlib.h>
 
-#include "base/policy.h"
 #include "link/subscriber_state.h"
-#include "unit/endpoint.h"
+#include "unit/topics.h"
 
 enum { BODY_SIZE = 10000, WINDOW_COUNT = SUBSCRIBER_WINDOW / BODY_SIZE, SHORT_STALL_MS = 20 };
-
-static endpoint_t *endpoint;
-
-static void drop_subscriber(void *subscriber)
-{
-    subscriber_t *self = subscriber;
-    subscriber_destroy(&self);
-}
-
-static subscriber_t *subscribe_with(subscriber_config_t config)
-{
-    if (!endpoint)
-        endpoint = open_endpoint();
-    config.connection = endpoint->id;
-    config.on_ready = endpoint_signal;
-    config.user = endpoint;
-    if (config.stall_timeout_ms == 0)
-        config.stall_timeout_ms = ZJMS_FOREVER;
-    subscriber_t *subscriber = NULL;
-    assert_ok(subscriber_new(endpoint->reactor, endpoint->home, &config, &subscriber));
-    test_defer(drop_subscriber, subscriber);
-    return subscriber;
-}
-
-static subscriber_t *subscribe(const char *topic, const char *selector)
-{
-    return subscribe_with((subscriber_config_t){.topic = slice_of(topic), .selector = slice_of(selector)});
-}
-
-static route_t *route_on(publisher_t *publisher, slice_t topic)
-{
-    route_t *route = NULL;
-    zjms_err_t err = route_new(publisher, topic, POLICY_DEFAULTS.stall_timeout_ms, &route);
-    if (err != ZJMS_OK)
-        assert_ok(err);
-    return route;
-}
-
-static zjms_err_t publish_by(publisher_t *publisher, const outgoing_t *message, int64_t deadline_ms)
-{
-    route_t *route = route_on(publisher, message->run.envelope.destination);
-    zjms_err_t err;
-    while ((err = route_admit(route, message)) == ZJMS_EFULL && route_wait(route, &endpoint->changed, deadline_ms))
-        continue;
-    if (err == ZJMS_OK)
-        err = route_publish(route, message);
-    route_destroy(&route);
-    return err;
-}
-
-static void publish_message(const outgoing_t *message)
-{
-    assert_ok(publish_by(endpoint->publisher, message, clock_boot_ms() + PATIENCE_MS));
-}
-
-static void publish(const char *topic, size_t size, int count)
-{
-    for (int i = 0; i < count; i++) {
-        outgoing_t message = endpoint_message(endpoint, topic, size);
-        publish_message(&message);
-    }
-}
-
-static void confirm(void)
-{
-    assert_ok(publisher_confirm(endpoint->publisher, clock_boot_ms() + PATIENCE_MS));
-}
-
-static arrival_t take(subscriber_t *subscriber)
-{
-    arrival_t arrival;
-    ENDPOINT_AWAIT(endpoint, subscriber_socket(subscriber), subscriber_take(subscriber, &arrival));
-    return arrival;
-}
-
-static uint64_t number_of(arrival_t arrival)
-{
-    return arrival.envelope.sequence + arrival.index;
-}
-
-/* The numbers of all that is ready, each followed by a space. */
-static const char *take_all(subscriber_t *subscriber)
-{
-    const char *numbers = "";
-    for (arrival_t arrival; subscriber_take(subscriber, &arrival);)
-        numbers = test_format("%s%d ", numbers, (int)number_of(arrival));
-    return numbers;
-}
 
 TEST_EACH(each_subscriber_gets_what_its_pattern_and_selector_match_in_the_order_sent, 2)
 {

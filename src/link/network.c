@@ -1,0 +1,153 @@
+#include "link/network.h"
+
+#include <errno.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "base/utf8.h"
+#include "link/context.h"
+#include "link/reactor_state.h"
+
+#define TCP "tcp://"
+
+enum {
+    CONNECT_TIMEOUT_MS = 3000,
+    LONGEST_REDIAL_MS = 500,
+    /* So that a stranger cannot hold a descriptor. A publisher whose greeting runs out just dials again. */
+    HANDSHAKE_TIMEOUT_MS = 10000,
+    KEEPALIVE_IDLE_S = 10,
+    KEEPALIVE_INTERVAL_S = 2,
+    KEEPALIVE_COUNT = 3,
+    /* Long enough for a goodbye to leave. */
+    LINGER_MS = 100,
+};
+
+typedef struct {
+    char text[NAME_MAX_SIZE + 1];
+} host_t;
+
+/* The ADDRESS of a valid tcp://ADDRESS:PORT. */
+static host_t host_of(const char *address)
+{
+    host_t host;
+    const char *start = address + strlen(TCP);
+    snprintf(host.text, sizeof host.text, "%.*s", (int)(strrchr(address, ':') - start), start);
+    return host;
+}
+
+/* libzmq binds numbers and interfaces, but not host names. */
+static host_t host_to_bind(const settings_t *settings)
+{
+    host_t host = host_of(settings->listen);
+    struct addrinfo *found = NULL;
+    const struct addrinfo wanted = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
+    if (strpbrk(host.text, "*[:") || if_nametoindex(host.text) != 0 ||
+        getaddrinfo(host.text, NULL, &wanted, &found) != 0)
+        return host;
+    getnameinfo(found->ai_addr, found->ai_addrlen, host.text, sizeof host.text, NULL, 0, NI_NUMERICHOST);
+    freeaddrinfo(found);
+    return host;
+}
+
+static host_t host_to_advertise(const settings_t *settings, host_t bound)
+{
+    bool is_given = settings->advertise && strcmp(settings->advertise, settings->listen) != 0;
+    host_t host = is_given ? host_of(settings->advertise) : bound;
+    const slice_t text = slice_of(host.text);
+    if (slice_is(text, "*") || slice_is(text, "0.0.0.0") || slice_is(text, "[::]"))
+        gethostname(host.text, sizeof host.text - 1);
+    return host;
+}
+
+static void prepare_for_tcp(reactor_socket_t *socket, const char *address)
+{
+    socket_set_option(socket, ZMQ_IPV6, strchr(address, '[') != NULL);
+    socket_set_option(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_TIMEOUT_MS);
+    socket_set_option(socket, ZMQ_TCP_KEEPALIVE, 1);
+    socket_set_option(socket, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_IDLE_S);
+    socket_set_option(socket, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_INTERVAL_S);
+    socket_set_option(socket, ZMQ_TCP_KEEPALIVE_CNT, KEEPALIVE_COUNT);
+}
+
+static zjms_err_t bind_port(reactor_socket_t *socket, const host_t *host, port_range_t ports)
+{
+    char endpoint[sizeof(network_address_t){0}.endpoint];
+    if (ports.first == 0) {
+        snprintf(endpoint, sizeof endpoint, TCP "%s:*", host->text);
+        return socket_bind(socket, endpoint);
+    }
+    /* Processes start at different places, so that each need not try all that the others have. */
+    unsigned count = ports.last - ports.first + 1U;
+    unsigned start = (unsigned)(reactor_now_ns() / NS_PER_US % count);
+    for (unsigned i = 0; i < count; i++) {
+        snprintf(endpoint, sizeof endpoint, TCP "%s:%u", host->text, (uint16_t)(ports.first + (start + i) % count));
+        zjms_err_t err = socket_bind(socket, endpoint);
+        if (err == ZJMS_OK || zjms_error_cause() != EADDRINUSE)
+            return err;
+    }
+    return error_set(ZJMS_ERESOURCE, "every port of topic_ports (%u-%u) is in use, and each live subscriber needs one",
+                     ports.first, ports.last);
+}
+
+static zjms_err_t secure(reactor_socket_t *socket, const settings_t *settings, network_address_t *address)
+{
+    curve_key_t group;
+    curve_key_t own = {0};
+    zjms_err_t err = curve_key_load(settings->key_file, &group);
+    if (err == ZJMS_OK)
+        err = curve_key_new(&own);
+    if (err == ZJMS_OK)
+        err = link_context_check_keys();
+    if (err == ZJMS_OK)
+        err = curve_serve(socket->zmq, &own, &group);
+    memcpy(address->key, own.public_text, sizeof address->key);
+    curve_key_wipe(&own);
+    curve_key_wipe(&group);
+    return err;
+}
+
+zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, network_address_t *address)
+{
+    zjms_err_t err = secure(socket, settings, address);
+    if (err != ZJMS_OK)
+        return err;
+    host_t host = host_to_bind(settings);
+    prepare_for_tcp(socket, host.text);
+    socket_set_option(socket, ZMQ_LINGER, LINGER_MS);
+    /* This applies before a peer has shown its key. Other hosts may have left the limit at its default. */
+    int64_t largest = (int64_t)(MAX(settings->max_message_size, 64 * MIB) + MIB);
+    zmq_setsockopt(socket->zmq, ZMQ_MAXMSGSIZE, &largest, sizeof largest);
+    err = bind_port(socket, &host, settings->topic_ports);
+    if (err != ZJMS_OK)
+        return err;
+    char bound[sizeof address->endpoint];
+    if (zmq_getsockopt(socket->zmq, ZMQ_LAST_ENDPOINT, bound, &(size_t){sizeof bound}) != 0)
+        return error_from_errno(errno, "cannot learn a subscriber's port");
+    snprintf(address->endpoint, sizeof address->endpoint, TCP "%s:%.5s",
+             host_to_advertise(settings, host_of(bound)).text, strrchr(bound, ':') + 1);
+    return ZJMS_OK;
+}
+
+zjms_err_t network_dial(reactor_socket_t *socket, const network_address_t *address, const curve_key_t *group)
+{
+    prepare_for_tcp(socket, address->endpoint);
+    socket_set_option(socket, ZMQ_CONNECT_TIMEOUT, CONNECT_TIMEOUT_MS);
+    socket_set_option(socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_REDIAL_MS);
+    zjms_err_t err = curve_dial(socket->zmq, address->key, group);
+    return err == ZJMS_OK ? socket_connect(socket, address->endpoint) : err;
+}
+
+bool network_address_read(slice_t endpoint, slice_t key, network_address_t *address)
+{
+    if (!slice_starts_with(endpoint, TCP) || endpoint.size >= sizeof address->endpoint ||
+        !utf8_is_printable(endpoint) || key.size != CURVE_KEY_TEXT_SIZE)
+        return false;
+    *address = (network_address_t){0};
+    memcpy(address->endpoint, endpoint.data, endpoint.size);
+    memcpy(address->key, key.data, key.size);
+    return true;
+}

@@ -1,0 +1,23 @@
+/* The tcp side of a live topic link. Each subscriber has a key of its own, so a stale record can reach no other. */
+#ifndef LINK_NETWORK_H
+#define LINK_NETWORK_H
+
+#include "base/name.h"
+#include "base/settings.h"
+#include "link/curve.h"
+#include "link/socket.h"
+
+/* What a publisher needs to dial a subscriber. */
+typedef struct {
+    char endpoint[NAME_MAX_SIZE + sizeof "tcp://:65535"];
+    char key[CURVE_KEY_TEXT_SIZE + 1];
+} network_address_t;
+
+/* Bind a port of `topic_ports` at the address of `listen`, open to holders of the group's key. */
+zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, network_address_t *address);
+/* It keeps dialling, and again after each loss. */
+zjms_err_t network_dial(reactor_socket_t *socket, const network_address_t *address, const curve_key_t *group);
+/* False unless the texts of a record are a tcp endpoint and a key. */
+bool network_address_read(slice_t endpoint, slice_t key, network_address_t *address);
+
+#endif
