@@ -5,8 +5,8 @@
  *
  * The header's checksum covers the fields after it and starts from the entry's offset, so that bytes inside a message
  * do not pass for an entry. Entries are found by their magic rather than by following sizes: that is what tells a torn
- * tail, after which there is nothing newer, from damage in the middle. Once an entry is synced, a header with no changes
- * is put after it, unsynced, so that damage to the last entry does not pass for a torn tail either.
+ * tail, after which there is nothing newer, from damage in the middle. Once an entry is synced, a header with no
+ * changes is put after it, unsynced, so that damage to the last entry does not pass for a torn tail either.
  */
 #include "store/journal.h"
 
