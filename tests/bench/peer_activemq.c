@@ -5,12 +5,14 @@
 
 #include "bench/peer.h"
 
+enum { SPARSE, ZEROED };
+
 #define JARS "/usr/share/java/"
 #define CLASS_PATH                                                          \
     ".:" JARS "activemq-client.jar:" JARS "geronimo-jms_1.1_spec.jar:" JARS \
     "geronimo-j2ee-management-1.1-spec.jar:" JARS "hawtbuf.jar:" JARS "slf4j-api.jar:" JARS "slf4j-nop.jar"
 
-/* No advisories or JMX, large socket buffers, and a zero-filled journal, which makes each sync cheaper. */
+/* No advisories or JMX, and large socket buffers. Which kind of journal syncs faster depends on the file system. */
 #define CONFIGURATION                                                                                              \
     "<beans xmlns='http://www.springframework.org/schema/beans'\n"                                                 \
     "  xmlns:xsi='http://www.w3.org/2001/XMLSchema-instance'\n"                                                    \
@@ -19,7 +21,7 @@
     "    http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd'>\n"      \
     " <broker xmlns='http://activemq.apache.org/schema/core' brokerName='bench' dataDirectory='data'\n"            \
     "   useJmx='false' advisorySupport='false'>\n"                                                                 \
-    "  <persistenceAdapter><kahaDB directory='data/kahadb' preallocationStrategy='zeros'/></persistenceAdapter>\n" \
+    "  <persistenceAdapter><kahaDB directory='data/kahadb' preallocationStrategy='%s'/></persistenceAdapter>\n"    \
     "  <transportConnectors><transportConnector name='openwire' uri='tcp://127.0.0.1:%d?transport.tcpNoDelay=true" \
     "&amp;transport.socketBufferSize=262144&amp;transport.ioBufferSize=65536'/></transportConnectors>\n"           \
     " </broker>\n"                                                                                                 \
@@ -28,7 +30,8 @@
 static bool start(venue_t *venue, const load_t *load)
 {
     (void)load;
-    return venue_write(venue, "activemq.xml", CONFIGURATION, venue->ports[0]) &&
+    return venue_write(venue, "activemq.xml", CONFIGURATION, venue->variant == ZEROED ? "zeros" : "sparse_file",
+                       venue->ports[0]) &&
            venue_serve(venue,
                        (const char *[]){"java", "-XX:+UseParallelGC", "-Xms512M", "-Xmx512M",
                                         "-Dactivemq.home=/usr/share/activemq", "-Dactivemq.base=.", "-Dactivemq.conf=.",
@@ -69,15 +72,12 @@ static void consume(role_t *role)
     become_java(role, "consume");
 }
 
+#define SHARED                                                                                                         \
+    .is_slow = true, .syncs = true, .producers_share = true, .extra_warmup_ms = 10000, .start = start, .probe = probe, \
+    .produce = produce, .consume = consume
+
 const peer_t activemq_peers[] = {
-    {.name = "activemq",
-     .is_slow = true,
-     .syncs = true,
-     .producers_share = true,
-     .extra_warmup_ms = 10000,
-     .start = start,
-     .probe = probe,
-     .produce = produce,
-     .consume = consume},
+    {.name = "activemq", .variant = SPARSE, SHARED},
+    {.name = "activemq-zeroed", .variant = ZEROED, SHARED},
     {0},
 };

@@ -3,7 +3,8 @@
 #define SHOW(figure) (1U << FIGURE_##figure)
 #define LATENCIES (SHOW(MEDIAN_US) | SHOW(P99_US) | SHOW(P999_US))
 #define BROKERS "nats", "redis", "activemq", "rabbitmq"
-#define STORING_BROKERS "redis", "nats-jetstream", "activemq", "rabbitmq", "rabbitmq-v2", "rabbitmq-quorum"
+#define STORING_BROKERS \
+    "redis", "nats-jetstream", "activemq", "activemq-zeroed", "rabbitmq", "rabbitmq-v2", "rabbitmq-quorum"
 
 enum { NOBODY = -1, STEADY_RATE = 100000, MILLION = 1000000 };
 
