@@ -11,8 +11,6 @@
 #include "store/survey.h"
 #include "store/tier.h"
 
-#define FILE_INCOMING "incoming.db"
-
 static zjms_err_t open_existing(folder_t *folder, const char *path)
 {
     zjms_err_t err = folder_open(folder, path, false);
@@ -27,15 +25,6 @@ static zjms_err_t survey_folder(const folder_t *folder, const char *copy, bool f
 {
     path_t database = folder_path(folder, FILE_DATABASE);
     return survey_run(&(survey_plan_t){database.text, folder, copy, forget_boot}, report);
-}
-
-static zjms_err_t sync_path(const char *path)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    zjms_err_t err = fd >= 0 && fsync(fd) == 0 ? ZJMS_OK : error_from_errno(errno, "cannot sync %s", path);
-    if (fd >= 0)
-        close(fd);
-    return err;
 }
 
 zjms_err_t store_check(const char *path, store_report_t *report)

@@ -116,7 +116,7 @@ static int bind_parameter(sqlite3_stmt *statement, int index, const parameter_t 
 
 sqlite3_stmt *database_query(database_t *self, const char *sql, const parameter_t *parameters, size_t count)
 {
-    sqlite3_stmt *statement = database_is_ok(self) ? prepare(self, sql) : NULL;
+    sqlite3_stmt *statement = self->handle && database_is_ok(self) ? prepare(self, sql) : NULL;
     sqlite3_reset(statement);
     for (size_t i = 0; statement && i < count; i++)
         check(self, bind_parameter(statement, (int)i + 1, &parameters[i]));
@@ -125,7 +125,7 @@ sqlite3_stmt *database_query(database_t *self, const char *sql, const parameter_
 
 bool database_step(database_t *self, sqlite3_stmt *statement)
 {
-    if (!database_is_ok(self))
+    if (!statement || !database_is_ok(self))
         return false;
     errno = 0;
     int code = sqlite3_step(statement);

@@ -1,6 +1,6 @@
 /*
  * One SQLite database. The first failure sticks, and makes every later query do nothing and find nothing, so that a
- * caller checks once, at the end. A rollback clears it.
+ * caller checks once, at the end. A rollback clears it. Queries of one that is not open find nothing too.
  */
 #ifndef STORE_DATABASE_H
 #define STORE_DATABASE_H

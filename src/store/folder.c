@@ -119,6 +119,15 @@ zjms_err_t folder_reset_database(const folder_t *self, const char *name)
     return err;
 }
 
+zjms_err_t sync_path(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    zjms_err_t err = fd >= 0 && fsync(fd) == 0 ? ZJMS_OK : error_from_errno(errno, "cannot sync %s", path);
+    if (fd >= 0)
+        close(fd);
+    return err;
+}
+
 int file_read(int fd, uint64_t offset, size_t size, buffer_t *out)
 {
     if (!buffer_reserve(out, size))

@@ -9,6 +9,7 @@
 #include "base/error.h"
 
 #define FILE_DATABASE "store.db"
+#define FILE_INCOMING "incoming.db" /* a database that is renamed once it is whole */
 #define FILE_SCRATCH "scratch.db"
 #define FILE_RESERVE "reserve"
 #define SUFFIX_WAL "-wal"
@@ -45,6 +46,8 @@ zjms_err_t folder_open_file(const folder_t *self, const char *name, int *fd_p);
 /* Remove a database with its side files, and leave an empty file in its place. */
 zjms_err_t folder_reset_database(const folder_t *self, const char *name);
 void remove_database(const char *path);
+/* Sync a file or a folder. */
+zjms_err_t sync_path(const char *path);
 
 /* These return 0 or an errno. Reading appends to `out`, and stops early at the end of the file. */
 int file_read(int fd, uint64_t offset, size_t size, buffer_t *out);

@@ -220,6 +220,13 @@ void journal_contents_free(journal_contents_t *contents)
     *contents = (journal_contents_t){0};
 }
 
+static zjms_err_t sync_names(journal_t *self)
+{
+    zjms_err_t err = self->names_are_synced ? ZJMS_OK : folder_sync(self->folder);
+    self->names_are_synced = err == ZJMS_OK;
+    return err;
+}
+
 zjms_err_t journal_resume(journal_t *self, uint64_t sequence, const journal_contents_t *contents)
 {
     self->sequence = sequence;
@@ -239,7 +246,7 @@ zjms_err_t journal_resume(journal_t *self, uint64_t sequence, const journal_cont
     }
     for (int i = 0; i < JOURNAL_FILES; i++)
         self->files[i].size = fill_with_zeros(self->files[i].fd, self->files[i].size, JOURNAL_LEAST_SIZE);
-    return folder_sync(self->folder);
+    return contents->count > 0 ? sync_names(self) : ZJMS_OK;
 }
 
 static int write_entry(int fd, uint64_t offset, header_t *header, slice_t changes)
@@ -268,6 +275,9 @@ zjms_err_t journal_append(journal_t *self, slice_t changes, const stamp_t *stamp
     self->syncs++;
     if (fdatasync(file->fd) != 0)
         return fail(self, errno, "sync", self->next.file);
+    zjms_err_t err = sync_names(self);
+    if (err != ZJMS_OK)
+        return err;
 
     *place = (place_t){end - changes.size, self->next.file};
     file->size = size;

@@ -47,6 +47,7 @@ typedef struct {
     place_t next;
     uint64_t sequence; /* of the last confirmed entry */
     uint64_t syncs;
+    bool names_are_synced; /* left to the first entry, after whose own sync it costs little */
 } journal_t;
 
 /* Make a journal that is safe to close. */

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,22 +23,39 @@ static zjms_err_t sync_wal(store_t *self)
     return cause == 0 ? ZJMS_OK : error_from_errno(cause, "cannot sync the WAL in %s", self->folder.path);
 }
 
+/* Made under another name, a database needs one sync in place of SQLite's five. */
+static zjms_err_t make_database(store_t *self)
+{
+    path_t incoming = folder_path(&self->folder, FILE_INCOMING), path = folder_path(&self->folder, FILE_DATABASE);
+    progress_t fresh = {.stamp = stamp_of_this_boot()};
+    tier_t tier = {0};
+    zjms_err_t err = uid_random(&fresh.host);
+    if (err == ZJMS_OK)
+        err = folder_reset_database(&self->folder, FILE_INCOMING);
+    if (err == ZJMS_OK)
+        err = tier_open(&tier, incoming.text, DATABASE_UNSYNCED, self->listener, &fresh);
+    tier_close(&tier);
+    if (err == ZJMS_OK)
+        err = sync_path(incoming.text);
+    if (err == ZJMS_OK && rename(incoming.text, path.text) != 0)
+        err = error_from_errno(errno, "cannot make %s", path.text);
+    remove_database(incoming.text);
+    return err;
+}
+
 static zjms_err_t open_database(store_t *self)
 {
+    path_t path = folder_path(&self->folder, FILE_DATABASE);
+    zjms_err_t err;
     /* The journal is made after the database, so a journal alone is a store that has lost its database. */
-    bool may_be_new = journal_files_in(&self->folder) == 0;
-    progress_t fresh = {.stamp = stamp_of_this_boot()};
-    zjms_err_t err = uid_random(&fresh.host);
-    if (err == ZJMS_OK && !folder_has(&self->folder, FILE_DATABASE))
-        err = may_be_new ? folder_reset_database(&self->folder, FILE_DATABASE)
-                         : error_set(ZJMS_ECORRUPT, "%s is missing; restore a backup with 'zjms-admin store restore'",
-                                     folder_path(&self->folder, FILE_DATABASE).text);
-    if (err == ZJMS_OK)
+    if (folder_has(&self->folder, FILE_DATABASE))
         err = sync_wal(self);
-    if (err == ZJMS_OK)
-        err = tier_open(&self->tiers[TIER_DURABLE], folder_path(&self->folder, FILE_DATABASE).text, DATABASE_SYNCED,
-                        self->listener, may_be_new ? &fresh : NULL);
-    return err;
+    else if (journal_files_in(&self->folder) == 0 && !folder_has(&self->folder, FILE_DATABASE SUFFIX_WAL))
+        err = make_database(self);
+    else
+        err = error_set(ZJMS_ECORRUPT, "%s is missing; restore a backup with 'zjms-admin store restore'", path.text);
+    return err != ZJMS_OK ? err
+                          : tier_open(&self->tiers[TIER_DURABLE], path.text, DATABASE_SYNCED, self->listener, NULL);
 }
 
 static zjms_err_t recover_journal(store_t *self)
@@ -65,13 +83,16 @@ static zjms_err_t recover_journal(store_t *self)
     return err;
 }
 
-static zjms_err_t open_scratch(store_t *self)
+zjms_err_t store_open_scratch(store_t *self)
 {
+    tier_t *scratch = &self->tiers[TIER_SCRATCH];
     zjms_err_t err = folder_reset_database(&self->folder, FILE_SCRATCH);
+    if (err == ZJMS_OK)
+        err = tier_open(scratch, folder_path(&self->folder, FILE_SCRATCH).text, DATABASE_UNSYNCED, self->listener,
+                        &(progress_t){.stamp = self->stamp});
     if (err != ZJMS_OK)
-        return err;
-    return tier_open(&self->tiers[TIER_SCRATCH], folder_path(&self->folder, FILE_SCRATCH).text, DATABASE_UNSYNCED,
-                     self->listener, &(progress_t){.stamp = self->stamp});
+        tier_close(scratch);
+    return err;
 }
 
 static void close_files(store_t *self)
@@ -95,7 +116,8 @@ static zjms_err_t open_files(store_t *self)
     self->saw_reboot = !stamp_is_same_boot(last, &now);
     self->stamp = stamp_resume(last, &now);
     self->tiers[TIER_DURABLE].stamp = &self->stamp;
-    return open_scratch(self);
+    remove_database(folder_path(&self->folder, FILE_SCRATCH).text);
+    return ZJMS_OK;
 }
 
 zjms_err_t store_open(const store_config_t *config, store_t **self_p)

@@ -78,13 +78,12 @@ void schema_upgrade(database_t *database, const schema_t *schema)
     char sql[160];
     uint32_t version = schema_version(database, schema);
     if (version == 0) {
-        /* An empty file has nothing to roll back to, so its first page needs no journal of its own. */
+        /* An empty file has nothing to roll back to, so it needs no journal on the disk. */
         snprintf(sql, sizeof sql,
                  "PRAGMA journal_mode = MEMORY; PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL",
                  DATABASE_PAGE_SIZE);
         database_script(database, sql);
     }
-    database_script(database, "PRAGMA journal_mode = WAL");
     database_begin(database);
     for (; version < schema->version && database_is_ok(database); version++) {
         database_script(database, schema->steps[version]);

@@ -31,6 +31,9 @@ struct store {
     uint64_t traffic;  /* a measure of the load since the last upkeep */
 };
 
+/* Most runs never need this tier, so it is opened for its first row. */
+zjms_err_t store_open_scratch(store_t *self);
+
 /* Note that a tier failed. Returns whether it is worth another try at once; if not, the tier is stranded. */
 bool upkeep_cope(store_t *self, int tier, zjms_err_t err, int attempt);
 /* Commit a tier up to `sequence`, or strand it. */

@@ -23,16 +23,18 @@ static bool concerns(const operation_t *operation, int tier)
     return operation->type == CHANGE_DROP || operation->persistent == (tier == TIER_DURABLE);
 }
 
-/* Check a batch, and get all the memory that it needs. */
+/* Check a batch, and get the memory and the tiers that it needs. */
 static zjms_err_t prepare(store_t *self, slice_t changes, batch_t *batch)
 {
     *batch = (batch_t){0};
+    bool has_transient_row = false;
     buffer_clear(&self->batch);
     for (scan_t scan = scan_of(changes); scan_more(&scan); batch->count++) {
         operation_t operation;
         if (!operation_scan(&scan, &operation))
             return error_set(ZJMS_EINVAL, "change %zu of a batch for the store is malformed", batch->count + 1);
         buffer_append(&self->batch, &operation, sizeof operation);
+        has_transient_row |= operation.type == CHANGE_PUT && !operation.persistent;
         for (int tier = 0; tier < TIER_COUNT; tier++)
             if (concerns(&operation, tier)) {
                 batch->counts[tier]++;
@@ -40,6 +42,15 @@ static zjms_err_t prepare(store_t *self, slice_t changes, batch_t *batch)
             }
     }
     batch->operations = (const operation_t *)(void *)self->batch.data;
+    if (!tier_is_open(&self->tiers[TIER_SCRATCH])) {
+        zjms_err_t err = has_transient_row ? store_open_scratch(self) : ZJMS_OK;
+        if (err == ZJMS_EFULL && space_release(&self->space))
+            err = store_open_scratch(self);
+        if (err != ZJMS_OK)
+            return err;
+        if (!has_transient_row)
+            batch->counts[TIER_SCRATCH] = batch->sizes[TIER_SCRATCH] = 0;
+    }
     for (int tier = 0; tier < TIER_COUNT; tier++)
         if (self->batch.failed || !tier_reserve(&self->tiers[tier], batch->counts[tier], batch->sizes[tier]))
             return error_no_memory();

@@ -36,6 +36,7 @@ zjms_err_t tier_open(tier_t *self, const char *path, database_mode_t mode, liste
         progress_save(database, fresh);
     progress_load(database, &self->progress);
     database_commit(database);
+    database_script(database, "PRAGMA journal_mode = WAL");
     measure(self);
     self->sequence = self->progress.sequence;
     return database_status(database);

@@ -36,6 +36,12 @@ zjms_err_t tier_open(tier_t *self, const char *path, database_mode_t mode, liste
                      const progress_t *fresh);
 void tier_close(tier_t *self);
 
+/* All zeros is a tier that is not open, in which reads find nothing. */
+static inline bool tier_is_open(const tier_t *self)
+{
+    return self->database.handle != NULL;
+}
+
 static inline size_t tier_waiting(const tier_t *self)
 {
     return self->operations.size / sizeof(operation_t);

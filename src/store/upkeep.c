@@ -99,6 +99,8 @@ static bool has_chores(const tier_t *tier)
 static bool tend(store_t *self, int index)
 {
     tier_t *tier = &self->tiers[index];
+    if (!tier_is_open(tier))
+        return false;
     bool records_expired = tier->next_expiry_ms <= clock_boot_ms() + self->stamp.offset_ms;
     if (tier_waiting(tier) == 0 && !tier->stranded && !has_chores(tier) && !records_expired)
         return false;
@@ -113,7 +115,7 @@ static void trim(store_t *self)
     if (self->space.exhausted && !space_would_recover(&self->space, held))
         return;
     for (int tier = 0; tier < TIER_COUNT; tier++)
-        if (!self->tiers[tier].stranded)
+        if (tier_is_open(&self->tiers[tier]) && !self->tiers[tier].stranded)
             tier_trim(&self->tiers[tier]);
     for (int file = 0; file < JOURNAL_FILES; file++)
         turn_journal(self, JOURNAL_LEAST_SIZE);

@@ -72,6 +72,9 @@ static int begin_call(int fd)
     const char *name = path_in_store(fd, path);
     if (!name || *name != '/')
         return ELSEWHERE;
+    /* A new database is written and synced under this name. */
+    if (strcmp(name, "/incoming.db") == 0)
+        name = "/store.db";
     for (int file = 0, left; file < FAULTS_FILES; file++)
         if (strcmp(name + 1, file_names[file]) == 0) {
             if (count_down(&state->calls_until_kill, &left) && left == 1)
