@@ -25,6 +25,7 @@ tests/support/trees.c: config.status
 		source '$(abs_top_srcdir)' build '$(abs_top_builddir)' >$@
 libsupport_la_SOURCES += tests/support/values.h
 
+libsupport_la_SOURCES += tests/support/relay.c tests/support/relay.h
 libsupport_la_SOURCES += tests/support/faults.c tests/support/faults.h tests/support/faults_state.h
 # The shim is loaded before any sanitizer, and so is built without the user's flags.
 EXTRA_libsupport_la_DEPENDENCIES = tests/support/faults_shim.so

@@ -24,7 +24,7 @@ typedef struct {
     uint8_t kind;
     uint8_t stream;
     bool redelivered;
-    uint32_t life; /* of the sender that made a received message */
+    uint32_t path; /* the same for messages of one life of a sender that were moved on one host */
     int64_t first;
     int64_t count;
 } event_t;

@@ -1,7 +1,8 @@
 /*
  * A message may come again only if it is marked redelivered, and either its acknowledgement was never confirmed, or it
  * was auto-acknowledged and the power has failed since. Order is checked within each life of a sender, because a send
- * that its death left in doubt may land after its successor's.
+ * that its death left in doubt may land after its successor's, and for each host that moved the messages on, because
+ * two hosts forward independently.
  */
 #include "torture/judge.h"
 
@@ -92,7 +93,7 @@ static void note_receipt(judge_t *self, sink_t *sink, const event_t *event)
     uint32_t state = state_of(sink, event->stream, event->first);
     bool forbidden = state == SETTLED || state == HANDLED + self->power_cuts;
     self->news += state == UNSEEN;
-    tally_received(sink->tally, (int)(event->life % TALLY_MAX_READERS), event->stream, event->first,
+    tally_received(sink->tally, (int)(event->path % TALLY_MAX_READERS), event->stream, event->first,
                    event->redelivered && !forbidden);
     set_state(sink, event->stream, event->first, SEEN);
     buffer_append(&sink->unsettled, event, sizeof *event);
@@ -190,6 +191,14 @@ static uint64_t count_torn(const judge_t *self, const sink_t *sink)
         }
     }
     return torn;
+}
+
+bool judge_misses_any(judge_t *self)
+{
+    for (int i = 0; i < SINKS; i++)
+        if (tally_result(self->sinks[i].tally).lost > 0 || count_torn(self, &self->sinks[i]) > 0)
+            return true;
+    return false;
 }
 
 bool judge_report(judge_t *self, FILE *out)

@@ -21,11 +21,15 @@ static int draw(mischief_t *self, int below)
     return rand_r(&self->seed) % below;
 }
 
+static void stop_until(actor_t *actor, int64_t time_ms)
+{
+    if (actor->pid && kill(actor->pid, SIGSTOP) == 0)
+        actor->stopped_until_ms = time_ms;
+}
+
 static void stop_for_a_while(const scene_t *scene, actor_t *actor)
 {
-    int duration_ms = 5 + draw(scene->mischief, 200);
-    if (actor->pid && kill(actor->pid, SIGSTOP) == 0)
-        actor->stopped_until_ms = clock_boot_ms() + duration_ms;
+    stop_until(actor, clock_boot_ms() + 5 + draw(scene->mischief, 200));
 }
 
 static void kill_worker(const scene_t *scene)
@@ -56,11 +60,12 @@ static void restart_dispatcher(const scene_t *scene)
 static void cut_power(const scene_t *scene)
 {
     stage_t *stage = scene->stage;
-    for (int i = ACTORS - 1; i >= 0; i--)
+    for (int i = stage->actor_count - 1; i >= 0; i--)
         if (stage->actors[i].host == scene->host)
             stage_end_actor(stage, &stage->actors[i], SIGKILL);
     judge_read(stage->judge);
-    judge_note_power_cut(stage->judge);
+    if (scene->host == &stage->hosts[READERS_HOST % stage->host_count])
+        judge_note_power_cut(stage->judge);
     unsigned leaks = (unsigned)draw(scene->mischief, RAND_MAX);
     if (!faults_cut_power(scene->host->faults, scene->mischief->whole_cuts || leaks % 2 ? 0 : leaks))
         stage_fail(stage, "cannot cut the power: %s", strerror(errno));
@@ -83,10 +88,57 @@ static void fill_disk(const scene_t *scene)
     scene->host->full_until_ms = clock_boot_ms() + duration_ms;
 }
 
+/* A relay carries the links that others dialled to its host, so it takes several to cut a host off. */
+static void break_relays(const scene_t *scene, int signal_number, int duration_ms)
+{
+    stage_t *stage = scene->stage;
+    int chosen = 1 + draw(scene->mischief, (1 << stage->host_count) - 1);
+    for (int i = 0; i < stage->host_count; i++) {
+        actor_t *relay = stage_actor_of(stage, &stage->hosts[i], ACTOR_RELAY);
+        if (!(chosen >> i & 1))
+            continue;
+        if (signal_number == SIGSTOP) {
+            stop_until(relay, clock_boot_ms() + duration_ms);
+        } else {
+            stage_end_actor(stage, relay, signal_number);
+            relay->absent_until_ms = clock_boot_ms() + duration_ms;
+        }
+    }
+}
+
+static void reset_links(const scene_t *scene)
+{
+    break_relays(scene, SIGKILL, 0);
+}
+
+static void cut_links(const scene_t *scene)
+{
+    break_relays(scene, SIGKILL, 50 + draw(scene->mischief, 600));
+}
+
+static void freeze_links(const scene_t *scene)
+{
+    break_relays(scene, SIGSTOP, 50 + draw(scene->mischief, 600));
+}
+
+static void change_owner(const scene_t *scene)
+{
+    static const char *const queues[] = {"jobs", "orders", "fills"};
+    const char *queue = queues[draw(scene->mischief, COUNT_OF(queues))];
+    const char *owner = scene->stage->hosts[draw(scene->mischief, scene->stage->host_count)].label;
+    char script[128];
+    snprintf(script, sizeof script, "exec zjms-admin queue set-owner %s %s", queue, owner);
+    stage_log(scene->stage, "%s", script);
+    stage_start_errand(scene->stage, scene->host, script);
+}
+
+/* Those that need a group come last. */
+enum { ALONE_WEIGHT = 100, GROUP_WEIGHT = 140 };
+
 static const struct {
     const char *name;
     void (*cause)(const scene_t *scene);
-    int percent;
+    int weight;
 } kinds[MISCHIEF_KINDS] = {
     {"client killed", kill_worker, 30},
     {"client stopped", stop_worker, 10},
@@ -96,22 +148,32 @@ static const struct {
     {"power cut", cut_power, 12},
     {"syncs failed", fail_syncs, 13},
     {"disk filled", fill_disk, 7},
+    {"links reset", reset_links, 14},
+    {"links cut", cut_links, 8},
+    {"links frozen", freeze_links, 6},
+    {"change of owner asked for", change_owner, 12},
 };
 
 void mischief_cause(mischief_t *self, stage_t *stage)
 {
     int kind = 0;
-    for (int left = draw(self, 100); left >= kinds[kind].percent; kind++)
-        left -= kinds[kind].percent;
+    for (int left = draw(self, stage->host_count > 1 ? GROUP_WEIGHT : ALONE_WEIGHT); left >= kinds[kind].weight; kind++)
+        left -= kinds[kind].weight;
     actor_t *worker = &stage->actors[draw(self, ROLES)];
-    scene_t scene = {self, stage, worker, stage_dispatcher_of(stage, worker->host), worker->host};
-    stage_log(stage, "%s, where the %s is", kinds[kind].name, worker->name);
+    host_t *host = kinds[kind].cause == kill_worker || kinds[kind].cause == stop_worker
+                       ? worker->host
+                       : &stage->hosts[draw(self, stage->host_count)];
+    scene_t scene = {self, stage, worker, stage_actor_of(stage, host, ACTOR_DISPATCHER), host};
+    stage_log(stage, "%s on %s (the worker drawn is the %s)", kinds[kind].name, host->label, worker->name);
     kinds[kind].cause(&scene);
     self->counts[kind]++;
 }
 
-void mischief_report(const mischief_t *self, FILE *out)
+void mischief_report(const mischief_t *self, const stage_t *stage, FILE *out)
 {
     for (int kind = 0; kind < MISCHIEF_KINDS; kind++)
-        fprintf(out, "%6d  %s\n", self->counts[kind], kinds[kind].name);
+        if (self->counts[kind] > 0)
+            fprintf(out, "%6d  %s\n", self->counts[kind], kinds[kind].name);
+    if (stage->host_count > 1)
+        fprintf(out, "%6d  of those changes were confirmed\n", stage->errands_done);
 }

@@ -4,7 +4,7 @@
 
 #include "torture/stage.h"
 
-enum { MISCHIEF_KINDS = 8 };
+enum { MISCHIEF_KINDS = 12 };
 
 typedef struct {
     unsigned seed;
@@ -14,6 +14,6 @@ typedef struct {
 
 /* Cause one fault, drawn from the seed. */
 void mischief_cause(mischief_t *self, stage_t *stage);
-void mischief_report(const mischief_t *self, FILE *out);
+void mischief_report(const mischief_t *self, const stage_t *stage, FILE *out);
 
 #endif

@@ -9,34 +9,31 @@
 enum { JOB_STREAMS = 0x07, ORDER_STREAMS = 0x18, EVENT_STREAMS = 0x60 };
 
 const role_t roles[ROLES] = {
-    {"job-sender", WORK_SEND, ZJMS_AUTO_ACKNOWLEDGE, .to = JOBS, .stream = 0},
-    {"job-pipeliner", WORK_SEND_ASYNC, ZJMS_AUTO_ACKNOWLEDGE, .to = JOBS, .stream = 1},
-    {"job-committer", WORK_SEND, ZJMS_SESSION_TRANSACTED, .to = JOBS, .stream = 2},
-    {"order-pipeliner", WORK_SEND_ASYNC, ZJMS_AUTO_ACKNOWLEDGE, .to = ORDERS, .grouped = true, .stream = 3},
-    {"order-committer", WORK_SEND, ZJMS_SESSION_TRANSACTED, .to = ORDERS, .grouped = true, .stream = 4},
-    {"event-pipeliner", WORK_SEND_ASYNC, ZJMS_AUTO_ACKNOWLEDGE, .to = EVENTS, .stream = 5},
-    {"event-committer", WORK_SEND, ZJMS_SESSION_TRANSACTED, .to = EVENTS, .stream = 6},
+    {"job-sender", WORK_SEND, ZJMS_AUTO_ACKNOWLEDGE, SENDERS_HOST, .to = JOBS, .stream = 0},
+    {"job-pipeliner", WORK_SEND_ASYNC, ZJMS_AUTO_ACKNOWLEDGE, SENDERS_HOST, .to = JOBS, .stream = 1},
+    {"job-committer", WORK_SEND, ZJMS_SESSION_TRANSACTED, SENDERS_HOST, .to = JOBS, .stream = 2},
+    {"order-pipeliner", WORK_SEND_ASYNC, ZJMS_AUTO_ACKNOWLEDGE, SENDERS_HOST, .to = ORDERS, .grouped = true,
+     .stream = 3},
+    {"order-committer", WORK_SEND, ZJMS_SESSION_TRANSACTED, SENDERS_HOST, .to = ORDERS, .grouped = true, .stream = 4},
+    {"event-pipeliner", WORK_SEND_ASYNC, ZJMS_AUTO_ACKNOWLEDGE, SENDERS_HOST, .to = EVENTS, .stream = 5},
+    {"event-committer", WORK_SEND, ZJMS_SESSION_TRANSACTED, SENDERS_HOST, .to = EVENTS, .stream = 6},
 
-    {"first-mover", WORK_MOVE, ZJMS_SESSION_TRANSACTED, .from = ORDERS, .to = FILLS, .also_to = AUDIT},
-    {"second-mover", WORK_MOVE, ZJMS_SESSION_TRANSACTED, .from = ORDERS, .to = FILLS, .also_to = AUDIT},
+    {"first-mover", WORK_MOVE, ZJMS_SESSION_TRANSACTED, MIDDLE_HOST, .from = ORDERS, .to = FILLS, .also_to = AUDIT},
+    {"second-mover", WORK_MOVE, ZJMS_SESSION_TRANSACTED, READERS_HOST, .from = ORDERS, .to = FILLS, .also_to = AUDIT},
 
-    {"job-reader", WORK_READ, ZJMS_AUTO_ACKNOWLEDGE, .from = JOBS, .sink = 0, .streams = JOB_STREAMS, .twin = NO_TWIN},
-    {"fill-reader", WORK_READ, ZJMS_CLIENT_ACKNOWLEDGE, .from = FILLS, .sink = 1, .streams = ORDER_STREAMS, .twin = 2},
-    {"audit-reader", WORK_READ, ZJMS_SESSION_TRANSACTED, .from = AUDIT, .sink = 2, .streams = ORDER_STREAMS, .twin = 1},
-    {"event-listener", WORK_READ, ZJMS_AUTO_ACKNOWLEDGE, .from = EVENTS, .sink = 3, .streams = EVENT_STREAMS,
-     .twin = 4},
-    {"event-reader", WORK_READ, ZJMS_CLIENT_ACKNOWLEDGE, .from = EVENTS, .sink = 4, .streams = EVENT_STREAMS,
-     .twin = 3},
+    {"job-reader", WORK_READ, ZJMS_AUTO_ACKNOWLEDGE, READERS_HOST, .from = JOBS, .sink = 0, .streams = JOB_STREAMS,
+     .twin = NO_TWIN},
+    {"fill-reader", WORK_READ, ZJMS_CLIENT_ACKNOWLEDGE, READERS_HOST, .from = FILLS, .sink = 1,
+     .streams = ORDER_STREAMS, .twin = 2},
+    {"audit-reader", WORK_READ, ZJMS_SESSION_TRANSACTED, READERS_HOST, .from = AUDIT, .sink = 2,
+     .streams = ORDER_STREAMS, .twin = 1},
+    {"event-listener", WORK_READ, ZJMS_AUTO_ACKNOWLEDGE, READERS_HOST, .from = EVENTS, .sink = 3,
+     .streams = EVENT_STREAMS, .twin = 4},
+    {"event-reader", WORK_READ, ZJMS_CLIENT_ACKNOWLEDGE, READERS_HOST, .from = EVENTS, .sink = 4,
+     .streams = EVENT_STREAMS, .twin = 3},
 };
 
 bool role_is_sender(const role_t *role)
 {
     return role->work == WORK_SEND || role->work == WORK_SEND_ASYNC;
-}
-
-site_t role_site(const role_t *role)
-{
-    if (role_is_sender(role))
-        return SITE_OF_SENDERS;
-    return role->work == WORK_MOVE ? SITE_OF_MOVERS : SITE_OF_READERS;
 }

@@ -16,13 +16,14 @@ enum { STREAMS = 7, SINKS = 5, ROLES = STREAMS + 2 + SINKS, NO_TWIN = -1 };
 
 typedef enum { WORK_SEND, WORK_SEND_ASYNC, WORK_MOVE, WORK_READ } work_t;
 
-/* Which host a role runs on, when there are several. */
-typedef enum { SITE_OF_SENDERS, SITE_OF_MOVERS, SITE_OF_READERS } site_t;
+/* Where there are three hosts, the movers are on the last two. */
+enum { SENDERS_HOST, MIDDLE_HOST, READERS_HOST };
 
 typedef struct {
     const char *name; /* also that of a reader's durable subscription */
     work_t work;
     zjms_session_mode_t mode;
+    int host;
     const char *from;
     const char *to;
     const char *also_to;
@@ -35,7 +36,6 @@ typedef struct {
 
 extern const role_t roles[ROLES];
 
-site_t role_site(const role_t *role);
 bool role_is_sender(const role_t *role);
 
 #endif

@@ -6,19 +6,14 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "store/admin.h"
-#include "support/sandbox.h"
 #include "torture/worker.h"
 
 enum { HANG_MS = 60000 };
-
-/* Little memory, so that backlogs go to the disk and come back from it. */
-#define SETTINGS "max_deliveries = none\nmax_memory = 8MiB\nsend_timeout = 2s\nconnect_timeout = 2s\n"
 
 void stage_fail(stage_t *self, const char *format, ...)
 {
@@ -41,91 +36,73 @@ void stage_log(stage_t *self, const char *format, ...)
     va_end(arguments);
 }
 
-_Noreturn static void give_up(const char *what)
+/* The child belongs to the host, prints to the log, and does not outlive the supervisor. */
+static pid_t fork_on(const stage_t *self, const host_t *host)
 {
-    perror(what);
-    exit(1);
-}
-
-static FILE *open_in(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "ae");
-    if (!file)
-        give_up(path);
-    return file;
-}
-
-static void make_host(host_t *host, const char *folder, int index)
-{
-    snprintf(host->home, sizeof host->home, "%.2000s/host-%d", folder, index);
-    if (mkdir(host->home, 0700) != 0 || !(host->faults = faults_new(host->home)))
-        give_up(host->home);
-    FILE *settings = open_in(host->home, "zjms.conf");
-    if (fputs(SETTINGS, settings) < 0 || fclose(settings) != 0)
-        give_up(host->home);
-}
-
-void stage_open(stage_t *self, const char *folder, unsigned seed)
-{
-    *self = (stage_t){.seed = seed, .log = open_in(folder, "log"), .last_progress_ms = clock_boot_ms()};
-    self->board = mmap(NULL, sizeof *self->board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (self->board == MAP_FAILED)
-        give_up("mmap");
-    self->judge = judge_new(self->board);
-    for (int i = 0; i < HOSTS; i++) {
-        make_host(&self->hosts[i], folder, i);
-        self->actors[ROLES + i] = (actor_t){.name = "dispatcher", .host = &self->hosts[i]};
+    fflush(NULL);
+    pid_t pid = fork();
+    if (pid < 0)
+        give_up("fork");
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        setpgid(0, 0);
+        dup2(fileno(self->log), STDOUT_FILENO);
+        dup2(fileno(self->log), STDERR_FILENO);
+        setenv("ZJMS_HOME", host->home, 1);
     }
-    for (int role = 0; role < ROLES; role++)
-        self->actors[role] = (actor_t){.name = roles[role].name, .host = &self->hosts[role_site(&roles[role]) % HOSTS]};
+    return pid;
 }
 
-actor_t *stage_dispatcher_of(stage_t *self, const host_t *host)
+void stage_start_errand(stage_t *self, const host_t *host, const char *script)
 {
-    return &self->actors[ROLES + (host - self->hosts)];
+    if (!self->errand && (self->errand = fork_on(self, host)) == 0)
+        run_script(script);
 }
 
-static void enter_host(const stage_t *self, const host_t *host)
+static void collect_errand(stage_t *self, int options)
 {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setpgid(0, 0);
-    dup2(fileno(self->log), STDERR_FILENO);
-    setenv("ZJMS_HOME", host->home, 1);
+    int status;
+    if (self->errand && TEMP_FAILURE_RETRY(waitpid(self->errand, &status, options)) == self->errand) {
+        self->errand = 0;
+        self->errands_done += status == 0;
+    }
 }
 
-/* Its $0 is the build tree. */
-_Noreturn static void run_script(const char *script)
+/* Run a script to its end, with the actors going on meanwhile if `ticking`. It does not count as an errand. */
+static bool run_on(stage_t *self, const host_t *host, const char *script, bool ticking)
 {
-    execlp("bash", "bash", "-c", script, build_tree, (char *)NULL);
-    perror("bash");
-    _exit(127);
+    int done = self->errands_done;
+    stage_start_errand(self, host, script);
+    while (ticking && self->errand && stage_tick(self))
+        continue;
+    collect_errand(self, 0);
+    bool succeeded = self->errands_done > done;
+    self->errands_done = done;
+    return succeeded;
 }
 
-_Noreturn static void become_dispatcher(const host_t *host)
+actor_t *stage_actor_of(stage_t *self, const host_t *host, actor_kind_t kind)
 {
-    buffer_t command = {0};
-    buffer_printf(&command, "%s exec \"$0/bin/zjms-dispatcher\"", faults_variables(host->faults));
-    run_script(command.data);
+    actor_t *actor = &self->actors[ROLES];
+    while (actor->host != host || actor->kind != kind)
+        actor++;
+    return actor;
 }
 
 static void start_actor(stage_t *self, actor_t *actor)
 {
-    int index = (int)(actor - self->actors);
-    if (index >= ROLES)
+    if (actor->kind == ACTOR_DISPATCHER)
         actor->host->syncs_may_fail = faults_syncs_to_fail(actor->host->faults) > 0;
     actor->life++;
-    fflush(NULL);
-    actor->pid = fork();
-    if (actor->pid < 0)
-        give_up("fork");
-    if (actor->pid > 0)
+    if ((actor->pid = fork_on(self, actor->host)) > 0)
         return;
-    enter_host(self, actor->host);
-    if (index >= ROLES)
-        become_dispatcher(actor->host);
-    worker_run(self->board, index, actor->life, self->seed * 7919 + actor->life * ROLES + (unsigned)index);
+    if (actor->kind == ACTOR_DISPATCHER)
+        host_run_dispatcher(actor->host);
+    if (actor->kind == ACTOR_RELAY)
+        host_run_relay(actor->host);
+    int role = (int)(actor - self->actors);
+    worker_run(self->board, role, (int)(actor->host - self->hosts), actor->life,
+               self->seed * 7919 + actor->life * ROLES + (unsigned)role);
 }
 
 /* Whether it has ended. `sent` is the signal that the supervisor gave it, or 0. */
@@ -136,24 +113,24 @@ static bool collect(stage_t *self, actor_t *actor, int sent)
         return false;
     actor->pid = 0;
     actor->stopped_until_ms = 0;
-    bool is_dispatcher = actor - self->actors >= ROLES;
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-    if (code == 0 && !is_dispatcher)
+    bool obeyed = sent && (code == 0 || code == 128 + sent);
+    bool could_not_start = code == 1 && actor->kind == ACTOR_DISPATCHER && actor->host->syncs_may_fail;
+    if (code == 0 && actor->kind == ACTOR_WORKER)
         actor->finished = true;
-    else if (!(sent && (code == 0 || code == 128 + sent)) &&
-             !(code == 1 && is_dispatcher && actor->host->syncs_may_fail))
-        stage_fail(self, "the %s ended with status %d", actor->name, code);
+    else if (!obeyed && !could_not_start)
+        stage_fail(self, "the %s of %s ended with status %d", actor->name, actor->host->label, code);
     return true;
 }
 
 static void end_faults(stage_t *self, int64_t now_ms)
 {
-    for (actor_t *actor = self->actors; actor < self->actors + ACTORS; actor++)
+    for (actor_t *actor = self->actors; actor < self->actors + self->actor_count; actor++)
         if (actor->stopped_until_ms && actor->stopped_until_ms <= now_ms) {
             kill(actor->pid, SIGCONT);
             actor->stopped_until_ms = 0;
         }
-    for (host_t *host = self->hosts; host < self->hosts + HOSTS; host++)
+    for (host_t *host = self->hosts; host < self->hosts + self->host_count; host++)
         if (host->full_until_ms && host->full_until_ms <= now_ms) {
             faults_free_disk(host->faults);
             host->full_until_ms = 0;
@@ -163,7 +140,7 @@ static void end_faults(stage_t *self, int64_t now_ms)
 void stage_heal(stage_t *self)
 {
     end_faults(self, NEVER);
-    for (int i = 0; i < HOSTS; i++)
+    for (int i = 0; i < self->host_count; i++)
         faults_fail_syncs(self->hosts[i].faults, 0, 0);
 }
 
@@ -172,6 +149,7 @@ static bool watch(stage_t *self)
     pause_ms(1);
     int64_t now_ms = clock_boot_ms();
     end_faults(self, now_ms);
+    collect_errand(self, WNOHANG);
     if (judge_read(self->judge) > 0)
         self->last_progress_ms = now_ms;
     if (now_ms - self->last_progress_ms <= HANG_MS)
@@ -192,10 +170,50 @@ void stage_end_actor(stage_t *self, actor_t *actor, int signal_number)
 
 bool stage_tick(stage_t *self)
 {
-    for (actor_t *actor = self->actors + ACTORS - 1; actor >= self->actors && !*self->failure; actor--)
-        if ((!actor->pid || collect(self, actor, 0)) && !actor->finished && !*self->failure)
+    int64_t now_ms = clock_boot_ms();
+    for (actor_t *actor = self->actors; actor < self->actors + self->actor_count; actor++)
+        if ((!actor->pid || collect(self, actor, 0)) && !actor->finished && actor->absent_until_ms <= now_ms &&
+            !*self->failure)
             start_actor(self, actor);
     return watch(self) && !*self->failure;
+}
+
+/* A subscription is promised only to the hosts that can be reached when it is made, so the workers wait. */
+static void form_group(stage_t *self)
+{
+    char script[128];
+    snprintf(script, sizeof script, "test $(zjms-admin peer list --json | grep -c '\"reachable\":true') -ge %d",
+             self->host_count - 1);
+    if (!run_on(self, &self->hosts[0], "zjms-admin keygen \"$ZJMS_HOME/../key\"", false))
+        stage_fail(self, "the group's key could not be made");
+    for (int i = 0; i < self->host_count; i++)
+        while (!*self->failure && !run_on(self, &self->hosts[i], script, true))
+            continue;
+}
+
+void stage_open(stage_t *self, const char *folder, int host_count, unsigned seed)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.2000s/log", folder);
+    *self = (stage_t){.host_count = host_count, .seed = seed, .log = fopen(path, "ae")};
+    self->board = mmap(NULL, sizeof *self->board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (!self->log || self->board == MAP_FAILED)
+        give_up(path);
+    self->judge = judge_new(self->board);
+    self->last_progress_ms = clock_boot_ms();
+    hosts_make(self->hosts, host_count, folder);
+    for (const role_t *role = roles; role < roles + ROLES; role++)
+        self->actors[self->actor_count++] =
+            (actor_t){.name = role->name, .host = &self->hosts[role->host % host_count], .absent_until_ms = NEVER};
+    for (host_t *host = self->hosts; host < self->hosts + host_count; host++) {
+        self->actors[self->actor_count++] = (actor_t){.kind = ACTOR_DISPATCHER, .name = "dispatcher", .host = host};
+        if (host_count > 1)
+            self->actors[self->actor_count++] = (actor_t){.kind = ACTOR_RELAY, .name = "relay", .host = host};
+    }
+    if (host_count > 1)
+        form_group(self);
+    for (actor_t *actor = self->actors; actor < self->actors + self->actor_count; actor++)
+        actor->absent_until_ms = 0;
 }
 
 static void log_finding(void *user, const char *sentence)
@@ -203,30 +221,19 @@ static void log_finding(void *user, const char *sentence)
     stage_log(user, "%s", sentence);
 }
 
-/* Have the dispatcher say, in the log, where the messages are. */
-static void log_whereabouts(stage_t *self, const host_t *host)
-{
-    fflush(NULL);
-    pid_t pid = fork();
-    if (pid == 0) {
-        dup2(fileno(self->log), STDOUT_FILENO);
-        enter_host(self, host);
-        run_script("for ask in status 'queue list' 'subscription list' 'why queue:jobs' 'why queue:orders'"
-                   " 'why queue:fills'; do \"$0/bin/zjms-admin\" $ask; done");
-    }
-    if (pid > 0)
-        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-}
-
 void stage_strike(stage_t *self)
 {
     stage_heal(self);
-    for (int i = 0; i < HOSTS && *self->failure; i++)
-        log_whereabouts(self, &self->hosts[i]);
-    for (int i = 0; i < ACTORS; i++)
-        stage_end_actor(self, &self->actors[i], i < ROLES || *self->failure ? SIGKILL : SIGTERM);
+    collect_errand(self, 0);
+    for (int i = 0; i < self->host_count && *self->failure; i++)
+        run_on(self, &self->hosts[i],
+               "for ask in status 'queue list' 'subscription list' 'why queue:'{jobs,orders,fills}; do"
+               " zjms-admin $ask; done",
+               false);
+    for (actor_t *actor = self->actors; actor < self->actors + self->actor_count; actor++)
+        stage_end_actor(self, actor, actor->kind != ACTOR_DISPATCHER || *self->failure ? SIGKILL : SIGTERM);
     judge_read(self->judge);
-    for (int i = 0; i < HOSTS; i++) {
+    for (int i = 0; i < self->host_count; i++) {
         char folder[PATH_MAX];
         snprintf(folder, sizeof folder, "%s/" STORE_FOLDER, self->hosts[i].home);
         if (store_check(folder, &(store_report_t){.finding = log_finding, .user = self}) != ZJMS_OK)
@@ -236,8 +243,8 @@ void stage_strike(stage_t *self)
 
 void stage_close(stage_t *self)
 {
-    for (int i = 0; i < HOSTS; i++)
-        faults_destroy(&self->hosts[i].faults);
+    for (int i = 0; i < self->host_count; i++)
+        host_close(&self->hosts[i]);
     judge_destroy(&self->judge);
     munmap(self->board, sizeof *self->board);
     fclose(self->log);

@@ -2,45 +2,42 @@
 #ifndef TORTURE_STAGE_H
 #define TORTURE_STAGE_H
 
-#include <limits.h>
 #include <sys/types.h>
 
-#include "support/faults.h"
+#include "torture/host.h"
 #include "torture/judge.h"
 
-/* Roles are spread over the hosts by their sites. */
-enum { HOSTS = 1, ACTORS = ROLES + HOSTS };
+typedef enum { ACTOR_WORKER, ACTOR_DISPATCHER, ACTOR_RELAY } actor_kind_t;
 
+/* A process that is started again whenever it has ended. */
 typedef struct {
-    char home[PATH_MAX / 2];
-    faults_t *faults;
-    int64_t full_until_ms; /* or 0 while its disk has room */
-    bool syncs_may_fail;   /* since its dispatcher started, which therefore may refuse to */
-} host_t;
-
-/* A worker, or from ROLES on a host's dispatcher. */
-typedef struct {
+    actor_kind_t kind;
     const char *name;
     host_t *host;
     pid_t pid; /* or 0 */
     uint32_t life;
     int64_t stopped_until_ms; /* or 0 */
+    int64_t absent_until_ms;
     bool finished;
 } actor_t;
 
 typedef struct {
     board_t *board;
     judge_t *judge;
-    host_t hosts[HOSTS];
-    actor_t actors[ACTORS];
+    host_t hosts[MOST_HOSTS];
+    int host_count;
+    actor_t actors[ROLES + 2 * MOST_HOSTS]; /* the workers come first, in the order of their roles */
+    int actor_count;
+    pid_t errand; /* or 0 */
+    int errands_done;
     unsigned seed;
     FILE *log;
     int64_t last_progress_ms;
     char failure[256]; /* why the run cannot go on, or empty */
 } stage_t;
 
-/* Make the homes inside `folder`. */
-void stage_open(stage_t *self, const char *folder, unsigned seed);
+/* Make the homes inside `folder`, and wait until their dispatchers have met. */
+void stage_open(stage_t *self, const char *folder, int host_count, unsigned seed);
 /* End every process, and check the stores. */
 void stage_strike(stage_t *self);
 void stage_close(stage_t *self);
@@ -51,7 +48,10 @@ void stage_log(stage_t *self, const char *format, ...) __attribute__((format(pri
 bool stage_tick(stage_t *self);
 /* SIGKILL, or SIGTERM for a dispatcher, and wait. The next tick starts it again. */
 void stage_end_actor(stage_t *self, actor_t *actor, int signal_number);
-actor_t *stage_dispatcher_of(stage_t *self, const host_t *host);
+/* A host's dispatcher or relay. */
+actor_t *stage_actor_of(stage_t *self, const host_t *host, actor_kind_t kind);
+/* Start a script on a host, unless the last one still runs. `errands_done` counts those that succeed. */
+void stage_start_errand(stage_t *self, const host_t *host, const char *script);
 void stage_heal(stage_t *self);
 
 #endif

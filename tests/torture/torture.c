@@ -20,6 +20,7 @@ static const char usage[] =
     "\n"
     "  --messages N    confirm at least N messages (1000000)\n"
     "  --faults N      cause N faults (500)\n"
+    "  --hosts N       1, or 2 or 3 on loopback, with links reset, cut and frozen and queues changing owner (1)\n"
     "  --quick         100000 messages and 60 faults\n"
     "  --seed N        draw the same faults as an earlier run; their timing still varies\n"
     "  --folder PATH   work in a new folder there ($TMPDIR, or /tmp); it is kept if the run fails\n"
@@ -31,6 +32,7 @@ static const char usage[] =
 typedef struct {
     uint64_t messages;
     uint64_t faults;
+    uint64_t hosts;
     uint64_t seed;
     const char *folder;
     bool no_sync;
@@ -55,13 +57,17 @@ static uint64_t count_option(const char *name, uint64_t most)
 
 static options_t parse_options(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"messages", required_argument, NULL, 'm'}, {"faults", required_argument, NULL, 'f'},
-        {"quick", no_argument, NULL, 'q'},          {"seed", required_argument, NULL, 's'},
-        {"folder", required_argument, NULL, 'd'},   {"no-sync", no_argument, NULL, 'n'},
-        {"help", no_argument, NULL, 'h'},           {0}};
+    static const struct option known[] = {{"messages", required_argument, NULL, 'm'},
+                                          {"faults", required_argument, NULL, 'f'},
+                                          {"hosts", required_argument, NULL, 'H'},
+                                          {"quick", no_argument, NULL, 'q'},
+                                          {"seed", required_argument, NULL, 's'},
+                                          {"folder", required_argument, NULL, 'd'},
+                                          {"no-sync", no_argument, NULL, 'n'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
     const char *temporary = getenv("TMPDIR");
-    options_t options = {1000000, 500, (uint64_t)clock_ns(CLOCK_REALTIME) % 1000000, temporary ? temporary : "/tmp",
+    options_t options = {1000000, 500, 1, (uint64_t)clock_ns(CLOCK_REALTIME) % 1000000, temporary ? temporary : "/tmp",
                          false};
     int option;
     while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1 && option != '?' && option != 'h')
@@ -69,6 +75,8 @@ static options_t parse_options(int argc, char **argv)
             options.messages = count_option("messages", 100000000);
         } else if (option == 'f') {
             options.faults = count_option("faults", 1000000);
+        } else if (option == 'H') {
+            options.hosts = count_option("hosts", MOST_HOSTS);
         } else if (option == 's') {
             options.seed = count_option("seed", UINT32_MAX);
         } else if (option == 'd') {
@@ -79,7 +87,7 @@ static options_t parse_options(int argc, char **argv)
             options.messages = 100000;
             options.faults = 60;
         }
-    if (option == -1 && optind == argc)
+    if (option == -1 && optind == argc && options.hosts > 0)
         return options;
     fputs(usage, option == 'h' ? stdout : stderr);
     exit(option == 'h' ? 0 : 2);
@@ -115,7 +123,7 @@ static void await_readiness(stage_t *stage)
 
 static bool is_any_disk_full(const stage_t *stage)
 {
-    for (int i = 0; i < HOSTS; i++)
+    for (int i = 0; i < stage->host_count; i++)
         if (stage->hosts[i].full_until_ms)
             return true;
     return false;
@@ -144,6 +152,7 @@ static void run_faults(stage_t *stage, mischief_t *mischief, const options_t *op
 
 static void drain(stage_t *stage)
 {
+    enum { TICKS_BETWEEN_COUNTS = 100 };
     stage_heal(stage);
     stage_log(stage, "draining");
     stage->board->finishing = true;
@@ -152,6 +161,10 @@ static void drain(stage_t *stage)
             continue;
     while (tick(stage) && !judge_has_seen_the_end(stage->judge))
         continue;
+    /* Between hosts, earlier messages may still be on their way by another path. */
+    while (stage->host_count > 1 && !*stage->failure && judge_misses_any(stage->judge))
+        for (int i = 0; i < TICKS_BETWEEN_COUNTS; i++)
+            tick(stage);
 }
 
 int main(int argc, char **argv)
@@ -170,15 +183,15 @@ int main(int argc, char **argv)
     int64_t start_ms = clock_boot_ms();
     stage_t stage;
     mischief_t mischief = {.seed = (unsigned)options.seed, .whole_cuts = options.no_sync};
-    stage_open(&stage, folder, (unsigned)options.seed);
+    stage_open(&stage, folder, (int)options.hosts, (unsigned)options.seed);
     await_readiness(&stage);
-    for (int i = 0; i < HOSTS; i++)
+    for (int i = 0; i < stage.host_count; i++)
         faults_ignore_syncs(stage.hosts[i].faults, options.no_sync);
     run_faults(&stage, &mischief, &options);
     drain(&stage);
     stage_strike(&stage);
 
-    mischief_report(&mischief, stdout);
+    mischief_report(&mischief, &stage, stdout);
     bool passed = judge_report(stage.judge, stdout) && !*stage.failure;
     printf("%" PRId64 " messages were confirmed in %.1f s\n", judge_confirmed(stage.judge),
            (double)(clock_boot_ms() - start_ms) / 1000);

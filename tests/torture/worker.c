@@ -10,6 +10,7 @@
 #include "base/name.h"
 #include "base/scan.h"
 #include "client/admin.h"
+#include "torture/host.h"
 
 enum { LARGEST_BATCH = 200, USUAL_SIZE = 128, LARGE_SIZE = 70000, LARGE_EVERY = 5000, IDLE_MS = 20, RETRY_MS = 5 };
 
@@ -23,6 +24,7 @@ typedef struct {
     board_t *board;
     diary_t *diary;
     const role_t *role;
+    int host;
     uint32_t life;
     unsigned seed;
     pthread_mutex_t diary_lock;
@@ -213,12 +215,16 @@ _Noreturn static void run_mover(worker_t *self)
     }
 }
 
-static void note_receipt(worker_t *self, const zjms_message_t *message)
+static void note_receipt(worker_t *self, zjms_message_t *message)
 {
     label_t label;
     bool redelivered;
+    zjms_value_t via = {0};
+    if (zjms_message_has_property(message, "via"))
+        PERSIST(self, zjms_message_get_property(message, "via", ZJMS_INT, &via));
     if (read_label(message, &label) && zjms_message_get_redelivered(message, &redelivered) == ZJMS_OK)
-        note(self, (event_t){EVENT_RECEIVED, (uint8_t)label.stream, redelivered, label.life, label.number, 1});
+        note(self, (event_t){EVENT_RECEIVED, (uint8_t)label.stream, redelivered,
+                             label.life * MOST_HOSTS + (uint32_t)via.integer, label.number, 1});
     else
         note(self, (event_t){.kind = EVENT_GARBLED});
 }
@@ -270,6 +276,8 @@ static bool is_listed_as_busy(scan_t *rows, slice_t name)
             named = slice_equals(name_bare(scan_str(&value)), name);
         else if (slice_is(column, "consumers") || slice_is(column, "in_flight"))
             busy |= scan_uint(&value) > 0;
+        else if (slice_is(column, "reachable"))
+            busy |= !scan_bool(&value);
     }
     return named && busy;
 }
@@ -311,6 +319,8 @@ static zjms_producer_t *open_producer(worker_t *self, const char *name)
     PERSIST(self, zjms_destination_new(name, &to));
     PERSIST(self, zjms_producer_new(self->session, to, &producer));
     zjms_destination_destroy(&to);
+    if (self->role->work == WORK_MOVE)
+        PERSIST(self, zjms_producer_set_property(producer, "via", zjms_int(self->host)));
     return producer;
 }
 
@@ -329,9 +339,10 @@ static void open_handles(worker_t *self)
     PERSIST(self, zjms_connection_start(self->connection));
 }
 
-void worker_run(board_t *board, int role, uint32_t life, unsigned seed)
+void worker_run(board_t *board, int role, int host, uint32_t life, unsigned seed)
 {
-    worker_t self = {board, &board->diaries[role], &roles[role], life, seed, .diary_lock = PTHREAD_MUTEX_INITIALIZER};
+    worker_t self = {
+        board, &board->diaries[role], &roles[role], host, life, seed, .diary_lock = PTHREAD_MUTEX_INITIALIZER};
     note(&self, (event_t){.kind = EVENT_UNSETTLED});
     open_handles(&self);
     self.diary->ready = true;

@@ -1,0 +1,33 @@
+/* One host of a run: a home with faults of its own and, in a group, a relay on loopback in front of its port. */
+#ifndef TORTURE_HOST_H
+#define TORTURE_HOST_H
+
+#include <limits.h>
+
+#include "support/faults.h"
+
+enum { MOST_HOSTS = 3 };
+
+typedef struct {
+    char label[16];
+    char home[PATH_MAX / 2];
+    faults_t *faults;
+    int port; /* 0 for a host that is alone */
+    int port_fd;
+    int relay_port;
+    int relay_fd;
+    int64_t full_until_ms; /* or 0 while its disk has room */
+    bool syncs_may_fail;   /* since its dispatcher started, which therefore may refuse to */
+} host_t;
+
+/* Make the homes inside `folder`, or exit. Several form a group whose key is to be made at `folder`/key. */
+void hosts_make(host_t *hosts, int count, const char *folder);
+void host_close(host_t *self);
+/* The dispatcher's and the relay's lives, in a forked process. */
+_Noreturn void host_run_dispatcher(const host_t *self);
+_Noreturn void host_run_relay(const host_t *self);
+/* Become a shell script that finds this build's tools. */
+_Noreturn void run_script(const char *script);
+_Noreturn void give_up(const char *what);
+
+#endif
