@@ -204,6 +204,8 @@ _Noreturn static void run_mover(worker_t *self)
         bool sent = true;
         zjms_message_t *message;
         for (int most = random_batch(self); sent && count < most && (message = receive(self)); count++) {
+            /* The type says on which host it was moved. */
+            PERSIST(self, zjms_message_set_type(message, (char[]){(char)('a' + self->host), '\0'}));
             sent = SUCCEEDS(self, zjms_producer_send(self->producer, message)) &&
                    SUCCEEDS(self, zjms_producer_send(self->second_producer, message));
             zjms_message_destroy(&message);
@@ -219,12 +221,11 @@ static void note_receipt(worker_t *self, zjms_message_t *message)
 {
     label_t label;
     bool redelivered;
-    zjms_value_t via = {0};
-    if (zjms_message_has_property(message, "via"))
-        PERSIST(self, zjms_message_get_property(message, "via", ZJMS_INT, &via));
+    const char *via;
+    PERSIST(self, zjms_message_get_type(message, &via));
     if (read_label(message, &label) && zjms_message_get_redelivered(message, &redelivered) == ZJMS_OK)
         note(self, (event_t){EVENT_RECEIVED, (uint8_t)label.stream, redelivered,
-                             label.life * MOST_HOSTS + (uint32_t)via.integer, label.number, 1});
+                             label.life * MOST_HOSTS + (via ? (uint32_t)(*via - 'a') : 0), label.number, 1});
     else
         note(self, (event_t){.kind = EVENT_GARBLED});
 }
@@ -319,8 +320,6 @@ static zjms_producer_t *open_producer(worker_t *self, const char *name)
     PERSIST(self, zjms_destination_new(name, &to));
     PERSIST(self, zjms_producer_new(self->session, to, &producer));
     zjms_destination_destroy(&to);
-    if (self->role->work == WORK_MOVE)
-        PERSIST(self, zjms_producer_set_property(producer, "via", zjms_int(self->host)));
     return producer;
 }
 
