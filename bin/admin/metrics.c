@@ -67,7 +67,6 @@ static const metric_t SUBSCRIBER_METRICS[] = {
 
 static const metric_t PEER_METRICS[] = {
     {"reachable", "reachable", "Whether the peer answers."},
-    {"forwarding", "forwarding", "Messages that wait to be forwarded to the peer."},
     {0},
 };
 
