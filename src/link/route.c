@@ -181,16 +181,16 @@ static inline zjms_err_t bring_up_to_date(route_t *self)
 static zjms_err_t run_selectors(route_t *self, const outgoing_t *message)
 {
     buffer_t *scratch = &self->publisher->scratch;
+    item_t item;
     if (message->message) {
-        buffer_clear(scratch);
-        message_pack(message->message, scratch);
+        message_outline(message->message, scratch, &item);
         if (scratch->failed)
             return error_no_memory();
+    } else {
+        scan_t scan = scan_of(message->item);
+        if (!item_scan(&scan, &item))
+            return error_set(ZJMS_EFORMAT, "the message is malformed");
     }
-    scan_t scan = scan_of(message->message ? buffer_slice(scratch) : message->item);
-    item_t item;
-    if (!item_scan(&scan, &item))
-        return error_set(ZJMS_EFORMAT, "the message is malformed");
     const selector_input_t input = {.envelope = &message->run.envelope, .item = &item, .delivery_count = 1};
 
     self->wanting = self->channels ? self->channels + self->channel_count : NULL;

@@ -145,17 +145,6 @@ zjms_value_t codec_unpack(slice_t values, size_t *offset)
     }
 }
 
-/* Names are too short for memcmp to repay its call. */
-static inline bool same_name(slice_t a, slice_t b)
-{
-    if (a.size != b.size)
-        return false;
-    for (size_t i = 0; i < a.size; i++)
-        if (a.data[i] != b.data[i])
-            return false;
-    return true;
-}
-
 slice_t codec_find(slice_t pairs, size_t count, slice_t name)
 {
     scan_t scan = scan_of(pairs);
@@ -163,7 +152,7 @@ slice_t codec_find(slice_t pairs, size_t count, slice_t name)
         slice_t found = codec_scan_name(&scan);
         const uint8_t *value = scan.at;
         codec_skip(&scan);
-        if (same_name(found, name) && !scan.failed)
+        if (codec_same_name(found, name) && !scan.failed)
             return (slice_t){(const char *)value, (size_t)(scan.at - value)};
     }
     return (slice_t){0};

@@ -45,6 +45,16 @@ static inline char *codec_write(const zjms_value_t *value, char *out)
     return out;
 }
 
+/* codec_write for a string, quicker for the short ones that names are. */
+static inline char *codec_write_name(slice_t name, char *out)
+{
+    if (name.size > 0x1f)
+        return codec_write(&(zjms_value_t){.type = ZJMS_STRING, .data = name.data, .size = name.size}, out);
+    *out++ = (char)(0xa0 | name.size);
+    codec_write_at((void *)&out, name.data, name.size);
+    return out;
+}
+
 static inline size_t codec_size(const zjms_value_t *value)
 {
     char head[CODEC_MAX_HEAD_SIZE];
@@ -83,6 +93,37 @@ static inline size_t codec_plain_size(const scan_t *scan)
     if (code >= 0xd4 && code <= 0xd6 && scan->end - scan->at > 1 && scan->at[1] == code - 0xd3)
         return 2 + (1U << (code - 0xd4));
     return sizes[code - 0xc0];
+}
+
+/*
+ * Take the next pair if it has a short name and a plain value, as nearly all do; otherwise leave `scan` as it is. It
+ * makes no call, so a loop around it keeps its cursor in a register.
+ */
+static inline bool codec_scan_plain_pair(scan_t *scan, slice_t *name, slice_t *value)
+{
+    size_t left = (size_t)(scan->end - scan->at);
+    size_t name_size = left > 0 ? *scan->at ^ 0xa0U : 0;
+    if (name_size > 0x1f || name_size + 1 >= left)
+        return false;
+    const scan_t rest = {scan->at + 1 + name_size, scan->end, false};
+    size_t size = codec_plain_size(&rest);
+    if (size == 0 || size > left - 1 - name_size)
+        return false;
+    *name = (slice_t){(const char *)scan->at + 1, name_size};
+    *value = (slice_t){(const char *)rest.at, size};
+    scan->at = rest.at + size;
+    return true;
+}
+
+/* Names are too short for memcmp to repay its call. Two words that may overlap cover most of them. */
+static inline bool codec_same_name(slice_t a, slice_t b)
+{
+    enum { WORD = sizeof(uint32_t) };
+    if (a.size != b.size)
+        return false;
+    if (a.size < WORD || a.size > 2 * (size_t)WORD)
+        return slice_equals(a, b);
+    return memcmp(a.data, b.data, WORD) == 0 && memcmp(a.data + a.size - WORD, b.data + a.size - WORD, WORD) == 0;
 }
 
 /* Check and pass over the next value. False if it is of a type that only a body may hold. */

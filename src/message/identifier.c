@@ -44,7 +44,12 @@ int identifier_digit(uint32_t code_point)
 
 size_t identifier_size(slice_t text)
 {
+    static const bool is_plain[256] = {
+        ['$'] = true, ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['_'] = true, ['a' ... 'z'] = true};
     size_t at = 0;
+    if (text.size > 0 && class_of_ascii((unsigned char)text.data[0]) == CLASS_LETTER)
+        while (at < text.size && is_plain[(unsigned char)text.data[at]])
+            at++;
     while (at < text.size) {
         size_t size = 1;
         class_t class = class_of_ascii((unsigned char)text.data[at]);

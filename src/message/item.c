@@ -14,7 +14,11 @@ static slice_t scanned_since(const scan_t *scan, const uint8_t *start)
 
 static inline void check_pairs(scan_t *scan, bool are_properties)
 {
-    for (uint32_t count = codec_scan_map(scan); count > 0 && !scan->failed; count--) {
+    uint32_t count = codec_scan_map(scan);
+    scan_t plain = *scan;
+    for (slice_t name, value; count > 0 && codec_scan_plain_pair(&plain, &name, &value);)
+        count--;
+    for (scan->at = plain.at; count > 0 && !scan->failed; count--) {
         codec_scan_name(scan);
         if (!codec_skip(scan) && are_properties)
             scan_fail(scan);

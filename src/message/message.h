@@ -39,6 +39,8 @@ const arrival_t *message_arrival(const zjms_message_t *self);
 size_t message_packed_size(const zjms_message_t *self);
 /* Append the message's item. Check the buffer's `failed` afterwards. */
 void message_pack(const zjms_message_t *self, buffer_t *out);
+/* Describe the message to a selector, with no body. The item borrows from the message and from `scratch`. */
+void message_outline(const zjms_message_t *self, buffer_t *scratch, item_t *item);
 /*
  * Fill in what send sets, copying the envelope, whose `sequence` is this message's own. It can fail only for want of
  * memory, so call it before the message is on its way.

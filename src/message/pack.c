@@ -1,6 +1,7 @@
 /* A message's item. One description of it serves both measuring and writing, so that the two cannot disagree. */
 #include <msgpack.h>
 
+#include "base/pack.h"
 #include "message/codec.h"
 #include "message/state.h"
 
@@ -63,4 +64,15 @@ __attribute__((flatten)) void message_pack(const zjms_message_t *self, buffer_t 
     slice_t headers = headers_of(self);
     pack_item(&(msgpack_packer){(void *)&at, codec_write_at}, self, headers);
     out->size = (size_t)(at - out->data);
+}
+
+__attribute__((flatten)) void message_outline(const zjms_message_t *self, buffer_t *scratch, item_t *item)
+{
+    buffer_clear(scratch);
+    pack_map(scratch, self->properties.count);
+    buffer_append(scratch, self->properties.data, self->properties.size);
+    item->kind = self->kind;
+    item->body = item->whole = (slice_t){0};
+    item->properties = buffer_slice(scratch);
+    item->headers = headers_of(self);
 }

@@ -66,6 +66,7 @@ zjms_err_t part_copy(const part_t *self, part_t *copy)
             return err;
     }
     copy->count = self->count;
+    copy->name_bits = self->name_bits;
     copy->read_only = self->read_only;
     return ZJMS_OK;
 }

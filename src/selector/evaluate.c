@@ -225,6 +225,6 @@ truth_t node_truth(const node_t *node, evaluation_t *evaluation)
 bool selector_matches(const selector_t *self, const selector_input_t *input)
 {
     evaluation_t evaluation;
-    evaluation.input = input;
+    evaluation_start(&evaluation, input);
     return !self || node_truth(self->root, &evaluation) == TRUTH_TRUE;
 }

@@ -73,11 +73,27 @@ struct selector {
     char text[]; /* the source, and then as much room again for its strings without their quotes */
 };
 
-/* One evaluation. */
+enum { EVALUATION_PAIRS = 8 };
+
+/* One evaluation. The first properties are split once, however many of them the selector reads. */
 typedef struct {
     const selector_input_t *input;
+    bool is_split;
+    uint32_t pair_count;
+    struct {
+        slice_t name;
+        slice_t value;
+    } pairs[EVALUATION_PAIRS];
+    slice_t rest;
+    uint32_t rest_count;
     char id[MESSAGE_ID_SIZE]; /* where JMSMessageID is spelled */
 } evaluation_t;
+
+static inline void evaluation_start(evaluation_t *self, const selector_input_t *input)
+{
+    self->input = input;
+    self->is_split = false;
+}
 
 /* Ordered so that AND is the least of its operands and OR the greatest. */
 typedef enum { TRUTH_FALSE, TRUTH_UNKNOWN, TRUTH_TRUE } truth_t;
