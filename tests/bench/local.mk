@@ -1,6 +1,9 @@
-AM_CPPFLAGS += -I$(top_srcdir)/tests $(HIREDIS_CFLAGS) $(NATS_CFLAGS) $(RABBITMQ_CFLAGS)
-BENCH_PATHS = -DBENCH_SOURCES='"$(abs_top_srcdir)/tests/bench"' -DBENCH_TOOLS='"$(abs_top_builddir)/bin"'
-tests/bench/%.o tidy/tests/bench/%: AM_CPPFLAGS += $(BENCH_PATHS)
+AM_CPPFLAGS += -I$(top_srcdir)/tests
+
+# The peers' flags stay here: hiredis's would change how the whole product opens files.
+BENCH_CPPFLAGS = $(HIREDIS_CFLAGS) $(NATS_CFLAGS) $(RABBITMQ_CFLAGS)
+BENCH_CPPFLAGS += -DBENCH_SOURCES='"$(abs_top_srcdir)/tests/bench"' -DBENCH_TOOLS='"$(abs_top_builddir)/bin"'
+tests/bench/%.o tidy/tests/bench/%: AM_CPPFLAGS += $(BENCH_CPPFLAGS)
 
 # It measures the shared library, as a program would use it.
 check_PROGRAMS += tests/bench/bench
