@@ -4,6 +4,7 @@
 #include "base/nearest.h"
 #include "base/numbers.h"
 #include "base/pack.h"
+#include "base/utf8.h"
 #include "registry/names.h"
 
 typedef struct {
@@ -21,7 +22,7 @@ static bool scan_arguments(slice_t packed, arguments_t *arguments)
     scan_t scan = scan_of(packed);
     for (uint32_t count = scan_map(&scan); count > 0 && !scan.failed; count--) {
         slice_t key = scan_str(&scan);
-        if (slice_is(key, "name"))
+        if (slice_is(key, "name") || slice_is(key, "host"))
             arguments->name = scan_str(&scan);
         else if (slice_is(key, "destination"))
             arguments->destination = scan_str(&scan);
@@ -169,7 +170,15 @@ static action_fn *find_action(slice_t name)
 
 bool directory_has_action(slice_t action)
 {
-    return find_action(action) != NULL;
+    return find_action(action) || slice_is(action, ACTION_SHARE) || slice_is(action, ACTION_RETIRE);
+}
+
+zjms_err_t directory_scan_host(slice_t arguments, slice_t *host)
+{
+    arguments_t given;
+    bool is_sound = scan_arguments(arguments, &given) && utf8_is_printable(given.name);
+    *host = given.name;
+    return is_sound ? ZJMS_OK : error_set(ZJMS_EINVAL, ACTION_RETIRE " needs the label or id of a host");
 }
 
 zjms_err_t directory_act(catalog_t *catalog, slice_t action, slice_t arguments)

@@ -4,6 +4,10 @@
 
 #include "directory/catalog.h"
 
+/* These two take the group into account, and so are the actor's. */
+#define ACTION_SHARE "group.share"
+#define ACTION_RETIRE "peer.retire"
+
 /*
  *   bind            name destination [replace]
  *   unbind          name
@@ -15,5 +19,7 @@
 bool directory_has_action(slice_t action);
 /* `arguments` is a packed map, from a client and so not to be trusted. A failure changes nothing. */
 zjms_err_t directory_act(catalog_t *catalog, slice_t action, slice_t arguments);
+/* Read the `host` of ACTION_RETIRE. */
+zjms_err_t directory_scan_host(slice_t arguments, slice_t *host);
 
 #endif

@@ -1,27 +1,23 @@
-#include "directory/actor.h"
+#include "directory/actor_state.h"
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/pack.h"
 #include "directory/actions.h"
+#include "directory/membership.h"
 #include "directory/projection.h"
 #include "wire/command.h"
 
-enum { RETRY_MS = 250 };
+enum { RETRY_MS = 250, RETIREMENT_PATIENCE_MS = 8000 };
 
 typedef struct {
-    const home_t *home;
-    catalog_t *catalog;
-    buffer_t out;
-    buffer_t next_answers; /* those that wait for the next round */
-
-    /* A round takes changes through the store and into the registry. There is one at a time. */
-    buffer_t entries;
-    buffer_t answers;
-    bool awaits_sync;
-
-    bool registry_is_stale; /* it must be compared with the whole catalog */
-    bool is_failing;
-} actor_t;
+    list_t link;
+    uint64_t client;
+    uint64_t request;
+    uid128_t host;
+    int64_t deadline_ms;
+} retiring_t;
 
 void notes_send(void *pipe, buffer_t *notes)
 {
@@ -33,16 +29,101 @@ void notes_send(void *pipe, buffer_t *notes)
     buffer_free(notes);
 }
 
+void notes_move(buffer_t *to, buffer_t *from)
+{
+    buffer_append(to, from->data, from->size);
+    to->failed |= from->failed;
+    buffer_free(from);
+}
+
+void notes_answer(buffer_t *notes, uint64_t client, uint64_t request, zjms_err_t err, slice_t rows)
+{
+    buffer_t reply = {0};
+    if (request != 0 && err != ZJMS_OK) {
+        reply_pack_error(&reply, request, err, zjms_error_detail());
+    } else if (request != 0) {
+        reply_pack(&reply, request, 1);
+        if (rows.data)
+            buffer_append(&reply, rows.data, rows.size);
+        else
+            pack_array(&reply, 0);
+    }
+    pack_uint(notes, NOTE_ANSWER);
+    pack_uint(notes, client);
+    pack_bin(notes, reply.data, reply.size);
+    notes->failed |= reply.failed;
+    buffer_free(&reply);
+}
+
+static void pack_known(const actor_t *self, buffer_t *notes, const entry_t *entry)
+{
+    pack_uint(notes, NOTE_KNOWN);
+    pack_uint(notes, self->writes);
+    entry_pack(notes, entry);
+}
+
+/* The engine hears the outcome even when nothing changed, since it ignores older news of the same queue. */
+static void take_claim(actor_t *self, const entry_t *word)
+{
+    claim_t claim = claim_of(word);
+    if (word->value.data)
+        queue_claim(self->catalog, word->key, claim, claim.declared && self->has_started);
+    else
+        catalog_write(self->catalog, ENTRY_CLAIM, word->key, word->value);
+    const entry_t *outcome = catalog_find(self->catalog, ENTRY_CLAIM, word->key);
+    pack_known(self, &self->outcomes, outcome ? outcome : word);
+}
+
 static void take_write(actor_t *self, scan_t *note)
 {
     uint64_t ticket = scan_uint(note);
-    entry_kind_t kind = (entry_kind_t)scan_uint(note);
-    slice_t key = scan_str(note);
-    catalog_write(self->catalog, kind, key, scan_nil(note) ? (slice_t){0} : scan_bin(note));
+    entry_t word = {.kind = (entry_kind_t)scan_uint(note)};
+    word.key = scan_str(note);
+    word.value = scan_nil(note) ? (slice_t){0} : scan_bin(note);
+    self->writes++;
+    if (word.kind == ENTRY_CLAIM)
+        take_claim(self, &word);
+    else
+        catalog_write(self->catalog, word.kind, word.key, word.value);
     if (ticket != 0) {
-        pack_uint(&self->next_answers, NOTE_WRITTEN);
-        pack_uint(&self->next_answers, ticket);
+        pack_uint(&self->next.waiters.notes, NOTE_WRITTEN);
+        pack_uint(&self->next.waiters.notes, ticket);
     }
+}
+
+static zjms_err_t retire(actor_t *self, uint64_t client, uint64_t request, slice_t arguments)
+{
+    slice_t name;
+    uid128_t host;
+    zjms_err_t err = directory_scan_host(arguments, &name);
+    if (err == ZJMS_OK)
+        err = retirement_begin(self->catalog, name, (reach_t){exchange_reaches, self}, &host);
+    if (err != ZJMS_OK)
+        return err;
+    retiring_t *retiring = zmalloc(sizeof *retiring);
+    *retiring = (retiring_t){{0}, client, request, host, self->now_ms + RETIREMENT_PATIENCE_MS};
+    list_append(&self->retirements, &retiring->link);
+    return ZJMS_OK;
+}
+
+static int64_t tend_retirements(actor_t *self)
+{
+    int64_t deadline_ms = NEVER;
+    LIST_EACH (retiring_t, retiring, &self->retirements, link) {
+        zjms_err_t err = ZJMS_OK;
+        if (!host_is_gone(self->catalog, retiring->host) && self->now_ms < retiring->deadline_ms) {
+            deadline_ms = MIN(deadline_ms, retiring->deadline_ms);
+            continue;
+        }
+        if (!host_is_gone(self->catalog, retiring->host))
+            err =
+                error_set(ZJMS_ETIMEDOUT, "the host is still handing over what it holds, and leaves when that is done; "
+                                          "\"zjms-admin peer list\" shows it as retiring until then");
+        notes_answer(&self->next.waiters.notes, retiring->client, retiring->request, err, (slice_t){0});
+        list_remove(&retiring->link);
+        free(retiring);
+    }
+    return deadline_ms;
 }
 
 static void take_request(actor_t *self, scan_t *note)
@@ -50,24 +131,24 @@ static void take_request(actor_t *self, scan_t *note)
     uint64_t client = scan_uint(note);
     uint64_t request = scan_uint(note);
     slice_t action = scan_str(note);
-    zjms_err_t err = directory_act(self->catalog, action, scan_bin(note));
-    buffer_t reply = {0};
-    if (request != 0 && err != ZJMS_OK) {
-        reply_pack_error(&reply, request, err, zjms_error_detail());
-    } else if (request != 0) {
-        reply_pack(&reply, request, 1);
-        pack_array(&reply, 0);
+    slice_t arguments = scan_bin(note);
+    if (slice_is(action, ACTION_SHARE)) {
+        pack_uint(&self->next.waiters.sharers, client);
+        pack_uint(&self->next.waiters.sharers, request);
+        return;
     }
-    pack_uint(&self->next_answers, NOTE_ANSWER);
-    pack_uint(&self->next_answers, client);
-    pack_bin(&self->next_answers, reply.data, reply.size);
-    self->next_answers.failed |= reply.failed;
-    buffer_free(&reply);
+    bool retires = slice_is(action, ACTION_RETIRE);
+    zjms_err_t err =
+        retires ? retire(self, client, request, arguments) : directory_act(self->catalog, action, arguments);
+    if (err != ZJMS_OK)
+        notes_answer(&self->next.notes, client, request, err, (slice_t){0});
+    else if (!retires)
+        notes_answer(&self->next.waiters.notes, client, request, err, (slice_t){0});
 }
 
 static bool update_registry(actor_t *self)
 {
-    zjms_err_t err = project_entries(self->home, buffer_slice(&self->entries));
+    zjms_err_t err = project_entries(self->home, buffer_slice(&self->round.entries));
     if (err == ZJMS_OK && self->registry_is_stale)
         err = project_catalog(self->home, self->catalog);
     if (err != ZJMS_OK && !self->is_failing)
@@ -80,17 +161,32 @@ static bool update_registry(actor_t *self)
 /* The start does not wait for a registry that cannot be written: consumers must be able to drain a full disk. */
 static void take_start(actor_t *self)
 {
-    catalog_delete_unconfirmed(self->catalog, ENTRY_CLAIM);
     catalog_delete_unconfirmed(self->catalog, ENTRY_SUBSCRIPTION);
-    self->registry_is_stale = true;
+    retirement_hand_over(self->catalog);
+    mirror_drop_client_ids(self->home, (uid128_t){0});
+    self->has_started = self->registry_is_stale = true;
     update_registry(self);
     pack_uint(&self->out, NOTE_STARTED);
+}
+
+static void take_link_note(actor_t *self, note_t kind, scan_t *note)
+{
+    uint64_t link = scan_uint(note);
+    if (kind == NOTE_LINKED) {
+        exchange_link(self, link, scan_uid(note));
+    } else if (kind == NOTE_UNLINKED) {
+        exchange_unlink(self, link);
+    } else {
+        uint64_t verb = scan_uint(note);
+        exchange_hear(self, link, verb, scan_bin(note));
+    }
 }
 
 static void take_notes(actor_t *self, slice_t frame)
 {
     for (scan_t note = scan_of(frame); scan_more(&note);) {
-        switch (scan_uint(&note)) {
+        note_t kind = (note_t)scan_uint(&note);
+        switch (kind) {
         case NOTE_WRITE:
             take_write(self, &note);
             break;
@@ -104,62 +200,100 @@ static void take_notes(actor_t *self, slice_t frame)
             self->awaits_sync = false;
             break;
         case NOTE_SETTLE:
-            pack_uint(&self->next_answers, NOTE_SETTLED);
+            pack_uint(scan_bool(&note) ? &self->next.waiters.notes : &self->next.notes, NOTE_SETTLED);
+            break;
+        case NOTE_VACATED:
+            retirement_finish(self->catalog);
             break;
         default:
-            scan_fail(&note);
+            take_link_note(self, kind, &note);
         }
     }
 }
 
 static void end_round(actor_t *self)
 {
-    buffer_append(&self->out, self->answers.data, self->answers.size);
-    self->out.failed |= self->answers.failed;
-    buffer_free(&self->answers);
-    buffer_free(&self->entries);
+    exchange_spread(self, buffer_slice(&self->round.entries));
+    buffer_free(&self->round.entries);
+    notes_move(&self->out, &self->round.notes);
+    exchange_await(self, &self->round.waiters);
 }
 
-static void advance(actor_t *self)
+/* The engine hears of the round's changes after the outcomes that came before them, and before any answer. */
+static void begin_round(actor_t *self)
 {
-    if (self->awaits_sync || !update_registry(self))
-        return;
-    end_round(self);
-
+    self->round = self->next;
+    self->next = (round_t){0};
     buffer_t records = {0};
-    catalog_take_changes(self->catalog, &records, &self->entries);
-    self->answers = self->next_answers;
-    self->next_answers = (buffer_t){0};
+    catalog_take_changes(self->catalog, &records, &self->round.entries);
+    buffer_t notes = {0};
+    notes_move(&notes, &self->outcomes);
+    entry_t entry;
+    for (scan_t scan = scan_of(buffer_slice(&self->round.entries)); scan_more(&scan) && entry_scan(&scan, &entry);)
+        pack_known(self, &notes, &entry);
+    notes_move(&notes, &self->round.notes);
+    self->round.notes = notes;
     self->awaits_sync = records.size > 0;
     if (self->awaits_sync) {
         pack_uint(&self->out, NOTE_STORE);
         pack_bin(&self->out, records.data, records.size);
-    } else {
-        end_round(self);
     }
     buffer_free(&records);
+}
+
+/* Returns when there is next something to do. */
+static int64_t advance(actor_t *self)
+{
+    int64_t deadline_ms = tend_retirements(self);
+    exchange_tend(self);
+    if (!self->awaits_sync && update_registry(self)) {
+        end_round(self);
+        begin_round(self);
+        if (!self->awaits_sync)
+            end_round(self);
+    }
+    int64_t exchange_ms = exchange_tend(self);
+    if (self->is_failing)
+        deadline_ms = MIN(deadline_ms, self->now_ms + RETRY_MS);
+    else if (!self->awaits_sync && (self->next.notes.size > 0 || self->next.waiters.sweeps))
+        deadline_ms = self->now_ms;
+    return MIN(deadline_ms, exchange_ms);
+}
+
+static void round_free(round_t *round)
+{
+    buffer_free(&round->entries);
+    buffer_free(&round->notes);
+    buffer_free(&round->waiters.notes);
+    buffer_free(&round->waiters.sharers);
 }
 
 void directory_actor(zsock_t *pipe, void *arguments)
 {
     const actor_arguments_t *given = arguments;
     actor_t self = {.home = given->home, .catalog = given->catalog};
+    list_init(&self.retirements);
+    exchange_init(&self);
     pthread_setname_np(pthread_self(), "zjms-directory");
     zsock_signal(pipe, 0);
 
-    for (bool is_ending = false; !is_ending;) {
-        zsock_set_rcvtimeo(pipe, self.is_failing ? RETRY_MS : -1);
+    for (int64_t deadline_ms = NEVER;; notes_send(pipe, &self.out)) {
+        zsock_set_rcvtimeo(pipe, deadline_ms == NEVER ? -1 : (int)MAX(deadline_ms - self.now_ms, 0));
         zframe_t *frame = zframe_recv(pipe);
-        is_ending = frame && zframe_streq(frame, "$TERM");
+        self.now_ms = clock_boot_ms();
+        bool is_ending = frame && zframe_streq(frame, "$TERM");
         if (frame && !is_ending)
             take_notes(&self, (slice_t){(const char *)zframe_data(frame), zframe_size(frame)});
         zframe_destroy(&frame);
-        if (!is_ending)
-            advance(&self);
-        notes_send(pipe, &self.out);
+        if (is_ending)
+            break;
+        deadline_ms = advance(&self);
     }
-    buffer_free(&self.next_answers);
-    buffer_free(&self.entries);
-    buffer_free(&self.answers);
+    LIST_EACH (retiring_t, retiring, &self.retirements, link)
+        free(retiring);
+    exchange_free(&self);
+    round_free(&self.round);
+    round_free(&self.next);
+    buffer_free(&self.outcomes);
     catalog_destroy(&self.catalog);
 }

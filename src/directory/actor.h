@@ -1,6 +1,7 @@
 /*
  * The directory's actor: a thread that owns the catalog and writes the registry, so that neither delays a message.
- * Each change is stored and synced, then shown in the registry, and only then answered.
+ * Each change is stored and synced, then shown in the registry, then told to the other hosts, and answered once those
+ * that can be reached have done the same.
  *
  * It speaks with its owner in frames of notes laid end to end, each a note_t followed by its fields.
  */
@@ -14,11 +15,15 @@
 
 typedef enum {
     /* To the actor. */
-    NOTE_WRITE,   /* ticket, entry_kind_t, key, value as bin | nil: what the engine holds; a ticket brings WRITTEN */
-    NOTE_REQUEST, /* client, request, action, arguments as bin: brings ANSWER */
-    NOTE_START,   /* the engine has announced all that it holds: brings STARTED */
-    NOTE_SYNCED,  /* the last STORE is on disk */
-    NOTE_SETTLE,  /* brings SETTLED, once all earlier notes are answered */
+    NOTE_WRITE,    /* ticket, entry_kind_t, key, value as bin | nil: what the engine holds; a ticket brings WRITTEN */
+    NOTE_REQUEST,  /* client, request, action, arguments as bin: brings ANSWER */
+    NOTE_START,    /* the engine has announced all that it holds: brings STARTED */
+    NOTE_SYNCED,   /* the last STORE is on disk */
+    NOTE_SETTLE,   /* whether the group counts: brings SETTLED, once all earlier changes are in the registry */
+    NOTE_LINKED,   /* link, host */
+    NOTE_UNLINKED, /* link */
+    NOTE_HEARD,    /* link, group_verb_t, its fields as bin */
+    NOTE_VACATED,  /* the engine holds nothing that others need */
 
     /* From the actor. */
     NOTE_STORE,   /* records as bin, as catalog_take_changes gives them: awaits SYNCED */
@@ -26,6 +31,8 @@ typedef enum {
     NOTE_ANSWER,  /* client, the reply command as bin, which is empty for request 0 */
     NOTE_STARTED,
     NOTE_SETTLED,
+    NOTE_KNOWN, /* how many WRITEs it takes into account, entry: for the engine and the links */
+    NOTE_TELL,  /* link, commands as bin */
 } note_t;
 
 typedef struct {

@@ -1,6 +1,6 @@
 /*
- * An entry is stored under its kind as a letter and its key, with its writer's id in between where hosts write side by
- * side. The logical clock has a record of its own, because the entry with the highest version may be forgotten.
+ * An entry is stored under its kind as a letter, then its key. The logical clock has a record of its own, because the
+ * entry with the highest version may be forgotten.
  */
 #include "directory/catalog.h"
 
@@ -12,11 +12,11 @@
 
 #define CLOCK_KEY "#clock"
 
-typedef struct held {
+typedef struct {
     list_t link;
     list_t changed_link;
-    struct held *rival; /* the next with the same kind and key, from another writer */
     bool is_confirmed;
+    bool is_marked;
     entry_t entry;
     char bytes[];
 } held_t;
@@ -24,67 +24,53 @@ typedef struct held {
 struct catalog {
     uid128_t host;
     uint64_t clock;
-    zhashx_t *index; /* kind and key -> the first of its rivals */
+    zhashx_t *index; /* by the key in the store */
     list_t kinds[ENTRY_KIND_END];
     list_t changed;
+    buffer_t swept; /* the records that remove swept tombstones */
 };
 
 typedef struct {
-    char text[1 + UID_TEXT_SIZE + ENTRY_MAX_KEY_SIZE + 1];
+    char text[1 + ENTRY_MAX_KEY_SIZE + 1];
 } key_text_t;
 
-static key_text_t key_text(entry_kind_t kind, const char *writer, slice_t key)
+static key_text_t key_text(entry_kind_t kind, slice_t key)
 {
     key_text_t result;
-    snprintf(result.text, sizeof result.text, "%c%s%.*s", 'A' + (int)kind, writer, SLICE_ARGS(key));
+    snprintf(result.text, sizeof result.text, "%c%.*s", 'A' + (int)kind, SLICE_ARGS(key));
     return result;
 }
 
-static held_t *first_rival(const catalog_t *self, entry_kind_t kind, slice_t key)
+static held_t *find(const catalog_t *self, entry_kind_t kind, slice_t key)
 {
-    return zhashx_lookup(self->index, key_text(kind, "", key).text);
-}
-
-/* What `entry` would take the place of. */
-static held_t *find_place(const catalog_t *self, const entry_t *entry)
-{
-    held_t *held = first_rival(self, entry->kind, entry->key);
-    while (held && entry_kind_is_per_writer(entry->kind) && !uid_equals(held->entry.writer, entry->writer))
-        held = held->rival;
-    return held;
+    return zhashx_lookup(self->index, key_text(kind, key).text);
 }
 
 static void forget(catalog_t *self, held_t *held)
 {
-    key_text_t key = key_text(held->entry.kind, "", held->entry.key);
-    held_t *first = zhashx_lookup(self->index, key.text), **link = &first;
-    while (*link != held)
-        link = &(*link)->rival;
-    *link = held->rival;
-    if (first)
-        zhashx_update(self->index, key.text, first);
-    else
-        zhashx_delete(self->index, key.text);
+    zhashx_delete(self->index, key_text(held->entry.kind, held->entry.key).text);
     list_remove(&held->link);
     list_remove(&held->changed_link);
     free(held);
 }
 
-/* `entry` may borrow from `replaced`. */
-static held_t *hold(catalog_t *self, const entry_t *entry, held_t *replaced)
+/* It takes the place of the old one in its list, so that a walk does not meet it again. `entry` may borrow from that.
+ */
+static held_t *hold(catalog_t *self, const entry_t *entry)
 {
     held_t *held = zmalloc(sizeof *held + entry->key.size + entry->value.size);
     held->entry = *entry;
     held->entry.key.data = memcpy(held->bytes, entry->key.data, entry->key.size);
     if (entry->value.data)
         held->entry.value.data = memcpy(held->bytes + entry->key.size, entry->value.data, entry->value.size);
+    entry = &held->entry;
+    held_t *replaced = find(self, entry->kind, entry->key);
+    list_append(replaced ? &replaced->link : &self->kinds[entry->kind], &held->link);
     if (replaced)
         forget(self, replaced);
-    entry = &held->entry;
-    held->rival = first_rival(self, entry->kind, entry->key);
-    zhashx_update(self->index, key_text(entry->kind, "", entry->key).text, held);
-    list_append(&self->kinds[entry->kind], &held->link);
-    self->clock = MAX(self->clock, entry->version);
+    zhashx_insert(self->index, key_text(entry->kind, entry->key).text, held);
+    if (entry->kind != ENTRY_CLAIM)
+        self->clock = MAX(self->clock, entry->version);
     return held;
 }
 
@@ -108,6 +94,7 @@ void catalog_destroy(catalog_t **self_p)
         LIST_EACH (held_t, held, &self->kinds[kind], link)
             free(held);
     zhashx_destroy(&self->index);
+    buffer_free(&self->swept);
     free(self);
     *self_p = NULL;
 }
@@ -125,17 +112,24 @@ zjms_err_t catalog_restore(catalog_t *self, slice_t key, slice_t value)
         uint64_t clock = scan_uint(&scan);
         self->clock = MAX(self->clock, clock);
     } else if (entry_scan(&scan, &entry)) {
-        hold(self, &entry, find_place(self, &entry));
+        hold(self, &entry);
     }
     return scan.failed ? error_set(ZJMS_ECORRUPT, "a record of the directory in the store cannot be read") : ZJMS_OK;
 }
 
+static bool is_written(const catalog_t *self, const held_t *held, slice_t value)
+{
+    if (!held || !value.data)
+        return !value.data && (!held || !held->entry.value.data);
+    return uid_equals(held->entry.writer, self->host) && slice_equals(held->entry.value, value);
+}
+
 void catalog_write(catalog_t *self, entry_kind_t kind, slice_t key, slice_t value)
 {
-    entry_t entry = {kind, key, self->host, self->clock + 1, value};
-    held_t *held = find_place(self, &entry);
-    if (!slice_equals(held ? held->entry.value : (slice_t){0}, value)) {
-        held = hold(self, &entry, held);
+    held_t *held = find(self, kind, key);
+    if (!is_written(self, held, value)) {
+        uint64_t last = kind != ENTRY_CLAIM ? self->clock : held ? held->entry.version : 0;
+        held = hold(self, &(entry_t){kind, key, self->host, last + 1, value});
         list_append(&self->changed, &held->changed_link);
     }
     if (held)
@@ -144,10 +138,10 @@ void catalog_write(catalog_t *self, entry_kind_t kind, slice_t key, slice_t valu
 
 bool catalog_merge(catalog_t *self, const entry_t *entry)
 {
-    held_t *held = find_place(self, entry);
+    const held_t *held = find(self, entry->kind, entry->key);
     if (held && !entry_supersedes(entry, &held->entry))
         return false;
-    list_append(&self->changed, &hold(self, entry, held)->changed_link);
+    list_append(&self->changed, &hold(self, entry)->changed_link);
     return true;
 }
 
@@ -158,13 +152,16 @@ void catalog_delete_unconfirmed(catalog_t *self, entry_kind_t kind)
             catalog_write(self, kind, held->entry.key, (slice_t){0});
 }
 
+const entry_t *catalog_find_any(const catalog_t *self, entry_kind_t kind, slice_t key)
+{
+    const held_t *held = find(self, kind, key);
+    return held ? &held->entry : NULL;
+}
+
 const entry_t *catalog_find(const catalog_t *self, entry_kind_t kind, slice_t key)
 {
-    const entry_t *best = NULL;
-    for (const held_t *held = first_rival(self, kind, key); held; held = held->rival)
-        if (held->entry.value.data && (!best || claim_beats(&held->entry, best)))
-            best = &held->entry;
-    return best;
+    const entry_t *entry = catalog_find_any(self, kind, key);
+    return entry && entry->value.data ? entry : NULL;
 }
 
 void catalog_each(const catalog_t *self, entry_kind_t kind, void (*visit)(void *user, const entry_t *entry), void *user)
@@ -191,8 +188,31 @@ static void pack_record(buffer_t *records, const char *key, const char *value, s
         pack_nil(records);
 }
 
+bool catalog_mark_tombstones(catalog_t *self)
+{
+    bool any = false;
+    for (size_t kind = 0; kind < ENTRY_KIND_END; kind++)
+        LIST_EACH (held_t, held, &self->kinds[kind], link)
+            any |= held->is_marked = !held->entry.value.data;
+    return any;
+}
+
+void catalog_sweep_tombstones(catalog_t *self)
+{
+    for (size_t kind = 0; kind < ENTRY_KIND_END; kind++) {
+        LIST_EACH (held_t, held, &self->kinds[kind], link) {
+            if (!held->is_marked)
+                continue;
+            pack_record(&self->swept, key_text(held->entry.kind, held->entry.key).text, NULL, 0);
+            forget(self, held);
+        }
+    }
+}
+
 void catalog_take_changes(catalog_t *self, buffer_t *records, buffer_t *entries)
 {
+    buffer_append(records, self->swept.data, self->swept.size);
+    buffer_free(&self->swept);
     if (list_is_empty(&self->changed))
         return;
     bool keeps_tombstones = !is_alone(self);
@@ -201,9 +221,8 @@ void catalog_take_changes(catalog_t *self, buffer_t *records, buffer_t *entries)
         size_t start = entries->size;
         entry_pack(entries, entry);
         bool is_kept = entry->value.data || keeps_tombstones;
-        uid_text_t writer = entry_kind_is_per_writer(entry->kind) ? uid_text(entry->writer) : (uid_text_t){0};
-        pack_record(records, key_text(entry->kind, writer.text, entry->key).text,
-                    is_kept ? entries->data + start : NULL, entries->size - start);
+        pack_record(records, key_text(entry->kind, entry->key).text, is_kept ? entries->data + start : NULL,
+                    entries->size - start);
         list_remove(&held->changed_link);
         if (!is_kept)
             forget(self, held);

@@ -16,18 +16,24 @@ uid128_t catalog_host(const catalog_t *self);
 
 /* Take back a record that catalog_take_changes gave out. */
 zjms_err_t catalog_restore(catalog_t *self, slice_t key, slice_t value);
-/* Write as this host; an absent value deletes. Writing what is so already changes nothing. */
+/* Write as this host; an absent value deletes. Writing what this host has written already changes nothing. */
 void catalog_write(catalog_t *self, entry_kind_t kind, slice_t key, slice_t value);
 /* Take in another host's entry. False when it is old news. */
 bool catalog_merge(catalog_t *self, const entry_t *entry);
 /* Delete this host's entries of `kind` that were restored and have not been written since. */
 void catalog_delete_unconfirmed(catalog_t *self, entry_kind_t kind);
 
-/* The living entry, or for a claim the winning one, or NULL. It is lent until the catalog changes. */
+/* The living entry, or NULL. It is lent until the catalog changes. */
 const entry_t *catalog_find(const catalog_t *self, entry_kind_t kind, slice_t key);
-/* Visit the entries of `kind`, tombstones included. `visit` must not change the catalog. */
+/* The same, but a tombstone counts. */
+const entry_t *catalog_find_any(const catalog_t *self, entry_kind_t kind, slice_t key);
+/* Visit the entries of `kind`, tombstones included. `visit` may write only the one that it is given. */
 void catalog_each(const catalog_t *self, entry_kind_t kind, void (*visit)(void *user, const entry_t *entry),
                   void *user);
+
+/* Mark the present tombstones, and say whether there are any. Once every member has seen those, sweep them away. */
+bool catalog_mark_tombstones(catalog_t *self);
+void catalog_sweep_tombstones(catalog_t *self);
 
 /*
  * Append what has changed since the last call: to `records` pairs of a store key as bin and a value as bin or nil, and

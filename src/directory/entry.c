@@ -30,15 +30,23 @@ bool entry_scan(scan_t *scan, entry_t *entry)
     return !scan->failed;
 }
 
-bool entry_kind_is_per_writer(entry_kind_t kind)
+static int compare_claims(const entry_t *entry, const entry_t *other)
 {
-    return kind == ENTRY_CLAIM;
+    if (!entry->value.data || !other->value.data)
+        return (entry->value.data != NULL) - (other->value.data != NULL);
+    claim_t claim = claim_of(entry), rival = claim_of(other);
+    return claim.declared != rival.declared ? claim.declared - rival.declared : uid_compare(rival.owner, claim.owner);
 }
 
 bool entry_supersedes(const entry_t *entry, const entry_t *other)
 {
-    return entry->version != other->version ? entry->version > other->version
-                                            : uid_compare(entry->writer, other->writer) > 0;
+    /* A host that has been given up for gone never comes back. */
+    if (entry->kind == ENTRY_RETIREMENT && retirement_of(entry).is_gone != retirement_of(other).is_gone)
+        return retirement_of(entry).is_gone;
+    if (entry->version != other->version)
+        return entry->version > other->version;
+    int order = entry->kind == ENTRY_CLAIM ? compare_claims(entry, other) : 0;
+    return (order != 0 ? order : uid_compare(entry->writer, other->writer)) > 0;
 }
 
 void claim_pack(buffer_t *out, claim_t claim)
@@ -57,8 +65,14 @@ claim_t claim_of(const entry_t *entry)
     return claim;
 }
 
-bool claim_beats(const entry_t *entry, const entry_t *other)
+/* A retirement has the shape of a claim. */
+void retirement_pack(buffer_t *out, retirement_t retirement)
 {
-    claim_t claim = claim_of(entry), rival = claim_of(other);
-    return claim.declared != rival.declared ? claim.declared : uid_compare(claim.owner, rival.owner) < 0;
+    claim_pack(out, (claim_t){retirement.is_gone, retirement.heir});
+}
+
+retirement_t retirement_of(const entry_t *entry)
+{
+    claim_t fields = claim_of(entry);
+    return (retirement_t){fields.declared, fields.owner};
 }

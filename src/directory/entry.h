@@ -3,8 +3,9 @@
  *
  *   entry = [entry_kind_t, key, writer, version, value | nil]
  *
- * Versions come from a logical clock: a host's next is above all that it has written or seen. So its own entries are
- * in order, and a change made in the knowledge of another is the later one. A nil value is a tombstone.
+ * Versions come from a logical clock: a host's next is above all that it has written or seen, so a change made in the
+ * knowledge of another is the later one. A claim's version counts only the claims to its own queue, so that rivals
+ * made apart tie, and are settled by their merits. A nil value is a tombstone.
  */
 #ifndef DIRECTORY_ENTRY_H
 #define DIRECTORY_ENTRY_H
@@ -17,6 +18,7 @@ typedef enum {
     ENTRY_MEMBER = 3,       /* a host's id in hexadecimal -> member (registry/names.h) */
     ENTRY_SUBSCRIPTION = 4, /* "subscription:ID" -> subscription (registry/subscription.h) */
     ENTRY_CLAIM = 5,        /* "queue:NAME" -> [declared, owner] */
+    ENTRY_RETIREMENT = 6,   /* a host's id in hexadecimal -> [is_gone, heir] */
     ENTRY_KIND_END
 } entry_kind_t;
 
@@ -34,20 +36,28 @@ void entry_pack(buffer_t *out, const entry_t *entry);
 /* The entry borrows from the scanned bytes. */
 bool entry_scan(scan_t *scan, entry_t *entry);
 
-/* Whether hosts write this kind side by side, each its own, rather than each in place of the last. */
-bool entry_kind_is_per_writer(entry_kind_t kind);
-/* Of two entries for the same thing, the higher version stands, then the higher host id. */
+/*
+ * Of two entries for the same thing, the higher version stands, then the higher writer. Before the writer counts, a
+ * claim beats a tombstone, a declared one beats first use, and a lower owner beats a higher.
+ */
 bool entry_supersedes(const entry_t *entry, const entry_t *other);
 
-/* A host's word on who owns a queue: itself by first use, or whoever an administrator named. */
+/* Who owns a queue: the host that used it first, or the one that an administrator named. */
 typedef struct {
     bool declared;
     uid128_t owner;
 } claim_t;
 
+/* A host that is handing its queues to `heir`, or is out of the group for good. */
+typedef struct {
+    bool is_gone;
+    uid128_t heir;
+} retirement_t;
+
+/* These read all zeros from a tombstone. */
 void claim_pack(buffer_t *out, claim_t claim);
 claim_t claim_of(const entry_t *entry);
-/* Of two claims to one queue, a declared one wins, then the lower owner's id. */
-bool claim_beats(const entry_t *entry, const entry_t *other);
+void retirement_pack(buffer_t *out, retirement_t retirement);
+retirement_t retirement_of(const entry_t *entry);
 
 #endif

@@ -1,35 +1,53 @@
 #include "directory/naming.h"
 
 #include "base/name.h"
+#include "base/numbers.h"
 #include "base/pack.h"
 #include "directory/actor.h"
+#include "directory/news.h"
 #include "registry/subscription.h"
 
 enum { MOST_UNANSWERED = 1024, LARGEST_ARGUMENTS = 16 * 1024 };
 
 struct naming {
     zactor_t *actor;
-    naming_answer_fn *answer;
-    void *user;
+    naming_handler_t handler;
     buffer_t out;
+    buffer_t first_entries; /* the catalog as it was restored */
+    uint64_t writes;
+    zhashx_t *last_writes; /* a queue -> the number of the engine's last word on it, until the actor has heard that */
     unsigned unanswered;
+    unsigned unsettled;
     bool awaits_sync;
     uint64_t awaited_batch;
     bool may_have_notes;
     bool has_started;
-    bool has_settled;
 };
 
-zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, naming_answer_fn *answer, void *user,
-                      naming_t **self_p)
+static void keep_entry(void *entries, const entry_t *entry)
 {
+    if (entry->value.data)
+        entry_pack(entries, entry);
+}
+
+static void free_number(void **number_p)
+{
+    free(*number_p);
+}
+
+zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, const naming_handler_t *handler, naming_t **self_p)
+{
+    static const entry_kind_t kinds[] = {ENTRY_MEMBER, ENTRY_RETIREMENT, ENTRY_CLAIM, ENTRY_SUBSCRIPTION};
     naming_t *self = *self_p = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    *self = (naming_t){.answer = answer, .user = user, .may_have_notes = true};
+    *self = (naming_t){.handler = *handler, .last_writes = zhashx_new(), .may_have_notes = true};
+    zhashx_set_destructor(self->last_writes, free_number);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        catalog_each(*catalog_p, kinds[i], keep_entry, &self->first_entries);
     self->actor = zactor_new(directory_actor, &(actor_arguments_t){home, *catalog_p});
     *catalog_p = NULL;
-    return ZJMS_OK;
+    return self->first_entries.failed ? error_no_memory() : ZJMS_OK;
 }
 
 void naming_destroy(naming_t **self_p)
@@ -38,6 +56,8 @@ void naming_destroy(naming_t **self_p)
     if (!self)
         return;
     zactor_destroy(&self->actor);
+    zhashx_destroy(&self->last_writes);
+    buffer_free(&self->first_entries);
     buffer_free(&self->out);
     free(self);
     *self_p = NULL;
@@ -70,6 +90,12 @@ void naming_announce(naming_t *self, const announcement_t *announcement, uint64_
     else if (announcement->exists && !is_temporary)
         claim_pack(&value, (claim_t){announcement->declared, announcement->owner});
 
+    self->writes++;
+    if (is_queue) {
+        uint64_t *number = zmalloc(sizeof *number);
+        *number = self->writes;
+        zhashx_update(self->last_writes, announcement->name, number);
+    }
     pack_uint(&self->out, NOTE_WRITE);
     pack_uint(&self->out, ticket);
     pack_uint(&self->out, is_queue ? ENTRY_CLAIM : ENTRY_SUBSCRIPTION);
@@ -98,14 +124,55 @@ zjms_err_t naming_request(naming_t *self, uint64_t client, uint64_t request, sli
     return ZJMS_OK;
 }
 
-void naming_start(naming_t *self)
+static void learn(naming_t *self, engine_t *engine, const entry_t *entry)
 {
+    uid128_t host;
+    if ((entry->kind == ENTRY_MEMBER || entry->kind == ENTRY_RETIREMENT) && uid_parse(entry->key, &host))
+        self->handler.learn(self->handler.user, host, entry);
+    news_tell_engine(engine, entry);
+}
+
+void naming_start(naming_t *self, engine_t *engine)
+{
+    entry_t entry;
+    for (scan_t scan = scan_of(buffer_slice(&self->first_entries)); scan_more(&scan) && entry_scan(&scan, &entry);)
+        learn(self, engine, &entry);
+    buffer_free(&self->first_entries);
     pack_uint(&self->out, NOTE_START);
 }
 
-void naming_settle(naming_t *self)
+void naming_settle(naming_t *self, bool in_group)
 {
+    self->unsettled++;
     pack_uint(&self->out, NOTE_SETTLE);
+    pack_bool(&self->out, in_group);
+}
+
+void naming_link(naming_t *self, uint64_t link, uid128_t host)
+{
+    pack_uint(&self->out, NOTE_LINKED);
+    pack_uint(&self->out, link);
+    pack_uid(&self->out, host);
+}
+
+void naming_unlink(naming_t *self, uint64_t link)
+{
+    pack_uint(&self->out, NOTE_UNLINKED);
+    pack_uint(&self->out, link);
+}
+
+void naming_hear(naming_t *self, uint64_t link, const command_t *command)
+{
+    slice_t fields = scan_rest(&command->fields);
+    pack_uint(&self->out, NOTE_HEARD);
+    pack_uint(&self->out, link);
+    pack_uint(&self->out, command->verb);
+    pack_bin(&self->out, fields.data, fields.size);
+}
+
+void naming_vacated(naming_t *self)
+{
+    pack_uint(&self->out, NOTE_VACATED);
 }
 
 bool naming_has_started(const naming_t *self)
@@ -115,7 +182,7 @@ bool naming_has_started(const naming_t *self)
 
 bool naming_has_settled(const naming_t *self)
 {
-    return self->has_settled;
+    return self->unsettled == 0;
 }
 
 int naming_fd(const naming_t *self)
@@ -142,7 +209,31 @@ static void pass_answer_on(naming_t *self, scan_t *note)
 {
     uint64_t client = scan_uint(note);
     self->unanswered--;
-    self->answer(self->user, client, scan_bin(note));
+    self->handler.answer(self->handler.user, client, scan_bin(note));
+}
+
+static void pass_commands_on(naming_t *self, scan_t *note)
+{
+    uint64_t link = scan_uint(note);
+    self->handler.tell(self->handler.user, link, scan_bin(note));
+}
+
+/* News of a queue that the engine has spoken of since is stale: it could bring a deleted queue back. */
+static void take_known(naming_t *self, engine_t *engine, scan_t *note)
+{
+    uint64_t writes = scan_uint(note);
+    entry_t entry;
+    if (!entry_scan(note, &entry))
+        return;
+    if (entry.kind == ENTRY_CLAIM) {
+        char name[ENTRY_MAX_KEY_SIZE + 1];
+        snprintf(name, sizeof name, "%.*s", SLICE_ARGS(entry.key));
+        const uint64_t *last_write = zhashx_lookup(self->last_writes, name);
+        if (last_write && *last_write > writes)
+            return;
+        zhashx_delete(self->last_writes, name);
+    }
+    learn(self, engine, &entry);
 }
 
 static void take_notes(naming_t *self, engine_t *engine, slice_t frame)
@@ -162,7 +253,13 @@ static void take_notes(naming_t *self, engine_t *engine, slice_t frame)
             self->has_started = true;
             break;
         case NOTE_SETTLED:
-            self->has_settled = true;
+            self->unsettled--;
+            break;
+        case NOTE_KNOWN:
+            take_known(self, engine, &note);
+            break;
+        case NOTE_TELL:
+            pass_commands_on(self, &note);
             break;
         default:
             scan_fail(&note);

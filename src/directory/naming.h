@@ -8,22 +8,34 @@
 
 typedef struct naming naming_t;
 
-/* Given the reply to a client's request. */
-typedef void naming_answer_fn(void *user, uint64_t client, slice_t reply);
+typedef struct {
+    void *user;
+    void (*answer)(void *user, uint64_t client, slice_t reply);
+    /* Commands for another host, to be dropped if that link has ended. */
+    void (*tell)(void *user, uint64_t link, slice_t commands);
+    /* An ENTRY_MEMBER or ENTRY_RETIREMENT, just before the engine hears of it. */
+    void (*learn)(void *user, uid128_t host, const entry_t *entry);
+} naming_handler_t;
 
 /* Start the actor, which takes the catalog. The home must outlive it. */
-zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, naming_answer_fn *answer, void *user,
-                      naming_t **self_p);
+zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, const naming_handler_t *handler, naming_t **self_p);
 void naming_destroy(naming_t **self_p);
 
-/* These four only queue a note for naming_flush, so the engine's callbacks may use them. */
+/* Call once engine_start has announced all that the host holds. Tells the engine what the catalog knew. */
+void naming_start(naming_t *self, engine_t *engine);
+
+/* These only queue a note for naming_flush, so the engine's callbacks may use them. */
 void naming_announce(naming_t *self, const announcement_t *announcement, uint64_t ticket);
 /* For an action that directory_has_action knows. ZJMS_ERESOURCE when too many are unanswered. */
 zjms_err_t naming_request(naming_t *self, uint64_t client, uint64_t request, slice_t action, slice_t arguments);
-/* Call once engine_start has announced all that the host holds. */
-void naming_start(naming_t *self);
-/* Ask for naming_has_settled. */
-void naming_settle(naming_t *self);
+/* Ask for naming_has_settled, here alone or `in_group`. */
+void naming_settle(naming_t *self, bool in_group);
+/* A link's number is never used again. */
+void naming_link(naming_t *self, uint64_t link, uid128_t host);
+void naming_unlink(naming_t *self, uint64_t link);
+void naming_hear(naming_t *self, uint64_t link, const command_t *command);
+/* While this host is leaving: the engine holds nothing more. */
+void naming_vacated(naming_t *self);
 
 /* The registry has been brought up to date with the store. */
 bool naming_has_started(const naming_t *self);

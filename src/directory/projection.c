@@ -2,9 +2,10 @@
 
 #include "base/log.h"
 #include "base/numbers.h"
+#include "directory/mirror.h"
 #include "registry/record.h"
 
-/* Claims concern dispatchers alone, so they have no place here. */
+/* Claims and retirements concern dispatchers alone, so they have no place here. */
 static const struct {
     entry_kind_t entry;
     registry_kind_t registry;
@@ -36,14 +37,25 @@ static zjms_err_t project(const home_t *home, registry_kind_t kind, const entry_
     return record_put(home, kind, &(record_t){.key = entry->key, .host = entry->writer, .value = entry->value});
 }
 
+/* A host that is gone has no live records. */
+static zjms_err_t project_retirement(const home_t *home, const entry_t *entry)
+{
+    uid128_t host;
+    if (entry->kind != ENTRY_RETIREMENT || !retirement_of(entry).is_gone || !uid_parse(entry->key, &host))
+        return ZJMS_OK;
+    return mirror_apply(home, host, true, slice_of(""));
+}
+
 zjms_err_t project_entries(const home_t *home, slice_t entries)
 {
     zjms_err_t err = ZJMS_OK;
     entry_t entry;
-    for (scan_t scan = scan_of(entries); err == ZJMS_OK && scan_more(&scan) && entry_scan(&scan, &entry);)
+    for (scan_t scan = scan_of(entries); err == ZJMS_OK && scan_more(&scan) && entry_scan(&scan, &entry);) {
+        err = project_retirement(home, &entry);
         for (size_t i = 0; i < COUNT_OF(places); i++)
             if (places[i].entry == entry.kind)
                 err = project(home, places[i].registry, &entry);
+    }
     return err;
 }
 

@@ -4,6 +4,7 @@
 
 #include "config.h"
 
+#include "base/log.h"
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "directory/actions.h"
@@ -53,10 +54,12 @@ static zjms_err_t answer_status(dispatcher_t *self, peer_t *peer, uint64_t reque
     buffer_t pairs = {0};
     uint32_t count = pack_texts(self, &pairs);
     count += pack_figures(self, &pairs);
+    if (self->mesh)
+        count += mesh_pack_status(self->mesh, &pairs);
     count += engine_pack_status(self->engine, &pairs);
     zjms_err_t err = pairs.failed ? error_no_memory() : ZJMS_OK;
     if (err == ZJMS_OK && request != 0) {
-        buffer_t *out = router_outbox(self->router, peer);
+        buffer_t *out = peer_outbox(peer);
         reply_pack(out, request, 1);
         pack_array(out, 1);
         pack_map(out, count);
@@ -66,18 +69,70 @@ static zjms_err_t answer_status(dispatcher_t *self, peer_t *peer, uint64_t reque
     return err;
 }
 
+static void answer_peer_list(dispatcher_t *self, peer_t *peer, uint64_t request)
+{
+    if (request == 0)
+        return;
+    buffer_t *out = peer_outbox(peer);
+    reply_pack(out, request, 1);
+    if (self->mesh)
+        mesh_pack_peers(self->mesh, out);
+    else
+        pack_array(out, 0);
+}
+
+static zjms_err_t reidentify(dispatcher_t *self, peer_t *peer, uint64_t request)
+{
+    if (self->new_identity.is_pending || self->wants_restart)
+        return error_set(ZJMS_EBUSY, "this host is being given a new identity already");
+    if (self->mesh && mesh_is_accepted(self->mesh))
+        return error_set(ZJMS_ESTATE, "this host's peers accept it as it is, so it needs no new identity");
+    uid128_t host;
+    zjms_err_t err = uid_random(&host);
+    if (err != ZJMS_OK)
+        return err;
+    self->new_identity.is_pending = true;
+    self->new_identity.client = peer_number(peer);
+    self->new_identity.request = request;
+    self->new_identity.batch =
+        engine_put_directory_record(self->engine, slice_of(KEY_IDENTITY), slice_of(uid_text(host).text));
+    log_info("host %s becomes %s; if no other machine has the old id, retire it", uid_text(self->host).text,
+             uid_text(host).text);
+    return ZJMS_OK;
+}
+
+void admin_tend(dispatcher_t *self)
+{
+    if (!self->new_identity.is_pending || !engine_is_synced(self->engine, self->new_identity.batch))
+        return;
+    self->new_identity.is_pending = false;
+    self->wants_restart = true;
+    /* The administrator's next command must not find the old self. */
+    home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
+    peer_t *peer = router_find(self->router, self->new_identity.client);
+    if (peer && self->new_identity.request != 0) {
+        buffer_t *out = peer_outbox(peer);
+        reply_pack(out, self->new_identity.request, 1);
+        pack_array(out, 0);
+    }
+}
+
 bool admin_handle(dispatcher_t *self, peer_t *peer, const command_t *command)
 {
     scan_t fields = command->fields;
     slice_t action = scan_str(&fields);
-    zjms_err_t err;
-    if (slice_is(action, "status"))
+    zjms_err_t err = ZJMS_OK;
+    if (slice_is(action, "peer.list"))
+        answer_peer_list(self, peer, command->request);
+    else if (slice_is(action, "peer.reidentify"))
+        err = reidentify(self, peer, command->request);
+    else if (slice_is(action, "status"))
         err = answer_status(self, peer, command->request);
     else if (directory_has_action(action))
         err = naming_request(self->naming, peer_number(peer), command->request, action, scan_skip(&fields, 1));
     else
         return false;
     if (err != ZJMS_OK && command->request != 0)
-        reply_pack_error(router_outbox(self->router, peer), command->request, err, zjms_error_detail());
+        reply_pack_error(peer_outbox(peer), command->request, err, zjms_error_detail());
     return true;
 }

@@ -5,13 +5,12 @@
 #include <sys/signalfd.h>
 
 #include "base/log.h"
-#include "base/numbers.h"
 #include "dispatcher/descriptors.h"
 #include "dispatcher/parts.h"
 #include "registry/record.h"
 
-/* A frame may hold the largest message with its properties, behind a batch of small ones. */
-#define FRAME_ALLOWANCE (4 * MIB)
+/* Each host that is being dialled takes three. */
+enum { MOST_SOCKETS = 4096 };
 
 static int read_pid(const home_t *home)
 {
@@ -88,13 +87,15 @@ static zjms_err_t claim_signals(dispatcher_t *self)
     return ZJMS_OK;
 }
 
-static void start_czmq(void)
+static void start_czmq(const settings_t *settings)
 {
     zsys_handler_set(NULL);
     zsys_init();
     zsys_set_logstream(stderr);
-    /* The router counts on one I/O thread for the order of events, and neither end of an actor's pipe may block. */
-    zsys_set_io_threads(1);
+    zsys_set_io_threads(settings->listen ? PORT_THREADS : 1);
+    if (settings->listen)
+        zsys_set_max_sockets(MOST_SOCKETS);
+    /* Neither end of an actor's pipe may block. */
     zsys_set_pipehwm(0);
 }
 
@@ -103,22 +104,41 @@ static zjms_err_t listen_to_clients(dispatcher_t *self)
     char endpoint[HOME_ENDPOINT_SIZE];
     home_endpoint(self->home, HOME_DISPATCHER_SOCKET, endpoint);
     router_handler_t handler = driver_for_router(self);
-    uint64_t max_frame_size = self->settings->max_message_size + FRAME_ALLOWANCE;
-    zjms_err_t err = router_new(endpoint, max_frame_size, self->wake_fd, &handler, &self->router);
+    port_config_t config = {.endpoint = endpoint,
+                            .max_frame_size = self->settings->max_message_size + PORT_FRAME_ALLOWANCE};
+    zjms_err_t err = router_new(&config, self->wake_fd, &handler, &self->router);
     return err == ZJMS_OK ? home_share(self->home, HOME_DISPATCHER_SOCKET) : err;
+}
+
+/* From opening the store to closing it. */
+static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *user)
+{
+    self->now_ms = clock_boot_ms();
+    self->wants_restart = false;
+    zjms_err_t err = self->settings->listen ? mesh_new(self, &self->mesh) : ZJMS_OK;
+    if (err == ZJMS_OK)
+        err = recovery_run(self);
+    if (err == ZJMS_OK)
+        err = listen_to_clients(self);
+    if (err == ZJMS_OK)
+        err = loop_run(self, on_ready, user);
+    failure_t outcome;
+    error_save(&outcome, err);
+
+    home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
+    engine_destroy(&self->engine);
+    /* An actor's thread closes its pipe a moment after it is destroyed, and CZMQ sleeps if it finds that open. */
+    naming_destroy(&self->naming);
+    mesh_destroy(&self->mesh);
+    catalog_destroy(&self->catalog);
+    storage_close(&self->storage);
+    router_destroy(&self->router);
+    return error_restore(&outcome);
 }
 
 /* The pid file goes once the store is closed, and the lock after that, so that a successor finds all free. */
 static void release_all(dispatcher_t *self)
 {
-    if (self->lock)
-        home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
-    engine_destroy(&self->engine);
-    /* The actor's thread closes its pipe a moment after it is destroyed, and CZMQ sleeps if it finds that open. */
-    naming_destroy(&self->naming);
-    catalog_destroy(&self->catalog);
-    storage_close(&self->storage);
-    router_destroy(&self->router);
     zsys_shutdown();
     if (self->lock)
         home_remove_file(self->home, HOME_DISPATCHER_PID, false);
@@ -135,26 +155,29 @@ static zjms_err_t start(dispatcher_t *self)
     const settings_t *settings = self->settings;
     if (settings->listen && !settings->key_file)
         return error_set(ZJMS_ECONFIG, "listen is set but key_file is not; make a key with zjms-admin keygen");
+    if (!settings->listen && (settings->peers[0] || settings->beacon))
+        return error_set(ZJMS_ECONFIG, "%s is set but listen is not; a host joins a group only once it listens",
+                         settings->beacon ? "beacon" : "peers");
     heap_init(&self->heap, settings->max_memory);
     zjms_err_t err = descriptors_claim();
     if (err == ZJMS_OK)
         err = claim_signals(self);
     if (err == ZJMS_OK)
         err = claim_home(self);
-    if (err != ZJMS_OK)
-        return err;
-    start_czmq();
-    err = recovery_run(self);
-    return err == ZJMS_OK ? listen_to_clients(self) : err;
+    if (err == ZJMS_OK)
+        start_czmq(settings);
+    return err;
 }
 
 zjms_err_t dispatcher_run(const settings_t *settings, void (*on_ready)(void *user), void *user)
 {
     dispatcher_t self = {.settings = settings, .wake_fd = -1, .signal_fd = -1};
-    self.started_ms = self.now_ms = clock_boot_ms();
+    self.started_ms = clock_boot_ms();
     zjms_err_t err = start(&self);
     if (err == ZJMS_OK)
-        err = loop_run(&self, on_ready, user);
+        err = serve(&self, on_ready, user);
+    while (err == ZJMS_OK && self.wants_restart)
+        err = serve(&self, NULL, NULL);
     failure_t outcome;
     error_save(&outcome, err);
     release_all(&self);

@@ -6,10 +6,9 @@
 
 enum { WARNINGS_PER_RATION = 20, RATION_MS = 1000, LONGEST_REAP_PAUSE_MS = 250 };
 
-static buffer_t *find_outbox(void *user, void *peer)
+static buffer_t *find_outbox(void *user __attribute__((unused)), void *peer)
 {
-    dispatcher_t *self = user;
-    return router_outbox(self->router, peer);
+    return peer_outbox(peer);
 }
 
 static policy_t find_policy(void *user, const char *destination)
@@ -104,12 +103,31 @@ router_handler_t driver_for_router(dispatcher_t *self)
     return (router_handler_t){self, on_connected, on_command, on_congested, on_disconnected};
 }
 
-void driver_answer(void *user, uint64_t client, slice_t reply)
+static void answer_client(void *user, uint64_t client, slice_t reply)
 {
     dispatcher_t *self = user;
     peer_t *peer = router_find(self->router, client);
     if (peer)
-        buffer_append(router_outbox(self->router, peer), reply.data, reply.size);
+        buffer_append(peer_outbox(peer), reply.data, reply.size);
+}
+
+static void tell_host(void *user, uint64_t link, slice_t commands)
+{
+    dispatcher_t *self = user;
+    if (self->mesh)
+        mesh_tell(self->mesh, link, commands);
+}
+
+static void learn_of_host(void *user, uid128_t host, const entry_t *entry)
+{
+    dispatcher_t *self = user;
+    if (self->mesh)
+        mesh_learn(self->mesh, host, entry);
+}
+
+naming_handler_t driver_for_naming(dispatcher_t *self)
+{
+    return (naming_handler_t){self, answer_client, tell_host, learn_of_host};
 }
 
 static bool is_alive(void *user, uid128_t connection)
@@ -131,6 +149,7 @@ int64_t driver_tend(dispatcher_t *self)
     if (self->now_ms >= self->reap_ms)
         reap_connections(self);
     heap_tend(&self->heap, self->now_ms);
+    admin_tend(self);
     renew_ration(self);
     int64_t summary_ms = self->warnings_in_ration > WARNINGS_PER_RATION ? self->ration_ends_ms : NEVER;
     return MIN(MIN(self->reap_ms, self->heap.deadline_ms), summary_ms);

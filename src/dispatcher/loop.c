@@ -17,8 +17,8 @@
 #include "base/log.h"
 #include "base/numbers.h"
 
-/* How long a stop waits for a store or a registry that is failing. */
-enum { STOP_PATIENCE_MS = 2000 };
+/* How long a stop waits for a store or a registry that is failing, and a start for the other hosts. */
+enum { STOP_PATIENCE_MS = 2000, JOIN_PATIENCE_MS = 1500 };
 
 typedef enum {
     SOURCE_FRAMES,
@@ -27,6 +27,7 @@ typedef enum {
     SOURCE_WAKE,
     SOURCE_TIMER,
     SOURCE_SIGNAL,
+    SOURCE_MESH,
     SOURCES
 } source_t;
 typedef enum { PHASE_STARTING, PHASE_SERVING, PHASE_STOPPING, PHASE_STOPPED } phase_t;
@@ -40,20 +41,32 @@ typedef struct {
     int timer_fd;
     int64_t timer_ms;
     phase_t phase;
-    int64_t give_up_ms;
+    int64_t give_up_ms; /* on the present phase */
+    uint64_t links_caught_up;
+    bool was_signalled;
 } loop_t;
 
 static void begin_stop(loop_t *self)
 {
     dispatcher_t *dispatcher = self->dispatcher;
-    struct signalfd_siginfo signal;
-    if (read(dispatcher->signal_fd, &signal, sizeof signal) != sizeof signal || self->phase >= PHASE_STOPPING)
+    if (self->phase >= PHASE_STOPPING)
         return;
-    log_info("stopping on signal %u", signal.ssi_signo);
     self->phase = PHASE_STOPPING;
     self->give_up_ms = clock_boot_ms() + STOP_PATIENCE_MS;
+    if (dispatcher->mesh)
+        mesh_stop(dispatcher->mesh);
     engine_stop(dispatcher->engine);
-    naming_settle(dispatcher->naming);
+    naming_settle(dispatcher->naming, false);
+}
+
+static void take_signal(loop_t *self)
+{
+    struct signalfd_siginfo signal;
+    if (read(self->dispatcher->signal_fd, &signal, sizeof signal) != sizeof signal)
+        return;
+    log_info("stopping on signal %u", signal.ssi_signo);
+    self->was_signalled = true;
+    begin_stop(self);
 }
 
 static void note_event(loop_t *self, source_t source)
@@ -65,7 +78,9 @@ static void note_event(loop_t *self, source_t source)
     else if (source == SOURCE_TIMER)
         self->timer_ms = NEVER;
     else if (source == SOURCE_SIGNAL)
-        begin_stop(self);
+        take_signal(self);
+    else if (source == SOURCE_MESH)
+        mesh_signal(self->dispatcher->mesh);
 }
 
 static void wait_for_events(loop_t *self, bool may_sleep)
@@ -91,15 +106,39 @@ static void wake_by(loop_t *self, int64_t deadline_ms)
                     NULL);
 }
 
+/* Each link may bring word of more hosts, so this goes on until catching up has led to no new one. */
+static bool has_joined(loop_t *self)
+{
+    dispatcher_t *dispatcher = self->dispatcher;
+    if (!dispatcher->mesh || dispatcher->now_ms >= self->give_up_ms)
+        return true;
+    if (mesh_is_joining(dispatcher->mesh) || !naming_has_settled(dispatcher->naming))
+        return false;
+    if (self->links_caught_up == mesh_links_made(dispatcher->mesh))
+        return true;
+    self->links_caught_up = mesh_links_made(dispatcher->mesh);
+    naming_settle(dispatcher->naming, true);
+    return false;
+}
+
 static void advance_phase(loop_t *self)
 {
     dispatcher_t *dispatcher = self->dispatcher;
-    const storage_t *storage = &dispatcher->storage;
-    if (self->phase == PHASE_STARTING && naming_has_started(dispatcher->naming)) {
+    if (dispatcher->wants_restart)
+        begin_stop(self);
+    if (self->phase == PHASE_STARTING && naming_has_started(dispatcher->naming) && has_joined(self)) {
         self->phase = PHASE_SERVING;
+        self->give_up_ms = NEVER;
         log_info("ready: host %s, home %s, process %d", dispatcher->label, dispatcher->home->path, (int)getpid());
-        self->on_ready(self->user);
+        if (self->on_ready)
+            self->on_ready(self->user);
     }
+}
+
+static void finish_stop(loop_t *self)
+{
+    dispatcher_t *dispatcher = self->dispatcher;
+    const storage_t *storage = &dispatcher->storage;
     if (self->phase != PHASE_STOPPING || storage->is_running)
         return;
     bool gives_up = dispatcher->now_ms >= self->give_up_ms;
@@ -110,7 +149,10 @@ static void advance_phase(loop_t *self)
 static void pause_as_needed(const loop_t *self)
 {
     dispatcher_t *dispatcher = self->dispatcher;
-    router_pause(dispatcher->router, self->phase >= PHASE_STOPPING || engine_is_overloaded(dispatcher->engine));
+    bool paused = self->phase >= PHASE_STOPPING || engine_is_overloaded(dispatcher->engine);
+    router_pause(dispatcher->router, paused);
+    if (dispatcher->mesh)
+        mesh_pause(dispatcher->mesh, paused);
 }
 
 /* Returns when the next turn is due, not counting the store's work. */
@@ -127,20 +169,28 @@ static int64_t take_turn(loop_t *self)
         router_flush(dispatcher->router);
     naming_read(dispatcher->naming, engine);
     pause_as_needed(self);
-    if (router_read(dispatcher->router) || has_stored)
+    bool has_heard = dispatcher->mesh && mesh_read(dispatcher->mesh);
+    if (router_read(dispatcher->router) || has_stored || has_heard)
         heap_note_use(&dispatcher->heap, now_ms);
     int64_t deadline_ms = driver_tend(dispatcher);
+    advance_phase(self);
     engine_work(engine);
     router_flush(dispatcher->router);
+    if (dispatcher->mesh)
+        mesh_flush(dispatcher->mesh);
     bool has_told_actor = naming_flush(dispatcher->naming, engine);
     storage_fill(&dispatcher->storage, engine);
-    advance_phase(self);
+    finish_stop(self);
 
     pause_as_needed(self);
     if (has_told_actor || router_has_work(dispatcher->router))
         return now_ms;
     if (self->give_up_ms > now_ms)
         deadline_ms = MIN(deadline_ms, self->give_up_ms);
+    if (dispatcher->mesh) {
+        int64_t mesh_ms = mesh_deadline(dispatcher->mesh);
+        deadline_ms = MIN(deadline_ms, mesh_ms);
+    }
     int64_t engine_ms = engine_deadline(engine);
     return MIN(deadline_ms, engine_ms);
 }
@@ -190,11 +240,12 @@ static zjms_err_t watch_sources(loop_t *self)
         [SOURCE_WAKE] = dispatcher->wake_fd,
         [SOURCE_TIMER] = self->timer_fd,
         [SOURCE_SIGNAL] = dispatcher->signal_fd,
+        [SOURCE_MESH] = dispatcher->mesh ? mesh_fd(dispatcher->mesh) : -1,
     };
     /* Edges spare the loop from reading the timer and the eventfd. */
     for (uint32_t source = 0; source < SOURCES; source++)
-        if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fds[source],
-                      &(struct epoll_event){.events = EPOLLIN | EPOLLET, .data.u32 = source}) != 0)
+        if (fds[source] >= 0 && epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fds[source],
+                                          &(struct epoll_event){.events = EPOLLIN | EPOLLET, .data.u32 = source}) != 0)
             return error_from_errno(errno, "cannot set up the event loop");
     return ZJMS_OK;
 }
@@ -224,11 +275,12 @@ zjms_err_t loop_run(dispatcher_t *dispatcher, void (*on_ready)(void *user), void
         .epoll_fd = -1,
         .timer_fd = -1,
         .timer_ms = NEVER,
-        .give_up_ms = NEVER,
+        .give_up_ms = dispatcher->mesh ? clock_boot_ms() + JOIN_PATIENCE_MS : NEVER,
     };
     zjms_err_t err = watch_sources(&self);
     if (err == ZJMS_OK)
         err = serve_on_two_threads(&self);
+    dispatcher->wants_restart &= !self.was_signalled;
     if (self.epoll_fd >= 0)
         close(self.epoll_fd);
     if (self.timer_fd >= 0)

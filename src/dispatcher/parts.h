@@ -6,11 +6,17 @@
 #include "base/settings.h"
 #include "directory/naming.h"
 #include "dispatcher/heap.h"
+#include "dispatcher/mesh.h"
 #include "dispatcher/router.h"
 #include "dispatcher/storage.h"
 #include "registry/lock.h"
 
-typedef struct {
+/* The dispatcher's own records among the directory's. */
+#define KEY_IDENTITY "#host" /* takes the place of the store's id, once the host has been reidentified */
+#define KEY_LINEAGE "#lives"
+#define KEY_SEEN "#seen:" /* and a host's id: how far that host was seen to get */
+
+typedef struct dispatcher {
     const settings_t *settings;
     home_t *home;
     home_lock_t *lock;
@@ -19,14 +25,25 @@ typedef struct {
     catalog_t *catalog; /* until the directory's actor takes it */
     naming_t *naming;
     router_t *router;
+    mesh_t *mesh; /* NULL unless `listen` is set */
     heap_t heap;
     int wake_fd;
     int signal_fd;
 
     uid128_t host;
+    uid128_t incarnation;
     char label[NAME_MAX_SIZE + 1];
     int64_t started_ms;
     int64_t now_ms;
+
+    /* A peer.reidentify that waits for its record to be synced, after which everything starts again. */
+    struct {
+        bool is_pending;
+        uint64_t client;
+        uint64_t request;
+        uint64_t batch;
+    } new_identity;
+    bool wants_restart;
 
     /* When to look again at the locks of connections that have no socket. */
     int64_t reap_ms;
@@ -40,17 +57,18 @@ typedef struct {
 /* driver.c: how the engine, the router and the directory reach each other. */
 engine_driver_t driver_for_engine(dispatcher_t *self);
 router_handler_t driver_for_router(dispatcher_t *self);
-naming_answer_fn driver_answer;
+naming_handler_t driver_for_naming(dispatcher_t *self);
 /* Do what is due, and return when there is next something to do. */
 int64_t driver_tend(dispatcher_t *self);
 
 /* admin.c: true when the VERB_ADMIN was the dispatcher's own, and false when it is left for the engine. */
 bool admin_handle(dispatcher_t *self, peer_t *peer, const command_t *command);
+void admin_tend(dispatcher_t *self);
 
 /* recovery.c: open the store, and make the engine and the catalog from it and from the ledgers. */
 zjms_err_t recovery_run(dispatcher_t *self);
 
-/* loop.c: serve until a signal comes and all is stored. */
+/* loop.c: serve until a signal comes, or a restart is wanted, and all is stored. */
 zjms_err_t loop_run(dispatcher_t *dispatcher, void (*on_ready)(void *user), void *user);
 
 #endif

@@ -31,15 +31,39 @@ static zjms_err_t open_store(dispatcher_t *self)
     if (err == ZJMS_OK)
         err = storage_open(&self->storage, &config);
     free(folder);
-    if (err != ZJMS_OK)
-        return err;
+    return err;
+}
+
+static bool is_own_record(slice_t key)
+{
+    return slice_is(key, KEY_IDENTITY) || slice_is(key, KEY_LINEAGE) || slice_starts_with(key, KEY_SEEN);
+}
+
+static zjms_err_t restore_own(void *user, record_kind_t kind, slice_t key, slice_t value)
+{
+    dispatcher_t *self = user;
+    if (kind != RECORD_DIRECTORY || !is_own_record(key))
+        return ZJMS_OK;
+    bool is_sound = slice_is(key, KEY_IDENTITY) ? uid_parse(value, &self->host)
+                                                : !self->mesh || mesh_restore(self->mesh, key, value);
+    return is_sound ? ZJMS_OK
+                    : error_set(ZJMS_ECORRUPT, "the record %.*s in the store cannot be read", SLICE_ARGS(key));
+}
+
+static zjms_err_t restore_identity(dispatcher_t *self)
+{
     self->host = store_host(self->storage.store);
-    return uid_equals(home_host(self->home), self->host) ? ZJMS_OK : home_set_host(self->home, self->host);
+    zjms_err_t err = uid_random(&self->incarnation);
+    if (err == ZJMS_OK)
+        err = store_each_record(self->storage.store, restore_own, self);
+    if (err != ZJMS_OK || uid_equals(home_host(self->home), self->host))
+        return err;
+    return home_set_host(self->home, self->host);
 }
 
 static zjms_err_t restore_to_catalog(void *catalog, record_kind_t kind, slice_t key, slice_t value)
 {
-    return kind == RECORD_DIRECTORY ? catalog_restore(catalog, key, value) : ZJMS_OK;
+    return kind == RECORD_DIRECTORY && !is_own_record(key) ? catalog_restore(catalog, key, value) : ZJMS_OK;
 }
 
 /* Unless it is set, the label stays the name that the machine had at the first start. */
@@ -69,7 +93,8 @@ static zjms_err_t restore_directory(dispatcher_t *self)
         return error_no_memory();
     catalog_write(self->catalog, ENTRY_MEMBER, slice_of(key.text), buffer_slice(&member));
     buffer_free(&member);
-    return naming_new(self->home, &self->catalog, driver_answer, self, &self->naming);
+    naming_handler_t handler = driver_for_naming(self);
+    return naming_new(self->home, &self->catalog, &handler, &self->naming);
 }
 
 static zjms_err_t restore_to_engine(void *engine, record_kind_t kind, slice_t key, slice_t value)
@@ -104,21 +129,20 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost)
 {
     engine_config_t config = {
         .host = self->host,
+        .incarnation = self->incarnation,
         .host_label = self->label,
         .max_memory = self->settings->max_memory,
         .max_message_size = self->settings->max_message_size,
         .outcome_retention_ms = self->settings->outcome_retention_ms,
         .ledgers_lost = ledgers_lost,
     };
-    zjms_err_t err = uid_random(&config.incarnation);
-    if (err != ZJMS_OK)
-        return err;
     engine_driver_t driver = driver_for_engine(self);
     self->engine = engine_new(&config, &driver, self->now_ms);
     engine_set_time(self->engine, self->now_ms, clock_wall_ms());
 
     storage_t *storage = &self->storage;
-    err = store_each_record(storage->store, restore_to_engine, self->engine);
+    uint64_t writes_at_start = store_figures(storage->store).sequence;
+    zjms_err_t err = store_each_record(storage->store, restore_to_engine, self->engine);
     if (err == ZJMS_OK)
         err = home_each_file(self->home, HOME_LEDGERS, ledgers_lost ? discard_ledger : restore_ledger, self);
     if (err != ZJMS_OK)
@@ -132,7 +156,9 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost)
         return err;
     engine_start(self->engine);
     storage_collect(storage, self->engine, self->now_ms);
-    naming_start(self->naming);
+    naming_start(self->naming, self->engine);
+    if (self->mesh)
+        mesh_start(self->mesh, writes_at_start);
     return ZJMS_OK;
 }
 
@@ -155,6 +181,8 @@ static zjms_err_t restore_with_marker(dispatcher_t *self)
 zjms_err_t recovery_run(dispatcher_t *self)
 {
     zjms_err_t err = open_store(self);
+    if (err == ZJMS_OK)
+        err = restore_identity(self);
     if (err == ZJMS_OK)
         err = home_make_folder(self->home, HOME_LEDGERS);
     if (err == ZJMS_OK)

@@ -7,6 +7,7 @@
 #include "dispatcher/router.h"
 
 #include <czmq.h>
+#include <netinet/tcp.h>
 
 #include "base/list.h"
 #include "base/log.h"
@@ -18,12 +19,9 @@
 enum {
     FRAMES_PER_READ = 64,
     BYTES_PER_READ = 512 * 1024,
-    QUEUED_FRAMES_PER_PEER = 256,
     CONGESTED_ABOVE = 2 * 1024 * 1024,
     RELIEVED_AT = CONGESTED_ABOVE / 2,
     UNREAD_REPLIES_LIMIT = 8 * 1024 * 1024,
-    LINGER_MS = 500,
-    BACKLOG = 4096,
 };
 
 struct peer {
@@ -31,6 +29,7 @@ struct peer {
     list_t unflushed_link;
     list_t congested_link;
     list_t leaving_link;
+    router_t *router;
     void *client;
     outbox_t outbox;
     uint64_t number;
@@ -44,9 +43,10 @@ struct peer {
 };
 
 struct router {
-    zsock_t *socket;
-    zsock_t *monitor;
-    void *handle;
+    port_t port;
+    bool is_tcp;
+    bool dials;
+    dial_stage_t dial_stage;
     int wake_fd;
     router_handler_t handler;
     zhashx_t *peers_by_id;
@@ -56,12 +56,14 @@ struct router {
     list_t leaving;
     buffer_t is_open; /* a flag for each descriptor */
     uint64_t frames_read;
-    uint64_t peers_made;
     bool may_have_frames;
     bool may_have_events;
     bool has_sent;
     bool is_paused;
 };
+
+/* Counts across routers, so that a number outlasts its router too. */
+static uint64_t peers_made;
 
 static size_t hash_id(const void *key)
 {
@@ -97,6 +99,21 @@ static void mark_leaving(router_t *self, peer_t *peer)
     self->may_have_frames = true;
 }
 
+static void note_dial_event(router_t *self, uint16_t event, uint32_t fd)
+{
+    peer_t *peer = LIST_FRONT(&self->peers, peer_t, link);
+    if (!peer)
+        return;
+    if (event == ZMQ_EVENT_CONNECTED) {
+        self->dial_stage = DIAL_CONNECTED;
+        peer->fd = (int)fd;
+    } else if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+        self->dial_stage = DIAL_SECURED;
+    } else {
+        mark_leaving(self, peer);
+    }
+}
+
 static void note_event(router_t *self, uint16_t event, uint32_t fd)
 {
     while (self->is_open.size <= fd && !self->is_open.failed)
@@ -114,30 +131,45 @@ static void read_events(router_t *self)
 {
     zmq_msg_t frame;
     zmq_msg_init(&frame);
-    while (receive(zsock_resolve(self->monitor), &frame)) {
+    while (receive(self->port.monitor, &frame)) {
         uint16_t event;
         uint32_t fd;
         if (!zmq_msg_more(&frame) || zmq_msg_size(&frame) != sizeof event + sizeof fd)
             continue;
         memcpy(&event, zmq_msg_data(&frame), sizeof event);
         memcpy(&fd, (const char *)zmq_msg_data(&frame) + sizeof event, sizeof fd);
-        note_event(self, event, fd);
+        (self->dials ? note_dial_event : note_event)(self, event, fd);
     }
     zmq_msg_close(&frame);
     self->may_have_events = false;
 }
 
 /* ZeroMQ cannot drop one peer of a ROUTER, but it notices when the peer's socket is shut down. */
-static void cut_off(router_t *self, peer_t *peer, const char *reason)
+void peer_drop(peer_t *peer)
 {
-    log_warning("disconnecting process %d: %s", peer->pid, reason);
     peer->is_cut_off = true;
-    read_events(self);
+    read_events(peer->router);
     struct ucred credentials;
     socklen_t size = sizeof credentials;
     if (!list_is_linked(&peer->leaving_link) &&
         getsockopt(peer->fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0 && credentials.pid == peer->pid)
         shutdown(peer->fd, SHUT_RDWR);
+}
+
+static void cut_off(peer_t *peer, const char *reason)
+{
+    if (peer->router->is_tcp)
+        log_warning("disconnecting another host: %s", reason);
+    else
+        log_warning("disconnecting process %d: %s", peer->pid, reason);
+    peer_drop(peer);
+}
+
+int64_t peer_silence_ms(const peer_t *peer)
+{
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+    return getsockopt(peer->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? info.tcpi_last_data_recv : NEVER;
 }
 
 static void send_outbox(router_t *self, peer_t *peer)
@@ -148,20 +180,26 @@ static void send_outbox(router_t *self, peer_t *peer)
     if (peer->outbox.buffer.size == 0 && !peer->outbox.buffer.failed)
         return;
     if (!outbox_take_frame(&peer->outbox, &frame)) {
-        cut_off(self, peer, "there is no memory for what it is owed");
+        cut_off(peer, "there is no memory for what it is owed");
         return;
     }
     self->has_sent = true;
     /* With no high-water mark, the only failure is that the peer has gone. */
-    if (zmq_send(self->handle, peer->id.data, peer->id.size, ZMQ_SNDMORE | ZMQ_DONTWAIT) < 0 ||
-        zmq_msg_send(&frame, self->handle, ZMQ_DONTWAIT) < 0) {
+    if (zmq_send(self->port.socket, peer->id.data, peer->id.size, ZMQ_SNDMORE | ZMQ_DONTWAIT) < 0 ||
+        zmq_msg_send(&frame, self->port.socket, ZMQ_DONTWAIT) < 0) {
         zmq_msg_close(&frame);
         mark_leaving(self, peer);
     }
 }
 
-buffer_t *router_outbox(router_t *self, peer_t *peer)
+bool peer_has_unflushed(const peer_t *peer)
 {
+    return list_is_linked(&peer->unflushed_link);
+}
+
+buffer_t *peer_outbox(peer_t *peer)
+{
+    router_t *self = peer->router;
     if (peer->outbox.buffer.size >= RUN_BATCH_SIZE)
         send_outbox(self, peer);
     if (!list_is_linked(&peer->unflushed_link))
@@ -174,7 +212,8 @@ static void check_congestion(router_t *self, peer_t *peer)
     size_t size = outbox_size(&peer->outbox);
     if (size <= CONGESTED_ABOVE || list_is_linked(&peer->congested_link))
         return;
-    peer->cut_off_above = size + UNREAD_REPLIES_LIMIT;
+    /* Another host may only be behind a slow link, and if it is dead its silence shows that. */
+    peer->cut_off_above = self->is_tcp ? SIZE_MAX : size + UNREAD_REPLIES_LIMIT;
     list_append(&self->congested, &peer->congested_link);
     self->handler.congested(self->handler.user, peer->client, true);
 }
@@ -198,29 +237,50 @@ void router_flush(router_t *self)
     }
 }
 
-/* NULL for one that has not spoken ZeroMQ's present protocol: such frames name no descriptor. */
-static peer_t *add_peer(router_t *self, slice_t id, zmq_msg_t *first_frame)
+static peer_t *make_peer(router_t *self, slice_t id, int fd)
 {
-    int fd = zmq_msg_get(first_frame, ZMQ_SRCFD);
-    peer_t *peer = fd < 0 ? NULL : calloc(1, sizeof *peer + id.size);
+    peer_t *peer = calloc(1, sizeof *peer + id.size);
     if (!peer || !outbox_init(&peer->outbox, self->wake_fd)) {
         free(peer);
         return NULL;
     }
-    const char *address = zmq_msg_gets(first_frame, "Peer-Address"); /* ends in :uid:gid:pid */
-    const char *pid = address ? strrchr(address, ':') : NULL;
-    peer->pid = pid ? (int)strtol(pid + 1, NULL, 10) : 0;
+    peer->router = self;
     peer->fd = fd;
-    peer->number = ++self->peers_made;
+    peer->number = ++peers_made;
     peer->id = (slice_t){memcpy(peer->id_bytes, id.data, id.size), id.size};
-
-    read_events(self);
-    if ((size_t)fd < self->is_open.size && !self->is_open.data[fd])
-        mark_leaving(self, peer);
     list_append(&self->peers, &peer->link);
     zhashx_insert(self->peers_by_id, &peer->id, peer);
+    return peer;
+}
+
+/* NULL for one that has not spoken ZeroMQ's present protocol: such frames name no descriptor. */
+static peer_t *add_peer(router_t *self, slice_t id, zmq_msg_t *first_frame)
+{
+    read_events(self);
+    int fd = zmq_msg_get(first_frame, ZMQ_SRCFD);
+    peer_t *peer = fd < 0 || self->dials ? NULL : make_peer(self, id, fd);
+    if (!peer)
+        return NULL;
+    const char *address = zmq_msg_gets(first_frame, "Peer-Address"); /* over ipc it ends in :uid:gid:pid */
+    const char *pid = address && !self->is_tcp ? strrchr(address, ':') : NULL;
+    peer->pid = pid ? (int)strtol(pid + 1, NULL, 10) : 0;
+    if ((size_t)fd < self->is_open.size && !self->is_open.data[fd])
+        mark_leaving(self, peer);
     peer->client = self->handler.connected(self->handler.user, peer, peer->pid);
     return peer;
+}
+
+peer_t *router_dialled_peer(router_t *self, void *client)
+{
+    peer_t *peer = make_peer(self, slice_of(PORT_DIALLED_ID), -1);
+    if (peer)
+        peer->client = client;
+    return peer;
+}
+
+dial_stage_t router_dial_stage(const router_t *self)
+{
+    return self->dial_stage;
 }
 
 static void remove_peer(router_t *self, peer_t *peer)
@@ -234,9 +294,9 @@ static void remove_peer(router_t *self, peer_t *peer)
     free(peer);
 }
 
-static void refuse_nonsense(router_t *self, peer_t *peer)
+static void refuse_nonsense(peer_t *peer)
 {
-    buffer_t *out = router_outbox(self, peer);
+    buffer_t *out = peer_outbox(peer);
     command_pack(out, VERB_REFUSED, 0, 4);
     pack_uint(out, ZJMS_EPROTOCOL);
     pack_text(out, "a frame held something other than commands, and the rest of it was ignored; see zjms-protocol(7)");
@@ -251,11 +311,11 @@ static void handle_frame(router_t *self, peer_t *peer, slice_t bytes)
     for (scan_t frame = scan_of(bytes); scan_more(&frame) && !peer->is_cut_off;) {
         command_t command;
         if (list_is_linked(&peer->congested_link) && outbox_size(&peer->outbox) > peer->cut_off_above) {
-            cut_off(self, peer, "it keeps asking but does not read the answers");
+            cut_off(peer, "it keeps asking but does not read the answers");
         } else if (command_scan(&frame, &command)) {
             self->handler.command(self->handler.user, peer, peer->client, &command);
         } else {
-            refuse_nonsense(self, peer);
+            refuse_nonsense(peer);
             scan_fail(&frame);
         }
         check_congestion(self, peer);
@@ -268,14 +328,14 @@ static void read_frames(router_t *self)
     zmq_msg_init(&id);
     zmq_msg_init(&frame);
     for (size_t count = 0, bytes = 0; count < FRAMES_PER_READ && bytes < BYTES_PER_READ; count++) {
-        if (!receive(self->handle, &id)) {
+        if (!receive(self->port.socket, &id)) {
             self->may_have_frames = self->has_sent = false;
             break;
         }
         self->frames_read++;
         slice_t key = slice_of_frame(&id);
         peer_t *peer = zhashx_lookup(self->peers_by_id, &key);
-        for (bool more = true; more && receive(self->handle, &frame); more = zmq_msg_more(&frame)) {
+        for (bool more = true; more && receive(self->port.socket, &frame); more = zmq_msg_more(&frame)) {
             bytes += zmq_msg_size(&frame);
             if (peer || (peer = add_peer(self, key, &frame)))
                 handle_frame(self, peer, slice_of_frame(&frame));
@@ -319,7 +379,7 @@ bool router_has_work(router_t *self)
 {
     if (self->has_sent && !self->may_have_frames) {
         self->has_sent = false;
-        self->may_have_frames = (zsock_events(self->socket) & ZMQ_POLLIN) != 0;
+        self->may_have_frames = (port_option(self->port.socket, ZMQ_EVENTS) & ZMQ_POLLIN) != 0;
     }
     LIST_EACH (peer_t, peer, &self->congested, congested_link) {
         outbox_wake_at(&peer->outbox, RELIEVED_AT);
@@ -331,7 +391,7 @@ bool router_has_work(router_t *self)
 
 int router_fd(const router_t *self, router_source_t source)
 {
-    return zsock_fd(source == ROUTER_FRAMES ? self->socket : self->monitor);
+    return port_option(source == ROUTER_FRAMES ? self->port.socket : self->port.monitor, ZMQ_FD);
 }
 
 void router_signal(router_t *self, router_source_t source)
@@ -357,30 +417,7 @@ size_t router_peer_count(const router_t *self)
     return zhashx_size(self->peers_by_id);
 }
 
-static zjms_err_t open_sockets(router_t *self, const char *endpoint, int64_t max_frame_size)
-{
-    self->socket = zsock_new(ZMQ_ROUTER);
-    self->monitor = zsock_new(ZMQ_PAIR);
-    self->handle = zsock_resolve(self->socket);
-    zsock_set_router_mandatory(self->socket, 1);
-    zsock_set_sndhwm(self->socket, 0);
-    zsock_set_rcvhwm(self->socket, QUEUED_FRAMES_PER_PEER);
-    zsock_set_linger(self->socket, LINGER_MS);
-    zsock_set_backlog(self->socket, BACKLOG);
-    /* A full monitor would block ZeroMQ's thread. */
-    zsock_set_rcvhwm(self->monitor, 0);
-
-    char events[64];
-    snprintf(events, sizeof events, "inproc://router-events-%p", (void *)self);
-    if (zmq_setsockopt(self->handle, ZMQ_MAXMSGSIZE, &max_frame_size, sizeof max_frame_size) != 0 ||
-        zmq_socket_monitor(self->handle, events, ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED) != 0 ||
-        zmq_connect(zsock_resolve(self->monitor), events) != 0 || zmq_bind(self->handle, endpoint) != 0)
-        return error_from_errno(errno, "cannot listen at %s", endpoint);
-    return ZJMS_OK;
-}
-
-zjms_err_t router_new(const char *endpoint, uint64_t max_frame_size, int wake_fd, const router_handler_t *handler,
-                      router_t **self_p)
+zjms_err_t router_new(const port_config_t *config, int wake_fd, const router_handler_t *handler, router_t **self_p)
 {
     router_t *self = *self_p = calloc(1, sizeof *self);
     if (!self)
@@ -395,7 +432,9 @@ zjms_err_t router_new(const char *endpoint, uint64_t max_frame_size, int wake_fd
     zhashx_set_key_comparator(self->peers_by_id, compare_ids);
     zhashx_set_key_duplicator(self->peers_by_id, NULL);
     zhashx_set_key_destructor(self->peers_by_id, NULL);
-    zjms_err_t err = open_sockets(self, endpoint, (int64_t)max_frame_size);
+    self->is_tcp = config->key != NULL;
+    self->dials = config->dials;
+    zjms_err_t err = port_open(&self->port, config);
     if (err != ZJMS_OK)
         router_destroy(self_p);
     return err;
@@ -409,9 +448,7 @@ void router_destroy(router_t **self_p)
     LIST_EACH (peer_t, peer, &self->peers, link)
         remove_peer(self, peer);
     zhashx_destroy(&self->peers_by_id);
-    zmq_socket_monitor(self->handle, NULL, 0);
-    zsock_destroy(&self->monitor);
-    zsock_destroy(&self->socket);
+    port_close(&self->port);
     buffer_free(&self->is_open);
     free(self);
     *self_p = NULL;

@@ -5,6 +5,7 @@
 #ifndef DISPATCHER_ROUTER_H
 #define DISPATCHER_ROUTER_H
 
+#include "dispatcher/port.h"
 #include "wire/command.h"
 
 typedef struct router router_t;
@@ -22,10 +23,15 @@ typedef struct {
 } router_handler_t;
 
 /* The eventfd `wake_fd` is signalled when a congested peer has room again; see outbox_init. */
-zjms_err_t router_new(const char *endpoint, uint64_t max_frame_size, int wake_fd, const router_handler_t *handler,
-                      router_t **self_p);
+zjms_err_t router_new(const port_config_t *config, int wake_fd, const router_handler_t *handler, router_t **self_p);
 /* The handler hears nothing of the peers that remain. What they were sent has a short while to leave. */
 void router_destroy(router_t **self_p);
+
+/* For a router that dials: its one peer, which exists from the start. `connected` is not called for it. */
+peer_t *router_dialled_peer(router_t *self, void *client);
+
+typedef enum { DIAL_STARTED, DIAL_CONNECTED, DIAL_SECURED } dial_stage_t;
+dial_stage_t router_dial_stage(const router_t *self);
 
 /* Edge-triggered descriptors. When one fires, tell router_signal which. */
 typedef enum { ROUTER_FRAMES, ROUTER_EVENTS } router_source_t;
@@ -41,7 +47,12 @@ void router_flush(router_t *self);
 bool router_has_work(router_t *self);
 
 /* The buffer for whole commands to `peer`. What it holds may be sent at each call. */
-buffer_t *router_outbox(router_t *self, peer_t *peer);
+buffer_t *peer_outbox(peer_t *peer);
+bool peer_has_unflushed(const peer_t *peer);
+/* Close its connection. No more of its commands are handled, and `disconnected` follows. */
+void peer_drop(peer_t *peer);
+/* How long ago the last byte came over tcp, even one of an unfinished frame; NEVER when that is unknown. */
+int64_t peer_silence_ms(const peer_t *peer);
 /* A number that no other peer ever has, for answering later. router_find gives NULL once the peer is gone. */
 uint64_t peer_number(const peer_t *peer);
 peer_t *router_find(router_t *self, uint64_t number);

@@ -42,6 +42,7 @@ void storage_close(storage_t *self)
 {
     drop_batch(self);
     store_close(&self->store);
+    *self = (storage_t){0};
 }
 
 void storage_fill(storage_t *self, engine_t *engine)

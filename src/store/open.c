@@ -201,6 +201,7 @@ bool store_saw_reboot(const store_t *self)
 store_figures_t store_figures(const store_t *self)
 {
     store_figures_t figures = self->figures;
+    figures.sequence = self->tiers[TIER_DURABLE].sequence;
     figures.syncs = self->journal.syncs + self->tiers[TIER_DURABLE].commits;
     figures.disk_bytes = journal_size(&self->journal) + self->space.reserved;
     for (int tier = 0; tier < TIER_COUNT; tier++)

@@ -77,6 +77,7 @@ void store_upkeep(store_t *self);
 
 typedef struct {
     uint64_t disk_bytes; /* the size of all its files */
+    uint64_t sequence;   /* the synced batches of its whole life */
     uint64_t batches;    /* the rest count from store_open */
     uint64_t syncs;
     uint64_t failures;

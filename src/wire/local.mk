@@ -8,3 +8,4 @@ libcore_la_SOURCES += src/wire/run.h
 libcore_la_SOURCES += src/wire/host_command.h
 libcore_la_SOURCES += src/wire/topic.c
 libcore_la_SOURCES += src/wire/topic.h
+libcore_la_SOURCES += src/wire/group_command.h

@@ -4,6 +4,8 @@
 
 #include "base/pack.h"
 #include "directory/actions.h"
+#include "directory/lineage.h"
+#include "directory/membership.h"
 #include "registry/names.h"
 #include "support/test.h"
 
@@ -37,10 +39,7 @@ static char value_of(const catalog_t *catalog, const char *name)
 
 static void claim(catalog_t *catalog, bool declared)
 {
-    buffer_t value = {0};
-    claim_pack(&value, (claim_t){declared, catalog_host(catalog)});
-    catalog_write(catalog, ENTRY_CLAIM, slice_of("queue:q"), buffer_slice(&value));
-    buffer_free(&value);
+    queue_claim(catalog, slice_of("queue:q"), (claim_t){declared, catalog_host(catalog)}, declared);
 }
 
 static int owner(const catalog_t *catalog)
@@ -182,19 +181,74 @@ TEST(in_a_group_a_tombstone_is_stored_and_keeps_old_news_out)
     ck_assert_int_eq(value_of(catalog, "name"), '-');
 }
 
-TEST(a_declared_claim_wins_and_then_the_lower_host)
+TEST(of_claims_made_apart_a_declared_one_wins_and_then_the_lower_host)
 {
     catalog_t *hosts[] = {open_catalog(1), open_catalog(2), open_catalog(3)};
+    put(hosts[1], "a busier clock", "a");
     claim(hosts[0], false);
     claim(hosts[1], false);
+    claim(hosts[2], true);
     tell(hosts[0], hosts[1]);
     ck_assert_int_eq(owner(hosts[1]), 1);
-    claim(hosts[2], true);
     tell(hosts[2], hosts[1]);
+    tell(hosts[0], hosts[1]);
     ck_assert_int_eq(owner(hosts[1]), 3);
-    catalog_write(hosts[2], ENTRY_CLAIM, slice_of("queue:q"), GONE);
-    tell(hosts[2], hosts[1]);
-    ck_assert_int_eq(owner(hosts[1]), 1);
+}
+
+TEST(only_an_administrator_overrules_a_known_claim_and_a_deletion_ends_it_everywhere)
+{
+    catalog_t *low = open_catalog(1), *high = open_catalog(2);
+    claim(low, true);
+    tell(low, high);
+    claim(high, false);
+    ck_assert_int_eq(owner(high), 1);
+    claim(high, true);
+    tell(high, low);
+    ck_assert_int_eq(owner(low), 2);
+    queue_claim(low, slice_of("queue:q"), (claim_t){true, HOST(1)}, false);
+    ck_assert_int_eq(owner(low), 2);
+
+    catalog_write(high, ENTRY_CLAIM, slice_of("queue:q"), GONE);
+    tell(high, low);
+    ck_assert_int_eq(owner(low), 0);
+    claim(low, false);
+    tell(low, high);
+    ck_assert_int_eq(owner(high), 1);
+}
+
+TEST(only_the_tombstones_that_were_marked_are_swept)
+{
+    catalog_t *catalog = open_catalog(1);
+    put(catalog, "early", "a");
+    put(catalog, "late", "a");
+    ck_assert(!catalog_mark_tombstones(catalog));
+    put(catalog, "early", NULL);
+    ck_assert(catalog_mark_tombstones(catalog));
+    put(catalog, "late", NULL);
+    catalog_sweep_tombstones(catalog);
+    ck_assert_ptr_null(catalog_find_any(catalog, ENTRY_NAME, slice_of("early")));
+    ck_assert_ptr_nonnull(catalog_find_any(catalog, ENTRY_NAME, slice_of("late")));
+}
+
+TEST(a_store_must_pass_through_the_point_where_it_was_last_seen)
+{
+    lineage_t true_line = {0};
+    lineage_begin_life(&true_line, HOST(1), 0);
+    lineage_t backup = true_line, clone = true_line;
+    life_t seen = {1, HOST(1), 50};
+    lineage_begin_life(&true_line, HOST(2), 60);
+    lineage_begin_life(&backup, HOST(3), 40);
+    lineage_begin_life(&clone, HOST(4), 60);
+    ck_assert_ptr_null(lineage_fault(&true_line, &seen));
+    assert_contains(lineage_fault(&backup, &seen), "older");
+
+    seen = *lineage_present(&true_line);
+    assert_contains(lineage_fault(&clone, &seen), "another past");
+    for (int starts = 0; starts < 2 * LINEAGE_LIVES; starts++) {
+        lineage_begin_life(&true_line, HOST(5), 70);
+        ck_assert_ptr_null(lineage_fault(&true_line, &seen));
+    }
+    assert_contains(lineage_fault(&clone, lineage_present(&true_line)), "older");
 }
 
 TEST_EACH(hosts_agree_whatever_the_order_in_which_they_hear, 8)

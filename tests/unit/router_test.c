@@ -38,7 +38,7 @@ static void *on_connected(void *user __attribute__((unused)), peer_t *peer, int 
 
 static void reply(peer_t *peer, size_t size)
 {
-    buffer_t *out = router_outbox(rig.router, peer);
+    buffer_t *out = peer_outbox(peer);
     reply_pack(out, 1, 1);
     pack_bin(out, padding, size);
 }
@@ -77,7 +77,8 @@ static void open_rig(size_t reply_size)
     rig.context = zmq_ctx_new();
     rig.reply_size = reply_size;
     router_handler_t handler = {NULL, on_connected, on_command, on_congested, on_disconnected};
-    assert_ok(router_new(ENDPOINT, MAX_FRAME_SIZE, rig.wake_fd, &handler, &rig.router));
+    assert_ok(router_new(&(port_config_t){.endpoint = ENDPOINT, .max_frame_size = MAX_FRAME_SIZE}, rig.wake_fd,
+                         &handler, &rig.router));
     test_defer_last(close_rig, NULL);
 }
 

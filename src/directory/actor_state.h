@@ -1,0 +1,66 @@
+/* What the two halves of the actor share: actor.c has its rounds, and exchange.c its talk with other hosts. */
+#ifndef DIRECTORY_ACTOR_STATE_H
+#define DIRECTORY_ACTOR_STATE_H
+
+#include "base/list.h"
+#include "directory/actor.h"
+#include "directory/mirror.h"
+
+/* Those who wait until the hosts that can be reached have caught up. */
+typedef struct {
+    buffer_t notes;   /* to be sent then */
+    buffer_t sharers; /* client and request of each group.share */
+    bool sweeps;      /* the marked tombstones go if every member takes part */
+} waiters_t;
+
+/* A round takes changes through the store and into the registry. There is one at a time, and the next is filling. */
+typedef struct {
+    buffer_t entries;
+    buffer_t notes; /* to be sent at its end */
+    waiters_t waiters;
+} round_t;
+
+typedef struct {
+    const home_t *home;
+    catalog_t *catalog;
+    int64_t now_ms;
+    buffer_t out;
+    round_t round;
+    round_t next;
+    buffer_t outcomes; /* of the engine's claims since the round began */
+    bool awaits_sync;
+    bool has_started;
+    uint64_t writes;        /* the NOTE_WRITEs so far */
+    bool registry_is_stale; /* it must be compared with the whole catalog */
+    bool is_failing;
+    list_t retirements; /* the requests that wait for a host to finish leaving */
+
+    list_t partners;
+    list_t barriers;
+    uint64_t barriers_made;
+    mirror_t *mirror;
+    int64_t scan_ms;
+    int64_t sweep_ms;
+    bool links_changed; /* since tombstones were marked */
+} actor_t;
+
+/* actor.c */
+void notes_move(buffer_t *to, buffer_t *from);
+/* Pack a NOTE_ANSWER: an error with this thread's detail, or `rows`, where absent means none. */
+void notes_answer(buffer_t *notes, uint64_t client, uint64_t request, zjms_err_t err, slice_t rows);
+
+/* exchange.c */
+void exchange_init(actor_t *self);
+void exchange_free(actor_t *self);
+void exchange_link(actor_t *self, uint64_t link, uid128_t host);
+void exchange_unlink(actor_t *self, uint64_t link);
+bool exchange_reaches(void *self, uid128_t host);
+void exchange_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields);
+/* Tell every partner of stored entries. */
+void exchange_spread(actor_t *self, slice_t entries);
+/* Take over the waiters of a round that has ended. */
+void exchange_await(actor_t *self, waiters_t *waiters);
+/* Do what is due, and return when there is next something to do. */
+int64_t exchange_tend(actor_t *self);
+
+#endif

@@ -1,0 +1,321 @@
+/*
+ * Hosts tell each other all their entries when a link is made, and from then on pass along whatever is new to them, so
+ * a change gets round a cut link. Only stored entries are told: a crash must not let a version be used twice.
+ *
+ * A barrier asks every partner to catch up. Links keep their order, so a partner's answer means that it has all that
+ * was told before, and that all it had itself has arrived here.
+ */
+#include "directory/actor_state.h"
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "directory/membership.h"
+#include "wire/group_command.h"
+#include "wire/run.h"
+
+enum { BARRIER_PATIENCE_MS = 2000, BUSY_SCAN_MS = 200, IDLE_SCAN_MS = 5000, SWEEP_DELAY_MS = 3000 };
+
+typedef struct {
+    list_t link;
+    uint64_t number;
+    uid128_t host;
+    uint64_t first_barrier;
+    uint64_t passed_barrier;
+} partner_t;
+
+typedef struct {
+    list_t link;
+    uint64_t number;
+    int64_t deadline_ms;
+    waiters_t waiters;
+} barrier_t;
+
+static partner_t *find_partner(const actor_t *self, uint64_t link)
+{
+    LIST_EACH (partner_t, partner, &self->partners, link)
+        if (partner->number == link)
+            return partner;
+    return NULL;
+}
+
+static partner_t *find_host(const actor_t *self, uid128_t host)
+{
+    LIST_EACH (partner_t, partner, &self->partners, link)
+        if (uid_equals(partner->host, host))
+            return partner;
+    return NULL;
+}
+
+bool exchange_reaches(void *self, uid128_t host)
+{
+    return find_host(self, host) != NULL;
+}
+
+/* To one partner, or for NULL to all. Frees the command. */
+static void tell(const actor_t *self, buffer_t *notes, const partner_t *only, buffer_t *command)
+{
+    LIST_EACH (partner_t, partner, &self->partners, link) {
+        if (only && partner != only)
+            continue;
+        pack_uint(notes, NOTE_TELL);
+        pack_uint(notes, partner->number);
+        pack_bin(notes, command->data, command->size);
+    }
+    notes->failed |= command->failed;
+    buffer_free(command);
+}
+
+static void tell_number(const actor_t *self, buffer_t *notes, const partner_t *only, group_verb_t verb, uint64_t number)
+{
+    buffer_t command = {0};
+    command_pack(&command, verb, 0, 1);
+    pack_uint(&command, number);
+    tell(self, notes, only, &command);
+}
+
+static void tell_entries(const actor_t *self, buffer_t *notes, const partner_t *only, slice_t entries)
+{
+    for (scan_t scan = scan_of(entries); scan_more(&scan);) {
+        slice_t part = {scan_rest(&scan).data, 0};
+        while (scan_more(&scan) && part.size < RUN_BATCH_SIZE)
+            part.size += scan_skip(&scan, 1).size;
+        buffer_t command = {0};
+        command_pack(&command, GROUP_ENTRIES, 0, 1);
+        pack_bin(&command, part.data, part.size);
+        tell(self, notes, only, &command);
+    }
+}
+
+/* All of them to `only`, or the changes to everyone. */
+static void tell_live_records(actor_t *self, const partner_t *only)
+{
+    buffer_t records = {0}, command = {0};
+    if (only)
+        mirror_list(self->mirror, &records);
+    else
+        mirror_scan(self->mirror, &records);
+    if (only || records.size > 0) {
+        command_pack(&command, GROUP_LIVE, 0, 2);
+        pack_bool(&command, only != NULL);
+        pack_bin(&command, records.data, records.size);
+        tell(self, &self->out, only, &command);
+    }
+    self->out.failed |= records.failed;
+    buffer_free(&records);
+    self->scan_ms = self->now_ms + (mirror_is_empty(self->mirror) ? IDLE_SCAN_MS : BUSY_SCAN_MS);
+}
+
+static void sweep_later(actor_t *self)
+{
+    self->sweep_ms = MIN(self->sweep_ms, self->now_ms + SWEEP_DELAY_MS);
+}
+
+void exchange_spread(actor_t *self, slice_t entries)
+{
+    if (list_is_empty(&self->partners))
+        return;
+    tell_entries(self, &self->out, NULL, entries);
+    entry_t entry;
+    for (scan_t scan = scan_of(entries); scan_more(&scan) && entry_scan(&scan, &entry);)
+        if (!entry.value.data || entry.kind == ENTRY_RETIREMENT)
+            sweep_later(self);
+}
+
+static void gather_entry(void *entries, const entry_t *entry)
+{
+    entry_pack(entries, entry);
+}
+
+void exchange_link(actor_t *self, uint64_t link, uid128_t host)
+{
+    tell_live_records(self, NULL);
+    partner_t *partner = zmalloc(sizeof *partner);
+    *partner = (partner_t){.number = link, .host = host, .first_barrier = self->barriers_made + 1};
+    list_append(&self->partners, &partner->link);
+    tell_live_records(self, partner);
+
+    buffer_t entries = {0};
+    for (entry_kind_t kind = ENTRY_NAME; kind < ENTRY_KIND_END; kind++)
+        catalog_each(self->catalog, kind, gather_entry, &entries);
+    tell_entries(self, &self->next.notes, partner, buffer_slice(&entries));
+    self->next.notes.failed |= entries.failed;
+    buffer_free(&entries);
+    self->links_changed = true;
+    sweep_later(self);
+}
+
+void exchange_unlink(actor_t *self, uint64_t link)
+{
+    partner_t *partner = find_partner(self, link);
+    if (!partner)
+        return;
+    mirror_drop_client_ids(self->home, partner->host);
+    list_remove(&partner->link);
+    free(partner);
+}
+
+/* The sender of a losing entry may never have heard of the winner, if a tombstone was swept between the two. */
+static void merge_entries(actor_t *self, const partner_t *partner, slice_t entries)
+{
+    buffer_t corrections = {0};
+    bool affects_owners = false;
+    entry_t entry;
+    for (scan_t scan = scan_of(entries); scan_more(&scan);) {
+        scan_t one = scan_of(scan_skip(&scan, 1));
+        if (!entry_scan(&one, &entry))
+            continue;
+        const entry_t *held = catalog_find_any(self->catalog, entry.kind, entry.key);
+        if (held && entry_supersedes(held, &entry))
+            entry_pack(&corrections, held);
+        else if (catalog_merge(self->catalog, &entry))
+            affects_owners |= entry.kind == ENTRY_CLAIM || entry.kind == ENTRY_RETIREMENT;
+    }
+    if (affects_owners)
+        retirement_hand_over(self->catalog);
+    tell_entries(self, &self->next.notes, partner, buffer_slice(&corrections));
+    buffer_free(&corrections);
+}
+
+void exchange_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields)
+{
+    partner_t *partner = find_partner(self, link);
+    scan_t scan = scan_of(fields);
+    if (!partner || host_is_gone(self->catalog, partner->host))
+        return;
+    if (verb == GROUP_ENTRIES) {
+        merge_entries(self, partner, scan_bin(&scan));
+    } else if (verb == GROUP_LIVE) {
+        bool whole = scan_bool(&scan);
+        if (mirror_apply(self->home, partner->host, whole, scan_bin(&scan)) != ZJMS_OK)
+            log_error("publishers here may miss another host's subscribers: %s", zjms_error_detail());
+    } else if (verb == GROUP_SYNC) {
+        tell_live_records(self, NULL);
+        tell_number(self, &self->next.notes, partner, GROUP_SYNCED, scan_uint(&scan));
+    } else if (verb == GROUP_SYNCED) {
+        partner->passed_barrier = scan_uint(&scan);
+    }
+}
+
+typedef struct {
+    const actor_t *actor;
+    uint64_t barrier;
+    buffer_t rows;
+    size_t count;
+} absentees_t;
+
+static void note_if_absent(void *user, uid128_t host, slice_t label __attribute__((unused)))
+{
+    absentees_t *absentees = user;
+    const partner_t *partner = find_host(absentees->actor, host);
+    if (partner && partner->passed_barrier >= absentees->barrier)
+        return;
+    pack_map(&absentees->rows, 1);
+    pack_text(&absentees->rows, "host_id");
+    pack_text(&absentees->rows, uid_text(host).text);
+    absentees->count++;
+}
+
+static void release(actor_t *self, waiters_t *waiters, uint64_t barrier, buffer_t *notes)
+{
+    absentees_t absentees = {.actor = self, .barrier = barrier};
+    members_each(self->catalog, note_if_absent, &absentees);
+    buffer_t rows = {0};
+    pack_array(&rows, absentees.count);
+    notes_move(&rows, &absentees.rows);
+    notes->failed |= rows.failed;
+    for (scan_t scan = scan_of(buffer_slice(&waiters->sharers)); scan_more(&scan);) {
+        uint64_t client = scan_uint(&scan);
+        notes_answer(notes, client, scan_uint(&scan), ZJMS_OK, buffer_slice(&rows));
+    }
+    notes_move(notes, &waiters->notes);
+    if (waiters->sweeps && absentees.count == 0 && !self->links_changed)
+        catalog_sweep_tombstones(self->catalog);
+    buffer_free(&rows);
+    buffer_free(&waiters->sharers);
+    waiters->sweeps = false;
+}
+
+void exchange_await(actor_t *self, waiters_t *waiters)
+{
+    if (waiters->notes.size == 0 && waiters->sharers.size == 0 && !waiters->sweeps)
+        return;
+    uint64_t number = ++self->barriers_made;
+    if (list_is_empty(&self->partners)) {
+        release(self, waiters, number, &self->out);
+        return;
+    }
+    barrier_t *barrier = zmalloc(sizeof *barrier);
+    *barrier = (barrier_t){.number = number, .deadline_ms = self->now_ms + BARRIER_PATIENCE_MS, .waiters = *waiters};
+    *waiters = (waiters_t){0};
+    list_append(&self->barriers, &barrier->link);
+    tell_live_records(self, NULL);
+    tell_number(self, &self->out, NULL, GROUP_SYNC, number);
+}
+
+static bool is_passed(const actor_t *self, const barrier_t *barrier)
+{
+    LIST_EACH (partner_t, partner, &self->partners, link)
+        if (partner->first_barrier <= barrier->number && partner->passed_barrier < barrier->number)
+            return self->now_ms >= barrier->deadline_ms;
+    return true;
+}
+
+/* Marking anew while a sweep is under way would sweep tombstones that its barrier did not cover. */
+static bool is_sweeping(const actor_t *self)
+{
+    LIST_EACH (barrier_t, barrier, &self->barriers, link)
+        if (barrier->waiters.sweeps)
+            return true;
+    return self->round.waiters.sweeps || self->next.waiters.sweeps;
+}
+
+static void begin_sweep(actor_t *self)
+{
+    self->sweep_ms = NEVER;
+    if (is_sweeping(self)) {
+        sweep_later(self);
+        return;
+    }
+    self->next.waiters.sweeps = catalog_mark_tombstones(self->catalog);
+    self->links_changed = false;
+}
+
+int64_t exchange_tend(actor_t *self)
+{
+    bool has_partners = !list_is_empty(&self->partners);
+    if (has_partners && self->now_ms >= self->scan_ms)
+        tell_live_records(self, NULL);
+    if (self->now_ms >= self->sweep_ms)
+        begin_sweep(self);
+    int64_t deadline_ms = MIN(has_partners ? self->scan_ms : NEVER, self->sweep_ms);
+    LIST_EACH (barrier_t, barrier, &self->barriers, link) {
+        if (!is_passed(self, barrier))
+            return MIN(deadline_ms, barrier->deadline_ms);
+        /* What the partners told meanwhile must reach the registry first. */
+        release(self, &barrier->waiters, barrier->number, &self->next.notes);
+        list_remove(&barrier->link);
+        free(barrier);
+    }
+    return deadline_ms;
+}
+
+void exchange_init(actor_t *self)
+{
+    list_init(&self->partners);
+    list_init(&self->barriers);
+    self->mirror = mirror_new(self->home);
+    self->sweep_ms = NEVER;
+}
+
+void exchange_free(actor_t *self)
+{
+    LIST_EACH (partner_t, partner, &self->partners, link)
+        exchange_unlink(self, partner->number);
+    LIST_EACH (barrier_t, barrier, &self->barriers, link) {
+        buffer_free(&barrier->waiters.notes);
+        buffer_free(&barrier->waiters.sharers);
+        free(barrier);
+    }
+    mirror_destroy(&self->mirror);
+}

@@ -1,0 +1,190 @@
+#include "directory/membership.h"
+
+#include <stdlib.h>
+
+#include "registry/names.h"
+
+static retirement_t retirement_find(const catalog_t *catalog, uid128_t host)
+{
+    const entry_t *entry = catalog_find(catalog, ENTRY_RETIREMENT, slice_of(uid_text(host).text));
+    return entry ? retirement_of(entry) : (retirement_t){0};
+}
+
+bool host_is_gone(const catalog_t *catalog, uid128_t host)
+{
+    return retirement_find(catalog, host).is_gone;
+}
+
+/* None unless this host is leaving and has someone to leave its queues to. */
+static uid128_t own_heir(const catalog_t *catalog)
+{
+    retirement_t own = retirement_find(catalog, catalog_host(catalog));
+    return own.is_gone || host_is_gone(catalog, own.heir) ? (uid128_t){0} : own.heir;
+}
+
+typedef struct {
+    const catalog_t *catalog;
+    void (*visit)(void *user, uid128_t host, slice_t label);
+    void *user;
+} member_walk_t;
+
+static void visit_member(void *user, const entry_t *entry)
+{
+    const member_walk_t *walk = user;
+    uid128_t host;
+    member_t member;
+    if (uid_parse(entry->key, &host) && member_parse(entry->value, &member) &&
+        !uid_equals(host, catalog_host(walk->catalog)) && !host_is_gone(walk->catalog, host))
+        walk->visit(walk->user, host, member.label);
+}
+
+void members_each(const catalog_t *catalog, void (*visit)(void *user, uid128_t host, slice_t label), void *user)
+{
+    catalog_each(catalog, ENTRY_MEMBER, visit_member, &(member_walk_t){catalog, visit, user});
+}
+
+static void write_packed(catalog_t *catalog, entry_kind_t kind, slice_t key, buffer_t *value)
+{
+    if (value->failed)
+        abort();
+    catalog_write(catalog, kind, key, buffer_slice(value));
+    buffer_free(value);
+}
+
+static void write_claim(catalog_t *catalog, slice_t queue, claim_t claim)
+{
+    buffer_t value = {0};
+    claim_pack(&value, claim);
+    write_packed(catalog, ENTRY_CLAIM, queue, &value);
+}
+
+static void write_retirement(catalog_t *catalog, uid128_t host, retirement_t retirement)
+{
+    buffer_t value = {0};
+    retirement_pack(&value, retirement);
+    write_packed(catalog, ENTRY_RETIREMENT, slice_of(uid_text(host).text), &value);
+}
+
+void queue_claim(catalog_t *catalog, slice_t queue, claim_t claim, bool overrules)
+{
+    const entry_t *standing = catalog_find(catalog, ENTRY_CLAIM, queue);
+    if (standing && !overrules && !host_is_gone(catalog, claim_of(standing).owner))
+        return;
+    uid128_t heir = own_heir(catalog);
+    if (!uid_is_none(heir) && uid_equals(claim.owner, catalog_host(catalog)))
+        claim.owner = heir;
+    write_claim(catalog, queue, claim);
+}
+
+typedef struct {
+    catalog_t *catalog;
+    uid128_t host;
+    uid128_t heir;
+    size_t count;
+} estate_t;
+
+static void bequeath_queue(void *user, const entry_t *entry)
+{
+    const estate_t *estate = user;
+    if (uid_equals(claim_of(entry).owner, estate->host))
+        write_claim(estate->catalog, entry->key, (claim_t){true, estate->heir});
+}
+
+static void count_holding(void *user, const entry_t *entry)
+{
+    estate_t *estate = user;
+    uid128_t owner = entry->kind == ENTRY_CLAIM ? claim_of(entry).owner : entry->writer;
+    estate->count += entry->value.data && uid_equals(owner, estate->host);
+}
+
+static size_t count_holdings(catalog_t *catalog, entry_kind_t kind, uid128_t host)
+{
+    estate_t estate = {.host = host};
+    catalog_each(catalog, kind, count_holding, &estate);
+    return estate.count;
+}
+
+static void end_subscription(void *user, const entry_t *entry)
+{
+    const estate_t *estate = user;
+    if (uid_equals(entry->writer, estate->host))
+        catalog_write(estate->catalog, ENTRY_SUBSCRIPTION, entry->key, (slice_t){0});
+}
+
+typedef struct {
+    slice_t name;
+    reach_t reach;
+    const catalog_t *catalog;
+    /* The hosts of that name, by whether they can be reached. */
+    size_t counts[2];
+    uid128_t found[2];
+    uid128_t heir; /* the lowest that can be reached and is staying */
+} search_t;
+
+static void consider(void *user, uid128_t host, slice_t label)
+{
+    search_t *search = user;
+    bool is_own = uid_equals(host, catalog_host(search->catalog));
+    bool is_reachable = is_own || search->reach.is_reachable(search->reach.user, host);
+    if (slice_equals(label, search->name) || slice_is(search->name, uid_text(host).text)) {
+        search->counts[is_reachable]++;
+        search->found[is_reachable] = host;
+    } else if (is_reachable && uid_is_none(retirement_find(search->catalog, host).heir) &&
+               (uid_is_none(search->heir) || is_own || uid_compare(host, search->heir) < 0)) {
+        search->heir = host;
+    }
+}
+
+zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid128_t *host)
+{
+    search_t search = {.name = name, .reach = reach, .catalog = catalog};
+    members_each(catalog, consider, &search);
+    uid128_t own = catalog_host(catalog);
+    const entry_t *own_entry = catalog_find(catalog, ENTRY_MEMBER, slice_of(uid_text(own).text));
+    member_t member;
+    if (own_entry && member_parse(own_entry->value, &member))
+        consider(&search, own, member.label);
+
+    /* A host that was made anew has the label of its dead former self, which is the one to retire. */
+    bool is_reachable = search.counts[false] == 0;
+    *host = search.found[is_reachable];
+    if (search.counts[is_reachable] != 1)
+        return error_set(search.counts[is_reachable] == 0 ? ZJMS_ENOTFOUND : ZJMS_EINVAL,
+                         "%s host of the group is called %.*s; \"zjms-admin peer list\" shows their labels and ids",
+                         search.counts[is_reachable] == 0 ? "no" : "more than one", SLICE_ARGS(name));
+    if (!is_reachable) {
+        estate_t estate = {catalog, *host, own, 0};
+        catalog_each(catalog, ENTRY_CLAIM, bequeath_queue, &estate);
+        catalog_each(catalog, ENTRY_SUBSCRIPTION, end_subscription, &estate);
+        write_retirement(catalog, *host, (retirement_t){true, own});
+        return ZJMS_OK;
+    }
+    if (host_is_gone(catalog, *host))
+        return ZJMS_OK;
+    if (uid_is_none(search.heir))
+        return error_set(ZJMS_EUNREACHABLE, "no other host can be reached to take over the queues of %.*s",
+                         SLICE_ARGS(name));
+    size_t subscriptions = count_holdings(catalog, ENTRY_SUBSCRIPTION, *host);
+    if (subscriptions > 0)
+        return error_set(ZJMS_EBUSY,
+                         "%.*s holds %zu stored subscriptions, which cannot move; drain and delete them first",
+                         SLICE_ARGS(name), subscriptions);
+    write_retirement(catalog, *host, (retirement_t){false, search.heir});
+    retirement_hand_over(catalog);
+    return ZJMS_OK;
+}
+
+void retirement_hand_over(catalog_t *catalog)
+{
+    estate_t estate = {catalog, catalog_host(catalog), own_heir(catalog), 0};
+    if (!uid_is_none(estate.heir))
+        catalog_each(catalog, ENTRY_CLAIM, bequeath_queue, &estate);
+}
+
+void retirement_finish(catalog_t *catalog)
+{
+    uid128_t own = catalog_host(catalog), heir = own_heir(catalog);
+    if (!uid_is_none(heir) && count_holdings(catalog, ENTRY_CLAIM, own) == 0 &&
+        count_holdings(catalog, ENTRY_SUBSCRIPTION, own) == 0)
+        write_retirement(catalog, own, (retirement_t){true, heir});
+}

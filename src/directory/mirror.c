@@ -1,0 +1,216 @@
+#include "directory/mirror.h"
+
+#include <czmq.h>
+
+#include "base/list.h"
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "registry/digest.h"
+#include "registry/lock.h"
+#include "registry/record.h"
+
+static const registry_kind_t kinds[] = {REGISTRY_SUBSCRIBERS, REGISTRY_TEMPORARIES, REGISTRY_CLIENT_IDS};
+
+enum { KIND_COUNT = COUNT_OF(kinds) };
+
+typedef struct {
+    list_t link;
+    uid128_t connection;
+    bool was_seen;
+    slice_t key;
+    slice_t value;
+    char bytes[];
+} own_t;
+
+/* This host's records of one kind. */
+typedef struct {
+    registry_kind_t kind;
+    uint64_t generation;
+    list_t records;
+    zhashx_t *by_digest;
+    buffer_t *changes; /* during a scan */
+} shelf_t;
+
+struct mirror {
+    const home_t *home;
+    shelf_t shelves[KIND_COUNT];
+};
+
+mirror_t *mirror_new(const home_t *home)
+{
+    mirror_t *self = zmalloc(sizeof *self);
+    self->home = home;
+    for (size_t i = 0; i < KIND_COUNT; i++) {
+        self->shelves[i] = (shelf_t){.kind = kinds[i], .generation = UINT64_MAX, .by_digest = zhashx_new()};
+        list_init(&self->shelves[i].records);
+    }
+    return self;
+}
+
+void mirror_destroy(mirror_t **self_p)
+{
+    mirror_t *self = *self_p;
+    for (size_t i = 0; self && i < KIND_COUNT; i++) {
+        LIST_EACH (own_t, own, &self->shelves[i].records, link)
+            free(own);
+        zhashx_destroy(&self->shelves[i].by_digest);
+    }
+    free(self);
+    *self_p = NULL;
+}
+
+static void pack_change(buffer_t *out, registry_kind_t kind, slice_t key, slice_t value)
+{
+    pack_uint(out, kind);
+    pack_bin(out, key.data, key.size);
+    if (value.data)
+        pack_bin(out, value.data, value.size);
+    else
+        pack_nil(out);
+}
+
+static void forget(shelf_t *shelf, own_t *own)
+{
+    zhashx_delete(shelf->by_digest, digest_of(own->key).text);
+    list_remove(&own->link);
+    free(own);
+}
+
+static zjms_err_t note_record(void *user, const record_t *record)
+{
+    shelf_t *shelf = user;
+    if (uid_is_none(record->connection))
+        return ZJMS_OK;
+    own_t *own = zhashx_lookup(shelf->by_digest, digest_of(record->key).text);
+    if (!own || !slice_equals(own->value, record->value)) {
+        if (own)
+            forget(shelf, own);
+        own = zmalloc(sizeof *own + record->key.size + record->value.size);
+        own->key = (slice_t){memcpy(own->bytes, record->key.data, record->key.size), record->key.size};
+        own->value =
+            (slice_t){memcpy(own->bytes + own->key.size, record->value.data, record->value.size), record->value.size};
+        list_append(&shelf->records, &own->link);
+        zhashx_insert(shelf->by_digest, digest_of(own->key).text, own);
+        pack_change(shelf->changes, shelf->kind, own->key, own->value);
+    }
+    own->connection = record->connection;
+    own->was_seen = true;
+    return ZJMS_OK;
+}
+
+/* A process that dies changes no file, so the locks must be asked. */
+static bool is_current(const home_t *home, const shelf_t *shelf)
+{
+    if (registry_generation(home, shelf->kind) != shelf->generation)
+        return false;
+    LIST_EACH (own_t, own, &shelf->records, link)
+        if (!connection_is_alive(home, own->connection))
+            return false;
+    return true;
+}
+
+static void scan_shelf(const home_t *home, shelf_t *shelf)
+{
+    uint64_t generation = registry_generation(home, shelf->kind);
+    LIST_EACH (own_t, own, &shelf->records, link)
+        own->was_seen = false;
+    /* A record that could not be read is not thereby gone. */
+    if (record_each(home, shelf->kind, note_record, shelf) != ZJMS_OK)
+        return;
+    shelf->generation = generation;
+    LIST_EACH (own_t, own, &shelf->records, link) {
+        if (own->was_seen)
+            continue;
+        pack_change(shelf->changes, shelf->kind, own->key, (slice_t){0});
+        forget(shelf, own);
+    }
+}
+
+void mirror_scan(mirror_t *self, buffer_t *records)
+{
+    for (size_t i = 0; i < KIND_COUNT; i++) {
+        self->shelves[i].changes = records;
+        if (!is_current(self->home, &self->shelves[i]))
+            scan_shelf(self->home, &self->shelves[i]);
+    }
+}
+
+void mirror_list(mirror_t *self, buffer_t *records)
+{
+    for (size_t i = 0; i < KIND_COUNT; i++)
+        LIST_EACH (own_t, own, &self->shelves[i].records, link)
+            pack_change(records, kinds[i], own->key, own->value);
+}
+
+bool mirror_is_empty(const mirror_t *self)
+{
+    for (size_t i = 0; i < KIND_COUNT; i++)
+        if (!list_is_empty(&self->shelves[i].records))
+            return false;
+    return true;
+}
+
+static zjms_err_t apply_change(const home_t *home, registry_kind_t kind, const record_t *record)
+{
+    buffer_t storage = {0};
+    record_t old;
+    bool exists = record_get(home, kind, record->key, &storage, &old) == ZJMS_OK;
+    bool is_local = exists && !uid_is_none(old.connection);
+    bool is_theirs = exists && !is_local && uid_equals(old.host, record->host);
+    bool is_same = is_theirs && slice_equals(old.value, record->value);
+    buffer_free(&storage);
+    if (!record->value.data)
+        return is_theirs ? record_remove(home, kind, record->key) : ZJMS_OK;
+    return is_local || is_same ? ZJMS_OK : record_put(home, kind, record);
+}
+
+typedef struct {
+    const home_t *home;
+    registry_kind_t kind;
+    uid128_t origin;
+    zhashx_t *kept; /* or NULL for none */
+} pruning_t;
+
+static zjms_err_t prune(void *user, const record_t *record)
+{
+    const pruning_t *pruning = user;
+    if (!uid_is_none(record->connection) ||
+        (!uid_is_none(pruning->origin) && !uid_equals(record->host, pruning->origin)) ||
+        (pruning->kept && zhashx_lookup(pruning->kept, digest_of(record->key).text)))
+        return ZJMS_OK;
+    return record_remove(pruning->home, pruning->kind, record->key);
+}
+
+static zjms_err_t apply_kind(const home_t *home, registry_kind_t kind, uid128_t origin, bool whole, slice_t records)
+{
+    pruning_t pruning = {home, kind, origin, whole ? zhashx_new() : NULL};
+    zjms_err_t err = ZJMS_OK;
+    for (scan_t scan = scan_of(records); scan_more(&scan) && err == ZJMS_OK;) {
+        bool is_wanted = scan_uint(&scan) == kind;
+        record_t record = {.key = scan_bin(&scan), .host = origin};
+        record.value = scan_nil(&scan) ? (slice_t){0} : scan_bin(&scan);
+        if (scan.failed)
+            err = error_set(ZJMS_EPROTOCOL, "another host's live records are malformed");
+        else if (is_wanted)
+            err = apply_change(home, kind, &record);
+        if (is_wanted && whole && err == ZJMS_OK)
+            zhashx_insert(pruning.kept, digest_of(record.key).text, &pruning);
+    }
+    if (whole && err == ZJMS_OK)
+        err = record_each(home, kind, prune, &pruning);
+    zhashx_destroy(&pruning.kept);
+    return err;
+}
+
+zjms_err_t mirror_apply(const home_t *home, uid128_t origin, bool whole, slice_t records)
+{
+    zjms_err_t err = ZJMS_OK;
+    for (size_t i = 0; i < KIND_COUNT && err == ZJMS_OK; i++)
+        err = apply_kind(home, kinds[i], origin, whole, records);
+    return err;
+}
+
+void mirror_drop_client_ids(const home_t *home, uid128_t origin)
+{
+    record_each(home, REGISTRY_CLIENT_IDS, prune, &(pruning_t){home, REGISTRY_CLIENT_IDS, origin, NULL});
+}

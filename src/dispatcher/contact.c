@@ -1,0 +1,72 @@
+/* Which addresses to dial, and when. Both ends of a missing link dial, since only one of them may be able to. */
+#include "dispatcher/mesh_state.h"
+
+#include "base/numbers.h"
+
+enum { FIRST_PAUSE_MS = 10, LONGEST_PAUSE_MS = 1000 };
+
+contact_t *contact_open(mesh_t *mesh, slice_t address)
+{
+    LIST_EACH (contact_t, contact, &mesh->contacts, link)
+        if (slice_is(address, contact->address))
+            return contact;
+    contact_t *self = zmalloc(sizeof *self);
+    snprintf(self->address, sizeof self->address, "%.*s", SLICE_ARGS(address));
+    list_append(&mesh->contacts, &self->link);
+    mesh_tend_by(mesh, mesh->dispatcher->now_ms);
+    return self;
+}
+
+/* The pause is uneven, so that two hosts that lost each other at the same moment do not keep dialling in step. */
+void contact_dial_ended(mesh_t *mesh, contact_t *self, bool had_served)
+{
+    self->dial = NULL;
+    self->was_tried = true;
+    self->pause_ms = had_served ? FIRST_PAUSE_MS : MIN(MAX(self->pause_ms * 3 / 2, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
+    self->next_dial_ms =
+        mesh->dispatcher->now_ms + self->pause_ms / 2 + clock_ns(CLOCK_MONOTONIC) % (self->pause_ms / 2);
+}
+
+static bool is_wanted(const mesh_t *mesh, const contact_t *self)
+{
+    if (self->is_listed || mesh->dispatcher->now_ms < self->hinted_until_ms)
+        return true;
+    LIST_EACH (fellow_t, fellow, &mesh->fellows, link)
+        if (!fellow->is_gone && strcmp(fellow->address, self->address) == 0)
+            return true;
+    return false;
+}
+
+static bool is_served(const contact_t *self)
+{
+    return self->is_own || (self->fellow && self->fellow->chosen);
+}
+
+void contacts_tend(mesh_t *mesh)
+{
+    LIST_EACH (contact_t, self, &mesh->contacts, link) {
+        if (is_served(self)) {
+            self->was_tried = true;
+            self->pause_ms = 0;
+        } else if (!self->dial && !is_wanted(mesh, self)) {
+            list_remove(&self->link);
+            free(self);
+        } else if (!self->dial && mesh->dispatcher->now_ms >= self->next_dial_ms) {
+            link_dial(mesh, self);
+        } else if (!self->dial) {
+            mesh_tend_by(mesh, self->next_dial_ms);
+        }
+    }
+}
+
+bool mesh_is_joining(const mesh_t *self)
+{
+    LIST_EACH (contact_t, contact, &self->contacts, link)
+        if (!contact->was_tried && !is_served(contact))
+            return true;
+    /* A link that is being chosen may be what cut a dial short. */
+    LIST_EACH (host_link_t, link, &self->links, link)
+        if (link->state == LINK_GREETED)
+            return true;
+    return !self->is_open;
+}

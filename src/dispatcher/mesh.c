@@ -1,0 +1,348 @@
+#include "dispatcher/mesh_state.h"
+
+#include <sys/epoll.h>
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "registry/names.h"
+
+enum {
+    PING_INTERVAL_MS = 1500,
+    LOG_INTERVAL_MS = 10000,
+    BIND_TRIES = 50,
+    BIND_PAUSE_MS = 10,
+    /* A leaving host must stay empty for long enough that those who sent to it have heard where their messages went. */
+    VACANCY_CHECK_MS = 100,
+    VACANT_CHECKS_NEEDED = 10,
+};
+
+fellow_t *fellow_open(mesh_t *mesh, uid128_t id)
+{
+    LIST_EACH (fellow_t, fellow, &mesh->fellows, link)
+        if (uid_equals(fellow->id, id))
+            return fellow;
+    fellow_t *fellow = zmalloc(sizeof *fellow);
+    fellow->id = id;
+    list_append(&mesh->fellows, &fellow->link);
+    return fellow;
+}
+
+void problem_set(mesh_t *mesh, problem_t *problem, const char *subject, const char *text)
+{
+    if (strcmp(problem->text, text) != 0)
+        problem->is_logged = false;
+    snprintf(problem->text, sizeof problem->text, "%s", text);
+    if (problem->is_logged || mesh->dispatcher->now_ms < problem->next_log_ms)
+        return;
+    log_warning("no link to %s: %s", subject, text);
+    problem->is_logged = true;
+    problem->next_log_ms = mesh->dispatcher->now_ms + LOG_INTERVAL_MS;
+}
+
+zjms_err_t mesh_watch(mesh_t *self, int fd, void *router)
+{
+    if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLET, {router}}) != 0)
+        return error_from_errno(errno, "cannot watch a socket");
+    return ZJMS_OK;
+}
+
+zjms_err_t mesh_open_router(mesh_t *self, const char *endpoint, bool dials, router_t **router_p)
+{
+    /* Another host may have accepted a message of the default size, whatever the limit here. */
+    uint64_t max_message_size = MAX(self->dispatcher->settings->max_message_size, 64 * MIB);
+    port_config_t config = {endpoint, max_message_size + PORT_FRAME_ALLOWANCE, &self->key, dials};
+    router_handler_t handler = link_handler(self);
+    zjms_err_t err = router_new(&config, self->dispatcher->wake_fd, &handler, router_p);
+    if (err == ZJMS_OK)
+        err = mesh_watch(self, router_fd(*router_p, ROUTER_FRAMES), *router_p);
+    if (err == ZJMS_OK)
+        err = mesh_watch(self, router_fd(*router_p, ROUTER_EVENTS), *router_p);
+    if (err != ZJMS_OK)
+        mesh_close_router(self, router_p);
+    return err;
+}
+
+/* ZeroMQ closes a socket's descriptor later, on a thread of its own, so epoll has to be told. */
+void mesh_close_router(mesh_t *self, router_t **router_p)
+{
+    if (!*router_p)
+        return;
+    epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, router_fd(*router_p, ROUTER_FRAMES), NULL);
+    epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, router_fd(*router_p, ROUTER_EVENTS), NULL);
+    router_destroy(router_p);
+}
+
+/* After a restart within this process, the old listener may still be closing. */
+static zjms_err_t listen_to_hosts(mesh_t *self)
+{
+    zjms_err_t err;
+    for (int tries = 1;
+         (err = mesh_open_router(self, self->dispatcher->settings->listen, false, &self->listener)) != ZJMS_OK &&
+         zjms_error_cause() == EADDRINUSE && tries < BIND_TRIES;
+         tries++)
+        zclock_sleep(BIND_PAUSE_MS);
+    return err;
+}
+
+zjms_err_t mesh_new(dispatcher_t *dispatcher, mesh_t **self_p)
+{
+    mesh_t *self = *self_p = zmalloc(sizeof *self);
+    self->dispatcher = dispatcher;
+    self->ping_ms = self->tend_ms = self->vacancy_check_ms = NEVER;
+    list_init(&self->fellows);
+    list_init(&self->contacts);
+    list_init(&self->links);
+    for (char **address = dispatcher->settings->peers; *address; address++)
+        contact_open(self, slice_of(*address))->is_listed = true;
+    if ((self->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
+        return error_from_errno(errno, "cannot set up the event loop");
+    zjms_err_t err = curve_key_load(dispatcher->settings->key_file, &self->key);
+    if (err == ZJMS_OK)
+        err = zap_start(zsys_init(), &self->zap);
+    if (err == ZJMS_OK)
+        err = listen_to_hosts(self);
+    return err == ZJMS_OK && dispatcher->settings->beacon ? beacon_open(self) : err;
+}
+
+void mesh_destroy(mesh_t **self_p)
+{
+    mesh_t *self = *self_p;
+    if (!self)
+        return;
+    zactor_destroy(&self->beacon);
+    LIST_EACH (host_link_t, link, &self->links, link)
+        link_free(self, link);
+    LIST_EACH (contact_t, contact, &self->contacts, link)
+        free(contact);
+    LIST_EACH (fellow_t, fellow, &self->fellows, link)
+        free(fellow);
+    mesh_close_router(self, &self->listener);
+    zap_stop(&self->zap);
+    if (self->epoll_fd >= 0)
+        close(self->epoll_fd);
+    curve_key_wipe(&self->key);
+    free(self);
+    *self_p = NULL;
+}
+
+bool mesh_restore(mesh_t *self, slice_t key, slice_t value)
+{
+    scan_t scan = scan_of(value);
+    uid128_t id;
+    if (slice_is(key, KEY_LINEAGE)) {
+        lineage_scan(&scan, &self->lineage);
+    } else if (uid_parse((slice_t){key.data + strlen(KEY_SEEN), key.size - strlen(KEY_SEEN)}, &id)) {
+        fellow_t *fellow = fellow_open(self, id);
+        fellow->seen = fellow->stored_seen = life_scan(&scan);
+    }
+    return !scan.failed;
+}
+
+void mesh_start(mesh_t *self, uint64_t writes)
+{
+    lineage_begin_life(&self->lineage, self->dispatcher->incarnation, writes);
+    buffer_t value = {0};
+    lineage_pack(&value, &self->lineage);
+    if (value.failed)
+        abort();
+    self->lineage_batch =
+        engine_put_directory_record(self->dispatcher->engine, slice_of(KEY_LINEAGE), buffer_slice(&value));
+    buffer_free(&value);
+}
+
+void mesh_stop(mesh_t *self)
+{
+    self->is_stopped = true;
+    LIST_EACH (host_link_t, link, &self->links, link)
+        link_end(self, link, NULL);
+}
+
+int mesh_fd(const mesh_t *self)
+{
+    return self->epoll_fd;
+}
+
+void mesh_signal(mesh_t *self)
+{
+    self->may_have_events = true;
+}
+
+void mesh_pause(mesh_t *self, bool paused)
+{
+    self->is_paused = paused;
+    router_pause(self->listener, paused);
+    LIST_EACH (host_link_t, link, &self->links, link)
+        if (link->router)
+            router_pause(link->router, paused);
+}
+
+void mesh_tend_by(mesh_t *self, int64_t deadline_ms)
+{
+    self->tend_ms = MIN(self->tend_ms, deadline_ms);
+}
+
+static void read_events(mesh_t *self)
+{
+    struct epoll_event events[64];
+    int count = epoll_wait(self->epoll_fd, events, COUNT_OF(events), 0);
+    self->may_have_events = count < 0 || count == COUNT_OF(events);
+    for (int i = 0; i < count; i++) {
+        router_t *router = events[i].data.ptr;
+        if (router) {
+            router_signal(router, ROUTER_FRAMES);
+            router_signal(router, ROUTER_EVENTS);
+        } else {
+            beacon_read(self);
+        }
+    }
+}
+
+static void check_vacancy(mesh_t *self)
+{
+    dispatcher_t *dispatcher = self->dispatcher;
+    self->vacancy_check_ms = self->is_leaving ? dispatcher->now_ms + VACANCY_CHECK_MS : NEVER;
+    self->vacant_checks = engine_is_vacated(dispatcher->engine) ? self->vacant_checks + 1 : 0;
+    if (self->vacant_checks == VACANT_CHECKS_NEEDED) {
+        self->vacant_checks = 0;
+        naming_vacated(dispatcher->naming);
+    }
+}
+
+/* All links are pinged together, so that an idle host wakes once for them. */
+static void ping_links(mesh_t *self)
+{
+    self->ping_ms = NEVER;
+    LIST_EACH (host_link_t, link, &self->links, link) {
+        if (link->state == LINK_CHOSEN) {
+            link_ping(self, link);
+            self->ping_ms = self->dispatcher->now_ms + PING_INTERVAL_MS;
+        }
+    }
+}
+
+static bool try_to_open(mesh_t *self)
+{
+    if (!self->is_open && engine_is_synced(self->dispatcher->engine, self->lineage_batch)) {
+        self->is_open = true;
+        self->tend_ms = self->dispatcher->now_ms;
+        if (self->beacon)
+            beacon_publish(self);
+    }
+    return self->is_open && !self->is_stopped;
+}
+
+bool mesh_read(mesh_t *self)
+{
+    if (!try_to_open(self))
+        return false;
+    int64_t now_ms = self->dispatcher->now_ms;
+    self->has_news = false;
+    if (self->may_have_events)
+        read_events(self);
+    router_read(self->listener);
+    LIST_EACH (host_link_t, link, &self->links, link)
+        if (link->router && link->state != LINK_ENDED)
+            router_read(link->router);
+    if (now_ms >= self->ping_ms) {
+        ping_links(self);
+        self->tend_ms = now_ms;
+    }
+    if (now_ms >= self->vacancy_check_ms)
+        check_vacancy(self);
+    if (now_ms >= self->tend_ms) {
+        self->tend_ms = NEVER;
+        LIST_EACH (host_link_t, link, &self->links, link)
+            link_tend(self, link);
+        contacts_tend(self);
+    }
+    return self->has_news;
+}
+
+/* Whatever a host is told, it also hears how far this store had got by then. */
+void mesh_flush(mesh_t *self)
+{
+    uint64_t writes = self->dispatcher->storage.report.figures.sequence;
+    LIST_EACH (host_link_t, link, &self->links, link) {
+        if (link->state == LINK_CHOSEN && link->told_writes != writes && peer_has_unflushed(link->peer))
+            link_ping(self, link);
+        if (link->router)
+            router_flush(link->router);
+    }
+    router_flush(self->listener);
+}
+
+int64_t mesh_deadline(mesh_t *self)
+{
+    if (!self->is_open || self->is_stopped)
+        return NEVER;
+    bool has_work = self->may_have_events || router_has_work(self->listener);
+    LIST_EACH (host_link_t, link, &self->links, link)
+        has_work = has_work || (link->router && router_has_work(link->router));
+    return has_work ? self->dispatcher->now_ms : MIN(MIN(self->ping_ms, self->tend_ms), self->vacancy_check_ms);
+}
+
+void mesh_tell(mesh_t *self, uint64_t number, slice_t commands)
+{
+    LIST_EACH (host_link_t, link, &self->links, link)
+        if (link->state == LINK_CHOSEN && peer_number(link->peer) == number)
+            buffer_append(peer_outbox(link->peer), commands.data, commands.size);
+}
+
+static void learn_of_member(mesh_t *self, fellow_t *fellow, const member_t *member)
+{
+    fellow->is_member = true;
+    snprintf(fellow->label, sizeof fellow->label, "%.*s", SLICE_ARGS(member->label));
+    snprintf(fellow->address, sizeof fellow->address, "%.*s", SLICE_ARGS(member->endpoint));
+    if (!slice_starts_with(member->endpoint, "tcp://"))
+        return;
+    contact_t *contact = contact_open(self, slice_of(fellow->address));
+    if (!contact->fellow || !contact->fellow->chosen)
+        contact->fellow = fellow;
+}
+
+static void learn_of_own_retirement(mesh_t *self, retirement_t retirement)
+{
+    self->is_gone = retirement.is_gone;
+    self->is_leaving = !retirement.is_gone;
+    self->vacancy_check_ms = self->dispatcher->now_ms;
+    if (self->is_gone)
+        log_warning("this host is retired from its group; stop it, or run zjms-admin peer reidentify to join anew");
+    else
+        log_info("this host is retiring, and handing over its queues");
+}
+
+void mesh_learn(mesh_t *self, uid128_t host, const entry_t *entry)
+{
+    member_t member;
+    if (uid_equals(host, self->dispatcher->host)) {
+        if (entry->kind == ENTRY_RETIREMENT)
+            learn_of_own_retirement(self, retirement_of(entry));
+        return;
+    }
+    fellow_t *fellow = fellow_open(self, host);
+    if (entry->kind == ENTRY_RETIREMENT) {
+        fellow->is_gone = retirement_of(entry).is_gone;
+        fellow->is_leaving = !fellow->is_gone;
+        if (fellow->is_gone && fellow->chosen)
+            link_end(self, fellow->chosen, NULL);
+    } else if (member_parse(entry->value, &member)) {
+        learn_of_member(self, fellow, &member);
+    }
+    mesh_tend_by(self, self->dispatcher->now_ms);
+}
+
+uint64_t mesh_links_made(const mesh_t *self)
+{
+    return self->links_made;
+}
+
+bool mesh_is_accepted(const mesh_t *self)
+{
+    bool is_linked = false;
+    LIST_EACH (fellow_t, fellow, &self->fellows, link) {
+        if (fellow->refuses_us)
+            return false;
+        is_linked |= fellow->chosen != NULL;
+    }
+    return is_linked && !self->is_gone;
+}

@@ -1,0 +1,29 @@
+/*
+ * The commands between two dispatchers that are not their engines', framed as in command.h and never replied to.
+ *
+ * A link is one tcp connection under CURVE, dialled by either host. Each end sends GREET and judges the other's. The
+ * host with the higher id then sends AGREE, and the other answers CHOOSE, after which the link carries everything else.
+ * Since one host chooses, two that dial each other at once keep the same link. Either may send REFUSE instead.
+ */
+#ifndef WIRE_GROUP_COMMAND_H
+#define WIRE_GROUP_COMMAND_H
+
+#include "wire/command.h"
+
+enum { GROUP_VERSION = 1 };
+
+typedef enum {
+    GROUP_GREET = 48,  /* version, oldest version spoken, group, host, label, lives (directory/lineage.h) */
+    GROUP_REFUSE = 49, /* sentence */
+    GROUP_AGREE = 50,  /* */
+    GROUP_CHOOSE = 51, /* a number that rises with each link that the sender chooses while it runs */
+    GROUP_PING = 52,   /* how many writes the sender's store has synced */
+
+    /* Between the directories. */
+    GROUP_ENTRIES = 56, /* entries (directory/entry.h) laid end to end, as bin; all are sent when a link is made */
+    GROUP_LIVE = 57,    /* whether these are all, the sender's live records (directory/mirror.h) as bin */
+    GROUP_SYNC = 58,    /* number; brings SYNCED once all that came before is in the registry */
+    GROUP_SYNCED = 59,  /* number; follows the sender's own changes up to that moment */
+} group_verb_t;
+
+#endif
