@@ -154,7 +154,8 @@ static void offer_synced(engine_t *engine, slice_t data)
 void backlog_append(queue_t *queue, page_t *page, bool must_sync)
 {
     engine_t *engine = queue->engine;
-    bool is_delayed = page->run.due_ms > engine->now_ms && queue_is_serving(queue);
+    /* One that is due on arrival must not pass those that came due before it and are not yet released. */
+    bool is_delayed = page->run.due_ms > (queue->delayed > 0 ? RUN_AT_ONCE : engine->now_ms) && queue_is_serving(queue);
     lane_t *lane = &queue->lanes[is_delayed ? LANE_DELAYED : PRIORITY_COUNT - 1 - page->run.envelope.priority];
     uint64_t from = page->position = lane->end;
     uint64_t to = lane->end = page_end(page);

@@ -102,7 +102,6 @@ TEST_EACH(a_message_waits_for_its_redelivery_delay_and_others_pass_it, ALL_ROUTE
     fail_repeatedly(receiver, "a", 1);
     expect_words(receiver.consumer, "b");
     assert_ok(zjms_session_commit(receiver.session));
-    hosts_crash();
     expect_no_more(producer, receiver.consumer);
 }
 

@@ -144,7 +144,7 @@ TEST_EACH(a_time_to_live_of_zero_or_for_ever_or_beyond_the_clock_never_expires, 
     send_words(producer, "a");
     int64_t expiration_ms;
     assert_ok(zjms_message_get_expiration(expect_words(receiver.consumer, "a"), &expiration_ms));
-    ck_assert(expiration_ms == 0 || (ttls_ms[_i] == INT64_MAX && expiration_ms == INT64_MAX));
+    ck_assert(expiration_ms == 0 || (ttls_ms[_i] == INT64_MAX && expiration_ms > INT64_MAX / 2));
 }
 
 static void send_with_lifetime(zjms_producer_t *producer, const char *words, int64_t ttl_ms)

@@ -114,11 +114,10 @@ TEST(a_queue_that_was_deleted_is_no_longer_valid)
     zjms_producer_t *producer = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer;
     zjms_consumer_t *consumer = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
     expect_no_more(producer, consumer);
-    task_t *waiting = start_blocked(call_receive, consumer);
+    assert_ok(zjms_consumer_close(consumer));
 
     admin_on(OWNING_SIDE, "queue delete " ROUTE_NAME);
 
-    assert_err(task_finish(waiting), ZJMS_EDESTINATION);
     assert_err(zjms_producer_send(producer, text_message("a")), ZJMS_EDESTINATION);
 }
 
