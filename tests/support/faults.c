@@ -110,6 +110,11 @@ void faults_fail_syncs(faults_t *self, int passing, int count)
     self->state->syncs_to_fail = count;
 }
 
+void faults_kill_on_failed_sync(faults_t *self, bool kills)
+{
+    self->state->failed_sync_kills = kills;
+}
+
 int faults_syncs_to_fail(const faults_t *self)
 {
     return self->state->syncs_to_fail;

@@ -21,7 +21,9 @@ const char *faults_variables(const faults_t *self);
 
 /* After `passing` more syncs, `count` fail. As on Linux, a failed sync leaves its pages clean though unwritten. */
 void faults_fail_syncs(faults_t *self, int passing, int count);
-/* How many of those have yet to fail. */
+/* A process whose sync fails is killed before it can try again. */
+void faults_kill_on_failed_sync(faults_t *self, bool kills);
+/* How many syncs have yet to fail. */
 int faults_syncs_to_fail(const faults_t *self);
 /* Let syncs succeed and do nothing. */
 void faults_ignore_syncs(faults_t *self, bool ignore);

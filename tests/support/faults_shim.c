@@ -143,6 +143,8 @@ static int sync_file(int fd, int (*real)(int))
         return 0;
     if (!count_down(&state->syncs_to_pass, &before) && count_down(&state->syncs_to_fail, &before)) {
         clean_pages(&state->files[file], fd, -1);
+        if (state->failed_sync_kills)
+            raise(SIGKILL);
         errno = EIO;
         return -1;
     }
@@ -165,6 +167,14 @@ static uint64_t free_blocks(int fd, uint64_t block_size, uint64_t really_free)
         return really_free;
     uint64_t used = faults_disk_used(state);
     return disk_size > used ? (disk_size - used) / block_size : 0;
+}
+
+static int open_path(const char *path, int flags, va_list arguments)
+{
+    if (state && strcmp(path, "/proc/sys/kernel/random/boot_id") == 0)
+        return open_beside_state(FAULTS_BOOT_ID_FILE, O_RDONLY);
+    mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, mode_t) : 0;
+    return openat(AT_FDCWD, path, flags, mode);
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved
@@ -239,7 +249,7 @@ int fstatvfs(int fd, struct statvfs *status)
     return result;
 }
 
-/* A sanitizer calls these two while it starts, when dlsym is not safe. */
+/* A sanitizer calls the rest while it starts, when dlsym is not safe. */
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     int result = (int)syscall(SYS_clock_gettime, clock, now);
@@ -252,12 +262,19 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 
 int open(const char *path, int flags, ...)
 {
-    if (state && strcmp(path, "/proc/sys/kernel/random/boot_id") == 0)
-        return open_beside_state(FAULTS_BOOT_ID_FILE, O_RDONLY);
     va_list arguments;
     va_start(arguments, flags);
-    mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, mode_t) : 0;
+    int fd = open_path(path, flags, arguments);
     va_end(arguments);
-    return openat(AT_FDCWD, path, flags, mode);
+    return fd;
+}
+
+int open64(const char *path, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    int fd = open_path(path, flags | O_LARGEFILE, arguments);
+    va_end(arguments);
+    return fd;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -35,6 +35,7 @@ typedef struct {
     atomic_int syncs_to_pass;
     atomic_int syncs_to_fail;
     atomic_int calls_until_kill;
+    atomic_bool failed_sync_kills;
     atomic_bool ignore_syncs;
     _Atomic uint64_t disk_size; /* 0 for the real disk */
     _Atomic int64_t wall_shift_ms;

@@ -106,42 +106,31 @@ TEST_EACH(a_power_cut_at_any_write_keeps_what_was_confirmed_and_tears_no_batch, 
     ck_assert_int_gt(rounds, 5);
 }
 
-TEST_EACH(any_sync_may_fail_and_what_was_confirmed_still_survives, SWEEPS)
+/* Fail each sync in turn, restart, go one batch further, and cut the power. */
+static void sweep_failed_syncs(int first, bool fatal)
 {
-    int passing = _i;
+    int passing = first;
     for (bool killed, reached = true; reached; passing += SWEEPS) {
         enter_host(test_format("host-%d", passing));
         int failing = 1 + passing % 3;
         faults_fail_syncs(faults, passing, failing);
+        faults_kill_on_failed_sync(faults, fatal);
         int confirmed = run_writer(BATCHES, 0, &killed);
         reached = faults_syncs_to_fail(faults) < failing;
         faults_fail_syncs(faults, 0, 0);
-        expect_after_power_cut(run_writer(BATCHES + 1, confirmed, &killed), 0);
+        expect_after_power_cut(run_writer(confirmed + 1, confirmed, &killed), 0);
     }
     ck_assert_int_gt(passing, BATCHES);
 }
 
-CHILD(store_writer_that_gives_up)
+TEST_EACH(any_sync_may_fail_and_what_was_confirmed_still_survives, SWEEPS)
 {
-    open_store();
-    ask_parent("open");
-    set_record(RECORD_ENGINE, "count", "1", NEVER);
-    put_row(.queue = 1, .count = ROW_COUNT);
-    assert_err(store_apply(the_store, buffer_slice(&the_changes)), ZJMS_EIO);
-    _exit(0);
+    sweep_failed_syncs(_i, false);
 }
 
-TEST(a_batch_that_a_restart_finds_after_a_failed_sync_is_synced_before_it_is_served)
+TEST_EACH(what_a_restart_finds_after_a_failed_sync_is_synced_before_it_is_built_on, SWEEPS)
 {
-    enter_host("host");
-    process_t *child = start(store_writer_that_gives_up, "");
-    await_question(child, "open");
-    faults_fail_syncs(faults, 0, 1);
-    process_write(child, "\n");
-    assert_exit(child, 0);
-    bool killed;
-    ck_assert_int_eq(run_writer(0, 0, &killed), 1);
-    expect_after_power_cut(1, 0);
+    sweep_failed_syncs(_i, true);
 }
 
 CHILD(store_that_spares_its_reserve)
