@@ -28,3 +28,5 @@ libcore_la_SOURCES += src/link/network.c
 libcore_la_SOURCES += src/link/network.h
 libcore_la_SOURCES += src/link/clock_gauge.c
 libcore_la_SOURCES += src/link/clock_gauge.h
+libcore_la_SOURCES += src/link/replay.c
+libcore_la_SOURCES += src/link/replay.h

@@ -1,20 +1,17 @@
 /* One link, at the publisher's end. Its handler frees nothing: an outlet that is gone waits for the patrol. */
 #include "link/publisher_state.h"
 
+#include "link/replay.h"
 #include "registry/lock.h"
 
 /* Dialling again covers a subscriber whose backlog of connections is full. */
 enum { FIRST_REDIAL_MS = 50, LONGEST_REDIAL_MS = 30000, SKIPPED_PATROL_MS = 1000 };
+enum { MOST_RESENDS = 20 };
 
 static uint64_t flushed_position(const outlet_t *self)
 {
     return self->channel->position - self->channel->batched_count;
 }
-
-typedef struct {
-    list_t link;
-    zmq_msg_t frame;
-} held_frame_t;
 
 static slice_t pack_mark(outlet_t *self, uint64_t position, uint64_t sent, topic_ask_t ask)
 {
@@ -26,6 +23,7 @@ static slice_t pack_mark(outlet_t *self, uint64_t position, uint64_t sent, topic
                                          .start = self->start,
                                          .position = position,
                                          .cost = sent,
+                                         .released = self->released,
                                          .ask = ask,
                                          .is_remote = self->address != NULL,
                                          .clock_ms = clock_boot_ms()});
@@ -46,38 +44,35 @@ static bool send_mark(outlet_t *self, uint64_t position, topic_ask_t ask)
     return true;
 }
 
-static bool hold(outlet_t *self, zmq_msg_t *frame)
+/* Its answer makes up for any credit or answer that was lost. */
+static void probe(outlet_t *self)
 {
-    held_frame_t *held = calloc(1, sizeof *held);
-    if (!held)
-        return false;
-    zmq_msg_init(&held->frame);
-    zmq_msg_copy(&held->frame, frame);
-    list_append(&self->held, &held->link);
-    return true;
+    send_mark(self, flushed_position(self), MAX(self->asked, TOPIC_ASK_ACK));
 }
 
-/* They are sent if there is still a socket. */
-static void release_held(outlet_t *self)
+/* A mark goes before the first frame and after each that was skipped. */
+static void resend(outlet_t *self, uint64_t received)
 {
-    LIST_EACH (held_frame_t, held, &self->held, link) {
-        if (self->socket)
-            socket_send_unhurried(self->socket, &held->frame);
-        zmq_msg_close(&held->frame);
-        free(held);
+    uint64_t expected = TOPIC_NEXT_POSITION;
+    LIST_EACH (replay_frame_t, kept, &self->replay, link) {
+        if (kept->sent_after <= received)
+            continue;
+        if (kept->position != expected)
+            socket_send_bytes(self->socket, pack_mark(self, kept->position, kept->sent_before, TOPIC_ASK_NOTHING));
+        socket_send_unhurried(self->socket, &kept->frame);
+        expected = kept->position + kept->count;
     }
-    list_init(&self->held);
+    probe(self);
 }
 
-/* The answer to the mark makes up for any credit or answer that was lost. */
 static void on_greeting(outlet_t *self)
 {
-    if (!self->is_greeted) {
-        socket_send_bytes(self->socket, pack_mark(self, self->start, 0, TOPIC_ASK_NOTHING));
-        self->is_greeted = true;
-        release_held(self);
-    }
-    send_mark(self, flushed_position(self), MAX(self->asked, TOPIC_ASK_ACK));
+    bool is_first = !self->is_greeted;
+    self->is_greeted = true;
+    if (is_first)
+        resend(self, 0);
+    else
+        probe(self);
 }
 
 void outlet_mark(outlet_t *self, topic_ask_t ask)
@@ -118,6 +113,7 @@ bool outlet_check_gone(outlet_t *self)
 static void on_credit(outlet_t *self, uint64_t released)
 {
     self->released = MAX(self->released, MIN(released, self->sent));
+    replay_trim(&self->replay, self->released);
     self->is_stalled = false;
     self->full_since_ms = clock_boot_ms();
     channel_update_room(self->channel);
@@ -128,6 +124,28 @@ static void on_credit(outlet_t *self, uint64_t released)
         self->is_awaited = false;
         publisher_report_room(self->publisher);
     }
+}
+
+static uint64_t end_of_frame_at(outlet_t *self, uint64_t cost)
+{
+    LIST_EACH (replay_frame_t, kept, &self->replay, link)
+        if (kept->sent_after > cost)
+            return kept->sent_after;
+    return cost;
+}
+
+/* A frame that never gets through, such as one past the other host's size limit, is given up and becomes a gap. */
+static void on_resend(outlet_t *self, uint64_t received)
+{
+    self->resends = received == self->resent_from ? self->resends + 1 : 1;
+    self->resent_from = received;
+    if (self->resends <= MOST_RESENDS) {
+        resend(self, received);
+        return;
+    }
+    self->released = MAX(self->released, MIN(end_of_frame_at(self, received), self->sent));
+    resend(self, self->released);
+    on_credit(self, self->released);
 }
 
 static void on_frame(void *outlet, zmq_msg_t *frame)
@@ -150,8 +168,10 @@ static void on_frame(void *outlet, zmq_msg_t *frame)
         self->has_ended |= head.ask == TOPIC_ASK_END;
         condition_signal(&self->publisher->confirmations);
     }
-    if (head.verb == TOPIC_CREDIT || (head.verb == TOPIC_ACK && head.cost > self->released))
-        on_credit(self, head.cost);
+    if (head.verb == TOPIC_RESEND && self->address)
+        on_resend(self, head.cost);
+    else if (head.verb == TOPIC_CREDIT || (head.verb == TOPIC_ACK && head.released > self->released))
+        on_credit(self, head.released);
 }
 
 static zjms_err_t dial_this_host(outlet_t *self)
@@ -201,7 +221,7 @@ zjms_err_t outlet_open(outlet_t *self)
 void outlet_close(outlet_t *self)
 {
     socket_close(&self->socket);
-    release_held(self);
+    replay_trim(&self->replay, UINT64_MAX);
 }
 
 static bool expects_answer(const outlet_t *self)
@@ -221,7 +241,9 @@ void outlet_offer(outlet_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cos
     uint64_t first = self->channel->position - count;
     if (self->told != first && !send_mark(self, first, TOPIC_ASK_NOTHING))
         return;
-    if (awaits_greeting(self) && !hold(self, frame))
+    const replay_frame_t facts = {
+        .position = first, .count = count, .sent_before = self->sent, .sent_after = self->sent + cost};
+    if (self->address && !replay_keep(&self->replay, facts, frame))
         return;
     self->told = first + count;
     self->sent += cost;

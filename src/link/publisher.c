@@ -115,7 +115,7 @@ static zjms_err_t learn_subscriber(void *publisher, const record_t *record)
                          .stall_timeout_ms = subscriber.stall_timeout_ms,
                          .window = MAX(subscriber.window, 1)};
     memcpy(outlet->file, file.text, sizeof outlet->file);
-    list_init(&outlet->held);
+    list_init(&outlet->replay);
     zjms_err_t err = join_channel(outlet, &subscriber);
     if (err != ZJMS_OK) {
         free(outlet->address);

@@ -60,7 +60,9 @@ typedef struct {
     reactor_socket_t *socket;
     uint64_t number; /* of the link */
     bool is_greeted;
-    list_t held; /* frames that wait for the first greeting */
+    uint64_t resent_from;
+    unsigned resends; /* from that same cost */
+    list_t replay;    /* of replay_frame_t; empty on this host */
     uint64_t start;
     uint64_t told; /* the position that the subscriber expects next */
     uint64_t sent;

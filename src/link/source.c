@@ -31,7 +31,7 @@ void source_send_credit(subscriber_t *self, source_t *source)
         send_head(self, &(topic_head_t){.verb = TOPIC_CREDIT,
                                         .publisher = source->publisher,
                                         .link = source->number,
-                                        .cost = source->released});
+                                        .released = source->released});
 }
 
 static bool is_short_of_credit(const source_t *source)
@@ -77,6 +77,8 @@ static source_t *find(subscriber_t *self, uid128_t publisher)
         if (uid_equals(source->publisher, publisher)) {
             list_append(&self->sources, &source->link);
             self->absent_count--;
+            if (!source->has_ended && source->absent_since == self->inbox.arrivals)
+                subscriber_withdraw_unknown_gap(self);
             count_publishers(self);
             return source;
         }
@@ -154,7 +156,7 @@ static void answer_if_there_is_room(subscriber_t *self, source_t *source, int64_
     send_head(self, &(topic_head_t){.verb = TOPIC_ACK,
                                     .publisher = source->publisher,
                                     .link = source->number,
-                                    .cost = source->released,
+                                    .released = source->released,
                                     .position = source->position,
                                     .ask = source->owed});
     source->owed = TOPIC_ASK_NOTHING;
@@ -162,8 +164,16 @@ static void answer_if_there_is_room(subscriber_t *self, source_t *source, int64_
 
 static void on_mark(subscriber_t *self, source_t *source, const topic_head_t *mark)
 {
+    if (source->is_remote && mark->cost > source->received && mark->released <= source->received) {
+        if (mark->ask != TOPIC_ASK_NOTHING)
+            send_head(self, &(topic_head_t){.verb = TOPIC_RESEND,
+                                            .publisher = source->publisher,
+                                            .link = source->number,
+                                            .cost = source->received});
+        return;
+    }
     skip_to(self, source, mark->position);
-    /* Frames that were lost with a connection hold no credit. */
+    /* Frames that are lost for good hold no credit. */
     if (mark->cost > source->received) {
         uint64_t lost_cost = mark->cost - source->received;
         source->received = mark->cost;
@@ -193,6 +203,11 @@ static source_t *source_of_mark(subscriber_t *self, const topic_head_t *mark)
     return add(self, mark);
 }
 
+static bool is_wanted(const source_t *source, uint64_t position)
+{
+    return !source->has_ended && (source->is_remote ? position == source->position : position >= source->position);
+}
+
 void sources_on_frame(void *subscriber, zmq_msg_t *frame)
 {
     subscriber_t *self = subscriber;
@@ -210,7 +225,7 @@ void sources_on_frame(void *subscriber, zmq_msg_t *frame)
     source->is_disconnected = false;
     if (head.verb == TOPIC_MARK) {
         on_mark(self, source, &head);
-    } else if (!source->has_ended && head.position >= source->position) {
+    } else if (is_wanted(source, head.position)) {
         if (head.position != TOPIC_NEXT_POSITION)
             skip_to(self, source, head.position);
         if (self->file->caller_count > 0)
@@ -300,7 +315,7 @@ static void settle_departure(subscriber_t *self, source_t *source, int64_t now_m
     forget(source);
 }
 
-/* Its position is kept, so that if it was only cut off, the gap gets its exact size after all. */
+/* Its position is kept, so that if it was only cut off, it goes on from there and nothing is missed. */
 static void settle_remote_departure(subscriber_t *self, source_t *source, int64_t now_ms)
 {
     int64_t end_ms = source->disconnected_ms + RETURN_GRACE_MS;
@@ -310,6 +325,7 @@ static void settle_remote_departure(subscriber_t *self, source_t *source, int64_
     }
     if (!source->has_ended)
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
+    source->absent_since = self->inbox.arrivals;
     list_append(&self->absent, &source->link);
     count_publishers(self);
     if (self->absent_count < MOST_ABSENT)

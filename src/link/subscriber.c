@@ -23,8 +23,15 @@ void subscriber_note_gap(subscriber_t *self, gap_t gap)
         counter_add(&self->counters->gaps, 1);
     counter_add(&self->counters->unknown_gaps, gap.is_unknown);
     counter_add(&self->counters->missed, gap.missed);
+    self->trailing_unknowns = (self->inbox.gap.is_unknown ? self->trailing_unknowns : 0) + gap.is_unknown;
     self->inbox.gap.missed += gap.missed;
     self->inbox.gap.is_unknown |= gap.is_unknown;
+}
+
+void subscriber_withdraw_unknown_gap(subscriber_t *self)
+{
+    if (self->trailing_unknowns > 0 && --self->trailing_unknowns == 0)
+        self->inbox.gap.is_unknown = false;
 }
 
 bool subscriber_is_stalled(subscriber_t *self)

@@ -38,7 +38,8 @@ typedef struct {
     bool has_ended;
     bool is_disconnected;
     int64_t disconnected_ms;
-    topic_ask_t owed; /* an answer that is being held back */
+    uint64_t absent_since; /* the inbox's count of arrivals when it became absent */
+    topic_ask_t owed;      /* an answer that is being held back */
     int64_t owed_since_ms;
 } source_t;
 
@@ -56,10 +57,11 @@ struct subscriber {
     buffer_t head;
 
     inbox_t inbox;
-    bundle_t *spent;       /* holds the block of the message last taken */
-    uint64_t paid_cost;    /* of the bundles that use credit */
-    uint64_t unpaid_cost;  /* of the others */
-    int64_t over_since_ms; /* when the buffer was first found past its limit with `over_received` taken; else 0 */
+    uint64_t trailing_unknowns; /* the gaps of unknown size in the inbox's last gap */
+    bundle_t *spent;            /* holds the block of the message last taken */
+    uint64_t paid_cost;         /* of the bundles that use credit */
+    uint64_t unpaid_cost;       /* of the others */
+    int64_t over_since_ms;      /* when the buffer was first found past its limit with `over_received` taken; else 0 */
     uint64_t over_received;
     reactor_timer_t due;
 
@@ -82,6 +84,8 @@ static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
 /* Put the runs of a frame in the inbox, or count them as missed. */
 void subscriber_store(subscriber_t *self, source_t *source, scan_t runs, zmq_msg_t *frame);
 void subscriber_note_gap(subscriber_t *self, gap_t gap);
+/* A publisher that was thought dead is back, and no message has arrived since. */
+void subscriber_withdraw_unknown_gap(subscriber_t *self);
 /* The buffer is past its limit, and the application has taken nothing for the stall timeout. */
 bool subscriber_is_stalled(subscriber_t *self);
 

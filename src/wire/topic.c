@@ -7,8 +7,9 @@
 
 static uint32_t field_count(uint64_t verb)
 {
-    static const uint32_t counts[] = {[TOPIC_MARK] = 7, [TOPIC_DATA] = 2, [TOPIC_CREDIT] = 2, [TOPIC_ACK] = 4};
-    return verb <= TOPIC_ACK ? counts[verb] : 0;
+    static const uint32_t counts[] = {
+        [TOPIC_MARK] = 8, [TOPIC_DATA] = 2, [TOPIC_CREDIT] = 2, [TOPIC_ACK] = 4, [TOPIC_RESEND] = 2};
+    return verb <= TOPIC_RESEND ? counts[verb] : 0;
 }
 
 void topic_head_pack(buffer_t *out, const topic_head_t *head)
@@ -23,6 +24,7 @@ void topic_head_pack(buffer_t *out, const topic_head_t *head)
         pack_uint(out, head->start);
         pack_uint(out, head->position);
         pack_uint(out, head->cost);
+        pack_uint(out, head->released);
         pack_uint(out, head->ask);
         if (head->is_remote)
             pack_int(out, head->clock_ms);
@@ -36,13 +38,17 @@ void topic_head_pack(buffer_t *out, const topic_head_t *head)
             pack_uint(out, head->position);
         pack_int(out, head->clock_ms);
         break;
-    case TOPIC_CREDIT:
+    case TOPIC_RESEND:
         pack_uint(out, head->link);
         pack_uint(out, head->cost);
         break;
+    case TOPIC_CREDIT:
+        pack_uint(out, head->link);
+        pack_uint(out, head->released);
+        break;
     case TOPIC_ACK:
         pack_uint(out, head->link);
-        pack_uint(out, head->cost);
+        pack_uint(out, head->released);
         pack_uint(out, head->position);
         pack_uint(out, head->ask);
         break;
@@ -73,6 +79,7 @@ bool topic_head_scan(scan_t *frame, topic_head_t *head)
         head->start = scan_uint_up_to(frame, COUNT_LIMIT);
         head->position = scan_uint_up_to(frame, COUNT_LIMIT);
         head->cost = scan_uint_up_to(frame, COUNT_LIMIT);
+        head->released = scan_uint_up_to(frame, COUNT_LIMIT);
         head->ask = (topic_ask_t)scan_uint_up_to(frame, TOPIC_ASK_END);
         head->is_remote = !scan_nil(frame);
         head->clock_ms = head->is_remote ? scan_clock(frame) : 0;
@@ -81,13 +88,17 @@ bool topic_head_scan(scan_t *frame, topic_head_t *head)
         head->position = scan_nil(frame) ? TOPIC_NEXT_POSITION : scan_uint_up_to(frame, COUNT_LIMIT);
         head->clock_ms = scan_clock(frame);
         break;
-    case TOPIC_CREDIT:
+    case TOPIC_RESEND:
         head->link = scan_uint(frame);
         head->cost = scan_uint_up_to(frame, COUNT_LIMIT);
         break;
+    case TOPIC_CREDIT:
+        head->link = scan_uint(frame);
+        head->released = scan_uint_up_to(frame, COUNT_LIMIT);
+        break;
     case TOPIC_ACK:
         head->link = scan_uint(frame);
-        head->cost = scan_uint_up_to(frame, COUNT_LIMIT);
+        head->released = scan_uint_up_to(frame, COUNT_LIMIT);
         head->position = scan_uint_up_to(frame, COUNT_LIMIT);
         head->ask = (topic_ask_t)scan_uint_up_to(frame, TOPIC_ASK_END);
         break;

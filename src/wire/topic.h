@@ -12,8 +12,10 @@
  * `link` rises each time that a publisher starts anew with a subscriber.
  *
  * Between hosts, a subscriber subscribes to TOPIC_GREETING, a prefix that no frame has. ZeroMQ repeats that on each new
- * connection, and the publisher answers with a mark, which settles whatever a lost connection took with it. It sends
- * nothing before the first greeting, so that the first clock reading is fresh.
+ * connection, and the publisher answers with a mark. It sends nothing before the first greeting, so that the first
+ * clock reading is fresh. There only a mark can make a gap. Data past the expected position, and a mark whose cost is
+ * more than was received, follow frames that a connection lost: they are ignored, and if the mark asks for an answer,
+ * that is TOPIC_RESEND. Only when the mark's `released` is more than was received too are those frames gone for good.
  *
  * On one host, a publisher that cannot get its last mark confirmed also leaves it in the registry, as the value of a
  * record of REGISTRY_FAREWELLS whose key is the subscriber's id followed by its own.
@@ -30,13 +32,14 @@ enum { TOPIC_VERSION = 1, TOPIC_MESSAGE_COST = 64 };
 
 typedef enum {
     /* To the subscriber. A link starts with a mark. */
-    TOPIC_MARK = 1, /* version, link, start, position, cost sent, topic_ask_t, boot clock | nil on one host */
+    TOPIC_MARK = 1, /* version, link, start, position, sent, released, topic_ask_t, boot clock | nil on one host */
     TOPIC_DATA = 2, /* position | nil for the next, sender's boot clock in ms; runs fill the rest of the frame */
 
     /* To all of a subscriber's publishers, of which each heeds its own. */
     TOPIC_CREDIT = 3, /* link, released; it also says that the subscriber is making progress */
     TOPIC_ACK = 4, /* link, released, position, the topic_ask_t that it answers; all before the position is buffered */
     TOPIC_BYE = 5, /* the subscription has ended; `publisher` is all zeros */
+    TOPIC_RESEND = 6, /* link, the cost received */
 } topic_verb_t;
 
 typedef enum { TOPIC_ASK_NOTHING = 0, TOPIC_ASK_ACK = 1, TOPIC_ASK_END = 2 } topic_ask_t;
@@ -49,7 +52,8 @@ typedef struct {
     uint64_t link;
     uint64_t start;
     uint64_t position; /* or TOPIC_NEXT_POSITION */
-    uint64_t cost;     /* sent, or released */
+    uint64_t cost;     /* sent, or for TOPIC_RESEND received */
+    uint64_t released;
     topic_ask_t ask;
     bool is_remote; /* a mark has a clock */
     int64_t clock_ms;

@@ -93,16 +93,34 @@ static void cut(const subscriber_t *subscriber)
         shutdown(source->fd, SHUT_RDWR);
 }
 
-TEST(whatever_a_lost_connection_took_is_a_gap_of_exact_size_in_its_place_and_holds_no_credit)
+TEST(a_lost_connection_loses_no_message_and_no_credit)
 {
     enum { ROUNDS = 8, BURST = 200 };
     subscriber_t *subscriber = subscribe_remotely();
+    for (uint64_t next = 0; next < (uint64_t)ROUNDS * BURST;) {
+        publish("topic:t", BODY_SIZE, BURST);
+        cut(subscriber);
+        /* Nothing more is published, so the tail has to come unasked. */
+        while (next < endpoint->sequence)
+            ck_assert_uint_eq(number_of(take(subscriber)), next++);
+    }
+    confirm();
+    ck_assert_str_eq(take_all(subscriber), "");
+    ck_assert_uint_eq(subscriber_missed(subscriber, NULL), 0);
+}
+
+TEST(what_is_skipped_while_the_connection_is_lost_is_a_gap_of_exact_size_in_its_place)
+{
+    enum { ROUNDS = 3, BURST = 2 * SUBSCRIBER_WINDOW / BODY_SIZE };
+    open_two_hosts();
+    subscriber_t *subscriber = subscribe_with(
+        (subscriber_config_t){.topic = slice_of("topic:t"), .on_slow = ZJMS_ON_SLOW_DROP, .settings = &settings});
+    mirror(subscriber);
     uint64_t next = 0;
     uint64_t received = 0;
     for (int round = 0; round < ROUNDS; round++) {
         publish("topic:t", BODY_SIZE, BURST);
         cut(subscriber);
-        /* Nothing more is published, so the last gap has to be told unasked. */
         int64_t deadline_ms = clock_boot_ms() + PATIENCE_MS;
         while (received + subscriber_missed(subscriber, NULL) < endpoint->sequence) {
             arrival_t arrival;
@@ -117,7 +135,25 @@ TEST(whatever_a_lost_connection_took_is_a_gap_of_exact_size_in_its_place_and_hol
         confirm();
     }
     ck_assert_uint_eq(received + subscriber_missed(subscriber, NULL), (uint64_t)ROUNDS * BURST);
-    ck_assert_uint_gt(subscriber_missed(subscriber, NULL), 0);
+    ck_assert(received > BURST && received < (uint64_t)ROUNDS * BURST);
+}
+
+TEST(a_message_that_the_other_host_never_accepts_becomes_a_gap_and_blocks_nothing)
+{
+    subscriber_t *subscriber = subscribe_remotely();
+    publish("topic:t", 8, 1);
+    confirm();
+    /* The subscriber refuses a run that is not for a topic. */
+    outgoing_t refused = endpoint_message(endpoint, "queue:t", 8);
+    route_t *route = route_on(endpoint->publisher, slice_of("topic:t"));
+    assert_ok(route_admit(route, &refused));
+    assert_ok(route_publish(route, &refused));
+    route_destroy(&route);
+    confirm();
+    publish("topic:t", 8, 1);
+    ck_assert_uint_eq(number_of(take(subscriber)), 0);
+    arrival_t next = take(subscriber);
+    ck_assert(number_of(next) == 2 && next.missed == 1);
 }
 
 TEST(a_close_whose_connection_is_lost_is_confirmed_on_the_next)
@@ -128,7 +164,7 @@ TEST(a_close_whose_connection_is_lost_is_confirmed_on_the_next)
     cut(subscriber);
     publish("topic:t", 8, 1);
     assert_ok(publisher_close(endpoint->publisher, clock_boot_ms() + PATIENCE_MS));
-    ck_assert_uint_eq(subscriber->counters->waiting + subscriber_missed(subscriber, NULL), 1);
+    ck_assert_str_eq(take_all(subscriber), "1 ");
 }
 
 TEST(a_publisher_on_another_host_that_vanishes_shows_as_a_gap_of_unknown_size)
@@ -258,6 +294,22 @@ TEST_EACH(F16_lifetimes_and_delays_hold_whatever_the_other_hosts_clock_reads, 2)
     ck_assert_int_ge(clock_boot_ms(), start_ms + 50);
     ck_assert_str_eq(take_all(subscriber), "");
     socket_close(&caller.socket);
+}
+
+TEST(a_publisher_that_returns_from_a_long_cut_leaves_no_gap)
+{
+    subscriber_t *subscriber = subscribe_remotely();
+    network_address_t address = mirror(subscriber);
+    for (uint64_t position = 0; position < 2; position++) {
+        caller_t caller = {0};
+        call(&caller, &address, settings.key_file);
+        outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
+        send_head_and_run(&caller, (topic_head_t){.verb = TOPIC_MARK, .is_remote = true, .position = position}, NULL);
+        send_head_and_run(&caller, (topic_head_t){.verb = TOPIC_DATA, .position = position}, &message);
+        ck_assert(!take(subscriber).missed_unknown);
+        socket_close(&caller.socket);
+        ENDPOINT_AWAIT(endpoint, NULL, unknown_gaps(subscriber) == 1);
+    }
 }
 
 TEST(the_clock_gauge_trusts_the_quickest_frame_follows_drift_and_keeps_delayed_runs_in_order)
