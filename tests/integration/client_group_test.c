@@ -1,0 +1,173 @@
+/* The library's own part in a group of hosts: client ids, and other hosts' temporary destinations. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "support/calls.h"
+#include "support/child.h"
+#include "support/jms.h"
+#include "support/wait.h"
+
+enum { RACES = 10 };
+
+static void form_group(void)
+{
+    ck_assert_int_eq(setenv("TEST_HOSTS", "3", 1), 0);
+    hosts_configure(NULL);
+}
+
+static zjms_err_t call_claim(void *connection)
+{
+    return zjms_connection_set_client_id(connection, "shared");
+}
+
+static bool is_open(zjms_connection_t *connection)
+{
+    const char *client_id;
+    return zjms_connection_get_client_id(connection, &client_id) == ZJMS_OK;
+}
+
+static zjms_destination_t *new_temporary(zjms_session_t *session, bool is_queue)
+{
+    zjms_destination_t *temporary;
+    assert_ok(is_queue ? zjms_session_new_temporary_queue(session, &temporary)
+                       : zjms_session_new_temporary_topic(session, &temporary));
+    return OWN(temporary);
+}
+
+/* CONN-12 */
+TEST(a_client_id_that_another_host_holds_is_refused_until_its_connection_closes)
+{
+    form_group();
+    zjms_connection_t *holder = open_connection(SENDING_SIDE, "shared");
+    zjms_connection_t *late = open_connection(RECEIVING_SIDE, NULL);
+
+    assert_err(call_claim(late), ZJMS_ECLIENTID);
+    assert_contains(zjms_error_detail(), "'shared' is in use by process");
+    ck_assert(is_open(holder));
+
+    assert_ok(zjms_connection_close(holder));
+    assert_ok(call_claim(late));
+}
+
+TEST(a_connection_that_was_refused_one_client_id_subscribes_under_its_next)
+{
+    form_group();
+    open_connection(SENDING_SIDE, "shared");
+    zjms_connection_t *late = open_connection(RECEIVING_SIDE, NULL);
+    assert_err(call_claim(late), ZJMS_ECLIENTID);
+
+    assert_ok(zjms_connection_set_client_id(late, "another"));
+    zjms_consumer_t *consumer;
+    assert_ok(zjms_consumer_new_durable(open_session(late, ZJMS_AUTO_ACKNOWLEDGE), topic_named("t"), "mine", NULL,
+                                        false, &consumer));
+    OWN(consumer);
+
+    assert_contains(admin_on(RECEIVING_SIDE, "subscription list --json"), "\"another\"");
+}
+
+CHILD(holds_the_client_id)
+{
+    open_connection(SENDING_SIDE, "shared");
+    puts("holding");
+    child_await_parent();
+}
+
+TEST(the_client_id_of_a_killed_process_is_free_on_other_hosts_at_once)
+{
+    form_group();
+    process_t *holder = child_start(holds_the_client_id, NULL);
+    process_await_output(holder, "holding");
+    zjms_connection_t *late = open_connection(RECEIVING_SIDE, NULL);
+    assert_err(call_claim(late), ZJMS_ECLIENTID);
+
+    process_kill(holder);
+
+    assert_ok(call_claim(late));
+}
+
+TEST(of_hosts_that_claim_a_client_id_at_once_exactly_one_gets_it)
+{
+    form_group();
+    for (int race = 0; race < RACES; race++) {
+        zjms_connection_t *connections[SIDES];
+        task_t *claims[SIDES];
+        for (side_t side = 0; side < SIDES; side++)
+            connections[side] = open_connection(side, NULL);
+        for (side_t side = 0; side < SIDES; side++)
+            claims[side] = task_start(call_claim, connections[side]);
+        int granted = 0;
+        for (side_t side = 0; side < SIDES; side++)
+            granted += task_finish(claims[side]) == ZJMS_OK;
+        ck_assert_int_eq(granted, 1);
+        for (side_t side = 0; side < SIDES; side++)
+            assert_ok(zjms_connection_close(connections[side]));
+    }
+}
+
+TEST(after_a_reunion_the_later_holder_of_a_client_id_fails_and_says_why)
+{
+    form_group();
+    zjms_connection_t *earlier = open_connection(SENDING_SIDE, "shared");
+    test_dispatcher_stop(home_of(RECEIVING_SIDE));
+    zjms_connection_t *later = open_connection(RECEIVING_SIDE, "shared");
+    assert_ok(zjms_connection_set_exception_listener(later, note_exception, NULL));
+    zjms_session_t *session = open_session(later, ZJMS_AUTO_ACKNOWLEDGE);
+    task_t *receiving = start_blocked(call_receive, open_consumer(session, topic_named("t"), NULL));
+
+    test_dispatcher_start(home_of(RECEIVING_SIDE));
+
+    assert_err(task_finish(receiving), ZJMS_ECLOSED);
+    assert_contains(zjms_error_detail(), "while the hosts were apart");
+    expect_notes(zjms_strerror(ZJMS_ECLIENTID));
+    WAIT_UNTIL(!is_open(later));
+    ck_assert(is_open(earlier));
+}
+
+TEST(a_connection_that_has_only_live_topics_does_not_miss_its_dispatcher)
+{
+    ck_assert_int_eq(setenv("TEST_HOSTS", "3", 1), 0);
+    hosts_configure("connect_timeout = 1ms\n");
+    test_receiver_t receiver = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    assert_ok(zjms_connection_set_exception_listener(receiver.connection, note_exception, NULL));
+    zjms_producer_t *producer = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+
+    hosts_crash();
+
+    expect_no_more(producer, receiver.consumer);
+    assert_ok(zjms_connection_close(receiver.connection));
+    ck_assert_str_eq(notes(), "");
+}
+
+/* TMP-2, TMP-3 */
+TEST_EACH(another_hosts_temporary_destination_is_valid_at_once_and_invalid_once_deleted, 2)
+{
+    form_group();
+    zjms_connection_t *owner = open_connection(RECEIVING_SIDE, NULL);
+    zjms_session_t *session = open_session(owner, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_session_t *sending = open_session_on(SENDING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
+    assert_ok(zjms_connection_start(owner));
+    zjms_destination_t *temporary = new_temporary(session, _i == 0);
+    zjms_producer_t *producer = open_producer(sending, temporary);
+    zjms_consumer_t *consumer = open_consumer(session, temporary, NULL);
+    expect_no_more(producer, consumer);
+
+    assert_ok(zjms_consumer_close(consumer));
+    assert_ok(zjms_connection_delete_temporary(owner, temporary));
+
+    assert_err(zjms_producer_send(producer, text_message("late")), ZJMS_EDESTINATION);
+    assert_err(zjms_producer_new(sending, temporary, &producer), ZJMS_EDESTINATION);
+}
+
+TEST(a_reply_to_a_temporary_queue_waits_while_its_host_is_away)
+{
+    form_group();
+    zjms_session_t *session = open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_destination_t *temporary = new_temporary(session, true);
+    zjms_consumer_t *consumer = open_consumer(session, temporary, NULL);
+    test_dispatcher_kill(home_of(RECEIVING_SIDE));
+
+    send_words(open_producer(open_session_on(SENDING_SIDE, ZJMS_AUTO_ACKNOWLEDGE), temporary), "reply");
+    test_dispatcher_start(home_of(RECEIVING_SIDE));
+
+    expect_words(consumer, "reply");
+}
