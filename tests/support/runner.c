@@ -7,6 +7,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -27,6 +28,7 @@ enum { TIMEOUT_S = 120, JOBS_PER_CORE = 4, MAX_TESTS = 8192, MAX_CHILDREN = 256 
 typedef enum { VERDICT_PASSED = 0, VERDICT_FAILED = 1, VERDICT_SKIPPED = 77 } verdict_t;
 
 typedef struct {
+    const char *file;
     char suite[64];
     const TTest *test;
     int repeats;
@@ -50,7 +52,7 @@ void test_register(const char *file, const TTest *test, int repeats)
         abort();
     const char *base = strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
     entry_t *entry = &tests[test_count++];
-    *entry = (entry_t){.test = test, .repeats = repeats};
+    *entry = (entry_t){.file = file, .test = test, .repeats = repeats};
     snprintf(entry->suite, sizeof entry->suite, "%.*s", (int)strcspn(base, "."), base);
 }
 
@@ -198,10 +200,17 @@ static bool is_chosen(const char *variable, const char *name)
     return !chosen || strcmp(chosen, name) == 0;
 }
 
+static bool is_in_chosen_file(const entry_t *entry)
+{
+    const char *pattern = getenv("TEST_FILES");
+    return !pattern || fnmatch(pattern, entry->file, FNM_EXTMATCH) == 0;
+}
+
 static void run_round(score_t *score, int jobs)
 {
     for (const entry_t *entry = tests; entry < tests + test_count; entry++) {
-        if (!is_chosen("CK_RUN_SUITE", entry->suite) || !is_chosen("CK_RUN_CASE", entry->test->name))
+        if (!is_in_chosen_file(entry) || !is_chosen("CK_RUN_SUITE", entry->suite) ||
+            !is_chosen("CK_RUN_CASE", entry->test->name))
             continue;
         for (int index = 0; index < entry->repeats; index++) {
             if (number_from_environment("TEST_INDEX", index) != index)

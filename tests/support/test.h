@@ -7,7 +7,8 @@
  * is set, and $PATH finds the tools and examples of this build.
  *
  * What a test prints is shown if it fails or TEST_VERBOSE is set. TEST_KEEP keeps the directories of failed tests,
- * TEST_INDEX picks one run of a TEST_EACH, TEST_ROUNDS repeats everything, and CK_FORK=no suits a debugger.
+ * TEST_FILES picks source files by a shell pattern, TEST_INDEX picks one run of a TEST_EACH, TEST_ROUNDS repeats
+ * everything, and CK_FORK=no suits a debugger.
  */
 #ifndef SUPPORT_TEST_H
 #define SUPPORT_TEST_H

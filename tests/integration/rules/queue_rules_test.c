@@ -176,6 +176,7 @@ TEST_EACH(a_temporary_destination_ends_when_its_owner_is_killed, TEMPORARY_KINDS
 
     process_kill(owner);
 
+    WAIT_UNTIL(zjms_producer_send(producer, text_message("a")) != ZJMS_OK);
     expect_invalid(producer);
     WAIT_UNTIL(queue_figure(zjms_destination_name(temporary), "depth") == -1);
 }

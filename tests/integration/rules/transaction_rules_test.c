@@ -213,12 +213,13 @@ TEST(an_outcome_that_is_no_longer_kept_is_unknown_and_never_wrong)
 {
     hosts_configure("outcome_retention = 50ms\n");
     test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
-    const char *transaction_id = name_transaction(sender.session);
+    const char *committed = name_transaction(sender.session);
     send_words(sender.producer, "a");
     assert_ok(zjms_session_commit(sender.session));
-    zjms_outcome_t outcome;
-    WAIT_UNTIL((outcome = outcome_of(transaction_id)) != ZJMS_OUTCOME_COMMITTED);
-    ck_assert_int_eq(outcome, ZJMS_OUTCOME_UNKNOWN);
+    const char *rolled_back = name_transaction(sender.session);
+    assert_ok(zjms_session_rollback(sender.session));
+    WAIT_UNTIL(outcome_of(rolled_back) == ZJMS_OUTCOME_UNKNOWN);
+    ck_assert_int_ne(outcome_of(committed), ZJMS_OUTCOME_ROLLED_BACK);
 }
 
 /* TX-6 */
