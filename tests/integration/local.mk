@@ -6,6 +6,7 @@ tests_integration_integration_SOURCES += tests/integration/harness_test.c
 EXTRA_DIST += tests/integration/promises/failure-cases.md tests/integration/rules/jms-rules.md
 tests_integration_integration_SOURCES += tests/integration/promises/capacity_test.c
 tests_integration_integration_SOURCES += tests/integration/promises/event_loop_test.c
+tests_integration_integration_SOURCES += tests/integration/promises/forwarding_test.c
 tests_integration_integration_SOURCES += tests/integration/promises/guest_test.c
 tests_integration_integration_SOURCES += tests/integration/promises/lifetime_test.c
 tests_integration_integration_SOURCES += tests/integration/promises/message_group_test.c

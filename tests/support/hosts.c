@@ -1,13 +1,14 @@
 #include "support/hosts.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "support/child.h"
 #include "support/owned.h"
-
-enum { GROUP_PORT = 17700 };
+#include "support/relay.h"
 
 static const char *const side_names[SIDES] = {"sending", "owning", "receiving"};
 
@@ -17,6 +18,9 @@ static struct {
     int count; /* 0 in a child, which leaves the homes to its parent */
     test_home_t *homes[SIDES];
     zjms_factory_t *factories[SIDES];
+    int ports[SIDES];
+    int dialled_ports[SIDES];
+    process_t *relays[SIDES];
 } hosts;
 
 const char *factory_path_of(side_t side)
@@ -24,18 +28,55 @@ const char *factory_path_of(side_t side)
     return test_path(test_format("%s.conf", side_names[side]));
 }
 
-/* Each test has a loopback address of its own, so tests that run at once never meet. */
-static const char *address_of(int side)
+static void close_descriptor(void *fd)
 {
-    unsigned pid = (unsigned)getpid();
-    return test_format("tcp://127.%u.%u.%u:%d", 64 + (pid >> 16), pid >> 8 & 255, pid & 255, GROUP_PORT + side);
+    close(*(int *)fd);
+}
+
+static int reserve_port(int *fd_p)
+{
+    int port;
+    ck_assert_int_ge(*fd_p = port_reserve(&port), 0);
+    test_defer_last(close_descriptor, fd_p);
+    return port;
+}
+
+static void reserve_ports(bool relayed)
+{
+    static int fds[SIDES][2];
+    for (int side = 0; side < SIDES; side++) {
+        hosts.ports[side] = reserve_port(&fds[side][0]);
+        hosts.dialled_ports[side] = relayed ? reserve_port(&fds[side][1]) : hosts.ports[side];
+    }
 }
 
 static const char *group_settings(int side)
 {
-    return test_format("host = %s\nlisten = %s\nkey_file = %s\n%s", side_names[side], address_of(side),
-                       test_path("group.key"),
-                       side == OWNING_SIDE ? "" : test_format("peers = %s\n", address_of(OWNING_SIDE)));
+    const char *peers = test_format("peers = tcp://127.0.0.1:%d\n", hosts.dialled_ports[OWNING_SIDE]);
+    return test_format("host = %s\nlisten = tcp://127.0.0.1:%d\nadvertise = tcp://127.0.0.1:%d\nkey_file = %s\n%s",
+                       side_names[side], hosts.ports[side], hosts.dialled_ports[side], test_path("group.key"),
+                       side == OWNING_SIDE ? "" : peers);
+}
+
+CHILD(relays_for_a_host)
+{
+    char *rest;
+    int port = (int)strtol(argument, &rest, 10);
+    relay_run(port, (int)strtol(rest, NULL, 10));
+    ck_abort_msg("the relay failed: %s", strerror(errno));
+}
+
+void hosts_mend_links(void)
+{
+    for (int side = 0; side < SIDES; side++)
+        hosts.relays[side] =
+            child_start(relays_for_a_host, test_format("%d %d", hosts.dialled_ports[side], hosts.ports[side]));
+}
+
+void hosts_cut_links(void)
+{
+    for (int side = 0; side < SIDES; side++)
+        process_kill(hosts.relays[side]);
 }
 
 static void open_factories(void)
@@ -66,7 +107,17 @@ static void make(int count, const char *settings)
 void hosts_configure(const char *settings)
 {
     const char *count = getenv("TEST_HOSTS");
-    make(count && strcmp(count, "3") == 0 ? SIDES : 1, settings);
+    bool is_group = count && strcmp(count, "3") == 0;
+    if (is_group)
+        reserve_ports(false);
+    make(is_group ? SIDES : 1, settings);
+}
+
+void hosts_configure_group(const char *settings)
+{
+    reserve_ports(true);
+    hosts_mend_links();
+    make(SIDES, settings);
 }
 
 test_home_t *hosts_configure_one(const char *settings)
@@ -107,21 +158,30 @@ const char *admin_on(side_t side, const char *arguments)
     return output_of("ZJMS_HOME=%s zjms-admin %s", quoted(zjms_factory_home(factory_of(side))), arguments);
 }
 
-static bool knows_every_host(side_t side)
+static bool reaches_the_others(side_t side)
 {
     const char *peers = admin_on(side, "peer list --json");
-    for (side_t other = 0; other < SIDES; other++)
-        if (other != side && !strstr(peers, test_format("\"%s\"", side_names[other])))
-            return false;
-    return true;
+    int reached = 0;
+    for (const char *end; (end = strchr(peers, '\n')); peers = end + 1) {
+        json_t *row = json_loadb(peers, (size_t)(end - peers), 0, NULL);
+        reached += json_is_true(json_object_get(row, "reachable"));
+        json_decref(row);
+    }
+    return reached >= SIDES - 1;
 }
 
+void hosts_await_links(void)
+{
+    for (int side = 0; hosts.count > 1 && side < hosts.count; side++)
+        WAIT_UNTIL(reaches_the_others(side));
+}
+
+/* The owner goes first, since the others find each other through it. */
 static void start_all(void)
 {
-    for (int side = 0; side < hosts.count; side++)
-        test_dispatcher_start(hosts.homes[side]);
-    for (int side = 0; hosts.count > 1 && side < hosts.count; side++)
-        WAIT_UNTIL(knows_every_host(side));
+    for (int i = 0; i < hosts.count; i++)
+        test_dispatcher_start(hosts.homes[(OWNING_SIDE + i) % SIDES]);
+    hosts_await_links();
 }
 
 void hosts_start_dispatchers(void)
@@ -180,17 +240,13 @@ void hosts_settle(void)
         WAIT_UNTIL(!is_forwarding(side));
 }
 
-static bool lists_queue(side_t side, const char *name)
-{
-    return sum_column(admin_on(side, "queue list --json"), name, "depth") >= 0;
-}
-
 const zjms_destination_t *queue_named(const char *name)
 {
+    static const char *declared = "\n";
     hosts_start_dispatchers();
-    if (hosts.count > 1 && !lists_queue(OWNING_SIDE, name)) {
+    if (hosts.count > 1 && !strstr(declared, test_format("\n%s\n", name))) {
         admin_on(OWNING_SIDE, test_format("queue create %s --owner %s", quoted(name), side_names[OWNING_SIDE]));
-        WAIT_UNTIL(lists_queue(SENDING_SIDE, name) && lists_queue(RECEIVING_SIDE, name));
+        declared = test_format("%s%s\n", declared, name);
     }
     zjms_destination_t *queue;
     assert_ok(zjms_destination_new_queue(name, &queue));

@@ -19,6 +19,8 @@ typedef enum { SENDING_SIDE, OWNING_SIDE, RECEIVING_SIDE, SIDES } side_t;
 void hosts_configure(const char *settings);
 /* The same, for a test that is about one host and so has one whatever TEST_HOSTS says. */
 test_home_t *hosts_configure_one(const char *settings);
+/* The same, for three hosts whose dispatchers are linked through relays. They are started. */
+void hosts_configure_group(const char *settings);
 bool hosts_are_one(void);
 
 test_home_t *home_of(side_t side);
@@ -30,6 +32,11 @@ const char *factory_path_of(side_t side);
 void hosts_start_dispatchers(void);
 /* Kill every dispatcher, then start them again. */
 void hosts_crash(void);
+/* With relays: reset every link between dispatchers and refuse new ones, until they are mended. */
+void hosts_cut_links(void);
+void hosts_mend_links(void);
+/* Wait until every host reaches the others. */
+void hosts_await_links(void);
 /* Wait until no dispatcher holds a message for another. */
 void hosts_settle(void);
 
