@@ -62,6 +62,42 @@ static void browser_free(zjms_browser_t *self)
     free(self);
 }
 
+static zjms_err_t fetch_page(zjms_browser_t *self)
+{
+    zjms_session_t *session = self->session;
+    request_t request;
+    buffer_t *out = request_begin(&request, &session->connection->dialog, VERB_BROWSE, 3, ON_LOSS_RESEND);
+    pack_str(out, destination_slice(self->queue));
+    pack_text(out, self->selector);
+    if (self->cursor.data)
+        buffer_append(out, self->cursor.data, self->cursor.size);
+    else
+        pack_nil(out);
+    zjms_err_t err = request_ask(&request, &session->gate);
+    if (err == ZJMS_OK) {
+        drop_page(self);
+        self->has_begun = true;
+        self->arrival.block = block_retain(request.frame);
+        self->cursor = scan_nil(&request.results) ? (slice_t){0} : scan_skip(&request.results, 1);
+        self->runs_left = scan_array(&request.results);
+        self->runs = request.results;
+        err = request_check_results(&request);
+    }
+    request_end(&request);
+    return err;
+}
+
+/* Browsing from past the end checks the queue without reading it, or making it as a producer's check would. */
+static zjms_err_t validate(zjms_browser_t *self)
+{
+    static const char past_the_end[] = "\xcf\xff\xff\xff\xff\xff\xff\xff\xff"; /* UINT64_MAX, packed */
+    self->cursor = slice_of(past_the_end);
+    zjms_err_t err = fetch_page(self);
+    drop_page(self);
+    self->has_begun = false;
+    return err;
+}
+
 static zjms_err_t aim(zjms_browser_t *self, const zjms_destination_t *queue, const char *selector)
 {
     zjms_session_t *session = self->session;
@@ -73,11 +109,13 @@ static zjms_err_t aim(zjms_browser_t *self, const zjms_destination_t *queue, con
     if (err == ZJMS_OK)
         err = zjms_destination_copy(queue, &self->queue);
     target_t *target = NULL;
-    if (err == ZJMS_OK)
+    if (err == ZJMS_OK && zjms_destination_is_temporary(queue))
         err = target_acquire(session->connection, destination_slice(queue), &target);
-    if (err == ZJMS_OK)
+    if (target)
         err = target_validate(target, &session->gate);
     target_release(&target);
+    if (err == ZJMS_OK)
+        err = validate(self);
     return err != ZJMS_OK ? err : session_check(session);
 }
 
@@ -129,31 +167,6 @@ void zjms_browser_destroy(zjms_browser_t **self_p)
         return;
     zjms_browser_close(self);
     browser_free(self);
-}
-
-static zjms_err_t fetch_page(zjms_browser_t *self)
-{
-    zjms_session_t *session = self->session;
-    request_t request;
-    buffer_t *out = request_begin(&request, &session->connection->dialog, VERB_BROWSE, 3, ON_LOSS_RESEND);
-    pack_str(out, destination_slice(self->queue));
-    pack_text(out, self->selector);
-    if (self->cursor.data)
-        buffer_append(out, self->cursor.data, self->cursor.size);
-    else
-        pack_nil(out);
-    zjms_err_t err = request_ask(&request, &session->gate);
-    if (err == ZJMS_OK) {
-        drop_page(self);
-        self->has_begun = true;
-        self->arrival.block = block_retain(request.frame);
-        self->cursor = scan_nil(&request.results) ? (slice_t){0} : scan_skip(&request.results, 1);
-        self->runs_left = scan_array(&request.results);
-        self->runs = request.results;
-        err = request_check_results(&request);
-    }
-    request_end(&request);
-    return err;
 }
 
 static void open_run(zjms_browser_t *self)
