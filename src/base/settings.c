@@ -1,5 +1,8 @@
 #include "base/settings.h"
 
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <pwd.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -156,6 +159,41 @@ static zjms_err_t read_environment(settings_t *settings)
     return err;
 }
 
+/* The first IPv4 address that other machines could dial, else loopback. */
+static void find_own_address(char text[INET_ADDRSTRLEN])
+{
+    snprintf(text, INET_ADDRSTRLEN, "127.0.0.1");
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) != 0)
+        return;
+    for (const struct ifaddrs *one = interfaces; one; one = one->ifa_next) {
+        if (one->ifa_addr && one->ifa_addr->sa_family == AF_INET &&
+            (one->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP) {
+            inet_ntop(AF_INET, &((const struct sockaddr_in *)(const void *)one->ifa_addr)->sin_addr, text,
+                      INET_ADDRSTRLEN);
+            break;
+        }
+    }
+    freeifaddrs(interfaces);
+}
+
+/* Nobody can dial a wildcard. */
+static zjms_err_t advertise_listen(settings_t *settings)
+{
+    slice_t listen = slice_of(settings->listen);
+    buffer_t text = {0};
+    if (slice_starts_with(listen, "tcp://*:") || slice_starts_with(listen, "tcp://0.0.0.0:") ||
+        slice_starts_with(listen, "tcp://[::]:")) {
+        char address[INET_ADDRSTRLEN];
+        find_own_address(address);
+        buffer_printf(&text, "tcp://%s%s", address, strrchr(settings->listen, ':'));
+    } else {
+        buffer_printf(&text, "%s", settings->listen);
+    }
+    settings->advertise = text.data;
+    return text.failed ? error_no_memory() : ZJMS_OK;
+}
+
 static zjms_err_t read_sources(loaded_t *self, const settings_t *base, const char *factory_path)
 {
     settings_t *settings = &self->settings;
@@ -173,8 +211,8 @@ static zjms_err_t read_sources(loaded_t *self, const settings_t *base, const cha
         err = properties_read(factory_path, false, accept_entry, &factory);
     if (err == ZJMS_OK)
         err = read_environment(settings);
-    if (err == ZJMS_OK && settings->listen && !settings->advertise && !(settings->advertise = strdup(settings->listen)))
-        err = error_no_memory();
+    if (err == ZJMS_OK && settings->listen && !settings->advertise)
+        err = advertise_listen(settings);
     return err;
 }
 

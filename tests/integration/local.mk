@@ -52,3 +52,4 @@ tests_integration_integration_SOURCES += tests/integration/client_test.c
 tests_integration_integration_SOURCES += tests/integration/receipt_test.c
 tests_integration_integration_SOURCES += tests/integration/client_group_test.c
 tests_integration_integration_SOURCES += tests/integration/group_topic_test.c
+tests_integration_integration_SOURCES += tests/integration/membership_test.c

@@ -83,6 +83,14 @@ TEST(every_setting_is_read)
     ck_assert_int_eq(policy.loan_timeout_ms, 3600000);
 }
 
+TEST(a_wildcard_is_never_advertised)
+{
+    configure("listen = tcp://0.0.0.0:7001\n");
+    const char *address = load(NULL)->advertise;
+    ck_assert(slice_starts_with(slice_of(address), "tcp://") && !strstr(address, "//0.0.0.0"));
+    ck_assert_str_eq(strrchr(address, ':'), ":7001");
+}
+
 TEST(the_last_matching_rule_wins_key_by_key)
 {
     configure("queue.orders.eu.max_deliveries = 1\nqueue.orders.>.max_deliveries = 2\nqueue.*.us.max_deliveries = 3\n"
