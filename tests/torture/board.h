@@ -41,6 +41,10 @@ typedef struct {
 typedef struct {
     _Atomic int64_t allowance; /* senders wait while `confirmed` has reached this */
     _Atomic int64_t confirmed;
+    /* A sender also waits while its sinks are this far behind, or the slowest would do its work after the last fault.
+     */
+    int64_t most_backlog;
+    _Atomic int64_t backlogs[STREAMS];
     atomic_bool finishing; /* each sender is to get one more message confirmed, and exit */
     diary_t diaries[ROLES];
 } board_t;

@@ -135,6 +135,17 @@ static void note_sender_event(judge_t *self, const event_t *event)
     }
 }
 
+static void post_backlogs(const judge_t *self)
+{
+    for (int stream = 0; stream < STREAMS; stream++) {
+        int64_t reached = self->ends[stream];
+        for (const sink_t *sink = self->sinks; sink < self->sinks + SINKS; sink++)
+            if (takes(sink, stream))
+                reached = MIN(reached, (int64_t)(sink->states[stream].size / sizeof(uint32_t)));
+        self->board->backlogs[stream] = self->ends[stream] - reached;
+    }
+}
+
 uint64_t judge_read(judge_t *self)
 {
     self->news = 0;
@@ -148,6 +159,7 @@ uint64_t judge_read(judge_t *self)
                 note_sender_event(self, &diary->events[at % DIARY_SIZE]);
         diary->read = written;
     }
+    post_backlogs(self);
     return self->news;
 }
 

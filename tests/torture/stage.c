@@ -29,7 +29,8 @@ void stage_log(stage_t *self, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    fprintf(self->log, "torture, at %lld confirmed: ", (long long)judge_confirmed(self->judge));
+    fprintf(self->log, "torture, at %.3f s and %lld confirmed: ", (double)(clock_boot_ms() - self->start_ms) / 1000,
+            (long long)judge_confirmed(self->judge));
     vfprintf(self->log, format, arguments);
     fprintf(self->log, "\n");
     fflush(self->log);
@@ -191,7 +192,7 @@ static void form_group(stage_t *self)
             continue;
 }
 
-void stage_open(stage_t *self, const char *folder, int host_count, unsigned seed)
+void stage_open(stage_t *self, const char *folder, int host_count, int64_t most_backlog, unsigned seed)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.2000s/log", folder);
@@ -199,8 +200,9 @@ void stage_open(stage_t *self, const char *folder, int host_count, unsigned seed
     self->board = mmap(NULL, sizeof *self->board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (!self->log || self->board == MAP_FAILED)
         give_up(path);
+    self->board->most_backlog = most_backlog;
     self->judge = judge_new(self->board);
-    self->last_progress_ms = clock_boot_ms();
+    self->start_ms = self->last_progress_ms = clock_boot_ms();
     hosts_make(self->hosts, host_count, folder);
     for (const role_t *role = roles; role < roles + ROLES; role++)
         self->actors[self->actor_count++] =

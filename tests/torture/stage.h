@@ -32,12 +32,13 @@ typedef struct {
     int errands_done;
     unsigned seed;
     FILE *log;
+    int64_t start_ms;
     int64_t last_progress_ms;
     char failure[256]; /* why the run cannot go on, or empty */
 } stage_t;
 
 /* Make the homes inside `folder`, and wait until their dispatchers have met. */
-void stage_open(stage_t *self, const char *folder, int host_count, unsigned seed);
+void stage_open(stage_t *self, const char *folder, int host_count, int64_t most_backlog, unsigned seed);
 /* End every process, and check the stores. */
 void stage_strike(stage_t *self);
 void stage_close(stage_t *self);

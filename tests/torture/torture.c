@@ -180,10 +180,11 @@ int main(int argc, char **argv)
     sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt}, NULL);
     printf("torture: seed %" PRIu64 ", in %s\n", options.seed, folder);
 
-    int64_t start_ms = clock_boot_ms();
     stage_t stage;
     mischief_t mischief = {.seed = (unsigned)options.seed, .whole_cuts = options.no_sync};
-    stage_open(&stage, folder, (int)options.hosts, (unsigned)options.seed);
+    /* Messages that are lost on purpose would pass for a backlog that never clears. */
+    int64_t most_backlog = options.no_sync ? INT64_MAX : 1 + (int64_t)options.messages / 50;
+    stage_open(&stage, folder, (int)options.hosts, most_backlog, (unsigned)options.seed);
     await_readiness(&stage);
     for (int i = 0; i < stage.host_count; i++)
         faults_ignore_syncs(stage.hosts[i].faults, options.no_sync);
@@ -194,7 +195,7 @@ int main(int argc, char **argv)
     mischief_report(&mischief, &stage, stdout);
     bool passed = judge_report(stage.judge, stdout) && !*stage.failure;
     printf("%" PRId64 " messages were confirmed in %.1f s\n", judge_confirmed(stage.judge),
-           (double)(clock_boot_ms() - start_ms) / 1000);
+           (double)(clock_boot_ms() - stage.start_ms) / 1000);
     if (passed)
         printf("PASSED: nothing was lost, doubled, reordered, invented or torn\n");
     else

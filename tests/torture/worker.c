@@ -179,10 +179,16 @@ static bool send_some(worker_t *self, bool last)
     return rand_r(&self->seed) % 2 || zjms_session_flush(self->session, &(uint64_t){0}) == ZJMS_OK;
 }
 
+static bool may_send(const worker_t *self)
+{
+    const board_t *board = self->board;
+    return board->confirmed < board->allowance && board->backlogs[self->role->stream] < board->most_backlog;
+}
+
 static void run_sender(worker_t *self)
 {
     while (!self->board->finishing)
-        if (self->board->confirmed >= self->board->allowance || !send_some(self, false))
+        if (!may_send(self) || !send_some(self, false))
             pause_ms(RETRY_MS);
     while (!send_some(self, true))
         pause_ms(RETRY_MS);
