@@ -96,7 +96,7 @@ static zjms_err_t join_lines(reader_t *self)
 static bool take_code_unit(slice_t *text, uint32_t *unit)
 {
     char digits[5] = "";
-    if (!slice_starts_with(*text, "\\u") || text->size < 6)
+    if (text->size < 6 || memcmp(text->data, "\\u", 2) != 0)
         return false;
     memcpy(digits, text->data + 2, 4);
     if (strspn(digits, "0123456789abcdefABCDEF") != 4)
@@ -170,7 +170,7 @@ static zjms_err_t read_entry(reader_t *self, properties_fn *accept, void *user)
     if ((err = take_text(&text, true, &self->key)) != ZJMS_OK)
         return err;
     text = skip_blanks(text);
-    if (slice_starts_with(text, "=") || slice_starts_with(text, ":"))
+    if (text.size > 0 && (*text.data == '=' || *text.data == ':'))
         text = skip_blanks(after(text, 1));
     if ((err = take_text(&text, false, &self->value)) != ZJMS_OK)
         return err;

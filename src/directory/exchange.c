@@ -113,9 +113,8 @@ static void sweep_later(actor_t *self)
 
 void exchange_spread(actor_t *self, slice_t entries)
 {
-    if (list_is_empty(&self->partners))
-        return;
-    tell_entries(self, &self->out, NULL, entries);
+    if (!list_is_empty(&self->partners))
+        tell_entries(self, &self->out, NULL, entries);
     entry_t entry;
     for (scan_t scan = scan_of(entries); scan_more(&scan) && entry_scan(&scan, &entry);)
         if (!entry.value.data || entry.kind == ENTRY_RETIREMENT)

@@ -14,6 +14,10 @@ struct naming {
     naming_handler_t handler;
     buffer_t out;
     buffer_t first_entries; /* the catalog as it was restored */
+    buffer_t first_records; /* its changes since, which share the engine's first sync */
+    /* Until a host first listens its queues need no claims: the engine announces them all at each start. */
+    bool keeps_claims;
+    buffer_t unneeded_tickets;
     uint64_t writes;
     zhashx_t *last_writes; /* a queue -> the number of the engine's last word on it, until the actor has heard that */
     unsigned unanswered;
@@ -24,10 +28,12 @@ struct naming {
     bool has_started;
 };
 
-static void keep_entry(void *entries, const entry_t *entry)
+static void keep_entry(void *user, const entry_t *entry)
 {
+    naming_t *self = user;
+    self->keeps_claims |= entry->kind == ENTRY_CLAIM;
     if (entry->value.data)
-        entry_pack(entries, entry);
+        entry_pack(&self->first_entries, entry);
 }
 
 static void free_number(void **number_p)
@@ -35,16 +41,21 @@ static void free_number(void **number_p)
     free(*number_p);
 }
 
-zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, const naming_handler_t *handler, naming_t **self_p)
+zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, bool listens, const naming_handler_t *handler,
+                      naming_t **self_p)
 {
     static const entry_kind_t kinds[] = {ENTRY_MEMBER, ENTRY_RETIREMENT, ENTRY_CLAIM, ENTRY_SUBSCRIPTION};
     naming_t *self = *self_p = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    *self = (naming_t){.handler = *handler, .last_writes = zhashx_new(), .may_have_notes = true};
+    *self =
+        (naming_t){.handler = *handler, .last_writes = zhashx_new(), .keeps_claims = listens, .may_have_notes = true};
     zhashx_set_destructor(self->last_writes, free_number);
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        catalog_each(*catalog_p, kinds[i], keep_entry, &self->first_entries);
+        catalog_each(*catalog_p, kinds[i], keep_entry, self);
+    buffer_t changed_entries = {0};
+    catalog_take_changes(*catalog_p, &self->first_records, &changed_entries);
+    buffer_free(&changed_entries);
     self->actor = zactor_new(directory_actor, &(actor_arguments_t){home, *catalog_p});
     *catalog_p = NULL;
     return self->first_entries.failed ? error_no_memory() : ZJMS_OK;
@@ -58,6 +69,8 @@ void naming_destroy(naming_t **self_p)
     zactor_destroy(&self->actor);
     zhashx_destroy(&self->last_writes);
     buffer_free(&self->first_entries);
+    buffer_free(&self->first_records);
+    buffer_free(&self->unneeded_tickets);
     buffer_free(&self->out);
     free(self);
     *self_p = NULL;
@@ -81,13 +94,14 @@ void naming_announce(naming_t *self, const announcement_t *announcement, uint64_
     slice_t name = slice_of(announcement->name);
     bool is_queue = name_is_queue(name);
     /* A temporary queue's name says where it is, so it needs no claim. */
-    bool is_temporary = is_queue && name_is_temporary(name);
-    if (is_temporary && ticket == 0)
+    if (is_queue && (!self->keeps_claims || name_is_temporary(name))) {
+        pack_uint(&self->unneeded_tickets, ticket);
         return;
+    }
     buffer_t value = {0};
     if (announcement->exists && !is_queue)
         pack_subscription(&value, announcement);
-    else if (announcement->exists && !is_temporary)
+    else if (announcement->exists)
         claim_pack(&value, (claim_t){announcement->declared, announcement->owner});
 
     self->writes++;
@@ -124,6 +138,15 @@ zjms_err_t naming_request(naming_t *self, uint64_t client, uint64_t request, sli
     return ZJMS_OK;
 }
 
+static void store_records(naming_t *self, engine_t *engine, slice_t records)
+{
+    for (scan_t scan = scan_of(records); scan_more(&scan);) {
+        slice_t key = scan_bin(&scan);
+        self->awaited_batch =
+            engine_put_directory_record(engine, key, scan_nil(&scan) ? (slice_t){0} : scan_bin(&scan));
+    }
+}
+
 static void learn(naming_t *self, engine_t *engine, const entry_t *entry)
 {
     uid128_t host;
@@ -138,6 +161,8 @@ void naming_start(naming_t *self, engine_t *engine)
     for (scan_t scan = scan_of(buffer_slice(&self->first_entries)); scan_more(&scan) && entry_scan(&scan, &entry);)
         learn(self, engine, &entry);
     buffer_free(&self->first_entries);
+    store_records(self, engine, buffer_slice(&self->first_records));
+    buffer_free(&self->first_records);
     pack_uint(&self->out, NOTE_START);
 }
 
@@ -195,16 +220,6 @@ void naming_signal(naming_t *self)
     self->may_have_notes = true;
 }
 
-static void store_records(naming_t *self, engine_t *engine, slice_t records)
-{
-    for (scan_t scan = scan_of(records); scan_more(&scan);) {
-        slice_t key = scan_bin(&scan);
-        self->awaited_batch =
-            engine_put_directory_record(engine, key, scan_nil(&scan) ? (slice_t){0} : scan_bin(&scan));
-    }
-    self->awaits_sync = true;
-}
-
 static void pass_answer_on(naming_t *self, scan_t *note)
 {
     uint64_t client = scan_uint(note);
@@ -242,6 +257,7 @@ static void take_notes(naming_t *self, engine_t *engine, slice_t frame)
         switch (scan_uint(&note)) {
         case NOTE_STORE:
             store_records(self, engine, scan_bin(&note));
+            self->awaits_sync = true;
             break;
         case NOTE_WRITTEN:
             engine_announced(engine, scan_uint(&note));
@@ -269,6 +285,9 @@ static void take_notes(naming_t *self, engine_t *engine, slice_t frame)
 
 void naming_read(naming_t *self, engine_t *engine)
 {
+    for (scan_t scan = scan_of(buffer_slice(&self->unneeded_tickets)); scan_more(&scan);)
+        engine_announced(engine, scan_uint(&scan));
+    buffer_free(&self->unneeded_tickets);
     if (!self->may_have_notes)
         return;
     self->may_have_notes = false;
@@ -285,7 +304,7 @@ bool naming_flush(naming_t *self, const engine_t *engine)
         pack_uint(&self->out, NOTE_SYNCED);
     }
     if (self->out.size == 0 && !self->out.failed)
-        return false;
+        return self->unneeded_tickets.size > 0;
     notes_send(self->actor, &self->out);
     self->may_have_notes = true;
     return true;

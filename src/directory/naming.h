@@ -17,8 +17,9 @@ typedef struct {
     void (*learn)(void *user, uid128_t host, const entry_t *entry);
 } naming_handler_t;
 
-/* Start the actor, which takes the catalog. The home must outlive it. */
-zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, const naming_handler_t *handler, naming_t **self_p);
+/* Start the actor, which takes the catalog. The home must outlive it. `listens` is the setting. */
+zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, bool listens, const naming_handler_t *handler,
+                      naming_t **self_p);
 void naming_destroy(naming_t **self_p);
 
 /* Call once engine_start has announced all that the host holds. Tells the engine what the catalog knew. */
@@ -47,7 +48,7 @@ int naming_fd(const naming_t *self);
 void naming_signal(naming_t *self);
 /* Carry out what the actor asks of the engine. */
 void naming_read(naming_t *self, engine_t *engine);
-/* True when notes were sent, after which naming_read must be called again before sleeping. */
+/* When this gives true, naming_read must be called again before sleeping. */
 bool naming_flush(naming_t *self, const engine_t *engine);
 
 #endif

@@ -94,7 +94,7 @@ static zjms_err_t restore_directory(dispatcher_t *self)
     catalog_write(self->catalog, ENTRY_MEMBER, slice_of(key.text), buffer_slice(&member));
     buffer_free(&member);
     naming_handler_t handler = driver_for_naming(self);
-    return naming_new(self->home, &self->catalog, &handler, &self->naming);
+    return naming_new(self->home, &self->catalog, self->mesh != NULL, &handler, &self->naming);
 }
 
 static zjms_err_t restore_to_engine(void *engine, record_kind_t kind, slice_t key, slice_t value)

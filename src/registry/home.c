@@ -125,5 +125,6 @@ zjms_err_t home_set_host(const home_t *self, uid128_t host)
         return ZJMS_OK;
     uid_text_t line = uid_text(host);
     line.text[UID_TEXT_SIZE] = '\n';
-    return home_write_file(self, HOST_FILE, (slice_t){line.text, sizeof line.text}, true);
+    /* It needs no sync: a file that is lost or torn reads as none until the dispatcher next starts. */
+    return home_write_file(self, HOST_FILE, (slice_t){line.text, sizeof line.text}, false);
 }

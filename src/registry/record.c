@@ -25,7 +25,7 @@ static const struct {
     [REGISTRY_FAREWELLS] = {"registry/farewells", false},
     [REGISTRY_NAMES] = {"registry/names", true},
     [REGISTRY_TOPICS] = {"registry/topics", true},
-    [REGISTRY_MEMBERS] = {"registry/members", true},
+    [REGISTRY_MEMBERS] = {"registry/members", false},
     [REGISTRY_CLIENT_IDS] = {"registry/client-ids", false},
 };
 

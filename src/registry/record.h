@@ -22,7 +22,7 @@ typedef enum {
     REGISTRY_FAREWELLS = 3,     /* wire/topic.h */
     REGISTRY_NAMES = 4,         /* the directory's; durable */
     REGISTRY_TOPICS = 5,        /* the directory's; durable */
-    REGISTRY_MEMBERS = 6,       /* the directory's; durable */
+    REGISTRY_MEMBERS = 6,       /* the directory's */
     REGISTRY_CLIENT_IDS = 7,    /* registry/client_id.h */
     REGISTRY_KIND_COUNT
 } registry_kind_t;
