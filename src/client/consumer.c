@@ -67,6 +67,7 @@ static void interrupt(child_t *child)
     zjms_consumer_t *self = CONTAINER_OF(child, zjms_consumer_t, child);
     self->is_closed = true;
     list_remove(&self->listening);
+    list_remove(&self->stirred);
     consumer_wake(self);
 }
 

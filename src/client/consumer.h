@@ -26,6 +26,7 @@ struct zjms_consumer {
     zjms_listener_t listener;
     void *user;
     list_t listening;
+    list_t stirred;
     readiness_t readiness;
 };
 

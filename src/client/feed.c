@@ -194,7 +194,8 @@ void feed_cancel(feed_t **self_p)
     self->consumer = NULL;
     feed_drop_buffered(self);
     send_cancel(self);
-    feeds_sweep(self->session);
+    if (!feed_is_unsettled(self))
+        feed_free(self);
 }
 
 void feeds_end(zjms_connection_t *connection, scan_t *fields)

@@ -3,13 +3,19 @@
 #include "client/consumer.h"
 #include "client/settle.h"
 
-enum { RETRY_WITHOUT_MEMORY_MS = 10 };
+/* With more listeners than FEW, a rival's message may wait for this session rather than each message pay for all. */
+enum { RETRY_WITHOUT_MEMORY_MS = 10, FEW = 16 };
 
-static void set_waiting(zjms_session_t *session, bool is_waiting)
+/* Say that up to `most` of its consumers would not take a message at once. Each says otherwise in its next turn. */
+static void stop_waiting(zjms_session_t *session, size_t most)
 {
     LIST_EACH (zjms_consumer_t, consumer, &session->listening, listening) {
-        if (consumer->feed)
-            feed_set_waiting(consumer->feed, is_waiting);
+        if (most-- == 0)
+            return;
+        if (consumer->feed && consumer->feed->is_waiting) {
+            feed_set_waiting(consumer->feed, false);
+            list_append(&session->stirred, &consumer->stirred);
+        }
     }
 }
 
@@ -21,7 +27,7 @@ static void call_listener(zjms_consumer_t *self, zjms_message_t *message)
     void *user = self->user;
     self->references++;
     session->listened = self;
-    list_append(&session->listening, &self->listening);
+    list_append(&session->stirred, &self->stirred);
     worker_begin_callback(&session->listener, connection->reactor);
     zjms_err_t result = listener(message, user);
     zjms_message_destroy(&message);
@@ -55,11 +61,16 @@ static reactor_socket_t *socket_to_read(zjms_session_t *session)
 
 static zjms_err_t take_next(zjms_session_t *session, zjms_consumer_t **consumer_p, zjms_message_t **message_p)
 {
-    LIST_EACH (zjms_consumer_t, consumer, &session->listening, listening) {
+    for (zjms_consumer_t *consumer; (consumer = LIST_FRONT(&session->stirred, zjms_consumer_t, stirred));) {
         *consumer_p = consumer;
+        if (consumer->feed && !list_is_empty(&consumer->feed->buffered))
+            feed_set_waiting(consumer->feed, false);
         zjms_err_t err = consumer_take(consumer, ANY_BODY, true, message_p);
         if (err != ZJMS_OK || *message_p)
             return err;
+        list_remove(&consumer->stirred);
+        if (consumer->feed)
+            feed_set_waiting(consumer->feed, true);
     }
     return ZJMS_OK;
 }
@@ -77,12 +88,13 @@ static void *run(void *user)
         zjms_err_t err = can_deliver ? take_next(session, &consumer, &message) : ZJMS_OK;
         if (message) {
             if (is_idle)
-                set_waiting(session, false);
+                stop_waiting(session, FEW);
             is_idle = false;
             call_listener(consumer, message);
             continue;
         }
-        set_waiting(session, can_deliver);
+        if (!can_deliver)
+            stop_waiting(session, SIZE_MAX);
         is_idle = true;
         reactor_wait(connection->reactor, &session->listener.work, can_deliver ? socket_to_read(session) : NULL,
                      err == ZJMS_OK ? NEVER : clock_boot_ms() + RETRY_WITHOUT_MEMORY_MS);
@@ -104,10 +116,10 @@ static zjms_err_t set_listener(zjms_consumer_t *self, zjms_listener_t listener, 
         return err;
     self->listener = listener;
     self->user = user;
+    list_remove(&self->listening);
+    list_remove(&self->stirred);
     if (listener)
         list_append(&session->listening, &self->listening);
-    else
-        list_remove(&self->listening);
     if (self->feed)
         feed_set_waiting(self->feed, false);
     consumer_wake(self);

@@ -28,6 +28,8 @@ static void update_descriptor(zjms_consumer_t *self)
 void consumer_wake(zjms_consumer_t *self)
 {
     zjms_session_t *session = self->session;
+    if (list_is_linked(&self->listening) && !list_is_linked(&self->stirred))
+        list_append(&session->stirred, &self->stirred);
     if (self->listener)
         condition_signal(&session->listener.work);
     if (self->calls > 0)

@@ -76,6 +76,7 @@ static zjms_err_t open_session(zjms_connection_t *connection, zjms_session_mode_
     list_init(&self->children);
     list_init(&self->consumers);
     list_init(&self->listening);
+    list_init(&self->stirred);
     list_init(&self->feeds);
     list_init(&self->errands);
     list_init(&self->parcels.list);

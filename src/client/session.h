@@ -68,7 +68,8 @@ struct zjms_session {
 
     list_t children;
     list_t consumers;
-    list_t listening; /* the consumers with listeners, the longest unserved first */
+    list_t listening; /* the consumers with listeners */
+    list_t stirred;   /* those of them that may have a message, the longest unserved first */
     worker_t listener;
     zjms_consumer_t *listened; /* whose listener is running */
 

@@ -11,8 +11,9 @@ enum {
     WINDOW_LEAST = 32,
     WINDOW_MOST = 16384,
     WINDOW_BYTES = 2 << 20,
-    WINDOW_MS = 20,    /* a window is about this much work */
-    PROOF_COUNT = 256, /* how many it takes one at a time before its pace counts */
+    WINDOW_MS = 20,       /* a window is about this much work */
+    LENT_WINDOW_MS = 200, /* a loan takes a sync and a round trip, which one at a time would hide the pace */
+    PROOF_COUNT = 256,    /* how many it takes one at a time before its pace counts */
     WATCH_MS = 5,
     WATCH_QUIET_MS = 250,
     STALL_MS = 50,     /* it has stopped taking, and another waits */
@@ -172,7 +173,8 @@ static void measure_pace(consumer_t *consumer)
     bool is_unproven = pace->window < WINDOW_LEAST && consumer->view && view_is_contested(consumer->view);
     if (count < (is_unproven ? PROOF_COUNT : MAX(pace->window, WINDOW_LEAST) / 2))
         return;
-    uint64_t fitting = count * WINDOW_MS / (uint64_t)MAX(consumer->engine->now_ms - pace->measured_ms, 1);
+    uint64_t work_ms = consumer->is_lent ? LENT_WINDOW_MS : WINDOW_MS;
+    uint64_t fitting = count * work_ms / (uint64_t)MAX(consumer->engine->now_ms - pace->measured_ms, 1);
     pace->window =
         (uint32_t)MIN(MIN(MAX(fitting, pace->window / 4), 4ULL * MAX(pace->window, WINDOW_LEAST)), WINDOW_MOST);
     pace->measured_handed = consumer->handed;
