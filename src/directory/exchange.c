@@ -310,7 +310,8 @@ void exchange_init(actor_t *self)
 void exchange_free(actor_t *self)
 {
     LIST_EACH (partner_t, partner, &self->partners, link)
-        exchange_unlink(self, partner->number);
+        free(partner);
+    mirror_drop_client_ids(self->home, (uid128_t){0});
     LIST_EACH (barrier_t, barrier, &self->barriers, link) {
         buffer_free(&barrier->waiters.notes);
         buffer_free(&barrier->waiters.sharers);
