@@ -53,6 +53,16 @@ static void finish_browse(job_t *job, bool is_abandoned)
     buffer_append(out, job->out.data, job->out.size);
 }
 
+/* Looking is not using: a queue that queue_open would make browses as empty, and is not made. */
+static bool awaits_first_use(engine_t *engine, slice_t name)
+{
+    if (queue_named(engine, name) || name_is_temporary(name))
+        return false;
+    char text[NAME_BUFFER_SIZE];
+    snprintf(text, sizeof text, "%.*s", SLICE_ARGS(name));
+    return name_is_dead_letters(name) || engine->driver.policy(engine->driver.user, text).auto_create;
+}
+
 zjms_err_t handle_browse(client_t *client, command_t *command)
 {
     static const job_kind_t browse = {start_browse, take_browsed, finish_browse, BUSY_FIND, false};
@@ -67,11 +77,18 @@ zjms_err_t handle_browse(client_t *client, command_t *command)
         return error_set(ZJMS_EDESTINATION, "only a queue can be browsed");
     if (host_owning(client->engine, name))
         return relay_command(client, command, fields, host_owning(client->engine, name));
-    queue_t *queue;
+    queue_t *queue = NULL;
     selector_t *selector;
-    if ((err = queue_open(client->engine, name, &queue)) != ZJMS_OK ||
+    if ((!awaits_first_use(client->engine, name) && (err = queue_open(client->engine, name, &queue)) != ZJMS_OK) ||
         (err = selector_compile(selector_text, &selector)) != ZJMS_OK)
         return err;
+    if (!queue) {
+        selector_destroy(&selector);
+        buffer_t *out = reply_now(client->engine, asker_of(client, command), 2);
+        pack_nil(out);
+        pack_array(out, 0);
+        return ZJMS_OK;
+    }
     job_t *job = job_new(queue, &browse, asker_of(client, command));
     job->selector = selector;
     job->number = cursor;

@@ -177,6 +177,15 @@ TEST(browsing_lists_in_delivery_order_and_consumes_nothing)
     ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "c\na\nb\n");
 }
 
+TEST(browsing_a_misspelt_queue_shows_nothing_and_does_not_create_it)
+{
+    test_home_start(NULL);
+
+    ck_assert_str_eq(output_of("zjms-recv queue:typo --browse"), "");
+
+    ck_assert_str_eq(output_of("zjms-admin queue list --json"), "");
+}
+
 TEST(maps_and_streams_are_printed_as_json)
 {
     test_home_start(NULL);
