@@ -5,6 +5,7 @@ libtools_la_SOURCES =
 libtools_la_SOURCES += bin/common/interrupt.c bin/common/interrupt.h
 libtools_la_SOURCES += bin/common/progress.c bin/common/progress.h
 libtools_la_SOURCES += bin/common/tool.c bin/common/tool.h
+libtools_la_SOURCES += bin/common/absence.c bin/common/absence.h
 libtools_la_SOURCES += bin/common/base64.c bin/common/base64.h
 libtools_la_SOURCES += bin/common/input.c bin/common/input.h
 libtools_la_SOURCES += bin/common/output.c bin/common/output.h

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "client/factory.h"
+#include "common/absence.h"
 #include "common/interrupt.h"
 #include "common/tool.h"
 #include "recv/receiver.h"
@@ -43,6 +44,8 @@ static zjms_err_t subscribe(recv_t *self)
     const recv_options_t *options = &self->options;
     zjms_session_t *session = zjms_context_session(self->context);
     const zjms_destination_t *source = self->destination;
+    if (zjms_destination_is_queue(source) || options->durable || options->shared)
+        absence_mention(self->factory);
     if (options->browse)
         return zjms_browser_new(session, source, options->selector, &self->browser);
     if (options->durable && !options->shared && zjms_factory_client_id(self->factory))

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/absence.h"
 #include "common/interrupt.h"
 #include "common/output.h"
 #include "common/render.h"
@@ -64,6 +65,8 @@ zjms_err_t sender_open(sender_t *self, const send_options_t *options, const zjms
         err = zjms_directory_lookup_destination(directory, options->reply_to, &reply_to);
     if (err == ZJMS_OK)
         err = zjms_context_new(factory, mode, &self->context);
+    if (err == ZJMS_OK && zjms_destination_is_queue(destination))
+        absence_mention(factory);
     if (err == ZJMS_OK)
         err = open_producer(self, destination);
     if (err == ZJMS_OK)

@@ -67,6 +67,19 @@ TEST(a_queue_with_no_dispatcher_exits_4_and_says_how_to_start_one)
     assert_contains(process_errors(sender), "zjms-dispatcher");
 }
 
+static const char *const waiters[] = {"zjms-send queue:q a", "zjms-recv queue:q --drain",
+                                      "zjms-recv topic:t --durable d --subscribe-only"};
+
+TEST_EACH(on_a_terminal_a_tool_says_that_it_waits_for_a_dispatcher_and_goes_on_once_there_is_one, COUNT_OF(waiters))
+{
+    process_t *terminal = process_start("ZJMS_CONNECT_TIMEOUT=forever script -qec '%s' /dev/null", waiters[_i]);
+    process_await_output(terminal, "waiting for a dispatcher");
+
+    test_home_start(NULL);
+
+    assert_exit(terminal, 0);
+}
+
 TEST(a_line_ends_at_lf_crlf_or_the_end_and_may_be_empty)
 {
     test_home_start(NULL);
