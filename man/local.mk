@@ -5,3 +5,5 @@ dist_man_MANS += man/zjms-dispatcher.1
 dist_man_MANS += man/zjms.conf.5
 dist_man_MANS += man/zjms-selector.7
 dist_man_MANS += man/zjms-admin.1
+dist_man_MANS += man/zjms.7
+dist_man_MANS += man/zjms-protocol.7

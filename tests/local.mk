@@ -8,3 +8,4 @@ endif
 include tests/fuzz/local.mk
 include tests/bench/local.mk
 include tests/checks/local.mk
+include tests/docs/local.mk
