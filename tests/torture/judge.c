@@ -21,11 +21,13 @@ typedef struct {
     tally_t *tally;
     buffer_t states[STREAMS]; /* a uint32_t for each number */
     buffer_t unsettled;       /* events */
+    event_t latest[STREAMS];
     uint64_t garbled;
 } sink_t;
 
 struct judge {
     board_t *board;
+    FILE *log;
     sink_t sinks[SINKS];
     buffer_t transactions; /* events */
     int64_t ends[STREAMS]; /* past the last confirmed number */
@@ -34,12 +36,13 @@ struct judge {
     uint64_t news;
 };
 
-judge_t *judge_new(board_t *board)
+judge_t *judge_new(board_t *board, FILE *log)
 {
     judge_t *self = calloc(1, sizeof *self);
     if (!self)
         abort();
     self->board = board;
+    self->log = log;
     for (int role = 0; role < ROLES; role++)
         if (roles[role].work == WORK_READ)
             self->sinks[roles[role].sink] = (sink_t){.reader = &roles[role], .tally = tally_new()};
@@ -93,6 +96,14 @@ static void note_receipt(judge_t *self, sink_t *sink, const event_t *event)
     uint32_t state = state_of(sink, event->stream, event->first);
     bool forbidden = state == SETTLED || state == HANDLED + self->power_cuts;
     self->news += state == UNSEEN;
+    event_t *latest = &sink->latest[event->stream];
+    if (state == UNSEEN && event->first < latest->first && event->path == latest->path) {
+        fprintf(self->log, "torture: the %s got number %" PRId64 " of stream %d%s after %" PRId64 "\n",
+                sink->reader->name, event->first, event->stream, event->redelivered ? ", redelivered," : "",
+                latest->first);
+        fflush(self->log);
+    }
+    *latest = *event;
     tally_received(sink->tally, (int)(event->path % TALLY_MAX_READERS), event->stream, event->first,
                    event->redelivered && !forbidden);
     set_state(sink, event->stream, event->first, SEEN);

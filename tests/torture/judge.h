@@ -8,7 +8,8 @@
 
 typedef struct judge judge_t;
 
-judge_t *judge_new(board_t *board);
+/* Each place where a stream goes back to a message that is new is noted in `log`. */
+judge_t *judge_new(board_t *board, FILE *log);
 void judge_destroy(judge_t **self_p);
 
 /* Take in what the workers have noted. Returns how many messages were confirmed or received for the first time. */

@@ -201,7 +201,7 @@ void stage_open(stage_t *self, const char *folder, int host_count, int64_t most_
     if (!self->log || self->board == MAP_FAILED)
         give_up(path);
     self->board->most_backlog = most_backlog;
-    self->judge = judge_new(self->board);
+    self->judge = judge_new(self->board, self->log);
     self->start_ms = self->last_progress_ms = clock_boot_ms();
     hosts_make(self->hosts, host_count, folder);
     for (const role_t *role = roles; role < roles + ROLES; role++)
