@@ -9,7 +9,7 @@
 #include "directory/projection.h"
 #include "wire/command.h"
 
-enum { RETRY_MS = 250, RETIREMENT_PATIENCE_MS = 8000 };
+enum { RETIREMENT_PATIENCE_MS = 8000 };
 
 typedef struct {
     list_t link;

@@ -6,6 +6,9 @@
 #include "directory/actor.h"
 #include "directory/mirror.h"
 
+/* How soon to try again when the registry cannot be written. */
+enum { RETRY_MS = 250 };
+
 /* Those who wait until the hosts that can be reached have caught up. */
 typedef struct {
     buffer_t notes;   /* to be sent then */
@@ -41,6 +44,7 @@ typedef struct {
     mirror_t *mirror;
     int64_t scan_ms;
     int64_t sweep_ms;
+    int64_t retry_ms;   /* for live records that could not be copied */
     bool links_changed; /* since tombstones were marked */
 } actor_t;
 

@@ -22,6 +22,9 @@ typedef struct {
     uid128_t host;
     uint64_t first_barrier;
     uint64_t passed_barrier;
+    buffer_t unmirrored;   /* the fields of each GROUP_LIVE that is not yet in the registry, as bin */
+    uint64_t owed_barrier; /* its GROUP_SYNC that waits for those, or 0 */
+    bool is_failing;
 } partner_t;
 
 typedef struct {
@@ -144,6 +147,12 @@ void exchange_link(actor_t *self, uint64_t link, uid128_t host)
     sweep_later(self);
 }
 
+static void partner_free(partner_t *partner)
+{
+    buffer_free(&partner->unmirrored);
+    free(partner);
+}
+
 void exchange_unlink(actor_t *self, uint64_t link)
 {
     partner_t *partner = find_partner(self, link);
@@ -151,7 +160,7 @@ void exchange_unlink(actor_t *self, uint64_t link)
         return;
     mirror_drop_client_ids(self->home, partner->host);
     list_remove(&partner->link);
-    free(partner);
+    partner_free(partner);
 }
 
 /* The sender of a losing entry may never have heard of the winner, if a tombstone was swept between the two. */
@@ -176,6 +185,36 @@ static void merge_entries(actor_t *self, const partner_t *partner, slice_t entri
     buffer_free(&corrections);
 }
 
+/* Applying the changes again from the first is harmless, and only malformed ones are given up. */
+static bool mirror_all(actor_t *self, partner_t *partner)
+{
+    for (scan_t scan = scan_of(buffer_slice(&partner->unmirrored)); scan_more(&scan);) {
+        scan_t fields = scan_of(scan_bin(&scan));
+        bool whole = scan_bool(&fields);
+        zjms_err_t err = mirror_apply(self->home, partner->host, whole, scan_bin(&fields));
+        if (err != ZJMS_OK && !partner->is_failing)
+            log_error("publishers here miss another host's subscribers until this works: %s", zjms_error_detail());
+        if (err != ZJMS_OK && err != ZJMS_EPROTOCOL)
+            return false;
+    }
+    buffer_free(&partner->unmirrored);
+    return true;
+}
+
+/* A partner is not told that this host has caught up before it has. */
+static void catch_up(actor_t *self, partner_t *partner)
+{
+    self->out.failed |= partner->unmirrored.failed;
+    partner->is_failing = !mirror_all(self, partner);
+    if (partner->is_failing) {
+        self->retry_ms = MIN(self->retry_ms, self->now_ms + RETRY_MS);
+    } else if (partner->owed_barrier != 0) {
+        tell_live_records(self, NULL);
+        tell_number(self, &self->next.notes, partner, GROUP_SYNCED, partner->owed_barrier);
+        partner->owed_barrier = 0;
+    }
+}
+
 void exchange_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields)
 {
     partner_t *partner = find_partner(self, link);
@@ -185,12 +224,11 @@ void exchange_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields)
     if (verb == GROUP_ENTRIES) {
         merge_entries(self, partner, scan_bin(&scan));
     } else if (verb == GROUP_LIVE) {
-        bool whole = scan_bool(&scan);
-        if (mirror_apply(self->home, partner->host, whole, scan_bin(&scan)) != ZJMS_OK)
-            log_error("publishers here may miss another host's subscribers: %s", zjms_error_detail());
+        pack_bin(&partner->unmirrored, fields.data, fields.size);
+        catch_up(self, partner);
     } else if (verb == GROUP_SYNC) {
-        tell_live_records(self, NULL);
-        tell_number(self, &self->next.notes, partner, GROUP_SYNCED, scan_uint(&scan));
+        partner->owed_barrier = scan_uint(&scan);
+        catch_up(self, partner);
     } else if (verb == GROUP_SYNCED) {
         partner->passed_barrier = scan_uint(&scan);
     }
@@ -287,7 +325,13 @@ int64_t exchange_tend(actor_t *self)
         tell_live_records(self, NULL);
     if (self->now_ms >= self->sweep_ms)
         begin_sweep(self);
-    int64_t deadline_ms = MIN(has_partners ? self->scan_ms : NEVER, self->sweep_ms);
+    if (self->now_ms >= self->retry_ms) {
+        self->retry_ms = NEVER;
+        LIST_EACH (partner_t, partner, &self->partners, link)
+            if (!host_is_gone(self->catalog, partner->host))
+                catch_up(self, partner);
+    }
+    int64_t deadline_ms = MIN(has_partners ? self->scan_ms : NEVER, MIN(self->sweep_ms, self->retry_ms));
     LIST_EACH (barrier_t, barrier, &self->barriers, link) {
         if (!is_passed(self, barrier))
             return MIN(deadline_ms, barrier->deadline_ms);
@@ -304,13 +348,13 @@ void exchange_init(actor_t *self)
     list_init(&self->partners);
     list_init(&self->barriers);
     self->mirror = mirror_new(self->home);
-    self->sweep_ms = NEVER;
+    self->sweep_ms = self->retry_ms = NEVER;
 }
 
 void exchange_free(actor_t *self)
 {
     LIST_EACH (partner_t, partner, &self->partners, link)
-        free(partner);
+        partner_free(partner);
     mirror_drop_client_ids(self->home, (uid128_t){0});
     LIST_EACH (barrier_t, barrier, &self->barriers, link) {
         buffer_free(&barrier->waiters.notes);

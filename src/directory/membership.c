@@ -118,6 +118,7 @@ typedef struct {
     /* The hosts of that name, by whether they can be reached. */
     size_t counts[2];
     uid128_t found[2];
+    size_t retired_namesakes;
     uid128_t heir; /* the lowest that can be reached and is staying */
 } search_t;
 
@@ -133,6 +134,15 @@ static void consider(void *user, uid128_t host, slice_t label)
                (uid_is_none(search->heir) || is_own || uid_compare(host, search->heir) < 0)) {
         search->heir = host;
     }
+}
+
+static void count_retired_namesake(void *user, const entry_t *entry)
+{
+    search_t *search = user;
+    uid128_t host;
+    member_t member;
+    search->retired_namesakes += uid_parse(entry->key, &host) && member_parse(entry->value, &member) &&
+                                 slice_equals(member.label, search->name) && host_is_gone(search->catalog, host);
 }
 
 zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid128_t *host)
@@ -152,6 +162,12 @@ zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid
         return error_set(search.counts[is_reachable] == 0 ? ZJMS_ENOTFOUND : ZJMS_EINVAL,
                          "%s host of the group is called %.*s; \"zjms-admin peer list\" shows their labels and ids",
                          search.counts[is_reachable] == 0 ? "no" : "more than one", SLICE_ARGS(name));
+    /* Repeating a command must not retire the successor too. */
+    catalog_each(catalog, ENTRY_MEMBER, count_retired_namesake, &search);
+    if (search.retired_namesakes > 0 && !host_is_gone(catalog, *host))
+        return error_set(ZJMS_EINVAL,
+                         "a host called %.*s is retired already; to retire the present one too, give its id, %s",
+                         SLICE_ARGS(name), uid_text(*host).text);
     if (!is_reachable) {
         estate_t estate = {catalog, *host, own, 0};
         catalog_each(catalog, ENTRY_CLAIM, bequeath_queue, &estate);

@@ -204,6 +204,20 @@ TEST(a_subscribers_record_follows_it_to_the_other_hosts_and_goes_when_it_dies)
     WAIT_UNTIL(strcmp(on(a, listing), "") == 0);
 }
 
+TEST(a_subscribers_record_that_cannot_be_copied_is_tried_again)
+{
+    host_t a, b;
+    start_pair(&a, &b);
+    on(a, "mkdir -p $ZJMS_HOME/registry && touch $ZJMS_HOME/registry/subscribers");
+    process_t *subscriber = start_on(b, "exec zjms-recv --count 1 topic:t");
+    WAIT_UNTIL(access(test_format("%s/registry/subscribers", test_home_path(b.home)), F_OK) == 0);
+    process_await_errors(test_dispatcher(a.home), "miss another host's subscribers");
+    on(a, "rm $ZJMS_HOME/registry/subscribers");
+    WAIT_UNTIL(strcmp(on(a, "find $ZJMS_HOME/registry -path '*/subscribers/[!.]*'"), "") != 0);
+    on(a, "zjms-send topic:t heard");
+    ck_assert_str_eq(process_output(assert_exit(subscriber, 0)), "heard\n");
+}
+
 TEST(f17_status_names_a_peer_with_the_wrong_port_key_or_group)
 {
     host_t a = start_host("a", "", "");
@@ -308,6 +322,7 @@ TEST(a_restored_store_is_refused_by_name_until_it_is_reidentified)
     on(b, "zjms-admin peer reidentify");
     await_links(a, 1);
     on(a, "zjms-admin peer retire b");
+    assert_contains(process_errors(assert_exit(start_on(a, "zjms-admin peer retire b"), 2)), "retired already");
     ck_assert_str_eq(on(a, "zjms-recv --count 1 queue:q"), "saved\n");
     test_dispatcher_crash(b.home);
     await_links(b, 1);
