@@ -30,3 +30,4 @@ tests_unit_unit_SOURCES += tests/unit/store_faults_test.c
 tests_unit_unit_SOURCES += tests/unit/topics.c
 tests_unit_unit_SOURCES += tests/unit/topics.h
 tests_unit_unit_SOURCES += tests/unit/topic_network_test.c
+tests_unit_unit_SOURCES += tests/unit/containers_test.c

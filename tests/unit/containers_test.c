@@ -1,0 +1,132 @@
+/* The engine's containers, each against the plainest model of it. */
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "queue/alarm.h"
+#include "queue/ranges.h"
+#include "unit/seeded.h"
+
+enum { STEPS = 5000, SPACE = 200 };
+
+static void check_ranges(const ranges_t *set, const bool members[SPACE])
+{
+    uint32_t count = 0;
+    range_t next = RANGE_NONE;
+    for (uint64_t i = SPACE; i-- > 0;) {
+        if (members[i]) {
+            count += next.from != i + 1;
+            next = (range_t){i, next.from == i + 1 ? next.to : i + 1};
+        }
+        range_t found = ranges_next(set, i);
+        assert_quietly(found.from == next.from && found.to == next.to, "the range after %d is wrong", (int)i);
+        assert_quietly(ranges_contain(set, i) == members[i], "%d is wrong", (int)i);
+    }
+    assert_quietly(ranges_count(set) == count, "some ranges touch");
+}
+
+TEST_EACH(ranges_hold_exactly_what_was_added_and_not_removed, SEEDS)
+{
+    seed_with(_i);
+    ranges_t set = {0};
+    bool members[SPACE] = {0};
+    for (int step = 0; step < STEPS; step++) {
+        size_t from = below(SPACE);
+        size_t to = MIN(from + below(below(8) ? 5 : SPACE), SPACE);
+        bool is_adding = below(2);
+        (is_adding ? ranges_add : ranges_remove)(&set, from, to);
+        memset(members + from, is_adding, to - from);
+        check_ranges(&set, members);
+    }
+
+    buffer_t packed = {0};
+    ranges_pack(&packed, &set);
+    ranges_free(&set);
+    scan_t scan = scan_of(buffer_slice(&packed));
+    ranges_scan(&scan, &set);
+    check_ranges(&set, members);
+    buffer_free(&packed);
+    ranges_free(&set);
+}
+
+TEST_EACH(rough_ranges_stay_few_and_lose_no_member, SEEDS)
+{
+    seed_with(_i);
+    ranges_t set = {0};
+    uint64_t added[STEPS];
+    for (int i = 0; i < STEPS; i++) {
+        added[i] = any_bits() >> 1;
+        ranges_add_roughly(&set, added[i], added[i] + 1);
+    }
+    ck_assert_uint_le(ranges_count(&set), 2048);
+    for (int i = 0; i < STEPS; i++)
+        assert_quietly(ranges_contain(&set, added[i]), "member %d is lost", i);
+    ranges_free(&set);
+}
+
+TEST_EACH(a_deque_keeps_its_order_as_it_grows_and_shrinks, SEEDS)
+{
+    seed_with(_i);
+    deque_t deque = {0};
+    int model[STEPS];
+    uint32_t count = 0;
+    for (int step = 0; step < STEPS; step++) {
+        uint32_t indexes[] = {0, count, (uint32_t)below(count + 1)};
+        uint32_t index = PICK(indexes);
+        if (below(8) < (step / 500 % 2 ? 3U : 7U)) {
+            memmove(model + index + 1, model + index, (count++ - index) * sizeof *model);
+            *DEQUE_INSERT(int, &deque, index) = model[index] = step;
+        } else {
+            uint32_t erased = (uint32_t)MIN(below(8), count - index);
+            count -= erased;
+            memmove(model + index, model + index + erased, (count - index) * sizeof *model);
+            DEQUE_ERASE(int, &deque, index, erased);
+        }
+        assert_quietly(deque.count == count, "the count is wrong at step %d", step);
+        assert_quietly(count == 0 || memcmp(DEQUE_AT(int, &deque, 0), model, count * sizeof *model) == 0,
+                       "the order is wrong at step %d", step);
+    }
+    deque_free(&deque);
+}
+
+static alarm_t alarms[SPACE];
+static int64_t due_ms[SPACE];
+
+static int64_t earliest_ms(void)
+{
+    int64_t earliest = NEVER;
+    for (size_t i = 0; i < SPACE; i++)
+        earliest = MIN(earliest, due_ms[i]);
+    return earliest;
+}
+
+static void ring(alarm_t *alarm)
+{
+    int64_t *due = &due_ms[alarm - alarms];
+    assert_quietly(*due != NEVER && *due == earliest_ms() && !alarm_is_set(alarm), "an alarm rang out of turn");
+    *due = NEVER;
+}
+
+TEST_EACH(alarms_ring_once_in_order_unless_cancelled, SEEDS)
+{
+    seed_with(_i);
+    alarms_t heap = {0};
+    for (size_t i = 0; i < SPACE; i++)
+        due_ms[i] = NEVER;
+    for (int64_t now_ms = 0; now_ms < STEPS; now_ms++) {
+        size_t i = below(SPACE);
+        int64_t at_ms = below(5) ? now_ms + (int64_t)below(300) : NEVER;
+        bool only_sooner = below(2);
+        (only_sooner ? alarm_set_by : alarm_set)(&heap, &alarms[i], at_ms, ring);
+        due_ms[i] = only_sooner ? MIN(due_ms[i], at_ms) : at_ms;
+        alarms_ring(&heap, now_ms);
+        assert_quietly(alarms_next(&heap) == earliest_ms() && earliest_ms() > now_ms, "an alarm did not ring");
+    }
+    deque_free(&heap.heap);
+}
+
+TEST(min_and_max_evaluate_each_argument_once)
+{
+    int calls = 0;
+    int result = MAX(MIN(++calls, 5), 0);
+    ck_assert_int_eq(result, 1);
+    ck_assert_int_eq(calls, 1);
+}
