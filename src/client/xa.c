@@ -63,8 +63,9 @@ static zjms_err_t xa_check(const zjms_xa_t *self, const zjms_xid_t *xid)
 static void begin_step(request_t *request, zjms_xa_t *self, xa_step_t step, const zjms_xid_t *xid, uint64_t transaction)
 {
     bool is_end = step == XA_STEP_END || step == XA_STEP_FAIL;
-    buffer_t *out =
-        request_begin(request, &self->session->connection->dialog, VERB_XA, 5, is_end ? ON_LOSS_FAIL : ON_LOSS_RESEND);
+    dialog_t *dialog = &self->session->connection->dialog;
+    uint64_t floor = dialog_floor(dialog);
+    buffer_t *out = request_begin(request, dialog, VERB_XA, 6, is_end ? ON_LOSS_FAIL : ON_LOSS_RESEND);
     pack_uint(out, step);
     xid_pack(out, xid);
     pack_uint(out, transaction);
@@ -73,6 +74,7 @@ static void begin_step(request_t *request, zjms_xa_t *self, xa_step_t step, cons
     else
         pack_array(out, 0);
     pack_int(out, self->timeout_ms);
+    pack_uint(out, floor);
 }
 
 static bool take_suspended(zjms_xa_t *self, const zjms_xid_t *xid)

@@ -6,6 +6,7 @@
 #include "queue/host.h"
 #include "queue/job.h"
 #include "queue/relay.h"
+#include "queue/rest.h"
 #include "queue/subscription.h"
 #include "queue/why.h"
 #include "queue/xa.h"
@@ -159,7 +160,7 @@ static bool take_purged(job_t *job, stretch_t stretch)
 /* Messages that await a retry are waiting too. */
 static void start_with_rests(job_t *job)
 {
-    spans_end_rests(job->queue);
+    rests_end(job->queue);
     job_start_with_all(job);
 }
 

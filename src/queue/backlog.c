@@ -95,10 +95,11 @@ void backlog_open(queue_t *queue)
         queue->lanes[i].offered = queue->lanes[i].end = lane_start(i) + queue->engine->counter_floor;
 }
 
-static void load_destroy(struct load *load)
+static void load_destroy(engine_t *engine, struct load *load)
 {
     if (!load)
         return;
+    engine->load_count--;
     deque_free(&load->markings);
     ranges_free(&load->evicted);
     free(load);
@@ -112,7 +113,7 @@ void backlog_close(queue_t *queue)
         deque_free(&lane->pages);
     }
     alarm_cancel(&queue->engine->alarms, &queue->expiry_alarm);
-    load_destroy(queue->load);
+    load_destroy(queue->engine, queue->load);
     ranges_free(&queue->paged);
     ranges_free(&queue->damaged);
 }
@@ -289,7 +290,7 @@ static void loaded(engine_t *engine, slice_t context, scan_t *results)
         const marking_t *marking = DEQUE_AT(marking_t, &load->markings, i);
         mark_cached(queue, marking->range, marking->mark);
     }
-    load_destroy(load);
+    load_destroy(engine, load);
     queue_wake(queue);
 }
 
@@ -311,7 +312,8 @@ void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
     pack_uint(out, queue->number);
     pack_uint(out, position);
     pack_uint(out, to);
-    pack_uint(out, bytes);
+    /* The more queues read at once, the less each gets. */
+    pack_uint(out, MAX(MIN(bytes, queue->engine->config.max_memory / 16 / ++queue->engine->load_count), 1));
 }
 
 bool backlog_oldest(queue_t *queue, int64_t *born_ms)

@@ -2,13 +2,16 @@
 
 #include "queue/journal.h"
 
-/* An announcement that the directory has yet to confirm, or a reply that waits for one. */
+/* An announcement that the directory has yet to confirm. */
 typedef struct {
-    list_t link;
     uint64_t number;
-    uint64_t client;
-    buffer_t reply;
+    deque_t replies;
 } ticket_t;
+
+typedef struct {
+    uint64_t client;
+    buffer_t bytes;
+} held_reply_t;
 
 static void send_deferred(engine_t *engine, slice_t data)
 {
@@ -57,54 +60,57 @@ void reply_error(engine_t *engine, asker_t asker, zjms_err_t err)
     reply_pack_error(outbox_of(engine, asker), asker.request, err, zjms_error_detail());
 }
 
-static ticket_t *ticket_new(engine_t *engine, uint64_t number, uint64_t client)
+void reply_error_when_synced(engine_t *engine, asker_t asker, zjms_err_t err)
 {
-    ticket_t *ticket = NEW(ticket_t);
-    ticket->number = number;
-    ticket->client = client;
-    list_append(&engine->tickets, &ticket->link);
-    return ticket;
+    reply_pack_error(client_outbox_when_synced(engine, asker.client), asker.request, err, zjms_error_detail());
 }
 
-static void ticket_destroy(ticket_t *ticket)
+void client_tell_refused(client_t *self, zjms_err_t err, slice_t destination, uint32_t message_count)
 {
-    list_remove(&ticket->link);
-    buffer_free(&ticket->reply);
-    free(ticket);
+    buffer_t *out = client_outbox(self);
+    command_pack(out, VERB_REFUSED, 0, 4);
+    pack_uint(out, err);
+    pack_text(out, zjms_error_detail());
+    pack_str(out, destination);
+    pack_uint(out, message_count);
+}
+
+static void ticket_destroy(void *item)
+{
+    ticket_t *self = item;
+    for (uint32_t i = 0; i < self->replies.count; i++)
+        buffer_free(&DEQUE_AT(held_reply_t, &self->replies, i)->bytes);
+    deque_free(&self->replies);
+    free(self);
 }
 
 uint64_t announce(engine_t *engine, const announcement_t *announcement)
 {
-    uint64_t number = ticket_new(engine, engine_serial(engine), 0)->number;
-    engine->driver.announce(engine->driver.user, announcement, number);
-    return number;
+    ticket_t *ticket = NEW(ticket_t);
+    ticket->number = engine_serial(engine);
+    zhashx_insert(engine->tickets, &ticket->number, ticket);
+    zhashx_freefn(engine->tickets, &ticket->number, ticket_destroy);
+    engine->driver.announce(engine->driver.user, announcement, ticket->number);
+    return ticket->number;
 }
 
 buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, asker_t asker, uint32_t result_count)
 {
-    LIST_EACH (ticket_t, open, &engine->tickets, link) {
-        if (open->number != ticket || asker.request == 0)
-            continue;
-        buffer_t *out = &ticket_new(engine, ticket, asker.client)->reply;
-        reply_pack(out, asker.request, result_count);
-        return out;
-    }
-    return reply_when_synced(engine, asker, result_count);
+    ticket_t *open = map_find_number(engine->tickets, ticket);
+    if (!open || asker.request == 0)
+        return reply_when_synced(engine, asker, result_count);
+    held_reply_t *reply = DEQUE_INSERT(held_reply_t, &open->replies, open->replies.count);
+    *reply = (held_reply_t){.client = asker.client};
+    reply_pack(&reply->bytes, asker.request, result_count);
+    return &reply->bytes;
 }
 
 void engine_announced(engine_t *self, uint64_t ticket)
 {
-    LIST_EACH (ticket_t, open, &self->tickets, link) {
-        if (open->number != ticket)
-            continue;
-        if (open->reply.size > 0)
-            buffer_append(client_outbox_when_synced(self, open->client), open->reply.data, open->reply.size);
-        ticket_destroy(open);
+    const ticket_t *open = map_find_number(self->tickets, ticket);
+    for (uint32_t i = 0; open && i < open->replies.count; i++) {
+        const held_reply_t *reply = DEQUE_AT(held_reply_t, &open->replies, i);
+        buffer_append(client_outbox_when_synced(self, reply->client), reply->bytes.data, reply->bytes.size);
     }
-}
-
-void tickets_free(engine_t *engine)
-{
-    LIST_EACH (ticket_t, ticket, &engine->tickets, link)
-        ticket_destroy(ticket);
+    zhashx_delete(self->tickets, &ticket);
 }

@@ -53,6 +53,9 @@ buffer_t *reply_when_synced(engine_t *engine, asker_t asker, uint32_t result_cou
 buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, asker_t asker, uint32_t result_count);
 /* With this thread's error detail. */
 void reply_error(engine_t *engine, asker_t asker, zjms_err_t err);
+void reply_error_when_synced(engine_t *engine, asker_t asker, zjms_err_t err);
+/* The same for a command that had no request number. `destination` may be absent. */
+void client_tell_refused(client_t *self, zjms_err_t err, slice_t destination, uint32_t message_count);
 
 static inline void pack_text_column(buffer_t *out, const char *column, const char *text)
 {
@@ -68,6 +71,5 @@ static inline void pack_uint_column(buffer_t *out, const char *column, uint64_t 
 
 /* Tell the directory, and return the ticket. */
 uint64_t announce(engine_t *engine, const announcement_t *announcement);
-void tickets_free(engine_t *engine);
 
 #endif

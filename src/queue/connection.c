@@ -1,5 +1,6 @@
 #include "queue/connection.h"
 
+#include "base/utf8.h"
 #include "queue/consumer.h"
 #include "queue/journal.h"
 #include "queue/transaction.h"
@@ -17,6 +18,7 @@ connection_t *connection_open(engine_t *engine, uid128_t id)
     self->id = id;
     self->key = uid_text(id);
     self->consumers_by_number = map_by_number();
+    self->transactions_by_number = map_by_number();
     list_init(&self->consumers);
     list_init(&self->transactions);
     list_append(&engine->absent_connections, &self->absent_link);
@@ -36,6 +38,7 @@ void connection_destroy(connection_t *self)
     list_remove(&self->record.link);
     zhashx_delete(self->engine->connections, self->key.text);
     zhashx_destroy(&self->consumers_by_number);
+    zhashx_destroy(&self->transactions_by_number);
     ranges_free(&self->done);
     ranges_free(&self->temporary_queues);
     free(self->client_id);
@@ -150,6 +153,9 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
     slice_t client_id = scan_str_or_nil(&command->fields);
     if (command->fields.failed)
         return error_malformed();
+    if (client_id.data && (client_id.size == 0 || client_id.size > NAME_MAX_SIZE || !utf8_is_printable(client_id)))
+        return error_set(ZJMS_ECLIENTID, "a client id is 1 to %d bytes of UTF-8 with no control characters",
+                         NAME_MAX_SIZE);
     connection_t *self = zhashx_lookup(engine->connections, uid_text(id).text);
     if (client->connection || (self && self->client && self->client->host))
         return error_set(ZJMS_EPROTOCOL, "this socket has said hello already");

@@ -22,6 +22,7 @@ struct connection {
     zhashx_t *consumers_by_number;
     alarm_t resume_alarm;
     list_t transactions;
+    zhashx_t *transactions_by_number;
     ranges_t temporary_queues;
 };
 

@@ -21,6 +21,7 @@ consumer_t *consumer_new(connection_t *connection, uint64_t number, consume_mode
     self->is_asleep = true;
     list_init(&self->groups);
     list_append(&self->engine->consumers, &self->link);
+    self->engine->consumer_count++;
     list_append(&connection->consumers, &self->connection_link);
     zhashx_insert(connection->consumers_by_number, &self->number, self);
     return self;
@@ -30,6 +31,8 @@ static void leave_view(consumer_t *self)
 {
     view_t *view = self->view;
     if (view) {
+        /* A job may have been waiting for its prefetch to come back. */
+        queue_wake(self->queue);
         groups_leave(self);
         list_remove(&self->view_link);
         list_remove(&self->ready_link);
@@ -50,6 +53,7 @@ void consumer_destroy(consumer_t *self)
     borrowing_forget(self);
     alarm_cancel(&self->engine->alarms, &self->pull.alarm);
     list_remove(&self->link);
+    self->engine->consumer_count--;
     list_remove(&self->connection_link);
     list_remove(&self->watch_link);
     zhashx_delete(self->connection->consumers_by_number, &self->number);
@@ -63,6 +67,7 @@ void consumer_destroy(consumer_t *self)
 void consumer_unbind(consumer_t *self)
 {
     queue_t *queue = self->queue;
+    subscription_await(self, NULL);
     pull_answer(self, false);
     if (!self->is_lent)
         prefetch_recall(self);
@@ -96,6 +101,7 @@ void consumer_release_if_done(consumer_t *self)
 void consumer_end(consumer_t *self, zjms_err_t err)
 {
     client_t *client = self->connection->client;
+    consumer_answer_opener(self, 0);
     if (client && !self->is_restored) {
         /* Not before the reply that opened it. */
         buffer_t *out = client_outbox_when_synced(self->engine, client->serial);
@@ -118,6 +124,10 @@ static zjms_err_t join(consumer_t *self, queue_t *queue)
     view->consumer_count++;
     list_append(&queue->consumers, &self->queue_link);
     list_append(&view->consumers, &self->view_link);
+    if (self->ledger)
+        self->ledger->queue = queue->number;
+    if (self->is_resumed)
+        groups_resume(self);
     prefetch_make_way(self);
     dispatch_ready(self);
     return ZJMS_OK;
@@ -211,12 +221,14 @@ static zjms_err_t claim(client_t *client, uint64_t number, consume_mode_t mode, 
     consumer_t *self = consumer_find(client->connection, number);
     if (self && !self->is_restored)
         return error_set(ZJMS_EEXISTS, "this connection has a consumer %" PRIu64 " already", number);
+    if (!self && engine_check_count(client->engine, client->engine->consumer_count, "consumers") != ZJMS_OK)
+        return ZJMS_ERESOURCE;
     if (self && (!self->is_resumed || self->mode != mode)) {
         consumer_release(self);
         self = NULL;
     }
     if (self)
-        leave_view(self);
+        subscription_await(self, NULL);
     else
         self = consumer_new(client->connection, number, mode);
     self->is_restored = false;

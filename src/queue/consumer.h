@@ -65,6 +65,7 @@ struct consumer {
     bool is_lent;
     bool is_restored; /* from a ledger, and not yet claimed by its connection */
     bool is_resumed;
+    uint64_t awaited_by; /* the queue of the subscription that a restart kept for it, or 0 */
     bool is_cancelled;
     bool is_asleep;    /* gets nothing until it asks */
     bool is_recalling; /* lent, and its host has yet to say what it handed over */

@@ -88,6 +88,8 @@ struct engine {
     uint64_t cached_bytes;
     uint64_t transaction_bytes;
     uint64_t span_count;
+    uint64_t job_count;
+    uint32_t load_count;
     list_t idle_groups;
     uint32_t idle_group_count;
 
@@ -95,6 +97,7 @@ struct engine {
     zhashx_t *connections;
     list_t absent_connections;
     list_t consumers;
+    uint64_t consumer_count;
     list_t unbound_consumers;
     alarm_t bind_alarm;
     list_t watched_consumers;
@@ -102,9 +105,11 @@ struct engine {
     list_t room_requests;
     uint32_t room_request_count;
     alarm_t room_alarm;
-    list_t tickets;
+    zhashx_t *tickets;
 
     list_t subscriptions;
+    zhashx_t *subscriptions_by_name;
+    zhashx_t *subscriptions_by_key; /* the first of those that have one key */
     zhashx_t *audiences;
     zhashx_t *named_transactions;
     zhashx_t *branches;
@@ -120,6 +125,14 @@ static inline uint64_t engine_serial(engine_t *self)
     return ++self->last_serial;
 }
 
+/* How many there may be of each thing that clients can make: queues, consumers, browses, transactions, retries. */
+static inline uint64_t engine_count_limit(const engine_t *self)
+{
+    return MAX(self->config.max_memory / (4 * KIB), 16 * KIB);
+}
+
+/* Whether there may be one more than `count` of `what`. */
+zjms_err_t engine_check_count(const engine_t *self, uint64_t count, const char *what);
 /* An id that no other engine draws. */
 uid128_t engine_unique_id(engine_t *self);
 /* Store the engine's own record with the next batch. */

@@ -2,6 +2,9 @@
 
 #include "queue/journal.h"
 
+/* A debt that is clear and unused for this long is dropped, as the lender's queue may be long gone. */
+enum { IDLE_MS = 60 * 1000 };
+
 typedef struct debt {
     queue_t *queue;
     host_t *lender;
@@ -10,7 +13,21 @@ typedef struct debt {
     ranges_t settled;
     deque_t returned; /* spans whose return the lender has not confirmed */
     bool is_unsure;   /* a power cut may have lost the fate of some loans */
+    bool was_used;
+    alarm_t idle_alarm;
 } debt_t;
+
+static void drop_if_idle(alarm_t *alarm)
+{
+    debt_t *self = CONTAINER_OF(alarm, debt_t, idle_alarm);
+    engine_t *engine = self->queue->engine;
+    if (!self->was_used && debt_is_clear(self->queue) && self->lender->client) {
+        queue_delete(self->queue);
+        return;
+    }
+    self->was_used = false;
+    alarm_set(&engine->alarms, alarm, engine->now_ms + IDLE_MS, drop_if_idle);
+}
 
 static void debt_new(queue_t *queue, uint64_t number)
 {
@@ -18,14 +35,18 @@ static void debt_new(queue_t *queue, uint64_t number)
     self->queue = queue;
     self->lender = host_open(queue->engine, queue->partner);
     self->number = number;
-    list_append(&self->lender->borrowed_queues, &self->link);
+    list_append(&self->lender->debts, &self->link);
+    zhashx_insert(self->lender->debts_by_number, &self->number, self);
+    alarm_set(&queue->engine->alarms, &self->idle_alarm, queue->engine->now_ms + IDLE_MS, drop_if_idle);
 }
 
 queue_t *debt_open(host_t *lender, uint64_t number)
 {
-    LIST_EACH (debt_t, debt, &lender->borrowed_queues, link)
-        if (debt->number == number)
-            return debt->queue;
+    debt_t *known = map_find_number(lender->debts_by_number, number);
+    if (known) {
+        known->was_used = true;
+        return known->queue;
+    }
     queue_t *queue = queue_new(lender->engine, slice_of("borrowed"), ROLE_BORROWED);
     queue->partner = lender->id;
     debt_new(queue, number);
@@ -38,7 +59,9 @@ void debt_destroy(queue_t *queue)
     debt_t *self = queue->debt;
     if (!self)
         return;
+    alarm_cancel(&queue->engine->alarms, &self->idle_alarm);
     list_remove(&self->link);
+    zhashx_delete(self->lender->debts_by_number, &self->number);
     ranges_free(&self->settled);
     deque_free(&self->returned);
     free(self);
@@ -47,7 +70,7 @@ void debt_destroy(queue_t *queue)
 
 void debts_forget(host_t *lender)
 {
-    LIST_EACH (debt_t, debt, &lender->borrowed_queues, link)
+    LIST_EACH (debt_t, debt, &lender->debts, link)
         queue_delete(debt->queue);
 }
 
@@ -57,17 +80,18 @@ bool debt_is_clear(const queue_t *queue)
     return !self || (queue->held == 0 && ranges_are_empty(&self->settled) && self->returned.count == 0);
 }
 
-/* debt = nil | [the lender's number for the queue, settled ranges, unsure] */
+/* debt = nil | [the lender's number for the queue, settled ranges, unsure, returned spans] */
 void debt_pack(buffer_t *out, const queue_t *queue)
 {
     if (!queue->debt) {
         pack_nil(out);
         return;
     }
-    pack_array(out, 3);
+    pack_array(out, 4);
     pack_uint(out, queue->debt->number);
     ranges_pack(out, &queue->debt->settled);
     pack_bool(out, queue->debt->is_unsure);
+    spans_pack(out, &queue->debt->returned);
 }
 
 void debt_restore(queue_t *queue, scan_t *scan)
@@ -77,10 +101,15 @@ void debt_restore(queue_t *queue, scan_t *scan)
             scan_fail(scan);
         return;
     }
-    uint32_t unknown_fields = scan_fields(scan, 3);
+    uint32_t unknown_fields = scan_fields(scan, 4);
     debt_new(queue, scan_uint(scan));
     ranges_scan(scan, &queue->debt->settled);
     queue->debt->is_unsure = scan_bool(scan) || queue->engine->config.ledgers_lost;
+    deque_t *returned = &queue->debt->returned;
+    for (uint32_t count = scan_array(scan); count > 0; count--) {
+        span_t span = span_scan(scan);
+        *DEQUE_INSERT(span_t, returned, returned->count) = span;
+    }
     scan_skip(scan, unknown_fields);
     if (queue->engine->config.ledgers_lost)
         queue_save(queue);
@@ -134,14 +163,17 @@ static void return_confirmed(host_t *lender, slice_t context, zjms_err_t err, sc
     (void)results;
     scan_t scan = scan_of(context);
     queue_t *queue = queue_find(lender->engine, scan_uint(&scan));
-    if (err == ZJMS_OK && queue && queue->debt->returned.count > 0)
-        DEQUE_ERASE(span_t, &queue->debt->returned, 0, 1);
+    if (err != ZJMS_OK || !queue || queue->debt->returned.count == 0)
+        return;
+    DEQUE_ERASE(span_t, &queue->debt->returned, 0, 1);
+    queue_save(queue);
 }
 
 void debt_return(queue_t *queue, const span_t *span, int64_t delay_ms)
 {
     debt_t *self = queue->debt;
     *DEQUE_INSERT(span_t, &self->returned, self->returned.count) = *span;
+    queue_save(queue);
     if (!self->lender->client)
         return;
     buffer_t *context;
@@ -176,7 +208,7 @@ void debts_reconcile(host_t *lender)
     buffer_t holdings = {0};
     size_t count = 0;
     bool is_unsure = false;
-    LIST_EACH (debt_t, self, &lender->borrowed_queues, link) {
+    LIST_EACH (debt_t, self, &lender->debts, link) {
         ranges_t kept = {0};
         ranges_add_all(&kept, &self->queue->busy);
         ranges_add_all(&kept, &self->settled);

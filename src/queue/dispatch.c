@@ -7,6 +7,7 @@
 #include "queue/journal.h"
 #include "queue/prefetch.h"
 #include "queue/pull.h"
+#include "queue/rest.h"
 #include "queue/room.h"
 #include "queue/view.h"
 #include "queue/walk.h"
@@ -206,7 +207,7 @@ static step_t serve_next(view_t *view)
 static bool dispatch_view(view_t *view)
 {
     step_t step;
-    while ((step = serve_next(view)) == STEP_MADE)
+    while ((step = rests_are_too_many(view->queue) ? STEP_NONE : serve_next(view)) == STEP_MADE)
         continue;
     if (step == STEP_NONE)
         pulls_review(view);

@@ -14,6 +14,7 @@
 #include "queue/lend.h"
 #include "queue/prefetch.h"
 #include "queue/pull.h"
+#include "queue/rest.h"
 #include "queue/room.h"
 #include "queue/schedule.h"
 #include "queue/settle.h"
@@ -25,11 +26,11 @@ enum { EFFORT = 16384 };
 /* More positions than a lane uses for messages that are never stored, in one run of the dispatcher. */
 #define COUNTER_STRIDE ((uint64_t)1 << 37)
 
-enum { FROM_CLIENT = 1, FROM_HOST = 2, FROM_BOTH = 3 };
+enum { FROM_CLIENT = 1, FROM_HOST = 2, FROM_BOTH = 3, STARTS_JOBS = 4 };
 
 static const struct {
     handler_fn *handle;
-    unsigned from;
+    unsigned traits;
 } verbs[] = {
     [VERB_HELLO] = {handle_hello, FROM_CLIENT},
     [VERB_BYE] = {handle_bye, FROM_CLIENT},
@@ -47,12 +48,12 @@ static const struct {
     [VERB_NAME] = {handle_name, FROM_CLIENT},
     [VERB_OUTCOME] = {handle_outcome, FROM_CLIENT},
     [VERB_XA] = {handle_xa, FROM_CLIENT},
-    [VERB_BROWSE] = {handle_browse, FROM_BOTH},
-    [VERB_DRAINED] = {handle_drained, FROM_BOTH},
+    [VERB_BROWSE] = {handle_browse, FROM_BOTH | STARTS_JOBS},
+    [VERB_DRAINED] = {handle_drained, FROM_BOTH | STARTS_JOBS},
     [VERB_UNSUBSCRIBE] = {handle_unsubscribe, FROM_BOTH},
     [VERB_CREATE] = {handle_create, FROM_CLIENT},
     [VERB_DELETE] = {handle_delete, FROM_CLIENT},
-    [VERB_ADMIN] = {handle_admin, FROM_BOTH},
+    [VERB_ADMIN] = {handle_admin, FROM_BOTH | STARTS_JOBS},
     [HOST_CLOCK] = {handle_host_clock, FROM_HOST},
     [HOST_ACTING_AS] = {handle_acting_as, FROM_HOST},
     [HOST_OFFER] = {handle_offer, FROM_HOST},
@@ -83,7 +84,6 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
                        &self->unbound_consumers,
                        &self->watched_consumers,
                        &self->absent_connections,
-                       &self->tickets,
                        &self->room_requests,
                        &self->subscriptions,
                        &self->gatherings,
@@ -98,6 +98,9 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
     self->audiences = map_by_text();
     self->named_transactions = map_by_text();
     self->branches = map_by_text();
+    self->tickets = map_by_number();
+    self->subscriptions_by_name = map_by_text();
+    self->subscriptions_by_key = map_by_text();
     self->owners = must_have(zhashx_new());
     journal_init(self);
     return self;
@@ -124,17 +127,25 @@ void engine_destroy(engine_t **self_p)
     subscriptions_forget_audiences(self);
     hosts_destroy(self);
     room_requests_free(self);
-    tickets_free(self);
     journal_free(self);
     zhashx_t **maps[] = {
-        &self->queues_by_number, &self->queues_by_name,     &self->outboxes_by_name, &self->clients, &self->connections,
-        &self->audiences,        &self->named_transactions, &self->branches,         &self->owners};
+        &self->queues_by_number, &self->queues_by_name, &self->outboxes_by_name,      &self->clients,
+        &self->connections,      &self->audiences,      &self->named_transactions,    &self->branches,
+        &self->owners,           &self->tickets,        &self->subscriptions_by_name, &self->subscriptions_by_key};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         zhashx_destroy(maps[i]);
     deque_free(&self->alarms.heap);
     buffer_free(&self->unheard);
     free((char *)self->config.host_label);
     free(self);
+}
+
+zjms_err_t engine_check_count(const engine_t *self, uint64_t count, const char *what)
+{
+    if (count < engine_count_limit(self))
+        return ZJMS_OK;
+    return error_set(ZJMS_ERESOURCE, "there are too many %s for the dispatcher's max_memory; end some, or raise it",
+                     what);
 }
 
 uid128_t engine_unique_id(engine_t *self)
@@ -197,6 +208,8 @@ zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key
         return inflow_restore(self, value);
     case RECORD_LOAN:
         return loans_restore(self, value);
+    case RECORD_REST:
+        return rest_restore(self, value);
     default:
         return ZJMS_OK;
     }
@@ -220,6 +233,7 @@ static void start_queue(queue_t *queue)
     uid128_t host;
     uid128_t connection;
     backlog_open(queue);
+    rests_start(queue);
     if (queue->role == ROLE_HOLDER && name_parse_temporary(slice_of(queue->name), &host, &connection))
         ranges_add(&connection_open(queue->engine, connection)->temporary_queues, queue->number, queue->number + 1);
     forwarder_review(queue);
@@ -338,11 +352,21 @@ void engine_set_congested(engine_t *self, client_t *client, bool congested)
 
 static zjms_err_t handle(client_t *client, command_t *command)
 {
-    if (command->verb >= COUNT_OF(verbs) || !(verbs[command->verb].from & (client->host ? FROM_HOST : FROM_CLIENT)))
+    if (command->verb >= COUNT_OF(verbs) || !(verbs[command->verb].traits & (client->host ? FROM_HOST : FROM_CLIENT)))
         return error_set(ZJMS_EUNSUPPORTED, "this dispatcher does not know verb %" PRIu64, command->verb);
     if (!client->connection && command->verb != VERB_HELLO)
         return error_set(ZJMS_EPROTOCOL, "this socket has not said hello, or its connection has ended or moved");
-    return verbs[command->verb].handle(client, command);
+    /* Refusing one send would tear its transaction, so they all go. */
+    if (client->connection &&
+        zhashx_size(client->connection->transactions_by_number) > engine_count_limit(client->engine)) {
+        connection_detach(client->connection);
+        return error_set(ZJMS_ERESOURCE,
+                         "the connection had too many open transactions, and has lost them and its consumers");
+    }
+    zjms_err_t err = verbs[command->verb].traits & STARTS_JOBS
+                         ? engine_check_count(client->engine, client->engine->job_count, "unanswered questions")
+                         : ZJMS_OK;
+    return err != ZJMS_OK ? err : verbs[command->verb].handle(client, command);
 }
 
 void engine_command(engine_t *self, client_t *client, command_t *command)
@@ -355,11 +379,6 @@ void engine_command(engine_t *self, client_t *client, command_t *command)
     } else if (client->host) {
         engine_warn(self, "host %s sent a bad command: %s", client->host->label, zjms_error_detail());
     } else if (!client->is_congested) {
-        buffer_t *out = client_outbox(client);
-        command_pack(out, VERB_REFUSED, 0, 4);
-        pack_uint(out, err);
-        pack_text(out, zjms_error_detail());
-        pack_nil(out);
-        pack_uint(out, 0);
+        client_tell_refused(client, err, (slice_t){0}, 0);
     }
 }

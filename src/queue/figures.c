@@ -41,13 +41,11 @@ typedef struct {
 
 static void measure(queue_t *queue, int64_t born_ms, uint64_t figures[FIGURE_COUNT])
 {
-    uint64_t waiting_held = 0;
+    uint64_t waiting_held = queue->resting;
     LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link) {
         waiting_held += consumer->prefetched.count;
         figures[CONSUMERS]++;
     }
-    LIST_EACH (rest_t, rest, &queue->rests, link)
-        waiting_held += rest->span.count;
     for (uint32_t i = 0; i < ranges_count(&queue->damaged); i++)
         figures[DAMAGED] += ranges_at(&queue->damaged, i).to - ranges_at(&queue->damaged, i).from;
     figures[OLDEST_AGE] = born_ms == NEVER ? 0 : (uint64_t)MAX(queue->engine->now_ms - born_ms, 0);

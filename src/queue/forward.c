@@ -4,6 +4,7 @@
 #include "queue/consumer.h"
 #include "queue/job.h"
 #include "queue/journal.h"
+#include "queue/rest.h"
 #include "queue/room.h"
 
 enum { OFFERS_MOST = 3, RETRY_MS = 5, RETRY_MOST_MS = 500, CREDIT_LIFE_MS = 100, IDLE_TEMPORARY_MS = 10 * 1000 };
@@ -134,7 +135,7 @@ void forwarder_review(queue_t *queue)
     forwarder_note_inflow(queue);
     LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
         consumer_rebind(consumer, queue->engine->now_ms);
-    spans_end_rests(queue);
+    rests_end(queue);
     backlog_add_offered(queue, &self->places, false);
     if (queue->delayed > 0)
         job_new(queue, &undelay, (asker_t){0});
@@ -335,6 +336,8 @@ static void rest_when_empty(forwarder_t *self)
     engine_t *engine = queue->engine;
     if (queue->role == ROLE_HOLDER && !queue->successor)
         become_outbox(queue);
+    else if (queue->role == ROLE_OUTBOX && !host_owning(engine, target_name(queue)))
+        give_up(queue);
     else if (name_is_temporary(target_name(queue)) && engine->now_ms >= self->credit_ms + IDLE_TEMPORARY_MS &&
              queue->uncommitted_bytes == 0)
         give_up(queue);

@@ -28,7 +28,8 @@ host_t *host_open(engine_t *engine, uid128_t id)
     self->inflows = map_by_number();
     self->borrowers = map_by_number();
     list_init(&self->loans);
-    list_init(&self->borrowed_queues);
+    list_init(&self->debts);
+    self->debts_by_number = map_by_number();
     list_append(&engine->hosts, &self->link);
     return self;
 }
@@ -49,6 +50,7 @@ void hosts_destroy(engine_t *engine)
         zhashx_destroy(&self->calls);
         zhashx_destroy(&self->inflows);
         zhashx_destroy(&self->borrowers);
+        zhashx_destroy(&self->debts_by_number);
         free(self->label);
         free(self->acting_as);
         free(self);

@@ -22,7 +22,8 @@ struct host {
 
     zhashx_t *inflows;
     list_t loans;
-    list_t borrowed_queues;
+    list_t debts;
+    zhashx_t *debts_by_number;
     uint64_t newest_debt_batch;
     zhashx_t *borrowers; /* our consumers that borrow from it */
 };

@@ -49,8 +49,21 @@ void intake_place(engine_t *engine, page_t *page, const char *client_id, bool mu
     page_destroy(page);
 }
 
+size_t intake_size_of_copies(engine_t *engine, const page_t *page)
+{
+    const deque_t *audience = subscriptions_of(engine, page->run.envelope.destination);
+    size_t count = 0;
+    for (uint32_t i = 0; i < audience->count; i++) {
+        const selector_t *selector = (*DEQUE_AT(subscription_t *, audience, i))->selector;
+        for (uint32_t k = 0; selector && k < page->run.count; k++)
+            count += page_matches(page, k, selector);
+        count += selector ? 0 : page->run.count;
+    }
+    return count * page->memory / page->run.count;
+}
+
 /* `queue_p` gets the queue, or NULL for a topic. */
-static zjms_err_t admit(client_t *client, const run_t *run, bool can_refuse, queue_t **queue_p)
+static zjms_err_t admit(client_t *client, const run_t *run, queue_t **queue_p)
 {
     engine_t *engine = client->engine;
     slice_t destination = run->envelope.destination;
@@ -58,7 +71,8 @@ static zjms_err_t admit(client_t *client, const run_t *run, bool can_refuse, que
     if (run->items.size > engine->config.max_message_size + ITEM_ALLOWANCE)
         return error_set(ZJMS_ETOOLARGE, "the message has %zu bytes; the dispatcher's max_message_size is %" PRIu64,
                          run->items.size, engine->config.max_message_size);
-    if (can_refuse && run->envelope.persistent && engine->journal.room == 0)
+    /* With the disk full, nothing but memory holds the sends of a client that ignores its credit. */
+    if (engine->journal.room == 0 && (run->envelope.persistent || engine->cached_bytes > engine->config.max_memory))
         return error_restore(&engine->journal.no_room);
     zjms_err_t err = name_check(destination, false);
     if (err != ZJMS_OK)
@@ -75,16 +89,6 @@ static zjms_err_t admit(client_t *client, const run_t *run, bool can_refuse, que
     return err;
 }
 
-static void tell_refused(client_t *client, zjms_err_t err, const run_t *run)
-{
-    buffer_t *out = client_outbox(client);
-    command_pack(out, VERB_REFUSED, 0, 4);
-    pack_uint(out, err);
-    pack_text(out, zjms_error_detail());
-    pack_str(out, run->envelope.destination);
-    pack_uint(out, run->count);
-}
-
 zjms_err_t handle_send(client_t *client, command_t *command)
 {
     connection_t *connection = client->connection;
@@ -98,7 +102,7 @@ zjms_err_t handle_send(client_t *client, command_t *command)
 
     queue_t *queue;
     page_t *page = page_new(&run, 0);
-    zjms_err_t err = page ? admit(client, &run, command->request != 0 || transaction != 0, &queue)
+    zjms_err_t err = page ? admit(client, &run, &queue)
                           : error_set(ZJMS_EPROTOCOL, "the run's items are malformed, or not as many as it says");
     if (err != ZJMS_OK && page)
         page_destroy(page);
@@ -110,7 +114,7 @@ zjms_err_t handle_send(client_t *client, command_t *command)
         return command->request != 0 ? err : ZJMS_OK;
     }
     if (err != ZJMS_OK && command->request == 0) {
-        tell_refused(client, err, &run);
+        client_tell_refused(client, err, run.envelope.destination, run.count);
         return ZJMS_OK;
     }
     if (err != ZJMS_OK)

@@ -18,6 +18,7 @@ job_t *job_new(queue_t *queue, const job_kind_t *kind, asker_t asker)
     self->asker = asker;
     self->batch = queue->arrivals_batch;
     list_append(&queue->jobs, &self->link);
+    queue->engine->job_count++;
     queue_wake(queue);
     return self;
 }
@@ -25,6 +26,7 @@ job_t *job_new(queue_t *queue, const job_kind_t *kind, asker_t asker)
 static void job_end(job_t *self, bool is_abandoned)
 {
     list_remove(&self->link);
+    self->queue->engine->job_count--;
     self->kind->finish(self, is_abandoned);
     ranges_free(&self->places);
     ranges_free(&self->noted);
@@ -61,6 +63,9 @@ static bool work(job_t *self)
 {
     queue_t *queue = self->queue;
     const client_t *client = client_find(queue->engine, self->asker.client);
+    /* A job that only looks ends with its asker's socket. */
+    if (self->asker.client != 0 && !client && !self->kind->is_exclusive)
+        return true;
     if (!engine_is_synced(queue->engine, self->batch) || (client && client->is_congested && !self->kind->is_exclusive))
         return false;
     if (!self->has_started) {

@@ -1,7 +1,6 @@
 #include "queue/lend.h"
 
 #include "queue/dispatch.h"
-#include "queue/group.h"
 #include "queue/journal.h"
 #include "queue/prefetch.h"
 #include "queue/settle.h"
@@ -17,6 +16,7 @@ typedef struct {
     deque_t spans; /* by position */
     record_t record;
     alarm_t alarm;
+    ranges_t kept; /* while a reconciliation is read */
 } loan_t;
 
 typedef enum { FATE_SETTLED, FATE_SEEN, FATE_UNSEEN } fate_kind_t;
@@ -180,8 +180,7 @@ zjms_err_t loans_restore(engine_t *engine, slice_t value)
     queue_t *queue = queue_find(engine, scan_uint(&scan));
     for (uint32_t count = scan_array(&scan); count > 0 && queue; count--) {
         span_t span = span_scan(&scan);
-        span_hold(engine, &span);
-        group_hold(queue, &span, NULL);
+        span_hold_restored(engine, &span);
         loan_add(loan_open(queue, host), &span);
     }
     if (loan_find(queue, host))
@@ -293,30 +292,30 @@ zjms_err_t handle_return(client_t *client, command_t *command)
     return end_range(client, command, FATE_SEEN);
 }
 
+static void end_all_but_kept(loan_t *self, fate_t fate)
+{
+    for (uint64_t from = 0; from < UINT64_MAX;) {
+        range_t kept = ranges_next(&self->kept, from);
+        loan_end(self, (range_t){from, kept.from}, fate);
+        from = kept.to;
+    }
+}
+
 zjms_err_t handle_reconcile(client_t *client, command_t *command)
 {
-    fate_t fate = {.kind = scan_bool(&command->fields) ? FATE_SEEN : FATE_UNSEEN};
-    scan_t whole = command->fields;
-    scan_skip(&whole, 1);
-    if (whole.failed || command->fields.failed)
-        return error_malformed();
-    LIST_EACH (loan_t, self, &client->host->loans, host_link) {
-        scan_t scan = command->fields;
-        ranges_t lost = {0};
-        ranges_add(&lost, 0, UINT64_MAX);
-        for (uint32_t count = scan_array(&scan); count > 0; count--) {
-            ranges_t kept = {0};
-            uint32_t unknown_fields = scan_fields(&scan, 2);
-            bool is_this = scan_uint(&scan) == self->queue->number;
-            ranges_scan(&scan, &kept);
-            for (uint32_t i = 0; i < ranges_count(&kept) && is_this; i++)
-                ranges_remove(&lost, ranges_at(&kept, i).from, ranges_at(&kept, i).to);
-            ranges_free(&kept);
-            scan_skip(&scan, unknown_fields);
-        }
-        for (uint32_t i = 0; i < ranges_count(&lost) && !scan.failed; i++)
-            loan_end(self, ranges_at(&lost, i), fate);
-        ranges_free(&lost);
+    scan_t *fields = &command->fields;
+    fate_t fate = {.kind = scan_bool(fields) ? FATE_SEEN : FATE_UNSEEN};
+    for (uint32_t count = scan_array(fields); count > 0; count--) {
+        uint32_t unknown_fields = scan_fields(fields, 2);
+        loan_t *self = loan_find(queue_find(client->engine, scan_uint(fields)), client->host);
+        if (self)
+            ranges_scan(fields, &self->kept);
+        scan_skip(fields, unknown_fields + !self);
     }
-    return ZJMS_OK;
+    LIST_EACH (loan_t, self, &client->host->loans, host_link) {
+        if (!fields->failed)
+            end_all_but_kept(self, fate);
+        ranges_free(&self->kept);
+    }
+    return fields->failed ? error_malformed() : ZJMS_OK;
 }

@@ -59,6 +59,7 @@ libserver_la_SOURCES += src/queue/ranges.c
 libserver_la_SOURCES += src/queue/ranges.h
 libserver_la_SOURCES += src/queue/relay.c
 libserver_la_SOURCES += src/queue/relay.h
+libserver_la_SOURCES += src/queue/rest.c src/queue/rest.h
 libserver_la_SOURCES += src/queue/ring.c
 libserver_la_SOURCES += src/queue/ring.h
 libserver_la_SOURCES += src/queue/room.c

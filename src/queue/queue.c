@@ -9,6 +9,7 @@
 #include "queue/job.h"
 #include "queue/journal.h"
 #include "queue/lend.h"
+#include "queue/rest.h"
 #include "queue/room.h"
 #include "queue/span.h"
 #include "queue/subscription.h"
@@ -66,7 +67,7 @@ void queue_destroy(queue_t *self)
     forwarder_destroy(self);
     debt_destroy(self);
     loans_destroy(self, false);
-    spans_forget_rests(self);
+    rests_destroy(self, false);
     grants_forget_queue(self);
     groups_destroy(self);
     backlog_close(self);
@@ -98,6 +99,7 @@ void queue_delete(queue_t *self)
     LIST_EACH (consumer_t, consumer, &self->consumers, queue_link)
         consumer_end(consumer, error_set(ZJMS_EDESTINATION, "%s was deleted", self->name));
     loans_destroy(self, true);
+    rests_destroy(self, true);
     pack_uint(journal_change(self->engine, CHANGE_DROP, 1), self->number);
     journal_unset(self->engine, RECORD_QUEUE, record_key(self, key));
     queue_destroy(self);
@@ -180,7 +182,7 @@ void queue_announce(queue_t *self, bool exists)
 
 zjms_err_t queue_check_room(engine_t *engine)
 {
-    if (zhashx_size(engine->queues_by_number) < MAX(engine->config.max_memory / (4 * KIB), 16 * KIB))
+    if (zhashx_size(engine->queues_by_number) < engine_count_limit(engine))
         return ZJMS_OK;
     return error_set(ZJMS_ERESOURCE, "there are too many queues for max_memory; delete some, or raise it");
 }

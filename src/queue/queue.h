@@ -60,6 +60,8 @@ struct queue {
     ranges_t busy;
     uint64_t held; /* the count of `busy` */
     list_t rests;
+    uint64_t rest_count;
+    uint64_t resting; /* the messages in `rests` */
     list_t loans;
     uint64_t uncommitted_bytes;
     list_t grants;

@@ -99,16 +99,14 @@ bool ring_has_room(consumer_t *consumer)
 void ring_note_sent(consumer_t *consumer, const span_t *span)
 {
     ledger_t *ledger = consumer->ledger;
-    if (!ledger)
-        return;
-    ledger->queue = span->queue;
-    if (!span->persistent)
+    if (!ledger || !span->persistent)
         return;
     uint64_t number = consumer_sent(consumer);
     ledger_entry_t *last = entry_at(ledger, ledger->end_entry - 1);
     if (entries_used(ledger) > 0 && last->number + last->count == number && last->queue == span->queue &&
         last->position + last->count == span->position && last->weight == span->weight &&
-        last->delivery_count == span->delivery_count && last->kept == UINT32_MAX && last->count < (1U << 20)) {
+        last->delivery_count == span->delivery_count && last->group == span->group && last->kept == UINT32_MAX &&
+        last->count < (1U << 20)) {
         last->count += span->count;
         return;
     }
@@ -118,6 +116,7 @@ void ring_note_sent(consumer_t *consumer, const span_t *span)
     entry->position = span->position;
     entry->weight = span->weight;
     entry->delivery_count = span->delivery_count;
+    entry->group = span->group;
     entry->count = span->count;
     entry->kept = UINT32_MAX;
     ledger->end_entry++;
@@ -200,6 +199,8 @@ static void replay_entry(consumer_t *consumer, const ledger_entry_t *entry)
     engine_t *engine = consumer->engine;
     span_t span = {.queue = entry->queue,
                    .position = entry->position,
+                   .group = entry->group,
+                   .expires_ms = INT64_MIN,
                    .count = (uint32_t)MIN(entry->count, less_or_zero(consumer->handed, entry->number)),
                    .weight = entry->weight,
                    .delivery_count = (uint16_t)MIN(entry->delivery_count, MARK_MAX),
@@ -213,7 +214,7 @@ static void replay_entry(consumer_t *consumer, const ledger_entry_t *entry)
     uint64_t number = entry->number + settled.count;
     if (consumer->is_resumed && kept.count > 0 && number >= consumer->settled + consumer->taken.count) {
         pad_taken(consumer, number);
-        span_hold(engine, &kept);
+        span_hold_restored(engine, &kept);
         spans_push(engine, &consumer->taken, kept);
     } else {
         replay_fate(engine, kept, false);
@@ -247,4 +248,6 @@ void engine_restore_ledger(engine_t *self, const char *name, ledger_t *ledger)
     consumer->pace.measured_handed = consumer->handed;
     if (is_closed)
         consumer_release(consumer);
+    else
+        subscription_await(consumer, queue_find(self, ledger->queue));
 }

@@ -14,12 +14,13 @@ static int64_t scan_time(scan_t *scan)
     return scan_nil(scan) ? NEVER : scan_int(scan);
 }
 
-static void release_row(engine_t *engine, const row_t *row)
+/* False for a row that cannot be delivered, which stays where it is. */
+static bool release_row(engine_t *engine, const row_t *row)
 {
     queue_t *queue = queue_find(engine, row->queue);
     page_t *page = queue ? page_from_row(row) : NULL;
     if (!page)
-        return;
+        return false;
     uint32_t live = page->live;
     /* The whole row goes, with what was gone already, so only the totals count what is live. */
     queue->count += page->run.count - live;
@@ -31,6 +32,7 @@ static void release_row(engine_t *engine, const row_t *row)
         backlog_append(queue, page, false);
     else
         page_destroy(page);
+    return true;
 }
 
 static void got_due(engine_t *engine, slice_t context, scan_t *results)
@@ -41,12 +43,13 @@ static void got_due(engine_t *engine, slice_t context, scan_t *results)
     uint32_t count = scan_array(results);
     row_t row;
     self->is_reading_due = false;
-    if (count > 0)
-        next_ms = engine->now_ms;
+    bool has_more = count > 0 && self->due_read_is_stale;
     if (self->due_read_is_stale)
         count = 0;
     for (; count > 0 && row_scan(results, &row); count--)
-        release_row(engine, &row);
+        has_more = release_row(engine, &row) || has_more;
+    if (has_more)
+        next_ms = engine->now_ms;
     alarm_set_by(&engine->alarms, &self->due_alarm, next_ms, read_due);
 }
 

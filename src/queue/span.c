@@ -3,6 +3,7 @@
 #include "queue/backlog.h"
 #include "queue/debt.h"
 #include "queue/group.h"
+#include "queue/rest.h"
 #include "queue/view.h"
 
 span_t span_of(const queue_t *queue, stretch_t stretch)
@@ -29,6 +30,14 @@ void span_hold(engine_t *engine, const span_t *span)
         return;
     ranges_add(&queue->busy, span->position, span_end(span));
     queue->held += span->count;
+}
+
+void span_hold_restored(engine_t *engine, const span_t *span)
+{
+    queue_t *queue = queue_find(engine, span->queue);
+    span_hold(engine, span);
+    if (queue)
+        group_hold(queue, span, NULL);
 }
 
 /* Returns the span's queue, unless that is gone. */
@@ -77,21 +86,6 @@ void span_note_delivered(engine_t *engine, const span_t *span)
         backlog_mark(queue, span->position, span->count, span->persistent, span->delivery_count);
 }
 
-static void rest_destroy(rest_t *rest)
-{
-    alarm_cancel(&rest->queue->engine->alarms, &rest->alarm);
-    list_remove(&rest->link);
-    rest->queue->engine->span_count--;
-    free(rest);
-}
-
-static void rested(alarm_t *alarm)
-{
-    rest_t *rest = CONTAINER_OF(alarm, rest_t, alarm);
-    span_give_back(rest->queue->engine, &rest->span);
-    rest_destroy(rest);
-}
-
 void span_retry(engine_t *engine, const span_t *span, int64_t delay_ms)
 {
     queue_t *queue = queue_find(engine, span->queue);
@@ -108,29 +102,10 @@ void span_retry(engine_t *engine, const span_t *span, int64_t delay_ms)
         delay_ms = queue->policy.redelivery_delay_ms;
     if (is_last)
         ranges_add_roughly(&queue->untidy, span->position, span_end(span));
-    if (delay_ms == 0 || is_last) {
+    if (delay_ms == 0 || is_last)
         span_give_back(engine, span);
-        return;
-    }
-    rest_t *rest = NEW(rest_t);
-    rest->queue = queue;
-    rest->span = *span;
-    engine->span_count++;
-    list_append(&queue->rests, &rest->link);
-    alarm_set(&engine->alarms, &rest->alarm, time_after(engine->now_ms + 1, delay_ms), rested);
-    group_pause(queue, span);
-}
-
-void spans_end_rests(queue_t *queue)
-{
-    LIST_EACH (rest_t, rest, &queue->rests, link)
-        rested(&rest->alarm);
-}
-
-void spans_forget_rests(queue_t *queue)
-{
-    LIST_EACH (rest_t, rest, &queue->rests, link)
-        rest_destroy(rest);
+    else
+        rest_begin(queue, span, delay_ms);
 }
 
 span_t span_split(span_t *span, uint32_t count)
@@ -193,24 +168,26 @@ void spans_free(engine_t *engine, spans_t *self)
 }
 
 /* span = [queue, position, count, weight, delivery count, group] */
+void span_pack(buffer_t *out, const span_t *span)
+{
+    pack_array(out, 6);
+    pack_uint(out, span->queue);
+    pack_uint(out, span->position);
+    pack_uint(out, span->count);
+    pack_uint(out, span->weight);
+    pack_uint(out, span->delivery_count);
+    pack_uint(out, span->group);
+}
+
 void spans_pack(buffer_t *out, const deque_t *list)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < list->count; i++)
         count += DEQUE_AT(span_t, list, i)->persistent;
     pack_array(out, count);
-    for (uint32_t i = 0; i < list->count; i++) {
-        const span_t *span = DEQUE_AT(span_t, list, i);
-        if (!span->persistent)
-            continue;
-        pack_array(out, 6);
-        pack_uint(out, span->queue);
-        pack_uint(out, span->position);
-        pack_uint(out, span->count);
-        pack_uint(out, span->weight);
-        pack_uint(out, span->delivery_count);
-        pack_uint(out, span->group);
-    }
+    for (uint32_t i = 0; i < list->count; i++)
+        if (DEQUE_AT(span_t, list, i)->persistent)
+            span_pack(out, DEQUE_AT(span_t, list, i));
 }
 
 span_t span_scan(scan_t *scan)

@@ -25,17 +25,11 @@ typedef struct {
     uint64_t bytes;
 } spans_t;
 
-/* Messages that wait out a redelivery delay. */
-typedef struct {
-    list_t link;
-    alarm_t alarm;
-    queue_t *queue;
-    span_t span;
-} rest_t;
-
 span_t span_of(const queue_t *queue, stretch_t stretch);
 /* Make the messages busy. */
 void span_hold(engine_t *engine, const span_t *span);
+/* The same after a restart: their group is nobody's until they are released, or their consumer resumes. */
+void span_hold_restored(engine_t *engine, const span_t *span);
 void span_settle(engine_t *engine, const span_t *span);
 /* No application saw them. */
 void span_give_back(engine_t *engine, const span_t *span);
@@ -45,10 +39,6 @@ void span_retry(engine_t *engine, const span_t *span, int64_t delay_ms);
 void span_note_delivered(engine_t *engine, const span_t *span);
 /* Split off the first `count`. */
 span_t span_split(span_t *span, uint32_t count);
-/* Cut every redelivery delay short. */
-void spans_end_rests(queue_t *queue);
-void spans_forget_rests(queue_t *queue);
-
 void spans_push(engine_t *engine, spans_t *self, span_t span);
 /* Take up to `most` messages from the front. */
 span_t spans_pop(engine_t *engine, spans_t *self, uint64_t most);
@@ -56,6 +46,7 @@ void spans_move(engine_t *engine, spans_t *from, spans_t *to, uint64_t count);
 void spans_free(engine_t *engine, spans_t *self);
 /* Only persistent spans are packed, for a record. */
 void spans_pack(buffer_t *out, const deque_t *list);
+void span_pack(buffer_t *out, const span_t *span);
 span_t span_scan(scan_t *scan);
 
 static inline span_t *spans_at(const spans_t *self, uint32_t index)

@@ -83,6 +83,8 @@ static bool keys_equal(const subscription_key_t *a, const subscription_key_t *b)
 
 void subscriptions_forget_audiences(engine_t *engine)
 {
+    if (zhashx_size(engine->audiences) == 0)
+        return;
     zlistx_t *all = must_have(zhashx_values(engine->audiences));
     zhashx_purge(engine->audiences);
     for (audience_t *audience = zlistx_first(all); audience; audience = zlistx_next(all)) {
@@ -91,6 +93,48 @@ void subscriptions_forget_audiences(engine_t *engine)
         free(audience);
     }
     zlistx_destroy(&all);
+}
+
+/* Neither part has control characters. The caller frees it. */
+static char *lookup_key(const subscription_key_t *key)
+{
+    buffer_t text = {0};
+    buffer_printf(&text, "%d\n%s\n%s", key->is_durable, key->client_id ? key->client_id : "", key->name);
+    return must_have(text.data);
+}
+
+static void put_first_with_key(subscription_t *self)
+{
+    zhashx_delete(self->engine->subscriptions_by_key, self->lookup_key);
+    zhashx_insert(self->engine->subscriptions_by_key, self->lookup_key, self);
+}
+
+/* Hosts that were apart may each have made one with the same key. The lowest host's stands, so it comes first. */
+static void index_add(subscription_t *self)
+{
+    self->lookup_key = lookup_key(&self->definition.key);
+    subscription_t *first = zhashx_lookup(self->engine->subscriptions_by_key, self->lookup_key);
+    subscription_t **link = &first;
+    while (*link && uid_compare((*link)->owner, self->owner) < 0)
+        link = &(*link)->next_with_key;
+    self->next_with_key = *link;
+    *link = self;
+    put_first_with_key(first);
+    zhashx_insert(self->engine->subscriptions_by_name, self->name, self);
+}
+
+static void index_remove(subscription_t *self)
+{
+    subscription_t *first = zhashx_lookup(self->engine->subscriptions_by_key, self->lookup_key);
+    subscription_t **link = &first;
+    while (*link != self)
+        link = &(*link)->next_with_key;
+    *link = self->next_with_key;
+    zhashx_delete(self->engine->subscriptions_by_key, self->lookup_key);
+    if (first)
+        put_first_with_key(first);
+    zhashx_delete(self->engine->subscriptions_by_name, self->name);
+    free(self->lookup_key);
 }
 
 static subscription_t *subscription_new(engine_t *engine, const announcement_t *facts)
@@ -112,6 +156,7 @@ static subscription_t *subscription_new(engine_t *engine, const announcement_t *
         engine_warn(engine, "the selector of subscription %s is ignored: %s", facts->subscription_name,
                     zjms_error_detail());
     list_append(&engine->subscriptions, &self->link);
+    index_add(self);
     subscriptions_forget_audiences(engine);
     return self;
 }
@@ -122,6 +167,7 @@ void subscription_destroy(subscription_t *self)
         self->queue->subscription = NULL;
     alarm_cancel(&self->engine->alarms, &self->idle_alarm);
     list_remove(&self->link);
+    index_remove(self);
     subscriptions_forget_audiences(self->engine);
     selector_destroy(&self->selector);
     definition_free(&self->definition);
@@ -181,10 +227,7 @@ void subscription_restore(queue_t *queue, scan_t *scan)
 
 static subscription_t *named(engine_t *engine, const char *name)
 {
-    LIST_EACH (subscription_t, subscription, &engine->subscriptions, link)
-        if (strcmp(subscription->name, name) == 0)
-            return subscription;
-    return NULL;
+    return zhashx_lookup(engine->subscriptions_by_name, name);
 }
 
 void subscription_apply_policy(queue_t *queue)
@@ -197,14 +240,11 @@ void subscription_apply_policy(queue_t *queue)
     queue->policy.auto_create = true;
 }
 
-/* Hosts that were apart may each have made one with the same key. The lowest host's stands. */
 subscription_t *subscription_find(engine_t *engine, const subscription_key_t *key)
 {
-    subscription_t *found = NULL;
-    LIST_EACH (subscription_t, subscription, &engine->subscriptions, link)
-        if (keys_equal(&subscription->definition.key, key) &&
-            (!found || uid_compare(subscription->owner, found->owner) <= 0))
-            found = subscription;
+    char *text = lookup_key(key);
+    subscription_t *found = zhashx_lookup(engine->subscriptions_by_key, text);
+    free(text);
     return found;
 }
 
@@ -226,7 +266,7 @@ const deque_t *subscriptions_of(engine_t *engine, slice_t topic)
     deque_t *found = &audience->subscriptions;
     LIST_EACH (subscription_t, self, &engine->subscriptions, link)
         if (name_matches(slice_of(self->definition.destination), topic) &&
-            (list_is_empty(&engine->hosts) || subscription_find(engine, &self->definition.key) == self))
+            zhashx_lookup(engine->subscriptions_by_key, self->lookup_key) == self)
             *DEQUE_INSERT(subscription_t *, found, found->count) = self;
     zhashx_insert(engine->audiences, audience->topic, audience);
     return found;
@@ -307,10 +347,23 @@ zjms_err_t subscription_evict_stale(consumer_t *consumer)
     return ZJMS_OK;
 }
 
-static void expire_idle(alarm_t *alarm)
+static bool has_other_hosts(const engine_t *engine)
+{
+    LIST_EACH (host_t, host, &engine->hosts, link)
+        if (!host->is_retired)
+            return true;
+    return false;
+}
+
+static void end_if_abandoned(alarm_t *alarm)
 {
     subscription_t *self = CONTAINER_OF(alarm, subscription_t, idle_alarm);
-    if (list_is_empty(&self->queue->consumers))
+    engine_t *engine = self->engine;
+    if (!list_is_empty(&self->queue->consumers) || self->absentees > 0)
+        return;
+    if (engine->now_ms < self->grace_end_ms && has_other_hosts(engine))
+        alarm_set(&engine->alarms, alarm, self->grace_end_ms, end_if_abandoned);
+    else
         remove_own(self);
 }
 
@@ -319,10 +372,24 @@ void subscription_note_idle(subscription_t *self, bool may_return)
     engine_t *engine = self->engine;
     if (self->definition.key.is_durable)
         return;
+    self->grace_end_ms = engine->now_ms + (may_return ? RETURN_GRACE_MS : 0);
     if (may_return)
-        alarm_set(&engine->alarms, &self->idle_alarm, engine->now_ms + RETURN_GRACE_MS, expire_idle);
+        alarm_set(&engine->alarms, &self->idle_alarm, engine->now_ms, end_if_abandoned);
     else
-        remove_own(self);
+        end_if_abandoned(&self->idle_alarm);
+}
+
+void subscription_await(consumer_t *consumer, queue_t *queue)
+{
+    engine_t *engine = consumer->engine;
+    const queue_t *before = consumer->awaited_by != 0 ? queue_find(engine, consumer->awaited_by) : NULL;
+    consumer->awaited_by = 0;
+    if (before && before->subscription && --before->subscription->absentees == 0)
+        alarm_set(&engine->alarms, &before->subscription->idle_alarm, engine->now_ms, end_if_abandoned);
+    if (queue && queue->subscription && !queue->subscription->definition.key.is_durable) {
+        queue->subscription->absentees++;
+        consumer->awaited_by = queue->number;
+    }
 }
 
 zjms_err_t subscription_delete(subscription_t *self, asker_t asker, bool wants_rows)
@@ -333,10 +400,7 @@ zjms_err_t subscription_delete(subscription_t *self, asker_t asker, bool wants_r
         return err;
     LIST_EACH (consumer_t, consumer, &engine->watched_consumers, watch_link)
         prefetch_harvest(consumer);
-    uint64_t resting = 0;
-    LIST_EACH (rest_t, rest, &self->queue->rests, link)
-        resting += rest->span.count;
-    if (self->queue->held > resting)
+    if (self->queue->held > self->queue->resting)
         return error_set(ZJMS_EBUSY, "subscription %s has messages that are not yet acknowledged or committed",
                          self->definition.key.name);
     buffer_t *out = reply_when_announced(engine, remove_own(self), asker, wants_rows);
@@ -349,9 +413,9 @@ zjms_err_t handle_unsubscribe(client_t *client, command_t *command)
 {
     slice_t fields = scan_rest(&command->fields);
     subscription_key_t key = {text_copy(scan_str(&command->fields)), client->connection->client_id, true};
-    subscription_t *self = subscription_find(client->engine, &key);
+    subscription_t *self = key.name ? subscription_find(client->engine, &key) : NULL;
     zjms_err_t err;
-    if (command->fields.failed)
+    if (!key.name)
         err = error_malformed();
     else if (!self)
         err = error_set(ZJMS_EDESTINATION, "there is no durable subscription %s for this client id", key.name);
@@ -384,9 +448,13 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
         subscription_destroy(known);
     const subscription_t *added = announcement->exists ? subscription_new(self, announcement) : NULL;
     engine_set_owner(self, announcement->name, added ? added->owner : (uid128_t){0});
-    if (!added || uid_compare(added->owner, self->config.host) > 0)
-        return;
-    LIST_EACH (subscription_t, own, &self->subscriptions, link)
-        if (own->queue && keys_equal(&own->definition.key, &added->definition.key))
-            merge_into(own, added);
+    queue_t *outbox = zhashx_lookup(self->outboxes_by_name, announcement->name);
+    if (outbox)
+        subscription_apply_policy(outbox);
+    for (subscription_t *loser = added ? added->next_with_key : NULL; loser; loser = loser->next_with_key) {
+        if (loser->queue) {
+            merge_into(loser, added);
+            return;
+        }
+    }
 }

@@ -29,7 +29,13 @@ struct subscription {
     selector_t *selector;
     uid128_t owner;
     queue_t *queue; /* NULL for another host's */
+    char *lookup_key;
+    subscription_t *next_with_key;
+
+    /* For one that is not durable and has no consumer. */
     alarm_t idle_alarm;
+    int64_t grace_end_ms; /* until when another host's consumer may return */
+    uint32_t absentees;   /* this host's consumers that have yet to return after a restart */
 };
 
 /* Read and check VERB_CONSUME's last three fields. Free the result even on failure. */
@@ -46,6 +52,8 @@ zjms_err_t subscription_attach(consumer_t *consumer, queue_t **queue_p);
 zjms_err_t subscription_evict_stale(consumer_t *consumer);
 /* Its last consumer has left, perhaps only because a link was cut. */
 void subscription_note_idle(subscription_t *self, bool may_return);
+/* After a restart, keep the queue's subscription for the consumer; with no queue, do so no longer. */
+void subscription_await(consumer_t *consumer, queue_t *queue);
 /* Delete this host's subscription unless it is in use, and answer once that is known everywhere. */
 zjms_err_t subscription_delete(subscription_t *self, asker_t asker, bool wants_rows);
 void subscription_destroy(subscription_t *self);

@@ -76,10 +76,7 @@ void work_free(engine_t *engine, work_t *self)
 
 transaction_t *transaction_find(const connection_t *connection, uint64_t number)
 {
-    LIST_EACH (transaction_t, transaction, &connection->transactions, link)
-        if (transaction->number == number)
-            return transaction;
-    return NULL;
+    return map_find_number(connection->transactions_by_number, number);
 }
 
 transaction_t *transaction_open(connection_t *connection, uint64_t number)
@@ -92,6 +89,7 @@ transaction_t *transaction_open(connection_t *connection, uint64_t number)
     self->number = number;
     list_init(&self->work.pages);
     list_append(&connection->transactions, &self->link);
+    zhashx_insert(connection->transactions_by_number, &self->number, self);
     return self;
 }
 
@@ -102,6 +100,7 @@ void transaction_destroy(transaction_t *self)
         zhashx_delete(engine->named_transactions, self->id);
     work_free(engine, &self->work);
     list_remove(&self->link);
+    zhashx_delete(self->connection->transactions_by_number, &self->number);
     free(self->id);
     free(self);
 }
@@ -117,6 +116,9 @@ zjms_err_t transaction_add(connection_t *connection, uint64_t number, page_t *pa
     engine_t *engine = connection->engine;
     work_t *work = &transaction_open(connection, number)->work;
     uint64_t budget = engine->config.max_memory / 2;
+    /* The commit makes a copy for each subscription at once, so a topic's page is charged for them all. */
+    if (!queue)
+        page->memory = MAX(page->memory, intake_size_of_copies(engine, page));
     if (!work->failure && (engine->transaction_bytes == 0 || engine->transaction_bytes + page->memory <= budget)) {
         work_add_page(engine, work, page, queue);
         return ZJMS_OK;

@@ -66,7 +66,7 @@ static bool cross_gap(queue_t *queue, ranges_t *places, range_t place)
     ranges_remove(places, place.from, MIN(paged, place.to));
     if (paged > place.from)
         return true;
-    backlog_load(queue, paged, MIN(LOAD_BYTES, queue->engine->config.max_memory / 16));
+    backlog_load(queue, paged, LOAD_BYTES);
     return false;
 }
 

@@ -7,6 +7,7 @@
 #include "queue/job.h"
 #include "queue/lend.h"
 #include "queue/prefetch.h"
+#include "queue/rest.h"
 #include "queue/view.h"
 
 enum { ID_SIZE = 64, SELECTORS_SHOWN = 3 };
@@ -60,7 +61,7 @@ static const char *explain_busy(queue_t *queue, uint64_t position, buffer_t *out
         if (position < rest->span.position || position >= span_end(&rest->span))
             continue;
         buffer_printf(out, "delivery %u failed, and its retry is delayed until ", rest->span.delivery_count);
-        print_time(out, queue->engine, alarm_is_set(&rest->alarm) ? rest->alarm.at_ms : NEVER);
+        print_time(out, queue->engine, rest->end_ms);
         return "retrying";
     }
     const host_t *borrower = loans_borrower(queue, position);

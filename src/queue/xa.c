@@ -1,6 +1,5 @@
 #include "queue/xa.h"
 
-#include "queue/group.h"
 #include "queue/journal.h"
 #include "queue/settle.h"
 
@@ -22,7 +21,6 @@ typedef struct branch {
     uint32_t associations;
     char *client_id;
     int64_t started_wall_ms;
-    int64_t timeout_ms;
     alarm_t alarm;
     work_t work;
 } branch_t;
@@ -145,9 +143,7 @@ zjms_err_t xa_restore(engine_t *engine, slice_t value)
     int64_t offset_ms = engine->now_ms - saved_ms - MAX(engine->wall_ms - saved_wall_ms, 0);
     for (uint32_t count = scan_array(&scan); count > 0; count--) {
         span_t span = span_scan(&scan);
-        span_hold(engine, &span);
-        if (queue_find(engine, span.queue))
-            group_hold(queue_find(engine, span.queue), &span, NULL);
+        span_hold_restored(engine, &span);
         spans_push(engine, &self->work.taken, span);
     }
     run_t run;
@@ -205,6 +201,8 @@ static zjms_err_t associate(const xa_request_t *request, branch_t *self)
     if (self && self->work.failure)
         return error_set(ZJMS_EROLLEDBACK, "branch %s can only roll back: %s", self->name, self->work.failure->detail);
     if (!self) {
+        if (engine_check_count(engine, zhashx_size(engine->branches), "XA branches") != ZJMS_OK)
+            return ZJMS_ERESOURCE;
         self = branch_new(engine, request->xid, connection->client_id);
         int64_t timeout_ms = request->timeout_ms != 0 ? request->timeout_ms : DEFAULT_TIMEOUT_MS;
         alarm_set(&engine->alarms, &self->alarm, time_after(engine->now_ms, timeout_ms), time_out);
@@ -360,7 +358,8 @@ zjms_err_t handle_xa(client_t *client, command_t *command)
     request.transaction = scan_uint(fields);
     request.taken = taken_scan(fields);
     request.timeout_ms = scan_int(fields);
-    if (fields->failed)
+    uint64_t floor = scan_uint(fields);
+    if (fields->failed || command->request == 0)
         return error_malformed();
     if (request.step == XA_STEP_RECOVER) {
         recover(client->engine, asker_of(client, command));
@@ -370,10 +369,13 @@ zjms_err_t handle_xa(client_t *client, command_t *command)
         return error_set(ZJMS_EINVAL, "an xid is a format id and two parts of at most %d bytes", XID_PART_SIZE);
     bool was_empty = false;
     bool is_decisive = request.step >= XA_STEP_PREPARE;
-    if (!connection_has_done(client->connection, command->request, 0)) {
+    if (!connection_has_done(client->connection, command->request, floor)) {
         zjms_err_t err = take_step(&request, &was_empty);
-        if (err != ZJMS_OK)
-            return err;
+        if (err != ZJMS_OK) {
+            /* "No such branch" may be the work of a commit that a crash could still undo. */
+            (is_decisive ? reply_error_when_synced : reply_error)(client->engine, asker_of(client, command), err);
+            return ZJMS_OK;
+        }
         if (is_decisive && !was_empty)
             connection_note_done(client->connection, command->request);
     }

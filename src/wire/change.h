@@ -59,7 +59,7 @@ typedef enum {
     RECORD_OUTCOME = 5,
     RECORD_INFLOW = 6,
     RECORD_LOAN = 7,
-    RECORD_DEBT = 8,
+    RECORD_REST = 8,
     RECORD_DIRECTORY = 9,
 } record_kind_t;
 

@@ -13,7 +13,7 @@
 
 #include "base/uid.h"
 
-enum { LEDGER_MAGIC = 0x7a4c6431, LEDGER_EPOCH_SHIFT = 48, LEDGER_ENTRIES = 800 };
+enum { LEDGER_MAGIC = 0x7a4c6431, LEDGER_EPOCH_SHIFT = 48, LEDGER_ENTRIES = 678 };
 
 #define LEDGER_HANDED_MASK (((uint64_t)1 << LEDGER_EPOCH_SHIFT) - 1)
 #define LEDGER_NO_NUDGE UINT64_MAX
@@ -27,6 +27,7 @@ typedef struct {
     _Atomic uint32_t kept; /* those from here on were given back, whatever `acknowledged` says */
     uint32_t weight;
     uint32_t delivery_count;
+    uint64_t group; /* the hash of their JMSXGroupID, or 0 */
 } ledger_entry_t;
 
 typedef struct {
@@ -43,7 +44,7 @@ typedef struct {
     uint32_t mode;
     uid128_t connection;
     uint64_t consumer;
-    uint64_t queue;
+    uint64_t queue; /* the last of this host's that it was bound to */
     _Atomic uint64_t first_entry;
     _Atomic uint64_t end_entry;
     _Atomic uint64_t forgotten; /* entries for deliveries below this number are gone */

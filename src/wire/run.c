@@ -71,7 +71,9 @@ bool run_scan(scan_t *scan, run_t *run)
     run->items = scan_bin(scan);
     if (unknown_fields > 0)
         scan_skip(scan, unknown_fields);
-    if (run->count == 0 || envelope->destination.size >= NAME_BUFFER_SIZE)
+    /* Any part of a run must be a run too, so the last sequence number has the same limit as the first. */
+    if (run->count == 0 || envelope->sequence + run->count - 1 > INT64_MAX ||
+        envelope->destination.size >= NAME_BUFFER_SIZE)
         scan_fail(scan);
     return !scan->failed;
 }

@@ -7,7 +7,9 @@ CLEANFILES += $(FUZZERS)
 tests/fuzz/%_fuzz: tests/fuzz/%_fuzz.c libserver.la libcore.la
 	@$(MKDIR_P) $(@D)
 	$(AM_V_CCLD)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(COMPILE) -Wno-missing-prototypes -fsanitize=fuzzer \
-		$(LDFLAGS) -o $@ $< libserver.la libcore.la $(JANSSON_LIBS)
+		$(LDFLAGS) -o $@ $(filter %.c,$^) libserver.la libcore.la $(JANSSON_LIBS)
+
+tests/fuzz/frames_fuzz: $(SIMULATED_WORLD)
 
 .PHONY: fuzzers
 fuzzers: $(FUZZERS)

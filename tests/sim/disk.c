@@ -199,11 +199,30 @@ static void read_timed(const disk_t *self, uint64_t read, scan_t *fields, found_
     ranges_free(&queues);
 }
 
+static void read_record(const disk_t *self, command_t *read, buffer_t *results)
+{
+    uint64_t kind = scan_uint(&read->fields);
+    slice_t key = scan_bin(&read->fields);
+    command_pack(results, READ_RECORD, read->request, 1);
+    for (uint32_t i = 0; i < self->records.count; i++) {
+        const stored_record_t *record = record_at(self, i);
+        if (record->kind == kind && slice_equals(buffer_slice(&record->key), key)) {
+            pack_bin(results, record->value.data, record->value.size);
+            return;
+        }
+    }
+    pack_nil(results);
+}
+
 void disk_read(disk_t *self, slice_t reads, buffer_t *results)
 {
     command_t read;
     for (scan_t scan = scan_of(reads); scan_more(&scan) && command_scan(&scan, &read);) {
         found_t found = {0};
+        if (read.verb == READ_RECORD) {
+            read_record(self, &read, results);
+            continue;
+        }
         if (read.verb == READ_ROWS)
             read_rows(self, &read.fields, &found);
         else

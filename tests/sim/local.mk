@@ -1,11 +1,10 @@
+# The world uses no Check, so that a fuzzer can link it too.
+SIMULATED_WORLD = tests/sim/actor.c tests/sim/disk.c tests/sim/mischief.c tests/sim/model.c tests/sim/node.c \
+	tests/sim/script.c tests/sim/world.c
+
 check_PROGRAMS += tests/sim/sim
 TESTS += tests/sim/sim
 tests_sim_sim_LDADD = libsupport.la libserver.la libcore.la $(JANSSON_LIBS)
-tests_sim_sim_SOURCES =
-tests_sim_sim_SOURCES += tests/sim/actor.c
-tests_sim_sim_SOURCES += tests/sim/disk.c
-tests_sim_sim_SOURCES += tests/sim/model.c
-tests_sim_sim_SOURCES += tests/sim/node.c
+tests_sim_sim_SOURCES = $(SIMULATED_WORLD) tests/sim/script.h tests/sim/world.h
+tests_sim_sim_SOURCES += tests/sim/script_test.c
 tests_sim_sim_SOURCES += tests/sim/sim_test.c
-tests_sim_sim_SOURCES += tests/sim/world.c
-tests_sim_sim_SOURCES += tests/sim/world.h

@@ -4,6 +4,8 @@
 /* So small that most of a backlog is paged out. */
 enum { MAX_MEMORY = 48 * 1024 };
 
+static const char *const labels[HOSTS_MOST] = {"a", "b", "c"};
+
 typedef struct {
     ledger_t ledger;
     list_t link;
@@ -28,6 +30,15 @@ static policy_t policy(void *user, const char *destination)
     policy_t result = POLICY_DEFAULTS;
     result.max_deliveries = strcmp(destination, queue_names[QUEUE_SELECTED]) == 0 ? MAX_DELIVERIES : 0;
     result.redelivery_delay_ms = strcmp(destination, queue_names[QUEUE_ORDERED]) != 0 && self->world->seed % 2 ? 30 : 0;
+    /* Scripts choose a policy by a word in the name. */
+    if (strstr(destination, "slow"))
+        result.redelivery_delay_ms = SLOW_RETRY_MS;
+    if (strstr(destination, "small"))
+        result.max_size = SMALL_SIZE;
+    if (strstr(destination, "lossy"))
+        result.when_full = WHEN_FULL_DROP_OLDEST;
+    if (strstr(destination, "poison"))
+        result.max_deliveries = 1;
     return result;
 }
 
@@ -56,22 +67,63 @@ ledger_t *node_ledger(node_t *self, slice_t name)
     world_fail(self->world, "there is no ledger %.*s", SLICE_ARGS(name));
 }
 
+ledger_t *node_next_ledger(node_t *self, ledger_t *previous)
+{
+    const list_t *link = previous ? &CONTAINER_OF(previous, ledger_file_t, ledger)->link : &self->ledgers;
+    for (list_t *next = link->next; next != &self->ledgers; next = next->next)
+        if (!CONTAINER_OF(next, ledger_file_t, link)->is_unlinked)
+            return &CONTAINER_OF(next, ledger_file_t, link)->ledger;
+    return NULL;
+}
+
+static const char *copy(const char *text)
+{
+    return text_copy(slice_of(text));
+}
+
+static void note_subscription(world_t *world, const announcement_t *claim)
+{
+    for (uint32_t i = 0; i < world->subscriptions.count; i++) {
+        announcement_t *known = DEQUE_AT(announcement_t, &world->subscriptions, i);
+        if (strcmp(known->name, claim->name) == 0) {
+            known->exists = claim->exists;
+            return;
+        }
+    }
+    announcement_t *added = DEQUE_INSERT(announcement_t, &world->subscriptions, world->subscriptions.count);
+    *added = *claim;
+    const char **texts[] = {&added->name, &added->topic, &added->selector, &added->subscription_name,
+                            &added->client_id};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = copy(*texts[i]);
+}
+
 /* Claims merge at once, but each host hears of the result in its own time. */
 static void announce(void *user, const announcement_t *claim, uint64_t ticket)
 {
     node_t *self = user;
     world_t *world = self->world;
     *DEQUE_INSERT(uint64_t, &self->tickets, self->tickets.count) = ticket;
-    for (unsigned i = 0; i < QUEUES; i++)
-        if (strcmp(claim->name, queue_names[i]) == 0 && !world->is_declared[i] &&
-            (uid_is_none(world->owners[i]) || uid_compare(claim->owner, world->owners[i]) < 0))
+    if (claim->topic)
+        note_subscription(world, claim);
+    for (unsigned i = 0; i < QUEUES; i++) {
+        if (strcmp(claim->name, queue_names[i]) != 0)
+            continue;
+        if (!claim->exists || claim->declared) {
+            world->owners[i] = claim->exists ? claim->owner : (uid128_t){0};
+            world->is_declared[i] = claim->exists;
+        } else if (!world->is_declared[i] &&
+                   (uid_is_none(world->owners[i]) || uid_compare(claim->owner, world->owners[i]) < 0)) {
             world->owners[i] = claim->owner;
+        }
+    }
 }
 
 static void warn(void *user, const char *sentence)
 {
     const node_t *self = user;
-    world_require(self->world, strstr(sentence, "ran out of deliveries"), "the engine warns: %s", sentence);
+    world_require(self->world, self->world->tolerates_warnings || strstr(sentence, "ran out of deliveries"),
+                  "the engine warns: %s", sentence);
 }
 
 static void set_time(node_t *self)
@@ -94,6 +146,10 @@ static void tell_owners(node_t *self)
 {
     for (unsigned i = 0; i < QUEUES; i++)
         engine_set_owner(self->engine, queue_names[i], self->owners[i]);
+    for (uint32_t i = 0; i < self->world->subscriptions.count; i++) {
+        announcement_t known = *DEQUE_AT(announcement_t, &self->world->subscriptions, i);
+        engine_set_subscription(self->engine, &known);
+    }
 }
 
 void node_start(node_t *self)
@@ -101,11 +157,13 @@ void node_start(node_t *self)
     world_t *world = self->world;
     engine_config_t config = {.host = self->id,
                               .incarnation = roll_uid(world),
-                              .host_label = "sim",
+                              .host_label = labels[index_of(self)],
+                              .outcome_retention_ms = 60000,
                               .max_memory = MAX_MEMORY,
                               .max_message_size = MIB};
     engine_driver_t driver = {self, outbox, policy, ledger_new, ledger_destroy, announce, warn};
     self->engine = engine_new(&config, &driver, world->now_ms + self->clock_offset_ms);
+    set_time(self);
     disk_reopen(&self->disk);
     disk_restore_records(&self->disk, self->engine);
     LIST_EACH (ledger_file_t, file, &self->ledgers, link)
@@ -117,6 +175,8 @@ void node_start(node_t *self)
     engine_start(self->engine);
     if (has_batch)
         engine_store_done(self->engine, (slice_t){0});
+    for (unsigned i = 0; i < world->node_count; i++)
+        engine_set_member(self->engine, world->nodes[i].id, labels[i]);
     tell_owners(self);
 }
 
@@ -150,7 +210,8 @@ void node_crash(node_t *self)
     world_t *world = self->world;
     if (!self->engine)
         return;
-    finish_batch(self, roll(world, 2), NULL);
+    finish_batch(self, roll(world, 2) && !self->is_disk_stalled, NULL);
+    self->is_disk_stalled = false;
     engine_destroy(&self->engine);
     deque_free(&self->tickets);
     for (unsigned i = 0; i < world->node_count; i++)
@@ -184,6 +245,9 @@ static bool is_alive(void *user, uid128_t connection)
     for (const actor_t *actor = world->actors; actor < world->actors + ACTORS; actor++)
         if (uid_equals(actor->id, connection))
             return true;
+    for (unsigned i = 0; i < PEERS; i++)
+        if (uid_equals(world->scripted[i], connection))
+            return true;
     return false;
 }
 
@@ -197,14 +261,51 @@ static void hear_directory(node_t *self)
     engine_reap_connections(self->engine, is_alive, self->world);
 }
 
-static void hear_host(node_t *self, node_t *other)
+static void hear_host(node_t *self, node_t *other, uint64_t most)
 {
     command_t command;
     buffer_t copy = {0};
-    for (uint64_t left = 1 + roll(self->world, 20); left > 0; left--)
+    for (uint64_t left = most; left > 0; left--)
         if (pipe_next(&other->to_host[index_of(self)], &command, &copy))
             node_give(self, self->links[index_of(other)], &command);
     buffer_free(&copy);
+}
+
+static void hear_disk(node_t *self)
+{
+    buffer_t results = {0};
+    finish_batch(self, true, &results);
+    engine_store_done(self->engine, buffer_slice(&results));
+    buffer_free(&results);
+}
+
+/* Working only when the engine asks shows up any wake-up that it forgets. */
+static bool work_if_asked(node_t *self)
+{
+    bool is_asked = engine_deadline(self->engine) <= self->world->now_ms + self->clock_offset_ms;
+    if (is_asked)
+        engine_work(self->engine);
+    if (!self->has_batch)
+        self->has_batch = engine_take_batch(self->engine, &self->batch);
+    return is_asked;
+}
+
+bool node_turn(node_t *self)
+{
+    if (!self->engine)
+        return false;
+    bool was_busy = self->tickets.count > 0;
+    set_time(self);
+    hear_directory(self);
+    for (node_t *other = self->world->nodes; other < self->world->nodes + self->world->node_count; other++) {
+        was_busy = was_busy || other->to_host[index_of(self)].bytes.size > 0;
+        hear_host(self, other, 64);
+    }
+    if (self->has_batch && !self->is_disk_stalled) {
+        hear_disk(self);
+        was_busy = true;
+    }
+    return work_if_asked(self) || was_busy || self->tickets.count > 0;
 }
 
 void node_step(node_t *self)
@@ -217,16 +318,10 @@ void node_step(node_t *self)
     if (choice == 0) {
         hear_directory(self);
     } else if (choice < 20) {
-        hear_host(self, &world->nodes[roll(world, world->node_count)]);
+        node_t *other = &world->nodes[roll(world, world->node_count)];
+        hear_host(self, other, 1 + roll(world, 20));
     } else if (self->has_batch && choice < 32) {
-        buffer_t results = {0};
-        finish_batch(self, true, &results);
-        engine_store_done(self->engine, buffer_slice(&results));
-        buffer_free(&results);
+        hear_disk(self);
     }
-    /* Working only when the engine asks shows up any wake-up that it forgets. */
-    if (engine_deadline(self->engine) <= world->now_ms + self->clock_offset_ms)
-        engine_work(self->engine);
-    if (!self->has_batch)
-        self->has_batch = engine_take_batch(self->engine, &self->batch);
+    work_if_asked(self);
 }

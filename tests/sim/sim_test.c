@@ -20,16 +20,10 @@ static void populate(world_t *world, const scenario_t *scenario)
     } roles[ACTORS] = {{QUEUE_ORDERED, -1}, {QUEUE_SELECTED, 0}, {QUEUE_SELECTED, 1},
                        {QUEUE_SELECTED, 2}, {QUEUE_SELECTED, 0}, {QUEUE_GROUPED, -1},
                        {QUEUE_GROUPED, -1}, {QUEUE_GROUPED, -1}, {QUEUE_DEAD, -1}};
-    world->now_ms = 1000;
-    world->node_count = scenario->hosts;
+    world_add_nodes(world, scenario->hosts);
     world->counts_are_exact = !scenario->crashes;
     /* While a queue moves, its old and its new owner may each have lent a message of one group. */
     world->checks_groups = !scenario->moves_queues;
-    for (node_t *node = world->nodes; node < world->nodes + world->node_count; node++) {
-        *node = (node_t){.world = world, .id = roll_uid(world)};
-        node->clock_offset_ms = (int64_t)roll(world, 100000000);
-        list_init(&node->ledgers);
-    }
     /* Without a declared owner, hosts claim each queue at once and must merge. */
     for (unsigned i = 0; i < QUEUES && (!scenario->moves_queues || world->seed % 2); i++) {
         world->owners[i] = world->nodes[roll(world, world->node_count)].id;
@@ -133,11 +127,7 @@ static void simulate(const scenario_t *scenario, uint64_t seed)
     }
     drain(world);
     ck_assert_uint_gt(world->fact_count, 100);
-    for (unsigned i = 0; i < world->node_count; i++)
-        node_free(&world->nodes[i]);
-    for (unsigned i = 0; i < ACTORS; i++)
-        actor_free(&world->actors[i]);
-    free(world);
+    world_destroy(world);
 }
 
 static void simulate_seeds(scenario_t scenario, int test)

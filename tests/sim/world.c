@@ -1,6 +1,7 @@
 #include "sim/world.h"
 
-#include "support/test.h"
+#include <stdarg.h>
+#include <stdio.h>
 
 const char *const queue_names[QUEUES] = {"queue:ordered", "queue:selected", "queue:grouped", "queue:DLQ.selected"};
 
@@ -28,8 +29,35 @@ void world_fail(const world_t *world, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    ck_abort_msg("TEST_SEED=%" PRIu64 ", at %" PRId64 " ms: %s", world->seed, world->now_ms, text);
+    fprintf(stderr, "TEST_SEED=%" PRIu64 ", at %" PRId64 " ms: %s\n", world->seed, world->now_ms, text);
     abort();
+}
+
+void world_add_nodes(world_t *world, unsigned count)
+{
+    world->now_ms = 1000;
+    world->node_count = count;
+    for (node_t *node = world->nodes; node < world->nodes + count; node++) {
+        *node = (node_t){.world = world, .id = roll_uid(world)};
+        node->clock_offset_ms = (int64_t)roll(world, 100000000);
+        list_init(&node->ledgers);
+    }
+}
+
+void world_destroy(world_t *world)
+{
+    for (unsigned i = 0; i < world->node_count; i++)
+        node_free(&world->nodes[i]);
+    for (unsigned i = 0; i < ACTORS; i++)
+        actor_free(&world->actors[i]);
+    for (unsigned i = 0; i < world->subscriptions.count; i++) {
+        const announcement_t *known = DEQUE_AT(announcement_t, &world->subscriptions, i);
+        const char *texts[] = {known->name, known->topic, known->selector, known->subscription_name, known->client_id};
+        for (size_t k = 0; k < COUNT_OF(texts); k++)
+            free((char *)texts[k]);
+    }
+    deque_free(&world->subscriptions);
+    free(world);
 }
 
 /* The command is read from `copy`, as the pipe may grow while it is handled. */

@@ -12,7 +12,8 @@
 #include "queue/memory.h"
 #include "queue/ranges.h"
 
-enum { HOSTS_MOST = 3, ACTORS = 9, QUEUES = 4, MESSAGES_MOST = 20000, MAX_DELIVERIES = 4 };
+enum { SLOW_RETRY_MS = 10000, SMALL_SIZE = 200 };
+enum { HOSTS_MOST = 3, ACTORS = 9, PEERS = 4, QUEUES = 4, MESSAGES_MOST = 20000, MAX_DELIVERIES = 4 };
 
 /* Queue 0 has one consumer, so that order can be checked; 1 has rivals with selectors; 2 has groups. */
 enum { QUEUE_ORDERED, QUEUE_SELECTED, QUEUE_GROUPED, QUEUE_DEAD };
@@ -39,6 +40,7 @@ typedef struct {
     disk_t disk;
     engine_batch_t batch;
     bool has_batch;
+    bool is_disk_stalled;
     list_t ledgers;
     deque_t tickets;
     uid128_t owners[QUEUES]; /* as far as its directory knows */
@@ -107,11 +109,14 @@ struct world {
     bool is_draining;
     bool counts_are_exact;
     bool checks_groups;
+    bool tolerates_warnings;
     unsigned node_count;
     node_t nodes[HOSTS_MOST];
     actor_t actors[ACTORS];
     uid128_t owners[QUEUES];
     bool is_declared[QUEUES];
+    deque_t subscriptions;    /* as they were last announced */
+    uid128_t scripted[PEERS]; /* the connections of a script that are alive */
     unsigned lives;
     uint32_t fact_count;
     fact_t facts[MESSAGES_MOST];
@@ -121,6 +126,8 @@ extern const char *const queue_names[QUEUES];
 
 uint64_t roll(world_t *world, uint64_t sides);
 uid128_t roll_uid(world_t *world);
+void world_add_nodes(world_t *world, unsigned count);
+void world_destroy(world_t *world);
 void world_fail(const world_t *world, const char *format, ...) __attribute__((format(printf, 2, 3), noreturn));
 #define world_require(world, condition, ...) ((condition) ? (void)0 : world_fail(world, __VA_ARGS__))
 bool pipe_next(pipe_t *self, command_t *command, buffer_t *copy);
@@ -140,8 +147,12 @@ void node_crash(node_t *self);
 void node_free(node_t *self);
 /* Let it do one thing: work, move a batch, hear a host or its directory. */
 void node_step(node_t *self);
+/* Let it do each of those things once, in place of the dice. Returns whether there was any to do. */
+bool node_turn(node_t *self);
 void node_give(node_t *self, client_t *client, command_t *command);
 ledger_t *node_ledger(node_t *self, slice_t name);
+/* The ledgers that are in use, starting with the one after NULL. */
+ledger_t *node_next_ledger(node_t *self, ledger_t *previous);
 void link_make(node_t *a, node_t *b);
 void link_cut(node_t *a, node_t *b);
 

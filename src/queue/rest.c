@@ -1,0 +1,115 @@
+#include "queue/rest.h"
+
+#include "queue/group.h"
+#include "queue/journal.h"
+#include "queue/view.h"
+
+enum { KEY_SIZE = 48 };
+
+static slice_t record_key(const rest_t *self, char text[KEY_SIZE])
+{
+    snprintf(text, KEY_SIZE, "%" PRIu64 "-%" PRIu64, self->span.queue, self->span.position);
+    return slice_of(text);
+}
+
+static rest_t *rest_new(queue_t *queue, const span_t *span, int64_t end_ms)
+{
+    rest_t *self = NEW(rest_t);
+    *self = (rest_t){.queue = queue, .span = *span, .end_ms = end_ms};
+    list_append(&queue->rests, &self->link);
+    queue->rest_count++;
+    queue->resting += span->count;
+    return self;
+}
+
+static void rest_destroy(rest_t *self, bool from_store_too)
+{
+    queue_t *queue = self->queue;
+    char key[KEY_SIZE];
+    if (from_store_too && self->span.persistent)
+        journal_unset(queue->engine, RECORD_REST, record_key(self, key));
+    alarm_cancel(&queue->engine->alarms, &self->alarm);
+    list_remove(&self->link);
+    queue->rest_count--;
+    queue->resting -= self->span.count;
+    free(self);
+}
+
+void rests_destroy(queue_t *queue, bool from_store_too)
+{
+    LIST_EACH (rest_t, rest, &queue->rests, link)
+        rest_destroy(rest, from_store_too);
+}
+
+bool rests_are_too_many(const queue_t *queue)
+{
+    return queue->rest_count >= engine_count_limit(queue->engine);
+}
+
+static void end(alarm_t *alarm)
+{
+    rest_t *self = CONTAINER_OF(alarm, rest_t, alarm);
+    queue_t *queue = self->queue;
+    if (queue->rest_count == engine_count_limit(queue->engine)) {
+        LIST_EACH (view_t, view, &queue->views, link)
+            view_wake(view);
+    }
+    span_give_back(queue->engine, &self->span);
+    rest_destroy(self, true);
+}
+
+void rests_end(queue_t *queue)
+{
+    LIST_EACH (rest_t, rest, &queue->rests, link)
+        end(&rest->alarm);
+}
+
+/* record = [span, wall clock, delay] */
+void rest_begin(queue_t *queue, const span_t *span, int64_t delay_ms)
+{
+    engine_t *engine = queue->engine;
+    rest_t *self = rest_new(queue, span, time_after(engine->now_ms + 1, delay_ms));
+    alarm_set(&engine->alarms, &self->alarm, self->end_ms, end);
+    group_pause(queue, span);
+    if (!span->persistent)
+        return;
+    buffer_t value = {0};
+    char key[KEY_SIZE];
+    pack_array(&value, 3);
+    span_pack(&value, span);
+    pack_int(&value, engine->wall_ms);
+    pack_int(&value, delay_ms);
+    journal_set(engine, RECORD_REST, record_key(self, key), &value, NEVER);
+}
+
+zjms_err_t rest_restore(engine_t *engine, slice_t value)
+{
+    scan_t scan = scan_of(value);
+    scan_fields(&scan, 3);
+    span_t span = span_scan(&scan);
+    int64_t began_wall_ms = scan_int(&scan);
+    int64_t delay_ms = scan_int(&scan);
+    if (scan.failed)
+        return error_set(ZJMS_ECORRUPT, "the record of a redelivery delay cannot be read");
+    /* It may have begun in an earlier boot, so it goes by the wall clock, which is never taken to run backwards. */
+    int64_t began_ms = engine->now_ms - MAX(engine->wall_ms - began_wall_ms, 0);
+    queue_t *queue = queue_find(engine, span.queue);
+    if (queue)
+        rest_new(queue, &span, time_after(began_ms + 1, delay_ms));
+    return ZJMS_OK;
+}
+
+void rests_start(queue_t *queue)
+{
+    engine_t *engine = queue->engine;
+    LIST_EACH (rest_t, rest, &queue->rests, link) {
+        /* It may have ended, and its messages gone out again, just before the crash. */
+        if (rest->end_ms <= engine->now_ms ||
+            ranges_next(&queue->busy, rest->span.position).from < span_end(&rest->span)) {
+            rest_destroy(rest, true);
+            continue;
+        }
+        span_hold_restored(engine, &rest->span);
+        alarm_set(&engine->alarms, &rest->alarm, rest->end_ms, end);
+    }
+}

@@ -1,0 +1,8 @@
+/* Commands from clients and from another host, into two real engines; sim/mischief.c says how the input is read. */
+#include "sim/script.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    mischief_run((slice_t){(const char *)data, size});
+    return 0;
+}

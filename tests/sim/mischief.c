@@ -1,0 +1,268 @@
+/*
+ * Clients and a host that say anything at any time. The input's bytes choose commands of the right shape with awkward
+ * values, damage to them, wholly arbitrary frames, scribbles on ledgers, deaths, cuts and crashes.
+ */
+#include "base/name.h"
+#include "sim/script.h"
+#include "wire/host_command.h"
+
+enum { HOSTS = 2, ROGUE = PEERS - 1, WITNESS = 0 };
+
+typedef struct {
+    script_t *script;
+    slice_t bytes;
+    bool has_rogue_host;
+} mischief_t;
+
+/* In a shape, each capital letter stands for one of these; R is a run and M a temporary queue. */
+static const char *const choices['Z' + 1][12] = {
+    ['N'] = {"1", "1", "1", "2", "2", "0", "3"},
+    ['W'] = {"0", "0", "1", "2", "5", "40", "-1", "300", "4294967296", "9223372036854775807", "18446744073709551615"},
+    ['B'] = {"false", "true"},
+    ['O'] = {"0", "1", "1", "2", "2", "3"},
+    ['Q'] = {"'queue:ordered'", "'queue:ordered'", "'queue:selected'", "'queue:grouped'", "'queue:slow'",
+             "'queue:small'", "'queue:small.lossy'", "'queue:poison'", "'queue:DLQ.poison'", "M", "'topic:t'",
+             "'topic:small.poison'"},
+    ['T'] = {"'topic:t'", "'topic:>'", "'topic:small.poison'"},
+    ['F'] = {"nil", "nil", "nil", "'n = 1'", "'n = 2'", "'JMSXDeliveryCount < 2'", "'JMSXGroupID is null'", "'('"},
+    ['S'] = {"'s'", "'z'"},
+    ['K'] = {"[[1 W]]", "[[1 1]]", "[[1 2] [2 1]]", "[]"},
+    ['D'] = {"nil", "nil", "W"},
+    ['X'] = {"[1 <a> <>]", "[1 <b> <c>]"},
+    ['E'] = {"0", "0", "1", "2", "2", "3", "4", "5", "6", "7", "8", "9"},
+    ['H'] = {"'a'", "'b'"},
+    ['P'] = {"W", "2882303898956070912", "2882303898956070914"},
+    ['A'] = {"'queue.list' {}", "'subscription.list' {}", "'queue.delete' {'name' Q}", "'queue.purge' {'name' Q}",
+             "'queue.move' {'from' Q 'to' Q}", "'queue.requeue' {'name' Q}", "'queue.set-owner' {'name' Q 'owner' H}",
+             "'queue.create' {'name' Q}", "'subscription.delete' {'name' S}", "'why' {'destination' Q}",
+             "'xa.commit' {'xid' '1:61:'}", "'xa.rollback' {'xid' '1:62:63'}"},
+};
+
+typedef struct {
+    unsigned verb;
+    const char *fields;
+} shape_t;
+
+static const shape_t client_shapes[] = {
+    {VERB_SEND, "0 0 R"},
+    {VERB_SEND, "0 0 R"},
+    {VERB_SEND, "0 0 R"},
+    {VERB_SEND, "W N R"},
+    {VERB_CONSUME, "N O Q F nil"},
+    {VERB_CONSUME, "N O Q F nil"},
+    {VERB_CONSUME, "N O T F [S O B]"},
+    {VERB_PULL, "N W"},
+    {VERB_PULL, "N 0"},
+    {VERB_NUDGE, "N"},
+    {VERB_CANCEL, "N"},
+    {VERB_ROOM, "Q W W"},
+    {VERB_ACKNOWLEDGE, "K"},
+    {VERB_RECOVER, "K D"},
+    {VERB_COMMIT, "W N K"},
+    {VERB_ROLLBACK, "N K D"},
+    {VERB_NAME, "N"},
+    {VERB_OUTCOME, "'TX:0-1'"},
+    {VERB_XA, "E X N K W 0"},
+    {VERB_XA, "E X 1 K 0 0"},
+    {VERB_BROWSE, "Q F D"},
+    {VERB_DRAINED, "N"},
+    {VERB_UNSUBSCRIBE, "S"},
+    {VERB_CREATE, "M"},
+    {VERB_DELETE, "M"},
+    {VERB_ADMIN, "A"},
+    {VERB_ADMIN, "A"},
+    {VERB_HELLO, "1 <0123456789abcdef> S"},
+};
+
+static const shape_t host_shapes[] = {
+    {HOST_CLOCK, "W"},
+    {HOST_ACTING_AS, "S"},
+    {HOST_OFFER, "Q N W"},
+    {HOST_FORWARD, "Q N P W R"},
+    {HOST_FORGET, "N"},
+    {HOST_LEND, "W O N P W R"},
+    {HOST_REPORT, "N O W B"},
+    {HOST_RECALL, "W O"},
+    {HOST_REPAY, "N P P"},
+    {HOST_RETURN, "N P P W D"},
+    {HOST_RECONCILE, "B [[N [[P P]]]]"},
+    {VERB_REPLY, "0 O W [W W W W W W W W W W]"},
+    {VERB_ENDED, "W W S"},
+    {VERB_CONSUME, "N O Q F nil"},
+    {VERB_CONSUME, "N O T F [S O B]"},
+    {VERB_PULL, "N W"},
+    {VERB_CANCEL, "N"},
+    {VERB_DRAINED, "N"},
+    {VERB_BROWSE, "Q F D"},
+    {VERB_ADMIN, "A"},
+};
+
+static unsigned draw(mischief_t *self, size_t sides)
+{
+    if (self->bytes.size == 0)
+        return 0;
+    self->bytes.size--;
+    return (unsigned)((uint8_t)*self->bytes.data++ % sides);
+}
+
+/* Capitals inside quotes are only themselves. */
+static void spell(mischief_t *self, const peer_t *peer, const char *shape, buffer_t *out) // NOLINT(misc-no-recursion)
+{
+    for (bool is_quoted = false; *shape && (is_quoted || *shape != 'R'); shape++) {
+        is_quoted ^= *shape == '\'';
+        if (is_quoted || *shape < 'A' || *shape > 'Z') {
+            buffer_printf(out, "%c", *shape);
+        } else if (*shape == 'M') {
+            char name[NAME_BUFFER_SIZE];
+            name_format_temporary(name, true, peer->node->id, *peer->id, 1);
+            buffer_printf(out, "'%s'", name);
+        } else {
+            const char *const *options = choices[(unsigned char)*shape];
+            size_t count = 1;
+            while (count < COUNT_OF(choices[0]) && options[count])
+                count++;
+            spell(self, peer, options[draw(self, count)], out);
+        }
+    }
+}
+
+static void pack_any_run(mischief_t *self, const peer_t *peer, buffer_t *out)
+{
+    static const char *const bodies[] = {"a", "abc", "A", "aBcD",
+                                         "abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrstuvwxyz"};
+    buffer_t quoted = {0};
+    spell(self, peer, "Q", &quoted);
+    run_t run = lasting_run("");
+    int64_t now_ms = self->script->world->now_ms + peer->node->clock_offset_ms;
+    run.envelope.destination = (slice_t){quoted.data + 1, quoted.size - 2};
+    run.envelope.persistent = draw(self, 3) > 0;
+    run.envelope.priority = draw(self, 3) == 0 ? (uint8_t)draw(self, PRIORITY_COUNT) : PRIORITY_DEFAULT;
+    run.envelope.sequence = draw(self, 16) == 1 ? INT64_MAX : 0;
+    run.born_ms = now_ms;
+    run.expires_ms = draw(self, 6) == 1 ? now_ms + draw(self, 200) : NEVER;
+    run.due_ms = draw(self, 6) == 1 ? now_ms - 20 + draw(self, 200) : RUN_AT_ONCE;
+    pack_lettered_run(out, run, bodies[draw(self, COUNT_OF(bodies))]);
+    buffer_free(&quoted);
+}
+
+static void say(mischief_t *self, peer_t *peer, const shape_t *shape)
+{
+    buffer_t text = {0};
+    buffer_t fields = {0};
+    spell(self, peer, shape->fields, &text);
+    pack_spelled(&fields, text.data);
+    if (shape->fields[strlen(shape->fields) - 1] == 'R')
+        pack_any_run(self, peer, &fields);
+    unsigned damage = draw(self, 24);
+    if (damage == 1) {
+        size_t index = draw(self, fields.size);
+        fields.data[index] = (char)draw(self, 256);
+    }
+    if (damage == 2)
+        fields.size = draw(self, fields.size);
+    uint64_t request = damage == 3 || shape->verb == VERB_REPLY ? draw(self, 64) : ++peer->request;
+    peer_give(peer, shape->verb, request, buffer_slice(&fields));
+    buffer_free(&text);
+    buffer_free(&fields);
+}
+
+static void give_raw_frame(mischief_t *self, peer_t *peer)
+{
+    size_t size = draw(self, 256);
+    size = MIN(size, self->bytes.size);
+    command_t command;
+    for (scan_t frame = scan_of((slice_t){self->bytes.data, size});
+         scan_more(&frame) && command_scan(&frame, &command);)
+        node_give(peer->node, peer->client, &command);
+    self->bytes = (slice_t){self->bytes.data + size, self->bytes.size - size};
+}
+
+/* Take messages as a client would, or write nonsense in its place. */
+static void touch_ledgers(mischief_t *self, node_t *node, bool scribbles)
+{
+    for (ledger_t *ledger = node_next_ledger(node, NULL); ledger; ledger = node_next_ledger(node, ledger)) {
+        if (scribbles) {
+            size_t offset = draw(self, 256) + draw(self, 64);
+            ((unsigned char *)ledger)[offset] = (unsigned char)draw(self, 256);
+            return;
+        }
+        ledger->turn += draw(self, 3);
+        ledger->acknowledged = ledger->mode == CONSUME_AUTO ? ledger_handed(ledger->turn) : ledger->acknowledged;
+        ledger->waiting = draw(self, 2);
+    }
+}
+
+/* The rogue is a third host, of whose answers nothing sensible comes. */
+static peer_t *connect_peer(mischief_t *self, unsigned index)
+{
+    static const char *const client_ids[] = {"x", "x", "y", NULL};
+    peer_t *peer = &self->script->peers[index];
+    if (peer->client)
+        return peer;
+    if (index != ROGUE || !self->has_rogue_host)
+        return script_connect(self->script, index, index % HOSTS, client_ids[index]);
+    peer->node = &self->script->world->nodes[0];
+    peer->id = &self->script->world->scripted[index];
+    peer->client = engine_connect_host(peer->node->engine, &peer->down, (uid128_t){{1}});
+    return peer;
+}
+
+static void act(mischief_t *self)
+{
+    script_t *script = self->script;
+    node_t *nodes = script->world->nodes;
+    unsigned index = draw(self, PEERS);
+    peer_t *peer = connect_peer(self, index);
+    unsigned choice = draw(self, 128);
+    if (choice < 80 && index == ROGUE && self->has_rogue_host)
+        say(self, peer, &host_shapes[draw(self, COUNT_OF(host_shapes))]);
+    else if (choice < 80)
+        say(self, peer, &client_shapes[draw(self, COUNT_OF(client_shapes))]);
+    else if (choice < 96)
+        node_turn(peer->node);
+    else if (choice < 104)
+        script_run(script, draw(self, 64));
+    else if (choice < 116)
+        touch_ledgers(self, peer->node, choice == 104);
+    else if (choice < 118)
+        give_raw_frame(self, peer);
+    else if (choice < 120)
+        engine_set_congested(peer->node->engine, peer->client, draw(self, 3) == 1);
+    else if (choice == 120)
+        peer_kill(peer);
+    else if (choice == 121)
+        peer_give(peer, VERB_BYE, 0, (slice_t){0});
+    else if (choice == 122)
+        script_restart(script, index % HOSTS);
+    else if (choice == 123)
+        link_cut(&nodes[0], &nodes[1]);
+    else
+        link_make(&nodes[0], &nodes[1]);
+}
+
+static void check_service(script_t *script, unsigned host)
+{
+    peer_t *witness = script_connect(script, WITNESS, host, NULL);
+    bool is_served = script_send(script, witness, "queue:the.witness", "ab") == ZJMS_OK &&
+                     script_consume(script, witness, CONSUME_CLIENT, "'queue:the.witness' nil nil") == ZJMS_OK &&
+                     strcmp(script_take(script, witness, 3), "ab") == 0;
+    world_require(script->world, is_served, "host %u no longer serves a client that behaves", host);
+    peer_kill(witness);
+}
+
+void mischief_run(slice_t bytes)
+{
+    mischief_t self = {script_new(HOSTS), bytes, false};
+    script_t *script = self.script;
+    script->world->tolerates_warnings = true;
+    self.has_rogue_host = draw(&self, 2);
+    while (self.bytes.size > 0)
+        act(&self);
+    for (peer_t *peer = script->peers; peer < script->peers + PEERS; peer++)
+        if (peer->id)
+            peer_kill(peer);
+    check_service(script, 0);
+    script_restart(script, 1);
+    check_service(script, 1);
+    script_destroy(script);
+}

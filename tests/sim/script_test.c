@@ -1,0 +1,364 @@
+/* The engine at moments that real processes cannot be made to hit, and under clients that the library never is. */
+#include "queue/queue.h"
+#include "sim/script.h"
+#include "support/test.h"
+
+#define ORDERED "'queue:ordered' nil nil"
+#define SHARED "'topic:t' nil ['s' 1 false]"
+#define DURABLE "'topic:t' nil ['s' 2 false]"
+#define XID "[1 <a> <>]"
+
+enum { A, B, ALL = 100, MISCHIEF_SIZE = 4000, MISCHIEF_SEEDS = 25 };
+
+static script_t *script;
+
+static void destroy_script(void *object)
+{
+    script_destroy(object);
+}
+
+/* Host A owns queue:ordered. */
+static void begin(unsigned hosts)
+{
+    script = script_new(hosts);
+    test_defer(destroy_script, script);
+    script->world->owners[QUEUE_ORDERED] = script->world->nodes[A].id;
+    script_run(script, 0);
+}
+
+static node_t *host(unsigned index)
+{
+    return &script->world->nodes[index];
+}
+
+static peer_t *consumer_on(unsigned index, unsigned peer, consume_mode_t mode, const char *source)
+{
+    peer_t *consumer = script_connect(script, peer, index, NULL);
+    assert_ok(script_consume(script, consumer, mode, source));
+    return consumer;
+}
+
+static void produce(unsigned index, const char *destination, const char *bodies)
+{
+    assert_ok(script_send(script, script_connect(script, PEERS - 1, index, NULL), destination, bodies));
+}
+
+static size_t count_queues(unsigned index, queue_role_t role)
+{
+    size_t count = 0;
+    LIST_EACH (queue_t, queue, &host(index)->engine->queues, link)
+        count += queue->role == role;
+    return count;
+}
+
+static size_t count_subscriptions(unsigned index)
+{
+    return zhashx_size(host(index)->engine->subscriptions_by_name);
+}
+
+static zjms_err_t xa(peer_t *peer, xa_step_t step)
+{
+    bool is_end = step == XA_STEP_END;
+    return script_ask(script, peer, VERB_XA, "%d " XID " 7 [[1 %" PRIu64 "]] 0 %" PRIu64, step,
+                      is_end ? peer->handed : 0, peer->request + 1);
+}
+
+static void prepare_receiving(peer_t *peer, const char *expected)
+{
+    assert_ok(xa(peer, XA_STEP_START));
+    ck_assert_str_eq(script_take(script, peer, 1), expected);
+    assert_ok(xa(peer, XA_STEP_END));
+    assert_ok(xa(peer, XA_STEP_PREPARE));
+}
+
+#define assert_takes(peer, most, expected) ck_assert_str_eq(script_take(script, peer, most), expected)
+
+TEST(a_redelivery_delay_outlasts_a_restart_and_ends_on_time)
+{
+    begin(1);
+    produce(A, "queue:slow", "Abc");
+    peer_t *worker = consumer_on(A, 0, CONSUME_CLIENT, "'queue:slow' nil nil");
+    assert_takes(worker, 1, "A");
+    assert_ok(script_ask(script, worker, VERB_RECOVER, "[[1 1]] nil"));
+    produce(A, "queue:slow", "D");
+    script_run(script, SLOW_RETRY_MS / 2);
+
+    script_restart(script, A);
+
+    consumer_on(A, 0, CONSUME_CLIENT, "'queue:slow' nil nil");
+    assert_takes(worker, ALL, "bc");
+    script_run(script, SLOW_RETRY_MS / 2);
+    assert_takes(worker, ALL, "A2D");
+}
+
+TEST(a_group_stays_with_the_consumer_that_holds_its_message_across_a_restart)
+{
+    begin(1);
+    produce(A, "queue:ordered", "ABc");
+    peer_t *holder = consumer_on(A, 0, CONSUME_CLIENT, ORDERED);
+    assert_takes(holder, 1, "A");
+
+    script_restart(script, A);
+
+    assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "c");
+    assert_takes(consumer_on(A, 0, CONSUME_CLIENT, ORDERED), ALL, "B");
+}
+
+TEST(a_shared_subscription_ends_with_a_consumer_that_dies_during_a_restart)
+{
+    begin(1);
+    peer_t *sharer = consumer_on(A, 0, CONSUME_AUTO, SHARED);
+    script_restart(script, A);
+
+    peer_kill(sharer);
+    script_run(script, 1);
+
+    ck_assert_uint_eq(count_subscriptions(A), 0);
+}
+
+TEST(a_shared_subscription_waits_for_a_live_consumer_however_late_it_returns)
+{
+    begin(1);
+    consumer_on(A, 0, CONSUME_AUTO, SHARED);
+    script_restart(script, A);
+    produce(A, "topic:t", "a");
+
+    script_run(script, 3600000);
+
+    assert_takes(consumer_on(A, 0, CONSUME_AUTO, SHARED), ALL, "a");
+}
+
+TEST(subscriptions_that_two_hosts_made_at_once_become_one_with_all_messages)
+{
+    begin(2);
+    peer_t *peers[] = {script_connect(script, 0, A, NULL), script_connect(script, 1, B, NULL)};
+    for (unsigned i = 0; i < 2; i++) {
+        peer_tell(peers[i], VERB_CONSUME, "9 0 " DURABLE);
+        peer_tell(peers[i], VERB_CANCEL, "9");
+        peer_tell_send(peers[i], 0, lasting_run("topic:t"), "a");
+    }
+
+    script_run(script, 1000);
+    produce(A, "topic:t", "b");
+    produce(B, "topic:t", "c");
+
+    assert_takes(consumer_on(B, 2, CONSUME_CLIENT, DURABLE), ALL, "aabc");
+    ck_assert_uint_eq(count_subscriptions(A), 1);
+    ck_assert_uint_eq(count_subscriptions(B), 1);
+}
+
+TEST(nothing_is_left_on_other_hosts_of_a_subscription_that_has_ended)
+{
+    begin(2);
+    peer_t *maker = consumer_on(A, 0, CONSUME_CLIENT, SHARED);
+    peer_t *borrower = consumer_on(B, 1, CONSUME_CLIENT, SHARED);
+    peer_kill(maker);
+    produce(B, "topic:t", "a");
+    assert_takes(borrower, ALL, "a");
+    assert_ok(script_ask(script, borrower, VERB_ACKNOWLEDGE, "[[1 1]]"));
+
+    assert_ok(script_ask(script, borrower, VERB_CANCEL, "1"));
+    script_run(script, 300000);
+
+    ck_assert(list_is_empty(&host(B)->engine->queues));
+    ck_assert_int_eq(engine_deadline(host(B)->engine), NEVER);
+}
+
+TEST(a_subscriptions_max_size_bounds_what_awaits_forwarding_after_a_restart)
+{
+    begin(2);
+    consumer_on(A, 0, CONSUME_CLIENT, "'topic:small' nil ['s' 2 false]");
+    link_cut(host(A), host(B));
+    produce(B, "topic:small", "a");
+
+    script_restart(script, B);
+
+    peer_t *sender = script_connect(script, 1, B, NULL);
+    assert_err(script_ask(script, sender, VERB_ROOM, "'topic:small' %d 0", SMALL_SIZE + 1), ZJMS_EFULL);
+}
+
+TEST(a_borrowed_message_that_was_rolled_back_is_marked_though_its_host_restarts)
+{
+    begin(2);
+    produce(A, "queue:ordered", "a");
+    peer_t *worker = consumer_on(B, 0, CONSUME_TRANSACTED, ORDERED);
+    prepare_receiving(worker, "a");
+    link_cut(host(A), host(B));
+    peer_kill(worker);
+    assert_ok(xa(script_connect(script, 0, B, NULL), XA_STEP_ROLLBACK));
+
+    script_restart(script, B);
+
+    assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "a2");
+}
+
+TEST(a_branch_is_not_called_unknown_while_a_crash_could_bring_it_back)
+{
+    begin(1);
+    produce(A, "queue:ordered", "a");
+    peer_t *first = consumer_on(A, 0, CONSUME_TRANSACTED, ORDERED);
+    peer_t *second = script_connect(script, 1, A, NULL);
+    prepare_receiving(first, "a");
+    host(A)->is_disk_stalled = true;
+
+    assert_err(xa(first, XA_STEP_COMMIT), ZJMS_ETIMEDOUT);
+    assert_err(xa(second, XA_STEP_COMMIT), ZJMS_ETIMEDOUT);
+
+    host(A)->is_disk_stalled = false;
+    assert_err(script_await(script, second), ZJMS_ENOTFOUND);
+}
+
+TEST(a_connection_that_only_receives_in_branches_keeps_a_small_record)
+{
+    begin(1);
+    peer_t *worker = consumer_on(A, 0, CONSUME_TRANSACTED, ORDERED);
+    for (int i = 0; i < 50; i++) {
+        produce(A, "queue:ordered", "a");
+        prepare_receiving(worker, "a");
+        assert_ok(xa(worker, XA_STEP_COMMIT));
+    }
+
+    script_restart(script, A);
+
+    assert_ok(script_await(script, script_connect(script, 0, A, NULL)));
+    scan_t results = scan_of(buffer_slice(&worker->results));
+    scan_skip(&results, 4);
+    ck_assert_uint_eq(scan_array(&results), 1);
+}
+
+TEST(a_purge_goes_on_when_the_host_whose_prefetch_it_awaits_is_cut_off)
+{
+    begin(2);
+    produce(A, "queue:ordered", "ab");
+    assert_takes(consumer_on(B, 0, CONSUME_CLIENT, ORDERED), 1, "a");
+    peer_t *admin = script_connect(script, 1, A, NULL);
+    peer_tell(admin, VERB_ADMIN, "'queue.purge' {'name' 'ordered'}");
+    node_turn(host(A));
+
+    link_cut(host(A), host(B));
+
+    assert_ok(script_await(script, admin));
+}
+
+TEST(a_consumer_that_is_evicted_while_it_opens_still_gets_its_answer)
+{
+    begin(2);
+    peer_t *maker = script_connect(script, 0, A, "id");
+    assert_ok(script_consume(script, maker, CONSUME_AUTO, "'topic:t' nil ['s' 0 false]"));
+    peer_kill(maker);
+    peer_t *evicted = script_connect(script, 1, B, "id");
+
+    peer_tell(evicted, VERB_CONSUME, "1 0 'topic:t' nil ['s' 0 false]");
+    assert_ok(script_consume(script, script_connect(script, 2, B, "id"), CONSUME_AUTO, "'topic:t' nil ['s' 0 false]"));
+
+    ck_assert(evicted->is_answered);
+}
+
+TEST(a_run_whose_later_messages_could_not_be_numbered_is_refused)
+{
+    begin(1);
+    peer_t *sender = script_connect(script, 0, A, NULL);
+    run_t run = lasting_run("queue:ordered");
+    run.envelope.sequence = INT64_MAX;
+
+    peer_tell_send(sender, 0, run, "ab");
+
+    assert_err(script_await(script, sender), ZJMS_EPROTOCOL);
+}
+
+TEST(a_transaction_is_charged_for_the_copy_that_each_subscription_would_get)
+{
+    begin(1);
+    peer_t *peer = script_connect(script, 0, A, NULL);
+    for (int i = 0; i < 40; i++)
+        peer_tell(peer, VERB_CONSUME, "%d 3 'topic:t' nil ['s%d' 2 false]", i, i);
+
+    for (int i = 0; i < 10; i++)
+        peer_tell_send(peer, 1, lasting_run("topic:t"), "abcdefgh");
+
+    assert_err(script_ask(script, peer, VERB_COMMIT, "0 1 []"), ZJMS_ETOOLARGE);
+}
+
+TEST_EACH(what_a_client_can_pile_up_has_a_limit, 4)
+{
+    begin(1);
+    peer_t *greedy = script_connect(script, 0, A, NULL);
+    for (uint64_t i = 1; i < engine_count_limit(host(A)->engine) + 3; i++) {
+        if (_i == 0)
+            peer_tell(greedy, VERB_CONSUME, "%" PRIu64 " 3 'queue:q%" PRIu64 "' nil nil", i, i % 500);
+        else if (_i == 1)
+            peer_tell(greedy, VERB_BROWSE, ORDERED);
+        else if (_i == 2)
+            peer_tell(greedy, VERB_NAME, "%" PRIu64, i);
+        else
+            peer_tell(greedy, VERB_XA, "0 [%" PRIu64 " <> <>] %" PRIu64 " [] 0 0", i, i);
+    }
+
+    assert_err(script_await(script, greedy), ZJMS_ERESOURCE);
+
+    peer_kill(greedy);
+    produce(A, "queue:ordered", "a");
+    assert_takes(consumer_on(A, 1, CONSUME_AUTO, ORDERED), ALL, "a");
+}
+
+TEST(a_queue_pauses_while_too_many_of_its_messages_await_a_retry)
+{
+    begin(1);
+    peer_t *worker = script_connect(script, 0, A, NULL);
+    uint64_t limit = engine_count_limit(host(A)->engine);
+    run_t run = lasting_run("queue:q");
+    run.envelope.persistent = false;
+    assert_ok(script_ask(script, worker, VERB_CONSUME, "1 3 'queue:q' nil nil"));
+    for (uint64_t i = 0; i <= limit; i++) {
+        if (i % 32 == 0)
+            peer_tell_send(worker, 0, run, "abcdefghijklmnopqrstuvwxyzabcdef");
+        peer_tell(worker, VERB_PULL, "1 0");
+        script_run(script, 0);
+        peer_tell(worker, VERB_RECOVER, "[[1 %" PRIu64 "]] 1000", i + 1);
+    }
+    ck_assert_uint_eq(worker->buffered.count, limit);
+
+    assert_ok(script_ask(script, worker, VERB_SYNC, "%s", ""));
+    peer_tell(worker, VERB_PULL, "1 -1");
+    script_run(script, 2000);
+
+    ck_assert_uint_eq(worker->buffered.count, limit + 1);
+}
+
+TEST(a_due_message_whose_queue_has_no_record_does_not_keep_the_engine_busy)
+{
+    begin(1);
+    buffer_t change = {0};
+    pack_array(&change, 2);
+    pack_uint(&change, CHANGE_PUT);
+    pack_array(&change, 5);
+    pack_spelled(&change, test_format("99 %" PRIu64 " 1 nil", lane_start(LANE_DELAYED)));
+    run_t run = lasting_run("queue:lost");
+    run.due_ms = 0;
+    pack_lettered_run(&change, run, "a");
+    disk_apply(&host(A)->disk, buffer_slice(&change));
+    buffer_free(&change);
+    script->world->tolerates_warnings = true;
+
+    script_restart(script, A);
+    script_run(script, 1000);
+
+    ck_assert_int_eq(engine_deadline(host(A)->engine), NEVER);
+    ck_assert_uint_eq(count_queues(A, ROLE_HOLDER), 1);
+}
+
+/* TEST_SEEDS=N runs that many seeds in each of these. */
+TEST_EACH(no_command_however_wrong_or_untimely_stops_the_engines_serving, 4)
+{
+    const char *count_text = getenv("TEST_SEEDS");
+    uint64_t count = count_text ? strtoull(count_text, NULL, 10) : MISCHIEF_SEEDS;
+    world_t *dice = NEW(world_t);
+    for (uint64_t seed = (uint64_t)_i; seed < 4 * count; seed += 4) {
+        char bytes[MISCHIEF_SIZE];
+        fprintf(stderr, "seed %" PRIu64 "\n", dice->dice = seed);
+        for (size_t i = 0; i < sizeof bytes; i++)
+            bytes[i] = (char)roll(dice, 256);
+        mischief_run((slice_t){bytes, sizeof bytes});
+    }
+    free(dice);
+}
