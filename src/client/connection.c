@@ -9,6 +9,7 @@
 #include "client/feed.h"
 #include "client/process.h"
 #include "client/producer.h"
+#include "client/receipt.h"
 #include "client/temporary.h"
 #include "registry/names.h"
 
@@ -227,6 +228,9 @@ static zjms_err_t shut(zjms_connection_t *self)
     while (!list_is_empty(&self->sessions))
         keep_first(&first, session_shut(LIST_FRONT(&self->sessions, zjms_session_t, link), patience.deadline_ms));
     gate_close(&self->gate);
+    /* A commit that was in doubt may yet succeed, and its live publishes need the links. */
+    if (self->dialog.is_ready && dialog_floor(&self->dialog) != self->dialog.next_number)
+        receipts_sync(&self->dialog, &patience);
     if (!self->is_exiting && publisher_close(self->publisher, patience.deadline_ms) != ZJMS_OK)
         keep_first(&first, ZJMS_EINDOUBT);
     temporaries_close(self, &patience);

@@ -78,9 +78,7 @@ static void conclude(commit_t *self, bool is_committed, const patience_t *patien
 
 static void on_late_answer(request_t *request)
 {
-    /* A closing connection has ended its live links by the time that it reads another answer. */
-    commit_t *self = CONTAINER_OF(request, commit_t, request);
-    conclude(self, request->err == ZJMS_OK && !self->session->connection->gate.is_closed, NULL);
+    conclude(CONTAINER_OF(request, commit_t, request), request->err == ZJMS_OK, NULL);
 }
 
 static zjms_err_t send_commit(commit_t *self)

@@ -93,6 +93,24 @@ TEST(a_non_persistent_publish_reaches_live_subscribers_while_the_dispatcher_is_d
     assert_contains(zjms_error_detail(), "stored subscriptions of topic:" ROUTE_NAME);
 }
 
+TEST(a_commit_that_lands_while_its_connection_closes_still_reaches_live_subscribers)
+{
+    test_home_t *home = hosts_configure_one("send_timeout = 1ms\nclose_timeout = 1m\n");
+    test_receiver_t live = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
+    assert_ok(zjms_producer_set_send_timeout(sender.producer, PATIENCE_MS));
+    send_words(sender.producer, "stored");
+    send_words(open_producer(sender.session, route_destination(ROUTE_LIVE)), "live");
+    process_pause(test_dispatcher(home));
+    assert_err(zjms_session_commit(sender.session), ZJMS_EINDOUBT);
+
+    task_t *closing = start_blocked(call_connection_close, sender.connection);
+    process_resume(test_dispatcher(home));
+
+    assert_ok(task_finish(closing));
+    expect_words(live.consumer, "live");
+}
+
 TEST(a_live_message_past_max_deliveries_counts_as_missed)
 {
     hosts_configure("max_deliveries = 2\n");
