@@ -85,8 +85,9 @@ int screen_await_key(int64_t deadline_ms)
 {
     struct pollfd sources[] = {{.fd = interrupt_fd(), .events = POLLIN}, {.fd = STDIN_FILENO, .events = POLLIN}};
     unsigned char key;
+    int64_t left_ms = time_left_ms(deadline_ms);
     if (!is_resized && !must_suspend)
-        poll(sources, reads_keys ? 2 : 1, (int)MAX(0, MIN(deadline_ms - clock_boot_ms(), INT_MAX)));
+        poll(sources, reads_keys ? 2 : 1, (int)MIN(left_ms, INT_MAX));
     if (interrupt_signal())
         return SCREEN_INTERRUPTED;
     if (sources[1].revents)

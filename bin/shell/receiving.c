@@ -114,7 +114,7 @@ static zjms_err_t receive(call_t *call)
     int64_t end_ms = time_after(clock_boot_ms(), call->duration_ms);
     zjms_err_t err;
     do {
-        int64_t left_ms = MAX(end_ms - clock_boot_ms(), 0);
+        int64_t left_ms = time_left_ms(end_ms);
         err = receive_and_show(call->member, MIN(left_ms, RECEIVE_SLICE_MS));
     } while (err == ZJMS_ETIMEDOUT && clock_boot_ms() < end_ms && !interrupt_signal());
     if (err != ZJMS_ETIMEDOUT)

@@ -27,7 +27,8 @@ bool group_share(zjms_connection_t *connection, const patience_t *patience, uid1
     failure_t last;
     error_save(&last, ZJMS_OK);
     patience_t bounded = *patience;
-    bounded.deadline_ms = MIN(patience->deadline_ms, clock_boot_ms() + SHARE_TIMEOUT_MS);
+    int64_t latest_ms = clock_boot_ms() + SHARE_TIMEOUT_MS;
+    bounded.deadline_ms = MIN(patience->deadline_ms, latest_ms);
     request_t request;
     buffer_t *out = request_begin(&request, dialog, VERB_ADMIN, 2, ON_LOSS_FAIL);
     pack_text(out, "group.share");

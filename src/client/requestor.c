@@ -130,7 +130,7 @@ static zjms_err_t requestor_await(zjms_requestor_t *self, zjms_message_t *reques
             return err;
         zjms_message_destroy(reply_p);
         if (deadline_ms != NEVER)
-            timeout_ms = MAX(deadline_ms - clock_boot_ms(), 0);
+            timeout_ms = time_left_ms(deadline_ms);
     }
 }
 

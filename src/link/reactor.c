@@ -71,7 +71,9 @@ static void fire_timers(reactor_t *self)
     /* Timers that these start wait for the next round, so that one which is always due cannot keep the mutex. */
     list_t due;
     list_init(&due);
-    int64_t now_ns = MAX(reactor_now_ns(), self->armed_ns == NEVER ? 0 : self->armed_ns);
+    int64_t now_ns = reactor_now_ns();
+    if (self->armed_ns != NEVER)
+        now_ns = MAX(now_ns, self->armed_ns);
     reactor_timer_t *timer;
     while ((timer = LIST_FRONT(&self->timers, reactor_timer_t, link)) && timer->due_ns <= now_ns)
         list_append(&due, &timer->link);

@@ -148,5 +148,5 @@ void store_upkeep(store_t *self)
         upkeep_wanted_within(self, RETRY_MS);
     int64_t expiry_ms = self->tiers[TIER_DURABLE].next_expiry_ms;
     if (expiry_ms < NEVER / 2)
-        upkeep_wanted_within(self, MAX(expiry_ms - self->stamp.offset_ms - clock_boot_ms(), 0) + EXPIRY_SLACK_MS);
+        upkeep_wanted_within(self, time_left_ms(expiry_ms - self->stamp.offset_ms) + EXPIRY_SLACK_MS);
 }

@@ -55,6 +55,12 @@ library_never_prints_exits_or_takes_over_the_process() {
         find_lines -xE '(zsock|zactor|zauth|zbeacon|zsys|zloop|zpoller)_.*|signal|sigaction|atexit|_?exit|stdout|stderr|puts|perror|(__)?printf(_chk)?'
 }
 
+# They evaluate an argument twice, so a time left of 0 could come out as -1, which is for ever.
+no_clock_is_read_inside_min_or_max() {
+    cd "$SOURCES"
+    find_lines -rnE --include='*.[ch]' '\b(MIN|MAX)\([^;]*(clock_[a-z_]*[mn]s|now_ns|time_left_ms)\(' src bin examples
+}
+
 for layer in "${LAYERS[@]}"; do
     check layer_includes_only_those_before_it "$layer"
 done
@@ -68,4 +74,5 @@ check public_headers_hide_the_dependencies
 check engine_touches_no_socket_file_clock_thread_or_random_source
 check library_links_nothing_of_the_tools_or_the_store
 check library_never_prints_exits_or_takes_over_the_process
+check no_clock_is_read_inside_min_or_max
 finish
