@@ -3,6 +3,7 @@
 #include "base/name.h"
 #include "base/numbers.h"
 #include "registry/names.h"
+#include "registry/subscriber.h"
 #include "registry/subscription.h"
 
 typedef struct {

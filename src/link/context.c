@@ -1,48 +1,21 @@
 #include "link/context.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <zmq.h>
 
 #include "base/numbers.h"
 #include "link/curve.h"
+#include "link/headroom.h"
 #include "link/reactor.h"
 
-enum { HEADROOM = 24, HEADROOM_SEARCH = 256, FEWEST_SOCKETS = 1023, MOST_SOCKETS = 16384 };
+enum { FEWEST_SOCKETS = 1023, MOST_SOCKETS = 16384 };
 
 static pthread_mutex_t context_mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *context;
 static size_t context_users;
 static zap_t *zap;
-
-static int descriptor_limit(void)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? (int)MIN(limit.rlim_cur, INT_MAX) : INT_MAX;
-}
-
-/* The kernel gives out the lowest free number, so the highest are the last to go. poll finds them and takes none. */
-zjms_err_t descriptors_check_headroom(void)
-{
-    int limit = descriptor_limit();
-    struct pollfd highest[HEADROOM_SEARCH];
-    int count = MIN(limit, HEADROOM_SEARCH);
-    for (int i = 0; i < count; i++)
-        highest[i] = (struct pollfd){.fd = limit - 1 - i};
-    if (poll(highest, (nfds_t)count, 0) < 0)
-        return ZJMS_OK;
-    int unused = 0;
-    for (int i = 0; i < count; i++)
-        unused += (highest[i].revents & POLLNVAL) != 0;
-    if (unused >= HEADROOM)
-        return ZJMS_OK;
-    error_record(EMFILE, "nearly all of this process's %d descriptors are in use (ulimit -n raises the limit)", limit);
-    return ZJMS_ERESOURCE;
-}
 
 static sigset_t block_signals(void)
 {
@@ -87,7 +60,8 @@ static zjms_err_t start_context(void)
     context = zmq_ctx_new();
     if (!context)
         return error_from_errno(errno, "cannot start ZeroMQ");
-    zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MAX(FEWEST_SOCKETS, MIN(descriptor_limit(), MOST_SOCKETS)));
+    int limit = descriptor_limit();
+    zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MAX(FEWEST_SOCKETS, MIN(limit, MOST_SOCKETS)));
     zmq_ctx_set(context, ZMQ_BLOCKY, 0);
     /* The first socket starts libzmq's threads, which inherit this mask. */
     sigset_t before = block_signals();

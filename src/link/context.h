@@ -10,7 +10,4 @@ void link_context_release(void);
 /* Start the ZAP handler, which lasts as long as the context. The caller has acquired that. */
 zjms_err_t link_context_check_keys(void);
 
-/* libzmq aborts the process when it cannot accept or start for want of a descriptor, so stop well short of that. */
-zjms_err_t descriptors_check_headroom(void);
-
 #endif

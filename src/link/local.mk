@@ -30,3 +30,7 @@ libcore_la_SOURCES += src/link/clock_gauge.c
 libcore_la_SOURCES += src/link/clock_gauge.h
 libcore_la_SOURCES += src/link/replay.c
 libcore_la_SOURCES += src/link/replay.h
+libcore_la_SOURCES += src/link/headroom.c
+libcore_la_SOURCES += src/link/headroom.h
+libcore_la_SOURCES += src/link/door.c
+libcore_la_SOURCES += src/link/door.h

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "registry/subscription.h"
+
 enum { SHORTEST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 200, HEAD_CAPACITY = 128 };
 
 /* A subscriber that dies sends no notice, so one that is waited for is checked: soon at first, then seldom. */
@@ -13,8 +15,7 @@ static int64_t next_check_ms(int64_t since_ms, int64_t now_ms)
 
 void publisher_patrol_by(publisher_t *self, int64_t due_ms)
 {
-    if (!reactor_timer_is_running(&self->patrol) || due_ms < self->patrol.due_ns / 1000000)
-        reactor_start_timer(self->reactor, &self->patrol, due_ms);
+    reactor_hasten_timer(self->reactor, &self->patrol, due_ms);
 }
 
 void publisher_report_room(publisher_t *self)

@@ -15,7 +15,7 @@
 #include "link/publisher.h"
 #include "link/socket.h"
 #include "registry/digest.h"
-#include "registry/subscription.h"
+#include "registry/subscriber.h"
 #include "selector/selector.h"
 #include "wire/topic.h"
 

@@ -11,13 +11,9 @@
 #include "base/fork.h"
 #include "base/numbers.h"
 #include "link/context.h"
+#include "link/headroom.h"
 
 enum { EVENTS_AT_ONCE = 64, NS_PER_S = 1000 * NS_PER_MS };
-
-bool reactor_is_inherited(const reactor_t *self)
-{
-    return fork_happened_since(self->fork_epoch);
-}
 
 void reactor_lock(reactor_t *self)
 {
@@ -61,6 +57,12 @@ void reactor_start_timer_ns(reactor_t *self, reactor_timer_t *timer, int64_t due
 void reactor_start_timer(reactor_t *self, reactor_timer_t *timer, int64_t due_ms)
 {
     reactor_start_timer_ns(self, timer, deadline_in_ns(due_ms));
+}
+
+void reactor_hasten_timer(reactor_t *self, reactor_timer_t *timer, int64_t due_ms)
+{
+    if (!reactor_timer_is_running(timer) || deadline_in_ns(due_ms) < timer->due_ns)
+        reactor_start_timer(self, timer, due_ms);
 }
 
 static void fire_timers(reactor_t *self)
@@ -166,7 +168,7 @@ zjms_err_t reactor_new(reactor_t **self_p)
     list_init(&self->lent);
     list_init(&self->batches);
 
-    zjms_err_t err = descriptors_check_headroom();
+    zjms_err_t err = headroom_check();
     if (err == ZJMS_OK)
         err = link_context_acquire(&self->context);
     if (err == ZJMS_OK)
@@ -184,7 +186,7 @@ void reactor_destroy(reactor_t **self_p)
 {
     reactor_t *self = *self_p;
     *self_p = NULL;
-    if (!self || reactor_is_inherited(self))
+    if (!self || fork_happened_since(self->fork_epoch))
         return;
     if (self->has_thread) {
         reactor_lock(self);

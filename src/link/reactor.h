@@ -18,12 +18,10 @@
 typedef struct reactor reactor_t;
 typedef struct reactor_socket reactor_socket_t;
 
-/* These five need no mutex. Destroy everything that uses a reactor before it, and never from a handler or timer. */
+/* These four need no mutex. Destroy everything that uses a reactor before it, and never from a handler or timer. */
 zjms_err_t reactor_new(reactor_t **self_p);
-/* In a forked child this only forgets the reactor. */
+/* A forked child must not lock a reactor, nor use or destroy anything made on it. There this only forgets it. */
 void reactor_destroy(reactor_t **self_p);
-/* True in a forked child, which must not lock the reactor, nor use or destroy anything made on it. One load. */
-bool reactor_is_inherited(const reactor_t *self);
 void reactor_lock(reactor_t *self);
 void reactor_unlock(reactor_t *self);
 
@@ -56,6 +54,8 @@ typedef struct {
 void reactor_start_timer_ns(reactor_t *self, reactor_timer_t *timer, int64_t due_ns);
 /* NEVER stops it. */
 void reactor_start_timer(reactor_t *self, reactor_timer_t *timer, int64_t due_ms);
+/* The same, unless it is due sooner already. */
+void reactor_hasten_timer(reactor_t *self, reactor_timer_t *timer, int64_t due_ms);
 
 static inline void reactor_stop_timer(reactor_timer_t *timer)
 {

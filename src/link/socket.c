@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/uid.h"
-#include "link/context.h"
+#include "link/headroom.h"
 
 enum {
     /* Then the mutex is let go, so that a flood on one socket starves nothing else. */
@@ -102,7 +102,7 @@ void socket_set_option(reactor_socket_t *self, int option, int value)
 zjms_err_t socket_open(reactor_t *reactor, int type, socket_frame_fn *on_frame, void *user, reactor_socket_t **self_p)
 {
     *self_p = NULL;
-    zjms_err_t err = descriptors_check_headroom();
+    zjms_err_t err = headroom_check();
     if (err != ZJMS_OK)
         return err;
     reactor_socket_t *self = malloc(sizeof *self);

@@ -137,12 +137,6 @@ static void skip_to(subscriber_t *self, source_t *source, uint64_t position)
     source->position = position;
 }
 
-static void upkeep_by(subscriber_t *self, int64_t due_ms)
-{
-    if (!reactor_timer_is_running(&self->upkeep) || due_ms < self->upkeep.due_ns / 1000000)
-        reactor_start_timer(self->reactor, &self->upkeep, due_ms);
-}
-
 /* Holding an answer back slows a publisher down as credit would, but must not make its close fail. */
 static void answer_if_there_is_room(subscriber_t *self, source_t *source, int64_t now_ms)
 {
@@ -150,7 +144,7 @@ static void answer_if_there_is_room(subscriber_t *self, source_t *source, int64_
     int64_t patience_ms = self->stall_timeout_ms < 0 ? ZJMS_FOREVER : self->stall_timeout_ms / 2;
     if (self->on_slow == ZJMS_ON_SLOW_BLOCK && others_cost > SUBSCRIBER_LIMIT && !subscriber_is_stalled(self) &&
         now_ms < time_after(source->owed_since_ms, patience_ms)) {
-        upkeep_by(self, now_ms + OWED_PAUSE_MS);
+        reactor_hasten_timer(self->reactor, &self->upkeep, now_ms + OWED_PAUSE_MS);
         return;
     }
     send_head(self, &(topic_head_t){.verb = TOPIC_ACK,
@@ -306,7 +300,8 @@ static void settle_departure(subscriber_t *self, source_t *source, int64_t now_m
 {
     bool is_alive = !source->has_ended && connection_is_alive(self->home, source->publisher);
     if (!read_farewells(self) || (is_alive && !source->has_ended)) {
-        upkeep_by(self, now_ms + MAX(1, MIN(now_ms - source->disconnected_ms, LONGEST_DEATH_PAUSE_MS)));
+        reactor_hasten_timer(self->reactor, &self->upkeep,
+                             now_ms + MAX(1, MIN(now_ms - source->disconnected_ms, LONGEST_DEATH_PAUSE_MS)));
         return;
     }
     if (!source->has_ended)
@@ -320,7 +315,7 @@ static void settle_remote_departure(subscriber_t *self, source_t *source, int64_
 {
     int64_t end_ms = source->disconnected_ms + RETURN_GRACE_MS;
     if (!source->has_ended && now_ms < end_ms) {
-        upkeep_by(self, end_ms);
+        reactor_hasten_timer(self->reactor, &self->upkeep, end_ms);
         return;
     }
     if (!source->has_ended)
@@ -352,10 +347,8 @@ static void upkeep(void *subscriber)
         self->on_ready(self->user);
 }
 
-void sources_on_event(void *subscriber, unsigned event, int fd)
+void sources_on_disconnection(subscriber_t *self, int fd)
 {
-    subscriber_t *self = subscriber;
-    (void)event;
     LIST_EACH (source_t, source, &self->sources, link)
         if (source->fd == fd && !source->is_disconnected) {
             source->is_disconnected = true;

@@ -9,10 +9,11 @@
 #define LINK_SUBSCRIBER_STATE_H
 
 #include "link/clock_gauge.h"
+#include "link/door.h"
 #include "link/inbox.h"
 #include "link/socket.h"
 #include "link/subscriber.h"
-#include "registry/subscription.h"
+#include "registry/subscriber.h"
 
 enum {
     SUBSCRIBER_WINDOW = 4 << 20,
@@ -52,6 +53,7 @@ struct subscriber {
     void (*on_ready)(void *user);
     void *user;
     reactor_socket_t *socket;
+    door_t door;
     subscriber_file_t *file;
     subscriber_counters_t *counters; /* in that file */
     buffer_t head;
@@ -95,7 +97,7 @@ void sources_free(subscriber_t *self);
 /* Ask the publishers on other hosts for a mark, now and on each new connection. */
 void sources_greet(subscriber_t *self);
 void sources_on_frame(void *subscriber, zmq_msg_t *frame);
-void sources_on_event(void *subscriber, unsigned event, int fd);
+void sources_on_disconnection(subscriber_t *self, int fd);
 /* Learn from the home what publishers could not say on their links. It costs two loads when there is nothing. */
 void sources_read_home(subscriber_t *self);
 /* The application took something while `is_pressed`. */

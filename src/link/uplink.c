@@ -140,11 +140,6 @@ void uplink_destroy(uplink_t **self_p)
     *self_p = NULL;
 }
 
-bool uplink_is_up(const uplink_t *self)
-{
-    return self->is_up;
-}
-
 zjms_err_t uplink_trouble(const uplink_t *self)
 {
     return self->trouble.code == ZJMS_OK ? ZJMS_OK : error_restore(&self->trouble);

@@ -27,7 +27,6 @@ zjms_err_t uplink_new(reactor_t *reactor, const home_t *home, const uplink_handl
 /* What is unconfirmed may be lost. Threads may still be waiting on its socket. */
 void uplink_destroy(uplink_t **self_p);
 
-bool uplink_is_up(const uplink_t *self);
 /* Why dialling fails although a dispatcher runs, such as no descriptors or no access; else ZJMS_OK. */
 zjms_err_t uplink_trouble(const uplink_t *self);
 /* The same for the uplink's whole life. Sending never blocks; frames that leave while it is down are dropped. */

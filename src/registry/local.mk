@@ -17,3 +17,5 @@ libcore_la_SOURCES += src/registry/temporary.c
 libcore_la_SOURCES += src/registry/temporary.h
 libcore_la_SOURCES += src/registry/client_id.c
 libcore_la_SOURCES += src/registry/client_id.h
+libcore_la_SOURCES += src/registry/subscriber.c
+libcore_la_SOURCES += src/registry/subscriber.h

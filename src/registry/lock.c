@@ -59,11 +59,6 @@ static off64_t byte_among(off64_t first, const uint8_t bytes[8])
     return first + (off64_t)(number >> 3);
 }
 
-static off64_t client_id_byte(const char *client_id)
-{
-    return byte_among(CLIENT_ID_BYTES, digest_of(slice_of(client_id)).bytes);
-}
-
 static struct flock64 range_of(off64_t byte)
 {
     return (struct flock64){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
@@ -102,7 +97,7 @@ zjms_err_t lock_connection(const home_t *home, uid128_t connection, home_lock_t 
 
 zjms_err_t lock_client_id(const home_t *home, const char *client_id, home_lock_t **self_p)
 {
-    zjms_err_t err = lock_byte(home, client_id_byte(client_id), self_p);
+    zjms_err_t err = lock_byte(home, byte_among(CLIENT_ID_BYTES, digest_of(slice_of(client_id)).bytes), self_p);
     if (err != ZJMS_EBUSY)
         return err;
     return error_set(ZJMS_ECLIENTID, "the client id '%s' is in use by another connection; close it or choose another",
@@ -142,11 +137,6 @@ static bool is_held(const home_t *home, off64_t byte)
 bool connection_is_alive(const home_t *home, uid128_t connection)
 {
     return is_held(home, byte_among(CONNECTION_BYTES, connection.bytes));
-}
-
-bool client_id_is_taken(const home_t *home, const char *client_id)
-{
-    return is_held(home, client_id_byte(client_id));
 }
 
 bool dispatcher_is_running(const home_t *home)

@@ -19,7 +19,6 @@ void lock_release(home_lock_t **self_p);
 
 /* One system call each. They see this process's locks too. */
 bool connection_is_alive(const home_t *home, uid128_t connection);
-bool client_id_is_taken(const home_t *home, const char *client_id);
 bool dispatcher_is_running(const home_t *home);
 
 #endif

@@ -9,7 +9,7 @@
 #include "base/pack.h"
 #include "registry/digest.h"
 #include "registry/lock.h"
-#include "registry/subscription.h"
+#include "registry/subscriber.h"
 
 enum { FILE_FIELDS = 3, BODY_FIELDS = 4, RECORD_NAME_SIZE = 96 };
 /* The last of the generations counts the writes of records that can die. */

@@ -16,7 +16,7 @@ enum { REGISTRY_VERSION = 1, REGISTRY_MAX_RECORD_SIZE = 1 << 20 };
 
 /* The number is the kind's place among the generations. */
 typedef enum {
-    REGISTRY_SUBSCRIBERS = 0,   /* registry/subscription.h */
+    REGISTRY_SUBSCRIBERS = 0,   /* registry/subscriber.h */
     REGISTRY_SUBSCRIPTIONS = 1, /* registry/subscription.h; durable */
     REGISTRY_TEMPORARIES = 2,   /* registry/temporary.h */
     REGISTRY_FAREWELLS = 3,     /* wire/topic.h */

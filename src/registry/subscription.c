@@ -1,165 +1,9 @@
 #include "registry/subscription.h"
 
-#include <stdio.h>
-#include <sys/mman.h>
-
-#include "base/name.h"
 #include "base/pack.h"
-#include "registry/lock.h"
+#include "registry/subscriber.h"
 
-enum { SUBSCRIBER_FIELDS = 10, SUBSCRIPTION_FIELDS = 6 };
-
-static slice_t key_of(const uid128_t *id)
-{
-    return (slice_t){(const char *)id->bytes, UID_SIZE};
-}
-
-zjms_err_t subscriber_id_new(uid128_t connection, uid128_t *id)
-{
-    zjms_err_t err = uid_random(id);
-    memcpy(id->bytes, connection.bytes, UID_SIZE / 2);
-    return err;
-}
-
-bool subscriber_id_of(const record_t *record, uid128_t *id)
-{
-    if (record->key.size != UID_SIZE)
-        return false;
-    memcpy(id->bytes, record->key.data, UID_SIZE);
-    return true;
-}
-
-static live_name_t live_name(uid128_t id, const char *suffix)
-{
-    live_name_t name;
-    snprintf(name.text, sizeof name.text, HOME_LIVE "/%s.%s", uid_text(id).text, suffix);
-    return name;
-}
-
-live_name_t subscriber_socket_name(uid128_t id)
-{
-    return live_name(id, "sock");
-}
-
-live_name_t subscriber_counters_name(uid128_t id)
-{
-    return live_name(id, "counters");
-}
-
-static void remove_live_files(const home_t *home, uid128_t id)
-{
-    home_remove_file(home, subscriber_socket_name(id).text, false);
-    home_remove_file(home, subscriber_counters_name(id).text, false);
-}
-
-static zjms_err_t remove_if_dead(void *home, const char *file)
-{
-    uid128_t id;
-    if (uid_parse((slice_t){file, strcspn(file, ".")}, &id) && !connection_is_alive(home, id))
-        remove_live_files(home, id);
-    return ZJMS_OK;
-}
-
-void subscriber_files_sweep(const home_t *home)
-{
-    home_each_file(home, HOME_LIVE, remove_if_dead, (void *)home);
-}
-
-/* Takes `value`. */
-static zjms_err_t put(const home_t *home, registry_kind_t kind, record_t record, buffer_t *value)
-{
-    record.value = buffer_slice(value);
-    zjms_err_t err = value->failed ? error_no_memory() : record_put(home, kind, &record);
-    buffer_free(value);
-    return err;
-}
-
-zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *subscriber)
-{
-    buffer_t value = {0};
-    pack_array(&value, SUBSCRIBER_FIELDS);
-    pack_str(&value, subscriber->topic);
-    pack_str(&value, subscriber->selector);
-    pack_bool(&value, subscriber->no_local);
-    pack_uint(&value, subscriber->on_slow);
-    pack_int(&value, subscriber->stall_timeout_ms);
-    pack_uint(&value, subscriber->window);
-    pack_uint(&value, subscriber->pid);
-    pack_str(&value, subscriber->client_id);
-    pack_str(&value, subscriber->endpoint);
-    pack_str(&value, subscriber->public_key);
-    record_t record = {.key = key_of(&subscriber->id), .host = subscriber->host, .connection = subscriber->connection};
-    return put(home, REGISTRY_SUBSCRIBERS, record, &value);
-}
-
-bool subscriber_record_exists(const home_t *home, uid128_t id)
-{
-    return record_exists(home, REGISTRY_SUBSCRIBERS, key_of(&id));
-}
-
-zjms_err_t subscriber_record_remove(const home_t *home, uid128_t id)
-{
-    zjms_err_t err = record_remove(home, REGISTRY_SUBSCRIBERS, key_of(&id));
-    remove_live_files(home, id);
-    return err;
-}
-
-static bool is_topic(slice_t text)
-{
-    return name_is_topic(text) && text.size < NAME_BUFFER_SIZE && !memchr(text.data, '\0', text.size);
-}
-
-bool subscriber_record_parse(const record_t *record, subscriber_record_t *subscriber)
-{
-    scan_t scan = scan_of(record->value);
-    subscriber->host = record->host;
-    subscriber->connection = record->connection;
-    scan_fields(&scan, SUBSCRIBER_FIELDS);
-    subscriber->topic = scan_str(&scan);
-    subscriber->selector = scan_str_or_nil(&scan);
-    subscriber->no_local = scan_bool(&scan);
-    subscriber->on_slow = (zjms_on_slow_t)scan_uint_up_to(&scan, ZJMS_ON_SLOW_DROP);
-    subscriber->stall_timeout_ms = scan_int(&scan);
-    subscriber->window = scan_uint_up_to(&scan, UINT32_MAX);
-    subscriber->pid = scan_uint(&scan);
-    subscriber->client_id = scan_str_or_nil(&scan);
-    subscriber->endpoint = scan_str_or_nil(&scan);
-    subscriber->public_key = scan_str_or_nil(&scan);
-    return !scan.failed && is_topic(subscriber->topic) && subscriber_id_of(record, &subscriber->id);
-}
-
-void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher)
-{
-    void *memory = NULL;
-    if (home_map_file(home, subscriber_counters_name(id).text, 0, sizeof(subscriber_file_t), &memory) != ZJMS_OK)
-        return;
-    subscriber_file_t *file = memory;
-    bool has_place = false;
-    file->caller_count++;
-    for (size_t i = 0; i < SUBSCRIBER_CALLERS && !has_place; i++)
-        has_place = atomic_compare_exchange_strong(&file->callers[i], &(uint64_t){0}, caller_of(publisher));
-    if (!has_place)
-        file->caller_count--;
-    munmap(memory, sizeof *file);
-}
-
-bool subscriber_counters_read(const home_t *home, uid128_t id, subscriber_counters_t *counters)
-{
-    *counters = (subscriber_counters_t){0};
-    void *memory = NULL;
-    if (home_map_file(home, subscriber_counters_name(id).text, 0, sizeof *counters, &memory) != ZJMS_OK)
-        return false;
-    const subscriber_counters_t *live = memory;
-    counters->received = live->received;
-    counters->missed = live->missed;
-    counters->gaps = live->gaps;
-    counters->unknown_gaps = live->unknown_gaps;
-    counters->expired = live->expired;
-    counters->waiting = live->waiting;
-    counters->publishers = live->publishers;
-    munmap(memory, sizeof *counters);
-    return true;
-}
+enum { SUBSCRIPTION_FIELDS = 6 };
 
 void subscription_record_pack(buffer_t *out, const subscription_record_t *subscription)
 {
@@ -170,13 +14,6 @@ void subscription_record_pack(buffer_t *out, const subscription_record_t *subscr
     pack_uint(out, subscription->kind);
     pack_str(out, subscription->name);
     pack_str(out, subscription->client_id);
-}
-
-zjms_err_t subscription_record_put(const home_t *home, const subscription_record_t *subscription)
-{
-    buffer_t value = {0};
-    subscription_record_pack(&value, subscription);
-    return put(home, REGISTRY_SUBSCRIPTIONS, (record_t){.key = subscription->key, .host = subscription->host}, &value);
 }
 
 bool subscription_record_parse(const record_t *record, subscription_record_t *subscription)
@@ -191,5 +28,5 @@ bool subscription_record_parse(const record_t *record, subscription_record_t *su
     subscription->kind = (subscription_kind_t)scan_uint_up_to(&scan, SUBSCRIPTION_SHARED_DURABLE);
     subscription->name = scan_str_or_nil(&scan);
     subscription->client_id = scan_str_or_nil(&scan);
-    return !scan.failed && is_topic(subscription->topic);
+    return !scan.failed && topic_is_usable(subscription->topic);
 }

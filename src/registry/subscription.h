@@ -1,11 +1,7 @@
 /*
- * Who subscribes to what.
+ * Stored subscriptions, which the dispatcher records so that publishers send it a copy.
  *
- *   subscriber   = [topic, selector | nil, no_local, on_slow, stall timeout ms, window, pid, client id | nil,
- *                   tcp endpoint | nil, its CURVE public key in Z85 | nil]    keyed by its id
  *   subscription = [topic, selector | nil, no_local, kind, name, client id | nil]    keyed by "subscription:ID"
- *
- * A subscriber of this host listens at live/ID.sock and counts in live/ID.counters, its id being in hexadecimal.
  */
 #ifndef REGISTRY_SUBSCRIPTION_H
 #define REGISTRY_SUBSCRIPTION_H
@@ -13,80 +9,6 @@
 #include "registry/record.h"
 #include "wire/command.h"
 
-/* A live subscriber. Texts are lent, and absent where nil. */
-typedef struct {
-    uid128_t id;
-    uid128_t host;
-    uid128_t connection; /* none in a record mirrored from another host */
-    slice_t topic;       /* canonical; may have wildcards */
-    slice_t selector;
-    bool no_local;
-    zjms_on_slow_t on_slow;
-    int64_t stall_timeout_ms;
-    uint64_t window; /* the credit that each publisher starts with */
-    uint64_t pid;    /* for people only */
-    slice_t client_id;
-    slice_t endpoint; /* this and the next are for publishers on other hosts */
-    slice_t public_key;
-} subscriber_record_t;
-
-/* Written by the subscriber alone. */
-typedef struct {
-    _Atomic uint64_t received;     /* handed to the application */
-    _Atomic uint64_t missed;       /* in gaps of known size, counted as soon as the gap is known */
-    _Atomic uint64_t gaps;         /* of any size */
-    _Atomic uint64_t unknown_gaps; /* those of unknown size */
-    _Atomic uint64_t expired;
-    _Atomic uint64_t waiting; /* buffered, delayed ones included */
-    _Atomic uint64_t publishers;
-    uint64_t reserved[9];
-} subscriber_counters_t;
-
-enum { SUBSCRIBER_CALLERS = 495 };
-
-/*
- * The counters file. A publisher signs in as a caller before it first sends, and the subscriber strikes it out when it
- * first hears from it. So even a publisher that dies before it is connected leaves a trace.
- */
-typedef struct {
-    subscriber_counters_t counters;
-    _Atomic uint64_t caller_count;
-    _Atomic uint64_t callers[SUBSCRIBER_CALLERS]; /* see caller_of; 0 is a free place */
-} subscriber_file_t;
-
-/* The half of a connection's id that names its lock. */
-static inline uint64_t caller_of(uid128_t connection)
-{
-    uint64_t caller;
-    memcpy(&caller, connection.bytes, sizeof caller);
-    return caller;
-}
-
-/* It does nothing when the file is gone or has no free place. */
-void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher);
-
-typedef struct {
-    char text[sizeof HOME_LIVE + UID_TEXT_SIZE + sizeof ".counters"];
-} live_name_t;
-
-/* A new id. Its first half is the connection's, so that files without a record can be told dead by the lock. */
-zjms_err_t subscriber_id_new(uid128_t connection, uid128_t *id);
-bool subscriber_id_of(const record_t *record, uid128_t *id);
-/* Remove the sockets and counters of dead subscribers. */
-void subscriber_files_sweep(const home_t *home);
-live_name_t subscriber_socket_name(uid128_t id);
-live_name_t subscriber_counters_name(uid128_t id);
-
-zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *subscriber);
-bool subscriber_record_exists(const home_t *home, uid128_t id);
-/* Its socket and counters go too. */
-zjms_err_t subscriber_record_remove(const home_t *home, uid128_t id);
-/* For a record of REGISTRY_SUBSCRIBERS, as record_each gives it. */
-bool subscriber_record_parse(const record_t *record, subscriber_record_t *subscriber);
-/* False, with zeros, when the subscriber is gone or on another host. */
-bool subscriber_counters_read(const home_t *home, uid128_t id, subscriber_counters_t *counters);
-
-/* A stored subscription, which its dispatcher writes so that publishers send it a copy. */
 typedef struct {
     slice_t key; /* "subscription:ID" */
     uid128_t host;
@@ -100,8 +22,6 @@ typedef struct {
 
 /* The value alone. */
 void subscription_record_pack(buffer_t *out, const subscription_record_t *subscription);
-/* Remove it by record_remove(home, REGISTRY_SUBSCRIPTIONS, key). */
-zjms_err_t subscription_record_put(const home_t *home, const subscription_record_t *subscription);
 bool subscription_record_parse(const record_t *record, subscription_record_t *subscription);
 
 #endif

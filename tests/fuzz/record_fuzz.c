@@ -1,6 +1,7 @@
 /* A registry file, and, since no fuzzer guesses a checksum, the same bytes as the value of a sound one. */
 #include <stdlib.h>
 
+#include "registry/subscriber.h"
 #include "registry/subscription.h"
 
 static void read_as_each_kind(const record_t *record)

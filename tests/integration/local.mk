@@ -53,3 +53,6 @@ tests_integration_integration_SOURCES += tests/integration/receipt_test.c
 tests_integration_integration_SOURCES += tests/integration/client_group_test.c
 tests_integration_integration_SOURCES += tests/integration/group_topic_test.c
 tests_integration_integration_SOURCES += tests/integration/membership_test.c
+tests_integration_integration_SOURCES += tests/integration/crowded_subscriber_test.c
+tests_integration_integration_SOURCES += tests/integration/first_steps_test.c
+tests_integration_integration_SOURCES += tests/integration/promises/surroundings_test.c

@@ -6,7 +6,7 @@
 #include "base/name.h"
 #include "registry/digest.h"
 #include "registry/ledger_file.h"
-#include "registry/subscription.h"
+#include "registry/subscriber.h"
 #include "registry/temporary.h"
 #include "support/process.h"
 #include "unit/endpoint.h"
@@ -101,9 +101,12 @@ TEST(each_lock_has_one_holder_at_a_time)
     home_lock_t *second = NULL;
     assert_ok(lock_client_id(home, "../a b", &first));
     assert_err(lock_client_id(home, "../a b", &second), ZJMS_ECLIENTID);
-    ck_assert(client_id_is_taken(home, "../a b") && !client_id_is_taken(home, "a b") && !dispatcher_is_running(home));
+    assert_ok(lock_client_id(home, "a b", &second));
+    ck_assert(!dispatcher_is_running(home));
     lock_release(&first);
-    ck_assert(!client_id_is_taken(home, "../a b"));
+    lock_release(&second);
+    assert_ok(lock_client_id(home, "../a b", &second));
+    lock_release(&second);
 
     assert_ok(lock_dispatcher(home, &first));
     assert_err(lock_dispatcher(home, &second), ZJMS_EBUSY);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "link/subscriber_state.h"
+#include "registry/subscription.h"
 #include "unit/topics.h"
 
 enum { BODY_SIZE = 10000, WINDOW_COUNT = SUBSCRIBER_WINDOW / BODY_SIZE, SHORT_STALL_MS = 20 };
@@ -246,7 +247,11 @@ TEST(a_route_knows_whether_a_stored_subscription_wants_a_message)
     ck_assert(!route_has_stored(route));
     const subscription_record_t stored = {
         .key = slice_of("subscription:1"), .topic = slice_of("topic:a.*"), .selector = slice_of("JMSPriority > 4")};
-    assert_ok(subscription_record_put(endpoint->home, &stored));
+    buffer_t value = {0};
+    subscription_record_pack(&value, &stored);
+    assert_ok(record_put(endpoint->home, REGISTRY_SUBSCRIPTIONS,
+                         &(record_t){.key = stored.key, .value = buffer_slice(&value)}));
+    buffer_free(&value);
     ck_assert(route_has_stored(route));
 
     outgoing_t message = endpoint_message(endpoint, "topic:a.b", 8);
