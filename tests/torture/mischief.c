@@ -132,7 +132,7 @@ static void change_owner(const scene_t *scene)
     stage_start_errand(scene->stage, scene->host, script);
 }
 
-/* Those that need a group come last. */
+/* Those that need a group come last, ending with the one that runs as an errand. */
 enum { ALONE_WEIGHT = 100, GROUP_WEIGHT = 140 };
 
 static const struct {
@@ -174,6 +174,6 @@ void mischief_report(const mischief_t *self, const stage_t *stage, FILE *out)
     for (int kind = 0; kind < MISCHIEF_KINDS; kind++)
         if (self->counts[kind] > 0)
             fprintf(out, "%6d  %s\n", self->counts[kind], kinds[kind].name);
-    if (stage->host_count > 1)
+    if (self->counts[MISCHIEF_KINDS - 1] > 0)
         fprintf(out, "%6d  of those changes were confirmed\n", stage->errands_done);
 }
