@@ -83,8 +83,9 @@ bool outbox_take_frame(outbox_t *self, zmq_msg_t *frame)
     }
     self->gauge->references++;
     self->gauge->size += parcel->cost;
+    char *bytes = copied ? parcel->copy : parcel->adopted;
     parcels_made++;
-    if (zmq_msg_init_data(frame, copied ? parcel->copy : parcel->adopted, size, parcel_free, parcel) == 0)
+    if (zmq_msg_init_data(frame, bytes, size, parcel_free, parcel) == 0)
         return true;
     parcel_free(NULL, parcel);
     return false;
