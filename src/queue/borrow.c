@@ -52,6 +52,8 @@ void borrowing_start(consumer_t *consumer, host_t *lender)
     pack_uint(out, consumer->mode == CONSUME_PULLED ? CONSUME_PULLED : CONSUME_CLIENT);
     definition_pack(out, &consumer->wants);
     pack_uint(context, self->number);
+    for (uint32_t i = 0; i < consumer->taken.list.count; i++)
+        debt_tell_holding(lender, self->number, spans_at(&consumer->taken, i));
     borrowing_report(consumer);
 }
 

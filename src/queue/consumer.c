@@ -126,8 +126,8 @@ static zjms_err_t join(consumer_t *self, queue_t *queue)
     list_append(&view->consumers, &self->view_link);
     if (self->ledger)
         self->ledger->queue = queue->number;
-    if (self->is_resumed)
-        groups_resume(self);
+    for (uint32_t i = 0; i < self->taken.list.count; i++)
+        group_resume(self, spans_at(&self->taken, i));
     prefetch_make_way(self);
     dispatch_ready(self);
     return ZJMS_OK;

@@ -186,6 +186,18 @@ void debt_return(queue_t *queue, const span_t *span, int64_t delay_ms)
     pack_uint(context, queue->number);
 }
 
+void debt_tell_holding(host_t *lender, uint64_t consumer, const span_t *span)
+{
+    const queue_t *queue = queue_find(lender->engine, span->queue);
+    if (!queue || !queue->debt || queue->debt->lender != lender)
+        return;
+    buffer_t *out = host_send(lender, HOST_HOLDING, 4);
+    pack_uint(out, consumer);
+    pack_uint(out, queue->debt->number);
+    pack_uint(out, span->position);
+    pack_uint(out, span_end(span));
+}
+
 /* An old ledger also tells of messages that were since committed or prepared, and those are `kept`. */
 static void repeat_returns(debt_t *self, const ranges_t *kept)
 {

@@ -14,6 +14,8 @@ queue_t *debt_open(host_t *lender, uint64_t number);
 void debt_settle(queue_t *queue, const span_t *span);
 /* The application saw the messages and they are to be retried. */
 void debt_return(queue_t *queue, const span_t *span, int64_t delay_ms);
+/* Tell the lender that its consumer of that number has the span, if it is one of its loans. */
+void debt_tell_holding(host_t *lender, uint64_t consumer, const span_t *span);
 /* On a new link: say which loans this host still has, and repeat what the lender has not confirmed. */
 void debts_reconcile(host_t *lender);
 /* The lender is retired. */

@@ -65,6 +65,7 @@ static const struct {
     [HOST_REPAY] = {handle_repay, FROM_HOST},
     [HOST_RETURN] = {handle_return, FROM_HOST},
     [HOST_RECONCILE] = {handle_reconcile, FROM_HOST},
+    [HOST_HOLDING] = {handle_holding, FROM_HOST},
     [VERB_REPLY] = {handle_host_reply, FROM_HOST},
     [VERB_ENDED] = {handle_ended, FROM_HOST},
 };

@@ -186,6 +186,7 @@ static void got_answer(host_t *host, slice_t context, zjms_err_t err, scan_t *re
     if (!self || self->stream != scan_uint(&scan))
         return;
     uint64_t offered_bytes = scan_uint(&scan);
+    bool was_only_asking = scan_bool(&scan);
     offer_answer_t answer = (offer_answer_t)scan_uint_up_to(results, OFFER_GONE);
     uint64_t credit = scan_uint_up_to(results, INT64_MAX);
     if (err == ZJMS_OK)
@@ -196,7 +197,8 @@ static void got_answer(host_t *host, slice_t context, zjms_err_t err, scan_t *re
     self->answer = answer == OFFER_RELEASED && offered_bytes != self->sent_bytes ? OFFER_MOVING : answer;
     self->credit_end = offered_bytes + credit;
     self->credit_ms = host->engine->now_ms;
-    self->retry_ms = credit > 0 ? 0 : MIN(2 * self->retry_ms + RETRY_MS, RETRY_MOST_MS);
+    /* A former owner whose directory lags gives credit where a release is wanted, and must not be asked flat out. */
+    self->retry_ms = credit > 0 && !was_only_asking ? 0 : MIN(2 * self->retry_ms + RETRY_MS, RETRY_MOST_MS);
     self->next_offer_ms = host->engine->now_ms + self->retry_ms;
     queue_wake(queue);
 }
@@ -216,6 +218,7 @@ static void make_offer(forwarder_t *self, host_t *partner, uint64_t needed)
     pack_uint(context, self->queue->number);
     pack_uint(context, self->stream);
     pack_uint(context, self->sent_bytes);
+    pack_bool(context, needed == 0 && self->sent_bytes == self->offered_bytes);
     self->offered_bytes = self->sent_bytes;
     self->offers++;
 }

@@ -158,19 +158,15 @@ void group_pause(queue_t *queue, const span_t *span)
         disown(self);
 }
 
-void groups_resume(consumer_t *consumer)
+void group_resume(consumer_t *consumer, const span_t *span)
 {
-    queue_t *queue = consumer->queue;
-    for (uint32_t i = 0; i < consumer->taken.list.count; i++) {
-        const span_t *span = spans_at(&consumer->taken, i);
-        group_t *self = span->queue == queue->number ? find(queue, span->group) : NULL;
-        if (!self || self->consumer)
-            continue;
-        self->consumer = consumer;
-        self->was_seen = true;
-        list_append(&consumer->groups, &self->consumer_link);
-    }
-    views_offer_all(queue, &queue->blocked);
+    group_t *self = span->queue == consumer->queue->number ? find(consumer->queue, span->group) : NULL;
+    if (!self || self->consumer)
+        return;
+    self->consumer = consumer;
+    self->was_seen = true;
+    list_append(&consumer->groups, &self->consumer_link);
+    views_offer_all(self->queue, &self->queue->blocked);
 }
 
 void groups_leave(consumer_t *consumer)

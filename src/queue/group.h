@@ -24,8 +24,8 @@ void group_note_seen(engine_t *engine, const span_t *span);
 void group_release(queue_t *queue, const span_t *span, group_release_t how);
 /* The span waits for a retry, and so must the rest of its group. */
 void group_pause(queue_t *queue, const span_t *span);
-/* It has resumed after a restart: the groups of the messages that it holds are its own again. */
-void groups_resume(consumer_t *consumer);
+/* The consumer is back, after a restart or a cut, and still holds the span: its group is that consumer's again. */
+void group_resume(consumer_t *consumer, const span_t *span);
 void groups_leave(consumer_t *consumer);
 void groups_destroy(queue_t *queue);
 

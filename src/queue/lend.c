@@ -1,6 +1,7 @@
 #include "queue/lend.h"
 
 #include "queue/dispatch.h"
+#include "queue/group.h"
 #include "queue/journal.h"
 #include "queue/prefetch.h"
 #include "queue/settle.h"
@@ -290,6 +291,22 @@ zjms_err_t handle_repay(client_t *client, command_t *command)
 zjms_err_t handle_return(client_t *client, command_t *command)
 {
     return end_range(client, command, FATE_SEEN);
+}
+
+zjms_err_t handle_holding(client_t *client, command_t *command)
+{
+    consumer_t *consumer = consumer_find(client->connection, scan_uint(&command->fields));
+    const queue_t *queue = queue_find(client->engine, scan_uint(&command->fields));
+    uint64_t from = scan_uint(&command->fields);
+    uint64_t to = scan_uint(&command->fields);
+    if (command->fields.failed)
+        return error_malformed();
+    const loan_t *self = consumer && consumer->queue == queue ? loan_find(queue, client->host) : NULL;
+    if (!self)
+        return ZJMS_OK;
+    for (uint32_t i = first_ending_after(self, from); i < self->spans.count && span_at(self, i)->position < to; i++)
+        group_resume(consumer, span_at(self, i));
+    return ZJMS_OK;
 }
 
 static void end_all_but_kept(loan_t *self, fate_t fate)

@@ -22,6 +22,6 @@ void loans_reclaim(host_t *host);
 zjms_err_t loans_restore(engine_t *engine, slice_t value);
 void loans_destroy(queue_t *queue, bool from_store_too);
 
-handler_fn handle_report, handle_repay, handle_return, handle_reconcile;
+handler_fn handle_report, handle_repay, handle_return, handle_reconcile, handle_holding;
 
 #endif

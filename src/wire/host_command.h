@@ -25,6 +25,7 @@ typedef enum {
     HOST_REPAY = 40,     /* queue, from, to -> ; these are settled; answered after a sync */
     HOST_RETURN = 41,    /* queue, from, to, delivery count, delay ms or -1 -> ; to be retried; after a sync */
     HOST_RECONCILE = 42, /* unsure, [[queue, ranges]...]: of all loans, the sender has only these; before borrowing */
+    HOST_HOLDING = 43, /* consumer, queue, from, to: it took these before it was opened anew, so their groups are its */
 } host_verb_t;
 
 typedef enum {

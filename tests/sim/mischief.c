@@ -3,6 +3,7 @@
  * values, damage to them, wholly arbitrary frames, scribbles on ledgers, deaths, cuts and crashes.
  */
 #include "base/name.h"
+#include "queue/queue.h"
 #include "sim/script.h"
 #include "wire/host_command.h"
 
@@ -87,6 +88,7 @@ static const shape_t host_shapes[] = {
     {HOST_RETURN, "N P P W D"},
     {HOST_RECONCILE, "B [[N [[P P]]]]"},
     {VERB_REPLY, "0 O W [W W W W W W W W W W]"},
+    {HOST_HOLDING, "N N P P"},
     {VERB_ENDED, "W W S"},
     {VERB_CONSUME, "N O Q F nil"},
     {VERB_CONSUME, "N O T F [S O B]"},
@@ -240,6 +242,20 @@ static void act(mischief_t *self)
         link_make(&nodes[0], &nodes[1]);
 }
 
+/* With nobody left to hold a message, all that awaited another host must get there. */
+static void check_forwarding(script_t *script)
+{
+    world_t *world = script->world;
+    link_make(&world->nodes[0], &world->nodes[1]);
+    script_run(script, SLOW_RETRY_MS);
+    for (const node_t *node = world->nodes; node < world->nodes + HOSTS; node++) {
+        LIST_EACH (queue_t, queue, &node->engine->queues, link)
+            world_require(world,
+                          !queue->forwarder || queue->count == 0 || queue->held > 0 || queue->policy.max_size > 0,
+                          "messages for %s are stranded", queue->name);
+    }
+}
+
 static void check_service(script_t *script, unsigned host)
 {
     peer_t *witness = script_connect(script, WITNESS, host, NULL);
@@ -261,6 +277,8 @@ void mischief_run(slice_t bytes)
     for (peer_t *peer = script->peers; peer < script->peers + PEERS; peer++)
         if (peer->id)
             peer_kill(peer);
+    if (!self.has_rogue_host)
+        check_forwarding(script);
     check_service(script, 0);
     script_restart(script, 1);
     check_service(script, 1);

@@ -25,7 +25,8 @@ static void check_order(const actor_t *actor, uint32_t id)
     bool is_one_host = world->node_count == 1;
     for (uint32_t i = 0; i < world->fact_count; i++) {
         const fact_t *other = &world->facts[i];
-        if (world->checks_groups && fact->group != 0 && other->group == fact->group)
+        /* An owner that restarts knows nothing of the non-persistent messages that it had lent. */
+        if (world->checks_groups && fact->group != 0 && other->group == fact->group && !other->may_be_lost)
             world_require(world, !other->holder || other->holder == actor,
                           "messages %u and %u of one group are with two consumers", i, id);
         if (i < id && other->seen == 0 && is_owed(other) && must_precede(other, fact) &&

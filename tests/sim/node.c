@@ -261,7 +261,7 @@ static void hear_directory(node_t *self)
     engine_reap_connections(self->engine, is_alive, self->world);
 }
 
-static void hear_host(node_t *self, node_t *other, uint64_t most)
+void node_hear_host(node_t *self, node_t *other, uint64_t most)
 {
     command_t command;
     buffer_t copy = {0};
@@ -299,7 +299,7 @@ bool node_turn(node_t *self)
     hear_directory(self);
     for (node_t *other = self->world->nodes; other < self->world->nodes + self->world->node_count; other++) {
         was_busy = was_busy || other->to_host[index_of(self)].bytes.size > 0;
-        hear_host(self, other, 64);
+        node_hear_host(self, other, 64);
     }
     if (self->has_batch && !self->is_disk_stalled) {
         hear_disk(self);
@@ -319,7 +319,7 @@ void node_step(node_t *self)
         hear_directory(self);
     } else if (choice < 20) {
         node_t *other = &world->nodes[roll(world, world->node_count)];
-        hear_host(self, other, 1 + roll(world, 20));
+        node_hear_host(self, other, 1 + roll(world, 20));
     } else if (self->has_batch && choice < 32) {
         hear_disk(self);
     }

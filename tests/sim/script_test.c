@@ -104,6 +104,22 @@ TEST(a_group_stays_with_the_consumer_that_holds_its_message_across_a_restart)
     assert_takes(consumer_on(A, 0, CONSUME_CLIENT, ORDERED), ALL, "B");
 }
 
+TEST_EACH(a_group_stays_with_a_consumer_on_another_host_when_either_restarts, 2)
+{
+    begin(2);
+    produce(A, "queue:ordered", "A");
+    peer_t *holder = consumer_on(B, 0, CONSUME_CLIENT, ORDERED);
+    assert_takes(holder, 1, "A");
+
+    script_restart(script, (unsigned)_i);
+
+    produce(A, "queue:ordered", "B");
+    assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "");
+    if (_i == B)
+        consumer_on(B, 0, CONSUME_CLIENT, ORDERED);
+    assert_takes(holder, ALL, "B");
+}
+
 TEST(a_shared_subscription_ends_with_a_consumer_that_dies_during_a_restart)
 {
     begin(1);
@@ -240,6 +256,23 @@ TEST(a_purge_goes_on_when_the_host_whose_prefetch_it_awaits_is_cut_off)
     assert_ok(script_await(script, admin));
 }
 
+TEST(a_former_owner_whose_directory_lags_is_not_asked_for_its_release_flat_out)
+{
+    begin(3);
+    produce(B, "queue:ordered", "a");
+    uint64_t serial = host(B)->engine->last_serial;
+
+    for (int turn = 0; turn < 1000; turn++) {
+        engine_set_owner(host(B)->engine, "queue:ordered", host(2)->id);
+        engine_work(host(B)->engine);
+        node_hear_host(host(A), host(B), ALL);
+        engine_work(host(A)->engine);
+        node_hear_host(host(B), host(A), ALL);
+    }
+
+    ck_assert_uint_eq(host(B)->engine->last_serial - serial, 1);
+}
+
 TEST(a_consumer_that_is_evicted_while_it_opens_still_gets_its_answer)
 {
     begin(2);
@@ -347,18 +380,19 @@ TEST(a_due_message_whose_queue_has_no_record_does_not_keep_the_engine_busy)
     ck_assert_uint_eq(count_queues(A, ROLE_HOLDER), 1);
 }
 
-/* TEST_SEEDS=N runs that many seeds in each of these. */
+static void make_mischief(uint64_t seed)
+{
+    world_t *dice = NEW(world_t);
+    char bytes[MISCHIEF_SIZE];
+    dice->dice = seed;
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (char)roll(dice, 256);
+    free(dice);
+    mischief_run((slice_t){bytes, sizeof bytes});
+}
+
 TEST_EACH(no_command_however_wrong_or_untimely_stops_the_engines_serving, 4)
 {
-    const char *count_text = getenv("TEST_SEEDS");
-    uint64_t count = count_text ? strtoull(count_text, NULL, 10) : MISCHIEF_SEEDS;
-    world_t *dice = NEW(world_t);
-    for (uint64_t seed = (uint64_t)_i; seed < 4 * count; seed += 4) {
-        char bytes[MISCHIEF_SIZE];
-        fprintf(stderr, "seed %" PRIu64 "\n", dice->dice = seed);
-        for (size_t i = 0; i < sizeof bytes; i++)
-            bytes[i] = (char)roll(dice, 256);
-        mischief_run((slice_t){bytes, sizeof bytes});
-    }
-    free(dice);
+    for (seeds_t seeds = seeds_of(_i, MISCHIEF_SEEDS); seeds_next(&seeds);)
+        make_mischief(seeds.seed);
 }

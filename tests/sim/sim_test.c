@@ -1,4 +1,4 @@
-/* TEST_SEED=N runs that seed alone; TEST_SEEDS=N runs that many, from TEST_SEED on, in each of a scenario's tests. */
+/* Applications that keep the rules, on hosts that crash, lose their links and pass queues around. */
 #include "queue/queue.h"
 #include "sim/world.h"
 #include "support/test.h"
@@ -132,15 +132,8 @@ static void simulate(const scenario_t *scenario, uint64_t seed)
 
 static void simulate_seeds(scenario_t scenario, int test)
 {
-    const char *first_text = getenv("TEST_SEED");
-    const char *count_text = getenv("TEST_SEEDS");
-    uint64_t count = count_text ? strtoull(count_text, NULL, 10) : first_text ? test == 0 : SEEDS_EACH;
-    uint64_t first = (first_text ? strtoull(first_text, NULL, 10) : 1) + (uint64_t)test * count;
-    for (uint64_t seed = first; seed < first + count; seed++) {
-        /* So that the seed is known even if the engine crashes. */
-        fprintf(stderr, "TEST_SEED=%" PRIu64 "\n", seed);
-        simulate(&scenario, seed);
-    }
+    for (seeds_t seeds = seeds_of(test, SEEDS_EACH); seeds_next(&seeds);)
+        simulate(&scenario, seeds.seed);
 }
 
 TEST_EACH(counts_are_exact_while_clients_die, TESTS_EACH)

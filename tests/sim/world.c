@@ -29,8 +29,26 @@ void world_fail(const world_t *world, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "TEST_SEED=%" PRIu64 ", at %" PRId64 " ms: %s\n", world->seed, world->now_ms, text);
+    fprintf(stderr, "at %" PRId64 " ms: %s\n", world->now_ms, text);
     abort();
+}
+
+seeds_t seeds_of(int test, uint64_t usual_count)
+{
+    const char *first_text = getenv("TEST_SEED");
+    const char *count_text = getenv("TEST_SEEDS");
+    uint64_t count = count_text ? strtoull(count_text, NULL, 10) : first_text ? test == 0 : usual_count;
+    uint64_t first = (first_text ? strtoull(first_text, NULL, 10) : 1) + (uint64_t)test * count;
+    return (seeds_t){first - 1, count};
+}
+
+bool seeds_next(seeds_t *self)
+{
+    if (self->left == 0)
+        return false;
+    self->left--;
+    fprintf(stderr, "TEST_SEED=%" PRIu64 "\n", ++self->seed);
+    return true;
 }
 
 void world_add_nodes(world_t *world, unsigned count)

@@ -126,6 +126,16 @@ extern const char *const queue_names[QUEUES];
 
 uint64_t roll(world_t *world, uint64_t sides);
 uid128_t roll_uid(world_t *world);
+/* TEST_SEED=N runs that seed alone; TEST_SEEDS=N runs that many, from TEST_SEED on, in each run of a TEST_EACH. */
+typedef struct {
+    uint64_t seed;
+    uint64_t left;
+} seeds_t;
+
+seeds_t seeds_of(int test, uint64_t usual_count);
+/* Prints the seed, so that it is known even if the engine crashes. */
+bool seeds_next(seeds_t *self);
+
 void world_add_nodes(world_t *world, unsigned count);
 void world_destroy(world_t *world);
 void world_fail(const world_t *world, const char *format, ...) __attribute__((format(printf, 2, 3), noreturn));
@@ -149,6 +159,7 @@ void node_free(node_t *self);
 void node_step(node_t *self);
 /* Let it do each of those things once, in place of the dice. Returns whether there was any to do. */
 bool node_turn(node_t *self);
+void node_hear_host(node_t *self, node_t *other, uint64_t most);
 void node_give(node_t *self, client_t *client, command_t *command);
 ledger_t *node_ledger(node_t *self, slice_t name);
 /* The ledgers that are in use, starting with the one after NULL. */
