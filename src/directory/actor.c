@@ -270,7 +270,7 @@ static void round_free(round_t *round)
 
 void directory_actor(zsock_t *pipe, void *arguments)
 {
-    const actor_arguments_t *given = arguments;
+    actor_arguments_t *given = arguments;
     actor_t self = {.home = given->home, .catalog = given->catalog};
     list_init(&self.retirements);
     exchange_init(&self);
@@ -296,4 +296,5 @@ void directory_actor(zsock_t *pipe, void *arguments)
     round_free(&self.next);
     buffer_free(&self.outcomes);
     catalog_destroy(&self.catalog);
+    given->has_ended = true;
 }

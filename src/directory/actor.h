@@ -37,7 +37,8 @@ typedef enum {
 
 typedef struct {
     const home_t *home;
-    catalog_t *catalog; /* becomes the actor's */
+    catalog_t *catalog;    /* becomes the actor's */
+    atomic_bool has_ended; /* zactor_destroy waits for the end, but where ThreadSanitizer cannot see it */
 } actor_arguments_t;
 
 /* For zactor_new. */

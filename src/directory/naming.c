@@ -11,7 +11,7 @@ enum { MOST_UNANSWERED = 1024, LARGEST_ARGUMENTS = 16 * 1024 };
 
 struct naming {
     zactor_t *actor;
-    actor_arguments_t arguments; /* not on the stack, as ThreadSanitizer cannot see that zactor_new waits */
+    actor_arguments_t arguments;
     naming_handler_t handler;
     buffer_t out;
     buffer_t first_entries; /* the catalog as it was restored */
@@ -57,7 +57,7 @@ zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, bool listens, c
     buffer_t changed_entries = {0};
     catalog_take_changes(*catalog_p, &self->first_records, &changed_entries);
     buffer_free(&changed_entries);
-    self->arguments = (actor_arguments_t){home, *catalog_p};
+    self->arguments = (actor_arguments_t){home, *catalog_p, false};
     self->actor = zactor_new(directory_actor, &self->arguments);
     *catalog_p = NULL;
     return self->first_entries.failed ? error_no_memory() : ZJMS_OK;
@@ -69,6 +69,7 @@ void naming_destroy(naming_t **self_p)
     if (!self)
         return;
     zactor_destroy(&self->actor);
+    (void)atomic_load(&self->arguments.has_ended);
     zhashx_destroy(&self->last_writes);
     buffer_free(&self->first_entries);
     buffer_free(&self->first_records);
