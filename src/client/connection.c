@@ -274,7 +274,6 @@ zjms_err_t zjms_connection_close(zjms_connection_t *self)
 static void *close_in_background(void *user)
 {
     zjms_connection_close(user);
-    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): closing leaves the caller's reference
     connection_release(user);
     return NULL;
 }
@@ -308,7 +307,6 @@ void connection_dispose(zjms_connection_t *self)
     failure_t last;
     error_save(&last, ZJMS_OK);
     if (zjms_connection_close(self) == ZJMS_ESTATE) {
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): closing leaves the caller's reference
         connection_lock(self);
         begin_closing(self);
         connection_unlock(self);
@@ -327,7 +325,6 @@ void zjms_connection_destroy(zjms_connection_t **self_p)
     if (connection_is_inherited(self))
         return;
     connection_dispose(self);
-    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): closing leaves the caller's reference
     connection_release(self);
 }
 

@@ -39,7 +39,7 @@ bool parcels_have_room(const zjms_session_t *session);
  * Make room for a message in the open parcel or a new one, so that parcel_add cannot fail. One that `is_answered` has
  * a request of its own at the dispatcher. Follow it with parcel_add or parcel_cancel, without releasing the mutex.
  */
-zjms_err_t parcel_reserve(zjms_session_t *session, const outgoing_t *message, size_t size, const sender_t *listener,
+zjms_err_t parcel_reserve(zjms_session_t *session, const outgoing_t *message, size_t size, const sender_t *sender,
                           bool is_answered, parcel_t **self_p);
 void parcel_add(parcel_t *self, const outgoing_t *message, void *user);
 void parcel_cancel(parcel_t *self);

@@ -42,8 +42,8 @@ void feeds_deliver(zjms_connection_t *connection, scan_t *fields, block_t *frame
                                            .expires_ms = run.expires_ms,
                                            .due_ms = run.due_ms,
                                            .acknowledger = self->session->acknowledger}};
-    delivered_t *last = LIST_BACK(&self->buffered, delivered_t, link);
-    if (last && ledger_epoch(last->turn) != epoch)
+    list_t *last = self->buffered.previous;
+    if (last != &self->buffered && ledger_epoch(CONTAINER_OF(last, delivered_t, link)->turn) != epoch)
         feed_drop_buffered(self);
     list_append(&self->buffered, &delivered->link);
     consumer_wake(self->consumer);

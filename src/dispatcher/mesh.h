@@ -33,7 +33,7 @@ void mesh_flush(mesh_t *self);
 int64_t mesh_deadline(mesh_t *self);
 
 /* For naming_handler_t. */
-void mesh_tell(mesh_t *self, uint64_t link, slice_t commands);
+void mesh_tell(mesh_t *self, uint64_t number, slice_t commands);
 void mesh_learn(mesh_t *self, uid128_t host, const entry_t *entry);
 
 /* Some address has yet to be tried for the first time. */

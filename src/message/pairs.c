@@ -139,7 +139,7 @@ zjms_err_t pairs_set(part_t *self, slice_t name, const zjms_value_t *value, size
     slice_t old = self->name_bits & bit ? find_encoded(self, name) : (slice_t){0};
     self->name_bits |= bit;
     size_t most = self->size + name.size + codec_content(value).size + (size_t)2 * CODEC_MAX_HEAD_SIZE;
-    if (!old.data && most <= self->capacity && most <= limit) {
+    if (!old.data && self->data && most <= self->capacity && most <= limit) {
         /* The usual case needs no measuring. */
         self->size = (uint32_t)(codec_write(value, codec_write_name(name, self->data + self->size)) - self->data);
     } else {

@@ -59,7 +59,7 @@ size_t intake_size_of_copies(engine_t *engine, const page_t *page)
             count += page_matches(page, k, selector);
         count += selector ? 0 : page->run.count;
     }
-    return count * page->memory / page->run.count;
+    return count * page->memory / MAX(page->run.count, 1);
 }
 
 /* `queue_p` gets the queue, or NULL for a topic. */

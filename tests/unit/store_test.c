@@ -157,7 +157,10 @@ TEST_EACH(expired_rows_are_found_by_queue, LIVE_MOMENTS)
     ck_assert_int_eq(scan_int(&scan), 500);
     ck_assert(scan_array(&scan) == 2 && scan_uint(&scan) == 2 && scan_uint(&scan) == 3);
     scan = read_numbers(READ_EXPIRED, 3, 200, 10);
-    ck_assert(scan_array(&scan) == 1 && scan_array(&scan) == 2 && scan_uint(&scan) == 4 && scan_uint(&scan) == 8);
+    ck_assert_uint_eq(scan_array(&scan), 1);
+    ck_assert_uint_eq(scan_array(&scan), 2);
+    ck_assert_uint_eq(scan_uint(&scan), 4);
+    ck_assert_uint_eq(scan_uint(&scan), 8);
 }
 
 TEST_EACH(records_are_listed_by_kind_and_key_but_for_those_that_expire, MOMENTS)
