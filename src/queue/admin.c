@@ -3,6 +3,7 @@
 #include "queue/backlog.h"
 #include "queue/dead_letter.h"
 #include "queue/figures.h"
+#include "queue/handover.h"
 #include "queue/host.h"
 #include "queue/job.h"
 #include "queue/relay.h"
@@ -78,48 +79,52 @@ static zjms_err_t reply_no_rows(const request_t *request, uint64_t ticket)
     return ZJMS_OK;
 }
 
-static zjms_err_t declare(const request_t *request, bool is_move)
+/* The queue that is to have an owner, and the host that is named as that: NULL for this one, or for none. */
+static zjms_err_t claim_arguments(const request_t *request, char name[NAME_BUFFER_SIZE], host_t **wanted_p)
 {
-    engine_t *engine = request->engine;
-    char name[NAME_BUFFER_SIZE];
-    host_t *wanted = NULL;
     slice_t label = argument(request, "owner");
     zjms_err_t err = queue_argument(request, "name", name);
-    if (err == ZJMS_OK && (label.data || is_move))
-        err = host_find_labelled(engine, label, &wanted);
-    if (err != ZJMS_OK)
-        return err;
-    if (name_is_temporary(slice_of(name)))
+    *wanted_p = NULL;
+    if (err == ZJMS_OK && label.data && !request->client->host)
+        err = host_find_labelled(request->engine, label, wanted_p);
+    if (err == ZJMS_OK && name_is_temporary(slice_of(name)))
         return error_set(ZJMS_EDESTINATION, "a temporary queue is made by its connection, and stays on that host");
-    host_t *owner = host_owning(engine, slice_of(name));
-    queue_t *queue = queue_named(engine, slice_of(name));
-    if (is_move && !owner && !queue)
-        return error_set(ZJMS_ENOTFOUND, "there is no %s; \"zjms-admin queue create\" makes it", name);
-    if (!is_move && (owner || queue) && !label.data)
-        wanted = owner;
-    if (!is_move && (owner || queue) && wanted != owner)
-        return error_set(ZJMS_EEXISTS, "%s exists on host %s; \"zjms-admin queue set-owner\" moves it", name,
-                         host_label(engine, owner));
-    if (!wanted && !owner) {
-        if (!queue && (err = queue_check_room(engine)) != ZJMS_OK)
-            return err;
-        queue = queue ? queue : queue_new(engine, slice_of(name), ROLE_HOLDER);
-        queue->is_declared = true;
-        queue_save(queue);
-    }
-    announcement_t claim = {
-        .name = name, .exists = true, .declared = true, .owner = wanted ? wanted->id : engine->config.host};
-    return reply_no_rows(request, announce(engine, &claim));
+    return err;
 }
 
 static zjms_err_t create_queue(const request_t *request)
 {
-    return declare(request, false);
+    engine_t *engine = request->engine;
+    char name[NAME_BUFFER_SIZE];
+    host_t *wanted;
+    zjms_err_t err = claim_arguments(request, name, &wanted);
+    if (err != ZJMS_OK)
+        return err;
+    host_t *owner = host_owning(engine, slice_of(name));
+    if (!owner && !queue_named(engine, slice_of(name)))
+        return handover_declare(engine, request->asker, name, wanted);
+    if (argument(request, "owner").data && wanted != owner)
+        return error_set(ZJMS_EEXISTS, "%s exists on host %s; \"zjms-admin queue set-owner\" moves it", name,
+                         host_label(engine, owner));
+    return handover_declare(engine, request->asker, name, owner);
 }
 
 static zjms_err_t set_owner(const request_t *request)
 {
-    return declare(request, true);
+    engine_t *engine = request->engine;
+    char name[NAME_BUFFER_SIZE];
+    host_t *wanted;
+    zjms_err_t err = argument(request, "owner").data ? claim_arguments(request, name, &wanted)
+                                                     : error_set(ZJMS_EINVAL, "the argument \"owner\" is missing");
+    if (err != ZJMS_OK)
+        return err;
+    host_t *owner = host_owning(engine, slice_of(name));
+    if (!request->client->host && !owner && !queue_named(engine, slice_of(name)))
+        return error_set(ZJMS_ENOTFOUND, "there is no %s; \"zjms-admin queue create\" makes it", name);
+    if (!request->client->host && wanted == owner)
+        return handover_declare(engine, request->asker, name, owner);
+    handover_ask(request->client, request->asker, request->fields, name, wanted);
+    return ZJMS_OK;
 }
 
 static zjms_err_t delete_queue(const request_t *request)

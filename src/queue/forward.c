@@ -95,6 +95,15 @@ bool forwarder_has_handed_over(const queue_t *queue)
     return self != NULL;
 }
 
+bool forwarder_is_handing_over(const queue_t *queue)
+{
+    if (!queue || !queue->forwarder)
+        return false;
+    const host_t *partner = partner_of(queue);
+    const host_t *owner = host_owning(queue->engine, target_name(queue));
+    return (partner && partner != owner) || (queue->count > 0 && (queue->role == ROLE_HOLDER || !owner));
+}
+
 /* Delayed messages travel with their delay, so they join the lanes now. */
 static void start_undelaying(job_t *job)
 {
@@ -263,7 +272,7 @@ static bool pour(queue_t *queue, ranges_t *places, queue_t *target)
     walk_result_t result;
     while ((result = walk_next(queue, places, &(walk_t){.most = RUN_MAX_COUNT}, &found)) == WALK_FOUND) {
         if (room_is_backed_up(queue->engine)) {
-            pack_uint(journal_then(queue->engine, queue_wake_sequel), queue->number);
+            queue_wake_when_synced(queue);
             return false;
         }
         run_t run = stretch_run(found);
@@ -396,7 +405,7 @@ void forwarder_work(queue_t *queue)
     if (!partner && queue->count > 0) {
         queue->partner = owner->id;
         queue_save(queue);
-        pack_uint(journal_then(engine, queue_wake_sequel), queue->number);
+        queue_wake_when_synced(queue);
         self->partner_batch = journal_horizon(engine);
     }
     forward_to(self, owner);

@@ -22,6 +22,8 @@ void forwarders_note_link(host_t *host);
 void forwarder_note_inflow(queue_t *queue);
 /* Whether the owner has all that other hosts sent here. */
 bool forwarder_has_handed_over(const queue_t *queue);
+/* Whether it is a former owner's, with messages yet to pass on, or awaits such a host's release. NULL is not. */
+bool forwarder_is_handing_over(const queue_t *queue);
 /* Append what its messages wait for, starting with a verb. */
 void forwarder_explain(queue_t *queue, buffer_t *out);
 void forwarder_destroy(queue_t *queue);

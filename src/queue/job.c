@@ -5,11 +5,6 @@
 #include "queue/prefetch.h"
 #include "queue/room.h"
 
-static void wake_when_synced(queue_t *queue)
-{
-    pack_uint(journal_then(queue->engine, queue_wake_sequel), queue->number);
-}
-
 job_t *job_new(queue_t *queue, const job_kind_t *kind, asker_t asker)
 {
     job_t *self = NEW(job_t);
@@ -77,7 +72,7 @@ static bool work(job_t *self)
     walk_t walk = {.selector = self->selector, .on_busy = self->kind->on_busy, .most = RUN_MAX_COUNT};
     for (;;) {
         if (self->kind->is_exclusive && room_is_backed_up(queue->engine)) {
-            wake_when_synced(queue);
+            queue_wake_when_synced(queue);
             return false;
         }
         stretch_t found;

@@ -174,7 +174,7 @@ void queue_announce(queue_t *self, bool exists)
     announcement_t announcement = {
         .name = self->name, .exists = exists, .declared = self->is_declared, .owner = self->engine->config.host};
     if (self->subscription)
-        subscription_describe(self->subscription, &announcement);
+        definition_describe(&self->subscription->definition, &announcement);
     else if (!name_is_queue(slice_of(self->name)) || name_is_temporary(slice_of(self->name)))
         return;
     self->ticket = announce(self->engine, &announcement);
@@ -224,10 +224,15 @@ zjms_err_t queue_route(engine_t *engine, slice_t name, bool must, queue_t **self
     return ZJMS_OK;
 }
 
-void queue_wake_sequel(engine_t *engine, slice_t data)
+static void wake_numbered(engine_t *engine, slice_t data)
 {
     scan_t scan = scan_of(data);
     queue_t *self = queue_find(engine, scan_uint(&scan));
     if (self)
         queue_wake(self);
+}
+
+void queue_wake_when_synced(queue_t *self)
+{
+    pack_uint(journal_then(self->engine, wake_numbered), self->number);
 }

@@ -126,7 +126,6 @@ static inline void queue_wake(queue_t *self)
         list_append(&self->engine->awake_queues, &self->awake_link);
 }
 
-/* A sequel that wakes the queue whose number is packed. */
-void queue_wake_sequel(engine_t *engine, slice_t data);
+void queue_wake_when_synced(queue_t *self);
 
 #endif

@@ -1,85 +1,17 @@
 #include "queue/subscription.h"
 
-#include "base/utf8.h"
 #include "queue/consumer.h"
 #include "queue/forward.h"
 #include "queue/host.h"
 #include "queue/prefetch.h"
 #include "queue/relay.h"
 
-enum { AUDIENCE_LIMIT = 4096, SUBSCRIPTION_NAME_LIMIT = 1024, RETURN_GRACE_MS = 30 * 1000 };
+enum { AUDIENCE_LIMIT = 4096, RETURN_GRACE_MS = 30 * 1000 };
 
 typedef struct {
     char *topic;
     deque_t subscriptions;
 } audience_t;
-
-static zjms_err_t check_definition(const definition_t *self, slice_t destination, slice_t selector_text, slice_t name)
-{
-    zjms_err_t err = name_check(destination, true);
-    if (err != ZJMS_OK)
-        return err;
-    if (name.data && (name.size == 0 || name.size > SUBSCRIPTION_NAME_LIMIT || !utf8_is_printable(name)))
-        return error_set(ZJMS_EINVAL, "a subscription's name is 1 to %d bytes of UTF-8 with no control characters",
-                         SUBSCRIPTION_NAME_LIMIT);
-    if (name.data && self->kind == SUBSCRIPTION_DURABLE && !self->key.client_id)
-        return error_set(ZJMS_ESTATE, "an unshared durable subscription needs a client id");
-    if (name.data && self->key.is_durable && name_is_temporary(destination))
-        return error_set(ZJMS_EDESTINATION, "a temporary topic cannot have a durable subscription");
-    if (selector_text.size > 0 && memchr(selector_text.data, 0, selector_text.size))
-        return error_set(ZJMS_ESELECTOR, "a selector cannot contain a NUL character");
-    selector_t *selector;
-    err = selector_compile(selector_text, &selector);
-    selector_destroy(&selector);
-    return err;
-}
-
-zjms_err_t definition_scan(scan_t *fields, const char *client_id, definition_t *self)
-{
-    slice_t destination = scan_str(fields);
-    slice_t selector = scan_str_or_nil(fields);
-    slice_t name = {0};
-    *self = (definition_t){.destination = text_copy(destination),
-                           .selector = selector.size > 0 ? text_copy(selector) : NULL};
-    if (!scan_nil(fields)) {
-        uint32_t unknown_fields = scan_fields(fields, 3);
-        name = scan_str(fields);
-        self->kind = (subscription_kind_t)scan_uint_up_to(fields, SUBSCRIPTION_SHARED_DURABLE);
-        self->no_local = scan_bool(fields) && self->kind == SUBSCRIPTION_DURABLE;
-        self->key =
-            (subscription_key_t){text_copy(name), text_copy(slice_of(client_id)), self->kind != SUBSCRIPTION_SHARED};
-        scan_skip(fields, unknown_fields);
-    }
-    return fields->failed ? error_malformed() : check_definition(self, destination, selector, name);
-}
-
-void definition_pack(buffer_t *out, const definition_t *self)
-{
-    pack_text(out, self->destination);
-    pack_text(out, self->selector);
-    if (!self->key.name) {
-        pack_nil(out);
-        return;
-    }
-    pack_array(out, 3);
-    pack_text(out, self->key.name);
-    pack_uint(out, self->kind);
-    pack_bool(out, self->no_local);
-}
-
-void definition_free(definition_t *self)
-{
-    free(self->destination);
-    free(self->selector);
-    free(self->key.name);
-    free(self->key.client_id);
-    *self = (definition_t){0};
-}
-
-static bool keys_equal(const subscription_key_t *a, const subscription_key_t *b)
-{
-    return a->is_durable == b->is_durable && text_equals(a->name, b->name) && text_equals(a->client_id, b->client_id);
-}
 
 void subscriptions_forget_audiences(engine_t *engine)
 {
@@ -175,25 +107,10 @@ void subscription_destroy(subscription_t *self)
     free(self);
 }
 
-static void describe(const definition_t *definition, announcement_t *announcement)
-{
-    announcement->topic = definition->destination;
-    announcement->selector = definition->selector;
-    announcement->subscription_name = definition->key.name;
-    announcement->client_id = definition->key.client_id;
-    announcement->kind = definition->kind;
-    announcement->no_local = definition->no_local;
-}
-
-void subscription_describe(const subscription_t *self, announcement_t *announcement)
-{
-    describe(&self->definition, announcement);
-}
-
 static void hold(queue_t *queue, const definition_t *definition)
 {
     announcement_t facts = {.name = queue->name, .owner = queue->engine->config.host};
-    describe(definition, &facts);
+    definition_describe(definition, &facts);
     queue->subscription = subscription_new(queue->engine, &facts);
     queue->subscription->queue = queue;
     subscription_apply_policy(queue);
@@ -298,12 +215,6 @@ static zjms_err_t check_unused(const subscription_t *self, const char *purpose)
     return ZJMS_OK;
 }
 
-static bool is_same(const definition_t *a, const definition_t *b)
-{
-    return text_equals(a->destination, b->destination) && text_equals(a->selector, b->selector) &&
-           a->no_local == b->no_local;
-}
-
 zjms_err_t subscription_attach(consumer_t *consumer, queue_t **queue_p)
 {
     engine_t *engine = consumer->engine;
@@ -312,7 +223,7 @@ zjms_err_t subscription_attach(consumer_t *consumer, queue_t **queue_p)
     if (self && self->definition.kind != wanted->kind)
         return error_set(ZJMS_EEXISTS, "%s is %s durable subscription already; unsubscribe it, or use another name",
                          wanted->key.name, wanted->kind == SUBSCRIPTION_DURABLE ? "a shared" : "an unshared");
-    if (self && is_same(&self->definition, wanted)) {
+    if (self && definition_wants_same(&self->definition, wanted)) {
         alarm_cancel(&engine->alarms, &self->idle_alarm);
         *queue_p = self->queue;
         return ZJMS_OK;
@@ -337,7 +248,8 @@ zjms_err_t subscription_evict_stale(consumer_t *consumer)
         return ZJMS_OK;
     LIST_EACH (consumer_t, other, &consumer->engine->consumers, link) {
         bool is_active = other->view || other->borrowing.lender || list_is_linked(&other->unbound_link);
-        if (!is_active || other->wants.kind != SUBSCRIPTION_DURABLE || !keys_equal(&other->wants.key, &wanted->key))
+        if (!is_active || other->wants.kind != SUBSCRIPTION_DURABLE ||
+            !subscription_keys_equal(&other->wants.key, &wanted->key))
             continue;
         if (other->connection == consumer->connection)
             return error_set(ZJMS_EBUSY, "durable subscription %s has a consumer already", wanted->key.name);

@@ -3,23 +3,9 @@
 #define QUEUE_SUBSCRIPTION_H
 
 #include "queue/client.h"
+#include "queue/definition.h"
 #include "queue/queue.h"
 #include "selector/selector.h"
-
-typedef struct {
-    char *name;
-    char *client_id; /* or NULL */
-    bool is_durable;
-} subscription_key_t;
-
-/* What a consumer asks for: a queue, or with `key.name` a subscription to a topic. */
-typedef struct {
-    char *destination;
-    char *selector;
-    subscription_key_t key;
-    subscription_kind_t kind;
-    bool no_local;
-} definition_t;
 
 struct subscription {
     engine_t *engine;
@@ -37,11 +23,6 @@ struct subscription {
     int64_t grace_end_ms; /* until when another host's consumer may return */
     uint32_t absentees;   /* this host's consumers that have yet to return after a restart */
 };
-
-/* Read and check VERB_CONSUME's last three fields. Free the result even on failure. */
-zjms_err_t definition_scan(scan_t *fields, const char *client_id, definition_t *self);
-void definition_pack(buffer_t *out, const definition_t *self);
-void definition_free(definition_t *self);
 
 subscription_t *subscription_find(engine_t *engine, const subscription_key_t *key);
 /* The other host that has the subscription, or NULL. */
@@ -66,7 +47,6 @@ queue_t *subscription_route(subscription_t *self);
 /* Give a subscription's queue the limits of its topic. */
 void subscription_apply_policy(queue_t *queue);
 
-void subscription_describe(const subscription_t *self, announcement_t *announcement);
 /* For a queue's record; `self` may be NULL. */
 void subscription_pack(buffer_t *out, const subscription_t *self);
 void subscription_restore(queue_t *queue, scan_t *scan);

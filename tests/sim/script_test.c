@@ -256,6 +256,37 @@ TEST(a_purge_goes_on_when_the_host_whose_prefetch_it_awaits_is_cut_off)
     assert_ok(script_await(script, admin));
 }
 
+static zjms_err_t set_owner(peer_t *admin, const char *label)
+{
+    peer_tell(admin, VERB_ADMIN, "'queue.set-owner' {'name' 'ordered' 'owner' '%s'}", label);
+    script_run(script, 5000);
+    return script_await(script, admin);
+}
+
+TEST_EACH(a_queue_does_not_move_again_until_its_last_move_is_over, 3)
+{
+    begin(3);
+    produce(A, "queue:ordered", "abc");
+    peer_t *holder = consumer_on(A, 0, CONSUME_CLIENT, ORDERED);
+    assert_takes(holder, 1, "a");
+    peer_t *admin = script_connect(script, 1, (unsigned)_i, NULL);
+    assert_ok(set_owner(admin, "b"));
+
+    assert_err(set_owner(admin, "a"), ZJMS_EBUSY);
+
+    assert_ok(script_ask(script, holder, VERB_ACKNOWLEDGE, "[[1 1]]"));
+    assert_ok(set_owner(admin, "a"));
+    assert_takes(holder, ALL, "bc");
+}
+
+TEST(a_queue_does_not_move_to_a_host_that_is_cut_off)
+{
+    begin(2);
+    link_cut(host(A), host(B));
+
+    assert_err(set_owner(script_connect(script, 0, A, NULL), "b"), ZJMS_EUNREACHABLE);
+}
+
 TEST(a_former_owner_whose_directory_lags_is_not_asked_for_its_release_flat_out)
 {
     begin(3);

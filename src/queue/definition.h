@@ -1,0 +1,32 @@
+/* A definition: the queue or subscription that a consumer asks for. */
+#ifndef QUEUE_DEFINITION_H
+#define QUEUE_DEFINITION_H
+
+#include "queue/core.h"
+
+typedef struct {
+    char *name;
+    char *client_id; /* or NULL */
+    bool is_durable;
+} subscription_key_t;
+
+/* What a consumer asks for: a queue, or with `key.name` a subscription to a topic. */
+typedef struct {
+    char *destination;
+    char *selector;
+    subscription_key_t key;
+    subscription_kind_t kind;
+    bool no_local;
+} definition_t;
+
+/* Read and check VERB_CONSUME's last three fields. Free the result even on failure. */
+zjms_err_t definition_scan(scan_t *fields, const char *client_id, definition_t *self);
+void definition_pack(buffer_t *out, const definition_t *self);
+void definition_free(definition_t *self);
+/* Fill in what an announcement says of a subscription. */
+void definition_describe(const definition_t *definition, announcement_t *announcement);
+/* Whether both would get the same messages. */
+bool definition_wants_same(const definition_t *a, const definition_t *b);
+bool subscription_keys_equal(const subscription_key_t *a, const subscription_key_t *b);
+
+#endif
