@@ -12,6 +12,7 @@ typedef struct debt {
     uint64_t number; /* the lender's */
     ranges_t settled;
     deque_t returned; /* spans whose return the lender has not confirmed */
+    deque_t seen;     /* spans that a restart is to return, if they are still held */
     bool is_unsure;   /* a power cut may have lost the fate of some loans */
     bool was_used;
     alarm_t idle_alarm;
@@ -64,6 +65,7 @@ void debt_destroy(queue_t *queue)
     zhashx_delete(self->lender->debts_by_number, &self->number);
     ranges_free(&self->settled);
     deque_free(&self->returned);
+    deque_free(&self->seen);
     free(self);
     queue->debt = NULL;
 }
@@ -80,18 +82,39 @@ bool debt_is_clear(const queue_t *queue)
     return !self || (queue->held == 0 && ranges_are_empty(&self->settled) && self->returned.count == 0);
 }
 
-/* debt = nil | [the lender's number for the queue, settled ranges, unsure, returned spans] */
+static void forget_released(debt_t *self)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < self->seen.count; i++) {
+        span_t span = *DEQUE_AT(span_t, &self->seen, i);
+        if (ranges_next(&self->queue->busy, span.position).from < span_end(&span))
+            *DEQUE_AT(span_t, &self->seen, count++) = span;
+    }
+    DEQUE_ERASE(span_t, &self->seen, count, self->seen.count - count);
+}
+
+/* debt = nil | [the lender's number for the queue, settled ranges, unsure, returned spans, seen spans] */
 void debt_pack(buffer_t *out, const queue_t *queue)
 {
     if (!queue->debt) {
         pack_nil(out);
         return;
     }
-    pack_array(out, 4);
+    pack_array(out, 5);
     pack_uint(out, queue->debt->number);
     ranges_pack(out, &queue->debt->settled);
     pack_bool(out, queue->debt->is_unsure);
     spans_pack(out, &queue->debt->returned);
+    forget_released(queue->debt);
+    spans_pack(out, &queue->debt->seen);
+}
+
+static void scan_returns(debt_t *self, scan_t *scan)
+{
+    for (uint32_t count = scan_array(scan); count > 0; count--) {
+        span_t span = span_scan(scan);
+        *DEQUE_INSERT(span_t, &self->returned, self->returned.count) = span;
+    }
 }
 
 void debt_restore(queue_t *queue, scan_t *scan)
@@ -101,15 +124,12 @@ void debt_restore(queue_t *queue, scan_t *scan)
             scan_fail(scan);
         return;
     }
-    uint32_t unknown_fields = scan_fields(scan, 4);
+    uint32_t unknown_fields = scan_fields(scan, 5);
     debt_new(queue, scan_uint(scan));
     ranges_scan(scan, &queue->debt->settled);
     queue->debt->is_unsure = scan_bool(scan) || queue->engine->config.ledgers_lost;
-    deque_t *returned = &queue->debt->returned;
-    for (uint32_t count = scan_array(scan); count > 0; count--) {
-        span_t span = span_scan(scan);
-        *DEQUE_INSERT(span_t, returned, returned->count) = span;
-    }
+    scan_returns(queue->debt, scan);
+    scan_returns(queue->debt, scan);
     scan_skip(scan, unknown_fields);
     if (queue->engine->config.ledgers_lost)
         queue_save(queue);
@@ -155,6 +175,13 @@ void debt_settle(queue_t *queue, const span_t *span)
     ranges_add(&queue->debt->settled, span->position, span_end(span));
     queue_save(queue);
     repay_when_synced(queue, (range_t){span->position, span_end(span)});
+}
+
+void debt_note_seen(queue_t *queue, const span_t *span)
+{
+    deque_t *seen = &queue->debt->seen;
+    *DEQUE_INSERT(span_t, seen, seen->count) = *span;
+    queue_save(queue);
 }
 
 /* The lender answers in order, so the answer is for the oldest. */

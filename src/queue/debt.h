@@ -12,6 +12,8 @@
 /* The queue that stands for the lender's queue of that number. */
 queue_t *debt_open(host_t *lender, uint64_t number);
 void debt_settle(queue_t *queue, const span_t *span);
+/* The application saw the messages, and no ledger will say so. They stay held, unless this host restarts. */
+void debt_note_seen(queue_t *queue, const span_t *span);
 /* The application saw the messages and they are to be retried. */
 void debt_return(queue_t *queue, const span_t *span, int64_t delay_ms);
 /* Tell the lender that its consumer of that number has the span, if it is one of its loans. */

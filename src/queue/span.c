@@ -82,7 +82,9 @@ void span_give_back(engine_t *engine, const span_t *span)
 void span_note_delivered(engine_t *engine, const span_t *span)
 {
     queue_t *queue = queue_find(engine, span->queue);
-    if (queue && queue->role != ROLE_BORROWED)
+    if (queue && queue->role == ROLE_BORROWED)
+        debt_note_seen(queue, span);
+    else if (queue)
         backlog_mark(queue, span->position, span->count, span->persistent, span->delivery_count);
 }
 

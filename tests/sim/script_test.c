@@ -208,6 +208,22 @@ TEST(a_borrowed_message_that_was_rolled_back_is_marked_though_its_host_restarts)
     assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "a2");
 }
 
+TEST(a_borrowed_message_of_a_branch_that_a_restart_rolls_back_is_marked)
+{
+    begin(2);
+    produce(A, "queue:ordered", "ab");
+    peer_t *worker = consumer_on(B, 0, CONSUME_TRANSACTED, ORDERED);
+    assert_ok(xa(worker, XA_STEP_START));
+    assert_takes(worker, 1, "a");
+    assert_ok(xa(worker, XA_STEP_END));
+    peer_kill(worker);
+    script_run(script, 100);
+
+    script_restart(script, B);
+
+    assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "a2b");
+}
+
 TEST(a_branch_is_not_called_unknown_while_a_crash_could_bring_it_back)
 {
     begin(1);
