@@ -12,13 +12,14 @@
 
 enum { RIVAL_RECHECK_MS = 10, WATCH_PERIOD_MS = 250 };
 
-static bool find_rival(const zjms_connection_t *connection, claim_t *rival)
+static bool find_rival(const zjms_connection_t *connection, id_claim_t *rival)
 {
     /* With no dispatcher no other host is reachable, and the mirrors are only what it last knew. */
-    return claim_find_rival(connection->home, connection->client_id, rival) && dispatcher_is_running(connection->home);
+    return id_claim_find_rival(connection->home, connection->client_id, rival) &&
+           dispatcher_is_running(connection->home);
 }
 
-static zjms_err_t error_taken(const zjms_connection_t *connection, const claim_t *rival, const char *advice)
+static zjms_err_t error_taken(const zjms_connection_t *connection, const id_claim_t *rival, const char *advice)
 {
     return error_set(ZJMS_ECLIENTID, "the client id '%s' is in use by process %llu on the host %s; %s",
                      connection->client_id, (unsigned long long)rival->pid, uid_text(rival->host).text, advice);
@@ -31,10 +32,10 @@ static void watch(void *user)
     uint64_t generation = registry_generation(connection->home, REGISTRY_CLIENT_IDS);
     if (generation != self->generation || self->is_beaten) {
         /* It must be seen twice, as a mirror of a claim that has ended may last for a moment. */
-        claim_t rival;
+        id_claim_t rival;
         bool was_beaten = self->is_beaten;
         self->generation = generation;
-        self->is_beaten = find_rival(connection, &rival) && claim_beats(&rival, &self->claim);
+        self->is_beaten = find_rival(connection, &rival) && id_claim_beats(&rival, &self->claim);
         if (was_beaten && self->is_beaten &&
             connection_fail(connection, error_taken(connection, &rival, "both claimed it while the hosts were apart")))
             return;
@@ -45,24 +46,25 @@ static void watch(void *user)
 static zjms_err_t claim_in_group(zjms_connection_t *connection)
 {
     client_id_hold_t *self = &connection->client_id_hold;
-    self->claim = (claim_t){.connection = connection->id, .made_ms = clock_wall_ms(), .pid = (uint64_t)getpid()};
-    zjms_err_t err = claim_put(connection->home, connection->client_id, &self->claim);
+    self->claim = (id_claim_t){.connection = connection->id, .made_ms = clock_wall_ms(), .pid = (uint64_t)getpid()};
+    zjms_err_t err = id_claim_put(connection->home, connection->client_id, &self->claim);
     if (err != ZJMS_OK)
         return err;
     patience_t patience = patience_for(&connection->gate, connection->settings->connect_timeout_ms);
     patience = patience_at_least(patience, patience.started_ms + ANSWER_GRACE_MS);
     for (;;) {
-        claim_t rival;
+        id_claim_t rival;
         group_share(connection, &patience, (uid128_t){0});
         if (!find_rival(connection, &rival))
             break;
-        if (claim_beats(&rival, &self->claim) || clock_boot_ms() >= patience.deadline_ms || connection->gate.is_closed)
+        if (id_claim_beats(&rival, &self->claim) || clock_boot_ms() >= patience.deadline_ms ||
+            connection->gate.is_closed)
             return error_taken(connection, &rival, "close that connection or choose another id");
         /* The rival is about to give way, unless it has not seen this claim and is about to be granted. */
         reactor_wait(connection->reactor, &connection->gate.changed, NULL, clock_boot_ms() + RIVAL_RECHECK_MS);
     }
     self->claim.is_granted = true;
-    err = claim_put(connection->home, connection->client_id, &self->claim);
+    err = id_claim_put(connection->home, connection->client_id, &self->claim);
     self->watch = (reactor_timer_t){.fire = watch, .user = connection};
     if (err == ZJMS_OK)
         reactor_start_timer(connection->reactor, &self->watch, clock_boot_ms() + WATCH_PERIOD_MS);
@@ -95,6 +97,6 @@ void client_id_release(zjms_connection_t *connection)
     client_id_hold_t *self = &connection->client_id_hold;
     reactor_stop_timer(&self->watch);
     if (self->lock && connection_is_in_group(connection))
-        claim_remove(connection->home, connection->id); /* at worst it goes with the connection's lock */
+        id_claim_remove(connection->home, connection->id); /* at worst it goes with the connection's lock */
     lock_release(&self->lock);
 }

@@ -93,9 +93,7 @@ static zjms_err_t join_home(zjms_connection_t *self)
         return err;
     gate_init(&self->gate, self->reactor, self->settings->close_timeout_ms);
     connection_lock(self);
-    err = publisher_new(self->reactor, self->home, self->id, on_room, self, &self->publisher);
-    if (err == ZJMS_OK)
-        publisher_set_settings(self->publisher, self->settings);
+    err = publisher_new(self->reactor, self->home, self->settings, self->id, on_room, self, &self->publisher);
     const char *client_id = zjms_factory_client_id(self->factory);
     if (err == ZJMS_OK && client_id)
         err = client_id_claim(self, client_id);

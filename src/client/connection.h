@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     home_lock_t *lock;
     /* The rest is used only in a group. */
-    claim_t claim;
+    id_claim_t claim;
     reactor_timer_t watch;
     uint64_t generation; /* of the claims, when they were last read */
     bool is_beaten;

@@ -196,14 +196,15 @@ zjms_err_t publisher_refresh(publisher_t *self)
     return err;
 }
 
-zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, uid128_t connection, void (*on_room)(void *user),
-                         void *user, publisher_t **self_p)
+zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, const settings_t *settings, uid128_t connection,
+                         void (*on_room)(void *user), void *user, publisher_t **self_p)
 {
     publisher_t *self = *self_p = malloc(sizeof *self);
     if (!self)
         return error_no_memory();
     *self = (publisher_t){.reactor = reactor,
                           .home = home,
+                          .settings = settings,
                           .connection = connection,
                           .on_room = on_room,
                           .user = user,
@@ -221,11 +222,6 @@ zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, uid128_t connec
         return ZJMS_OK;
     publisher_destroy(self_p);
     return error_no_memory();
-}
-
-void publisher_set_settings(publisher_t *self, const settings_t *settings)
-{
-    self->settings = settings;
 }
 
 static bool is_unconfirmed(const outlet_t *outlet)

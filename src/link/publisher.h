@@ -22,11 +22,10 @@ typedef struct route route_t;
 /*
  * The connection holds its lock for the publisher's whole life. `on_room` is called when a route that was full may no
  * longer be: signal the conditions given to route_wait, and update descriptors by route_has_room. It may not publish.
+ * `settings` name the key for other hosts; they may be NULL, and must outlive it.
  */
-zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, uid128_t connection, void (*on_room)(void *user),
-                         void *user, publisher_t **self_p);
-/* Let it reach subscribers on other hosts, by the key that these name. They must outlive it. */
-void publisher_set_settings(publisher_t *self, const settings_t *settings);
+zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, const settings_t *settings, uid128_t connection,
+                         void (*on_room)(void *user), void *user, publisher_t **self_p);
 /*
  * Wait until every subscriber has buffered all that was published, for its stall timeout at most, and no later than
  * `deadline_ms`. ZJMS_ETIMEDOUT names those that did not confirm. It releases the mutex meanwhile.

@@ -6,7 +6,7 @@ enum { CLAIM_FIELDS = 4 };
 
 typedef struct {
     const char *client_id;
-    claim_t *rival;
+    id_claim_t *rival;
     bool is_found;
 } search_t;
 
@@ -15,7 +15,7 @@ static slice_t key_of(const uid128_t *connection)
     return (slice_t){(const char *)connection->bytes, UID_SIZE};
 }
 
-zjms_err_t claim_put(const home_t *home, const char *client_id, const claim_t *claim)
+zjms_err_t id_claim_put(const home_t *home, const char *client_id, const id_claim_t *claim)
 {
     buffer_t value = {0};
     pack_array(&value, CLAIM_FIELDS);
@@ -29,12 +29,12 @@ zjms_err_t claim_put(const home_t *home, const char *client_id, const claim_t *c
     return err;
 }
 
-zjms_err_t claim_remove(const home_t *home, uid128_t connection)
+zjms_err_t id_claim_remove(const home_t *home, uid128_t connection)
 {
     return record_remove(home, REGISTRY_CLIENT_IDS, key_of(&connection));
 }
 
-bool claim_beats(const claim_t *self, const claim_t *other)
+bool id_claim_beats(const id_claim_t *self, const id_claim_t *other)
 {
     if (self->is_granted != other->is_granted)
         return self->is_granted;
@@ -51,19 +51,19 @@ static zjms_err_t consider(void *user, const record_t *record)
     scan_fields(&value, CLAIM_FIELDS);
     if (!is_mirror || record->key.size != UID_SIZE || !slice_is(scan_str(&value), search->client_id))
         return ZJMS_OK;
-    claim_t claim = {.host = record->host};
+    id_claim_t claim = {.host = record->host};
     memcpy(claim.connection.bytes, record->key.data, UID_SIZE);
     claim.made_ms = scan_int(&value);
     claim.is_granted = scan_bool(&value);
     claim.pid = scan_uint(&value);
-    if (!value.failed && (!search->is_found || claim_beats(&claim, search->rival))) {
+    if (!value.failed && (!search->is_found || id_claim_beats(&claim, search->rival))) {
         *search->rival = claim;
         search->is_found = true;
     }
     return ZJMS_OK;
 }
 
-bool claim_find_rival(const home_t *home, const char *client_id, claim_t *rival)
+bool id_claim_find_rival(const home_t *home, const char *client_id, id_claim_t *rival)
 {
     search_t search = {client_id, rival, false};
     record_each(home, REGISTRY_CLIENT_IDS, consider, &search);

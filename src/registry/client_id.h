@@ -15,13 +15,13 @@ typedef struct {
     int64_t made_ms;
     bool is_granted; /* false while its connection is still looking for rivals */
     uint64_t pid;    /* for people only */
-} claim_t;
+} id_claim_t;
 
-zjms_err_t claim_put(const home_t *home, const char *client_id, const claim_t *claim);
-zjms_err_t claim_remove(const home_t *home, uid128_t connection);
+zjms_err_t id_claim_put(const home_t *home, const char *client_id, const id_claim_t *claim);
+zjms_err_t id_claim_remove(const home_t *home, uid128_t connection);
 /* Find the strongest of the other hosts' claims to an id. False when there is none. */
-bool claim_find_rival(const home_t *home, const char *client_id, claim_t *rival);
+bool id_claim_find_rival(const home_t *home, const char *client_id, id_claim_t *rival);
 /* The order is the same on every host, whatever their clocks say: granted first, then the earlier. */
-bool claim_beats(const claim_t *self, const claim_t *other);
+bool id_claim_beats(const id_claim_t *self, const id_claim_t *other);
 
 #endif

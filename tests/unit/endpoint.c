@@ -45,7 +45,7 @@ endpoint_t *open_endpoint(void)
     assert_ok(lock_connection(self->home, self->id, &self->lock));
     assert_ok(reactor_new(&self->reactor));
     reactor_lock(self->reactor);
-    assert_ok(publisher_new(self->reactor, self->home, self->id, endpoint_signal, self, &self->publisher));
+    assert_ok(publisher_new(self->reactor, self->home, NULL, self->id, endpoint_signal, self, &self->publisher));
     test_defer(drop_endpoint, self);
     return self;
 }

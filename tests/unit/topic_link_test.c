@@ -196,7 +196,7 @@ TEST(publishers_that_come_and_go_cannot_grow_a_buffer_without_end)
         home_lock_t *lock = NULL;
         assert_ok(uid_random(&id));
         assert_ok(lock_connection(endpoint->home, id, &lock));
-        assert_ok(publisher_new(endpoint->reactor, endpoint->home, id, endpoint_signal, endpoint, &publisher));
+        assert_ok(publisher_new(endpoint->reactor, endpoint->home, NULL, id, endpoint_signal, endpoint, &publisher));
         outgoing_t message = endpoint_message(endpoint, "topic:t", SIZE);
         assert_ok(publish_by(publisher, &message, 0));
         assert_ok(publisher_close(publisher, NEVER));

@@ -37,9 +37,8 @@ static void open_two_hosts(void)
     test_defer_last(drop_other_home, NULL);
     endpoint = open_endpoint();
     publisher_destroy(&endpoint->publisher);
-    assert_ok(
-        publisher_new(endpoint->reactor, other_home, endpoint->id, endpoint_signal, endpoint, &endpoint->publisher));
-    publisher_set_settings(endpoint->publisher, &settings);
+    assert_ok(publisher_new(endpoint->reactor, other_home, &settings, endpoint->id, endpoint_signal, endpoint,
+                            &endpoint->publisher));
 }
 
 static slice_t key_of(const subscriber_t *subscriber)
