@@ -110,7 +110,7 @@ static zjms_err_t aim(zjms_browser_t *self, const zjms_destination_t *queue, con
         err = zjms_destination_copy(queue, &self->queue);
     target_t *target = NULL;
     if (err == ZJMS_OK && zjms_destination_is_temporary(queue))
-        err = target_acquire(session->connection, destination_slice(queue), &target);
+        err = target_acquire(session, destination_slice(queue), &target);
     if (target)
         err = target_validate(target, &session->gate);
     target_release(&target);

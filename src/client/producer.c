@@ -53,7 +53,7 @@ static zjms_err_t aim(zjms_producer_t *self, const zjms_destination_t *destinati
     if (err == ZJMS_OK)
         err = zjms_destination_copy(destination, &self->destination);
     if (err == ZJMS_OK)
-        err = target_acquire(session->connection, destination_slice(destination), &self->target);
+        err = target_acquire(session, destination_slice(destination), &self->target);
     return err != ZJMS_OK ? err : target_validate(self->target, &session->gate);
 }
 

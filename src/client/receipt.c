@@ -80,7 +80,8 @@ zjms_err_t receipts_confirm(zjms_session_t *session, const patience_t *patience,
     uint64_t published = self->published;
     if (also_live && (published > 0 || self->has_live_copies) && !connection->is_exiting) {
         self->has_live_copies = false;
-        if (publisher_confirm(connection->publisher, patience_deadline(patience)) == ZJMS_OK) {
+        if (publisher_confirm(connection->publisher, sender_numbered(session->number), patience_deadline(patience)) ==
+            ZJMS_OK) {
             published = MIN(published, self->published);
             self->published -= published;
             self->accepted += published;

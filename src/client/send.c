@@ -236,7 +236,7 @@ static zjms_err_t retarget(zjms_producer_t *producer, slice_t destination)
         return ZJMS_OK;
     target_release(&producer->target);
     zjms_err_t err = session_check_domain(producer->session, name_is_queue(destination));
-    return err != ZJMS_OK ? err : target_acquire(producer->session->connection, destination, &producer->target);
+    return err != ZJMS_OK ? err : target_acquire(producer->session, destination, &producer->target);
 }
 
 static zjms_err_t send_locked(send_t *self, const zjms_destination_t *destination, zjms_message_t *message)

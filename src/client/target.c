@@ -3,6 +3,7 @@
 #include <czmq.h>
 
 #include "client/group.h"
+#include "client/session.h"
 #include "registry/temporary.h"
 
 enum {
@@ -46,8 +47,9 @@ static zjms_err_t target_new(zjms_connection_t *connection, slice_t name, target
     return ZJMS_OK;
 }
 
-zjms_err_t target_acquire(zjms_connection_t *connection, slice_t name, target_t **self_p)
+zjms_err_t target_acquire(zjms_session_t *session, slice_t name, target_t **self_p)
 {
+    zjms_connection_t *connection = session->connection;
     connection->is_used = true;
     *self_p = zhashx_lookup(connection->targets, name.data);
     zjms_err_t err = *self_p ? ZJMS_OK : target_new(connection, name, self_p);
@@ -55,6 +57,8 @@ zjms_err_t target_acquire(zjms_connection_t *connection, slice_t name, target_t 
         return err;
     target_t *self = *self_p;
     self->references++;
+    if (self->route)
+        route_add_senders(self->route, sender_numbered(session->number));
     if (list_is_linked(&self->idle))
         connection->idle_target_count--;
     list_remove(&self->idle);

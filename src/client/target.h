@@ -44,7 +44,7 @@ typedef struct target {
 } target_t;
 
 /* `name` is canonical and followed by a NUL. */
-zjms_err_t target_acquire(zjms_connection_t *connection, slice_t name, target_t **self_p);
+zjms_err_t target_acquire(zjms_session_t *session, slice_t name, target_t **self_p);
 void target_release(target_t **self_p);
 /* Check with the dispatcher that a queue exists, or have it made. Needs no room in it. */
 zjms_err_t target_validate(target_t *self, gate_t *gate);

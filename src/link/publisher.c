@@ -224,28 +224,34 @@ zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, const settings_
     return error_no_memory();
 }
 
-static bool is_unconfirmed(const outlet_t *outlet)
+static bool serves(const outlet_t *outlet, senders_t senders)
 {
-    if (!outlet->socket || outlet->is_gone)
+    return outlet->socket && !outlet->is_gone && (senders == ALL_SENDERS || (outlet->channel->senders & senders));
+}
+
+static bool is_unconfirmed(const outlet_t *outlet, senders_t senders)
+{
+    if (!serves(outlet, senders))
         return false;
     return outlet->asked == TOPIC_ASK_END ? !outlet->has_ended : outlet->confirmed < outlet->asked_position;
 }
 
-static void ask_all(publisher_t *self, topic_ask_t ask)
+static void ask_all(publisher_t *self, senders_t senders, topic_ask_t ask)
 {
     reactor_flush(self->reactor);
     LIST_EACH (outlet_t, outlet, &self->outlets, known)
-        if (outlet->socket && !outlet->is_gone && outlet->asked != TOPIC_ASK_END &&
+        if (serves(outlet, senders) && outlet->asked != TOPIC_ASK_END &&
             (ask == TOPIC_ASK_END || outlet->confirmed < outlet->channel->position))
             outlet_mark(outlet, ask);
 }
 
-static zjms_err_t report_unconfirmed(publisher_t *self)
+static zjms_err_t report_unconfirmed(publisher_t *self, senders_t senders)
 {
     const outlet_t *first = NULL;
     size_t count = 0;
     LIST_EACH (outlet_t, outlet, &self->outlets, known)
-        if (is_unconfirmed(outlet) && outlet->confirmed < outlet->asked_position && !outlet_check_gone(outlet)) {
+        if (is_unconfirmed(outlet, senders) && outlet->confirmed < outlet->asked_position &&
+            !outlet_check_gone(outlet)) {
             first = first ? first : outlet;
             count++;
         }
@@ -258,7 +264,7 @@ static zjms_err_t report_unconfirmed(publisher_t *self)
                      SLICE_ARGS(first->channel->interest.topic));
 }
 
-static zjms_err_t await_answers(publisher_t *self, int64_t deadline_ms)
+static zjms_err_t await_answers(publisher_t *self, senders_t senders, int64_t deadline_ms)
 {
     int64_t start_ms = clock_boot_ms();
     int64_t check_ms = next_check_ms(start_ms, start_ms);
@@ -270,7 +276,7 @@ static zjms_err_t await_answers(publisher_t *self, int64_t deadline_ms)
         int64_t wake_ms = MIN(check_ms, deadline_ms);
         LIST_EACH (outlet_t, outlet, &self->outlets, known) {
             int64_t end_ms = time_after(start_ms, outlet->stall_timeout_ms);
-            if (!is_unconfirmed(outlet) || now_ms >= end_ms || (is_time_to_check && outlet_check_gone(outlet)))
+            if (!is_unconfirmed(outlet, senders) || now_ms >= end_ms || (is_time_to_check && outlet_check_gone(outlet)))
                 continue;
             socket = outlet->socket;
             wake_ms = MIN(wake_ms, end_ms);
@@ -279,7 +285,7 @@ static zjms_err_t await_answers(publisher_t *self, int64_t deadline_ms)
             break;
         reactor_wait(self->reactor, &self->confirmations, socket, wake_ms);
     }
-    return report_unconfirmed(self);
+    return report_unconfirmed(self, senders);
 }
 
 static void end_links(publisher_t *self)
@@ -291,17 +297,17 @@ static void end_links(publisher_t *self)
     }
 }
 
-zjms_err_t publisher_confirm(publisher_t *self, int64_t deadline_ms)
+zjms_err_t publisher_confirm(publisher_t *self, senders_t senders, int64_t deadline_ms)
 {
-    ask_all(self, TOPIC_ASK_ACK);
-    return await_answers(self, deadline_ms);
+    ask_all(self, senders, TOPIC_ASK_ACK);
+    return await_answers(self, senders, deadline_ms);
 }
 
 zjms_err_t publisher_close(publisher_t *self, int64_t deadline_ms)
 {
     self->is_closed = true;
-    ask_all(self, TOPIC_ASK_END);
-    zjms_err_t err = await_answers(self, deadline_ms);
+    ask_all(self, ALL_SENDERS, TOPIC_ASK_END);
+    zjms_err_t err = await_answers(self, ALL_SENDERS, deadline_ms);
     failure_t failure;
     error_save(&failure, err);
     end_links(self);

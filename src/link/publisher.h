@@ -19,6 +19,15 @@
 typedef struct publisher publisher_t;
 typedef struct route route_t;
 
+/* A set of sessions. Numbers that are 64 apart share a bit, which only makes one wait for the other's subscribers. */
+typedef uint64_t senders_t;
+#define ALL_SENDERS UINT64_MAX
+
+static inline senders_t sender_numbered(uint64_t session)
+{
+    return (senders_t)1 << session % 64;
+}
+
 /*
  * The connection holds its lock for the publisher's whole life. `on_room` is called when a route that was full may no
  * longer be: signal the conditions given to route_wait, and update descriptors by route_has_room. It may not publish.
@@ -27,11 +36,12 @@ typedef struct route route_t;
 zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, const settings_t *settings, uid128_t connection,
                          void (*on_room)(void *user), void *user, publisher_t **self_p);
 /*
- * Wait until every subscriber has buffered all that was published, for its stall timeout at most, and no later than
- * `deadline_ms`. ZJMS_ETIMEDOUT names those that did not confirm. It releases the mutex meanwhile.
+ * Wait until every subscriber of the senders' routes has buffered all that was published, for its stall timeout at
+ * most, and no later than `deadline_ms`. ZJMS_ETIMEDOUT names those that did not confirm. It releases the mutex
+ * meanwhile.
  */
-zjms_err_t publisher_confirm(publisher_t *self, int64_t deadline_ms);
-/* The same, and the links end. Nothing may be published afterwards. */
+zjms_err_t publisher_confirm(publisher_t *self, senders_t senders, int64_t deadline_ms);
+/* The same for all subscribers, and the links end. Nothing may be published afterwards. */
 zjms_err_t publisher_close(publisher_t *self, int64_t deadline_ms);
 /* Release its routes first. Subscribers whose links are still open are left the final count. */
 void publisher_destroy(publisher_t **self_p);
@@ -39,6 +49,8 @@ void publisher_destroy(publisher_t **self_p);
 /* The way to one topic, shared and counted. It is cheap to take one for a single send. */
 zjms_err_t route_new(publisher_t *publisher, slice_t topic, int64_t stall_timeout_ms, route_t **self_p);
 void route_destroy(route_t **self_p);
+/* Say who will publish on it, for publisher_confirm. */
+void route_add_senders(route_t *self, senders_t senders);
 
 /*
  * Catch up with the registry and find who wants the message. ZJMS_EFULL, with no error detail, when one of them has

@@ -34,6 +34,7 @@ typedef struct {
     list_t outlets;
     bool has_unopened; /* outlets have joined since the last message */
     bool has_remote;   /* an outlet to another host has been opened */
+    senders_t senders; /* of all the routes that have led here */
     batch_t batch;
     uint64_t position; /* of the next message */
     uint64_t batched_count;

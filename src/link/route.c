@@ -17,6 +17,7 @@ struct route {
     size_t users;
     list_t idle;
     int64_t stall_timeout_ms;
+    senders_t senders;
 
     uint64_t epoch;
     channel_t **channels;
@@ -96,6 +97,13 @@ void route_destroy(route_t **self_p)
     publisher_free_idle_routes(self->publisher, MOST_IDLE_ROUTES);
 }
 
+void route_add_senders(route_t *self, senders_t senders)
+{
+    if (senders & ~self->senders)
+        self->epoch = 0; /* planning tells the channels */
+    self->senders |= senders;
+}
+
 static zjms_err_t compile(interest_t *interest)
 {
     zjms_err_t err = interest->is_compiled ? ZJMS_OK : selector_compile(interest->selector_text, &interest->selector);
@@ -123,6 +131,7 @@ static zjms_err_t plan_channels(route_t *self)
             return error_set(err, "cannot run the selector of a subscriber to %s: %s", self->text, zjms_error_detail());
         self->has_selectors |= channel->interest.selector != NULL;
         self->channels[self->channel_count++] = channel;
+        channel->senders |= self->senders;
     }
     return ZJMS_OK;
 }

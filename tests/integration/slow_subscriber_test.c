@@ -224,3 +224,22 @@ TEST(a_full_subscriber_that_is_killed_frees_its_publisher_whatever_the_stall_tim
     assert_ok(task_finish(blocked));
     assert_ok(zjms_connection_close(sender.connection));
 }
+
+TEST(a_stopped_subscriber_casts_no_doubt_on_a_session_that_never_published_to_it)
+{
+    hosts_configure_one("topic.stopped.stall_timeout = 100ms\n");
+    process_t *stopped = process_start("zjms-recv topic:stopped --ready-file ready");
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+    process_pause(stopped);
+    test_receiver_t receiver = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    test_sender_t innocent = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_session_t *unlucky = open_session(innocent.connection, ZJMS_AUTO_ACKNOWLEDGE);
+    send_words(open_producer(unlucky, topic_named("stopped")), "unheard");
+    send_words(innocent.producer, "heard");
+
+    assert_err(zjms_session_flush(unlucky, NULL), ZJMS_EINDOUBT);
+    assert_ok(zjms_session_close(innocent.session));
+
+    expect_words(receiver.consumer, "heard");
+    assert_err(zjms_connection_close(innocent.connection), ZJMS_EINDOUBT);
+}

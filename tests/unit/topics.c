@@ -64,7 +64,7 @@ void publish(const char *topic, size_t size, int count)
 
 void confirm(void)
 {
-    assert_ok(publisher_confirm(endpoint->publisher, clock_boot_ms() + PATIENCE_MS));
+    assert_ok(publisher_confirm(endpoint->publisher, ALL_SENDERS, clock_boot_ms() + PATIENCE_MS));
 }
 
 arrival_t take(subscriber_t *subscriber)
