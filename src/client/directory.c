@@ -9,6 +9,7 @@
 #include "base/pack.h"
 #include "base/properties.h"
 #include "client/admin.h"
+#include "client/argument.h"
 #include "client/directory_file.h"
 #include "client/factory.h"
 #include "message/destination.h"
@@ -19,15 +20,10 @@ struct zjms_directory {
     list_t file_names;
 };
 
-static zjms_err_t missing_argument(void)
-{
-    return error_set(ZJMS_EINVAL, "the directory was given NULL for an argument that it needs");
-}
-
 zjms_err_t zjms_directory_new_for(const zjms_factory_t *factory, const char *path, zjms_directory_t **self_p)
 {
     if (!self_p)
-        return missing_argument();
+        return argument_missing("the place for the result");
     zjms_directory_t *self = *self_p = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
@@ -136,7 +132,7 @@ zjms_err_t zjms_directory_lookup_destination(zjms_directory_t *self, const char 
     if (destination_p)
         *destination_p = NULL;
     if (!self || !name || !destination_p)
-        return missing_argument();
+        return argument_missing("the directory, the name or the place for the result");
     if (name_is_queue(slice_of(name)) || name_is_topic(slice_of(name)))
         return zjms_destination_new(name, destination_p);
     list_t found;
@@ -170,7 +166,7 @@ zjms_err_t zjms_directory_lookup_factory(zjms_directory_t *self, const char *nam
     if (factory_p)
         *factory_p = NULL;
     if (!self || !name || !factory_p)
-        return missing_argument();
+        return argument_missing("the directory, the name or the place for the result");
     list_t found;
     zjms_err_t err = find(self, name, ZJMS_BINDING_FACTORY, &found);
     const named_t *named = err == ZJMS_OK ? LIST_BACK(&found, named_t, link) : NULL;
@@ -222,14 +218,14 @@ static zjms_err_t bind_destination(const zjms_directory_t *self, const char *nam
                                    const zjms_destination_t *destination, bool replace)
 {
     if (!self || !name || !destination)
-        return missing_argument();
+        return argument_missing("the directory, the name or the destination");
     return ask_to_bind(self, name, ZJMS_BINDING_DESTINATION, zjms_destination_text(destination), replace);
 }
 
 static zjms_err_t bind_factory(const zjms_directory_t *self, const char *name, const char *path, bool replace)
 {
     if (!self || !name)
-        return missing_argument();
+        return argument_missing("the directory or the name");
     char *absolute = NULL;
     const settings_t *trial = NULL;
     zjms_err_t err = path ? properties_resolve_path(NULL, path, &absolute) : ZJMS_OK;
@@ -267,7 +263,7 @@ zjms_err_t zjms_directory_rebind_factory(zjms_directory_t *self, const char *nam
 zjms_err_t zjms_directory_unbind(zjms_directory_t *self, const char *name)
 {
     if (!self || !name)
-        return missing_argument();
+        return argument_missing("the directory or the name");
     buffer_t arguments = {0};
     pack_map(&arguments, 1);
     pack_text(&arguments, "name");
@@ -312,7 +308,7 @@ static zjms_err_t visit_in_order(const list_t *names, const char *prefix, zjms_b
 zjms_err_t zjms_directory_list(zjms_directory_t *self, const char *prefix, zjms_binding_visitor_t visit, void *user)
 {
     if (!self || !visit)
-        return missing_argument();
+        return argument_missing("the directory or the visitor");
     list_t names;
     list_init(&names);
     zjms_err_t err = gather(self, NULL, &names);
