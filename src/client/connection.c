@@ -269,6 +269,16 @@ zjms_err_t zjms_connection_close(zjms_connection_t *self)
     return err;
 }
 
+void connection_outwait_closer(zjms_connection_t *self)
+{
+    /* The closer may in turn be waiting for the caller. */
+    if (!self->gate.is_closed || caller_is_own_callback(self) || worker_is_caller(&self->exceptions.worker))
+        return;
+    patience_t patience = patience_for(&self->gate, self->settings->close_timeout_ms);
+    while (!self->gate.is_finished && patience_wait(&patience, NULL))
+        ;
+}
+
 static void *close_in_background(void *user)
 {
     zjms_connection_close(user);

@@ -111,6 +111,8 @@ bool connection_fail(zjms_connection_t *self, zjms_err_t err);
 /* Record that `what`, which was made from it, is closed. Needs no mutex. */
 void connection_explain_closed(const zjms_connection_t *self, const char *what);
 #define error_closed(connection, what) (connection_explain_closed(connection, what), ZJMS_ECLOSED)
+/* If another thread is closing it, give that close_timeout to finish. */
+void connection_outwait_closer(zjms_connection_t *self);
 /* Wake every call that waits on the connection or on one of its sessions. */
 void connection_wake(zjms_connection_t *self);
 /* Queue this thread's last failure for the exception listener. False when there is none to tell. */

@@ -94,6 +94,16 @@ static void flush_connection(zjms_connection_t *connection, void *user)
 __attribute__((destructor)) static void flush_at_exit(void)
 {
     /* Then exit came from a signal handler that interrupted us, and the mutex may never be released. */
-    if (!thread_is_in_library)
-        process_each(flush_connection, NULL);
+    if (thread_is_in_library)
+        return;
+    process_each(flush_connection, NULL);
+    /* Those passed over are being closed, perhaps by a thread of ours that the program could not have joined. */
+    uintptr_t reached = 0;
+    for (zjms_connection_t *connection; (connection = retain_next(reached));) {
+        reached = (uintptr_t)connection;
+        connection_lock(connection);
+        connection_outwait_closer(connection);
+        connection_unlock(connection);
+        connection_release(connection);
+    }
 }

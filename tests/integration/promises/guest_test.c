@@ -1,5 +1,6 @@
 /* The library is a polite guest in its process: signals, output and fork. */
 #include <glob.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -254,4 +255,38 @@ TEST_EACH(a_program_that_exits_without_closing_loses_nothing, ALL_ROUTES)
     tally_sent(tally, 0, 0, 1000, TALLY_CONFIRMED);
     receive_numbered(consumer, tally, 0, 1000);
     assert_tally(tally, 0);
+}
+
+static void *close_connection(void *connection)
+{
+    zjms_connection_close(connection);
+    return NULL;
+}
+
+CHILD(exits_while_another_thread_closes)
+{
+    test_sender_t sender = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    send_words(sender.producer, "last");
+    pthread_t closer;
+    ck_assert_int_eq(pthread_create(&closer, NULL, close_connection, sender.connection), 0);
+    pthread_detach(closer);
+    WAIT_UNTIL(zjms_connection_start(sender.connection) == ZJMS_ECLOSED);
+    puts("exiting");
+    fflush(stdout);
+    exit(0);
+}
+
+TEST(an_exit_lets_a_close_on_another_thread_finish)
+{
+    hosts_configure_one("stall_timeout = 1m\nclose_timeout = 1m\n");
+    process_t *subscriber = process_start("zjms-recv topic:" ROUTE_NAME " --count 1 --ready-file ready");
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+    process_pause(subscriber);
+    process_t *publisher = child_start(exits_while_another_thread_closes, "");
+    process_await_output(publisher, "exiting");
+
+    process_resume(subscriber);
+
+    ck_assert_str_eq(process_output(assert_exit(subscriber, 0)), "last\n");
+    assert_exit(publisher, 0);
 }
