@@ -34,3 +34,5 @@ libcore_la_SOURCES += src/link/headroom.c
 libcore_la_SOURCES += src/link/headroom.h
 libcore_la_SOURCES += src/link/door.c
 libcore_la_SOURCES += src/link/door.h
+libcore_la_SOURCES += src/link/inherited.c
+libcore_la_SOURCES += src/link/inherited.h

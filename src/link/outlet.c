@@ -1,6 +1,7 @@
 /* One link, at the publisher's end. Its handler frees nothing: an outlet that is gone waits for the patrol. */
 #include "link/publisher_state.h"
 
+#include "link/inherited.h"
 #include "link/replay.h"
 #include "registry/lock.h"
 
@@ -180,6 +181,7 @@ static zjms_err_t dial_this_host(outlet_t *self)
     char endpoint[HOME_ENDPOINT_SIZE];
     home_endpoint(publisher->home, subscriber_socket_name(self->id).text, endpoint);
     socket_set_option(self->socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_REDIAL_MS);
+    inherited_links_close_in_children();
     zjms_err_t err = socket_connect(self->socket, endpoint);
     if (err != ZJMS_OK)
         return err;

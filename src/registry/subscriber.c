@@ -7,6 +7,7 @@
 #include "base/pack.h"
 #include "registry/lock.h"
 
+#define SOCKET "sock"
 #define HIDDEN_SOCKET "shut"
 
 enum { SUBSCRIBER_FIELDS = 10 };
@@ -40,12 +41,24 @@ static live_name_t live_name(uid128_t id, const char *suffix)
 
 live_name_t subscriber_socket_name(uid128_t id)
 {
-    return live_name(id, "sock");
+    return live_name(id, SOCKET);
 }
 
 live_name_t subscriber_counters_name(uid128_t id)
 {
     return live_name(id, "counters");
+}
+
+bool subscriber_is_socket_path(slice_t path)
+{
+    static const char folder[] = "/" HOME_LIVE "/", suffix[] = "." SOCKET;
+    size_t size = strlen(folder) + UID_TEXT_SIZE + strlen(suffix);
+    if (path.size < size)
+        return false;
+    const char *id = path.data + path.size - size + strlen(folder);
+    return slice_is((slice_t){id - strlen(folder), strlen(folder)}, folder) &&
+           uid_parse((slice_t){id, UID_TEXT_SIZE}, &(uid128_t){0}) &&
+           slice_is((slice_t){id + UID_TEXT_SIZE, strlen(suffix)}, suffix);
 }
 
 bool subscriber_socket_hide(const home_t *home, uid128_t id, bool hide)

@@ -75,6 +75,7 @@ bool subscriber_id_of(const record_t *record, uid128_t *id);
 void subscriber_files_sweep(const home_t *home);
 live_name_t subscriber_socket_name(uid128_t id);
 live_name_t subscriber_counters_name(uid128_t id);
+bool subscriber_is_socket_path(slice_t path);
 /* Move its socket out of the way of new publishers, or back. */
 bool subscriber_socket_hide(const home_t *home, uid128_t id, bool hide);
 

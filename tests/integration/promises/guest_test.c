@@ -239,6 +239,37 @@ TEST(a_forked_child_does_not_keep_its_dead_parents_messages_or_client_id)
     expect_words(open_receiver(ROUTE_DURABLE, ZJMS_AUTO_ACKNOWLEDGE).consumer, "a:2");
 }
 
+CHILD(publishes_and_leaves_a_forked_helper_behind)
+{
+    test_sender_t sender = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    send_words(sender.producer, "a");
+    settle(sender.session);
+    if (SANITIZED)
+        WAIT_UNTIL(other_threads_are_asleep());
+    if (fork() == 0) {
+        puts("forked");
+        for (;;)
+            pause();
+    }
+    child_await_parent();
+}
+
+/* F19 */
+TEST(a_forked_child_does_not_hide_the_death_of_a_publisher)
+{
+    hosts_configure_one(NULL);
+    test_receiver_t receiver = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_producer_t *producer = open_producer(receiver.session, route_destination(ROUTE_LIVE));
+    process_t *publisher = child_start(publishes_and_leaves_a_forked_helper_behind, NULL);
+    process_await_output(publisher, "forked");
+    expect_words(receiver.consumer, "a");
+
+    kill(process_pid(publisher), SIGKILL);
+    process_wait(publisher);
+
+    WAIT_UNTIL(zjms_message_missed_unknown(expect_no_more(producer, receiver.consumer)));
+}
+
 CHILD(exits_without_closing)
 {
     zjms_producer_t *producer = open_sender((route_t)(*argument - '0'), ZJMS_AUTO_ACKNOWLEDGE).producer;
