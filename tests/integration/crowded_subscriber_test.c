@@ -1,6 +1,7 @@
 /* A live subscriber with more publishers than descriptors. */
 #include <glob.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "support/jms.h"
 
@@ -12,21 +13,12 @@ static bool has_file(const char *pattern)
     return has_any;
 }
 
-/* A publisher that is still open and whose message has been printed, or -1. */
-static int find_heard(const test_sender_t *senders, int count, const char *output)
-{
-    for (int i = 0; i < count; i++)
-        if (senders[i].connection && strstr(output, test_format("<%d>", i)))
-            return i;
-    return -1;
-}
-
-TEST(publishers_past_a_subscribers_descriptors_wait_their_turn_and_lose_nothing)
+TEST(publishers_past_a_subscribers_descriptors_wait_for_room_and_lose_nothing)
 {
     enum { DESCRIPTORS = 64, PUBLISHERS = 60 };
     hosts_configure_one("stall_timeout = 1m\nclose_timeout = 1m\n");
     process_t *subscriber =
-        process_start("ulimit -n %d; exec zjms-recv topic:" ROUTE_NAME " --ready-file ready", DESCRIPTORS);
+        process_start("ulimit -Sn %d; exec zjms-recv topic:" ROUTE_NAME " --ready-file ready", DESCRIPTORS);
     WAIT_UNTIL(has_file("ready"));
     test_sender_t senders[PUBLISHERS];
 
@@ -39,11 +31,12 @@ TEST(publishers_past_a_subscribers_descriptors_wait_their_turn_and_lose_nothing)
     }
 
     ck_assert_msg(process_is_running(subscriber), "%s", process_errors(subscriber));
-    for (int left = PUBLISHERS; left > 0; left--) {
-        int heard = 0;
-        WAIT_UNTIL((heard = find_heard(senders, PUBLISHERS, process_output(subscriber))) >= 0);
-        assert_ok(zjms_connection_close(senders[heard].connection));
-        senders[heard].connection = NULL;
+    struct rlimit limit;
+    ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    ck_assert_int_eq(prlimit(process_pid(subscriber), RLIMIT_NOFILE, &limit, NULL), 0);
+    for (int i = 0; i < PUBLISHERS; i++) {
+        assert_ok(zjms_connection_close(senders[i].connection));
+        process_await_output(subscriber, test_format("<%d>", i));
     }
     ck_assert_str_eq(process_errors(subscriber), "");
 }
