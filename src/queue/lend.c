@@ -224,7 +224,9 @@ void lend_recall(consumer_t *consumer)
     if (consumer->prefetched.count == 0 || consumer->is_recalling || !host->client)
         return;
     consumer->is_recalling = true;
-    buffer_t *out = host_send(host, HOST_RECALL, 2);
+    /* Ahead of the loans, it would find the consumer still waiting, and they would only be lent to it again. */
+    buffer_t *out = client_outbox_when_synced(consumer->engine, host->client->serial);
+    command_pack(out, HOST_RECALL, 0, 2);
     pack_uint(out, consumer->number);
     pack_uint(out, consumer->epoch);
 }

@@ -50,6 +50,8 @@ static bool has_what_puller_wants(consumer_t *rival, const consumer_t *puller)
 static bool take_from_rivals(const consumer_t *puller)
 {
     bool is_hopeful = false;
+    if (puller->is_asleep || puller->connection->client->is_congested)
+        return false;
     LIST_EACH (consumer_t, rival, &puller->queue->consumers, queue_link) {
         if (rival == puller || rival->prefetched.count == 0 || !has_what_puller_wants(rival, puller))
             continue;

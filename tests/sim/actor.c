@@ -80,12 +80,15 @@ static void send_run(actor_t *self)
                    .due_ms = delay_ms ? world->now_ms + delay_ms : 0,
                    .expires_ms = life_ms ? world->now_ms + life_ms : NEVER};
     fact.sent = is_transacted ? SENT_NOT_YET : fact.persistent ? SENT_MAYBE : SENT_YES;
-    run_t run = {
-        .envelope = {slice_of(queue_names[fact.queue]), self->id, world->fact_count, fact.priority, fact.persistent},
-        .born_ms = now_ms,
-        .expires_ms = life_ms ? now_ms + life_ms : NEVER,
-        .due_ms = delay_ms ? now_ms + delay_ms : RUN_AT_ONCE,
-        .count = roll(world, 3) == 0 ? 1 + (uint32_t)roll(world, 20) : 1};
+    run_t run = {.envelope = {.destination = slice_of(queue_names[fact.queue]),
+                              .origin = self->id,
+                              .sequence = world->fact_count,
+                              .priority = fact.priority,
+                              .persistent = fact.persistent},
+                 .born_ms = now_ms,
+                 .expires_ms = life_ms ? now_ms + life_ms : NEVER,
+                 .due_ms = delay_ms ? now_ms + delay_ms : RUN_AT_ONCE,
+                 .count = roll(world, 3) == 0 ? 1 + (uint32_t)roll(world, 20) : 1};
     if (world->fact_count + run.count > MESSAGES_MOST || self->sent.count > 8)
         return;
     buffer_t items = {0};

@@ -320,6 +320,33 @@ TEST(a_former_owner_whose_directory_lags_is_not_asked_for_its_release_flat_out)
     ck_assert_uint_eq(host(B)->engine->last_serial - serial, 1);
 }
 
+/* A consumer on host B that has had one message, after which a delivery needs no sync to begin, and waits for more. */
+static peer_t *waiting_remote_consumer(void)
+{
+    peer_t *remote = consumer_on(B, 0, CONSUME_CLIENT, ORDERED);
+    produce(A, "queue:ordered", "a");
+    assert_takes(remote, 1, "a");
+    remote->ledger->waiting = 1;
+    peer_tell(remote, VERB_NUDGE, "1");
+    script_run(script, 1000);
+    return remote;
+}
+
+TEST_EACH(a_message_does_not_bounce_between_a_remote_consumer_and_one_that_pulls, 2)
+{
+    begin(2);
+    bool is_congested = _i;
+    peer_t *remote = waiting_remote_consumer();
+    peer_t *puller = consumer_on(A, 1, CONSUME_CLIENT, "'queue:ordered' 'n = 1' nil");
+    engine_set_congested(host(A)->engine, puller->client, is_congested);
+    peer_tell(puller, VERB_PULL, "1 -1");
+
+    produce(A, "queue:ordered", "b");
+
+    ck_assert(puller->is_answered != is_congested);
+    assert_takes(is_congested ? remote : puller, 1, "b");
+}
+
 TEST(a_consumer_that_is_evicted_while_it_opens_still_gets_its_answer)
 {
     begin(2);
