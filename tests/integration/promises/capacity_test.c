@@ -149,9 +149,9 @@ static zjms_err_t send_bytes(zjms_producer_t *producer, size_t size)
 
 TEST_EACH(a_message_near_the_size_limit_arrives_and_one_past_it_is_refused, 2)
 {
-    enum { LIMIT = 64 << 20, NEAR = LIMIT - 1024 };
+    enum { LIMIT = (SANITIZED ? 4 : 64) << 20, NEAR = LIMIT - 1024 };
     route_t route = _i ? ROUTE_LIVE : ROUTE_QUEUE;
-    hosts_configure("send_timeout = 1m\n");
+    hosts_configure(SANITIZED ? "max_message_size = 4MiB\n" : "send_timeout = 1m\n");
     zjms_consumer_t *consumer = open_receiver(route, ZJMS_AUTO_ACKNOWLEDGE).consumer;
     zjms_producer_t *producer = open_sender(route, ZJMS_AUTO_ACKNOWLEDGE).producer;
     assert_err(send_bytes(producer, LIMIT + 1), ZJMS_ETOOLARGE);

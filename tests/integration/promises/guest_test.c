@@ -11,12 +11,6 @@
 #include "support/calls.h"
 #include "support/child.h"
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED true
-#else
-#define SANITIZED false
-#endif
-
 static void use_everything(route_t route)
 {
     test_receiver_t receiver = open_receiver(route, ZJMS_CLIENT_ACKNOWLEDGE);

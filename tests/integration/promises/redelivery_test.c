@@ -102,6 +102,8 @@ TEST_EACH(a_message_waits_for_its_redelivery_delay_and_others_pass_it, ALL_ROUTE
     fail_repeatedly(receiver, "a", 1);
     expect_words(receiver.consumer, "b");
     assert_ok(zjms_session_commit(receiver.session));
+    hosts_settle();
+    hosts_crash();
     expect_no_more(producer, receiver.consumer);
 }
 

@@ -10,7 +10,7 @@
 
 TEST(a_huge_transaction_commits_and_rolls_back_whole)
 {
-    enum { SENDS = 100000 };
+    enum { SENDS = SANITIZED ? 10000 : 100000 };
     hosts_configure("send_timeout = 1m\n");
     test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
     test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
