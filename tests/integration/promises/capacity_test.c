@@ -149,20 +149,21 @@ static zjms_err_t send_bytes(zjms_producer_t *producer, size_t size)
 
 TEST_EACH(a_message_near_the_size_limit_arrives_and_one_past_it_is_refused, 2)
 {
-    enum { LIMIT = (SANITIZED ? 4 : 64) << 20, NEAR = LIMIT - 1024 };
+    bool is_slow = SANITIZED || getenv("TEST_HOSTS");
+    size_t limit = (size_t)(is_slow ? 4 : 64) << 20, near = limit - 1024;
     route_t route = _i ? ROUTE_LIVE : ROUTE_QUEUE;
-    hosts_configure(SANITIZED ? "max_message_size = 4MiB\n" : "send_timeout = 1m\n");
+    hosts_configure(is_slow ? "max_message_size = 4MiB\n" : "send_timeout = 1m\n");
     zjms_consumer_t *consumer = open_receiver(route, ZJMS_AUTO_ACKNOWLEDGE).consumer;
     zjms_producer_t *producer = open_sender(route, ZJMS_AUTO_ACKNOWLEDGE).producer;
-    assert_err(send_bytes(producer, LIMIT + 1), ZJMS_ETOOLARGE);
+    assert_err(send_bytes(producer, limit + 1), ZJMS_ETOOLARGE);
     assert_contains(zjms_error_detail(), "max_message_size");
 
-    assert_ok(send_bytes(producer, NEAR));
+    assert_ok(send_bytes(producer, near));
 
     const void *data;
     size_t size;
     assert_ok(zjms_message_get_bytes(receive(consumer), &data, &size));
-    ck_assert_uint_eq(size, NEAR);
+    ck_assert_uint_eq(size, near);
     ck_assert_int_eq(((const char *)data)[size - 1], 'z');
 }
 
