@@ -128,6 +128,22 @@ static queue_t *receiver_of(engine_t *engine, slice_t name)
     return holder;
 }
 
+/* The offset falls as it gets better, which must not let a run come due before an earlier one of the same delay. */
+static void shift_to_our_clock(host_t *origin, run_t *run)
+{
+    int64_t born_ms = run->born_ms;
+    run_shift_clock(run, origin->clock_offset_ms);
+    if (run->due_ms == RUN_AT_ONCE)
+        return;
+    bool follows = born_ms >= origin->delayed_born_ms && origin->delayed_from_ms > 0;
+    int64_t from_ms = follows ? MAX(run->born_ms, origin->delayed_from_ms) : run->born_ms;
+    int64_t lift_ms;
+    if (!__builtin_sub_overflow(from_ms, run->born_ms, &lift_ms) && run->due_ms < NEVER - lift_ms)
+        run->due_ms += lift_ms;
+    origin->delayed_born_ms = born_ms;
+    origin->delayed_from_ms = from_ms;
+}
+
 zjms_err_t handle_forward(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
@@ -138,7 +154,7 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     run_t run;
     if (!run_scan(&command->fields, &run))
         return error_malformed();
-    run_shift_clock(&run, client->host->clock_offset_ms);
+    shift_to_our_clock(client->host, &run);
     inflow_t *self = inflow_open(client->host, source);
     page_t *page = page_new(&run, mark);
     if (!page)
