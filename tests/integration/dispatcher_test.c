@@ -118,6 +118,8 @@ static bool sleeps_throughout(pid_t pid, int64_t duration_ms)
 
 TEST(an_idle_dispatcher_never_wakes)
 {
+    if (SANITIZED)
+        test_skip("a sanitizer may run a thread of its own");
     pid_t pid = process_pid(test_dispatcher(test_home_start(NULL)));
     expect_service();
     WAIT_UNTIL(sleeps_throughout(pid, 1100));
@@ -126,7 +128,7 @@ TEST(an_idle_dispatcher_never_wakes)
 TEST(memory_goes_back_to_the_system_once_a_backlog_is_drained)
 {
     pid_t pid = process_pid(test_dispatcher(test_home_start(NULL)));
-    if (strstr(output_of("cat /proc/%d/maps", (int)pid), "san.so"))
+    if (SANITIZED)
         test_skip("a sanitizer keeps freed memory");
     output_of("seq -f %%04000g 5000 | zjms-send --non-persistent queue:q");
     ck_assert_int_gt(process_figure(pid, "RssAnon"), 16 * 1024);

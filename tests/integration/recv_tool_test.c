@@ -17,9 +17,9 @@ static process_t *start_receiver(const char *name, const char *tail)
 /* Real text, the project's own, and after it the lines that break careless tools. Gives the number of lines. */
 static long write_large_text(void)
 {
-    output_of("cat %s/*/*.[ch] >sources; for i in {1..8}; do cat sources; done >text;"
+    output_of("cat %s/*/*.[ch] >sources; for i in {1..%d}; do cat sources; done >text;"
               " head -c 3000000 /dev/zero | tr '\\0' x >>text; printf '\\n\\n\\0\\n\\xff\\xfe\\n a\\rb \\n' >>text",
-              quoted(test_source_path("src")));
+              quoted(test_source_path("src")), SANITIZED ? 1 : 8);
     return strtol(output_of("wc -l <text"), NULL, 10);
 }
 

@@ -12,12 +12,6 @@
 #include "support/owned.h"
 #include "support/tally.h"
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED true
-#else
-#define SANITIZED false
-#endif
-
 /* The ways from a producer to a consumer, in an order that lets TEST_EACH take the first few. */
 typedef enum { ROUTE_QUEUE, ROUTE_SHARED_DURABLE, ROUTE_DURABLE, ROUTE_SHARED, ROUTE_LIVE } route_t;
 

@@ -17,6 +17,12 @@
 
 #include <zjms/error.h>
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
+
 void test_register(const char *file, const TTest *test, int repeats);
 
 /* A test that runs `repeats` times, with `_i` counting from 0. Its body follows. */
