@@ -52,12 +52,14 @@ static zjms_err_t claim_in_group(zjms_connection_t *connection)
         return err;
     patience_t patience = patience_for(&connection->gate, connection->settings->connect_timeout_ms);
     patience = patience_at_least(patience, patience.started_ms + ANSWER_GRACE_MS);
-    for (;;) {
-        id_claim_t rival;
-        group_share(connection, &patience, (uid128_t){0});
+    for (id_claim_t rival = {0};;) {
+        /* A mirror may be of a claim that has ended, unless its host has just answered. */
+        uid128_t asked = rival.host;
+        bool has_answered = group_share(connection, &patience, asked);
         if (!find_rival(connection, &rival))
             break;
-        if (id_claim_beats(&rival, &self->claim) || clock_boot_ms() >= patience.deadline_ms ||
+        bool is_current = has_answered && (uid_is_none(asked) || uid_equals(asked, rival.host));
+        if ((is_current && id_claim_beats(&rival, &self->claim)) || clock_boot_ms() >= patience.deadline_ms ||
             connection->gate.is_closed)
             return error_taken(connection, &rival, "close that connection or choose another id");
         /* The rival is about to give way, unless it has not seen this claim and is about to be granted. */

@@ -231,6 +231,9 @@ static zjms_err_t claim(client_t *client, uint64_t number, consume_mode_t mode, 
         subscription_await(self, NULL);
     else
         self = consumer_new(client->connection, number, mode);
+    /* Its client may have spent the request for a nudge on the socket that it had yet to find dead. */
+    if (self->ledger)
+        self->ledger->nudge_at = 0;
     self->is_restored = false;
     self->is_lent = client->host != NULL;
     *self_p = self;

@@ -91,6 +91,20 @@ TEST(a_redelivery_delay_outlasts_a_restart_and_ends_on_time)
     assert_takes(worker, ALL, "A2D");
 }
 
+TEST(a_resumed_consumer_is_asked_again_for_a_nudge_that_went_to_the_dead_socket)
+{
+    begin(1);
+    produce(A, "queue:ordered", "ab");
+    peer_t *worker = consumer_on(A, 0, CONSUME_AUTO, ORDERED);
+    assert_takes(worker, 1, "a");
+    script_restart(script, A);
+    ck_assert(ledger_take_nudge(worker->ledger));
+
+    consumer_on(A, 0, CONSUME_AUTO, ORDERED);
+
+    ck_assert(ledger_take_nudge(worker->ledger));
+}
+
 TEST(a_group_stays_with_the_consumer_that_holds_its_message_across_a_restart)
 {
     begin(1);
