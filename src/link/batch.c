@@ -122,9 +122,11 @@ static void keep(batch_t *self)
     reactor_t *reactor = self->reactor;
     list_append(&reactor->batches, &self->pending);
     bool is_stream = reactor->burst_bytes >= STREAM_SIZE;
-    if (!reactor_timer_is_running(&reactor->linger))
+    if (!reactor_timer_is_running(&reactor->linger)) {
+        reactor->lingered_bytes = reactor->burst_bytes;
         reactor_start_timer_ns(reactor, &reactor->linger,
                                reactor_now_ns() + (is_stream ? LONG_LINGER_NS : SHORT_LINGER_NS));
+    }
     /* Growing by steps would copy each frame several times. */
     if (is_stream && self->fills_frames && self->bytes.capacity < FULL_CAPACITY) {
         buffer_reserve(&self->bytes, FULL_CAPACITY - self->bytes.size);
@@ -214,5 +216,10 @@ void reactor_flush(reactor_t *reactor)
 
 void reactor_end_linger(void *reactor)
 {
-    reactor_flush(reactor);
+    reactor_t *self = reactor;
+    reactor_flush(self);
+    /* A steady flow that would not fill a frame in the long linger is no stream, and would only be delayed by it. */
+    size_t least = self->lingered_bytes >= STREAM_SIZE ? STREAM_SIZE : STREAM_SIZE / (LONG_LINGER_NS / SHORT_LINGER_NS);
+    if (less_or_zero(self->burst_bytes, self->lingered_bytes) < least)
+        self->burst_bytes = 0;
 }

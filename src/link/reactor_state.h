@@ -30,8 +30,9 @@ struct reactor {
 
     list_t batches; /* those that hold something */
     reactor_timer_t linger;
-    int64_t sent_ns;      /* when a batch last left */
-    uint64_t burst_bytes; /* held back since the last pause in sending */
+    int64_t sent_ns;       /* when a batch last left */
+    uint64_t burst_bytes;  /* held back since the last pause in sending */
+    size_t lingered_bytes; /* `burst_bytes` when the linger timer was started */
 };
 
 /*
