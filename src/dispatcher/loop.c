@@ -163,10 +163,15 @@ static int64_t take_turn(loop_t *self)
     int64_t now_ms = dispatcher->now_ms = clock_boot_ms();
     engine_set_time(engine, now_ms, clock_wall_ms());
 
-    /* Those who waited for the sync are answered before anything new is read. */
+    /*
+     * Those who waited for the sync are answered before anything new is read, but only once their messages have
+     * overtaken whatever of lower priority was prefetched.
+     */
     bool has_stored = storage_collect(&dispatcher->storage, engine, now_ms);
-    if (has_stored)
+    if (has_stored) {
+        engine_work(engine);
         router_flush(dispatcher->router);
+    }
     naming_read(dispatcher->naming, engine);
     pause_as_needed(self);
     bool has_heard = dispatcher->mesh && mesh_read(dispatcher->mesh);
