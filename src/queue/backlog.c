@@ -233,8 +233,10 @@ void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool pers
         queue->delayed = less_or_zero(queue->delayed, count);
         queue->engine->schedule.due_read_is_stale = true;
     }
-    if (queue->count == 0)
-        ranges_free(&queue->paged);
+    if (queue->count > 0)
+        return;
+    queue->bytes = 0; /* a ledger's weights may be rough */
+    ranges_free(&queue->paged);
 }
 
 void backlog_remove_stretch(queue_t *queue, stretch_t stretch)

@@ -4,6 +4,8 @@
 #include "queue/debt.h"
 #include "queue/journal.h"
 
+enum { EXACT_ENTRIES = LEDGER_ENTRIES / 4 };
+
 /* The client can write anywhere in its ledger, so every index is reduced and every loop is bounded. */
 static ledger_entry_t *entry_at(ledger_t *ledger, uint64_t index)
 {
@@ -96,17 +98,24 @@ bool ring_has_room(consumer_t *consumer)
     return entries_used(ledger) < LEDGER_ENTRIES;
 }
 
+static bool continues(const ledger_entry_t *last, uint64_t number, const span_t *span)
+{
+    return last->number + last->count == number && last->queue == span->queue &&
+           last->position + last->count == span->position && last->delivery_count == span->delivery_count &&
+           last->group == span->group && last->kept == UINT32_MAX && last->count < (1U << 20);
+}
+
 void ring_note_sent(consumer_t *consumer, const span_t *span)
 {
     ledger_t *ledger = consumer->ledger;
     if (!ledger || !span->persistent)
         return;
     uint64_t number = consumer_sent(consumer);
+    uint64_t used = entries_used(ledger);
     ledger_entry_t *last = entry_at(ledger, ledger->end_entry - 1);
-    if (entries_used(ledger) > 0 && last->number + last->count == number && last->queue == span->queue &&
-        last->position + last->count == span->position && last->weight == span->weight &&
-        last->delivery_count == span->delivery_count && last->group == span->group && last->kept == UINT32_MAX &&
-        last->count < (1U << 20)) {
+    /* A mean weight only blurs a queue's size until it is empty, whereas a full ring repeats messages. */
+    if (used > 0 && continues(last, number, span) && (last->weight == (float)span->weight || used >= EXACT_ENTRIES)) {
+        last->weight += ((float)span->weight - last->weight) * (float)span->count / (float)(last->count + span->count);
         last->count += span->count;
         return;
     }
@@ -114,7 +123,7 @@ void ring_note_sent(consumer_t *consumer, const span_t *span)
     entry->number = number;
     entry->queue = span->queue;
     entry->position = span->position;
-    entry->weight = span->weight;
+    entry->weight = (float)span->weight;
     entry->delivery_count = span->delivery_count;
     entry->group = span->group;
     entry->count = span->count;
@@ -202,7 +211,7 @@ static void replay_entry(consumer_t *consumer, const ledger_entry_t *entry)
                    .group = entry->group,
                    .expires_ms = INT64_MIN,
                    .count = (uint32_t)MIN(entry->count, less_or_zero(consumer->handed, entry->number)),
-                   .weight = entry->weight,
+                   .weight = entry->weight >= 0 && entry->weight < INT32_MAX ? (uint32_t)entry->weight : 0,
                    .delivery_count = (uint16_t)MIN(entry->delivery_count, MARK_MAX),
                    .persistent = true};
     if (position_lane(span.position) >= PRIORITY_COUNT || position_lane(span_end(&span)) >= PRIORITY_COUNT)

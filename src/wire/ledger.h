@@ -25,7 +25,7 @@ typedef struct {
     uint64_t position;
     _Atomic uint32_t count;
     _Atomic uint32_t kept; /* those from here on were given back, whatever `acknowledged` says */
-    uint32_t weight;
+    float weight;          /* their mean */
     uint32_t delivery_count;
     uint64_t group; /* the hash of their JMSXGroupID, or 0 */
 } ledger_entry_t;

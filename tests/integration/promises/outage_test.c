@@ -97,6 +97,24 @@ TEST_EACH(an_acknowledgement_after_a_restart_is_truthful, 2 * LASTING_ROUTES)
     expect_words(reopen_receiver(route, receiver).consumer, "b");
 }
 
+TEST(thousands_of_messages_of_unlike_sizes_can_be_acknowledged_after_a_crash)
+{
+    enum { COUNT = 1500 };
+    test_home_t *home = hosts_configure_one(NULL);
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE);
+    zjms_producer_t *producer = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    for (int i = 0; i < COUNT; i++)
+        send_words(producer, i % 2 ? "short" : "rather-longer");
+    for (int i = 0; i < COUNT; i++)
+        receive(receiver.consumer);
+    test_dispatcher_crash(home);
+
+    assert_ok(zjms_session_acknowledge(receiver.session));
+
+    ck_assert_int_eq(route_figure(ROUTE_QUEUE, "bytes"), 0);
+    expect_no_more(producer, receiver.consumer);
+}
+
 /* F15 */
 TEST(clients_and_a_dispatcher_that_are_paused_past_every_timeout_go_on)
 {
