@@ -147,7 +147,7 @@ static zjms_err_t time_out(receiver_t *self)
 {
     /* Silence means nothing if it is the dispatcher that has gone. */
     bool is_drained;
-    zjms_err_t err = zjms_consumer_is_drained(self->consumer, &is_drained);
+    zjms_err_t err = zjms_consumer_get_drained(self->consumer, &is_drained);
     if (err != ZJMS_OK && err != ZJMS_EUNSUPPORTED)
         return err;
     self->is_finished = true;
@@ -161,7 +161,7 @@ static zjms_err_t idle(receiver_t *self)
 {
     const recv_options_t *options = self->options;
     report_gap(self, zjms_consumer_missed(self->consumer));
-    zjms_err_t err = options->drain ? zjms_consumer_is_drained(self->consumer, &self->is_finished) : ZJMS_OK;
+    zjms_err_t err = options->drain ? zjms_consumer_get_drained(self->consumer, &self->is_finished) : ZJMS_OK;
     if (err != ZJMS_OK || self->is_finished)
         return err;
 

@@ -34,7 +34,7 @@ static void describe_properties(zjms_producer_t *producer, buffer_t *text)
     zjms_message_t *overrides;
     const char *name;
     zjms_value_t value;
-    if (zjms_producer_overrides(producer, &overrides) != ZJMS_OK)
+    if (zjms_producer_get_overrides(producer, &overrides) != ZJMS_OK)
         return;
     for (size_t i = 0; zjms_message_get_property_at(overrides, i, &name, &value) == ZJMS_OK; i++) {
         char spelling[ZJMS_VALUE_TEXT_SIZE];

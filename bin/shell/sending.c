@@ -48,7 +48,7 @@ static zjms_err_t send_json(call_t *call)
 static zjms_err_t set_property(call_t *call)
 {
     zjms_message_t *overrides;
-    zjms_err_t err = zjms_producer_overrides(call->member->producer, &overrides);
+    zjms_err_t err = zjms_producer_get_overrides(call->member->producer, &overrides);
     return err != ZJMS_OK ? err : typed_set_property(overrides, call->rest.data);
 }
 

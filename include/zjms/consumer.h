@@ -175,13 +175,13 @@ ZJMS_API uint64_t zjms_consumer_missed(zjms_consumer_t *self);
 
 /**
  * Ask whether the consumer has nothing left to wait for: no matching message is waiting, is held by another consumer,
- * or awaits a retry.
+ * or awaits a retry. This asks the dispatcher.
  * @param self       The consumer.
  * @param drained_p  Receives the answer.
  * @retval ZJMS_EUNSUPPORTED   It consumes a live topic.
  * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
  */
-ZJMS_API zjms_err_t zjms_consumer_is_drained(zjms_consumer_t *self, bool *drained_p);
+ZJMS_API zjms_err_t zjms_consumer_get_drained(zjms_consumer_t *self, bool *drained_p);
 
 /**
  * Get the destination.

@@ -34,7 +34,7 @@ ZJMS_API zjms_err_t zjms_context_new_as(const zjms_factory_t *factory, const cha
                                         zjms_session_mode_t mode, zjms_context_t **self_p);
 
 /**
- * Open a context whose session is an XA session; zjms_session_xa() lends its resource.
+ * Open a context whose session is an XA session; zjms_session_get_xa() lends its resource.
  * @param factory  Its settings; NULL for the default factory.
  * @param self_p   Receives a context for you to destroy; NULL on any failure.
  * @jms XAConnectionFactory.createXAContext()

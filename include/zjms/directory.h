@@ -66,6 +66,7 @@ ZJMS_API void zjms_directory_destroy(zjms_directory_t **self_p);
 
 /**
  * Find a queue or a topic.
+ * @param self           The directory.
  * @param name           A bound name, or queue:NAME or topic:NAME.
  * @param destination_p  Receives a destination for you to destroy; NULL on any failure.
  * @retval ZJMS_ENOTFOUND     Nothing has that name; the detail gives the nearest that is known.
@@ -77,6 +78,7 @@ ZJMS_API zjms_err_t zjms_directory_lookup_destination(zjms_directory_t *self, co
 
 /**
  * Find a connection factory.
+ * @param self       The directory.
  * @param name       A bound name, or one of the three that always resolve.
  * @param factory_p  Receives a factory for you to destroy; NULL on any failure.
  * @retval ZJMS_ENOTFOUND  Nothing has that name; the detail gives the nearest that is known.
@@ -88,6 +90,7 @@ ZJMS_API zjms_err_t zjms_directory_lookup_factory(zjms_directory_t *self, const 
 
 /**
  * Give a destination a new name in the group.
+ * @param self         The directory.
  * @param name         The name.
  * @param destination  Any destination but a temporary one. It need not exist yet.
  * @retval ZJMS_EEXISTS        The name is bound in the group already.
@@ -100,6 +103,7 @@ ZJMS_API zjms_err_t zjms_directory_bind_destination(zjms_directory_t *self, cons
 
 /**
  * Give a destination a name in the group, in place of whatever had it.
+ * @param self         The directory.
  * @param name         The name.
  * @param destination  Any destination but a temporary one. It need not exist yet.
  * @retval ZJMS_EINVAL         The name is malformed or reserved.
@@ -111,6 +115,7 @@ ZJMS_API zjms_err_t zjms_directory_rebind_destination(zjms_directory_t *self, co
 
 /**
  * Give a connection factory a new name in the group.
+ * @param self  The directory.
  * @param name  The name.
  * @param path  The factory's settings file, or NULL for none. Its absolute path is kept, and read at each look-up.
  * @retval ZJMS_EEXISTS        The name is bound in the group already.
@@ -123,6 +128,7 @@ ZJMS_API zjms_err_t zjms_directory_bind_factory(zjms_directory_t *self, const ch
 
 /**
  * Give a connection factory a name in the group, in place of whatever had it.
+ * @param self  The directory.
  * @param name  The name.
  * @param path  The factory's settings file, or NULL for none. Its absolute path is kept, and read at each look-up.
  * @retval ZJMS_EINVAL         The name is malformed.
@@ -134,6 +140,7 @@ ZJMS_API zjms_err_t zjms_directory_rebind_factory(zjms_directory_t *self, const 
 
 /**
  * Remove a name from the group. What it stood for is untouched.
+ * @param self  The directory.
  * @param name  The name.
  * @retval ZJMS_ENOTFOUND      It is not bound in the group.
  * @retval ZJMS_ENODISPATCHER  No dispatcher runs in this home.
@@ -143,6 +150,7 @@ ZJMS_API zjms_err_t zjms_directory_unbind(zjms_directory_t *self, const char *na
 
 /**
  * List names in the order of their bytes, each once and as a look-up would find it.
+ * @param self    The directory.
  * @param prefix  List only the names that start with this, such as "jms/"; NULL for all.
  * @param visit   Called for each name before this returns. It may use the directory.
  * @param user    Passed to `visit`.

@@ -280,6 +280,6 @@ ZJMS_API zjms_err_t zjms_producer_set_reply_to(zjms_producer_t *self, const zjms
  * @jms JMSProducer.getObjectProperty(String), getPropertyNames(), getJMSType(), setJMSCorrelationIDAsBytes(byte[]) and
  *      the like
  */
-ZJMS_API zjms_err_t zjms_producer_overrides(zjms_producer_t *self, zjms_message_t **overrides_p);
+ZJMS_API zjms_err_t zjms_producer_get_overrides(zjms_producer_t *self, zjms_message_t **overrides_p);
 
 #endif

@@ -33,7 +33,7 @@ ZJMS_API void zjms_send_options_destroy(zjms_send_options_t **self_p);
  * Unset everything.
  * @param self  The options.
  */
-ZJMS_API void zjms_send_options_clear(zjms_send_options_t *self);
+ZJMS_API zjms_err_t zjms_send_options_clear(zjms_send_options_t *self);
 
 /**
  * Set the destination, for a producer that has none.

@@ -29,6 +29,8 @@ typedef struct zjms_producer zjms_producer_t;
 typedef struct zjms_requestor zjms_requestor_t;
 typedef struct zjms_send_options zjms_send_options_t;
 typedef struct zjms_session zjms_session_t;
+typedef struct zjms_xa zjms_xa_t;
+typedef struct zjms_xid zjms_xid_t;
 
 /** Whether a message outlives its dispatcher. The numbers are Java's. */
 typedef enum { ZJMS_NON_PERSISTENT = 1, ZJMS_PERSISTENT = 2 } zjms_delivery_mode_t;

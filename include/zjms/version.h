@@ -29,7 +29,7 @@ ZJMS_API void zjms_version_numbers(int *major_p, int *minor_p, int *patch_p);
 
 /**
  * Give the version of JMS that the library offers.
- * @return "2.0".
+ * @return "3.1": Jakarta Messaging 3.1, which includes JMS 1.1 and 2.0.
  * @jms ConnectionMetaData.getJMSVersion()
  */
 ZJMS_API const char *zjms_jms_version(void);

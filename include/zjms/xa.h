@@ -13,9 +13,6 @@
 
 #include <zjms/error.h>
 
-typedef struct zjms_xa zjms_xa_t;
-typedef struct zjms_xid zjms_xid_t;
-
 /** How a session joins or leaves a branch. The numbers are those of X/Open and Java. */
 typedef enum {
     ZJMS_XA_NO_FLAGS = 0,         /**< Start a new branch. */
@@ -95,7 +92,7 @@ ZJMS_API zjms_err_t zjms_session_new_xa(zjms_connection_t *connection, zjms_sess
  * @retval ZJMS_ESTATE  It is not an XA session.
  * @jms XASession.getXAResource()
  */
-ZJMS_API zjms_err_t zjms_session_xa(zjms_session_t *self, zjms_xa_t **xa_p);
+ZJMS_API zjms_err_t zjms_session_get_xa(zjms_session_t *self, zjms_xa_t **xa_p);
 
 /**
  * Assign the session's work from now on to a branch.

@@ -280,7 +280,7 @@ static zjms_err_t ask_drained(zjms_consumer_t *self, bool *drained_p)
     return err;
 }
 
-zjms_err_t zjms_consumer_is_drained(zjms_consumer_t *self, bool *drained_p)
+zjms_err_t zjms_consumer_get_drained(zjms_consumer_t *self, bool *drained_p)
 {
     if (!self || !drained_p)
         return argument_missing("the consumer or the place for the result");

@@ -145,7 +145,7 @@ static zjms_err_t make_overrides(zjms_producer_t *self)
     return err != ZJMS_OK || self->overrides ? err : zjms_message_new(&self->overrides);
 }
 
-zjms_err_t zjms_producer_overrides(zjms_producer_t *self, zjms_message_t **overrides_p)
+zjms_err_t zjms_producer_get_overrides(zjms_producer_t *self, zjms_message_t **overrides_p)
 {
     if (!overrides_p)
         return argument_missing("the place for the result");

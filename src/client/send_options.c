@@ -15,19 +15,20 @@ zjms_err_t zjms_send_options_new(zjms_send_options_t **self_p)
 
 void zjms_send_options_destroy(zjms_send_options_t **self_p)
 {
-    if (!self_p)
+    if (!self_p || !*self_p)
         return;
     zjms_send_options_clear(*self_p);
     free(*self_p);
     *self_p = NULL;
 }
 
-void zjms_send_options_clear(zjms_send_options_t *self)
+zjms_err_t zjms_send_options_clear(zjms_send_options_t *self)
 {
     if (!self)
-        return;
+        return argument_missing("the options");
     zjms_destination_destroy(&self->destination);
     *self = (zjms_send_options_t){0};
+    return ZJMS_OK;
 }
 
 zjms_err_t zjms_send_options_set_destination(zjms_send_options_t *self, const zjms_destination_t *destination)

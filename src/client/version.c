@@ -33,7 +33,7 @@ void zjms_version_numbers(int *major_p, int *minor_p, int *patch_p)
 
 const char *zjms_jms_version(void)
 {
-    return "2.0";
+    return "3.1";
 }
 
 void zjms_jms_version_numbers(int *major_p, int *minor_p)

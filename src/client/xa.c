@@ -43,7 +43,7 @@ void xa_destroy(zjms_xa_t **self_p)
     *self_p = NULL;
 }
 
-zjms_err_t zjms_session_xa(zjms_session_t *self, zjms_xa_t **xa_p)
+zjms_err_t zjms_session_get_xa(zjms_session_t *self, zjms_xa_t **xa_p)
 {
     if (!xa_p)
         return argument_missing("the place for the result");

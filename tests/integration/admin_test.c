@@ -253,7 +253,7 @@ static void prepare_branch(const char *global_id, const char *text)
     zjms_xa_t *xa;
     bool is_finished;
     assert_ok(zjms_context_new_xa(NULL, &jms));
-    assert_ok(zjms_session_xa(zjms_context_session(jms), &xa));
+    assert_ok(zjms_session_get_xa(zjms_context_session(jms), &xa));
     assert_ok(zjms_xid_new(7, global_id, strlen(global_id), "b", 1, &xid));
     assert_ok(zjms_xa_start(xa, xid, ZJMS_XA_NO_FLAGS));
     assert_ok(zjms_context_send_text(jms, "queue:jobs", text));

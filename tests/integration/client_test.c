@@ -29,7 +29,7 @@ static zjms_xa_t *open_xa(zjms_session_t **session_p)
 {
     zjms_xa_t *xa;
     assert_ok(zjms_session_new_xa(open_connection(SENDING_SIDE, NULL), session_p));
-    assert_ok(zjms_session_xa(OWN(*session_p), &xa));
+    assert_ok(zjms_session_get_xa(OWN(*session_p), &xa));
     return xa;
 }
 
@@ -207,7 +207,7 @@ TEST(options_can_name_a_destination_and_a_callback_and_be_cleared)
     assert_ok(zjms_producer_send_with(producer, text_message("a"), options));
     expect_notes("a");
     expect_words(receiver.consumer, "a");
-    zjms_send_options_clear(options);
+    assert_ok(zjms_send_options_clear(options));
     assert_err(zjms_producer_send_with(producer, text_message("b"), options), ZJMS_EUNSUPPORTED);
 }
 
@@ -217,7 +217,7 @@ TEST(a_producers_overrides_can_be_read_back_and_carry_a_binary_correlation_id)
     zjms_producer_t *producer = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).producer;
     zjms_message_t *overrides;
     assert_ok(zjms_producer_set_property(producer, "region", zjms_string("EMEA")));
-    assert_ok(zjms_producer_overrides(producer, &overrides));
+    assert_ok(zjms_producer_get_overrides(producer, &overrides));
     ck_assert_str_eq(string_property(overrides, "region"), "EMEA");
     assert_ok(zjms_message_set_correlation_id_bytes(overrides, "\0\xff", 2));
 

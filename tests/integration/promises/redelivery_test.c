@@ -127,13 +127,13 @@ TEST(a_queue_is_drained_only_when_nothing_waits_is_held_or_awaits_a_retry)
     test_receiver_t holder = open_receiver(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE);
     zjms_consumer_t *asker = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
     bool drained[4];
-    assert_ok(zjms_consumer_is_drained(asker, &drained[0]));
+    assert_ok(zjms_consumer_get_drained(asker, &drained[0]));
     send_words(open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer, "a");
     hosts_settle();
-    assert_ok(zjms_consumer_is_drained(asker, &drained[1]));
+    assert_ok(zjms_consumer_get_drained(asker, &drained[1]));
     expect_words(holder.consumer, "a");
-    assert_ok(zjms_consumer_is_drained(asker, &drained[2]));
+    assert_ok(zjms_consumer_get_drained(asker, &drained[2]));
     assert_ok(zjms_session_recover_after(holder.session, HOUR_MS));
-    assert_ok(zjms_consumer_is_drained(asker, &drained[3]));
+    assert_ok(zjms_consumer_get_drained(asker, &drained[3]));
     ck_assert(drained[0] && !drained[1] && !drained[2] && !drained[3]);
 }

@@ -16,7 +16,7 @@ static resource_t open_resource_on(zjms_connection_t *connection)
     hosts_start_dispatchers();
     resource_t resource = {.connection = connection};
     assert_ok(zjms_session_new_xa(connection, &resource.session));
-    assert_ok(zjms_session_xa(OWN(resource.session), &resource.xa));
+    assert_ok(zjms_session_get_xa(OWN(resource.session), &resource.xa));
     assert_ok(zjms_connection_start(connection));
     return resource;
 }
@@ -116,9 +116,9 @@ TEST(an_xa_session_is_transacted_but_cannot_end_its_own_transactions)
     zjms_xa_t *xa;
     assert_ok(zjms_context_new_xa(factory_of(RECEIVING_SIDE), &context));
     assert_err(zjms_context_commit(OWN(context)), ZJMS_ETXINPROGRESS);
-    assert_ok(zjms_session_xa(zjms_context_session(context), &xa));
+    assert_ok(zjms_session_get_xa(zjms_context_session(context), &xa));
     ck_assert(zjms_xa_is_same_manager(xa, resource.xa));
-    assert_err(zjms_session_xa(open_session(resource.connection, ZJMS_SESSION_TRANSACTED), &xa), ZJMS_ESTATE);
+    assert_err(zjms_session_get_xa(open_session(resource.connection, ZJMS_SESSION_TRANSACTED), &xa), ZJMS_ESTATE);
 }
 
 /* XA-3 */
