@@ -57,6 +57,9 @@ static zjms_err_t add_rule(const source_t *source, const char *key, const char *
     const char *last_word = strrchr(key, '.') + 1;
     const setting_t *setting = setting_find(last_word);
     size_t size = (size_t)(last_word - 1 - key);
+    if (!setting && strchr(value, '='))
+        return error_set(ZJMS_ECONFIG, "the key ends after \"%.300s\"; a colon or a space in a name needs a backslash",
+                         key);
     if (!setting)
         return refuse_key(key, last_word, SETTING_FOR_DESTINATION);
     if (setting->scope != SETTING_FOR_DESTINATION)
@@ -88,6 +91,10 @@ static zjms_err_t accept_entry(void *user, const char *key, const char *value)
     const source_t *source = user;
     if (slice_starts_with(slice_of(key), "queue.") || slice_starts_with(slice_of(key), "topic."))
         return add_rule(source, key, value);
+    if (strcmp(key, "queue") == 0 || strcmp(key, "topic") == 0)
+        return error_set(ZJMS_ECONFIG, "a colon or a space ends a key, so write %s.NAME.KEY = VALUE", key);
+    if (key[0] == '[')
+        return error_set(ZJMS_ECONFIG, "there are no [sections]; write KEY, queue.NAME.KEY or topic.NAME.KEY");
     const setting_t *setting = setting_find(key);
     const char *dot = strrchr(key, '.');
     const setting_t *suffix = dot ? setting_find(dot + 1) : NULL;
