@@ -32,7 +32,7 @@ json_t *json_of_text(slice_t text)
     size_t size = 0;
     for (size_t at = 0; at < text.size;) {
         uint32_t code_point;
-        size_t length = utf8_decode((slice_t){text.data + at, text.size - at}, &code_point);
+        size_t length = utf8_decode(slice_after(text, at), &code_point);
         slice_t piece = length ? (slice_t){text.data + at, length} : slice_of(replacement);
         memcpy(mended + size, piece.data, piece.size);
         size += piece.size;

@@ -75,7 +75,7 @@ zjms_err_t screen_show(slice_t text)
         text = (slice_t){text.data + line.size + (end != NULL), text.size - line.size - (end != NULL)};
         bool is_inverted = slice_starts_with(line, "\t");
         buffer_printf(&out, "\033[%zuH%s", number, is_inverted ? INVERSE : "");
-        size_t width = text_append(&out, (slice_t){line.data + is_inverted, line.size - is_inverted}, size.columns);
+        size_t width = text_append(&out, slice_after(line, is_inverted), size.columns);
         buffer_printf(&out, "%*s" PLAIN, (int)(size.columns - width), "");
     }
     return text_print(&out);

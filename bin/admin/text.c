@@ -16,7 +16,7 @@ static glyph_t take_glyph(slice_t *text)
 {
     uint32_t code_point = 0;
     slice_t bytes = {text->data, MAX(utf8_decode(*text, &code_point), 1)};
-    *text = (slice_t){text->data + bytes.size, text->size - bytes.size};
+    *text = slice_after(*text, bytes.size);
     if (!utf8_is_printable(bytes))
         return (glyph_t){slice_of(code_point == '\n' || code_point == '\t' || code_point == '\r' ? " " : "?"), 1};
     int width = wcwidth((wchar_t)code_point);

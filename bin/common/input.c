@@ -94,5 +94,5 @@ slice_t input_skip_blanks(slice_t line)
     while (skipped < line.size &&
            (line.data[skipped] == ' ' || line.data[skipped] == '\t' || line.data[skipped] == '\r'))
         skipped++;
-    return (slice_t){line.data + skipped, line.size - skipped};
+    return slice_after(line, skipped);
 }

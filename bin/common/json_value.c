@@ -80,11 +80,6 @@ static void write_real(zjms_value_t value, buffer_t *out)
         buffer_append(out, spelled.data, spelled.size);
 }
 
-static bool is_surrogate(int64_t unit)
-{
-    return unit >= 0xd800 && unit <= 0xdfff;
-}
-
 static bool needs_wrapping(zjms_value_t value)
 {
     switch (value.type) {
@@ -114,7 +109,7 @@ static void write_unwrapped(zjms_value_t value, buffer_t *out)
         json_write_base64((slice_t){value.data, value.size}, out);
     else if (value.type == ZJMS_FLOAT || value.type == ZJMS_DOUBLE)
         write_real(value, out);
-    else if (value.type == ZJMS_CHAR && !is_surrogate(value.integer))
+    else if (value.type == ZJMS_CHAR && !utf8_is_surrogate((uint32_t)value.integer))
         json_write_text((slice_t){character, utf8_encode((uint32_t)value.integer, character)}, out);
     else if (value.type == ZJMS_LONG && needs_wrapping(value))
         buffer_printf(out, "\"%" PRId64 "\"", value.integer);

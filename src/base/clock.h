@@ -32,7 +32,7 @@ static inline int64_t time_after(int64_t start_ms, int64_t duration_ms)
     return duration_ms < 0 || __builtin_add_overflow(start_ms, duration_ms, &end_ms) ? NEVER : end_ms;
 }
 
-/* Never negative, which as a timeout would mean for ever. MIN and MAX would read the clock twice. */
+/* Never negative, which as a timeout would mean for ever. */
 static inline int64_t time_left_ms(int64_t deadline_ms)
 {
     int64_t now_ms = clock_boot_ms();

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/numbers.h"
+
 static _Thread_local failure_t last;
 
 static const char *const names[] = {
@@ -44,7 +46,7 @@ static const char *const names[] = {
 
 const char *zjms_strerror(zjms_err_t err)
 {
-    return (size_t)err < sizeof names / sizeof *names ? names[err] : "unknown error";
+    return (size_t)err < COUNT_OF(names) ? names[err] : "unknown error";
 }
 
 const char *zjms_error_detail(void)

@@ -58,7 +58,7 @@ void log_line(log_level_t level, const char *format, ...)
             size += (size_t)snprintf(line + size, sizeof line - size, "\\x%02x", (unsigned char)*rest.data);
             character.size = 1;
         }
-        rest = (slice_t){rest.data + character.size, rest.size - character.size};
+        rest = slice_after(rest, character.size);
     }
     line[size++] = '\n';
     while (write(STDERR_FILENO, line, size) < 0 && errno == EINTR)

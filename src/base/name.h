@@ -51,7 +51,7 @@ static inline slice_t name_bare(slice_t destination)
 {
     if (!name_is_queue(destination) && !name_is_topic(destination))
         return destination;
-    return (slice_t){destination.data + NAME_PREFIX_SIZE, destination.size - NAME_PREFIX_SIZE};
+    return slice_after(destination, NAME_PREFIX_SIZE);
 }
 
 static inline bool name_is_temporary(slice_t destination)

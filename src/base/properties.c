@@ -29,21 +29,16 @@ static size_t blank_size(slice_t text)
     return 0;
 }
 
-static slice_t after(slice_t text, size_t count)
-{
-    return (slice_t){text.data + count, text.size - count};
-}
-
 static slice_t skip_blanks(slice_t text)
 {
     for (size_t size; (size = blank_size(text)) > 0;)
-        text = after(text, size);
+        text = slice_after(text, size);
     return text;
 }
 
 static slice_t trim_end(slice_t text)
 {
-    while (text.size > 0 && blank_size(after(text, text.size - 1)) > 0)
+    while (text.size > 0 && blank_size(slice_after(text, text.size - 1)) > 0)
         text.size--;
     return text;
 }
@@ -61,9 +56,9 @@ static slice_t next_line(reader_t *self)
     slice_t line = {self->rest.data, 0};
     while (line.size < self->rest.size && line.data[line.size] != '\n' && line.data[line.size] != '\r')
         line.size++;
-    self->rest = after(self->rest, line.size);
+    self->rest = slice_after(self->rest, line.size);
     if (self->rest.size > 0)
-        self->rest = after(self->rest, slice_starts_with(self->rest, "\r\n") ? 2 : 1);
+        self->rest = slice_after(self->rest, slice_starts_with(self->rest, "\r\n") ? 2 : 1);
     self->lines_read++;
     return line;
 }
@@ -102,7 +97,7 @@ static bool take_code_unit(slice_t *text, uint32_t *unit)
     if (strspn(digits, "0123456789abcdefABCDEF") != 4)
         return false;
     *unit = (uint32_t)strtoul(digits, NULL, 16);
-    *text = after(*text, 6);
+    *text = slice_after(*text, 6);
     return true;
 }
 
@@ -113,7 +108,7 @@ static zjms_err_t take_code_point(slice_t *text, buffer_t *out)
         return error_set(ZJMS_ECONFIG, "\\u needs four hexadecimal digits; write \\\\ for a backslash");
     if ((point & 0xfc00) == 0xd800 && take_code_unit(text, &low) && (low & 0xfc00) == 0xdc00)
         point = 0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff));
-    else if ((point & 0xf800) == 0xd800)
+    else if (utf8_is_surrogate(point))
         return error_set(ZJMS_ECONFIG, "\\u%04X is only half of a surrogate pair", point);
     if (point == 0)
         return error_set(ZJMS_ECONFIG, "\\u0000 is not allowed");
@@ -138,7 +133,7 @@ static zjms_err_t take_text(slice_t *text, bool is_key, buffer_t *out)
             break;
         if (blank > 0) {
             buffer_append(out, text->data, blank);
-            *text = after(*text, blank);
+            *text = slice_after(*text, blank);
             continue;
         }
         bool escaped = *text->data == '\\' && text->size > 1;
@@ -151,7 +146,7 @@ static zjms_err_t take_text(slice_t *text, bool is_key, buffer_t *out)
         }
         char c = (char)(escaped ? unescape(text->data[1]) : *text->data);
         buffer_append(out, &c, 1);
-        *text = after(*text, escaped ? 2 : 1);
+        *text = slice_after(*text, escaped ? 2 : 1);
         wanted = out->size;
     }
     out->size = wanted;
@@ -171,7 +166,7 @@ static zjms_err_t read_entry(reader_t *self, properties_fn *accept, void *user)
         return err;
     text = skip_blanks(text);
     if (text.size > 0 && (*text.data == '=' || *text.data == ':'))
-        text = skip_blanks(after(text, 1));
+        text = skip_blanks(slice_after(text, 1));
     if ((err = take_text(&text, false, &self->value)) != ZJMS_OK)
         return err;
     return accept(user, self->key.data, self->value.data);
@@ -198,7 +193,7 @@ static zjms_err_t convert(slice_t bytes, const char *encoding, const char *origi
 zjms_err_t properties_parse(slice_t bytes, const char *origin, properties_fn *accept, void *user)
 {
     if (slice_starts_with(bytes, "\xef\xbb\xbf"))
-        bytes = after(bytes, 3);
+        bytes = slice_after(bytes, 3);
     /* As in Java's resource bundles, what is not UTF-8 is Latin-1. */
     bool is_wide = slice_starts_with(bytes, "\xff\xfe") || slice_starts_with(bytes, "\xfe\xff");
     buffer_t converted = {0};

@@ -134,12 +134,6 @@ scan_token_t scan_expect(scan_t *self, scan_type_t type)
     return (scan_token_t){0};
 }
 
-scan_type_t scan_peek(const scan_t *self)
-{
-    scan_t copy = *self;
-    return scan_token(&copy).type;
-}
-
 slice_t scan_skip(scan_t *self, uint64_t count)
 {
     scan_t scan = *self;

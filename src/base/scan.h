@@ -65,7 +65,6 @@ static inline slice_t scan_rest(const scan_t *self)
 scan_token_t scan_token(scan_t *self);
 /* The next token, which must be of `type`. */
 scan_token_t scan_expect(scan_t *self, scan_type_t type);
-scan_type_t scan_peek(const scan_t *self);
 /* Pass over `count` whole values and return their encoding. */
 slice_t scan_skip(scan_t *self, uint64_t count);
 int64_t scan_int(scan_t *self);

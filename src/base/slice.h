@@ -35,4 +35,16 @@ static inline bool slice_starts_with(slice_t slice, const char *prefix)
     return slice.data && slice.size >= size && memcmp(slice.data, prefix, size) == 0;
 }
 
+/* What follows the first `count` bytes, which it must have. */
+static inline slice_t slice_after(slice_t slice, size_t count)
+{
+    return (slice_t){slice.data + count, slice.size - count};
+}
+
+/* Whether there is a byte at `at`, and it is one of `characters`. */
+static inline bool slice_has_at(slice_t slice, size_t at, const char *characters)
+{
+    return at < slice.size && slice.data[at] != '\0' && strchr(characters, slice.data[at]);
+}
+
 #endif

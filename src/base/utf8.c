@@ -20,7 +20,7 @@ size_t utf8_decode(slice_t text, uint32_t *code_point)
             return 0;
         value = value << 6 | (bytes[i] & 0x3fU);
     }
-    if (value < smallest[size] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+    if (value < smallest[size] || value > 0x10ffff || utf8_is_surrogate(value))
         return 0;
     *code_point = value;
     return size;
@@ -52,7 +52,7 @@ bool utf8_is_valid(slice_t text)
         size_t size = starts_with_ascii_word(text) ? sizeof(uint64_t) : utf8_decode(text, &code_point);
         if (size == 0)
             return false;
-        text = (slice_t){text.data + size, text.size - size};
+        text = slice_after(text, size);
     }
     return true;
 }
@@ -64,7 +64,7 @@ bool utf8_is_printable(slice_t text)
         size_t size = utf8_decode(text, &code_point);
         if (size == 0 || code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0))
             return false;
-        text = (slice_t){text.data + size, text.size - size};
+        text = slice_after(text, size);
     }
     return true;
 }

@@ -6,7 +6,13 @@
 
 #include "base/slice.h"
 
-enum { UTF8_MAX_SIZE = 4 };
+enum { UTF8_MAX_SIZE = 4, UTF8_REPLACEMENT = 0xfffd };
+
+/* Half of a UTF-16 pair, for which UTF-8 has no form. */
+static inline bool utf8_is_surrogate(uint32_t code_point)
+{
+    return code_point >= 0xd800 && code_point <= 0xdfff;
+}
 
 /* Decode the first character and return its size, or 0 when `text` is empty or starts with bad bytes. */
 size_t utf8_decode(slice_t text, uint32_t *code_point);

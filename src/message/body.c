@@ -178,6 +178,8 @@ zjms_err_t zjms_message_get_entry_at(zjms_message_t *self, size_t index, const c
     if (!self || !name_p)
         return message_null_argument();
     *name_p = NULL;
+    if (value_p)
+        *value_p = zjms_null();
     zjms_err_t err = body_check_kind(self, ZJMS_BODY_MAP);
     if (err != ZJMS_OK)
         return err;

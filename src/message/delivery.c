@@ -112,17 +112,11 @@ zjms_err_t zjms_message_get_delivery_count(const zjms_message_t *self, int *coun
     return ZJMS_OK;
 }
 
-static int64_t time_until(int64_t boot_ms)
-{
-    int64_t now_ms = clock_boot_ms();
-    return boot_ms > now_ms ? boot_ms - now_ms : 0;
-}
-
 zjms_err_t zjms_message_get_remaining_time_to_live(const zjms_message_t *self, int64_t *time_ms_p)
 {
     if (!self || !time_ms_p)
         return message_null_argument();
-    int64_t left_ms = time_until(self->expires_ms);
+    int64_t left_ms = time_left_ms(self->expires_ms);
     *time_ms_p = self->expires_ms == NEVER ? ZJMS_FOREVER : MAX(left_ms, 1);
     return ZJMS_OK;
 }
@@ -131,6 +125,6 @@ zjms_err_t zjms_message_get_remaining_delay(const zjms_message_t *self, int64_t 
 {
     if (!self || !time_ms_p)
         return message_null_argument();
-    *time_ms_p = time_until(self->due_ms);
+    *time_ms_p = time_left_ms(self->due_ms);
     return ZJMS_OK;
 }

@@ -55,7 +55,7 @@ size_t identifier_size(slice_t text)
         class_t class = class_of_ascii((unsigned char)text.data[at]);
         if ((unsigned char)text.data[at] >= 0x80) {
             uint32_t code_point;
-            size = utf8_decode((slice_t){text.data + at, text.size - at}, &code_point);
+            size = utf8_decode(slice_after(text, at), &code_point);
             class = size == 0 ? CLASS_OTHER : stretch_of(code_point) & CLASS_MASK;
         }
         if (class == CLASS_OTHER || (at == 0 && class != CLASS_LETTER))

@@ -156,11 +156,6 @@ zjms_err_t message_new_received(const arrival_t *arrival, zjms_message_t **self_
     return ZJMS_OK;
 }
 
-const arrival_t *message_arrival(const zjms_message_t *self)
-{
-    return self->arrival;
-}
-
 zjms_err_t zjms_message_copy(const zjms_message_t *self, zjms_message_t **copy_p)
 {
     if (copy_p)

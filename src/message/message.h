@@ -32,8 +32,6 @@ typedef struct {
 
 /* Make a read-only message that takes its own references to the block and acknowledger. Nothing is decoded yet. */
 zjms_err_t message_new_received(const arrival_t *arrival, zjms_message_t **self_p);
-/* How the message arrived, whatever has been done to it since; NULL if it was not received. */
-const arrival_t *message_arrival(const zjms_message_t *self);
 
 /* Exactly the number of bytes that message_pack appends. */
 size_t message_packed_size(const zjms_message_t *self);

@@ -18,7 +18,7 @@ size_t modified_utf8_encode(slice_t text, char *out)
     size_t size = 0;
     for (size_t at = 0; at < text.size;) {
         uint32_t code_point;
-        at += utf8_decode((slice_t){text.data + at, text.size - at}, &code_point);
+        at += utf8_decode(slice_after(text, at), &code_point);
         if (code_point >= FIRST_PAIRED) {
             size += encode_unit(HIGH_HALF | (code_point - FIRST_PAIRED) >> HALF_BITS, out, size);
             code_point = LOW_HALF | (code_point & HALF_MASK);
@@ -64,8 +64,8 @@ bool modified_utf8_decode(slice_t bytes, char *out, size_t *size)
         if (is_half(unit, HIGH_HALF) && (taken = decode_unit(bytes, at, &low)) > 0 && is_half(low, LOW_HALF)) {
             unit = FIRST_PAIRED + ((unit & HALF_MASK) << HALF_BITS | (low & HALF_MASK));
             at += taken;
-        } else if (is_half(unit, HIGH_HALF) || is_half(unit, LOW_HALF)) {
-            unit = 0xfffd;
+        } else if (utf8_is_surrogate(unit)) {
+            unit = UTF8_REPLACEMENT;
         }
         char character[UTF8_MAX_SIZE];
         size_t character_size = utf8_encode(unit, character);

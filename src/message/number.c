@@ -93,22 +93,12 @@ size_t number_format_real(double real, bool single, char text[ZJMS_VALUE_TEXT_SI
     return (size_t)(out - text);
 }
 
-static slice_t after(slice_t text, size_t size)
-{
-    return (slice_t){text.data + size, text.size - size};
-}
-
-static bool has_at(slice_t text, size_t at, const char *characters)
-{
-    return at < text.size && text.data[at] != '\0' && strchr(characters, text.data[at]);
-}
-
 /* True for a minus. */
 static bool take_sign(slice_t *text)
 {
-    bool negative = has_at(*text, 0, "-");
-    if (has_at(*text, 0, "+-"))
-        *text = after(*text, 1);
+    bool negative = slice_has_at(*text, 0, "-");
+    if (slice_has_at(*text, 0, "+-"))
+        *text = slice_after(*text, 1);
     return negative;
 }
 
@@ -126,7 +116,7 @@ bool number_parse_integer(slice_t text, int64_t *integer)
         if (digit < 0 || __builtin_mul_overflow(sum, 10, &sum) ||
             __builtin_add_overflow(sum, negative ? -digit : digit, &sum))
             return false;
-        text = after(text, size);
+        text = slice_after(text, size);
     }
     *integer = sum;
     return true;
@@ -142,24 +132,24 @@ static size_t skip_digits(slice_t text, size_t *at, unsigned base)
 
 size_t number_real_size(slice_t text)
 {
-    bool hexadecimal = has_at(text, 0, "0") && has_at(text, 1, "xX");
+    bool hexadecimal = slice_has_at(text, 0, "0") && slice_has_at(text, 1, "xX");
     unsigned base = hexadecimal ? 16 : 10;
     size_t at = hexadecimal ? 2 : 0;
     size_t digits = skip_digits(text, &at, base);
-    if (has_at(text, at, ".")) {
+    if (slice_has_at(text, at, ".")) {
         at++;
         digits += skip_digits(text, &at, base);
     }
     if (digits == 0)
         return 0;
-    if (has_at(text, at, hexadecimal ? "pP" : "eE")) {
-        at += has_at(text, at + 1, "+-") ? 2 : 1;
+    if (slice_has_at(text, at, hexadecimal ? "pP" : "eE")) {
+        at += slice_has_at(text, at + 1, "+-") ? 2 : 1;
         if (skip_digits(text, &at, 10) == 0)
             return 0;
     } else if (hexadecimal) {
         return 0;
     }
-    return at + has_at(text, at, "fFdD");
+    return at + slice_has_at(text, at, "fFdD");
 }
 
 /* The C library does the rounding, and stops at a suffix. */
@@ -179,7 +169,7 @@ zjms_err_t number_parse_real(slice_t text, bool single, double *real)
 {
     *real = 0;
     while (text.size > 0 && (unsigned char)text.data[0] <= ' ')
-        text = after(text, 1);
+        text = slice_after(text, 1);
     while (text.size > 0 && (unsigned char)text.data[text.size - 1] <= ' ')
         text.size--;
     bool negative = take_sign(&text);

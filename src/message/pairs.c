@@ -29,15 +29,10 @@ static uint32_t *offsets_of(const struct pair_index *index)
     return (uint32_t *)(void *)index->offsets.data;
 }
 
-static slice_t from_offset(const part_t *self, size_t offset)
-{
-    return (slice_t){part_slice(self).data + offset, self->size - offset};
-}
-
 static bool index_next_pair(part_t *self)
 {
     struct pair_index *index = self->index;
-    scan_t scan = scan_of(from_offset(self, index->end));
+    scan_t scan = scan_of(slice_after(part_slice(self), index->end));
     slice_t name = codec_scan_name(&scan);
     codec_skip(&scan);
     buffer_append(&index->offsets, &(uint32_t){(uint32_t)index->end}, sizeof(uint32_t));
@@ -87,7 +82,8 @@ static inline slice_t find_encoded(part_t *self, slice_t name)
     if (!is_indexed(self))
         return self->count > 0 ? codec_find(part_slice(self), self->count, name) : (slice_t){0};
     uintptr_t found = (uintptr_t)zhashx_lookup(self->index->positions, name.data);
-    return found ? codec_find(from_offset(self, offsets_of(self->index)[found - 1]), 1, name) : (slice_t){0};
+    return found ? codec_find(slice_after(part_slice(self), offsets_of(self->index)[found - 1]), 1, name)
+                 : (slice_t){0};
 }
 
 bool pairs_find(part_t *self, slice_t name, zjms_value_t *value)

@@ -84,6 +84,8 @@ zjms_err_t zjms_message_get_property_at(zjms_message_t *self, size_t index, cons
     if (!self || !name_p)
         return message_null_argument();
     *name_p = NULL;
+    if (value_p)
+        *value_p = zjms_null();
     zjms_value_t value = zjms_null();
     zjms_err_t err = ZJMS_OK;
     if (index < self->properties.count)

@@ -83,7 +83,7 @@ zjms_err_t zjms_message_write(zjms_message_t *self, zjms_value_t value)
 
 static slice_t unread(const zjms_message_t *self)
 {
-    return (slice_t){part_slice(&self->body).data + self->read_offset, self->body.size - self->read_offset};
+    return slice_after(part_slice(&self->body), self->read_offset);
 }
 
 static zjms_err_t check_left(const zjms_message_t *self, size_t size)

@@ -225,9 +225,8 @@ static void spell(const zjms_value_t *value, char text[ZJMS_VALUE_TEXT_SIZE], zj
 {
     size_t size;
     if (value->type == ZJMS_CHAR) {
-        /* UTF-8 has no form for half of a surrogate pair. */
-        bool is_half = value->integer >= 0xd800 && value->integer <= 0xdfff;
-        size = utf8_encode(is_half ? 0xfffd : (uint32_t)value->integer, text);
+        uint32_t unit = (uint32_t)value->integer;
+        size = utf8_encode(utf8_is_surrogate(unit) ? UTF8_REPLACEMENT : unit, text);
         text[size] = '\0';
     } else if (value->type == ZJMS_BOOL) {
         size = (size_t)snprintf(text, ZJMS_VALUE_TEXT_SIZE, "%s", value->integer ? "true" : "false");

@@ -11,7 +11,7 @@ excerpt_t excerpt_of(slice_t text)
     size_t at = 0;
     while (at < text.size && written + UTF8_MAX_SIZE + sizeof ELLIPSIS <= sizeof excerpt.text) {
         uint32_t code_point;
-        slice_t character = {text.data + at, utf8_decode((slice_t){text.data + at, text.size - at}, &code_point)};
+        slice_t character = {text.data + at, utf8_decode(slice_after(text, at), &code_point)};
         at += character.size > 0 ? character.size : 1;
         if (character.size == 0 || !utf8_is_printable(character))
             character = slice_of(code_point >= '\t' && code_point <= '\r' ? " " : "?");

@@ -44,16 +44,11 @@ void lexer_expected(lexer_t *self, slice_t found, const char *expected)
         lexer_fail(self, found.data, "expected %s, but found %s", expected, excerpt_of(found).text);
 }
 
-static bool is_one_of(slice_t text, size_t at, const char *characters)
-{
-    return at < text.size && text.data[at] != '\0' && strchr(characters, text.data[at]);
-}
-
 static void read_string(lexer_t *self, slice_t rest)
 {
     char *out = self->strings;
     for (size_t at = 1; at < rest.size; at++) {
-        if (rest.data[at] == '\'' && !is_one_of(rest, ++at, "'")) {
+        if (rest.data[at] == '\'' && !slice_has_at(rest, ++at, "'")) {
             self->token.type = TOKEN_LITERAL;
             self->token.source.size = at;
             self->token.value = zjms_string_n(self->strings, (size_t)(out - self->strings));
@@ -67,7 +62,7 @@ static void read_string(lexer_t *self, slice_t rest)
 
 static void read_real(lexer_t *self, slice_t text)
 {
-    bool single = is_one_of(text, text.size - 1, "fF");
+    bool single = slice_has_at(text, text.size - 1, "fF");
     double real;
     zjms_err_t err = number_parse_real(text, single, &real);
     self->token.source = text;
@@ -84,7 +79,7 @@ static void read_integer(lexer_t *self, slice_t text, size_t at, unsigned base)
     uint64_t sum = 0;
     bool overflow = false;
     bool bad_digit = false;
-    for (; at < text.size && !is_one_of(text, at, "lL"); at++) {
+    for (; at < text.size && !slice_has_at(text, at, "lL"); at++) {
         unsigned digit = number_digit(text.data[at]);
         bad_digit |= digit >= base;
         overflow |= __builtin_mul_overflow(sum, base, &sum);
@@ -101,7 +96,7 @@ static void read_integer(lexer_t *self, slice_t text, size_t at, unsigned base)
 
 static void read_number(lexer_t *self, slice_t rest)
 {
-    bool hexadecimal = rest.data[0] == '0' && is_one_of(rest, 1, "xX");
+    bool hexadecimal = rest.data[0] == '0' && slice_has_at(rest, 1, "xX");
     size_t start = hexadecimal ? 2 : 0;
     size_t end = start;
     while (end < rest.size && number_digit(rest.data[end]) < (hexadecimal ? 16U : 10U))
@@ -112,10 +107,10 @@ static void read_number(lexer_t *self, slice_t rest)
         read_real(self, (slice_t){rest.data, real_size});
     else if (hexadecimal && end == start)
         lexer_fail(self, rest.data + end, "expected hexadecimal digits after 0x");
-    else if (end == start || is_one_of(rest, end, hexadecimal ? ".pP" : ".eE"))
+    else if (end == start || slice_has_at(rest, end, hexadecimal ? ".pP" : ".eE"))
         lexer_fail(self, rest.data, "expected digits in this number's exponent");
     else
-        read_integer(self, (slice_t){rest.data, end + is_one_of(rest, end, "lL")}, start,
+        read_integer(self, (slice_t){rest.data, end + slice_has_at(rest, end, "lL")}, start,
                      hexadecimal           ? 16
                      : rest.data[0] == '0' ? 8
                                            : 10);
@@ -181,14 +176,14 @@ void lexer_next(lexer_t *self)
         return;
     self->previous_end = self->token.source.data + self->token.source.size;
     slice_t rest = {self->previous_end, (size_t)(end_of(self) - self->previous_end)};
-    while (is_one_of(rest, 0, " \t\f\r\n"))
-        rest = (slice_t){rest.data + 1, rest.size - 1};
+    while (slice_has_at(rest, 0, " \t\f\r\n"))
+        rest = slice_after(rest, 1);
     self->token = (token_t){.type = TOKEN_END, .source = {rest.data, identifier_size(rest)}};
     if (self->token.source.size > 0)
         read_word(&self->token);
-    else if (is_one_of(rest, 0, "'"))
+    else if (slice_has_at(rest, 0, "'"))
         read_string(self, rest);
-    else if (is_one_of(rest, is_one_of(rest, 0, "."), "0123456789"))
+    else if (slice_has_at(rest, slice_has_at(rest, 0, "."), "0123456789"))
         read_number(self, rest);
     else if (rest.size > 0)
         read_symbol(self, rest);
@@ -200,7 +195,7 @@ void lexer_init(lexer_t *self, slice_t text, char *strings)
     self->strings = strings;
     for (size_t at = 0, size = 1; at < text.size && size > 0; at += size) {
         uint32_t code_point;
-        size = utf8_decode((slice_t){text.data + at, text.size - at}, &code_point);
+        size = utf8_decode(slice_after(text, at), &code_point);
         if (size == 0)
             lexer_fail(self, text.data + at, "expected UTF-8");
     }

@@ -1,6 +1,7 @@
 /* The encoding of items and runs. */
 #include "base/pack.h"
 #include "message/codec.h"
+#include "message/state.h"
 #include "message/value.h"
 #include "support/values.h"
 #include "unit/sample.h"
@@ -101,7 +102,7 @@ TEST(repacking_drops_and_adds_properties_and_keeps_the_rest)
     zjms_message_t *message =
         OWN(sample_receive_item(BYTES("\x94\x01\xa2hi\x82\xa3x_y\x01\xa1k\x02\x81\x02\xa1t"), NULL));
     buffer_t out = {0};
-    item_repack(&message_arrival(message)->item, "x_", BYTES("\xa3x_z\x03"), 1, &out);
+    item_repack(&message->arrival->item, "x_", BYTES("\xa3x_z\x03"), 1, &out);
     ck_assert(slice_equals(buffer_slice(&out), BYTES("\x94\x01\xa2hi\x82\xa1k\x02\xa3x_z\x03\x81\x02\xa1t")));
     buffer_free(&out);
 }
@@ -178,7 +179,7 @@ TEST_EACH(random_maps_and_properties_survive_packing_and_copying, SEEDS)
         messages[2] = sample_receive(messages[1]);
         messages[3] = sample_receive(messages[2]);
         for (size_t i = 0; i < properties.count; i++) {
-            scan_t scan = scan_of(item_property(&message_arrival(messages[2])->item, slice_of(name_at(i))));
+            scan_t scan = scan_of(item_property(&messages[2]->arrival->item, slice_of(name_at(i))));
             assert_value(scanned(&scan), properties.values[i]);
         }
         for (size_t i = 0; i < COUNT_OF(messages); i++) {

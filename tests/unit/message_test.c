@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "message/id.h"
+#include "message/state.h"
 #include "message/value.h"
 #include "support/process.h"
 #include "support/values.h"
@@ -113,7 +114,7 @@ TEST(the_arrival_is_kept_whatever_the_consumer_changes)
     assert_ok(zjms_message_set_text(message, "changed"));
     assert_ok(zjms_message_set_priority(message, 9));
     zjms_message_t *again;
-    assert_ok(message_new_received(message_arrival(message), &again));
+    assert_ok(message_new_received(message->arrival, &again));
     const char *text;
     int priority;
     assert_ok(zjms_message_get_text(OWN(again), &text, NULL));

@@ -1,6 +1,7 @@
 #include "unit/sample.h"
 
 #include "base/clock.h"
+#include "message/state.h"
 #include "unit/seeded.h"
 
 static zjms_message_t *receive_with(envelope_t envelope, slice_t item, acknowledger_t *acknowledger)
@@ -45,6 +46,6 @@ zjms_message_t *sample_receive(const zjms_message_t *sent)
 
 selector_input_t sample_input(const zjms_message_t *received)
 {
-    const arrival_t *arrival = message_arrival(received);
+    const arrival_t *arrival = received->arrival;
     return (selector_input_t){&arrival->envelope, arrival->index, &arrival->item, arrival->delivery_count};
 }

@@ -253,7 +253,8 @@ TEST_EACH(map_entries_can_be_fetched_tested_for_and_enumerated, BOTH_DOMAINS)
     assert_value(value, zjms_string("replaced"));
     assert_ok(zjms_message_get_entry_at(got, 1, &name, NULL));
     ck_assert_str_eq(name, "null");
-    assert_err(zjms_message_get_entry_at(got, 2, &name, NULL), ZJMS_EEOF);
+    assert_err(zjms_message_get_entry_at(got, 2, &name, &value), ZJMS_EEOF);
+    assert_value(value, zjms_null());
 }
 
 /* BODY-13 */

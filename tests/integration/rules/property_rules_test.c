@@ -39,8 +39,10 @@ static const char *names_of(zjms_message_t *message)
     const char *names = "";
     const char *name;
     size_t count = 0;
-    while (zjms_message_get_property_at(message, count, &name, NULL) != ZJMS_EEOF)
+    zjms_value_t value;
+    while (zjms_message_get_property_at(message, count, &name, &value) != ZJMS_EEOF)
         names = test_format("%s%s%s", names, count++ ? " " : "", name);
+    ck_assert_int_eq(value.type, ZJMS_NULL);
     ck_assert_uint_eq(zjms_message_property_count(message), count);
     return names;
 }
