@@ -9,6 +9,7 @@ libtools_la_SOURCES += bin/common/absence.c bin/common/absence.h
 libtools_la_SOURCES += bin/common/base64.c bin/common/base64.h
 libtools_la_SOURCES += bin/common/input.c bin/common/input.h
 libtools_la_SOURCES += bin/common/output.c bin/common/output.h
+libtools_la_SOURCES += bin/common/delivery.c bin/common/delivery.h
 libtools_la_SOURCES += bin/common/draft.c bin/common/draft.h
 libtools_la_SOURCES += bin/common/json_value.c bin/common/json_value.h
 libtools_la_SOURCES += bin/common/render.c bin/common/render.h
@@ -44,5 +45,7 @@ bin_zjms_shell_SOURCES += bin/shell/connecting.c bin/shell/inspecting.c bin/shel
 bin_zjms_shell_LDADD = libtools.la libcore.la $(JANSSON_LIBS) $(EDIT_LIBS)
 
 bin_PROGRAMS += bin/zjms-dispatcher
-bin_zjms_dispatcher_SOURCES = bin/dispatcher/background.c bin/dispatcher/background.h bin/dispatcher/main.c bin/dispatcher/temporary.c bin/dispatcher/temporary.h
+bin_zjms_dispatcher_SOURCES = bin/zjms-dispatcher.c
+bin_zjms_dispatcher_SOURCES += bin/dispatcher/background.c bin/dispatcher/background.h
+bin_zjms_dispatcher_SOURCES += bin/dispatcher/temporary.c bin/dispatcher/temporary.h
 bin_zjms_dispatcher_LDADD = libtools.la libserver.la libcore.la -ldl

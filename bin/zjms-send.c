@@ -11,8 +11,12 @@
 #include "common/progress.h"
 #include "send/sender.h"
 
-/* A byte can take six in JSON, as \u0000 does. */
-enum { JSON_GROWTH = 6 };
+enum {
+    /* A byte can take six in JSON, as \u0000 does. */
+    JSON_GROWTH = 6,
+    /* Parsing between sends would space them so widely that each took a frame and a system call of its own. */
+    JSON_LINES_AHEAD = 1024
+};
 
 typedef struct {
     send_options_t options;
@@ -22,24 +26,16 @@ typedef struct {
     sender_t sender;
 } send_t;
 
-static zjms_err_t send_record(send_t *self, slice_t record)
+/* A blank JSON line gives no message. */
+static zjms_err_t make_draft(const send_t *self, slice_t record, draft_t *draft)
 {
-    draft_t draft = {.delivery = DELIVERY_NOTHING_SET};
-    zjms_err_t err;
-    if (self->options.json) {
-        record = input_skip_blanks(record);
-        if (record.size == 0)
-            return ZJMS_OK;
-        err = draft_from_json(record, self->directory, &draft);
-    } else if (self->options.file) {
-        err = zjms_message_new_bytes(record.data, record.size, &draft.message);
-    } else {
-        err = draft_new_message(record, &draft.message);
-    }
-    if (err == ZJMS_OK)
-        err = sender_send(&self->sender, &draft);
-    zjms_message_destroy(&draft.message);
-    return err;
+    *draft = (draft_t){.delivery = DELIVERY_NOTHING_SET};
+    if (self->options.file)
+        return zjms_message_new_bytes(record.data, record.size, &draft->message);
+    if (!self->options.json)
+        return draft_new_message(record, &draft->message);
+    record = input_skip_blanks(record);
+    return record.size > 0 ? draft_from_json(record, self->directory, draft) : ZJMS_OK;
 }
 
 static bool may_go_on(const send_t *self)
@@ -51,7 +47,11 @@ static zjms_err_t send_operands(send_t *self)
 {
     char **texts = self->options.texts;
     for (size_t i = 0; texts[i] && may_go_on(self); i++) {
-        zjms_err_t err = send_record(self, slice_of(texts[i]));
+        draft_t draft;
+        zjms_err_t err = make_draft(self, slice_of(texts[i]), &draft);
+        if (draft.message)
+            err = sender_send(&self->sender, &draft);
+        zjms_message_destroy(&draft.message);
         if (err != ZJMS_OK)
             return texts[1] ? error_set(err, "message %zu: %s", i + 1, zjms_error_detail()) : err;
     }
@@ -64,6 +64,32 @@ static zjms_err_t blame_record(const input_t *input, uint64_t number, zjms_err_t
         return error_set(err, "%s: %s", input->name, zjms_error_detail());
     return error_set(err, "%s %" PRIu64 ": %s", input->split == INPUT_LINES ? "line" : "record", number,
                      zjms_error_detail());
+}
+
+/* Send `record` and some of those that are in memory after it. All that come before a bad one are sent. */
+static zjms_err_t send_records(send_t *self, slice_t record)
+{
+    draft_t drafts[JSON_LINES_AHEAD];
+    size_t most = self->options.json ? JSON_LINES_AHEAD : 1;
+    uint64_t first = self->input.records;
+    size_t count = 0;
+    zjms_err_t bad;
+    while ((bad = make_draft(self, record, &drafts[count])) == ZJMS_OK && ++count < most &&
+           input_next(&self->input, &record))
+        continue;
+    failure_t refusal;
+    if (bad != ZJMS_OK)
+        error_save(&refusal, blame_record(&self->input, first + count, bad));
+
+    zjms_err_t err = ZJMS_OK;
+    for (size_t i = 0; i < count; i++) {
+        if (err == ZJMS_OK && drafts[i].message && may_go_on(self) &&
+            (err = sender_send(&self->sender, &drafts[i])) != ZJMS_OK)
+            blame_record(&self->input, first + i, err);
+        zjms_message_destroy(&drafts[i].message);
+        progress_update(self->sender.sent, self->input.bytes);
+    }
+    return err == ZJMS_OK && bad != ZJMS_OK && may_go_on(self) ? error_restore(&refusal) : err;
 }
 
 static zjms_err_t send_input(send_t *self)
@@ -79,10 +105,9 @@ static zjms_err_t send_input(send_t *self)
         slice_t record;
         zjms_err_t err = ZJMS_OK;
         if (input_next(input, &record)) {
-            err = send_record(self, record);
+            err = send_records(self, record);
             if (err != ZJMS_OK)
-                return blame_record(input, input->records, err);
-            progress_update(self->sender.sent, input->bytes);
+                return err;
             continue;
         }
         if (input->at_end)

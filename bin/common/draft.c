@@ -1,49 +1,9 @@
 #include "common/draft.h"
 
-#include <inttypes.h>
-
 #include "base/error.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
 #include "common/json_value.h"
-
-static int64_t first_set(int64_t first, int64_t second)
-{
-    return first != DELIVERY_UNSET ? first : second;
-}
-
-delivery_t delivery_merge(delivery_t first, delivery_t second)
-{
-    return (delivery_t){first_set(first.priority, second.priority), first_set(first.mode, second.mode),
-                        first_set(first.ttl_ms, second.ttl_ms), first_set(first.delay_ms, second.delay_ms)};
-}
-
-zjms_err_t delivery_of(zjms_producer_t *producer, delivery_t *self)
-{
-    int priority = 0;
-    zjms_delivery_mode_t mode = ZJMS_PERSISTENT;
-    zjms_err_t err = zjms_producer_get_priority(producer, &priority);
-    if (err == ZJMS_OK)
-        err = zjms_producer_get_delivery_mode(producer, &mode);
-    *self = (delivery_t){.priority = priority, .mode = mode};
-    if (err == ZJMS_OK)
-        err = zjms_producer_get_time_to_live(producer, &self->ttl_ms);
-    return err != ZJMS_OK ? err : zjms_producer_get_delivery_delay(producer, &self->delay_ms);
-}
-
-zjms_err_t delivery_apply(delivery_t self, zjms_producer_t *producer)
-{
-    zjms_err_t err = ZJMS_OK;
-    if (self.priority != DELIVERY_UNSET)
-        err = zjms_producer_set_priority(producer, (int)self.priority);
-    if (err == ZJMS_OK && self.mode != DELIVERY_UNSET)
-        err = zjms_producer_set_delivery_mode(producer, (zjms_delivery_mode_t)self.mode);
-    if (err == ZJMS_OK && self.ttl_ms != DELIVERY_UNSET)
-        err = zjms_producer_set_time_to_live(producer, self.ttl_ms);
-    if (err == ZJMS_OK && self.delay_ms != DELIVERY_UNSET)
-        err = zjms_producer_set_delivery_delay(producer, self.delay_ms);
-    return err;
-}
 
 zjms_err_t draft_new_message(slice_t body, zjms_message_t **message)
 {
@@ -233,7 +193,7 @@ static const line_key_t keys[] = {
 static const line_key_t *find_key(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (strcmp(keys[i].name, name) == 0)
+        if (keys[i].name[0] == name[0] && strcmp(keys[i].name, name) == 0)
             return &keys[i];
     return NULL;
 }
@@ -249,21 +209,14 @@ static zjms_err_t refuse_key(const char *name)
                      name);
 }
 
-/* The body decides the kind of message, so it is read before the rest, wherever it stands. */
-static zjms_err_t read_body(reader_t *self, json_t *object)
+typedef struct {
+    const line_key_t *key;
+    json_t *value;
+} line_member_t;
+
+static zjms_err_t read_member(reader_t *self, line_member_t member)
 {
-    const line_key_t *body = NULL;
-    for (void *member = json_object_iter(object); member; member = json_object_iter_next(object, member)) {
-        const line_key_t *key = find_key(json_object_iter_key(member));
-        if (!key)
-            return refuse_key(json_object_iter_key(member));
-        if (key->is_body && body)
-            return error_set(ZJMS_EINVAL, "a message has one body, not both \"%s\" and \"%s\"", body->name, key->name);
-        body = key->is_body ? key : body;
-    }
-    if (!body)
-        return zjms_message_new(&self->draft->message);
-    return within(body->name, body->read(self, json_object_get(object, body->name)));
+    return within(member.key->name, member.key->read(self, member.value));
 }
 
 static zjms_err_t read_message(reader_t *self, json_t *object)
@@ -271,14 +224,25 @@ static zjms_err_t read_message(reader_t *self, json_t *object)
     if (!json_is_object(object))
         return error_set(ZJMS_EINVAL, "expected one JSON object a line, such as {\"text\":\"hello\"}%s",
                          json_is_array(object) ? "; jq -c '.[]' splits an array" : "");
-    zjms_err_t err = read_body(self, object);
-    for (void *member = json_object_iter(object); member && err == ZJMS_OK;
-         member = json_object_iter_next(object, member)) {
-        const line_key_t *key = find_key(json_object_iter_key(member));
-        json_t *json = json_object_iter_value(member);
-        if (key->read && !key->is_body && !json_is_null(json))
-            err = within(key->name, key->read(self, json));
+    line_member_t body = {0};
+    line_member_t others[COUNT_OF(keys)]; /* enough, as no key is repeated */
+    size_t count = 0;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        line_member_t member = {find_key(json_object_iter_key(at)), json_object_iter_value(at)};
+        if (!member.key)
+            return refuse_key(json_object_iter_key(at));
+        if (member.key->is_body && body.key)
+            return error_set(ZJMS_EINVAL, "a message has one body, not both \"%s\" and \"%s\"", body.key->name,
+                             member.key->name);
+        if (member.key->is_body)
+            body = member;
+        else if (member.key->read && !json_is_null(member.value))
+            others[count++] = member;
     }
+    /* The body decides the kind of message, so it is read before the rest, wherever it stands. */
+    zjms_err_t err = body.key ? read_member(self, body) : zjms_message_new(&self->draft->message);
+    for (size_t i = 0; i < count && err == ZJMS_OK; i++)
+        err = read_member(self, others[i]);
     return err;
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "common/json_value.h"
+#include "message/item.h"
 
 static void add_header(headers_t *headers, const char *key, zjms_value_t value)
 {
@@ -179,7 +180,7 @@ zjms_err_t render_json(zjms_message_t *message, buffer_t *out)
     /* The delivery count has a key of its own, and must not be sent on as a property. */
     write_key("properties", out);
     err = write_members(message, zjms_message_get_property_at, zjms_message_property_count(message),
-                        "JMSXDeliveryCount", out);
+                        PROPERTY_DELIVERY_COUNT, out);
 
     const char *body_key = body_keys[zjms_message_kind(message)];
     if (err == ZJMS_OK && body_key) {

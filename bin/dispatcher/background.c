@@ -85,19 +85,8 @@ static _Noreturn void run_child(const settings_t *settings, background_t manner,
     exit(exit_status_of(err));
 }
 
-/* Were one of the first three descriptors closed, the pipe or the log would land on it and be replaced. */
-static void fill_standard_descriptors(void)
-{
-    int fd;
-    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
-        continue;
-    if (fd >= 0)
-        close(fd);
-}
-
 zjms_err_t background_start(const settings_t *settings, background_t manner, pid_t *pid_p)
 {
-    fill_standard_descriptors();
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_from_errno(errno, "cannot make a pipe");

@@ -6,11 +6,12 @@
 #include "common/interrupt.h"
 #include "common/output.h"
 #include "common/render.h"
+#include "message/item.h"
 
 /* How many ids may wait to be printed, which bounds their memory. */
 enum { MAX_UNPRINTED_IDS = 16384 };
 
-static const delivery_t default_delivery = {.priority = 4, .mode = ZJMS_PERSISTENT};
+static const delivery_t default_delivery = {.priority = PRIORITY_DEFAULT, .mode = ZJMS_PERSISTENT};
 
 static zjms_err_t copy_overrides(zjms_message_t *overrides, zjms_producer_t *producer)
 {

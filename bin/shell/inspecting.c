@@ -1,7 +1,7 @@
 /* The commands that look around, and those of the shell itself. */
 #include <inttypes.h>
 
-#include "common/draft.h"
+#include "common/delivery.h"
 #include "common/interrupt.h"
 #include "shell/command.h"
 #include "shell/console.h"

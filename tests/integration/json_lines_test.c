@@ -142,3 +142,22 @@ TEST_EACH(bad_json_gets_its_line_number_and_cause, COUNT_OF(bad_lines))
     assert_contains(errors, bad_lines[_i].cause);
     assert_contains(errors, "1 message was accepted");
 }
+
+/* Lines are parsed ahead of their sends, a thousand or so at a time. */
+TEST(a_failure_deep_in_the_input_names_its_line_and_all_before_it_are_sent)
+{
+    test_home_start(NULL);
+    output_of("seq 2500 | sed 's/.*/{\"text\":\"&\"}/' >good; seq 2500 >texts");
+
+    const char *errors = process_errors(
+        assert_exit(process_run("{ cat good; echo; echo bad; cat good; } >in; zjms-send queue:q --json <in"), 2));
+    assert_contains(errors, "line 2502: bad JSON");
+    assert_contains(errors, "2500 messages were accepted");
+    output_of("zjms-recv queue:q --drain | cmp - texts");
+
+    errors = process_errors(assert_exit(process_run("{ cat good; printf '{\"text\":\"%%0500d\"}\\n' 0; echo bad; } >in;"
+                                                    " ZJMS_MAX_MESSAGE_SIZE=400 zjms-send queue:q --json <in"),
+                                        5));
+    assert_contains(errors, "line 2501: ");
+    output_of("zjms-recv queue:q --drain | cmp - texts");
+}

@@ -1,3 +1,4 @@
+/* zjms-dispatcher: chooses how the dispatcher runs, and tells systemd when it is ready. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
