@@ -39,9 +39,13 @@ bin_zjms_recv_LDADD = libtools.la libcore.la $(JANSSON_LIBS)
 bin_PROGRAMS += bin/zjms-shell
 bin_zjms_shell_SOURCES = bin/zjms-shell.c
 bin_zjms_shell_SOURCES += bin/shell/command.c bin/shell/command.h
+bin_zjms_shell_SOURCES += bin/shell/completion.c bin/shell/completion.h
 bin_zjms_shell_SOURCES += bin/shell/console.c bin/shell/console.h
+bin_zjms_shell_SOURCES += bin/shell/grammar.c bin/shell/grammar.h
 bin_zjms_shell_SOURCES += bin/shell/objects.c bin/shell/objects.h
+bin_zjms_shell_SOURCES += bin/shell/xid.c bin/shell/xid.h
 bin_zjms_shell_SOURCES += bin/shell/connecting.c bin/shell/inspecting.c bin/shell/receiving.c bin/shell/sending.c
+bin_zjms_shell_SOURCES += bin/shell/xa.c
 bin_zjms_shell_LDADD = libtools.la libcore.la $(JANSSON_LIBS) $(EDIT_LIBS)
 
 bin_PROGRAMS += bin/zjms-dispatcher

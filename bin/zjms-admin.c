@@ -1,5 +1,4 @@
 /* zjms-admin: the administrator's console. This file reads the command line. */
-#include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -215,9 +214,7 @@ int main(int argc, char **argv)
     console.operands = argv + optind + (second_word(command) ? 2 : 1);
     check_operands(command, console.operands);
 
-    zjms_err_t err = command->run(&console);
-    bool reader_left = err == ZJMS_EIO && zjms_error_cause() == EPIPE;
-    exit_status_t status = reader_left ? STATUS_FAILED : tool_report(err);
+    exit_status_t status = tool_report_as_filter(command->run(&console));
     console_close(&console);
     return tool_finish(status);
 }

@@ -98,19 +98,13 @@ static zjms_err_t run(recv_t *self)
     return options->browse ? receiver_browse(options, self->browser) : consume(self);
 }
 
-static exit_status_t report(zjms_err_t err)
-{
-    /* Like any filter, say nothing when the reader has simply had enough. */
-    return err == ZJMS_EIO && zjms_error_cause() == EPIPE ? STATUS_FAILED : tool_report(err);
-}
-
 int main(int argc, char **argv)
 {
     tool_start("zjms-recv", recv_help);
     recv_t self = {0};
     recv_options_read(&self.options, argc, argv);
 
-    exit_status_t status = report(run(&self));
+    exit_status_t status = tool_report_as_filter(run(&self));
     if (self.context)
         status = exit_status_merge(status, tool_report(zjms_context_close(self.context)));
 

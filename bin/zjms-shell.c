@@ -1,11 +1,11 @@
 /* zjms-shell: reads commands that mirror the API, from a terminal or a script. */
-#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "common/interrupt.h"
 #include "common/tool.h"
 #include "shell/command.h"
+#include "shell/completion.h"
 #include "shell/console.h"
 
 static const char help[] = "Usage: zjms-shell [< SCRIPT]\n"
@@ -38,15 +38,13 @@ static exit_status_t run_commands(shell_t *shell)
     for (uint64_t number = 1; !shell->wants_to_quit; number++) {
         slice_t line;
         zjms_err_t err = console_read(&line);
-        if (err == ZJMS_EEOF && interrupt_signal() && !console_is_interactive())
+        if (err == ZJMS_EEOF && interrupt_signal() && !console_is_interactive() && console_check_output() == ZJMS_OK)
             err = error_set(ZJMS_ECLOSED, "interrupted before line %" PRIu64, number);
         if (err != ZJMS_OK)
             return err == ZJMS_EEOF ? status : exit_status_merge(status, tool_report(err));
         err = command_run(shell, line);
-        if (err == ZJMS_OK)
+        if (err == ZJMS_OK || console_check_output() != ZJMS_OK)
             continue;
-        if (err == ZJMS_EIO && zjms_error_cause() == EPIPE)
-            return exit_status_merge(status, STATUS_FAILED);
         if (!console_is_interactive()) {
             error_record(0, "line %" PRIu64 ": %s", number, zjms_error_detail());
             status = exit_status_merge(status, exit_status_of(err));
@@ -69,12 +67,13 @@ int main(int argc, char **argv)
     if (err == ZJMS_OK)
         err = interrupt_catch();
     if (err == ZJMS_OK)
-        err = console_open(command_complete, &shell);
+        err = console_open(completion_offer, &shell);
     exit_status_t status = err == ZJMS_OK ? run_commands(&shell) : tool_report(err);
 
     if (!interrupt_signal())
         receiving_catch_up(&shell);
     status = exit_status_merge(status, tool_report(shell_disconnect(&shell)));
+    status = exit_status_merge(status, tool_report_as_filter(console_check_output()));
     shell_free(&shell);
     console_close();
     return status;

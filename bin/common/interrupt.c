@@ -26,15 +26,20 @@ static struct {
     pthread_t thread;
 } watch;
 
+void interrupt_request(int number)
+{
+    caught_at_ms = clock_boot_ms();
+    caught = number;
+    const uint64_t one = 1;
+    ssize_t written = write(wake_fd, &one, sizeof one);
+    (void)written;
+}
+
 static void on_signal(int number)
 {
     int saved_errno = errno;
     if (!caught) {
-        caught_at_ms = clock_boot_ms();
-        caught = number;
-        const uint64_t one = 1;
-        ssize_t written = write(wake_fd, &one, sizeof one);
-        (void)written;
+        interrupt_request(number);
     } else if (clock_boot_ms() - caught_at_ms >= PATIENCE_MS) {
         signal(number, SIG_DFL);
         raise(number);

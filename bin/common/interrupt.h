@@ -10,6 +10,8 @@ zjms_err_t interrupt_catch(void);
 int interrupt_signal(void);
 /* Readable once a stop was asked for, so that poll() cannot miss one. */
 int interrupt_fd(void);
+/* Ask for a stop from any thread, as that signal would. */
+void interrupt_request(int number);
 /* Forget the request, for a tool that cancels one command and goes on. */
 void interrupt_clear(void);
 /* Wait that long, or ZJMS_FOREVER. False if a stop was asked for. */

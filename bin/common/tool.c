@@ -107,6 +107,11 @@ exit_status_t tool_report(zjms_err_t err)
     return exit_status_of(err);
 }
 
+exit_status_t tool_report_as_filter(zjms_err_t err)
+{
+    return err == ZJMS_EIO && zjms_error_cause() == EPIPE ? STATUS_FAILED : tool_report(err);
+}
+
 void tool_usage_error(const char *format, ...)
 {
     va_list arguments;

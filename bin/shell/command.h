@@ -1,7 +1,7 @@
 /*
- * The shell's commands. A command's `parameters` are both its help and its grammar: SESSION, CONSUMER, PRODUCER and
- * DUR are read as such; DEST, QUEUE and TOPIC are looked up; a name that ends in "..." takes the rest of the line; any
- * other is a word. Brackets mark those that may be left out.
+ * The shell's commands. A command's `parameters` are both its help and its grammar: SESSION, CONSUMER, PRODUCER, XID
+ * and DUR are read as such; DEST, QUEUE and TOPIC are looked up; a name that ends in "..." takes the rest of the line;
+ * any other is a word. Brackets mark those that may be left out.
  */
 #ifndef SHELL_COMMAND_H
 #define SHELL_COMMAND_H
@@ -15,6 +15,7 @@ typedef struct {
     shell_session_t *session;
     member_t *member;
     zjms_destination_t *destination;
+    zjms_xid_t *xid;
     int64_t duration_ms;
     const char *words[2];
     slice_t rest; /* followed by a NUL */
@@ -38,17 +39,18 @@ typedef struct {
 extern const shell_command_t connection_commands[];
 extern const shell_command_t sending_commands[];
 extern const shell_command_t receiving_commands[];
+extern const shell_command_t xa_commands[];
 extern const shell_command_t inspecting_commands[];
 
 /* Run one line. Blank lines and those that start with # do nothing. */
 zjms_err_t command_run(shell_t *shell, slice_t line);
-/* A completer_t, whose `user` is the shell. */
-void command_complete(slice_t before, buffer_t *words, void *user);
-/* Print the help of one command, or of all for NULL. */
-zjms_err_t command_help(const char *name);
 
 /* Answer "ok"; on a terminal, with the number of what was made. */
 zjms_err_t command_answer_made(const char *kind, const char *label);
+/* Number a new session, taking the handle over, and answer. */
+zjms_err_t connecting_add_session(shell_t *shell, zjms_session_t *handle);
+/* Print a message after "KIND LABEL: ". */
+zjms_err_t receiving_show(const shell_t *shell, const char *kind, const char *label, zjms_message_t *message);
 /* Give listeners what has already arrived for them, so that a script's last message is not cut off by its end. */
 void receiving_catch_up(shell_t *shell);
 

@@ -68,6 +68,16 @@ static zjms_err_t parse_mode(const char *word, zjms_session_mode_t *mode)
                      word);
 }
 
+zjms_err_t connecting_add_session(shell_t *shell, zjms_session_t *handle)
+{
+    shell_session_t *session;
+    zjms_err_t err = shell_add_session(shell, handle, &session);
+    /* Not at createConnection, where it would be the first action and so rule out setClientID. */
+    if (err == ZJMS_OK)
+        err = zjms_connection_set_exception_listener(shell->connection, on_exception, NULL);
+    return err != ZJMS_OK ? err : command_answer_made("session", session->label);
+}
+
 /* As in Java, it takes no argument, a mode alone, or both. */
 static zjms_err_t create_session(call_t *call)
 {
@@ -80,19 +90,12 @@ static zjms_err_t create_session(call_t *call)
     else if (err == ZJMS_OK && words[1])
         err = parse_mode(words[1], &mode);
 
-    /* Not at createConnection, where it would be the first action and so rule out setClientID. */
-    if (err == ZJMS_OK)
-        err = zjms_connection_set_exception_listener(call->shell->connection, on_exception, NULL);
-
     zjms_session_t *handle;
-    shell_session_t *session;
     if (err == ZJMS_OK)
         err = words[1] ? zjms_session_new_classic(call->shell->connection, transacted.integer, mode, &handle)
                        : zjms_session_new(call->shell->connection, transacted.integer ? ZJMS_SESSION_TRANSACTED : mode,
                                           &handle);
-    if (err == ZJMS_OK)
-        err = shell_add_session(call->shell, handle, &session);
-    return err != ZJMS_OK ? err : command_answer_made("session", session->label);
+    return err != ZJMS_OK ? err : connecting_add_session(call->shell, handle);
 }
 
 static zjms_err_t commit(call_t *call)

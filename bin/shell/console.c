@@ -34,6 +34,7 @@ static struct {
 
     pthread_mutex_t mutex;
     buffer_t output;
+    failure_t failure; /* the first, of the output */
     bool prints_to_terminal;
     bool prompt_is_shown;
     bool prompt_was_wiped;
@@ -253,6 +254,18 @@ zjms_err_t console_print(slice_t line)
     }
     buffer_append(&console.output, "\n", 1);
     zjms_err_t err = output_flush(&console.output);
+    if (err == ZJMS_EIO && console.failure.code == ZJMS_OK) {
+        error_save(&console.failure, err);
+        interrupt_request(SIGPIPE);
+    }
+    pthread_mutex_unlock(&console.mutex);
+    return err;
+}
+
+zjms_err_t console_check_output(void)
+{
+    pthread_mutex_lock(&console.mutex);
+    zjms_err_t err = console.failure.code == ZJMS_OK ? ZJMS_OK : error_restore(&console.failure);
     pthread_mutex_unlock(&console.mutex);
     return err;
 }

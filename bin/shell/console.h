@@ -22,5 +22,7 @@ zjms_err_t console_read(slice_t *line);
 zjms_err_t console_print(slice_t line);
 zjms_err_t console_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void console_complain(const char *text);
+/* Gives ZJMS_EIO once a line could not be printed, which also asks for a stop. */
+zjms_err_t console_check_output(void);
 
 #endif

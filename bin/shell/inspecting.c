@@ -1,14 +1,15 @@
 /* The commands that look around, and those of the shell itself. */
 #include <inttypes.h>
+#include <strings.h>
 
 #include "common/delivery.h"
 #include "common/interrupt.h"
-#include "shell/command.h"
 #include "shell/console.h"
+#include "shell/grammar.h"
 
 static zjms_err_t help(call_t *call)
 {
-    return command_help(call->words[0]);
+    return grammar_help(call->words[0]);
 }
 
 static void describe_consumer(const member_t *member, buffer_t *text)
@@ -52,8 +53,8 @@ static void describe_producer(const member_t *member, buffer_t *text)
     if (zjms_producer_get_destination(member->producer, &destination) != ZJMS_OK ||
         delivery_of(member->producer, &delivery) != ZJMS_OK)
         return;
-    buffer_printf(text, "\n    Producer %s to %s, %s, priority %" PRId64, member->label,
-                  zjms_destination_text(destination),
+    buffer_printf(text, "\n    %s %s to %s, %s, priority %" PRId64, member->requestor ? "Requestor" : "Producer",
+                  member->label, zjms_destination_text(destination),
                   delivery.mode == ZJMS_PERSISTENT ? "PERSISTENT" : "NON_PERSISTENT", delivery.priority);
     if (delivery.ttl_ms > 0)
         buffer_printf(text, ", time to live %" PRId64 "ms", delivery.ttl_ms);
@@ -72,7 +73,9 @@ static void describe_connection(shell_t *shell, buffer_t *text)
     LIST_EACH (shell_session_t, session, &shell->sessions, link) {
         zjms_session_mode_t mode = ZJMS_AUTO_ACKNOWLEDGE;
         zjms_session_get_mode(session->session, &mode);
-        buffer_printf(text, "\n  Session %s: %s", session->label, session_mode_names[mode]);
+        zjms_xa_t *xa;
+        bool is_xa = zjms_session_get_xa(session->session, &xa) == ZJMS_OK;
+        buffer_printf(text, "\n  Session %s: %s", session->label, is_xa ? "XA" : session_mode_names[mode]);
         LIST_EACH (member_t, member, &session->consumers, link)
             describe_consumer(member, text);
         LIST_EACH (member_t, member, &session->producers, link)
@@ -117,8 +120,8 @@ static zjms_err_t names(call_t *call)
 
 static zjms_err_t format(call_t *call)
 {
-    bool is_json = strcmp(call->words[0], "json") == 0;
-    if (!is_json && strcmp(call->words[0], "text") != 0)
+    bool is_json = strcasecmp(call->words[0], "json") == 0;
+    if (!is_json && strcasecmp(call->words[0], "text") != 0)
         return error_set(ZJMS_EINVAL, "a format is text or json, not '%s'", call->words[0]);
     call->shell->shows_json = is_json;
     return ZJMS_OK;

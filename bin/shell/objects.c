@@ -53,12 +53,13 @@ zjms_err_t shell_add_session(shell_t *self, zjms_session_t *handle, shell_sessio
     return ZJMS_OK;
 }
 
-static member_t *add_member(shell_t *self, const shell_session_t *session, list_t *members, unsigned *made)
+static member_t *add_member(shell_t *self, shell_session_t *session, list_t *members, unsigned *made)
 {
     member_t *member = calloc(1, sizeof *member);
     if (!member)
         return NULL;
     member->shell = self;
+    member->session = session;
     snprintf(member->label, sizeof member->label, "%s.%u", session->label, (*made)++);
     list_append(members, &member->link);
     return member;
@@ -87,6 +88,18 @@ zjms_err_t shell_add_producer(shell_t *self, shell_session_t *session, zjms_prod
         return error_no_memory();
     }
     (*member)->producer = handle;
+    return ZJMS_OK;
+}
+
+zjms_err_t shell_add_requestor(shell_t *self, shell_session_t *session, zjms_requestor_t *handle, member_t **member)
+{
+    *member = add_member(self, session, &session->producers, &session->producers_made);
+    if (!*member) {
+        zjms_requestor_destroy(&handle);
+        return error_no_memory();
+    }
+    (*member)->requestor = handle;
+    (*member)->producer = zjms_requestor_producer(handle);
     return ZJMS_OK;
 }
 
@@ -120,7 +133,9 @@ zjms_err_t shell_remove_member(member_t *member)
 {
     zjms_err_t err = member->consumer ? zjms_consumer_close(member->consumer) : zjms_producer_close(member->producer);
     zjms_consumer_destroy(&member->consumer);
-    zjms_producer_destroy(&member->producer);
+    if (!member->requestor)
+        zjms_producer_destroy(&member->producer);
+    zjms_requestor_destroy(&member->requestor);
     list_remove(&member->link);
     free(member->subscription);
     free(member);

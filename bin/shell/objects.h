@@ -9,19 +9,22 @@
 #include "base/list.h"
 
 typedef struct shell shell_t;
+typedef struct shell_session shell_session_t;
 
-/* A consumer or a producer. */
+/* A consumer, a producer or a requestor. */
 typedef struct {
     list_t link;
     shell_t *shell;
+    shell_session_t *session;
     char label[24]; /* "0.1" */
     zjms_consumer_t *consumer;
-    zjms_producer_t *producer;
+    zjms_producer_t *producer; /* the requestor's, if there is one */
+    zjms_requestor_t *requestor;
     char *subscription; /* its name, for a stored one */
     bool has_listener;
 } member_t;
 
-typedef struct {
+struct shell_session {
     list_t link;
     char label[12];
     zjms_session_t *session;
@@ -29,7 +32,7 @@ typedef struct {
     list_t producers;
     unsigned consumers_made;
     unsigned producers_made;
-} shell_session_t;
+};
 
 typedef struct {
     list_t link;
@@ -62,9 +65,10 @@ zjms_err_t shell_add_session(shell_t *self, zjms_session_t *handle, shell_sessio
 zjms_err_t shell_add_consumer(shell_t *self, shell_session_t *session, zjms_consumer_t *handle,
                               const char *subscription, member_t **member);
 zjms_err_t shell_add_producer(shell_t *self, shell_session_t *session, zjms_producer_t *handle, member_t **member);
+zjms_err_t shell_add_requestor(shell_t *self, shell_session_t *session, zjms_requestor_t *handle, member_t **member);
 zjms_err_t shell_add_temporary(shell_t *self, zjms_destination_t *handle, temporary_t **temporary);
 
-/* Each closes and frees, whatever it returns. */
+/* Each closes and frees, whatever it returns. A requestor goes only with its session. */
 zjms_err_t shell_remove_session(shell_session_t *session);
 zjms_err_t shell_remove_member(member_t *member);
 void shell_remove_temporary(temporary_t *temporary);

@@ -15,7 +15,7 @@ enum {
     CATCH_UP_MS = 1000
 };
 
-static zjms_err_t show(const shell_t *shell, const char *kind, const char *label, zjms_message_t *message)
+zjms_err_t receiving_show(const shell_t *shell, const char *kind, const char *label, zjms_message_t *message)
 {
     if (zjms_message_missed(message) > 0 || zjms_message_missed_unknown(message))
         console_printf("%s %s missed %" PRIu64 "%s", kind, label, zjms_message_missed(message),
@@ -32,7 +32,11 @@ static zjms_err_t show(const shell_t *shell, const char *kind, const char *label
 static zjms_err_t on_message(zjms_message_t *message, void *user)
 {
     const member_t *member = user;
-    return show(member->shell, "Consumer", member->label, message);
+    zjms_err_t err = receiving_show(member->shell, "Consumer", member->label, message);
+    /* With no output every message would fail, and a whole queue would end up as dead letters. */
+    if (console_check_output() != ZJMS_OK)
+        zjms_consumer_close(member->consumer);
+    return err;
 }
 
 static zjms_err_t add_consumer(call_t *call, zjms_consumer_t *handle)
@@ -166,7 +170,7 @@ static zjms_err_t browse(call_t *call)
     uint64_t count = 0;
     zjms_err_t err = zjms_browser_new(call->session->session, call->destination, call->rest.data, &browser);
     while (err == ZJMS_OK && !interrupt_signal() && (err = zjms_browser_next(browser, &message)) == ZJMS_OK) {
-        err = show(call->shell, "Browser", call->session->label, message);
+        err = receiving_show(call->shell, "Browser", call->session->label, message);
         zjms_message_destroy(&message);
         count++;
     }

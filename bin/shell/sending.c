@@ -1,11 +1,13 @@
-/* The commands for producers. */
+/* The commands for producers and requestors. */
 #include <strings.h>
 
 #include "base/error.h"
 #include "base/quantity.h"
 #include "common/draft.h"
+#include "common/interrupt.h"
 #include "common/typed.h"
 #include "shell/command.h"
+#include "shell/console.h"
 
 static zjms_err_t create_producer(call_t *call)
 {
@@ -17,10 +19,15 @@ static zjms_err_t create_producer(call_t *call)
     return err != ZJMS_OK ? err : command_answer_made("producer", member->label);
 }
 
+static zjms_err_t new_message(const call_t *call, zjms_message_t **message)
+{
+    return draft_new_message(call->rest.data ? call->rest : slice_of(""), message);
+}
+
 static zjms_err_t send_text(call_t *call)
 {
     zjms_message_t *message;
-    zjms_err_t err = draft_new_message(call->rest.data ? call->rest : slice_of(""), &message);
+    zjms_err_t err = new_message(call, &message);
     if (err == ZJMS_OK)
         err = zjms_producer_send(call->member->producer, message);
     zjms_message_destroy(&message);
@@ -43,6 +50,56 @@ static zjms_err_t send_json(call_t *call)
     delivery_apply(usual, producer);
     zjms_message_destroy(&draft.message);
     return err;
+}
+
+static zjms_err_t create_requestor(call_t *call)
+{
+    zjms_requestor_t *handle;
+    member_t *member;
+    zjms_err_t err = zjms_requestor_new(call->session->session, call->destination, &handle);
+    if (err == ZJMS_OK)
+        err = shell_add_requestor(call->shell, call->session, handle, &member);
+    return err != ZJMS_OK ? err : command_answer_made("producer", member->label);
+}
+
+typedef struct {
+    zjms_requestor_t *requestor;
+    bool is_closed;
+} waiting_t;
+
+/* Nothing else wakes a request. */
+static void give_up(void *user)
+{
+    waiting_t *waiting = user;
+    waiting->is_closed = true;
+    zjms_requestor_close(waiting->requestor);
+}
+
+static zjms_err_t request(call_t *call)
+{
+    member_t *member = call->member;
+    if (!member->requestor)
+        return error_set(ZJMS_EINVAL, "producer %s cannot request; createRequestor makes one that can", member->label);
+    if (!call->shell->is_started)
+        return error_set(ZJMS_ESTATE, "the connection is stopped, so no reply could come; start it first");
+
+    zjms_message_t *message;
+    zjms_message_t *reply = NULL;
+    waiting_t waiting = {.requestor = member->requestor};
+    zjms_err_t err = new_message(call, &message);
+    if (err == ZJMS_OK)
+        err = interrupt_watch(give_up, &waiting);
+    if (err == ZJMS_OK)
+        err = zjms_requestor_request(member->requestor, message, call->duration_ms, &reply);
+    interrupt_unwatch();
+    if (err == ZJMS_OK)
+        err = receiving_show(call->shell, "Reply", member->label, reply);
+    zjms_message_destroy(&reply);
+    zjms_message_destroy(&message);
+    if (!waiting.is_closed)
+        return err == ZJMS_ETIMEDOUT ? console_printf("no reply") : err;
+    shell_remove_session(member->session);
+    return error_set(ZJMS_ECLOSED, "interrupted, which closes the requestor and its session");
 }
 
 static zjms_err_t set_property(call_t *call)
@@ -101,13 +158,18 @@ static zjms_err_t set_reply_to(call_t *call)
 
 static zjms_err_t close_producer(call_t *call)
 {
-    return shell_remove_member(call->member);
+    if (!call->member->requestor)
+        return shell_remove_member(call->member);
+    receiving_catch_up(call->shell);
+    return shell_remove_session(call->member->session);
 }
 
 const shell_command_t sending_commands[] = {
     {"createProducer", "SESSION DEST", "make a producer", create_producer, COMMAND_CONNECTED_PRINTS},
     {"send", "PRODUCER [TEXT...]", "send the rest of the line", send_text, COMMAND_CONNECTED},
     {"sendJson", "PRODUCER JSON...", "send any kind, as in: {\"map\":{\"qty\":12}}", send_json, COMMAND_CONNECTED},
+    {"createRequestor", "SESSION DEST", "make a producer that can request", create_requestor, COMMAND_CONNECTED_PRINTS},
+    {"request", "PRODUCER DUR [TEXT...]", "send, and print the reply", request, COMMAND_CONNECTED_PRINTS},
     {"setProperty", "PRODUCER PROPERTY...", "as in: region=EMEA or qty:int=12", set_property, COMMAND_CONNECTED},
     {"clearProperties", "PRODUCER", "send no properties from now on", clear_properties, COMMAND_CONNECTED},
     {"setDeliveryMode", "PRODUCER DELIVERY", "PERSISTENT or NON_PERSISTENT", set_delivery_mode, COMMAND_CONNECTED},
@@ -118,6 +180,6 @@ const shell_command_t sending_commands[] = {
     {"setJMSCorrelationID", "PRODUCER [ID...]", "set or clear the correlation id", set_correlation_id,
      COMMAND_CONNECTED},
     {"setJMSReplyTo", "PRODUCER [DEST]", "set or clear the reply-to", set_reply_to, COMMAND_CONNECTED},
-    {"closeProducer", "PRODUCER", "close a producer", close_producer, COMMAND_CONNECTED},
+    {"closeProducer", "PRODUCER", "close it; a requestor, its session too", close_producer, COMMAND_CONNECTED},
     {0},
 };

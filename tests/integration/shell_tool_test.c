@@ -57,6 +57,12 @@ static const struct {
     {"stop now", "unexpected 'now'"},
     {"sleep 5", "unit"},
     {",", "unknown command"},
+    {"xaStart 0 x", "createXASession makes one"},
+    {"xaStart 0 x AGAIN", "not 'AGAIN'"},
+    {"xaEnd 0 x WELL", "not 'WELL'"},
+    {"xaPrepare 0 1:abc:", "FORMAT:HEX:HEX"},
+    {"xaPrepare 0 1:ab", "FORMAT:HEX:HEX"},
+    {"xaPrepare 0 4294967297:ab:", "FORMAT:HEX:HEX"},
 };
 
 TEST_EACH(a_bad_command_explains_itself_and_the_shell_goes_on, COUNT_OF(bad_commands))
@@ -124,6 +130,80 @@ TEST(a_producers_settings_reach_its_messages_and_show_in_runtime)
                     "\"priority\":1,\"persistent\":false,\"type\":\"a type\",\"correlation_id\":\"c\",\"reply_to\":"
                     "\"queue:r\",\"properties\":{\"region\":\"North East\"},\"map\":{\"qty\":12}}\n");
     assert_contains(answers, "NON_PERSISTENT, priority 7, time to live 2000ms, region:string=North East\n");
+}
+
+TEST(a_prepared_branch_is_recovered_and_committed_by_another_shell)
+{
+    test_home_start(NULL);
+
+    ck_assert_str_eq(answers_to(CONNECTED "createXASession\nxaSetTimeout 0 forever\ncreateProducer 0 queue:q\n"
+                                          "xaStart 0 7:00fF:62\nsend 0.0 two phases\nxaEnd 0 7:00ff:62 suspend\n"
+                                          "xaStart 0 7:00ff:62 resume\nxaEnd 0 7:00ff:62\nxaPrepare 0 7:00ff:62\n"
+                                          "xaStart 0 a\nsend 0.0 dropped\nxaEnd 0 a\nxaRollback 0 a\n"
+                                          "xaStart 0 b\nsend 0.0 one phase\nxaEnd 0 b\nxaCommit 0 b true\n"
+                                          "xaStart 0 c\nxaEnd 0 c\nxaPrepare 0 c\n"),
+                     "read only\n");
+    assert_contains(output_of("zjms-admin xa list"), "7:00ff:62");
+    ck_assert_str_eq(answers_to(CONNECTED "createXASession\nxaRecover 0\nxaCommit 0 7:00ff:62\nxaRecover 0\nruntime\n"),
+                     "7:00ff:62\n1 to complete\n0 to complete\nConnection: started\n  Session 0: XA\n");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "one phase\ntwo phases\n");
+}
+
+TEST(a_branch_that_an_administrator_completed_is_listed_until_forgotten)
+{
+    test_home_start(NULL);
+    answers_to(CONNECTED
+               "createXASession\ncreateProducer 0 queue:q\nxaStart 0 a\nsend 0.0\nxaEnd 0 a\nxaPrepare 0 a\n");
+    output_of("zjms-admin xa rollback 0:61:");
+
+    ck_assert_str_eq(answers_to(CONNECTED "createXASession\nxaRecover 0\nxaForget 0 a\nxaRecover 0\n"),
+                     "0:61:\n1 to complete\n0 to complete\n");
+}
+
+TEST(a_requestor_prints_its_reply_and_closes_with_its_session)
+{
+    test_home_start(NULL);
+    process_start("zjms-recv queue:upper --count 1 --reply --exec 'tr a-z A-Z; printf \" $ZJMS_PROP_by\"'");
+
+    ck_assert_str_eq(answers_to(CONNECTED "createSession\ncreateRequestor 0 queue:upper\nsetProperty 0.0 by=me\n"
+                                          "request 0.0 forever a, b\ncreateRequestor 0 queue:unserved\n"
+                                          "request 0.1 0 c\ncloseProducer 0.0\nruntime\n"),
+                     "Reply 0.0: A, B me\nno reply\nConnection: started\n");
+}
+
+TEST(an_interrupt_ends_a_request_that_nobody_answers)
+{
+    test_home_start(NULL);
+    process_t *shell = process_start("exec zjms-shell");
+    process_write(shell, CONNECTED "createSession\ncreateRequestor 0 queue:q\nrequest 0.0 forever anyone\n");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --count 1"), "anyone\n");
+
+    process_signal(shell, SIGINT);
+
+    assert_contains(process_errors(assert_exit(shell, 1)), "line 5: request: interrupted");
+}
+
+TEST(a_listener_whose_reader_has_gone_stops_the_shell_and_leaves_the_queue_alone)
+{
+    test_home_start("max_deliveries = 2\n");
+    test_write_file("script", CONNECTED "createSession\ncreateConsumer 0 queue:q\nsetMessageListener 0.0\n"
+                                        "sleep forever\n");
+    process_t *shell = process_start("mkfifo out; zjms-shell <script >out & head -n 5 <out; echo gone; wait $!");
+    process_await_output(shell, "gone");
+
+    output_of("seq 3 | zjms-send queue:q");
+
+    ck_assert_str_eq(process_errors(assert_exit(shell, 1)), "");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain | sort"), "1\n2\n3\n");
+}
+
+TEST(output_that_cannot_be_written_is_reported_once)
+{
+    test_write_file("script", CONNECTED "createSession\n");
+
+    ck_assert_str_eq(process_errors(assert_exit(process_run("zjms-shell <script >/dev/full"), 1)),
+                     "zjms-shell: cannot write the output: No space left on device\n");
 }
 
 TEST(the_manual_has_every_command_that_help_has)
