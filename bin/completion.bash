@@ -1,8 +1,23 @@
 # Bash completion for the zjms tools. It is installed once under each tool's name.
 
-# The long options that a tool's --help lists, above its examples.
+# Options and commands are read from the tool's --help, above its examples.
+_zjms_help() {
+    "$tool" --help 2>/dev/null | sed '/^Example/,$d'
+}
+
 _zjms_options() {
-    "$1" --help 2>/dev/null | sed '/^Example/,$d' | grep -oE -- '--[a-z][a-z-]*' | sort -u
+    _zjms_help | grep -oE -- '--[a-z][a-z-]*' | sort -u
+}
+
+# The help shows such an option with a word in capitals after it.
+_zjms_takes_value() {
+    [[ $1 =~ ^--?[A-Za-z][a-z-]*$ ]] && _zjms_help | grep -E -- "[[ ]$1(, --[a-z-]+)? [A-Z]" >/dev/null
+}
+
+# The words of zjms-admin's commands that may follow $1, which may be empty.
+_zjms_commands_after() {
+    _zjms_help | sed -nE 's/^  ([a-z][a-z-]*( [a-z][a-z-]*)?)( [^a-z].*)?$/\1/p' |
+        awk -v first="$1" 'first == "" { print $1 } first == $1 && NF > 1 { print $2 }' | uniq
 }
 
 # One string column of a zjms-admin listing. Completion must not wait for a dispatcher that is down.
@@ -56,20 +71,15 @@ _zjms_offer_files() {
 }
 
 _zjms_complete_admin() {
-    local word operands=()
-    for word in "${words[@]:1}"; do
-        [[ $word == -* ]] || operands+=("$word")
+    local i operands=()
+    for ((i = 1; i < ${#words[@]}; i++)); do
+        if _zjms_takes_value "${words[i]}"; then
+            ((++i < ${#words[@]})) || return
+        elif [[ ${words[i]} != -* ]]; then
+            operands+=("${words[i]}")
+        fi
     done
     case ${operands[*]} in
-    '') _zjms_offer_words status top metrics queue topic subscription bind unbind lookup names factory why keygen \
-        peer xa store ;;
-    queue) _zjms_offer_words list create delete purge move requeue set-owner ;;
-    topic) _zjms_offer_words list subscribers create delete ;;
-    factory) _zjms_offer_words list create delete ;;
-    subscription) _zjms_offer_words list delete ;;
-    peer) _zjms_offer_words list retire reidentify ;;
-    xa) _zjms_offer_words list commit rollback ;;
-    store) _zjms_offer_words check backup restore salvage ;;
     'queue delete' | 'queue purge' | 'queue move'* | 'queue requeue' | 'queue set-owner') _zjms_offer < <(_zjms_queues) ;;
     'topic delete') _zjms_offer < <(_zjms_topics) ;;
     'subscription delete') _zjms_offer < <(_zjms_column name subscription list) ;;
@@ -78,6 +88,7 @@ _zjms_complete_admin() {
     unbind | lookup) _zjms_offer < <(_zjms_column name names) ;;
     why | 'bind '*) _zjms_offer < <(_zjms_destinations "$current") ;;
     keygen | 'store '* | 'factory create '*) _zjms_offer_files ;;
+    *) _zjms_offer < <(_zjms_commands_after "${operands[*]}") ;;
     esac
 }
 
@@ -87,24 +98,23 @@ _zjms_complete_client() {
     --on-slow) _zjms_offer_words block drop ;;
     --priority) _zjms_offer_words {0..9} ;;
     --durable | --shared) _zjms_offer < <(_zjms_column name subscription list) ;;
-    -H | --property | --type | --correlation-id | --ttl | --delay | --timeout | --count | --idle-timeout | \
-        --selector | --client-id | --retry-delay) ;;
-    *) _zjms_offer < <(_zjms_destinations "$current") ;;
+    --reply-to) _zjms_offer < <(_zjms_destinations "$current") ;;
+    *) _zjms_takes_value "${words[-1]}" || _zjms_offer < <(_zjms_destinations "$current") ;;
     esac
 }
 
 _zjms() {
     # COMP_WORDS splits queue:orders at its colon, so split the line at spaces instead.
-    local line=${COMP_LINE:0:COMP_POINT} current words
+    local tool=$1 line=${COMP_LINE:0:COMP_POINT} current words
     current=${line##*[[:space:]]}
     read -ra words <<<"${line%"$current"}"
     COMPREPLY=()
 
     if [[ $current == -* ]]; then
-        _zjms_offer < <(_zjms_options "$1")
+        _zjms_offer < <(_zjms_options)
         return 0
     fi
-    case ${1##*/} in
+    case ${tool##*/} in
     zjms-admin) _zjms_complete_admin ;;
     zjms-send | zjms-recv) _zjms_complete_client ;;
     zjms-dispatcher) [[ ${words[-1]} == -- ]] && _zjms_offer < <(compgen -c -- "$current") ;;
