@@ -3,6 +3,7 @@
 #include "admin/table.h"
 #include "admin/text.h"
 #include "client/admin.h"
+#include "common/absence.h"
 #include "common/tool.h"
 
 void console_close(console_t *self)
@@ -35,10 +36,10 @@ static zjms_err_t open_connection(console_t *self)
     if (self->connection)
         return ZJMS_OK;
     zjms_err_t err = console_open_factory(self);
-    /* A client id from the settings belongs to an application, which may be running. */
-    if (err == ZJMS_OK)
-        err = zjms_factory_set_client_id(self->factory, NULL);
-    return err == ZJMS_OK ? zjms_connection_new(self->factory, &self->connection) : err;
+    if (err != ZJMS_OK)
+        return err;
+    absence_mention(self->factory);
+    return zjms_connection_new(self->factory, &self->connection);
 }
 
 zjms_err_t console_request(console_t *self, const char *action, json_t *arguments, json_t **rows_p)

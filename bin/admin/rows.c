@@ -6,6 +6,7 @@
 #include "base/pack.h"
 #include "base/scan.h"
 #include "base/utf8.h"
+#include "common/json_value.h"
 #include "common/tool.h"
 
 enum { MAX_DEPTH = 8 };
@@ -102,17 +103,11 @@ zjms_err_t rows_parse(slice_t packed, json_t **rows_p)
     return error_set(ZJMS_EPROTOCOL, "the dispatcher's answer is not a list of rows; is it of another version?");
 }
 
-static int append_dump(const char *data, size_t size, void *out)
-{
-    buffer_append(out, data, size);
-    return 0;
-}
-
 void rows_write_json(buffer_t *out, const json_t *rows)
 {
     const json_t *row;
     ROWS_EACH (row, rows) {
-        json_dump_callback(row, append_dump, out, JSON_COMPACT);
+        json_write(row, out);
         buffer_append(out, "\n", 1);
     }
 }

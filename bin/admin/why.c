@@ -19,16 +19,11 @@ static zjms_err_t resolve(console_t *console, const char *name, zjms_destination
     return err == ZJMS_ENOTFOUND ? zjms_destination_new_queue(name, destination_p) : err;
 }
 
-static bool covers(slice_t pattern, const char *topic)
-{
-    return slice_is(pattern, topic) || name_matches(pattern, slice_of(topic));
-}
-
 static zjms_err_t note_subscription(void *user, const record_t *record)
 {
     search_t *search = user;
     subscription_record_t subscription;
-    if (subscription_record_parse(record, &subscription) && covers(subscription.topic, search->topic))
+    if (subscription_record_parse(record, &subscription) && name_matches(subscription.topic, slice_of(search->topic)))
         search->is_stored = true;
     return ZJMS_OK;
 }
@@ -70,7 +65,7 @@ static zjms_err_t add_live_answers(console_t *console, const char *topic, json_t
         describe_subscriber(&reason, subscriber);
         if (pattern.failed || reason.failed)
             err = error_no_memory();
-        else if (covers(buffer_slice(&pattern), topic))
+        else if (name_matches(buffer_slice(&pattern), slice_of(topic)))
             add_answer(rows, pattern.data, "live", buffer_slice(&reason));
         buffer_free(&pattern);
         buffer_free(&reason);

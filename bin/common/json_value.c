@@ -25,6 +25,12 @@ static int append_dumped(const char *data, size_t size, void *out)
     return 0;
 }
 
+void json_write(const json_t *json, buffer_t *out)
+{
+    if (!json || json_dump_callback(json, append_dumped, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
+        out->failed = true;
+}
+
 static bool needs_escapes(slice_t text)
 {
     for (size_t i = 0; i < text.size; i++)
@@ -42,8 +48,7 @@ void json_write_text(slice_t text, buffer_t *out)
         return;
     }
     json_t *string = json_stringn_nocheck(text.data, text.size);
-    if (!string || json_dump_callback(string, append_dumped, out, JSON_ENCODE_ANY) != 0)
-        out->failed = true;
+    json_write(string, out);
     json_decref(string);
 }
 

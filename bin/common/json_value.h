@@ -7,6 +7,8 @@
 
 #include "base/buffer.h"
 
+/* On one line. NULL, as from a constructor that had no memory, fails the buffer. */
+void json_write(const json_t *json, buffer_t *out);
 /* `text` is valid UTF-8. */
 void json_write_text(slice_t text, buffer_t *out);
 /* As a string of base64, or null when absent. */
