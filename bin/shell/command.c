@@ -22,6 +22,14 @@ static zjms_err_t read_argument(call_t *call, slice_t name, const char *word)
     return ZJMS_OK;
 }
 
+/* Nobody sees the blanks that end a line, so only a message's text keeps them. */
+static slice_t cut_rest(char *rest, size_t size, slice_t name)
+{
+    while (!slice_is(name, "TEXT") && size > 0 && (rest[size - 1] == ' ' || rest[size - 1] == '\t'))
+        rest[--size] = '\0';
+    return (slice_t){rest, size};
+}
+
 static zjms_err_t read_arguments(const shell_command_t *command, char *at, const char *end, call_t *call)
 {
     const char *space = *command->parameters ? " " : "";
@@ -34,7 +42,7 @@ static zjms_err_t read_arguments(const shell_command_t *command, char *at, const
             return error_set(ZJMS_EINVAL, "too few arguments; usage: %s %s", command->name, command->parameters);
         }
         if (parameter.takes_the_rest) {
-            call->rest = (slice_t){word, (size_t)(end - word)};
+            call->rest = cut_rest(word, (size_t)(end - word), parameter.name);
             return ZJMS_OK;
         }
         zjms_err_t err = read_argument(call, parameter.name, word);
@@ -73,6 +81,9 @@ static zjms_err_t run_text(shell_t *shell, char *text, size_t size)
 zjms_err_t command_run(shell_t *shell, slice_t line)
 {
     line = input_skip_blanks(line);
+    /* A whole script with such line ends would otherwise pass for one comment. */
+    if (memchr(line.data, '\r', line.size))
+        return error_set(ZJMS_EINVAL, "there is a CR inside the line; end lines with LF or CRLF");
     if (line.size == 0 || *line.data == '#')
         return ZJMS_OK;
     buffer_t text = {0};

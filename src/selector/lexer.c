@@ -128,12 +128,20 @@ static void read_word(token_t *token)
 
 static void read_symbol(lexer_t *self, slice_t rest)
 {
-    /* What people bring from other languages. */
+    /* What people bring from other languages, or paste from a page. */
     static const struct {
         const char *text;
         const char *expected;
-    } mistakes[] = {{"!=", "<> for 'not equal'"},        {"==", "a single ="}, {"&&", "AND"},       {"||", "OR"},
-                    {"\"", "a string in single quotes"}, {"--", "no comment"}, {"/*", "no comment"}};
+    } mistakes[] = {{"!=", "<> for 'not equal'"},
+                    {"==", "a single ="},
+                    {"&&", "AND"},
+                    {"||", "OR"},
+                    {"\"", "a string in single quotes"},
+                    {"--", "no comment"},
+                    {"/*", "no comment"},
+                    {"\u00a0", "a plain space, not a no-break one"},
+                    {"\u2018", "a straight quote"},
+                    {"\u2019", "a straight quote"}};
     static const struct {
         const char *text;
         token_type_t type;

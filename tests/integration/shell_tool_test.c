@@ -57,6 +57,7 @@ static const struct {
     {"stop now", "unexpected 'now'"},
     {"sleep 5", "unit"},
     {",", "unknown command"},
+    {"# a comment\rstop", "end lines with LF or CRLF"},
     {"xaStart 0 x", "createXASession makes one"},
     {"xaStart 0 x AGAIN", "not 'AGAIN'"},
     {"xaEnd 0 x WELL", "not 'WELL'"},
@@ -80,6 +81,15 @@ TEST(a_script_may_have_a_byte_order_mark_crlf_comments_and_blank_lines)
 {
     ck_assert_str_eq(answers_to("\xef\xbb\xbf# a comment\r\n\r\n  LOOKUP \"queue:a b\" \r\nquit\r\nnot run\r\n"),
                      "queue:a b\n");
+}
+
+TEST(only_a_messages_text_keeps_the_blanks_that_end_its_line)
+{
+    ck_assert_str_eq(answers_to(CONNECTED "createSession \ncreateProducer 0 topic:t\t\n"
+                                          "createConsumer 0 topic:t n = 1 AND s = 'a' AND JMSType = 't' \n"
+                                          "setProperty 0.0 n:int=1 \nsetProperty 0.0 s=a \t\nsetJMSType 0.0 t \n"
+                                          "send 0.0 text \nreceive 0.0 \n"),
+                     "Consumer 0.0: text \n");
 }
 
 TEST(transactions_and_browsing_work)

@@ -128,6 +128,8 @@ TEST(an_error_gives_its_position_and_what_was_expected)
         {"a = 08", "position 5: expected octal digits"},
         {"a = 0b11", "position 6: expected an operator or the end"},
         {"a = 5_000", "position 6: expected an operator or the end"},
+        {"a =\u00a01", "position 4: expected a plain space"},
+        {"a = \u2018b\u2019", "position 5: expected a straight quote"},
         {"a LIKE 'a!bc' ESCAPE '!'", "position 8: expected %, _ or the escape character"},
         {"a LIKE 'abc!' ESCAPE '!'", "position 8: expected %, _ or the escape character"},
         {"a LIKE 'a' ESCAPE ''", "position 19: expected one character"},
