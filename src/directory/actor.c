@@ -62,29 +62,23 @@ static void pack_known(const actor_t *self, buffer_t *notes, const entry_t *entr
     entry_pack(notes, entry);
 }
 
-/* The engine hears the outcome even when nothing changed, since it ignores older news of the same queue. */
-static void take_claim(actor_t *self, const entry_t *word)
-{
-    claim_t claim = claim_of(word);
-    if (word->value.data)
-        queue_claim(self->catalog, word->key, claim, claim.declared && self->has_started);
-    else
-        catalog_write(self->catalog, ENTRY_CLAIM, word->key, word->value);
-    const entry_t *outcome = catalog_find(self->catalog, ENTRY_CLAIM, word->key);
-    pack_known(self, &self->outcomes, outcome ? outcome : word);
-}
-
+/* The engine hears the outcome even when nothing changed, since it ignores older news of the same name. */
 static void take_write(actor_t *self, scan_t *note)
 {
     uint64_t ticket = scan_uint(note);
+    bool overrules = scan_bool(note);
     entry_t word = {.kind = (entry_kind_t)scan_uint(note)};
     word.key = scan_str(note);
     word.value = scan_nil(note) ? (slice_t){0} : scan_bin(note);
     self->writes++;
-    if (word.kind == ENTRY_CLAIM)
-        take_claim(self, &word);
-    else
+    if (!word.value.data)
         catalog_write(self->catalog, word.kind, word.key, word.value);
+    else if (word.kind == ENTRY_CLAIM)
+        queue_claim(self->catalog, word.key, claim_of(&word), overrules && self->has_started);
+    else
+        subscription_claim(self->catalog, &word, overrules);
+    const entry_t *outcome = catalog_find(self->catalog, word.kind, word.key);
+    pack_known(self, &self->outcomes, outcome ? outcome : &word);
     if (ticket != 0) {
         pack_uint(&self->next.waiters.notes, NOTE_WRITTEN);
         pack_uint(&self->next.waiters.notes, ticket);
@@ -161,7 +155,7 @@ static bool update_registry(actor_t *self)
 /* The start does not wait for a registry that cannot be written: consumers must be able to drain a full disk. */
 static void take_start(actor_t *self)
 {
-    catalog_delete_unconfirmed(self->catalog, ENTRY_SUBSCRIPTION);
+    subscriptions_end_unclaimed(self->catalog);
     retirement_hand_over(self->catalog);
     mirror_drop_client_ids(self->home, (uid128_t){0});
     self->has_started = self->registry_is_stale = true;

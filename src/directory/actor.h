@@ -15,7 +15,7 @@
 
 typedef enum {
     /* To the actor. */
-    NOTE_WRITE,    /* ticket, entry_kind_t, key, value as bin | nil: what the engine holds; a ticket brings WRITTEN */
+    NOTE_WRITE,    /* ticket, overrules, entry_kind_t, key, value as bin | nil: the engine's word; brings WRITTEN */
     NOTE_REQUEST,  /* client, request, action, arguments as bin: brings ANSWER */
     NOTE_START,    /* the engine has announced all that it holds: brings STARTED */
     NOTE_SYNCED,   /* the last STORE is on disk */

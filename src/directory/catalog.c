@@ -54,8 +54,7 @@ static void forget(catalog_t *self, held_t *held)
     free(held);
 }
 
-/* It takes the place of the old one in its list, so that a walk does not meet it again. `entry` may borrow from that.
- */
+/* It takes the old one's place in the list, so that a walk does not meet it again. `entry` may borrow from that. */
 static held_t *hold(catalog_t *self, const entry_t *entry)
 {
     held_t *held = zmalloc(sizeof *held + entry->key.size + entry->value.size);
@@ -136,9 +135,22 @@ void catalog_write(catalog_t *self, entry_kind_t kind, slice_t key, slice_t valu
         held->is_confirmed = true;
 }
 
+/* A clone of this host's store wrote its own label and address, before it was given a new identity. */
+static bool is_impostor(const catalog_t *self, const entry_t *entry, const entry_t *own)
+{
+    return entry->kind == ENTRY_MEMBER && slice_is(entry->key, uid_text(self->host).text) &&
+           entry->version >= own->version && !slice_equals(entry->value, own->value);
+}
+
 bool catalog_merge(catalog_t *self, const entry_t *entry)
 {
     const held_t *held = find(self, entry->kind, entry->key);
+    entry_t correction;
+    if (held && is_impostor(self, entry, &held->entry)) {
+        correction = held->entry;
+        correction.version = MAX(self->clock, entry->version) + 1;
+        entry = &correction;
+    }
     if (held && !entry_supersedes(entry, &held->entry))
         return false;
     list_append(&self->changed, &hold(self, entry)->changed_link);

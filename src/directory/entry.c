@@ -1,7 +1,16 @@
 #include "directory/entry.h"
 
+#include <stdio.h>
+
 #include "base/pack.h"
 #include "base/utf8.h"
+
+entry_name_t entry_name(const entry_t *entry)
+{
+    entry_name_t name;
+    snprintf(name.text, sizeof name.text, "%.*s", SLICE_ARGS(entry->key));
+    return name;
+}
 
 void entry_pack(buffer_t *out, const entry_t *entry)
 {
@@ -75,4 +84,9 @@ retirement_t retirement_of(const entry_t *entry)
 {
     claim_t fields = claim_of(entry);
     return (retirement_t){fields.declared, fields.owner};
+}
+
+bool subscription_of(const entry_t *entry, subscription_record_t *subscription)
+{
+    return subscription_record_parse(&(record_t){.key = entry->key, .value = entry->value}, subscription);
 }

@@ -10,7 +10,7 @@
 #ifndef DIRECTORY_ENTRY_H
 #define DIRECTORY_ENTRY_H
 
-#include "base/uid.h"
+#include "registry/subscription.h"
 
 typedef enum {
     ENTRY_NAME = 1,         /* a name -> binding (registry/names.h) */
@@ -32,6 +32,12 @@ typedef struct {
     slice_t value; /* one MessagePack value; absent in a tombstone */
 } entry_t;
 
+typedef struct {
+    char text[ENTRY_MAX_KEY_SIZE + 1];
+} entry_name_t;
+
+/* Its key, with a NUL. */
+entry_name_t entry_name(const entry_t *entry);
 void entry_pack(buffer_t *out, const entry_t *entry);
 /* The entry borrows from the scanned bytes. */
 bool entry_scan(scan_t *scan, entry_t *entry);
@@ -59,5 +65,7 @@ void claim_pack(buffer_t *out, claim_t claim);
 claim_t claim_of(const entry_t *entry);
 void retirement_pack(buffer_t *out, retirement_t retirement);
 retirement_t retirement_of(const entry_t *entry);
+/* False for a tombstone. The result borrows from the entry. */
+bool subscription_of(const entry_t *entry, subscription_record_t *subscription);
 
 #endif

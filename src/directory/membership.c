@@ -65,15 +65,65 @@ static void write_retirement(catalog_t *catalog, uid128_t host, retirement_t ret
     write_packed(catalog, ENTRY_RETIREMENT, slice_of(uid_text(host).text), &value);
 }
 
+/* Of a claim or a subscription; none for a tombstone. */
+static uid128_t owner_of(const entry_t *entry)
+{
+    subscription_record_t subscription;
+    if (entry->kind == ENTRY_CLAIM)
+        return claim_of(entry).owner;
+    return subscription_of(entry, &subscription) ? subscription.owner : (uid128_t){0};
+}
+
 void queue_claim(catalog_t *catalog, slice_t queue, claim_t claim, bool overrules)
 {
     const entry_t *standing = catalog_find(catalog, ENTRY_CLAIM, queue);
-    if (standing && !overrules && !host_is_gone(catalog, claim_of(standing).owner))
+    if (standing && !overrules && !host_is_gone(catalog, owner_of(standing)))
         return;
     uid128_t heir = own_heir(catalog);
     if (!uid_is_none(heir) && uid_equals(claim.owner, catalog_host(catalog)))
         claim.owner = heir;
     write_claim(catalog, queue, claim);
+}
+
+static void bequeath(catalog_t *catalog, const entry_t *entry, uid128_t heir)
+{
+    subscription_record_t subscription;
+    if (entry->kind == ENTRY_CLAIM) {
+        write_claim(catalog, entry->key, (claim_t){true, heir});
+    } else if (subscription_of(entry, &subscription)) {
+        buffer_t value = {0};
+        subscription.owner = heir;
+        subscription.is_bequeathed = true;
+        subscription_record_pack(&value, &subscription);
+        write_packed(catalog, ENTRY_SUBSCRIPTION, entry->key, &value);
+    }
+}
+
+void subscription_claim(catalog_t *catalog, const entry_t *word, bool overrules)
+{
+    const entry_t *standing = catalog_find(catalog, ENTRY_SUBSCRIPTION, word->key);
+    uid128_t owner = standing ? owner_of(standing) : catalog_host(catalog);
+    if (!overrules && !uid_equals(owner, catalog_host(catalog)) && !host_is_gone(catalog, owner))
+        return;
+    if (uid_is_none(own_heir(catalog)))
+        catalog_write(catalog, ENTRY_SUBSCRIPTION, word->key, word->value);
+    else
+        bequeath(catalog, word, own_heir(catalog));
+}
+
+/* Writing it again only confirms it. */
+static void confirm_bequest(void *catalog, const entry_t *entry)
+{
+    subscription_record_t subscription;
+    if (uid_equals(entry->writer, catalog_host(catalog)) && subscription_of(entry, &subscription) &&
+        subscription.is_bequeathed)
+        catalog_write(catalog, entry->kind, entry->key, entry->value);
+}
+
+void subscriptions_end_unclaimed(catalog_t *catalog)
+{
+    catalog_each(catalog, ENTRY_SUBSCRIPTION, confirm_bequest, catalog);
+    catalog_delete_unconfirmed(catalog, ENTRY_SUBSCRIPTION);
 }
 
 typedef struct {
@@ -83,32 +133,22 @@ typedef struct {
     size_t count;
 } estate_t;
 
-static void bequeath_queue(void *user, const entry_t *entry)
-{
-    const estate_t *estate = user;
-    if (uid_equals(claim_of(entry).owner, estate->host))
-        write_claim(estate->catalog, entry->key, (claim_t){true, estate->heir});
-}
-
-static void count_holding(void *user, const entry_t *entry)
+static void visit_holding(void *user, const entry_t *entry)
 {
     estate_t *estate = user;
-    uid128_t owner = entry->kind == ENTRY_CLAIM ? claim_of(entry).owner : entry->writer;
-    estate->count += entry->value.data && uid_equals(owner, estate->host);
+    if (!uid_equals(owner_of(entry), estate->host))
+        return;
+    estate->count++;
+    bequeath(estate->catalog, entry, estate->heir);
 }
 
-static size_t count_holdings(catalog_t *catalog, entry_kind_t kind, uid128_t host)
+/* Give the host's queues and subscriptions to its heir, and return how many they were. */
+static size_t settle_estate(catalog_t *catalog, uid128_t host, uid128_t heir)
 {
-    estate_t estate = {.host = host};
-    catalog_each(catalog, kind, count_holding, &estate);
+    estate_t estate = {catalog, host, heir, 0};
+    catalog_each(catalog, ENTRY_CLAIM, visit_holding, &estate);
+    catalog_each(catalog, ENTRY_SUBSCRIPTION, visit_holding, &estate);
     return estate.count;
-}
-
-static void end_subscription(void *user, const entry_t *entry)
-{
-    const estate_t *estate = user;
-    if (uid_equals(entry->writer, estate->host))
-        catalog_write(estate->catalog, ENTRY_SUBSCRIPTION, entry->key, (slice_t){0});
 }
 
 typedef struct {
@@ -169,9 +209,7 @@ zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid
                          "a host called %.*s is retired already; to retire the present one too, give its id, %s",
                          SLICE_ARGS(name), uid_text(*host).text);
     if (!is_reachable) {
-        estate_t estate = {catalog, *host, own, 0};
-        catalog_each(catalog, ENTRY_CLAIM, bequeath_queue, &estate);
-        catalog_each(catalog, ENTRY_SUBSCRIPTION, end_subscription, &estate);
+        settle_estate(catalog, *host, own);
         write_retirement(catalog, *host, (retirement_t){true, own});
         return ZJMS_OK;
     }
@@ -180,11 +218,6 @@ zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid
     if (uid_is_none(search.heir))
         return error_set(ZJMS_EUNREACHABLE, "no other host can be reached to take over the queues of %.*s",
                          SLICE_ARGS(name));
-    size_t subscriptions = count_holdings(catalog, ENTRY_SUBSCRIPTION, *host);
-    if (subscriptions > 0)
-        return error_set(ZJMS_EBUSY,
-                         "%.*s holds %zu stored subscriptions, which cannot move; drain and delete them first",
-                         SLICE_ARGS(name), subscriptions);
     write_retirement(catalog, *host, (retirement_t){false, search.heir});
     retirement_hand_over(catalog);
     return ZJMS_OK;
@@ -192,15 +225,14 @@ zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid
 
 void retirement_hand_over(catalog_t *catalog)
 {
-    estate_t estate = {catalog, catalog_host(catalog), own_heir(catalog), 0};
-    if (!uid_is_none(estate.heir))
-        catalog_each(catalog, ENTRY_CLAIM, bequeath_queue, &estate);
+    uid128_t heir = own_heir(catalog);
+    if (!uid_is_none(heir))
+        settle_estate(catalog, catalog_host(catalog), heir);
 }
 
 void retirement_finish(catalog_t *catalog)
 {
     uid128_t own = catalog_host(catalog), heir = own_heir(catalog);
-    if (!uid_is_none(heir) && count_holdings(catalog, ENTRY_CLAIM, own) == 0 &&
-        count_holdings(catalog, ENTRY_SUBSCRIPTION, own) == 0)
+    if (!uid_is_none(heir) && settle_estate(catalog, own, heir) == 0)
         write_retirement(catalog, own, (retirement_t){true, heir});
 }

@@ -13,6 +13,10 @@ void members_each(const catalog_t *catalog, void (*visit)(void *user, uid128_t h
  * cannot take a queue back by mentioning it again.
  */
 void queue_claim(catalog_t *catalog, slice_t queue, claim_t claim, bool overrules);
+/* The same for a subscription. */
+void subscription_claim(catalog_t *catalog, const entry_t *word, bool overrules);
+/* The engine has announced all that it holds: end this host's other subscriptions. */
+void subscriptions_end_unclaimed(catalog_t *catalog);
 
 typedef struct {
     bool (*is_reachable)(void *user, uid128_t host);
@@ -21,10 +25,10 @@ typedef struct {
 
 /*
  * Retire the member with this label or id. One that cannot be reached is gone at once, and this host inherits its
- * queues. One that can is told to leave, and is gone once it has called retirement_finish.
+ * queues and subscriptions. One that can is told to leave, and is gone once it has called retirement_finish.
  */
 zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid128_t *host);
-/* If this host is leaving, give its queues to its heir. */
+/* If this host is leaving, give its queues and subscriptions to its heir. */
 void retirement_hand_over(catalog_t *catalog);
 /* The engine holds nothing more. Does nothing unless this host is leaving and owns nothing. */
 void retirement_finish(catalog_t *catalog);

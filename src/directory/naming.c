@@ -20,7 +20,7 @@ struct naming {
     bool keeps_claims;
     buffer_t unneeded_tickets;
     uint64_t writes;
-    zhashx_t *last_writes; /* a queue -> the number of the engine's last word on it, until the actor has heard that */
+    zhashx_t *last_writes; /* a name -> the number of the engine's last word on it, until the actor has heard that */
     unsigned unanswered;
     unsigned unsettled;
     bool awaits_sync;
@@ -88,6 +88,7 @@ static void pack_subscription(buffer_t *out, const announcement_t *announcement)
         .kind = announcement->kind,
         .name = slice_of(announcement->subscription_name),
         .client_id = slice_of(announcement->client_id),
+        .owner = announcement->owner,
     };
     subscription_record_pack(out, &subscription);
 }
@@ -107,14 +108,13 @@ void naming_announce(naming_t *self, const announcement_t *announcement, uint64_
     else if (announcement->exists)
         claim_pack(&value, (claim_t){announcement->declared, announcement->owner});
 
-    self->writes++;
-    if (is_queue) {
-        uint64_t *number = zmalloc(sizeof *number);
-        *number = self->writes;
-        zhashx_update(self->last_writes, announcement->name, number);
-    }
+    uint64_t *number = zmalloc(sizeof *number);
+    *number = ++self->writes;
+    zhashx_update(self->last_writes, announcement->name, number);
     pack_uint(&self->out, NOTE_WRITE);
     pack_uint(&self->out, ticket);
+    /* A host that has never listened holds all that there is, under whichever identity. */
+    pack_bool(&self->out, announcement->declared || !self->keeps_claims);
     pack_uint(&self->out, is_queue ? ENTRY_CLAIM : ENTRY_SUBSCRIPTION);
     pack_str(&self->out, name);
     if (value.size > 0)
@@ -158,11 +158,13 @@ static void learn(naming_t *self, engine_t *engine, const entry_t *entry)
     news_tell_engine(engine, entry);
 }
 
+/* The actor has yet to judge the engine's word on the subscriptions that it holds. */
 void naming_start(naming_t *self, engine_t *engine)
 {
     entry_t entry;
     for (scan_t scan = scan_of(buffer_slice(&self->first_entries)); scan_more(&scan) && entry_scan(&scan, &entry);)
-        learn(self, engine, &entry);
+        if (entry.kind != ENTRY_SUBSCRIPTION || !zhashx_lookup(self->last_writes, entry_name(&entry).text))
+            learn(self, engine, &entry);
     buffer_free(&self->first_entries);
     store_records(self, engine, buffer_slice(&self->first_records));
     buffer_free(&self->first_records);
@@ -236,20 +238,18 @@ static void pass_commands_on(naming_t *self, scan_t *note)
     self->handler.tell(self->handler.user, link, scan_bin(note));
 }
 
-/* News of a queue that the engine has spoken of since is stale: it could bring a deleted queue back. */
+/* News of what the engine has spoken of since is stale: it could bring a deleted queue back. */
 static void take_known(naming_t *self, engine_t *engine, scan_t *note)
 {
     uint64_t writes = scan_uint(note);
     entry_t entry;
     if (!entry_scan(note, &entry))
         return;
-    if (entry.kind == ENTRY_CLAIM) {
-        char name[ENTRY_MAX_KEY_SIZE + 1];
-        snprintf(name, sizeof name, "%.*s", SLICE_ARGS(entry.key));
-        const uint64_t *last_write = zhashx_lookup(self->last_writes, name);
+    if (entry.kind == ENTRY_CLAIM || entry.kind == ENTRY_SUBSCRIPTION) {
+        const uint64_t *last_write = zhashx_lookup(self->last_writes, entry_name(&entry).text);
         if (last_write && *last_write > writes)
             return;
-        zhashx_delete(self->last_writes, name);
+        zhashx_delete(self->last_writes, entry_name(&entry).text);
     }
     learn(self, engine, &entry);
 }

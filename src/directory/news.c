@@ -1,34 +1,25 @@
 #include "directory/news.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/name.h"
+#include "queue/memory.h"
 #include "registry/names.h"
-#include "registry/subscription.h"
-
-static char *copy_text(slice_t text)
-{
-    char *copy = text.data ? strndup(text.data, text.size) : NULL;
-    if (text.data && !copy)
-        abort();
-    return copy;
-}
 
 static void tell_subscription(engine_t *engine, const char *name, const entry_t *entry)
 {
-    record_t record = {.key = entry->key, .host = entry->writer, .value = entry->value};
     subscription_record_t subscription;
-    if (!entry->value.data || !subscription_record_parse(&record, &subscription)) {
+    if (!subscription_of(entry, &subscription)) {
         engine_set_subscription(engine, &(announcement_t){.name = name});
         return;
     }
-    char *topic = copy_text(subscription.topic), *selector = copy_text(subscription.selector);
-    char *subscription_name = copy_text(subscription.name), *client_id = copy_text(subscription.client_id);
+    char *topic = text_copy(subscription.topic), *selector = text_copy(subscription.selector);
+    char *subscription_name = text_copy(subscription.name), *client_id = text_copy(subscription.client_id);
     announcement_t announcement = {
         .name = name,
         .exists = true,
-        .owner = entry->writer,
+        .owner = subscription.owner,
+        .is_bequeathed = subscription.is_bequeathed,
         .topic = topic,
         .selector = selector,
         .subscription_name = subscription_name,
@@ -45,18 +36,17 @@ static void tell_subscription(engine_t *engine, const char *name, const entry_t 
 
 void news_tell_engine(engine_t *engine, const entry_t *entry)
 {
-    char text[ENTRY_MAX_KEY_SIZE + 1];
-    snprintf(text, sizeof text, "%.*s", SLICE_ARGS(entry->key));
     uid128_t host;
     member_t member;
     if (entry->kind == ENTRY_CLAIM && name_is_queue(entry->key)) {
-        engine_set_owner(engine, text, claim_of(entry).owner);
+        engine_set_owner(engine, entry_name(entry).text, claim_of(entry).owner);
     } else if (entry->kind == ENTRY_SUBSCRIPTION) {
-        tell_subscription(engine, text, entry);
+        tell_subscription(engine, entry_name(entry).text, entry);
     } else if (entry->kind == ENTRY_RETIREMENT && retirement_of(entry).is_gone && uid_parse(entry->key, &host)) {
         engine_retire_member(engine, host);
     } else if (entry->kind == ENTRY_MEMBER && member_parse(entry->value, &member) && uid_parse(entry->key, &host)) {
-        snprintf(text, sizeof text, "%.*s", SLICE_ARGS(member.label));
-        engine_set_member(engine, host, text);
+        char *label = text_copy(member.label);
+        engine_set_member(engine, host, label);
+        free(label);
     }
 }

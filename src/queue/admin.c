@@ -3,7 +3,6 @@
 #include "queue/backlog.h"
 #include "queue/dead_letter.h"
 #include "queue/figures.h"
-#include "queue/handover.h"
 #include "queue/host.h"
 #include "queue/job.h"
 #include "queue/relay.h"
@@ -85,11 +84,27 @@ static zjms_err_t claim_arguments(const request_t *request, char name[NAME_BUFFE
     slice_t label = argument(request, "owner");
     zjms_err_t err = queue_argument(request, "name", name);
     *wanted_p = NULL;
-    if (err == ZJMS_OK && label.data && !request->client->host)
+    if (err == ZJMS_OK && label.data)
         err = host_find_labelled(request->engine, label, wanted_p);
     if (err == ZJMS_OK && name_is_temporary(slice_of(name)))
         return error_set(ZJMS_EDESTINATION, "a temporary queue is made by its connection, and stays on that host");
     return err;
+}
+
+/* Name the owner, which is NULL for this host, and answer once that is known everywhere. */
+static zjms_err_t declare(const request_t *request, const char *name, const host_t *owner)
+{
+    engine_t *engine = request->engine;
+    if (!owner && !host_owning(engine, slice_of(name))) {
+        if (!queue_named(engine, slice_of(name)) && queue_check_room(engine) != ZJMS_OK)
+            return ZJMS_ERESOURCE;
+        queue_t *queue = queue_take_over(engine, slice_of(name));
+        queue->is_declared = true;
+        queue_save(queue);
+    }
+    announcement_t claim = {
+        .name = name, .exists = true, .declared = true, .owner = owner ? owner->id : engine->config.host};
+    return reply_no_rows(request, announce(engine, &claim));
 }
 
 static zjms_err_t create_queue(const request_t *request)
@@ -102,11 +117,11 @@ static zjms_err_t create_queue(const request_t *request)
         return err;
     host_t *owner = host_owning(engine, slice_of(name));
     if (!owner && !queue_named(engine, slice_of(name)))
-        return handover_declare(engine, request->asker, name, wanted);
+        return declare(request, name, wanted);
     if (argument(request, "owner").data && wanted != owner)
         return error_set(ZJMS_EEXISTS, "%s exists on host %s; \"zjms-admin queue set-owner\" moves it", name,
                          host_label(engine, owner));
-    return handover_declare(engine, request->asker, name, owner);
+    return declare(request, name, owner);
 }
 
 static zjms_err_t set_owner(const request_t *request)
@@ -119,12 +134,14 @@ static zjms_err_t set_owner(const request_t *request)
     if (err != ZJMS_OK)
         return err;
     host_t *owner = host_owning(engine, slice_of(name));
-    if (!request->client->host && !owner && !queue_named(engine, slice_of(name)))
+    if (!owner && !queue_named(engine, slice_of(name)))
         return error_set(ZJMS_ENOTFOUND, "there is no %s; \"zjms-admin queue create\" makes it", name);
-    if (!request->client->host && wanted == owner)
-        return handover_declare(engine, request->asker, name, owner);
-    handover_ask(request->client, request->asker, request->fields, name, wanted);
-    return ZJMS_OK;
+    /* Nobody could consume until it returned. */
+    if (wanted && wanted != owner && !wanted->client)
+        return error_set(ZJMS_EUNREACHABLE,
+                         "host %s is cut off, so it cannot take a queue over; \"zjms-admin status\" says why",
+                         wanted->label);
+    return declare(request, name, wanted);
 }
 
 static zjms_err_t delete_queue(const request_t *request)

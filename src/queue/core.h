@@ -79,8 +79,7 @@ struct engine {
 
     list_t queues;
     zhashx_t *queues_by_number;
-    zhashx_t *queues_by_name;
-    zhashx_t *outboxes_by_name;
+    zhashx_t *queues_by_name; /* the newest of each */
     list_t awake_queues;
     uint32_t effort; /* how many more messages this round of work may look at */
 

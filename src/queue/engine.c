@@ -93,7 +93,6 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
         list_init(lists[i]);
     self->queues_by_number = map_by_number();
     self->queues_by_name = map_by_text();
-    self->outboxes_by_name = map_by_text();
     self->clients = map_by_number();
     self->connections = map_by_text();
     self->audiences = map_by_text();
@@ -129,10 +128,17 @@ void engine_destroy(engine_t **self_p)
     hosts_destroy(self);
     room_requests_free(self);
     journal_free(self);
-    zhashx_t **maps[] = {
-        &self->queues_by_number, &self->queues_by_name, &self->outboxes_by_name,      &self->clients,
-        &self->connections,      &self->audiences,      &self->named_transactions,    &self->branches,
-        &self->owners,           &self->tickets,        &self->subscriptions_by_name, &self->subscriptions_by_key};
+    zhashx_t **maps[] = {&self->queues_by_number,
+                         &self->queues_by_name,
+                         &self->clients,
+                         &self->connections,
+                         &self->audiences,
+                         &self->named_transactions,
+                         &self->branches,
+                         &self->owners,
+                         &self->tickets,
+                         &self->subscriptions_by_name,
+                         &self->subscriptions_by_key};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         zhashx_destroy(maps[i]);
     deque_free(&self->alarms.heap);

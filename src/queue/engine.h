@@ -26,6 +26,7 @@ typedef struct {
     bool declared;    /* by an administrator, rather than by first use */
     uid128_t owner;   /* this host, unless an administrator named another */
     /* For a subscription: */
+    bool is_bequeathed; /* by a retired host, and the owner has yet to announce it */
     const char *topic;
     const char *selector; /* or NULL */
     const char *subscription_name;
@@ -124,7 +125,7 @@ void engine_set_member(engine_t *self, uid128_t host, const char *label);
 /* The host is gone for good: its loans come back, and what awaited it goes to each queue's next owner. */
 void engine_retire_member(engine_t *self, uid128_t host);
 void engine_set_owner(engine_t *self, const char *queue, uid128_t owner);
-/* Another host's announcement of a subscription. */
+/* What the directory says of a subscription. */
 void engine_set_subscription(engine_t *self, const announcement_t *announcement);
 /*
  * A link to another host's engine, used like any client's: engine_command, the outbox of `peer`, engine_disconnect.

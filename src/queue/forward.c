@@ -7,55 +7,17 @@
 #include "queue/rest.h"
 #include "queue/room.h"
 
-enum { OFFERS_MOST = 3, RETRY_MS = 5, RETRY_MOST_MS = 500, CREDIT_LIFE_MS = 100, IDLE_TEMPORARY_MS = 10 * 1000 };
+enum { LOOK_AGAIN_MS = 500, IDLE_TEMPORARY_MS = 10 * 1000 };
 
-typedef struct forwarder {
-    queue_t *queue;
-    ranges_t places;    /* yet to be sent */
-    ranges_t confirmed; /* the partner has these, though they are not in flight */
-    uint64_t handover_end[PRIORITY_COUNT];
-    alarm_t alarm;
-    uint64_t partner_batch;
-
-    /* These last for one link to one partner. */
-    uint64_t stream;
-    spans_t in_flight;
-    uint64_t marks[PRIORITY_COUNT];
-    offer_answer_t answer;
-    bool has_answer;
-    uint32_t offers;
-    uint64_t sent_bytes;
-    uint64_t offered_bytes; /* `sent_bytes` at the last offer */
-    uint64_t credit_end;
-    int64_t credit_ms;
-    int64_t retry_ms;
-    int64_t next_offer_ms;
-} forwarder_t;
-
-static slice_t target_name(const queue_t *queue)
+static bool is_partner_here(const queue_t *queue)
 {
-    return slice_of(queue->successor ? queue->successor : queue->name);
+    return uid_equals(queue->partner, queue->engine->config.host);
 }
 
+/* NULL unless it is another host. */
 static host_t *partner_of(const queue_t *queue)
 {
-    return uid_is_none(queue->partner) ? NULL : host_open(queue->engine, queue->partner);
-}
-
-static void restart_stream(forwarder_t *self)
-{
-    engine_t *engine = self->queue->engine;
-    while (self->in_flight.count > 0) {
-        span_t span = spans_pop(engine, &self->in_flight, UINT64_MAX);
-        span_give_back(engine, &span);
-    }
-    self->stream = engine_serial(engine);
-    memset(self->marks, 0, sizeof self->marks);
-    self->has_answer = false;
-    self->offers = 0;
-    self->sent_bytes = self->offered_bytes = self->credit_end = 0;
-    self->retry_ms = self->next_offer_ms = 0;
-    queue_wake(self->queue);
+    return uid_is_none(queue->partner) || is_partner_here(queue) ? NULL : host_open(queue->engine, queue->partner);
 }
 
 void forwarder_destroy(queue_t *queue)
@@ -66,7 +28,7 @@ void forwarder_destroy(queue_t *queue)
     alarm_cancel(&queue->engine->alarms, &self->alarm);
     ranges_free(&self->places);
     ranges_free(&self->confirmed);
-    spans_free(queue->engine, &self->in_flight);
+    spans_free(queue->engine, &self->stream.in_flight);
     free(self);
     queue->forwarder = NULL;
 }
@@ -83,25 +45,37 @@ void forwarder_note_inflow(queue_t *queue)
         queue->forwarder->handover_end[i] = queue->lanes[i].end;
 }
 
-bool forwarder_has_handed_over(const queue_t *queue)
+/* Whether its target has all that it was sent. */
+static bool has_handed_over(const queue_t *queue)
 {
     const forwarder_t *self = queue->forwarder;
-    for (unsigned i = 0; i < PRIORITY_COUNT && self && queue->count > 0; i++) {
+    for (unsigned i = 0; i < PRIORITY_COUNT && queue->count > 0; i++) {
         uint64_t end = self->handover_end[i];
         if (queue->delayed > 0 || queue->lanes[i].offered < end ||
             ranges_next(&self->places, lane_start(i)).from < end || ranges_next(&queue->busy, lane_start(i)).from < end)
             return false;
     }
-    return self != NULL;
+    return true;
 }
 
-bool forwarder_is_handing_over(const queue_t *queue)
+verdict_t forward_judge(engine_t *engine, slice_t name, uint64_t target)
 {
-    if (!queue || !queue->forwarder)
-        return false;
-    const host_t *partner = partner_of(queue);
-    const host_t *owner = host_owning(queue->engine, target_name(queue));
-    return (partner && partner != owner) || (queue->count > 0 && (queue->role == ROLE_HOLDER || !owner));
+    uid128_t here = engine->config.host;
+    const queue_t *queue = target == 0 ? queue_named(engine, name) : queue_oldest(queue_newest(engine, name));
+    while (queue && queue->number < target)
+        queue = queue->newer;
+    if (!queue)
+        return (verdict_t){.answer = name_is_temporary(name) ? OFFER_GONE : OFFER_RELEASED};
+    /* An outbox is deleted only once the next of its name stands for it. */
+    if (target != 0 && queue->number != target)
+        return (verdict_t){OFFER_RELEASED, here, queue->number};
+    if (queue->role == ROLE_HOLDER)
+        return (verdict_t){OFFER_OPEN, here, queue->number};
+    if (!has_handed_over(queue))
+        return (verdict_t){.answer = OFFER_MOVING};
+    if (queue->target == 0)
+        return (verdict_t){.answer = OFFER_RELEASED};
+    return (verdict_t){OFFER_RELEASED, queue->partner, queue->target};
 }
 
 /* Delayed messages travel with their delay, so they join the lanes now. */
@@ -130,17 +104,18 @@ static void finish_undelaying(job_t *job, bool is_abandoned)
 void forwarder_review(queue_t *queue)
 {
     static const job_kind_t undelay = {start_undelaying, take_delayed, finish_undelaying, BUSY_SKIP, true};
-    bool must_forward = queue->role == ROLE_OUTBOX || queue->successor || !uid_is_none(queue->partner) ||
-                        host_owning(queue->engine, target_name(queue));
-    if (queue->role == ROLE_BORROWED || !must_forward || queue->forwarder) {
-        if (queue->forwarder)
-            queue->forwarder->next_offer_ms = 0;
-        queue_wake(queue);
-        return;
+    if (queue->role == ROLE_HOLDER && host_owning(queue->engine, slice_of(queue->name))) {
+        queue->role = ROLE_OUTBOX;
+        queue_save(queue);
     }
+    queue_wake(queue);
+    if (queue->forwarder)
+        queue->forwarder->stream.next_offer_ms = 0;
+    if (queue->forwarder || (queue->role != ROLE_OUTBOX && !queue->successor))
+        return;
     forwarder_t *self = queue->forwarder = NEW(forwarder_t);
     self->queue = queue;
-    restart_stream(self);
+    stream_restart(self);
     forwarder_note_inflow(queue);
     LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
         consumer_rebind(consumer, queue->engine->now_ms);
@@ -154,131 +129,27 @@ void forwarders_note_link(host_t *host)
 {
     LIST_EACH (queue_t, queue, &host->engine->queues, link) {
         if (queue->forwarder && uid_equals(queue->partner, host->id))
-            restart_stream(queue->forwarder);
+            stream_restart(queue->forwarder);
         else if (queue->forwarder)
             queue_wake(queue);
     }
 }
 
-static void wake(alarm_t *alarm)
+/* Move what waits in `places` to `holder`, or with none discard it. Returns whether that is done. */
+static bool pour(queue_t *queue, ranges_t *places, queue_t *holder)
 {
-    queue_wake(CONTAINER_OF(alarm, forwarder_t, alarm)->queue);
-}
-
-static void take_marks(forwarder_t *self, scan_t *results)
-{
-    engine_t *engine = self->queue->engine;
-    if (scan_array(results) != PRIORITY_COUNT)
-        scan_fail(results);
-    for (unsigned i = 0; i < PRIORITY_COUNT; i++) {
-        uint64_t mark = scan_uint(results);
-        mark = MIN(mark, self->queue->lanes[i].offered);
-        if (!self->has_answer)
-            ranges_add(&self->confirmed, lane_start(i), mark);
-        self->marks[i] = mark;
-    }
-    while (self->in_flight.count > 0) {
-        uint64_t position = spans_at(&self->in_flight, 0)->position;
-        uint64_t count = less_or_zero(self->marks[position_lane(position)], position);
-        if (count == 0)
-            return;
-        span_t span = spans_pop(engine, &self->in_flight, count);
-        span_settle(engine, &span);
-    }
-}
-
-static void got_answer(host_t *host, slice_t context, zjms_err_t err, scan_t *results)
-{
-    scan_t scan = scan_of(context);
-    queue_t *queue = queue_find(host->engine, scan_uint(&scan));
-    forwarder_t *self = queue ? queue->forwarder : NULL;
-    if (!self || self->stream != scan_uint(&scan))
-        return;
-    uint64_t offered_bytes = scan_uint(&scan);
-    bool was_only_asking = scan_bool(&scan);
-    offer_answer_t answer = (offer_answer_t)scan_uint_up_to(results, OFFER_GONE);
-    uint64_t credit = scan_uint_up_to(results, INT64_MAX);
-    if (err == ZJMS_OK)
-        take_marks(self, results);
-    self->offers--;
-    self->has_answer = self->has_answer || (err == ZJMS_OK && !results->failed);
-    /* A release holds only if nothing was sent after the offer that it answers. */
-    self->answer = answer == OFFER_RELEASED && offered_bytes != self->sent_bytes ? OFFER_MOVING : answer;
-    self->credit_end = offered_bytes + credit;
-    self->credit_ms = host->engine->now_ms;
-    /* A former owner whose directory lags gives credit where a release is wanted, and must not be asked flat out. */
-    self->retry_ms = credit > 0 && !was_only_asking ? 0 : MIN(2 * self->retry_ms + RETRY_MS, RETRY_MOST_MS);
-    self->next_offer_ms = host->engine->now_ms + self->retry_ms;
-    queue_wake(queue);
-}
-
-static void make_offer(forwarder_t *self, host_t *partner, uint64_t needed)
-{
-    engine_t *engine = self->queue->engine;
-    if (engine->now_ms < self->next_offer_ms) {
-        alarm_set(&engine->alarms, &self->alarm, self->next_offer_ms, wake);
-        return;
-    }
-    buffer_t *context;
-    buffer_t *out = host_call(partner, HOST_OFFER, 3, got_answer, &context);
-    pack_str(out, target_name(self->queue));
-    pack_uint(out, self->queue->number);
-    pack_uint(out, needed);
-    pack_uint(context, self->queue->number);
-    pack_uint(context, self->stream);
-    pack_uint(context, self->sent_bytes);
-    pack_bool(context, needed == 0 && self->sent_bytes == self->offered_bytes);
-    self->offered_bytes = self->sent_bytes;
-    self->offers++;
-}
-
-/* Returns how many bytes the next message needs beyond the credit, or 0. */
-static uint64_t send_messages(forwarder_t *self, host_t *partner)
-{
-    queue_t *queue = self->queue;
-    stretch_t found;
-    while (!partner->client->is_congested &&
-           walk_next(queue, &self->places, &(walk_t){.on_busy = BUSY_WAIT, .most = RUN_MAX_COUNT}, &found) ==
-               WALK_FOUND) {
-        uint64_t credit = self->has_answer ? less_or_zero(self->credit_end, self->sent_bytes) : 0;
-        /* Where room is short, the partner sets credit aside only briefly. */
-        if (queue->policy.max_size > 0 && queue->engine->now_ms > self->credit_ms + CREDIT_LIFE_MS)
-            credit = 0;
-        while (found.count > 1 && stretch_run(found).items.size > credit)
-            found.count /= 2;
-        run_t run = stretch_run(found);
-        if (run.items.size > credit)
-            return run.items.size;
-        span_t span = span_of(queue, found);
-        host_tell_clock(partner);
-        buffer_t *out = host_send(partner, HOST_FORWARD, 5);
-        pack_str(out, target_name(queue));
-        pack_uint(out, queue->number);
-        pack_uint(out, span.position);
-        pack_uint(out, span.delivery_count - 1U);
-        run_pack(out, &run);
-        walk_pass(&self->places, found);
-        span_hold(queue->engine, &span);
-        spans_push(queue->engine, &self->in_flight, span);
-        self->sent_bytes += run.items.size;
-    }
-    return 0;
-}
-
-/* Move all that waits in `places` to `target`, or with none discard it. Returns whether that is done. */
-static bool pour(queue_t *queue, ranges_t *places, queue_t *target)
-{
+    walk_t walk = {.on_busy = holder ? BUSY_WAIT : BUSY_SKIP, .most = RUN_MAX_COUNT};
     stretch_t found;
     walk_result_t result;
-    while ((result = walk_next(queue, places, &(walk_t){.most = RUN_MAX_COUNT}, &found)) == WALK_FOUND) {
+    while ((result = walk_next(queue, places, &walk, &found)) == WALK_FOUND) {
         if (room_is_backed_up(queue->engine)) {
             queue_wake_when_synced(queue);
             return false;
         }
         run_t run = stretch_run(found);
-        if (target) {
-            target->counters.enqueued += found.count;
-            backlog_append(target, must_have(page_new(&run, stretch_mark(found))), false);
+        if (holder) {
+            holder->counters.enqueued += found.count;
+            backlog_append(holder, must_have(page_new(&run, stretch_mark(found))), false);
         }
         walk_pass(places, found);
         backlog_remove_stretch(queue, found);
@@ -297,13 +168,11 @@ static void tell_forget(engine_t *engine, slice_t data)
 /* The partner's marks can go once the store has lost every message below them. */
 static void leave_partner(queue_t *queue)
 {
-    if (uid_is_none(queue->partner))
+    if (!partner_of(queue) || queue->target == 0)
         return;
     buffer_t *data = journal_after_batch(queue->engine, tell_forget);
     pack_uid(data, queue->partner);
     pack_uint(data, queue->number);
-    queue->partner = (uid128_t){0};
-    queue_save(queue);
 }
 
 static void give_up(queue_t *queue)
@@ -312,117 +181,140 @@ static void give_up(queue_t *queue)
     queue_delete(queue);
 }
 
-/* No other host owns it. */
+/* Nothing is sent to a target before the store knows it. */
+static void store_target(queue_t *queue, uint64_t target)
+{
+    queue->target = target;
+    queue_save(queue);
+    if (target == 0)
+        return;
+    queue_wake_when_synced(queue);
+    queue->forwarder->target_batch = journal_horizon(queue->engine);
+}
+
+static void turn_to(queue_t *queue, uid128_t partner, uint64_t target)
+{
+    leave_partner(queue);
+    queue->partner = partner;
+    store_target(queue, uid_is_none(partner) ? 0 : target);
+    stream_restart(queue->forwarder);
+}
+
+/* Whether an empty outbox knows nothing that the next queue of its name could not tell its senders. */
+static bool is_spent(const queue_t *queue)
+{
+    const queue_t *newer = queue->newer;
+    if (!newer)
+        return !host_owning(queue->engine, slice_of(queue->name));
+    if (queue->target == 0 || (is_partner_here(queue) && queue->target == newer->number))
+        return true;
+    return uid_equals(queue->partner, newer->partner) && queue->target == newer->target;
+}
+
+/* Returns whether it is gone. */
+static bool end_if_unneeded(queue_t *queue)
+{
+    forwarder_t *self = queue->forwarder;
+    if (queue->role != ROLE_OUTBOX || queue->count > 0)
+        return false;
+    bool is_unneeded = is_spent(queue);
+    if (!is_unneeded && name_is_temporary(slice_of(queue->name))) {
+        int64_t now_ms = queue->engine->now_ms;
+        is_unneeded = now_ms >= self->stream.credit_ms + IDLE_TEMPORARY_MS && queue->uncommitted_bytes == 0;
+        stream_wake_at(self, now_ms + IDLE_TEMPORARY_MS);
+    }
+    if (is_unneeded)
+        give_up(queue);
+    return is_unneeded;
+}
+
+/* It has no target, and no other host is the owner. */
 static void come_home(queue_t *queue)
 {
     engine_t *engine = queue->engine;
-    slice_t name = target_name(queue);
-    if (queue->role == ROLE_HOLDER && !queue->successor) {
-        forwarder_destroy(queue);
-        if (!host_is_named_owner(engine, queue->name))
-            queue_announce(queue, true);
-        consumers_bind_soon(engine);
-        return;
-    }
+    slice_t name = stream_name(queue);
     queue_t *holder = queue_named(engine, name);
-    if (!holder && queue->count > 0 && name_is_queue(name) && !name_is_temporary(name)) {
-        holder = queue_new(engine, name, ROLE_HOLDER);
+    if (!holder && name_is_queue(name) && !name_is_temporary(name)) {
+        holder = queue_take_over(engine, name);
         queue_announce(holder, true);
+        consumers_bind_soon(engine);
     }
-    if (!holder || (pour(queue, &queue->forwarder->places, holder) && queue->unoffered == 0 && queue->held == 0))
+    if (!holder)
         queue_delete(queue);
+    else if (holder != queue)
+        turn_to(queue, engine->config.host, holder->number);
 }
 
-/* A holder that has passed everything on is only this host's way to the owner. */
-static void become_outbox(queue_t *queue)
+static void follow_here(queue_t *queue)
 {
-    if (zhashx_lookup(queue->engine->outboxes_by_name, queue->name))
-        give_up(queue);
-    else
-        queue_set_role(queue, ROLE_OUTBOX);
-}
-
-static void rest_when_empty(forwarder_t *self)
-{
-    queue_t *queue = self->queue;
     engine_t *engine = queue->engine;
-    if (queue->role == ROLE_HOLDER && !queue->successor)
-        become_outbox(queue);
-    else if (queue->role == ROLE_OUTBOX && !host_owning(engine, target_name(queue)))
-        give_up(queue);
-    else if (name_is_temporary(target_name(queue)) && engine->now_ms >= self->credit_ms + IDLE_TEMPORARY_MS &&
-             queue->uncommitted_bytes == 0)
-        give_up(queue);
-    else if (name_is_temporary(target_name(queue)))
-        alarm_set(&engine->alarms, &self->alarm, engine->now_ms + IDLE_TEMPORARY_MS, wake);
+    verdict_t verdict = forward_judge(engine, stream_name(queue), queue->target);
+    if (verdict.answer == OFFER_MOVING)
+        stream_wake_at(queue->forwarder, engine->now_ms + LOOK_AGAIN_MS);
+    else if (verdict.answer != OFFER_OPEN)
+        turn_to(queue, verdict.host, verdict.queue);
+    else if (pour(queue, &queue->forwarder->places, queue_find(engine, verdict.queue)))
+        end_if_unneeded(queue);
 }
 
-static void forward_to(forwarder_t *self, host_t *partner)
+/* A subscription that has ended may have been merged into another, which only its last owner can say. */
+static bool may_be_merged(const queue_t *queue, const host_t *owner)
 {
-    if (self->queue->count == 0 && self->offers == 0) {
-        rest_when_empty(self);
-        return;
-    }
-    if (!partner->client || !engine_is_synced(self->queue->engine, self->partner_batch))
-        return;
-    uint64_t needed = send_messages(self, partner);
-    bool has_news = self->sent_bytes != self->offered_bytes;
-    if (has_news ? self->offers < OFFERS_MOST : self->offers == 0 && (needed > 0 || self->in_flight.count > 0))
-        make_offer(self, partner, needed);
+    slice_t name = stream_name(queue);
+    return !owner && !name_is_queue(name) && !queue_named(queue->engine, name) &&
+           !stream_was_told(queue->forwarder, OFFER_RELEASED);
+}
+
+static void follow_partner(queue_t *queue, host_t *partner, const host_t *owner)
+{
+    forwarder_t *self = queue->forwarder;
+    verdict_t verdict = self->stream.verdict;
+    if (partner->is_retired || (queue->target == 0 && partner != owner && !may_be_merged(queue, owner)))
+        turn_to(queue, (uid128_t){0}, 0);
+    else if (stream_was_told(self, OFFER_GONE))
+        give_up(queue);
+    else if (queue->target == 0 && stream_was_told(self, OFFER_OPEN) && verdict.queue != 0)
+        store_target(queue, verdict.queue);
+    else if (queue->target != 0 && stream_was_told(self, OFFER_RELEASED))
+        turn_to(queue, verdict.host, verdict.queue);
+    else
+        /* Even an empty one keeps up, so that it does not need a former owner when it next has messages. */
+        stream_work(self, partner, partner != owner);
 }
 
 void forwarder_work(queue_t *queue)
 {
-    forwarder_t *self = queue->forwarder;
-    engine_t *engine = queue->engine;
-    if (!pour(queue, &self->confirmed, NULL))
+    /* That may be waiting for this one. */
+    if (queue->older)
+        queue_wake(queue->older);
+    if (!pour(queue, &queue->forwarder->confirmed, NULL) || end_if_unneeded(queue))
         return;
-    if (self->has_answer && self->answer == OFFER_GONE) {
-        give_up(queue);
-        return;
-    }
     host_t *partner = partner_of(queue);
-    host_t *owner = host_owning(engine, target_name(queue));
-    /* A deleted subscription's host may have merged it into another, so only that host can say it is gone. */
-    if (!owner && partner && !partner->is_retired && !name_is_queue(target_name(queue)))
-        owner = partner;
-    if (partner && partner != owner) {
-        bool is_released = self->has_answer && self->answer == OFFER_RELEASED && self->offers == 0;
-        if (!is_released && !partner->is_retired) {
-            if (partner->client && self->offers == 0)
-                make_offer(self, partner, 0);
-            return;
-        }
-        leave_partner(queue);
-        restart_stream(self);
-        partner = NULL;
-    }
-    if (!owner) {
+    const host_t *owner = host_owning(queue->engine, stream_name(queue));
+    if (partner)
+        follow_partner(queue, partner, owner);
+    else if (is_partner_here(queue))
+        follow_here(queue);
+    else if (owner)
+        turn_to(queue, owner->id, 0);
+    else
         come_home(queue);
-        return;
-    }
-    /* An empty queue takes no partner, so that it never has to wait for one's release. */
-    if (!partner && queue->count > 0) {
-        queue->partner = owner->id;
-        queue_save(queue);
-        queue_wake_when_synced(queue);
-        self->partner_batch = journal_horizon(engine);
-    }
-    forward_to(self, owner);
 }
 
 void forwarder_explain(queue_t *queue, buffer_t *out)
 {
-    const forwarder_t *self = queue->forwarder;
+    engine_t *engine = queue->engine;
+    const struct stream *stream = &queue->forwarder->stream;
     const host_t *partner = partner_of(queue);
-    const host_t *owner = host_owning(queue->engine, target_name(queue));
-    const host_t *awaited = partner ? partner : owner;
-    if (partner && partner != owner)
-        buffer_printf(out, "waits for the former owner, host %s, to pass on earlier messages", partner->label);
+    const host_t *owner = host_owning(engine, stream_name(queue));
+    const host_t *awaited = queue->target != 0 ? partner : owner;
+    if (awaited != owner || (stream->has_verdict && stream->verdict.answer == OFFER_MOVING))
+        buffer_printf(out, "waits for the former owner, host %s, to pass on earlier messages",
+                      host_label(engine, awaited));
     else
-        buffer_printf(out, "waits to be forwarded to the owner, host %s", host_label(queue->engine, owner));
+        buffer_printf(out, "waits to be forwarded to the owner, host %s", host_label(engine, owner));
     if (awaited && !awaited->client)
         buffer_printf(out, ", which is cut off");
-    else if (self->has_answer && self->answer == OFFER_OPEN && self->retry_ms > 0)
+    else if (stream->has_verdict && stream->verdict.answer == OFFER_OPEN && stream->retry_ms > 0)
         buffer_printf(out, ", where the queue or the disk is full");
 }

@@ -1,15 +1,20 @@
 /*
- * Forwarding a queue's messages to its owner, exactly once and in order.
+ * Forwarding a queue's messages to its owner, in order however often and however fast the owner changes.
  *
- * Each lane goes in the order of its positions, never past a message that someone holds, so the receiver need only
- * keep a mark for each lane. The queue's partner is stored before anything is sent to it, and changes only once that
- * host has released the queue, by which time its marks have settled all that was in doubt.
+ * A queue that forwards has a target: the one queue, here or on another host, that has its earlier messages. It sends
+ * to no other. A holder that loses the ownership becomes an outbox, and once it has passed on what it was sent, it
+ * refers its senders to its own target. So each sender follows its messages to the present holder. Only a queue with
+ * no earlier messages anywhere asks the directory.
+ *
+ * A target always served more recently than the queue that waits for it, so the waits cannot form a circle.
  */
 #ifndef QUEUE_FORWARD_H
 #define QUEUE_FORWARD_H
 
-#include "queue/host.h"
-#include "queue/queue.h"
+#include "queue/stream.h"
+
+/* The answer to a sender whose target is this host's queue of that name and number. */
+verdict_t forward_judge(engine_t *engine, slice_t name, uint64_t target);
 
 /* The queue's owner may have changed. */
 void forwarder_review(queue_t *queue);
@@ -20,10 +25,6 @@ void forwarder_offer(queue_t *queue, uint64_t from, uint64_t to);
 void forwarders_note_link(host_t *host);
 /* Another host's messages have arrived in it. */
 void forwarder_note_inflow(queue_t *queue);
-/* Whether the owner has all that other hosts sent here. */
-bool forwarder_has_handed_over(const queue_t *queue);
-/* Whether it is a former owner's, with messages yet to pass on, or awaits such a host's release. NULL is not. */
-bool forwarder_is_handing_over(const queue_t *queue);
 /* Append what its messages wait for, starting with a verb. */
 void forwarder_explain(queue_t *queue, buffer_t *out);
 void forwarder_destroy(queue_t *queue);

@@ -46,9 +46,7 @@ gathering_t *gathering_new(client_t *client, asker_t asker, slice_t fields, void
 static void gathering_destroy(gathering_t *self)
 {
     list_remove(&self->link);
-    alarm_cancel(&self->engine->alarms, &self->alarm);
     buffer_free(&self->rows);
-    free(self->name);
     free(self);
 }
 

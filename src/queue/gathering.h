@@ -15,12 +15,6 @@ struct gathering {
     uint32_t row_count;
     buffer_t rows;
     void (*finish)(gathering_t *self);
-
-    /* For the maker's own use; the gathering frees the name and cancels the alarm. */
-    char *name;
-    host_t *host;
-    int64_t began_ms;
-    alarm_t alarm;
 };
 
 /* It awaits one part: its maker's. Unless a host is asking, the other hosts get the same VERB_ADMIN `fields`. */

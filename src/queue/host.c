@@ -96,11 +96,6 @@ host_t *host_owning(engine_t *engine, slice_t name)
     return owner && !owner->is_retired ? owner : NULL;
 }
 
-bool host_is_named_owner(engine_t *engine, const char *name)
-{
-    return zhashx_lookup(engine->owners, name) == engine;
-}
-
 void engine_set_member(engine_t *self, uid128_t host, const char *label)
 {
     if (uid_equals(host, self->config.host))
@@ -119,14 +114,10 @@ void engine_set_owner(engine_t *self, const char *queue, uid128_t owner)
     zhashx_delete(self->owners, queue);
     if (named)
         zhashx_insert(self->owners, queue, named);
-    queue_t *holder = queue_named(self, slice_of(queue));
-    queue_t *outbox = zhashx_lookup(self->outboxes_by_name, queue);
-    if (is_ours && !holder && name_is_queue(slice_of(queue)))
-        queue_new(self, slice_of(queue), ROLE_HOLDER);
-    if (holder)
-        forwarder_review(holder);
-    if (outbox)
-        forwarder_review(outbox);
+    if (is_ours && name_is_queue(slice_of(queue)))
+        queue_take_over(self, slice_of(queue));
+    for (queue_t *each = queue_newest(self, slice_of(queue)); each; each = each->older)
+        forwarder_review(each);
     consumers_bind_soon(self);
 }
 

@@ -40,8 +40,6 @@ zjms_err_t host_find_labelled(engine_t *engine, slice_t label, host_t **self_p);
 const char *host_label(const engine_t *engine, const host_t *self);
 /* The other host that owns a queue or a subscription's queue; NULL when this host does, or none. */
 host_t *host_owning(engine_t *engine, slice_t name);
-/* Whether the directory has named this host as the owner. */
-bool host_is_named_owner(engine_t *engine, const char *name);
 /* Its link has gone. */
 void host_disconnect(host_t *self);
 void hosts_destroy(engine_t *engine);

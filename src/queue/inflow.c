@@ -81,51 +81,25 @@ zjms_err_t inflow_restore(engine_t *engine, slice_t value)
                        : ZJMS_OK;
 }
 
-static bool is_lasting_queue(slice_t name)
-{
-    return name_is_queue(name) && !name_is_temporary(name);
-}
-
-static offer_answer_t judge_offer(engine_t *engine, slice_t name, const queue_t *holder)
-{
-    if (!is_lasting_queue(name))
-        return holder ? OFFER_OPEN : OFFER_GONE;
-    if (!holder)
-        return OFFER_RELEASED;
-    if (!host_owning(engine, name))
-        return OFFER_OPEN;
-    return forwarder_has_handed_over(holder) ? OFFER_RELEASED : OFFER_MOVING;
-}
-
 zjms_err_t handle_offer(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
     slice_t name = scan_str(&command->fields);
     const inflow_t *self = map_find_number(client->host->inflows, scan_uint(&command->fields));
+    uint64_t target = scan_uint(&command->fields);
     uint64_t needed = scan_uint(&command->fields);
     if (command->fields.failed)
         return error_malformed();
-    queue_t *holder = queue_named(engine, name);
-    offer_answer_t answer = judge_offer(engine, name, holder);
-    uint64_t credit = answer == OFFER_OPEN ? room_grant(holder, client->serial, needed) : 0;
-    buffer_t *out = reply_when_synced(engine, asker_of(client, command), 3);
-    pack_uint(out, answer);
+    verdict_t verdict = forward_judge(engine, name, target);
+    uint64_t credit =
+        verdict.answer == OFFER_OPEN ? room_grant(queue_find(engine, verdict.queue), client->serial, needed) : 0;
+    buffer_t *out = reply_when_synced(engine, asker_of(client, command), 5);
+    pack_uint(out, verdict.answer);
+    pack_uid(out, verdict.host);
+    pack_uint(out, verdict.queue);
     pack_uint(out, credit);
     pack_marks(out, self);
     return ZJMS_OK;
-}
-
-/* What was sent within credit is taken even if the queue has since moved or been deleted. */
-static queue_t *receiver_of(engine_t *engine, slice_t name)
-{
-    queue_t *holder = queue_named(engine, name);
-    if (holder || !is_lasting_queue(name) || name_check(name, false) != ZJMS_OK)
-        return holder;
-    holder = queue_new(engine, name, ROLE_HOLDER);
-    if (!host_owning(engine, name))
-        queue_announce(holder, true);
-    forwarder_review(holder);
-    return holder;
 }
 
 /* The offset falls as it gets better, which must not let a run come due before an earlier one of the same delay. */
@@ -147,31 +121,32 @@ static void shift_to_our_clock(host_t *origin, run_t *run)
 zjms_err_t handle_forward(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
-    slice_t name = scan_str(&command->fields);
     uint64_t source = scan_uint(&command->fields);
+    queue_t *target = queue_find(engine, scan_uint(&command->fields));
     uint64_t position = scan_uint_up_to(&command->fields, lane_start(LANE_DELAYED) - 1);
     uint16_t mark = (uint16_t)scan_uint_up_to(&command->fields, MARK_MAX);
     run_t run;
-    if (!run_scan(&command->fields, &run))
+    if (!run_scan(&command->fields, &run) || (target && target->role == ROLE_BORROWED))
         return error_malformed();
-    shift_to_our_clock(client->host, &run);
+    /* The mark stays, so the sender keeps the messages for its next target. */
+    if (!target)
+        return ZJMS_OK;
     inflow_t *self = inflow_open(client->host, source);
+    uint64_t *next = &self->marks[position_lane(position)];
+    if (position < *next)
+        return ZJMS_OK;
+    shift_to_our_clock(client->host, &run);
     page_t *page = page_new(&run, mark);
     if (!page)
         return error_malformed();
-    uint64_t *next = &self->marks[position_lane(position)];
-    queue_t *holder = position >= *next ? receiver_of(engine, name) : NULL;
-    *next = MAX(*next, position + run.count);
+    *next = position + run.count;
     journal_touch(engine, &self->record, write_record);
-    if (!holder) {
-        page_destroy(page);
-        return ZJMS_OK;
-    }
-    room_use(holder, client->serial, run.items.size);
-    holder->counters.enqueued += run.count;
+    /* What was sent within credit is taken, even if the queue has since filled or lost the ownership. */
+    room_use(target, client->serial, run.items.size);
+    target->counters.enqueued += run.count;
     /* Even what is not persistent waits for its mark, or a restart could have it forwarded and delivered again. */
-    backlog_append(holder, page, true);
-    forwarder_note_inflow(holder);
+    backlog_append(target, page, true);
+    forwarder_note_inflow(target);
     return ZJMS_OK;
 }
 

@@ -224,7 +224,7 @@ static bool holds_too_much(const consumer_t *consumer)
 {
     const engine_t *engine = consumer->engine;
     return (consumer->view || consumer->borrowing.lender) && consumer->taken.list.count > engine->span_count / 64 &&
-           engine->span_count * SPAN_COST > engine->config.max_memory / 4;
+           engine->span_count * SPAN_COST > MAX(engine->config.max_memory, MIB) / 4;
 }
 
 /* Returns whether it needs more watching. */

@@ -14,13 +14,40 @@
 #include "queue/span.h"
 #include "queue/subscription.h"
 
-enum { RECORD_FIELDS = 9 };
+enum { RECORD_FIELDS = 10 };
 
-static zhashx_t *name_map(const queue_t *self)
+/* The map borrows its key from the newest. */
+static void set_newest(engine_t *engine, const char *name, queue_t *newest)
 {
-    if (self->role == ROLE_BORROWED)
-        return NULL;
-    return self->role == ROLE_HOLDER ? self->engine->queues_by_name : self->engine->outboxes_by_name;
+    zhashx_delete(engine->queues_by_name, name);
+    if (newest)
+        zhashx_insert(engine->queues_by_name, newest->name, newest);
+}
+
+/* Records are not restored in the order of their numbers. */
+static void join_namesakes(queue_t *self)
+{
+    self->older = zhashx_lookup(self->engine->queues_by_name, self->name);
+    for (; self->older && self->older->number > self->number; self->older = self->older->older)
+        self->newer = self->older;
+    if (self->older)
+        self->older->newer = self;
+    if (self->newer)
+        self->newer->older = self;
+    else
+        set_newest(self->engine, self->name, self);
+}
+
+static void leave_namesakes(queue_t *self)
+{
+    if (self->older) {
+        self->older->newer = self->newer;
+        queue_wake(self->older);
+    }
+    if (self->newer)
+        self->newer->older = self->older;
+    else
+        set_newest(self->engine, self->name, self->older);
 }
 
 static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role_t role)
@@ -40,8 +67,8 @@ static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role
     backlog_open(self);
     list_append(&engine->queues, &self->link);
     zhashx_insert(engine->queues_by_number, &self->number, self);
-    if (name_map(self))
-        zhashx_insert(name_map(self), self->name, self);
+    if (role != ROLE_BORROWED)
+        join_namesakes(self);
     return self;
 }
 
@@ -51,14 +78,6 @@ queue_t *queue_new(engine_t *engine, slice_t name, queue_role_t role)
     engine_save(engine);
     queue_save(self);
     return self;
-}
-
-void queue_set_role(queue_t *self, queue_role_t role)
-{
-    zhashx_delete(name_map(self), self->name);
-    self->role = role;
-    zhashx_insert(name_map(self), self->name, self);
-    queue_save(self);
 }
 
 void queue_destroy(queue_t *self)
@@ -80,8 +99,8 @@ void queue_destroy(queue_t *self)
     list_remove(&self->awake_link);
     list_remove(&self->record.link);
     zhashx_delete(self->engine->queues_by_number, &self->number);
-    if (name_map(self))
-        zhashx_delete(name_map(self), self->name);
+    if (self->role != ROLE_BORROWED)
+        leave_namesakes(self);
     free(self->name);
     free(self->successor);
     free(self);
@@ -105,7 +124,7 @@ void queue_delete(queue_t *self)
     queue_destroy(self);
 }
 
-/* record = [number, name, role, declared, [[horizon, suspect] a lane], partner, successor, subscription, debt] */
+/* record = [number, name, role, declared, [[horizon, suspect]...], partner, target, successor, subscription, debt] */
 static void write_record(record_t *record)
 {
     queue_t *self = CONTAINER_OF(record, queue_t, record);
@@ -123,6 +142,7 @@ static void write_record(record_t *record)
         pack_uint(&value, self->lanes[i].suspect);
     }
     pack_uid(&value, self->partner);
+    pack_uint(&value, self->target);
     pack_text(&value, self->successor);
     subscription_pack(&value, self->subscription);
     debt_pack(&value, self);
@@ -139,9 +159,10 @@ static void restore_lanes(queue_t *self, scan_t *scan)
     if (scan_array(scan) != PRIORITY_COUNT)
         scan_fail(scan);
     for (lane_t *lane = self->lanes; lane < self->lanes + PRIORITY_COUNT; lane++) {
-        scan_array(scan);
+        uint32_t unknown_fields = scan_fields(scan, 2);
         lane->cleared = lane->horizon = scan_uint(scan);
         lane->suspect = scan_uint(scan);
+        scan_skip(scan, unknown_fields);
         if (self->engine->config.ledgers_lost && lane->horizon > lane->suspect) {
             lane->suspect = lane->horizon;
             queue_save(self);
@@ -163,6 +184,7 @@ zjms_err_t queue_restore(engine_t *engine, slice_t value)
     self->is_declared = scan_bool(&scan);
     restore_lanes(self, &scan);
     self->partner = scan_uid(&scan);
+    self->target = scan_uint(&scan);
     self->successor = text_copy(scan_str_or_nil(&scan));
     subscription_restore(self, &scan);
     debt_restore(self, &scan);
@@ -182,9 +204,22 @@ void queue_announce(queue_t *self, bool exists)
 
 zjms_err_t queue_check_room(engine_t *engine)
 {
-    if (zhashx_size(engine->queues_by_number) < engine_count_limit(engine))
-        return ZJMS_OK;
-    return error_set(ZJMS_ERESOURCE, "there are too many queues for max_memory; delete some, or raise it");
+    return engine_check_count(engine, zhashx_size(engine->queues_by_number), "queues");
+}
+
+queue_t *queue_take_over(engine_t *engine, slice_t name)
+{
+    queue_t *self = queue_newest(engine, name);
+    if (self && self->role == ROLE_HOLDER)
+        return self;
+    if (!self || self->target != 0)
+        return queue_new(engine, name, ROLE_HOLDER);
+    /* No message of this outbox has gone ahead, so none can come back behind the rest. */
+    forwarder_destroy(self);
+    self->role = ROLE_HOLDER;
+    self->partner = (uid128_t){0};
+    queue_save(self);
+    return self;
 }
 
 static zjms_err_t open_holder(engine_t *engine, slice_t name, bool must, queue_t **self_p)
@@ -201,7 +236,7 @@ static zjms_err_t open_holder(engine_t *engine, slice_t name, bool must, queue_t
                          "%s does not exist and auto_create is off; make it with \"zjms-admin queue create\"", text);
     if (!must && queue_check_room(engine) != ZJMS_OK)
         return ZJMS_ERESOURCE;
-    *self_p = queue_new(engine, name, ROLE_HOLDER);
+    *self_p = queue_take_over(engine, name);
     queue_announce(*self_p, true);
     return ZJMS_OK;
 }
@@ -213,8 +248,8 @@ zjms_err_t queue_open(engine_t *engine, slice_t name, queue_t **self_p)
 
 zjms_err_t queue_route(engine_t *engine, slice_t name, bool must, queue_t **self_p)
 {
-    /* Whichever has this host's earlier sends takes the later ones too, which keeps their order. */
-    if ((*self_p = map_find_text(engine->outboxes_by_name, name)) || (*self_p = queue_named(engine, name)))
+    /* The oldest has this host's earlier sends, or knows where they went. */
+    if ((*self_p = queue_oldest(queue_newest(engine, name))))
         return ZJMS_OK;
     if (!host_owning(engine, name))
         return open_holder(engine, name, must, self_p);

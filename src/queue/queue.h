@@ -1,4 +1,8 @@
-/* A queue: a destination's or a stored subscription's messages on this host. Making, finding, storing and deleting one.
+/*
+ * A queue: a destination's or a stored subscription's messages on this host. Making, finding, storing and deleting one.
+ *
+ * A name has at most one holder here. Before that, by number, come its outboxes: one for this host's sends while
+ * another is the owner, and each holder that has lost the ownership (forward.h).
  */
 #ifndef QUEUE_QUEUE_H
 #define QUEUE_QUEUE_H
@@ -7,10 +11,11 @@
 
 #define NAME_SUBSCRIPTION "subscription:"
 
+/* These numbers are stored. */
 typedef enum {
-    ROLE_HOLDER,   /* what this host took as the owner; it forwards them if it no longer is */
-    ROLE_OUTBOX,   /* what this host's senders sent to another owner */
-    ROLE_BORROWED, /* no messages: stands for a lender's queue, at that queue's positions */
+    ROLE_HOLDER = 0,   /* the owner's */
+    ROLE_OUTBOX = 1,   /* what is on its way to the owner */
+    ROLE_BORROWED = 2, /* no messages: stands for a lender's queue, at that queue's positions */
 } queue_role_t;
 
 typedef struct {
@@ -37,6 +42,8 @@ struct queue {
     record_t record;
     uint64_t number;
     char *name;
+    queue_t *older; /* of the same name */
+    queue_t *newer;
     queue_role_t role;
     bool is_declared;
     uint64_t ticket; /* of its last announcement */
@@ -79,6 +86,7 @@ struct queue {
 
     /* Other hosts. */
     uid128_t partner; /* the host that it forwards to, or borrows from */
+    uint64_t target;  /* the partner's queue that has its earlier messages, or 0 */
     char *successor;  /* the subscription that it was merged into */
     struct forwarder *forwarder;
     struct debt *debt;
@@ -89,7 +97,6 @@ queue_t *queue_new(engine_t *engine, slice_t name, queue_role_t role);
 void queue_delete(queue_t *self);
 /* Free its memory and leave the store as it is. */
 void queue_destroy(queue_t *self);
-void queue_set_role(queue_t *self, queue_role_t role);
 /* Store its record with the next batch. */
 void queue_save(queue_t *self);
 zjms_err_t queue_restore(engine_t *engine, slice_t value);
@@ -98,9 +105,11 @@ void queue_announce(queue_t *self, bool exists);
 
 /* Whether one more queue may be made. */
 zjms_err_t queue_check_room(engine_t *engine);
+/* This host is the owner: find or make the holder. */
+queue_t *queue_take_over(engine_t *engine, slice_t name);
 /* Find the holder of `name`, or make it if the settings allow. */
 zjms_err_t queue_open(engine_t *engine, slice_t name, queue_t **self_p);
-/* Where this host's sends to `name` go: its holder or its outbox. `must` overrides auto_create. */
+/* Where this host's sends to `name` go: its oldest queue. `must` overrides auto_create. */
 zjms_err_t queue_route(engine_t *engine, slice_t name, bool must, queue_t **self_p);
 
 static inline queue_t *queue_find(engine_t *engine, uint64_t number)
@@ -108,9 +117,24 @@ static inline queue_t *queue_find(engine_t *engine, uint64_t number)
     return map_find_number(engine->queues_by_number, number);
 }
 
-static inline queue_t *queue_named(engine_t *engine, slice_t name)
+static inline queue_t *queue_newest(engine_t *engine, slice_t name)
 {
     return map_find_text(engine->queues_by_name, name);
+}
+
+/* The holder, or NULL. */
+static inline queue_t *queue_named(engine_t *engine, slice_t name)
+{
+    queue_t *newest = queue_newest(engine, name);
+    return newest && newest->role == ROLE_HOLDER ? newest : NULL;
+}
+
+/* Of the queues that have the same name as `self`, which may be NULL. */
+static inline queue_t *queue_oldest(queue_t *self)
+{
+    while (self && self->older)
+        self = self->older;
+    return self;
 }
 
 /* Whether consumers are served from it. */

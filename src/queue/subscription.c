@@ -41,13 +41,13 @@ static void put_first_with_key(subscription_t *self)
     zhashx_insert(self->engine->subscriptions_by_key, self->lookup_key, self);
 }
 
-/* Hosts that were apart may each have made one with the same key. The lowest host's stands, so it comes first. */
+/* Hosts that were apart may each have made one with the same key. The lowest id stands, wherever it has moved. */
 static void index_add(subscription_t *self)
 {
     self->lookup_key = lookup_key(&self->definition.key);
     subscription_t *first = zhashx_lookup(self->engine->subscriptions_by_key, self->lookup_key);
     subscription_t **link = &first;
-    while (*link && uid_compare((*link)->owner, self->owner) < 0)
+    while (*link && strcmp((*link)->name, self->name) < 0)
         link = &(*link)->next_with_key;
     self->next_with_key = *link;
     *link = self;
@@ -191,7 +191,7 @@ const deque_t *subscriptions_of(engine_t *engine, slice_t topic)
 
 queue_t *subscription_route(subscription_t *self)
 {
-    queue_t *queue = self->queue;
+    queue_t *queue = queue_oldest(self->queue);
     if (!queue)
         queue_route(self->engine, slice_of(self->name), true, &queue);
     return queue;
@@ -339,7 +339,7 @@ zjms_err_t handle_unsubscribe(client_t *client, command_t *command)
     return err;
 }
 
-/* Another host's subscription has won over ours, which now only passes on what it gets. */
+/* Another subscription has won over ours, which now only passes on what it gets. */
 static void merge_into(subscription_t *self, const subscription_t *winner)
 {
     queue_t *queue = self->queue;
@@ -350,23 +350,53 @@ static void merge_into(subscription_t *self, const subscription_t *winner)
     forwarder_review(queue);
 }
 
+static void merge_rivals(const subscription_t *winner)
+{
+    for (subscription_t *loser = winner->next_with_key, *next; loser; loser = next) {
+        next = loser->next_with_key;
+        if (loser->queue)
+            merge_into(loser, winner);
+    }
+}
+
+static void inherit(subscription_t *self)
+{
+    self->queue = queue_take_over(self->engine, slice_of(self->name));
+    self->queue->subscription = self;
+    queue_save(self->queue);
+    queue_announce(self->queue, true);
+    subscription_note_idle(self, true);
+}
+
+static bool is_news(const engine_t *engine, const subscription_t *known, const announcement_t *facts)
+{
+    if (!facts->exists)
+        return known != NULL;
+    if (known && uid_equals(known->owner, facts->owner))
+        return false;
+    /* Otherwise this host had it, and has ended it. */
+    return facts->is_bequeathed || !uid_equals(facts->owner, engine->config.host);
+}
+
 void engine_set_subscription(engine_t *self, const announcement_t *announcement)
 {
     subscription_t *known = named(self, announcement->name);
-    if (uid_equals(announcement->owner, self->config.host) || (known && known->queue) ||
-        !known == !announcement->exists)
+    if (!is_news(self, known, announcement))
         return;
+    /* A former owner ended it too late: only its holder can. */
+    if (known && known->queue && !announcement->exists) {
+        queue_announce(known->queue, true);
+        return;
+    }
     if (known)
         subscription_destroy(known);
-    const subscription_t *added = announcement->exists ? subscription_new(self, announcement) : NULL;
-    engine_set_owner(self, announcement->name, added ? added->owner : (uid128_t){0});
-    queue_t *outbox = zhashx_lookup(self->outboxes_by_name, announcement->name);
-    if (outbox)
-        subscription_apply_policy(outbox);
-    for (subscription_t *loser = added ? added->next_with_key : NULL; loser; loser = loser->next_with_key) {
-        if (loser->queue) {
-            merge_into(loser, added);
-            return;
-        }
-    }
+    subscription_t *added = announcement->exists ? subscription_new(self, announcement) : NULL;
+    bool is_ours = added && uid_equals(added->owner, self->config.host);
+    engine_set_owner(self, announcement->name, added && !is_ours ? added->owner : (uid128_t){0});
+    if (is_ours)
+        inherit(added);
+    for (queue_t *queue = queue_newest(self, slice_of(announcement->name)); queue; queue = queue->older)
+        subscription_apply_policy(queue);
+    if (added)
+        merge_rivals(subscription_find(self, &added->definition.key));
 }

@@ -195,11 +195,8 @@ static void ask_about(gathering_t *gathering, bool is_first_host, const char *na
 {
     static const job_kind_t why = {start, take, finish, BUSY_FIND, false};
     engine_t *engine = gathering->engine;
-    queue_t *queues[] = {queue_named(engine, slice_of(name)), zhashx_lookup(engine->outboxes_by_name, name)};
-    for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        if (!queues[i])
-            continue;
-        job_t *job = job_new(queues[i], &why, (asker_t){0});
+    for (queue_t *queue = queue_newest(engine, slice_of(name)); queue; queue = queue->older) {
+        job_t *job = job_new(queue, &why, (asker_t){0});
         job->number = gathering->serial;
         job->text = text_copy(id);
         gathering->awaited++;

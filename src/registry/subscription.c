@@ -3,7 +3,7 @@
 #include "base/pack.h"
 #include "registry/subscriber.h"
 
-enum { SUBSCRIPTION_FIELDS = 6 };
+enum { SUBSCRIPTION_FIELDS = 8 };
 
 void subscription_record_pack(buffer_t *out, const subscription_record_t *subscription)
 {
@@ -14,13 +14,14 @@ void subscription_record_pack(buffer_t *out, const subscription_record_t *subscr
     pack_uint(out, subscription->kind);
     pack_str(out, subscription->name);
     pack_str(out, subscription->client_id);
+    pack_uid(out, subscription->owner);
+    pack_bool(out, subscription->is_bequeathed);
 }
 
 bool subscription_record_parse(const record_t *record, subscription_record_t *subscription)
 {
     scan_t scan = scan_of(record->value);
     subscription->key = record->key;
-    subscription->host = record->host;
     scan_fields(&scan, SUBSCRIPTION_FIELDS);
     subscription->topic = scan_str(&scan);
     subscription->selector = scan_str_or_nil(&scan);
@@ -28,5 +29,7 @@ bool subscription_record_parse(const record_t *record, subscription_record_t *su
     subscription->kind = (subscription_kind_t)scan_uint_up_to(&scan, SUBSCRIPTION_SHARED_DURABLE);
     subscription->name = scan_str_or_nil(&scan);
     subscription->client_id = scan_str_or_nil(&scan);
+    subscription->owner = scan_uid(&scan);
+    subscription->is_bequeathed = scan_bool(&scan);
     return !scan.failed && topic_is_usable(subscription->topic);
 }

@@ -1,7 +1,7 @@
 /*
  * Stored subscriptions, which the dispatcher records so that publishers send it a copy.
  *
- *   subscription = [topic, selector | nil, no_local, kind, name, client id | nil]    keyed by "subscription:ID"
+ *   subscription = [topic, selector | nil, no_local, kind, name, client id | nil, owner, bequeathed]
  */
 #ifndef REGISTRY_SUBSCRIPTION_H
 #define REGISTRY_SUBSCRIPTION_H
@@ -11,13 +11,14 @@
 
 typedef struct {
     slice_t key; /* "subscription:ID" */
-    uid128_t host;
     slice_t topic;
     slice_t selector;
     bool no_local;
     subscription_kind_t kind;
     slice_t name;
     slice_t client_id;
+    uid128_t owner;
+    bool is_bequeathed; /* by a retired host, and the owner has yet to take it up */
 } subscription_record_t;
 
 /* The value alone. */

@@ -13,10 +13,13 @@ typedef enum {
     HOST_CLOCK = 32,     /* the sender's boot clock, on which its runs' times are */
     HOST_ACTING_AS = 33, /* client id | nil, for the commands that follow */
 
-    /* Store and forward. `source` is the number of the sender's queue, and a mark is the next position of a lane. */
-    HOST_OFFER = 34,   /* name, source, bytes needed -> offer_answer_t, credit in bytes, [mark...]; after a sync */
-    HOST_FORWARD = 35, /* name, source, position, earlier deliveries, run */
-    HOST_FORGET = 36,  /* source; it is deleted, so its marks can go */
+    /*
+     * Store and forward. `source` is the number of the sender's queue, and `target` that of the receiver's which has
+     * its earlier messages, or 0 before the first. A mark is the next position of a lane.
+     */
+    HOST_OFFER = 34,   /* name, source, target, bytes needed -> offer_answer_t, host, queue, credit, [mark...] */
+    HOST_FORWARD = 35, /* source, target, position, earlier deliveries, run; ignored if the target has gone */
+    HOST_FORGET = 36,  /* source; it has settled all that it sent, so its marks can go */
 
     /* Loans. A consumer's deliveries are numbered, and taken back by epochs, as in a ledger. */
     HOST_LEND = 37,      /* consumer, epoch, queue, position, delivery count, run */
@@ -29,10 +32,10 @@ typedef enum {
 } host_verb_t;
 
 typedef enum {
-    OFFER_OPEN = 0,     /* forward within the credit */
-    OFFER_MOVING = 1,   /* not the owner, and still passing earlier messages on */
-    OFFER_RELEASED = 2, /* not the owner, which has all the earlier messages */
-    OFFER_GONE = 3,     /* the temporary queue or subscription no longer exists */
+    OFFER_OPEN = 0,     /* forward to `queue`, within the credit in bytes */
+    OFFER_MOVING = 1,   /* the target is still passing earlier messages on */
+    OFFER_RELEASED = 2, /* they are now in `queue` of `host`, which is the next target; zeros when there are none */
+    OFFER_GONE = 3,     /* the temporary queue no longer exists */
 } offer_answer_t;
 
 #endif

@@ -308,6 +308,7 @@ TEST(a_restored_store_is_refused_by_name_until_it_is_reidentified)
     host_t a, b;
     start_pair(&a, &b);
     assert_contains(process_errors(assert_exit(start_on(b, "zjms-admin peer reidentify"), 1)), "needs no new identity");
+    on(b, "zjms-recv --durable d --subscribe-only topic:t && zjms-send topic:t published");
     on(b, "zjms-admin queue create q && zjms-send queue:q saved && zjms-admin store backup backup");
     on(a, "zjms-send queue:q forgotten");
     WAIT_UNTIL(strstr(on(a, "zjms-admin status --json"), "\"forwarding\":0"));
@@ -324,6 +325,7 @@ TEST(a_restored_store_is_refused_by_name_until_it_is_reidentified)
     on(a, "zjms-admin peer retire b");
     assert_contains(process_errors(assert_exit(start_on(a, "zjms-admin peer retire b"), 2)), "retired already");
     ck_assert_str_eq(on(a, "zjms-recv --count 1 queue:q"), "saved\n");
+    ck_assert_str_eq(on(b, "zjms-recv --durable d --count 1 topic:t"), "published\n");
     test_dispatcher_crash(b.home);
     await_links(b, 1);
     ck_assert_int_eq(count_of(peers_of(a), "\n"), 1);
@@ -333,6 +335,7 @@ TEST(a_clone_is_refused_and_its_original_keeps_its_place)
 {
     host_t a, b;
     start_pair(&a, &b);
+    on(b, "zjms-recv --durable d --subscribe-only topic:t");
     test_dispatcher_stop(b.home);
     host_t clone = new_host("twin", a.address, "");
     on(clone, test_format("cp -a %s/store $ZJMS_HOME", quoted(test_home_path(b.home))));
@@ -345,22 +348,48 @@ TEST(a_clone_is_refused_and_its_original_keeps_its_place)
     on(clone, "zjms-admin peer reidentify");
     await_links(a, 2);
     await_links(b, 2);
+    on(a, "zjms-send topic:t published");
+    ck_assert_str_eq(on(b, "zjms-recv --durable d --count 1 topic:t"), "published\n");
+    WAIT_UNTIL(strstr(on(clone, "zjms-admin subscription list --json"), "\"owner\":\"b\""));
+    WAIT_UNTIL(strstr(peers_of(a), b.address));
 }
 
-TEST(a_live_host_hands_over_its_queues_before_it_is_retired)
+TEST(a_host_that_is_alone_keeps_its_subscriptions_under_a_new_identity)
+{
+    host_t alone = {test_home_new(NULL), "", ""};
+    test_dispatcher_start(alone.home);
+    on(alone, "zjms-recv --durable d --subscribe-only topic:t && zjms-send topic:t kept");
+
+    on(alone, "zjms-admin peer reidentify");
+
+    ck_assert_str_eq(on(alone, "zjms-recv --durable d --count 1 topic:t"), "kept\n");
+}
+
+TEST_EACH(a_live_host_hands_over_its_queues_and_subscriptions_before_it_is_retired, 2)
 {
     host_t a, b;
     start_pair(&a, &b);
     on(b, "seq 1000 | zjms-send queue:q && zjms-recv --durable d --subscribe-only topic:t");
-    assert_contains(process_errors(assert_exit(start_on(b, "zjms-admin peer retire b"), 1)), "stored subscriptions");
-    on(b, "zjms-admin subscription delete d");
+    on(b, "seq 500 | zjms-send topic:t");
     assert_exit(start_on(a, "zjms-admin peer retire nobody"), 2);
+    process_t *publisher = start_on(a, "seq 1001 9000 | zjms-send topic:t");
 
-    process_wait(start_on(b, "zjms-admin peer retire b"));
+    process_t *retirement = start_on(_i ? a : b, "zjms-admin peer retire b");
+    if (_i) {
+        WAIT_UNTIL(!strstr(on(b, "zjms-admin status --json"), "\"membership\":\"member\""));
+        test_dispatcher_crash(b.home);
+    }
+    process_wait(retirement);
     WAIT_UNTIL(strcmp(peers_of(a), "") == 0);
     await_problem(b, "was retired");
+    assert_exit(publisher, 0);
     test_dispatcher_kill(b.home);
+    test_dispatcher_crash(a.home);
+
     ck_assert_str_eq(on(a, "zjms-recv --drain queue:q"), output_of("seq 1000"));
+    on(a, test_format("zjms-recv --durable d --count 8500 topic:t > %s", test_path("all")));
+    output_of("{ awk '$1 <= 500' all; awk '$1 > 500' all; } > sorted && { seq 500; seq 1001 9000; } | cmp - sorted");
+    ck_assert_str_eq(on(a, "zjms-recv --durable d --drain topic:t"), "");
 }
 
 TEST(what_awaited_a_dead_host_goes_to_the_one_that_retires_it)
@@ -372,9 +401,11 @@ TEST(what_awaited_a_dead_host_goes_to_the_one_that_retires_it)
     WAIT_UNTIL(strcmp(on(a, listing), "") != 0);
     test_dispatcher_kill(b.home);
     await_links(a, 0);
-    on(a, "zjms-send queue:q waiting && zjms-admin peer retire b");
+    on(a, "zjms-send queue:q waiting && zjms-send topic:t before && zjms-admin peer retire b");
     ck_assert_str_eq(on(a, "zjms-recv --count 1 queue:q"), "waiting\n");
-    ck_assert_str_eq(on(a, listing), "");
+    test_dispatcher_crash(a.home);
+    on(a, "zjms-send topic:t after");
+    ck_assert_str_eq(on(a, "zjms-recv --durable d --count 2 topic:t"), "before\nafter\n");
 
     test_dispatcher_start(b.home);
     await_problem(b, "host b was retired");

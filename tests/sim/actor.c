@@ -270,7 +270,11 @@ static void move_frames(actor_t *self, uint64_t most)
     for (uint64_t left = most; left > 0 && pipe_next(&self->up, &command, &copy); left--)
         node_give(self->node, self->client, &command);
     for (uint64_t left = most; left > 0 && pipe_next(&self->down, &command, &copy); left--) {
-        world_require(self->world, command.verb <= VERB_DELIVER, "the dispatcher sent verb %u", (unsigned)command.verb);
+        if (command.verb > VERB_DELIVER) {
+            scan_skip(&command.fields, command.verb == VERB_ENDED);
+            reply_scan(&command.fields);
+            world_fail(self->world, "the dispatcher sent verb %u: %s", (unsigned)command.verb, zjms_error_detail());
+        }
         if (command.verb == VERB_DELIVER)
             take_delivery(self, &command.fields);
         else

@@ -87,6 +87,8 @@ static void note_subscription(world_t *world, const announcement_t *claim)
         announcement_t *known = DEQUE_AT(announcement_t, &world->subscriptions, i);
         if (strcmp(known->name, claim->name) == 0) {
             known->exists = claim->exists;
+            if (uid_equals(known->owner, claim->owner))
+                known->is_bequeathed = false;
             return;
         }
     }
@@ -152,6 +154,16 @@ static void tell_owners(node_t *self)
     }
 }
 
+/* Those that it still has are announced again. */
+static void forget_subscriptions(const node_t *self)
+{
+    for (uint32_t i = 0; i < self->world->subscriptions.count; i++) {
+        announcement_t *known = DEQUE_AT(announcement_t, &self->world->subscriptions, i);
+        if (uid_equals(known->owner, self->id) && !known->is_bequeathed)
+            known->exists = false;
+    }
+}
+
 void node_start(node_t *self)
 {
     world_t *world = self->world;
@@ -172,6 +184,7 @@ void node_start(node_t *self)
     bool has_batch = engine_take_batch(self->engine, &self->batch);
     finish_batch(self, true, NULL);
     disk_restore_totals(&self->disk, self->engine);
+    forget_subscriptions(self);
     engine_start(self->engine);
     if (has_batch)
         engine_store_done(self->engine, (slice_t){0});

@@ -8,7 +8,7 @@
 #define DURABLE "'topic:t' nil ['s' 2 false]"
 #define XID "[1 <a> <>]"
 
-enum { A, B, ALL = 100, MISCHIEF_SIZE = 4000, MISCHIEF_SEEDS = 25 };
+enum { A, B, C, ALL = 100, MISCHIEF_SIZE = 4000, MISCHIEF_SEEDS = 25 };
 
 static script_t *script;
 
@@ -293,20 +293,139 @@ static zjms_err_t set_owner(peer_t *admin, const char *label)
     return script_await(script, admin);
 }
 
-TEST_EACH(a_queue_does_not_move_again_until_its_last_move_is_over, 3)
+static void cut_off(unsigned index)
+{
+    for (unsigned i = 0; i < script->world->node_count; i++)
+        link_cut(host(index), host(i));
+}
+
+static void link_up(unsigned index)
+{
+    for (unsigned i = 0; i < script->world->node_count; i++)
+        link_make(host(index), host(i));
+    script_run(script, 2000);
+}
+
+static void acknowledge(peer_t *peer)
+{
+    assert_ok(script_ask(script, peer, VERB_ACKNOWLEDGE, "[[1 %" PRIu64 "]]", peer->handed));
+    script_run(script, 2000);
+}
+
+/* The message that a consumer holds keeps the rest from moving on. */
+static peer_t *holder_on(unsigned index, const char *source, const char *expected)
+{
+    peer_t *holder = consumer_on(index, 0, CONSUME_CLIENT, source);
+    assert_takes(holder, 1, expected);
+    return holder;
+}
+
+TEST_EACH(a_sender_waits_for_its_earlier_messages_through_a_second_move, 4)
 {
     begin(3);
+    bool misses_first_move = _i % 2;
+    const char *last_owner = _i / 2 ? "a" : "c";
+    produce(C, "queue:ordered", "abc");
+    peer_t *admin = script_connect(script, 1, A, NULL);
+    if (misses_first_move)
+        cut_off(C);
+    assert_ok(set_owner(admin, "b"));
+    peer_t *holder = holder_on(B, ORDERED, "a");
+    if (misses_first_move)
+        link_make(host(A), host(C));
+    assert_ok(set_owner(admin, last_owner));
+
+    produce(C, "queue:ordered", "d");
+    link_up(C);
+    acknowledge(holder);
+
+    assert_takes(holder, ALL, "bcd");
+}
+
+TEST(a_queue_that_comes_back_in_the_middle_of_its_move_keeps_its_order)
+{
+    begin(2);
     produce(A, "queue:ordered", "abc");
-    peer_t *holder = consumer_on(A, 0, CONSUME_CLIENT, ORDERED);
-    assert_takes(holder, 1, "a");
-    peer_t *admin = script_connect(script, 1, (unsigned)_i, NULL);
+    peer_t *first = holder_on(A, ORDERED, "a");
+    peer_t *second = consumer_on(A, 2, CONSUME_CLIENT, ORDERED);
+    assert_takes(second, 1, "b");
+    peer_kill(first);
+    peer_t *admin = script_connect(script, 1, A, NULL);
     assert_ok(set_owner(admin, "b"));
 
-    assert_err(set_owner(admin, "a"), ZJMS_EBUSY);
-
-    assert_ok(script_ask(script, holder, VERB_ACKNOWLEDGE, "[[1 1]]"));
     assert_ok(set_owner(admin, "a"));
+    produce(A, "queue:ordered", "d");
+    acknowledge(second);
+
+    assert_takes(second, ALL, "a2cd");
+    ck_assert_uint_eq(count_queues(A, ROLE_OUTBOX), 0);
+}
+
+TEST(two_owners_that_are_named_at_once_keep_the_order)
+{
+    begin(3);
+    produce(A, "queue:ordered", "ab");
+    peer_tell(script_connect(script, 0, B, NULL), VERB_ADMIN, "'queue.set-owner' {'name' 'ordered' 'owner' 'b'}");
+    link_cut(host(B), host(C));
+    script_run(script, 1000);
+    peer_t *holder = holder_on(B, ORDERED, "a");
+    assert_ok(set_owner(script_connect(script, 1, C, NULL), "c"));
+
+    produce(A, "queue:ordered", "c");
+    link_up(B);
+    acknowledge(holder);
+
     assert_takes(holder, ALL, "bc");
+}
+
+TEST(a_queue_that_has_moved_often_leaves_one_empty_outbox_on_each_other_host)
+{
+    begin(3);
+    peer_t *admin = script_connect(script, 0, A, NULL);
+    for (unsigned i = 1; i <= 9; i++) {
+        produce(i % 2, "queue:ordered", "a");
+        assert_ok(set_owner(admin, (const char *[]){"a", "b", "c"}[i % 3]));
+    }
+
+    for (unsigned i = A; i <= C; i++)
+        ck_assert_uint_eq(count_queues(i, ROLE_OUTBOX), i != A);
+    assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "aaaaaaaaa");
+}
+
+/* As the directory of a host that is leaving does. */
+static void give_subscription_to(unsigned heir)
+{
+    announcement_t *subscription = DEQUE_AT(announcement_t, &script->world->subscriptions, 0);
+    subscription->owner = host(heir)->id;
+    subscription->is_bequeathed = true;
+}
+
+TEST_EACH(a_subscription_moves_with_its_consumer_and_its_order_though_a_host_restarts, 4)
+{
+    begin(3);
+    const char *source = _i == 3 ? SHARED : DURABLE;
+    peer_t *subscriber = consumer_on(A, 0, CONSUME_CLIENT, source);
+    produce(B, "topic:t", "abc");
+    produce(C, "topic:t", "d");
+    assert_takes(subscriber, 1, "a");
+    cut_off(C);
+
+    give_subscription_to(B);
+    if (_i == A || _i == B)
+        script_restart(script, (unsigned)_i);
+    if (_i == A)
+        consumer_on(A, 0, CONSUME_CLIENT, source);
+    produce(B, "topic:t", "e");
+    acknowledge(subscriber);
+    produce(C, "topic:t", "f");
+    link_up(C);
+
+    assert_takes(subscriber, ALL, "bcdef");
+    acknowledge(subscriber);
+    ck_assert(engine_is_vacated(host(A)->engine));
+    ck_assert_uint_eq(count_queues(A, ROLE_HOLDER), 1);
+    for (unsigned i = A; i <= C; i++)
+        ck_assert_uint_eq(count_subscriptions(i), 1);
 }
 
 TEST(a_queue_does_not_move_to_a_host_that_is_cut_off)

@@ -9,7 +9,7 @@ typedef struct {
     unsigned hosts;
     bool kills_clients;
     bool crashes;
-    bool moves_queues;
+    unsigned moves; /* how often a queue gets a new owner, in 6000 steps */
 } scenario_t;
 
 static void populate(world_t *world, const scenario_t *scenario)
@@ -23,9 +23,9 @@ static void populate(world_t *world, const scenario_t *scenario)
     world_add_nodes(world, scenario->hosts);
     world->counts_are_exact = !scenario->crashes;
     /* While a queue moves, its old and its new owner may each have lent a message of one group. */
-    world->checks_groups = !scenario->moves_queues;
+    world->checks_groups = scenario->moves == 0;
     /* Without a declared owner, hosts claim each queue at once and must merge. */
-    for (unsigned i = 0; i < QUEUES && (!scenario->moves_queues || world->seed % 2); i++) {
+    for (unsigned i = 0; i < QUEUES && (scenario->moves == 0 || world->seed % 2); i++) {
         world->owners[i] = world->nodes[roll(world, world->node_count)].id;
         world->is_declared[i] = true;
     }
@@ -56,7 +56,7 @@ static void make_trouble(world_t *world, const scenario_t *scenario)
         node_crash(node);
     } else if (choice < 12 && scenario->crashes) {
         link_cut(node, any_node(world));
-    } else if (choice == 12 && scenario->moves_queues) {
+    } else if (choice >= 12 && choice < 12 + scenario->moves) {
         uint64_t queue = roll(world, QUEUES);
         world->owners[queue] = node->id;
         world->is_declared[queue] = true;
@@ -158,5 +158,10 @@ TEST_EACH(three_hosts_survive_cuts_and_crashes, TESTS_EACH)
 
 TEST_EACH(queues_move_between_hosts_under_cuts_and_crashes, TESTS_EACH)
 {
-    simulate_seeds((scenario_t){.hosts = 3, .kills_clients = true, .crashes = true, .moves_queues = true}, _i);
+    simulate_seeds((scenario_t){.hosts = 3, .kills_clients = true, .crashes = true, .moves = 1}, _i);
+}
+
+TEST_EACH(order_holds_though_queues_move_again_before_their_last_move_is_over, TESTS_EACH)
+{
+    simulate_seeds((scenario_t){.hosts = 3, .kills_clients = true, .crashes = true, .moves = 20}, _i);
 }
