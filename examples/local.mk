@@ -1,4 +1,3 @@
-
 noinst_PROGRAMS += examples/durable-subscriber
 examples_durable_subscriber_LDADD = libzjms.la
 examples_durable_subscriber_LDFLAGS = -no-install

@@ -1,6 +1,7 @@
 #include "base/settings.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <pwd.h>
@@ -147,6 +148,11 @@ static zjms_err_t read_home_file(loaded_t *self, const char *named_file)
     source_t source = {self, named_file ? named_file : path.data, SETTING_FOR_HOME | SETTING_FOR_DESTINATION};
     zjms_err_t err = properties_read(source.file, !named_file, accept_entry, &source);
     buffer_free(&path);
+    /* The file may not even exist, so it is the wrong thing to blame. */
+    if (err == ZJMS_ESECURITY && !named_file && eaccess(self->settings.home, X_OK) != 0)
+        return error_from_errno(errno,
+                                "cannot open the home %s (join its Unix group, or choose another with ZJMS_HOME)",
+                                self->settings.home);
     return err;
 }
 

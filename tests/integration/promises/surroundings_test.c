@@ -41,7 +41,8 @@ TEST(two_users_of_a_setgid_home_share_a_live_topic_and_a_stranger_is_refused)
     process_t *subscriber = process_start("%s-recv topic:t --count 1 --ready-file home/ready", as_user(FIRST_USER));
     WAIT_UNTIL(access("home/ready", F_OK) == 0);
 
-    assert_contains(process_errors(assert_exit(process_run("%s-send topic:t no", as_user(STRANGER)), 5)), "home");
+    assert_contains(process_errors(assert_exit(process_run("%s-send topic:t no", as_user(STRANGER)), 5)),
+                    "join its Unix group");
     assert_contains(output_of("%s-admin topic subscribers --json", as_user(SECOND_USER)), "\"received\":0");
     output_of("%s-send topic:t yes", as_user(SECOND_USER));
 
