@@ -15,6 +15,11 @@ static inline int64_t clock_ns(clockid_t clock)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static inline struct timespec timespec_of_ns(int64_t ns)
+{
+    return (struct timespec){ns / 1000000000, ns % 1000000000};
+}
+
 static inline int64_t clock_boot_ms(void)
 {
     return clock_ns(CLOCK_BOOTTIME) / 1000000;

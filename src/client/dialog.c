@@ -7,6 +7,9 @@
 #include "client/transaction.h"
 #include "registry/lock.h"
 
+/* A bell costs a file, which a program that asks little is spared. */
+enum { WAITS_BEFORE_BELL = 16 };
+
 static void wake_everyone(dialog_t *self)
 {
     connection_wake(self->connection);
@@ -77,6 +80,7 @@ static void on_greeted(request_t *hello)
 static void on_up(void *user)
 {
     dialog_t *self = user;
+    self->waits = 0;
     request_end(&self->hello);
     buffer_t *out = request_begin(&self->hello, self, VERB_HELLO, 3, ON_LOSS_FAIL);
     pack_uint(out, WIRE_VERSION);
@@ -248,6 +252,25 @@ zjms_err_t dialog_connect(dialog_t *self, gate_t *gate)
 {
     patience_t patience = patience_for(gate, self->connection->settings->connect_timeout_ms);
     return dialog_await(self, &patience);
+}
+
+static void on_bell(request_t *request)
+{
+    uint64_t number = scan_uint(&request->results);
+    if (request->err == ZJMS_OK && !request->results.failed)
+        uplink_open_bell(request->dialog->uplink, number);
+    request_end(request);
+}
+
+bool dialog_wait_for_reply(dialog_t *self, const patience_t *patience)
+{
+    if (self->is_ready && ++self->waits == WAITS_BEFORE_BELL) {
+        request_begin(&self->bell, self, VERB_BELL, 0, ON_LOSS_FAIL);
+        self->bell.on_answer = on_bell;
+        request_send(&self->bell);
+    }
+    gate_t *gate = patience->gate;
+    return reactor_wait_for_reply(gate->reactor, &gate->changed, dialog_socket(self), patience_deadline(patience));
 }
 
 uint64_t dialog_floor(const dialog_t *self)

@@ -53,6 +53,8 @@ struct dialog {
     uint64_t max_message_size;
     list_t requests;
     request_t hello;
+    request_t bell;
+    uint64_t waits; /* for a reply, on this link */
     request_t checkpoint; /* a VERB_SYNC that confirms non-persistent messages when nothing else does */
     reactor_timer_t checkpoint_timer;
     const void *run_owner;   /* who wrote the batch's open run */
@@ -71,6 +73,8 @@ zjms_err_t dialog_borrow(dialog_t *self, const patience_t *patience);
 /* As dialog_await, for connect_timeout. */
 zjms_err_t dialog_connect(dialog_t *self, gate_t *gate);
 zjms_err_t dialog_explain_absence(dialog_t *self);
+/* As patience_wait, when the caller's own request is unanswered. */
+bool dialog_wait_for_reply(dialog_t *self, const patience_t *patience);
 /* The lowest SEND, COMMIT or XA whose answer is awaited, or the next number. */
 uint64_t dialog_floor(const dialog_t *self);
 /* Lend the frame for a command that needs no answer; batch_flush or batch_commit follows. The dialog is ready. */

@@ -73,7 +73,7 @@ zjms_err_t request_await(request_t *self, const patience_t *patience)
     self->waiter = &patience->gate->changed;
     /* Closing lets a running dispatcher answer, so that the caller learns the truth. */
     while (request_is_pending(self) && (dialog->is_ready || !patience_is_cancelled(patience)) &&
-           patience_wait(patience, dialog_socket(dialog)))
+           dialog_wait_for_reply(dialog, patience))
         ;
     self->waiter = NULL;
     if (!request_is_pending(self))

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "dispatcher/descriptors.h"
 #include "dispatcher/parts.h"
+#include "link/bell.h"
 #include "registry/record.h"
 
 /* Each host that is being dialled takes three. */
@@ -64,6 +65,7 @@ static zjms_err_t claim_home(dispatcher_t *self)
     if (err == ZJMS_OK) {
         write_pid(self->home);
         registry_sweep(self->home);
+        bells_remove_all(self->home);
     }
     return err;
 }
@@ -116,10 +118,11 @@ static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *
     self->now_ms = clock_boot_ms();
     self->wants_restart = false;
     zjms_err_t err = self->settings->listen ? mesh_new(self, &self->mesh) : ZJMS_OK;
-    if (err == ZJMS_OK)
-        err = recovery_run(self);
+    /* Clients shake hands while the store opens. Nothing that they send is read until the loop runs. */
     if (err == ZJMS_OK)
         err = listen_to_clients(self);
+    if (err == ZJMS_OK)
+        err = recovery_run(self);
     if (err == ZJMS_OK)
         err = loop_run(self, on_ready, user);
     failure_t outcome;

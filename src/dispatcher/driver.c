@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/pack.h"
 #include "registry/ledger_file.h"
 
 enum { WARNINGS_PER_RATION = 20, RATION_MS = 1000, LONGEST_REAP_PAUSE_MS = 250 };
@@ -77,10 +78,24 @@ static void *on_connected(void *user, peer_t *peer, int pid)
     return engine_connect(self->engine, peer, pid);
 }
 
+static void answer_bell(const dispatcher_t *self, peer_t *peer, uint64_t request)
+{
+    zjms_err_t err = peer_open_bell(peer, self->home);
+    buffer_t *out = peer_outbox(peer);
+    if (err != ZJMS_OK) {
+        reply_pack_error(out, request, err, zjms_error_detail());
+        return;
+    }
+    reply_pack(out, request, 1);
+    pack_uint(out, peer_number(peer));
+}
+
 static void on_command(void *user, peer_t *peer, void *client, command_t *command)
 {
     dispatcher_t *self = user;
-    if (command->verb != VERB_ADMIN || !engine_client_is_greeted(client) || !admin_handle(self, peer, command))
+    if (command->verb == VERB_BELL && command->request != 0)
+        answer_bell(self, peer, command->request);
+    else if (command->verb != VERB_ADMIN || !engine_client_is_greeted(client) || !admin_handle(self, peer, command))
         engine_command(self->engine, client, command);
 }
 

@@ -14,6 +14,7 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "dispatcher/outbox.h"
+#include "link/bell.h"
 #include "wire/run.h"
 
 enum {
@@ -32,6 +33,9 @@ struct peer {
     router_t *router;
     void *client;
     outbox_t outbox;
+    uint32_t frames_sent;
+    bell_t *bell;
+    const home_t *home; /* where that is */
     uint64_t number;
     int fd;
     int pid;
@@ -172,6 +176,12 @@ int64_t peer_silence_ms(const peer_t *peer)
     return getsockopt(peer->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? info.tcpi_last_data_recv : NEVER;
 }
 
+zjms_err_t peer_open_bell(peer_t *peer, const home_t *home)
+{
+    peer->home = home;
+    return peer->bell ? ZJMS_OK : bell_create(home, peer->number, peer->frames_sent, &peer->bell);
+}
+
 static void send_outbox(router_t *self, peer_t *peer)
 {
     zmq_msg_t frame;
@@ -179,6 +189,11 @@ static void send_outbox(router_t *self, peer_t *peer)
         buffer_free(&peer->outbox.buffer);
     if (peer->outbox.buffer.size == 0 && !peer->outbox.buffer.failed)
         return;
+    if (peer->bell && !peer->outbox.buffer.failed && bell_ring(peer->bell, buffer_slice(&peer->outbox.buffer))) {
+        buffer_clear(&peer->outbox.buffer);
+        return;
+    }
+    peer->frames_sent++;
     if (!outbox_take_frame(&peer->outbox, &frame)) {
         cut_off(peer, "there is no memory for what it is owed");
         return;
@@ -291,6 +306,9 @@ static void remove_peer(router_t *self, peer_t *peer)
     list_remove(&peer->congested_link);
     list_remove(&peer->leaving_link);
     outbox_free(&peer->outbox);
+    if (peer->home)
+        bell_remove(peer->home, peer->number);
+    bell_close(&peer->bell);
     free(peer);
 }
 

@@ -6,6 +6,7 @@
 #define DISPATCHER_ROUTER_H
 
 #include "dispatcher/port.h"
+#include "registry/home.h"
 #include "wire/command.h"
 
 typedef struct router router_t;
@@ -49,6 +50,8 @@ bool router_has_work(router_t *self);
 /* The buffer for whole commands to `peer`. What it holds may be sent at each call. */
 buffer_t *peer_outbox(peer_t *peer);
 bool peer_has_unflushed(const peer_t *peer);
+/* Give it a bell in `home`, whose number is its own. */
+zjms_err_t peer_open_bell(peer_t *peer, const home_t *home);
 /* Close its connection. No more of its commands are handled, and `disconnected` follows. */
 void peer_drop(peer_t *peer);
 /* How long ago the last byte came over tcp, even one of an unfinished frame; NEVER when that is unknown. */

@@ -13,7 +13,7 @@
 #include "link/context.h"
 #include "link/headroom.h"
 
-enum { EVENTS_AT_ONCE = 64, NS_PER_S = 1000 * NS_PER_MS };
+enum { EVENTS_AT_ONCE = 64 };
 
 void reactor_lock(reactor_t *self)
 {
@@ -37,7 +37,7 @@ static void arm(reactor_t *self)
     if (!soonest || soonest->due_ns >= self->armed_ns)
         return;
     self->armed_ns = MAX(soonest->due_ns, 1);
-    struct itimerspec setting = {.it_value = {self->armed_ns / NS_PER_S, self->armed_ns % NS_PER_S}};
+    struct itimerspec setting = {.it_value = timespec_of_ns(self->armed_ns)};
     timerfd_settime(self->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 

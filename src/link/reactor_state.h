@@ -47,6 +47,8 @@ struct reactor_socket {
     socket_event_fn *on_event;
     void *user;
     reactor_socket_t *monitor;
+    bell_t *bell;
+    uint32_t frames_read;
 
     bool is_served; /* by the service thread, rather than by waiters */
     bool has_unread;
@@ -56,6 +58,7 @@ struct reactor_socket {
     unsigned holds; /* reads and waits in progress, which put off the freeing of a closed socket */
     int watchers;
     struct reactor_waiter *reader;
+    struct reactor_waiter *listener; /* at the bell */
     list_t followers; /* the other threads that wait on it */
     list_t unread;
     list_t lent;
@@ -79,6 +82,8 @@ void reactor_end_linger(void *reactor);
 void socket_set_served(reactor_socket_t *self, bool served);
 /* Undo `holds++`. */
 void socket_let_go(reactor_socket_t *self);
+/* Handle the frame that came through the bell, if one has. The caller holds the socket. */
+void socket_read_bell(reactor_socket_t *self);
 void socket_wake_waiters(reactor_socket_t *self);
 void waiter_wake(struct reactor_waiter *self);
 

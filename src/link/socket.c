@@ -36,6 +36,22 @@ static void check_for_input(reactor_socket_t *self)
         note_unread(self);
 }
 
+void socket_set_bell(reactor_socket_t *self, bell_t *bell)
+{
+    self->bell = bell;
+}
+
+void socket_read_bell(reactor_socket_t *self)
+{
+    char bytes[BELL_FRAME_SIZE];
+    size_t size = self->bell && !self->is_closed ? bell_take(self->bell, bytes) : 0;
+    zmq_msg_t frame;
+    if (size == 0 || zmq_msg_init_data(&frame, bytes, size, NULL, NULL) != 0)
+        return;
+    self->on_frame(self->user, &frame);
+    zmq_msg_close(&frame);
+}
+
 /* The caller holds the socket. */
 static void read_frames(reactor_socket_t *self, size_t most)
 {
@@ -50,10 +66,14 @@ static void read_frames(reactor_socket_t *self, size_t most)
             note_unread(self);
             break;
         }
-        if (zmq_msg_recv(&frame, self->zmq, ZMQ_DONTWAIT) >= 0)
-            self->on_frame(self->user, &frame);
-        else if (errno != EINTR)
+        int cause = zmq_msg_recv(&frame, self->zmq, ZMQ_DONTWAIT) < 0 ? errno : 0;
+        socket_read_bell(self);
+        if (cause == EINTR)
+            continue;
+        if (cause != 0 || self->is_closed)
             break;
+        self->frames_read++;
+        self->on_frame(self->user, &frame);
     }
     zmq_msg_close(&frame);
     self->is_being_read = false;
@@ -133,6 +153,7 @@ void socket_let_go(reactor_socket_t *self)
     if (--self->holds > 0 || !self->is_closed)
         return;
     zmq_close(self->zmq);
+    bell_close(&self->bell);
     free(self);
 }
 
@@ -234,7 +255,8 @@ void socket_send_unhurried(reactor_socket_t *self, zmq_msg_t *frame)
 void socket_send(reactor_socket_t *self, zmq_msg_t *frame)
 {
     socket_send_unhurried(self, frame);
-    check_for_input(self);
+    if (!self->bell || !bell_is_quiet(self->bell, self->frames_read))
+        check_for_input(self);
 }
 
 bool socket_send_bytes(reactor_socket_t *self, slice_t bytes)

@@ -7,6 +7,7 @@
 
 #include <zmq.h>
 
+#include "link/bell.h"
 #include "link/reactor.h"
 #include "message/block.h"
 
@@ -31,6 +32,8 @@ void socket_send(reactor_socket_t *self, zmq_msg_t *frame);
 void socket_send_unhurried(reactor_socket_t *self, zmq_msg_t *frame);
 /* False when memory ran out. */
 bool socket_send_bytes(reactor_socket_t *self, slice_t bytes);
+/* Short frames may come through the bell too from now on. The socket takes it over. */
+void socket_set_bell(reactor_socket_t *self, bell_t *bell);
 /* See uplink_add_watchers. */
 void socket_add_watchers(reactor_socket_t *self, int change);
 

@@ -150,6 +150,17 @@ batch_t *uplink_batch(uplink_t *self)
     return &self->batch;
 }
 
+void uplink_open_bell(uplink_t *self, uint64_t number)
+{
+    /* This thread may be reading for another, and its own error detail must stay. */
+    failure_t own;
+    error_save(&own, ZJMS_EIO);
+    bell_t *bell;
+    if (bell_open(self->home, number, &bell) == ZJMS_OK)
+        socket_set_bell(self->socket, bell);
+    error_restore(&own);
+}
+
 reactor_socket_t *uplink_socket(uplink_t *self)
 {
     return self->socket;

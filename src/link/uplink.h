@@ -31,6 +31,8 @@ void uplink_destroy(uplink_t **self_p);
 zjms_err_t uplink_trouble(const uplink_t *self);
 /* The same for the uplink's whole life. Sending never blocks; frames that leave while it is down are dropped. */
 batch_t *uplink_batch(uplink_t *self);
+/* Use the bell that the present dispatcher has made for this link. Without it, replies are only slower. */
+void uplink_open_bell(uplink_t *self, uint64_t number);
 /* For reactor_wait and reactor_read. Ask before each use; NULL while there is none. */
 reactor_socket_t *uplink_socket(uplink_t *self);
 /*

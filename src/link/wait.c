@@ -4,6 +4,8 @@
  *
  * A reader takes the socket out of the service thread's epoll set, so that a frame wakes one thread and not two. The
  * socket stays lent for a few milliseconds after the reader leaves, since it is usually back by then.
+ *
+ * One thread that expects a reply may listen at the socket's bell instead. Any other frame sends it back to the socket.
  */
 #include "link/reactor_state.h"
 
@@ -13,12 +15,13 @@
 
 #include "link/batch.h"
 
-enum { LEASE_NS = 5 * NS_PER_MS, NS_PER_S = 1000 * NS_PER_MS };
+enum { LEASE_NS = 5 * NS_PER_MS };
 
 typedef struct reactor_waiter {
     struct reactor_waiter *next; /* on the same condition */
     list_t following;
-    int wake_fd; /* a reader's; -1 for a follower */
+    int wake_fd;  /* a reader's; -1 for the others */
+    bell_t *bell; /* a listener's */
     pthread_cond_t wake;
     bool is_asleep;
     bool is_woken;
@@ -32,7 +35,9 @@ void waiter_wake(waiter_t *self)
     self->is_woken = true;
     if (!self->is_asleep)
         return;
-    if (self->wake_fd < 0)
+    if (self->bell)
+        bell_interrupt(self->bell);
+    else if (self->wake_fd < 0)
         pthread_cond_signal(&self->wake);
     else
         self->wake_fd_is_set = eventfd_write(self->wake_fd, 1) == 0;
@@ -48,6 +53,8 @@ void socket_wake_waiters(reactor_socket_t *self)
 {
     if (self->reader)
         waiter_wake(self->reader);
+    if (self->listener)
+        waiter_wake(self->listener);
     LIST_EACH (waiter_t, follower, &self->followers, following)
         waiter_wake(follower);
 }
@@ -83,11 +90,6 @@ static void find_next_reader(reactor_t *self, reactor_socket_t *socket)
         reactor_start_timer_ns(self, &self->lease, reactor_now_ns() + LEASE_NS);
 }
 
-static struct timespec timespec_of(int64_t ns)
-{
-    return (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
-}
-
 static void follow(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
 {
     if (socket)
@@ -97,7 +99,7 @@ static void follow(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, 
     if (timeout_ns == NEVER) {
         pthread_cond_wait(&waiter->wake, &self->mutex);
     } else {
-        struct timespec end = timespec_of(clock_ns(CLOCK_MONOTONIC) + timeout_ns);
+        struct timespec end = timespec_of_ns(clock_ns(CLOCK_MONOTONIC) + timeout_ns);
         pthread_cond_clockwait(&waiter->wake, &self->mutex, CLOCK_MONOTONIC, &end);
     }
     waiter->is_asleep = false;
@@ -129,7 +131,7 @@ static void lead(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, in
     socket_set_served(socket, false);
     struct pollfd fds[] = {{.fd = socket->fd, .events = POLLIN}, {.fd = waiter->wake_fd, .events = POLLIN}};
     if (!socket->has_unread) {
-        struct timespec timeout = timespec_of(timeout_ns);
+        struct timespec timeout = timespec_of_ns(timeout_ns);
         waiter->is_asleep = true;
         reactor_unlock(self);
         ppoll(fds, 2, timeout_ns == NEVER ? NULL : &timeout, NULL);
@@ -157,7 +159,27 @@ static void sleep_on(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket
         find_next_reader(self, socket);
 }
 
-bool reactor_wait(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms)
+/* False when it cannot. */
+static bool listen_at_bell(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
+{
+    if (!socket || !socket->bell || socket->listener || !bell_listen(socket->bell, socket->frames_read))
+        return false;
+    uint32_t frames_read = socket->frames_read;
+    socket->listener = waiter;
+    waiter->bell = socket->bell;
+    waiter->is_asleep = true;
+    reactor_unlock(self);
+    bell_sleep(waiter->bell, frames_read, timeout_ns);
+    reactor_lock(self);
+    waiter->is_asleep = false;
+    socket->listener = NULL;
+    bell_leave(socket->bell);
+    socket_read_bell(socket);
+    return true;
+}
+
+static bool wait_until(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms,
+                       bool expects_reply)
 {
     /* A thread that is cancelled in here would leave its stack linked to the condition. */
     int cancel_state;
@@ -172,7 +194,7 @@ bool reactor_wait(reactor_t *self, condition_t *condition, reactor_socket_t *soc
     int64_t timeout_ns = deadline_ns == NEVER ? NEVER : deadline_ns - reactor_now_ns();
     if (timeout_ns <= 0)
         reactor_read(socket);
-    else if (!waiter.is_woken)
+    else if (!waiter.is_woken && !(expects_reply && listen_at_bell(self, &waiter, socket, timeout_ns)))
         sleep_on(self, &waiter, socket, timeout_ns);
 
     if (socket)
@@ -183,4 +205,14 @@ bool reactor_wait(reactor_t *self, condition_t *condition, reactor_socket_t *soc
     *place = waiter.next;
     pthread_setcancelstate(cancel_state, NULL);
     return deadline_ns == NEVER || (timeout_ns > 0 && reactor_now_ns() < deadline_ns);
+}
+
+bool reactor_wait(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms)
+{
+    return wait_until(self, condition, socket, deadline_ms, false);
+}
+
+bool reactor_wait_for_reply(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms)
+{
+    return wait_until(self, condition, socket, deadline_ms, true);
 }

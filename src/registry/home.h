@@ -7,7 +7,7 @@
  *   generations                   mapped counters, one for each kind of record (registry/record.h)
  *   registry/KIND/                the records
  *   live/                         each live subscriber's socket and counters
- *   ledgers/  store/              the dispatcher's
+ *   bells/  ledgers/  store/      the dispatcher's
  *
  * What is made in it is private to its maker, unless the home is setgid: then it follows the home's group access,
  * whatever the umask. Every `name` below is relative to the home.
@@ -26,6 +26,7 @@
 #define HOME_DISPATCHER_LOG "dispatcher.log"
 #define HOME_LOCKS "locks"
 #define HOME_LIVE "live"
+#define HOME_BELLS "bells"
 #define HOME_LEDGERS "ledgers"
 
 enum { HOME_ENDPOINT_SIZE = 128, HOME_GENERATIONS = 512 };

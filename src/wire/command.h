@@ -40,6 +40,7 @@ typedef enum {
     VERB_CREATE = 20,      /* temporary queue -> */
     VERB_DELETE = 21,      /* temporary queue -> */
     VERB_ADMIN = 22,       /* action, {argument: value} -> [{column: value}...] */
+    VERB_BELL = 23,        /* -> the number of this link's bell (link/bell.h) */
 
     /* To the client. Only a reply has a request number. */
     VERB_REPLY = 64,   /* 0 and the results, or a zjms_err_t and a sentence */

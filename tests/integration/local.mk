@@ -56,3 +56,4 @@ tests_integration_integration_SOURCES += tests/integration/membership_test.c
 tests_integration_integration_SOURCES += tests/integration/crowded_subscriber_test.c
 tests_integration_integration_SOURCES += tests/integration/first_steps_test.c
 tests_integration_integration_SOURCES += tests/integration/promises/surroundings_test.c
+tests_integration_integration_SOURCES += tests/integration/bell_test.c

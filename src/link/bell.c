@@ -1,0 +1,141 @@
+#include "link/bell.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+
+/* The state is two flags below a count of frames. */
+enum { LISTENING = 1, RUNG = 2, ONE_FRAME = 4 };
+
+struct bell {
+    _Atomic uint32_t state;
+    uint32_t size;
+    char frame[BELL_FRAME_SIZE];
+};
+
+typedef struct {
+    char text[sizeof HOME_BELLS + NAME_MAX + 1];
+} bell_path_t;
+
+static bell_path_t path_of(uint64_t number)
+{
+    bell_path_t path;
+    snprintf(path.text, sizeof path.text, HOME_BELLS "/%" PRIu64, number);
+    return path;
+}
+
+static zjms_err_t map(const home_t *home, uint64_t number, int flags, bell_t **self_p)
+{
+    void *memory = NULL;
+    zjms_err_t err = home_map_file(home, path_of(number).text, flags, sizeof(bell_t), &memory);
+    *self_p = memory;
+    return err;
+}
+
+static void wake(bell_t *self)
+{
+    syscall(SYS_futex, &self->state, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+zjms_err_t bell_create(const home_t *home, uint64_t number, uint32_t frames, bell_t **self_p)
+{
+    zjms_err_t err = home_make_folder(home, HOME_BELLS);
+    if (err == ZJMS_OK)
+        err = map(home, number, O_CREAT | O_EXCL, self_p);
+    if (err == ZJMS_OK)
+        (*self_p)->state = frames * ONE_FRAME;
+    return err;
+}
+
+void bell_remove(const home_t *home, uint64_t number)
+{
+    home_remove_file(home, path_of(number).text, false);
+}
+
+static zjms_err_t remove_file(void *home, const char *file)
+{
+    bell_path_t path;
+    snprintf(path.text, sizeof path.text, HOME_BELLS "/%s", file);
+    return home_remove_file(home, path.text, false);
+}
+
+void bells_remove_all(const home_t *home)
+{
+    home_each_file(home, HOME_BELLS, remove_file, (void *)home);
+}
+
+/* The client can write anything here, so nothing loops on what it finds. */
+bool bell_ring(bell_t *self, slice_t frame)
+{
+    uint32_t state = self->state;
+    if ((state & LISTENING) && frame.size <= BELL_FRAME_SIZE) {
+        memcpy(self->frame, frame.data, frame.size);
+        self->size = (uint32_t)frame.size;
+        if (atomic_compare_exchange_strong(&self->state, &state, state ^ (LISTENING | RUNG))) {
+            wake(self);
+            return true;
+        }
+    }
+    if (atomic_fetch_add(&self->state, ONE_FRAME) & LISTENING)
+        bell_interrupt(self);
+    return false;
+}
+
+zjms_err_t bell_open(const home_t *home, uint64_t number, bell_t **self_p)
+{
+    return map(home, number, 0, self_p);
+}
+
+bool bell_is_quiet(const bell_t *self, uint32_t frames_read)
+{
+    return (self->state & ~(uint32_t)LISTENING) == frames_read * ONE_FRAME;
+}
+
+bool bell_listen(bell_t *self, uint32_t frames_read)
+{
+    uint32_t idle = frames_read * ONE_FRAME;
+    return atomic_compare_exchange_strong(&self->state, &idle, idle | LISTENING);
+}
+
+void bell_sleep(bell_t *self, uint32_t frames_read, int64_t timeout_ns)
+{
+    struct timespec timeout = timespec_of_ns(timeout_ns);
+    syscall(SYS_futex, &self->state, FUTEX_WAIT, frames_read * ONE_FRAME | LISTENING,
+            timeout_ns == NEVER ? NULL : &timeout, NULL, 0);
+}
+
+void bell_leave(bell_t *self)
+{
+    self->state &= ~(uint32_t)LISTENING;
+}
+
+/* It wakes even one whose flag is down, since the dispatcher may have died between lowering it and waking. */
+void bell_interrupt(bell_t *self)
+{
+    bell_leave(self);
+    wake(self);
+}
+
+size_t bell_take(bell_t *self, char frame[BELL_FRAME_SIZE])
+{
+    if (!(self->state & RUNG))
+        return 0;
+    memcpy(frame, self->frame, BELL_FRAME_SIZE);
+    size_t size = self->size;
+    self->state &= ~(uint32_t)RUNG;
+    return MIN(size, BELL_FRAME_SIZE);
+}
+
+void bell_close(bell_t **self_p)
+{
+    if (*self_p)
+        munmap(*self_p, sizeof(bell_t));
+    *self_p = NULL;
+}
