@@ -95,7 +95,7 @@ function check_parameters(name, declaration,    list, count, i, declared, descri
             described[parameter]
     }
     for (parameter in declared)
-        if (!(parameter in described) && parameter != "self")
+        if (!(parameter in described))
             complain(name " does not describe " parameter)
 }
 
