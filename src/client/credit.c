@@ -14,28 +14,60 @@ void credit_drop(credit_t *self)
     self->is_hopeless = false;
 }
 
-static zjms_err_t ask(request_t *request, target_t *target, uint64_t size, int64_t wait_ms)
+/* All that a selector can see of the message. */
+static void pack_sample(buffer_t *out, const outgoing_t *outgoing)
 {
-    buffer_t *out = request_begin(request, &target->connection->dialog, VERB_ROOM, 3, ON_LOSS_FAIL);
+    buffer_t scratch = {0}, packed = {0};
+    item_t item;
+    message_outline(outgoing->message, &scratch, &item);
+    pack_array(&packed, 4);
+    pack_uint(&packed, 0);
+    pack_nil(&packed);
+    const slice_t parts[] = {item.properties, item.headers};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (parts[i].data)
+            buffer_append(&packed, parts[i].data, parts[i].size);
+        else
+            pack_nil(&packed);
+    }
+    run_t run = outgoing->run;
+    run.items = buffer_slice(&packed);
+    if (scratch.failed || packed.failed)
+        pack_nil(out);
+    else
+        run_pack(out, &run);
+    buffer_free(&scratch);
+    buffer_free(&packed);
+}
+
+static zjms_err_t ask(request_t *request, target_t *target, uint64_t size, int64_t wait_ms, const sample_t *sample)
+{
+    buffer_t *out = request_begin(request, &target->connection->dialog, VERB_ROOM, sample ? 4 : 3, ON_LOSS_FAIL);
     pack_str(out, target->name);
     pack_uint(out, size);
     pack_int(out, wait_ms);
+    if (sample)
+        pack_sample(out, sample->outgoing);
     return request_send(request);
 }
 
-static void accept_answer(credit_t *self, request_t *answer, uint64_t written_then, int64_t asked_ms)
+/* Returns whether the room is for the sample alone, and so is no credit. */
+static bool accept_answer(credit_t *self, request_t *answer, uint64_t written_then, int64_t asked_ms)
 {
     credit_drop(self);
     if (answer->err != ZJMS_OK) {
         self->is_hopeless = answer->err != ZJMS_EFULL && !answer->is_lost;
-        return;
+        return false;
     }
     uint64_t bytes = scan_uint_up_to(&answer->results, INT64_MAX);
     int64_t lease_ms = (int64_t)scan_uint_up_to(&answer->results, INT64_MAX);
+    if (scan_bool(&answer->results))
+        return true;
     self->limit = written_then + bytes;
     self->renew_at = written_then + bytes / 2;
     self->lease_end_ms = lease_ms > 0 ? time_after(asked_ms, lease_ms) : NEVER;
     self->renew_at_ms = lease_ms > 0 ? time_after(asked_ms, lease_ms / 2) : NEVER;
+    return false;
 }
 
 static void on_retry(void *user)
@@ -74,7 +106,7 @@ static void renew(target_t *target, uint64_t size, int64_t wait_ms)
     self->renewed_ms = clock_boot_ms();
     self->renew_at = UINT64_MAX;
     self->renew_at_ms = NEVER;
-    if (ask(&self->renewal, target, size, wait_ms) == ZJMS_OK)
+    if (ask(&self->renewal, target, size, wait_ms, NULL) == ZJMS_OK)
         self->renewal.on_answer = on_renewed;
     else
         request_end(&self->renewal);
@@ -100,7 +132,7 @@ bool target_has_room(target_t *self)
 }
 
 /* One question and its answer. ZJMS_EINDOUBT when there was none. */
-static zjms_err_t ask_and_wait(target_t *target, size_t size, const patience_t *patience)
+static zjms_err_t ask_and_wait(target_t *target, size_t size, sample_t *sample, const patience_t *patience)
 {
     credit_t *self = &target->credit;
     dialog_t *dialog = &target->connection->dialog;
@@ -109,7 +141,7 @@ static zjms_err_t ask_and_wait(target_t *target, size_t size, const patience_t *
     int64_t deadline_ms = patience_deadline(patience);
     int64_t wait_ms = deadline_ms == NEVER ? ZJMS_FOREVER : MAX(deadline_ms - now_ms, 0);
     request_t request;
-    zjms_err_t err = ask(&request, target, size, size > 0 ? wait_ms : 0);
+    zjms_err_t err = ask(&request, target, size, size > 0 ? wait_ms : 0, sample);
     if (err == ZJMS_OK) {
         patience_t graced = patience_at_least(*patience, time_after(MAX(deadline_ms, now_ms), ANSWER_GRACE_MS));
         request.waiter = &patience->gate->changed;
@@ -118,14 +150,14 @@ static zjms_err_t ask_and_wait(target_t *target, size_t size, const patience_t *
             ;
         err = request_is_pending(&request) ? ZJMS_EINDOUBT : request_error(&request);
         /* Credit from a dispatcher that has gone since is worth nothing. */
-        if (request_answer_stands(&request))
-            accept_answer(self, &request, written, now_ms);
+        if (request_answer_stands(&request) && accept_answer(self, &request, written, now_ms) && sample)
+            sample->has_room = true;
     }
     request_end(&request);
     return err;
 }
 
-zjms_err_t credit_await(target_t *target, size_t size, const patience_t *patience)
+zjms_err_t credit_await(target_t *target, size_t size, sample_t *sample, const patience_t *patience)
 {
     credit_t *self = &target->credit;
     dialog_t *dialog = &target->connection->dialog;
@@ -136,12 +168,13 @@ zjms_err_t credit_await(target_t *target, size_t size, const patience_t *patienc
         if (size > dialog->max_message_size)
             return error_set(ZJMS_ETOOLARGE, "a message of %zu bytes is past the dispatcher's max_message_size of %llu",
                              size, (unsigned long long)dialog->max_message_size);
-        err = ask_and_wait(target, size, patience);
+        err = ask_and_wait(target, size, sample, patience);
         if (patience_is_cancelled(patience))
             return error_closed_while_waiting();
         self->wanted = err == ZJMS_EFULL ? size : 0;
         int64_t now_ms = clock_boot_ms();
-        if (err == ZJMS_OK ? size == 0 || credit_covers(self, size, now_ms) : err != ZJMS_EINDOUBT)
+        bool has_room = size == 0 || credit_covers(self, size, now_ms) || (sample && sample->has_room);
+        if (err == ZJMS_OK ? has_room : err != ZJMS_EINDOUBT)
             return err;
         if (now_ms < time_after(patience_deadline(patience), err == ZJMS_OK ? ANSWER_GRACE_MS : 0))
             continue;

@@ -70,7 +70,7 @@ static zjms_err_t await_subscriber(send_t *self)
     return err == ZJMS_EFULL ? route_explain_full(route) : err;
 }
 
-static zjms_err_t await_dispatcher(send_t *self)
+static zjms_err_t await_dispatcher(send_t *self, sample_t *sample)
 {
     zjms_connection_t *connection = self->session->connection;
     patience_t patience = send_patience(self);
@@ -80,7 +80,8 @@ static zjms_err_t await_dispatcher(send_t *self)
         connecting.deadline_ms = time_after(self->started_ms, connection->settings->connect_timeout_ms);
         err = dialog_await(&connection->dialog, &connecting);
     }
-    return err != ZJMS_OK ? err : credit_await(self->target, self->size, &patience);
+    return err != ZJMS_OK ? err
+                          : credit_await(self->target, self->size, self->target->route ? sample : NULL, &patience);
 }
 
 static zjms_err_t check_temporary(send_t *self)
@@ -102,8 +103,10 @@ static bool can_skip_dispatcher(const send_t *self)
 static zjms_err_t admit(send_t *self)
 {
     target_t *target = self->target;
-    for (;; read_clocks(self)) {
+    for (sample_t sample = {&self->outgoing, false};; read_clocks(self)) {
         zjms_err_t err;
+        bool has_room = sample.has_room;
+        sample.has_room = false;
         int64_t now_ms = self->outgoing.run.born_ms;
         self->outgoing.run.envelope.sequence = target_sequence(target);
         if (self->session->connection->is_exiting)
@@ -118,14 +121,14 @@ static zjms_err_t admit(send_t *self)
         } else if (self->sender.completion && !parcels_have_room(self->session)) {
             patience_t patience = send_patience(self);
             err = parcels_await_room(self->session, &patience);
-        } else if (!self->is_for_dispatcher || credit_covers(&target->credit, self->size, now_ms)) {
+        } else if (!self->is_for_dispatcher || has_room || credit_covers(&target->credit, self->size, now_ms)) {
             return ZJMS_OK;
         } else if (can_skip_dispatcher(self)) {
             self->is_for_dispatcher = false;
             self->misses_dispatcher = true;
             return ZJMS_OK;
         } else {
-            err = await_dispatcher(self);
+            err = await_dispatcher(self, &sample);
         }
         if (err != ZJMS_OK)
             return err;

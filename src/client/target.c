@@ -128,7 +128,7 @@ zjms_err_t target_validate(target_t *self, gate_t *gate)
                                         : connection_check_topic(self->connection, self->name);
     if (err != ZJMS_OK || self->route)
         return err;
-    err = credit_await(self, 0, &patience);
+    err = credit_await(self, 0, NULL, &patience);
     return err == ZJMS_EFULL ? ZJMS_OK : err;
 }
 

@@ -79,8 +79,14 @@ static inline bool credit_covers(const credit_t *self, size_t size, int64_t now_
     return self->written + size <= self->limit && now_ms < self->lease_end_ms;
 }
 
-/* Wait until the credit covers `size`; 0 only asks once. */
-zjms_err_t credit_await(target_t *target, size_t size, const patience_t *patience);
+/* While a stored subscription is full there is no credit, but there may be room for a message that it rejects. */
+typedef struct {
+    const outgoing_t *outgoing;
+    bool has_room;
+} sample_t;
+
+/* Wait until the credit covers `size`, or the sample, which may be NULL, has room; a size of 0 only asks once. */
+zjms_err_t credit_await(target_t *target, size_t size, sample_t *sample, const patience_t *patience);
 void credit_renew(target_t *target);
 void credit_drop(credit_t *self);
 /* Whether a send would return without waiting for room. After false, the descriptors are updated when that changes. */

@@ -212,8 +212,7 @@ static bool move_to(job_t *job, stretch_t stretch, slice_t target_name, page_t *
 
 static bool take_moved(job_t *job, stretch_t stretch)
 {
-    run_t run = stretch_run(stretch);
-    return move_to(job, stretch, slice_of(job->text), must_have(page_new(&run, 0)));
+    return move_to(job, stretch, slice_of(job->text), stretch_copy(stretch, 0));
 }
 
 static zjms_err_t move_queue(const request_t *request)

@@ -7,6 +7,7 @@
 /* A read under way. Its rows will lack what has happened since it was asked. */
 struct load {
     uint64_t from;
+    uint64_t row_bytes;
     deque_t markings;
     ranges_t evicted;
 };
@@ -76,7 +77,8 @@ static void note_paged(queue_t *queue, const page_t *page)
 void backlog_trim_cache(engine_t *engine)
 {
     /* The other half is for transactions, batches on their way to the store, and frames. */
-    uint64_t budget = less_or_zero(engine->config.max_memory / 2, engine->transaction_bytes / 2);
+    uint64_t budget =
+        less_or_zero(engine->config.max_memory / 2, (engine->transaction_bytes + engine->fanouts.bytes) / 2);
     LIST_EACH (page_t, page, &engine->cache, link) {
         if (engine->cached_bytes <= budget)
             return;
@@ -99,7 +101,13 @@ static void load_destroy(engine_t *engine, struct load *load)
 {
     if (!load)
         return;
-    engine->load_count--;
+    engine->load_row_bytes -= load->row_bytes;
+    if (--engine->load_count == 0) {
+        LIST_EACH (queue_t, queue, &engine->queues_to_load, load_link) {
+            list_remove(&queue->load_link);
+            queue_wake(queue);
+        }
+    }
     deque_free(&load->markings);
     ranges_free(&load->evicted);
     free(load);
@@ -113,6 +121,7 @@ void backlog_close(queue_t *queue)
         deque_free(&lane->pages);
     }
     alarm_cancel(&queue->engine->alarms, &queue->expiry_alarm);
+    list_remove(&queue->load_link);
     load_destroy(queue->engine, queue->load);
     ranges_free(&queue->paged);
     ranges_free(&queue->damaged);
@@ -160,6 +169,7 @@ void backlog_append(queue_t *queue, page_t *page, bool must_sync)
     lane_t *lane = &queue->lanes[is_delayed ? LANE_DELAYED : PRIORITY_COUNT - 1 - page->run.envelope.priority];
     uint64_t from = page->position = lane->end;
     uint64_t to = lane->end = page_end(page);
+    engine_note_position(engine, to);
     queue->count += page->live;
     queue->delayed += is_delayed ? page->live : 0;
     queue->bytes += (uint64_t)page->live * page->weight;
@@ -298,8 +308,16 @@ static void loaded(engine_t *engine, slice_t context, scan_t *results)
 
 void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
 {
+    engine_t *engine = queue->engine;
     if (queue->load)
         return;
+    /* A read gives at least one whole row, however little it asks for. */
+    uint64_t row_bytes = MIN(queue->bytes, MAX(queue->bytes / MAX(queue->count, 1), RUN_BATCH_SIZE));
+    if (engine->load_count > 0 && engine->load_row_bytes + row_bytes > engine->config.max_memory / 16) {
+        list_append(&engine->queues_to_load, &queue->load_link);
+        return;
+    }
+    engine->load_row_bytes += row_bytes;
     /* Reading on through empty lanes saves a read for each. */
     uint64_t to = lane_start(position_lane(position) == LANE_DELAYED ? LANE_COUNT : LANE_DELAYED);
     for (uint64_t from = position; from < to; from = lane_start(position_lane(from) + 1)) {
@@ -307,15 +325,15 @@ void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
         to = cached ? cached->position : to;
     }
     queue->load = NEW(struct load);
-    queue->load->from = position;
+    *queue->load = (struct load){.from = position, .row_bytes = row_bytes};
     buffer_t *context;
-    buffer_t *out = journal_read(queue->engine, READ_ROWS, 4, loaded, &context);
+    buffer_t *out = journal_read(engine, READ_ROWS, 4, loaded, &context);
     pack_uint(context, queue->number);
     pack_uint(out, queue->number);
     pack_uint(out, position);
     pack_uint(out, to);
     /* The more queues read at once, the less each gets. */
-    pack_uint(out, MAX(MIN(bytes, queue->engine->config.max_memory / 16 / ++queue->engine->load_count), 1));
+    pack_uint(out, MAX(MIN(bytes, engine->config.max_memory / 16 / ++engine->load_count), 1));
 }
 
 bool backlog_oldest(queue_t *queue, int64_t *born_ms)

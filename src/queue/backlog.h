@@ -25,7 +25,7 @@ void backlog_add_offered(const queue_t *queue, ranges_t *set, bool delayed_too);
 
 /* The page in memory that has `position`, else the next in its lane, else NULL. */
 page_t *backlog_page_from(const queue_t *queue, uint64_t position);
-/* Read rows from `position` on, unless a read is under way, and then wake the queue. */
+/* Read rows from `position` on, unless a read is under way or too many others are; either way, wake the queue later. */
 void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes);
 /* When its oldest message was sent, or NEVER. False while that is being read. */
 bool backlog_oldest(queue_t *queue, int64_t *born_ms);

@@ -60,6 +60,15 @@ typedef struct {
     bool is_reading_expired;
 } schedule_t;
 
+/* Published runs whose copies are not all made. */
+typedef struct {
+    list_t waiting;
+    uint64_t bytes;
+    uint64_t begun;  /* the number of the latest to be worked on */
+    uint64_t served; /* how many subscriptions have had that one */
+    uint64_t batch;  /* the copies of those that are finished can be seen by then */
+} fanouts_t;
+
 struct engine {
     engine_config_t config;
     engine_driver_t driver;
@@ -69,13 +78,14 @@ struct engine {
     alarms_t alarms;
     journal_t journal;
     schedule_t schedule;
+    fanouts_t fanouts;
     buffer_t unheard; /* takes the replies that nobody awaits */
     bool is_started;
     bool is_stopping;
 
     record_t record;
-    uint64_t last_queue_number;
-    uint64_t counter_floor; /* rises at each start, so that no position is ever used twice */
+    uint64_t last_number;
+    uint64_t counter_floor; /* rises at each start, past every position that may have been used */
 
     list_t queues;
     zhashx_t *queues_by_number;
@@ -89,6 +99,8 @@ struct engine {
     uint64_t span_count;
     uint64_t job_count;
     uint32_t load_count;
+    uint64_t load_row_bytes;
+    list_t queues_to_load;
     list_t idle_groups;
     uint32_t idle_group_count;
 
@@ -134,9 +146,25 @@ static inline uint64_t engine_count_limit(const engine_t *self)
 zjms_err_t engine_check_count(const engine_t *self, uint64_t count, const char *what);
 /* An id that no other engine draws. */
 uid128_t engine_unique_id(engine_t *self);
+/* A number that this store never uses again. */
+uint64_t engine_number(engine_t *self);
+/* At a start. */
+void engine_raise_floor(engine_t *self);
+/* A lane now reaches this position. */
+void engine_note_position(engine_t *self, uint64_t position);
+/* For a record with times on the boot clock. Reading gives what to add to those times now. */
+void engine_pack_clocks(const engine_t *self, buffer_t *out);
+int64_t engine_scan_clocks(const engine_t *self, scan_t *scan);
 /* Store the engine's own record with the next batch. */
 void engine_save(engine_t *self);
+zjms_err_t engine_restore_own_record(engine_t *self, slice_t value);
 void engine_warn(engine_t *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+typedef struct {
+    char text[64];
+} record_key_t;
+
+record_key_t record_key(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #define error_malformed() error_set(ZJMS_EPROTOCOL, "the command's fields are malformed")
 

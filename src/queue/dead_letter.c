@@ -16,11 +16,8 @@ static page_t *repack(stretch_t stretch, slice_t added, uint32_t added_count)
     run.items = buffer_slice(&items);
     page_t *page = items.failed ? NULL : page_new(&run, 0);
     buffer_free(&items);
-    if (page)
-        return page;
-    /* The added properties would pass the limit; the message matters more than they do. */
-    run = stretch_run(stretch);
-    return must_have(page_new(&run, 0));
+    /* If the added properties pass the limit, the message matters more than they do. */
+    return page ? page : stretch_copy(stretch, 0);
 }
 
 void dead_letter_send(queue_t *queue, stretch_t stretch)

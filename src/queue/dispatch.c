@@ -5,10 +5,10 @@
 #include "queue/group.h"
 #include "queue/job.h"
 #include "queue/journal.h"
+#include "queue/overflow.h"
 #include "queue/prefetch.h"
 #include "queue/pull.h"
 #include "queue/rest.h"
-#include "queue/room.h"
 #include "queue/view.h"
 #include "queue/walk.h"
 
@@ -218,7 +218,7 @@ void dispatch_queue(queue_t *queue)
 {
     stretch_t none;
     walk_next(queue, &queue->untidy, &(walk_t){.finds_nothing = true, .most = RUN_MAX_COUNT}, &none);
-    if (!jobs_work(queue) || !room_drop_oldest(queue))
+    if (!jobs_work(queue) || !overflow_drop_oldest(queue))
         return;
     if (queue->forwarder) {
         forwarder_work(queue);

@@ -6,6 +6,7 @@
 #include "queue/browse.h"
 #include "queue/debt.h"
 #include "queue/dispatch.h"
+#include "queue/fanout.h"
 #include "queue/forward.h"
 #include "queue/gathering.h"
 #include "queue/inflow.h"
@@ -22,9 +23,6 @@
 
 /* A round of work looks at this many messages for selectors before the sockets get their turn. */
 enum { EFFORT = 16384 };
-
-/* More positions than a lane uses for messages that are never stored, in one run of the dispatcher. */
-#define COUNTER_STRIDE ((uint64_t)1 << 37)
 
 enum { FROM_CLIENT = 1, FROM_HOST = 2, FROM_BOTH = 3, STARTS_JOBS = 4 };
 
@@ -80,6 +78,7 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
     list_t *lists[] = {&self->queues,
                        &self->awake_queues,
                        &self->cache,
+                       &self->queues_to_load,
                        &self->idle_groups,
                        &self->consumers,
                        &self->unbound_consumers,
@@ -88,6 +87,7 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
                        &self->room_requests,
                        &self->subscriptions,
                        &self->gatherings,
+                       &self->fanouts.waiting,
                        &self->hosts};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
@@ -120,6 +120,7 @@ void engine_destroy(engine_t **self_p)
     }
     gatherings_destroy(self);
     xa_destroy_all(self);
+    fanouts_destroy(self);
     LIST_EACH (queue_t, queue, &self->queues, link)
         queue_destroy(queue);
     LIST_EACH (subscription_t, subscription, &self->subscriptions, link)
@@ -147,64 +148,12 @@ void engine_destroy(engine_t **self_p)
     free(self);
 }
 
-zjms_err_t engine_check_count(const engine_t *self, uint64_t count, const char *what)
-{
-    if (count < engine_count_limit(self))
-        return ZJMS_OK;
-    return error_set(ZJMS_ERESOURCE, "there are too many %s for the dispatcher's max_memory; end some, or raise it",
-                     what);
-}
-
-uid128_t engine_unique_id(engine_t *self)
-{
-    uid128_t id = self->config.incarnation;
-    uint64_t serial = engine_serial(self);
-    for (size_t i = 0; i < sizeof serial; i++)
-        id.bytes[UID_SIZE - 1 - i] ^= (uint8_t)(serial >> 8 * i);
-    return id;
-}
-
-void engine_warn(engine_t *self, const char *format, ...)
-{
-    char sentence[ERROR_DETAIL_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(sentence, sizeof sentence, format, arguments);
-    va_end(arguments);
-    self->driver.warn(self->driver.user, sentence);
-}
-
-/* record = [last queue number, counter floor] */
-static void write_record(record_t *record)
-{
-    engine_t *self = CONTAINER_OF(record, engine_t, record);
-    buffer_t value = {0};
-    pack_array(&value, 2);
-    pack_uint(&value, self->last_queue_number);
-    pack_uint(&value, self->counter_floor);
-    journal_set(self, RECORD_ENGINE, slice_of("engine"), &value, NEVER);
-}
-
-void engine_save(engine_t *self)
-{
-    journal_touch(self, &self->record, write_record);
-}
-
-static zjms_err_t restore_own_record(engine_t *self, slice_t value)
-{
-    scan_t scan = scan_of(value);
-    scan_fields(&scan, 2);
-    self->last_queue_number = scan_uint(&scan);
-    self->counter_floor = scan_uint_up_to(&scan, POSITION_COUNTER_MASK);
-    return scan.failed ? error_set(ZJMS_ECORRUPT, "the engine's record cannot be read") : ZJMS_OK;
-}
-
 zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key, slice_t value)
 {
     (void)key;
     switch (kind) {
     case RECORD_ENGINE:
-        return restore_own_record(self, value);
+        return engine_restore_own_record(self, value);
     case RECORD_QUEUE:
         return queue_restore(self, value);
     case RECORD_CONNECTION:
@@ -217,6 +166,8 @@ zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key
         return loans_restore(self, value);
     case RECORD_REST:
         return rest_restore(self, value);
+    case RECORD_FANOUT:
+        return fanout_restore(self, value);
     default:
         return ZJMS_OK;
     }
@@ -226,7 +177,7 @@ void engine_restore_totals(engine_t *self, const totals_t *totals)
 {
     queue_t *queue = queue_find(self, totals->queue);
     self->counter_floor = MAX(self->counter_floor, totals->next_counter);
-    self->last_queue_number = MAX(self->last_queue_number, totals->queue);
+    self->last_number = MAX(self->last_number, totals->queue);
     if (queue)
         backlog_restore(queue, totals);
     else if (totals->count > 0)
@@ -253,8 +204,7 @@ static void start_queue(queue_t *queue)
 void engine_start(engine_t *self)
 {
     self->is_started = true;
-    self->counter_floor += COUNTER_STRIDE;
-    engine_save(self);
+    engine_raise_floor(self);
     journal_hurry(self);
     LIST_EACH (queue_t, queue, &self->queues, link)
         start_queue(queue);
@@ -280,7 +230,7 @@ bool engine_is_vacated(const engine_t *self)
     LIST_EACH (queue_t, queue, &self->queues, link)
         if (queue->count > 0 || queue->uncommitted_bytes > 0 || !debt_is_clear(queue))
             return false;
-    return zhashx_size(self->branches) == 0;
+    return zhashx_size(self->branches) == 0 && list_is_empty(&self->fanouts.waiting);
 }
 
 void engine_set_time(engine_t *self, int64_t now_ms, int64_t wall_ms)
@@ -301,6 +251,8 @@ void engine_work(engine_t *self)
     }
     if (!list_is_empty(&self->room_requests))
         room_review(self);
+    /* Last, as it leaves the store with all that it can take. */
+    fanouts_work(self);
     journal_run_sequels(self);
     /* Pages that were just read get their turn before they can be dropped. */
     if (list_is_empty(&self->awake_queues) || self->cached_bytes > self->config.max_memory * 5 / 8)
@@ -309,7 +261,7 @@ void engine_work(engine_t *self)
 
 int64_t engine_deadline(const engine_t *self)
 {
-    if (!list_is_empty(&self->awake_queues))
+    if (!list_is_empty(&self->awake_queues) || fanouts_can_work(self))
         return self->now_ms;
     return MIN(alarms_next(&self->alarms), journal_deadline(self));
 }

@@ -87,9 +87,8 @@ static void start_undelaying(job_t *job)
 
 static bool take_delayed(job_t *job, stretch_t stretch)
 {
-    run_t run = stretch_run(stretch);
     walk_pass(&job->places, stretch);
-    backlog_append(job->queue, must_have(page_new(&run, stretch_mark(stretch))), false);
+    backlog_append(job->queue, stretch_copy(stretch, stretch_mark(stretch)), false);
     backlog_remove_stretch(job->queue, stretch);
     forwarder_note_inflow(job->queue);
     return true;
@@ -146,10 +145,9 @@ static bool pour(queue_t *queue, ranges_t *places, queue_t *holder)
             queue_wake_when_synced(queue);
             return false;
         }
-        run_t run = stretch_run(found);
         if (holder) {
             holder->counters.enqueued += found.count;
-            backlog_append(holder, must_have(page_new(&run, stretch_mark(found))), false);
+            backlog_append(holder, stretch_copy(found, stretch_mark(found)), false);
         }
         walk_pass(places, found);
         backlog_remove_stretch(queue, found);

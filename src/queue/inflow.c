@@ -5,8 +5,6 @@
 #include "queue/journal.h"
 #include "queue/room.h"
 
-enum { KEY_SIZE = UID_TEXT_SIZE + 24 };
-
 typedef struct {
     host_t *host;
     uint64_t source;
@@ -26,17 +24,15 @@ static inflow_t *inflow_open(host_t *host, uint64_t source)
     return self;
 }
 
-static slice_t record_key(const inflow_t *self, char text[KEY_SIZE])
+static record_key_t key_of(const inflow_t *self)
 {
-    snprintf(text, KEY_SIZE, "%s-%" PRIu64, uid_text(self->host->id).text, self->source);
-    return slice_of(text);
+    return record_key("%s-%" PRIu64, uid_text(self->host->id).text, self->source);
 }
 
 static void inflow_destroy(inflow_t *self, bool from_store_too)
 {
-    char key[KEY_SIZE];
     if (from_store_too)
-        journal_unset(self->host->engine, RECORD_INFLOW, record_key(self, key));
+        journal_unset(self->host->engine, RECORD_INFLOW, slice_of(key_of(self).text));
     list_remove(&self->record.link);
     zhashx_delete(self->host->inflows, &self->source);
     free(self);
@@ -60,12 +56,11 @@ static void write_record(record_t *record)
 {
     inflow_t *self = CONTAINER_OF(record, inflow_t, record);
     buffer_t value = {0};
-    char key[KEY_SIZE];
     pack_array(&value, 3);
     pack_uid(&value, self->host->id);
     pack_uint(&value, self->source);
     pack_marks(&value, self);
-    journal_set(self->host->engine, RECORD_INFLOW, record_key(self, key), &value, NEVER);
+    journal_set(self->host->engine, RECORD_INFLOW, slice_of(key_of(self).text), &value, NEVER);
 }
 
 zjms_err_t inflow_restore(engine_t *engine, slice_t value)

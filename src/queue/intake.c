@@ -2,8 +2,8 @@
 
 #include "queue/backlog.h"
 #include "queue/connection.h"
+#include "queue/fanout.h"
 #include "queue/room.h"
-#include "queue/subscription.h"
 #include "queue/transaction.h"
 
 /* What the item's own framing and headers may add to a message of the largest size. */
@@ -15,56 +15,35 @@ static void append(queue_t *queue, page_t *page, bool must_sync)
     backlog_append(queue, page, must_sync);
 }
 
-static void copy_matches(subscription_t *subscription, page_t *page, bool must_sync)
-{
-    for (stretch_t stretch = {page, 0, 0}; stretch.index < page->run.count; stretch.index += stretch.count + 1) {
-        stretch.count = 0;
-        while (stretch.index + stretch.count < page->run.count &&
-               page_matches(page, stretch.index + stretch.count, subscription->selector))
-            stretch.count++;
-        queue_t *queue = stretch.count > 0 ? subscription_route(subscription) : NULL;
-        run_t run = stretch_run(stretch);
-        if (queue)
-            append(queue, must_have(page_new(&run, 0)), must_sync);
-    }
-}
-
 void intake_place(engine_t *engine, page_t *page, const char *client_id, bool must_sync)
 {
     slice_t destination = page->run.envelope.destination;
     queue_t *queue;
-    if (name_is_topic(destination)) {
-        const deque_t *audience = subscriptions_of(engine, destination);
-        for (uint32_t i = 0; i < audience->count; i++) {
-            subscription_t *subscription = *DEQUE_AT(subscription_t *, audience, i);
-            const definition_t *definition = &subscription->definition;
-            if (!definition->no_local || !text_equals(definition->key.client_id, client_id))
-                copy_matches(subscription, page, must_sync);
-        }
-    } else if (queue_route(engine, destination, true, &queue) == ZJMS_OK) {
+    if (name_is_topic(destination))
+        fanout_publish(engine, page, client_id, must_sync);
+    else if (queue_route(engine, destination, true, &queue) == ZJMS_OK)
         append(queue, page, must_sync);
-        return;
-    }
-    /* What was accepted for a temporary queue goes with that queue. */
-    page_destroy(page);
+    else
+        page_destroy(page); /* what was accepted for a temporary queue goes with that queue */
 }
 
-size_t intake_size_of_copies(engine_t *engine, const page_t *page)
+static zjms_err_t admit_to_subscriptions(const client_t *client, const page_t *page)
 {
-    const deque_t *audience = subscriptions_of(engine, page->run.envelope.destination);
-    size_t count = 0;
-    for (uint32_t i = 0; i < audience->count; i++) {
-        const selector_t *selector = (*DEQUE_AT(subscription_t *, audience, i))->selector;
-        for (uint32_t k = 0; selector && k < page->run.count; k++)
-            count += page_matches(page, k, selector);
-        count += selector ? 0 : page->run.count;
+    const deque_t *audience = subscriptions_of(client->engine, page->run.envelope.destination);
+    zjms_err_t err = ZJMS_OK;
+    for (uint32_t i = 0; i < audience->count && err == ZJMS_OK; i++) {
+        subscription_t *subscription = *DEQUE_AT(subscription_t *, audience, i);
+        queue_t *queue = subscription_route(subscription);
+        if (queue && room_is_limited(queue))
+            err = room_use(queue, client->serial, fanout_size_for(subscription, page, client->connection->client_id));
     }
-    return count * page->memory / MAX(page->run.count, 1);
+    return err;
 }
 
 /* `queue_p` gets the queue, or NULL for a topic. */
-static zjms_err_t admit(client_t *client, const run_t *run, queue_t **queue_p)
+static zjms_err_t admit(client_t *client, const page_t *page, queue_t **queue_p)
 {
+    const run_t *run = &page->run;
     engine_t *engine = client->engine;
     slice_t destination = run->envelope.destination;
     *queue_p = NULL;
@@ -77,16 +56,10 @@ static zjms_err_t admit(client_t *client, const run_t *run, queue_t **queue_p)
     zjms_err_t err = name_check(destination, false);
     if (err != ZJMS_OK)
         return err;
-    if (name_is_queue(destination)) {
-        err = queue_route(engine, destination, false, queue_p);
-        return err != ZJMS_OK ? err : room_use(*queue_p, client->serial, run->items.size);
-    }
-    const deque_t *audience = subscriptions_of(engine, destination);
-    for (uint32_t i = 0; i < audience->count && err == ZJMS_OK; i++) {
-        queue_t *queue = subscription_route(*DEQUE_AT(subscription_t *, audience, i));
-        err = queue ? room_use(queue, client->serial, run->items.size) : ZJMS_OK;
-    }
-    return err;
+    if (name_is_topic(destination))
+        return admit_to_subscriptions(client, page);
+    err = queue_route(engine, destination, false, queue_p);
+    return err != ZJMS_OK ? err : room_use(*queue_p, client->serial, run->items.size);
 }
 
 zjms_err_t handle_send(client_t *client, command_t *command)
@@ -102,7 +75,7 @@ zjms_err_t handle_send(client_t *client, command_t *command)
 
     queue_t *queue;
     page_t *page = page_new(&run, 0);
-    zjms_err_t err = page ? admit(client, &run, &queue)
+    zjms_err_t err = page ? admit(client, page, &queue)
                           : error_set(ZJMS_EPROTOCOL, "the run's items are malformed, or not as many as it says");
     if (err != ZJMS_OK && page)
         page_destroy(page);

@@ -8,9 +8,6 @@
 /* Take the page, and put it in its queue or in each subscription that wants it. `client_id` is its sender's. */
 void intake_place(engine_t *engine, page_t *page, const char *client_id, bool must_sync);
 
-/* The bytes that subscriptions would take of a topic's page. */
-size_t intake_size_of_copies(engine_t *engine, const page_t *page);
-
 handler_fn handle_send;
 
 #endif

@@ -6,8 +6,6 @@
 #include "queue/prefetch.h"
 #include "queue/settle.h"
 
-enum { KEY_SIZE = UID_TEXT_SIZE + 24 };
-
 /* All that one host has of one queue. */
 typedef struct {
     queue_t *queue;
@@ -70,10 +68,9 @@ static loan_t *loan_open(queue_t *queue, host_t *host)
     return self;
 }
 
-static slice_t record_key(const loan_t *self, char text[KEY_SIZE])
+static record_key_t key_of(const loan_t *self)
 {
-    snprintf(text, KEY_SIZE, "%s-%" PRIu64, uid_text(self->host->id).text, self->queue->number);
-    return slice_of(text);
+    return record_key("%s-%" PRIu64, uid_text(self->host->id).text, self->queue->number);
 }
 
 /* record = [host, queue, spans] */
@@ -81,16 +78,15 @@ static void write_record(record_t *record)
 {
     loan_t *self = CONTAINER_OF(record, loan_t, record);
     buffer_t value = {0};
-    char key[KEY_SIZE];
     if (self->spans.count == 0) {
-        journal_unset(self->queue->engine, RECORD_LOAN, record_key(self, key));
+        journal_unset(self->queue->engine, RECORD_LOAN, slice_of(key_of(self).text));
         return;
     }
     pack_array(&value, 3);
     pack_uid(&value, self->host->id);
     pack_uint(&value, self->queue->number);
     spans_pack(&value, &self->spans);
-    journal_set(self->queue->engine, RECORD_LOAN, record_key(self, key), &value, NEVER);
+    journal_set(self->queue->engine, RECORD_LOAN, slice_of(key_of(self).text), &value, NEVER);
 }
 
 void loans_destroy(queue_t *queue, bool from_store_too)

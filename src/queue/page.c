@@ -98,6 +98,12 @@ run_t stretch_run(stretch_t stretch)
     return run;
 }
 
+page_t *stretch_copy(stretch_t stretch, uint16_t mark)
+{
+    run_t run = stretch_run(stretch);
+    return must_have(page_new(&run, mark));
+}
+
 item_t page_item(const page_t *self, uint32_t index)
 {
     const uint32_t *offsets = self->offsets + index;

@@ -40,6 +40,7 @@ selector_input_t page_input(const page_t *self, uint32_t index, const item_t *it
 uint64_t page_group(const page_t *self, uint32_t index);
 /* The run borrows from the page. */
 run_t stretch_run(stretch_t stretch);
+page_t *stretch_copy(stretch_t stretch, uint16_t mark);
 
 static inline uint64_t page_end(const page_t *self)
 {

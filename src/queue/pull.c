@@ -3,6 +3,7 @@
 #include "queue/backlog.h"
 #include "queue/borrow.h"
 #include "queue/dispatch.h"
+#include "queue/fanout.h"
 #include "queue/group.h"
 #include "queue/prefetch.h"
 #include "queue/ring.h"
@@ -73,8 +74,9 @@ void pulls_review(view_t *view)
     LIST_EACH (consumer_t, consumer, &view->pulling, pulling_link) {
         pull_t *pull = &consumer->pull;
         /* A recall from a host that has stopped answering must not hold the pull for ever. */
-        bool is_hopeful = !engine_is_synced(engine, pull->batch) || !ring_has_room(consumer) ||
-                          consumer->is_recalling || (view_is_contested(view) && take_from_rivals(consumer));
+        bool is_hopeful = !engine_is_synced(engine, pull->batch) || fanouts_are_awaited(view->queue) ||
+                          !ring_has_room(consumer) || consumer->is_recalling ||
+                          (view_is_contested(view) && take_from_rivals(consumer));
         if (is_hopeful && engine->now_ms < time_after(pull->deadline_ms, PATIENCE_MS))
             alarm_set(&engine->alarms, &pull->alarm, engine->now_ms + RETRY_MS, look_again);
         else if (engine->now_ms < pull->deadline_ms)

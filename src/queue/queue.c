@@ -74,8 +74,7 @@ static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role
 
 queue_t *queue_new(engine_t *engine, slice_t name, queue_role_t role)
 {
-    queue_t *self = make(engine, ++engine->last_queue_number, name, role);
-    engine_save(engine);
+    queue_t *self = make(engine, engine_number(engine), name, role);
     queue_save(self);
     return self;
 }
@@ -106,21 +105,19 @@ void queue_destroy(queue_t *self)
     free(self);
 }
 
-static slice_t record_key(const queue_t *self, char text[24])
+static record_key_t key_of(const queue_t *self)
 {
-    snprintf(text, 24, "%" PRIu64, self->number);
-    return slice_of(text);
+    return record_key("%" PRIu64, self->number);
 }
 
 void queue_delete(queue_t *self)
 {
-    char key[24];
     LIST_EACH (consumer_t, consumer, &self->consumers, queue_link)
         consumer_end(consumer, error_set(ZJMS_EDESTINATION, "%s was deleted", self->name));
     loans_destroy(self, true);
     rests_destroy(self, true);
     pack_uint(journal_change(self->engine, CHANGE_DROP, 1), self->number);
-    journal_unset(self->engine, RECORD_QUEUE, record_key(self, key));
+    journal_unset(self->engine, RECORD_QUEUE, slice_of(key_of(self).text));
     queue_destroy(self);
 }
 
@@ -129,7 +126,6 @@ static void write_record(record_t *record)
 {
     queue_t *self = CONTAINER_OF(record, queue_t, record);
     buffer_t value = {0};
-    char key[24];
     pack_array(&value, RECORD_FIELDS);
     pack_uint(&value, self->number);
     pack_text(&value, self->name);
@@ -146,7 +142,7 @@ static void write_record(record_t *record)
     pack_text(&value, self->successor);
     subscription_pack(&value, self->subscription);
     debt_pack(&value, self);
-    journal_set(self->engine, RECORD_QUEUE, record_key(self, key), &value, NEVER);
+    journal_set(self->engine, RECORD_QUEUE, slice_of(key_of(self).text), &value, NEVER);
 }
 
 void queue_save(queue_t *self)
@@ -180,7 +176,7 @@ zjms_err_t queue_restore(engine_t *engine, slice_t value)
     if (scan.failed || queue_find(engine, number))
         return error_set(ZJMS_ECORRUPT, "a queue's record cannot be read");
     queue_t *self = make(engine, number, name, role);
-    engine->last_queue_number = MAX(engine->last_queue_number, number);
+    engine->last_number = MAX(engine->last_number, number);
     self->is_declared = scan_bool(&scan);
     restore_lanes(self, &scan);
     self->partner = scan_uid(&scan);

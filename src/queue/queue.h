@@ -59,6 +59,7 @@ struct queue {
     ranges_t paged;   /* may have rows that are only in the store */
     ranges_t damaged; /* has rows that cannot be read */
     struct load *load;
+    list_t load_link;
     uint64_t arrivals_batch; /* when all that has arrived can be offered */
     uint32_t unoffered;
     alarm_t expiry_alarm;

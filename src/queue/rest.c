@@ -4,12 +4,9 @@
 #include "queue/journal.h"
 #include "queue/view.h"
 
-enum { KEY_SIZE = 48 };
-
-static slice_t record_key(const rest_t *self, char text[KEY_SIZE])
+static record_key_t key_of(const rest_t *self)
 {
-    snprintf(text, KEY_SIZE, "%" PRIu64 "-%" PRIu64, self->span.queue, self->span.position);
-    return slice_of(text);
+    return record_key("%" PRIu64 "-%" PRIu64, self->span.queue, self->span.position);
 }
 
 static rest_t *rest_new(queue_t *queue, const span_t *span, int64_t end_ms)
@@ -25,9 +22,8 @@ static rest_t *rest_new(queue_t *queue, const span_t *span, int64_t end_ms)
 static void rest_destroy(rest_t *self, bool from_store_too)
 {
     queue_t *queue = self->queue;
-    char key[KEY_SIZE];
     if (from_store_too && self->span.persistent)
-        journal_unset(queue->engine, RECORD_REST, record_key(self, key));
+        journal_unset(queue->engine, RECORD_REST, slice_of(key_of(self).text));
     alarm_cancel(&queue->engine->alarms, &self->alarm);
     list_remove(&self->link);
     queue->rest_count--;
@@ -64,7 +60,7 @@ void rests_end(queue_t *queue)
         end(&rest->alarm);
 }
 
-/* record = [span, wall clock, delay] */
+/* record = [span, clocks, when it ends] */
 void rest_begin(queue_t *queue, const span_t *span, int64_t delay_ms)
 {
     engine_t *engine = queue->engine;
@@ -74,12 +70,11 @@ void rest_begin(queue_t *queue, const span_t *span, int64_t delay_ms)
     if (!span->persistent)
         return;
     buffer_t value = {0};
-    char key[KEY_SIZE];
     pack_array(&value, 3);
     span_pack(&value, span);
-    pack_int(&value, engine->wall_ms);
-    pack_int(&value, delay_ms);
-    journal_set(engine, RECORD_REST, record_key(self, key), &value, NEVER);
+    engine_pack_clocks(engine, &value);
+    pack_int(&value, self->end_ms);
+    journal_set(engine, RECORD_REST, slice_of(key_of(self).text), &value, NEVER);
 }
 
 zjms_err_t rest_restore(engine_t *engine, slice_t value)
@@ -87,15 +82,13 @@ zjms_err_t rest_restore(engine_t *engine, slice_t value)
     scan_t scan = scan_of(value);
     scan_fields(&scan, 3);
     span_t span = span_scan(&scan);
-    int64_t began_wall_ms = scan_int(&scan);
-    int64_t delay_ms = scan_int(&scan);
+    int64_t offset_ms = engine_scan_clocks(engine, &scan);
+    int64_t end_ms = scan_int(&scan);
     if (scan.failed)
         return error_set(ZJMS_ECORRUPT, "the record of a redelivery delay cannot be read");
-    /* It may have begun in an earlier boot, so it goes by the wall clock, which is never taken to run backwards. */
-    int64_t began_ms = engine->now_ms - MAX(engine->wall_ms - began_wall_ms, 0);
     queue_t *queue = queue_find(engine, span.queue);
     if (queue)
-        rest_new(queue, &span, time_after(began_ms + 1, delay_ms));
+        rest_new(queue, &span, end_ms < NEVER / 2 ? end_ms + offset_ms : NEVER);
     return ZJMS_OK;
 }
 

@@ -1,11 +1,9 @@
 #include "queue/room.h"
 
-#include "queue/backlog.h"
 #include "queue/connection.h"
+#include "queue/fanout.h"
 #include "queue/journal.h"
 #include "queue/prefetch.h"
-#include "queue/subscription.h"
-#include "queue/walk.h"
 
 /*
  * Credit for a queue with a max_size is set aside for its holder, and so must lapse; the margin covers sends that
@@ -26,6 +24,7 @@ typedef struct {
     asker_t asker;
     uint64_t needed;
     int64_t deadline_ms;
+    ranges_t bystanders; /* the numbers of the limited subscriptions that do not want the message at hand */
     char destination[NAME_BUFFER_SIZE];
 } room_request_t;
 
@@ -35,12 +34,8 @@ typedef struct {
     bool is_leased;
     bool may_wait; /* when there is too little */
     bool must_wait;
+    bool is_for_one; /* message, as a full subscription might want the next */
 } quote_t;
-
-static bool is_limited(const queue_t *queue)
-{
-    return queue->policy.max_size > 0 && queue->policy.when_full != WHEN_FULL_DROP_OLDEST;
-}
 
 static void grant_destroy(grant_t *grant)
 {
@@ -90,12 +85,13 @@ static zjms_err_t error_full(const queue_t *queue)
 
 bool room_is_backed_up(const engine_t *engine)
 {
-    return journal_backlog(engine) > MIN(engine->config.max_memory / 8, 16 * MIB);
+    return journal_backlog(engine) > room_backlog_limit(engine);
 }
 
 bool engine_is_overloaded(const engine_t *self)
 {
-    return journal_backlog(self) > MAX(self->config.max_memory / 4, MIB);
+    uint64_t limit = MAX(self->config.max_memory / 4, MIB);
+    return journal_backlog(self) > limit || self->fanouts.bytes > 2 * limit;
 }
 
 static quote_t first_quote(const engine_t *engine, uint64_t needed)
@@ -121,14 +117,14 @@ static zjms_err_t quote_disk(const engine_t *engine, uint64_t needed, uint64_t c
 static zjms_err_t quote_queue(queue_t *queue, uint64_t client, uint64_t needed, quote_t *quote)
 {
     quote->may_wait = queue->policy.when_full == WHEN_FULL_BLOCK;
-    quote->is_leased =
-        quote->is_leased || is_limited(queue) || !queue->policy.auto_create || name_is_temporary(slice_of(queue->name));
+    quote->is_leased = quote->is_leased || room_is_limited(queue) || !queue->policy.auto_create ||
+                       name_is_temporary(slice_of(queue->name));
     if (queue->policy.max_size > 0 && needed > queue->policy.max_size) {
         quote->may_wait = false;
         return error_set(ZJMS_EFULL, "a message of %" PRIu64 " bytes can never fit %s, whose max_size is %" PRIu64,
                          needed, queue->name, queue->policy.max_size);
     }
-    if (!is_limited(queue))
+    if (!room_is_limited(queue))
         return ZJMS_OK;
     if (free_bytes(queue) < needed)
         prefetch_harvest_all(queue);
@@ -140,7 +136,7 @@ static zjms_err_t quote_queue(queue_t *queue, uint64_t client, uint64_t needed, 
 
 static void set_aside(queue_t *queue, uint64_t client, uint64_t credit)
 {
-    if (!is_limited(queue))
+    if (!room_is_limited(queue))
         return;
     grant_t *grant = grant_of(queue, client);
     if (!grant) {
@@ -167,7 +163,7 @@ uint64_t room_grant(queue_t *queue, uint64_t client, uint64_t needed)
 
 zjms_err_t room_use(queue_t *queue, uint64_t client, uint64_t bytes)
 {
-    if (!is_limited(queue))
+    if (!room_is_limited(queue))
         return ZJMS_OK;
     grant_t *grant = grant_of(queue, client);
     bool is_covered = grant && grant->bytes >= bytes;
@@ -193,34 +189,59 @@ static zjms_err_t find_queues(engine_t *engine, slice_t destination, deque_t *qu
     return ZJMS_OK;
 }
 
+static zjms_err_t quote_queues(const room_request_t *request, deque_t *queues, quote_t *quote)
+{
+    for (uint32_t i = queues->count; i-- > 0;) {
+        queue_t *queue = *DEQUE_AT(queue_t *, queues, i);
+        zjms_err_t err = quote_queue(queue, request->asker.client, request->needed, quote);
+        if (err == ZJMS_OK)
+            continue;
+        if (!ranges_contain(&request->bystanders, queue->number))
+            return err;
+        DEQUE_ERASE(queue_t *, queues, i, 1);
+        *quote = (quote_t){.credit = request->needed, .is_leased = true, .may_wait = true, .is_for_one = true};
+    }
+    return ZJMS_OK;
+}
+
 /* Returns whether the request is finished with. */
 static bool try_request(engine_t *engine, const room_request_t *request)
 {
     uint64_t client = request->asker.client;
     if (!client_find(engine, client))
         return true;
-    if (room_is_backed_up(engine) && engine->journal.room > 0)
+    bool follows_fanout = !list_is_empty(&engine->fanouts.waiting) && name_is_topic(slice_of(request->destination));
+    if ((room_is_backed_up(engine) || follows_fanout) && engine->journal.room > 0)
         return false;
     deque_t queues = {0};
     quote_t quote = first_quote(engine, request->needed);
     zjms_err_t err = find_queues(engine, slice_of(request->destination), &queues);
-    for (uint32_t i = 0; i < queues.count && err == ZJMS_OK; i++)
-        err = quote_queue(*DEQUE_AT(queue_t *, &queues, i), client, request->needed, &quote);
+    if (err == ZJMS_OK)
+        err = quote_queues(request, &queues, &quote);
     if (err == ZJMS_OK)
         err = quote_disk(engine, request->needed, MAX(queues.count, 1), &quote);
     for (uint32_t i = 0; i < queues.count && err == ZJMS_OK; i++)
         set_aside(*DEQUE_AT(queue_t *, &queues, i), client, quote.credit);
     deque_free(&queues);
     if (err == ZJMS_OK) {
-        buffer_t *out = reply_now(engine, request->asker, 2);
+        buffer_t *out = reply_now(engine, request->asker, 3);
         pack_uint(out, quote.credit);
         pack_uint(out, quote.is_leased ? LEASE_MS : 0);
+        pack_bool(out, quote.is_for_one);
         return true;
     }
     if ((quote.may_wait || quote.must_wait) && engine->now_ms < request->deadline_ms)
         return false;
     reply_error(engine, request->asker, err);
     return true;
+}
+
+static void request_destroy(engine_t *engine, room_request_t *request)
+{
+    list_remove(&request->link);
+    engine->room_request_count--;
+    ranges_free(&request->bystanders);
+    free(request);
 }
 
 static void review_again(alarm_t *alarm)
@@ -236,9 +257,7 @@ void room_review(engine_t *engine)
             next_ms = MIN(next_ms, MAX(MIN(request->deadline_ms, engine->now_ms + RETRY_MS), engine->now_ms + 1));
             continue;
         }
-        list_remove(&request->link);
-        engine->room_request_count--;
-        free(request);
+        request_destroy(engine, request);
     }
     alarm_set(&engine->alarms, &engine->room_alarm, next_ms, review_again);
 }
@@ -246,68 +265,47 @@ void room_review(engine_t *engine)
 void room_requests_free(engine_t *engine)
 {
     LIST_EACH (room_request_t, request, &engine->room_requests, link)
-        free(request);
+        request_destroy(engine, request);
+}
+
+/* The sample is the message that needs the room, less its body. */
+static void find_bystanders(const client_t *client, scan_t *fields, room_request_t *request)
+{
+    run_t run;
+    page_t *sample = scan_more(fields) && !scan_nil(fields) && run_scan(fields, &run) ? page_new(&run, 0) : NULL;
+    if (!sample)
+        return;
+    const deque_t *audience = subscriptions_of(client->engine, slice_of(request->destination));
+    for (uint32_t i = 0; i < audience->count; i++) {
+        subscription_t *subscription = *DEQUE_AT(subscription_t *, audience, i);
+        const queue_t *queue = subscription_route(subscription);
+        if (queue && queue->policy.max_size > 0 &&
+            fanout_size_for(subscription, sample, client->connection->client_id) == 0)
+            ranges_add(&request->bystanders, queue->number, queue->number + 1);
+    }
+    page_destroy(sample);
 }
 
 zjms_err_t handle_room(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
     slice_t destination = scan_str(&command->fields);
-    room_request_t request = {.asker = asker_of(client, command), .needed = scan_uint(&command->fields)};
-    request.deadline_ms = time_after(engine->now_ms, scan_int(&command->fields));
+    uint64_t needed = scan_uint(&command->fields);
+    int64_t deadline_ms = time_after(engine->now_ms, scan_int(&command->fields));
     zjms_err_t err = command->fields.failed ? error_malformed() : name_check(destination, false);
     if (err != ZJMS_OK)
         return err;
-    memcpy(request.destination, destination.data, destination.size);
-    if (try_request(engine, &request))
-        return ZJMS_OK;
-    if (engine->room_request_count >= REQUESTS_LIMIT)
-        return error_set(ZJMS_ERESOURCE, "too many senders are waiting for room");
-    room_request_t *parked = NEW(room_request_t);
-    *parked = request;
-    list_append(&engine->room_requests, &parked->link);
+    room_request_t *request = NEW(room_request_t);
+    *request = (room_request_t){.asker = asker_of(client, command), .needed = needed, .deadline_ms = deadline_ms};
+    memcpy(request->destination, destination.data, destination.size);
+    list_append(&engine->room_requests, &request->link);
     engine->room_request_count++;
-    alarm_set_by(&engine->alarms, &engine->room_alarm, engine->now_ms + 1, review_again);
-    return ZJMS_OK;
-}
-
-/* Find the oldest waiting messages of all lanes. */
-static walk_result_t find_oldest(queue_t *queue, stretch_t *oldest)
-{
-    walk_result_t found = WALK_ENDED;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-        ranges_t places = {0};
-        stretch_t first;
-        ranges_add(&places, lane_start(lane), lane_start(lane + 1));
-        walk_result_t result = walk_next(queue, &places, &(walk_t){.most = RUN_MAX_COUNT}, &first);
-        ranges_free(&places);
-        if (result == WALK_WAITS)
-            return result;
-        if (result == WALK_FOUND && (found == WALK_ENDED || first.page->run.born_ms <= oldest->page->run.born_ms)) {
-            *oldest = first;
-            found = result;
-        }
+    find_bystanders(client, &command->fields, request);
+    bool is_answered = try_request(engine, request);
+    if (!is_answered && engine->room_request_count <= REQUESTS_LIMIT) {
+        alarm_set_by(&engine->alarms, &engine->room_alarm, engine->now_ms + 1, review_again);
+        return ZJMS_OK;
     }
-    return found;
-}
-
-bool room_drop_oldest(queue_t *queue)
-{
-    uint64_t max_size = queue->policy.max_size;
-    if (max_size == 0 || is_limited(queue) || queue->bytes <= max_size)
-        return true;
-    LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
-        if (consumer->prefetched.count > 0)
-            prefetch_recall(consumer);
-    while (queue->bytes > max_size) {
-        stretch_t oldest;
-        walk_result_t result = find_oldest(queue, &oldest);
-        if (result != WALK_FOUND || queue->bytes <= max_size)
-            return result != WALK_WAITS;
-        uint32_t weight = MAX(oldest.page->weight, 1);
-        oldest.count = (uint32_t)MIN(oldest.count, (queue->bytes - max_size + weight - 1) / weight);
-        queue->counters.dropped += oldest.count;
-        backlog_remove_stretch(queue, oldest);
-    }
-    return true;
+    request_destroy(engine, request);
+    return is_answered ? ZJMS_OK : error_set(ZJMS_ERESOURCE, "too many senders are waiting for room");
 }

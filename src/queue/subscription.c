@@ -147,6 +147,12 @@ static subscription_t *named(engine_t *engine, const char *name)
     return zhashx_lookup(engine->subscriptions_by_name, name);
 }
 
+subscription_t *subscription_standing_for(engine_t *engine, slice_t name)
+{
+    const queue_t *queue = queue_named(engine, name);
+    return map_find_text(engine->subscriptions_by_name, queue && queue->successor ? slice_of(queue->successor) : name);
+}
+
 void subscription_apply_policy(queue_t *queue)
 {
     engine_t *engine = queue->engine;

@@ -25,6 +25,8 @@ struct subscription {
 };
 
 subscription_t *subscription_find(engine_t *engine, const subscription_key_t *key);
+/* The one whose queue has this name, or that it was merged into, or NULL. */
+subscription_t *subscription_standing_for(engine_t *engine, slice_t name);
 /* The other host that has the subscription, or NULL. */
 host_t *subscription_owner(engine_t *engine, const subscription_key_t *key);
 /* Find, make or replace the subscription that the consumer wants, on this host. */

@@ -116,9 +116,6 @@ zjms_err_t transaction_add(connection_t *connection, uint64_t number, page_t *pa
     engine_t *engine = connection->engine;
     work_t *work = &transaction_open(connection, number)->work;
     uint64_t budget = engine->config.max_memory / 2;
-    /* The commit makes a copy for each subscription at once, so a topic's page is charged for them all. */
-    if (!queue)
-        page->memory = MAX(page->memory, intake_size_of_copies(engine, page));
     if (!work->failure && (engine->transaction_bytes == 0 || engine->transaction_bytes + page->memory <= budget)) {
         work_add_page(engine, work, page, queue);
         return ZJMS_OK;

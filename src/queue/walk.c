@@ -27,8 +27,7 @@ static bool tidy(queue_t *queue, stretch_t stretch)
         dead_letter_send(queue, stretch);
     } else if (run->due_ms > now_ms) {
         /* It was to be forwarded with its delay, but this host has become the owner. */
-        run_t early = stretch_run(stretch);
-        backlog_append(queue, must_have(page_new(&early, stretch_mark(stretch))), false);
+        backlog_append(queue, stretch_copy(stretch, stretch_mark(stretch)), false);
     } else {
         return false;
     }

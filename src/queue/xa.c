@@ -97,18 +97,17 @@ static size_t count_pages(const work_t *work, uint64_t *messages)
     return pages;
 }
 
-/* record = [xid, state, client id, started, wall clock, boot clock, spans, [run...]] */
+/* record = [xid, state, client id, started, clocks, spans, [run...]] */
 static void branch_save(branch_t *self)
 {
     buffer_t value = {0};
     uint64_t messages = 0;
-    pack_array(&value, 8);
+    pack_array(&value, 7);
     buffer_append(&value, self->xid.data, self->xid.size);
     pack_uint(&value, self->state);
     pack_text(&value, self->client_id);
     pack_int(&value, self->started_wall_ms);
-    pack_int(&value, self->engine->wall_ms);
-    pack_int(&value, self->engine->now_ms);
+    engine_pack_clocks(self->engine, &value);
     spans_pack(&value, &self->work.taken.list);
     pack_array(&value, count_pages(&self->work, &messages));
     LIST_EACH (page_t, page, &self->work.pages, link)
@@ -131,16 +130,12 @@ static void keep_for_a_while(branch_t *self)
 zjms_err_t xa_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
-    scan_fields(&scan, 8);
+    scan_fields(&scan, 7);
     branch_t *self = branch_new(engine, scan_skip(&scan, 1), NULL);
     self->state = (branch_state_t)scan_uint_up_to(&scan, BRANCH_FORCED_ROLLBACK);
     self->client_id = text_copy(scan_str_or_nil(&scan));
     self->started_wall_ms = scan_int(&scan);
-    int64_t saved_wall_ms = scan_int(&scan);
-    int64_t saved_ms = scan_int(&scan);
-    /* The runs' times may be of an earlier boot, so they go by the wall clock, which is never taken to run backwards.
-     */
-    int64_t offset_ms = engine->now_ms - saved_ms - MAX(engine->wall_ms - saved_wall_ms, 0);
+    int64_t offset_ms = engine_scan_clocks(engine, &scan);
     for (uint32_t count = scan_array(&scan); count > 0; count--) {
         span_t span = span_scan(&scan);
         span_hold_restored(engine, &span);

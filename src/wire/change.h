@@ -61,6 +61,7 @@ typedef enum {
     RECORD_LOAN = 7,
     RECORD_REST = 8,
     RECORD_DIRECTORY = 9,
+    RECORD_FANOUT = 10,
 } record_kind_t;
 
 /* Each read is [read_t, tag, fields...] and gives [read_t, tag, results...], in the same order. */

@@ -21,7 +21,7 @@ typedef enum {
     VERB_HELLO = 1,   /* version, connection, client id | nil -> version, host, incarnation, max_message_size, done */
     VERB_BYE = 2,     /* -> ; ends the connection in good order */
     VERB_SYNC = 3,    /* -> ; answered once all earlier commands have taken effect */
-    VERB_ROOM = 4,    /* destination, bytes needed, wait ms -> credit in bytes, lease ms */
+    VERB_ROOM = 4,    /* destination, bytes needed, wait ms, sample run | nil -> credit, lease ms, for it alone */
     VERB_SEND = 5,    /* floor, transaction, run -> */
     VERB_CONSUME = 6, /* consumer, mode, destination, selector | nil, subscription | nil -> ledger | nil, resumed */
     VERB_CANCEL = 7,  /* consumer -> ; what it has taken stays held until settled */

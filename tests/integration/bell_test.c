@@ -101,6 +101,6 @@ TEST(threads_that_share_a_bell_with_a_consumer_each_get_their_own_replies)
 
     for (int i = 0; i < SENDERS; i++)
         assert_ok(task_finish(tasks[i]));
-    assert_tally_is_clean(tally);
+    assert_tally(tally, 0);
     ck_assert_str_ne(output_of("ls home/bells"), "");
 }

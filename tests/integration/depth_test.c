@@ -163,6 +163,33 @@ TEST_EACH(f13_a_full_queue_refuses_on_time_and_nothing_else_suffers, 2)
     ck_assert_int_eq(receive_number(receiver.consumer), -1);
 }
 
+TEST_EACH(a_large_message_reaches_many_subscriptions_in_bounded_memory, 2)
+{
+    enum { SUBSCRIPTIONS = 120, SIZE = 1 << 20, MAX_MEMORY_MIB = 32 };
+    test_home_t *home = hosts_configure_one(test_format("max_memory = %dMiB\n", MAX_MEMORY_MIB));
+    hosts_start_dispatchers();
+    zjms_session_t *session = open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_consumer_t *consumer;
+    for (int i = 0; i < SUBSCRIPTIONS; i++) {
+        assert_ok(zjms_consumer_new_shared_durable(session, topic_named("t"), test_format("s%d", i), NULL, &consumer));
+        zjms_consumer_destroy(&consumer);
+    }
+    zjms_producer_t *producer = open_producer(session, topic_named("t"));
+    assert_ok(zjms_producer_set_delivery_mode(producer, _i ? ZJMS_PERSISTENT : ZJMS_NON_PERSISTENT));
+    const char *body = test_format("%*s", SIZE, "end");
+
+    assert_ok(zjms_producer_send(producer, text_message(body)));
+
+    WAIT_UNTIL(subscription_figure(test_format("s%d", SUBSCRIPTIONS - 1), "depth") == 1);
+    if (!SANITIZED)
+        ck_assert_int_lt(process_figure(process_pid(test_dispatcher(home)), "VmHWM"), 2L * MAX_MEMORY_MIB * 1024);
+    for (int i = 0; i < SUBSCRIPTIONS; i += SUBSCRIPTIONS - 1) {
+        assert_ok(zjms_consumer_new_shared_durable(session, topic_named("t"), test_format("s%d", i), NULL, &consumer));
+        ck_assert(strcmp(text_of(receive(consumer)), body) == 0);
+        zjms_consumer_destroy(&consumer);
+    }
+}
+
 TEST(max_disk_refuses_sends_until_messages_are_consumed)
 {
     test_home_t *home = hosts_configure_one("max_disk = 2MiB\nwhen_full = refuse");

@@ -1,4 +1,5 @@
 /* The engine at moments that real processes cannot be made to hit, and under clients that the library never is. */
+#include "queue/journal.h"
 #include "queue/queue.h"
 #include "sim/script.h"
 #include "support/test.h"
@@ -506,17 +507,56 @@ TEST(a_run_whose_later_messages_could_not_be_numbered_is_refused)
     assert_err(script_await(script, sender), ZJMS_EPROTOCOL);
 }
 
-TEST(a_transaction_is_charged_for_the_copy_that_each_subscription_would_get)
+enum { CROWD = 40 };
+
+static const char *crowd_member(int index)
+{
+    return test_format("'topic:t' nil ['s%d' 2 false]", index);
+}
+
+/* The run is 4 KiB, and so its copies are three times max_memory. */
+TEST_EACH(copies_for_many_subscriptions_are_made_a_few_at_a_time_and_once_each, 8)
 {
     begin(1);
+    bool is_transacted = _i % 2;
+    int turns_before_crash = _i / 2 * 4;
     peer_t *peer = script_connect(script, 0, A, NULL);
-    for (int i = 0; i < 40; i++)
-        peer_tell(peer, VERB_CONSUME, "%d 3 'topic:t' nil ['s%d' 2 false]", i, i);
+    for (int i = 0; i < CROWD; i++)
+        assert_ok(script_ask(script, peer, VERB_CONSUME, "%d 3 %s", i, crowd_member(i)));
+    char bodies[501] = {0};
+    memset(bodies, 'a', sizeof bodies - 1);
 
-    for (int i = 0; i < 10; i++)
-        peer_tell_send(peer, 1, lasting_run("topic:t"), "abcdefgh");
+    peer_tell_send(peer, is_transacted, lasting_run("topic:t"), bodies);
+    peer_tell_send(peer, is_transacted, lasting_run("topic:t"), "b");
+    if (is_transacted)
+        peer_tell(peer, VERB_COMMIT, "0 1 []");
+    for (int turn = 1; turn != turns_before_crash && node_turn(host(A)); turn++)
+        ck_assert_uint_lt(journal_backlog(host(A)->engine), host(A)->engine->config.max_memory / 2);
+    ck_assert(list_is_empty(&host(A)->engine->fanouts.waiting) == (turns_before_crash == 0));
+    script_restart(script, A);
+    assert_takes(consumer_on(A, 1, CONSUME_CLIENT, crowd_member(CROWD)), ALL, "");
 
-    assert_err(script_ask(script, peer, VERB_COMMIT, "0 1 []"), ZJMS_ETOOLARGE);
+    for (int i = 0; i < CROWD; i++)
+        assert_takes(consumer_on(A, 1, CONSUME_CLIENT, crowd_member(i)), 1000, test_format("%sb", bodies));
+}
+
+TEST(positions_are_not_used_again_however_many_a_run_of_the_dispatcher_has_used)
+{
+    begin(2);
+    produce(B, "queue:ordered", "a");
+    lane_t *lane =
+        &queue_newest(host(B)->engine, slice_of("queue:ordered"))->lanes[PRIORITY_COUNT - 1 - PRIORITY_DEFAULT];
+    lane->offered = lane->end += (uint64_t)1 << 40;
+    run_t run = lasting_run("queue:ordered");
+    run.envelope.persistent = false;
+    peer_t *sender = script_connect(script, 0, B, NULL);
+    peer_tell_send(sender, 0, run, "b");
+    assert_ok(script_await(script, sender));
+
+    script_restart(script, B);
+    produce(B, "queue:ordered", "c");
+
+    assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "abc");
 }
 
 TEST_EACH(what_a_client_can_pile_up_has_a_limit, 4)

@@ -52,6 +52,29 @@ TEST_EACH(a_full_queue_refuses_that_send_alone_and_keeps_all_that_it_accepted, 4
     expect_no_more(sender.producer, receiver.consumer);
 }
 
+TEST_EACH(a_full_subscription_holds_up_only_what_its_selector_wants, 2)
+{
+    hosts_configure_one("topic." ROUTE_NAME ".max_size = 64KiB\n");
+    zjms_session_t *session = open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_consumer_t *full = route_consumer(ROUTE_SHARED_DURABLE, session, "urgent IS NULL");
+    zjms_consumer_t *other = route_consumer(ROUTE_SHARED, session, "urgent");
+    test_sender_t sender = open_sender(ROUTE_SHARED, ZJMS_AUTO_ACKNOWLEDGE);
+    assert_ok(zjms_producer_set_delivery_mode(sender.producer, _i ? ZJMS_PERSISTENT : ZJMS_NON_PERSISTENT));
+    int accepted = fill(sender.producer);
+
+    for (int i = 0; i < 3; i++) {
+        zjms_message_t *urgent = padded_message(i);
+        assert_ok(zjms_message_set_property(urgent, "urgent", zjms_bool(true)));
+        assert_ok(zjms_producer_send(sender.producer, urgent));
+        assert_err(zjms_producer_send(sender.producer, padded_message(0)), ZJMS_EFULL);
+    }
+
+    settle(sender.session);
+    expect_padded(other, 0, 3);
+    expect_padded(full, 0, accepted);
+    expect_no_more(sender.producer, full);
+}
+
 static zjms_err_t send_padded(void *producer)
 {
     return zjms_producer_send(producer, padded_message(0));
