@@ -22,18 +22,14 @@ static page_t *page_at(const deque_t *pages, uint32_t index)
     return index < pages->count ? *DEQUE_AT(page_t *, pages, index) : NULL;
 }
 
+static uint64_t end_at(const deque_t *pages, uint32_t index)
+{
+    return page_end(page_at(pages, index));
+}
+
 static uint32_t first_ending_after(const deque_t *pages, uint64_t position)
 {
-    uint32_t low = 0;
-    uint32_t high = pages->count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (page_end(page_at(pages, middle)) > position)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return deque_first_ending_after(pages, position, end_at);
 }
 
 page_t *backlog_page_from(const queue_t *queue, uint64_t position)

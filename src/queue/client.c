@@ -55,6 +55,12 @@ buffer_t *reply_when_synced(engine_t *engine, asker_t asker, uint32_t result_cou
     return out;
 }
 
+zjms_err_t confirm_when_synced(client_t *client, const command_t *command)
+{
+    reply_when_synced(client->engine, asker_of(client, command), 0);
+    return ZJMS_OK;
+}
+
 void reply_error(engine_t *engine, asker_t asker, zjms_err_t err)
 {
     reply_pack_error(outbox_of(engine, asker), asker.request, err, zjms_error_detail());
@@ -92,6 +98,11 @@ uint64_t announce(engine_t *engine, const announcement_t *announcement)
     zhashx_freefn(engine->tickets, &ticket->number, ticket_destroy);
     engine->driver.announce(engine->driver.user, announcement, ticket->number);
     return ticket->number;
+}
+
+bool ticket_is_open(engine_t *engine, uint64_t ticket)
+{
+    return map_find_number(engine->tickets, ticket) != NULL;
 }
 
 buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, asker_t asker, uint32_t result_count)

@@ -49,8 +49,11 @@ buffer_t *client_outbox_when_synced(engine_t *engine, uint64_t serial);
 /* Each returns the buffer for the results. */
 buffer_t *reply_now(engine_t *engine, asker_t asker, uint32_t result_count);
 buffer_t *reply_when_synced(engine_t *engine, asker_t asker, uint32_t result_count);
+bool ticket_is_open(engine_t *engine, uint64_t ticket);
 /* Once the directory has answered `ticket` as well. A ticket that is answered already, or 0, adds no wait. */
 buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, asker_t asker, uint32_t result_count);
+/* A reply with no results, as a handler's last step. */
+zjms_err_t confirm_when_synced(client_t *client, const command_t *command);
 /* With this thread's error detail. */
 void reply_error(engine_t *engine, asker_t asker, zjms_err_t err);
 void reply_error_when_synced(engine_t *engine, asker_t asker, zjms_err_t err);

@@ -111,6 +111,11 @@ bool connection_has_done(connection_t *self, uint64_t request, uint64_t floor)
     return ranges_contain(&self->done, request);
 }
 
+void connection_note_change(connection_t *self)
+{
+    self->batch = journal_horizon(self->engine);
+}
+
 void connection_note_done(connection_t *self, uint64_t request)
 {
     if (request == 0)
@@ -120,6 +125,7 @@ void connection_note_done(connection_t *self, uint64_t request)
     if (ranges_count(&self->done) > DONE_LIMIT)
         ranges_remove(&self->done, 0, ranges_at(&self->done, 0).to);
     journal_touch(self->engine, &self->record, write_record);
+    connection_note_change(self);
 }
 
 static void release_unclaimed(alarm_t *alarm)
@@ -177,12 +183,15 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
 zjms_err_t handle_bye(client_t *client, command_t *command)
 {
     connection_end(client->connection);
-    return handle_sync(client, command);
+    return confirm_when_synced(client, command);
 }
 
 zjms_err_t handle_sync(client_t *client, command_t *command)
 {
-    reply_when_synced(client->engine, asker_of(client, command), 0);
+    /* A slow sync holds up only those who have something in it. */
+    if (client->host || !engine_is_synced(client->engine, client->connection->batch))
+        return confirm_when_synced(client, command);
+    reply_now(client->engine, asker_of(client, command), 0);
     return ZJMS_OK;
 }
 
@@ -210,7 +219,7 @@ zjms_err_t handle_create(client_t *client, command_t *command)
         uint64_t number = queue_new(client->engine, name, ROLE_HOLDER)->number;
         ranges_add(&client->connection->temporary_queues, number, number + 1);
     }
-    return err != ZJMS_OK ? err : handle_sync(client, command);
+    return err != ZJMS_OK ? err : confirm_when_synced(client, command);
 }
 
 zjms_err_t handle_delete(client_t *client, command_t *command)
@@ -226,5 +235,5 @@ zjms_err_t handle_delete(client_t *client, command_t *command)
         ranges_remove(&client->connection->temporary_queues, queue->number, queue->number + 1);
         queue_delete(queue);
     }
-    return handle_sync(client, command);
+    return confirm_when_synced(client, command);
 }

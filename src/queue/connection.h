@@ -15,6 +15,7 @@ struct connection {
 
     ranges_t done; /* requests that must not be done again */
     uint64_t floor;
+    uint64_t batch; /* its persistent sends and its acknowledgements are on disk by then */
     record_t record;
     bool has_record;
 
@@ -41,6 +42,8 @@ zjms_err_t connection_restore(engine_t *engine, slice_t value);
 bool connection_has_done(connection_t *self, uint64_t request, uint64_t floor);
 /* Store, with the changes that it made, that the request is done. */
 void connection_note_done(connection_t *self, uint64_t request);
+/* VERB_SYNC is to wait for the changes so far. */
+void connection_note_change(connection_t *self);
 
 handler_fn handle_hello, handle_bye, handle_sync, handle_create, handle_delete;
 

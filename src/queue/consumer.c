@@ -196,7 +196,9 @@ void consumer_answer_opener(consumer_t *self, uint64_t ticket)
 {
     if (self->opener.request == 0)
         return;
-    buffer_t *out = reply_when_announced(self->engine, ticket, self->opener, 2);
+    /* Only a new subscription must be stored first. A queue that a crash loses is made again when this resumes. */
+    buffer_t *out = ticket_is_open(self->engine, ticket) ? reply_when_announced(self->engine, ticket, self->opener, 2)
+                                                         : reply_now(self->engine, self->opener, 2);
     pack_text(out, self->ledger_name);
     pack_bool(out, self->is_resumed);
     self->opener.request = 0;
@@ -290,5 +292,5 @@ zjms_err_t handle_cancel(client_t *client, command_t *command)
         consumer_answer_opener(self, 0);
         consumer_release_if_done(self);
     }
-    return handle_sync(client, command);
+    return confirm_when_synced(client, command);
 }

@@ -21,4 +21,20 @@ void *deque_insert(deque_t *self, size_t element_size, uint32_t index);
 void deque_erase(deque_t *self, size_t element_size, uint32_t index, uint32_t count);
 void deque_free(deque_t *self);
 
+/* In a deque of things that lie in order and apart, the index of the first whose end is past `number`. */
+static inline uint32_t deque_first_ending_after(const deque_t *self, uint64_t number,
+                                                uint64_t (*end_at)(const deque_t *self, uint32_t index))
+{
+    uint32_t low = 0;
+    uint32_t high = self->count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (end_at(self, middle) > number)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
 #endif

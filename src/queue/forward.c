@@ -114,6 +114,9 @@ void forwarder_review(queue_t *queue)
         return;
     forwarder_t *self = queue->forwarder = NEW(forwarder_t);
     self->queue = queue;
+    /* Just after a start, the store has yet to know the new floor of positions. */
+    self->target_batch = journal_hurry(queue->engine);
+    queue_wake_when_synced(queue);
     stream_restart(self);
     forwarder_note_inflow(queue);
     LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)

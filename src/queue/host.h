@@ -17,8 +17,6 @@ struct host {
     char *acting_as; /* the client id that it last heard from us */
     bool has_clock;
     int64_t clock_offset_ms; /* add to its times to get ours */
-    int64_t delayed_born_ms; /* of its latest delayed run, on its clock */
-    int64_t delayed_from_ms; /* when that run's delay began, on ours */
     int64_t clock_heard_ms;
     int64_t clock_told_ms;
 

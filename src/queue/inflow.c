@@ -5,10 +5,18 @@
 #include "queue/journal.h"
 #include "queue/room.h"
 
+/* Of the delayed runs that have come in one lane. */
+typedef struct {
+    bool has_any;
+    int64_t latest_born_ms; /* on this host's clock */
+    int64_t highest_offset_ms;
+} delays_t;
+
 typedef struct {
     host_t *host;
     uint64_t source;
     uint64_t marks[PRIORITY_COUNT];
+    delays_t delays[PRIORITY_COUNT];
     record_t record;
 } inflow_t;
 
@@ -97,20 +105,23 @@ zjms_err_t handle_offer(client_t *client, command_t *command)
     return ZJMS_OK;
 }
 
-/* The offset falls as it gets better, which must not let a run come due before an earlier one of the same delay. */
-static void shift_to_our_clock(host_t *origin, run_t *run)
+/*
+ * The offset falls as it gets better, which must not let a run come due before an earlier one of the same delay. So no
+ * delay begins before an earlier one of its lane, unless it would have done so at the highest offset too.
+ */
+static int64_t offset_for(delays_t *self, const run_t *run, int64_t offset_ms)
 {
-    int64_t born_ms = run->born_ms;
-    run_shift_clock(run, origin->clock_offset_ms);
-    if (run->due_ms == RUN_AT_ONCE)
-        return;
-    bool follows = born_ms >= origin->delayed_born_ms && origin->delayed_from_ms > 0;
-    int64_t from_ms = follows ? MAX(run->born_ms, origin->delayed_from_ms) : run->born_ms;
-    int64_t lift_ms;
-    if (!__builtin_sub_overflow(from_ms, run->born_ms, &lift_ms) && run->due_ms < NEVER - lift_ms)
-        run->due_ms += lift_ms;
-    origin->delayed_born_ms = born_ms;
-    origin->delayed_from_ms = from_ms;
+    int64_t born_ms;
+    int64_t behind_ms;
+    if (run->due_ms == RUN_AT_ONCE || __builtin_add_overflow(run->born_ms, offset_ms, &born_ms))
+        return offset_ms;
+    if (!self->has_any)
+        *self = (delays_t){true, born_ms, offset_ms};
+    self->highest_offset_ms = MAX(self->highest_offset_ms, offset_ms);
+    self->latest_born_ms = MAX(self->latest_born_ms, born_ms);
+    if (__builtin_sub_overflow(self->latest_born_ms, born_ms, &behind_ms))
+        return offset_ms;
+    return offset_ms + MIN(behind_ms, self->highest_offset_ms - offset_ms);
 }
 
 zjms_err_t handle_forward(client_t *client, command_t *command)
@@ -130,7 +141,7 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     uint64_t *next = &self->marks[position_lane(position)];
     if (position < *next)
         return ZJMS_OK;
-    shift_to_our_clock(client->host, &run);
+    run_shift_clock(&run, offset_for(&self->delays[position_lane(position)], &run, client->host->clock_offset_ms));
     page_t *page = page_new(&run, mark);
     if (!page)
         return error_malformed();

@@ -71,7 +71,7 @@ zjms_err_t handle_send(client_t *client, command_t *command)
     if (!run_scan(&command->fields, &run))
         return error_malformed();
     if (connection_has_done(connection, command->request, floor))
-        return handle_sync(client, command);
+        return confirm_when_synced(client, command);
 
     queue_t *queue;
     page_t *page = page_new(&run, 0);
@@ -98,6 +98,9 @@ zjms_err_t handle_send(client_t *client, command_t *command)
         append(queue, page, false);
     else
         intake_place(client->engine, page, connection->client_id, false);
+    /* One that is not persistent may still be waiting behind one that is. */
+    if (run.envelope.persistent || (queue && queue->unoffered > 0))
+        connection_note_change(connection);
     if (command->request != 0)
         (run.envelope.persistent ? reply_when_synced : reply_now)(client->engine, asker_of(client, command), 0);
     return ZJMS_OK;

@@ -31,18 +31,14 @@ static span_t *span_at(const loan_t *self, uint32_t index)
     return DEQUE_AT(span_t, &self->spans, index);
 }
 
+static uint64_t end_at(const deque_t *spans, uint32_t index)
+{
+    return span_end(DEQUE_AT(span_t, spans, index));
+}
+
 static uint32_t first_ending_after(const loan_t *self, uint64_t position)
 {
-    uint32_t low = 0;
-    uint32_t high = self->spans.count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (span_end(span_at(self, middle)) > position)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return deque_first_ending_after(&self->spans, position, end_at);
 }
 
 static loan_t *loan_find(const queue_t *queue, const host_t *host)
@@ -278,7 +274,7 @@ static zjms_err_t end_range(client_t *client, command_t *command, fate_kind_t ki
         return error_malformed();
     if (self)
         loan_end(self, range, fate);
-    return handle_sync(client, command);
+    return confirm_when_synced(client, command);
 }
 
 zjms_err_t handle_repay(client_t *client, command_t *command)

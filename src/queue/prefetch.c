@@ -51,6 +51,8 @@ void prefetch_harvest(consumer_t *consumer)
         span_t span = spans_pop(consumer->engine, &consumer->taken, acknowledged - consumer->settled);
         consumer->settled += span.count;
         span_settle(consumer->engine, &span);
+        if (span.persistent)
+            connection_note_change(consumer->connection);
     }
 }
 

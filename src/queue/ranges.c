@@ -10,18 +10,14 @@ static range_t *at(const ranges_t *self, uint32_t index)
     return DEQUE_AT(range_t, &self->list, index);
 }
 
+static uint64_t end_at(const deque_t *list, uint32_t index)
+{
+    return DEQUE_AT(range_t, list, index)->to;
+}
+
 static uint32_t first_ending_after(const ranges_t *self, uint64_t number)
 {
-    uint32_t low = 0;
-    uint32_t high = self->list.count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (at(self, middle)->to > number)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return deque_first_ending_after(&self->list, number, end_at);
 }
 
 void ranges_add(ranges_t *self, uint64_t from, uint64_t to)

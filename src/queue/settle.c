@@ -8,10 +8,10 @@ scan_t taken_scan(scan_t *fields)
 {
     scan_t taken = *fields;
     for (uint32_t count = scan_array(fields); count > 0; count--) {
-        if (scan_array(fields) != 2)
-            scan_fail(fields);
+        uint32_t unknown_fields = scan_fields(fields, 2);
         scan_uint(fields);
         scan_uint(fields);
+        scan_skip(fields, unknown_fields);
     }
     return taken;
 }
@@ -25,9 +25,10 @@ int64_t delay_scan(scan_t *fields)
 /* The next pair's consumer, or NULL when it is unknown or its numbering did not survive a restart. */
 static consumer_t *next_consumer(connection_t *connection, scan_t *taken, uint64_t *below)
 {
-    scan_array(taken);
+    uint32_t unknown_fields = scan_fields(taken, 2);
     consumer_t *consumer = consumer_find(connection, scan_uint(taken));
     *below = scan_uint(taken);
+    scan_skip(taken, unknown_fields);
     if (!consumer || (consumer->is_restored && !consumer->is_resumed))
         return NULL;
     prefetch_harvest(consumer);
@@ -104,10 +105,11 @@ zjms_err_t handle_acknowledge(client_t *client, command_t *command)
     spans_t spans = {0};
     bool is_whole = taken_collect(client->connection, taken, &spans);
     spans_settle(client->engine, &spans);
+    connection_note_change(client->connection);
     if (!is_whole)
         return error_set(ZJMS_EINDOUBT, "the dispatcher no longer holds some of these messages for this consumer, "
                                         "so they may be delivered again");
-    return handle_sync(client, command);
+    return confirm_when_synced(client, command);
 }
 
 zjms_err_t handle_recover(client_t *client, command_t *command)

@@ -163,7 +163,7 @@ zjms_err_t handle_commit(client_t *client, command_t *command)
     if (command->fields.failed || command->request == 0)
         return error_malformed();
     if (connection_has_done(connection, command->request, floor))
-        return handle_sync(client, command);
+        return confirm_when_synced(client, command);
     transaction_t *self = transaction_open(connection, number);
     if (self->branch)
         return error_set(ZJMS_ETXINPROGRESS, "this work belongs to a global transaction");
@@ -179,7 +179,7 @@ zjms_err_t handle_commit(client_t *client, command_t *command)
         if (self->id)
             record_outcome(engine, self->id);
         work_commit(engine, &self->work, connection->client_id);
-        handle_sync(client, command);
+        confirm_when_synced(client, command);
     }
     transaction_destroy(self);
     return err;

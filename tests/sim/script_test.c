@@ -507,6 +507,67 @@ TEST(a_run_whose_later_messages_could_not_be_numbered_is_refused)
     assert_err(script_await(script, sender), ZJMS_EPROTOCOL);
 }
 
+TEST(a_slow_sync_holds_up_only_the_connections_that_have_something_in_it)
+{
+    begin(1);
+    peer_t *careful = script_connect(script, 0, A, NULL);
+    peer_t *hasty = script_connect(script, 1, A, NULL);
+    host(A)->is_disk_stalled = true;
+    assert_err(script_send(script, careful, "queue:ordered", "a"), ZJMS_ETIMEDOUT);
+    run_t run = lasting_run("queue:new");
+    run.envelope.persistent = false;
+
+    peer_tell_send(hasty, 0, run, "b");
+
+    assert_ok(script_ask(script, hasty, VERB_SYNC, "%s", ""));
+    assert_takes(consumer_on(A, 2, CONSUME_CLIENT, "'queue:new' nil nil"), 1, "b");
+    assert_err(script_consume(script, hasty, CONSUME_CLIENT, DURABLE), ZJMS_ETIMEDOUT);
+    assert_err(script_ask(script, careful, VERB_SYNC, "%s", ""), ZJMS_ETIMEDOUT);
+    host(A)->is_disk_stalled = false;
+    assert_ok(script_await(script, careful));
+}
+
+static void send_delayed(peer_t *sender, const char *destination, int64_t age_ms, int64_t delay_ms, const char *bodies)
+{
+    run_t run = lasting_run(destination);
+    run.born_ms = script->world->now_ms + sender->node->clock_offset_ms - age_ms;
+    run.due_ms = run.born_ms + delay_ms;
+    peer_tell_send(sender, 0, run, bodies);
+    script_run(script, 1);
+}
+
+TEST(equal_delays_keep_their_order_while_the_clocks_offset_improves_and_other_backlogs_come_between)
+{
+    begin(2);
+    script->world->owners[QUEUE_GROUPED] = host(A)->id;
+    peer_t *sender = script_connect(script, 0, B, NULL);
+    /* The first reading of the clock is slow to cross, and the next is due 100 ms later. */
+    link_cut(host(A), host(B));
+    link_make(host(A), host(B));
+    script->world->now_ms += 900;
+    send_delayed(sender, "queue:ordered", 0, 5000, "a");
+    script_run(script, 100);
+
+    send_delayed(sender, "queue:grouped", 800, 5000, "x");
+    send_delayed(sender, "queue:ordered", 0, 60000, "z");
+    send_delayed(sender, "queue:ordered", 0, 5000, "b");
+    send_delayed(sender, "queue:ordered", 0, 10, "c");
+
+    script_run(script, 10000);
+    assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "cab");
+}
+
+TEST(a_list_of_what_is_taken_may_have_fields_of_a_later_version)
+{
+    begin(1);
+    produce(A, "queue:ordered", "a");
+    peer_t *worker = holder_on(A, ORDERED, "a");
+
+    assert_ok(script_ask(script, worker, VERB_ACKNOWLEDGE, "[[2 0 'later'] [1 1 'later']]"));
+
+    ck_assert(engine_is_vacated(host(A)->engine));
+}
+
 enum { CROWD = 40 };
 
 static const char *crowd_member(int index)
@@ -538,6 +599,23 @@ TEST_EACH(copies_for_many_subscriptions_are_made_a_few_at_a_time_and_once_each, 
 
     for (int i = 0; i < CROWD; i++)
         assert_takes(consumer_on(A, 1, CONSUME_CLIENT, crowd_member(i)), 1000, test_format("%sb", bodies));
+}
+
+TEST(nothing_is_forwarded_at_positions_that_another_crash_would_use_again)
+{
+    begin(2);
+    produce(B, "queue:ordered", "a");
+    script_restart(script, B);
+    host(B)->is_disk_stalled = true;
+    run_t run = lasting_run("queue:ordered");
+    run.envelope.persistent = false;
+    peer_tell_send(script_connect(script, 0, B, NULL), 0, run, "b");
+    script_run(script, 1000);
+
+    script_restart(script, B);
+    produce(B, "queue:ordered", "c");
+
+    assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "ac");
 }
 
 TEST(positions_are_not_used_again_however_many_a_run_of_the_dispatcher_has_used)
