@@ -95,26 +95,13 @@ static zjms_value_t scan_any(scan_t *scan)
     return value;
 }
 
-/* Selectors come here for every property that they read, so the commonest forms are decoded in place. */
 void codec_scan(scan_t *scan, zjms_value_t *value)
 {
-    const char *at = (const char *)scan->at;
     size_t size = scan_more(scan) ? codec_plain_size(scan) : 0;
-    unsigned code = size > 0 && size <= scan_rest(scan).size ? *scan->at : 0xc1; /* which is never used */
-    if (code < 0x80) {
-        *value = (zjms_value_t){.type = ZJMS_LONG, .integer = code};
-    } else if (code < 0xc0) {
-        *value = (zjms_value_t){.type = ZJMS_STRING, .data = at + 1, .size = size - 1};
-    } else if (code == 0xd6) {
-        *value = (zjms_value_t){.type = ZJMS_INT, .integer = (int32_t)big_endian_read(at + 2, sizeof(int32_t))};
-    } else if (code == 0xcb) {
-        *value = (zjms_value_t){.type = ZJMS_DOUBLE,
-                                .real = (double_bits_t){.bits = big_endian_read(at + 1, sizeof(double))}.real};
-    } else {
+    if (size > 0 && size <= scan_rest(scan).size && codec_decode_common((slice_t){(const char *)scan->at, size}, value))
+        scan->at += size;
+    else
         *value = scan_any(scan);
-        return;
-    }
-    scan->at += size;
 }
 
 zjms_value_t codec_unpack(slice_t values, size_t *offset)
@@ -152,7 +139,7 @@ slice_t codec_find(slice_t pairs, size_t count, slice_t name)
         slice_t found = codec_scan_name(&scan);
         const uint8_t *value = scan.at;
         codec_skip(&scan);
-        if (codec_same_name(found, name) && !scan.failed)
+        if (codec_same_text(found, name) && !scan.failed)
             return (slice_t){(const char *)value, (size_t)(scan.at - value)};
     }
     return (slice_t){0};

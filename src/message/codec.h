@@ -36,13 +36,25 @@ static inline slice_t codec_content(const zjms_value_t *value)
     return value_has_data(value) && value->data ? value_slice(value) : (slice_t){0};
 }
 
+/* Names and most strings are too short for memcpy to repay its call. Returns the end of what was written. */
+static inline char *codec_write_text(slice_t text, char *out)
+{
+    enum { WORD = sizeof(uint32_t) };
+    if (text.size < WORD || text.size > 2 * (size_t)WORD) {
+        codec_write_at((void *)&out, text.data, text.size);
+        return out;
+    }
+    memcpy(out, text.data, WORD);
+    memcpy(out + text.size - WORD, text.data + text.size - WORD, WORD);
+    return out + text.size;
+}
+
 /* Returns the end of what was written. */
 static inline char *codec_write(const zjms_value_t *value, char *out)
 {
     slice_t content = codec_content(value);
     out += codec_write_head(value, out);
-    codec_write_at((void *)&out, content.data, content.size);
-    return out;
+    return codec_write_text(content, out);
 }
 
 /* codec_write for a string, quicker for the short ones that names are. */
@@ -51,8 +63,7 @@ static inline char *codec_write_name(slice_t name, char *out)
     if (name.size > 0x1f)
         return codec_write(&(zjms_value_t){.type = ZJMS_STRING, .data = name.data, .size = name.size}, out);
     *out++ = (char)(0xa0 | name.size);
-    codec_write_at((void *)&out, name.data, name.size);
-    return out;
+    return codec_write_text(name, out);
 }
 
 static inline size_t codec_size(const zjms_value_t *value)
@@ -115,8 +126,27 @@ static inline bool codec_scan_plain_pair(scan_t *scan, slice_t *name, slice_t *v
     return true;
 }
 
-/* Names are too short for memcmp to repay its call. Two words that may overlap cover most of them. */
-static inline bool codec_same_name(slice_t a, slice_t b)
+/* Decode a plain value if it has one of the commonest forms, as selectors do for every property that they read. */
+static inline bool codec_decode_common(slice_t plain, zjms_value_t *value)
+{
+    unsigned code = (uint8_t)plain.data[0];
+    const char *content = plain.data + 1;
+    if (code < 0x80)
+        *value = (zjms_value_t){.type = ZJMS_LONG, .integer = code};
+    else if (code < 0xc0)
+        *value = (zjms_value_t){.type = ZJMS_STRING, .data = content, .size = plain.size - 1};
+    else if (code == 0xd6)
+        *value = (zjms_value_t){.type = ZJMS_INT, .integer = (int32_t)big_endian_read(content + 1, sizeof(int32_t))};
+    else if (code == 0xcb)
+        *value = (zjms_value_t){.type = ZJMS_DOUBLE,
+                                .real = (double_bits_t){.bits = big_endian_read(content, sizeof(double))}.real};
+    else
+        return false;
+    return true;
+}
+
+/* slice_equals, quicker for short texts, which two words that may overlap cover. */
+static inline bool codec_same_text(slice_t a, slice_t b)
 {
     enum { WORD = sizeof(uint32_t) };
     if (a.size != b.size)

@@ -44,12 +44,7 @@ int identifier_digit(uint32_t code_point)
 
 size_t identifier_size(slice_t text)
 {
-    static const bool is_plain[256] = {
-        ['$'] = true, ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['_'] = true, ['a' ... 'z'] = true};
     size_t at = 0;
-    if (text.size > 0 && class_of_ascii((unsigned char)text.data[0]) == CLASS_LETTER)
-        while (at < text.size && is_plain[(unsigned char)text.data[at]])
-            at++;
     while (at < text.size) {
         size_t size = 1;
         class_t class = class_of_ascii((unsigned char)text.data[at]);
@@ -81,11 +76,24 @@ keyword_t identifier_keyword(slice_t word)
         [KEYWORD_NULL] = "NULL", [KEYWORD_OR] = "OR",           [KEYWORD_TRUE] = "TRUE"};
     if (word.size < 2 || word.size > strlen("BETWEEN"))
         return KEYWORD_NONE;
-        /* Every property that is set comes through here; unrolled, this compares with constants. */
-#pragma GCC unroll 16
     for (size_t i = KEYWORD_NONE + 1; i < COUNT_OF(keywords); i++)
-        if (word.size == strlen(keywords[i]) && (word.data[0] & ~0x20) == keywords[i][0] &&
-            identifier_is_word(word, keywords[i]))
+        if (identifier_is_word(word, keywords[i]))
             return (keyword_t)i;
     return KEYWORD_NONE;
+}
+
+size_t identifier_plain_size(const char *name)
+{
+    static const bool is_plain[256] = {
+        ['$'] = true, ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['_'] = true, ['a' ... 'z'] = true};
+    /* For each first letter, a bit for the size of each keyword that starts with it. */
+    static const uint8_t keyword_sizes[32] = {['A' % 32] = 1 << 3,          ['B' % 32] = 1 << 7, ['E' % 32] = 1 << 6,
+                                              ['F' % 32] = 1 << 5,          ['I' % 32] = 1 << 2, ['L' % 32] = 1 << 4,
+                                              ['N' % 32] = 1 << 3 | 1 << 4, ['O' % 32] = 1 << 2, ['T' % 32] = 1 << 4};
+    const unsigned char *bytes = (const unsigned char *)name;
+    size_t size = 0;
+    while (is_plain[bytes[size]])
+        size++;
+    bool may_be_keyword = size < 8 && keyword_sizes[bytes[0] % 32] >> size & 1;
+    return bytes[size] != '\0' || bytes[0] - (unsigned)'0' < 10 || may_be_keyword ? 0 : size;
 }

@@ -23,6 +23,8 @@ typedef enum {
 
 /* The size of the identifier or keyword that starts the text; 0 if there is none. */
 size_t identifier_size(slice_t text);
+/* A quick test that most names pass: the size of one that is ASCII, an identifier and no keyword; otherwise 0. */
+size_t identifier_plain_size(const char *name);
 keyword_t identifier_keyword(slice_t word);
 /* Compare with a word of capitals, ignoring case as ASCII does. */
 bool identifier_is_word(slice_t text, const char *capitals);

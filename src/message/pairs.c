@@ -120,18 +120,17 @@ static zjms_err_t make_room(part_t *self, slice_t old, size_t size, size_t limit
     return ZJMS_OK;
 }
 
-static inline uint16_t name_bit(slice_t name)
+static inline uint64_t name_bit(slice_t name)
 {
     size_t ends = name.size > 0 ? (uint8_t)name.data[0] + 3U * (uint8_t)name.data[name.size - 1] : 0;
-    return (uint16_t)(1U << (ends + name.size) % 16);
+    return (uint64_t)1 << (ends + 7 * name.size) % 64;
 }
 
 zjms_err_t pairs_set(part_t *self, slice_t name, const zjms_value_t *value, size_t limit)
 {
     if (codec_content(value).size > PART_MAX_SIZE)
         return part_too_large();
-    const zjms_value_t key = {.type = ZJMS_STRING, .data = name.data, .size = name.size};
-    uint16_t bit = name_bit(name);
+    uint64_t bit = name_bit(name);
     slice_t old = self->name_bits & bit ? find_encoded(self, name) : (slice_t){0};
     self->name_bits |= bit;
     size_t most = self->size + name.size + codec_content(value).size + (size_t)2 * CODEC_MAX_HEAD_SIZE;
@@ -139,6 +138,7 @@ zjms_err_t pairs_set(part_t *self, slice_t name, const zjms_value_t *value, size
         /* The usual case needs no measuring. */
         self->size = (uint32_t)(codec_write(value, codec_write_name(name, self->data + self->size)) - self->data);
     } else {
+        const zjms_value_t key = {.type = ZJMS_STRING, .data = name.data, .size = name.size};
         char *room = NULL;
         zjms_err_t err = make_room(self, old, codec_size(value) + (old.data ? 0 : codec_size(&key)), limit, &room);
         if (err != ZJMS_OK)

@@ -19,7 +19,7 @@ typedef struct {
     uint32_t count;    /* of pairs or stream fields */
     bool on_heap;      /* otherwise `data` lies in a frame or in the message's own allocation */
     bool read_only;
-    uint16_t name_bits; /* a bit for each name that pairs.c has set, so that most new ones need no search */
+    uint64_t name_bits; /* a bit for each name that pairs.c has set, so that most new ones need no search */
     struct loans *loans;
     struct pair_index *index; /* kept by pairs.c */
 } part_t;

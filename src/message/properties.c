@@ -39,8 +39,8 @@ zjms_err_t zjms_message_set_property(zjms_message_t *self, const char *name, zjm
 {
     if (!self)
         return message_null_argument();
-    slice_t key = slice_of(name);
-    zjms_err_t err = check_name(key);
+    slice_t key = {name, name ? identifier_plain_size(name) : 0};
+    zjms_err_t err = key.size > 0 ? ZJMS_OK : check_name(key = slice_of(name));
     if (err != ZJMS_OK)
         return err;
     if (self->properties.read_only)

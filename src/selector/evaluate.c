@@ -112,25 +112,18 @@ static truth_t truth_of(bool is_true)
 }
 
 /* A NaN is none of less, equal and greater. */
-static bool holds(operator_t applied_by, bool less, bool equal, bool greater)
+static inline bool holds(operator_t applied_by, bool less, bool equal, bool greater)
 {
-    switch (applied_by) {
-    case OPERATOR_EQUAL:
-        return equal;
-    case OPERATOR_NOT_EQUAL:
-        return !equal;
-    case OPERATOR_LESS:
-        return less;
-    case OPERATOR_LESS_OR_EQUAL:
-        return less || equal;
-    case OPERATOR_GREATER:
-        return greater;
-    default:
-        return greater || equal;
-    }
+    enum { UNORDERED = 1, LESS = 2, EQUAL = 4, GREATER = 8 };
+    static const uint8_t accepted[] = {
+        [OPERATOR_EQUAL] = EQUAL,     [OPERATOR_NOT_EQUAL] = UNORDERED | LESS | GREATER,
+        [OPERATOR_LESS] = LESS,       [OPERATOR_LESS_OR_EQUAL] = LESS | EQUAL,
+        [OPERATOR_GREATER] = GREATER, [OPERATOR_GREATER_OR_EQUAL] = GREATER | EQUAL,
+    };
+    return accepted[applied_by] & (less ? LESS : equal ? EQUAL : greater ? GREATER : UNORDERED);
 }
 
-static truth_t compare(const zjms_value_t *a, operator_t applied_by, const zjms_value_t *b)
+static inline truth_t compare(const zjms_value_t *a, operator_t applied_by, const zjms_value_t *b)
 {
     if (a->type == ZJMS_NULL || b->type == ZJMS_NULL)
         return TRUTH_UNKNOWN;
@@ -143,7 +136,7 @@ static truth_t compare(const zjms_value_t *a, operator_t applied_by, const zjms_
     }
     if (a->type != b->type || (applied_by != OPERATOR_EQUAL && applied_by != OPERATOR_NOT_EQUAL))
         return TRUTH_FALSE;
-    bool equal = a->type == ZJMS_BOOL ? a->integer == b->integer : slice_equals(value_slice(a), value_slice(b));
+    bool equal = a->type == ZJMS_BOOL ? a->integer == b->integer : codec_same_text(value_slice(a), value_slice(b));
     return truth_of(equal == (applied_by == OPERATOR_EQUAL));
 }
 
@@ -153,6 +146,21 @@ static truth_t comparison_truth(const node_t *left, evaluation_t *evaluation)
     zjms_value_t b;
     const node_t *right = left->next;
     return compare(node_value_in(left, evaluation, &a), right->applied_by, node_value_in(right, evaluation, &b));
+}
+
+/* Most conditions compare a property with a literal. Flattened, that keeps the property's value in registers. */
+__attribute__((flatten)) static inline bool compare_quickly(const node_t *left, evaluation_t *evaluation,
+                                                            truth_t *truth)
+{
+    const node_t *right = left->next;
+    if (left->type != NODE_IDENTIFIER || left->field != FIELD_PROPERTY || right->type != NODE_LITERAL)
+        return false;
+    zjms_value_t value;
+    slice_t plain = evaluation_find_plain(evaluation, value_slice(&left->value));
+    if (!plain.data || !codec_decode_common(plain, &value))
+        return false;
+    *truth = compare(&value, right->applied_by, &right->value);
+    return true;
 }
 
 static truth_t between_truth(const node_t *node, evaluation_t *evaluation)
@@ -189,7 +197,9 @@ static truth_t logic_truth(const node_t *node, evaluation_t *evaluation)
     truth_t decisive = truth_of(node->type == NODE_OR);
     truth_t result = truth_of(node->type == NODE_AND);
     for (const node_t *operand = node->operands; operand; operand = operand->next) {
-        truth_t truth = node_truth(operand, evaluation);
+        truth_t truth;
+        if (operand->type != NODE_COMPARISON || !compare_quickly(operand->operands, evaluation, &truth))
+            truth = node_truth(operand, evaluation);
         if (truth == decisive)
             return truth;
         if (truth == TRUTH_UNKNOWN)
@@ -200,9 +210,11 @@ static truth_t logic_truth(const node_t *node, evaluation_t *evaluation)
 
 truth_t node_truth(const node_t *node, evaluation_t *evaluation)
 {
+    truth_t truth;
     switch (node->type) {
     case NODE_COMPARISON:
-        return comparison_truth(node->operands, evaluation);
+        return compare_quickly(node->operands, evaluation, &truth) ? truth
+                                                                   : comparison_truth(node->operands, evaluation);
     case NODE_BETWEEN:
         return between_truth(node, evaluation);
     case NODE_IN:
@@ -224,7 +236,9 @@ truth_t node_truth(const node_t *node, evaluation_t *evaluation)
 
 bool selector_matches(const selector_t *self, const selector_input_t *input)
 {
+    if (!self)
+        return true;
     evaluation_t evaluation;
     evaluation_start(&evaluation, input);
-    return !self || node_truth(self->root, &evaluation) == TRUTH_TRUE;
+    return node_truth(self->root, &evaluation) == TRUTH_TRUE;
 }

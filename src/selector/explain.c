@@ -71,7 +71,8 @@ void selector_explain(const selector_t *self, const selector_input_t *input, buf
         buffer_printf(out, "there is no selector");
         return;
     }
-    explainer_t explainer = {.evaluation.input = input, .out = out};
+    explainer_t explainer = {.out = out};
+    evaluation_start(&explainer.evaluation, input);
     explain(&explainer, self->root);
     if (explainer.condition_count > MOST_CONDITIONS)
         buffer_printf(out, "; and %zu more", explainer.condition_count - MOST_CONDITIONS);

@@ -59,38 +59,13 @@ static zjms_value_t provided_value(field_t field, evaluation_t *evaluation)
     }
 }
 
-static void split_properties(evaluation_t *self)
-{
-    slice_t properties = self->input->item->properties;
-    scan_t head = scan_of(properties);
-    uint32_t count = properties.data ? codec_scan_map(&head) : 0;
-    scan_t scan = head;
-    uint32_t split = 0;
-    while (split < MIN(count, EVALUATION_PAIRS) &&
-           codec_scan_plain_pair(&scan, &self->pairs[split].name, &self->pairs[split].value))
-        split++;
-    self->is_split = true;
-    self->pair_count = split;
-    self->rest = scan_rest(&scan);
-    self->rest_count = count - split;
-}
-
-static slice_t find_property(evaluation_t *self, slice_t name)
-{
-    if (!self->is_split)
-        split_properties(self);
-    for (uint32_t i = 0; i < self->pair_count; i++)
-        if (codec_same_name(self->pairs[i].name, name))
-            return self->pairs[i].value;
-    return codec_find(self->rest, self->rest_count, name);
-}
-
 void field_read(field_t field, slice_t name, evaluation_t *evaluation, zjms_value_t *value)
 {
     if (field != FIELD_PROPERTY) {
         *value = provided_value(field, evaluation);
         return;
     }
-    scan_t scan = scan_of(find_property(evaluation, name));
+    slice_t plain = evaluation_find_plain(evaluation, name);
+    scan_t scan = scan_of(plain.data ? plain : codec_find(scan_rest(&evaluation->rest), evaluation->rest_count, name));
     codec_scan(&scan, value);
 }

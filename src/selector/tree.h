@@ -7,6 +7,7 @@
 
 #include <zjms/value.h>
 
+#include "message/codec.h"
 #include "message/id.h"
 #include "selector/selector.h"
 
@@ -75,16 +76,15 @@ struct selector {
 
 enum { EVALUATION_PAIRS = 8 };
 
-/* One evaluation. The first properties are split once, however many of them the selector reads. */
+/* One evaluation. The first properties are split once, as far as they are needed. */
 typedef struct {
     const selector_input_t *input;
-    bool is_split;
     uint32_t pair_count;
     struct {
         slice_t name;
         slice_t value;
     } pairs[EVALUATION_PAIRS];
-    slice_t rest;
+    scan_t rest;
     uint32_t rest_count;
     char id[MESSAGE_ID_SIZE]; /* where JMSMessageID is spelled */
 } evaluation_t;
@@ -92,7 +92,27 @@ typedef struct {
 static inline void evaluation_start(evaluation_t *self, const selector_input_t *input)
 {
     self->input = input;
-    self->is_split = false;
+    self->pair_count = 0;
+    self->rest = scan_of(input->item->properties);
+    self->rest_count = input->item->properties.data ? codec_scan_map(&self->rest) : 0;
+}
+
+/* A property's encoded value. When this is absent, the property may still be in `rest`. */
+static inline slice_t evaluation_find_plain(evaluation_t *self, slice_t name)
+{
+    for (uint32_t i = 0; i < self->pair_count; i++)
+        if (codec_same_text(self->pairs[i].name, name))
+            return self->pairs[i].value;
+    slice_t found, value;
+    while (self->rest_count > 0 && self->pair_count < EVALUATION_PAIRS &&
+           codec_scan_plain_pair(&self->rest, &found, &value)) {
+        self->rest_count--;
+        self->pairs[self->pair_count].name = found;
+        self->pairs[self->pair_count++].value = value;
+        if (codec_same_text(found, name))
+            return value;
+    }
+    return (slice_t){0};
 }
 
 /* Ordered so that AND is the least of its operands and OR the greatest. */
