@@ -1,5 +1,7 @@
 #include "base/scan.h"
 
+#include <endian.h>
+
 #define INLINE static inline __attribute__((always_inline))
 
 INLINE uint64_t take_number(scan_t *self, unsigned width)
@@ -149,8 +151,27 @@ slice_t scan_skip(scan_t *self, uint64_t count)
     return scan.failed ? (slice_t){0} : skipped;
 }
 
+/* Times and sequence numbers have these forms, and every run has several. */
+INLINE bool take_long_uint(scan_t *self, uint64_t *number)
+{
+    if (self->end - self->at <= (ptrdiff_t)sizeof *number || (*self->at | 1) != 0xcf)
+        return false;
+    memcpy(number, self->at + 1, sizeof *number);
+    bool is_wide = *self->at == 0xcf;
+    *number = be64toh(*number) >> (is_wide ? 0 : 32);
+    if (*number > INT64_MAX)
+        return false;
+    self->at += is_wide ? 9 : 5;
+    return true;
+}
+
 int64_t scan_int(scan_t *self)
 {
+    uint64_t number;
+    if (scan_more(self) && *self->at < 0x80)
+        return *self->at++;
+    if (take_long_uint(self, &number))
+        return (int64_t)number;
     scan_token_t token = scan_expect(self, SCAN_INTEGER);
     if (token.negative || token.number <= INT64_MAX)
         return (int64_t)token.number;
@@ -160,6 +181,9 @@ int64_t scan_int(scan_t *self)
 
 uint64_t scan_wide_uint(scan_t *self)
 {
+    uint64_t number;
+    if (take_long_uint(self, &number))
+        return number;
     scan_token_t token = scan_expect(self, SCAN_INTEGER);
     if (!token.negative)
         return token.number;

@@ -81,7 +81,10 @@ static inline bool scan_nil(scan_t *self)
 
 static inline bool scan_bool(scan_t *self)
 {
-    return scan_expect(self, SCAN_BOOL).number != 0;
+    if (scan_more(self) && (*self->at | 1) == 0xc3)
+        return *self->at++ & 1;
+    scan_fail(self);
+    return false;
 }
 
 static inline uint64_t scan_uint(scan_t *self)

@@ -1,6 +1,5 @@
 #include "client/held.h"
 
-#include "client/runs.h"
 #include "client/target.h"
 
 typedef struct {

@@ -40,7 +40,6 @@ libcore_la_SOURCES += src/client/receipt.h
 libcore_la_SOURCES += src/client/receive.c
 libcore_la_SOURCES += src/client/request.c
 libcore_la_SOURCES += src/client/requestor.c
-libcore_la_SOURCES += src/client/runs.h
 libcore_la_SOURCES += src/client/send.c
 libcore_la_SOURCES += src/client/send_options.c
 libcore_la_SOURCES += src/client/send_options.h

@@ -6,7 +6,6 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "client/receipt.h"
-#include "client/runs.h"
 
 #define MAX_PARCEL_BYTES (16 * MIB)
 #define UNANSWERED "the dispatcher did not answer in time, so it is unknown whether the message was stored"

@@ -43,14 +43,9 @@ void batch_discard(batch_t *self)
 bool batch_continues(const batch_t *self, const run_t *run)
 {
     const run_t *open = &self->run;
-    const envelope_t *a = &open->envelope;
-    const envelope_t *b = &run->envelope;
-    return open->count > 0 && open->count < RUN_MAX_COUNT && b->sequence == a->sequence + open->count &&
-           b->timestamp_ms == a->timestamp_ms && run->born_ms == open->born_ms && b->priority == a->priority &&
-           b->persistent == a->persistent && b->expiration_ms == a->expiration_ms &&
-           b->delivery_time_ms == a->delivery_time_ms && run->expires_ms == open->expires_ms &&
-           run->due_ms == open->due_ms && uid_equals(b->origin, a->origin) &&
-           slice_equals(b->destination, (slice_t){self->bytes.data + self->destination_at, a->destination.size});
+    return open->count > 0 && run_follows(open, run) &&
+           slice_equals(run->envelope.destination,
+                        (slice_t){self->bytes.data + self->destination_at, open->envelope.destination.size});
 }
 
 buffer_t *batch_bytes(batch_t *self)

@@ -215,7 +215,9 @@ void sources_on_frame(void *subscriber, zmq_msg_t *frame)
         return;
     if (source->is_remote)
         clock_gauge_read(&source->clock, head.clock_ms, clock_boot_ms());
-    source->fd = zmq_msg_get(frame, ZMQ_SRCFD);
+    /* libzmq parses this from text. On this host it changes only after a disconnection. */
+    if (head.verb == TOPIC_MARK || source->is_remote || source->is_disconnected || source->fd < 0)
+        source->fd = zmq_msg_get(frame, ZMQ_SRCFD);
     source->is_disconnected = false;
     if (head.verb == TOPIC_MARK) {
         on_mark(self, source, &head);

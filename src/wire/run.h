@@ -38,4 +38,21 @@ bool run_scan(scan_t *scan, run_t *run);
 /* Put the times on a clock that reads `offset_ms` more. */
 void run_shift_clock(run_t *run, int64_t offset_ms);
 
+/* Whether `next` can join `open`, given that they have one destination. */
+static inline bool run_follows(const run_t *open, const run_t *next)
+{
+    const envelope_t *a = &open->envelope;
+    const envelope_t *b = &next->envelope;
+    return open->count < RUN_MAX_COUNT && b->sequence == a->sequence + open->count &&
+           b->timestamp_ms == a->timestamp_ms && next->born_ms == open->born_ms && b->priority == a->priority &&
+           b->persistent == a->persistent && b->expiration_ms == a->expiration_ms &&
+           b->delivery_time_ms == a->delivery_time_ms && next->expires_ms == open->expires_ms &&
+           next->due_ms == open->due_ms && uid_equals(b->origin, a->origin);
+}
+
+static inline bool run_continues(const run_t *open, const run_t *next)
+{
+    return run_follows(open, next) && slice_equals(open->envelope.destination, next->envelope.destination);
+}
+
 #endif
