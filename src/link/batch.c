@@ -12,7 +12,7 @@ enum {
     SIZE_OFFSET = 4,
     /* About what it costs to send a frame on one socket. Sends that are closer than that are batched. */
     FRAME_COST_NS = 4 * NS_PER_US,
-    SHORT_LINGER_NS = 100 * NS_PER_US,
+    SHORT_LINGER_NS = 50 * NS_PER_US,
     /* In a long stream frames fill by themselves, and the timer is only there for the last. */
     LONG_LINGER_NS = NS_PER_MS,
     STREAM_SIZE = RUN_BATCH_SIZE,

@@ -2,7 +2,7 @@
  * Gathering messages into runs, and runs and commands into frames.
  *
  * A lone message leaves at once from the caller's thread. Only one that follows hard on another stays, until its frame
- * is full, any thread of the connection waits, or a timer of 0.1 ms (1 ms in a long stream) fires.
+ * is full, any thread of the connection waits, or a timer of 50 us (1 ms in a long stream) fires.
  *
  *   if (!batch_continues(batch, &message->run)) {
  *       ... pack into batch_bytes(batch) what goes before a run, such as the start of a VERB_SEND ...
