@@ -54,7 +54,7 @@ struct dialog {
     list_t requests;
     request_t hello;
     request_t bell;
-    uint64_t waits; /* for a reply, on this link */
+    uint64_t waits;       /* for a reply, on this link */
     request_t checkpoint; /* a VERB_SYNC that confirms non-persistent messages when nothing else does */
     reactor_timer_t checkpoint_timer;
     const void *run_owner;   /* who wrote the batch's open run */

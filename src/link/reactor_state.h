@@ -59,7 +59,7 @@ struct reactor_socket {
     int watchers;
     struct reactor_waiter *reader;
     struct reactor_waiter *listener; /* at the bell */
-    list_t followers; /* the other threads that wait on it */
+    list_t followers;                /* the other threads that wait on it */
     list_t unread;
     list_t lent;
 };

@@ -15,6 +15,7 @@
 #include "queue/alarm.h"
 #include "queue/engine.h"
 #include "queue/memory.h"
+#include "queue/muster.h"
 #include "queue/ranges.h"
 
 typedef struct connection connection_t;
@@ -46,6 +47,8 @@ typedef struct {
     int64_t opened_ms;
     list_t dirty_records;
     list_t sequels;
+    uint64_t sequel_count;
+    muster_t muster;
     list_t reads;
     uint64_t room;
     failure_t no_room;

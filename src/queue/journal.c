@@ -138,6 +138,7 @@ buffer_t *journal_then(engine_t *engine, sequel_fn *sequel)
     pending->batch = journal_hurry(engine);
     pending->run = sequel;
     list_append(&engine->journal.sequels, &pending->link);
+    engine->journal.sequel_count++;
     return &pending->data;
 }
 
@@ -160,6 +161,7 @@ void journal_run_sequels(engine_t *engine)
             abort();
         sequel->run(engine, buffer_slice(&sequel->data));
         sequel_destroy(sequel);
+        engine->journal.sequel_count--;
     }
 }
 
@@ -168,8 +170,11 @@ static int64_t batch_deadline(const engine_t *engine)
     const journal_t *self = &engine->journal;
     if (self->taken != self->synced)
         return NEVER;
-    if (self->is_urgent || self->open.changes.size >= LAZY_BYTES)
+    if (self->open.reads.size > 0 || self->open.changes.size >= LAZY_BYTES)
         return engine->now_ms;
+    if (self->is_urgent)
+        return engine->is_stopping ? engine->now_ms
+                                   : muster_deadline(&self->muster, self->sequel_count, engine->now_ms);
     if (!has_changes(self))
         return NEVER;
     return engine->is_stopping || !engine->is_started ? engine->now_ms : self->opened_ms + LAZY_MS;
@@ -197,6 +202,7 @@ bool engine_take_batch(engine_t *self, engine_batch_t *batch)
     journal->taken++;
     journal->taken_size = batch->changes.size;
     journal->is_urgent = false;
+    muster_begin_sync(&journal->muster, journal->sequel_count, self->now_ms);
     return true;
 }
 
@@ -205,6 +211,7 @@ void engine_store_done(engine_t *self, slice_t results)
     journal_t *journal = &self->journal;
     journal->synced = journal->taken;
     journal->taken_size = 0;
+    muster_end_sync(&journal->muster, journal->sequel_count, self->now_ms);
     for (scan_t scan = scan_of(results); scan_more(&scan);) {
         command_t result;
         pending_read_t *read = LIST_FRONT(&journal->reads, pending_read_t, link);
