@@ -12,6 +12,9 @@
 
 #define CLOCK_KEY "#clock"
 
+/* In one run. Twins that different peers accept would otherwise correct each other without end. */
+enum { CORRECTIONS_MOST = 16 };
+
 typedef struct {
     list_t link;
     list_t changed_link;
@@ -24,6 +27,7 @@ typedef struct {
 struct catalog {
     uid128_t host;
     uint64_t clock;
+    unsigned corrections;
     zhashx_t *index; /* by the key in the store */
     list_t kinds[ENTRY_KIND_END];
     list_t changed;
@@ -146,7 +150,8 @@ bool catalog_merge(catalog_t *self, const entry_t *entry)
 {
     const held_t *held = find(self, entry->kind, entry->key);
     entry_t correction;
-    if (held && is_impostor(self, entry, &held->entry)) {
+    if (held && is_impostor(self, entry, &held->entry) && self->corrections < CORRECTIONS_MOST) {
+        self->corrections++;
         correction = held->entry;
         correction.version = MAX(self->clock, entry->version) + 1;
         entry = &correction;

@@ -153,6 +153,14 @@ bool fanouts_can_work(const engine_t *engine)
            !engine->is_stopping;
 }
 
+static void wake_subscriptions(engine_t *engine, slice_t data)
+{
+    (void)data;
+    LIST_EACH (subscription_t, subscription, &engine->subscriptions, link)
+        if (subscription->queue)
+            queue_wake(subscription->queue);
+}
+
 static void serve_next(engine_t *engine, fanout_t *self)
 {
     fanouts_t *all = &engine->fanouts;
@@ -168,7 +176,9 @@ static void serve_next(engine_t *engine, fanout_t *self)
     if (self->page->run.envelope.persistent)
         journal_unset(engine, RECORD_FANOUT, slice_of(key_of(self).text));
     fanout_destroy(engine, self);
-    all->batch = journal_hurry(engine);
+    all->batch = journal_horizon(engine);
+    if (list_is_empty(&all->waiting))
+        journal_then(engine, wake_subscriptions);
 }
 
 void fanouts_work(engine_t *engine)

@@ -17,7 +17,7 @@ size_t fanout_size_for(const subscription_t *subscription, const page_t *page, c
 
 bool fanouts_can_work(const engine_t *engine);
 void fanouts_work(engine_t *engine);
-/* Whether the queue may be owed a copy that its consumers cannot see yet. */
+/* Whether the queue may be owed a copy that its consumers cannot see yet. It is woken when that ends. */
 bool fanouts_are_awaited(const queue_t *queue);
 zjms_err_t fanout_restore(engine_t *engine, slice_t value);
 void fanouts_destroy(engine_t *engine);

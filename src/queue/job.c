@@ -65,12 +65,7 @@ static bool work(job_t *self)
     if (!engine_is_synced(queue->engine, self->batch) || (client && client->is_congested && !self->kind->is_exclusive))
         return false;
     if (!self->has_started) {
-        if (fanouts_are_awaited(queue)) {
-            engine_save(queue->engine); /* so that there is a batch to wait for */
-            queue_wake_when_synced(queue);
-            return false;
-        }
-        if (self->kind->is_exclusive && !recall_all(queue))
+        if (fanouts_are_awaited(queue) || (self->kind->is_exclusive && !recall_all(queue)))
             return false;
         self->has_started = true;
         self->kind->start(self);

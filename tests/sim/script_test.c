@@ -601,6 +601,23 @@ TEST_EACH(copies_for_many_subscriptions_are_made_a_few_at_a_time_and_once_each, 
         assert_takes(consumer_on(A, 1, CONSUME_CLIENT, crowd_member(i)), 1000, test_format("%sb", bodies));
 }
 
+TEST_EACH(a_subscription_that_is_owed_a_copy_is_not_called_empty, 2)
+{
+    begin(1);
+    peer_t *peer = script_connect(script, 0, A, NULL);
+    for (int i = 0; i < CROWD; i++)
+        assert_ok(script_ask(script, peer, VERB_CONSUME, "%d 3 %s", i, crowd_member(i)));
+    peer_tell_send(peer, 0, lasting_run("topic:t"), test_format("%500s", ""));
+
+    if (_i == 0)
+        assert_ok(script_ask(script, peer, VERB_DRAINED, "%d", CROWD - 1));
+    else
+        assert_ok(script_ask(script, peer, VERB_PULL, "%d 0", CROWD - 1));
+
+    scan_t results = scan_of(buffer_slice(&peer->results));
+    ck_assert(scan_bool(&results) == (_i == 1));
+}
+
 TEST(nothing_is_forwarded_at_positions_that_another_crash_would_use_again)
 {
     begin(2);

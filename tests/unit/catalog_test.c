@@ -216,6 +216,77 @@ TEST(only_an_administrator_overrules_a_known_claim_and_a_deletion_ends_it_everyw
     ck_assert_int_eq(owner(high), 1);
 }
 
+static void add_member(catalog_t *catalog, uint8_t host, const char *label)
+{
+    buffer_t value = {0};
+    member_pack(&value, &(member_t){.label = slice_of(label)});
+    catalog_write(catalog, ENTRY_MEMBER, slice_of(uid_text(HOST(host)).text), buffer_slice(&value));
+    buffer_free(&value);
+}
+
+static void hold_subscription(catalog_t *catalog)
+{
+    buffer_t value = {0};
+    subscription_record_pack(&value,
+                             &(subscription_record_t){.topic = slice_of("topic:t"), .owner = catalog_host(catalog)});
+    subscription_claim(
+        catalog, &(entry_t){ENTRY_SUBSCRIPTION, slice_of("subscription:s"), .value = buffer_slice(&value)}, false);
+    buffer_free(&value);
+}
+
+static subscription_record_t the_subscription(const catalog_t *catalog)
+{
+    const entry_t *entry = catalog_find(catalog, ENTRY_SUBSCRIPTION, slice_of("subscription:s"));
+    subscription_record_t subscription;
+    ck_assert(entry && subscription_of(entry, &subscription));
+    return subscription;
+}
+
+static bool always(void *user, uid128_t host)
+{
+    (void)user;
+    (void)host;
+    return true;
+}
+
+TEST_EACH(a_subscription_stays_with_the_heir_though_the_leaving_host_restarts, 2)
+{
+    zhashx_t *store = open_store();
+    catalog_t *leaving = open_catalog(1), *heir = open_catalog(2);
+    add_member(leaving, 1, "leaving");
+    add_member(leaving, 2, "heir");
+    hold_subscription(leaving);
+    uid128_t host;
+    assert_ok(retirement_begin(leaving, slice_of("leaving"), (reach_t){always, NULL}, &host));
+    save(leaving, store);
+
+    leaving = restart(store);
+    if (_i == 1)
+        hold_subscription(leaving);
+    subscriptions_end_unclaimed(leaving);
+    tell(leaving, heir);
+
+    ck_assert(uid_equals(the_subscription(heir).owner, HOST(2)) && the_subscription(heir).is_bequeathed);
+    hold_subscription(heir);
+    ck_assert(!the_subscription(heir).is_bequeathed);
+}
+
+TEST(a_host_corrects_what_its_clone_said_of_it)
+{
+    catalog_t *original = open_catalog(1), *clone = open_catalog(1), *peer = open_catalog(2);
+    add_member(original, 1, "original");
+    tell(original, clone);
+    add_member(clone, 1, "clone");
+
+    tell(clone, peer);
+    tell(peer, original);
+    tell(original, peer);
+
+    member_t member;
+    ck_assert(member_parse(catalog_find(peer, ENTRY_MEMBER, slice_of(uid_text(HOST(1)).text))->value, &member));
+    ck_assert(slice_is(member.label, "original"));
+}
+
 TEST(only_the_tombstones_that_were_marked_are_swept)
 {
     catalog_t *catalog = open_catalog(1);
