@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/numbers.h"
 #include "client/process.h"
 #include "client/settle.h"
 
@@ -10,15 +9,13 @@ typedef struct {
     list_t link;
     zjms_xid_t xid;
     held_t held;
-    bool is_alone;
 } branch_t;
 
 typedef struct {
     const home_t *home;
     const zjms_xid_t *xid;
-    branch_action_t action;
-    branch_presence_t presence;
-} visit_t;
+    bool is_committed;
+} decision_t;
 
 static branch_t *find(zjms_connection_t *connection, const zjms_xid_t *xid)
 {
@@ -52,6 +49,11 @@ zjms_err_t branch_collect(zjms_session_t *session, const zjms_xid_t *xid)
     return err;
 }
 
+bool branch_has_work(zjms_connection_t *connection, const zjms_xid_t *xid)
+{
+    return find(connection, xid) != NULL;
+}
+
 void branches_close(zjms_connection_t *connection)
 {
     LIST_EACH (branch_t, branch, &connection->branches, link)
@@ -74,22 +76,15 @@ static void conclude(zjms_connection_t *connection, branch_t *self, bool is_comm
     branch_free(self);
 }
 
-static void act(zjms_connection_t *connection, void *user)
+static void bring_decision(zjms_connection_t *connection, void *user)
 {
-    visit_t *visit = user;
-    branch_t *self = strcmp(connection->home->path, visit->home->path) == 0 ? find(connection, visit->xid) : NULL;
-    if (!self)
-        return;
-    visit->presence = MAX(visit->presence, self->is_alone ? BRANCH_ALONE : BRANCH_PRESENT);
-    if (visit->action == BRANCH_KEEP_ALONE)
-        self->is_alone = true;
-    else if (visit->action != BRANCH_LOOK)
-        conclude(connection, self, visit->action == BRANCH_COMMIT);
+    const decision_t *decision = user;
+    branch_t *self = find(connection, decision->xid);
+    if (self && strcmp(connection->home->path, decision->home->path) == 0)
+        conclude(connection, self, decision->is_committed);
 }
 
-branch_presence_t branches_act(const home_t *home, const zjms_xid_t *xid, branch_action_t action)
+void branches_decide(const home_t *home, const zjms_xid_t *xid, bool is_committed)
 {
-    visit_t visit = {home, xid, action, BRANCH_ABSENT};
-    process_each(act, &visit);
-    return visit.presence;
+    process_each(bring_decision, &(decision_t){home, xid, is_committed});
 }

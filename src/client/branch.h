@@ -1,5 +1,5 @@
 /*
- * The part of an XA branch that the dispatcher knows nothing of: its messages to and from live topics. They stay with
+ * The part of an XA branch that the dispatcher does not hold: its messages to and from live topics. They stay with
  * the connection that did the work, and any session of the same process and home can bring them the decision.
  */
 #ifndef CLIENT_BRANCH_H
@@ -8,19 +8,11 @@
 #include "client/session.h"
 #include "client/xid.h"
 
-typedef enum {
-    BRANCH_LOOK,       /* change nothing */
-    BRANCH_KEEP_ALONE, /* the dispatcher had no work in it and has forgotten it */
-    BRANCH_COMMIT,
-    BRANCH_ROLL_BACK,
-} branch_action_t;
-
-typedef enum { BRANCH_ABSENT, BRANCH_PRESENT, BRANCH_ALONE } branch_presence_t;
-
-/* Add the session's work on live topics to a branch. This and the next need the mutex. */
+/* Add the session's work on live topics to a branch. This and the next two need the mutex. */
 zjms_err_t branch_collect(zjms_session_t *session, const zjms_xid_t *xid);
+bool branch_has_work(zjms_connection_t *connection, const zjms_xid_t *xid);
 void branches_close(zjms_connection_t *connection);
-/* Act on the branch in every connection to that home, and say how it was found. No mutex may be held. */
-branch_presence_t branches_act(const home_t *home, const zjms_xid_t *xid, branch_action_t action);
+/* Bring the decision to every connection to that home. No mutex may be held. */
+void branches_decide(const home_t *home, const zjms_xid_t *xid, bool is_committed);
 
 #endif

@@ -65,7 +65,7 @@ static void begin_step(request_t *request, zjms_xa_t *self, xa_step_t step, cons
     bool is_end = step == XA_STEP_END || step == XA_STEP_FAIL;
     dialog_t *dialog = &self->session->connection->dialog;
     uint64_t floor = dialog_floor(dialog);
-    buffer_t *out = request_begin(request, dialog, VERB_XA, 6, is_end ? ON_LOSS_FAIL : ON_LOSS_RESEND);
+    buffer_t *out = request_begin(request, dialog, VERB_XA, 7, is_end ? ON_LOSS_FAIL : ON_LOSS_RESEND);
     pack_uint(out, step);
     xid_pack(out, xid);
     pack_uint(out, transaction);
@@ -75,6 +75,7 @@ static void begin_step(request_t *request, zjms_xa_t *self, xa_step_t step, cons
         pack_array(out, 0);
     pack_int(out, self->timeout_ms);
     pack_uint(out, floor);
+    pack_bool(out, is_end && branch_has_work(self->session->connection, xid));
 }
 
 static bool take_suspended(zjms_xa_t *self, const zjms_xid_t *xid)
@@ -190,7 +191,7 @@ zjms_err_t zjms_xa_end(zjms_xa_t *self, const zjms_xid_t *xid, zjms_xa_flag_t fl
         return err;
     err = session_leave(self->session, end(self, xid, flag));
     if (err == ZJMS_EROLLEDBACK)
-        branches_act(self->session->connection->home, xid, BRANCH_ROLL_BACK);
+        branches_decide(self->session->connection->home, xid, false);
     return err;
 }
 
@@ -204,12 +205,25 @@ static zjms_err_t explain_vanished(xa_step_t step)
     return ZJMS_OK;
 }
 
+/* After a two-phase commit that is in doubt the decision stands, and a second try may find no branch left. */
+static void decide_live_work(const home_t *home, const zjms_xid_t *xid, xa_step_t step, zjms_err_t err)
+{
+    bool is_commit = step == XA_STEP_COMMIT || step == XA_STEP_COMMIT_ONE_PHASE;
+    if ((is_commit && err == ZJMS_OK) || (step == XA_STEP_COMMIT && err == ZJMS_EINDOUBT))
+        branches_decide(home, xid, true);
+    else if (err == ZJMS_EROLLEDBACK || (err == ZJMS_ENOTFOUND && step != XA_STEP_FORGET) ||
+             (err == ZJMS_OK && step == XA_STEP_ROLLBACK))
+        branches_decide(home, xid, false);
+}
+
 static zjms_err_t decide(zjms_xa_t *self, xa_step_t step, const zjms_xid_t *xid, bool *is_read_only_p)
 {
-    zjms_session_t *session = self->session;
-    zjms_err_t err = session_enter(session);
+    zjms_err_t err = xa_check(self, xid);
+    if (err == ZJMS_OK)
+        err = session_enter(self->session);
     if (err != ZJMS_OK)
         return err;
+    zjms_session_t *session = self->session;
     request_t request;
     begin_step(&request, self, step, xid, 0);
     err = request_call(&request, &session->gate);
@@ -221,54 +235,32 @@ static zjms_err_t decide(zjms_xa_t *self, xa_step_t step, const zjms_xid_t *xid,
     if (err == ZJMS_OK)
         take_suspended(self, xid);
     session_leave(session, err);
-    if (err == ZJMS_EROLLEDBACK || (err == ZJMS_ENOTFOUND && step != XA_STEP_FORGET))
-        branches_act(session->connection->home, xid, BRANCH_ROLL_BACK);
-    return err;
+    failure_t outcome;
+    error_save(&outcome, err);
+    decide_live_work(session->connection->home, xid, step, err);
+    return error_restore(&outcome);
 }
 
 zjms_err_t zjms_xa_prepare(zjms_xa_t *self, const zjms_xid_t *xid, bool *read_only_p)
 {
-    bool is_read_only = false;
-    zjms_err_t err = xa_check(self, xid);
-    if (err == ZJMS_OK && branches_act(self->session->connection->home, xid, BRANCH_LOOK) == BRANCH_ALONE)
-        err = error_set(ZJMS_ESTATE, "the branch is prepared already");
-    if (err == ZJMS_OK)
-        err = decide(self, XA_STEP_PREPARE, xid, &is_read_only);
-    if (err == ZJMS_OK && is_read_only)
-        is_read_only = branches_act(self->session->connection->home, xid, BRANCH_KEEP_ALONE) == BRANCH_ABSENT;
     if (read_only_p)
-        *read_only_p = is_read_only;
-    return err;
-}
-
-static zjms_err_t complete(zjms_xa_t *self, xa_step_t step, const zjms_xid_t *xid)
-{
-    zjms_err_t err = xa_check(self, xid);
-    if (err != ZJMS_OK)
-        return err;
-    const home_t *home = self->session->connection->home;
-    branch_presence_t presence = branches_act(home, xid, BRANCH_LOOK);
-    if (presence != BRANCH_ALONE)
-        err = decide(self, step, xid, NULL);
-    if (err == ZJMS_OK && presence != BRANCH_ABSENT)
-        branches_act(home, xid, step == XA_STEP_ROLLBACK ? BRANCH_ROLL_BACK : BRANCH_COMMIT);
-    return err;
+        *read_only_p = false;
+    return decide(self, XA_STEP_PREPARE, xid, read_only_p);
 }
 
 zjms_err_t zjms_xa_commit(zjms_xa_t *self, const zjms_xid_t *xid, bool one_phase)
 {
-    return complete(self, one_phase ? XA_STEP_COMMIT_ONE_PHASE : XA_STEP_COMMIT, xid);
+    return decide(self, one_phase ? XA_STEP_COMMIT_ONE_PHASE : XA_STEP_COMMIT, xid, NULL);
 }
 
 zjms_err_t zjms_xa_rollback(zjms_xa_t *self, const zjms_xid_t *xid)
 {
-    return complete(self, XA_STEP_ROLLBACK, xid);
+    return decide(self, XA_STEP_ROLLBACK, xid, NULL);
 }
 
 zjms_err_t zjms_xa_forget(zjms_xa_t *self, const zjms_xid_t *xid)
 {
-    zjms_err_t err = xa_check(self, xid);
-    return err != ZJMS_OK ? err : decide(self, XA_STEP_FORGET, xid, NULL);
+    return decide(self, XA_STEP_FORGET, xid, NULL);
 }
 
 static zjms_err_t read_recovered(zjms_xa_t *self, request_t *answer, size_t *count_p)

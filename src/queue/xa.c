@@ -19,6 +19,7 @@ typedef struct branch {
     buffer_t xid;
     branch_state_t state;
     uint32_t associations;
+    bool has_live_work; /* which a client holds until the decision */
     char *client_id;
     int64_t started_wall_ms;
     alarm_t alarm;
@@ -33,6 +34,7 @@ typedef struct {
     uint64_t transaction;
     scan_t taken;
     int64_t timeout_ms;
+    bool has_live_work;
 } xa_request_t;
 
 static bool name_xid(slice_t xid, char name[BRANCH_NAME_SIZE])
@@ -230,6 +232,7 @@ static zjms_err_t dissociate(const xa_request_t *request, branch_t *self)
         list_append(&self->work.pages, &page->link);
     if (work->failure || self->work.failure)
         branch_fail(self, error_restore(self->work.failure ? self->work.failure : work->failure));
+    self->has_live_work |= request->has_live_work;
     self->associations--;
     transaction_destroy(transaction);
     if (request->step == XA_STEP_FAIL)
@@ -258,7 +261,7 @@ static zjms_err_t prepare(branch_t *self, bool *was_empty)
     zjms_err_t err = check_complete(self);
     if (err != ZJMS_OK)
         return err;
-    *was_empty = list_is_empty(&self->work.pages) && self->work.taken.count == 0;
+    *was_empty = list_is_empty(&self->work.pages) && self->work.taken.count == 0 && !self->has_live_work;
     if (*was_empty) {
         branch_forget(self);
         return ZJMS_OK;
@@ -354,6 +357,7 @@ zjms_err_t handle_xa(client_t *client, command_t *command)
     request.taken = taken_scan(fields);
     request.timeout_ms = scan_int(fields);
     uint64_t floor = scan_uint(fields);
+    request.has_live_work = scan_more(fields) && scan_bool(fields);
     if (fields->failed || command->request == 0)
         return error_malformed();
     if (request.step == XA_STEP_RECOVER) {

@@ -33,7 +33,7 @@ typedef enum {
     VERB_ROLLBACK = 13,    /* transaction, taken, delay ms | nil -> */
     VERB_NAME = 14,        /* transaction -> id */
     VERB_OUTCOME = 15,     /* id -> zjms_outcome_t */
-    VERB_XA = 16,          /* xa_step_t, xid | nil, transaction, taken, timeout ms, floor -> see xa_step_t */
+    VERB_XA = 16,          /* xa_step_t, xid | nil, transaction, taken, timeout ms, floor, has live work -> by step */
     VERB_BROWSE = 17,      /* destination, selector | nil, cursor | nil -> cursor | nil, [[delivery count, run]...] */
     VERB_DRAINED = 18,     /* consumer -> whether no match is waiting, held by another or awaiting a retry */
     VERB_UNSUBSCRIBE = 19, /* name -> */

@@ -330,3 +330,40 @@ TEST_EACH(closing_leaves_the_outcome_to_the_transaction_manager, 4)
     expect_words(consumer, commits ? "out" : "in:2");
     expect_nothing(consumer);
 }
+
+static zjms_consumer_t *prepare_a_live_publish(resource_t resource)
+{
+    zjms_consumer_t *consumer = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
+    start(resource, "x");
+    send_words(open_producer(resource.session, route_destination(ROUTE_LIVE)), "live");
+    end(resource, "x");
+    prepare(resource, "x");
+    return consumer;
+}
+
+TEST(a_prepared_branch_with_only_live_work_is_listed_until_it_is_completed)
+{
+    resource_t resource = open_resource();
+    zjms_consumer_t *consumer = prepare_a_live_publish(resource);
+    hosts_crash();
+    ck_assert(is_listed(open_resource(), "x"));
+
+    assert_ok(zjms_xa_commit(resource.xa, xid("x"), false));
+
+    expect_words(consumer, "live");
+    ck_assert(!is_listed(resource, "x"));
+}
+
+TEST(a_commit_that_is_repeated_after_doubt_still_reaches_live_subscribers)
+{
+    test_home_t *home = hosts_configure_one("send_timeout = 3s\n");
+    resource_t resource = open_resource();
+    zjms_consumer_t *consumer = prepare_a_live_publish(resource);
+    process_pause(test_dispatcher(home));
+    assert_err(zjms_xa_commit(resource.xa, xid("x"), false), ZJMS_EINDOUBT);
+    process_resume(test_dispatcher(home));
+
+    ck_assert_int_ne(zjms_xa_commit(resource.xa, xid("x"), false), ZJMS_EROLLEDBACK);
+
+    expect_words(consumer, "live");
+}
