@@ -55,14 +55,16 @@ static zjms_err_t claim_in_group(zjms_connection_t *connection)
     for (id_claim_t rival = {0};;) {
         /* A mirror may be of a claim that has ended, unless its host has just answered. */
         uid128_t asked = rival.host;
-        bool has_answered = group_share(connection, &patience, asked);
-        if (!find_rival(connection, &rival))
+        share_t share = group_share(connection, &patience, asked);
+        bool is_over = clock_boot_ms() >= patience.deadline_ms || connection->gate.is_closed;
+        bool has_rival = find_rival(connection, &rival);
+        /* A host that is only slow may hold a claim that has yet to be mirrored. */
+        if (!has_rival && (!share.is_overdue || is_over))
             break;
-        bool is_current = has_answered && (uid_is_none(asked) || uid_equals(asked, rival.host));
-        if ((is_current && id_claim_beats(&rival, &self->claim)) || clock_boot_ms() >= patience.deadline_ms ||
-            connection->gate.is_closed)
+        bool is_current = share.took_part && (uid_is_none(asked) || uid_equals(asked, rival.host));
+        if (has_rival && (is_over || (is_current && id_claim_beats(&rival, &self->claim))))
             return error_taken(connection, &rival, "close that connection or choose another id");
-        /* The rival is about to give way, unless it has not seen this claim and is about to be granted. */
+        /* A rival is about to give way, unless it has not seen this claim and is about to be granted. */
         reactor_wait(connection->reactor, &connection->gate.changed, NULL, clock_boot_ms() + RIVAL_RECHECK_MS);
     }
     self->claim.is_granted = true;

@@ -9,10 +9,15 @@ static inline bool connection_is_in_group(const zjms_connection_t *self)
     return self->settings->listen != NULL;
 }
 
+typedef struct {
+    bool took_part;  /* the host that was asked about did */
+    bool is_overdue; /* a dispatcher that can be reached did not answer in time */
+} share_t;
+
 /*
  * Wait, for a few seconds at most, until the reachable hosts have this host's records and it has theirs. It never
- * fails, since work goes on without those that are cut off. Returns whether `host` took part; none stands for all.
+ * fails, since work goes on without those that are cut off. A `host` of none stands for all.
  */
-bool group_share(zjms_connection_t *connection, const patience_t *patience, uid128_t host);
+share_t group_share(zjms_connection_t *connection, const patience_t *patience, uid128_t host);
 
 #endif

@@ -109,7 +109,7 @@ zjms_err_t target_check_temporary(target_t *self, const patience_t *patience)
     if (connection_is_in_group(connection) && is_unheard_of(self, &host)) {
         /* Either its mirror is still on the way, or it is gone, or its host is cut off and may still have it. */
         patience_t graced = patience_at_least(*patience, clock_boot_ms() + ANSWER_GRACE_MS);
-        bool is_known = group_share(connection, &graced, host);
+        bool is_known = group_share(connection, &graced, host).took_part;
         generation = registry_generation(home, REGISTRY_TEMPORARIES);
         err = is_known && is_unheard_of(self, &host)
                   ? error_set(ZJMS_EDESTINATION, "the temporary destination %s is gone from its host", self->text)

@@ -247,9 +247,11 @@ static void note_if_absent(void *user, uid128_t host, slice_t label __attribute_
     const partner_t *partner = find_host(absentees->actor, host);
     if (partner && partner->passed_barrier >= absentees->barrier)
         return;
-    pack_map(&absentees->rows, 1);
+    pack_map(&absentees->rows, 2);
     pack_text(&absentees->rows, "host_id");
     pack_text(&absentees->rows, uid_text(host).text);
+    pack_text(&absentees->rows, "reachable");
+    pack_bool(&absentees->rows, partner != NULL);
     absentees->count++;
 }
 

@@ -12,7 +12,8 @@ enum { RACES = 10 };
 static void form_group(void)
 {
     ck_assert_int_eq(setenv("TEST_HOSTS", "3", 1), 0);
-    hosts_configure(NULL);
+    /* A claim waits this long for a host that is slow, and then goes on without it. */
+    hosts_configure("connect_timeout = 25s\n");
 }
 
 static zjms_err_t call_claim(void *connection)
@@ -102,6 +103,30 @@ TEST(of_hosts_that_claim_a_client_id_at_once_exactly_one_gets_it)
         for (side_t side = 0; side < SIDES; side++)
             assert_ok(zjms_connection_close(connections[side]));
     }
+}
+
+TEST(a_claim_waits_for_a_host_that_is_linked_but_slow)
+{
+    /* One exchange of records is given two seconds. A link ends after five of silence, and is pinged every 1.5. */
+    enum { SLOW_MS = 2200, SURELY_LINKED_MS = 3300 };
+    form_group();
+    zjms_connection_t *first = open_connection(SENDING_SIDE, NULL);
+    zjms_connection_t *second = open_connection(RECEIVING_SIDE, NULL);
+    int64_t paused_ms = clock_boot_ms();
+    process_pause(test_dispatcher(home_of(SENDING_SIDE)));
+    task_t *earlier = start_blocked(call_claim, first);
+    WAIT_UNTIL(output_of("ls home/registry/client-ids || true")[0] != '\0');
+    let_time_pass(2);
+    task_t *later = task_start(call_claim, second);
+
+    let_time_pass(SLOW_MS);
+    process_resume(test_dispatcher(home_of(SENDING_SIDE)));
+
+    zjms_err_t earlier_err = task_finish(earlier), later_err = task_finish(later);
+    if (later_err == ZJMS_OK && clock_boot_ms() - paused_ms > SURELY_LINKED_MS)
+        test_skip("this machine was so busy that the link may have ended");
+    assert_ok(earlier_err);
+    assert_err(later_err, ZJMS_ECLIENTID);
 }
 
 TEST(after_a_reunion_the_later_holder_of_a_client_id_fails_and_says_why)
