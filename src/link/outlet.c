@@ -149,9 +149,25 @@ static void on_resend(outlet_t *self, uint64_t received)
     on_credit(self, self->released);
 }
 
+static bool expects_answer(const outlet_t *self)
+{
+    return outlet_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
+}
+
+/* A frame is dropped only behind many that do arrive, so one of these probes follows every loss. */
+static void make_up_for_dropped_frames(outlet_t *self)
+{
+    if (++self->frames_heard % (TOPIC_UNREAD_LIMIT / 4) != 0 || self->has_ended)
+        return;
+    bool may_owe_resend = self->address && self->released < self->sent;
+    if (expects_answer(self) || self->asked == TOPIC_ASK_END || may_owe_resend)
+        probe(self);
+}
+
 static void on_frame(void *outlet, zmq_msg_t *frame)
 {
     outlet_t *self = outlet;
+    make_up_for_dropped_frames(self);
     if (self->address && slice_is(frame_bytes(frame), TOPIC_GREETING)) {
         on_greeting(self);
         return;
@@ -224,11 +240,6 @@ void outlet_close(outlet_t *self)
 {
     socket_close(&self->socket);
     replay_trim(&self->replay, UINT64_MAX);
-}
-
-static bool expects_answer(const outlet_t *self)
-{
-    return outlet_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
 }
 
 void outlet_offer(outlet_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost)

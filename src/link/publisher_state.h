@@ -61,6 +61,7 @@ typedef struct {
     reactor_socket_t *socket;
     uint64_t number; /* of the link */
     bool is_greeted;
+    uint64_t frames_heard; /* also those for other publishers */
     uint64_t resent_from;
     unsigned resends; /* from that same cost */
     list_t replay;    /* of replay_frame_t; empty on this host */

@@ -1,6 +1,6 @@
 /*
- * A ZeroMQ socket on a reactor. It has no high-water mark and does not linger: credit bounds what is queued, and
- * replies confirm what has arrived.
+ * A ZeroMQ socket on a reactor. It starts with no high-water mark and does not linger: credit bounds what is queued,
+ * and replies confirm what has arrived.
  */
 #ifndef LINK_SOCKET_H
 #define LINK_SOCKET_H

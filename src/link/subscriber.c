@@ -242,6 +242,7 @@ static zjms_err_t listen_for_publishers(subscriber_t *self)
     zjms_err_t err = socket_open(self->reactor, ZMQ_XSUB, sources_on_frame, self, &self->socket);
     if (err != ZJMS_OK)
         return err;
+    socket_set_option(self->socket, ZMQ_SNDHWM, TOPIC_UNREAD_LIMIT);
     socket_set_option(self->socket, ZMQ_BACKLOG, CONNECTION_BACKLOG);
     door_init(&self->door, self->reactor, self->home, self->id);
     err = socket_monitor(self->socket, ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED, on_event);

@@ -9,6 +9,9 @@
  * A message costs the size of its item plus TOPIC_MESSAGE_COST. A publisher sends while the cost that it has sent is
  * below `released` plus the window in the subscriber's record.
  *
+ * A subscriber's frames go to all its publishers, and it drops those for one that has TOPIC_UNREAD_LIMIT unread. So a
+ * publisher that awaits anything asks again after every quarter of that many.
+ *
  * `link` rises each time that a publisher starts anew with a subscriber.
  *
  * Between hosts, a subscriber subscribes to TOPIC_GREETING, a prefix that no frame has. ZeroMQ repeats that on each new
@@ -25,7 +28,7 @@
 
 #include "wire/run.h"
 
-enum { TOPIC_VERSION = 1, TOPIC_MESSAGE_COST = 64 };
+enum { TOPIC_VERSION = 1, TOPIC_MESSAGE_COST = 64, TOPIC_UNREAD_LIMIT = 16384 };
 
 #define TOPIC_GREETING "\x01\xff" /* as an XSUB sends it */
 #define TOPIC_NEXT_POSITION UINT64_MAX

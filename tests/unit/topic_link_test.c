@@ -1,8 +1,11 @@
 /* Publishers and subscribers on one reactor, so that each test decides what has been read by when. */
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "link/publisher_state.h"
 #include "link/subscriber_state.h"
 #include "registry/subscription.h"
+#include "support/child.h"
 #include "unit/topics.h"
 
 enum { BODY_SIZE = 10000, WINDOW_COUNT = SUBSCRIBER_WINDOW / BODY_SIZE, SHORT_STALL_MS = 20 };
@@ -205,6 +208,41 @@ TEST(publishers_that_come_and_go_cannot_grow_a_buffer_without_end)
     }
     ck_assert_uint_eq(subscriber->counters->waiting, SUBSCRIBER_LIMIT / SIZE + 1);
     ck_assert_uint_eq(subscriber->counters->waiting + subscriber_missed(subscriber, NULL), PUBLISHERS);
+}
+
+enum { FLOOD = 8 * TOPIC_UNREAD_LIMIT };
+
+CHILD(fills_a_subscriber_and_then_waits_for_credit)
+{
+    endpoint = open_endpoint();
+    fill("topic:t");
+    confirm();
+    puts("full");
+    child_await_parent();
+    publish("topic:t", 8, 1);
+    confirm();
+    ck_assert_uint_lt(LIST_FRONT(&endpoint->publisher->outlets, outlet_t, known)->frames_heard, FLOOD / 2);
+}
+
+TEST(what_is_kept_for_a_stopped_publisher_is_bounded_and_it_still_gets_its_credit)
+{
+    subscriber_t *subscriber = subscribe("topic:t", NULL);
+    process_t *publisher = child_start(fills_a_subscriber_and_then_waits_for_credit, NULL);
+    ENDPOINT_POLL(endpoint, strstr(process_output(publisher), "full"));
+    process_pause(publisher);
+
+    source_t another = {0};
+    for (int i = 0; i < FLOOD; i++)
+        source_send_credit(subscriber, &another);
+    uint64_t count = subscriber->counters->waiting;
+    for (uint64_t i = 0; i < count; i++)
+        take(subscriber);
+    process_resume(publisher);
+    process_close_input(publisher);
+
+    ck_assert_uint_eq(number_of(take(subscriber)), count);
+    ENDPOINT_POLL(endpoint, !process_is_running(publisher));
+    assert_exit(publisher, 0);
 }
 
 TEST(a_publisher_that_cannot_wait_leaves_the_count_and_no_gap_of_unknown_size)
