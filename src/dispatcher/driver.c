@@ -80,14 +80,15 @@ static void *on_connected(void *user, peer_t *peer, int pid)
 
 static void answer_bell(const dispatcher_t *self, peer_t *peer, uint64_t request)
 {
-    zjms_err_t err = peer_open_bell(peer, self->home);
+    uint64_t number;
+    zjms_err_t err = peer_open_bell(peer, self->home, &number);
     buffer_t *out = peer_outbox(peer);
     if (err != ZJMS_OK) {
         reply_pack_error(out, request, err, zjms_error_detail());
         return;
     }
     reply_pack(out, request, 1);
-    pack_uint(out, peer_number(peer));
+    pack_uint(out, number);
 }
 
 static void on_command(void *user, peer_t *peer, void *client, command_t *command)

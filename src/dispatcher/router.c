@@ -35,7 +35,8 @@ struct peer {
     outbox_t outbox;
     uint32_t frames_sent;
     bell_t *bell;
-    const home_t *home; /* where that is */
+    const home_t *bell_home;
+    uint64_t bell_number;
     uint64_t number;
     int fd;
     int pid;
@@ -176,10 +177,12 @@ int64_t peer_silence_ms(const peer_t *peer)
     return getsockopt(peer->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? info.tcpi_last_data_recv : NEVER;
 }
 
-zjms_err_t peer_open_bell(peer_t *peer, const home_t *home)
+zjms_err_t peer_open_bell(peer_t *peer, const home_t *home, uint64_t *number_p)
 {
-    peer->home = home;
-    return peer->bell ? ZJMS_OK : bell_create(home, peer->number, peer->frames_sent, &peer->bell);
+    peer->bell_home = home;
+    zjms_err_t err = peer->bell ? ZJMS_OK : bell_create(home, peer->frames_sent, &peer->bell_number, &peer->bell);
+    *number_p = peer->bell_number;
+    return err;
 }
 
 static void send_outbox(router_t *self, peer_t *peer)
@@ -306,8 +309,8 @@ static void remove_peer(router_t *self, peer_t *peer)
     list_remove(&peer->congested_link);
     list_remove(&peer->leaving_link);
     outbox_free(&peer->outbox);
-    if (peer->home)
-        bell_remove(peer->home, peer->number);
+    if (peer->bell)
+        bell_remove(peer->bell_home, peer->bell_number);
     bell_close(&peer->bell);
     free(peer);
 }

@@ -50,8 +50,8 @@ bool router_has_work(router_t *self);
 /* The buffer for whole commands to `peer`. What it holds may be sent at each call. */
 buffer_t *peer_outbox(peer_t *peer);
 bool peer_has_unflushed(const peer_t *peer);
-/* Give it a bell in `home`, whose number is its own. */
-zjms_err_t peer_open_bell(peer_t *peer, const home_t *home);
+/* Give it a bell in `home`, unless it has one. */
+zjms_err_t peer_open_bell(peer_t *peer, const home_t *home, uint64_t *number_p);
 /* Close its connection. No more of its commands are handled, and `disconnected` follows. */
 void peer_drop(peer_t *peer);
 /* How long ago the last byte came over tcp, even one of an unfinished frame; NEVER when that is unknown. */

@@ -44,13 +44,20 @@ static void wake(bell_t *self)
     syscall(SYS_futex, &self->state, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
-zjms_err_t bell_create(const home_t *home, uint64_t number, uint32_t frames, bell_t **self_p)
+/* The number is random: a client may open it late, after a restart, and must not find another client's bell. */
+zjms_err_t bell_create(const home_t *home, uint32_t frames, uint64_t *number_p, bell_t **self_p)
 {
-    zjms_err_t err = home_make_folder(home, HOME_BELLS);
-    if (err == ZJMS_OK)
-        err = map(home, number, O_CREAT | O_EXCL, self_p);
+    uid128_t random;
+    zjms_err_t err = uid_random(&random);
+    if (err != ZJMS_OK)
+        return err;
+    memcpy(number_p, random.bytes, sizeof *number_p);
+    *number_p &= INT64_MAX;
+    err = map(home, *number_p, O_CREAT | O_EXCL, self_p);
     if (err == ZJMS_OK)
         (*self_p)->state = frames * ONE_FRAME;
+    else
+        bell_remove(home, *number_p);
     return err;
 }
 

@@ -15,7 +15,7 @@ enum { BELL_FRAME_SIZE = 32 };
 typedef struct bell bell_t;
 
 /* The dispatcher's side. `frames` is how many it has put on the socket so far. */
-zjms_err_t bell_create(const home_t *home, uint64_t number, uint32_t frames, bell_t **self_p);
+zjms_err_t bell_create(const home_t *home, uint32_t frames, uint64_t *number_p, bell_t **self_p);
 void bell_remove(const home_t *home, uint64_t number);
 /* Remove those that an earlier dispatcher left. */
 void bells_remove_all(const home_t *home);

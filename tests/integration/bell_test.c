@@ -27,6 +27,20 @@ TEST(a_send_that_waits_at_the_bell_succeeds_once_across_a_crash)
     ck_assert_str_eq(browse_words(route_destination(ROUTE_QUEUE), NULL), "sent");
 }
 
+/* A client that was stopped before it opened its bell would otherwise take the replies of another. */
+TEST(a_restarted_dispatcher_does_not_reuse_the_name_of_a_bell)
+{
+    test_home_t *home = hosts_configure_one(NULL);
+    test_sender_t sender = open_sender_with_bell();
+    const char *before = output_of("ls home/bells");
+    assert_ok(zjms_connection_close(sender.connection));
+    test_dispatcher_crash(home);
+
+    open_sender_with_bell();
+
+    ck_assert_str_ne(output_of("ls home/bells"), before);
+}
+
 TEST(close_ends_a_wait_at_the_bell)
 {
     test_home_t *home = hosts_configure_one("send_timeout = forever\nclose_timeout = 300ms\n");
