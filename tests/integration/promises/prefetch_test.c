@@ -68,58 +68,64 @@ TEST_EACH(a_busy_stopped_or_paused_worker_hoards_nothing, COMPETING_ROUTES)
     expect_nothing(busy.consumer);
 }
 
-enum { JOBS = 100, JOB_MS = 10, HEAD_START = 10 };
+enum { JOBS = 100, HEAD_START = 10, SHARED_ROUNDS = (JOBS - HEAD_START) / 2 };
 
-static atomic_int jobs_done[2];
+/* Time is counted in jobs, so it is the same on any machine: the second worker's clock starts late. */
+static atomic_int rounds[2] = {0, HEAD_START};
 
-static zjms_err_t do_job(zjms_message_t *message, void *count)
+/* After the head start, a job ends only once the other worker has begun one in the same round. */
+static zjms_err_t do_job(zjms_message_t *message, void *own_rounds)
 {
     ck_assert_str_eq(word_of(message), text_of(message));
-    if (jobs_done[0] == HEAD_START)
-        gate_wait();
-    let_time_pass(JOB_MS);
-    ++*(atomic_int *)count;
+    int round = ++*(atomic_int *)own_rounds;
+    WAIT_UNTIL(rounds[0] >= round && rounds[1] >= round);
     return ZJMS_OK;
 }
 
 /* F6 */
-TEST_EACH(a_worker_that_starts_late_gets_its_share, COMPETING_ROUTES)
+TEST_EACH(with_a_worker_that_starts_late_a_hundred_jobs_take_fifty_five_rounds, COMPETING_ROUTES)
 {
-    assert_ok(zjms_consumer_set_listener(open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer, do_job, &jobs_done[0]));
+    assert_ok(zjms_consumer_set_listener(open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer, do_job, &rounds[0]));
     test_sender_t sender = open_sender(_i, ZJMS_SESSION_TRANSACTED);
     send_numbered(sender.producer, NULL, 0, 0, JOBS);
     assert_ok(zjms_session_commit(sender.session));
-    WAIT_UNTIL(jobs_done[0] == HEAD_START);
+    WAIT_UNTIL(rounds[0] > HEAD_START);
 
-    assert_ok(zjms_consumer_set_listener(open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer, do_job, &jobs_done[1]));
-    gate_open();
+    assert_ok(zjms_consumer_set_listener(open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer, do_job, &rounds[1]));
 
-    WAIT_UNTIL(jobs_done[0] + jobs_done[1] == JOBS);
-    ck_assert_int_ge(jobs_done[0], HEAD_START + JOBS / 5);
-    ck_assert_int_ge(jobs_done[1], JOBS / 5);
+    WAIT_UNTIL(rounds[0] + rounds[1] - HEAD_START == JOBS);
+    ck_assert_int_eq(rounds[0], HEAD_START + SHARED_ROUNDS);
+    ck_assert_int_eq(rounds[1], HEAD_START + SHARED_ROUNDS);
+}
+
+static int64_t time_a_takeover_ms(route_t route)
+{
+    send_together(route, "doomed");
+    process_t *doomed = start_worker(route, ZJMS_CLIENT_ACKNOWLEDGE, "doomed");
+    test_receiver_t survivor = open_receiver(route, ZJMS_AUTO_ACKNOWLEDGE);
+    expect_nothing(survivor.consumer);
+    int64_t killed_ms = clock_boot_ms();
+    process_kill(doomed);
+    expect_words(survivor.consumer, "doomed:2");
+    int64_t taken_ms = clock_boot_ms();
+    expect_nothing(survivor.consumer);
+    assert_ok(zjms_connection_close(survivor.connection));
+    return taken_ms - killed_ms;
 }
 
 /* F3 */
 TEST_EACH(a_killed_workers_message_goes_to_another_and_a_slow_one_keeps_its_own, COMPETING_ROUTES)
 {
-    /* The promise is a second; the rest is for a loaded machine. */
-    enum { AT_MOST_MS = 4000 };
     establish_route(_i);
-    send_together(_i, "slow doomed");
+    send_together(_i, "slow");
     process_t *slow = start_worker(_i, ZJMS_CLIENT_ACKNOWLEDGE, "slow");
-    process_t *doomed = start_worker(_i, ZJMS_CLIENT_ACKNOWLEDGE, "doomed");
-    zjms_consumer_t *survivor = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer;
-    task_t *waiting = start_blocked(call_receive, survivor);
 
-    int64_t killed_ms = clock_boot_ms();
-    process_kill(doomed);
+    /* A loaded machine can delay one takeover, but a timeout in the product would delay them all. */
+    WAIT_UNTIL(time_a_takeover_ms(_i) < 1000);
 
-    assert_ok(task_finish(waiting));
-    ck_assert_int_lt(clock_boot_ms() - killed_ms, AT_MOST_MS);
-    expect_notes("doomed:2");
-    expect_nothing(survivor);
+    zjms_consumer_t *last = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer;
     assert_exit(slow, 0);
-    expect_nothing(survivor);
+    expect_nothing(last);
 }
 
 /* F4 */
