@@ -76,11 +76,29 @@ static int remove_entry(const char *path, const struct stat *status __attribute_
     return 0;
 }
 
+/* The settings of the environment and of $ZJMS_CONFIG hold, here and for the command, but for those of a group. */
+static zjms_err_t load_without_group(const settings_t **settings_p)
+{
+    static const char *const variables[] = {"ZJMS_LISTEN", "ZJMS_ADVERTISE", "ZJMS_PEERS", "ZJMS_BEACON"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        unsetenv(variables[i]);
+    zjms_err_t err = settings_load(NULL, settings_p);
+    const settings_t *settings = *settings_p;
+    if (err != ZJMS_OK || !(settings->listen || settings->peers[0] || settings->beacon))
+        return err;
+    /* Only where the file needs overriding, since the command may have other homes that listen. */
+    settings_destroy(settings_p);
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        if (setenv(variables[i], "none", 1) != 0)
+            return error_no_memory();
+    return settings_load(NULL, settings_p);
+}
+
 static int run_in_home(char **command, const sigset_t *awaited, const sigset_t *original_mask)
 {
     const settings_t *settings;
     pid_t dispatcher;
-    zjms_err_t err = settings_load(NULL, &settings);
+    zjms_err_t err = load_without_group(&settings);
     if (err == ZJMS_OK && setenv("ZJMS_HOME", settings->home, 1) != 0)
         err = error_no_memory();
     if (err == ZJMS_OK)

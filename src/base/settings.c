@@ -172,37 +172,35 @@ static zjms_err_t read_environment(settings_t *settings)
     return err;
 }
 
-/* The first IPv4 address that other machines could dial, else loopback. */
-static void find_own_address(char text[INET_ADDRSTRLEN])
+/* The first IPv4 address of an interface, or for NULL the first that other machines could dial. */
+static bool find_own_address(const char *interface, char text[INET_ADDRSTRLEN])
 {
-    snprintf(text, INET_ADDRSTRLEN, "127.0.0.1");
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) != 0)
-        return;
-    for (const struct ifaddrs *one = interfaces; one; one = one->ifa_next) {
-        if (one->ifa_addr && one->ifa_addr->sa_family == AF_INET &&
-            (one->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP) {
+        return false;
+    bool is_found = false;
+    for (const struct ifaddrs *one = interfaces; one && !is_found; one = one->ifa_next) {
+        is_found =
+            one->ifa_addr && one->ifa_addr->sa_family == AF_INET &&
+            (interface ? strcmp(one->ifa_name, interface) == 0 : (one->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP);
+        if (is_found)
             inet_ntop(AF_INET, &((const struct sockaddr_in *)(const void *)one->ifa_addr)->sin_addr, text,
                       INET_ADDRSTRLEN);
-            break;
-        }
     }
     freeifaddrs(interfaces);
+    return is_found;
 }
 
-/* Nobody can dial a wildcard. */
+/* Nobody can dial a wildcard, or the name of an interface. */
 static zjms_err_t advertise_listen(settings_t *settings)
 {
-    slice_t listen = slice_of(settings->listen);
+    const char *start = settings->listen + strlen("tcp://"), *port = strrchr(settings->listen, ':');
+    char host[NAME_MAX_SIZE + 1], address[INET_ADDRSTRLEN] = "127.0.0.1";
+    snprintf(host, sizeof host, "%.*s", (int)(port - start), start);
+    bool is_wildcard = strcmp(host, "*") == 0 || strcmp(host, "0.0.0.0") == 0 || strcmp(host, "[::]") == 0;
+    bool is_replaced = find_own_address(is_wildcard ? NULL : host, address) || is_wildcard;
     buffer_t text = {0};
-    if (slice_starts_with(listen, "tcp://*:") || slice_starts_with(listen, "tcp://0.0.0.0:") ||
-        slice_starts_with(listen, "tcp://[::]:")) {
-        char address[INET_ADDRSTRLEN];
-        find_own_address(address);
-        buffer_printf(&text, "tcp://%s%s", address, strrchr(settings->listen, ':'));
-    } else {
-        buffer_printf(&text, "%s", settings->listen);
-    }
+    buffer_printf(&text, "tcp://%s%s", is_replaced ? address : host, port);
     settings->advertise = text.data;
     return text.failed ? error_no_memory() : ZJMS_OK;
 }

@@ -22,7 +22,7 @@ typedef struct {
     char *host;
     char *group;
     char *listen;
-    char *advertise; /* unless set, `listen` with any wildcard replaced by a real address */
+    char *advertise; /* unless set, `listen` with a real address for a wildcard or an interface */
     char **peers;    /* tcp://ADDRESS:PORT each, then NULL; never NULL itself */
     char *key_file;
     char *beacon;

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/numbers.h"
+#include "link/network.h"
 #include "registry/names.h"
 
 enum {
@@ -75,13 +76,14 @@ void mesh_close_router(mesh_t *self, router_t **router_p)
 /* After a restart within this process, the old listener may still be closing. */
 static zjms_err_t listen_to_hosts(mesh_t *self)
 {
-    zjms_err_t err;
-    for (int tries = 1;
-         (err = mesh_open_router(self, self->dispatcher->settings->listen, false, &self->listener)) != ZJMS_OK &&
-         zjms_error_cause() == EADDRINUSE && tries < BIND_TRIES;
-         tries++)
+    char endpoint[NETWORK_ENDPOINT_SIZE];
+    network_resolve_listen(self->dispatcher->settings, endpoint);
+    for (int tries = 1;; tries++) {
+        zjms_err_t err = mesh_open_router(self, endpoint, false, &self->listener);
+        if (err == ZJMS_OK || zjms_error_cause() != EADDRINUSE || tries == BIND_TRIES)
+            return err;
         zclock_sleep(BIND_PAUSE_MS);
-    return err;
+    }
 }
 
 zjms_err_t mesh_new(dispatcher_t *dispatcher, mesh_t **self_p)

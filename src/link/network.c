@@ -53,6 +53,12 @@ static host_t host_to_bind(const settings_t *settings)
     return host;
 }
 
+void network_resolve_listen(const settings_t *settings, char endpoint[NETWORK_ENDPOINT_SIZE])
+{
+    snprintf(endpoint, NETWORK_ENDPOINT_SIZE, TCP "%s%.6s", host_to_bind(settings).text,
+             strrchr(settings->listen, ':'));
+}
+
 static host_t host_to_advertise(const settings_t *settings, host_t bound)
 {
     bool is_given = settings->advertise && strcmp(settings->advertise, settings->listen) != 0;
@@ -75,7 +81,7 @@ static void prepare_for_tcp(reactor_socket_t *socket, const char *address)
 
 static zjms_err_t bind_port(reactor_socket_t *socket, const host_t *host, port_range_t ports)
 {
-    char endpoint[sizeof(network_address_t){0}.endpoint];
+    char endpoint[NETWORK_ENDPOINT_SIZE];
     if (ports.first == 0) {
         snprintf(endpoint, sizeof endpoint, TCP "%s:*", host->text);
         return socket_bind(socket, endpoint);
@@ -124,7 +130,7 @@ zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, 
     err = bind_port(socket, &host, settings->topic_ports);
     if (err != ZJMS_OK)
         return err;
-    char bound[sizeof address->endpoint];
+    char bound[NETWORK_ENDPOINT_SIZE];
     if (zmq_getsockopt(socket->zmq, ZMQ_LAST_ENDPOINT, bound, &(size_t){sizeof bound}) != 0)
         return error_from_errno(errno, "cannot learn a subscriber's port");
     snprintf(address->endpoint, sizeof address->endpoint, TCP "%s:%.5s",

@@ -7,12 +7,16 @@
 #include "link/curve.h"
 #include "link/socket.h"
 
+enum { NETWORK_ENDPOINT_SIZE = NAME_MAX_SIZE + sizeof "tcp://:65535" };
+
 /* What a publisher needs to dial a subscriber. */
 typedef struct {
-    char endpoint[NAME_MAX_SIZE + sizeof "tcp://:65535"];
+    char endpoint[NETWORK_ENDPOINT_SIZE];
     char key[CURVE_KEY_TEXT_SIZE + 1];
 } network_address_t;
 
+/* The `listen` setting in a form that libzmq can bind. Needs no mutex. */
+void network_resolve_listen(const settings_t *settings, char endpoint[NETWORK_ENDPOINT_SIZE]);
 /* Bind a port of `topic_ports` at the address of `listen`, open to holders of the group's key. */
 zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, network_address_t *address);
 /* It keeps dialling, and again after each loss. */

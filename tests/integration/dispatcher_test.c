@@ -8,6 +8,7 @@
 
 #include "support/faults.h"
 #include "support/home.h"
+#include "support/relay.h"
 
 static bool exists(const char *path)
 {
@@ -91,6 +92,36 @@ TEST(temporary_gives_the_commands_status_and_removes_its_home)
     assert_exit(process_run("zjms-dispatcher --temporary -- no-such-command"), 127);
     assert_exit(process_run("zjms-dispatcher --temporary"), 2);
     ck_assert_str_eq(output_of("find . -name 'zjms-*' -o -name store"), "");
+}
+
+TEST_EACH(temporary_keeps_the_settings_that_it_inherits_but_joins_no_group, 2)
+{
+    output_of("zjms-admin keygen key");
+    test_write_file("group.conf",
+                    "listen = tcp://127.0.0.1:1\npeers = tcp://127.0.0.1:2\nkey_file = key\nhost = kept\n");
+    const char *variables =
+        _i == 0 ? "ZJMS_CONFIG=group.conf"
+                : "ZJMS_LISTEN=tcp://127.0.0.1:1 ZJMS_PEERS=tcp://127.0.0.1:2 ZJMS_KEY_FILE=key ZJMS_HOST=kept";
+
+    const char *status = output_of("%s zjms-dispatcher --temporary -- sh -c 'zjms-admin status --json && "
+                                   "zjms-recv --idle-timeout 1ms topic:t'",
+                                   variables);
+
+    assert_contains(status, "\"kept\"");
+    ck_assert_ptr_null(strstr(status, "tcp://"));
+}
+
+TEST_EACH(listen_takes_an_interface_or_a_host_name_and_advertises_what_can_be_dialled, 2)
+{
+    int port, reservation = port_reserve(&port);
+    ck_assert_int_ge(reservation, 0);
+    output_of("zjms-admin keygen key");
+
+    test_home_start(test_format("listen = tcp://%s:%d\nkey_file = ../key\n", _i == 0 ? "lo" : "localhost", port));
+
+    assert_contains(output_of("zjms-admin status"),
+                    test_format("tcp://%s:%d", _i == 0 ? "127.0.0.1" : "localhost", port));
+    close(reservation);
 }
 
 TEST(temporary_passes_a_signal_on_and_still_cleans_up)

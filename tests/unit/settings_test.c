@@ -91,6 +91,14 @@ TEST(a_wildcard_is_never_advertised)
     ck_assert_str_eq(strrchr(address, ':'), ":7001");
 }
 
+TEST(an_interface_is_advertised_by_its_address_and_a_host_by_its_name)
+{
+    configure("listen = tcp://lo:7001\n");
+    ck_assert_str_eq(load(NULL)->advertise, "tcp://127.0.0.1:7001");
+    configure("listen = tcp://localhost:7001\n");
+    ck_assert_str_eq(load(NULL)->advertise, "tcp://localhost:7001");
+}
+
 TEST(the_last_matching_rule_wins_key_by_key)
 {
     configure("queue.orders.eu.max_deliveries = 1\nqueue.orders.>.max_deliveries = 2\nqueue.*.us.max_deliveries = 3\n"
