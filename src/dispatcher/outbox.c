@@ -22,10 +22,10 @@ typedef struct {
     size_t cost;
     char *adopted;
     char copy[];
-} parcel_t;
+} queued_t;
 
-/* libzmq orders a parcel's making before its freeing, but where ThreadSanitizer cannot see it. */
-static atomic_uint parcels_made;
+/* libzmq orders a frame's making before its freeing, but where ThreadSanitizer cannot see it. */
+static atomic_uint frames_made;
 
 static void gauge_release(outbox_gauge_t *gauge)
 {
@@ -33,18 +33,18 @@ static void gauge_release(outbox_gauge_t *gauge)
         free(gauge);
 }
 
-static void parcel_free(void *data __attribute__((unused)), void *hint)
+static void queued_free(void *data __attribute__((unused)), void *hint)
 {
-    (void)atomic_load(&parcels_made);
-    parcel_t *parcel = hint;
-    outbox_gauge_t *gauge = parcel->gauge;
-    size_t left = atomic_fetch_sub(&gauge->size, parcel->cost) - parcel->cost;
+    (void)atomic_load(&frames_made);
+    queued_t *queued = hint;
+    outbox_gauge_t *gauge = queued->gauge;
+    size_t left = atomic_fetch_sub(&gauge->size, queued->cost) - queued->cost;
     size_t wake_at = gauge->wake_at;
     if (wake_at > 0 && left <= wake_at && atomic_exchange(&gauge->wake_at, 0) > 0)
         eventfd_write(gauge->wake_fd, 1);
     gauge_release(gauge);
-    free(parcel->adopted);
-    free(parcel);
+    free(queued->adopted);
+    free(queued);
 }
 
 bool outbox_init(outbox_t *self, int wake_fd)
@@ -68,26 +68,26 @@ bool outbox_take_frame(outbox_t *self, zmq_msg_t *frame)
 {
     size_t size = self->buffer.size;
     bool copied = self->buffer.capacity <= LARGEST_COPY;
-    parcel_t *parcel = self->buffer.failed ? NULL : malloc(sizeof *parcel + (copied ? size : 0));
-    if (!parcel) {
+    queued_t *queued = self->buffer.failed ? NULL : malloc(sizeof *queued + (copied ? size : 0));
+    if (!queued) {
         buffer_free(&self->buffer);
         return false;
     }
-    *parcel = (parcel_t){self->gauge, FRAME_OVERHEAD + (copied ? size : self->buffer.capacity), NULL};
+    *queued = (queued_t){self->gauge, FRAME_OVERHEAD + (copied ? size : self->buffer.capacity), NULL};
     if (copied) {
-        memcpy(parcel->copy, self->buffer.data, size);
+        memcpy(queued->copy, self->buffer.data, size);
         buffer_clear(&self->buffer);
     } else {
-        parcel->adopted = self->buffer.data;
+        queued->adopted = self->buffer.data;
         self->buffer = (buffer_t){0};
     }
     self->gauge->references++;
-    self->gauge->size += parcel->cost;
-    char *bytes = copied ? parcel->copy : parcel->adopted;
-    parcels_made++;
-    if (zmq_msg_init_data(frame, bytes, size, parcel_free, parcel) == 0)
+    self->gauge->size += queued->cost;
+    char *bytes = copied ? queued->copy : queued->adopted;
+    frames_made++;
+    if (zmq_msg_init_data(frame, bytes, size, queued_free, queued) == 0)
         return true;
-    parcel_free(NULL, parcel);
+    queued_free(NULL, queued);
     return false;
 }
 

@@ -5,12 +5,11 @@
 #ifndef DISPATCHER_ROUTER_H
 #define DISPATCHER_ROUTER_H
 
+#include "dispatcher/peer.h"
 #include "dispatcher/port.h"
-#include "registry/home.h"
 #include "wire/command.h"
 
 typedef struct router router_t;
-typedef struct peer peer_t;
 
 /* Called only from router_read and router_flush. `client` is what `connected` returned. */
 typedef struct {
@@ -47,17 +46,7 @@ void router_flush(router_t *self);
 /* Ask last of all before sleeping: sending can swallow the edge that announces new frames. */
 bool router_has_work(router_t *self);
 
-/* The buffer for whole commands to `peer`. What it holds may be sent at each call. */
-buffer_t *peer_outbox(peer_t *peer);
-bool peer_has_unflushed(const peer_t *peer);
-/* Give it a bell in `home`, unless it has one. */
-zjms_err_t peer_open_bell(peer_t *peer, const home_t *home, uint64_t *number_p);
-/* Close its connection. No more of its commands are handled, and `disconnected` follows. */
-void peer_drop(peer_t *peer);
-/* How long ago the last byte came over tcp, even one of an unfinished frame; NEVER when that is unknown. */
-int64_t peer_silence_ms(const peer_t *peer);
-/* A number that no other peer ever has, for answering later. router_find gives NULL once the peer is gone. */
-uint64_t peer_number(const peer_t *peer);
+/* NULL once the peer of that number is gone. */
 peer_t *router_find(router_t *self, uint64_t number);
 size_t router_peer_count(const router_t *self);
 

@@ -184,20 +184,26 @@ void socket_close(reactor_socket_t **self_p)
     retire(self);
 }
 
-/* An event is two frames: a 16-bit number with a 32-bit value, then an endpoint. */
+bool frame_read_event(zmq_msg_t *frame, socket_event_t *event)
+{
+    slice_t bytes = frame_bytes(frame);
+    if (!zmq_msg_more(frame) || bytes.size != sizeof event->type + sizeof event->value)
+        return false;
+    memcpy(&event->type, bytes.data, sizeof event->type);
+    memcpy(&event->value, bytes.data + sizeof event->type, sizeof event->value);
+    return true;
+}
+
 static void on_monitor_frame(void *socket, zmq_msg_t *frame)
 {
     reactor_socket_t *self = socket;
-    uint16_t event;
-    int32_t value;
-    if (!zmq_msg_more(frame) || zmq_msg_size(frame) != sizeof event + sizeof value)
+    socket_event_t event;
+    if (!frame_read_event(frame, &event))
         return;
-    memcpy(&event, zmq_msg_data(frame), sizeof event);
-    memcpy(&value, (char *)zmq_msg_data(frame) + sizeof event, sizeof value);
     self->holds++;
     read_frames(self, SIZE_MAX);
     if (!self->is_closed)
-        self->on_event(self->user, event, value);
+        self->on_event(self->user, event.type, event.value);
     socket_let_go(self);
 }
 

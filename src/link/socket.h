@@ -42,6 +42,14 @@ static inline slice_t frame_bytes(zmq_msg_t *frame)
     return (slice_t){zmq_msg_data(frame), zmq_msg_size(frame)};
 }
 
+typedef struct {
+    uint16_t type; /* a ZMQ_EVENT_* */
+    int32_t value;
+} socket_event_t;
+
+/* A monitor sends each event as two frames: these numbers, and then an endpoint, for which this gives false. */
+bool frame_read_event(zmq_msg_t *frame, socket_event_t *event);
+
 /* Move a received frame into a block, and give where its bytes are now. NULL without memory. */
 block_t *frame_into_block(zmq_msg_t *frame, slice_t *bytes);
 

@@ -1,0 +1,199 @@
+/* One peer of a router: its commands, and its outbox on the way to the bell or the socket. */
+#include "dispatcher/router_state.h"
+
+#include <netinet/tcp.h>
+
+#include "base/log.h"
+#include "base/pack.h"
+#include "wire/run.h"
+
+enum {
+    CONGESTED_ABOVE = 2 * 1024 * 1024,
+    RELIEVED_AT = CONGESTED_ABOVE / 2,
+    UNREAD_REPLIES_LIMIT = 8 * 1024 * 1024,
+};
+
+/* Counts across routers, so that a number outlasts its router too. */
+static uint64_t peers_made;
+
+peer_t *peer_new(router_t *router, slice_t id, int fd)
+{
+    peer_t *self = calloc(1, sizeof *self + id.size);
+    if (!self || !outbox_init(&self->outbox, router->wake_fd)) {
+        free(self);
+        return NULL;
+    }
+    self->router = router;
+    self->fd = fd;
+    self->number = ++peers_made;
+    self->id = (slice_t){memcpy(self->id_bytes, id.data, id.size), id.size};
+    list_append(&router->peers, &self->link);
+    zhashx_insert(router->peers_by_id, &self->id, self);
+    return self;
+}
+
+void peer_free(peer_t *self)
+{
+    zhashx_delete(self->router->peers_by_id, &self->id);
+    list_remove(&self->link);
+    list_remove(&self->unflushed_link);
+    list_remove(&self->congested_link);
+    list_remove(&self->leaving_link);
+    outbox_free(&self->outbox);
+    if (self->bell)
+        bell_remove(self->bell_home, self->bell_number);
+    bell_close(&self->bell);
+    free(self);
+}
+
+uint64_t peer_number(const peer_t *self)
+{
+    return self->number;
+}
+
+void peer_mark_leaving(peer_t *self)
+{
+    router_t *router = self->router;
+    self->last_frame = router->frames_read;
+    list_append(&router->leaving, &self->leaving_link);
+    router->may_have_frames = true;
+}
+
+/* ZeroMQ cannot drop one peer of a ROUTER, but it notices when the peer's socket is shut down. */
+void peer_drop(peer_t *self)
+{
+    self->is_cut_off = true;
+    router_read_events(self->router);
+    struct ucred credentials;
+    socklen_t size = sizeof credentials;
+    if (!list_is_linked(&self->leaving_link) &&
+        getsockopt(self->fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0 && credentials.pid == self->pid)
+        shutdown(self->fd, SHUT_RDWR);
+}
+
+static void cut_off(peer_t *self, const char *reason)
+{
+    if (self->router->is_tcp)
+        log_warning("disconnecting another host: %s", reason);
+    else
+        log_warning("disconnecting process %d: %s", self->pid, reason);
+    peer_drop(self);
+}
+
+int64_t peer_silence_ms(const peer_t *self)
+{
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+    return getsockopt(self->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? info.tcpi_last_data_recv : NEVER;
+}
+
+zjms_err_t peer_open_bell(peer_t *self, const home_t *home, uint64_t *number_p)
+{
+    self->bell_home = home;
+    zjms_err_t err = self->bell ? ZJMS_OK : bell_create(home, self->frames_sent, &self->bell_number, &self->bell);
+    *number_p = self->bell_number;
+    return err;
+}
+
+static void send_outbox(peer_t *self)
+{
+    router_t *router = self->router;
+    zmq_msg_t frame;
+    if (self->is_cut_off || list_is_linked(&self->leaving_link))
+        buffer_free(&self->outbox.buffer);
+    if (self->outbox.buffer.size == 0 && !self->outbox.buffer.failed)
+        return;
+    if (self->bell && !self->outbox.buffer.failed && bell_ring(self->bell, buffer_slice(&self->outbox.buffer))) {
+        buffer_clear(&self->outbox.buffer);
+        return;
+    }
+    self->frames_sent++;
+    if (!outbox_take_frame(&self->outbox, &frame)) {
+        cut_off(self, "there is no memory for what it is owed");
+        return;
+    }
+    router->has_sent = true;
+    /* With no high-water mark, the only failure is that the peer has gone. */
+    if (zmq_send(router->port.socket, self->id.data, self->id.size, ZMQ_SNDMORE | ZMQ_DONTWAIT) < 0 ||
+        zmq_msg_send(&frame, router->port.socket, ZMQ_DONTWAIT) < 0) {
+        zmq_msg_close(&frame);
+        peer_mark_leaving(self);
+    }
+}
+
+bool peer_has_unflushed(const peer_t *self)
+{
+    return list_is_linked(&self->unflushed_link);
+}
+
+buffer_t *peer_outbox(peer_t *self)
+{
+    router_t *router = self->router;
+    if (self->outbox.buffer.size >= RUN_BATCH_SIZE)
+        send_outbox(self);
+    if (!list_is_linked(&self->unflushed_link))
+        list_append(&router->unflushed, &self->unflushed_link);
+    return &self->outbox.buffer;
+}
+
+static void check_congestion(peer_t *self)
+{
+    router_t *router = self->router;
+    size_t size = outbox_size(&self->outbox);
+    if (size <= CONGESTED_ABOVE || list_is_linked(&self->congested_link))
+        return;
+    /* Another host may only be behind a slow link, and if it is dead its silence shows that. */
+    self->cut_off_above = router->is_tcp ? SIZE_MAX : size + UNREAD_REPLIES_LIMIT;
+    list_append(&router->congested, &self->congested_link);
+    router->handler.congested(router->handler.user, self->client, true);
+}
+
+void peer_flush(peer_t *self)
+{
+    list_remove(&self->unflushed_link);
+    send_outbox(self);
+    check_congestion(self);
+}
+
+void peer_try_relief(peer_t *self)
+{
+    if (outbox_size(&self->outbox) > RELIEVED_AT)
+        return;
+    list_remove(&self->congested_link);
+    self->router->handler.congested(self->router->handler.user, self->client, false);
+}
+
+bool peer_watch_for_relief(peer_t *self)
+{
+    outbox_wake_at(&self->outbox, RELIEVED_AT);
+    return outbox_size(&self->outbox) <= RELIEVED_AT;
+}
+
+static void refuse_nonsense(peer_t *self)
+{
+    buffer_t *out = peer_outbox(self);
+    command_pack(out, VERB_REFUSED, 0, 4);
+    pack_uint(out, ZJMS_EPROTOCOL);
+    pack_text(out, "a frame held something other than commands, and the rest of it was ignored; see zjms-protocol(7)");
+    pack_nil(out);
+    pack_uint(out, 0);
+}
+
+void peer_handle_frame(peer_t *self, slice_t bytes)
+{
+    router_t *router = self->router;
+    if (list_is_linked(&self->leaving_link))
+        self->last_frame = router->frames_read;
+    for (scan_t frame = scan_of(bytes); scan_more(&frame) && !self->is_cut_off;) {
+        command_t command;
+        if (list_is_linked(&self->congested_link) && outbox_size(&self->outbox) > self->cut_off_above) {
+            cut_off(self, "it keeps asking but does not read the answers");
+        } else if (command_scan(&frame, &command)) {
+            router->handler.command(router->handler.user, self, self->client, &command);
+        } else {
+            refuse_nonsense(self);
+            scan_fail(&frame);
+        }
+        check_congestion(self);
+    }
+}
