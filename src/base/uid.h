@@ -23,6 +23,11 @@ bool uid_parse(slice_t text, uid128_t *uid);
 void pack_uid(buffer_t *out, uid128_t uid);
 uid128_t scan_uid(scan_t *scan);
 
+static inline slice_t uid_slice(const uid128_t *uid)
+{
+    return (slice_t){(const char *)uid->bytes, UID_SIZE};
+}
+
 static inline int uid_compare(uid128_t a, uid128_t b)
 {
     return memcmp(a.bytes, b.bytes, UID_SIZE);

@@ -6,7 +6,7 @@
 #include "base/pack.h"
 #include "base/utf8.h"
 #include "client/argument.h"
-#include "client/settle.h"
+#include "client/errand.h"
 #include "client/temporary.h"
 #include "message/destination.h"
 #include "selector/selector.h"

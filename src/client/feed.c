@@ -5,7 +5,7 @@
 
 #include "base/pack.h"
 #include "client/consumer.h"
-#include "client/settle.h"
+#include "client/errand.h"
 #include "registry/ledger_file.h"
 
 static size_t hash_number(const void *key)

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "base/pack.h"
+#include "client/acknowledger.h"
 #include "client/argument.h"
 #include "client/consumer.h"
+#include "client/errand.h"
 #include "client/parcel.h"
 #include "client/receipt.h"
 #include "client/settle.h"

@@ -1,63 +1,10 @@
 #include "client/settle.h"
 
-#include <stdlib.h>
-
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "client/argument.h"
 #include "client/consumer.h"
-
-static void errand_leave_session(errand_t *self)
-{
-    zjms_session_t *session = self->session;
-    self->session = NULL;
-    list_remove(&self->link);
-    if (!session)
-        return;
-    condition_signal(&session->gate.changed);
-    if (self->request.verb != VERB_CANCEL && --session->give_backs == 0)
-        session_wake_consumers(session);
-}
-
-static void on_errand_done(request_t *request)
-{
-    errand_t *self = CONTAINER_OF(request, errand_t, request);
-    errand_leave_session(self);
-    request_end(request);
-    free(self);
-}
-
-errand_t *errand_new(zjms_session_t *session, verb_t verb, uint32_t field_count)
-{
-    errand_t *self = calloc(1, sizeof *self);
-    if (!self)
-        return NULL;
-    request_begin(&self->request, &session->connection->dialog, verb, field_count, ON_LOSS_RESEND);
-    self->request.on_answer = on_errand_done;
-    self->session = session;
-    list_append(&session->errands, &self->link);
-    session->give_backs += verb != VERB_CANCEL;
-    return self;
-}
-
-void errand_send(errand_t *self)
-{
-    if (self && request_send(&self->request) != ZJMS_OK)
-        on_errand_done(&self->request);
-}
-
-void errands_await(zjms_session_t *session, const patience_t *patience)
-{
-    dialog_t *dialog = &session->connection->dialog;
-    while (!list_is_empty(&session->errands) && dialog->is_ready && patience_wait(patience, dialog_socket(dialog)))
-        ;
-}
-
-void errands_abandon(zjms_session_t *session)
-{
-    LIST_EACH (errand_t, errand, &session->errands, link)
-        errand_leave_session(errand);
-}
+#include "client/errand.h"
 
 void settle_give_back_feeds(zjms_session_t *session, verb_t verb, uint64_t transaction, int64_t delay_ms)
 {
@@ -219,53 +166,4 @@ zjms_err_t zjms_session_acknowledge(zjms_session_t *self)
     if (err == ZJMS_OK)
         settle_acknowledge_taps(self, NULL);
     return session_leave(self, err);
-}
-
-/* Apart from the session, so that a message that is kept does not keep the connection's threads alive. */
-typedef struct {
-    acknowledger_t acknowledger;
-    unsigned fork_epoch;
-    pthread_mutex_t mutex;
-    zjms_session_t *session;
-} session_link_t;
-
-static zjms_err_t acknowledge_from_message(acknowledger_t *acknowledger)
-{
-    session_link_t *self = CONTAINER_OF(acknowledger, session_link_t, acknowledger);
-    if (fork_happened_since(self->fork_epoch))
-        return error_inherited();
-    pthread_mutex_lock(&self->mutex);
-    zjms_session_t *session = self->session ? session_retain(self->session) : NULL;
-    pthread_mutex_unlock(&self->mutex);
-    if (!session)
-        return error_set(ZJMS_ECLOSED, "the message's session is closed");
-    zjms_err_t err = zjms_session_acknowledge(session);
-    session_release(session);
-    return err;
-}
-
-static void session_link_free(block_t *life)
-{
-    free(CONTAINER_OF(life, session_link_t, acknowledger.life));
-}
-
-acknowledger_t *acknowledger_new(zjms_session_t *session)
-{
-    session_link_t *self = malloc(sizeof *self);
-    if (!self)
-        return NULL;
-    *self = (session_link_t){.acknowledger.acknowledge = acknowledge_from_message,
-                             .fork_epoch = session->connection->fork_epoch,
-                             .mutex = PTHREAD_MUTEX_INITIALIZER,
-                             .session = session};
-    block_init(&self->acknowledger.life, session_link_free);
-    return &self->acknowledger;
-}
-
-void acknowledger_detach(acknowledger_t *self)
-{
-    session_link_t *link = CONTAINER_OF(self, session_link_t, acknowledger);
-    pthread_mutex_lock(&link->mutex);
-    link->session = NULL;
-    pthread_mutex_unlock(&link->mutex);
 }

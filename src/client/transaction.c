@@ -4,6 +4,7 @@
 
 #include "base/pack.h"
 #include "client/argument.h"
+#include "client/errand.h"
 #include "client/parcel.h"
 #include "client/receipt.h"
 #include "client/settle.h"

@@ -98,14 +98,26 @@ void sources_free(subscriber_t *self);
 void sources_greet(subscriber_t *self);
 void sources_on_frame(void *subscriber, zmq_msg_t *frame);
 void sources_on_disconnection(subscriber_t *self, int fd);
-/* Learn from the home what publishers could not say on their links. It costs two loads when there is nothing. */
-void sources_read_home(subscriber_t *self);
 /* The application took something while `is_pressed`. */
 void sources_note_progress(subscriber_t *self);
 
+void sources_count(subscriber_t *self);
+source_t *source_find(subscriber_t *self, uid128_t publisher);
+/* NULL without memory. */
+source_t *source_add(subscriber_t *self, const topic_head_t *mark);
+/* What lies before `position` and has not come is a gap. */
+void source_skip_to(subscriber_t *self, source_t *source, uint64_t position);
+void source_set_ended(subscriber_t *self, source_t *source);
+/* It is freed once its last bundle has gone. */
+void source_forget(source_t *source);
 void source_send_credit(subscriber_t *self, source_t *source);
 /* One of its bundles has left the inbox. */
 void source_drop_bundle(source_t *source);
+
+/* Learn from the home what publishers could not say on their links. It costs two loads when there is nothing. */
+void sources_read_home(subscriber_t *self);
+/* Look at one that is disconnected. The upkeep timer runs until it is known how it left. */
+void source_settle_departure(subscriber_t *self, source_t *source, int64_t now_ms);
 
 static inline void source_release(subscriber_t *self, source_t *source, uint64_t cost)
 {

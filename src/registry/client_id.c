@@ -10,11 +10,6 @@ typedef struct {
     bool is_found;
 } search_t;
 
-static slice_t key_of(const uid128_t *connection)
-{
-    return (slice_t){(const char *)connection->bytes, UID_SIZE};
-}
-
 zjms_err_t id_claim_put(const home_t *home, const char *client_id, const id_claim_t *claim)
 {
     buffer_t value = {0};
@@ -23,7 +18,7 @@ zjms_err_t id_claim_put(const home_t *home, const char *client_id, const id_clai
     pack_int(&value, claim->made_ms);
     pack_bool(&value, claim->is_granted);
     pack_uint(&value, claim->pid);
-    record_t record = {key_of(&claim->connection), home_host(home), claim->connection, buffer_slice(&value)};
+    record_t record = {uid_slice(&claim->connection), home_host(home), claim->connection, buffer_slice(&value)};
     zjms_err_t err = value.failed ? error_no_memory() : record_put(home, REGISTRY_CLIENT_IDS, &record);
     buffer_free(&value);
     return err;
@@ -31,7 +26,7 @@ zjms_err_t id_claim_put(const home_t *home, const char *client_id, const id_clai
 
 zjms_err_t id_claim_remove(const home_t *home, uid128_t connection)
 {
-    return record_remove(home, REGISTRY_CLIENT_IDS, key_of(&connection));
+    return record_remove(home, REGISTRY_CLIENT_IDS, uid_slice(&connection));
 }
 
 bool id_claim_beats(const id_claim_t *self, const id_claim_t *other)

@@ -12,11 +12,6 @@
 
 enum { SUBSCRIBER_FIELDS = 10 };
 
-static slice_t key_of(const uid128_t *id)
-{
-    return (slice_t){(const char *)id->bytes, UID_SIZE};
-}
-
 zjms_err_t subscriber_id_new(uid128_t connection, uid128_t *id)
 {
     zjms_err_t err = uid_random(id);
@@ -101,7 +96,7 @@ zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *
     pack_str(&value, subscriber->client_id);
     pack_str(&value, subscriber->endpoint);
     pack_str(&value, subscriber->public_key);
-    record_t record = {key_of(&subscriber->id), subscriber->host, subscriber->connection, buffer_slice(&value)};
+    record_t record = {uid_slice(&subscriber->id), subscriber->host, subscriber->connection, buffer_slice(&value)};
     zjms_err_t err = value.failed ? error_no_memory() : record_put(home, REGISTRY_SUBSCRIBERS, &record);
     buffer_free(&value);
     return err;
@@ -109,12 +104,12 @@ zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *
 
 bool subscriber_record_exists(const home_t *home, uid128_t id)
 {
-    return record_exists(home, REGISTRY_SUBSCRIBERS, key_of(&id));
+    return record_exists(home, REGISTRY_SUBSCRIBERS, uid_slice(&id));
 }
 
 zjms_err_t subscriber_record_remove(const home_t *home, uid128_t id)
 {
-    zjms_err_t err = record_remove(home, REGISTRY_SUBSCRIBERS, key_of(&id));
+    zjms_err_t err = record_remove(home, REGISTRY_SUBSCRIBERS, uid_slice(&id));
     remove_live_files(home, id);
     return err;
 }
@@ -156,6 +151,15 @@ void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher)
     if (!has_place)
         file->caller_count--;
     munmap(memory, sizeof *file);
+}
+
+void caller_strike_out(subscriber_file_t *file, uint64_t caller)
+{
+    for (size_t i = 0; i < SUBSCRIBER_CALLERS && file->caller_count > 0; i++)
+        if (file->callers[i] == caller) {
+            file->callers[i] = 0;
+            file->caller_count--;
+        }
 }
 
 bool subscriber_counters_read(const home_t *home, uid128_t id, subscriber_counters_t *counters)

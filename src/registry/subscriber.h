@@ -63,6 +63,7 @@ static inline uint64_t caller_of(uid128_t connection)
 
 /* It does nothing when the file is gone or has no free place. */
 void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher);
+void caller_strike_out(subscriber_file_t *file, uint64_t caller);
 
 typedef struct {
     char text[sizeof HOME_LIVE + UID_TEXT_SIZE + sizeof ".counters"];
