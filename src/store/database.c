@@ -208,7 +208,7 @@ void listener_tell(listener_t listener, const char *format, ...)
     listener.call(listener.user, sentence);
 }
 
-bool database_in_transaction(const database_t *self)
+static bool database_in_transaction(const database_t *self)
 {
     return !sqlite3_get_autocommit(self->handle);
 }

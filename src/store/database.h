@@ -93,7 +93,6 @@ void database_fail(database_t *self, zjms_err_t err);
 bool database_forgive_damage(database_t *self);
 void listener_tell(listener_t listener, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-bool database_in_transaction(const database_t *self);
 /* Does nothing inside a transaction. */
 void database_begin(database_t *self);
 void database_commit(database_t *self);

@@ -14,9 +14,9 @@ static span_t scan_span(scan_t *fields, bool *persistent)
     return span;
 }
 
-bool operation_scan_record(scan_t *fields, change_t type, record_t *record)
+bool operation_scan_record(scan_t *fields, change_t type, stored_record_t *record)
 {
-    *record = (record_t){.kind = (record_kind_t)scan_uint_up_to(fields, UINT8_MAX), .expires_ms = NEVER};
+    *record = (stored_record_t){.kind = (record_kind_t)scan_uint_up_to(fields, UINT8_MAX), .expires_ms = NEVER};
     record->key = scan_bin(fields);
     if (type == CHANGE_SET) {
         record->value = scan_bin(fields);
@@ -29,7 +29,7 @@ bool operation_scan_record(scan_t *fields, change_t type, record_t *record)
 static void scan_by_type(scan_t *fields, operation_t *operation)
 {
     row_t row;
-    record_t record;
+    stored_record_t record;
     switch (operation->type) {
     case CHANGE_PUT:
         if (!row_scan(fields, &row))

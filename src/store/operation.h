@@ -33,7 +33,7 @@ typedef struct {
 /* Check the next change and describe it, leaving its sequence, clock offset and place at 0. */
 bool operation_scan(scan_t *changes, operation_t *operation);
 /* Read a CHANGE_SET or CHANGE_UNSET from just after its type. */
-bool operation_scan_record(scan_t *fields, change_t type, record_t *record);
+bool operation_scan_record(scan_t *fields, change_t type, stored_record_t *record);
 bool operation_is_on_record(const operation_t *operation);
 /* Set `undone` on the rows that are settled or dropped whole, and the records that are written again. */
 void operations_find_undone(operation_t *operations, size_t count);

@@ -4,13 +4,13 @@
 
 enum { RECORD_OVERHEAD = 256 };
 
-static uint32_t record_checksum(const record_t *record)
+static uint32_t record_checksum(const stored_record_t *record)
 {
     const int64_t numbers[] = {record->kind, (int64_t)record->key.size, record->expires_ms};
     return checksum_bytes(checksum_bytes(checksum_numbers(0, numbers, COUNT_OF(numbers)), record->key), record->value);
 }
 
-void records_set(database_t *database, const record_t *record)
+void records_set(database_t *database, const stored_record_t *record)
 {
     uint32_t checksum = record_checksum(record);
     database_run(database, "REPLACE INTO records (kind, key, value, expires, checksum) VALUES (?, ?, ?, ?, ?)",
@@ -25,15 +25,15 @@ void records_unset(database_t *database, record_kind_t kind, slice_t key)
     database->work += RECORD_OVERHEAD;
 }
 
-bool record_next(database_t *database, sqlite3_stmt *query, record_t *record)
+bool record_next(database_t *database, sqlite3_stmt *query, stored_record_t *record)
 {
     if (!database_step(database, query))
         return false;
-    *record = (record_t){.kind = (record_kind_t)sqlite3_column_int(query, 0),
-                         .key = column_blob(query, 1),
-                         .value = column_blob(query, 2),
-                         .expires_ms = column_time(query, 3),
-                         .id = sqlite3_column_int64(query, 5)};
+    *record = (stored_record_t){.kind = (record_kind_t)sqlite3_column_int(query, 0),
+                                .key = column_blob(query, 1),
+                                .value = column_blob(query, 2),
+                                .expires_ms = column_time(query, 3),
+                                .id = sqlite3_column_int64(query, 5)};
     record->sound = sqlite3_column_int64(query, 4) == record_checksum(record);
     return true;
 }
@@ -45,7 +45,7 @@ static zjms_err_t explain_damage(const database_t *database, record_kind_t kind)
 
 slice_t records_find(database_t *database, record_kind_t kind, slice_t key, int64_t now_ms)
 {
-    record_t record;
+    stored_record_t record;
     sqlite3_stmt *query = database_query(database, "SELECT " RECORD_COLUMNS " FROM records WHERE kind = ? AND key = ?",
                                          PARAMETERS(NUMBER(kind), BLOB(key)));
     bool found = record_next(database, query, &record);
@@ -66,7 +66,7 @@ zjms_err_t records_each(database_t *database,
                                          " WHERE expires IS NULL ORDER BY kind, key",
                                          NO_PARAMETERS);
     zjms_err_t err = ZJMS_OK;
-    for (record_t record; err == ZJMS_OK && record_next(database, query, &record);)
+    for (stored_record_t record; err == ZJMS_OK && record_next(database, query, &record);)
         err = record.sound ? visit(user, record.kind, record.key, record.value) : explain_damage(database, record.kind);
     sqlite3_reset(query);
     return err != ZJMS_OK ? err : database_status(database);

@@ -14,12 +14,12 @@ typedef struct {
     int64_t expires_ms;
     int64_t id;
     bool sound;
-} record_t;
+} stored_record_t;
 
-void records_set(database_t *database, const record_t *record);
+void records_set(database_t *database, const stored_record_t *record);
 void records_unset(database_t *database, record_kind_t kind, slice_t key);
 /* Step a query for RECORD_COLUMNS. The record borrows from the query. */
-bool record_next(database_t *database, sqlite3_stmt *query, record_t *record);
+bool record_next(database_t *database, sqlite3_stmt *query, stored_record_t *record);
 /* Lend a value until the database rests. It is absent if it is missing, expired or damaged. */
 slice_t records_find(database_t *database, record_kind_t kind, slice_t key, int64_t now_ms);
 /* Visit those that never expire; a damaged one fails the database. */

@@ -126,7 +126,7 @@ void progress_save(database_t *database, const progress_t *progress)
 {
     char bytes[STAMP_SIZE];
     stamp_encode(&progress->stamp, bytes);
-    slice_t host = {(const char *)progress->host.bytes, UID_SIZE}, stamp = {bytes, STAMP_SIZE};
+    slice_t host = uid_slice(&progress->host), stamp = {bytes, STAMP_SIZE};
     uint32_t checksum = progress_checksum(host, progress->sequence, progress->horizon, stamp);
     database_run(
         database, "REPLACE INTO progress VALUES (1, ?, ?, ?, ?, ?)",

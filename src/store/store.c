@@ -16,7 +16,7 @@ typedef struct {
     size_t count;
     size_t counts[TIER_COUNT];
     size_t sizes[TIER_COUNT];
-} batch_t;
+} change_batch_t;
 
 static bool concerns(const operation_t *operation, int tier)
 {
@@ -24,9 +24,9 @@ static bool concerns(const operation_t *operation, int tier)
 }
 
 /* Check a batch, and get the memory and the tiers that it needs. */
-static zjms_err_t prepare(store_t *self, slice_t changes, batch_t *batch)
+static zjms_err_t prepare(store_t *self, slice_t changes, change_batch_t *batch)
 {
-    *batch = (batch_t){0};
+    *batch = (change_batch_t){0};
     bool has_transient_row = false;
     buffer_clear(&self->batch);
     for (scan_t scan = scan_of(changes); scan_more(&scan); batch->count++) {
@@ -57,7 +57,7 @@ static zjms_err_t prepare(store_t *self, slice_t changes, batch_t *batch)
     return ZJMS_OK;
 }
 
-static slice_t persistent_part(store_t *self, slice_t changes, const batch_t *batch)
+static slice_t persistent_part(store_t *self, slice_t changes, const change_batch_t *batch)
 {
     if (batch->counts[TIER_DURABLE] == batch->count)
         return changes;
@@ -91,7 +91,7 @@ static zjms_err_t write_to_journal(store_t *self, slice_t changes, place_t *plac
     return err;
 }
 
-static void add_to_tier(store_t *self, int tier, slice_t changes, const batch_t *batch, place_t place)
+static void add_to_tier(store_t *self, int tier, slice_t changes, const change_batch_t *batch, place_t place)
 {
     uint64_t sequence = self->tiers[tier].sequence + 1;
     const char *at = changes.data;
@@ -110,7 +110,7 @@ static void add_to_tier(store_t *self, int tier, slice_t changes, const batch_t 
 
 static zjms_err_t apply(store_t *self, slice_t changes)
 {
-    batch_t batch;
+    change_batch_t batch;
     zjms_err_t err = prepare(self, changes, &batch);
     if (err != ZJMS_OK)
         return err;

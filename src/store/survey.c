@@ -148,7 +148,7 @@ static void copy_accounts(survey_t *self)
     note_unreadable(self, "totals");
 }
 
-static void copy_record(survey_t *self, record_t record)
+static void copy_record(survey_t *self, stored_record_t record)
 {
     if (!record.sound) {
         listener_tell(self->findings, "a record of kind %d is damaged", (int)record.kind);
@@ -164,7 +164,7 @@ static void copy_record(survey_t *self, record_t record)
 
 static void copy_records(survey_t *self)
 {
-    record_t record;
+    stored_record_t record;
     int64_t last = 0;
     sqlite3_stmt *query =
         database_query(&self->source, "SELECT " RECORD_COLUMNS " FROM records ORDER BY id", NO_PARAMETERS);

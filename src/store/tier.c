@@ -122,7 +122,7 @@ static void put_row(tier_t *self, const operation_t *operation)
 
 static void write_record(tier_t *self, const operation_t *operation)
 {
-    record_t record;
+    stored_record_t record;
     scan_t fields = fetch(self, operation);
     if (!operation_scan_record(&fields, operation->type, &record))
         return;
