@@ -6,41 +6,15 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "bench/log_file.h"
 #include "bench/peer.h"
-
-enum { LOG_SIZE = 64 << 20, PAGE = 4096 };
-
-typedef struct {
-    int fd;
-    off_t end;
-} raw_log_t;
-
-/* A page at a time: large writes make large cache pages, which each sync would then write whole. */
-static raw_log_t open_log(void)
-{
-    static const char zeros[PAGE];
-    int fd = open("log", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    require(fd >= 0);
-    for (off_t size = lseek(fd, 0, SEEK_END); size < LOG_SIZE; size += PAGE)
-        require(write(fd, zeros, PAGE) == PAGE);
-    require(fsync(fd) == 0);
-    return (raw_log_t){fd, 0};
-}
-
-static void append_and_sync(raw_log_t *log, const char *data, size_t size)
-{
-    if (log->end + (off_t)size > LOG_SIZE)
-        log->end = 0;
-    require(pwrite(log->fd, data, size, log->end) == (ssize_t)size && fdatasync(log->fd) == 0);
-    log->end += (off_t)size;
-}
 
 static void write_log(role_t *role)
 {
     size_t size = role->load->body_size;
     size_t batch_size = size * (size_t)role->venue->variant;
     size_t filled = 0;
-    raw_log_t log = open_log();
+    log_file_t log = log_file_open();
     char *batch = malloc(batch_size);
     require(batch);
     role->allowed = UINT64_MAX; /* nobody consumes */
@@ -48,17 +22,11 @@ static void write_log(role_t *role)
         memcpy(batch + filled, role->body, size);
         filled += size;
         if (filled == batch_size) {
-            append_and_sync(&log, batch, filled);
+            log_file_append_and_sync(&log, batch, filled);
             filled = 0;
         }
     }
     free(batch);
-}
-
-static void prepare_log(role_t *role)
-{
-    (void)role;
-    close(open_log().fd);
 }
 
 void raw_disturb(role_t *role)
@@ -107,8 +75,8 @@ static void respond(role_t *role)
 /* A log's variant is its messages a sync. */
 const peer_t raw_peers[] = {
     {.name = "raw-socket", .produce = request, .consume = respond},
-    {.name = "raw-fdatasync", .variant = 1, .prepare = prepare_log, .produce = write_log},
-    {.name = "raw-log", .variant = 100, .prepare = prepare_log, .produce = write_log},
-    {.name = "raw-log-1000", .variant = TRANSACTION_SIZE, .prepare = prepare_log, .produce = write_log},
+    {.name = "raw-fdatasync", .variant = 1, .prepare = log_file_prepare, .produce = write_log},
+    {.name = "raw-log", .variant = 100, .prepare = log_file_prepare, .produce = write_log},
+    {.name = "raw-log-1000", .variant = TRANSACTION_SIZE, .prepare = log_file_prepare, .produce = write_log},
     {0},
 };

@@ -1,11 +1,14 @@
 /*
  * Bare libzmq: XPUB to SUB for topics, two DEALERs for their round trip, and a ROUTER/DEALER zmq_proxy for queues.
+ * For persistent sends the limit is a ROUTER that only syncs what has come to a log, and confirms it.
  * High-water marks are off, so that it drops nothing; the benchmark's brake bounds its memory.
  */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zmq.h>
 
+#include "bench/log_file.h"
 #include "bench/peer.h"
 
 enum { FRONT, BACK };
@@ -149,8 +152,41 @@ static void relay(role_t *role)
     zmq_proxy(front, open_socket(role, ZMQ_DEALER, BACK, true), NULL);
 }
 
+static void send_and_await_sync(role_t *role)
+{
+    void *socket = open_socket(role, ZMQ_DEALER, FRONT, false);
+    role->allowed = UINT64_MAX; /* nobody consumes */
+    while (role_next(role)) {
+        send_body(socket, role);
+        require(zmq_recv(socket, NULL, 0, 0) == 0);
+    }
+    close_socket(socket);
+}
+
+static void sync_and_confirm(role_t *role)
+{
+    size_t size = role->load->body_size;
+    size_t most = (size_t)role->load->producers;
+    void *socket = open_socket(role, ZMQ_ROUTER, FRONT, true);
+    log_file_t log = log_file_open();
+    zmq_msg_t *senders = calloc(most, sizeof *senders);
+    char *bodies = calloc(most, size);
+    require(senders && bodies);
+    for (size_t i = 0; i < most; i++)
+        zmq_msg_init(&senders[i]);
+    for (;;) {
+        size_t count = 0;
+        while (count < most && zmq_msg_recv(&senders[count], socket, count > 0 ? ZMQ_DONTWAIT : 0) >= 0)
+            require(zmq_recv(socket, bodies + size * count++, size, 0) == (int)size);
+        log_file_append_and_sync(&log, bodies, count * size);
+        for (size_t i = 0; i < count; i++)
+            require(zmq_msg_send(&senders[i], socket, ZMQ_SNDMORE) >= 0 && zmq_send(socket, "", 0, 0) == 0);
+    }
+}
+
 const peer_t zmq_peers[] = {
     {.name = "libzmq", .prepare = make_key, .produce = produce, .consume = consume},
     {.name = "zmq_proxy", .relay = relay, .produce = produce, .consume = consume},
+    {.name = "zmq-log", .prepare = log_file_prepare, .relay = sync_and_confirm, .produce = send_and_await_sync},
     {0},
 };
