@@ -34,8 +34,7 @@ test_home_t *test_home_new(const char *settings)
     ck_assert_ptr_nonnull(self);
     self->path = test_path(++count == 1 ? "home" : test_format("home%d", count));
     ck_assert_msg(mkdir(self->path, 0700) == 0 || errno == EEXIST, "cannot make %s", self->path);
-    if (settings)
-        test_home_configure(self, settings);
+    test_home_configure(self, settings ? settings : "");
     test_defer(destroy, self);
     return self;
 }
@@ -49,6 +48,10 @@ test_home_t *test_home_start(const char *settings)
 
 void test_home_configure(test_home_t *self, const char *settings)
 {
+    static const char *const timeouts[] = {"connect_timeout", "send_timeout", "close_timeout"};
+    for (size_t i = 0; i < COUNT_OF(timeouts); i++)
+        if (!strstr(settings, timeouts[i]))
+            settings = test_format("%s\n%s = %dms\n", settings, timeouts[i], 2 * PATIENCE_MS);
     test_write_file(test_format("%s/zjms.conf", self->path), settings);
 }
 

@@ -9,7 +9,10 @@
 
 typedef struct test_home test_home_t;
 
-/* `settings` is the text of zjms.conf, or NULL for none. */
+/*
+ * `settings` is the text of zjms.conf, or NULL. The client's timeouts that it leaves out are made so long that a busy
+ * machine cannot reach them.
+ */
 test_home_t *test_home_new(const char *settings);
 /* The same, with its dispatcher started. */
 test_home_t *test_home_start(const char *settings);
