@@ -45,3 +45,13 @@ share_t group_share(zjms_connection_t *connection, const patience_t *patience, u
     error_restore(&last);
     return share;
 }
+
+void group_share_with_slow_hosts(zjms_connection_t *connection, gate_t *gate)
+{
+    /* However short the timeout, the first exchange gets its full time. */
+    patience_t patience = patience_for(gate, connection->settings->connect_timeout_ms);
+    patience_t round = patience_at_least(patience, NEVER);
+    while (group_share(connection, &round, (uid128_t){0}).is_overdue && !gate_is_closing(gate) &&
+           clock_boot_ms() < patience.deadline_ms)
+        round = patience;
+}

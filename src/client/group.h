@@ -19,5 +19,7 @@ typedef struct {
  * fails, since work goes on without those that are cut off. A `host` of none stands for all.
  */
 share_t group_share(zjms_connection_t *connection, const patience_t *patience, uid128_t host);
+/* Share with all, and again while one is overdue, for up to connect_timeout. */
+void group_share_with_slow_hosts(zjms_connection_t *connection, gate_t *gate);
 
 #endif

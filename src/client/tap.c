@@ -46,8 +46,7 @@ zjms_err_t tap_new(zjms_consumer_t *consumer, slice_t topic, criteria_t criteria
         return err;
     }
     /* Publishers on other hosts must know of it too. */
-    patience_t patience = patience_for(&session->gate, ZJMS_FOREVER);
-    group_share(connection, &patience, (uid128_t){0});
+    group_share_with_slow_hosts(connection, &session->gate);
     *self_p = self;
     err = session_check(session);
     if (err != ZJMS_OK)

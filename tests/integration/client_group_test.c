@@ -8,11 +8,13 @@
 #include "support/wait.h"
 
 enum { RACES = 10 };
+/* One exchange of records is given two seconds. A link ends after five of silence, and is pinged every 1.5. */
+enum { SLOW_MS = 2200, SURELY_LINKED_MS = 3300 };
 
 static void form_group(void)
 {
     ck_assert_int_eq(setenv("TEST_HOSTS", "3", 1), 0);
-    /* A claim waits this long for a host that is slow, and then goes on without it. */
+    /* The library waits this long for a host that is slow, and then goes on without it. */
     hosts_configure("connect_timeout = 25s\n");
 }
 
@@ -107,8 +109,6 @@ TEST(of_hosts_that_claim_a_client_id_at_once_exactly_one_gets_it)
 
 TEST(a_claim_waits_for_a_host_that_is_linked_but_slow)
 {
-    /* One exchange of records is given two seconds. A link ends after five of silence, and is pinged every 1.5. */
-    enum { SLOW_MS = 2200, SURELY_LINKED_MS = 3300 };
     form_group();
     zjms_connection_t *first = open_connection(SENDING_SIDE, NULL);
     zjms_connection_t *second = open_connection(RECEIVING_SIDE, NULL);
@@ -123,10 +123,38 @@ TEST(a_claim_waits_for_a_host_that_is_linked_but_slow)
     process_resume(test_dispatcher(home_of(SENDING_SIDE)));
 
     zjms_err_t earlier_err = task_finish(earlier), later_err = task_finish(later);
-    if (later_err == ZJMS_OK && clock_boot_ms() - paused_ms > SURELY_LINKED_MS)
+    if (earlier_err != ZJMS_OK && clock_boot_ms() - paused_ms > SURELY_LINKED_MS)
         test_skip("this machine was so busy that the link may have ended");
     assert_ok(earlier_err);
     assert_err(later_err, ZJMS_ECLIENTID);
+}
+
+static zjms_err_t call_subscribe(void *session)
+{
+    zjms_destination_t *topic;
+    zjms_consumer_t *consumer = NULL;
+    zjms_err_t err = zjms_destination_new("topic:t", &topic);
+    if (err == ZJMS_OK)
+        err = zjms_consumer_new(session, topic, NULL, &consumer);
+    zjms_consumer_destroy(&consumer);
+    zjms_destination_destroy(&topic);
+    return err;
+}
+
+TEST(a_new_live_subscriber_waits_for_a_host_that_is_linked_but_slow)
+{
+    form_group();
+    zjms_session_t *session = open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
+    int64_t paused_ms = clock_boot_ms();
+    process_pause(test_dispatcher(home_of(SENDING_SIDE)));
+    task_t *subscribing = task_start(call_subscribe, session);
+
+    let_time_pass(SLOW_MS);
+
+    bool has_waited = !task_is_done(subscribing) || clock_boot_ms() - paused_ms > SURELY_LINKED_MS;
+    process_resume(test_dispatcher(home_of(SENDING_SIDE)));
+    assert_ok(task_finish(subscribing));
+    ck_assert(has_waited);
 }
 
 TEST(after_a_reunion_the_later_holder_of_a_client_id_fails_and_says_why)
