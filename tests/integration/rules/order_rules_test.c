@@ -157,12 +157,14 @@ static void send_with_lifetime(zjms_producer_t *producer, const char *words, int
 TEST_EACH(a_message_that_expires_while_its_consumer_is_busy_is_not_delivered, ALL_ROUTES)
 {
     test_receiver_t receiver = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE);
-    zjms_producer_t *producer = open_sender(_i, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    test_sender_t sender = open_sender(_i, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_producer_t *producer = sender.producer;
     expect_no_more(producer, receiver.consumer);
     send_with_lifetime(producer, "stale stale", BRIEF_MS);
     send_with_lifetime(producer, "a", HOUR_MS);
     send_with_lifetime(producer, "stale", BRIEF_MS);
     send_with_lifetime(producer, "b", 0);
+    settle(sender.session); /* a lifetime stands still while it crosses to another host */
     let_time_pass(BRIEF_MS + 2);
     expect_words(receiver.consumer, "a b");
 }
