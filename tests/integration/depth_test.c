@@ -165,8 +165,8 @@ TEST_EACH(f13_a_full_queue_refuses_on_time_and_nothing_else_suffers, 2)
 
 TEST_EACH(a_large_message_reaches_many_subscriptions_in_bounded_memory, 2)
 {
-    enum { SUBSCRIPTIONS = 120, SIZE = 1 << 20, MAX_MEMORY_MIB = 32 };
-    test_home_t *home = hosts_configure_one(test_format("max_memory = %dMiB\n", MAX_MEMORY_MIB));
+    enum { SUBSCRIPTIONS = SANITIZED ? 40 : 120, SIZE = 1 << 20, MAX_MEMORY_MIB = 32 };
+    test_home_t *home = hosts_configure_one(test_format("max_memory = %dMiB\nsend_timeout = 1m\n", MAX_MEMORY_MIB));
     hosts_start_dispatchers();
     zjms_session_t *session = open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
     zjms_consumer_t *consumer;

@@ -51,7 +51,7 @@ void test_home_configure(test_home_t *self, const char *settings)
     static const char *const timeouts[] = {"connect_timeout", "send_timeout", "close_timeout"};
     for (size_t i = 0; i < COUNT_OF(timeouts); i++)
         if (!strstr(settings, timeouts[i]))
-            settings = test_format("%s\n%s = %dms\n", settings, timeouts[i], 2 * PATIENCE_MS);
+            settings = test_format("%s\n%s = %dms\n", settings, timeouts[i], PATIENCE_MS * 2 / 3);
     test_write_file(test_format("%s/zjms.conf", self->path), settings);
 }
 

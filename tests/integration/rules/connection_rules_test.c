@@ -401,6 +401,9 @@ TEST(each_lasting_failure_reaches_the_exception_listener_one_call_at_a_time)
     test_dispatcher_start(home);
     expect_no_more(sender.producer, consumer);
     test_dispatcher_kill(home);
+    zjms_message_t *message;
+    WAIT_UNTIL(zjms_consumer_receive(consumer, ZJMS_NO_WAIT, &message) == ZJMS_ETIMEDOUT &&
+               strstr(zjms_error_detail(), "away"));
     zjms_browser_t *browser;
     assert_err(zjms_browser_new(sender.session, queue_named("q"), NULL, &browser), ZJMS_ENODISPATCHER);
     expect_notes("in");
