@@ -164,6 +164,9 @@ static bool listen_at_bell(reactor_t *self, waiter_t *waiter, reactor_socket_t *
 {
     if (!socket || !socket->bell || socket->listener || !bell_listen(socket->bell, socket->frames_read))
         return false;
+    /* This thread may have been woken to read for the others. */
+    if (!list_is_empty(&socket->followers))
+        find_next_reader(self, socket);
     uint32_t frames_read = socket->frames_read;
     socket->listener = waiter;
     waiter->bell = socket->bell;
