@@ -182,6 +182,15 @@ zjms_err_t loans_restore(engine_t *engine, slice_t value)
                        : ZJMS_OK;
 }
 
+void loans_overrule(engine_t *engine, const span_t *span)
+{
+    queue_t *queue = queue_find(engine, span->queue);
+    if (!queue)
+        return;
+    LIST_EACH (loan_t, loan, &queue->loans, queue_link)
+        loan_end(loan, (range_t){span->position, span_end(span)}, (fate_t){.kind = FATE_UNSEEN});
+}
+
 const host_t *loans_borrower(const queue_t *queue, uint64_t position)
 {
     LIST_EACH (loan_t, loan, &queue->loans, queue_link) {

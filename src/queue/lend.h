@@ -20,6 +20,8 @@ const host_t *loans_borrower(const queue_t *queue, uint64_t position);
 void loans_note_link(host_t *host);
 void loans_reclaim(host_t *host);
 zjms_err_t loans_restore(engine_t *engine, slice_t value);
+/* A ledger shows the span with a consumer here, so any restored loan of it had ended before the crash. */
+void loans_overrule(engine_t *engine, const span_t *span);
 void loans_destroy(queue_t *queue, bool from_store_too);
 
 handler_fn handle_report, handle_repay, handle_return, handle_reconcile, handle_holding;

@@ -3,6 +3,7 @@
 #include "queue/backlog.h"
 #include "queue/debt.h"
 #include "queue/journal.h"
+#include "queue/lend.h"
 
 enum { EXACT_ENTRIES = LEDGER_ENTRIES / 4 };
 
@@ -223,6 +224,7 @@ static void replay_entry(consumer_t *consumer, const ledger_entry_t *entry)
     uint64_t number = entry->number + settled.count;
     if (consumer->is_resumed && kept.count > 0 && number >= consumer->settled + consumer->taken.count) {
         pad_taken(consumer, number);
+        loans_overrule(engine, &kept);
         span_hold_restored(engine, &kept);
         spans_push(engine, &consumer->taken, kept);
     } else {

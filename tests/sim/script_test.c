@@ -135,6 +135,22 @@ TEST_EACH(a_group_stays_with_a_consumer_on_another_host_when_either_restarts, 2)
     assert_takes(holder, ALL, "B");
 }
 
+TEST(a_loan_whose_end_was_not_yet_stored_does_not_take_a_message_from_its_next_consumer)
+{
+    begin(2);
+    produce(A, "queue:ordered", "a");
+    peer_t *borrower = consumer_on(B, 0, CONSUME_CLIENT, ORDERED);
+    assert_ok(script_ask(script, borrower, VERB_PULL, "1 0"));
+    host(A)->is_disk_stalled = true;
+    assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), 1, "a");
+
+    script_restart(script, A);
+
+    script_run(script, 0);
+    peer_kill(borrower);
+    assert_takes(consumer_on(B, 2, CONSUME_CLIENT, ORDERED), ALL, "");
+}
+
 TEST(a_shared_subscription_ends_with_a_consumer_that_dies_during_a_restart)
 {
     begin(1);
