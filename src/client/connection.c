@@ -218,7 +218,7 @@ static zjms_err_t shut(zjms_connection_t *self)
     while (has_running_listener(self))
         gate_wait(&self->gate);
 
-    failure_t first = {ZJMS_OK};
+    failure_t first = {.code = ZJMS_OK};
     patience_t patience = patience_for(&self->gate, self->settings->close_timeout_ms);
     patience.is_cancelled = NULL;
     self->gate.is_closed = true;
