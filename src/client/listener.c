@@ -80,14 +80,16 @@ static void *run(void *user)
     zjms_session_t *session = user;
     zjms_connection_t *connection = session->connection;
     bool is_idle = false;
-    bool may_be_waiting = false;
+    bool could_deliver = false;
     reactor_lock(connection->reactor);
     while (!session->listener.is_stopping) {
         bool can_deliver = connection->is_started && !gate_is_closing(&session->gate);
+        if (could_deliver && !can_deliver)
+            stop_waiting(session, SIZE_MAX);
+        could_deliver = can_deliver;
         zjms_consumer_t *consumer = NULL;
         zjms_message_t *message = NULL;
         zjms_err_t err = can_deliver ? take_next(session, &consumer, &message) : ZJMS_OK;
-        may_be_waiting |= can_deliver;
         if (message) {
             if (is_idle)
                 stop_waiting(session, FEW);
@@ -95,9 +97,6 @@ static void *run(void *user)
             call_listener(consumer, message);
             continue;
         }
-        if (!can_deliver && may_be_waiting)
-            stop_waiting(session, SIZE_MAX);
-        may_be_waiting = can_deliver;
         is_idle = true;
         reactor_wait(connection->reactor, &session->listener.work, can_deliver ? socket_to_read(session) : NULL,
                      err == ZJMS_OK ? NEVER : clock_boot_ms() + RETRY_WITHOUT_MEMORY_MS);

@@ -35,12 +35,21 @@ static zjms_err_t check_name(slice_t name)
     return ZJMS_OK;
 }
 
+static zjms_err_t read_name(const char *name, slice_t *key)
+{
+    *key = (slice_t){name, name ? identifier_plain_size(name) : 0};
+    if (key->size > 0)
+        return ZJMS_OK;
+    *key = slice_of(name);
+    return check_name(*key);
+}
+
 zjms_err_t zjms_message_set_property(zjms_message_t *self, const char *name, zjms_value_t value)
 {
     if (!self)
         return message_null_argument();
-    slice_t key = {name, name ? identifier_plain_size(name) : 0};
-    zjms_err_t err = key.size > 0 ? ZJMS_OK : check_name(key = slice_of(name));
+    slice_t key;
+    zjms_err_t err = read_name(name, &key);
     if (err != ZJMS_OK)
         return err;
     if (self->properties.read_only)
