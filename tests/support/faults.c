@@ -190,6 +190,7 @@ static int revert_file(faults_state_t *state, int file, unsigned *seed)
 bool faults_cut_power(faults_t *self, unsigned seed)
 {
     unsigned *leaks = seed ? &seed : NULL;
+    uint64_t used_before = faults_disk_used(self->state);
     for (int file = 0; file < FAULTS_FILES; file++) {
         int cause = revert_file(self->state, file, leaks);
         if (cause != 0) {
@@ -197,6 +198,10 @@ bool faults_cut_power(faults_t *self, unsigned seed)
             return false;
         }
     }
+    /* An unsynced truncation is undone, and a real disk would not have given those blocks to anything else. */
+    uint64_t used = faults_disk_used(self->state);
+    if (self->state->disk_size && used > used_before)
+        self->state->disk_size += used - used_before;
     files_remove_tree(self->ledgers);
     return begin_boot(self);
 }
