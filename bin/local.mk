@@ -53,3 +53,7 @@ bin_zjms_dispatcher_SOURCES = bin/zjms-dispatcher.c
 bin_zjms_dispatcher_SOURCES += bin/dispatcher/background.c bin/dispatcher/background.h
 bin_zjms_dispatcher_SOURCES += bin/dispatcher/temporary.c bin/dispatcher/temporary.h
 bin_zjms_dispatcher_LDADD = libtools.la libserver.la libcore.la -ldl
+bin_zjms_recv_SOURCES += bin/recv/guard.c
+bin_zjms_recv_SOURCES += bin/recv/guard.h
+bin_zjms_recv_SOURCES += bin/recv/terminal.c
+bin_zjms_recv_SOURCES += bin/recv/terminal.h

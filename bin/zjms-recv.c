@@ -7,6 +7,9 @@
 #include "common/absence.h"
 #include "common/interrupt.h"
 #include "common/tool.h"
+#include "message/destination.h"
+#include "recv/guard.h"
+#include "recv/process.h"
 #include "recv/receiver.h"
 
 typedef struct {
@@ -68,9 +71,12 @@ static zjms_err_t create_ready_file(const char *path)
 
 static zjms_err_t consume(recv_t *self)
 {
+    const settings_t *settings = factory_settings(self->factory);
     job_t job = {.options = &self->options,
                  .context = self->context,
-                 .max_reply_size = factory_settings(self->factory)->max_message_size};
+                 .max_reply_size = settings->max_message_size,
+                 .has_redelivery_delay =
+                     settings_policy(settings, destination_slice(self->destination)).redelivery_delay_ms > 0};
     zjms_err_t err = zjms_context_start(self->context);
     if (err == ZJMS_OK)
         err = receiver_consume(&self->options, zjms_context_session(self->context), self->consumer, &job);
@@ -81,7 +87,11 @@ static zjms_err_t consume(recv_t *self)
 static zjms_err_t run(recv_t *self)
 {
     const recv_options_t *options = &self->options;
-    zjms_err_t err = open_context(self);
+    zjms_err_t err = options->command ? process_prepare() : ZJMS_OK;
+    if (err == ZJMS_OK && options->command)
+        err = job_check_command(options->command);
+    if (err == ZJMS_OK)
+        err = open_context(self);
     if (err == ZJMS_OK)
         err = zjms_context_lookup(self->context, options->destination, &self->destination);
     if (err == ZJMS_OK)
@@ -113,5 +123,6 @@ int main(int argc, char **argv)
     zjms_destination_destroy(&self.destination);
     zjms_context_destroy(&self.context);
     zjms_factory_destroy(&self.factory);
+    guard_stop();
     return status;
 }

@@ -18,6 +18,7 @@ enum { PATIENCE_MS = 1000 };
 static atomic_int caught;
 static _Atomic int64_t caught_at_ms;
 static int wake_fd = -1;
+static void (*before_dying)(void);
 
 static struct {
     void (*wake)(void *user); /* NULL when there is no watch */
@@ -41,6 +42,8 @@ static void on_signal(int number)
     if (!caught) {
         interrupt_request(number);
     } else if (clock_boot_ms() - caught_at_ms >= PATIENCE_MS) {
+        if (before_dying)
+            before_dying();
         signal(number, SIG_DFL);
         raise(number);
     }
@@ -63,6 +66,11 @@ zjms_err_t interrupt_catch(void)
     if (!under_nohup)
         sigaction(SIGHUP, &action, NULL);
     return ZJMS_OK;
+}
+
+void interrupt_before_dying(void (*action)(void))
+{
+    before_dying = action;
 }
 
 int interrupt_signal(void)

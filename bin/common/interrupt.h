@@ -6,6 +6,8 @@
 
 /* From here on those signals make slow system calls fail with EINTR. */
 zjms_err_t interrupt_catch(void);
+/* What the signal handler does before it ends the process at once. Set it before interrupt_catch. */
+void interrupt_before_dying(void (*action)(void));
 /* The signal that asked for a stop, or 0. */
 int interrupt_signal(void);
 /* Readable once a stop was asked for, so that poll() cannot miss one. */

@@ -1,6 +1,8 @@
 #include "recv/job.h"
 
 #include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/wait.h>
 
 #include "common/base64.h"
@@ -12,6 +14,47 @@
 
 /* Linux's limit on one NAME=VALUE. */
 enum { MAX_VARIABLE_SIZE = 128 * 1024 };
+enum { DEFAULT_RETRY_DELAY_MS = 1000 };
+/* How a shell says that it could not start a program. */
+enum { SHELL_CANNOT_EXECUTE = 126, SHELL_NOT_FOUND = 127 };
+
+#define PLAIN_WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-"
+
+static zjms_err_t ask_shell(const char *question, const char *operand, bool *is_yes)
+{
+    int wait_status = 0;
+    const process_t process = {.command = question, .operand = operand, .variables = slice_of("")};
+    zjms_err_t err = process_run(&process, &wait_status);
+    *is_yes = wait_status == 0;
+    return err;
+}
+
+/* The program that the command surely starts with, or nothing if only the shell could tell or it has a fallback. */
+static slice_t first_program(const char *command)
+{
+    command += strspn(command, " \t\n");
+    size_t size = strspn(command, PLAIN_WORD);
+    const char *next = command + size + strspn(command + size, " \t");
+    bool is_whole_word = strchr(" \t\n;|&", command[size]) && *next != '(';
+    return (slice_t){command, is_whole_word && !strstr(next, "||") ? size : 0};
+}
+
+zjms_err_t job_check_command(const char *command)
+{
+    bool is_good;
+    zjms_err_t err = ask_shell("exec /bin/sh -n -c -- \"$1\"", command, &is_good);
+    if (err == ZJMS_OK && !is_good)
+        return error_set(ZJMS_EINVAL, "--exec: the command is not valid for /bin/sh, so no message was taken");
+    char program[PATH_MAX];
+    snprintf(program, sizeof program, "%.*s", SLICE_ARGS(first_program(command)));
+    if (err == ZJMS_OK && *program)
+        err = ask_shell(strchr(program, '/') ? "test -f \"$1\" && test -x \"$1\"" : "command -v -- \"$1\" >/dev/null",
+                        program, &is_good);
+    if (err == ZJMS_OK && !is_good)
+        return error_set(ZJMS_EINVAL, "--exec: %.300s is not found or not executable, so no message was taken",
+                         program);
+    return err;
+}
 
 static void add_variable(job_t *self, const char *name, bool is_header, zjms_value_t value)
 {
@@ -115,6 +158,10 @@ static zjms_err_t answer(job_t *self, zjms_message_t *request, const char *id, b
     /* Running the command again would not bring back a requester that has left. */
     if (err == ZJMS_EDESTINATION && zjms_destination_is_temporary(reply_to)) {
         tool_say("%s is done, but its sender no longer waits for the reply", id);
+    } else if (err == ZJMS_EDESTINATION) {
+        tool_say("%s is done, and the command's output is printed, as no reply can be sent: %s", id,
+                 zjms_error_detail());
+        return output_flush(&self->output);
     } else if (err != ZJMS_OK) {
         tool_say("%s: cannot send the reply: %s", id, zjms_error_detail());
         *is_done = false;
@@ -159,10 +206,25 @@ zjms_err_t job_run(job_t *self, zjms_message_t *message, bool *is_done)
     if (err != ZJMS_OK)
         return err;
 
-    *is_done = WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == 0;
+    int status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1;
+    if (status == SHELL_NOT_FOUND || status == SHELL_CANNOT_EXECUTE)
+        return error_set(ZJMS_EINVAL,
+                         "stopping, and giving back %s: status %d means that a program in the command %s, which "
+                         "would fail every message",
+                         id, status, status == SHELL_NOT_FOUND ? "was not found" : "cannot be executed");
+    *is_done = status == 0;
     if (!*is_done)
         report_failure(message, id, wait_status);
     return *is_done && self->options->reply ? answer(self, message, id, is_done) : ZJMS_OK;
+}
+
+zjms_err_t job_retry(const job_t *self)
+{
+    zjms_session_t *session = zjms_context_session(self->context);
+    if (self->options->has_retry_delay)
+        return zjms_session_recover_after(session, self->options->retry_delay_ms);
+    return self->has_redelivery_delay ? zjms_session_recover(session)
+                                      : zjms_session_recover_after(session, DEFAULT_RETRY_DELAY_MS);
 }
 
 void job_free(job_t *self)

@@ -5,22 +5,27 @@
 #include "base/buffer.h"
 #include "recv/options.h"
 
-/* Set the first three members and zero the rest. */
+/* Set the members above the blank line, and zero the rest. */
 typedef struct {
     const recv_options_t *options;
     zjms_context_t *context;
     size_t max_reply_size;
+    bool has_redelivery_delay; /* whether this host's settings give the destination one */
 
     buffer_t variables;
     buffer_t input;
     buffer_t output;
 } job_t;
 
+/* Refuse a command that could work for no message, before any is spent on it. It is not run. */
+zjms_err_t job_check_command(const char *command);
 /*
  * Run the command and send its reply. `is_done` tells whether to acknowledge the message; if not, the reason has been
  * printed. An error is one that would meet every other message too.
  */
 zjms_err_t job_run(job_t *self, zjms_message_t *message, bool *is_done);
+/* Give back the message that was not done, to be tried again after a delay. */
+zjms_err_t job_retry(const job_t *self);
 void job_free(job_t *self);
 
 #endif

@@ -30,7 +30,8 @@ const char recv_help[] = "Usage: zjms-recv [options] DEST\n"
                          "Workers:\n"
                          "      --exec COMMAND      run it by sh -c, with the body on stdin, headers in\n"
                          "                          ZJMS_MSG_<KEY> and properties in ZJMS_PROP_<name>\n"
-                         "      --retry-delay DUR   how long a failed message waits (default 1s)\n"
+                         "      --retry-delay DUR   how long a failed message waits; by default the\n"
+                         "                          setting redelivery_delay, or else 1s\n"
                          "      --reply             send the command's output to the reply-to\n"
                          "  -h, --help, --version\n"
                          "\n"
@@ -44,8 +45,6 @@ const char recv_help[] = "Usage: zjms-recv [options] DEST\n"
                          "  zjms-recv queue:jobs --drain --exec 'gzip -- \"$(cat)\"'\n"
                          "  zjms-recv topic:audit --durable archive >> audit.log\n"
                          "  zjms-recv queue:upper --exec 'tr a-z A-Z' --reply\n";
-
-enum { DEFAULT_RETRY_DELAY_MS = 1000 };
 
 enum {
     OPTION_COUNT = OPTION_FIRST,
@@ -148,6 +147,7 @@ static void read_option(recv_options_t *self, int option)
         self->command = optarg;
         break;
     case OPTION_RETRY_DELAY:
+        self->has_retry_delay = true;
         self->retry_delay_ms = tool_duration_ms("--retry-delay", optarg);
         break;
     case OPTION_REPLY:
@@ -178,8 +178,7 @@ static void check(const recv_options_t *self)
 
 void recv_options_read(recv_options_t *self, int argc, char **argv)
 {
-    *self =
-        (recv_options_t){.count = NO_COUNT, .idle_timeout_ms = ZJMS_FOREVER, .retry_delay_ms = DEFAULT_RETRY_DELAY_MS};
+    *self = (recv_options_t){.count = NO_COUNT, .idle_timeout_ms = ZJMS_FOREVER};
     for (int option; (option = tool_next_option(argc, argv, "0", options)) != -1;)
         read_option(self, option);
     if (optind == argc)

@@ -28,6 +28,7 @@ typedef struct {
     slice_t separator; /* what follows each message */
 
     const char *command;
+    bool has_retry_delay;
     int64_t retry_delay_ms;
     bool reply;
 } recv_options_t;

@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/numbers.h"
+#include "common/interrupt.h"
+#include "recv/guard.h"
+#include "recv/terminal.h"
 
 enum { READ_SIZE = 64 * 1024 };
 
@@ -38,33 +42,59 @@ static void list_environment(slice_t variables, buffer_t *pointers)
     buffer_append(pointers, (const void *)&(char *){NULL}, sizeof(char *));
 }
 
+/* This runs between fork and exec, with all signals blocked. posix_spawn could not tell the guard in time. */
+static _Noreturn void become_command(const process_t *self, int input_fd, int output_fd, char **environment,
+                                     const sigset_t *mask)
+{
+    setpgid(0, 0);
+    guard_shared()->command = getpid();
+    /* Ignoring a signal discards one that was sent to the worker's group a moment ago. */
+    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    for (size_t i = 0; i < COUNT_OF(handled); i++)
+        if (signal(handled[i], SIG_IGN) != SIG_IGN || handled[i] == SIGPIPE)
+            signal(handled[i], SIG_DFL);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+
+    const char *arguments[] = {"sh", "-c", "--", self->command, "sh", self->operand, NULL};
+    if (dup2(input_fd, STDIN_FILENO) >= 0 && (output_fd < 0 || dup2(output_fd, STDOUT_FILENO) >= 0))
+        execve("/bin/sh", (char **)arguments, environment);
+    guard_shared()->start_errno = errno;
+    _exit(EXIT_FAILURE);
+}
+
 static zjms_err_t spawn(const process_t *self, int input_fd, int output_fd, pid_t *pid)
 {
     buffer_t environment = {0};
     list_environment(self->variables, &environment);
+    zjms_err_t err = environment.failed ? error_no_memory() : ZJMS_OK;
 
-    /* We ignore SIGPIPE, and the command's own pipelines must not inherit that. */
-    sigset_t defaults;
-    sigemptyset(&defaults);
-    sigaddset(&defaults, SIGPIPE);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &defaults);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    int cause = environment.failed ? ENOMEM : posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
-    if (cause == 0 && output_fd >= 0)
-        cause = posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
-
-    const char *arguments[] = {"sh", "-c", "--", self->command, NULL};
-    if (cause == 0)
-        cause = posix_spawn(pid, "/bin/sh", &actions, &attributes, (char **)arguments, (char **)environment.data);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    guard_shared()->start_errno = 0;
+    if (err == ZJMS_OK && (*pid = fork()) < 0)
+        err = error_from_errno(errno, "cannot run /bin/sh");
+    if (err == ZJMS_OK && *pid == 0)
+        become_command(self, input_fd, output_fd, (char **)environment.data, &before);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     buffer_free(&environment);
+    return err;
+}
 
+static zjms_err_t await_end(pid_t pid, int *wait_status)
+{
+    /* The guard forgets the command before it is reaped, since its id may then be given to another process. */
+    siginfo_t end;
+    while (waitid(P_PID, (id_t)pid, &end, WEXITED | WNOWAIT) < 0 && errno == EINTR)
+        continue;
+    guard_shared()->command = 0;
+    if (waitpid(pid, wait_status, 0) < 0)
+        return error_from_errno(errno, "cannot wait for the command");
+    if (terminal_take_back() && WIFSIGNALED(*wait_status) && WTERMSIG(*wait_status) == SIGINT)
+        interrupt_request(SIGINT);
+
+    int cause = guard_shared()->start_errno;
     if (cause == E2BIG)
         return error_set(ZJMS_ETOOLARGE, "its properties are too many for an environment");
     return cause == 0 ? ZJMS_OK : error_from_errno(cause, "cannot run /bin/sh");
@@ -92,11 +122,18 @@ static void close_if_open(int fd)
         close(fd);
 }
 
+zjms_err_t process_prepare(void)
+{
+    zjms_err_t err = guard_start();
+    if (err == ZJMS_OK) {
+        terminal_lend_on_demand();
+        interrupt_before_dying(guard_stop);
+    }
+    return err;
+}
+
 zjms_err_t process_run(const process_t *self, int *wait_status)
 {
-    /* If our parent left SIGCHLD ignored, there would be no status to wait for. */
-    signal(SIGCHLD, SIG_DFL);
-
     int input_fd;
     int output_pipe[2] = {-1, -1};
     pid_t pid = 0;
@@ -112,8 +149,6 @@ zjms_err_t process_run(const process_t *self, int *wait_status)
     if (is_running && self->output)
         err = collect_output(self, output_pipe[0]);
     close_if_open(output_pipe[0]);
-    while (is_running && waitpid(pid, wait_status, 0) < 0)
-        if (errno != EINTR)
-            return error_from_errno(errno, "cannot wait for the command");
-    return err;
+    zjms_err_t ended = is_running ? await_end(pid, wait_status) : ZJMS_OK;
+    return ended != ZJMS_OK ? ended : err;
 }

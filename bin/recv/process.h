@@ -7,7 +7,8 @@
 
 typedef struct {
     const char *command;
-    slice_t variables; /* NAME=VALUE and a NUL for each, in place of every inherited ZJMS_MSG_ and ZJMS_PROP_ one */
+    const char *operand; /* its $1, or NULL */
+    slice_t variables;   /* NAME=VALUE and a NUL for each, in place of every inherited ZJMS_MSG_ and ZJMS_PROP_ one */
     slice_t input;
     buffer_t *output;       /* collects its stdout; NULL lets it write to ours */
     size_t max_output_size; /* past this the pipe is closed */
@@ -16,6 +17,8 @@ typedef struct {
 #define PROCESS_HEADER_PREFIX "ZJMS_MSG_"
 #define PROCESS_PROPERTY_PREFIX "ZJMS_PROP_"
 
+/* Call once, before the process has a thread or a connection, and guard_stop at the end. */
+zjms_err_t process_prepare(void);
 /*
  * Run it to its end, through any interrupt, and give the status as waitpid does. ZJMS_ETOOLARGE means that this
  * message's variables or output were too much; any other error would meet the next message too.

@@ -112,7 +112,7 @@ static zjms_err_t work(receiver_t *self, zjms_message_t *message)
     if (err == ZJMS_OK && is_done)
         err = acknowledge(self);
     else if (err == ZJMS_OK)
-        err = zjms_session_recover_after(self->session, self->options->retry_delay_ms);
+        err = job_retry(self->job);
     /* With no reader every command would fail, and the whole queue would end up as dead letters. */
     return err == ZJMS_OK && self->done < self->options->count ? check_reader() : err;
 }

@@ -89,6 +89,98 @@ TEST(sigterm_lets_the_running_command_finish_and_acknowledges_it)
     ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "b\n");
 }
 
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+TEST_EACH(a_signal_to_the_workers_whole_group_lets_the_command_finish, COUNT_OF(stop_signals))
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a b; mkfifo go");
+    process_t *worker = process_start("zjms-recv queue:q --exec 'echo working; cat go -'");
+    process_await_output(worker, "working");
+
+    process_signal(worker, stop_signals[_i]);
+    output_of(": >go");
+
+    ck_assert_str_eq(process_output(assert_exit(worker, 0)), "working\na");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "b\n");
+}
+
+static const int last_signals[] = {SIGTERM, SIGKILL};
+
+TEST_EACH(a_worker_that_ends_at_once_takes_all_of_its_command_with_it, COUNT_OF(last_signals))
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a");
+    /* The lock is held for as long as any of them lives, and timeout leaves the process group. */
+    process_t *worker = process_start(
+        "zjms-recv queue:q --exec 'exec 9>lock; flock 9; timeout 1h sh -c \"echo working; sleep 1h\"; echo done'");
+    process_await_output(worker, "working");
+
+    WAIT_UNTIL((kill(process_pid(worker), last_signals[_i]), !process_is_running(worker)));
+
+    output_of("flock lock true");
+    ck_assert_str_eq(process_output(assert_exit(worker, 128 + last_signals[_i])), "working\n");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --count 1"), "a\n");
+}
+
+TEST(a_command_can_ask_the_terminal)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a b");
+    test_write_file("ask", "read answer </dev/tty; echo $(cat) $answer >>answers\n");
+
+    output_of("printf 'yes\\nno\\n' | script -qec \"zjms-recv queue:q --count 2 --exec 'sh ask'\" /dev/null");
+
+    ck_assert_str_eq(test_read_file("answers", NULL), "a yes\nb no\n");
+}
+
+static const struct {
+    const char *command;
+    const char *complaint;
+    const char *deliveries;
+} broken_commands[] = {
+    {"no-such-program --flag", "no-such-program is not found", "1\n1\n"},
+    {"no-such-program | cat", "no-such-program is not found", "1\n1\n"},
+    {"./plain-file", "not executable", "1\n1\n"},
+    {"if true; then cat", "not valid for /bin/sh", "1\n1\n"},
+    {"cd . && no-such-program", "status 127", "2\n1\n"},
+    {"cd . && ./plain-file", "status 126", "2\n1\n"},
+};
+
+TEST_EACH(a_command_that_cannot_run_stops_the_worker_and_spares_the_queue, COUNT_OF(broken_commands))
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a b; touch plain-file");
+
+    process_t *worker =
+        process_run("zjms-recv queue:q --drain --retry-delay 0 --exec %s", quoted(broken_commands[_i].command));
+
+    assert_contains(process_errors(assert_exit(worker, 2)), broken_commands[_i].complaint);
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain --exec 'echo $ZJMS_MSG_DELIVERY_COUNT'"),
+                     broken_commands[_i].deliveries);
+}
+
+TEST(a_command_may_start_with_anything_that_the_shell_knows)
+{
+    static const char *const commands[] = {"f () { cat; }; f",   "A=1 cat",  "if true; then cat; fi",
+                                           "absent 2>&- || cat", "exec cat", "2>&1 cat"};
+    test_home_start(NULL);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        ck_assert_str_eq(output_of("zjms-send queue:q a; zjms-recv queue:q --drain --exec %s", quoted(commands[i])),
+                         "a");
+}
+
+TEST(a_retry_waits_for_the_queues_redelivery_delay_unless_told_otherwise)
+{
+    test_home_start("queue.*.redelivery_delay = 1h\n");
+    output_of("zjms-send queue:q a; zjms-send queue:r a");
+    const char *job = "--count 1 --exec 'echo $ZJMS_MSG_REDELIVERED; $ZJMS_MSG_REDELIVERED'";
+
+    ck_assert_str_eq(process_output(assert_exit(process_run("zjms-recv queue:q --idle-timeout 1.5s %s", job), 3)),
+                     "false\n");
+    ck_assert_str_eq(output_of("zjms-recv queue:r --retry-delay 0 %s", job), "false\ntrue\n");
+}
+
 TEST(a_worker_with_no_end_outlasts_its_dispatchers_absence)
 {
     test_home_t *home = test_home_start(NULL);
@@ -173,6 +265,16 @@ TEST(a_request_whose_sender_has_left_is_done_once)
 
     assert_contains(process_errors(service), "no longer waits");
     ck_assert_str_eq(test_read_file("done", NULL), "a");
+}
+
+TEST(a_request_whose_reply_queue_does_not_exist_is_done_once)
+{
+    test_home_start("queue.replies.auto_create = false\n");
+    output_of(
+        "zjms-send queue:q --reply-to queue:replies a; zjms-send queue:q --reply-to queue:replies --non-persistent b");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain --reply --exec 'tee -a done'"), "ab");
+    ck_assert_str_eq(test_read_file("done", NULL), "ab");
 }
 
 TEST(output_with_nowhere_to_reply_to_is_printed)

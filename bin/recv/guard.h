@@ -1,0 +1,25 @@
+/*
+ * A worker that dies gives its message to another, so its command must die too. The guard is a small process that
+ * outlives the worker, however that ends, and then kills the running command and all that it started.
+ */
+#ifndef RECV_GUARD_H
+#define RECV_GUARD_H
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* The worker, its guard and a command that is being started all see the same one. */
+typedef struct {
+    _Atomic pid_t command; /* also its process group; 0 while none runs */
+    atomic_int start_errno;
+} guarded_t;
+
+/* Call before the process has a thread or a connection. */
+zjms_err_t guard_start(void);
+guarded_t *guard_shared(void);
+/* Kill the command, if one runs, and wait for the guard to end. A signal handler may call it. */
+void guard_stop(void);
+
+#endif
