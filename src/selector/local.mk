@@ -11,3 +11,4 @@ libcore_la_SOURCES += src/selector/like.h
 libcore_la_SOURCES += src/selector/parser.c
 libcore_la_SOURCES += src/selector/selector.h
 libcore_la_SOURCES += src/selector/tree.h
+libcore_la_SOURCES += src/selector/canonical.c

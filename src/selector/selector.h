@@ -18,6 +18,8 @@ typedef struct {
 zjms_err_t selector_compile(slice_t text, selector_t **self_p);
 void selector_destroy(selector_t **self_p);
 bool selector_matches(const selector_t *self, const selector_input_t *input);
+/* Whether they differ only in spelling, so that they match the same messages. Either may be NULL. */
+zjms_err_t selector_compare(const selector_t *a, const selector_t *b, bool *is_same_p);
 /* Append why the input does not match, such as "qty > 10 is false: qty is the string '12'". */
 void selector_explain(const selector_t *self, const selector_input_t *input, buffer_t *out);
 

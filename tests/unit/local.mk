@@ -32,3 +32,4 @@ tests_unit_unit_SOURCES += tests/unit/topics.h
 tests_unit_unit_SOURCES += tests/unit/topic_network_test.c
 tests_unit_unit_SOURCES += tests/unit/containers_test.c
 tests_unit_unit_SOURCES += tests/unit/muster_test.c
+tests_unit_unit_SOURCES += tests/unit/selector_spelling_test.c
