@@ -138,6 +138,36 @@ ZJMS_API zjms_err_t zjms_consumer_receive_body(zjms_consumer_t *self, zjms_body_
                                                zjms_message_t **message_p);
 
 /**
+ * Wait for the next message as zjms_consumer_receive() does, but leave its automatic acknowledgement to
+ * zjms_consumer_settle(). This is how a program runs listeners on threads of its own. Until then, the other ways to
+ * receive from this consumer give ZJMS_ESTATE. In a session that does not acknowledge by itself it is a plain receive.
+ * @param self        The consumer.
+ * @param timeout_ms  Milliseconds, ZJMS_NO_WAIT or ZJMS_FOREVER.
+ * @param message_p   Receives a message for you to destroy; NULL on any failure.
+ */
+ZJMS_API zjms_err_t zjms_consumer_receive_deferred(zjms_consumer_t *self, int64_t timeout_ms,
+                                                   zjms_message_t **message_p);
+
+/**
+ * Finish with what zjms_consumer_receive_deferred() has given, as the return of a listener would. It does nothing when
+ * there is no such message. It still works once the consumer is closed; destroying the consumer, or closing its
+ * session, has the messages delivered again.
+ * @param self        The consumer.
+ * @param is_handled  True to acknowledge the messages. False has them delivered again, up to max_deliveries, along
+ *                    with any that the session's other consumers have not settled.
+ * @retval ZJMS_ECLOSED  The session is closed.
+ */
+ZJMS_API zjms_err_t zjms_consumer_settle(zjms_consumer_t *self, bool is_handled);
+
+/**
+ * Make a waiting receive give ZJMS_ETIMEDOUT now, as when its thread is interrupted. If none is waiting, the next one
+ * that would wait does. The consumer stays open, and no message is lost.
+ * @param self  The consumer.
+ * @thread Any, at any time, but not in a signal handler.
+ */
+ZJMS_API zjms_err_t zjms_consumer_wake(zjms_consumer_t *self);
+
+/**
  * Have messages given to a function as they arrive. Once this returns, the earlier listener is not running, unless it
  * is the caller.
  * @param self      The consumer.

@@ -58,6 +58,20 @@ ZJMS_API zjms_err_t zjms_directory_new(const char *path, zjms_directory_t **self
 ZJMS_API zjms_err_t zjms_directory_new_for(const zjms_factory_t *factory, const char *path, zjms_directory_t **self_p);
 
 /**
+ * Open a directory with names from code, which hide those of its file.
+ * @param factory  The factory, which is copied; NULL for the default one.
+ * @param path     A jndi.properties file, which is read now; NULL for the one that $ZJMS_JNDI names, if any.
+ * @param entries  A key, its value, and so on up to a NULL key, as {"queue.jms/Orders", "orders", NULL}. They are
+ *                 those of a jndi.properties file. May be NULL.
+ * @param self_p   Receives a directory for you to destroy; NULL on any failure.
+ * @retval ZJMS_ECONFIG  The file or an entry holds a mistake; the detail names it.
+ * @retval ZJMS_EINVAL   A key has no value.
+ * @jms new InitialContext(Hashtable)
+ */
+ZJMS_API zjms_err_t zjms_directory_new_with(const zjms_factory_t *factory, const char *path, const char *const *entries,
+                                            zjms_directory_t **self_p);
+
+/**
  * Free a directory. What was looked up in it stays valid.
  * @param self_p  The directory, which may be NULL, and is NULL afterwards.
  * @jms Context.close()

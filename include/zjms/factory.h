@@ -26,6 +26,18 @@ typedef enum {
 ZJMS_API zjms_err_t zjms_factory_new(const char *settings_path, zjms_factory_t **self_p);
 
 /**
+ * Make a factory with settings from code, which win over those of files and of the environment.
+ * @param settings_path  A settings file, as zjms.conf(5) describes; NULL for the home's own.
+ * @param entries        A key, its value, and so on up to a NULL key, as {"home", "/srv/zjms", NULL}. They are those
+ *                       of a factory's settings file. May be NULL.
+ * @param self_p         Receives a factory for you to destroy; NULL on any failure.
+ * @retval ZJMS_ECONFIG  A setting is wrong; the detail names it.
+ * @retval ZJMS_EINVAL   A key has no value.
+ */
+ZJMS_API zjms_err_t zjms_factory_new_with(const char *settings_path, const char *const *entries,
+                                          zjms_factory_t **self_p);
+
+/**
  * Free a factory. Its connections go on.
  * @param self_p  The factory, which may be NULL; set to NULL.
  */

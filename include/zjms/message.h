@@ -86,6 +86,40 @@ ZJMS_API zjms_err_t zjms_message_new_object(const void *data, size_t size, zjms_
  */
 ZJMS_API zjms_err_t zjms_message_copy(const zjms_message_t *self, zjms_message_t **copy_p);
 
+/** The parts of a message's encoded form. */
+typedef enum {
+    ZJMS_ENCODE_ENVELOPE = 1, /**< What send and delivery fill in. */
+    ZJMS_ENCODE_CONTENT = 2, /**< What the application sets: the body, properties, correlation id, type and reply-to. */
+    ZJMS_ENCODE_ALL = 3      /**< The envelope, followed by the content. */
+} zjms_encoding_t;
+
+/**
+ * Write a message as MessagePack, so that a binding to another language can fetch all of it in one call.
+ *
+ * The content is one array, the item of zjms-protocol(7). JMSXDeliveryCount is not among its properties. The envelope
+ * is one array, to which later versions may add: [origin, sequence, destination, persistent, priority, timestamp,
+ * expiration, delivery time, delivery count, missed, missed unknown]. The origin is 16 bytes, and the message's id is
+ * "ID:", those in lowercase hexadecimal, "-" and the sequence. The origin and the destination are nil until it is sent.
+ * @param self      The message.
+ * @param parts     Which parts to write.
+ * @param buffer    Where to write them; may be NULL if `capacity` is 0.
+ * @param capacity  The most to write.
+ * @param size_p    Receives their size, even when that is more than `capacity`.
+ * @retval ZJMS_ETOOLARGE  They do not fit, and nothing was written.
+ */
+ZJMS_API zjms_err_t zjms_message_encode(const zjms_message_t *self, zjms_encoding_t parts, void *buffer,
+                                        size_t capacity, size_t *size_p);
+
+/**
+ * Make a new message from encoded content. Each name and value is checked as its setter would check it, and fails
+ * alike.
+ * @param data    What zjms_message_encode() writes for ZJMS_ENCODE_CONTENT. It is copied.
+ * @param size    Its size in bytes.
+ * @param self_p  Receives a message for you to destroy; NULL on any failure.
+ * @retval ZJMS_EFORMAT  The bytes are not exactly one item.
+ */
+ZJMS_API zjms_err_t zjms_message_decode(const void *data, size_t size, zjms_message_t **self_p);
+
 /**
  * Free a message. This neither acknowledges it nor gives it back.
  * @param self_p  The message, which may be NULL; it is set to NULL.

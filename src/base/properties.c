@@ -260,6 +260,18 @@ zjms_err_t properties_check_bare(const char *value)
     return ZJMS_OK;
 }
 
+zjms_err_t properties_visit(const char *const *entries, properties_fn *accept, void *user)
+{
+    for (; entries && entries[0]; entries += 2) {
+        if (!entries[1])
+            return error_set(ZJMS_EINVAL, "the key \"%.300s\" has no value", entries[0]);
+        zjms_err_t err = accept(user, entries[0], entries[1]);
+        if (err != ZJMS_OK)
+            return err;
+    }
+    return ZJMS_OK;
+}
+
 zjms_err_t properties_resolve_path(const char *file, const char *path, char **resolved_p)
 {
     *resolved_p = NULL;

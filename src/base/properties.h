@@ -19,6 +19,9 @@ zjms_err_t properties_parse(slice_t bytes, const char *origin, properties_fn *ac
 /* A file that is missing or cannot be read gives ZJMS_ECONFIG too, unless it is missing and `optional`. */
 zjms_err_t properties_read(const char *path, bool optional, properties_fn *accept, void *user);
 
+/* Give each of `entries`, which are a key, its value, and so on up to a NULL key. They may be NULL. */
+zjms_err_t properties_visit(const char *const *entries, properties_fn *accept, void *user);
+
 /* Refuse a value in quotes, or with a comment after it: the syntax has neither, so they would become part of it. */
 zjms_err_t properties_check_bare(const char *value);
 /* Make a path that was written in `file` (NULL: in the environment) absolute. The caller frees it. */

@@ -205,12 +205,16 @@ static zjms_err_t advertise_listen(settings_t *settings)
     return text.failed ? error_no_memory() : ZJMS_OK;
 }
 
-static zjms_err_t read_sources(loaded_t *self, const settings_t *base, const char *factory_path)
+static zjms_err_t read_sources(loaded_t *self, const settings_t *base, const char *factory_path,
+                               const char *const *entries)
 {
     settings_t *settings = &self->settings;
     source_t factory = {self, factory_path, SETTING_FOR_HOME | SETTING_FOR_DESTINATION | SETTING_FOR_FACTORY};
     /* The factory's file is read twice, since it says which home's file comes before it. */
     zjms_err_t err = factory_path ? properties_read(factory_path, false, accept_home, &factory) : ZJMS_OK;
+    source_t code = {self, NULL, factory.scopes};
+    if (err == ZJMS_OK)
+        err = properties_visit(entries, accept_home, &code);
     self->home_is_from_file = settings->home || (base && loaded_of(base)->home_is_from_file);
     if (err == ZJMS_OK && !settings->home && base)
         err = properties_resolve_path(NULL, base->home, &settings->home);
@@ -222,17 +226,15 @@ static zjms_err_t read_sources(loaded_t *self, const settings_t *base, const cha
         err = properties_read(factory_path, false, accept_entry, &factory);
     if (err == ZJMS_OK)
         err = read_environment(settings);
+    if (err == ZJMS_OK)
+        err = properties_visit(entries, accept_entry, &code);
     if (err == ZJMS_OK && settings->listen && !settings->advertise)
         err = advertise_listen(settings);
     return err;
 }
 
-zjms_err_t settings_load(const char *factory_path, const settings_t **self_p)
-{
-    return settings_load_beside(NULL, factory_path, self_p);
-}
-
-zjms_err_t settings_load_beside(const settings_t *base, const char *factory_path, const settings_t **self_p)
+static zjms_err_t load(const settings_t *base, const char *factory_path, const char *const *entries,
+                       const settings_t **self_p)
 {
     *self_p = NULL;
     loaded_t *self = calloc(1, sizeof *self);
@@ -252,11 +254,26 @@ zjms_err_t settings_load_beside(const settings_t *base, const char *factory_path
         .policy = POLICY_DEFAULTS,
     };
     *self_p = &self->settings;
-    zjms_err_t err =
-        self->settings.group && self->settings.peers ? read_sources(self, base, factory_path) : error_no_memory();
+    zjms_err_t err = self->settings.group && self->settings.peers ? read_sources(self, base, factory_path, entries)
+                                                                  : error_no_memory();
     if (err != ZJMS_OK)
         settings_destroy(self_p);
     return err;
+}
+
+zjms_err_t settings_load(const char *factory_path, const settings_t **self_p)
+{
+    return load(NULL, factory_path, NULL, self_p);
+}
+
+zjms_err_t settings_load_beside(const settings_t *base, const char *factory_path, const settings_t **self_p)
+{
+    return load(base, factory_path, NULL, self_p);
+}
+
+zjms_err_t settings_load_with(const char *factory_path, const char *const *entries, const settings_t **self_p)
+{
+    return load(NULL, factory_path, entries, self_p);
 }
 
 const settings_t *settings_share(const settings_t *self)

@@ -46,6 +46,8 @@ typedef struct {
 zjms_err_t settings_load(const char *factory_path, const settings_t **self_p);
 /* The same, except that a file which gives no home belongs to that of `base`. */
 zjms_err_t settings_load_beside(const settings_t *base, const char *factory_path, const settings_t **self_p);
+/* As settings_load, with `entries` as for properties_visit. They win over every other source. */
+zjms_err_t settings_load_with(const char *factory_path, const char *const *entries, const settings_t **self_p);
 /* Another reference to the same settings, to be destroyed separately. */
 const settings_t *settings_share(const settings_t *self);
 void settings_destroy(const settings_t **self_p);

@@ -52,6 +52,7 @@ static void add_watchers(zjms_consumer_t *self, int change)
 
 void consumer_shut(zjms_consumer_t *self)
 {
+    self->has_deferred = false;
     list_remove(&self->child.link);
     list_remove(&self->link);
     if (self->readiness.is_open)
@@ -185,8 +186,8 @@ static void close_consumer(zjms_consumer_t *self)
     interrupt(&self->child);
     while (self->calls > 0 || (session->listened == self && !is_own_listener))
         gate_wait(&session->gate);
-    /* The listener's thread does the rest once it knows whether to acknowledge. */
-    if (is_own_listener && session_is_automatic(session))
+    /* The listener's thread, or zjms_consumer_settle, does the rest once it knows whether to acknowledge. */
+    if ((is_own_listener || self->has_deferred) && session_is_automatic(session))
         return;
     consumer_shut(self);
     if (list_is_empty(&session->errands) || session->gate.is_closed)
@@ -221,6 +222,7 @@ void zjms_consumer_destroy(zjms_consumer_t **self_p)
     failure_t last;
     error_save(&last, ZJMS_OK);
     zjms_consumer_close(self);
+    zjms_consumer_settle(self, false);
     consumer_let_go(self);
     error_restore(&last);
 }

@@ -17,6 +17,8 @@ struct zjms_consumer {
     bool no_local;
     atomic_bool is_closed; /* with its session too */
     unsigned calls;
+    bool has_deferred; /* it has handed over messages whose automatic acknowledgement awaits zjms_consumer_settle */
+    bool is_woken;     /* by zjms_consumer_wake, and no receive has ended because of that yet */
 
     /* An open consumer has one or the other. */
     feed_t *feed;
@@ -41,6 +43,8 @@ zjms_err_t selector_text_copy(const char *text, char **copy_p);
 
 /* Release what a closed consumer holds. No call is in progress, and its last message is dealt with. */
 void consumer_shut(zjms_consumer_t *self);
+/* Acknowledge what it has handed over, or have that delivered again, if its session acknowledges by itself. */
+void consumer_settle(zjms_consumer_t *self, bool is_handled);
 /* Whether it can deliver may have changed. */
 void consumer_wake(zjms_consumer_t *self);
 /* The socket that its messages come by. */
@@ -51,8 +55,8 @@ reactor_socket_t *consumer_socket(zjms_consumer_t *self);
 
 /*
  * Hand over the next message, if there is one, or leave `*message_p` NULL. `kind` is as for
- * zjms_consumer_receive_body, or ANY_BODY. A listener's message stays unsettled in any mode.
+ * zjms_consumer_receive_body, or ANY_BODY. A deferred message stays unsettled in any mode.
  */
-zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_for_listener, zjms_message_t **message_p);
+zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms_message_t **message_p);
 
 #endif

@@ -20,7 +20,8 @@ struct zjms_directory {
     list_t file_names;
 };
 
-zjms_err_t zjms_directory_new_for(const zjms_factory_t *factory, const char *path, zjms_directory_t **self_p)
+zjms_err_t zjms_directory_new_with(const zjms_factory_t *factory, const char *path, const char *const *entries,
+                                   zjms_directory_t **self_p)
 {
     if (!self_p)
         return argument_missing("the place for the result");
@@ -38,10 +39,17 @@ zjms_err_t zjms_directory_new_for(const zjms_factory_t *factory, const char *pat
     if (err == ZJMS_OK && path && *path)
         err = directory_file_read(path, &self->file_names);
     if (err == ZJMS_OK)
+        err = directory_entries_read(entries, &self->file_names);
+    if (err == ZJMS_OK)
         err = home_open(self->settings->home, &self->home);
     if (err != ZJMS_OK)
         zjms_directory_destroy(self_p);
     return err;
+}
+
+zjms_err_t zjms_directory_new_for(const zjms_factory_t *factory, const char *path, zjms_directory_t **self_p)
+{
+    return zjms_directory_new_with(factory, path, NULL, self_p);
 }
 
 zjms_err_t zjms_directory_new(const char *path, zjms_directory_t **self_p)

@@ -131,3 +131,8 @@ zjms_err_t directory_file_read(const char *path, list_t *names)
 {
     return properties_read(path, false, accept_entry, &(file_t){path, names});
 }
+
+zjms_err_t directory_entries_read(const char *const *entries, list_t *names)
+{
+    return properties_visit(entries, accept_entry, &(file_t){NULL, names});
+}

@@ -19,5 +19,7 @@ void named_free_all(list_t *names);
 
 /* Append the file's bindings in order: of two with one name, the later counts. Mistakes give ZJMS_ECONFIG. */
 zjms_err_t directory_file_read(const char *path, list_t *names);
+/* The same for entries that a program gave, as for properties_visit. */
+zjms_err_t directory_entries_read(const char *const *entries, list_t *names);
 
 #endif

@@ -42,11 +42,16 @@ zjms_err_t factory_new(const settings_t *settings, zjms_factory_t **self_p)
 
 zjms_err_t zjms_factory_new(const char *settings_path, zjms_factory_t **self_p)
 {
+    return zjms_factory_new_with(settings_path, NULL, self_p);
+}
+
+zjms_err_t zjms_factory_new_with(const char *settings_path, const char *const *entries, zjms_factory_t **self_p)
+{
     if (!self_p)
         return argument_missing("the place for the result");
     *self_p = NULL;
     const settings_t *settings = NULL;
-    zjms_err_t err = settings_load(settings_path, &settings);
+    zjms_err_t err = settings_load_with(settings_path, entries, &settings);
     if (err == ZJMS_OK)
         err = factory_new(settings, self_p);
     settings_destroy(&settings);

@@ -2,9 +2,13 @@
 #include "base/numbers.h"
 #include "client/argument.h"
 #include "client/consumer.h"
+#include "client/settle.h"
 
 /* A wait shorter than this could end before a waiting message has had time to come, so the dispatcher is asked. */
 enum { SHORT_TIMEOUT_MS = 100 };
+
+/* In place of a kind of body: any message, with its automatic acknowledgement deferred. */
+enum { ANY_BODY_DEFERRED = -2 };
 
 static bool can_deliver(const zjms_consumer_t *self)
 {
@@ -60,10 +64,10 @@ static zjms_err_t refuse_body(zjms_message_t **message_p)
 }
 
 /* The message is made before it is claimed, so that a failure leaves it where it was. */
-zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_for_listener, zjms_message_t **message_p)
+zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms_message_t **message_p)
 {
     bool is_automatic = session_is_automatic(self->session);
-    bool is_done_with = is_automatic && !is_for_listener;
+    bool is_done_with = is_automatic && !is_deferred;
     feed_t *feed = self->feed;
     for (;;) {
         arrival_t *arrival = feed ? feed_peek(feed) : tap_take(self->tap);
@@ -97,7 +101,14 @@ static zjms_err_t try_receive(zjms_consumer_t *self, int kind, zjms_message_t **
         return error_closed(self->session->connection, "consumer");
     if (self->listener)
         return error_set(ZJMS_ESTATE, "the consumer has a listener, which gets its messages: set it to NULL first");
-    zjms_err_t err = self->session->connection->is_started ? consumer_take(self, kind, false, message_p) : ZJMS_OK;
+    bool is_deferred = kind == ANY_BODY_DEFERRED;
+    if (self->has_deferred && !is_deferred)
+        return error_set(ZJMS_ESTATE, "the consumer has a deferred message: call zjms_consumer_settle first");
+    zjms_err_t err = ZJMS_OK;
+    if (self->session->connection->is_started)
+        err = consumer_take(self, is_deferred ? ANY_BODY : kind, is_deferred, message_p);
+    if (is_deferred && *message_p && session_is_automatic(self->session))
+        self->has_deferred = true;
     if (err == ZJMS_OK && !*message_p && self->feed && self->feed->has_ended)
         return error_restore(&self->feed->end);
     return err;
@@ -145,6 +156,11 @@ static zjms_err_t await_message(zjms_consumer_t *self, int kind, int64_t timeout
     int64_t deadline_ms = timeout_ms < 0 ? NEVER : timeout_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, timeout_ms);
     zjms_err_t err = ZJMS_OK;
     for (bool has_time = true; has_time && err == ZJMS_OK && !*message_p;) {
+        if (self->is_woken && timeout_ms != ZJMS_NO_WAIT) {
+            self->is_woken = false;
+            err = error_set(ZJMS_ETIMEDOUT, "the receive from %s was woken", zjms_destination_text(self->destination));
+            break;
+        }
         if (self->feed && timeout_ms != ZJMS_NO_WAIT)
             feed_set_waiting(self->feed, can_deliver(self));
         has_time = reactor_wait(gate->reactor, &gate->changed, consumer_socket(self), deadline_ms);
@@ -194,4 +210,45 @@ zjms_err_t zjms_consumer_receive_body(zjms_consumer_t *self, zjms_body_kind_t ki
         return error_set(ZJMS_EINVAL, "%d is not a kind of body", (int)kind);
     }
     return receive(self, (int)kind, timeout_ms, message_p);
+}
+
+zjms_err_t zjms_consumer_receive_deferred(zjms_consumer_t *self, int64_t timeout_ms, zjms_message_t **message_p)
+{
+    return receive(self, ANY_BODY_DEFERRED, timeout_ms, message_p);
+}
+
+void consumer_settle(zjms_consumer_t *self, bool is_handled)
+{
+    self->has_deferred = false;
+    if (!session_is_automatic(self->session))
+        return;
+    if (!is_handled)
+        settle_recover(self->session, USUAL_DELAY);
+    else if (self->feed)
+        feed_acknowledge(self->feed);
+    else if (self->tap)
+        tap_acknowledge(self->tap, NULL);
+}
+
+zjms_err_t zjms_consumer_settle(zjms_consumer_t *self, bool is_handled)
+{
+    zjms_err_t err = self ? session_enter(self->session) : consumer_check(self);
+    if (err != ZJMS_OK)
+        return err;
+    if (self->has_deferred) {
+        consumer_settle(self, is_handled);
+        if (self->is_closed && self->calls == 0)
+            consumer_shut(self);
+    }
+    return session_leave(self->session, ZJMS_OK);
+}
+
+zjms_err_t zjms_consumer_wake(zjms_consumer_t *self)
+{
+    zjms_err_t err = self ? session_enter(self->session) : consumer_check(self);
+    if (err != ZJMS_OK)
+        return err;
+    self->is_woken = true;
+    condition_signal(&self->session->gate.changed);
+    return session_leave(self->session, consumer_check(self));
 }

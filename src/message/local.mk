@@ -31,3 +31,4 @@ libcore_la_SOURCES += src/message/state.h
 libcore_la_SOURCES += src/message/value.c
 libcore_la_SOURCES += src/message/value.h
 EXTRA_DIST += src/message/letters.py
+libcore_la_SOURCES += src/message/encoding.c

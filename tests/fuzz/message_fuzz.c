@@ -94,6 +94,12 @@ static void exercise(const arrival_t *arrival)
     require_one_item(&packed);
     zjms_message_destroy(&copy);
     zjms_message_destroy(&message);
+
+    if (zjms_message_decode(arrival->item.whole.data, arrival->item.whole.size, &message) == ZJMS_OK) {
+        message_pack(message, &packed);
+        require_one_item(&packed);
+    }
+    zjms_message_destroy(&message);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -57,3 +57,4 @@ tests_integration_integration_SOURCES += tests/integration/crowded_subscriber_te
 tests_integration_integration_SOURCES += tests/integration/first_steps_test.c
 tests_integration_integration_SOURCES += tests/integration/promises/surroundings_test.c
 tests_integration_integration_SOURCES += tests/integration/bell_test.c
+tests_integration_integration_SOURCES += tests/integration/binding_api_test.c
