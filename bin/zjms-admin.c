@@ -70,6 +70,7 @@ static const command_t COMMANDS[] = {
     {"xa.list", "", "the XA transactions", list_branches, REPORTS},
     {"xa.commit", "XID", "commit a prepared one by hand", complete_branch, REPORTS},
     {"xa.rollback", "XID", "roll one back by hand", complete_branch, REPORTS},
+    {"xa.forget", "XID", "forget one that was completed by hand", complete_branch, REPORTS},
 
     {"store.check", "", "verify every checksum", check_store, REPORTS},
     {"store.backup", "FILE", "copy the store, even while it is in use", back_up_store, REPORTS},

@@ -37,7 +37,9 @@ typedef enum {
     ZJMS_EIO = 28,           /**< A file or socket failed. */
     ZJMS_EPROTOCOL = 29,     /**< The other end sent something that cannot be understood. */
     ZJMS_ECORRUPT = 30,      /**< Stored data is damaged. */
-    ZJMS_EUNREACHABLE = 31   /**< A host of the group that is needed cannot be reached. */
+    ZJMS_EUNREACHABLE = 31,  /**< A host of the group that is needed cannot be reached. */
+    ZJMS_EHEURCOM = 32,      /**< An administrator committed the XA branch: XA_HEURCOM. */
+    ZJMS_EHEURRB = 33        /**< An administrator rolled the XA branch back: XA_HEURRB. */
 } zjms_err_t;
 
 /**

@@ -7,6 +7,8 @@
  *
  * XA's errors are ZJMS_ENOTFOUND for XAER_NOTA, ZJMS_EEXISTS for XAER_DUPID, ZJMS_ESTATE for XAER_PROTO, ZJMS_EINVAL
  * for XAER_INVAL, ZJMS_EROLLEDBACK for XA_RBROLLBACK, and ZJMS_ENODISPATCHER or ZJMS_EINDOUBT for XAER_RMFAIL.
+ * ZJMS_EHEURCOM and ZJMS_EHEURRB are XA_HEURCOM and XA_HEURRB: an administrator completed the branch. The host keeps
+ * that outcome, and lists the branch, until zjms_xa_forget().
  */
 #ifndef ZJMS_XA_H
 #define ZJMS_XA_H
@@ -139,6 +141,8 @@ ZJMS_API zjms_err_t zjms_xa_prepare(zjms_xa_t *self, const zjms_xid_t *xid, bool
  * @retval ZJMS_ENOTFOUND    There is no such branch.
  * @retval ZJMS_ESTATE       `one_phase` does not suit its state.
  * @retval ZJMS_EINDOUBT     The dispatcher did not answer in time.
+ * @retval ZJMS_EHEURCOM     An administrator committed it; forget it next.
+ * @retval ZJMS_EHEURRB      An administrator rolled it back; forget it next.
  * @jms XAResource.commit(Xid, boolean)
  */
 ZJMS_API zjms_err_t zjms_xa_commit(zjms_xa_t *self, const zjms_xid_t *xid, bool one_phase);
@@ -148,6 +152,8 @@ ZJMS_API zjms_err_t zjms_xa_commit(zjms_xa_t *self, const zjms_xid_t *xid, bool 
  * @param self  The resource.
  * @param xid   The branch.
  * @retval ZJMS_ENOTFOUND  There is no such branch.
+ * @retval ZJMS_EHEURCOM   An administrator committed it; forget it next.
+ * @retval ZJMS_EHEURRB    An administrator rolled it back; forget it next.
  * @jms XAResource.rollback(Xid)
  */
 ZJMS_API zjms_err_t zjms_xa_rollback(zjms_xa_t *self, const zjms_xid_t *xid);
@@ -157,6 +163,7 @@ ZJMS_API zjms_err_t zjms_xa_rollback(zjms_xa_t *self, const zjms_xid_t *xid);
  * @param self  The resource.
  * @param xid   The branch.
  * @retval ZJMS_ENOTFOUND  There is no such branch.
+ * @retval ZJMS_ESTATE     No administrator has completed it.
  * @jms XAResource.forget(Xid)
  */
 ZJMS_API zjms_err_t zjms_xa_forget(zjms_xa_t *self, const zjms_xid_t *xid);

@@ -42,6 +42,8 @@ static const char *const names[] = {
     [ZJMS_EPROTOCOL] = "protocol error",
     [ZJMS_ECORRUPT] = "damaged data",
     [ZJMS_EUNREACHABLE] = "host unreachable",
+    [ZJMS_EHEURCOM] = "heuristically committed",
+    [ZJMS_EHEURRB] = "heuristically rolled back",
 };
 
 const char *zjms_strerror(zjms_err_t err)

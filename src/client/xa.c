@@ -65,7 +65,7 @@ static void begin_step(request_t *request, zjms_xa_t *self, xa_step_t step, cons
     bool is_end = step == XA_STEP_END || step == XA_STEP_FAIL;
     dialog_t *dialog = &self->session->connection->dialog;
     uint64_t floor = dialog_floor(dialog);
-    buffer_t *out = request_begin(request, dialog, VERB_XA, 7, is_end ? ON_LOSS_FAIL : ON_LOSS_RESEND);
+    buffer_t *out = request_begin(request, dialog, VERB_XA, 8, is_end ? ON_LOSS_FAIL : ON_LOSS_RESEND);
     pack_uint(out, step);
     xid_pack(out, xid);
     pack_uint(out, transaction);
@@ -76,6 +76,7 @@ static void begin_step(request_t *request, zjms_xa_t *self, xa_step_t step, cons
     pack_int(out, self->timeout_ms);
     pack_uint(out, floor);
     pack_bool(out, is_end && branch_has_work(self->session->connection, xid));
+    pack_bool(out, true); /* it knows the codes of heuristic outcomes */
 }
 
 static bool take_suspended(zjms_xa_t *self, const zjms_xid_t *xid)
@@ -209,9 +210,9 @@ static zjms_err_t explain_vanished(xa_step_t step)
 static void decide_live_work(const home_t *home, const zjms_xid_t *xid, xa_step_t step, zjms_err_t err)
 {
     bool is_commit = step == XA_STEP_COMMIT || step == XA_STEP_COMMIT_ONE_PHASE;
-    if ((is_commit && err == ZJMS_OK) || (step == XA_STEP_COMMIT && err == ZJMS_EINDOUBT))
+    if ((is_commit && err == ZJMS_OK) || (step == XA_STEP_COMMIT && err == ZJMS_EINDOUBT) || err == ZJMS_EHEURCOM)
         branches_decide(home, xid, true);
-    else if (err == ZJMS_EROLLEDBACK || (err == ZJMS_ENOTFOUND && step != XA_STEP_FORGET) ||
+    else if (err == ZJMS_EROLLEDBACK || err == ZJMS_EHEURRB || (err == ZJMS_ENOTFOUND && step != XA_STEP_FORGET) ||
              (err == ZJMS_OK && step == XA_STEP_ROLLBACK))
         branches_decide(home, xid, false);
 }

@@ -324,6 +324,12 @@ static zjms_err_t roll_back_branch(const request_t *request)
     return err != ZJMS_OK ? err : reply_no_rows(request, 0);
 }
 
+static zjms_err_t forget_branch(const request_t *request)
+{
+    zjms_err_t err = xa_forget(request->engine, argument(request, "xid"));
+    return err != ZJMS_OK ? err : reply_no_rows(request, 0);
+}
+
 zjms_err_t handle_admin(client_t *client, command_t *command)
 {
     static const struct {
@@ -343,6 +349,7 @@ zjms_err_t handle_admin(client_t *client, command_t *command)
         {"xa.list", list_branches},
         {"xa.commit", commit_branch},
         {"xa.rollback", roll_back_branch},
+        {"xa.forget", forget_branch},
     };
     scan_t whole = command->fields;
     request_t request = {client, client->engine, command, asker_of(client, command), scan_skip(&whole, 2), {0}};

@@ -72,6 +72,17 @@ typedef struct {
     uint64_t batch;  /* the copies of those that are finished can be seen by then */
 } fanouts_t;
 
+/* Transactions' sends that are in the store. */
+typedef struct {
+    zhashx_t *by_number;
+    list_t committed; /* in the order of their commits */
+    uint64_t uncommitted_bytes;
+    uint64_t batch; /* the messages of those that are finished can be seen by then */
+    bool is_reading;
+    const struct spool *placing; /* whose row is being placed, and where that row is */
+    uint64_t placing_position;
+} spools_t;
+
 struct engine {
     engine_config_t config;
     engine_driver_t driver;
@@ -82,6 +93,7 @@ struct engine {
     journal_t journal;
     schedule_t schedule;
     fanouts_t fanouts;
+    spools_t spools;
     buffer_t unheard; /* takes the replies that nobody awaits */
     bool is_started;
     bool is_stopping;
@@ -119,6 +131,8 @@ struct engine {
     list_t room_requests;
     uint32_t room_request_count;
     alarm_t room_alarm;
+    list_t arrivals; /* of large messages, which are awaited */
+    bool is_arrival_refused;
     zhashx_t *tickets;
 
     list_t subscriptions;

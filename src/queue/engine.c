@@ -88,6 +88,8 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
                        &self->subscriptions,
                        &self->gatherings,
                        &self->fanouts.waiting,
+                       &self->spools.committed,
+                       &self->arrivals,
                        &self->hosts};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
@@ -98,6 +100,7 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
     self->audiences = map_by_text();
     self->named_transactions = map_by_text();
     self->branches = map_by_text();
+    self->spools.by_number = map_by_number();
     self->tickets = map_by_number();
     self->subscriptions_by_name = map_by_text();
     self->subscriptions_by_key = map_by_text();
@@ -120,6 +123,7 @@ void engine_destroy(engine_t **self_p)
     }
     gatherings_destroy(self);
     xa_destroy_all(self);
+    spools_destroy(self);
     fanouts_destroy(self);
     LIST_EACH (queue_t, queue, &self->queues, link)
         queue_destroy(queue);
@@ -136,6 +140,7 @@ void engine_destroy(engine_t **self_p)
                          &self->audiences,
                          &self->named_transactions,
                          &self->branches,
+                         &self->spools.by_number,
                          &self->owners,
                          &self->tickets,
                          &self->subscriptions_by_name,
@@ -168,6 +173,8 @@ zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key
         return rest_restore(self, value);
     case RECORD_FANOUT:
         return fanout_restore(self, value);
+    case RECORD_SPOOL:
+        return spool_restore(self, value);
     default:
         return ZJMS_OK;
     }
@@ -180,7 +187,7 @@ void engine_restore_totals(engine_t *self, const totals_t *totals)
     self->last_number = MAX(self->last_number, totals->queue);
     if (queue)
         backlog_restore(queue, totals);
-    else if (totals->count > 0)
+    else if (!spool_restore_totals(self, totals) && totals->count > 0)
         engine_warn(
             self, "the store has %" PRIu64 " messages of a queue whose record is lost; run \"zjms-admin store check\"",
             totals->count);
@@ -230,7 +237,8 @@ bool engine_is_vacated(const engine_t *self)
     LIST_EACH (queue_t, queue, &self->queues, link)
         if (queue->count > 0 || queue->uncommitted_bytes > 0 || !debt_is_clear(queue))
             return false;
-    return zhashx_size(self->branches) == 0 && list_is_empty(&self->fanouts.waiting);
+    return xa_count_undecided(self) == 0 && zhashx_size(self->spools.by_number) == 0 &&
+           list_is_empty(&self->fanouts.waiting);
 }
 
 void engine_set_time(engine_t *self, int64_t now_ms, int64_t wall_ms)
@@ -251,6 +259,7 @@ void engine_work(engine_t *self)
     }
     if (!list_is_empty(&self->room_requests))
         room_review(self);
+    spools_work(self);
     /* Last, as it leaves the store with all that it can take. */
     fanouts_work(self);
     journal_run_sequels(self);
@@ -261,7 +270,7 @@ void engine_work(engine_t *self)
 
 int64_t engine_deadline(const engine_t *self)
 {
-    if (!list_is_empty(&self->awake_queues) || fanouts_can_work(self))
+    if (!list_is_empty(&self->awake_queues) || fanouts_can_work(self) || spools_can_work(self))
         return self->now_ms;
     return MIN(alarms_next(&self->alarms), journal_deadline(self));
 }
@@ -330,6 +339,8 @@ static zjms_err_t handle(client_t *client, command_t *command)
 
 void engine_command(engine_t *self, client_t *client, command_t *command)
 {
+    if (!list_is_empty(&self->arrivals))
+        room_note_arrival(self, client->serial, scan_rest(&command->fields).size);
     zjms_err_t err = handle(client, command);
     if (err == ZJMS_OK || command->verb >= VERB_REPLY)
         return;

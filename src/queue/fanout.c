@@ -3,6 +3,7 @@
 #include "queue/backlog.h"
 #include "queue/journal.h"
 #include "queue/room.h"
+#include "queue/spool.h"
 
 typedef struct {
     list_t link;
@@ -129,7 +130,7 @@ void fanout_publish(engine_t *engine, page_t *page, const char *client_id, bool 
     fanout_t *self = NULL;
     for (uint32_t i = 0; i < audience->count; i++) {
         subscription_t *subscription = *DEQUE_AT(subscription_t *, audience, i);
-        if (is_own_message(subscription, client_id))
+        if (is_own_message(subscription, client_id) || spools_predate(engine, subscription->queue))
             continue;
         if (!self && must_wait(engine, page, audience->count - i))
             self = fanout_new(engine, engine_number(engine), page);

@@ -245,8 +245,9 @@ uint32_t engine_pack_status(engine_t *self, buffer_t *out)
     };
     static const char *const names[COUNT] = {"queues", "subscriptions", "connections", "consumers",         "messages",
                                              "bytes",  "forwarding",    "cache_bytes", "uncommitted_bytes", "prepared"};
-    uint64_t values[COUNT] = {
-        [CACHED] = self->cached_bytes, [UNCOMMITTED] = self->transaction_bytes, [PREPARED] = xa_count_prepared(self)};
+    uint64_t values[COUNT] = {[CACHED] = self->cached_bytes,
+                              [UNCOMMITTED] = self->transaction_bytes + self->spools.uncommitted_bytes,
+                              [PREPARED] = xa_count_prepared(self)};
     harvest(self);
     LIST_EACH (queue_t, queue, &self->queues, link) {
         values[queue->subscription ? SUBSCRIPTIONS : QUEUES] += queue_is_serving(queue);

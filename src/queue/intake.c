@@ -94,12 +94,13 @@ zjms_err_t handle_send(client_t *client, command_t *command)
         return err;
     if (run.envelope.persistent)
         connection_note_done(connection, command->request);
-    if (queue)
+    bool is_diverted = spools_divert(client->engine, page, connection->client_id);
+    if (!is_diverted && queue)
         append(queue, page, false);
-    else
+    else if (!is_diverted)
         intake_place(client->engine, page, connection->client_id, false);
     /* One that is not persistent may still be waiting behind one that is. */
-    if (run.envelope.persistent || (queue && queue->unoffered > 0))
+    if (run.envelope.persistent || is_diverted || (queue && queue->unoffered > 0))
         connection_note_change(connection);
     if (command->request != 0)
         (run.envelope.persistent ? reply_when_synced : reply_now)(client->engine, asker_of(client, command), 0);

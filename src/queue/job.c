@@ -5,6 +5,7 @@
 #include "queue/journal.h"
 #include "queue/prefetch.h"
 #include "queue/room.h"
+#include "queue/spool.h"
 
 job_t *job_new(queue_t *queue, const job_kind_t *kind, asker_t asker)
 {
@@ -65,7 +66,7 @@ static bool work(job_t *self)
     if (!engine_is_synced(queue->engine, self->batch) || (client && client->is_congested && !self->kind->is_exclusive))
         return false;
     if (!self->has_started) {
-        if (fanouts_are_awaited(queue) || (self->kind->is_exclusive && !recall_all(queue)))
+        if (fanouts_are_awaited(queue) || spools_are_awaited(queue) || (self->kind->is_exclusive && !recall_all(queue)))
             return false;
         self->has_started = true;
         self->kind->start(self);

@@ -92,3 +92,5 @@ libserver_la_SOURCES += src/queue/why.c
 libserver_la_SOURCES += src/queue/why.h
 libserver_la_SOURCES += src/queue/xa.c
 libserver_la_SOURCES += src/queue/xa.h
+libserver_la_SOURCES += src/queue/spool.c
+libserver_la_SOURCES += src/queue/spool.h

@@ -7,6 +7,7 @@
 #include "queue/group.h"
 #include "queue/prefetch.h"
 #include "queue/ring.h"
+#include "queue/spool.h"
 #include "queue/view.h"
 
 enum { IMMUNE_MS = 100, RETRY_MS = 1, PATIENCE_MS = 2000 };
@@ -75,7 +76,7 @@ void pulls_review(view_t *view)
         pull_t *pull = &consumer->pull;
         /* A recall from a host that has stopped answering must not hold the pull for ever. */
         bool is_hopeful = !engine_is_synced(engine, pull->batch) || fanouts_are_awaited(view->queue) ||
-                          !ring_has_room(consumer) || consumer->is_recalling ||
+                          spools_are_awaited(view->queue) || !ring_has_room(consumer) || consumer->is_recalling ||
                           (view_is_contested(view) && take_from_rivals(consumer));
         if (is_hopeful && engine->now_ms < time_after(pull->deadline_ms, PATIENCE_MS))
             alarm_set(&engine->alarms, &pull->alarm, engine->now_ms + RETRY_MS, look_again);

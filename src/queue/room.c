@@ -4,12 +4,14 @@
 #include "queue/fanout.h"
 #include "queue/journal.h"
 #include "queue/prefetch.h"
+#include "queue/spool.h"
 
 /*
  * Credit for a queue with a max_size is set aside for its holder, and so must lapse; the margin covers sends that
  * were on their way. Other credit only bounds what is in flight.
  */
 enum { LEASE_MS = 100, LEASE_MARGIN_MS = 50, RETRY_MS = 5, CREDIT_LEAST = 64 * 1024, CREDIT_MOST = 2 << 20 };
+enum { ARRIVAL_MS = 2000, ARRIVAL_BYTES_PER_MS = 32 * 1024 };
 enum { DISK_PLENTY = 256 << 20, REQUESTS_LIMIT = 65536 };
 
 typedef struct {
@@ -27,6 +29,18 @@ typedef struct {
     ranges_t bystanders; /* the numbers of the limited subscriptions that do not want the message at hand */
     char destination[NAME_BUFFER_SIZE];
 } room_request_t;
+
+/*
+ * A message that is larger than the usual credit, and that its sender was told to send. The socket reads whatever
+ * comes, so only this bounds their memory. It lapses, since a sender may stop or give up.
+ */
+typedef struct {
+    list_t link;
+    uint64_t client;
+    uint64_t destination; /* its hash */
+    uint64_t bytes;
+    int64_t until_ms;
+} arrival_t;
 
 /* What one or more queues can offer. */
 typedef struct {
@@ -100,6 +114,52 @@ static quote_t first_quote(const engine_t *engine, uint64_t needed)
     return (quote_t){.credit = MAX(MIN(MAX(share, CREDIT_LEAST), CREDIT_MOST), needed)};
 }
 
+static void arrival_destroy(arrival_t *arrival)
+{
+    list_remove(&arrival->link);
+    free(arrival);
+}
+
+void room_note_arrival(engine_t *engine, uint64_t client, uint64_t bytes)
+{
+    arrival_t *likeliest = NULL;
+    LIST_EACH (arrival_t, arrival, &engine->arrivals, link)
+        if (arrival->client == client && arrival->bytes <= bytes && (!likeliest || arrival->bytes > likeliest->bytes))
+            likeliest = arrival;
+    if (likeliest)
+        arrival_destroy(likeliest);
+}
+
+static bool is_large(const engine_t *engine, uint64_t needed)
+{
+    return needed > first_quote(engine, 0).credit;
+}
+
+/* Whether the client may send a message of this size now. If so, it is awaited. */
+static bool await_arrival(engine_t *engine, uint64_t client, slice_t destination, uint64_t needed)
+{
+    if (!is_large(engine, needed))
+        return true;
+    uint64_t hash = hash_bytes(destination);
+    uint64_t awaited = 0;
+    LIST_EACH (arrival_t, arrival, &engine->arrivals, link) {
+        /* A lease runs from when it was asked for, so a sender that had to wait for one asks again. */
+        if (arrival->client == client && arrival->destination == hash && arrival->bytes == needed)
+            return true;
+        if (arrival->until_ms <= engine->now_ms || !client_find(engine, arrival->client))
+            arrival_destroy(arrival);
+        else
+            awaited += arrival->bytes;
+    }
+    if (engine->is_arrival_refused || (awaited > 0 && awaited + needed > engine->config.max_memory / 8))
+        return false;
+    arrival_t *arrival = NEW(arrival_t);
+    int64_t until_ms = engine->now_ms + ARRIVAL_MS + (int64_t)(MIN(needed, UINT32_MAX) / ARRIVAL_BYTES_PER_MS);
+    *arrival = (arrival_t){.client = client, .destination = hash, .bytes = needed, .until_ms = until_ms};
+    list_append(&engine->arrivals, &arrival->link);
+    return true;
+}
+
 /* Lower the quote to what the disk can take, with each byte stored `copies` times. */
 static zjms_err_t quote_disk(const engine_t *engine, uint64_t needed, uint64_t copies, quote_t *quote)
 {
@@ -157,6 +217,9 @@ uint64_t room_grant(queue_t *queue, uint64_t client, uint64_t needed)
     if (quote_queue(queue, client, fitting, &quote) != ZJMS_OK ||
         quote_disk(queue->engine, needed, 1, &quote) != ZJMS_OK)
         return 0;
+    bool is_behind = is_large(queue->engine, needed) && room_is_backed_up(queue->engine);
+    if (is_behind || !await_arrival(queue->engine, client, slice_of(queue->name), needed))
+        return 0;
     set_aside(queue, client, quote.credit);
     return quote.credit;
 }
@@ -211,7 +274,8 @@ static bool try_request(engine_t *engine, const room_request_t *request)
     if (!client_find(engine, client))
         return true;
     bool follows_fanout = !list_is_empty(&engine->fanouts.waiting) && name_is_topic(slice_of(request->destination));
-    if ((room_is_backed_up(engine) || follows_fanout) && engine->journal.room > 0)
+    bool follows_spool = spools_are_behind(engine, slice_of(request->destination));
+    if ((room_is_backed_up(engine) || follows_fanout || follows_spool) && engine->journal.room > 0)
         return false;
     deque_t queues = {0};
     quote_t quote = first_quote(engine, request->needed);
@@ -220,6 +284,11 @@ static bool try_request(engine_t *engine, const room_request_t *request)
         err = quote_queues(request, &queues, &quote);
     if (err == ZJMS_OK)
         err = quote_disk(engine, request->needed, MAX(queues.count, 1), &quote);
+    if (err == ZJMS_OK && !await_arrival(engine, client, slice_of(request->destination), request->needed)) {
+        /* Later requests wait too, or smaller messages could keep this one out for ever. */
+        engine->is_arrival_refused = quote.must_wait = true;
+        err = error_set(ZJMS_EFULL, "the dispatcher's max_memory is taken up by other large messages on their way");
+    }
     for (uint32_t i = 0; i < queues.count && err == ZJMS_OK; i++)
         set_aside(*DEQUE_AT(queue_t *, &queues, i), client, quote.credit);
     deque_free(&queues);
@@ -239,7 +308,8 @@ static bool try_request(engine_t *engine, const room_request_t *request)
 static void request_destroy(engine_t *engine, room_request_t *request)
 {
     list_remove(&request->link);
-    engine->room_request_count--;
+    if (--engine->room_request_count == 0)
+        engine->is_arrival_refused = false;
     ranges_free(&request->bystanders);
     free(request);
 }
@@ -252,6 +322,7 @@ static void review_again(alarm_t *alarm)
 void room_review(engine_t *engine)
 {
     int64_t next_ms = NEVER;
+    engine->is_arrival_refused = false;
     LIST_EACH (room_request_t, request, &engine->room_requests, link) {
         if (!try_request(engine, request)) {
             next_ms = MIN(next_ms, MAX(MIN(request->deadline_ms, engine->now_ms + RETRY_MS), engine->now_ms + 1));
@@ -266,6 +337,8 @@ void room_requests_free(engine_t *engine)
 {
     LIST_EACH (room_request_t, request, &engine->room_requests, link)
         request_destroy(engine, request);
+    LIST_EACH (arrival_t, arrival, &engine->arrivals, link)
+        arrival_destroy(arrival);
 }
 
 /* The sample is the message that needs the room, less its body. */

@@ -17,10 +17,12 @@ static inline uint64_t room_backlog_limit(const engine_t *engine)
     return MIN(engine->config.max_memory / 8, 16 * MIB);
 }
 
-/* Give the client credit for a queue. Returns 0, with the error detail set, when `needed` bytes do not fit. */
+/* Give the client credit for a queue. Returns 0 when `needed` bytes do not fit now. */
 uint64_t room_grant(queue_t *queue, uint64_t client, uint64_t needed);
 /* Take the bytes out of the client's credit, or else out of the queue's room. */
 zjms_err_t room_use(queue_t *queue, uint64_t client, uint64_t bytes);
+/* A command of this size has come from the client, and may be a large message that was awaited. */
+void room_note_arrival(engine_t *engine, uint64_t client, uint64_t bytes);
 /* Whether the store is so far behind that senders should wait for it. */
 bool room_is_backed_up(const engine_t *engine);
 /* Answer the requests for room that can be answered now. */

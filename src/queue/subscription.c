@@ -5,6 +5,7 @@
 #include "queue/host.h"
 #include "queue/prefetch.h"
 #include "queue/relay.h"
+#include "queue/spool.h"
 
 enum { AUDIENCE_LIMIT = 4096, RETURN_GRACE_MS = 30 * 1000 };
 
@@ -243,6 +244,7 @@ zjms_err_t subscription_attach(consumer_t *consumer, queue_t **queue_p)
     snprintf(name, sizeof name, NAME_SUBSCRIPTION "%s", uid_text(engine_unique_id(engine)).text);
     *queue_p = queue_new(engine, slice_of(name), ROLE_HOLDER);
     hold(*queue_p, wanted);
+    spools_note_subscription(*queue_p);
     queue_announce(*queue_p, true);
     return ZJMS_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "queue/intake.h"
 #include "queue/journal.h"
+#include "queue/room.h"
 #include "queue/settle.h"
 #include "queue/xa.h"
 
@@ -13,6 +14,7 @@ void work_add_page(engine_t *engine, work_t *self, page_t *page, queue_t *queue)
     if (queue)
         queue->uncommitted_bytes += page->run.items.size;
     engine->transaction_bytes += page->memory;
+    self->memory += page->memory;
     list_append(&self->pages, &page->link);
 }
 
@@ -25,6 +27,7 @@ static page_t *take_page(engine_t *engine, work_t *self)
     if (queue)
         queue->uncommitted_bytes -= page->run.items.size;
     engine->transaction_bytes -= page->memory;
+    self->memory -= page->memory;
     list_remove(&page->link);
     return page;
 }
@@ -35,9 +38,40 @@ static void drop_pages(engine_t *engine, work_t *self)
         page_destroy(page);
 }
 
-void work_fail(engine_t *engine, work_t *self, zjms_err_t err)
+static void drop_sends(engine_t *engine, work_t *self)
 {
     drop_pages(engine, self);
+    if (self->spool)
+        spool_delete(self->spool);
+    self->spool = NULL;
+}
+
+static void spill(engine_t *engine, work_t *self, const char *client_id, bool is_cached)
+{
+    self->spool = spool_new(engine, is_cached);
+    for (page_t *page; (page = take_page(engine, self));)
+        spool_add(self->spool, page, client_id);
+}
+
+void work_store(engine_t *engine, work_t *self, const char *client_id)
+{
+    if (self->spool)
+        spool_save(self->spool);
+    else if (!list_is_empty(&self->pages))
+        spill(engine, self, client_id, engine->transaction_bytes <= engine->config.max_memory / 8);
+}
+
+uint64_t work_count_sends(const work_t *self)
+{
+    uint64_t count = self->spool ? spool_count(self->spool) : 0;
+    LIST_EACH (page_t, page, &self->pages, link)
+        count += page->run.count;
+    return count;
+}
+
+void work_fail(engine_t *engine, work_t *self, zjms_err_t err)
+{
+    drop_sends(engine, self);
     if (self->failure)
         return;
     self->failure = NEW(failure_t);
@@ -53,16 +87,20 @@ zjms_err_t work_error(const work_t *self)
                      self->failure->detail);
 }
 
-void work_commit(engine_t *engine, work_t *self, const char *client_id)
+spool_t *work_commit(engine_t *engine, work_t *self, const char *client_id)
 {
     spans_settle(engine, &self->taken);
     for (page_t *page; (page = take_page(engine, self));)
-        intake_place(engine, page, client_id, true);
+        if (!spools_divert(engine, page, client_id))
+            intake_place(engine, page, client_id, true);
+    spool_t *spool = self->spool;
+    self->spool = NULL;
+    return spool ? spool_commit(spool) : NULL;
 }
 
 void work_roll_back(engine_t *engine, work_t *self, int64_t delay_ms)
 {
-    drop_pages(engine, self);
+    drop_sends(engine, self);
     spans_retry(engine, &self->taken, delay_ms);
 }
 
@@ -98,6 +136,7 @@ void transaction_destroy(transaction_t *self)
     engine_t *engine = self->connection->engine;
     if (self->id)
         zhashx_delete(engine->named_transactions, self->id);
+    drop_sends(engine, &self->work);
     work_free(engine, &self->work);
     list_remove(&self->link);
     zhashx_delete(self->connection->transactions_by_number, &self->number);
@@ -105,28 +144,44 @@ void transaction_destroy(transaction_t *self)
     free(self);
 }
 
+static work_t *work_of(connection_t *connection, uint64_t number)
+{
+    transaction_t *self = transaction_open(connection, number);
+    return self->branch ? xa_work(self->branch) : &self->work;
+}
+
 zjms_err_t transaction_fail(connection_t *connection, uint64_t number, zjms_err_t err)
 {
-    work_fail(connection->engine, &transaction_open(connection, number)->work, err);
+    work_fail(connection->engine, work_of(connection, number), err);
     return err;
+}
+
+/* One transaction's share is a fraction of the whole, so that small ones stay quick beside a large one. */
+static bool fits_in_memory(const engine_t *engine, const work_t *work, const page_t *page)
+{
+    return !work->spool && work->memory + page->memory <= room_backlog_limit(engine) / 2 &&
+           engine->transaction_bytes + page->memory <= engine->config.max_memory / 4;
 }
 
 zjms_err_t transaction_add(connection_t *connection, uint64_t number, page_t *page, queue_t *queue)
 {
     engine_t *engine = connection->engine;
-    work_t *work = &transaction_open(connection, number)->work;
-    uint64_t budget = engine->config.max_memory / 2;
-    if (!work->failure && (engine->transaction_bytes == 0 || engine->transaction_bytes + page->memory <= budget)) {
+    work_t *work = work_of(connection, number);
+    bool fits = fits_in_memory(engine, work, page);
+    if (!fits && engine->journal.room == 0)
+        work_fail(engine, work, error_restore(&engine->journal.no_room));
+    if (work->failure) {
+        page_destroy(page);
+        return error_restore(work->failure);
+    }
+    if (fits) {
         work_add_page(engine, work, page, queue);
         return ZJMS_OK;
     }
-    page_destroy(page);
-    work_fail(engine, work,
-              error_set(ZJMS_ETOOLARGE,
-                        "open transactions may send %" PRIu64 " bytes in all, which is half of the "
-                        "dispatcher's max_memory; commit sooner, or raise it",
-                        budget));
-    return error_restore(work->failure);
+    if (!work->spool)
+        spill(engine, work, connection->client_id, false);
+    spool_add(work->spool, page, connection->client_id);
+    return ZJMS_OK;
 }
 
 void transactions_abandon(connection_t *connection)
@@ -178,8 +233,7 @@ zjms_err_t handle_commit(client_t *client, command_t *command)
         connection_note_done(connection, command->request);
         if (self->id)
             record_outcome(engine, self->id);
-        work_commit(engine, &self->work, connection->client_id);
-        confirm_when_synced(client, command);
+        spool_confirm(engine, work_commit(engine, &self->work, connection->client_id), asker_of(client, command));
     }
     transaction_destroy(self);
     return err;

@@ -35,6 +35,7 @@ typedef struct {
     scan_t taken;
     int64_t timeout_ms;
     bool has_live_work;
+    bool knows_heuristics;
 } xa_request_t;
 
 static bool name_xid(slice_t xid, char name[BRANCH_NAME_SIZE])
@@ -89,50 +90,35 @@ static void branch_forget(branch_t *self)
     branch_destroy(self);
 }
 
-static size_t count_pages(const work_t *work, uint64_t *messages)
+work_t *xa_work(branch_t *self)
 {
-    size_t pages = 0;
-    LIST_EACH (page_t, page, &work->pages, link) {
-        pages++;
-        *messages += page->run.count;
-    }
-    return pages;
+    return &self->work;
 }
 
-/* record = [xid, state, client id, started, clocks, spans, [run...]] */
+/*
+ * record = [xid, state, client id, started, clocks, spans, [run...], spool | 0]
+ * Only a record of store format 1 has runs, and it has no spool.
+ */
 static void branch_save(branch_t *self)
 {
+    work_store(self->engine, &self->work, self->client_id);
     buffer_t value = {0};
-    uint64_t messages = 0;
-    pack_array(&value, 7);
+    pack_array(&value, 8);
     buffer_append(&value, self->xid.data, self->xid.size);
     pack_uint(&value, self->state);
     pack_text(&value, self->client_id);
     pack_int(&value, self->started_wall_ms);
     engine_pack_clocks(self->engine, &value);
     spans_pack(&value, &self->work.taken.list);
-    pack_array(&value, count_pages(&self->work, &messages));
-    LIST_EACH (page_t, page, &self->work.pages, link)
-        run_pack(&value, &page->run);
+    pack_array(&value, 0);
+    pack_uint(&value, self->work.spool ? spool_number(self->work.spool) : 0);
     journal_set(self->engine, RECORD_BRANCH, slice_of(self->name), &value, NEVER);
-}
-
-static void forget_later(alarm_t *alarm)
-{
-    branch_forget(CONTAINER_OF(alarm, branch_t, alarm));
-}
-
-static void keep_for_a_while(branch_t *self)
-{
-    engine_t *engine = self->engine;
-    alarm_set(&engine->alarms, &self->alarm, time_after(engine->now_ms, engine->config.outcome_retention_ms),
-              forget_later);
 }
 
 zjms_err_t xa_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
-    scan_fields(&scan, 7);
+    bool has_spool_field = scan_fields(&scan, 7) > 0;
     branch_t *self = branch_new(engine, scan_skip(&scan, 1), NULL);
     self->state = (branch_state_t)scan_uint_up_to(&scan, BRANCH_FORCED_ROLLBACK);
     self->client_id = text_copy(scan_str_or_nil(&scan));
@@ -152,8 +138,9 @@ zjms_err_t xa_restore(engine_t *engine, slice_t value)
         else
             scan_fail(&scan);
     }
-    if (self->state != BRANCH_PREPARED)
-        keep_for_a_while(self);
+    uint64_t spool = has_spool_field ? scan_uint(&scan) : 0;
+    if (spool != 0)
+        self->work.spool = spool_claim(engine, spool);
     return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of XA branch %s cannot be read", self->name) : ZJMS_OK;
 }
 
@@ -228,8 +215,6 @@ static zjms_err_t dissociate(const xa_request_t *request, branch_t *self)
     for (uint32_t i = 0; i < work->taken.list.count; i++)
         span_note_delivered(engine, spans_at(&work->taken, i));
     spans_move(engine, &work->taken, &self->work.taken, work->taken.count);
-    LIST_EACH (page_t, page, &work->pages, link)
-        list_append(&self->work.pages, &page->link);
     if (work->failure || self->work.failure)
         branch_fail(self, error_restore(self->work.failure ? self->work.failure : work->failure));
     self->has_live_work |= request->has_live_work;
@@ -261,7 +246,8 @@ static zjms_err_t prepare(branch_t *self, bool *was_empty)
     zjms_err_t err = check_complete(self);
     if (err != ZJMS_OK)
         return err;
-    *was_empty = list_is_empty(&self->work.pages) && self->work.taken.count == 0 && !self->has_live_work;
+    *was_empty =
+        list_is_empty(&self->work.pages) && !self->work.spool && self->work.taken.count == 0 && !self->has_live_work;
     if (*was_empty) {
         branch_forget(self);
         return ZJMS_OK;
@@ -272,10 +258,36 @@ static zjms_err_t prepare(branch_t *self, bool *was_empty)
     return ZJMS_OK;
 }
 
-static zjms_err_t commit(branch_t *self, bool is_one_phase)
+static bool is_heuristic(const branch_t *self)
 {
-    if (self->state == BRANCH_FORCED_ROLLBACK)
-        return error_set(ZJMS_EROLLEDBACK, "an administrator rolled branch %s back; forget it", self->name);
+    return self->state >= BRANCH_FORCED_COMMIT;
+}
+
+/* A client that does not know the codes of heuristic outcomes hears only whether the outcome is what it asked for. */
+static zjms_err_t report_heuristic(const xa_request_t *request, branch_t *self)
+{
+    bool was_committed = self->state == BRANCH_FORCED_COMMIT;
+    zjms_err_t err = was_committed ? ZJMS_EHEURCOM : ZJMS_EHEURRB;
+    if (!request->knows_heuristics && was_committed == (request->step != XA_STEP_ROLLBACK)) {
+        branch_forget(self);
+        return ZJMS_OK;
+    }
+    if (!request->knows_heuristics)
+        err = was_committed ? ZJMS_ESTATE : ZJMS_EROLLEDBACK;
+    return error_set(err, "an administrator %s branch %s; forget it", was_committed ? "committed" : "rolled back",
+                     self->name);
+}
+
+static zjms_err_t forget_heuristic(branch_t *self)
+{
+    if (!is_heuristic(self))
+        return error_set(ZJMS_ESTATE, "only a branch that an administrator completed can be forgotten");
+    branch_forget(self);
+    return ZJMS_OK;
+}
+
+static zjms_err_t commit(branch_t *self, bool is_one_phase, spool_t **spool_p)
+{
     if (is_one_phase != (self->state == BRANCH_OPEN))
         return error_set(ZJMS_ESTATE, "branch %s is %s", self->name,
                          is_one_phase ? "prepared, so it cannot commit in one phase" : "not prepared");
@@ -283,15 +295,13 @@ static zjms_err_t commit(branch_t *self, bool is_one_phase)
     if (err != ZJMS_OK)
         return err;
     engine_save(self->engine);
-    work_commit(self->engine, &self->work, self->client_id);
+    *spool_p = work_commit(self->engine, &self->work, self->client_id);
     branch_forget(self);
     return ZJMS_OK;
 }
 
 static zjms_err_t roll_back(branch_t *self)
 {
-    if (self->state == BRANCH_FORCED_COMMIT)
-        return error_set(ZJMS_ESTATE, "an administrator committed branch %s; forget it", self->name);
     if (self->associations > 0) {
         /* A transaction manager may give up at any time; the sessions learn of it when they end. */
         branch_fail(self, error_set(ZJMS_EROLLEDBACK, "its transaction manager rolled it back"));
@@ -302,7 +312,7 @@ static zjms_err_t roll_back(branch_t *self)
     return ZJMS_OK;
 }
 
-static zjms_err_t take_step(const xa_request_t *request, bool *was_empty)
+static zjms_err_t take_step(const xa_request_t *request, bool *was_empty, spool_t **spool_p)
 {
     branch_t *self = zhashx_lookup(request->client->engine->branches, request->name);
     if (request->step == XA_STEP_END || request->step == XA_STEP_FAIL)
@@ -311,22 +321,18 @@ static zjms_err_t take_step(const xa_request_t *request, bool *was_empty)
         return associate(request, self);
     if (!self)
         return error_set(ZJMS_ENOTFOUND, "there is no branch %s", request->name);
-    switch (request->step) {
-    case XA_STEP_PREPARE:
+    if (request->step == XA_STEP_PREPARE)
         return prepare(self, was_empty);
-    case XA_STEP_ROLLBACK:
+    if (request->step == XA_STEP_FORGET)
+        return forget_heuristic(self);
+    if (is_heuristic(self))
+        return report_heuristic(request, self);
+    if (request->step == XA_STEP_ROLLBACK)
         return roll_back(self);
-    case XA_STEP_FORGET:
-        if (self->state < BRANCH_FORCED_COMMIT)
-            return error_set(ZJMS_ESTATE, "only a branch that an administrator completed can be forgotten");
-        branch_forget(self);
-        return ZJMS_OK;
-    default:
-        return commit(self, request->step == XA_STEP_COMMIT_ONE_PHASE);
-    }
+    return commit(self, request->step == XA_STEP_COMMIT_ONE_PHASE, spool_p);
 }
 
-static size_t count_in_state(engine_t *engine, branch_state_t first, branch_state_t last)
+static size_t count_in_state(const engine_t *engine, branch_state_t first, branch_state_t last)
 {
     size_t count = 0;
     for (branch_t *branch = zhashx_first(engine->branches); branch; branch = zhashx_next(engine->branches))
@@ -337,6 +343,11 @@ static size_t count_in_state(engine_t *engine, branch_state_t first, branch_stat
 size_t xa_count_prepared(engine_t *engine)
 {
     return count_in_state(engine, BRANCH_PREPARED, BRANCH_PREPARED);
+}
+
+size_t xa_count_undecided(const engine_t *engine)
+{
+    return count_in_state(engine, BRANCH_OPEN, BRANCH_PREPARED);
 }
 
 static void recover(engine_t *engine, asker_t asker)
@@ -358,6 +369,7 @@ zjms_err_t handle_xa(client_t *client, command_t *command)
     request.timeout_ms = scan_int(fields);
     uint64_t floor = scan_uint(fields);
     request.has_live_work = scan_more(fields) && scan_bool(fields);
+    request.knows_heuristics = scan_more(fields) && scan_bool(fields);
     if (fields->failed || command->request == 0)
         return error_malformed();
     if (request.step == XA_STEP_RECOVER) {
@@ -367,9 +379,10 @@ zjms_err_t handle_xa(client_t *client, command_t *command)
     if (!name_xid(request.xid, request.name))
         return error_set(ZJMS_EINVAL, "an xid is a format id and two parts of at most %d bytes", XID_PART_SIZE);
     bool was_empty = false;
+    spool_t *spool = NULL;
     bool is_decisive = request.step >= XA_STEP_PREPARE;
     if (!connection_has_done(client->connection, command->request, floor)) {
-        zjms_err_t err = take_step(&request, &was_empty);
+        zjms_err_t err = take_step(&request, &was_empty, &spool);
         if (err != ZJMS_OK) {
             /* "No such branch" may be the work of a commit that a crash could still undo. */
             (is_decisive ? reply_error_when_synced : reply_error)(client->engine, asker_of(client, command), err);
@@ -377,6 +390,10 @@ zjms_err_t handle_xa(client_t *client, command_t *command)
         }
         if (is_decisive && !was_empty)
             connection_note_done(client->connection, command->request);
+    }
+    if (spool) {
+        spool_confirm(client->engine, spool, asker_of(client, command));
+        return ZJMS_OK;
     }
     uint32_t result_count = request.step == XA_STEP_PREPARE;
     buffer_t *out =
@@ -388,27 +405,39 @@ zjms_err_t handle_xa(client_t *client, command_t *command)
 
 void xa_list(engine_t *engine, asker_t asker)
 {
+    static const char *const states[] = {
+        [BRANCH_PREPARED] = "prepared", [BRANCH_FORCED_COMMIT] = "committed", [BRANCH_FORCED_ROLLBACK] = "rolled-back"};
     buffer_t *out = reply_when_synced(engine, asker, 1);
-    pack_array(out, xa_count_prepared(engine));
+    pack_array(out, count_in_state(engine, BRANCH_PREPARED, BRANCH_FORCED_ROLLBACK));
     for (branch_t *branch = zhashx_first(engine->branches); branch; branch = zhashx_next(engine->branches)) {
-        uint64_t sends = 0;
-        if (branch->state != BRANCH_PREPARED)
+        if (branch->state == BRANCH_OPEN)
             continue;
-        count_pages(&branch->work, &sends);
         pack_map(out, 5);
         pack_text_column(out, "xid", branch->name);
-        pack_text_column(out, "state", "prepared");
-        pack_uint_column(out, "sends", sends);
+        pack_text_column(out, "state", states[branch->state]);
+        pack_uint_column(out, "sends", work_count_sends(&branch->work));
         pack_uint_column(out, "receives", branch->work.taken.count);
         pack_uint_column(out, "age_ms", (uint64_t)MAX(engine->wall_ms - branch->started_wall_ms, 0));
     }
 }
 
-zjms_err_t xa_force(engine_t *engine, slice_t name, bool should_commit)
+static branch_t *find_named(engine_t *engine, slice_t name)
 {
     char text[BRANCH_NAME_SIZE];
     snprintf(text, sizeof text, "%.*s", SLICE_ARGS(name));
-    branch_t *self = zhashx_lookup(engine->branches, text);
+    return zhashx_lookup(engine->branches, text);
+}
+
+zjms_err_t xa_forget(engine_t *engine, slice_t name)
+{
+    branch_t *self = find_named(engine, name);
+    return self ? forget_heuristic(self)
+                : error_set(ZJMS_ENOTFOUND, "no branch has that xid; \"zjms-admin xa list\" shows them");
+}
+
+zjms_err_t xa_force(engine_t *engine, slice_t name, bool should_commit)
+{
+    branch_t *self = find_named(engine, name);
     if (!self || self->state != BRANCH_PREPARED)
         return error_set(ZJMS_ENOTFOUND, "no prepared branch has that xid; \"zjms-admin xa list\" shows them");
     engine_save(engine);
@@ -418,6 +447,5 @@ zjms_err_t xa_force(engine_t *engine, slice_t name, bool should_commit)
         work_roll_back(engine, &self->work, DELAY_OF_QUEUE);
     self->state = should_commit ? BRANCH_FORCED_COMMIT : BRANCH_FORCED_ROLLBACK;
     branch_save(self);
-    keep_for_a_while(self);
     return ZJMS_OK;
 }

@@ -16,6 +16,7 @@ typedef struct {
     bool sound;
 } stored_record_t;
 
+/* A record that record_next gave is one row, and is stored as it is. */
 void records_set(database_t *database, const stored_record_t *record);
 void records_unset(database_t *database, record_kind_t kind, slice_t key);
 /* Step a query for RECORD_COLUMNS. The record borrows from the query. */

@@ -62,6 +62,7 @@ typedef enum {
     RECORD_REST = 8,
     RECORD_DIRECTORY = 9,
     RECORD_FANOUT = 10,
+    RECORD_SPOOL = 11,
 } record_kind_t;
 
 /* Each read is [read_t, tag, fields...] and gives [read_t, tag, results...], in the same order. */

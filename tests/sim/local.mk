@@ -8,3 +8,4 @@ tests_sim_sim_LDADD = libsupport.la libserver.la libcore.la $(JANSSON_LIBS)
 tests_sim_sim_SOURCES = $(SIMULATED_WORLD) tests/sim/script.h tests/sim/world.h
 tests_sim_sim_SOURCES += tests/sim/script_test.c
 tests_sim_sim_SOURCES += tests/sim/sim_test.c
+tests_sim_sim_SOURCES += tests/sim/spool_test.c
