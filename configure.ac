@@ -18,6 +18,13 @@ dnl With link-time optimisation, gcc must be told to put real code in a partial 
 AS_CASE([" $CFLAGS"], [*" -flto"*], [$CC --version | grep -q clang || PARTIAL_LINK_FLAGS=-flinker-output=nolto-rel])
 AC_SUBST([PARTIAL_LINK_FLAGS])
 AC_PROG_AWK
+
+dnl A 32-bit system needs these for files over 2 GiB and for dates after 2038. No public header has either type.
+AC_CHECK_SIZEOF([long])
+AS_IF([test "$ac_cv_sizeof_long" -lt 8], [CPPFLAGS="$CPPFLAGS -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64"])
+dnl glibc had a library of its own for this before 2.34.
+AC_SEARCH_LIBS([dlsym], [dl])
+
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 

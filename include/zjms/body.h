@@ -43,7 +43,8 @@ ZJMS_API bool zjms_message_has_body(const zjms_message_t *self);
 ZJMS_API bool zjms_message_is_body_assignable_to(const zjms_message_t *self, zjms_body_kind_t kind);
 
 /**
- * Get the whole body, in any mode and whatever the read position.
+ * Get the whole body, in any mode and whatever the read position. Getting a bytes body also resets it, as
+ * zjms_message_reset does; zjms_message_get_bytes gives it without that.
  * @param self     The message.
  * @param kind     The kind wanted.
  * @param value_p  Receives a null if there is no body, a string for a text, and a byte array for bytes or an object.
@@ -95,7 +96,7 @@ ZJMS_API zjms_err_t zjms_message_set_text(zjms_message_t *self, const char *text
 ZJMS_API zjms_err_t zjms_message_set_text_n(zjms_message_t *self, const char *text, size_t size);
 
 /**
- * Get all of a bytes body without copying it, in any mode and whatever the read position.
+ * Get all of a bytes body without copying it, in any mode and whatever the read position. Both stay as they are.
  * @param self    The message.
  * @param data_p  Receives the bytes, lent and not aligned; NULL only for another message with no body.
  * @param size_p  Receives how many.

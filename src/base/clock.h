@@ -1,4 +1,7 @@
-/* Clocks. Timers and lifetimes run on the boot clock, which no one can set and which every process of a host shares. */
+/*
+ * Clocks. Timers and lifetimes run on the boot clock, which no one can set and which every process of a host shares.
+ * It is CLOCK_BOOTTIME as read outside any time namespace, so containers that share a home agree on it.
+ */
 #ifndef BASE_CLOCK_H
 #define BASE_CLOCK_H
 
@@ -7,6 +10,9 @@
 
 /* A time that never comes. */
 #define NEVER INT64_MAX
+
+/* What this process's time namespace adds to CLOCK_BOOTTIME. */
+extern int64_t clock_namespace_offset_ns;
 
 static inline int64_t clock_ns(clockid_t clock)
 {
@@ -17,12 +23,17 @@ static inline int64_t clock_ns(clockid_t clock)
 
 static inline struct timespec timespec_of_ns(int64_t ns)
 {
-    return (struct timespec){ns / 1000000000, ns % 1000000000};
+    return (struct timespec){.tv_sec = ns / 1000000000, .tv_nsec = (long)(ns % 1000000000)};
+}
+
+static inline int64_t clock_boot_ns(void)
+{
+    return clock_ns(CLOCK_BOOTTIME) - clock_namespace_offset_ns;
 }
 
 static inline int64_t clock_boot_ms(void)
 {
-    return clock_ns(CLOCK_BOOTTIME) / 1000000;
+    return clock_boot_ns() / 1000000;
 }
 
 static inline int64_t clock_wall_ms(void)

@@ -32,3 +32,6 @@ libcore_la_SOURCES += src/base/uninherited.c
 libcore_la_SOURCES += src/base/uninherited.h
 libcore_la_SOURCES += src/base/utf8.c
 libcore_la_SOURCES += src/base/utf8.h
+libcore_la_SOURCES += src/base/clock.c
+libcore_la_SOURCES += src/base/thread.c
+libcore_la_SOURCES += src/base/thread.h

@@ -48,7 +48,7 @@ static void *run(void *user)
     while (!self->worker.is_stopping || !list_is_empty(&self->reports)) {
         report_t *report = LIST_FRONT(&self->reports, report_t, link);
         if (!report) {
-            reactor_wait(connection->reactor, &self->worker.work, NULL, NEVER);
+            worker_wait(&self->worker, connection->reactor, NULL, NEVER);
             continue;
         }
         list_remove(&report->link);

@@ -98,8 +98,8 @@ static void *run(void *user)
             continue;
         }
         is_idle = true;
-        reactor_wait(connection->reactor, &session->listener.work, can_deliver ? socket_to_read(session) : NULL,
-                     err == ZJMS_OK ? NEVER : clock_boot_ms() + RETRY_WITHOUT_MEMORY_MS);
+        worker_wait(&session->listener, connection->reactor, can_deliver ? socket_to_read(session) : NULL,
+                    err == ZJMS_OK ? NEVER : clock_boot_ms() + RETRY_WITHOUT_MEMORY_MS);
     }
     reactor_unlock(connection->reactor);
     return NULL;

@@ -199,11 +199,11 @@ static void *run(void *user)
     while (!parcels->worker.is_stopping) {
         parcel_t *first = LIST_FRONT(&parcels->list, parcel_t, link);
         if (!first)
-            reactor_wait(connection->reactor, &parcels->worker.work, NULL, NEVER);
+            worker_wait(&parcels->worker, connection->reactor, NULL, NEVER);
         else if (!request_is_pending(&first->request))
             complete(session, first);
-        else if (!reactor_wait(connection->reactor, &parcels->worker.work, dialog_socket(&connection->dialog),
-                               first->deadline_ms) &&
+        else if (!worker_wait(&parcels->worker, connection->reactor, dialog_socket(&connection->dialog),
+                              first->deadline_ms) &&
                  request_is_pending(&first->request))
             request_fail(&first->request, ZJMS_EINDOUBT, UNANSWERED);
     }

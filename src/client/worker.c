@@ -4,6 +4,8 @@ zjms_err_t worker_start(worker_t *self, const char *name, void *(*run)(void *use
 {
     if (self->is_started)
         return ZJMS_OK;
+    pthread_sigmask(SIG_SETMASK, NULL, &self->callback_mask);
+    self->has_callback_mask = false;
     zjms_err_t err = thread_start(name, run, user, &self->thread);
     self->is_started = err == ZJMS_OK;
     return err;
@@ -25,11 +27,15 @@ void worker_stop(worker_t *self, reactor_t *reactor)
     self->is_started = false;
 }
 
+bool worker_wait(worker_t *self, reactor_t *reactor, reactor_socket_t *socket, int64_t deadline_ms)
+{
+    if (self->has_callback_mask)
+        self->callback_mask = thread_block_signals();
+    self->has_callback_mask = false;
+    return reactor_wait(reactor, &self->work, socket, deadline_ms);
+}
+
 zjms_err_t worker_run_detached(void *(*run)(void *user), void *user)
 {
-    pthread_t thread;
-    zjms_err_t err = thread_start("zjms-close", run, user, &thread);
-    if (err == ZJMS_OK)
-        pthread_detach(thread);
-    return err;
+    return thread_start_detached("zjms-close", run, user);
 }

@@ -1,4 +1,9 @@
-/* A thread that runs the application's callbacks. It starts when first needed. All of this needs the mutex. */
+/*
+ * A thread that runs the application's callbacks. It starts when first needed. All of this needs the mutex.
+ *
+ * Callbacks run with the signal mask of the thread that started it, which their child processes inherit. It blocks
+ * signals whenever it waits for work, so a run of callbacks costs two system calls in all.
+ */
 #ifndef CLIENT_WORKER_H
 #define CLIENT_WORKER_H
 
@@ -10,13 +15,17 @@ typedef struct {
     bool is_started;
     bool is_stopping;
     bool is_in_callback;
-    uint64_t callbacks; /* how many have begun */
+    sigset_t callback_mask;
+    bool has_callback_mask; /* in force */
+    uint64_t callbacks;     /* how many have begun */
 } worker_t;
 
 /* Does nothing to one that is running. */
 zjms_err_t worker_start(worker_t *self, const char *name, void *(*run)(void *user), void *user);
 /* Wait for the thread to end, releasing the mutex meanwhile. From the thread itself, leave it to end alone. */
 void worker_stop(worker_t *self, reactor_t *reactor);
+/* From the thread itself: as reactor_wait, for `work`. */
+bool worker_wait(worker_t *self, reactor_t *reactor, reactor_socket_t *socket, int64_t deadline_ms);
 
 static inline bool worker_is_caller(const worker_t *self)
 {
@@ -28,7 +37,11 @@ static inline void worker_begin_callback(worker_t *self, reactor_t *reactor)
 {
     self->is_in_callback = true;
     self->callbacks++;
+    bool had_mask = self->has_callback_mask;
+    self->has_callback_mask = true;
     reactor_unlock(reactor);
+    if (!had_mask)
+        pthread_sigmask(SIG_SETMASK, &self->callback_mask, NULL);
 }
 
 static inline void worker_end_callback(worker_t *self, reactor_t *reactor)

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Raise the limit as far as it goes, and from now on turn away the connections that would come too near it. */
+/* Raise the limit as far as it goes, and from now on count and log the connections that are turned away. */
 zjms_err_t descriptors_claim(void);
 uint64_t descriptors_refused_connections(void);
 

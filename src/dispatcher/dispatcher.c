@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "dispatcher/descriptors.h"
 #include "dispatcher/parts.h"
+#include "link/accept_guard.h"
 #include "link/bell.h"
 #include "registry/record.h"
 
@@ -99,6 +100,7 @@ static void start_czmq(const settings_t *settings)
         zsys_set_max_sockets(MOST_SOCKETS);
     /* Neither end of an actor's pipe may block. */
     zsys_set_pipehwm(0);
+    accept_guard_install(zsys_init());
 }
 
 static zjms_err_t listen_to_clients(dispatcher_t *self)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/futex.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -13,6 +12,22 @@
 
 /* The state is two flags below a count of frames. */
 enum { LISTENING = 1, RUNG = 2, ONE_FRAME = 4 };
+
+/* These are in <linux/futex.h>, which a musl system may lack. */
+enum { FUTEX_WAIT = 0, FUTEX_WAKE = 1 };
+
+/* The kernel's own timespec, since the C library's has 64-bit seconds even where this call takes 32. */
+typedef struct {
+#if defined(SYS_futex) && !(defined(__x86_64__) && defined(__ILP32__))
+    long seconds, nanoseconds;
+#else
+    int64_t seconds, nanoseconds;
+#endif
+} futex_timeout_t;
+
+#ifndef SYS_futex
+#define SYS_futex SYS_futex_time64
+#endif
 
 struct bell {
     _Atomic uint32_t state;
@@ -113,7 +128,8 @@ bool bell_listen(bell_t *self, uint32_t frames_read)
 
 void bell_sleep(bell_t *self, uint32_t frames_read, int64_t timeout_ns)
 {
-    struct timespec timeout = timespec_of_ns(timeout_ns);
+    struct timespec wanted = timespec_of_ns(timeout_ns);
+    futex_timeout_t timeout = {(int32_t)MIN(wanted.tv_sec, INT32_MAX), wanted.tv_nsec};
     syscall(SYS_futex, &self->state, FUTEX_WAIT, frames_read * ONE_FRAME | LISTENING,
             timeout_ns == NEVER ? NULL : &timeout, NULL, 0);
 }

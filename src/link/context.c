@@ -1,14 +1,13 @@
 #include "link/context.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <zmq.h>
 
 #include "base/numbers.h"
+#include "base/thread.h"
+#include "link/accept_guard.h"
 #include "link/curve.h"
 #include "link/headroom.h"
-#include "link/reactor.h"
 
 enum { FEWEST_SOCKETS = 1023, MOST_SOCKETS = 16384 };
 
@@ -16,36 +15,6 @@ static pthread_mutex_t context_mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *context;
 static size_t context_users;
 static zap_t *zap;
-
-static sigset_t block_signals(void)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    return before;
-}
-
-zjms_err_t thread_start(const char *name, void *(*run)(void *user), void *user, pthread_t *thread)
-{
-    sigset_t before = block_signals();
-    int cause = pthread_create(thread, NULL, run, user);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (cause != 0)
-        return error_from_errno(cause, "cannot start a thread");
-    pthread_setname_np(*thread, name);
-    return ZJMS_OK;
-}
-
-/*
- * glibc gives the top of its heap back at 128 KiB, so a stream of frames would fault each page in again. It raises that
- * threshold by itself once it has seen a large block freed, unless the application has chosen one.
- */
-static void show_malloc_a_window(void)
-{
-    void *volatile window = malloc(4 * MIB);
-    free(window);
-}
 
 static void end_context(void)
 {
@@ -63,8 +32,9 @@ static zjms_err_t start_context(void)
     int limit = descriptor_limit();
     zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MAX(FEWEST_SOCKETS, MIN(limit, MOST_SOCKETS)));
     zmq_ctx_set(context, ZMQ_BLOCKY, 0);
+    accept_guard_install(context);
     /* The first socket starts libzmq's threads, which inherit this mask. */
-    sigset_t before = block_signals();
+    sigset_t before = thread_block_signals();
     void *first = zmq_socket(context, ZMQ_PAIR);
     int cause = errno;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -73,7 +43,6 @@ static zjms_err_t start_context(void)
         return error_from_errno(cause, "cannot start ZeroMQ");
     }
     zmq_close(first);
-    show_malloc_a_window();
     return ZJMS_OK;
 }
 

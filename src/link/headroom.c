@@ -16,7 +16,7 @@ int descriptor_limit(void)
 }
 
 /* The kernel gives out the lowest free number, so the highest are the last to go. poll finds them and takes none. */
-zjms_err_t headroom_check(void)
+bool headroom_is_left(void)
 {
     int limit = descriptor_limit();
     struct pollfd highest[HEADROOM_SEARCH];
@@ -24,12 +24,18 @@ zjms_err_t headroom_check(void)
     for (int i = 0; i < count; i++)
         highest[i] = (struct pollfd){.fd = limit - 1 - i};
     if (poll(highest, (nfds_t)count, 0) < 0)
-        return ZJMS_OK;
+        return true;
     int unused = 0;
     for (int i = 0; i < count; i++)
         unused += (highest[i].revents & POLLNVAL) != 0;
-    if (unused >= HEADROOM)
+    return unused >= HEADROOM;
+}
+
+zjms_err_t headroom_check(void)
+{
+    if (headroom_is_left())
         return ZJMS_OK;
-    error_record(EMFILE, "nearly all of this process's %d descriptors are in use (ulimit -n raises the limit)", limit);
+    error_record(EMFILE, "nearly all of this process's %d descriptors are in use (ulimit -n raises the limit)",
+                 descriptor_limit());
     return ZJMS_ERESOURCE;
 }

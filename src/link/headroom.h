@@ -1,11 +1,13 @@
-/* libzmq aborts the process when it cannot accept or start for want of a descriptor, so stop well short of that. */
+/* The last few descriptors are left for the program, the store and the registry: no socket or connection takes them. */
 #ifndef LINK_HEADROOM_H
 #define LINK_HEADROOM_H
 
 #include "base/error.h"
 
+/* These need no mutex. */
 int descriptor_limit(void);
-/* ZJMS_ERESOURCE when only a few descriptors are left. Needs no mutex. */
+bool headroom_is_left(void);
+/* The same, as ZJMS_ERESOURCE with advice. */
 zjms_err_t headroom_check(void);
 
 #endif

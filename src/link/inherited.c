@@ -7,10 +7,13 @@
 #include <stdalign.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "registry/subscriber.h"
+
+_Static_assert(sizeof(((struct dirent *)0)->d_ino) == 8, "with large files, this is the layout of getdents64");
 
 static bool leads_to_subscriber(int fd)
 {
@@ -25,10 +28,10 @@ static void close_links(void)
     int listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (listing < 0)
         return;
-    alignas(struct dirent64) char entries[4096];
-    for (ssize_t size; (size = getdents64(listing, entries, sizeof entries)) > 0;) {
+    alignas(struct dirent) char entries[4096];
+    for (ssize_t size; (size = syscall(SYS_getdents64, listing, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < size;) {
-            const struct dirent64 *entry = (const void *)&entries[at];
+            const struct dirent *entry = (const void *)&entries[at];
             int fd = (int)strtol(entry->d_name, NULL, 10);
             if (leads_to_subscriber(fd))
                 close(fd);

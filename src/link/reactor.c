@@ -37,7 +37,11 @@ static void arm(reactor_t *self)
     if (!soonest || soonest->due_ns >= self->armed_ns)
         return;
     self->armed_ns = MAX(soonest->due_ns, 1);
-    struct itimerspec setting = {.it_value = timespec_of_ns(self->armed_ns)};
+    /* The kernel takes the time as this process's namespace counts it, and zero would stop the timer. */
+    int64_t local_ns;
+    if (__builtin_add_overflow(self->armed_ns, clock_namespace_offset_ns, &local_ns))
+        local_ns = NEVER;
+    struct itimerspec setting = {.it_value = timespec_of_ns(MAX(local_ns, 1))};
     timerfd_settime(self->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 

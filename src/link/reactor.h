@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/list.h"
+#include "base/thread.h"
 
 typedef struct reactor reactor_t;
 typedef struct reactor_socket reactor_socket_t;
@@ -24,9 +25,6 @@ zjms_err_t reactor_new(reactor_t **self_p);
 void reactor_destroy(reactor_t **self_p);
 void reactor_lock(reactor_t *self);
 void reactor_unlock(reactor_t *self);
-
-/* Start a joinable thread with all signals blocked; `name` has at most 15 bytes. Needs no mutex. */
-zjms_err_t thread_start(const char *name, void *(*run)(void *user), void *user, pthread_t *thread);
 
 /* A condition variable; all zeros is one with no waiter. It must outlive the waits on it. */
 typedef struct {

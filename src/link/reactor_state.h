@@ -66,7 +66,7 @@ struct reactor_socket {
 
 static inline int64_t reactor_now_ns(void)
 {
-    return clock_ns(CLOCK_BOOTTIME);
+    return clock_boot_ns();
 }
 
 static inline int64_t deadline_in_ns(int64_t deadline_ms)

@@ -225,13 +225,9 @@ void subscriber_add_watchers(subscriber_t *self, int change)
     socket_add_watchers(self->socket, change);
 }
 
-static void on_event(void *subscriber, unsigned event, int fd)
+static void on_event(void *subscriber, unsigned event __attribute__((unused)), int fd)
 {
-    subscriber_t *self = subscriber;
-    if (event == ZMQ_EVENT_ACCEPTED)
-        door_check(&self->door);
-    else
-        sources_on_disconnection(self, fd);
+    sources_on_disconnection(subscriber, fd);
 }
 
 static zjms_err_t listen_for_publishers(subscriber_t *self)
@@ -244,8 +240,7 @@ static zjms_err_t listen_for_publishers(subscriber_t *self)
         return err;
     socket_set_option(self->socket, ZMQ_SNDHWM, TOPIC_UNREAD_LIMIT);
     socket_set_option(self->socket, ZMQ_BACKLOG, CONNECTION_BACKLOG);
-    door_init(&self->door, self->reactor, self->home, self->id);
-    err = socket_monitor(self->socket, ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED, on_event);
+    err = socket_monitor(self->socket, ZMQ_EVENT_DISCONNECTED, on_event);
     if (err == ZJMS_OK)
         err = socket_bind(self->socket, endpoint);
     return err == ZJMS_OK ? home_share(self->home, name.text) : err;
@@ -337,7 +332,6 @@ void subscriber_destroy(subscriber_t **self_p)
     bundle_destroy(&self->spent);
     inbox_free(&self->inbox);
     reactor_stop_timer(&self->due);
-    door_free(&self->door);
     sources_free(self);
     socket_close(&self->socket);
     if (self->file)

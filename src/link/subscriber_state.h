@@ -9,7 +9,6 @@
 #define LINK_SUBSCRIBER_STATE_H
 
 #include "link/clock_gauge.h"
-#include "link/door.h"
 #include "link/inbox.h"
 #include "link/socket.h"
 #include "link/subscriber.h"
@@ -53,7 +52,6 @@ struct subscriber {
     void (*on_ready)(void *user);
     void *user;
     reactor_socket_t *socket;
-    door_t door;
     subscriber_file_t *file;
     subscriber_counters_t *counters; /* in that file */
     buffer_t head;

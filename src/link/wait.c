@@ -94,13 +94,17 @@ static void follow(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, 
 {
     if (socket)
         list_append(&socket->followers, &waiter->following);
-    pthread_cond_init(&waiter->wake, NULL);
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&waiter->wake, &attributes);
+    pthread_condattr_destroy(&attributes);
     waiter->is_asleep = true;
     if (timeout_ns == NEVER) {
         pthread_cond_wait(&waiter->wake, &self->mutex);
     } else {
         struct timespec end = timespec_of_ns(clock_ns(CLOCK_MONOTONIC) + timeout_ns);
-        pthread_cond_clockwait(&waiter->wake, &self->mutex, CLOCK_MONOTONIC, &end);
+        pthread_cond_timedwait(&waiter->wake, &self->mutex, &end);
     }
     waiter->is_asleep = false;
     pthread_cond_destroy(&waiter->wake);

@@ -60,6 +60,8 @@ zjms_err_t zjms_message_get_body(zjms_message_t *self, zjms_body_kind_t kind, zj
         return message_null_argument();
     *value_p = zjms_null();
     zjms_err_t err = check_assignable(self, kind);
+    if (err == ZJMS_OK && self->kind == ZJMS_BODY_BYTES && kind == ZJMS_BODY_BYTES)
+        err = zjms_message_reset(self);
     if (err != ZJMS_OK || !zjms_message_has_body(self))
         return err;
     if (kind == ZJMS_BODY_TEXT)

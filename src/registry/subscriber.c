@@ -8,7 +8,6 @@
 #include "registry/lock.h"
 
 #define SOCKET "sock"
-#define HIDDEN_SOCKET "shut"
 
 enum { SUBSCRIBER_FIELDS = 10 };
 
@@ -56,24 +55,13 @@ bool subscriber_is_socket_path(slice_t path)
            slice_is((slice_t){id + UID_TEXT_SIZE, strlen(suffix)}, suffix);
 }
 
-bool subscriber_socket_hide(const home_t *home, uid128_t id, bool hide)
-{
-    const live_name_t names[] = {subscriber_socket_name(id), live_name(id, HIDDEN_SOCKET)};
-    return renameat(home->fd, names[!hide].text, home->fd, names[hide].text) == 0;
-}
-
-static void remove_live_files(const home_t *home, uid128_t id)
-{
-    home_remove_file(home, live_name(id, HIDDEN_SOCKET).text, false);
-    home_remove_file(home, subscriber_socket_name(id).text, false);
-    home_remove_file(home, subscriber_counters_name(id).text, false);
-}
-
 static zjms_err_t remove_if_dead(void *home, const char *file)
 {
     uid128_t id;
+    char path[sizeof HOME_LIVE + NAME_MAX + 1];
+    snprintf(path, sizeof path, HOME_LIVE "/%s", file);
     if (uid_parse((slice_t){file, strcspn(file, ".")}, &id) && !connection_is_alive(home, id))
-        remove_live_files(home, id);
+        home_remove_file(home, path, false);
     return ZJMS_OK;
 }
 
@@ -110,7 +98,8 @@ bool subscriber_record_exists(const home_t *home, uid128_t id)
 zjms_err_t subscriber_record_remove(const home_t *home, uid128_t id)
 {
     zjms_err_t err = record_remove(home, REGISTRY_SUBSCRIBERS, uid_slice(&id));
-    remove_live_files(home, id);
+    home_remove_file(home, subscriber_socket_name(id).text, false);
+    home_remove_file(home, subscriber_counters_name(id).text, false);
     return err;
 }
 

@@ -4,8 +4,7 @@
  *   subscriber = [topic, selector | nil, no_local, on_slow, stall timeout ms, window, pid, client id | nil,
  *                 tcp endpoint | nil, its CURVE public key in Z85 | nil]    keyed by its id
  *
- * A subscriber of this host listens at live/ID.sock and counts in live/ID.counters, its id being in hexadecimal. While
- * it can take no more publishers, its socket is at live/ID.shut.
+ * A subscriber of this host listens at live/ID.sock and counts in live/ID.counters, its id being in hexadecimal.
  */
 #ifndef REGISTRY_SUBSCRIBER_H
 #define REGISTRY_SUBSCRIBER_H
@@ -77,8 +76,6 @@ void subscriber_files_sweep(const home_t *home);
 live_name_t subscriber_socket_name(uid128_t id);
 live_name_t subscriber_counters_name(uid128_t id);
 bool subscriber_is_socket_path(slice_t path);
-/* Move its socket out of the way of new publishers, or back. */
-bool subscriber_socket_hide(const home_t *home, uid128_t id, bool hide);
 
 zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *subscriber);
 bool subscriber_record_exists(const home_t *home, uid128_t id);

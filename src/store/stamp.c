@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -11,6 +12,8 @@
 #define EARLIEST_SET_WALL_MS INT64_C(1577836800000)
 /* A step back of up to a day is a correction. A longer one is a lost clock, which must not age messages on return. */
 #define LONGEST_CORRECTION_MS INT64_C(86400000)
+
+enum { CLOCKS_AGREE_MS = 10000 };
 
 static uid128_t read_boot_id(void)
 {
@@ -54,12 +57,22 @@ static void advance(stamp_t *self, int64_t elapsed_ms, int64_t boot_ms, int64_t 
     self->likely_wall_ms = wall_ms < expected_wall_ms - LONGEST_CORRECTION_MS ? expected_wall_ms : wall_ms;
 }
 
+/* Version 1.0 stamped a store with its time namespace's own clock, which the wall clock gives away. */
+static int64_t elapsed_within_boot(const stamp_t *last, const stamp_t *now)
+{
+    int64_t elapsed_ms = now->boot_ms - last->boot_ms;
+    int64_t shifted_ms = elapsed_ms + clock_namespace_offset_ns / 1000000;
+    int64_t wall_elapsed_ms = now->wall_ms - last->wall_ms;
+    int64_t tolerance_ms = MIN(llabs(wall_elapsed_ms - elapsed_ms), CLOCKS_AGREE_MS);
+    return shifted_ms >= 0 && llabs(wall_elapsed_ms - shifted_ms) < tolerance_ms ? shifted_ms : elapsed_ms;
+}
+
 stamp_t stamp_resume(const stamp_t *last, const stamp_t *now)
 {
     bool same_boot = stamp_is_same_boot(last, now);
     stamp_t next = *last;
     next.boot = now->boot;
-    advance(&next, same_boot ? now->boot_ms - last->boot_ms : elapsed_across_reboot(last, now->wall_ms), now->boot_ms,
+    advance(&next, same_boot ? elapsed_within_boot(last, now) : elapsed_across_reboot(last, now->wall_ms), now->boot_ms,
             now->wall_ms);
     return next;
 }

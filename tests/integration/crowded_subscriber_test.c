@@ -1,42 +1,62 @@
 /* A live subscriber with more publishers than descriptors. */
-#include <glob.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include "link/accept_guard.h"
+#include "support/child.h"
 #include "support/jms.h"
 
-static bool has_file(const char *pattern)
+enum { DESCRIPTORS = 64, PUBLISHERS = 60 };
+
+static atomic_bool has_refused;
+
+static void note_refusal(void)
 {
-    glob_t found;
-    bool has_any = glob(pattern, 0, NULL, &found) == 0;
-    globfree(&found);
-    return has_any;
+    has_refused = true;
 }
 
-TEST(publishers_past_a_subscribers_descriptors_wait_for_room_and_lose_nothing)
+static void say(const char *line)
 {
-    enum { DESCRIPTORS = 64, PUBLISHERS = 60 };
-    hosts_configure_one("stall_timeout = 1m\nclose_timeout = 1m\n");
-    process_t *subscriber =
-        process_start("ulimit -Sn %d; exec zjms-recv topic:" ROUTE_NAME " --ready-file ready", DESCRIPTORS);
-    WAIT_UNTIL(has_file("ready"));
-    test_sender_t senders[PUBLISHERS];
+    puts(line);
+    fflush(stdout);
+}
 
-    for (int i = 0; i < PUBLISHERS; i++) {
-        const char *word = test_format("<%d>", i);
-        senders[i] = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
-        send_words(senders[i].producer, word);
-        WAIT_UNTIL(strstr(process_output(subscriber), word) || has_file("home/live/*.shut") ||
-                   !process_is_running(subscriber));
-    }
-
-    ck_assert_msg(process_is_running(subscriber), "%s", process_errors(subscriber));
+/* With an argument, the program itself takes every descriptor. */
+CHILD(subscribes_with_few_descriptors)
+{
+    accept_guard_on_refusal(note_refusal);
+    zjms_consumer_t *consumer = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
     struct rlimit limit;
     ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
-    ck_assert_int_eq(prlimit(process_pid(subscriber), RLIMIT_NOFILE, &limit, NULL), 0);
-    for (int i = 0; i < PUBLISHERS; i++) {
-        assert_ok(zjms_connection_close(senders[i].connection));
-        process_await_output(subscriber, test_format("<%d>", i));
-    }
-    ck_assert_str_eq(process_errors(subscriber), "");
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS, limit.rlim_max}), 0);
+    bool takes_all = argument && *argument;
+    while (takes_all && open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0)
+        continue;
+    say("ready");
+
+    child_await_parent();
+    WAIT_UNTIL(has_refused);
+    ck_assert(takes_all || open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0);
+
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    for (int i = 0; i < PUBLISHERS; i++)
+        say(text_of(receive(consumer)));
+    ck_assert_uint_eq(zjms_consumer_missed(consumer), 0);
+}
+
+TEST_EACH(publishers_past_a_subscribers_descriptors_wait_for_room_and_lose_nothing, 2)
+{
+    hosts_configure_one(NULL);
+    process_t *subscriber = child_start(subscribes_with_few_descriptors, _i ? "all" : "");
+    process_await_output(subscriber, "ready");
+
+    for (int i = 0; i < PUBLISHERS; i++)
+        send_words(open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).producer, test_format("<%d>", i));
+
+    assert_exit(subscriber, 0);
+    for (int i = 0; i < PUBLISHERS; i++)
+        assert_contains(process_output(subscriber), test_format("<%d>", i));
 }

@@ -58,3 +58,4 @@ tests_integration_integration_SOURCES += tests/integration/first_steps_test.c
 tests_integration_integration_SOURCES += tests/integration/promises/surroundings_test.c
 tests_integration_integration_SOURCES += tests/integration/bell_test.c
 tests_integration_integration_SOURCES += tests/integration/binding_api_test.c
+tests_integration_integration_SOURCES += tests/integration/time_namespace_test.c

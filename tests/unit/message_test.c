@@ -167,7 +167,10 @@ TEST(a_setter_may_be_given_what_the_message_lent)
 
     assert_ok(zjms_message_new_bytes("ab", 2, &message));
     for (int i = 0; i <= 12; i++) {
-        assert_ok(zjms_message_get_body(message, ZJMS_BODY_BYTES, &value));
+        const void *data;
+        size_t size;
+        assert_ok(zjms_message_get_bytes(message, &data, &size));
+        value = zjms_bytes(data, size);
         ck_assert_uint_eq(value.size, 2U << i);
         ck_assert_mem_eq((const char *)value.data + value.size - 2, "ab", 2);
         assert_ok(zjms_message_write(message, value));

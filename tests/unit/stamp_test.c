@@ -1,4 +1,5 @@
 /* How much time the store counts between two stamps. */
+#include "base/clock.h"
 #include "store/stamp.h"
 #include "support/test.h"
 
@@ -57,4 +58,16 @@ TEST(a_clock_that_was_once_far_ahead_does_not_stop_time_for_ever)
     stamp_t stamp = clocks(1, 1000, 2 * TODAY);
     pass_to(&stamp, clocks(1, 2000, TODAY));
     ck_assert_int_eq(pass_to(&stamp, clocks(2, 0, TODAY + HOUR)), HOUR);
+}
+
+TEST(a_stamp_on_a_time_namespaces_own_clock_ages_nothing)
+{
+    enum { WEEK_MS = 7 * 24 * 3600 * 1000 };
+    clock_namespace_offset_ns = INT64_C(-1000000) * WEEK_MS;
+    const stamp_t shifted = {.boot = {{1}}, .boot_ms = 5000, .wall_ms = 100000};
+    const stamp_t unshifted = {.boot = {{1}}, .boot_ms = WEEK_MS + 5000, .wall_ms = 100000};
+    const stamp_t now = {.boot = {{1}}, .boot_ms = WEEK_MS + 6000, .wall_ms = 101000};
+
+    ck_assert_int_eq(now.boot_ms + stamp_resume(&shifted, &now).offset_ms, shifted.boot_ms + 1000);
+    ck_assert_int_eq(stamp_resume(&unshifted, &now).offset_ms, 0);
 }

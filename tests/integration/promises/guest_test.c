@@ -1,9 +1,11 @@
 /* The library is a polite guest in its process: signals, output and fork. */
 #include <glob.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -78,6 +80,92 @@ TEST(the_library_leaves_signals_alone_and_prints_nothing)
     ck_assert_str_eq(process_output(child), "");
     ck_assert_str_eq(process_errors(child), "");
 }
+
+static void note_blocked_signals(void)
+{
+    sigset_t mask;
+    pthread_sigmask(SIG_SETMASK, NULL, &mask);
+    note(test_format("%d%d", sigismember(&mask, SIGTERM), sigismember(&mask, SIGUSR1)));
+}
+
+static zjms_err_t look_in_listener(zjms_message_t *message __attribute__((unused)), void *user __attribute__((unused)))
+{
+    note_blocked_signals();
+    return ZJMS_OK;
+}
+
+static void look_in_completion(zjms_message_t *message __attribute__((unused)),
+                               zjms_err_t result __attribute__((unused)), const char *detail __attribute__((unused)),
+                               void *user __attribute__((unused)))
+{
+    note_blocked_signals();
+}
+
+/* So a child that a callback starts can be stopped like any other. */
+TEST(callbacks_have_the_signal_mask_of_the_thread_that_asked_for_them)
+{
+    sigset_t own;
+    sigemptyset(&own);
+    sigaddset(&own, SIGUSR1);
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
+    zjms_consumer_t *consumer = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
+    zjms_producer_t *producer = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    assert_ok(zjms_consumer_set_listener(consumer, look_in_listener, NULL));
+
+    assert_ok(zjms_producer_send_async(producer, text_message("a"), look_in_completion, NULL));
+    expect_notes("01 01");
+    assert_ok(zjms_producer_send_async(producer, text_message("b"), look_in_completion, NULL));
+    expect_notes("01 01 01 01");
+}
+
+enum { STATUS_OF_CRASH_HANDLER = 42 };
+
+static void handle_crash(int signal_number __attribute__((unused)))
+{
+    _exit(STATUS_OF_CRASH_HANDLER);
+}
+
+static zjms_err_t write_to_page(zjms_message_t *message __attribute__((unused)), void *page)
+{
+    *(volatile char *)page = 1;
+    return ZJMS_OK;
+}
+
+CHILD(crashes_in_a_listener)
+{
+    signal(SIGSEGV, handle_crash);
+    void *forbidden = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ok(zjms_consumer_set_listener(open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer, write_to_page,
+                                         forbidden));
+    send_words(open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).producer, "a");
+    pause();
+}
+
+TEST(a_crash_in_a_listener_reaches_the_programs_handler)
+{
+    route_destination(ROUTE_LIVE);
+    assert_exit(child_start(crashes_in_a_listener, NULL), STATUS_OF_CRASH_HANDLER);
+}
+
+#ifdef __GLIBC__
+/* glibc maps a block of this size by itself, until it has seen a larger one freed. */
+CHILD(allocates_a_large_block)
+{
+    use_everything(ROUTE_LIVE);
+    size_t size = 2 << 20;
+    void *block = malloc(size);
+    ck_assert_uint_ge(malloc_usable_size(block), size + (size_t)getpagesize() / 2);
+    free(block);
+}
+
+TEST(the_library_leaves_the_allocators_thresholds_alone)
+{
+    if (SANITIZED)
+        test_skip("the sanitizer has its own allocator");
+    route_destination(ROUTE_LIVE);
+    assert_exit(child_start(allocates_a_large_block, NULL), 0);
+}
+#endif
 
 static volatile sig_atomic_t ticks;
 

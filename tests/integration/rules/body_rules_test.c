@@ -277,3 +277,16 @@ TEST(fetching_the_whole_body_agrees_with_asking_first)
         }
     }
 }
+
+/* BODY-13 */
+TEST(fetching_a_whole_bytes_body_resets_it)
+{
+    zjms_message_t *message = message_of_kind(ZJMS_BODY_BYTES);
+    assert_ok(zjms_message_write(message, zjms_byte(1)));
+    assert_ok(zjms_message_write(message, zjms_byte(2)));
+    for (int round = 0; round < 2; round++) {
+        ck_assert_uint_eq(body_of(message, ZJMS_BODY_BYTES).size, 2);
+        assert_value(next_of(message, ZJMS_BYTE), zjms_byte(1));
+        assert_err(zjms_message_write(message, zjms_byte(3)), ZJMS_ENOTWRITEABLE);
+    }
+}
