@@ -35,3 +35,5 @@ libcore_la_SOURCES += src/base/utf8.h
 libcore_la_SOURCES += src/base/clock.c
 libcore_la_SOURCES += src/base/thread.c
 libcore_la_SOURCES += src/base/thread.h
+libcore_la_SOURCES += src/base/spill.c
+libcore_la_SOURCES += src/base/spill.h

@@ -20,13 +20,25 @@ static zjms_err_t reserve(held_t *self, size_t run_bytes, size_t item_bytes)
     return has_room ? ZJMS_OK : error_no_memory();
 }
 
+/* It must not be empty. */
+static zjms_err_t add_to_spill(held_t *self, slice_t items)
+{
+    size_t count;
+    return spill_append(&self->spill, runs_of(self, &count)->target->connection->home->path, items);
+}
+
+static zjms_err_t spill_items(held_t *self)
+{
+    zjms_err_t err = add_to_spill(self, buffer_slice(&self->items));
+    if (err == ZJMS_OK)
+        buffer_clear(&self->items);
+    return err;
+}
+
 zjms_err_t held_reserve(held_t *self, size_t item_size, uint64_t limit)
 {
-    if (!held_is_empty(self) && self->runs.size + self->items.size + item_size > limit)
-        return error_set(ZJMS_ETOOLARGE,
-                         "the transaction's topic messages are past max_memory (%llu bytes): commit more often",
-                         (unsigned long long)limit);
-    return reserve(self, sizeof(held_run_t), sizeof item_size + item_size);
+    zjms_err_t err = self->items.size > 0 && self->items.size + item_size > limit ? spill_items(self) : ZJMS_OK;
+    return err != ZJMS_OK ? err : reserve(self, sizeof(held_run_t), sizeof item_size + item_size);
 }
 
 void held_add(held_t *self, target_t *target, const outgoing_t *message, size_t item_size)
@@ -49,7 +61,20 @@ static void held_free(held_t *self)
 {
     buffer_free(&self->runs);
     buffer_free(&self->items);
+    spill_close(&self->spill);
     *self = (held_t){0};
+}
+
+static zjms_err_t copy_spill(held_t *self, const spill_t *other)
+{
+    slice_t items;
+    zjms_err_t err = spill_map(other, &items);
+    if (err == ZJMS_OK)
+        err = spill_items(self);
+    if (err == ZJMS_OK)
+        err = add_to_spill(self, items);
+    spill_unmap(items);
+    return err;
 }
 
 zjms_err_t held_move(held_t *self, held_t *other)
@@ -61,6 +86,8 @@ zjms_err_t held_move(held_t *self, held_t *other)
         return ZJMS_OK;
     }
     zjms_err_t err = reserve(self, other->runs.size, other->items.size);
+    if (err == ZJMS_OK && other->spill.size > 0)
+        err = copy_spill(self, &other->spill);
     if (err != ZJMS_OK)
         return err;
     buffer_append(&self->runs, other->runs.data, other->runs.size);
@@ -80,21 +107,25 @@ static zjms_err_t publish(route_t *route, const outgoing_t *message, const patie
 
 zjms_err_t held_publish(held_t *self, const patience_t *patience)
 {
-    zjms_err_t result = ZJMS_OK;
-    const char *next_item = self->items.data;
-    size_t count;
+    slice_t spilled;
+    zjms_err_t result = spill_map(&self->spill, &spilled);
+    size_t count, at = 0;
     held_run_t *runs = runs_of(self, &count);
+    if (result != ZJMS_OK)
+        count = 0;
     for (size_t i = 0; i < count && !runs[i].target->connection->is_exiting; i++) {
         outgoing_t message = {.run = runs[i].run};
         for (uint32_t left = runs[i].run.count; left > 0; left--) {
+            const char *next_item = at < spilled.size ? spilled.data + at : self->items.data + (at - spilled.size);
             memcpy(&message.item.size, next_item, sizeof message.item.size);
             message.item.data = next_item + sizeof message.item.size;
-            next_item = message.item.data + message.item.size;
+            at += sizeof message.item.size + message.item.size;
             zjms_err_t err = publish(runs[i].target->route, &message, patience);
             result = err != ZJMS_OK ? err : result;
             message.run.envelope.sequence++;
         }
     }
+    spill_unmap(spilled);
     held_discard(self);
     return result;
 }

@@ -2,6 +2,7 @@
 #ifndef CLIENT_HELD_H
 #define CLIENT_HELD_H
 
+#include "base/spill.h"
 #include "client/gate.h"
 #include "link/batch.h"
 
@@ -9,13 +10,14 @@ struct target;
 
 typedef struct {
     buffer_t runs;
+    spill_t spill;  /* the earlier items */
     buffer_t items; /* each after its size */
 } held_t;
 
-/* Make room, so that held_add cannot fail. ZJMS_ETOOLARGE past `limit` bytes. */
+/* Make room, so that held_add cannot fail. Past `limit` bytes, its items go to a file in the home. */
 zjms_err_t held_reserve(held_t *self, size_t item_size, uint64_t limit);
 void held_add(held_t *self, struct target *target, const outgoing_t *message, size_t item_size);
-/* Move all of `other` to the end of `self`, or nothing when memory runs out. */
+/* Move all of `other` to the end of `self`, or nothing when memory or the disk runs out. */
 zjms_err_t held_move(held_t *self, held_t *other);
 /*
  * Publish everything and let go of it. A commit cannot be undone, so subscribers that have no room once `patience`

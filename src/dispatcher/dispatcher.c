@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "dispatcher/descriptors.h"
+#include "dispatcher/outbox.h"
 #include "dispatcher/parts.h"
 #include "link/accept_guard.h"
 #include "link/bell.h"
@@ -169,9 +170,11 @@ static zjms_err_t start(dispatcher_t *self)
         err = claim_signals(self);
     if (err == ZJMS_OK)
         err = claim_home(self);
-    if (err == ZJMS_OK)
-        start_czmq(settings);
-    return err;
+    if (err != ZJMS_OK)
+        return err;
+    outboxes_limit(settings->max_memory / 8, self->home->path);
+    start_czmq(settings);
+    return ZJMS_OK;
 }
 
 zjms_err_t dispatcher_run(const settings_t *settings, void (*on_ready)(void *user), void *user)

@@ -4,9 +4,12 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
+#include "base/spill.h"
+
 enum {
     LARGEST_COPY = 4096,  /* a small frame is copied, so that the buffer serves again */
     FRAME_OVERHEAD = 256, /* about what ZeroMQ and malloc add to each frame */
+    LEAST_SPILL = 128 * 1024,
 };
 
 /* Shared with ZeroMQ's thread, where frames may outlive their outbox. */
@@ -21,11 +24,34 @@ typedef struct {
     outbox_gauge_t *gauge;
     size_t cost;
     char *adopted;
+    slice_t spilled;
     char copy[];
 } queued_t;
 
 /* libzmq orders a frame's making before its freeing, but where ThreadSanitizer cannot see it. */
 static atomic_uint frames_made;
+
+static atomic_size_t adopted_size;
+static uint64_t adopted_limit = UINT64_MAX;
+static const char *spill_folder;
+
+void outboxes_limit(uint64_t bytes, const char *folder)
+{
+    adopted_limit = bytes;
+    spill_folder = folder;
+}
+
+/* Absent when the bytes stay in memory, as they also do if the disk is full. */
+static slice_t spill_if_needed(slice_t bytes)
+{
+    slice_t mapped = {0};
+    spill_t spill = {0};
+    if (bytes.size >= LEAST_SPILL && adopted_size > adopted_limit &&
+        spill_append(&spill, spill_folder, bytes) == ZJMS_OK)
+        spill_map(&spill, &mapped);
+    spill_close(&spill);
+    return mapped;
+}
 
 static void gauge_release(outbox_gauge_t *gauge)
 {
@@ -43,7 +69,10 @@ static void queued_free(void *data __attribute__((unused)), void *hint)
     if (wake_at > 0 && left <= wake_at && atomic_exchange(&gauge->wake_at, 0) > 0)
         eventfd_write(gauge->wake_fd, 1);
     gauge_release(gauge);
+    if (queued->adopted)
+        adopted_size -= queued->cost;
     free(queued->adopted);
+    spill_unmap(queued->spilled);
     free(queued);
 }
 
@@ -73,17 +102,23 @@ bool outbox_take_frame(outbox_t *self, zmq_msg_t *frame)
         buffer_free(&self->buffer);
         return false;
     }
-    *queued = (queued_t){self->gauge, FRAME_OVERHEAD + (copied ? size : self->buffer.capacity), NULL};
+    *queued = (queued_t){.gauge = self->gauge,
+                         .cost = FRAME_OVERHEAD + (copied ? size : self->buffer.capacity),
+                         .spilled = spill_if_needed(buffer_slice(&self->buffer))};
+    char *bytes = queued->copy;
     if (copied) {
         memcpy(queued->copy, self->buffer.data, size);
         buffer_clear(&self->buffer);
+    } else if (queued->spilled.data) {
+        bytes = (char *)queued->spilled.data;
+        buffer_free(&self->buffer);
     } else {
-        queued->adopted = self->buffer.data;
+        bytes = queued->adopted = self->buffer.data;
+        adopted_size += queued->cost;
         self->buffer = (buffer_t){0};
     }
     self->gauge->references++;
     self->gauge->size += queued->cost;
-    char *bytes = copied ? queued->copy : queued->adopted;
     frames_made++;
     if (zmq_msg_init_data(frame, bytes, size, queued_free, queued) == 0)
         return true;

@@ -16,6 +16,12 @@ typedef struct {
     outbox_gauge_t *gauge;
 } outbox_t;
 
+/*
+ * A peer that is stopped reads nothing, and so may be owed a large message for ever. Once the frames of all outboxes
+ * take `bytes` of memory, large ones wait in temporary files in `folder`, which must outlast the outboxes.
+ */
+void outboxes_limit(uint64_t bytes, const char *folder);
+
 /* The eventfd `wake_fd` must stay open until ZeroMQ's context has ended. */
 bool outbox_init(outbox_t *self, int wake_fd);
 void outbox_free(outbox_t *self);

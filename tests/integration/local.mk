@@ -59,3 +59,4 @@ tests_integration_integration_SOURCES += tests/integration/promises/surroundings
 tests_integration_integration_SOURCES += tests/integration/bell_test.c
 tests_integration_integration_SOURCES += tests/integration/binding_api_test.c
 tests_integration_integration_SOURCES += tests/integration/time_namespace_test.c
+tests_integration_integration_SOURCES += tests/integration/memory_test.c

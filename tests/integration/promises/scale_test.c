@@ -26,27 +26,6 @@ TEST(a_huge_transaction_commits_and_rolls_back_whole)
     expect_nothing(receiver.consumer);
 }
 
-TEST(a_transaction_larger_than_memory_is_all_or_nothing_and_hurts_no_one)
-{
-    enum { SENDS = 400, SIZE = 100000 };
-    hosts_configure_one("max_memory = 16MiB\nsend_timeout = 1m\n");
-    test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
-    zjms_message_t *message = text_message(test_format("%*s", SIZE, ""));
-    zjms_err_t err = ZJMS_OK;
-    for (int i = 0; i < SENDS && err == ZJMS_OK; i++)
-        err = zjms_producer_send(sender.producer, message);
-    send_words(open_producer(open_session_on(SENDING_SIDE, ZJMS_AUTO_ACKNOWLEDGE), queue_named("other")), "a");
-    if (err == ZJMS_OK)
-        err = zjms_session_commit(sender.session);
-    if (err != ZJMS_OK) {
-        assert_contains(zjms_error_detail(), "max_memory");
-        assert_ok(zjms_session_rollback(sender.session));
-    }
-    ck_assert_int_eq(queue_figure(ROUTE_NAME, "depth"), err == ZJMS_OK ? SENDS : 0);
-    send_words(sender.producer, "next");
-    assert_ok(zjms_session_commit(sender.session));
-}
-
 TEST(thousands_of_queues_each_keep_their_own)
 {
     enum { QUEUES = 2000, CHECKED_EVERY = 7 };

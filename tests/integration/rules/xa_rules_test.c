@@ -245,8 +245,24 @@ TEST(a_branch_that_an_administrator_completed_is_listed_until_it_is_forgotten)
 
     hosts_crash();
     ck_assert_str_eq(browse_words(out_queue(), NULL), "x");
+    assert_err(zjms_xa_rollback(resource.xa, xid("x")), ZJMS_EHEURCOM);
+    assert_err(zjms_xa_commit(resource.xa, xid("x"), false), ZJMS_EHEURCOM);
     ck_assert(is_listed(resource, "x"));
     assert_ok(zjms_xa_forget(resource.xa, xid("x")));
+    ck_assert(!is_listed(resource, "x"));
+}
+
+TEST(an_administrator_sees_and_can_forget_a_heuristic_outcome)
+{
+    resource_t resource = open_resource();
+    send_in_branch(resource, "x");
+    prepare(resource, "x");
+
+    admin_on(RECEIVING_SIDE, "xa rollback 7:78:00ff");
+
+    assert_err(zjms_xa_commit(resource.xa, xid("x"), false), ZJMS_EHEURRB);
+    assert_contains(admin_on(RECEIVING_SIDE, "xa list"), "rolled-back");
+    admin_on(RECEIVING_SIDE, "xa forget 7:78:00ff");
     ck_assert(!is_listed(resource, "x"));
 }
 
