@@ -6,6 +6,7 @@
 #include "admin/commands.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
+#include "base/path.h"
 #include "base/utf8.h"
 #include "common/tool.h"
 
@@ -192,6 +193,8 @@ static void check_operands(const command_t *command, char **operands)
             tool_usage_error("%.*s is missing; the command is: %s", SLICE_ARGS(name), synopsis_of(command).text);
         if (*operands && !is_path && !utf8_is_valid(slice_of(*operands)))
             tool_usage_error("%.*s is not UTF-8", SLICE_ARGS(name));
+        if (*operands && is_path && path_check(*operands) != ZJMS_OK)
+            tool_usage_error("%s", zjms_error_detail());
         operands += *operands != NULL;
         word += name.size;
     }

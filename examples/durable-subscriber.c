@@ -18,8 +18,7 @@ int main(void)
     zjms_err_t err;
     while ((err = zjms_consumer_receive(consumer, ZJMS_NO_WAIT, &message)) == ZJMS_OK) {
         const char *text;
-        if (zjms_message_get_text(message, &text, NULL) == ZJMS_OK && text)
-            puts(text);
+        puts(zjms_message_get_text(message, &text, NULL) == ZJMS_OK && text ? text : "(no text)");
         zjms_message_destroy(&message);
         count++;
     }

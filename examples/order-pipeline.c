@@ -18,7 +18,11 @@ static void place_orders(zjms_context_t *jms, long count)
 static zjms_err_t fill(zjms_context_t *jms, zjms_message_t *order)
 {
     const char *text;
-    check(zjms_message_get_text(order, &text, NULL));
+    if (zjms_message_get_text(order, &text, NULL) != ZJMS_OK) {
+        /* A bad order must not stop the others. After max_deliveries tries it goes to queue:DLQ.orders. */
+        check(zjms_context_rollback(jms));
+        return ZJMS_EROLLEDBACK;
+    }
     char report[64];
     snprintf(report, sizeof report, "filled %s", text ? text : "");
 

@@ -21,7 +21,8 @@ static bool print_next(zjms_consumer_t *consumer)
     const zjms_destination_t *topic;
     const char *text;
     check(zjms_message_get_destination(message, &topic));
-    check(zjms_message_get_text(message, &text, NULL));
+    if (zjms_message_get_text(message, &text, NULL) != ZJMS_OK)
+        text = "(not text)";
     printf("%s: %s\n", zjms_destination_name(topic), text ? text : "");
     fflush(stdout);
     zjms_message_destroy(&message);

@@ -64,7 +64,8 @@ int main(void)
     for (int i = 0; i < RECEIVERS; i++) {
         zjms_message_t *message;
         while (zjms_consumer_receive(receivers[i].consumer, ZJMS_NO_WAIT, &message) == ZJMS_OK) {
-            check(on_message(message, &receivers[i]));
+            if (on_message(message, &receivers[i]) != ZJMS_OK)
+                fprintf(stderr, "Skipped a message: %s\n", zjms_error_detail());
             zjms_message_destroy(&message);
         }
     }

@@ -1,23 +1,34 @@
 /* A service that squares numbers, and a client that asks it. Run zjms-dispatcher. */
 #include "check.h"
 
+/* Returning anything but ZJMS_OK has the request delivered again, so it is for failures that may pass. */
 static zjms_err_t serve(zjms_message_t *request, void *user)
 {
     zjms_context_t *service = (zjms_context_t *)user;
     zjms_value_t number;
     const char *id;
     const zjms_destination_t *reply_to;
-    check(zjms_message_get_entry(request, "number", ZJMS_INT, &number));
-    check(zjms_message_get_id(request, &id));
-    check(zjms_message_get_reply_to(request, &reply_to));
+    /* A bad request must not end the service. It goes to queue:DLQ.squares, where someone can look at it. */
+    zjms_err_t err = zjms_message_get_entry(request, "number", ZJMS_INT, &number);
+    if (err == ZJMS_OK)
+        err = zjms_message_get_id(request, &id);
+    if (err == ZJMS_OK)
+        err = zjms_message_get_reply_to(request, &reply_to);
+    if (err != ZJMS_OK)
+        return err;
 
     zjms_message_t *reply;
     check(zjms_message_new_map(&reply));
     check(zjms_message_set_entry(reply, "square", zjms_long(number.integer * number.integer)));
     check(zjms_message_set_correlation_id(reply, id));
-    zjms_err_t err = zjms_producer_send_to(zjms_context_producer(service), reply_to, reply);
+    err = reply_to ? zjms_producer_send_to(zjms_context_producer(service), reply_to, reply) : ZJMS_EDESTINATION;
     zjms_message_destroy(&reply);
-    return err;
+    if (err != ZJMS_EDESTINATION)
+        return err;
+
+    /* The work is done, and doing it again would not bring back a client that has left. */
+    fprintf(stderr, "Nobody waits for the square of %lld\n", (long long)number.integer);
+    return ZJMS_OK;
 }
 
 static void ask(zjms_requestor_t *requestor, int number)

@@ -1,5 +1,9 @@
 #include "common/delivery.h"
 
+#include <inttypes.h>
+
+#include "base/error.h"
+
 static int64_t first_set(int64_t first, int64_t second)
 {
     return first != DELIVERY_UNSET ? first : second;
@@ -22,6 +26,16 @@ zjms_err_t delivery_of(zjms_producer_t *producer, delivery_t *self)
     if (err == ZJMS_OK)
         err = zjms_producer_get_time_to_live(producer, &self->ttl_ms);
     return err != ZJMS_OK ? err : zjms_producer_get_delivery_delay(producer, &self->delay_ms);
+}
+
+zjms_err_t delivery_check(delivery_t self)
+{
+    if (self.ttl_ms <= 0 || self.delay_ms < self.ttl_ms)
+        return ZJMS_OK;
+    return error_set(ZJMS_EINVAL,
+                     "with a ttl of %" PRId64 " ms and a delay of %" PRId64 " ms the message could never be "
+                     "delivered; both count from the send, so the ttl must be the longer",
+                     self.ttl_ms, self.delay_ms);
 }
 
 zjms_err_t delivery_apply(delivery_t self, zjms_producer_t *producer)

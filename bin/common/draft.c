@@ -3,7 +3,9 @@
 #include "base/error.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
+#include "common/input.h"
 #include "common/json_value.h"
+#include "common/typed.h"
 
 zjms_err_t draft_new_message(slice_t body, zjms_message_t **message)
 {
@@ -82,9 +84,15 @@ static zjms_err_t read_stream(reader_t *self, json_t *json)
     return err;
 }
 
+static zjms_err_t set_property(zjms_message_t *message, const char *name, zjms_value_t value)
+{
+    zjms_err_t err = zjms_message_set_property(message, name, value);
+    return err == ZJMS_EINVAL && typed_check_name(name) != ZJMS_OK ? ZJMS_EINVAL : err;
+}
+
 static zjms_err_t read_properties(reader_t *self, json_t *json)
 {
-    return read_members(self, json, zjms_message_set_property);
+    return read_members(self, json, set_property);
 }
 
 static zjms_err_t read_priority(reader_t *self, json_t *json)
@@ -250,9 +258,8 @@ static zjms_err_t refuse_syntax(slice_t line, const json_error_t *error)
 {
     if (json_error_code(error) == json_error_out_of_memory)
         return error_no_memory();
-    if (slice_starts_with(line, "\xff\xfe") || slice_starts_with(line, "\xfe\xff") ||
-        memchr(line.data, 0, MIN(line.size, 2)))
-        return error_set(ZJMS_EINVAL, "this looks like UTF-16; convert it with iconv -f UTF-16 -t UTF-8");
+    if (input_check_encoding(line) != ZJMS_OK)
+        return ZJMS_EINVAL;
 
     const char *advice = "";
     if (json_error_code(error) == json_error_invalid_utf8)

@@ -6,9 +6,12 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/utf8.h"
 #include "common/interrupt.h"
 
 enum { READ_SIZE = 256 * 1024 };
+
+#define UTF8_MARK "\xef\xbb\xbf"
 
 static bool hand_out(input_t *self, size_t size, size_t separator_size, slice_t *record)
 {
@@ -17,6 +20,9 @@ static bool hand_out(input_t *self, size_t size, size_t separator_size, slice_t 
     self->bytes += size + separator_size;
     self->searched = 0;
     self->records++;
+    /* Files that were joined with cat have a mark on lines other than the first. */
+    if (self->split == INPUT_LINES && slice_starts_with(*record, UTF8_MARK))
+        *record = slice_after(*record, strlen(UTF8_MARK));
     return true;
 }
 
@@ -50,6 +56,32 @@ static void drop_what_was_handed_out(input_t *self)
     self->start = 0;
 }
 
+zjms_err_t input_check_encoding(slice_t start)
+{
+    const char *at = start.data;
+    bool has_mark = slice_starts_with(start, "\xff\xfe") || slice_starts_with(start, "\xfe\xff");
+    bool has_alternate_nuls = start.size >= 4 && !at[0] != !at[1] && !at[0] == !at[2] && !at[1] == !at[3];
+    if (start.size >= 4 && (memcmp(at, "\xff\xfe\0\0", 4) == 0 || memcmp(at, "\0\0\xfe\xff", 4) == 0))
+        return error_set(ZJMS_EINVAL, "this looks like UTF-32; convert it with iconv -f UTF-32 -t UTF-8");
+    if (has_mark || has_alternate_nuls)
+        return error_set(ZJMS_EINVAL, "this looks like UTF-16; convert it with iconv -f UTF-16%s -t UTF-8",
+                         has_mark ? ""
+                         : at[0]  ? "LE"
+                                  : "BE");
+    return ZJMS_OK;
+}
+
+/* Refuse text whose lines cannot be found, before any of it is handed out. */
+static zjms_err_t check_first_line(const input_t *self)
+{
+    slice_t text = buffer_slice(&self->buffer);
+    zjms_err_t err = input_check_encoding(text);
+    if (err == ZJMS_OK && self->at_end && text.size > 1 && memchr(text.data, '\r', text.size - 1) &&
+        utf8_is_valid(text))
+        err = error_set(ZJMS_EINVAL, "lines end with CR alone; end them with LF or CRLF, as tr '\\r' '\\n' does");
+    return err == ZJMS_OK ? err : error_set(err, "%s: %s", self->name, zjms_error_detail());
+}
+
 zjms_err_t input_fill(input_t *self)
 {
     drop_what_was_handed_out(self);
@@ -70,7 +102,7 @@ zjms_err_t input_fill(input_t *self)
     }
     self->at_end = size == 0;
     self->buffer.size += (size_t)MAX(size, 0);
-    return ZJMS_OK;
+    return self->split == INPUT_LINES && self->records == 0 ? check_first_line(self) : ZJMS_OK;
 }
 
 uint64_t input_size(const input_t *self)
@@ -89,8 +121,7 @@ void input_free(input_t *self)
 
 slice_t input_skip_blanks(slice_t line)
 {
-    /* Files that were joined with cat have a mark on lines other than the first. */
-    size_t skipped = slice_starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
+    size_t skipped = slice_starts_with(line, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
     while (skipped < line.size &&
            (line.data[skipped] == ' ' || line.data[skipped] == '\t' || line.data[skipped] == '\r'))
         skipped++;

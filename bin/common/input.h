@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 typedef enum {
-    INPUT_LINES, /* each ends at LF, CRLF or the end of the input */
+    INPUT_LINES, /* each ends at LF, CRLF or the end of the input, and loses its byte-order mark */
     INPUT_NULS,
     INPUT_WHOLE /* one record, even if empty */
 } input_split_t;
@@ -36,6 +36,8 @@ zjms_err_t input_fill(input_t *self);
 uint64_t input_size(const input_t *self);
 void input_free(input_t *self);
 
+/* ZJMS_EINVAL for text that starts as UTF-16 or UTF-32 does. */
+zjms_err_t input_check_encoding(slice_t start);
 /* A line without the byte-order mark and the blanks that start it: empty when it says nothing. */
 slice_t input_skip_blanks(slice_t line);
 

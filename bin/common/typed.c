@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/error.h"
+#include "base/numbers.h"
 
 zjms_type_t typed_type_named(slice_t name)
 {
@@ -28,6 +29,58 @@ zjms_err_t typed_parse(slice_t text, zjms_type_t type, zjms_value_t *value)
     return ZJMS_OK;
 }
 
+#define BY_OPTION(option, key, command) "use " option ", the JSON key \"" key "\" or the shell's " command
+#define BY_TYPE BY_OPTION("--type", "type", "setJMSType")
+#define BY_CORRELATION_ID BY_OPTION("--correlation-id", "correlation_id", "setJMSCorrelationID")
+#define BY_REPLY_TO BY_OPTION("--reply-to", "reply_to", "setJMSReplyTo")
+#define BY_PRIORITY BY_OPTION("--priority", "priority", "setPriority")
+#define BY_MODE BY_OPTION("--non-persistent", "persistent", "setDeliveryMode")
+#define BY_TTL BY_OPTION("--ttl", "ttl", "setTimeToLive")
+#define BY_DELAY BY_OPTION("--delay", "delay", "setDeliveryDelay")
+#define HEADER "is a header, not a property; "
+#define FOREIGN "instructs another broker, and would do nothing here; "
+
+static const struct {
+    const char *name;
+    const char *cause;
+} misleading_names[] = {
+    {"JMSType", HEADER BY_TYPE},
+    {"JMSCorrelationID", HEADER BY_CORRELATION_ID},
+    {"JMSReplyTo", HEADER BY_REPLY_TO},
+    {"JMSPriority", HEADER BY_PRIORITY},
+    {"JMSDeliveryMode", HEADER BY_MODE},
+    {"JMSExpiration", HEADER BY_TTL},
+    {"JMSDeliveryTime", HEADER BY_DELAY},
+    {"JMSDestination", HEADER "the send sets it"},
+    {"JMSMessageID", HEADER "the send sets it"},
+    {"JMSTimestamp", HEADER "the send sets it"},
+    {"JMSRedelivered", HEADER "the delivery sets it"},
+    {"JMSXDeliveryCount", "is set by each delivery, which would hide this value"},
+    {"AMQ_SCHEDULED_DELAY", FOREIGN BY_DELAY},
+    {"_AMQ_SCHED_DELIVERY", FOREIGN BY_DELAY},
+    {"AMQ_SCHEDULED_PERIOD", FOREIGN "send each repeat yourself"},
+    {"AMQ_SCHEDULED_REPEAT", FOREIGN "send each repeat yourself"},
+    {"AMQ_SCHEDULED_CRON", FOREIGN "send each repeat yourself"},
+    {"_AMQ_GROUP_ID", FOREIGN "use JMSXGroupID"},
+    {"_AMQ_DUPL_ID", FOREIGN "zjms drops only the repeats of its own resends"},
+    {"_AMQ_LVQ_NAME", FOREIGN "a queue keeps every message"},
+};
+
+zjms_err_t typed_check_name(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(misleading_names); i++)
+        if (strcasecmp(name, misleading_names[i].name) == 0)
+            return error_set(ZJMS_EINVAL, "%s %s", misleading_names[i].name, misleading_names[i].cause);
+    return ZJMS_OK;
+}
+
+static zjms_err_t check_group(const char *name, zjms_type_t type)
+{
+    if (strcasecmp(name, "JMSXGroupID") == 0 && (strcmp(name, "JMSXGroupID") != 0 || type != ZJMS_STRING))
+        return error_set(ZJMS_EINVAL, "only a string called JMSXGroupID, in just those capitals, groups messages");
+    return ZJMS_OK;
+}
+
 zjms_err_t typed_set_property(zjms_message_t *message, const char *assignment)
 {
     const char *equals = strchr(assignment, '=');
@@ -49,7 +102,11 @@ zjms_err_t typed_set_property(zjms_message_t *message, const char *assignment)
     if (!name)
         return error_no_memory();
     zjms_value_t value;
-    zjms_err_t err = typed_parse(slice_of(equals + 1), type, &value);
+    zjms_err_t err = typed_check_name(name);
+    if (err == ZJMS_OK)
+        err = check_group(name, type);
+    if (err == ZJMS_OK)
+        err = typed_parse(slice_of(equals + 1), type, &value);
     if (err == ZJMS_OK)
         err = zjms_message_set_property(message, name, value);
     free(name);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "common/tool.h"
 
 const char recv_help[] = "Usage: zjms-recv [options] DEST\n"
@@ -126,6 +127,8 @@ static void read_option(recv_options_t *self, int option)
         self->subscribe_only = true;
         break;
     case OPTION_READY_FILE:
+        if (path_check(optarg) != ZJMS_OK)
+            tool_usage_error("--ready-file: %s", zjms_error_detail());
         self->ready_file = optarg;
         break;
     case OPTION_ON_SLOW:

@@ -146,12 +146,29 @@ static void check(const send_options_t *self)
         tool_usage_error("--file sends the whole file as one message; to send each record in it, use < %s", self->file);
     if (self->delivery.delay_ms == ZJMS_FOREVER)
         tool_usage_error("--delay cannot be forever");
+    if (delivery_check(self->delivery) != ZJMS_OK)
+        tool_usage_error("--ttl and --delay: %s", zjms_error_detail());
+    if (self->request && self->reply_timeout_ms != ZJMS_FOREVER && self->delivery.delay_ms > 0 &&
+        self->delivery.delay_ms >= self->reply_timeout_ms)
+        tool_usage_error("no reply could come in time, as --timeout is no longer than --delay");
     if (self->request && self->transaction)
         tool_usage_error("--request cannot go with --transaction: no one would see a request before the commit");
     if (self->request && self->reply_to)
         tool_usage_error("--request sets the reply-to itself, so leave out --reply-to");
     if (self->request && self->print_ids)
         tool_usage_error("--request prints replies, so leave out --print-ids");
+}
+
+/* A lone dash is standard input, as for cat, unless it comes after "--". */
+static void take_dash(send_options_t *self, int argc, char **argv, int literal_count)
+{
+    for (char **text = self->texts; text < argv + argc - literal_count; text++) {
+        if (strcmp(*text, "-") != 0)
+            continue;
+        if (self->texts[1])
+            tool_usage_error("- is standard input, which cannot go with TEXT; put -- before it to send a dash");
+        self->texts++;
+    }
 }
 
 void send_options_read(send_options_t *self, int argc, char **argv)
@@ -161,12 +178,17 @@ void send_options_read(send_options_t *self, int argc, char **argv)
     if (err != ZJMS_OK)
         exit(tool_report(err));
 
+    int literal_count = 0;
+    for (int i = argc - 1; i > 0; i--)
+        if (strcmp(argv[i], "--") == 0)
+            literal_count = argc - 1 - i;
     for (int option; (option = tool_next_option(argc, argv, "0H:", options)) != -1;)
         read_option(self, option);
     if (optind == argc)
         tool_usage_error("name a destination, such as queue:orders or topic:prices");
     self->destination = argv[optind];
     self->texts = argv + optind + 1;
+    take_dash(self, argc, argv, literal_count);
     check(self);
 }
 

@@ -144,7 +144,9 @@ zjms_err_t sender_send(sender_t *self, const draft_t *draft)
     const send_options_t *options = self->options;
     delivery_t delivery = delivery_merge(options->delivery, delivery_merge(draft->delivery, default_delivery));
     if (memcmp(&delivery, &self->delivery, sizeof delivery) != 0) {
-        zjms_err_t err = delivery_apply(delivery, self->producer);
+        zjms_err_t err = delivery_check(delivery);
+        if (err == ZJMS_OK)
+            err = delivery_apply(delivery, self->producer);
         if (err != ZJMS_OK)
             return err;
         self->delivery = delivery;

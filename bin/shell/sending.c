@@ -21,7 +21,12 @@ static zjms_err_t create_producer(call_t *call)
 
 static zjms_err_t new_message(const call_t *call, zjms_message_t **message)
 {
-    return draft_new_message(call->rest.data ? call->rest : slice_of(""), message);
+    delivery_t delivery;
+    *message = NULL;
+    zjms_err_t err = delivery_of(call->member->producer, &delivery);
+    if (err == ZJMS_OK)
+        err = delivery_check(delivery);
+    return err != ZJMS_OK ? err : draft_new_message(call->rest.data ? call->rest : slice_of(""), message);
 }
 
 static zjms_err_t send_text(call_t *call)
@@ -43,6 +48,8 @@ static zjms_err_t send_json(call_t *call)
     if (err != ZJMS_OK)
         return err;
     err = draft_from_json(call->rest, call->shell->directory, &draft);
+    if (err == ZJMS_OK)
+        err = delivery_check(delivery_merge(draft.delivery, usual));
     if (err == ZJMS_OK)
         err = delivery_apply(draft.delivery, producer);
     if (err == ZJMS_OK)

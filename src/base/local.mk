@@ -37,3 +37,7 @@ libcore_la_SOURCES += src/base/thread.c
 libcore_la_SOURCES += src/base/thread.h
 libcore_la_SOURCES += src/base/spill.c
 libcore_la_SOURCES += src/base/spill.h
+libcore_la_SOURCES += src/base/foreign.c
+libcore_la_SOURCES += src/base/foreign.h
+libcore_la_SOURCES += src/base/path.c
+libcore_la_SOURCES += src/base/path.h

@@ -1,4 +1,5 @@
 /* JMSXDeliveryCount is not in a received message's item: it is supplied here, hiding any that the sender set. */
+#include "base/numbers.h"
 #include "base/utf8.h"
 #include "message/identifier.h"
 #include "message/pairs.h"
@@ -44,6 +45,20 @@ static zjms_err_t read_name(const char *name, slice_t *key)
     return check_name(*key);
 }
 
+/* To a selector these names mean the headers, so it could never see such a property. */
+static bool is_header(slice_t name)
+{
+    static const char *const headers[] = {"JMSCorrelationID", "JMSDeliveryMode", "JMSDeliveryTime", "JMSDestination",
+                                          "JMSExpiration",    "JMSMessageID",    "JMSPriority",     "JMSRedelivered",
+                                          "JMSReplyTo",       "JMSTimestamp",    "JMSType"};
+    if (!slice_starts_with(name, "JMS") || name.data[3] == 'X')
+        return false;
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        if (slice_is(name, headers[i]))
+            return true;
+    return false;
+}
+
 zjms_err_t zjms_message_set_property(zjms_message_t *self, const char *name, zjms_value_t value)
 {
     if (!self)
@@ -52,6 +67,8 @@ zjms_err_t zjms_message_set_property(zjms_message_t *self, const char *name, zjm
     zjms_err_t err = read_name(name, &key);
     if (err != ZJMS_OK)
         return err;
+    if (is_header(key))
+        return error_set(ZJMS_EINVAL, "%s is a header, not a property; see zjms_headers(3)", name);
     if (self->properties.read_only)
         return error_set(
             ZJMS_ENOTWRITEABLE,

@@ -45,6 +45,30 @@ TEST(requests_get_their_replies)
     ck_assert_str_eq(output_of("request-reply"), "1 squared is 1\n2 squared is 4\n3 squared is 9\n");
 }
 
+TEST(the_service_does_a_request_once_though_its_client_has_left_and_outlives_a_bad_one)
+{
+    test_home_start(NULL);
+    process_t *client = process_start("zjms-send queue:squares --request --json '{\"map\":{\"number\":{\"int\":7}}}'");
+    WAIT_UNTIL(*output_of("zjms-recv queue:squares --browse"));
+    process_kill(client);
+    output_of("zjms-send queue:squares --json '{\"map\":{\"number\":{\"int\":8}}}' '{\"text\":\"junk\"}'");
+
+    process_t *service = assert_exit(process_run("request-reply"), 0);
+
+    ck_assert_str_eq(process_errors(service), "Nobody waits for the square of 7\nNobody waits for the square of 8\n");
+    ck_assert_str_eq(output_of("zjms-recv queue:DLQ.squares --drain; zjms-recv queue:squares --drain"), "junk\n");
+}
+
+TEST(a_bad_order_does_not_stop_the_others)
+{
+    test_home_start(NULL);
+    output_of("echo junk | zjms-send queue:orders --file -");
+
+    ck_assert_str_eq(output_of("order-pipeline 3"), "Filled 3 orders\n");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:DLQ.orders --drain --raw"), "junk\n");
+}
+
 TEST(each_order_becomes_one_fill_and_one_audit_event)
 {
     const char *reports = "filled order 1\nfilled order 2\nfilled order 3\n";
@@ -73,7 +97,7 @@ TEST(the_poll_loop_serves_both_its_consumers)
     process_t *loop = process_start("poll-loop");
     process_await_output(loop, "ready");
 
-    output_of("zjms-send topic:prices.ACME 12.5 13");
+    output_of("zjms-send topic:prices.ACME --file /dev/null; zjms-send topic:prices.ACME 12.5 13");
     process_await_output(loop, "prices.ACME: 12.5\nprices.ACME: 13\n");
     output_of("zjms-send topic:control stop");
 

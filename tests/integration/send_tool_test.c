@@ -48,6 +48,19 @@ static const struct {
     {"topic:t --file .", "Is a directory"},
     {"topic:t --file - x", "not both"},
     {"topic:t --request --transaction x", "--transaction"},
+    {"topic:t -H JMSCorrelationID=abc x", "use --correlation-id"},
+    {"topic:t -H jmspriority:int=9 x", "use --priority"},
+    {"topic:t -H JMSMessageID=ID:1 x", "is a header"},
+    {"topic:t -H JMSXDeliveryCount:int=3 x", "set by each delivery"},
+    {"topic:t -H AMQ_SCHEDULED_DELAY:long=1000 x", "use --delay"},
+    {"topic:t -H JMSXGroupID:int=7 x", "only a string"},
+    {"topic:t -H JMSXGroupId=a x", "those capitals"},
+    {"topic:t --json '{\"properties\":{\"JMSType\":\"a\"}}'", "the JSON key \"type\""},
+    {"topic:t --delay 2s --ttl 1s x", "could never be delivered"},
+    {"topic:t --json '{\"delay\":1000,\"ttl\":1000}'", "could never be delivered"},
+    {"topic:t --ttl 1s --json '{\"delay\":2000}'", "could never be delivered"},
+    {"topic:t --request --delay 2s --timeout 1s x", "no reply could come"},
+    {"topic:t x -", "- is standard input"},
     {"orders x", "orders"},
     {"'topic:a.*' x", "topic:a.*"},
 };
@@ -78,6 +91,51 @@ TEST_EACH(on_a_terminal_a_tool_says_that_it_waits_for_a_dispatcher_and_goes_on_o
     test_home_start(NULL);
 
     assert_exit(terminal, 0);
+}
+
+TEST(a_lone_dash_is_standard_input_unless_it_follows_two)
+{
+    test_home_start(NULL);
+    output_of("echo a | zjms-send queue:q - --priority 4; echo b | zjms-send queue:q -- -");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "a\n-\n");
+}
+
+TEST(a_byte_order_mark_is_no_part_of_a_line)
+{
+    test_home_start(NULL);
+    test_write_file("saved", "\ufeffone\r\ntwo\r\n");
+    output_of("cat saved saved | zjms-send queue:q");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "one\ntwo\none\ntwo\n");
+}
+
+static const char *const unreadable[][2] = {
+    {"iconv -t UTF-16", "-f UTF-16 "}, {"iconv -t UTF-16LE", "-f UTF-16LE"}, {"iconv -t UTF-16BE", "-f UTF-16BE"},
+    {"iconv -t UTF-32", "-f UTF-32"},  {"tr '\\n' '\\r'", "CR alone"},
+};
+
+TEST_EACH(lines_that_cannot_be_told_apart_are_refused_before_any_is_sent, COUNT_OF(unreadable))
+{
+    test_home_start(NULL);
+    output_of("printf 'help\\nhelp\\n' | %s >saved", unreadable[_i][0]);
+
+    assert_contains(process_errors(assert_exit(process_run("zjms-send queue:q <saved"), 2)), unreadable[_i][1]);
+    assert_contains(process_errors(assert_exit(process_run("zjms-shell <saved"), 2)), unreadable[_i][1]);
+
+    output_of("zjms-send queue:q --file saved; zjms-recv queue:q --drain --raw | cmp - saved");
+}
+
+TEST(no_file_is_made_for_a_dash_or_a_url)
+{
+    static const char *const commands[] = {"zjms-admin store backup", "zjms-admin store restore", "zjms-admin keygen",
+                                           "zjms-admin factory create F", "zjms-recv topic:t --count 0 --ready-file"};
+    test_home_start(NULL);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        assert_contains(process_errors(assert_exit(process_run("%s -", commands[i]), 2)), "standard input or output");
+        assert_contains(process_errors(assert_exit(process_run("%s s3://a/b", commands[i]), 2)), "is a URL");
+    }
+    output_of("test ! -e - && zjms-admin store backup ./- && test -s ./-");
 }
 
 TEST(a_line_ends_at_lf_crlf_or_the_end_and_may_be_empty)
