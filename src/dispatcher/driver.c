@@ -35,6 +35,20 @@ static void destroy_ledger(void *user, const char *name, ledger_t *ledger)
     ledger_file_unmap(&ledger);
 }
 
+static zjms_err_t extend_ledger(void *user, const char *name, size_t size, bool may_grow, ledger_extension_t *extension)
+{
+    const dispatcher_t *self = user;
+    return ledger_file_extend(self->home, name, size, may_grow, extension);
+}
+
+static void read_at_start(void *user, slice_t reads, buffer_t *results)
+{
+    storage_t *storage = &((dispatcher_t *)user)->storage;
+    zjms_err_t err = store_read(storage->store, reads, results);
+    if (err != ZJMS_OK)
+        error_save(&storage->job.report.failure, err);
+}
+
 static void announce(void *user, const announcement_t *announcement, uint64_t ticket)
 {
     dispatcher_t *self = user;
@@ -69,6 +83,8 @@ engine_driver_t driver_for_engine(dispatcher_t *self)
         .ledger_destroy = destroy_ledger,
         .announce = announce,
         .warn = warn,
+        .ledger_extend = extend_ledger,
+        .read_at_start = read_at_start,
     };
 }
 

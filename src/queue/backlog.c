@@ -233,16 +233,14 @@ void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persis
 void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint32_t weight)
 {
     backlog_mark(queue, position, count, persistent, MARK_GONE);
-    queue->count = less_or_zero(queue->count, count);
-    queue->bytes = less_or_zero(queue->bytes, (uint64_t)count * weight);
+    queue->count -= count;
+    queue->bytes -= (uint64_t)count * weight;
     if (position_lane(position) == LANE_DELAYED) {
-        queue->delayed = less_or_zero(queue->delayed, count);
+        queue->delayed -= count;
         queue->engine->schedule.due_read_is_stale = true;
     }
-    if (queue->count > 0)
-        return;
-    queue->bytes = 0; /* a ledger's weights may be rough */
-    ranges_free(&queue->paged);
+    if (queue->count == 0)
+        ranges_free(&queue->paged);
 }
 
 void backlog_remove_stretch(queue_t *queue, stretch_t stretch)

@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 #include "queue/consumer.h"
 #include "queue/journal.h"
+#include "queue/prefetch.h"
 #include "queue/transaction.h"
 
 /* How long a returning connection has to name the consumers that it had before a restart. */
@@ -188,6 +189,9 @@ zjms_err_t handle_bye(client_t *client, command_t *command)
 
 zjms_err_t handle_sync(client_t *client, command_t *command)
 {
+    LIST_EACH (consumer_t, consumer, &client->connection->consumers, connection_link)
+        if (consumer->mode == CONSUME_INDIVIDUAL)
+            prefetch_harvest_fully(consumer);
     /* A slow sync holds up only those who have something in it. */
     if (client->host || !engine_is_synced(client->engine, client->connection->batch))
         return confirm_when_synced(client, command);

@@ -9,6 +9,7 @@
 #include "queue/prefetch.h"
 #include "queue/pull.h"
 #include "queue/ring.h"
+#include "queue/settle.h"
 #include "queue/view.h"
 
 consumer_t *consumer_new(connection_t *connection, uint64_t number, consume_mode_t mode)
@@ -60,6 +61,8 @@ void consumer_destroy(consumer_t *self)
     spans_free(self->engine, &self->taken);
     spans_free(self->engine, &self->prefetched);
     definition_free(&self->wants);
+    ranges_free(&self->acks.entries);
+    ring_unmap(self);
     free(self->ledger_name);
     free(self);
 }
@@ -83,11 +86,7 @@ void consumer_unbind(consumer_t *self)
 void consumer_release(consumer_t *self)
 {
     consumer_unbind(self);
-    ring_note_returned(self);
-    while (self->taken.count > 0) {
-        span_t span = spans_pop(self->engine, &self->taken, UINT64_MAX);
-        span_retry(self->engine, &span, DELAY_OF_QUEUE);
-    }
+    consumer_return_taken(self, UINT64_MAX, DELAY_OF_QUEUE);
     ring_close(self);
     consumer_destroy(self);
 }
@@ -245,7 +244,9 @@ static zjms_err_t claim(client_t *client, uint64_t number, consume_mode_t mode, 
 zjms_err_t handle_consume(client_t *client, command_t *command)
 {
     uint64_t number = scan_uint(&command->fields);
-    consume_mode_t mode = (consume_mode_t)scan_uint_up_to(&command->fields, CONSUME_PULLED);
+    consume_mode_t mode = (consume_mode_t)scan_uint_up_to(&command->fields, CONSUME_INDIVIDUAL);
+    if (client->host && mode == CONSUME_INDIVIDUAL)
+        return error_malformed();
     definition_t wants;
     consumer_t *self = NULL;
     zjms_err_t err = definition_scan(&command->fields, client->connection->client_id, &wants);

@@ -3,6 +3,8 @@
  *
  *     0 .. settled | taken .. handed | prefetched ..
  *
+ * With CONSUME_INDIVIDUAL, settled and taken ones are mingled, and `settled` only counts them.
+ *
  * It is bound to a view of a queue on this host, or borrows from another host, or waits until either can be had. To
  * the lender, a borrowing consumer is a "lent" one, of the connection that stands for its host.
  */
@@ -41,6 +43,27 @@ typedef struct {
     bool is_choked; /* it had to refuse a loan, and asks again when it can take one */
 } borrowing_t;
 
+typedef struct ring_fates ring_fates_t;
+
+/* Where its ledger's entries are (ring.h). */
+typedef struct {
+    _Atomic uint64_t *first;
+    _Atomic uint64_t *end;
+    ledger_entry_t *entries;
+    ring_fates_t *fates; /* one for each entry, or NULL */
+    uint32_t capacity;
+    uint64_t area;
+} ring_t;
+
+/* Acknowledgements that are in the ring and not yet applied (individual.h). */
+typedef struct {
+    ranges_t entries; /* takes in the numbers of the entries that have any */
+    uint64_t count;
+    uint64_t reviewed_count;
+    int64_t since_ms;
+    uint64_t last_entry;
+} pending_acks_t;
+
 struct consumer {
     engine_t *engine;
     connection_t *connection;
@@ -75,6 +98,10 @@ struct consumer {
     char *ledger_name;
     uint64_t ring_number; /* ledger entries below this are not needed once `ring_batch` is synced */
     uint64_t ring_batch;
+    int64_t ring_retry_ms; /* the ledger could not grow, and is left alone until then */
+    ledger_extension_t extension;
+    ring_t ring;
+    pending_acks_t acks;
     uint16_t epoch;
     uint64_t settled;
     uint64_t handed;

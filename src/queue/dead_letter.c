@@ -20,39 +20,64 @@ static page_t *repack(stretch_t stretch, slice_t added, uint32_t added_count)
     return page ? page : stretch_copy(stretch, 0);
 }
 
-void dead_letter_send(queue_t *queue, stretch_t stretch)
+/* Where a dead letter comes from, and why. */
+typedef struct {
+    const char *queue;        /* a subscription's too */
+    const char *subscription; /* its name, or NULL */
+    slice_t reason;
+    const char *event; /* for the log */
+} cause_t;
+
+static void send_dead_letters(engine_t *engine, stretch_t stretch, const cause_t *cause)
 {
-    slice_t origin = queue->subscription ? stretch.page->run.envelope.destination : slice_of(queue->name);
+    slice_t origin = cause->subscription ? stretch.page->run.envelope.destination : slice_of(cause->queue);
     slice_t bare = name_is_temporary(origin) ? slice_of("temporary") : name_bare(origin);
     char name[NAME_BUFFER_SIZE];
-    char reason[96];
     snprintf(name, sizeof name, NAME_QUEUE NAME_DEAD_LETTERS "%.*s", SLICE_ARGS(bare));
-    snprintf(reason, sizeof reason, "max_deliveries: delivered %u times and never acknowledged", stretch_mark(stretch));
 
     buffer_t added = {0};
     pack_text(&added, PREFIX "reason");
-    pack_text(&added, reason);
+    pack_str(&added, cause->reason);
     pack_text(&added, PREFIX "origin");
     pack_str(&added, origin);
-    if (queue->subscription) {
+    if (cause->subscription) {
         pack_text(&added, PREFIX "subscription");
-        pack_text(&added, queue->subscription->definition.key.name);
+        pack_text(&added, cause->subscription);
         pack_text(&added, PREFIX "subscription_id");
-        pack_text(&added, queue->name);
+        pack_text(&added, cause->queue);
     }
-    page_t *page = repack(stretch, buffer_slice(&added), queue->subscription ? 4 : 2);
+    page_t *page = repack(stretch, buffer_slice(&added), cause->subscription ? 4 : 2);
     buffer_free(&added);
     page->run.expires_ms = NEVER;
 
     queue_t *dead_letters;
-    queue_route(queue->engine, slice_of(name), true, &dead_letters);
+    queue_route(engine, slice_of(name), true, &dead_letters);
     dead_letters->counters.enqueued += stretch.count;
     /* The first is worth a line in the log; a flood of them is not. */
     if (dead_letters->count == 0)
-        engine_warn(queue->engine, "a message of %.*s ran out of deliveries and is now in %s", SLICE_ARGS(origin),
-                    name);
+        engine_warn(engine, "a message of %.*s %s and is now in %s", SLICE_ARGS(origin), cause->event, name);
     backlog_append(dead_letters, page, false);
+}
+
+void dead_letter_send(queue_t *queue, stretch_t stretch)
+{
+    char reason[96];
+    snprintf(reason, sizeof reason, "max_deliveries: delivered %u times and never acknowledged", stretch_mark(stretch));
+    const char *subscription = queue->subscription ? queue->subscription->definition.key.name : NULL;
+    send_dead_letters(queue->engine, stretch,
+                      &(cause_t){queue->name, subscription, slice_of(reason), "ran out of deliveries"});
     queue->counters.dead_lettered += stretch.count;
+}
+
+void dead_letter_reject(engine_t *engine, const definition_t *source, page_t *page, slice_t reason)
+{
+    char text[sizeof "rejected: " + SETTLE_REASON_MOST];
+    snprintf(text, sizeof text, "rejected%s%.*s", reason.size > 0 ? ": " : "", SLICE_ARGS(reason));
+    const subscription_t *subscription = source->key.name ? subscription_find(engine, &source->key) : NULL;
+    const char *queue = subscription ? subscription->name : source->key.name ? "" : source->destination;
+    page->run.due_ms = RUN_AT_ONCE;
+    send_dead_letters(engine, (stretch_t){page, 0, page->run.count},
+                      &(cause_t){queue, source->key.name, slice_of(text), "was rejected"});
 }
 
 page_t *dead_letter_revive(stretch_t stretch)

@@ -2,11 +2,14 @@
 #ifndef QUEUE_DEAD_LETTER_H
 #define QUEUE_DEAD_LETTER_H
 
+#include "queue/definition.h"
 #include "queue/page.h"
 #include "queue/queue.h"
 
 /* Copy the stretch to the queue's dead-letter queue. */
 void dead_letter_send(queue_t *queue, stretch_t stretch);
+/* The same for messages that a consumer of `source` rejected, and sent back in `page`. The caller frees that. */
+void dead_letter_reject(engine_t *engine, const definition_t *source, page_t *page, slice_t reason);
 /* A copy of the stretch without the properties that mark a dead letter. */
 page_t *dead_letter_revive(stretch_t stretch);
 /* The subscription's queue that the stretch's first message came from, or an absent slice. */

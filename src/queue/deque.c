@@ -1,47 +1,124 @@
 #include "queue/deque.h"
 
+#include "base/numbers.h"
 #include "queue/memory.h"
 
-enum { SMALLEST = 4, WORTH_SHRINKING = 64 };
+enum { SMALLEST = 4, WORTH_SHRINKING = 64, WORTH_BLOCKS = 2048, LEAST_BLOCK_BITS = 7, ALIGNMENT = 16 };
+
+static size_t rotations_size(const deque_t *self)
+{
+    size_t blocks = self->block_bits ? self->capacity >> self->block_bits : 0;
+    return (blocks * sizeof(uint32_t) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static uint32_t *rotation_at(const deque_t *self, uint32_t place)
+{
+    return (uint32_t *)(void *)self->memory - 1 - (place >> self->block_bits);
+}
+
+static uint32_t block_mask(const deque_t *self)
+{
+    return self->block_bits ? (1U << self->block_bits) - 1 : UINT32_MAX;
+}
+
+static char *address(const deque_t *self, size_t element_size, uint32_t place)
+{
+    return self->memory + deque_slot(self, place) * element_size;
+}
+
+/* How many places below `place`, and how many above it, follow on from it in memory. */
+static uint32_t joined_below(const deque_t *self, uint32_t place)
+{
+    return MIN(place & block_mask(self), deque_slot(self, place) & block_mask(self));
+}
+
+static uint32_t joined_above(const deque_t *self, uint32_t place)
+{
+    return block_mask(self) - MAX(place & block_mask(self), deque_slot(self, place) & block_mask(self));
+}
 
 static void reallocate(deque_t *self, size_t element_size)
 {
-    uint32_t capacity = 2 * self->count + SMALLEST;
-    uint32_t first = self->count / 4;
-    char *memory = must_have(malloc(capacity * element_size));
-    if (self->count > 0)
-        memcpy(memory + first * element_size, self->memory + self->first * element_size, self->count * element_size);
-    free(self->memory);
-    *self = (deque_t){memory, first, self->count, capacity};
+    deque_t new = {.first = self->count / 4, .count = self->count, .capacity = 2 * self->count + SMALLEST};
+    if (new.capacity >= WORTH_BLOCKS) {
+        for (new.block_bits = LEAST_BLOCK_BITS; (uint64_t)1 << 2 * new.block_bits < new.capacity;)
+            new.block_bits++;
+        new.capacity = (new.capacity | block_mask(&new)) + 1;
+    }
+    size_t before = rotations_size(&new);
+    new.memory = (char *)memset(must_have(malloc(before + new.capacity *element_size)), 0, before) + before;
+    for (uint32_t i = 0, count; i < self->count; i += count) {
+        count = 1 + MIN(self->count - i - 1, joined_above(self, self->first + i));
+        memcpy(deque_at(&new, element_size, i), deque_at(self, element_size, i), count * element_size);
+    }
+    deque_free(self);
+    *self = new;
+}
+
+/* Move the elements at the places [from, to) up by one. */
+static void move_up(deque_t *self, size_t element_size, uint32_t from, uint32_t to)
+{
+    uint32_t mask = block_mask(self);
+    while (to > from) {
+        if ((to & mask) == mask && to - from > mask) {
+            --*rotation_at(self, to);
+            to -= mask;
+        }
+        uint32_t count = MAX(MIN(to - from, joined_below(self, to)), 1);
+        to -= count;
+        memmove(address(self, element_size, to + 1), address(self, element_size, to), count * element_size);
+    }
+}
+
+/* Move the elements at the places (from, to] down by one. */
+static void move_down(deque_t *self, size_t element_size, uint32_t from, uint32_t to)
+{
+    uint32_t mask = block_mask(self);
+    while (from < to) {
+        if ((from & mask) == 0 && to - from > mask) {
+            ++*rotation_at(self, from);
+            from += mask;
+        }
+        uint32_t count = MAX(MIN(to - from, joined_above(self, from)), 1);
+        memmove(address(self, element_size, from), address(self, element_size, from + 1), count * element_size);
+        from += count;
+    }
 }
 
 void *deque_insert(deque_t *self, size_t element_size, uint32_t index)
 {
-    bool near_front = index < self->count / 2 && self->first > 0;
-    if (!near_front && self->first + self->count == self->capacity)
+    bool near_front = index < self->count / 2;
+    if (near_front ? self->first == 0 && self->count >= SMALLEST : self->first + self->count == self->capacity)
         reallocate(self, element_size);
-    char *start = self->memory + self->first * element_size;
-    if (near_front) {
-        memmove(start - element_size, start, index * element_size);
+    if (near_front && self->first > 0) {
         self->first--;
+        move_down(self, element_size, self->first, self->first + index);
     } else {
-        memmove(start + (index + 1) * element_size, start + index * element_size, (self->count - index) * element_size);
+        move_up(self, element_size, self->first + index, self->first + self->count);
     }
     self->count++;
-    return self->memory + (self->first + index) * element_size;
+    return deque_at(self, element_size, index);
 }
 
 void deque_erase(deque_t *self, size_t element_size, uint32_t index, uint32_t count)
 {
     if (count == 0)
         return;
-    char *start = self->memory + self->first * element_size;
     uint32_t after = self->count - index - count;
+    uint32_t start = self->first + index;
+    /* Past this many, moving each neighbour once is cheaper than closing the gap one place at a time. */
+    bool is_wide = count > 1 + (self->block_bits ? MIN(index, after) >> self->block_bits : 0);
     if (index < after) {
-        memmove(start + count * element_size, start, index * element_size);
+        for (uint32_t i = is_wide ? index : 0; i-- > 0;)
+            memcpy(deque_at(self, element_size, i + count), deque_at(self, element_size, i), element_size);
+        for (uint32_t i = 0; i < count && !is_wide; i++)
+            move_up(self, element_size, self->first + i, start + i);
         self->first += count;
     } else {
-        memmove(start + index * element_size, start + (index + count) * element_size, after * element_size);
+        for (uint32_t i = index; i < index + after && is_wide; i++)
+            memcpy(deque_at(self, element_size, i), deque_at(self, element_size, i + count), element_size);
+        for (uint32_t i = count; i-- > 0 && !is_wide;)
+            move_down(self, element_size, start + i, start + i + after);
     }
     self->count -= count;
     if (self->count == 0)
@@ -52,6 +129,7 @@ void deque_erase(deque_t *self, size_t element_size, uint32_t index, uint32_t co
 
 void deque_free(deque_t *self)
 {
-    free(self->memory);
+    if (self->memory)
+        free(self->memory - rotations_size(self));
     *self = (deque_t){0};
 }

@@ -9,12 +9,14 @@
 #include "queue/fanout.h"
 #include "queue/forward.h"
 #include "queue/gathering.h"
+#include "queue/individual.h"
 #include "queue/inflow.h"
 #include "queue/intake.h"
 #include "queue/journal.h"
 #include "queue/lend.h"
 #include "queue/prefetch.h"
 #include "queue/pull.h"
+#include "queue/replay.h"
 #include "queue/rest.h"
 #include "queue/room.h"
 #include "queue/schedule.h"
@@ -41,6 +43,7 @@ static const struct {
     [VERB_PULL] = {handle_pull, FROM_BOTH},
     [VERB_ACKNOWLEDGE] = {handle_acknowledge, FROM_CLIENT},
     [VERB_RECOVER] = {handle_recover, FROM_CLIENT},
+    [VERB_SETTLE] = {handle_settle, FROM_CLIENT},
     [VERB_COMMIT] = {handle_commit, FROM_CLIENT},
     [VERB_ROLLBACK] = {handle_rollback, FROM_CLIENT},
     [VERB_NAME] = {handle_name, FROM_CLIENT},
@@ -211,6 +214,7 @@ static void start_queue(queue_t *queue)
 void engine_start(engine_t *self)
 {
     self->is_started = true;
+    replay_verify_held(self);
     engine_raise_floor(self);
     journal_hurry(self);
     LIST_EACH (queue_t, queue, &self->queues, link)

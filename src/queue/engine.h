@@ -48,6 +48,11 @@ typedef struct {
     void (*announce)(void *user, const announcement_t *announcement, uint64_t ticket);
     /* Something that an operator should know, such as damage or a dead letter. */
     void (*warn)(void *user, const char *sentence);
+    /* Map `size` bytes of a ledger's extension in place of `extension`, which a failure leaves. With 0, only unmap. */
+    zjms_err_t (*ledger_extend)(void *user, const char *name, size_t size, bool may_grow,
+                                ledger_extension_t *extension);
+    /* Answer reads at once. Only engine_start calls this, and the start must be given up if it fails. */
+    void (*read_at_start)(void *user, slice_t reads, buffer_t *results);
 } engine_driver_t;
 
 typedef struct {
@@ -135,6 +140,12 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
 client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host);
 /* Whether this host holds nothing that others need, so that it can be retired with no loss. */
 bool engine_is_vacated(const engine_t *self);
+
+/*
+ * Check the invariants that check.c states, which takes a look at everything. `stored` gives a queue's totals in the
+ * store, non-persistent rows included, and may be NULL.
+ */
+zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uint64_t queue), void *user);
 
 /* Append this host's figures as name and value pairs of a map, and return how many. */
 uint32_t engine_pack_status(engine_t *self, buffer_t *out);

@@ -67,7 +67,7 @@ static void measure(queue_t *queue, int64_t born_ms, uint64_t figures[FIGURE_COU
 static void harvest(engine_t *engine)
 {
     LIST_EACH (consumer_t, consumer, &engine->watched_consumers, watch_link)
-        prefetch_harvest(consumer);
+        prefetch_harvest_fully(consumer);
 }
 
 static void survey(engine_t *engine, uint64_t serial, uint64_t round);

@@ -3,6 +3,7 @@
 #include "queue/borrow.h"
 #include "queue/dispatch.h"
 #include "queue/group.h"
+#include "queue/individual.h"
 #include "queue/lend.h"
 #include "queue/ring.h"
 #include "queue/view.h"
@@ -28,6 +29,8 @@ void prefetch_note_handed(consumer_t *consumer, uint64_t handed)
     engine_t *engine = consumer->engine;
     for (handed = MIN(handed, consumer_sent(consumer)); consumer->handed < handed;) {
         span_t span = spans_pop(engine, &consumer->prefetched, handed - consumer->handed);
+        if (consumer->mode == CONSUME_INDIVIDUAL)
+            span.numbering = consumer->handed - span.position;
         consumer->handed += span.count;
         consumer->pace.progress_ms = engine->now_ms;
         consumer->pace.strikes = 0;
@@ -45,6 +48,12 @@ void prefetch_harvest(consumer_t *consumer)
     ledger_t *ledger = consumer->ledger;
     if (!ledger)
         return;
+    if (consumer->mode == CONSUME_INDIVIDUAL) {
+        uint64_t written = individual_acks(consumer)->written;
+        prefetch_note_handed(consumer, ledger_handed(ledger->turn));
+        individual_read_acks(consumer, written);
+        return;
+    }
     uint64_t acknowledged = consumer->mode == CONSUME_AUTO ? ledger->acknowledged : 0;
     prefetch_note_handed(consumer, ledger_handed(ledger->turn));
     for (acknowledged = MIN(acknowledged, consumer->handed); consumer->settled < acknowledged;) {
@@ -56,10 +65,16 @@ void prefetch_harvest(consumer_t *consumer)
     }
 }
 
+void prefetch_harvest_fully(consumer_t *consumer)
+{
+    prefetch_harvest(consumer);
+    individual_apply(consumer);
+}
+
 void prefetch_harvest_all(queue_t *queue)
 {
     LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
-        prefetch_harvest(consumer);
+        prefetch_harvest_fully(consumer);
 }
 
 void prefetch_send(consumer_t *consumer, const span_t *span, const run_t *run)
@@ -89,7 +104,7 @@ void prefetch_send(consumer_t *consumer, const span_t *span, const run_t *run)
 
 void prefetch_recall(consumer_t *consumer)
 {
-    prefetch_harvest(consumer);
+    prefetch_harvest_fully(consumer);
     if (consumer->is_lent) {
         lend_recall(consumer);
         return;
@@ -234,6 +249,7 @@ static bool look_at(consumer_t *consumer)
 {
     uint64_t handed = consumer->handed;
     prefetch_harvest(consumer);
+    individual_review(consumer);
     if (holds_too_much(consumer))
         consumer_end(consumer, error_set(ZJMS_ERESOURCE, "the consumer holds too many unacknowledged messages for "
                                                          "the dispatcher's max_memory; acknowledge or commit sooner"));
@@ -246,7 +262,7 @@ static bool look_at(consumer_t *consumer)
     if (consumer->handed != handed || consumer->prefetched.count == 0)
         dispatch_ready(consumer);
     return consumer->prefetched.count > 0 || is_ring_full || consumer->borrowing.is_choked ||
-           (consumer->mode == CONSUME_AUTO && consumer->taken.count > 0);
+           ((consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_INDIVIDUAL) && consumer->taken.count > 0);
 }
 
 static void look_at_all(alarm_t *alarm)
@@ -257,7 +273,7 @@ static void look_at_all(alarm_t *alarm)
         if (!look_at(consumer)) {
             list_remove(&consumer->watch_link);
             consumer_release_if_done(consumer);
-        } else if (engine->now_ms - consumer->pace.progress_ms < QUIET_MS) {
+        } else if (engine->now_ms - consumer->pace.progress_ms < QUIET_MS || consumer->acks.count > 0) {
             interval_ms = WATCH_MS;
         }
     }

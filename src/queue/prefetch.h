@@ -12,6 +12,8 @@
 
 /* Read its ledger: note what it has taken, and settle what it has acknowledged there. */
 void prefetch_harvest(consumer_t *consumer);
+/* The same, and settle even those acknowledgements that could wait for their neighbours. */
+void prefetch_harvest_fully(consumer_t *consumer);
 void prefetch_harvest_all(queue_t *queue);
 /* Its application has now had this many. */
 void prefetch_note_handed(consumer_t *consumer, uint64_t handed);

@@ -92,6 +92,7 @@ void queue_destroy(queue_t *self)
     if (self->subscription)
         subscription_destroy(self->subscription);
     ranges_free(&self->busy);
+    ranges_free(&self->absent);
     ranges_free(&self->blocked);
     ranges_free(&self->untidy);
     list_remove(&self->link);

@@ -66,7 +66,8 @@ struct queue {
 
     /* What is spoken for. */
     ranges_t busy;
-    uint64_t held; /* the count of `busy` */
+    uint64_t held;   /* the count of `busy` */
+    ranges_t absent; /* busy since the start, though the store has no such message (replay.h) */
     list_t rests;
     uint64_t rest_count;
     uint64_t resting; /* the messages in `rests` */

@@ -1,21 +1,123 @@
 #include "queue/ring.h"
 
-#include "queue/backlog.h"
-#include "queue/debt.h"
 #include "queue/journal.h"
-#include "queue/lend.h"
 
-enum { EXACT_ENTRIES = LEDGER_ENTRIES / 4 };
+enum {
+    AREA_ALIGNMENT = 64,
+    LEAST_AREA_BITS = 8,
+    MOST_AREA_BITS = 24,
+    /* Up to this many entries, the ring grows rather than hold deliveries up until a sync. */
+    UNSYNCED_ENTRIES = 32768,
+    GROWTH_RETRY_MS = 100,
+};
 
-/* The client can write anywhere in its ledger, so every index is reduced and every loop is bounded. */
-static ledger_entry_t *entry_at(ledger_t *ledger, uint64_t index)
+/* An area of the extension: this, the entries, and for CONSUME_INDIVIDUAL their fates. */
+typedef struct {
+    _Alignas(AREA_ALIGNMENT) _Atomic uint64_t first;
+    _Atomic uint64_t end;
+} area_t;
+
+static bool is_individual(const consumer_t *consumer)
 {
-    return &ledger->entries[index % LEDGER_ENTRIES];
+    return consumer->mode == CONSUME_INDIVIDUAL;
 }
 
-static uint64_t entries_used(const ledger_t *ledger)
+static uint64_t first_offset(const consumer_t *consumer)
 {
-    return MIN(ledger->end_entry - ledger->first_entry, LEDGER_ENTRIES);
+    return is_individual(consumer) ? sizeof(ledger_acks_t) : 0;
+}
+
+static uint64_t area_offset(uint64_t area)
+{
+    return area - area % AREA_ALIGNMENT;
+}
+
+static uint64_t area_size(const consumer_t *consumer, uint64_t area)
+{
+    uint64_t each = sizeof(ledger_entry_t) + (is_individual(consumer) ? sizeof(ring_fates_t) : 0);
+    return area == 0 ? 0 : sizeof(area_t) + (each << area % AREA_ALIGNMENT);
+}
+
+static ring_t ring_in(const consumer_t *consumer, uint64_t area)
+{
+    ledger_t *ledger = consumer->ledger;
+    if (area == 0)
+        return (ring_t){&ledger->first_entry, &ledger->end_entry, ledger->entries, NULL, LEDGER_ENTRIES, 0};
+    area_t *head = (area_t *)(void *)(consumer->extension.memory + area_offset(area));
+    ledger_entry_t *entries = (ledger_entry_t *)(void *)(head + 1);
+    uint32_t capacity = 1U << area % AREA_ALIGNMENT;
+    ring_fates_t *fates = is_individual(consumer) ? (ring_fates_t *)(void *)(entries + capacity) : NULL;
+    return (ring_t){&head->first, &head->end, entries, fates, capacity, area};
+}
+
+static zjms_err_t extend(consumer_t *consumer, uint64_t size, bool may_grow)
+{
+    const engine_driver_t *driver = &consumer->engine->driver;
+    if (size > INT32_MAX)
+        return error_set(ZJMS_ERESOURCE, "a consumer's ledger cannot grow any further");
+    return driver->ledger_extend(driver->user, consumer->ledger_name, (size_t)size, may_grow, &consumer->extension);
+}
+
+bool ring_reopen(consumer_t *consumer)
+{
+    uint64_t area = consumer->ledger->area;
+    uint64_t bits = area % AREA_ALIGNMENT;
+    bool is_sound = area == 0 ? !is_individual(consumer)
+                              : bits >= LEAST_AREA_BITS && bits <= MOST_AREA_BITS && area <= INT32_MAX &&
+                                    area_offset(area) >= first_offset(consumer) &&
+                                    extend(consumer, area_offset(area) + area_size(consumer, area), false) == ZJMS_OK;
+    if (is_sound)
+        consumer->ring = ring_in(consumer, area);
+    return is_sound;
+}
+
+/* Whether the store knows the fate of all that the entry describes. */
+static bool is_spent(const consumer_t *consumer, uint64_t index)
+{
+    const ledger_entry_t *entry = ring_entry(&consumer->ring, index);
+    if (!is_individual(consumer))
+        return entry->number + entry->count <= consumer->ring_number &&
+               engine_is_synced(consumer->engine, consumer->ring_batch);
+    const ring_fates_t *fates = ring_fates(&consumer->ring, index);
+    return (ring_bits(0, entry->count) & ~fates->applied) == 0 && engine_is_synced(consumer->engine, fates->batch);
+}
+
+/* Copy the entries that are still needed to an area with room for more. One store makes it the ring. */
+static zjms_err_t relocate(consumer_t *consumer)
+{
+    ring_t *ring = &consumer->ring;
+    uint64_t used = ring_used(ring);
+    uint64_t first = *ring->first;
+    uint64_t needed = RING_ENTRIES_OF_RUN;
+    for (uint64_t i = 0; i < used; i++)
+        needed += !is_spent(consumer, first + i);
+    uint64_t area = LEAST_AREA_BITS;
+    while (area < MOST_AREA_BITS && needed + needed / 2 > (uint64_t)1 << area)
+        area++;
+    uint64_t size = area_size(consumer, area);
+    bool fits_before = ring->area == 0 || first_offset(consumer) + size <= area_offset(ring->area);
+    area += fits_before ? first_offset(consumer) : area_offset(ring->area) + area_size(consumer, ring->area);
+    if (area_offset(area) + size > consumer->extension.size) {
+        zjms_err_t err = extend(consumer, area_offset(area) + size, true);
+        if (err != ZJMS_OK)
+            return err;
+        *ring = ring_in(consumer, ring->area);
+    }
+    ring_t next = ring_in(consumer, area);
+    uint64_t count = 0;
+    for (uint64_t i = 0; i < used; i++) {
+        if (is_spent(consumer, first + i))
+            continue;
+        memcpy(ring_entry(&next, count), ring_entry(ring, first + i), sizeof(ledger_entry_t));
+        if (next.fates)
+            memcpy(ring_fates(&next, count), ring_fates(ring, first + i), sizeof(ring_fates_t));
+        count++;
+    }
+    *next.first = 0;
+    *next.end = count;
+    consumer->ledger->area = area;
+    *ring = next;
+    return ZJMS_OK;
 }
 
 zjms_err_t ring_open(consumer_t *consumer)
@@ -28,6 +130,11 @@ zjms_err_t ring_open(consumer_t *consumer)
         return err;
     consumer->ledger = ledger;
     consumer->ledger_name = text_copy(slice_of(name.text));
+    consumer->ring = ring_in(consumer, 0);
+    if (is_individual(consumer) && (err = relocate(consumer)) != ZJMS_OK) {
+        ring_close(consumer);
+        return err;
+    }
     ledger->mode = consumer->mode;
     ledger->connection = consumer->connection->id;
     ledger->consumer = consumer->number;
@@ -42,11 +149,17 @@ static void destroy_ledger(engine_t *engine, slice_t data)
     engine->driver.ledger_destroy(engine->driver.user, data.data + sizeof(void *), ledger);
 }
 
-static void destroy_when_synced(engine_t *engine, const char *name, ledger_t *ledger)
+void ring_discard(engine_t *engine, const char *name, ledger_t *ledger)
 {
     buffer_t *data = journal_after_batch(engine, destroy_ledger);
     buffer_append(data, (const void *)&ledger, sizeof(void *));
     buffer_append(data, name, strlen(name) + 1);
+}
+
+void ring_unmap(consumer_t *consumer)
+{
+    if (consumer->extension.memory)
+        extend(consumer, 0, false);
 }
 
 void ring_close(consumer_t *consumer)
@@ -54,23 +167,22 @@ void ring_close(consumer_t *consumer)
     if (!consumer->ledger)
         return;
     /* Should the file outlive this process, its consumer is not to be resumed. */
-    consumer->ledger->forgotten = UINT64_MAX;
-    destroy_when_synced(consumer->engine, consumer->ledger_name, consumer->ledger);
+    consumer->ledger->forgotten = LEDGER_CLOSED;
+    ring_discard(consumer->engine, consumer->ledger_name, consumer->ledger);
     consumer->ledger = NULL;
+    consumer->ring = (ring_t){0};
 }
 
 static void drop_entries(consumer_t *consumer)
 {
-    ledger_t *ledger = consumer->ledger;
-    for (uint64_t left = entries_used(ledger); left > 0; left--) {
-        const ledger_entry_t *first = entry_at(ledger, ledger->first_entry);
-        if (first->number + first->count > consumer->ring_number)
-            break;
-        ledger->first_entry++;
-    }
+    ring_t *ring = &consumer->ring;
+    uint64_t first = *ring->first;
+    for (uint64_t left = ring_used(ring); left > 0 && is_spent(consumer, first); left--)
+        first++;
+    *ring->first = first;
 }
 
-/* It holds more than the ring can describe: store that it saw them, and give up resuming it until they are settled. */
+/* The ring cannot grow: store that it saw them, and give up resuming it until they are settled. */
 static void forget_taken(consumer_t *consumer)
 {
     uint64_t number = consumer->handed;
@@ -79,77 +191,112 @@ static void forget_taken(consumer_t *consumer)
         number -= spans_at(&consumer->taken, i - 1)->count;
     }
     consumer->ledger->forgotten = consumer->ring_number = consumer->handed;
+    consumer->ring_batch = journal_hurry(consumer->engine);
+}
+
+static bool is_full(const ring_t *ring)
+{
+    return ring_used(ring) + (ring->fates ? RING_ENTRIES_OF_RUN : 1) > ring->capacity;
+}
+
+/* Whether a sync would free enough of a ring that is large already. */
+static bool awaits_sync(const consumer_t *consumer)
+{
+    const ring_t *ring = &consumer->ring;
+    return !ring->fates && ring->capacity >= UNSYNCED_ENTRIES &&
+           ring_entry(ring, *ring->first + ring->capacity / 4)->number < consumer->settled;
+}
+
+static void make_room(consumer_t *consumer)
+{
+    engine_t *engine = consumer->engine;
+    if (awaits_sync(consumer) || engine->now_ms < consumer->ring_retry_ms)
+        return;
+    if (relocate(consumer) == ZJMS_OK)
+        return;
+    consumer->ring_retry_ms = engine->now_ms + GROWTH_RETRY_MS;
+    if (!is_individual(consumer) && consumer->taken.list.count > consumer->ring.capacity / 2)
+        forget_taken(consumer);
 }
 
 bool ring_has_room(consumer_t *consumer)
 {
-    ledger_t *ledger = consumer->ledger;
+    ring_t *ring = &consumer->ring;
     engine_t *engine = consumer->engine;
-    if (!ledger || entries_used(ledger) < LEDGER_ENTRIES / 8)
+    if (!consumer->ledger || ring_used(ring) < LEDGER_ENTRIES / 8)
         return true;
-    if (engine_is_synced(engine, consumer->ring_batch)) {
+    if (is_individual(consumer)) {
+        drop_entries(consumer);
+    } else if (engine_is_synced(engine, consumer->ring_batch)) {
         drop_entries(consumer);
         consumer->ring_number = MAX(consumer->ring_number, consumer->settled);
-        uint64_t used = entries_used(ledger);
-        if (used > LEDGER_ENTRIES * 3 / 4 &&
-            entry_at(ledger, ledger->first_entry + used / 4)->number >= consumer->ring_number)
-            forget_taken(consumer);
-        consumer->ring_batch = used > LEDGER_ENTRIES / 2 ? journal_hurry(engine) : journal_horizon(engine);
+        consumer->ring_batch = ring_used(ring) > ring->capacity / 2 ? journal_hurry(engine) : journal_horizon(engine);
     }
-    return entries_used(ledger) < LEDGER_ENTRIES;
+    if (is_full(ring))
+        make_room(consumer);
+    return !is_full(ring);
 }
 
-static bool continues(const ledger_entry_t *last, uint64_t number, const span_t *span)
+/* How many of the span's deliveries can join the last entry. */
+static uint32_t joining_count(const ring_t *ring, uint64_t number, const span_t *span, uint32_t most)
 {
-    return last->number + last->count == number && last->queue == span->queue &&
-           last->position + last->count == span->position && last->delivery_count == span->delivery_count &&
-           last->group == span->group && last->kept == UINT32_MAX && last->count < (1U << 20);
+    const ledger_entry_t *last = ring_entry(ring, *ring->end - 1);
+    bool continues = ring_used(ring) > 0 && last->number + last->count == number && last->queue == span->queue &&
+                     last->position + last->count == span->position && last->delivery_count == span->delivery_count &&
+                     last->group == span->group && last->kept == UINT32_MAX;
+    return continues ? (uint32_t)MIN(span->count, less_or_zero(most, last->count)) : 0;
 }
 
-void ring_note_sent(consumer_t *consumer, const span_t *span)
+void ring_note_sent(consumer_t *consumer, const span_t *sent)
 {
-    ledger_t *ledger = consumer->ledger;
-    if (!ledger || !span->persistent)
+    ring_t *ring = &consumer->ring;
+    if (!consumer->ledger || (!sent->persistent && !ring->fates))
         return;
+    uint32_t most = ring->fates ? RING_FATE_BITS : 1U << 20;
     uint64_t number = consumer_sent(consumer);
-    uint64_t used = entries_used(ledger);
-    ledger_entry_t *last = entry_at(ledger, ledger->end_entry - 1);
-    /* A mean weight only blurs a queue's size until it is empty, whereas a full ring repeats messages. */
-    if (used > 0 && continues(last, number, span) && (last->weight == (float)span->weight || used >= EXACT_ENTRIES)) {
-        last->weight += ((float)span->weight - last->weight) * (float)span->count / (float)(last->count + span->count);
-        last->count += span->count;
-        return;
+    span_t span = *sent;
+    span.queue = span.persistent ? span.queue : 0;
+    uint32_t joining = joining_count(ring, number, &span, most);
+    if (joining > 0)
+        ring_entry(ring, *ring->end - 1)->count += span_split(&span, joining).count;
+    for (number += joining; span.count > 0;) {
+        span_t part = span_split(&span, MIN(span.count, most));
+        uint64_t end = *ring->end;
+        /* No successor reads the entry before `end` takes it in. */
+        memcpy(ring_entry(ring, end),
+               &(ledger_entry_t){.number = number,
+                                 .queue = part.queue,
+                                 .position = part.position,
+                                 .count = part.count,
+                                 .kept = UINT32_MAX,
+                                 .delivery_count = part.delivery_count,
+                                 .group = part.group},
+               sizeof(ledger_entry_t));
+        if (ring->fates)
+            memset(ring_fates(ring, end), 0, sizeof(ring_fates_t));
+        *ring->end = end + 1;
+        number += part.count;
     }
-    ledger_entry_t *entry = entry_at(ledger, ledger->end_entry);
-    entry->number = number;
-    entry->queue = span->queue;
-    entry->position = span->position;
-    entry->weight = (float)span->weight;
-    entry->delivery_count = span->delivery_count;
-    entry->group = span->group;
-    entry->count = span->count;
-    entry->kept = UINT32_MAX;
-    ledger->end_entry++;
 }
 
 void ring_note_recalled(consumer_t *consumer)
 {
-    ledger_t *ledger = consumer->ledger;
-    for (uint64_t left = ledger ? entries_used(ledger) : 0; left > 0; left--) {
-        ledger_entry_t *last = entry_at(ledger, ledger->end_entry - 1);
+    ring_t *ring = &consumer->ring;
+    for (uint64_t left = ring_used(ring); left > 0; left--) {
+        ledger_entry_t *last = ring_entry(ring, *ring->end - 1);
         if (last->number < consumer->handed) {
             last->count = (uint32_t)MIN(last->count, consumer->handed - last->number);
             return;
         }
-        ledger->end_entry--;
+        --*ring->end;
     }
 }
 
 void ring_note_returned(consumer_t *consumer)
 {
-    ledger_t *ledger = consumer->ledger;
-    for (uint64_t left = ledger ? entries_used(ledger) : 0; left > 0; left--) {
-        ledger_entry_t *entry = entry_at(ledger, ledger->first_entry + left - 1);
+    ring_t *ring = &consumer->ring;
+    for (uint64_t left = ring->fates ? 0 : ring_used(ring); left > 0; left--) {
+        ledger_entry_t *entry = ring_entry(ring, *ring->first + left - 1);
         if (entry->number + entry->count <= consumer->settled)
             return;
         entry->kept = (uint32_t)MIN(entry->kept, less_or_zero(consumer->settled, entry->number));
@@ -182,83 +329,4 @@ uint64_t ring_fence(consumer_t *consumer)
     uint64_t before = atomic_fetch_add(turn, ledger_turn(1, 0));
     consumer->epoch = (uint16_t)(ledger_epoch(before) + 1);
     return ledger_handed(before);
-}
-
-static void replay_fate(engine_t *engine, span_t span, bool is_settled)
-{
-    queue_t *queue = span.count > 0 ? queue_find(engine, span.queue) : NULL;
-    if (!queue)
-        return;
-    if (queue->role != ROLE_BORROWED)
-        backlog_mark(queue, span.position, span.count, true, is_settled ? MARK_GONE : span.delivery_count);
-    else if (is_settled)
-        debt_settle(queue, &span);
-    else
-        debt_return(queue, &span, DELAY_OF_QUEUE);
-}
-
-/* Deliveries that were not persistent keep their numbers, with no messages behind them. */
-static void pad_taken(consumer_t *consumer, uint64_t number)
-{
-    for (uint64_t next; (next = consumer->settled + consumer->taken.count) < number;)
-        spans_push(consumer->engine, &consumer->taken, (span_t){.count = (uint32_t)MIN(number - next, INT32_MAX)});
-}
-
-static void replay_entry(consumer_t *consumer, const ledger_entry_t *entry)
-{
-    engine_t *engine = consumer->engine;
-    span_t span = {.queue = entry->queue,
-                   .position = entry->position,
-                   .group = entry->group,
-                   .expires_ms = INT64_MIN,
-                   .count = (uint32_t)MIN(entry->count, less_or_zero(consumer->handed, entry->number)),
-                   .weight = entry->weight >= 0 && entry->weight < INT32_MAX ? (uint32_t)entry->weight : 0,
-                   .delivery_count = (uint16_t)MIN(entry->delivery_count, MARK_MAX),
-                   .persistent = true};
-    if (position_lane(span.position) >= PRIORITY_COUNT || position_lane(span_end(&span)) >= PRIORITY_COUNT)
-        return;
-    span_t kept = span_split(&span, MIN(span.count, entry->kept));
-    span_t settled = span_split(&kept, (uint32_t)MIN(kept.count, less_or_zero(consumer->settled, entry->number)));
-    replay_fate(engine, settled, true);
-    replay_fate(engine, span, false);
-    uint64_t number = entry->number + settled.count;
-    if (consumer->is_resumed && kept.count > 0 && number >= consumer->settled + consumer->taken.count) {
-        pad_taken(consumer, number);
-        loans_overrule(engine, &kept);
-        span_hold_restored(engine, &kept);
-        spans_push(engine, &consumer->taken, kept);
-    } else {
-        replay_fate(engine, kept, false);
-    }
-}
-
-void engine_restore_ledger(engine_t *self, const char *name, ledger_t *ledger)
-{
-    if (ledger->magic != LEDGER_MAGIC || ledger->mode > CONSUME_TRANSACTED || self->config.ledgers_lost) {
-        destroy_when_synced(self, name, ledger);
-        return;
-    }
-    connection_t *connection = connection_open(self, ledger->connection);
-    bool is_closed = ledger->forgotten == UINT64_MAX || consumer_find(connection, ledger->consumer);
-    uint64_t number = is_closed ? UINT64_MAX - engine_serial(self) : ledger->consumer;
-    consumer_t *consumer = consumer_new(connection, number, (consume_mode_t)ledger->mode);
-    consumer->ledger = ledger;
-    consumer->ledger_name = text_copy(slice_of(name));
-    consumer->is_restored = true;
-    consumer->handed = ring_fence(consumer);
-    consumer->settled = consumer->mode == CONSUME_TRANSACTED ? 0 : MIN(ledger->acknowledged, consumer->handed);
-    consumer->is_resumed = !is_closed && consumer->mode != CONSUME_TRANSACTED && ledger->forgotten == 0;
-    ledger->nudge_at = 0;
-    ring_note_recalled(consumer);
-    for (uint64_t i = 0, used = entries_used(ledger); i < used; i++)
-        replay_entry(consumer, entry_at(ledger, ledger->first_entry + i));
-    if (consumer->is_resumed)
-        pad_taken(consumer, consumer->handed);
-    else
-        consumer->settled = consumer->handed;
-    consumer->pace.measured_handed = consumer->handed;
-    if (is_closed)
-        consumer_release(consumer);
-    else
-        subscription_await(consumer, queue_find(self, ledger->queue));
 }

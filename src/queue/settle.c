@@ -1,5 +1,6 @@
 #include "queue/settle.h"
 
+#include "queue/individual.h"
 #include "queue/journal.h"
 #include "queue/prefetch.h"
 #include "queue/ring.h"
@@ -22,21 +23,27 @@ int64_t delay_scan(scan_t *fields)
     return MAX(delay_ms, DELAY_OF_QUEUE);
 }
 
-/* The next pair's consumer, or NULL when it is unknown or its numbering did not survive a restart. */
-static consumer_t *next_consumer(connection_t *connection, scan_t *taken, uint64_t *below)
+consumer_t *taken_next(connection_t *connection, scan_t *taken, uint64_t *number_p)
 {
-    uint32_t unknown_fields = scan_fields(taken, 2);
+    uint32_t more_fields = scan_fields(taken, 2);
     consumer_t *consumer = consumer_find(connection, scan_uint(taken));
-    *below = scan_uint(taken);
-    scan_skip(taken, unknown_fields);
-    if (!consumer || (consumer->is_restored && !consumer->is_resumed))
+    *number_p = scan_uint(taken);
+    scan_t more = scan_of(scan_skip(taken, more_fields));
+    slice_t ledger = more_fields > 0 ? scan_str(&more) : (slice_t){0};
+    if (!consumer || (consumer->is_restored && !consumer->is_resumed) ||
+        (ledger.data && !slice_equals(ledger, slice_of(consumer->ledger_name))))
         return NULL;
     prefetch_harvest(consumer);
     return consumer;
 }
 
-static void collect(consumer_t *consumer, uint64_t below, spans_t *spans)
+static void collect(consumer_t *consumer, uint64_t below, bool is_returned, spans_t *spans)
 {
+    if (consumer->mode == CONSUME_INDIVIDUAL) {
+        individual_apply(consumer);
+        individual_collect(consumer, (range_t){0, below}, is_returned, spans);
+        return;
+    }
     uint64_t count = less_or_zero(MIN(below, consumer->handed), consumer->settled);
     spans_move(consumer->engine, &consumer->taken, spans, count);
     consumer->settled += count;
@@ -47,13 +54,13 @@ bool taken_collect(connection_t *connection, scan_t taken, spans_t *spans)
     bool is_whole = true;
     for (uint32_t count = scan_array(&taken); count > 0; count--) {
         uint64_t below;
-        consumer_t *consumer = next_consumer(connection, &taken, &below);
+        consumer_t *consumer = taken_next(connection, &taken, &below);
         is_whole = is_whole && (consumer ? below <= consumer->handed : below == 0);
         if (!consumer)
             continue;
-        collect(consumer, below, spans);
+        collect(consumer, below, false, spans);
         /* From here on a successor would settle them too, so a resent acknowledgement is harmless. */
-        if (consumer->ledger && consumer->mode != CONSUME_TRANSACTED) {
+        if (consumer->ledger && (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)) {
             ledger_acknowledge(consumer->ledger, consumer->settled);
             ring_note_settled(consumer);
         }
@@ -76,21 +83,26 @@ void spans_retry(engine_t *engine, spans_t *spans, int64_t delay_ms)
     spans_free(engine, spans);
 }
 
+void consumer_return_taken(consumer_t *consumer, uint64_t below, int64_t delay_ms)
+{
+    spans_t spans = {0};
+    ring_note_returned(consumer);
+    collect(consumer, below, true, &spans);
+    spans_retry(consumer->engine, &spans, delay_ms);
+}
+
 void taken_retry(connection_t *connection, scan_t taken, int64_t delay_ms)
 {
     for (uint32_t count = scan_array(&taken); count > 0; count--) {
         uint64_t below;
-        spans_t spans = {0};
-        consumer_t *consumer = next_consumer(connection, &taken, &below);
+        consumer_t *consumer = taken_next(connection, &taken, &below);
         if (!consumer)
             continue;
         /* A ledger can only say that all from some number on came back. */
         if (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)
             below = UINT64_MAX;
-        ring_note_returned(consumer);
-        collect(consumer, below, &spans);
         /* The retry goes first, so that a lender has it back before it lends again. */
-        spans_retry(connection->engine, &spans, delay_ms);
+        consumer_return_taken(consumer, below, delay_ms);
         prefetch_recall(consumer);
         ring_note_settled(consumer);
         consumer_release_if_done(consumer);

@@ -47,24 +47,35 @@ static queue_t *release(engine_t *engine, const span_t *span)
     if (!queue)
         return NULL;
     ranges_remove(&queue->busy, span->position, span_end(span));
+    ranges_remove(&queue->absent, span->position, span_end(span));
     queue->held -= span->count;
     if (queue->forwarder)
         queue_wake(queue);
     return queue;
 }
 
-void span_settle(engine_t *engine, const span_t *span)
+static void settle_part(queue_t *queue, const span_t *span, bool is_absent)
 {
-    queue_t *queue = release(engine, span);
-    if (!queue)
-        return;
+    release(queue->engine, span);
     if (queue->role == ROLE_BORROWED) {
         debt_settle(queue, span);
         return;
     }
-    backlog_remove(queue, span->position, span->count, span->persistent, span->weight);
-    queue->counters.dequeued += span->count;
+    if (!is_absent) {
+        backlog_remove(queue, span->position, span->count, span->persistent, span->weight);
+        queue->counters.dequeued += span->count;
+    }
     group_release(queue, span, GROUP_SETTLED);
+}
+
+void span_settle(engine_t *engine, const span_t *span)
+{
+    queue_t *queue = queue_find(engine, span->queue);
+    for (span_t rest = *span; queue && rest.count > 0;) {
+        bool is_absent;
+        span_t part = span_split_by(&rest, &queue->absent, &is_absent);
+        settle_part(queue, &part, is_absent);
+    }
 }
 
 void span_give_back(engine_t *engine, const span_t *span)
@@ -119,11 +130,19 @@ span_t span_split(span_t *span, uint32_t count)
     return front;
 }
 
+span_t span_split_by(span_t *span, const ranges_t *set, bool *is_member_p)
+{
+    range_t next = ranges_next(set, span->position);
+    *is_member_p = next.from == span->position;
+    return span_split(span, (uint32_t)MIN(span->count, (*is_member_p ? next.to : next.from) - span->position));
+}
+
 bool span_continues(const span_t *span, const span_t *next)
 {
     return span->queue == next->queue && span_end(span) == next->position && span->group == next->group &&
            span->weight == next->weight && span->delivery_count == next->delivery_count &&
-           span->persistent == next->persistent && span->count < INT32_MAX - next->count;
+           span->persistent == next->persistent && span->numbering == next->numbering &&
+           span->count < INT32_MAX - next->count;
 }
 
 void spans_push(engine_t *engine, spans_t *self, span_t span)

@@ -12,6 +12,7 @@ typedef struct {
     uint64_t queue; /* 0 when the messages were lost in a restart and only their numbers remain */
     uint64_t position;
     uint64_t group;
+    uint64_t numbering; /* once a CONSUME_INDIVIDUAL consumer has taken them, delivery number less position; else 0 */
     int64_t expires_ms; /* the earliest */
     uint32_t count;
     uint32_t weight;
@@ -39,6 +40,8 @@ void span_retry(engine_t *engine, const span_t *span, int64_t delay_ms);
 void span_note_delivered(engine_t *engine, const span_t *span);
 /* Split off the first `count`. */
 span_t span_split(span_t *span, uint32_t count);
+/* Split off the first ones that are all in the set, or all outside it. */
+span_t span_split_by(span_t *span, const ranges_t *set, bool *is_member_p);
 void spans_push(engine_t *engine, spans_t *self, span_t span);
 /* Take up to `most` messages from the front. */
 span_t spans_pop(engine_t *engine, spans_t *self, uint64_t most);

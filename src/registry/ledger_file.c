@@ -47,6 +47,23 @@ void ledger_file_unmap(ledger_t **ledger_p)
     *ledger_p = NULL;
 }
 
+zjms_err_t ledger_file_extend(const home_t *home, const char *name, size_t size, bool may_grow,
+                              ledger_extension_t *extension)
+{
+    /* A page may be larger than a ledger_t, so the mapping starts with the file. */
+    char path[LEDGER_PATH_SIZE];
+    void *memory = NULL;
+    zjms_err_t err = size > 0 ? path_of(name, path) : ZJMS_OK;
+    if (err == ZJMS_OK && size > 0)
+        err = home_map_file(home, path, may_grow ? O_CREAT : 0, sizeof(ledger_t) + size, &memory);
+    if (err != ZJMS_OK)
+        return err;
+    if (extension->memory)
+        munmap(extension->memory - sizeof(ledger_t), sizeof(ledger_t) + extension->size);
+    *extension = (ledger_extension_t){memory ? (char *)memory + sizeof(ledger_t) : NULL, size};
+    return ZJMS_OK;
+}
+
 void ledger_file_remove(const home_t *home, const char *name)
 {
     char path[LEDGER_PATH_SIZE];

@@ -10,6 +10,9 @@ zjms_err_t ledger_file_create(const home_t *home, const char *name, ledger_t **l
 /* ZJMS_ENOTFOUND when it is gone; ZJMS_ECORRUPT when it is too short. List them by home_each_file(HOME_LEDGERS). */
 zjms_err_t ledger_file_map(const home_t *home, const char *name, ledger_t **ledger_p);
 void ledger_file_unmap(ledger_t **ledger_p);
+/* Map `size` bytes of the extension in place of the present mapping, which a failure leaves. With 0, only unmap. */
+zjms_err_t ledger_file_extend(const home_t *home, const char *name, size_t size, bool may_grow,
+                              ledger_extension_t *extension);
 /* Whoever has it mapped may go on using it. */
 void ledger_file_remove(const home_t *home, const char *name);
 

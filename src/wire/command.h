@@ -4,6 +4,7 @@
  * connection and are not used again, except to resend. Readers ignore fields past those they know.
  *
  * `taken` is [[consumer, number]...]: for each consumer, the deliveries below `number` that are not yet settled.
+ * An entry may name the consumer's ledger third, so that a resend cannot be taken for a later numbering.
  * `floor` is the lowest request number whose reply the client still awaits; the dispatcher forgets those below it.
  * `transaction` is a number that the client draws, never twice in a connection; 0 means none.
  */
@@ -41,6 +42,7 @@ typedef enum {
     VERB_DELETE = 21,      /* temporary queue -> */
     VERB_ADMIN = 22,       /* action, {argument: value} -> [{column: value}...] */
     VERB_BELL = 23,        /* -> the number of this link's bell (link/bell.h) */
+    VERB_SETTLE = 24,      /* [consumer, number, ledger], settle_t, its fields -> ; for one delivery */
 
     /* To the client. Only a reply has a request number. */
     VERB_REPLY = 64,   /* 0 and the results, or a zjms_err_t and a sentence */
@@ -55,7 +57,17 @@ typedef enum {
     CONSUME_CLIENT = 1,     /* by VERB_ACKNOWLEDGE */
     CONSUME_TRANSACTED = 2, /* by VERB_COMMIT, VERB_XA or VERB_ACKNOWLEDGE; not resumed after a restart */
     CONSUME_PULLED = 3,     /* as CONSUME_CLIENT, with no ledger: each VERB_PULL delivers one message */
+    CONSUME_INDIVIDUAL = 4, /* as CONSUME_CLIENT, and one by one: by the ledger's ledger_acks_t, or VERB_SETTLE */
 } consume_mode_t;
+
+typedef enum {
+    SETTLE_ACKNOWLEDGE = 0,        /* answered once the ledger has it */
+    SETTLE_ACKNOWLEDGE_SYNCED = 1, /* answered once the store has it */
+    SETTLE_RELEASE = 2,            /* delay ms | nil */
+    SETTLE_REJECT = 3,             /* floor, reason, the message as a run, VERB_CONSUME's last three fields */
+} settle_t;
+
+enum { SETTLE_REASON_MOST = 4096 };
 
 /* subscription = [name, subscription_kind_t, no_local] */
 typedef enum { SUBSCRIPTION_DURABLE = 0, SUBSCRIPTION_SHARED = 1, SUBSCRIPTION_SHARED_DURABLE = 2 } subscription_kind_t;

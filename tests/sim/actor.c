@@ -48,6 +48,7 @@ static void conclude_receives(actor_t *self, bool are_settled)
         fact->is_settled = true;
     }
     deque_free(&self->held);
+    deque_free(&self->held_numbers);
 }
 
 static void pack_item(buffer_t *out, uint32_t id, const fact_t *fact, size_t size)
@@ -140,6 +141,93 @@ static void settle(actor_t *self, bool is_done)
     let_go(self, is_done);
 }
 
+static void pack_settle(const actor_t *self, buffer_t *out, uint64_t number, settle_t how)
+{
+    pack_array(out, 3);
+    pack_uint(out, CONSUMER);
+    pack_uint(out, number);
+    pack_text(out, self->ledger_name);
+    pack_uint(out, how);
+}
+
+static void pack_rejection(const actor_t *self, buffer_t *out, uint32_t id)
+{
+    const fact_t *fact = &self->world->facts[id];
+    buffer_t item = {0};
+    pack_item(&item, id, fact, sizeof id);
+    pack_uint(out, self->request);
+    pack_text(out, "unwanted");
+    run_pack(out, &(run_t){.envelope = {.destination = slice_of(queue_names[fact->queue]),
+                                        .sequence = id,
+                                        .priority = fact->priority,
+                                        .persistent = fact->persistent},
+                           .expires_ms = NEVER,
+                           .due_ms = RUN_AT_ONCE,
+                           .count = 1,
+                           .items = buffer_slice(&item)});
+    pack_text(out, queue_names[fact->queue]);
+    pack_nil(out);
+    pack_nil(out);
+    buffer_free(&item);
+}
+
+static void acknowledge_in_ledger(actor_t *self, fact_t *fact, uint64_t number)
+{
+    ledger_acks_t *acks = node_ledger_acks(self->ledger);
+    world_require(self->world, ledger_acks_add(acks, number), "the dispatcher does not read acknowledgements");
+    fact->is_settled = true;
+    if (!ledger_acks_take_nudge(acks))
+        return;
+    command_pack(&self->up.bytes, VERB_SETTLE, 0, 2);
+    pack_settle(self, &self->up.bytes, number, SETTLE_ACKNOWLEDGE);
+}
+
+/* Acknowledge, release or reject any one of the messages that it holds. */
+static void settle_one(actor_t *self)
+{
+    world_t *world = self->world;
+    uint32_t index = (uint32_t)roll(world, self->held.count);
+    uint64_t number = *DEQUE_AT(uint64_t, &self->held_numbers, index);
+    fact_t *fact = fact_in(self, &self->held, index);
+    self->settling = *DEQUE_AT(uint32_t, &self->held, index);
+    DEQUE_ERASE(uint32_t, &self->held, index, 1);
+    DEQUE_ERASE(uint64_t, &self->held_numbers, index, 1);
+    world_require(world, !fact->is_settled && (!fact->holder || fact->holder == self), "message %u was consumed twice",
+                  self->settling);
+    fact->holder = NULL;
+    uint64_t choice = world->is_draining ? 0 : roll(world, 12);
+    settle_t how = choice < 9 ? SETTLE_ACKNOWLEDGE : (settle_t)(choice - 8);
+    if (how == SETTLE_ACKNOWLEDGE || (how == SETTLE_REJECT && self->queue != QUEUE_SELECTED)) {
+        acknowledge_in_ledger(self, fact, number);
+        return;
+    }
+    self->settling_how = how;
+    self->awaited = VERB_SETTLE;
+    fact->may_be_settled |= how == SETTLE_ACKNOWLEDGE_SYNCED;
+    fact->may_be_rejected |= how == SETTLE_REJECT;
+    buffer_t *out = &self->unconfirmed_settle;
+    buffer_clear(out);
+    command_pack(out, VERB_SETTLE, ++self->request, how == SETTLE_REJECT ? 8 : how == SETTLE_RELEASE ? 3 : 2);
+    pack_settle(self, out, number, how);
+    if (how == SETTLE_RELEASE)
+        pack_nil(out);
+    else if (how == SETTLE_REJECT)
+        pack_rejection(self, out, self->settling);
+    buffer_append(&self->up.bytes, out->data, out->size);
+}
+
+static void take_settlement(actor_t *self, zjms_err_t err)
+{
+    fact_t *fact = &self->world->facts[self->settling];
+    world_require(self->world, err == ZJMS_OK || self->interrupted, "a settlement failed: %s", zjms_error_detail());
+    self->interrupted = 0;
+    if (err == ZJMS_OK && self->settling_how == SETTLE_ACKNOWLEDGE_SYNCED) {
+        world_require(self->world, !fact->is_settled && !fact->holder, "message %u was consumed twice", self->settling);
+        fact->is_settled = true;
+    }
+    fact->is_rejected |= err == ZJMS_OK && self->settling_how == SETTLE_REJECT;
+}
+
 static void nudge_if_asked(actor_t *self)
 {
     if (!ledger_take_nudge(self->ledger))
@@ -172,6 +260,7 @@ static void receive(actor_t *self)
         self->handed = delivery.number + 1;
         model_receive(self, &delivery);
         *DEQUE_INSERT(uint32_t, &self->held, self->held.count) = delivery.id;
+        *DEQUE_INSERT(uint64_t, &self->held_numbers, self->held_numbers.count) = delivery.number;
         if (self->mode == CONSUME_AUTO) {
             ledger_acknowledge(self->ledger, self->handed);
             conclude_receives(self, true);
@@ -231,7 +320,9 @@ static void take_welcome(actor_t *self, scan_t *results)
 
 static void take_consumer(actor_t *self, scan_t *results)
 {
-    self->ledger = node_ledger(self->node, scan_str(results));
+    slice_t name = scan_str(results);
+    snprintf(self->ledger_name, sizeof self->ledger_name, "%.*s", SLICE_ARGS(name));
+    self->ledger = node_ledger(self->node, name);
     bool is_resumed = scan_bool(results);
     if (!is_resumed) {
         conclude_receives(self, false);
@@ -240,6 +331,9 @@ static void take_consumer(actor_t *self, scan_t *results)
     if (self->interrupted == VERB_SEND) {
         command_pack(&self->up.bytes, self->awaited = VERB_SEND, self->interrupted_request, 3);
         buffer_append(&self->up.bytes, self->unconfirmed_send.data, self->unconfirmed_send.size);
+    } else if (self->interrupted == VERB_SETTLE) {
+        self->awaited = VERB_SETTLE;
+        buffer_append(&self->up.bytes, self->unconfirmed_settle.data, self->unconfirmed_settle.size);
     } else if (is_resumed && (self->interrupted == VERB_ACKNOWLEDGE || self->interrupted == VERB_RECOVER)) {
         settle(self, self->interrupted == VERB_ACKNOWLEDGE);
     }
@@ -249,6 +343,10 @@ static void take_reply(actor_t *self, scan_t *results)
 {
     unsigned verb = self->awaited;
     self->awaited = 0;
+    if (verb == VERB_SETTLE) {
+        take_settlement(self, reply_scan(results));
+        return;
+    }
     world_require(self->world, reply_scan(results) == ZJMS_OK, "verb %u failed: %s", verb, zjms_error_detail());
     if (verb == VERB_HELLO) {
         take_welcome(self, results);
@@ -304,7 +402,10 @@ void actor_step(actor_t *self)
     uint64_t choice = roll(world, 100);
     if (self->awaited)
         return;
-    if (choice < 12 && (self->held.count > 0 || (self->mode == CONSUME_TRANSACTED && self->sent.count > 0)))
+    if (self->mode == CONSUME_INDIVIDUAL && choice >= 4 && choice < 50 && self->held.count > 0)
+        for (uint64_t left = 1 + roll(world, 3); left > 0 && !self->awaited && self->held.count > 0; left--)
+            settle_one(self);
+    else if (choice < 12 && (self->held.count > 0 || (self->mode == CONSUME_TRANSACTED && self->sent.count > 0)))
         settle(self, world->is_draining || choice > 2);
     else if (choice >= 92 && !world->is_draining)
         send_run(self);
@@ -335,12 +436,15 @@ void actor_free(actor_t *self)
 {
     actor_lose_socket(self);
     deque_free(&self->held);
+    deque_free(&self->held_numbers);
     deque_free(&self->sent);
+    buffer_free(&self->unconfirmed_settle);
     buffer_free(&self->unconfirmed_send);
 }
 
 void actor_die(actor_t *self)
 {
+    static const consume_mode_t modes[] = {CONSUME_AUTO, CONSUME_CLIENT, CONSUME_TRANSACTED, CONSUME_INDIVIDUAL};
     world_t *world = self->world;
     command_t command;
     buffer_t copy = {0};
@@ -354,7 +458,7 @@ void actor_die(actor_t *self)
                       .node = self->node,
                       .queue = self->queue,
                       .wanted_color = self->wanted_color,
-                      .mode = (consume_mode_t)roll(world, 3),
+                      .mode = modes[roll(world, COUNT_OF(modes))],
                       .life = ++world->lives,
                       .transaction = 1};
     self->id = roll_uid(world);

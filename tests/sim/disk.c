@@ -262,17 +262,25 @@ void disk_restore_records(disk_t *self, engine_t *engine)
     }
 }
 
+totals_t disk_totals(const disk_t *self, uint64_t queue)
+{
+    totals_t totals = {.queue = queue};
+    for (uint32_t i = 0; i < self->rows.count; i++) {
+        const row_t *row = &row_at(self, i)->row;
+        uint64_t live = row->queue == queue ? live_count(row_at(self, i)) : 0;
+        totals.count += live;
+        totals.delayed += position_lane(row->position) == LANE_DELAYED ? live : 0;
+        totals.bytes += live * row->weight;
+    }
+    return totals;
+}
+
 void disk_restore_totals(disk_t *self, engine_t *engine)
 {
     for (uint32_t i = 0; i < self->counters.count; i++) {
-        totals_t totals = *DEQUE_AT(totals_t, &self->counters, i);
-        for (uint32_t k = 0; k < self->rows.count; k++) {
-            const row_t *row = &row_at(self, k)->row;
-            uint64_t live = row->queue == totals.queue ? live_count(row_at(self, k)) : 0;
-            totals.count += live;
-            totals.delayed += position_lane(row->position) == LANE_DELAYED ? live : 0;
-            totals.bytes += live * row->weight;
-        }
+        const totals_t *counter = DEQUE_AT(totals_t, &self->counters, i);
+        totals_t totals = disk_totals(self, counter->queue);
+        totals.next_counter = counter->next_counter;
         engine_restore_totals(engine, &totals);
     }
 }

@@ -47,10 +47,11 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
     world_require(world, !fact->holder, "message %u is with two consumers", id);
     world_require(world, fact->due_ms <= world->now_ms, "message %u came early", id);
     if (actor->queue == QUEUE_DEAD) {
-        world_require(world, fact->queue == QUEUE_SELECTED && fact->seen >= MAX_DELIVERIES,
+        world_require(world, fact->queue == QUEUE_SELECTED && (fact->seen >= MAX_DELIVERIES || fact->may_be_rejected),
                       "message %u is a dead letter after %u deliveries", id, fact->seen);
     } else {
         int wanted = actor->wanted_color;
+        world_require(world, !fact->is_rejected, "message %u came again after it was rejected", id);
         world_require(world, fact->queue == actor->queue, "message %u came from the wrong queue", id);
         world_require(world, world->now_ms - slack_ms < fact->expires_ms, "message %u had expired", id);
         world_require(world, wanted < 0 || (wanted == 2 ? fact->color > 0 : fact->color == wanted),

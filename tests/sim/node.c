@@ -3,6 +3,8 @@
 
 /* So small that most of a backlog is paged out. */
 enum { MAX_MEMORY = 48 * 1024 };
+/* The invariants are checked at each start and crash, and after this many batches. */
+enum { CHECK_INTERVAL = 16 };
 
 static const char *const labels[HOSTS_MOST] = {"a", "b", "c"};
 
@@ -10,6 +12,7 @@ typedef struct {
     ledger_t ledger;
     list_t link;
     char *name;
+    ledger_extension_t extension;
     bool is_unlinked; /* a client may still have it mapped */
 } ledger_file_t;
 
@@ -57,6 +60,45 @@ static void ledger_destroy(void *user, const char *name, ledger_t *ledger)
     (void)user;
     (void)name;
     CONTAINER_OF(ledger, ledger_file_t, ledger)->is_unlinked = true;
+}
+
+/* It moves whenever it grows, as a mapping may. */
+static zjms_err_t ledger_extend(void *user, const char *name, size_t size, bool may_grow, ledger_extension_t *mapping)
+{
+    node_t *self = user;
+    ledger_extension_t *file = &CONTAINER_OF(node_ledger(self, slice_of(name)), ledger_file_t, ledger)->extension;
+    if (size > file->size) {
+        if (!may_grow || self->is_home_full)
+            return error_set(ZJMS_EFULL, "the ledger is too short");
+        char *memory = memset(must_have(aligned_alloc(_Alignof(ledger_acks_t), size)), 0, size);
+        if (file->size > 0)
+            memcpy(memory, file->memory, file->size);
+        free(file->memory);
+        *file = (ledger_extension_t){memory, size};
+    }
+    *mapping = (ledger_extension_t){size > 0 ? file->memory : NULL, size};
+    return ZJMS_OK;
+}
+
+ledger_acks_t *node_ledger_acks(ledger_t *ledger)
+{
+    return (ledger_acks_t *)(void *)CONTAINER_OF(ledger, ledger_file_t, ledger)->extension.memory;
+}
+
+static void read_at_start(void *user, slice_t reads, buffer_t *results)
+{
+    disk_read(&((node_t *)user)->disk, reads, results);
+}
+
+static totals_t stored_totals(void *user, uint64_t queue)
+{
+    return disk_totals(&((node_t *)user)->disk, queue);
+}
+
+void node_check(node_t *self)
+{
+    world_require(self->world, !self->engine || engine_check(self->engine, stored_totals, self) == ZJMS_OK, "%s",
+                  zjms_error_detail());
 }
 
 ledger_t *node_ledger(node_t *self, slice_t name)
@@ -124,7 +166,7 @@ static void announce(void *user, const announcement_t *claim, uint64_t ticket)
 static void warn(void *user, const char *sentence)
 {
     const node_t *self = user;
-    world_require(self->world, self->world->tolerates_warnings || strstr(sentence, "ran out of deliveries"),
+    world_require(self->world, self->world->tolerates_warnings || strstr(sentence, "and is now in queue:DLQ."),
                   "the engine warns: %s", sentence);
 }
 
@@ -173,7 +215,8 @@ void node_start(node_t *self)
                               .outcome_retention_ms = 60000,
                               .max_memory = MAX_MEMORY,
                               .max_message_size = MIB};
-    engine_driver_t driver = {self, outbox, policy, ledger_new, ledger_destroy, announce, warn};
+    engine_driver_t driver = {self,     outbox, policy,        ledger_new,   ledger_destroy,
+                              announce, warn,   ledger_extend, read_at_start};
     self->engine = engine_new(&config, &driver, world->now_ms + self->clock_offset_ms);
     set_time(self);
     disk_reopen(&self->disk);
@@ -191,6 +234,7 @@ void node_start(node_t *self)
     for (unsigned i = 0; i < world->node_count; i++)
         engine_set_member(self->engine, world->nodes[i].id, labels[i]);
     tell_owners(self);
+    node_check(self);
 }
 
 void link_make(node_t *a, node_t *b)
@@ -223,6 +267,7 @@ void node_crash(node_t *self)
     world_t *world = self->world;
     if (!self->engine)
         return;
+    node_check(self);
     finish_batch(self, roll(world, 2) && !self->is_disk_stalled, NULL);
     self->is_disk_stalled = false;
     engine_destroy(&self->engine);
@@ -242,6 +287,7 @@ void node_free(node_t *self)
     disk_free(&self->disk);
     LIST_EACH (ledger_file_t, file, &self->ledgers, link) {
         free(file->name);
+        free(file->extension.memory);
         free(file);
     }
 }
@@ -290,6 +336,8 @@ static void hear_disk(node_t *self)
     finish_batch(self, true, &results);
     engine_store_done(self->engine, buffer_slice(&results));
     buffer_free(&results);
+    if (++self->batch_count % CHECK_INTERVAL == 0)
+        node_check(self);
 }
 
 /* Working only when the engine asks shows up any wake-up that it forgets. */

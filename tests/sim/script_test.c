@@ -579,7 +579,7 @@ TEST(a_list_of_what_is_taken_may_have_fields_of_a_later_version)
     produce(A, "queue:ordered", "a");
     peer_t *worker = holder_on(A, ORDERED, "a");
 
-    assert_ok(script_ask(script, worker, VERB_ACKNOWLEDGE, "[[2 0 'later'] [1 1 'later']]"));
+    assert_ok(script_ask(script, worker, VERB_ACKNOWLEDGE, "[[2 0 nil 'later'] [1 1 nil 'later']]"));
 
     ck_assert(engine_is_vacated(host(A)->engine));
 }

@@ -41,6 +41,8 @@ typedef struct {
     engine_batch_t batch;
     bool has_batch;
     bool is_disk_stalled;
+    bool is_home_full; /* no ledger can grow */
+    uint64_t batch_count;
     list_t ledgers;
     deque_t tickets;
     uid128_t owners[QUEUES]; /* as far as its directory knows */
@@ -78,6 +80,11 @@ typedef struct {
     deque_t buffered;
     uint64_t handed;
     deque_t held;
+    deque_t held_numbers; /* for CONSUME_INDIVIDUAL, one for each of `held` */
+    buffer_t unconfirmed_settle;
+    uint32_t settling; /* the message that it is for */
+    settle_t settling_how;
+    char ledger_name[40];
     deque_t sent;
     uint64_t transaction;
 } actor_t;
@@ -100,6 +107,8 @@ typedef struct {
     bool is_settled;
     bool may_be_settled;
     bool may_be_lost;
+    bool may_be_rejected;
+    bool is_rejected;
 } fact_t;
 
 struct world {
@@ -149,6 +158,7 @@ void disk_read(disk_t *self, slice_t reads, buffer_t *results);
 void disk_reopen(disk_t *self);
 void disk_restore_records(disk_t *self, engine_t *engine);
 void disk_restore_totals(disk_t *self, engine_t *engine);
+totals_t disk_totals(const disk_t *self, uint64_t queue);
 uint64_t disk_message_count(const disk_t *self);
 void disk_free(disk_t *self);
 
@@ -162,6 +172,9 @@ bool node_turn(node_t *self);
 void node_hear_host(node_t *self, node_t *other, uint64_t most);
 void node_give(node_t *self, client_t *client, command_t *command);
 ledger_t *node_ledger(node_t *self, slice_t name);
+ledger_acks_t *node_ledger_acks(ledger_t *ledger);
+/* Fail unless the engine's invariants hold. */
+void node_check(node_t *self);
 /* The ledgers that are in use, starting with the one after NULL. */
 ledger_t *node_next_ledger(node_t *self, ledger_t *previous);
 void link_make(node_t *a, node_t *b);

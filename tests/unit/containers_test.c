@@ -62,6 +62,14 @@ TEST_EACH(rough_ranges_stay_few_and_lose_no_member, SEEDS)
     ranges_free(&set);
 }
 
+static bool has_elements(const deque_t *deque, const int *model)
+{
+    for (uint32_t i = 0; i < deque->count; i++)
+        if (*DEQUE_AT(int, deque, i) != model[i])
+            return false;
+    return true;
+}
+
 TEST_EACH(a_deque_keeps_its_order_as_it_grows_and_shrinks, SEEDS)
 {
     seed_with(_i);
@@ -81,8 +89,30 @@ TEST_EACH(a_deque_keeps_its_order_as_it_grows_and_shrinks, SEEDS)
             DEQUE_ERASE(int, &deque, index, erased);
         }
         assert_quietly(deque.count == count, "the count is wrong at step %d", step);
-        assert_quietly(count == 0 || memcmp(DEQUE_AT(int, &deque, 0), model, count * sizeof *model) == 0,
-                       "the order is wrong at step %d", step);
+        assert_quietly(has_elements(&deque, model), "the order is wrong at step %d", step);
+    }
+    deque_free(&deque);
+}
+
+TEST(a_large_deque_keeps_its_order_through_changes_in_the_middle)
+{
+    enum { MOST = 12000 };
+    static int model[4 * MOST];
+    seed_with(1);
+    deque_t deque = {0};
+    for (int step = 0; step < 4 * MOST; step++) {
+        uint32_t count = deque.count;
+        uint32_t index = (uint32_t)below(count + 1);
+        if (step < MOST || below(8) < 5) {
+            memmove(model + index + 1, model + index, (count - index) * sizeof *model);
+            *DEQUE_INSERT(int, &deque, index) = model[index] = step;
+        } else {
+            uint32_t wanted = (uint32_t)below(below(200) == 0 ? 300 : 4);
+            uint32_t erased = MIN(wanted, count - index);
+            memmove(model + index, model + index + erased, (count - erased - index) * sizeof *model);
+            DEQUE_ERASE(int, &deque, index, erased);
+        }
+        assert_quietly(step % 64 != 0 || has_elements(&deque, model), "the order is wrong at step %d", step);
     }
     deque_free(&deque);
 }

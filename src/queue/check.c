@@ -1,0 +1,145 @@
+/*
+ * The engine's invariants. They hold between any two of its driver's calls, once it has started.
+ *
+ * 1. A queue's `held` is the size of `busy`, and only busy positions are `absent`.
+ * 2. No position is held twice, and every span that a consumer or a redelivery delay has is busy.
+ * 3. Every held position that is not absent has a message, so `count` is at least their number.
+ * 4. `count`, `delayed` and `bytes` cover all cached messages, and an empty queue weighs nothing.
+ * 5. With no change unsynced, they are exactly the store's totals plus what only the cache has.
+ * 6. The cache's pages lie in order and apart, each has `live` messages, and `cached_bytes` is their memory.
+ * 7. A consumer's `settled` and `taken` add up to `handed`, and a list of spans has the totals of its members.
+ */
+#include "queue/backlog.h"
+#include "queue/consumer.h"
+#include "queue/journal.h"
+#include "queue/rest.h"
+
+#define REQUIRE(condition, queue)                                                               \
+    do {                                                                                        \
+        if (!(condition))                                                                       \
+            return error_set(ZJMS_ECORRUPT, "%s breaks the invariant %s", (queue), #condition); \
+    } while (0)
+
+static uint64_t size_of(const ranges_t *set)
+{
+    uint64_t size = 0;
+    for (uint32_t i = 0; i < ranges_count(set); i++)
+        size += ranges_at(set, i).to - ranges_at(set, i).from;
+    return size;
+}
+
+static bool covers(const ranges_t *set, uint64_t from, uint64_t to)
+{
+    range_t next = ranges_next(set, from);
+    return next.from == from && next.to >= to;
+}
+
+/* Take the span out of what is not yet known to have a holder. */
+static bool claim_span(ranges_t *unclaimed, const span_t *span)
+{
+    bool is_unclaimed = covers(unclaimed, span->position, span_end(span));
+    ranges_remove(unclaimed, span->position, span_end(span));
+    return is_unclaimed;
+}
+
+static bool claim_spans(ranges_t *unclaimed, const queue_t *queue, const spans_t *spans)
+{
+    for (uint32_t i = 0; i < spans->list.count; i++)
+        if (spans_at(spans, i)->queue == queue->number && !claim_span(unclaimed, spans_at(spans, i)))
+            return false;
+    return true;
+}
+
+static bool has_one_holder_each(const queue_t *queue)
+{
+    ranges_t unclaimed = {0};
+    ranges_add_all(&unclaimed, &queue->busy);
+    bool is_sound = true;
+    /* A lent consumer's spans only mirror a loan's. */
+    LIST_EACH (const consumer_t, consumer, &queue->engine->consumers, link)
+        is_sound = is_sound && (consumer->is_lent || (claim_spans(&unclaimed, queue, &consumer->taken) &&
+                                                      claim_spans(&unclaimed, queue, &consumer->prefetched)));
+    LIST_EACH (const rest_t, rest, &queue->rests, link)
+        is_sound = is_sound && claim_span(&unclaimed, &rest->span);
+    ranges_free(&unclaimed);
+    return is_sound;
+}
+
+static void add_page(totals_t *totals, const page_t *page)
+{
+    totals->count += page->live;
+    totals->delayed += position_lane(page->position) == LANE_DELAYED ? page->live : 0;
+    totals->bytes += (uint64_t)page->live * page->weight;
+}
+
+static uint32_t count_live(const page_t *page)
+{
+    uint32_t live = 0;
+    for (uint32_t i = 0; i < page->run.count; i++)
+        live += page->marks[i] != MARK_GONE;
+    return live;
+}
+
+static zjms_err_t check_totals(const queue_t *queue, const totals_t *stored)
+{
+    totals_t cached = {0};
+    totals_t all = stored ? *stored : cached;
+    for (const lane_t *lane = queue->lanes; lane < queue->lanes + LANE_COUNT; lane++) {
+        uint64_t end = 0;
+        for (uint32_t i = 0; i < lane->pages.count; i++) {
+            const page_t *page = *DEQUE_AT(page_t *, &lane->pages, i);
+            REQUIRE(page->position >= end && page->live > 0 && page->live == count_live(page), queue->name);
+            end = page_end(page);
+            add_page(&cached, page);
+            if (!page->is_stored)
+                add_page(&all, page);
+        }
+    }
+    REQUIRE(queue->count >= cached.count && queue->bytes >= cached.bytes && queue->count >= queue->delayed,
+            queue->name);
+    REQUIRE(queue->count > 0 || queue->bytes == 0, queue->name);
+    REQUIRE(!stored || (queue->count == all.count && queue->delayed == all.delayed && queue->bytes == all.bytes),
+            queue->name);
+    return ZJMS_OK;
+}
+
+static zjms_err_t check_held(const queue_t *queue)
+{
+    REQUIRE(queue->held == size_of(&queue->busy), queue->name);
+    for (uint32_t i = 0; i < ranges_count(&queue->absent); i++)
+        REQUIRE(covers(&queue->busy, ranges_at(&queue->absent, i).from, ranges_at(&queue->absent, i).to), queue->name);
+    REQUIRE(has_one_holder_each(queue), queue->name);
+    REQUIRE(queue->role == ROLE_BORROWED || queue->count + size_of(&queue->absent) >= queue->held, queue->name);
+    return ZJMS_OK;
+}
+
+static bool adds_up(const spans_t *spans)
+{
+    uint64_t count = 0;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < spans->list.count; i++) {
+        count += spans_at(spans, i)->count;
+        bytes += (uint64_t)spans_at(spans, i)->count * spans_at(spans, i)->weight;
+    }
+    return count == spans->count && bytes == spans->bytes;
+}
+
+zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uint64_t queue), void *user)
+{
+    bool is_synced = stored && engine_is_synced(self, journal_horizon(self));
+    LIST_EACH (const queue_t, queue, &self->queues, link) {
+        totals_t totals = is_synced ? stored(user, queue->number) : (totals_t){0};
+        zjms_err_t err = check_held(queue);
+        if (err != ZJMS_OK || (err = check_totals(queue, is_synced ? &totals : NULL)) != ZJMS_OK)
+            return err;
+    }
+    uint64_t memory = 0;
+    LIST_EACH (const page_t, page, &self->cache, link)
+        memory += page->memory;
+    REQUIRE(self->cached_bytes == memory, "the cache");
+    LIST_EACH (const consumer_t, consumer, &self->consumers, link) {
+        REQUIRE(consumer->settled + consumer->taken.count == consumer->handed, "a consumer");
+        REQUIRE(adds_up(&consumer->taken) && adds_up(&consumer->prefetched), "a consumer");
+    }
+    return ZJMS_OK;
+}
