@@ -240,5 +240,7 @@ bool selector_matches(const selector_t *self, const selector_input_t *input)
         return true;
     evaluation_t evaluation;
     evaluation_start(&evaluation, input);
-    return node_truth(self->root, &evaluation) == TRUTH_TRUE;
+    truth_t truth = node_truth(self->root, &evaluation);
+    evaluation_end(&evaluation);
+    return truth == TRUTH_TRUE;
 }

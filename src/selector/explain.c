@@ -74,6 +74,7 @@ void selector_explain(const selector_t *self, const selector_input_t *input, buf
     explainer_t explainer = {.out = out};
     evaluation_start(&explainer.evaluation, input);
     explain(&explainer, self->root);
+    evaluation_end(&explainer.evaluation);
     if (explainer.condition_count > MOST_CONDITIONS)
         buffer_printf(out, "; and %zu more", explainer.condition_count - MOST_CONDITIONS);
 }

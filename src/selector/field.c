@@ -4,6 +4,8 @@
 #include "message/value.h"
 #include "selector/tree.h"
 
+enum { SEARCHES_BEFORE_INDEX = 32 };
+
 field_t field_named(slice_t name)
 {
     static const struct {
@@ -59,6 +61,33 @@ static zjms_value_t provided_value(field_t field, evaluation_t *evaluation)
     }
 }
 
+static void index_rest(evaluation_t *self)
+{
+    if (!(self->index = calloc(self->rest_count, sizeof *self->index)))
+        return;
+    scan_t scan = self->rest;
+    for (uint32_t i = 0; i < self->rest_count; i++) {
+        self->index[i] = codec_scan_name(&scan);
+        codec_skip(&scan);
+    }
+    qsort(self->index, self->rest_count, sizeof *self->index, member_order);
+}
+
+/* Without the index, thousands of names among thousands of properties would take the product of the two. */
+static slice_t find_in_rest(evaluation_t *self, slice_t name)
+{
+    slice_t rest = scan_rest(&self->rest);
+    if (self->rest_count > 0 && ++self->searches == SEARCHES_BEFORE_INDEX)
+        index_rest(self);
+    if (!self->index)
+        return codec_find(rest, self->rest_count, name);
+    const slice_t *found = bsearch(&name, self->index, self->rest_count, sizeof *self->index, member_order);
+    if (!found)
+        return (slice_t){0};
+    const char *value = found->data + found->size;
+    return (slice_t){value, (size_t)(rest.data + rest.size - value)};
+}
+
 void field_read(field_t field, slice_t name, evaluation_t *evaluation, zjms_value_t *value)
 {
     if (field != FIELD_PROPERTY) {
@@ -66,6 +95,6 @@ void field_read(field_t field, slice_t name, evaluation_t *evaluation, zjms_valu
         return;
     }
     slice_t plain = evaluation_find_plain(evaluation, name);
-    scan_t scan = scan_of(plain.data ? plain : codec_find(scan_rest(&evaluation->rest), evaluation->rest_count, name));
+    scan_t scan = scan_of(plain.data ? plain : find_in_rest(evaluation, name));
     codec_scan(&scan, value);
 }

@@ -1,8 +1,14 @@
 /* A compiled pattern is its literal text, with each wildcard as a byte that UTF-8 never uses. */
 #include "selector/like.h"
 
+#include <limits.h>
+#include <stdint.h>
+#include <stdlib.h>
+
 #define ANY_ONE '\xfe'
 #define ANY_RUN '\xff'
+
+enum { BYTE_VALUES = UCHAR_MAX + 1, WORD_BITS = 64, PLAIN_SEARCH_WORK = 4096 };
 
 static bool stands_at(const char *pattern, size_t size, size_t at, slice_t character)
 {
@@ -57,12 +63,63 @@ static const char *match_here(slice_t segment, const char *at, const char *end)
     return at;
 }
 
+/* memchr is so quick that this is worth asking before a long search. */
+static bool has_each_literal_byte(slice_t segment, const char *at, const char *end)
+{
+    bool seen[BYTE_VALUES] = {[(uint8_t)ANY_ONE] = true};
+    for (size_t i = 0; i < segment.size; i++) {
+        uint8_t byte = (uint8_t)segment.data[i];
+        if (!seen[byte] && !memchr(at, byte, (size_t)(end - at)))
+            return false;
+        seen[byte] = true;
+    }
+    return true;
+}
+
+/*
+ * The shift-and search, which tries 64 starting places at once. Bit i of `state` is set while the first i + 1 bytes of
+ * the segment match the text just read. Bit i of a byte's mask is set if that byte can stand at place i. `masks` is
+ * zeroed room for the masks and the state.
+ */
+static const char *search_bitwise(slice_t segment, const char *at, const char *end, uint64_t *masks, size_t words)
+{
+    uint64_t *wildcards = masks + (uint8_t)ANY_ONE * words, *state = masks + BYTE_VALUES * words;
+    for (size_t i = 0; i < segment.size; i++)
+        masks[(uint8_t)segment.data[i] * words + i / WORD_BITS] |= UINT64_C(1) << i % WORD_BITS;
+    uint64_t whole = UINT64_C(1) << (segment.size - 1) % WORD_BITS;
+    for (size_t live_words = 1; at < end; at++) {
+        const uint64_t *mask = masks + (uint8_t)*at * words;
+        /* A wildcard advances on a character's first byte, and stays where it is for the rest. */
+        uint64_t stays = is_continuation(*at) ? UINT64_MAX : 0, carry = 1;
+        for (size_t i = 0; i < live_words; i++) {
+            uint64_t before = state[i], advanced = before << 1 | carry;
+            state[i] = (advanced & mask[i]) | ((stays ? before : advanced) & wildcards[i]);
+            carry = before >> (WORD_BITS - 1);
+        }
+        if (state[words - 1] & whole)
+            return next_character(at, end);
+        while (live_words > 1 && !state[live_words - 1] && !state[live_words - 2])
+            live_words--;
+        live_words += live_words < words && state[live_words - 1];
+    }
+    return NULL;
+}
+
 /* The earliest match leaves the most for the segments that follow, so no other need be tried. */
 static const char *match_earliest(slice_t segment, const char *at, const char *end)
 {
     const char *wildcard = memchr(segment.data, ANY_ONE, segment.size);
     size_t literal_size = wildcard ? (size_t)(wildcard - segment.data) : segment.size;
-    while ((size_t)(end - at) >= segment.size) {
+    if (end - at > PLAIN_SEARCH_WORK && !has_each_literal_byte(segment, at, end))
+        return NULL;
+    for (size_t work = 0; (size_t)(end - at) >= segment.size; work += segment.size) {
+        size_t words = (segment.size + WORD_BITS - 1) / WORD_BITS;
+        uint64_t *masks = work > words * PLAIN_SEARCH_WORK ? calloc((BYTE_VALUES + 1) * words, sizeof(uint64_t)) : NULL;
+        if (masks) {
+            at = search_bitwise(segment, at, end, masks, words);
+            free(masks);
+            return at;
+        }
         if (literal_size > 0 && !(at = memmem(at, (size_t)(end - at), segment.data, literal_size)))
             return NULL;
         const char *matched = match_here(segment, at, end);

@@ -1,4 +1,4 @@
-/* LIKE patterns. Matching never backtracks past a %, so at worst it takes the product of the two sizes. */
+/* LIKE patterns. Matching never backtracks past a %, and at worst takes a 64th of the product of the two sizes. */
 #ifndef SELECTOR_LIKE_H
 #define SELECTOR_LIKE_H
 

@@ -5,6 +5,8 @@
 #ifndef SELECTOR_TREE_H
 #define SELECTOR_TREE_H
 
+#include <stdlib.h>
+
 #include <zjms/value.h>
 
 #include "message/codec.h"
@@ -86,6 +88,8 @@ typedef struct {
     } pairs[EVALUATION_PAIRS];
     scan_t rest;
     uint32_t rest_count;
+    uint32_t searches;        /* of the rest */
+    slice_t *index;           /* the names of the rest, sorted, after many searches; each value follows its name */
     char id[MESSAGE_ID_SIZE]; /* where JMSMessageID is spelled */
 } evaluation_t;
 
@@ -93,8 +97,16 @@ static inline void evaluation_start(evaluation_t *self, const selector_input_t *
 {
     self->input = input;
     self->pair_count = 0;
+    self->searches = 0;
+    self->index = NULL;
     self->rest = scan_of(input->item->properties);
     self->rest_count = input->item->properties.data ? codec_scan_map(&self->rest) : 0;
+}
+
+static inline void evaluation_end(evaluation_t *self)
+{
+    if (self->index)
+        free(self->index);
 }
 
 /* A property's encoded value. When this is absent, the property may still be in `rest`. */

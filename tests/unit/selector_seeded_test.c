@@ -149,6 +149,44 @@ static void write_word(char model[9], const char *alphabet, const char *escaped_
     }
 }
 
+static void spell(const char *model, buffer_t *out)
+{
+    for (; *model; model++)
+        buffer_printf(out, "%s", *model == 'E' ? "😀" : (const char[]){*model, '\0'});
+}
+
+/* Long enough, and alike enough, that the search goes over to its bitwise form. */
+TEST_EACH(like_agrees_with_backtracking_on_long_patterns, SEEDS)
+{
+    seed_with(_i);
+    buffer_t selector = {0}, text = {0};
+    int matched = 0;
+    for (int round = 0; round < 40; round++) {
+        char text_model[6001] = "", pattern_model[400] = "%";
+        size_t size = 20 + below(300), start = sizeof text_model - 1 - size - below(3);
+        for (size_t i = 0; i < sizeof text_model - 1; i++)
+            text_model[i] = (char)(below(50) == 0 ? 'E' : 'a');
+        text_model[start + size - 2] = 'b';
+        for (size_t i = 0; i < size; i++)
+            pattern_model[1 + i] = (char)(below(2) && i != size - 2 ? '_' : text_model[start + i]);
+        if (below(2))
+            pattern_model[1 + below(size)] = 'E';
+        memcpy(pattern_model + 1 + size, "%_", 1 + below(2));
+        buffer_clear(&selector);
+        buffer_clear(&text);
+        buffer_printf(&selector, "v LIKE '");
+        spell(pattern_model, &selector);
+        buffer_printf(&selector, "'");
+        spell(text_model, &text);
+        bool wanted = like_by_backtracking(pattern_model, text_model);
+        matched += wanted;
+        assert_quietly(matches(&selector, zjms_string_n(text.data, text.size)) == wanted, "%s", pattern_model);
+    }
+    ck_assert(matched > 0 && matched < 40);
+    buffer_free(&selector);
+    buffer_free(&text);
+}
+
 TEST_EACH(like_agrees_with_backtracking, SEEDS)
 {
     seed_with(_i);

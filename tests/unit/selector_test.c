@@ -191,6 +191,21 @@ TEST(like_ends_on_a_pattern_that_backtracking_would_never_finish)
     ck_assert(matches(test_format("s LIKE '%s'", repeated("%_a", 1000)), input));
 }
 
+TEST(many_names_are_found_among_many_properties)
+{
+    zjms_message_t *message;
+    assert_ok(zjms_message_new(&message));
+    buffer_t selector = {0};
+    for (int i = 0; i < 500; i++) {
+        assert_ok(zjms_message_set_property(message, test_format("p%d", i), zjms_int(i)));
+        buffer_printf(&selector, "p%d = %d AND q%d IS NULL AND ", 499 - i, 499 - i, i);
+    }
+    selector_input_t input = sample_input(OWN(sample_receive(OWN(message))));
+    ck_assert(matches(test_format("%.*sp9 = 9", SLICE_ARGS(buffer_slice(&selector))), input));
+    ck_assert(!matches(test_format("%.*sp9 = 8", SLICE_ARGS(buffer_slice(&selector))), input));
+    buffer_free(&selector);
+}
+
 TEST(an_explanation_names_the_conditions_in_the_way_and_what_they_saw)
 {
     static const char *const cases[][2] = {
