@@ -41,3 +41,5 @@ libcore_la_SOURCES += src/base/foreign.c
 libcore_la_SOURCES += src/base/foreign.h
 libcore_la_SOURCES += src/base/path.c
 libcore_la_SOURCES += src/base/path.h
+libcore_la_SOURCES += src/base/overwrite.c
+libcore_la_SOURCES += src/base/overwrite.h

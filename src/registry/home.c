@@ -9,7 +9,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define HOST_FILE "host.id"
 #define GENERATIONS_FILE "generations"
 #define GENERATIONS_SIZE (HOME_GENERATIONS * sizeof(uint64_t))
 
@@ -50,6 +49,7 @@ static zjms_err_t open_folder(home_t *self, const char *path)
     if (self->fd < 0 || fstat(self->fd, &status) != 0)
         return error_from_errno(errno, "cannot open the home %s (ZJMS_HOME chooses another)", path);
     mode_t group = status.st_mode & S_ISGID ? status.st_mode & (S_ISGID | S_IRWXG) : 0;
+    self->group = status.st_gid;
     self->folder_mode = S_IRWXU | group;
     self->file_mode = self->folder_mode & (S_IRUSR | S_IWUSR | S_IRGRP | S_IWGRP);
     return ZJMS_OK;
@@ -61,18 +61,20 @@ zjms_err_t home_open(const char *path, home_t **self_p)
     home_t *self = malloc(sizeof *self);
     if (!self)
         return error_no_memory();
-    *self = (home_t){.fd = -1, .probe_fd = -1};
+    *self = (home_t){.fd = -1, .probe_fd = -1, .generations_fd = -1};
     void *generations = NULL;
     zjms_err_t err = open_folder(self, path);
     if (err == ZJMS_OK)
         err = home_open_file(self, HOME_LOCKS, O_RDWR | O_CREAT, &self->probe_fd);
     if (err == ZJMS_OK)
         err = home_map_file(self, GENERATIONS_FILE, O_CREAT, GENERATIONS_SIZE, &generations);
+    self->generations = generations;
+    if (err == ZJMS_OK)
+        err = home_open_file(self, GENERATIONS_FILE, O_WRONLY, &self->generations_fd);
     if (err != ZJMS_OK) {
         home_destroy(&self);
         return err;
     }
-    self->generations = generations;
     *self_p = self;
     return ZJMS_OK;
 }
@@ -84,6 +86,8 @@ void home_destroy(home_t **self_p)
         return;
     if (self->generations)
         munmap((void *)self->generations, GENERATIONS_SIZE);
+    if (self->generations_fd >= 0)
+        close(self->generations_fd);
     if (self->probe_fd >= 0)
         close(self->probe_fd);
     if (self->fd >= 0)
@@ -107,11 +111,18 @@ void home_endpoint(const home_t *self, const char *name, char endpoint[HOME_ENDP
         snprintf(endpoint, HOME_ENDPOINT_SIZE, "ipc:///proc/self/fd/%d/%s", self->fd, name);
 }
 
+zjms_err_t home_set_generation(const home_t *self, size_t index, uint64_t value)
+{
+    if (pwrite(self->generations_fd, &value, sizeof value, (off_t)(index * sizeof value)) == sizeof value)
+        return ZJMS_OK;
+    return error_from_errno(errno, "cannot write %s/" GENERATIONS_FILE, self->path);
+}
+
 uid128_t home_host(const home_t *self)
 {
     uid128_t host = {0};
     char text[UID_TEXT_SIZE];
-    int fd = openat(self->fd, HOST_FILE, O_RDONLY | O_CLOEXEC);
+    int fd = openat(self->fd, HOME_HOST_ID, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return host;
     bool known = read(fd, text, sizeof text) == sizeof text && uid_parse((slice_t){text, sizeof text}, &host);
@@ -126,5 +137,5 @@ zjms_err_t home_set_host(const home_t *self, uid128_t host)
     uid_text_t line = uid_text(host);
     line.text[UID_TEXT_SIZE] = '\n';
     /* It needs no sync: a file that is lost or torn reads as none until the dispatcher next starts. */
-    return home_write_file(self, HOST_FILE, (slice_t){line.text, sizeof line.text}, false);
+    return home_write_file(self, HOME_HOST_ID, (slice_t){line.text, sizeof line.text}, false);
 }

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/overwrite.h"
 
 #define DRAFT_PREFIX ".draft-"
 
@@ -43,6 +44,18 @@ static zjms_err_t name_draft(const char *name, draft_name_t *draft)
         snprintf(draft->text, sizeof draft->text, "%.*s" DRAFT_PREFIX "%s", folder_size(name), name,
                  uid_text(uid).text);
     return err;
+}
+
+/*
+ * The group is set on each file, since a folder may lack the setgid bit: systemd's RestrictSUIDSGID=, which
+ * DynamicUser= implies, forbids a chmod that names that bit.
+ */
+static bool give_access(const home_t *self, const char *name, mode_t mode)
+{
+    if ((mode & S_IRWXG) && fchownat(self->fd, name, (uid_t)-1, self->group, 0) != 0 && errno != EINVAL)
+        return false;
+    return fchmodat(self->fd, name, mode, 0) == 0 ||
+           (errno == EPERM && fchmodat(self->fd, name, mode & ~(mode_t)S_ISGID, 0) == 0);
 }
 
 static zjms_err_t sync_folder_of(const home_t *self, const char *name)
@@ -79,7 +92,7 @@ zjms_err_t home_make_folder(const home_t *self, const char *name) // NOLINT(misc
         return err;
     if (mkdirat(self->fd, draft.text, S_IRWXU) != 0)
         return failed(self, errno, "make", name);
-    if (fchmodat(self->fd, draft.text, self->folder_mode, 0) == 0 &&
+    if (give_access(self, draft.text, self->folder_mode) &&
         (renameat2(self->fd, draft.text, self->fd, name, RENAME_NOREPLACE) == 0 ||
          (errno == EINVAL && renameat(self->fd, draft.text, self->fd, name) == 0)))
         return ZJMS_OK;
@@ -90,7 +103,7 @@ zjms_err_t home_make_folder(const home_t *self, const char *name) // NOLINT(misc
 
 zjms_err_t home_share(const home_t *self, const char *name)
 {
-    if (fchmodat(self->fd, name, self->file_mode, 0) == 0)
+    if (give_access(self, name, self->file_mode))
         return ZJMS_OK;
     int cause = errno;
     struct stat status;
@@ -110,7 +123,7 @@ static zjms_err_t open_draft(const home_t *self, const char *name, int flags, dr
     int fd = openat(self->fd, draft->text, flags | O_CREAT | O_EXCL | O_CLOEXEC, self->file_mode);
     if (fd < 0)
         return failed(self, errno, "make", name);
-    if (fchmod(fd, self->file_mode) != 0) {
+    if (!give_access(self, draft->text, self->file_mode)) {
         err = failed(self, errno, "set the access of", name);
         close(fd);
         unlinkat(self->fd, draft->text, 0);
@@ -262,6 +275,7 @@ static zjms_err_t ensure_size(const home_t *self, const char *name, int fd, bool
         return ZJMS_OK;
     if (!may_grow)
         return error_set(ZJMS_ECORRUPT, "%s/%s is too short", self->path, name);
+    overwrite_in_place(fd);
     int cause = EINTR;
     while (cause == EINTR)
         cause = posix_fallocate(fd, 0, (off_t)size);

@@ -84,6 +84,26 @@ zjms_err_t record_parse(slice_t file, record_t *record)
     return scan.failed ? error_set(ZJMS_ECORRUPT, "the record is malformed") : ZJMS_OK;
 }
 
+/* A generation is random, so two writers need no lock to make it one that no reader has seen. Keeps `outcome`. */
+static zjms_err_t announce_change(const home_t *home, registry_kind_t kind, zjms_err_t outcome)
+{
+    uid128_t random;
+    uint64_t generation;
+    zjms_err_t err = uid_random(&random);
+    memcpy(&generation, &random, sizeof generation);
+    if (err == ZJMS_OK)
+        err = home_set_generation(home, kind, generation);
+    return err != ZJMS_OK ? err : outcome;
+}
+
+/* A count that a race loses only delays the sweep. */
+static void count_write(const home_t *home)
+{
+    uint64_t writes = atomic_load(&home->generations[WRITE_COUNTER]) + 1;
+    if (home_set_generation(home, WRITE_COUNTER, writes) == ZJMS_OK && writes % WRITES_BETWEEN_SWEEPS == 0)
+        registry_sweep(home);
+}
+
 zjms_err_t record_put(const home_t *home, registry_kind_t kind, const record_t *record)
 {
     buffer_t file = {0};
@@ -98,18 +118,15 @@ zjms_err_t record_put(const home_t *home, registry_kind_t kind, const record_t *
         err = home_write_file(home, name_of(kind, record->key).text, buffer_slice(&file), kinds[kind].durable);
     buffer_free(&file);
     /* Even after a failure, which may have been only the last sync. */
-    atomic_fetch_add(&home->generations[kind], 1);
-    if (err == ZJMS_OK && !kinds[kind].durable &&
-        atomic_fetch_add(&home->generations[WRITE_COUNTER], 1) % WRITES_BETWEEN_SWEEPS == WRITES_BETWEEN_SWEEPS - 1)
-        registry_sweep(home);
+    err = announce_change(home, kind, err);
+    if (err == ZJMS_OK && !kinds[kind].durable)
+        count_write(home);
     return err;
 }
 
 static zjms_err_t remove_file(const home_t *home, registry_kind_t kind, const record_name_t *name)
 {
-    zjms_err_t err = home_remove_file(home, name->text, kinds[kind].durable);
-    atomic_fetch_add(&home->generations[kind], 1);
-    return err;
+    return announce_change(home, kind, home_remove_file(home, name->text, kinds[kind].durable));
 }
 
 zjms_err_t record_remove(const home_t *home, registry_kind_t kind, slice_t key)

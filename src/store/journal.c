@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/overwrite.h"
 #include "store/checksum.h"
 
 #define MAGIC "\xc1zJ1"
@@ -98,6 +99,8 @@ zjms_err_t journal_open(journal_t *self)
         if (err != ZJMS_OK)
             return err;
         file->size = size_of(file->fd);
+        if (file->size == 0)
+            overwrite_in_place(file->fd);
     }
     return ZJMS_OK;
 }

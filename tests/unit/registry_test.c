@@ -1,5 +1,10 @@
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,6 +89,38 @@ TEST(all_that_is_made_in_a_setgid_home_follows_its_group_access_whatever_the_uma
     subscriber_destroy(&subscriber);
 }
 
+/* What systemd's RestrictSUIDSGID= does to the one chmod that the home uses. */
+static void forbid_setgid(void)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fchmodat, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, S_ISGID, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(filter), filter}) != 0)
+        test_skip("this kernel has no seccomp filters");
+}
+
+TEST(a_program_that_may_not_set_the_setgid_bit_still_shares_what_it_makes)
+{
+    output_of("mkdir home && { chgrp 12345 home || true; } && chmod 2770 home");
+    umask(077);
+    forbid_setgid();
+    endpoint_t *endpoint = open_endpoint();
+    subscriber_t *subscriber = NULL;
+    const subscriber_config_t config = {.connection = endpoint->id, .topic = slice_of("topic:t")};
+    assert_ok(subscriber_new(endpoint->reactor, endpoint->home, &config, &subscriber));
+
+    ck_assert_int_eq(mode_of("home/registry/subscribers"), 0770);
+    ck_assert_str_eq(output_of("find home -mindepth 1 ! -perm 660 ! -perm 770"), "");
+    ck_assert_str_eq(output_of("find home ! -gid $(stat -c %%g home)"), "");
+    subscriber_destroy(&subscriber);
+}
+
 TEST(the_host_id_is_none_until_it_is_written)
 {
     home_t *home = open_home();
@@ -159,14 +196,16 @@ TEST(a_record_is_put_replaced_and_removed_and_each_change_shows_in_its_generatio
     buffer_t storage = {0};
     record_t record;
     assert_ok(record_put(home, REGISTRY_NAMES, &(record_t){.key = key, .value = slice_of("\x01")}));
+    uint64_t first = registry_generation(watcher, REGISTRY_NAMES);
     assert_ok(record_put(home, REGISTRY_NAMES, &(record_t){.key = key, .value = slice_of("\x02")}));
+    uint64_t second = registry_generation(watcher, REGISTRY_NAMES);
     assert_ok(record_get(watcher, REGISTRY_NAMES, key, &storage, &record));
     ck_assert(slice_is(record.value, "\x02"));
     ck_assert_int_eq(count_records(watcher, REGISTRY_NAMES, ZJMS_OK), 1);
 
     assert_ok(record_remove(home, REGISTRY_NAMES, key));
     assert_err(record_get(watcher, REGISTRY_NAMES, key, &storage, &record), ZJMS_ENOTFOUND);
-    ck_assert_uint_eq(registry_generation(watcher, REGISTRY_NAMES), 3);
+    ck_assert(first != 0 && second != first && registry_generation(watcher, REGISTRY_NAMES) != second);
     ck_assert_uint_eq(registry_generation(watcher, REGISTRY_SUBSCRIBERS), 0);
     buffer_free(&storage);
 }
