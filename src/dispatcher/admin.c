@@ -10,12 +10,18 @@
 #include "directory/actions.h"
 #include "dispatcher/descriptors.h"
 
+/* An idle store does not look at its files by itself. */
+static const char *store_problem(const dispatcher_t *self)
+{
+    return store_check_files(self->storage.store) != ZJMS_OK ? zjms_error_detail() : storage_problem(&self->storage);
+}
+
 static uint32_t pack_texts(const dispatcher_t *self, buffer_t *out)
 {
     uid_text_t host = uid_text(self->host);
     const char *const texts[][2] = {
         {"host", self->label},        {"host_id", host.text},     {"group", self->settings->group},
-        {"version", PACKAGE_VERSION}, {"home", self->home->path}, {"store_problem", storage_problem(&self->storage)},
+        {"version", PACKAGE_VERSION}, {"home", self->home->path}, {"store_problem", store_problem(self)},
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         pack_text(out, texts[i][0]);

@@ -23,11 +23,22 @@ static void warn_of_store(void *user __attribute__((unused)), const char *senten
     log_warning("%s", sentence);
 }
 
+/* The host's id is written only once there is a store. To start with an empty one would hide the loss. */
+static zjms_err_t make_store_folder(const dispatcher_t *self, const char *folder)
+{
+    if (uid_is_none(home_host(self->home)) || store_exists(folder))
+        return home_make_folder(self->home, STORE_FOLDER);
+    return error_set(ZJMS_ECORRUPT,
+                     "the store in %s is missing; put it back, restore a backup with 'zjms-admin store restore', or "
+                     "remove the home's " HOME_HOST_ID " to start as a new, empty host",
+                     folder);
+}
+
 static zjms_err_t open_store(dispatcher_t *self)
 {
     char *folder = home_path(self->home, STORE_FOLDER);
     store_config_t config = {.folder = folder, .max_disk = self->settings->max_disk, .warn = warn_of_store};
-    zjms_err_t err = folder ? home_make_folder(self->home, STORE_FOLDER) : error_no_memory();
+    zjms_err_t err = folder ? make_store_folder(self, folder) : error_no_memory();
     if (err == ZJMS_OK)
         err = storage_open(&self->storage, &config);
     free(folder);

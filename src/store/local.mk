@@ -39,3 +39,5 @@ libserver_la_SOURCES += src/store/survey.h
 libserver_la_SOURCES += src/store/tier.c
 libserver_la_SOURCES += src/store/tier.h
 libserver_la_SOURCES += src/store/upkeep.c
+libserver_la_SOURCES += src/store/removal.c
+libserver_la_SOURCES += src/store/removal.h

@@ -40,7 +40,7 @@ static zjms_err_t make_database(store_t *self)
     if (err == ZJMS_OK && rename(incoming.text, path.text) != 0)
         err = error_from_errno(errno, "cannot make %s", path.text);
     remove_database(incoming.text);
-    return err;
+    return err == ZJMS_OK ? folder_sync(&self->folder) : err;
 }
 
 static zjms_err_t open_database(store_t *self)
@@ -120,6 +120,13 @@ static zjms_err_t open_files(store_t *self)
     return ZJMS_OK;
 }
 
+bool store_exists(const char *folder)
+{
+    path_t path;
+    snprintf(path.text, sizeof path.text, "%s/" FILE_DATABASE, folder);
+    return access(path.text, F_OK) == 0 || errno != ENOENT;
+}
+
 zjms_err_t store_open(const store_config_t *config, store_t **self_p)
 {
     *self_p = NULL;
@@ -147,6 +154,8 @@ zjms_err_t store_open(const store_config_t *config, store_t **self_p)
         return err;
     }
     self->opened = true;
+    removal_init(self);
+    upkeep_measure(self, TIER_DURABLE);
     space_reserve(&self->space, journal_size(&self->journal));
     upkeep_note_traffic(self, 0);
     /* On a full disk this gives up the reserve, of which the rest of the start needs a little. */
@@ -159,6 +168,8 @@ zjms_err_t store_open(const store_config_t *config, store_t **self_p)
 static void finish(store_t *self)
 {
     tier_t *durable = &self->tiers[TIER_DURABLE];
+    if (removal_check(self) != ZJMS_OK)
+        return;
     if (!self->saw_reboot) {
         stamp_refresh(&self->stamp);
         durable->progress.stamp = self->stamp;
@@ -205,6 +216,6 @@ store_figures_t store_figures(const store_t *self)
     figures.syncs = self->journal.syncs + self->tiers[TIER_DURABLE].commits;
     figures.disk_bytes = journal_size(&self->journal) + self->space.reserved;
     for (int tier = 0; tier < TIER_COUNT; tier++)
-        figures.disk_bytes += self->tiers[tier].used_size + self->tiers[tier].free_size;
+        figures.disk_bytes += self->files[tier].database + self->files[tier].wal;
     return figures;
 }

@@ -2,17 +2,24 @@
 #ifndef STORE_STATE_H
 #define STORE_STATE_H
 
+#include "store/removal.h"
 #include "store/space.h"
 #include "store/store.h"
 #include "store/tier.h"
 
 enum { TIER_DURABLE, TIER_SCRATCH, TIER_COUNT };
 
+typedef struct {
+    uint64_t database;
+    uint64_t wal;
+} tier_files_t;
+
 struct store {
     folder_t folder;
     listener_t listener;
     journal_t journal;
     space_t space;
+    removal_t removal;
     tier_t tiers[TIER_COUNT];
     stamp_t stamp;
     bool opened;
@@ -26,6 +33,7 @@ struct store {
     failure_t batch_failure;             /* why the last batch failed, until it succeeds */
     failure_t tier_failures[TIER_COUNT]; /* why a tier is stranded */
     bool short_of_room;
+    tier_files_t files[TIER_COUNT]; /* their sizes on the disk after the last commit */
 
     int64_t upkeep_ms; /* when upkeep is next wanted */
     uint64_t traffic;  /* a measure of the load since the last upkeep */
@@ -40,6 +48,8 @@ bool upkeep_cope(store_t *self, int tier, zjms_err_t err, int attempt);
 bool upkeep_commit(store_t *self, int tier, uint64_t sequence, bool shrink);
 /* Let the journal's files change turns, after the database has taken in the older one. */
 bool upkeep_turn_journal(store_t *self);
+/* Update `files`. */
+void upkeep_measure(store_t *self, int tier);
 /* Note work of about this many bytes, which will need tidying after. */
 void upkeep_note_traffic(store_t *self, uint64_t bytes);
 void upkeep_wanted_within(store_t *self, int64_t delay_ms);

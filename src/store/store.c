@@ -73,13 +73,16 @@ static zjms_err_t write_to_journal(store_t *self, slice_t changes, place_t *plac
 {
     if (!changes.data)
         return error_no_memory();
+    zjms_err_t err = removal_check(self);
+    if (err != ZJMS_OK)
+        return err;
     bool turn_is_over =
         self->turn_operations >= TURN_OPERATIONS ||
         (self->journal.next.offset > 0 && self->journal.next.offset + changes.size > self->space.turn_size);
     if (turn_is_over && !self->tiers[TIER_DURABLE].stranded)
         upkeep_turn_journal(self);
     stamp_refresh(&self->stamp);
-    zjms_err_t err = journal_append(&self->journal, changes, &self->stamp, place);
+    err = journal_append(&self->journal, changes, &self->stamp, place);
     if (err == ZJMS_EFULL) {
         space_release(&self->space);
         err = journal_append(&self->journal, changes, &self->stamp, place);
@@ -221,16 +224,29 @@ bool store_spare_disk(const store_t *self)
     return space_empty_reserve(&self->folder);
 }
 
+/*
+ * What a tier counts against max_disk. Its free pages and an ordinary WAL do not count, as they are used again. While a
+ * backup is reading, neither can be, so then the files count at their full size.
+ */
+static uint64_t counted_size(const store_t *self, int index)
+{
+    const tier_t *tier = &self->tiers[index];
+    uint64_t extra_wal = less_or_zero(self->files[index].wal, self->space.turn_size);
+    return extra_wal == 0 ? tier->used_size
+                          : MAX(self->files[index].database, tier->used_size + tier->free_size) + extra_wal;
+}
+
 static zjms_err_t find_room(store_t *self, uint64_t *bytes)
 {
     *bytes = 0;
     if (self->batch_failure.code != ZJMS_OK)
         return error_restore(&self->batch_failure);
-    uint64_t stored = 0, waiting = 0;
+    uint64_t stored = less_or_zero(journal_size(&self->journal), (JOURNAL_FILES + 1) * self->space.turn_size);
+    uint64_t waiting = 0;
     for (int tier = 0; tier < TIER_COUNT; tier++) {
         if (self->tiers[tier].stranded)
             return error_restore(&self->tier_failures[tier]);
-        stored += self->tiers[tier].used_size;
+        stored += counted_size(self, tier);
         waiting += self->tiers[tier].waiting_size;
     }
     zjms_err_t err = space_room(&self->space, stored, waiting, bytes);

@@ -25,6 +25,8 @@ typedef struct {
     void *user;
 } store_config_t;
 
+/* False only when the folder is known to hold no store. */
+bool store_exists(const char *folder);
 /*
  * Open or create a store, and recover it. All that it then holds is synced.
  * ZJMS_EBUSY: another process has it. ZJMS_EUNSUPPORTED: a newer zjms wrote it. ZJMS_ECORRUPT: it needs salvaging.
@@ -63,9 +65,12 @@ zjms_err_t store_room(store_t *self, uint64_t *bytes);
 
 /*
  * The disk is full, and consumers need a file that is not the store's, such as a ledger: give up the reserve. Returns
- * whether that freed anything. This call alone may be made from any thread, at any time.
+ * whether that freed anything. Any thread may call this, at any time.
  */
 bool store_spare_disk(const store_t *self);
+
+/* ZJMS_EIO if its files were removed or replaced, after which batches fail. Any thread may ask, at any time. */
+zjms_err_t store_check_files(const store_t *self);
 
 /* When store_upkeep has something to do, on the boot clock, or NEVER. It may be now. */
 int64_t store_deadline(const store_t *self);

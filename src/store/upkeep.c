@@ -53,9 +53,38 @@ bool upkeep_cope(store_t *self, int tier, zjms_err_t err, int attempt)
     return false;
 }
 
+void upkeep_measure(store_t *self, int tier)
+{
+    bool is_durable = tier == TIER_DURABLE;
+    self->files[tier] = (tier_files_t){
+        folder_size_of(&self->folder, is_durable ? FILE_DATABASE : FILE_SCRATCH),
+        folder_size_of(&self->folder, is_durable ? FILE_DATABASE SUFFIX_WAL : FILE_SCRATCH SUFFIX_WAL),
+    };
+}
+
+static bool has_long_wal(const store_t *self, int tier)
+{
+    return self->files[tier].wal > self->space.turn_size;
+}
+
+/* A WAL that stays long is being kept by a reader, such as a backup, and nothing announces when that ends. */
+static void shorten_wal(store_t *self, int tier)
+{
+    upkeep_measure(self, tier);
+    if (!has_long_wal(self, tier))
+        return;
+    database_checkpoint(&self->tiers[tier].database, true);
+    tier_recover(&self->tiers[tier]);
+    upkeep_measure(self, tier);
+    if (has_long_wal(self, tier))
+        upkeep_wanted_within(self, RETRY_MS);
+}
+
 bool upkeep_commit(store_t *self, int tier, uint64_t sequence, bool shrink)
 {
     choose_step(self, tier);
+    /* Behind a reader, shrinking would only lengthen the WAL. */
+    shrink = shrink && !has_long_wal(self, tier);
     zjms_err_t err;
     for (int attempt = 0; (err = tier_commit(&self->tiers[tier], sequence, shrink)) != ZJMS_OK; attempt++)
         if (!upkeep_cope(self, tier, err, attempt))
@@ -63,6 +92,7 @@ bool upkeep_commit(store_t *self, int tier, uint64_t sequence, bool shrink)
     if (self->tier_failures[tier].code != ZJMS_OK)
         listener_tell(self->listener, "%s can be written again", self->tiers[tier].database.path);
     self->tier_failures[tier].code = ZJMS_OK;
+    shorten_wal(self, tier);
     return true;
 }
 
@@ -90,9 +120,9 @@ int64_t store_deadline(const store_t *self)
     return self->upkeep_ms;
 }
 
-static bool has_chores(const tier_t *tier)
+static bool has_chores(const store_t *self, int tier)
 {
-    return tier->untidy || tier->free_size > 0;
+    return self->tiers[tier].untidy || (self->tiers[tier].free_size > 0 && !has_long_wal(self, tier));
 }
 
 /* Returns whether the tier has more to do at once. */
@@ -101,22 +131,27 @@ static bool tend(store_t *self, int index)
     tier_t *tier = &self->tiers[index];
     if (!tier_is_open(tier))
         return false;
+    if (!tier->stranded && tier->applied == 0)
+        shorten_wal(self, index);
     bool records_expired = tier->next_expiry_ms <= clock_boot_ms() + self->stamp.offset_ms;
-    if (tier_waiting(tier) == 0 && !tier->stranded && !has_chores(tier) && !records_expired)
+    if (tier_waiting(tier) == 0 && !tier->stranded && !has_chores(self, index) && !records_expired)
         return false;
-    return upkeep_commit(self, index, tier->sequence, true) && has_chores(tier);
+    return upkeep_commit(self, index, tier->sequence, true) && has_chores(self, index);
 }
 
 static void trim(store_t *self)
 {
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        upkeep_measure(self, tier);
     /* On a full disk the space that these files hold is what lets consumers go on. */
-    uint64_t held = journal_size(&self->journal) + folder_size_of(&self->folder, FILE_DATABASE SUFFIX_WAL) +
-                    folder_size_of(&self->folder, FILE_SCRATCH SUFFIX_WAL);
+    uint64_t held = journal_size(&self->journal) + self->files[TIER_DURABLE].wal + self->files[TIER_SCRATCH].wal;
     if (self->space.exhausted && !space_would_recover(&self->space, held))
         return;
     for (int tier = 0; tier < TIER_COUNT; tier++)
-        if (tier_is_open(&self->tiers[tier]) && !self->tiers[tier].stranded)
+        if (tier_is_open(&self->tiers[tier]) && !self->tiers[tier].stranded) {
             tier_trim(&self->tiers[tier]);
+            upkeep_measure(self, tier);
+        }
     for (int file = 0; file < JOURNAL_FILES; file++)
         turn_journal(self, JOURNAL_LEAST_SIZE);
     buffer_free(&self->batch);

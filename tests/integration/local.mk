@@ -60,3 +60,6 @@ tests_integration_integration_SOURCES += tests/integration/bell_test.c
 tests_integration_integration_SOURCES += tests/integration/binding_api_test.c
 tests_integration_integration_SOURCES += tests/integration/time_namespace_test.c
 tests_integration_integration_SOURCES += tests/integration/memory_test.c
+EXTRA_DIST += tests/integration/store-format-1
+tests_integration_integration_SOURCES += tests/integration/store_health_test.c
+tests_integration_integration_SOURCES += tests/integration/upgrade_test.c

@@ -1,0 +1,100 @@
+#include "store/removal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "store/state.h"
+
+static const char *file_name(int file)
+{
+    return file < JOURNAL_FILES    ? journal_names[file]
+           : file == JOURNAL_FILES ? FILE_DATABASE
+                                   : FILE_DATABASE SUFFIX_WAL;
+}
+
+/* By its whole path, as the next start will look for it. All zeros if it is missing. */
+static file_id_t find_file(const store_t *store, int file)
+{
+    struct stat status;
+    if (stat(folder_path(&store->folder, file_name(file)).text, &status) != 0)
+        return (file_id_t){0};
+    return (file_id_t){status.st_dev, status.st_ino};
+}
+
+void removal_init(store_t *store)
+{
+    for (int file = 0; file < REMOVAL_FILES; file++)
+        store->removal.files[file] = find_file(store, file);
+}
+
+zjms_err_t store_check_files(const store_t *self)
+{
+    for (int file = 0; file < REMOVAL_FILES; file++) {
+        file_id_t opened = self->removal.files[file], found = find_file(self, file);
+        if (opened.inode != 0 && (found.inode != opened.inode || found.device != opened.device))
+            return error_set(ZJMS_EIO, "%s was removed or replaced while the dispatcher ran; see its log",
+                             folder_path(&self->folder, file_name(file)).text);
+    }
+    return ZJMS_OK;
+}
+
+static zjms_err_t copy_database(const database_t *source, const char *path)
+{
+    database_t target;
+    zjms_err_t err = database_open(&target, path, DATABASE_UNSYNCED, (listener_t){0});
+    if (err == ZJMS_OK) {
+        sqlite3_backup *backup = sqlite3_backup_init(target.handle, "main", source->handle, "main");
+        int code = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(target.handle);
+        sqlite3_backup_finish(backup);
+        if (code != SQLITE_DONE)
+            err = error_set(ZJMS_EIO, "cannot write %s: %s", path, sqlite3_errstr(code));
+    }
+    database_close(&target);
+    return err == ZJMS_OK ? sync_path(path) : err;
+}
+
+/* The open descriptors still reach all the data. */
+static zjms_err_t save_copy(store_t *store, path_t *copy)
+{
+    tier_t *durable = &store->tiers[TIER_DURABLE];
+    zjms_err_t err = tier_commit(durable, durable->sequence, false);
+    if (err != ZJMS_OK)
+        return err;
+    snprintf(copy->text, sizeof copy->text, "%s-rescued-XXXXXX", store->folder.path);
+    int fd = mkostemp(copy->text, O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno(errno, "cannot make a file beside %s", store->folder.path);
+    close(fd);
+    path_t folder = *copy;
+    if ((err = copy_database(&durable->database, copy->text)) != ZJMS_OK) {
+        remove_database(copy->text);
+        return err;
+    }
+    return sync_path(dirname(folder.text));
+}
+
+zjms_err_t removal_check(store_t *store)
+{
+    failure_t failure;
+    error_save(&failure, store_check_files(store));
+    bool is_news = failure.code != ZJMS_OK && !store->removal.was_noticed;
+    store->removal.was_noticed = failure.code != ZJMS_OK;
+    path_t copy;
+    if (is_news && save_copy(store, &copy) == ZJMS_OK)
+        listener_tell(
+            store->listener,
+            "the files in %s were removed or replaced, so nothing more is stored; all that they held is saved "
+            "in %s: stop the dispatcher and give that file to 'zjms-admin store restore'",
+            store->folder.path, copy.text);
+    else if (is_news)
+        listener_tell(store->listener,
+                      "the files in %s were removed or replaced, so nothing more is stored, and what they held could "
+                      "not be saved: %s",
+                      store->folder.path, zjms_error_detail());
+    return error_restore(&failure);
+}

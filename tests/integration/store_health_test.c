@@ -1,0 +1,115 @@
+/* A store that is removed under its dispatcher, pinned by a backup, or on a file system that copies on write. */
+#include <sqlite3.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "support/child.h"
+#include "support/jms.h"
+
+#define HEALTHY "zjms-admin metrics | sed -n 's/^zjms_dispatcher_store_healthy //p'"
+
+static const char *const REMOVALS[] = {
+    "rm -r home/store",
+    "mv home/store moved",
+    "rm home/store/store.db",
+    "rm home/store/journal-0 home/store/journal-1",
+    "cp -a home/store copy && rm -r home/store && mv copy home/store",
+};
+
+TEST_EACH(a_store_that_is_removed_confirms_nothing_more_and_is_rescued, COUNT_OF(REMOVALS))
+{
+    test_home_t *home = test_home_start("send_timeout = 1s");
+    output_of("zjms-send queue:q --timeout 30s confirmed");
+    output_of("%s", REMOVALS[_i]);
+    ck_assert_str_eq(output_of(HEALTHY), "0\n");
+    assert_contains(output_of("zjms-admin status"), "was removed or replaced");
+    ck_assert_int_ne(process_wait(process_run("zjms-send queue:q unconfirmed")), 0);
+    process_await_errors(test_dispatcher(home), "all that they held is saved in");
+
+    test_dispatcher_kill(home);
+    output_of("zjms-admin store restore home/store-rescued-*");
+    test_dispatcher_start(home);
+    ck_assert_str_eq(output_of("zjms-recv --drain queue:q"), "confirmed\n");
+}
+
+TEST(a_dispatcher_does_not_start_empty_in_a_home_that_has_lost_its_store)
+{
+    test_home_t *home = test_home_start(NULL);
+    test_dispatcher_stop(home);
+    output_of("rm -r home/store");
+    assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher"), 1)), "is missing; put it back");
+    output_of("rm home/host.id");
+    test_dispatcher_start(home);
+}
+
+static zjms_err_t send_sized(zjms_context_t *context, int size)
+{
+    return zjms_context_send_text(context, "queue:q", test_format("%*s", size, ""));
+}
+
+static zjms_context_t *open_context(void)
+{
+    zjms_context_t *context;
+    assert_ok(zjms_context_new(NULL, ZJMS_AUTO_ACKNOWLEDGE, &context));
+    return OWN(context);
+}
+
+static long number_from(const char *command)
+{
+    return strtol(output_of("%s", command), NULL, 10);
+}
+
+TEST(max_disk_holds_and_the_size_is_true_while_a_backup_reads)
+{
+    test_home_start("max_disk = 16MiB\nwhen_full = refuse");
+    zjms_context_t *context = open_context();
+    sqlite3 *reader;
+    ck_assert_int_eq(sqlite3_open_v2("home/store/store.db", &reader, SQLITE_OPEN_READONLY, NULL), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_exec(reader, "BEGIN; SELECT * FROM sqlite_master", NULL, NULL, NULL), SQLITE_OK);
+    zjms_err_t err = ZJMS_OK;
+    for (int sent = 1; sent <= 400 && (err = send_sized(context, 100000)) == ZJMS_OK; sent++)
+        if (sent % 30 == 0)
+            output_of("zjms-recv --drain queue:q >/dev/null");
+    assert_err(err, ZJMS_EFULL);
+    output_of("zjms-recv --drain queue:q >/dev/null");
+    const char *on_disk = "du -sb home/store";
+    ck_assert_int_le(number_from(on_disk), 16 * MIB);
+    WAIT_UNTIL(labs(number_from("zjms-admin status --json | jq .disk_bytes") - number_from(on_disk)) < 256 * 1024);
+
+    sqlite3_close(reader);
+    WAIT_UNTIL(number_from(on_disk) < 4 * 1024 * 1024);
+    WAIT_UNTIL(send_sized(context, 100000) == ZJMS_OK);
+}
+
+/* Runs in a mount namespace of its own, with a small btrfs as its home. */
+CHILD(host_on_btrfs)
+{
+    test_home_t *home = test_home_new(NULL);
+    output_of("mount -o loop %s home", quoted(argument));
+    test_dispatcher_start(home);
+    zjms_context_t *context = open_context();
+    zjms_consumer_t *queued, *live;
+    assert_ok(zjms_context_new_consumer(context, "queue:q", NULL, &queued));
+    assert_ok(zjms_context_new_consumer(context, "topic:t", NULL, &live));
+    output_of("zjms-send queue:q one two");
+    assert_ok(zjms_context_send_text(context, "topic:t", "three"));
+    output_of("sync -f home; for size in 1M 4k 4k; do dd if=/dev/zero bs=$size >>home/filler; sync -f home; done");
+
+    expect_words(OWN(queued), "one two");
+    expect_words(OWN(live), "three");
+    ck_assert(process_is_running(test_dispatcher(home)));
+    output_of("rm home/filler && sync -f home");
+    WAIT_UNTIL(zjms_context_send_text(context, "queue:q", "four") == ZJMS_OK);
+    expect_words(queued, "four");
+}
+
+TEST(a_full_btrfs_kills_nobody)
+{
+    /* Older kernels want new space even for a page that they could overwrite. */
+    if (process_wait(process_run("(uname -r; echo 6.17) | sort -V | head -n 1 | grep -qx 6.17 && mkdir probe && "
+                                 "truncate -s 128M image && mkfs.btrfs -q image && "
+                                 "unshare -m mount -o loop image probe")) != 0)
+        test_skip("this needs root, loop devices, mkfs.btrfs and Linux 6.17");
+    assert_exit(process_run("unshare -m bash -c %s", quoted(child_command(host_on_btrfs, test_path("image")))), 0);
+}
