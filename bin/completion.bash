@@ -84,7 +84,7 @@ _zjms_complete_admin() {
     'topic delete') _zjms_offer < <(_zjms_topics) ;;
     'subscription delete') _zjms_offer < <(_zjms_column name subscription list) ;;
     'factory delete') _zjms_offer < <(_zjms_column name factory list) ;;
-    'xa commit' | 'xa rollback') _zjms_offer < <(_zjms_column xid xa list) ;;
+    'xa commit' | 'xa rollback' | 'xa forget') _zjms_offer < <(_zjms_column xid xa list) ;;
     unbind | lookup) _zjms_offer < <(_zjms_column name names) ;;
     why | 'bind '*) _zjms_offer < <(_zjms_destinations "$current") ;;
     keygen | 'store '* | 'factory create '*) _zjms_offer_files ;;
