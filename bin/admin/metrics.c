@@ -77,7 +77,7 @@ static const label_t SUBSCRIPTION_LABELS[] = {{"subscription", "name"}, {"client
                                               {"topic", "topic"},       {"owner", "owner"},         {0}};
 static const label_t TOPIC_LABELS[] = {{"topic", "name"}, {0}};
 static const label_t SUBSCRIBER_LABELS[] = {{"topic", "topic"}, {"subscriber", "subscriber_id"}, {0}};
-static const label_t PEER_LABELS[] = {{"peer", "host"}, {"peer_id", "host_id"}, {0}};
+static const label_t PEER_LABELS[] = {{"peer", "host"}, {"peer_id", "host_id"}, {"address", "address"}, {0}};
 
 static void write_labels(buffer_t *out, const label_t *labels, const json_t *row)
 {

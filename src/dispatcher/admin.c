@@ -10,10 +10,14 @@
 #include "directory/actions.h"
 #include "dispatcher/descriptors.h"
 
-/* An idle store does not look at its files by itself. */
 static const char *store_problem(const dispatcher_t *self)
 {
-    return store_check_files(self->storage.store) != ZJMS_OK ? zjms_error_detail() : storage_problem(&self->storage);
+    /* An idle store does not look at its files by itself. */
+    if (store_check_files(self->storage.store) != ZJMS_OK)
+        return zjms_error_detail();
+    if (!storage_problem(&self->storage) && engine_is_short_of_disk(self->engine))
+        return "the disk, or max_disk, is too full for the messages being sent; consume messages or make more room";
+    return storage_problem(&self->storage);
 }
 
 static uint32_t pack_texts(const dispatcher_t *self, buffer_t *out)

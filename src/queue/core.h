@@ -52,6 +52,8 @@ typedef struct {
     list_t reads;
     uint64_t room;
     failure_t no_room;
+    uint64_t wanted_room; /* by the last message that did not fit */
+    int64_t wanted_until_ms;
 } journal_t;
 
 /* The store's delayed and expiring rows. */

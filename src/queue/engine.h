@@ -116,6 +116,8 @@ bool engine_take_batch(engine_t *self, engine_batch_t *batch);
 void engine_store_done(engine_t *self, slice_t results);
 /* How many more bytes of messages the store can take. At 0, `err` and `cause` are what senders are told. */
 void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause);
+/* Whether a message was lately refused or held back for want of that room, and would be again. */
+bool engine_is_short_of_disk(const engine_t *self);
 
 /* Set, or with an absent value unset, a RECORD_DIRECTORY record. It is synced once engine_is_synced(result). */
 uint64_t engine_put_directory_record(engine_t *self, slice_t key, slice_t value);

@@ -12,6 +12,8 @@
  */
 enum { LEASE_MS = 100, LEASE_MARGIN_MS = 50, RETRY_MS = 5, CREDIT_LEAST = 64 * 1024, CREDIT_MOST = 2 << 20 };
 enum { ARRIVAL_MS = 2000, ARRIVAL_BYTES_PER_MS = 32 * 1024 };
+/* One message that can never fit must not make the store unhealthy for ever. */
+enum { SHORTAGE_MS = 10 * 60 * 1000 };
 enum { DISK_PLENTY = 256 << 20, REQUESTS_LIMIT = 65536 };
 
 typedef struct {
@@ -161,17 +163,24 @@ static bool await_arrival(engine_t *engine, uint64_t client, slice_t destination
 }
 
 /* Lower the quote to what the disk can take, with each byte stored `copies` times. */
-static zjms_err_t quote_disk(const engine_t *engine, uint64_t needed, uint64_t copies, quote_t *quote)
+static zjms_err_t quote_disk(engine_t *engine, uint64_t needed, uint64_t copies, quote_t *quote)
 {
     uint64_t disk = less_or_zero(engine->journal.room, journal_backlog(engine) + engine->transaction_bytes) / copies;
     quote->credit = MAX(MIN(quote->credit / copies, disk / 8), needed);
     quote->is_leased = quote->is_leased || disk < DISK_PLENTY;
     if (disk >= needed)
         return ZJMS_OK;
+    engine->journal.wanted_room = needed > UINT64_MAX / copies ? UINT64_MAX : needed * copies;
+    engine->journal.wanted_until_ms = engine->now_ms + SHORTAGE_MS;
     quote->may_wait = quote->may_wait && engine->journal.no_room.code == ZJMS_EFULL;
     if (engine->journal.room == 0)
         return error_restore(&engine->journal.no_room);
     return error_set(ZJMS_EFULL, "the dispatcher's disk, or its max_disk, is too full for this message");
+}
+
+bool engine_is_short_of_disk(const engine_t *self)
+{
+    return self->now_ms < self->journal.wanted_until_ms && self->journal.room < self->journal.wanted_room;
 }
 
 static zjms_err_t quote_queue(queue_t *queue, uint64_t client, uint64_t needed, quote_t *quote)

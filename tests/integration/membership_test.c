@@ -411,6 +411,14 @@ TEST(what_awaited_a_dead_host_goes_to_the_one_that_retires_it)
     await_problem(b, "host b was retired");
 }
 
+TEST(peers_that_were_never_reached_have_a_series_each)
+{
+    const char *one = reserve_address(), *other = reserve_address();
+    host_t a = start_host("a", test_format("%s, %s, %s", one, other, one), "");
+    ck_assert_int_eq(count_of(on(a, "zjms-admin metrics"), "\nzjms_peer_reachable{"), 2);
+    ck_assert_str_eq(on(a, "zjms-admin metrics | sed '/^#/d; s/ [^ ]*$//' | sort | uniq -d"), "");
+}
+
 /* Runs only inside the network namespace that the test below makes, whose one link leads nowhere else. */
 CHILD(hosts_with_beacons)
 {

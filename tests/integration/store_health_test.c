@@ -82,6 +82,17 @@ TEST(max_disk_holds_and_the_size_is_true_while_a_backup_reads)
     WAIT_UNTIL(send_sized(context, 100000) == ZJMS_OK);
 }
 
+TEST(a_store_that_refuses_messages_as_full_is_not_healthy)
+{
+    test_home_start("max_disk = 8MiB\nwhen_full = refuse");
+    zjms_context_t *context = open_context();
+    for (int sent = 0; send_sized(context, 500000) == ZJMS_OK; sent++)
+        ck_assert_int_lt(sent, 20);
+    WAIT_UNTIL(send_sized(context, 500000) == ZJMS_EFULL && number_from(HEALTHY) == 0);
+    output_of("zjms-admin queue purge q");
+    WAIT_UNTIL(number_from(HEALTHY) == 1);
+}
+
 /* Runs in a mount namespace of its own, with a small btrfs as its home. */
 CHILD(host_on_btrfs)
 {
