@@ -4,7 +4,9 @@
 #include "queue/journal.h"
 
 /* Expired messages are never delivered; sweeps only give back their room, so they can be rare. */
-enum { SWEEP_INTERVAL_MS = 250, SWEEP_ROWS = 4096, DUE_BYTES = 1 << 20 };
+enum { SWEEP_INTERVAL_MS = 250, SWEEP_ROWS = 4096, DUE_BYTES = 2 << 20 };
+/* Unexpired rows are read with their expired neighbours, and sweeps pause so that this stays a small load. */
+enum { UNEXPIRED_ROWS_PER_MS = 100 };
 
 static alarm_fn read_due;
 static alarm_fn read_expired_queues;
@@ -35,10 +37,13 @@ static bool release_row(engine_t *engine, const row_t *row)
     return true;
 }
 
+static void ask_for_due(engine_t *engine, int64_t until_ms);
+
 static void got_due(engine_t *engine, slice_t context, scan_t *results)
 {
-    (void)context;
     schedule_t *self = &engine->schedule;
+    scan_t scan = scan_of(context);
+    int64_t until_ms = scan_int(&scan);
     int64_t next_ms = scan_time(results);
     uint32_t count = scan_array(results);
     row_t row;
@@ -48,29 +53,55 @@ static void got_due(engine_t *engine, slice_t context, scan_t *results)
         count = 0;
     for (; count > 0 && row_scan(results, &row); count--)
         has_more = release_row(engine, &row) || has_more;
-    if (has_more)
-        next_ms = engine->now_ms;
-    alarm_set_by(&engine->alarms, &self->due_alarm, next_ms, read_due);
+    /* All that was due by then comes first, or the rows that are read first could keep the others waiting. */
+    if (has_more && next_ms <= until_ms)
+        ask_for_due(engine, until_ms);
+    else
+        alarm_set_by(&engine->alarms, &self->due_alarm, has_more ? engine->now_ms : next_ms, read_due);
+}
+
+static void ask_for_due(engine_t *engine, int64_t until_ms)
+{
+    engine->schedule.is_reading_due = true;
+    engine->schedule.due_read_is_stale = false;
+    buffer_t *context;
+    buffer_t *out = journal_read(engine, READ_DUE, 2, got_due, &context);
+    pack_int(context, until_ms);
+    pack_int(out, until_ms);
+    pack_uint(out, DUE_BYTES);
 }
 
 static void read_due(alarm_t *alarm)
 {
     engine_t *engine = CONTAINER_OF(alarm, engine_t, schedule.due_alarm);
-    schedule_t *self = &engine->schedule;
-    if (self->is_reading_due) {
+    if (engine->schedule.is_reading_due)
         alarm_set(&engine->alarms, alarm, engine->now_ms + 1, read_due);
-        return;
-    }
-    self->is_reading_due = true;
-    self->due_read_is_stale = false;
-    buffer_t *out = journal_read(engine, READ_DUE, 2, got_due, NULL);
-    pack_int(out, engine->now_ms);
-    pack_uint(out, DUE_BYTES);
+    else
+        ask_for_due(engine, engine->now_ms);
+}
+
+static void end_sweep_pause(alarm_t *alarm)
+{
+    read_expired_queues(alarm);
+}
+
+static bool is_sweep_paused(const engine_t *engine)
+{
+    const alarm_t *alarm = &engine->schedule.expiry_alarm;
+    return alarm_is_set(alarm) && alarm->ring == end_sweep_pause;
+}
+
+static void pause_sweeps(engine_t *engine, uint64_t unexpired_rows)
+{
+    alarm_t *alarm = &engine->schedule.expiry_alarm;
+    int64_t from_ms = is_sweep_paused(engine) ? alarm->at_ms : engine->now_ms + SWEEP_INTERVAL_MS;
+    if (unexpired_rows >= UNEXPIRED_ROWS_PER_MS)
+        alarm_set(&engine->alarms, alarm, from_ms + (int64_t)(unexpired_rows / UNEXPIRED_ROWS_PER_MS), end_sweep_pause);
 }
 
 static void sweep_store_by(engine_t *engine, int64_t at_ms)
 {
-    if (at_ms != NEVER)
+    if (at_ms != NEVER && !is_sweep_paused(engine))
         alarm_set_by(&engine->alarms, &engine->schedule.expiry_alarm, MAX(at_ms, engine->now_ms + SWEEP_INTERVAL_MS),
                      read_expired_queues);
 }
@@ -84,6 +115,7 @@ static void got_expired(engine_t *engine, slice_t context, scan_t *results)
     scan_t count = *results;
     ranges_scan(results, &queue->untidy);
     queue_wake(queue);
+    pause_sweeps(engine, scan_uint(results));
     if (scan_array(&count) >= SWEEP_ROWS)
         sweep_store_by(engine, engine->now_ms);
 }

@@ -63,11 +63,11 @@ account_t *account_of(database_t *database, uint64_t queue)
     return account;
 }
 
-void account_count(database_t *database, uint64_t queue, uint64_t position, int64_t count, uint32_t weight)
+void account_count(database_t *database, uint64_t queue, uint64_t position, int64_t count, int64_t bytes)
 {
     account_t *account = account_of(database, queue);
     account->totals.count += (uint64_t)count;
-    account->totals.bytes += (uint64_t)(count * weight);
+    account->totals.bytes += (uint64_t)bytes;
     if (position_lane(position) == LANE_DELAYED)
         account->totals.delayed += (uint64_t)count;
     account->changed = true;

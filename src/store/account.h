@@ -11,8 +11,8 @@
 bool account_from_columns(sqlite3_stmt *row, account_t *account);
 /* Lent until another queue's is asked for. Set `changed` to have it saved. */
 account_t *account_of(database_t *database, uint64_t queue);
-/* Count messages in or, with a negative `count`, out. */
-void account_count(database_t *database, uint64_t queue, uint64_t position, int64_t count, uint32_t weight);
+/* Count messages in or, with negative numbers, out. */
+void account_count(database_t *database, uint64_t queue, uint64_t position, int64_t count, int64_t bytes);
 /* Note that the queue had a position. */
 void account_pass(database_t *database, uint64_t queue, uint64_t position);
 void account_drop(database_t *database, uint64_t queue);

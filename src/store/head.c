@@ -1,9 +1,14 @@
-/* Marks are stored as stretches of equal ones, each a little-endian uint16_t length and mark. */
+/*
+ * Marks are stored as stretches of equal ones, each a little-endian uint16_t length and mark. In a row of several runs,
+ * four MessagePack integers for each follow: the positions skipped before it, its count, its weight, and its time less
+ * that of the run before. The body is the runs end to end.
+ */
 #include "store/head.h"
 
 #include <endian.h>
 #include <inttypes.h>
 
+#include "base/pack.h"
 #include "store/checksum.h"
 
 enum {
@@ -16,22 +21,53 @@ typedef struct {
     uint16_t mark;
 } stretch_t;
 
-static slice_t encode_marks(const head_t *head, stretch_t stretches[RUN_MAX_COUNT])
+/* Lent until the next is encoded. */
+static slice_t encode_marks(database_t *database, const head_t *head)
 {
-    size_t count = 0;
+    buffer_t *out = &database->packed;
+    buffer_clear(out);
     for (uint32_t from = 0, to = 0; from < head->count; from = to) {
         while (to < head->count && head->marks[to] == head->marks[from])
             to++;
-        stretches[count++] = (stretch_t){htole16((uint16_t)(to - from)), htole16(head->marks[from])};
+        buffer_append(out, &(stretch_t){htole16((uint16_t)(to - from)), htole16(head->marks[from])}, sizeof(stretch_t));
     }
-    return (slice_t){(const char *)stretches, count * sizeof *stretches};
+    part_t before = {0};
+    for (uint32_t i = 0; i < head->part_count && head->part_count > 1; before = head->parts[i++]) {
+        const part_t *part = &head->parts[i];
+        pack_uint(out, (uint64_t)(part->index - before.index - before.count));
+        pack_uint(out, part->count);
+        pack_uint(out, part->weight);
+        pack_int(out, (int64_t)((uint64_t)part->time_ms - (uint64_t)before.time_ms));
+    }
+    if (out->failed)
+        database_fail(database, error_no_memory());
+    return buffer_slice(out);
+}
+
+static bool decode_parts(slice_t encoded, head_t *head)
+{
+    scan_t scan = scan_of(encoded);
+    uint32_t end = 0;
+    uint64_t time_ms = 0;
+    for (head->part_count = 0; scan_more(&scan) && head->part_count < HEAD_MAX_PARTS; head->part_count++) {
+        part_t *part = &head->parts[head->part_count];
+        part->index = (uint16_t)(end + scan_uint_up_to(&scan, head->count - end));
+        part->count = (uint16_t)scan_uint_up_to(&scan, head->count - part->index);
+        part->weight = (uint32_t)scan_uint_up_to(&scan, UINT32_MAX);
+        time_ms += (uint64_t)scan_int(&scan);
+        part->time_ms = (int64_t)time_ms;
+        end = part->index + part->count;
+    }
+    return !scan.failed && !scan_more(&scan) && end == head->count;
 }
 
 static bool decode_marks(slice_t encoded, head_t *head)
 {
-    uint32_t count = 0;
-    for (size_t at = 0; at + sizeof(stretch_t) <= encoded.size; at += sizeof(stretch_t)) {
+    size_t at = 0;
+    for (uint32_t count = 0; count < head->count; at += sizeof(stretch_t)) {
         stretch_t stretch;
+        if (at + sizeof stretch > encoded.size)
+            return false;
         memcpy(&stretch, encoded.data + at, sizeof stretch);
         uint32_t end = count + le16toh(stretch.length);
         if (end > head->count)
@@ -39,34 +75,67 @@ static bool decode_marks(slice_t encoded, head_t *head)
         while (count < end)
             head->marks[count++] = le16toh(stretch.mark);
     }
-    return count == head->count;
+    return at == encoded.size || decode_parts((slice_t){encoded.data + at, encoded.size - at}, head);
 }
 
 static uint32_t head_checksum(const head_t *head, slice_t marks)
 {
     const int64_t numbers[] = {
-        (int64_t)head->span.queue, (int64_t)head->span.to, head->count, head->weight, head->body, head->size,
+        (int64_t)head->span.queue, (int64_t)head->span.to, head->count, head->parts[0].weight, head->body, head->size,
         head->body_checksum,       head->expires_ms,       head->due_ms};
     return checksum_bytes(checksum_numbers(0, numbers, COUNT_OF(numbers)), marks);
 }
 
-uint32_t head_live_count(const head_t *head)
+static uint32_t live_in(const head_t *head, const part_t *part)
 {
     uint32_t live = 0;
-    for (uint32_t i = 0; i < head->count; i++)
-        live += head->marks[i] != MARK_GONE;
+    for (uint32_t i = 0; i < part->count; i++)
+        live += head->marks[part->index + i] != MARK_GONE;
     return live;
 }
 
-/* Whether splitting the row into its live stretches would at least halve it. */
+bool head_part_is_live(const head_t *head, const part_t *part)
+{
+    return head->marks[part->index] != MARK_GONE || live_in(head, part) > 0;
+}
+
+live_t head_live(const head_t *head)
+{
+    live_t live = {0};
+    for (const part_t *part = head->parts; part < head->parts + head->part_count; part++) {
+        uint32_t count = live_in(head, part);
+        live.count += count;
+        live.bytes += (uint64_t)count * part->weight;
+    }
+    return live;
+}
+
+static void find_times(head_t *head)
+{
+    int64_t first_ms = NEVER;
+    for (const part_t *part = head->parts; part < head->parts + head->part_count; part++)
+        if (part->time_ms < first_ms && head_part_is_live(head, part))
+            first_ms = part->time_ms;
+    bool delayed = position_lane(head->span.from) == LANE_DELAYED;
+    head->expires_ms = delayed ? NEVER : first_ms;
+    head->due_ms = delayed ? first_ms : NEVER;
+}
+
+/* Whether keeping only its live stretches would at least halve it. */
 static bool is_sparse(const head_t *head)
 {
-    if (head->size < LEAST_SPARSE_SIZE || head->count == 0)
+    if (head->size < LEAST_SPARSE_SIZE)
         return false;
-    int64_t pieces = 0;
-    for (uint32_t i = 0; i < head->count; i++)
-        pieces += head->marks[i] != MARK_GONE && (i == 0 || head->marks[i - 1] == MARK_GONE);
-    return head->size * head_live_count(head) / head->count + pieces * PIECE_OVERHEAD <= head->size / 2;
+    int64_t added_pieces = 0;
+    uint64_t bytes = 0;
+    for (const part_t *part = head->parts; part < head->parts + head->part_count; part++) {
+        const uint16_t *marks = head->marks + part->index;
+        for (uint32_t i = 1; i < part->count; i++)
+            added_pieces += marks[i] != MARK_GONE && marks[i - 1] == MARK_GONE;
+        bytes += (uint64_t)part->count * part->weight;
+    }
+    double live_share = bytes > 0 ? (double)head_live(head).bytes / (double)bytes : 1;
+    return (int64_t)((double)head->size * live_share) + (1 + added_pieces) * PIECE_OVERHEAD <= head->size / 2;
 }
 
 bool head_next(database_t *database, sqlite3_stmt *query, head_t *head)
@@ -77,12 +146,14 @@ bool head_next(database_t *database, sqlite3_stmt *query, head_t *head)
     int64_t count = sqlite3_column_int64(query, 2);
     head->count = count >= 1 && count <= RUN_MAX_COUNT ? (uint32_t)count : 1;
     head->span = (span_t){(uint64_t)sqlite3_column_int64(query, 0), less_or_zero(end, head->count), end};
-    head->weight = (uint32_t)sqlite3_column_int64(query, 3);
     head->body = sqlite3_column_int64(query, 4);
     head->size = sqlite3_column_int64(query, 5);
     head->body_checksum = sqlite3_column_int64(query, 6);
     head->expires_ms = column_time(query, 7);
     head->due_ms = column_time(query, 8);
+    head->part_count = 1;
+    head->parts[0] = (part_t){0, (uint16_t)head->count, (uint32_t)sqlite3_column_int64(query, 3),
+                              MIN(head->expires_ms, head->due_ms)};
     slice_t marks = column_blob(query, 10);
     head->sound = sqlite3_column_int64(query, 9) == head_checksum(head, marks) && decode_marks(marks, head);
     return true;
@@ -95,30 +166,36 @@ sqlite3_stmt *head_seek(database_t *database, uint64_t queue, uint64_t position)
                           PARAMETERS(NUMBER(queue), NUMBER(position)));
 }
 
-bool head_insert(database_t *database, const head_t *head)
+bool head_insert(database_t *database, head_t *head)
 {
-    stretch_t stretches[RUN_MAX_COUNT];
-    slice_t marks = encode_marks(head, stretches);
+    find_times(head);
+    slice_t marks = encode_marks(database, head);
     uint32_t checksum = head_checksum(head, marks);
     bool sparse = is_sparse(head);
-    database_run(database,
-                 "INSERT OR IGNORE INTO heads (" HEAD_COLUMNS ", sparse) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                 PARAMETERS(NUMBER(head->span.queue), NUMBER(head->span.to - 1), NUMBER(head->count),
-                            NUMBER(head->weight), NUMBER(head->body), NUMBER(head->size), NUMBER(head->body_checksum),
-                            TIME(head->expires_ms), TIME(head->due_ms), NUMBER(checksum), BLOB(marks), NUMBER(sparse)));
+    database_run(
+        database, "INSERT OR IGNORE INTO heads (" HEAD_COLUMNS ", sparse) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        PARAMETERS(NUMBER(head->span.queue), NUMBER(head->span.to - 1), NUMBER(head->count),
+                   NUMBER(head->parts[0].weight), NUMBER(head->body), NUMBER(head->size), NUMBER(head->body_checksum),
+                   TIME(head->expires_ms), TIME(head->due_ms), NUMBER(checksum), BLOB(marks), NUMBER(sparse)));
     database->work += (uint64_t)head->size + PIECE_OVERHEAD;
     return sqlite3_changes(database->handle) > 0;
 }
 
-void head_save_marks(database_t *database, const head_t *head)
+void head_save_marks(database_t *database, head_t *head)
 {
-    stretch_t stretches[RUN_MAX_COUNT];
-    slice_t marks = encode_marks(head, stretches);
+    int64_t old_ms = MIN(head->expires_ms, head->due_ms);
+    find_times(head);
+    slice_t marks = encode_marks(database, head);
     uint32_t checksum = head_checksum(head, marks);
     bool sparse = is_sparse(head);
     database_run(
         database, "UPDATE heads SET checksum = ?, marks = ?, sparse = ? WHERE queue = ? AND last = ?",
         PARAMETERS(NUMBER(checksum), BLOB(marks), NUMBER(sparse), NUMBER(head->span.queue), NUMBER(head->span.to - 1)));
+    /* Setting these rewrites their indexes, changed or not. */
+    if (MIN(head->expires_ms, head->due_ms) != old_ms)
+        database_run(database, "UPDATE heads SET expires = ?, due = ? WHERE queue = ? AND last = ?",
+                     PARAMETERS(TIME(head->expires_ms), TIME(head->due_ms), NUMBER(head->span.queue),
+                                NUMBER(head->span.to - 1)));
     database->work += PIECE_OVERHEAD;
 }
 
@@ -131,7 +208,16 @@ void head_delete(database_t *database, const head_t *head)
     database->work += (uint64_t)MIN(head->size, DATABASE_PAGE_SIZE) + PIECE_OVERHEAD;
 }
 
-bool head_fetch_run(database_t *database, const head_t *head, run_t *run)
+static bool scan_runs(slice_t body, const head_t *head, run_t *runs)
+{
+    scan_t scan = scan_of(body);
+    for (uint32_t i = 0; i < head->part_count; i++)
+        if (!run_scan(&scan, &runs[i]) || runs[i].count != head->parts[i].count)
+            return false;
+    return true;
+}
+
+bool head_fetch_runs(database_t *database, const head_t *head, run_t runs[HEAD_MAX_PARTS])
 {
     if (!database_is_ok(database))
         return false;
@@ -139,8 +225,7 @@ bool head_fetch_run(database_t *database, const head_t *head, run_t *run)
         sqlite3_stmt *row =
             database_query(database, "SELECT run FROM bodies WHERE id = ?", PARAMETERS(NUMBER(head->body)));
         slice_t body = database_step(database, row) ? column_blob(row, 0) : slice_of("");
-        scan_t scan = scan_of(body);
-        if (checksum_bytes(0, body) == head->body_checksum && run_scan(&scan, run) && run->count == head->count)
+        if (checksum_bytes(0, body) == head->body_checksum && scan_runs(body, head, runs))
             return true;
     }
     if (database_is_ok(database) || database_forgive_damage(database))

@@ -1,5 +1,7 @@
 #include "store/operation.h"
 
+#include <stdlib.h>
+
 #include "store/checksum.h"
 
 enum { RECENT_NAMES = 251 };
@@ -97,4 +99,74 @@ void operations_find_undone(operation_t *operations, size_t count)
         }
     }
     positions_free(&gone);
+}
+
+static int compare_numbers(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_lanes(const void *left, const void *right)
+{
+    const step_t *a = left, *b = right;
+    if (steps_share_lane(a, b))
+        return compare_numbers(a->index, b->index);
+    return a->queue != b->queue ? compare_numbers(a->queue, b->queue) : compare_numbers(a->from, b->from);
+}
+
+static int compare_positions(const void *left, const void *right)
+{
+    return compare_numbers(((const step_t *)left)->from, ((const step_t *)right)->from);
+}
+
+static void sort(step_t *steps, size_t count, int (*compare)(const void *, const void *))
+{
+    size_t sorted = 1;
+    while (sorted < count && compare(&steps[sorted - 1], &steps[sorted]) <= 0)
+        sorted++;
+    if (sorted < count)
+        qsort(steps, count, sizeof *steps, compare);
+}
+
+void steps_sort_by_position(step_t *steps, size_t count)
+{
+    sort(steps, count, compare_positions);
+}
+
+static bool crosses_lanes(span_t span)
+{
+    return span.to > lane_start(position_lane(span.from) + 1);
+}
+
+size_t operations_plan(const operation_t *operations, size_t count, buffer_t *steps)
+{
+    buffer_clear(steps);
+    for (size_t i = 0; i < count; i++) {
+        const operation_t *operation = &operations[i];
+        if (operation_is_on_record(operation))
+            continue;
+        if (crosses_lanes(operation->span))
+            count = MAX(i, 1);
+        if (operation->type != CHANGE_DROP)
+            buffer_append(steps, &(step_t){operation->span.queue, operation->span.from, i}, sizeof(step_t));
+    }
+    step_t *list = (step_t *)(void *)steps->data;
+    size_t step_count = steps->size / sizeof *list;
+    sort(list, step_count, compare_lanes);
+    uint64_t marked_to = 0;
+    for (size_t i = 0; i < step_count; i++) {
+        const operation_t *operation = &operations[list[i].index];
+        if (i > 0 && !steps_share_lane(&list[i - 1], &list[i]))
+            marked_to = 0;
+        if (operation->type != CHANGE_PUT)
+            marked_to = MAX(marked_to, operation->span.to);
+        else if (operation->span.from < marked_to)
+            count = MIN(count, list[i].index);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < step_count; i++)
+        if (list[i].index < count)
+            list[kept++] = list[i];
+    steps->size = kept * sizeof *list;
+    return count;
 }

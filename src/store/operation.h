@@ -38,4 +38,24 @@ bool operation_is_on_record(const operation_t *operation);
 /* Set `undone` on the rows that are settled or dropped whole, and the records that are written again. */
 void operations_find_undone(operation_t *operations, size_t count);
 
+/* An operation on rows, by its index. */
+typedef struct {
+    uint64_t queue;
+    uint64_t from;
+    size_t index;
+} step_t;
+
+/*
+ * Choose how many of the operations are applied together, and list those that are on rows in `steps`, by queue and
+ * lane. For those, putting a lane's rows first and marking them afterwards gives the same result as their own order
+ * does.
+ */
+size_t operations_plan(const operation_t *operations, size_t count, buffer_t *steps);
+void steps_sort_by_position(step_t *steps, size_t count);
+
+static inline bool steps_share_lane(const step_t *a, const step_t *b)
+{
+    return a->queue == b->queue && position_lane(a->from) == position_lane(b->from);
+}
+
 #endif

@@ -1,6 +1,7 @@
 #include "store/reads.h"
 
 #include <endian.h>
+#include <stdlib.h>
 
 #include "base/pack.h"
 #include "store/account.h"
@@ -19,6 +20,7 @@ typedef struct {
     database_t *database;
     sqlite3_stmt *query;
     bool valid;
+    span_t wanted; /* what is left of it */
     head_t head;
 } cursor_t;
 
@@ -58,21 +60,34 @@ static int64_t scan_now(const reader_t *self, scan_t *fields)
     return MAX(MIN(now_ms, INT64_MAX / 2), INT64_MIN / 2) + self->clock_offset_ms;
 }
 
-/* False if the row is damaged. */
-static bool pack_stored_row(const reader_t *self, cursor_t *cursor, array_t *rows)
+static void pack_part(const reader_t *self, const head_t *head, const part_t *part, const run_t *run, buffer_t *out)
 {
-    head_t *head = &cursor->head;
-    row_t row = {.queue = head->span.queue, .position = head->span.from, .weight = head->weight};
-    if (!head_fetch_run(cursor->database, head, &row.run))
-        return false;
+    row_t row = {head->span.queue, head->span.from + part->index, part->weight, {0}, *run};
     run_shift_clock(&row.run, -self->clock_offset_ms);
-    for (uint32_t i = 0; i < head->count; i++) {
-        head->marks[i] = htole16(head->marks[i]);
-        if (head->marks[i] != 0)
-            row.marks = (slice_t){(const char *)head->marks, head->count * sizeof *head->marks};
+    uint16_t marks[RUN_MAX_COUNT];
+    for (uint32_t i = 0; i < part->count; i++) {
+        marks[i] = htole16(head->marks[part->index + i]);
+        if (marks[i] != 0)
+            row.marks = (slice_t){(const char *)marks, part->count * sizeof *marks};
     }
-    row_pack(rows->out, &row);
-    rows->count++;
+    row_pack(out, &row);
+}
+
+/* False if the row is damaged. */
+static bool pack_wanted_parts(const reader_t *self, const cursor_t *cursor, array_t *rows)
+{
+    const head_t *head = &cursor->head;
+    run_t runs[HEAD_MAX_PARTS];
+    if (!head_fetch_runs(cursor->database, head, runs))
+        return false;
+    for (uint32_t i = 0; i < head->part_count; i++) {
+        const part_t *part = &head->parts[i];
+        uint64_t from = head->span.from + part->index;
+        if (from >= cursor->wanted.to || from + part->count <= cursor->wanted.from || !head_part_is_live(head, part))
+            continue;
+        pack_part(self, head, part, &runs[i], rows->out);
+        rows->count++;
+    }
     return true;
 }
 
@@ -91,10 +106,10 @@ static size_t pack_placeholder(buffer_t *out)
     return at;
 }
 
-/* Move to the next row within `wanted`. Where the table cannot be read, a damaged row at `wanted.from` ends the walk.
- */
-static void advance_within(cursor_t *cursor, span_t wanted)
+/* Move to the next row that is wanted. Where the table cannot be read, a damaged row there ends the walk. */
+static void advance_within(cursor_t *cursor)
 {
+    span_t wanted = cursor->wanted;
     head_t *head = &cursor->head;
     cursor->valid = false;
     if (!cursor->query || wanted.from >= wanted.to)
@@ -125,7 +140,8 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
         cursor->database = self->sources[i];
         bool dropped = account_of(cursor->database, wanted.queue)->dropped;
         cursor->query = dropped ? NULL : head_seek(cursor->database, wanted.queue, wanted.from);
-        advance_within(cursor, wanted);
+        cursor->wanted = wanted;
+        advance_within(cursor);
     }
 
     size_t reached_at = pack_placeholder(out);
@@ -137,17 +153,18 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
         bool second = !cursors[0].valid || (cursors[1].valid && cursors[1].head.span.from < cursors[0].head.span.from);
         cursor_t *cursor = &cursors[second];
         span_t span = cursor->head.span;
-        if (rows.count > 0 && out->size - rows.start >= bytes && span.from >= wanted.from) {
+        if (rows.count > 0 && out->size - rows.start >= bytes && span.from > wanted.from &&
+            span.from >= cursor->wanted.from) {
             reached = span.from;
             break;
         }
-        if (!pack_stored_row(self, cursor, &rows)) {
+        if (!pack_wanted_parts(self, cursor, &rows)) {
             pack_span(&damage, span);
             damaged.count++;
         }
         if (cursor->head.sound)
-            wanted.from = MAX(wanted.from, span.to);
-        advance_within(cursor, wanted);
+            cursor->wanted.from = span.to;
+        advance_within(cursor);
     }
     array_end(&rows);
     array_end(&damaged);
@@ -181,39 +198,137 @@ static bool is_due_before(const head_t *a, const head_t *b)
     return a->due_ms != b->due_ms ? a->due_ms < b->due_ms : a->span.from < b->span.from;
 }
 
+static bool is_placed_before(const head_t *a, const head_t *b)
+{
+    return a->span.queue != b->span.queue ? a->span.queue < b->span.queue : a->span.from < b->span.from;
+}
+
+/* A walk over both databases' delayed rows. */
+typedef struct {
+    cursor_t cursors[READ_SOURCES];
+    bool (*is_before)(const head_t *a, const head_t *b);
+    cursor_t *current;
+} due_walk_t;
+
+/* By due time, or else those that are due at `now_ms` by position. */
+static void due_walk_begin(due_walk_t *walk, const reader_t *reader, bool by_position, int64_t now_ms)
+{
+    walk->is_before = by_position ? is_placed_before : is_due_before;
+    walk->current = NULL;
+    for (int i = 0; i < READ_SOURCES; i++) {
+        cursor_t *cursor = &walk->cursors[i];
+        cursor->database = reader->sources[i];
+        if (by_position)
+            cursor->query = database_query(cursor->database,
+                                           "SELECT " HEAD_COLUMNS " FROM heads WHERE (queue, last) IN (SELECT queue,"
+                                           " last FROM heads INDEXED BY heads_due WHERE due <= ?) ORDER BY queue, last",
+                                           PARAMETERS(NUMBER(now_ms)));
+        else
+            cursor->query = database_query(cursor->database,
+                                           "SELECT " HEAD_COLUMNS " FROM heads INDEXED BY heads_due"
+                                           " WHERE due IS NOT NULL ORDER BY due, last",
+                                           NO_PARAMETERS);
+        cursor->valid = next_usable(cursor->database, cursor->query, &cursor->head);
+    }
+}
+
+static const head_t *due_walk_next(due_walk_t *walk)
+{
+    cursor_t *cursors = walk->cursors, *cursor = walk->current;
+    if (cursor)
+        cursor->valid = next_usable(cursor->database, cursor->query, &cursor->head);
+    bool second = !cursors[0].valid || (cursors[1].valid && walk->is_before(&cursors[1].head, &cursors[0].head));
+    walk->current = &cursors[second];
+    return walk->current->valid ? &walk->current->head : NULL;
+}
+
+/* Whether the rows that come first by due time hold nothing that a row beyond the budget should precede. */
+static bool can_go_by_due_time(const reader_t *self, int64_t now_ms, uint64_t bytes)
+{
+    due_walk_t walk;
+    due_walk_begin(&walk, self, false, now_ms);
+    int64_t latest_ms = INT64_MIN;
+    uint64_t size = 0;
+    for (const head_t *head; (head = due_walk_next(&walk)) && head->due_ms <= now_ms; size += (uint64_t)head->size) {
+        if (size > 0 && size >= bytes)
+            return latest_ms < head->due_ms;
+        for (const part_t *part = head->parts; part < head->parts + head->part_count; part++)
+            if (part->time_ms > head->due_ms && part->time_ms <= now_ms)
+                latest_ms = MAX(latest_ms, part->time_ms);
+    }
+    return true;
+}
+
+/* A packed row that awaits sorting. */
+typedef struct {
+    int64_t due_ms;
+    uint64_t position;
+    size_t offset;
+    size_t size;
+} due_row_t;
+
+static int compare_due_rows(const void *left, const void *right)
+{
+    const due_row_t *a = left, *b = right;
+    if (a->due_ms != b->due_ms)
+        return a->due_ms < b->due_ms ? -1 : 1;
+    return (a->position > b->position) - (a->position < b->position);
+}
+
+/* Returns when the first of the other parts is due. */
+static int64_t pack_due_parts(const reader_t *self, const cursor_t *cursor, int64_t now_ms, buffer_t *packed,
+                              buffer_t *list)
+{
+    const head_t *head = &cursor->head;
+    run_t runs[HEAD_MAX_PARTS];
+    int64_t next_ms = NEVER;
+    if (!head_fetch_runs(cursor->database, head, runs))
+        return NEVER;
+    for (uint32_t i = 0; i < head->part_count; i++) {
+        const part_t *part = &head->parts[i];
+        if (!head_part_is_live(head, part))
+            continue;
+        if (part->time_ms > now_ms) {
+            next_ms = MIN(next_ms, part->time_ms);
+            continue;
+        }
+        due_row_t row = {part->time_ms, head->span.from + part->index, packed->size, 0};
+        pack_part(self, head, part, &runs[i], packed);
+        row.size = packed->size - row.offset;
+        buffer_append(list, &row, sizeof row);
+    }
+    return next_ms;
+}
+
+/* Keeping to due times while many rows are overdue could cost a read of its whole row for each message. */
 static void read_due(const reader_t *self, scan_t *fields, buffer_t *out)
 {
     int64_t now_ms = scan_now(self, fields);
-    uint64_t bytes = scan_uint(fields);
-    cursor_t cursors[READ_SOURCES];
-    for (int i = 0; i < READ_SOURCES; i++) {
-        cursor_t *cursor = &cursors[i];
-        cursor->database = self->sources[i];
-        cursor->query = database_query(cursor->database,
-                                       "SELECT " HEAD_COLUMNS " FROM heads INDEXED BY heads_due"
-                                       " WHERE due IS NOT NULL ORDER BY due, last",
-                                       NO_PARAMETERS);
-        cursor->valid = next_usable(cursor->database, cursor->query, &cursor->head);
-    }
-
-    buffer_t packed = {0};
-    array_t rows = array_begin(&packed);
-    int64_t next_ms = NEVER;
-    while (cursors[0].valid || cursors[1].valid) {
-        bool second = !cursors[0].valid || (cursors[1].valid && is_due_before(&cursors[1].head, &cursors[0].head));
-        cursor_t *cursor = &cursors[second];
-        if (cursor->head.due_ms > now_ms || (rows.count > 0 && packed.size >= bytes)) {
-            next_ms = cursor->head.due_ms;
+    uint64_t bytes = scan_uint(fields), size = 0;
+    bool by_position = !can_go_by_due_time(self, now_ms, bytes);
+    int64_t next_ms = by_position ? now_ms : NEVER;
+    buffer_t packed = {0}, list = {0};
+    due_walk_t walk;
+    due_walk_begin(&walk, self, by_position, now_ms);
+    for (const head_t *head; (head = due_walk_next(&walk)); size += (uint64_t)head->size) {
+        if (head->due_ms > now_ms || (size > 0 && size >= bytes)) {
+            next_ms = MIN(next_ms, head->due_ms);
             break;
         }
-        pack_stored_row(self, cursor, &rows);
-        cursor->valid = next_usable(cursor->database, cursor->query, &cursor->head);
+        int64_t rest_ms = pack_due_parts(self, walk.current, now_ms, &packed, &list);
+        next_ms = MIN(next_ms, rest_ms);
     }
-    array_end(&rows);
+    out->failed |= packed.failed || list.failed;
+    due_row_t *rows = (due_row_t *)(void *)list.data;
+    size_t count = out->failed ? 0 : list.size / sizeof *rows;
+    if (count > 1)
+        qsort(rows, count, sizeof *rows, compare_due_rows);
     pack_time(self, out, next_ms);
-    buffer_append(out, packed.data, packed.size);
-    out->failed |= packed.failed;
+    pack_array(out, (uint32_t)count);
+    for (size_t i = 0; i < count; i++)
+        buffer_append(out, packed.data + rows[i].offset, rows[i].size);
     buffer_free(&packed);
+    buffer_free(&list);
 }
 
 static sqlite3_stmt *query_expired(database_t *database, uint64_t queue, int64_t now_ms)
@@ -268,18 +383,34 @@ static void read_expired_queues(const reader_t *self, scan_t *fields, buffer_t *
     array_end(&queues);
 }
 
+/* From its first expired message to its last. Adds to `unexpired` the other runs that reading them costs. */
+static span_t expired_span(const head_t *head, int64_t now_ms, uint64_t *unexpired)
+{
+    span_t span = {head->span.queue, head->span.to, head->span.to};
+    for (const part_t *part = head->parts; part < head->parts + head->part_count; part++) {
+        *unexpired += part->time_ms > now_ms;
+        if (part->time_ms > now_ms || !head_part_is_live(head, part))
+            continue;
+        span.from = MIN(span.from, head->span.from + part->index);
+        span.to = head->span.from + part->index + part->count;
+    }
+    return span;
+}
+
 static void read_expired(const reader_t *self, scan_t *fields, buffer_t *out)
 {
     uint64_t queue = scan_uint_up_to(fields, INT64_MAX);
     int64_t now_ms = scan_now(self, fields);
     uint64_t most = scan_uint(fields);
+    uint64_t unexpired = 0;
     array_t spans = array_begin(out);
     for (int i = 0; i < READ_SOURCES; i++) {
         sqlite3_stmt *query = query_expired(self->sources[i], queue, now_ms);
         for (head_t head; spans.count < most && next_usable(self->sources[i], query, &head); spans.count++)
-            pack_span(out, head.span);
+            pack_span(out, expired_span(&head, now_ms, &unexpired));
     }
     array_end(&spans);
+    pack_uint(out, unexpired);
 }
 
 static void read_record(const reader_t *self, scan_t *fields, buffer_t *out)
@@ -300,7 +431,7 @@ static const struct {
     [READ_ROWS] = {read_rows, 3},
     [READ_DUE] = {read_due, 2},
     [READ_EXPIRED_QUEUES] = {read_expired_queues, 2},
-    [READ_EXPIRED] = {read_expired, 1},
+    [READ_EXPIRED] = {read_expired, 2},
     [READ_RECORD] = {read_record, 1},
 };
 

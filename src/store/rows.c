@@ -3,58 +3,6 @@
 #include "store/account.h"
 #include "store/checksum.h"
 
-/* `head` comes with its span, weight and marks. */
-static void insert(database_t *database, head_t *head, const run_t *run)
-{
-    uint64_t queue = head->span.queue;
-    head->count = run->count;
-    account_pass(database, queue, head->span.to - 1);
-    uint32_t live = head_live_count(head);
-    if (live == 0)
-        return;
-
-    buffer_clear(&database->packed);
-    run_pack(&database->packed, run);
-    if (database->packed.failed) {
-        database_fail(database, error_no_memory());
-        return;
-    }
-    slice_t body = buffer_slice(&database->packed);
-    database_run(database, "INSERT INTO bodies (run) VALUES (?)", PARAMETERS(BLOB(body)));
-    bool delayed = position_lane(head->span.from) == LANE_DELAYED;
-    head->body = sqlite3_last_insert_rowid(database->handle);
-    head->size = (int64_t)body.size;
-    head->body_checksum = checksum_bytes(0, body);
-    head->expires_ms = delayed ? NEVER : run->expires_ms;
-    head->due_ms = delayed ? run->due_ms : NEVER;
-    if (head_insert(database, head))
-        account_count(database, queue, head->span.from, live, head->weight);
-    else
-        database_run(database, "DELETE FROM bodies WHERE id = ?1", PARAMETERS(NUMBER(head->body)));
-    if (database->packed.capacity > MIB)
-        buffer_free(&database->packed);
-}
-
-void rows_put(database_t *database, const row_t *row)
-{
-    head_t head;
-    head.span = (span_t){row->queue, row->position, row->position + row->run.count};
-    head.weight = row->weight;
-    const uint8_t *marks = (const uint8_t *)row->marks.data;
-    for (size_t i = 0; i < row->run.count; i++)
-        head.marks[i] = marks ? (uint16_t)(marks[2 * i] | marks[2 * i + 1] << 8) : 0;
-    insert(database, &head, &row->run);
-}
-
-void rows_put_part(database_t *database, const head_t *head, uint32_t from, uint32_t to, const run_t *run)
-{
-    head_t part;
-    part.span = (span_t){head->span.queue, head->span.from + from, head->span.from + to};
-    part.weight = head->weight;
-    memcpy(part.marks, &head->marks[from], (to - from) * sizeof *part.marks);
-    insert(database, &part, run);
-}
-
 /* The first sound head that overlaps `span`. Damaged ones are passed over, and so never changed. */
 static bool find_head(database_t *database, span_t span, head_t *head)
 {
@@ -66,70 +14,201 @@ static bool find_head(database_t *database, span_t span, head_t *head)
     return found && head->span.queue == span.queue && head->span.from < span.to && head->span.to > span.from;
 }
 
-static void mark_row(database_t *database, head_t *head, span_t span, uint16_t mark)
+static span_t rest_of_queue(span_t span)
 {
-    uint64_t end = MIN(span.to, head->span.to) - head->span.from;
-    int64_t raised = 0;
-    for (uint64_t i = less_or_zero(span.from, head->span.from); i < end; i++)
-        if (head->marks[i] < mark) {
-            head->marks[i] = mark;
-            raised++;
-        }
-    if (raised == 0)
+    return (span_t){span.queue, span.from, UINT64_MAX};
+}
+
+static void count_change(database_t *database, span_t span, live_t before, live_t after)
+{
+    account_count(database, span.queue, span.from, (int64_t)after.count - before.count,
+                  (int64_t)(after.bytes - before.bytes));
+}
+
+void rows_count(database_t *database, const head_t *head)
+{
+    count_change(database, head->span, (live_t){0}, head_live(head));
+}
+
+static void insert(database_t *database, head_t *head, const buffer_t *packed)
+{
+    if (packed->failed) {
+        database_fail(database, error_no_memory());
         return;
-    if (mark == MARK_GONE)
-        account_count(database, span.queue, head->span.from, -raised, head->weight);
-    if (head_live_count(head) == 0)
-        head_delete(database, head);
+    }
+    slice_t body = buffer_slice(packed);
+    database_run(database, "INSERT INTO bodies (run) VALUES (?)", PARAMETERS(BLOB(body)));
+    head->body = sqlite3_last_insert_rowid(database->handle);
+    head->size = (int64_t)body.size;
+    head->body_checksum = checksum_bytes(0, body);
+    if (head_insert(database, head))
+        rows_count(database, head);
     else
-        head_save_marks(database, head);
+        database_run(database, "DELETE FROM bodies WHERE id = ?1", PARAMETERS(NUMBER(head->body)));
 }
 
-void rows_mark(database_t *database, span_t *span, uint16_t mark, uint64_t most_work)
+void row_writer_flush(row_writer_t *self)
 {
-    head_t head;
-    do {
-        if (!find_head(database, *span, &head)) {
-            span->from = span->to;
-            return;
-        }
-        if (!positions_overlap(&database->damaged, head.span))
-            mark_row(database, &head, *span, mark);
-        span->from = MIN(head.span.to, span->to);
-    } while (span->from < span->to && database_work(database) < most_work);
+    if (self->head.part_count > 0 && head_live(&self->head).count > 0)
+        insert(self->database, &self->head, &self->body);
+    self->head.part_count = 0;
+    buffer_clear(&self->body);
 }
 
-/* False if its run is damaged or its items cannot be told apart. */
+void row_writer_close(row_writer_t *self)
+{
+    row_writer_flush(self);
+    buffer_free(&self->body);
+}
+
+bool row_writer_fits(const row_writer_t *self, span_t span, size_t size)
+{
+    const head_t *head = &self->head;
+    return head->part_count > 0 && head->part_count < HEAD_MAX_PARTS && span.queue == head->span.queue &&
+           span.from >= head->span.to && span.to <= self->limit && span.to - head->span.from <= RUN_MAX_COUNT &&
+           position_lane(span.from) == position_lane(head->span.from) && self->body.size + size <= RUN_BATCH_SIZE;
+}
+
+/* Returns where the run's marks go, or NULL if it is stored already, as one that is applied again may be. */
+static uint16_t *add_part(row_writer_t *self, span_t span, uint32_t weight, const run_t *run)
+{
+    head_t *head = &self->head;
+    account_pass(self->database, span.queue, span.to - 1);
+    if (!row_writer_fits(self, span, run->items.size)) {
+        row_writer_flush(self);
+        self->limit = find_head(self->database, rest_of_queue(span), head) ? head->span.from : UINT64_MAX;
+        head->span = span;
+        head->count = head->part_count = 0;
+        if (span.to > self->limit)
+            return NULL;
+    }
+    uint16_t index = (uint16_t)(span.from - head->span.from);
+    while (head->count < index)
+        head->marks[head->count++] = MARK_GONE;
+    head->count += run->count;
+    head->span.to = span.to;
+    int64_t time_ms = position_lane(span.from) == LANE_DELAYED ? run->due_ms : run->expires_ms;
+    head->parts[head->part_count++] = (part_t){index, (uint16_t)run->count, weight, time_ms};
+    run_pack(&self->body, run);
+    return head->marks + index;
+}
+
+void row_writer_put(row_writer_t *self, const row_t *row)
+{
+    const uint8_t *given = (const uint8_t *)row->marks.data;
+    uint16_t *marks =
+        add_part(self, (span_t){row->queue, row->position, row->position + row->run.count}, row->weight, &row->run);
+    for (size_t i = 0; marks && i < row->run.count; i++)
+        marks[i] = given ? (uint16_t)(given[2 * i] | given[2 * i + 1] << 8) : 0;
+}
+
+/* Put the messages of a stored row from `index` on that are in `run`. */
+static void put_stored(row_writer_t *self, const head_t *head, uint32_t index, uint32_t weight, const run_t *run)
+{
+    uint64_t from = head->span.from + index;
+    uint16_t *marks = add_part(self, (span_t){head->span.queue, from, from + run->count}, weight, run);
+    if (marks)
+        memcpy(marks, head->marks + index, run->count * sizeof *marks);
+}
+
+void rows_copy(database_t *database, const head_t *head, const run_t *runs)
+{
+    row_writer_t writer = {.database = database};
+    for (uint32_t i = 0; i < head->part_count; i++)
+        put_stored(&writer, head, head->parts[i].index, head->parts[i].weight, &runs[i]);
+    row_writer_close(&writer);
+}
+
+void row_marker_flush(row_marker_t *self)
+{
+    head_t *head = &self->head;
+    self->known = (span_t){0};
+    if (!self->is_changed)
+        return;
+    self->is_changed = false;
+    live_t live = head_live(head);
+    count_change(self->database, head->span, self->stored, live);
+    if (live.count == 0)
+        head_delete(self->database, head);
+    else
+        head_save_marks(self->database, head);
+}
+
+bool row_marker_reaches(const row_marker_t *self, span_t span)
+{
+    return span.queue == self->known.queue && span.from >= self->known.from && span.from < self->known.to;
+}
+
+static void seek(row_marker_t *self, span_t span)
+{
+    head_t *head = &self->head;
+    row_marker_flush(self);
+    self->known = rest_of_queue(span);
+    self->has_head = find_head(self->database, self->known, head);
+    if (!self->has_head)
+        return;
+    self->known.to = head->span.to;
+    self->stored = head_live(head);
+    self->has_head = !positions_overlap(&self->database->damaged, head->span);
+}
+
+void row_marker_raise(row_marker_t *self, span_t *span, uint16_t mark)
+{
+    head_t *head = &self->head;
+    if (!row_marker_reaches(self, *span))
+        seek(self, *span);
+    uint64_t to = MIN(span->to, self->known.to);
+    for (uint64_t at = MAX(span->from, head->span.from); self->has_head && at < to; at++) {
+        uint16_t *old = &head->marks[at - head->span.from];
+        self->is_changed = self->is_changed || *old < mark;
+        *old = MAX(*old, mark);
+    }
+    span->from = to;
+}
+
+static void put_live_stretches(row_writer_t *writer, const head_t *head, const part_t *part, const run_t *whole)
+{
+    const uint16_t *marks = head->marks + part->index;
+    scan_t items = scan_of(whole->items);
+    for (uint32_t from = 0, to = 0; from < part->count; from = to) {
+        bool gone = marks[from] == MARK_GONE;
+        while (to < part->count && (marks[to] == MARK_GONE) == gone)
+            to++;
+        run_t run = *whole;
+        run.envelope.sequence += from;
+        run.count = to - from;
+        run.items = scan_skip(&items, run.count);
+        if (!gone)
+            put_stored(writer, head, part->index + from, part->weight, &run);
+    }
+}
+
+/* False if its runs are damaged or their items cannot be told apart. */
 static bool split_row(database_t *database, const head_t *head, buffer_t *copy)
 {
-    run_t whole;
-    if (!head_fetch_run(database, head, &whole))
+    run_t runs[HEAD_MAX_PARTS];
+    if (!head_fetch_runs(database, head, runs))
         return false;
     buffer_clear(copy);
-    run_pack(copy, &whole);
+    for (uint32_t i = 0; i < head->part_count; i++)
+        run_pack(copy, &runs[i]);
     database_rest(database);
     scan_t packed = scan_of(buffer_slice(copy));
-    if (copy->failed || !run_scan(&packed, &whole))
-        return false;
-    scan_t items = scan_of(whole.items);
-    scan_skip(&items, whole.count);
-    if (items.failed || scan_more(&items))
-        return false;
+    for (uint32_t i = 0; i < head->part_count; i++) {
+        if (copy->failed || !run_scan(&packed, &runs[i]))
+            return false;
+        scan_t items = scan_of(runs[i].items);
+        scan_skip(&items, runs[i].count);
+        if (items.failed || scan_more(&items))
+            return false;
+    }
 
     head_delete(database, head);
-    account_count(database, head->span.queue, head->span.from, -(int64_t)head_live_count(head), head->weight);
-    items = scan_of(whole.items);
-    for (uint32_t from = 0, to = 0; from < head->count; from = to) {
-        bool gone = head->marks[from] == MARK_GONE;
-        while (to < head->count && (head->marks[to] == MARK_GONE) == gone)
-            to++;
-        run_t part = whole;
-        part.envelope.sequence += from;
-        part.count = to - from;
-        part.items = scan_skip(&items, part.count);
-        if (!gone)
-            rows_put_part(database, head, from, to, &part);
-    }
+    count_change(database, head->span, head_live(head), (live_t){0});
+    row_writer_t writer = {.database = database};
+    for (uint32_t i = 0; i < head->part_count; i++)
+        put_live_stretches(&writer, head, &head->parts[i], &runs[i]);
+    row_writer_close(&writer);
     return true;
 }
 

@@ -33,6 +33,8 @@ static const char *const steps[] = {
     " value BLOB, UNIQUE (kind, key));"
     "CREATE INDEX records_lasting ON records (kind, key) WHERE expires IS NULL;"
     "CREATE INDEX records_expiring ON records (expires) WHERE expires IS NOT NULL;",
+    /* Version 2 has the same tables, with rows of several runs, which version 1 would take for damage. */
+    "",
 };
 
 const schema_t store_schema = {steps, COUNT_OF(steps)};

@@ -5,7 +5,7 @@
 
 enum {
     /* Bounds the pause in which the database takes in a journal file. */
-    TURN_OPERATIONS = 4096,
+    TURN_OPERATIONS = 16384,
     SCRATCH_HELD_SIZE = 1024 * 1024,
     ROOM_CHECK_MS = 20,
     OVERDUE_MS = 500,

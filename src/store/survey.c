@@ -69,9 +69,6 @@ static zjms_err_t open_source(survey_t *self)
                          self->plan->database);
     if (err != ZJMS_OK)
         return err;
-    if (self->report->version < store_schema.version)
-        return error_set(ZJMS_ESTATE, "%s is from an older zjms; start the dispatcher once, which upgrades it",
-                         self->plan->database);
     load_progress(self);
     return database_status(&self->source);
 }
@@ -184,18 +181,18 @@ static void copy_row(survey_t *self, const head_t *head)
     database_forgive_damage(&self->source);
     if (dropped)
         return;
-    uint32_t live = head->sound ? head_live_count(head) : head->count;
+    uint32_t live = head->sound ? head_live(head).count : head->count;
     self->seen += live;
-    run_t run;
-    if (!head_fetch_run(&self->source, head, &run)) {
+    run_t runs[HEAD_MAX_PARTS];
+    if (!head_fetch_runs(&self->source, head, runs)) {
         self->report->damaged_messages += live;
     } else if (self->keep_all || positions_overlap(&self->touched, head->span)) {
-        if (!self->plan->copy)
-            run.items.size = 0;
-        rows_put_part(&self->target.database, head, 0, head->count, &run);
+        for (uint32_t i = 0; i < head->part_count && !self->plan->copy; i++)
+            runs[i].items.size = 0;
+        rows_copy(&self->target.database, head, runs);
         commit_if_large(self);
     } else {
-        account_count(&self->target.database, head->span.queue, head->span.from, live, head->weight);
+        rows_count(&self->target.database, head);
     }
 }
 

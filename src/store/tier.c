@@ -6,6 +6,9 @@
 #include "store/checksum.h"
 #include "store/rows.h"
 
+/* Rows that are smaller than this on average are read from the journal together. */
+enum { SMALL_ROW_SIZE = 4096 };
+
 static operation_t *operations_of(const tier_t *self)
 {
     return (operation_t *)(void *)self->operations.data;
@@ -88,14 +91,30 @@ zjms_err_t tier_add_entry(tier_t *self, const journal_entry_t *entry)
     return ZJMS_OK;
 }
 
+static void read_journal(tier_t *self, place_t place, size_t size)
+{
+    buffer_clear(&self->fetched);
+    self->fetched_place = place;
+    database_fail(&self->database, journal_fetch(self->journal, place, size, &self->fetched));
+}
+
+static bool is_fetched(const tier_t *self, const operation_t *operation)
+{
+    place_t place = operation->place, start = self->fetched_place;
+    return place.file == start.file && place.offset >= start.offset &&
+           place.offset + operation->size <= start.offset + self->fetched.size;
+}
+
 /* The fields after the change's type; the scan has failed if the database has. */
 static scan_t fetch(tier_t *self, const operation_t *operation)
 {
-    slice_t encoded;
+    slice_t encoded = {0};
     if (self->journal) {
-        buffer_clear(&self->fetched);
-        database_fail(&self->database, journal_fetch(self->journal, operation->place, operation->size, &self->fetched));
-        encoded = buffer_slice(&self->fetched);
+        if (!is_fetched(self, operation))
+            read_journal(self, operation->place, operation->size);
+        if (database_is_ok(&self->database))
+            encoded =
+                (slice_t){self->fetched.data + (operation->place.offset - self->fetched_place.offset), operation->size};
         if (database_is_ok(&self->database) && checksum_bytes(0, encoded) != operation->checksum)
             database_fail(&self->database, error_set(ZJMS_ECORRUPT, "the journal in %s is damaged; " SALVAGE_ADVICE,
                                                      self->journal->folder->path));
@@ -110,14 +129,14 @@ static scan_t fetch(tier_t *self, const operation_t *operation)
     return fields;
 }
 
-static void put_row(tier_t *self, const operation_t *operation)
+static void put_row(tier_t *self, row_writer_t *writer, const operation_t *operation)
 {
     row_t row;
     scan_t fields = fetch(self, operation);
     if (!row_scan(&fields, &row))
         return;
     run_shift_clock(&row.run, operation->clock_offset_ms);
-    rows_put(&self->database, &row);
+    row_writer_put(writer, &row);
 }
 
 static void write_record(tier_t *self, const operation_t *operation)
@@ -181,39 +200,127 @@ static void commit_if_large(tier_t *self)
     database_begin(&self->database);
 }
 
-static void apply(tier_t *self, operation_t operation)
+/* A copy, since a commit moves the operations. */
+static operation_t unapplied(const tier_t *self, size_t index)
 {
-    database_t *database = &self->database;
-    if (operation.undone) {
-        if (operation.type == CHANGE_PUT)
-            account_pass(database, operation.span.queue, operation.span.to - 1);
-    } else if (operation.type == CHANGE_PUT) {
-        put_row(self, &operation);
-    } else if (operation.type == CHANGE_DROP) {
-        account_drop(database, operation.span.queue);
-    } else if (operation_is_on_record(&operation)) {
-        write_record(self, &operation);
-    } else {
-        while (operation.span.from < operation.span.to) {
+    return operations_of(self)[self->applied + index];
+}
+
+static void put_rows(tier_t *self, row_writer_t *writer, const step_t *steps, size_t count)
+{
+    for (size_t i = 0; i < count && database_is_ok(&self->database); i++) {
+        operation_t operation = unapplied(self, steps[i].index);
+        if (operation.type != CHANGE_PUT)
+            continue;
+        if (operation.undone) {
+            account_pass(&self->database, operation.span.queue, operation.span.to - 1);
+            continue;
+        }
+        if (!row_writer_fits(writer, operation.span, operation.size)) {
+            row_writer_flush(writer);
             commit_if_large(self);
-            rows_mark(database, &operation.span, operation.mark, self->stranded ? UINT64_MAX : self->step_size);
+        }
+        put_row(self, writer, &operation);
+    }
+    row_writer_flush(writer);
+}
+
+static void mark_rows(tier_t *self, row_marker_t *marker, step_t *steps, size_t count)
+{
+    steps_sort_by_position(steps, count);
+    for (size_t i = 0; i < count && database_is_ok(&self->database); i++) {
+        operation_t operation = unapplied(self, steps[i].index);
+        while (operation.type != CHANGE_PUT && !operation.undone && operation.span.from < operation.span.to) {
+            if (!row_marker_reaches(marker, operation.span)) {
+                row_marker_flush(marker);
+                commit_if_large(self);
+            }
+            row_marker_raise(marker, &operation.span, operation.mark);
         }
     }
+    row_marker_flush(marker);
+}
+
+static void apply_to_rows(tier_t *self, step_t *steps, size_t count)
+{
+    row_writer_t writer = {.database = &self->database};
+    row_marker_t marker = {.database = &self->database};
+    for (size_t from = 0, to = 0; from < count; from = to) {
+        while (to < count && steps_share_lane(&steps[from], &steps[to]))
+            to++;
+        put_rows(self, &writer, steps + from, to - from);
+        mark_rows(self, &marker, steps + from, to - from);
+    }
+    row_writer_close(&writer);
+}
+
+static void apply_the_rest(tier_t *self, size_t count)
+{
+    for (size_t i = 0; i < count && database_is_ok(&self->database); i++) {
+        operation_t operation = unapplied(self, i);
+        if (operation.undone || (operation.type != CHANGE_DROP && !operation_is_on_record(&operation)))
+            continue;
+        commit_if_large(self);
+        if (operation.type == CHANGE_DROP)
+            account_drop(&self->database, operation.span.queue);
+        else
+            write_record(self, &operation);
+    }
+}
+
+/* How many of the next operations, up to the batch `sequence`, lie close together. The first must be one. */
+static size_t count_neighbours(const tier_t *self, uint64_t sequence, size_t most)
+{
+    const operation_t *first = operations_of(self) + self->applied, *next = first + 1;
+    for (const operation_t *end = first + MIN(tier_waiting(self) - self->applied, most); next < end; next++)
+        if (next->sequence > sequence || next->place.file != first->place.file ||
+            next->place.offset < next[-1].place.offset ||
+            next->place.offset + next->size - first->place.offset > self->step_size)
+            break;
+    return (size_t)(next - first);
+}
+
+static void fetch_small_rows(tier_t *self, size_t count)
+{
+    place_t start = {0};
+    uint64_t size = 0, rows = 0;
+    for (size_t i = 0; i < count; i++) {
+        operation_t operation = unapplied(self, i);
+        if (operation.type != CHANGE_PUT || operation.undone)
+            continue;
+        if (rows++ == 0)
+            start = operation.place;
+        size = operation.place.offset + operation.size - start.offset;
+    }
+    buffer_clear(&self->fetched);
+    if (self->journal && size < rows * SMALL_ROW_SIZE)
+        read_journal(self, start, size);
 }
 
 static void apply_up_to(tier_t *self, uint64_t sequence)
 {
-    database_begin(&self->database);
+    database_t *database = &self->database;
+    database_begin(database);
     if (self->applied == tier_waiting(self))
         return;
     operations_find_undone(operations_of(self) + self->applied, tier_waiting(self) - self->applied);
-    while (self->applied < tier_waiting(self) && operations_of(self)[self->applied].sequence <= sequence) {
-        commit_if_large(self);
-        apply(self, operations_of(self)[self->applied]);
-        if (!database_is_ok(&self->database))
+    buffer_t steps = {0};
+    size_t most = SIZE_MAX;
+    while (self->applied < tier_waiting(self) && unapplied(self, 0).sequence <= sequence) {
+        size_t count = count_neighbours(self, sequence, most);
+        count = operations_plan(operations_of(self) + self->applied, count, &steps);
+        /* Plans that are cut short again and again must not each sort all that waits. */
+        most = 4 * count + 64;
+        if (steps.failed)
+            database_fail(database, error_no_memory());
+        fetch_small_rows(self, count);
+        apply_to_rows(self, (step_t *)(void *)steps.data, steps.size / sizeof(step_t));
+        apply_the_rest(self, count);
+        if (!database_is_ok(database))
             break;
-        self->applied++;
+        self->applied += count;
     }
+    buffer_free(&steps);
     if (self->fetched.capacity > MIB)
         buffer_free(&self->fetched);
 }

@@ -3,7 +3,8 @@
  * operations' bytes are in the journal, and one for what is not, which holds them in memory.
  *
  * Operations are applied late, so that a row that is settled meanwhile costs the database nothing. Reading applies
- * them, but need not commit them. Any failure rolls back, and they are applied again the next time.
+ * them, but need not commit them. They are applied a lane at a time, so that neighbours share a row and its writes.
+ * Any failure rolls back, and they are applied again the next time.
  */
 #ifndef STORE_TIER_H
 #define STORE_TIER_H
@@ -16,7 +17,8 @@ typedef struct {
     const journal_t *journal; /* or NULL */
     const stamp_t *stamp;     /* of this boot; with none, no record expires */
     buffer_t held;            /* the bytes, when there is no journal */
-    buffer_t fetched;
+    buffer_t fetched;         /* from the journal */
+    place_t fetched_place;
     buffer_t operations;
     size_t applied;         /* how many of them are in the open transaction */
     uint64_t waiting_size;  /* the bytes of them all */

@@ -7,14 +7,19 @@
 #include "support/process.h"
 #include "unit/store_fixture.h"
 
-static void store_three_rows(void)
+static void store_three_rows_of(uint32_t size)
 {
     open_store();
     set_record(RECORD_QUEUE, "q", "the queue's record", NEVER);
     for (uint64_t position = 0; position < 30; position += 10) {
-        put_row(.queue = 1, .position = position, .count = 10);
+        put_row(.queue = 1, .position = position, .count = 10, .size = size);
         apply_changes();
     }
+}
+
+static void store_three_rows(void)
+{
+    store_three_rows_of(0);
 }
 
 static void run_sql(const char *sql)
@@ -92,7 +97,7 @@ TEST(a_journal_damaged_while_the_store_is_open_never_reaches_the_database)
 
 TEST_EACH(a_damaged_row_is_reported_once_and_neither_delivered_nor_deleted, 2)
 {
-    store_three_rows();
+    store_three_rows_of(LONE_SIZE / 10);
     store_close(&the_store);
     if (_i == 0)
         flip_bit_at("store.db", "<1.15>");
@@ -134,9 +139,11 @@ TEST(a_damaged_record_stops_the_start)
 TEST(rows_on_both_sides_of_a_destroyed_page_are_salvaged)
 {
     open_store();
-    for (uint64_t position = 0; position < 2000; position++)
+    for (uint64_t position = 0; position < 2000; position++) {
         put_row(.queue = 1, .position = position);
-    apply_changes();
+        apply_changes();
+        totals_in(1); /* which gives each a row of its own */
+    }
     store_close(&the_store);
     size_t size;
     char *bytes = test_read_file(TEST_STORE "/store.db", &size);
@@ -186,6 +193,7 @@ static void copy_version_1(void)
 TEST(a_version_1_store_opens_with_all_that_it_held)
 {
     copy_version_1();
+    assert_ok(store_check(TEST_STORE, fresh_report()));
     open_store();
     ck_assert_str_eq(messages_in(1), "2-4:2 5-14");
     ck_assert_str_eq(messages_in(2), "7");
@@ -223,7 +231,7 @@ TEST(a_check_counts_the_database_and_the_journal_together)
     apply_changes();
     store_report_t *report = fresh_report();
     assert_ok(store_check(TEST_STORE, report));
-    ck_assert(report->version == 1 && report->queues == 2 && report->messages == 33 && report->records == 1);
+    ck_assert(report->version == 2 && report->queues == 2 && report->messages == 33 && report->records == 1);
     assert_err(store_salvage(TEST_STORE, report), ZJMS_EBUSY);
     store_close(&the_store);
     assert_ok(store_salvage(TEST_STORE, report));

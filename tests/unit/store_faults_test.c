@@ -193,12 +193,15 @@ CHILD(store_on_a_filling_disk)
     assert_err(store_room(the_store, &(uint64_t){0}), ZJMS_EFULL);
     if (!transient)
         reopen_store();
-    for (uint64_t position = 0; position < end; position += count) {
+    for (uint64_t position = 0; position < end;) {
         scan_t scan = read_numbers(READ_ROWS, 1, (int64_t)position, (int64_t)end, 1);
-        ck_assert_uint_eq(scan_uint(&scan), position + count);
-        ck_assert_uint_eq(scan_array(&scan), 1);
-        settle_span(1, !transient, position, position + count);
-        apply_changes();
+        uint64_t reached = scan_uint(&scan);
+        ck_assert_uint_gt(reached, position);
+        ck_assert_uint_eq(scan_array(&scan), (reached - position) / count);
+        for (; position < reached; position += count) {
+            settle_span(1, !transient, position, position + count);
+            apply_changes();
+        }
     }
     ck_assert_str_eq(messages_in(1), "");
     ask_parent("free");

@@ -18,6 +18,8 @@ typedef struct {
     int64_t due_ms;
 } sample_row_t;
 
+/* Runs of this size do not share a row of the database. */
+enum { LONE_SIZE = RUN_BATCH_SIZE * 5 / 8 };
 enum { SAMPLE_WEIGHT = 10, SAMPLE_BORN_MS = 1234 };
 
 extern store_t *the_store;

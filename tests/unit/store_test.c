@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/pack.h"
+#include "store/database.h"
 #include "support/process.h"
 #include "unit/store_fixture.h"
 
@@ -74,7 +75,7 @@ TEST_EACH(transient_rows_are_read_in_their_place_and_do_not_outlive_the_process,
 {
     open_store();
     for (uint64_t position = 0; position < 12; position += 2)
-        put_row(.queue = 1, .position = position, .count = 2, .transient = position % 4 == 0);
+        put_row(.queue = 1, .position = position, .count = 2, .size = LONE_SIZE / 2, .transient = position % 4 == 0);
     settle_span(1, false, 4, 5);
     apply_then(_i);
     ck_assert_str_eq(messages_in(1), "0-3 5-11");
@@ -99,12 +100,12 @@ TEST(a_read_stops_at_its_budget_with_whole_rows_and_always_gets_on)
 {
     open_store();
     for (uint64_t position = 0; position < 50; position += 10)
-        put_row(.queue = 1, .position = position, .count = 10, .size = 100);
+        put_row(.queue = 1, .position = position, .count = 10, .size = LONE_SIZE / 10);
     apply_changes();
     scan_t scan = read_numbers(READ_ROWS, 1, 15, 45, 0);
     ck_assert_uint_eq(scan_uint(&scan), 20);
     ck_assert_str_eq(describe_rows(&scan), "10-19");
-    scan = read_numbers(READ_ROWS, 1, 20, 31, 1500);
+    scan = read_numbers(READ_ROWS, 1, 20, 31, LONE_SIZE * 3 / 2);
     ck_assert_uint_eq(scan_uint(&scan), 31);
     ck_assert_str_eq(describe_rows(&scan), "20-39");
 }
@@ -291,6 +292,102 @@ TEST_EACH(its_files_follow_the_access_of_the_home, 2)
     umask(_i ? 077 : 0);
     assert_ok(try_open_store("place/store", 0));
     ck_assert_str_eq(output_of("stat -c %%a place/store/* | sort -u"), _i ? "660\n" : "600\n");
+}
+
+static int64_t rows_in_database(void)
+{
+    database_t database;
+    assert_ok(database_open(&database, TEST_STORE "/store.db", DATABASE_READ_ONLY, (listener_t){0}));
+    int64_t count = database_number(&database, "SELECT count(*) FROM heads", NO_PARAMETERS);
+    database_close(&database);
+    return count;
+}
+
+enum { BY_LIFETIME, BY_DELAY, BY_PRIORITY, BY_QUEUE, BY_PERSISTENCE, VARIATIONS, VARIED_COUNT = 10000 };
+
+TEST_EACH(messages_that_share_no_envelope_still_share_rows, VARIATIONS)
+{
+    open_store();
+    for (uint64_t i = 0; i < VARIED_COUNT; i++) {
+        int64_t time_ms = 1 + (int64_t)(i * 7919 % VARIED_COUNT);
+        unsigned lane = _i == BY_DELAY ? LANE_DELAYED : _i == BY_PRIORITY ? i % 10 : 0;
+        put_row(.queue = _i == BY_QUEUE ? 1 + i % 10 : 1, .position = lane_start(lane) + i,
+                .transient = _i == BY_PERSISTENCE && i % 2, .expires_ms = _i == BY_LIFETIME ? time_ms : 0,
+                .due_ms = _i == BY_DELAY ? time_ms : 0);
+        if (i % 100 == 99)
+            apply_changes();
+    }
+    crash_store(true);
+    tidy_store();
+    ck_assert_int_le(rows_in_database(), VARIED_COUNT / 50);
+    store_report_t *report = fresh_report();
+    assert_ok(store_check(TEST_STORE, report));
+    ck_assert_uint_eq(report->messages, VARIED_COUNT / (_i == BY_PERSISTENCE ? 2 : 1));
+}
+
+TEST(a_read_misses_nothing_where_persistent_and_transient_runs_alternate)
+{
+    open_store();
+    for (uint64_t position = 0; position < 1000; position++)
+        put_row(.queue = 1, .position = position, .transient = position % 3 == 0);
+    apply_changes();
+    bool was_read[1000] = {false};
+    for (uint64_t from = 0, reached; from < 1000; from = reached) {
+        scan_t scan = read_numbers(READ_ROWS, 1, (int64_t)from, 1000, 1);
+        reached = scan_uint(&scan);
+        ck_assert_uint_gt(reached, from);
+        row_t row;
+        for (uint32_t count = scan_array(&scan); count > 0 && row_scan(&scan, &row); count--)
+            was_read[row.position] = true;
+        for (uint64_t position = from; position < reached; position++)
+            ck_assert(was_read[position]);
+    }
+}
+
+TEST_EACH(a_shared_row_expires_and_comes_due_by_its_live_runs, MOMENTS)
+{
+    open_store();
+    const int64_t times_ms[] = {300, 100, 200};
+    for (uint64_t i = 0; i < COUNT_OF(times_ms); i++) {
+        put_row(.queue = 1, .position = i, .expires_ms = times_ms[i]);
+        put_row(.queue = 1, .position = lane_start(LANE_DELAYED) + i, .due_ms = times_ms[i]);
+    }
+    apply_then(_i);
+    scan_t scan = read_numbers(READ_DUE, 200, 1);
+    ck_assert_int_eq(scan_int(&scan), 300);
+    ck_assert_str_eq(describe_rows(&scan), "1-2");
+    settle_span(1, true, 1, 2);
+    settle_span(1, true, lane_start(LANE_DELAYED) + 1, lane_start(LANE_DELAYED) + 2);
+    apply_then(_i);
+    scan = read_numbers(READ_DUE, 150, 1);
+    ck_assert(scan_int(&scan) == 200 && scan_array(&scan) == 0);
+    scan = read_numbers(READ_EXPIRED_QUEUES, 150);
+    ck_assert(scan_int(&scan) == 200 && scan_array(&scan) == 0);
+    ck_assert(totals_in(1).count == 4 && totals_in(1).delayed == 2 && totals_in(1).bytes == 4 * SAMPLE_WEIGHT);
+}
+
+TEST(overdue_messages_take_few_reads_and_none_passes_an_earlier_one_that_was_due_no_later)
+{
+    enum { COUNT = 2000, BUDGET = 30000 };
+    static int64_t due_ms[COUNT];
+    unsigned seed = 1, reads = 0;
+    open_store();
+    for (uint64_t i = 0; i < COUNT; i++)
+        put_row(.queue = 1, .position = lane_start(LANE_DELAYED) + i, .due_ms = due_ms[i] = 1 + rand_r(&seed) % 500);
+    for (apply_changes(); totals_in(1).delayed > 0; apply_changes(), reads++) {
+        scan_t scan = read_numbers(READ_DUE, 500, BUDGET);
+        scan_skip(&scan, 1);
+        row_t row;
+        for (uint32_t count = scan_array(&scan); count > 0 && row_scan(&scan, &row); count--) {
+            uint64_t index = row.position & POSITION_COUNTER_MASK, passed = 0;
+            for (uint64_t i = 0; i < index; i++)
+                passed += due_ms[i] <= due_ms[index];
+            ck_assert_uint_eq(passed, 0);
+            due_ms[index] = NEVER;
+            settle_span(1, true, row.position, row.position + 1);
+        }
+    }
+    ck_assert_uint_le(reads, 10);
 }
 
 enum { MODEL_QUEUES = 3, MODEL_POSITIONS = 3000 };
