@@ -2,9 +2,9 @@
  * The properties of a message: named values that selectors can test.
  *
  * A property is a null, bool, byte, short, int, long, float, double or string. Its name is a Java identifier other than
- * a keyword of zjms-selector(7) or a header's name, such as JMSType. Together they may take 1 MiB. The properties of a
- * received message are read-only until cleared, and include the int JMSXDeliveryCount. Messages with the same string
- * JMSXGroupID go to one consumer of a queue at a time.
+ * a keyword of zjms-selector(7) in capitals or a header's name, such as JMSType. Together they may take 1 MiB. The
+ * properties of a received message are read-only until cleared, and include the int JMSXDeliveryCount. Messages with
+ * the same string JMSXGroupID go to one consumer of a queue at a time.
  */
 #ifndef ZJMS_PROPERTIES_H
 #define ZJMS_PROPERTIES_H

@@ -1,7 +1,6 @@
 /* Message listeners, and the thread on which a session runs them. */
 #include "client/argument.h"
 #include "client/consumer.h"
-#include "client/settle.h"
 
 /* With more listeners than FEW, a rival's message may wait for this session rather than each message pay for all. */
 enum { RETRY_WITHOUT_MEMORY_MS = 10, FEW = 16 };
@@ -33,12 +32,7 @@ static void call_listener(zjms_consumer_t *self, zjms_message_t *message)
     zjms_message_destroy(&message);
     worker_end_callback(&session->listener, connection->reactor);
 
-    if (session_is_automatic(session) && result != ZJMS_OK)
-        settle_recover(session, USUAL_DELAY);
-    else if (session_is_automatic(session) && self->feed)
-        feed_acknowledge(self->feed);
-    else if (session_is_automatic(session) && self->tap)
-        tap_acknowledge(self->tap, NULL);
+    consumer_settle(self, result == ZJMS_OK);
     if (self->is_closed)
         consumer_shut(self);
     session->listened = NULL;
@@ -112,6 +106,8 @@ static zjms_err_t set_listener(zjms_consumer_t *self, zjms_listener_t listener, 
     zjms_err_t err = consumer_check(self);
     if (err == ZJMS_OK && listener && self->feed && self->feed->has_ended)
         err = error_restore(&self->feed->end);
+    if (err == ZJMS_OK && listener && self->has_deferred)
+        err = error_set(ZJMS_ESTATE, "the consumer has a deferred message: call zjms_consumer_settle first");
     if (err == ZJMS_OK && listener)
         err = worker_start(worker, "zjms-listener", run, session);
     if (err != ZJMS_OK)

@@ -31,7 +31,8 @@ static zjms_err_t check_name(slice_t name)
         return error_set(ZJMS_EINVAL,
                          "a property cannot be called '%s': use letters, digits, _ and $, and no digit first",
                          name.size <= LONGEST_QUOTED && utf8_is_printable(name) ? name.data : "...");
-    if (identifier_keyword(name) != KEYWORD_NONE)
+    /* The specification forbids the keywords as it spells them, and programs do use names such as "in" and "true". */
+    if (identifier_keyword(name) != KEYWORD_NONE && strspn(name.data, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == name.size)
         return error_set(ZJMS_EINVAL, "a property cannot be called '%s', which is a keyword of selectors", name.data);
     return ZJMS_OK;
 }

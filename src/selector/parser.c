@@ -219,6 +219,10 @@ static node_t *parse_comparison(parser_t *self, node_t *left)
     if (applied_by != OPERATOR_EQUAL && applied_by != OPERATOR_NOT_EQUAL) {
         require(self, left, SORT_NUMBER);
         require(self, right, SORT_NUMBER);
+    } else if (left->type == NODE_LITERAL && right->type == NODE_LITERAL &&
+               (sort_of(left) == SORT_CONDITION) != (sort_of(right) == SORT_CONDITION)) {
+        /* Whoever writes TRUE = 0 takes the keyword for a name. */
+        lexer_expected(&self->lexer, (sort_of(left) == SORT_CONDITION ? left : right)->source, "a name");
     }
     if (sees_operator(self, OPERATOR_EQUAL, OPERATOR_GREATER_OR_EQUAL))
         expected(self, "AND or OR between two comparisons");

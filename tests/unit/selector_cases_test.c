@@ -51,7 +51,7 @@ static const char *outcome_of(const char *text, json_t *message)
 static const struct {
     const char *path;
     int count;
-} files[] = {{"tests/unit/selectors/cases.jsonl", 327}, {"tests/unit/selectors/spec-only.jsonl", 37}};
+} files[] = {{"tests/unit/selectors/cases.jsonl", 327}, {"tests/unit/selectors/spec-only.jsonl", 39}};
 
 TEST_EACH(every_selector_case_has_its_expected_outcome, COUNT_OF(files))
 {

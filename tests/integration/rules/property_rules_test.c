@@ -23,9 +23,9 @@ TEST_EACH(properties_arrive_with_their_types_and_values, BOTH_DOMAINS)
 /* PROP-2 */
 TEST(a_property_is_named_by_an_identifier)
 {
-    static const char *const good[] = {"a", "_1", "$", "größe", "名前", "€1", "android", "nulls"};
-    static const char *const bad[] = {NULL,    "",    "1a",  "a b", "a-b",     "a.b",  "a😀", "\xff", "NULL",  "true",
-                                      "False", "not", "And", "or",  "between", "like", "in", "is",   "escape"};
+    static const char *const good[] = {"a", "_1", "$", "größe", "名前", "€1", "android", "nulls", "true", "In"};
+    static const char *const bad[] = {NULL,    "",    "1a",  "a b", "a-b",     "a.b",  "a😀", "\xff", "NULL",  "TRUE",
+                                      "FALSE", "NOT", "AND", "OR",  "BETWEEN", "LIKE", "IN", "IS",   "ESCAPE"};
     zjms_message_t *message = message_of_kind(ZJMS_BODY_NONE);
     for (size_t i = 0; i < COUNT_OF(good); i++)
         assert_ok(zjms_message_set_property(message, good[i], zjms_int(1)));
