@@ -24,6 +24,7 @@ AC_CHECK_SIZEOF([long])
 AS_IF([test "$ac_cv_sizeof_long" -lt 8], [CPPFLAGS="$CPPFLAGS -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64"])
 dnl glibc had a library of its own for this before 2.34.
 AC_SEARCH_LIBS([dlsym], [dl])
+AC_CHECK_FUNCS([mallinfo2])
 
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR

@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 
-enum { FIRST_PAUSE_MS = 10, LONGEST_PAUSE_MS = 1000 };
+enum { FIRST_PAUSE_MS = 10, LONGEST_PAUSE_MS = 1000, LOOKUP_PATIENCE_MS = 2000 };
 
 contact_t *contact_open(mesh_t *mesh, slice_t address)
 {
@@ -17,11 +17,21 @@ contact_t *contact_open(mesh_t *mesh, slice_t address)
     return self;
 }
 
+void contact_free(contact_t *self)
+{
+    resolver_free(&self->resolver);
+    list_remove(&self->link);
+    free(self);
+}
+
 /* The pause is uneven, so that two hosts that lost each other at the same moment do not keep dialling in step. */
 void contact_dial_ended(mesh_t *mesh, contact_t *self, bool had_served)
 {
     self->dial = NULL;
-    self->was_tried = true;
+    /* The address that worked is the one to try first. */
+    if (had_served && self->resolver.next > 0)
+        self->resolver.next--;
+    self->was_tried |= had_served || !resolver_has_more(&self->resolver);
     self->pause_ms = had_served ? FIRST_PAUSE_MS : MIN(MAX(self->pause_ms * 3 / 2, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
     self->next_dial_ms =
         mesh->dispatcher->now_ms + self->pause_ms / 2 + clock_ns(CLOCK_MONOTONIC) % (self->pause_ms / 2);
@@ -42,6 +52,31 @@ static bool is_served(const contact_t *self)
     return self->is_own || (self->fellow && self->fellow->chosen);
 }
 
+static void note_problem(mesh_t *mesh, contact_t *self, const char *cause)
+{
+    if (self->fellow)
+        fellow_note_problem(mesh, self->fellow, cause);
+    else
+        problem_set(mesh, &self->problem, self->address, cause);
+}
+
+static void dial_by_name(mesh_t *mesh, contact_t *self)
+{
+    const numeric_endpoint_t *address;
+    zjms_err_t err = resolver_next(&self->resolver, self->address, &address);
+    if (err == ZJMS_OK) {
+        link_dial(mesh, self, address->text);
+        return;
+    }
+    if (err != ZJMS_ETIMEDOUT || mesh->dispatcher->now_ms - self->resolver.started_ms >= LOOKUP_PATIENCE_MS) {
+        note_problem(mesh, self, zjms_error_detail());
+        contact_dial_ended(mesh, self, false);
+    } else {
+        self->next_dial_ms = resolver_retry_ms(&self->resolver);
+    }
+    mesh_tend_by(mesh, self->next_dial_ms);
+}
+
 void contacts_tend(mesh_t *mesh)
 {
     LIST_EACH (contact_t, self, &mesh->contacts, link) {
@@ -49,10 +84,12 @@ void contacts_tend(mesh_t *mesh)
             self->was_tried = true;
             self->pause_ms = 0;
         } else if (!self->dial && !is_wanted(mesh, self)) {
-            list_remove(&self->link);
-            free(self);
+            contact_free(self);
         } else if (!self->dial && mesh->dispatcher->now_ms >= self->next_dial_ms) {
-            link_dial(mesh, self);
+            if (endpoint_has_name(self->address))
+                dial_by_name(mesh, self);
+            else
+                link_dial(mesh, self, self->address);
         } else if (!self->dial) {
             mesh_tend_by(mesh, self->next_dial_ms);
         }

@@ -54,7 +54,7 @@ static void note_problem(mesh_t *mesh, const host_link_t *self, const char *caus
 {
     fellow_t *fellow = self->fellow ? self->fellow : self->contact ? self->contact->fellow : NULL;
     if (fellow && !fellow->chosen && !fellow->is_gone)
-        problem_set(mesh, &fellow->problem, sentence("host %s", fellow->label).text, cause);
+        fellow_note_problem(mesh, fellow, cause);
     else if (!fellow && self->contact)
         problem_set(mesh, &self->contact->problem, self->contact->address, cause);
     else
@@ -121,11 +121,11 @@ static void greet(mesh_t *mesh, host_link_t *self)
     lineage_pack(out, &mesh->lineage);
 }
 
-void link_dial(mesh_t *mesh, contact_t *contact)
+void link_dial(mesh_t *mesh, contact_t *contact, const char *endpoint)
 {
     host_link_t *self = contact->dial = link_new(mesh);
     self->contact = contact;
-    zjms_err_t err = mesh_open_router(mesh, contact->address, true, &self->router);
+    zjms_err_t err = mesh_open_router(mesh, endpoint, true, &self->router);
     if (err == ZJMS_OK && !(self->peer = router_dialled_peer(self->router, self)))
         err = error_no_memory();
     if (err == ZJMS_OK)
@@ -339,7 +339,7 @@ static const char *explain(const host_link_t *self, bool is_overdue)
         return NULL;
     switch (router_dial_stage(self->router)) {
     case DIAL_STARTED:
-        return is_overdue ? "the address does not answer, or its name is unknown"
+        return is_overdue ? "the address does not answer"
                           : "the connection was refused: no dispatcher listens at that address and port";
     case DIAL_CONNECTED:
         return is_overdue ? "what listens at that port does not answer: it is stopped, or is no zjms dispatcher"

@@ -40,6 +40,13 @@ void problem_set(mesh_t *mesh, problem_t *problem, const char *subject, const ch
     problem->next_log_ms = mesh->dispatcher->now_ms + LOG_INTERVAL_MS;
 }
 
+void fellow_note_problem(mesh_t *mesh, fellow_t *self, const char *cause)
+{
+    char subject[sizeof "host " + sizeof self->label];
+    snprintf(subject, sizeof subject, "host %s", self->label);
+    problem_set(mesh, &self->problem, subject, cause);
+}
+
 zjms_err_t mesh_watch(mesh_t *self, int fd, void *router)
 {
     if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLET, {router}}) != 0)
@@ -77,9 +84,11 @@ void mesh_close_router(mesh_t *self, router_t **router_p)
 static zjms_err_t listen_to_hosts(mesh_t *self)
 {
     char endpoint[NETWORK_ENDPOINT_SIZE];
-    network_resolve_listen(self->dispatcher->settings, endpoint);
+    zjms_err_t err = network_resolve_listen(self->dispatcher->settings, NULL, endpoint);
+    if (err != ZJMS_OK)
+        return err;
     for (int tries = 1;; tries++) {
-        zjms_err_t err = mesh_open_router(self, endpoint, false, &self->listener);
+        err = mesh_open_router(self, endpoint, false, &self->listener);
         if (err == ZJMS_OK || zjms_error_cause() != EADDRINUSE || tries == BIND_TRIES)
             return err;
         zclock_sleep(BIND_PAUSE_MS);
@@ -115,7 +124,7 @@ void mesh_destroy(mesh_t **self_p)
     LIST_EACH (host_link_t, link, &self->links, link)
         link_free(self, link);
     LIST_EACH (contact_t, contact, &self->contacts, link)
-        free(contact);
+        contact_free(contact);
     LIST_EACH (fellow_t, fellow, &self->fellows, link)
         free(fellow);
     mesh_close_router(self, &self->listener);

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "directory/lineage.h"
 #include "dispatcher/parts.h"
+#include "link/resolver.h"
 
 enum { ADDRESS_SIZE = NAME_MAX_SIZE + 1, PROBLEM_SIZE = 512 };
 
@@ -45,6 +46,7 @@ typedef struct {
     bool is_own;
     bool was_tried;
     fellow_t *fellow; /* who was there last, or is said to be */
+    resolver_t resolver;
     host_link_t *dial;
     int64_t next_dial_ms;
     int64_t pause_ms;
@@ -103,6 +105,7 @@ struct mesh {
 fellow_t *fellow_open(mesh_t *mesh, uid128_t id);
 /* Note and, without flooding, log what is wrong with `subject`. */
 void problem_set(mesh_t *mesh, problem_t *problem, const char *subject, const char *text);
+void fellow_note_problem(mesh_t *mesh, fellow_t *self, const char *cause);
 zjms_err_t mesh_watch(mesh_t *self, int fd, void *router);
 zjms_err_t mesh_open_router(mesh_t *self, const char *endpoint, bool dials, router_t **router_p);
 void mesh_close_router(mesh_t *self, router_t **router_p);
@@ -111,7 +114,8 @@ void mesh_tend_by(mesh_t *self, int64_t deadline_ms);
 
 /* host_link.c */
 router_handler_t link_handler(mesh_t *mesh);
-void link_dial(mesh_t *mesh, contact_t *contact);
+/* `endpoint` is the contact's address, as numbers. */
+void link_dial(mesh_t *mesh, contact_t *contact, const char *endpoint);
 /* A NULL cause is no problem, as when another link serves. */
 void link_end(mesh_t *mesh, host_link_t *self, const char *cause);
 void link_ping(mesh_t *mesh, host_link_t *self);
@@ -121,6 +125,7 @@ void link_free(mesh_t *mesh, host_link_t *self);
 
 /* contact.c */
 contact_t *contact_open(mesh_t *mesh, slice_t address);
+void contact_free(contact_t *self);
 void contact_dial_ended(mesh_t *mesh, contact_t *self, bool had_served);
 void contacts_tend(mesh_t *mesh);
 

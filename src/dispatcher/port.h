@@ -8,8 +8,7 @@
 #define PORT_DIALLED_ID "dialled"
 
 enum {
-    /* Each socket keeps to one I/O thread, which orders its events. Encryption and DNS stay off that of local clients.
-     */
+    /* Each socket keeps to one I/O thread, which orders its events. Encryption stays off that of local clients. */
     PORT_THREADS = 2,
     /* A frame may hold the largest message with its properties, behind a batch of small ones. */
     PORT_FRAME_ALLOWANCE = 4 * 1024 * 1024,

@@ -32,6 +32,7 @@ static zjms_err_t take_farewell(void *user, const record_t *record)
     }
     source_skip_to(self, source, mark.position);
     source_set_ended(self, source);
+    subscriber_silence_remove(self->home, self->id);
     return record_remove(self->home, REGISTRY_FAREWELLS, record->key);
 }
 
@@ -63,9 +64,15 @@ static void notice_dead_callers(subscriber_t *self)
     }
 }
 
+/* The farewells that pile up for a subscriber that is stopped must not cost the others a search. */
 void sources_read_home(subscriber_t *self)
 {
-    read_farewells(self);
+    uint64_t brought = self->counters->farewells;
+    if (brought == self->farewells_taken && self->file->caller_count == 0)
+        return;
+    uint64_t generation = registry_generation(self->home, REGISTRY_FAREWELLS);
+    if (read_farewells(self) && self->farewells_generation >= generation)
+        self->farewells_taken = brought;
     notice_dead_callers(self);
 }
 
@@ -76,7 +83,9 @@ void sources_read_home(subscriber_t *self)
 static void settle_local_departure(subscriber_t *self, source_t *source, int64_t now_ms)
 {
     bool is_alive = !source->has_ended && connection_is_alive(self->home, source->publisher);
-    if (!read_farewells(self) || (is_alive && !source->has_ended)) {
+    const uid128_t key[] = {self->id, source->publisher};
+    bool has_farewell = record_exists(self->home, REGISTRY_FAREWELLS, (slice_t){(const char *)key, sizeof key});
+    if ((has_farewell && !read_farewells(self)) || (is_alive && !source->has_ended)) {
         reactor_hasten_timer(self->reactor, &self->upkeep,
                              now_ms + MAX(1, MIN(now_ms - source->disconnected_ms, LONGEST_DEATH_PAUSE_MS)));
         return;

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <net/if.h>
-#include <netdb.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,12 +11,15 @@
 #include "base/utf8.h"
 #include "link/context.h"
 #include "link/reactor_state.h"
+#include "link/resolver.h"
 
 #define TCP "tcp://"
 
 enum {
     CONNECT_TIMEOUT_MS = 3000,
     LONGEST_REDIAL_MS = 500,
+    /* Even where `connect_timeout` says not to wait. */
+    SHORTEST_LOOKUP_MS = 1000,
     /* So that a stranger cannot hold a descriptor. A publisher whose greeting runs out just dials again. */
     HANDSHAKE_TIMEOUT_MS = 10000,
     KEEPALIVE_IDLE_S = 10,
@@ -39,24 +42,51 @@ static host_t host_of(const char *address)
     return host;
 }
 
-/* libzmq binds numbers and interfaces, but not host names. */
-static host_t host_to_bind(const settings_t *settings)
+static zjms_err_t await_addresses(resolver_t *resolver, const settings_t *settings, reactor_t *reactor)
 {
-    host_t host = host_of(settings->listen);
-    struct addrinfo *found = NULL;
-    const struct addrinfo wanted = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
-    if (strpbrk(host.text, "*[:") || if_nametoindex(host.text) != 0 ||
-        getaddrinfo(host.text, NULL, &wanted, &found) != 0)
-        return host;
-    getnameinfo(found->ai_addr, found->ai_addrlen, host.text, sizeof host.text, NULL, 0, NI_NUMERICHOST);
-    freeaddrinfo(found);
-    return host;
+    int64_t deadline_ms = time_after(clock_boot_ms(), MAX(settings->connect_timeout_ms, SHORTEST_LOOKUP_MS));
+    if (settings->connect_timeout_ms < 0)
+        deadline_ms = NEVER;
+    const numeric_endpoint_t *first;
+    zjms_err_t err;
+    while ((err = resolver_next(resolver, settings->listen, &first)) == ZJMS_ETIMEDOUT &&
+           clock_boot_ms() < deadline_ms) {
+        if (reactor)
+            reactor_wait(reactor, &(condition_t){0}, NULL, resolver_retry_ms(resolver));
+        else
+            poll(NULL, 0, (int)time_left_ms(resolver_retry_ms(resolver)));
+    }
+    resolver_free(resolver);
+    return err == ZJMS_OK ? ZJMS_OK : error_set(ZJMS_EIO, "listen: %s", zjms_error_detail());
 }
 
-void network_resolve_listen(const settings_t *settings, char endpoint[NETWORK_ENDPOINT_SIZE])
+/* Such as localhost, a.localhost, localhost.localdomain and ip6-loopback. */
+static bool means_loopback(const char *name)
 {
-    snprintf(endpoint, NETWORK_ENDPOINT_SIZE, TCP "%s%.6s", host_to_bind(settings).text,
-             strrchr(settings->listen, ':'));
+    return strcasestr(name, "localhost") || strcasestr(name, "loopback");
+}
+
+/* libzmq binds numbers and interfaces, but not host names. */
+zjms_err_t network_resolve_listen(const settings_t *settings, reactor_t *reactor, char endpoint[NETWORK_ENDPOINT_SIZE])
+{
+    host_t host = host_of(settings->listen);
+    snprintf(endpoint, NETWORK_ENDPOINT_SIZE, "%s", settings->listen);
+    if (!endpoint_has_name(settings->listen) || if_nametoindex(host.text) != 0)
+        return ZJMS_OK;
+    resolver_t resolver = {0};
+    zjms_err_t err = await_addresses(&resolver, settings, reactor);
+    if (err != ZJMS_OK)
+        return err;
+    const numeric_endpoint_t *addresses = resolver.found.items;
+    for (size_t i = 0; i < resolver.found.count; i++)
+        if (!addresses[i].is_loopback || means_loopback(host.text)) {
+            snprintf(endpoint, NETWORK_ENDPOINT_SIZE, "%s", addresses[i].text);
+            return ZJMS_OK;
+        }
+    return error_set(ZJMS_ECONFIG,
+                     "listen: on this machine %s is the loopback address %s (see /etc/hosts), which no other host can "
+                     "reach; write the machine's address, an interface or *, or 127.0.0.1 if loopback is meant",
+                     host.text, host_of(addresses[0].text).text);
 }
 
 static host_t host_to_advertise(const settings_t *settings, host_t bound)
@@ -118,10 +148,13 @@ static zjms_err_t secure(reactor_socket_t *socket, const settings_t *settings, n
 
 zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, network_address_t *address)
 {
-    zjms_err_t err = secure(socket, settings, address);
+    char resolved[NETWORK_ENDPOINT_SIZE];
+    zjms_err_t err = network_resolve_listen(settings, socket->reactor, resolved);
+    if (err == ZJMS_OK)
+        err = secure(socket, settings, address);
     if (err != ZJMS_OK)
         return err;
-    host_t host = host_to_bind(settings);
+    host_t host = host_of(resolved);
     prepare_for_tcp(socket, host.text);
     socket_set_option(socket, ZMQ_LINGER, LINGER_MS);
     /* This applies before a peer has shown its key. Other hosts may have left the limit at its default. */
@@ -138,13 +171,17 @@ zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, 
     return ZJMS_OK;
 }
 
-zjms_err_t network_dial(reactor_socket_t *socket, const network_address_t *address, const curve_key_t *group)
+zjms_err_t network_dial(reactor_socket_t *socket, const network_address_t *address, const curve_key_t *group,
+                        dialler_t **dialler_p)
 {
     prepare_for_tcp(socket, address->endpoint);
     socket_set_option(socket, ZMQ_CONNECT_TIMEOUT, CONNECT_TIMEOUT_MS);
     socket_set_option(socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_REDIAL_MS);
     zjms_err_t err = curve_dial(socket->zmq, address->key, group);
-    return err == ZJMS_OK ? socket_connect(socket, address->endpoint) : err;
+    if (err != ZJMS_OK)
+        return err;
+    return endpoint_has_name(address->endpoint) ? dialler_new(socket, address->endpoint, dialler_p)
+                                                : socket_connect(socket, address->endpoint);
 }
 
 bool network_address_read(slice_t endpoint, slice_t key, network_address_t *address)

@@ -71,6 +71,8 @@ static void on_greeting(outlet_t *self)
     bool is_first = !self->is_greeted;
     self->is_greeted = true;
     if (is_first)
+        silence_end(self);
+    if (is_first)
         resend(self, 0);
     else
         probe(self);
@@ -82,16 +84,17 @@ void outlet_mark(outlet_t *self, topic_ask_t ask)
     if (ask != TOPIC_ASK_NOTHING) {
         self->asked = ask;
         self->asked_position = flushed_position(self);
+        silence_begin(self);
     }
 }
 
-void outlet_leave_farewell(outlet_t *self)
+zjms_err_t outlet_leave_farewell(outlet_t *self)
 {
     const uid128_t key[] = {self->id, self->publisher->connection};
     record_t record = {.key = {(const char *)key, sizeof key},
                        .connection = self->connection,
                        .value = pack_mark(self, self->channel->position, self->sent, TOPIC_ASK_END)};
-    record_put(self->publisher->home, REGISTRY_FAREWELLS, &record);
+    return record_put(self->publisher->home, REGISTRY_FAREWELLS, &record);
 }
 
 static void set_gone(outlet_t *self)
@@ -185,6 +188,7 @@ static void on_frame(void *outlet, zmq_msg_t *frame)
         self->has_ended |= head.ask == TOPIC_ASK_END;
         condition_signal(&self->publisher->confirmations);
     }
+    silence_end(self);
     if (head.verb == TOPIC_RESEND && self->address)
         on_resend(self, head.cost);
     else if (head.verb == TOPIC_CREDIT || (head.verb == TOPIC_ACK && head.released > self->released))
@@ -214,7 +218,7 @@ static zjms_err_t dial_other_host(outlet_t *self)
     /* Or else only the first greeting would be passed on. */
     socket_set_option(self->socket, ZMQ_XPUB_VERBOSE, 1);
     if (err == ZJMS_OK)
-        err = network_dial(self->socket, self->address, &publisher->group_key);
+        err = network_dial(self->socket, self->address, &publisher->group_key, &self->dialler);
     if (err == ZJMS_OK)
         return ZJMS_OK;
     return error_set(err, "cannot reach the subscriber at %s: %s", self->address->endpoint, zjms_error_detail());
@@ -230,14 +234,18 @@ zjms_err_t outlet_open(outlet_t *self)
     socket_set_option(self->socket, ZMQ_RECONNECT_IVL, FIRST_REDIAL_MS);
     self->number = ++self->publisher->link_count;
     self->start = self->told = self->confirmed = flushed_position(self);
+    silence_init(self);
     err = self->address ? dial_other_host(self) : dial_this_host(self);
     if (err != ZJMS_OK)
         outlet_close(self);
+    else if (self->noted_since_ms != NEVER)
+        outlet_mark(self, TOPIC_ASK_ACK);
     return err;
 }
 
 void outlet_close(outlet_t *self)
 {
+    dialler_destroy(&self->dialler);
     socket_close(&self->socket);
     replay_trim(&self->replay, UINT64_MAX);
 }

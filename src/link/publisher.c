@@ -34,6 +34,8 @@ static bool inspect(outlet_t *outlet, int64_t now_ms)
     }
     bool was_awaited = outlet->is_awaited;
     int64_t stall_ms = time_after(outlet->full_since_ms, outlet->stall_timeout_ms);
+    if (was_awaited && outlet->noted_since_ms != NEVER)
+        stall_ms = MIN(stall_ms, silence_deadline(outlet));
     if (outlet->is_gone) {
         outlet->is_awaited = false;
         channel_leave(outlet);
@@ -229,11 +231,10 @@ static bool serves(const outlet_t *outlet, senders_t senders)
     return outlet->socket && !outlet->is_gone && (senders == ALL_SENDERS || (outlet->channel->senders & senders));
 }
 
-static bool is_unconfirmed(const outlet_t *outlet, senders_t senders)
+/* One that has been silent for too long is skipped, and learns what it missed when it is back. */
+static bool is_waited_for(const outlet_t *outlet, senders_t senders, int64_t now_ms)
 {
-    if (!serves(outlet, senders))
-        return false;
-    return outlet->asked == TOPIC_ASK_END ? !outlet->has_ended : outlet->confirmed < outlet->asked_position;
+    return serves(outlet, senders) && outlet_is_unconfirmed(outlet) && now_ms < silence_deadline(outlet);
 }
 
 static void ask_all(publisher_t *self, senders_t senders, topic_ask_t ask)
@@ -249,12 +250,16 @@ static zjms_err_t report_unconfirmed(publisher_t *self, senders_t senders)
 {
     const outlet_t *first = NULL;
     size_t count = 0;
-    LIST_EACH (outlet_t, outlet, &self->outlets, known)
-        if (is_unconfirmed(outlet, senders) && outlet->confirmed < outlet->asked_position &&
-            !outlet_check_gone(outlet)) {
+    int64_t now_ms = clock_boot_ms();
+    LIST_EACH (outlet_t, outlet, &self->outlets, known) {
+        if (!serves(outlet, senders) || outlet->confirmed >= outlet->asked_position || outlet_check_gone(outlet))
+            continue;
+        silence_note(outlet, now_ms);
+        if (is_waited_for(outlet, senders, now_ms)) {
             first = first ? first : outlet;
             count++;
         }
+    }
     if (!first)
         return ZJMS_OK;
     return error_set(ZJMS_ETIMEDOUT,
@@ -275,11 +280,10 @@ static zjms_err_t await_answers(publisher_t *self, senders_t senders, int64_t de
         reactor_socket_t *socket = NULL;
         int64_t wake_ms = MIN(check_ms, deadline_ms);
         LIST_EACH (outlet_t, outlet, &self->outlets, known) {
-            int64_t end_ms = time_after(start_ms, outlet->stall_timeout_ms);
-            if (!is_unconfirmed(outlet, senders) || now_ms >= end_ms || (is_time_to_check && outlet_check_gone(outlet)))
+            if (!is_waited_for(outlet, senders, now_ms) || (is_time_to_check && outlet_check_gone(outlet)))
                 continue;
             socket = outlet->socket;
-            wake_ms = MIN(wake_ms, end_ms);
+            wake_ms = MIN(wake_ms, silence_deadline(outlet));
         }
         if (!socket)
             break;
@@ -288,13 +292,20 @@ static zjms_err_t await_answers(publisher_t *self, senders_t senders, int64_t de
     return report_unconfirmed(self, senders);
 }
 
-static void end_links(publisher_t *self)
+/* Gives `err`, or else why a subscriber could not be told what it missed. */
+static zjms_err_t end_links(publisher_t *self, zjms_err_t err)
 {
+    failure_t failure;
+    error_save(&failure, err);
     LIST_EACH (outlet_t, outlet, &self->outlets, known) {
-        if (outlet->socket && !outlet->address && !outlet->has_ended && !outlet_check_gone(outlet))
-            outlet_leave_farewell(outlet);
+        bool needs_farewell = outlet->socket && !outlet->has_ended && !outlet_check_gone(outlet);
+        if (needs_farewell && (err = outlet_leave_farewell(outlet)) != ZJMS_OK && failure.code == ZJMS_OK &&
+            outlet->confirmed < outlet->channel->position)
+            error_save(&failure, error_set(err, "cannot tell the subscriber in process %" PRIu64 " what it missed: %s",
+                                           outlet->pid, zjms_error_detail()));
         forget(self, outlet);
     }
+    return error_restore(&failure);
 }
 
 zjms_err_t publisher_confirm(publisher_t *self, senders_t senders, int64_t deadline_ms)
@@ -307,11 +318,7 @@ zjms_err_t publisher_close(publisher_t *self, int64_t deadline_ms)
 {
     self->is_closed = true;
     ask_all(self, ALL_SENDERS, TOPIC_ASK_END);
-    zjms_err_t err = await_answers(self, ALL_SENDERS, deadline_ms);
-    failure_t failure;
-    error_save(&failure, err);
-    end_links(self);
-    return error_restore(&failure);
+    return end_links(self, await_answers(self, ALL_SENDERS, deadline_ms));
 }
 
 void publisher_destroy(publisher_t **self_p)
@@ -319,7 +326,7 @@ void publisher_destroy(publisher_t **self_p)
     publisher_t *self = *self_p;
     if (!self)
         return;
-    end_links(self);
+    end_links(self, ZJMS_OK);
     publisher_free_idle_routes(self, 0);
     forget_subscriptions(self);
     reactor_stop_timer(&self->patrol);

@@ -36,8 +36,8 @@ static inline senders_t sender_numbered(uint64_t session)
 zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, const settings_t *settings, uid128_t connection,
                          void (*on_room)(void *user), void *user, publisher_t **self_p);
 /*
- * Wait until every subscriber of the senders' routes has buffered all that was published, for its stall timeout at
- * most, and no later than `deadline_ms`. ZJMS_ETIMEDOUT names those that did not confirm. It releases the mutex
+ * Wait until every subscriber of the senders' routes has buffered all that was published, or has been silent for so
+ * long that it is skipped. ZJMS_ETIMEDOUT names those that have done neither by `deadline_ms`. It releases the mutex
  * meanwhile.
  */
 zjms_err_t publisher_confirm(publisher_t *self, senders_t senders, int64_t deadline_ms);

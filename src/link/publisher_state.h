@@ -59,7 +59,8 @@ typedef struct {
     network_address_t *address; /* NULL on this host */
 
     reactor_socket_t *socket;
-    uint64_t number; /* of the link */
+    dialler_t *dialler; /* for an address that has a name */
+    uint64_t number;    /* of the link */
     bool is_greeted;
     uint64_t frames_heard; /* also those for other publishers */
     uint64_t resent_from;
@@ -78,6 +79,8 @@ typedef struct {
     uint64_t asked_position;
     uint64_t confirmed;
     bool has_ended;
+    int64_t unanswered_since_ms; /* or NEVER */
+    int64_t noted_since_ms;      /* what the home says of its silence, or NEVER */
 } outlet_t;
 
 typedef struct {
@@ -157,9 +160,20 @@ void outlet_close(outlet_t *self);
 void outlet_offer(outlet_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost);
 /* Send a mark for all that has left the batch. */
 void outlet_mark(outlet_t *self, topic_ask_t ask);
-void outlet_leave_farewell(outlet_t *self);
+zjms_err_t outlet_leave_farewell(outlet_t *self);
 /* Ask the registry and the lock, and set `is_gone`. */
 bool outlet_check_gone(outlet_t *self);
+
+/* Read what earlier publishers have noted. */
+void silence_init(outlet_t *outlet);
+/* It has been asked for an answer. */
+void silence_begin(outlet_t *outlet);
+/* It has been heard from. */
+void silence_end(outlet_t *outlet);
+/* When it is to be skipped if it does not answer; NEVER while it owes no answer. */
+int64_t silence_deadline(const outlet_t *outlet);
+/* Let later publishers know, if the silence has lasted. */
+void silence_note(outlet_t *outlet, int64_t now_ms);
 
 /* The arguments for a "%s%s" that names its host, if that is another. */
 #define OUTLET_PLACE(outlet) (outlet)->address ? " at " : "", (outlet)->address ? (outlet)->address->endpoint : ""
@@ -167,6 +181,11 @@ bool outlet_check_gone(outlet_t *self);
 static inline int64_t outlet_credit(const outlet_t *self)
 {
     return (int64_t)(self->released + self->window - self->sent);
+}
+
+static inline bool outlet_is_unconfirmed(const outlet_t *self)
+{
+    return self->asked == TOPIC_ASK_END ? !self->has_ended : self->confirmed < self->asked_position;
 }
 
 static inline bool outlet_may_block(const outlet_t *self)

@@ -44,8 +44,9 @@ struct reactor_socket {
     void *zmq;
     int fd;
     socket_frame_fn *on_frame;
-    socket_event_fn *on_event;
     void *user;
+    socket_event_fn *on_event;
+    void *event_user;
     reactor_socket_t *monitor;
     bell_t *bell;
     uint32_t frames_read;

@@ -203,11 +203,11 @@ static void on_monitor_frame(void *socket, zmq_msg_t *frame)
     self->holds++;
     read_frames(self, SIZE_MAX);
     if (!self->is_closed)
-        self->on_event(self->user, event.type, event.value);
+        self->on_event(self->event_user, event.type, event.value);
     socket_let_go(self);
 }
 
-zjms_err_t socket_monitor(reactor_socket_t *self, int events, socket_event_fn *on_event)
+zjms_err_t socket_monitor(reactor_socket_t *self, int events, socket_event_fn *on_event, void *user)
 {
     uid128_t uid;
     zjms_err_t err = uid_random(&uid);
@@ -218,6 +218,7 @@ zjms_err_t socket_monitor(reactor_socket_t *self, int events, socket_event_fn *o
     char endpoint[sizeof "inproc://" + UID_TEXT_SIZE];
     snprintf(endpoint, sizeof endpoint, "inproc://%s", uid_text(uid).text);
     self->on_event = on_event;
+    self->event_user = user;
     if (zmq_socket_monitor(self->zmq, endpoint, events) != 0)
         return error_from_errno(errno, "cannot monitor a socket");
     return socket_connect(self->monitor, endpoint);
@@ -241,6 +242,11 @@ zjms_err_t socket_bind(reactor_socket_t *self, const char *endpoint)
 zjms_err_t socket_connect(reactor_socket_t *self, const char *endpoint)
 {
     return attach(self, zmq_connect, "connect to", endpoint);
+}
+
+void socket_disconnect(reactor_socket_t *self, const char *endpoint)
+{
+    attach(self, zmq_disconnect, "disconnect from", endpoint);
 }
 
 static void send_and_close(reactor_socket_t *self, zmq_msg_t *frame)

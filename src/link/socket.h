@@ -22,9 +22,11 @@ void socket_close(reactor_socket_t **self_p);
 
 void socket_set_option(reactor_socket_t *self, int option, int value);
 /* Call it before binding or connecting. */
-zjms_err_t socket_monitor(reactor_socket_t *self, int events, socket_event_fn *on_event);
+zjms_err_t socket_monitor(reactor_socket_t *self, int events, socket_event_fn *on_event, void *user);
 zjms_err_t socket_bind(reactor_socket_t *self, const char *endpoint);
 zjms_err_t socket_connect(reactor_socket_t *self, const char *endpoint);
+/* What is queued for that endpoint is discarded. */
+void socket_disconnect(reactor_socket_t *self, const char *endpoint);
 
 /* Queue a frame, sharing its bytes; the caller keeps its own reference. No handler runs inside. */
 void socket_send(reactor_socket_t *self, zmq_msg_t *frame);

@@ -212,8 +212,7 @@ void sources_on_frame(void *subscriber, zmq_msg_t *frame)
     } else if (is_wanted(source, head.position)) {
         if (head.position != TOPIC_NEXT_POSITION)
             source_skip_to(self, source, head.position);
-        if (self->file->caller_count > 0)
-            sources_read_home(self);
+        sources_read_home(self);
         subscriber_store(self, source, scan, frame);
         self->is_pressed |= is_short_of_credit(source);
     }

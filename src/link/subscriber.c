@@ -240,7 +240,7 @@ static zjms_err_t listen_for_publishers(subscriber_t *self)
         return err;
     socket_set_option(self->socket, ZMQ_SNDHWM, TOPIC_UNREAD_LIMIT);
     socket_set_option(self->socket, ZMQ_BACKLOG, CONNECTION_BACKLOG);
-    err = socket_monitor(self->socket, ZMQ_EVENT_DISCONNECTED, on_event);
+    err = socket_monitor(self->socket, ZMQ_EVENT_DISCONNECTED, on_event, self);
     if (err == ZJMS_OK)
         err = socket_bind(self->socket, endpoint);
     return err == ZJMS_OK ? home_share(self->home, name.text) : err;

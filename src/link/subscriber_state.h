@@ -69,7 +69,8 @@ struct subscriber {
     list_t absent; /* remote ones that have left, oldest first: they may only have been cut off */
     size_t absent_count;
     uint64_t farewells_generation;
-    bool is_pressed; /* some publisher may be short of credit */
+    uint64_t farewells_taken; /* of those that its counters have counted */
+    bool is_pressed;          /* some publisher may be short of credit */
     int64_t reported_ms;
     reactor_timer_t progress;
     reactor_timer_t upkeep;
@@ -112,7 +113,7 @@ void source_send_credit(subscriber_t *self, source_t *source);
 /* One of its bundles has left the inbox. */
 void source_drop_bundle(source_t *source);
 
-/* Learn from the home what publishers could not say on their links. It costs two loads when there is nothing. */
+/* Learn from the home what publishers could not say on their links. It costs a few loads when there is nothing. */
 void sources_read_home(subscriber_t *self);
 /* Look at one that is disconnected. The upkeep timer runs until it is known how it left. */
 void source_settle_departure(subscriber_t *self, source_t *source, int64_t now_ms);

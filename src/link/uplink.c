@@ -87,7 +87,7 @@ static zjms_err_t connect_socket(uplink_t *self)
     socket_set_option(self->socket, ZMQ_RECONNECT_IVL, NO_RECONNECT_MS);
     socket_add_watchers(self->socket, self->watchers);
     err = socket_monitor(self->socket, ZMQ_EVENT_CONNECTED | ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED,
-                         on_event);
+                         on_event, self);
     char endpoint[HOME_ENDPOINT_SIZE];
     home_endpoint(self->home, HOME_DISPATCHER_SOCKET, endpoint);
     return err == ZJMS_OK ? socket_connect(self->socket, endpoint) : err;

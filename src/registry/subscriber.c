@@ -2,14 +2,17 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/name.h"
 #include "base/pack.h"
 #include "registry/lock.h"
 
 #define SOCKET "sock"
+#define SILENCE "silent"
 
-enum { SUBSCRIBER_FIELDS = 10 };
+enum { SUBSCRIBER_FIELDS = 10, SILENCE_FILE_SIZE = 16 };
 
 zjms_err_t subscriber_id_new(uid128_t connection, uid128_t *id)
 {
@@ -60,7 +63,8 @@ static zjms_err_t remove_if_dead(void *home, const char *file)
     uid128_t id;
     char path[sizeof HOME_LIVE + NAME_MAX + 1];
     snprintf(path, sizeof path, HOME_LIVE "/%s", file);
-    if (uid_parse((slice_t){file, strcspn(file, ".")}, &id) && !connection_is_alive(home, id))
+    if (uid_parse((slice_t){file, strcspn(file, ".")}, &id) && !connection_is_alive(home, id) &&
+        !subscriber_record_exists(home, id))
         home_remove_file(home, path, false);
     return ZJMS_OK;
 }
@@ -68,6 +72,33 @@ static zjms_err_t remove_if_dead(void *home, const char *file)
 void subscriber_files_sweep(const home_t *home)
 {
     home_each_file(home, HOME_LIVE, remove_if_dead, (void *)home);
+}
+
+int64_t subscriber_silence_read(const home_t *home, uid128_t id)
+{
+    live_name_t name = live_name(id, SILENCE);
+    /* There is seldom one, and looking must not leave an error's detail behind. */
+    if (faccessat(home->fd, name.text, F_OK, 0) != 0)
+        return NEVER;
+    buffer_t file = {0};
+    home_read_file(home, name.text, SILENCE_FILE_SIZE, &file);
+    scan_t scan = scan_of(buffer_slice(&file));
+    int64_t since_ms = scan_int(&scan);
+    buffer_free(&file);
+    return scan.failed ? NEVER : since_ms;
+}
+
+void subscriber_silence_write(const home_t *home, uid128_t id, int64_t since_ms)
+{
+    buffer_t file = {0};
+    pack_int(&file, since_ms);
+    home_write_file(home, live_name(id, SILENCE).text, buffer_slice(&file), false);
+    buffer_free(&file);
+}
+
+void subscriber_silence_remove(const home_t *home, uid128_t id)
+{
+    home_remove_file(home, live_name(id, SILENCE).text, false);
 }
 
 zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *subscriber)
@@ -100,6 +131,7 @@ zjms_err_t subscriber_record_remove(const home_t *home, uid128_t id)
     zjms_err_t err = record_remove(home, REGISTRY_SUBSCRIBERS, uid_slice(&id));
     home_remove_file(home, subscriber_socket_name(id).text, false);
     home_remove_file(home, subscriber_counters_name(id).text, false);
+    subscriber_silence_remove(home, id);
     return err;
 }
 
@@ -140,6 +172,15 @@ void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher)
     if (!has_place)
         file->caller_count--;
     munmap(memory, sizeof *file);
+}
+
+void subscriber_count_farewell(const home_t *home, uid128_t id)
+{
+    void *memory = NULL;
+    if (home_map_file(home, subscriber_counters_name(id).text, 0, sizeof(subscriber_counters_t), &memory) != ZJMS_OK)
+        return;
+    ((subscriber_counters_t *)memory)->farewells++;
+    munmap(memory, sizeof(subscriber_counters_t));
 }
 
 void caller_strike_out(subscriber_file_t *file, uint64_t caller)

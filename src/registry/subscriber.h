@@ -5,6 +5,7 @@
  *                 tcp endpoint | nil, its CURVE public key in Z85 | nil]    keyed by its id
  *
  * A subscriber of this host listens at live/ID.sock and counts in live/ID.counters, its id being in hexadecimal.
+ * While a subscriber of any host leaves this host's publishers unanswered, live/ID.silent holds since when.
  */
 #ifndef REGISTRY_SUBSCRIBER_H
 #define REGISTRY_SUBSCRIBER_H
@@ -28,7 +29,7 @@ typedef struct {
     slice_t public_key;
 } subscriber_record_t;
 
-/* Written by the subscriber alone. */
+/* Written by the subscriber alone, but for the last. */
 typedef struct {
     _Atomic uint64_t received;     /* handed to the application */
     _Atomic uint64_t missed;       /* in gaps of known size, counted as soon as the gap is known */
@@ -37,7 +38,8 @@ typedef struct {
     _Atomic uint64_t expired;
     _Atomic uint64_t waiting; /* buffered, delayed ones included */
     _Atomic uint64_t publishers;
-    uint64_t reserved[9];
+    _Atomic uint64_t farewells; /* how many the dispatcher has brought from other hosts */
+    uint64_t reserved[8];
 } subscriber_counters_t;
 
 enum { SUBSCRIBER_CALLERS = 495 };
@@ -62,6 +64,7 @@ static inline uint64_t caller_of(uid128_t connection)
 
 /* It does nothing when the file is gone or has no free place. */
 void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher);
+void subscriber_count_farewell(const home_t *home, uid128_t id);
 void caller_strike_out(subscriber_file_t *file, uint64_t caller);
 
 typedef struct {
@@ -76,6 +79,11 @@ void subscriber_files_sweep(const home_t *home);
 live_name_t subscriber_socket_name(uid128_t id);
 live_name_t subscriber_counters_name(uid128_t id);
 bool subscriber_is_socket_path(slice_t path);
+
+/* The time on the boot clock since which it has not answered, or NEVER. */
+int64_t subscriber_silence_read(const home_t *home, uid128_t id);
+void subscriber_silence_write(const home_t *home, uid128_t id, int64_t since_ms);
+void subscriber_silence_remove(const home_t *home, uid128_t id);
 
 zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *subscriber);
 bool subscriber_record_exists(const home_t *home, uid128_t id);

@@ -20,8 +20,8 @@
  * more than was received, follow frames that a connection lost: they are ignored, and if the mark asks for an answer,
  * that is TOPIC_RESEND. Only when the mark's `released` is more than was received too are those frames gone for good.
  *
- * On one host, a publisher that cannot get its last mark confirmed also leaves it in the registry, as the value of a
- * record of REGISTRY_FAREWELLS whose key is the subscriber's id followed by its own.
+ * A publisher that cannot get its last mark confirmed also leaves it in the registry, as the value of a record of
+ * REGISTRY_FAREWELLS whose key is the subscriber's id followed by its own. The dispatchers take it to another host.
  */
 #ifndef WIRE_TOPIC_H
 #define WIRE_TOPIC_H

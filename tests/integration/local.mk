@@ -63,3 +63,4 @@ tests_integration_integration_SOURCES += tests/integration/memory_test.c
 EXTRA_DIST += tests/integration/store-format-1
 tests_integration_integration_SOURCES += tests/integration/store_health_test.c
 tests_integration_integration_SOURCES += tests/integration/upgrade_test.c
+tests_integration_integration_SOURCES += tests/integration/host_name_test.c

@@ -1,4 +1,6 @@
 /* Live topics with subscribers that are slow, stopped or dead: nothing is dropped silently, and nobody else suffers. */
+#include "config.h"
+
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -198,13 +200,13 @@ TEST_EACH(F5_a_stopped_subscriber_costs_a_healthy_one_nothing_and_is_told_what_i
             account_for(healthy, &progress, number + 1);
     }
     ck_assert_int_eq(account_for(healthy, &progress, COUNT), 0);
+#ifdef HAVE_MALLINFO2
     struct mallinfo2 heap = mallinfo2();
     ck_assert_uint_lt(heap.uordblks + heap.hblkhd, COUNT * BODY_SIZE / 3);
+#endif
 
-    if (outlasts_publisher) {
-        assert_err(zjms_connection_close(sender.connection), ZJMS_EINDOUBT);
-        assert_contains(zjms_error_detail(), test_format("process %d", (int)process_pid(stopped)));
-    }
+    if (outlasts_publisher)
+        assert_ok(zjms_connection_close(sender.connection));
     process_resume(stopped);
     assert_contains(process_output(assert_exit(stopped, 0)), "missed ");
     ck_assert_ptr_null(strstr(process_output(stopped), "missed 0"));
@@ -227,7 +229,7 @@ TEST(a_full_subscriber_that_is_killed_frees_its_publisher_whatever_the_stall_tim
 
 TEST(a_stopped_subscriber_casts_no_doubt_on_a_session_that_never_published_to_it)
 {
-    hosts_configure_one("topic.stopped.stall_timeout = 100ms\n");
+    hosts_configure_one("topic.stopped.stall_timeout = forever\nclose_timeout = 1s\nsend_timeout = 1s\n");
     process_t *stopped = process_start("zjms-recv topic:stopped --ready-file ready");
     WAIT_UNTIL(access("ready", F_OK) == 0);
     process_pause(stopped);
@@ -242,4 +244,48 @@ TEST(a_stopped_subscriber_casts_no_doubt_on_a_session_that_never_published_to_it
 
     expect_words(receiver.consumer, "heard");
     assert_err(zjms_connection_close(innocent.connection), ZJMS_EINDOUBT);
+    assert_contains(zjms_error_detail(), test_format("process %d", (int)process_pid(stopped)));
+}
+
+static const char *send_command(const char *variables)
+{
+    return test_format("%s ZJMS_HOME=%s zjms-send topic:" ROUTE_NAME, variables,
+                       quoted(test_home_path(home_of(SENDING_SIDE))));
+}
+
+/* Under block and drop, on one host and between two. */
+TEST_EACH(a_stopped_subscriber_is_waited_for_once_fails_no_send_and_learns_its_gap, 4)
+{
+    enum { LATER_SENDS = 2, LONG_STALL_MS = 4000 };
+    bool drops = _i & 1;
+    setenv("TEST_HOSTS", _i & 2 ? "3" : "1", 1);
+    hosts_configure(drops ? "on_slow = drop\nstall_timeout = forever\n"
+                          : test_format("stall_timeout = %dms\n", LONG_STALL_MS));
+    route_destination(ROUTE_LIVE);
+    process_t *stopped = start_subscriber(1 + LATER_SENDS);
+    process_pause(stopped);
+
+    output_of("%s first", send_command(""));
+    /* A send that waited out the stall timeout again would pass this deadline, and fail. */
+    for (int i = 0; i < LATER_SENDS; i++)
+        output_of("%s later", send_command("ZJMS_CLOSE_TIMEOUT=1900ms ZJMS_SEND_TIMEOUT=1900ms"));
+
+    process_resume(stopped);
+    assert_contains(process_output(assert_exit(stopped, 0)), test_format("missed %d", 1 + LATER_SENDS));
+}
+
+TEST(a_subscriber_that_is_back_is_waited_for_again)
+{
+    hosts_configure_one("stall_timeout = 1s\n");
+    process_t *subscriber = process_start("zjms-recv topic:" ROUTE_NAME " --ready-file ready");
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+    process_pause(subscriber);
+    output_of("%s skipped", send_command(""));
+    output_of("ls home/live/*.silent");
+
+    process_resume(subscriber);
+    WAIT_UNTIL(process_wait(process_run("ls home/live/*.silent")) != 0);
+
+    output_of("%s heard", send_command(""));
+    process_await_output(subscriber, "heard");
 }

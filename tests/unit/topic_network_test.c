@@ -216,11 +216,12 @@ static void call(caller_t *self, const network_address_t *address, const char *k
 {
     curve_key_t key;
     assert_ok(socket_open(endpoint->reactor, ZMQ_XPUB, count_frame, self, &self->socket));
-    assert_ok(socket_monitor(self->socket, ZMQ_EVENT_DISCONNECTED, count_loss));
+    assert_ok(socket_monitor(self->socket, ZMQ_EVENT_DISCONNECTED, count_loss, self));
     socket_set_option(self->socket, ZMQ_INVERT_MATCHING, 1);
     if (key_file)
         assert_ok(curve_key_load(key_file, &key));
-    assert_ok(key_file ? network_dial(self->socket, address, &key) : socket_connect(self->socket, address->endpoint));
+    assert_ok(key_file ? network_dial(self->socket, address, &key, &(dialler_t *){NULL})
+                       : socket_connect(self->socket, address->endpoint));
 }
 
 static void send_head_and_run(caller_t *self, topic_head_t head, const outgoing_t *message)
