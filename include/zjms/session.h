@@ -139,7 +139,8 @@ ZJMS_API zjms_err_t zjms_session_transaction_id(zjms_session_t *self, const char
 /**
  * Wait until every earlier send of the session is as safe as its delivery mode promises, and its callback has run:
  * the dispatcher has the non-persistent messages and has synced the persistent ones, and live subscribers have
- * buffered theirs. It does not commit. It waits for send_timeout at most.
+ * buffered theirs or have been skipped as silent, which shows them a gap. It does not commit. It waits for send_timeout
+ * at most.
  * @param self        The session.
  * @param accepted_p  Receives, even on failure, how many of all the session's sends are known to be that safe; may be
  *                    NULL. A transaction's sends count once it is committed.
