@@ -180,13 +180,43 @@ int member_order(const void *a, const void *b)
     return x->size != y->size ? (x->size < y->size ? -1 : 1) : memcmp(x->data, y->data, x->size);
 }
 
+/* Answer every LIKE on this one's property in one pass over its value. False without memory. */
+static bool match_all_likes(const node_t *like, slice_t text, evaluation_t *evaluation)
+{
+    const selector_t *selector = evaluation->selector;
+    if (!evaluation->like_results)
+        evaluation->like_results = calloc(selector->like_count, sizeof(like_result_t));
+    like_result_t *results = evaluation->like_results;
+    if (!results || results[like->like_number] != LIKE_UNTESTED)
+        return results != NULL;
+    like_test_t *tests = calloc(selector->like_count, sizeof *tests);
+    size_t count = 0;
+    for (const node_t *node = selector->last_made; node && tests; node = node->made_before)
+        if (node->type == NODE_LIKE &&
+            slice_equals(value_slice(&node->operands->value), value_slice(&like->operands->value)))
+            tests[count++] = (like_test_t){value_slice(&node->value), &results[node->like_number], 0};
+    bool is_done = tests && like_match_all(tests, count, text);
+    free(tests);
+    return is_done;
+}
+
+static bool is_like(const node_t *like, slice_t text, evaluation_t *evaluation)
+{
+    bool matches = like_matches(value_slice(&like->value), text, &evaluation->like_budget);
+    if (evaluation->like_budget >= 0)
+        return matches;
+    if (match_all_likes(like, text, evaluation))
+        return evaluation->like_results[like->like_number] == LIKE_YES;
+    return like_matches(value_slice(&like->value), text, &(int64_t){INT64_MAX});
+}
+
 static truth_t string_truth(const node_t *node, evaluation_t *evaluation)
 {
     zjms_value_t tested = node_value(node->operands, evaluation);
     if (tested.type != ZJMS_STRING)
         return tested.type == ZJMS_NULL ? TRUTH_UNKNOWN : TRUTH_FALSE;
     slice_t text = value_slice(&tested);
-    bool found = node->type == NODE_LIKE ? like_matches(value_slice(&node->value), text)
+    bool found = node->type == NODE_LIKE ? is_like(node, text, evaluation)
                                          : bsearch(&text, node->members.data, node->members.size / sizeof text,
                                                    sizeof text, member_order) != NULL;
     return truth_of(found != node->negated);
@@ -239,7 +269,7 @@ bool selector_matches(const selector_t *self, const selector_input_t *input)
     if (!self)
         return true;
     evaluation_t evaluation;
-    evaluation_start(&evaluation, input);
+    evaluation_start(&evaluation, self, input);
     truth_t truth = node_truth(self->root, &evaluation);
     evaluation_end(&evaluation);
     return truth == TRUTH_TRUE;

@@ -72,7 +72,7 @@ void selector_explain(const selector_t *self, const selector_input_t *input, buf
         return;
     }
     explainer_t explainer = {.out = out};
-    evaluation_start(&explainer.evaluation, input);
+    evaluation_start(&explainer.evaluation, self, input);
     explain(&explainer, self->root);
     evaluation_end(&explainer.evaluation);
     if (explainer.condition_count > MOST_CONDITIONS)

@@ -8,7 +8,7 @@
 #define ANY_ONE '\xfe'
 #define ANY_RUN '\xff'
 
-enum { BYTE_VALUES = UCHAR_MAX + 1, WORD_BITS = 64, PLAIN_SEARCH_WORK = 4096 };
+enum { BYTE_VALUES = UCHAR_MAX + 1, WORD_BITS = 64, LONG_TEXT = 4096, MEMCHR_SPEED = 16 };
 
 static bool stands_at(const char *pattern, size_t size, size_t at, slice_t character)
 {
@@ -64,68 +64,36 @@ static const char *match_here(slice_t segment, const char *at, const char *end)
 }
 
 /* memchr is so quick that this is worth asking before a long search. */
-static bool has_each_literal_byte(slice_t segment, const char *at, const char *end)
+static bool has_each_literal_byte(slice_t segment, const char *at, const char *end, int64_t *budget)
 {
     bool seen[BYTE_VALUES] = {[(uint8_t)ANY_ONE] = true};
-    for (size_t i = 0; i < segment.size; i++) {
+    for (size_t i = 0; i < segment.size && *budget >= 0; i++) {
         uint8_t byte = (uint8_t)segment.data[i];
-        if (!seen[byte] && !memchr(at, byte, (size_t)(end - at)))
+        const char *found = seen[byte] ? at : memchr(at, byte, (size_t)(end - at));
+        *budget -= ((found ? found : end) - at) / MEMCHR_SPEED;
+        if (!found)
             return false;
         seen[byte] = true;
     }
     return true;
 }
 
-/*
- * The shift-and search, which tries 64 starting places at once. Bit i of `state` is set while the first i + 1 bytes of
- * the segment match the text just read. Bit i of a byte's mask is set if that byte can stand at place i. `masks` is
- * zeroed room for the masks and the state.
- */
-static const char *search_bitwise(slice_t segment, const char *at, const char *end, uint64_t *masks, size_t words)
-{
-    uint64_t *wildcards = masks + (uint8_t)ANY_ONE * words, *state = masks + BYTE_VALUES * words;
-    for (size_t i = 0; i < segment.size; i++)
-        masks[(uint8_t)segment.data[i] * words + i / WORD_BITS] |= UINT64_C(1) << i % WORD_BITS;
-    uint64_t whole = UINT64_C(1) << (segment.size - 1) % WORD_BITS;
-    for (size_t live_words = 1; at < end; at++) {
-        const uint64_t *mask = masks + (uint8_t)*at * words;
-        /* A wildcard advances on a character's first byte, and stays where it is for the rest. */
-        uint64_t stays = is_continuation(*at) ? UINT64_MAX : 0, carry = 1;
-        for (size_t i = 0; i < live_words; i++) {
-            uint64_t before = state[i], advanced = before << 1 | carry;
-            state[i] = (advanced & mask[i]) | ((stays ? before : advanced) & wildcards[i]);
-            carry = before >> (WORD_BITS - 1);
-        }
-        if (state[words - 1] & whole)
-            return next_character(at, end);
-        while (live_words > 1 && !state[live_words - 1] && !state[live_words - 2])
-            live_words--;
-        live_words += live_words < words && state[live_words - 1];
-    }
-    return NULL;
-}
-
 /* The earliest match leaves the most for the segments that follow, so no other need be tried. */
-static const char *match_earliest(slice_t segment, const char *at, const char *end)
+static const char *match_earliest(slice_t segment, const char *at, const char *end, int64_t *budget)
 {
     const char *wildcard = memchr(segment.data, ANY_ONE, segment.size);
     size_t literal_size = wildcard ? (size_t)(wildcard - segment.data) : segment.size;
-    if (end - at > PLAIN_SEARCH_WORK && !has_each_literal_byte(segment, at, end))
+    if (end - at > LONG_TEXT && !has_each_literal_byte(segment, at, end, budget))
         return NULL;
-    for (size_t work = 0; (size_t)(end - at) >= segment.size; work += segment.size) {
-        size_t words = (segment.size + WORD_BITS - 1) / WORD_BITS;
-        uint64_t *masks = work > words * PLAIN_SEARCH_WORK ? calloc((BYTE_VALUES + 1) * words, sizeof(uint64_t)) : NULL;
-        if (masks) {
-            at = search_bitwise(segment, at, end, masks, words);
-            free(masks);
-            return at;
-        }
-        if (literal_size > 0 && !(at = memmem(at, (size_t)(end - at), segment.data, literal_size)))
+    while ((size_t)(end - at) >= segment.size && *budget >= 0) {
+        const char *start = literal_size > 0 ? memmem(at, (size_t)(end - at), segment.data, literal_size) : at;
+        *budget -= (start ? start : end) - at + (int64_t)segment.size;
+        if (!start)
             return NULL;
-        const char *matched = match_here(segment, at, end);
+        const char *matched = match_here(segment, start, end);
         if (matched)
             return matched;
-        at = next_character(at, end);
+        at = next_character(start, end);
     }
     return NULL;
 }
@@ -155,7 +123,7 @@ static bool take_segment(slice_t *rest, slice_t *segment)
     return true;
 }
 
-bool like_matches(slice_t compiled, slice_t text)
+bool like_matches(slice_t compiled, slice_t text, int64_t *budget)
 {
     const char *end = text.data + text.size;
     slice_t segment;
@@ -163,6 +131,55 @@ bool like_matches(slice_t compiled, slice_t text)
         return match_here(compiled, text.data, end) == end;
     const char *at = match_here(segment, text.data, end);
     while (at && take_segment(&compiled, &segment))
-        at = match_earliest(segment, at, end);
+        at = match_earliest(segment, at, end, budget);
     return at && matches_at_end(compiled, at, end);
+}
+
+static void set_bit(uint64_t *bits, size_t place)
+{
+    bits[place / WORD_BITS] |= UINT64_C(1) << place % WORD_BITS;
+}
+
+/* A _ advances on a character's first byte and stays for the rest, and a % lets the place before it stay on any. */
+static void read_byte(uint64_t *state, const uint64_t *masks, size_t words, char byte)
+{
+    const uint64_t *literals = masks + (uint8_t)byte * words;
+    const uint64_t *ones = masks + (uint8_t)ANY_ONE * words, *runs = masks + (uint8_t)ANY_RUN * words;
+    bool is_first_byte = !is_continuation(byte);
+    uint64_t carry = 0;
+    for (size_t i = 0; i < words; i++) {
+        uint64_t before = state[i], advanced = before << 1 | carry;
+        state[i] = (advanced & literals[i]) | ((is_first_byte ? advanced : before) & ones[i]) | (before & runs[i]);
+        carry = before >> (WORD_BITS - 1);
+    }
+}
+
+/*
+ * The shift-and method. The patterns lie end to end in one row of bits: each has one for its start and one for each
+ * byte but a %. A bit of `state` is set while its pattern, up to that place, matches the text read so far.
+ */
+bool like_match_all(like_test_t *tests, size_t count, slice_t text)
+{
+    size_t places = count;
+    for (size_t i = 0; i < count; i++)
+        places += tests[i].compiled.size;
+    size_t words = places / WORD_BITS + 1;
+    uint64_t *masks = calloc((BYTE_VALUES + 1) * words, sizeof *masks);
+    if (!masks)
+        return false;
+    uint64_t *state = masks + BYTE_VALUES * words;
+    for (size_t i = 0, place = 0; i < count; i++) {
+        set_bit(state, place);
+        for (const char *at = tests[i].compiled.data, *end = at + tests[i].compiled.size; at < end; at++) {
+            place += *at != ANY_RUN;
+            set_bit(masks + (uint8_t)*at * words, place);
+        }
+        tests[i].last_place = place++;
+    }
+    for (size_t i = 0; i < text.size; i++)
+        read_byte(state, masks, words, text.data[i]);
+    for (like_test_t *test = tests; test < tests + count; test++)
+        *test->result = state[test->last_place / WORD_BITS] >> test->last_place % WORD_BITS & 1 ? LIKE_YES : LIKE_NO;
+    free(masks);
+    return true;
 }

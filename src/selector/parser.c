@@ -282,6 +282,7 @@ static node_t *parse_like(parser_t *self, node_t *tested)
     if (self->lexer.err == ZJMS_OK && !like_compile((char *)pattern.data, &pattern.size, escape))
         lexer_expected(&self->lexer, pattern_source, "%, _ or the escape character after each escape character");
     node->value = value_of_slice(ZJMS_STRING, pattern);
+    node->like_number = self->selector->like_count++;
     return node;
 }
 

@@ -1,4 +1,4 @@
-/* Message selectors: compiled once, then evaluated on encoded messages without allocating, from any thread. */
+/* Message selectors: compiled once, then evaluated on encoded messages from any thread. */
 #ifndef SELECTOR_SELECTOR_H
 #define SELECTOR_SELECTOR_H
 

@@ -11,6 +11,7 @@
 
 #include "message/codec.h"
 #include "message/id.h"
+#include "selector/like.h"
 #include "selector/selector.h"
 
 enum { SELECTOR_MAX_SIZE = 64 * 1024, SELECTOR_MAX_DEPTH = 200 };
@@ -65,6 +66,7 @@ typedef struct node {
     slice_t source;     /* where it stands in the text, with any parentheses */
     zjms_value_t value; /* a literal; or, as a string, an identifier's name or a compiled pattern */
     buffer_t members;   /* for IN: slice_t, sorted by member_order */
+    size_t like_number; /* counts the selector's LIKEs from 0 */
     struct node *operands;
     struct node *next;        /* operand of the same parent */
     struct node *made_before; /* every node is on this list, for freeing */
@@ -73,14 +75,18 @@ typedef struct node {
 struct selector {
     node_t *root;
     node_t *last_made;
+    size_t like_count;
     char text[]; /* the source, and then as much room again for its strings without their quotes */
 };
 
-enum { EVALUATION_PAIRS = 8 };
+enum { EVALUATION_PAIRS = 8, EVALUATION_LIKE_BUDGET = 2 << 20 };
 
 /* One evaluation. The first properties are split once, as far as they are needed. */
 typedef struct {
+    const selector_t *selector;
     const selector_input_t *input;
+    int64_t like_budget;
+    like_result_t *like_results; /* by like_number, once the budget is spent */
     uint32_t pair_count;
     struct {
         slice_t name;
@@ -93,8 +99,11 @@ typedef struct {
     char id[MESSAGE_ID_SIZE]; /* where JMSMessageID is spelled */
 } evaluation_t;
 
-static inline void evaluation_start(evaluation_t *self, const selector_input_t *input)
+static inline void evaluation_start(evaluation_t *self, const selector_t *selector, const selector_input_t *input)
 {
+    self->selector = selector;
+    self->like_budget = EVALUATION_LIKE_BUDGET;
+    self->like_results = NULL;
     self->input = input;
     self->pair_count = 0;
     self->searches = 0;
@@ -105,8 +114,10 @@ static inline void evaluation_start(evaluation_t *self, const selector_input_t *
 
 static inline void evaluation_end(evaluation_t *self)
 {
-    if (self->index)
+    if (self->index || self->like_results) {
         free(self->index);
+        free(self->like_results);
+    }
 }
 
 /* A property's encoded value. When this is absent, the property may still be in `rest`. */

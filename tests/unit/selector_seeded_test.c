@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/numbers.h"
+#include "selector/like.h"
 #include "unit/sample.h"
 #include "unit/seeded.h"
 
@@ -155,11 +156,13 @@ static void spell(const char *model, buffer_t *out)
         buffer_printf(out, "%s", *model == 'E' ? "😀" : (const char[]){*model, '\0'});
 }
 
-/* Long enough, and alike enough, that the search goes over to its bitwise form. */
+/* The first LIKE spends the budget of the quick matcher, so the other takes over. */
 TEST_EACH(like_agrees_with_backtracking_on_long_patterns, SEEDS)
 {
     seed_with(_i);
     buffer_t selector = {0}, text = {0};
+    char wildcards[1001] = "";
+    memset(wildcards, '_', sizeof wildcards - 1);
     int matched = 0;
     for (int round = 0; round < 40; round++) {
         char text_model[6001] = "", pattern_model[400] = "%";
@@ -174,7 +177,7 @@ TEST_EACH(like_agrees_with_backtracking_on_long_patterns, SEEDS)
         memcpy(pattern_model + 1 + size, "%_", 1 + below(2));
         buffer_clear(&selector);
         buffer_clear(&text);
-        buffer_printf(&selector, "v LIKE '");
+        buffer_printf(&selector, "v LIKE '%%%sbbb%%' OR v LIKE '", wildcards);
         spell(pattern_model, &selector);
         buffer_printf(&selector, "'");
         spell(text_model, &text);
@@ -185,6 +188,21 @@ TEST_EACH(like_agrees_with_backtracking_on_long_patterns, SEEDS)
     ck_assert(matched > 0 && matched < 40);
     buffer_free(&selector);
     buffer_free(&text);
+}
+
+static bool matches_in_one_pass(const char *pattern_model, const char *text_model)
+{
+    buffer_t pattern = {0}, text = {0};
+    buffer_reserve(&pattern, 1);
+    spell(pattern_model, &pattern);
+    spell(text_model, &text);
+    like_result_t first, second;
+    like_compile(pattern.data, &pattern.size, (slice_t){0});
+    like_test_t tests[] = {{buffer_slice(&pattern), &first, 0}, {buffer_slice(&pattern), &second, 0}};
+    assert_quietly(like_match_all(tests, 2, buffer_slice(&text)) && first == second, "%s", pattern_model);
+    buffer_free(&pattern);
+    buffer_free(&text);
+    return first == LIKE_YES;
 }
 
 TEST_EACH(like_agrees_with_backtracking, SEEDS)
@@ -204,6 +222,7 @@ TEST_EACH(like_agrees_with_backtracking, SEEDS)
         write_word(text_model, "aaEP", "%", &text);
         bool wanted = like_by_backtracking(pattern_model, text_model);
         matched += wanted;
+        assert_quietly(matches_in_one_pass(pattern_model, text_model) == wanted, "%s", pattern_model);
         assert_quietly(matches(&selector, zjms_string_n(buffer_slice(&text).data, text.size)) == wanted,
                        "%s against %s", pattern_model, text_model);
     }

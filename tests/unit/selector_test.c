@@ -191,6 +191,17 @@ TEST(like_ends_on_a_pattern_that_backtracking_would_never_finish)
     ck_assert(matches(test_format("s LIKE '%s'", repeated("%_a", 1000)), input));
 }
 
+/* Matched one place and one pattern at a time, these take billions of steps. */
+TEST(like_ends_on_the_largest_selectors_and_values)
+{
+    zjms_message_t *message;
+    assert_ok(zjms_message_new(&message));
+    assert_ok(zjms_message_set_property(message, "s", zjms_string(test_format("b%s", repeated("a", 500000)))));
+    selector_input_t input = sample_input(OWN(sample_receive(OWN(message))));
+    ck_assert(!matches(test_format("s LIKE '%%%sb%%'", repeated("a_", 15000)), input));
+    ck_assert(matches(test_format("%s s LIKE '%%b_a%%'", repeated("s LIKE '%a_b%' OR ", 3000)), input));
+}
+
 TEST(many_names_are_found_among_many_properties)
 {
     zjms_message_t *message;
