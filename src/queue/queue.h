@@ -25,6 +25,8 @@ typedef struct {
     uint64_t horizon; /* nothing from here on is delivered before the store knows that it may have been */
     uint64_t cleared; /* the horizon that the store does know */
     uint64_t suspect; /* what lies below may have been delivered before a power cut */
+    buffer_t *arrivals; /* of the last sequel that is to offer more of it, until that has run */
+    uint32_t finger;    /* the index in `pages` that was last looked up */
 } lane_t;
 
 typedef struct {
@@ -58,6 +60,8 @@ struct queue {
     uint64_t bytes;
     ranges_t paged;   /* may have rows that are only in the store */
     ranges_t damaged; /* has rows that cannot be read */
+    ranges_t gone[2]; /* what the open batch is to settle, by whether it is persistent */
+    record_t gone_record;
     struct load *load;
     list_t load_link;
     uint64_t arrivals_batch; /* when all that has arrived can be offered */
