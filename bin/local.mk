@@ -57,3 +57,5 @@ bin_zjms_recv_SOURCES += bin/recv/guard.c
 bin_zjms_recv_SOURCES += bin/recv/guard.h
 bin_zjms_recv_SOURCES += bin/recv/terminal.c
 bin_zjms_recv_SOURCES += bin/recv/terminal.h
+libtools_la_SOURCES += bin/common/factory.c
+libtools_la_SOURCES += bin/common/factory.h

@@ -83,7 +83,7 @@ int main(int argc, char **argv)
         return temporary_run(argv + optind);
 
     const settings_t *settings;
-    zjms_err_t err = settings_load(NULL, &settings);
+    zjms_err_t err = settings_load_for(SETTINGS_FOR_DISPATCHER, &settings);
     pid_t pid;
     if (err == ZJMS_OK && mode == OPTION_DETACH)
         err = background_start(settings, BACKGROUND_DETACHED, &pid);

@@ -5,6 +5,7 @@
 
 #include "client/factory.h"
 #include "common/absence.h"
+#include "common/factory.h"
 #include "common/interrupt.h"
 #include "common/tool.h"
 #include "message/destination.h"
@@ -30,7 +31,7 @@ static void on_exception(zjms_err_t err, const char *detail, void *user)
 static zjms_err_t open_context(recv_t *self)
 {
     const recv_options_t *options = &self->options;
-    zjms_err_t err = zjms_factory_new(NULL, &self->factory);
+    zjms_err_t err = factory_open(SETTINGS_FOR_CLIENT, &self->factory);
     if (err == ZJMS_OK && options->client_id)
         err = zjms_factory_set_client_id(self->factory, options->client_id);
     if (err == ZJMS_OK)
@@ -76,7 +77,7 @@ static zjms_err_t consume(recv_t *self)
                  .context = self->context,
                  .max_reply_size = settings->max_message_size,
                  .has_redelivery_delay =
-                     settings_policy(settings, destination_slice(self->destination)).redelivery_delay_ms > 0};
+                     settings_policy(settings, destination_slice(self->destination)).has_redelivery_delay};
     zjms_err_t err = zjms_context_start(self->context);
     if (err == ZJMS_OK)
         err = receiver_consume(&self->options, zjms_context_session(self->context), self->consumer, &job);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "client/factory.h"
+#include "common/factory.h"
 #include "common/input.h"
 #include "common/interrupt.h"
 #include "common/progress.h"
@@ -156,7 +157,7 @@ static exit_status_t run(send_t *self)
 {
     zjms_err_t err = self->options.timeout ? override_timeouts(self->options.timeout) : ZJMS_OK;
     if (err == ZJMS_OK)
-        err = zjms_factory_new(NULL, &self->factory);
+        err = factory_open(SETTINGS_FOR_CLIENT, &self->factory);
     if (err == ZJMS_OK)
         err = zjms_directory_new_for(self->factory, NULL, &self->directory);
     if (err == ZJMS_OK)

@@ -4,6 +4,7 @@
 #include "admin/text.h"
 #include "client/admin.h"
 #include "common/absence.h"
+#include "common/factory.h"
 #include "common/tool.h"
 
 void console_close(console_t *self)
@@ -16,7 +17,7 @@ void console_close(console_t *self)
 
 zjms_err_t console_open_factory(console_t *self)
 {
-    return self->factory ? ZJMS_OK : zjms_factory_new(NULL, &self->factory);
+    return self->factory ? ZJMS_OK : factory_open(SETTINGS_FOR_ADMINISTRATOR, &self->factory);
 }
 
 zjms_err_t console_open_directory(console_t *self)

@@ -1,6 +1,8 @@
 /* The directory's commands, all through the public API. */
 #include "admin/commands.h"
 #include "admin/text.h"
+#include "client/directory_file.h"
+#include "common/tool.h"
 
 typedef struct {
     json_t *rows;
@@ -38,10 +40,13 @@ static zjms_err_t list(console_t *console, bool only_factories)
 {
     listing_t listing = {.rows = json_array(), .only_factories = only_factories};
     zjms_err_t err = collect(console, &listing);
-    if (err == ZJMS_OK)
-        return console_print(console, listing.rows, "no name starts like that");
-    json_decref(listing.rows);
-    return err;
+    if (err != ZJMS_OK) {
+        json_decref(listing.rows);
+        return err;
+    }
+    LIST_EACH (const named_t, mistake, &directory_file_of(console->directory)->mistakes, link)
+        tool_say("warning: %s", mistake->target);
+    return console_print(console, listing.rows, "no name starts like that");
 }
 
 zjms_err_t list_names(console_t *console)

@@ -82,7 +82,7 @@ static zjms_err_t load_without_group(const settings_t **settings_p)
     static const char *const variables[] = {"ZJMS_LISTEN", "ZJMS_ADVERTISE", "ZJMS_PEERS", "ZJMS_BEACON"};
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         unsetenv(variables[i]);
-    zjms_err_t err = settings_load(NULL, settings_p);
+    zjms_err_t err = settings_load_for(SETTINGS_FOR_DISPATCHER, settings_p);
     const settings_t *settings = *settings_p;
     if (err != ZJMS_OK || !(settings->listen || settings->peers[0] || settings->beacon))
         return err;
@@ -91,7 +91,7 @@ static zjms_err_t load_without_group(const settings_t **settings_p)
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         if (setenv(variables[i], "none", 1) != 0)
             return error_no_memory();
-    return settings_load(NULL, settings_p);
+    return settings_load_for(SETTINGS_FOR_DISPATCHER, settings_p);
 }
 
 static int run_in_home(char **command, const sigset_t *awaited, const sigset_t *original_mask)

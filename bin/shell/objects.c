@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "common/factory.h"
 
 const char *const session_mode_names[] = {[ZJMS_SESSION_TRANSACTED] = "SESSION_TRANSACTED",
                                           [ZJMS_AUTO_ACKNOWLEDGE] = "AUTO_ACKNOWLEDGE",
@@ -15,7 +16,12 @@ zjms_err_t shell_open(shell_t *self)
 {
     list_init(&self->sessions);
     list_init(&self->temporaries);
-    return zjms_directory_new(NULL, &self->directory);
+    zjms_factory_t *factory = NULL;
+    zjms_err_t err = factory_open(SETTINGS_FOR_CLIENT, &factory);
+    if (err == ZJMS_OK)
+        err = zjms_directory_new_for(factory, NULL, &self->directory);
+    zjms_factory_destroy(&factory);
+    return err;
 }
 
 zjms_err_t shell_disconnect(shell_t *self)

@@ -6,6 +6,9 @@
  * QueueConnectionFactory and TopicConnectionFactory, whose sessions keep to one domain. A name is up to 255 bytes of
  * UTF-8 with no control characters, and may contain slashes, as jms/Orders does.
  *
+ * As with other providers, dynamicQueues/NAME, dynamicTopics/NAME and XAConnectionFactory resolve with no binding. A
+ * bad line in the file fails only the look-up of its own name.
+ *
  * Look-ups need no dispatcher. Changes go through it, and are on disk and visible to every process of this host when
  * they return. Any number of threads may use one directory at once.
  */
@@ -42,7 +45,7 @@ typedef void (*zjms_binding_visitor_t)(const char *name, zjms_binding_kind_t kin
  * Open the directory of the default home.
  * @param path    A jndi.properties file, which is read now; NULL for the one that $ZJMS_JNDI names, if any.
  * @param self_p  Receives a directory for you to destroy; NULL on any failure.
- * @retval ZJMS_ECONFIG  The file or the home's settings cannot be read or hold a mistake; the detail gives the line.
+ * @retval ZJMS_ECONFIG  The file cannot be read, or the home's settings hold a mistake; the detail gives the line.
  * @jms new InitialContext()
  */
 ZJMS_API zjms_err_t zjms_directory_new(const char *path, zjms_directory_t **self_p);
@@ -52,7 +55,7 @@ ZJMS_API zjms_err_t zjms_directory_new(const char *path, zjms_directory_t **self
  * @param factory  The factory, which is copied; NULL for the default one.
  * @param path     A jndi.properties file, which is read now; NULL for the one that $ZJMS_JNDI names, if any.
  * @param self_p   Receives a directory for you to destroy; NULL on any failure.
- * @retval ZJMS_ECONFIG  The file cannot be read or holds a mistake; the detail gives the line.
+ * @retval ZJMS_ECONFIG  The file cannot be read.
  * @jms new InitialContext(Hashtable)
  */
 ZJMS_API zjms_err_t zjms_directory_new_for(const zjms_factory_t *factory, const char *path, zjms_directory_t **self_p);
@@ -64,7 +67,7 @@ ZJMS_API zjms_err_t zjms_directory_new_for(const zjms_factory_t *factory, const 
  * @param entries  A key, its value, and so on up to a NULL key, as {"queue.jms/Orders", "orders", NULL}. They are
  *                 those of a jndi.properties file. May be NULL.
  * @param self_p   Receives a directory for you to destroy; NULL on any failure.
- * @retval ZJMS_ECONFIG  The file or an entry holds a mistake; the detail names it.
+ * @retval ZJMS_ECONFIG  The file cannot be read.
  * @retval ZJMS_EINVAL   A key has no value.
  * @jms new InitialContext(Hashtable)
  */
@@ -85,6 +88,7 @@ ZJMS_API void zjms_directory_destroy(zjms_directory_t **self_p);
  * @param destination_p  Receives a destination for you to destroy; NULL on any failure.
  * @retval ZJMS_ENOTFOUND     Nothing has that name; the detail gives the nearest that is known.
  * @retval ZJMS_EDESTINATION  The name is that of a factory, or is a malformed destination.
+ * @retval ZJMS_ECONFIG       Its line in the file holds a mistake; the detail gives the line.
  * @jms Context.lookup(String)
  */
 ZJMS_API zjms_err_t zjms_directory_lookup_destination(zjms_directory_t *self, const char *name,
@@ -97,7 +101,7 @@ ZJMS_API zjms_err_t zjms_directory_lookup_destination(zjms_directory_t *self, co
  * @param factory_p  Receives a factory for you to destroy; NULL on any failure.
  * @retval ZJMS_ENOTFOUND  Nothing has that name; the detail gives the nearest that is known.
  * @retval ZJMS_EINVAL     The name is that of a destination.
- * @retval ZJMS_ECONFIG    The factory's settings file cannot be read or holds a mistake.
+ * @retval ZJMS_ECONFIG    Its line in the file, or its settings file, holds a mistake or cannot be read.
  * @jms Context.lookup(String)
  */
 ZJMS_API zjms_err_t zjms_directory_lookup_factory(zjms_directory_t *self, const char *name, zjms_factory_t **factory_p);

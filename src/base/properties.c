@@ -3,17 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/numbers.h"
+#include "base/path.h"
 #include "base/utf8.h"
 
 typedef struct {
     slice_t rest;
     unsigned lines_read;
-    unsigned entry_line;
+    const char *origin;
+    char place[ERROR_DETAIL_SIZE / 2];
     buffer_t entry; /* its lines joined, with the escapes still in it */
     buffer_t key;
     buffer_t value;
@@ -74,17 +77,19 @@ static bool next_line_is_indented(const reader_t *self)
 static zjms_err_t join_lines(reader_t *self)
 {
     buffer_clear(&self->entry);
-    self->entry_line = self->lines_read + 1;
+    snprintf(self->place, sizeof self->place, "%.350s, line %u: ", self->origin, self->lines_read + 1);
     slice_t line = skip_blanks(next_line(self));
     if (slice_starts_with(line, "#") || slice_starts_with(line, "!"))
         return ZJMS_OK;
     for (; ends_in_escape(line); line = skip_blanks(next_line(self)))
         buffer_append(&self->entry, line.data, line.size - 1);
+    buffer_append(&self->entry, line.data, line.size);
+    if (self->entry.failed)
+        return error_no_memory();
     if (ends_in_escape(trim_end(line)) && next_line_is_indented(self))
         return error_set(ZJMS_ECONFIG, "a space follows the last backslash: remove it to continue the line, or write "
                                        "\\u0020 to end the value with a space");
-    buffer_append(&self->entry, line.data, line.size);
-    return self->entry.failed ? error_no_memory() : ZJMS_OK;
+    return ZJMS_OK;
 }
 
 /* Take a \uXXXX from the start of `text`. */
@@ -127,7 +132,8 @@ static zjms_err_t take_text(slice_t *text, bool is_key, buffer_t *out)
 {
     buffer_clear(out);
     size_t wanted = 0;
-    while (text->size > 0) {
+    zjms_err_t err = ZJMS_OK;
+    while (text->size > 0 && err == ZJMS_OK) {
         size_t blank = blank_size(*text);
         if (is_key && (blank > 0 || *text->data == '=' || *text->data == ':'))
             break;
@@ -138,9 +144,7 @@ static zjms_err_t take_text(slice_t *text, bool is_key, buffer_t *out)
         }
         bool escaped = *text->data == '\\' && text->size > 1;
         if (escaped && text->data[1] == 'u') {
-            zjms_err_t err = take_code_point(text, out);
-            if (err != ZJMS_OK)
-                return err;
+            err = take_code_point(text, out);
             wanted = out->size;
             continue;
         }
@@ -151,25 +155,32 @@ static zjms_err_t take_text(slice_t *text, bool is_key, buffer_t *out)
     }
     out->size = wanted;
     buffer_append(out, "", 1);
-    return out->failed ? error_no_memory() : ZJMS_OK;
+    return out->failed ? error_no_memory() : err;
 }
 
 static zjms_err_t read_entry(reader_t *self, properties_fn *accept, void *user)
 {
-    zjms_err_t err = join_lines(self);
+    zjms_err_t line_err = join_lines(self);
     slice_t text = buffer_slice(&self->entry);
-    if (err != ZJMS_OK || text.size == 0)
-        return err;
+    if (line_err == ZJMS_ENOMEM || text.size == 0)
+        return line_err;
     if (memchr(text.data, '\0', text.size))
         return error_set(ZJMS_ECONFIG, "there is a NUL byte; save the file as UTF-8 text");
-    if ((err = take_text(&text, true, &self->key)) != ZJMS_OK)
-        return err;
+    zjms_err_t key_err = take_text(&text, true, &self->key);
     text = skip_blanks(text);
     if (text.size > 0 && (*text.data == '=' || *text.data == ':'))
         text = skip_blanks(slice_after(text, 1));
-    if ((err = take_text(&text, false, &self->value)) != ZJMS_OK)
-        return err;
-    return accept(user, self->key.data, self->value.data);
+    properties_entry_t entry = {.key = self->key.data, .written = trim_end(text), .place = self->place};
+    zjms_err_t value_err = take_text(&text, false, &self->value);
+    if (key_err == ZJMS_ENOMEM || value_err == ZJMS_ENOMEM)
+        return error_no_memory();
+    entry.value = self->value.data;
+    failure_t mistake;
+    if (line_err != ZJMS_OK || key_err != ZJMS_OK || value_err != ZJMS_OK) {
+        error_save(&mistake, ZJMS_ECONFIG);
+        entry.mistake = mistake.detail;
+    }
+    return accept(user, &entry);
 }
 
 static zjms_err_t convert(slice_t bytes, const char *encoding, const char *origin, buffer_t *out)
@@ -202,10 +213,10 @@ zjms_err_t properties_parse(slice_t bytes, const char *origin, properties_fn *ac
         err = convert(bytes, is_wide ? "UTF-16" : "ISO-8859-1", origin, &converted);
         bytes = buffer_slice(&converted);
     }
-    reader_t reader = {.rest = bytes};
+    reader_t reader = {.rest = bytes, .origin = origin};
     while (err == ZJMS_OK && reader.rest.size > 0)
         if ((err = read_entry(&reader, accept, user)) != ZJMS_OK)
-            error_record(0, "%s, line %u: %s", origin, reader.entry_line, zjms_error_detail());
+            error_record(0, "%s%s", reader.place, zjms_error_detail());
     buffer_free(&reader.entry);
     buffer_free(&reader.key);
     buffer_free(&reader.value);
@@ -241,6 +252,8 @@ zjms_err_t properties_read(const char *path, bool optional, properties_fn *accep
     zjms_err_t err = ZJMS_OK;
     if (cause == 0) {
         err = properties_parse(buffer_slice(&bytes), path, accept, user);
+    } else if (cause == ENOENT && !optional && path_check(path) != ZJMS_OK) {
+        err = ZJMS_ECONFIG;
     } else if (!optional || (cause != ENOENT && cause != ENOTDIR)) {
         err = error_from_errno(cause, "cannot read %s", path);
         err = err == ZJMS_EIO ? ZJMS_ECONFIG : err;
@@ -249,14 +262,19 @@ zjms_err_t properties_read(const char *path, bool optional, properties_fn *accep
     return err;
 }
 
-zjms_err_t properties_check_bare(const char *value)
+zjms_err_t properties_check(const properties_entry_t *entry)
 {
-    size_t size = strlen(value);
-    if (size >= 2 && (value[0] == '"' || value[0] == '\'') && value[size - 1] == value[0])
-        return error_set(ZJMS_ECONFIG, "write %.100s without the quotes", value);
-    if (value[0] == '#' || strstr(value, " #") || strstr(value, "\t#"))
-        return error_set(ZJMS_ECONFIG, "a comment needs a line of its own, but one follows the value in \"%.100s\"",
-                         value);
+    slice_t text = entry->written;
+    if (entry->mistake)
+        return error_set(ZJMS_ECONFIG, "%s", entry->mistake);
+    if (text.size >= 2 && slice_has_at(text, 0, "\"'") && text.data[text.size - 1] == text.data[0])
+        return error_set(ZJMS_ECONFIG, "write %.100s without the quotes", entry->value);
+    for (size_t at = 0; at < text.size; at++)
+        if (text.data[at] == '#' && (at == 0 || slice_has_at(text, at - 1, " \t")))
+            return error_set(ZJMS_ECONFIG,
+                             "a comment needs a line of its own, but one follows the value in \"%.100s\"; write \\# "
+                             "if it is part of the value",
+                             entry->value);
     return ZJMS_OK;
 }
 
@@ -265,7 +283,7 @@ zjms_err_t properties_visit(const char *const *entries, properties_fn *accept, v
     for (; entries && entries[0]; entries += 2) {
         if (!entries[1])
             return error_set(ZJMS_EINVAL, "the key \"%.300s\" has no value", entries[0]);
-        zjms_err_t err = accept(user, entries[0], entries[1]);
+        zjms_err_t err = accept(user, &(properties_entry_t){.key = entries[0], .value = entries[1], .place = ""});
         if (err != ZJMS_OK)
             return err;
     }
@@ -275,6 +293,8 @@ zjms_err_t properties_visit(const char *const *entries, properties_fn *accept, v
 zjms_err_t properties_resolve_path(const char *file, const char *path, char **resolved_p)
 {
     *resolved_p = NULL;
+    if (path_check(path) != ZJMS_OK)
+        return ZJMS_ECONFIG;
     buffer_t text = {0};
     const char *user_home = getenv("HOME");
     if (path[0] == '~' && path[1] == '/' && user_home && user_home[0] == '/') {

@@ -11,10 +11,19 @@
 
 enum { PROPERTIES_MAX_FILE_SIZE = 16 << 20 };
 
-/* Given each entry in order, as UTF-8. A failure ends the reading, and its detail gains the file's name and line. */
-typedef zjms_err_t properties_fn(void *user, const char *key, const char *value);
+/* The texts are UTF-8. */
+typedef struct {
+    const char *key;
+    const char *value;
+    slice_t written;     /* the value with its escapes; absent for an entry that came from no file */
+    const char *mistake; /* why its syntax is bad, or NULL; the key and the value are then as far as they were read */
+    const char *place;   /* "FILE, line N: ", or empty */
+} properties_entry_t;
 
-/* `origin` names the bytes in errors. Bad syntax gives ZJMS_ECONFIG. */
+/* Given each entry in order. A failure ends the reading, and its detail gains the entry's place. */
+typedef zjms_err_t properties_fn(void *user, const properties_entry_t *entry);
+
+/* `origin` names the bytes in errors. What is not text at all gives ZJMS_ECONFIG. */
 zjms_err_t properties_parse(slice_t bytes, const char *origin, properties_fn *accept, void *user);
 /* A file that is missing or cannot be read gives ZJMS_ECONFIG too, unless it is missing and `optional`. */
 zjms_err_t properties_read(const char *path, bool optional, properties_fn *accept, void *user);
@@ -22,9 +31,12 @@ zjms_err_t properties_read(const char *path, bool optional, properties_fn *accep
 /* Give each of `entries`, which are a key, its value, and so on up to a NULL key. They may be NULL. */
 zjms_err_t properties_visit(const char *const *entries, properties_fn *accept, void *user);
 
-/* Refuse a value in quotes, or with a comment after it: the syntax has neither, so they would become part of it. */
-zjms_err_t properties_check_bare(const char *value);
-/* Make a path that was written in `file` (NULL: in the environment) absolute. The caller frees it. */
+/*
+ * Refuse an entry with a mistake, and a value in quotes or with a comment after it: the syntax has neither, so they
+ * would become part of it. A backslash before the quote or the # says that this is meant.
+ */
+zjms_err_t properties_check(const properties_entry_t *entry);
+/* Check a path that was written in `file` (NULL: in the environment), and make it absolute. The caller frees it. */
 zjms_err_t properties_resolve_path(const char *file, const char *path, char **resolved_p);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/list.h"
 #include "base/name.h"
 #include "base/numbers.h"
 #include "base/properties.h"
@@ -167,6 +168,12 @@ static zjms_err_t parse_finite_duration(const char *value, const char *file, voi
     return err;
 }
 
+static zjms_err_t parse_redelivery_delay(const char *value, const char *file, void *field)
+{
+    CONTAINER_OF(field, policy_t, redelivery_delay_ms)->has_redelivery_delay = true;
+    return parse_finite_duration(value, file, field);
+}
+
 static zjms_err_t parse_deliveries(const char *value, const char *file __attribute__((unused)), void *field)
 {
     uint64_t count = 0;
@@ -224,8 +231,9 @@ const setting_t setting_table[] = {
     {"close_timeout", SETTING_FOR_HOME, FIELD(close_timeout_ms), parse_duration},
     {"outcome_retention", SETTING_FOR_HOME, FIELD(outcome_retention_ms), parse_duration},
     {"auto_create", SETTING_FOR_DESTINATION, FIELD(policy.auto_create), parse_switch},
+    {"literal_names", SETTING_FOR_DESTINATION, FIELD(policy.literal_names), parse_switch},
     {"max_deliveries", SETTING_FOR_DESTINATION, FIELD(policy.max_deliveries), parse_deliveries},
-    {"redelivery_delay", SETTING_FOR_DESTINATION, FIELD(policy.redelivery_delay_ms), parse_finite_duration},
+    {"redelivery_delay", SETTING_FOR_DESTINATION, FIELD(policy.redelivery_delay_ms), parse_redelivery_delay},
     {"max_size", SETTING_FOR_DESTINATION, FIELD(policy.max_size), parse_limit},
     {"when_full", SETTING_FOR_DESTINATION, FIELD(policy.when_full), parse_when_full},
     {"on_slow", SETTING_FOR_DESTINATION, FIELD(policy.on_slow), parse_on_slow},
@@ -245,9 +253,7 @@ const setting_t *setting_find(const char *key)
 zjms_err_t setting_apply(const setting_t *self, const char *label, const char *value, const char *file,
                          settings_t *settings)
 {
-    zjms_err_t err = file ? properties_check_bare(value) : ZJMS_OK;
-    if (err == ZJMS_OK)
-        err = self->parse(value, file, (char *)settings + self->offset);
+    zjms_err_t err = self->parse(value, file, (char *)settings + self->offset);
     if (err == ZJMS_OK || err == ZJMS_ENOMEM)
         return err;
     return error_set(ZJMS_ECONFIG, "%s: %s", label, zjms_error_detail());

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/foreign.h"
 #include "base/list.h"
 #include "base/name.h"
 #include "base/nearest.h"
@@ -21,7 +22,9 @@
 typedef struct {
     list_t link;
     const setting_t *setting;
-    policy_t policy; /* only the setting's field counts */
+    policy_t policy;  /* only the setting's field counts */
+    char *complaint;  /* for a pattern in another broker's syntax, unless literal_names turns out to be set */
+    bool is_optional; /* whether the reader may do without it */
     char pattern[];
 } rule_t;
 
@@ -30,12 +33,15 @@ typedef struct {
     atomic_uint references;
     list_t rules;
     bool home_is_from_file;
+    settings_reader_t reader;
+    char *mistake;
 } loaded_t;
 
 typedef struct {
     loaded_t *loaded;
     const char *file;
     unsigned scopes;
+    bool is_homes; /* the file that every program of the home reads */
 } source_t;
 
 static loaded_t *loaded_of(const settings_t *settings)
@@ -43,18 +49,91 @@ static loaded_t *loaded_of(const settings_t *settings)
     return CONTAINER_OF(settings, loaded_t, settings);
 }
 
-static zjms_err_t refuse_key(const char *key, const char *mistyped, unsigned scopes)
+static nearest_t find_nearest_key(const char *mistyped, unsigned scopes)
 {
     nearest_t nearest = {.typed = slice_of(mistyped)};
     for (const setting_t *setting = setting_table; setting->key; setting++)
         if (setting->scope & scopes)
             nearest_offer(&nearest, slice_of(setting->key));
+    return nearest;
+}
+
+static zjms_err_t refuse_key(const char *key, const char *mistyped, unsigned scopes)
+{
+    nearest_t nearest = find_nearest_key(mistyped, scopes);
     return error_set(ZJMS_ECONFIG, "unknown key \"%.300s\"; the nearest valid key is \"%.*s%s\"", key,
                      (int)MIN(mistyped - key, 300), key, nearest.best);
 }
 
-static zjms_err_t add_rule(const source_t *source, const char *key, const char *value)
+static bool is_among(const char *key, const char *const *keys)
 {
+    while (*keys && strcmp(*keys, key) != 0)
+        keys++;
+    return *keys != NULL;
+}
+
+/* Whether a client would go wrong without the entry, as far as a key that may be misspelt can tell. */
+static bool is_for_clients(const properties_entry_t *entry)
+{
+    static const char *const dispatchers[] = {"host",
+                                              "group",
+                                              "peers",
+                                              "beacon",
+                                              "max_memory",
+                                              "max_disk",
+                                              "outcome_retention",
+                                              "max_size",
+                                              "when_full",
+                                              "loan_timeout",
+                                              "max_deliveries",
+                                              "redelivery_delay",
+                                              "auto_create",
+                                              NULL};
+    /* Clients follow the dispatcher in these, and no dispatcher has started with a misspelt one. */
+    static const char *const shared[] = {"listen", "advertise", "key_file", NULL};
+    const char *key = entry->key, *dot = strrchr(key, '.');
+    if (slice_starts_with(slice_of(key), "queue.") || strcmp(key, "queue") == 0)
+        return false;
+    if (key[0] == '[' || strcmp(key, "topic") == 0)
+        return true;
+    nearest_t nearest = find_nearest_key(dot ? dot + 1 : key, ~0U);
+    if (!nearest_is_close(&nearest))
+        return strstr(entry->value, "://") != NULL; /* It was meant to say where to connect. */
+    return !is_among(nearest.best, dispatchers) && (setting_find(key) || !is_among(nearest.best, shared));
+}
+
+static bool is_optional(const source_t *source, const properties_entry_t *entry)
+{
+    settings_reader_t reader = source->loaded->reader;
+    return source->is_homes &&
+           (reader == SETTINGS_FOR_ADMINISTRATOR || (reader == SETTINGS_FOR_CLIENT && !is_for_clients(entry)));
+}
+
+/* Keep the error that was just recorded, unless there is an earlier one. */
+static zjms_err_t keep_error(const char *place, char **kept_p)
+{
+    if (*kept_p || asprintf(kept_p, "%s%s", place, zjms_error_detail()) >= 0)
+        return ZJMS_OK;
+    *kept_p = NULL;
+    return error_no_memory();
+}
+
+/* Reading into `parsed` first leaves the real settings as they were after a mistake. */
+static zjms_err_t try_value(const source_t *source, const setting_t *setting, const properties_entry_t *entry,
+                            policy_t *policy)
+{
+    if (properties_check(entry) != ZJMS_OK)
+        return error_set(ZJMS_ECONFIG, "%s: %s", entry->key, zjms_error_detail());
+    settings_t parsed = {0};
+    zjms_err_t err = setting_apply(setting, entry->key, entry->value, source->file, &parsed);
+    *policy = parsed.policy;
+    setting_free_all(&parsed);
+    return err;
+}
+
+static zjms_err_t add_rule(const source_t *source, const properties_entry_t *entry)
+{
+    const char *key = entry->key, *value = entry->value;
     const char *last_word = strrchr(key, '.') + 1;
     const setting_t *setting = setting_find(last_word);
     size_t size = (size_t)(last_word - 1 - key);
@@ -71,27 +150,46 @@ static zjms_err_t add_rule(const source_t *source, const char *key, const char *
     rule_t *rule = calloc(1, sizeof *rule + size + 1);
     if (!rule)
         return error_no_memory();
-    list_append(&source->loaded->rules, &rule->link);
     rule->setting = setting;
 
     /* Only a topic's name passes the check with wildcards. */
     memcpy(rule->pattern, key, size);
     memcpy(rule->pattern, NAME_TOPIC, NAME_PREFIX_SIZE);
-    if (name_check(slice_of(rule->pattern), true) != ZJMS_OK)
-        return error_set(ZJMS_ECONFIG, "%.300s: %s", key, zjms_error_detail());
+    zjms_err_t err = name_check(slice_of(rule->pattern), true) == ZJMS_OK
+                         ? try_value(source, setting, entry, &rule->policy)
+                         : error_set(ZJMS_ECONFIG, "%.300s: %s", key, zjms_error_detail());
+    if (err != ZJMS_OK) {
+        free(rule);
+        return err;
+    }
     memcpy(rule->pattern, key, NAME_PREFIX_SIZE - 1);
+    rule->is_optional = is_optional(source, entry);
+    list_append(&source->loaded->rules, &rule->link);
+    return foreign_check(slice_of(rule->pattern)) == ZJMS_OK ? ZJMS_OK : keep_error(entry->place, &rule->complaint);
+}
 
-    settings_t parsed = {0};
-    zjms_err_t err = setting_apply(setting, key, value, source->file, &parsed);
-    rule->policy = parsed.policy;
+/* It takes all the sources to know whether a name is meant literally. */
+static zjms_err_t check_rules(loaded_t *self)
+{
+    zjms_err_t err = ZJMS_OK;
+    LIST_EACH (rule_t, rule, &self->rules, link) {
+        if (err != ZJMS_OK || !rule->complaint ||
+            settings_policy(&self->settings, slice_of(rule->pattern)).literal_names)
+            continue;
+        err = error_set(ZJMS_ECONFIG, "%s", rule->complaint);
+        if (rule->is_optional)
+            err = keep_error("", &self->mistake);
+    }
     return err;
 }
 
-static zjms_err_t accept_entry(void *user, const char *key, const char *value)
+static zjms_err_t apply_entry(const source_t *source, const properties_entry_t *entry)
 {
-    const source_t *source = user;
+    const char *key = entry->key;
+    if (entry->mistake)
+        return properties_check(entry);
     if (slice_starts_with(slice_of(key), "queue.") || slice_starts_with(slice_of(key), "topic."))
-        return add_rule(source, key, value);
+        return add_rule(source, entry);
     if (strcmp(key, "queue") == 0 || strcmp(key, "topic") == 0)
         return error_set(ZJMS_ECONFIG, "a colon or a space ends a key, so write %s.NAME.KEY = VALUE", key);
     if (key[0] == '[')
@@ -105,12 +203,20 @@ static zjms_err_t accept_entry(void *user, const char *key, const char *value)
         return refuse_key(key, key, source->scopes);
     if (!(setting->scope & source->scopes))
         return error_set(ZJMS_ECONFIG, "%s belongs in a connection factory's settings file, not in the home's", key);
-    return setting_apply(setting, key, value, source->file, &source->loaded->settings);
+    zjms_err_t err = try_value(source, setting, entry, &(policy_t){0});
+    return err != ZJMS_OK ? err : setting_apply(setting, key, entry->value, source->file, &source->loaded->settings);
 }
 
-static zjms_err_t accept_home(void *user, const char *key, const char *value)
+static zjms_err_t accept_entry(void *user, const properties_entry_t *entry)
 {
-    return strcmp(key, "home") == 0 ? accept_entry(user, key, value) : ZJMS_OK;
+    const source_t *source = user;
+    zjms_err_t err = apply_entry(source, entry);
+    return err == ZJMS_ECONFIG && is_optional(source, entry) ? keep_error(entry->place, &source->loaded->mistake) : err;
+}
+
+static zjms_err_t accept_home(void *user, const properties_entry_t *entry)
+{
+    return strcmp(entry->key, "home") == 0 ? accept_entry(user, entry) : ZJMS_OK;
 }
 
 /* An empty variable counts as unset. */
@@ -123,8 +229,13 @@ static const char *variable(const char *name)
 static zjms_err_t find_default_home(char **home_p)
 {
     const char *given = variable("ZJMS_HOME"), *state = variable("XDG_STATE_HOME"), *user_home = variable("HOME");
-    if (given)
-        return properties_resolve_path(NULL, given, home_p);
+    if (given) {
+        zjms_err_t err = properties_resolve_path(NULL, given, home_p);
+        return err != ZJMS_ECONFIG
+                   ? err
+                   : error_set(err, "ZJMS_HOME is the folder through which this host's programs meet: %s",
+                               zjms_error_detail());
+    }
     bool has_state = state && state[0] == '/';
     struct passwd entry, *found = NULL;
     char texts[4096];
@@ -145,7 +256,7 @@ static zjms_err_t read_home_file(loaded_t *self, const char *named_file)
     buffer_printf(&path, "%s/zjms.conf", self->settings.home);
     if (path.failed)
         return error_no_memory();
-    source_t source = {self, named_file ? named_file : path.data, SETTING_FOR_HOME | SETTING_FOR_DESTINATION};
+    source_t source = {self, named_file ? named_file : path.data, SETTING_FOR_HOME | SETTING_FOR_DESTINATION, true};
     zjms_err_t err = properties_read(source.file, !named_file, accept_entry, &source);
     buffer_free(&path);
     /* The file may not even exist, so it is the wrong thing to blame. */
@@ -209,10 +320,10 @@ static zjms_err_t read_sources(loaded_t *self, const settings_t *base, const cha
                                const char *const *entries)
 {
     settings_t *settings = &self->settings;
-    source_t factory = {self, factory_path, SETTING_FOR_HOME | SETTING_FOR_DESTINATION | SETTING_FOR_FACTORY};
+    source_t factory = {self, factory_path, SETTING_FOR_HOME | SETTING_FOR_DESTINATION | SETTING_FOR_FACTORY, false};
     /* The factory's file is read twice, since it says which home's file comes before it. */
     zjms_err_t err = factory_path ? properties_read(factory_path, false, accept_home, &factory) : ZJMS_OK;
-    source_t code = {self, NULL, factory.scopes};
+    source_t code = {self, NULL, factory.scopes, false};
     if (err == ZJMS_OK)
         err = properties_visit(entries, accept_home, &code);
     self->home_is_from_file = settings->home || (base && loaded_of(base)->home_is_from_file);
@@ -228,19 +339,22 @@ static zjms_err_t read_sources(loaded_t *self, const settings_t *base, const cha
         err = read_environment(settings);
     if (err == ZJMS_OK)
         err = properties_visit(entries, accept_entry, &code);
+    if (err == ZJMS_OK)
+        err = check_rules(self);
     if (err == ZJMS_OK && settings->listen && !settings->advertise)
         err = advertise_listen(settings);
     return err;
 }
 
-static zjms_err_t load(const settings_t *base, const char *factory_path, const char *const *entries,
-                       const settings_t **self_p)
+static zjms_err_t load(settings_reader_t reader, const settings_t *base, const char *factory_path,
+                       const char *const *entries, const settings_t **self_p)
 {
     *self_p = NULL;
     loaded_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
     self->references = 1;
+    self->reader = reader;
     list_init(&self->rules);
     self->settings = (settings_t){
         .group = strdup("default"),
@@ -263,17 +377,27 @@ static zjms_err_t load(const settings_t *base, const char *factory_path, const c
 
 zjms_err_t settings_load(const char *factory_path, const settings_t **self_p)
 {
-    return load(NULL, factory_path, NULL, self_p);
+    return load(SETTINGS_FOR_CLIENT, NULL, factory_path, NULL, self_p);
 }
 
 zjms_err_t settings_load_beside(const settings_t *base, const char *factory_path, const settings_t **self_p)
 {
-    return load(base, factory_path, NULL, self_p);
+    return load(SETTINGS_FOR_CLIENT, base, factory_path, NULL, self_p);
 }
 
 zjms_err_t settings_load_with(const char *factory_path, const char *const *entries, const settings_t **self_p)
 {
-    return load(NULL, factory_path, entries, self_p);
+    return load(SETTINGS_FOR_CLIENT, NULL, factory_path, entries, self_p);
+}
+
+zjms_err_t settings_load_for(settings_reader_t reader, const settings_t **self_p)
+{
+    return load(reader, NULL, NULL, NULL, self_p);
+}
+
+const char *settings_mistake(const settings_t *self)
+{
+    return loaded_of(self)->mistake;
 }
 
 const settings_t *settings_share(const settings_t *self)
@@ -288,8 +412,11 @@ void settings_destroy(const settings_t **self_p)
     *self_p = NULL;
     if (!self || --self->references > 0)
         return;
-    LIST_EACH (rule_t, rule, &self->rules, link)
+    LIST_EACH (rule_t, rule, &self->rules, link) {
+        free(rule->complaint);
         free(rule);
+    }
+    free(self->mistake);
     setting_free_all(&self->settings);
     free(self);
 }
@@ -299,8 +426,10 @@ policy_t settings_policy(const settings_t *self, slice_t destination)
     policy_t policy = self->policy;
     LIST_EACH (rule_t, rule, &loaded_of(self)->rules, link) {
         size_t offset = rule->setting->offset - offsetof(settings_t, policy);
-        if (name_matches(slice_of(rule->pattern), destination))
-            memcpy((char *)&policy + offset, (const char *)&rule->policy + offset, rule->setting->size);
+        if (!name_matches(slice_of(rule->pattern), destination))
+            continue;
+        memcpy((char *)&policy + offset, (const char *)&rule->policy + offset, rule->setting->size);
+        policy.has_redelivery_delay |= rule->policy.has_redelivery_delay;
     }
     return policy;
 }

@@ -48,6 +48,18 @@ zjms_err_t settings_load(const char *factory_path, const settings_t **self_p);
 zjms_err_t settings_load_beside(const settings_t *base, const char *factory_path, const settings_t **self_p);
 /* As settings_load, with `entries` as for properties_visit. They win over every other source. */
 zjms_err_t settings_load_with(const char *factory_path, const char *const *entries, const settings_t **self_p);
+
+/*
+ * Which mistakes in the home's file are passed over, with their lines. The functions above load for a client, so a slip
+ * that concerns the dispatcher alone does not stop every program of the host.
+ */
+typedef enum { SETTINGS_FOR_DISPATCHER, SETTINGS_FOR_CLIENT, SETTINGS_FOR_ADMINISTRATOR } settings_reader_t;
+
+/* A dispatcher passes over no mistake, and an administrator's tool over all. */
+zjms_err_t settings_load_for(settings_reader_t reader, const settings_t **self_p);
+/* The first mistake that was passed over, or NULL. */
+const char *settings_mistake(const settings_t *self);
+
 /* Another reference to the same settings, to be destroyed separately. */
 const settings_t *settings_share(const settings_t *self);
 void settings_destroy(const settings_t **self_p);

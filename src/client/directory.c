@@ -1,11 +1,13 @@
 /* A directory never changes after it is made, and reads the registry afresh at each call, so it needs no lock. */
 #include <zjms/directory.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <zjms/connection.h>
 
 #include "base/nearest.h"
+#include "base/numbers.h"
 #include "base/pack.h"
 #include "base/properties.h"
 #include "client/admin.h"
@@ -17,7 +19,7 @@
 struct zjms_directory {
     const settings_t *settings;
     home_t *home;
-    list_t file_names;
+    directory_file_t file;
 };
 
 zjms_err_t zjms_directory_new_with(const zjms_factory_t *factory, const char *path, const char *const *entries,
@@ -28,7 +30,7 @@ zjms_err_t zjms_directory_new_with(const zjms_factory_t *factory, const char *pa
     zjms_directory_t *self = *self_p = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    list_init(&self->file_names);
+    directory_file_init(&self->file);
     if (!path)
         path = getenv("ZJMS_JNDI");
     zjms_err_t err = ZJMS_OK;
@@ -37,9 +39,9 @@ zjms_err_t zjms_directory_new_with(const zjms_factory_t *factory, const char *pa
     else
         err = settings_load(NULL, &self->settings);
     if (err == ZJMS_OK && path && *path)
-        err = directory_file_read(path, &self->file_names);
+        err = directory_file_read(&self->file, path);
     if (err == ZJMS_OK)
-        err = directory_entries_read(entries, &self->file_names);
+        err = directory_file_add(&self->file, entries);
     if (err == ZJMS_OK)
         err = home_open(self->settings->home, &self->home);
     if (err != ZJMS_OK)
@@ -62,11 +64,16 @@ void zjms_directory_destroy(zjms_directory_t **self_p)
     zjms_directory_t *self = self_p ? *self_p : NULL;
     if (!self)
         return;
-    named_free_all(&self->file_names);
+    directory_file_free(&self->file);
     home_destroy(&self->home);
     settings_destroy(&self->settings);
     free(self);
     *self_p = NULL;
+}
+
+const directory_file_t *directory_file_of(const zjms_directory_t *directory)
+{
+    return &directory->file;
 }
 
 static zjms_err_t gather_record(void *names, const record_t *record)
@@ -95,7 +102,7 @@ static zjms_err_t gather(const zjms_directory_t *self, const char *name, list_t 
     } else if (err == ZJMS_OK) {
         err = record_each(self->home, REGISTRY_NAMES, gather_record, names);
     }
-    LIST_EACH (named_t, named, &self->file_names, link)
+    LIST_EACH (named_t, named, &self->file.names, link)
         if (err == ZJMS_OK && (!name || strcmp(name, named->name) == 0))
             err = named_append(names, slice_of(named->name), (binding_t){named->kind, slice_of(named->target)},
                                named->source);
@@ -116,6 +123,9 @@ static zjms_err_t refuse_unknown(const zjms_directory_t *self, const char *name,
     const char *what = kind == ZJMS_BINDING_FACTORY ? "connection factory" : "destination";
     if (nearest_is_close(&nearest))
         return error_set(ZJMS_ENOTFOUND, "no %s is named \"%s\"; did you mean \"%s\"?", what, name, nearest.best);
+    if (!list_is_empty(&self->file.mistakes))
+        return error_set(ZJMS_ENOTFOUND, "no %s is named \"%s\", perhaps because of %s", what, name,
+                         LIST_FRONT(&self->file.mistakes, named_t, link)->target);
     const char *advice = kind == ZJMS_BINDING_FACTORY ? "make one with zjms-admin factory create"
                                                       : "write queue:NAME or topic:NAME, or use zjms-admin bind";
     if (!nearest.best[0])
@@ -124,11 +134,31 @@ static zjms_err_t refuse_unknown(const zjms_directory_t *self, const char *name,
                      advice);
 }
 
+/* The names that other providers resolve with no binding. Any real binding hides them. */
+static zjms_err_t gather_implied(const char *name, list_t *names)
+{
+    static const char *const contexts[][2] = {{"dynamicQueues/", NAME_QUEUE}, {"dynamicTopics/", NAME_TOPIC}};
+    char text[NAME_BUFFER_SIZE];
+    binding_t binding = {ZJMS_BINDING_FACTORY, slice_of(strcmp(name, "XAConnectionFactory") == 0 ? "" : NULL)};
+    for (size_t i = 0; i < COUNT_OF(contexts); i++) {
+        if (!slice_starts_with(slice_of(name), contexts[i][0]))
+            continue;
+        snprintf(text, sizeof text, "%s%s", contexts[i][1], name + strlen(contexts[i][0]));
+        binding = (binding_t){ZJMS_BINDING_DESTINATION, slice_of(text)};
+    }
+    return binding.target.data ? named_append(names, slice_of(name), binding, ZJMS_BINDING_BUILT_IN) : ZJMS_OK;
+}
+
 /* On success the binding that counts is the last of `found`, which the caller frees in any case. */
 static zjms_err_t find(const zjms_directory_t *self, const char *name, zjms_binding_kind_t kind, list_t *found)
 {
     list_init(found);
     zjms_err_t err = binding_check_name(slice_of(name), ZJMS_BINDING_FACTORY);
+    const char *mistake = directory_file_mistake(&self->file, name);
+    if (err == ZJMS_OK && mistake)
+        return error_set(ZJMS_ECONFIG, "%s", mistake);
+    if (err == ZJMS_OK)
+        err = gather_implied(name, found);
     if (err == ZJMS_OK)
         err = gather(self, name, found);
     return err == ZJMS_OK && list_is_empty(found) ? refuse_unknown(self, name, kind) : err;
@@ -185,6 +215,10 @@ zjms_err_t zjms_directory_lookup_factory(zjms_directory_t *self, const char *nam
     for (size_t i = 0; i < BUILT_IN_FACTORY_COUNT && err == ZJMS_OK; i++)
         if (strcmp(name, built_in_factories[i]) == 0)
             zjms_factory_set_domain(*factory_p, domains[i]);
+    const char *client_id = directory_file_client_id(&self->file, name);
+    if (err == ZJMS_OK && client_id && !zjms_factory_client_id(*factory_p) &&
+        (err = zjms_factory_set_client_id(*factory_p, client_id)) != ZJMS_OK)
+        zjms_factory_destroy(factory_p);
     named_free_all(&found);
     return err;
 }
@@ -292,7 +326,8 @@ static int compare_ranked(const void *first, const void *second)
     return order != 0 ? order : a->rank > b->rank ? -1 : 1;
 }
 
-static zjms_err_t visit_in_order(const list_t *names, const char *prefix, zjms_binding_visitor_t visit, void *user)
+static zjms_err_t visit_in_order(const directory_file_t *file, const list_t *names, const char *prefix,
+                                 zjms_binding_visitor_t visit, void *user)
 {
     buffer_t array = {0};
     size_t count = 0;
@@ -305,6 +340,8 @@ static zjms_err_t visit_in_order(const list_t *names, const char *prefix, zjms_b
         qsort(sorted, count, sizeof *sorted, compare_ranked);
         for (size_t i = 0; i < count; i++) {
             const named_t *named = sorted[i].named;
+            if (directory_file_mistake(file, named->name))
+                continue;
             if (i == 0 || strcmp(named->name, sorted[i - 1].named->name) != 0)
                 visit(named->name, named->kind, named->target, named->source, user);
         }
@@ -321,7 +358,7 @@ zjms_err_t zjms_directory_list(zjms_directory_t *self, const char *prefix, zjms_
     list_init(&names);
     zjms_err_t err = gather(self, NULL, &names);
     if (err == ZJMS_OK)
-        err = visit_in_order(&names, prefix ? prefix : "", visit, user);
+        err = visit_in_order(&self->file, &names, prefix ? prefix : "", visit, user);
     named_free_all(&names);
     return err;
 }

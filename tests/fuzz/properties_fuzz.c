@@ -1,15 +1,19 @@
 /* Any bytes, as a properties file whose entries go on to every reader of values. */
 #include <stdlib.h>
 
+#include "base/foreign.h"
 #include "base/nearest.h"
 #include "base/properties.h"
 #include "base/setting.h"
 #include "base/utf8.h"
 
-static zjms_err_t accept_entry(void *settings, const char *key, const char *value)
+static zjms_err_t accept_entry(void *settings, const properties_entry_t *entry)
 {
+    const char *key = entry->key, *value = entry->value;
     if (!utf8_is_valid(slice_of(key)) || !utf8_is_valid(slice_of(value)))
         abort();
+    properties_check(entry);
+    foreign_meaning(slice_of(value));
     const setting_t *setting = setting_find(key);
     if (setting)
         setting_apply(setting, key, value, "/fuzz", settings);

@@ -95,25 +95,60 @@ TEST(every_form_of_the_file_is_understood_and_other_providers_keys_are_ignored)
     ck_assert_str_eq(zjms_factory_home(factory), test_path("etc/../elsewhere"));
 }
 
-TEST(a_mistake_in_the_file_gives_its_line_and_cause)
+TEST(other_providers_factories_and_dynamic_names_resolve)
+{
+    zjms_directory_t *directory = open_directory("java.naming.provider.url = tcp://a:61616?jms.clientID=all\n"
+                                                 "connectionFactoryNames = first, jms/Second\n"
+                                                 "connection.first.clientID = one\n"
+                                                 "connectionfactory.qpid = amqp://a:5672?x=1&jms.clientID=two&y=2\n"
+                                                 "connectionFactory.artemis = (tcp://a:1,tcp://b:2)?clientID=three\n"
+                                                 "queue.dynamicQueues/bound = other\n");
+    static const char *const factories[][2] = {
+        {"first", "one"}, {"jms/Second", "all"}, {"qpid", "two"}, {"artemis", "three"}, {"XAConnectionFactory", "all"}};
+    for (size_t i = 0; i < COUNT_OF(factories); i++) {
+        zjms_factory_t *factory = look_up_factory(directory, factories[i][0]);
+        ck_assert_str_eq(zjms_factory_client_id(factory), factories[i][1]);
+        ck_assert_str_eq(zjms_factory_home(factory), test_path("home"));
+    }
+    ck_assert_str_eq(look_up(directory, "dynamicQueues/jms/FOO.BAR"), "queue:jms/FOO.BAR");
+    ck_assert_str_eq(look_up(directory, "dynamicTopics/a.>"), "topic:a.>");
+    ck_assert_str_eq(look_up(directory, "dynamicQueues/bound"), "queue:other");
+    assert_contains(look_up(directory, "dynamicQueues/"), "is missing");
+}
+
+TEST(a_mistake_in_the_file_gives_its_line_and_cause_and_spares_the_other_names)
 {
     static const char *const cases[][2] = {
-        {"zjms.jndi.destination.T = topik", "\"topik\" is not one of queue, topic"},
-        {"zjms.jndi.destinations.T = topic", "the nearest valid form is \"zjms.jndi.destination.NAME\""},
+        {"zjms.jndi.destination.Q = topik", "\"topik\" is not one of queue, topic"},
+        {"zjms.jndi.destinations.Q = topic", "the nearest valid form is \"zjms.jndi.destination.NAME\""},
+        {"zjms.jndi.connectionFactory.Q = tcp://host:7601", "is a URL"},
         {"queue.Q =", "is missing"},
+        {"queue.Q = orders.>", "has a wildcard"},
+        {"queue.Q = a\\u12", "needs four"},
         {"queue. = q", "the name is empty"},
         {"queue.Q = topic:t", "the key says queue but the value says topic"},
         {"queue.Q = orders # ours", "a comment needs a line of its own"},
         {"queue.ConnectionFactory = q", "reserved"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        zjms_directory_t *directory;
-        test_write_file("jndi.properties", test_format("\n%s\n", cases[i][0]));
-        assert_err(zjms_directory_new("jndi.properties", &directory), ZJMS_ECONFIG);
-        ck_assert_ptr_null(directory);
-        assert_contains(zjms_error_detail(), "jndi.properties, line 2: ");
+        zjms_directory_t *directory =
+            open_directory(test_format("keys = C:\\users\n%s\ntopic.Prices = team \\#1\n", cases[i][0]));
+        assert_contains(look_up(directory, "Q"), "jndi.properties, line 2: ");
         assert_contains(zjms_error_detail(), cases[i][1]);
+        ck_assert_str_eq(look_up(directory, "Prices"), "topic:team #1");
+        look_up_factory(directory, "ConnectionFactory");
     }
+    output_of("ZJMS_JNDI=jndi.properties zjms-send Prices a");
+    assert_contains(output_of("ZJMS_JNDI=jndi.properties zjms-admin names 2>&1"), "line 2: ");
+}
+
+TEST(a_bad_line_does_not_let_an_earlier_binding_of_its_name_through)
+{
+    test_home_start(NULL);
+    output_of("zjms-admin bind Orders queue:group");
+    zjms_directory_t *directory = open_directory("queue.Orders = earlier\nqueue.Orders = \"later\"\n");
+    assert_contains(look_up(directory, "Orders"), "without the quotes");
+    ck_assert_str_eq(listing(directory, "Orders"), "");
 }
 
 TEST(an_unknown_name_gets_the_nearest_known_one)

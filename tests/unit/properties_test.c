@@ -3,11 +3,13 @@
 #include "base/buffer.h"
 #include "support/test.h"
 
-static zjms_err_t write_down(void *seen, const char *key, const char *value)
+static zjms_err_t write_down(void *seen, const properties_entry_t *entry)
 {
-    if (strcmp(key, "refused") == 0)
+    if (entry->mistake)
+        return properties_check(entry);
+    if (strcmp(entry->key, "refused") == 0)
         return error_set(ZJMS_ECONFIG, "no, thanks");
-    buffer_printf(seen, "[%s|%s]", key, value);
+    buffer_printf(seen, "[%s|%s]", entry->key, entry->value);
     return ZJMS_OK;
 }
 

@@ -29,7 +29,9 @@ static const settings_t *load(const char *factory_path)
 static const char *complaint(const char *factory_path)
 {
     const settings_t *settings;
-    assert_err(settings_load(factory_path, &settings), ZJMS_ECONFIG);
+    assert_err(factory_path ? settings_load(factory_path, &settings)
+                            : settings_load_for(SETTINGS_FOR_DISPATCHER, &settings),
+               ZJMS_ECONFIG);
     ck_assert_ptr_null(settings);
     return zjms_error_detail();
 }
@@ -148,6 +150,12 @@ TEST(a_mistake_gives_the_line_the_cause_and_the_cure)
         {"topic_ports = 9-1", "not a range of ports"},
         {"host = \"edge\"", "without the quotes"},
         {"host = edge # ours", "a comment needs a line of its own"},
+        {"key_file = https://vault/key", "is a URL"},
+        {"key_file = ${KEYS}/group.key", "nothing has expanded"},
+        {"key_file = C:\\users", "\\u needs four"},
+        {"topic.home.#.on_slow = drop", "# is a wildcard in Artemis"},
+        {"queue.orders*.max_size = 1", "a wildcard must be a whole word"},
+        {"queue.a,b.max_size = 1", "a comma joins"},
         {"host = a\\nb", "no control characters"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -155,6 +163,70 @@ TEST(a_mistake_gives_the_line_the_cause_and_the_cure)
         assert_contains(complaint(NULL), "home/zjms.conf, line 3: ");
         assert_contains(zjms_error_detail(), cases[i][1]);
     }
+}
+
+TEST(an_escape_says_that_a_hash_or_a_quote_is_meant)
+{
+    configure("host=team \\#1\ngroup=\\\"a\\\"\n");
+    ck_assert_str_eq(load(NULL)->host, "team #1");
+    ck_assert_str_eq(load(NULL)->group, "\"a\"");
+}
+
+TEST(a_rule_may_have_another_brokers_syntax_if_its_name_is_said_to_be_literal)
+{
+    configure("queue.a,b.max_size = 5\nqueue.a,b.literal_names = true\n");
+    ck_assert_ptr_null(settings_mistake(load(NULL)));
+    ck_assert_uint_eq(settings_policy(load(NULL), slice_of("queue:a,b")).max_size, 5);
+}
+
+TEST(a_client_passes_over_the_dispatchers_mistakes_and_an_administrator_over_all)
+{
+    static const struct {
+        const char *line;
+        bool stops_clients;
+    } cases[] = {
+        {"max_memroy = 1GiB", false},
+        {"max_memory = 64", false},
+        {"lisen = tcp://lo:1", false},
+        {"queue.a.max_deliveris = 3", false},
+        {"queue.#.max_size = 1", false},
+        {"from_the_future = 1", false},
+        {"peers = tcp://a:1, b", false},
+        {"send_timout = 1s", true},
+        {"send_timeout = 10", true},
+        {"topic.t.on_slwo = drop", true},
+        {"topic.a.#.on_slow = drop", true},
+        {"listen = 7601", true},
+        {"[topic.t]", true},
+        {"brokerURL = tcp://a:61616", true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        configure(test_format("%s\nclose_timeout = 1s\n", cases[i].line));
+        const settings_t *settings;
+        assert_err(settings_load(NULL, &settings), cases[i].stops_clients ? ZJMS_ECONFIG : ZJMS_OK);
+        if (!settings)
+            assert_ok(settings_load_for(SETTINGS_FOR_ADMINISTRATOR, &settings));
+        assert_contains(settings_mistake(settings), "zjms.conf, line 1: ");
+        ck_assert(settings->close_timeout_ms == 1000 && settings->max_memory == 256 << 20 && !settings->peers[0]);
+        settings_destroy(&settings);
+    }
+}
+
+TEST(a_home_that_is_no_path_is_refused)
+{
+    static const char *const homes[] = {
+        "tcp://host:7601", "host:7601", "failover:(tcp://a:1)", "file:/var/zjms", "-",
+        "\"/var/zjms\"",   "$HOME/z",   "/var/${USER}",         "~ann/z",         "C:\\z",
+        "/var/zjms\r"};
+    for (size_t i = 0; i < COUNT_OF(homes); i++) {
+        setenv("ZJMS_HOME", homes[i], 1);
+        assert_contains(complaint(NULL), "ZJMS_HOME is the folder");
+    }
+    setenv("ZJMS_HOME", "./tcp://host:7601", 1);
+    ck_assert_str_eq(load(NULL)->home, test_path("./tcp://host:7601"));
+    test_write_file("f.conf", "home = amqp://host\n");
+    assert_contains(complaint("f.conf"), "is a URL");
+    assert_contains(complaint("http://host/f.conf"), "is a URL");
 }
 
 TEST(the_environment_overrides_a_factory_which_overrides_the_home)
