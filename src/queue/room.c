@@ -142,18 +142,21 @@ static bool await_arrival(engine_t *engine, uint64_t client, slice_t destination
 {
     if (!is_large(engine, needed))
         return true;
+    /* Other hosts only ask again and again, and so cannot stand in line. They share an allowance of their own. */
+    bool is_host = client_find(engine, client)->host != NULL;
     uint64_t hash = hash_bytes(destination);
     uint64_t awaited = 0;
     LIST_EACH (arrival_t, arrival, &engine->arrivals, link) {
         /* A lease runs from when it was asked for, so a sender that had to wait for one asks again. */
         if (arrival->client == client && arrival->destination == hash && arrival->bytes == needed)
             return true;
-        if (arrival->until_ms <= engine->now_ms || !client_find(engine, arrival->client))
+        const client_t *sender = client_find(engine, arrival->client);
+        if (arrival->until_ms <= engine->now_ms || !sender)
             arrival_destroy(arrival);
-        else
+        else if ((sender->host != NULL) == is_host)
             awaited += arrival->bytes;
     }
-    if (engine->is_arrival_refused || (awaited > 0 && awaited + needed > engine->config.max_memory / 8))
+    if ((engine->is_arrival_refused && !is_host) || (awaited > 0 && awaited + needed > engine->config.max_memory / 8))
         return false;
     arrival_t *arrival = NEW(arrival_t);
     int64_t until_ms = engine->now_ms + ARRIVAL_MS + (int64_t)(MIN(needed, UINT32_MAX) / ARRIVAL_BYTES_PER_MS);

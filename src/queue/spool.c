@@ -3,6 +3,7 @@
 #include "queue/intake.h"
 #include "queue/journal.h"
 #include "queue/room.h"
+#include "queue/subscription.h"
 
 enum { DESTINATIONS_MOST = 1024, LEAST_STEP = 128 * 1024, CONFIRM_WITHIN_MS = 4000 };
 
@@ -29,6 +30,7 @@ struct spool {
     uint64_t bytes;
     ranges_t destinations; /* their hashes, or every number when they are too many */
     bool has_topics;
+    uint32_t copies; /* the most subscriptions that one of its topics has been seen to have */
     zhashx_t *shares;
     deque_t latecomers;
 
@@ -140,16 +142,18 @@ static uint64_t scan_pair(scan_t *scan, uint64_t *queue_p)
     return number;
 }
 
-/* record = [number, order, destinations, has topics, [[queue, bytes]...], [[latecomer's queue, position]...]] */
+/* record = [number, order, destinations, has topics, copies, [[queue, bytes]...], [[latecomer's queue, position]...]]
+ */
 static void write_record(record_t *record)
 {
     spool_t *self = CONTAINER_OF(record, spool_t, record);
     buffer_t value = {0};
-    pack_array(&value, 6);
+    pack_array(&value, 7);
     pack_uint(&value, self->number);
     pack_uint(&value, self->order);
     ranges_pack(&value, &self->destinations);
     pack_bool(&value, self->has_topics);
+    pack_uint(&value, self->copies);
     pack_array(&value, zhashx_size(self->shares));
     for (const share_t *share = zhashx_first(self->shares); share; share = zhashx_next(self->shares))
         pack_pair(&value, share->queue, share->bytes);
@@ -196,6 +200,12 @@ uint64_t spool_count(const spool_t *self)
 static uint64_t hash_of(slice_t destination)
 {
     return hash_bytes(destination) >> 2;
+}
+
+static void note_copies(spool_t *self, slice_t destination)
+{
+    uint32_t copies = name_is_topic(destination) ? subscriptions_of(self->engine, destination)->count : 1;
+    self->copies = MAX(self->copies, copies);
 }
 
 static void note_destination(spool_t *self, slice_t destination)
@@ -249,6 +259,7 @@ void spool_add(spool_t *self, page_t *page, const char *client_id)
         abort();
     self->end += page->run.count;
     take_room(self, number, page->run.items.size);
+    note_copies(self, destination);
     if (self->order == 0)
         note_destination(self, destination);
     if (self->order == 0 && !self->is_cached) {
@@ -283,6 +294,7 @@ static void place_row(spool_t *self, row_t *row)
     }
     if (share)
         give_room(self, share, row->run.items.size);
+    note_copies(self, row->run.envelope.destination);
     self->placed_bytes += row->run.items.size;
     char *client_id = text_copy(sender);
     self->engine->spools.placing = self;
@@ -420,13 +432,31 @@ bool spools_are_behind(const engine_t *engine, slice_t destination)
     return self && self->diverted_bytes > self->placed_bytes / 2 + room_backlog_limit(engine);
 }
 
+/*
+ * Placing a message frees as much as it takes, unless several subscriptions get it. Then a full disk must wait for
+ * their consumers, provided that they have something to consume.
+ */
+static bool awaits_disk(const spool_t *self)
+{
+    if (self->copies <= 1 || self->engine->journal.room > 0)
+        return false;
+    LIST_EACH (queue_t, queue, &self->engine->queues, link)
+        if (queue->count > 0 && slice_starts_with(slice_of(queue->name), NAME_SUBSCRIPTION))
+            return true;
+    return false;
+}
+
 bool spools_are_awaited(const queue_t *queue)
 {
     const engine_t *engine = queue->engine;
-    LIST_EACH (spool_t, spool, &engine->spools.committed, link)
+    LIST_EACH (spool_t, spool, &engine->spools.committed, link) {
+        /* A purge may be how the disk gets room again. */
+        if (awaits_disk(spool))
+            return false;
         if (queue->subscription ? spool->has_topics
                                 : ranges_contain(&spool->destinations, hash_of(slice_of(queue->name))))
             return true;
+    }
     return !engine_is_synced(engine, engine->spools.batch);
 }
 
@@ -448,6 +478,8 @@ static void got_rows(engine_t *engine, slice_t context, scan_t *results)
         finish(self);
     else
         drop_cache(self);
+    if (engine->job_count > 0)
+        journal_then(engine, wake_queues);
 }
 
 static bool share_destination(const spool_t *a, const spool_t *b)
@@ -471,24 +503,31 @@ static bool must_follow_another(const spool_t *self)
     return false;
 }
 
-bool spools_can_work(const engine_t *engine)
+/* The spool to read next, or NULL. They take turns, so that a huge one does not hold up one to other destinations. */
+static spool_t *choose(const engine_t *engine)
 {
-    if (list_is_empty(&engine->spools.committed) || engine->spools.is_reading || engine->is_stopping)
-        return false;
     /* On a full disk the cache cannot drop what is not persistent. */
     bool is_stranded = engine->journal.room == 0 && engine->cached_bytes > engine->config.max_memory;
-    return !is_stranded && engine->fanouts.bytes <= room_backlog_limit(engine);
+    if (engine->spools.is_reading || engine->is_stopping || is_stranded ||
+        engine->fanouts.bytes > room_backlog_limit(engine))
+        return NULL;
+    spool_t *chosen = NULL;
+    LIST_EACH (spool_t, spool, &engine->spools.committed, link)
+        if ((!chosen || spool->turn < chosen->turn) && !awaits_disk(spool) && !must_follow_another(spool))
+            chosen = spool;
+    return chosen;
+}
+
+bool spools_can_work(const engine_t *engine)
+{
+    return choose(engine) != NULL;
 }
 
 void spools_work(engine_t *engine)
 {
-    if (!spools_can_work(engine))
+    spool_t *self = choose(engine);
+    if (!self)
         return;
-    /* They take turns, so that a huge transaction does not hold up one to other destinations. */
-    spool_t *self = LIST_FRONT(&engine->spools.committed, spool_t, link);
-    LIST_EACH (spool_t, spool, &engine->spools.committed, link)
-        if (spool->turn < self->turn && !must_follow_another(spool))
-            self = spool;
     if (self->next >= self->end) {
         finish(self);
         return;
@@ -502,8 +541,9 @@ void spools_work(engine_t *engine)
     pack_uint(out, self->number);
     pack_uint(out, self->next);
     pack_uint(out, self->end);
+    uint64_t fitting = MAX(engine->journal.room / 2, LEAST_STEP) / MAX(self->copies, 1);
     /* Half of the backlog's limit leaves the other half to other senders. */
-    pack_uint(out, MIN(room_backlog_limit(engine) / 2, MAX(engine->journal.room / 2, LEAST_STEP)));
+    pack_uint(out, MIN(room_backlog_limit(engine) / 2, MAX(fitting, 1)));
 }
 
 spool_t *spool_claim(engine_t *engine, uint64_t number)
@@ -516,13 +556,14 @@ spool_t *spool_claim(engine_t *engine, uint64_t number)
 zjms_err_t spool_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
-    scan_fields(&scan, 6);
+    scan_fields(&scan, 7);
     uint64_t number = scan_uint(&scan);
     bool is_claimed = map_find_number(engine->spools.by_number, number) != NULL;
     spool_t *self = spool_claim(engine, number);
     self->order = scan_uint(&scan);
     ranges_scan(&scan, &self->destinations);
     self->has_topics = scan_bool(&scan);
+    self->copies = (uint32_t)scan_uint_up_to(&scan, UINT32_MAX);
     for (uint32_t count = scan_array(&scan); count > 0 && !scan.failed; count--) {
         share_t share;
         share.bytes = scan_pair(&scan, &share.queue);

@@ -70,6 +70,24 @@ TEST_EACH(a_transaction_far_larger_than_memory_commits_and_hurts_no_one, 2)
     expect_nothing(consumer);
 }
 
+TEST(a_transaction_that_fills_the_disk_can_commit_and_one_that_rolls_back_frees_it)
+{
+    hosts_configure_one("max_memory = 4MiB\nmax_disk = 8MiB\nwhen_full = refuse\n");
+    test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
+    zjms_message_t *message = text_message(test_format("%*s", PART_SIZE, ""));
+    zjms_err_t err;
+    while ((err = zjms_producer_send(sender.producer, message)) == ZJMS_OK)
+        continue;
+    assert_err(err, ZJMS_EFULL);
+    assert_ok(zjms_session_rollback(sender.session));
+
+    for (int sent = 0; sent < 50; sent++)
+        WAIT_UNTIL(zjms_producer_send(sender.producer, message) == ZJMS_OK);
+    assert_ok(zjms_session_commit(sender.session));
+
+    WAIT_UNTIL(queue_figure(ROUTE_NAME, "depth") == 50);
+}
+
 typedef struct {
     zjms_xa_t *xa;
     const zjms_xid_t *xid;

@@ -19,13 +19,21 @@ static script_t *script;
 static node_t *node;
 static peer_t *sender;
 
-static void open_script(void)
+/* The last host owns queue:ordered. */
+static void open_script_on(unsigned hosts)
 {
-    script = script_new(1);
+    script = script_new(hosts);
+    script->world->owners[QUEUE_ORDERED] = script->world->nodes[hosts - 1].id;
+    script_run(script, 0);
     node = &script->world->nodes[0];
     sender = script_connect(script, 0, 0, "me");
     assert_ok(script_consume(script, script_connect(script, 1, 0, NULL), CONSUME_AUTO, routes[2].source));
     peer_kill(&script->peers[1]);
+}
+
+static void open_script(void)
+{
+    open_script_on(1);
 }
 
 static void restart(void)
@@ -92,6 +100,7 @@ static const char *drain(const char *source)
 
 static void close_script(void)
 {
+    script_run(script, 1000);
     ck_assert_uint_eq(disk_message_count(&node->disk), 0);
     ck_assert(engine_is_vacated(node->engine));
     ck_assert_uint_eq(node->engine->transaction_bytes + node->engine->spools.uncommitted_bytes, 0);
@@ -153,10 +162,11 @@ TEST_EACH(transactions_of_any_size_are_whole_and_in_order_while_the_dispatcher_c
 {
     for (seeds_t seeds = seeds_of(_i, SEEDS_EACH); seeds_next(&seeds);) {
         buffer_t expected[COUNT_OF(routes)] = {0};
-        open_script();
+        open_script_on(1 + _i % 2);
         script->world->seed = script->world->dice = seeds.seed;
         for (uint64_t round = 1; round <= ROUNDS; round++)
             play_round(round, expected);
+        script_run(script, 1000);
         for (size_t i = 0; i < COUNT_OF(routes); i++) {
             const char *taken = drain(routes[i].source);
             ck_assert_uint_eq(strlen(taken), expected[i].size);
@@ -231,6 +241,27 @@ TEST(spooled_sends_keep_their_delivery_mode_and_their_client_id)
     ck_assert_str_eq(drain_as("me", no_local), "c");
     ck_assert_str_eq(drain(routes[0].source), "");
     script_destroy(script);
+}
+
+TEST(copies_for_several_subscriptions_wait_while_the_disk_is_full)
+{
+    static const char second[] = "'topic:t' nil ['r' 2 false]";
+    open_script();
+    ck_assert_str_eq(drain(second), "");
+    send_many(1, lasting_run("topic:t"), 'a');
+    engine_store_room(node->engine, 0, ZJMS_EFULL, NULL);
+
+    peer_tell(sender, VERB_COMMIT, "0 1 []");
+    script_run(script, 5000);
+
+    ck_assert(sender->is_answered && sender->status == ZJMS_OK);
+    ck_assert_uint_lt(disk_message_count(&node->disk), (MANY_RUNS + 5) * RUN_COUNT);
+    size_t early = strlen(drain(second));
+    ck_assert_uint_gt(early, 0);
+    engine_store_room(node->engine, UINT64_MAX, ZJMS_OK, NULL);
+    ck_assert_uint_eq(early + strlen(drain(second)), MANY_RUNS * RUN_COUNT);
+    ck_assert_uint_eq(strlen(drain(routes[2].source)), MANY_RUNS * RUN_COUNT);
+    close_script();
 }
 
 TEST(a_prepared_branch_keeps_its_room_in_a_queue_across_a_restart)
