@@ -70,4 +70,11 @@ ZJMS_API int zjms_error_cause(void);
  */
 ZJMS_API bool zjms_err_is_retriable(zjms_err_t err);
 
+/**
+ * Told how an asynchronous acknowledge or commit ended: ZJMS_OK once it is done and synced, ZJMS_EINDOUBT if that is
+ * unknown, and any other error if it was not done. `detail` is lent until the callback returns. It counts as one of the
+ * session's send callbacks: all run on one thread, in the order of their calls, and flush and close wait for them.
+ */
+typedef void (*zjms_done_t)(zjms_err_t err, const char *detail, void *user);
+
 #endif

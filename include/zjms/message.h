@@ -98,8 +98,9 @@ typedef enum {
  *
  * The content is one array, the item of zjms-protocol(7). JMSXDeliveryCount is not among its properties. The envelope
  * is one array, to which later versions may add: [origin, sequence, destination, persistent, priority, timestamp,
- * expiration, delivery time, delivery count, missed, missed unknown]. The origin is 16 bytes, and the message's id is
- * "ID:", those in lowercase hexadecimal, "-" and the sequence. The origin and the destination are nil until it is sent.
+ * expiration, delivery time, delivery count, missed, missed unknown, delivery tag]. The origin is 16 bytes, and the
+ * message's id is "ID:", those in lowercase hexadecimal, "-" and the sequence. The origin and the destination are nil
+ * until it is sent.
  * @param self      The message.
  * @param parts     Which parts to write.
  * @param buffer    Where to write them; may be NULL if `capacity` is 0.
@@ -127,14 +128,68 @@ ZJMS_API zjms_err_t zjms_message_decode(const void *data, size_t size, zjms_mess
 ZJMS_API void zjms_message_destroy(zjms_message_t **self_p);
 
 /**
- * Acknowledge every message that this one's session has handed over so far. It does nothing unless the message was
- * received in a ZJMS_CLIENT_ACKNOWLEDGE session. Any error but ZJMS_EINDOUBT means not done.
+ * Acknowledge. It does nothing unless the message's session has one of two modes. Any error but ZJMS_EINDOUBT means
+ * not done.
+ *
+ * With ZJMS_CLIENT_ACKNOWLEDGE, it covers every message that the session has handed over so far, and waits for the
+ * disk.
+ *
+ * With ZJMS_INDIVIDUAL_ACKNOWLEDGE, it covers this message alone, and any thread may call it at any time. Like an
+ * automatic acknowledgement, it outlives a crash of the program or the dispatcher at once, and a power cut a moment
+ * later; zjms_session_flush() waits for that. The call itself waits only if the dispatcher is 8,192 behind.
  * @param self  The message.
- * @retval ZJMS_ECLOSED   The session is closed or destroyed.
- * @retval ZJMS_EINDOUBT  The messages may or may not come again.
+ * @retval ZJMS_ECLOSED      The session is closed or destroyed.
+ * @retval ZJMS_EINDOUBT     The messages may or may not come again.
+ * @retval ZJMS_EROLLEDBACK  The dispatcher took them back, and will deliver them again.
+ * @retval ZJMS_ESTATE       This one was released, rejected or recovered, or acknowledged in another way.
  * @jms Message.acknowledge()
  */
 ZJMS_API zjms_err_t zjms_message_acknowledge(zjms_message_t *self);
+
+/**
+ * Begin zjms_message_acknowledge() and return at once. The message may be destroyed meanwhile. After an error, the
+ * callback is not called.
+ * @param self  The message.
+ * @param done  Told the outcome, once that is synced. With NULL, a failure goes to the exception listener and
+ *              zjms_session_flush().
+ * @param user  Passed to it.
+ * @retval ZJMS_ECLOSED      The session is closed or destroyed.
+ * @retval ZJMS_EROLLEDBACK  The dispatcher took the message back, and will deliver it again.
+ * @retval ZJMS_ESTATE       The message was not received, or is settled already.
+ */
+ZJMS_API zjms_err_t zjms_message_acknowledge_async(zjms_message_t *self, zjms_done_t done, void *user);
+
+/**
+ * Give one message of a ZJMS_INDIVIDUAL_ACKNOWLEDGE session back, to be delivered again, marked redelivered. This
+ * counts towards max_deliveries. It never waits.
+ * @param self      The message.
+ * @param delay_ms  How long the message waits while others are delivered, or ZJMS_REDELIVERY_DELAY.
+ * @retval ZJMS_ECLOSED  The session is closed or destroyed.
+ * @retval ZJMS_ESTATE   The session has another mode, or the message is settled already.
+ * @thread Any, at any time.
+ */
+ZJMS_API zjms_err_t zjms_message_release(zjms_message_t *self, int64_t delay_ms);
+
+/**
+ * Move one message of a ZJMS_INDIVIDUAL_ACKNOWLEDGE session to its dead-letter queue, as it was received, and wait
+ * until that is synced. Its JMS_zjms_reason property is then "rejected: " and the reason.
+ * @param self    The message.
+ * @param reason  Up to 4,096 bytes of UTF-8, or NULL.
+ * @retval ZJMS_ECLOSED       The session is closed or destroyed.
+ * @retval ZJMS_EINDOUBT      The dispatcher did not answer within send_timeout.
+ * @retval ZJMS_EROLLEDBACK   The dispatcher took the message back, and will deliver it again.
+ * @retval ZJMS_ESTATE        The session has another mode, or the message is settled already.
+ * @retval ZJMS_EUNSUPPORTED  It came from a live subscription or a dead-letter queue. The session still holds it.
+ * @thread Any, at any time.
+ */
+ZJMS_API zjms_err_t zjms_message_reject(zjms_message_t *self, const char *reason);
+
+/**
+ * Get the number by which its session can acknowledge or release this delivery, even after the message is destroyed.
+ * @param self  The message.
+ * @return The tag, or 0 unless a ZJMS_INDIVIDUAL_ACKNOWLEDGE session received it.
+ */
+ZJMS_API uint64_t zjms_message_delivery_tag(const zjms_message_t *self);
 
 /**
  * Count the gap in a live topic just before this message.

@@ -2,7 +2,8 @@
  * Sessions: one ordered stream of sends and receives, and the unit of acknowledgement and of transactions.
  *
  * Any thread may use a session, with its producers, consumers and browsers, provided that only one does at a time.
- * Closing is the exception, and may come from any thread at any moment. A session's listeners run one at a time on a
+ * Closing is an exception, and may come from any thread at any moment; so may settling one message of a
+ * ZJMS_INDIVIDUAL_ACKNOWLEDGE session. A session's listeners run one at a time on a
  * thread of its own, and its send callbacks one at a time on another.
  *
  * From acknowledge and commit, ZJMS_OK means done and synced to disk, ZJMS_EINDOUBT means unknown, and any other
@@ -13,12 +14,13 @@
 
 #include <zjms/error.h>
 
-/** When a received message is done with. The numbers are Java's. */
+/** When a received message is done with. The first four numbers are Java's. */
 typedef enum {
-    ZJMS_SESSION_TRANSACTED = 0, /**< At commit, together with what was sent. */
-    ZJMS_AUTO_ACKNOWLEDGE = 1,   /**< When receive returns it, or its listener returns ZJMS_OK. */
-    ZJMS_CLIENT_ACKNOWLEDGE = 2, /**< When the application acknowledges. */
-    ZJMS_DUPS_OK_ACKNOWLEDGE = 3 /**< As ZJMS_AUTO_ACKNOWLEDGE, which costs no more. */
+    ZJMS_SESSION_TRANSACTED = 0,    /**< At commit, together with what was sent. */
+    ZJMS_AUTO_ACKNOWLEDGE = 1,      /**< When receive returns it, or its listener returns ZJMS_OK. */
+    ZJMS_CLIENT_ACKNOWLEDGE = 2,    /**< When the application acknowledges. */
+    ZJMS_DUPS_OK_ACKNOWLEDGE = 3,   /**< As ZJMS_AUTO_ACKNOWLEDGE, which costs no more. */
+    ZJMS_INDIVIDUAL_ACKNOWLEDGE = 4 /**< When that very message is acknowledged or rejected, in any order. */
 } zjms_session_mode_t;
 
 /**
@@ -72,13 +74,42 @@ ZJMS_API zjms_err_t zjms_session_get_mode(zjms_session_t *self, zjms_session_mod
 
 /**
  * Acknowledge every message that the session has handed to the application. It does nothing unless the mode is
- * ZJMS_CLIENT_ACKNOWLEDGE.
+ * ZJMS_CLIENT_ACKNOWLEDGE or ZJMS_INDIVIDUAL_ACKNOWLEDGE.
  * @param self  The session.
  * @retval ZJMS_EROLLEDBACK  The dispatcher took some of the messages back, and will deliver them again.
  * @retval ZJMS_EINDOUBT     The dispatcher did not answer within send_timeout.
  * @jms Message.acknowledge()
  */
 ZJMS_API zjms_err_t zjms_session_acknowledge(zjms_session_t *self);
+
+/**
+ * Begin zjms_session_acknowledge() and return at once. After an error, the callback is not called.
+ * @param self  The session.
+ * @param done  Told the outcome. With NULL, a failure goes to the exception listener and zjms_session_flush().
+ * @param user  Passed to it.
+ * @retval ZJMS_EROLLEDBACK  The dispatcher took some of the messages back, and will deliver them again.
+ */
+ZJMS_API zjms_err_t zjms_session_acknowledge_async(zjms_session_t *self, zjms_done_t done, void *user);
+
+/**
+ * Acknowledge one message by its tag, as zjms_message_acknowledge() does in a ZJMS_INDIVIDUAL_ACKNOWLEDGE session.
+ * @param self  The session.
+ * @param tag   From zjms_message_delivery_tag().
+ * @retval ZJMS_ESTATE       The session has another mode, or no longer holds that delivery.
+ * @retval ZJMS_EROLLEDBACK  The dispatcher took the message back, and will deliver it again.
+ * @thread Any, at any time.
+ */
+ZJMS_API zjms_err_t zjms_session_acknowledge_delivery(zjms_session_t *self, uint64_t tag);
+
+/**
+ * Release one message by its tag, as zjms_message_release() does.
+ * @param self      The session.
+ * @param tag       From zjms_message_delivery_tag().
+ * @param delay_ms  How long the message waits, or ZJMS_REDELIVERY_DELAY.
+ * @retval ZJMS_ESTATE  The session has another mode, or no longer holds that delivery.
+ * @thread Any, at any time.
+ */
+ZJMS_API zjms_err_t zjms_session_release_delivery(zjms_session_t *self, uint64_t tag, int64_t delay_ms);
 
 /**
  * Have every message that is not acknowledged delivered again, marked redelivered, after its redelivery_delay.
@@ -106,6 +137,18 @@ ZJMS_API zjms_err_t zjms_session_recover_after(zjms_session_t *self, int64_t del
  * @jms Session.commit()
  */
 ZJMS_API zjms_err_t zjms_session_commit(zjms_session_t *self);
+
+/**
+ * Begin zjms_session_commit() and return at once, with the next transaction open. That one can commit even if this one
+ * then fails. After an error, the callback is not called.
+ * @param self  The session.
+ * @param done  Told the outcome. With NULL, a failure goes to the exception listener and zjms_session_flush().
+ * @param user  Passed to it.
+ * @retval ZJMS_EROLLEDBACK    It was rolled back instead, as when the dispatcher restarted; the detail says why.
+ * @retval ZJMS_ESTATE         The session is not transacted.
+ * @retval ZJMS_ETXINPROGRESS  It is an XA session.
+ */
+ZJMS_API zjms_err_t zjms_session_commit_async(zjms_session_t *self, zjms_done_t done, void *user);
 
 /**
  * Discard the transaction's sends, have its receives delivered again after their redelivery_delay, and begin the next
@@ -140,7 +183,7 @@ ZJMS_API zjms_err_t zjms_session_transaction_id(zjms_session_t *self, const char
  * Wait until every earlier send of the session is as safe as its delivery mode promises, and its callback has run:
  * the dispatcher has the non-persistent messages and has synced the persistent ones, and live subscribers have
  * buffered theirs or have been skipped as silent, which shows them a gap. It does not commit. It waits for send_timeout
- * at most.
+ * at most. Messages that were acknowledged one by one are synced by then too.
  * @param self        The session.
  * @param accepted_p  Receives, even on failure, how many of all the session's sends are known to be that safe; may be
  *                    NULL. A transaction's sends count once it is committed.

@@ -17,6 +17,9 @@
 /** A timeout, or a time to live, that never ends. */
 #define ZJMS_FOREVER (-1)
 
+/** For a message that is released: wait as long as its destination's redelivery_delay says. */
+#define ZJMS_REDELIVERY_DELAY (-1)
+
 typedef struct zjms_browser zjms_browser_t;
 typedef struct zjms_connection zjms_connection_t;
 typedef struct zjms_consumer zjms_consumer_t;

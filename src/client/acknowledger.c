@@ -11,19 +11,43 @@ typedef struct {
     zjms_session_t *session;
 } session_link_t;
 
-static zjms_err_t acknowledge_from_message(acknowledger_t *acknowledger)
+static zjms_err_t retain_session(acknowledger_t *acknowledger, zjms_session_t **session_p)
 {
     session_link_t *self = CONTAINER_OF(acknowledger, session_link_t, acknowledger);
     if (fork_happened_since(self->fork_epoch))
         return error_inherited();
     pthread_mutex_lock(&self->mutex);
-    zjms_session_t *session = self->session ? session_retain(self->session) : NULL;
+    *session_p = self->session ? session_retain(self->session) : NULL;
     pthread_mutex_unlock(&self->mutex);
+    return *session_p ? ZJMS_OK : error_set(ZJMS_ECLOSED, "the message's session is closed");
+}
+
+zjms_err_t acknowledger_session_of(const zjms_message_t *message, zjms_session_t **session_p)
+{
+    *session_p = NULL;
+    if (!message)
+        return error_set(ZJMS_EINVAL, "the message is NULL");
+    const arrival_t *arrival = message_arrival(message);
+    if (!arrival || !arrival->acknowledger)
+        return error_set(ZJMS_ESTATE, "the message was not received from a consumer");
+    return retain_session(arrival->acknowledger, session_p);
+}
+
+/* Tag 0 stands for all that the session holds. */
+static zjms_err_t acknowledge_one(acknowledger_t *acknowledger, uint64_t tag)
+{
+    zjms_session_t *session = NULL;
+    zjms_err_t err = retain_session(acknowledger, &session);
     if (!session)
-        return error_set(ZJMS_ECLOSED, "the message's session is closed");
-    zjms_err_t err = zjms_session_acknowledge(session);
+        return err;
+    err = tag != 0 ? zjms_session_acknowledge_delivery(session, tag) : zjms_session_acknowledge(session);
     session_release(session);
     return err;
+}
+
+static zjms_err_t acknowledge_all(acknowledger_t *acknowledger)
+{
+    return acknowledge_one(acknowledger, 0);
 }
 
 static void session_link_free(block_t *life)
@@ -36,7 +60,8 @@ acknowledger_t *acknowledger_new(zjms_session_t *session)
     session_link_t *self = malloc(sizeof *self);
     if (!self)
         return NULL;
-    *self = (session_link_t){.acknowledger.acknowledge = acknowledge_from_message,
+    *self = (session_link_t){.acknowledger.acknowledge = acknowledge_all,
+                             .acknowledger.acknowledge_one = acknowledge_one,
                              .fork_epoch = session->connection->fork_epoch,
                              .mutex = PTHREAD_MUTEX_INITIALIZER,
                              .session = session};

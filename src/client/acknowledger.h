@@ -8,5 +8,7 @@
 acknowledger_t *acknowledger_new(zjms_session_t *session);
 /* The session is closing. */
 void acknowledger_detach(acknowledger_t *self);
+/* The session that received the message, retained. */
+zjms_err_t acknowledger_session_of(const zjms_message_t *message, zjms_session_t **session_p);
 
 #endif

@@ -33,6 +33,14 @@ feed_t *feeds_find(zjms_connection_t *connection, uint64_t number)
     return zhashx_lookup(connection->feeds, &number);
 }
 
+static void unmap_ledger(feed_t *self)
+{
+    ledger_file_extend(self->session->connection->home, self->ledger_name, 0, false, &self->extension);
+    ledger_file_unmap(&self->ledger);
+    free(self->ledger_name);
+    self->ledger_name = NULL;
+}
+
 static void feed_free(feed_t *self)
 {
     zhashx_delete(self->session->connection->feeds, &self->number);
@@ -40,7 +48,7 @@ static void feed_free(feed_t *self)
     feed_drop_buffered(self);
     request_end(&self->attach);
     request_end(&self->pull);
-    ledger_file_unmap(&self->ledger);
+    unmap_ledger(self);
     buffer_free(&self->terms);
     free(self);
 }
@@ -61,9 +69,11 @@ void feed_end(feed_t *self, zjms_err_t err)
 /* The dispatcher does not know the earlier deliveries, and will make them again. */
 static void forget_deliveries(feed_t *self)
 {
-    if (self->mode == CONSUME_CLIENT && feed_is_unsettled(self))
+    if (session_is_acknowledged_by_hand(self->session) && feed_is_unsettled(self))
         self->session->lost_deliveries = true;
-    self->handed = self->settled = self->acknowledging = 0;
+    if (self->unacked_count > 0)
+        unacked_detach(&self->session->unacked, self, NULL);
+    self->unacked_count = self->handed = self->settled = self->acknowledging = 0;
 }
 
 static zjms_err_t map_ledger(feed_t *self)
@@ -73,11 +83,14 @@ static zjms_err_t map_ledger(feed_t *self)
     zjms_err_t err = request_check_results(&self->attach);
     if (err != ZJMS_OK || (is_resumed && self->ledger))
         return err;
-    char file[NAME_MAX + 1];
-    snprintf(file, sizeof file, "%.*s", SLICE_ARGS(name));
+    const home_t *home = self->session->connection->home;
     forget_deliveries(self);
-    ledger_file_unmap(&self->ledger);
-    return ledger_file_map(self->session->connection->home, file, &self->ledger);
+    unmap_ledger(self);
+    self->ledger_name = strndup(name.data ? name.data : "", name.size);
+    err = self->ledger_name ? ledger_file_map(home, self->ledger_name, &self->ledger) : error_no_memory();
+    if (err == ZJMS_OK && self->mode == CONSUME_INDIVIDUAL)
+        err = ledger_file_extend(home, self->ledger_name, sizeof(ledger_acks_t), false, &self->extension);
+    return err;
 }
 
 static void on_attached(request_t *attach)
@@ -127,9 +140,10 @@ static void pack_terms(feed_t *self, slice_t destination, criteria_t criteria)
 
 static consume_mode_t consume_mode_of(zjms_session_mode_t mode)
 {
-    return mode == ZJMS_SESSION_TRANSACTED   ? CONSUME_TRANSACTED
-           : mode == ZJMS_CLIENT_ACKNOWLEDGE ? CONSUME_CLIENT
-                                             : CONSUME_AUTO;
+    return mode == ZJMS_SESSION_TRANSACTED       ? CONSUME_TRANSACTED
+           : mode == ZJMS_CLIENT_ACKNOWLEDGE     ? CONSUME_CLIENT
+           : mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE ? CONSUME_INDIVIDUAL
+                                                 : CONSUME_AUTO;
 }
 
 static zjms_err_t await_attachment(feed_t *self)
@@ -225,15 +239,16 @@ void feeds_pack_taken(const zjms_session_t *session, buffer_t *out)
     pack_array(out, count_unsettled(session));
     LIST_EACH (const feed_t, self, &session->feeds, link) {
         if (feed_is_unsettled(self))
-            feed_pack_taken(self, out);
+            feed_pack_delivery(self, self->handed, out);
     }
 }
 
-void feed_pack_taken(const feed_t *self, buffer_t *out)
+void feed_pack_delivery(const feed_t *self, uint64_t number, buffer_t *out)
 {
-    pack_array(out, 2);
+    pack_array(out, 3);
     pack_uint(out, self->number);
-    pack_uint(out, self->handed);
+    pack_uint(out, number);
+    pack_text(out, self->ledger_name);
 }
 
 void feeds_mark_settled(zjms_session_t *session)
@@ -245,6 +260,7 @@ void feeds_mark_settled(zjms_session_t *session)
 
 void feeds_sweep(zjms_session_t *session)
 {
+    unacked_remove_settled(&session->unacked);
     LIST_EACH (feed_t, self, &session->feeds, link) {
         if (!self->consumer && !feed_is_unsettled(self))
             feed_free(self);
@@ -266,7 +282,7 @@ void feeds_resume(zjms_session_t *session)
     LIST_EACH (feed_t, self, &session->feeds, link) {
         if (self->consumer && !self->has_ended)
             attach(self);
-        else if (!self->has_ended && self->mode == CONSUME_CLIENT)
+        else if (!self->has_ended && session_is_acknowledged_by_hand(session))
             send_cancel(self); /* naming it has the dispatcher go on holding its messages */
         else
             forget_deliveries(self);

@@ -34,7 +34,7 @@ typedef struct {
     arrival_t arrival;
 } delivered_t;
 
-typedef struct {
+typedef struct feed {
     list_t link;
     zjms_session_t *session;
     zjms_consumer_t *consumer; /* NULL once that is closed */
@@ -47,6 +47,9 @@ typedef struct {
     failure_t end; /* why nothing more will come */
 
     ledger_t *ledger;
+    char *ledger_name;
+    ledger_extension_t extension; /* its ledger_acks_t, for CONSUME_INDIVIDUAL */
+    uint64_t unacked_count;       /* of its deliveries in the session's `unacked` */
     list_t buffered;
     uint64_t handed;
     uint64_t settled; /* deliveries below this are acknowledged or given back, or a request for that is on its way */
@@ -64,8 +67,8 @@ void feed_cancel(feed_t **self_p);
 /* Nothing more will come, for the reason that is this thread's last failure. */
 void feed_end(feed_t *self, zjms_err_t err);
 void feed_drop_buffered(feed_t *self);
-/* Pack its entry in a `taken` field. */
-void feed_pack_taken(const feed_t *self, buffer_t *out);
+/* Pack an entry of a `taken` field, in a form that is safe to resend. */
+void feed_pack_delivery(const feed_t *self, uint64_t number, buffer_t *out);
 
 /* The message that can be handed over next, lent until the feed is next used; NULL when there is none. */
 arrival_t *feed_peek(feed_t *self);

@@ -105,6 +105,17 @@ void parcel_cancel(parcel_t *self)
         parcel_release(self);
 }
 
+static void enlist(parcel_t *self)
+{
+    parcels_t *parcels = &self->session->parcels;
+    /* The thread needs waking when it was idle, even for a parcel that must wait: it then reads the answer itself. */
+    if (list_is_empty(&parcels->list))
+        condition_signal(&parcels->worker.work);
+    list_append(&parcels->list, &self->link);
+    parcels->issued++;
+    parcels->bytes += sizeof *self;
+}
+
 void parcel_add(parcel_t *self, const outgoing_t *message, void *user)
 {
     size_t size_before = self->items.size;
@@ -117,13 +128,8 @@ void parcel_add(parcel_t *self, const outgoing_t *message, void *user)
     parcels->bytes += self->items.size - size_before;
     if (self->run.count > 1)
         return;
-    /* The thread needs waking when it was idle, even for a parcel that must wait: it then reads the answer itself. */
-    if (list_is_empty(&parcels->list))
-        condition_signal(&parcels->worker.work);
-    list_append(&parcels->list, &self->link);
+    enlist(self);
     parcels->open = self;
-    parcels->issued++;
-    parcels->bytes += sizeof *self;
 }
 
 zjms_err_t parcel_await(parcel_t *self, const patience_t *patience)
@@ -153,15 +159,36 @@ static void call_back(parcel_t *self, const char *detail)
     }
 }
 
+/* Give the parcel its follower's outcome. */
+static void finish_follower(parcel_t *self)
+{
+    const follower_t *follower = &self->follower;
+    patience_t patience = session_patience(self->session);
+    if (self->is_given_up && request_is_pending(follower->request))
+        patience.deadline_ms = patience.started_ms;
+    zjms_err_t err = self->request.err = follower->finish(follower->request, &patience);
+    if (err == ZJMS_OK)
+        return;
+    self->request.detail = slice_of(zjms_error_detail());
+    if (follower->done)
+        receipts_keep_trouble(self->session, err, true);
+    else
+        receipts_note_trouble(self->session, err);
+}
+
 static void complete(zjms_session_t *session, parcel_t *self)
 {
     parcels_t *parcels = &session->parcels;
+    if (self->follower.request)
+        finish_follower(self);
     char detail[ERROR_DETAIL_SIZE];
     snprintf(detail, sizeof detail, "%.*s", SLICE_ARGS(self->request.detail));
     if (parcels->open == self)
         parcels->open = NULL;
     parcels->current_producer = self->producer;
     worker_begin_callback(&parcels->worker, session->connection->reactor);
+    if (self->follower.done)
+        self->follower.done(self->request.err, detail, self->follower.user);
     call_back(self, detail);
     worker_end_callback(&parcels->worker, session->connection->reactor);
     list_remove(&self->link);
@@ -171,16 +198,31 @@ static void complete(zjms_session_t *session, parcel_t *self)
     condition_signal(&session->gate.changed);
 }
 
+static bool is_awaited(const parcel_t *self)
+{
+    const request_t *followed = self->follower.request;
+    return followed ? request_is_pending(followed) && !self->is_given_up : request_is_pending(&self->request);
+}
+
+static void stop_awaiting(parcel_t *self)
+{
+    self->is_given_up = true;
+    if (self->follower.request)
+        condition_signal(&self->session->parcels.worker.work);
+    else
+        request_fail(&self->request, ZJMS_EINDOUBT, UNANSWERED);
+}
+
 static void give_up(zjms_session_t *session, uint64_t parcel_count)
 {
     uint64_t unconfirmed = 0;
     LIST_EACH (parcel_t, parcel, &session->parcels.list, link) {
         if (parcel_count-- == 0)
             break;
-        if (!request_is_pending(&parcel->request))
+        if (!is_awaited(parcel))
             continue;
         unconfirmed += parcel->run.count;
-        request_fail(&parcel->request, ZJMS_EINDOUBT, UNANSWERED);
+        stop_awaiting(parcel);
     }
     if (unconfirmed > 0)
         receipts_keep_trouble(session,
@@ -200,12 +242,12 @@ static void *run(void *user)
         parcel_t *first = LIST_FRONT(&parcels->list, parcel_t, link);
         if (!first)
             worker_wait(&parcels->worker, connection->reactor, NULL, NEVER);
-        else if (!request_is_pending(&first->request))
+        else if (!is_awaited(first))
             complete(session, first);
         else if (!worker_wait(&parcels->worker, connection->reactor, dialog_socket(&connection->dialog),
                               first->deadline_ms) &&
-                 request_is_pending(&first->request))
-            request_fail(&first->request, ZJMS_EINDOUBT, UNANSWERED);
+                 is_awaited(first))
+            stop_awaiting(first);
     }
     reactor_unlock(connection->reactor);
     return NULL;
@@ -233,6 +275,28 @@ zjms_err_t parcels_await_room(zjms_session_t *session, const patience_t *patienc
         return dialog_explain_absence(&session->connection->dialog);
     return error_set(ZJMS_EFULL, "%zu bytes of earlier asynchronous sends still await the disk or their callbacks",
                      parcels->bytes);
+}
+
+zjms_err_t parcels_prepare_follower(zjms_session_t *session)
+{
+    parcels_t *parcels = &session->parcels;
+    if (!parcels->spare && !(parcels->spare = malloc(sizeof *parcels->spare)))
+        return error_no_memory();
+    return worker_start(&parcels->worker, "zjms-callbacks", run, session);
+}
+
+void parcels_follow(zjms_session_t *session, follower_t follower)
+{
+    if (!follower.request && !follower.done)
+        return;
+    parcels_t *parcels = &session->parcels;
+    parcel_t *self = parcels->spare;
+    parcels->spare = parcels->open = NULL;
+    *self = (parcel_t){.session = session, .follower = follower, .deadline_ms = session_patience(session).deadline_ms};
+    block_init(&self->life, parcel_free);
+    if (follower.request)
+        follower.request->waiter = &parcels->worker.work;
+    enlist(self);
 }
 
 void parcels_drain(zjms_session_t *session, const patience_t *patience)

@@ -111,7 +111,7 @@ void feed_acknowledge(feed_t *self)
     } else if (self->is_attached) {
         buffer_t *out = dialog_command(dialog, VERB_ACKNOWLEDGE, 1);
         pack_array(out, 1);
-        feed_pack_taken(self, out);
+        feed_pack_delivery(self, self->handed, out);
         batch_flush(dialog->batch);
     }
     self->settled = self->handed;

@@ -68,23 +68,30 @@ zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms
 {
     bool is_automatic = session_is_automatic(self->session);
     bool is_done_with = is_automatic && !is_deferred;
+    unacked_t *unacked = self->session->mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE ? &self->session->unacked : NULL;
     feed_t *feed = self->feed;
     for (;;) {
         arrival_t *arrival = feed ? feed_peek(feed) : tap_take(self->tap);
         if (!arrival)
             return ZJMS_OK;
-        zjms_err_t err = message_new_received(arrival, message_p);
+        if (unacked)
+            arrival->tag = unacked_reserve(unacked);
+        zjms_err_t err = unacked && arrival->tag == 0 ? error_no_memory() : message_new_received(arrival, message_p);
         bool is_wrong = err == ZJMS_OK && kind != ANY_BODY && !has_body_of_kind(*message_p, kind);
-        if (err != ZJMS_OK || (is_wrong && is_automatic)) {
+        if (err != ZJMS_OK || (is_wrong && (is_automatic || unacked))) {
             if (!feed)
                 tap_put_back(self->tap);
             return is_wrong ? refuse_body(message_p) : err;
         }
         if (!feed) {
-            tap_hand_over(self->tap, !is_done_with);
+            kept_t *kept = tap_hand_over(self->tap, !is_done_with);
+            if (unacked)
+                unacked_add(unacked, (delivery_source_t){.tap = self->tap, .kept = kept});
         } else if (feed_claim(feed)) {
             if (is_done_with)
                 feed_acknowledge(feed);
+            else if (unacked)
+                unacked_add(unacked, (delivery_source_t){.feed = feed, .number = feed->handed - 1});
             feed_nudge(feed);
         } else {
             zjms_message_destroy(message_p);

@@ -27,6 +27,8 @@ void session_release(zjms_session_t *self)
     xa_destroy(&self->xa);
     free(self->transaction.id);
     free(self->receipts.trouble);
+    free(self->parcels.spare);
+    buffer_free(&self->unacked.blocks);
     connection_release(self->connection);
     free(self);
 }
@@ -64,7 +66,7 @@ void session_wake_consumers(zjms_session_t *self)
 static zjms_err_t open_session(zjms_connection_t *connection, zjms_session_mode_t mode, bool is_xa,
                                zjms_session_t **self_p)
 {
-    if ((unsigned)mode > ZJMS_DUPS_OK_ACKNOWLEDGE)
+    if ((unsigned)mode > ZJMS_INDIVIDUAL_ACKNOWLEDGE)
         return error_set(ZJMS_EINVAL, "%d is not a session mode", (int)mode);
     zjms_session_t *self = calloc(1, sizeof *self);
     if (!self)
@@ -262,7 +264,9 @@ static zjms_err_t flush(zjms_session_t *self)
         return error_set(ZJMS_ESTATE, "a send callback cannot flush its own session");
     patience_t patience = session_patience(self);
     parcels_drain(self, &patience);
-    zjms_err_t err = receipts_confirm(self, &patience, true);
+    zjms_err_t err = settle_sync(self, &patience);
+    if (err == ZJMS_OK)
+        err = receipts_confirm(self, &patience, true);
     return err != ZJMS_OK ? err : receipts_take_trouble(self, true);
 }
 

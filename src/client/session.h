@@ -7,6 +7,7 @@
 
 #include "client/connection.h"
 #include "client/held.h"
+#include "client/unacked.h"
 
 /* A producer, consumer or browser, as its session sees it. */
 typedef struct child {
@@ -43,10 +44,11 @@ typedef struct {
 
 /* Sends that await an answer or a callback. */
 typedef struct {
-    list_t list;         /* those with callbacks, in the order of the sends */
-    struct parcel *open; /* the last of them, while it may grow */
-    uint64_t issued;     /* how many have joined the list */
-    uint64_t completed;  /* and how many have left it */
+    list_t list;          /* those with callbacks, in the order of the sends */
+    struct parcel *open;  /* the last of them, while it may grow */
+    uint64_t issued;      /* how many have joined the list */
+    uint64_t completed;   /* and how many have left it */
+    struct parcel *spare; /* for the next follower */
     size_t bytes;
     worker_t worker;
     uint64_t current_producer; /* whose callback is running */
@@ -77,6 +79,8 @@ struct zjms_session {
     list_t errands;       /* unanswered cancels, recovers and rollbacks */
     unsigned give_backs;  /* the last two kinds; the feeds hand nothing over meanwhile */
     bool lost_deliveries; /* a restart took back messages that were not acknowledged */
+    unacked_t unacked;
+    bool has_unsynced_acks; /* of single messages */
 
     transaction_t transaction;
     receipts_t receipts;
@@ -133,10 +137,15 @@ static inline bool session_is_in_transaction(const zjms_session_t *self)
     return self->xa ? self->is_in_branch : self->mode == ZJMS_SESSION_TRANSACTED;
 }
 
+static inline bool session_is_acknowledged_by_hand(const zjms_session_t *self)
+{
+    return self->mode == ZJMS_CLIENT_ACKNOWLEDGE || self->mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE;
+}
+
 /* Whether it now acknowledges each message by itself. */
 static inline bool session_is_automatic(const zjms_session_t *self)
 {
-    return self->mode != ZJMS_CLIENT_ACKNOWLEDGE && !session_is_in_transaction(self);
+    return !session_is_acknowledged_by_hand(self) && !session_is_in_transaction(self);
 }
 
 #endif

@@ -5,6 +5,8 @@
 #include "client/argument.h"
 #include "client/consumer.h"
 #include "client/errand.h"
+#include "client/parcel.h"
+#include "client/settlement.h"
 
 void settle_give_back_feeds(zjms_session_t *session, verb_t verb, uint64_t transaction, int64_t delay_ms)
 {
@@ -33,6 +35,7 @@ void settle_give_back_feeds(zjms_session_t *session, verb_t verb, uint64_t trans
 
 void settle_acknowledge_taps(zjms_session_t *session, claimant_t claimant)
 {
+    unacked_remove_local(&session->unacked);
     LIST_EACH (zjms_consumer_t, consumer, &session->consumers, link) {
         if (consumer->tap)
             tap_acknowledge(consumer->tap, claimant);
@@ -41,6 +44,7 @@ void settle_acknowledge_taps(zjms_session_t *session, claimant_t claimant)
 
 void settle_give_back_taps(zjms_session_t *session, claimant_t claimant, int64_t delay_ms)
 {
+    unacked_remove_local(&session->unacked);
     LIST_EACH (zjms_consumer_t, consumer, &session->consumers, link) {
         if (consumer->tap)
             tap_give_back(consumer->tap, claimant, delay_ms);
@@ -131,17 +135,21 @@ static zjms_err_t send_acknowledgement(zjms_session_t *session, const patience_t
     return ZJMS_OK;
 }
 
+static zjms_err_t report_lost(zjms_session_t *session)
+{
+    /* The rest go back too, so that "not done" is true of them all. */
+    settle_recover(session, 0);
+    return error_set(ZJMS_EROLLEDBACK, "the dispatcher restarted and took the messages back to deliver again");
+}
+
 static zjms_err_t acknowledge_feeds(zjms_session_t *session)
 {
     patience_t patience = session_patience(session);
     bool may_be_done = false;
     for (bool is_lost = true; is_lost; may_be_done = true) {
         zjms_err_t err = feeds_are_unsettled(session) ? await_feeds(session, &patience) : ZJMS_OK;
-        if (err == ZJMS_OK && session->lost_deliveries) {
-            /* The rest go back too, so that "not done" is true of them all. */
-            settle_recover(session, 0);
-            err = error_set(ZJMS_EROLLEDBACK, "the dispatcher restarted and took the messages back to deliver again");
-        }
+        if (err == ZJMS_OK && session->lost_deliveries)
+            err = report_lost(session);
         if (err != ZJMS_OK && may_be_done)
             return error_set(ZJMS_EINDOUBT, "it is unknown whether the acknowledgement was stored: %s",
                              zjms_error_detail());
@@ -159,11 +167,57 @@ zjms_err_t zjms_session_acknowledge(zjms_session_t *self)
     zjms_err_t err = session_enter(self);
     if (err != ZJMS_OK)
         return err;
-    if (self->mode != ZJMS_CLIENT_ACKNOWLEDGE)
+    if (!session_is_acknowledged_by_hand(self))
         return session_leave(self, ZJMS_OK);
     if (self->lost_deliveries || feeds_are_unsettled(self))
         err = acknowledge_feeds(self);
     if (err == ZJMS_OK)
         settle_acknowledge_taps(self, NULL);
     return session_leave(self, err);
+}
+
+/* `request_p` gets the settlement to wait for, if one was needed. */
+static zjms_err_t begin_acknowledging(zjms_session_t *session, request_t **request_p)
+{
+    if (session->lost_deliveries)
+        return report_lost(session);
+    if (feeds_are_unsettled(session)) {
+        request_t *request = settlement_new(session, VERB_ACKNOWLEDGE, 1, ON_LOSS_RESEND);
+        if (request)
+            feeds_pack_taken(session, &request->fields);
+        zjms_err_t err = settlement_send(request);
+        if (err != ZJMS_OK)
+            return err;
+        *request_p = request;
+        feeds_mark_settled(session);
+    }
+    settle_acknowledge_taps(session, NULL);
+    return ZJMS_OK;
+}
+
+zjms_err_t zjms_session_acknowledge_async(zjms_session_t *self, zjms_done_t done, void *user)
+{
+    zjms_err_t err = session_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    request_t *request = NULL;
+    err = parcels_prepare_follower(self);
+    if (err == ZJMS_OK && session_is_acknowledged_by_hand(self))
+        err = begin_acknowledging(self, &request);
+    if (err == ZJMS_OK)
+        parcels_follow(self, (follower_t){request, settlement_finish, done, user});
+    return session_leave(self, err);
+}
+
+zjms_err_t settle_sync(zjms_session_t *session, const patience_t *patience)
+{
+    if (!session->has_unsynced_acks)
+        return ZJMS_OK;
+    request_t *request = settlement_new(session, VERB_SYNC, 0, ON_LOSS_RESEND);
+    session->has_unsynced_acks = false;
+    zjms_err_t err = settlement_send(request);
+    if (err == ZJMS_OK)
+        err = settlement_finish(request, patience);
+    session->has_unsynced_acks |= err != ZJMS_OK;
+    return err;
 }

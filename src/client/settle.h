@@ -11,5 +11,7 @@ void settle_recover(zjms_session_t *session, int64_t delay_ms);
 void settle_acknowledge_taps(zjms_session_t *session, claimant_t claimant);
 void settle_give_back_taps(zjms_session_t *session, claimant_t claimant, int64_t delay_ms);
 bool settle_assign_taps(zjms_session_t *session, claimant_t claimant);
+/* Wait until the store has what was acknowledged or released one by one. */
+zjms_err_t settle_sync(zjms_session_t *session, const patience_t *patience);
 
 #endif

@@ -70,6 +70,7 @@ void tap_destroy(tap_t **self_p)
     *self_p = NULL;
     if (!self)
         return;
+    unacked_detach(&self->consumer->session->unacked, NULL, self);
     LIST_EACH (kept_t, kept, &self->unsettled, link)
         discard(self, kept);
     LIST_EACH (kept_t, kept, &self->returned, link)
@@ -111,6 +112,8 @@ arrival_t *tap_take(tap_t *self)
              !subscriber_take(self->subscriber, &self->next))
         return NULL;
     self->next.acknowledger = self->consumer->session->acknowledger;
+    self->next.tag = 0;
+    self->next.is_acknowledged = false;
     self->next.missed += self->dropped_untold;
     self->dropped_untold = 0;
     return &self->next;
@@ -129,12 +132,14 @@ static kept_t *keep_next(tap_t *self)
     return kept;
 }
 
-void tap_hand_over(tap_t *self, bool must_keep)
+kept_t *tap_hand_over(tap_t *self, bool must_keep)
 {
-    if (must_keep)
-        list_append(&self->unsettled, &keep_next(self)->link);
+    kept_t *kept = must_keep ? keep_next(self) : NULL;
+    if (kept)
+        list_append(&self->unsettled, &kept->link);
     else if (self->next_kept)
         discard(self, self->next_kept);
+    return kept;
 }
 
 void tap_put_back(tap_t *self)
@@ -153,30 +158,55 @@ void tap_acknowledge(tap_t *self, claimant_t claimant)
     }
 }
 
-void tap_give_back(tap_t *self, claimant_t claimant, int64_t delay_ms)
+void tap_acknowledge_one(tap_t *self, kept_t *kept)
+{
+    discard(self, kept);
+}
+
+static int64_t due_after(const tap_t *self, int64_t delay_ms)
 {
     if (delay_ms == USUAL_DELAY)
         delay_ms = self->policy.redelivery_delay_ms;
-    int64_t due_ms = delay_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, delay_ms);
+    return delay_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, delay_ms);
+}
+
+/* Put it before `place` among the returned ones, unless it is out of deliveries. */
+static void give_back(tap_t *self, kept_t *kept, int64_t due_ms, list_t *place)
+{
+    if (self->policy.max_deliveries > 0 && kept->arrival.delivery_count >= self->policy.max_deliveries) {
+        self->dropped++;
+        self->dropped_untold++;
+        discard(self, kept);
+        return;
+    }
+    kept->arrival.delivery_count++;
+    kept->arrival.missed = 0;
+    kept->arrival.missed_unknown = false;
+    kept->due_ms = due_ms;
+    list_append(place, &kept->link);
+}
+
+void tap_give_back(tap_t *self, claimant_t claimant, int64_t delay_ms)
+{
+    int64_t due_ms = due_after(self, delay_ms);
     /* They are older than any returned message that is due at the same time. */
     list_t *place = self->returned.next;
     while (place != &self->returned && CONTAINER_OF(place, kept_t, link)->due_ms < due_ms)
         place = place->next;
     LIST_EACH (kept_t, kept, &self->unsettled, link) {
-        if (kept->claimant != claimant)
-            continue;
-        if (self->policy.max_deliveries > 0 && kept->arrival.delivery_count >= self->policy.max_deliveries) {
-            self->dropped++;
-            self->dropped_untold++;
-            discard(self, kept);
-            continue;
-        }
-        kept->arrival.delivery_count++;
-        kept->arrival.missed = 0;
-        kept->arrival.missed_unknown = false;
-        kept->due_ms = due_ms;
-        list_append(place, &kept->link);
+        if (kept->claimant == claimant)
+            give_back(self, kept, due_ms, place);
     }
+    consumer_wake(self->consumer);
+}
+
+void tap_give_back_one(tap_t *self, kept_t *kept, int64_t delay_ms)
+{
+    int64_t due_ms = due_after(self, delay_ms);
+    list_t *place = &self->returned;
+    while (place->previous != &self->returned && CONTAINER_OF(place->previous, kept_t, link)->due_ms > due_ms)
+        place = place->previous;
+    give_back(self, kept, due_ms, place);
     consumer_wake(self->consumer);
 }
 

@@ -9,11 +9,11 @@
 #include "link/subscriber.h"
 
 /* In place of a delay: the destination's redelivery_delay. */
-#define USUAL_DELAY (-1)
+#define USUAL_DELAY ZJMS_REDELIVERY_DELAY
 
 typedef struct kept kept_t;
 
-typedef struct {
+typedef struct tap {
     zjms_consumer_t *consumer;
     subscriber_t *subscriber;
     policy_t policy;
@@ -39,13 +39,15 @@ bool tap_is_ready(tap_t *self);
  * Follow it with tap_hand_over or tap_put_back.
  */
 arrival_t *tap_take(tap_t *self);
-/* It stays unsettled if `must_keep`. */
-void tap_hand_over(tap_t *self, bool must_keep);
+/* It stays unsettled if `must_keep`, and the result then stands for it. */
+kept_t *tap_hand_over(tap_t *self, bool must_keep);
 /* It comes next, unmarked. */
 void tap_put_back(tap_t *self);
 
 void tap_acknowledge(tap_t *self, claimant_t claimant);
 void tap_give_back(tap_t *self, claimant_t claimant, int64_t delay_ms);
+void tap_acknowledge_one(tap_t *self, kept_t *kept);
+void tap_give_back_one(tap_t *self, kept_t *kept, int64_t delay_ms);
 /* Pass the session's own unsettled messages to another claimant. False when there were none. */
 bool tap_assign(tap_t *self, claimant_t claimant);
 

@@ -96,18 +96,12 @@ static zjms_err_t send_commit(commit_t *self)
     return request_send(&self->request);
 }
 
-static zjms_err_t commit(zjms_session_t *session)
+/* Send the commit if the dispatcher has a part in it. A failure rolls back, and leaves `*self_p` NULL. */
+static zjms_err_t begin_commit(zjms_session_t *session, commit_t **self_p)
 {
     transaction_t *transaction = &session->transaction;
-    patience_t patience = session_patience(session);
-    zjms_err_t err = check_local(session);
-    if (err == ZJMS_OK)
-        err = transaction_await_callbacks(session, &patience);
-    if (err != ZJMS_OK)
-        return err;
     if (transaction->is_doomed) {
         transaction_roll_back(session, USUAL_DELAY);
-        errands_await(session, &patience);
         return error_doomed();
     }
     bool needs_dispatcher = transaction->number != 0 || feeds_are_unsettled(session);
@@ -126,16 +120,54 @@ static zjms_err_t commit(zjms_session_t *session)
     settle_assign_taps(session, self);
     feeds_mark_settled(session);
     transaction_reset(session);
+    *self_p = self;
+    return ZJMS_OK;
+}
 
-    err = needs_dispatcher ? request_await(&self->request, &patience) : ZJMS_OK;
+static zjms_err_t finish_commit(request_t *request, const patience_t *patience)
+{
+    commit_t *self = CONTAINER_OF(request, commit_t, request);
+    zjms_err_t err = request->dialog ? request_await(request, patience) : ZJMS_OK;
     if (request_is_pending(&self->request)) {
         self->request.on_answer = on_late_answer;
         return err;
     }
-    conclude(self, err == ZJMS_OK, &patience);
+    conclude(self, err == ZJMS_OK, patience);
     if (err == ZJMS_OK || err == ZJMS_EINDOUBT || err == ZJMS_EROLLEDBACK)
         return err;
     return error_set(ZJMS_EROLLEDBACK, "the transaction was rolled back: %s", zjms_error_detail());
+}
+
+static zjms_err_t commit(zjms_session_t *session)
+{
+    patience_t patience = session_patience(session);
+    zjms_err_t err = check_local(session);
+    if (err == ZJMS_OK)
+        err = transaction_await_callbacks(session, &patience);
+    if (err != ZJMS_OK)
+        return err;
+    commit_t *self = NULL;
+    err = begin_commit(session, &self);
+    if (self)
+        return finish_commit(&self->request, &patience);
+    errands_await(session, &patience);
+    return err;
+}
+
+zjms_err_t zjms_session_commit_async(zjms_session_t *self, zjms_done_t done, void *user)
+{
+    zjms_err_t err = session_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    commit_t *begun = NULL;
+    err = check_local(self);
+    if (err == ZJMS_OK)
+        err = parcels_prepare_follower(self);
+    if (err == ZJMS_OK)
+        err = begin_commit(self, &begun);
+    if (begun)
+        parcels_follow(self, (follower_t){&begun->request, finish_commit, done, user});
+    return session_leave(self, err);
 }
 
 zjms_err_t zjms_session_commit(zjms_session_t *self)

@@ -14,7 +14,8 @@
 /* The dispatcher's own records among the directory's. */
 #define KEY_IDENTITY "#host" /* takes the place of the store's id, once the host has been reidentified */
 #define KEY_LINEAGE "#lives"
-#define KEY_SEEN "#seen:" /* and a host's id: how far that host was seen to get */
+#define KEY_START "#start" /* the incarnation that last ran the store, whose ledgers describe it */
+#define KEY_SEEN "#seen:"  /* and a host's id: how far that host was seen to get */
 
 typedef struct dispatcher {
     const settings_t *settings;
@@ -32,6 +33,7 @@ typedef struct dispatcher {
 
     uid128_t host;
     uid128_t incarnation;
+    uid128_t last_start; /* from KEY_START, or none */
     char label[NAME_MAX_SIZE + 1];
     int64_t started_ms;
     int64_t now_ms;

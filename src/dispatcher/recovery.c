@@ -1,7 +1,7 @@
 /*
  * Ledgers are never synced, so they can be believed only while the kernel that cached them is still running, and only
- * beside the store that they describe. A marker among them names both. It is written last, so that a crash in the
- * middle of a recovery leads to the same recovery again.
+ * beside the store as they left it. Each start stores its incarnation, and a marker among the ledgers names the boot,
+ * the host and that start. A store that has run elsewhere since, or a copy from before, names another.
  */
 #include "dispatcher/parts.h"
 
@@ -16,7 +16,7 @@
 
 #define MARKER HOME_LEDGERS "/.boot"
 
-enum { MARKER_MOST = 256 };
+enum { MARKER_MOST = 256, MARKER_LINE_SIZE = 128 };
 
 static void warn_of_store(void *user __attribute__((unused)), const char *sentence)
 {
@@ -47,7 +47,8 @@ static zjms_err_t open_store(dispatcher_t *self)
 
 static bool is_own_record(slice_t key)
 {
-    return slice_is(key, KEY_IDENTITY) || slice_is(key, KEY_LINEAGE) || slice_starts_with(key, KEY_SEEN);
+    return slice_is(key, KEY_IDENTITY) || slice_is(key, KEY_LINEAGE) || slice_is(key, KEY_START) ||
+           slice_starts_with(key, KEY_SEEN);
 }
 
 static zjms_err_t restore_own(void *user, record_kind_t kind, slice_t key, slice_t value)
@@ -56,6 +57,7 @@ static zjms_err_t restore_own(void *user, record_kind_t kind, slice_t key, slice
     if (kind != RECORD_DIRECTORY || !is_own_record(key))
         return ZJMS_OK;
     bool is_sound = slice_is(key, KEY_IDENTITY) ? uid_parse(value, &self->host)
+                    : slice_is(key, KEY_START)  ? uid_parse(value, &self->last_start)
                                                 : !self->mesh || mesh_restore(self->mesh, key, value);
     return is_sound ? ZJMS_OK
                     : error_set(ZJMS_ECORRUPT, "the record %.*s in the store cannot be read", SLICE_ARGS(key));
@@ -121,6 +123,11 @@ static void restore_totals(void *engine, const totals_t *totals)
 static zjms_err_t discard_ledger(void *user, const char *name)
 {
     const dispatcher_t *self = user;
+    ledger_t *ledger;
+    /* Its client may be running, and must not take an acknowledgement that it writes there for done. */
+    if (ledger_file_map(self->home, name, &ledger) == ZJMS_OK)
+        ledger->forgotten = LEDGER_CLOSED;
+    ledger_file_unmap(&ledger);
     ledger_file_remove(self->home, name);
     return ZJMS_OK;
 }
@@ -136,7 +143,7 @@ static zjms_err_t restore_ledger(void *user, const char *name)
     return err == ZJMS_ECORRUPT || err == ZJMS_ENOTFOUND ? discard_ledger(self, name) : err;
 }
 
-static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost)
+static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost, uid128_t start)
 {
     engine_config_t config = {
         .host = self->host,
@@ -158,6 +165,8 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost)
         err = home_each_file(self->home, HOME_LEDGERS, ledgers_lost ? discard_ledger : restore_ledger, self);
     if (err != ZJMS_OK)
         return err;
+    if (!uid_equals(start, self->last_start))
+        engine_put_directory_record(self->engine, slice_of(KEY_START), slice_of(uid_text(start).text));
     storage_fill(storage, self->engine);
     storage_begin(storage, self->now_ms);
     storage_run(storage);
@@ -166,6 +175,8 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost)
     if ((err = store_each_totals(storage->store, restore_totals, self->engine)) != ZJMS_OK)
         return err;
     engine_start(self->engine);
+    if (storage->job.report.failure.code != ZJMS_OK)
+        return error_restore(&storage->job.report.failure);
     storage_collect(storage, self->engine, self->now_ms);
     naming_start(self->naming, self->engine);
     if (self->mesh)
@@ -173,19 +184,52 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost)
     return ZJMS_OK;
 }
 
+typedef struct {
+    char text[MARKER_LINE_SIZE];
+} marker_line_t;
+
+/* A store from before starts were stored has none. */
+static marker_line_t marker_line(const dispatcher_t *self, uid128_t start)
+{
+    marker_line_t line;
+    snprintf(line.text, sizeof line.text, "%s %s%s%s\n", uid_text(stamp_of_this_boot().boot).text,
+             uid_text(self->host).text, uid_is_none(start) ? "" : " ", uid_is_none(start) ? "" : uid_text(start).text);
+    return line;
+}
+
+static bool ledgers_match_store(const dispatcher_t *self)
+{
+    buffer_t found = {0};
+    marker_line_t line = marker_line(self, self->last_start);
+    bool is_marked = home_read_file(self->home, MARKER, MARKER_MOST, &found) == ZJMS_OK && found.size > 0 &&
+                     memmem(found.data, found.size, line.text, strlen(line.text));
+    buffer_free(&found);
+    return is_marked && !uid_is_none(stamp_of_this_boot().boot) && !store_saw_reboot(self->storage.store);
+}
+
+/* While the store passes from the last start to this one, a crash may leave it with either. */
+static bool write_marker(const dispatcher_t *self, bool names_last_start_too)
+{
+    char text[MARKER_MOST];
+    snprintf(text, sizeof text, "%s%s", marker_line(self, self->incarnation).text,
+             names_last_start_too ? marker_line(self, self->last_start).text : "");
+    bool is_written = home_write_file(self->home, MARKER, slice_of(text), false) == ZJMS_OK;
+    if (!is_written)
+        log_warning("%s", zjms_error_detail());
+    return is_written;
+}
+
 static zjms_err_t restore_with_marker(dispatcher_t *self)
 {
-    buffer_t found = {0}, wanted = {0};
-    uid128_t boot = stamp_of_this_boot().boot;
-    buffer_printf(&wanted, "%s %s\n", uid_text(boot).text, uid_text(self->host).text);
-    bool is_marked = home_read_file(self->home, MARKER, MARKER_MOST, &found) == ZJMS_OK &&
-                     slice_equals(buffer_slice(&found), buffer_slice(&wanted));
-    zjms_err_t err = restore_engine(self, uid_is_none(boot) || !is_marked || store_saw_reboot(self->storage.store));
+    bool ledgers_lost = !ledgers_match_store(self);
+    if (ledgers_lost)
+        home_remove_file(self->home, MARKER, false);
+    /* A marker that cannot be changed stays true if the store keeps the name of the last start. */
+    bool is_renamed = ledgers_lost || write_marker(self, true);
+    zjms_err_t err = restore_engine(self, ledgers_lost, is_renamed ? self->incarnation : self->last_start);
     /* Without the marker the next start only takes more messages for redelivered, which is safe. */
-    if (err == ZJMS_OK && !is_marked && home_write_file(self->home, MARKER, buffer_slice(&wanted), false) != ZJMS_OK)
-        log_warning("%s", zjms_error_detail());
-    buffer_free(&found);
-    buffer_free(&wanted);
+    if (err == ZJMS_OK && is_renamed)
+        write_marker(self, false);
     return err;
 }
 

@@ -6,7 +6,7 @@
 #include "message/state.h"
 
 enum {
-    ENVELOPE_FIELDS = 11,
+    ENVELOPE_FIELDS = 12,
     MAX_ENVELOPE_SIZE = NAME_BUFFER_SIZE + UID_SIZE + (ENVELOPE_FIELDS + 1) * CODEC_MAX_HEAD_SIZE
 };
 
@@ -34,6 +34,7 @@ __attribute__((flatten)) static void pack_envelope(const zjms_message_t *self, b
     pack_uint(out, self->arrival ? self->arrival->delivery_count : 0);
     pack_uint(out, zjms_message_missed(self));
     pack_bool(out, zjms_message_missed_unknown(self));
+    pack_uint(out, zjms_message_delivery_tag(self));
 }
 
 zjms_err_t zjms_message_encode(const zjms_message_t *self, zjms_encoding_t parts, void *buffer, size_t capacity,

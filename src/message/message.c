@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/list.h"
 #include "message/value.h"
 
 /* Enough for a handful of short properties, so that setting them allocates nothing. */
@@ -205,7 +206,23 @@ zjms_err_t zjms_message_acknowledge(zjms_message_t *self)
     if (!self)
         return message_null_argument();
     acknowledger_t *acknowledger = self->arrival ? self->arrival->acknowledger : NULL;
-    return acknowledger ? acknowledger->acknowledge(acknowledger) : ZJMS_OK;
+    if (!acknowledger || self->arrival->is_acknowledged)
+        return ZJMS_OK;
+    if (self->arrival->tag == 0)
+        return acknowledger->acknowledge(acknowledger);
+    zjms_err_t err = acknowledger->acknowledge_one(acknowledger, self->arrival->tag);
+    CONTAINER_OF(self, received_t, message)->arrival.is_acknowledged = err == ZJMS_OK;
+    return err;
+}
+
+const arrival_t *message_arrival(const zjms_message_t *self)
+{
+    return self->arrival;
+}
+
+uint64_t zjms_message_delivery_tag(const zjms_message_t *self)
+{
+    return self && self->arrival ? self->arrival->tag : 0;
 }
 
 uint64_t zjms_message_missed(const zjms_message_t *self)

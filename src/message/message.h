@@ -14,6 +14,7 @@
 typedef struct acknowledger {
     block_t life;
     zjms_err_t (*acknowledge)(struct acknowledger *self);
+    zjms_err_t (*acknowledge_one)(struct acknowledger *self, uint64_t tag);
 } acknowledger_t;
 
 /* A message as it was delivered. A copy of this, with a reference to its block, is enough to deliver it again. */
@@ -27,11 +28,16 @@ typedef struct {
     int64_t due_ms;
     uint64_t missed;
     bool missed_unknown;
+    bool is_acknowledged;         /* alone, and through this very message */
+    uint64_t tag;                 /* 0 unless its session settles messages one by one */
     acknowledger_t *acknowledger; /* with NULL, acknowledging does nothing */
 } arrival_t;
 
 /* Make a read-only message that takes its own references to the block and acknowledger. Nothing is decoded yet. */
 zjms_err_t message_new_received(const arrival_t *arrival, zjms_message_t **self_p);
+
+/* NULL for a message that was not received. */
+const arrival_t *message_arrival(const zjms_message_t *self);
 
 /* Exactly the number of bytes that message_pack appends. */
 size_t message_packed_size(const zjms_message_t *self);

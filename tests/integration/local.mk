@@ -64,3 +64,5 @@ EXTRA_DIST += tests/integration/store-format-1
 tests_integration_integration_SOURCES += tests/integration/store_health_test.c
 tests_integration_integration_SOURCES += tests/integration/upgrade_test.c
 tests_integration_integration_SOURCES += tests/integration/host_name_test.c
+tests_integration_integration_SOURCES += tests/integration/promises/individual_test.c
+tests_integration_integration_SOURCES += tests/integration/promises/stale_ledger_test.c

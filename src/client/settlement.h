@@ -1,0 +1,17 @@
+/*
+ * A settlement: an acknowledgement or rejection on its way to the dispatcher. It stays so even if nobody waits for it
+ * any longer, or else the dispatcher would go on holding what the session has let go of. All of this needs the mutex.
+ */
+#ifndef CLIENT_SETTLEMENT_H
+#define CLIENT_SETTLEMENT_H
+
+#include "client/session.h"
+
+/* The caller packs the fields. NULL without memory. */
+request_t *settlement_new(zjms_session_t *session, verb_t verb, uint32_t field_count, on_loss_t on_loss);
+/* Accepts NULL. A failure frees it. */
+zjms_err_t settlement_send(request_t *self);
+/* Wait for the answer, and let go of it. */
+zjms_err_t settlement_finish(request_t *self, const patience_t *patience);
+
+#endif
