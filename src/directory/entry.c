@@ -47,11 +47,21 @@ static int compare_claims(const entry_t *entry, const entry_t *other)
     return claim.declared != rival.declared ? claim.declared - rival.declared : uid_compare(rival.owner, claim.owner);
 }
 
+bool entry_is_durable_subscription(const entry_t *entry)
+{
+    subscription_record_t subscription;
+    return entry->kind == ENTRY_SUBSCRIPTION && subscription_of(entry, &subscription) &&
+           subscription.kind != SUBSCRIPTION_SHARED;
+}
+
 bool entry_supersedes(const entry_t *entry, const entry_t *other)
 {
     /* A host that has been given up for gone never comes back. */
     if (entry->kind == ENTRY_RETIREMENT && retirement_of(entry).is_gone != retirement_of(other).is_gone)
         return retirement_of(entry).is_gone;
+    /* Nor does a deleted durable subscription, though a host that had not heard gave it to an heir. */
+    if (!entry->value.data != !other->value.data && entry_is_durable_subscription(entry->value.data ? entry : other))
+        return !entry->value.data;
     if (entry->version != other->version)
         return entry->version > other->version;
     int order = entry->kind == ENTRY_CLAIM ? compare_claims(entry, other) : 0;

@@ -44,7 +44,8 @@ bool entry_scan(scan_t *scan, entry_t *entry);
 
 /*
  * Of two entries for the same thing, the higher version stands, then the higher writer. Before the writer counts, a
- * claim beats a tombstone, a declared one beats first use, and a lower owner beats a higher.
+ * claim beats a tombstone, a declared one beats first use, and a lower owner beats a higher. The tombstone of a
+ * durable subscription stands whatever its version, since no other subscription ever has the same key.
  */
 bool entry_supersedes(const entry_t *entry, const entry_t *other);
 
@@ -67,5 +68,6 @@ void retirement_pack(buffer_t *out, retirement_t retirement);
 retirement_t retirement_of(const entry_t *entry);
 /* False for a tombstone. The result borrows from the entry. */
 bool subscription_of(const entry_t *entry, subscription_record_t *subscription);
+bool entry_is_durable_subscription(const entry_t *entry);
 
 #endif

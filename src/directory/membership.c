@@ -102,6 +102,8 @@ static void bequeath(catalog_t *catalog, const entry_t *entry, uid128_t heir)
 void subscription_claim(catalog_t *catalog, const entry_t *word, bool overrules)
 {
     const entry_t *standing = catalog_find(catalog, ENTRY_SUBSCRIPTION, word->key);
+    if (!standing && catalog_find_any(catalog, ENTRY_SUBSCRIPTION, word->key) && entry_is_durable_subscription(word))
+        return;
     uid128_t owner = standing ? owner_of(standing) : catalog_host(catalog);
     if (!overrules && !uid_equals(owner, catalog_host(catalog)) && !host_is_gone(catalog, owner))
         return;

@@ -89,6 +89,8 @@ static void pack_subscription(buffer_t *out, const announcement_t *announcement)
         .name = slice_of(announcement->subscription_name),
         .client_id = slice_of(announcement->client_id),
         .owner = announcement->owner,
+        .is_pending = announcement->is_pending,
+        .has_late_hosts = announcement->has_late_hosts,
     };
     subscription_record_pack(out, &subscription);
 }

@@ -20,6 +20,8 @@ static void tell_subscription(engine_t *engine, const char *name, const entry_t 
         .exists = true,
         .owner = subscription.owner,
         .is_bequeathed = subscription.is_bequeathed,
+        .is_pending = subscription.is_pending,
+        .has_late_hosts = subscription.has_late_hosts,
         .topic = topic,
         .selector = selector,
         .subscription_name = subscription_name,

@@ -149,3 +149,17 @@ void item_repack(const item_t *item, const char *drop_prefix, slice_t added, uin
     buffer_append(out, added.data, added.size);
     buffer_append(out, item->headers.data, item->headers.size);
 }
+
+void item_repack_after_gap(const item_t *item, buffer_t *out)
+{
+    const slice_t parts[] = {item->body, item->properties, item->headers};
+    pack_array(out, ITEM_FIELDS + 1);
+    pack_uint(out, item->kind);
+    for (size_t i = 0; i < ITEM_FIELDS - 1; i++) {
+        if (parts[i].data)
+            buffer_append(out, parts[i].data, parts[i].size);
+        else
+            pack_nil(out);
+    }
+    pack_bool(out, true);
+}

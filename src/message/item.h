@@ -50,5 +50,13 @@ scan_token_t item_header(const item_t *item, header_key_t key);
  * name and value pairs in `added`.
  */
 void item_repack(const item_t *item, const char *drop_prefix, slice_t added, uint32_t added_count, buffer_t *out);
+/* Write the item again, as that of a subscription's first message after a gap. */
+void item_repack_after_gap(const item_t *item, buffer_t *out);
+
+/* It then has a fifth part, which is true. */
+static inline bool item_follows_gap(const item_t *item)
+{
+    return (uint8_t)item->whole.data[0] == 0x95 && (uint8_t)item->whole.data[item->whole.size - 1] == 0xc3;
+}
 
 #endif

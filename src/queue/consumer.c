@@ -10,6 +10,7 @@
 #include "queue/pull.h"
 #include "queue/ring.h"
 #include "queue/settle.h"
+#include "queue/subscribe.h"
 #include "queue/view.h"
 
 consumer_t *consumer_new(connection_t *connection, uint64_t number, consume_mode_t mode)
@@ -51,6 +52,7 @@ static void leave_view(consumer_t *self)
 void consumer_destroy(consumer_t *self)
 {
     leave_view(self);
+    subscribe_end(self);
     borrowing_forget(self);
     alarm_cancel(&self->engine->alarms, &self->pull.alarm);
     list_remove(&self->link);
@@ -100,6 +102,10 @@ void consumer_release_if_done(consumer_t *self)
 void consumer_end(consumer_t *self, zjms_err_t err)
 {
     client_t *client = self->connection->client;
+    if (self->wants.key.name) {
+        reply_error(self->engine, self->opener, err);
+        self->opener.request = 0;
+    }
     consumer_answer_opener(self, 0);
     if (client && !self->is_restored) {
         /* Not before the reply that opened it. */
@@ -141,6 +147,8 @@ static zjms_err_t bind_to_source(consumer_t *self)
     zjms_err_t err = ZJMS_OK;
     list_remove(&self->unbound_link);
     if (owner && owner->client && !self->is_lent) {
+        if (self->opening.deadline_ms != NEVER)
+            self->wants.wait_ms = MAX(self->opening.deadline_ms - engine->now_ms, 0);
         borrowing_start(self, owner);
         return ZJMS_OK;
     }
@@ -148,10 +156,10 @@ static zjms_err_t bind_to_source(consumer_t *self)
     if (self->is_lent && !owner && !self->wants.key.name)
         queue = queue_named(engine, name);
     else if (!owner)
-        err = self->wants.key.name ? subscription_attach(self, &queue) : queue_open(engine, name, &queue);
+        err = self->wants.key.name ? subscribe_attach(self, &queue) : queue_open(engine, name, &queue);
     if (err != ZJMS_OK || (queue && queue_is_serving(queue)))
         return err != ZJMS_OK ? err : join(self, queue);
-    if (self->is_lent)
+    if (self->is_lent && (owner || !self->opening.roll_call.engine))
         return error_set(ZJMS_EUNREACHABLE, "%s is moving to another host", self->wants.destination);
     list_append(&engine->unbound_consumers, &self->unbound_link);
     return ZJMS_OK;
@@ -168,6 +176,8 @@ static void bind_unbound(alarm_t *alarm)
         zjms_err_t err = bind_to_source(consumer);
         if (err != ZJMS_OK)
             consumer_end(consumer, err);
+        else
+            subscribe_review(consumer);
     }
 }
 
@@ -184,7 +194,7 @@ void consumer_rebind(consumer_t *self, int64_t at_ms)
         return;
     }
     consumer_unbind(self);
-    consumer_answer_opener(self, 0);
+    subscribe_review(self);
     if (self->is_restored)
         return;
     list_append(&self->engine->unbound_consumers, &self->unbound_link);
@@ -193,6 +203,7 @@ void consumer_rebind(consumer_t *self, int64_t at_ms)
 
 void consumer_answer_opener(consumer_t *self, uint64_t ticket)
 {
+    subscribe_end(self);
     if (self->opener.request == 0)
         return;
     /* Only a new subscription must be stored first. A queue that a crash loses is made again when this resumes. */
@@ -259,10 +270,11 @@ zjms_err_t handle_consume(client_t *client, command_t *command)
         return err;
     }
     self->wants = wants;
+    subscribe_begin(self);
     if (!self->ledger && !self->is_lent && mode != CONSUME_PULLED)
         err = ring_open(self);
     if (err == ZJMS_OK)
-        err = subscription_evict_stale(self);
+        err = subscribe_evict_stale(self);
     if (err == ZJMS_OK)
         err = bind_to_source(self);
     if (err != ZJMS_OK) {
@@ -272,8 +284,7 @@ zjms_err_t handle_consume(client_t *client, command_t *command)
         return error_restore(&failure);
     }
     self->opener = asker_of(client, command);
-    if (!self->borrowing.lender || !self->wants.key.name)
-        consumer_answer_opener(self, self->queue && self->queue->subscription ? self->queue->ticket : 0);
+    subscribe_review(self);
     return ZJMS_OK;
 }
 

@@ -64,13 +64,21 @@ typedef struct {
     uint64_t last_entry;
 } pending_acks_t;
 
+/* While the opener of a subscription's consumer is unanswered. */
+typedef struct {
+    int64_t deadline_ms;
+    alarm_t alarm;
+    roll_call_t roll_call; /* before it replaces a subscription */
+} opening_t;
+
 struct consumer {
     engine_t *engine;
     connection_t *connection;
     uint64_t number;
     consume_mode_t mode;
     definition_t wants;
-    asker_t opener; /* awaits the lender's word */
+    asker_t opener; /* awaits the lender's word, or the other hosts' */
+    opening_t opening;
 
     list_t link;
     list_t connection_link;

@@ -141,11 +141,19 @@ struct engine {
     zhashx_t *subscriptions_by_name;
     zhashx_t *subscriptions_by_key; /* the first of those that have one key */
     zhashx_t *audiences;
+    list_t roll_calls;
+    struct {
+        uint64_t replaced;
+        uint64_t discarded; /* the messages that those held */
+        uint64_t gaps;
+    } subscription_counters;
     zhashx_t *named_transactions;
     zhashx_t *branches;
 
     list_t gatherings;
 
+    standing_t standing;
+    char *peers;
     list_t hosts;
     zhashx_t *owners;
 };

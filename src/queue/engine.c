@@ -67,6 +67,7 @@ static const struct {
     [HOST_RETURN] = {handle_return, FROM_HOST},
     [HOST_RECONCILE] = {handle_reconcile, FROM_HOST},
     [HOST_HOLDING] = {handle_holding, FROM_HOST},
+    [HOST_FEEDING] = {handle_feeding, FROM_HOST},
     [VERB_REPLY] = {handle_host_reply, FROM_HOST},
     [VERB_ENDED] = {handle_ended, FROM_HOST},
 };
@@ -89,6 +90,7 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
                        &self->absent_connections,
                        &self->room_requests,
                        &self->subscriptions,
+                       &self->roll_calls,
                        &self->gatherings,
                        &self->fanouts.waiting,
                        &self->spools.committed,
@@ -153,6 +155,7 @@ void engine_destroy(engine_t **self_p)
     deque_free(&self->alarms.heap);
     buffer_free(&self->unheard);
     free((char *)self->config.host_label);
+    free(self->peers);
     free(self);
 }
 

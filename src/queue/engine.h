@@ -26,7 +26,9 @@ typedef struct {
     bool declared;    /* by an administrator, rather than by first use */
     uid128_t owner;   /* this host, unless an administrator named another */
     /* For a subscription: */
-    bool is_bequeathed; /* by a retired host, and the owner has yet to announce it */
+    bool is_bequeathed;  /* by a retired host, and the owner has yet to announce it */
+    bool is_pending;     /* its owner waits for the other hosts before it says that it is made */
+    bool has_late_hosts; /* some host has yet to confirm that it feeds it */
     const char *topic;
     const char *selector; /* or NULL */
     const char *subscription_name;
@@ -123,6 +125,15 @@ bool engine_is_short_of_disk(const engine_t *self);
 uint64_t engine_put_directory_record(engine_t *self, slice_t key, slice_t value);
 bool engine_is_synced(const engine_t *self, uint64_t batch_number);
 void engine_announced(engine_t *self, uint64_t ticket);
+
+typedef enum {
+    STANDING_ALONE,   /* this host does not listen, so no other can feed its subscriptions */
+    STANDING_JOINING, /* it has never reached its peers, so it knows neither the members nor their subscriptions */
+    STANDING_MEMBER,
+} standing_t;
+
+/* An engine starts alone. `peers` is their addresses, for errors. */
+void engine_set_standing(engine_t *self, standing_t standing, const char *peers);
 
 /*
  * The group. The directory's knowledge must be given before the first client's command, and at each change.

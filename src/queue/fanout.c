@@ -1,6 +1,7 @@
 #include "queue/fanout.h"
 
 #include "queue/backlog.h"
+#include "queue/coverage.h"
 #include "queue/journal.h"
 #include "queue/room.h"
 #include "queue/spool.h"
@@ -50,7 +51,7 @@ static void copy_wanted(subscription_t *subscription, page_t *page, bool must_sy
     for (stretch_t stretch = {.page = page};
          next_wanted(subscription, &stretch) && (queue = subscription_route(subscription));) {
         queue->counters.enqueued += stretch.count;
-        backlog_append(queue, stretch_copy(stretch, 0), must_sync);
+        backlog_append(queue, coverage_note_arrival(queue, NULL, stretch_copy(stretch, 0)), must_sync);
     }
     /* Copies that are not persistent count against the batch once the cache has had to store them. */
     backlog_trim_cache(subscription->engine);

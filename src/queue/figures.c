@@ -260,5 +260,8 @@ uint32_t engine_pack_status(engine_t *self, buffer_t *out)
         values[CONNECTIONS] += client->connection && !client->host;
     for (size_t i = 0; i < COUNT; i++)
         pack_uint_column(out, names[i], values[i]);
-    return COUNT;
+    pack_uint_column(out, "subscriptions_replaced", self->subscription_counters.replaced);
+    pack_uint_column(out, "discarded_by_replacing", self->subscription_counters.discarded);
+    pack_uint_column(out, "subscription_gaps", self->subscription_counters.gaps);
+    return COUNT + 3;
 }

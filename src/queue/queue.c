@@ -192,10 +192,13 @@ void queue_announce(queue_t *self, bool exists)
 {
     announcement_t announcement = {
         .name = self->name, .exists = exists, .declared = self->is_declared, .owner = self->engine->config.host};
-    if (self->subscription)
+    if (self->subscription) {
         definition_describe(&self->subscription->definition, &announcement);
-    else if (!name_is_queue(slice_of(self->name)) || name_is_temporary(slice_of(self->name)))
+        announcement.is_pending = self->subscription->is_pending;
+        announcement.has_late_hosts = !roll_call_is_complete(&self->subscription->roll_call);
+    } else if (!name_is_queue(slice_of(self->name)) || name_is_temporary(slice_of(self->name))) {
         return;
+    }
     self->ticket = announce(self->engine, &announcement);
 }
 

@@ -1,6 +1,7 @@
 #include "queue/subscription.h"
 
 #include "queue/consumer.h"
+#include "queue/coverage.h"
 #include "queue/forward.h"
 #include "queue/host.h"
 #include "queue/prefetch.h"
@@ -42,13 +43,21 @@ static void put_first_with_key(subscription_t *self)
     zhashx_insert(self->engine->subscriptions_by_key, self->lookup_key, self);
 }
 
-/* Hosts that were apart may each have made one with the same key. The lowest id stands, wherever it has moved. */
+/*
+ * Hosts that were apart may each have made one with the same key. The lowest id stands, wherever it has moved, but
+ * never a pending one over another, since it may yet be given up.
+ */
+static bool outranks(const subscription_t *self, const subscription_t *other)
+{
+    return self->is_pending != other->is_pending ? other->is_pending : strcmp(self->name, other->name) < 0;
+}
+
 static void index_add(subscription_t *self)
 {
     self->lookup_key = lookup_key(&self->definition.key);
     subscription_t *first = zhashx_lookup(self->engine->subscriptions_by_key, self->lookup_key);
     subscription_t **link = &first;
-    while (*link && strcmp((*link)->name, self->name) < 0)
+    while (*link && outranks(*link, self))
         link = &(*link)->next_with_key;
     self->next_with_key = *link;
     *link = self;
@@ -70,12 +79,21 @@ static void index_remove(subscription_t *self)
     free(self->lookup_key);
 }
 
+void subscription_set_pending(subscription_t *self, bool is_pending)
+{
+    index_remove(self);
+    self->is_pending = is_pending;
+    index_add(self);
+    subscriptions_forget_audiences(self->engine);
+}
+
 static subscription_t *subscription_new(engine_t *engine, const announcement_t *facts)
 {
     subscription_t *self = NEW(subscription_t);
     self->engine = engine;
     self->name = text_copy(slice_of(facts->name));
     self->owner = facts->owner;
+    self->is_pending = facts->is_pending;
     self->definition = (definition_t){
         .destination = text_copy(slice_of(facts->topic)),
         .selector = text_copy(slice_of(facts->selector)),
@@ -99,6 +117,7 @@ void subscription_destroy(subscription_t *self)
     if (self->queue)
         self->queue->subscription = NULL;
     alarm_cancel(&self->engine->alarms, &self->idle_alarm);
+    roll_call_stop(&self->roll_call);
     list_remove(&self->link);
     index_remove(self);
     subscriptions_forget_audiences(self->engine);
@@ -123,9 +142,10 @@ void subscription_pack(buffer_t *out, const subscription_t *self)
         pack_nil(out);
         return;
     }
-    pack_array(out, 4);
+    pack_array(out, 5);
     pack_text(out, self->definition.key.client_id);
     definition_pack(out, &self->definition);
+    coverage_pack(out, self);
 }
 
 void subscription_restore(queue_t *queue, scan_t *scan)
@@ -136,9 +156,13 @@ void subscription_restore(queue_t *queue, scan_t *scan)
     char *client_id = text_copy(scan_str_or_nil(scan));
     definition_t definition;
     definition_scan(scan, client_id, &definition);
-    scan_skip(scan, unknown_fields);
     if (!scan->failed && definition.key.name)
         hold(queue, &definition);
+    if (queue->subscription && unknown_fields > 0) {
+        coverage_restore(queue->subscription, scan);
+        unknown_fields--;
+    }
+    scan_skip(scan, unknown_fields);
     definition_free(&definition);
     free(client_id);
 }
@@ -204,7 +228,7 @@ queue_t *subscription_route(subscription_t *self)
     return queue;
 }
 
-static uint64_t remove_own(subscription_t *self)
+uint64_t subscription_remove(subscription_t *self)
 {
     queue_t *queue = self->queue;
     queue_announce(queue, false);
@@ -214,7 +238,7 @@ static uint64_t remove_own(subscription_t *self)
     return ticket;
 }
 
-static zjms_err_t check_unused(const subscription_t *self, const char *purpose)
+zjms_err_t subscription_check_unused(const subscription_t *self, const char *purpose)
 {
     const char *name = self->definition.key.name;
     if (!list_is_empty(&self->queue->consumers))
@@ -222,49 +246,21 @@ static zjms_err_t check_unused(const subscription_t *self, const char *purpose)
     return ZJMS_OK;
 }
 
-zjms_err_t subscription_attach(consumer_t *consumer, queue_t **queue_p)
+queue_t *subscription_create(engine_t *engine, const definition_t *definition)
 {
-    engine_t *engine = consumer->engine;
-    const definition_t *wanted = &consumer->wants;
-    subscription_t *self = subscription_find(engine, &wanted->key);
-    if (self && self->definition.kind != wanted->kind)
-        return error_set(ZJMS_EEXISTS, "%s is %s durable subscription already; unsubscribe it, or use another name",
-                         wanted->key.name, wanted->kind == SUBSCRIPTION_DURABLE ? "a shared" : "an unshared");
-    if (self && definition_wants_same(&self->definition, wanted)) {
-        alarm_cancel(&engine->alarms, &self->idle_alarm);
-        *queue_p = self->queue;
-        return ZJMS_OK;
-    }
-    zjms_err_t err = self ? check_unused(self, "given another topic or selector") : queue_check_room(engine);
-    if (err != ZJMS_OK)
-        return err;
-    if (self)
-        remove_own(self);
     char name[NAME_BUFFER_SIZE];
     snprintf(name, sizeof name, NAME_SUBSCRIPTION "%s", uid_text(engine_unique_id(engine)).text);
-    *queue_p = queue_new(engine, slice_of(name), ROLE_HOLDER);
-    hold(*queue_p, wanted);
-    spools_note_subscription(*queue_p);
-    queue_announce(*queue_p, true);
-    return ZJMS_OK;
+    queue_t *queue = queue_new(engine, slice_of(name), ROLE_HOLDER);
+    hold(queue, definition);
+    spools_note_subscription(queue);
+    coverage_begin(queue->subscription);
+    queue_announce(queue, true);
+    return queue;
 }
 
-zjms_err_t subscription_evict_stale(consumer_t *consumer)
+static bool needs_consumer(const subscription_t *self)
 {
-    const definition_t *wanted = &consumer->wants;
-    if (!wanted->key.name || wanted->kind != SUBSCRIPTION_DURABLE)
-        return ZJMS_OK;
-    LIST_EACH (consumer_t, other, &consumer->engine->consumers, link) {
-        bool is_active = other->view || other->borrowing.lender || list_is_linked(&other->unbound_link);
-        if (!is_active || other->wants.kind != SUBSCRIPTION_DURABLE ||
-            !subscription_keys_equal(&other->wants.key, &wanted->key))
-            continue;
-        if (other->connection == consumer->connection)
-            return error_set(ZJMS_EBUSY, "durable subscription %s has a consumer already", wanted->key.name);
-        consumer_end(
-            other, error_set(ZJMS_ECLIENTID, "another connection has taken over client id %s", wanted->key.client_id));
-    }
-    return ZJMS_OK;
+    return self->is_pending || !self->definition.key.is_durable;
 }
 
 static bool has_other_hosts(const engine_t *engine)
@@ -279,18 +275,18 @@ static void end_if_abandoned(alarm_t *alarm)
 {
     subscription_t *self = CONTAINER_OF(alarm, subscription_t, idle_alarm);
     engine_t *engine = self->engine;
-    if (!list_is_empty(&self->queue->consumers) || self->absentees > 0)
+    if (!needs_consumer(self) || !list_is_empty(&self->queue->consumers) || self->absentees > 0)
         return;
     if (engine->now_ms < self->grace_end_ms && has_other_hosts(engine))
         alarm_set(&engine->alarms, alarm, self->grace_end_ms, end_if_abandoned);
     else
-        remove_own(self);
+        subscription_remove(self);
 }
 
 void subscription_note_idle(subscription_t *self, bool may_return)
 {
     engine_t *engine = self->engine;
-    if (self->definition.key.is_durable)
+    if (!needs_consumer(self))
         return;
     self->grace_end_ms = engine->now_ms + (may_return ? RETURN_GRACE_MS : 0);
     if (may_return)
@@ -315,7 +311,7 @@ void subscription_await(consumer_t *consumer, queue_t *queue)
 zjms_err_t subscription_delete(subscription_t *self, asker_t asker, bool wants_rows)
 {
     engine_t *engine = self->engine;
-    zjms_err_t err = check_unused(self, "deleted");
+    zjms_err_t err = subscription_check_unused(self, "deleted");
     if (err != ZJMS_OK)
         return err;
     LIST_EACH (consumer_t, consumer, &engine->watched_consumers, watch_link)
@@ -323,7 +319,7 @@ zjms_err_t subscription_delete(subscription_t *self, asker_t asker, bool wants_r
     if (self->queue->held > self->queue->resting)
         return error_set(ZJMS_EBUSY, "subscription %s has messages that are not yet acknowledged or committed",
                          self->definition.key.name);
-    buffer_t *out = reply_when_announced(engine, remove_own(self), asker, wants_rows);
+    buffer_t *out = reply_when_announced(engine, subscription_remove(self), asker, wants_rows);
     if (wants_rows)
         pack_array(out, 0);
     return ZJMS_OK;
@@ -367,10 +363,11 @@ static void merge_rivals(const subscription_t *winner)
     }
 }
 
-static void inherit(subscription_t *self)
+static void inherit(subscription_t *self, bool has_late_hosts)
 {
     self->queue = queue_take_over(self->engine, slice_of(self->name));
     self->queue->subscription = self;
+    coverage_inherit(self, has_late_hosts);
     queue_save(self->queue);
     queue_announce(self->queue, true);
     subscription_note_idle(self, true);
@@ -389,11 +386,19 @@ static bool is_news(const engine_t *engine, const subscription_t *known, const a
 void engine_set_subscription(engine_t *self, const announcement_t *announcement)
 {
     subscription_t *known = named(self, announcement->name);
+    if (known && !known->queue && announcement->exists && known->is_pending != announcement->is_pending) {
+        subscription_set_pending(known, announcement->is_pending);
+        merge_rivals(subscription_find(self, &known->definition.key));
+        consumers_bind_soon(self);
+    }
     if (!is_news(self, known, announcement))
         return;
-    /* A former owner ended it too late: only its holder can. */
+    /* A former owner has ended it. That stands if it was asked to, but not if it only saw the consumers move away. */
     if (known && known->queue && !announcement->exists) {
-        queue_announce(known->queue, true);
+        if (known->definition.key.is_durable)
+            subscription_remove(known);
+        else
+            queue_announce(known->queue, true);
         return;
     }
     if (known)
@@ -402,9 +407,10 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
     bool is_ours = added && uid_equals(added->owner, self->config.host);
     engine_set_owner(self, announcement->name, added && !is_ours ? added->owner : (uid128_t){0});
     if (is_ours)
-        inherit(added);
+        inherit(added, announcement->has_late_hosts);
     for (queue_t *queue = queue_newest(self, slice_of(announcement->name)); queue; queue = queue->older)
         subscription_apply_policy(queue);
     if (added)
         merge_rivals(subscription_find(self, &added->definition.key));
+    consumers_bind_soon(self);
 }

@@ -5,6 +5,7 @@
 #include "queue/client.h"
 #include "queue/definition.h"
 #include "queue/queue.h"
+#include "queue/roll_call.h"
 #include "selector/selector.h"
 
 struct subscription {
@@ -18,7 +19,12 @@ struct subscription {
     char *lookup_key;
     subscription_t *next_with_key;
 
-    /* For one that is not durable and has no consumer. */
+    /* See coverage.h. */
+    bool is_pending;
+    bool has_gap;
+    roll_call_t roll_call;
+
+    /* For one that is pending or not durable, and has no consumer. */
     alarm_t idle_alarm;
     int64_t grace_end_ms; /* until when another host's consumer may return */
     uint32_t absentees;   /* this host's consumers that have yet to return after a restart */
@@ -29,10 +35,13 @@ subscription_t *subscription_find(engine_t *engine, const subscription_key_t *ke
 subscription_t *subscription_standing_for(engine_t *engine, slice_t name);
 /* The other host that has the subscription, or NULL. */
 host_t *subscription_owner(engine_t *engine, const subscription_key_t *key);
-/* Find, make or replace the subscription that the consumer wants, on this host. */
-zjms_err_t subscription_attach(consumer_t *consumer, queue_t **queue_p);
-/* End an unshared subscription's consumer from an earlier holder of the client id, and refuse a second of our own. */
-zjms_err_t subscription_evict_stale(consumer_t *consumer);
+/* Make and announce one on this host, and return its queue. */
+queue_t *subscription_create(engine_t *engine, const definition_t *definition);
+void subscription_set_pending(subscription_t *self, bool is_pending);
+/* ZJMS_EBUSY if it has a consumer, which stops it from being `purpose`. */
+zjms_err_t subscription_check_unused(const subscription_t *self, const char *purpose);
+/* Delete this host's subscription with its messages, and return the ticket of the announcement. */
+uint64_t subscription_remove(subscription_t *self);
 /* Its last consumer has left, perhaps only because a link was cut. */
 void subscription_note_idle(subscription_t *self, bool may_return);
 /* After a restart, keep the queue's subscription for the consumer; with no queue, do so no longer. */

@@ -3,7 +3,7 @@
 #include "base/pack.h"
 #include "registry/subscriber.h"
 
-enum { SUBSCRIPTION_FIELDS = 8 };
+enum { SUBSCRIPTION_FIELDS = 10, SUBSCRIPTION_LEAST_FIELDS = 8 };
 
 void subscription_record_pack(buffer_t *out, const subscription_record_t *subscription)
 {
@@ -16,13 +16,15 @@ void subscription_record_pack(buffer_t *out, const subscription_record_t *subscr
     pack_str(out, subscription->client_id);
     pack_uid(out, subscription->owner);
     pack_bool(out, subscription->is_bequeathed);
+    pack_bool(out, subscription->is_pending);
+    pack_bool(out, subscription->has_late_hosts);
 }
 
 bool subscription_record_parse(const record_t *record, subscription_record_t *subscription)
 {
     scan_t scan = scan_of(record->value);
     subscription->key = record->key;
-    scan_fields(&scan, SUBSCRIPTION_FIELDS);
+    uint32_t later_fields = scan_fields(&scan, SUBSCRIPTION_LEAST_FIELDS);
     subscription->topic = scan_str(&scan);
     subscription->selector = scan_str_or_nil(&scan);
     subscription->no_local = scan_bool(&scan);
@@ -31,5 +33,7 @@ bool subscription_record_parse(const record_t *record, subscription_record_t *su
     subscription->client_id = scan_str_or_nil(&scan);
     subscription->owner = scan_uid(&scan);
     subscription->is_bequeathed = scan_bool(&scan);
+    subscription->is_pending = later_fields > 0 && scan_bool(&scan);
+    subscription->has_late_hosts = later_fields > 1 && scan_bool(&scan);
     return !scan.failed && topic_is_usable(subscription->topic);
 }

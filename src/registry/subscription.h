@@ -1,7 +1,8 @@
 /*
  * Stored subscriptions, which the dispatcher records so that publishers send it a copy.
  *
- *   subscription = [topic, selector | nil, no_local, kind, name, client id | nil, owner, bequeathed]
+ *   subscription = [topic, selector | nil, no_local, kind, name, client id | nil, owner, bequeathed, pending,
+ *                   has late hosts]
  */
 #ifndef REGISTRY_SUBSCRIPTION_H
 #define REGISTRY_SUBSCRIPTION_H
@@ -18,7 +19,9 @@ typedef struct {
     slice_t name;
     slice_t client_id;
     uid128_t owner;
-    bool is_bequeathed; /* by a retired host, and the owner has yet to take it up */
+    bool is_bequeathed;  /* by a retired host, and the owner has yet to take it up */
+    bool is_pending;     /* its owner still waits for the other hosts */
+    bool has_late_hosts; /* some host has yet to confirm that it feeds it */
 } subscription_record_t;
 
 /* The value alone. */

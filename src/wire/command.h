@@ -69,8 +69,16 @@ typedef enum {
 
 enum { SETTLE_REASON_MOST = 4096 };
 
-/* subscription = [name, subscription_kind_t, no_local] */
+/* subscription = [name, subscription_kind_t, no_local, intent_t, wait ms]; the last two may be left off */
 typedef enum { SUBSCRIPTION_DURABLE = 0, SUBSCRIPTION_SHARED = 1, SUBSCRIPTION_SHARED_DURABLE = 2 } subscription_kind_t;
+
+/* What a consumer wants done when the subscription of that name is not the one that it describes. */
+typedef enum {
+    INTENT_REPLACE = 0,     /* as JMS requires, which refuses to change its kind */
+    INTENT_KEEP = 1,        /* fail with ZJMS_EEXISTS, saying what differs and how many messages it holds */
+    INTENT_REPLACE_ANY = 2, /* even one of the other kind */
+    INTENT_RESUME = 3,      /* fail with ZJMS_EDESTINATION, also when there is none */
+} intent_t;
 
 /*
  * xid = [format id, global id as bin, branch qualifier as bin]. Errors: ZJMS_ENOTFOUND is XAER_NOTA, ZJMS_EEXISTS is

@@ -10,7 +10,7 @@
 
 #include "wire/command.h"
 
-enum { GROUP_VERSION = 1 };
+enum { GROUP_VERSION = 2 };
 
 typedef enum {
     GROUP_GREET = 48,  /* version, oldest version spoken, group, host, label, lives (directory/lineage.h) */

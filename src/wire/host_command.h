@@ -29,6 +29,8 @@ typedef enum {
     HOST_RETURN = 41,    /* queue, from, to, delivery count, delay ms or -1 -> ; to be retried; after a sync */
     HOST_RECONCILE = 42, /* unsure, [[queue, ranges]...]: of all loans, the sender has only these; before borrowing */
     HOST_HOLDING = 43, /* consumer, queue, from, to: it took these before it was opened anew, so their groups are its */
+
+    HOST_FEEDING = 47, /* a subscription's queue | nil -> whether the receiver's publishers feed it, [member's id...] */
 } host_verb_t;
 
 typedef enum {
