@@ -6,6 +6,7 @@
 #include "queue/pull.h"
 #include "queue/relay.h"
 #include "queue/ring.h"
+#include "queue/subscribe.h"
 
 /* How long to leave the directories to agree, after a host says that it is not the owner. */
 enum { DISAGREEMENT_MS = 20 };
@@ -18,7 +19,7 @@ static consumer_t *scan_borrower(const host_t *lender, scan_t *scan)
 static void refuse(consumer_t *consumer, zjms_err_t err)
 {
     engine_t *engine = consumer->engine;
-    if (err == ZJMS_EUNREACHABLE) {
+    if (err == ZJMS_EUNREACHABLE && !subscribe_is_overdue(consumer)) {
         consumer_rebind(consumer, engine->now_ms + DISAGREEMENT_MS);
     } else if (consumer->opener.request != 0) {
         reply_error(engine, consumer->opener, err);

@@ -135,6 +135,7 @@ void engine_retire_member(engine_t *self, uid128_t host)
     debts_forget(member);
     inflows_destroy(member, true);
     forwarders_note_link(member);
+    roll_calls_wake(self);
     consumers_bind_soon(self);
 }
 
@@ -154,6 +155,7 @@ client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host)
     loans_note_link(member);
     debts_reconcile(member);
     forwarders_note_link(member);
+    roll_calls_wake(self);
     consumers_bind_soon(self);
     return client;
 }

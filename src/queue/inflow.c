@@ -1,6 +1,7 @@
 #include "queue/inflow.h"
 
 #include "queue/backlog.h"
+#include "queue/coverage.h"
 #include "queue/forward.h"
 #include "queue/journal.h"
 #include "queue/room.h"
@@ -151,7 +152,7 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     room_use(target, client->serial, run.items.size);
     target->counters.enqueued += run.count;
     /* Even what is not persistent waits for its mark, or a restart could have it forwarded and delivered again. */
-    backlog_append(target, page, true);
+    backlog_append(target, coverage_note_arrival(target, client->host, page), true);
     forwarder_note_inflow(target);
     return ZJMS_OK;
 }
