@@ -167,8 +167,10 @@ static void reply_count(job_t *job, bool is_abandoned)
     }
     buffer_t *out = reply_when_synced(job->queue->engine, job->asker, 1);
     pack_array(out, 1);
-    pack_map(out, 1);
+    pack_map(out, job->number > 0 ? 2 : 1);
     pack_uint_column(out, "count", job->count);
+    if (job->number > 0)
+        pack_uint_column(out, "expired", job->number);
 }
 
 static bool take_purged(job_t *job, stretch_t stretch)
@@ -196,11 +198,19 @@ static zjms_err_t purge_queue(const request_t *request)
     return err;
 }
 
-/* Move the stretch's messages, which `page` is a copy of. They stay where they are if the target has gone. */
+/*
+ * Move the stretch's messages, which `page` is a copy of. They stay where they are if the target has gone, and so do
+ * dead letters that have expired, which the job's `number` counts.
+ */
 static bool move_to(job_t *job, stretch_t stretch, slice_t target_name, page_t *page)
 {
+    engine_t *engine = job->queue->engine;
     queue_t *target;
-    if (queue_route(job->queue->engine, target_name, true, &target) != ZJMS_OK) {
+    if (!name_is_dead_letters(target_name))
+        page->run.expires_ms = dead_letter_expiry(page);
+    bool has_expired = page->run.expires_ms <= engine->now_ms;
+    job->number += has_expired ? stretch.count : 0;
+    if (has_expired || queue_route(engine, target_name, true, &target) != ZJMS_OK) {
         walk_pass(&job->places, stretch);
         page_destroy(page);
         return true;

@@ -80,6 +80,17 @@ void dead_letter_reject(engine_t *engine, const definition_t *source, page_t *pa
                       &(cause_t){queue, source->key.name, slice_of(text), "was rejected"});
 }
 
+int64_t dead_letter_expiry(const page_t *page)
+{
+    const run_t *run = &page->run;
+    int64_t lifetime_ms;
+    /* The two headers were read from one clock at one moment, so their difference holds whatever that clock said. */
+    if (run->expires_ms != NEVER || run->envelope.expiration_ms == 0 || run->envelope.expiration_ms == NEVER ||
+        __builtin_sub_overflow(run->envelope.expiration_ms, run->envelope.timestamp_ms, &lifetime_ms))
+        return run->expires_ms;
+    return lifetime_ms > NEVER / 4 ? NEVER : run->born_ms + MAX(lifetime_ms, 0);
+}
+
 page_t *dead_letter_revive(stretch_t stretch)
 {
     return repack(stretch, (slice_t){0}, 0);

@@ -1,0 +1,63 @@
+/* A dead letter is kept whatever its lifetime, but never comes back once that has run out. */
+#include "queue/queue.h"
+#include "sim/script.h"
+#include "support/test.h"
+
+#define POISON "'queue:poison' nil nil"
+
+enum { ALL = 100, SHORT_MS = 10000, LONG_MS = 60000, SENDER_WALL_MS = 1234567 };
+
+static script_t *script;
+
+static void destroy_script(void *object)
+{
+    script_destroy(object);
+}
+
+/* The sender's wall clock is far from the host's. */
+static void send_with_lifetime(peer_t *peer, int64_t lifetime_ms, const char *bodies)
+{
+    run_t run = lasting_run("queue:poison");
+    run.born_ms = peer->node->engine->now_ms;
+    run.expires_ms = run.born_ms + lifetime_ms;
+    run.envelope.timestamp_ms = SENDER_WALL_MS;
+    run.envelope.expiration_ms = SENDER_WALL_MS + lifetime_ms;
+    peer_tell_send(peer, 0, run, bodies);
+    assert_ok(script_await(script, peer));
+}
+
+static const char *drain(const char *source)
+{
+    peer_t *peer = script_connect(script, 1, 0, NULL);
+    assert_ok(script_consume(script, peer, CONSUME_CLIENT, source));
+    const char *taken = test_format("%s", script_take(script, peer, ALL));
+    peer_kill(peer);
+    return taken;
+}
+
+TEST_EACH(a_dead_letter_comes_back_only_for_the_rest_of_its_lifetime, 4)
+{
+    bool waits_again = _i / 2;
+    script = script_new(1);
+    test_defer(destroy_script, script);
+    peer_t *peer = script_connect(script, 0, 0, NULL);
+    send_with_lifetime(peer, SHORT_MS, "ab");
+    send_with_lifetime(peer, LONG_MS, "c");
+    assert_ok(script_send(script, peer, "queue:poison", "d"));
+    ck_assert_str_eq(drain(POISON), "abcd");
+    script_run(script, SHORT_MS);
+    script_restart(script, 0);
+
+    peer = script_connect(script, 0, 0, NULL);
+    assert_ok(
+        script_ask(script, peer, VERB_ADMIN, "%s",
+                   _i % 2 ? "'queue.move' {'from' 'DLQ.poison' 'to' 'poison'}" : "'queue.requeue' {'name' 'poison'}"));
+
+    buffer_t expected = {0};
+    pack_spelled(&expected, "[{'count' 2 'expired' 2}]");
+    ck_assert(slice_equals(buffer_slice(&peer->results), buffer_slice(&expected)));
+    buffer_free(&expected);
+    script_run(script, waits_again ? LONG_MS : 0);
+    ck_assert_str_eq(drain(POISON), waits_again ? "d" : "cd");
+    ck_assert(slice_starts_with(slice_of(drain("'queue:DLQ.poison' nil nil")), "ab"));
+}
