@@ -4,6 +4,9 @@
 #include "queue/schedule.h"
 #include "queue/view.h"
 
+/* Settled ranges are merged before they are stored, unless there are more than this. */
+enum { GONE_RANGES_MOST = 256 };
+
 /* A read under way. Its rows will lack what has happened since it was asked. */
 struct load {
     uint64_t from;
@@ -17,6 +20,11 @@ typedef struct {
     uint16_t mark;
 } marking_t;
 
+typedef struct {
+    uint64_t queue;
+    range_t range;
+} arrivals_t;
+
 static page_t *page_at(const deque_t *pages, uint32_t index)
 {
     return index < pages->count ? *DEQUE_AT(page_t *, pages, index) : NULL;
@@ -27,21 +35,36 @@ static uint64_t end_at(const deque_t *pages, uint32_t index)
     return page_end(page_at(pages, index));
 }
 
-static uint32_t first_ending_after(const deque_t *pages, uint64_t position)
+static bool is_first_ending_after(const deque_t *pages, uint32_t index, uint64_t position)
 {
-    return deque_first_ending_after(pages, position, end_at);
+    return index <= pages->count && (index == pages->count || end_at(pages, index) > position) &&
+           (index == 0 || end_at(pages, index - 1) <= position);
 }
 
-page_t *backlog_page_from(const queue_t *queue, uint64_t position)
+/* A search of many small pages misses the processor's cache at each step, so the likely places are tried first. */
+static uint32_t first_ending_after(lane_t *lane, uint64_t position)
 {
-    const deque_t *pages = &queue->lanes[position_lane(position)].pages;
-    return page_at(pages, first_ending_after(pages, position));
+    const deque_t *pages = &lane->pages;
+    if (is_first_ending_after(pages, 0, position))
+        return 0;
+    if (is_first_ending_after(pages, pages->count, position))
+        return pages->count;
+    if (!is_first_ending_after(pages, lane->finger, position) &&
+        !is_first_ending_after(pages, ++lane->finger, position))
+        lane->finger = deque_first_ending_after(pages, position, end_at);
+    return lane->finger;
+}
+
+page_t *backlog_page_from(queue_t *queue, uint64_t position)
+{
+    lane_t *lane = &queue->lanes[position_lane(position)];
+    return page_at(&lane->pages, first_ending_after(lane, position));
 }
 
 static void cache_add(queue_t *queue, page_t *page)
 {
-    deque_t *pages = &queue->lanes[position_lane(page->position)].pages;
-    *DEQUE_INSERT(page_t *, pages, first_ending_after(pages, page->position)) = page;
+    lane_t *lane = &queue->lanes[position_lane(page->position)];
+    *DEQUE_INSERT(page_t *, &lane->pages, first_ending_after(lane, page->position)) = page;
     page->queue = queue;
     list_append(&queue->engine->cache, &page->link);
     queue->engine->cached_bytes += page->memory;
@@ -50,8 +73,10 @@ static void cache_add(queue_t *queue, page_t *page)
 
 static void cache_drop(page_t *page)
 {
-    deque_t *pages = &page->queue->lanes[position_lane(page->position)].pages;
-    DEQUE_ERASE(page_t *, pages, first_ending_after(pages, page->position), 1);
+    lane_t *lane = &page->queue->lanes[position_lane(page->position)];
+    uint32_t index = first_ending_after(lane, page->position);
+    DEQUE_ERASE(page_t *, &lane->pages, index, 1);
+    lane->finger -= index < lane->finger;
     page->queue->engine->cached_bytes -= page->memory;
     page_destroy(page);
 }
@@ -121,6 +146,9 @@ void backlog_close(queue_t *queue)
     load_destroy(queue->engine, queue->load);
     ranges_free(&queue->paged);
     ranges_free(&queue->damaged);
+    list_remove(&queue->gone_record.link);
+    ranges_free(&queue->gone[false]);
+    ranges_free(&queue->gone[true]);
 }
 
 void backlog_restore(queue_t *queue, const totals_t *totals)
@@ -146,15 +174,32 @@ static void offer(queue_t *queue, uint64_t from, uint64_t to)
         views_offer(queue, from, to);
 }
 
+/* It offers all of the lane that came in its batch. */
 static void offer_synced(engine_t *engine, slice_t data)
 {
-    scan_t scan = scan_of(data);
-    queue_t *queue = queue_find(engine, scan_uint(&scan));
-    uint64_t from = scan_uint(&scan);
+    arrivals_t arrivals;
+    memcpy(&arrivals, data.data, sizeof arrivals);
+    queue_t *queue = queue_find(engine, arrivals.queue);
     if (!queue)
         return;
+    lane_t *lane = &queue->lanes[position_lane(arrivals.range.from)];
+    if (lane->arrivals && lane->arrivals->data == data.data)
+        lane->arrivals = NULL;
     queue->unoffered--;
-    offer(queue, from, scan_uint(&scan));
+    offer(queue, arrivals.range.from, arrivals.range.to);
+}
+
+static void offer_when_synced(queue_t *queue, lane_t *lane, range_t range)
+{
+    engine_t *engine = queue->engine;
+    if (lane->arrivals && !lane->arrivals->failed && journal_join(engine, lane->arrivals)) {
+        memcpy(lane->arrivals->data + offsetof(arrivals_t, range.to), &range.to, sizeof range.to);
+    } else {
+        lane->arrivals = journal_then(engine, offer_synced);
+        buffer_append(lane->arrivals, &(arrivals_t){queue->number, range}, sizeof(arrivals_t));
+        queue->unoffered++;
+    }
+    queue->arrivals_batch = journal_horizon(engine);
 }
 
 void backlog_append(queue_t *queue, page_t *page, bool must_sync)
@@ -180,16 +225,10 @@ void backlog_append(queue_t *queue, page_t *page, bool must_sync)
         cache_add(queue, page);
     }
     /* Delivered before it is synced, a message could be sent again after a crash, and so be delivered twice. */
-    if (!must_sync && queue->unoffered == 0) {
+    if (!must_sync && queue->unoffered == 0)
         offer(queue, from, to);
-        return;
-    }
-    buffer_t *data = journal_then(engine, offer_synced);
-    pack_uint(data, queue->number);
-    pack_uint(data, from);
-    pack_uint(data, to);
-    queue->unoffered++;
-    queue->arrivals_batch = journal_horizon(engine);
+    else
+        offer_when_synced(queue, lane, (range_t){from, to});
 }
 
 /* Returns whether all of the range is in pages that the store does not have. */
@@ -213,13 +252,8 @@ static bool mark_cached(queue_t *queue, range_t range, uint16_t mark)
     return is_only_cached;
 }
 
-void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint16_t mark)
+static void store_mark(queue_t *queue, range_t range, bool persistent, uint16_t mark)
 {
-    range_t range = {position, position + count};
-    if (mark_cached(queue, range, mark))
-        return;
-    if (queue->load)
-        *DEQUE_INSERT(marking_t, &queue->load->markings, queue->load->markings.count) = (marking_t){range, mark};
     bool is_gone = mark == MARK_GONE;
     buffer_t *out = journal_change(queue->engine, is_gone ? CHANGE_SETTLE : CHANGE_MARK, is_gone ? 4 : 5);
     pack_uint(out, queue->number);
@@ -228,6 +262,34 @@ void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persis
     pack_uint(out, range.to);
     if (!is_gone)
         pack_uint(out, mark);
+}
+
+static void store_gone(record_t *record)
+{
+    queue_t *queue = CONTAINER_OF(record, queue_t, gone_record);
+    for (int persistent = 0; persistent < 2; persistent++) {
+        ranges_t *gone = &queue->gone[persistent];
+        for (uint32_t i = 0; i < ranges_count(gone); i++)
+            store_mark(queue, ranges_at(gone, i), persistent, MARK_GONE);
+        ranges_free(gone);
+    }
+}
+
+void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint16_t mark)
+{
+    range_t range = {position, position + count};
+    if (mark_cached(queue, range, mark))
+        return;
+    if (queue->load)
+        *DEQUE_INSERT(marking_t, &queue->load->markings, queue->load->markings.count) = (marking_t){range, mark};
+    if (mark != MARK_GONE) {
+        store_mark(queue, range, persistent, mark);
+        return;
+    }
+    ranges_add(&queue->gone[persistent], range.from, range.to);
+    journal_touch(queue->engine, &queue->gone_record, store_gone);
+    if (ranges_count(&queue->gone[persistent]) > GONE_RANGES_MOST)
+        store_gone(&queue->gone_record);
 }
 
 void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint32_t weight)

@@ -24,7 +24,7 @@ void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persis
 void backlog_add_offered(const queue_t *queue, ranges_t *set, bool delayed_too);
 
 /* The page in memory that has `position`, else the next in its lane, else NULL. */
-page_t *backlog_page_from(const queue_t *queue, uint64_t position);
+page_t *backlog_page_from(queue_t *queue, uint64_t position);
 /* Read rows from `position` on, unless a read is under way or too many others are; either way, wake the queue later. */
 void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes);
 /* When its oldest message was sent, or NEVER. False while that is being read. */

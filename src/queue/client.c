@@ -24,7 +24,11 @@ static void send_deferred(engine_t *engine, slice_t data)
 
 buffer_t *client_outbox_when_synced(engine_t *engine, uint64_t serial)
 {
-    buffer_t *out = journal_then(engine, send_deferred);
+    buffer_t *out = journal_newest(engine, send_deferred);
+    scan_t newest = scan_of(out ? buffer_slice(out) : (slice_t){0});
+    if (out && scan_uint(&newest) == serial && journal_join(engine, out))
+        return out;
+    out = journal_then(engine, send_deferred);
     pack_uint(out, serial);
     return out;
 }

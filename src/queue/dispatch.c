@@ -98,6 +98,33 @@ void dispatch_lower_horizon(queue_t *queue)
     }
 }
 
+static span_t hold(consumer_t *consumer, stretch_t stretch)
+{
+    span_t span = span_of(consumer->queue, stretch);
+    span.group = page_group(stretch.page, stretch.index);
+    group_hold(consumer->queue, &span, consumer);
+    return span;
+}
+
+/* Send the first group's messages, and in the same run those that follow as far as their groups are open to it. */
+static stretch_t send_groups(consumer_t *consumer, stretch_t stretch)
+{
+    stretch_t sent = {stretch.page, stretch.index, 0};
+    span_t span;
+    do {
+        stretch_t part = stretch_of_first_group(stretch);
+        span = hold(consumer, part);
+        prefetch_add(consumer, &span);
+        sent.count += part.count;
+        stretch.index += part.count;
+        stretch.count -= part.count;
+    } while (stretch.count > 0 && group_is_open_to(consumer, page_group(stretch.page, stretch.index)) &&
+             prefetch_room(consumer) >= stretch.count);
+    run_t run = stretch_run(sent);
+    prefetch_send_added(consumer, span.delivery_count, &run);
+    return sent;
+}
+
 static step_t deliver(consumer_t *consumer, stretch_t stretch, ranges_t *places)
 {
     queue_t *queue = consumer->queue;
@@ -114,12 +141,15 @@ static step_t deliver(consumer_t *consumer, stretch_t stretch, ranges_t *places)
     if (most == 0)
         return STEP_WAITS;
     stretch.count = (uint32_t)most;
-    span_t span = span_of(queue, stretch);
-    run_t run = stretch_run(stretch);
-    span.group = page_group(stretch.page, stretch.index);
+    if (consumer->is_lent) {
+        stretch = stretch_of_first_group(stretch);
+        span_t span = hold(consumer, stretch);
+        run_t run = stretch_run(stretch);
+        prefetch_send(consumer, &span, &run);
+    } else {
+        stretch = send_groups(consumer, stretch);
+    }
     walk_pass(places, stretch);
-    group_hold(queue, &span, consumer);
-    prefetch_send(consumer, &span, &run);
     view->highest_sent = MAX(view->highest_sent, position);
     list_append(&view->ready, &consumer->ready_link);
     pull_answer(consumer, true);
@@ -181,7 +211,7 @@ static step_t serve_next(view_t *view)
     step_t step = serve_reserved(view, ranges_at(&view->places, 0).from);
     if (step != STEP_NONE || ranges_are_empty(&view->places))
         return step;
-    walk_t walk = {.selector = view->selector};
+    walk_t walk = {.selector = view->selector, .mixes_groups = !view->selector && !view_is_contested(view)};
     consumer_t *consumer = choose(view, &walk.most);
     uint64_t first = ranges_at(&view->places, 0).from;
     if (!consumer && first >= view->highest_sent)
@@ -194,6 +224,9 @@ static step_t serve_next(view_t *view)
     uint64_t group = page_group(found.page, found.index);
     if (position > first && !list_is_empty(&view->reserving))
         return STEP_MADE;
+    if (consumer && position >= view->highest_sent && group_is_open_to(consumer, group))
+        return deliver(consumer, found, &view->places);
+    found = stretch_of_first_group(found);
     if (group != 0 && !group_is_free(view->queue, group, found))
         walk_pass(&view->places, found);
     else if (position < view->highest_sent)

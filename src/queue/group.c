@@ -85,6 +85,12 @@ bool group_is_free(queue_t *queue, uint64_t key, stretch_t stretch)
     return false;
 }
 
+bool group_is_open_to(const consumer_t *consumer, uint64_t key)
+{
+    const group_t *self = find(consumer->queue, key);
+    return !self || (self->consumer == consumer && !has_reserved(self));
+}
+
 bool group_belongs_to(const consumer_t *consumer, uint64_t key)
 {
     const group_t *self = find(consumer->queue, key);

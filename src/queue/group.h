@@ -14,6 +14,8 @@ typedef enum { GROUP_SETTLED, GROUP_RETURNED } group_release_t;
  * now set aside for the group's consumer, or until the group is free.
  */
 bool group_is_free(queue_t *queue, uint64_t key, stretch_t stretch);
+/* Whether its next message can go straight to the consumer: it has no owner, or nothing of it was set aside. */
+bool group_is_open_to(const consumer_t *consumer, uint64_t key);
 bool group_belongs_to(const consumer_t *consumer, uint64_t key);
 /* Whether it would stay the consumer's even if its messages were taken back. */
 bool group_is_settled_on(const consumer_t *consumer, uint64_t key);

@@ -7,6 +7,7 @@ typedef struct {
     list_t link;
     uint64_t batch;
     sequel_fn *run;
+    uint64_t count; /* how many it stands for */
     buffer_t data;
 } sequel_t;
 
@@ -137,9 +138,27 @@ buffer_t *journal_then(engine_t *engine, sequel_fn *sequel)
     sequel_t *pending = NEW(sequel_t);
     pending->batch = journal_hurry(engine);
     pending->run = sequel;
+    pending->count = 1;
     list_append(&engine->journal.sequels, &pending->link);
     engine->journal.sequel_count++;
     return &pending->data;
+}
+
+bool journal_join(engine_t *engine, buffer_t *data)
+{
+    sequel_t *pending = CONTAINER_OF(data, sequel_t, data);
+    if (engine_is_synced(engine, pending->batch) || pending->batch != journal_hurry(engine))
+        return false;
+    pending->count++;
+    engine->journal.sequel_count++;
+    return true;
+}
+
+buffer_t *journal_newest(engine_t *engine, sequel_fn *sequel)
+{
+    list_t *sequels = &engine->journal.sequels;
+    sequel_t *newest = list_is_empty(sequels) ? NULL : CONTAINER_OF(sequels->previous, sequel_t, link);
+    return newest && newest->run == sequel ? &newest->data : NULL;
 }
 
 buffer_t *journal_after_batch(engine_t *engine, sequel_fn *sequel)
@@ -160,8 +179,8 @@ void journal_run_sequels(engine_t *engine)
         if (sequel->data.failed)
             abort();
         sequel->run(engine, buffer_slice(&sequel->data));
+        engine->journal.sequel_count -= sequel->count;
         sequel_destroy(sequel);
-        engine->journal.sequel_count--;
     }
 }
 

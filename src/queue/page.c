@@ -5,9 +5,28 @@
 
 enum { ALLOCATOR_OVERHEAD = 32 };
 
-static slice_t group_id(const item_t *item)
+static uint64_t group_of(const item_t *item)
 {
-    return item->properties.data ? item_property(item, slice_of("JMSXGroupID")) : (slice_t){0};
+    slice_t encoded = item->properties.data ? item_property(item, slice_of("JMSXGroupID")) : (slice_t){0};
+    if (!encoded.data)
+        return 0;
+    scan_t scan = scan_of(encoded);
+    scan_token_t token = scan_token(&scan);
+    if (token.type == SCAN_INVALID || token.type == SCAN_NIL)
+        return 0;
+    uint64_t hash = hash_bytes(token.type == SCAN_STR ? token.bytes : encoded);
+    return hash ? hash : 1;
+}
+
+static void note_group(page_t *self, uint32_t index, uint64_t group)
+{
+    if (group == 0)
+        return;
+    if (!self->groups) {
+        self->groups = must_have(calloc(self->run.count, sizeof *self->groups));
+        self->memory += self->run.count * sizeof *self->groups + ALLOCATOR_OVERHEAD;
+    }
+    self->groups[index] = group;
 }
 
 static bool index_items(page_t *self)
@@ -18,7 +37,7 @@ static bool index_items(page_t *self)
         if (!item_scan(&scan, &item))
             return false;
         self->offsets[i + 1] = (uint32_t)(self->run.items.size - scan_rest(&scan).size);
-        self->has_groups = self->has_groups || group_id(&item).data;
+        note_group(self, i, group_of(&item));
     }
     return !scan_more(&scan);
 }
@@ -45,7 +64,7 @@ page_t *page_new(const run_t *run, uint16_t mark)
         self->marks[i] = mark;
     if (index_items(self))
         return self;
-    free(self);
+    page_destroy(self);
     return NULL;
 }
 
@@ -68,6 +87,7 @@ page_t *page_from_row(const row_t *row)
 void page_destroy(page_t *self)
 {
     list_remove(&self->link);
+    free(self->groups);
     free(self);
 }
 
@@ -125,18 +145,4 @@ bool page_matches(const page_t *self, uint32_t index, const selector_t *selector
     item_t item = page_item(self, index);
     selector_input_t input = page_input(self, index, &item);
     return selector_matches(selector, &input);
-}
-
-uint64_t page_group(const page_t *self, uint32_t index)
-{
-    if (!self->has_groups)
-        return 0;
-    item_t item = page_item(self, index);
-    slice_t encoded = group_id(&item);
-    scan_t scan = scan_of(encoded);
-    scan_token_t token = scan_token(&scan);
-    if (token.type == SCAN_INVALID || token.type == SCAN_NIL)
-        return 0;
-    uint64_t hash = hash_bytes(token.type == SCAN_STR ? token.bytes : encoded);
-    return hash ? hash : 1;
 }

@@ -15,7 +15,7 @@ typedef struct {
     uint32_t weight;
     uint32_t live; /* messages that are not MARK_GONE */
     bool is_stored;
-    bool has_groups;
+    uint64_t *groups; /* what page_group gives for each; NULL when none has a group */
     uint32_t *offsets;
     uint16_t *marks;
 } page_t;
@@ -36,11 +36,25 @@ void page_pack_put(buffer_t *out, const page_t *self, uint64_t queue);
 item_t page_item(const page_t *self, uint32_t index);
 bool page_matches(const page_t *self, uint32_t index, const selector_t *selector);
 selector_input_t page_input(const page_t *self, uint32_t index, const item_t *item);
-/* A nonzero hash of the message's JMSXGroupID, or 0 when it has none. */
-uint64_t page_group(const page_t *self, uint32_t index);
 /* The run borrows from the page. */
 run_t stretch_run(stretch_t stretch);
 page_t *stretch_copy(stretch_t stretch, uint16_t mark);
+
+/* A nonzero hash of the message's JMSXGroupID, or 0 when it has none. */
+static inline uint64_t page_group(const page_t *self, uint32_t index)
+{
+    return self->groups ? self->groups[index] : 0;
+}
+
+/* The start of the stretch, as far as it is of one group. */
+static inline stretch_t stretch_of_first_group(stretch_t stretch)
+{
+    const uint64_t *groups = stretch.page->groups;
+    uint32_t count = groups ? 1 : stretch.count;
+    while (count < stretch.count && groups[stretch.index + count] == groups[stretch.index])
+        count++;
+    return (stretch_t){stretch.page, stretch.index, count};
+}
 
 static inline uint64_t page_end(const page_t *self)
 {

@@ -77,28 +77,46 @@ void prefetch_harvest_all(queue_t *queue)
         prefetch_harvest_fully(consumer);
 }
 
-void prefetch_send(consumer_t *consumer, const span_t *span, const run_t *run)
+static void push(consumer_t *consumer, const span_t *span)
 {
     engine_t *engine = consumer->engine;
-    span_hold(engine, span);
-    ring_note_sent(consumer, span);
-    if (consumer->is_lent) {
-        lend_send(consumer, span, run);
-    } else {
-        buffer_t *out = client_outbox(consumer->connection->client);
-        command_pack(out, VERB_DELIVER, 0, 5);
-        pack_uint(out, consumer->number);
-        pack_uint(out, consumer->epoch);
-        pack_uint(out, consumer_sent(consumer));
-        pack_uint(out, span->delivery_count);
-        run_pack(out, run);
-    }
     if (consumer->prefetched.count == 0)
         consumer->pace.progress_ms = engine->now_ms;
     consumer->pace.supplied_ms = engine->now_ms;
     spans_push(engine, &consumer->prefetched, *span);
-    if (consumer->mode == CONSUME_PULLED && !consumer->is_lent)
+}
+
+void prefetch_add(consumer_t *consumer, const span_t *span)
+{
+    span_hold(consumer->engine, span);
+    ring_note_sent(consumer, span);
+    push(consumer, span);
+}
+
+void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const run_t *run)
+{
+    buffer_t *out = client_outbox(consumer->connection->client);
+    command_pack(out, VERB_DELIVER, 0, 5);
+    pack_uint(out, consumer->number);
+    pack_uint(out, consumer->epoch);
+    pack_uint(out, consumer_sent(consumer) - run->count);
+    pack_uint(out, delivery_count);
+    run_pack(out, run);
+    if (consumer->mode == CONSUME_PULLED)
         prefetch_note_handed(consumer, consumer_sent(consumer));
+    prefetch_watch(consumer);
+}
+
+void prefetch_send(consumer_t *consumer, const span_t *span, const run_t *run)
+{
+    if (!consumer->is_lent) {
+        prefetch_add(consumer, span);
+        prefetch_send_added(consumer, span->delivery_count, run);
+        return;
+    }
+    span_hold(consumer->engine, span);
+    lend_send(consumer, span, run);
+    push(consumer, span);
     prefetch_watch(consumer);
 }
 

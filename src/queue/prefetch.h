@@ -19,6 +19,9 @@ void prefetch_harvest_all(queue_t *queue);
 void prefetch_note_handed(consumer_t *consumer, uint64_t handed);
 /* Send it the span, whose messages are in `run`. */
 void prefetch_send(consumer_t *consumer, const span_t *span, const run_t *run);
+/* The same in steps, for a consumer of this host: several spans, and then the one run that has all their messages. */
+void prefetch_add(consumer_t *consumer, const span_t *span);
+void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const run_t *run);
 /* Take back what it has not handed over. For a lent consumer, that only begins. */
 void prefetch_recall(consumer_t *consumer);
 /* The same, and send it nothing until it asks. */

@@ -116,27 +116,37 @@ static void offer(view_t *self, uint64_t from, uint64_t to)
     view_wake(self);
 }
 
+static void offer_to_keyed_views(queue_t *queue, const page_t *page, uint64_t position)
+{
+    item_t item = page_item(page, (uint32_t)(position - page->position));
+    selector_input_t input = page_input(page, (uint32_t)(position - page->position), &item);
+    LIST_EACH (view_index_t, index, &queue->indexes, link) {
+        view_t *view = map_find_number(index->views, selector_key_of(slice_of(index->identifier), &input));
+        for (; view; view = view->next_with_key)
+            offer(view, position, position + 1);
+    }
+}
+
 void views_offer(queue_t *queue, uint64_t from, uint64_t to)
 {
-    const page_t *page = list_is_empty(&queue->indexes) ? NULL : backlog_page_from(queue, from);
-    bool can_index = page && page->position <= from && to <= page_end(page);
     forwarder_offer(queue, from, to);
     queue_wake(queue);
-    if (!can_index) {
-        LIST_EACH (view_t, view, &queue->views, link)
-            offer(view, from, to);
-        return;
+    /* The indexes serve as far as the messages are in memory. */
+    uint64_t position = from;
+    while (position < to && !list_is_empty(&queue->indexes)) {
+        const page_t *page = backlog_page_from(queue, position);
+        if (!page || page->position > position)
+            break;
+        for (; position < MIN(to, page_end(page)); position++)
+            offer_to_keyed_views(queue, page, position);
     }
-    LIST_EACH (view_t, view, &queue->open_views, open_link)
-        offer(view, from, to);
-    for (uint64_t position = from; position < to; position++) {
-        item_t item = page_item(page, (uint32_t)(position - page->position));
-        selector_input_t input = page_input(page, (uint32_t)(position - page->position), &item);
-        LIST_EACH (view_index_t, index, &queue->indexes, link) {
-            view_t *view = map_find_number(index->views, selector_key_of(slice_of(index->identifier), &input));
-            for (; view; view = view->next_with_key)
-                offer(view, position, position + 1);
-        }
+    if (position > from) {
+        LIST_EACH (view_t, view, &queue->open_views, open_link)
+            offer(view, from, position);
+    }
+    if (position < to) {
+        LIST_EACH (view_t, view, &queue->views, link)
+            offer(view, position, to);
     }
 }
 

@@ -3,7 +3,7 @@
 #include "queue/backlog.h"
 #include "queue/dead_letter.h"
 
-enum { LOAD_BYTES = 1 << 20 };
+enum { LOAD_BYTES = 1 << 20, GROUPED_MOST = 16, MIXED_MOST = 256 };
 
 static uint32_t count_alike(const page_t *page, uint32_t index, uint64_t most)
 {
@@ -46,15 +46,15 @@ static bool narrow(stretch_t *stretch, const walk_t *walk)
     if (first == end)
         return false;
     uint32_t count = MIN(end - first, walk->most);
-    if (walk->selector || page->has_groups) {
-        uint64_t group = page_group(page, first);
+    if (walk->selector) {
         uint32_t alike = 1;
-        while (alike < count && page_group(page, first + alike) == group &&
-               page_matches(page, first + alike, walk->selector))
+        while (alike < count && page_matches(page, first + alike, walk->selector))
             alike++;
         count = alike;
     }
     *stretch = (stretch_t){stretch->page, first, count};
+    if (!walk->mixes_groups)
+        *stretch = stretch_of_first_group(*stretch);
     return true;
 }
 
@@ -101,7 +101,8 @@ walk_result_t walk_next(queue_t *queue, ranges_t *places, const walk_t *walk, st
         }
         uint32_t index = (uint32_t)(place.from - page->position);
         /* A little past `most`, so that taking few at a time from a long page stays cheap. */
-        uint64_t most = MIN(MIN(place.to, page_end(page)) - place.from, page->has_groups ? 16 : walk->most + 64ULL);
+        uint64_t most = MIN(place.to, page_end(page)) - place.from;
+        most = MIN(most, !page->groups ? walk->most + 64ULL : walk->mixes_groups ? MIXED_MOST : GROUPED_MOST);
         *found = (stretch_t){page, index, count_alike(page, index, most)};
         place.to = place.from + found->count;
         engine->effort = (uint32_t)less_or_zero(engine->effort, 1 + (walk->selector ? found->count : 0));

@@ -18,6 +18,7 @@ typedef struct {
     const selector_t *selector;
     on_busy_t on_busy;
     bool finds_nothing; /* only tidies */
+    bool mixes_groups;  /* what it finds may be of several */
     uint32_t most;
 } walk_t;
 

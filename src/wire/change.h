@@ -4,7 +4,8 @@
  *
  * A queue is a number. Its messages have positions, whose order is delivery order. A row is a run at consecutive
  * positions with a mark for each message: how often it was delivered, or MARK_GONE. Rows never overlap, and the store
- * may split one to drop what is gone. Rows whose run is not persistent need no sync and do not outlive the process.
+ * may split one to drop what is gone. A lane's persistent rows are put in the order of their positions, and so are
+ * its others. Rows whose run is not persistent need no sync and do not outlive the process.
  * Times are on the boot clock; the store carries them across a reboot.
  */
 #ifndef WIRE_CHANGE_H
@@ -69,15 +70,22 @@ typedef enum {
 typedef enum {
     /*
      * queue, from, to, bytes -> reached, [row...], [[from, to]...]
-     * Every row with a position in [from, reached), in order and whole, then the positions of damaged ones, which stay
-     * where they are. `reached` is `to` unless `bytes` ran out first, and is always past `from`.
+     * Every row with a position in [from, reached), whole, and perhaps some up to `to`; then the positions of damaged
+     * ones, which stay where they are. Rows of one persistence are in order.
+     * `reached` is `to` unless `bytes` ran out first, and is always past `from`.
      */
     READ_ROWS = 1,
-    /* now, bytes -> next due | nil, [row...]: sound rows of LANE_DELAYED that are due, by due time, then position. */
+    /*
+     * now, bytes -> next due | nil, [row...]: sound rows of LANE_DELAYED that are due, by due time, then position.
+     * Where `bytes` runs out, a row that is left for later may be due before these only if it is placed after them.
+     */
     READ_DUE = 2,
     /* now -> next expiry after now | nil, [queue...]: the queues that have expired rows outside LANE_DELAYED. */
     READ_EXPIRED_QUEUES = 3,
-    /* queue, now, most -> [[from, to]...]: up to `most` of its expired rows outside LANE_DELAYED. */
+    /*
+     * queue, now, most -> [[from, to]...], unexpired: up to `most` ranges with expired rows outside LANE_DELAYED, and
+     * how many other rows are stored together with those.
+     */
     READ_EXPIRED = 4,
     /* record kind, key -> value | nil */
     READ_RECORD = 5,

@@ -9,3 +9,5 @@ tests_sim_sim_SOURCES = $(SIMULATED_WORLD) tests/sim/script.h tests/sim/world.h
 tests_sim_sim_SOURCES += tests/sim/script_test.c
 tests_sim_sim_SOURCES += tests/sim/sim_test.c
 tests_sim_sim_SOURCES += tests/sim/spool_test.c
+tests_sim_sim_SOURCES += tests/sim/cost_test.c
+tests_sim_sim_SOURCES += tests/sim/expiry_test.c
