@@ -49,6 +49,7 @@ ZJMS_API zjms_err_t zjms_consumer_new_no_local(zjms_session_t *session, const zj
 /**
  * Make the one consumer of a durable subscription, which keeps messages while it has no consumer. The subscription
  * is made if it does not exist, and replaced, without its messages, if the topic, selector or `no_local` differ.
+ * Selectors that differ only in spelling are the same. In a group, making it waits until every host feeds it.
  * @param session   Its session, whose connection must have a client id.
  * @param topic     The topic.
  * @param name      The subscription's name under that client id.
@@ -60,6 +61,7 @@ ZJMS_API zjms_err_t zjms_consumer_new_no_local(zjms_session_t *session, const zj
  * @retval ZJMS_EEXISTS        A shared durable subscription has that name.
  * @retval ZJMS_EDESTINATION   `topic` is a queue or a temporary topic.
  * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
+ * @retval ZJMS_EUNREACHABLE   It had to be made, and a host did not confirm it within connect_timeout.
  * @jms Session.createDurableConsumer(Topic, String, String, boolean), createDurableSubscriber(Topic, String)
  */
 ZJMS_API zjms_err_t zjms_consumer_new_durable(zjms_session_t *session, const zjms_destination_t *topic,
@@ -90,6 +92,7 @@ ZJMS_API zjms_err_t zjms_consumer_new_shared(zjms_session_t *session, const zjms
  * @retval ZJMS_EBUSY          The subscription has a consumer, and another topic or selector.
  * @retval ZJMS_EEXISTS        An unshared durable subscription has that name.
  * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
+ * @retval ZJMS_EUNREACHABLE   It had to be made, and a host did not confirm it within connect_timeout.
  * @jms Session.createSharedDurableConsumer(Topic, String, String)
  */
 ZJMS_API zjms_err_t zjms_consumer_new_shared_durable(zjms_session_t *session, const zjms_destination_t *topic,

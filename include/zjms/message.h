@@ -199,7 +199,8 @@ ZJMS_API uint64_t zjms_message_delivery_tag(const zjms_message_t *self);
 ZJMS_API uint64_t zjms_message_missed(const zjms_message_t *self);
 
 /**
- * Tell whether a gap of unknown size comes just before this message, as when a publisher died unannounced.
+ * Tell whether a gap of unknown size comes just before this message, as when a publisher died unannounced, or
+ * another host learnt late of the subscription.
  * @param self  The message.
  * @return True if more may be missing than zjms_message_missed counts.
  */

@@ -18,9 +18,14 @@ typedef struct {
     zjms_on_slow_t on_slow;
     int64_t stall_timeout_ms;
     int64_t loan_timeout_ms;
+    bool require_all_hosts;
 } policy_t;
 
-#define POLICY_DEFAULTS \
-    ((policy_t){.auto_create = true, .max_deliveries = 10, .stall_timeout_ms = 5000, .loan_timeout_ms = ZJMS_FOREVER})
+#define POLICY_DEFAULTS                          \
+    ((policy_t){.auto_create = true,             \
+                .max_deliveries = 10,            \
+                .stall_timeout_ms = 5000,        \
+                .loan_timeout_ms = ZJMS_FOREVER, \
+                .require_all_hosts = true})
 
 #endif

@@ -239,6 +239,7 @@ const setting_t setting_table[] = {
     {"on_slow", SETTING_FOR_DESTINATION, FIELD(policy.on_slow), parse_on_slow},
     {"stall_timeout", SETTING_FOR_DESTINATION, FIELD(policy.stall_timeout_ms), parse_duration},
     {"loan_timeout", SETTING_FOR_DESTINATION, FIELD(policy.loan_timeout_ms), parse_duration},
+    {"require_all_hosts", SETTING_FOR_DESTINATION, FIELD(policy.require_all_hosts), parse_switch},
     {0},
 };
 

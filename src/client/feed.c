@@ -6,6 +6,7 @@
 #include "base/pack.h"
 #include "client/consumer.h"
 #include "client/errand.h"
+#include "client/group.h"
 #include "registry/ledger_file.h"
 
 static size_t hash_number(const void *key)
@@ -104,6 +105,8 @@ static void on_attached(request_t *attach)
         feed_end(self, err);
     } else if (!attach->is_lost) {
         self->is_attached = true;
+        /* Coming back after a restart must not undo what others have done to the subscription meanwhile. */
+        self->intent = self->is_durable ? INTENT_RESUME : INTENT_REPLACE;
         atomic_store(&self->ledger->waiting, self->is_waiting);
     }
     request_end(attach);
@@ -116,6 +119,10 @@ static void attach(feed_t *self)
 {
     buffer_t *out = request_begin(&self->attach, &self->session->connection->dialog, VERB_CONSUME, 5, ON_LOSS_FAIL);
     buffer_append(out, self->terms.data, self->terms.size);
+    if (self->is_stored) {
+        pack_uint(out, self->intent);
+        pack_int(out, group_wait_ms(self->session->connection));
+    }
     self->attach.on_answer = on_attached;
     if (request_send(&self->attach) != ZJMS_OK)
         request_fail(&self->attach, ZJMS_ENOMEM, "out of memory");
@@ -132,7 +139,10 @@ static void pack_terms(feed_t *self, slice_t destination, criteria_t criteria)
         pack_nil(out);
         return;
     }
-    pack_array(out, 3);
+    self->is_stored = true;
+    self->is_durable = criteria.kind != SUBSCRIPTION_SHARED;
+    self->intent = criteria.intent;
+    pack_array(out, 5);
     pack_text(out, criteria.name);
     pack_uint(out, criteria.kind);
     pack_bool(out, criteria.no_local);
@@ -150,6 +160,8 @@ static zjms_err_t await_attachment(feed_t *self)
 {
     dialog_t *dialog = &self->session->connection->dialog;
     patience_t patience = session_patience(self->session);
+    if (self->is_stored)
+        patience = group_extend_patience(self->session->connection, patience);
     while (!self->is_attached && !self->has_ended && !patience_is_cancelled(&patience) &&
            patience_wait(&patience, dialog_socket(dialog)))
         ;

@@ -16,6 +16,7 @@ typedef struct {
     bool is_stored; /* it names a subscription */
     subscription_kind_t kind;
     const char *name;
+    intent_t intent;
 } criteria_t;
 
 static inline criteria_t criteria_stored(subscription_kind_t kind, const char *name, const char *selector,
@@ -40,7 +41,10 @@ typedef struct feed {
     zjms_consumer_t *consumer; /* NULL once that is closed */
     uint64_t number;
     consume_mode_t mode;
-    buffer_t terms; /* the fields of its VERB_CONSUME */
+    buffer_t terms; /* the fields of its VERB_CONSUME, but for a subscription's intent and wait */
+    bool is_stored;
+    bool is_durable;
+    intent_t intent;
     request_t attach;
     bool is_attached; /* to the present dispatcher */
     bool has_ended;

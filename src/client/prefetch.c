@@ -68,6 +68,7 @@ arrival_t *feed_peek(feed_t *self)
         return NULL;
     }
     first->is_scanned = true;
+    first->arrival.missed_unknown = self->is_stored && item_follows_gap(&first->arrival.item);
     return &first->arrival;
 }
 

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "client/argument.h"
+#include "client/group.h"
 #include "client/parcel.h"
 #include "client/producer.h"
 #include "client/receipt.h"
@@ -90,6 +91,15 @@ static zjms_err_t check_temporary(send_t *self)
     zjms_err_t err = target_check_temporary(self->target, &patience);
     read_clocks(self);
     return patience_is_cancelled(&patience) ? error_closed_while_waiting() : err;
+}
+
+static zjms_err_t await_joining(send_t *self)
+{
+    patience_t patience = send_patience(self);
+    zjms_err_t err = group_await_joining(self->session->connection, &patience);
+    self->target->may_be_unjoined = err != ZJMS_OK;
+    read_clocks(self);
+    return err;
 }
 
 static bool can_skip_dispatcher(const send_t *self)
@@ -264,6 +274,8 @@ static zjms_err_t send_locked(send_t *self, const zjms_destination_t *destinatio
 
     producer->calls++;
     err = target_needs_check(self->target, self->started_ms) ? check_temporary(self) : ZJMS_OK;
+    if (err == ZJMS_OK && self->target->may_be_unjoined && self->delivery.persistent)
+        err = await_joining(self);
     if (err == ZJMS_OK)
         err = admit(self);
     if (err == ZJMS_OK)

@@ -46,7 +46,9 @@ zjms_err_t tap_new(zjms_consumer_t *consumer, slice_t topic, criteria_t criteria
         return err;
     }
     /* Publishers on other hosts must know of it too. */
-    group_share_with_slow_hosts(connection, &session->gate);
+    late_hosts_t late;
+    group_share_with_slow_hosts(connection, &session->gate, &late);
+    subscriber_set_late_hosts(self->subscriber, late);
     *self_p = self;
     err = session_check(session);
     if (err != ZJMS_OK)

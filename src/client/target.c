@@ -35,6 +35,7 @@ static zjms_err_t target_new(zjms_connection_t *connection, slice_t name, target
     self->connection = connection;
     self->name = (slice_t){self->text, name.size};
     self->is_temporary = name_is_temporary(name);
+    self->may_be_unjoined = name_is_topic(name) && !self->is_temporary && connection_has_peers(connection);
     if (name_is_topic(name))
         err = route_new(connection->publisher, self->name, settings_policy(connection->settings, name).stall_timeout_ms,
                         &self->route);

@@ -38,6 +38,7 @@ typedef struct target {
     uint64_t next_sequence;
     uint64_t end_sequence;
     bool is_temporary;
+    bool may_be_unjoined; /* this host may never have heard of the topic's subscriptions */
     uint64_t checked_generation;
     int64_t recheck_ms;
     char text[];

@@ -139,7 +139,7 @@ static zjms_err_t delete_temporary(zjms_connection_t *connection, const zjms_des
     if (name_is_queue(name) && connection->dialog.is_ready)
         call_dispatcher(connection, &connection->gate, VERB_DELETE, self->name);
     free(self);
-    group_share_with_slow_hosts(connection, &connection->gate);
+    group_share_with_slow_hosts(connection, &connection->gate, NULL);
     return ZJMS_OK;
 }
 

@@ -7,6 +7,7 @@
 #include "directory/actions.h"
 #include "directory/membership.h"
 #include "directory/projection.h"
+#include "registry/joined.h"
 #include "wire/command.h"
 
 enum { RETIREMENT_PATIENCE_MS = 8000 };
@@ -140,9 +141,22 @@ static void take_request(actor_t *self, scan_t *note)
         notes_answer(&self->next.waiters.notes, client, request, err, (slice_t){0});
 }
 
+static zjms_err_t update_joined_file(actor_t *self)
+{
+    slice_t wanted = self->is_admitted ? self->joined_note : slice_of("");
+    buffer_t found = {0};
+    bool is_current = home_read_joined(self->home, &found) && slice_equals(buffer_slice(&found), wanted);
+    buffer_free(&found);
+    zjms_err_t err = is_current ? ZJMS_OK : home_write_joined(self->home, wanted);
+    self->joined_file_is_stale = err != ZJMS_OK;
+    return err;
+}
+
 static bool update_registry(actor_t *self)
 {
-    zjms_err_t err = project_entries(self->home, buffer_slice(&self->round.entries));
+    zjms_err_t err = self->joined_file_is_stale ? update_joined_file(self) : ZJMS_OK;
+    if (err == ZJMS_OK)
+        err = project_entries(self->home, buffer_slice(&self->round.entries));
     if (err == ZJMS_OK && self->registry_is_stale)
         err = project_catalog(self->home, self->catalog);
     if (err != ZJMS_OK && !self->is_failing)
@@ -198,6 +212,12 @@ static void take_notes(actor_t *self, slice_t frame)
             break;
         case NOTE_VACATED:
             retirement_finish(self->catalog);
+            break;
+        case NOTE_FOUND:
+            exchange_note_found(self, scan_bool(&note));
+            break;
+        case NOTE_ADMITTED:
+            self->is_admitted = self->joined_file_is_stale = true;
             break;
         default:
             take_link_note(self, kind, &note);
@@ -265,7 +285,12 @@ static void round_free(round_t *round)
 void directory_actor(zsock_t *pipe, void *arguments)
 {
     actor_arguments_t *given = arguments;
-    actor_t self = {.home = given->home, .catalog = given->catalog};
+    actor_t self = {.home = given->home,
+                    .catalog = given->catalog,
+                    .stage = given->is_joining ? JOIN_SEEKING : JOIN_DONE,
+                    .joined_note = given->joined_note,
+                    .is_admitted = !given->is_joining,
+                    .joined_file_is_stale = given->joined_note.data != NULL};
     list_init(&self.retirements);
     exchange_init(&self);
     pthread_setname_np(pthread_self(), "zjms-directory");

@@ -24,8 +24,11 @@ typedef enum {
     NOTE_UNLINKED, /* link */
     NOTE_HEARD,    /* link, group_verb_t, its fields as bin */
     NOTE_VACATED,  /* the engine holds nothing that others need */
+    NOTE_FOUND,    /* whether every address in `peers` is linked, while this host is joining */
+    NOTE_ADMITTED, /* the engine has heard JOINED, so publishers may */
 
     /* From the actor. */
+    NOTE_JOINED,  /* this host has had the group's directory for the first time */
     NOTE_STORE,   /* records as bin, as catalog_take_changes gives them: awaits SYNCED */
     NOTE_WRITTEN, /* ticket */
     NOTE_ANSWER,  /* client, the reply command as bin, which is empty for request 0 */
@@ -37,7 +40,9 @@ typedef enum {
 
 typedef struct {
     const home_t *home;
-    catalog_t *catalog;    /* becomes the actor's */
+    catalog_t *catalog;  /* becomes the actor's */
+    slice_t joined_note; /* for registry/joined.h once it has joined; absent if this host does not listen */
+    bool is_joining;
     atomic_bool has_ended; /* zactor_destroy waits for the end, but where ThreadSanitizer cannot see it */
 } actor_arguments_t;
 

@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "directory/actor.h"
 #include "directory/mirror.h"
+#include "wire/group_command.h"
 
 /* How soon to try again when the registry cannot be written. */
 enum { RETRY_MS = 250 };
@@ -13,6 +14,7 @@ enum { RETRY_MS = 250 };
 typedef struct {
     buffer_t notes;   /* to be sent then */
     buffer_t sharers; /* client and request of each group.share */
+    bool greets;      /* a new partner is to catch up, though nobody waits for that */
     bool sweeps;      /* the marked tombstones go if every member takes part */
 } waiters_t;
 
@@ -38,9 +40,15 @@ typedef struct {
     bool is_failing;
     list_t retirements; /* the requests that wait for a host to finish leaving */
 
+    join_stage_t stage;
+    slice_t joined_note;
+    bool is_admitted; /* publishers may be told that it has joined */
+    bool joined_file_is_stale;
+
     list_t partners;
     list_t barriers;
     uint64_t barriers_made;
+    uint64_t barrier_generation; /* of the live subscribers that the latest barrier covers */
     mirror_t *mirror;
     int64_t scan_ms;
     int64_t sweep_ms;
@@ -58,6 +66,8 @@ void exchange_init(actor_t *self);
 void exchange_free(actor_t *self);
 void exchange_link(actor_t *self, uint64_t link, uid128_t host);
 void exchange_unlink(actor_t *self, uint64_t link);
+/* Whether every address in `peers` is linked. */
+void exchange_note_found(actor_t *self, bool is_found);
 bool exchange_reaches(void *self, uid128_t host);
 void exchange_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields);
 /* Tell every partner of stored entries. */

@@ -11,7 +11,7 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "directory/membership.h"
-#include "wire/group_command.h"
+#include "registry/joined.h"
 #include "wire/run.h"
 
 enum { BARRIER_PATIENCE_MS = 2000, BUSY_SCAN_MS = 200, IDLE_SCAN_MS = 5000, SWEEP_DELAY_MS = 3000 };
@@ -24,7 +24,13 @@ typedef struct {
     uint64_t passed_barrier;
     buffer_t unmirrored;   /* the fields of each GROUP_LIVE that is not yet in the registry, as bin */
     uint64_t owed_barrier; /* its GROUP_SYNC that waits for those, or 0 */
+    uint64_t answered_barrier;
     bool is_failing;
+    join_stage_t stage; /* as of `passed_barrier` */
+    /* Once it has passed this barrier, unless that is 0, it knows the live subscribers of this generation. */
+    uint64_t watched_barrier;
+    uint64_t watched_generation;
+    uint64_t known_generation;
 } partner_t;
 
 typedef struct {
@@ -69,12 +75,43 @@ static void tell(const actor_t *self, buffer_t *notes, const partner_t *only, bu
     buffer_free(command);
 }
 
-static void tell_number(const actor_t *self, buffer_t *notes, const partner_t *only, group_verb_t verb, uint64_t number)
+static void tell_synced(actor_t *self, const partner_t *partner)
 {
     buffer_t command = {0};
-    command_pack(&command, verb, 0, 1);
-    pack_uint(&command, number);
-    tell(self, notes, only, &command);
+    command_pack(&command, GROUP_SYNCED, 0, 2);
+    pack_uint(&command, partner->answered_barrier);
+    pack_uint(&command, self->stage);
+    tell(self, &self->next.notes, partner, &command);
+}
+
+static void enter_stage(actor_t *self, join_stage_t stage)
+{
+    if (self->stage == stage || self->stage == JOIN_DONE)
+        return;
+    self->stage = stage;
+    if (stage == JOIN_DONE)
+        pack_uint(&self->next.notes, NOTE_JOINED);
+    LIST_EACH (partner_t, partner, &self->partners, link)
+        if (partner->answered_barrier != 0)
+            tell_synced(self, partner);
+}
+
+/* One host that has joined is enough. Hosts that are all new make a group once none of them misses a peer. */
+static void try_to_join(actor_t *self)
+{
+    bool has_met_member = false, is_everyone_found = self->stage == JOIN_FOUND;
+    LIST_EACH (partner_t, partner, &self->partners, link) {
+        has_met_member |= partner->stage == JOIN_DONE;
+        is_everyone_found &= partner->stage != JOIN_SEEKING;
+    }
+    if (has_met_member || is_everyone_found)
+        enter_stage(self, JOIN_DONE);
+}
+
+void exchange_note_found(actor_t *self, bool is_found)
+{
+    enter_stage(self, is_found ? JOIN_FOUND : JOIN_SEEKING);
+    try_to_join(self);
 }
 
 static void tell_entries(const actor_t *self, buffer_t *notes, const partner_t *only, slice_t entries)
@@ -143,7 +180,7 @@ void exchange_link(actor_t *self, uint64_t link, uid128_t host)
     tell_entries(self, &self->next.notes, partner, buffer_slice(&entries));
     self->next.notes.failed |= entries.failed;
     buffer_free(&entries);
-    self->links_changed = true;
+    self->links_changed = self->next.waiters.greets = true;
     sweep_later(self);
 }
 
@@ -161,6 +198,7 @@ void exchange_unlink(actor_t *self, uint64_t link)
     mirror_drop_client_ids(self->home, partner->host);
     list_remove(&partner->link);
     partner_free(partner);
+    enter_stage(self, JOIN_SEEKING);
 }
 
 /* The sender of a losing entry may never have heard of the winner, if a tombstone was swept between the two. */
@@ -210,9 +248,28 @@ static void catch_up(actor_t *self, partner_t *partner)
         self->retry_ms = MIN(self->retry_ms, self->now_ms + RETRY_MS);
     } else if (partner->owed_barrier != 0) {
         tell_live_records(self, NULL);
-        tell_number(self, &self->next.notes, partner, GROUP_SYNCED, partner->owed_barrier);
+        partner->answered_barrier = partner->owed_barrier;
         partner->owed_barrier = 0;
+        tell_synced(self, partner);
     }
+}
+
+static void watch_latest_barrier(const actor_t *self, partner_t *partner)
+{
+    partner->watched_barrier = partner->passed_barrier < self->barriers_made ? self->barriers_made : 0;
+    partner->watched_generation = self->barrier_generation;
+}
+
+/* A subscriber that was made without this host learns here that it has a gap. */
+static void note_caught_up(const actor_t *self, partner_t *partner)
+{
+    if (partner->watched_barrier == 0 || partner->passed_barrier < partner->watched_barrier)
+        return;
+    uint64_t generation =
+        partner->passed_barrier == self->barriers_made ? self->barrier_generation : partner->watched_generation;
+    if (generation > partner->known_generation && caught_up_put(self->home, partner->host, generation) == ZJMS_OK)
+        partner->known_generation = generation;
+    watch_latest_barrier(self, partner);
 }
 
 void exchange_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields)
@@ -231,6 +288,9 @@ void exchange_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields)
         catch_up(self, partner);
     } else if (verb == GROUP_SYNCED) {
         partner->passed_barrier = scan_uint(&scan);
+        partner->stage = (join_stage_t)scan_uint_up_to(&scan, JOIN_DONE);
+        note_caught_up(self, partner);
+        try_to_join(self);
     }
 }
 
@@ -272,12 +332,12 @@ static void release(actor_t *self, waiters_t *waiters, uint64_t barrier, buffer_
         catalog_sweep_tombstones(self->catalog);
     buffer_free(&rows);
     buffer_free(&waiters->sharers);
-    waiters->sweeps = false;
+    waiters->sweeps = waiters->greets = false;
 }
 
 void exchange_await(actor_t *self, waiters_t *waiters)
 {
-    if (waiters->notes.size == 0 && waiters->sharers.size == 0 && !waiters->sweeps)
+    if (waiters->notes.size == 0 && waiters->sharers.size == 0 && !waiters->sweeps && !waiters->greets)
         return;
     uint64_t number = ++self->barriers_made;
     if (list_is_empty(&self->partners)) {
@@ -288,8 +348,15 @@ void exchange_await(actor_t *self, waiters_t *waiters)
     *barrier = (barrier_t){.number = number, .deadline_ms = self->now_ms + BARRIER_PATIENCE_MS, .waiters = *waiters};
     *waiters = (waiters_t){0};
     list_append(&self->barriers, &barrier->link);
+    self->barrier_generation = registry_generation(self->home, REGISTRY_SUBSCRIBERS);
+    LIST_EACH (partner_t, partner, &self->partners, link)
+        if (partner->watched_barrier == 0)
+            watch_latest_barrier(self, partner);
     tell_live_records(self, NULL);
-    tell_number(self, &self->out, NULL, GROUP_SYNC, number);
+    buffer_t command = {0};
+    command_pack(&command, GROUP_SYNC, 0, 1);
+    pack_uint(&command, number);
+    tell(self, &self->out, NULL, &command);
 }
 
 static bool is_passed(const actor_t *self, const barrier_t *barrier)

@@ -1,10 +1,13 @@
 #include "directory/naming.h"
 
+#include "base/log.h"
 #include "base/name.h"
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "directory/actor.h"
 #include "directory/news.h"
+#include "registry/joined.h"
+#include "registry/names.h"
 #include "registry/subscription.h"
 
 enum { MOST_UNANSWERED = 1024, LARGEST_ARGUMENTS = 16 * 1024 };
@@ -27,12 +30,21 @@ struct naming {
     uint64_t awaited_batch;
     bool may_have_notes;
     bool has_started;
+
+    standing_t standing;
+    size_t listening_members;
+    bool has_found_peers; /* as the actor was last told */
+    buffer_t peers;
+    buffer_t joined_note;
 };
 
 static void keep_entry(void *user, const entry_t *entry)
 {
     naming_t *self = user;
+    member_t member;
     self->keeps_claims |= entry->kind == ENTRY_CLAIM;
+    self->listening_members +=
+        entry->kind == ENTRY_MEMBER && member_parse(entry->value, &member) && member.endpoint.size > 0;
     if (entry->value.data)
         entry_pack(&self->first_entries, entry);
 }
@@ -40,6 +52,20 @@ static void keep_entry(void *user, const entry_t *entry)
 static void free_number(void **number_p)
 {
     free(*number_p);
+}
+
+/* Knowing other members is not enough for a host that stopped while it was joining: they may be as new as it is. */
+static standing_t find_standing(naming_t *self, const home_t *home, uid128_t host)
+{
+    for (char *const *peer = self->handler.peers; *peer; peer++)
+        buffer_printf(&self->peers, "%s%s", self->peers.size > 0 ? ", " : "", *peer);
+    buffer_printf(&self->joined_note, "%s %.*s\n", uid_text(host).text, SLICE_ARGS(buffer_slice(&self->peers)));
+    buffer_t found = {0};
+    bool was_joining = home_read_joined(home, &found) && found.size == 0;
+    bool has_joined = self->peers.size == 0 || (self->listening_members > 1 && !was_joining) ||
+                      slice_equals(buffer_slice(&found), buffer_slice(&self->joined_note));
+    buffer_free(&found);
+    return has_joined ? STANDING_MEMBER : STANDING_JOINING;
 }
 
 zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, bool listens, const naming_handler_t *handler,
@@ -57,10 +83,14 @@ zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, bool listens, c
     buffer_t changed_entries = {0};
     catalog_take_changes(*catalog_p, &self->first_records, &changed_entries);
     buffer_free(&changed_entries);
-    self->arguments = (actor_arguments_t){home, *catalog_p, false};
+    self->standing = listens ? find_standing(self, home, catalog_host(*catalog_p)) : STANDING_ALONE;
+    self->arguments = (actor_arguments_t){.home = home,
+                                          .catalog = *catalog_p,
+                                          .joined_note = {self->joined_note.data, self->joined_note.size},
+                                          .is_joining = self->standing == STANDING_JOINING};
     self->actor = zactor_new(directory_actor, &self->arguments);
     *catalog_p = NULL;
-    return self->first_entries.failed ? error_no_memory() : ZJMS_OK;
+    return self->first_entries.failed || self->peers.failed || self->joined_note.failed ? error_no_memory() : ZJMS_OK;
 }
 
 void naming_destroy(naming_t **self_p)
@@ -75,6 +105,8 @@ void naming_destroy(naming_t **self_p)
     buffer_free(&self->first_records);
     buffer_free(&self->unneeded_tickets);
     buffer_free(&self->out);
+    buffer_free(&self->peers);
+    buffer_free(&self->joined_note);
     free(self);
     *self_p = NULL;
 }
@@ -164,6 +196,7 @@ static void learn(naming_t *self, engine_t *engine, const entry_t *entry)
 void naming_start(naming_t *self, engine_t *engine)
 {
     entry_t entry;
+    engine_set_standing(engine, self->standing, self->peers.data);
     for (scan_t scan = scan_of(buffer_slice(&self->first_entries)); scan_more(&scan) && entry_scan(&scan, &entry);)
         if (entry.kind != ENTRY_SUBSCRIPTION || !zhashx_lookup(self->last_writes, entry_name(&entry).text))
             learn(self, engine, &entry);
@@ -189,6 +222,7 @@ void naming_link(naming_t *self, uint64_t link, uid128_t host)
 
 void naming_unlink(naming_t *self, uint64_t link)
 {
+    self->has_found_peers = false; /* as the actor takes it to be from now on */
     pack_uint(&self->out, NOTE_UNLINKED);
     pack_uint(&self->out, link);
 }
@@ -256,6 +290,14 @@ static void take_known(naming_t *self, engine_t *engine, scan_t *note)
     learn(self, engine, &entry);
 }
 
+static void take_joined(naming_t *self, engine_t *engine)
+{
+    log_info("this host has joined its group");
+    self->standing = STANDING_MEMBER;
+    engine_set_standing(engine, self->standing, self->peers.data);
+    pack_uint(&self->out, NOTE_ADMITTED);
+}
+
 static void take_notes(naming_t *self, engine_t *engine, slice_t frame)
 {
     for (scan_t note = scan_of(frame); scan_more(&note);) {
@@ -272,6 +314,9 @@ static void take_notes(naming_t *self, engine_t *engine, slice_t frame)
             break;
         case NOTE_STARTED:
             self->has_started = true;
+            break;
+        case NOTE_JOINED:
+            take_joined(self, engine);
             break;
         case NOTE_SETTLED:
             self->unsettled--;
@@ -304,6 +349,12 @@ void naming_read(naming_t *self, engine_t *engine)
 
 bool naming_flush(naming_t *self, const engine_t *engine)
 {
+    if (self->standing == STANDING_JOINING &&
+        self->has_found_peers != self->handler.has_found_peers(self->handler.user)) {
+        self->has_found_peers = !self->has_found_peers;
+        pack_uint(&self->out, NOTE_FOUND);
+        pack_bool(&self->out, self->has_found_peers);
+    }
     if (self->awaits_sync && engine_is_synced(engine, self->awaited_batch)) {
         self->awaits_sync = false;
         pack_uint(&self->out, NOTE_SYNCED);

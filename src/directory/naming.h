@@ -15,6 +15,9 @@ typedef struct {
     void (*tell)(void *user, uint64_t link, slice_t commands);
     /* An ENTRY_MEMBER or ENTRY_RETIREMENT, just before the engine hears of it. */
     void (*learn)(void *user, uid128_t host, const entry_t *entry);
+    /* Whether every address in `peers`, which is the setting, is linked or is this host's own. */
+    bool (*has_found_peers)(void *user);
+    char *const *peers;
 } naming_handler_t;
 
 /* Start the actor, which takes the catalog. The home must outlive it. `listens` is the setting. */

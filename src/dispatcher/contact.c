@@ -96,6 +96,14 @@ void contacts_tend(mesh_t *mesh)
     }
 }
 
+bool mesh_has_found_peers(const mesh_t *self)
+{
+    LIST_EACH (contact_t, contact, &self->contacts, link)
+        if (contact->is_listed && !is_served(contact))
+            return false;
+    return true;
+}
+
 bool mesh_is_joining(const mesh_t *self)
 {
     LIST_EACH (contact_t, contact, &self->contacts, link)

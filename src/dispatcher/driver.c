@@ -157,9 +157,15 @@ static void learn_of_host(void *user, uid128_t host, const entry_t *entry)
         mesh_learn(self->mesh, host, entry);
 }
 
+static bool has_found_peers(void *user)
+{
+    const dispatcher_t *self = user;
+    return mesh_has_found_peers(self->mesh);
+}
+
 naming_handler_t driver_for_naming(dispatcher_t *self)
 {
-    return (naming_handler_t){self, answer_client, tell_host, learn_of_host};
+    return (naming_handler_t){self, answer_client, tell_host, learn_of_host, has_found_peers, self->settings->peers};
 }
 
 static bool is_alive(void *user, uid128_t connection)

@@ -38,6 +38,8 @@ void mesh_learn(mesh_t *self, uid128_t host, const entry_t *entry);
 
 /* Some address has yet to be tried for the first time. */
 bool mesh_is_joining(const mesh_t *self);
+/* Every address in `peers` is linked, or is this host's own. */
+bool mesh_has_found_peers(const mesh_t *self);
 uint64_t mesh_links_made(const mesh_t *self);
 /* Some host is linked, and none refuses this one. */
 bool mesh_is_accepted(const mesh_t *self);

@@ -46,3 +46,5 @@ libcore_la_SOURCES += src/link/dialler.h
 libcore_la_SOURCES += src/link/resolver.c
 libcore_la_SOURCES += src/link/resolver.h
 libcore_la_SOURCES += src/link/silence.c
+libcore_la_SOURCES += src/link/late_hosts.c
+libcore_la_SOURCES += src/link/late_hosts.h

@@ -18,6 +18,10 @@ static slice_t pack_mark(outlet_t *self, uint64_t position, uint64_t sent, topic
 {
     buffer_t *out = &self->publisher->head;
     buffer_clear(out);
+    /* The subscriber needs it only once, and it is read from a file. */
+    uid128_t host = {0};
+    if (self->address && self->confirmed == self->start)
+        host = home_host(self->publisher->home);
     topic_head_pack(out, &(topic_head_t){.verb = TOPIC_MARK,
                                          .publisher = self->publisher->connection,
                                          .link = self->number,
@@ -27,6 +31,7 @@ static slice_t pack_mark(outlet_t *self, uint64_t position, uint64_t sent, topic
                                          .released = self->released,
                                          .ask = ask,
                                          .is_remote = self->address != NULL,
+                                         .host = host,
                                          .clock_ms = clock_boot_ms()});
     return buffer_slice(out);
 }

@@ -190,6 +190,19 @@ static bool is_wanted(const source_t *source, uint64_t position)
     return !source->has_ended && (source->is_remote ? position == source->position : position >= source->position);
 }
 
+void subscriber_set_late_hosts(subscriber_t *self, late_hosts_t hosts)
+{
+    self->late_hosts = hosts;
+}
+
+/* A late host's publisher may be heard before the dispatcher has seen that host catch up. */
+static void note_late_hosts(subscriber_t *self, const topic_head_t *head)
+{
+    bool has_caught_up = late_hosts_read(&self->late_hosts, self->home);
+    if (late_hosts_strike(&self->late_hosts, head->host) || has_caught_up)
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
+}
+
 void sources_on_frame(void *subscriber, zmq_msg_t *frame)
 {
     subscriber_t *self = subscriber;
@@ -201,6 +214,8 @@ void sources_on_frame(void *subscriber, zmq_msg_t *frame)
     source_t *source = head.verb == TOPIC_MARK ? source_of_mark(self, &head) : source_find(self, head.publisher);
     if (!source)
         return;
+    if (late_hosts_remain(&self->late_hosts))
+        note_late_hosts(self, &head);
     if (source->is_remote)
         clock_gauge_read(&source->clock, head.clock_ms, clock_boot_ms());
     /* libzmq parses this from text. On this host it changes only after a disconnection. */
@@ -269,4 +284,5 @@ void sources_free(subscriber_t *self)
     reactor_stop_timer(&self->progress);
     reactor_stop_timer(&self->upkeep);
     buffer_free(&self->head);
+    buffer_free(&self->late_hosts.ids);
 }

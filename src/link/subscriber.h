@@ -6,6 +6,7 @@
 #define LINK_SUBSCRIBER_H
 
 #include "base/settings.h"
+#include "link/late_hosts.h"
 #include "link/reactor.h"
 #include "message/message.h"
 #include "registry/home.h"
@@ -30,6 +31,8 @@ typedef struct {
 /* Whatever is published after this returns will arrive. */
 zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscriber_config_t *config,
                           subscriber_t **self_p);
+/* Each of these hosts leaves a gap of unknown size when it learns of the subscriber, which takes `hosts` over. */
+void subscriber_set_late_hosts(subscriber_t *self, late_hosts_t hosts);
 /* Threads may still be waiting on its socket. */
 void subscriber_destroy(subscriber_t **self_p);
 

@@ -69,6 +69,7 @@ struct subscriber {
     list_t absent; /* remote ones that have left, oldest first: they may only have been cut off */
     size_t absent_count;
     uint64_t farewells_generation;
+    late_hosts_t late_hosts;
     uint64_t farewells_taken; /* of those that its counters have counted */
     bool is_pressed;          /* some publisher may be short of credit */
     int64_t reported_ms;

@@ -5,8 +5,8 @@
 
 bool coverage_must_be_whole(engine_t *engine, const definition_t *definition)
 {
-    (void)engine;
-    return definition->key.is_durable;
+    return definition->key.is_durable &&
+           engine->driver.policy(engine->driver.user, definition->destination).require_all_hosts;
 }
 
 static void stop_if_complete(subscription_t *self)

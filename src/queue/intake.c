@@ -29,6 +29,12 @@ void intake_place(engine_t *engine, page_t *page, const char *client_id, bool mu
 
 static zjms_err_t admit_to_subscriptions(const client_t *client, const page_t *page)
 {
+    const envelope_t *envelope = &page->run.envelope;
+    if (client->engine->standing == STANDING_JOINING && envelope->persistent &&
+        !name_is_temporary(envelope->destination))
+        return error_set(ZJMS_EUNREACHABLE,
+                         "this host has never reached its peers (%s), so it takes no persistent publish",
+                         client->engine->peers);
     const deque_t *audience = subscriptions_of(client->engine, page->run.envelope.destination);
     zjms_err_t err = ZJMS_OK;
     for (uint32_t i = 0; i < audience->count && err == ZJMS_OK; i++) {

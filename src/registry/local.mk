@@ -19,3 +19,5 @@ libcore_la_SOURCES += src/registry/client_id.c
 libcore_la_SOURCES += src/registry/client_id.h
 libcore_la_SOURCES += src/registry/subscriber.c
 libcore_la_SOURCES += src/registry/subscriber.h
+libcore_la_SOURCES += src/registry/joined.c
+libcore_la_SOURCES += src/registry/joined.h

@@ -27,6 +27,7 @@ static const struct {
     [REGISTRY_TOPICS] = {"registry/topics", true},
     [REGISTRY_MEMBERS] = {"registry/members", false},
     [REGISTRY_CLIENT_IDS] = {"registry/client-ids", false},
+    [REGISTRY_CAUGHT_UP] = {"registry/caught-up", false},
 };
 
 typedef struct {

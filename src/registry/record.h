@@ -24,6 +24,7 @@ typedef enum {
     REGISTRY_TOPICS = 5,        /* the directory's; durable */
     REGISTRY_MEMBERS = 6,       /* the directory's */
     REGISTRY_CLIENT_IDS = 7,    /* registry/client_id.h */
+    REGISTRY_CAUGHT_UP = 8,     /* registry/joined.h */
     REGISTRY_KIND_COUNT
 } registry_kind_t;
 

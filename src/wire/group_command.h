@@ -23,7 +23,14 @@ typedef enum {
     GROUP_ENTRIES = 56, /* entries (directory/entry.h) laid end to end, as bin; all are sent when a link is made */
     GROUP_LIVE = 57,    /* whether these are all, the sender's live records (directory/mirror.h) as bin */
     GROUP_SYNC = 58,    /* number; brings SYNCED once all that came before is in the registry */
-    GROUP_SYNCED = 59,  /* number; follows the sender's own changes up to that moment */
+    GROUP_SYNCED = 59,  /* number, join_stage_t; follows the sender's own changes up to that moment */
 } group_verb_t;
+
+/* How far a host has got with first joining its group. SYNCED is repeated when this changes. */
+typedef enum {
+    JOIN_SEEKING = 0, /* some address in its `peers` has not answered */
+    JOIN_FOUND = 1,   /* all have, but those hosts may be new too */
+    JOIN_DONE = 2,    /* it has had the group's directory */
+} join_stage_t;
 
 #endif

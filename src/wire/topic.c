@@ -14,7 +14,8 @@ static uint32_t field_count(uint64_t verb)
 
 void topic_head_pack(buffer_t *out, const topic_head_t *head)
 {
-    pack_array(out, 2 + field_count(head->verb));
+    bool has_host = head->verb == TOPIC_MARK && !uid_is_none(head->host);
+    pack_array(out, 2 + field_count(head->verb) + has_host);
     pack_uint(out, head->verb);
     pack_uid(out, head->publisher);
     switch (head->verb) {
@@ -30,6 +31,8 @@ void topic_head_pack(buffer_t *out, const topic_head_t *head)
             pack_int(out, head->clock_ms);
         else
             pack_nil(out);
+        if (has_host)
+            pack_uid(out, head->host);
         break;
     case TOPIC_DATA:
         if (head->position == TOPIC_NEXT_POSITION)
@@ -83,6 +86,10 @@ bool topic_head_scan(scan_t *frame, topic_head_t *head)
         head->ask = (topic_ask_t)scan_uint_up_to(frame, TOPIC_ASK_END);
         head->is_remote = !scan_nil(frame);
         head->clock_ms = head->is_remote ? scan_clock(frame) : 0;
+        if (fields > field_count(TOPIC_MARK)) {
+            head->host = scan_uid(frame);
+            fields--;
+        }
         break;
     case TOPIC_DATA:
         head->position = scan_nil(frame) ? TOPIC_NEXT_POSITION : scan_uint_up_to(frame, COUNT_LIMIT);

@@ -35,7 +35,8 @@ enum { TOPIC_VERSION = 1, TOPIC_MESSAGE_COST = 64, TOPIC_UNREAD_LIMIT = 16384 };
 
 typedef enum {
     /* To the subscriber. A link starts with a mark. */
-    TOPIC_MARK = 1, /* version, link, start, position, sent, released, topic_ask_t, boot clock | nil on one host */
+    TOPIC_MARK =
+        1, /* version, link, start, position, sent, released, topic_ask_t, boot clock | nil on one host, host */
     TOPIC_DATA = 2, /* position | nil for the next, sender's boot clock in ms; runs fill the rest of the frame */
 
     /* To all of a subscriber's publishers, of which each heeds its own. */
@@ -60,6 +61,7 @@ typedef struct {
     topic_ask_t ask;
     bool is_remote; /* a mark has a clock */
     int64_t clock_ms;
+    uid128_t host; /* the publisher's, in a mark between hosts; it may be left off */
 } topic_head_t;
 
 void topic_head_pack(buffer_t *out, const topic_head_t *head);

@@ -119,6 +119,53 @@ TEST(a_host_that_lists_itself_is_no_peer_of_its_own)
     configure(&a, a.address, "");
     test_dispatcher_start(a.home);
     WAIT_UNTIL(strcmp(peers_of(a), "") == 0);
+    on(a, "zjms-send topic:t taken");
+}
+
+static const char *refused_publish(host_t host)
+{
+    return process_errors(assert_exit(start_on(host, "ZJMS_SEND_TIMEOUT=50ms zjms-send topic:t refused"), 1));
+}
+
+TEST(a_host_that_has_never_reached_its_peers_holds_persistent_publishes_back_until_it_has)
+{
+    host_t a = start_host("a", "", "");
+    on(a, "zjms-recv topic:t --durable d --subscribe-only");
+    test_dispatcher_stop(a.home);
+    host_t b = new_host("b", a.address, "");
+    assert_contains(refused_publish(b), "start zjms-dispatcher");
+    test_dispatcher_start(b.home);
+    assert_contains(refused_publish(b), a.address);
+    on(b, "zjms-send queue:q taken && zjms-send topic:t taken --non-persistent");
+    process_t *publisher = start_on(b, "zjms-send topic:t waited");
+
+    test_dispatcher_start(a.home);
+
+    assert_exit(publisher, 0);
+    test_dispatcher_stop(a.home);
+    test_dispatcher_crash(b.home);
+    on(b, "zjms-send topic:t later");
+    test_dispatcher_start(a.home);
+    ck_assert_str_eq(on(a, "zjms-recv topic:t --durable d --count 2"), "waited\nlater\n");
+}
+
+TEST(new_hosts_that_reach_only_each_other_have_not_joined_until_none_misses_a_peer)
+{
+    host_t a = new_host("a", "", ""), b = start_host("b", a.address, ""), c = start_host("c", b.address, "");
+    configure(&a, test_format("%s, %s", a.address, c.address), "");
+    await_links(c, 1);
+    test_dispatcher_crash(c.home);
+    await_links(c, 1);
+    assert_contains(refused_publish(c), "never reached its peers");
+    process_t *subscriber = start_on(b, "ZJMS_CONNECT_TIMEOUT=2s zjms-recv topic:t --durable d --subscribe-only");
+    assert_contains(process_errors(assert_exit(subscriber, 1)), a.address);
+
+    test_dispatcher_start(a.home);
+
+    on(c, "zjms-recv topic:t --durable d --subscribe-only");
+    on(a, "zjms-send topic:t x");
+    on(b, "zjms-send topic:t x");
+    ck_assert_str_eq(on(c, "zjms-recv topic:t --durable d --count 2"), "x\nx\n");
 }
 
 TEST(a_returning_host_catches_up_and_does_not_bring_a_removed_name_back)

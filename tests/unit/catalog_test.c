@@ -242,6 +242,13 @@ static subscription_record_t the_subscription(const catalog_t *catalog)
     return subscription;
 }
 
+static bool never(void *user, uid128_t host)
+{
+    (void)user;
+    (void)host;
+    return false;
+}
+
 static bool always(void *user, uid128_t host)
 {
     (void)user;
@@ -269,6 +276,27 @@ TEST_EACH(a_subscription_stays_with_the_heir_though_the_leaving_host_restarts, 2
     ck_assert(uid_equals(the_subscription(heir).owner, HOST(2)) && the_subscription(heir).is_bequeathed);
     hold_subscription(heir);
     ck_assert(!the_subscription(heir).is_bequeathed);
+}
+
+TEST_EACH(a_deleted_durable_subscription_stays_deleted_whatever_its_heir_has_written, 2)
+{
+    catalog_t *owner = open_catalog(1), *heir = open_catalog(2);
+    add_member(owner, 1, "owner");
+    add_member(owner, 2, "heir");
+    hold_subscription(owner);
+    tell(owner, heir);
+    catalog_write(owner, ENTRY_SUBSCRIPTION, slice_of("subscription:s"), (slice_t){0});
+    uid128_t host;
+    assert_ok(retirement_begin(heir, slice_of("owner"), (reach_t){never, NULL}, &host));
+    hold_subscription(heir);
+
+    if (_i == 1)
+        tell(heir, owner);
+    tell(owner, heir);
+    hold_subscription(heir);
+
+    ck_assert_ptr_null(catalog_find(owner, ENTRY_SUBSCRIPTION, slice_of("subscription:s")));
+    ck_assert_ptr_null(catalog_find(heir, ENTRY_SUBSCRIPTION, slice_of("subscription:s")));
 }
 
 TEST(a_host_corrects_what_its_clone_said_of_it)

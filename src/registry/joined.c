@@ -1,0 +1,57 @@
+#include "registry/joined.h"
+
+#include "base/pack.h"
+#include "registry/names.h"
+
+#define JOINED_FILE "registry/joined"
+
+static zjms_err_t count_member(void *count, const record_t *record)
+{
+    member_t member;
+    *(size_t *)count += member_parse(record->value, &member) && member.endpoint.size > 0;
+    return ZJMS_OK;
+}
+
+bool home_read_joined(const home_t *home, buffer_t *out)
+{
+    return home_read_file(home, JOINED_FILE, REGISTRY_MAX_RECORD_SIZE, out) == ZJMS_OK;
+}
+
+zjms_err_t home_write_joined(const home_t *home, slice_t content)
+{
+    return home_write_file(home, JOINED_FILE, content, true);
+}
+
+bool home_has_joined(const home_t *home)
+{
+    failure_t last;
+    error_save(&last, ZJMS_OK);
+    buffer_t content = {0};
+    size_t members = 0;
+    if (!home_read_joined(home, &content))
+        record_each(home, REGISTRY_MEMBERS, count_member, &members);
+    bool has_joined = content.size > 0 || members > 1;
+    buffer_free(&content);
+    error_restore(&last);
+    return has_joined;
+}
+
+zjms_err_t caught_up_put(const home_t *home, uid128_t host, uint64_t generation)
+{
+    buffer_t value = {0};
+    pack_uint(&value, generation);
+    record_t record = {.key = uid_slice(&host), .host = home_host(home), .value = buffer_slice(&value)};
+    zjms_err_t err = value.failed ? error_no_memory() : record_put(home, REGISTRY_CAUGHT_UP, &record);
+    buffer_free(&value);
+    return err;
+}
+
+bool caught_up_parse(const record_t *record, uid128_t *host, uint64_t *generation)
+{
+    scan_t scan = scan_of(record->value);
+    *generation = scan_uint(&scan);
+    if (scan.failed || record->key.size != UID_SIZE)
+        return false;
+    memcpy(host->bytes, record->key.data, UID_SIZE);
+    return true;
+}
