@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "dispatcher/background.h"
 #include "dispatcher/dispatcher.h"
+#include "dispatcher/preflight.h"
 #include "dispatcher/temporary.h"
 
 static const char help[] =
@@ -18,7 +19,7 @@ static const char help[] =
     "  --detach     go to the background once ready, and log to dispatcher.log in the home\n"
     "  --temporary  run COMMAND against a private home that is then thrown away,\n"
     "               and exit with its status\n"
-    "  --check      only read the settings, and report any mistake\n"
+    "  --check      report any setting that would keep it from starting\n"
     "  --help       show this and exit\n"
     "  --version    show the version and exit\n"
     "\n"
@@ -87,7 +88,9 @@ int main(int argc, char **argv)
     pid_t pid;
     if (err == ZJMS_OK && mode == OPTION_DETACH)
         err = background_start(settings, BACKGROUND_DETACHED, &pid);
-    else if (err == ZJMS_OK && mode != OPTION_CHECK)
+    else if (err == ZJMS_OK && mode == OPTION_CHECK)
+        err = preflight_check_all(settings);
+    else if (err == ZJMS_OK)
         err = dispatcher_run(settings, notify_ready, NULL);
     settings_destroy(&settings);
     return tool_report(err);

@@ -5,6 +5,7 @@
 #include "admin/live.h"
 #include "admin/table.h"
 #include "admin/text.h"
+#include "base/foreign.h"
 #include "base/name.h"
 #include "client/factory.h"
 
@@ -116,8 +117,19 @@ static zjms_err_t add_destination(json_t *arguments, const char *argument, const
     return err;
 }
 
+static zjms_err_t check_new_name(console_t *console, const json_t *arguments)
+{
+    slice_t name = slice_of(row_text(arguments, "name"));
+    zjms_err_t err = console_open_factory(console);
+    if (err != ZJMS_OK || settings_policy(factory_settings(console->factory), name).literal_names)
+        return err;
+    return foreign_check(name);
+}
+
 static zjms_err_t change_if_ok(console_t *console, json_t *arguments, zjms_err_t err)
 {
+    if (err == ZJMS_OK && strstr(console->action, ".create"))
+        err = check_new_name(console, arguments);
     if (err == ZJMS_OK)
         return change(console, arguments);
     json_decref(arguments);

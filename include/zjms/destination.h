@@ -3,7 +3,8 @@
  *
  * A destination is only a name: making one creates nothing. It never changes, so any number of threads may use it. A
  * name is up to 255 bytes of UTF-8 with no control characters. In a topic that is subscribed to, the dot-separated word
- * * stands for any one word, and a final > for the rest.
+ * * stands for any one word, and a final > for the rest. A name in another broker's syntax, such as a,b or home.#,
+ * gives ZJMS_EDESTINATION when its first use would create it; see zjms.conf(5).
  */
 #ifndef ZJMS_DESTINATION_H
 #define ZJMS_DESTINATION_H

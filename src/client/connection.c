@@ -3,6 +3,7 @@
 #include <czmq.h>
 #include <pwd.h>
 
+#include "base/foreign.h"
 #include "client/argument.h"
 #include "client/branch.h"
 #include "client/client_id.h"
@@ -58,8 +59,12 @@ zjms_err_t connection_leave(zjms_connection_t *self, zjms_err_t err)
 
 zjms_err_t connection_check_topic(const zjms_connection_t *self, slice_t destination)
 {
-    if (!name_is_topic(destination) || name_is_temporary(destination) || name_has_wildcards(destination) ||
-        settings_policy(self->settings, destination).auto_create)
+    if (!name_is_topic(destination) || name_is_temporary(destination))
+        return ZJMS_OK;
+    policy_t policy = settings_policy(self->settings, destination);
+    if (!policy.literal_names && foreign_meaning(destination) && !topic_exists(self->home, destination))
+        return foreign_check(destination);
+    if (policy.auto_create || name_has_wildcards(destination))
         return ZJMS_OK;
     return topic_check_declared(self->home, destination);
 }

@@ -33,13 +33,32 @@ static digest_t seal(const mesh_t *mesh, slice_t address)
     return digest;
 }
 
-zjms_err_t beacon_open(mesh_t *mesh)
+static zjms_err_t refuse_interface(const char *name)
 {
-    const settings_t *settings = mesh->dispatcher->settings;
+    return error_set(ZJMS_ECONFIG, "beacon: %s is down, or has no IPv4 broadcast address", name);
+}
+
+zjms_err_t beacon_check(const settings_t *settings)
+{
     if (HEAD_SIZE + strlen(settings->advertise) > LARGEST_BEACON)
         return error_set(ZJMS_ECONFIG, "beacon: the advertised address is too long for a beacon");
     if (if_nametoindex(settings->beacon) == 0)
         return error_set(ZJMS_ECONFIG, "beacon: this machine has no interface called %s", settings->beacon);
+    ziflist_t *usable = ziflist_new();
+    const char *name = ziflist_first(usable);
+    while (name && strcmp(name, settings->beacon) != 0)
+        name = ziflist_next(usable);
+    zjms_err_t err = name ? ZJMS_OK : refuse_interface(settings->beacon);
+    ziflist_destroy(&usable);
+    return err;
+}
+
+zjms_err_t beacon_open(mesh_t *mesh)
+{
+    const settings_t *settings = mesh->dispatcher->settings;
+    zjms_err_t err = beacon_check(settings);
+    if (err != ZJMS_OK)
+        return err;
     zsys_set_interface(settings->beacon);
     mesh->beacon = zactor_new(zbeacon, NULL);
     zsock_send(mesh->beacon, "si", "CONFIGURE", BEACON_PORT);
@@ -47,7 +66,7 @@ zjms_err_t beacon_open(mesh_t *mesh)
     bool can_broadcast = own_address && *own_address;
     zstr_free(&own_address);
     if (!can_broadcast)
-        return error_set(ZJMS_ECONFIG, "beacon: %s is down, or has no IPv4 broadcast address", settings->beacon);
+        return refuse_interface(settings->beacon);
     return mesh_watch(mesh, zsock_fd(mesh->beacon), NULL);
 }
 

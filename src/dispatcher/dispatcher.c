@@ -8,6 +8,7 @@
 #include "dispatcher/descriptors.h"
 #include "dispatcher/outbox.h"
 #include "dispatcher/parts.h"
+#include "dispatcher/preflight.h"
 #include "link/accept_guard.h"
 #include "link/bell.h"
 #include "registry/record.h"
@@ -159,13 +160,10 @@ static void release_all(dispatcher_t *self)
 static zjms_err_t start(dispatcher_t *self)
 {
     const settings_t *settings = self->settings;
-    if (settings->listen && !settings->key_file)
-        return error_set(ZJMS_ECONFIG, "listen is set but key_file is not; make a key with zjms-admin keygen");
-    if (!settings->listen && (settings->peers[0] || settings->beacon))
-        return error_set(ZJMS_ECONFIG, "%s is set but listen is not; a host joins a group only once it listens",
-                         settings->beacon ? "beacon" : "peers");
     heap_init(&self->heap, settings->max_memory);
-    zjms_err_t err = descriptors_claim();
+    zjms_err_t err = preflight_check_settings(settings);
+    if (err == ZJMS_OK)
+        err = descriptors_claim();
     if (err == ZJMS_OK)
         err = claim_signals(self);
     if (err == ZJMS_OK)

@@ -27,3 +27,5 @@ libserver_la_SOURCES += src/dispatcher/router.h
 libserver_la_SOURCES += src/dispatcher/router_state.h
 libserver_la_SOURCES += src/dispatcher/storage.c
 libserver_la_SOURCES += src/dispatcher/storage.h
+libserver_la_SOURCES += src/dispatcher/preflight.c
+libserver_la_SOURCES += src/dispatcher/preflight.h

@@ -130,6 +130,7 @@ void contact_dial_ended(mesh_t *mesh, contact_t *self, bool had_served);
 void contacts_tend(mesh_t *mesh);
 
 /* beacon.c */
+zjms_err_t beacon_check(const settings_t *settings);
 zjms_err_t beacon_open(mesh_t *mesh);
 void beacon_publish(mesh_t *mesh);
 void beacon_read(mesh_t *mesh);

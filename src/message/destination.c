@@ -30,12 +30,29 @@ static zjms_err_t join(const char *prefix, const char *name, char canonical[NAME
     return check((slice_t){canonical, NAME_PREFIX_SIZE + size});
 }
 
+/* IBM MQ's queue://MANAGER/NAME would otherwise pass for a name with a slash. Its managers are written in capitals. */
+static zjms_err_t check_no_manager(const char *text)
+{
+    if (!slice_starts_with(slice_of(text), NAME_QUEUE SLASHES))
+        return ZJMS_OK;
+    const char *name = text + strlen(NAME_QUEUE SLASHES);
+    const char *end = name + strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._");
+    if (end == name || *end != '/')
+        return ZJMS_OK;
+    return error_set(ZJMS_EDESTINATION,
+                     "in IBM MQ, %.200s names a queue manager, and zjms has none; write queue:%.200s, or queue:%.200s "
+                     "if all of that is the name",
+                     text, end + 1, name);
+}
+
 zjms_err_t destination_parse(const char *text, char canonical[NAME_BUFFER_SIZE])
 {
     canonical[0] = '\0';
     slice_t given = slice_of(text);
     if (!name_is_queue(given) && !name_is_topic(given))
         return error_set(ZJMS_EDESTINATION, "a destination is written queue:NAME or topic:NAME");
+    if (check_no_manager(text) != ZJMS_OK)
+        return ZJMS_EDESTINATION;
     slice_t name = name_bare(given);
     return join(text, name.data + (slice_starts_with(name, SLASHES) ? strlen(SLASHES) : 0), canonical);
 }

@@ -1,5 +1,6 @@
 #include "queue/browse.h"
 
+#include "base/foreign.h"
 #include "queue/backlog.h"
 #include "queue/borrow.h"
 #include "queue/host.h"
@@ -60,7 +61,8 @@ static bool awaits_first_use(engine_t *engine, slice_t name)
         return false;
     char text[NAME_BUFFER_SIZE];
     snprintf(text, sizeof text, "%.*s", SLICE_ARGS(name));
-    return name_is_dead_letters(name) || engine->driver.policy(engine->driver.user, text).auto_create;
+    policy_t policy = engine->driver.policy(engine->driver.user, text);
+    return (policy.literal_names || !foreign_meaning(name)) && (name_is_dead_letters(name) || policy.auto_create);
 }
 
 zjms_err_t handle_browse(client_t *client, command_t *command)

@@ -1,5 +1,6 @@
 #include "queue/queue.h"
 
+#include "base/foreign.h"
 #include "queue/backlog.h"
 #include "queue/consumer.h"
 #include "queue/debt.h"
@@ -231,7 +232,10 @@ static zjms_err_t open_holder(engine_t *engine, slice_t name, bool must, queue_t
         return error_set(ZJMS_EDESTINATION, "%.*s no longer exists", SLICE_ARGS(name));
     char text[NAME_BUFFER_SIZE];
     snprintf(text, sizeof text, "%.*s", SLICE_ARGS(name));
-    if (!must && !name_is_dead_letters(name) && !engine->driver.policy(engine->driver.user, text).auto_create)
+    policy_t policy = engine->driver.policy(engine->driver.user, text);
+    if (!must && !policy.literal_names && foreign_check(name) != ZJMS_OK)
+        return ZJMS_EDESTINATION;
+    if (!must && !name_is_dead_letters(name) && !policy.auto_create)
         return error_set(ZJMS_EDESTINATION,
                          "%s does not exist and auto_create is off; make it with \"zjms-admin queue create\"", text);
     if (!must && queue_check_room(engine) != ZJMS_OK)

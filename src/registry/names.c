@@ -3,6 +3,7 @@
 #include "base/name.h"
 #include "base/pack.h"
 #include "base/utf8.h"
+#include "registry/subscription.h"
 
 const char *const built_in_factories[] = {"ConnectionFactory", "QueueConnectionFactory", "TopicConnectionFactory"};
 
@@ -55,6 +56,20 @@ bool member_parse(slice_t value, member_t *member)
     member->label = scan_str(&scan);
     member->endpoint = scan_str_or_nil(&scan);
     return !scan.failed;
+}
+
+static zjms_err_t stop_at_topic(void *topic, const record_t *record)
+{
+    subscription_record_t subscription;
+    bool is_found =
+        subscription_record_parse(record, &subscription) && slice_equals(subscription.topic, *(slice_t *)topic);
+    return is_found ? ZJMS_EEXISTS : ZJMS_OK;
+}
+
+bool topic_exists(const home_t *home, slice_t topic)
+{
+    return record_exists(home, REGISTRY_TOPICS, topic) ||
+           record_each(home, REGISTRY_SUBSCRIPTIONS, stop_at_topic, &topic) == ZJMS_EEXISTS;
 }
 
 zjms_err_t topic_check_declared(const home_t *home, slice_t topic)

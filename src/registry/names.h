@@ -34,6 +34,8 @@ bool member_parse(slice_t value, member_t *member);
 enum { BUILT_IN_FACTORY_COUNT = 3 };
 extern const char *const built_in_factories[BUILT_IN_FACTORY_COUNT];
 
+/* Whether it is declared, or a stored subscription is to exactly that name. */
+bool topic_exists(const home_t *home, slice_t topic);
 /* For topics whose auto_create is false. ZJMS_EDESTINATION unless an administrator has created `topic`. */
 zjms_err_t topic_check_declared(const home_t *home, slice_t topic);
 

@@ -34,3 +34,4 @@ tests_unit_unit_SOURCES += tests/unit/containers_test.c
 tests_unit_unit_SOURCES += tests/unit/muster_test.c
 tests_unit_unit_SOURCES += tests/unit/selector_spelling_test.c
 tests_unit_unit_SOURCES += tests/unit/store_records_test.c
+tests_unit_unit_SOURCES += tests/unit/foreign_test.c

@@ -1,0 +1,94 @@
+#include "dispatcher/preflight.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <netdb.h>
+#include <sys/stat.h>
+
+#include "dispatcher/dispatcher.h"
+#include "dispatcher/mesh_state.h"
+#include "link/network.h"
+
+zjms_err_t preflight_check_settings(const settings_t *settings)
+{
+    if (settings->listen && !settings->key_file)
+        return error_set(ZJMS_ECONFIG, "listen is set but key_file is not; make a key with zjms-admin keygen");
+    if (!settings->listen && (settings->peers[0] || settings->beacon))
+        return error_set(ZJMS_ECONFIG, "%s is set but listen is not; a host joins a group only once it listens",
+                         settings->beacon ? "beacon" : "peers");
+    return ZJMS_OK;
+}
+
+/* The home, or else the nearest folder above it that exists, must be writable. */
+static zjms_err_t check_home(const char *home)
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", home);
+    char *path = copy;
+    struct stat status;
+    int cause;
+    while ((cause = stat(path, &status) == 0 ? 0 : errno) == ENOENT && path[1])
+        path = dirname(path);
+    if (cause == 0 && !S_ISDIR(status.st_mode))
+        cause = ENOTDIR;
+    if (cause == 0 && faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) != 0)
+        cause = errno;
+    return cause == 0 ? ZJMS_OK : error_from_errno(cause, "cannot use the home %s", home);
+}
+
+/* Binds without listening, and returns an errno. What is no numeric address is the name of an interface. */
+static int try_bind(char *endpoint)
+{
+    char *host = endpoint + strlen("tcp://"), *colon = strrchr(endpoint, ':');
+    *colon = '\0';
+    if (*host == '[') {
+        host++;
+        colon[-1] = '\0';
+    }
+    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *address;
+    if (getaddrinfo(strcmp(host, "*") == 0 ? "0.0.0.0" : host, colon + 1, &hints, &address) != 0)
+        return 0;
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool is_bound = fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+                    bind(fd, address->ai_addr, address->ai_addrlen) == 0;
+    int cause = is_bound ? 0 : errno;
+    if (fd >= 0)
+        close(fd);
+    freeaddrinfo(address);
+    return cause;
+}
+
+static bool has_dispatcher(const char *home)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" HOME_DISPATCHER_PID, home);
+    return access(path, F_OK) == 0 && dispatcher_find(home) > 0;
+}
+
+static zjms_err_t check_listen(const settings_t *settings)
+{
+    char endpoint[NETWORK_ENDPOINT_SIZE];
+    zjms_err_t err = network_resolve_listen(settings, NULL, endpoint);
+    int cause = err == ZJMS_OK ? try_bind(endpoint) : 0;
+    /* The port is presumably held by the dispatcher that a new one would replace. */
+    if (cause == 0 || (cause == EADDRINUSE && has_dispatcher(settings->home)))
+        return err;
+    error_record(cause, "listen: cannot bind %s", settings->listen);
+    return ZJMS_ECONFIG;
+}
+
+zjms_err_t preflight_check_all(const settings_t *settings)
+{
+    zjms_err_t err = preflight_check_settings(settings);
+    if (err == ZJMS_OK)
+        err = check_home(settings->home);
+    if (err != ZJMS_OK || !settings->listen)
+        return err;
+    curve_key_t key;
+    err = curve_key_load(settings->key_file, &key);
+    curve_key_wipe(&key);
+    if (err == ZJMS_OK)
+        err = check_listen(settings);
+    return err == ZJMS_OK && settings->beacon ? beacon_check(settings) : err;
+}
