@@ -52,7 +52,9 @@ bin_PROGRAMS += bin/zjms-dispatcher
 bin_zjms_dispatcher_SOURCES = bin/zjms-dispatcher.c
 bin_zjms_dispatcher_SOURCES += bin/dispatcher/background.c bin/dispatcher/background.h
 bin_zjms_dispatcher_SOURCES += bin/dispatcher/temporary.c bin/dispatcher/temporary.h
-bin_zjms_dispatcher_LDADD = libtools.la libserver.la libcore.la -ldl
+bin_zjms_dispatcher_LDADD = libtools.la libserver.la libcore.la
+# musl takes the size of every thread's stack from this, and would give 128 KiB.
+bin_zjms_dispatcher_LDFLAGS = -Wl,-z,stack-size=8388608
 bin_zjms_recv_SOURCES += bin/recv/guard.c
 bin_zjms_recv_SOURCES += bin/recv/guard.h
 bin_zjms_recv_SOURCES += bin/recv/terminal.c

@@ -83,10 +83,9 @@ __attribute__((format(printf, 2, 0))) static void record(int cause, const char *
     char detail[ERROR_DETAIL_SIZE];
     vsnprintf(detail, sizeof detail, format, arguments);
     size_t size = strlen(detail);
-    if (cause != 0) {
-        char text[128];
-        snprintf(detail + size, sizeof detail - size, ": %s", strerror_r(cause, text, sizeof text));
-    }
+    /* glibc and musl give a constant for every error that exists, and they disagree on strerror_r. */
+    if (cause != 0)
+        snprintf(detail + size, sizeof detail - size, ": %s", strerror(cause));
     memcpy(last.detail, detail, strlen(detail) + 1);
     last.cause = cause;
 }

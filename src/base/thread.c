@@ -2,6 +2,9 @@
 
 #include "base/numbers.h"
 
+/* musl gives a thread 128 KiB, which is too little for the application's callbacks. */
+enum { SMALLEST_STACK_SIZE = 2 << 20 };
+
 sigset_t thread_block_signals(void)
 {
     static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
@@ -15,9 +18,16 @@ sigset_t thread_block_signals(void)
 
 zjms_err_t thread_start(const char *name, void *(*run)(void *user), void *user, pthread_t *thread)
 {
+    pthread_attr_t attributes;
+    size_t stack_size = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &stack_size);
+    if (stack_size < SMALLEST_STACK_SIZE)
+        pthread_attr_setstacksize(&attributes, SMALLEST_STACK_SIZE);
     sigset_t before = thread_block_signals();
-    int cause = pthread_create(thread, NULL, run, user);
+    int cause = pthread_create(thread, &attributes, run, user);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
     if (cause != 0)
         return error_from_errno(cause, "cannot start a thread");
     pthread_setname_np(*thread, name);

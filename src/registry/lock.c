@@ -14,8 +14,10 @@
 #include "registry/digest.h"
 
 #define DISPATCHER_BYTE 0
-#define CONNECTION_BYTES ((off64_t)1 << 61)
-#define CLIENT_ID_BYTES ((off64_t)1 << 62)
+_Static_assert(sizeof(off_t) == 8, "a 32-bit system needs -D_FILE_OFFSET_BITS=64");
+
+#define CONNECTION_BYTES ((off_t)1 << 61)
+#define CLIENT_ID_BYTES ((off_t)1 << 62)
 
 struct home_lock {
     list_t link;
@@ -51,21 +53,21 @@ static void watch_forks(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-static off64_t byte_among(off64_t first, const uint8_t bytes[8])
+static off_t byte_among(off_t first, const uint8_t bytes[8])
 {
     uint64_t number = 0;
     for (int i = 0; i < 8; i++)
         number = number << 8 | bytes[i];
-    return first + (off64_t)(number >> 3);
+    return first + (off_t)(number >> 3);
 }
 
-static struct flock64 range_of(off64_t byte)
+static struct flock range_of(off_t byte)
 {
-    return (struct flock64){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
 }
 
 /* ZJMS_EBUSY, with no detail, when it is taken. */
-static zjms_err_t lock_byte(const home_t *home, off64_t byte, home_lock_t **self_p)
+static zjms_err_t lock_byte(const home_t *home, off_t byte, home_lock_t **self_p)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -79,8 +81,8 @@ static zjms_err_t lock_byte(const home_t *home, off64_t byte, home_lock_t **self
         list_append(&held, &self->link);
     pthread_mutex_unlock(&held_mutex);
 
-    struct flock64 range = range_of(byte);
-    if (err == ZJMS_OK && fcntl64(self->fd, F_OFD_SETLK, &range) != 0)
+    struct flock range = range_of(byte);
+    if (err == ZJMS_OK && fcntl(self->fd, F_OFD_SETLK, &range) != 0)
         err = errno == EAGAIN || errno == EACCES ? ZJMS_EBUSY
                                                  : error_from_errno(errno, "cannot lock %s/" HOME_LOCKS, home->path);
     if (err != ZJMS_OK)
@@ -118,7 +120,7 @@ void lock_release(home_lock_t **self_p)
     pthread_mutex_lock(&held_mutex);
     if (self->fd >= 0) {
         /* Closing is not enough while a child that has not yet run, or not reached exec, shares the descriptor. */
-        fcntl64(self->fd, F_OFD_SETLK, &(struct flock64){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+        fcntl(self->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
         close(self->fd);
     }
     list_remove(&self->link);
@@ -128,10 +130,10 @@ void lock_release(home_lock_t **self_p)
 }
 
 /* In doubt it is held, since what is thought dead gets removed. */
-static bool is_held(const home_t *home, off64_t byte)
+static bool is_held(const home_t *home, off_t byte)
 {
-    struct flock64 range = range_of(byte);
-    return fcntl64(home->probe_fd, F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;
+    struct flock range = range_of(byte);
+    return fcntl(home->probe_fd, F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;
 }
 
 bool connection_is_alive(const home_t *home, uid128_t connection)
