@@ -8,6 +8,8 @@
 #include "store/head.h"
 #include "store/records.h"
 
+enum { EXCESS_MOST = 4 << 20 };
+
 /* An array that is packed before its length is known. */
 typedef struct {
     buffer_t *out;
@@ -134,6 +136,13 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
     wanted.from = scan_uint_up_to(fields, INT64_MAX);
     wanted.to = scan_uint(fields);
     uint64_t bytes = scan_uint(fields);
+    /* Rows are read whole, so the large messages of many queues must not all be read at once. */
+    if (*self->excess > EXCESS_MOST) {
+        pack_uint(out, wanted.from);
+        pack_array(out, 0);
+        pack_array(out, 0);
+        return;
+    }
     cursor_t cursors[READ_SOURCES];
     for (int i = 0; i < READ_SOURCES; i++) {
         cursor_t *cursor = &cursors[i];
@@ -166,6 +175,7 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
             cursor->wanted.from = span.to;
         advance_within(cursor);
     }
+    *self->excess += less_or_zero(out->size - rows.start, bytes);
     array_end(&rows);
     array_end(&damaged);
     buffer_append(out, damage.data, damage.size);
@@ -438,6 +448,8 @@ static const struct {
 zjms_err_t reader_answer(const reader_t *self, slice_t reads, buffer_t *results)
 {
     bool malformed = false;
+    reader_t reader = *self;
+    reader.excess = &(uint64_t){0};
     for (scan_t all = scan_of(reads); scan_more(&all) && !malformed;) {
         scan_t fields = scan_of(scan_skip(&all, 1));
         scan_fields(&fields, 2);
@@ -447,7 +459,7 @@ zjms_err_t reader_answer(const reader_t *self, slice_t reads, buffer_t *results)
             pack_array(results, 2 + handlers[type].result_count);
             pack_uint(results, type);
             buffer_append(results, tag.data, tag.size);
-            handlers[type].answer(self, &fields, results);
+            handlers[type].answer(&reader, &fields, results);
         }
         malformed = fields.failed || !handlers[type].answer;
     }

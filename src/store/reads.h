@@ -9,6 +9,7 @@ enum { READ_SOURCES = 2 };
 typedef struct {
     database_t *sources[READ_SOURCES]; /* the first has the records */
     int64_t clock_offset_ms;           /* from the boot clock to the store's */
+    uint64_t *excess;                  /* how much more the batch's reads have given than they asked for */
 } reader_t;
 
 /* A database's failure is left in it, and makes the results meaningless. */

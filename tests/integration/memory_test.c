@@ -162,6 +162,25 @@ TEST_EACH(many_senders_of_large_messages_take_turns, 2)
     assert_peak_memory(home, LARGE_MIB);
 }
 
+/* The small messages hide from the dispatcher how large the first one is. */
+TEST(large_messages_of_many_queues_are_not_all_read_at_once)
+{
+    test_home_t *home = hosts_configure_one("max_memory = 16MiB\nsend_timeout = 1m\n");
+    zjms_session_t *session = open_session_on(SENDING_SIDE, ZJMS_SESSION_TRANSACTED);
+    for (int i = 0; i < CROWD; i++) {
+        zjms_producer_t *producer = open_producer(session, queue_named(test_format("q%d", i)));
+        send_sized(producer, LARGE_MIB * MIB, 0, 1);
+        send_sized(producer, 1, 1, 200);
+        assert_ok(zjms_session_commit(session));
+    }
+    hosts_crash();
+
+    /* Listing the queues reads the oldest message of each. */
+    ck_assert_int_eq(queue_figure("q0", "depth"), 201);
+
+    assert_peak_memory(home, LARGE_MIB + 2);
+}
+
 CHILD(receives_one)
 {
     zjms_consumer_t *consumer =
