@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/libc.h"
 #include "base/log.h"
 #include "dispatcher/dispatcher.h"
 #include "registry/home.h"

@@ -5,6 +5,7 @@ libcore_la_SOURCES += src/base/error.c
 libcore_la_SOURCES += src/base/error.h
 libcore_la_SOURCES += src/base/fork.c
 libcore_la_SOURCES += src/base/fork.h
+libcore_la_SOURCES += src/base/libc.h
 libcore_la_SOURCES += src/base/list.h
 libcore_la_SOURCES += src/base/log.c
 libcore_la_SOURCES += src/base/log.h

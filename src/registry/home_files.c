@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/libc.h"
 #include "base/overwrite.h"
 
 #define DRAFT_PREFIX ".draft-"

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/libc.h"
 #include "base/numbers.h"
 
 enum { COPY_STEP = 64 * 1024 };
