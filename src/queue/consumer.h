@@ -59,8 +59,8 @@ typedef struct {
 typedef struct {
     ranges_t entries; /* takes in the numbers of the entries that have any */
     uint64_t count;
-    uint64_t reviewed_count;
     int64_t since_ms;
+    int64_t latest_ms;
     uint64_t last_entry;
 } pending_acks_t;
 

@@ -7,7 +7,8 @@
 #include "queue/ring.h"
 #include "queue/settle.h"
 
-enum { LONGEST_WAIT_MS = 250 };
+/* Acknowledgements wait for their neighbours until they stop coming, and longer while most of those are still held. */
+enum { QUIET_MS = 20, USUAL_WAIT_MS = 250, LONGEST_WAIT_MS = 1000 };
 
 /* The index of the first entry that ends after the delivery. */
 static uint64_t find_entry(consumer_t *consumer, uint64_t number)
@@ -48,8 +49,9 @@ static void note_acknowledged(consumer_t *consumer, uint64_t number)
     if ((before & ~fates->applied) == 0)
         ranges_add(&consumer->acks.entries, first, first + RING_FATE_BITS);
     atomic_store_explicit(&fates->acknowledged, before | bit, memory_order_relaxed);
+    consumer->acks.latest_ms = consumer->engine->now_ms;
     if (consumer->acks.count++ == 0)
-        consumer->acks.since_ms = consumer->engine->now_ms;
+        consumer->acks.since_ms = consumer->acks.latest_ms;
 }
 
 void individual_read_acks(consumer_t *consumer, uint64_t written)
@@ -62,7 +64,7 @@ void individual_read_acks(consumer_t *consumer, uint64_t written)
         note_acknowledged(consumer,
                           atomic_load_explicit(&acks->numbers[(read + i) % LEDGER_ACKS], memory_order_relaxed));
     acks->read = written;
-    acks->nudge_at = written + LEDGER_ACKS / 4;
+    acks->nudge_at = written + LEDGER_ACKS / 2;
     prefetch_watch(consumer);
 }
 
@@ -159,7 +161,7 @@ void individual_apply(consumer_t *consumer)
     }
     move_out(consumer, run, &spans);
     ranges_free(&consumer->acks.entries);
-    consumer->acks.count = consumer->acks.reviewed_count = 0;
+    consumer->acks.count = 0;
     spans_settle(engine, &spans);
     if (is_persistent)
         connection_note_change(consumer->connection);
@@ -169,15 +171,14 @@ void individual_review(consumer_t *consumer)
 {
     if (consumer->mode != CONSUME_INDIVIDUAL || !consumer->ledger)
         return;
-    pending_acks_t *pending = &consumer->acks;
-    if (pending->count == 0) {
-        /* All is quiet, so the next look may be long in coming. */
-        individual_acks(consumer)->nudge_at = individual_acks(consumer)->read + 1;
-    } else if (pending->count == pending->reviewed_count || pending->count >= consumer->taken.count / 4 * 3 ||
-               consumer->engine->now_ms - pending->since_ms >= LONGEST_WAIT_MS) {
+    const pending_acks_t *pending = &consumer->acks;
+    int64_t now_ms = consumer->engine->now_ms;
+    int64_t wait_ms = pending->count >= consumer->taken.count / 4 * 3 ? USUAL_WAIT_MS : LONGEST_WAIT_MS;
+    if (now_ms - pending->latest_ms >= QUIET_MS || now_ms - pending->since_ms >= wait_ms)
         individual_apply(consumer);
-    }
-    pending->reviewed_count = pending->count;
+    /* The next look may be long in coming. */
+    if (pending->count == 0 && now_ms - consumer->pace.progress_ms >= QUIET_MS)
+        individual_acks(consumer)->nudge_at = individual_acks(consumer)->read + 1;
 }
 
 void individual_collect(consumer_t *consumer, range_t numbers, bool is_returned, spans_t *spans)
