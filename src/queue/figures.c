@@ -5,6 +5,7 @@
 #include "queue/host.h"
 #include "queue/journal.h"
 #include "queue/prefetch.h"
+#include "queue/rest.h"
 #include "queue/xa.h"
 
 /* Hosts exchange [name, serving, figures...], and only the one that was asked makes the rows. */
@@ -39,13 +40,28 @@ typedef struct {
     uint64_t figures[FIGURE_COUNT];
 } total_t;
 
+/* The held messages that applications have seen. A lent consumer's prefetch may name some that are no longer held. */
+static uint64_t count_in_flight(queue_t *queue)
+{
+    ranges_t unseen = {0};
+    ranges_add_all(&unseen, &queue->absent);
+    prefetch_add_places(queue, &unseen);
+    LIST_EACH (const rest_t, rest, &queue->rests, link)
+        ranges_add(&unseen, rest->span.position, span_end(&rest->span));
+    uint64_t count = queue->held;
+    for (uint32_t i = 0; i < ranges_count(&unseen); i++) {
+        range_t range = ranges_at(&unseen, i);
+        for (range_t busy; (busy = ranges_next(&queue->busy, range.from)).from < range.to; range.from = busy.to)
+            count -= MIN(busy.to, range.to) - busy.from;
+    }
+    ranges_free(&unseen);
+    return count;
+}
+
 static void measure(queue_t *queue, int64_t born_ms, uint64_t figures[FIGURE_COUNT])
 {
-    uint64_t waiting_held = queue->resting;
-    LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link) {
-        waiting_held += consumer->prefetched.count;
+    LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
         figures[CONSUMERS]++;
-    }
     for (uint32_t i = 0; i < ranges_count(&queue->damaged); i++)
         figures[DAMAGED] += ranges_at(&queue->damaged, i).to - ranges_at(&queue->damaged, i).from;
     figures[OLDEST_AGE] = born_ms == NEVER ? 0 : (uint64_t)MAX(queue->engine->now_ms - born_ms, 0);
@@ -55,8 +71,8 @@ static void measure(queue_t *queue, int64_t born_ms, uint64_t figures[FIGURE_COU
         figures[FORWARDING] = queue->count;
         return;
     }
-    figures[IN_FLIGHT] = less_or_zero(queue->held, waiting_held);
-    figures[DEPTH] = less_or_zero(queue->count, figures[IN_FLIGHT]);
+    figures[IN_FLIGHT] = count_in_flight(queue);
+    figures[DEPTH] = queue->count - figures[IN_FLIGHT];
     figures[DELAYED] = queue->delayed;
     figures[BYTES] = queue->bytes;
     figures[ENQUEUED] = queue->counters.enqueued;

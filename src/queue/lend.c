@@ -6,6 +6,9 @@
 #include "queue/prefetch.h"
 #include "queue/settle.h"
 
+/* A loan has a record for each block of this many positions, so that a change to a large one rewrites little. */
+enum { BLOCK_SIZE = 2048 };
+
 /* All that one host has of one queue. */
 typedef struct {
     queue_t *queue;
@@ -14,6 +17,8 @@ typedef struct {
     list_t host_link;
     deque_t spans; /* by position */
     record_t record;
+    ranges_t changed_blocks;
+    bool has_whole_record; /* one for all its blocks, as in store format 1 */
     alarm_t alarm;
     ranges_t kept; /* while a reconciliation is read */
 } loan_t;
@@ -64,33 +69,73 @@ static loan_t *loan_open(queue_t *queue, host_t *host)
     return self;
 }
 
-static record_key_t key_of(const loan_t *self)
+/* record = [host, queue, spans, block] */
+static void write_block(const loan_t *self, uint64_t block)
 {
-    return record_key("%s-%" PRIu64, uid_text(self->host->id).text, self->queue->number);
+    engine_t *engine = self->queue->engine;
+    record_key_t key = record_key("%s-%" PRIx64 "-%" PRIx64, uid_text(self->host->id).text, self->queue->number, block);
+    uint64_t from = block * BLOCK_SIZE;
+    deque_t spans = {0};
+    for (uint32_t i = first_ending_after(self, from);
+         i < self->spans.count && span_at(self, i)->position < from + BLOCK_SIZE; i++) {
+        span_t span = *span_at(self, i);
+        span_split(&span, (uint32_t)less_or_zero(from, span.position));
+        span.count = (uint32_t)MIN(span.count, from + BLOCK_SIZE - span.position);
+        if (span.persistent)
+            *DEQUE_INSERT(span_t, &spans, spans.count) = span;
+    }
+    if (spans.count == 0) {
+        journal_unset(engine, RECORD_LOAN, slice_of(key.text));
+        return;
+    }
+    buffer_t value = {0};
+    pack_array(&value, 4);
+    pack_uid(&value, self->host->id);
+    pack_uint(&value, self->queue->number);
+    spans_pack(&value, &spans);
+    pack_uint(&value, block);
+    deque_free(&spans);
+    journal_set(engine, RECORD_LOAN, slice_of(key.text), &value, NEVER);
 }
 
-/* record = [host, queue, spans] */
+static void add_changed_blocks(loan_t *self, const span_t *span)
+{
+    if (span->persistent)
+        ranges_add(&self->changed_blocks, span->position / BLOCK_SIZE, (span_end(span) - 1) / BLOCK_SIZE + 1);
+}
+
 static void write_record(record_t *record)
 {
     loan_t *self = CONTAINER_OF(record, loan_t, record);
-    buffer_t value = {0};
-    if (self->spans.count == 0) {
-        journal_unset(self->queue->engine, RECORD_LOAN, slice_of(key_of(self).text));
-        return;
+    if (self->has_whole_record) {
+        record_key_t key = record_key("%s-%" PRIu64, uid_text(self->host->id).text, self->queue->number);
+        journal_unset(self->queue->engine, RECORD_LOAN, slice_of(key.text));
+        for (uint32_t i = 0; i < self->spans.count; i++)
+            add_changed_blocks(self, span_at(self, i));
+        self->has_whole_record = false;
     }
-    pack_array(&value, 3);
-    pack_uid(&value, self->host->id);
-    pack_uint(&value, self->queue->number);
-    spans_pack(&value, &self->spans);
-    journal_set(self->queue->engine, RECORD_LOAN, slice_of(key_of(self).text), &value, NEVER);
+    for (uint32_t i = 0; i < ranges_count(&self->changed_blocks); i++)
+        for (range_t blocks = ranges_at(&self->changed_blocks, i); blocks.from < blocks.to; blocks.from++)
+            write_block(self, blocks.from);
+    ranges_free(&self->changed_blocks);
+}
+
+static void note_changed(loan_t *self, const span_t *span)
+{
+    add_changed_blocks(self, span);
+    if (span->persistent)
+        journal_touch(self->queue->engine, &self->record, write_record);
 }
 
 void loans_destroy(queue_t *queue, bool from_store_too)
 {
     LIST_EACH (loan_t, self, &queue->loans, queue_link) {
+        for (uint32_t i = 0; i < self->spans.count && from_store_too; i++)
+            add_changed_blocks(self, span_at(self, i));
         deque_free(&self->spans);
         if (from_store_too)
             write_record(&self->record);
+        ranges_free(&self->changed_blocks);
         alarm_cancel(&queue->engine->alarms, &self->alarm);
         list_remove(&self->record.link);
         list_remove(&self->queue_link);
@@ -130,8 +175,7 @@ static void loan_end(loan_t *self, range_t range, fate_t fate)
         span_t ended = span_split(span, (uint32_t)MIN(span->count, range.to - span->position));
         if (span->count == 0)
             DEQUE_ERASE(span_t, &self->spans, index, 1);
-        if (ended.persistent)
-            journal_touch(engine, &self->record, write_record);
+        note_changed(self, &ended);
         if (fate.kind == FATE_SETTLED)
             span_settle(engine, &ended);
         else if (fate.kind == FATE_SEEN)
@@ -168,7 +212,7 @@ void loans_reclaim(host_t *host)
 zjms_err_t loans_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
-    scan_fields(&scan, 3);
+    bool is_whole = scan_fields(&scan, 3) == 0;
     host_t *host = host_open(engine, scan_uid(&scan));
     queue_t *queue = queue_find(engine, scan_uint(&scan));
     for (uint32_t count = scan_array(&scan); count > 0 && queue; count--) {
@@ -176,8 +220,11 @@ zjms_err_t loans_restore(engine_t *engine, slice_t value)
         span_hold_restored(engine, &span);
         loan_add(loan_open(queue, host), &span);
     }
-    if (loan_find(queue, host))
-        watch_link(loan_find(queue, host));
+    loan_t *self = loan_find(queue, host);
+    if (self) {
+        self->has_whole_record |= is_whole;
+        watch_link(self);
+    }
     return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of a loan to host %s cannot be read", host->label)
                        : ZJMS_OK;
 }
@@ -206,8 +253,7 @@ void lend_send(consumer_t *consumer, const span_t *span, const run_t *run)
     client_t *client = consumer->connection->client;
     loan_t *self = loan_open(consumer->queue, client->host);
     loan_add(self, span);
-    if (span->persistent)
-        journal_touch(consumer->engine, &self->record, write_record);
+    note_changed(self, span);
     host_tell_clock(client->host);
     buffer_t *out = client_outbox_when_synced(consumer->engine, client->serial);
     command_pack(out, HOST_LEND, 0, 6);

@@ -177,6 +177,7 @@ static void set_time(node_t *self)
 
 static void finish_batch(node_t *self, bool is_applied, buffer_t *results)
 {
+    self->written_bytes += self->batch.changes.size;
     if (is_applied)
         disk_apply(&self->disk, buffer_slice(&self->batch.changes));
     if (results)

@@ -43,6 +43,7 @@ typedef struct {
     bool is_disk_stalled;
     bool is_home_full; /* no ledger can grow */
     uint64_t batch_count;
+    uint64_t written_bytes;
     list_t ledgers;
     deque_t tickets;
     uid128_t owners[QUEUES]; /* as far as its directory knows */
