@@ -29,8 +29,8 @@ static void enter_all(contest_t *self, trial_t *trials, const contest_options_t 
 {
     const workload_t *workload = self->workload;
     enter(self, trials, zjms_peers->name, zjms_peers, workload->load, options);
-    if (workload->baseline.name)
-        enter(self, trials, workload->baseline.name, zjms_peers, workload->baseline.load, options);
+    for (int i = 0; i < MAX_BASELINES && workload->baselines[i].name; i++)
+        enter(self, trials, workload->baselines[i].name, zjms_peers, workload->baselines[i].load, options);
     for (int i = 0; i < MAX_RIVALS && workload->rivals[i]; i++) {
         const char *name = workload->rivals[i];
         const peer_t *peer = peer_find(name);

@@ -5,7 +5,7 @@
 #include "bench/trial.h"
 #include "bench/workloads.h"
 
-enum { MAX_ROUNDS = 25, MAX_ENTRANTS = MAX_RIVALS + 2 };
+enum { MAX_ROUNDS = 25, MAX_ENTRANTS = MAX_RIVALS + MAX_BASELINES + 1 };
 
 typedef struct {
     int rounds;
@@ -55,7 +55,7 @@ bool contest_judge(const contest_t *self, int target_index, verdict_t *verdict);
 
 static inline bool figure_more_is_better(figure_t figure)
 {
-    return figure == FIGURE_RATE || figure == FIGURE_DELIVERIES;
+    return figure == FIGURE_RATE || figure == FIGURE_DELIVERIES || figure == FIGURE_SEND_RATE;
 }
 
 #endif

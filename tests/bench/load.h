@@ -13,6 +13,21 @@ typedef enum {
     SEND_TRANSACTED,  /* persistent, TRANSACTION_SIZE to a commit */
 } sending_t;
 
+/* What differs from one message to the next. */
+typedef enum {
+    VARY_NOTHING,
+    VARY_LIFETIME,
+    VARY_SIZE,
+    VARY_TWO_GROUPS,
+    VARY_MANY_GROUPS,
+    VARY_PERSISTENCE,
+    /* With these, messages are not received in the order of sending. */
+    VARY_DELAY,
+    VARY_PRIORITY,
+    VARY_DESTINATION,
+    VARY_SELECTED,
+} variation_t;
+
 enum { TRANSACTION_SIZE = 1000, DEFAULT_BODY_SIZE = 128, MAX_PRODUCERS = 16, MAX_CONSUMERS = 100 };
 
 typedef struct {
@@ -27,18 +42,22 @@ typedef struct {
     sending_t sending;
     size_t body_size;
     int producers;
-    int consumers;    /* processes, each of which gets every message */
-    int lanes;        /* that a producer sends to in turn, each with a consumer object of its own */
-    int64_t rate;     /* messages a second, or 0 for flat out */
-    uint64_t backlog; /* queue this many, then kill and restart the server, then drain; or 0 */
+    int consumers;      /* processes, each of which gets every message */
+    int lanes;          /* that a producer sends to in turn, each with a consumer object of its own */
+    int64_t rate;       /* messages a second, or 0 for flat out */
+    uint64_t backlog;   /* queue this many, then kill and restart the server, then drain; or 0 */
+    bool keeps_server;  /* no kill after the backlog; instead another queue's sends are timed throughout */
+    variation_t varies; /* in such a backlog */
 } load_t;
 
 typedef enum {
     FIGURE_RATE,       /* messages a second that reach every consumer, or are confirmed if none is consuming */
     FIGURE_DELIVERIES, /* a second, to all consumers together */
+    FIGURE_SEND_RATE,  /* messages a second while a backlog is queued */
     FIGURE_MEDIAN_US,
     FIGURE_P99_US,
     FIGURE_P999_US,
+    FIGURE_WORST_MS,
     FIGURE_MEMORY_MIB,
     FIGURE_FIRST_MESSAGE_MS,
     FIGURE_IDLE_CPU_PERCENT,

@@ -18,7 +18,7 @@
 static const char ON_NEAR[] = "ZJMS_HOME=" NEAR;
 static const char ON_FAR[] = "ZJMS_HOME=" FAR;
 
-enum { RETRY_NS = 10 * NS_PER_MS };
+enum { RETRY_NS = 10 * NS_PER_MS, HOUR_MS = 3600000, LONGEST_DELAY_MS = 100, VARIED_QUEUES = 10 };
 
 #define must(call) ((call) == ZJMS_OK ? (void)0 : role_fail("%s: %s", #call, zjms_error_detail()))
 
@@ -61,7 +61,8 @@ static bool start(venue_t *venue, const load_t *load)
     const char *command[] = {"ZJMS_MAX_MEMORY=64MiB", ON_NEAR, "zjms-dispatcher", NULL};
     if (!needs_dispatcher(load))
         return true;
-    return (!load->across_hosts || start_far_host(venue)) && venue_serve(venue, load->backlog ? command : command + 1);
+    return (!load->across_hosts || start_far_host(venue)) &&
+           venue_serve(venue, load->backlog && !load->keeps_server ? command : command + 1);
 }
 
 static client_t open_client(const char *home, zjms_session_mode_t mode)
@@ -157,8 +158,14 @@ static void disturb(role_t *role)
 {
     client_t client = open_client(NEAR, ZJMS_AUTO_ACKNOWLEDGE);
     zjms_producer_t *producer = open_producer(client, destination_of(role, true, "disturbance", 0), SEND_SYNCHRONOUS);
-    while (!role_is_stopping(role))
+    while (!role_is_stopping(role)) {
+        int64_t started_ns = now_ns();
         send_bytes(producer, role->body, role->load->body_size);
+        if (!role->load->keeps_server)
+            continue;
+        role_record(role, now_ns() - started_ns);
+        sleep_ns(RETRY_NS);
+    }
     must(zjms_connection_close(client.connection));
 }
 
@@ -183,15 +190,58 @@ static zjms_message_t *new_message(const role_t *role)
     return message;
 }
 
+static void vary(const role_t *role, zjms_producer_t *producer, zjms_message_t *message)
+{
+    int64_t scattered = (int64_t)(role->count * UINT64_C(0x9e3779b97f4a7c15) >> 33);
+    int turn = (int)role->count;
+    char text[DEFAULT_BODY_SIZE];
+    switch (role->load->varies) {
+    case VARY_LIFETIME:
+        must(zjms_producer_set_time_to_live(producer, HOUR_MS + scattered % HOUR_MS));
+        break;
+    case VARY_SIZE:
+        snprintf(text, sizeof text, "%*s", (int)(scattered % (DEFAULT_BODY_SIZE - 1)), "");
+        must(zjms_message_set_property(message, "padding", zjms_string(text)));
+        break;
+    case VARY_TWO_GROUPS:
+    case VARY_MANY_GROUPS:
+        snprintf(text, sizeof text, "g%d", role->load->varies == VARY_TWO_GROUPS ? turn % 2 : turn);
+        must(zjms_message_set_property(message, "JMSXGroupID", zjms_string(text)));
+        break;
+    case VARY_PERSISTENCE:
+        must(zjms_producer_set_delivery_mode(producer, turn % 2 ? ZJMS_PERSISTENT : ZJMS_NON_PERSISTENT));
+        break;
+    case VARY_DELAY:
+        must(zjms_producer_set_delivery_delay(producer, 1 + scattered % LONGEST_DELAY_MS));
+        break;
+    case VARY_PRIORITY:
+        must(zjms_producer_set_priority(producer, turn % 10));
+        break;
+    case VARY_SELECTED:
+        must(zjms_message_set_property(message, "part", zjms_int(turn % 2)));
+        break;
+    default:
+        break;
+    }
+}
+
+static int queue_count(const load_t *load)
+{
+    return load->varies == VARY_DESTINATION ? VARIED_QUEUES : load->lanes;
+}
+
 static void stream(role_t *role, client_t client, zjms_producer_t **producers)
 {
     sending_t sending = role->load->sending;
     while (role_next(role)) {
         zjms_message_t *message = new_message(role);
+        bool takes_turns = role->load->varies == VARY_DESTINATION;
+        zjms_producer_t *producer = producers[takes_turns ? (int)(role->count % VARIED_QUEUES) : role->lane];
+        vary(role, producer, message);
         if (sending == SEND_PIPELINED)
-            must(zjms_producer_send_async(producers[role->lane], message, on_completion, NULL));
+            must(zjms_producer_send_async(producer, message, on_completion, NULL));
         else
-            must(zjms_producer_send(producers[role->lane], message));
+            must(zjms_producer_send(producer, message));
         zjms_message_destroy(&message);
         if (sending == SEND_TRANSACTED && (role->count % TRANSACTION_SIZE == 0 || role->stamp.is_last))
             must(zjms_session_commit(client.session));
@@ -224,15 +274,16 @@ static void produce(role_t *role)
     const load_t *load = role->load;
     client_t client =
         open_client(NEAR, load->sending == SEND_TRANSACTED ? ZJMS_SESSION_TRANSACTED : ZJMS_AUTO_ACKNOWLEDGE);
-    zjms_producer_t **producers = calloc((size_t)load->lanes, sizeof(zjms_producer_t *));
+    zjms_producer_t **producers = calloc((size_t)queue_count(load), sizeof(zjms_producer_t *));
     require(producers);
-    for (int i = 0; i < load->lanes; i++)
+    for (int i = 0; i < queue_count(load); i++)
         producers[i] =
             i > 0 && load->lanes_by_selector ? producers[0] : open_producer(client, lane_of(role, i), load->sending);
     if (load->round_trip)
         request(role, client, producers[0]);
     else
         stream(role, client, producers);
+    role->tally->last_ns = now_ns();
     must(zjms_connection_close(client.connection));
     free(producers);
 }
@@ -252,6 +303,27 @@ static void receive_from_one(role_t *role, client_t client)
         if (replies)
             send_bytes(replies, body.data, body.size);
         zjms_message_destroy(&message);
+    }
+}
+
+/* One queue or selector after another, each with an equal share. */
+static void receive_in_parts(role_t *role, client_t client)
+{
+    bool selects = role->load->varies == VARY_SELECTED;
+    int parts = selects ? 2 : VARIED_QUEUES;
+    must(zjms_connection_start(client.connection));
+    role_ready(role);
+    for (int part = 0; part < parts; part++) {
+        char selector[32];
+        snprintf(selector, sizeof selector, "part = %d", part);
+        zjms_consumer_t *consumer = open_consumer(client, lane_of(role, selects ? 0 : part), selects ? selector : NULL);
+        for (uint64_t left = role->load->backlog / (uint64_t)parts; left > 0; left--) {
+            zjms_message_t *message = NULL;
+            must(zjms_consumer_receive(consumer, ZJMS_FOREVER, &message));
+            zjms_value_t body = body_of(message);
+            role_take(role, body.data, body.size);
+            zjms_message_destroy(&message);
+        }
     }
 }
 
@@ -284,7 +356,10 @@ static void listen_to_lanes(role_t *role, client_t client)
 static void consume(role_t *role)
 {
     client_t client = open_client(role->load->across_hosts ? FAR : NEAR, ZJMS_AUTO_ACKNOWLEDGE);
-    (role->load->lanes > 1 ? listen_to_lanes : receive_from_one)(role, client);
+    if (role->load->varies == VARY_DESTINATION || role->load->varies == VARY_SELECTED)
+        receive_in_parts(role, client);
+    else
+        (role->load->lanes > 1 ? listen_to_lanes : receive_from_one)(role, client);
     must(zjms_connection_close(client.connection));
 }
 

@@ -17,6 +17,8 @@ const char *figure_name(figure_t figure)
     static const char *const names[] = {
         [FIGURE_RATE] = "messages/s",
         [FIGURE_DELIVERIES] = "deliveries/s",
+        [FIGURE_SEND_RATE] = "sends/s",
+        [FIGURE_WORST_MS] = "other queue ms",
         [FIGURE_MEDIAN_US] = "median us",
         [FIGURE_P99_US] = "p99 us",
         [FIGURE_P999_US] = "p99.9 us",

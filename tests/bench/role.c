@@ -31,6 +31,8 @@ void role_init(role_t *self, tally_t *tally)
     self->expected = calloc(self->open_streams, sizeof *self->expected);
     self->body = malloc(self->load->body_size);
     require(self->expected && self->body);
+    if (self->load->varies >= VARY_DELAY)
+        require((self->was_taken = calloc(self->load->backlog, sizeof *self->was_taken)));
     for (size_t i = 0; i < self->load->body_size; i++)
         self->body[i] = (char)('a' + i % 26);
 }
@@ -40,8 +42,9 @@ void role_ready(role_t *self)
     self->tally->ready = true;
 }
 
-static void record_sample(board_t *board, int64_t elapsed_ns)
+void role_record(role_t *self, int64_t elapsed_ns)
 {
+    board_t *board = self->board;
     uint64_t count = atomic_load_explicit(&board->samples.count, memory_order_relaxed);
     if (board->phase != PHASE_MEASURING || count == MAX_SAMPLES)
         return;
@@ -56,7 +59,7 @@ static void await_start(role_t *self)
         sleep_ns(NS_PER_MS);
     if (self->load->rate)
         prctl(PR_SET_TIMERSLACK, 1);
-    self->started_ns = now_ns();
+    self->tally->first_ns = self->started_ns = now_ns();
 }
 
 /* Some peers have no back pressure, and a rate that only fills a buffer is not end to end. */
@@ -92,7 +95,7 @@ bool role_next(role_t *self)
         await_start(self);
     } else {
         if (load->round_trip)
-            record_sample(self->board, now_ns() - self->stamp.due_ns);
+            role_record(self, now_ns() - self->stamp.due_ns);
         atomic_store_explicit(&self->tally->count, self->count, memory_order_relaxed);
         if (++self->lane == load->lanes) {
             if (self->stamp.is_last)
@@ -137,9 +140,15 @@ static void check_sequence(uint64_t arrived, uint64_t expected)
 bool role_take(role_t *self, const void *body, size_t size)
 {
     stamp_t stamp = read_stamp(self, body, size);
-    check_sequence(stamp.sequence, self->expected[stamp.stream]++);
+    if (self->was_taken) {
+        require(stamp.sequence < self->load->backlog && !self->was_taken[stamp.sequence]);
+        self->was_taken[stamp.sequence] = true;
+        stamp.is_last = self->count + 1 == self->load->backlog;
+    } else {
+        check_sequence(stamp.sequence, self->expected[stamp.stream]++);
+    }
     if (self->load->rate)
-        record_sample(self->board, now_ns() - stamp.due_ns);
+        role_record(self, now_ns() - stamp.due_ns);
     if (self->count == 0)
         self->tally->first_ns = now_ns();
     atomic_store_explicit(&self->tally->count, ++self->count, memory_order_relaxed);

@@ -33,6 +33,7 @@ typedef struct {
     int64_t started_ns;
     uint64_t *expected; /* for each stream */
     uint32_t open_streams;
+    bool *was_taken; /* for each message, where they come in no set order */
 } role_t;
 
 /* End the process, and so fail the trial. */
@@ -46,6 +47,8 @@ void role_ready(role_t *self);
 bool role_next(role_t *self);
 /* Check a received message, and return whether more will come. */
 bool role_take(role_t *self, const void *body, size_t size);
+/* Add to the latencies, if they are being measured. Only one process may. */
+void role_record(role_t *self, int64_t elapsed_ns);
 /* Check the reply in a round trip. */
 void role_take_reply(const role_t *self, const void *body, size_t size);
 

@@ -239,6 +239,7 @@ static void read_latencies(board_t *board, figures_t *figures)
     int64_t median_ns = board->sample_ns[count / 2];
     int64_t p99_ns = board->sample_ns[count * 99 / 100];
     int64_t p999_ns = board->sample_ns[count * 999 / 1000];
+    figures->of[FIGURE_WORST_MS] = (double)board->sample_ns[count - 1] / NS_PER_MS;
     figures->of[FIGURE_MEDIAN_US] = (double)median_ns / 1000;
     figures->of[FIGURE_P99_US] = (double)p99_ns / 1000;
     figures->of[FIGURE_P999_US] = (double)p999_ns / 1000;
@@ -276,6 +277,26 @@ static bool measure_traffic(run_t *self, figures_t *figures)
     return counts_agree(self);
 }
 
+static double rate_of(const tally_t *tally)
+{
+    return (double)tally->count * NS_PER_S / (double)(tally->last_ns - tally->first_ns);
+}
+
+static bool measure_fill_and_drain(run_t *self, figures_t *figures)
+{
+    self->relay = fork_role(self, self->trial->peer->disturb, NULL, 0);
+    if (!start_traffic(self))
+        return false;
+    self->board->phase = PHASE_MEASURING;
+    if (!await(self, all_have_ended) || !start_consumers(self) || !await(self, all_have_ended))
+        return false;
+    self->board->phase = PHASE_STOPPING;
+    figures->of[FIGURE_SEND_RATE] = rate_of(&self->board->producers[0]);
+    figures->of[FIGURE_RATE] = rate_of(&self->board->consumers[0]);
+    read_latencies(self->board, figures);
+    return counts_agree(self);
+}
+
 static bool measure_backlog(run_t *self, figures_t *figures)
 {
     venue_t *venue = &self->trial->venue;
@@ -287,7 +308,7 @@ static bool measure_backlog(run_t *self, figures_t *figures)
     if (!self->trial->peer->start(venue, self->load) || !start_consumers(self) || !await(self, all_have_ended))
         return false;
     const tally_t *drain = &self->board->consumers[0];
-    figures->of[FIGURE_RATE] = (double)drain->count * NS_PER_S / (double)(drain->last_ns - drain->first_ns);
+    figures->of[FIGURE_RATE] = rate_of(drain);
     figures->of[FIGURE_FIRST_MESSAGE_MS] = (double)(drain->first_ns - restarted_ns) / NS_PER_MS;
     figures->of[FIGURE_MEMORY_MIB] = MAX(filling_mib, venue_server_mib(venue, "VmHWM"));
     return counts_agree(self);
@@ -308,6 +329,8 @@ static bool measure(run_t *self, figures_t *figures)
 {
     if (self->load->startup)
         return measure_idling(self, figures);
+    if (self->load->keeps_server)
+        return measure_fill_and_drain(self, figures);
     return self->load->backlog ? measure_backlog(self, figures) : measure_traffic(self, figures);
 }
 

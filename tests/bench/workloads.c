@@ -18,6 +18,18 @@ load_t load_completed(load_t load)
 }
 
 // clang-format off
+#define BACKLOG(count, variation) \
+    {.queue = true, .sending = SEND_TRANSACTED, .consume_later = true, .backlog = (count), .keeps_server = true, \
+     .varies = (variation)}
+
+/* Ten times the messages may take 15 times as long, and varied ones 5 times as long as uniform ones. */
+#define VARIED(name, title, variation) \
+    {name, "varied", "a million persistent messages, sent and then drained, " title, BACKLOG(MILLION, variation), \
+     SHOW(SEND_RATE) | SHOW(RATE) | SHOW(WORST_MS), \
+     .baselines = {{"uniform", BACKLOG(MILLION, VARY_NOTHING)}, {"100,000", BACKLOG(MILLION / 10, variation)}}, \
+     .targets = {{FIGURE_SEND_RATE, "uniform", 0.2, 0}, {FIGURE_RATE, "uniform", 0.2, 0}, \
+                 {FIGURE_SEND_RATE, "100,000", 0.67, 0}, {FIGURE_RATE, "100,000", 0.67, 0}}}
+
 const workload_t workloads[] = {
     {"T1", "topics", "topic, 1 to 1", {0},
      SHOW(RATE), {"libzmq", BROKERS}, .targets = {{FIGURE_RATE, "libzmq", 1.5, 3}}},
@@ -69,26 +81,37 @@ const workload_t workloads[] = {
     {"no-subscriber", "scale", "topic with no subscriber", {.consumers = NOBODY},
      SHOW(RATE), .rivals = {"libzmq"}},
     {"subscribers", "scale", "topic, 100 subscribers", {.consumers = 100},
-     SHOW(DELIVERIES), {"libzmq"}, .baseline = {"10 subscribers", {.consumers = 10}}},
+     SHOW(DELIVERIES), {"libzmq"}, .baselines = {{"10 subscribers", {.consumers = 10}}}},
     {"many-queues", "scale", "10,000 non-persistent queues in turn", {.queue = true, .lanes = 10000},
-     SHOW(DELIVERIES), .baseline = {"1,000 queues", {.queue = true, .lanes = 1000}}},
+     SHOW(DELIVERIES), .baselines = {{"1,000 queues", {.queue = true, .lanes = 1000}}}},
     {"selectors", "scale", "one queue, 1,000 selective consumers",
      {.queue = true, .lanes = 1000, .lanes_by_selector = true},
-     SHOW(DELIVERIES), .baseline = {"100 consumers", {.queue = true, .lanes = 100, .lanes_by_selector = true}}},
+     SHOW(DELIVERIES), .baselines = {{"100 consumers", {.queue = true, .lanes = 100, .lanes_by_selector = true}}}},
 
     {"H1", "hosts", "topic across hosts, with CURVE", {.across_hosts = true},
      SHOW(RATE), {"libzmq"}, .targets = {{FIGURE_RATE, "libzmq", 2, 0}}},
     {"H2", "hosts", "persistent queue, forwarded to its owner",
      {.queue = true, .sending = SEND_PIPELINED, .across_hosts = true},
-     SHOW(RATE), .baseline = {"one host", {.queue = true, .sending = SEND_PIPELINED}},
+     SHOW(RATE), .baselines = {{"one host", {.queue = true, .sending = SEND_PIPELINED}}},
      .targets = {{FIGURE_RATE, "one host", 0.5, 0}}},
 
     {"backlog", "depth", "10 million queued with max_memory = 64MiB, a crash, then the drain",
      {.queue = true, .sending = SEND_TRANSACTED, .consume_later = true, .backlog = 10 * MILLION},
      SHOW(RATE) | SHOW(MEMORY_MIB) | SHOW(FIRST_MESSAGE_MS),
-     .baseline = {"1 million", {.queue = true, .sending = SEND_TRANSACTED, .consume_later = true, .backlog = MILLION}},
+     .baselines = {{"1 million",
+                    {.queue = true, .sending = SEND_TRANSACTED, .consume_later = true, .backlog = MILLION}}},
      .targets = {{FIGURE_RATE, "1 million", 0.8, 0}, {FIGURE_MEMORY_MIB, NULL, 96, 0},
                  {FIGURE_FIRST_MESSAGE_MS, NULL, 1000, 0}}},
+
+    VARIED("lifetimes", "each with its own lifetime", VARY_LIFETIME),
+    VARIED("delays", "each with its own delay of up to 100 ms", VARY_DELAY),
+    VARIED("priorities", "of 10 priorities in turn", VARY_PRIORITY),
+    VARIED("two-groups", "of 2 groups in turn", VARY_TWO_GROUPS),
+    VARIED("many-groups", "each of its own group", VARY_MANY_GROUPS),
+    VARIED("persistence", "but every other one not persistent", VARY_PERSISTENCE),
+    VARIED("destinations", "to 10 queues in turn", VARY_DESTINATION),
+    VARIED("selected", "for 2 selectors in turn", VARY_SELECTED),
+    VARIED("sizes", "each with its own size", VARY_SIZE),
     {0},
 };
 // clang-format on

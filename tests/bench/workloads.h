@@ -4,7 +4,7 @@
 
 #include "bench/load.h"
 
-enum { MAX_RIVALS = 11, MAX_TARGETS = 4 };
+enum { MAX_RIVALS = 11, MAX_BASELINES = 2, MAX_TARGETS = 4 };
 
 /* For `against`: the rival with the best figure among those that sync. */
 #define FASTEST_THAT_SYNCS "fastest that syncs"
@@ -30,7 +30,7 @@ typedef struct {
     load_t load;
     unsigned figures; /* to show, as bits */
     const char *rivals[MAX_RIVALS];
-    baseline_t baseline;
+    baseline_t baselines[MAX_BASELINES];
     target_t targets[MAX_TARGETS];
 } workload_t;
 
