@@ -94,6 +94,10 @@ static zjms_err_t change(console_t *console, json_t *arguments)
     const char *done = strcmp(console->action, "queue.purge") == 0 ? "purged" : "moved";
     json_int_t messages = json_integer_value(count);
     printf("%" JSON_INTEGER_FORMAT " message%s %s\n", messages, messages == 1 ? "" : "s", done);
+    json_int_t expired = json_integer_value(json_object_get(json_array_get(rows, 0), "expired"));
+    if (expired > 0)
+        printf("%" JSON_INTEGER_FORMAT " expired message%s left in the dead-letter queue\n", expired,
+               expired == 1 ? "" : "s");
     json_decref(rows);
     return ZJMS_OK;
 }
