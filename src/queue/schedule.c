@@ -8,6 +8,9 @@ enum { SWEEP_INTERVAL_MS = 250, SWEEP_ROWS = 4096, DUE_BYTES = 2 << 20 };
 /* Unexpired rows are read with their expired neighbours, and sweeps pause so that this stays a small load. */
 enum { UNEXPIRED_ROWS_PER_MS = 100 };
 
+/* Each pass over many scattered due times reads most delayed rows, so the store is left to others in between. */
+enum { LARGE_PASS_ROWS = 256, LONGEST_DUE_PAUSE_MS = 250 };
+
 static alarm_fn read_due;
 static alarm_fn read_expired_queues;
 
@@ -37,7 +40,12 @@ static bool release_row(engine_t *engine, const row_t *row)
     return true;
 }
 
-static void ask_for_due(engine_t *engine, int64_t until_ms);
+static void ask_for_due(engine_t *engine, int64_t until_ms, uint64_t rows_so_far);
+
+static void end_due_pause(alarm_t *alarm)
+{
+    read_due(alarm);
+}
 
 static void got_due(engine_t *engine, slice_t context, scan_t *results)
 {
@@ -46,6 +54,7 @@ static void got_due(engine_t *engine, slice_t context, scan_t *results)
     int64_t until_ms = scan_int(&scan);
     int64_t next_ms = scan_time(results);
     uint32_t count = scan_array(results);
+    uint64_t rows = scan_uint(&scan) + count;
     row_t row;
     self->is_reading_due = false;
     bool has_more = count > 0 && self->due_read_is_stale;
@@ -54,19 +63,24 @@ static void got_due(engine_t *engine, slice_t context, scan_t *results)
     for (; count > 0 && row_scan(results, &row); count--)
         has_more = release_row(engine, &row) || has_more;
     /* All that was due by then comes first, or the rows that are read first could keep the others waiting. */
-    if (has_more && next_ms <= until_ms)
-        ask_for_due(engine, until_ms);
-    else
+    if (has_more && next_ms <= until_ms) {
+        ask_for_due(engine, until_ms, rows);
+    } else if (rows >= LARGE_PASS_ROWS) {
+        int64_t pause_ms = MIN(2 * (engine->now_ms - until_ms), LONGEST_DUE_PAUSE_MS);
+        alarm_set(&engine->alarms, &self->due_alarm, engine->now_ms + pause_ms, end_due_pause);
+    } else {
         alarm_set_by(&engine->alarms, &self->due_alarm, has_more ? engine->now_ms : next_ms, read_due);
+    }
 }
 
-static void ask_for_due(engine_t *engine, int64_t until_ms)
+static void ask_for_due(engine_t *engine, int64_t until_ms, uint64_t rows_so_far)
 {
     engine->schedule.is_reading_due = true;
     engine->schedule.due_read_is_stale = false;
     buffer_t *context;
     buffer_t *out = journal_read(engine, READ_DUE, 2, got_due, &context);
     pack_int(context, until_ms);
+    pack_uint(context, rows_so_far);
     pack_int(out, until_ms);
     pack_uint(out, DUE_BYTES);
 }
@@ -77,7 +91,7 @@ static void read_due(alarm_t *alarm)
     if (engine->schedule.is_reading_due)
         alarm_set(&engine->alarms, alarm, engine->now_ms + 1, read_due);
     else
-        ask_for_due(engine, engine->now_ms);
+        ask_for_due(engine, engine->now_ms, 0);
 }
 
 static void end_sweep_pause(alarm_t *alarm)
@@ -176,10 +190,11 @@ void schedule_note_cached(queue_t *queue, const page_t *page)
 
 void schedule_note_paged(engine_t *engine, const page_t *page)
 {
-    if (position_lane(page->position) == LANE_DELAYED)
-        alarm_set_by(&engine->alarms, &engine->schedule.due_alarm, page->run.due_ms, read_due);
-    else
+    alarm_t *alarm = &engine->schedule.due_alarm;
+    if (position_lane(page->position) != LANE_DELAYED)
         sweep_store_by(engine, page->run.expires_ms);
+    else if (!alarm_is_set(alarm) || alarm->ring != end_due_pause)
+        alarm_set_by(&engine->alarms, alarm, page->run.due_ms, read_due);
 }
 
 void schedule_start(engine_t *engine)

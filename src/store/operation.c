@@ -84,9 +84,14 @@ void operations_find_undone(operation_t *operations, size_t count)
     /* Both of these may forget, which only means that some needless work is done. */
     positions_t gone = {0};
     const short_name_t *written[RECENT_NAMES] = {0};
+    size_t first_put = 0;
+    while (first_put < count && operations[first_put].type != CHANGE_PUT)
+        first_put++;
     while (count-- > 0) {
         operation_t *operation = &operations[count];
         if (!operation_is_on_record(operation)) {
+            if (count < first_put)
+                continue;
             if (operation->type == CHANGE_SETTLE || operation->type == CHANGE_DROP)
                 positions_add(&gone, operation->span);
             else
