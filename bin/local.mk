@@ -61,3 +61,5 @@ bin_zjms_recv_SOURCES += bin/recv/terminal.c
 bin_zjms_recv_SOURCES += bin/recv/terminal.h
 libtools_la_SOURCES += bin/common/factory.c
 libtools_la_SOURCES += bin/common/factory.h
+libtools_la_SOURCES += bin/common/subscription.c
+libtools_la_SOURCES += bin/common/subscription.h

@@ -7,6 +7,7 @@
 #include "common/absence.h"
 #include "common/factory.h"
 #include "common/interrupt.h"
+#include "common/subscription.h"
 #include "common/tool.h"
 #include "message/destination.h"
 #include "recv/guard.h"
@@ -52,13 +53,14 @@ static zjms_err_t subscribe(recv_t *self)
         absence_mention(self->factory);
     if (options->browse)
         return zjms_browser_new(session, source, options->selector, &self->browser);
-    if (options->durable && !options->shared && zjms_factory_client_id(self->factory))
-        return zjms_consumer_new_durable(session, source, options->durable, options->selector, false, &self->consumer);
-    if (options->durable)
-        return zjms_consumer_new_shared_durable(session, source, options->durable, options->selector, &self->consumer);
-    if (options->shared)
-        return zjms_consumer_new_shared(session, source, options->shared, options->selector, &self->consumer);
-    return zjms_consumer_new(session, source, options->selector, &self->consumer);
+    if (!options->durable && !options->shared)
+        return zjms_consumer_new(session, source, options->selector, &self->consumer);
+    subscription_kind_t kind = options->durable ? SUBSCRIPTION_SHARED_DURABLE : SUBSCRIPTION_SHARED;
+    if (!options->shared && zjms_factory_client_id(self->factory))
+        kind = SUBSCRIPTION_DURABLE;
+    const char *name = options->durable ? options->durable : options->shared;
+    return subscription_open(session, source, criteria_stored(kind, name, options->selector, false), options->replace,
+                             &self->consumer);
 }
 
 static zjms_err_t create_ready_file(const char *path)

@@ -8,10 +8,11 @@
 #include "shell/completion.h"
 #include "shell/console.h"
 
-static const char help[] = "Usage: zjms-shell [< SCRIPT]\n"
+static const char help[] = "Usage: zjms-shell [--replace] [< SCRIPT]\n"
                            "Try the JMS API by hand, with history and completion, or run a script of its\n"
                            "commands. The command help lists them.\n"
                            "\n"
+                           "      --replace  let a new consumer discard a subscription that differs\n"
                            "  -h, --help, --version\n"
                            "\n"
                            "A bad command explains itself and the shell goes on. A script's exit status is\n"
@@ -56,14 +57,17 @@ static exit_status_t run_commands(shell_t *shell)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {OPTIONS_END};
+    static const struct option options[] = {{"replace", no_argument, NULL, OPTION_FIRST}, OPTIONS_END};
     tool_start("zjms-shell", help);
-    tool_next_option(argc, argv, "", options);
+    bool may_replace = false;
+    while (tool_next_option(argc, argv, "", options) != -1)
+        may_replace = true;
     if (optind < argc)
         tool_usage_error("unexpected '%s'; a script goes on standard input, as in zjms-shell < SCRIPT", argv[optind]);
 
     shell_t shell = {0};
     zjms_err_t err = shell_open(&shell);
+    shell.may_replace = may_replace;
     if (err == ZJMS_OK)
         err = interrupt_catch();
     if (err == ZJMS_OK)

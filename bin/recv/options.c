@@ -22,6 +22,7 @@ const char recv_help[] = "Usage: zjms-recv [options] DEST\n"
                          "      --shared NAME       a subscription that several receivers share\n"
                          "      --client-id ID      the owner of the subscription\n"
                          "      --subscribe-only    make the durable subscription and exit\n"
+                         "      --replace           discard a subscription of that name that differs\n"
                          "      --ready-file PATH   create PATH once subscribed\n"
                          "      --on-slow POLICY    block a live topic's publishers, or drop messages\n"
                          "Output:\n"
@@ -57,6 +58,7 @@ enum {
     OPTION_SHARED,
     OPTION_CLIENT_ID,
     OPTION_SUBSCRIBE_ONLY,
+    OPTION_REPLACE,
     OPTION_READY_FILE,
     OPTION_ON_SLOW,
     OPTION_JSON,
@@ -76,6 +78,7 @@ static const struct option options[] = {
     {"shared", required_argument, NULL, OPTION_SHARED},
     {"client-id", required_argument, NULL, OPTION_CLIENT_ID},
     {"subscribe-only", no_argument, NULL, OPTION_SUBSCRIBE_ONLY},
+    {"replace", no_argument, NULL, OPTION_REPLACE},
     {"ready-file", required_argument, NULL, OPTION_READY_FILE},
     {"on-slow", required_argument, NULL, OPTION_ON_SLOW},
     {"json", no_argument, NULL, OPTION_JSON},
@@ -126,6 +129,9 @@ static void read_option(recv_options_t *self, int option)
     case OPTION_SUBSCRIBE_ONLY:
         self->subscribe_only = true;
         break;
+    case OPTION_REPLACE:
+        self->replace = true;
+        break;
     case OPTION_READY_FILE:
         if (path_check(optarg) != ZJMS_OK)
             tool_usage_error("--ready-file: %s", zjms_error_detail());
@@ -175,6 +181,8 @@ static void check(const recv_options_t *self)
         tool_usage_error("--browse only lists, so it cannot go with --exec");
     if (self->subscribe_only && !self->durable)
         tool_usage_error("--subscribe-only needs --durable NAME, as any other subscription ends when we exit");
+    if (self->replace && !self->durable && !self->shared)
+        tool_usage_error("--replace needs --durable NAME or --shared NAME, the subscription to replace");
     if (self->durable && self->shared && strcmp(self->durable, self->shared) != 0)
         tool_usage_error("a subscription that is both --durable and --shared takes the same name in both");
 }

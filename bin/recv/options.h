@@ -20,6 +20,7 @@ typedef struct {
     const char *shared;
     const char *client_id;
     bool subscribe_only;
+    bool replace;
     const char *ready_file;
     bool has_on_slow;
     zjms_on_slow_t on_slow;

@@ -50,6 +50,7 @@ struct shell {
     unsigned sessions_made;
     unsigned temporaries_made;
     atomic_bool shows_json;
+    bool may_replace; /* a subscription that differs */
     bool wants_to_quit;
 };
 

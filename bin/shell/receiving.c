@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "common/interrupt.h"
 #include "common/render.h"
+#include "common/subscription.h"
 #include "shell/command.h"
 #include "shell/console.h"
 
@@ -53,28 +54,28 @@ static zjms_err_t create_consumer(call_t *call)
     return err != ZJMS_OK ? err : add_consumer(call, handle);
 }
 
-static zjms_err_t create_durable_consumer(call_t *call)
+static zjms_err_t create_subscriber(call_t *call, subscription_kind_t kind)
 {
     zjms_consumer_t *handle;
-    zjms_err_t err = zjms_consumer_new_durable(call->session->session, call->destination, call->words[0],
-                                               call->rest.data, false, &handle);
+    zjms_err_t err = subscription_open(call->session->session, call->destination,
+                                       criteria_stored(kind, call->words[0], call->rest.data, false),
+                                       call->shell->may_replace, &handle);
     return err != ZJMS_OK ? err : add_consumer(call, handle);
+}
+
+static zjms_err_t create_durable_consumer(call_t *call)
+{
+    return create_subscriber(call, SUBSCRIPTION_DURABLE);
 }
 
 static zjms_err_t create_shared_consumer(call_t *call)
 {
-    zjms_consumer_t *handle;
-    zjms_err_t err =
-        zjms_consumer_new_shared(call->session->session, call->destination, call->words[0], call->rest.data, &handle);
-    return err != ZJMS_OK ? err : add_consumer(call, handle);
+    return create_subscriber(call, SUBSCRIPTION_SHARED);
 }
 
 static zjms_err_t create_shared_durable_consumer(call_t *call)
 {
-    zjms_consumer_t *handle;
-    zjms_err_t err = zjms_consumer_new_shared_durable(call->session->session, call->destination, call->words[0],
-                                                      call->rest.data, &handle);
-    return err != ZJMS_OK ? err : add_consumer(call, handle);
+    return create_subscriber(call, SUBSCRIPTION_SHARED_DURABLE);
 }
 
 static zjms_err_t unsubscribe(call_t *call)

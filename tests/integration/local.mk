@@ -67,3 +67,4 @@ tests_integration_integration_SOURCES += tests/integration/host_name_test.c
 tests_integration_integration_SOURCES += tests/integration/promises/individual_test.c
 tests_integration_integration_SOURCES += tests/integration/promises/stale_ledger_test.c
 tests_integration_integration_SOURCES += tests/integration/foreign_names_test.c
+tests_integration_integration_SOURCES += tests/integration/subscription_change_test.c
