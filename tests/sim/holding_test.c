@@ -1,0 +1,51 @@
+/* Consumers that hold many separate ranges. */
+#include "sim/script.h"
+#include "support/test.h"
+
+enum { RUN = 500 };
+
+/* A consumer takes every other message, and keeps them all. Returns the bytes that the owner's store was given. */
+static uint64_t hold_every_other(script_t *script, peer_t *sender, peer_t *worker, unsigned runs)
+{
+    char bodies[2 * RUN + 1] = {0};
+    for (size_t i = 0; i < sizeof bodies - 1; i++)
+        bodies[i] = i % 2 ? 'b' : 'A';
+    const node_t *owner = &script->world->nodes[0];
+    uint64_t written = owner->written_bytes;
+    for (unsigned i = 0; i < runs; i++) {
+        uint64_t handed = worker->handed;
+        assert_ok(script_send(script, sender, "queue:ordered", bodies));
+        for (int tries = 0; tries < RUN && worker->handed - handed < RUN; tries++)
+            script_take(script, worker, RUN);
+        ck_assert_uint_eq(worker->handed - handed, RUN);
+    }
+    return owner->written_bytes - written;
+}
+
+#define SOURCE "'queue:ordered' 'JMSXGroupID is not null' nil"
+
+TEST(a_loan_costs_the_store_no_more_as_it_grows)
+{
+    script_t *script = script_new(2);
+    peer_t *sender = script_connect(script, 0, 0, NULL);
+    peer_t *worker = script_connect(script, 1, 1, NULL);
+    assert_ok(script_send(script, sender, "queue:ordered", "b"));
+    assert_ok(script_consume(script, worker, CONSUME_CLIENT, SOURCE));
+    uint64_t early = hold_every_other(script, sender, worker, 2);
+    hold_every_other(script, sender, worker, 1);
+    ck_assert_uint_lt(hold_every_other(script, sender, worker, 2), 2 * early);
+    script_destroy(script);
+}
+
+TEST(a_consumer_goes_on_when_its_ledger_cannot_grow)
+{
+    script_t *script = script_new(1);
+    peer_t *sender = script_connect(script, 0, 0, NULL);
+    peer_t *worker = script_connect(script, 1, 0, NULL);
+    assert_ok(script_consume(script, worker, CONSUME_CLIENT, SOURCE));
+    script->world->nodes[0].is_home_full = true;
+    hold_every_other(script, sender, worker, 4);
+    assert_ok(script_ask(script, worker, VERB_ACKNOWLEDGE, "[[1 %d]]", 4 * RUN));
+    ck_assert_uint_eq(disk_message_count(&script->world->nodes[0].disk), 4ULL * RUN);
+    script_destroy(script);
+}
