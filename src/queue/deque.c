@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "queue/memory.h"
 
-enum { SMALLEST = 4, WORTH_SHRINKING = 64, WORTH_BLOCKS = 2048, LEAST_BLOCK_BITS = 7, ALIGNMENT = 16 };
+enum { SMALLEST = 4, WORTH_SHRINKING = 64, WORTH_BLOCKS = 512, LEAST_BLOCK_BITS = 5, ALIGNMENT = 16 };
 
 static size_t rotations_size(const deque_t *self)
 {
