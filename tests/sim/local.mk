@@ -12,3 +12,4 @@ tests_sim_sim_SOURCES += tests/sim/spool_test.c
 tests_sim_sim_SOURCES += tests/sim/cost_test.c
 tests_sim_sim_SOURCES += tests/sim/expiry_test.c
 tests_sim_sim_SOURCES += tests/sim/holding_test.c
+tests_sim_sim_SOURCES += tests/sim/subscription_script_test.c
