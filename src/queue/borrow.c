@@ -1,6 +1,7 @@
 #include "queue/borrow.h"
 
 #include "queue/debt.h"
+#include "queue/inheritance.h"
 #include "queue/journal.h"
 #include "queue/prefetch.h"
 #include "queue/pull.h"
@@ -53,6 +54,10 @@ void borrowing_start(consumer_t *consumer, host_t *lender)
     pack_uint(out, consumer->mode == CONSUME_PULLED ? CONSUME_PULLED : CONSUME_CLIENT);
     definition_pack(out, &consumer->wants);
     pack_uint(context, self->number);
+    out = host_send(lender, HOST_IDENTIFY, 3);
+    pack_uint(out, self->number);
+    pack_uid(out, consumer->id.connection);
+    pack_uint(out, consumer->id.number);
     for (uint32_t i = 0; i < consumer->taken.list.count; i++)
         debt_tell_holding(lender, self->number, spans_at(&consumer->taken, i));
     borrowing_report(consumer);
@@ -63,6 +68,9 @@ void borrowing_forget(consumer_t *consumer)
     borrowing_t *self = &consumer->borrowing;
     if (self->lender)
         zhashx_delete(self->lender->borrowers, &self->number);
+    /* It was put to sleep only for this lender's sake, and its client will not ask again. */
+    if (self->is_choked)
+        consumer->is_asleep = false;
     *self = (borrowing_t){0};
 }
 
@@ -86,12 +94,12 @@ static void send_report(consumer_t *consumer)
     pack_bool(out, self->reported_waiting);
 }
 
-/* A ledger must have room, and can only name a queue that the store knows. */
+/* A ledger must have room, and can only name a queue that the store knows. No loan may pass an earlier message. */
 static bool can_take_loan(consumer_t *consumer)
 {
     engine_t *engine = consumer->engine;
     return ring_has_room(consumer) && engine_is_synced(engine, consumer->borrowing.lender->newest_debt_batch) &&
-           !engine->is_stopping && !consumer->connection->client->is_congested;
+           !engine->is_stopping && !consumer->connection->client->is_congested && !inheritance_is_awaited_by(consumer);
 }
 
 void borrowing_report(consumer_t *consumer)
@@ -118,6 +126,8 @@ void borrowing_report(consumer_t *consumer)
 void borrowing_note_recalled(consumer_t *consumer)
 {
     borrowing_t *self = &consumer->borrowing;
+    /* It may have given back what it had from a former owner. */
+    consumer->has_its_charges = false;
     if (!self->lender || !self->lender->client)
         return;
     self->epoch++;

@@ -1,5 +1,6 @@
 #include "queue/consumer.h"
 
+#include "queue/affinity.h"
 #include "queue/borrow.h"
 #include "queue/dispatch.h"
 #include "queue/group.h"
@@ -19,6 +20,7 @@ consumer_t *consumer_new(connection_t *connection, uint64_t number, consume_mode
     self->engine = connection->engine;
     self->connection = connection;
     self->number = number;
+    self->id = (consumer_id_t){self->engine->config.host, connection->id, number};
     self->mode = mode;
     self->is_asleep = true;
     list_init(&self->groups);
@@ -43,6 +45,7 @@ static void leave_view(consumer_t *self)
         if (--view->consumer_count == 0)
             view_destroy(view);
     }
+    deque_free(&self->charges);
     list_remove(&self->queue_link);
     list_remove(&self->unbound_link);
     self->view = NULL;
@@ -131,6 +134,8 @@ static zjms_err_t join(consumer_t *self, queue_t *queue)
     list_append(&view->consumers, &self->view_link);
     if (self->ledger)
         self->ledger->queue = queue->number;
+    queue->has_custody_news |= !list_is_empty(&queue->inheritances);
+    affinities_join(self);
     for (uint32_t i = 0; i < self->taken.list.count; i++)
         group_resume(self, spans_at(&self->taken, i));
     prefetch_make_way(self);

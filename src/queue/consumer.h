@@ -71,6 +71,13 @@ typedef struct {
     roll_call_t roll_call; /* before it replaces a subscription */
 } opening_t;
 
+/* Who a consumer is throughout the group, across restarts and moves. */
+typedef struct {
+    uid128_t host;
+    uid128_t connection;
+    uint64_t number;
+} consumer_id_t;
+
 struct consumer {
     engine_t *engine;
     connection_t *connection;
@@ -118,6 +125,10 @@ struct consumer {
     pace_t pace;
     pull_t pull;
 
+    consumer_id_t id;
+    deque_t charges; /* inheritance.h */
+    bool has_its_charges;
+    struct group_owner *group_owner;
     list_t groups;
     ranges_t reserved; /* places of its groups' messages */
 };

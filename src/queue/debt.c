@@ -82,6 +82,19 @@ bool debt_is_clear(const queue_t *queue)
     return !self || (queue->held == 0 && ranges_are_empty(&self->settled) && self->returned.count == 0);
 }
 
+bool debt_covers(const host_t *lender, uint64_t number, range_t range)
+{
+    const debt_t *self = map_find_number(lender->debts_by_number, number);
+    while (self && range.from < range.to) {
+        range_t busy = ranges_next(&self->queue->busy, range.from);
+        range_t next = busy.from == range.from ? busy : ranges_next(&self->settled, range.from);
+        if (next.from != range.from)
+            break;
+        range.from = next.to;
+    }
+    return range.from >= range.to;
+}
+
 static void forget_released(debt_t *self)
 {
     uint32_t count = 0;

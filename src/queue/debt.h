@@ -22,6 +22,8 @@ void debt_tell_holding(host_t *lender, uint64_t consumer, const span_t *span);
 void debts_reconcile(host_t *lender);
 /* The lender is retired. */
 void debts_forget(host_t *lender);
+/* Whether all these of the lender's queue of that number are held here, or are settled and not yet confirmed. */
+bool debt_covers(const host_t *lender, uint64_t number, range_t range);
 /* Whether it owes nothing and holds nothing. */
 bool debt_is_clear(const queue_t *queue);
 

@@ -3,12 +3,14 @@
 #include "queue/backlog.h"
 #include "queue/forward.h"
 #include "queue/group.h"
+#include "queue/inheritance.h"
 #include "queue/job.h"
 #include "queue/journal.h"
 #include "queue/overflow.h"
 #include "queue/prefetch.h"
 #include "queue/pull.h"
 #include "queue/rest.h"
+#include "queue/succession.h"
 #include "queue/view.h"
 #include "queue/walk.h"
 
@@ -32,8 +34,9 @@ void dispatch_ready(consumer_t *consumer)
 static uint32_t room_of(consumer_t *consumer)
 {
     prefetch_harvest(consumer);
-    uint32_t room = prefetch_room(consumer);
-    for (int tries = 0; room == 0 && tries < 2 && !prefetch_ask_for_nudge(consumer); tries++) {
+    bool is_paused = inheritance_is_awaited_by(consumer);
+    uint32_t room = is_paused ? 0 : prefetch_room(consumer);
+    for (int tries = 0; room == 0 && !is_paused && tries < 2 && !prefetch_ask_for_nudge(consumer); tries++) {
         prefetch_harvest(consumer);
         room = prefetch_room(consumer);
     }
@@ -257,6 +260,8 @@ void dispatch_queue(queue_t *queue)
         forwarder_work(queue);
         return;
     }
+    succession_work(queue);
+    inheritances_tell_consumers(queue);
     list_t waiting;
     list_init(&waiting);
     for (view_t *view; (view = LIST_FRONT(&queue->awake_views, view_t, awake_link));) {

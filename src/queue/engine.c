@@ -1,6 +1,7 @@
 #include "queue/engine.h"
 
 #include "queue/admin.h"
+#include "queue/affinity.h"
 #include "queue/backlog.h"
 #include "queue/borrow.h"
 #include "queue/browse.h"
@@ -11,6 +12,7 @@
 #include "queue/gathering.h"
 #include "queue/individual.h"
 #include "queue/inflow.h"
+#include "queue/inheritance.h"
 #include "queue/intake.h"
 #include "queue/journal.h"
 #include "queue/lend.h"
@@ -21,6 +23,9 @@
 #include "queue/room.h"
 #include "queue/schedule.h"
 #include "queue/settle.h"
+#include "queue/succession.h"
+#include "queue/trace.h"
+#include "queue/transfer.h"
 #include "queue/xa.h"
 
 /* A round of work looks at this many messages for selectors before the sockets get their turn. */
@@ -68,6 +73,14 @@ static const struct {
     [HOST_RECONCILE] = {handle_reconcile, FROM_HOST},
     [HOST_HOLDING] = {handle_holding, FROM_HOST},
     [HOST_FEEDING] = {handle_feeding, FROM_HOST},
+    [HOST_RESOLVE] = {handle_resolve, FROM_HOST},
+    [HOST_INHERITED] = {handle_inherited, FROM_HOST},
+    [HOST_CUSTODY] = {handle_custody, FROM_HOST},
+    [HOST_IDENTIFY] = {handle_identify, FROM_HOST},
+    [HOST_EXISTS] = {handle_exists, FROM_HOST},
+    [HOST_GROUPS] = {handle_groups, FROM_HOST},
+    [HOST_SUCCEED] = {handle_succeed, FROM_HOST},
+    [HOST_TRACE] = {handle_trace, FROM_HOST},
     [VERB_REPLY] = {handle_host_reply, FROM_HOST},
     [VERB_ENDED] = {handle_ended, FROM_HOST},
 };
@@ -120,6 +133,8 @@ void engine_destroy(engine_t **self_p)
     if (!self)
         return;
     *self_p = NULL;
+    LIST_EACH (queue_t, queue, &self->queues, link)
+        affinities_destroy(queue, false);
     for (connection_t *connection; (connection = zhashx_first(self->connections));)
         connection_destroy(connection);
     for (client_t *client; (client = zhashx_first(self->clients));) {
@@ -161,7 +176,6 @@ void engine_destroy(engine_t **self_p)
 
 zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key, slice_t value)
 {
-    (void)key;
     switch (kind) {
     case RECORD_ENGINE:
         return engine_restore_own_record(self, value);
@@ -177,6 +191,12 @@ zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key
         return loans_restore(self, value);
     case RECORD_REST:
         return rest_restore(self, value);
+    case RECORD_TRANSFER:
+        return transfer_restore(self, value);
+    case RECORD_INHERITANCE:
+        return inheritance_restore(self, value);
+    case RECORD_AFFINITY:
+        return affinities_restore(self, key, value);
     case RECORD_FANOUT:
         return fanout_restore(self, value);
     case RECORD_SPOOL:
@@ -242,7 +262,8 @@ void engine_stop(engine_t *self)
 bool engine_is_vacated(const engine_t *self)
 {
     LIST_EACH (queue_t, queue, &self->queues, link)
-        if (queue->count > 0 || queue->uncommitted_bytes > 0 || !debt_is_clear(queue))
+        if (queue->count > 0 || queue->uncommitted_bytes > 0 || !debt_is_clear(queue) ||
+            !list_is_empty(&queue->transfers) || (queue->forwarder && !list_is_empty(&queue->group_owners)))
             return false;
     return xa_count_undecided(self) == 0 && zhashx_size(self->spools.by_number) == 0 &&
            list_is_empty(&self->fanouts.waiting);
@@ -349,7 +370,7 @@ void engine_command(engine_t *self, client_t *client, command_t *command)
     if (!list_is_empty(&self->arrivals))
         room_note_arrival(self, client->serial, scan_rest(&command->fields).size);
     zjms_err_t err = handle(client, command);
-    if (err == ZJMS_OK || command->verb >= VERB_REPLY)
+    if (err == ZJMS_OK || (command->verb >= VERB_REPLY && command->verb < HOST_RESOLVE))
         return;
     if (command->request != 0) {
         reply_error(self, asker_of(client, command), err);

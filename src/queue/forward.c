@@ -1,11 +1,16 @@
 #include "queue/forward.h"
 
 #include "queue/backlog.h"
+#include "queue/canvass.h"
 #include "queue/consumer.h"
+#include "queue/inheritance.h"
 #include "queue/job.h"
 #include "queue/journal.h"
 #include "queue/rest.h"
 #include "queue/room.h"
+#include "queue/succession.h"
+#include "queue/trace.h"
+#include "queue/transfer.h"
 
 enum { LOOK_AGAIN_MS = 500, IDLE_TEMPORARY_MS = 10 * 1000 };
 
@@ -28,6 +33,8 @@ void forwarder_destroy(queue_t *queue)
     alarm_cancel(&queue->engine->alarms, &self->alarm);
     ranges_free(&self->places);
     ranges_free(&self->confirmed);
+    ranges_free(&self->stream.held_in_flight);
+    canvass_destroy(&queue->trace);
     spans_free(queue->engine, &self->stream.in_flight);
     free(self);
     queue->forwarder = NULL;
@@ -45,14 +52,26 @@ void forwarder_note_inflow(queue_t *queue)
         queue->forwarder->handover_end[i] = queue->lanes[i].end;
 }
 
-/* Whether its target has all that it was sent. */
-static bool has_handed_over(const queue_t *queue)
+static bool are_all_transferred(const queue_t *queue, const ranges_t *set, uint64_t from, uint64_t to)
+{
+    while ((from = ranges_next(set, from).from) < to) {
+        range_t transferred = transfers_next(queue, from);
+        if (transferred.from != from)
+            return false;
+        from = transferred.to;
+    }
+    return true;
+}
+
+bool forwarder_has_handed_over(const queue_t *queue)
 {
     const forwarder_t *self = queue->forwarder;
     for (unsigned i = 0; i < PRIORITY_COUNT && queue->count > 0; i++) {
         uint64_t end = self->handover_end[i];
         if (queue->delayed > 0 || queue->lanes[i].offered < end ||
-            ranges_next(&self->places, lane_start(i)).from < end || ranges_next(&queue->busy, lane_start(i)).from < end)
+            ranges_next(&self->places, lane_start(i)).from < end ||
+            ranges_next(&self->stream.held_in_flight, lane_start(i)).from < end ||
+            !are_all_transferred(queue, &queue->busy, lane_start(i), end))
             return false;
     }
     return true;
@@ -71,7 +90,7 @@ verdict_t forward_judge(engine_t *engine, slice_t name, uint64_t target)
         return (verdict_t){OFFER_RELEASED, here, queue->number};
     if (queue->role == ROLE_HOLDER)
         return (verdict_t){OFFER_OPEN, here, queue->number};
-    if (!has_handed_over(queue))
+    if (!forwarder_has_handed_over(queue))
         return (verdict_t){.answer = OFFER_MOVING};
     if (queue->target == 0)
         return (verdict_t){.answer = OFFER_RELEASED};
@@ -117,6 +136,8 @@ void forwarder_review(queue_t *queue)
     /* Just after a start, the store has yet to know the new floor of positions. */
     self->target_batch = journal_hurry(queue->engine);
     queue_wake_when_synced(queue);
+    for (unsigned i = 0; i < PRIORITY_COUNT && queue->is_sending; i++)
+        queue->lanes[i].in_doubt = queue->lanes[i].end;
     stream_restart(self);
     forwarder_note_inflow(queue);
     LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
@@ -130,30 +151,57 @@ void forwarder_review(queue_t *queue)
 void forwarders_note_link(host_t *host)
 {
     LIST_EACH (queue_t, queue, &host->engine->queues, link) {
+        transfers_note_link(queue, host);
         if (queue->forwarder && uid_equals(queue->partner, host->id))
             stream_restart(queue->forwarder);
-        else if (queue->forwarder)
+        else if (queue->forwarder || queue->succession)
             queue_wake(queue);
     }
 }
 
-/* Move what waits in `places` to `holder`, or with none discard it. Returns whether that is done. */
-static bool pour(queue_t *queue, ranges_t *places, queue_t *holder)
+static bool must_wait_for_store(queue_t *queue)
 {
-    walk_t walk = {.on_busy = holder ? BUSY_WAIT : BUSY_SKIP, .most = RUN_MAX_COUNT};
+    bool is_backed_up = room_is_backed_up(queue->engine);
+    if (is_backed_up)
+        queue_wake_when_synced(queue);
+    return is_backed_up;
+}
+
+bool forwarder_discard(queue_t *queue, ranges_t *places)
+{
+    static const walk_t walk = {.on_busy = BUSY_SKIP, .most = RUN_MAX_COUNT};
     stretch_t found;
     walk_result_t result;
-    while ((result = walk_next(queue, places, &walk, &found)) == WALK_FOUND) {
-        if (room_is_backed_up(queue->engine)) {
-            queue_wake_when_synced(queue);
-            return false;
-        }
-        if (holder) {
-            holder->counters.enqueued += found.count;
-            backlog_append(holder, stretch_copy(found, stretch_mark(found)), false);
-        }
+    while ((result = walk_next(queue, places, &walk, &found)) == WALK_FOUND && !must_wait_for_store(queue)) {
         walk_pass(places, found);
         backlog_remove_stretch(queue, found);
+    }
+    return result == WALK_ENDED;
+}
+
+/* Move its messages to a holder on this host. Returns whether that is done. */
+static bool pour(queue_t *queue, queue_t *holder)
+{
+    uid128_t here = queue->engine->config.host;
+    stretch_t found;
+    bool is_held;
+    walk_result_t result;
+    succession_pass_groups(queue, holder);
+    while ((result = stream_find_next(queue->forwarder, &found, &is_held)) == WALK_FOUND &&
+           !must_wait_for_store(queue)) {
+        custody_t custody = is_held ? custody_of(queue, &found) : (custody_t){0};
+        span_t span = span_of(queue, found);
+        page_t *copy = stretch_copy(found, (uint16_t)(span.delivery_count - 1));
+        holder->counters.enqueued += found.count;
+        walk_pass(&queue->forwarder->places, found);
+        if (is_held) {
+            inheritance_add(holder, copy, here, queue->number, span.position, custody);
+            transfers_add(queue, here, (range_t){span.position, span_end(&span)});
+        } else {
+            backlog_append(holder, copy, false);
+            backlog_remove_stretch(queue, found);
+        }
+        forwarder_note_inflow(holder);
     }
     return result == WALK_ENDED;
 }
@@ -179,6 +227,8 @@ static void leave_partner(queue_t *queue)
 static void give_up(queue_t *queue)
 {
     leave_partner(queue);
+    if (queue->newer)
+        trace_pass_sources(queue, queue->newer);
     queue_delete(queue);
 }
 
@@ -193,12 +243,27 @@ static void store_target(queue_t *queue, uint64_t target)
     queue->forwarder->target_batch = journal_horizon(queue->engine);
 }
 
-static void turn_to(queue_t *queue, uid128_t partner, uint64_t target)
+/* A retired partner may have delivered what it did not confirm, so that goes on as redelivered. */
+static void resolve_doubt(queue_t *queue, const host_t *partner)
+{
+    bool is_retired = partner && partner->is_retired;
+    for (unsigned i = 0; i < PRIORITY_COUNT; i++) {
+        lane_t *lane = &queue->lanes[i];
+        lane->suspect = MAX(lane->suspect, is_retired ? lane->in_doubt : 0);
+        lane->in_doubt = 0;
+    }
+    if (is_retired)
+        transfers_take_back(queue, partner->id, &queue->forwarder->places);
+}
+
+void forwarder_turn_to(queue_t *queue, uid128_t partner, uint64_t target)
 {
     leave_partner(queue);
+    stream_restart(queue->forwarder);
+    resolve_doubt(queue, partner_of(queue));
+    canvass_destroy(&queue->trace);
     queue->partner = partner;
     store_target(queue, uid_is_none(partner) ? 0 : target);
-    stream_restart(queue->forwarder);
 }
 
 /* Whether an empty outbox knows nothing that the next queue of its name could not tell its senders. */
@@ -216,7 +281,8 @@ static bool is_spent(const queue_t *queue)
 static bool end_if_unneeded(queue_t *queue)
 {
     forwarder_t *self = queue->forwarder;
-    if (queue->role != ROLE_OUTBOX || queue->count > 0)
+    if (queue->role != ROLE_OUTBOX || queue->count > 0 || !list_is_empty(&queue->transfers) ||
+        (!list_is_empty(&queue->group_owners) && queue->newer))
         return false;
     bool is_unneeded = is_spent(queue);
     if (!is_unneeded && name_is_temporary(slice_of(queue->name))) {
@@ -243,7 +309,7 @@ static void come_home(queue_t *queue)
     if (!holder)
         queue_delete(queue);
     else if (holder != queue)
-        turn_to(queue, engine->config.host, holder->number);
+        forwarder_turn_to(queue, engine->config.host, holder->number);
 }
 
 static void follow_here(queue_t *queue)
@@ -253,8 +319,8 @@ static void follow_here(queue_t *queue)
     if (verdict.answer == OFFER_MOVING)
         stream_wake_at(queue->forwarder, engine->now_ms + LOOK_AGAIN_MS);
     else if (verdict.answer != OFFER_OPEN)
-        turn_to(queue, verdict.host, verdict.queue);
-    else if (pour(queue, &queue->forwarder->places, queue_find(engine, verdict.queue)))
+        forwarder_turn_to(queue, verdict.host, verdict.queue);
+    else if (pour(queue, queue_find(engine, verdict.queue)))
         end_if_unneeded(queue);
 }
 
@@ -270,14 +336,16 @@ static void follow_partner(queue_t *queue, host_t *partner, const host_t *owner)
 {
     forwarder_t *self = queue->forwarder;
     verdict_t verdict = self->stream.verdict;
-    if (partner->is_retired || (queue->target == 0 && partner != owner && !may_be_merged(queue, owner)))
-        turn_to(queue, (uid128_t){0}, 0);
+    if (partner->is_retired && queue->target != 0)
+        trace_work(queue);
+    else if (partner->is_retired || (queue->target == 0 && partner != owner && !may_be_merged(queue, owner)))
+        forwarder_turn_to(queue, (uid128_t){0}, 0);
     else if (stream_was_told(self, OFFER_GONE))
         give_up(queue);
     else if (queue->target == 0 && stream_was_told(self, OFFER_OPEN) && verdict.queue != 0)
         store_target(queue, verdict.queue);
     else if (queue->target != 0 && stream_was_told(self, OFFER_RELEASED))
-        turn_to(queue, verdict.host, verdict.queue);
+        forwarder_turn_to(queue, verdict.host, verdict.queue);
     else
         /* Even an empty one keeps up, so that it does not need a former owner when it next has messages. */
         stream_work(self, partner, partner != owner);
@@ -288,7 +356,8 @@ void forwarder_work(queue_t *queue)
     /* That may be waiting for this one. */
     if (queue->older)
         queue_wake(queue->older);
-    if (!pour(queue, &queue->forwarder->confirmed, NULL) || end_if_unneeded(queue))
+    transfers_work(queue);
+    if (!forwarder_discard(queue, &queue->forwarder->confirmed) || end_if_unneeded(queue))
         return;
     host_t *partner = partner_of(queue);
     const host_t *owner = host_owning(queue->engine, stream_name(queue));
@@ -297,7 +366,7 @@ void forwarder_work(queue_t *queue)
     else if (is_partner_here(queue))
         follow_here(queue);
     else if (owner)
-        turn_to(queue, owner->id, 0);
+        forwarder_turn_to(queue, owner->id, 0);
     else
         come_home(queue);
 }
@@ -316,6 +385,35 @@ void forwarder_explain(queue_t *queue, buffer_t *out)
         buffer_printf(out, "waits to be forwarded to the owner, host %s", host_label(engine, owner));
     if (awaited && !awaited->client)
         buffer_printf(out, ", which is cut off");
-    else if (stream->has_verdict && stream->verdict.answer == OFFER_OPEN && stream->retry_ms > 0)
+    else if (stream_lacks_credit(queue->forwarder))
         buffer_printf(out, ", where the queue or the disk is full");
+}
+
+/* moves = [is sending, [in doubt...], sources, succession] */
+void forward_pack(buffer_t *out, const queue_t *queue)
+{
+    pack_array(out, 4);
+    pack_bool(out, queue->is_sending);
+    pack_array(out, PRIORITY_COUNT);
+    for (unsigned i = 0; i < PRIORITY_COUNT; i++)
+        pack_uint(out, queue->lanes[i].in_doubt);
+    trace_pack(out, queue);
+    succession_pack(out, queue);
+}
+
+void forward_restore(queue_t *queue, scan_t *scan)
+{
+    if (!scan_more(scan)) {
+        queue->is_sending = queue->target != 0;
+        return;
+    }
+    uint32_t unknown_fields = scan_fields(scan, 4);
+    queue->is_sending = scan_bool(scan);
+    if (scan_array(scan) != PRIORITY_COUNT)
+        scan_fail(scan);
+    for (unsigned i = 0; i < PRIORITY_COUNT; i++)
+        queue->lanes[i].in_doubt = scan_uint(scan);
+    trace_restore(queue, scan);
+    succession_restore(queue, scan);
+    scan_skip(scan, unknown_fields);
 }

@@ -25,6 +25,15 @@ void forwarder_offer(queue_t *queue, uint64_t from, uint64_t to);
 void forwarders_note_link(host_t *host);
 /* Another host's messages have arrived in it. */
 void forwarder_note_inflow(queue_t *queue);
+/* Whether its target has all that it was sent. */
+bool forwarder_has_handed_over(const queue_t *queue);
+/* Forward to this host's queue from now on; with no host, to whichever the directory names. */
+void forwarder_turn_to(queue_t *queue, uid128_t partner, uint64_t target);
+/* Drop what waits in `places`. Returns whether that is done; if not, the queue is woken. */
+bool forwarder_discard(queue_t *queue, ranges_t *places);
+/* What a queue's record says of its moves. A record of an earlier version ends before it. */
+void forward_pack(buffer_t *out, const queue_t *queue);
+void forward_restore(queue_t *queue, scan_t *scan);
 /* Append what its messages wait for, starting with a verb. */
 void forwarder_explain(queue_t *queue, buffer_t *out);
 void forwarder_destroy(queue_t *queue);

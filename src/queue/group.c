@@ -6,7 +6,7 @@
 enum { IDLE_LIMIT = 16384 };
 
 typedef struct {
-    uint64_t key;
+    affinity_t affinity;
     queue_t *queue;
     consumer_t *consumer;
     list_t consumer_link;
@@ -32,7 +32,7 @@ static void destroy(group_t *self)
 {
     leave_idle(self);
     list_remove(&self->consumer_link);
-    zhashx_delete(self->queue->groups, &self->key);
+    zhashx_delete(self->queue->groups, &self->affinity.key);
     free(self);
 }
 
@@ -42,16 +42,38 @@ static bool has_reserved(const group_t *self)
 }
 
 /* What was set aside for its consumer must be sorted out anew. */
-static void disown(group_t *self)
+static void detach(group_t *self)
 {
     if (has_reserved(self))
         views_offer_all(self->queue, &self->consumer->reserved);
     list_remove(&self->consumer_link);
     self->consumer = NULL;
-    self->was_seen = false;
     self->reserved_end = 0;
-    if (self->held == 0)
-        destroy(self);
+}
+
+static void unblock(group_t *self)
+{
+    if (self->has_blocked)
+        views_offer_all(self->queue, &self->queue->blocked);
+    self->has_blocked = false;
+}
+
+static void disown(group_t *self)
+{
+    detach(self);
+    affinity_clear(&self->affinity);
+    self->was_seen = false;
+    if (self->held > 0)
+        return;
+    unblock(self);
+    destroy(self);
+}
+
+static void give_to(group_t *self, consumer_t *consumer)
+{
+    affinity_set(&self->affinity, consumer);
+    self->consumer = consumer;
+    list_append(&consumer->groups, &self->consumer_link);
 }
 
 static void reserve(group_t *self, uint64_t from, uint64_t to)
@@ -67,28 +89,29 @@ bool group_is_free(queue_t *queue, uint64_t key, stretch_t stretch)
 {
     group_t *self = find(queue, key);
     uint64_t from = stretch_position(stretch);
-    if (!self)
+    if (!self && !queue->succession)
         return true;
-    bool is_wanted = self->consumer != NULL;
+    bool is_wanted = self && self->consumer;
     for (uint32_t i = 0; i < stretch.count && is_wanted; i++)
         is_wanted = page_matches(stretch.page, stretch.index + i, self->consumer->view->selector);
     if (is_wanted) {
         reserve(self, from, from + stretch.count);
         return false;
     }
-    if (self->held == 0) {
+    if (!queue->succession && self->held == 0 && (self->consumer || !self->affinity.page)) {
         disown(self);
         return true;
     }
     ranges_add_roughly(&queue->blocked, from, from + stretch.count);
-    self->has_blocked = true;
+    if (self)
+        self->has_blocked = true;
     return false;
 }
 
 bool group_is_open_to(const consumer_t *consumer, uint64_t key)
 {
     const group_t *self = find(consumer->queue, key);
-    return !self || (self->consumer == consumer && !has_reserved(self));
+    return self ? self->consumer == consumer && !has_reserved(self) : key == 0 || !consumer->queue->succession;
 }
 
 bool group_belongs_to(const consumer_t *consumer, uint64_t key)
@@ -102,25 +125,30 @@ bool group_is_settled_on(const consumer_t *consumer, uint64_t key)
     return group_belongs_to(consumer, key) && find(consumer->queue, key)->was_seen;
 }
 
+static group_t *make(queue_t *queue, uint64_t key)
+{
+    if (!queue->groups)
+        queue->groups = map_by_number();
+    group_t *self = NEW(group_t);
+    self->affinity.key = key;
+    self->queue = queue;
+    /* Its messages may have come while no group could be given to anyone. */
+    self->has_blocked = queue->succession != NULL;
+    zhashx_insert(queue->groups, &self->affinity.key, self);
+    return self;
+}
+
 void group_hold(queue_t *queue, const span_t *span, consumer_t *consumer)
 {
     if (span->group == 0)
         return;
     group_t *self = find(queue, span->group);
-    if (!self) {
-        if (!queue->groups)
-            queue->groups = map_by_number();
-        self = NEW(group_t);
-        self->key = span->group;
-        self->queue = queue;
-        zhashx_insert(queue->groups, &self->key, self);
-    }
+    if (!self)
+        self = make(queue, span->group);
     leave_idle(self);
     self->held += span->count;
-    if (consumer && !self->consumer) {
-        self->consumer = consumer;
-        list_append(&consumer->groups, &self->consumer_link);
-    }
+    if (consumer && !self->consumer)
+        give_to(self, consumer);
 }
 
 void group_note_seen(engine_t *engine, const span_t *span)
@@ -145,12 +173,10 @@ void group_release(queue_t *queue, const span_t *span, group_release_t how)
     if (!self)
         return;
     self->held -= span->count;
-    self->was_seen = self->consumer && (self->was_seen || how == GROUP_SETTLED);
+    self->was_seen = self->affinity.page && (self->was_seen || how == GROUP_SETTLED);
     if (self->held > 0)
         return;
-    if (self->has_blocked)
-        views_offer_all(queue, &queue->blocked);
-    self->has_blocked = false;
+    unblock(self);
     if (self->was_seen)
         become_idle(self);
     else
@@ -169,16 +195,56 @@ void group_resume(consumer_t *consumer, const span_t *span)
     group_t *self = span->queue == consumer->queue->number ? find(consumer->queue, span->group) : NULL;
     if (!self || self->consumer)
         return;
-    self->consumer = consumer;
+    group_return_to(&self->affinity, consumer);
+}
+
+bool groups_are_in_doubt(const queue_t *queue)
+{
+    return !ranges_are_empty(&queue->blocked) && (queue->succession || affinities_are_in_doubt(queue));
+}
+
+affinity_t *group_affinity(queue_t *queue, uint64_t key)
+{
+    group_t *self = find(queue, key);
+    if (!self) {
+        self = make(queue, key);
+        become_idle(self);
+    }
     self->was_seen = true;
-    list_append(&consumer->groups, &self->consumer_link);
-    views_offer_all(self->queue, &self->queue->blocked);
+    return &self->affinity;
+}
+
+bool group_is_held(const affinity_t *affinity)
+{
+    return CONTAINER_OF(affinity, const group_t, affinity)->held > 0;
+}
+
+void group_return_to(affinity_t *affinity, consumer_t *consumer)
+{
+    group_t *self = CONTAINER_OF(affinity, group_t, affinity);
+    give_to(self, consumer);
+    self->was_seen = true;
+    unblock(self);
+}
+
+void group_disown(affinity_t *affinity)
+{
+    disown(CONTAINER_OF(affinity, group_t, affinity));
 }
 
 void groups_leave(consumer_t *consumer)
 {
-    LIST_EACH (group_t, group, &consumer->groups, consumer_link)
-        disown(group);
+    /* Another host's consumer also leaves when the link is cut, and any does when the queue moves. */
+    bool may_return = !consumer->is_cancelled && (consumer->is_lent || consumer->queue->forwarder);
+    LIST_EACH (group_t, group, &consumer->groups, consumer_link) {
+        if (may_return) {
+            detach(group);
+            group->was_seen = true;
+        } else {
+            disown(group);
+        }
+    }
+    affinities_leave(consumer);
     views_offer_all(consumer->queue, &consumer->reserved);
 }
 

@@ -1,10 +1,12 @@
 /*
  * Message groups. A group stays with the consumer that first saw one of its messages until that consumer closes, or
  * until the group has been idle for longer than thousands of others. It never changes hands while a message is held.
+ * It also waits for a consumer that is only away (affinity.h).
  */
 #ifndef QUEUE_GROUP_H
 #define QUEUE_GROUP_H
 
+#include "queue/affinity.h"
 #include "queue/span.h"
 
 typedef enum { GROUP_SETTLED, GROUP_RETURNED } group_release_t;
@@ -28,6 +30,15 @@ void group_release(queue_t *queue, const span_t *span, group_release_t how);
 void group_pause(queue_t *queue, const span_t *span);
 /* The consumer is back, after a restart or a cut, and still holds the span: its group is that consumer's again. */
 void group_resume(consumer_t *consumer, const span_t *span);
+/* Whether messages wait only until it is known whose their groups are. */
+bool groups_are_in_doubt(const queue_t *queue);
+
+/* For affinity.c. This finds the group, or makes it as an idle one. */
+affinity_t *group_affinity(queue_t *queue, uint64_t key);
+bool group_is_held(const affinity_t *affinity);
+void group_return_to(affinity_t *affinity, consumer_t *consumer);
+void group_disown(affinity_t *affinity);
+
 void groups_leave(consumer_t *consumer);
 void groups_destroy(queue_t *queue);
 

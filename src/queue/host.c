@@ -4,7 +4,9 @@
 #include "queue/debt.h"
 #include "queue/forward.h"
 #include "queue/inflow.h"
+#include "queue/inheritance.h"
 #include "queue/lend.h"
+#include "queue/succession.h"
 
 /* Clocks drift apart by less than a millisecond in this long. */
 enum { CLOCK_INTERVAL_MS = 1000, DRIFT_MS = 5000 };
@@ -111,11 +113,12 @@ void engine_set_owner(engine_t *self, const char *queue, uid128_t owner)
     void *named = is_ours ? (void *)self : uid_is_none(owner) ? NULL : host_open(self, owner);
     if (zhashx_lookup(self->owners, queue) == named)
         return;
+    const host_t *former = host_owning(self, slice_of(queue));
     zhashx_delete(self->owners, queue);
     if (named)
         zhashx_insert(self->owners, queue, named);
-    if (is_ours && name_is_queue(slice_of(queue)))
-        queue_take_over(self, slice_of(queue));
+    if (is_ours && name_is_queue(slice_of(queue)) && !queue_named(self, slice_of(queue)))
+        succession_begin(queue_take_over(self, slice_of(queue)), former);
     for (queue_t *each = queue_newest(self, slice_of(queue)); each; each = each->older)
         forwarder_review(each);
     consumers_bind_soon(self);
@@ -132,6 +135,7 @@ void engine_retire_member(engine_t *self, uid128_t host)
         host_disconnect(member);
     member->is_retired = true;
     loans_reclaim(member);
+    inheritances_reclaim(member);
     debts_forget(member);
     inflows_destroy(member, true);
     forwarders_note_link(member);
@@ -154,6 +158,7 @@ client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host)
     host_tell_clock(member);
     loans_note_link(member);
     debts_reconcile(member);
+    inheritances_note_link(member);
     forwarders_note_link(member);
     roll_calls_wake(self);
     consumers_bind_soon(self);

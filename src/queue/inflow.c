@@ -3,8 +3,10 @@
 #include "queue/backlog.h"
 #include "queue/coverage.h"
 #include "queue/forward.h"
+#include "queue/inheritance.h"
 #include "queue/journal.h"
 #include "queue/room.h"
+#include "queue/trace.h"
 
 /* Of the delayed runs that have come in one lane. */
 typedef struct {
@@ -133,7 +135,9 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     uint64_t position = scan_uint_up_to(&command->fields, lane_start(LANE_DELAYED) - 1);
     uint16_t mark = (uint16_t)scan_uint_up_to(&command->fields, MARK_MAX);
     run_t run;
-    if (!run_scan(&command->fields, &run) || (target && target->role == ROLE_BORROWED))
+    bool is_held = run_scan(&command->fields, &run) && scan_more(&command->fields);
+    custody_t custody = is_held ? custody_scan(&command->fields) : (custody_t){0};
+    if (command->fields.failed || (target && target->role == ROLE_BORROWED))
         return error_malformed();
     /* The mark stays, so the sender keeps the messages for its next target. */
     if (!target)
@@ -152,7 +156,12 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     room_use(target, client->serial, run.items.size);
     target->counters.enqueued += run.count;
     /* Even what is not persistent waits for its mark, or a restart could have it forwarded and delivered again. */
-    backlog_append(target, coverage_note_arrival(target, client->host, page), true);
+    page = coverage_note_arrival(target, client->host, page);
+    if (is_held)
+        inheritance_add(target, page, client->host->id, source, position, custody);
+    else
+        backlog_append(target, page, true);
+    trace_note_source(target, client->host->id, source);
     forwarder_note_inflow(target);
     return ZJMS_OK;
 }

@@ -5,6 +5,7 @@
 #include "queue/dispatch.h"
 #include "queue/fanout.h"
 #include "queue/group.h"
+#include "queue/inheritance.h"
 #include "queue/prefetch.h"
 #include "queue/ring.h"
 #include "queue/spool.h"
@@ -77,6 +78,7 @@ void pulls_review(view_t *view)
         /* A recall from a host that has stopped answering must not hold the pull for ever. */
         bool is_hopeful = !engine_is_synced(engine, pull->batch) || fanouts_are_awaited(view->queue) ||
                           spools_are_awaited(view->queue) || !ring_has_room(consumer) || consumer->is_recalling ||
+                          inheritance_is_awaited_by(consumer) || groups_are_in_doubt(view->queue) ||
                           (view_is_contested(view) && take_from_rivals(consumer));
         if (is_hopeful && engine->now_ms < time_after(pull->deadline_ms, PATIENCE_MS))
             alarm_set(&engine->alarms, &pull->alarm, engine->now_ms + RETRY_MS, look_again);

@@ -1,12 +1,15 @@
 #include "queue/queue.h"
 
 #include "base/foreign.h"
+#include "queue/affinity.h"
 #include "queue/backlog.h"
+#include "queue/canvass.h"
 #include "queue/consumer.h"
 #include "queue/debt.h"
 #include "queue/forward.h"
 #include "queue/group.h"
 #include "queue/host.h"
+#include "queue/inheritance.h"
 #include "queue/job.h"
 #include "queue/journal.h"
 #include "queue/lend.h"
@@ -14,6 +17,7 @@
 #include "queue/room.h"
 #include "queue/span.h"
 #include "queue/subscription.h"
+#include "queue/transfer.h"
 
 enum { RECORD_FIELDS = 10 };
 
@@ -61,8 +65,9 @@ static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role
     self->policy = name_is_queue(name) ? engine->driver.policy(engine->driver.user, self->name) : POLICY_DEFAULTS;
     if (name_is_dead_letters(name))
         self->policy.max_deliveries = 0;
-    list_t *lists[] = {&self->rests,      &self->loans,       &self->grants,  &self->consumers, &self->views,
-                       &self->open_views, &self->awake_views, &self->indexes, &self->jobs};
+    list_t *lists[] = {&self->rests, &self->loans,      &self->grants,       &self->consumers,
+                       &self->views, &self->open_views, &self->awake_views,  &self->indexes,
+                       &self->jobs,  &self->transfers,  &self->inheritances, &self->group_owners};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     backlog_open(self);
@@ -88,6 +93,11 @@ void queue_destroy(queue_t *self)
     loans_destroy(self, false);
     rests_destroy(self, false);
     grants_forget_queue(self);
+    transfers_destroy(self, false);
+    inheritances_destroy(self, false);
+    affinities_destroy(self, false);
+    canvass_destroy(&self->succession);
+    deque_free(&self->sources);
     groups_destroy(self);
     backlog_close(self);
     if (self->subscription)
@@ -118,17 +128,21 @@ void queue_delete(queue_t *self)
         consumer_end(consumer, error_set(ZJMS_EDESTINATION, "%s was deleted", self->name));
     loans_destroy(self, true);
     rests_destroy(self, true);
+    transfers_destroy(self, true);
+    inheritances_destroy(self, true);
+    affinities_destroy(self, true);
     pack_uint(journal_change(self->engine, CHANGE_DROP, 1), self->number);
     journal_unset(self->engine, RECORD_QUEUE, slice_of(key_of(self).text));
     queue_destroy(self);
 }
 
-/* record = [number, name, role, declared, [[horizon, suspect]...], partner, target, successor, subscription, debt] */
+/* record = [number, name, role, declared, [[horizon, suspect]...], partner, target, successor, subscription, debt,
+ * moves] */
 static void write_record(record_t *record)
 {
     queue_t *self = CONTAINER_OF(record, queue_t, record);
     buffer_t value = {0};
-    pack_array(&value, RECORD_FIELDS);
+    pack_array(&value, RECORD_FIELDS + 1);
     pack_uint(&value, self->number);
     pack_text(&value, self->name);
     pack_uint(&value, self->role);
@@ -144,6 +158,7 @@ static void write_record(record_t *record)
     pack_text(&value, self->successor);
     subscription_pack(&value, self->subscription);
     debt_pack(&value, self);
+    forward_pack(&value, self);
     journal_set(self->engine, RECORD_QUEUE, slice_of(key_of(self).text), &value, NEVER);
 }
 
@@ -186,6 +201,7 @@ zjms_err_t queue_restore(engine_t *engine, slice_t value)
     self->successor = text_copy(scan_str_or_nil(&scan));
     subscription_restore(self, &scan);
     debt_restore(self, &scan);
+    forward_restore(self, &scan);
     return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of %s cannot be read", self->name) : ZJMS_OK;
 }
 
@@ -213,7 +229,7 @@ queue_t *queue_take_over(engine_t *engine, slice_t name)
     queue_t *self = queue_newest(engine, name);
     if (self && self->role == ROLE_HOLDER)
         return self;
-    if (!self || self->target != 0)
+    if (!self || self->target != 0 || !list_is_empty(&self->transfers))
         return queue_new(engine, name, ROLE_HOLDER);
     /* No message of this outbox has gone ahead, so none can come back behind the rest. */
     forwarder_destroy(self);

@@ -19,12 +19,13 @@ typedef enum {
 } queue_role_t;
 
 typedef struct {
-    deque_t pages;    /* those in memory, by position */
-    uint64_t end;     /* the next position to use */
-    uint64_t offered; /* consumers may see what lies below */
-    uint64_t horizon; /* nothing from here on is delivered before the store knows that it may have been */
-    uint64_t cleared; /* the horizon that the store does know */
-    uint64_t suspect; /* what lies below may have been delivered before a power cut */
+    deque_t pages;      /* those in memory, by position */
+    uint64_t end;       /* the next position to use */
+    uint64_t offered;   /* consumers may see what lies below */
+    uint64_t horizon;   /* nothing from here on is delivered before the store knows that it may have been */
+    uint64_t cleared;   /* the horizon that the store does know */
+    uint64_t suspect;   /* what lies below may have been delivered before a power cut, or by a retired host */
+    uint64_t in_doubt;  /* what lies below may have reached the target over an earlier link */
     buffer_t *arrivals; /* of the last sequel that is to offer more of it, until that has run */
     uint32_t finger;    /* the index in `pages` that was last looked up */
 } lane_t;
@@ -96,6 +97,16 @@ struct queue {
     char *successor;  /* the subscription that it was merged into */
     struct forwarder *forwarder;
     struct debt *debt;
+
+    /* Moves. */
+    bool is_sending; /* any of its messages may have reached the target */
+    bool has_custody_news;
+    list_t transfers;
+    list_t inheritances;
+    list_t group_owners;
+    deque_t sources;
+    struct canvass *succession; /* it gives no group to anyone until this ends */
+    struct canvass *trace;
 };
 
 queue_t *queue_new(engine_t *engine, slice_t name, queue_role_t role);

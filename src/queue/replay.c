@@ -1,5 +1,6 @@
 #include "queue/replay.h"
 
+#include "queue/affinity.h"
 #include "queue/backlog.h"
 #include "queue/debt.h"
 #include "queue/individual.h"
@@ -47,6 +48,7 @@ static bool replay_held(consumer_t *consumer, span_t span, uint64_t number)
     if (consumer->mode == CONSUME_INDIVIDUAL)
         span.numbering = number - span.position;
     span_hold_restored(engine, &span);
+    affinity_recover(consumer, &span, true);
     spans_push(engine, &consumer->taken, span);
     return true;
 }
@@ -96,6 +98,8 @@ static void replay_entry(consumer_t *consumer, uint64_t index)
                    .persistent = true};
     if (position_lane(span.position) >= PRIORITY_COUNT || position_lane(span_end(&span)) >= PRIORITY_COUNT)
         return;
+    if (span.count > 0)
+        affinity_recover(consumer, &span, false);
     if (ring->fates)
         replay_one_by_one(consumer, &entry, ring_fates(ring, index), span);
     else

@@ -103,6 +103,7 @@ void rests_start(queue_t *queue)
             continue;
         }
         span_hold_restored(engine, &rest->span);
+        group_pause(queue, &rest->span);
         alarm_set(&engine->alarms, &rest->alarm, rest->end_ms, end);
     }
 }

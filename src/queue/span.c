@@ -4,6 +4,7 @@
 #include "queue/debt.h"
 #include "queue/group.h"
 #include "queue/rest.h"
+#include "queue/transfer.h"
 #include "queue/view.h"
 
 span_t span_of(const queue_t *queue, stretch_t stretch)
@@ -50,7 +51,7 @@ static queue_t *release(engine_t *engine, const span_t *span)
     ranges_remove(&queue->absent, span->position, span_end(span));
     queue->held -= span->count;
     if (queue->forwarder)
-        queue_wake(queue);
+        transfers_note_released(queue, span);
     return queue;
 }
 

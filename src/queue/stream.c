@@ -1,6 +1,9 @@
 #include "queue/stream.h"
 
-#include "queue/walk.h"
+#include "queue/inheritance.h"
+#include "queue/journal.h"
+#include "queue/succession.h"
+#include "queue/transfer.h"
 
 enum { OFFERS_MOST = 3, RETRY_MS = 5, RETRY_MOST_MS = 500, CREDIT_LIFE_MS = 100 };
 
@@ -13,6 +16,13 @@ void stream_restart(forwarder_t *self)
         span_give_back(engine, &span);
     }
     spans_free(engine, in_flight);
+    ranges_add_all(&self->places, &self->stream.held_in_flight);
+    ranges_free(&self->stream.held_in_flight);
+    for (unsigned i = 0; i < PRIORITY_COUNT && self->queue->is_sending; i++)
+        self->queue->lanes[i].in_doubt = MAX(self->queue->lanes[i].in_doubt, self->stream.sent_end[i]);
+    if (self->queue->is_sending)
+        queue_save(self->queue);
+    self->queue->is_sending = false;
     self->stream = (struct stream){.serial = engine_serial(engine), .credit_ms = engine->now_ms};
     queue_wake(self->queue);
 }
@@ -20,6 +30,11 @@ void stream_restart(forwarder_t *self)
 bool stream_was_told(const forwarder_t *self, offer_answer_t answer)
 {
     return self->stream.has_verdict && self->stream.verdict.answer == answer && self->stream.offers == 0;
+}
+
+bool stream_lacks_credit(const forwarder_t *self)
+{
+    return self->stream.has_verdict && self->stream.verdict.answer == OFFER_OPEN && self->stream.retry_ms > 0;
 }
 
 static void wake(alarm_t *alarm)
@@ -32,6 +47,38 @@ void stream_wake_at(forwarder_t *self, int64_t at_ms)
     alarm_set(&self->queue->engine->alarms, &self->alarm, at_ms, wake);
 }
 
+/* The partner has all below the mark from earlier links. What is still busy here it had as held, even if it lost that.
+ */
+static void take_first_mark(forwarder_t *self, unsigned lane, uint64_t mark)
+{
+    queue_t *queue = self->queue;
+    for (range_t part = {0, lane_start(lane)}; part.to < mark;) {
+        part.from = part.to;
+        range_t transferred = transfers_next(queue, part.from);
+        range_t busy = ranges_next(&queue->busy, part.from);
+        if (transferred.from == part.from) {
+            part.to = transferred.to;
+            continue;
+        }
+        part.to = MIN(MIN(mark, transferred.from), busy.from == part.from ? busy.to : busy.from);
+        if (busy.from == part.from)
+            transfers_add(queue, queue->partner, part);
+        else
+            ranges_add(&self->confirmed, part.from, part.to);
+    }
+    self->stream.sent_end[lane] = mark;
+}
+
+static void confirm_held(forwarder_t *self, unsigned lane, uint64_t mark)
+{
+    ranges_t *held = &self->stream.held_in_flight;
+    for (range_t next; (next = ranges_next(held, lane_start(lane))).from < mark;) {
+        next.to = MIN(next.to, mark);
+        ranges_remove(held, next.from, next.to);
+        transfers_add(self->queue, self->queue->partner, next);
+    }
+}
+
 static void take_marks(forwarder_t *self, scan_t *results)
 {
     engine_t *engine = self->queue->engine;
@@ -42,7 +89,8 @@ static void take_marks(forwarder_t *self, scan_t *results)
         uint64_t mark = scan_uint(results);
         marks[i] = MIN(mark, self->queue->lanes[i].offered);
         if (!self->stream.has_verdict)
-            ranges_add(&self->confirmed, lane_start(i), marks[i]);
+            take_first_mark(self, i, marks[i]);
+        confirm_held(self, i, marks[i]);
     }
     while (in_flight->count > 0) {
         uint64_t position = spans_at(in_flight, 0)->position;
@@ -118,31 +166,82 @@ static uint64_t credit_left(const forwarder_t *self)
     return less_or_zero(stream->credit_end, stream->sent_bytes);
 }
 
+walk_result_t stream_find_next(forwarder_t *self, stretch_t *found, bool *is_held_p)
+{
+    static const walk_t walk = {.on_busy = BUSY_FIND, .most = RUN_MAX_COUNT};
+    queue_t *queue = self->queue;
+    walk_result_t result;
+    while ((result = walk_next(queue, &self->places, &walk, found)) == WALK_FOUND) {
+        uint64_t position = stretch_position(*found);
+        unsigned lane = position_lane(position);
+        range_t transferred = transfers_next(queue, position);
+        uint64_t passed = MAX(self->stream.sent_end[lane], transferred.from == position ? transferred.to : 0);
+        if (passed > position) {
+            ranges_remove(&self->places, position, passed);
+            continue;
+        }
+        uint64_t suspect = queue->lanes[lane].suspect;
+        found->count =
+            (uint32_t)MIN(found->count, MIN(transferred.from, position < suspect ? suspect : UINT64_MAX) - position);
+        *is_held_p = ranges_contain(&queue->busy, position);
+        /* A redelivery delay ends by itself, and the later messages of its group must not get ahead. */
+        return *is_held_p && queue->rest_count > 0 ? WALK_WAITS : WALK_FOUND;
+    }
+    return result;
+}
+
+/* Should the partner be retired after a restart here, the store must know that any message may have gone to it. */
+static bool may_send(forwarder_t *self)
+{
+    queue_t *queue = self->queue;
+    if (queue->is_sending)
+        return true;
+    queue->is_sending = true;
+    queue_save(queue);
+    queue_wake_when_synced(queue);
+    self->target_batch = journal_horizon(queue->engine);
+    return false;
+}
+
+static void send_stretch(forwarder_t *self, host_t *partner, stretch_t stretch, bool is_held)
+{
+    queue_t *queue = self->queue;
+    custody_t custody = is_held ? custody_of(queue, &stretch) : (custody_t){0};
+    run_t run = stretch_run(stretch);
+    span_t span = span_of(queue, stretch);
+    host_tell_clock(partner);
+    buffer_t *out = host_send(partner, HOST_FORWARD, 5 + is_held);
+    pack_uint(out, queue->number);
+    pack_uint(out, queue->target);
+    pack_uint(out, span.position);
+    pack_uint(out, span.delivery_count - 1U);
+    run_pack(out, &run);
+    walk_pass(&self->places, stretch);
+    if (is_held) {
+        custody_pack(out, &custody);
+        ranges_add(&self->stream.held_in_flight, span.position, span_end(&span));
+    } else {
+        span_hold(queue->engine, &span);
+        spans_push(queue->engine, &self->stream.in_flight, span);
+    }
+    self->stream.sent_end[position_lane(span.position)] = span_end(&span);
+    self->stream.sent_bytes += run.items.size;
+}
+
 /* Returns how many bytes the next message needs beyond the credit, or 0. */
 static uint64_t send_messages(forwarder_t *self, host_t *partner)
 {
-    static const walk_t walk = {.on_busy = BUSY_WAIT, .most = RUN_MAX_COUNT};
-    queue_t *queue = self->queue;
     stretch_t found;
-    while (!partner->client->is_congested && walk_next(queue, &self->places, &walk, &found) == WALK_FOUND) {
+    bool is_held;
+    while (!partner->client->is_congested && stream_find_next(self, &found, &is_held) == WALK_FOUND) {
         uint64_t credit = credit_left(self);
         while (found.count > 1 && stretch_run(found).items.size > credit)
             found.count /= 2;
-        run_t run = stretch_run(found);
-        if (run.items.size > credit)
-            return run.items.size;
-        span_t span = span_of(queue, found);
-        host_tell_clock(partner);
-        buffer_t *out = host_send(partner, HOST_FORWARD, 5);
-        pack_uint(out, queue->number);
-        pack_uint(out, queue->target);
-        pack_uint(out, span.position);
-        pack_uint(out, span.delivery_count - 1U);
-        run_pack(out, &run);
-        walk_pass(&self->places, found);
-        span_hold(queue->engine, &span);
-        spans_push(queue->engine, &self->stream.in_flight, span);
-        self->stream.sent_bytes += run.items.size;
+        if (stretch_run(found).items.size > credit)
+            return stretch_run(found).items.size;
+        if (!may_send(self))
+            break;
+        send_stretch(self, partner, found, is_held);
     }
     return 0;
 }
@@ -152,9 +251,13 @@ void stream_work(forwarder_t *self, host_t *partner, bool wants_verdict)
     const struct stream *stream = &self->stream;
     if (!partner->client || !engine_is_synced(self->queue->engine, self->target_batch))
         return;
+    bool is_open = stream->has_verdict && stream->verdict.answer == OFFER_OPEN;
+    if (is_open && self->queue->target != 0)
+        succession_send_groups(self->queue, partner);
     uint64_t needed = send_messages(self, partner);
     bool has_news = stream->sent_bytes != stream->offered_bytes;
-    bool has_question = wants_verdict || needed > 0 || stream->in_flight.count > 0;
+    bool has_question = wants_verdict || needed > 0 || stream->in_flight.count > 0 ||
+                        !ranges_are_empty(&stream->held_in_flight) || !list_is_empty(&self->queue->group_owners);
     if (has_news ? stream->offers < OFFERS_MOST : stream->offers == 0 && has_question)
         make_offer(self, partner, needed);
 }

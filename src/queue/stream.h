@@ -1,14 +1,16 @@
 /*
  * A stream: a queue's messages going to its partner over one link, exactly once.
  *
- * Each lane goes in the order of its positions, never past a message that someone holds, so the receiver need only
- * keep a mark for each lane. The partner's first answer on a new link settles all that was in doubt.
+ * Each lane goes in the order of its positions, so the receiver need only keep a mark for each lane. A message that
+ * someone holds goes in its turn too (transfer.h). The partner's first answer on a new link settles all that was in
+ * doubt.
  */
 #ifndef QUEUE_STREAM_H
 #define QUEUE_STREAM_H
 
 #include "queue/host.h"
 #include "queue/span.h"
+#include "queue/walk.h"
 
 /* The answer to an offer, with the queue that it names. */
 typedef struct {
@@ -28,6 +30,9 @@ typedef struct forwarder {
     struct stream {
         uint64_t serial;
         spans_t in_flight;
+        ranges_t held_in_flight;
+        uint64_t sent_end[PRIORITY_COUNT]; /* all below is sent */
+        bool has_sent_groups;
         verdict_t verdict;
         bool has_verdict;
         uint32_t offers; /* that are unanswered */
@@ -46,6 +51,10 @@ void stream_restart(forwarder_t *self);
 void stream_work(forwarder_t *self, host_t *partner, bool wants_verdict);
 /* Whether the partner's last word is this, and no other is on its way. */
 bool stream_was_told(const forwarder_t *self, offer_answer_t answer);
+/* Whether the partner's queue or disk is full. */
+bool stream_lacks_credit(const forwarder_t *self);
+/* Find the next messages to pass on, and whether someone holds them. */
+walk_result_t stream_find_next(forwarder_t *self, stretch_t *found, bool *is_held_p);
 void stream_wake_at(forwarder_t *self, int64_t at_ms);
 
 /* What its messages are for. */

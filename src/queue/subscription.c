@@ -7,6 +7,7 @@
 #include "queue/prefetch.h"
 #include "queue/relay.h"
 #include "queue/spool.h"
+#include "queue/succession.h"
 
 enum { AUDIENCE_LIMIT = 4096, RETURN_GRACE_MS = 30 * 1000 };
 
@@ -405,9 +406,12 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
         subscription_destroy(known);
     subscription_t *added = announcement->exists ? subscription_new(self, announcement) : NULL;
     bool is_ours = added && uid_equals(added->owner, self->config.host);
+    const host_t *former = host_owning(self, slice_of(announcement->name));
     engine_set_owner(self, announcement->name, added && !is_ours ? added->owner : (uid128_t){0});
-    if (is_ours)
+    if (is_ours) {
         inherit(added, announcement->has_late_hosts);
+        succession_begin(added->queue, former);
+    }
     for (queue_t *queue = queue_newest(self, slice_of(announcement->name)); queue; queue = queue->older)
         subscription_apply_policy(queue);
     if (added)

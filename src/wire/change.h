@@ -64,6 +64,9 @@ typedef enum {
     RECORD_DIRECTORY = 9,
     RECORD_FANOUT = 10,
     RECORD_SPOOL = 11,
+    RECORD_TRANSFER = 20,
+    RECORD_INHERITANCE = 21,
+    RECORD_AFFINITY = 22,
 } record_kind_t;
 
 /* Each read is [read_t, tag, fields...] and gives [read_t, tag, results...], in the same order. */

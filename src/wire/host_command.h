@@ -31,6 +31,19 @@ typedef enum {
     HOST_HOLDING = 43, /* consumer, queue, from, to: it took these before it was opened anew, so their groups are its */
 
     HOST_FEEDING = 47, /* a subscription's queue | nil -> whether the receiver's publishers feed it, [member's id...] */
+
+    /*
+     * Moves. A run that a consumer still holds is forwarded with a last field,
+     * custody = [the consumer's host, the host that delivered it, that host's queue, the position there].
+     */
+    HOST_RESOLVE = 80,   /* source, from, to, earlier deliveries: held ones were given back; with 65535, settled */
+    HOST_INHERITED = 81, /* source, from, to: the sender has these as held; first on a new link */
+    HOST_CUSTODY = 82,   /* consumer, [[custody, count]...]: all held ones that are thought to be with its host */
+    HOST_IDENTIFY = 83,  /* consumer, connection, number: who it is on its own host; follows VERB_CONSUME */
+    HOST_EXISTS = 84,    /* connection, number -> whether that consumer still exists */
+    HOST_GROUPS = 85,    /* target, [[[host, connection, number], [group...]]...] -> whether it serves, and took them */
+    HOST_SUCCEED = 86,   /* name -> whether it has no more to tell of its groups, [[host that may have...]...] */
+    HOST_TRACE = 87,     /* name, retired host, target -> the queue that this fed or 0, whether it knows it retired */
 } host_verb_t;
 
 typedef enum {

@@ -1,7 +1,7 @@
 /* An application and its library, with one request open at a time. */
 #include "sim/world.h"
 
-enum { CONSUMER = 1, COLORS = 3, GROUPS = 5, KIND_BYTES = 2 };
+enum { CONSUMER = 1, COLORS = 3, GROUPS = 5, BATCH_MOST = 40, KIND_BYTES = 2 };
 
 static buffer_t *ask(actor_t *self, verb_t verb, uint32_t field_count)
 {
@@ -43,8 +43,8 @@ static void conclude_receives(actor_t *self, bool are_settled)
     let_go(self, false);
     for (uint32_t i = 0; i < self->held.count && are_settled; i++) {
         fact_t *fact = fact_in(self, &self->held, i);
-        world_require(self->world, !fact->is_settled && !fact->holder, "message %u was consumed twice",
-                      *DEQUE_AT(uint32_t, &self->held, i));
+        world_require(self->world, fact->may_repeat || (!fact->is_settled && !fact->holder),
+                      "message %u was consumed twice", *DEQUE_AT(uint32_t, &self->held, i));
         fact->is_settled = true;
     }
     deque_free(&self->held);
@@ -67,6 +67,16 @@ static void pack_item(buffer_t *out, uint32_t id, const fact_t *fact, size_t siz
     }
 }
 
+static bool is_subscribed(const actor_t *self, unsigned queue)
+{
+    return queue == QUEUE_ORDERED && self->world->has_subscription;
+}
+
+static const char *destination_of(const actor_t *self, unsigned queue)
+{
+    return is_subscribed(self, queue) ? ORDERED_TOPIC : queue_names[queue];
+}
+
 static void send_run(actor_t *self)
 {
     world_t *world = self->world;
@@ -81,7 +91,7 @@ static void send_run(actor_t *self)
                    .due_ms = delay_ms ? world->now_ms + delay_ms : 0,
                    .expires_ms = life_ms ? world->now_ms + life_ms : NEVER};
     fact.sent = is_transacted ? SENT_NOT_YET : fact.persistent ? SENT_MAYBE : SENT_YES;
-    run_t run = {.envelope = {.destination = slice_of(queue_names[fact.queue]),
+    run_t run = {.envelope = {.destination = slice_of(destination_of(self, fact.queue)),
                               .origin = self->id,
                               .sequence = world->fact_count,
                               .priority = fact.priority,
@@ -192,9 +202,10 @@ static void settle_one(actor_t *self)
     self->settling = *DEQUE_AT(uint32_t, &self->held, index);
     DEQUE_ERASE(uint32_t, &self->held, index, 1);
     DEQUE_ERASE(uint64_t, &self->held_numbers, index, 1);
-    world_require(world, !fact->is_settled && (!fact->holder || fact->holder == self), "message %u was consumed twice",
-                  self->settling);
-    fact->holder = NULL;
+    world_require(world, fact->may_repeat || (!fact->is_settled && (!fact->holder || fact->holder == self)),
+                  "message %u was consumed twice", self->settling);
+    if (fact->holder == self)
+        fact->holder = NULL;
     uint64_t choice = world->is_draining ? 0 : roll(world, 12);
     settle_t how = choice < 9 ? SETTLE_ACKNOWLEDGE : (settle_t)(choice - 8);
     if (how == SETTLE_ACKNOWLEDGE || (how == SETTLE_REJECT && self->queue != QUEUE_SELECTED)) {
@@ -219,10 +230,12 @@ static void settle_one(actor_t *self)
 static void take_settlement(actor_t *self, zjms_err_t err)
 {
     fact_t *fact = &self->world->facts[self->settling];
-    world_require(self->world, err == ZJMS_OK || self->interrupted, "a settlement failed: %s", zjms_error_detail());
+    world_require(self->world, err == ZJMS_OK || self->interrupted || fact->may_be_lost || fact->may_repeat,
+                  "a settlement failed: %s", zjms_error_detail());
     self->interrupted = 0;
     if (err == ZJMS_OK && self->settling_how == SETTLE_ACKNOWLEDGE_SYNCED) {
-        world_require(self->world, !fact->is_settled && !fact->holder, "message %u was consumed twice", self->settling);
+        world_require(self->world, fact->may_repeat || (!fact->is_settled && !fact->holder),
+                      "message %u was consumed twice", self->settling);
         fact->is_settled = true;
     }
     fact->is_rejected |= err == ZJMS_OK && self->settling_how == SETTLE_REJECT;
@@ -269,7 +282,7 @@ static void receive(actor_t *self)
         return;
     }
     /* While draining it never pulls, so a forgotten delivery shows. */
-    self->ledger->waiting = world->is_draining || roll(world, 8) > 0;
+    self->ledger->waiting = world->is_draining || self->is_patient || roll(world, 8) > 0;
     if (self->ledger->waiting)
         nudge_if_asked(self);
     else
@@ -313,9 +326,16 @@ static void take_welcome(actor_t *self, scan_t *results)
     buffer_t *out = ask(self, VERB_CONSUME, 5);
     pack_uint(out, CONSUMER);
     pack_uint(out, self->mode);
-    pack_text(out, queue_names[self->queue]);
+    pack_text(out, destination_of(self, self->queue));
     pack_text(out, self->wanted_color < 0 ? NULL : selectors[self->wanted_color]);
-    pack_nil(out);
+    if (!is_subscribed(self, self->queue)) {
+        pack_nil(out);
+        return;
+    }
+    pack_array(out, 3);
+    pack_text(out, "ordered");
+    pack_uint(out, SUBSCRIPTION_SHARED_DURABLE);
+    pack_bool(out, false);
 }
 
 static void take_consumer(actor_t *self, scan_t *results)
@@ -402,7 +422,9 @@ void actor_step(actor_t *self)
     uint64_t choice = roll(world, 100);
     if (self->awaited)
         return;
-    if (self->mode == CONSUME_INDIVIDUAL && choice >= 4 && choice < 50 && self->held.count > 0)
+    if (choice < 50 && self->held.count > 0 && self->held.count < self->batch && model_owes_more_to(self))
+        receive(self);
+    else if (self->mode == CONSUME_INDIVIDUAL && choice >= 4 && choice < 50 && self->held.count > 0)
         for (uint64_t left = 1 + roll(world, 3); left > 0 && !self->awaited && self->held.count > 0; left--)
             settle_one(self);
     else if (choice < 12 && (self->held.count > 0 || (self->mode == CONSUME_TRANSACTED && self->sent.count > 0)))
@@ -462,4 +484,8 @@ void actor_die(actor_t *self)
                       .life = ++world->lives,
                       .transaction = 1};
     self->id = roll_uid(world);
+    self->is_patient = roll(world, 2);
+    if ((self->queue == QUEUE_ORDERED || self->queue == QUEUE_GROUPED) && self->mode != CONSUME_INDIVIDUAL &&
+        roll(world, 2))
+        self->batch = (uint32_t)roll(world, BATCH_MOST);
 }

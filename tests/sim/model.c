@@ -18,7 +18,7 @@ static bool must_precede(const fact_t *earlier, const fact_t *later)
            (later->queue == QUEUE_ORDERED || later->group != 0);
 }
 
-static void check_order(const actor_t *actor, uint32_t id)
+static void check_order(const actor_t *actor, uint32_t id, bool is_first)
 {
     const world_t *world = actor->world;
     const fact_t *fact = &world->facts[id];
@@ -26,12 +26,18 @@ static void check_order(const actor_t *actor, uint32_t id)
     for (uint32_t i = 0; i < world->fact_count; i++) {
         const fact_t *other = &world->facts[i];
         /* An owner that restarts knows nothing of the non-persistent messages that it had lent. */
-        if (world->checks_groups && fact->group != 0 && other->group == fact->group && !other->may_be_lost)
+        if (world->checks_groups && fact->group != 0 && other->group == fact->group && !other->may_be_lost &&
+            !other->may_repeat)
             world_require(world, !other->holder || other->holder == actor,
                           "messages %u and %u of one group are with two consumers", i, id);
         if (i < id && other->seen == 0 && is_owed(other) && must_precede(other, fact) &&
             (is_one_host || other->priority == fact->priority))
             world_fail(world, "message %u came before message %u", id, i);
+        /* One that might have been lost need not come, but if it does, it keeps its place. */
+        if (i > id && is_first && other->seen > 0 && fact->persistent && fact->sent == SENT_YES &&
+            must_precede(fact, other) && other->priority == fact->priority && other->due_ms == 0 &&
+            fact->expires_ms == NEVER)
+            world_fail(world, "message %u came after message %u", id, i);
     }
 }
 
@@ -43,11 +49,20 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
     fact_t *fact = &world->facts[id];
     int64_t slack_ms = world->node_count > 1 ? CLOCK_SLACK_MS : 0;
     world_require(world, fact->sent == SENT_YES || fact->sent == SENT_MAYBE, "message %u was never committed", id);
+    bool is_repeat_allowed = fact->may_repeat && (delivery->delivery_count > 1 || actor->queue == QUEUE_DEAD);
+    if (is_repeat_allowed) {
+        fact->is_settled = fact->is_rejected = false;
+        fact->holder = NULL;
+    }
+    world_require(world, !fact->may_repeat || is_repeat_allowed || fact->seen == 0 || !fact->persistent,
+                  "message %u came again unmarked", id);
     world_require(world, !fact->is_settled, "message %u came again after it was acknowledged", id);
     world_require(world, !fact->holder, "message %u is with two consumers", id);
     world_require(world, fact->due_ms <= world->now_ms, "message %u came early", id);
     if (actor->queue == QUEUE_DEAD) {
-        world_require(world, fact->queue == QUEUE_SELECTED && (fact->seen >= MAX_DELIVERIES || fact->may_be_rejected),
+        world_require(world,
+                      fact->queue == QUEUE_SELECTED &&
+                          (fact->seen >= MAX_DELIVERIES || fact->may_repeat || fact->may_be_rejected),
                       "message %u is a dead letter after %u deliveries", id, fact->seen);
     } else {
         int wanted = actor->wanted_color;
@@ -58,14 +73,29 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
                       "message %u passed a selector", id);
         world_require(world,
                       world->counts_are_exact ? delivery->delivery_count == fact->seen + 1
-                                              : delivery->delivery_count <= fact->seen + 1,
+                                              : delivery->delivery_count <= fact->seen + 1 || fact->may_repeat,
                       "message %u has a delivery count of %u after %u deliveries", id, delivery->delivery_count,
                       fact->seen);
-        check_order(actor, id);
+        check_order(actor, id, delivery->delivery_count == 1 && fact->seen == 0);
     }
     fact->seen++;
     fact->holder = actor;
     fact->may_be_settled = false;
+}
+
+bool model_owes_more_to(const actor_t *actor)
+{
+    const world_t *world = actor->world;
+    /* A group is surely its own only while it holds one of that group's messages. */
+    unsigned groups = 1;
+    for (uint32_t i = 0; i < actor->held.count; i++) {
+        const fact_t *fact = &world->facts[*DEQUE_AT(uint32_t, &actor->held, i)];
+        groups |= (unsigned)(fact->holder == actor && !fact->may_be_lost && !fact->may_repeat) << fact->group;
+    }
+    for (const fact_t *fact = world->facts; fact < world->facts + world->fact_count; fact++)
+        if (fact->queue == actor->queue && is_owed(fact) && fact->seen == 0 && groups >> fact->group & 1)
+            return true;
+    return false;
 }
 
 uint32_t model_outstanding(const world_t *world, uint32_t *example)

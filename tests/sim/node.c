@@ -6,6 +6,8 @@ enum { MAX_MEMORY = 48 * 1024 };
 /* The invariants are checked at each start and crash, and after this many batches. */
 enum { CHECK_INTERVAL = 16 };
 
+#define SUBSCRIPTION "subscription:ordered"
+
 static const char *const labels[HOSTS_MOST] = {"a", "b", "c"};
 
 typedef struct {
@@ -148,7 +150,7 @@ static void announce(void *user, const announcement_t *claim, uint64_t ticket)
     node_t *self = user;
     world_t *world = self->world;
     *DEQUE_INSERT(uint64_t, &self->tickets, self->tickets.count) = ticket;
-    if (claim->topic)
+    if (claim->topic && strcmp(claim->name, SUBSCRIPTION) != 0)
         note_subscription(world, claim);
     for (unsigned i = 0; i < QUEUES; i++) {
         if (strcmp(claim->name, queue_names[i]) != 0)
@@ -189,8 +191,20 @@ static void finish_batch(node_t *self, bool is_applied, buffer_t *results)
 
 static void tell_owners(node_t *self)
 {
-    for (unsigned i = 0; i < QUEUES; i++)
+    const world_t *world = self->world;
+    for (unsigned i = world->has_subscription; i < QUEUES; i++)
         engine_set_owner(self->engine, queue_names[i], self->owners[i]);
+    if (world->has_subscription)
+        engine_set_subscription(self->engine, &(announcement_t){.name = SUBSCRIPTION,
+                                                                .exists = true,
+                                                                .owner = self->owners[QUEUE_ORDERED],
+                                                                .is_bequeathed = true,
+                                                                .topic = ORDERED_TOPIC,
+                                                                .subscription_name = "ordered",
+                                                                .kind = SUBSCRIPTION_SHARED_DURABLE});
+    for (const node_t *node = world->nodes; node < world->nodes + world->node_count; node++)
+        if (node->is_retired)
+            engine_retire_member(self->engine, node->id);
     for (uint32_t i = 0; i < self->world->subscriptions.count; i++) {
         announcement_t known = *DEQUE_AT(announcement_t, &self->world->subscriptions, i);
         engine_set_subscription(self->engine, &known);
@@ -210,6 +224,10 @@ static void forget_subscriptions(const node_t *self)
 void node_start(node_t *self)
 {
     world_t *world = self->world;
+    /* A host's directory is stored, but may have missed the latest news unless that is of a retirement. */
+    for (const node_t *node = world->nodes; node < world->nodes + world->node_count; node++)
+        if (node->is_retired)
+            memcpy(self->owners, world->owners, sizeof self->owners);
     engine_config_t config = {.host = self->id,
                               .incarnation = roll_uid(world),
                               .host_label = labels[index_of(self)],

@@ -1,15 +1,20 @@
 /* Applications that keep the rules, on hosts that crash, lose their links and pass queues around. */
+#include "queue/consumer.h"
+#include "queue/prefetch.h"
 #include "queue/queue.h"
 #include "sim/world.h"
 #include "support/test.h"
 
-enum { BUSY_STEPS = 30000, DRAIN_MS = 60000, TESTS_EACH = 4, SEEDS_EACH = 2 };
+enum { ROUNDS = 3, BUSY_STEPS = 10000, DRAIN_MS = 60000, TESTS_EACH = 4, SEEDS_EACH = 2 };
 
 typedef struct {
     unsigned hosts;
     bool kills_clients;
     bool crashes;
     unsigned moves; /* how often a queue gets a new owner, in 6000 steps */
+    bool restarts_in_moves;
+    bool has_subscription;
+    bool retires;
 } scenario_t;
 
 static void populate(world_t *world, const scenario_t *scenario)
@@ -22,10 +27,11 @@ static void populate(world_t *world, const scenario_t *scenario)
                        {QUEUE_GROUPED, -1}, {QUEUE_GROUPED, -1}, {QUEUE_DEAD, -1}};
     world_add_nodes(world, scenario->hosts);
     world->counts_are_exact = !scenario->crashes;
-    /* While a queue moves, its old and its new owner may each have lent a message of one group. */
-    world->checks_groups = scenario->moves == 0;
+    world->has_subscription = scenario->has_subscription;
+    /* Hosts that have not heard of each other's claims cannot keep a group to one consumer. */
+    world->checks_groups = scenario->moves == 0 || scenario->has_subscription || scenario->retires || world->seed % 2;
     /* Without a declared owner, hosts claim each queue at once and must merge. */
-    for (unsigned i = 0; i < QUEUES && (scenario->moves == 0 || world->seed % 2); i++) {
+    for (unsigned i = 0; i < QUEUES && world->checks_groups; i++) {
         world->owners[i] = world->nodes[roll(world, world->node_count)].id;
         world->is_declared[i] = true;
     }
@@ -46,6 +52,46 @@ static node_t *any_node(world_t *world)
     return &world->nodes[roll(world, world->node_count)];
 }
 
+static node_t *any_staying_node(world_t *world)
+{
+    node_t *node = any_node(world);
+    while (node->is_leaving)
+        node = any_node(world);
+    return node;
+}
+
+static void finish_retiring(node_t *node)
+{
+    world_t *world = node->world;
+    node_crash(node);
+    disk_free(&node->disk);
+    node->is_retired = true;
+    for (uint32_t i = 0; i < world->fact_count; i++)
+        world->facts[i].may_repeat = true;
+}
+
+/* A live host hands over all that it has first. A dead one takes it along. */
+static void retire(node_t *node, bool is_dead)
+{
+    world_t *world = node->world;
+    node->is_leaving = true;
+    const node_t *heir = any_staying_node(world);
+    for (unsigned i = 0; i < QUEUES; i++)
+        if (uid_equals(world->owners[i], node->id))
+            world->owners[i] = heir->id;
+    for (actor_t *actor = world->actors; actor < world->actors + ACTORS; actor++) {
+        if (actor->node == node) {
+            actor_die(actor);
+            actor->node = any_staying_node(world);
+        }
+    }
+    if (!is_dead)
+        return;
+    finish_retiring(node);
+    for (uint32_t i = 0; i < world->fact_count; i++)
+        world->facts[i].may_be_lost = true;
+}
+
 static void make_trouble(world_t *world, const scenario_t *scenario)
 {
     uint64_t choice = roll(world, 6000);
@@ -58,16 +104,23 @@ static void make_trouble(world_t *world, const scenario_t *scenario)
         link_cut(node, any_node(world));
     } else if (choice >= 12 && choice < 12 + scenario->moves) {
         uint64_t queue = roll(world, QUEUES);
-        world->owners[queue] = node->id;
+        world->owners[queue] = any_staying_node(world)->id;
         world->is_declared[queue] = true;
+        world->restart_ms = scenario->restarts_in_moves ? world->now_ms + (int64_t)roll(world, 40) : 0;
+    } else if (choice > 5000 && world->restart_ms != 0 && world->now_ms >= world->restart_ms) {
+        world->restart_ms = 0;
+        node_crash(node);
     }
 }
 
 static void step(world_t *world)
 {
     node_t *node = any_node(world);
-    if (roll(world, 150) == 0 && !node->engine)
+    if (roll(world, 150) == 0 && !node->engine && !node->is_retired)
         node_start(node);
+    if (node->is_leaving && node->engine && !node->has_batch && engine_is_vacated(node->engine) &&
+        memcmp(node->owners, world->owners, sizeof node->owners) == 0)
+        finish_retiring(node);
     if (roll(world, 50) == 0)
         link_make(node, any_node(world));
     world->now_ms += roll(world, 6) == 0;
@@ -83,7 +136,7 @@ static uint64_t stored_messages(const world_t *world)
 {
     uint64_t count = 0;
     for (unsigned i = 0; i < world->node_count; i++)
-        count += disk_message_count(&world->nodes[i].disk) + !world->nodes[i].engine +
+        count += disk_message_count(&world->nodes[i].disk) + (!world->nodes[i].engine && !world->nodes[i].is_retired) +
                  (world->nodes[i].engine && !engine_is_vacated(world->nodes[i].engine));
     return count;
 }
@@ -91,12 +144,27 @@ static uint64_t stored_messages(const world_t *world)
 static void print_queues(const world_t *world)
 {
     for (const node_t *node = world->nodes; node < world->nodes + world->node_count; node++) {
+        if (!node->engine)
+            continue;
         LIST_EACH (queue_t, queue, &node->engine->queues, link)
             fprintf(stderr,
                     "host %.4s: %s number %" PRIu64 " role %d count %" PRIu64 " held %" PRIu64 " partner %.4s\n",
                     uid_text(node->id).text, queue->name, queue->number, queue->role, queue->count, queue->held,
                     uid_text(queue->partner).text);
     }
+}
+
+/* A rival could take its share and so hide it. Each must have a source, which knows that it waits. */
+static const actor_t *find_forgotten(const world_t *world)
+{
+    for (const actor_t *actor = world->actors; actor < world->actors + ACTORS; actor++) {
+        const connection_t *connection = actor->client ? actor->client->connection : NULL;
+        const consumer_t *consumer =
+            connection ? LIST_FRONT(&connection->consumers, consumer_t, connection_link) : NULL;
+        if (!consumer || !prefetch_is_waiting(consumer) || !(consumer->view || consumer->borrowing.reported_waiting))
+            return actor;
+    }
+    return NULL;
 }
 
 static void drain(world_t *world)
@@ -106,13 +174,17 @@ static void drain(world_t *world)
     for (int64_t end_ms = world->now_ms + DRAIN_MS; world->now_ms < end_ms;) {
         for (int i = 0; i < 1000; i++)
             step(world);
-        if (model_outstanding(world, &example) == 0 && stored_messages(world) == 0)
+        if (model_outstanding(world, &example) == 0 && stored_messages(world) == 0 && !find_forgotten(world)) {
+            world->is_draining = false;
             return;
+        }
     }
     print_queues(world);
     uint32_t outstanding = model_outstanding(world, &example);
     world_require(world, outstanding == 0, "%u messages never came, such as %u of %s, seen %u times", outstanding,
                   example, queue_names[world->facts[example].queue], world->facts[example].seen);
+    world_require(world, !find_forgotten(world), "a consumer of %s waits for ever",
+                  queue_names[find_forgotten(world)->queue]);
     world_fail(world, "the hosts still hold messages that nobody gets");
 }
 
@@ -121,11 +193,15 @@ static void simulate(const scenario_t *scenario, uint64_t seed)
     world_t *world = NEW(world_t);
     world->seed = world->dice = seed;
     populate(world, scenario);
-    for (int i = 0; i < BUSY_STEPS; i++) {
+    uint64_t retire_at = scenario->retires ? roll(world, (uint64_t)ROUNDS * BUSY_STEPS) : UINT64_MAX;
+    for (uint64_t i = 0; i < (uint64_t)ROUNDS * BUSY_STEPS; i++) {
+        if (i == retire_at)
+            retire(any_staying_node(world), roll(world, 2));
         make_trouble(world, scenario);
         step(world);
+        if ((i + 1) % BUSY_STEPS == 0)
+            drain(world);
     }
-    drain(world);
     ck_assert_uint_gt(world->fact_count, 100);
     world_destroy(world);
 }
@@ -164,4 +240,32 @@ TEST_EACH(queues_move_between_hosts_under_cuts_and_crashes, TESTS_EACH)
 TEST_EACH(order_holds_though_queues_move_again_before_their_last_move_is_over, TESTS_EACH)
 {
     simulate_seeds((scenario_t){.hosts = 3, .kills_clients = true, .crashes = true, .moves = 20}, _i);
+}
+
+/* No consumer is replaced, so one that is forgotten stays so. */
+TEST_EACH(every_consumer_makes_progress_though_hosts_restart_in_the_middle_of_moves, TESTS_EACH)
+{
+    simulate_seeds((scenario_t){.hosts = 3, .crashes = true, .moves = 6, .restarts_in_moves = true}, _i);
+}
+
+TEST_EACH(a_subscription_moves_as_a_queue_does, TESTS_EACH)
+{
+    simulate_seeds((scenario_t){.hosts = 3,
+                                .kills_clients = true,
+                                .crashes = true,
+                                .moves = 8,
+                                .restarts_in_moves = true,
+                                .has_subscription = true},
+                   _i);
+}
+
+TEST_EACH(retiring_a_host_repeats_nothing_unmarked_and_keeps_the_order, TESTS_EACH)
+{
+    simulate_seeds((scenario_t){.hosts = 3,
+                                .kills_clients = true,
+                                .crashes = true,
+                                .moves = 8,
+                                .has_subscription = _i % 2,
+                                .retires = true},
+                   _i);
 }

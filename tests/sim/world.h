@@ -18,6 +18,8 @@ enum { HOSTS_MOST = 3, ACTORS = 9, PEERS = 4, QUEUES = 4, MESSAGES_MOST = 20000,
 /* Queue 0 has one consumer, so that order can be checked; 1 has rivals with selectors; 2 has groups. */
 enum { QUEUE_ORDERED, QUEUE_SELECTED, QUEUE_GROUPED, QUEUE_DEAD };
 
+#define ORDERED_TOPIC "topic:ordered"
+
 typedef struct world world_t;
 
 /* One direction of a socket. */
@@ -41,6 +43,8 @@ typedef struct {
     engine_batch_t batch;
     bool has_batch;
     bool is_disk_stalled;
+    bool is_leaving;
+    bool is_retired;
     bool is_home_full; /* no ledger can grow */
     uint64_t batch_count;
     uint64_t written_bytes;
@@ -66,6 +70,8 @@ typedef struct {
     unsigned queue;
     consume_mode_t mode;
     int wanted_color; /* its selector's, or -1 */
+    bool is_patient;  /* its receives wait for ever */
+    uint32_t batch;   /* it settles nothing before it has this many, or all that it can get */
 
     uid128_t id;
     unsigned life;
@@ -108,6 +114,7 @@ typedef struct {
     bool is_settled;
     bool may_be_settled;
     bool may_be_lost;
+    bool may_repeat; /* a host that may have had it was retired */
     bool may_be_rejected;
     bool is_rejected;
 } fact_t;
@@ -116,9 +123,11 @@ struct world {
     uint64_t seed;
     uint64_t dice;
     int64_t now_ms;
+    int64_t restart_ms; /* when a host is to restart in the middle of a move, or 0 */
     bool is_draining;
     bool counts_are_exact;
     bool checks_groups;
+    bool has_subscription; /* a durable one to ORDERED_TOPIC stands in for QUEUE_ORDERED */
     bool tolerates_warnings;
     unsigned node_count;
     node_t nodes[HOSTS_MOST];
@@ -189,6 +198,8 @@ void actor_free(actor_t *self);
 
 /* The application is handed a message. */
 void model_receive(actor_t *actor, const delivery_t *delivery);
+/* Whether a message must still come that no other consumer can take from this one. */
+bool model_owes_more_to(const actor_t *actor);
 /* How many messages must still be consumed. */
 uint32_t model_outstanding(const world_t *world, uint32_t *example);
 
