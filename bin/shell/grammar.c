@@ -35,6 +35,8 @@ zjms_err_t grammar_find_command(const char *name, const shell_command_t **comman
         if (strcasecmp((*command)->name, name) == 0)
             return ZJMS_OK;
 
+    if (strstr(name, "\u00a0"))
+        return error_set(ZJMS_EINVAL, "'%.80s' has a no-break space; type ordinary spaces between words", name);
     nearest_t nearest = {.typed = slice_of(name)};
     for (size_t i = 0; grammar_command_at(i); i++)
         nearest_offer(&nearest, slice_of(grammar_command_at(i)->name));

@@ -46,6 +46,15 @@ static slice_t trim_end(slice_t text)
     return text;
 }
 
+slice_t properties_trim(slice_t text)
+{
+    text = skip_blanks(text);
+    size_t size = 0;
+    for (slice_t rest = text; rest.size > 0; rest = skip_blanks(slice_after(rest, 1)))
+        size = (size_t)(rest.data + 1 - text.data);
+    return (slice_t){text.data, size};
+}
+
 static bool ends_in_escape(slice_t text)
 {
     size_t count = 0;
@@ -170,7 +179,7 @@ static zjms_err_t read_entry(reader_t *self, properties_fn *accept, void *user)
     text = skip_blanks(text);
     if (text.size > 0 && (*text.data == '=' || *text.data == ':'))
         text = skip_blanks(slice_after(text, 1));
-    properties_entry_t entry = {.key = self->key.data, .written = trim_end(text), .place = self->place};
+    properties_entry_t entry = {.key = self->key.data, .written = properties_trim(text), .place = self->place};
     zjms_err_t value_err = take_text(&text, false, &self->value);
     if (key_err == ZJMS_ENOMEM || value_err == ZJMS_ENOMEM)
         return error_no_memory();

@@ -31,6 +31,8 @@ zjms_err_t properties_read(const char *path, bool optional, properties_fn *accep
 /* Give each of `entries`, which are a key, its value, and so on up to a NULL key. They may be NULL. */
 zjms_err_t properties_visit(const char *const *entries, properties_fn *accept, void *user);
 
+/* An item of a list without the blanks around it. */
+slice_t properties_trim(slice_t text);
 /*
  * Refuse an entry with a mistake, and a value in quotes or with a comment after it: the syntax has neither, so they
  * would become part of it. A backslash before the quote or the # says that this is meant.

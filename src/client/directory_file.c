@@ -139,9 +139,13 @@ static zjms_err_t accept_factory_names(const file_t *file, const char *list)
 {
     char *names = strdup(list), *rest = names;
     zjms_err_t err = names ? ZJMS_OK : error_no_memory();
-    for (char *name; err == ZJMS_OK && (name = strtok_r(rest, ", \t", &rest));)
-        if (!find_target(&file->read->names, name))
+    for (char *name; err == ZJMS_OK && (name = strtok_r(rest, ",", &rest));) {
+        slice_t trimmed = properties_trim(slice_of(name));
+        name += trimmed.data - name;
+        name[trimmed.size] = '\0';
+        if (*name && !find_target(&file->read->names, name))
             err = accept_factory(file, name, "");
+    }
     free(names);
     return err;
 }

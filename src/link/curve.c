@@ -24,10 +24,20 @@ struct zap {
     pthread_t thread;
 };
 
+static bool is_in_comment(const char *certificate, const char *at)
+{
+    while (at > certificate && !strchr("#\r\n", at[-1]))
+        at--;
+    return at > certificate && at[-1] == '#';
+}
+
 /* CZMQ's own reader would print to stdout on a bad file. */
 static bool find_secret(const char *certificate, curve_key_t *key)
 {
     const char *name = strstr(certificate, "secret-key");
+    /* A key that has been replaced is often kept in a comment. */
+    while (name && is_in_comment(certificate, name))
+        name = strstr(name + 1, "secret-key");
     if (!name)
         return false;
     const char *quote = name + strcspn(name, "\"\n");

@@ -98,7 +98,7 @@ TEST(every_form_of_the_file_is_understood_and_other_providers_keys_are_ignored)
 TEST(other_providers_factories_and_dynamic_names_resolve)
 {
     zjms_directory_t *directory = open_directory("java.naming.provider.url = tcp://a:61616?jms.clientID=all\n"
-                                                 "connectionFactoryNames = first, jms/Second\n"
+                                                 "connectionFactoryNames = first ,\u00a0jms/Second, \n"
                                                  "connection.first.clientID = one\n"
                                                  "connectionfactory.qpid = amqp://a:5672?x=1&jms.clientID=two&y=2\n"
                                                  "connectionFactory.artemis = (tcp://a:1,tcp://b:2)?clientID=three\n"

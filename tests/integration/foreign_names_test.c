@@ -4,6 +4,8 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
+#include <zjms.h>
+
 static const char *refusal(const char *command)
 {
     return process_errors(assert_exit(process_run("%s", command), 2));
@@ -66,6 +68,26 @@ TEST(a_misspelt_key_of_the_dispatcher_stops_no_client)
     assert_contains(output_of("zjms-admin status 2>&1"), "needs a unit");
 }
 
+TEST(a_header_cannot_be_set_as_a_property)
+{
+    zjms_message_t *message;
+    assert_ok(zjms_message_new(&message));
+    assert_err(zjms_message_set_property(message, "JMSCorrelationID", zjms_string("a")), ZJMS_EINVAL);
+    assert_contains(zjms_error_detail(), "is a header");
+    assert_ok(zjms_message_set_property(message, "JMSXGroupID", zjms_string("a")));
+    assert_ok(zjms_message_set_property(message, "JMSTypeOfOurs", zjms_string("a")));
+    zjms_message_destroy(&message);
+}
+
+TEST(the_shell_names_the_cause_of_a_send_that_could_not_work)
+{
+    test_write_file("script", "createConnection\ncreateSession false, AUTO_ACKNOWLEDGE\ncreateProducer 0 topic:t\n"
+                              "setTimeToLive 0.0 1s\nsetDeliveryDelay 0.0 2s\nsend 0.0 a\nsend\u00a00.0 a\n");
+    const char *errors = refusal("zjms-shell <script");
+    assert_contains(errors, "could never be delivered");
+    assert_contains(errors, "no-break space");
+}
+
 TEST(check_refuses_what_could_not_start)
 {
     struct sockaddr_in taken = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -73,7 +95,7 @@ TEST(check_refuses_what_could_not_start)
     ck_assert(bind(fd, (struct sockaddr *)&taken, sizeof taken) == 0 && listen(fd, 1) == 0 &&
               getsockname(fd, (struct sockaddr *)&taken, &(socklen_t){sizeof taken}) == 0);
     const char *check = test_format("ZJMS_LISTEN=tcp://127.0.0.1:%d zjms-dispatcher --check", ntohs(taken.sin_port));
-    output_of("zjms-admin keygen key; echo junk >junk");
+    output_of("zjms-admin keygen key; sed 's/^/# /' key >junk");
 
     assert_contains(refusal(check), "key_file is not");
     assert_contains(refusal("ZJMS_PEERS=tcp://127.0.0.1:1 zjms-dispatcher --check"), "listen is not");
