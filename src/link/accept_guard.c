@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <netdb.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -54,6 +55,23 @@ static int guarded_accept(int listener, void *address, void *address_size, int f
     return -1;
 }
 
+#ifndef __GLIBC__
+typedef int name_fn(const struct sockaddr *address, socklen_t address_size, char *host, socklen_t host_size,
+                    char *service, socklen_t service_size, int flags);
+
+static name_fn *real_name;
+
+/* libzmq tells a frame's descriptor and process only if its peer has a name, and musl gives a local peer none. */
+static int name_local_peers_too(const struct sockaddr *address, socklen_t address_size, char *host, socklen_t host_size,
+                                char *service, socklen_t service_size, int flags)
+{
+    if (address->sa_family != AF_UNIX || !is_guarded_thread())
+        return real_name(address, address_size, host, host_size, service, service_size, flags);
+    snprintf(host, host_size, "localhost");
+    return 0;
+}
+#endif
+
 /* The text is a constant of libzmq's. A function's address would not do, since it may be that of a stub elsewhere. */
 static const void *address_in_libzmq(void)
 {
@@ -65,6 +83,11 @@ static void redirect(void)
     real_accept = (accept_fn *)dlsym(RTLD_DEFAULT, "accept4");
     if (real_accept)
         import_redirect(address_in_libzmq(), "accept4", (void *)guarded_accept);
+#ifndef __GLIBC__
+    real_name = (name_fn *)dlsym(RTLD_DEFAULT, "getnameinfo");
+    if (real_name)
+        import_redirect(address_in_libzmq(), "getnameinfo", (void *)name_local_peers_too);
+#endif
 }
 
 void accept_guard_install(void *context)

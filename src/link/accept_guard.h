@@ -6,6 +6,8 @@
  *
  * A connection that would leave no headroom is closed before its handshake, so nothing that was queued on it is lost,
  * and its peer dials again. With no descriptor free at all, it stays in the listener's backlog.
+ *
+ * On musl it also gives local peers the name that glibc does, without which libzmq does not say whose a frame is.
  */
 #ifndef LINK_ACCEPT_GUARD_H
 #define LINK_ACCEPT_GUARD_H
