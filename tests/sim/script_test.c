@@ -329,7 +329,6 @@ static void acknowledge(peer_t *peer)
     script_run(script, 2000);
 }
 
-/* The message that a consumer holds keeps the rest from moving on. */
 static peer_t *holder_on(unsigned index, const char *source, const char *expected)
 {
     peer_t *holder = consumer_on(index, 0, CONSUME_CLIENT, source);
@@ -376,6 +375,81 @@ TEST(a_queue_that_comes_back_in_the_middle_of_its_move_keeps_its_order)
 
     assert_takes(second, ALL, "a2cd");
     ck_assert_uint_eq(count_queues(A, ROLE_OUTBOX), 0);
+}
+
+TEST_EACH(a_consumer_fills_its_batch_through_two_moves_and_gets_it_again_in_order, 3)
+{
+    begin(3);
+    produce(C, "queue:ordered", "Ab");
+    peer_t *worker = consumer_on((unsigned)_i, 0, CONSUME_TRANSACTED, ORDERED);
+    assert_takes(worker, ALL, "Ab");
+    peer_t *admin = script_connect(script, 1, A, NULL);
+    assert_ok(set_owner(admin, "b"));
+    produce(C, "queue:ordered", "Cd");
+    assert_takes(worker, ALL, "Cd");
+    assert_ok(set_owner(admin, "c"));
+    produce(A, "queue:ordered", "E");
+    assert_takes(worker, ALL, "E");
+
+    assert_ok(script_ask(script, worker, VERB_ROLLBACK, "1 [[1 5]] nil"));
+
+    assert_takes(worker, ALL, "A2b2C2d2E2");
+}
+
+TEST_EACH(an_idle_group_stays_with_its_consumer_through_a_restart_or_a_move, 4)
+{
+    begin(2);
+    unsigned place = (unsigned)_i % 2;
+    produce(A, "queue:ordered", "A");
+    peer_t *first = holder_on(place, ORDERED, "A");
+    acknowledge(first);
+
+    if (_i < 2)
+        script_restart(script, A);
+    else
+        assert_ok(set_owner(script_connect(script, 2, A, NULL), "b"));
+
+    peer_t *rival = consumer_on(A, 1, CONSUME_CLIENT, ORDERED);
+    produce(B, "queue:ordered", "Bc");
+    assert_takes(rival, ALL, "c");
+    if (_i == A)
+        consumer_on(A, 0, CONSUME_CLIENT, ORDERED);
+    assert_takes(first, ALL, "B");
+}
+
+TEST(a_consumer_that_had_to_refuse_a_loan_still_waits_once_its_lender_has_restarted)
+{
+    begin(2);
+    peer_t *worker = consumer_on(B, 0, CONSUME_AUTO, ORDERED);
+    worker->ledger->waiting = 1;
+    ck_assert(ledger_take_nudge(worker->ledger));
+    peer_tell(worker, VERB_NUDGE, "1");
+    host(B)->is_disk_stalled = true;
+    produce(A, "queue:ordered", "a");
+
+    script_restart(script, A);
+    host(B)->is_disk_stalled = false;
+    script_run(script, 1000);
+
+    ck_assert_uint_gt(worker->buffered.count, 0);
+}
+
+TEST_EACH(only_what_a_retired_owner_may_have_had_is_marked, 2)
+{
+    begin(2);
+    produce(B, "queue:ordered", "a");
+    host(A)->is_disk_stalled = true;
+    produce(B, "queue:ordered", "b");
+    cut_off(A);
+    produce(B, "queue:ordered", "c");
+    if (_i)
+        script_restart(script, B);
+    cut_off(A);
+
+    host(A)->is_retired = true;
+    script->world->owners[QUEUE_ORDERED] = host(B)->id;
+
+    assert_takes(consumer_on(B, 0, CONSUME_CLIENT, ORDERED), ALL, "b2c");
 }
 
 TEST(two_owners_that_are_named_at_once_keep_the_order)
