@@ -188,7 +188,8 @@ bool judge_has_seen_the_end(const judge_t *self)
 {
     for (int i = 0; i < SINKS; i++)
         for (int stream = 0; stream < STREAMS; stream++)
-            if (takes(&self->sinks[i], stream) && state_of(&self->sinks[i], stream, self->ends[stream] - 1) == UNSEEN)
+            if (takes(&self->sinks[i], stream) && self->ends[stream] > 0 &&
+                state_of(&self->sinks[i], stream, self->ends[stream] - 1) == UNSEEN)
                 return false;
     return true;
 }

@@ -121,19 +121,37 @@ static void freeze_links(const scene_t *scene)
     break_relays(scene, SIGSTOP, 50 + draw(scene->mischief, 600));
 }
 
-static void change_owner(const scene_t *scene)
+static host_t *ask_for_move(const scene_t *scene)
 {
     static const char *const queues[] = {"jobs", "orders", "fills"};
     const char *queue = queues[draw(scene->mischief, COUNT_OF(queues))];
-    const char *owner = scene->stage->hosts[draw(scene->mischief, scene->stage->host_count)].label;
+    host_t *owner = &scene->stage->hosts[draw(scene->mischief, scene->stage->host_count)];
     char script[128];
-    snprintf(script, sizeof script, "exec zjms-admin queue set-owner %s %s", queue, owner);
+    snprintf(script, sizeof script, "exec zjms-admin queue set-owner %s %s", queue, owner->label);
     stage_log(scene->stage, "%s", script);
     stage_start_errand(scene->stage, scene->host, script);
+    return owner;
+}
+
+static void change_owner(const scene_t *scene)
+{
+    ask_for_move(scene);
+}
+
+static void restart_during_move(const scene_t *scene)
+{
+    enum { LONGEST_WAIT_MS = 300 };
+    stage_t *stage = scene->stage;
+    host_t *owner = ask_for_move(scene);
+    for (int64_t end_ms = clock_boot_ms() + LONGEST_WAIT_MS;
+         stage->errand && clock_boot_ms() < end_ms && stage_tick(stage);)
+        continue;
+    actor_t *dispatcher = draw(scene->mischief, 2) ? stage_actor_of(stage, owner, ACTOR_DISPATCHER) : scene->dispatcher;
+    stage_end_actor(stage, dispatcher, draw(scene->mischief, 2) ? SIGTERM : SIGKILL);
 }
 
 /* Those that need a group come last, ending with the one that runs as an errand. */
-enum { ALONE_WEIGHT = 100, GROUP_WEIGHT = 140 };
+enum { ALONE_WEIGHT = 100, GROUP_WEIGHT = 150 };
 
 static const struct {
     const char *name;
@@ -151,6 +169,7 @@ static const struct {
     {"links reset", reset_links, 14},
     {"links cut", cut_links, 8},
     {"links frozen", freeze_links, 6},
+    {"restart during a move", restart_during_move, 10},
     {"change of owner asked for", change_owner, 12},
 };
 
@@ -175,5 +194,5 @@ void mischief_report(const mischief_t *self, const stage_t *stage, FILE *out)
         if (self->counts[kind] > 0)
             fprintf(out, "%6d  %s\n", self->counts[kind], kinds[kind].name);
     if (self->counts[MISCHIEF_KINDS - 1] > 0)
-        fprintf(out, "%6d  of those changes were confirmed\n", stage->errands_done);
+        fprintf(out, "%6d  changes of owner were confirmed\n", stage->errands_done);
 }

@@ -4,7 +4,7 @@
 
 #include "torture/stage.h"
 
-enum { MISCHIEF_KINDS = 12 };
+enum { MISCHIEF_KINDS = 13 };
 
 typedef struct {
     unsigned seed;

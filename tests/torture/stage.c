@@ -179,17 +179,59 @@ bool stage_tick(stage_t *self)
     return watch(self) && !*self->failure;
 }
 
-/* A subscription is promised only to the hosts that can be reached when it is made, so the workers wait. */
-static void form_group(stage_t *self)
+static void await_script(stage_t *self, const host_t *host, const char *script)
+{
+    while (!*self->failure && !run_on(self, host, script, true))
+        continue;
+}
+
+static void await_links(stage_t *self)
 {
     char script[128];
     snprintf(script, sizeof script, "test $(zjms-admin peer list --json | grep -c '\"reachable\":true') -ge %d",
              self->host_count - 1);
+    for (int i = 0; i < self->host_count; i++)
+        await_script(self, &self->hosts[i], script);
+}
+
+/* A subscription can be made only while all hosts can be reached, so the workers wait. */
+static void form_group(stage_t *self)
+{
     if (!run_on(self, &self->hosts[0], "zjms-admin keygen \"$ZJMS_HOME/../key\"", false))
         stage_fail(self, "the group's key could not be made");
-    for (int i = 0; i < self->host_count; i++)
-        while (!*self->failure && !run_on(self, &self->hosts[i], script, true))
-            continue;
+    await_links(self);
+}
+
+static void keep_workers_away(stage_t *self, const host_t *host, int64_t until_ms)
+{
+    for (actor_t *actor = self->actors; actor < self->actors + ROLES; actor++) {
+        if (actor->host == host) {
+            stage_end_actor(self, actor, SIGKILL);
+            actor->absent_until_ms = until_ms;
+        }
+    }
+}
+
+void stage_retire(stage_t *self, host_t *host)
+{
+    char script[256];
+    stage_heal(self);
+    while (self->errand && stage_tick(self))
+        continue;
+    await_links(self);
+    stage_log(self, "retiring %s", host->label);
+    keep_workers_away(self, host, NEVER);
+    snprintf(script, sizeof script, "zjms-admin peer retire %s", host->label);
+    if (!run_on(self, host, script, true))
+        stage_fail(self, "%s could not be retired", host->label);
+    stage_end_actor(self, stage_actor_of(self, host, ACTOR_DISPATCHER), SIGKILL);
+    snprintf(script, sizeof script, "peers=$(zjms-admin peer list) && ! grep -q %s <<<\"$peers\"", host->label);
+    for (host_t *other = self->hosts; other < self->hosts + self->host_count; other++)
+        if (other != host)
+            await_script(self, other, script);
+    await_script(self, host, "zjms-admin peer reidentify");
+    await_links(self);
+    keep_workers_away(self, host, 0);
 }
 
 void stage_open(stage_t *self, const char *folder, int host_count, int64_t most_backlog, unsigned seed)

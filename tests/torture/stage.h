@@ -54,5 +54,7 @@ actor_t *stage_actor_of(stage_t *self, const host_t *host, actor_kind_t kind);
 /* Start a script on a host, unless the last one still runs. `errands_done` counts those that succeed. */
 void stage_start_errand(stage_t *self, const host_t *host, const char *script);
 void stage_heal(stage_t *self);
+/* Have the host hand over its queues and subscriptions and leave, while the others work on. It then joins anew. */
+void stage_retire(stage_t *self, host_t *host);
 
 #endif

@@ -20,7 +20,8 @@ static const char usage[] =
     "\n"
     "  --messages N    confirm at least N messages (1000000)\n"
     "  --faults N      cause N faults (500)\n"
-    "  --hosts N       1, or 2 or 3 on loopback, with links reset, cut and frozen and queues changing owner (1)\n"
+    "  --hosts N       1, or 2 or 3 on loopback, with links reset, cut and frozen, queues changing owner, and\n"
+    "                  halfway a host retired with its subscriptions (1)\n"
     "  --quick         100000 messages and 60 faults\n"
     "  --seed N        draw the same faults as an earlier run; their timing still varies\n"
     "  --folder PATH   work in a new folder there ($TMPDIR, or /tmp); it is kept if the run fails\n"
@@ -129,10 +130,19 @@ static bool is_any_disk_full(const stage_t *stage)
     return false;
 }
 
+/* A later fault could end a consumer that hangs, so now and then all must catch up with none. */
+static void await_progress(stage_t *stage)
+{
+    stage_heal(stage);
+    stage_log(stage, "waiting for every consumer to catch up");
+    while (tick(stage) && !judge_has_seen_the_end(stage->judge))
+        continue;
+}
+
 /* Senders are allowed to run ahead of the confirmations that each fault waits for, so faults strike work in flight. */
 static void run_faults(stage_t *stage, mischief_t *mischief, const options_t *options)
 {
-    enum { WAIT_ON_FULL_DISK_MS = 100 };
+    enum { WAIT_ON_FULL_DISK_MS = 100, FAULTS_BETWEEN_PAUSES = 20 };
     for (uint64_t fault = 1; fault <= options->faults + 1 && !*stage->failure; fault++) {
         int64_t goal = (int64_t)(options->messages * fault / (options->faults + 1));
         int64_t start_ms = clock_boot_ms();
@@ -144,6 +154,10 @@ static void run_faults(stage_t *stage, mischief_t *mischief, const options_t *op
         }
         if (fault <= options->faults && !*stage->failure)
             mischief_cause(mischief, stage);
+        if (stage->host_count == MOST_HOSTS && fault == options->faults / 2 && !options->no_sync)
+            stage_retire(stage, &stage->hosts[READERS_HOST]);
+        else if (fault % FAULTS_BETWEEN_PAUSES == 0 && !options->no_sync)
+            await_progress(stage);
         if (isatty(STDERR_FILENO))
             fprintf(stderr, "\r%" PRIu64 " faults, %" PRId64 " messages%s", fault - 1, judge_confirmed(stage->judge),
                     fault > options->faults ? "\n" : "");

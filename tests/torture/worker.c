@@ -194,10 +194,10 @@ static void run_sender(worker_t *self)
         pause_ms(RETRY_MS);
 }
 
-static zjms_message_t *receive(worker_t *self)
+static zjms_message_t *receive(worker_t *self, int64_t timeout_ms)
 {
     zjms_message_t *message = NULL;
-    zjms_err_t err = zjms_consumer_receive(self->consumer, IDLE_MS, &message);
+    zjms_err_t err = zjms_consumer_receive(self->consumer, timeout_ms, &message);
     if (!check(self, err, "a receive") && err != ZJMS_ETIMEDOUT)
         pause_ms(RETRY_MS);
     return message;
@@ -209,7 +209,8 @@ _Noreturn static void run_mover(worker_t *self)
         int count = 0;
         bool sent = true;
         zjms_message_t *message;
-        for (int most = random_batch(self); sent && count < most && (message = receive(self)); count++) {
+        for (int most = random_batch(self);
+             sent && count < most && (message = receive(self, count == 0 ? ZJMS_FOREVER : IDLE_MS)); count++) {
             /* The type says on which host it was moved. */
             PERSIST(self, zjms_message_set_type(message, (char[]){(char)('a' + self->host), '\0'}));
             sent = SUCCEEDS(self, zjms_producer_send(self->producer, message)) &&
@@ -264,7 +265,8 @@ _Noreturn static void run_reader(worker_t *self)
     for (;;) {
         int count = 0;
         zjms_message_t *message;
-        for (int most = random_batch(self); count < most && (message = receive(self)); count++) {
+        /* It insists on a whole batch, and never times out, which would rouse a consumer that was forgotten. */
+        for (int most = random_batch(self); count < most && (message = receive(self, ZJMS_FOREVER)); count++) {
             note_receipt(self, message);
             zjms_message_destroy(&message);
         }
