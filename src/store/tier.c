@@ -8,6 +8,8 @@
 
 /* Rows that are smaller than this on average are read from the journal together. */
 enum { SMALL_ROW_SIZE = 4096 };
+/* Damage takes a whole row, so runs share rows only when this many changes make it worth while. */
+enum { LEAST_SHARING_STEPS = 64 };
 
 static operation_t *operations_of(const tier_t *self)
 {
@@ -206,7 +208,7 @@ static operation_t unapplied(const tier_t *self, size_t index)
     return operations_of(self)[self->applied + index];
 }
 
-static void put_rows(tier_t *self, row_writer_t *writer, const step_t *steps, size_t count)
+static void put_rows(tier_t *self, row_writer_t *writer, const step_t *steps, size_t count, bool may_share)
 {
     for (size_t i = 0; i < count && database_is_ok(&self->database); i++) {
         operation_t operation = unapplied(self, steps[i].index);
@@ -216,7 +218,7 @@ static void put_rows(tier_t *self, row_writer_t *writer, const step_t *steps, si
             account_pass(&self->database, operation.span.queue, operation.span.to - 1);
             continue;
         }
-        if (!row_writer_fits(writer, operation.span, operation.size)) {
+        if (!may_share || !row_writer_fits(writer, operation.span, operation.size)) {
             row_writer_flush(writer);
             commit_if_large(self);
         }
@@ -248,7 +250,7 @@ static void apply_to_rows(tier_t *self, step_t *steps, size_t count)
     for (size_t from = 0, to = 0; from < count; from = to) {
         while (to < count && steps_share_lane(&steps[from], &steps[to]))
             to++;
-        put_rows(self, &writer, steps + from, to - from);
+        put_rows(self, &writer, steps + from, to - from, count >= LEAST_SHARING_STEPS);
         mark_rows(self, &marker, steps + from, to - from);
     }
     row_writer_close(&writer);

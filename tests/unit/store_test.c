@@ -348,6 +348,8 @@ TEST_EACH(a_shared_row_expires_and_comes_due_by_its_live_runs, MOMENTS)
 {
     open_store();
     const int64_t times_ms[] = {300, 100, 200};
+    for (uint64_t i = 0; i < 100; i++)
+        put_row(.queue = 2, .position = i); /* enough load for runs to share rows */
     for (uint64_t i = 0; i < COUNT_OF(times_ms); i++) {
         put_row(.queue = 1, .position = i, .expires_ms = times_ms[i]);
         put_row(.queue = 1, .position = lane_start(LANE_DELAYED) + i, .due_ms = times_ms[i]);
