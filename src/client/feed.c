@@ -115,14 +115,21 @@ static void on_attached(request_t *attach)
         consumer_wake(self->consumer);
 }
 
-static void attach(feed_t *self)
+void feed_pack_source(const feed_t *self, buffer_t *out)
 {
-    buffer_t *out = request_begin(&self->attach, &self->session->connection->dialog, VERB_CONSUME, 5, ON_LOSS_FAIL);
     buffer_append(out, self->terms.data, self->terms.size);
     if (self->is_stored) {
         pack_uint(out, self->intent);
         pack_int(out, group_wait_ms(self->session->connection));
     }
+}
+
+static void attach(feed_t *self)
+{
+    buffer_t *out = request_begin(&self->attach, &self->session->connection->dialog, VERB_CONSUME, 5, ON_LOSS_FAIL);
+    pack_uint(out, self->number);
+    pack_uint(out, self->mode);
+    feed_pack_source(self, out);
     self->attach.on_answer = on_attached;
     if (request_send(&self->attach) != ZJMS_OK)
         request_fail(&self->attach, ZJMS_ENOMEM, "out of memory");
@@ -131,8 +138,6 @@ static void attach(feed_t *self)
 static void pack_terms(feed_t *self, slice_t destination, criteria_t criteria)
 {
     buffer_t *out = &self->terms;
-    pack_uint(out, self->number);
-    pack_uint(out, self->mode);
     pack_str(out, destination);
     pack_text(out, criteria.selector);
     if (!criteria.is_stored) {

@@ -41,7 +41,7 @@ typedef struct feed {
     zjms_consumer_t *consumer; /* NULL once that is closed */
     uint64_t number;
     consume_mode_t mode;
-    buffer_t terms; /* the fields of its VERB_CONSUME, but for a subscription's intent and wait */
+    buffer_t terms; /* for feed_pack_source; the destination is first, but for a subscription's intent and wait */
     bool is_stored;
     bool is_durable;
     intent_t intent;
@@ -71,6 +71,8 @@ void feed_cancel(feed_t **self_p);
 /* Nothing more will come, for the reason that is this thread's last failure. */
 void feed_end(feed_t *self, zjms_err_t err);
 void feed_drop_buffered(feed_t *self);
+/* Pack the last three fields of its VERB_CONSUME. */
+void feed_pack_source(const feed_t *self, buffer_t *out);
 /* Pack an entry of a `taken` field, in a form that is safe to resend. */
 void feed_pack_delivery(const feed_t *self, uint64_t number, buffer_t *out);
 

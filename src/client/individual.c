@@ -183,18 +183,15 @@ static zjms_err_t reject(zjms_session_t *session, const arrival_t *arrival, slic
         return error_set(ZJMS_EUNSUPPORTED, "a live subscription has no dead-letter queue: acknowledge the message "
                                             "to drop it, or use a durable or shared subscription");
     scan_t terms = scan_of(buffer_slice(&source.feed->terms));
-    scan_skip(&terms, 2);
-    scan_t destination = terms;
-    if (name_is_dead_letters(scan_str(&destination)))
+    if (name_is_dead_letters(scan_str(&terms)))
         return error_set(ZJMS_EUNSUPPORTED, "the message is in a dead-letter queue already");
     request_t *request = settlement_new(session, VERB_SETTLE, 8, ON_LOSS_RESOLVE);
     if (request) {
-        slice_t definition = scan_rest(&terms);
         pack_settle(&request->fields, &source, SETTLE_REJECT);
         pack_uint(&request->fields, dialog_floor(request->dialog));
         pack_str(&request->fields, reason);
         pack_message(&request->fields, arrival);
-        buffer_append(&request->fields, definition.data, definition.size);
+        feed_pack_source(source.feed, &request->fields);
     }
     if ((err = settlement_send(request)) != ZJMS_OK)
         return err;

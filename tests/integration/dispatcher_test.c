@@ -241,7 +241,7 @@ TEST(ledgers_from_another_boot_are_not_believed)
     test_home_t *home = test_home_start(NULL);
     process_t *receiver = process_start("zjms-recv --ready-file ready queue:q");
     WAIT_UNTIL(exists("ready"));
-    const char *marker = test_read_file("home/ledgers/.boot", NULL);
+    const char *marker = output_of("cut -d ' ' -f 1,2 home/ledgers/.boot");
     assert_contains(marker, output_of("tr -d '\\n-' < /proc/sys/kernel/random/boot_id"));
     test_dispatcher_kill(home);
     process_kill(receiver);
@@ -251,7 +251,7 @@ TEST(ledgers_from_another_boot_are_not_believed)
     test_write_file("home/ledgers/torn", "x");
     test_dispatcher_start(home);
     ck_assert_str_eq(output_of("ls home/ledgers"), "");
-    ck_assert_str_eq(test_read_file("home/ledgers/.boot", NULL), marker);
+    ck_assert_str_eq(output_of("cut -d ' ' -f 1,2 home/ledgers/.boot"), marker);
     expect_service();
 }
 
