@@ -75,7 +75,8 @@ typedef enum {
      * queue, from, to, bytes -> reached, [row...], [[from, to]...]
      * Every row with a position in [from, reached), whole, and perhaps some up to `to`; then the positions of damaged
      * ones, which stay where they are. Rows of one persistence are in order.
-     * `reached` is `to` unless `bytes` ran out first, and is always past `from`.
+     * `reached` is `to` unless `bytes` ran out first, and is past `from` unless the batch's earlier
+     * reads gave far more than they asked for; then ask again.
      */
     READ_ROWS = 1,
     /*

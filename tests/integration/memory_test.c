@@ -9,8 +9,8 @@
 
 enum { MAX_MEMORY_MIB = 4, PART_SIZE = 100000, PARTS = 400, LARGE_MIB = 8, CROWD = 16 };
 
-/* What zjms.conf(5) promises: the program itself, and a few copies of the largest message. */
-enum { PROGRAM_MIB = 16, COPIES = 6 };
+/* What zjms.conf(5) promises: the program itself, copies of the largest message, and a little for a stopped reader. */
+enum { PROGRAM_MIB = 16, COPIES = 6, STOPPED_MIB = 2 };
 
 static test_home_t *start_small_dispatcher(void)
 {
@@ -19,11 +19,11 @@ static test_home_t *start_small_dispatcher(void)
     return home;
 }
 
-static void assert_peak_memory(test_home_t *home, long largest_mib)
+static void assert_peak_memory(test_home_t *home, int allowance_mib)
 {
     if (!SANITIZED)
         ck_assert_int_lt(process_figure(process_pid(test_dispatcher(home)), "VmHWM"),
-                         (MAX_MEMORY_MIB + PROGRAM_MIB + COPIES * largest_mib) * 1024);
+                         (MAX_MEMORY_MIB + PROGRAM_MIB + allowance_mib) * 1024L);
 }
 
 static void send_sized(zjms_producer_t *producer, size_t size, int first, int count)
@@ -159,7 +159,7 @@ TEST_EACH(many_senders_of_large_messages_take_turns, 2)
     for (int i = 0; i < CROWD; i++)
         ck_assert_int_eq(process_wait(senders[i]), 0);
     ck_assert_int_eq(queue_figure(ROUTE_NAME, "depth"), CROWD);
-    assert_peak_memory(home, LARGE_MIB);
+    assert_peak_memory(home, COPIES * LARGE_MIB);
 }
 
 /* The small messages hide from the dispatcher how large the first one is. */
@@ -178,13 +178,15 @@ TEST(large_messages_of_many_queues_are_not_all_read_at_once)
     /* Listing the queues reads the oldest message of each. */
     ck_assert_int_eq(queue_figure("q0", "depth"), 201);
 
-    assert_peak_memory(home, LARGE_MIB + 2);
+    assert_peak_memory(home, COPIES * LARGE_MIB + 16 - MAX_MEMORY_MIB);
 }
 
 CHILD(receives_one)
 {
     zjms_consumer_t *consumer =
         open_consumer(open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE), queue_named(argument), NULL);
+    /* Messages are sent ahead only to a consumer that has begun to receive. */
+    expect_words(consumer, "first");
     puts("ready");
     child_await_parent();
     expect_numbers(consumer, 1);
@@ -197,15 +199,17 @@ TEST(large_messages_for_many_stopped_consumers_do_not_fill_the_memory)
     process_t *consumers[CROWD];
     for (int i = 0; i < CROWD; i++) {
         const char *name = test_format("q%d", i);
+        zjms_producer_t *producer = open_producer(session, queue_named(name));
+        send_words(producer, "first");
         consumers[i] = child_start(receives_one, name);
         process_await_output(consumers[i], "ready");
         process_pause(consumers[i]);
-        send_sized(open_producer(session, queue_named(name)), LARGE_MIB * MIB, 0, 1);
+        send_sized(producer, LARGE_MIB * MIB, 0, 1);
     }
 
     for (int i = 0; i < CROWD; i++) {
         process_resume(consumers[i]);
         ck_assert_int_eq(process_wait(consumers[i]), 0);
     }
-    assert_peak_memory(home, LARGE_MIB);
+    assert_peak_memory(home, COPIES * LARGE_MIB + CROWD * STOPPED_MIB);
 }
