@@ -9,7 +9,6 @@
 #include "common/interrupt.h"
 #include "common/subscription.h"
 #include "common/tool.h"
-#include "message/destination.h"
 #include "recv/guard.h"
 #include "recv/process.h"
 #include "recv/receiver.h"
@@ -74,12 +73,9 @@ static zjms_err_t create_ready_file(const char *path)
 
 static zjms_err_t consume(recv_t *self)
 {
-    const settings_t *settings = factory_settings(self->factory);
     job_t job = {.options = &self->options,
                  .context = self->context,
-                 .max_reply_size = settings->max_message_size,
-                 .has_redelivery_delay =
-                     settings_policy(settings, destination_slice(self->destination)).has_redelivery_delay};
+                 .max_reply_size = factory_settings(self->factory)->max_message_size};
     zjms_err_t err = zjms_context_start(self->context);
     if (err == ZJMS_OK)
         err = receiver_consume(&self->options, zjms_context_session(self->context), self->consumer, &job);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
+#include "client/settle.h"
 #include "common/base64.h"
 #include "common/draft.h"
 #include "common/output.h"
@@ -223,8 +224,7 @@ zjms_err_t job_retry(const job_t *self)
     zjms_session_t *session = zjms_context_session(self->context);
     if (self->options->has_retry_delay)
         return zjms_session_recover_after(session, self->options->retry_delay_ms);
-    return self->has_redelivery_delay ? zjms_session_recover(session)
-                                      : zjms_session_recover_after(session, DEFAULT_RETRY_DELAY_MS);
+    return session_recover_by_default_after(session, DEFAULT_RETRY_DELAY_MS);
 }
 
 void job_free(job_t *self)

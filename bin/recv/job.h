@@ -10,7 +10,6 @@ typedef struct {
     const recv_options_t *options;
     zjms_context_t *context;
     size_t max_reply_size;
-    bool has_redelivery_delay; /* whether this host's settings give the destination one */
 
     buffer_t variables;
     buffer_t input;

@@ -28,4 +28,13 @@ typedef struct {
                 .loan_timeout_ms = ZJMS_FOREVER, \
                 .require_all_hosts = true})
 
+/* How long a message that is given back waits. -1 asks for redelivery_delay, and -N for that if it is set, or else N.
+ */
+static inline int64_t policy_delay_ms(const policy_t *self, int64_t asked_ms)
+{
+    if (asked_ms >= 0)
+        return asked_ms;
+    return asked_ms == -1 || self->has_redelivery_delay ? self->redelivery_delay_ms : -asked_ms;
+}
+
 #endif

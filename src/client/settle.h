@@ -14,4 +14,8 @@ bool settle_assign_taps(zjms_session_t *session, claimant_t claimant);
 /* Wait until the store has what was acknowledged or released one by one. */
 zjms_err_t settle_sync(zjms_session_t *session, const patience_t *patience);
 
+/* As zjms_session_recover, but with this delay, of 2 ms or more, where no redelivery_delay is set. It takes the mutex.
+ */
+zjms_err_t session_recover_by_default_after(zjms_session_t *self, int64_t delay_ms);
+
 #endif

@@ -167,8 +167,7 @@ void tap_acknowledge_one(tap_t *self, kept_t *kept)
 
 static int64_t due_after(const tap_t *self, int64_t delay_ms)
 {
-    if (delay_ms == USUAL_DELAY)
-        delay_ms = self->policy.redelivery_delay_ms;
+    delay_ms = policy_delay_ms(&self->policy, delay_ms);
     return delay_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, delay_ms);
 }
 

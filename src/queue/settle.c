@@ -20,7 +20,7 @@ scan_t taken_scan(scan_t *fields)
 int64_t delay_scan(scan_t *fields)
 {
     int64_t delay_ms = scan_nil(fields) ? DELAY_OF_QUEUE : scan_int(fields);
-    return MAX(delay_ms, DELAY_OF_QUEUE);
+    return MAX(delay_ms, -INT64_MAX);
 }
 
 consumer_t *taken_next(connection_t *connection, scan_t *taken, uint64_t *number_p)

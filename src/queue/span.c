@@ -112,8 +112,7 @@ void span_retry(engine_t *engine, const span_t *span, int64_t delay_ms)
     }
     span_note_delivered(engine, span);
     bool is_last = queue->policy.max_deliveries > 0 && span->delivery_count >= queue->policy.max_deliveries;
-    if (delay_ms == DELAY_OF_QUEUE)
-        delay_ms = queue->policy.redelivery_delay_ms;
+    delay_ms = policy_delay_ms(&queue->policy, delay_ms);
     if (is_last)
         ranges_add_roughly(&queue->untidy, span->position, span_end(span));
     if (delay_ms == 0 || is_last)

@@ -172,13 +172,24 @@ TEST(a_command_may_start_with_anything_that_the_shell_knows)
 
 TEST(a_retry_waits_for_the_queues_redelivery_delay_unless_told_otherwise)
 {
-    test_home_start("queue.*.redelivery_delay = 1h\n");
+    /* Only the dispatcher knows of it, as when another host owns the queue. */
+    test_dispatcher_start_with(test_home_new(NULL), "ZJMS_REDELIVERY_DELAY=1h");
     output_of("zjms-send queue:q a; zjms-send queue:r a");
     const char *job = "--count 1 --exec 'echo $ZJMS_MSG_REDELIVERED; $ZJMS_MSG_REDELIVERED'";
 
     ck_assert_str_eq(process_output(assert_exit(process_run("zjms-recv queue:q --idle-timeout 1.5s %s", job), 3)),
                      "false\n");
     ck_assert_str_eq(output_of("zjms-recv queue:r --retry-delay 0 %s", job), "false\ntrue\n");
+}
+
+TEST(a_retry_with_no_delay_set_anywhere_waits_a_second)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain --exec 'date +%%s%%3N; $ZJMS_MSG_REDELIVERED' >times;"
+                               " { read first; read second; echo $((second - first >= 990)); } <times"),
+                     "1\n");
 }
 
 TEST(a_worker_with_no_end_outlasts_its_dispatchers_absence)
