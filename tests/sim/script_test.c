@@ -452,6 +452,24 @@ TEST_EACH(only_what_a_retired_owner_may_have_had_is_marked, 2)
     assert_takes(consumer_on(B, 0, CONSUME_CLIENT, ORDERED), ALL, "b2c");
 }
 
+TEST(a_sender_that_missed_a_retirement_follows_its_earlier_messages_through_the_next_move)
+{
+    begin(3);
+    produce(C, "queue:ordered", "abc");
+    cut_off(C);
+    assert_ok(set_owner(script_connect(script, 1, A, NULL), "b"));
+    cut_off(A);
+    host(A)->is_retired = true;
+    script->world->owners[QUEUE_ORDERED] = host(C)->id;
+    script_run(script, 0);
+
+    produce(C, "queue:ordered", "d");
+    link_make(host(B), host(C));
+    script_run(script, 2000);
+
+    assert_takes(consumer_on(C, 0, CONSUME_CLIENT, ORDERED), ALL, "abcd");
+}
+
 TEST(two_owners_that_are_named_at_once_keep_the_order)
 {
     begin(3);
