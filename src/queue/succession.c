@@ -105,6 +105,8 @@ static void groups_answered(host_t *host, slice_t context, zjms_err_t err, scan_
         return;
     if (err == ZJMS_OK && scan_bool(results))
         affinities_drop(queue);
+    else
+        queue->forwarder->stream.has_sent_groups = false; /* the target may come to serve again */
     queue_wake(queue);
 }
 

@@ -1,5 +1,6 @@
 #include "queue/why.h"
 
+#include "queue/canvass.h"
 #include "queue/forward.h"
 #include "queue/gathering.h"
 #include "queue/group.h"
@@ -81,6 +82,12 @@ static const char *explain_waiting(queue_t *queue, stretch_t stretch, buffer_t *
         return "no_consumer";
     }
     uint64_t group = page_group(stretch.page, stretch.index);
+    const host_t *former = group != 0 && queue->succession ? canvass_awaited(queue->succession) : NULL;
+    if (former) {
+        buffer_printf(out, "the queue has moved, and host %s has yet to say whose each message group is%s",
+                      former->label, former->client ? "" : "; that host is cut off");
+        return "waiting";
+    }
     const consumer_t *willing = NULL;
     LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
         if (page_matches(stretch.page, stretch.index, consumer->view->selector) &&
