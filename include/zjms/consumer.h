@@ -128,6 +128,15 @@ ZJMS_API void zjms_consumer_destroy(zjms_consumer_t **self_p);
 ZJMS_API zjms_err_t zjms_consumer_receive(zjms_consumer_t *self, int64_t timeout_ms, zjms_message_t **message_p);
 
 /**
+ * Take a message that has already reached this process. Unlike a receive with ZJMS_NO_WAIT it never asks the
+ * dispatcher, so it never waits, and suits an event loop. It fails as zjms_consumer_receive() does.
+ * @param self       The consumer.
+ * @param message_p  Receives a message for you to destroy; NULL on any failure.
+ * @retval ZJMS_ETIMEDOUT  None has arrived, though the queue may hold some.
+ */
+ZJMS_API zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_message_t **message_p);
+
+/**
  * Wait for the next message, which must have a body of one kind. It fails as zjms_consumer_receive() does.
  * @param self        The consumer.
  * @param kind        The kind; ZJMS_BODY_NONE stands for any but a stream.

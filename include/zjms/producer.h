@@ -97,6 +97,18 @@ ZJMS_API zjms_err_t zjms_producer_send_with(zjms_producer_t *self, zjms_message_
                                             const zjms_send_options_t *options);
 
 /**
+ * Send as zjms_producer_send_with() does, but only if that takes no waiting: for room, a dispatcher, the disk or
+ * another host. It suits a thread that must never block, which can hand the rest to one that may. Trying again need not
+ * help, since some sends always wait: a persistent one to a queue does, unless it has a callback or is transacted.
+ * @param self     The producer.
+ * @param message  The message, which stays yours.
+ * @param options  What differs from the producer's settings; NULL for nothing.
+ * @retval ZJMS_ETIMEDOUT  It would have had to wait, and nothing was sent.
+ */
+ZJMS_API zjms_err_t zjms_producer_try_send(zjms_producer_t *self, zjms_message_t *message,
+                                           const zjms_send_options_t *options);
+
+/**
  * Get a descriptor that is readable while the destination has room, so that a send would not wait for it. It is
  * level-triggered, and stays the same across reconnects. Only poll it; it is closed when the producer is destroyed.
  * @param self  The producer.

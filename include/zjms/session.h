@@ -2,9 +2,9 @@
  * Sessions: one ordered stream of sends and receives, and the unit of acknowledgement and of transactions.
  *
  * Any thread may use a session, with its producers, consumers and browsers, provided that only one does at a time.
- * Closing is an exception, and may come from any thread at any moment; so may settling one message of a
- * ZJMS_INDIVIDUAL_ACKNOWLEDGE session. A session's listeners run one at a time on a
- * thread of its own, and its send callbacks one at a time on another.
+ * Closing is an exception, and may come from any thread at any moment; so may receiving, and settling one message of a
+ * ZJMS_INDIVIDUAL_ACKNOWLEDGE session. A session's listeners run one at a time on a thread of its own, and its send
+ * callbacks one at a time on another.
  *
  * From acknowledge and commit, ZJMS_OK means done and synced to disk, ZJMS_EINDOUBT means unknown, and any other
  * error means not done.

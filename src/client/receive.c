@@ -209,6 +209,22 @@ zjms_err_t zjms_consumer_receive(zjms_consumer_t *self, int64_t timeout_ms, zjms
     return receive(self, ANY_BODY, timeout_ms, message_p);
 }
 
+zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_message_t **message_p)
+{
+    if (!message_p)
+        return argument_missing("the place for the message");
+    *message_p = NULL;
+    zjms_err_t err = self ? session_enter(self->session) : consumer_check(self);
+    if (err != ZJMS_OK)
+        return err;
+    err = try_receive(self, ANY_BODY, message_p);
+    if (err == ZJMS_OK && !*message_p)
+        err = error_set(ZJMS_ETIMEDOUT, "no message has arrived");
+    if (self->readiness.is_open)
+        update_descriptor(self);
+    return session_leave(self->session, err);
+}
+
 zjms_err_t zjms_consumer_receive_body(zjms_consumer_t *self, zjms_body_kind_t kind, int64_t timeout_ms,
                                       zjms_message_t **message_p)
 {

@@ -22,6 +22,7 @@ typedef struct {
     outgoing_t outgoing;
     size_t size;
     int64_t started_ms;
+    bool may_wait;
     bool is_transacted;
     bool is_for_dispatcher;
     bool misses_dispatcher; /* a stored subscription wants it, but it need not wait for a dispatcher to start */
@@ -60,6 +61,11 @@ static patience_t send_patience(const send_t *self)
     return (patience_t){&self->session->gate, self->started_ms, deadline_ms, &producer->is_closed};
 }
 
+static zjms_err_t refuse_to_wait(void)
+{
+    return error_set(ZJMS_ETIMEDOUT, "the send would have had to wait");
+}
+
 static zjms_err_t await_subscriber(send_t *self)
 {
     patience_t patience = send_patience(self);
@@ -87,6 +93,8 @@ static zjms_err_t await_dispatcher(send_t *self, sample_t *sample)
 
 static zjms_err_t check_temporary(send_t *self)
 {
+    if (!self->may_wait)
+        return refuse_to_wait();
     patience_t patience = send_patience(self);
     zjms_err_t err = target_check_temporary(self->target, &patience);
     read_clocks(self);
@@ -95,6 +103,8 @@ static zjms_err_t check_temporary(send_t *self)
 
 static zjms_err_t await_joining(send_t *self)
 {
+    if (!self->may_wait)
+        return refuse_to_wait();
     patience_t patience = send_patience(self);
     zjms_err_t err = group_await_joining(self->session->connection, &patience);
     self->target->may_be_unjoined = err != ZJMS_OK;
@@ -127,10 +137,10 @@ static zjms_err_t admit(send_t *self)
             return err;
         self->is_for_dispatcher = !target->route || route_is_stored(target->route);
         if (err == ZJMS_EFULL && !self->is_transacted) {
-            err = await_subscriber(self);
+            err = self->may_wait ? await_subscriber(self) : refuse_to_wait();
         } else if (self->sender.completion && !parcels_have_room(self->session)) {
             patience_t patience = send_patience(self);
-            err = parcels_await_room(self->session, &patience);
+            err = self->may_wait ? parcels_await_room(self->session, &patience) : refuse_to_wait();
         } else if (!self->is_for_dispatcher || has_room || credit_covers(&target->credit, self->size, now_ms)) {
             return ZJMS_OK;
         } else if (can_skip_dispatcher(self)) {
@@ -138,7 +148,7 @@ static zjms_err_t admit(send_t *self)
             self->misses_dispatcher = true;
             return ZJMS_OK;
         } else {
-            err = await_dispatcher(self, &sample);
+            err = self->may_wait ? await_dispatcher(self, &sample) : refuse_to_wait();
         }
         if (err != ZJMS_OK)
             return err;
@@ -212,6 +222,9 @@ static zjms_err_t dispatch(send_t *self, zjms_message_t *message)
     target_t *target = self->target;
     const run_t *run = &self->outgoing.run;
     bool is_answered = self->is_for_dispatcher && self->delivery.persistent && !self->is_transacted;
+    bool must_wait = is_answered && !self->sender.completion;
+    if (must_wait && !self->may_wait)
+        return refuse_to_wait();
     bool is_held = self->is_transacted && target->route;
     parcel_t *parcel = NULL;
     zjms_err_t err = message_stamp(message, &run->envelope, run->expires_ms, run->due_ms);
@@ -233,7 +246,6 @@ static zjms_err_t dispatch(send_t *self, zjms_message_t *message)
     if (is_held)
         held_add(&session->transaction.held, target, &self->outgoing, self->size);
     count_sent(self, is_answered);
-    bool must_wait = is_answered && !self->sender.completion;
     if (must_wait) {
         patience_t patience = patience_at_least(send_patience(self), run->born_ms + ANSWER_GRACE_MS);
         err = parcel_await(parcel, &patience);
@@ -308,7 +320,7 @@ static zjms_err_t check_send(const zjms_producer_t *producer, const zjms_destina
 }
 
 static zjms_err_t send_message(zjms_producer_t *producer, const zjms_destination_t *destination,
-                               zjms_message_t *message, const zjms_send_options_t *options)
+                               zjms_message_t *message, const zjms_send_options_t *options, bool may_wait)
 {
     zjms_err_t err = check_send(producer, destination, message);
     if (err == ZJMS_OK && producer->overrides)
@@ -319,6 +331,7 @@ static zjms_err_t send_message(zjms_producer_t *producer, const zjms_destination
     send_t send;
     send.producer = producer;
     send.session = session;
+    send.may_wait = may_wait;
     send.delivery = options ? send_options_apply(options, producer->delivery) : producer->delivery;
     send.sender = (sender_t){options ? options->completion : NULL, options ? options->user : NULL, producer->number,
                              producer->send_timeout_ms};
@@ -337,7 +350,7 @@ static zjms_err_t send_message(zjms_producer_t *producer, const zjms_destination
 
 zjms_err_t zjms_producer_send(zjms_producer_t *self, zjms_message_t *message)
 {
-    return send_message(self, NULL, message, NULL);
+    return send_message(self, NULL, message, NULL, true);
 }
 
 zjms_err_t zjms_producer_send_to(zjms_producer_t *self, const zjms_destination_t *destination, zjms_message_t *message)
@@ -345,7 +358,7 @@ zjms_err_t zjms_producer_send_to(zjms_producer_t *self, const zjms_destination_t
     zjms_err_t err = destination ? ZJMS_OK : producer_check(self);
     if (err == ZJMS_OK && !destination)
         err = error_set(ZJMS_EDESTINATION, "the destination is NULL");
-    return err != ZJMS_OK ? err : send_message(self, destination, message, NULL);
+    return err != ZJMS_OK ? err : send_message(self, destination, message, NULL, true);
 }
 
 zjms_err_t zjms_producer_send_async(zjms_producer_t *self, zjms_message_t *message, zjms_completion_t completion,
@@ -353,10 +366,15 @@ zjms_err_t zjms_producer_send_async(zjms_producer_t *self, zjms_message_t *messa
 {
     if (!completion)
         return argument_missing("the callback");
-    return send_message(self, NULL, message, &(zjms_send_options_t){.completion = completion, .user = user});
+    return send_message(self, NULL, message, &(zjms_send_options_t){.completion = completion, .user = user}, true);
 }
 
 zjms_err_t zjms_producer_send_with(zjms_producer_t *self, zjms_message_t *message, const zjms_send_options_t *options)
 {
-    return send_message(self, options ? options->destination : NULL, message, options);
+    return send_message(self, options ? options->destination : NULL, message, options, true);
+}
+
+zjms_err_t zjms_producer_try_send(zjms_producer_t *self, zjms_message_t *message, const zjms_send_options_t *options)
+{
+    return send_message(self, options ? options->destination : NULL, message, options, false);
 }

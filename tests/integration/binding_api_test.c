@@ -1,4 +1,5 @@
 /* The calls that bindings to other languages are built on. */
+#include <poll.h>
 #include <stdlib.h>
 
 #include "base/scan.h"
@@ -198,4 +199,34 @@ TEST(names_from_code_hide_those_of_the_file)
     assert_ok(zjms_directory_lookup_destination(directory, "jms/Orders", &destination));
     ck_assert_str_eq(zjms_destination_text(OWN(destination)), "topic:coded");
     zjms_directory_destroy(&directory);
+}
+
+TEST(a_send_that_is_only_tried_sends_nothing_if_it_would_wait)
+{
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
+    test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
+    send_words(sender.producer, "a");
+
+    assert_err(zjms_producer_try_send(sender.producer, text_message("persistent"), NULL), ZJMS_ETIMEDOUT);
+    assert_ok(zjms_producer_set_delivery_mode(sender.producer, ZJMS_NON_PERSISTENT));
+    assert_ok(zjms_producer_try_send(sender.producer, text_message("b"), NULL));
+
+    expect_words(receiver.consumer, "a b");
+    expect_no_more(sender.producer, receiver.consumer);
+}
+
+TEST_EACH(a_receive_that_is_only_tried_takes_what_the_descriptor_announces, ALL_ROUTES)
+{
+    test_receiver_t receiver = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE);
+    struct pollfd ready = {.events = POLLIN};
+    zjms_message_t *message;
+    assert_ok(zjms_consumer_fd(receiver.consumer, &ready.fd));
+    assert_err(zjms_consumer_try_receive(receiver.consumer, &message), ZJMS_ETIMEDOUT);
+
+    send_words(open_sender(_i, ZJMS_AUTO_ACKNOWLEDGE).producer, "a");
+
+    ck_assert_int_eq(poll(&ready, 1, -1), 1);
+    assert_ok(zjms_consumer_try_receive(receiver.consumer, &message));
+    ck_assert_str_eq(word_of(OWN(message)), "a");
+    ck_assert_int_eq(poll(&ready, 1, 0), 0);
 }
