@@ -33,14 +33,13 @@ static void add_counters(json_t *row, const home_t *home, uid128_t subscriber)
     const struct {
         const char *column;
         uint64_t value;
-    } figures[] = {
+    } stats[] = {
         {"publishers", counters.publishers},     {"waiting", counters.waiting}, {"received", counters.received},
         {"expired", counters.expired},           {"missed", counters.missed},   {"gaps", counters.gaps},
         {"unknown_gaps", counters.unknown_gaps},
     };
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        json_object_set_new(row, figures[i].column,
-                            is_local ? json_integer((json_int_t)figures[i].value) : json_null());
+    for (size_t i = 0; i < COUNT_OF(stats); i++)
+        json_object_set_new(row, stats[i].column, is_local ? json_integer((json_int_t)stats[i].value) : json_null());
 }
 
 static zjms_err_t add_subscriber(void *user, const record_t *record)

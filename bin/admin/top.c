@@ -19,23 +19,23 @@ typedef struct {
 
 typedef struct {
     const char *title;
-    const figure_t *figures;
+    const figure_t *stats;
 } section_t;
 
-static const figure_t QUEUE_FIGURES[] = {
+static const figure_t QUEUE_STATS[] = {
     {"depth", NULL, false},           {"in_flight", NULL, false},
     {"in/s", "enqueued", true},       {"out/s", "dequeued", true},
     {"consumers", NULL, false},       {"oldest_ms", "oldest_age_ms", false},
     {"dead", "dead_lettered", false}, {0},
 };
-static const figure_t TOPIC_FIGURES[] = {
+static const figure_t TOPIC_STATS[] = {
     {"subscribers", NULL, false}, {"waiting", NULL, false}, {"out/s", "received", true},
     {"missed", NULL, false},      {"gaps", NULL, false},    {0},
 };
 static const section_t SECTIONS[] = {
-    [QUEUES] = {"queue", QUEUE_FIGURES},
-    [SUBSCRIPTIONS] = {"subscription", QUEUE_FIGURES},
-    [TOPICS] = {"topic", TOPIC_FIGURES},
+    [QUEUES] = {"queue", QUEUE_STATS},
+    [SUBSCRIPTIONS] = {"subscription", QUEUE_STATS},
+    [TOPICS] = {"topic", TOPIC_STATS},
 };
 
 typedef struct {
@@ -73,7 +73,7 @@ static json_t *view_of(const top_t *self, const section_t *section, const json_t
     const char *client_id = row_text(row, "client_id");
     json_t *name = json_sprintf(*client_id ? "%s (%s)" : "%s%s", row_text(row, "name"), client_id);
     json_t *view = json_pack("{so}", section->title, name);
-    for (const figure_t *figure = section->figures; figure->shown; figure++) {
+    for (const figure_t *figure = section->stats; figure->shown; figure++) {
         const char *column = figure->column ? figure->column : figure->shown;
         json_t *value =
             figure->is_rate ? rate_of(self, column, row, earlier) : json_incref(json_object_get(row, column));

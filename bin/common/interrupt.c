@@ -13,7 +13,7 @@
 #include "base/numbers.h"
 
 /* timeout(1) and terminals can deliver one request twice, which is not impatience. */
-enum { PATIENCE_MS = 1000 };
+enum { TIMEOUT_MS = 1000 };
 
 static atomic_int caught;
 static _Atomic int64_t caught_at_ms;
@@ -41,7 +41,7 @@ static void on_signal(int number)
     int saved_errno = errno;
     if (!caught) {
         interrupt_request(number);
-    } else if (clock_boot_ms() - caught_at_ms >= PATIENCE_MS) {
+    } else if (clock_boot_ms() - caught_at_ms >= TIMEOUT_MS) {
         if (before_dying)
             before_dying();
         signal(number, SIG_DFL);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "common/json_value.h"
-#include "message/item.h"
+#include "message/encoded_message.h"
 
 static void add_header(headers_t *headers, const char *key, zjms_value_t value)
 {

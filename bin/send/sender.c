@@ -6,7 +6,7 @@
 #include "common/interrupt.h"
 #include "common/output.h"
 #include "common/render.h"
-#include "message/item.h"
+#include "message/encoded_message.h"
 
 /* How many ids may wait to be printed, which bounds their memory. */
 enum { MAX_UNPRINTED_IDS = 16384 };

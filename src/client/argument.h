@@ -2,7 +2,7 @@
 #ifndef CLIENT_ARGUMENT_H
 #define CLIENT_ARGUMENT_H
 
-#include "message/item.h"
+#include "message/encoded_message.h"
 
 #define argument_missing(what) error_set(ZJMS_EINVAL, "%s: %s is NULL", __func__, what)
 

@@ -19,10 +19,10 @@ struct zjms_browser {
     /* The page in hand; the slices and scanners borrow from the arrival's block. */
     bool has_begun;
     slice_t cursor; /* still packed; absent after the last page */
-    scan_t runs;
-    uint32_t runs_left;
-    scan_t items;
-    uint32_t items_left;
+    scan_t batches;
+    uint32_t batches_left;
+    scan_t messages;
+    uint32_t messages_left;
     arrival_t arrival;
 };
 
@@ -40,7 +40,7 @@ static void drop_page(zjms_browser_t *self)
     block_release(self->arrival.block);
     self->arrival.block = NULL;
     self->cursor = (slice_t){0};
-    self->runs_left = self->items_left = 0;
+    self->batches_left = self->messages_left = 0;
 }
 
 static void interrupt(child_t *child)
@@ -79,8 +79,8 @@ static zjms_err_t fetch_page(zjms_browser_t *self)
         self->has_begun = true;
         self->arrival.block = block_retain(request.frame);
         self->cursor = scan_nil(&request.results) ? (slice_t){0} : scan_skip(&request.results, 1);
-        self->runs_left = scan_array(&request.results);
-        self->runs = request.results;
+        self->batches_left = scan_array(&request.results);
+        self->batches = request.results;
         err = request_check_results(&request);
     }
     request_end(&request);
@@ -169,29 +169,29 @@ void zjms_browser_destroy(zjms_browser_t **self_p)
     browser_free(self);
 }
 
-static void open_run(zjms_browser_t *self)
+static void open_batch(zjms_browser_t *self)
 {
-    uint32_t unknown_fields = scan_fields(&self->runs, 2);
-    uint64_t delivery_count = scan_uint_up_to(&self->runs, INT32_MAX);
-    run_t run;
-    run_scan(&self->runs, &run);
-    scan_skip(&self->runs, unknown_fields);
-    self->runs_left--;
-    self->items = scan_of(run.items);
-    self->items_left = run.count;
+    uint32_t unknown_fields = scan_fields(&self->batches, 2);
+    uint64_t delivery_count = scan_uint_up_to(&self->batches, INT32_MAX);
+    batch_t batch;
+    batch_scan(&self->batches, &batch);
+    scan_skip(&self->batches, unknown_fields);
+    self->batches_left--;
+    self->messages = scan_of(batch.messages);
+    self->messages_left = batch.count;
     self->arrival = (arrival_t){.block = self->arrival.block,
-                                .envelope = run.envelope,
+                                .envelope = batch.envelope,
                                 .delivery_count = (uint32_t)MAX(delivery_count, 1),
-                                .expires_ms = run.expires_ms,
-                                .due_ms = run.due_ms};
+                                .expires_ms = batch.expires_ms,
+                                .due_ms = batch.due_ms};
 }
 
 static zjms_err_t next(zjms_browser_t *self, zjms_message_t **message_p)
 {
     zjms_err_t err;
-    while ((err = browser_check(self)) == ZJMS_OK && self->items_left == 0) {
-        if (self->runs_left > 0)
-            open_run(self);
+    while ((err = browser_check(self)) == ZJMS_OK && self->messages_left == 0) {
+        if (self->batches_left > 0)
+            open_batch(self);
         else if (self->has_begun && !self->cursor.data)
             return error_set(ZJMS_EEOF, "there are no more messages to list in %s", zjms_destination_text(self->queue));
         else if ((err = fetch_page(self)) != ZJMS_OK)
@@ -199,13 +199,13 @@ static zjms_err_t next(zjms_browser_t *self, zjms_message_t **message_p)
     }
     if (err != ZJMS_OK)
         return err;
-    scan_t items = self->items;
-    if (self->runs.failed || !item_scan(&items, &self->arrival.item))
+    scan_t messages = self->messages;
+    if (self->batches.failed || !encoded_message_scan(&messages, &self->arrival.encoded))
         return error_set(ZJMS_EPROTOCOL, "the dispatcher listed a malformed message");
     err = message_new_received(&self->arrival, message_p);
     if (err == ZJMS_OK) {
-        self->items = items;
-        self->items_left--;
+        self->messages = messages;
+        self->messages_left--;
         self->arrival.index++;
     }
     return err;

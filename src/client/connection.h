@@ -13,7 +13,7 @@
 #include "client/dialog.h"
 #include "client/factory.h"
 #include "client/worker.h"
-#include "link/publisher.h"
+#include "link/pub/publisher.h"
 #include "registry/client_id.h"
 #include "registry/lock.h"
 

@@ -18,31 +18,31 @@ void credit_drop(credit_t *self)
 static void pack_sample(buffer_t *out, const outgoing_t *outgoing)
 {
     buffer_t scratch = {0}, packed = {0};
-    item_t item;
-    message_outline(outgoing->message, &scratch, &item);
+    encoded_message_t encoded;
+    message_outline(outgoing->message, &scratch, &encoded);
     pack_array(&packed, 4);
     pack_uint(&packed, 0);
     pack_nil(&packed);
-    const slice_t parts[] = {item.properties, item.headers};
+    const slice_t parts[] = {encoded.properties, encoded.headers};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (parts[i].data)
             buffer_append(&packed, parts[i].data, parts[i].size);
         else
             pack_nil(&packed);
     }
-    run_t run = outgoing->run;
-    run.items = buffer_slice(&packed);
+    batch_t batch = outgoing->batch;
+    batch.messages = buffer_slice(&packed);
     if (scratch.failed || packed.failed)
         pack_nil(out);
     else
-        run_pack(out, &run);
+        batch_pack(out, &batch);
     buffer_free(&scratch);
     buffer_free(&packed);
 }
 
 static zjms_err_t ask(request_t *request, target_t *target, uint64_t size, int64_t wait_ms, const sample_t *sample)
 {
-    buffer_t *out = request_begin(request, &target->connection->dialog, VERB_ROOM, sample ? 4 : 3, ON_LOSS_FAIL);
+    buffer_t *out = request_begin(request, &target->connection->dialog, VERB_CREDIT, sample ? 4 : 3, ON_LOSS_FAIL);
     pack_str(out, target->name);
     pack_uint(out, size);
     pack_int(out, wait_ms);

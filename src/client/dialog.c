@@ -8,7 +8,7 @@
 #include "registry/lock.h"
 
 /* A bell costs a file, which a program that asks little is spared. */
-enum { WAITS_BEFORE_BELL = 16 };
+enum { WAITS_BEFORE_REPLY_SLOT = 16 };
 
 static void wake_everyone(dialog_t *self)
 {
@@ -184,7 +184,7 @@ static zjms_err_t dial(dialog_t *self)
 
     zjms_err_t err = uplink_new(connection->reactor, connection->home, &handlers, self, &self->uplink);
     if (err == ZJMS_OK)
-        self->batch = uplink_batch(self->uplink);
+        self->writer = uplink_writer(self->uplink);
     return err;
 }
 
@@ -205,7 +205,7 @@ void dialog_close(dialog_t *self)
         request_fail(LIST_FRONT(&self->requests, request_t, link), ZJMS_EINDOUBT,
                      "the connection was closed before the dispatcher answered");
     uplink_destroy(&self->uplink);
-    self->batch = NULL;
+    self->writer = NULL;
 }
 
 zjms_err_t dialog_explain_absence(dialog_t *self)
@@ -254,20 +254,20 @@ zjms_err_t dialog_connect(dialog_t *self, gate_t *gate)
     return dialog_await(self, &patience);
 }
 
-static void on_bell(request_t *request)
+static void on_reply_slot(request_t *request)
 {
     uint64_t number = scan_uint(&request->results);
     if (request->err == ZJMS_OK && !request->results.failed)
-        uplink_open_bell(request->dialog->uplink, number);
+        uplink_open_reply_slot(request->dialog->uplink, number);
     request_end(request);
 }
 
 bool dialog_wait_for_reply(dialog_t *self, const patience_t *patience)
 {
-    if (self->is_ready && ++self->waits == WAITS_BEFORE_BELL) {
-        request_begin(&self->bell, self, VERB_BELL, 0, ON_LOSS_FAIL);
-        self->bell.on_answer = on_bell;
-        request_send(&self->bell);
+    if (self->is_ready && ++self->waits == WAITS_BEFORE_REPLY_SLOT) {
+        request_begin(&self->reply_slot, self, VERB_REPLY_SLOT, 0, ON_LOSS_FAIL);
+        self->reply_slot.on_answer = on_reply_slot;
+        request_send(&self->reply_slot);
     }
     gate_t *gate = patience->gate;
     return reactor_wait_for_reply(gate->reactor, &gate->changed, dialog_socket(self), patience_deadline(patience));
@@ -284,7 +284,7 @@ uint64_t dialog_floor(const dialog_t *self)
 
 buffer_t *dialog_command(dialog_t *self, verb_t verb, uint32_t field_count)
 {
-    buffer_t *out = batch_bytes(self->batch);
+    buffer_t *out = frame_writer_bytes(self->writer);
     command_pack(out, verb, 0, field_count);
     return out;
 }

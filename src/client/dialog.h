@@ -6,7 +6,7 @@
 #define CLIENT_DIALOG_H
 
 #include "client/gate.h"
-#include "link/uplink.h"
+#include "link/uplink/uplink.h"
 #include "wire/command.h"
 
 typedef struct dialog dialog_t;
@@ -44,7 +44,7 @@ struct request {
 struct dialog {
     zjms_connection_t *connection;
     uplink_t *uplink; /* NULL until it is needed */
-    batch_t *batch;
+    frame_writer_t *writer;
     bool is_ready;  /* HELLO is answered; nothing else is written until then */
     bool was_ready; /* at any time */
     bool is_needed; /* by more than dialog_borrow */
@@ -53,7 +53,7 @@ struct dialog {
     uint64_t max_message_size;
     list_t requests;
     request_t hello;
-    request_t bell;
+    request_t reply_slot;
     uint64_t waits;       /* for a reply, on this link */
     request_t checkpoint; /* a VERB_SYNC that confirms non-persistent messages when nothing else does */
     reactor_timer_t checkpoint_timer;
@@ -77,7 +77,8 @@ zjms_err_t dialog_explain_absence(dialog_t *self);
 bool dialog_wait_for_reply(dialog_t *self, const patience_t *patience);
 /* The lowest SEND, COMMIT or XA whose answer is awaited, or the next number. */
 uint64_t dialog_floor(const dialog_t *self);
-/* Lend the frame for a command that needs no answer; batch_flush or batch_commit follows. The dialog is ready. */
+/* Lend the frame for a command that needs no answer; frame_writer_flush or frame_writer_commit follows. The dialog is
+ * ready. */
 buffer_t *dialog_command(dialog_t *self, verb_t verb, uint32_t field_count);
 
 static inline reactor_socket_t *dialog_socket(dialog_t *self)

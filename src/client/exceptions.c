@@ -40,7 +40,7 @@ static void tell_listener(zjms_connection_t *connection, const failure_t *failur
     condition_signal(&connection->gate.changed);
 }
 
-static void *run(void *user)
+static void *thread_main(void *user)
 {
     zjms_connection_t *connection = user;
     exceptions_t *self = &connection->exceptions;
@@ -77,7 +77,7 @@ zjms_err_t zjms_connection_set_exception_listener(zjms_connection_t *self, zjms_
         return err;
     worker_t *worker = &self->exceptions.worker;
     if (listener && !worker->is_started) {
-        err = worker_start(worker, "zjms-exceptions", run, self);
+        err = worker_start(worker, "zjms-exceptions", thread_main, self);
         if (err != ZJMS_OK)
             return connection_leave(self, err);
         connection_retain(self); /* the listener may destroy the connection */

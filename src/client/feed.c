@@ -7,7 +7,7 @@
 #include "client/consumer.h"
 #include "client/errand.h"
 #include "client/group.h"
-#include "registry/ledger_file.h"
+#include "registry/delivery_log_file.h"
 
 static size_t hash_number(const void *key)
 {
@@ -34,12 +34,12 @@ feed_t *feeds_find(zjms_connection_t *connection, uint64_t number)
     return zhashx_lookup(connection->feeds, &number);
 }
 
-static void unmap_ledger(feed_t *self)
+static void unmap_delivery_log(feed_t *self)
 {
-    ledger_file_extend(self->session->connection->home, self->ledger_name, 0, false, &self->extension);
-    ledger_file_unmap(&self->ledger);
-    free(self->ledger_name);
-    self->ledger_name = NULL;
+    delivery_log_file_extend(self->session->connection->home, self->delivery_log_name, 0, false, &self->extension);
+    delivery_log_file_unmap(&self->delivery_log);
+    free(self->delivery_log_name);
+    self->delivery_log_name = NULL;
 }
 
 static void feed_free(feed_t *self)
@@ -49,7 +49,7 @@ static void feed_free(feed_t *self)
     feed_drop_buffered(self);
     request_end(&self->attach);
     request_end(&self->pull);
-    unmap_ledger(self);
+    unmap_delivery_log(self);
     buffer_free(&self->terms);
     free(self);
 }
@@ -74,23 +74,25 @@ static void forget_deliveries(feed_t *self)
         self->session->lost_deliveries = true;
     if (self->unacked_count > 0)
         unacked_detach(&self->session->unacked, self, NULL);
-    self->unacked_count = self->handed = self->settled = self->acknowledging = 0;
+    self->unacked_count = self->delivered = self->settled = self->acknowledging = 0;
 }
 
-static zjms_err_t map_ledger(feed_t *self)
+static zjms_err_t map_delivery_log(feed_t *self)
 {
     slice_t name = scan_str(&self->attach.results);
     bool is_resumed = scan_bool(&self->attach.results);
     zjms_err_t err = request_check_results(&self->attach);
-    if (err != ZJMS_OK || (is_resumed && self->ledger))
+    if (err != ZJMS_OK || (is_resumed && self->delivery_log))
         return err;
     const home_t *home = self->session->connection->home;
     forget_deliveries(self);
-    unmap_ledger(self);
-    self->ledger_name = strndup(name.data ? name.data : "", name.size);
-    err = self->ledger_name ? ledger_file_map(home, self->ledger_name, &self->ledger) : error_no_memory();
+    unmap_delivery_log(self);
+    self->delivery_log_name = strndup(name.data ? name.data : "", name.size);
+    err = self->delivery_log_name ? delivery_log_file_map(home, self->delivery_log_name, &self->delivery_log)
+                                  : error_no_memory();
     if (err == ZJMS_OK && self->mode == CONSUME_INDIVIDUAL)
-        err = ledger_file_extend(home, self->ledger_name, sizeof(ledger_acks_t), false, &self->extension);
+        err = delivery_log_file_extend(home, self->delivery_log_name, sizeof(delivery_log_acks_t), false,
+                                       &self->extension);
     return err;
 }
 
@@ -99,7 +101,7 @@ static void on_attached(request_t *attach)
     feed_t *self = CONTAINER_OF(attach, feed_t, attach);
     zjms_err_t err = attach->is_lost ? ZJMS_OK : request_error(attach);
     if (err == ZJMS_OK && !attach->is_lost)
-        err = map_ledger(self);
+        err = map_delivery_log(self);
     if (err != ZJMS_OK) {
         forget_deliveries(self);
         feed_end(self, err);
@@ -107,7 +109,7 @@ static void on_attached(request_t *attach)
         self->is_attached = true;
         /* Coming back after a restart must not undo what others have done to the subscription meanwhile. */
         self->intent = self->is_durable ? INTENT_RESUME : INTENT_REPLACE;
-        atomic_store(&self->ledger->waiting, self->is_waiting);
+        atomic_store(&self->delivery_log->waiting, self->is_waiting);
     }
     request_end(attach);
     condition_signal(&self->session->gate.changed);
@@ -256,7 +258,7 @@ void feeds_pack_taken(const zjms_session_t *session, buffer_t *out)
     pack_array(out, count_unsettled(session));
     LIST_EACH (const feed_t, self, &session->feeds, link) {
         if (feed_is_unsettled(self))
-            feed_pack_delivery(self, self->handed, out);
+            feed_pack_delivery(self, self->delivered, out);
     }
 }
 
@@ -265,13 +267,13 @@ void feed_pack_delivery(const feed_t *self, uint64_t number, buffer_t *out)
     pack_array(out, 3);
     pack_uint(out, self->number);
     pack_uint(out, number);
-    pack_text(out, self->ledger_name);
+    pack_text(out, self->delivery_log_name);
 }
 
 void feeds_mark_settled(zjms_session_t *session)
 {
     LIST_EACH (feed_t, self, &session->feeds, link)
-        self->settled = self->handed;
+        self->settled = self->delivered;
     feeds_sweep(session);
 }
 

@@ -7,7 +7,7 @@
 #define CLIENT_FEED_H
 
 #include "client/session.h"
-#include "wire/ledger.h"
+#include "wire/delivery_log.h"
 
 /* Which of a destination's messages a consumer wants. */
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
     uint64_t turn; /* what the ledger shows when its first message is the next to hand over */
     uint32_t left;
     bool is_scanned; /* `arrival` has that message's item */
-    scan_t items;
+    scan_t messages;
     arrival_t arrival;
 } delivered_t;
 
@@ -50,12 +50,12 @@ typedef struct feed {
     bool has_ended;
     failure_t end; /* why nothing more will come */
 
-    ledger_t *ledger;
-    char *ledger_name;
-    ledger_extension_t extension; /* its ledger_acks_t, for CONSUME_INDIVIDUAL */
-    uint64_t unacked_count;       /* of its deliveries in the session's `unacked` */
+    delivery_log_t *delivery_log;
+    char *delivery_log_name;
+    delivery_log_extension_t extension; /* its delivery_log_acks_t, for CONSUME_INDIVIDUAL */
+    uint64_t unacked_count;             /* of its deliveries in the session's `unacked` */
     list_t buffered;
-    uint64_t handed;
+    uint64_t delivered;
     uint64_t settled; /* deliveries below this are acknowledged or given back, or a request for that is on its way */
     uint64_t acknowledging; /* how far the unanswered VERB_ACKNOWLEDGE reaches */
     bool is_waiting;
@@ -81,7 +81,7 @@ arrival_t *feed_peek(feed_t *self);
 /* Claim the message that feed_peek gave. False when the dispatcher has just taken it back. */
 bool feed_claim(feed_t *self);
 /* Follows each claim, and its acknowledgement if that comes at once. */
-void feed_nudge(feed_t *self);
+void feed_request_flow(feed_t *self);
 /* Acknowledge all that was handed over, without waiting. */
 void feed_acknowledge(feed_t *self);
 /* Tell the dispatcher whether the application would take a message at once. */
@@ -91,7 +91,7 @@ void feed_pull(feed_t *self);
 
 static inline bool feed_is_unsettled(const feed_t *self)
 {
-    return self->handed > self->settled;
+    return self->delivered > self->settled;
 }
 
 struct _zhashx_t *feeds_new_table(void);

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "link/reactor.h"
+#include "link/io/reactor.h"
 
 /* How long a running dispatcher is given to answer, however little time the caller allows. */
 enum { ANSWER_GRACE_MS = 1000 };

@@ -3,7 +3,7 @@
 #define CLIENT_GROUP_H
 
 #include "client/connection.h"
-#include "link/late_hosts.h"
+#include "link/sub/late_hosts.h"
 
 static inline bool connection_is_in_group(const zjms_connection_t *self)
 {

@@ -4,19 +4,19 @@
 
 #include "base/spill.h"
 #include "client/gate.h"
-#include "link/batch.h"
+#include "link/io/frame_writer.h"
 
 struct target;
 
 typedef struct {
-    buffer_t runs;
-    spill_t spill;  /* the earlier items */
-    buffer_t items; /* each after its size */
+    buffer_t batches;
+    spill_t spill;     /* the earlier items */
+    buffer_t messages; /* each after its size */
 } held_t;
 
 /* Make room, so that held_add cannot fail. Past `limit` bytes, its items go to a file in the home. */
-zjms_err_t held_reserve(held_t *self, size_t item_size, uint64_t limit);
-void held_add(held_t *self, struct target *target, const outgoing_t *message, size_t item_size);
+zjms_err_t held_reserve(held_t *self, size_t encoded_size, uint64_t limit);
+void held_add(held_t *self, struct target *target, const outgoing_t *message, size_t encoded_size);
 /* Move all of `other` to the end of `self`, or nothing when memory or the disk runs out. */
 zjms_err_t held_move(held_t *self, held_t *other);
 /*
@@ -28,7 +28,7 @@ void held_discard(held_t *self);
 
 static inline bool held_is_empty(const held_t *self)
 {
-    return self->runs.size == 0;
+    return self->batches.size == 0;
 }
 
 #endif

@@ -28,7 +28,7 @@ static zjms_err_t find(zjms_session_t *session, uint64_t tag, delivery_source_t 
     if (!unacked_find(&session->unacked, tag, source_p))
         return error_set(ZJMS_ESTATE, "the session does not hold this delivery: it was acknowledged, released, "
                                       "rejected or recovered already");
-    if (!source_p->is_lost && (!source_p->feed || source_p->feed->ledger->forgotten != LEDGER_CLOSED))
+    if (!source_p->is_lost && (!source_p->feed || source_p->feed->delivery_log->forgotten != DELIVERY_LOG_CLOSED))
         return ZJMS_OK;
     let_go(session, tag, source_p);
     return error_set(ZJMS_EROLLEDBACK, "the dispatcher took the message back to deliver it again");
@@ -41,17 +41,18 @@ static void pack_settle(buffer_t *out, const delivery_source_t *source, settle_t
 }
 
 /* False when the ledger has no room. */
-static bool acknowledge_in_ledger(const delivery_source_t *source)
+static bool acknowledge_in_delivery_log(const delivery_source_t *source)
 {
     feed_t *feed = source->feed;
-    ledger_acks_t *acks = (ledger_acks_t *)(void *)feed->extension.memory;
+    delivery_log_acks_t *acks = (delivery_log_acks_t *)(void *)feed->extension.memory;
     dialog_t *dialog = &feed->session->connection->dialog;
-    if (!ledger_acks_add(acks, source->number))
+    if (!delivery_log_acks_add(acks, source->number))
         return false;
     /* A closed consumer's last acknowledgement must take effect before, say, an unsubscribe that follows it. */
-    if (dialog->is_ready && (ledger_acks_take_nudge(acks) || (!feed->consumer && feed->unacked_count == 1))) {
+    if (dialog->is_ready &&
+        (delivery_log_acks_take_flow_request(acks) || (!feed->consumer && feed->unacked_count == 1))) {
         pack_settle(dialog_command(dialog, VERB_SETTLE, 2), source, SETTLE_ACKNOWLEDGE);
-        batch_flush(dialog->batch);
+        frame_writer_flush(dialog->writer);
     }
     return true;
 }
@@ -65,7 +66,7 @@ static zjms_err_t begin_acknowledging(zjms_session_t *session, uint64_t tag, set
         return err;
     if (source.tap) {
         tap_acknowledge_one(source.tap, source.kept);
-    } else if (source.feed && (how == SETTLE_ACKNOWLEDGE_SYNCED || !acknowledge_in_ledger(&source))) {
+    } else if (source.feed && (how == SETTLE_ACKNOWLEDGE_SYNCED || !acknowledge_in_delivery_log(&source))) {
         request_t *request = settlement_new(session, VERB_SETTLE, 2, ON_LOSS_RESEND);
         if (request)
             pack_settle(&request->fields, &source, how);
@@ -163,14 +164,14 @@ zjms_err_t zjms_message_release(zjms_message_t *self, int64_t delay_ms)
 /* The message goes back as it came, so that the dispatcher needs no copy, even of another host's. */
 static void pack_message(buffer_t *out, const arrival_t *arrival)
 {
-    run_t run = {.envelope = arrival->envelope,
-                 .born_ms = clock_boot_ms(),
-                 .expires_ms = NEVER,
-                 .due_ms = RUN_AT_ONCE,
-                 .count = 1,
-                 .items = arrival->item.whole};
-    run.envelope.sequence += arrival->index;
-    run_pack(out, &run);
+    batch_t batch = {.envelope = arrival->envelope,
+                     .born_ms = clock_boot_ms(),
+                     .expires_ms = NEVER,
+                     .due_ms = BATCH_AT_ONCE,
+                     .count = 1,
+                     .messages = arrival->encoded.whole};
+    batch.envelope.sequence += arrival->index;
+    batch_pack(out, &batch);
 }
 
 static zjms_err_t reject(zjms_session_t *session, const arrival_t *arrival, slice_t reason)

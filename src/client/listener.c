@@ -69,7 +69,7 @@ static zjms_err_t take_next(zjms_session_t *session, zjms_consumer_t **consumer_
     return ZJMS_OK;
 }
 
-static void *run(void *user)
+static void *thread_main(void *user)
 {
     zjms_session_t *session = user;
     zjms_connection_t *connection = session->connection;
@@ -109,7 +109,7 @@ static zjms_err_t set_listener(zjms_consumer_t *self, zjms_listener_t listener, 
     if (err == ZJMS_OK && listener && self->has_deferred)
         err = error_set(ZJMS_ESTATE, "the consumer has a deferred message: call zjms_consumer_settle first");
     if (err == ZJMS_OK && listener)
-        err = worker_start(worker, "zjms-listener", run, session);
+        err = worker_start(worker, "zjms-listener", thread_main, session);
     if (err != ZJMS_OK)
         return err;
     self->listener = listener;

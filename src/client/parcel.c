@@ -13,7 +13,7 @@
 static void parcel_free(block_t *life)
 {
     parcel_t *self = CONTAINER_OF(life, parcel_t, life);
-    buffer_free(&self->items);
+    buffer_free(&self->messages);
     buffer_free(&self->users);
     free(self);
 }
@@ -30,18 +30,18 @@ static void parcel_release(parcel_t *self)
 static void pack_again(request_t *request, buffer_t *out)
 {
     parcel_t *self = CONTAINER_OF(request, parcel_t, request);
-    self->run.items = buffer_slice(&self->items);
+    self->batch.messages = buffer_slice(&self->messages);
 
     pack_uint(out, dialog_floor(request->dialog));
     pack_uint(out, 0);
-    run_pack(out, &self->run);
+    batch_pack(out, &self->batch);
 }
 
 static void on_answer(request_t *request)
 {
     parcel_t *self = CONTAINER_OF(request, parcel_t, request);
     if (request->err == ZJMS_OK)
-        self->session->receipts.accepted += self->run.count;
+        self->session->receipts.accepted += self->batch.count;
     if (!self->completion)
         return;
     if (request->err != ZJMS_OK)
@@ -55,24 +55,25 @@ static bool can_extend(const parcel_t *self, const outgoing_t *message, const se
         is_answered != (self->request.number != 0))
         return false;
     if (!is_answered)
-        return self->items.size < RUN_BATCH_SIZE && run_continues(&self->run, &message->run);
+        return self->messages.size < BATCH_TARGET_SIZE && batch_continues(&self->batch, &message->batch);
     const dialog_t *dialog = self->request.dialog;
     return request_is_pending(&self->request) && dialog->run_owner == self &&
-           batch_continues(dialog->batch, &message->run);
+           frame_writer_continues(dialog->writer, &message->batch);
 }
 
-static parcel_t *parcel_new(zjms_session_t *session, const run_t *run, const sender_t *sender, bool is_answered)
+static parcel_t *parcel_new(zjms_session_t *session, const batch_t *batch, const sender_t *sender, bool is_answered)
 {
-    slice_t destination = run->envelope.destination;
+    slice_t destination = batch->envelope.destination;
     parcel_t *self = malloc(sizeof *self + destination.size);
     if (!self)
         return NULL;
-    *self = (parcel_t){.session = session, .completion = sender->completion, .producer = sender->producer, .run = *run};
+    *self =
+        (parcel_t){.session = session, .completion = sender->completion, .producer = sender->producer, .batch = *batch};
     block_init(&self->life, parcel_free);
     memcpy(self->destination, destination.data, destination.size);
-    self->run.envelope.destination.data = self->destination;
-    self->run.count = 0;
-    self->deadline_ms = MAX(time_after(run->born_ms, sender->timeout_ms), run->born_ms + ANSWER_GRACE_MS);
+    self->batch.envelope.destination.data = self->destination;
+    self->batch.count = 0;
+    self->deadline_ms = MAX(time_after(batch->born_ms, sender->timeout_ms), batch->born_ms + ANSWER_GRACE_MS);
     if (is_answered) {
         request_begin(&self->request, &session->connection->dialog, VERB_SEND, 3, ON_LOSS_RESOLVE);
         self->request.pack = pack_again;
@@ -87,11 +88,11 @@ zjms_err_t parcel_reserve(zjms_session_t *session, const outgoing_t *message, si
 {
     parcel_t *self = session->parcels.open;
     if (!self || !can_extend(self, message, sender, is_answered))
-        self = parcel_new(session, &message->run, sender, is_answered);
+        self = parcel_new(session, &message->batch, sender, is_answered);
     if (!self)
         return error_no_memory();
-    if (!buffer_reserve(&self->items, size) || (self->completion && !buffer_reserve(&self->users, sizeof(void *)))) {
-        self->items.failed = self->users.failed = false;
+    if (!buffer_reserve(&self->messages, size) || (self->completion && !buffer_reserve(&self->users, sizeof(void *)))) {
+        self->messages.failed = self->users.failed = false;
         parcel_cancel(self);
         return error_no_memory();
     }
@@ -101,7 +102,7 @@ zjms_err_t parcel_reserve(zjms_session_t *session, const outgoing_t *message, si
 
 void parcel_cancel(parcel_t *self)
 {
-    if (self && self->run.count == 0)
+    if (self && self->batch.count == 0)
         parcel_release(self);
 }
 
@@ -118,15 +119,15 @@ static void enlist(parcel_t *self)
 
 void parcel_add(parcel_t *self, const outgoing_t *message, void *user)
 {
-    size_t size_before = self->items.size;
-    message_pack(message->message, &self->items);
-    self->run.count++;
+    size_t size_before = self->messages.size;
+    message_pack(message->message, &self->messages);
+    self->batch.count++;
     if (!self->completion)
         return;
     parcels_t *parcels = &self->session->parcels;
     buffer_append(&self->users, (const void *)&user, sizeof user);
-    parcels->bytes += self->items.size - size_before;
-    if (self->run.count > 1)
+    parcels->bytes += self->messages.size - size_before;
+    if (self->batch.count > 1)
         return;
     enlist(self);
     parcels->open = self;
@@ -143,16 +144,16 @@ zjms_err_t parcel_await(parcel_t *self, const patience_t *patience)
 static void call_back(parcel_t *self, const char *detail)
 {
     arrival_t arrival = {.block = &self->life,
-                         .envelope = self->run.envelope,
+                         .envelope = self->batch.envelope,
                          .delivery_count = 1,
-                         .expires_ms = self->run.expires_ms,
-                         .due_ms = self->run.due_ms};
-    scan_t items = scan_of(buffer_slice(&self->items));
-    for (; arrival.index < self->run.count; arrival.index++) {
+                         .expires_ms = self->batch.expires_ms,
+                         .due_ms = self->batch.due_ms};
+    scan_t messages = scan_of(buffer_slice(&self->messages));
+    for (; arrival.index < self->batch.count; arrival.index++) {
         void *user;
         memcpy((void *)&user, self->users.data + arrival.index * sizeof user, sizeof user);
         zjms_message_t *message = NULL;
-        if (item_scan(&items, &arrival.item))
+        if (encoded_message_scan(&messages, &arrival.encoded))
             message_new_received(&arrival, &message);
         self->completion(message, self->request.err, detail, user);
         zjms_message_destroy(&message);
@@ -193,7 +194,7 @@ static void complete(zjms_session_t *session, parcel_t *self)
     worker_end_callback(&parcels->worker, session->connection->reactor);
     list_remove(&self->link);
     parcels->completed++;
-    parcels->bytes -= sizeof *self + self->items.size;
+    parcels->bytes -= sizeof *self + self->messages.size;
     parcel_release(self);
     condition_signal(&session->gate.changed);
 }
@@ -221,7 +222,7 @@ static void give_up(zjms_session_t *session, uint64_t parcel_count)
             break;
         if (!is_awaited(parcel))
             continue;
-        unconfirmed += parcel->run.count;
+        unconfirmed += parcel->batch.count;
         stop_awaiting(parcel);
     }
     if (unconfirmed > 0)
@@ -232,7 +233,7 @@ static void give_up(zjms_session_t *session, uint64_t parcel_count)
                               false);
 }
 
-static void *run(void *user)
+static void *thread_main(void *user)
 {
     zjms_session_t *session = user;
     zjms_connection_t *connection = session->connection;
@@ -262,7 +263,7 @@ bool parcels_have_room(const zjms_session_t *session)
 zjms_err_t parcels_await_room(zjms_session_t *session, const patience_t *patience)
 {
     parcels_t *parcels = &session->parcels;
-    zjms_err_t err = worker_start(&parcels->worker, "zjms-callbacks", run, session);
+    zjms_err_t err = worker_start(&parcels->worker, "zjms-callbacks", thread_main, session);
     if (err != ZJMS_OK)
         return err;
     while (!parcels_have_room(session) && !patience_is_cancelled(patience) && patience_wait(patience, NULL))
@@ -282,7 +283,7 @@ zjms_err_t parcels_prepare_follower(zjms_session_t *session)
     parcels_t *parcels = &session->parcels;
     if (!parcels->spare && !(parcels->spare = malloc(sizeof *parcels->spare)))
         return error_no_memory();
-    return worker_start(&parcels->worker, "zjms-callbacks", run, session);
+    return worker_start(&parcels->worker, "zjms-callbacks", thread_main, session);
 }
 
 void parcels_follow(zjms_session_t *session, follower_t follower)

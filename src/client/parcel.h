@@ -36,8 +36,8 @@ typedef struct parcel {
     bool is_given_up; /* its follower's request */
     uint64_t producer;
     int64_t deadline_ms; /* after which its callbacks are told that it is in doubt */
-    run_t run;
-    buffer_t items;
+    batch_t batch;
+    buffer_t messages;
     buffer_t users; /* a pointer for each message */
     char destination[];
 } parcel_t;

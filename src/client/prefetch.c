@@ -21,10 +21,10 @@ void feeds_deliver(zjms_connection_t *connection, scan_t *fields, block_t *frame
 {
     feed_t *self = feeds_find(connection, scan_uint(fields));
     uint16_t epoch = (uint16_t)scan_uint_up_to(fields, UINT16_MAX);
-    uint64_t number = scan_uint_up_to(fields, LEDGER_HANDED_MASK);
+    uint64_t number = scan_uint_up_to(fields, DELIVERY_LOG_DELIVERED_MASK);
     uint32_t delivery_count = (uint32_t)scan_uint_up_to(fields, INT32_MAX);
-    run_t run;
-    bool is_sound = run_scan(fields, &run);
+    batch_t batch;
+    bool is_sound = batch_scan(fields, &batch);
     if (!self || !self->consumer || self->has_ended)
         return;
     delivered_t *delivered = is_sound ? malloc(sizeof *delivered) : NULL;
@@ -33,17 +33,17 @@ void feeds_deliver(zjms_connection_t *connection, scan_t *fields, block_t *frame
                  is_sound ? error_no_memory() : error_set(ZJMS_EPROTOCOL, "the dispatcher's delivery is malformed"));
         return;
     }
-    *delivered = (delivered_t){.turn = ledger_turn(epoch, number),
-                               .left = run.count,
-                               .items = scan_of(run.items),
+    *delivered = (delivered_t){.turn = delivery_log_turn(epoch, number),
+                               .left = batch.count,
+                               .messages = scan_of(batch.messages),
                                .arrival = {.block = block_retain(frame),
-                                           .envelope = run.envelope,
+                                           .envelope = batch.envelope,
                                            .delivery_count = delivery_count,
-                                           .expires_ms = run.expires_ms,
-                                           .due_ms = run.due_ms,
+                                           .expires_ms = batch.expires_ms,
+                                           .due_ms = batch.due_ms,
                                            .acknowledger = self->session->acknowledger}};
     list_t *last = self->buffered.previous;
-    if (last != &self->buffered && ledger_epoch(CONTAINER_OF(last, delivered_t, link)->turn) != epoch)
+    if (last != &self->buffered && delivery_log_epoch(CONTAINER_OF(last, delivered_t, link)->turn) != epoch)
         feed_drop_buffered(self);
     list_append(&self->buffered, &delivered->link);
     consumer_wake(self->consumer);
@@ -55,7 +55,7 @@ arrival_t *feed_peek(feed_t *self)
         return NULL;
     delivered_t *first;
     while ((first = LIST_FRONT(&self->buffered, delivered_t, link)) &&
-           first->turn != atomic_load_explicit(&self->ledger->turn, memory_order_acquire))
+           first->turn != atomic_load_explicit(&self->delivery_log->turn, memory_order_acquire))
         delivered_free(first);
     if (!first)
         return NULL;
@@ -63,22 +63,22 @@ arrival_t *feed_peek(feed_t *self)
         feed_pull(self); /* on which the dispatcher takes it back */
         return NULL;
     }
-    if (!first->is_scanned && !item_scan(&first->items, &first->arrival.item)) {
+    if (!first->is_scanned && !encoded_message_scan(&first->messages, &first->arrival.encoded)) {
         feed_end(self, error_set(ZJMS_EPROTOCOL, "the dispatcher delivered a malformed message"));
         return NULL;
     }
     first->is_scanned = true;
-    first->arrival.missed_unknown = self->is_stored && item_follows_gap(&first->arrival.item);
+    first->arrival.missed_unknown = self->is_stored && encoded_message_follows_gap(&first->arrival.encoded);
     return &first->arrival;
 }
 
-static void nudge_if_asked(feed_t *self)
+static void request_flow_if_asked(feed_t *self)
 {
-    if (!ledger_take_nudge(self->ledger))
+    if (!delivery_log_take_flow_request(self->delivery_log))
         return;
     dialog_t *dialog = &self->session->connection->dialog;
-    pack_uint(dialog_command(dialog, VERB_NUDGE, 1), self->number);
-    batch_flush(dialog->batch);
+    pack_uint(dialog_command(dialog, VERB_FLOW, 1), self->number);
+    frame_writer_flush(dialog->writer);
 }
 
 bool feed_claim(feed_t *self)
@@ -86,9 +86,9 @@ bool feed_claim(feed_t *self)
     delivered_t *first = LIST_FRONT(&self->buffered, delivered_t, link);
     if (self->is_waiting)
         feed_set_waiting(self, false);
-    if (!ledger_hand_over(self->ledger, ledger_epoch(first->turn), ledger_handed(first->turn)))
+    if (!delivery_log_claim(self->delivery_log, delivery_log_epoch(first->turn), delivery_log_delivered(first->turn)))
         return false;
-    self->handed = ledger_handed(++first->turn);
+    self->delivered = delivery_log_delivered(++first->turn);
     first->arrival.index++;
     first->is_scanned = false;
     if (--first->left == 0)
@@ -96,10 +96,10 @@ bool feed_claim(feed_t *self)
     return true;
 }
 
-void feed_nudge(feed_t *self)
+void feed_request_flow(feed_t *self)
 {
     if (self->is_attached)
-        nudge_if_asked(self);
+        request_flow_if_asked(self);
 }
 
 void feed_acknowledge(feed_t *self)
@@ -108,14 +108,14 @@ void feed_acknowledge(feed_t *self)
         return;
     dialog_t *dialog = &self->session->connection->dialog;
     if (self->mode == CONSUME_AUTO) {
-        ledger_acknowledge(self->ledger, self->handed);
+        delivery_log_acknowledge(self->delivery_log, self->delivered);
     } else if (self->is_attached) {
         buffer_t *out = dialog_command(dialog, VERB_ACKNOWLEDGE, 1);
         pack_array(out, 1);
-        feed_pack_delivery(self, self->handed, out);
-        batch_flush(dialog->batch);
+        feed_pack_delivery(self, self->delivered, out);
+        frame_writer_flush(dialog->writer);
     }
-    self->settled = self->handed;
+    self->settled = self->delivered;
 }
 
 void feed_set_waiting(feed_t *self, bool is_waiting)
@@ -125,9 +125,9 @@ void feed_set_waiting(feed_t *self, bool is_waiting)
     if (!self->is_attached)
         return;
     if (has_changed)
-        atomic_store(&self->ledger->waiting, is_waiting);
+        atomic_store(&self->delivery_log->waiting, is_waiting);
     if (is_waiting)
-        nudge_if_asked(self);
+        request_flow_if_asked(self);
 }
 
 static void on_pulled(request_t *pull)

@@ -91,8 +91,8 @@ zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms
             if (is_done_with)
                 feed_acknowledge(feed);
             else if (unacked)
-                unacked_add(unacked, (delivery_source_t){.feed = feed, .number = feed->handed - 1});
-            feed_nudge(feed);
+                unacked_add(unacked, (delivery_source_t){.feed = feed, .number = feed->delivered - 1});
+            feed_request_flow(feed);
         } else {
             zjms_message_destroy(message_p);
             continue;

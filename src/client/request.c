@@ -10,13 +10,13 @@ buffer_t *request_begin(request_t *self, dialog_t *dialog, verb_t verb, uint32_t
 
 zjms_err_t request_write(request_t *self)
 {
-    buffer_t *out = batch_bytes(self->dialog->batch);
+    buffer_t *out = frame_writer_bytes(self->dialog->writer);
     command_pack(out, self->verb, self->number, self->field_count);
     if (self->pack)
         self->pack(self, out);
     else
         buffer_append(out, self->fields.data, self->fields.size);
-    zjms_err_t err = batch_flush(self->dialog->batch);
+    zjms_err_t err = frame_writer_flush(self->dialog->writer);
     if (err == ZJMS_OK)
         self->attempts++;
     return err;

@@ -37,19 +37,19 @@ static void read_clocks(send_t *self)
         producer->wall_ms = wall_ms;
         producer->boot_ms = clock_boot_ms();
     }
-    run_t *run = &self->outgoing.run;
-    run->envelope.timestamp_ms = run->envelope.delivery_time_ms = wall_ms;
-    run->envelope.expiration_ms = 0;
-    run->born_ms = producer->boot_ms;
-    run->expires_ms = NEVER;
-    run->due_ms = RUN_AT_ONCE;
+    batch_t *batch = &self->outgoing.batch;
+    batch->envelope.timestamp_ms = batch->envelope.delivery_time_ms = wall_ms;
+    batch->envelope.expiration_ms = 0;
+    batch->born_ms = producer->boot_ms;
+    batch->expires_ms = NEVER;
+    batch->due_ms = BATCH_AT_ONCE;
     if (delivery->ttl_ms > 0) {
-        run->envelope.expiration_ms = time_after(wall_ms, delivery->ttl_ms);
-        run->expires_ms = time_after(run->born_ms, delivery->ttl_ms);
+        batch->envelope.expiration_ms = time_after(wall_ms, delivery->ttl_ms);
+        batch->expires_ms = time_after(batch->born_ms, delivery->ttl_ms);
     }
     if (delivery->delay_ms > 0) {
-        run->envelope.delivery_time_ms = time_after(wall_ms, delivery->delay_ms);
-        run->due_ms = time_after(run->born_ms + 1, delivery->delay_ms); /* `born_ms` was rounded down */
+        batch->envelope.delivery_time_ms = time_after(wall_ms, delivery->delay_ms);
+        batch->due_ms = time_after(batch->born_ms + 1, delivery->delay_ms); /* `born_ms` was rounded down */
     }
 }
 
@@ -127,8 +127,8 @@ static zjms_err_t admit(send_t *self)
         zjms_err_t err;
         bool has_room = sample.has_room;
         sample.has_room = false;
-        int64_t now_ms = self->outgoing.run.born_ms;
-        self->outgoing.run.envelope.sequence = target_sequence(target);
+        int64_t now_ms = self->outgoing.batch.born_ms;
+        self->outgoing.batch.envelope.sequence = target_sequence(target);
         if (self->session->connection->is_exiting)
             return error_set(ZJMS_ECLOSED, "the process is exiting");
 
@@ -162,19 +162,19 @@ static zjms_err_t write_to_dispatcher(send_t *self, parcel_t *parcel)
     dialog_t *dialog = &session->connection->dialog;
     transaction_t *transaction = &session->transaction;
     const void *owner = parcel ? (const void *)parcel : self->is_transacted ? (const void *)transaction : dialog;
-    bool is_first = parcel ? parcel->run.count == 0 : self->is_transacted && transaction->number == 0;
+    bool is_first = parcel ? parcel->batch.count == 0 : self->is_transacted && transaction->number == 0;
     if (self->is_transacted && transaction->number == 0)
         transaction->number = ++session->connection->last_number;
-    if (is_first || dialog->run_owner != owner || !batch_continues(dialog->batch, &self->outgoing.run)) {
-        buffer_t *out = batch_bytes(dialog->batch);
+    if (is_first || dialog->run_owner != owner || !frame_writer_continues(dialog->writer, &self->outgoing.batch)) {
+        buffer_t *out = frame_writer_bytes(dialog->writer);
         command_pack(out, VERB_SEND, parcel ? parcel->request.number : 0, 3);
         pack_uint(out, dialog_floor(dialog));
         pack_uint(out, self->is_transacted ? transaction->number : 0);
-        batch_open_run(dialog->batch, &self->outgoing.run);
+        frame_writer_open_batch(dialog->writer, &self->outgoing.batch);
         dialog->run_owner = owner;
     }
-    batch_add(dialog->batch, &self->outgoing);
-    return parcel && !parcel->completion ? batch_flush(dialog->batch) : batch_commit(dialog->batch);
+    frame_writer_add(dialog->writer, &self->outgoing);
+    return parcel && !parcel->completion ? frame_writer_flush(dialog->writer) : frame_writer_commit(dialog->writer);
 }
 
 static void count_sent(send_t *self, bool is_answered)
@@ -199,7 +199,7 @@ static void count_sent(send_t *self, bool is_answered)
             target->sender = target->sender ? TARGET_ANY_SENDER : session->number;
     }
     if (self->is_for_dispatcher)
-        credit_spend(target, self->size, self->outgoing.run.born_ms);
+        credit_spend(target, self->size, self->outgoing.batch.born_ms);
 }
 
 /* Once the dispatcher has the message the send cannot fail, so a failure here is reported as any other loss is. */
@@ -220,14 +220,14 @@ static zjms_err_t dispatch(send_t *self, zjms_message_t *message)
 {
     zjms_session_t *session = self->session;
     target_t *target = self->target;
-    const run_t *run = &self->outgoing.run;
+    const batch_t *batch = &self->outgoing.batch;
     bool is_answered = self->is_for_dispatcher && self->delivery.persistent && !self->is_transacted;
     bool must_wait = is_answered && !self->sender.completion;
     if (must_wait && !self->may_wait)
         return refuse_to_wait();
     bool is_held = self->is_transacted && target->route;
     parcel_t *parcel = NULL;
-    zjms_err_t err = message_stamp(message, &run->envelope, run->expires_ms, run->due_ms);
+    zjms_err_t err = message_set_envelope(message, &batch->envelope, batch->expires_ms, batch->due_ms);
     target->next_sequence++;
     if (err == ZJMS_OK && is_held)
         err = held_reserve(&session->transaction.held, self->size, session->connection->settings->max_memory);
@@ -247,7 +247,7 @@ static zjms_err_t dispatch(send_t *self, zjms_message_t *message)
         held_add(&session->transaction.held, target, &self->outgoing, self->size);
     count_sent(self, is_answered);
     if (must_wait) {
-        patience_t patience = patience_at_least(send_patience(self), run->born_ms + ANSWER_GRACE_MS);
+        patience_t patience = patience_at_least(send_patience(self), batch->born_ms + ANSWER_GRACE_MS);
         err = parcel_await(parcel, &patience);
     }
     if (err == ZJMS_OK && self->is_for_dispatcher && target->route && !is_held)
@@ -276,13 +276,13 @@ static zjms_err_t send_locked(send_t *self, const zjms_destination_t *destinatio
     self->target = producer->target;
     self->target->references++;
     self->is_transacted = session_is_in_transaction(self->session);
-    envelope_t *envelope = &self->outgoing.run.envelope;
+    envelope_t *envelope = &self->outgoing.batch.envelope;
     envelope->destination = self->target->name;
     envelope->origin = self->session->connection->id;
     envelope->priority = self->delivery.priority;
     envelope->persistent = self->delivery.persistent;
     read_clocks(self);
-    self->started_ms = self->outgoing.run.born_ms;
+    self->started_ms = self->outgoing.batch.born_ms;
 
     producer->calls++;
     err = target_needs_check(self->target, self->started_ms) ? check_temporary(self) : ZJMS_OK;
@@ -336,8 +336,8 @@ static zjms_err_t send_message(zjms_producer_t *producer, const zjms_destination
     send.sender = (sender_t){options ? options->completion : NULL, options ? options->user : NULL, producer->number,
                              producer->send_timeout_ms};
     send.outgoing.message = message;
-    send.outgoing.item = send.outgoing.run.items = (slice_t){0};
-    send.outgoing.run.count = 1;
+    send.outgoing.encoded = send.outgoing.batch.messages = (slice_t){0};
+    send.outgoing.batch.count = 1;
     send.size = message_packed_size(message);
     send.misses_dispatcher = false;
     uint64_t limit = session->connection->settings->max_message_size;

@@ -122,7 +122,7 @@ static zjms_err_t send_acknowledgement(zjms_session_t *session, const patience_t
     request_t request;
     feeds_pack_taken(session, request_begin(&request, &session->connection->dialog, VERB_ACKNOWLEDGE, 1, ON_LOSS_FAIL));
     LIST_EACH (feed_t, feed, &session->feeds, link)
-        feed->acknowledging = feed->handed;
+        feed->acknowledging = feed->delivered;
     zjms_err_t err = request_send(&request);
     if (err == ZJMS_OK)
         err = request_await(&request, patience);

@@ -6,7 +6,7 @@
 #define CLIENT_TAP_H
 
 #include "client/feed.h"
-#include "link/subscriber.h"
+#include "link/sub/subscriber.h"
 
 /* In place of a delay: the destination's redelivery_delay. */
 #define USUAL_DELAY ZJMS_REDELIVERY_DELAY

@@ -40,7 +40,7 @@ void temporaries_resume(zjms_connection_t *connection)
         if (!name_is_queue(slice_of(temporary->name)))
             continue;
         pack_text(dialog_command(&connection->dialog, VERB_CREATE, 1), temporary->name);
-        batch_flush(connection->dialog.batch);
+        frame_writer_flush(connection->dialog.writer);
     }
 }
 

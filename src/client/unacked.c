@@ -91,7 +91,7 @@ static void clear(unacked_t *self, tag_block_t *block, uint64_t bits)
     self->spent_count += block->bits == 0;
     self->lost_count -= block->source.is_lost ? count : 0;
     if (feed && (feed->unacked_count -= count) == 0)
-        feed->settled = feed->handed;
+        feed->settled = feed->delivered;
 }
 
 static void compact(unacked_t *self)

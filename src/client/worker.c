@@ -1,12 +1,12 @@
 #include "client/worker.h"
 
-zjms_err_t worker_start(worker_t *self, const char *name, void *(*run)(void *user), void *user)
+zjms_err_t worker_start(worker_t *self, const char *name, void *(*thread_main)(void *user), void *user)
 {
     if (self->is_started)
         return ZJMS_OK;
     pthread_sigmask(SIG_SETMASK, NULL, &self->callback_mask);
     self->has_callback_mask = false;
-    zjms_err_t err = thread_start(name, run, user, &self->thread);
+    zjms_err_t err = thread_start(name, thread_main, user, &self->thread);
     self->is_started = err == ZJMS_OK;
     return err;
 }
@@ -35,7 +35,7 @@ bool worker_wait(worker_t *self, reactor_t *reactor, reactor_socket_t *socket, i
     return reactor_wait(reactor, &self->work, socket, deadline_ms);
 }
 
-zjms_err_t worker_run_detached(void *(*run)(void *user), void *user)
+zjms_err_t worker_run_detached(void *(*thread_main)(void *user), void *user)
 {
-    return thread_start_detached("zjms-close", run, user);
+    return thread_start_detached("zjms-close", thread_main, user);
 }

@@ -7,7 +7,7 @@
 #ifndef CLIENT_WORKER_H
 #define CLIENT_WORKER_H
 
-#include "link/reactor.h"
+#include "link/io/reactor.h"
 
 typedef struct {
     pthread_t thread;
@@ -21,7 +21,7 @@ typedef struct {
 } worker_t;
 
 /* Does nothing to one that is running. */
-zjms_err_t worker_start(worker_t *self, const char *name, void *(*run)(void *user), void *user);
+zjms_err_t worker_start(worker_t *self, const char *name, void *(*thread_main)(void *user), void *user);
 /* Wait for the thread to end, releasing the mutex meanwhile. From the thread itself, leave it to end alone. */
 void worker_stop(worker_t *self, reactor_t *reactor);
 /* From the thread itself: as reactor_wait, for `work`. */
@@ -51,6 +51,6 @@ static inline void worker_end_callback(worker_t *self, reactor_t *reactor)
 }
 
 /* Run something on a thread that no one waits for. Needs no mutex. */
-zjms_err_t worker_run_detached(void *(*run)(void *user), void *user);
+zjms_err_t worker_run_detached(void *(*thread_main)(void *user), void *user);
 
 #endif

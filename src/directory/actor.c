@@ -10,7 +10,7 @@
 #include "registry/joined.h"
 #include "wire/command.h"
 
-enum { RETIREMENT_PATIENCE_MS = 8000 };
+enum { RETIREMENT_TIMEOUT_MS = 8000 };
 
 typedef struct {
     list_t link;
@@ -96,7 +96,7 @@ static zjms_err_t retire(actor_t *self, uint64_t client, uint64_t request, slice
     if (err != ZJMS_OK)
         return err;
     retiring_t *retiring = zmalloc(sizeof *retiring);
-    *retiring = (retiring_t){{0}, client, request, host, self->now_ms + RETIREMENT_PATIENCE_MS};
+    *retiring = (retiring_t){{0}, client, request, host, self->now_ms + RETIREMENT_TIMEOUT_MS};
     list_append(&self->retirements, &retiring->link);
     return ZJMS_OK;
 }

@@ -5,7 +5,7 @@
 #include "base/list.h"
 #include "directory/actor.h"
 #include "directory/mirror.h"
-#include "wire/group_command.h"
+#include "wire/cluster_command.h"
 
 /* How soon to try again when the registry cannot be written. */
 enum { RETRY_MS = 250 };

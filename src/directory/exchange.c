@@ -12,9 +12,9 @@
 #include "base/pack.h"
 #include "directory/membership.h"
 #include "registry/joined.h"
-#include "wire/run.h"
+#include "wire/batch.h"
 
-enum { BARRIER_PATIENCE_MS = 2000, BUSY_SCAN_MS = 200, IDLE_SCAN_MS = 5000, SWEEP_DELAY_MS = 3000 };
+enum { BARRIER_TIMEOUT_MS = 2000, BUSY_SCAN_MS = 200, IDLE_SCAN_MS = 5000, SWEEP_DELAY_MS = 3000 };
 
 typedef struct {
     list_t link;
@@ -22,8 +22,8 @@ typedef struct {
     uid128_t host;
     uint64_t first_barrier;
     uint64_t passed_barrier;
-    buffer_t unmirrored;   /* the fields of each GROUP_LIVE that is not yet in the registry, as bin */
-    uint64_t owed_barrier; /* its GROUP_SYNC that waits for those, or 0 */
+    buffer_t unmirrored;   /* the fields of each CLUSTER_LIVE that is not yet in the registry, as bin */
+    uint64_t owed_barrier; /* its CLUSTER_SYNC that waits for those, or 0 */
     uint64_t answered_barrier;
     bool is_failing;
     join_stage_t stage; /* as of `passed_barrier` */
@@ -78,7 +78,7 @@ static void tell(const actor_t *self, buffer_t *notes, const partner_t *only, bu
 static void tell_synced(actor_t *self, const partner_t *partner)
 {
     buffer_t command = {0};
-    command_pack(&command, GROUP_SYNCED, 0, 2);
+    command_pack(&command, CLUSTER_SYNCED, 0, 2);
     pack_uint(&command, partner->answered_barrier);
     pack_uint(&command, self->stage);
     tell(self, &self->next.notes, partner, &command);
@@ -118,10 +118,10 @@ static void tell_entries(const actor_t *self, buffer_t *notes, const partner_t *
 {
     for (scan_t scan = scan_of(entries); scan_more(&scan);) {
         slice_t part = {scan_rest(&scan).data, 0};
-        while (scan_more(&scan) && part.size < RUN_BATCH_SIZE)
+        while (scan_more(&scan) && part.size < BATCH_TARGET_SIZE)
             part.size += scan_skip(&scan, 1).size;
         buffer_t command = {0};
-        command_pack(&command, GROUP_ENTRIES, 0, 1);
+        command_pack(&command, CLUSTER_ENTRIES, 0, 1);
         pack_bin(&command, part.data, part.size);
         tell(self, notes, only, &command);
     }
@@ -136,7 +136,7 @@ static void tell_live_records(actor_t *self, const partner_t *only)
     else
         mirror_scan(self->mirror, &records);
     if (only || records.size > 0) {
-        command_pack(&command, GROUP_LIVE, 0, 2);
+        command_pack(&command, CLUSTER_LIVE, 0, 2);
         pack_bool(&command, only != NULL);
         pack_bin(&command, records.data, records.size);
         tell(self, &self->out, only, &command);
@@ -278,15 +278,15 @@ void exchange_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields)
     scan_t scan = scan_of(fields);
     if (!partner || host_is_gone(self->catalog, partner->host))
         return;
-    if (verb == GROUP_ENTRIES) {
+    if (verb == CLUSTER_ENTRIES) {
         merge_entries(self, partner, scan_bin(&scan));
-    } else if (verb == GROUP_LIVE) {
+    } else if (verb == CLUSTER_LIVE) {
         pack_bin(&partner->unmirrored, fields.data, fields.size);
         catch_up(self, partner);
-    } else if (verb == GROUP_SYNC) {
+    } else if (verb == CLUSTER_SYNC) {
         partner->owed_barrier = scan_uint(&scan);
         catch_up(self, partner);
-    } else if (verb == GROUP_SYNCED) {
+    } else if (verb == CLUSTER_SYNCED) {
         partner->passed_barrier = scan_uint(&scan);
         partner->stage = (join_stage_t)scan_uint_up_to(&scan, JOIN_DONE);
         note_caught_up(self, partner);
@@ -345,7 +345,7 @@ void exchange_await(actor_t *self, waiters_t *waiters)
         return;
     }
     barrier_t *barrier = zmalloc(sizeof *barrier);
-    *barrier = (barrier_t){.number = number, .deadline_ms = self->now_ms + BARRIER_PATIENCE_MS, .waiters = *waiters};
+    *barrier = (barrier_t){.number = number, .deadline_ms = self->now_ms + BARRIER_TIMEOUT_MS, .waiters = *waiters};
     *waiters = (waiters_t){0};
     list_append(&self->barriers, &barrier->link);
     self->barrier_generation = registry_generation(self->home, REGISTRY_SUBSCRIBERS);
@@ -354,7 +354,7 @@ void exchange_await(actor_t *self, waiters_t *waiters)
             watch_latest_barrier(self, partner);
     tell_live_records(self, NULL);
     buffer_t command = {0};
-    command_pack(&command, GROUP_SYNC, 0, 1);
+    command_pack(&command, CLUSTER_SYNC, 0, 1);
     pack_uint(&command, number);
     tell(self, &self->out, NULL, &command);
 }

@@ -11,9 +11,9 @@
 #include "registry/subscriber.h"
 
 static const registry_kind_t kinds[] = {REGISTRY_SUBSCRIBERS, REGISTRY_TEMPORARIES, REGISTRY_CLIENT_IDS,
-                                        REGISTRY_FAREWELLS};
+                                        REGISTRY_END_RECORDS};
 
-enum { KIND_COUNT = COUNT_OF(kinds), FAREWELL_REVIEW_MS = 10000, FAREWELL_REVIEWS = 30 };
+enum { KIND_COUNT = COUNT_OF(kinds), END_RECORD_REVIEW_MS = 10000, END_RECORD_REVIEWS = 30 };
 
 typedef struct {
     list_t link;
@@ -80,10 +80,10 @@ static void forget(shelf_t *shelf, own_t *own)
     free(own);
 }
 
-static uid128_t addressee_of(slice_t farewell_key)
+static uid128_t addressee_of(slice_t end_record_key)
 {
     uid128_t subscriber = {0};
-    memcpy(subscriber.bytes, farewell_key.data, MIN(farewell_key.size, (size_t)UID_SIZE));
+    memcpy(subscriber.bytes, end_record_key.data, MIN(end_record_key.size, (size_t)UID_SIZE));
     return subscriber;
 }
 
@@ -91,7 +91,7 @@ static zjms_err_t note_record(void *user, const record_t *record)
 {
     shelf_t *shelf = user;
     /* A farewell names its subscriber's connection, so those for other hosts are the ones with none. */
-    if (uid_is_none(record->connection) != (shelf->kind == REGISTRY_FAREWELLS))
+    if (uid_is_none(record->connection) != (shelf->kind == REGISTRY_END_RECORDS))
         return ZJMS_OK;
     own_t *own = zhashx_lookup(shelf->by_digest, digest_of(record->key).text);
     if (!own || !slice_equals(own->value, record->value)) {
@@ -116,7 +116,7 @@ static bool is_current(const home_t *home, const shelf_t *shelf)
     if (registry_generation(home, shelf->kind) != shelf->generation)
         return false;
     LIST_EACH (own_t, own, &shelf->records, link)
-        if (shelf->kind != REGISTRY_FAREWELLS && !connection_is_alive(home, own->connection))
+        if (shelf->kind != REGISTRY_END_RECORDS && !connection_is_alive(home, own->connection))
             return false;
     return true;
 }
@@ -139,16 +139,16 @@ static void scan_shelf(const home_t *home, shelf_t *shelf)
 }
 
 /* No lock ends a farewell. It goes with its subscriber, or some minutes after that has been heard from again. */
-static void review_farewells(mirror_t *self, shelf_t *shelf)
+static void review_end_records(mirror_t *self, shelf_t *shelf)
 {
     if (clock_boot_ms() < self->review_ms)
         return;
-    self->review_ms = clock_boot_ms() + FAREWELL_REVIEW_MS;
+    self->review_ms = clock_boot_ms() + END_RECORD_REVIEW_MS;
     LIST_EACH (own_t, own, &shelf->records, link) {
         uid128_t subscriber = addressee_of(own->key);
         own->reviews = subscriber_silence_read(self->home, subscriber) == NEVER ? own->reviews + 1 : 0;
-        if (own->reviews > FAREWELL_REVIEWS || !subscriber_record_exists(self->home, subscriber))
-            record_remove(self->home, REGISTRY_FAREWELLS, own->key);
+        if (own->reviews > END_RECORD_REVIEWS || !subscriber_record_exists(self->home, subscriber))
+            record_remove(self->home, REGISTRY_END_RECORDS, own->key);
     }
 }
 
@@ -156,8 +156,8 @@ void mirror_scan(mirror_t *self, buffer_t *records)
 {
     for (size_t i = 0; i < KIND_COUNT; i++) {
         self->shelves[i].changes = records;
-        if (kinds[i] == REGISTRY_FAREWELLS)
-            review_farewells(self, &self->shelves[i]);
+        if (kinds[i] == REGISTRY_END_RECORDS)
+            review_end_records(self, &self->shelves[i]);
         if (!is_current(self->home, &self->shelves[i]))
             scan_shelf(self->home, &self->shelves[i]);
     }
@@ -179,25 +179,26 @@ bool mirror_is_empty(const mirror_t *self)
 }
 
 /* It becomes like one that was left on this host, which its subscriber removes. One that comes again does no harm. */
-static zjms_err_t deliver_farewell(const home_t *home, record_t farewell)
+static zjms_err_t deliver_end_record(const home_t *home, record_t end_record)
 {
-    uid128_t id = addressee_of(farewell.key);
+    uid128_t id = addressee_of(end_record.key);
     buffer_t storage = {0};
     record_t subscriber;
-    if (farewell.value.data && record_get(home, REGISTRY_SUBSCRIBERS, uid_slice(&id), &storage, &subscriber) == ZJMS_OK)
-        farewell.connection = subscriber.connection;
+    if (end_record.value.data &&
+        record_get(home, REGISTRY_SUBSCRIBERS, uid_slice(&id), &storage, &subscriber) == ZJMS_OK)
+        end_record.connection = subscriber.connection;
     buffer_free(&storage);
-    if (uid_is_none(farewell.connection))
+    if (uid_is_none(end_record.connection))
         return ZJMS_OK;
-    zjms_err_t err = record_put(home, REGISTRY_FAREWELLS, &farewell);
-    subscriber_count_farewell(home, id);
+    zjms_err_t err = record_put(home, REGISTRY_END_RECORDS, &end_record);
+    subscriber_count_end_record(home, id);
     return err;
 }
 
 static zjms_err_t apply_change(const home_t *home, registry_kind_t kind, const record_t *record)
 {
-    if (kind == REGISTRY_FAREWELLS)
-        return deliver_farewell(home, *record);
+    if (kind == REGISTRY_END_RECORDS)
+        return deliver_end_record(home, *record);
     buffer_t storage = {0};
     record_t old;
     bool exists = record_get(home, kind, record->key, &storage, &old) == ZJMS_OK;

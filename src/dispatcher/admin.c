@@ -34,13 +34,13 @@ static uint32_t pack_texts(const dispatcher_t *self, buffer_t *out)
     return COUNT_OF(texts);
 }
 
-static uint32_t pack_figures(const dispatcher_t *self, buffer_t *out)
+static uint32_t pack_stats(const dispatcher_t *self, buffer_t *out)
 {
-    const store_figures_t *store = &self->storage.report.figures;
+    const store_stats_t *store = &self->storage.report.stats;
     const struct {
         const char *name;
         uint64_t value;
-    } figures[] = {
+    } stats[] = {
         {"pid", (uint64_t)getpid()},
         {"uptime_ms", (uint64_t)(self->now_ms - self->started_ms)},
         {"clients", router_peer_count(self->router)},
@@ -52,18 +52,18 @@ static uint32_t pack_figures(const dispatcher_t *self, buffer_t *out)
         {"store_syncs", store->syncs},
         {"store_failures", store->failures},
     };
-    for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        pack_text(out, figures[i].name);
-        pack_uint(out, figures[i].value);
+    for (size_t i = 0; i < COUNT_OF(stats); i++) {
+        pack_text(out, stats[i].name);
+        pack_uint(out, stats[i].value);
     }
-    return COUNT_OF(figures);
+    return COUNT_OF(stats);
 }
 
 static zjms_err_t answer_status(dispatcher_t *self, peer_t *peer, uint64_t request)
 {
     buffer_t pairs = {0};
     uint32_t count = pack_texts(self, &pairs);
-    count += pack_figures(self, &pairs);
+    count += pack_stats(self, &pairs);
     if (self->mesh)
         count += mesh_pack_status(self->mesh, &pairs);
     count += engine_pack_status(self->engine, &pairs);
@@ -104,7 +104,7 @@ static zjms_err_t reidentify(dispatcher_t *self, peer_t *peer, uint64_t request)
     self->new_identity.is_pending = true;
     self->new_identity.client = peer_number(peer);
     self->new_identity.request = request;
-    self->new_identity.batch =
+    self->new_identity.write_batch =
         engine_put_directory_record(self->engine, slice_of(KEY_IDENTITY), slice_of(uid_text(host).text));
     log_info("host %s becomes %s; if no other machine has the old id, retire it", uid_text(self->host).text,
              uid_text(host).text);
@@ -113,7 +113,7 @@ static zjms_err_t reidentify(dispatcher_t *self, peer_t *peer, uint64_t request)
 
 void admin_tend(dispatcher_t *self)
 {
-    if (!self->new_identity.is_pending || !engine_is_synced(self->engine, self->new_identity.batch))
+    if (!self->new_identity.is_pending || !engine_is_synced(self->engine, self->new_identity.write_batch))
         return;
     self->new_identity.is_pending = false;
     self->wants_restart = true;

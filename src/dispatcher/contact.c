@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 
-enum { FIRST_PAUSE_MS = 10, LONGEST_PAUSE_MS = 1000, LOOKUP_PATIENCE_MS = 2000 };
+enum { FIRST_PAUSE_MS = 10, LONGEST_PAUSE_MS = 1000, LOOKUP_TIMEOUT_MS = 2000 };
 
 contact_t *contact_open(mesh_t *mesh, slice_t address)
 {
@@ -68,7 +68,7 @@ static void dial_by_name(mesh_t *mesh, contact_t *self)
         link_dial(mesh, self, address->text);
         return;
     }
-    if (err != ZJMS_ETIMEDOUT || mesh->dispatcher->now_ms - self->resolver.started_ms >= LOOKUP_PATIENCE_MS) {
+    if (err != ZJMS_ETIMEDOUT || mesh->dispatcher->now_ms - self->resolver.started_ms >= LOOKUP_TIMEOUT_MS) {
         note_problem(mesh, self, zjms_error_detail());
         contact_dial_ended(mesh, self, false);
     } else {

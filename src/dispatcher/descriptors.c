@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "link/accept_guard.h"
-#include "link/headroom.h"
+#include "link/os/accept_guard.h"
+#include "link/os/headroom.h"
 
 enum { FEWEST_DESCRIPTORS = 64, COMPLAINT_INTERVAL_MS = 10000 };
 

@@ -9,8 +9,8 @@
 #include "dispatcher/outbox.h"
 #include "dispatcher/parts.h"
 #include "dispatcher/preflight.h"
-#include "link/accept_guard.h"
-#include "link/bell.h"
+#include "link/os/accept_guard.h"
+#include "link/os/reply_slot.h"
 #include "registry/record.h"
 
 /* Each host that is being dialled takes three. */
@@ -68,7 +68,7 @@ static zjms_err_t claim_home(dispatcher_t *self)
     if (err == ZJMS_OK) {
         write_pid(self->home);
         registry_sweep(self->home);
-        bells_remove_all(self->home);
+        reply_slots_remove_all(self->home);
     }
     return err;
 }

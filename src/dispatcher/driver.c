@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/pack.h"
-#include "registry/ledger_file.h"
+#include "registry/delivery_log_file.h"
 
 enum { WARNINGS_PER_RATION = 20, RATION_MS = 1000, LONGEST_REAP_PAUSE_MS = 250 };
 
@@ -18,27 +18,28 @@ static policy_t find_policy(void *user, const char *destination)
     return settings_policy(self->settings, slice_of(destination));
 }
 
-static zjms_err_t make_ledger(void *user, const char *name, ledger_t **ledger_p)
+static zjms_err_t make_delivery_log(void *user, const char *name, delivery_log_t **delivery_log_p)
 {
     const dispatcher_t *self = user;
-    zjms_err_t err = ledger_file_create(self->home, name, ledger_p);
+    zjms_err_t err = delivery_log_file_create(self->home, name, delivery_log_p);
     /* Without a ledger nobody can consume, which is the way out of a full disk. */
     if (err == ZJMS_EFULL && store_spare_disk(self->storage.store))
-        err = ledger_file_create(self->home, name, ledger_p);
+        err = delivery_log_file_create(self->home, name, delivery_log_p);
     return err;
 }
 
-static void destroy_ledger(void *user, const char *name, ledger_t *ledger)
+static void destroy_delivery_log(void *user, const char *name, delivery_log_t *delivery_log)
 {
     const dispatcher_t *self = user;
-    ledger_file_remove(self->home, name);
-    ledger_file_unmap(&ledger);
+    delivery_log_file_remove(self->home, name);
+    delivery_log_file_unmap(&delivery_log);
 }
 
-static zjms_err_t extend_ledger(void *user, const char *name, size_t size, bool may_grow, ledger_extension_t *extension)
+static zjms_err_t extend_delivery_log(void *user, const char *name, size_t size, bool may_grow,
+                                      delivery_log_extension_t *extension)
 {
     const dispatcher_t *self = user;
-    return ledger_file_extend(self->home, name, size, may_grow, extension);
+    return delivery_log_file_extend(self->home, name, size, may_grow, extension);
 }
 
 static void read_at_start(void *user, slice_t reads, buffer_t *results)
@@ -79,11 +80,11 @@ engine_driver_t driver_for_engine(dispatcher_t *self)
         .user = self,
         .outbox = find_outbox,
         .policy = find_policy,
-        .ledger_new = make_ledger,
-        .ledger_destroy = destroy_ledger,
+        .delivery_log_new = make_delivery_log,
+        .delivery_log_destroy = destroy_delivery_log,
         .announce = announce,
         .warn = warn,
-        .ledger_extend = extend_ledger,
+        .delivery_log_extend = extend_delivery_log,
         .read_at_start = read_at_start,
     };
 }
@@ -94,10 +95,10 @@ static void *on_connected(void *user, peer_t *peer, int pid)
     return engine_connect(self->engine, peer, pid);
 }
 
-static void answer_bell(const dispatcher_t *self, peer_t *peer, uint64_t request)
+static void answer_reply_slot(const dispatcher_t *self, peer_t *peer, uint64_t request)
 {
     uint64_t number;
-    zjms_err_t err = peer_open_bell(peer, self->home, &number);
+    zjms_err_t err = peer_open_reply_slot(peer, self->home, &number);
     buffer_t *out = peer_outbox(peer);
     if (err != ZJMS_OK) {
         reply_pack_error(out, request, err, zjms_error_detail());
@@ -110,8 +111,8 @@ static void answer_bell(const dispatcher_t *self, peer_t *peer, uint64_t request
 static void on_command(void *user, peer_t *peer, void *client, command_t *command)
 {
     dispatcher_t *self = user;
-    if (command->verb == VERB_BELL && command->request != 0)
-        answer_bell(self, peer, command->request);
+    if (command->verb == VERB_REPLY_SLOT && command->request != 0)
+        answer_reply_slot(self, peer, command->request);
     else if (command->verb != VERB_ADMIN || !engine_client_is_greeted(client) || !admin_handle(self, peer, command))
         engine_command(self->engine, client, command);
 }

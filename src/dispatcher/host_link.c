@@ -1,15 +1,15 @@
-/* One connection to another host, from its greeting to its end. wire/group_command.h has the dialogue. */
+/* One connection to another host, from its greeting to its end. wire/cluster_command.h has the dialogue. */
 #include "dispatcher/mesh_state.h"
 
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "base/utf8.h"
-#include "wire/group_command.h"
+#include "wire/cluster_command.h"
 
 enum {
-    GREETING_PATIENCE_MS = 4000,
-    REFUSAL_PATIENCE_MS = 1000, /* for the other end to read why, and hang up */
+    GREETING_TIMEOUT_MS = 4000,
+    REFUSAL_TIMEOUT_MS = 1000, /* for the other end to read why, and hang up */
     SILENCE_LIMIT_MS = 5000,
     YOUNG_MS = 1000,
 };
@@ -101,7 +101,7 @@ void link_end(mesh_t *mesh, host_link_t *self, const char *cause)
 static void refuse(mesh_t *mesh, host_link_t *self, sentence_t cause)
 {
     buffer_t *out = peer_outbox(self->peer);
-    command_pack(out, GROUP_REFUSE, 0, 1);
+    command_pack(out, CLUSTER_REFUSE, 0, 1);
     pack_text(out, cause.text);
     note_problem(mesh, self, cause.text);
     enter(mesh, self, LINK_REFUSING);
@@ -110,11 +110,11 @@ static void refuse(mesh_t *mesh, host_link_t *self, sentence_t cause)
 static void greet(mesh_t *mesh, host_link_t *self)
 {
     const dispatcher_t *dispatcher = mesh->dispatcher;
-    lineage_present(&mesh->lineage)->writes = self->told_writes = dispatcher->storage.report.figures.sequence;
+    lineage_present(&mesh->lineage)->writes = self->told_writes = dispatcher->storage.report.stats.sequence;
     buffer_t *out = peer_outbox(self->peer);
-    command_pack(out, GROUP_GREET, 0, 6);
-    pack_uint(out, GROUP_VERSION);
-    pack_uint(out, GROUP_VERSION);
+    command_pack(out, CLUSTER_GREET, 0, 6);
+    pack_uint(out, CLUSTER_VERSION);
+    pack_uint(out, CLUSTER_VERSION);
     pack_text(out, dispatcher->settings->group);
     pack_uid(out, dispatcher->host);
     pack_text(out, dispatcher->label);
@@ -136,9 +136,9 @@ void link_dial(mesh_t *mesh, contact_t *contact, const char *endpoint)
 
 void link_ping(mesh_t *mesh, host_link_t *self)
 {
-    self->told_writes = mesh->dispatcher->storage.report.figures.sequence;
+    self->told_writes = mesh->dispatcher->storage.report.stats.sequence;
     buffer_t *out = peer_outbox(self->peer);
-    command_pack(out, GROUP_PING, 0, 1);
+    command_pack(out, CLUSTER_PING, 0, 1);
     pack_uint(out, self->told_writes);
 }
 
@@ -179,7 +179,7 @@ static void meet(mesh_t *mesh, host_link_t *self, uid128_t host, slice_t label, 
     }
     enter(mesh, self, LINK_GREETED);
     if (!is_chooser(mesh, fellow))
-        command_pack(peer_outbox(self->peer), GROUP_AGREE, 0, 0);
+        command_pack(peer_outbox(self->peer), CLUSTER_AGREE, 0, 0);
 }
 
 static void take_greeting(mesh_t *mesh, host_link_t *self, scan_t *fields)
@@ -188,11 +188,11 @@ static void take_greeting(mesh_t *mesh, host_link_t *self, scan_t *fields)
     if (!self->router)
         greet(mesh, self);
     uint64_t version = scan_uint(fields), oldest_version = scan_uint(fields);
-    if (!fields->failed && (version < GROUP_VERSION || oldest_version > GROUP_VERSION)) {
+    if (!fields->failed && (version < CLUSTER_VERSION || oldest_version > CLUSTER_VERSION)) {
         refuse(mesh, self,
                sentence("the hosts have no protocol version in common: host %s speaks %d and the other %" PRIu64
                         "; upgrade the older",
-                        dispatcher->label, GROUP_VERSION, version));
+                        dispatcher->label, CLUSTER_VERSION, version));
         return;
     }
     slice_t group_name = scan_str(fields);
@@ -262,7 +262,7 @@ static void take_agreement(mesh_t *mesh, host_link_t *self)
         return;
     }
     buffer_t *out = peer_outbox(self->peer);
-    command_pack(out, GROUP_CHOOSE, 0, 1);
+    command_pack(out, CLUSTER_CHOOSE, 0, 1);
     pack_uint(out, mesh->links_made + 1);
     adopt(mesh, self);
 }
@@ -281,13 +281,13 @@ static void take_choice(mesh_t *mesh, host_link_t *self, uint64_t number)
 
 static void take_traffic(mesh_t *mesh, host_link_t *self, command_t *command)
 {
-    if (command->verb == GROUP_PING) {
+    if (command->verb == CLUSTER_PING) {
         uint64_t writes = scan_uint(&command->fields);
         self->fellow->seen.writes = MAX(self->fellow->seen.writes, writes);
         return;
     }
     mesh->has_news = true;
-    if (command->verb >= GROUP_GREET && command->verb < VERB_REPLY)
+    if (command->verb >= CLUSTER_GREET && command->verb < VERB_REPLY)
         naming_hear(mesh->dispatcher->naming, peer_number(self->peer), command);
     else
         engine_command(mesh->dispatcher->engine, self->client, command);
@@ -300,17 +300,17 @@ static void on_command(void *mesh, peer_t *peer __attribute__((unused)), void *l
     bool is_greeted = self->state == LINK_GREETED;
     if (self->state == LINK_CHOSEN) {
         take_traffic(mesh, self, command);
-    } else if (command->verb == GROUP_REFUSE) {
+    } else if (command->verb == CLUSTER_REFUSE) {
         slice_t cause = scan_str(&command->fields);
         if (self->fellow)
             self->fellow->refuses_us = true;
         link_end(mesh, self,
                  sentence("it refuses: %.*s", SLICE_ARGS(utf8_is_printable(cause) ? cause : slice_of("?"))).text);
-    } else if (command->verb == GROUP_GREET && self->state == LINK_NEW) {
+    } else if (command->verb == CLUSTER_GREET && self->state == LINK_NEW) {
         take_greeting(mesh, self, &command->fields);
-    } else if (command->verb == GROUP_AGREE && is_greeted && is_chooser(mesh, self->fellow)) {
+    } else if (command->verb == CLUSTER_AGREE && is_greeted && is_chooser(mesh, self->fellow)) {
         take_agreement(mesh, self);
-    } else if (command->verb == GROUP_CHOOSE && is_greeted && !is_chooser(mesh, self->fellow)) {
+    } else if (command->verb == CLUSTER_CHOOSE && is_greeted && !is_chooser(mesh, self->fellow)) {
         take_choice(mesh, self, scan_uint(&command->fields));
     }
 }
@@ -372,7 +372,7 @@ static bool has_fallen_silent(const mesh_t *mesh, const host_link_t *self)
 
 void link_tend(mesh_t *mesh, host_link_t *self)
 {
-    int64_t deadline_ms = self->state_ms + (self->state == LINK_REFUSING ? REFUSAL_PATIENCE_MS : GREETING_PATIENCE_MS);
+    int64_t deadline_ms = self->state_ms + (self->state == LINK_REFUSING ? REFUSAL_TIMEOUT_MS : GREETING_TIMEOUT_MS);
     if (self->state == LINK_CHOSEN ? has_fallen_silent(mesh, self) : mesh->dispatcher->now_ms >= deadline_ms)
         link_end(mesh, self, self->state == LINK_ENDED ? NULL : explain(self, true));
     if (self->state == LINK_ENDED && (self->router || !self->peer))

@@ -18,7 +18,7 @@
 #include "base/numbers.h"
 
 /* How long a stop waits for a store or a registry that is failing, and a start for the other hosts. */
-enum { STOP_PATIENCE_MS = 2000, JOIN_PATIENCE_MS = 1500 };
+enum { STOP_TIMEOUT_MS = 2000, JOIN_TIMEOUT_MS = 1500 };
 
 typedef enum {
     SOURCE_FRAMES,
@@ -52,7 +52,7 @@ static void begin_stop(loop_t *self)
     if (self->phase >= PHASE_STOPPING)
         return;
     self->phase = PHASE_STOPPING;
-    self->give_up_ms = clock_boot_ms() + STOP_PATIENCE_MS;
+    self->give_up_ms = clock_boot_ms() + STOP_TIMEOUT_MS;
     if (dispatcher->mesh)
         mesh_stop(dispatcher->mesh);
     engine_stop(dispatcher->engine);
@@ -142,7 +142,8 @@ static void finish_stop(loop_t *self)
     if (self->phase != PHASE_STOPPING || storage->is_running)
         return;
     bool gives_up = dispatcher->now_ms >= self->give_up_ms;
-    if (storage->has_batch ? gives_up && storage->pause_ms > 0 : gives_up || naming_has_settled(dispatcher->naming))
+    if (storage->has_write_batch ? gives_up && storage->pause_ms > 0
+                                 : gives_up || naming_has_settled(dispatcher->naming))
         self->phase = PHASE_STOPPED;
 }
 
@@ -211,7 +212,7 @@ static void *serve(void *argument)
         if (self->phase == PHASE_STOPPED)
             break;
         bool will_store =
-            (self->phase != PHASE_STOPPING || storage->has_batch) && storage_begin(storage, dispatcher->now_ms);
+            (self->phase != PHASE_STOPPING || storage->has_write_batch) && storage_begin(storage, dispatcher->now_ms);
         if (storage_deadline(storage) > dispatcher->now_ms)
             deadline_ms = MIN(deadline_ms, storage_deadline(storage));
         bool has_more = deadline_ms <= dispatcher->now_ms;
@@ -280,7 +281,7 @@ zjms_err_t loop_run(dispatcher_t *dispatcher, void (*on_ready)(void *user), void
         .epoll_fd = -1,
         .timer_fd = -1,
         .timer_ms = NEVER,
-        .give_up_ms = dispatcher->mesh ? clock_boot_ms() + JOIN_PATIENCE_MS : NEVER,
+        .give_up_ms = dispatcher->mesh ? clock_boot_ms() + JOIN_TIMEOUT_MS : NEVER,
     };
     zjms_err_t err = watch_sources(&self);
     if (err == ZJMS_OK)

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/numbers.h"
-#include "link/network.h"
+#include "link/io/network.h"
 #include "registry/names.h"
 
 enum {
@@ -156,7 +156,7 @@ void mesh_start(mesh_t *self, uint64_t writes)
     lineage_pack(&value, &self->lineage);
     if (value.failed)
         abort();
-    self->lineage_batch =
+    self->lineage_write_batch =
         engine_put_directory_record(self->dispatcher->engine, slice_of(KEY_LINEAGE), buffer_slice(&value));
     buffer_free(&value);
 }
@@ -233,7 +233,7 @@ static void ping_links(mesh_t *self)
 
 static bool try_to_open(mesh_t *self)
 {
-    if (!self->is_open && engine_is_synced(self->dispatcher->engine, self->lineage_batch)) {
+    if (!self->is_open && engine_is_synced(self->dispatcher->engine, self->lineage_write_batch)) {
         self->is_open = true;
         self->tend_ms = self->dispatcher->now_ms;
         if (self->beacon)
@@ -272,7 +272,7 @@ bool mesh_read(mesh_t *self)
 /* Whatever a host is told, it also hears how far this store had got by then. */
 void mesh_flush(mesh_t *self)
 {
-    uint64_t writes = self->dispatcher->storage.report.figures.sequence;
+    uint64_t writes = self->dispatcher->storage.report.stats.sequence;
     LIST_EACH (host_link_t, link, &self->links, link) {
         if (link->state == LINK_CHOSEN && link->told_writes != writes && peer_has_unflushed(link->peer))
             link_ping(self, link);

@@ -7,7 +7,7 @@
 #include "base/list.h"
 #include "directory/lineage.h"
 #include "dispatcher/parts.h"
-#include "link/resolver.h"
+#include "link/os/resolver.h"
 
 enum { ADDRESS_SIZE = NAME_MAX_SIZE + 1, PROBLEM_SIZE = 512 };
 
@@ -31,7 +31,7 @@ typedef struct {
     bool is_gone;
     bool refuses_us;
     host_link_t *chosen;
-    uint64_t last_choice; /* the highest number of a GROUP_CHOOSE in its present life */
+    uint64_t last_choice; /* the highest number of a CLUSTER_CHOOSE in its present life */
     life_t seen;
     life_t stored_seen;
     problem_t problem;
@@ -81,7 +81,7 @@ struct mesh {
 
     /* Hosts are greeted only once this life is on disk, so that a crash cannot make the next look like a clone. */
     lineage_t lineage;
-    uint64_t lineage_batch;
+    uint64_t lineage_write_batch;
     bool is_open;
     bool is_stopped;
 

@@ -43,7 +43,7 @@ typedef struct dispatcher {
         bool is_pending;
         uint64_t client;
         uint64_t request;
-        uint64_t batch;
+        uint64_t write_batch;
     } new_identity;
     bool wants_restart;
 

@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "base/pack.h"
-#include "wire/run.h"
+#include "wire/batch.h"
 
 enum {
     CONGESTED_ABOVE = 2 * 1024 * 1024,
@@ -40,9 +40,9 @@ void peer_free(peer_t *self)
     list_remove(&self->congested_link);
     list_remove(&self->leaving_link);
     outbox_free(&self->outbox);
-    if (self->bell)
-        bell_remove(self->bell_home, self->bell_number);
-    bell_close(&self->bell);
+    if (self->reply_slot)
+        reply_slot_remove(self->reply_slot_home, self->reply_slot_number);
+    reply_slot_close(&self->reply_slot);
     free(self);
 }
 
@@ -87,11 +87,13 @@ int64_t peer_silence_ms(const peer_t *self)
     return getsockopt(self->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? info.tcpi_last_data_recv : NEVER;
 }
 
-zjms_err_t peer_open_bell(peer_t *self, const home_t *home, uint64_t *number_p)
+zjms_err_t peer_open_reply_slot(peer_t *self, const home_t *home, uint64_t *number_p)
 {
-    self->bell_home = home;
-    zjms_err_t err = self->bell ? ZJMS_OK : bell_create(home, self->frames_sent, &self->bell_number, &self->bell);
-    *number_p = self->bell_number;
+    self->reply_slot_home = home;
+    zjms_err_t err = self->reply_slot
+                         ? ZJMS_OK
+                         : reply_slot_create(home, self->frames_sent, &self->reply_slot_number, &self->reply_slot);
+    *number_p = self->reply_slot_number;
     return err;
 }
 
@@ -103,7 +105,8 @@ static void send_outbox(peer_t *self)
         buffer_free(&self->outbox.buffer);
     if (self->outbox.buffer.size == 0 && !self->outbox.buffer.failed)
         return;
-    if (self->bell && !self->outbox.buffer.failed && bell_ring(self->bell, buffer_slice(&self->outbox.buffer))) {
+    if (self->reply_slot && !self->outbox.buffer.failed &&
+        reply_slot_post(self->reply_slot, buffer_slice(&self->outbox.buffer))) {
         buffer_clear(&self->outbox.buffer);
         return;
     }
@@ -129,7 +132,7 @@ bool peer_has_unflushed(const peer_t *self)
 buffer_t *peer_outbox(peer_t *self)
 {
     router_t *router = self->router;
-    if (self->outbox.buffer.size >= RUN_BATCH_SIZE)
+    if (self->outbox.buffer.size >= BATCH_TARGET_SIZE)
         send_outbox(self);
     if (!list_is_linked(&self->unflushed_link))
         list_append(&router->unflushed, &self->unflushed_link);

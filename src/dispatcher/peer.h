@@ -10,7 +10,7 @@ typedef struct peer peer_t;
 buffer_t *peer_outbox(peer_t *self);
 bool peer_has_unflushed(const peer_t *self);
 /* Give it a bell in `home`, unless it has one. */
-zjms_err_t peer_open_bell(peer_t *self, const home_t *home, uint64_t *number_p);
+zjms_err_t peer_open_reply_slot(peer_t *self, const home_t *home, uint64_t *number_p);
 /* Close its connection. No more of its commands are handled, and `disconnected` follows. */
 void peer_drop(peer_t *self);
 /* How long ago the last byte came over tcp, even one of an unfinished frame; NEVER when that is unknown. */

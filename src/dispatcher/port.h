@@ -2,7 +2,7 @@
 #ifndef DISPATCHER_PORT_H
 #define DISPATCHER_PORT_H
 
-#include "link/curve.h"
+#include "link/os/curve.h"
 
 /* The routing id of the one peer of a port that dials. */
 #define PORT_DIALLED_ID "dialled"

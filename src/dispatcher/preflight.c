@@ -7,7 +7,7 @@
 
 #include "dispatcher/dispatcher.h"
 #include "dispatcher/mesh_state.h"
-#include "link/network.h"
+#include "link/io/network.h"
 
 zjms_err_t preflight_check_settings(const settings_t *settings)
 {

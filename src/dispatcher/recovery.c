@@ -10,11 +10,11 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "registry/ledger_file.h"
+#include "registry/delivery_log_file.h"
 #include "registry/names.h"
-#include "store/stamp.h"
+#include "store/clock_anchor.h"
 
-#define MARKER HOME_LEDGERS "/.boot"
+#define MARKER HOME_DELIVERY_LOGS "/.boot"
 
 enum { MARKER_MOST = 256, MARKER_LINE_SIZE = 128 };
 
@@ -120,30 +120,30 @@ static void restore_totals(void *engine, const totals_t *totals)
     engine_restore_totals(engine, totals);
 }
 
-static zjms_err_t discard_ledger(void *user, const char *name)
+static zjms_err_t discard_delivery_log(void *user, const char *name)
 {
     const dispatcher_t *self = user;
-    ledger_t *ledger;
+    delivery_log_t *delivery_log;
     /* Its client may be running, and must not take an acknowledgement that it writes there for done. */
-    if (ledger_file_map(self->home, name, &ledger) == ZJMS_OK)
-        ledger->forgotten = LEDGER_CLOSED;
-    ledger_file_unmap(&ledger);
-    ledger_file_remove(self->home, name);
+    if (delivery_log_file_map(self->home, name, &delivery_log) == ZJMS_OK)
+        delivery_log->forgotten = DELIVERY_LOG_CLOSED;
+    delivery_log_file_unmap(&delivery_log);
+    delivery_log_file_remove(self->home, name);
     return ZJMS_OK;
 }
 
-static zjms_err_t restore_ledger(void *user, const char *name)
+static zjms_err_t restore_delivery_log(void *user, const char *name)
 {
     dispatcher_t *self = user;
-    ledger_t *ledger;
-    zjms_err_t err = ledger_file_map(self->home, name, &ledger);
+    delivery_log_t *delivery_log;
+    zjms_err_t err = delivery_log_file_map(self->home, name, &delivery_log);
     if (err == ZJMS_OK)
-        engine_restore_ledger(self->engine, name, ledger);
+        engine_restore_delivery_log(self->engine, name, delivery_log);
     /* One that is too short was never given to a consumer. */
-    return err == ZJMS_ECORRUPT || err == ZJMS_ENOTFOUND ? discard_ledger(self, name) : err;
+    return err == ZJMS_ECORRUPT || err == ZJMS_ENOTFOUND ? discard_delivery_log(self, name) : err;
 }
 
-static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost, uid128_t start)
+static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, uid128_t start)
 {
     engine_config_t config = {
         .host = self->host,
@@ -152,17 +152,18 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool ledgers_lost, uid128_t
         .max_memory = self->settings->max_memory,
         .max_message_size = self->settings->max_message_size,
         .outcome_retention_ms = self->settings->outcome_retention_ms,
-        .ledgers_lost = ledgers_lost,
+        .delivery_logs_lost = delivery_logs_lost,
     };
     engine_driver_t driver = driver_for_engine(self);
     self->engine = engine_new(&config, &driver, self->now_ms);
     engine_set_time(self->engine, self->now_ms, clock_wall_ms());
 
     storage_t *storage = &self->storage;
-    uint64_t writes_at_start = store_figures(storage->store).sequence;
+    uint64_t writes_at_start = store_stats(storage->store).sequence;
     zjms_err_t err = store_each_record(storage->store, restore_to_engine, self->engine);
     if (err == ZJMS_OK)
-        err = home_each_file(self->home, HOME_LEDGERS, ledgers_lost ? discard_ledger : restore_ledger, self);
+        err = home_each_file(self->home, HOME_DELIVERY_LOGS,
+                             delivery_logs_lost ? discard_delivery_log : restore_delivery_log, self);
     if (err != ZJMS_OK)
         return err;
     if (!uid_equals(start, self->last_start))
@@ -192,19 +193,19 @@ typedef struct {
 static marker_line_t marker_line(const dispatcher_t *self, uid128_t start)
 {
     marker_line_t line;
-    snprintf(line.text, sizeof line.text, "%s %s%s%s\n", uid_text(stamp_of_this_boot().boot).text,
+    snprintf(line.text, sizeof line.text, "%s %s%s%s\n", uid_text(clock_anchor_of_this_boot().boot).text,
              uid_text(self->host).text, uid_is_none(start) ? "" : " ", uid_is_none(start) ? "" : uid_text(start).text);
     return line;
 }
 
-static bool ledgers_match_store(const dispatcher_t *self)
+static bool delivery_logs_match_store(const dispatcher_t *self)
 {
     buffer_t found = {0};
     marker_line_t line = marker_line(self, self->last_start);
     bool is_marked = home_read_file(self->home, MARKER, MARKER_MOST, &found) == ZJMS_OK && found.size > 0 &&
                      memmem(found.data, found.size, line.text, strlen(line.text));
     buffer_free(&found);
-    return is_marked && !uid_is_none(stamp_of_this_boot().boot) && !store_saw_reboot(self->storage.store);
+    return is_marked && !uid_is_none(clock_anchor_of_this_boot().boot) && !store_saw_reboot(self->storage.store);
 }
 
 /* While the store passes from the last start to this one, a crash may leave it with either. */
@@ -221,12 +222,12 @@ static bool write_marker(const dispatcher_t *self, bool names_last_start_too)
 
 static zjms_err_t restore_with_marker(dispatcher_t *self)
 {
-    bool ledgers_lost = !ledgers_match_store(self);
-    if (ledgers_lost)
+    bool delivery_logs_lost = !delivery_logs_match_store(self);
+    if (delivery_logs_lost)
         home_remove_file(self->home, MARKER, false);
     /* A marker that cannot be changed stays true if the store keeps the name of the last start. */
-    bool is_renamed = ledgers_lost || write_marker(self, true);
-    zjms_err_t err = restore_engine(self, ledgers_lost, is_renamed ? self->incarnation : self->last_start);
+    bool is_renamed = delivery_logs_lost || write_marker(self, true);
+    zjms_err_t err = restore_engine(self, delivery_logs_lost, is_renamed ? self->incarnation : self->last_start);
     /* Without the marker the next start only takes more messages for redelivered, which is safe. */
     if (err == ZJMS_OK && is_renamed)
         write_marker(self, false);
@@ -239,7 +240,7 @@ zjms_err_t recovery_run(dispatcher_t *self)
     if (err == ZJMS_OK)
         err = restore_identity(self);
     if (err == ZJMS_OK)
-        err = home_make_folder(self->home, HOME_LEDGERS);
+        err = home_make_folder(self->home, HOME_DELIVERY_LOGS);
     if (err == ZJMS_OK)
         err = restore_directory(self);
     return err == ZJMS_OK ? restore_with_marker(self) : err;

@@ -7,7 +7,7 @@
 #include "dispatcher/router_state.h"
 
 #include "base/numbers.h"
-#include "link/socket.h"
+#include "link/io/socket.h"
 
 enum { FRAMES_PER_READ = 64, BYTES_PER_READ = 512 * 1024 };
 

@@ -7,7 +7,7 @@
 #include "base/list.h"
 #include "dispatcher/outbox.h"
 #include "dispatcher/router.h"
-#include "link/bell.h"
+#include "link/os/reply_slot.h"
 
 struct peer {
     list_t link;
@@ -18,9 +18,9 @@ struct peer {
     void *client;
     outbox_t outbox;
     uint32_t frames_sent;
-    bell_t *bell;
-    const home_t *bell_home;
-    uint64_t bell_number;
+    reply_slot_t *reply_slot;
+    const home_t *reply_slot_home;
+    uint64_t reply_slot_number;
     uint64_t number;
     int fd;
     int pid;

@@ -21,7 +21,7 @@ static void ask_store(store_t *store, storage_report_t *report)
             report->no_room = report->failure;
         return;
     }
-    report->figures = store_figures(store);
+    report->stats = store_stats(store);
     report->upkeep_ms = store_deadline(store);
 }
 
@@ -30,30 +30,30 @@ zjms_err_t storage_open(storage_t *self, const store_config_t *config)
     return store_open(config, &self->store);
 }
 
-static void drop_batch(storage_t *self)
+static void drop_write_batch(storage_t *self)
 {
-    buffer_free(&self->batch.changes);
-    buffer_free(&self->batch.reads);
+    buffer_free(&self->write_batch.changes);
+    buffer_free(&self->write_batch.reads);
     buffer_free(&self->job.results);
-    self->has_batch = self->job.is_applied = false;
+    self->has_write_batch = self->job.is_applied = false;
 }
 
 void storage_close(storage_t *self)
 {
-    drop_batch(self);
+    drop_write_batch(self);
     store_close(&self->store);
     *self = (storage_t){0};
 }
 
 void storage_fill(storage_t *self, engine_t *engine)
 {
-    if (!self->has_batch)
-        self->has_batch = engine_take_batch(engine, &self->batch);
+    if (!self->has_write_batch)
+        self->has_write_batch = engine_take_write_batch(engine, &self->write_batch);
 }
 
 int64_t storage_deadline(const storage_t *self)
 {
-    return self->is_running ? NEVER : self->has_batch ? self->retry_ms : self->report.upkeep_ms;
+    return self->is_running ? NEVER : self->has_write_batch ? self->retry_ms : self->report.upkeep_ms;
 }
 
 bool storage_begin(storage_t *self, int64_t now_ms)
@@ -61,30 +61,31 @@ bool storage_begin(storage_t *self, int64_t now_ms)
     if (now_ms < storage_deadline(self))
         return false;
     self->is_running = true;
-    self->job.is_batch = self->has_batch;
+    self->job.is_write_batch = self->has_write_batch;
     return true;
 }
 
-static zjms_err_t run_batch(storage_t *self)
+static zjms_err_t run_write_batch(storage_t *self)
 {
-    zjms_err_t err = self->job.is_applied ? ZJMS_OK : store_apply(self->store, buffer_slice(&self->batch.changes));
+    zjms_err_t err =
+        self->job.is_applied ? ZJMS_OK : store_apply(self->store, buffer_slice(&self->write_batch.changes));
     self->job.is_applied = err == ZJMS_OK;
-    if (err == ZJMS_OK && self->batch.reads.size > 0)
-        err = store_read(self->store, buffer_slice(&self->batch.reads), &self->job.results);
+    if (err == ZJMS_OK && self->write_batch.reads.size > 0)
+        err = store_read(self->store, buffer_slice(&self->write_batch.reads), &self->job.results);
     return err;
 }
 
 void storage_run(storage_t *self)
 {
-    if (self->job.is_batch)
-        keep_outcome(&self->job.report.failure, run_batch(self));
+    if (self->job.is_write_batch)
+        keep_outcome(&self->job.report.failure, run_write_batch(self));
     else if (store_deadline(self->store) <= clock_boot_ms())
         store_upkeep(self->store);
     ask_store(self->store, &self->job.report);
     self->has_finished = true;
 }
 
-static void pause_batch(storage_t *self, int64_t now_ms)
+static void pause_write_batch(storage_t *self, int64_t now_ms)
 {
     if (self->pause_ms == 0)
         log_error("%s; trying again until it works", self->report.failure.detail);
@@ -99,13 +100,13 @@ bool storage_collect(storage_t *self, engine_t *engine, int64_t now_ms)
     self->has_finished = self->is_running = false;
     self->report = self->job.report;
     if (self->report.failure.code != ZJMS_OK) {
-        pause_batch(self, now_ms);
-    } else if (self->job.is_batch) {
+        pause_write_batch(self, now_ms);
+    } else if (self->job.is_write_batch) {
         if (self->pause_ms > 0)
             log_info("the store works again");
         self->pause_ms = self->retry_ms = 0;
         engine_store_done(engine, buffer_slice(&self->job.results));
-        drop_batch(self);
+        drop_write_batch(self);
     }
     const char *problem = storage_problem(self);
     engine_store_room(engine, self->report.room, self->report.no_room.code, problem ? problem : "");

@@ -13,14 +13,14 @@ typedef struct {
     failure_t failure; /* why the batch is not done */
     uint64_t room;
     failure_t no_room;
-    store_figures_t figures;
+    store_stats_t stats;
     int64_t upkeep_ms;
 } storage_report_t;
 
 typedef struct {
     store_t *store;
-    engine_batch_t batch;
-    bool has_batch;
+    write_batch_t write_batch;
+    bool has_write_batch;
     bool is_running;
     int64_t pause_ms; /* 0 unless the batch has failed */
     int64_t retry_ms;
@@ -28,7 +28,7 @@ typedef struct {
 
     /* The running thread's own, from storage_begin until `has_finished`. */
     struct {
-        bool is_batch;
+        bool is_write_batch;
         bool is_applied;
         buffer_t results;
         storage_report_t report;

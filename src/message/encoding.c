@@ -100,12 +100,12 @@ static zjms_err_t write_fields(zjms_message_t *self, slice_t encoded)
     return err;
 }
 
-static zjms_err_t new_with_body(const item_t *item, buffer_t *scratch, zjms_message_t **self_p)
+static zjms_err_t new_with_body(const encoded_message_t *encoded, buffer_t *scratch, zjms_message_t **self_p)
 {
-    scan_t scan = scan_of(item->body);
+    scan_t scan = scan_of(encoded->body);
     slice_t bytes = scan_token(&scan).bytes;
     zjms_err_t err;
-    switch (item->kind) {
+    switch (encoded->kind) {
     case ZJMS_BODY_TEXT:
         return zjms_message_new_text_n(bytes.data, bytes.size, self_p);
     case ZJMS_BODY_BYTES:
@@ -114,10 +114,10 @@ static zjms_err_t new_with_body(const item_t *item, buffer_t *scratch, zjms_mess
         return zjms_message_new_object(bytes.data, bytes.size, self_p);
     case ZJMS_BODY_MAP:
         err = zjms_message_new_map(self_p);
-        return err != ZJMS_OK ? err : set_pairs(*self_p, item->body, zjms_message_set_entry, scratch);
+        return err != ZJMS_OK ? err : set_pairs(*self_p, encoded->body, zjms_message_set_entry, scratch);
     case ZJMS_BODY_STREAM:
         err = zjms_message_new_stream(self_p);
-        return err != ZJMS_OK ? err : write_fields(*self_p, item->body);
+        return err != ZJMS_OK ? err : write_fields(*self_p, encoded->body);
     default:
         return zjms_message_new(self_p);
     }
@@ -154,15 +154,16 @@ zjms_err_t zjms_message_decode(const void *data, size_t size, zjms_message_t **s
     if (!data || !self_p)
         return message_null_argument();
     scan_t scan = scan_of((slice_t){data, size});
-    item_t item;
-    if (!item_scan(&scan, &item) || scan_more(&scan))
+    encoded_message_t encoded;
+    if (!encoded_message_scan(&scan, &encoded) || scan_more(&scan))
         return error_set(ZJMS_EFORMAT, "these %zu bytes are not the encoded content of one message", size);
     buffer_t scratch = {0};
-    zjms_err_t err = new_with_body(&item, &scratch, self_p);
+    zjms_err_t err = new_with_body(&encoded, &scratch, self_p);
     if (err == ZJMS_OK)
-        err = set_pairs(*self_p, item.properties, zjms_message_set_property, &scratch);
-    for (header_key_t key = HEADER_CORRELATION_ID; item.headers.data && key <= HEADER_REPLY_TO && err == ZJMS_OK; key++)
-        err = set_header(*self_p, key, item_header(&item, key), &scratch);
+        err = set_pairs(*self_p, encoded.properties, zjms_message_set_property, &scratch);
+    for (header_key_t key = HEADER_CORRELATION_ID; encoded.headers.data && key <= HEADER_REPLY_TO && err == ZJMS_OK;
+         key++)
+        err = set_header(*self_p, key, encoded_message_header(&encoded, key), &scratch);
     buffer_free(&scratch);
     if (err != ZJMS_OK)
         zjms_message_destroy(self_p);

@@ -80,7 +80,7 @@ static inline zjms_err_t set_destination(zjms_message_t *self, slice_t name)
     return slice_equals(self->envelope.destination, name) ? ZJMS_OK : change_destination(self, name);
 }
 
-zjms_err_t message_stamp(zjms_message_t *self, const envelope_t *envelope, int64_t expires_ms, int64_t due_ms)
+zjms_err_t message_set_envelope(zjms_message_t *self, const envelope_t *envelope, int64_t expires_ms, int64_t due_ms)
 {
     zjms_err_t err = set_destination(self, envelope->destination);
     if (err != ZJMS_OK)
@@ -98,13 +98,13 @@ slice_t headers_encoded(const zjms_message_t *self)
 {
     if (self->headers_changed)
         return (slice_t){self->cache->encoded.data, self->cache->encoded.size};
-    return self->arrival ? self->arrival->item.headers : (slice_t){0};
+    return self->arrival ? self->arrival->encoded.headers : (slice_t){0};
 }
 
 zjms_err_t headers_copy(const zjms_message_t *self, zjms_message_t *copy)
 {
     copy->envelope.destination = (slice_t){0};
-    zjms_err_t err = message_stamp(copy, &self->envelope, self->expires_ms, self->due_ms);
+    zjms_err_t err = message_set_envelope(copy, &self->envelope, self->expires_ms, self->due_ms);
     copy->has_id = self->has_id;
     copy->redelivered = self->redelivered;
     if (err != ZJMS_OK || !self->cache || (err = need_cache(copy)) != ZJMS_OK)
@@ -116,7 +116,7 @@ zjms_err_t headers_copy(const zjms_message_t *self, zjms_message_t *copy)
 
 static scan_token_t find_header(const zjms_message_t *self, header_key_t key)
 {
-    return item_header(&(item_t){.headers = headers_encoded(self)}, key);
+    return encoded_message_header(&(encoded_message_t){.headers = headers_encoded(self)}, key);
 }
 
 /* Encode the three headers anew, with `value` for `key`. */

@@ -104,7 +104,7 @@ zjms_err_t zjms_message_new_object(const void *data, size_t size, zjms_message_t
     return new_message(ZJMS_BODY_OBJECT, (slice_t){data, size}, self_p);
 }
 
-/* Point a part at the content of a str, bin, array or map that item_scan has accepted. */
+/* Point a part at the content of a str, bin, array or map that encoded_message_scan has accepted. */
 static inline void borrow(part_t *part, slice_t encoded)
 {
     part->read_only = true;
@@ -133,7 +133,7 @@ static inline zjms_message_t *allocate_received(const arrival_t *arrival)
     if (!received)
         return NULL;
     received->arrival = *arrival;
-    init(&received->message, arrival->item.kind);
+    init(&received->message, arrival->encoded.kind);
     received->message.arrival = &received->arrival;
     block_retain(arrival->block);
     if (arrival->acknowledger)
@@ -152,8 +152,8 @@ zjms_err_t message_new_received(const arrival_t *arrival, zjms_message_t **self_
     self->envelope.sequence += arrival->index;
     self->expires_ms = arrival->expires_ms;
     self->due_ms = arrival->due_ms;
-    borrow(&self->body, arrival->item.body);
-    borrow(&self->properties, arrival->item.properties);
+    borrow(&self->body, arrival->encoded.body);
+    borrow(&self->properties, arrival->encoded.properties);
     return ZJMS_OK;
 }
 

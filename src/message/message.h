@@ -5,7 +5,7 @@
 #include <zjms/message.h>
 
 #include "message/block.h"
-#include "message/item.h"
+#include "message/encoded_message.h"
 
 /*
  * How zjms_message_acknowledge reaches a session. Every message holds a reference to `life`, so this outlives the
@@ -23,8 +23,8 @@ typedef struct {
     envelope_t envelope; /* its `sequence` is that of the run's first message */
     uint32_t index;      /* added to that sequence */
     uint32_t delivery_count;
-    item_t item;        /* from item_scan */
-    int64_t expires_ms; /* this and the next as in a run: on the boot clock, or NEVER */
+    encoded_message_t encoded; /* from encoded_message_scan */
+    int64_t expires_ms;        /* this and the next as in a run: on the boot clock, or NEVER */
     int64_t due_ms;
     uint64_t missed;
     bool missed_unknown;
@@ -44,11 +44,11 @@ size_t message_packed_size(const zjms_message_t *self);
 /* Append the message's item. Check the buffer's `failed` afterwards. */
 void message_pack(const zjms_message_t *self, buffer_t *out);
 /* Describe the message to a selector, with no body. The item borrows from the message and from `scratch`. */
-void message_outline(const zjms_message_t *self, buffer_t *scratch, item_t *item);
+void message_outline(const zjms_message_t *self, buffer_t *scratch, encoded_message_t *encoded);
 /*
  * Fill in what send sets, copying the envelope, whose `sequence` is this message's own. It can fail only for want of
  * memory, so call it before the message is on its way.
  */
-zjms_err_t message_stamp(zjms_message_t *self, const envelope_t *envelope, int64_t expires_ms, int64_t due_ms);
+zjms_err_t message_set_envelope(zjms_message_t *self, const envelope_t *envelope, int64_t expires_ms, int64_t due_ms);
 
 #endif

@@ -28,7 +28,7 @@ static inline void pack_body(msgpack_packer *packer, const zjms_message_t *self)
     packer->callback(packer->data, body->data, body->size);
 }
 
-static inline void pack_item(msgpack_packer *packer, const zjms_message_t *self, slice_t headers)
+static inline void pack_encoded_message(msgpack_packer *packer, const zjms_message_t *self, slice_t headers)
 {
     const part_t *properties = &self->properties;
     bool has_properties = properties->count > 0 || headers.data;
@@ -52,7 +52,7 @@ __attribute__((flatten)) size_t message_packed_size(const zjms_message_t *self)
 {
     size_t size = 0;
     slice_t headers = headers_of(self);
-    pack_item(&(msgpack_packer){&size, measure}, self, headers);
+    pack_encoded_message(&(msgpack_packer){&size, measure}, self, headers);
     return size;
 }
 
@@ -62,17 +62,17 @@ __attribute__((flatten)) void message_pack(const zjms_message_t *self, buffer_t 
         return;
     char *at = out->data + out->size;
     slice_t headers = headers_of(self);
-    pack_item(&(msgpack_packer){(void *)&at, codec_write_at}, self, headers);
+    pack_encoded_message(&(msgpack_packer){(void *)&at, codec_write_at}, self, headers);
     out->size = (size_t)(at - out->data);
 }
 
-__attribute__((flatten)) void message_outline(const zjms_message_t *self, buffer_t *scratch, item_t *item)
+__attribute__((flatten)) void message_outline(const zjms_message_t *self, buffer_t *scratch, encoded_message_t *encoded)
 {
     buffer_clear(scratch);
     pack_map(scratch, self->properties.count);
     buffer_append(scratch, self->properties.data, self->properties.size);
-    item->kind = self->kind;
-    item->body = item->whole = (slice_t){0};
-    item->properties = buffer_slice(scratch);
-    item->headers = headers_of(self);
+    encoded->kind = self->kind;
+    encoded->body = encoded->whole = (slice_t){0};
+    encoded->properties = buffer_slice(scratch);
+    encoded->headers = headers_of(self);
 }

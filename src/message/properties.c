@@ -78,7 +78,7 @@ zjms_err_t zjms_message_set_property(zjms_message_t *self, const char *name, zjm
         return error_set(ZJMS_EFORMAT, "a property cannot be of type %s: use a bool, a number or a string",
                          zjms_type_name(value.type));
     err = value_check(&value);
-    return err != ZJMS_OK ? err : pairs_set(&self->properties, key, &value, ITEM_MAX_PROPERTIES_SIZE);
+    return err != ZJMS_OK ? err : pairs_set(&self->properties, key, &value, ENCODED_MESSAGE_MAX_PROPERTIES_SIZE);
 }
 
 zjms_err_t zjms_message_get_property(zjms_message_t *self, const char *name, zjms_type_t type, zjms_value_t *value_p)

@@ -207,8 +207,8 @@ static bool move_to(job_t *job, stretch_t stretch, slice_t target_name, page_t *
     engine_t *engine = job->queue->engine;
     queue_t *target;
     if (!name_is_dead_letters(target_name))
-        page->run.expires_ms = dead_letter_expiry(page);
-    bool has_expired = page->run.expires_ms <= engine->now_ms;
+        page->batch.expires_ms = dead_letter_expiry(page);
+    bool has_expired = page->batch.expires_ms <= engine->now_ms;
     job->number += has_expired ? stretch.count : 0;
     if (has_expired || queue_route(engine, target_name, true, &target) != ZJMS_OK) {
         walk_pass(&job->places, stretch);
@@ -273,13 +273,13 @@ static zjms_err_t requeue(const request_t *request)
 
 static zjms_err_t list_queues(const request_t *request)
 {
-    figures_list(request->client, request->asker, request->fields, false);
+    stats_list(request->client, request->asker, request->fields, false);
     return ZJMS_OK;
 }
 
 static zjms_err_t list_subscriptions(const request_t *request)
 {
-    figures_list(request->client, request->asker, request->fields, true);
+    stats_list(request->client, request->asker, request->fields, true);
     return ZJMS_OK;
 }
 

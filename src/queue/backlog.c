@@ -42,29 +42,29 @@ static bool is_first_ending_after(const deque_t *pages, uint32_t index, uint64_t
 }
 
 /* A search of many small pages misses the processor's cache at each step, so the likely places are tried first. */
-static uint32_t first_ending_after(lane_t *lane, uint64_t position)
+static uint32_t first_ending_after(level_t *level, uint64_t position)
 {
-    const deque_t *pages = &lane->pages;
+    const deque_t *pages = &level->pages;
     if (is_first_ending_after(pages, 0, position))
         return 0;
     if (is_first_ending_after(pages, pages->count, position))
         return pages->count;
-    if (!is_first_ending_after(pages, lane->finger, position) &&
-        !is_first_ending_after(pages, ++lane->finger, position))
-        lane->finger = deque_first_ending_after(pages, position, end_at);
-    return lane->finger;
+    if (!is_first_ending_after(pages, level->finger, position) &&
+        !is_first_ending_after(pages, ++level->finger, position))
+        level->finger = deque_first_ending_after(pages, position, end_at);
+    return level->finger;
 }
 
 page_t *backlog_page_from(queue_t *queue, uint64_t position)
 {
-    lane_t *lane = &queue->lanes[position_lane(position)];
-    return page_at(&lane->pages, first_ending_after(lane, position));
+    level_t *level = &queue->levels[position_level(position)];
+    return page_at(&level->pages, first_ending_after(level, position));
 }
 
 static void cache_add(queue_t *queue, page_t *page)
 {
-    lane_t *lane = &queue->lanes[position_lane(page->position)];
-    *DEQUE_INSERT(page_t *, &lane->pages, first_ending_after(lane, page->position)) = page;
+    level_t *level = &queue->levels[position_level(page->position)];
+    *DEQUE_INSERT(page_t *, &level->pages, first_ending_after(level, page->position)) = page;
     page->queue = queue;
     list_append(&queue->engine->cache, &page->link);
     queue->engine->cached_bytes += page->memory;
@@ -73,10 +73,10 @@ static void cache_add(queue_t *queue, page_t *page)
 
 static void cache_drop(page_t *page)
 {
-    lane_t *lane = &page->queue->lanes[position_lane(page->position)];
-    uint32_t index = first_ending_after(lane, page->position);
-    DEQUE_ERASE(page_t *, &lane->pages, index, 1);
-    lane->finger -= index < lane->finger;
+    level_t *level = &page->queue->levels[position_level(page->position)];
+    uint32_t index = first_ending_after(level, page->position);
+    DEQUE_ERASE(page_t *, &level->pages, index, 1);
+    level->finger -= index < level->finger;
     page->queue->engine->cached_bytes -= page->memory;
     page_destroy(page);
 }
@@ -114,8 +114,8 @@ void backlog_trim_cache(engine_t *engine)
 
 void backlog_open(queue_t *queue)
 {
-    for (unsigned i = 0; i < LANE_COUNT; i++)
-        queue->lanes[i].offered = queue->lanes[i].end = lane_start(i) + queue->engine->counter_floor;
+    for (unsigned i = 0; i < LEVEL_COUNT; i++)
+        queue->levels[i].offered = queue->levels[i].end = level_start(i) + queue->engine->counter_floor;
 }
 
 static void load_destroy(engine_t *engine, struct load *load)
@@ -136,10 +136,10 @@ static void load_destroy(engine_t *engine, struct load *load)
 
 void backlog_close(queue_t *queue)
 {
-    for (lane_t *lane = queue->lanes; lane < queue->lanes + LANE_COUNT; lane++) {
-        while (lane->pages.count > 0)
-            cache_drop(page_at(&lane->pages, lane->pages.count - 1));
-        deque_free(&lane->pages);
+    for (level_t *level = queue->levels; level < queue->levels + LEVEL_COUNT; level++) {
+        while (level->pages.count > 0)
+            cache_drop(page_at(&level->pages, level->pages.count - 1));
+        deque_free(&level->pages);
     }
     alarm_cancel(&queue->engine->alarms, &queue->expiry_alarm);
     list_remove(&queue->load_link);
@@ -156,21 +156,21 @@ void backlog_restore(queue_t *queue, const totals_t *totals)
     queue->count = totals->count;
     queue->delayed = totals->delayed;
     queue->bytes = totals->bytes;
-    for (unsigned i = 0; i < LANE_COUNT && totals->count > 0; i++)
-        ranges_add(&queue->paged, lane_start(i), lane_start(i) + totals->next_counter);
+    for (unsigned i = 0; i < LEVEL_COUNT && totals->count > 0; i++)
+        ranges_add(&queue->paged, level_start(i), level_start(i) + totals->next_counter);
 }
 
 void backlog_add_offered(const queue_t *queue, ranges_t *set, bool delayed_too)
 {
-    for (unsigned i = 0; i < (delayed_too ? LANE_COUNT : PRIORITY_COUNT) && queue->count > 0; i++)
-        ranges_add(set, lane_start(i), queue->lanes[i].offered);
+    for (unsigned i = 0; i < (delayed_too ? LEVEL_COUNT : PRIORITY_COUNT) && queue->count > 0; i++)
+        ranges_add(set, level_start(i), queue->levels[i].offered);
 }
 
 static void offer(queue_t *queue, uint64_t from, uint64_t to)
 {
-    queue->lanes[position_lane(from)].offered = to;
+    queue->levels[position_level(from)].offered = to;
     queue_wake(queue);
-    if (position_lane(from) != LANE_DELAYED)
+    if (position_level(from) != LEVEL_DELAYED)
         views_offer(queue, from, to);
 }
 
@@ -182,41 +182,42 @@ static void offer_synced(engine_t *engine, slice_t data)
     queue_t *queue = queue_find(engine, arrivals.queue);
     if (!queue)
         return;
-    lane_t *lane = &queue->lanes[position_lane(arrivals.range.from)];
-    if (lane->arrivals && lane->arrivals->data == data.data)
-        lane->arrivals = NULL;
+    level_t *level = &queue->levels[position_level(arrivals.range.from)];
+    if (level->arrivals && level->arrivals->data == data.data)
+        level->arrivals = NULL;
     queue->unoffered--;
     offer(queue, arrivals.range.from, arrivals.range.to);
 }
 
-static void offer_when_synced(queue_t *queue, lane_t *lane, range_t range)
+static void offer_when_synced(queue_t *queue, level_t *level, range_t range)
 {
     engine_t *engine = queue->engine;
-    if (lane->arrivals && !lane->arrivals->failed && journal_join(engine, lane->arrivals)) {
-        memcpy(lane->arrivals->data + offsetof(arrivals_t, range.to), &range.to, sizeof range.to);
+    if (level->arrivals && !level->arrivals->failed && journal_join(engine, level->arrivals)) {
+        memcpy(level->arrivals->data + offsetof(arrivals_t, range.to), &range.to, sizeof range.to);
     } else {
-        lane->arrivals = journal_then(engine, offer_synced);
-        buffer_append(lane->arrivals, &(arrivals_t){queue->number, range}, sizeof(arrivals_t));
+        level->arrivals = journal_then(engine, offer_synced);
+        buffer_append(level->arrivals, &(arrivals_t){queue->number, range}, sizeof(arrivals_t));
         queue->unoffered++;
     }
-    queue->arrivals_batch = journal_horizon(engine);
+    queue->arrivals_write_batch = journal_horizon(engine);
 }
 
 void backlog_append(queue_t *queue, page_t *page, bool must_sync)
 {
     engine_t *engine = queue->engine;
     /* One that is due on arrival must not pass those that came due before it and are not yet released. */
-    bool is_delayed = page->run.due_ms > (queue->delayed > 0 ? RUN_AT_ONCE : engine->now_ms) && queue_is_serving(queue);
-    lane_t *lane = &queue->lanes[is_delayed ? LANE_DELAYED : PRIORITY_COUNT - 1 - page->run.envelope.priority];
-    uint64_t from = page->position = lane->end;
-    uint64_t to = lane->end = page_end(page);
+    bool is_delayed =
+        page->batch.due_ms > (queue->delayed > 0 ? BATCH_AT_ONCE : engine->now_ms) && queue_is_serving(queue);
+    level_t *level = &queue->levels[is_delayed ? LEVEL_DELAYED : PRIORITY_COUNT - 1 - page->batch.envelope.priority];
+    uint64_t from = page->position = level->end;
+    uint64_t to = level->end = page_end(page);
     engine_note_position(engine, to);
     queue->count += page->live;
     queue->delayed += is_delayed ? page->live : 0;
-    queue->bytes += (uint64_t)page->live * page->weight;
-    must_sync = must_sync || page->run.envelope.persistent;
+    queue->bytes += (uint64_t)page->live * page->mean_size;
+    must_sync = must_sync || page->batch.envelope.persistent;
     page->is_stored = false;
-    if (page->run.envelope.persistent || is_delayed)
+    if (page->batch.envelope.persistent || is_delayed)
         store_page(queue, page);
     if (is_delayed) {
         note_paged(queue, page);
@@ -228,7 +229,7 @@ void backlog_append(queue_t *queue, page_t *page, bool must_sync)
     if (!must_sync && queue->unoffered == 0)
         offer(queue, from, to);
     else
-        offer_when_synced(queue, lane, (range_t){from, to});
+        offer_when_synced(queue, level, (range_t){from, to});
 }
 
 /* Returns whether all of the range is in pages that the store does not have. */
@@ -292,12 +293,12 @@ void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persis
         store_gone(&queue->gone_record);
 }
 
-void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint32_t weight)
+void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint32_t mean_size)
 {
     backlog_mark(queue, position, count, persistent, MARK_GONE);
     queue->count -= count;
-    queue->bytes -= (uint64_t)count * weight;
-    if (position_lane(position) == LANE_DELAYED) {
+    queue->bytes -= (uint64_t)count * mean_size;
+    if (position_level(position) == LEVEL_DELAYED) {
         queue->delayed -= count;
         queue->engine->schedule.due_read_is_stale = true;
     }
@@ -307,8 +308,8 @@ void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool pers
 
 void backlog_remove_stretch(queue_t *queue, stretch_t stretch)
 {
-    backlog_remove(queue, stretch_position(stretch), stretch.count, stretch.page->run.envelope.persistent,
-                   stretch.page->weight);
+    backlog_remove(queue, stretch_position(stretch), stretch.count, stretch.page->batch.envelope.persistent,
+                   stretch.page->mean_size);
 }
 
 static void note_damage(queue_t *queue, range_t range)
@@ -325,11 +326,11 @@ static void note_damage(queue_t *queue, range_t range)
 static void take_row(queue_t *queue, const row_t *row)
 {
     page_t *cached = backlog_page_from(queue, row->position);
-    if (cached && cached->position < row->position + row->run.count)
+    if (cached && cached->position < row->position + row->batch.count)
         return;
     page_t *page = page_from_row(row);
     if (!page)
-        note_damage(queue, (range_t){row->position, row->position + row->run.count});
+        note_damage(queue, (range_t){row->position, row->position + row->batch.count});
     else if (page->live == 0)
         page_destroy(page);
     else
@@ -368,15 +369,15 @@ void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
     if (queue->load)
         return;
     /* A read gives at least one whole row, however little it asks for. */
-    uint64_t row_bytes = MIN(queue->bytes, MAX(queue->bytes / MAX(queue->count, 1), RUN_BATCH_SIZE));
+    uint64_t row_bytes = MIN(queue->bytes, MAX(queue->bytes / MAX(queue->count, 1), BATCH_TARGET_SIZE));
     if (engine->load_count > 0 && engine->load_row_bytes + row_bytes > engine->config.max_memory / 16) {
         list_append(&engine->queues_to_load, &queue->load_link);
         return;
     }
     engine->load_row_bytes += row_bytes;
     /* Reading on through empty lanes saves a read for each. */
-    uint64_t to = lane_start(position_lane(position) == LANE_DELAYED ? LANE_COUNT : LANE_DELAYED);
-    for (uint64_t from = position; from < to; from = lane_start(position_lane(from) + 1)) {
+    uint64_t to = level_start(position_level(position) == LEVEL_DELAYED ? LEVEL_COUNT : LEVEL_DELAYED);
+    for (uint64_t from = position; from < to; from = level_start(position_level(from) + 1)) {
         const page_t *cached = backlog_page_from(queue, from);
         to = cached ? cached->position : to;
     }
@@ -395,15 +396,15 @@ void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
 bool backlog_oldest(queue_t *queue, int64_t *born_ms)
 {
     *born_ms = NEVER;
-    for (unsigned i = 0; i < LANE_COUNT && queue->count > 0; i++) {
-        const page_t *page = page_at(&queue->lanes[i].pages, 0);
-        uint64_t paged = ranges_next(&queue->paged, lane_start(i)).from;
-        if (paged < (page ? page->position : queue->lanes[i].end)) {
+    for (unsigned i = 0; i < LEVEL_COUNT && queue->count > 0; i++) {
+        const page_t *page = page_at(&queue->levels[i].pages, 0);
+        uint64_t paged = ranges_next(&queue->paged, level_start(i)).from;
+        if (paged < (page ? page->position : queue->levels[i].end)) {
             backlog_load(queue, paged, 1);
             return false;
         }
         if (page)
-            *born_ms = MIN(*born_ms, page->run.born_ms);
+            *born_ms = MIN(*born_ms, page->batch.born_ms);
     }
     return true;
 }

@@ -15,12 +15,12 @@ void backlog_restore(queue_t *queue, const totals_t *totals);
 /* Take the page. Consumers see it once all that must be is synced, which `must_sync` makes all changes so far. */
 void backlog_append(queue_t *queue, page_t *page, bool must_sync);
 /* These `count` messages, none gone yet and all alike in persistence and weight, are gone. */
-void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint32_t weight);
+void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint32_t mean_size);
 /* The stretch's page may be freed. */
 void backlog_remove_stretch(queue_t *queue, stretch_t stretch);
 /* Raise the marks. MARK_GONE leaves the totals alone, for a start that reads them afterwards. */
 void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint16_t mark);
-/* Add to `set` every position that consumers may see, and with `delayed_too` those of LANE_DELAYED. */
+/* Add to `set` every position that consumers may see, and with `delayed_too` those of LEVEL_DELAYED. */
 void backlog_add_offered(const queue_t *queue, ranges_t *set, bool delayed_too);
 
 /* The page in memory that has `position`, else the next in its lane, else NULL. */

@@ -44,7 +44,7 @@ static void opened(host_t *lender, slice_t context, zjms_err_t err, scan_t *resu
 void borrowing_start(consumer_t *consumer, host_t *lender)
 {
     borrowing_t *self = &consumer->borrowing;
-    *self = (borrowing_t){.lender = lender, .number = engine_serial(consumer->engine), .base = consumer->handed};
+    *self = (borrowing_t){.lender = lender, .number = engine_serial(consumer->engine), .base = consumer->delivered};
     zhashx_insert(lender->borrowers, &self->number, consumer);
     if (consumer->wants.key.name)
         host_act_as(lender, consumer->wants.key.client_id);
@@ -85,12 +85,12 @@ void borrowing_stop(consumer_t *consumer)
 static void send_report(consumer_t *consumer)
 {
     borrowing_t *self = &consumer->borrowing;
-    self->reported_handed = consumer->handed - self->base;
+    self->reported_delivered = consumer->delivered - self->base;
     self->reported_waiting = prefetch_is_waiting(consumer);
     buffer_t *out = host_send(self->lender, HOST_REPORT, 4);
     pack_uint(out, self->number);
     pack_uint(out, self->epoch);
-    pack_uint(out, self->reported_handed);
+    pack_uint(out, self->reported_delivered);
     pack_bool(out, self->reported_waiting);
 }
 
@@ -98,7 +98,7 @@ static void send_report(consumer_t *consumer)
 static bool can_take_loan(consumer_t *consumer)
 {
     engine_t *engine = consumer->engine;
-    return ring_has_room(consumer) && engine_is_synced(engine, consumer->borrowing.lender->newest_debt_batch) &&
+    return ring_has_room(consumer) && engine_is_synced(engine, consumer->borrowing.lender->newest_debt_write_batch) &&
            !engine->is_stopping && !consumer->connection->client->is_congested && !inheritance_is_awaited_by(consumer);
 }
 
@@ -116,9 +116,9 @@ void borrowing_report(consumer_t *consumer)
     if (self->is_choked)
         prefetch_watch(consumer);
     bool is_idle = consumer->prefetched.count == 0 && prefetch_is_waiting(consumer);
-    for (int tries = 0; !is_idle && tries < 2 && !prefetch_ask_for_nudge(consumer); tries++)
+    for (int tries = 0; !is_idle && tries < 2 && !prefetch_ask_for_flow_request(consumer); tries++)
         prefetch_harvest(consumer);
-    if (self->reported_handed != consumer->handed - self->base ||
+    if (self->reported_delivered != consumer->delivered - self->base ||
         self->reported_waiting != prefetch_is_waiting(consumer))
         send_report(consumer);
 }
@@ -178,10 +178,10 @@ zjms_err_t handle_lend(client_t *client, command_t *command)
     uint64_t epoch = scan_uint(fields);
     uint64_t number = scan_uint(fields);
     /* Whatever its delivery mode, its fate must outlive this process, since the lender's copy does. */
-    span_t span = {.persistent = true, .position = scan_uint_up_to(fields, lane_start(LANE_DELAYED) - 1)};
+    span_t span = {.persistent = true, .position = scan_uint_up_to(fields, level_start(LEVEL_DELAYED) - 1)};
     span.delivery_count = (uint16_t)scan_uint_up_to(fields, MARK_MAX);
-    run_t run;
-    if (!run_scan(fields, &run))
+    batch_t batch;
+    if (!batch_scan(fields, &batch))
         return error_malformed();
     if (!consumer || consumer->borrowing.epoch != epoch)
         return ZJMS_OK;
@@ -193,11 +193,11 @@ zjms_err_t handle_lend(client_t *client, command_t *command)
         prefetch_recall(consumer);
         return ZJMS_OK;
     }
-    run_shift_clock(&run, client->host->clock_offset_ms);
+    batch_shift_clock(&batch, client->host->clock_offset_ms);
     span.queue = queue->number;
-    span.count = run.count;
-    span.expires_ms = run.expires_ms;
-    prefetch_send(consumer, &span, &run);
+    span.count = batch.count;
+    span.expires_ms = batch.expires_ms;
+    prefetch_send(consumer, &span, &batch);
     pull_answer(consumer, true);
     borrowing_report(consumer);
     return ZJMS_OK;

@@ -29,12 +29,12 @@ static bool take_browsed(job_t *job, stretch_t stretch)
         stretch.count = (uint32_t)MIN(stretch.count, (is_waiting ? prefetched.to : prefetched.from) - position);
     }
     walk_pass(&job->places, stretch);
-    if (!is_waiting || stretch.page->run.expires_ms <= job->queue->engine->now_ms)
+    if (!is_waiting || stretch.page->batch.expires_ms <= job->queue->engine->now_ms)
         return true;
-    run_t run = stretch_run(stretch);
+    batch_t batch = stretch_batch(stretch);
     pack_array(&job->out, 2);
     pack_uint(&job->out, span_of(job->queue, stretch).delivery_count);
-    run_pack(&job->out, &run);
+    batch_pack(&job->out, &batch);
     job->count++;
     return job->out.size < REPLY_BYTES;
 }

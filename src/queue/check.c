@@ -68,14 +68,14 @@ static bool has_one_holder_each(const queue_t *queue)
 static void add_page(totals_t *totals, const page_t *page)
 {
     totals->count += page->live;
-    totals->delayed += position_lane(page->position) == LANE_DELAYED ? page->live : 0;
-    totals->bytes += (uint64_t)page->live * page->weight;
+    totals->delayed += position_level(page->position) == LEVEL_DELAYED ? page->live : 0;
+    totals->bytes += (uint64_t)page->live * page->mean_size;
 }
 
 static uint32_t count_live(const page_t *page)
 {
     uint32_t live = 0;
-    for (uint32_t i = 0; i < page->run.count; i++)
+    for (uint32_t i = 0; i < page->batch.count; i++)
         live += page->marks[i] != MARK_GONE;
     return live;
 }
@@ -84,10 +84,10 @@ static zjms_err_t check_totals(const queue_t *queue, const totals_t *stored)
 {
     totals_t cached = {0};
     totals_t all = stored ? *stored : cached;
-    for (const lane_t *lane = queue->lanes; lane < queue->lanes + LANE_COUNT; lane++) {
+    for (const level_t *level = queue->levels; level < queue->levels + LEVEL_COUNT; level++) {
         uint64_t end = 0;
-        for (uint32_t i = 0; i < lane->pages.count; i++) {
-            const page_t *page = *DEQUE_AT(page_t *, &lane->pages, i);
+        for (uint32_t i = 0; i < level->pages.count; i++) {
+            const page_t *page = *DEQUE_AT(page_t *, &level->pages, i);
             REQUIRE(page->position >= end && page->live > 0 && page->live == count_live(page), queue->name);
             end = page_end(page);
             add_page(&cached, page);
@@ -119,7 +119,7 @@ static bool adds_up(const spans_t *spans)
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < spans->list.count; i++) {
         count += spans_at(spans, i)->count;
-        bytes += (uint64_t)spans_at(spans, i)->count * spans_at(spans, i)->weight;
+        bytes += (uint64_t)spans_at(spans, i)->count * spans_at(spans, i)->mean_size;
     }
     return count == spans->count && bytes == spans->bytes;
 }
@@ -138,7 +138,7 @@ zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uin
         memory += page->memory;
     REQUIRE(self->cached_bytes == memory, "the cache");
     LIST_EACH (const consumer_t, consumer, &self->consumers, link) {
-        REQUIRE(consumer->settled + consumer->taken.count == consumer->handed, "a consumer");
+        REQUIRE(consumer->settled + consumer->taken.count == consumer->delivered, "a consumer");
         REQUIRE(adds_up(&consumer->taken) && adds_up(&consumer->prefetched), "a consumer");
     }
     return ZJMS_OK;

@@ -85,9 +85,9 @@ void client_tell_refused(client_t *self, zjms_err_t err, slice_t destination, ui
     pack_uint(out, message_count);
 }
 
-static void ticket_destroy(void *item)
+static void ticket_destroy(void *encoded)
 {
-    ticket_t *self = item;
+    ticket_t *self = encoded;
     for (uint32_t i = 0; i < self->replies.count; i++)
         buffer_free(&DEQUE_AT(held_reply_t, &self->replies, i)->bytes);
     deque_free(&self->replies);

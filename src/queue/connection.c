@@ -114,7 +114,7 @@ bool connection_has_done(connection_t *self, uint64_t request, uint64_t floor)
 
 void connection_note_change(connection_t *self)
 {
-    self->batch = journal_horizon(self->engine);
+    self->write_batch = journal_horizon(self->engine);
 }
 
 void connection_note_done(connection_t *self, uint64_t request)
@@ -193,7 +193,7 @@ zjms_err_t handle_sync(client_t *client, command_t *command)
         if (consumer->mode == CONSUME_INDIVIDUAL)
             prefetch_harvest_fully(consumer);
     /* A slow sync holds up only those who have something in it. */
-    if (client->host || !engine_is_synced(client->engine, client->connection->batch))
+    if (client->host || !engine_is_synced(client->engine, client->connection->write_batch))
         return confirm_when_synced(client, command);
     reply_now(client->engine, asker_of(client, command), 0);
     return ZJMS_OK;

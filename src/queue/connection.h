@@ -15,7 +15,7 @@ struct connection {
 
     ranges_t done; /* requests that must not be done again */
     uint64_t floor;
-    uint64_t batch; /* its persistent sends and its acknowledgements are on disk by then */
+    uint64_t write_batch; /* its persistent sends and its acknowledgements are on disk by then */
     record_t record;
     bool has_record;
 

@@ -68,7 +68,7 @@ void consumer_destroy(consumer_t *self)
     definition_free(&self->wants);
     ranges_free(&self->acks.entries);
     ring_unmap(self);
-    free(self->ledger_name);
+    free(self->delivery_log_name);
     free(self);
 }
 
@@ -132,8 +132,8 @@ static zjms_err_t join(consumer_t *self, queue_t *queue)
     view->consumer_count++;
     list_append(&queue->consumers, &self->queue_link);
     list_append(&view->consumers, &self->view_link);
-    if (self->ledger)
-        self->ledger->queue = queue->number;
+    if (self->delivery_log)
+        self->delivery_log->queue = queue->number;
     queue->has_custody_news |= !list_is_empty(&queue->inheritances);
     affinities_join(self);
     for (uint32_t i = 0; i < self->taken.list.count; i++)
@@ -214,7 +214,7 @@ void consumer_answer_opener(consumer_t *self, uint64_t ticket)
     /* Only a new subscription must be stored first. A queue that a crash loses is made again when this resumes. */
     buffer_t *out = ticket_is_open(self->engine, ticket) ? reply_when_announced(self->engine, ticket, self->opener, 2)
                                                          : reply_now(self->engine, self->opener, 2);
-    pack_text(out, self->ledger_name);
+    pack_text(out, self->delivery_log_name);
     pack_bool(out, self->is_resumed);
     self->opener.request = 0;
 }
@@ -249,8 +249,8 @@ static zjms_err_t claim(client_t *client, uint64_t number, consume_mode_t mode, 
     else
         self = consumer_new(client->connection, number, mode);
     /* Its client may have spent the request for a nudge on the socket that it had yet to find dead. */
-    if (self->ledger)
-        self->ledger->nudge_at = 0;
+    if (self->delivery_log)
+        self->delivery_log->flow_request_at = 0;
     self->is_restored = false;
     self->is_lent = client->host != NULL;
     *self_p = self;
@@ -276,7 +276,7 @@ zjms_err_t handle_consume(client_t *client, command_t *command)
     }
     self->wants = wants;
     subscribe_begin(self);
-    if (!self->ledger && !self->is_lent && mode != CONSUME_PULLED)
+    if (!self->delivery_log && !self->is_lent && mode != CONSUME_PULLED)
         err = ring_open(self);
     if (err == ZJMS_OK)
         err = subscribe_evict_stale(self);

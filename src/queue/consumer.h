@@ -18,7 +18,7 @@
 /* How fast it takes messages, and so how many it may prefetch. */
 typedef struct {
     uint32_t window;
-    uint64_t measured_handed;
+    uint64_t measured_delivered;
     int64_t measured_ms;
     int64_t progress_ms; /* when it last took one, or got its first */
     int64_t supplied_ms; /* when it last got some */
@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     asker_t asker;
     int64_t deadline_ms;
-    uint64_t batch; /* messages that were sent before it are offered by then */
+    uint64_t write_batch; /* messages that were sent before it are offered by then */
     alarm_t alarm;
     int64_t immune_until_ms; /* what a pull got is not taken away before the puller can reach it */
 } pull_t;
@@ -38,7 +38,7 @@ typedef struct {
     uint64_t number; /* the lender's name for it */
     uint64_t base;   /* the delivery that is the lender's 0 */
     uint16_t epoch;
-    uint64_t reported_handed;
+    uint64_t reported_delivered;
     bool reported_waiting;
     bool is_choked; /* it had to refuse a loan, and asks again when it can take one */
 } borrowing_t;
@@ -49,7 +49,7 @@ typedef struct ring_fates ring_fates_t;
 typedef struct {
     _Atomic uint64_t *first;
     _Atomic uint64_t *end;
-    ledger_entry_t *entries;
+    delivery_log_entry_t *entries;
     ring_fates_t *fates; /* one for each entry, or NULL */
     uint32_t capacity;
     uint64_t area;
@@ -109,17 +109,17 @@ struct consumer {
     bool is_recalling; /* lent, and its host has yet to say what it handed over */
     bool said_waiting;
 
-    ledger_t *ledger;
-    char *ledger_name;
-    uint64_t ring_number; /* ledger entries below this are not needed once `ring_batch` is synced */
-    uint64_t ring_batch;
+    delivery_log_t *delivery_log;
+    char *delivery_log_name;
+    uint64_t ring_number; /* ledger entries below this are not needed once `ring_write_batch` is synced */
+    uint64_t ring_write_batch;
     int64_t ring_retry_ms; /* the ledger could not grow, and is left alone until then */
-    ledger_extension_t extension;
+    delivery_log_extension_t extension;
     ring_t ring;
     pending_acks_t acks;
     uint16_t epoch;
     uint64_t settled;
-    uint64_t handed;
+    uint64_t delivered;
     spans_t taken;
     spans_t prefetched;
     pace_t pace;
@@ -158,7 +158,7 @@ static inline consumer_t *consumer_find(const connection_t *connection, uint64_t
 
 static inline uint64_t consumer_sent(const consumer_t *self)
 {
-    return self->handed + self->prefetched.count;
+    return self->delivered + self->prefetched.count;
 }
 
 handler_fn handle_consume, handle_cancel;

@@ -39,7 +39,7 @@ struct record {
 };
 
 typedef struct {
-    engine_batch_t open;
+    write_batch_t open;
     uint64_t taken;  /* the number of the last batch that the store was given */
     uint64_t synced; /* and of the last that it finished */
     size_t taken_size;
@@ -69,9 +69,9 @@ typedef struct {
 typedef struct {
     list_t waiting;
     uint64_t bytes;
-    uint64_t begun;  /* the number of the latest to be worked on */
-    uint64_t served; /* how many subscriptions have had that one */
-    uint64_t batch;  /* the copies of those that are finished can be seen by then */
+    uint64_t begun;       /* the number of the latest to be worked on */
+    uint64_t served;      /* how many subscriptions have had that one */
+    uint64_t write_batch; /* the copies of those that are finished can be seen by then */
 } fanouts_t;
 
 /* Transactions' sends that are in the store. */
@@ -79,7 +79,7 @@ typedef struct {
     zhashx_t *by_number;
     list_t committed; /* in the order of their commits */
     uint64_t uncommitted_bytes;
-    uint64_t batch; /* the messages of those that are finished can be seen by then */
+    uint64_t write_batch; /* the messages of those that are finished can be seen by then */
     bool is_reading;
     const struct spool *placing; /* whose row is being placed, and where that row is */
     uint64_t placing_position;

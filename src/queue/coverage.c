@@ -81,14 +81,14 @@ page_t *coverage_note_arrival(queue_t *queue, const host_t *sender, page_t *page
         roll_call_note_answer(&self->roll_call, sender);
     if (!self || !self->has_gap)
         return page;
-    item_t first = page_item(page, 0);
-    run_t run = page->run;
-    buffer_t items = {0};
-    item_repack_after_gap(&first, &items);
-    buffer_append(&items, run.items.data + first.whole.size, run.items.size - first.whole.size);
-    run.items = buffer_slice(&items);
-    page_t *marked = must_have(items.failed ? NULL : page_new(&run, page->marks[0]));
-    buffer_free(&items);
+    encoded_message_t first = page_encoded_message(page, 0);
+    batch_t batch = page->batch;
+    buffer_t messages = {0};
+    encoded_message_repack_after_gap(&first, &messages);
+    buffer_append(&messages, batch.messages.data + first.whole.size, batch.messages.size - first.whole.size);
+    batch.messages = buffer_slice(&messages);
+    page_t *marked = must_have(messages.failed ? NULL : page_new(&batch, page->marks[0]));
+    buffer_free(&messages);
     page_destroy(page);
     self->has_gap = false;
     queue_save(queue);

@@ -7,15 +7,15 @@
 
 static page_t *repack(stretch_t stretch, slice_t added, uint32_t added_count)
 {
-    buffer_t items = {0};
+    buffer_t messages = {0};
     for (uint32_t i = 0; i < stretch.count; i++) {
-        item_t item = page_item(stretch.page, stretch.index + i);
-        item_repack(&item, PREFIX, added, added_count, &items);
+        encoded_message_t encoded = page_encoded_message(stretch.page, stretch.index + i);
+        encoded_message_repack(&encoded, PREFIX, added, added_count, &messages);
     }
-    run_t run = stretch_run(stretch);
-    run.items = buffer_slice(&items);
-    page_t *page = items.failed ? NULL : page_new(&run, 0);
-    buffer_free(&items);
+    batch_t batch = stretch_batch(stretch);
+    batch.messages = buffer_slice(&messages);
+    page_t *page = messages.failed ? NULL : page_new(&batch, 0);
+    buffer_free(&messages);
     /* If the added properties pass the limit, the message matters more than they do. */
     return page ? page : stretch_copy(stretch, 0);
 }
@@ -30,7 +30,7 @@ typedef struct {
 
 static void send_dead_letters(engine_t *engine, stretch_t stretch, const cause_t *cause)
 {
-    slice_t origin = cause->subscription ? stretch.page->run.envelope.destination : slice_of(cause->queue);
+    slice_t origin = cause->subscription ? stretch.page->batch.envelope.destination : slice_of(cause->queue);
     slice_t bare = name_is_temporary(origin) ? slice_of("temporary") : name_bare(origin);
     char name[NAME_BUFFER_SIZE];
     snprintf(name, sizeof name, NAME_QUEUE NAME_DEAD_LETTERS "%.*s", SLICE_ARGS(bare));
@@ -48,7 +48,7 @@ static void send_dead_letters(engine_t *engine, stretch_t stretch, const cause_t
     }
     page_t *page = repack(stretch, buffer_slice(&added), cause->subscription ? 4 : 2);
     buffer_free(&added);
-    page->run.expires_ms = NEVER;
+    page->batch.expires_ms = NEVER;
 
     queue_t *dead_letters;
     queue_route(engine, slice_of(name), true, &dead_letters);
@@ -75,20 +75,20 @@ void dead_letter_reject(engine_t *engine, const definition_t *source, page_t *pa
     snprintf(text, sizeof text, "rejected%s%.*s", reason.size > 0 ? ": " : "", SLICE_ARGS(reason));
     const subscription_t *subscription = source->key.name ? subscription_find(engine, &source->key) : NULL;
     const char *queue = subscription ? subscription->name : source->key.name ? "" : source->destination;
-    page->run.due_ms = RUN_AT_ONCE;
-    send_dead_letters(engine, (stretch_t){page, 0, page->run.count},
+    page->batch.due_ms = BATCH_AT_ONCE;
+    send_dead_letters(engine, (stretch_t){page, 0, page->batch.count},
                       &(cause_t){queue, source->key.name, slice_of(text), "was rejected"});
 }
 
 int64_t dead_letter_expiry(const page_t *page)
 {
-    const run_t *run = &page->run;
+    const batch_t *batch = &page->batch;
     int64_t lifetime_ms;
     /* The two headers were read from one clock at one moment, so their difference holds whatever that clock said. */
-    if (run->expires_ms != NEVER || run->envelope.expiration_ms == 0 || run->envelope.expiration_ms == NEVER ||
-        __builtin_sub_overflow(run->envelope.expiration_ms, run->envelope.timestamp_ms, &lifetime_ms))
-        return run->expires_ms;
-    return lifetime_ms > NEVER / 4 ? NEVER : run->born_ms + MAX(lifetime_ms, 0);
+    if (batch->expires_ms != NEVER || batch->envelope.expiration_ms == 0 || batch->envelope.expiration_ms == NEVER ||
+        __builtin_sub_overflow(batch->envelope.expiration_ms, batch->envelope.timestamp_ms, &lifetime_ms))
+        return batch->expires_ms;
+    return lifetime_ms > NEVER / 4 ? NEVER : batch->born_ms + MAX(lifetime_ms, 0);
 }
 
 page_t *dead_letter_revive(stretch_t stretch)
@@ -98,7 +98,7 @@ page_t *dead_letter_revive(stretch_t stretch)
 
 slice_t dead_letter_subscription(stretch_t stretch)
 {
-    item_t item = page_item(stretch.page, stretch.index);
-    scan_t value = scan_of(item_property(&item, slice_of(PREFIX "subscription_id")));
+    encoded_message_t encoded = page_encoded_message(stretch.page, stretch.index);
+    scan_t value = scan_of(encoded_message_property(&encoded, slice_of(PREFIX "subscription_id")));
     return scan_str(&value);
 }

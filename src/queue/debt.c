@@ -51,7 +51,7 @@ queue_t *debt_open(host_t *lender, uint64_t number)
     queue_t *queue = queue_new(lender->engine, slice_of("borrowed"), ROLE_BORROWED);
     queue->partner = lender->id;
     debt_new(queue, number);
-    lender->newest_debt_batch = journal_hurry(lender->engine);
+    lender->newest_debt_write_batch = journal_hurry(lender->engine);
     return queue;
 }
 
@@ -140,11 +140,11 @@ void debt_restore(queue_t *queue, scan_t *scan)
     uint32_t unknown_fields = scan_fields(scan, 5);
     debt_new(queue, scan_uint(scan));
     ranges_scan(scan, &queue->debt->settled);
-    queue->debt->is_unsure = scan_bool(scan) || queue->engine->config.ledgers_lost;
+    queue->debt->is_unsure = scan_bool(scan) || queue->engine->config.delivery_logs_lost;
     scan_returns(queue->debt, scan);
     scan_returns(queue->debt, scan);
     scan_skip(scan, unknown_fields);
-    if (queue->engine->config.ledgers_lost)
+    if (queue->engine->config.delivery_logs_lost)
         queue_save(queue);
 }
 

@@ -36,7 +36,7 @@ static uint32_t room_of(consumer_t *consumer)
     prefetch_harvest(consumer);
     bool is_paused = inheritance_is_awaited_by(consumer);
     uint32_t room = is_paused ? 0 : prefetch_room(consumer);
-    for (int tries = 0; room == 0 && !is_paused && tries < 2 && !prefetch_ask_for_nudge(consumer); tries++) {
+    for (int tries = 0; room == 0 && !is_paused && tries < 2 && !prefetch_ask_for_flow_request(consumer); tries++) {
         prefetch_harvest(consumer);
         room = prefetch_room(consumer);
     }
@@ -73,31 +73,31 @@ static void horizon_synced(engine_t *engine, slice_t data)
     uint64_t horizon = scan_uint(&scan);
     if (!queue)
         return;
-    lane_t *lane = &queue->lanes[position_lane(horizon)];
-    lane->cleared = MIN(horizon, lane->horizon);
+    level_t *level = &queue->levels[position_level(horizon)];
+    level->cleared = MIN(horizon, level->horizon);
     queue_wake(queue);
 }
 
 /* Keep the horizon well ahead of `position`, and return how many from there on lie within it. */
 static uint64_t within_horizon(queue_t *queue, uint64_t position, uint64_t step)
 {
-    lane_t *lane = &queue->lanes[position_lane(position)];
-    if (position + step / 2 > lane->horizon) {
-        lane->horizon = position + step;
+    level_t *level = &queue->levels[position_level(position)];
+    if (position + step / 2 > level->horizon) {
+        level->horizon = position + step;
         queue_save(queue);
         buffer_t *data = journal_then(queue->engine, horizon_synced);
         pack_uint(data, queue->number);
-        pack_uint(data, lane->horizon);
+        pack_uint(data, level->horizon);
     }
-    return less_or_zero(lane->cleared, position);
+    return less_or_zero(level->cleared, position);
 }
 
 void dispatch_lower_horizon(queue_t *queue)
 {
-    for (lane_t *lane = queue->lanes; lane < queue->lanes + PRIORITY_COUNT && queue->held == 0; lane++) {
-        if (lane->horizon != 0)
+    for (level_t *level = queue->levels; level < queue->levels + PRIORITY_COUNT && queue->held == 0; level++) {
+        if (level->horizon != 0)
             queue_save(queue);
-        lane->horizon = lane->cleared = 0;
+        level->horizon = level->cleared = 0;
     }
 }
 
@@ -123,8 +123,8 @@ static stretch_t send_groups(consumer_t *consumer, stretch_t stretch)
         stretch.count -= part.count;
     } while (stretch.count > 0 && group_is_open_to(consumer, page_group(stretch.page, stretch.index)) &&
              prefetch_room(consumer) >= stretch.count);
-    run_t run = stretch_run(sent);
-    prefetch_send_added(consumer, span.delivery_count, &run);
+    batch_t batch = stretch_batch(sent);
+    prefetch_send_added(consumer, span.delivery_count, &batch);
     return sent;
 }
 
@@ -134,10 +134,10 @@ static step_t deliver(consumer_t *consumer, stretch_t stretch, ranges_t *places)
     view_t *view = consumer->view;
     uint64_t position = stretch_position(stretch);
     uint64_t most = MAX(stretch.count / view->consumer_count, MIN(stretch.count, 16));
-    uint64_t suspect = queue->lanes[position_lane(position)].suspect;
+    uint64_t suspect = queue->levels[position_level(position)].suspect;
     if (position < suspect)
         most = MIN(most, suspect - position);
-    if (stretch.page->run.envelope.persistent) {
+    if (stretch.page->batch.envelope.persistent) {
         uint64_t cleared = within_horizon(queue, position, HORIZON_LEAST_STEP + 2ULL * consumer->pace.window);
         most = MIN(most, cleared);
     }
@@ -147,8 +147,8 @@ static step_t deliver(consumer_t *consumer, stretch_t stretch, ranges_t *places)
     if (consumer->is_lent) {
         stretch = stretch_of_first_group(stretch);
         span_t span = hold(consumer, stretch);
-        run_t run = stretch_run(stretch);
-        prefetch_send(consumer, &span, &run);
+        batch_t batch = stretch_batch(stretch);
+        prefetch_send(consumer, &span, &batch);
     } else {
         stretch = send_groups(consumer, stretch);
     }
@@ -192,7 +192,7 @@ static uint64_t last_prefetched(const consumer_t *consumer)
     uint64_t last = 0;
     for (uint32_t i = 0; i < consumer->prefetched.list.count; i++)
         last = MAX(last, spans_at(&consumer->prefetched, i)->position);
-    return consumer->is_lent ? lane_start(position_lane(last)) : last;
+    return consumer->is_lent ? level_start(position_level(last)) : last;
 }
 
 /* Recall every prefetch that the message at `position` should precede. */
@@ -253,7 +253,7 @@ static bool dispatch_view(view_t *view)
 void dispatch_queue(queue_t *queue)
 {
     stretch_t none;
-    walk_next(queue, &queue->untidy, &(walk_t){.finds_nothing = true, .most = RUN_MAX_COUNT}, &none);
+    walk_next(queue, &queue->untidy, &(walk_t){.finds_nothing = true, .most = BATCH_MAX_COUNT}, &none);
     if (!jobs_work(queue) || !overflow_drop_oldest(queue))
         return;
     if (queue->forwarder) {

@@ -3,10 +3,10 @@
  * clock, thread or random source. Its driver runs this loop on one thread:
  *
  *   engine_set_time, then any events, then engine_work; send the outboxes; when the store is idle, give it
- *   engine_take_batch; sleep until an event or engine_deadline.
+ *   engine_take_write_batch; sleep until an event or engine_deadline.
  *
- * To start: engine_new; engine_restore_record for each record; engine_restore_ledger for each ledger file; apply
- * engine_take_batch to the store; engine_restore_totals for each queue; engine_start; engine_store_done.
+ * To start: engine_new; engine_restore_record for each record; engine_restore_delivery_log for each ledger file; apply
+ * engine_take_write_batch to the store; engine_restore_totals for each queue; engine_start; engine_store_done.
  */
 #ifndef QUEUE_ENGINE_H
 #define QUEUE_ENGINE_H
@@ -14,7 +14,7 @@
 #include "base/policy.h"
 #include "wire/change.h"
 #include "wire/command.h"
-#include "wire/ledger.h"
+#include "wire/delivery_log.h"
 
 typedef struct engine engine_t;
 typedef struct client client_t;
@@ -44,15 +44,15 @@ typedef struct {
     buffer_t *(*outbox)(void *user, void *peer);
     policy_t (*policy)(void *user, const char *destination);
     /* Make a zeroed ledger that clients find by `name`, or set the error detail. */
-    zjms_err_t (*ledger_new)(void *user, const char *name, ledger_t **ledger_p);
-    void (*ledger_destroy)(void *user, const char *name, ledger_t *ledger);
+    zjms_err_t (*delivery_log_new)(void *user, const char *name, delivery_log_t **delivery_log_p);
+    void (*delivery_log_destroy)(void *user, const char *name, delivery_log_t *delivery_log);
     /* Call engine_announced(ticket) once publishers can see this; a ticket of 0 needs no answer. */
     void (*announce)(void *user, const announcement_t *announcement, uint64_t ticket);
     /* Something that an operator should know, such as damage or a dead letter. */
     void (*warn)(void *user, const char *sentence);
     /* Map `size` bytes of a ledger's extension in place of `extension`, which a failure leaves. With 0, only unmap. */
-    zjms_err_t (*ledger_extend)(void *user, const char *name, size_t size, bool may_grow,
-                                ledger_extension_t *extension);
+    zjms_err_t (*delivery_log_extend)(void *user, const char *name, size_t size, bool may_grow,
+                                      delivery_log_extension_t *extension);
     /* Answer reads at once. Only engine_start calls this, and the start must be given up if it fails. */
     void (*read_at_start)(void *user, slice_t reads, buffer_t *results);
 } engine_driver_t;
@@ -64,13 +64,13 @@ typedef struct {
     uint64_t max_memory;
     uint64_t max_message_size;
     int64_t outcome_retention_ms;
-    bool ledgers_lost; /* the machine restarted, so the last deliveries before that are unknown */
+    bool delivery_logs_lost; /* the machine restarted, so the last deliveries before that are unknown */
 } engine_config_t;
 
 typedef struct {
     buffer_t changes;
     buffer_t reads;
-} engine_batch_t;
+} write_batch_t;
 
 /* Like CZMQ's containers, the engine aborts when memory runs out; its budgets are what prevent that. */
 engine_t *engine_new(const engine_config_t *config, const engine_driver_t *driver, int64_t now_ms);
@@ -79,7 +79,7 @@ void engine_destroy(engine_t **self_p);
 
 zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key, slice_t value);
 /* The engine owns the ledger from here on, even one that makes no sense. */
-void engine_restore_ledger(engine_t *self, const char *name, ledger_t *ledger);
+void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_t *delivery_log);
 void engine_restore_totals(engine_t *self, const totals_t *totals);
 /* Announces all that this host holds. */
 void engine_start(engine_t *self);
@@ -89,7 +89,7 @@ void engine_stop(engine_t *self);
 /* `wall_ms` only stamps transaction ids. */
 void engine_set_time(engine_t *self, int64_t now_ms, int64_t wall_ms);
 void engine_work(engine_t *self);
-/* When engine_work or engine_take_batch next has something to do, or NEVER. It may be now. */
+/* When engine_work or engine_take_write_batch next has something to do, or NEVER. It may be now. */
 int64_t engine_deadline(const engine_t *self);
 
 /* A socket's first frame makes a client; `pid` is only shown to operators. */
@@ -113,7 +113,7 @@ void engine_command(engine_t *self, client_t *client, command_t *command);
 size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid128_t connection), void *user);
 
 /* The caller owns the batch's buffers. There is none while the last one is unanswered, or nothing is pressing. */
-bool engine_take_batch(engine_t *self, engine_batch_t *batch);
+bool engine_take_write_batch(engine_t *self, write_batch_t *write_batch);
 /* The batch is synced. A batch never fails: the driver tries again until it succeeds. */
 void engine_store_done(engine_t *self, slice_t results);
 /* How many more bytes of messages the store can take. At 0, `err` and `cause` are what senders are told. */
@@ -123,7 +123,7 @@ bool engine_is_short_of_disk(const engine_t *self);
 
 /* Set, or with an absent value unset, a RECORD_DIRECTORY record. It is synced once engine_is_synced(result). */
 uint64_t engine_put_directory_record(engine_t *self, slice_t key, slice_t value);
-bool engine_is_synced(const engine_t *self, uint64_t batch_number);
+bool engine_is_synced(const engine_t *self, uint64_t write_batch_number);
 void engine_announced(engine_t *self, uint64_t ticket);
 
 typedef enum {

@@ -24,12 +24,12 @@ static bool next_wanted(const subscription_t *subscription, stretch_t *stretch)
 {
     const page_t *page = stretch->page;
     uint32_t first = stretch->count > 0 ? stretch->index + stretch->count + 1 : 0;
-    while (first < page->run.count && !page_matches(page, first, subscription->selector))
+    while (first < page->batch.count && !page_matches(page, first, subscription->selector))
         first++;
-    if (first >= page->run.count)
+    if (first >= page->batch.count)
         return false;
-    uint32_t end = subscription->selector ? first + 1 : page->run.count;
-    while (end < page->run.count && page_matches(page, end, subscription->selector))
+    uint32_t end = subscription->selector ? first + 1 : page->batch.count;
+    while (end < page->batch.count && page_matches(page, end, subscription->selector))
         end++;
     stretch->index = first;
     stretch->count = end - first;
@@ -41,7 +41,7 @@ size_t fanout_size_for(const subscription_t *subscription, const page_t *page, c
     size_t size = 0;
     stretch_t stretch = {.page = (page_t *)page};
     while (!is_own_message(subscription, client_id) && next_wanted(subscription, &stretch))
-        size += stretch_run(stretch).items.size;
+        size += stretch_batch(stretch).messages.size;
     return size;
 }
 
@@ -94,7 +94,7 @@ static void save(engine_t *engine, const fanout_t *self)
     pack_array(&value, 4);
     pack_uint(&value, self->number);
     engine_pack_clocks(engine, &value);
-    run_pack(&value, &self->page->run);
+    batch_pack(&value, &self->page->batch);
     pack_bin(&value, self->names.data, self->names.size);
     journal_set(engine, RECORD_FANOUT, slice_of(key_of(self).text), &value, NEVER);
 }
@@ -105,11 +105,11 @@ zjms_err_t fanout_restore(engine_t *engine, slice_t value)
     scan_fields(&scan, 4);
     uint64_t number = scan_uint(&scan);
     int64_t offset_ms = engine_scan_clocks(engine, &scan);
-    run_t run;
-    page_t *page = run_scan(&scan, &run) ? page_new(&run, 0) : NULL;
+    batch_t batch;
+    page_t *page = batch_scan(&scan, &batch) ? page_new(&batch, 0) : NULL;
     if (!page)
         return error_set(ZJMS_ECORRUPT, "the record of a published message cannot be read");
-    run_shift_clock(&page->run, offset_ms);
+    batch_shift_clock(&page->batch, offset_ms);
     fanout_t *self = fanout_new(engine, number, page);
     slice_t names = scan_bin(&scan);
     buffer_append(&self->names, names.data, names.size);
@@ -127,7 +127,7 @@ static bool must_wait(const engine_t *engine, const page_t *page, uint32_t copie
 
 void fanout_publish(engine_t *engine, page_t *page, const char *client_id, bool must_sync)
 {
-    const deque_t *audience = subscriptions_of(engine, page->run.envelope.destination);
+    const deque_t *audience = subscriptions_of(engine, page->batch.envelope.destination);
     fanout_t *self = NULL;
     for (uint32_t i = 0; i < audience->count; i++) {
         subscription_t *subscription = *DEQUE_AT(subscription_t *, audience, i);
@@ -145,7 +145,7 @@ void fanout_publish(engine_t *engine, page_t *page, const char *client_id, bool 
         return;
     }
     self->owed = scan_of((slice_t){must_have(self->names.failed ? NULL : self->names.data), self->names.size});
-    if (page->run.envelope.persistent)
+    if (page->batch.envelope.persistent)
         save(engine, self);
 }
 
@@ -172,13 +172,13 @@ static void serve_next(engine_t *engine, fanout_t *self)
     subscription_t *subscription = subscription_standing_for(engine, scan_str(&self->owed));
     if (subscription)
         copy_wanted(subscription, self->page, true);
-    engine->effort = (uint32_t)less_or_zero(engine->effort, self->page->run.count);
+    engine->effort = (uint32_t)less_or_zero(engine->effort, self->page->batch.count);
     if (scan_more(&self->owed))
         return;
-    if (self->page->run.envelope.persistent)
+    if (self->page->batch.envelope.persistent)
         journal_unset(engine, RECORD_FANOUT, slice_of(key_of(self).text));
     fanout_destroy(engine, self);
-    all->batch = journal_horizon(engine);
+    all->write_batch = journal_horizon(engine);
     if (list_is_empty(&all->waiting))
         journal_then(engine, wake_subscriptions);
 }
@@ -193,5 +193,5 @@ bool fanouts_are_awaited(const queue_t *queue)
 {
     const engine_t *engine = queue->engine;
     return queue->subscription &&
-           (!list_is_empty(&engine->fanouts.waiting) || !engine_is_synced(engine, engine->fanouts.batch));
+           (!list_is_empty(&engine->fanouts.waiting) || !engine_is_synced(engine, engine->fanouts.write_batch));
 }

@@ -32,12 +32,12 @@ static const char *const columns[FIGURE_COUNT] = {
 };
 
 /* Finding the oldest message takes at most a read a lane, unless the cache is too busy to keep what was read. */
-enum { READ_ROUNDS = 2 * LANE_COUNT };
+enum { READ_ROUNDS = 2 * LEVEL_COUNT };
 
 typedef struct {
     char *name;
     bool is_served;
-    uint64_t figures[FIGURE_COUNT];
+    uint64_t stats[FIGURE_COUNT];
 } total_t;
 
 /* The held messages that applications have seen. A lent consumer's prefetch may name some that are no longer held. */
@@ -58,26 +58,26 @@ static uint64_t count_in_flight(queue_t *queue)
     return count;
 }
 
-static void measure(queue_t *queue, int64_t born_ms, uint64_t figures[FIGURE_COUNT])
+static void measure(queue_t *queue, int64_t born_ms, uint64_t stats[FIGURE_COUNT])
 {
     LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
-        figures[CONSUMERS]++;
+        stats[CONSUMERS]++;
     for (uint32_t i = 0; i < ranges_count(&queue->damaged); i++)
-        figures[DAMAGED] += ranges_at(&queue->damaged, i).to - ranges_at(&queue->damaged, i).from;
-    figures[OLDEST_AGE] = born_ms == NEVER ? 0 : (uint64_t)MAX(queue->engine->now_ms - born_ms, 0);
-    figures[EXPIRED] = queue->counters.expired;
-    figures[DROPPED] = queue->counters.dropped;
+        stats[DAMAGED] += ranges_at(&queue->damaged, i).to - ranges_at(&queue->damaged, i).from;
+    stats[OLDEST_AGE] = born_ms == NEVER ? 0 : (uint64_t)MAX(queue->engine->now_ms - born_ms, 0);
+    stats[EXPIRED] = queue->counters.expired;
+    stats[DROPPED] = queue->counters.dropped;
     if (!queue_is_serving(queue)) {
-        figures[FORWARDING] = queue->count;
+        stats[FORWARDING] = queue->count;
         return;
     }
-    figures[IN_FLIGHT] = count_in_flight(queue);
-    figures[DEPTH] = queue->count - figures[IN_FLIGHT];
-    figures[DELAYED] = queue->delayed;
-    figures[BYTES] = queue->bytes;
-    figures[ENQUEUED] = queue->counters.enqueued;
-    figures[DEQUEUED] = queue->counters.dequeued;
-    figures[DEAD_LETTERED] = queue->counters.dead_lettered;
+    stats[IN_FLIGHT] = count_in_flight(queue);
+    stats[DEPTH] = queue->count - stats[IN_FLIGHT];
+    stats[DELAYED] = queue->delayed;
+    stats[BYTES] = queue->bytes;
+    stats[ENQUEUED] = queue->counters.enqueued;
+    stats[DEQUEUED] = queue->counters.dequeued;
+    stats[DEAD_LETTERED] = queue->counters.dead_lettered;
 }
 
 static void harvest(engine_t *engine)
@@ -104,22 +104,22 @@ static void survey(engine_t *engine, uint64_t serial, uint64_t round)
     LIST_EACH (queue_t, queue, &engine->queues, link)
         is_known = backlog_oldest(queue, &born_ms) && is_known;
     if (!is_known && round < READ_ROUNDS) {
-        buffer_t *data = journal_after_batch(engine, survey_again);
+        buffer_t *data = journal_after_write_batch(engine, survey_again);
         pack_uint(data, serial);
         pack_uint(data, round + 1);
         return;
     }
     LIST_EACH (queue_t, queue, &engine->queues, link) {
-        uint64_t figures[FIGURE_COUNT] = {0};
+        uint64_t stats[FIGURE_COUNT] = {0};
         if (queue->role == ROLE_BORROWED || (!queue_is_serving(queue) && queue->count == 0))
             continue;
         backlog_oldest(queue, &born_ms);
-        measure(queue, born_ms, figures);
+        measure(queue, born_ms, stats);
         pack_array(&gathering->rows, 2 + FIGURE_COUNT);
         pack_text(&gathering->rows, queue->successor ? queue->successor : queue->name);
         pack_bool(&gathering->rows, queue_is_serving(queue));
         for (size_t i = 0; i < FIGURE_COUNT; i++)
-            pack_uint(&gathering->rows, figures[i]);
+            pack_uint(&gathering->rows, stats[i]);
         gathering->row_count++;
     }
     gathering_part_done(gathering);
@@ -148,7 +148,7 @@ static zhashx_t *add_up(const gathering_t *gathering)
         total->is_served = scan_bool(&scan) || total->is_served;
         for (size_t i = 0; i < FIGURE_COUNT; i++) {
             uint64_t figure = scan_uint(&scan);
-            total->figures[i] = i == OLDEST_AGE ? MAX(total->figures[i], figure) : total->figures[i] + figure;
+            total->stats[i] = i == OLDEST_AGE ? MAX(total->stats[i], figure) : total->stats[i] + figure;
         }
         scan_skip(&scan, unknown_fields);
     }
@@ -173,7 +173,7 @@ static void totals_destroy(zhashx_t *totals)
 
 enum { SHARED_COLUMNS = 2 + FIGURE_COUNT };
 
-static void pack_figures(engine_t *engine, buffer_t *out, const total_t *total)
+static void pack_stats(engine_t *engine, buffer_t *out, const total_t *total)
 {
     const host_t *owner = host_owning(engine, slice_of(total->name));
     pack_text_column(out, "owner", host_label(engine, owner));
@@ -183,7 +183,7 @@ static void pack_figures(engine_t *engine, buffer_t *out, const total_t *total)
         if (owner && !total->is_served && i != FORWARDING && i != OLDEST_AGE)
             pack_nil(out);
         else
-            pack_uint(out, total->figures[i]);
+            pack_uint(out, total->stats[i]);
     }
     pack_text(out, "reachable");
     pack_bool(out, !owner || owner->client);
@@ -206,7 +206,7 @@ static void reply_queues(gathering_t *gathering)
     for (size_t i = 0; i < count; i++) {
         pack_map(out, 2 + SHARED_COLUMNS);
         pack_text_column(out, "name", sorted[i]->name + NAME_PREFIX_SIZE);
-        pack_figures(engine, out, sorted[i]);
+        pack_stats(engine, out, sorted[i]);
         pack_text(out, "temporary");
         pack_bool(out, name_is_temporary(slice_of(sorted[i]->name)));
     }
@@ -233,12 +233,12 @@ static void reply_subscriptions(gathering_t *gathering)
         pack_text(out, "topic");
         pack_str(out, name_bare(slice_of(definition->destination)));
         pack_text_column(out, "selector", definition->selector);
-        pack_figures(engine, out, total_open(totals, slice_of(subscription->name)));
+        pack_stats(engine, out, total_open(totals, slice_of(subscription->name)));
     }
     totals_destroy(totals);
 }
 
-void figures_list(client_t *client, asker_t asker, slice_t fields, bool of_subscriptions)
+void stats_list(client_t *client, asker_t asker, slice_t fields, bool of_subscriptions)
 {
     survey(client->engine,
            gathering_new(client, asker, fields, of_subscriptions ? reply_subscriptions : reply_queues)->serial, 0);

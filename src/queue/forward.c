@@ -49,7 +49,7 @@ void forwarder_offer(queue_t *queue, uint64_t from, uint64_t to)
 void forwarder_note_inflow(queue_t *queue)
 {
     for (unsigned i = 0; i < PRIORITY_COUNT && queue->forwarder; i++)
-        queue->forwarder->handover_end[i] = queue->lanes[i].end;
+        queue->forwarder->handover_end[i] = queue->levels[i].end;
 }
 
 static bool are_all_transferred(const queue_t *queue, const ranges_t *set, uint64_t from, uint64_t to)
@@ -63,15 +63,15 @@ static bool are_all_transferred(const queue_t *queue, const ranges_t *set, uint6
     return true;
 }
 
-bool forwarder_has_handed_over(const queue_t *queue)
+bool forwarder_has_delivered_over(const queue_t *queue)
 {
     const forwarder_t *self = queue->forwarder;
     for (unsigned i = 0; i < PRIORITY_COUNT && queue->count > 0; i++) {
         uint64_t end = self->handover_end[i];
-        if (queue->delayed > 0 || queue->lanes[i].offered < end ||
-            ranges_next(&self->places, lane_start(i)).from < end ||
-            ranges_next(&self->stream.held_in_flight, lane_start(i)).from < end ||
-            !are_all_transferred(queue, &queue->busy, lane_start(i), end))
+        if (queue->delayed > 0 || queue->levels[i].offered < end ||
+            ranges_next(&self->places, level_start(i)).from < end ||
+            ranges_next(&self->stream.held_in_flight, level_start(i)).from < end ||
+            !are_all_transferred(queue, &queue->busy, level_start(i), end))
             return false;
     }
     return true;
@@ -90,7 +90,7 @@ verdict_t forward_judge(engine_t *engine, slice_t name, uint64_t target)
         return (verdict_t){OFFER_RELEASED, here, queue->number};
     if (queue->role == ROLE_HOLDER)
         return (verdict_t){OFFER_OPEN, here, queue->number};
-    if (!forwarder_has_handed_over(queue))
+    if (!forwarder_has_delivered_over(queue))
         return (verdict_t){.answer = OFFER_MOVING};
     if (queue->target == 0)
         return (verdict_t){.answer = OFFER_RELEASED};
@@ -101,7 +101,7 @@ verdict_t forward_judge(engine_t *engine, slice_t name, uint64_t target)
 static void start_undelaying(job_t *job)
 {
     job_start_with_all(job);
-    ranges_remove(&job->places, 0, lane_start(LANE_DELAYED));
+    ranges_remove(&job->places, 0, level_start(LEVEL_DELAYED));
 }
 
 static bool take_delayed(job_t *job, stretch_t stretch)
@@ -134,10 +134,10 @@ void forwarder_review(queue_t *queue)
     forwarder_t *self = queue->forwarder = NEW(forwarder_t);
     self->queue = queue;
     /* Just after a start, the store has yet to know the new floor of positions. */
-    self->target_batch = journal_hurry(queue->engine);
+    self->target_writer = journal_hurry(queue->engine);
     queue_wake_when_synced(queue);
     for (unsigned i = 0; i < PRIORITY_COUNT && queue->is_sending; i++)
-        queue->lanes[i].in_doubt = queue->lanes[i].end;
+        queue->levels[i].in_doubt = queue->levels[i].end;
     stream_restart(self);
     forwarder_note_inflow(queue);
     LIST_EACH (consumer_t, consumer, &queue->consumers, queue_link)
@@ -169,7 +169,7 @@ static bool must_wait_for_store(queue_t *queue)
 
 bool forwarder_discard(queue_t *queue, ranges_t *places)
 {
-    static const walk_t walk = {.on_busy = BUSY_SKIP, .most = RUN_MAX_COUNT};
+    static const walk_t walk = {.on_busy = BUSY_SKIP, .most = BATCH_MAX_COUNT};
     stretch_t found;
     walk_result_t result;
     while ((result = walk_next(queue, places, &walk, &found)) == WALK_FOUND && !must_wait_for_store(queue)) {
@@ -219,7 +219,7 @@ static void leave_partner(queue_t *queue)
 {
     if (!partner_of(queue) || queue->target == 0)
         return;
-    buffer_t *data = journal_after_batch(queue->engine, tell_forget);
+    buffer_t *data = journal_after_write_batch(queue->engine, tell_forget);
     pack_uid(data, queue->partner);
     pack_uint(data, queue->number);
 }
@@ -240,7 +240,7 @@ static void store_target(queue_t *queue, uint64_t target)
     if (target == 0)
         return;
     queue_wake_when_synced(queue);
-    queue->forwarder->target_batch = journal_horizon(queue->engine);
+    queue->forwarder->target_writer = journal_horizon(queue->engine);
 }
 
 /* A retired partner may have delivered what it did not confirm, so that goes on as redelivered. */
@@ -248,9 +248,9 @@ static void resolve_doubt(queue_t *queue, const host_t *partner)
 {
     bool is_retired = partner && partner->is_retired;
     for (unsigned i = 0; i < PRIORITY_COUNT; i++) {
-        lane_t *lane = &queue->lanes[i];
-        lane->suspect = MAX(lane->suspect, is_retired ? lane->in_doubt : 0);
-        lane->in_doubt = 0;
+        level_t *level = &queue->levels[i];
+        level->suspect = MAX(level->suspect, is_retired ? level->in_doubt : 0);
+        level->in_doubt = 0;
     }
     if (is_retired)
         transfers_take_back(queue, partner->id, &queue->forwarder->places);
@@ -396,7 +396,7 @@ void forward_pack(buffer_t *out, const queue_t *queue)
     pack_bool(out, queue->is_sending);
     pack_array(out, PRIORITY_COUNT);
     for (unsigned i = 0; i < PRIORITY_COUNT; i++)
-        pack_uint(out, queue->lanes[i].in_doubt);
+        pack_uint(out, queue->levels[i].in_doubt);
     trace_pack(out, queue);
     succession_pack(out, queue);
 }
@@ -412,7 +412,7 @@ void forward_restore(queue_t *queue, scan_t *scan)
     if (scan_array(scan) != PRIORITY_COUNT)
         scan_fail(scan);
     for (unsigned i = 0; i < PRIORITY_COUNT; i++)
-        queue->lanes[i].in_doubt = scan_uint(scan);
+        queue->levels[i].in_doubt = scan_uint(scan);
     trace_restore(queue, scan);
     succession_restore(queue, scan);
     scan_skip(scan, unknown_fields);

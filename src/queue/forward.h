@@ -26,7 +26,7 @@ void forwarders_note_link(host_t *host);
 /* Another host's messages have arrived in it. */
 void forwarder_note_inflow(queue_t *queue);
 /* Whether its target has all that it was sent. */
-bool forwarder_has_handed_over(const queue_t *queue);
+bool forwarder_has_delivered_over(const queue_t *queue);
 /* Forward to this host's queue from now on; with no host, to whichever the directory names. */
 void forwarder_turn_to(queue_t *queue, uid128_t partner, uint64_t target);
 /* Drop what waits in `places`. Returns whether that is done; if not, the queue is woken. */

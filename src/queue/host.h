@@ -24,7 +24,7 @@ struct host {
     list_t loans;
     list_t debts;
     zhashx_t *debts_by_number;
-    uint64_t newest_debt_batch;
+    uint64_t newest_debt_write_batch;
     zhashx_t *borrowers; /* our consumers that borrow from it */
 };
 

@@ -23,7 +23,7 @@ static uint64_t find_entry(consumer_t *consumer, uint64_t number)
     if (guess - low < count && number - ring_entry(ring, guess)->number < ring_entry(ring, guess)->count)
         return consumer->acks.last_entry = guess;
     while (count > 0) {
-        const ledger_entry_t *middle = ring_entry(ring, low + count / 2);
+        const delivery_log_entry_t *middle = ring_entry(ring, low + count / 2);
         bool is_before = middle->number + middle->count <= number;
         low += is_before ? count / 2 + 1 : 0;
         count = is_before ? (count - 1) / 2 : count / 2;
@@ -44,7 +44,7 @@ static void note_acknowledged(consumer_t *consumer, uint64_t number)
     ring_fates_t *fates = ring_fates(ring, index);
     uint64_t bit = ring_bits(number - first, number - first + 1);
     uint64_t before = fates->acknowledged;
-    if (number >= consumer->handed || !is_in_ring(ring, index) || (bit & ~(before | fates->returned)) == 0)
+    if (number >= consumer->delivered || !is_in_ring(ring, index) || (bit & ~(before | fates->returned)) == 0)
         return;
     if ((before & ~fates->applied) == 0)
         ranges_add(&consumer->acks.entries, first, first + RING_FATE_BITS);
@@ -56,15 +56,15 @@ static void note_acknowledged(consumer_t *consumer, uint64_t number)
 
 void individual_read_acks(consumer_t *consumer, uint64_t written)
 {
-    ledger_acks_t *acks = individual_acks(consumer);
+    delivery_log_acks_t *acks = individual_acks(consumer);
     uint64_t read = acks->read;
     if (read == written)
         return;
-    for (uint64_t i = 0; i < MIN(written - read, LEDGER_ACKS); i++)
+    for (uint64_t i = 0; i < MIN(written - read, DELIVERY_LOG_ACKS); i++)
         note_acknowledged(consumer,
-                          atomic_load_explicit(&acks->numbers[(read + i) % LEDGER_ACKS], memory_order_relaxed));
+                          atomic_load_explicit(&acks->numbers[(read + i) % DELIVERY_LOG_ACKS], memory_order_relaxed));
     acks->read = written;
-    acks->nudge_at = written + LEDGER_ACKS / 2;
+    acks->flow_request_at = written + DELIVERY_LOG_ACKS / 2;
     prefetch_watch(consumer);
 }
 
@@ -123,7 +123,7 @@ static void move_out(consumer_t *consumer, range_t numbers, spans_t *spans)
 }
 
 /* The batch that will have the changes which the caller is about to make. */
-static uint64_t coming_batch(const engine_t *engine)
+static uint64_t coming_write_batch(const engine_t *engine)
 {
     return engine->journal.taken + 1;
 }
@@ -135,31 +135,31 @@ void individual_apply(consumer_t *consumer)
     engine_t *engine = consumer->engine;
     const ring_t *ring = &consumer->ring;
     spans_t spans = {0};
-    range_t run = {0};
+    range_t batch = {0};
     bool is_persistent = false;
     for (uint32_t i = 0; i < ranges_count(&consumer->acks.entries); i++) {
         range_t numbers = ranges_at(&consumer->acks.entries, i);
         for (uint64_t index = find_entry(consumer, numbers.from), left = ring->capacity;
              left > 0 && is_in_ring(ring, index) && ring_entry(ring, index)->number < numbers.to; index++, left--) {
-            const ledger_entry_t *entry = ring_entry(ring, index);
+            const delivery_log_entry_t *entry = ring_entry(ring, index);
             ring_fates_t *fates = ring_fates(ring, index);
             uint64_t bits = fates->acknowledged & ~fates->applied;
             fates->applied |= bits;
             if (bits != 0 && entry->queue != 0) {
-                fates->batch = coming_batch(engine);
+                fates->write_batch = coming_write_batch(engine);
                 is_persistent = true;
             }
             for (range_t next; bits != 0; bits &= ~ring_bits(next.from, next.to)) {
-                next = ring_first_run(bits);
-                if (run.to != entry->number + next.from) {
-                    move_out(consumer, run, &spans);
-                    run.from = entry->number + next.from;
+                next = ring_first_batch(bits);
+                if (batch.to != entry->number + next.from) {
+                    move_out(consumer, batch, &spans);
+                    batch.from = entry->number + next.from;
                 }
-                run.to = entry->number + next.to;
+                batch.to = entry->number + next.to;
             }
         }
     }
-    move_out(consumer, run, &spans);
+    move_out(consumer, batch, &spans);
     ranges_free(&consumer->acks.entries);
     consumer->acks.count = 0;
     spans_settle(engine, &spans);
@@ -169,7 +169,7 @@ void individual_apply(consumer_t *consumer)
 
 void individual_review(consumer_t *consumer)
 {
-    if (consumer->mode != CONSUME_INDIVIDUAL || !consumer->ledger)
+    if (consumer->mode != CONSUME_INDIVIDUAL || !consumer->delivery_log)
         return;
     const pending_acks_t *pending = &consumer->acks;
     int64_t now_ms = consumer->engine->now_ms;
@@ -178,18 +178,18 @@ void individual_review(consumer_t *consumer)
         individual_apply(consumer);
     /* The next look may be long in coming. */
     if (pending->count == 0 && now_ms - consumer->pace.progress_ms >= QUIET_MS)
-        individual_acks(consumer)->nudge_at = individual_acks(consumer)->read + 1;
+        individual_acks(consumer)->flow_request_at = individual_acks(consumer)->read + 1;
 }
 
 void individual_collect(consumer_t *consumer, range_t numbers, bool is_returned, spans_t *spans)
 {
     const ring_t *ring = &consumer->ring;
-    numbers.to = MIN(numbers.to, consumer->handed);
-    if (!consumer->ledger || numbers.from >= numbers.to)
+    numbers.to = MIN(numbers.to, consumer->delivered);
+    if (!consumer->delivery_log || numbers.from >= numbers.to)
         return;
     for (uint64_t index = find_entry(consumer, numbers.from), left = ring->capacity;
          left > 0 && is_in_ring(ring, index) && ring_entry(ring, index)->number < numbers.to; index++, left--) {
-        const ledger_entry_t *entry = ring_entry(ring, index);
+        const delivery_log_entry_t *entry = ring_entry(ring, index);
         ring_fates_t *fates = ring_fates(ring, index);
         uint64_t bits =
             ring_bits(less_or_zero(numbers.from, entry->number), MIN(numbers.to - entry->number, entry->count));
@@ -197,7 +197,7 @@ void individual_collect(consumer_t *consumer, range_t numbers, bool is_returned,
         *(is_returned ? &fates->returned : &fates->acknowledged) |= bits;
         fates->applied |= bits;
         if (bits != 0 && entry->queue != 0)
-            fates->batch = coming_batch(consumer->engine);
+            fates->write_batch = coming_write_batch(consumer->engine);
     }
     move_out(consumer, numbers, spans);
 }
@@ -273,9 +273,9 @@ static zjms_err_t reject(client_t *client, command_t *command, consumer_t *consu
     scan_t *fields = &command->fields;
     uint64_t floor = scan_uint(fields);
     slice_t reason = scan_str(fields);
-    run_t run;
-    if (!run_scan(fields, &run) || run.count != 1 || reason.size > SETTLE_REASON_MOST || !utf8_is_valid(reason) ||
-        name_check(run.envelope.destination, false) != ZJMS_OK)
+    batch_t batch;
+    if (!batch_scan(fields, &batch) || batch.count != 1 || reason.size > SETTLE_REASON_MOST || !utf8_is_valid(reason) ||
+        name_check(batch.envelope.destination, false) != ZJMS_OK)
         return error_malformed();
     if (connection_has_done(client->connection, command->request, floor))
         return confirm_when_synced(client, command);
@@ -284,7 +284,7 @@ static zjms_err_t reject(client_t *client, command_t *command, consumer_t *consu
     if (err == ZJMS_OK && (name_is_dead_letters(slice_of(source.destination)) ||
                            (!source.key.name && !name_is_queue(slice_of(source.destination)))))
         err = error_set(ZJMS_EDESTINATION, "%s has no dead-letter queue", source.destination);
-    page_t *page = err == ZJMS_OK ? page_new(&run, 0) : NULL;
+    page_t *page = err == ZJMS_OK ? page_new(&batch, 0) : NULL;
     if (err == ZJMS_OK)
         err = !page       ? error_malformed()
               : !consumer ? error_taken_back()

@@ -9,9 +9,9 @@
 
 #include "queue/consumer.h"
 
-static inline ledger_acks_t *individual_acks(const consumer_t *consumer)
+static inline delivery_log_acks_t *individual_acks(const consumer_t *consumer)
 {
-    return (ledger_acks_t *)(void *)consumer->extension.memory;
+    return (delivery_log_acks_t *)(void *)consumer->extension.memory;
 }
 
 /* Turn the ledger's numbers into bits, up to `written`. The deliveries are known to be handed over. */

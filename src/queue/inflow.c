@@ -112,11 +112,11 @@ zjms_err_t handle_offer(client_t *client, command_t *command)
  * The offset falls as it gets better, which must not let a run come due before an earlier one of the same delay. So no
  * delay begins before an earlier one of its lane, unless it would have done so at the highest offset too.
  */
-static int64_t offset_for(delays_t *self, const run_t *run, int64_t offset_ms)
+static int64_t offset_for(delays_t *self, const batch_t *batch, int64_t offset_ms)
 {
     int64_t born_ms;
     int64_t behind_ms;
-    if (run->due_ms == RUN_AT_ONCE || __builtin_add_overflow(run->born_ms, offset_ms, &born_ms))
+    if (batch->due_ms == BATCH_AT_ONCE || __builtin_add_overflow(batch->born_ms, offset_ms, &born_ms))
         return offset_ms;
     if (!self->has_any)
         *self = (delays_t){true, born_ms, offset_ms};
@@ -132,10 +132,10 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     engine_t *engine = client->engine;
     uint64_t source = scan_uint(&command->fields);
     queue_t *target = queue_find(engine, scan_uint(&command->fields));
-    uint64_t position = scan_uint_up_to(&command->fields, lane_start(LANE_DELAYED) - 1);
+    uint64_t position = scan_uint_up_to(&command->fields, level_start(LEVEL_DELAYED) - 1);
     uint16_t mark = (uint16_t)scan_uint_up_to(&command->fields, MARK_MAX);
-    run_t run;
-    bool is_held = run_scan(&command->fields, &run) && scan_more(&command->fields);
+    batch_t batch;
+    bool is_held = batch_scan(&command->fields, &batch) && scan_more(&command->fields);
     custody_t custody = is_held ? custody_scan(&command->fields) : (custody_t){0};
     if (command->fields.failed || (target && target->role == ROLE_BORROWED))
         return error_malformed();
@@ -143,18 +143,19 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     if (!target)
         return ZJMS_OK;
     inflow_t *self = inflow_open(client->host, source);
-    uint64_t *next = &self->marks[position_lane(position)];
+    uint64_t *next = &self->marks[position_level(position)];
     if (position < *next)
         return ZJMS_OK;
-    run_shift_clock(&run, offset_for(&self->delays[position_lane(position)], &run, client->host->clock_offset_ms));
-    page_t *page = page_new(&run, mark);
+    batch_shift_clock(&batch,
+                      offset_for(&self->delays[position_level(position)], &batch, client->host->clock_offset_ms));
+    page_t *page = page_new(&batch, mark);
     if (!page)
         return error_malformed();
-    *next = position + run.count;
+    *next = position + batch.count;
     journal_touch(engine, &self->record, write_record);
     /* What was sent within credit is taken, even if the queue has since filled or lost the ownership. */
-    room_use(target, client->serial, run.items.size);
-    target->counters.enqueued += run.count;
+    room_use(target, client->serial, batch.messages.size);
+    target->counters.enqueued += batch.count;
     /* Even what is not persistent waits for its mark, or a restart could have it forwarded and delivered again. */
     page = coverage_note_arrival(target, client->host, page);
     if (is_held)

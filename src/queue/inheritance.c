@@ -45,7 +45,7 @@ custody_t custody_scan(scan_t *scan)
     custody_t self = {.holder = scan_uid(scan)};
     self.owner = scan_uid(scan);
     self.queue = scan_uint(scan);
-    self.position = scan_uint_up_to(scan, lane_start(LANE_DELAYED) - 1);
+    self.position = scan_uint_up_to(scan, level_start(LEVEL_DELAYED) - 1);
     scan_skip(scan, unknown_fields);
     return self;
 }
@@ -230,9 +230,9 @@ zjms_err_t inheritance_restore(engine_t *engine, slice_t value)
 void inheritance_add(queue_t *queue, page_t *page, uid128_t host, uint64_t source, uint64_t position, custody_t custody)
 {
     /* It was delivered, so it was due. Thus the page goes to its priority's lane, and stays in memory for now. */
-    page->run.due_ms = RUN_AT_ONCE;
+    page->batch.due_ms = BATCH_AT_ONCE;
     backlog_append(queue, page, true);
-    hold_t hold = {span_of(queue, (stretch_t){page, 0, page->run.count}), position, custody};
+    hold_t hold = {span_of(queue, (stretch_t){page, 0, page->batch.count}), position, custody};
     hold.span.group = page_group(page, 0);
     inheritance_t *self = inheritance_open(queue, host, source);
     add_hold(self, hold);

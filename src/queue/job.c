@@ -13,7 +13,7 @@ job_t *job_new(queue_t *queue, const job_kind_t *kind, asker_t asker)
     self->kind = kind;
     self->queue = queue;
     self->asker = asker;
-    self->batch = queue->arrivals_batch;
+    self->write_batch = queue->arrivals_write_batch;
     list_append(&queue->jobs, &self->link);
     queue->engine->job_count++;
     queue_wake(queue);
@@ -63,7 +63,8 @@ static bool work(job_t *self)
     /* A job that only looks ends with its asker's socket. */
     if (self->asker.client != 0 && !client && !self->kind->is_exclusive)
         return true;
-    if (!engine_is_synced(queue->engine, self->batch) || (client && client->is_congested && !self->kind->is_exclusive))
+    if (!engine_is_synced(queue->engine, self->write_batch) ||
+        (client && client->is_congested && !self->kind->is_exclusive))
         return false;
     if (!self->has_started) {
         if (fanouts_are_awaited(queue) || spools_are_awaited(queue) || (self->kind->is_exclusive && !recall_all(queue)))
@@ -71,7 +72,7 @@ static bool work(job_t *self)
         self->has_started = true;
         self->kind->start(self);
     }
-    walk_t walk = {.selector = self->selector, .on_busy = self->kind->on_busy, .most = RUN_MAX_COUNT};
+    walk_t walk = {.selector = self->selector, .on_busy = self->kind->on_busy, .most = BATCH_MAX_COUNT};
     for (;;) {
         if (self->kind->is_exclusive && room_is_backed_up(queue->engine)) {
             queue_wake_when_synced(queue);

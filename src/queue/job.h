@@ -23,7 +23,7 @@ struct job {
     list_t link;
     queue_t *queue;
     asker_t asker;
-    uint64_t batch;
+    uint64_t write_batch;
     bool has_started;
     ranges_t places;
     selector_t *selector;

@@ -5,8 +5,8 @@ enum { LAZY_MS = 20, LAZY_BYTES = 256 * 1024 };
 
 typedef struct {
     list_t link;
-    uint64_t batch;
-    sequel_fn *run;
+    uint64_t write_batch;
+    sequel_fn *call;
     uint64_t count; /* how many it stands for */
     buffer_t data;
 } sequel_t;
@@ -128,16 +128,16 @@ uint64_t journal_hurry(engine_t *engine)
     return journal_horizon(engine);
 }
 
-bool engine_is_synced(const engine_t *self, uint64_t batch_number)
+bool engine_is_synced(const engine_t *self, uint64_t write_batch_number)
 {
-    return self->journal.synced >= batch_number;
+    return self->journal.synced >= write_batch_number;
 }
 
 buffer_t *journal_then(engine_t *engine, sequel_fn *sequel)
 {
     sequel_t *pending = NEW(sequel_t);
-    pending->batch = journal_hurry(engine);
-    pending->run = sequel;
+    pending->write_batch = journal_hurry(engine);
+    pending->call = sequel;
     pending->count = 1;
     list_append(&engine->journal.sequels, &pending->link);
     engine->journal.sequel_count++;
@@ -147,7 +147,7 @@ buffer_t *journal_then(engine_t *engine, sequel_fn *sequel)
 bool journal_join(engine_t *engine, buffer_t *data)
 {
     sequel_t *pending = CONTAINER_OF(data, sequel_t, data);
-    if (engine_is_synced(engine, pending->batch) || pending->batch != journal_hurry(engine))
+    if (engine_is_synced(engine, pending->write_batch) || pending->write_batch != journal_hurry(engine))
         return false;
     pending->count++;
     engine->journal.sequel_count++;
@@ -158,10 +158,10 @@ buffer_t *journal_newest(engine_t *engine, sequel_fn *sequel)
 {
     list_t *sequels = &engine->journal.sequels;
     sequel_t *newest = list_is_empty(sequels) ? NULL : CONTAINER_OF(sequels->previous, sequel_t, link);
-    return newest && newest->run == sequel ? &newest->data : NULL;
+    return newest && newest->call == sequel ? &newest->data : NULL;
 }
 
-buffer_t *journal_after_batch(engine_t *engine, sequel_fn *sequel)
+buffer_t *journal_after_write_batch(engine_t *engine, sequel_fn *sequel)
 {
     engine_save(engine);
     return journal_then(engine, sequel);
@@ -170,7 +170,7 @@ buffer_t *journal_after_batch(engine_t *engine, sequel_fn *sequel)
 static sequel_t *ripe_sequel(const engine_t *engine)
 {
     sequel_t *sequel = LIST_FRONT(&engine->journal.sequels, sequel_t, link);
-    return sequel && engine_is_synced(engine, sequel->batch) ? sequel : NULL;
+    return sequel && engine_is_synced(engine, sequel->write_batch) ? sequel : NULL;
 }
 
 void journal_run_sequels(engine_t *engine)
@@ -178,13 +178,13 @@ void journal_run_sequels(engine_t *engine)
     for (sequel_t *sequel; (sequel = ripe_sequel(engine));) {
         if (sequel->data.failed)
             abort();
-        sequel->run(engine, buffer_slice(&sequel->data));
+        sequel->call(engine, buffer_slice(&sequel->data));
         engine->journal.sequel_count -= sequel->count;
         sequel_destroy(sequel);
     }
 }
 
-static int64_t batch_deadline(const engine_t *engine)
+static int64_t frame_writer_deadline(const engine_t *engine)
 {
     const journal_t *self = &engine->journal;
     if (self->taken != self->synced)
@@ -201,14 +201,14 @@ static int64_t batch_deadline(const engine_t *engine)
 
 int64_t journal_deadline(const engine_t *engine)
 {
-    return ripe_sequel(engine) ? engine->now_ms : batch_deadline(engine);
+    return ripe_sequel(engine) ? engine->now_ms : frame_writer_deadline(engine);
 }
 
-bool engine_take_batch(engine_t *self, engine_batch_t *batch)
+bool engine_take_write_batch(engine_t *self, write_batch_t *write_batch)
 {
     journal_t *journal = &self->journal;
-    *batch = (engine_batch_t){0};
-    if (batch_deadline(self) > self->now_ms)
+    *write_batch = (write_batch_t){0};
+    if (frame_writer_deadline(self) > self->now_ms)
         return false;
     for (record_t *record; (record = LIST_FRONT(&journal->dirty_records, record_t, link));) {
         list_remove(&record->link);
@@ -216,10 +216,10 @@ bool engine_take_batch(engine_t *self, engine_batch_t *batch)
     }
     if (journal->open.changes.failed || journal->open.reads.failed)
         abort();
-    *batch = journal->open;
-    journal->open = (engine_batch_t){0};
+    *write_batch = journal->open;
+    journal->open = (write_batch_t){0};
     journal->taken++;
-    journal->taken_size = batch->changes.size;
+    journal->taken_size = write_batch->changes.size;
     journal->is_urgent = false;
     muster_begin_sync(&journal->muster, journal->sequel_count, self->now_ms);
     return true;

@@ -37,7 +37,7 @@ bool journal_join(engine_t *engine, buffer_t *data);
 /* The buffer of the newest sequel that has yet to run, if that is a `sequel`. */
 buffer_t *journal_newest(engine_t *engine, sequel_fn *sequel);
 /* The same as journal_then, but it also waits for changes that the current event has yet to make. */
-buffer_t *journal_after_batch(engine_t *engine, sequel_fn *sequel);
+buffer_t *journal_after_write_batch(engine_t *engine, sequel_fn *sequel);
 void journal_run_sequels(engine_t *engine);
 int64_t journal_deadline(const engine_t *engine);
 

@@ -248,7 +248,7 @@ const host_t *loans_borrower(const queue_t *queue, uint64_t position)
     return NULL;
 }
 
-void lend_send(consumer_t *consumer, const span_t *span, const run_t *run)
+void lend_send(consumer_t *consumer, const span_t *span, const batch_t *batch)
 {
     client_t *client = consumer->connection->client;
     loan_t *self = loan_open(consumer->queue, client->host);
@@ -262,7 +262,7 @@ void lend_send(consumer_t *consumer, const span_t *span, const run_t *run)
     pack_uint(out, span->queue);
     pack_uint(out, span->position);
     pack_uint(out, span->delivery_count);
-    run_pack(out, run);
+    batch_pack(out, batch);
 }
 
 void lend_recall(consumer_t *consumer)
@@ -294,12 +294,12 @@ zjms_err_t handle_report(client_t *client, command_t *command)
 {
     consumer_t *consumer = consumer_find(client->connection, scan_uint(&command->fields));
     uint16_t epoch = (uint16_t)scan_uint_up_to(&command->fields, UINT16_MAX);
-    uint64_t handed = scan_uint(&command->fields);
+    uint64_t delivered = scan_uint(&command->fields);
     bool is_waiting = scan_bool(&command->fields);
     if (command->fields.failed || !consumer)
         return command->fields.failed ? error_malformed() : ZJMS_OK;
-    bool has_progressed = handed > consumer->handed;
-    prefetch_note_handed(consumer, handed);
+    bool has_progressed = delivered > consumer->delivered;
+    prefetch_note_delivered(consumer, delivered);
     consumer->said_waiting = is_waiting;
     if (epoch != consumer->epoch) {
         consumer->epoch = epoch;

@@ -8,7 +8,7 @@
 #include "queue/consumer.h"
 #include "queue/host.h"
 
-void lend_send(consumer_t *consumer, const span_t *span, const run_t *run);
+void lend_send(consumer_t *consumer, const span_t *span, const batch_t *batch);
 /* Ask the consumer's host to give back what it has not handed over. */
 void lend_recall(consumer_t *consumer);
 /* Its host has said that it will hand over no more of what it has. */

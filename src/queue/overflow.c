@@ -9,15 +9,15 @@
 static walk_result_t find_oldest(queue_t *queue, stretch_t *oldest)
 {
     walk_result_t found = WALK_ENDED;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+    for (unsigned level = 0; level < LEVEL_COUNT; level++) {
         ranges_t places = {0};
         stretch_t first;
-        ranges_add(&places, lane_start(lane), lane_start(lane + 1));
-        walk_result_t result = walk_next(queue, &places, &(walk_t){.most = RUN_MAX_COUNT}, &first);
+        ranges_add(&places, level_start(level), level_start(level + 1));
+        walk_result_t result = walk_next(queue, &places, &(walk_t){.most = BATCH_MAX_COUNT}, &first);
         ranges_free(&places);
         if (result == WALK_WAITS)
             return result;
-        if (result == WALK_FOUND && (found == WALK_ENDED || first.page->run.born_ms <= oldest->page->run.born_ms)) {
+        if (result == WALK_FOUND && (found == WALK_ENDED || first.page->batch.born_ms <= oldest->page->batch.born_ms)) {
             *oldest = first;
             found = result;
         }
@@ -38,8 +38,8 @@ bool overflow_drop_oldest(queue_t *queue)
         walk_result_t result = find_oldest(queue, &oldest);
         if (result != WALK_FOUND || queue->bytes <= max_size)
             return result != WALK_WAITS;
-        uint32_t weight = MAX(oldest.page->weight, 1);
-        oldest.count = (uint32_t)MIN(oldest.count, (queue->bytes - max_size + weight - 1) / weight);
+        uint32_t mean_size = MAX(oldest.page->mean_size, 1);
+        oldest.count = (uint32_t)MIN(oldest.count, (queue->bytes - max_size + mean_size - 1) / mean_size);
         queue->counters.dropped += oldest.count;
         backlog_remove_stretch(queue, oldest);
     }

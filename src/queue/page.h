@@ -10,9 +10,9 @@ typedef struct {
     list_t link; /* in the cache, oldest first, or in a transaction */
     struct queue *queue;
     uint64_t position;
-    run_t run;
+    batch_t batch;
     size_t memory;
-    uint32_t weight;
+    uint32_t mean_size;
     uint32_t live; /* messages that are not MARK_GONE */
     bool is_stored;
     uint64_t *groups; /* what page_group gives for each; NULL when none has a group */
@@ -28,16 +28,16 @@ typedef struct {
 } stretch_t;
 
 /* Copies the run. NULL when its items are malformed or are not as many as it says. */
-page_t *page_new(const run_t *run, uint16_t mark);
+page_t *page_new(const batch_t *batch, uint16_t mark);
 page_t *page_from_row(const row_t *row);
 void page_destroy(page_t *self);
 /* Pack the CHANGE_PUT that stores it. */
 void page_pack_put(buffer_t *out, const page_t *self, uint64_t queue);
-item_t page_item(const page_t *self, uint32_t index);
+encoded_message_t page_encoded_message(const page_t *self, uint32_t index);
 bool page_matches(const page_t *self, uint32_t index, const selector_t *selector);
-selector_input_t page_input(const page_t *self, uint32_t index, const item_t *item);
+selector_input_t page_input(const page_t *self, uint32_t index, const encoded_message_t *encoded);
 /* The run borrows from the page. */
-run_t stretch_run(stretch_t stretch);
+batch_t stretch_batch(stretch_t stretch);
 page_t *stretch_copy(stretch_t stretch, uint16_t mark);
 
 /* A nonzero hash of the message's JMSXGroupID, or 0 when it has none. */
@@ -58,7 +58,7 @@ static inline stretch_t stretch_of_first_group(stretch_t stretch)
 
 static inline uint64_t page_end(const page_t *self)
 {
-    return self->position + self->run.count;
+    return self->position + self->batch.count;
 }
 
 static inline uint64_t stretch_position(stretch_t stretch)

@@ -17,27 +17,27 @@ enum {
     PROOF_COUNT = 256,    /* how many it takes one at a time before its pace counts */
     WATCH_MS = 5,
     WATCH_QUIET_MS = 250,
-    STALL_MS = 50,     /* it has stopped taking, and another waits */
-    SLOWED_MS = 250,   /* it still takes, but far slower than when it got its window */
-    PATIENCE_MS = 500, /* it says that it waits, so the messages are probably on their way */
+    STALL_MS = 50,    /* it has stopped taking, and another waits */
+    SLOWED_MS = 250,  /* it still takes, but far slower than when it got its window */
+    TIMEOUT_MS = 500, /* it says that it waits, so the messages are probably on their way */
     QUIET_MS = 1000,
     SPAN_COST = 96,
 };
 
-void prefetch_note_handed(consumer_t *consumer, uint64_t handed)
+void prefetch_note_delivered(consumer_t *consumer, uint64_t delivered)
 {
     engine_t *engine = consumer->engine;
-    for (handed = MIN(handed, consumer_sent(consumer)); consumer->handed < handed;) {
-        span_t span = spans_pop(engine, &consumer->prefetched, handed - consumer->handed);
+    for (delivered = MIN(delivered, consumer_sent(consumer)); consumer->delivered < delivered;) {
+        span_t span = spans_pop(engine, &consumer->prefetched, delivered - consumer->delivered);
         if (consumer->mode == CONSUME_INDIVIDUAL)
-            span.numbering = consumer->handed - span.position;
-        consumer->handed += span.count;
+            span.numbering = consumer->delivered - span.position;
+        consumer->delivered += span.count;
         consumer->pace.progress_ms = engine->now_ms;
         consumer->pace.strikes = 0;
         consumer->pull.immune_until_ms = 0;
         group_note_seen(engine, &span);
         if (consumer->is_lent)
-            consumer->settled = consumer->handed;
+            consumer->settled = consumer->delivered;
         else
             spans_push(engine, &consumer->taken, span);
     }
@@ -45,18 +45,18 @@ void prefetch_note_handed(consumer_t *consumer, uint64_t handed)
 
 void prefetch_harvest(consumer_t *consumer)
 {
-    ledger_t *ledger = consumer->ledger;
-    if (!ledger)
+    delivery_log_t *delivery_log = consumer->delivery_log;
+    if (!delivery_log)
         return;
     if (consumer->mode == CONSUME_INDIVIDUAL) {
         uint64_t written = individual_acks(consumer)->written;
-        prefetch_note_handed(consumer, ledger_handed(ledger->turn));
+        prefetch_note_delivered(consumer, delivery_log_delivered(delivery_log->turn));
         individual_read_acks(consumer, written);
         return;
     }
-    uint64_t acknowledged = consumer->mode == CONSUME_AUTO ? ledger->acknowledged : 0;
-    prefetch_note_handed(consumer, ledger_handed(ledger->turn));
-    for (acknowledged = MIN(acknowledged, consumer->handed); consumer->settled < acknowledged;) {
+    uint64_t acknowledged = consumer->mode == CONSUME_AUTO ? delivery_log->acknowledged : 0;
+    prefetch_note_delivered(consumer, delivery_log_delivered(delivery_log->turn));
+    for (acknowledged = MIN(acknowledged, consumer->delivered); consumer->settled < acknowledged;) {
         span_t span = spans_pop(consumer->engine, &consumer->taken, acknowledged - consumer->settled);
         consumer->settled += span.count;
         span_settle(consumer->engine, &span);
@@ -93,29 +93,29 @@ void prefetch_add(consumer_t *consumer, const span_t *span)
     push(consumer, span);
 }
 
-void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const run_t *run)
+void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const batch_t *batch)
 {
     buffer_t *out = client_outbox(consumer->connection->client);
     command_pack(out, VERB_DELIVER, 0, 5);
     pack_uint(out, consumer->number);
     pack_uint(out, consumer->epoch);
-    pack_uint(out, consumer_sent(consumer) - run->count);
+    pack_uint(out, consumer_sent(consumer) - batch->count);
     pack_uint(out, delivery_count);
-    run_pack(out, run);
+    batch_pack(out, batch);
     if (consumer->mode == CONSUME_PULLED)
-        prefetch_note_handed(consumer, consumer_sent(consumer));
+        prefetch_note_delivered(consumer, consumer_sent(consumer));
     prefetch_watch(consumer);
 }
 
-void prefetch_send(consumer_t *consumer, const span_t *span, const run_t *run)
+void prefetch_send(consumer_t *consumer, const span_t *span, const batch_t *batch)
 {
     if (!consumer->is_lent) {
         prefetch_add(consumer, span);
-        prefetch_send_added(consumer, span->delivery_count, run);
+        prefetch_send_added(consumer, span->delivery_count, batch);
         return;
     }
     span_hold(consumer->engine, span);
-    lend_send(consumer, span, run);
+    lend_send(consumer, span, batch);
     push(consumer, span);
     prefetch_watch(consumer);
 }
@@ -127,8 +127,8 @@ void prefetch_recall(consumer_t *consumer)
         lend_recall(consumer);
         return;
     }
-    if (consumer->prefetched.count > 0 && consumer->ledger) {
-        prefetch_note_handed(consumer, ring_fence(consumer));
+    if (consumer->prefetched.count > 0 && consumer->delivery_log) {
+        prefetch_note_delivered(consumer, ring_fence(consumer));
         ring_note_recalled(consumer);
     }
     while (consumer->prefetched.count > 0) {
@@ -145,8 +145,8 @@ void prefetch_confiscate(consumer_t *consumer)
     /* The request comes first, as the client looks for it once it finds its messages gone. */
     consumer->is_asleep = true;
     consumer->pace.window = 0;
-    if (consumer->ledger)
-        consumer->ledger->nudge_at = 0;
+    if (consumer->delivery_log)
+        consumer->delivery_log->flow_request_at = 0;
     prefetch_recall(consumer);
 }
 
@@ -155,7 +155,7 @@ void prefetch_make_way(consumer_t *consumer)
     LIST_EACH (consumer_t, rival, &consumer->queue->consumers, queue_link) {
         if (rival->prefetched.count == 0 || !view_is_contested(rival->view))
             continue;
-        rival->pace = (pace_t){.measured_handed = rival->handed, .measured_ms = rival->engine->now_ms};
+        rival->pace = (pace_t){.measured_delivered = rival->delivered, .measured_ms = rival->engine->now_ms};
         prefetch_recall(rival);
     }
 }
@@ -165,7 +165,7 @@ bool prefetch_is_waiting(const consumer_t *consumer)
     if (consumer->is_asleep)
         return false;
     return list_is_linked(&consumer->pulling_link) ||
-           (consumer->ledger ? consumer->ledger->waiting != 0 : consumer->said_waiting);
+           (consumer->delivery_log ? consumer->delivery_log->waiting != 0 : consumer->said_waiting);
 }
 
 static bool is_hungry(const consumer_t *consumer)
@@ -190,21 +190,21 @@ uint32_t prefetch_room(consumer_t *consumer)
     return (uint32_t)less_or_zero(MAX(window, WINDOW_LEAST), consumer->prefetched.count);
 }
 
-bool prefetch_ask_for_nudge(consumer_t *consumer)
+bool prefetch_ask_for_flow_request(consumer_t *consumer)
 {
-    if (!consumer->ledger || consumer->is_asleep)
+    if (!consumer->delivery_log || consumer->is_asleep)
         return true;
-    uint64_t nudge_at = consumer->handed + (consumer->prefetched.count + 1) / 2;
-    consumer->ledger->nudge_at = nudge_at;
+    uint64_t flow_request_at = consumer->delivered + (consumer->prefetched.count + 1) / 2;
+    consumer->delivery_log->flow_request_at = flow_request_at;
     if (consumer->prefetched.count == 0)
-        return !consumer->ledger->waiting;
-    return ledger_handed(consumer->ledger->turn) < nudge_at;
+        return !consumer->delivery_log->waiting;
+    return delivery_log_delivered(consumer->delivery_log->turn) < flow_request_at;
 }
 
 static void measure_pace(consumer_t *consumer)
 {
     pace_t *pace = &consumer->pace;
-    uint64_t count = consumer->handed - pace->measured_handed;
+    uint64_t count = consumer->delivered - pace->measured_delivered;
     bool is_unproven = pace->window < WINDOW_LEAST && consumer->view && view_is_contested(consumer->view);
     if (count < (is_unproven ? PROOF_COUNT : MAX(pace->window, WINDOW_LEAST) / 2))
         return;
@@ -212,7 +212,7 @@ static void measure_pace(consumer_t *consumer)
     uint64_t fitting = count * work_ms / (uint64_t)MAX(consumer->engine->now_ms - pace->measured_ms, 1);
     pace->window =
         (uint32_t)MIN(MIN(MAX(fitting, pace->window / 4), 4ULL * MAX(pace->window, WINDOW_LEAST)), WINDOW_MOST);
-    pace->measured_handed = consumer->handed;
+    pace->measured_delivered = consumer->delivered;
     pace->measured_ms = consumer->engine->now_ms;
 }
 
@@ -225,7 +225,7 @@ void prefetch_rouse(consumer_t *consumer)
     dispatch_ready(consumer);
 }
 
-zjms_err_t handle_nudge(client_t *client, command_t *command)
+zjms_err_t handle_flow_request(client_t *client, command_t *command)
 {
     consumer_t *consumer = consumer_find(client->connection, scan_uint(&command->fields));
     if (consumer && !consumer->is_restored)
@@ -250,8 +250,8 @@ static bool is_hoarding(consumer_t *consumer)
         return false;
     int64_t stalled_ms = now_ms - pace->progress_ms;
     if (prefetch_is_waiting(consumer))
-        return stalled_ms >= (int64_t)PATIENCE_MS << pace->strikes && has_hungry_rival(consumer);
-    return stalled_ms >= PATIENCE_MS ||
+        return stalled_ms >= (int64_t)TIMEOUT_MS << pace->strikes && has_hungry_rival(consumer);
+    return stalled_ms >= TIMEOUT_MS ||
            ((stalled_ms >= STALL_MS || now_ms - pace->supplied_ms >= SLOWED_MS) && has_hungry_rival(consumer));
 }
 
@@ -265,7 +265,7 @@ static bool holds_too_much(const consumer_t *consumer)
 /* Returns whether it needs more watching. */
 static bool look_at(consumer_t *consumer)
 {
-    uint64_t handed = consumer->handed;
+    uint64_t delivered = consumer->delivered;
     prefetch_harvest(consumer);
     individual_review(consumer);
     if (holds_too_much(consumer))
@@ -277,7 +277,7 @@ static bool look_at(consumer_t *consumer)
     }
     borrowing_report(consumer);
     bool is_ring_full = !ring_has_room(consumer);
-    if (consumer->handed != handed || consumer->prefetched.count == 0)
+    if (consumer->delivered != delivered || consumer->prefetched.count == 0)
         dispatch_ready(consumer);
     return consumer->prefetched.count > 0 || is_ring_full || consumer->borrowing.is_choked ||
            ((consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_INDIVIDUAL) && consumer->taken.count > 0);

@@ -16,12 +16,12 @@ void prefetch_harvest(consumer_t *consumer);
 void prefetch_harvest_fully(consumer_t *consumer);
 void prefetch_harvest_all(queue_t *queue);
 /* Its application has now had this many. */
-void prefetch_note_handed(consumer_t *consumer, uint64_t handed);
+void prefetch_note_delivered(consumer_t *consumer, uint64_t delivered);
 /* Send it the span, whose messages are in `run`. */
-void prefetch_send(consumer_t *consumer, const span_t *span, const run_t *run);
+void prefetch_send(consumer_t *consumer, const span_t *span, const batch_t *batch);
 /* The same in steps, for a consumer of this host: several spans, and then the one run that has all their messages. */
 void prefetch_add(consumer_t *consumer, const span_t *span);
-void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const run_t *run);
+void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const batch_t *batch);
 /* Take back what it has not handed over. For a lent consumer, that only begins. */
 void prefetch_recall(consumer_t *consumer);
 /* The same, and send it nothing until it asks. */
@@ -32,7 +32,7 @@ void prefetch_make_way(consumer_t *consumer);
 /* How many messages it may be sent now. */
 uint32_t prefetch_room(consumer_t *consumer);
 /* Ask for a nudge when it next needs messages. Returns false if that moment may have passed meanwhile. */
-bool prefetch_ask_for_nudge(consumer_t *consumer);
+bool prefetch_ask_for_flow_request(consumer_t *consumer);
 bool prefetch_is_waiting(const consumer_t *consumer);
 /* It has shown that it wants messages. */
 void prefetch_rouse(consumer_t *consumer);
@@ -41,6 +41,6 @@ void prefetch_watch(consumer_t *consumer);
 /* Add the places of the queue's messages that are prefetched and not handed over. */
 void prefetch_add_places(queue_t *queue, ranges_t *places);
 
-handler_fn handle_nudge;
+handler_fn handle_flow_request;
 
 #endif

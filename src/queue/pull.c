@@ -11,7 +11,7 @@
 #include "queue/spool.h"
 #include "queue/view.h"
 
-enum { IMMUNE_MS = 100, RETRY_MS = 1, PATIENCE_MS = 2000 };
+enum { IMMUNE_MS = 100, RETRY_MS = 1, TIMEOUT_MS = 2000 };
 
 void pull_answer(consumer_t *consumer, bool found)
 {
@@ -76,11 +76,11 @@ void pulls_review(view_t *view)
     LIST_EACH (consumer_t, consumer, &view->pulling, pulling_link) {
         pull_t *pull = &consumer->pull;
         /* A recall from a host that has stopped answering must not hold the pull for ever. */
-        bool is_hopeful = !engine_is_synced(engine, pull->batch) || fanouts_are_awaited(view->queue) ||
+        bool is_hopeful = !engine_is_synced(engine, pull->write_batch) || fanouts_are_awaited(view->queue) ||
                           spools_are_awaited(view->queue) || !ring_has_room(consumer) || consumer->is_recalling ||
                           inheritance_is_awaited_by(consumer) || groups_are_in_doubt(view->queue) ||
                           (view_is_contested(view) && take_from_rivals(consumer));
-        if (is_hopeful && engine->now_ms < time_after(pull->deadline_ms, PATIENCE_MS))
+        if (is_hopeful && engine->now_ms < time_after(pull->deadline_ms, TIMEOUT_MS))
             alarm_set(&engine->alarms, &pull->alarm, engine->now_ms + RETRY_MS, look_again);
         else if (engine->now_ms < pull->deadline_ms)
             alarm_set(&engine->alarms, &pull->alarm, pull->deadline_ms, look_again);
@@ -111,7 +111,7 @@ zjms_err_t handle_pull(client_t *client, command_t *command)
     } else if (consumer->borrowing.lender) {
         borrowing_pull(consumer);
     } else if (consumer->view) {
-        consumer->pull.batch = consumer->queue->arrivals_batch;
+        consumer->pull.write_batch = consumer->queue->arrivals_write_batch;
         list_append(&consumer->view->pulling, &consumer->pulling_link);
         list_remove(&consumer->ready_link);
         list_append(consumer->view->ready.next, &consumer->ready_link);

@@ -150,8 +150,8 @@ static void write_record(record_t *record)
     pack_array(&value, PRIORITY_COUNT);
     for (unsigned i = 0; i < PRIORITY_COUNT; i++) {
         pack_array(&value, 2);
-        pack_uint(&value, self->lanes[i].horizon);
-        pack_uint(&value, self->lanes[i].suspect);
+        pack_uint(&value, self->levels[i].horizon);
+        pack_uint(&value, self->levels[i].suspect);
     }
     pack_uid(&value, self->partner);
     pack_uint(&value, self->target);
@@ -167,17 +167,17 @@ void queue_save(queue_t *self)
     journal_touch(self->engine, &self->record, write_record);
 }
 
-static void restore_lanes(queue_t *self, scan_t *scan)
+static void restore_levels(queue_t *self, scan_t *scan)
 {
     if (scan_array(scan) != PRIORITY_COUNT)
         scan_fail(scan);
-    for (lane_t *lane = self->lanes; lane < self->lanes + PRIORITY_COUNT; lane++) {
+    for (level_t *level = self->levels; level < self->levels + PRIORITY_COUNT; level++) {
         uint32_t unknown_fields = scan_fields(scan, 2);
-        lane->cleared = lane->horizon = scan_uint(scan);
-        lane->suspect = scan_uint(scan);
+        level->cleared = level->horizon = scan_uint(scan);
+        level->suspect = scan_uint(scan);
         scan_skip(scan, unknown_fields);
-        if (self->engine->config.ledgers_lost && lane->horizon > lane->suspect) {
-            lane->suspect = lane->horizon;
+        if (self->engine->config.delivery_logs_lost && level->horizon > level->suspect) {
+            level->suspect = level->horizon;
             queue_save(self);
         }
     }
@@ -195,7 +195,7 @@ zjms_err_t queue_restore(engine_t *engine, slice_t value)
     queue_t *self = make(engine, number, name, role);
     engine->last_number = MAX(engine->last_number, number);
     self->is_declared = scan_bool(&scan);
-    restore_lanes(self, &scan);
+    restore_levels(self, &scan);
     self->partner = scan_uid(&scan);
     self->target = scan_uint(&scan);
     self->successor = text_copy(scan_str_or_nil(&scan));

@@ -28,7 +28,7 @@ typedef struct {
     uint64_t in_doubt;  /* what lies below may have reached the target over an earlier link */
     buffer_t *arrivals; /* of the last sequel that is to offer more of it, until that has run */
     uint32_t finger;    /* the index in `pages` that was last looked up */
-} lane_t;
+} level_t;
 
 typedef struct {
     uint64_t enqueued;
@@ -55,7 +55,7 @@ struct queue {
     queue_counters_t counters;
 
     /* The backlog. */
-    lane_t lanes[LANE_COUNT];
+    level_t levels[LEVEL_COUNT];
     uint64_t count;
     uint64_t delayed;
     uint64_t bytes;
@@ -65,7 +65,7 @@ struct queue {
     record_t gone_record;
     struct load *load;
     list_t load_link;
-    uint64_t arrivals_batch; /* when all that has arrived can be offered */
+    uint64_t arrivals_write_batch; /* when all that has arrived can be offered */
     uint32_t unoffered;
     alarm_t expiry_alarm;
 

@@ -14,17 +14,17 @@ static uint32_t count_values(slice_t packed)
 /* A browse's runs are put on this host's clock. */
 static void reply_browsed(host_t *owner, asker_t asker, scan_t *results)
 {
-    buffer_t runs = {0};
+    buffer_t batches = {0};
     slice_t cursor = scan_skip(results, 1);
     uint32_t count = scan_array(results);
     for (uint32_t i = 0; i < count; i++) {
-        run_t run;
+        batch_t batch;
         uint32_t unknown_fields = scan_fields(results, 2);
-        pack_array(&runs, 2);
-        pack_uint(&runs, scan_uint(results));
-        run_scan(results, &run);
-        run_shift_clock(&run, owner->clock_offset_ms);
-        run_pack(&runs, &run);
+        pack_array(&batches, 2);
+        pack_uint(&batches, scan_uint(results));
+        batch_scan(results, &batch);
+        batch_shift_clock(&batch, owner->clock_offset_ms);
+        batch_pack(&batches, &batch);
         scan_skip(results, unknown_fields);
     }
     if (results->failed) {
@@ -33,9 +33,9 @@ static void reply_browsed(host_t *owner, asker_t asker, scan_t *results)
         buffer_t *out = reply_now(owner->engine, asker, 2);
         buffer_append(out, cursor.data, cursor.size);
         pack_array(out, count);
-        buffer_append(out, runs.data, runs.size);
+        buffer_append(out, batches.data, batches.size);
     }
-    buffer_free(&runs);
+    buffer_free(&batches);
 }
 
 static void pass_back(host_t *owner, slice_t context, zjms_err_t err, scan_t *results)

@@ -53,7 +53,7 @@ static bool replay_held(consumer_t *consumer, span_t span, uint64_t number)
     return true;
 }
 
-static void replay_in_order(consumer_t *consumer, const ledger_entry_t *entry, span_t span)
+static void replay_in_order(consumer_t *consumer, const delivery_log_entry_t *entry, span_t span)
 {
     span_t kept = span_split(&span, MIN(span.count, entry->kept));
     span_t settled = span_split(&kept, (uint32_t)MIN(kept.count, less_or_zero(consumer->settled, entry->number)));
@@ -63,7 +63,7 @@ static void replay_in_order(consumer_t *consumer, const ledger_entry_t *entry, s
 }
 
 /* The first batch has all these fates, and is synced before any entry is dropped. */
-static void replay_one_by_one(consumer_t *consumer, const ledger_entry_t *entry, ring_fates_t *fates, span_t span)
+static void replay_one_by_one(consumer_t *consumer, const delivery_log_entry_t *entry, ring_fates_t *fates, span_t span)
 {
     uint64_t returned = fates->returned;
     uint64_t acknowledged = fates->acknowledged & ~returned;
@@ -73,7 +73,7 @@ static void replay_one_by_one(consumer_t *consumer, const ledger_entry_t *entry,
         bool is_settled = acknowledged >> from & 1;
         bool is_held = !is_settled && !(returned >> from & 1);
         uint64_t alike = is_settled ? acknowledged : is_held ? ~(acknowledged | returned) : returned;
-        span_t part = span_split(&span, (uint32_t)MIN(span.count, ring_first_run(alike >> from).to));
+        span_t part = span_split(&span, (uint32_t)MIN(span.count, ring_first_batch(alike >> from).to));
         if (!is_held)
             replay_fate(consumer->engine, part, is_settled);
         if (!is_held || !replay_held(consumer, part, entry->number + from))
@@ -81,22 +81,22 @@ static void replay_one_by_one(consumer_t *consumer, const ledger_entry_t *entry,
         from += part.count;
     }
     fates->applied = applied;
-    fates->batch = 0;
+    fates->write_batch = 0;
 }
 
 static void replay_entry(consumer_t *consumer, uint64_t index)
 {
     const ring_t *ring = &consumer->ring;
-    ledger_entry_t entry;
+    delivery_log_entry_t entry;
     memcpy(&entry, ring_entry(ring, index), sizeof entry);
     span_t span = {.queue = entry.queue,
                    .position = entry.position,
                    .group = entry.group,
                    .expires_ms = INT64_MIN,
-                   .count = (uint32_t)MIN(entry.count, less_or_zero(consumer->handed, entry.number)),
+                   .count = (uint32_t)MIN(entry.count, less_or_zero(consumer->delivered, entry.number)),
                    .delivery_count = (uint16_t)MIN(entry.delivery_count, MARK_MAX),
                    .persistent = true};
-    if (position_lane(span.position) >= PRIORITY_COUNT || position_lane(span_end(&span)) >= PRIORITY_COUNT)
+    if (position_level(span.position) >= PRIORITY_COUNT || position_level(span_end(&span)) >= PRIORITY_COUNT)
         return;
     if (span.count > 0)
         affinity_recover(consumer, &span, false);
@@ -106,21 +106,22 @@ static void replay_entry(consumer_t *consumer, uint64_t index)
         replay_in_order(consumer, &entry, span);
 }
 
-void engine_restore_ledger(engine_t *self, const char *name, ledger_t *ledger)
+void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_t *delivery_log)
 {
-    uint32_t mode = ledger->mode;
-    if (ledger->magic != LEDGER_MAGIC || mode > CONSUME_INDIVIDUAL || mode == CONSUME_PULLED ||
-        self->config.ledgers_lost) {
-        ledger->forgotten = LEDGER_CLOSED;
-        ring_discard(self, name, ledger);
+    uint32_t mode = delivery_log->mode;
+    if (delivery_log->magic != DELIVERY_LOG_MAGIC || mode > CONSUME_INDIVIDUAL || mode == CONSUME_PULLED ||
+        self->config.delivery_logs_lost) {
+        delivery_log->forgotten = DELIVERY_LOG_CLOSED;
+        ring_discard(self, name, delivery_log);
         return;
     }
-    connection_t *connection = connection_open(self, ledger->connection);
-    bool is_closed = ledger->forgotten == LEDGER_CLOSED || consumer_find(connection, ledger->consumer);
-    uint64_t number = is_closed ? UINT64_MAX - engine_serial(self) : ledger->consumer;
+    connection_t *connection = connection_open(self, delivery_log->connection);
+    bool is_closed =
+        delivery_log->forgotten == DELIVERY_LOG_CLOSED || consumer_find(connection, delivery_log->consumer);
+    uint64_t number = is_closed ? UINT64_MAX - engine_serial(self) : delivery_log->consumer;
     consumer_t *consumer = consumer_new(connection, number, (consume_mode_t)mode);
-    consumer->ledger = ledger;
-    consumer->ledger_name = text_copy(slice_of(name));
+    consumer->delivery_log = delivery_log;
+    consumer->delivery_log_name = text_copy(slice_of(name));
     consumer->is_restored = true;
     if (!ring_reopen(consumer)) {
         engine_warn(self, "the ledger %s cannot be read, so its consumer's last messages may come again", name);
@@ -128,11 +129,11 @@ void engine_restore_ledger(engine_t *self, const char *name, ledger_t *ledger)
         consumer_release(consumer);
         return;
     }
-    consumer->handed = ring_fence(consumer);
+    consumer->delivered = ring_fence(consumer);
     if (mode == CONSUME_AUTO || mode == CONSUME_CLIENT)
-        consumer->settled = MIN(ledger->acknowledged, consumer->handed);
-    consumer->is_resumed = !is_closed && mode != CONSUME_TRANSACTED && ledger->forgotten == 0;
-    ledger->nudge_at = 0;
+        consumer->settled = MIN(delivery_log->acknowledged, consumer->delivered);
+    consumer->is_resumed = !is_closed && mode != CONSUME_TRANSACTED && delivery_log->forgotten == 0;
+    delivery_log->flow_request_at = 0;
     ring_note_recalled(consumer);
     if (mode == CONSUME_INDIVIDUAL) {
         individual_read_acks(consumer, individual_acks(consumer)->written);
@@ -142,32 +143,32 @@ void engine_restore_ledger(engine_t *self, const char *name, ledger_t *ledger)
     for (uint64_t i = 0, used = ring_used(&consumer->ring), first = *consumer->ring.first; i < used; i++)
         replay_entry(consumer, first + i);
     if (consumer->is_resumed)
-        pad_taken(consumer, consumer->handed);
+        pad_taken(consumer, consumer->delivered);
     else
-        consumer->settled = consumer->handed;
-    consumer->pace.measured_handed = consumer->handed;
+        consumer->settled = consumer->delivered;
+    consumer->pace.measured_delivered = consumer->delivered;
     if (is_closed)
         consumer_release(consumer);
     else
-        subscription_await(consumer, queue_find(self, ledger->queue));
+        subscription_await(consumer, queue_find(self, delivery_log->queue));
 }
 
 /* Neighbouring held messages that the store has. */
 typedef struct {
     range_t positions;
-    uint32_t weight;
+    uint32_t mean_size;
 } stored_t;
 
 static void note_row(queue_t *queue, const row_t *row, deque_t *stored)
 {
     const uint8_t *marks = (const uint8_t *)row->marks.data;
-    uint64_t end = row->position + row->run.count;
+    uint64_t end = row->position + row->batch.count;
     for (range_t held; (held = ranges_next(&queue->absent, row->position)).from < end;) {
         held.to = MIN(held.to, end);
         ranges_remove(&queue->absent, held.from, held.to);
-        *DEQUE_INSERT(stored_t, stored, stored->count) = (stored_t){held, row->weight};
+        *DEQUE_INSERT(stored_t, stored, stored->count) = (stored_t){held, row->mean_size};
     }
-    for (size_t i = 0; marks && i < row->run.count; i++)
+    for (size_t i = 0; marks && i < row->batch.count; i++)
         if ((marks[2 * i] | marks[2 * i + 1] << 8) == MARK_GONE && ranges_contain(&queue->busy, row->position + i))
             ranges_add(&queue->absent, row->position + i, row->position + i + 1);
 }
@@ -192,7 +193,7 @@ static uint64_t read_rows(queue_t *queue, range_t held, deque_t *stored)
         row_t row;
         for (uint32_t count = scan_array(&result.fields); count > 0 && row_scan(&result.fields, &row); count--) {
             note_row(queue, &row, stored);
-            reached = MAX(reached, row.position + row.run.count);
+            reached = MAX(reached, row.position + row.batch.count);
         }
     }
     buffer_free(&read);
@@ -215,7 +216,7 @@ static void weigh_taken(consumer_t *consumer, zhashx_t *stored_by_queue)
         for (uint32_t i = stored ? deque_first_ending_after(stored, span.position, stored_end_at) : 0;
              stored && i < stored->count && span.count > 0; i++) {
             const stored_t *next = DEQUE_AT(stored_t, stored, i);
-            span.weight = next->weight;
+            span.mean_size = next->mean_size;
             spans_push(engine, &weighed,
                        span_split(&span, (uint32_t)MIN(span.count, next->positions.to - span.position)));
         }

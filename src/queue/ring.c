@@ -24,7 +24,7 @@ static bool is_individual(const consumer_t *consumer)
 
 static uint64_t first_offset(const consumer_t *consumer)
 {
-    return is_individual(consumer) ? sizeof(ledger_acks_t) : 0;
+    return is_individual(consumer) ? sizeof(delivery_log_acks_t) : 0;
 }
 
 static uint64_t area_offset(uint64_t area)
@@ -34,17 +34,18 @@ static uint64_t area_offset(uint64_t area)
 
 static uint64_t area_size(const consumer_t *consumer, uint64_t area)
 {
-    uint64_t each = sizeof(ledger_entry_t) + (is_individual(consumer) ? sizeof(ring_fates_t) : 0);
+    uint64_t each = sizeof(delivery_log_entry_t) + (is_individual(consumer) ? sizeof(ring_fates_t) : 0);
     return area == 0 ? 0 : sizeof(area_t) + (each << area % AREA_ALIGNMENT);
 }
 
 static ring_t ring_in(const consumer_t *consumer, uint64_t area)
 {
-    ledger_t *ledger = consumer->ledger;
+    delivery_log_t *delivery_log = consumer->delivery_log;
     if (area == 0)
-        return (ring_t){&ledger->first_entry, &ledger->end_entry, ledger->entries, NULL, LEDGER_ENTRIES, 0};
+        return (ring_t){
+            &delivery_log->first_entry, &delivery_log->end_entry, delivery_log->entries, NULL, DELIVERY_LOG_ENTRIES, 0};
     area_t *head = (area_t *)(void *)(consumer->extension.memory + area_offset(area));
-    ledger_entry_t *entries = (ledger_entry_t *)(void *)(head + 1);
+    delivery_log_entry_t *entries = (delivery_log_entry_t *)(void *)(head + 1);
     uint32_t capacity = 1U << area % AREA_ALIGNMENT;
     ring_fates_t *fates = is_individual(consumer) ? (ring_fates_t *)(void *)(entries + capacity) : NULL;
     return (ring_t){&head->first, &head->end, entries, fates, capacity, area};
@@ -55,12 +56,13 @@ static zjms_err_t extend(consumer_t *consumer, uint64_t size, bool may_grow)
     const engine_driver_t *driver = &consumer->engine->driver;
     if (size > INT32_MAX)
         return error_set(ZJMS_ERESOURCE, "a consumer's ledger cannot grow any further");
-    return driver->ledger_extend(driver->user, consumer->ledger_name, (size_t)size, may_grow, &consumer->extension);
+    return driver->delivery_log_extend(driver->user, consumer->delivery_log_name, (size_t)size, may_grow,
+                                       &consumer->extension);
 }
 
 bool ring_reopen(consumer_t *consumer)
 {
-    uint64_t area = consumer->ledger->area;
+    uint64_t area = consumer->delivery_log->area;
     uint64_t bits = area % AREA_ALIGNMENT;
     bool is_sound = area == 0 ? !is_individual(consumer)
                               : bits >= LEAST_AREA_BITS && bits <= MOST_AREA_BITS && area <= INT32_MAX &&
@@ -74,12 +76,13 @@ bool ring_reopen(consumer_t *consumer)
 /* Whether the store knows the fate of all that the entry describes. */
 static bool is_spent(const consumer_t *consumer, uint64_t index)
 {
-    const ledger_entry_t *entry = ring_entry(&consumer->ring, index);
+    const delivery_log_entry_t *entry = ring_entry(&consumer->ring, index);
     if (!is_individual(consumer))
         return entry->number + entry->count <= consumer->ring_number &&
-               engine_is_synced(consumer->engine, consumer->ring_batch);
+               engine_is_synced(consumer->engine, consumer->ring_write_batch);
     const ring_fates_t *fates = ring_fates(&consumer->ring, index);
-    return (ring_bits(0, entry->count) & ~fates->applied) == 0 && engine_is_synced(consumer->engine, fates->batch);
+    return (ring_bits(0, entry->count) & ~fates->applied) == 0 &&
+           engine_is_synced(consumer->engine, fates->write_batch);
 }
 
 /* Copy the entries that are still needed to an area with room for more. One store makes it the ring. */
@@ -88,7 +91,7 @@ static zjms_err_t relocate(consumer_t *consumer)
     ring_t *ring = &consumer->ring;
     uint64_t used = ring_used(ring);
     uint64_t first = *ring->first;
-    uint64_t needed = RING_ENTRIES_OF_RUN;
+    uint64_t needed = RING_ENTRIES_OF_BATCH;
     for (uint64_t i = 0; i < used; i++)
         needed += !is_spent(consumer, first + i);
     uint64_t area = LEAST_AREA_BITS;
@@ -108,14 +111,14 @@ static zjms_err_t relocate(consumer_t *consumer)
     for (uint64_t i = 0; i < used; i++) {
         if (is_spent(consumer, first + i))
             continue;
-        memcpy(ring_entry(&next, count), ring_entry(ring, first + i), sizeof(ledger_entry_t));
+        memcpy(ring_entry(&next, count), ring_entry(ring, first + i), sizeof(delivery_log_entry_t));
         if (next.fates)
             memcpy(ring_fates(&next, count), ring_fates(ring, first + i), sizeof(ring_fates_t));
         count++;
     }
     *next.first = 0;
     *next.end = count;
-    consumer->ledger->area = area;
+    consumer->delivery_log->area = area;
     *ring = next;
     return ZJMS_OK;
 }
@@ -124,35 +127,35 @@ zjms_err_t ring_open(consumer_t *consumer)
 {
     engine_t *engine = consumer->engine;
     uid_text_t name = uid_text(engine_unique_id(engine));
-    ledger_t *ledger;
-    zjms_err_t err = engine->driver.ledger_new(engine->driver.user, name.text, &ledger);
+    delivery_log_t *delivery_log;
+    zjms_err_t err = engine->driver.delivery_log_new(engine->driver.user, name.text, &delivery_log);
     if (err != ZJMS_OK)
         return err;
-    consumer->ledger = ledger;
-    consumer->ledger_name = text_copy(slice_of(name.text));
+    consumer->delivery_log = delivery_log;
+    consumer->delivery_log_name = text_copy(slice_of(name.text));
     consumer->ring = ring_in(consumer, 0);
     if (is_individual(consumer) && (err = relocate(consumer)) != ZJMS_OK) {
         ring_close(consumer);
         return err;
     }
-    ledger->mode = consumer->mode;
-    ledger->connection = consumer->connection->id;
-    ledger->consumer = consumer->number;
-    ledger->magic = LEDGER_MAGIC;
+    delivery_log->mode = consumer->mode;
+    delivery_log->connection = consumer->connection->id;
+    delivery_log->consumer = consumer->number;
+    delivery_log->magic = DELIVERY_LOG_MAGIC;
     return ZJMS_OK;
 }
 
-static void destroy_ledger(engine_t *engine, slice_t data)
+static void destroy_delivery_log(engine_t *engine, slice_t data)
 {
-    ledger_t *ledger;
-    memcpy((void *)&ledger, data.data, sizeof(void *));
-    engine->driver.ledger_destroy(engine->driver.user, data.data + sizeof(void *), ledger);
+    delivery_log_t *delivery_log;
+    memcpy((void *)&delivery_log, data.data, sizeof(void *));
+    engine->driver.delivery_log_destroy(engine->driver.user, data.data + sizeof(void *), delivery_log);
 }
 
-void ring_discard(engine_t *engine, const char *name, ledger_t *ledger)
+void ring_discard(engine_t *engine, const char *name, delivery_log_t *delivery_log)
 {
-    buffer_t *data = journal_after_batch(engine, destroy_ledger);
-    buffer_append(data, (const void *)&ledger, sizeof(void *));
+    buffer_t *data = journal_after_write_batch(engine, destroy_delivery_log);
+    buffer_append(data, (const void *)&delivery_log, sizeof(void *));
     buffer_append(data, name, strlen(name) + 1);
 }
 
@@ -164,12 +167,12 @@ void ring_unmap(consumer_t *consumer)
 
 void ring_close(consumer_t *consumer)
 {
-    if (!consumer->ledger)
+    if (!consumer->delivery_log)
         return;
     /* Should the file outlive this process, its consumer is not to be resumed. */
-    consumer->ledger->forgotten = LEDGER_CLOSED;
-    ring_discard(consumer->engine, consumer->ledger_name, consumer->ledger);
-    consumer->ledger = NULL;
+    consumer->delivery_log->forgotten = DELIVERY_LOG_CLOSED;
+    ring_discard(consumer->engine, consumer->delivery_log_name, consumer->delivery_log);
+    consumer->delivery_log = NULL;
     consumer->ring = (ring_t){0};
 }
 
@@ -185,18 +188,18 @@ static void drop_entries(consumer_t *consumer)
 /* The ring cannot grow: store that it saw them, and give up resuming it until they are settled. */
 static void forget_taken(consumer_t *consumer)
 {
-    uint64_t number = consumer->handed;
-    for (uint32_t i = consumer->taken.list.count; i > 0 && number > consumer->ledger->forgotten; i--) {
+    uint64_t number = consumer->delivered;
+    for (uint32_t i = consumer->taken.list.count; i > 0 && number > consumer->delivery_log->forgotten; i--) {
         span_note_delivered(consumer->engine, spans_at(&consumer->taken, i - 1));
         number -= spans_at(&consumer->taken, i - 1)->count;
     }
-    consumer->ledger->forgotten = consumer->ring_number = consumer->handed;
-    consumer->ring_batch = journal_hurry(consumer->engine);
+    consumer->delivery_log->forgotten = consumer->ring_number = consumer->delivered;
+    consumer->ring_write_batch = journal_hurry(consumer->engine);
 }
 
 static bool is_full(const ring_t *ring)
 {
-    return ring_used(ring) + (ring->fates ? RING_ENTRIES_OF_RUN : 1) > ring->capacity;
+    return ring_used(ring) + (ring->fates ? RING_ENTRIES_OF_BATCH : 1) > ring->capacity;
 }
 
 /* Whether a sync would free enough of a ring that is large already. */
@@ -223,14 +226,15 @@ bool ring_has_room(consumer_t *consumer)
 {
     ring_t *ring = &consumer->ring;
     engine_t *engine = consumer->engine;
-    if (!consumer->ledger || ring_used(ring) < LEDGER_ENTRIES / 8)
+    if (!consumer->delivery_log || ring_used(ring) < DELIVERY_LOG_ENTRIES / 8)
         return true;
     if (is_individual(consumer)) {
         drop_entries(consumer);
-    } else if (engine_is_synced(engine, consumer->ring_batch)) {
+    } else if (engine_is_synced(engine, consumer->ring_write_batch)) {
         drop_entries(consumer);
         consumer->ring_number = MAX(consumer->ring_number, consumer->settled);
-        consumer->ring_batch = ring_used(ring) > ring->capacity / 2 ? journal_hurry(engine) : journal_horizon(engine);
+        consumer->ring_write_batch =
+            ring_used(ring) > ring->capacity / 2 ? journal_hurry(engine) : journal_horizon(engine);
     }
     if (is_full(ring))
         make_room(consumer);
@@ -240,7 +244,7 @@ bool ring_has_room(consumer_t *consumer)
 /* How many of the span's deliveries can join the last entry. */
 static uint32_t joining_count(const ring_t *ring, uint64_t number, const span_t *span, uint32_t most)
 {
-    const ledger_entry_t *last = ring_entry(ring, *ring->end - 1);
+    const delivery_log_entry_t *last = ring_entry(ring, *ring->end - 1);
     bool continues = ring_used(ring) > 0 && last->number + last->count == number && last->queue == span->queue &&
                      last->position + last->count == span->position && last->delivery_count == span->delivery_count &&
                      last->group == span->group && last->kept == UINT32_MAX;
@@ -250,7 +254,7 @@ static uint32_t joining_count(const ring_t *ring, uint64_t number, const span_t 
 void ring_note_sent(consumer_t *consumer, const span_t *sent)
 {
     ring_t *ring = &consumer->ring;
-    if (!consumer->ledger || (!sent->persistent && !ring->fates))
+    if (!consumer->delivery_log || (!sent->persistent && !ring->fates))
         return;
     uint32_t most = ring->fates ? RING_FATE_BITS : 1U << 20;
     uint64_t number = consumer_sent(consumer);
@@ -264,14 +268,14 @@ void ring_note_sent(consumer_t *consumer, const span_t *sent)
         uint64_t end = *ring->end;
         /* No successor reads the entry before `end` takes it in. */
         memcpy(ring_entry(ring, end),
-               &(ledger_entry_t){.number = number,
-                                 .queue = part.queue,
-                                 .position = part.position,
-                                 .count = part.count,
-                                 .kept = UINT32_MAX,
-                                 .delivery_count = part.delivery_count,
-                                 .group = part.group},
-               sizeof(ledger_entry_t));
+               &(delivery_log_entry_t){.number = number,
+                                       .queue = part.queue,
+                                       .position = part.position,
+                                       .count = part.count,
+                                       .kept = UINT32_MAX,
+                                       .delivery_count = part.delivery_count,
+                                       .group = part.group},
+               sizeof(delivery_log_entry_t));
         if (ring->fates)
             memset(ring_fates(ring, end), 0, sizeof(ring_fates_t));
         *ring->end = end + 1;
@@ -283,9 +287,9 @@ void ring_note_recalled(consumer_t *consumer)
 {
     ring_t *ring = &consumer->ring;
     for (uint64_t left = ring_used(ring); left > 0; left--) {
-        ledger_entry_t *last = ring_entry(ring, *ring->end - 1);
-        if (last->number < consumer->handed) {
-            last->count = (uint32_t)MIN(last->count, consumer->handed - last->number);
+        delivery_log_entry_t *last = ring_entry(ring, *ring->end - 1);
+        if (last->number < consumer->delivered) {
+            last->count = (uint32_t)MIN(last->count, consumer->delivered - last->number);
             return;
         }
         --*ring->end;
@@ -296,7 +300,7 @@ void ring_note_returned(consumer_t *consumer)
 {
     ring_t *ring = &consumer->ring;
     for (uint64_t left = ring->fates ? 0 : ring_used(ring); left > 0; left--) {
-        ledger_entry_t *entry = ring_entry(ring, *ring->first + left - 1);
+        delivery_log_entry_t *entry = ring_entry(ring, *ring->first + left - 1);
         if (entry->number + entry->count <= consumer->settled)
             return;
         entry->kept = (uint32_t)MIN(entry->kept, less_or_zero(consumer->settled, entry->number));
@@ -309,15 +313,15 @@ static void remember_again(engine_t *engine, slice_t data)
     connection_t *connection = zhashx_lookup(engine->connections, uid_text(scan_uid(&scan)).text);
     consumer_t *consumer = connection ? consumer_find(connection, scan_uint(&scan)) : NULL;
     uint64_t settled = scan_uint(&scan);
-    if (consumer && consumer->ledger && consumer->ledger->forgotten <= MIN(settled, consumer->settled))
-        consumer->ledger->forgotten = 0;
+    if (consumer && consumer->delivery_log && consumer->delivery_log->forgotten <= MIN(settled, consumer->settled))
+        consumer->delivery_log->forgotten = 0;
 }
 
 void ring_note_settled(consumer_t *consumer)
 {
-    if (!consumer->ledger || consumer->ledger->forgotten == 0)
+    if (!consumer->delivery_log || consumer->delivery_log->forgotten == 0)
         return;
-    buffer_t *data = journal_after_batch(consumer->engine, remember_again);
+    buffer_t *data = journal_after_write_batch(consumer->engine, remember_again);
     pack_uid(data, consumer->connection->id);
     pack_uint(data, consumer->number);
     pack_uint(data, consumer->settled);
@@ -325,8 +329,8 @@ void ring_note_settled(consumer_t *consumer)
 
 uint64_t ring_fence(consumer_t *consumer)
 {
-    _Atomic uint64_t *turn = &consumer->ledger->turn;
-    uint64_t before = atomic_fetch_add(turn, ledger_turn(1, 0));
-    consumer->epoch = (uint16_t)(ledger_epoch(before) + 1);
-    return ledger_handed(before);
+    _Atomic uint64_t *turn = &consumer->delivery_log->turn;
+    uint64_t before = atomic_fetch_add(turn, delivery_log_turn(1, 0));
+    consumer->epoch = (uint16_t)(delivery_log_epoch(before) + 1);
+    return delivery_log_delivered(before);
 }

@@ -8,21 +8,21 @@
 
 #include "queue/consumer.h"
 
-enum { RING_FATE_BITS = 64, RING_ENTRIES_OF_RUN = RUN_MAX_COUNT / RING_FATE_BITS + 1 };
+enum { RING_FATE_BITS = 64, RING_ENTRIES_OF_BATCH = BATCH_MAX_COUNT / RING_FATE_BITS + 1 };
 
 /* For CONSUME_INDIVIDUAL, what became of each of an entry's deliveries. The lowest bit is for its first. */
 struct ring_fates {
     _Atomic uint64_t acknowledged;
     _Atomic uint64_t returned;
     uint64_t applied; /* they have left `taken`, and the store knows their fate once `batch` is synced */
-    uint64_t batch;
+    uint64_t write_batch;
 };
 
 zjms_err_t ring_open(consumer_t *consumer);
 /* Find the ring that a predecessor left in the consumer's ledger. False if it makes no sense. */
 bool ring_reopen(consumer_t *consumer);
 /* Have a ledger that no consumer has go, once all changes so far are synced. */
-void ring_discard(engine_t *engine, const char *name, ledger_t *ledger);
+void ring_discard(engine_t *engine, const char *name, delivery_log_t *delivery_log);
 /* The consumer is being freed. */
 void ring_unmap(consumer_t *consumer);
 /* The ledger goes once all changes so far are synced. */
@@ -47,9 +47,9 @@ static inline uint64_t ring_used(const ring_t *self)
     return MIN(used, self->capacity);
 }
 
-static inline ledger_entry_t *ring_entry(const ring_t *self, uint64_t index)
+static inline delivery_log_entry_t *ring_entry(const ring_t *self, uint64_t index)
 {
-    return &self->entries[self->area ? index & (self->capacity - 1) : index % LEDGER_ENTRIES];
+    return &self->entries[self->area ? index & (self->capacity - 1) : index % DELIVERY_LOG_ENTRIES];
 }
 
 static inline ring_fates_t *ring_fates(const ring_t *self, uint64_t index)
@@ -65,7 +65,7 @@ static inline uint64_t ring_bits(uint64_t from, uint64_t to)
 }
 
 /* The lowest run of set bits, of which there must be one. */
-static inline range_t ring_first_run(uint64_t bits)
+static inline range_t ring_first_batch(uint64_t bits)
 {
     uint64_t from = (uint64_t)__builtin_ctzll(bits);
     uint64_t above = ~bits & ring_bits(from, RING_FATE_BITS);

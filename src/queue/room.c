@@ -356,8 +356,8 @@ void room_requests_free(engine_t *engine)
 /* The sample is the message that needs the room, less its body. */
 static void find_bystanders(const client_t *client, scan_t *fields, room_request_t *request)
 {
-    run_t run;
-    page_t *sample = scan_more(fields) && !scan_nil(fields) && run_scan(fields, &run) ? page_new(&run, 0) : NULL;
+    batch_t batch;
+    page_t *sample = scan_more(fields) && !scan_nil(fields) && batch_scan(fields, &batch) ? page_new(&batch, 0) : NULL;
     if (!sample)
         return;
     const deque_t *audience = subscriptions_of(client->engine, slice_of(request->destination));
@@ -371,7 +371,7 @@ static void find_bystanders(const client_t *client, scan_t *fields, room_request
     page_destroy(sample);
 }
 
-zjms_err_t handle_room(client_t *client, command_t *command)
+zjms_err_t handle_credit(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
     slice_t destination = scan_str(&command->fields);

@@ -30,6 +30,6 @@ void room_review(engine_t *engine);
 void grants_forget_queue(queue_t *queue);
 void room_requests_free(engine_t *engine);
 
-handler_fn handle_room;
+handler_fn handle_credit;
 
 #endif

@@ -28,11 +28,11 @@ static bool release_row(engine_t *engine, const row_t *row)
         return false;
     uint32_t live = page->live;
     /* The whole row goes, with what was gone already, so only the totals count what is live. */
-    queue->count += page->run.count - live;
-    queue->delayed += page->run.count - live;
-    queue->bytes += (uint64_t)(page->run.count - live) * page->weight;
-    backlog_remove(queue, page->position, page->run.count, page->run.envelope.persistent, page->weight);
-    page->run.due_ms = RUN_AT_ONCE;
+    queue->count += page->batch.count - live;
+    queue->delayed += page->batch.count - live;
+    queue->bytes += (uint64_t)(page->batch.count - live) * page->mean_size;
+    backlog_remove(queue, page->position, page->batch.count, page->batch.envelope.persistent, page->mean_size);
+    page->batch.due_ms = BATCH_AT_ONCE;
     if (live > 0)
         backlog_append(queue, page, false);
     else
@@ -166,14 +166,14 @@ static void sweep_cache(alarm_t *alarm)
     queue_t *queue = CONTAINER_OF(alarm, queue_t, expiry_alarm);
     engine_t *engine = queue->engine;
     int64_t next_ms = NEVER;
-    for (unsigned lane = 0; lane < PRIORITY_COUNT; lane++) {
-        const deque_t *pages = &queue->lanes[lane].pages;
+    for (unsigned level = 0; level < PRIORITY_COUNT; level++) {
+        const deque_t *pages = &queue->levels[level].pages;
         for (uint32_t i = 0; i < pages->count; i++) {
             const page_t *page = *DEQUE_AT(page_t *, pages, i);
-            if (page->run.expires_ms <= engine->now_ms)
+            if (page->batch.expires_ms <= engine->now_ms)
                 ranges_add(&queue->untidy, page->position, page_end(page));
             else
-                next_ms = MIN(next_ms, page->run.expires_ms);
+                next_ms = MIN(next_ms, page->batch.expires_ms);
         }
     }
     alarm_set(&engine->alarms, alarm, MAX(next_ms, engine->now_ms + SWEEP_INTERVAL_MS), sweep_cache);
@@ -183,18 +183,19 @@ static void sweep_cache(alarm_t *alarm)
 void schedule_note_cached(queue_t *queue, const page_t *page)
 {
     engine_t *engine = queue->engine;
-    if (page->run.expires_ms != NEVER &&
+    if (page->batch.expires_ms != NEVER &&
         !(alarm_is_set(&queue->expiry_alarm) && queue->expiry_alarm.at_ms <= engine->now_ms + SWEEP_INTERVAL_MS))
-        alarm_set_by(&engine->alarms, &queue->expiry_alarm, MAX(page->run.expires_ms, engine->now_ms + 1), sweep_cache);
+        alarm_set_by(&engine->alarms, &queue->expiry_alarm, MAX(page->batch.expires_ms, engine->now_ms + 1),
+                     sweep_cache);
 }
 
 void schedule_note_paged(engine_t *engine, const page_t *page)
 {
     alarm_t *alarm = &engine->schedule.due_alarm;
-    if (position_lane(page->position) != LANE_DELAYED)
-        sweep_store_by(engine, page->run.expires_ms);
+    if (position_level(page->position) != LEVEL_DELAYED)
+        sweep_store_by(engine, page->batch.expires_ms);
     else if (!alarm_is_set(alarm) || alarm->ring != end_due_pause)
-        alarm_set_by(&engine->alarms, alarm, page->run.due_ms, read_due);
+        alarm_set_by(&engine->alarms, alarm, page->batch.due_ms, read_due);
 }
 
 void schedule_start(engine_t *engine)

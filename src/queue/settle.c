@@ -29,9 +29,9 @@ consumer_t *taken_next(connection_t *connection, scan_t *taken, uint64_t *number
     consumer_t *consumer = consumer_find(connection, scan_uint(taken));
     *number_p = scan_uint(taken);
     scan_t more = scan_of(scan_skip(taken, more_fields));
-    slice_t ledger = more_fields > 0 ? scan_str(&more) : (slice_t){0};
+    slice_t delivery_log = more_fields > 0 ? scan_str(&more) : (slice_t){0};
     if (!consumer || (consumer->is_restored && !consumer->is_resumed) ||
-        (ledger.data && !slice_equals(ledger, slice_of(consumer->ledger_name))))
+        (delivery_log.data && !slice_equals(delivery_log, slice_of(consumer->delivery_log_name))))
         return NULL;
     prefetch_harvest(consumer);
     return consumer;
@@ -44,7 +44,7 @@ static void collect(consumer_t *consumer, uint64_t below, bool is_returned, span
         individual_collect(consumer, (range_t){0, below}, is_returned, spans);
         return;
     }
-    uint64_t count = less_or_zero(MIN(below, consumer->handed), consumer->settled);
+    uint64_t count = less_or_zero(MIN(below, consumer->delivered), consumer->settled);
     spans_move(consumer->engine, &consumer->taken, spans, count);
     consumer->settled += count;
 }
@@ -55,13 +55,13 @@ bool taken_collect(connection_t *connection, scan_t taken, spans_t *spans)
     for (uint32_t count = scan_array(&taken); count > 0; count--) {
         uint64_t below;
         consumer_t *consumer = taken_next(connection, &taken, &below);
-        is_whole = is_whole && (consumer ? below <= consumer->handed : below == 0);
+        is_whole = is_whole && (consumer ? below <= consumer->delivered : below == 0);
         if (!consumer)
             continue;
         collect(consumer, below, false, spans);
         /* From here on a successor would settle them too, so a resent acknowledgement is harmless. */
-        if (consumer->ledger && (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)) {
-            ledger_acknowledge(consumer->ledger, consumer->settled);
+        if (consumer->delivery_log && (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)) {
+            delivery_log_acknowledge(consumer->delivery_log, consumer->settled);
             ring_note_settled(consumer);
         }
         consumer_release_if_done(consumer);

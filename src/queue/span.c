@@ -11,16 +11,16 @@ span_t span_of(const queue_t *queue, stretch_t stretch)
 {
     uint64_t position = stretch_position(stretch);
     unsigned earlier = stretch_mark(stretch);
-    if (earlier == 0 && position < queue->lanes[position_lane(position)].suspect)
+    if (earlier == 0 && position < queue->levels[position_level(position)].suspect)
         earlier = 1;
     return (span_t){
         .queue = queue->number,
         .position = position,
-        .expires_ms = stretch.page->run.expires_ms,
+        .expires_ms = stretch.page->batch.expires_ms,
         .count = stretch.count,
-        .weight = stretch.page->weight,
+        .mean_size = stretch.page->mean_size,
         .delivery_count = (uint16_t)MIN(earlier + 1, MARK_MAX),
-        .persistent = stretch.page->run.envelope.persistent,
+        .persistent = stretch.page->batch.envelope.persistent,
     };
 }
 
@@ -63,7 +63,7 @@ static void settle_part(queue_t *queue, const span_t *span, bool is_absent)
         return;
     }
     if (!is_absent) {
-        backlog_remove(queue, span->position, span->count, span->persistent, span->weight);
+        backlog_remove(queue, span->position, span->count, span->persistent, span->mean_size);
         queue->counters.dequeued += span->count;
     }
     group_release(queue, span, GROUP_SETTLED);
@@ -140,7 +140,7 @@ span_t span_split_by(span_t *span, const ranges_t *set, bool *is_member_p)
 bool span_continues(const span_t *span, const span_t *next)
 {
     return span->queue == next->queue && span_end(span) == next->position && span->group == next->group &&
-           span->weight == next->weight && span->delivery_count == next->delivery_count &&
+           span->mean_size == next->mean_size && span->delivery_count == next->delivery_count &&
            span->persistent == next->persistent && span->numbering == next->numbering &&
            span->count < INT32_MAX - next->count;
 }
@@ -149,7 +149,7 @@ void spans_push(engine_t *engine, spans_t *self, span_t span)
 {
     span_t *last = self->list.count > 0 ? spans_at(self, self->list.count - 1) : NULL;
     self->count += span.count;
-    self->bytes += (uint64_t)span.count * span.weight;
+    self->bytes += (uint64_t)span.count * span.mean_size;
     if (last && span_continues(last, &span)) {
         last->count += span.count;
         last->expires_ms = MIN(last->expires_ms, span.expires_ms);
@@ -168,7 +168,7 @@ span_t spans_pop(engine_t *engine, spans_t *self, uint64_t most)
         engine->span_count--;
     }
     self->count -= span.count;
-    self->bytes -= (uint64_t)span.count * span.weight;
+    self->bytes -= (uint64_t)span.count * span.mean_size;
     return span;
 }
 
@@ -195,7 +195,7 @@ void span_pack(buffer_t *out, const span_t *span)
     pack_uint(out, span->queue);
     pack_uint(out, span->position);
     pack_uint(out, span->count);
-    pack_uint(out, span->weight);
+    pack_uint(out, span->mean_size);
     pack_uint(out, span->delivery_count);
     pack_uint(out, span->group);
 }
@@ -216,9 +216,9 @@ span_t span_scan(scan_t *scan)
     span_t span = {.persistent = true, .expires_ms = INT64_MIN};
     uint32_t unknown_fields = scan_fields(scan, 6);
     span.queue = scan_uint(scan);
-    span.position = scan_uint_up_to(scan, lane_start(LANE_DELAYED) - 1);
+    span.position = scan_uint_up_to(scan, level_start(LEVEL_DELAYED) - 1);
     span.count = (uint32_t)scan_uint_up_to(scan, INT32_MAX);
-    span.weight = (uint32_t)scan_uint_up_to(scan, UINT32_MAX);
+    span.mean_size = (uint32_t)scan_uint_up_to(scan, UINT32_MAX);
     span.delivery_count = (uint16_t)scan_uint_up_to(scan, MARK_MAX);
     span.group = scan_uint(scan);
     scan_skip(scan, unknown_fields);

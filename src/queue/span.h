@@ -15,7 +15,7 @@ typedef struct {
     uint64_t numbering; /* once a CONSUME_INDIVIDUAL consumer has taken them, delivery number less position; else 0 */
     int64_t expires_ms; /* the earliest */
     uint32_t count;
-    uint32_t weight;
+    uint32_t mean_size;
     uint16_t delivery_count; /* this delivery included */
     bool persistent;
 } span_t;

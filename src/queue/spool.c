@@ -224,20 +224,20 @@ static void note_destination(spool_t *self, slice_t destination)
 static void pack_row(buffer_t *out, const spool_t *self, const page_t *page, uint64_t queue, const char *client_id)
 {
     buffer_t preface = {0};
-    pack_bool(&preface, page->run.envelope.persistent);
+    pack_bool(&preface, page->batch.envelope.persistent);
     pack_uint(&preface, queue);
     pack_text(&preface, client_id);
-    run_t run = page->run;
-    run.envelope.persistent = true;
-    run.items.size += preface.size;
+    batch_t batch = page->batch;
+    batch.envelope.persistent = true;
+    batch.messages.size += preface.size;
     pack_array(out, 5);
     pack_uint(out, self->number);
     pack_uint(out, self->end);
-    pack_uint(out, page->weight);
+    pack_uint(out, page->mean_size);
     pack_nil(out);
-    run_pack_head(out, &run);
+    batch_pack_head(out, &batch);
     buffer_append(out, preface.data, preface.size);
-    buffer_append(out, page->run.items.data, page->run.items.size);
+    buffer_append(out, page->batch.messages.data, page->batch.messages.size);
     out->failed |= preface.failed;
     buffer_free(&preface);
 }
@@ -245,7 +245,7 @@ static void pack_row(buffer_t *out, const spool_t *self, const page_t *page, uin
 void spool_add(spool_t *self, page_t *page, const char *client_id)
 {
     engine_t *engine = self->engine;
-    slice_t destination = page->run.envelope.destination;
+    slice_t destination = page->batch.envelope.destination;
     const queue_t *queue = queue_oldest(queue_newest(engine, destination));
     uint64_t number = queue ? queue->number : 0;
     buffer_t *out = journal_change(engine, CHANGE_PUT, 1);
@@ -257,14 +257,14 @@ void spool_add(spool_t *self, page_t *page, const char *client_id)
     }
     if (out->failed || self->cache.failed)
         abort();
-    self->end += page->run.count;
-    take_room(self, number, page->run.items.size);
+    self->end += page->batch.count;
+    take_room(self, number, page->batch.messages.size);
     note_copies(self, destination);
     if (self->order == 0)
         note_destination(self, destination);
     if (self->order == 0 && !self->is_cached) {
-        self->bytes += page->run.items.size;
-        engine->spools.uncommitted_bytes += page->run.items.size;
+        self->bytes += page->batch.messages.size;
+        engine->spools.uncommitted_bytes += page->batch.messages.size;
     }
     page_destroy(page);
     if (room_is_backed_up(engine))
@@ -282,20 +282,20 @@ static void note_damage(spool_t *self, uint64_t count)
 
 static void place_row(spool_t *self, row_t *row)
 {
-    scan_t preface = scan_of(row->run.items);
-    row->run.envelope.persistent = scan_bool(&preface);
+    scan_t preface = scan_of(row->batch.messages);
+    row->batch.envelope.persistent = scan_bool(&preface);
     share_t *share = map_find_number(self->shares, scan_uint(&preface));
     slice_t sender = scan_str_or_nil(&preface);
-    row->run.items = scan_rest(&preface);
-    page_t *page = preface.failed ? NULL : page_new(&row->run, 0);
+    row->batch.messages = scan_rest(&preface);
+    page_t *page = preface.failed ? NULL : page_new(&row->batch, 0);
     if (!page) {
-        note_damage(self, row->run.count);
+        note_damage(self, row->batch.count);
         return;
     }
     if (share)
-        give_room(self, share, row->run.items.size);
-    note_copies(self, row->run.envelope.destination);
-    self->placed_bytes += row->run.items.size;
+        give_room(self, share, row->batch.messages.size);
+    note_copies(self, row->batch.envelope.destination);
+    self->placed_bytes += row->batch.messages.size;
     char *client_id = text_copy(sender);
     self->engine->spools.placing = self;
     self->engine->spools.placing_position = row->position;
@@ -344,7 +344,7 @@ static void finish(spool_t *self)
     buffer_free(&cache);
     confirm(&self->confirm_alarm);
     if (self->order != 0) {
-        engine->spools.batch = journal_horizon(engine);
+        engine->spools.write_batch = journal_horizon(engine);
         journal_then(engine, wake_queues);
     }
     spool_delete(self);
@@ -396,10 +396,10 @@ static spool_t *last_for(const engine_t *engine, slice_t destination)
 
 bool spools_divert(engine_t *engine, page_t *page, const char *client_id)
 {
-    spool_t *self = last_for(engine, page->run.envelope.destination);
+    spool_t *self = last_for(engine, page->batch.envelope.destination);
     if (!self)
         return false;
-    self->diverted_bytes += page->run.items.size;
+    self->diverted_bytes += page->batch.messages.size;
     spool_add(self, page, client_id);
     return true;
 }
@@ -457,7 +457,7 @@ bool spools_are_awaited(const queue_t *queue)
                                 : ranges_contain(&spool->destinations, hash_of(slice_of(queue->name))))
             return true;
     }
-    return !engine_is_synced(engine, engine->spools.batch);
+    return !engine_is_synced(engine, engine->spools.write_batch);
 }
 
 static void got_rows(engine_t *engine, slice_t context, scan_t *results)

@@ -19,7 +19,7 @@ void stream_restart(forwarder_t *self)
     ranges_add_all(&self->places, &self->stream.held_in_flight);
     ranges_free(&self->stream.held_in_flight);
     for (unsigned i = 0; i < PRIORITY_COUNT && self->queue->is_sending; i++)
-        self->queue->lanes[i].in_doubt = MAX(self->queue->lanes[i].in_doubt, self->stream.sent_end[i]);
+        self->queue->levels[i].in_doubt = MAX(self->queue->levels[i].in_doubt, self->stream.sent_end[i]);
     if (self->queue->is_sending)
         queue_save(self->queue);
     self->queue->is_sending = false;
@@ -49,10 +49,10 @@ void stream_wake_at(forwarder_t *self, int64_t at_ms)
 
 /* The partner has all below the mark from earlier links. What is still busy here it had as held, even if it lost that.
  */
-static void take_first_mark(forwarder_t *self, unsigned lane, uint64_t mark)
+static void take_first_mark(forwarder_t *self, unsigned level, uint64_t mark)
 {
     queue_t *queue = self->queue;
-    for (range_t part = {0, lane_start(lane)}; part.to < mark;) {
+    for (range_t part = {0, level_start(level)}; part.to < mark;) {
         part.from = part.to;
         range_t transferred = transfers_next(queue, part.from);
         range_t busy = ranges_next(&queue->busy, part.from);
@@ -66,13 +66,13 @@ static void take_first_mark(forwarder_t *self, unsigned lane, uint64_t mark)
         else
             ranges_add(&self->confirmed, part.from, part.to);
     }
-    self->stream.sent_end[lane] = mark;
+    self->stream.sent_end[level] = mark;
 }
 
-static void confirm_held(forwarder_t *self, unsigned lane, uint64_t mark)
+static void confirm_held(forwarder_t *self, unsigned level, uint64_t mark)
 {
     ranges_t *held = &self->stream.held_in_flight;
-    for (range_t next; (next = ranges_next(held, lane_start(lane))).from < mark;) {
+    for (range_t next; (next = ranges_next(held, level_start(level))).from < mark;) {
         next.to = MIN(next.to, mark);
         ranges_remove(held, next.from, next.to);
         transfers_add(self->queue, self->queue->partner, next);
@@ -87,14 +87,14 @@ static void take_marks(forwarder_t *self, scan_t *results)
     scan_fields(results, PRIORITY_COUNT);
     for (unsigned i = 0; i < PRIORITY_COUNT; i++) {
         uint64_t mark = scan_uint(results);
-        marks[i] = MIN(mark, self->queue->lanes[i].offered);
+        marks[i] = MIN(mark, self->queue->levels[i].offered);
         if (!self->stream.has_verdict)
             take_first_mark(self, i, marks[i]);
         confirm_held(self, i, marks[i]);
     }
     while (in_flight->count > 0) {
         uint64_t position = spans_at(in_flight, 0)->position;
-        uint64_t count = less_or_zero(marks[position_lane(position)], position);
+        uint64_t count = less_or_zero(marks[position_level(position)], position);
         if (count == 0)
             return;
         span_t span = spans_pop(engine, in_flight, count);
@@ -168,19 +168,19 @@ static uint64_t credit_left(const forwarder_t *self)
 
 walk_result_t stream_find_next(forwarder_t *self, stretch_t *found, bool *is_held_p)
 {
-    static const walk_t walk = {.on_busy = BUSY_FIND, .most = RUN_MAX_COUNT};
+    static const walk_t walk = {.on_busy = BUSY_FIND, .most = BATCH_MAX_COUNT};
     queue_t *queue = self->queue;
     walk_result_t result;
     while ((result = walk_next(queue, &self->places, &walk, found)) == WALK_FOUND) {
         uint64_t position = stretch_position(*found);
-        unsigned lane = position_lane(position);
+        unsigned level = position_level(position);
         range_t transferred = transfers_next(queue, position);
-        uint64_t passed = MAX(self->stream.sent_end[lane], transferred.from == position ? transferred.to : 0);
+        uint64_t passed = MAX(self->stream.sent_end[level], transferred.from == position ? transferred.to : 0);
         if (passed > position) {
             ranges_remove(&self->places, position, passed);
             continue;
         }
-        uint64_t suspect = queue->lanes[lane].suspect;
+        uint64_t suspect = queue->levels[level].suspect;
         found->count =
             (uint32_t)MIN(found->count, MIN(transferred.from, position < suspect ? suspect : UINT64_MAX) - position);
         *is_held_p = ranges_contain(&queue->busy, position);
@@ -199,7 +199,7 @@ static bool may_send(forwarder_t *self)
     queue->is_sending = true;
     queue_save(queue);
     queue_wake_when_synced(queue);
-    self->target_batch = journal_horizon(queue->engine);
+    self->target_writer = journal_horizon(queue->engine);
     return false;
 }
 
@@ -207,7 +207,7 @@ static void send_stretch(forwarder_t *self, host_t *partner, stretch_t stretch, 
 {
     queue_t *queue = self->queue;
     custody_t custody = is_held ? custody_of(queue, &stretch) : (custody_t){0};
-    run_t run = stretch_run(stretch);
+    batch_t batch = stretch_batch(stretch);
     span_t span = span_of(queue, stretch);
     host_tell_clock(partner);
     buffer_t *out = host_send(partner, HOST_FORWARD, 5 + is_held);
@@ -215,7 +215,7 @@ static void send_stretch(forwarder_t *self, host_t *partner, stretch_t stretch, 
     pack_uint(out, queue->target);
     pack_uint(out, span.position);
     pack_uint(out, span.delivery_count - 1U);
-    run_pack(out, &run);
+    batch_pack(out, &batch);
     walk_pass(&self->places, stretch);
     if (is_held) {
         custody_pack(out, &custody);
@@ -224,8 +224,8 @@ static void send_stretch(forwarder_t *self, host_t *partner, stretch_t stretch, 
         span_hold(queue->engine, &span);
         spans_push(queue->engine, &self->stream.in_flight, span);
     }
-    self->stream.sent_end[position_lane(span.position)] = span_end(&span);
-    self->stream.sent_bytes += run.items.size;
+    self->stream.sent_end[position_level(span.position)] = span_end(&span);
+    self->stream.sent_bytes += batch.messages.size;
 }
 
 /* Returns how many bytes the next message needs beyond the credit, or 0. */
@@ -235,10 +235,10 @@ static uint64_t send_messages(forwarder_t *self, host_t *partner)
     bool is_held;
     while (!partner->client->is_congested && stream_find_next(self, &found, &is_held) == WALK_FOUND) {
         uint64_t credit = credit_left(self);
-        while (found.count > 1 && stretch_run(found).items.size > credit)
+        while (found.count > 1 && stretch_batch(found).messages.size > credit)
             found.count /= 2;
-        if (stretch_run(found).items.size > credit)
-            return stretch_run(found).items.size;
+        if (stretch_batch(found).messages.size > credit)
+            return stretch_batch(found).messages.size;
         if (!may_send(self))
             break;
         send_stretch(self, partner, found, is_held);
@@ -249,7 +249,7 @@ static uint64_t send_messages(forwarder_t *self, host_t *partner)
 void stream_work(forwarder_t *self, host_t *partner, bool wants_verdict)
 {
     const struct stream *stream = &self->stream;
-    if (!partner->client || !engine_is_synced(self->queue->engine, self->target_batch))
+    if (!partner->client || !engine_is_synced(self->queue->engine, self->target_writer))
         return;
     bool is_open = stream->has_verdict && stream->verdict.answer == OFFER_OPEN;
     if (is_open && self->queue->target != 0)

@@ -24,7 +24,7 @@ typedef struct forwarder {
     ranges_t places;                       /* yet to be sent */
     ranges_t confirmed;                    /* the partner has these, though they are not in flight */
     uint64_t handover_end[PRIORITY_COUNT]; /* what its senders wait for lies below */
-    uint64_t target_batch;                 /* the store knows its target, and the floor of its positions, by then */
+    uint64_t target_writer;                /* the store knows its target, and the floor of its positions, by then */
     alarm_t alarm;
 
     struct stream {

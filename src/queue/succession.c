@@ -52,7 +52,7 @@ static bool has_more_to_tell(const queue_t *queue)
 {
     if (!queue->forwarder || !list_is_empty(&queue->group_owners))
         return true;
-    return queue->groups && zhashx_size(queue->groups) > 0 && !forwarder_has_handed_over(queue) &&
+    return queue->groups && zhashx_size(queue->groups) > 0 && !forwarder_has_delivered_over(queue) &&
            !stream_lacks_credit(queue->forwarder);
 }
 

@@ -12,7 +12,7 @@ void work_add_page(engine_t *engine, work_t *self, page_t *page, queue_t *queue)
 {
     page->position = queue ? queue->number : 0;
     if (queue)
-        queue->uncommitted_bytes += page->run.items.size;
+        queue->uncommitted_bytes += page->batch.messages.size;
     engine->transaction_bytes += page->memory;
     self->memory += page->memory;
     list_append(&self->pages, &page->link);
@@ -25,7 +25,7 @@ static page_t *take_page(engine_t *engine, work_t *self)
         return NULL;
     queue_t *queue = queue_find(engine, page->position);
     if (queue)
-        queue->uncommitted_bytes -= page->run.items.size;
+        queue->uncommitted_bytes -= page->batch.messages.size;
     engine->transaction_bytes -= page->memory;
     self->memory -= page->memory;
     list_remove(&page->link);
@@ -65,7 +65,7 @@ uint64_t work_count_sends(const work_t *self)
 {
     uint64_t count = self->spool ? spool_count(self->spool) : 0;
     LIST_EACH (page_t, page, &self->pages, link)
-        count += page->run.count;
+        count += page->batch.count;
     return count;
 }
 
@@ -270,10 +270,10 @@ zjms_err_t handle_name(client_t *client, command_t *command)
 
 static zjms_outcome_t outcome_without_record(const engine_t *engine, const char *id)
 {
-    const char *stamp = strrchr(id, '-');
-    if (!stamp || strncmp(id + strlen("TX:"), uid_text(engine->config.host).text, ID_HOST_DIGITS) != 0)
+    const char *clock_anchor = strrchr(id, '-');
+    if (!clock_anchor || strncmp(id + strlen("TX:"), uid_text(engine->config.host).text, ID_HOST_DIGITS) != 0)
         return ZJMS_OUTCOME_UNKNOWN;
-    int64_t named_ms = strtoll(stamp + 1, NULL, 10);
+    int64_t named_ms = strtoll(clock_anchor + 1, NULL, 10);
     bool is_recent = engine->wall_ms <= time_after(named_ms, engine->config.outcome_retention_ms);
     return is_recent ? ZJMS_OUTCOME_ROLLED_BACK : ZJMS_OUTCOME_UNKNOWN;
 }

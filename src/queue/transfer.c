@@ -214,7 +214,7 @@ static void tell(const transfer_t *self, const host_t *host, range_t range, uint
 
 static void tell_fates(transfer_t *self, const host_t *host)
 {
-    static const walk_t walk = {.on_busy = BUSY_SKIP, .most = RUN_MAX_COUNT};
+    static const walk_t walk = {.on_busy = BUSY_SKIP, .most = BATCH_MAX_COUNT};
     stretch_t found;
     walk_result_t result;
     while ((result = walk_next(self->queue, &self->cursor, &walk, &found)) == WALK_FOUND) {
@@ -278,7 +278,7 @@ zjms_err_t handle_inherited(client_t *client, command_t *command)
 {
     uint64_t source = scan_uint(&command->fields);
     range_t range = {.from = scan_uint(&command->fields)};
-    range.to = scan_uint_up_to(&command->fields, lane_start(LANE_DELAYED));
+    range.to = scan_uint_up_to(&command->fields, level_start(LEVEL_DELAYED));
     if (command->fields.failed)
         return error_malformed();
     queue_t *queue = queue_find(client->engine, source);

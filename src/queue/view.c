@@ -118,8 +118,8 @@ static void offer(view_t *self, uint64_t from, uint64_t to)
 
 static void offer_to_keyed_views(queue_t *queue, const page_t *page, uint64_t position)
 {
-    item_t item = page_item(page, (uint32_t)(position - page->position));
-    selector_input_t input = page_input(page, (uint32_t)(position - page->position), &item);
+    encoded_message_t encoded = page_encoded_message(page, (uint32_t)(position - page->position));
+    selector_input_t input = page_input(page, (uint32_t)(position - page->position), &encoded);
     LIST_EACH (view_index_t, index, &queue->indexes, link) {
         view_t *view = map_find_number(index->views, selector_key_of(slice_of(index->identifier), &input));
         for (; view; view = view->next_with_key)

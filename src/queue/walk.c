@@ -16,16 +16,16 @@ static uint32_t count_alike(const page_t *page, uint32_t index, uint64_t most)
 /* Deal with a waiting stretch that must not be delivered. Returns whether it was one. */
 static bool tidy(queue_t *queue, stretch_t stretch)
 {
-    const run_t *run = &stretch.page->run;
+    const batch_t *batch = &stretch.page->batch;
     int64_t now_ms = queue->engine->now_ms;
     uint32_t max_deliveries = MIN(queue->policy.max_deliveries, MARK_MAX);
-    if (run->expires_ms <= now_ms) {
+    if (batch->expires_ms <= now_ms) {
         queue->counters.expired += stretch.count;
-    } else if (!queue_is_serving(queue) || position_lane(stretch.page->position) == LANE_DELAYED) {
+    } else if (!queue_is_serving(queue) || position_level(stretch.page->position) == LEVEL_DELAYED) {
         return false;
     } else if (max_deliveries > 0 && stretch_mark(stretch) >= max_deliveries) {
         dead_letter_send(queue, stretch);
-    } else if (run->due_ms > now_ms) {
+    } else if (batch->due_ms > now_ms) {
         /* It was to be forwarded with its delay, but this host has become the owner. */
         backlog_append(queue, stretch_copy(stretch, stretch_mark(stretch)), false);
     } else {
@@ -74,16 +74,16 @@ walk_result_t walk_next(queue_t *queue, ranges_t *places, const walk_t *walk, st
     engine_t *engine = queue->engine;
     while (!ranges_are_empty(places)) {
         range_t place = ranges_at(places, 0);
-        unsigned lane = position_lane(place.from);
-        if (lane >= LANE_COUNT || place.from >= queue->lanes[lane].offered) {
-            ranges_remove(places, place.from, lane >= LANE_COUNT ? UINT64_MAX : lane_start(lane + 1));
+        unsigned level = position_level(place.from);
+        if (level >= LEVEL_COUNT || place.from >= queue->levels[level].offered) {
+            ranges_remove(places, place.from, level >= LEVEL_COUNT ? UINT64_MAX : level_start(level + 1));
             continue;
         }
         if (engine->effort == 0) {
             queue_wake(queue);
             return WALK_WAITS;
         }
-        place.to = MIN(place.to, queue->lanes[lane].offered);
+        place.to = MIN(place.to, queue->levels[level].offered);
         range_t busy = ranges_next(&queue->busy, place.from);
         bool is_busy = busy.from == place.from;
         place.to = MIN(place.to, is_busy ? busy.to : busy.from);

@@ -99,8 +99,8 @@ static const char *explain_waiting(queue_t *queue, stretch_t stretch, buffer_t *
         buffer_printf(out, ", which is busy, stopped or not receiving");
         return "waiting";
     }
-    item_t item = page_item(stretch.page, stretch.index);
-    selector_input_t input = page_input(stretch.page, stretch.index, &item);
+    encoded_message_t encoded = page_encoded_message(stretch.page, stretch.index);
+    selector_input_t input = page_input(stretch.page, stretch.index, &encoded);
     unsigned shown = 0;
     buffer_printf(out, "it is rejected by every consumer's selector");
     LIST_EACH (view_t, view, &queue->views, link) {
@@ -125,10 +125,10 @@ static const char *explain(queue_t *queue, stretch_t stretch, buffer_t *out)
     }
     if (ranges_contain(&queue->busy, position))
         return explain_busy(queue, position, out);
-    if (position_lane(position) != LANE_DELAYED)
+    if (position_level(position) != LEVEL_DELAYED)
         return explain_waiting(queue, stretch, out);
     buffer_printf(out, "it is delayed until ");
-    print_time(out, engine, stretch.page->run.due_ms);
+    print_time(out, engine, stretch.page->batch.due_ms);
     return "delayed";
 }
 
@@ -154,29 +154,29 @@ static void pack_queue_row(buffer_t *out, const queue_t *queue, const char *id, 
 /* The job's `text` is the id that is sought, if any; `out` is the row so far and `time_ms` its message's birth. */
 static bool take(job_t *job, stretch_t stretch)
 {
-    const run_t *run = &stretch.page->run;
+    const batch_t *batch = &stretch.page->batch;
     char id[ID_SIZE];
-    int prefix_size = snprintf(id, sizeof id, "ID:%s-", uid_text(run->envelope.origin).text);
+    int prefix_size = snprintf(id, sizeof id, "ID:%s-", uid_text(batch->envelope.origin).text);
     if (job->text) {
         walk_pass(&job->places, stretch);
         if (strncmp(job->text, id, (size_t)prefix_size) != 0)
             return true;
-        uint64_t index = strtoull(job->text + prefix_size, NULL, 10) - run->envelope.sequence;
+        uint64_t index = strtoull(job->text + prefix_size, NULL, 10) - batch->envelope.sequence;
         if (index < stretch.index || index >= stretch.index + stretch.count)
             return true;
         stretch.index = (uint32_t)index;
     } else {
-        ranges_remove(&job->places, 0, lane_start(position_lane(stretch.page->position) + 1));
-        if (job->out.size > 0 && run->born_ms >= job->time_ms)
+        ranges_remove(&job->places, 0, level_start(position_level(stretch.page->position) + 1));
+        if (job->out.size > 0 && batch->born_ms >= job->time_ms)
             return true;
     }
     buffer_t reason = {0};
-    snprintf(id + prefix_size, sizeof id - (size_t)prefix_size, "%" PRIu64, run->envelope.sequence + stretch.index);
+    snprintf(id + prefix_size, sizeof id - (size_t)prefix_size, "%" PRIu64, batch->envelope.sequence + stretch.index);
     const char *state = explain(job->queue, stretch, &reason);
     buffer_clear(&job->out);
     pack_queue_row(&job->out, job->queue, id, state, buffer_slice(&reason));
     buffer_free(&reason);
-    job->time_ms = run->born_ms;
+    job->time_ms = batch->born_ms;
     return !job->text;
 }
 

@@ -129,12 +129,12 @@ zjms_err_t xa_restore(engine_t *engine, slice_t value)
         span_hold_restored(engine, &span);
         spans_push(engine, &self->work.taken, span);
     }
-    run_t run;
-    for (uint32_t count = scan_array(&scan); count > 0 && run_scan(&scan, &run); count--) {
-        run_shift_clock(&run, offset_ms);
-        page_t *page = page_new(&run, 0);
+    batch_t batch;
+    for (uint32_t count = scan_array(&scan); count > 0 && batch_scan(&scan, &batch); count--) {
+        batch_shift_clock(&batch, offset_ms);
+        page_t *page = page_new(&batch, 0);
         if (page)
-            work_add_page(engine, &self->work, page, queue_named(engine, run.envelope.destination));
+            work_add_page(engine, &self->work, page, queue_named(engine, batch.envelope.destination));
         else
             scan_fail(&scan);
     }

@@ -27,8 +27,8 @@
 #define HOME_HOST_ID "host.id"
 #define HOME_LOCKS "locks"
 #define HOME_LIVE "live"
-#define HOME_BELLS "bells"
-#define HOME_LEDGERS "ledgers"
+#define HOME_REPLY_SLOTS "bells"
+#define HOME_DELIVERY_LOGS "ledgers"
 
 enum { HOME_ENDPOINT_SIZE = 128, HOME_GENERATIONS = 512 };
 

@@ -22,7 +22,7 @@ static const struct {
     [REGISTRY_SUBSCRIBERS] = {"registry/subscribers", false},
     [REGISTRY_SUBSCRIPTIONS] = {"registry/subscriptions", true},
     [REGISTRY_TEMPORARIES] = {"registry/temporaries", false},
-    [REGISTRY_FAREWELLS] = {"registry/farewells", false},
+    [REGISTRY_END_RECORDS] = {"registry/farewells", false},
     [REGISTRY_NAMES] = {"registry/names", true},
     [REGISTRY_TOPICS] = {"registry/topics", true},
     [REGISTRY_MEMBERS] = {"registry/members", false},

@@ -19,7 +19,7 @@ typedef enum {
     REGISTRY_SUBSCRIBERS = 0,   /* registry/subscriber.h */
     REGISTRY_SUBSCRIPTIONS = 1, /* registry/subscription.h; durable */
     REGISTRY_TEMPORARIES = 2,   /* registry/temporary.h */
-    REGISTRY_FAREWELLS = 3,     /* wire/topic.h */
+    REGISTRY_END_RECORDS = 3,   /* wire/topic.h */
     REGISTRY_NAMES = 4,         /* the directory's; durable */
     REGISTRY_TOPICS = 5,        /* the directory's; durable */
     REGISTRY_MEMBERS = 6,       /* the directory's */

@@ -174,12 +174,12 @@ void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher)
     munmap(memory, sizeof *file);
 }
 
-void subscriber_count_farewell(const home_t *home, uid128_t id)
+void subscriber_count_end_record(const home_t *home, uid128_t id)
 {
     void *memory = NULL;
     if (home_map_file(home, subscriber_counters_name(id).text, 0, sizeof(subscriber_counters_t), &memory) != ZJMS_OK)
         return;
-    ((subscriber_counters_t *)memory)->farewells++;
+    ((subscriber_counters_t *)memory)->end_records++;
     munmap(memory, sizeof(subscriber_counters_t));
 }
 

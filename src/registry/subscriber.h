@@ -38,7 +38,7 @@ typedef struct {
     _Atomic uint64_t expired;
     _Atomic uint64_t waiting; /* buffered, delayed ones included */
     _Atomic uint64_t publishers;
-    _Atomic uint64_t farewells; /* how many the dispatcher has brought from other hosts */
+    _Atomic uint64_t end_records; /* how many the dispatcher has brought from other hosts */
     uint64_t reserved[8];
 } subscriber_counters_t;
 
@@ -64,7 +64,7 @@ static inline uint64_t caller_of(uid128_t connection)
 
 /* It does nothing when the file is gone or has no free place. */
 void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher);
-void subscriber_count_farewell(const home_t *home, uid128_t id);
+void subscriber_count_end_record(const home_t *home, uid128_t id);
 void caller_strike_out(subscriber_file_t *file, uint64_t caller);
 
 typedef struct {

@@ -30,9 +30,9 @@ field_t field_named(slice_t name)
     return FIELD_PROPERTY;
 }
 
-static zjms_value_t header_value(const item_t *item, header_key_t key)
+static zjms_value_t header_value(const encoded_message_t *encoded, header_key_t key)
 {
-    scan_token_t header = item_header(item, key);
+    scan_token_t header = encoded_message_header(encoded, key);
     return value_of_slice(header.type == SCAN_BIN ? ZJMS_BYTES : ZJMS_STRING, header.bytes);
 }
 
@@ -51,9 +51,9 @@ static zjms_value_t provided_value(field_t field, evaluation_t *evaluation)
     case FIELD_TIMESTAMP:
         return zjms_long(envelope->timestamp_ms);
     case FIELD_CORRELATION_ID:
-        return header_value(input->item, HEADER_CORRELATION_ID);
+        return header_value(input->encoded, HEADER_CORRELATION_ID);
     case FIELD_TYPE:
-        return header_value(input->item, HEADER_TYPE);
+        return header_value(input->encoded, HEADER_TYPE);
     case FIELD_DELIVERY_COUNT:
         return zjms_int((int32_t)MIN(input->delivery_count, INT32_MAX));
     default:

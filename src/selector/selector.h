@@ -2,7 +2,7 @@
 #ifndef SELECTOR_SELECTOR_H
 #define SELECTOR_SELECTOR_H
 
-#include "message/item.h"
+#include "message/encoded_message.h"
 
 typedef struct selector selector_t;
 
@@ -10,7 +10,7 @@ typedef struct selector selector_t;
 typedef struct {
     const envelope_t *envelope; /* its `sequence` is that of the run's first message */
     uint32_t index;             /* added to that sequence */
-    const item_t *item;
+    const encoded_message_t *encoded;
     uint32_t delivery_count; /* JMSXDeliveryCount: 1 for a first delivery */
 } selector_input_t;
 

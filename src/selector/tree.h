@@ -108,8 +108,8 @@ static inline void evaluation_start(evaluation_t *self, const selector_t *select
     self->pair_count = 0;
     self->searches = 0;
     self->index = NULL;
-    self->rest = scan_of(input->item->properties);
-    self->rest_count = input->item->properties.data ? codec_scan_map(&self->rest) : 0;
+    self->rest = scan_of(input->encoded->properties);
+    self->rest_count = input->encoded->properties.data ? codec_scan_map(&self->rest) : 0;
 }
 
 static inline void evaluation_end(evaluation_t *self)

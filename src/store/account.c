@@ -68,7 +68,7 @@ void account_count(database_t *database, uint64_t queue, uint64_t position, int6
     account_t *account = account_of(database, queue);
     account->totals.count += (uint64_t)count;
     account->totals.bytes += (uint64_t)bytes;
-    if (position_lane(position) == LANE_DELAYED)
+    if (position_level(position) == LEVEL_DELAYED)
         account->totals.delayed += (uint64_t)count;
     account->changed = true;
 }

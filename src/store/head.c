@@ -36,7 +36,7 @@ static slice_t encode_marks(database_t *database, const head_t *head)
         const part_t *part = &head->parts[i];
         pack_uint(out, (uint64_t)(part->index - before.index - before.count));
         pack_uint(out, part->count);
-        pack_uint(out, part->weight);
+        pack_uint(out, part->mean_size);
         pack_int(out, (int64_t)((uint64_t)part->time_ms - (uint64_t)before.time_ms));
     }
     if (out->failed)
@@ -53,7 +53,7 @@ static bool decode_parts(slice_t encoded, head_t *head)
         part_t *part = &head->parts[head->part_count];
         part->index = (uint16_t)(end + scan_uint_up_to(&scan, head->count - end));
         part->count = (uint16_t)scan_uint_up_to(&scan, head->count - part->index);
-        part->weight = (uint32_t)scan_uint_up_to(&scan, UINT32_MAX);
+        part->mean_size = (uint32_t)scan_uint_up_to(&scan, UINT32_MAX);
         time_ms += (uint64_t)scan_int(&scan);
         part->time_ms = (int64_t)time_ms;
         end = part->index + part->count;
@@ -80,9 +80,15 @@ static bool decode_marks(slice_t encoded, head_t *head)
 
 static uint32_t head_checksum(const head_t *head, slice_t marks)
 {
-    const int64_t numbers[] = {
-        (int64_t)head->span.queue, (int64_t)head->span.to, head->count, head->parts[0].weight, head->body, head->size,
-        head->body_checksum,       head->expires_ms,       head->due_ms};
+    const int64_t numbers[] = {(int64_t)head->span.queue,
+                               (int64_t)head->span.to,
+                               head->count,
+                               head->parts[0].mean_size,
+                               head->body,
+                               head->size,
+                               head->body_checksum,
+                               head->expires_ms,
+                               head->due_ms};
     return checksum_bytes(checksum_numbers(0, numbers, COUNT_OF(numbers)), marks);
 }
 
@@ -105,7 +111,7 @@ live_t head_live(const head_t *head)
     for (const part_t *part = head->parts; part < head->parts + head->part_count; part++) {
         uint32_t count = live_in(head, part);
         live.count += count;
-        live.bytes += (uint64_t)count * part->weight;
+        live.bytes += (uint64_t)count * part->mean_size;
     }
     return live;
 }
@@ -116,7 +122,7 @@ static void find_times(head_t *head)
     for (const part_t *part = head->parts; part < head->parts + head->part_count; part++)
         if (part->time_ms < first_ms && head_part_is_live(head, part))
             first_ms = part->time_ms;
-    bool delayed = position_lane(head->span.from) == LANE_DELAYED;
+    bool delayed = position_level(head->span.from) == LEVEL_DELAYED;
     head->expires_ms = delayed ? NEVER : first_ms;
     head->due_ms = delayed ? first_ms : NEVER;
 }
@@ -132,7 +138,7 @@ static bool is_sparse(const head_t *head)
         const uint16_t *marks = head->marks + part->index;
         for (uint32_t i = 1; i < part->count; i++)
             added_pieces += marks[i] != MARK_GONE && marks[i - 1] == MARK_GONE;
-        bytes += (uint64_t)part->count * part->weight;
+        bytes += (uint64_t)part->count * part->mean_size;
     }
     double live_share = bytes > 0 ? (double)head_live(head).bytes / (double)bytes : 1;
     return (int64_t)((double)head->size * live_share) + (1 + added_pieces) * PIECE_OVERHEAD <= head->size / 2;
@@ -144,7 +150,7 @@ bool head_next(database_t *database, sqlite3_stmt *query, head_t *head)
         return false;
     uint64_t end = (uint64_t)sqlite3_column_int64(query, 1) + 1;
     int64_t count = sqlite3_column_int64(query, 2);
-    head->count = count >= 1 && count <= RUN_MAX_COUNT ? (uint32_t)count : 1;
+    head->count = count >= 1 && count <= BATCH_MAX_COUNT ? (uint32_t)count : 1;
     head->span = (span_t){(uint64_t)sqlite3_column_int64(query, 0), less_or_zero(end, head->count), end};
     head->body = sqlite3_column_int64(query, 4);
     head->size = sqlite3_column_int64(query, 5);
@@ -172,11 +178,12 @@ bool head_insert(database_t *database, head_t *head)
     slice_t marks = encode_marks(database, head);
     uint32_t checksum = head_checksum(head, marks);
     bool sparse = is_sparse(head);
-    database_run(
-        database, "INSERT OR IGNORE INTO heads (" HEAD_COLUMNS ", sparse) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        PARAMETERS(NUMBER(head->span.queue), NUMBER(head->span.to - 1), NUMBER(head->count),
-                   NUMBER(head->parts[0].weight), NUMBER(head->body), NUMBER(head->size), NUMBER(head->body_checksum),
-                   TIME(head->expires_ms), TIME(head->due_ms), NUMBER(checksum), BLOB(marks), NUMBER(sparse)));
+    database_run(database,
+                 "INSERT OR IGNORE INTO heads (" HEAD_COLUMNS ", sparse) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 PARAMETERS(NUMBER(head->span.queue), NUMBER(head->span.to - 1), NUMBER(head->count),
+                            NUMBER(head->parts[0].mean_size), NUMBER(head->body), NUMBER(head->size),
+                            NUMBER(head->body_checksum), TIME(head->expires_ms), TIME(head->due_ms), NUMBER(checksum),
+                            BLOB(marks), NUMBER(sparse)));
     database->work += (uint64_t)head->size + PIECE_OVERHEAD;
     return sqlite3_changes(database->handle) > 0;
 }
@@ -208,16 +215,16 @@ void head_delete(database_t *database, const head_t *head)
     database->work += (uint64_t)MIN(head->size, DATABASE_PAGE_SIZE) + PIECE_OVERHEAD;
 }
 
-static bool scan_runs(slice_t body, const head_t *head, run_t *runs)
+static bool scan_batches(slice_t body, const head_t *head, batch_t *batches)
 {
     scan_t scan = scan_of(body);
     for (uint32_t i = 0; i < head->part_count; i++)
-        if (!run_scan(&scan, &runs[i]) || runs[i].count != head->parts[i].count)
+        if (!batch_scan(&scan, &batches[i]) || batches[i].count != head->parts[i].count)
             return false;
     return true;
 }
 
-bool head_fetch_runs(database_t *database, const head_t *head, run_t runs[HEAD_MAX_PARTS])
+bool head_fetch_batches(database_t *database, const head_t *head, batch_t batches[HEAD_MAX_PARTS])
 {
     if (!database_is_ok(database))
         return false;
@@ -225,7 +232,7 @@ bool head_fetch_runs(database_t *database, const head_t *head, run_t runs[HEAD_M
         sqlite3_stmt *row =
             database_query(database, "SELECT run FROM bodies WHERE id = ?", PARAMETERS(NUMBER(head->body)));
         slice_t body = database_step(database, row) ? column_blob(row, 0) : slice_of("");
-        if (checksum_bytes(0, body) == head->body_checksum && scan_runs(body, head, runs))
+        if (checksum_bytes(0, body) == head->body_checksum && scan_batches(body, head, batches))
             return true;
     }
     if (database_is_ok(database) || database_forgive_damage(database))
@@ -241,6 +248,6 @@ void head_report_damage(database_t *database, span_t span)
     listener_tell(database->listener,
                   "%s is damaged: %" PRIu64 " stored message%s of queue number %" PRIu64 ", from position %u:%" PRIu64
                   ", cannot be delivered",
-                  database->path, count, count == 1 ? "" : "s", span.queue, position_lane(span.from),
+                  database->path, count, count == 1 ? "" : "s", span.queue, position_level(span.from),
                   span.from & POSITION_COUNTER_MASK);
 }

@@ -16,8 +16,8 @@ enum { HEAD_MAX_PARTS = 128 };
 typedef struct {
     uint16_t index; /* of its first message */
     uint16_t count;
-    uint32_t weight;
-    int64_t time_ms; /* when it is due in LANE_DELAYED, and elsewhere when it expires */
+    uint32_t mean_size;
+    int64_t time_ms; /* when it is due in LEVEL_DELAYED, and elsewhere when it expires */
 } part_t;
 
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
     bool sound; /* if not, `span` is a guess and the rest means nothing */
     uint32_t part_count;
     part_t parts[HEAD_MAX_PARTS];
-    uint16_t marks[RUN_MAX_COUNT];
+    uint16_t marks[BATCH_MAX_COUNT];
 } head_t;
 
 /* The messages that are not gone. */
@@ -53,7 +53,7 @@ live_t head_live(const head_t *head);
 bool head_part_is_live(const head_t *head, const part_t *part);
 
 /* Lend each part's run, on the store's clock, until the next fetch. False if the row is damaged or the query failed. */
-bool head_fetch_runs(database_t *database, const head_t *head, run_t runs[HEAD_MAX_PARTS]);
+bool head_fetch_batches(database_t *database, const head_t *head, batch_t batches[HEAD_MAX_PARTS]);
 /* Tell the operator, once, that these positions are damaged. */
 void head_report_damage(database_t *database, span_t span);
 

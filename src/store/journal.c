@@ -32,7 +32,7 @@ typedef struct {
     uint64_t sequence;
     uint64_t size;
     uint64_t changes_checksum;
-    char stamp[STAMP_SIZE];
+    char clock_anchor[CLOCK_ANCHOR_SIZE];
 } header_t;
 
 _Static_assert(sizeof(header_t) == 80, "the header has no padding");
@@ -51,13 +51,13 @@ static uint32_t header_checksum(const header_t *header, uint64_t offset)
     return checksum_bytes((uint32_t)offset, (slice_t){(const char *)header + skipped, sizeof *header - skipped});
 }
 
-static header_t make_header(uint64_t sequence, uint64_t offset, slice_t changes, const stamp_t *stamp)
+static header_t make_header(uint64_t sequence, uint64_t offset, slice_t changes, const clock_anchor_t *clock_anchor)
 {
     header_t header = {.sequence = htole64(sequence),
                        .size = htole64(changes.size),
                        .changes_checksum = htole64(checksum_bytes(0, changes))};
     memcpy(header.magic, MAGIC, MAGIC_SIZE);
-    stamp_encode(stamp, header.stamp);
+    clock_anchor_encode(clock_anchor, header.clock_anchor);
     header.checksum = htole32(header_checksum(&header, offset));
     return header;
 }
@@ -147,7 +147,7 @@ static void find_entries(slice_t bytes, uint8_t file, uint64_t sequence, buffer_
         memcpy(&header, at, sizeof header);
         uint64_t offset = (uint64_t)(at - bytes.data);
         journal_entry_t entry = {.sequence = le64toh(header.sequence),
-                                 .stamp = stamp_decode(header.stamp),
+                                 .clock_anchor = clock_anchor_decode(header.clock_anchor),
                                  .place = {offset + sizeof header, file},
                                  .changes = {at + sizeof header, le64toh(header.size)}};
         at += MAGIC_SIZE;
@@ -262,10 +262,10 @@ static int write_entry(int fd, uint64_t offset, header_t *header, slice_t change
     return cause != 0 ? cause : file_write(fd, offset + sizeof *header, changes);
 }
 
-zjms_err_t journal_append(journal_t *self, slice_t changes, const stamp_t *stamp, place_t *place)
+zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t *clock_anchor, place_t *place)
 {
     journal_file_t *file = &self->files[self->next.file];
-    header_t header = make_header(self->sequence + 1, self->next.offset, changes, stamp);
+    header_t header = make_header(self->sequence + 1, self->next.offset, changes, clock_anchor);
     int cause = write_entry(file->fd, self->next.offset, &header, changes);
     if (cause != 0)
         return fail(self, cause, "write", self->next.file);
@@ -286,7 +286,7 @@ zjms_err_t journal_append(journal_t *self, slice_t changes, const stamp_t *stamp
     file->size = size;
     file->last_sequence = ++self->sequence;
     self->next.offset = end;
-    header = make_header(self->sequence + 1, end, slice_of(""), stamp);
+    header = make_header(self->sequence + 1, end, slice_of(""), clock_anchor);
     if (file_write(file->fd, end, (slice_t){(const char *)&header, sizeof header}) == 0)
         file->size = MAX(size, end + sizeof header);
     return ZJMS_OK;

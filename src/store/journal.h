@@ -5,8 +5,8 @@
 #ifndef STORE_JOURNAL_H
 #define STORE_JOURNAL_H
 
+#include "store/clock_anchor.h"
 #include "store/folder.h"
-#include "store/stamp.h"
 
 enum { JOURNAL_FILES = 2, JOURNAL_LEAST_SIZE = 64 * 1024 };
 
@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     uint64_t sequence;
-    stamp_t stamp;
+    clock_anchor_t clock_anchor;
     place_t place;
     slice_t changes;
 } journal_entry_t;
@@ -66,7 +66,7 @@ void journal_contents_free(journal_contents_t *contents);
 zjms_err_t journal_resume(journal_t *self, uint64_t sequence, const journal_contents_t *contents);
 
 /* Write and sync the next entry. After a failure the same changes must be appended again. */
-zjms_err_t journal_append(journal_t *self, slice_t changes, const stamp_t *stamp, place_t *place);
+zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t *clock_anchor, place_t *place);
 /* Append the bytes at a place to `out`. */
 zjms_err_t journal_fetch(const journal_t *self, place_t place, size_t size, buffer_t *out);
 

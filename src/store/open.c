@@ -27,7 +27,7 @@ static zjms_err_t sync_wal(store_t *self)
 static zjms_err_t make_database(store_t *self)
 {
     path_t incoming = folder_path(&self->folder, FILE_INCOMING), path = folder_path(&self->folder, FILE_DATABASE);
-    progress_t fresh = {.stamp = stamp_of_this_boot()};
+    progress_t fresh = {.clock_anchor = clock_anchor_of_this_boot()};
     tier_t tier = {0};
     zjms_err_t err = uid_random(&fresh.host);
     if (err == ZJMS_OK)
@@ -89,7 +89,7 @@ zjms_err_t store_open_scratch(store_t *self)
     zjms_err_t err = folder_reset_database(&self->folder, FILE_SCRATCH);
     if (err == ZJMS_OK)
         err = tier_open(scratch, folder_path(&self->folder, FILE_SCRATCH).text, DATABASE_UNSYNCED, self->listener,
-                        &(progress_t){.stamp = self->stamp});
+                        &(progress_t){.clock_anchor = self->clock_anchor});
     if (err != ZJMS_OK)
         tier_close(scratch);
     return err;
@@ -111,11 +111,11 @@ static zjms_err_t open_files(store_t *self)
     if (err != ZJMS_OK)
         return err;
     /* The new stamp is stored with the first batch, so a reboot is reported until the engine has acted on it. */
-    const stamp_t *last = &self->tiers[TIER_DURABLE].progress.stamp;
-    stamp_t now = stamp_of_this_boot();
-    self->saw_reboot = !stamp_is_same_boot(last, &now);
-    self->stamp = stamp_resume(last, &now);
-    self->tiers[TIER_DURABLE].stamp = &self->stamp;
+    const clock_anchor_t *last = &self->tiers[TIER_DURABLE].progress.clock_anchor;
+    clock_anchor_t now = clock_anchor_of_this_boot();
+    self->saw_reboot = !clock_anchor_is_same_boot(last, &now);
+    self->clock_anchor = clock_anchor_resume(last, &now);
+    self->tiers[TIER_DURABLE].clock_anchor = &self->clock_anchor;
     remove_database(folder_path(&self->folder, FILE_SCRATCH).text);
     return ZJMS_OK;
 }
@@ -171,8 +171,8 @@ static void finish(store_t *self)
     if (removal_check(self) != ZJMS_OK)
         return;
     if (!self->saw_reboot) {
-        stamp_refresh(&self->stamp);
-        durable->progress.stamp = self->stamp;
+        clock_anchor_refresh(&self->clock_anchor);
+        durable->progress.clock_anchor = self->clock_anchor;
     }
     if (upkeep_commit(self, TIER_DURABLE, durable->sequence, false) && !self->space.exhausted) {
         tier_trim(durable);
@@ -193,7 +193,7 @@ void store_close(store_t **self_p)
     close_files(self);
     space_close(&self->space);
     folder_close(&self->folder);
-    buffer_free(&self->batch);
+    buffer_free(&self->write_batch);
     buffer_free(&self->persistent);
     free(self);
     *self_p = NULL;
@@ -209,13 +209,13 @@ bool store_saw_reboot(const store_t *self)
     return self->saw_reboot;
 }
 
-store_figures_t store_figures(const store_t *self)
+store_stats_t store_stats(const store_t *self)
 {
-    store_figures_t figures = self->figures;
-    figures.sequence = self->tiers[TIER_DURABLE].sequence;
-    figures.syncs = self->journal.syncs + self->tiers[TIER_DURABLE].commits;
-    figures.disk_bytes = journal_size(&self->journal) + self->space.reserved;
+    store_stats_t stats = self->stats;
+    stats.sequence = self->tiers[TIER_DURABLE].sequence;
+    stats.syncs = self->journal.syncs + self->tiers[TIER_DURABLE].commits;
+    stats.disk_bytes = journal_size(&self->journal) + self->space.reserved;
     for (int tier = 0; tier < TIER_COUNT; tier++)
-        figures.disk_bytes += self->files[tier].database + self->files[tier].wal;
-    return figures;
+        stats.disk_bytes += self->files[tier].database + self->files[tier].wal;
+    return stats;
 }

@@ -11,7 +11,7 @@ static span_t scan_span(scan_t *fields, bool *persistent)
     span_t span = {.queue = scan_uint_up_to(fields, INT64_MAX)};
     *persistent = scan_bool(fields);
     uint64_t from = scan_uint(fields), to = scan_uint(fields);
-    span.to = MIN(to, lane_start(LANE_COUNT));
+    span.to = MIN(to, level_start(LEVEL_COUNT));
     span.from = MIN(from, span.to);
     return span;
 }
@@ -36,8 +36,8 @@ static void scan_by_type(scan_t *fields, operation_t *operation)
     case CHANGE_PUT:
         if (!row_scan(fields, &row))
             return;
-        operation->span = (span_t){row.queue, row.position, row.position + row.run.count};
-        operation->persistent = row.run.envelope.persistent;
+        operation->span = (span_t){row.queue, row.position, row.position + row.batch.count};
+        operation->persistent = row.batch.envelope.persistent;
         return;
     case CHANGE_SETTLE:
     case CHANGE_MARK:
@@ -46,7 +46,7 @@ static void scan_by_type(scan_t *fields, operation_t *operation)
         operation->mark = operation->type == CHANGE_MARK ? (uint16_t)MIN(count, MARK_MAX) : MARK_GONE;
         return;
     case CHANGE_DROP:
-        operation->span = (span_t){scan_uint_up_to(fields, INT64_MAX), 0, lane_start(LANE_COUNT)};
+        operation->span = (span_t){scan_uint_up_to(fields, INT64_MAX), 0, level_start(LEVEL_COUNT)};
         return;
     case CHANGE_SET:
     case CHANGE_UNSET:
@@ -111,10 +111,10 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-static int compare_lanes(const void *left, const void *right)
+static int compare_levels(const void *left, const void *right)
 {
     const step_t *a = left, *b = right;
-    if (steps_share_lane(a, b))
+    if (steps_share_level(a, b))
         return compare_numbers(a->index, b->index);
     return a->queue != b->queue ? compare_numbers(a->queue, b->queue) : compare_numbers(a->from, b->from);
 }
@@ -138,9 +138,9 @@ void steps_sort_by_position(step_t *steps, size_t count)
     sort(steps, count, compare_positions);
 }
 
-static bool crosses_lanes(span_t span)
+static bool crosses_levels(span_t span)
 {
-    return span.to > lane_start(position_lane(span.from) + 1);
+    return span.to > level_start(position_level(span.from) + 1);
 }
 
 size_t operations_plan(const operation_t *operations, size_t count, buffer_t *steps)
@@ -150,18 +150,18 @@ size_t operations_plan(const operation_t *operations, size_t count, buffer_t *st
         const operation_t *operation = &operations[i];
         if (operation_is_on_record(operation))
             continue;
-        if (crosses_lanes(operation->span))
+        if (crosses_levels(operation->span))
             count = MAX(i, 1);
         if (operation->type != CHANGE_DROP)
             buffer_append(steps, &(step_t){operation->span.queue, operation->span.from, i}, sizeof(step_t));
     }
     step_t *list = (step_t *)(void *)steps->data;
     size_t step_count = steps->size / sizeof *list;
-    sort(list, step_count, compare_lanes);
+    sort(list, step_count, compare_levels);
     uint64_t marked_to = 0;
     for (size_t i = 0; i < step_count; i++) {
         const operation_t *operation = &operations[list[i].index];
-        if (i > 0 && !steps_share_lane(&list[i - 1], &list[i]))
+        if (i > 0 && !steps_share_level(&list[i - 1], &list[i]))
             marked_to = 0;
         if (operation->type != CHANGE_PUT)
             marked_to = MAX(marked_to, operation->span.to);

@@ -53,9 +53,9 @@ typedef struct {
 size_t operations_plan(const operation_t *operations, size_t count, buffer_t *steps);
 void steps_sort_by_position(step_t *steps, size_t count);
 
-static inline bool steps_share_lane(const step_t *a, const step_t *b)
+static inline bool steps_share_level(const step_t *a, const step_t *b)
 {
-    return a->queue == b->queue && position_lane(a->from) == position_lane(b->from);
+    return a->queue == b->queue && position_level(a->from) == position_level(b->from);
 }
 
 #endif

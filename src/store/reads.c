@@ -62,11 +62,11 @@ static int64_t scan_now(const reader_t *self, scan_t *fields)
     return MAX(MIN(now_ms, INT64_MAX / 2), INT64_MIN / 2) + self->clock_offset_ms;
 }
 
-static void pack_part(const reader_t *self, const head_t *head, const part_t *part, const run_t *run, buffer_t *out)
+static void pack_part(const reader_t *self, const head_t *head, const part_t *part, const batch_t *batch, buffer_t *out)
 {
-    row_t row = {head->span.queue, head->span.from + part->index, part->weight, {0}, *run};
-    run_shift_clock(&row.run, -self->clock_offset_ms);
-    uint16_t marks[RUN_MAX_COUNT];
+    row_t row = {head->span.queue, head->span.from + part->index, part->mean_size, {0}, *batch};
+    batch_shift_clock(&row.batch, -self->clock_offset_ms);
+    uint16_t marks[BATCH_MAX_COUNT];
     for (uint32_t i = 0; i < part->count; i++) {
         marks[i] = htole16(head->marks[part->index + i]);
         if (marks[i] != 0)
@@ -79,15 +79,15 @@ static void pack_part(const reader_t *self, const head_t *head, const part_t *pa
 static bool pack_wanted_parts(const reader_t *self, const cursor_t *cursor, array_t *rows)
 {
     const head_t *head = &cursor->head;
-    run_t runs[HEAD_MAX_PARTS];
-    if (!head_fetch_runs(cursor->database, head, runs))
+    batch_t batches[HEAD_MAX_PARTS];
+    if (!head_fetch_batches(cursor->database, head, batches))
         return false;
     for (uint32_t i = 0; i < head->part_count; i++) {
         const part_t *part = &head->parts[i];
         uint64_t from = head->span.from + part->index;
         if (from >= cursor->wanted.to || from + part->count <= cursor->wanted.from || !head_part_is_live(head, part))
             continue;
-        pack_part(self, head, part, &runs[i], rows->out);
+        pack_part(self, head, part, &batches[i], rows->out);
         rows->count++;
     }
     return true;
@@ -290,9 +290,9 @@ static int64_t pack_due_parts(const reader_t *self, const cursor_t *cursor, int6
                               buffer_t *list)
 {
     const head_t *head = &cursor->head;
-    run_t runs[HEAD_MAX_PARTS];
+    batch_t batches[HEAD_MAX_PARTS];
     int64_t next_ms = NEVER;
-    if (!head_fetch_runs(cursor->database, head, runs))
+    if (!head_fetch_batches(cursor->database, head, batches))
         return NEVER;
     for (uint32_t i = 0; i < head->part_count; i++) {
         const part_t *part = &head->parts[i];
@@ -303,7 +303,7 @@ static int64_t pack_due_parts(const reader_t *self, const cursor_t *cursor, int6
             continue;
         }
         due_row_t row = {part->time_ms, head->span.from + part->index, packed->size, 0};
-        pack_part(self, head, part, &runs[i], packed);
+        pack_part(self, head, part, &batches[i], packed);
         row.size = packed->size - row.offset;
         buffer_append(list, &row, sizeof row);
     }

@@ -65,16 +65,16 @@ bool row_writer_fits(const row_writer_t *self, span_t span, size_t size)
 {
     const head_t *head = &self->head;
     return head->part_count > 0 && head->part_count < HEAD_MAX_PARTS && span.queue == head->span.queue &&
-           span.from >= head->span.to && span.to <= self->limit && span.to - head->span.from <= RUN_MAX_COUNT &&
-           position_lane(span.from) == position_lane(head->span.from) && self->body.size + size <= RUN_BATCH_SIZE;
+           span.from >= head->span.to && span.to <= self->limit && span.to - head->span.from <= BATCH_MAX_COUNT &&
+           position_level(span.from) == position_level(head->span.from) && self->body.size + size <= BATCH_TARGET_SIZE;
 }
 
 /* Returns where the run's marks go, or NULL if it is stored already, as one that is applied again may be. */
-static uint16_t *add_part(row_writer_t *self, span_t span, uint32_t weight, const run_t *run)
+static uint16_t *add_part(row_writer_t *self, span_t span, uint32_t mean_size, const batch_t *batch)
 {
     head_t *head = &self->head;
     account_pass(self->database, span.queue, span.to - 1);
-    if (!row_writer_fits(self, span, run->items.size)) {
+    if (!row_writer_fits(self, span, batch->messages.size)) {
         row_writer_flush(self);
         self->limit = find_head(self->database, rest_of_queue(span), head) ? head->span.from : UINT64_MAX;
         head->span = span;
@@ -85,37 +85,37 @@ static uint16_t *add_part(row_writer_t *self, span_t span, uint32_t weight, cons
     uint16_t index = (uint16_t)(span.from - head->span.from);
     while (head->count < index)
         head->marks[head->count++] = MARK_GONE;
-    head->count += run->count;
+    head->count += batch->count;
     head->span.to = span.to;
-    int64_t time_ms = position_lane(span.from) == LANE_DELAYED ? run->due_ms : run->expires_ms;
-    head->parts[head->part_count++] = (part_t){index, (uint16_t)run->count, weight, time_ms};
-    run_pack(&self->body, run);
+    int64_t time_ms = position_level(span.from) == LEVEL_DELAYED ? batch->due_ms : batch->expires_ms;
+    head->parts[head->part_count++] = (part_t){index, (uint16_t)batch->count, mean_size, time_ms};
+    batch_pack(&self->body, batch);
     return head->marks + index;
 }
 
 void row_writer_put(row_writer_t *self, const row_t *row)
 {
     const uint8_t *given = (const uint8_t *)row->marks.data;
-    uint16_t *marks =
-        add_part(self, (span_t){row->queue, row->position, row->position + row->run.count}, row->weight, &row->run);
-    for (size_t i = 0; marks && i < row->run.count; i++)
+    uint16_t *marks = add_part(self, (span_t){row->queue, row->position, row->position + row->batch.count},
+                               row->mean_size, &row->batch);
+    for (size_t i = 0; marks && i < row->batch.count; i++)
         marks[i] = given ? (uint16_t)(given[2 * i] | given[2 * i + 1] << 8) : 0;
 }
 
 /* Put the messages of a stored row from `index` on that are in `run`. */
-static void put_stored(row_writer_t *self, const head_t *head, uint32_t index, uint32_t weight, const run_t *run)
+static void put_stored(row_writer_t *self, const head_t *head, uint32_t index, uint32_t mean_size, const batch_t *batch)
 {
     uint64_t from = head->span.from + index;
-    uint16_t *marks = add_part(self, (span_t){head->span.queue, from, from + run->count}, weight, run);
+    uint16_t *marks = add_part(self, (span_t){head->span.queue, from, from + batch->count}, mean_size, batch);
     if (marks)
-        memcpy(marks, head->marks + index, run->count * sizeof *marks);
+        memcpy(marks, head->marks + index, batch->count * sizeof *marks);
 }
 
-void rows_copy(database_t *database, const head_t *head, const run_t *runs)
+void rows_copy(database_t *database, const head_t *head, const batch_t *batches)
 {
     row_writer_t writer = {.database = database};
     for (uint32_t i = 0; i < head->part_count; i++)
-        put_stored(&writer, head, head->parts[i].index, head->parts[i].weight, &runs[i]);
+        put_stored(&writer, head, head->parts[i].index, head->parts[i].mean_size, &batches[i]);
     row_writer_close(&writer);
 }
 
@@ -166,40 +166,40 @@ void row_marker_raise(row_marker_t *self, span_t *span, uint16_t mark)
     span->from = to;
 }
 
-static void put_live_stretches(row_writer_t *writer, const head_t *head, const part_t *part, const run_t *whole)
+static void put_live_stretches(row_writer_t *writer, const head_t *head, const part_t *part, const batch_t *whole)
 {
     const uint16_t *marks = head->marks + part->index;
-    scan_t items = scan_of(whole->items);
+    scan_t messages = scan_of(whole->messages);
     for (uint32_t from = 0, to = 0; from < part->count; from = to) {
         bool gone = marks[from] == MARK_GONE;
         while (to < part->count && (marks[to] == MARK_GONE) == gone)
             to++;
-        run_t run = *whole;
-        run.envelope.sequence += from;
-        run.count = to - from;
-        run.items = scan_skip(&items, run.count);
+        batch_t batch = *whole;
+        batch.envelope.sequence += from;
+        batch.count = to - from;
+        batch.messages = scan_skip(&messages, batch.count);
         if (!gone)
-            put_stored(writer, head, part->index + from, part->weight, &run);
+            put_stored(writer, head, part->index + from, part->mean_size, &batch);
     }
 }
 
 /* False if its runs are damaged or their items cannot be told apart. */
 static bool split_row(database_t *database, const head_t *head, buffer_t *copy)
 {
-    run_t runs[HEAD_MAX_PARTS];
-    if (!head_fetch_runs(database, head, runs))
+    batch_t batches[HEAD_MAX_PARTS];
+    if (!head_fetch_batches(database, head, batches))
         return false;
     buffer_clear(copy);
     for (uint32_t i = 0; i < head->part_count; i++)
-        run_pack(copy, &runs[i]);
+        batch_pack(copy, &batches[i]);
     database_rest(database);
     scan_t packed = scan_of(buffer_slice(copy));
     for (uint32_t i = 0; i < head->part_count; i++) {
-        if (copy->failed || !run_scan(&packed, &runs[i]))
+        if (copy->failed || !batch_scan(&packed, &batches[i]))
             return false;
-        scan_t items = scan_of(runs[i].items);
-        scan_skip(&items, runs[i].count);
-        if (items.failed || scan_more(&items))
+        scan_t messages = scan_of(batches[i].messages);
+        scan_skip(&messages, batches[i].count);
+        if (messages.failed || scan_more(&messages))
             return false;
     }
 
@@ -207,7 +207,7 @@ static bool split_row(database_t *database, const head_t *head, buffer_t *copy)
     count_change(database, head->span, head_live(head), (live_t){0});
     row_writer_t writer = {.database = database};
     for (uint32_t i = 0; i < head->part_count; i++)
-        put_live_stretches(&writer, head, &head->parts[i], &runs[i]);
+        put_live_stretches(&writer, head, &head->parts[i], &batches[i]);
     row_writer_close(&writer);
     return true;
 }
@@ -240,7 +240,7 @@ bool rows_delete_dropped(database_t *database, uint64_t most_work)
         int64_t queue = database_number(database, "SELECT id FROM queues WHERE dropped LIMIT 1", NO_PARAMETERS);
         if (queue == NEVER || !account_of(database, (uint64_t)queue)->dropped)
             return false;
-        span_t all = {(uint64_t)queue, 0, lane_start(LANE_COUNT)};
+        span_t all = {(uint64_t)queue, 0, level_start(LEVEL_COUNT)};
         while (find_head(database, all, &head)) {
             head_delete(database, &head);
             if (database_work(database) >= most_work)

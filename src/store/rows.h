@@ -40,7 +40,7 @@ void row_marker_raise(row_marker_t *self, span_t *span, uint16_t mark);
 void row_marker_flush(row_marker_t *self);
 
 /* Put a row of another database, whose runs are given. */
-void rows_copy(database_t *database, const head_t *head, const run_t *runs);
+void rows_copy(database_t *database, const head_t *head, const batch_t *batches);
 /* Add it to its queue's totals. */
 void rows_count(database_t *database, const head_t *head);
 

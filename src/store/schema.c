@@ -95,10 +95,10 @@ void schema_upgrade(database_t *database, const schema_t *schema)
     }
 }
 
-static uint32_t progress_checksum(slice_t host, uint64_t sequence, uint64_t horizon, slice_t stamp)
+static uint32_t progress_checksum(slice_t host, uint64_t sequence, uint64_t horizon, slice_t clock_anchor)
 {
     const int64_t numbers[] = {(int64_t)sequence, (int64_t)horizon};
-    return checksum_bytes(checksum_bytes(checksum_numbers(0, numbers, COUNT_OF(numbers)), host), stamp);
+    return checksum_bytes(checksum_bytes(checksum_numbers(0, numbers, COUNT_OF(numbers)), host), clock_anchor);
 }
 
 void progress_load(database_t *database, progress_t *progress)
@@ -108,14 +108,14 @@ void progress_load(database_t *database, progress_t *progress)
     sqlite3_stmt *row =
         database_query(database, "SELECT host, sequence, horizon, stamp, checksum FROM progress", NO_PARAMETERS);
     if (database_step(database, row)) {
-        slice_t host = column_blob(row, 0), stamp = column_blob(row, 3);
+        slice_t host = column_blob(row, 0), clock_anchor = column_blob(row, 3);
         progress->sequence = (uint64_t)sqlite3_column_int64(row, 1);
         progress->horizon = (uint64_t)sqlite3_column_int64(row, 2);
-        if (host.size == UID_SIZE && stamp.size == STAMP_SIZE) {
+        if (host.size == UID_SIZE && clock_anchor.size == CLOCK_ANCHOR_SIZE) {
             memcpy(progress->host.bytes, host.data, UID_SIZE);
-            progress->stamp = stamp_decode(stamp.data);
-            sound =
-                sqlite3_column_int64(row, 4) == progress_checksum(host, progress->sequence, progress->horizon, stamp);
+            progress->clock_anchor = clock_anchor_decode(clock_anchor.data);
+            sound = sqlite3_column_int64(row, 4) ==
+                    progress_checksum(host, progress->sequence, progress->horizon, clock_anchor);
         }
         sqlite3_reset(row);
     }
@@ -126,11 +126,11 @@ void progress_load(database_t *database, progress_t *progress)
 
 void progress_save(database_t *database, const progress_t *progress)
 {
-    char bytes[STAMP_SIZE];
-    stamp_encode(&progress->stamp, bytes);
-    slice_t host = uid_slice(&progress->host), stamp = {bytes, STAMP_SIZE};
-    uint32_t checksum = progress_checksum(host, progress->sequence, progress->horizon, stamp);
-    database_run(
-        database, "REPLACE INTO progress VALUES (1, ?, ?, ?, ?, ?)",
-        PARAMETERS(BLOB(host), NUMBER(progress->sequence), NUMBER(progress->horizon), BLOB(stamp), NUMBER(checksum)));
+    char bytes[CLOCK_ANCHOR_SIZE];
+    clock_anchor_encode(&progress->clock_anchor, bytes);
+    slice_t host = uid_slice(&progress->host), clock_anchor = {bytes, CLOCK_ANCHOR_SIZE};
+    uint32_t checksum = progress_checksum(host, progress->sequence, progress->horizon, clock_anchor);
+    database_run(database, "REPLACE INTO progress VALUES (1, ?, ?, ?, ?, ?)",
+                 PARAMETERS(BLOB(host), NUMBER(progress->sequence), NUMBER(progress->horizon), BLOB(clock_anchor),
+                            NUMBER(checksum)));
 }

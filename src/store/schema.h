@@ -2,8 +2,8 @@
 #ifndef STORE_SCHEMA_H
 #define STORE_SCHEMA_H
 
+#include "store/clock_anchor.h"
 #include "store/database.h"
-#include "store/stamp.h"
 
 /* steps[n] is the SQL that takes version n to n + 1, where 0 is an empty file. A released step never changes. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     uid128_t host;
     uint64_t sequence; /* it has every journal entry up to this one, and perhaps part of the next */
     uint64_t horizon;  /* and it may lack what the entries up to this one undo */
-    stamp_t stamp;
+    clock_anchor_t clock_anchor;
 } progress_t;
 
 /* Refuse a newer store by its first bytes, since even reading through SQLite makes files. */

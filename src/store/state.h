@@ -21,16 +21,16 @@ struct store {
     space_t space;
     removal_t removal;
     tier_t tiers[TIER_COUNT];
-    stamp_t stamp;
+    clock_anchor_t clock_anchor;
     bool opened;
     bool saw_reboot;
-    store_figures_t figures;
+    store_stats_t stats;
 
-    buffer_t batch;         /* the operations of the batch being applied */
+    buffer_t write_batch;   /* the operations of the batch being applied */
     buffer_t persistent;    /* its persistent changes, when it has others too */
     size_t turn_operations; /* in the journal file whose turn it is */
 
-    failure_t batch_failure;             /* why the last batch failed, until it succeeds */
+    failure_t write_batch_failure;       /* why the last batch failed, until it succeeds */
     failure_t tier_failures[TIER_COUNT]; /* why a tier is stranded */
     bool short_of_room;
     tier_files_t files[TIER_COUNT]; /* their sizes on the disk after the last commit */

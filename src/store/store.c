@@ -16,7 +16,7 @@ typedef struct {
     size_t count;
     size_t counts[TIER_COUNT];
     size_t sizes[TIER_COUNT];
-} change_batch_t;
+} parsed_changes_t;
 
 static bool concerns(const operation_t *operation, int tier)
 {
@@ -24,24 +24,24 @@ static bool concerns(const operation_t *operation, int tier)
 }
 
 /* Check a batch, and get the memory and the tiers that it needs. */
-static zjms_err_t prepare(store_t *self, slice_t changes, change_batch_t *batch)
+static zjms_err_t prepare(store_t *self, slice_t changes, parsed_changes_t *write_batch)
 {
-    *batch = (change_batch_t){0};
+    *write_batch = (parsed_changes_t){0};
     bool has_transient_row = false;
-    buffer_clear(&self->batch);
-    for (scan_t scan = scan_of(changes); scan_more(&scan); batch->count++) {
+    buffer_clear(&self->write_batch);
+    for (scan_t scan = scan_of(changes); scan_more(&scan); write_batch->count++) {
         operation_t operation;
         if (!operation_scan(&scan, &operation))
-            return error_set(ZJMS_EINVAL, "change %zu of a batch for the store is malformed", batch->count + 1);
-        buffer_append(&self->batch, &operation, sizeof operation);
+            return error_set(ZJMS_EINVAL, "change %zu of a batch for the store is malformed", write_batch->count + 1);
+        buffer_append(&self->write_batch, &operation, sizeof operation);
         has_transient_row |= operation.type == CHANGE_PUT && !operation.persistent;
         for (int tier = 0; tier < TIER_COUNT; tier++)
             if (concerns(&operation, tier)) {
-                batch->counts[tier]++;
-                batch->sizes[tier] += operation.size;
+                write_batch->counts[tier]++;
+                write_batch->sizes[tier] += operation.size;
             }
     }
-    batch->operations = (const operation_t *)(void *)self->batch.data;
+    write_batch->operations = (const operation_t *)(void *)self->write_batch.data;
     if (!tier_is_open(&self->tiers[TIER_SCRATCH])) {
         zjms_err_t err = has_transient_row ? store_open_scratch(self) : ZJMS_OK;
         if (err == ZJMS_EFULL && space_release(&self->space))
@@ -49,23 +49,24 @@ static zjms_err_t prepare(store_t *self, slice_t changes, change_batch_t *batch)
         if (err != ZJMS_OK)
             return err;
         if (!has_transient_row)
-            batch->counts[TIER_SCRATCH] = batch->sizes[TIER_SCRATCH] = 0;
+            write_batch->counts[TIER_SCRATCH] = write_batch->sizes[TIER_SCRATCH] = 0;
     }
     for (int tier = 0; tier < TIER_COUNT; tier++)
-        if (self->batch.failed || !tier_reserve(&self->tiers[tier], batch->counts[tier], batch->sizes[tier]))
+        if (self->write_batch.failed ||
+            !tier_reserve(&self->tiers[tier], write_batch->counts[tier], write_batch->sizes[tier]))
             return error_no_memory();
     return ZJMS_OK;
 }
 
-static slice_t persistent_part(store_t *self, slice_t changes, const change_batch_t *batch)
+static slice_t persistent_part(store_t *self, slice_t changes, const parsed_changes_t *write_batch)
 {
-    if (batch->counts[TIER_DURABLE] == batch->count)
+    if (write_batch->counts[TIER_DURABLE] == write_batch->count)
         return changes;
     buffer_clear(&self->persistent);
     const char *at = changes.data;
-    for (size_t i = 0; i < batch->count; at += batch->operations[i++].size)
-        if (batch->operations[i].persistent)
-            buffer_append(&self->persistent, at, batch->operations[i].size);
+    for (size_t i = 0; i < write_batch->count; at += write_batch->operations[i++].size)
+        if (write_batch->operations[i].persistent)
+            buffer_append(&self->persistent, at, write_batch->operations[i].size);
     return self->persistent.failed ? (slice_t){0} : buffer_slice(&self->persistent);
 }
 
@@ -81,56 +82,56 @@ static zjms_err_t write_to_journal(store_t *self, slice_t changes, place_t *plac
         (self->journal.next.offset > 0 && self->journal.next.offset + changes.size > self->space.turn_size);
     if (turn_is_over && !self->tiers[TIER_DURABLE].stranded)
         upkeep_turn_journal(self);
-    stamp_refresh(&self->stamp);
-    err = journal_append(&self->journal, changes, &self->stamp, place);
+    clock_anchor_refresh(&self->clock_anchor);
+    err = journal_append(&self->journal, changes, &self->clock_anchor, place);
     if (err == ZJMS_EFULL) {
         space_release(&self->space);
-        err = journal_append(&self->journal, changes, &self->stamp, place);
+        err = journal_append(&self->journal, changes, &self->clock_anchor, place);
     }
     if (err == ZJMS_EFULL) {
         upkeep_turn_journal(self);
-        err = journal_append(&self->journal, changes, &self->stamp, place);
+        err = journal_append(&self->journal, changes, &self->clock_anchor, place);
     }
     return err;
 }
 
-static void add_to_tier(store_t *self, int tier, slice_t changes, const change_batch_t *batch, place_t place)
+static void add_to_tier(store_t *self, int tier, slice_t changes, const parsed_changes_t *write_batch, place_t place)
 {
     uint64_t sequence = self->tiers[tier].sequence + 1;
     const char *at = changes.data;
-    for (size_t i = 0; i < batch->count; at += batch->operations[i++].size) {
-        operation_t operation = batch->operations[i];
+    for (size_t i = 0; i < write_batch->count; at += write_batch->operations[i++].size) {
+        operation_t operation = write_batch->operations[i];
         if (!concerns(&operation, tier))
             continue;
         operation.sequence = sequence;
-        operation.clock_offset_ms = self->stamp.offset_ms;
+        operation.clock_offset_ms = self->clock_anchor.offset_ms;
         operation.place = place;
         tier_add(&self->tiers[tier], operation, (slice_t){at, operation.size});
         place.offset += operation.size;
     }
-    self->tiers[tier].progress.stamp = self->stamp;
+    self->tiers[tier].progress.clock_anchor = self->clock_anchor;
 }
 
 static zjms_err_t apply(store_t *self, slice_t changes)
 {
-    change_batch_t batch;
-    zjms_err_t err = prepare(self, changes, &batch);
+    parsed_changes_t write_batch;
+    zjms_err_t err = prepare(self, changes, &write_batch);
     if (err != ZJMS_OK)
         return err;
-    if (batch.counts[TIER_DURABLE] > 0) {
+    if (write_batch.counts[TIER_DURABLE] > 0) {
         place_t place;
         uint64_t old_size = journal_size(&self->journal);
-        err = write_to_journal(self, persistent_part(self, changes, &batch), &place);
+        err = write_to_journal(self, persistent_part(self, changes, &write_batch), &place);
         if (err != ZJMS_OK)
             return err;
-        add_to_tier(self, TIER_DURABLE, changes, &batch, place);
-        self->turn_operations += batch.counts[TIER_DURABLE];
+        add_to_tier(self, TIER_DURABLE, changes, &write_batch, place);
+        self->turn_operations += write_batch.counts[TIER_DURABLE];
         if (!self->space.exhausted && journal_size(&self->journal) != old_size)
             space_reserve(&self->space, journal_size(&self->journal));
     }
-    if (batch.counts[TIER_SCRATCH] > 0) {
+    if (write_batch.counts[TIER_SCRATCH] > 0) {
         tier_t *scratch = &self->tiers[TIER_SCRATCH];
-        add_to_tier(self, TIER_SCRATCH, changes, &batch, (place_t){0});
+        add_to_tier(self, TIER_SCRATCH, changes, &write_batch, (place_t){0});
         if (!scratch->stranded && (scratch->held.size >= MIN(SCRATCH_HELD_SIZE, self->space.turn_size) ||
                                    tier_waiting(scratch) >= TURN_OPERATIONS))
             upkeep_commit(self, TIER_SCRATCH, scratch->sequence, false);
@@ -144,13 +145,13 @@ zjms_err_t store_apply(store_t *self, slice_t changes)
         return ZJMS_OK;
     zjms_err_t err = apply(self, changes);
     if (err != ZJMS_OK) {
-        self->figures.failures++;
+        self->stats.failures++;
         if (err != ZJMS_EINVAL)
-            error_save(&self->batch_failure, err);
+            error_save(&self->write_batch_failure, err);
         return err;
     }
-    self->batch_failure.code = ZJMS_OK;
-    self->figures.batches++;
+    self->write_batch_failure.code = ZJMS_OK;
+    self->stats.write_batches++;
     upkeep_note_traffic(self, changes.size);
     if (!self->short_of_room)
         return ZJMS_OK;
@@ -176,7 +177,7 @@ zjms_err_t store_read(store_t *self, slice_t reads, buffer_t *results)
 {
     if (reads.size == 0)
         return ZJMS_OK;
-    reader_t reader = {.clock_offset_ms = self->stamp.offset_ms};
+    reader_t reader = {.clock_offset_ms = self->clock_anchor.offset_ms};
     zjms_err_t err = ZJMS_OK;
     for (int tier = 0; tier < TIER_COUNT && err == ZJMS_OK; tier++) {
         reader.sources[tier] = &self->tiers[tier].database;
@@ -191,7 +192,7 @@ zjms_err_t store_read(store_t *self, slice_t reads, buffer_t *results)
             err = failure;
     }
     if (err != ZJMS_OK) {
-        self->figures.failures++;
+        self->stats.failures++;
         results->size = size;
         results->failed = false;
     }
@@ -239,8 +240,8 @@ static uint64_t counted_size(const store_t *self, int index)
 static zjms_err_t find_room(store_t *self, uint64_t *bytes)
 {
     *bytes = 0;
-    if (self->batch_failure.code != ZJMS_OK)
-        return error_restore(&self->batch_failure);
+    if (self->write_batch_failure.code != ZJMS_OK)
+        return error_restore(&self->write_batch_failure);
     uint64_t stored = less_or_zero(journal_size(&self->journal), (JOURNAL_FILES + 1) * self->space.turn_size);
     uint64_t waiting = 0;
     for (int tier = 0; tier < TIER_COUNT; tier++) {

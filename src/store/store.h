@@ -38,7 +38,8 @@ void store_close(store_t **self_p);
 
 /* This host's identity, drawn when the store was made. */
 uid128_t store_host(const store_t *self);
-/* Whether the machine restarted, or the store was restored, since it was last open: engine_config_t.ledgers_lost. */
+/* Whether the machine restarted, or the store was restored, since it was last open: engine_config_t.delivery_logs_lost.
+ */
 bool store_saw_reboot(const store_t *self);
 
 /* Visit the records that never expire, by kind and then key. An error from `visit` ends the walk and is returned. */
@@ -81,13 +82,13 @@ int64_t store_deadline(const store_t *self);
 void store_upkeep(store_t *self);
 
 typedef struct {
-    uint64_t disk_bytes; /* the size of all its files */
-    uint64_t sequence;   /* the synced batches of its whole life */
-    uint64_t batches;    /* the rest count from store_open */
+    uint64_t disk_bytes;    /* the size of all its files */
+    uint64_t sequence;      /* the synced batches of its whole life */
+    uint64_t write_batches; /* the rest count from store_open */
     uint64_t syncs;
     uint64_t failures;
-} store_figures_t;
+} store_stats_t;
 
-store_figures_t store_figures(const store_t *self);
+store_stats_t store_stats(const store_t *self);
 
 #endif

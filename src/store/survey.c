@@ -51,7 +51,7 @@ static void load_progress(survey_t *self)
     if (!note_unreadable(self, "identity"))
         return;
     self->progress.horizon = 0;
-    self->progress.stamp = stamp_of_this_boot();
+    self->progress.clock_anchor = clock_anchor_of_this_boot();
     if (uid_is_none(self->progress.host))
         database_fail(&self->source, uid_random(&self->progress.host));
 }
@@ -183,13 +183,13 @@ static void copy_row(survey_t *self, const head_t *head)
         return;
     uint32_t live = head->sound ? head_live(head).count : head->count;
     self->seen += live;
-    run_t runs[HEAD_MAX_PARTS];
-    if (!head_fetch_runs(&self->source, head, runs)) {
+    batch_t batches[HEAD_MAX_PARTS];
+    if (!head_fetch_batches(&self->source, head, batches)) {
         self->report->damaged_messages += live;
     } else if (self->keep_all || positions_overlap(&self->touched, head->span)) {
         for (uint32_t i = 0; i < head->part_count && !self->plan->copy; i++)
-            runs[i].items.size = 0;
-        rows_copy(&self->target.database, head, runs);
+            batches[i].messages.size = 0;
+        rows_copy(&self->target.database, head, batches);
         commit_if_large(self);
     } else {
         rows_count(&self->target.database, head);
@@ -255,7 +255,7 @@ static zjms_err_t finish_target(survey_t *self)
     for (size_t i = 0; i < self->journal.count && err == ZJMS_OK; i++)
         err = tier_add_entry(target, &self->journal.entries[i]);
     if (self->plan->forget_boot)
-        target->progress.stamp.boot = (uid128_t){0};
+        target->progress.clock_anchor.boot = (uid128_t){0};
     if (err == ZJMS_OK)
         err = tier_commit(target, target->sequence, false);
     if (err != ZJMS_OK)
@@ -268,7 +268,7 @@ static zjms_err_t finish_target(survey_t *self)
 
 static zjms_err_t copy_all(survey_t *self)
 {
-    progress_t fresh = {.host = self->progress.host, .stamp = self->progress.stamp};
+    progress_t fresh = {.host = self->progress.host, .clock_anchor = self->progress.clock_anchor};
     zjms_err_t err = tier_open(&self->target, self->plan->copy, DATABASE_UNSYNCED, (listener_t){0}, &fresh);
     if (err != ZJMS_OK)
         return err;

@@ -83,13 +83,13 @@ zjms_err_t tier_add_entry(tier_t *self, const journal_entry_t *entry)
         if (!tier_reserve(self, 1, operation.size))
             return error_no_memory();
         operation.sequence = entry->sequence;
-        operation.clock_offset_ms = entry->stamp.offset_ms;
+        operation.clock_offset_ms = entry->clock_anchor.offset_ms;
         operation.place = place;
         tier_add(self, operation, (slice_t){start, operation.size});
         place.offset += operation.size;
     }
     self->sequence = entry->sequence;
-    self->progress.stamp = entry->stamp;
+    self->progress.clock_anchor = entry->clock_anchor;
     return ZJMS_OK;
 }
 
@@ -137,7 +137,7 @@ static void put_row(tier_t *self, row_writer_t *writer, const operation_t *opera
     scan_t fields = fetch(self, operation);
     if (!row_scan(&fields, &row))
         return;
-    run_shift_clock(&row.run, operation->clock_offset_ms);
+    batch_shift_clock(&row.batch, operation->clock_offset_ms);
     row_writer_put(writer, &row);
 }
 
@@ -248,7 +248,7 @@ static void apply_to_rows(tier_t *self, step_t *steps, size_t count)
     row_writer_t writer = {.database = &self->database};
     row_marker_t marker = {.database = &self->database};
     for (size_t from = 0, to = 0; from < count; from = to) {
-        while (to < count && steps_share_lane(&steps[from], &steps[to]))
+        while (to < count && steps_share_level(&steps[from], &steps[to]))
             to++;
         put_rows(self, &writer, steps + from, to - from, count >= LEAST_SHARING_STEPS);
         mark_rows(self, &marker, steps + from, to - from);
@@ -365,7 +365,7 @@ static void tidy(tier_t *self, bool shrink)
 {
     database_t *database = &self->database;
     uint64_t most_work = database_work(database) + self->step_size / 2;
-    int64_t now_ms = self->stamp ? clock_boot_ms() + self->stamp->offset_ms : INT64_MIN;
+    int64_t now_ms = self->clock_anchor ? clock_boot_ms() + self->clock_anchor->offset_ms : INT64_MIN;
     self->next_expiry_ms = records_delete_expired(database, now_ms, most_work);
     self->untidy = rows_delete_dropped(database, most_work) || rows_split_sparse(database, most_work) ||
                    self->next_expiry_ms <= now_ms;

@@ -14,10 +14,10 @@
 
 typedef struct {
     database_t database;
-    const journal_t *journal; /* or NULL */
-    const stamp_t *stamp;     /* of this boot; with none, no record expires */
-    buffer_t held;            /* the bytes, when there is no journal */
-    buffer_t fetched;         /* from the journal */
+    const journal_t *journal;           /* or NULL */
+    const clock_anchor_t *clock_anchor; /* of this boot; with none, no record expires */
+    buffer_t held;                      /* the bytes, when there is no journal */
+    buffer_t fetched;                   /* from the journal */
     place_t fetched_place;
     buffer_t operations;
     size_t applied;         /* how many of them are in the open transaction */

@@ -38,7 +38,7 @@ bool upkeep_cope(store_t *self, int tier, zjms_err_t err, int attempt)
     bool is_news = failure->code != err;
     failure_t latest;
     error_save(&latest, err);
-    self->figures.failures++;
+    self->stats.failures++;
     if (err == ZJMS_EFULL) {
         space_release(&self->space);
         choose_step(self, tier);
@@ -133,7 +133,7 @@ static bool tend(store_t *self, int index)
         return false;
     if (!tier->stranded && tier->applied == 0)
         shorten_wal(self, index);
-    bool records_expired = tier->next_expiry_ms <= clock_boot_ms() + self->stamp.offset_ms;
+    bool records_expired = tier->next_expiry_ms <= clock_boot_ms() + self->clock_anchor.offset_ms;
     if (tier_waiting(tier) == 0 && !tier->stranded && !has_chores(self, index) && !records_expired)
         return false;
     return upkeep_commit(self, index, tier->sequence, true) && has_chores(self, index);
@@ -154,7 +154,7 @@ static void trim(store_t *self)
         }
     for (int file = 0; file < JOURNAL_FILES; file++)
         turn_journal(self, JOURNAL_LEAST_SIZE);
-    buffer_free(&self->batch);
+    buffer_free(&self->write_batch);
     buffer_free(&self->persistent);
 }
 
@@ -183,5 +183,5 @@ void store_upkeep(store_t *self)
         upkeep_wanted_within(self, RETRY_MS);
     int64_t expiry_ms = self->tiers[TIER_DURABLE].next_expiry_ms;
     if (expiry_ms < NEVER / 2)
-        upkeep_wanted_within(self, time_left_ms(expiry_ms - self->stamp.offset_ms) + EXPIRY_SLACK_MS);
+        upkeep_wanted_within(self, time_left_ms(expiry_ms - self->clock_anchor.offset_ms) + EXPIRY_SLACK_MS);
 }

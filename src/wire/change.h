@@ -11,31 +11,31 @@
 #ifndef WIRE_CHANGE_H
 #define WIRE_CHANGE_H
 
-#include "wire/run.h"
+#include "wire/batch.h"
 
 /* A position is a lane, then a counter. Lane 0 is priority 9; lane 10 has the messages that are not yet due. */
-enum { POSITION_LANE_SHIFT = 59, LANE_DELAYED = PRIORITY_COUNT, LANE_COUNT };
+enum { POSITION_LEVEL_SHIFT = 59, LEVEL_DELAYED = PRIORITY_COUNT, LEVEL_COUNT };
 enum { MARK_MAX = 0xfffe, MARK_GONE = 0xffff };
 
-#define POSITION_COUNTER_MASK (((uint64_t)1 << POSITION_LANE_SHIFT) - 1)
+#define POSITION_COUNTER_MASK (((uint64_t)1 << POSITION_LEVEL_SHIFT) - 1)
 
-static inline unsigned position_lane(uint64_t position)
+static inline unsigned position_level(uint64_t position)
 {
-    return (unsigned)(position >> POSITION_LANE_SHIFT);
+    return (unsigned)(position >> POSITION_LEVEL_SHIFT);
 }
 
-static inline uint64_t lane_start(unsigned lane)
+static inline uint64_t level_start(unsigned level)
 {
-    return (uint64_t)lane << POSITION_LANE_SHIFT;
+    return (uint64_t)level << POSITION_LEVEL_SHIFT;
 }
 
 /* row = [queue, position, weight, marks | nil, run] */
 typedef struct {
     uint64_t queue;
     uint64_t position;
-    uint32_t weight; /* the bytes that each message counts for in its queue's size */
-    slice_t marks;   /* a little-endian uint16_t a message; absent when all are 0 */
-    run_t run;
+    uint32_t mean_size; /* the bytes that each message counts for in its queue's size */
+    slice_t marks;      /* a little-endian uint16_t a message; absent when all are 0 */
+    batch_t batch;
 } row_t;
 
 void row_pack(buffer_t *out, const row_t *row);
@@ -80,14 +80,14 @@ typedef enum {
      */
     READ_ROWS = 1,
     /*
-     * now, bytes -> next due | nil, [row...]: sound rows of LANE_DELAYED that are due, by due time, then position.
+     * now, bytes -> next due | nil, [row...]: sound rows of LEVEL_DELAYED that are due, by due time, then position.
      * Where `bytes` runs out, a row that is left for later may be due before these only if it is placed after them.
      */
     READ_DUE = 2,
-    /* now -> next expiry after now | nil, [queue...]: the queues that have expired rows outside LANE_DELAYED. */
+    /* now -> next expiry after now | nil, [queue...]: the queues that have expired rows outside LEVEL_DELAYED. */
     READ_EXPIRED_QUEUES = 3,
     /*
-     * queue, now, most -> [[from, to]...], unexpired: up to `most` ranges with expired rows outside LANE_DELAYED, and
+     * queue, now, most -> [[from, to]...], unexpired: up to `most` ranges with expired rows outside LEVEL_DELAYED, and
      * how many other rows are stored together with those.
      */
     READ_EXPIRED = 4,
@@ -99,7 +99,7 @@ typedef enum {
 typedef struct {
     uint64_t queue;
     uint64_t count;        /* messages that are not gone, delayed ones included */
-    uint64_t delayed;      /* those in LANE_DELAYED */
+    uint64_t delayed;      /* those in LEVEL_DELAYED */
     uint64_t bytes;        /* the sum of their weights */
     uint64_t next_counter; /* above the counter of every persistent position that it ever had */
 } totals_t;

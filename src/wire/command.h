@@ -22,11 +22,11 @@ typedef enum {
     VERB_HELLO = 1,   /* version, connection, client id | nil -> version, host, incarnation, max_message_size, done */
     VERB_BYE = 2,     /* -> ; ends the connection in good order */
     VERB_SYNC = 3,    /* -> ; answered once all earlier commands have taken effect */
-    VERB_ROOM = 4,    /* destination, bytes needed, wait ms, sample run | nil -> credit, lease ms, for it alone */
+    VERB_CREDIT = 4,  /* destination, bytes needed, wait ms, sample run | nil -> credit, lease ms, for it alone */
     VERB_SEND = 5,    /* floor, transaction, run -> */
     VERB_CONSUME = 6, /* consumer, mode, destination, selector | nil, subscription | nil -> ledger | nil, resumed */
     VERB_CANCEL = 7,  /* consumer -> ; what it has taken stays held until settled */
-    VERB_NUDGE = 8,   /* consumer; its ledger asked for this */
+    VERB_FLOW = 8,    /* consumer; its ledger asked for this */
     VERB_PULL = 9,    /* consumer, wait ms -> found; answered after a delivery, or once none is to be had */
     VERB_ACKNOWLEDGE = 10, /* taken -> */
     VERB_RECOVER = 11,     /* taken, delay ms | nil -> */
@@ -41,7 +41,7 @@ typedef enum {
     VERB_CREATE = 20,      /* temporary queue -> */
     VERB_DELETE = 21,      /* temporary queue -> */
     VERB_ADMIN = 22,       /* action, {argument: value} -> [{column: value}...] */
-    VERB_BELL = 23,        /* -> the number of this link's bell (link/bell.h) */
+    VERB_REPLY_SLOT = 23,  /* -> the number of this link's bell (link/os/reply_slot.h) */
     VERB_SETTLE = 24,      /* [consumer, number, ledger], settle_t, its fields -> ; for one delivery */
 
     /* To the client. Only a reply has a request number. */
@@ -57,7 +57,7 @@ typedef enum {
     CONSUME_CLIENT = 1,     /* by VERB_ACKNOWLEDGE */
     CONSUME_TRANSACTED = 2, /* by VERB_COMMIT, VERB_XA or VERB_ACKNOWLEDGE; not resumed after a restart */
     CONSUME_PULLED = 3,     /* as CONSUME_CLIENT, with no ledger: each VERB_PULL delivers one message */
-    CONSUME_INDIVIDUAL = 4, /* as CONSUME_CLIENT, and one by one: by the ledger's ledger_acks_t, or VERB_SETTLE */
+    CONSUME_INDIVIDUAL = 4, /* as CONSUME_CLIENT, and one by one: by the ledger's delivery_log_acks_t, or VERB_SETTLE */
 } consume_mode_t;
 
 typedef enum {

@@ -21,12 +21,12 @@
  * that is TOPIC_RESEND. Only when the mark's `released` is more than was received too are those frames gone for good.
  *
  * A publisher that cannot get its last mark confirmed also leaves it in the registry, as the value of a record of
- * REGISTRY_FAREWELLS whose key is the subscriber's id followed by its own. The dispatchers take it to another host.
+ * REGISTRY_END_RECORDS whose key is the subscriber's id followed by its own. The dispatchers take it to another host.
  */
 #ifndef WIRE_TOPIC_H
 #define WIRE_TOPIC_H
 
-#include "wire/run.h"
+#include "wire/batch.h"
 
 enum { TOPIC_VERSION = 1, TOPIC_MESSAGE_COST = 64, TOPIC_UNREAD_LIMIT = 16384 };
 
@@ -68,9 +68,9 @@ void topic_head_pack(buffer_t *out, const topic_head_t *head);
 /* Leaves `frame` at the runs, if there are any. */
 bool topic_head_scan(scan_t *frame, topic_head_t *head);
 
-static inline uint64_t topic_cost(uint64_t count, uint64_t items_size)
+static inline uint64_t topic_cost(uint64_t count, uint64_t messages_size)
 {
-    return items_size + count * TOPIC_MESSAGE_COST;
+    return messages_size + count * TOPIC_MESSAGE_COST;
 }
 
 #endif

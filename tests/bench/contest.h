@@ -20,7 +20,7 @@ typedef struct {
     const char *name;
     bool syncs;
     bool failed;
-    figures_t rounds[MAX_ROUNDS];
+    stats_t rounds[MAX_ROUNDS];
 } entrant_t;
 
 typedef struct {

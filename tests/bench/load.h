@@ -66,6 +66,6 @@ typedef enum {
 
 typedef struct {
     double of[FIGURE_COUNT];
-} figures_t;
+} stats_t;
 
 #endif

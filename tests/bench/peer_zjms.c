@@ -243,7 +243,7 @@ static void stream(role_t *role, client_t client, zjms_producer_t **producers)
         else
             must(zjms_producer_send(producer, message));
         zjms_message_destroy(&message);
-        if (sending == SEND_TRANSACTED && (role->count % TRANSACTION_SIZE == 0 || role->stamp.is_last))
+        if (sending == SEND_TRANSACTED && (role->count % TRANSACTION_SIZE == 0 || role->clock_anchor.is_last))
             must(zjms_session_commit(client.session));
     }
 }

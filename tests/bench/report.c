@@ -98,7 +98,7 @@ void report_contest(const contest_t *contest)
     printf(row, "figure", "system", "measured", "zjms / system");
     print_rule((const int[]){16, 16, 24, 24, 0});
     for (figure_t figure = 0; figure < FIGURE_COUNT; figure++) {
-        for (int i = 0; i < contest->entrant_count && (workload->figures & 1U << figure); i++) {
+        for (int i = 0; i < contest->entrant_count && (workload->stats & 1U << figure); i++) {
             const entrant_t *entrant = &contest->entrants[i];
             bool compares = i > 0 && !entrant->failed && !contest->entrants[0].failed;
             printf(row, i == 0 ? figure_name(figure) : "", entrant->name,

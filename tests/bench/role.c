@@ -83,9 +83,9 @@ static void brake(role_t *self)
 /* A producer that falls behind catches up, and its delay counts in the latency. */
 static void await_due_time(role_t *self)
 {
-    self->stamp.due_ns = self->started_ns + (int64_t)self->count * (NS_PER_S / self->load->rate);
-    if (now_ns() < self->stamp.due_ns)
-        sleep_until_ns(self->stamp.due_ns);
+    self->clock_anchor.due_ns = self->started_ns + (int64_t)self->count * (NS_PER_S / self->load->rate);
+    if (now_ns() < self->clock_anchor.due_ns)
+        sleep_until_ns(self->clock_anchor.due_ns);
 }
 
 bool role_next(role_t *self)
@@ -95,40 +95,40 @@ bool role_next(role_t *self)
         await_start(self);
     } else {
         if (load->round_trip)
-            role_record(self, now_ns() - self->stamp.due_ns);
+            role_record(self, now_ns() - self->clock_anchor.due_ns);
         atomic_store_explicit(&self->tally->count, self->count, memory_order_relaxed);
         if (++self->lane == load->lanes) {
-            if (self->stamp.is_last)
+            if (self->clock_anchor.is_last)
                 return false;
             self->lane = 0;
-            self->stamp.sequence++;
+            self->clock_anchor.sequence++;
         }
     }
     if (self->lane == 0)
-        self->stamp.is_last = load->backlog ? self->count + 1 == load->backlog : role_is_stopping(self);
+        self->clock_anchor.is_last = load->backlog ? self->count + 1 == load->backlog : role_is_stopping(self);
     if (self->count >= self->allowed)
         brake(self);
     if (load->rate)
         await_due_time(self);
     else if (load->round_trip)
-        self->stamp.due_ns = now_ns();
-    self->stamp.stream = (uint32_t)(self->index * load->lanes + self->lane);
-    memcpy(self->body, &self->stamp, sizeof self->stamp);
-    memcpy(self->body + load->body_size - sizeof(uint64_t), &self->stamp.sequence, sizeof(uint64_t));
+        self->clock_anchor.due_ns = now_ns();
+    self->clock_anchor.stream = (uint32_t)(self->index * load->lanes + self->lane);
+    memcpy(self->body, &self->clock_anchor, sizeof self->clock_anchor);
+    memcpy(self->body + load->body_size - sizeof(uint64_t), &self->clock_anchor.sequence, sizeof(uint64_t));
     self->count++;
     return true;
 }
 
-static stamp_t read_stamp(const role_t *self, const void *body, size_t size)
+static clock_anchor_t read_clock_anchor(const role_t *self, const void *body, size_t size)
 {
-    stamp_t stamp;
+    clock_anchor_t clock_anchor;
     if (size != self->load->body_size)
         role_fail("a body of %zu bytes arrived with %zu", self->load->body_size, size);
-    memcpy(&stamp, body, sizeof stamp);
-    if (stamp.stream >= (uint32_t)(self->load->producers * self->load->lanes) ||
-        memcmp((const char *)body + size - sizeof(uint64_t), &stamp.sequence, sizeof(uint64_t)) != 0)
+    memcpy(&clock_anchor, body, sizeof clock_anchor);
+    if (clock_anchor.stream >= (uint32_t)(self->load->producers * self->load->lanes) ||
+        memcmp((const char *)body + size - sizeof(uint64_t), &clock_anchor.sequence, sizeof(uint64_t)) != 0)
         role_fail("a body arrived damaged");
-    return stamp;
+    return clock_anchor;
 }
 
 static void check_sequence(uint64_t arrived, uint64_t expected)
@@ -139,20 +139,20 @@ static void check_sequence(uint64_t arrived, uint64_t expected)
 
 bool role_take(role_t *self, const void *body, size_t size)
 {
-    stamp_t stamp = read_stamp(self, body, size);
+    clock_anchor_t clock_anchor = read_clock_anchor(self, body, size);
     if (self->was_taken) {
-        require(stamp.sequence < self->load->backlog && !self->was_taken[stamp.sequence]);
-        self->was_taken[stamp.sequence] = true;
-        stamp.is_last = self->count + 1 == self->load->backlog;
+        require(clock_anchor.sequence < self->load->backlog && !self->was_taken[clock_anchor.sequence]);
+        self->was_taken[clock_anchor.sequence] = true;
+        clock_anchor.is_last = self->count + 1 == self->load->backlog;
     } else {
-        check_sequence(stamp.sequence, self->expected[stamp.stream]++);
+        check_sequence(clock_anchor.sequence, self->expected[clock_anchor.stream]++);
     }
     if (self->load->rate)
-        role_record(self, now_ns() - stamp.due_ns);
+        role_record(self, now_ns() - clock_anchor.due_ns);
     if (self->count == 0)
         self->tally->first_ns = now_ns();
     atomic_store_explicit(&self->tally->count, ++self->count, memory_order_relaxed);
-    if (!stamp.is_last || --self->open_streams > 0)
+    if (!clock_anchor.is_last || --self->open_streams > 0)
         return true;
     self->tally->last_ns = now_ns();
     return false;
@@ -160,5 +160,5 @@ bool role_take(role_t *self, const void *body, size_t size)
 
 void role_take_reply(const role_t *self, const void *body, size_t size)
 {
-    check_sequence(read_stamp(self, body, size).sequence, self->stamp.sequence);
+    check_sequence(read_clock_anchor(self, body, size).sequence, self->clock_anchor.sequence);
 }

@@ -11,7 +11,7 @@ typedef struct {
     uint32_t stream;   /* one for each producer and lane */
     uint32_t is_last;
     int64_t due_ns; /* when it should have been sent */
-} stamp_t;
+} clock_anchor_t;
 
 typedef struct {
     const struct peer *peer;
@@ -27,7 +27,7 @@ typedef struct {
     int lane;
 
     tally_t *tally;
-    stamp_t stamp;
+    clock_anchor_t clock_anchor;
     uint64_t count;
     uint64_t allowed; /* `count` may reach this before the consumers are looked at again */
     int64_t started_ns;

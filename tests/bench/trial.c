@@ -29,7 +29,7 @@ typedef struct {
     pid_t children[MAX_CHILDREN]; /* 0 once ended */
     int child_count;
     pid_t relay;
-} run_t;
+} batch_t;
 
 typedef struct {
     int64_t time_ns;
@@ -57,7 +57,7 @@ static board_t *map_board(const venue_t *venue)
     return NULL;
 }
 
-static pid_t fork_role(const run_t *self, void (*play)(role_t *), tally_t *tally, int index)
+static pid_t fork_role(const batch_t *self, void (*play)(role_t *), tally_t *tally, int index)
 {
     const trial_t *trial = self->trial;
     pid_t child = venue_fork(&trial->venue);
@@ -72,7 +72,7 @@ static pid_t fork_role(const run_t *self, void (*play)(role_t *), tally_t *tally
     _exit(EXIT_SUCCESS);
 }
 
-static bool start_role(run_t *self, void (*play)(role_t *), tally_t *tally, int index)
+static bool start_role(batch_t *self, void (*play)(role_t *), tally_t *tally, int index)
 {
     pid_t child = fork_role(self, play, tally, index);
     if (child > 0)
@@ -80,7 +80,7 @@ static bool start_role(run_t *self, void (*play)(role_t *), tally_t *tally, int 
     return child > 0;
 }
 
-static progress_t read_progress(const run_t *self)
+static progress_t read_progress(const batch_t *self)
 {
     progress_t progress = {.time_ns = now_ns()};
     for (int i = 0; i < self->load->producers; i++)
@@ -90,7 +90,7 @@ static progress_t read_progress(const run_t *self)
     return progress;
 }
 
-static bool all_are_well(run_t *self)
+static bool all_are_well(batch_t *self)
 {
     int status = 0;
     for (int i = 0; i < self->child_count && status == 0; i++) {
@@ -110,7 +110,7 @@ static bool all_are_well(run_t *self)
     return status == 0 && !venue_interrupted;
 }
 
-static bool await(run_t *self, bool (*condition)(const run_t *))
+static bool await(batch_t *self, bool (*condition)(const batch_t *))
 {
     progress_t moved = read_progress(self);
     while (all_are_well(self)) {
@@ -135,17 +135,17 @@ static bool are_ready(const tally_t *tallies, int count)
     return count == 0;
 }
 
-static bool producers_are_ready(const run_t *self)
+static bool producers_are_ready(const batch_t *self)
 {
     return are_ready(self->board->producers, self->load->producers);
 }
 
-static bool consumers_are_ready(const run_t *self)
+static bool consumers_are_ready(const batch_t *self)
 {
     return are_ready(self->board->consumers, self->consumers);
 }
 
-static bool all_have_ended(const run_t *self)
+static bool all_have_ended(const batch_t *self)
 {
     int count = self->child_count;
     while (count > 0 && self->children[count - 1] == 0)
@@ -162,13 +162,13 @@ static void probe_until_up(role_t *role)
     role->tally->first_ns = now_ns();
 }
 
-static bool probe_is_ready(const run_t *self)
+static bool probe_is_ready(const batch_t *self)
 {
     return self->board->probe.ready || all_have_ended(self);
 }
 
 /* The probe is already trying when the server starts. */
-static bool start_servers(run_t *self, figures_t *figures)
+static bool start_servers(batch_t *self, stats_t *stats)
 {
     trial_t *trial = self->trial;
     if (!trial->peer->start)
@@ -178,11 +178,11 @@ static bool start_servers(run_t *self, figures_t *figures)
     int64_t started_ns = now_ns();
     if (!trial->peer->start(&trial->venue, self->load) || !await(self, all_have_ended))
         return false;
-    figures->of[FIGURE_FIRST_MESSAGE_MS] = (double)(self->board->probe.first_ns - started_ns) / NS_PER_MS;
+    stats->of[FIGURE_FIRST_MESSAGE_MS] = (double)(self->board->probe.first_ns - started_ns) / NS_PER_MS;
     return true;
 }
 
-static bool start_consumers(run_t *self)
+static bool start_consumers(batch_t *self)
 {
     for (int i = 0; i < self->consumers; i++) {
         if (!start_role(self, self->trial->peer->consume, &self->board->consumers[i], i))
@@ -191,7 +191,7 @@ static bool start_consumers(run_t *self)
     return await(self, consumers_are_ready);
 }
 
-static bool start_traffic(run_t *self)
+static bool start_traffic(batch_t *self)
 {
     const peer_t *peer = self->trial->peer;
     if (peer->prepare && !(start_role(self, peer->prepare, NULL, 0) && await(self, all_have_ended)))
@@ -212,7 +212,7 @@ static bool start_traffic(run_t *self)
     return true;
 }
 
-static bool counts_agree(const run_t *self)
+static bool counts_agree(const batch_t *self)
 {
     uint64_t sent = read_progress(self).sent;
     for (int i = 0; i < self->consumers; i++) {
@@ -230,7 +230,7 @@ static int compare_samples(const void *a, const void *b)
     return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-static void read_latencies(board_t *board, figures_t *figures)
+static void read_latencies(board_t *board, stats_t *stats)
 {
     size_t count = board->samples.count;
     if (count == 0)
@@ -239,20 +239,20 @@ static void read_latencies(board_t *board, figures_t *figures)
     int64_t median_ns = board->sample_ns[count / 2];
     int64_t p99_ns = board->sample_ns[count * 99 / 100];
     int64_t p999_ns = board->sample_ns[count * 999 / 1000];
-    figures->of[FIGURE_WORST_MS] = (double)board->sample_ns[count - 1] / NS_PER_MS;
-    figures->of[FIGURE_MEDIAN_US] = (double)median_ns / 1000;
-    figures->of[FIGURE_P99_US] = (double)p99_ns / 1000;
-    figures->of[FIGURE_P999_US] = (double)p999_ns / 1000;
+    stats->of[FIGURE_WORST_MS] = (double)board->sample_ns[count - 1] / NS_PER_MS;
+    stats->of[FIGURE_MEDIAN_US] = (double)median_ns / 1000;
+    stats->of[FIGURE_P99_US] = (double)p99_ns / 1000;
+    stats->of[FIGURE_P999_US] = (double)p999_ns / 1000;
 }
 
-static bool messages_flow(const run_t *self)
+static bool messages_flow(const batch_t *self)
 {
     progress_t progress = read_progress(self);
     return self->load->consume_later || self->consumers == 0 ? progress.sent > 0 : progress.received > 0;
 }
 
 /* The figures come from a window in the steady state; the checks cover every message. */
-static bool measure_traffic(run_t *self, figures_t *figures)
+static bool measure_traffic(batch_t *self, stats_t *stats)
 {
     const trial_t *trial = self->trial;
     if (!start_traffic(self) || !await(self, messages_flow))
@@ -270,10 +270,10 @@ static bool measure_traffic(run_t *self, figures_t *figures)
         return false;
 
     double seconds = (double)(last.time_ns - first.time_ns) / NS_PER_S;
-    figures->of[FIGURE_DELIVERIES] = (double)(last.received - first.received) / seconds;
-    figures->of[FIGURE_RATE] =
-        last.received ? figures->of[FIGURE_DELIVERIES] / self->consumers : (double)(last.sent - first.sent) / seconds;
-    read_latencies(self->board, figures);
+    stats->of[FIGURE_DELIVERIES] = (double)(last.received - first.received) / seconds;
+    stats->of[FIGURE_RATE] =
+        last.received ? stats->of[FIGURE_DELIVERIES] / self->consumers : (double)(last.sent - first.sent) / seconds;
+    read_latencies(self->board, stats);
     return counts_agree(self);
 }
 
@@ -282,7 +282,7 @@ static double rate_of(const tally_t *tally)
     return (double)tally->count * NS_PER_S / (double)(tally->last_ns - tally->first_ns);
 }
 
-static bool measure_fill_and_drain(run_t *self, figures_t *figures)
+static bool measure_fill_and_drain(batch_t *self, stats_t *stats)
 {
     self->relay = fork_role(self, self->trial->peer->disturb, NULL, 0);
     if (!start_traffic(self))
@@ -291,13 +291,13 @@ static bool measure_fill_and_drain(run_t *self, figures_t *figures)
     if (!await(self, all_have_ended) || !start_consumers(self) || !await(self, all_have_ended))
         return false;
     self->board->phase = PHASE_STOPPING;
-    figures->of[FIGURE_SEND_RATE] = rate_of(&self->board->producers[0]);
-    figures->of[FIGURE_RATE] = rate_of(&self->board->consumers[0]);
-    read_latencies(self->board, figures);
+    stats->of[FIGURE_SEND_RATE] = rate_of(&self->board->producers[0]);
+    stats->of[FIGURE_RATE] = rate_of(&self->board->consumers[0]);
+    read_latencies(self->board, stats);
     return counts_agree(self);
 }
 
-static bool measure_backlog(run_t *self, figures_t *figures)
+static bool measure_backlog(batch_t *self, stats_t *stats)
 {
     venue_t *venue = &self->trial->venue;
     if (!start_traffic(self) || !await(self, all_have_ended))
@@ -308,45 +308,45 @@ static bool measure_backlog(run_t *self, figures_t *figures)
     if (!self->trial->peer->start(venue, self->load) || !start_consumers(self) || !await(self, all_have_ended))
         return false;
     const tally_t *drain = &self->board->consumers[0];
-    figures->of[FIGURE_RATE] = rate_of(drain);
-    figures->of[FIGURE_FIRST_MESSAGE_MS] = (double)(drain->first_ns - restarted_ns) / NS_PER_MS;
-    figures->of[FIGURE_MEMORY_MIB] = MAX(filling_mib, venue_server_mib(venue, "VmHWM"));
+    stats->of[FIGURE_RATE] = rate_of(drain);
+    stats->of[FIGURE_FIRST_MESSAGE_MS] = (double)(drain->first_ns - restarted_ns) / NS_PER_MS;
+    stats->of[FIGURE_MEMORY_MIB] = MAX(filling_mib, venue_server_mib(venue, "VmHWM"));
     return counts_agree(self);
 }
 
-static bool measure_idling(run_t *self, figures_t *figures)
+static bool measure_idling(batch_t *self, stats_t *stats)
 {
     const venue_t *venue = &self->trial->venue;
     sleep_ns(IDLE_NS);
     int64_t cpu_ns = venue_server_cpu_ns(venue);
     sleep_ns(IDLE_NS);
-    figures->of[FIGURE_IDLE_CPU_PERCENT] = 100.0 * (double)(venue_server_cpu_ns(venue) - cpu_ns) / IDLE_NS;
-    figures->of[FIGURE_MEMORY_MIB] = venue_server_mib(venue, "VmRSS");
+    stats->of[FIGURE_IDLE_CPU_PERCENT] = 100.0 * (double)(venue_server_cpu_ns(venue) - cpu_ns) / IDLE_NS;
+    stats->of[FIGURE_MEMORY_MIB] = venue_server_mib(venue, "VmRSS");
     return all_are_well(self);
 }
 
-static bool measure(run_t *self, figures_t *figures)
+static bool measure(batch_t *self, stats_t *stats)
 {
     if (self->load->startup)
-        return measure_idling(self, figures);
+        return measure_idling(self, stats);
     if (self->load->keeps_server)
-        return measure_fill_and_drain(self, figures);
-    return self->load->backlog ? measure_backlog(self, figures) : measure_traffic(self, figures);
+        return measure_fill_and_drain(self, stats);
+    return self->load->backlog ? measure_backlog(self, stats) : measure_traffic(self, stats);
 }
 
-bool trial_run(trial_t *self, figures_t *figures)
+bool trial_run(trial_t *self, stats_t *stats)
 {
-    *figures = (figures_t){0};
+    *stats = (stats_t){0};
     self->runs++;
     bool is_open = self->venue.folder[0] != '\0';
     if (!is_open && !venue_open(&self->venue, self->parent_folder, self->peer->variant))
         return false;
-    run_t run = {.trial = self, .load = &self->load, .board = map_board(&self->venue)};
+    batch_t run = {.trial = self, .load = &self->load, .board = map_board(&self->venue)};
     if (!run.board)
         return false;
     run.consumers = self->peer->consume ? self->load.consumers : 0;
 
-    bool measured = (is_open || start_servers(&run, figures)) && measure(&run, figures);
+    bool measured = (is_open || start_servers(&run, stats)) && measure(&run, stats);
 
     venue_kill(run.relay);
     for (int i = 0; i < run.child_count; i++)

@@ -17,7 +17,7 @@ typedef struct {
 } trial_t;
 
 /* Fails, saying why on stderr, unless every consumer got every message once and in order. */
-bool trial_run(trial_t *self, figures_t *figures);
+bool trial_run(trial_t *self, stats_t *stats);
 void trial_close(trial_t *self);
 
 #endif

@@ -28,7 +28,7 @@ typedef struct {
     const char *group;
     const char *title;
     load_t load;
-    unsigned figures; /* to show, as bits */
+    unsigned stats; /* to show, as bits */
     const char *rivals[MAX_RIVALS];
     baseline_t baselines[MAX_BASELINES];
     target_t targets[MAX_TARGETS];

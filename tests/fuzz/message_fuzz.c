@@ -3,7 +3,7 @@
 
 #include "base/utf8.h"
 #include "message/message.h"
-#include "wire/run.h"
+#include "wire/batch.h"
 
 static void require(bool condition)
 {
@@ -65,11 +65,11 @@ static void read_body(zjms_message_t *message)
     }
 }
 
-static void require_one_item(buffer_t *packed)
+static void require_one_encoded_message(buffer_t *packed)
 {
-    item_t item;
+    encoded_message_t encoded;
     scan_t scan = scan_of(buffer_slice(packed));
-    require(item_scan(&scan, &item) && !scan_more(&scan));
+    require(encoded_message_scan(&scan, &encoded) && !scan_more(&scan));
     buffer_free(packed);
 }
 
@@ -88,16 +88,16 @@ static void exercise(const arrival_t *arrival)
         require(zjms_message_set_type(copy, "changed") == ZJMS_OK);
         message_pack(copy, &packed);
         require(packed.size == message_packed_size(copy));
-        require_one_item(&packed);
+        require_one_encoded_message(&packed);
     }
-    item_repack(&arrival->item, "a", (slice_t){"\xa1n\x01", 3}, 1, &packed);
-    require_one_item(&packed);
+    encoded_message_repack(&arrival->encoded, "a", (slice_t){"\xa1n\x01", 3}, 1, &packed);
+    require_one_encoded_message(&packed);
     zjms_message_destroy(&copy);
     zjms_message_destroy(&message);
 
-    if (zjms_message_decode(arrival->item.whole.data, arrival->item.whole.size, &message) == ZJMS_OK) {
+    if (zjms_message_decode(arrival->encoded.whole.data, arrival->encoded.whole.size, &message) == ZJMS_OK) {
         message_pack(message, &packed);
-        require_one_item(&packed);
+        require_one_encoded_message(&packed);
     }
     zjms_message_destroy(&message);
 }
@@ -107,15 +107,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     slice_t bytes;
     block_t *block = block_new_copy((slice_t){(const char *)data, size}, &bytes);
     scan_t scan = scan_of(bytes);
-    run_t run;
-    if (!run_scan(&scan, &run))
-        run = (run_t){.envelope.destination = slice_of("queue:q"), .items = bytes};
+    batch_t batch;
+    if (!batch_scan(&scan, &batch))
+        batch = (batch_t){.envelope.destination = slice_of("queue:q"), .messages = bytes};
     arrival_t arrival = {.block = block,
-                         .envelope = run.envelope,
+                         .envelope = batch.envelope,
                          .delivery_count = 1,
-                         .expires_ms = run.expires_ms,
-                         .due_ms = run.due_ms};
-    for (scan = scan_of(run.items); item_scan(&scan, &arrival.item); arrival.index++)
+                         .expires_ms = batch.expires_ms,
+                         .due_ms = batch.due_ms};
+    for (scan = scan_of(batch.messages); encoded_message_scan(&scan, &arrival.encoded); arrival.index++)
         exercise(&arrival);
     block_release(block);
     return 0;

@@ -5,19 +5,20 @@
 #include "selector/selector.h"
 
 /* b: true, i: int 7, l: -3, f: 1.5F, d: 2.5, s: "aé%", z: null; and the type "t". */
-static const char item_bytes[] = "\x94\x00\xc0\x87\xa1\x62\xc3\xa1i\xd6\x03\0\0\0\x07\xa1l\xfd\xa1\x66\xca\x3f\xc0\0\0"
-                                 "\xa1\x64\xcb\x40\x04\0\0\0\0\0\0\xa1s\xa4\x61é%\xa1z\xc0\x81\x02\xa1t";
+static const char encoded_bytes[] =
+    "\x94\x00\xc0\x87\xa1\x62\xc3\xa1i\xd6\x03\0\0\0\x07\xa1l\xfd\xa1\x66\xca\x3f\xc0\0\0"
+    "\xa1\x64\xcb\x40\x04\0\0\0\0\0\0\xa1s\xa4\x61é%\xa1z\xc0\x81\x02\xa1t";
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    item_t item;
-    scan_t scan = scan_of((slice_t){item_bytes, sizeof item_bytes - 1});
-    if (!item_scan(&scan, &item))
+    encoded_message_t encoded;
+    scan_t scan = scan_of((slice_t){encoded_bytes, sizeof encoded_bytes - 1});
+    if (!encoded_message_scan(&scan, &encoded))
         abort();
     selector_t *selector;
     if (selector_compile((slice_t){(const char *)data, size}, &selector) != ZJMS_OK)
         return 0;
-    const selector_input_t input = {.envelope = &(envelope_t){.priority = 4}, .item = &item, .delivery_count = 1};
+    const selector_input_t input = {.envelope = &(envelope_t){.priority = 4}, .encoded = &encoded, .delivery_count = 1};
     slice_t identifier;
     uint64_t key;
     bool keyed = selector_key(selector, &identifier, &key);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "link/subscriber_state.h"
+#include "link/sub/subscriber_state.h"
 
 static void ignore(void *user)
 {

@@ -98,7 +98,7 @@ TEST(a_commit_that_lands_while_its_connection_closes_still_reaches_live_subscrib
     test_home_t *home = hosts_configure_one("send_timeout = 1ms\nclose_timeout = 1m\n");
     test_receiver_t live = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
     test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
-    assert_ok(zjms_producer_set_send_timeout(sender.producer, PATIENCE_MS));
+    assert_ok(zjms_producer_set_send_timeout(sender.producer, WAIT_LIMIT_MS));
     send_words(sender.producer, "stored");
     send_words(open_producer(sender.session, route_destination(ROUTE_LIVE)), "live");
     process_pause(test_dispatcher(home));
@@ -317,7 +317,7 @@ static zjms_message_t *use_every_kind_of_thread(const char *destination)
     assert_ok(zjms_consumer_fd(consumer, &fd));
     assert_ok(zjms_producer_fd(producer, &fd));
     assert_ok(zjms_producer_send_async(producer, text_message("a"), note_completion, NULL));
-    assert_ok(zjms_consumer_receive(consumer, PATIENCE_MS, &message));
+    assert_ok(zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &message));
     assert_ok(zjms_consumer_set_listener(consumer, note_message, NULL));
     zjms_context_destroy(&context);
     zjms_consumer_destroy(&consumer);

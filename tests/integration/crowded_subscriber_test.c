@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "link/accept_guard.h"
+#include "link/os/accept_guard.h"
 #include "support/child.h"
 #include "support/jms.h"
 

@@ -40,7 +40,7 @@ static int take_number(zjms_message_t *message)
 static int receive_number(zjms_consumer_t *consumer)
 {
     zjms_message_t *message;
-    assert_ok(zjms_consumer_receive(consumer, PATIENCE_MS, &message));
+    assert_ok(zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &message));
     return take_number(message);
 }
 
@@ -158,7 +158,7 @@ TEST_EACH(f13_a_full_queue_refuses_on_time_and_nothing_else_suffers, 2)
     for (int number = 0; number < accepted; number++)
         ck_assert_int_eq(receive_number(receiver.consumer), number);
     assert_ok(zjms_session_acknowledge(receiver.session));
-    assert_ok(zjms_producer_set_send_timeout(sender.producer, PATIENCE_MS));
+    assert_ok(zjms_producer_set_send_timeout(sender.producer, WAIT_LIMIT_MS));
     assert_ok(send_filler(sender.producer, -1));
     ck_assert_int_eq(receive_number(receiver.consumer), -1);
 }

@@ -85,10 +85,10 @@ TEST(a_home_may_have_a_path_too_long_for_a_socket)
 
 TEST(temporary_gives_the_commands_status_and_removes_its_home)
 {
-    process_t *run = process_run("zjms-dispatcher --temporary -- sh -c "
-                                 "'zjms-send queue:q hi && zjms-recv --count 1 queue:q && echo $ZJMS_HOME; exit 7'");
-    assert_contains(process_output(assert_exit(run, 7)), test_format("hi\n%s", test_path("zjms-")));
-    ck_assert_str_eq(process_errors(run), "");
+    process_t *batch = process_run("zjms-dispatcher --temporary -- sh -c "
+                                   "'zjms-send queue:q hi && zjms-recv --count 1 queue:q && echo $ZJMS_HOME; exit 7'");
+    assert_contains(process_output(assert_exit(batch, 7)), test_format("hi\n%s", test_path("zjms-")));
+    ck_assert_str_eq(process_errors(batch), "");
     assert_exit(process_run("zjms-dispatcher --temporary -- no-such-command"), 127);
     assert_exit(process_run("zjms-dispatcher --temporary"), 2);
     ck_assert_str_eq(output_of("find . -name 'zjms-*' -o -name store"), "");
@@ -126,11 +126,11 @@ TEST_EACH(listen_takes_an_interface_or_a_host_name_and_advertises_what_can_be_di
 
 TEST(temporary_passes_a_signal_on_and_still_cleans_up)
 {
-    process_t *run = process_start("zjms-dispatcher --temporary -- sh -c 'cat $ZJMS_HOME/dispatcher.pid; exec cat'");
-    process_await_output(run, "\n");
-    kill(process_pid(run), SIGTERM);
-    WAIT_UNTIL(!process_is_running(run));
-    pid_t dispatcher = (pid_t)strtol(process_output(assert_exit(run, 128 + SIGTERM)), NULL, 10);
+    process_t *batch = process_start("zjms-dispatcher --temporary -- sh -c 'cat $ZJMS_HOME/dispatcher.pid; exec cat'");
+    process_await_output(batch, "\n");
+    kill(process_pid(batch), SIGTERM);
+    WAIT_UNTIL(!process_is_running(batch));
+    pid_t dispatcher = (pid_t)strtol(process_output(assert_exit(batch, 128 + SIGTERM)), NULL, 10);
     ck_assert_int_eq(kill(dispatcher, 0), -1);
     ck_assert_str_eq(output_of("find . -name 'zjms-*'"), "");
 }

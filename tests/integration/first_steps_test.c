@@ -15,7 +15,7 @@ TEST(the_short_way_sends_and_receives_a_text)
     assert_ok(zjms_context_new(NULL, ZJMS_AUTO_ACKNOWLEDGE, &jms));
     assert_ok(zjms_context_send_text(jms, "queue:orders", "hello"));
     assert_ok(zjms_context_new_consumer(jms, "queue:orders", NULL, &consumer));
-    assert_ok(zjms_consumer_receive(consumer, PATIENCE_MS, &message));
+    assert_ok(zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &message));
     assert_ok(zjms_message_get_text(message, &text, &size));
 
     zjms_context_destroy(&jms);

@@ -2,11 +2,11 @@
 #include <czmq.h>
 
 #include "base/pack.h"
-#include "link/curve.h"
+#include "link/os/curve.h"
 #include "support/child.h"
 #include "support/home.h"
 #include "support/relay.h"
-#include "wire/group_command.h"
+#include "wire/cluster_command.h"
 
 enum { MOST_HOSTS = 20 };
 
@@ -286,14 +286,14 @@ static void *open_socket(void *context, int type)
 {
     void *socket = zmq_socket(context, type);
     zmq_setsockopt(socket, ZMQ_LINGER, &(int){0}, sizeof(int));
-    zmq_setsockopt(socket, ZMQ_RCVTIMEO, &(int){PATIENCE_MS}, sizeof(int));
+    zmq_setsockopt(socket, ZMQ_RCVTIMEO, &(int){WAIT_LIMIT_MS}, sizeof(int));
     return socket;
 }
 
 static void send_greeting_of_version_99(void *socket)
 {
     buffer_t frame = {0};
-    command_pack(&frame, GROUP_GREET, 0, 2);
+    command_pack(&frame, CLUSTER_GREET, 0, 2);
     pack_uint(&frame, 99);
     pack_uint(&frame, 99);
     zmq_send(socket, frame.data, frame.size, ZMQ_DONTWAIT);

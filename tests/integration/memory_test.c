@@ -43,7 +43,7 @@ static void expect_numbers(zjms_consumer_t *consumer, int count)
 {
     for (int number = 0; number < count; number++) {
         zjms_message_t *message;
-        assert_ok(zjms_consumer_receive(consumer, PATIENCE_MS, &message));
+        assert_ok(zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &message));
         ck_assert_int_eq(strtol(string_property(message, "n"), NULL, 10), number);
         zjms_message_destroy(&message);
     }
@@ -113,7 +113,7 @@ TEST_EACH(a_branch_far_larger_than_memory_is_prepared_and_commits, 2)
     assert_ok(zjms_xid_new(7, "x", 1, "", 0, &xid));
     OWN(xid);
     zjms_producer_t *producer = open_producer(session, route_destination(route));
-    assert_ok(zjms_producer_set_send_timeout(producer, PATIENCE_MS));
+    assert_ok(zjms_producer_set_send_timeout(producer, WAIT_LIMIT_MS));
     for (int half = 0; half < 2; half++) {
         assert_ok(zjms_xa_start(xa, xid, half ? ZJMS_XA_RESUME : ZJMS_XA_NO_FLAGS));
         send_sized(producer, PART_SIZE, half * PARTS / 2, PARTS / 2);

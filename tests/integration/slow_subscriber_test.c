@@ -61,7 +61,7 @@ static void receive_in_place(zjms_consumer_t *consumer, progress_t *progress, in
 /* Receive until every one of `published` is received or missed, and give how many were missed. */
 static int64_t account_for(zjms_consumer_t *consumer, progress_t *progress, int64_t published)
 {
-    int64_t deadline_ms = clock_boot_ms() + PATIENCE_MS;
+    int64_t deadline_ms = clock_boot_ms() + WAIT_LIMIT_MS;
     while (progress->received + (int64_t)zjms_consumer_missed(consumer) < published && clock_boot_ms() < deadline_ms)
         receive_in_place(consumer, progress, 20);
     ck_assert_int_eq(progress->received + (int64_t)zjms_consumer_missed(consumer), published);
@@ -115,7 +115,7 @@ TEST(a_send_that_finds_no_room_in_time_fails_as_full_and_is_not_a_gap)
 
     progress_t progress = {0};
     account_for(consumer, &progress, count);
-    assert_ok(zjms_producer_set_send_timeout(producer, PATIENCE_MS));
+    assert_ok(zjms_producer_set_send_timeout(producer, WAIT_LIMIT_MS));
     assert_ok(send_large(producer, count));
     ck_assert_int_eq(account_for(consumer, &progress, count + 1), 0);
 }
@@ -162,7 +162,7 @@ CHILD(subscribe_and_account)
     puts("ready");
     fflush(stdout);
     while (child_await_parent()) {
-        receive_in_place(consumer, &progress, PATIENCE_MS);
+        receive_in_place(consumer, &progress, WAIT_LIMIT_MS);
         puts("received");
         fflush(stdout);
     }

@@ -1,7 +1,7 @@
 /* An application and its library, with one request open at a time. */
 #include "sim/world.h"
 
-enum { CONSUMER = 1, COLORS = 3, GROUPS = 5, BATCH_MOST = 40, KIND_BYTES = 2 };
+enum { CONSUMER = 1, COLORS = 3, GROUPS = 5, WRITE_BATCH_MOST = 40, KIND_BYTES = 2 };
 
 static buffer_t *ask(actor_t *self, verb_t verb, uint32_t field_count)
 {
@@ -51,7 +51,7 @@ static void conclude_receives(actor_t *self, bool are_settled)
     deque_free(&self->held_numbers);
 }
 
-static void pack_item(buffer_t *out, uint32_t id, const fact_t *fact, size_t size)
+static void pack_encoded_message(buffer_t *out, uint32_t id, const fact_t *fact, size_t size)
 {
     char body[400] = {0};
     memcpy(body, &id, sizeof id);
@@ -77,7 +77,7 @@ static const char *destination_of(const actor_t *self, unsigned queue)
     return is_subscribed(self, queue) ? ORDERED_TOPIC : queue_names[queue];
 }
 
-static void send_run(actor_t *self)
+static void send_batch(actor_t *self)
 {
     world_t *world = self->world;
     bool is_transacted = self->mode == CONSUME_TRANSACTED;
@@ -91,38 +91,38 @@ static void send_run(actor_t *self)
                    .due_ms = delay_ms ? world->now_ms + delay_ms : 0,
                    .expires_ms = life_ms ? world->now_ms + life_ms : NEVER};
     fact.sent = is_transacted ? SENT_NOT_YET : fact.persistent ? SENT_MAYBE : SENT_YES;
-    run_t run = {.envelope = {.destination = slice_of(destination_of(self, fact.queue)),
-                              .origin = self->id,
-                              .sequence = world->fact_count,
-                              .priority = fact.priority,
-                              .persistent = fact.persistent},
-                 .born_ms = now_ms,
-                 .expires_ms = life_ms ? now_ms + life_ms : NEVER,
-                 .due_ms = delay_ms ? now_ms + delay_ms : RUN_AT_ONCE,
-                 .count = roll(world, 3) == 0 ? 1 + (uint32_t)roll(world, 20) : 1};
-    if (world->fact_count + run.count > MESSAGES_MOST || self->sent.count > 8)
+    batch_t batch = {.envelope = {.destination = slice_of(destination_of(self, fact.queue)),
+                                  .origin = self->id,
+                                  .sequence = world->fact_count,
+                                  .priority = fact.priority,
+                                  .persistent = fact.persistent},
+                     .born_ms = now_ms,
+                     .expires_ms = life_ms ? now_ms + life_ms : NEVER,
+                     .due_ms = delay_ms ? now_ms + delay_ms : BATCH_AT_ONCE,
+                     .count = roll(world, 3) == 0 ? 1 + (uint32_t)roll(world, 20) : 1};
+    if (world->fact_count + batch.count > MESSAGES_MOST || self->sent.count > 8)
         return;
-    buffer_t items = {0};
-    for (uint32_t i = 0; i < run.count; i++) {
+    buffer_t messages = {0};
+    for (uint32_t i = 0; i < batch.count; i++) {
         fact.color = (uint8_t)roll(world, COLORS);
         fact.group = fact.queue == QUEUE_GROUPED ? (uint8_t)roll(world, GROUPS + 1) : 0;
         if (fact.sent != SENT_YES)
             *DEQUE_INSERT(uint32_t, &self->sent, self->sent.count) = world->fact_count;
-        pack_item(&items, world->fact_count, &fact, 4 + roll(world, is_transacted ? 40 : 390));
+        pack_encoded_message(&messages, world->fact_count, &fact, 4 + roll(world, is_transacted ? 40 : 390));
         world->facts[world->fact_count++] = fact;
     }
-    run.items = buffer_slice(&items);
+    batch.messages = buffer_slice(&messages);
     buffer_t *send = &self->unconfirmed_send;
     buffer_clear(send);
     pack_uint(send, self->request + 1);
     pack_uint(send, is_transacted ? self->transaction : 0);
-    run_pack(send, &run);
+    batch_pack(send, &batch);
     if (fact.sent == SENT_MAYBE)
         ask(self, VERB_SEND, 3);
     else
         command_pack(&self->up.bytes, VERB_SEND, 0, 3);
     buffer_append(&self->up.bytes, send->data, send->size);
-    buffer_free(&items);
+    buffer_free(&messages);
 }
 
 static void pack_taken(const actor_t *self, buffer_t *out)
@@ -130,7 +130,7 @@ static void pack_taken(const actor_t *self, buffer_t *out)
     pack_array(out, 1);
     pack_array(out, 2);
     pack_uint(out, CONSUMER);
-    pack_uint(out, self->handed);
+    pack_uint(out, self->delivered);
 }
 
 static void settle(actor_t *self, bool is_done)
@@ -156,37 +156,37 @@ static void pack_settle(const actor_t *self, buffer_t *out, uint64_t number, set
     pack_array(out, 3);
     pack_uint(out, CONSUMER);
     pack_uint(out, number);
-    pack_text(out, self->ledger_name);
+    pack_text(out, self->delivery_log_name);
     pack_uint(out, how);
 }
 
 static void pack_rejection(const actor_t *self, buffer_t *out, uint32_t id)
 {
     const fact_t *fact = &self->world->facts[id];
-    buffer_t item = {0};
-    pack_item(&item, id, fact, sizeof id);
+    buffer_t encoded = {0};
+    pack_encoded_message(&encoded, id, fact, sizeof id);
     pack_uint(out, self->request);
     pack_text(out, "unwanted");
-    run_pack(out, &(run_t){.envelope = {.destination = slice_of(queue_names[fact->queue]),
-                                        .sequence = id,
-                                        .priority = fact->priority,
-                                        .persistent = fact->persistent},
-                           .expires_ms = NEVER,
-                           .due_ms = RUN_AT_ONCE,
-                           .count = 1,
-                           .items = buffer_slice(&item)});
+    batch_pack(out, &(batch_t){.envelope = {.destination = slice_of(queue_names[fact->queue]),
+                                            .sequence = id,
+                                            .priority = fact->priority,
+                                            .persistent = fact->persistent},
+                               .expires_ms = NEVER,
+                               .due_ms = BATCH_AT_ONCE,
+                               .count = 1,
+                               .messages = buffer_slice(&encoded)});
     pack_text(out, queue_names[fact->queue]);
     pack_nil(out);
     pack_nil(out);
-    buffer_free(&item);
+    buffer_free(&encoded);
 }
 
-static void acknowledge_in_ledger(actor_t *self, fact_t *fact, uint64_t number)
+static void acknowledge_in_delivery_log(actor_t *self, fact_t *fact, uint64_t number)
 {
-    ledger_acks_t *acks = node_ledger_acks(self->ledger);
-    world_require(self->world, ledger_acks_add(acks, number), "the dispatcher does not read acknowledgements");
+    delivery_log_acks_t *acks = node_delivery_log_acks(self->delivery_log);
+    world_require(self->world, delivery_log_acks_add(acks, number), "the dispatcher does not read acknowledgements");
     fact->is_settled = true;
-    if (!ledger_acks_take_nudge(acks))
+    if (!delivery_log_acks_take_flow_request(acks))
         return;
     command_pack(&self->up.bytes, VERB_SETTLE, 0, 2);
     pack_settle(self, &self->up.bytes, number, SETTLE_ACKNOWLEDGE);
@@ -209,7 +209,7 @@ static void settle_one(actor_t *self)
     uint64_t choice = world->is_draining ? 0 : roll(world, 12);
     settle_t how = choice < 9 ? SETTLE_ACKNOWLEDGE : (settle_t)(choice - 8);
     if (how == SETTLE_ACKNOWLEDGE || (how == SETTLE_REJECT && self->queue != QUEUE_SELECTED)) {
-        acknowledge_in_ledger(self, fact, number);
+        acknowledge_in_delivery_log(self, fact, number);
         return;
     }
     self->settling_how = how;
@@ -241,11 +241,11 @@ static void take_settlement(actor_t *self, zjms_err_t err)
     fact->is_rejected |= err == ZJMS_OK && self->settling_how == SETTLE_REJECT;
 }
 
-static void nudge_if_asked(actor_t *self)
+static void request_flow_if_asked(actor_t *self)
 {
-    if (!ledger_take_nudge(self->ledger))
+    if (!delivery_log_take_flow_request(self->delivery_log))
         return;
-    command_pack(&self->up.bytes, VERB_NUDGE, 0, 1);
+    command_pack(&self->up.bytes, VERB_FLOW, 0, 1);
     pack_uint(&self->up.bytes, CONSUMER);
 }
 
@@ -261,30 +261,30 @@ static void receive(actor_t *self)
     world_t *world = self->world;
     while (self->buffered.count > 0) {
         delivery_t delivery = *DEQUE_AT(delivery_t, &self->buffered, 0);
-        bool is_current = self->ledger->turn == ledger_turn(delivery.epoch, delivery.number);
+        bool is_current = self->delivery_log->turn == delivery_log_turn(delivery.epoch, delivery.number);
         if (is_current && delivery.expires_ms <= world->now_ms + self->node->clock_offset_ms) {
             pull(self);
             return;
         }
         DEQUE_ERASE(delivery_t, &self->buffered, 0, 1);
-        self->ledger->waiting = 0;
-        if (!ledger_hand_over(self->ledger, delivery.epoch, delivery.number))
+        self->delivery_log->waiting = 0;
+        if (!delivery_log_claim(self->delivery_log, delivery.epoch, delivery.number))
             continue;
-        self->handed = delivery.number + 1;
+        self->delivered = delivery.number + 1;
         model_receive(self, &delivery);
         *DEQUE_INSERT(uint32_t, &self->held, self->held.count) = delivery.id;
         *DEQUE_INSERT(uint64_t, &self->held_numbers, self->held_numbers.count) = delivery.number;
         if (self->mode == CONSUME_AUTO) {
-            ledger_acknowledge(self->ledger, self->handed);
+            delivery_log_acknowledge(self->delivery_log, self->delivered);
             conclude_receives(self, true);
         }
-        nudge_if_asked(self);
+        request_flow_if_asked(self);
         return;
     }
     /* While draining it never pulls, so a forgotten delivery shows. */
-    self->ledger->waiting = world->is_draining || self->is_patient || roll(world, 8) > 0;
-    if (self->ledger->waiting)
-        nudge_if_asked(self);
+    self->delivery_log->waiting = world->is_draining || self->is_patient || roll(world, 8) > 0;
+    if (self->delivery_log->waiting)
+        request_flow_if_asked(self);
     else
         pull(self);
 }
@@ -295,14 +295,15 @@ static void take_delivery(actor_t *self, scan_t *fields)
     delivery_t delivery = {.epoch = (uint16_t)scan_uint(fields)};
     delivery.number = scan_uint(fields);
     delivery.delivery_count = (uint32_t)scan_uint(fields);
-    run_t run;
-    world_require(self->world, run_scan(fields, &run), "a delivery is malformed");
-    delivery.expires_ms = run.expires_ms;
-    item_t item;
-    for (scan_t items = scan_of(run.items); scan_more(&items) && item_scan(&items, &item); delivery.number++) {
-        scan_t body = scan_of(item.body);
+    batch_t batch;
+    world_require(self->world, batch_scan(fields, &batch), "a delivery is malformed");
+    delivery.expires_ms = batch.expires_ms;
+    encoded_message_t encoded;
+    for (scan_t messages = scan_of(batch.messages); scan_more(&messages) && encoded_message_scan(&messages, &encoded);
+         delivery.number++) {
+        scan_t body = scan_of(encoded.body);
         memcpy(&delivery.id, scan_bin(&body).data, sizeof delivery.id);
-        world_require(self->world, delivery.id == run.envelope.sequence++, "message %u changed its id", delivery.id);
+        world_require(self->world, delivery.id == batch.envelope.sequence++, "message %u changed its id", delivery.id);
         *DEQUE_INSERT(delivery_t, &self->buffered, self->buffered.count) = delivery;
     }
 }
@@ -341,12 +342,12 @@ static void take_welcome(actor_t *self, scan_t *results)
 static void take_consumer(actor_t *self, scan_t *results)
 {
     slice_t name = scan_str(results);
-    snprintf(self->ledger_name, sizeof self->ledger_name, "%.*s", SLICE_ARGS(name));
-    self->ledger = node_ledger(self->node, name);
+    snprintf(self->delivery_log_name, sizeof self->delivery_log_name, "%.*s", SLICE_ARGS(name));
+    self->delivery_log = node_delivery_log(self->node, name);
     bool is_resumed = scan_bool(results);
     if (!is_resumed) {
         conclude_receives(self, false);
-        self->handed = 0;
+        self->delivered = 0;
     }
     if (self->interrupted == VERB_SEND) {
         command_pack(&self->up.bytes, self->awaited = VERB_SEND, self->interrupted_request, 3);
@@ -422,7 +423,7 @@ void actor_step(actor_t *self)
     uint64_t choice = roll(world, 100);
     if (self->awaited)
         return;
-    if (choice < 50 && self->held.count > 0 && self->held.count < self->batch && model_owes_more_to(self))
+    if (choice < 50 && self->held.count > 0 && self->held.count < self->write_batch && model_owes_more_to(self))
         receive(self);
     else if (self->mode == CONSUME_INDIVIDUAL && choice >= 4 && choice < 50 && self->held.count > 0)
         for (uint64_t left = 1 + roll(world, 3); left > 0 && !self->awaited && self->held.count > 0; left--)
@@ -430,7 +431,7 @@ void actor_step(actor_t *self)
     else if (choice < 12 && (self->held.count > 0 || (self->mode == CONSUME_TRANSACTED && self->sent.count > 0)))
         settle(self, world->is_draining || choice > 2);
     else if (choice >= 92 && !world->is_draining)
-        send_run(self);
+        send_batch(self);
     else
         for (uint64_t left = 1 + roll(world, 4); left > 0 && !self->awaited; left--)
             receive(self);
@@ -487,5 +488,5 @@ void actor_die(actor_t *self)
     self->is_patient = roll(world, 2);
     if ((self->queue == QUEUE_ORDERED || self->queue == QUEUE_GROUPED) && self->mode != CONSUME_INDIVIDUAL &&
         roll(world, 2))
-        self->batch = (uint32_t)roll(world, BATCH_MOST);
+        self->write_batch = (uint32_t)roll(world, WRITE_BATCH_MOST);
 }

@@ -16,7 +16,7 @@ static engine_t *begin(void)
 {
     script = script_new(1);
     test_defer(destroy_script, script);
-    script_run(script, 0);
+    script_batch(script, 0);
     return script->world->nodes->engine;
 }
 
@@ -33,10 +33,10 @@ TEST(sends_of_one_batch_are_offered_and_confirmed_together)
     engine_t *engine = begin();
     peer_t *sender = script_connect(script, 0, 0, NULL);
     assert_ok(script_send(script, sender, "queue:q", "a"));
-    run_t run = lasting_run("queue:q");
+    batch_t batch = lasting_batch("queue:q");
     for (unsigned i = 0; i < COUNT; i++) {
-        run.envelope.priority = i % PRIORITY_COUNT;
-        peer_tell_send(sender, 0, run, "b");
+        batch.envelope.priority = i % PRIORITY_COUNT;
+        peer_tell_send(sender, 0, batch, "b");
     }
     ck_assert_uint_le(count_in(&engine->journal.sequels), 2 * PRIORITY_COUNT);
     assert_ok(script_await(script, sender));
@@ -49,7 +49,7 @@ TEST(neighbours_that_are_settled_one_by_one_make_one_change)
     engine_t *engine = begin();
     peer_t *peer = script_connect(script, 0, 0, NULL);
     for (unsigned i = 0; i < COUNT / 2; i++)
-        peer_tell_send(peer, 0, lasting_run("queue:q"), "aB");
+        peer_tell_send(peer, 0, lasting_batch("queue:q"), "aB");
     assert_ok(script_await(script, peer));
     assert_ok(script_consume(script, peer, CONSUME_CLIENT, "'queue:q' nil nil"));
     ck_assert_uint_eq(strlen(script_take(script, peer, COUNT)), COUNT);

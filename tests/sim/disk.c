@@ -31,7 +31,7 @@ static unsigned mark_at(const stored_row_t *stored, size_t index)
 static uint32_t live_count(const stored_row_t *stored)
 {
     uint32_t count = 0;
-    for (size_t i = 0; i < stored->row.run.count; i++)
+    for (size_t i = 0; i < stored->row.batch.count; i++)
         count += mark_at(stored, i) != MARK_GONE;
     return count;
 }
@@ -60,13 +60,13 @@ static void put(disk_t *self, slice_t packed)
     row_t *row = &stored.row;
     if (!row_scan(&scan, row))
         abort();
-    stored.marks = must_have(calloc(row->run.count, 2));
+    stored.marks = must_have(calloc(row->batch.count, 2));
     if (row->marks.data)
         memcpy(stored.marks, row->marks.data, row->marks.size);
-    row->marks = (slice_t){(const char *)stored.marks, 2 * (size_t)row->run.count};
+    row->marks = (slice_t){(const char *)stored.marks, 2 * (size_t)row->batch.count};
     totals_t *totals = counter_of(self, row->queue);
-    if (row->run.envelope.persistent)
-        totals->next_counter = MAX(totals->next_counter, (row->position & POSITION_COUNTER_MASK) + row->run.count);
+    if (row->batch.envelope.persistent)
+        totals->next_counter = MAX(totals->next_counter, (row->position & POSITION_COUNTER_MASK) + row->batch.count);
     uint32_t index = self->rows.count;
     while (index > 0 && row_at(self, index - 1)->row.position > row->position)
         index--;
@@ -83,14 +83,14 @@ static void mark(disk_t *self, scan_t *fields, bool is_gone)
     for (uint32_t i = self->rows.count; i-- > 0;) {
         stored_row_t *stored = row_at(self, i);
         const row_t *row = &stored->row;
-        if (row->queue != queue || row->run.envelope.persistent != persistent || row->position >= to)
+        if (row->queue != queue || row->batch.envelope.persistent != persistent || row->position >= to)
             continue;
-        for (uint64_t k = less_or_zero(from, row->position); k < MIN(row->run.count, to - row->position); k++) {
+        for (uint64_t k = less_or_zero(from, row->position); k < MIN(row->batch.count, to - row->position); k++) {
             unsigned raised = MAX(mark_at(stored, k), count);
             stored->marks[2 * k] = (uint8_t)raised;
             stored->marks[2 * k + 1] = (uint8_t)(raised >> 8);
         }
-        if (row->position + row->run.count > from && live_count(stored) == 0)
+        if (row->position + row->batch.count > from && live_count(stored) == 0)
             erase_row(self, i);
     }
 }
@@ -156,12 +156,12 @@ static void read_rows(const disk_t *self, scan_t *fields, found_t *found)
     found->first = (int64_t)to;
     for (uint32_t i = 0; i < self->rows.count; i++) {
         const row_t *row = &row_at(self, i)->row;
-        if (row->queue != queue || row->position >= to || row->position + row->run.count <= from)
+        if (row->queue != queue || row->position >= to || row->position + row->batch.count <= from)
             continue;
         row_pack(&found->list, row);
         found->count++;
         if (found->list.size >= bytes) {
-            found->first = (int64_t)MIN(row->position + row->run.count, to);
+            found->first = (int64_t)MIN(row->position + row->batch.count, to);
             return;
         }
     }
@@ -175,8 +175,8 @@ static void read_timed(const disk_t *self, uint64_t read, scan_t *fields, found_
     found->first = NEVER;
     for (uint32_t i = 0; i < self->rows.count; i++) {
         const row_t *row = &row_at(self, i)->row;
-        int64_t at_ms = read == READ_DUE ? row->run.due_ms : row->run.expires_ms;
-        if ((position_lane(row->position) == LANE_DELAYED) != (read == READ_DUE) || (queue && row->queue != queue))
+        int64_t at_ms = read == READ_DUE ? row->batch.due_ms : row->batch.expires_ms;
+        if ((position_level(row->position) == LEVEL_DELAYED) != (read == READ_DUE) || (queue && row->queue != queue))
             continue;
         if (at_ms > now_ms) {
             found->first = MIN(found->first, at_ms);
@@ -193,7 +193,7 @@ static void read_timed(const disk_t *self, uint64_t read, scan_t *fields, found_
         } else {
             pack_array(&found->list, 2);
             pack_uint(&found->list, row->position);
-            pack_uint(&found->list, row->position + row->run.count);
+            pack_uint(&found->list, row->position + row->batch.count);
         }
     }
     ranges_free(&queues);
@@ -246,7 +246,7 @@ void disk_read(disk_t *self, slice_t reads, buffer_t *results)
 void disk_reopen(disk_t *self)
 {
     for (uint32_t i = self->rows.count; i-- > 0;)
-        if (!row_at(self, i)->row.run.envelope.persistent)
+        if (!row_at(self, i)->row.batch.envelope.persistent)
             erase_row(self, i);
 }
 
@@ -269,8 +269,8 @@ totals_t disk_totals(const disk_t *self, uint64_t queue)
         const row_t *row = &row_at(self, i)->row;
         uint64_t live = row->queue == queue ? live_count(row_at(self, i)) : 0;
         totals.count += live;
-        totals.delayed += position_lane(row->position) == LANE_DELAYED ? live : 0;
-        totals.bytes += live * row->weight;
+        totals.delayed += position_level(row->position) == LEVEL_DELAYED ? live : 0;
+        totals.bytes += live * row->mean_size;
     }
     return totals;
 }

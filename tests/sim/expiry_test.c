@@ -17,12 +17,12 @@ static void destroy_script(void *object)
 /* The sender's wall clock is far from the host's. */
 static void send_with_lifetime(peer_t *peer, int64_t lifetime_ms, const char *bodies)
 {
-    run_t run = lasting_run("queue:poison");
-    run.born_ms = peer->node->engine->now_ms;
-    run.expires_ms = run.born_ms + lifetime_ms;
-    run.envelope.timestamp_ms = SENDER_WALL_MS;
-    run.envelope.expiration_ms = SENDER_WALL_MS + lifetime_ms;
-    peer_tell_send(peer, 0, run, bodies);
+    batch_t batch = lasting_batch("queue:poison");
+    batch.born_ms = peer->node->engine->now_ms;
+    batch.expires_ms = batch.born_ms + lifetime_ms;
+    batch.envelope.timestamp_ms = SENDER_WALL_MS;
+    batch.envelope.expiration_ms = SENDER_WALL_MS + lifetime_ms;
+    peer_tell_send(peer, 0, batch, bodies);
     assert_ok(script_await(script, peer));
 }
 
@@ -45,7 +45,7 @@ TEST_EACH(a_dead_letter_comes_back_only_for_the_rest_of_its_lifetime, 4)
     send_with_lifetime(peer, LONG_MS, "c");
     assert_ok(script_send(script, peer, "queue:poison", "d"));
     ck_assert_str_eq(drain(POISON), "abcd");
-    script_run(script, SHORT_MS);
+    script_batch(script, SHORT_MS);
     script_restart(script, 0);
 
     peer = script_connect(script, 0, 0, NULL);
@@ -57,7 +57,7 @@ TEST_EACH(a_dead_letter_comes_back_only_for_the_rest_of_its_lifetime, 4)
     pack_spelled(&expected, "[{'count' 2 'expired' 2}]");
     ck_assert(slice_equals(buffer_slice(&peer->results), buffer_slice(&expected)));
     buffer_free(&expected);
-    script_run(script, waits_again ? LONG_MS : 0);
+    script_batch(script, waits_again ? LONG_MS : 0);
     ck_assert_str_eq(drain(POISON), waits_again ? "d" : "cd");
     ck_assert(slice_starts_with(slice_of(drain("'queue:DLQ.poison' nil nil")), "ab"));
 }

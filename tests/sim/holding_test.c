@@ -2,22 +2,22 @@
 #include "sim/script.h"
 #include "support/test.h"
 
-enum { RUN = 500 };
+enum { BATCH = 500 };
 
 /* A consumer takes every other message, and keeps them all. Returns the bytes that the owner's store was given. */
-static uint64_t hold_every_other(script_t *script, peer_t *sender, peer_t *worker, unsigned runs)
+static uint64_t hold_every_other(script_t *script, peer_t *sender, peer_t *worker, unsigned batches)
 {
-    char bodies[2 * RUN + 1] = {0};
+    char bodies[2 * BATCH + 1] = {0};
     for (size_t i = 0; i < sizeof bodies - 1; i++)
         bodies[i] = i % 2 ? 'b' : 'A';
     const node_t *owner = &script->world->nodes[0];
     uint64_t written = owner->written_bytes;
-    for (unsigned i = 0; i < runs; i++) {
-        uint64_t handed = worker->handed;
+    for (unsigned i = 0; i < batches; i++) {
+        uint64_t delivered = worker->delivered;
         assert_ok(script_send(script, sender, "queue:ordered", bodies));
-        for (int tries = 0; tries < RUN && worker->handed - handed < RUN; tries++)
-            script_take(script, worker, RUN);
-        ck_assert_uint_eq(worker->handed - handed, RUN);
+        for (int tries = 0; tries < BATCH && worker->delivered - delivered < BATCH; tries++)
+            script_take(script, worker, BATCH);
+        ck_assert_uint_eq(worker->delivered - delivered, BATCH);
     }
     return owner->written_bytes - written;
 }
@@ -45,7 +45,7 @@ TEST(a_consumer_goes_on_when_its_ledger_cannot_grow)
     assert_ok(script_consume(script, worker, CONSUME_CLIENT, SOURCE));
     script->world->nodes[0].is_home_full = true;
     hold_every_other(script, sender, worker, 4);
-    assert_ok(script_ask(script, worker, VERB_ACKNOWLEDGE, "[[1 %d]]", 4 * RUN));
-    ck_assert_uint_eq(disk_message_count(&script->world->nodes[0].disk), 4ULL * RUN);
+    assert_ok(script_ask(script, worker, VERB_ACKNOWLEDGE, "[[1 %d]]", 4 * BATCH));
+    ck_assert_uint_eq(disk_message_count(&script->world->nodes[0].disk), 4ULL * BATCH);
     script_destroy(script);
 }

@@ -54,9 +54,9 @@ static const shape_t client_shapes[] = {
     {VERB_CONSUME, "N O T F [S O B]"},
     {VERB_PULL, "N W"},
     {VERB_PULL, "N 0"},
-    {VERB_NUDGE, "N"},
+    {VERB_FLOW, "N"},
     {VERB_CANCEL, "N"},
-    {VERB_ROOM, "Q W W"},
+    {VERB_CREDIT, "Q W W"},
     {VERB_ACKNOWLEDGE, "K"},
     {VERB_RECOVER, "K D"},
     {VERB_SETTLE, "[N N] N D"},
@@ -130,22 +130,22 @@ static void spell(mischief_t *self, const peer_t *peer, const char *shape, buffe
     }
 }
 
-static void pack_any_run(mischief_t *self, const peer_t *peer, buffer_t *out)
+static void pack_any_batch(mischief_t *self, const peer_t *peer, buffer_t *out)
 {
     static const char *const bodies[] = {"a", "abc", "A", "aBcD",
                                          "abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrstuvwxyz"};
     buffer_t quoted = {0};
     spell(self, peer, "Q", &quoted);
-    run_t run = lasting_run("");
+    batch_t batch = lasting_batch("");
     int64_t now_ms = self->script->world->now_ms + peer->node->clock_offset_ms;
-    run.envelope.destination = (slice_t){quoted.data + 1, quoted.size - 2};
-    run.envelope.persistent = draw(self, 3) > 0;
-    run.envelope.priority = draw(self, 3) == 0 ? (uint8_t)draw(self, PRIORITY_COUNT) : PRIORITY_DEFAULT;
-    run.envelope.sequence = draw(self, 16) == 1 ? INT64_MAX : 0;
-    run.born_ms = now_ms;
-    run.expires_ms = draw(self, 6) == 1 ? now_ms + draw(self, 200) : NEVER;
-    run.due_ms = draw(self, 6) == 1 ? now_ms - 20 + draw(self, 200) : RUN_AT_ONCE;
-    pack_lettered_run(out, run, bodies[draw(self, COUNT_OF(bodies))]);
+    batch.envelope.destination = (slice_t){quoted.data + 1, quoted.size - 2};
+    batch.envelope.persistent = draw(self, 3) > 0;
+    batch.envelope.priority = draw(self, 3) == 0 ? (uint8_t)draw(self, PRIORITY_COUNT) : PRIORITY_DEFAULT;
+    batch.envelope.sequence = draw(self, 16) == 1 ? INT64_MAX : 0;
+    batch.born_ms = now_ms;
+    batch.expires_ms = draw(self, 6) == 1 ? now_ms + draw(self, 200) : NEVER;
+    batch.due_ms = draw(self, 6) == 1 ? now_ms - 20 + draw(self, 200) : BATCH_AT_ONCE;
+    pack_lettered_batch(out, batch, bodies[draw(self, COUNT_OF(bodies))]);
     buffer_free(&quoted);
 }
 
@@ -156,7 +156,7 @@ static void say(mischief_t *self, peer_t *peer, const shape_t *shape)
     spell(self, peer, shape->fields, &text);
     pack_spelled(&fields, text.data);
     if (shape->fields[strlen(shape->fields) - 1] == 'R')
-        pack_any_run(self, peer, &fields);
+        pack_any_batch(self, peer, &fields);
     unsigned damage = draw(self, 24);
     if (damage == 1) {
         size_t index = draw(self, fields.size);
@@ -182,17 +182,19 @@ static void give_raw_frame(mischief_t *self, peer_t *peer)
 }
 
 /* Take messages as a client would, or write nonsense in its place. */
-static void touch_ledgers(mischief_t *self, node_t *node, bool scribbles)
+static void touch_delivery_logs(mischief_t *self, node_t *node, bool scribbles)
 {
-    for (ledger_t *ledger = node_next_ledger(node, NULL); ledger; ledger = node_next_ledger(node, ledger)) {
+    for (delivery_log_t *delivery_log = node_next_delivery_log(node, NULL); delivery_log;
+         delivery_log = node_next_delivery_log(node, delivery_log)) {
         if (scribbles) {
             size_t offset = draw(self, 256) + draw(self, 64);
-            ((unsigned char *)ledger)[offset] = (unsigned char)draw(self, 256);
+            ((unsigned char *)delivery_log)[offset] = (unsigned char)draw(self, 256);
             return;
         }
-        ledger->turn += draw(self, 3);
-        ledger->acknowledged = ledger->mode == CONSUME_AUTO ? ledger_handed(ledger->turn) : ledger->acknowledged;
-        ledger->waiting = draw(self, 2);
+        delivery_log->turn += draw(self, 3);
+        delivery_log->acknowledged = delivery_log->mode == CONSUME_AUTO ? delivery_log_delivered(delivery_log->turn)
+                                                                        : delivery_log->acknowledged;
+        delivery_log->waiting = draw(self, 2);
     }
 }
 
@@ -225,9 +227,9 @@ static void act(mischief_t *self)
     else if (choice < 96)
         node_turn(peer->node);
     else if (choice < 104)
-        script_run(script, draw(self, 64));
+        script_batch(script, draw(self, 64));
     else if (choice < 116)
-        touch_ledgers(self, peer->node, choice == 104);
+        touch_delivery_logs(self, peer->node, choice == 104);
     else if (choice < 118)
         give_raw_frame(self, peer);
     else if (choice < 120)
@@ -249,7 +251,7 @@ static void check_forwarding(script_t *script)
 {
     world_t *world = script->world;
     link_make(&world->nodes[0], &world->nodes[1]);
-    script_run(script, SLOW_RETRY_MS);
+    script_batch(script, SLOW_RETRY_MS);
     for (const node_t *node = world->nodes; node < world->nodes + HOSTS; node++) {
         LIST_EACH (queue_t, queue, &node->engine->queues, link)
             world_require(world,
@@ -268,7 +270,7 @@ static void check_service(script_t *script, unsigned host)
     peer_kill(witness);
 }
 
-void mischief_run(slice_t bytes)
+void mischief_batch(slice_t bytes)
 {
     mischief_t self = {script_new(HOSTS), bytes, false};
     script_t *script = self.script;

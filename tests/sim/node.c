@@ -11,12 +11,12 @@ enum { CHECK_INTERVAL = 16 };
 static const char *const labels[HOSTS_MOST] = {"a", "b", "c"};
 
 typedef struct {
-    ledger_t ledger;
+    delivery_log_t delivery_log;
     list_t link;
     char *name;
-    ledger_extension_t extension;
+    delivery_log_extension_t extension;
     bool is_unlinked; /* a client may still have it mapped */
-} ledger_file_t;
+} delivery_log_file_t;
 
 static unsigned index_of(const node_t *self)
 {
@@ -47,44 +47,48 @@ static policy_t policy(void *user, const char *destination)
     return result;
 }
 
-static zjms_err_t ledger_new(void *user, const char *name, ledger_t **ledger_p)
+static zjms_err_t delivery_log_new(void *user, const char *name, delivery_log_t **delivery_log_p)
 {
     node_t *self = user;
-    ledger_file_t *file = memset(must_have(aligned_alloc(_Alignof(ledger_file_t), sizeof *file)), 0, sizeof *file);
+    delivery_log_file_t *file =
+        memset(must_have(aligned_alloc(_Alignof(delivery_log_file_t), sizeof *file)), 0, sizeof *file);
     file->name = text_copy(slice_of(name));
-    list_append(&self->ledgers, &file->link);
-    *ledger_p = &file->ledger;
+    list_append(&self->delivery_logs, &file->link);
+    *delivery_log_p = &file->delivery_log;
     return ZJMS_OK;
 }
 
-static void ledger_destroy(void *user, const char *name, ledger_t *ledger)
+static void delivery_log_destroy(void *user, const char *name, delivery_log_t *delivery_log)
 {
     (void)user;
     (void)name;
-    CONTAINER_OF(ledger, ledger_file_t, ledger)->is_unlinked = true;
+    CONTAINER_OF(delivery_log, delivery_log_file_t, delivery_log)->is_unlinked = true;
 }
 
 /* It moves whenever it grows, as a mapping may. */
-static zjms_err_t ledger_extend(void *user, const char *name, size_t size, bool may_grow, ledger_extension_t *mapping)
+static zjms_err_t delivery_log_extend(void *user, const char *name, size_t size, bool may_grow,
+                                      delivery_log_extension_t *mapping)
 {
     node_t *self = user;
-    ledger_extension_t *file = &CONTAINER_OF(node_ledger(self, slice_of(name)), ledger_file_t, ledger)->extension;
+    delivery_log_extension_t *file =
+        &CONTAINER_OF(node_delivery_log(self, slice_of(name)), delivery_log_file_t, delivery_log)->extension;
     if (size > file->size) {
         if (!may_grow || self->is_home_full)
             return error_set(ZJMS_EFULL, "the ledger is too short");
-        char *memory = memset(must_have(aligned_alloc(_Alignof(ledger_acks_t), size)), 0, size);
+        char *memory = memset(must_have(aligned_alloc(_Alignof(delivery_log_acks_t), size)), 0, size);
         if (file->size > 0)
             memcpy(memory, file->memory, file->size);
         free(file->memory);
-        *file = (ledger_extension_t){memory, size};
+        *file = (delivery_log_extension_t){memory, size};
     }
-    *mapping = (ledger_extension_t){size > 0 ? file->memory : NULL, size};
+    *mapping = (delivery_log_extension_t){size > 0 ? file->memory : NULL, size};
     return ZJMS_OK;
 }
 
-ledger_acks_t *node_ledger_acks(ledger_t *ledger)
+delivery_log_acks_t *node_delivery_log_acks(delivery_log_t *delivery_log)
 {
-    return (ledger_acks_t *)(void *)CONTAINER_OF(ledger, ledger_file_t, ledger)->extension.memory;
+    return (delivery_log_acks_t *)(void *)CONTAINER_OF(delivery_log, delivery_log_file_t, delivery_log)
+        ->extension.memory;
 }
 
 static void read_at_start(void *user, slice_t reads, buffer_t *results)
@@ -103,20 +107,21 @@ void node_check(node_t *self)
                   zjms_error_detail());
 }
 
-ledger_t *node_ledger(node_t *self, slice_t name)
+delivery_log_t *node_delivery_log(node_t *self, slice_t name)
 {
-    LIST_EACH (ledger_file_t, file, &self->ledgers, link)
+    LIST_EACH (delivery_log_file_t, file, &self->delivery_logs, link)
         if (slice_is(name, file->name))
-            return &file->ledger;
+            return &file->delivery_log;
     world_fail(self->world, "there is no ledger %.*s", SLICE_ARGS(name));
 }
 
-ledger_t *node_next_ledger(node_t *self, ledger_t *previous)
+delivery_log_t *node_next_delivery_log(node_t *self, delivery_log_t *previous)
 {
-    const list_t *link = previous ? &CONTAINER_OF(previous, ledger_file_t, ledger)->link : &self->ledgers;
-    for (list_t *next = link->next; next != &self->ledgers; next = next->next)
-        if (!CONTAINER_OF(next, ledger_file_t, link)->is_unlinked)
-            return &CONTAINER_OF(next, ledger_file_t, link)->ledger;
+    const list_t *link =
+        previous ? &CONTAINER_OF(previous, delivery_log_file_t, delivery_log)->link : &self->delivery_logs;
+    for (list_t *next = link->next; next != &self->delivery_logs; next = next->next)
+        if (!CONTAINER_OF(next, delivery_log_file_t, link)->is_unlinked)
+            return &CONTAINER_OF(next, delivery_log_file_t, link)->delivery_log;
     return NULL;
 }
 
@@ -177,16 +182,16 @@ static void set_time(node_t *self)
     engine_set_time(self->engine, self->world->now_ms + self->clock_offset_ms, self->world->now_ms);
 }
 
-static void finish_batch(node_t *self, bool is_applied, buffer_t *results)
+static void finish_write_batch(node_t *self, bool is_applied, buffer_t *results)
 {
-    self->written_bytes += self->batch.changes.size;
+    self->written_bytes += self->write_batch.changes.size;
     if (is_applied)
-        disk_apply(&self->disk, buffer_slice(&self->batch.changes));
+        disk_apply(&self->disk, buffer_slice(&self->write_batch.changes));
     if (results)
-        disk_read(&self->disk, buffer_slice(&self->batch.reads), results);
-    buffer_free(&self->batch.changes);
-    buffer_free(&self->batch.reads);
-    self->has_batch = false;
+        disk_read(&self->disk, buffer_slice(&self->write_batch.reads), results);
+    buffer_free(&self->write_batch.changes);
+    buffer_free(&self->write_batch.reads);
+    self->has_write_batch = false;
 }
 
 static void tell_owners(node_t *self)
@@ -234,21 +239,22 @@ void node_start(node_t *self)
                               .outcome_retention_ms = 60000,
                               .max_memory = MAX_MEMORY,
                               .max_message_size = MIB};
-    engine_driver_t driver = {self,     outbox, policy,        ledger_new,   ledger_destroy,
-                              announce, warn,   ledger_extend, read_at_start};
+    engine_driver_t driver = {
+        self,         outbox, policy, delivery_log_new, delivery_log_destroy, announce, warn, delivery_log_extend,
+        read_at_start};
     self->engine = engine_new(&config, &driver, world->now_ms + self->clock_offset_ms);
     set_time(self);
     disk_reopen(&self->disk);
     disk_restore_records(&self->disk, self->engine);
-    LIST_EACH (ledger_file_t, file, &self->ledgers, link)
+    LIST_EACH (delivery_log_file_t, file, &self->delivery_logs, link)
         if (!file->is_unlinked)
-            engine_restore_ledger(self->engine, file->name, &file->ledger);
-    bool has_batch = engine_take_batch(self->engine, &self->batch);
-    finish_batch(self, true, NULL);
+            engine_restore_delivery_log(self->engine, file->name, &file->delivery_log);
+    bool has_write_batch = engine_take_write_batch(self->engine, &self->write_batch);
+    finish_write_batch(self, true, NULL);
     disk_restore_totals(&self->disk, self->engine);
     forget_subscriptions(self);
     engine_start(self->engine);
-    if (has_batch)
+    if (has_write_batch)
         engine_store_done(self->engine, (slice_t){0});
     for (unsigned i = 0; i < world->node_count; i++)
         engine_set_member(self->engine, world->nodes[i].id, labels[i]);
@@ -287,7 +293,7 @@ void node_crash(node_t *self)
     if (!self->engine)
         return;
     node_check(self);
-    finish_batch(self, roll(world, 2) && !self->is_disk_stalled, NULL);
+    finish_write_batch(self, roll(world, 2) && !self->is_disk_stalled, NULL);
     self->is_disk_stalled = false;
     engine_destroy(&self->engine);
     deque_free(&self->tickets);
@@ -304,7 +310,7 @@ void node_free(node_t *self)
 {
     node_crash(self);
     disk_free(&self->disk);
-    LIST_EACH (ledger_file_t, file, &self->ledgers, link) {
+    LIST_EACH (delivery_log_file_t, file, &self->delivery_logs, link) {
         free(file->name);
         free(file->extension.memory);
         free(file);
@@ -352,10 +358,10 @@ void node_hear_host(node_t *self, node_t *other, uint64_t most)
 static void hear_disk(node_t *self)
 {
     buffer_t results = {0};
-    finish_batch(self, true, &results);
+    finish_write_batch(self, true, &results);
     engine_store_done(self->engine, buffer_slice(&results));
     buffer_free(&results);
-    if (++self->batch_count % CHECK_INTERVAL == 0)
+    if (++self->write_batch_count % CHECK_INTERVAL == 0)
         node_check(self);
 }
 
@@ -365,8 +371,8 @@ static bool work_if_asked(node_t *self)
     bool is_asked = engine_deadline(self->engine) <= self->world->now_ms + self->clock_offset_ms;
     if (is_asked)
         engine_work(self->engine);
-    if (!self->has_batch)
-        self->has_batch = engine_take_batch(self->engine, &self->batch);
+    if (!self->has_write_batch)
+        self->has_write_batch = engine_take_write_batch(self->engine, &self->write_batch);
     return is_asked;
 }
 
@@ -381,7 +387,7 @@ bool node_turn(node_t *self)
         was_busy = was_busy || other->to_host[index_of(self)].bytes.size > 0;
         node_hear_host(self, other, 64);
     }
-    if (self->has_batch && !self->is_disk_stalled) {
+    if (self->has_write_batch && !self->is_disk_stalled) {
         hear_disk(self);
         was_busy = true;
     }
@@ -400,7 +406,7 @@ void node_step(node_t *self)
     } else if (choice < 20) {
         node_t *other = &world->nodes[roll(world, world->node_count)];
         node_hear_host(self, other, 1 + roll(world, 20));
-    } else if (self->has_batch && choice < 32) {
+    } else if (self->has_write_batch && choice < 32) {
         hear_disk(self);
     }
     work_if_asked(self);

@@ -59,19 +59,19 @@ uint32_t pack_spelled(buffer_t *out, const char *text)
     return pack_until(out, &text, 0);
 }
 
-void pack_lettered_run(buffer_t *out, run_t run, const char *bodies)
+void pack_lettered_batch(buffer_t *out, batch_t batch, const char *bodies)
 {
-    buffer_t items = {0};
+    buffer_t messages = {0};
     for (const char *letter = bodies; *letter; letter++) {
-        pack_array(&items, 3);
-        pack_uint(&items, KIND_TEXT);
-        pack_str(&items, (slice_t){letter, 1});
-        pack_spelled(&items, isupper((unsigned char)*letter) ? "{'JMSXGroupID' 'g'}" : "{'n' 1}");
+        pack_array(&messages, 3);
+        pack_uint(&messages, KIND_TEXT);
+        pack_str(&messages, (slice_t){letter, 1});
+        pack_spelled(&messages, isupper((unsigned char)*letter) ? "{'JMSXGroupID' 'g'}" : "{'n' 1}");
     }
-    run.count = (uint32_t)strlen(bodies);
-    run.items = buffer_slice(&items);
-    run_pack(out, &run);
-    buffer_free(&items);
+    batch.count = (uint32_t)strlen(bodies);
+    batch.messages = buffer_slice(&messages);
+    batch_pack(out, &batch);
+    buffer_free(&messages);
 }
 
 static void take_delivery(peer_t *self, scan_t *fields)
@@ -80,11 +80,12 @@ static void take_delivery(peer_t *self, scan_t *fields)
     delivery_t delivery = {.epoch = (uint16_t)scan_uint(fields)};
     delivery.number = scan_uint(fields);
     delivery.delivery_count = (uint32_t)scan_uint(fields);
-    run_t run;
-    world_require(self->node->world, run_scan(fields, &run), "a delivery is malformed");
-    item_t item;
-    for (scan_t items = scan_of(run.items); scan_more(&items) && item_scan(&items, &item); delivery.number++) {
-        delivery.id = item.body.size > 0 ? (uint8_t)item.body.data[item.body.size - 1] : '?';
+    batch_t batch;
+    world_require(self->node->world, batch_scan(fields, &batch), "a delivery is malformed");
+    encoded_message_t encoded;
+    for (scan_t messages = scan_of(batch.messages); scan_more(&messages) && encoded_message_scan(&messages, &encoded);
+         delivery.number++) {
+        delivery.id = encoded.body.size > 0 ? (uint8_t)encoded.body.data[encoded.body.size - 1] : '?';
         *DEQUE_INSERT(delivery_t, &self->buffered, self->buffered.count) = delivery;
     }
 }
@@ -107,7 +108,7 @@ static void listen_to_engine(peer_t *self)
 }
 
 /* Returns when an engine next has something to do. */
-static int64_t run_until_quiet(world_t *world)
+static int64_t batch_until_quiet(world_t *world)
 {
     for (unsigned turn = 0, quiet = 0; quiet < 2 * world->node_count; turn++) {
         world_require(world, turn < TURNS_MOST, "an engine never goes quiet");
@@ -119,11 +120,11 @@ static int64_t run_until_quiet(world_t *world)
     return next_ms;
 }
 
-void script_run(script_t *self, int64_t duration_ms)
+void script_batch(script_t *self, int64_t duration_ms)
 {
     world_t *world = self->world;
     int64_t end_ms = world->now_ms + duration_ms;
-    for (int64_t next_ms = run_until_quiet(world); world->now_ms < end_ms; next_ms = run_until_quiet(world))
+    for (int64_t next_ms = batch_until_quiet(world); world->now_ms < end_ms; next_ms = batch_until_quiet(world))
         world->now_ms = MIN(next_ms, end_ms);
     for (unsigned i = 0; i < PEERS; i++)
         listen_to_engine(&self->peers[i]);
@@ -200,7 +201,7 @@ void peer_kill(peer_t *self)
         engine_disconnect(self->node->engine, self->client);
     lose_socket(self);
     *self->id = (uid128_t){0};
-    self->ledger = NULL;
+    self->delivery_log = NULL;
 }
 
 void peer_give(peer_t *self, uint64_t verb, uint64_t request, slice_t fields)
@@ -222,25 +223,25 @@ void peer_tell(peer_t *self, unsigned verb, const char *format, ...)
     buffer_free(&fields);
 }
 
-void peer_tell_send(peer_t *self, uint64_t transaction, run_t run, const char *bodies)
+void peer_tell_send(peer_t *self, uint64_t transaction, batch_t batch, const char *bodies)
 {
     buffer_t fields = {0};
     pack_uint(&fields, ++self->request);
     pack_uint(&fields, transaction);
-    pack_lettered_run(&fields, run, bodies);
+    pack_lettered_batch(&fields, batch, bodies);
     peer_give(self, VERB_SEND, self->request, buffer_slice(&fields));
     buffer_free(&fields);
 }
 
 zjms_err_t script_await(script_t *self, peer_t *peer)
 {
-    script_run(self, MOMENT_MS);
+    script_batch(self, MOMENT_MS);
     return peer->is_answered ? peer->status : error_set(ZJMS_ETIMEDOUT, "there is no answer");
 }
 
 zjms_err_t script_send(script_t *self, peer_t *peer, const char *destination, const char *bodies)
 {
-    peer_tell_send(peer, 0, lasting_run(destination), bodies);
+    peer_tell_send(peer, 0, lasting_batch(destination), bodies);
     return script_await(self, peer);
 }
 
@@ -250,8 +251,8 @@ zjms_err_t script_consume(script_t *self, peer_t *peer, consume_mode_t mode, con
     if (err != ZJMS_OK)
         return err;
     scan_t results = scan_of(buffer_slice(&peer->results));
-    peer->ledger = node_ledger(peer->node, scan_str(&results));
-    peer->handed = scan_bool(&results) ? peer->handed : 0;
+    peer->delivery_log = node_delivery_log(peer->node, scan_str(&results));
+    peer->delivered = scan_bool(&results) ? peer->delivered : 0;
     return ZJMS_OK;
 }
 
@@ -260,9 +261,9 @@ static bool hand_over(peer_t *self)
     while (self->buffered.count > 0) {
         delivery_t delivery = *DEQUE_AT(delivery_t, &self->buffered, 0);
         DEQUE_ERASE(delivery_t, &self->buffered, 0, 1);
-        if (!ledger_hand_over(self->ledger, delivery.epoch, delivery.number))
+        if (!delivery_log_claim(self->delivery_log, delivery.epoch, delivery.number))
             continue;
-        self->handed = delivery.number + 1;
+        self->delivered = delivery.number + 1;
         buffer_printf(&self->words, "%c", delivery.id);
         if (delivery.delivery_count != 1)
             buffer_printf(&self->words, "%u", delivery.delivery_count);

@@ -18,9 +18,9 @@ typedef struct {
     bool is_answered; /* its last request */
     zjms_err_t status;
     buffer_t results;
-    ledger_t *ledger;
+    delivery_log_t *delivery_log;
     deque_t buffered;
-    uint64_t handed;
+    uint64_t delivered;
     buffer_t words;
 } peer_t;
 
@@ -33,7 +33,7 @@ typedef struct {
 script_t *script_new(unsigned hosts);
 void script_destroy(script_t *self);
 /* Let that long pass, with all that the engines have to do in it. */
-void script_run(script_t *self, int64_t duration_ms);
+void script_batch(script_t *self, int64_t duration_ms);
 /* Crash the host and start it again. Its peers live on, with no socket. */
 void script_restart(script_t *self, unsigned host);
 
@@ -44,20 +44,21 @@ void peer_kill(peer_t *self);
 /* Append the fields that `text` spells, and return how many they are. */
 uint32_t pack_spelled(buffer_t *out, const char *text);
 /* A run of messages, one for each letter of `bodies`. A capital letter's message is in group "g". */
-void pack_lettered_run(buffer_t *out, run_t run, const char *bodies);
+void pack_lettered_batch(buffer_t *out, batch_t batch, const char *bodies);
 
 /* The envelope of persistent messages that neither wait nor expire. */
-static inline run_t lasting_run(const char *destination)
+static inline batch_t lasting_batch(const char *destination)
 {
-    return (run_t){.envelope = {.destination = slice_of(destination), .priority = PRIORITY_DEFAULT, .persistent = true},
-                   .expires_ms = NEVER,
-                   .due_ms = RUN_AT_ONCE};
+    return (batch_t){
+        .envelope = {.destination = slice_of(destination), .priority = PRIORITY_DEFAULT, .persistent = true},
+        .expires_ms = NEVER,
+        .due_ms = BATCH_AT_ONCE};
 }
 
 /* These give the engine a command, and let nothing else happen. */
 void peer_give(peer_t *self, uint64_t verb, uint64_t request, slice_t fields);
 void peer_tell(peer_t *self, unsigned verb, const char *format, ...) __attribute__((format(printf, 3, 4)));
-void peer_tell_send(peer_t *self, uint64_t transaction, run_t run, const char *bodies);
+void peer_tell_send(peer_t *self, uint64_t transaction, batch_t batch, const char *bodies);
 
 /* Run for a moment, and return the answer to the peer's last request, or ZJMS_ETIMEDOUT when there is none. */
 zjms_err_t script_await(script_t *self, peer_t *peer);
@@ -70,6 +71,6 @@ zjms_err_t script_consume(script_t *self, peer_t *peer, consume_mode_t mode, con
 const char *script_take(script_t *self, peer_t *peer, unsigned most);
 
 /* Do what the bytes say to two hosts, sense or nonsense. They must go on serving a client that behaves. */
-void mischief_run(slice_t bytes);
+void mischief_batch(slice_t bytes);
 
 #endif

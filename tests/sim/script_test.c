@@ -24,7 +24,7 @@ static void begin(unsigned hosts)
     script = script_new(hosts);
     test_defer(destroy_script, script);
     script->world->owners[QUEUE_ORDERED] = script->world->nodes[A].id;
-    script_run(script, 0);
+    script_batch(script, 0);
 }
 
 static node_t *host(unsigned index)
@@ -61,7 +61,7 @@ static zjms_err_t xa(peer_t *peer, xa_step_t step)
 {
     bool is_end = step == XA_STEP_END;
     return script_ask(script, peer, VERB_XA, "%d " XID " 7 [[1 %" PRIu64 "]] 0 %" PRIu64, step,
-                      is_end ? peer->handed : 0, peer->request + 1);
+                      is_end ? peer->delivered : 0, peer->request + 1);
 }
 
 static void prepare_receiving(peer_t *peer, const char *expected)
@@ -82,13 +82,13 @@ TEST(a_redelivery_delay_outlasts_a_restart_and_ends_on_time)
     assert_takes(worker, 1, "A");
     assert_ok(script_ask(script, worker, VERB_RECOVER, "[[1 1]] nil"));
     produce(A, "queue:slow", "D");
-    script_run(script, SLOW_RETRY_MS / 2);
+    script_batch(script, SLOW_RETRY_MS / 2);
 
     script_restart(script, A);
 
     consumer_on(A, 0, CONSUME_CLIENT, "'queue:slow' nil nil");
     assert_takes(worker, ALL, "bc");
-    script_run(script, SLOW_RETRY_MS / 2);
+    script_batch(script, SLOW_RETRY_MS / 2);
     assert_takes(worker, ALL, "A2D");
 }
 
@@ -99,11 +99,11 @@ TEST(a_resumed_consumer_is_asked_again_for_a_nudge_that_went_to_the_dead_socket)
     peer_t *worker = consumer_on(A, 0, CONSUME_AUTO, ORDERED);
     assert_takes(worker, 1, "a");
     script_restart(script, A);
-    ck_assert(ledger_take_nudge(worker->ledger));
+    ck_assert(delivery_log_take_flow_request(worker->delivery_log));
 
     consumer_on(A, 0, CONSUME_AUTO, ORDERED);
 
-    ck_assert(ledger_take_nudge(worker->ledger));
+    ck_assert(delivery_log_take_flow_request(worker->delivery_log));
 }
 
 TEST(a_group_stays_with_the_consumer_that_holds_its_message_across_a_restart)
@@ -146,7 +146,7 @@ TEST(a_loan_whose_end_was_not_yet_stored_does_not_take_a_message_from_its_next_c
 
     script_restart(script, A);
 
-    script_run(script, 0);
+    script_batch(script, 0);
     peer_kill(borrower);
     assert_takes(consumer_on(B, 2, CONSUME_CLIENT, ORDERED), ALL, "");
 }
@@ -158,7 +158,7 @@ TEST(a_shared_subscription_ends_with_a_consumer_that_dies_during_a_restart)
     script_restart(script, A);
 
     peer_kill(sharer);
-    script_run(script, 1);
+    script_batch(script, 1);
 
     ck_assert_uint_eq(count_subscriptions(A), 0);
 }
@@ -170,7 +170,7 @@ TEST(a_shared_subscription_waits_for_a_live_consumer_however_late_it_returns)
     script_restart(script, A);
     produce(A, "topic:t", "a");
 
-    script_run(script, 3600000);
+    script_batch(script, 3600000);
 
     assert_takes(consumer_on(A, 0, CONSUME_AUTO, SHARED), ALL, "a");
 }
@@ -182,10 +182,10 @@ TEST(subscriptions_that_two_hosts_made_at_once_become_one_with_all_messages)
     for (unsigned i = 0; i < 2; i++) {
         peer_tell(peers[i], VERB_CONSUME, "9 0 " DURABLE);
         peer_tell(peers[i], VERB_CANCEL, "9");
-        peer_tell_send(peers[i], 0, lasting_run("topic:t"), "a");
+        peer_tell_send(peers[i], 0, lasting_batch("topic:t"), "a");
     }
 
-    script_run(script, 1000);
+    script_batch(script, 1000);
     produce(A, "topic:t", "b");
     produce(B, "topic:t", "c");
 
@@ -205,7 +205,7 @@ TEST(nothing_is_left_on_other_hosts_of_a_subscription_that_has_ended)
     assert_ok(script_ask(script, borrower, VERB_ACKNOWLEDGE, "[[1 1]]"));
 
     assert_ok(script_ask(script, borrower, VERB_CANCEL, "1"));
-    script_run(script, 300000);
+    script_batch(script, 300000);
 
     ck_assert(list_is_empty(&host(B)->engine->queues));
     ck_assert_int_eq(engine_deadline(host(B)->engine), NEVER);
@@ -221,7 +221,7 @@ TEST(a_subscriptions_max_size_bounds_what_awaits_forwarding_after_a_restart)
     script_restart(script, B);
 
     peer_t *sender = script_connect(script, 1, B, NULL);
-    assert_err(script_ask(script, sender, VERB_ROOM, "'topic:small' %d 0", SMALL_SIZE + 1), ZJMS_EFULL);
+    assert_err(script_ask(script, sender, VERB_CREDIT, "'topic:small' %d 0", SMALL_SIZE + 1), ZJMS_EFULL);
 }
 
 TEST(a_borrowed_message_that_was_rolled_back_is_marked_though_its_host_restarts)
@@ -248,7 +248,7 @@ TEST(a_borrowed_message_of_a_branch_that_a_restart_rolls_back_is_marked)
     assert_takes(worker, 1, "a");
     assert_ok(xa(worker, XA_STEP_END));
     peer_kill(worker);
-    script_run(script, 100);
+    script_batch(script, 100);
 
     script_restart(script, B);
 
@@ -306,7 +306,7 @@ TEST(a_purge_goes_on_when_the_host_whose_prefetch_it_awaits_is_cut_off)
 static zjms_err_t set_owner(peer_t *admin, const char *label)
 {
     peer_tell(admin, VERB_ADMIN, "'queue.set-owner' {'name' 'ordered' 'owner' '%s'}", label);
-    script_run(script, 5000);
+    script_batch(script, 5000);
     return script_await(script, admin);
 }
 
@@ -320,13 +320,13 @@ static void link_up(unsigned index)
 {
     for (unsigned i = 0; i < script->world->node_count; i++)
         link_make(host(index), host(i));
-    script_run(script, 2000);
+    script_batch(script, 2000);
 }
 
 static void acknowledge(peer_t *peer)
 {
-    assert_ok(script_ask(script, peer, VERB_ACKNOWLEDGE, "[[1 %" PRIu64 "]]", peer->handed));
-    script_run(script, 2000);
+    assert_ok(script_ask(script, peer, VERB_ACKNOWLEDGE, "[[1 %" PRIu64 "]]", peer->delivered));
+    script_batch(script, 2000);
 }
 
 static peer_t *holder_on(unsigned index, const char *source, const char *expected)
@@ -421,15 +421,15 @@ TEST(a_consumer_that_had_to_refuse_a_loan_still_waits_once_its_lender_has_restar
 {
     begin(2);
     peer_t *worker = consumer_on(B, 0, CONSUME_AUTO, ORDERED);
-    worker->ledger->waiting = 1;
-    ck_assert(ledger_take_nudge(worker->ledger));
-    peer_tell(worker, VERB_NUDGE, "1");
+    worker->delivery_log->waiting = 1;
+    ck_assert(delivery_log_take_flow_request(worker->delivery_log));
+    peer_tell(worker, VERB_FLOW, "1");
     host(B)->is_disk_stalled = true;
     produce(A, "queue:ordered", "a");
 
     script_restart(script, A);
     host(B)->is_disk_stalled = false;
-    script_run(script, 1000);
+    script_batch(script, 1000);
 
     ck_assert_uint_gt(worker->buffered.count, 0);
 }
@@ -461,11 +461,11 @@ TEST(a_sender_that_missed_a_retirement_follows_its_earlier_messages_through_the_
     cut_off(A);
     host(A)->is_retired = true;
     script->world->owners[QUEUE_ORDERED] = host(C)->id;
-    script_run(script, 0);
+    script_batch(script, 0);
 
     produce(C, "queue:ordered", "d");
     link_make(host(B), host(C));
-    script_run(script, 2000);
+    script_batch(script, 2000);
 
     assert_takes(consumer_on(C, 0, CONSUME_CLIENT, ORDERED), ALL, "abcd");
 }
@@ -476,7 +476,7 @@ TEST(two_owners_that_are_named_at_once_keep_the_order)
     produce(A, "queue:ordered", "ab");
     peer_tell(script_connect(script, 0, B, NULL), VERB_ADMIN, "'queue.set-owner' {'name' 'ordered' 'owner' 'b'}");
     link_cut(host(B), host(C));
-    script_run(script, 1000);
+    script_batch(script, 1000);
     peer_t *holder = holder_on(B, ORDERED, "a");
     assert_ok(set_owner(script_connect(script, 1, C, NULL), "c"));
 
@@ -568,9 +568,9 @@ static peer_t *waiting_remote_consumer(void)
     peer_t *remote = consumer_on(B, 0, CONSUME_CLIENT, ORDERED);
     produce(A, "queue:ordered", "a");
     assert_takes(remote, 1, "a");
-    remote->ledger->waiting = 1;
-    peer_tell(remote, VERB_NUDGE, "1");
-    script_run(script, 1000);
+    remote->delivery_log->waiting = 1;
+    peer_tell(remote, VERB_FLOW, "1");
+    script_batch(script, 1000);
     return remote;
 }
 
@@ -607,10 +607,10 @@ TEST(a_run_whose_later_messages_could_not_be_numbered_is_refused)
 {
     begin(1);
     peer_t *sender = script_connect(script, 0, A, NULL);
-    run_t run = lasting_run("queue:ordered");
-    run.envelope.sequence = INT64_MAX;
+    batch_t batch = lasting_batch("queue:ordered");
+    batch.envelope.sequence = INT64_MAX;
 
-    peer_tell_send(sender, 0, run, "ab");
+    peer_tell_send(sender, 0, batch, "ab");
 
     assert_err(script_await(script, sender), ZJMS_EPROTOCOL);
 }
@@ -622,10 +622,10 @@ TEST(a_slow_sync_holds_up_only_the_connections_that_have_something_in_it)
     peer_t *hasty = script_connect(script, 1, A, NULL);
     host(A)->is_disk_stalled = true;
     assert_err(script_send(script, careful, "queue:ordered", "a"), ZJMS_ETIMEDOUT);
-    run_t run = lasting_run("queue:new");
-    run.envelope.persistent = false;
+    batch_t batch = lasting_batch("queue:new");
+    batch.envelope.persistent = false;
 
-    peer_tell_send(hasty, 0, run, "b");
+    peer_tell_send(hasty, 0, batch, "b");
 
     assert_ok(script_ask(script, hasty, VERB_SYNC, "%s", ""));
     assert_takes(consumer_on(A, 2, CONSUME_CLIENT, "'queue:new' nil nil"), 1, "b");
@@ -637,11 +637,11 @@ TEST(a_slow_sync_holds_up_only_the_connections_that_have_something_in_it)
 
 static void send_delayed(peer_t *sender, const char *destination, int64_t age_ms, int64_t delay_ms, const char *bodies)
 {
-    run_t run = lasting_run(destination);
-    run.born_ms = script->world->now_ms + sender->node->clock_offset_ms - age_ms;
-    run.due_ms = run.born_ms + delay_ms;
-    peer_tell_send(sender, 0, run, bodies);
-    script_run(script, 1);
+    batch_t batch = lasting_batch(destination);
+    batch.born_ms = script->world->now_ms + sender->node->clock_offset_ms - age_ms;
+    batch.due_ms = batch.born_ms + delay_ms;
+    peer_tell_send(sender, 0, batch, bodies);
+    script_batch(script, 1);
 }
 
 TEST(equal_delays_keep_their_order_while_the_clocks_offset_improves_and_other_backlogs_come_between)
@@ -654,14 +654,14 @@ TEST(equal_delays_keep_their_order_while_the_clocks_offset_improves_and_other_ba
     link_make(host(A), host(B));
     script->world->now_ms += 900;
     send_delayed(sender, "queue:ordered", 0, 5000, "a");
-    script_run(script, 100);
+    script_batch(script, 100);
 
     send_delayed(sender, "queue:grouped", 800, 5000, "x");
     send_delayed(sender, "queue:ordered", 0, 60000, "z");
     send_delayed(sender, "queue:ordered", 0, 5000, "b");
     send_delayed(sender, "queue:ordered", 0, 10, "c");
 
-    script_run(script, 10000);
+    script_batch(script, 10000);
     assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "cab");
 }
 
@@ -695,8 +695,8 @@ TEST_EACH(copies_for_many_subscriptions_are_made_a_few_at_a_time_and_once_each, 
     char bodies[501] = {0};
     memset(bodies, 'a', sizeof bodies - 1);
 
-    peer_tell_send(peer, is_transacted, lasting_run("topic:t"), bodies);
-    peer_tell_send(peer, is_transacted, lasting_run("topic:t"), "b");
+    peer_tell_send(peer, is_transacted, lasting_batch("topic:t"), bodies);
+    peer_tell_send(peer, is_transacted, lasting_batch("topic:t"), "b");
     if (is_transacted)
         peer_tell(peer, VERB_COMMIT, "0 1 []");
     for (int turn = 1; turn != turns_before_crash && node_turn(host(A)); turn++)
@@ -715,7 +715,7 @@ TEST_EACH(a_subscription_that_is_owed_a_copy_is_not_called_empty, 2)
     peer_t *peer = script_connect(script, 0, A, NULL);
     for (int i = 0; i < CROWD; i++)
         assert_ok(script_ask(script, peer, VERB_CONSUME, "%d 3 %s", i, crowd_member(i)));
-    peer_tell_send(peer, 0, lasting_run("topic:t"), test_format("%500s", ""));
+    peer_tell_send(peer, 0, lasting_batch("topic:t"), test_format("%500s", ""));
 
     if (_i == 0)
         assert_ok(script_ask(script, peer, VERB_DRAINED, "%d", CROWD - 1));
@@ -732,10 +732,10 @@ TEST(nothing_is_forwarded_at_positions_that_another_crash_would_use_again)
     produce(B, "queue:ordered", "a");
     script_restart(script, B);
     host(B)->is_disk_stalled = true;
-    run_t run = lasting_run("queue:ordered");
-    run.envelope.persistent = false;
-    peer_tell_send(script_connect(script, 0, B, NULL), 0, run, "b");
-    script_run(script, 1000);
+    batch_t batch = lasting_batch("queue:ordered");
+    batch.envelope.persistent = false;
+    peer_tell_send(script_connect(script, 0, B, NULL), 0, batch, "b");
+    script_batch(script, 1000);
 
     script_restart(script, B);
     produce(B, "queue:ordered", "c");
@@ -747,13 +747,13 @@ TEST(positions_are_not_used_again_however_many_a_run_of_the_dispatcher_has_used)
 {
     begin(2);
     produce(B, "queue:ordered", "a");
-    lane_t *lane =
-        &queue_newest(host(B)->engine, slice_of("queue:ordered"))->lanes[PRIORITY_COUNT - 1 - PRIORITY_DEFAULT];
-    lane->offered = lane->end += (uint64_t)1 << 40;
-    run_t run = lasting_run("queue:ordered");
-    run.envelope.persistent = false;
+    level_t *level =
+        &queue_newest(host(B)->engine, slice_of("queue:ordered"))->levels[PRIORITY_COUNT - 1 - PRIORITY_DEFAULT];
+    level->offered = level->end += (uint64_t)1 << 40;
+    batch_t batch = lasting_batch("queue:ordered");
+    batch.envelope.persistent = false;
     peer_t *sender = script_connect(script, 0, B, NULL);
-    peer_tell_send(sender, 0, run, "b");
+    peer_tell_send(sender, 0, batch, "b");
     assert_ok(script_await(script, sender));
 
     script_restart(script, B);
@@ -789,21 +789,21 @@ TEST(a_queue_pauses_while_too_many_of_its_messages_await_a_retry)
     begin(1);
     peer_t *worker = script_connect(script, 0, A, NULL);
     uint64_t limit = engine_count_limit(host(A)->engine);
-    run_t run = lasting_run("queue:q");
-    run.envelope.persistent = false;
+    batch_t batch = lasting_batch("queue:q");
+    batch.envelope.persistent = false;
     assert_ok(script_ask(script, worker, VERB_CONSUME, "1 3 'queue:q' nil nil"));
     for (uint64_t i = 0; i <= limit; i++) {
         if (i % 32 == 0)
-            peer_tell_send(worker, 0, run, "abcdefghijklmnopqrstuvwxyzabcdef");
+            peer_tell_send(worker, 0, batch, "abcdefghijklmnopqrstuvwxyzabcdef");
         peer_tell(worker, VERB_PULL, "1 0");
-        script_run(script, 0);
+        script_batch(script, 0);
         peer_tell(worker, VERB_RECOVER, "[[1 %" PRIu64 "]] 1000", i + 1);
     }
     ck_assert_uint_eq(worker->buffered.count, limit);
 
     assert_ok(script_ask(script, worker, VERB_SYNC, "%s", ""));
     peer_tell(worker, VERB_PULL, "1 -1");
-    script_run(script, 2000);
+    script_batch(script, 2000);
 
     ck_assert_uint_eq(worker->buffered.count, limit + 1);
 }
@@ -815,16 +815,16 @@ TEST(a_due_message_whose_queue_has_no_record_does_not_keep_the_engine_busy)
     pack_array(&change, 2);
     pack_uint(&change, CHANGE_PUT);
     pack_array(&change, 5);
-    pack_spelled(&change, test_format("99 %" PRIu64 " 1 nil", lane_start(LANE_DELAYED)));
-    run_t run = lasting_run("queue:lost");
-    run.due_ms = 0;
-    pack_lettered_run(&change, run, "a");
+    pack_spelled(&change, test_format("99 %" PRIu64 " 1 nil", level_start(LEVEL_DELAYED)));
+    batch_t batch = lasting_batch("queue:lost");
+    batch.due_ms = 0;
+    pack_lettered_batch(&change, batch, "a");
     disk_apply(&host(A)->disk, buffer_slice(&change));
     buffer_free(&change);
     script->world->tolerates_warnings = true;
 
     script_restart(script, A);
-    script_run(script, 1000);
+    script_batch(script, 1000);
 
     ck_assert_int_eq(engine_deadline(host(A)->engine), NEVER);
     ck_assert_uint_eq(count_queues(A, ROLE_HOLDER), 1);
@@ -838,7 +838,7 @@ static void make_mischief(uint64_t seed)
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (char)roll(dice, 256);
     free(dice);
-    mischief_run((slice_t){bytes, sizeof bytes});
+    mischief_batch((slice_t){bytes, sizeof bytes});
 }
 
 TEST_EACH(no_command_however_wrong_or_untimely_stops_the_engines_serving, 4)

@@ -118,7 +118,7 @@ static void step(world_t *world)
     node_t *node = any_node(world);
     if (roll(world, 150) == 0 && !node->engine && !node->is_retired)
         node_start(node);
-    if (node->is_leaving && node->engine && !node->has_batch && engine_is_vacated(node->engine) &&
+    if (node->is_leaving && node->engine && !node->has_write_batch && engine_is_vacated(node->engine) &&
         memcmp(node->owners, world->owners, sizeof node->owners) == 0)
         finish_retiring(node);
     if (roll(world, 50) == 0)

@@ -4,7 +4,7 @@
 #include "support/test.h"
 
 /* A run has about 1.7 KB, so that this many are twice the simulation's max_memory. */
-enum { RUN_COUNT = 200, MANY_RUNS = 60, EVERYTHING = 1000000, ROUNDS = 14, SEEDS_EACH = 5 };
+enum { BATCH_COUNT = 200, MANY_BATCHES = 60, EVERYTHING = 1000000, ROUNDS = 14, SEEDS_EACH = 5 };
 
 static const struct {
     const char *destination;
@@ -24,7 +24,7 @@ static void open_script_on(unsigned hosts)
 {
     script = script_new(hosts);
     script->world->owners[QUEUE_ORDERED] = script->world->nodes[hosts - 1].id;
-    script_run(script, 0);
+    script_batch(script, 0);
     node = &script->world->nodes[0];
     sender = script_connect(script, 0, 0, "me");
     assert_ok(script_consume(script, script_connect(script, 1, 0, NULL), CONSUME_AUTO, routes[2].source));
@@ -56,10 +56,10 @@ static void take_turns(uint64_t count)
                           engine->config.max_memory);
 }
 
-static void send_many(uint64_t transaction, run_t run, char letter)
+static void send_many(uint64_t transaction, batch_t batch, char letter)
 {
-    for (int i = 0; i < MANY_RUNS; i++) {
-        peer_tell_send(sender, transaction, run, letters(letter, RUN_COUNT));
+    for (int i = 0; i < MANY_BATCHES; i++) {
+        peer_tell_send(sender, transaction, batch, letters(letter, BATCH_COUNT));
         take_turns(2);
     }
 }
@@ -76,10 +76,10 @@ static zjms_err_t ask_step(xa_step_t step, uint64_t transaction)
     return script_await(script, sender);
 }
 
-static void prepare_one(run_t run, const char *bodies)
+static void prepare_one(batch_t batch, const char *bodies)
 {
     assert_ok(ask_step(XA_STEP_START, 1));
-    peer_tell_send(sender, 1, run, bodies);
+    peer_tell_send(sender, 1, batch, bodies);
     assert_ok(ask_step(XA_STEP_END, 1));
     assert_ok(ask_step(XA_STEP_PREPARE, 0));
 }
@@ -89,7 +89,7 @@ static const char *drain_as(const char *client_id, const char *source)
     peer_t *consumer = script_connect(script, 1, 0, client_id);
     assert_ok(script_consume(script, consumer, CONSUME_CLIENT, source));
     const char *taken = script_take(script, consumer, EVERYTHING);
-    assert_ok(script_ask(script, consumer, VERB_ACKNOWLEDGE, "[[1 %" PRIu64 "]]", consumer->handed));
+    assert_ok(script_ask(script, consumer, VERB_ACKNOWLEDGE, "[[1 %" PRIu64 "]]", consumer->delivered));
     return taken;
 }
 
@@ -100,7 +100,7 @@ static const char *drain(const char *source)
 
 static void close_script(void)
 {
-    script_run(script, 1000);
+    script_batch(script, 1000);
     ck_assert_uint_eq(disk_message_count(&node->disk), 0);
     ck_assert(engine_is_vacated(node->engine));
     ck_assert_uint_eq(node->engine->transaction_bytes + node->engine->spools.uncommitted_bytes, 0);
@@ -141,17 +141,17 @@ static void play_round(uint64_t round, buffer_t expected[COUNT_OF(routes)])
     if (kind == GLOBAL)
         tell_step(XA_STEP_START, round);
     uint64_t first_route = roll(world, COUNT_OF(routes));
-    for (uint64_t left = 1 + roll(world, kind != PLAIN && roll(world, 2) ? MANY_RUNS : 2); left > 0; left--) {
+    for (uint64_t left = 1 + roll(world, kind != PLAIN && roll(world, 2) ? MANY_BATCHES : 2); left > 0; left--) {
         size_t route = (first_route + roll(world, 2)) % COUNT_OF(routes);
-        const char *bodies = letters((char)('a' + roll(world, 26)), 1 + roll(world, RUN_COUNT));
-        peer_tell_send(sender, kind == PLAIN ? 0 : round, lasting_run(routes[route].destination), bodies);
+        const char *bodies = letters((char)('a' + roll(world, 26)), 1 + roll(world, BATCH_COUNT));
+        peer_tell_send(sender, kind == PLAIN ? 0 : round, lasting_batch(routes[route].destination), bodies);
         buffer_printf(&expected[route], "%s", bodies);
         take_turns(roll(world, 2) + (left % 4 == 0));
     }
     if (kind != PLAIN && !end_at_random(round, kind == GLOBAL))
         for (size_t i = 0; i < COUNT_OF(routes); i++)
             expected[i].size = before[i];
-    for (uint64_t batch = journal_hurry(node->engine); !engine_is_synced(node->engine, batch);)
+    for (uint64_t write_batch = journal_hurry(node->engine); !engine_is_synced(node->engine, write_batch);)
         take_turns(1);
     take_turns(roll(world, 4));
     if (roll(world, 4) == 0)
@@ -166,7 +166,7 @@ TEST_EACH(transactions_of_any_size_are_whole_and_in_order_while_the_dispatcher_c
         script->world->seed = script->world->dice = seeds.seed;
         for (uint64_t round = 1; round <= ROUNDS; round++)
             play_round(round, expected);
-        script_run(script, 1000);
+        script_batch(script, 1000);
         for (size_t i = 0; i < COUNT_OF(routes); i++) {
             const char *taken = drain(routes[i].source);
             ck_assert_uint_eq(strlen(taken), expected[i].size);
@@ -180,10 +180,10 @@ TEST_EACH(transactions_of_any_size_are_whole_and_in_order_while_the_dispatcher_c
 TEST(a_large_open_transaction_does_not_fail_another)
 {
     open_script();
-    send_many(1, lasting_run("queue:ordered"), 'a');
+    send_many(1, lasting_batch("queue:ordered"), 'a');
 
     peer_t *other = script_connect(script, 2, 0, NULL);
-    peer_tell_send(other, 1, lasting_run("queue:ordered"), "b");
+    peer_tell_send(other, 1, lasting_batch("queue:ordered"), "b");
     assert_ok(script_ask(script, other, VERB_COMMIT, "0 1 []"));
 
     peer_kill(sender);
@@ -194,17 +194,17 @@ TEST(a_large_open_transaction_does_not_fail_another)
 TEST(a_commit_is_placed_though_sends_never_stop_joining_it)
 {
     open_script();
-    send_many(1, lasting_run("queue:ordered"), 'a');
+    send_many(1, lasting_batch("queue:ordered"), 'a');
     peer_tell(sender, VERB_COMMIT, "0 1 []");
 
     size_t joined = 0;
     for (; !list_is_empty(&node->engine->spools.committed); joined++) {
-        ck_assert_uint_lt(joined, 3 * MANY_RUNS);
-        peer_tell_send(sender, 0, lasting_run("queue:ordered"), "b");
+        ck_assert_uint_lt(joined, 3 * MANY_BATCHES);
+        peer_tell_send(sender, 0, lasting_batch("queue:ordered"), "b");
         take_turns(1);
     }
 
-    const char *expected = test_format("%s%s", letters('a', (size_t)MANY_RUNS * RUN_COUNT), letters('b', joined));
+    const char *expected = test_format("%s%s", letters('a', (size_t)MANY_BATCHES * BATCH_COUNT), letters('b', joined));
     ck_assert(joined > 1 && strcmp(drain(routes[0].source), expected) == 0);
     close_script();
 }
@@ -212,8 +212,8 @@ TEST(a_commit_is_placed_though_sends_never_stop_joining_it)
 TEST(a_queue_that_is_owed_part_of_a_commit_is_not_called_empty)
 {
     open_script();
-    send_many(1, lasting_run("queue:other"), 'a');
-    peer_tell_send(sender, 1, lasting_run("queue:ordered"), "b");
+    send_many(1, lasting_batch("queue:other"), 'a');
+    peer_tell_send(sender, 1, lasting_batch("queue:ordered"), "b");
     peer_t *consumer = script_connect(script, 1, 0, NULL);
     assert_ok(script_consume(script, consumer, CONSUME_CLIENT, routes[0].source));
     peer_tell(sender, VERB_COMMIT, "0 1 []");
@@ -229,10 +229,10 @@ TEST(spooled_sends_keep_their_delivery_mode_and_their_client_id)
     static const char no_local[] = "'topic:t' nil ['own' 0 true]";
     open_script();
     ck_assert_str_eq(drain_as("me", no_local), "");
-    run_t fleeting = lasting_run("queue:ordered");
+    batch_t fleeting = lasting_batch("queue:ordered");
     fleeting.envelope.persistent = false;
     send_many(1, fleeting, 'a');
-    peer_tell_send(sender, 1, lasting_run("topic:t"), "b");
+    peer_tell_send(sender, 1, lasting_batch("topic:t"), "b");
     peer_tell(sender, VERB_COMMIT, "0 1 []");
     assert_ok(script_send(script, script_connect(script, 2, 0, "you"), "topic:t", "c"));
 
@@ -248,19 +248,19 @@ TEST(copies_for_several_subscriptions_wait_while_the_disk_is_full)
     static const char second[] = "'topic:t' nil ['r' 2 false]";
     open_script();
     ck_assert_str_eq(drain(second), "");
-    send_many(1, lasting_run("topic:t"), 'a');
+    send_many(1, lasting_batch("topic:t"), 'a');
     engine_store_room(node->engine, 0, ZJMS_EFULL, NULL);
 
     peer_tell(sender, VERB_COMMIT, "0 1 []");
-    script_run(script, 5000);
+    script_batch(script, 5000);
 
     ck_assert(sender->is_answered && sender->status == ZJMS_OK);
-    ck_assert_uint_lt(disk_message_count(&node->disk), (MANY_RUNS + 5) * RUN_COUNT);
+    ck_assert_uint_lt(disk_message_count(&node->disk), (MANY_BATCHES + 5) * BATCH_COUNT);
     size_t early = strlen(drain(second));
     ck_assert_uint_gt(early, 0);
     engine_store_room(node->engine, UINT64_MAX, ZJMS_OK, NULL);
-    ck_assert_uint_eq(early + strlen(drain(second)), MANY_RUNS * RUN_COUNT);
-    ck_assert_uint_eq(strlen(drain(routes[2].source)), MANY_RUNS * RUN_COUNT);
+    ck_assert_uint_eq(early + strlen(drain(second)), MANY_BATCHES * BATCH_COUNT);
+    ck_assert_uint_eq(strlen(drain(routes[2].source)), MANY_BATCHES * BATCH_COUNT);
     close_script();
 }
 
@@ -268,7 +268,7 @@ TEST(a_prepared_branch_keeps_its_room_in_a_queue_across_a_restart)
 {
     open_script();
     const char *most = letters('a', SMALL_SIZE / 10);
-    prepare_one(lasting_run("queue:small"), most);
+    prepare_one(lasting_batch("queue:small"), most);
     restart();
 
     assert_err(script_send(script, sender, "queue:small", most), ZJMS_EFULL);
@@ -281,9 +281,9 @@ TEST_EACH(the_lifetimes_of_prepared_sends_ignore_a_wall_clock_that_is_set, 2)
 {
     enum { LIFE_MS = 60000 };
     open_script();
-    run_t run = lasting_run("queue:ordered");
-    run.expires_ms = script->world->now_ms + node->clock_offset_ms + LIFE_MS;
-    prepare_one(run, "a");
+    batch_t batch = lasting_batch("queue:ordered");
+    batch.expires_ms = script->world->now_ms + node->clock_offset_ms + LIFE_MS;
+    prepare_one(batch, "a");
 
     /* The simulation's wall clock is the world's, and a host's boot clock is at an offset from it. */
     bool is_set_forward = _i;
@@ -300,14 +300,14 @@ TEST_EACH(a_heuristic_outcome_is_reported_until_it_is_forgotten, 2)
 {
     bool commits = _i;
     open_script();
-    prepare_one(lasting_run("queue:ordered"), "a");
+    prepare_one(lasting_batch("queue:ordered"), "a");
     assert_ok(script_ask(script, sender, VERB_ADMIN, "'xa.%s' {'xid' '1:61:'}", commits ? "commit" : "rollback"));
 
     for (int i = 0; i < 2; i++) {
         assert_err(ask_step(XA_STEP_COMMIT, 0), commits ? ZJMS_EHEURCOM : ZJMS_EHEURRB);
         assert_err(ask_step(XA_STEP_ROLLBACK, 0), commits ? ZJMS_EHEURCOM : ZJMS_EHEURRB);
         restart();
-        script_run(script, 3 * node->engine->config.outcome_retention_ms);
+        script_batch(script, 3 * node->engine->config.outcome_retention_ms);
     }
 
     assert_ok(ask_step(XA_STEP_FORGET, 0));
@@ -320,7 +320,7 @@ TEST_EACH(a_heuristic_outcome_is_reported_until_it_is_forgotten, 2)
 TEST(a_client_that_does_not_know_heuristic_outcomes_hears_whether_it_got_its_way)
 {
     open_script();
-    prepare_one(lasting_run("queue:ordered"), "a");
+    prepare_one(lasting_batch("queue:ordered"), "a");
     assert_ok(script_ask(script, sender, VERB_ADMIN, "'xa.rollback' {'xid' '1:61:'}"));
 
     assert_err(script_ask(script, sender, VERB_XA, "%d [1 <a> <>] 0 [] 0 0", XA_STEP_COMMIT), ZJMS_EROLLEDBACK);
@@ -335,7 +335,7 @@ TEST(a_branch_of_store_format_1_has_its_sends_in_its_record)
     pack_array(&record, 7);
     pack_spelled(&record, "[1 <a> <>] 1 nil 0 [0 0] []");
     pack_array(&record, 1);
-    pack_lettered_run(&record, lasting_run("queue:ordered"), "ab");
+    pack_lettered_batch(&record, lasting_batch("queue:ordered"), "ab");
     pack_array(&change, 5);
     pack_spelled(&change, test_format("%d %d <1:61:>", CHANGE_SET, RECORD_BRANCH));
     pack_bin(&change, record.data, record.size);
@@ -354,7 +354,7 @@ TEST(a_branch_of_store_format_1_has_its_sends_in_its_record)
 
 static bool gets_room(peer_t *peer)
 {
-    script_run(script, 20);
+    script_batch(script, 20);
     return peer->is_answered && peer->status == ZJMS_OK;
 }
 
@@ -363,16 +363,16 @@ TEST(large_messages_are_let_in_one_at_a_time_and_a_stopped_sender_loses_its_turn
     enum { LARGE = 100000 };
     open_script();
     peer_t *second = script_connect(script, 1, 0, NULL), *third = script_connect(script, 2, 0, NULL);
-    assert_ok(script_ask(script, sender, VERB_ROOM, "'queue:ordered' %d -1", LARGE));
-    peer_tell(second, VERB_ROOM, "'queue:other' %d -1", LARGE);
-    peer_tell(third, VERB_ROOM, "'queue:ordered' %d -1", LARGE);
-    assert_ok(script_ask(script, script_connect(script, 3, 0, NULL), VERB_ROOM, "'queue:ordered' 100 0"));
+    assert_ok(script_ask(script, sender, VERB_CREDIT, "'queue:ordered' %d -1", LARGE));
+    peer_tell(second, VERB_CREDIT, "'queue:other' %d -1", LARGE);
+    peer_tell(third, VERB_CREDIT, "'queue:ordered' %d -1", LARGE);
+    assert_ok(script_ask(script, script_connect(script, 3, 0, NULL), VERB_CREDIT, "'queue:ordered' 100 0"));
     ck_assert(!gets_room(second) && !gets_room(third));
 
     peer_kill(sender);
     ck_assert(gets_room(second) && !gets_room(third));
 
-    script_run(script, 3000);
+    script_batch(script, 3000);
     ck_assert(gets_room(third));
     script_destroy(script);
 }

@@ -58,7 +58,7 @@ void world_add_nodes(world_t *world, unsigned count)
     for (node_t *node = world->nodes; node < world->nodes + count; node++) {
         *node = (node_t){.world = world, .id = roll_uid(world)};
         node->clock_offset_ms = (int64_t)roll(world, 100000000);
-        list_init(&node->ledgers);
+        list_init(&node->delivery_logs);
     }
 }
 

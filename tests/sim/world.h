@@ -40,15 +40,15 @@ typedef struct {
     int64_t clock_offset_ms;
     engine_t *engine; /* NULL while it is down */
     disk_t disk;
-    engine_batch_t batch;
-    bool has_batch;
+    write_batch_t write_batch;
+    bool has_write_batch;
     bool is_disk_stalled;
     bool is_leaving;
     bool is_retired;
     bool is_home_full; /* no ledger can grow */
-    uint64_t batch_count;
+    uint64_t write_batch_count;
     uint64_t written_bytes;
-    list_t ledgers;
+    list_t delivery_logs;
     deque_t tickets;
     uid128_t owners[QUEUES]; /* as far as its directory knows */
     client_t *links[HOSTS_MOST];
@@ -69,9 +69,9 @@ typedef struct {
     node_t *node;
     unsigned queue;
     consume_mode_t mode;
-    int wanted_color; /* its selector's, or -1 */
-    bool is_patient;  /* its receives wait for ever */
-    uint32_t batch;   /* it settles nothing before it has this many, or all that it can get */
+    int wanted_color;     /* its selector's, or -1 */
+    bool is_patient;      /* its receives wait for ever */
+    uint32_t write_batch; /* it settles nothing before it has this many, or all that it can get */
 
     uid128_t id;
     unsigned life;
@@ -83,15 +83,15 @@ typedef struct {
     unsigned interrupted;
     uint64_t interrupted_request;
     buffer_t unconfirmed_send;
-    ledger_t *ledger;
+    delivery_log_t *delivery_log;
     deque_t buffered;
-    uint64_t handed;
+    uint64_t delivered;
     deque_t held;
     deque_t held_numbers; /* for CONSUME_INDIVIDUAL, one for each of `held` */
     buffer_t unconfirmed_settle;
     uint32_t settling; /* the message that it is for */
     settle_t settling_how;
-    char ledger_name[40];
+    char delivery_log_name[40];
     deque_t sent;
     uint64_t transaction;
 } actor_t;
@@ -181,12 +181,12 @@ void node_step(node_t *self);
 bool node_turn(node_t *self);
 void node_hear_host(node_t *self, node_t *other, uint64_t most);
 void node_give(node_t *self, client_t *client, command_t *command);
-ledger_t *node_ledger(node_t *self, slice_t name);
-ledger_acks_t *node_ledger_acks(ledger_t *ledger);
+delivery_log_t *node_delivery_log(node_t *self, slice_t name);
+delivery_log_acks_t *node_delivery_log_acks(delivery_log_t *delivery_log);
 /* Fail unless the engine's invariants hold. */
 void node_check(node_t *self);
 /* The ledgers that are in use, starting with the one after NULL. */
-ledger_t *node_next_ledger(node_t *self, ledger_t *previous);
+delivery_log_t *node_next_delivery_log(node_t *self, delivery_log_t *previous);
 void link_make(node_t *a, node_t *b);
 void link_cut(node_t *a, node_t *b);
 

@@ -21,7 +21,7 @@ enum { SECTOR_SIZE = 512 };
 struct faults {
     faults_state_t *state;
     buffer_t variables;
-    char ledgers[PATH_MAX];
+    char delivery_logs[PATH_MAX];
     unsigned boots;
 };
 
@@ -82,7 +82,7 @@ faults_t *faults_new(const char *home)
         faults_destroy(&self);
         return NULL;
     }
-    snprintf(self->ledgers, sizeof self->ledgers, "%.2000s/" HOME_LEDGERS, path);
+    snprintf(self->delivery_logs, sizeof self->delivery_logs, "%.2000s/" HOME_DELIVERY_LOGS, path);
     compose_variables(self);
     return self;
 }
@@ -202,6 +202,6 @@ bool faults_cut_power(faults_t *self, unsigned seed)
     uint64_t used = faults_disk_used(self->state);
     if (self->state->disk_size && used > used_before)
         self->state->disk_size += used - used_before;
-    files_remove_tree(self->ledgers);
+    files_remove_tree(self->delivery_logs);
     return begin_boot(self);
 }

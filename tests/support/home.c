@@ -51,7 +51,7 @@ void test_home_configure(test_home_t *self, const char *settings)
     static const char *const timeouts[] = {"connect_timeout", "send_timeout", "close_timeout"};
     for (size_t i = 0; i < COUNT_OF(timeouts); i++)
         if (!strstr(settings, timeouts[i]))
-            settings = test_format("%s\n%s = %dms\n", settings, timeouts[i], PATIENCE_MS * 2 / 3);
+            settings = test_format("%s\n%s = %dms\n", settings, timeouts[i], WAIT_LIMIT_MS * 2 / 3);
     test_write_file(test_format("%s/zjms.conf", self->path), settings);
 }
 
@@ -92,7 +92,7 @@ void test_dispatcher_start_with(test_home_t *home, const char *prefix)
     int notify_fd = open_notify_socket(&notify_name);
     home->dispatcher = process_start("%s ZJMS_HOME=%s NOTIFY_SOCKET=%s exec %s", prefix, quoted(home->path),
                                      notify_name, quoted(test_build_path("bin/zjms-dispatcher")));
-    for (int64_t deadline_ms = clock_boot_ms() + PATIENCE_MS; !hears_ready(notify_fd);)
+    for (int64_t deadline_ms = clock_boot_ms() + WAIT_LIMIT_MS; !hears_ready(notify_fd);)
         if (!process_is_running(home->dispatcher) || clock_boot_ms() > deadline_ms)
             ck_abort_msg("the dispatcher did not become ready: %.1500s", process_errors(home->dispatcher));
     close(notify_fd);

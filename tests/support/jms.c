@@ -184,7 +184,7 @@ void settle(zjms_session_t *session)
 zjms_message_t *receive_at(zjms_consumer_t *consumer, const char *file, int line)
 {
     zjms_message_t *message;
-    test_expect(zjms_consumer_receive(consumer, PATIENCE_MS, &message), ZJMS_OK, "receive", file, line);
+    test_expect(zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &message), ZJMS_OK, "receive", file, line);
     return OWN(message);
 }
 
@@ -203,7 +203,7 @@ zjms_message_t *expect_words_at(zjms_consumer_t *consumer, const char *words, co
     zjms_message_t *message = NULL;
     char *rest = test_format("%s", words);
     for (const char *wanted; (wanted = strtok_r(rest, " ", &rest));) {
-        test_expect(zjms_consumer_receive(consumer, PATIENCE_MS, &message), ZJMS_OK,
+        test_expect(zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &message), ZJMS_OK,
                     test_format("receiving \"%s\" of \"%s\"", wanted, words), file, line);
         const char *got = word_of(OWN(message));
         if (!word_matches(wanted, got))
@@ -287,7 +287,7 @@ void receive_numbered(zjms_consumer_t *consumer, tally_t *tally, int reader, int
 {
     for (int64_t i = 0; i < count; i++) {
         zjms_message_t *message;
-        if (zjms_consumer_receive(consumer, PATIENCE_MS, &message) != ZJMS_OK)
+        if (zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &message) != ZJMS_OK)
             ck_abort_msg("only %" PRId64 " of %" PRId64 " messages came: %s", i, count, zjms_error_detail());
         tally_message(tally, reader, message);
         zjms_message_destroy(&message);

@@ -1,6 +1,6 @@
 /*
  * Commands run by bash with pipefail, their output captured. A lone command replaces the shell, so the pid is its
- * own; signals go to the whole pipeline. Every wait fails the test after PATIENCE_MS. Processes and the strings got
+ * own; signals go to the whole pipeline. Every wait fails the test after WAIT_LIMIT_MS. Processes and the strings got
  * from them last as long as the test, which kills any that still run.
  */
 #ifndef SUPPORT_PROCESS_H

@@ -6,7 +6,7 @@ enum { FIRST_PAUSE_US = 200, LONGEST_PAUSE_US = 10000 };
 
 waiter_t waiter_start(void)
 {
-    return (waiter_t){clock_boot_ms() + PATIENCE_MS, FIRST_PAUSE_US};
+    return (waiter_t){clock_boot_ms() + WAIT_LIMIT_MS, FIRST_PAUSE_US};
 }
 
 bool waiter_pause(waiter_t *self)

@@ -8,7 +8,7 @@
 #include "support/test.h"
 
 /* How long to wait for something that must happen. */
-enum { PATIENCE_MS = 30000 };
+enum { WAIT_LIMIT_MS = 30000 };
 
 typedef struct {
     int64_t deadline_ms;

@@ -4,7 +4,7 @@
 
 #include "base/pack.h"
 
-static buffer_t item;
+static buffer_t encoded;
 
 static void drop_home(void *home)
 {
@@ -27,7 +27,7 @@ static void drop_endpoint(void *endpoint)
     reactor_unlock(self->reactor);
     reactor_destroy(&self->reactor);
     lock_release(&self->lock);
-    buffer_free(&item);
+    buffer_free(&encoded);
     free(self);
 }
 
@@ -58,16 +58,16 @@ void endpoint_wait(endpoint_t *self, reactor_socket_t *socket, int64_t deadline_
 
 outgoing_t endpoint_message(endpoint_t *self, const char *topic, size_t size)
 {
-    buffer_clear(&item);
-    pack_array(&item, 2);
-    pack_uint(&item, ZJMS_BODY_BYTES);
-    msgpack_pack_bin(PACKER(&item), size);
-    if (!buffer_reserve(&item, size))
+    buffer_clear(&encoded);
+    pack_array(&encoded, 2);
+    pack_uint(&encoded, ZJMS_BODY_BYTES);
+    msgpack_pack_bin(PACKER(&encoded), size);
+    if (!buffer_reserve(&encoded, size))
         ck_abort_msg("out of memory");
-    memset(item.data + item.size, (int)(self->sequence & 0xff), size);
-    item.size += size;
+    memset(encoded.data + encoded.size, (int)(self->sequence & 0xff), size);
+    encoded.size += size;
     const envelope_t envelope = {
         .destination = slice_of(topic), .origin = self->id, .sequence = self->sequence++, .priority = PRIORITY_DEFAULT};
-    return (outgoing_t){.run = {.envelope = envelope, .expires_ms = NEVER, .due_ms = RUN_AT_ONCE},
-                        .item = buffer_slice(&item)};
+    return (outgoing_t){.batch = {.envelope = envelope, .expires_ms = NEVER, .due_ms = BATCH_AT_ONCE},
+                        .encoded = buffer_slice(&encoded)};
 }

@@ -2,8 +2,8 @@
 #ifndef UNIT_ENDPOINT_H
 #define UNIT_ENDPOINT_H
 
-#include "link/publisher.h"
-#include "link/subscriber.h"
+#include "link/pub/publisher.h"
+#include "link/sub/subscriber.h"
 #include "registry/lock.h"
 #include "support/wait.h"
 
@@ -26,8 +26,8 @@ void endpoint_signal(void *endpoint);
 /* Wait once, and fail the test when `deadline_ms` has passed. */
 void endpoint_wait(endpoint_t *self, reactor_socket_t *socket, int64_t deadline_ms);
 
-#define ENDPOINT_AWAIT(endpoint, socket, condition)                        \
-    for (int64_t deadline_ = clock_boot_ms() + PATIENCE_MS; !(condition);) \
+#define ENDPOINT_AWAIT(endpoint, socket, condition)                          \
+    for (int64_t deadline_ = clock_boot_ms() + WAIT_LIMIT_MS; !(condition);) \
     endpoint_wait(endpoint, socket, deadline_)
 
 /* For a change that signals nobody. */

@@ -42,7 +42,7 @@ TEST(a_stamp_replaces_the_id_and_keeps_its_own_copy_of_the_destination)
     for (int size = 1; size <= 255; size++) {
         char *name = test_format("queue:%0*d", size, 0);
         envelope_t envelope = {.destination = slice_of(name), .sequence = (uint64_t)size};
-        assert_ok(message_stamp(message, &envelope, NEVER, 0));
+        assert_ok(message_set_envelope(message, &envelope, NEVER, 0));
         name[0] = '!';
         ck_assert_str_eq(destination_of(message), test_format("queue:%0*d", size, 0));
         ck_assert_str_eq(id_of(message), test_format("ID:%032d-%d", 0, size));
@@ -53,7 +53,7 @@ TEST(a_message_can_be_stamped_with_the_destination_that_it_lent)
 {
     zjms_message_t *message = OWN(sample_receive(new_text("a")));
     const char *lent = destination_of(message);
-    assert_ok(message_stamp(message, &(envelope_t){.destination = slice_of(lent)}, NEVER, 0));
+    assert_ok(message_set_envelope(message, &(envelope_t){.destination = slice_of(lent)}, NEVER, 0));
     ck_assert_str_eq(lent, "queue:sample");
 }
 
@@ -78,7 +78,7 @@ TEST(the_remaining_times_run_on_the_boot_clock)
     assert_ok(zjms_message_get_remaining_time_to_live(message, &left_ms));
     ck_assert_int_eq(left_ms, ZJMS_FOREVER);
     int64_t now_ms = clock_boot_ms();
-    assert_ok(message_stamp(message, &(envelope_t){0}, now_ms - 1, now_ms + HOUR_MS));
+    assert_ok(message_set_envelope(message, &(envelope_t){0}, now_ms - 1, now_ms + HOUR_MS));
     assert_ok(zjms_message_get_remaining_time_to_live(message, &left_ms));
     ck_assert_int_eq(left_ms, 1);
     assert_ok(zjms_message_get_remaining_delay(message, &left_ms));
@@ -141,7 +141,7 @@ TEST(a_message_keeps_its_acknowledger_alive)
 {
     acknowledger_t hook = {.acknowledge = refuse};
     block_init(&hook.life, free_hook);
-    zjms_message_t *message = sample_receive_item((slice_t){"\x92\x00\xc0", 3}, &hook);
+    zjms_message_t *message = sample_receive_encoded_message((slice_t){"\x92\x00\xc0", 3}, &hook);
     block_release(&hook.life);
     ck_assert(!hook_is_freed);
     assert_err(zjms_message_acknowledge(message), ZJMS_ECLOSED);

@@ -5,7 +5,7 @@
 #include <zmq.h>
 
 #include "base/numbers.h"
-#include "link/uplink.h"
+#include "link/uplink/uplink.h"
 #include "support/threads.h"
 #include "unit/endpoint.h"
 
@@ -63,23 +63,23 @@ static void keep_frame(void *user, zmq_msg_t *frame)
     endpoint_signal(endpoint);
 }
 
-static void add(batch_t *batch, const outgoing_t *message)
+static void add(frame_writer_t *writer, const outgoing_t *message)
 {
-    if (!batch_continues(batch, &message->run)) {
-        batch_bytes(batch);
-        batch_open_run(batch, &message->run);
+    if (!frame_writer_continues(writer, &message->batch)) {
+        frame_writer_bytes(writer);
+        frame_writer_open_batch(writer, &message->batch);
     }
-    batch_add(batch, message);
+    frame_writer_add(writer, message);
 }
 
 /* The counts of the runs that were sent, each followed by a space. */
-static const char *sent_runs(void)
+static const char *sent_batches(void)
 {
     const char *counts = "";
-    run_t run;
+    batch_t batch;
     for (scan_t scan = scan_of(buffer_slice(&frames)); scan_more(&scan);) {
-        ck_assert(run_scan(&scan, &run));
-        counts = test_format("%s%u ", counts, run.count);
+        ck_assert(batch_scan(&scan, &batch));
+        counts = test_format("%s%u ", counts, batch.count);
     }
     buffer_free(&frames);
     return counts;
@@ -88,69 +88,69 @@ static const char *sent_runs(void)
 TEST(a_lone_message_leaves_before_commit_returns)
 {
     endpoint = open_endpoint();
-    batch_t batch;
-    batch_init(&batch, endpoint->reactor, keep_frame, NULL);
+    frame_writer_t writer;
+    frame_writer_init(&writer, endpoint->reactor, keep_frame, NULL);
     for (int i = 1; i <= 3; i++) {
         outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
-        add(&batch, &message);
-        assert_ok(batch_commit(&batch));
+        add(&writer, &message);
+        assert_ok(frame_writer_commit(&writer));
         ck_assert_int_eq(frame_count, i);
         let_time_pass(1);
     }
-    ck_assert_str_eq(sent_runs(), "1 1 1 ");
-    batch_discard(&batch);
+    ck_assert_str_eq(sent_batches(), "1 1 1 ");
+    frame_writer_discard(&writer);
 }
 
 TEST(held_messages_form_runs_by_envelope_and_leave_unaided)
 {
     endpoint = open_endpoint();
-    batch_t batch;
-    batch_init(&batch, endpoint->reactor, keep_frame, NULL);
+    frame_writer_t writer;
+    frame_writer_init(&writer, endpoint->reactor, keep_frame, NULL);
     for (int i = 0; i < 9; i++) {
         endpoint->sequence += i == 5;
         outgoing_t message = endpoint_message(endpoint, i < 3 ? "topic:a" : "topic:b", 8);
-        message.run.envelope.priority += i == 8;
-        add(&batch, &message);
-        assert_ok(batch_hold(&batch));
+        message.batch.envelope.priority += i == 8;
+        add(&writer, &message);
+        assert_ok(frame_writer_hold(&writer));
     }
     ck_assert_int_eq(frame_count, 0);
     for (waiter_t waiter = waiter_start(); frame_count == 0; reactor_lock(endpoint->reactor)) {
         reactor_unlock(endpoint->reactor);
         ck_assert(waiter_pause(&waiter));
     }
-    ck_assert_str_eq(sent_runs(), "3 2 3 1 ");
-    batch_discard(&batch);
+    ck_assert_str_eq(sent_batches(), "3 2 3 1 ");
+    frame_writer_discard(&writer);
 }
 
 TEST(a_run_ends_at_its_limit_and_a_wait_sends_it)
 {
     endpoint = open_endpoint();
-    batch_t batch;
-    batch_init(&batch, endpoint->reactor, keep_frame, NULL);
-    for (int i = 0; i <= RUN_MAX_COUNT; i++) {
+    frame_writer_t writer;
+    frame_writer_init(&writer, endpoint->reactor, keep_frame, NULL);
+    for (int i = 0; i <= BATCH_MAX_COUNT; i++) {
         outgoing_t message = endpoint_message(endpoint, "topic:t", 0);
-        add(&batch, &message);
-        batch_hold(&batch);
+        add(&writer, &message);
+        frame_writer_hold(&writer);
     }
     ck_assert(!reactor_wait(endpoint->reactor, &endpoint->changed, NULL, 0));
-    ck_assert_str_eq(sent_runs(), "4096 1 ");
-    batch_discard(&batch);
+    ck_assert_str_eq(sent_batches(), "4096 1 ");
+    frame_writer_discard(&writer);
 }
 
 TEST(running_out_of_memory_undoes_only_what_was_not_whole)
 {
     endpoint = open_endpoint();
-    batch_t batch;
-    batch_init(&batch, endpoint->reactor, keep_frame, NULL);
+    frame_writer_t writer;
+    frame_writer_init(&writer, endpoint->reactor, keep_frame, NULL);
     outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
-    add(&batch, &message);
-    assert_ok(batch_hold(&batch));
+    add(&writer, &message);
+    assert_ok(frame_writer_hold(&writer));
     message = endpoint_message(endpoint, "topic:t", 8);
-    batch.bytes.failed = true;
-    add(&batch, &message);
-    assert_err(batch_flush(&batch), ZJMS_ENOMEM);
-    ck_assert_str_eq(sent_runs(), "1 ");
-    batch_discard(&batch);
+    writer.bytes.failed = true;
+    add(&writer, &message);
+    assert_err(frame_writer_flush(&writer), ZJMS_ENOMEM);
+    ck_assert_str_eq(sent_batches(), "1 ");
+    frame_writer_discard(&writer);
 }
 
 typedef struct {
@@ -168,7 +168,7 @@ static stand_in_t start_stand_in(void)
     home_endpoint(endpoint->home, HOME_DISPATCHER_SOCKET, address);
     assert_ok(lock_dispatcher(endpoint->home, &self.lock));
     self.router = zmq_socket(self.context, ZMQ_ROUTER);
-    ck_assert_int_eq(zmq_setsockopt(self.router, ZMQ_RCVTIMEO, &(int){PATIENCE_MS}, sizeof(int)), 0);
+    ck_assert_int_eq(zmq_setsockopt(self.router, ZMQ_RCVTIMEO, &(int){WAIT_LIMIT_MS}, sizeof(int)), 0);
     ck_assert_int_eq(zmq_bind(self.router, address), 0);
     return self;
 }
@@ -200,8 +200,8 @@ static uplink_t *uplink;
 
 static void send_text(const char *text)
 {
-    buffer_append(batch_bytes(uplink_batch(uplink)), text, strlen(text));
-    batch_flush(uplink_batch(uplink));
+    buffer_append(frame_writer_bytes(uplink_writer(uplink)), text, strlen(text));
+    frame_writer_flush(uplink_writer(uplink));
 }
 
 static void on_up(void *user)

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/name.h"
+#include "registry/delivery_log_file.h"
 #include "registry/digest.h"
-#include "registry/ledger_file.h"
 #include "registry/subscriber.h"
 #include "registry/temporary.h"
 #include "support/process.h"
@@ -76,16 +76,16 @@ TEST(all_that_is_made_in_a_setgid_home_follows_its_group_access_whatever_the_uma
     umask(077);
     endpoint_t *endpoint = open_endpoint();
     subscriber_t *subscriber = NULL;
-    ledger_t *ledger = NULL;
+    delivery_log_t *delivery_log = NULL;
     const subscriber_config_t config = {.connection = endpoint->id, .topic = slice_of("topic:t")};
     assert_ok(subscriber_new(endpoint->reactor, endpoint->home, &config, &subscriber));
-    assert_ok(ledger_file_create(endpoint->home, "one", &ledger));
+    assert_ok(delivery_log_file_create(endpoint->home, "one", &delivery_log));
     assert_ok(home_set_host(endpoint->home, endpoint->id));
 
     ck_assert_int_eq(mode_of("home/registry/subscribers"), 02770);
     ck_assert_str_eq(output_of("find home -type s -printf %%m"), "660");
     ck_assert_str_eq(output_of("find home ! -perm 660 ! -perm 2770"), "");
-    ledger_file_unmap(&ledger);
+    delivery_log_file_unmap(&delivery_log);
     subscriber_destroy(&subscriber);
 }
 
@@ -285,25 +285,25 @@ TEST(a_temporary_destination_is_gone_once_deleted_or_its_connection_closes)
 TEST(a_ledger_has_its_space_from_the_start_and_is_shared)
 {
     home_t *home = open_home();
-    ledger_t *made = NULL;
-    ledger_t *mapped = NULL;
-    assert_ok(ledger_file_create(home, "one", &made));
+    delivery_log_t *made = NULL;
+    delivery_log_t *mapped = NULL;
+    assert_ok(delivery_log_file_create(home, "one", &made));
     struct stat status;
     ck_assert_int_eq(stat("home/ledgers/one", &status), 0);
     ck_assert_uint_ge((size_t)status.st_blocks * 512, sizeof *made);
-    assert_ok(ledger_file_map(home, "one", &mapped));
-    ck_assert(ledger_hand_over(mapped, 0, 0));
+    assert_ok(delivery_log_file_map(home, "one", &mapped));
+    ck_assert(delivery_log_claim(mapped, 0, 0));
     ck_assert_uint_eq(made->turn, 1);
-    ledger_file_unmap(&made);
-    ledger_file_unmap(&mapped);
+    delivery_log_file_unmap(&made);
+    delivery_log_file_unmap(&mapped);
 }
 
 TEST(a_ledger_that_is_missing_short_or_elsewhere_is_refused)
 {
     home_t *home = open_home();
-    ledger_t *ledger = NULL;
-    assert_ok(home_write_file(home, HOME_LEDGERS "/short", slice_of("x"), false));
-    assert_err(ledger_file_map(home, "missing", &ledger), ZJMS_ENOTFOUND);
-    assert_err(ledger_file_map(home, "short", &ledger), ZJMS_ECORRUPT);
-    assert_err(ledger_file_map(home, "../generations", &ledger), ZJMS_EPROTOCOL);
+    delivery_log_t *delivery_log = NULL;
+    assert_ok(home_write_file(home, HOME_DELIVERY_LOGS "/short", slice_of("x"), false));
+    assert_err(delivery_log_file_map(home, "missing", &delivery_log), ZJMS_ENOTFOUND);
+    assert_err(delivery_log_file_map(home, "short", &delivery_log), ZJMS_ECORRUPT);
+    assert_err(delivery_log_file_map(home, "../generations", &delivery_log), ZJMS_EPROTOCOL);
 }

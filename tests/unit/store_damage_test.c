@@ -22,7 +22,7 @@ static void store_three_rows(void)
     store_three_rows_of(0);
 }
 
-static void run_sql(const char *sql)
+static void batch_sql(const char *sql)
 {
     sqlite3 *handle;
     ck_assert_int_eq(sqlite3_open(TEST_STORE "/store.db", &handle), SQLITE_OK);
@@ -102,7 +102,7 @@ TEST_EACH(a_damaged_row_is_reported_once_and_neither_delivered_nor_deleted, 2)
     if (_i == 0)
         flip_bit_at("store.db", "<1.15>");
     else
-        run_sql("UPDATE heads SET marks = x'0a00ffff' WHERE last = 19");
+        batch_sql("UPDATE heads SET marks = x'0a00ffff' WHERE last = 19");
     open_store();
     ck_assert_str_eq(messages_in(1), "0-9 20-29 !10-19");
     settle_span(1, true, 0, 25);
@@ -175,7 +175,7 @@ TEST(a_newer_store_is_refused_untouched)
 {
     store_three_rows();
     store_close(&the_store);
-    run_sql("PRAGMA user_version = 1000");
+    batch_sql("PRAGMA user_version = 1000");
     const char *before = fingerprint();
     assert_err(try_open_store(TEST_STORE, 0), ZJMS_EUNSUPPORTED);
     assert_contains(zjms_error_detail(), "version 1000");

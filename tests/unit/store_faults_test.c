@@ -11,7 +11,7 @@
 
 #define HOUR_MS INT64_C(3600000)
 
-enum { BATCHES = 14, ROW_COUNT = 10, ROWS_HELD = 6, SWEEPS = 4 };
+enum { WRITE_BATCHES = 14, ROW_COUNT = 10, ROWS_HELD = 6, SWEEPS = 4 };
 
 static faults_t *faults;
 
@@ -52,26 +52,26 @@ CHILD(store_writer)
     if (try_open_store(TEST_STORE, MIB) != ZJMS_OK)
         _exit(0);
     const char *count = record_value(RECORD_ENGINE, "count");
-    int batch = count ? (int)strtol(count, NULL, 10) : 0;
-    say(test_format("has %d", batch));
-    for (; batch < strtol(argument, NULL, 10); batch++) {
-        set_record(RECORD_ENGINE, "count", test_format("%d", batch + 1), NEVER);
-        put_row(.queue = 1, .position = (uint64_t)batch * ROW_COUNT, .count = ROW_COUNT, .size = 2500);
-        settle_span(1, true, 0, less_or_zero((uint64_t)batch + 1, ROWS_HELD) * ROW_COUNT);
+    int write_batch = count ? (int)strtol(count, NULL, 10) : 0;
+    say(test_format("has %d", write_batch));
+    for (; write_batch < strtol(argument, NULL, 10); write_batch++) {
+        set_record(RECORD_ENGINE, "count", test_format("%d", write_batch + 1), NEVER);
+        put_row(.queue = 1, .position = (uint64_t)write_batch * ROW_COUNT, .count = ROW_COUNT, .size = 2500);
+        settle_span(1, true, 0, less_or_zero((uint64_t)write_batch + 1, ROWS_HELD) * ROW_COUNT);
         while (store_apply(the_store, buffer_slice(&the_changes)) != ZJMS_OK)
             assert_err(store_room(the_store, &(uint64_t){0}), ZJMS_EIO);
         buffer_clear(&the_changes);
-        say(test_format("has %d", batch + 1));
-        if (batch == BATCHES - 4)
+        say(test_format("has %d", write_batch + 1));
+        if (write_batch == WRITE_BATCHES - 4)
             tidy_store();
     }
     _exit(0);
 }
 
 /* Returns the last count that it vouched for, or `known` if that is more. */
-static int run_writer(int batches, int known, bool *killed)
+static int batch_writer(int write_batches, int known, bool *killed)
 {
-    process_t *writer = start(store_writer, test_format("%d", batches));
+    process_t *writer = start(store_writer, test_format("%d", write_batches));
     int status = process_wait(writer);
     *killed = status == 128 + SIGKILL;
     ck_assert_msg(status == 0 || *killed, "%s", process_errors(writer));
@@ -101,7 +101,7 @@ TEST_EACH(a_power_cut_at_any_write_keeps_what_was_confirmed_and_tears_no_batch, 
         int call = 1 + _i * 5 + rounds * 19;
         enter_host(test_format("host-%d", call));
         faults_kill_at(faults, call);
-        expect_after_power_cut(run_writer(BATCHES, 0, &killed), (unsigned)(rounds % 2 * call));
+        expect_after_power_cut(batch_writer(WRITE_BATCHES, 0, &killed), (unsigned)(rounds % 2 * call));
     }
     ck_assert_int_gt(rounds, 5);
 }
@@ -115,12 +115,12 @@ static void sweep_failed_syncs(int first, bool fatal)
         int failing = 1 + passing % 3;
         faults_fail_syncs(faults, passing, failing);
         faults_kill_on_failed_sync(faults, fatal);
-        int confirmed = run_writer(BATCHES, 0, &killed);
+        int confirmed = batch_writer(WRITE_BATCHES, 0, &killed);
         reached = faults_syncs_to_fail(faults) < failing;
         faults_fail_syncs(faults, 0, 0);
-        expect_after_power_cut(run_writer(confirmed + 1, confirmed, &killed), 0);
+        expect_after_power_cut(batch_writer(confirmed + 1, confirmed, &killed), 0);
     }
-    ck_assert_int_gt(passing, BATCHES);
+    ck_assert_int_gt(passing, WRITE_BATCHES);
 }
 
 TEST_EACH(any_sync_may_fail_and_what_was_confirmed_still_survives, SWEEPS)
@@ -167,9 +167,9 @@ TEST(the_shim_loses_what_was_not_synced)
 {
     enter_host("host");
     bool killed;
-    run_writer(2, 0, &killed);
+    batch_writer(2, 0, &killed);
     faults_ignore_syncs(faults, true);
-    ck_assert_int_eq(run_writer(5, 0, &killed), 5);
+    ck_assert_int_eq(batch_writer(5, 0, &killed), 5);
     expect_after_power_cut(2, 0);
 }
 
@@ -221,7 +221,7 @@ CHILD(store_with_a_delayed_row)
 {
     open_store();
     if (*argument)
-        put_row(.queue = 1, .position = lane_start(LANE_DELAYED),
+        put_row(.queue = 1, .position = level_start(LEVEL_DELAYED),
                 .due_ms = clock_boot_ms() + 10 * HOUR_MS + HOUR_MS / 2);
     set_record(RECORD_ENGINE, "", "", NEVER);
     apply_changes();

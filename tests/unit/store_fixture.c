@@ -64,26 +64,28 @@ void add_row(sample_row_t sample)
 {
     uint64_t counter = sample.position & POSITION_COUNTER_MASK;
     uint32_t count = sample.count ? sample.count : 1;
-    buffer_t items = {0}, text = {0};
+    buffer_t messages = {0}, text = {0};
     for (uint32_t i = 0; i < count; i++) {
         buffer_clear(&text);
         buffer_printf(&text, "<%" PRIu64 ".%" PRIu64 ">%*s", sample.queue, counter + i,
                       (int)sample.size + LEAST_SAMPLE_SIZE, "");
-        pack_array(&items, 2);
-        pack_uint(&items, 1);
-        pack_str(&items, (slice_t){text.data, sample.size ? sample.size : LEAST_SAMPLE_SIZE});
+        pack_array(&messages, 2);
+        pack_uint(&messages, 1);
+        pack_str(&messages, (slice_t){text.data, sample.size ? sample.size : LEAST_SAMPLE_SIZE});
     }
-    run_t run = {.envelope = {.destination = slice_of("queue:q"), .sequence = counter, .persistent = !sample.transient},
-                 .born_ms = SAMPLE_BORN_MS,
-                 .expires_ms = sample.expires_ms ? sample.expires_ms : NEVER,
-                 .due_ms = sample.due_ms ? sample.due_ms : RUN_AT_ONCE,
-                 .count = count,
-                 .items = buffer_slice(&items)};
+    batch_t batch = {
+        .envelope = {.destination = slice_of("queue:q"), .sequence = counter, .persistent = !sample.transient},
+        .born_ms = SAMPLE_BORN_MS,
+        .expires_ms = sample.expires_ms ? sample.expires_ms : NEVER,
+        .due_ms = sample.due_ms ? sample.due_ms : BATCH_AT_ONCE,
+        .count = count,
+        .messages = buffer_slice(&messages)};
     pack_array(&the_changes, 2);
     pack_uint(&the_changes, CHANGE_PUT);
-    row_pack(&the_changes,
-             &(row_t){.queue = sample.queue, .position = sample.position, .weight = SAMPLE_WEIGHT, .run = run});
-    buffer_free(&items);
+    row_pack(
+        &the_changes,
+        &(row_t){.queue = sample.queue, .position = sample.position, .mean_size = SAMPLE_MEAN_SIZE, .batch = batch});
+    buffer_free(&messages);
     buffer_free(&text);
 }
 
@@ -187,13 +189,13 @@ static void describe_row(buffer_t *text, const row_t *row, stretch_t *open)
 {
     uint64_t counter = row->position & POSITION_COUNTER_MASK;
     const uint8_t *marks = (const uint8_t *)row->marks.data;
-    scan_t items = scan_of(row->run.items);
-    for (size_t i = 0; i < row->run.count; i++, counter++) {
+    scan_t messages = scan_of(row->batch.messages);
+    for (size_t i = 0; i < row->batch.count; i++, counter++) {
         char label[64];
         snprintf(label, sizeof label, "<%" PRIu64 ".%" PRIu64 ">", row->queue, counter);
-        scan_array(&items);
-        scan_uint(&items);
-        if (!slice_starts_with(scan_str(&items), label) || row->run.envelope.sequence + i != counter)
+        scan_array(&messages);
+        scan_uint(&messages);
+        if (!slice_starts_with(scan_str(&messages), label) || row->batch.envelope.sequence + i != counter)
             ck_abort_msg("another message is in the place of %s", label);
         unsigned mark = marks ? marks[2 * i] | (unsigned)marks[2 * i + 1] << 8 : 0;
         if (mark == MARK_GONE)
@@ -227,8 +229,8 @@ const char *describe_rows(scan_t *scan)
 
 const char *messages_in(uint64_t queue)
 {
-    scan_t scan = read_numbers(READ_ROWS, (int64_t)queue, 0, (int64_t)lane_start(LANE_COUNT), INT64_MAX);
-    ck_assert_uint_eq(scan_uint(&scan), lane_start(LANE_COUNT));
+    scan_t scan = read_numbers(READ_ROWS, (int64_t)queue, 0, (int64_t)level_start(LEVEL_COUNT), INT64_MAX);
+    ck_assert_uint_eq(scan_uint(&scan), level_start(LEVEL_COUNT));
     return describe_rows(&scan);
 }
 

@@ -19,8 +19,8 @@ typedef struct {
 } sample_row_t;
 
 /* Runs of this size do not share a row of the database. */
-enum { LONE_SIZE = RUN_BATCH_SIZE * 5 / 8 };
-enum { SAMPLE_WEIGHT = 10, SAMPLE_BORN_MS = 1234 };
+enum { LONE_SIZE = BATCH_TARGET_SIZE * 5 / 8 };
+enum { SAMPLE_MEAN_SIZE = 10, SAMPLE_BORN_MS = 1234 };
 
 extern store_t *the_store;
 extern buffer_t the_changes;

@@ -48,15 +48,15 @@ TEST_EACH(rows_are_settled_and_marked_by_position, MOMENTS)
     ck_assert_str_eq(messages_in(1), "0-2:2 12-14:2 15-16:1 17-19");
     ck_assert_str_eq(messages_in(2), "0-2");
     totals_t totals = totals_in(1);
-    ck_assert(totals.count == 11 && totals.bytes == 11 * SAMPLE_WEIGHT && totals.next_counter == 20);
+    ck_assert(totals.count == 11 && totals.bytes == 11 * SAMPLE_MEAN_SIZE && totals.next_counter == 20);
 }
 
 TEST_EACH(a_row_settled_at_once_still_uses_up_its_positions, MOMENTS)
 {
     open_store();
-    put_row(.queue = 1, .position = lane_start(5) + 40, .count = 2);
+    put_row(.queue = 1, .position = level_start(5) + 40, .count = 2);
     apply_changes();
-    settle_span(1, true, lane_start(5), lane_start(6));
+    settle_span(1, true, level_start(5), level_start(6));
     apply_then(_i);
     ck_assert_str_eq(messages_in(1), "");
     ck_assert(totals_in(1).count == 0 && totals_in(1).next_counter == 42);
@@ -87,12 +87,12 @@ TEST_EACH(transient_rows_are_read_in_their_place_and_do_not_outlive_the_process,
 TEST(transient_rows_cost_no_sync)
 {
     open_store();
-    uint64_t syncs = store_figures(the_store).syncs;
+    uint64_t syncs = store_stats(the_store).syncs;
     for (uint64_t i = 0; i < 50; i++) {
         put_row(.queue = 1, .position = i * 100, .count = 100, .size = 600, .transient = true);
         apply_changes();
     }
-    ck_assert_uint_eq(store_figures(the_store).syncs, syncs);
+    ck_assert_uint_eq(store_stats(the_store).syncs, syncs);
     ck_assert_str_eq(messages_in(1), "0-4999");
 }
 
@@ -115,7 +115,7 @@ TEST_EACH(a_dropped_queue_is_gone_from_every_read, MOMENTS)
     open_store();
     put_row(.queue = 1, .count = 5, .expires_ms = 100);
     put_row(.queue = 1, .position = 5, .transient = true);
-    put_row(.queue = 1, .position = lane_start(LANE_DELAYED) + 6, .due_ms = 100);
+    put_row(.queue = 1, .position = level_start(LEVEL_DELAYED) + 6, .due_ms = 100);
     put_row(.queue = 2);
     apply_then(_i);
     drop_queue(1);
@@ -134,7 +134,8 @@ TEST_EACH(delayed_rows_come_by_due_time_and_then_position, LIVE_MOMENTS)
     open_store();
     const int64_t due_ms[] = {300, 100, 200, 100, 900};
     for (uint64_t i = 0; i < COUNT_OF(due_ms); i++)
-        put_row(.queue = 9 - i, .position = lane_start(LANE_DELAYED) + 2 * i, .due_ms = due_ms[i], .transient = i == 1);
+        put_row(.queue = 9 - i, .position = level_start(LEVEL_DELAYED) + 2 * i, .due_ms = due_ms[i],
+                .transient = i == 1);
     apply_then(_i);
     ck_assert_uint_eq(totals_in(9).delayed, 1);
     scan_t scan = read_numbers(READ_DUE, 300, 10000);
@@ -152,7 +153,7 @@ TEST_EACH(expired_rows_are_found_by_queue, LIVE_MOMENTS)
     put_row(.queue = 2, .count = 4, .expires_ms = 100, .transient = true);
     put_row(.queue = 3, .count = 4);
     put_row(.queue = 3, .position = 4, .count = 4, .expires_ms = 200);
-    put_row(.queue = 4, .position = lane_start(LANE_DELAYED), .expires_ms = 100, .due_ms = 50);
+    put_row(.queue = 4, .position = level_start(LEVEL_DELAYED), .expires_ms = 100, .due_ms = 50);
     apply_then(_i);
     scan_t scan = read_numbers(READ_EXPIRED_QUEUES, 200);
     ck_assert_int_eq(scan_int(&scan), 500);
@@ -310,8 +311,8 @@ TEST_EACH(messages_that_share_no_envelope_still_share_rows, VARIATIONS)
     open_store();
     for (uint64_t i = 0; i < VARIED_COUNT; i++) {
         int64_t time_ms = 1 + (int64_t)(i * 7919 % VARIED_COUNT);
-        unsigned lane = _i == BY_DELAY ? LANE_DELAYED : _i == BY_PRIORITY ? i % 10 : 0;
-        put_row(.queue = _i == BY_QUEUE ? 1 + i % 10 : 1, .position = lane_start(lane) + i,
+        unsigned level = _i == BY_DELAY ? LEVEL_DELAYED : _i == BY_PRIORITY ? i % 10 : 0;
+        put_row(.queue = _i == BY_QUEUE ? 1 + i % 10 : 1, .position = level_start(level) + i,
                 .transient = _i == BY_PERSISTENCE && i % 2, .expires_ms = _i == BY_LIFETIME ? time_ms : 0,
                 .due_ms = _i == BY_DELAY ? time_ms : 0);
         if (i % 100 == 99)
@@ -352,20 +353,20 @@ TEST_EACH(a_shared_row_expires_and_comes_due_by_its_live_runs, MOMENTS)
         put_row(.queue = 2, .position = i); /* enough load for runs to share rows */
     for (uint64_t i = 0; i < COUNT_OF(times_ms); i++) {
         put_row(.queue = 1, .position = i, .expires_ms = times_ms[i]);
-        put_row(.queue = 1, .position = lane_start(LANE_DELAYED) + i, .due_ms = times_ms[i]);
+        put_row(.queue = 1, .position = level_start(LEVEL_DELAYED) + i, .due_ms = times_ms[i]);
     }
     apply_then(_i);
     scan_t scan = read_numbers(READ_DUE, 200, 1);
     ck_assert_int_eq(scan_int(&scan), 300);
     ck_assert_str_eq(describe_rows(&scan), "1-2");
     settle_span(1, true, 1, 2);
-    settle_span(1, true, lane_start(LANE_DELAYED) + 1, lane_start(LANE_DELAYED) + 2);
+    settle_span(1, true, level_start(LEVEL_DELAYED) + 1, level_start(LEVEL_DELAYED) + 2);
     apply_then(_i);
     scan = read_numbers(READ_DUE, 150, 1);
     ck_assert(scan_int(&scan) == 200 && scan_array(&scan) == 0);
     scan = read_numbers(READ_EXPIRED_QUEUES, 150);
     ck_assert(scan_int(&scan) == 200 && scan_array(&scan) == 0);
-    ck_assert(totals_in(1).count == 4 && totals_in(1).delayed == 2 && totals_in(1).bytes == 4 * SAMPLE_WEIGHT);
+    ck_assert(totals_in(1).count == 4 && totals_in(1).delayed == 2 && totals_in(1).bytes == 4 * SAMPLE_MEAN_SIZE);
 }
 
 TEST(overdue_messages_take_few_reads_and_none_passes_an_earlier_one_that_was_due_no_later)
@@ -375,7 +376,7 @@ TEST(overdue_messages_take_few_reads_and_none_passes_an_earlier_one_that_was_due
     unsigned seed = 1, reads = 0;
     open_store();
     for (uint64_t i = 0; i < COUNT; i++)
-        put_row(.queue = 1, .position = lane_start(LANE_DELAYED) + i, .due_ms = due_ms[i] = 1 + rand_r(&seed) % 500);
+        put_row(.queue = 1, .position = level_start(LEVEL_DELAYED) + i, .due_ms = due_ms[i] = 1 + rand_r(&seed) % 500);
     for (apply_changes(); totals_in(1).delayed > 0; apply_changes(), reads++) {
         scan_t scan = read_numbers(READ_DUE, 500, BUDGET);
         scan_skip(&scan, 1);
@@ -445,8 +446,8 @@ TEST_EACH(random_changes_and_crashes_agree_with_a_model, 4)
     static model_queue_t models[MODEL_QUEUES];
     unsigned seed = (unsigned)_i;
     assert_ok(try_open_store(TEST_STORE, MIB));
-    for (int batch = 0; batch < 150; batch++) {
-        for (int changes = 1 + rand_r(&seed) % (batch % 10 ? 10 : 100); changes > 0; changes--) {
+    for (int write_batch = 0; write_batch < 150; write_batch++) {
+        for (int changes = 1 + rand_r(&seed) % (write_batch % 10 ? 10 : 100); changes > 0; changes--) {
             uint64_t queue = (uint64_t)rand_r(&seed) % MODEL_QUEUES;
             change_at_random(&models[queue], queue, &seed);
         }

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "link/publisher_state.h"
-#include "link/subscriber_state.h"
+#include "link/pub/publisher_state.h"
+#include "link/sub/subscriber_state.h"
 #include "registry/subscription.h"
 #include "support/child.h"
 #include "unit/topics.h"
@@ -21,7 +21,7 @@ TEST_EACH(each_subscriber_gets_what_its_pattern_and_selector_match_in_the_order_
     const char *topics[] = {"topic:a.x", "topic:a.y", "topic:b.y", "topic:a.x", "topic:a.y.z", "topic:a"};
     for (size_t i = 0; i < COUNT_OF(topics); i++) {
         outgoing_t message = endpoint_message(endpoint, topics[i], _i == 0 ? 8 : 100000);
-        message.run.envelope.timestamp_ms = (int64_t)i;
+        message.batch.envelope.timestamp_ms = (int64_t)i;
         publish_message(&message);
     }
     confirm();
@@ -60,18 +60,18 @@ TEST(waiting_messages_come_by_priority_once_due_and_unless_expired)
 {
     subscriber_t *subscriber = subscribe("topic:t", NULL);
     int64_t now_ms = clock_boot_ms();
-    const run_t runs[] = {
-        {.envelope.priority = 4, .expires_ms = NEVER, .due_ms = RUN_AT_ONCE},
-        {.envelope.priority = 9, .expires_ms = now_ms, .due_ms = RUN_AT_ONCE},
+    const batch_t batches[] = {
+        {.envelope.priority = 4, .expires_ms = NEVER, .due_ms = BATCH_AT_ONCE},
+        {.envelope.priority = 9, .expires_ms = now_ms, .due_ms = BATCH_AT_ONCE},
         {.envelope.priority = 9, .expires_ms = NEVER, .due_ms = now_ms + 1000000},
-        {.envelope.priority = 7, .expires_ms = now_ms + 1000000, .due_ms = RUN_AT_ONCE},
+        {.envelope.priority = 7, .expires_ms = now_ms + 1000000, .due_ms = BATCH_AT_ONCE},
         {.envelope.priority = 4, .expires_ms = NEVER, .due_ms = now_ms - 10},
     };
-    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+    for (size_t i = 0; i < COUNT_OF(batches); i++) {
         outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
-        message.run.envelope.priority = runs[i].envelope.priority;
-        message.run.expires_ms = runs[i].expires_ms;
-        message.run.due_ms = runs[i].due_ms;
+        message.batch.envelope.priority = batches[i].envelope.priority;
+        message.batch.expires_ms = batches[i].expires_ms;
+        message.batch.due_ms = batches[i].due_ms;
         publish_message(&message);
     }
     confirm();
@@ -90,7 +90,7 @@ TEST(delayed_messages_come_in_the_order_due_and_never_early)
     int64_t start_ms = clock_boot_ms() + 1000000;
     for (int i = 0; i < COUNT; i++) {
         outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
-        message.run.due_ms = start_ms + i * 37 % COUNT;
+        message.batch.due_ms = start_ms + i * 37 % COUNT;
         publish_message(&message);
     }
     confirm();
@@ -106,7 +106,7 @@ TEST(delayed_messages_do_not_use_up_the_room_of_others)
     subscriber_t *subscriber = subscribe("topic:t", NULL);
     for (int i = 0; i < 2 * WINDOW_COUNT; i++) {
         outgoing_t message = endpoint_message(endpoint, "topic:t", BODY_SIZE);
-        message.run.due_ms = clock_boot_ms() + 1000000;
+        message.batch.due_ms = clock_boot_ms() + 1000000;
         publish_message(&message);
     }
     publish("topic:t", 8, 1);
@@ -136,7 +136,7 @@ TEST(a_full_subscriber_holds_back_only_what_it_wants_and_only_until_it_takes_som
     assert_contains(zjms_error_detail(), "topic:t is full");
 
     outgoing_t unwanted = endpoint_message(endpoint, "topic:t", 8);
-    unwanted.run.envelope.priority = 5;
+    unwanted.batch.envelope.priority = 5;
     assert_ok(publish_by(endpoint->publisher, &unwanted, 0));
 
     confirm();
@@ -171,14 +171,15 @@ TEST_EACH(a_skipped_subscriber_is_told_exactly_what_it_missed_and_where, 2)
 
     /* The last gap is told although nothing more is published. */
     uint64_t received = 0;
-    for (int64_t deadline_ms = clock_boot_ms() + PATIENCE_MS; received + subscriber_missed(subscriber, NULL) < COUNT;) {
+    for (int64_t deadline_ms = clock_boot_ms() + WAIT_LIMIT_MS;
+         received + subscriber_missed(subscriber, NULL) < COUNT;) {
         arrival_t arrival;
         if (subscriber_take(subscriber, &arrival))
             ck_assert(number_of(arrival) == received++ && arrival.missed == 0);
         else
             endpoint_wait(endpoint, subscriber_socket(subscriber), deadline_ms);
     }
-    ck_assert_uint_le(received, WINDOW_COUNT + RUN_BATCH_SIZE / BODY_SIZE + 1);
+    ck_assert_uint_le(received, WINDOW_COUNT + BATCH_TARGET_SIZE / BODY_SIZE + 1);
 
     route_t *route = route_on(endpoint->publisher, slice_of("topic:t"));
     ENDPOINT_AWAIT(endpoint, NULL, route_has_room(route));
@@ -295,7 +296,7 @@ TEST(a_route_knows_whether_a_stored_subscription_wants_a_message)
     outgoing_t message = endpoint_message(endpoint, "topic:a.b", 8);
     assert_ok(route_admit(route, &message));
     ck_assert(!route_is_stored(route));
-    message.run.envelope.priority = 5;
+    message.batch.envelope.priority = 5;
     assert_ok(route_admit(route, &message));
     ck_assert(route_is_stored(route));
 

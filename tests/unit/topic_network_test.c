@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/pack.h"
-#include "link/network.h"
-#include "link/subscriber_state.h"
+#include "link/io/network.h"
+#include "link/sub/subscriber_state.h"
 #include "unit/topics.h"
 
 enum { BODY_SIZE = 10000, HOUR_MS = 3600000 };
@@ -120,7 +120,7 @@ TEST(what_is_skipped_while_the_connection_is_lost_is_a_gap_of_exact_size_in_its_
     for (int round = 0; round < ROUNDS; round++) {
         publish("topic:t", BODY_SIZE, BURST);
         cut(subscriber);
-        int64_t deadline_ms = clock_boot_ms() + PATIENCE_MS;
+        int64_t deadline_ms = clock_boot_ms() + WAIT_LIMIT_MS;
         while (received + subscriber_missed(subscriber, NULL) < endpoint->sequence) {
             arrival_t arrival;
             if (!subscriber_take(subscriber, &arrival)) {
@@ -162,7 +162,7 @@ TEST(a_close_whose_connection_is_lost_is_confirmed_on_the_next)
     take(subscriber);
     cut(subscriber);
     publish("topic:t", 8, 1);
-    assert_ok(publisher_close(endpoint->publisher, clock_boot_ms() + PATIENCE_MS));
+    assert_ok(publisher_close(endpoint->publisher, clock_boot_ms() + WAIT_LIMIT_MS));
     ck_assert_str_eq(take_all(subscriber), "1 ");
 }
 
@@ -224,16 +224,16 @@ static void call(caller_t *self, const network_address_t *address, const char *k
                        : socket_connect(self->socket, address->endpoint));
 }
 
-static void send_head_and_run(caller_t *self, topic_head_t head, const outgoing_t *message)
+static void send_head_and_batch(caller_t *self, topic_head_t head, const outgoing_t *message)
 {
     buffer_t frame = {0};
     head.publisher = endpoint->id;
     topic_head_pack(&frame, &head);
     if (message) {
-        run_t run = message->run;
-        run.count = 1;
-        run.items = message->item;
-        run_pack(&frame, &run);
+        batch_t batch = message->batch;
+        batch.count = 1;
+        batch.messages = message->encoded;
+        batch_pack(&frame, &batch);
     }
     ck_assert(socket_send_bytes(self->socket, buffer_slice(&frame)));
     buffer_free(&frame);
@@ -252,8 +252,8 @@ TEST_EACH(only_a_holder_of_the_groups_key_who_means_this_subscriber_gets_in, 3)
     caller_t caller = {0};
     call(&caller, &address, key_files[_i]);
     outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
-    send_head_and_run(&caller, (topic_head_t){.verb = TOPIC_MARK, .link = 1}, NULL);
-    send_head_and_run(&caller, (topic_head_t){.verb = TOPIC_DATA}, &message);
+    send_head_and_batch(&caller, (topic_head_t){.verb = TOPIC_MARK, .link = 1}, NULL);
+    send_head_and_batch(&caller, (topic_head_t){.verb = TOPIC_DATA}, &message);
 
     ENDPOINT_AWAIT(endpoint, NULL, caller.losses > 0);
 
@@ -274,18 +274,18 @@ TEST_EACH(F16_lifetimes_and_delays_hold_whatever_the_other_hosts_clock_reads, 2)
     ENDPOINT_AWAIT(endpoint, NULL, caller.frames > 0);
     int64_t start_ms = clock_boot_ms();
     int64_t their_ms = _i == 0 ? start_ms + (int64_t)24 * HOUR_MS : 1000;
-    send_head_and_run(&caller, (topic_head_t){.verb = TOPIC_MARK, .is_remote = true, .clock_ms = their_ms}, NULL);
+    send_head_and_batch(&caller, (topic_head_t){.verb = TOPIC_MARK, .is_remote = true, .clock_ms = their_ms}, NULL);
     /* The first was delayed on its way for longer than it had to live. */
-    const run_t runs[] = {{.born_ms = their_ms - 900, .expires_ms = their_ms - 1, .due_ms = RUN_AT_ONCE},
-                          {.born_ms = their_ms, .expires_ms = NEVER, .due_ms = their_ms + HOUR_MS},
-                          {.born_ms = their_ms, .expires_ms = their_ms + HOUR_MS, .due_ms = RUN_AT_ONCE},
-                          {.born_ms = their_ms, .expires_ms = NEVER, .due_ms = their_ms + 50}};
-    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+    const batch_t batches[] = {{.born_ms = their_ms - 900, .expires_ms = their_ms - 1, .due_ms = BATCH_AT_ONCE},
+                               {.born_ms = their_ms, .expires_ms = NEVER, .due_ms = their_ms + HOUR_MS},
+                               {.born_ms = their_ms, .expires_ms = their_ms + HOUR_MS, .due_ms = BATCH_AT_ONCE},
+                               {.born_ms = their_ms, .expires_ms = NEVER, .due_ms = their_ms + 50}};
+    for (size_t i = 0; i < COUNT_OF(batches); i++) {
         outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
-        message.run.expires_ms = runs[i].expires_ms;
-        message.run.due_ms = runs[i].due_ms;
-        send_head_and_run(&caller, (topic_head_t){.verb = TOPIC_DATA, .position = i, .clock_ms = runs[i].born_ms},
-                          &message);
+        message.batch.expires_ms = batches[i].expires_ms;
+        message.batch.due_ms = batches[i].due_ms;
+        send_head_and_batch(&caller, (topic_head_t){.verb = TOPIC_DATA, .position = i, .clock_ms = batches[i].born_ms},
+                            &message);
     }
     arrival_t living = take(subscriber);
     ck_assert_uint_eq(number_of(living), 2);
@@ -304,8 +304,8 @@ TEST(a_publisher_that_returns_from_a_long_cut_leaves_no_gap)
         caller_t caller = {0};
         call(&caller, &address, settings.key_file);
         outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
-        send_head_and_run(&caller, (topic_head_t){.verb = TOPIC_MARK, .is_remote = true, .position = position}, NULL);
-        send_head_and_run(&caller, (topic_head_t){.verb = TOPIC_DATA, .position = position}, &message);
+        send_head_and_batch(&caller, (topic_head_t){.verb = TOPIC_MARK, .is_remote = true, .position = position}, NULL);
+        send_head_and_batch(&caller, (topic_head_t){.verb = TOPIC_DATA, .position = position}, &message);
         ck_assert(!take(subscriber).missed_unknown);
         socket_close(&caller.socket);
         ENDPOINT_AWAIT(endpoint, NULL, unknown_gaps(subscriber) == 1);
@@ -315,8 +315,8 @@ TEST(a_publisher_that_returns_from_a_long_cut_leaves_no_gap)
 TEST(the_clock_gauge_trusts_the_quickest_frame_follows_drift_and_keeps_delayed_runs_in_order)
 {
     clock_gauge_t gauge = {0};
-    run_t first = {.expires_ms = NEVER, .due_ms = 500};
-    run_t second = {.expires_ms = NEVER, .due_ms = 501};
+    batch_t first = {.expires_ms = NEVER, .due_ms = 500};
+    batch_t second = {.expires_ms = NEVER, .due_ms = 501};
     clock_gauge_read(&gauge, 0, 1030);
     clock_gauge_shift(&gauge, &first);
     clock_gauge_read(&gauge, 40, 1040);

@@ -39,7 +39,7 @@ route_t *route_on(publisher_t *publisher, slice_t topic)
 
 zjms_err_t publish_by(publisher_t *publisher, const outgoing_t *message, int64_t deadline_ms)
 {
-    route_t *route = route_on(publisher, message->run.envelope.destination);
+    route_t *route = route_on(publisher, message->batch.envelope.destination);
     zjms_err_t err;
     while ((err = route_admit(route, message)) == ZJMS_EFULL && route_wait(route, &endpoint->changed, deadline_ms))
         continue;
@@ -51,7 +51,7 @@ zjms_err_t publish_by(publisher_t *publisher, const outgoing_t *message, int64_t
 
 void publish_message(const outgoing_t *message)
 {
-    assert_ok(publish_by(endpoint->publisher, message, clock_boot_ms() + PATIENCE_MS));
+    assert_ok(publish_by(endpoint->publisher, message, clock_boot_ms() + WAIT_LIMIT_MS));
 }
 
 void publish(const char *topic, size_t size, int count)
@@ -64,7 +64,7 @@ void publish(const char *topic, size_t size, int count)
 
 void confirm(void)
 {
-    assert_ok(publisher_confirm(endpoint->publisher, ALL_SENDERS, clock_boot_ms() + PATIENCE_MS));
+    assert_ok(publisher_confirm(endpoint->publisher, ALL_SENDERS, clock_boot_ms() + WAIT_LIMIT_MS));
 }
 
 arrival_t take(subscriber_t *subscriber)

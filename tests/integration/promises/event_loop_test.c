@@ -19,7 +19,7 @@ static int descriptor_of(zjms_consumer_t *consumer)
 static int poll_for_one(zjms_consumer_t *consumer, tally_t *tally)
 {
     for (int empty = 0;; empty++) {
-        ck_assert_msg(is_readable(descriptor_of(consumer), PATIENCE_MS), "the loop stalled");
+        ck_assert_msg(is_readable(descriptor_of(consumer), WAIT_LIMIT_MS), "the loop stalled");
         zjms_message_t *message;
         zjms_err_t err = zjms_consumer_receive(consumer, ZJMS_NO_WAIT, &message);
         if (err != ZJMS_ETIMEDOUT) {
@@ -68,12 +68,12 @@ TEST_EACH(the_descriptor_is_level_triggered_and_follows_start_stop_restart_and_c
     settle(sender.session);
     ck_assert(!is_readable(fd, 10));
     assert_ok(zjms_connection_start(receiver.connection));
-    ck_assert(is_readable(fd, PATIENCE_MS) && is_readable(fd, 0));
+    ck_assert(is_readable(fd, WAIT_LIMIT_MS) && is_readable(fd, 0));
     expect_words(receiver.consumer, "a");
     ck_assert(!is_readable(fd, 0));
 
     assert_ok(zjms_session_recover_after(receiver.session, 20));
-    ck_assert(is_readable(fd, PATIENCE_MS));
+    ck_assert(is_readable(fd, WAIT_LIMIT_MS));
     assert_ok(zjms_connection_stop(receiver.connection));
     ck_assert(!is_readable(fd, 0));
     assert_ok(zjms_consumer_close(receiver.consumer));

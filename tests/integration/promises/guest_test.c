@@ -253,7 +253,7 @@ static int open_its_own(test_sender_t *sender, test_receiver_t *receiver)
     bool works = zjms_context_new(NULL, ZJMS_AUTO_ACKNOWLEDGE, &context) == ZJMS_OK &&
                  zjms_context_new_consumer(context, name, NULL, &consumer) == ZJMS_OK &&
                  zjms_context_send_text(context, name, "a") == ZJMS_OK &&
-                 zjms_consumer_receive(consumer, PATIENCE_MS, &message) == ZJMS_OK &&
+                 zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &message) == ZJMS_OK &&
                  zjms_context_close(context) == ZJMS_OK;
     if (!works)
         dprintf(STDERR_FILENO, "%s\n", zjms_error_detail());

@@ -152,7 +152,7 @@ TEST_EACH(a_consumer_holds_a_hundred_thousand_separate_ranges_across_a_restart, 
         open_session_on(RECEIVING_SIDE, is_individual ? ZJMS_INDIVIDUAL_ACKNOWLEDGE : ZJMS_CLIENT_ACKNOWLEDGE);
     zjms_consumer_t *consumer = open_consumer(session, route_destination(ROUTE_QUEUE), "is_wanted");
     for (int i = 0; i < MANY; i++)
-        if (zjms_consumer_receive(consumer, PATIENCE_MS, &many[i]) != ZJMS_OK)
+        if (zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &many[i]) != ZJMS_OK)
             ck_abort_msg("%s", zjms_error_detail());
     hosts_crash();
     zjms_message_t *wanted = text_message("last");

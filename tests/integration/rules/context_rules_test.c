@@ -138,9 +138,9 @@ TEST_EACH(a_body_of_the_wrong_kind_is_offered_again_only_by_a_session_that_ackno
     send_words(open_sender(route, ZJMS_AUTO_ACKNOWLEDGE).producer, "a b");
     zjms_message_t *message;
 
-    assert_err(zjms_consumer_receive_body(consumer, ZJMS_BODY_MAP, PATIENCE_MS, &message), ZJMS_EFORMAT);
+    assert_err(zjms_consumer_receive_body(consumer, ZJMS_BODY_MAP, WAIT_LIMIT_MS, &message), ZJMS_EFORMAT);
 
-    assert_ok(zjms_consumer_receive_body(consumer, ZJMS_BODY_TEXT, PATIENCE_MS, &message));
+    assert_ok(zjms_consumer_receive_body(consumer, ZJMS_BODY_TEXT, WAIT_LIMIT_MS, &message));
     bool counts_as_delivered = mode == ZJMS_SESSION_TRANSACTED || mode == ZJMS_CLIENT_ACKNOWLEDGE;
     ck_assert_str_eq(word_of(OWN(message)), counts_as_delivered ? "b" : "a");
     assert_ok(mode == ZJMS_SESSION_TRANSACTED ? zjms_context_rollback(context) : zjms_context_recover(context));
@@ -158,7 +158,7 @@ TEST_EACH(a_stream_or_a_missing_body_cannot_be_received_as_a_body, 3)
     zjms_consumer_t *consumer = context_consumer(context, ROUTE_QUEUE);
     assert_ok(zjms_context_send(context, name_of(ROUTE_QUEUE), OWN(sent)));
 
-    assert_err(zjms_consumer_receive_body(consumer, ZJMS_BODY_NONE, PATIENCE_MS, &message), ZJMS_EFORMAT);
+    assert_err(zjms_consumer_receive_body(consumer, ZJMS_BODY_NONE, WAIT_LIMIT_MS, &message), ZJMS_EFORMAT);
 
     ck_assert_int_eq(zjms_message_kind(receive(consumer)), zjms_message_kind(sent));
 }

@@ -256,7 +256,7 @@ static zjms_requestor_t *open_requestor_and_replier(route_t route, zjms_session_
 static const char *ask(zjms_requestor_t *requestor, const char *word)
 {
     zjms_message_t *answer;
-    assert_ok(zjms_requestor_request(requestor, text_message(word), PATIENCE_MS, &answer));
+    assert_ok(zjms_requestor_request(requestor, text_message(word), WAIT_LIMIT_MS, &answer));
     return text_of(OWN(answer));
 }
 

@@ -1,0 +1,220 @@
+/* An open run's head ends in a 16-bit count and a 32-bit size, which are rewritten as each message joins it. */
+#include "link/io/frame_writer.h"
+
+#include <endian.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "link/io/reactor_state.h"
+
+enum {
+    COUNT_OFFSET = 7,
+    SIZE_OFFSET = 4,
+    /* About what it costs to send a frame on one socket. Sends that are closer than that are batched. */
+    FRAME_COST_NS = 4 * NS_PER_US,
+    SHORT_LINGER_NS = 50 * NS_PER_US,
+    /* In a long stream frames fill by themselves, and the timer is only there for the last. */
+    LONG_LINGER_NS = NS_PER_MS,
+    STREAM_SIZE = BATCH_TARGET_SIZE,
+    /* A smaller frame is copied, and the buffer kept. */
+    HAND_OVER_SIZE = 16 * 1024,
+    FULL_CAPACITY = BATCH_TARGET_SIZE + 8 * 1024,
+};
+
+void frame_writer_init(frame_writer_t *self, reactor_t *reactor, frame_writer_send_fn *send, void *user)
+{
+    *self = (frame_writer_t){.reactor = reactor, .send = send, .user = user, .fanout = 1};
+}
+
+static void empty(frame_writer_t *self)
+{
+    list_remove(&self->pending);
+    buffer_clear(&self->bytes);
+    self->committed = 0;
+    self->batch.count = 0;
+}
+
+void frame_writer_discard(frame_writer_t *self)
+{
+    empty(self);
+    buffer_free(&self->bytes);
+}
+
+bool frame_writer_continues(const frame_writer_t *self, const batch_t *batch)
+{
+    const batch_t *open = &self->batch;
+    return open->count > 0 && batch_follows(open, batch) &&
+           slice_equals(batch->envelope.destination,
+                        (slice_t){self->bytes.data + self->destination_at, open->envelope.destination.size});
+}
+
+buffer_t *frame_writer_bytes(frame_writer_t *self)
+{
+    self->batch.count = 0;
+    return &self->bytes;
+}
+
+void frame_writer_open_batch(frame_writer_t *self, const batch_t *batch)
+{
+    size_t start = self->bytes.size;
+    self->batch = *batch;
+    self->batch.count = UINT16_MAX;
+    self->batch.messages.size = UINT32_MAX;
+    batch_pack_head(&self->bytes, &self->batch);
+    self->batch.count = 0;
+    self->messages_at = self->bytes.size;
+    if (self->bytes.failed)
+        return;
+    scan_t head = scan_of((slice_t){self->bytes.data + start, self->messages_at - start});
+    scan_array(&head);
+    self->destination_at = (size_t)(scan_str(&head).data - self->bytes.data);
+}
+
+void frame_writer_add(frame_writer_t *self, const outgoing_t *message)
+{
+    buffer_t *bytes = &self->bytes;
+    if (message->message)
+        message_pack(message->message, bytes);
+    else
+        buffer_append(bytes, message->encoded.data, message->encoded.size);
+    if (bytes->failed)
+        return;
+    uint16_t count = htobe16((uint16_t)++self->batch.count);
+    uint32_t size = htobe32((uint32_t)(bytes->size - self->messages_at));
+    memcpy(bytes->data + self->messages_at - COUNT_OFFSET, &count, sizeof count);
+    memcpy(bytes->data + self->messages_at - SIZE_OFFSET, &size, sizeof size);
+    self->committed = bytes->size;
+}
+
+/* libzmq orders a frame's writing before its freeing, but out of ThreadSanitizer's sight. This says so again. */
+static atomic_uint handovers;
+
+static void free_frame(void *data, void *hint)
+{
+    (void)hint;
+    (void)atomic_load(&handovers);
+    free(data);
+}
+
+static bool make_frame(frame_writer_t *self, zmq_msg_t *frame)
+{
+    buffer_t *bytes = &self->bytes;
+    if (bytes->size >= HAND_OVER_SIZE && bytes->size >= bytes->capacity / 2) {
+        if (zmq_msg_init_data(frame, bytes->data, bytes->size, free_frame, NULL) != 0)
+            return false;
+        *bytes = (buffer_t){0};
+        atomic_fetch_add(&handovers, 1);
+        return true;
+    }
+    if (zmq_msg_init_size(frame, bytes->size) != 0)
+        return false;
+    memcpy(zmq_msg_data(frame), bytes->data, bytes->size);
+    return true;
+}
+
+static void keep(frame_writer_t *self)
+{
+    reactor_t *reactor = self->reactor;
+    list_append(&reactor->writers, &self->pending);
+    bool is_stream = reactor->burst_bytes >= STREAM_SIZE;
+    if (!reactor_timer_is_running(&reactor->linger)) {
+        reactor->lingered_bytes = reactor->burst_bytes;
+        reactor_start_timer_ns(reactor, &reactor->linger,
+                               reactor_now_ns() + (is_stream ? LONG_LINGER_NS : SHORT_LINGER_NS));
+    }
+    /* Growing by steps would copy each frame several times. */
+    if (is_stream && self->fills_frames && self->bytes.capacity < FULL_CAPACITY) {
+        buffer_reserve(&self->bytes, FULL_CAPACITY - self->bytes.size);
+        self->bytes.failed = false;
+    }
+}
+
+/* False when memory ran out. */
+static bool send_frame(frame_writer_t *self)
+{
+    reactor_t *reactor = self->reactor;
+    size_t size = self->bytes.size;
+    zmq_msg_t frame;
+    if (size == 0)
+        return true;
+    if (!make_frame(self, &frame))
+        return false;
+    if (list_is_linked(&self->pending))
+        reactor->burst_bytes += size;
+    self->fills_frames = size >= HAND_OVER_SIZE;
+    empty(self);
+    self->send(self->user, &frame);
+    zmq_msg_close(&frame);
+    self->sent_ns = reactor->sent_ns = reactor_now_ns();
+    return true;
+}
+
+static zjms_err_t settle(frame_writer_t *self)
+{
+    if (!self->bytes.failed) {
+        self->committed = self->bytes.size;
+        return ZJMS_OK;
+    }
+    self->bytes.failed = false;
+    self->bytes.size = self->committed;
+    self->batch.count = 0;
+    return error_no_memory();
+}
+
+zjms_err_t frame_writer_flush(frame_writer_t *self)
+{
+    zjms_err_t err = settle(self);
+    if (!send_frame(self))
+        keep(self);
+    return err;
+}
+
+zjms_err_t frame_writer_hold(frame_writer_t *self)
+{
+    if (self->bytes.size >= BATCH_TARGET_SIZE || self->bytes.failed)
+        return frame_writer_flush(self);
+    self->committed = self->bytes.size;
+    if (!list_is_linked(&self->pending))
+        keep(self);
+    return ZJMS_OK;
+}
+
+bool frame_writer_is_crowded(const frame_writer_t *self)
+{
+    if (list_is_linked(&self->pending))
+        return true;
+    reactor_t *reactor = self->reactor;
+    int64_t now_ns = reactor_now_ns();
+    /* A batch that is seldom used does not wait just because another is busy. */
+    if (!list_is_empty(&reactor->writers))
+        return now_ns - self->sent_ns < LONG_LINGER_NS;
+    if (now_ns - reactor->sent_ns < MIN((int64_t)FRAME_COST_NS * self->fanout, SHORT_LINGER_NS))
+        return true;
+    if (now_ns - reactor->sent_ns > SHORT_LINGER_NS)
+        reactor->burst_bytes = 0;
+    return false;
+}
+
+zjms_err_t frame_writer_commit(frame_writer_t *self)
+{
+    return frame_writer_is_crowded(self) ? frame_writer_hold(self) : frame_writer_flush(self);
+}
+
+void reactor_flush(reactor_t *reactor)
+{
+    frame_writer_t *writer;
+    while ((writer = LIST_FRONT(&reactor->writers, frame_writer_t, pending)) && send_frame(writer))
+        list_remove(&writer->pending);
+    if (writer)
+        reactor_start_timer_ns(reactor, &reactor->linger, reactor_now_ns() + LONG_LINGER_NS);
+}
+
+void reactor_end_linger(void *reactor)
+{
+    reactor_t *self = reactor;
+    reactor_flush(self);
+    /* A steady flow that would not fill a frame in the long linger is no stream, and would only be delayed by it. */
+    size_t least = self->lingered_bytes >= STREAM_SIZE ? STREAM_SIZE : STREAM_SIZE / (LONG_LINGER_NS / SHORT_LINGER_NS);
+    if (less_or_zero(self->burst_bytes, self->lingered_bytes) < least)
+        self->burst_bytes = 0;
+}

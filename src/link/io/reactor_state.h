@@ -1,0 +1,91 @@
+/* What the reactor's own files share. */
+#ifndef LINK_IO_REACTOR_STATE_H
+#define LINK_IO_REACTOR_STATE_H
+
+#include "link/io/socket.h"
+
+enum { NS_PER_US = 1000, NS_PER_MS = 1000000, SPARE_WAKE_FDS = 4 };
+
+struct reactor {
+    pthread_mutex_t mutex;
+    unsigned fork_epoch;
+    void *context;
+
+    pthread_t thread;
+    bool has_thread;
+    bool stopping;
+    int epoll_fd;
+    int wake_fd;
+    uint64_t closings; /* of sockets; events gathered before it changed may point at freed ones */
+    list_t unread;     /* sockets for the service thread to read, whatever their descriptors say */
+
+    int timer_fd;
+    int64_t armed_ns; /* what timer_fd is set to, or NEVER */
+    list_t timers;    /* soonest first */
+
+    list_t lent; /* sockets that waiters have been reading lately */
+    reactor_timer_t lease;
+    int spare_wake_fds[SPARE_WAKE_FDS];
+    size_t spare_wake_fd_count;
+
+    list_t writers; /* those that hold something */
+    reactor_timer_t linger;
+    int64_t sent_ns;       /* when a batch last left */
+    uint64_t burst_bytes;  /* held back since the last pause in sending */
+    size_t lingered_bytes; /* `burst_bytes` when the linger timer was started */
+};
+
+/*
+ * A ZeroMQ socket's descriptor announces commands from libzmq's threads, not frames, and any call on the socket may
+ * consume them. So after each call that is not a failed read, the socket is asked, and `has_unread` keeps the answer.
+ */
+struct reactor_socket {
+    reactor_t *reactor;
+    void *zmq;
+    int fd;
+    socket_frame_fn *on_frame;
+    void *user;
+    socket_event_fn *on_event;
+    void *event_user;
+    reactor_socket_t *monitor;
+    reply_slot_t *reply_slot;
+    uint32_t frames_read;
+
+    bool is_served; /* by the service thread, rather than by waiters */
+    bool has_unread;
+    bool is_being_read;
+    bool is_closed;
+    bool was_used;  /* by a waiter since the lease timer last looked */
+    unsigned holds; /* reads and waits in progress, which put off the freeing of a closed socket */
+    int watchers;
+    struct reactor_waiter *reader;
+    struct reactor_waiter *listener; /* at the bell */
+    list_t followers;                /* the other threads that wait on it */
+    list_t unread;
+    list_t lent;
+};
+
+static inline int64_t reactor_now_ns(void)
+{
+    return clock_boot_ns();
+}
+
+static inline int64_t deadline_in_ns(int64_t deadline_ms)
+{
+    return deadline_ms >= NEVER / NS_PER_MS ? NEVER : deadline_ms < 0 ? 0 : deadline_ms * NS_PER_MS;
+}
+
+void reactor_wake_service(reactor_t *self);
+/* The two timers of the reactor itself. */
+void reactor_review_leases(void *reactor);
+void reactor_end_linger(void *reactor);
+
+void socket_set_served(reactor_socket_t *self, bool served);
+/* Undo `holds++`. */
+void socket_let_go(reactor_socket_t *self);
+/* Handle the frame that came through the bell, if one has. The caller holds the socket. */
+void socket_read_reply_slot(reactor_socket_t *self);
+void socket_wake_waiters(reactor_socket_t *self);
+void waiter_wake(struct reactor_waiter *self);
+
+#endif

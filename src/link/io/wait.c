@@ -1,0 +1,226 @@
+/*
+ * Waiting. The first thread to wait on a socket becomes its reader, and polls the socket's descriptor beside an eventfd
+ * that wakes it. Any others follow: they sleep on a condition variable, and one takes over when the reader leaves.
+ *
+ * A reader takes the socket out of the service thread's epoll set, so that a frame wakes one thread and not two. The
+ * socket stays lent for a few milliseconds after the reader leaves, since it is usually back by then.
+ *
+ * One thread that expects a reply may listen at the socket's bell instead. Any other frame sends it back to the socket.
+ */
+#include "link/io/reactor_state.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "link/io/frame_writer.h"
+
+enum { LEASE_NS = 5 * NS_PER_MS };
+
+typedef struct reactor_waiter {
+    struct reactor_waiter *next; /* on the same condition */
+    list_t following;
+    int wake_fd;              /* a reader's; -1 for the others */
+    reply_slot_t *reply_slot; /* a listener's */
+    pthread_cond_t wake;
+    bool is_asleep;
+    bool is_woken;
+    bool wake_fd_is_set;
+} waiter_t;
+
+void waiter_wake(waiter_t *self)
+{
+    if (self->is_woken)
+        return;
+    self->is_woken = true;
+    if (!self->is_asleep)
+        return;
+    if (self->reply_slot)
+        reply_slot_interrupt(self->reply_slot);
+    else if (self->wake_fd < 0)
+        pthread_cond_signal(&self->wake);
+    else
+        self->wake_fd_is_set = eventfd_write(self->wake_fd, 1) == 0;
+}
+
+void condition_signal(condition_t *self)
+{
+    for (waiter_t *waiter = self->first; waiter; waiter = waiter->next)
+        waiter_wake(waiter);
+}
+
+void socket_wake_waiters(reactor_socket_t *self)
+{
+    if (self->reader)
+        waiter_wake(self->reader);
+    if (self->listener)
+        waiter_wake(self->listener);
+    LIST_EACH (waiter_t, follower, &self->followers, following)
+        waiter_wake(follower);
+}
+
+void reactor_review_leases(void *reactor)
+{
+    reactor_t *self = reactor;
+    LIST_EACH (reactor_socket_t, socket, &self->lent, lent) {
+        if (socket->was_used)
+            socket->was_used = false;
+        else
+            socket_set_served(socket, true);
+    }
+    if (!list_is_empty(&self->lent))
+        reactor_start_timer_ns(self, &self->lease, reactor_now_ns() + LEASE_NS);
+}
+
+/* Someone must read a socket that has no reader: a follower, the same thread again soon, or the service thread. */
+static void find_next_reader(reactor_t *self, reactor_socket_t *socket)
+{
+    if (socket->reader || socket->is_closed || socket->is_served)
+        return;
+    waiter_t *follower = LIST_FRONT(&socket->followers, waiter_t, following);
+    if (follower)
+        waiter_wake(follower);
+    if (socket->watchers > 0) {
+        socket_set_served(socket, true);
+        return;
+    }
+    socket->was_used = true;
+    list_append(&self->lent, &socket->lent);
+    if (!reactor_timer_is_running(&self->lease))
+        reactor_start_timer_ns(self, &self->lease, reactor_now_ns() + LEASE_NS);
+}
+
+static void follow(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
+{
+    if (socket)
+        list_append(&socket->followers, &waiter->following);
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&waiter->wake, &attributes);
+    pthread_condattr_destroy(&attributes);
+    waiter->is_asleep = true;
+    if (timeout_ns == NEVER) {
+        pthread_cond_wait(&waiter->wake, &self->mutex);
+    } else {
+        struct timespec end = timespec_of_ns(clock_ns(CLOCK_MONOTONIC) + timeout_ns);
+        pthread_cond_timedwait(&waiter->wake, &self->mutex, &end);
+    }
+    waiter->is_asleep = false;
+    pthread_cond_destroy(&waiter->wake);
+    list_remove(&waiter->following);
+}
+
+static int take_wake_fd(reactor_t *self)
+{
+    if (self->spare_wake_fd_count > 0)
+        return self->spare_wake_fds[--self->spare_wake_fd_count];
+    return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+}
+
+static void return_wake_fd(reactor_t *self, const waiter_t *waiter)
+{
+    eventfd_t count;
+    if (waiter->wake_fd_is_set)
+        eventfd_read(waiter->wake_fd, &count);
+    if (self->spare_wake_fd_count < SPARE_WAKE_FDS)
+        self->spare_wake_fds[self->spare_wake_fd_count++] = waiter->wake_fd;
+    else
+        close(waiter->wake_fd);
+}
+
+static void lead(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
+{
+    socket->reader = waiter;
+    socket_set_served(socket, false);
+    struct pollfd fds[] = {{.fd = socket->fd, .events = POLLIN}, {.fd = waiter->wake_fd, .events = POLLIN}};
+    if (!socket->has_unread) {
+        struct timespec timeout = timespec_of_ns(timeout_ns);
+        waiter->is_asleep = true;
+        reactor_unlock(self);
+        ppoll(fds, 2, timeout_ns == NEVER ? NULL : &timeout, NULL);
+        reactor_lock(self);
+        waiter->is_asleep = false;
+    }
+    if (fds[0].revents || socket->has_unread)
+        reactor_read(socket);
+    socket->reader = NULL;
+    return_wake_fd(self, waiter);
+}
+
+static void sleep_on(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
+{
+    if (socket && !socket->reader) {
+        waiter->wake_fd = take_wake_fd(self);
+        if (waiter->wake_fd < 0)
+            socket_set_served(socket, true);
+    }
+    if (socket && waiter->wake_fd >= 0)
+        lead(self, waiter, socket, timeout_ns);
+    else
+        follow(self, waiter, socket, timeout_ns);
+    if (socket)
+        find_next_reader(self, socket);
+}
+
+/* False when it cannot. */
+static bool wait_at_reply_slot(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
+{
+    if (!socket || !socket->reply_slot || socket->listener ||
+        !reply_slot_listen(socket->reply_slot, socket->frames_read))
+        return false;
+    /* This thread may have been woken to read for the others. */
+    if (!list_is_empty(&socket->followers))
+        find_next_reader(self, socket);
+    uint32_t frames_read = socket->frames_read;
+    socket->listener = waiter;
+    waiter->reply_slot = socket->reply_slot;
+    waiter->is_asleep = true;
+    reactor_unlock(self);
+    reply_slot_sleep(waiter->reply_slot, frames_read, timeout_ns);
+    reactor_lock(self);
+    waiter->is_asleep = false;
+    socket->listener = NULL;
+    reply_slot_leave(socket->reply_slot);
+    socket_read_reply_slot(socket);
+    return true;
+}
+
+static bool wait_until(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms,
+                       bool expects_reply)
+{
+    /* A thread that is cancelled in here would leave its stack linked to the condition. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    waiter_t waiter = {.next = condition->first, .wake_fd = -1};
+    condition->first = &waiter;
+    if (socket)
+        socket->holds++;
+    reactor_flush(self);
+
+    int64_t deadline_ns = deadline_in_ns(deadline_ms);
+    int64_t timeout_ns = deadline_ns == NEVER ? NEVER : deadline_ns - reactor_now_ns();
+    if (timeout_ns <= 0)
+        reactor_read(socket);
+    else if (!waiter.is_woken && !(expects_reply && wait_at_reply_slot(self, &waiter, socket, timeout_ns)))
+        sleep_on(self, &waiter, socket, timeout_ns);
+
+    if (socket)
+        socket_let_go(socket);
+    waiter_t **place = &condition->first;
+    while (*place != &waiter)
+        place = &(*place)->next;
+    *place = waiter.next;
+    pthread_setcancelstate(cancel_state, NULL);
+    return deadline_ns == NEVER || (timeout_ns > 0 && reactor_now_ns() < deadline_ns);
+}
+
+bool reactor_wait(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms)
+{
+    return wait_until(self, condition, socket, deadline_ms, false);
+}
+
+bool reactor_wait_for_reply(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms)
+{
+    return wait_until(self, condition, socket, deadline_ms, true);
+}

@@ -1,0 +1,358 @@
+/* Sending to one topic. A route holds pointers into the publisher, which are good while the epoch stays the same. */
+#include "link/pub/publisher_state.h"
+
+#include <inttypes.h>
+
+#include "base/numbers.h"
+
+enum {
+    MOST_IDLE_ROUTES = 16384,
+    FIRST_CHECK_MS = 5,
+    /* From this size on, a message that several channels want is packed once for all of them. */
+    SHARED_SIZE = BATCH_TARGET_SIZE,
+};
+
+struct route {
+    publisher_t *publisher;
+    size_t users;
+    list_t idle;
+    int64_t stall_timeout_ms;
+    senders_t senders;
+
+    uint64_t epoch;
+    channel_t **channels;
+    size_t channel_count;
+    const selector_t **stored_selectors;
+    size_t stored_selector_count;
+    bool is_always_stored;
+    bool has_selectors;
+
+    /* Of the message last admitted. */
+    channel_t **wanting; /* `channels` itself when there are no selectors */
+    size_t wanting_count;
+    bool is_stored;
+    size_t shared_size;
+
+    slice_t topic;
+    char text[];
+};
+
+static void unplan(route_t *self)
+{
+    free((void *)self->channels);
+    free((void *)self->stored_selectors);
+    self->channels = self->wanting = NULL;
+    self->stored_selectors = NULL;
+    self->channel_count = self->wanting_count = self->stored_selector_count = 0;
+    self->epoch = 0;
+}
+
+void publisher_free_idle_routes(publisher_t *self, size_t keep)
+{
+    LIST_EACH (route_t, route, &self->idle_routes, idle) {
+        if (self->idle_route_count <= keep)
+            return;
+        self->idle_route_count--;
+        list_remove(&route->idle);
+        zhashx_delete(self->routes, route->text);
+        unplan(route);
+        free(route);
+    }
+}
+
+zjms_err_t route_new(publisher_t *publisher, slice_t topic, int64_t stall_timeout_ms, route_t **self_p)
+{
+    *self_p = NULL;
+    char text[NAME_BUFFER_SIZE];
+    if (!name_is_topic(topic) || topic.size >= sizeof text)
+        return error_set(ZJMS_EDESTINATION, "%.*s is not a topic", SLICE_ARGS(topic));
+    memcpy(text, topic.data, topic.size);
+    text[topic.size] = '\0';
+    route_t *self = zhashx_lookup(publisher->routes, text);
+    if (!self) {
+        self = calloc(1, sizeof *self + topic.size + 1);
+        if (!self)
+            return error_no_memory();
+        self->publisher = publisher;
+        self->topic = (slice_t){memcpy(self->text, text, topic.size), topic.size};
+        zhashx_insert(publisher->routes, text, self);
+    } else if (self->users == 0) {
+        list_remove(&self->idle);
+        publisher->idle_route_count--;
+    }
+    self->users++;
+    self->stall_timeout_ms = stall_timeout_ms;
+    *self_p = self;
+    return ZJMS_OK;
+}
+
+void route_destroy(route_t **self_p)
+{
+    route_t *self = *self_p;
+    *self_p = NULL;
+    if (!self || --self->users > 0)
+        return;
+    list_append(&self->publisher->idle_routes, &self->idle);
+    self->publisher->idle_route_count++;
+    publisher_free_idle_routes(self->publisher, MOST_IDLE_ROUTES);
+}
+
+void route_add_senders(route_t *self, senders_t senders)
+{
+    if (senders & ~self->senders)
+        self->epoch = 0; /* planning tells the channels */
+    self->senders |= senders;
+}
+
+static zjms_err_t compile(interest_t *interest)
+{
+    zjms_err_t err = interest->is_compiled ? ZJMS_OK : selector_compile(interest->selector_text, &interest->selector);
+    interest->is_compiled = err == ZJMS_OK;
+    return err;
+}
+
+static zjms_err_t plan_channels(route_t *self)
+{
+    list_t *channels = &self->publisher->channels;
+    size_t count = 0;
+    LIST_EACH (channel_t, channel, channels, link)
+        count += name_matches(channel->interest.topic, self->topic);
+    if (count == 0)
+        return ZJMS_OK;
+    /* The second half is for those that want a message. */
+    self->channels = (channel_t **)calloc(2 * count, sizeof(channel_t *));
+    if (!self->channels)
+        return error_no_memory();
+    LIST_EACH (channel_t, channel, channels, link) {
+        if (!name_matches(channel->interest.topic, self->topic))
+            continue;
+        zjms_err_t err = compile(&channel->interest);
+        if (err != ZJMS_OK)
+            return error_set(err, "cannot run the selector of a subscriber to %s: %s", self->text, zjms_error_detail());
+        self->has_selectors |= channel->interest.selector != NULL;
+        self->channels[self->channel_count++] = channel;
+        channel->senders |= self->senders;
+    }
+    return ZJMS_OK;
+}
+
+/* The dispatcher runs the selectors again, so in any doubt it gets the message. */
+static void plan_stored(route_t *self)
+{
+    list_t *all = &self->publisher->stored;
+    size_t count = 0;
+    self->is_always_stored = self->publisher->stored_is_unknown && !name_is_temporary(self->topic);
+    LIST_EACH (stored_t, stored, all, link)
+        if (name_matches(stored->interest.topic, self->topic)) {
+            count++;
+            self->is_always_stored |= compile(&stored->interest) != ZJMS_OK || !stored->interest.selector;
+        }
+    if (count == 0 || self->is_always_stored)
+        return;
+    self->stored_selectors = (const selector_t **)calloc(count, sizeof(selector_t *));
+    self->is_always_stored = !self->stored_selectors;
+    if (self->is_always_stored)
+        return;
+    self->has_selectors = true;
+    LIST_EACH (stored_t, stored, all, link)
+        if (name_matches(stored->interest.topic, self->topic))
+            self->stored_selectors[self->stored_selector_count++] = stored->interest.selector;
+}
+
+static zjms_err_t plan(route_t *self)
+{
+    publisher_t *publisher = self->publisher;
+    if (publisher->is_closed)
+        return error_set(ZJMS_ECLOSED, "the connection is closed");
+    zjms_err_t err = publisher_refresh(publisher);
+    if (err != ZJMS_OK || self->epoch == publisher->epoch)
+        return err;
+    unplan(self);
+    self->has_selectors = false;
+    err = plan_channels(self);
+    if (err != ZJMS_OK)
+        return err;
+    plan_stored(self);
+    self->is_stored = self->is_always_stored;
+    self->wanting = self->channels;
+    self->wanting_count = self->channel_count;
+    self->epoch = publisher->epoch;
+    return ZJMS_OK;
+}
+
+static inline zjms_err_t bring_up_to_date(route_t *self)
+{
+    const publisher_t *publisher = self->publisher;
+    bool is_current = self->epoch == publisher->epoch && !publisher->is_closed && publisher_is_current(publisher);
+    return is_current ? ZJMS_OK : plan(self);
+}
+
+static zjms_err_t run_selectors(route_t *self, const outgoing_t *message)
+{
+    buffer_t *scratch = &self->publisher->scratch;
+    encoded_message_t encoded;
+    if (message->message) {
+        message_outline(message->message, scratch, &encoded);
+        if (scratch->failed)
+            return error_no_memory();
+    } else {
+        scan_t scan = scan_of(message->encoded);
+        if (!encoded_message_scan(&scan, &encoded))
+            return error_set(ZJMS_EFORMAT, "the message is malformed");
+    }
+    const selector_input_t input = {.envelope = &message->batch.envelope, .encoded = &encoded, .delivery_count = 1};
+
+    self->wanting = self->channels ? self->channels + self->channel_count : NULL;
+    self->wanting_count = 0;
+    for (size_t i = 0; self->wanting && i < self->channel_count; i++) {
+        const selector_t *selector = self->channels[i]->interest.selector;
+        if (!selector || selector_matches(selector, &input))
+            self->wanting[self->wanting_count++] = self->channels[i];
+    }
+    self->is_stored = self->is_always_stored;
+    for (size_t i = 0; i < self->stored_selector_count && !self->is_stored; i++)
+        self->is_stored = selector_matches(self->stored_selectors[i], &input);
+    if (scratch->capacity > MIB)
+        buffer_free(scratch);
+    return ZJMS_OK;
+}
+
+/* All that are full start to count towards their stall timeout together. */
+static bool must_wait_for(channel_t *channel)
+{
+    if (channel->batched_cost < channel->room || !channel_find_full(channel))
+        return false;
+    LIST_EACH (outlet_t, outlet, &channel->outlets, link)
+        if (outlet_may_block(outlet) && outlet_credit(outlet) <= 0)
+            outlet->is_awaited = true;
+    publisher_patrol_by(channel->publisher, clock_boot_ms() + FIRST_CHECK_MS);
+    return true;
+}
+
+zjms_err_t route_admit(route_t *self, const outgoing_t *message)
+{
+    zjms_err_t err = bring_up_to_date(self);
+    if (err == ZJMS_OK && self->has_selectors)
+        err = run_selectors(self, message);
+    if (err != ZJMS_OK)
+        return err;
+    bool is_full = false;
+    for (size_t i = 0; i < self->wanting_count; i++) {
+        channel_t *channel = self->wanting[i];
+        if (channel->has_unopened && (err = channel_open(channel, self->stall_timeout_ms)) != ZJMS_OK)
+            return err;
+        if (channel->batched_cost >= channel->room)
+            is_full |= must_wait_for(channel);
+    }
+    return is_full ? ZJMS_EFULL : ZJMS_OK;
+}
+
+static outlet_t *awaited_outlet(const route_t *self)
+{
+    for (size_t i = 0; self->epoch == self->publisher->epoch && i < self->wanting_count; i++)
+        LIST_EACH (outlet_t, outlet, &self->wanting[i]->outlets, link)
+            if (outlet->is_awaited)
+                return outlet;
+    return NULL;
+}
+
+zjms_err_t route_explain_full(const route_t *self)
+{
+    const outlet_t *outlet = awaited_outlet(self);
+    if (!outlet)
+        return error_set(ZJMS_EFULL, "%s is full: a subscriber is not keeping up", self->text);
+    return error_set(ZJMS_EFULL,
+                     "%s is full: the subscriber in process %" PRIu64
+                     "%s%s is not keeping up (with on_slow = drop it would not hold publishers back)",
+                     self->text, outlet->pid, OUTLET_PLACE(outlet));
+}
+
+bool route_wait(route_t *self, condition_t *condition, int64_t deadline_ms)
+{
+    const outlet_t *outlet = awaited_outlet(self);
+    return reactor_wait(self->publisher->reactor, condition, outlet ? outlet->socket : NULL, deadline_ms);
+}
+
+bool route_is_stored(const route_t *self)
+{
+    return self->is_stored;
+}
+
+static void share_frame(void *route, zmq_msg_t *frame)
+{
+    route_t *self = route;
+    for (size_t i = 0; i < self->wanting_count; i++)
+        channel_send_shared(self->wanting[i], frame, self->shared_size);
+}
+
+static zjms_err_t publish_shared(route_t *self, const outgoing_t *message, size_t size)
+{
+    for (size_t i = 0; i < self->wanting_count; i++) {
+        frame_writer_flush(&self->wanting[i]->writer);
+        if (!frame_writer_is_empty(&self->wanting[i]->writer))
+            return error_no_memory();
+    }
+    frame_writer_t writer;
+    frame_writer_init(&writer, self->publisher->reactor, share_frame, self);
+    self->shared_size = size;
+    topic_head_pack(frame_writer_bytes(&writer), &(topic_head_t){.verb = TOPIC_DATA,
+                                                                 .publisher = self->publisher->connection,
+                                                                 .position = TOPIC_NEXT_POSITION,
+                                                                 .clock_ms = clock_boot_ms()});
+    frame_writer_open_batch(&writer, &message->batch);
+    buffer_reserve(&writer.bytes, size);
+    frame_writer_add(&writer, message);
+    zjms_err_t err = frame_writer_flush(&writer);
+    if (!frame_writer_is_empty(&writer))
+        err = error_no_memory();
+    frame_writer_discard(&writer);
+    return err;
+}
+
+/* There a connection can be lost, so every frame must state its position. */
+static bool crosses_hosts(const route_t *self)
+{
+    for (size_t i = 0; i < self->wanting_count; i++)
+        if (self->wanting[i]->has_remote)
+            return true;
+    return false;
+}
+
+zjms_err_t route_publish(route_t *self, const outgoing_t *message)
+{
+    size_t count = self->wanting_count;
+    if (count == 0)
+        return ZJMS_OK;
+    size_t size = outgoing_size(message);
+    if (count > 1 && size >= SHARED_SIZE && !crosses_hosts(self))
+        return publish_shared(self, message, size);
+    /* Decided before the message is copied, and once: neither that nor sending to one channel is a sign of load. */
+    bool is_crowded = frame_writer_is_crowded(&self->wanting[0]->writer);
+    for (size_t i = 0; i < count; i++)
+        if (!channel_reserve(self->wanting[i], size))
+            return error_no_memory();
+    for (size_t i = 0; i < count; i++) {
+        channel_t *channel = self->wanting[i];
+        channel_add(channel, message, size);
+        if (is_crowded)
+            frame_writer_hold(&channel->writer);
+        else
+            frame_writer_flush(&channel->writer);
+    }
+    return ZJMS_OK;
+}
+
+bool route_has_room(route_t *self)
+{
+    bool is_full = false;
+    /* An error is for a send to report, and it would do so at once. */
+    if (bring_up_to_date(self) == ZJMS_OK)
+        for (size_t i = 0; i < self->channel_count; i++)
+            is_full |= must_wait_for(self->channels[i]);
+    return !is_full;
+}
+
+bool route_has_stored(route_t *self)
+{
+    return bring_up_to_date(self) == ZJMS_OK && (self->is_always_stored || self->stored_selector_count > 0);
+}

@@ -1,0 +1,121 @@
+/* How a publisher left, where its link does not say: by its farewell, by its lock, or by staying away. */
+#include "link/sub/subscriber_state.h"
+
+#include "base/numbers.h"
+#include "registry/lock.h"
+
+enum { LONGEST_DEATH_PAUSE_MS = 5000 };
+/* A publisher on another host that is not back this soon after losing its connection may have died. */
+enum { RETURN_GRACE_MS = 2000, MOST_ABSENT = 4096 };
+
+typedef struct {
+    subscriber_t *subscriber;
+    bool is_complete;
+} end_record_search_t;
+
+static zjms_err_t take_end_record(void *user, const record_t *record)
+{
+    end_record_search_t *search = user;
+    subscriber_t *self = search->subscriber;
+    scan_t scan = scan_of(record->value);
+    topic_head_t mark;
+    if (record->key.size < UID_SIZE || memcmp(record->key.data, self->id.bytes, UID_SIZE) != 0 ||
+        !topic_head_scan(&scan, &mark) || mark.verb != TOPIC_MARK)
+        return ZJMS_OK;
+    /* A source that is made here stays, to turn away frames that come late and are now counted as missed. */
+    source_t *source = source_find(self, mark.publisher);
+    if (!source)
+        source = source_add(self, &mark);
+    if (!source || (source->fd >= 0 && !source->is_disconnected)) {
+        search->is_complete = false;
+        return ZJMS_OK;
+    }
+    source_skip_to(self, source, mark.position);
+    source_set_ended(self, source);
+    subscriber_silence_remove(self->home, self->id);
+    return record_remove(self->home, REGISTRY_END_RECORDS, record->key);
+}
+
+/* False when the registry could not be read. */
+static bool read_end_records(subscriber_t *self)
+{
+    uint64_t generation = registry_generation(self->home, REGISTRY_END_RECORDS);
+    if (generation == self->end_records_generation)
+        return true;
+    end_record_search_t search = {.subscriber = self, .is_complete = true};
+    zjms_err_t err = record_each(self->home, REGISTRY_END_RECORDS, take_end_record, &search);
+    if (err == ZJMS_OK && search.is_complete)
+        self->end_records_generation = generation;
+    return err == ZJMS_OK;
+}
+
+static void notice_dead_callers(subscriber_t *self)
+{
+    subscriber_file_t *file = self->file;
+    for (size_t i = 0; i < SUBSCRIBER_CALLERS && file->caller_count > 0; i++) {
+        uint64_t caller = file->callers[i];
+        uid128_t connection = {0};
+        memcpy(connection.bytes, &caller, sizeof caller);
+        if (caller == 0 || connection_is_alive(self->home, connection) || !read_end_records(self) ||
+            file->callers[i] != caller)
+            continue;
+        caller_strike_out(file, caller);
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
+    }
+}
+
+/* The farewells that pile up for a subscriber that is stopped must not cost the others a search. */
+void sources_read_home(subscriber_t *self)
+{
+    uint64_t brought = self->counters->end_records;
+    if (brought == self->end_records_taken && self->file->caller_count == 0)
+        return;
+    uint64_t generation = registry_generation(self->home, REGISTRY_END_RECORDS);
+    if (read_end_records(self) && self->end_records_generation >= generation)
+        self->end_records_taken = brought;
+    notice_dead_callers(self);
+}
+
+/*
+ * A publisher writes any farewell before it disconnects, and gives up its lock last of all. One that disconnected with
+ * neither an end nor a farewell has died once its lock is free, which may be a moment later; else it will dial again.
+ */
+static void settle_local_departure(subscriber_t *self, source_t *source, int64_t now_ms)
+{
+    bool is_alive = !source->has_ended && connection_is_alive(self->home, source->publisher);
+    const uid128_t key[] = {self->id, source->publisher};
+    bool has_end_record = record_exists(self->home, REGISTRY_END_RECORDS, (slice_t){(const char *)key, sizeof key});
+    if ((has_end_record && !read_end_records(self)) || (is_alive && !source->has_ended)) {
+        reactor_hasten_timer(self->reactor, &self->upkeep,
+                             now_ms + MAX(1, MIN(now_ms - source->disconnected_ms, LONGEST_DEATH_PAUSE_MS)));
+        return;
+    }
+    if (!source->has_ended)
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
+    source_set_ended(self, source);
+    source_forget(source);
+}
+
+/* Its position is kept, so that if it was only cut off, it goes on from there and nothing is missed. */
+static void settle_remote_departure(subscriber_t *self, source_t *source, int64_t now_ms)
+{
+    int64_t end_ms = source->disconnected_ms + RETURN_GRACE_MS;
+    if (!source->has_ended && now_ms < end_ms) {
+        reactor_hasten_timer(self->reactor, &self->upkeep, end_ms);
+        return;
+    }
+    if (!source->has_ended)
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
+    source->absent_since = self->inbox.arrivals;
+    list_append(&self->absent, &source->link);
+    sources_count(self);
+    if (self->absent_count < MOST_ABSENT)
+        self->absent_count++;
+    else
+        source_forget(CONTAINER_OF(self->absent.next, source_t, link));
+}
+
+void source_settle_departure(subscriber_t *self, source_t *source, int64_t now_ms)
+{
+    (source->is_remote ? settle_remote_departure : settle_local_departure)(self, source, now_ms);
+}

@@ -1,0 +1,341 @@
+/* A subscriber's life, and the way of its messages from frames, through the inbox, to the application. */
+#include "link/sub/subscriber_state.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/name.h"
+#include "link/io/network.h"
+#include "selector/selector.h"
+
+enum {
+    CONNECTION_BACKLOG = 4096,
+    /* A run below this share of a large frame is copied, so that what is kept is in proportion to what is counted. */
+    SMALLEST_SHARE = 4,
+    SMALL_FRAME_SIZE = 1024,
+};
+
+void subscriber_note_gap(subscriber_t *self, gap_t gap)
+{
+    if (gap.is_unknown || self->inbox.gap.missed == 0)
+        counter_add(&self->counters->gaps, 1);
+    counter_add(&self->counters->unknown_gaps, gap.is_unknown);
+    counter_add(&self->counters->missed, gap.missed);
+    self->trailing_unknowns = (self->inbox.gap.is_unknown ? self->trailing_unknowns : 0) + gap.is_unknown;
+    self->inbox.gap.missed += gap.missed;
+    self->inbox.gap.is_unknown |= gap.is_unknown;
+}
+
+void subscriber_withdraw_unknown_gap(subscriber_t *self)
+{
+    if (self->trailing_unknowns > 0 && --self->trailing_unknowns == 0)
+        self->inbox.gap.is_unknown = false;
+}
+
+bool subscriber_is_stalled(subscriber_t *self)
+{
+    if (self->paid_cost <= SUBSCRIBER_LIMIT) {
+        self->over_since_ms = 0;
+        return false;
+    }
+    int64_t now_ms = clock_boot_ms();
+    if (self->over_since_ms == 0 || self->over_received != self->counters->received) {
+        self->over_since_ms = now_ms;
+        self->over_received = self->counters->received;
+    }
+    return now_ms >= time_after(self->over_since_ms, self->stall_timeout_ms);
+}
+
+static bool release_due(subscriber_t *self)
+{
+    bool any = inbox_release_due(&self->inbox, clock_boot_ms());
+    reactor_start_timer(self->reactor, &self->due, inbox_next_due(&self->inbox));
+    return any;
+}
+
+static void on_due(void *subscriber)
+{
+    subscriber_t *self = subscriber;
+    if (release_due(self))
+        self->on_ready(self->user);
+}
+
+static bool add_copy(subscriber_t *self, batch_t batch, slice_t encoded, source_t *payer)
+{
+    slice_t copy;
+    block_t *block = block_new_copy(encoded, &copy);
+    if (!block)
+        return false;
+    batch.envelope.destination.data = copy.data + (batch.envelope.destination.data - encoded.data);
+    batch.messages.data = copy.data + (batch.messages.data - encoded.data);
+    bool added = inbox_add(&self->inbox, &batch, block, payer);
+    block_release(block);
+    return added;
+}
+
+/* `block` holds the run, or is NULL to have `encoded` copied. */
+static bool store_run(subscriber_t *self, source_t *source, const batch_t *batch, slice_t encoded, block_t *block)
+{
+    uint64_t cost = topic_cost(batch->count, batch->messages.size);
+    bool is_unpaid = batch->due_ms != BATCH_AT_ONCE && self->unpaid_cost + cost <= SUBSCRIBER_DELAYED_LIMIT;
+    source_t *payer = is_unpaid ? NULL : source;
+    if (!(block ? inbox_add(&self->inbox, batch, block, payer) : add_copy(self, *batch, encoded, payer)))
+        return false;
+    counter_add(&self->counters->waiting, batch->count);
+    if (is_unpaid) {
+        self->unpaid_cost += cost;
+        source_release(self, source, cost);
+    } else {
+        self->paid_cost += cost;
+        source->bundles++;
+    }
+    return true;
+}
+
+void subscriber_store(subscriber_t *self, source_t *source, scan_t batches, zmq_msg_t *frame)
+{
+    bool is_refused =
+        self->on_slow == ZJMS_ON_SLOW_DROP ? self->paid_cost > SUBSCRIBER_LIMIT : subscriber_is_stalled(self);
+    size_t batches_size = scan_rest(&batches).size;
+    slice_t bytes;
+    block_t *block = is_refused ? NULL : frame_into_block(frame, &bytes);
+    if (block)
+        batches = scan_of((slice_t){bytes.data + bytes.size - batches_size, batches_size});
+
+    while (scan_more(&batches)) {
+        slice_t encoded = scan_rest(&batches);
+        batch_t batch;
+        /* The next position tells how many a malformed frame had. */
+        if (!batch_scan(&batches, &batch) || !name_is_topic(batch.envelope.destination))
+            break;
+        encoded.size -= scan_rest(&batches).size;
+        if (source->is_remote)
+            clock_gauge_shift(&source->clock, &batch);
+        uint64_t cost = topic_cost(batch.count, batch.messages.size);
+        source->position += batch.count;
+        source->received += cost;
+        bool shares_frame = batches_size <= SMALL_FRAME_SIZE || encoded.size >= batches_size / SMALLEST_SHARE;
+        if (!block || !store_run(self, source, &batch, encoded, shares_frame ? block : NULL)) {
+            subscriber_note_gap(self, (gap_t){.missed = batch.count});
+            source_release(self, source, cost);
+        }
+    }
+    block_release(block);
+    if (self->inbox.delayed_count > 0)
+        release_due(self);
+}
+
+static inline void account(subscriber_t *self, const bundle_t *bundle, uint64_t count, uint64_t cost)
+{
+    counter_add(&self->counters->waiting, -count);
+    if (bundle->payer) {
+        self->paid_cost -= cost;
+        source_release(self, bundle->payer, cost);
+    } else {
+        self->unpaid_cost -= cost;
+    }
+}
+
+/* Whatever the front bundle still has goes unseen. */
+static void retire_front(subscriber_t *self)
+{
+    bundle_destroy(&self->spent);
+    bundle_t *bundle = self->spent = inbox_remove_front(&self->inbox);
+    account(self, bundle, bundle_count(bundle), bundle_cost(bundle));
+    if (bundle->payer)
+        source_drop_bundle(bundle->payer);
+}
+
+static inline bundle_t *front_unexpired(subscriber_t *self)
+{
+    bundle_t *bundle;
+    while ((bundle = inbox_front(&self->inbox)) && bundle->batch.expires_ms != NEVER &&
+           bundle->batch.expires_ms <= clock_boot_ms()) {
+        counter_add(&self->counters->expired, bundle_count(bundle));
+        retire_front(self);
+    }
+    return bundle;
+}
+
+static void skip_malformed(subscriber_t *self, bundle_t *bundle)
+{
+    bundle->gap.missed += bundle_count(bundle);
+    counter_add(&self->counters->missed, bundle_count(bundle));
+    counter_add(&self->counters->gaps, 1);
+    retire_front(self);
+}
+
+bool subscriber_take(subscriber_t *self, arrival_t *arrival)
+{
+    bundle_t *bundle;
+    while ((bundle = front_unexpired(self))) {
+        scan_t messages = bundle->messages;
+        if (encoded_message_scan(&messages, &arrival->encoded)) {
+            bundle->messages = messages;
+            break;
+        }
+        skip_malformed(self, bundle);
+    }
+    if (!bundle) {
+        bundle_destroy(&self->spent);
+        return false;
+    }
+    arrival->block = bundle->block;
+    arrival->envelope = bundle->batch.envelope;
+    arrival->index = bundle->index++;
+    arrival->delivery_count = 1;
+    arrival->expires_ms = bundle->batch.expires_ms;
+    arrival->due_ms = bundle->batch.due_ms;
+    arrival->missed = bundle->gap.missed;
+    arrival->missed_unknown = bundle->gap.is_unknown;
+    arrival->acknowledger = NULL;
+    bundle->gap = (gap_t){0};
+
+    counter_add(&self->counters->received, 1);
+    account(self, bundle, 1, topic_cost(1, arrival->encoded.whole.size));
+    if (bundle_count(bundle) == 0)
+        retire_front(self);
+    if (self->is_pressed && !reactor_timer_is_running(&self->progress))
+        sources_note_progress(self);
+    return true;
+}
+
+bool subscriber_is_ready(subscriber_t *self)
+{
+    return front_unexpired(self) != NULL;
+}
+
+uint64_t subscriber_missed(subscriber_t *self, uint64_t *unknown_gaps)
+{
+    sources_read_home(self);
+    if (unknown_gaps)
+        *unknown_gaps = self->counters->unknown_gaps;
+    return self->counters->missed;
+}
+
+reactor_socket_t *subscriber_socket(subscriber_t *self)
+{
+    return self->socket;
+}
+
+void subscriber_add_watchers(subscriber_t *self, int change)
+{
+    socket_add_watchers(self->socket, change);
+}
+
+static void on_event(void *subscriber, unsigned event __attribute__((unused)), int fd)
+{
+    sources_on_disconnection(subscriber, fd);
+}
+
+static zjms_err_t listen_for_publishers(subscriber_t *self)
+{
+    live_name_t name = subscriber_socket_name(self->id);
+    char endpoint[HOME_ENDPOINT_SIZE];
+    home_endpoint(self->home, name.text, endpoint);
+    zjms_err_t err = socket_open(self->reactor, ZMQ_XSUB, sources_on_frame, self, &self->socket);
+    if (err != ZJMS_OK)
+        return err;
+    socket_set_option(self->socket, ZMQ_SNDHWM, TOPIC_UNREAD_LIMIT);
+    socket_set_option(self->socket, ZMQ_BACKLOG, CONNECTION_BACKLOG);
+    err = socket_monitor(self->socket, ZMQ_EVENT_DISCONNECTED, on_event, self);
+    if (err == ZJMS_OK)
+        err = socket_bind(self->socket, endpoint);
+    return err == ZJMS_OK ? home_share(self->home, name.text) : err;
+}
+
+static zjms_err_t announce(subscriber_t *self, const subscriber_config_t *config)
+{
+    subscriber_record_t record = {.id = self->id,
+                                  .host = home_host(self->home),
+                                  .connection = config->connection,
+                                  .topic = config->topic,
+                                  .selector = config->selector,
+                                  .no_local = config->no_local,
+                                  .on_slow = config->on_slow,
+                                  .stall_timeout_ms = config->stall_timeout_ms,
+                                  .window = SUBSCRIBER_WINDOW,
+                                  .pid = (uint64_t)getpid(),
+                                  .client_id = slice_of(config->client_id)};
+    network_address_t address;
+    if (config->settings && config->settings->listen) {
+        zjms_err_t err = network_listen(self->socket, config->settings, &address);
+        if (err != ZJMS_OK)
+            return err;
+        sources_greet(self);
+        record.endpoint = slice_of(address.endpoint);
+        record.public_key = slice_of(address.key);
+    }
+    return subscriber_record_put(self->home, &record);
+}
+
+static zjms_err_t check_config(const subscriber_config_t *config)
+{
+    zjms_err_t err = name_check(config->topic, true);
+    if (err == ZJMS_OK && !name_is_topic(config->topic))
+        return error_set(ZJMS_EDESTINATION, "%.*s is not a topic", SLICE_ARGS(config->topic));
+    selector_t *selector = NULL;
+    if (err == ZJMS_OK)
+        err = selector_compile(config->selector, &selector);
+    selector_destroy(&selector);
+    return err;
+}
+
+zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscriber_config_t *config,
+                          subscriber_t **self_p)
+{
+    *self_p = NULL;
+    zjms_err_t err = check_config(config);
+    if (err != ZJMS_OK)
+        return err;
+    subscriber_t *self = malloc(sizeof *self);
+    if (!self)
+        return error_no_memory();
+    *self = (subscriber_t){.reactor = reactor,
+                           .home = home,
+                           .on_slow = config->on_slow,
+                           .stall_timeout_ms = config->stall_timeout_ms,
+                           .on_ready = config->on_ready,
+                           .user = config->user,
+                           .due = {.fire = on_due, .user = self}};
+    inbox_init(&self->inbox);
+    void *file = NULL;
+    err = sources_init(self);
+    if (err == ZJMS_OK)
+        err = subscriber_id_new(config->connection, &self->id);
+    if (err == ZJMS_OK)
+        err = home_map_file(home, subscriber_counters_name(self->id).text, O_CREAT | O_EXCL, sizeof *self->file, &file);
+    self->file = file;
+    self->counters = file;
+    if (err == ZJMS_OK)
+        err = listen_for_publishers(self);
+    if (err == ZJMS_OK)
+        err = announce(self, config);
+    if (err != ZJMS_OK)
+        subscriber_destroy(&self);
+    *self_p = self;
+    return err;
+}
+
+void subscriber_destroy(subscriber_t **self_p)
+{
+    subscriber_t *self = *self_p;
+    if (!self)
+        return;
+    subscriber_record_remove(self->home, self->id);
+    inbox_release_due(&self->inbox, NEVER);
+    for (bundle_t *bundle; (bundle = inbox_remove_front(&self->inbox)); bundle_destroy(&bundle))
+        if (bundle->payer)
+            source_drop_bundle(bundle->payer);
+    bundle_destroy(&self->spent);
+    inbox_free(&self->inbox);
+    reactor_stop_timer(&self->due);
+    sources_free(self);
+    socket_close(&self->socket);
+    if (self->file)
+        munmap(self->file, sizeof *self->file);
+    free(self);
+    *self_p = NULL;
+}

@@ -1,0 +1,58 @@
+/*
+ * A run: messages that share an envelope and have consecutive sequence numbers. It is the unit on every link and in
+ * the store.
+ *
+ *   run = [destination, origin, sequence, priority, persistent, timestamp, expiration, delivery_time,
+ *          born, expires, due, count, items]
+ *
+ * `items` is a bin of `count` items laid end to end. `born`, `expires` and `due` are on the boot clock of the host
+ * that packed the run, and the last two are nil when they do not apply.
+ */
+#ifndef WIRE_BATCH_H
+#define WIRE_BATCH_H
+
+#include "base/clock.h"
+#include "message/encoded_message.h"
+
+enum {
+    BATCH_MAX_COUNT = 4096,
+    BATCH_TARGET_SIZE = 64 * 1024, /* where a sender ends a run or a frame; one message alone may be larger */
+};
+
+#define BATCH_AT_ONCE INT64_MIN
+
+typedef struct {
+    envelope_t envelope;
+    int64_t born_ms;
+    int64_t expires_ms; /* or NEVER */
+    int64_t due_ms;     /* or BATCH_AT_ONCE */
+    uint32_t count;
+    slice_t messages;
+} batch_t;
+
+void batch_pack(buffer_t *out, const batch_t *batch);
+/* Pack all but the bytes of the items, of which the caller appends exactly `items.size`. */
+void batch_pack_head(buffer_t *out, const batch_t *batch);
+/* The run borrows from the scanned bytes. Its items are not looked into. */
+bool batch_scan(scan_t *scan, batch_t *batch);
+/* Put the times on a clock that reads `offset_ms` more. */
+void batch_shift_clock(batch_t *batch, int64_t offset_ms);
+
+/* Whether `next` can join `open`, given that they have one destination. */
+static inline bool batch_follows(const batch_t *open, const batch_t *next)
+{
+    const envelope_t *a = &open->envelope;
+    const envelope_t *b = &next->envelope;
+    return open->count < BATCH_MAX_COUNT && b->sequence == a->sequence + open->count &&
+           b->timestamp_ms == a->timestamp_ms && next->born_ms == open->born_ms && b->priority == a->priority &&
+           b->persistent == a->persistent && b->expiration_ms == a->expiration_ms &&
+           b->delivery_time_ms == a->delivery_time_ms && next->expires_ms == open->expires_ms &&
+           next->due_ms == open->due_ms && uid_equals(b->origin, a->origin);
+}
+
+static inline bool batch_continues(const batch_t *open, const batch_t *next)
+{
+    return batch_follows(open, next) && slice_equals(open->envelope.destination, next->envelope.destination);
+}
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * The commands between two dispatchers that are not their engines', framed as in command.h and never replied to.
+ *
+ * A link is one tcp connection under CURVE, dialled by either host. Each end sends GREET and judges the other's. The
+ * host with the higher id then sends AGREE, and the other answers CHOOSE, after which the link carries everything else.
+ * Since one host chooses, two that dial each other at once keep the same link. Either may send REFUSE instead.
+ */
+#ifndef WIRE_CLUSTER_COMMAND_H
+#define WIRE_CLUSTER_COMMAND_H
+
+#include "wire/command.h"
+
+enum { CLUSTER_VERSION = 2 };
+
+typedef enum {
+    CLUSTER_GREET = 48,  /* version, oldest version spoken, group, host, label, lives (directory/lineage.h) */
+    CLUSTER_REFUSE = 49, /* sentence */
+    CLUSTER_AGREE = 50,  /* */
+    CLUSTER_CHOOSE = 51, /* a number that rises with each link that the sender chooses while it runs */
+    CLUSTER_PING = 52,   /* how many writes the sender's store has synced */
+
+    /* Between the directories. */
+    CLUSTER_ENTRIES = 56, /* entries (directory/entry.h) laid end to end, as bin; all are sent when a link is made */
+    CLUSTER_LIVE = 57,    /* whether these are all, the sender's live records (directory/mirror.h) as bin */
+    CLUSTER_SYNC = 58,    /* number; brings SYNCED once all that came before is in the registry */
+    CLUSTER_SYNCED = 59,  /* number, join_stage_t; follows the sender's own changes up to that moment */
+} cluster_verb_t;
+
+/* How far a host has got with first joining its group. SYNCED is repeated when this changes. */
+typedef enum {
+    JOIN_SEEKING = 0, /* some address in its `peers` has not answered */
+    JOIN_FOUND = 1,   /* all have, but those hosts may be new too */
+    JOIN_DONE = 2,    /* it has had the group's directory */
+} join_stage_t;
+
+#endif

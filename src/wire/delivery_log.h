@@ -1,0 +1,134 @@
+/*
+ * A ledger: memory that one consumer shares with its dispatcher, through a file that outlives both. It tells exactly
+ * which prefetched messages the application has seen, with no round trip.
+ *
+ * A consumer's deliveries are numbered from 0. Handing one to the application is a compare-and-swap on `turn`, which
+ * holds an epoch and the count handed over. The dispatcher takes back all that is not handed over by advancing the
+ * epoch; the client then discards what it buffered in the old one, and numbering goes on from that count.
+ *
+ * The file may go on past the delivery_log_t. This extension starts with a delivery_log_acks_t for CONSUME_INDIVIDUAL,
+ * and has the entries once they outgrow the delivery_log_t.
+ */
+#ifndef WIRE_DELIVERY_LOG_H
+#define WIRE_DELIVERY_LOG_H
+
+#include <stdatomic.h>
+
+#include "base/uid.h"
+
+enum {
+    DELIVERY_LOG_MAGIC = 0x7a4c6431,
+    DELIVERY_LOG_EPOCH_SHIFT = 48,
+    DELIVERY_LOG_ENTRIES = 678,
+    DELIVERY_LOG_ACKS = 8192
+};
+
+#define DELIVERY_LOG_DELIVERED_MASK (((uint64_t)1 << DELIVERY_LOG_EPOCH_SHIFT) - 1)
+#define DELIVERY_LOG_NO_FLOW_REQUEST UINT64_MAX
+#define DELIVERY_LOG_CLOSED UINT64_MAX
+
+/* Consecutive deliveries of consecutive persistent messages. */
+typedef struct {
+    uint64_t number;
+    uint64_t queue;
+    uint64_t position;
+    _Atomic uint32_t count;
+    _Atomic uint32_t kept; /* those from here on were given back, whatever `acknowledged` says */
+    uint32_t unused;
+    uint32_t delivery_count;
+    uint64_t group; /* the hash of their JMSXGroupID, or 0 */
+} delivery_log_entry_t;
+
+typedef struct {
+    /* Written by the client on its fast path. */
+    _Alignas(64) _Atomic uint64_t turn;
+    _Atomic uint64_t acknowledged; /* deliveries below this number are done with */
+    _Atomic uint32_t waiting;      /* the application has nothing and would take a message at once */
+
+    /* The dispatcher wants VERB_FLOW once this many are handed over. */
+    _Alignas(64) _Atomic uint64_t flow_request_at;
+
+    /* The rest is the dispatcher's note to its successor. */
+    _Alignas(64) _Atomic uint32_t magic;
+    uint32_t mode;
+    uid128_t connection;
+    uint64_t consumer;
+    uint64_t queue; /* the last of this host's that it was bound to */
+    _Atomic uint64_t first_entry;
+    _Atomic uint64_t end_entry;
+    _Atomic uint64_t forgotten; /* entries for deliveries below this number are gone; or DELIVERY_LOG_CLOSED */
+    _Alignas(64) delivery_log_entry_t entries[DELIVERY_LOG_ENTRIES];
+    _Atomic uint64_t area; /* 0, or where the entries are instead: their offset in the extension + log2 of the room */
+} delivery_log_t;
+
+_Static_assert(sizeof(delivery_log_t) == 32768, "running clients and stored ledgers depend on the layout");
+
+/* The numbers of deliveries that were acknowledged one by one, on their way to the dispatcher. */
+typedef struct {
+    _Alignas(64) _Atomic uint64_t written;
+    _Alignas(64) _Atomic uint64_t read;
+    _Atomic uint64_t flow_request_at; /* the dispatcher wants to be told once this many are written */
+    _Alignas(64) _Atomic uint64_t numbers[DELIVERY_LOG_ACKS];
+} delivery_log_acks_t;
+
+/* A mapping of what follows the delivery_log_t. All zeros is none. */
+typedef struct {
+    char *memory;
+    size_t size;
+} delivery_log_extension_t;
+
+static inline uint64_t delivery_log_turn(uint16_t epoch, uint64_t delivered)
+{
+    return (uint64_t)epoch << DELIVERY_LOG_EPOCH_SHIFT | delivered;
+}
+
+static inline uint16_t delivery_log_epoch(uint64_t turn)
+{
+    return (uint16_t)(turn >> DELIVERY_LOG_EPOCH_SHIFT);
+}
+
+static inline uint64_t delivery_log_delivered(uint64_t turn)
+{
+    return turn & DELIVERY_LOG_DELIVERED_MASK;
+}
+
+/* Claim one delivery for the application. False when it was taken back. */
+static inline bool delivery_log_claim(delivery_log_t *self, uint16_t epoch, uint64_t number)
+{
+    uint64_t expected = delivery_log_turn(epoch, number);
+    return atomic_compare_exchange_strong(&self->turn, &expected, expected + 1);
+}
+
+static inline void delivery_log_acknowledge(delivery_log_t *self, uint64_t below)
+{
+    atomic_store_explicit(&self->acknowledged, below, memory_order_release);
+}
+
+/* Ask after each hand-over and before each wait. True at most once for each of the dispatcher's requests. */
+static inline bool delivery_log_take_flow_request(delivery_log_t *self)
+{
+    uint64_t flow_request_at = atomic_load(&self->flow_request_at);
+    return delivery_log_delivered(atomic_load(&self->turn)) >= flow_request_at &&
+           atomic_compare_exchange_strong(&self->flow_request_at, &flow_request_at, DELIVERY_LOG_NO_FLOW_REQUEST);
+}
+
+/* False when there is no room. */
+static inline bool delivery_log_acks_add(delivery_log_acks_t *self, uint64_t number)
+{
+    uint64_t written = atomic_load_explicit(&self->written, memory_order_relaxed);
+    if (written - atomic_load_explicit(&self->read, memory_order_acquire) >= DELIVERY_LOG_ACKS)
+        return false;
+    atomic_store_explicit(&self->numbers[written % DELIVERY_LOG_ACKS], number, memory_order_relaxed);
+    atomic_store(&self->written, written + 1);
+    return true;
+}
+
+/* Ask after each addition. True at most once for each of the dispatcher's requests. */
+static inline bool delivery_log_acks_take_flow_request(delivery_log_acks_t *self)
+{
+    uint64_t flow_request_at = atomic_load(&self->flow_request_at);
+    return atomic_load(&self->written) >= flow_request_at &&
+           atomic_compare_exchange_strong(&self->flow_request_at, &flow_request_at, DELIVERY_LOG_NO_FLOW_REQUEST);
+}
+
+#endif
