@@ -9,6 +9,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 #define GENERATIONS_FILE "generations"
 #define GENERATIONS_SIZE (HOME_GENERATIONS * sizeof(uint64_t))
 
@@ -61,7 +65,7 @@ zjms_err_t home_open(const char *path, home_t **self_p)
     home_t *self = malloc(sizeof *self);
     if (!self)
         return error_no_memory();
-    *self = (home_t){.fd = -1, .probe_fd = -1, .generations_fd = -1};
+    *self = (home_t){.fd = -1, .probe_fd = -1};
     void *generations = NULL;
     zjms_err_t err = open_folder(self, path);
     if (err == ZJMS_OK)
@@ -69,8 +73,6 @@ zjms_err_t home_open(const char *path, home_t **self_p)
     if (err == ZJMS_OK)
         err = home_map_file(self, GENERATIONS_FILE, O_CREAT, GENERATIONS_SIZE, &generations);
     self->generations = generations;
-    if (err == ZJMS_OK)
-        err = home_open_file(self, GENERATIONS_FILE, O_WRONLY, &self->generations_fd);
     if (err != ZJMS_OK) {
         home_destroy(&self);
         return err;
@@ -86,8 +88,6 @@ void home_destroy(home_t **self_p)
         return;
     if (self->generations)
         munmap((void *)self->generations, GENERATIONS_SIZE);
-    if (self->generations_fd >= 0)
-        close(self->generations_fd);
     if (self->probe_fd >= 0)
         close(self->probe_fd);
     if (self->fd >= 0)
@@ -111,11 +111,13 @@ void home_endpoint(const home_t *self, const char *name, char endpoint[HOME_ENDP
         snprintf(endpoint, HOME_ENDPOINT_SIZE, "ipc:///proc/self/fd/%d/%s", self->fd, name);
 }
 
-zjms_err_t home_set_generation(const home_t *self, size_t index, uint64_t value)
+zjms_err_t home_raise_generation(const home_t *self, size_t index)
 {
-    if (pwrite(self->generations_fd, &value, sizeof value, (off_t)(index * sizeof value)) == sizeof value)
-        return ZJMS_OK;
-    return error_from_errno(errno, "cannot write %s/" GENERATIONS_FILE, self->path);
+    /* This fails where the write would raise SIGBUS. Before Linux 5.14 it does nothing. */
+    if (madvise((void *)self->generations, GENERATIONS_SIZE, MADV_POPULATE_WRITE) != 0 && errno == EFAULT)
+        return error_from_errno(ENOSPC, "cannot write %s/" GENERATIONS_FILE, self->path);
+    atomic_fetch_add(&self->generations[index], 1);
+    return ZJMS_OK;
 }
 
 uid128_t home_host(const home_t *self)

@@ -4,7 +4,7 @@
  *   host.id                       the host's id in hexadecimal, written by the dispatcher
  *   dispatcher.{sock,pid,log}
  *   locks                         empty; its byte ranges are the locks (registry/lock.h)
- *   generations                   mapped numbers, one for each kind of record (registry/record.h)
+ *   generations                   mapped counters, one for each kind of record (registry/record.h)
  *   registry/KIND/                the records
  *   live/                         each live subscriber's socket and counters
  *   bells/  ledgers/  store/      the dispatcher's
@@ -36,11 +36,10 @@ typedef struct {
     char *path; /* absolute */
     int fd;
     int probe_fd; /* the locks file, through which nothing is ever locked */
-    int generations_fd;
     gid_t group;
     mode_t file_mode;
     mode_t folder_mode;
-    const _Atomic uint64_t *generations;
+    _Atomic uint64_t *generations;
 } home_t;
 
 /* Open the home at `path` (see settings_t), making it and its parents when they are missing. */
@@ -72,8 +71,8 @@ zjms_err_t home_each_file(const home_t *self, const char *folder, zjms_err_t (*v
  */
 zjms_err_t home_map_file(const home_t *self, const char *name, int flags, size_t size, void **memory_p);
 
-/* Readers see the value at once. It is written by a system call, so a full disk is an error and never a SIGBUS. */
-zjms_err_t home_set_generation(const home_t *self, size_t index, uint64_t value);
+/* Add 1 to a generation counter. A full disk gives an error, even on a file system that copies on write. */
+zjms_err_t home_raise_generation(const home_t *self, size_t index);
 
 /* None until a dispatcher has run here. */
 uid128_t home_host(const home_t *self);

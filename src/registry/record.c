@@ -85,23 +85,17 @@ zjms_err_t record_parse(slice_t file, record_t *record)
     return scan.failed ? error_set(ZJMS_ECORRUPT, "the record is malformed") : ZJMS_OK;
 }
 
-/* A generation is random, so two writers need no lock to make it one that no reader has seen. Keeps `outcome`. */
+/* Returns the `outcome` of the change, unless readers cannot be told of it. */
 static zjms_err_t announce_change(const home_t *home, registry_kind_t kind, zjms_err_t outcome)
 {
-    uid128_t random;
-    uint64_t generation;
-    zjms_err_t err = uid_random(&random);
-    memcpy(&generation, &random, sizeof generation);
-    if (err == ZJMS_OK)
-        err = home_set_generation(home, kind, generation);
+    zjms_err_t err = home_raise_generation(home, kind);
     return err != ZJMS_OK ? err : outcome;
 }
 
-/* A count that a race loses only delays the sweep. */
 static void count_write(const home_t *home)
 {
-    uint64_t writes = atomic_load(&home->generations[WRITE_COUNTER]) + 1;
-    if (home_set_generation(home, WRITE_COUNTER, writes) == ZJMS_OK && writes % WRITES_BETWEEN_SWEEPS == 0)
+    if (home_raise_generation(home, WRITE_COUNTER) == ZJMS_OK &&
+        atomic_load(&home->generations[WRITE_COUNTER]) % WRITES_BETWEEN_SWEEPS == 0)
         registry_sweep(home);
 }
 

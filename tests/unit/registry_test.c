@@ -196,16 +196,14 @@ TEST(a_record_is_put_replaced_and_removed_and_each_change_shows_in_its_generatio
     buffer_t storage = {0};
     record_t record;
     assert_ok(record_put(home, REGISTRY_NAMES, &(record_t){.key = key, .value = slice_of("\x01")}));
-    uint64_t first = registry_generation(watcher, REGISTRY_NAMES);
     assert_ok(record_put(home, REGISTRY_NAMES, &(record_t){.key = key, .value = slice_of("\x02")}));
-    uint64_t second = registry_generation(watcher, REGISTRY_NAMES);
     assert_ok(record_get(watcher, REGISTRY_NAMES, key, &storage, &record));
     ck_assert(slice_is(record.value, "\x02"));
     ck_assert_int_eq(count_records(watcher, REGISTRY_NAMES, ZJMS_OK), 1);
 
     assert_ok(record_remove(home, REGISTRY_NAMES, key));
     assert_err(record_get(watcher, REGISTRY_NAMES, key, &storage, &record), ZJMS_ENOTFOUND);
-    ck_assert(first != 0 && second != first && registry_generation(watcher, REGISTRY_NAMES) != second);
+    ck_assert_uint_eq(registry_generation(watcher, REGISTRY_NAMES), 3);
     ck_assert_uint_eq(registry_generation(watcher, REGISTRY_SUBSCRIBERS), 0);
     buffer_free(&storage);
 }
