@@ -137,7 +137,7 @@ class PageTest(unittest.TestCase):
         page = (harness.SOURCES / "man/zjms-protocol.7").read_text()
         headers = "".join(path.read_text() for path in (harness.SOURCES / "src/wire").glob("*.h"))
         enums = "".join(re.findall(r"typedef enum \{\n(.*?)\} \w*verb_t;", re.sub(r"enum \{ .*", "", headers), re.S))
-        verbs = re.findall(r"^ +(?:VERB|HOST|GROUP|TOPIC)_(\w+) = (\d+),", enums, re.M)
+        verbs = re.findall(r"^ +(?:VERB|HOST|CLUSTER|TOPIC)_(\w+) = (\d+),", enums, re.M)
         self.assertIn(("HELLO", "1"), verbs)
         missing = [name for name, number in verbs if not re.search(rf"\b{number} {name}\b", page)]
         self.assertEqual(missing, ["REPLY"], "a reply is shown by its form alone")
