@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "client/factory.h"
+#include "client/util/factory.h"
 #include "common/absence.h"
 #include "common/factory.h"
 #include "common/interrupt.h"

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/factory.h"
+#include "client/util/factory.h"
 #include "common/factory.h"
 #include "common/input.h"
 #include "common/interrupt.h"

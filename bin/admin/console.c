@@ -2,7 +2,7 @@
 
 #include "admin/table.h"
 #include "admin/text.h"
-#include "client/admin.h"
+#include "client/api/admin.h"
 #include "common/absence.h"
 #include "common/factory.h"
 #include "common/tool.h"

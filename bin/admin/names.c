@@ -1,7 +1,7 @@
 /* The directory's commands, all through the public API. */
 #include "admin/commands.h"
 #include "admin/text.h"
-#include "client/directory_file.h"
+#include "client/util/directory_file.h"
 #include "common/tool.h"
 
 typedef struct {

@@ -7,7 +7,7 @@
 #include "admin/text.h"
 #include "base/foreign.h"
 #include "base/name.h"
-#include "client/factory.h"
+#include "client/util/factory.h"
 
 zjms_err_t show_status(console_t *console)
 {

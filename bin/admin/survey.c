@@ -2,7 +2,7 @@
 
 #include "admin/live.h"
 #include "base/clock.h"
-#include "client/factory.h"
+#include "client/util/factory.h"
 #include "registry/lock.h"
 
 static zjms_err_t ask_dispatcher(survey_t *self, console_t *console)

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "client/factory.h"
+#include "client/util/factory.h"
 #include "common/tool.h"
 #include "registry/lock.h"
 

@@ -1,6 +1,6 @@
 #include "common/factory.h"
 
-#include "client/factory.h"
+#include "client/util/factory.h"
 #include "common/tool.h"
 
 zjms_err_t factory_open(settings_reader_t reader, zjms_factory_t **factory_p)

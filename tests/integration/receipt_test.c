@@ -1,5 +1,5 @@
 /* Only the session's own state shows that a confirmation which nobody asked for has been taken in. */
-#include "client/receipt.h"
+#include "client/send/confirm.h"
 
 #include "support/home.h"
 #include "support/owned.h"
@@ -8,7 +8,7 @@
 static bool has_unconfirmed_sends(zjms_session_t *session)
 {
     assert_ok(session_enter(session));
-    bool has_some = receipts_are_awaited(session);
+    bool has_some = confirms_are_awaited(session);
     session_leave(session, ZJMS_OK);
     return has_some;
 }

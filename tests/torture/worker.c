@@ -9,7 +9,7 @@
 
 #include "base/name.h"
 #include "base/scan.h"
-#include "client/admin.h"
+#include "client/api/admin.h"
 #include "torture/host.h"
 
 enum { LARGEST_BATCH = 200, USUAL_SIZE = 128, LARGE_SIZE = 70000, LARGE_EVERY = 5000, IDLE_MS = 20, RETRY_MS = 5 };

@@ -1,0 +1,65 @@
+/* Questions that a connection puts to its dispatcher outside any session. */
+#include "client/api/admin.h"
+
+#include "base/pack.h"
+#include "client/api/connection.h"
+#include "client/util/argument.h"
+
+/* These take as long as the queue is deep. */
+static bool is_lengthy(const char *action)
+{
+    return strcmp(action, "queue.move") == 0 || strcmp(action, "queue.requeue") == 0 ||
+           strcmp(action, "queue.purge") == 0;
+}
+
+static zjms_err_t administer(zjms_connection_t *self, const char *action, slice_t arguments, buffer_t *rows)
+{
+    rpc_channel_t *rpc = &self->rpc;
+    if (!rpc->is_ready && !dispatcher_is_running(self->home))
+        return rpc_explain_outage(rpc);
+    request_t request;
+    buffer_t *out = request_begin(&request, rpc, VERB_ADMIN, 2, ON_LOSS_FAIL);
+    pack_text(out, action);
+    if (arguments.size > 0)
+        buffer_append(out, arguments.data, arguments.size);
+    else
+        pack_map(out, 0);
+    zjms_err_t err = request_call(&request, &self->guard);
+    if (request_is_pending(&request) && is_lengthy(action)) {
+        deadline_t deadline = deadline_after(&self->guard, ZJMS_FOREVER);
+        err = request_await(&request, &deadline);
+    }
+    if (err == ZJMS_OK && rows) {
+        slice_t packed = scan_skip(&request.results, 1);
+        buffer_append(rows, packed.data, packed.size);
+        err = rows->failed ? error_no_memory() : request_check_results(&request);
+    }
+    request_end(&request);
+    return err;
+}
+
+zjms_err_t admin_request(zjms_connection_t *connection, const char *action, slice_t arguments, buffer_t *rows)
+{
+    zjms_err_t err = connection_enter(connection);
+    return err != ZJMS_OK ? err : connection_leave(connection, administer(connection, action, arguments, rows));
+}
+
+zjms_err_t zjms_connection_transaction_outcome(zjms_connection_t *self, const char *transaction_id,
+                                               zjms_outcome_t *outcome_p)
+{
+    if (!transaction_id || !outcome_p)
+        return argument_missing("the transaction id or the place for the result");
+    *outcome_p = ZJMS_OUTCOME_UNKNOWN;
+    zjms_err_t err = connection_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    request_t request;
+    pack_text(request_begin(&request, &self->rpc, VERB_OUTCOME, 1, ON_LOSS_RESEND), transaction_id);
+    err = request_ask(&request, &self->guard);
+    if (err == ZJMS_OK) {
+        *outcome_p = (zjms_outcome_t)scan_uint_up_to(&request.results, ZJMS_OUTCOME_PENDING);
+        err = request_check_results(&request);
+    }
+    request_end(&request);
+    return connection_leave(self, err);
+}

@@ -1,0 +1,400 @@
+#include "client/api/connection.h"
+
+#include <czmq.h>
+#include <pwd.h>
+
+#include "base/foreign.h"
+#include "client/api/process.h"
+#include "client/api/producer.h"
+#include "client/api/temporary.h"
+#include "client/receive/queue_source.h"
+#include "client/rpc/client_id.h"
+#include "client/send/confirm.h"
+#include "client/txn/branch.h"
+#include "client/util/argument.h"
+#include "registry/names.h"
+
+_Thread_local bool thread_is_in_library;
+
+zjms_connection_t *connection_retain(zjms_connection_t *self)
+{
+    self->references++;
+    return self;
+}
+
+void connection_release(zjms_connection_t *self)
+{
+    if (--self->references > 0)
+        return;
+    zhashx_destroy(&self->queue_sources);
+    zhashx_destroy(&self->routes);
+    reactor_destroy(&self->reactor);
+    home_destroy(&self->home);
+    zjms_factory_destroy(&self->factory);
+    free(self->client_id);
+    free(self);
+}
+
+zjms_err_t connection_enter(zjms_connection_t *self)
+{
+    if (!self)
+        return error_set(ZJMS_EINVAL, "the connection is NULL");
+    if (connection_is_inherited(self))
+        return error_inherited();
+    connection_lock(self);
+    if (self->guard.is_closed) {
+        connection_unlock(self);
+        return error_closed(self, "connection");
+    }
+    close_guard_enter(&self->guard);
+    return ZJMS_OK;
+}
+
+zjms_err_t connection_leave(zjms_connection_t *self, zjms_err_t err)
+{
+    close_guard_leave(&self->guard);
+    connection_unlock(self);
+    return err;
+}
+
+zjms_err_t connection_check_topic(const zjms_connection_t *self, slice_t destination)
+{
+    if (!name_is_topic(destination) || name_is_temporary(destination))
+        return ZJMS_OK;
+    policy_t policy = settings_policy(self->settings, destination);
+    if (!policy.literal_names && foreign_meaning(destination) && !topic_exists(self->home, destination))
+        return foreign_check(destination);
+    if (policy.auto_create || name_has_wildcards(destination))
+        return ZJMS_OK;
+    return topic_check_declared(self->home, destination);
+}
+
+void connection_wake(zjms_connection_t *self)
+{
+    condition_signal(&self->guard.changed);
+    LIST_EACH (zjms_session_t, session, &self->sessions, link)
+        condition_signal(&session->guard.changed);
+}
+
+static void on_room(void *user)
+{
+    connection_wake(user);
+    producers_update_descriptors(user);
+}
+
+static zjms_err_t join_home(zjms_connection_t *self)
+{
+    self->queue_sources = queue_sources_new_table();
+    self->routes = zhashx_new();
+    zjms_err_t err = uid_random(&self->id);
+    if (err == ZJMS_OK)
+        err = home_open(self->settings->home, &self->home);
+    if (err == ZJMS_OK)
+        err = lock_connection(self->home, self->id, &self->lock);
+
+    if (err == ZJMS_OK)
+        err = reactor_new(&self->reactor);
+    if (err != ZJMS_OK)
+        return err;
+    close_guard_init(&self->guard, self->reactor, self->settings->close_timeout_ms);
+    connection_lock(self);
+    err = publisher_new(self->reactor, self->home, self->settings, self->id, on_room, self, &self->publisher);
+    const char *client_id = zjms_factory_client_id(self->factory);
+    if (err == ZJMS_OK && client_id)
+        err = client_id_claim(self, client_id);
+    if (err != ZJMS_OK)
+        publisher_destroy(&self->publisher);
+    connection_unlock(self);
+    return err;
+}
+
+zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t **self_p)
+{
+    if (!self_p)
+        return argument_missing("the place for the result");
+    *self_p = NULL;
+    zjms_connection_t *self = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory();
+    self->references = 1;
+    self->fork_epoch = fork_epoch();
+    self->next_sequence = 1;
+    list_init(&self->exceptions.reports);
+    list_init(&self->sessions);
+    list_init(&self->temporaries);
+    list_init(&self->branches);
+    list_init(&self->idle_routes);
+    list_init(&self->watched_producers);
+    rpc_init(&self->rpc, self);
+    zjms_err_t err = factory_copy(factory, &self->factory);
+    if (err == ZJMS_OK) {
+        self->settings = factory_settings(self->factory);
+        err = join_home(self);
+    }
+    if (err != ZJMS_OK) {
+        lock_release(&self->lock);
+        connection_release(self);
+        return err;
+    }
+    process_add(self);
+    *self_p = self;
+    return ZJMS_OK;
+}
+
+static bool is_own_user(const char *user)
+{
+    char storage[16384];
+    struct passwd entry;
+    struct passwd *found = NULL;
+    return getpwuid_r(geteuid(), &entry, storage, sizeof storage, &found) == 0 && found &&
+           strcmp(found->pw_name, user) == 0;
+}
+
+zjms_err_t zjms_connection_new_as(const zjms_factory_t *factory, const char *user, const char *password,
+                                  zjms_connection_t **self_p)
+{
+    if (!self_p)
+        return argument_missing("the place for the result");
+    *self_p = NULL;
+    if (user && *user && !is_own_user(user))
+        return error_set(ZJMS_ESECURITY, "the user is not this process's own: zjms admits a program by its Unix user's "
+                                         "access to the home, so run it as that user");
+    if (password && *password)
+        return error_set(ZJMS_ESECURITY, "the password cannot be checked: zjms admits a program by its Unix user's "
+                                         "access to the home, so give none");
+    return zjms_connection_new(factory, self_p);
+}
+
+static bool caller_is_own_listener(zjms_connection_t *self)
+{
+    LIST_EACH (zjms_session_t, session, &self->sessions, link) {
+        if (worker_is_caller(&session->listener))
+            return true;
+    }
+    return false;
+}
+
+static bool caller_is_own_callback(zjms_connection_t *self)
+{
+    LIST_EACH (zjms_session_t, session, &self->sessions, link) {
+        if (session_is_calling_back(session))
+            return true;
+    }
+    return false;
+}
+
+static bool has_running_listener(zjms_connection_t *self)
+{
+    LIST_EACH (zjms_session_t, session, &self->sessions, link) {
+        if (session->listener.is_in_callback)
+            return true;
+    }
+    return false;
+}
+
+static void begin_closing(zjms_connection_t *self)
+{
+    LIST_EACH (zjms_session_t, session, &self->sessions, link)
+        close_guard_begin_closing(&session->guard);
+}
+
+static void send_bye(zjms_connection_t *self, const deadline_t *deadline)
+{
+    if (!self->rpc.is_ready)
+        return;
+    request_t bye;
+    request_begin(&bye, &self->rpc, VERB_BYE, 0, ON_LOSS_FAIL);
+    /* The sessions have reported what is unconfirmed, and the dispatcher does the rest when the lock goes. */
+    if (request_send(&bye) == ZJMS_OK && self->rpc.is_needed)
+        request_await(&bye, deadline);
+    request_end(&bye);
+}
+
+static void keep_first(failure_t *first, zjms_err_t err)
+{
+    if (err != ZJMS_OK && first->code == ZJMS_OK)
+        error_save(first, err);
+}
+
+static zjms_err_t shut(zjms_connection_t *self)
+{
+    close_guard_begin_closing(&self->guard);
+    begin_closing(self);
+    while (has_running_listener(self))
+        close_guard_wait(&self->guard);
+
+    failure_t first = {.code = ZJMS_OK};
+    deadline_t deadline = deadline_after(&self->guard, self->settings->close_timeout_ms);
+    deadline.is_cancelled = NULL;
+    self->guard.is_closed = true;
+    condition_signal(&self->guard.changed);
+    while (!list_is_empty(&self->sessions))
+        keep_first(&first, session_shut(LIST_FRONT(&self->sessions, zjms_session_t, link), deadline.at_ms));
+    close_guard_close(&self->guard);
+    /* A commit that was in doubt may yet succeed, and its live publishes need the links. */
+    if (self->rpc.is_ready && rpc_oldest_request(&self->rpc) != self->rpc.next_number)
+        confirms_sync(&self->rpc, &deadline);
+    if (!self->is_exiting && publisher_close(self->publisher, deadline.at_ms) != ZJMS_OK)
+        keep_first(&first, ZJMS_EINDOUBT);
+    temporaries_close(self, &deadline);
+    send_bye(self, &deadline);
+    rpc_close(&self->rpc);
+    branches_close(self);
+    send_routes_close(self);
+    publisher_destroy(&self->publisher);
+    client_id_release(self);
+    lock_release(&self->lock);
+    exceptions_stop(self);
+    self->guard.is_finished = true;
+    condition_signal(&self->guard.changed);
+    return first.code == ZJMS_OK ? ZJMS_OK : error_restore(&first);
+}
+
+zjms_err_t zjms_connection_close(zjms_connection_t *self)
+{
+    if (!self)
+        return argument_missing("the connection");
+    if (connection_is_inherited(self))
+        return error_inherited();
+    zjms_err_t err = ZJMS_OK;
+    connection_lock(connection_retain(self));
+    if (caller_is_own_callback(self)) {
+        err = error_set(ZJMS_ESTATE, "a listener or send callback cannot close its own connection");
+    } else if (!close_guard_is_closing(&self->guard)) {
+        err = shut(self);
+    } else {
+        /* Another thread is closing it, and in turn waits for the exception listener. */
+        while (!self->guard.is_finished && !worker_is_caller(&self->exceptions.worker))
+            close_guard_wait(&self->guard);
+    }
+    connection_unlock(self);
+    if (err != ZJMS_ESTATE)
+        process_remove(self);
+    connection_release(self);
+    return err;
+}
+
+void connection_await_close(zjms_connection_t *self)
+{
+    /* The closer may in turn be waiting for the caller. */
+    if (!self->guard.is_closed || caller_is_own_callback(self) || worker_is_caller(&self->exceptions.worker))
+        return;
+    deadline_t deadline = deadline_after(&self->guard, self->settings->close_timeout_ms);
+    while (!self->guard.is_finished && deadline_wait(&deadline, NULL))
+        ;
+}
+
+static void *close_in_background(void *user)
+{
+    zjms_connection_close(user);
+    connection_release(user);
+    return NULL;
+}
+
+bool connection_fail(zjms_connection_t *self, zjms_err_t err)
+{
+    if (close_guard_is_closing(&self->guard))
+        return true;
+    if (!self->has_failed) {
+        error_save(&self->failure, err);
+        self->has_failed = true;
+        connection_report(self, err);
+        begin_closing(self);
+    }
+    if (worker_run_detached(close_in_background, connection_retain(self)) == ZJMS_OK)
+        return true;
+    self->references--;
+    return false;
+}
+
+void connection_explain_closed(const zjms_connection_t *self, const char *what)
+{
+    if (self->has_failed)
+        error_record(0, "the %s is closed, because %s", what, self->failure.detail);
+    else
+        error_record(0, "the %s is closed", what);
+}
+
+void connection_dispose(zjms_connection_t *self)
+{
+    failure_t last;
+    error_save(&last, ZJMS_OK);
+    if (zjms_connection_close(self) == ZJMS_ESTATE) {
+        connection_lock(self);
+        begin_closing(self);
+        connection_unlock(self);
+        /* With no thread to be had, it stays open until the process exits. */
+        worker_run_detached(close_in_background, connection_retain(self));
+    }
+    error_restore(&last);
+}
+
+void zjms_connection_destroy(zjms_connection_t **self_p)
+{
+    if (!self_p || !*self_p)
+        return;
+    zjms_connection_t *self = *self_p;
+    *self_p = NULL;
+    if (connection_is_inherited(self))
+        return;
+    connection_dispose(self);
+    connection_release(self);
+}
+
+static void set_started(zjms_connection_t *self, bool is_started)
+{
+    self->is_used = true;
+    self->is_started = is_started && !self->is_exiting;
+    LIST_EACH (zjms_session_t, session, &self->sessions, link)
+        session_wake_consumers(session);
+}
+
+zjms_err_t zjms_connection_start(zjms_connection_t *self)
+{
+    zjms_err_t err = connection_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    set_started(self, true);
+    return connection_leave(self, ZJMS_OK);
+}
+
+zjms_err_t zjms_connection_stop(zjms_connection_t *self)
+{
+    zjms_err_t err = connection_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    if (caller_is_own_listener(self))
+        return connection_leave(self, error_set(ZJMS_ESTATE, "a listener cannot stop its own connection"));
+    set_started(self, false);
+    while (!self->is_started && has_running_listener(self))
+        close_guard_wait(&self->guard);
+    return connection_leave(self, ZJMS_OK);
+}
+
+zjms_err_t zjms_connection_set_client_id(zjms_connection_t *self, const char *client_id)
+{
+    zjms_err_t err = connection_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    if (self->client_id)
+        err = error_set(ZJMS_ESTATE, "the connection already has the client id '%s'", self->client_id);
+    else if (self->is_used)
+        err = error_set(ZJMS_ESTATE, "it is too late to set a client id: that must be a connection's first action");
+    else
+        err = client_id_check(client_id);
+    if (err == ZJMS_OK)
+        err = client_id_claim(self, client_id);
+    return connection_leave(self, err);
+}
+
+zjms_err_t zjms_connection_get_client_id(zjms_connection_t *self, const char **client_id_p)
+{
+    if (!client_id_p)
+        return argument_missing("the place for the result");
+    *client_id_p = NULL;
+    zjms_err_t err = connection_enter(self);
+    if (err != ZJMS_OK)
+        return err;
+    *client_id_p = self->client_id;
+    return connection_leave(self, ZJMS_OK);
+}

@@ -1,0 +1,319 @@
+/* A consumer's life, and its getters. */
+#include "client/api/consumer.h"
+
+#include <stdlib.h>
+
+#include "base/pack.h"
+#include "base/utf8.h"
+#include "client/api/temporary.h"
+#include "client/receive/background_request.h"
+#include "client/util/argument.h"
+#include "message/destination.h"
+#include "selector/selector.h"
+
+zjms_err_t consumer_check(const zjms_consumer_t *self)
+{
+    if (!self)
+        return error_set(ZJMS_EINVAL, "the consumer is NULL");
+    if (connection_is_inherited(self->session->connection))
+        return error_inherited();
+    return self->is_closed ? error_closed(self->session->connection, "consumer") : ZJMS_OK;
+}
+
+void consumer_release(zjms_consumer_t *self)
+{
+    if (--self->references > 0)
+        return;
+    readiness_close(&self->readiness);
+    zjms_destination_destroy(&self->destination);
+    free(self->selector);
+    session_release(self->session);
+    free(self);
+}
+
+zjms_err_t selector_text_copy(const char *text, char **copy_p)
+{
+    selector_t *selector = NULL;
+    zjms_err_t err = selector_compile(slice_of(text), &selector);
+    *copy_p = selector ? strdup(text) : NULL;
+    if (selector && !*copy_p)
+        err = error_no_memory();
+    selector_destroy(&selector);
+    return err;
+}
+
+static void add_watchers(zjms_consumer_t *self, int change)
+{
+    if (self->live_source)
+        subscriber_add_watchers(self->live_source->subscriber, change);
+    else if (self->queue_source)
+        uplink_add_watchers(self->session->connection->rpc.uplink, change);
+}
+
+void consumer_shut(zjms_consumer_t *self)
+{
+    self->has_deferred = false;
+    list_remove(&self->child.link);
+    list_remove(&self->link);
+    if (self->readiness.is_open)
+        add_watchers(self, -1);
+    if (self->live_source)
+        self->missed = self->live_source->dropped + subscriber_missed(self->live_source->subscriber, NULL);
+    live_source_destroy(&self->live_source);
+    queue_source_cancel(&self->queue_source);
+}
+
+static void interrupt(child_t *child)
+{
+    zjms_consumer_t *self = CONTAINER_OF(child, zjms_consumer_t, child);
+    self->is_closed = true;
+    list_remove(&self->listening);
+    list_remove(&self->runnable);
+    consumer_wake(self);
+}
+
+static void shut(child_t *child)
+{
+    consumer_shut(CONTAINER_OF(child, zjms_consumer_t, child));
+}
+
+static zjms_err_t check_subscription(const zjms_session_t *session, slice_t topic, criteria_t criteria)
+{
+    slice_t name = slice_of(criteria.name);
+    if (!name_is_topic(topic))
+        return error_set(ZJMS_EDESTINATION, "a subscription needs a topic, and %.*s is a queue", SLICE_ARGS(topic));
+    if (name_is_temporary(topic) && criteria.kind != SUBSCRIPTION_SHARED)
+        return error_set(ZJMS_EDESTINATION, "a temporary topic cannot have a durable subscription");
+    if (name.size == 0 || !utf8_is_printable(name))
+        return error_set(ZJMS_EINVAL, "a subscription needs a name, in UTF-8 with no control characters");
+    if (criteria.kind == SUBSCRIPTION_DURABLE && !session->connection->client_id)
+        return error_set(ZJMS_ESTATE, "an unshared durable subscription needs a client id: set one on the connection, "
+                                      "or make a shared durable subscription");
+    return ZJMS_OK;
+}
+
+static zjms_err_t subscribe(zjms_consumer_t *self, const zjms_destination_t *destination, criteria_t criteria)
+{
+    zjms_session_t *session = self->session;
+    slice_t name = destination_slice(destination);
+    bool is_queue = name_is_queue(name) && !criteria.is_stored;
+    session->connection->is_used = true;
+    zjms_err_t err = session_check_domain(session, is_queue);
+    if (err == ZJMS_OK && !destination)
+        err = error_set(ZJMS_EDESTINATION, "a consumer needs a destination");
+    if (err == ZJMS_OK && criteria.is_stored)
+        err = check_subscription(session, name, criteria);
+    if (err == ZJMS_OK)
+        err = temporaries_check_consumable(session->connection, name);
+    if (err == ZJMS_OK)
+        err = connection_check_topic(session->connection, name);
+    if (err == ZJMS_OK)
+        err = selector_text_copy(criteria.selector, &self->selector);
+    if (err == ZJMS_OK)
+        err = zjms_destination_copy(destination, &self->destination);
+    if (err != ZJMS_OK)
+        return err;
+    criteria.selector = self->selector;
+    self->no_local = criteria.no_local && !is_queue;
+    return is_queue || criteria.is_stored ? queue_source_new(self, name, criteria, &self->queue_source)
+                                          : live_source_new(self, name, criteria, &self->live_source);
+}
+
+static zjms_err_t add_consumer(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
+                               zjms_consumer_t **self_p)
+{
+    zjms_consumer_t *self = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory();
+    self->references = 1;
+    self->child = (child_t){.interrupt = interrupt, .shut = shut};
+    self->session = session_retain(session);
+    zjms_err_t err = subscribe(self, destination, criteria);
+    if (err != ZJMS_OK) {
+        consumer_release(self);
+        return err;
+    }
+    list_append(&session->children, &self->child.link);
+    list_append(&session->consumers, &self->link);
+    *self_p = self;
+    return ZJMS_OK;
+}
+
+zjms_err_t consumer_open(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
+                         zjms_consumer_t **self_p)
+{
+    if (!self_p)
+        return error_set(ZJMS_EINVAL, "the place for the consumer is NULL");
+    *self_p = NULL;
+    zjms_err_t err = session_enter(session);
+    return err != ZJMS_OK ? err : session_leave(session, add_consumer(session, destination, criteria, self_p));
+}
+
+zjms_err_t zjms_consumer_new(zjms_session_t *session, const zjms_destination_t *destination, const char *selector,
+                             zjms_consumer_t **self_p)
+{
+    return consumer_open(session, destination, (criteria_t){.selector = selector}, self_p);
+}
+
+zjms_err_t zjms_consumer_new_no_local(zjms_session_t *session, const zjms_destination_t *destination,
+                                      const char *selector, zjms_consumer_t **self_p)
+{
+    return consumer_open(session, destination, (criteria_t){.selector = selector, .no_local = true}, self_p);
+}
+
+zjms_err_t zjms_consumer_new_durable(zjms_session_t *session, const zjms_destination_t *topic, const char *name,
+                                     const char *selector, bool no_local, zjms_consumer_t **self_p)
+{
+    return consumer_open(session, topic, criteria_stored(SUBSCRIPTION_DURABLE, name, selector, no_local), self_p);
+}
+
+zjms_err_t zjms_consumer_new_shared(zjms_session_t *session, const zjms_destination_t *topic, const char *name,
+                                    const char *selector, zjms_consumer_t **self_p)
+{
+    return consumer_open(session, topic, criteria_stored(SUBSCRIPTION_SHARED, name, selector, false), self_p);
+}
+
+zjms_err_t zjms_consumer_new_shared_durable(zjms_session_t *session, const zjms_destination_t *topic, const char *name,
+                                            const char *selector, zjms_consumer_t **self_p)
+{
+    return consumer_open(session, topic, criteria_stored(SUBSCRIPTION_SHARED_DURABLE, name, selector, false), self_p);
+}
+
+static void close_consumer(zjms_consumer_t *self)
+{
+    zjms_session_t *session = self->session;
+    bool is_own_listener = session->current_consumer == self && worker_is_caller(&session->listener);
+    interrupt(&self->child);
+    while (self->calls > 0 || (session->current_consumer == self && !is_own_listener))
+        close_guard_wait(&session->guard);
+    /* The listener's thread, or zjms_consumer_settle, does the rest once it knows whether to acknowledge. */
+    if ((is_own_listener || self->has_deferred) && session_is_automatic(session))
+        return;
+    consumer_shut(self);
+    if (list_is_empty(&session->background_requests) || session->guard.is_closed)
+        return;
+    deadline_t deadline = deadline_after(&session->guard, session->connection->settings->close_timeout_ms);
+    close_guard_enter(&session->guard);
+    background_requests_await(session, &deadline);
+    close_guard_leave(&session->guard);
+}
+
+zjms_err_t zjms_consumer_close(zjms_consumer_t *self)
+{
+    if (!self || connection_is_inherited(self->session->connection))
+        return consumer_check(self);
+    zjms_connection_t *connection = self->session->connection;
+    connection_lock(connection);
+    self->references++;
+    close_consumer(self);
+    connection_unlock(connection);
+    consumer_release(self);
+    return ZJMS_OK;
+}
+
+void zjms_consumer_destroy(zjms_consumer_t **self_p)
+{
+    if (!self_p || !*self_p)
+        return;
+    zjms_consumer_t *self = *self_p;
+    *self_p = NULL;
+    if (connection_is_inherited(self->session->connection))
+        return;
+    failure_t last;
+    error_save(&last, ZJMS_OK);
+    zjms_consumer_close(self);
+    zjms_consumer_settle(self, false);
+    consumer_release(self);
+    error_restore(&last);
+}
+
+static zjms_err_t watch(zjms_consumer_t *self, int *fd_p)
+{
+    zjms_err_t err = consumer_check(self);
+    if (err == ZJMS_OK && !self->readiness.is_open) {
+        err = readiness_open(&self->readiness);
+        if (err == ZJMS_OK)
+            add_watchers(self, 1);
+        consumer_wake(self);
+    }
+    if (err == ZJMS_OK)
+        *fd_p = self->readiness.fd;
+    return err;
+}
+
+zjms_err_t zjms_consumer_fd(zjms_consumer_t *self, int *fd_p)
+{
+    if (!self || !fd_p)
+        return argument_missing("the consumer or the place for the result");
+    *fd_p = -1;
+    zjms_err_t err = session_enter(self->session);
+    return err != ZJMS_OK ? err : session_leave(self->session, watch(self, fd_p));
+}
+
+uint64_t zjms_consumer_missed(zjms_consumer_t *self)
+{
+    if (!self || connection_is_inherited(self->session->connection))
+        return 0;
+    connection_lock(self->session->connection);
+    uint64_t missed = self->live_source
+                          ? self->live_source->dropped + subscriber_missed(self->live_source->subscriber, NULL)
+                          : self->missed;
+    connection_unlock(self->session->connection);
+    return missed;
+}
+
+static zjms_err_t ask_drained(zjms_consumer_t *self, bool *drained_p)
+{
+    zjms_session_t *session = self->session;
+    zjms_err_t err = consumer_check(self);
+    if (err != ZJMS_OK)
+        return err;
+    if (!self->queue_source)
+        return error_set(ZJMS_EUNSUPPORTED, "a live topic is never drained, as it keeps no messages");
+    if (self->queue_source->has_ended)
+        return error_restore(&self->queue_source->end);
+    request_t request;
+    pack_uint(request_begin(&request, &session->connection->rpc, VERB_DRAINED, 1, ON_LOSS_RESEND),
+              self->queue_source->number);
+    err = request_ask(&request, &session->guard);
+    if (err == ZJMS_OK) {
+        *drained_p = scan_bool(&request.results);
+        err = request_check_results(&request);
+    }
+    request_end(&request);
+    return err;
+}
+
+zjms_err_t zjms_consumer_get_drained(zjms_consumer_t *self, bool *drained_p)
+{
+    if (!self || !drained_p)
+        return argument_missing("the consumer or the place for the result");
+    *drained_p = false;
+    zjms_session_t *session = self->session;
+    zjms_err_t err = session_enter(session);
+    return err != ZJMS_OK ? err : session_leave(session, ask_drained(self, drained_p));
+}
+
+zjms_err_t zjms_consumer_get_destination(zjms_consumer_t *self, const zjms_destination_t **destination_p)
+{
+    zjms_err_t err = destination_p ? consumer_check(self) : argument_missing("the place for the result");
+    if (err == ZJMS_OK)
+        *destination_p = self->destination;
+    return err;
+}
+
+zjms_err_t zjms_consumer_get_selector(zjms_consumer_t *self, const char **selector_p)
+{
+    zjms_err_t err = selector_p ? consumer_check(self) : argument_missing("the place for the result");
+    if (err == ZJMS_OK)
+        *selector_p = self->selector;
+    return err;
+}
+
+zjms_err_t zjms_consumer_get_no_local(zjms_consumer_t *self, bool *no_local_p)
+{
+    zjms_err_t err = no_local_p ? consumer_check(self) : argument_missing("the place for the result");
+    if (err == ZJMS_OK)
+        *no_local_p = self->no_local;
+    return err;
+}

@@ -1,0 +1,151 @@
+/* Message listeners, and the thread on which a session runs them. */
+#include "client/api/consumer.h"
+#include "client/util/argument.h"
+
+/* With more listeners than FEW, a rival's message may wait for this session rather than each message pay for all. */
+enum { RETRY_WITHOUT_MEMORY_MS = 10, FEW_LISTENERS = 16 };
+
+/* Say that up to `most` of its consumers would not take a message at once. Each says otherwise in its next turn. */
+static void stop_waiting(zjms_session_t *session, size_t most)
+{
+    LIST_EACH (zjms_consumer_t, consumer, &session->listening, listening) {
+        if (most-- == 0)
+            return;
+        if (consumer->queue_source && consumer->queue_source->is_waiting) {
+            queue_source_set_waiting(consumer->queue_source, false);
+            list_append(&session->runnable, &consumer->runnable);
+        }
+    }
+}
+
+static void call_listener(zjms_consumer_t *self, zjms_message_t *message)
+{
+    zjms_session_t *session = self->session;
+    zjms_connection_t *connection = session->connection;
+    zjms_listener_t listener = self->listener;
+    void *user = self->user;
+    self->references++;
+    session->current_consumer = self;
+    list_append(&session->runnable, &self->runnable);
+    worker_begin_callback(&session->listener, connection->reactor);
+    zjms_err_t result = listener(message, user);
+    zjms_message_destroy(&message);
+    worker_end_callback(&session->listener, connection->reactor);
+
+    consumer_settle(self, result == ZJMS_OK);
+    if (self->is_closed)
+        consumer_shut(self);
+    session->current_consumer = NULL;
+    consumer_release(self);
+    condition_signal(&session->guard.changed);
+    condition_signal(&connection->guard.changed);
+}
+
+/* Live subscribers that this thread does not read are read by the service thread. */
+static reactor_socket_t *socket_to_read(zjms_session_t *session)
+{
+    zjms_consumer_t *first = LIST_FRONT(&session->listening, zjms_consumer_t, listening);
+    bool is_alone = first && first->listening.next == &session->listening;
+    LIST_EACH (zjms_consumer_t, consumer, &session->listening, listening) {
+        if (consumer->queue_source || is_alone)
+            return consumer_socket(consumer);
+    }
+    return NULL;
+}
+
+static zjms_err_t take_next(zjms_session_t *session, zjms_consumer_t **consumer_p, zjms_message_t **message_p)
+{
+    for (zjms_consumer_t *consumer; (consumer = LIST_FRONT(&session->runnable, zjms_consumer_t, runnable));) {
+        *consumer_p = consumer;
+        if (consumer->queue_source && !list_is_empty(&consumer->queue_source->buffered))
+            queue_source_set_waiting(consumer->queue_source, false);
+        zjms_err_t err = consumer_take(consumer, ANY_BODY, true, message_p);
+        if (err != ZJMS_OK || *message_p)
+            return err;
+        list_remove(&consumer->runnable);
+        if (consumer->queue_source)
+            queue_source_set_waiting(consumer->queue_source, true);
+    }
+    return ZJMS_OK;
+}
+
+static void *thread_main(void *user)
+{
+    zjms_session_t *session = user;
+    zjms_connection_t *connection = session->connection;
+    bool is_idle = false;
+    bool could_deliver = false;
+    reactor_lock(connection->reactor);
+    while (!session->listener.is_stopping) {
+        bool can_deliver = connection->is_started && !close_guard_is_closing(&session->guard);
+        if (could_deliver && !can_deliver)
+            stop_waiting(session, SIZE_MAX);
+        could_deliver = can_deliver;
+        zjms_consumer_t *consumer = NULL;
+        zjms_message_t *message = NULL;
+        zjms_err_t err = can_deliver ? take_next(session, &consumer, &message) : ZJMS_OK;
+        if (message) {
+            if (is_idle)
+                stop_waiting(session, FEW_LISTENERS);
+            is_idle = false;
+            call_listener(consumer, message);
+            continue;
+        }
+        is_idle = true;
+        worker_wait(&session->listener, connection->reactor, can_deliver ? socket_to_read(session) : NULL,
+                    err == ZJMS_OK ? NEVER : clock_boot_ms() + RETRY_WITHOUT_MEMORY_MS);
+    }
+    reactor_unlock(connection->reactor);
+    return NULL;
+}
+
+static zjms_err_t set_listener(zjms_consumer_t *self, zjms_listener_t listener, void *user)
+{
+    zjms_session_t *session = self->session;
+    worker_t *worker = &session->listener;
+    zjms_err_t err = consumer_check(self);
+    if (err == ZJMS_OK && listener && self->queue_source && self->queue_source->has_ended)
+        err = error_restore(&self->queue_source->end);
+    if (err == ZJMS_OK && listener && self->has_deferred)
+        err = error_set(ZJMS_ESTATE, "the consumer has a deferred message: call zjms_consumer_settle first");
+    if (err == ZJMS_OK && listener)
+        err = worker_start(worker, "zjms-listener", thread_main, session);
+    if (err != ZJMS_OK)
+        return err;
+    self->listener = listener;
+    self->user = user;
+    list_remove(&self->listening);
+    list_remove(&self->runnable);
+    if (listener)
+        list_append(&session->listening, &self->listening);
+    if (self->queue_source)
+        queue_source_set_waiting(self->queue_source, false);
+    consumer_wake(self);
+    condition_signal(&worker->work);
+    uint64_t running = worker->callbacks;
+    while (session->current_consumer == self && worker->callbacks == running && !worker_is_caller(worker))
+        close_guard_wait(&session->guard);
+    return ZJMS_OK;
+}
+
+zjms_err_t zjms_consumer_set_listener(zjms_consumer_t *self, zjms_listener_t listener, void *user)
+{
+    if (!self)
+        return argument_missing("the consumer");
+    zjms_session_t *session = self->session;
+    zjms_err_t err = session_enter(session);
+    return err != ZJMS_OK ? err : session_leave(session, set_listener(self, listener, user));
+}
+
+zjms_err_t zjms_consumer_get_listener(zjms_consumer_t *self, zjms_listener_t *listener_p, void **user_p)
+{
+    zjms_err_t err = listener_p ? consumer_check(self) : argument_missing("the place for the result");
+    if (err != ZJMS_OK)
+        return err;
+    connection_lock(self->session->connection);
+    *listener_p = self->listener;
+    if (user_p)
+        *user_p = self->user;
+    connection_unlock(self->session->connection);
+    return ZJMS_OK;
+}

@@ -1,0 +1,280 @@
+/* Handing messages to the application: the receive calls, and what listeners and descriptors share with them. */
+#include "base/numbers.h"
+#include "client/api/consumer.h"
+#include "client/receive/settle.h"
+#include "client/util/argument.h"
+
+/* A wait shorter than this could end before a waiting message has had time to come, so the dispatcher is asked. */
+enum { SHORT_TIMEOUT_MS = 100 };
+
+/* In place of a kind of body: any message, with its automatic acknowledgement deferred. */
+enum { ANY_BODY_DEFERRED = -2 };
+
+static bool can_deliver(const zjms_consumer_t *self)
+{
+    return self->session->connection->is_started && !close_guard_is_closing(&self->session->guard);
+}
+
+static void update_descriptor(zjms_consumer_t *self)
+{
+    queue_source_t *queue_source = self->queue_source;
+    if (self->is_closed || (queue_source && queue_source->has_ended)) {
+        readiness_set(&self->readiness, true);
+        return;
+    }
+    bool is_open = can_deliver(self) && !self->listener;
+    bool is_ready = is_open && (queue_source ? queue_source_peek(queue_source) || queue_source->has_ended
+                                             : live_source_is_ready(self->live_source));
+    readiness_set(&self->readiness, is_ready);
+    if (queue_source && !self->listener)
+        queue_source_set_waiting(queue_source, is_open && !is_ready);
+}
+
+void consumer_wake(zjms_consumer_t *self)
+{
+    zjms_session_t *session = self->session;
+    if (list_is_linked(&self->listening) && !list_is_linked(&self->runnable))
+        list_append(&session->runnable, &self->runnable);
+    if (self->listener)
+        condition_signal(&session->listener.work);
+    if (self->calls > 0)
+        condition_signal(&session->guard.changed);
+    if (self->readiness.is_open)
+        update_descriptor(self);
+}
+
+reactor_socket_t *consumer_socket(zjms_consumer_t *self)
+{
+    return self->live_source ? subscriber_socket(self->live_source->subscriber)
+                             : rpc_socket(&self->session->connection->rpc);
+}
+
+static bool has_body_of_kind(const zjms_message_t *message, int kind)
+{
+    zjms_body_kind_t actual = zjms_message_kind(message);
+    return actual != ZJMS_BODY_STREAM && zjms_message_has_body(message) &&
+           (kind == ZJMS_BODY_NONE || kind == (int)actual);
+}
+
+static zjms_err_t refuse_body(zjms_message_t **message_p)
+{
+    static const char *const kinds[] = {"no body", "a text", "bytes", "a map", "a stream", "an object"};
+    size_t kind =
+        zjms_message_has_body(*message_p) ? MIN((size_t)zjms_message_kind(*message_p), COUNT_OF(kinds) - 1) : 0;
+    zjms_message_destroy(message_p);
+    return error_set(ZJMS_EFORMAT, "the next message has %s, which is not the body that was asked for", kinds[kind]);
+}
+
+/* The message is made before it is claimed, so that a failure leaves it where it was. */
+zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms_message_t **message_p)
+{
+    bool is_automatic = session_is_automatic(self->session);
+    bool is_done_with = is_automatic && !is_deferred;
+    unacked_t *unacked = self->session->mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE ? &self->session->unacked : NULL;
+    queue_source_t *queue_source = self->queue_source;
+    for (;;) {
+        arrival_t *arrival = queue_source ? queue_source_peek(queue_source) : live_source_take(self->live_source);
+        if (!arrival)
+            return ZJMS_OK;
+        if (unacked)
+            arrival->tag = unacked_reserve(unacked);
+        zjms_err_t err = unacked && arrival->tag == 0 ? error_no_memory() : message_new_received(arrival, message_p);
+        bool is_wrong = err == ZJMS_OK && kind != ANY_BODY && !has_body_of_kind(*message_p, kind);
+        if (err != ZJMS_OK || (is_wrong && (is_automatic || unacked))) {
+            if (!queue_source)
+                live_source_put_back(self->live_source);
+            return is_wrong ? refuse_body(message_p) : err;
+        }
+        if (!queue_source) {
+            retained_t *retained = live_source_claim(self->live_source, !is_done_with);
+            if (unacked)
+                unacked_add(unacked, (delivery_source_t){.live_source = self->live_source, .retained = retained});
+        } else if (queue_source_claim(queue_source)) {
+            if (is_done_with)
+                queue_source_acknowledge(queue_source);
+            else if (unacked)
+                unacked_add(unacked,
+                            (delivery_source_t){.queue_source = queue_source, .number = queue_source->delivered - 1});
+            queue_source_request_flow(queue_source);
+        } else {
+            zjms_message_destroy(message_p);
+            continue;
+        }
+        return is_wrong ? refuse_body(message_p) : ZJMS_OK;
+    }
+}
+
+/* A message, an error, or ZJMS_OK with neither. */
+static zjms_err_t try_receive(zjms_consumer_t *self, int kind, zjms_message_t **message_p)
+{
+    if (self->is_closed || close_guard_is_closing(&self->session->guard))
+        return error_closed(self->session->connection, "consumer");
+    if (self->listener)
+        return error_set(ZJMS_ESTATE, "the consumer has a listener, which gets its messages: set it to NULL first");
+    bool is_deferred = kind == ANY_BODY_DEFERRED;
+    if (self->has_deferred && !is_deferred)
+        return error_set(ZJMS_ESTATE, "the consumer has a deferred message: call zjms_consumer_settle first");
+    zjms_err_t err = ZJMS_OK;
+    if (self->session->connection->is_started)
+        err = consumer_take(self, is_deferred ? ANY_BODY : kind, is_deferred, message_p);
+    if (is_deferred && *message_p && session_is_automatic(self->session))
+        self->has_deferred = true;
+    if (err == ZJMS_OK && !*message_p && self->queue_source && self->queue_source->has_ended)
+        return error_restore(&self->queue_source->end);
+    return err;
+}
+
+/* Wait until the dispatcher says that it has nothing, which is what makes an empty poll the truth. */
+static zjms_err_t poll_dispatcher(zjms_consumer_t *self, int kind, zjms_message_t **message_p)
+{
+    zjms_session_t *session = self->session;
+    rpc_channel_t *rpc = &session->connection->rpc;
+    queue_source_t *queue_source = self->queue_source;
+    /* A dispatcher that has left an earlier poll unanswered is not waited for again. */
+    int64_t asked_ms = request_is_pending(&queue_source->pull) ? queue_source->pulled_ms : clock_boot_ms();
+    bool has_asked = false;
+    for (bool has_time = true; has_time && can_deliver(self) && rpc->is_ready;) {
+        if (!request_is_pending(&queue_source->pull) && queue_source->is_attached && session->pending_releases == 0) {
+            if (has_asked && queue_source->found_none)
+                break;
+            queue_source_pull(queue_source);
+            has_asked = true;
+        }
+        has_time =
+            reactor_wait(session->guard.reactor, &session->guard.changed, rpc_socket(rpc), asked_ms + REPLY_GRACE_MS);
+        zjms_err_t err = try_receive(self, kind, message_p);
+        if (err != ZJMS_OK || *message_p)
+            return err;
+    }
+    return ZJMS_OK;
+}
+
+static zjms_err_t explain_timeout(const zjms_consumer_t *self, int64_t timeout_ms)
+{
+    const zjms_connection_t *connection = self->session->connection;
+    const char *hint = !connection->is_started                           ? ": the connection is not started"
+                       : self->queue_source && !connection->rpc.is_ready ? ": the dispatcher is away"
+                                                                         : "";
+    return error_set(ZJMS_ETIMEDOUT, "no message came from %s within %lld ms%s",
+                     zjms_destination_text(self->destination), (long long)timeout_ms, hint);
+}
+
+static zjms_err_t await_message(zjms_consumer_t *self, int kind, int64_t timeout_ms, zjms_message_t **message_p)
+{
+    close_guard_t *guard = &self->session->guard;
+    /* The clock is rounded down, and no wait may end early. */
+    int64_t deadline_ms = timeout_ms < 0 ? NEVER : timeout_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, timeout_ms);
+    zjms_err_t err = ZJMS_OK;
+    for (bool has_time = true; has_time && err == ZJMS_OK && !*message_p;) {
+        if (self->is_woken && timeout_ms != ZJMS_NO_WAIT) {
+            self->is_woken = false;
+            err = error_set(ZJMS_ETIMEDOUT, "the receive from %s was woken", zjms_destination_text(self->destination));
+            break;
+        }
+        if (self->queue_source && timeout_ms != ZJMS_NO_WAIT)
+            queue_source_set_waiting(self->queue_source, can_deliver(self));
+        has_time = reactor_wait(guard->reactor, &guard->changed, consumer_socket(self), deadline_ms);
+        err = try_receive(self, kind, message_p);
+    }
+    if (err == ZJMS_OK && !*message_p && self->queue_source && timeout_ms < SHORT_TIMEOUT_MS)
+        err = poll_dispatcher(self, kind, message_p);
+    if (self->queue_source && !self->readiness.is_open)
+        queue_source_set_waiting(self->queue_source, false);
+    return err == ZJMS_OK && !*message_p ? explain_timeout(self, timeout_ms) : err;
+}
+
+static zjms_err_t receive(zjms_consumer_t *self, int kind, int64_t timeout_ms, zjms_message_t **message_p)
+{
+    if (!message_p)
+        return error_set(ZJMS_EINVAL, "the place for the message is NULL");
+    *message_p = NULL;
+    if (!self || timeout_ms < ZJMS_FOREVER)
+        return self ? argument_check_timeout("timeout", timeout_ms) : consumer_check(self);
+    zjms_session_t *session = self->session;
+    zjms_err_t err = session_enter(session);
+    if (err != ZJMS_OK)
+        return err;
+    err = try_receive(self, kind, message_p);
+    if (err == ZJMS_OK && !*message_p) {
+        self->calls++;
+        err = await_message(self, kind, timeout_ms, message_p);
+        self->calls--;
+        if (self->is_closed)
+            condition_signal(&session->guard.changed);
+    }
+    if (self->readiness.is_open)
+        update_descriptor(self);
+    return session_leave(session, err);
+}
+
+zjms_err_t zjms_consumer_receive(zjms_consumer_t *self, int64_t timeout_ms, zjms_message_t **message_p)
+{
+    return receive(self, ANY_BODY, timeout_ms, message_p);
+}
+
+zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_message_t **message_p)
+{
+    if (!message_p)
+        return argument_missing("the place for the message");
+    *message_p = NULL;
+    zjms_err_t err = self ? session_enter(self->session) : consumer_check(self);
+    if (err != ZJMS_OK)
+        return err;
+    err = try_receive(self, ANY_BODY, message_p);
+    if (err == ZJMS_OK && !*message_p)
+        err = error_set(ZJMS_ETIMEDOUT, "no message has arrived");
+    if (self->readiness.is_open)
+        update_descriptor(self);
+    return session_leave(self->session, err);
+}
+
+zjms_err_t zjms_consumer_receive_body(zjms_consumer_t *self, zjms_body_kind_t kind, int64_t timeout_ms,
+                                      zjms_message_t **message_p)
+{
+    if (message_p && (unsigned)kind > ZJMS_BODY_OBJECT) {
+        *message_p = NULL;
+        return error_set(ZJMS_EINVAL, "%d is not a kind of body", (int)kind);
+    }
+    return receive(self, (int)kind, timeout_ms, message_p);
+}
+
+zjms_err_t zjms_consumer_receive_deferred(zjms_consumer_t *self, int64_t timeout_ms, zjms_message_t **message_p)
+{
+    return receive(self, ANY_BODY_DEFERRED, timeout_ms, message_p);
+}
+
+void consumer_settle(zjms_consumer_t *self, bool is_handled)
+{
+    self->has_deferred = false;
+    if (!session_is_automatic(self->session))
+        return;
+    if (!is_handled)
+        settle_recover(self->session, DEFAULT_DELAY);
+    else if (self->queue_source)
+        queue_source_acknowledge(self->queue_source);
+    else if (self->live_source)
+        live_source_acknowledge(self->live_source, NULL);
+}
+
+zjms_err_t zjms_consumer_settle(zjms_consumer_t *self, bool is_handled)
+{
+    zjms_err_t err = self ? session_enter(self->session) : consumer_check(self);
+    if (err != ZJMS_OK)
+        return err;
+    if (self->has_deferred) {
+        consumer_settle(self, is_handled);
+        if (self->is_closed && self->calls == 0)
+            consumer_shut(self);
+    }
+    return session_leave(self->session, ZJMS_OK);
+}
+
+zjms_err_t zjms_consumer_wake(zjms_consumer_t *self)
+{
+    zjms_err_t err = self ? session_enter(self->session) : consumer_check(self);
+    if (err != ZJMS_OK)
+        return err;
+    self->is_woken = true;
+    condition_signal(&self->session->guard.changed);
+    return session_leave(self->session, consumer_check(self));
+}

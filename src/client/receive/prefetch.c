@@ -1,0 +1,154 @@
+/* A feed's buffer, and its side of the ledger: the fast path of receiving from the dispatcher. */
+#include <stdlib.h>
+
+#include "base/pack.h"
+#include "client/api/consumer.h"
+
+static void prefetched_free(prefetched_t *self)
+{
+    list_remove(&self->link);
+    block_release(self->arrival.block);
+    free(self);
+}
+
+void queue_source_drop_buffered(queue_source_t *self)
+{
+    LIST_EACH (prefetched_t, delivered, &self->buffered, link)
+        prefetched_free(delivered);
+}
+
+void queue_sources_deliver(zjms_connection_t *connection, scan_t *fields, block_t *frame)
+{
+    queue_source_t *self = queue_sources_find(connection, scan_uint(fields));
+    uint16_t epoch = (uint16_t)scan_uint_up_to(fields, UINT16_MAX);
+    uint64_t number = scan_uint_up_to(fields, DELIVERY_LOG_DELIVERED_MASK);
+    uint32_t delivery_count = (uint32_t)scan_uint_up_to(fields, INT32_MAX);
+    batch_t batch;
+    bool is_sound = batch_scan(fields, &batch);
+    if (!self || !self->consumer || self->has_ended)
+        return;
+    prefetched_t *delivered = is_sound ? malloc(sizeof *delivered) : NULL;
+    if (!delivered) {
+        queue_source_end(self, is_sound ? error_no_memory()
+                                        : error_set(ZJMS_EPROTOCOL, "the dispatcher's delivery is malformed"));
+        return;
+    }
+    *delivered = (prefetched_t){.turn = delivery_log_turn(epoch, number),
+                                .left = batch.count,
+                                .messages = scan_of(batch.messages),
+                                .arrival = {.block = block_retain(frame),
+                                            .envelope = batch.envelope,
+                                            .delivery_count = delivery_count,
+                                            .expires_ms = batch.expires_ms,
+                                            .due_ms = batch.due_ms,
+                                            .acknowledger = self->session->acknowledger}};
+    list_t *last = self->buffered.previous;
+    if (last != &self->buffered && delivery_log_epoch(CONTAINER_OF(last, prefetched_t, link)->turn) != epoch)
+        queue_source_drop_buffered(self);
+    list_append(&self->buffered, &delivered->link);
+    consumer_wake(self->consumer);
+}
+
+arrival_t *queue_source_peek(queue_source_t *self)
+{
+    if (!self->is_attached || self->session->pending_releases > 0)
+        return NULL;
+    prefetched_t *first;
+    while ((first = LIST_FRONT(&self->buffered, prefetched_t, link)) &&
+           first->turn != atomic_load_explicit(&self->delivery_log->turn, memory_order_acquire))
+        prefetched_free(first);
+    if (!first)
+        return NULL;
+    if (first->arrival.expires_ms != NEVER && clock_boot_ms() >= first->arrival.expires_ms) {
+        queue_source_pull(self); /* on which the dispatcher takes it back */
+        return NULL;
+    }
+    if (!first->is_scanned && !encoded_message_scan(&first->messages, &first->arrival.encoded)) {
+        queue_source_end(self, error_set(ZJMS_EPROTOCOL, "the dispatcher delivered a malformed message"));
+        return NULL;
+    }
+    first->is_scanned = true;
+    first->arrival.missed_unknown = self->is_stored && encoded_message_follows_gap(&first->arrival.encoded);
+    return &first->arrival;
+}
+
+static void request_flow_if_asked(queue_source_t *self)
+{
+    if (!delivery_log_take_flow_request(self->delivery_log))
+        return;
+    rpc_channel_t *rpc = &self->session->connection->rpc;
+    pack_uint(rpc_command(rpc, VERB_FLOW, 1), self->number);
+    frame_writer_flush(rpc->writer);
+}
+
+bool queue_source_claim(queue_source_t *self)
+{
+    prefetched_t *first = LIST_FRONT(&self->buffered, prefetched_t, link);
+    if (self->is_waiting)
+        queue_source_set_waiting(self, false);
+    if (!delivery_log_claim(self->delivery_log, delivery_log_epoch(first->turn), delivery_log_delivered(first->turn)))
+        return false;
+    self->delivered = delivery_log_delivered(++first->turn);
+    first->arrival.index++;
+    first->is_scanned = false;
+    if (--first->left == 0)
+        prefetched_free(first);
+    return true;
+}
+
+void queue_source_request_flow(queue_source_t *self)
+{
+    if (self->is_attached)
+        request_flow_if_asked(self);
+}
+
+void queue_source_acknowledge(queue_source_t *self)
+{
+    if (!queue_source_is_unsettled(self))
+        return;
+    rpc_channel_t *rpc = &self->session->connection->rpc;
+    if (self->mode == CONSUME_AUTO) {
+        delivery_log_acknowledge(self->delivery_log, self->delivered);
+    } else if (self->is_attached) {
+        buffer_t *out = rpc_command(rpc, VERB_ACKNOWLEDGE, 1);
+        pack_array(out, 1);
+        queue_source_pack_delivery(self, self->delivered, out);
+        frame_writer_flush(rpc->writer);
+    }
+    self->settled = self->delivered;
+}
+
+void queue_source_set_waiting(queue_source_t *self, bool is_waiting)
+{
+    bool has_changed = self->is_waiting != is_waiting;
+    self->is_waiting = is_waiting;
+    if (!self->is_attached)
+        return;
+    if (has_changed)
+        atomic_store(&self->delivery_log->waiting, is_waiting);
+    if (is_waiting)
+        request_flow_if_asked(self);
+}
+
+static void on_pulled(request_t *pull)
+{
+    queue_source_t *self = CONTAINER_OF(pull, queue_source_t, pull);
+    self->found_none = pull->err != ZJMS_OK || !scan_bool(&pull->results);
+    request_end(pull);
+    if (self->consumer)
+        consumer_wake(self->consumer);
+}
+
+void queue_source_pull(queue_source_t *self)
+{
+    if (request_is_pending(&self->pull) || !self->is_attached)
+        return;
+    buffer_t *out = request_begin(&self->pull, &self->session->connection->rpc, VERB_PULL, 2, ON_LOSS_FAIL);
+    pack_uint(out, self->number);
+    pack_int(out, 0);
+    self->pull.on_answer = on_pulled;
+    self->pulled_ms = clock_boot_ms();
+    self->found_none = request_send(&self->pull) != ZJMS_OK;
+    if (self->found_none)
+        request_end(&self->pull);
+}

@@ -1,0 +1,290 @@
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "client/api/producer.h"
+#include "client/api/temporary.h"
+#include "client/receive/queue_source.h"
+#include "client/send/confirm.h"
+#include "client/txn/transaction.h"
+#include "registry/lock.h"
+
+/* A bell costs a file, which a program that asks little is spared. */
+enum { WAITS_BEFORE_REPLY_SLOT = 16 };
+
+static void wake_everyone(rpc_channel_t *self)
+{
+    connection_wake(self->connection);
+    producers_update_descriptors(self->connection);
+}
+
+static bool is_among(scan_t ranges, uint64_t number)
+{
+    for (uint32_t left = scan_array(&ranges); left > 0; left--) {
+        uint32_t unknown_fields = scan_fields(&ranges, 2);
+        uint64_t from = scan_uint(&ranges);
+        uint64_t to = scan_uint(&ranges);
+        scan_skip(&ranges, unknown_fields);
+        if (from <= number && number < to)
+            return true;
+    }
+    return false;
+}
+
+static void resume_request(request_t *request, scan_t stored)
+{
+    if (request->on_loss == ON_LOSS_RESOLVE && is_among(stored, request->number))
+        request_answer(request, ZJMS_OK, (slice_t){0});
+    else if (request->verb == VERB_COMMIT)
+        request_fail(request, ZJMS_EROLLEDBACK, "the dispatcher restarted before it stored the commit");
+    else if (request_write(request) != ZJMS_OK)
+        request_fail(request, ZJMS_EINDOUBT, "memory ran out while resending to a restarted dispatcher");
+}
+
+static void resume(rpc_channel_t *self, scan_t stored)
+{
+    /* Only the earlier requests are resent, but they follow the queues and consumers that they may name. */
+    list_t earlier;
+    list_init(&earlier);
+    LIST_EACH (request_t, request, &self->requests, link)
+        list_append(&earlier, &request->link);
+    temporaries_resume(self->connection);
+    LIST_EACH (zjms_session_t, session, &self->connection->sessions, link)
+        queue_sources_resume(session);
+    request_t *first_new = LIST_FRONT(&self->requests, request_t, link);
+    LIST_EACH (request_t, request, &earlier, link)
+        list_append(first_new ? &first_new->link : &self->requests, &request->link);
+    LIST_EACH (request_t, request, &self->requests, link) {
+        if (request->number < self->hello.number || request->attempts == 0)
+            resume_request(request, stored);
+    }
+}
+
+static void on_hello_reply(request_t *hello)
+{
+    rpc_channel_t *self = hello->rpc;
+    if (hello->err == ZJMS_OK) {
+        scan_skip(&hello->results, 3);
+        self->max_message_size = scan_uint(&hello->results);
+        slice_t stored = scan_skip(&hello->results, 1);
+        if (hello->results.failed) {
+            hello->err = ZJMS_EPROTOCOL;
+            hello->detail = slice_of("the dispatcher's greeting is malformed");
+        } else {
+            self->is_ready = self->was_ready = true;
+            reactor_stop_timer(&self->outage);
+            resume(self, scan_of(stored));
+        }
+    }
+    wake_everyone(self);
+}
+
+static void on_up(void *user)
+{
+    rpc_channel_t *self = user;
+    self->waits = 0;
+    request_end(&self->hello);
+    buffer_t *out = request_begin(&self->hello, self, VERB_HELLO, 3, ON_LOSS_FAIL);
+    pack_uint(out, WIRE_VERSION);
+    pack_uid(out, self->connection->id);
+    pack_text(out, self->connection->client_id);
+    self->hello.on_answer = on_hello_reply;
+    if (request_send(&self->hello) != ZJMS_OK)
+        request_fail(&self->hello, ZJMS_ENOMEM, "memory ran out while greeting the dispatcher");
+}
+
+static void on_down(void *user)
+{
+    rpc_channel_t *self = user;
+    zjms_connection_t *connection = self->connection;
+    if (self->is_ready && self->is_needed)
+        reactor_start_timer(connection->reactor, &self->outage,
+                            time_after(clock_boot_ms(), connection->settings->connect_timeout_ms));
+    self->is_ready = false;
+    LIST_EACH (zjms_session_t, session, &connection->sessions, link) {
+        transaction_lose_link(session);
+        confirms_lose_link(session);
+        queue_sources_lose_link(session);
+    }
+    send_routes_lose_link(connection);
+    LIST_EACH (request_t, request, &self->requests, link) {
+        if (request->on_loss != ON_LOSS_FAIL)
+            continue;
+        request->is_lost = true;
+        request_fail(request, ZJMS_EINDOUBT, "the dispatcher went away before it answered");
+    }
+    self->hello.err = ZJMS_OK;
+    wake_everyone(self);
+}
+
+static void on_reply(rpc_channel_t *self, command_t *reply, block_t *block)
+{
+    self->last_answered = MAX(self->last_answered, reply->request);
+    LIST_EACH (request_t, request, &self->requests, link) {
+        if (request->number != reply->request)
+            continue;
+        /* Not reply_scan: this thread may be reading for another, and its own error detail must stay. */
+        zjms_err_t err = (zjms_err_t)scan_uint_up_to(&reply->fields, INT32_MAX);
+        slice_t detail = err == ZJMS_OK ? (slice_t){0} : scan_str(&reply->fields);
+        request->frame = block_retain(block);
+        request->answered_by = self->hello.number;
+        request->results = reply->fields;
+        if (reply->fields.failed)
+            request_fail(request, ZJMS_EPROTOCOL, "the dispatcher's reply is malformed");
+        else
+            request_answer(request, err, detail);
+        return;
+    }
+}
+
+static void on_frame(void *user, slice_t frame, block_t *block)
+{
+    rpc_channel_t *self = user;
+    scan_t commands = scan_of(frame);
+    command_t command;
+    while (scan_more(&commands) && command_scan(&commands, &command)) {
+        switch (command.verb) {
+        case VERB_REPLY:
+            on_reply(self, &command, block);
+            break;
+        case VERB_DELIVER:
+            queue_sources_deliver(self->connection, &command.fields, block);
+            break;
+        case VERB_ENDED:
+            queue_sources_end(self->connection, &command.fields);
+            break;
+        case VERB_REFUSED:
+            confirms_refuse(self->connection, &command.fields);
+            break;
+        default: /* from a later version */
+            break;
+        }
+    }
+    if (commands.failed)
+        connection_report(self->connection, error_set(ZJMS_EPROTOCOL, "the dispatcher sent a malformed frame"));
+}
+
+static void on_outage(void *user)
+{
+    rpc_channel_t *self = user;
+    zjms_err_t err = rpc_explain_outage(self);
+    connection_report(self->connection, error_set(err, "%s; the connection keeps trying", zjms_error_detail()));
+}
+
+void rpc_init(rpc_channel_t *self, zjms_connection_t *connection)
+{
+    *self = (rpc_channel_t){.connection = connection, .next_number = 1, .outage = {.fire = on_outage, .user = self}};
+    list_init(&self->requests);
+}
+
+static zjms_err_t dial(rpc_channel_t *self)
+{
+    static const uplink_handlers_t handlers = {.on_up = on_up, .on_frame = on_frame, .on_down = on_down};
+    if (self->uplink)
+        return ZJMS_OK;
+    zjms_connection_t *connection = self->connection;
+
+    zjms_err_t err = uplink_new(connection->reactor, connection->home, &handlers, self, &self->uplink);
+    if (err == ZJMS_OK)
+        self->writer = uplink_writer(self->uplink);
+    return err;
+}
+
+zjms_err_t rpc_open(rpc_channel_t *self)
+{
+    self->is_needed = self->connection->is_used = true;
+    return dial(self);
+}
+
+void rpc_close(rpc_channel_t *self)
+{
+    self->is_ready = false;
+    reactor_stop_timer(&self->outage);
+    reactor_stop_timer(&self->checkpoint_timer);
+    request_end(&self->hello);
+    self->hello.err = ZJMS_OK;
+    while (!list_is_empty(&self->requests))
+        request_fail(LIST_FRONT(&self->requests, request_t, link), ZJMS_EINDOUBT,
+                     "the connection was closed before the dispatcher answered");
+    uplink_destroy(&self->uplink);
+    self->writer = NULL;
+}
+
+zjms_err_t rpc_explain_outage(rpc_channel_t *self)
+{
+    const home_t *home = self->connection->home;
+    reactor_stop_timer(&self->outage); /* what a call returns is not also given to the exception listener */
+    if (self->hello.err != ZJMS_OK)
+        return request_error(&self->hello);
+    if (!dispatcher_is_running(home))
+        return error_set(ZJMS_ENODISPATCHER,
+                         "no dispatcher runs in %s, and queues and stored subscriptions need one: start it with "
+                         "'zjms-dispatcher --detach'",
+                         home->path);
+    zjms_err_t error = self->uplink ? uplink_trouble(self->uplink) : ZJMS_OK;
+    if (error != ZJMS_OK)
+        return error;
+    return error_set(ZJMS_ENODISPATCHER, "the dispatcher of %s does not answer: it may be stopped, or still starting",
+                     home->path);
+}
+
+zjms_err_t rpc_await_optional(rpc_channel_t *self, const deadline_t *deadline)
+{
+    zjms_err_t err = dial(self);
+    if (err != ZJMS_OK || self->is_ready)
+        return err;
+    deadline_t graced = *deadline;
+    if (dispatcher_is_running(self->connection->home))
+        graced = deadline_at_least(graced, deadline->started_ms + REPLY_GRACE_MS);
+    while (!self->is_ready && self->hello.err == ZJMS_OK && !deadline_is_cancelled(deadline) &&
+           deadline_wait(&graced, rpc_socket(self)))
+        ;
+    if (deadline_is_cancelled(deadline))
+        return error_closed_while_waiting();
+    return self->is_ready ? ZJMS_OK : rpc_explain_outage(self);
+}
+
+zjms_err_t rpc_await(rpc_channel_t *self, const deadline_t *deadline)
+{
+    zjms_err_t err = rpc_open(self);
+    return err != ZJMS_OK ? err : rpc_await_optional(self, deadline);
+}
+
+zjms_err_t rpc_connect(rpc_channel_t *self, close_guard_t *guard)
+{
+    deadline_t deadline = deadline_after(guard, self->connection->settings->connect_timeout_ms);
+    return rpc_await(self, &deadline);
+}
+
+static void on_reply_slot(request_t *request)
+{
+    uint64_t number = scan_uint(&request->results);
+    if (request->err == ZJMS_OK && !request->results.failed)
+        uplink_open_reply_slot(request->rpc->uplink, number);
+    request_end(request);
+}
+
+bool rpc_wait_for_reply(rpc_channel_t *self, const deadline_t *deadline)
+{
+    if (self->is_ready && ++self->waits == WAITS_BEFORE_REPLY_SLOT) {
+        request_begin(&self->reply_slot, self, VERB_REPLY_SLOT, 0, ON_LOSS_FAIL);
+        self->reply_slot.on_answer = on_reply_slot;
+        request_send(&self->reply_slot);
+    }
+    close_guard_t *guard = deadline->guard;
+    return reactor_wait_for_reply(guard->reactor, &guard->changed, rpc_socket(self), deadline_effective_ms(deadline));
+}
+
+uint64_t rpc_oldest_request(const rpc_channel_t *self)
+{
+    LIST_EACH (const request_t, request, &self->requests, link) {
+        if (request->on_loss == ON_LOSS_RESOLVE || request->verb == VERB_XA)
+            return request->number;
+    }
+    return self->next_number;
+}
+
+buffer_t *rpc_command(rpc_channel_t *self, verb_t verb, uint32_t field_count)
+{
+    buffer_t *out = frame_writer_bytes(self->writer);
+    command_pack(out, verb, 0, field_count);
+    return out;
+}

@@ -1,0 +1,316 @@
+#include "client/send/pending_send.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "client/send/confirm.h"
+
+#define MAX_PENDING_SEND_BYTES (16 * MIB)
+#define UNANSWERED "the dispatcher did not answer in time, so it is unknown whether the message was stored"
+
+static void pending_send_free(block_t *life)
+{
+    pending_send_t *self = CONTAINER_OF(life, pending_send_t, life);
+    buffer_free(&self->messages);
+    buffer_free(&self->users);
+    free(self);
+}
+
+static void pending_send_release(pending_send_t *self)
+{
+    rpc_channel_t *rpc = &self->session->connection->rpc;
+    if (rpc->batch_owner == self)
+        rpc->batch_owner = NULL;
+    request_end(&self->request);
+    block_release(&self->life);
+}
+
+static void pack_again(request_t *request, buffer_t *out)
+{
+    pending_send_t *self = CONTAINER_OF(request, pending_send_t, request);
+    self->batch.messages = buffer_slice(&self->messages);
+
+    pack_uint(out, rpc_oldest_request(request->rpc));
+    pack_uint(out, 0);
+    batch_pack(out, &self->batch);
+}
+
+static void on_answer(request_t *request)
+{
+    pending_send_t *self = CONTAINER_OF(request, pending_send_t, request);
+    if (request->err == ZJMS_OK)
+        self->session->confirms.accepted += self->batch.count;
+    if (!self->completion)
+        return;
+    if (request->err != ZJMS_OK)
+        confirms_save_error(self->session, request_error(request), true);
+    condition_signal(&self->session->pending_sends.worker.work);
+}
+
+static bool can_extend(const pending_send_t *self, const outgoing_t *message, const send_callback_t *sender,
+                       bool is_answered)
+{
+    if (self->completion != sender->completion || self->producer != sender->producer ||
+        is_answered != (self->request.number != 0))
+        return false;
+    if (!is_answered)
+        return self->messages.size < BATCH_TARGET_SIZE && batch_continues(&self->batch, &message->batch);
+    const rpc_channel_t *rpc = self->request.rpc;
+    return request_is_pending(&self->request) && rpc->batch_owner == self &&
+           frame_writer_continues(rpc->writer, &message->batch);
+}
+
+static pending_send_t *pending_send_new(zjms_session_t *session, const batch_t *batch, const send_callback_t *sender,
+                                        bool is_answered)
+{
+    slice_t destination = batch->envelope.destination;
+    pending_send_t *self = malloc(sizeof *self + destination.size);
+    if (!self)
+        return NULL;
+    *self = (pending_send_t){
+        .session = session, .completion = sender->completion, .producer = sender->producer, .batch = *batch};
+    block_init(&self->life, pending_send_free);
+    memcpy(self->destination, destination.data, destination.size);
+    self->batch.envelope.destination.data = self->destination;
+    self->batch.count = 0;
+    self->deadline_ms = MAX(time_after(batch->born_ms, sender->timeout_ms), batch->born_ms + REPLY_GRACE_MS);
+    if (is_answered) {
+        request_begin(&self->request, &session->connection->rpc, VERB_SEND, 3, ON_LOSS_RESOLVE);
+        self->request.pack = pack_again;
+        self->request.on_answer = on_answer;
+        request_enlist(&self->request);
+    }
+    return self;
+}
+
+zjms_err_t pending_send_reserve(zjms_session_t *session, const outgoing_t *message, size_t size,
+                                const send_callback_t *sender, bool is_answered, pending_send_t **self_p)
+{
+    pending_send_t *self = session->pending_sends.open;
+    if (!self || !can_extend(self, message, sender, is_answered))
+        self = pending_send_new(session, &message->batch, sender, is_answered);
+    if (!self)
+        return error_no_memory();
+    if (!buffer_reserve(&self->messages, size) || (self->completion && !buffer_reserve(&self->users, sizeof(void *)))) {
+        self->messages.failed = self->users.failed = false;
+        pending_send_cancel(self);
+        return error_no_memory();
+    }
+    *self_p = self;
+    return ZJMS_OK;
+}
+
+void pending_send_cancel(pending_send_t *self)
+{
+    if (self && self->batch.count == 0)
+        pending_send_release(self);
+}
+
+static void enlist(pending_send_t *self)
+{
+    pending_sends_t *pending_sends = &self->session->pending_sends;
+    /* The thread needs waking when it was idle, even for a parcel that must wait: it then reads the answer itself. */
+    if (list_is_empty(&pending_sends->list))
+        condition_signal(&pending_sends->worker.work);
+    list_append(&pending_sends->list, &self->link);
+    pending_sends->issued++;
+    pending_sends->bytes += sizeof *self;
+}
+
+void pending_send_add(pending_send_t *self, const outgoing_t *message, void *user)
+{
+    size_t size_before = self->messages.size;
+    message_pack(message->message, &self->messages);
+    self->batch.count++;
+    if (!self->completion)
+        return;
+    pending_sends_t *pending_sends = &self->session->pending_sends;
+    buffer_append(&self->users, (const void *)&user, sizeof user);
+    pending_sends->bytes += self->messages.size - size_before;
+    if (self->batch.count > 1)
+        return;
+    enlist(self);
+    pending_sends->open = self;
+}
+
+zjms_err_t pending_send_await(pending_send_t *self, const deadline_t *deadline)
+{
+    zjms_err_t err = request_await(&self->request, deadline);
+    pending_send_release(self);
+    return err;
+}
+
+/* Runs without the mutex. */
+static void call_back(pending_send_t *self, const char *detail)
+{
+    arrival_t arrival = {.block = &self->life,
+                         .envelope = self->batch.envelope,
+                         .delivery_count = 1,
+                         .expires_ms = self->batch.expires_ms,
+                         .due_ms = self->batch.due_ms};
+    scan_t messages = scan_of(buffer_slice(&self->messages));
+    for (; arrival.index < self->batch.count; arrival.index++) {
+        void *user;
+        memcpy((void *)&user, self->users.data + arrival.index * sizeof user, sizeof user);
+        zjms_message_t *message = NULL;
+        if (encoded_message_scan(&messages, &arrival.encoded))
+            message_new_received(&arrival, &message);
+        self->completion(message, self->request.err, detail, user);
+        zjms_message_destroy(&message);
+    }
+}
+
+/* Give the parcel its follower's outcome. */
+static void finish_async_call(pending_send_t *self)
+{
+    const async_call_t *async_call = &self->async_call;
+    deadline_t deadline = session_deadline(self->session);
+    if (self->is_given_up && request_is_pending(async_call->request))
+        deadline.at_ms = deadline.started_ms;
+    zjms_err_t err = self->request.err = async_call->finish(async_call->request, &deadline);
+    if (err == ZJMS_OK)
+        return;
+    self->request.detail = slice_of(zjms_error_detail());
+    if (async_call->done)
+        confirms_save_error(self->session, err, true);
+    else
+        confirms_report_error(self->session, err);
+}
+
+static void complete(zjms_session_t *session, pending_send_t *self)
+{
+    pending_sends_t *pending_sends = &session->pending_sends;
+    if (self->async_call.request)
+        finish_async_call(self);
+    char detail[ERROR_DETAIL_SIZE];
+    snprintf(detail, sizeof detail, "%.*s", SLICE_ARGS(self->request.detail));
+    if (pending_sends->open == self)
+        pending_sends->open = NULL;
+    pending_sends->current_producer = self->producer;
+    worker_begin_callback(&pending_sends->worker, session->connection->reactor);
+    if (self->async_call.done)
+        self->async_call.done(self->request.err, detail, self->async_call.user);
+    call_back(self, detail);
+    worker_end_callback(&pending_sends->worker, session->connection->reactor);
+    list_remove(&self->link);
+    pending_sends->completed++;
+    pending_sends->bytes -= sizeof *self + self->messages.size;
+    pending_send_release(self);
+    condition_signal(&session->guard.changed);
+}
+
+static bool is_awaited(const pending_send_t *self)
+{
+    const request_t *call_request = self->async_call.request;
+    return call_request ? request_is_pending(call_request) && !self->is_given_up : request_is_pending(&self->request);
+}
+
+static void stop_awaiting(pending_send_t *self)
+{
+    self->is_given_up = true;
+    if (self->async_call.request)
+        condition_signal(&self->session->pending_sends.worker.work);
+    else
+        request_fail(&self->request, ZJMS_EINDOUBT, UNANSWERED);
+}
+
+static void give_up(zjms_session_t *session, uint64_t pending_send_count)
+{
+    uint64_t unconfirmed = 0;
+    LIST_EACH (pending_send_t, pending, &session->pending_sends.list, link) {
+        if (pending_send_count-- == 0)
+            break;
+        if (!is_awaited(pending))
+            continue;
+        unconfirmed += pending->batch.count;
+        stop_awaiting(pending);
+    }
+    if (unconfirmed > 0)
+        confirms_save_error(session,
+                            error_set(ZJMS_EINDOUBT,
+                                      "%llu persistent messages are unconfirmed: the dispatcher of %s did not answer",
+                                      (unsigned long long)unconfirmed, session->connection->home->path),
+                            false);
+}
+
+static void *thread_main(void *user)
+{
+    zjms_session_t *session = user;
+    zjms_connection_t *connection = session->connection;
+    pending_sends_t *pending_sends = &session->pending_sends;
+    reactor_lock(connection->reactor);
+    while (!pending_sends->worker.is_stopping) {
+        pending_send_t *first = LIST_FRONT(&pending_sends->list, pending_send_t, link);
+        if (!first)
+            worker_wait(&pending_sends->worker, connection->reactor, NULL, NEVER);
+        else if (!is_awaited(first))
+            complete(session, first);
+        else if (!worker_wait(&pending_sends->worker, connection->reactor, rpc_socket(&connection->rpc),
+                              first->deadline_ms) &&
+                 is_awaited(first))
+            stop_awaiting(first);
+    }
+    reactor_unlock(connection->reactor);
+    return NULL;
+}
+
+bool pending_sends_have_space(const zjms_session_t *session)
+{
+    const pending_sends_t *pending_sends = &session->pending_sends;
+    return pending_sends->worker.is_started &&
+           (pending_sends->bytes < MAX_PENDING_SEND_BYTES || worker_is_caller(&pending_sends->worker));
+}
+
+zjms_err_t pending_sends_await_space(zjms_session_t *session, const deadline_t *deadline)
+{
+    pending_sends_t *pending_sends = &session->pending_sends;
+    zjms_err_t err = worker_start(&pending_sends->worker, "zjms-callbacks", thread_main, session);
+    if (err != ZJMS_OK)
+        return err;
+    while (!pending_sends_have_space(session) && !deadline_is_cancelled(deadline) && deadline_wait(deadline, NULL))
+        ;
+    if (deadline_is_cancelled(deadline))
+        return error_closed_while_waiting();
+    if (pending_sends_have_space(session))
+        return ZJMS_OK;
+    if (!session->connection->rpc.is_ready && session->connection->rpc.was_ready)
+        return rpc_explain_outage(&session->connection->rpc);
+    return error_set(ZJMS_EFULL, "%zu bytes of earlier asynchronous sends still await the disk or their callbacks",
+                     pending_sends->bytes);
+}
+
+zjms_err_t pending_sends_reserve_call(zjms_session_t *session)
+{
+    pending_sends_t *pending_sends = &session->pending_sends;
+    if (!pending_sends->spare && !(pending_sends->spare = malloc(sizeof *pending_sends->spare)))
+        return error_no_memory();
+    return worker_start(&pending_sends->worker, "zjms-callbacks", thread_main, session);
+}
+
+void pending_sends_add_call(zjms_session_t *session, async_call_t async_call)
+{
+    if (!async_call.request && !async_call.done)
+        return;
+    pending_sends_t *pending_sends = &session->pending_sends;
+    pending_send_t *self = pending_sends->spare;
+    pending_sends->spare = pending_sends->open = NULL;
+    *self =
+        (pending_send_t){.session = session, .async_call = async_call, .deadline_ms = session_deadline(session).at_ms};
+    block_init(&self->life, pending_send_free);
+    if (async_call.request)
+        async_call.request->waiter = &pending_sends->worker.work;
+    enlist(self);
+}
+
+void pending_sends_drain(zjms_session_t *session, const deadline_t *deadline)
+{
+    pending_sends_t *pending_sends = &session->pending_sends;
+    uint64_t issued = pending_sends->issued;
+    while (pending_sends->completed < issued && deadline_wait(deadline, NULL))
+        ;
+    give_up(session, less_or_zero(issued, pending_sends->completed));
+    while (pending_sends->completed < issued)
+        close_guard_wait(&session->guard);
+}

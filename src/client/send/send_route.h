@@ -1,0 +1,104 @@
+/*
+ * A connection's way to one destination, shared by its producers: the dispatcher's credit, the route to live
+ * subscribers, and a block of message ids. All of this needs the mutex.
+ */
+#ifndef CLIENT_SEND_SEND_ROUTE_H
+#define CLIENT_SEND_SEND_ROUTE_H
+
+#include "base/name.h"
+#include "client/api/connection.h"
+
+#define SEND_ROUTE_ANY_SENDER UINT64_MAX
+
+/* Positions are in item bytes written to the dispatcher for this destination. */
+typedef struct {
+    uint64_t written;
+    uint64_t limit;
+    uint64_t renew_at; /* ask ahead of time from here */
+    int64_t lease_end_ms;
+    int64_t renew_at_ms;
+    uint64_t wanted;          /* the size that was last refused for want of room */
+    bool has_permanent_error; /* the last answer was an error that waiting will not mend */
+    request_t renewal;        /* asked with no caller waiting */
+    uint64_t written_at_renewal;
+    int64_t renewed_ms;
+    reactor_timer_t retry;
+} credit_t;
+
+typedef struct send_route {
+    zjms_connection_t *connection;
+    unsigned references;
+    list_t idle;
+    slice_t name;
+    route_t *live_route; /* NULL for a queue */
+    credit_t credit;
+    unsigned watchers; /* producers with descriptors */
+    uint64_t sender;   /* the session that has sent non-persistent messages here, or SEND_ROUTE_ANY_SENDER */
+    /* Ids come in blocks, so that sends to several destinations in turn still form runs. */
+    uint64_t next_sequence;
+    uint64_t end_sequence;
+    bool is_temporary;
+    bool may_be_unjoined; /* this host may never have heard of the topic's subscriptions */
+    uint64_t checked_generation;
+    int64_t recheck_ms;
+    char text[];
+} send_route_t;
+
+/* `name` is canonical and followed by a NUL. */
+zjms_err_t send_route_acquire(zjms_session_t *session, slice_t name, send_route_t **self_p);
+void send_route_release(send_route_t **self_p);
+/* Check with the dispatcher that a queue exists, or have it made. Needs no room in it. */
+zjms_err_t send_route_validate(send_route_t *self, close_guard_t *guard);
+/* ZJMS_EDESTINATION once a temporary destination is gone. It may wait for the other hosts of a group. */
+zjms_err_t send_route_check_temporary(send_route_t *self, const deadline_t *deadline);
+
+static inline bool send_route_needs_check(const send_route_t *self, int64_t now_ms)
+{
+    return self->is_temporary &&
+           (now_ms >= self->recheck_ms ||
+            self->checked_generation != registry_generation(self->connection->home, REGISTRY_TEMPORARIES));
+}
+
+void send_route_take_sequences(send_route_t *self);
+
+/* The next message's sequence number. Whoever uses it raises `next_sequence`. */
+static inline uint64_t send_route_sequence(send_route_t *self)
+{
+    if (self->next_sequence == self->end_sequence)
+        send_route_take_sequences(self);
+    return self->next_sequence;
+}
+
+/* Drop the credit for a destination that refused a message, and return its `sender`. */
+uint64_t send_routes_refuse(zjms_connection_t *connection, slice_t destination);
+void send_routes_lose_link(zjms_connection_t *connection);
+void send_routes_close(zjms_connection_t *connection);
+
+/* The rest is in credit.c. Credit implies that the dialog is ready. */
+static inline bool credit_covers(const credit_t *self, size_t size, int64_t now_ms)
+{
+    return self->written + size <= self->limit && now_ms < self->lease_end_ms;
+}
+
+/* While a stored subscription is full there is no credit, but there may be room for a message that it rejects. */
+typedef struct {
+    const outgoing_t *outgoing;
+    bool fits;
+} sample_t;
+
+/* Wait until the credit covers `size`, or the sample, which may be NULL, has room; a size of 0 only asks once. */
+zjms_err_t credit_await(send_route_t *route, size_t size, sample_t *sample, const deadline_t *deadline);
+void credit_renew(send_route_t *route);
+void credit_drop(credit_t *self);
+/* Whether a send would return without waiting for room. After false, the descriptors are updated when that changes. */
+bool send_route_is_writable(send_route_t *self);
+
+static inline void credit_spend(send_route_t *route, size_t size, int64_t now_ms)
+{
+    credit_t *self = &route->credit;
+    self->written += size;
+    if (self->written >= self->renew_at || now_ms >= self->renew_at_ms)
+        credit_renew(route);
+}
+
+#endif

@@ -1,0 +1,365 @@
+/* A directory never changes after it is made, and reads the registry afresh at each call, so it needs no lock. */
+#include <zjms/directory.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <zjms/connection.h>
+
+#include "base/nearest.h"
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "base/properties.h"
+#include "client/api/admin.h"
+#include "client/util/argument.h"
+#include "client/util/directory_file.h"
+#include "client/util/factory.h"
+#include "message/destination.h"
+
+struct zjms_directory {
+    const settings_t *settings;
+    home_t *home;
+    directory_file_t file;
+};
+
+zjms_err_t zjms_directory_new_with(const zjms_factory_t *factory, const char *path, const char *const *entries,
+                                   zjms_directory_t **self_p)
+{
+    if (!self_p)
+        return argument_missing("the place for the result");
+    zjms_directory_t *self = *self_p = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory();
+    directory_file_init(&self->file);
+    if (!path)
+        path = getenv("ZJMS_JNDI");
+    zjms_err_t err = ZJMS_OK;
+    if (factory)
+        self->settings = settings_share(factory_settings(factory));
+    else
+        err = settings_load(NULL, &self->settings);
+    if (err == ZJMS_OK && path && *path)
+        err = directory_file_read(&self->file, path);
+    if (err == ZJMS_OK)
+        err = directory_file_add(&self->file, entries);
+    if (err == ZJMS_OK)
+        err = home_open(self->settings->home, &self->home);
+    if (err != ZJMS_OK)
+        zjms_directory_destroy(self_p);
+    return err;
+}
+
+zjms_err_t zjms_directory_new_for(const zjms_factory_t *factory, const char *path, zjms_directory_t **self_p)
+{
+    return zjms_directory_new_with(factory, path, NULL, self_p);
+}
+
+zjms_err_t zjms_directory_new(const char *path, zjms_directory_t **self_p)
+{
+    return zjms_directory_new_for(NULL, path, self_p);
+}
+
+void zjms_directory_destroy(zjms_directory_t **self_p)
+{
+    zjms_directory_t *self = self_p ? *self_p : NULL;
+    if (!self)
+        return;
+    directory_file_free(&self->file);
+    home_destroy(&self->home);
+    settings_destroy(&self->settings);
+    free(self);
+    *self_p = NULL;
+}
+
+const directory_file_t *directory_file_of(const zjms_directory_t *directory)
+{
+    return &directory->file;
+}
+
+static zjms_err_t gather_record(void *names, const record_t *record)
+{
+    binding_t binding;
+    if (!binding_parse(record->value, &binding))
+        return ZJMS_OK;
+    return directory_entry_append(names, record->key, binding, ZJMS_BINDING_IN_GROUP);
+}
+
+/* Append the bindings of `name`, or of all names for NULL, in the order in which they hide each other: the last wins.
+ */
+static zjms_err_t gather(const zjms_directory_t *self, const char *name, list_t *names)
+{
+    zjms_err_t err = ZJMS_OK;
+    for (size_t i = 0; i < BUILT_IN_FACTORY_COUNT && err == ZJMS_OK; i++)
+        if (!name || strcmp(name, built_in_factories[i]) == 0)
+            err = directory_entry_append(names, slice_of(built_in_factories[i]),
+                                         (binding_t){ZJMS_BINDING_FACTORY, slice_of("")}, ZJMS_BINDING_BUILT_IN);
+    if (err == ZJMS_OK && name) {
+        buffer_t storage = {0};
+        record_t record;
+        err = record_get(self->home, REGISTRY_NAMES, slice_of(name), &storage, &record);
+        err = err == ZJMS_OK ? gather_record(names, &record) : err == ZJMS_ENOTFOUND ? ZJMS_OK : err;
+        buffer_free(&storage);
+    } else if (err == ZJMS_OK) {
+        err = record_each(self->home, REGISTRY_NAMES, gather_record, names);
+    }
+    LIST_EACH (directory_entry_t, entry, &self->file.names, link)
+        if (err == ZJMS_OK && (!name || strcmp(name, entry->name) == 0))
+            err = directory_entry_append(names, slice_of(entry->name),
+                                         (binding_t){entry->kind, slice_of(entry->target)}, entry->source);
+    return err;
+}
+
+static zjms_err_t refuse_unknown(const zjms_directory_t *self, const char *name, zjms_binding_kind_t kind)
+{
+    nearest_t nearest = {.typed = slice_of(name)};
+    list_t names;
+    list_init(&names);
+    gather(self, NULL, &names);
+    LIST_EACH (directory_entry_t, entry, &names, link)
+        if (entry->kind == kind)
+            nearest_offer(&nearest, slice_of(entry->name));
+    directory_entries_free(&names);
+
+    const char *what = kind == ZJMS_BINDING_FACTORY ? "connection factory" : "destination";
+    if (nearest_is_close(&nearest))
+        return error_set(ZJMS_ENOTFOUND, "no %s is named \"%s\"; did you mean \"%s\"?", what, name, nearest.best);
+    if (!list_is_empty(&self->file.mistakes))
+        return error_set(ZJMS_ENOTFOUND, "no %s is named \"%s\", perhaps because of %s", what, name,
+                         LIST_FRONT(&self->file.mistakes, directory_entry_t, link)->target);
+    const char *advice = kind == ZJMS_BINDING_FACTORY ? "make one with zjms-admin factory create"
+                                                      : "write queue:NAME or topic:NAME, or use zjms-admin bind";
+    if (!nearest.best[0])
+        return error_set(ZJMS_ENOTFOUND, "no %s is named \"%s\"; %s", what, name, advice);
+    return error_set(ZJMS_ENOTFOUND, "no %s is named \"%s\" (the nearest is \"%s\"); %s", what, name, nearest.best,
+                     advice);
+}
+
+/* The names that other providers resolve with no binding. Any real binding hides them. */
+static zjms_err_t gather_implied(const char *name, list_t *names)
+{
+    static const char *const contexts[][2] = {{"dynamicQueues/", NAME_QUEUE}, {"dynamicTopics/", NAME_TOPIC}};
+    char text[NAME_BUFFER_SIZE];
+    binding_t binding = {ZJMS_BINDING_FACTORY, slice_of(strcmp(name, "XAConnectionFactory") == 0 ? "" : NULL)};
+    for (size_t i = 0; i < COUNT_OF(contexts); i++) {
+        if (!slice_starts_with(slice_of(name), contexts[i][0]))
+            continue;
+        snprintf(text, sizeof text, "%s%s", contexts[i][1], name + strlen(contexts[i][0]));
+        binding = (binding_t){ZJMS_BINDING_DESTINATION, slice_of(text)};
+    }
+    return binding.target.data ? directory_entry_append(names, slice_of(name), binding, ZJMS_BINDING_BUILT_IN)
+                               : ZJMS_OK;
+}
+
+/* On success the binding that counts is the last of `found`, which the caller frees in any case. */
+static zjms_err_t find(const zjms_directory_t *self, const char *name, zjms_binding_kind_t kind, list_t *found)
+{
+    list_init(found);
+    zjms_err_t err = binding_check_name(slice_of(name), ZJMS_BINDING_FACTORY);
+    const char *mistake = directory_file_mistake(&self->file, name);
+    if (err == ZJMS_OK && mistake)
+        return error_set(ZJMS_ECONFIG, "%s", mistake);
+    if (err == ZJMS_OK)
+        err = gather_implied(name, found);
+    if (err == ZJMS_OK)
+        err = gather(self, name, found);
+    return err == ZJMS_OK && list_is_empty(found) ? refuse_unknown(self, name, kind) : err;
+}
+
+zjms_err_t zjms_directory_lookup_destination(zjms_directory_t *self, const char *name,
+                                             zjms_destination_t **destination_p)
+{
+    if (destination_p)
+        *destination_p = NULL;
+    if (!self || !name || !destination_p)
+        return argument_missing("the directory, the name or the place for the result");
+    if (name_is_queue(slice_of(name)) || name_is_topic(slice_of(name)))
+        return zjms_destination_new(name, destination_p);
+    list_t found;
+    zjms_err_t err = find(self, name, ZJMS_BINDING_DESTINATION, &found);
+    const directory_entry_t *entry = err == ZJMS_OK ? LIST_BACK(&found, directory_entry_t, link) : NULL;
+    if (entry && entry->kind == ZJMS_BINDING_DESTINATION)
+        err = destination_new(slice_of(entry->target), destination_p);
+    else if (entry)
+        err = error_set(ZJMS_EDESTINATION, "\"%s\" is a connection factory, not a destination", name);
+    directory_entries_free(&found);
+    return err == ZJMS_EINVAL ? ZJMS_EDESTINATION : err;
+}
+
+/* `path` is a settings file, or empty. The client id of the directory's own factory is not passed on. */
+static zjms_err_t make_factory(const zjms_directory_t *self, const char *path, zjms_factory_t **factory_p)
+{
+    const settings_t *loaded = NULL;
+    zjms_err_t err = *path ? settings_load_beside(self->settings, path, &loaded) : ZJMS_OK;
+    if (err == ZJMS_OK)
+        err = factory_new(loaded ? loaded : self->settings, factory_p);
+    if (err == ZJMS_OK && !loaded)
+        zjms_factory_set_client_id(*factory_p, NULL);
+    settings_destroy(&loaded);
+    return err;
+}
+
+zjms_err_t zjms_directory_lookup_factory(zjms_directory_t *self, const char *name, zjms_factory_t **factory_p)
+{
+    static const zjms_domain_t domains[BUILT_IN_FACTORY_COUNT] = {ZJMS_DOMAIN_ANY, ZJMS_DOMAIN_QUEUE,
+                                                                  ZJMS_DOMAIN_TOPIC};
+    if (factory_p)
+        *factory_p = NULL;
+    if (!self || !name || !factory_p)
+        return argument_missing("the directory, the name or the place for the result");
+    list_t found;
+    zjms_err_t err = find(self, name, ZJMS_BINDING_FACTORY, &found);
+    const directory_entry_t *entry = err == ZJMS_OK ? LIST_BACK(&found, directory_entry_t, link) : NULL;
+    if (entry && entry->kind == ZJMS_BINDING_FACTORY)
+        err = make_factory(self, entry->target, factory_p);
+    else if (entry)
+        err = error_set(ZJMS_EINVAL, "\"%s\" is %s, not a connection factory", name, entry->target);
+    for (size_t i = 0; i < BUILT_IN_FACTORY_COUNT && err == ZJMS_OK; i++)
+        if (strcmp(name, built_in_factories[i]) == 0)
+            zjms_factory_set_domain(*factory_p, domains[i]);
+    const char *client_id = directory_file_client_id(&self->file, name);
+    if (err == ZJMS_OK && client_id && !zjms_factory_client_id(*factory_p) &&
+        (err = zjms_factory_set_client_id(*factory_p, client_id)) != ZJMS_OK)
+        zjms_factory_destroy(factory_p);
+    directory_entries_free(&found);
+    return err;
+}
+
+/* Changes are rare, so each has a connection of its own and a directory holds no thread or socket. */
+static zjms_err_t ask(const zjms_directory_t *self, const char *action, buffer_t *arguments)
+{
+    zjms_factory_t *factory = NULL;
+    zjms_connection_t *connection = NULL;
+    zjms_err_t err = arguments->failed ? error_no_memory() : make_factory(self, "", &factory);
+    if (err == ZJMS_OK)
+        err = zjms_connection_new(factory, &connection);
+    if (err == ZJMS_OK)
+        err = admin_request(connection, action, buffer_slice(arguments), NULL);
+    zjms_connection_destroy(&connection);
+    zjms_factory_destroy(&factory);
+    buffer_free(arguments);
+    return err;
+}
+
+static zjms_err_t ask_to_bind(const zjms_directory_t *self, const char *name, zjms_binding_kind_t kind,
+                              const char *target, bool replace)
+{
+    zjms_err_t err = binding_check_name(slice_of(name), kind);
+    if (err != ZJMS_OK)
+        return err;
+    buffer_t arguments = {0};
+    pack_map(&arguments, 3);
+    pack_text(&arguments, "name");
+    pack_text(&arguments, name);
+    pack_text(&arguments, kind == ZJMS_BINDING_FACTORY ? "settings" : "destination");
+    pack_text(&arguments, target);
+    pack_text(&arguments, "replace");
+    pack_bool(&arguments, replace);
+    return ask(self, kind == ZJMS_BINDING_FACTORY ? "factory.create" : "bind", &arguments);
+}
+
+static zjms_err_t bind_destination(const zjms_directory_t *self, const char *name,
+                                   const zjms_destination_t *destination, bool replace)
+{
+    if (!self || !name || !destination)
+        return argument_missing("the directory, the name or the destination");
+    return ask_to_bind(self, name, ZJMS_BINDING_DESTINATION, zjms_destination_text(destination), replace);
+}
+
+static zjms_err_t bind_factory(const zjms_directory_t *self, const char *name, const char *path, bool replace)
+{
+    if (!self || !name)
+        return argument_missing("the directory or the name");
+    char *absolute = NULL;
+    const settings_t *trial = NULL;
+    zjms_err_t err = path ? properties_resolve_path(NULL, path, &absolute) : ZJMS_OK;
+    if (absolute)
+        err = settings_load_beside(self->settings, absolute, &trial);
+    if (err == ZJMS_OK)
+        err = ask_to_bind(self, name, ZJMS_BINDING_FACTORY, absolute, replace);
+    settings_destroy(&trial);
+    free(absolute);
+    return err;
+}
+
+zjms_err_t zjms_directory_bind_destination(zjms_directory_t *self, const char *name,
+                                           const zjms_destination_t *destination)
+{
+    return bind_destination(self, name, destination, false);
+}
+
+zjms_err_t zjms_directory_rebind_destination(zjms_directory_t *self, const char *name,
+                                             const zjms_destination_t *destination)
+{
+    return bind_destination(self, name, destination, true);
+}
+
+zjms_err_t zjms_directory_bind_factory(zjms_directory_t *self, const char *name, const char *path)
+{
+    return bind_factory(self, name, path, false);
+}
+
+zjms_err_t zjms_directory_rebind_factory(zjms_directory_t *self, const char *name, const char *path)
+{
+    return bind_factory(self, name, path, true);
+}
+
+zjms_err_t zjms_directory_unbind(zjms_directory_t *self, const char *name)
+{
+    if (!self || !name)
+        return argument_missing("the directory or the name");
+    buffer_t arguments = {0};
+    pack_map(&arguments, 1);
+    pack_text(&arguments, "name");
+    pack_text(&arguments, name);
+    return ask(self, "unbind", &arguments);
+}
+
+typedef struct {
+    const directory_entry_t *entry;
+    size_t rank;
+} ranked_t;
+
+/* By name, with the binding that counts first. */
+static int compare_ranked(const void *first, const void *second)
+{
+    const ranked_t *a = first, *b = second;
+    int order = strcmp(a->entry->name, b->entry->name);
+    return order != 0 ? order : a->rank > b->rank ? -1 : 1;
+}
+
+static zjms_err_t visit_in_order(const directory_file_t *file, const list_t *names, const char *prefix,
+                                 zjms_binding_visitor_t visit, void *user)
+{
+    buffer_t array = {0};
+    size_t count = 0;
+    LIST_EACH (directory_entry_t, entry, names, link)
+        if (slice_starts_with(slice_of(entry->name), prefix))
+            buffer_append(&array, &(ranked_t){entry, count++}, sizeof(ranked_t));
+    zjms_err_t err = array.failed ? error_no_memory() : ZJMS_OK;
+    ranked_t *sorted = (ranked_t *)(void *)array.data;
+    if (err == ZJMS_OK && sorted) {
+        qsort(sorted, count, sizeof *sorted, compare_ranked);
+        for (size_t i = 0; i < count; i++) {
+            const directory_entry_t *entry = sorted[i].entry;
+            if (directory_file_mistake(file, entry->name))
+                continue;
+            if (i == 0 || strcmp(entry->name, sorted[i - 1].entry->name) != 0)
+                visit(entry->name, entry->kind, entry->target, entry->source, user);
+        }
+    }
+    buffer_free(&array);
+    return err;
+}
+
+zjms_err_t zjms_directory_list(zjms_directory_t *self, const char *prefix, zjms_binding_visitor_t visit, void *user)
+{
+    if (!self || !visit)
+        return argument_missing("the directory or the visitor");
+    list_t names;
+    list_init(&names);
+    zjms_err_t err = gather(self, NULL, &names);
+    if (err == ZJMS_OK)
+        err = visit_in_order(&self->file, &names, prefix ? prefix : "", visit, user);
+    directory_entries_free(&names);
+    return err;
+}
