@@ -80,6 +80,7 @@ include bin/systemd/local.mk
 include examples/local.mk
 include man/local.mk
 include man/section3.mk
+include bindings/java/local.mk
 include tests/local.mk
 
 .PHONY: test-programs tidy print-test-environment

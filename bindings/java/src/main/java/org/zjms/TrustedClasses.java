@@ -1,0 +1,125 @@
+package org.zjms;
+
+import jakarta.jms.JMSException;
+import jakarta.jms.MessageFormatException;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.ObjectInputFilter;
+import java.io.ObjectInputStream;
+import java.io.ObjectStreamClass;
+import java.io.Serializable;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.stream.Collectors;
+
+/** The classes that a received ObjectMessage may hold. Any sender chooses those bytes, so the rest are refused. */
+final class TrustedClasses {
+    static final String PROPERTY = "org.zjms.trustedClasses";
+
+    /** For bytes that this process made itself. */
+    static final TrustedClasses ALL = new TrustedClasses(info -> ObjectInputFilter.Status.ALLOWED, false);
+
+    /** Values and plain collections, none of which runs code of the sender's choosing when it is read. */
+    private static final String ALWAYS = "java.math.*;java.time.*;java.sql.Date;java.sql.Time;java.sql.Timestamp;"
+            + inPackage(
+                    "java.lang",
+                    "Object Number Enum String StringBuffer StringBuilder Boolean Character Byte Short Integer Long Float Double")
+            + inPackage(
+                    "java.util",
+                    "ArrayList LinkedList ArrayDeque Vector Stack HashMap LinkedHashMap TreeMap Hashtable Properties")
+            + inPackage(
+                    "java.util",
+                    "HashSet LinkedHashSet TreeSet Map$Entry Date UUID Locale Currency BitSet Arrays$ArrayList")
+            + inPackage(
+                    "java.util",
+                    "CollSer ImmutableCollections$* Collections$Empty* Collections$Singleton* Collections$Unmodifiable*");
+
+    /** Nested sets take a time to read that doubles with each level. */
+    private static final String DEPTH_LIMIT = "maxdepth=20;";
+
+    /** A hash table may have this many more slots than its stream has bytes. */
+    private static final int SLOTS_FOR_EACH_BYTE = 8;
+
+    private final ObjectInputFilter filter;
+    private final boolean limitsArrays;
+
+    private TrustedClasses(ObjectInputFilter filter, boolean limitsArrays) {
+        this.filter = filter;
+        this.limitsArrays = limitsArrays;
+    }
+
+    /** {@code patterns} are those of jdk.serialFilter, and may be separated by commas too. Null adds none. */
+    static TrustedClasses of(String patterns) throws JMSException {
+        String added = patterns == null ? "" : String.join(";", patterns.strip().split("[;,\\s]+"));
+        try {
+            // Of two limits the later counts, and of two patterns the earlier.
+            return new TrustedClasses(
+                    ObjectInputFilter.Config.createFilter(DEPTH_LIMIT + added + ";" + ALWAYS + "!*"), true);
+        } catch (IllegalArgumentException e) {
+            throw Errors.withCause(Errors.of(Errors.Code.ECONFIG, "trustedClasses is wrong: " + e.getMessage()), e);
+        }
+    }
+
+    private static String inPackage(String name, String classes) {
+        return Arrays.stream(classes.split(" "))
+                .map(each -> name + "." + each + ";")
+                .collect(Collectors.joining());
+    }
+
+    Serializable deserialize(ByteBuffer bytes) throws MessageFormatException {
+        Check check = new Check(bytes.remaining());
+        try (ObjectInputStream in =
+                new ContextInputStream(new ByteArrayInputStream(bytes.array(), bytes.position(), bytes.remaining()))) {
+            // A filter that the JVM was given still applies.
+            in.setObjectInputFilter(ObjectInputFilter.merge(check, in.getObjectInputFilter()));
+            return (Serializable) in.readObject();
+        } catch (IOException | ClassNotFoundException | RuntimeException e) {
+            String reason = check.refusal == null ? e.toString() : check.refusal;
+            throw Errors.withCause(new MessageFormatException("cannot deserialize the body: " + reason), e);
+        }
+    }
+
+    private final class Check implements ObjectInputFilter {
+        private final long size;
+        private String refusal;
+
+        Check(long size) {
+            this.size = size;
+        }
+
+        @Override
+        public Status checkInput(FilterInfo info) {
+            if (limitsArrays && info.arrayLength() > SLOTS_FOR_EACH_BYTE * size) {
+                refusal = "it claims an array of " + info.arrayLength() + " elements in " + size + " bytes";
+                return Status.REJECTED;
+            }
+            Status status = filter.checkInput(info);
+            if (status == Status.REJECTED && refusal == null) {
+                String what = info.serialClass() == null
+                        ? "an object"
+                        : info.serialClass().getTypeName();
+                refusal = what + " at depth " + info.depth() + " is not trusted; allow it, or a larger maxdepth=N, in"
+                        + " the factory's trustedClasses or in the system property " + PROPERTY;
+            }
+            return status;
+        }
+    }
+
+    /** Finds the application's classes when a container has loaded this jar apart from them. */
+    private static final class ContextInputStream extends ObjectInputStream {
+        ContextInputStream(InputStream in) throws IOException {
+            super(in);
+        }
+
+        @Override
+        protected Class<?> resolveClass(ObjectStreamClass description) throws IOException, ClassNotFoundException {
+            try {
+                return Class.forName(
+                        description.getName(), false, Thread.currentThread().getContextClassLoader());
+            } catch (ClassNotFoundException e) {
+                return super.resolveClass(description);
+            }
+        }
+    }
+}
