@@ -4,7 +4,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>org.zjms</groupId>
   <artifactId>zjms</artifactId>
-  <version>1.0.0</version>
+  <version>1.1.0</version>
   <name>zjms</name>
   <description>A Jakarta Messaging provider with no central broker, over libzjms.</description>
 
