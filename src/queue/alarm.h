@@ -4,20 +4,19 @@
 
 #include <stdbool.h>
 
-#include "queue/deque.h"
+#include "base/containers/heap.h"
 
 typedef struct alarm alarm_t;
 typedef void alarm_fn(alarm_t *alarm);
 
 /* All zeros is an alarm that is not set. */
 struct alarm {
-    int64_t at_ms;
+    heap_node_t node;
     alarm_fn *ring;
-    uint32_t slot; /* its place in the heap, counted from 1 */
 };
 
 typedef struct {
-    deque_t heap;
+    heap_t heap;
 } alarms_t;
 
 /* Setting it to NEVER cancels it. */
@@ -30,7 +29,7 @@ void alarms_ring(alarms_t *self, int64_t now_ms);
 
 static inline bool alarm_is_set(const alarm_t *alarm)
 {
-    return alarm->slot != 0;
+    return alarm->node.slot != 0;
 }
 
 #endif

@@ -193,7 +193,7 @@ zjms_err_t handle_lend(client_t *client, command_t *command)
         prefetch_recall(consumer);
         return ZJMS_OK;
     }
-    batch_shift_clock(&batch, client->host->clock_offset_ms);
+    batch_shift_clock(&batch, client->host->clock.offset_ms);
     span.queue = queue->number;
     span.count = batch.count;
     span.expires_ms = batch.expires_ms;

@@ -1,61 +1,10 @@
-/*
- * An array of equal elements that is cheap to change. All zeros is an empty one.
- *
- * A large one is a tiered vector: each block of it is circular, so a change in the middle moves one element of each
- * block on its way, and costs about the square root of the count. Neighbours therefore need not be so in memory.
- */
+/* The engine's way to insert into a deque: it aborts when memory runs out. */
 #ifndef QUEUE_DEQUE_H
 #define QUEUE_DEQUE_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/containers/deque.h"
+#include "queue/memory.h"
 
-typedef struct {
-    char *memory;
-    uint32_t first;
-    uint32_t count;
-    uint32_t capacity;
-    uint32_t block_bits; /* 0 without blocks; else their rotations lie just before `memory`, the last first */
-} deque_t;
-
-/* Where in `memory` the element is that would be at `place` if no block were rotated. */
-static inline uint32_t deque_slot(const deque_t *self, uint32_t place)
-{
-    if (self->block_bits == 0)
-        return place;
-    uint32_t mask = (1U << self->block_bits) - 1;
-    uint32_t rotation = *((const uint32_t *)(const void *)self->memory - 1 - (place >> self->block_bits));
-    return (place & ~mask) | ((place + rotation) & mask);
-}
-
-static inline void *deque_at(const deque_t *self, size_t element_size, uint32_t index)
-{
-    return self->memory + deque_slot(self, self->first + index) * element_size;
-}
-
-#define DEQUE_AT(type, deque, index) ((type *)deque_at(deque, sizeof(type), index))
-#define DEQUE_INSERT(type, deque, index) ((type *)deque_insert(deque, sizeof(type), index))
-#define DEQUE_ERASE(type, deque, index, count) deque_erase(deque, sizeof(type), index, count)
-
-/* Open a gap at `index` and return it. */
-void *deque_insert(deque_t *self, size_t element_size, uint32_t index);
-void deque_erase(deque_t *self, size_t element_size, uint32_t index, uint32_t count);
-void deque_free(deque_t *self);
-
-/* In a deque of things that lie in order and apart, the index of the first whose end is past `number`. */
-static inline uint32_t deque_first_ending_after(const deque_t *self, uint64_t number,
-                                                uint64_t (*end_at)(const deque_t *self, uint32_t index))
-{
-    uint32_t low = 0;
-    uint32_t high = self->count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (end_at(self, middle) > number)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
+#define DEQUE_INSERT(type, deque, index) ((type *)must_have(deque_try_insert(deque, sizeof(type), index)))
 
 #endif

@@ -167,7 +167,7 @@ void engine_destroy(engine_t **self_p)
                          &self->subscriptions_by_key};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         zhashx_destroy(maps[i]);
-    deque_free(&self->alarms.heap);
+    heap_free(&self->alarms.heap);
     buffer_free(&self->unheard);
     free((char *)self->config.host_label);
     free(self->peers);

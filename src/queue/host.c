@@ -8,8 +8,7 @@
 #include "queue/lend.h"
 #include "queue/succession.h"
 
-/* Clocks drift apart by less than a millisecond in this long. */
-enum { CLOCK_INTERVAL_MS = 1000, DRIFT_MS = 5000 };
+enum { CLOCK_INTERVAL_MS = 1000 };
 
 typedef struct {
     uint64_t request;
@@ -169,7 +168,7 @@ void host_disconnect(host_t *self)
 {
     client_t *client = self->client;
     self->client = NULL;
-    self->has_clock = false;
+    self->clock.is_set = false;
     free(self->acting_as);
     self->acting_as = NULL;
     connection_end(client->connection);
@@ -246,14 +245,7 @@ void host_tell_clock(host_t *self)
 /* The quickest crossing gives the best offset, so time that a run spends in a stalled link counts against its life. */
 zjms_err_t handle_host_clock(client_t *client, command_t *command)
 {
-    host_t *self = client->host;
-    int64_t now_ms = client->engine->now_ms;
-    int64_t offset_ms = now_ms - (int64_t)scan_uint_up_to(&command->fields, INT64_MAX / 4);
-    int64_t drifted_ms = self->clock_offset_ms + (now_ms - self->clock_heard_ms) / DRIFT_MS;
-    if (!self->has_clock || offset_ms <= drifted_ms || drifted_ms > self->clock_offset_ms) {
-        self->clock_offset_ms = self->has_clock ? MIN(offset_ms, drifted_ms) : offset_ms;
-        self->clock_heard_ms = now_ms;
-    }
-    self->has_clock = true;
+    int64_t their_ms = (int64_t)scan_uint_up_to(&command->fields, INT64_MAX / 4);
+    clock_offset_update(&client->host->clock, their_ms, client->engine->now_ms);
     return ZJMS_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef QUEUE_HOST_H
 #define QUEUE_HOST_H
 
+#include "base/clock_offset.h"
 #include "queue/client.h"
 #include "wire/host_command.h"
 
@@ -15,9 +16,7 @@ struct host {
 
     zhashx_t *calls;
     char *acting_as; /* the client id that it last heard from us */
-    bool has_clock;
-    int64_t clock_offset_ms; /* add to its times to get ours */
-    int64_t clock_heard_ms;
+    clock_offset_t clock;
     int64_t clock_told_ms;
 
     zhashx_t *inflows;

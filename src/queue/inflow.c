@@ -147,7 +147,7 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     if (position < *next)
         return ZJMS_OK;
     batch_shift_clock(&batch,
-                      offset_for(&self->delays[position_level(position)], &batch, client->host->clock_offset_ms));
+                      offset_for(&self->delays[position_level(position)], &batch, client->host->clock.offset_ms));
     page_t *page = page_new(&batch, mark);
     if (!page)
         return error_malformed();

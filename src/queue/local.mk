@@ -21,7 +21,6 @@ libserver_la_SOURCES += src/queue/dead_letter.h
 libserver_la_SOURCES += src/queue/debt.c
 libserver_la_SOURCES += src/queue/debt.h
 libserver_la_SOURCES += src/queue/definition.c src/queue/definition.h
-libserver_la_SOURCES += src/queue/deque.c
 libserver_la_SOURCES += src/queue/deque.h
 libserver_la_SOURCES += src/queue/dispatch.c
 libserver_la_SOURCES += src/queue/dispatch.h

@@ -5,45 +5,26 @@
 
 enum { ROUGH_LIMIT = 2048 };
 
-static range_t *at(const ranges_t *self, uint32_t index)
-{
-    return DEQUE_AT(range_t, &self->list, index);
-}
-
-static uint64_t end_at(const deque_t *list, uint32_t index)
-{
-    return DEQUE_AT(range_t, list, index)->to;
-}
-
-static uint32_t first_ending_after(const ranges_t *self, uint64_t number)
-{
-    return deque_first_ending_after(&self->list, number, end_at);
-}
-
 void ranges_add(ranges_t *self, uint64_t from, uint64_t to)
 {
-    if (from >= to)
-        return;
-    uint32_t first = from == 0 ? 0 : first_ending_after(self, from - 1);
-    uint32_t end = first;
-    while (end < self->list.count && at(self, end)->from <= to)
-        end++;
-    if (end == first) {
-        *DEQUE_INSERT(range_t, &self->list, first) = (range_t){from, to};
-        return;
-    }
-    *at(self, first) = (range_t){MIN(from, at(self, first)->from), MAX(to, at(self, end - 1)->to)};
-    DEQUE_ERASE(range_t, &self->list, first + 1, end - first - 1);
+    if (!ranges_try_add(self, from, to))
+        abort();
+}
+
+void ranges_remove(ranges_t *self, uint64_t from, uint64_t to)
+{
+    if (!ranges_try_remove(self, from, to))
+        abort();
 }
 
 void ranges_add_roughly(ranges_t *self, uint64_t from, uint64_t to)
 {
     if (self->list.count >= ROUGH_LIMIT && from < to) {
-        uint32_t next = first_ending_after(self, from);
+        uint32_t next = ranges_first_ending_after(self, from);
         if (next > 0)
-            from = at(self, next - 1)->to;
+            from = ranges_at(self, next - 1).to;
         else
-            to = MAX(to, at(self, 0)->from);
+            to = MAX(to, ranges_at(self, 0).from);
     }
     ranges_add(self, from, to);
 }
@@ -51,40 +32,7 @@ void ranges_add_roughly(ranges_t *self, uint64_t from, uint64_t to)
 void ranges_add_all(ranges_t *self, const ranges_t *other)
 {
     for (uint32_t i = 0; i < other->list.count; i++)
-        ranges_add(self, at(other, i)->from, at(other, i)->to);
-}
-
-void ranges_remove(ranges_t *self, uint64_t from, uint64_t to)
-{
-    uint32_t first = first_ending_after(self, from);
-    if (from >= to || first == self->list.count)
-        return;
-    range_t cut = *at(self, first);
-    if (cut.from < from) {
-        at(self, first++)->to = from;
-        if (cut.to > to) {
-            *DEQUE_INSERT(range_t, &self->list, first) = (range_t){to, cut.to};
-            return;
-        }
-    }
-    uint32_t end = first;
-    while (end < self->list.count && at(self, end)->to <= to)
-        end++;
-    if (end < self->list.count && at(self, end)->from < to)
-        at(self, end)->from = to;
-    DEQUE_ERASE(range_t, &self->list, first, end - first);
-}
-
-range_t ranges_next(const ranges_t *self, uint64_t from)
-{
-    range_t range = ranges_at(self, first_ending_after(self, from));
-    range.from = MAX(range.from, from);
-    return range;
-}
-
-void ranges_free(ranges_t *self)
-{
-    deque_free(&self->list);
+        ranges_add(self, ranges_at(other, i).from, ranges_at(other, i).to);
 }
 
 void ranges_pack(buffer_t *out, const ranges_t *self)
@@ -92,8 +40,8 @@ void ranges_pack(buffer_t *out, const ranges_t *self)
     pack_array(out, self->list.count);
     for (uint32_t i = 0; i < self->list.count; i++) {
         pack_array(out, 2);
-        pack_uint(out, at(self, i)->from);
-        pack_uint(out, at(self, i)->to);
+        pack_uint(out, ranges_at(self, i).from);
+        pack_uint(out, ranges_at(self, i).to);
     }
 }
 

@@ -23,7 +23,7 @@ static void reply_browsed(host_t *owner, asker_t asker, scan_t *results)
         pack_array(&batches, 2);
         pack_uint(&batches, scan_uint(results));
         batch_scan(results, &batch);
-        batch_shift_clock(&batch, owner->clock_offset_ms);
+        batch_shift_clock(&batch, owner->clock.offset_ms);
         batch_pack(&batches, &batch);
         scan_skip(results, unknown_fields);
     }

@@ -108,7 +108,7 @@ static bool is_sweep_paused(const engine_t *engine)
 static void pause_sweeps(engine_t *engine, uint64_t unexpired_rows)
 {
     alarm_t *alarm = &engine->schedule.expiry_alarm;
-    int64_t from_ms = is_sweep_paused(engine) ? alarm->at_ms : engine->now_ms + SWEEP_INTERVAL_MS;
+    int64_t from_ms = is_sweep_paused(engine) ? alarm->node.at_ms : engine->now_ms + SWEEP_INTERVAL_MS;
     if (unexpired_rows >= UNEXPIRED_ROWS_PER_MS)
         alarm_set(&engine->alarms, alarm, from_ms + (int64_t)(unexpired_rows / UNEXPIRED_ROWS_PER_MS), end_sweep_pause);
 }
@@ -184,7 +184,7 @@ void schedule_note_cached(queue_t *queue, const page_t *page)
 {
     engine_t *engine = queue->engine;
     if (page->batch.expires_ms != NEVER &&
-        !(alarm_is_set(&queue->expiry_alarm) && queue->expiry_alarm.at_ms <= engine->now_ms + SWEEP_INTERVAL_MS))
+        !(alarm_is_set(&queue->expiry_alarm) && queue->expiry_alarm.node.at_ms <= engine->now_ms + SWEEP_INTERVAL_MS))
         alarm_set_by(&engine->alarms, &queue->expiry_alarm, MAX(page->batch.expires_ms, engine->now_ms + 1),
                      sweep_cache);
 }

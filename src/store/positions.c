@@ -1,74 +1,79 @@
 #include "store/positions.h"
 
-#include "base/numbers.h"
+#include "base/containers/range_set.h"
 
-enum { MOST_SPANS = 4096 };
+enum { MAX_RANGES = 4096 };
 
-static span_t *list_of(const positions_t *self)
+typedef struct {
+    uint64_t queue;
+    ranges_t ranges;
+} entry_t;
+
+static entry_t *entry_at(const positions_t *self, uint32_t index)
 {
-    return (span_t *)(void *)self->list.data;
+    return DEQUE_AT(entry_t, &self->queues, index);
 }
 
-static size_t count_of(const positions_t *self)
+static uint64_t queue_at(const deque_t *queues, uint32_t index)
 {
-    return self->list.size / sizeof(span_t);
+    return DEQUE_AT(entry_t, queues, index)->queue;
 }
 
-/* The index of the first span that ends at or after a position. */
-static size_t search(const positions_t *self, uint64_t queue, uint64_t position)
+/* Finds a queue's entry, and sets `index_p` to where it is or would be. */
+static entry_t *find(const positions_t *self, uint64_t queue, uint32_t *index_p)
 {
-    size_t low = 0, high = count_of(self);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const span_t *span = &list_of(self)[middle];
-        if (span->queue < queue || (span->queue == queue && span->to < position))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    uint32_t after = deque_first_ending_after(&self->queues, queue, queue_at);
+    bool is_found = after > 0 && queue_at(&self->queues, after - 1) == queue;
+    *index_p = after - is_found;
+    return is_found ? entry_at(self, after - 1) : NULL;
+}
+
+static range_t next_range(const positions_t *self, uint64_t queue, uint64_t from)
+{
+    uint32_t index;
+    const entry_t *entry = find(self, queue, &index);
+    return entry ? ranges_next(&entry->ranges, from) : RANGE_NONE;
 }
 
 bool positions_add(positions_t *self, span_t span)
 {
     if (span.from >= span.to)
         return true;
-    if (!buffer_reserve(&self->list, sizeof span))
-        return false;
-    span_t *list = list_of(self);
-    size_t count = count_of(self), first = search(self, span.queue, span.from), end = first;
-    for (; end < count && list[end].queue == span.queue && list[end].from <= span.to; end++) {
-        span.from = MIN(span.from, list[end].from);
-        span.to = MAX(span.to, list[end].to);
+    /* A full set still takes a range that joins one of its own. */
+    if (self->range_count == MAX_RANGES) {
+        range_t next = next_range(self, span.queue, span.from - (span.from > 0));
+        if (next.from == next.to || next.from > span.to)
+            return false;
     }
-    if (end == first && count == MOST_SPANS)
-        return false;
-    if (end != first + 1)
-        memmove(&list[first + 1], &list[end], (count - end) * sizeof span);
-    list[first] = span;
-    self->list.size = (count - (end - first) + 1) * sizeof span;
-    return true;
-}
-
-static const span_t *first_overlapping(const positions_t *self, span_t span)
-{
-    size_t index = search(self, span.queue, span.from + 1);
-    const span_t *found = index < count_of(self) ? &list_of(self)[index] : NULL;
-    return found && found->queue == span.queue && found->from < span.to ? found : NULL;
+    uint32_t index;
+    entry_t *entry = find(self, span.queue, &index);
+    if (!entry) {
+        entry = DEQUE_TRY_INSERT(entry_t, &self->queues, index);
+        if (!entry)
+            return false;
+        *entry = (entry_t){.queue = span.queue};
+    }
+    self->range_count -= ranges_count(&entry->ranges);
+    bool is_added = ranges_try_add(&entry->ranges, span.from, span.to);
+    self->range_count += ranges_count(&entry->ranges);
+    return is_added;
 }
 
 bool positions_cover(const positions_t *self, span_t span)
 {
-    const span_t *found = first_overlapping(self, span);
-    return found && found->from <= span.from && found->to >= span.to;
+    range_t next = next_range(self, span.queue, span.from);
+    return span.from < span.to && next.from == span.from && next.to >= span.to;
 }
 
 bool positions_overlap(const positions_t *self, span_t span)
 {
-    return first_overlapping(self, span) != NULL;
+    return next_range(self, span.queue, span.from).from < span.to;
 }
 
 void positions_free(positions_t *self)
 {
-    buffer_free(&self->list);
+    for (uint32_t i = 0; i < self->queues.count; i++)
+        ranges_free(&entry_at(self, i)->ranges);
+    deque_free(&self->queues);
+    self->range_count = 0;
 }

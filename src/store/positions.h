@@ -1,10 +1,10 @@
-/* A bounded set of positions of any queues, kept as sorted spans. All zeros is an empty one. */
+/* A bounded set of positions in any number of queues: one range set for each queue. All zeros is an empty one. */
 #ifndef STORE_POSITIONS_H
 #define STORE_POSITIONS_H
 
-#include <stdint.h>
+#include <stdbool.h>
 
-#include "base/buffer.h"
+#include "base/containers/deque.h"
 
 /* The positions [from, to) of one queue. */
 typedef struct {
@@ -14,7 +14,8 @@ typedef struct {
 } span_t;
 
 typedef struct {
-    buffer_t list;
+    deque_t queues; /* sorted by queue number */
+    uint32_t range_count;
 } positions_t;
 
 /* False, with the set unchanged, when it has too many separate spans. */

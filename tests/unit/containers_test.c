@@ -150,7 +150,7 @@ TEST_EACH(alarms_ring_once_in_order_unless_cancelled, SEEDS)
         alarms_ring(&heap, now_ms);
         assert_quietly(alarms_next(&heap) == earliest_ms() && earliest_ms() > now_ms, "an alarm did not ring");
     }
-    deque_free(&heap.heap);
+    heap_free(&heap.heap);
 }
 
 TEST(min_and_max_evaluate_each_argument_once)

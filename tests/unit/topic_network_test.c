@@ -322,13 +322,13 @@ TEST(the_clock_gauge_trusts_the_quickest_frame_follows_drift_and_keeps_delayed_r
     clock_gauge_read(&gauge, 40, 1040);
     clock_gauge_read(&gauge, 41, 4000);
     clock_gauge_shift(&gauge, &second);
-    ck_assert_int_eq(gauge.offset_ms, 1000);
+    ck_assert_int_eq(gauge.clock.offset_ms, 1000);
     ck_assert(first.due_ms == 1530 && second.due_ms == 1530);
 
     /* For an hour our clock gains 100 parts in a million. */
     for (int64_t their_ms = 10000; their_ms <= HOUR_MS; their_ms += 1000)
         clock_gauge_read(&gauge, their_ms, 1000 + their_ms + their_ms / 10000);
-    ck_assert(gauge.offset_ms >= 1359 && gauge.offset_ms <= 1360);
+    ck_assert(gauge.clock.offset_ms >= 1359 && gauge.clock.offset_ms <= 1360);
 }
 
 TEST(subscribers_keep_to_topic_ports_and_say_when_they_run_out)

@@ -1,16 +1,12 @@
-/*
- * How far our boot clock is ahead of another host's. Each frame gives the offset plus its time on the way, so the
- * least reading is the best, and errs only towards keeping a message a little longer. All zeros has no reading yet.
- */
+/* Converts the times in another host's batches to our boot clock. All zeros has no reading yet. */
 #ifndef LINK_OS_CLOCK_GAUGE_H
 #define LINK_OS_CLOCK_GAUGE_H
 
+#include "base/clock_offset.h"
 #include "wire/batch.h"
 
 typedef struct {
-    bool is_set;
-    int64_t offset_ms;
-    int64_t read_ms;     /* on our clock, when that offset was last right */
+    clock_offset_t clock;
     int64_t last_due_ms; /* of the last delayed run, on theirs */
     int64_t last_shifted_due_ms;
 } clock_gauge_t;

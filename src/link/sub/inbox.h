@@ -2,6 +2,7 @@
 #ifndef LINK_SUB_INBOX_H
 #define LINK_SUB_INBOX_H
 
+#include "base/containers/heap.h"
 #include "base/list.h"
 #include "message/message.h"
 #include "wire/topic.h"
@@ -18,18 +19,17 @@ typedef struct {
     block_t *block;
     batch_t batch;
     scan_t messages;
-    uint32_t index; /* of the next message */
-    gap_t gap;      /* just before that message */
-    void *payer;    /* whose credit it uses; NULL for nobody's */
-    uint64_t order; /* of arrival */
+    uint32_t index;  /* of the next message */
+    gap_t gap;       /* just before that message */
+    void *payer;     /* whose credit it uses; NULL for nobody's */
+    heap_node_t due; /* ties are in order of arrival */
 } bundle_t;
 
 typedef struct {
     list_t levels[PRIORITY_COUNT];
     unsigned used_levels; /* a bit for each that is not empty */
-    bundle_t **delayed;   /* a binary heap, soonest first */
+    heap_t delayed;
     size_t delayed_count;
-    size_t delayed_capacity;
     uint64_t arrivals;
     gap_t gap; /* after all that is ready */
 } inbox_t;

@@ -1,7 +1,10 @@
-#include "queue/deque.h"
+#include "base/containers/deque.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/numbers.h"
-#include "queue/memory.h"
 
 enum { SMALLEST = 4, WORTH_SHRINKING = 64, WORTH_BLOCKS = 512, LEAST_BLOCK_BITS = 5, ALIGNMENT = 16 };
 
@@ -37,7 +40,7 @@ static uint32_t joined_above(const deque_t *self, uint32_t place)
     return block_mask(self) - MAX(place & block_mask(self), deque_slot(self, place) & block_mask(self));
 }
 
-static void reallocate(deque_t *self, size_t element_size)
+static bool reallocate(deque_t *self, size_t element_size)
 {
     deque_t new = {.first = self->count / 4, .count = self->count, .capacity = 2 * self->count + SMALLEST};
     if (new.capacity >= WORTH_BLOCKS) {
@@ -46,13 +49,17 @@ static void reallocate(deque_t *self, size_t element_size)
         new.capacity = (new.capacity | block_mask(&new)) + 1;
     }
     size_t before = rotations_size(&new);
-    new.memory = (char *)memset(must_have(malloc(before + new.capacity *element_size)), 0, before) + before;
+    char *allocated = malloc(before + (size_t) new.capacity *element_size);
+    if (!allocated)
+        return false;
+    new.memory = (char *)memset(allocated, 0, before) + before;
     for (uint32_t i = 0, count; i < self->count; i += count) {
         count = 1 + MIN(self->count - i - 1, joined_above(self, self->first + i));
         memcpy(deque_at(&new, element_size, i), deque_at(self, element_size, i), count * element_size);
     }
     deque_free(self);
     *self = new;
+    return true;
 }
 
 /* Move the elements at the places [from, to) up by one. */
@@ -85,11 +92,13 @@ static void move_down(deque_t *self, size_t element_size, uint32_t from, uint32_
     }
 }
 
-void *deque_insert(deque_t *self, size_t element_size, uint32_t index)
+void *deque_try_insert(deque_t *self, size_t element_size, uint32_t index)
 {
     bool near_front = index < self->count / 2;
-    if (near_front ? self->first == 0 && self->count >= SMALLEST : self->first + self->count == self->capacity)
-        reallocate(self, element_size);
+    bool is_full =
+        near_front ? self->first == 0 && self->count >= SMALLEST : self->first + self->count == self->capacity;
+    if (is_full && !reallocate(self, element_size))
+        return NULL;
     if (near_front && self->first > 0) {
         self->first--;
         move_down(self, element_size, self->first, self->first + index);
