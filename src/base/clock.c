@@ -1,11 +1,12 @@
 #include "base/clock.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/fork.h"
 
 #define BOOT_CLOCK_LABEL "boottime"
 
@@ -33,6 +34,7 @@ static void read_namespace_offset(void)
 /* It runs before the program's own constructors, which may use the library. A child may be in another namespace. */
 __attribute__((constructor(101))) static void follow_time_namespace(void)
 {
+    static fork_hook_t fork_hook = {.in_child = read_namespace_offset};
     read_namespace_offset();
-    pthread_atfork(NULL, NULL, read_namespace_offset);
+    fork_hook_add(&fork_hook);
 }

@@ -67,19 +67,19 @@ static void pack_known(const actor_t *self, buffer_t *notes, const entry_t *entr
 static void take_write(actor_t *self, scan_t *note)
 {
     uint64_t ticket = scan_uint(note);
-    bool overrules = scan_bool(note);
-    entry_t word = {.kind = (entry_kind_t)scan_uint(note)};
-    word.key = scan_str(note);
-    word.value = scan_nil(note) ? (slice_t){0} : scan_bin(note);
+    bool overrides = scan_bool(note);
+    entry_t proposal = {.kind = (entry_kind_t)scan_uint(note)};
+    proposal.key = scan_str(note);
+    proposal.value = scan_nil(note) ? (slice_t){0} : scan_bin(note);
     self->writes++;
-    if (!word.value.data)
-        catalog_write(self->catalog, word.kind, word.key, word.value);
-    else if (word.kind == ENTRY_CLAIM)
-        queue_claim(self->catalog, word.key, claim_of(&word), overrules && self->has_started);
+    if (!proposal.value.data)
+        catalog_write(self->catalog, proposal.kind, proposal.key, proposal.value);
+    else if (proposal.kind == ENTRY_CLAIM)
+        queue_claim(self->catalog, proposal.key, claim_of(&proposal), overrides && self->has_started);
     else
-        subscription_claim(self->catalog, &word, overrules);
-    const entry_t *outcome = catalog_find(self->catalog, word.kind, word.key);
-    pack_known(self, &self->outcomes, outcome ? outcome : &word);
+        subscription_claim(self->catalog, &proposal, overrides);
+    const entry_t *outcome = catalog_find(self->catalog, proposal.kind, proposal.key);
+    pack_known(self, &self->outcomes, outcome ? outcome : &proposal);
     if (ticket != 0) {
         pack_uint(&self->next.waiters.notes, NOTE_WRITTEN);
         pack_uint(&self->next.waiters.notes, ticket);
@@ -92,7 +92,7 @@ static zjms_err_t retire(actor_t *self, uint64_t client, uint64_t request, slice
     uid128_t host;
     zjms_err_t err = directory_scan_host(arguments, &name);
     if (err == ZJMS_OK)
-        err = retirement_begin(self->catalog, name, (reach_t){exchange_reaches, self}, &host);
+        err = retirement_begin(self->catalog, name, (reach_t){replication_reaches, self}, &host);
     if (err != ZJMS_OK)
         return err;
     retiring_t *retiring = zmalloc(sizeof *retiring);
@@ -101,7 +101,7 @@ static zjms_err_t retire(actor_t *self, uint64_t client, uint64_t request, slice
     return ZJMS_OK;
 }
 
-static int64_t tend_retirements(actor_t *self)
+static int64_t check_retirements(actor_t *self)
 {
     int64_t deadline_ms = NEVER;
     LIST_EACH (retiring_t, retiring, &self->retirements, link) {
@@ -128,8 +128,8 @@ static void take_request(actor_t *self, scan_t *note)
     slice_t action = scan_str(note);
     slice_t arguments = scan_bin(note);
     if (slice_is(action, ACTION_SHARE)) {
-        pack_uint(&self->next.waiters.sharers, client);
-        pack_uint(&self->next.waiters.sharers, request);
+        pack_uint(&self->next.waiters.share_requests, client);
+        pack_uint(&self->next.waiters.share_requests, request);
         return;
     }
     bool retires = slice_is(action, ACTION_RETIRE);
@@ -170,7 +170,7 @@ static bool update_registry(actor_t *self)
 static void take_start(actor_t *self)
 {
     subscriptions_end_unclaimed(self->catalog);
-    retirement_hand_over(self->catalog);
+    retirement_reassign(self->catalog);
     mirror_drop_client_ids(self->home, (uid128_t){0});
     self->has_started = self->registry_is_stale = true;
     update_registry(self);
@@ -181,12 +181,12 @@ static void take_link_note(actor_t *self, note_t kind, scan_t *note)
 {
     uint64_t link = scan_uint(note);
     if (kind == NOTE_LINKED) {
-        exchange_link(self, link, scan_uid(note));
+        replication_link(self, link, scan_uid(note));
     } else if (kind == NOTE_UNLINKED) {
-        exchange_unlink(self, link);
+        replication_unlink(self, link);
     } else {
         uint64_t verb = scan_uint(note);
-        exchange_hear(self, link, verb, scan_bin(note));
+        replication_hear(self, link, verb, scan_bin(note));
     }
 }
 
@@ -210,11 +210,11 @@ static void take_notes(actor_t *self, slice_t frame)
         case NOTE_SETTLE:
             pack_uint(scan_bool(&note) ? &self->next.waiters.notes : &self->next.notes, NOTE_SETTLED);
             break;
-        case NOTE_VACATED:
+        case NOTE_DRAINED:
             retirement_finish(self->catalog);
             break;
         case NOTE_FOUND:
-            exchange_note_found(self, scan_bool(&note));
+            replication_note_found(self, scan_bool(&note));
             break;
         case NOTE_ADMITTED:
             self->is_admitted = self->joined_file_is_stale = true;
@@ -227,10 +227,10 @@ static void take_notes(actor_t *self, slice_t frame)
 
 static void end_round(actor_t *self)
 {
-    exchange_spread(self, buffer_slice(&self->round.entries));
+    replication_spread(self, buffer_slice(&self->round.entries));
     buffer_free(&self->round.entries);
     notes_move(&self->out, &self->round.notes);
-    exchange_await(self, &self->round.waiters);
+    replication_await(self, &self->round.waiters);
 }
 
 /* The engine hears of the round's changes after the outcomes that came before them, and before any answer. */
@@ -258,20 +258,20 @@ static void begin_round(actor_t *self)
 /* Returns when there is next something to do. */
 static int64_t advance(actor_t *self)
 {
-    int64_t deadline_ms = tend_retirements(self);
-    exchange_tend(self);
+    int64_t deadline_ms = check_retirements(self);
+    replication_tick(self);
     if (!self->awaits_sync && update_registry(self)) {
         end_round(self);
         begin_round(self);
         if (!self->awaits_sync)
             end_round(self);
     }
-    int64_t exchange_ms = exchange_tend(self);
+    int64_t replication_ms = replication_tick(self);
     if (self->is_failing)
         deadline_ms = MIN(deadline_ms, self->now_ms + RETRY_MS);
     else if (!self->awaits_sync && (self->next.notes.size > 0 || self->next.waiters.sweeps))
         deadline_ms = self->now_ms;
-    return MIN(deadline_ms, exchange_ms);
+    return MIN(deadline_ms, replication_ms);
 }
 
 static void round_free(round_t *round)
@@ -279,7 +279,7 @@ static void round_free(round_t *round)
     buffer_free(&round->entries);
     buffer_free(&round->notes);
     buffer_free(&round->waiters.notes);
-    buffer_free(&round->waiters.sharers);
+    buffer_free(&round->waiters.share_requests);
 }
 
 void directory_actor(zsock_t *pipe, void *arguments)
@@ -292,7 +292,7 @@ void directory_actor(zsock_t *pipe, void *arguments)
                     .is_admitted = !given->is_joining,
                     .joined_file_is_stale = given->joined_note.data != NULL};
     list_init(&self.retirements);
-    exchange_init(&self);
+    replication_init(&self);
     pthread_setname_np(pthread_self(), "zjms-directory");
     zsock_signal(pipe, 0);
 
@@ -310,7 +310,7 @@ void directory_actor(zsock_t *pipe, void *arguments)
     }
     LIST_EACH (retiring_t, retiring, &self.retirements, link)
         free(retiring);
-    exchange_free(&self);
+    replication_free(&self);
     round_free(&self.round);
     round_free(&self.next);
     buffer_free(&self.outcomes);

@@ -23,7 +23,7 @@ typedef enum {
     NOTE_LINKED,   /* link, host */
     NOTE_UNLINKED, /* link */
     NOTE_HEARD,    /* link, cluster_verb_t, its fields as bin */
-    NOTE_VACATED,  /* the engine holds nothing that others need */
+    NOTE_DRAINED,  /* the engine holds nothing that others need */
     NOTE_FOUND,    /* whether every address in `peers` is linked, while this host is joining */
     NOTE_ADMITTED, /* the engine has heard JOINED, so publishers may */
 

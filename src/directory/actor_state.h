@@ -12,10 +12,10 @@ enum { RETRY_MS = 250 };
 
 /* Those who wait until the hosts that can be reached have caught up. */
 typedef struct {
-    buffer_t notes;   /* to be sent then */
-    buffer_t sharers; /* client and request of each group.share */
-    bool greets;      /* a new partner is to catch up, though nobody waits for that */
-    bool sweeps;      /* the marked tombstones go if every member takes part */
+    buffer_t notes;          /* to be sent then */
+    buffer_t share_requests; /* client and request of each group.share */
+    bool syncs_new_host;     /* a new partner is to catch up, though nobody waits for that */
+    bool sweeps;             /* the marked tombstones go if every member takes part */
 } waiters_t;
 
 /* A round takes changes through the store and into the registry. There is one at a time, and the next is filling. */
@@ -45,7 +45,7 @@ typedef struct {
     bool is_admitted; /* publishers may be told that it has joined */
     bool joined_file_is_stale;
 
-    list_t partners;
+    list_t linked_hosts;
     list_t barriers;
     uint64_t barriers_made;
     uint64_t barrier_generation; /* of the live subscribers that the latest barrier covers */
@@ -62,19 +62,19 @@ void notes_move(buffer_t *to, buffer_t *from);
 void notes_answer(buffer_t *notes, uint64_t client, uint64_t request, zjms_err_t err, slice_t rows);
 
 /* exchange.c */
-void exchange_init(actor_t *self);
-void exchange_free(actor_t *self);
-void exchange_link(actor_t *self, uint64_t link, uid128_t host);
-void exchange_unlink(actor_t *self, uint64_t link);
+void replication_init(actor_t *self);
+void replication_free(actor_t *self);
+void replication_link(actor_t *self, uint64_t link, uid128_t host);
+void replication_unlink(actor_t *self, uint64_t link);
 /* Whether every address in `peers` is linked. */
-void exchange_note_found(actor_t *self, bool is_found);
-bool exchange_reaches(void *self, uid128_t host);
-void exchange_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields);
+void replication_note_found(actor_t *self, bool is_found);
+bool replication_reaches(void *self, uid128_t host);
+void replication_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields);
 /* Tell every partner of stored entries. */
-void exchange_spread(actor_t *self, slice_t entries);
+void replication_spread(actor_t *self, slice_t entries);
 /* Take over the waiters of a round that has ended. */
-void exchange_await(actor_t *self, waiters_t *waiters);
+void replication_await(actor_t *self, waiters_t *waiters);
 /* Do what is due, and return when there is next something to do. */
-int64_t exchange_tend(actor_t *self);
+int64_t replication_tick(actor_t *self);
 
 #endif

@@ -22,7 +22,7 @@ typedef struct {
     bool is_marked;
     entry_t entry;
     char bytes[];
-} held_t;
+} catalog_node_t;
 
 struct catalog {
     uid128_t host;
@@ -45,36 +45,36 @@ static key_text_t key_text(entry_kind_t kind, slice_t key)
     return result;
 }
 
-static held_t *find(const catalog_t *self, entry_kind_t kind, slice_t key)
+static catalog_node_t *find(const catalog_t *self, entry_kind_t kind, slice_t key)
 {
     return zhashx_lookup(self->index, key_text(kind, key).text);
 }
 
-static void forget(catalog_t *self, held_t *held)
+static void forget(catalog_t *self, catalog_node_t *node)
 {
-    zhashx_delete(self->index, key_text(held->entry.kind, held->entry.key).text);
-    list_remove(&held->link);
-    list_remove(&held->changed_link);
-    free(held);
+    zhashx_delete(self->index, key_text(node->entry.kind, node->entry.key).text);
+    list_remove(&node->link);
+    list_remove(&node->changed_link);
+    free(node);
 }
 
 /* It takes the old one's place in the list, so that a walk does not meet it again. `entry` may borrow from that. */
-static held_t *hold(catalog_t *self, const entry_t *entry)
+static catalog_node_t *insert(catalog_t *self, const entry_t *entry)
 {
-    held_t *held = zmalloc(sizeof *held + entry->key.size + entry->value.size);
-    held->entry = *entry;
-    held->entry.key.data = memcpy(held->bytes, entry->key.data, entry->key.size);
+    catalog_node_t *node = zmalloc(sizeof *node + entry->key.size + entry->value.size);
+    node->entry = *entry;
+    node->entry.key.data = memcpy(node->bytes, entry->key.data, entry->key.size);
     if (entry->value.data)
-        held->entry.value.data = memcpy(held->bytes + entry->key.size, entry->value.data, entry->value.size);
-    entry = &held->entry;
-    held_t *replaced = find(self, entry->kind, entry->key);
-    list_append(replaced ? &replaced->link : &self->kinds[entry->kind], &held->link);
+        node->entry.value.data = memcpy(node->bytes + entry->key.size, entry->value.data, entry->value.size);
+    entry = &node->entry;
+    catalog_node_t *replaced = find(self, entry->kind, entry->key);
+    list_append(replaced ? &replaced->link : &self->kinds[entry->kind], &node->link);
     if (replaced)
         forget(self, replaced);
-    zhashx_insert(self->index, key_text(entry->kind, entry->key).text, held);
+    zhashx_insert(self->index, key_text(entry->kind, entry->key).text, node);
     if (entry->kind != ENTRY_CLAIM)
         self->clock = MAX(self->clock, entry->version);
-    return held;
+    return node;
 }
 
 catalog_t *catalog_new(uid128_t host)
@@ -94,8 +94,8 @@ void catalog_destroy(catalog_t **self_p)
     if (!self)
         return;
     for (size_t kind = 0; kind < ENTRY_KIND_END; kind++)
-        LIST_EACH (held_t, held, &self->kinds[kind], link)
-            free(held);
+        LIST_EACH (catalog_node_t, node, &self->kinds[kind], link)
+            free(node);
     zhashx_destroy(&self->index);
     buffer_free(&self->swept);
     free(self);
@@ -115,32 +115,32 @@ zjms_err_t catalog_restore(catalog_t *self, slice_t key, slice_t value)
         uint64_t clock = scan_uint(&scan);
         self->clock = MAX(self->clock, clock);
     } else if (entry_scan(&scan, &entry)) {
-        hold(self, &entry);
+        insert(self, &entry);
     }
     return scan.failed ? error_set(ZJMS_ECORRUPT, "a record of the directory in the store cannot be read") : ZJMS_OK;
 }
 
-static bool is_written(const catalog_t *self, const held_t *held, slice_t value)
+static bool is_written(const catalog_t *self, const catalog_node_t *node, slice_t value)
 {
-    if (!held || !value.data)
-        return !value.data && (!held || !held->entry.value.data);
-    return uid_equals(held->entry.writer, self->host) && slice_equals(held->entry.value, value);
+    if (!node || !value.data)
+        return !value.data && (!node || !node->entry.value.data);
+    return uid_equals(node->entry.writer, self->host) && slice_equals(node->entry.value, value);
 }
 
 void catalog_write(catalog_t *self, entry_kind_t kind, slice_t key, slice_t value)
 {
-    held_t *held = find(self, kind, key);
-    if (!is_written(self, held, value)) {
-        uint64_t last = kind != ENTRY_CLAIM ? self->clock : held ? held->entry.version : 0;
-        held = hold(self, &(entry_t){kind, key, self->host, last + 1, value});
-        list_append(&self->changed, &held->changed_link);
+    catalog_node_t *node = find(self, kind, key);
+    if (!is_written(self, node, value)) {
+        uint64_t last = kind != ENTRY_CLAIM ? self->clock : node ? node->entry.version : 0;
+        node = insert(self, &(entry_t){kind, key, self->host, last + 1, value});
+        list_append(&self->changed, &node->changed_link);
     }
-    if (held)
-        held->is_confirmed = true;
+    if (node)
+        node->is_confirmed = true;
 }
 
 /* A clone of this host's store wrote its own label and address, before it was given a new identity. */
-static bool is_impostor(const catalog_t *self, const entry_t *entry, const entry_t *own)
+static bool was_written_by_clone(const catalog_t *self, const entry_t *entry, const entry_t *own)
 {
     return entry->kind == ENTRY_MEMBER && slice_is(entry->key, uid_text(self->host).text) &&
            entry->version >= own->version && !slice_equals(entry->value, own->value);
@@ -148,31 +148,31 @@ static bool is_impostor(const catalog_t *self, const entry_t *entry, const entry
 
 bool catalog_merge(catalog_t *self, const entry_t *entry)
 {
-    const held_t *held = find(self, entry->kind, entry->key);
+    const catalog_node_t *node = find(self, entry->kind, entry->key);
     entry_t correction;
-    if (held && is_impostor(self, entry, &held->entry) && self->corrections < CORRECTIONS_MOST) {
+    if (node && was_written_by_clone(self, entry, &node->entry) && self->corrections < CORRECTIONS_MOST) {
         self->corrections++;
-        correction = held->entry;
+        correction = node->entry;
         correction.version = MAX(self->clock, entry->version) + 1;
         entry = &correction;
     }
-    if (held && !entry_supersedes(entry, &held->entry))
+    if (node && !entry_supersedes(entry, &node->entry))
         return false;
-    list_append(&self->changed, &hold(self, entry)->changed_link);
+    list_append(&self->changed, &insert(self, entry)->changed_link);
     return true;
 }
 
 void catalog_delete_unconfirmed(catalog_t *self, entry_kind_t kind)
 {
-    LIST_EACH (held_t, held, &self->kinds[kind], link)
-        if (!held->is_confirmed && uid_equals(held->entry.writer, self->host))
-            catalog_write(self, kind, held->entry.key, (slice_t){0});
+    LIST_EACH (catalog_node_t, node, &self->kinds[kind], link)
+        if (!node->is_confirmed && uid_equals(node->entry.writer, self->host))
+            catalog_write(self, kind, node->entry.key, (slice_t){0});
 }
 
 const entry_t *catalog_find_any(const catalog_t *self, entry_kind_t kind, slice_t key)
 {
-    const held_t *held = find(self, kind, key);
-    return held ? &held->entry : NULL;
+    const catalog_node_t *node = find(self, kind, key);
+    return node ? &node->entry : NULL;
 }
 
 const entry_t *catalog_find(const catalog_t *self, entry_kind_t kind, slice_t key)
@@ -183,14 +183,14 @@ const entry_t *catalog_find(const catalog_t *self, entry_kind_t kind, slice_t ke
 
 void catalog_each(const catalog_t *self, entry_kind_t kind, void (*visit)(void *user, const entry_t *entry), void *user)
 {
-    LIST_EACH (held_t, held, &self->kinds[kind], link)
-        visit(user, &held->entry);
+    LIST_EACH (catalog_node_t, node, &self->kinds[kind], link)
+        visit(user, &node->entry);
 }
 
 static bool is_alone(const catalog_t *self)
 {
     uid_text_t own_key = uid_text(self->host);
-    LIST_EACH (held_t, member, &self->kinds[ENTRY_MEMBER], link)
+    LIST_EACH (catalog_node_t, member, &self->kinds[ENTRY_MEMBER], link)
         if (member->entry.value.data && !slice_is(member->entry.key, own_key.text))
             return false;
     return true;
@@ -209,19 +209,19 @@ bool catalog_mark_tombstones(catalog_t *self)
 {
     bool any = false;
     for (size_t kind = 0; kind < ENTRY_KIND_END; kind++)
-        LIST_EACH (held_t, held, &self->kinds[kind], link)
-            any |= held->is_marked = !held->entry.value.data;
+        LIST_EACH (catalog_node_t, node, &self->kinds[kind], link)
+            any |= node->is_marked = !node->entry.value.data;
     return any;
 }
 
 void catalog_sweep_tombstones(catalog_t *self)
 {
     for (size_t kind = 0; kind < ENTRY_KIND_END; kind++) {
-        LIST_EACH (held_t, held, &self->kinds[kind], link) {
-            if (!held->is_marked)
+        LIST_EACH (catalog_node_t, node, &self->kinds[kind], link) {
+            if (!node->is_marked)
                 continue;
-            pack_record(&self->swept, key_text(held->entry.kind, held->entry.key).text, NULL, 0);
-            forget(self, held);
+            pack_record(&self->swept, key_text(node->entry.kind, node->entry.key).text, NULL, 0);
+            forget(self, node);
         }
     }
 }
@@ -233,16 +233,16 @@ void catalog_take_changes(catalog_t *self, buffer_t *records, buffer_t *entries)
     if (list_is_empty(&self->changed))
         return;
     bool keeps_tombstones = !is_alone(self);
-    LIST_EACH (held_t, held, &self->changed, changed_link) {
-        const entry_t *entry = &held->entry;
+    LIST_EACH (catalog_node_t, node, &self->changed, changed_link) {
+        const entry_t *entry = &node->entry;
         size_t start = entries->size;
         entry_pack(entries, entry);
         bool is_kept = entry->value.data || keeps_tombstones;
         pack_record(records, key_text(entry->kind, entry->key).text, is_kept ? entries->data + start : NULL,
                     entries->size - start);
-        list_remove(&held->changed_link);
+        list_remove(&node->changed_link);
         if (!is_kept)
-            forget(self, held);
+            forget(self, node);
     }
     buffer_t clock = {0};
     pack_uint(&clock, self->clock);

@@ -87,7 +87,7 @@ claim_t claim_of(const entry_t *entry)
 /* A retirement has the shape of a claim. */
 void retirement_pack(buffer_t *out, retirement_t retirement)
 {
-    claim_pack(out, (claim_t){retirement.is_gone, retirement.heir});
+    claim_pack(out, (claim_t){retirement.is_gone, retirement.successor});
 }
 
 retirement_t retirement_of(const entry_t *entry)

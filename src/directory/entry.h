@@ -58,7 +58,7 @@ typedef struct {
 /* A host that is handing its queues to `heir`, or is out of the group for good. */
 typedef struct {
     bool is_gone;
-    uid128_t heir;
+    uid128_t successor;
 } retirement_t;
 
 /* These read all zeros from a tombstone. */

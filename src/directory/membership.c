@@ -16,10 +16,10 @@ bool host_is_gone(const catalog_t *catalog, uid128_t host)
 }
 
 /* None unless this host is leaving and has someone to leave its queues to. */
-static uid128_t own_heir(const catalog_t *catalog)
+static uid128_t own_successor(const catalog_t *catalog)
 {
     retirement_t own = retirement_find(catalog, catalog_host(catalog));
-    return own.is_gone || host_is_gone(catalog, own.heir) ? (uid128_t){0} : own.heir;
+    return own.is_gone || host_is_gone(catalog, own.successor) ? (uid128_t){0} : own.successor;
 }
 
 typedef struct {
@@ -74,83 +74,84 @@ static uid128_t owner_of(const entry_t *entry)
     return subscription_of(entry, &subscription) ? subscription.owner : (uid128_t){0};
 }
 
-void queue_claim(catalog_t *catalog, slice_t queue, claim_t claim, bool overrules)
+void queue_claim(catalog_t *catalog, slice_t queue, claim_t claim, bool overrides)
 {
-    const entry_t *standing = catalog_find(catalog, ENTRY_CLAIM, queue);
-    if (standing && !overrules && !host_is_gone(catalog, owner_of(standing)))
+    const entry_t *current = catalog_find(catalog, ENTRY_CLAIM, queue);
+    if (current && !overrides && !host_is_gone(catalog, owner_of(current)))
         return;
-    uid128_t heir = own_heir(catalog);
-    if (!uid_is_none(heir) && uid_equals(claim.owner, catalog_host(catalog)))
-        claim.owner = heir;
+    uid128_t successor = own_successor(catalog);
+    if (!uid_is_none(successor) && uid_equals(claim.owner, catalog_host(catalog)))
+        claim.owner = successor;
     write_claim(catalog, queue, claim);
 }
 
-static void bequeath(catalog_t *catalog, const entry_t *entry, uid128_t heir)
+static void reassign(catalog_t *catalog, const entry_t *entry, uid128_t successor)
 {
     subscription_record_t subscription;
     if (entry->kind == ENTRY_CLAIM) {
-        write_claim(catalog, entry->key, (claim_t){true, heir});
+        write_claim(catalog, entry->key, (claim_t){true, successor});
     } else if (subscription_of(entry, &subscription)) {
         buffer_t value = {0};
-        subscription.owner = heir;
-        subscription.is_bequeathed = true;
+        subscription.owner = successor;
+        subscription.is_reassigned = true;
         subscription_record_pack(&value, &subscription);
         write_packed(catalog, ENTRY_SUBSCRIPTION, entry->key, &value);
     }
 }
 
-void subscription_claim(catalog_t *catalog, const entry_t *word, bool overrules)
+void subscription_claim(catalog_t *catalog, const entry_t *proposal, bool overrides)
 {
-    const entry_t *standing = catalog_find(catalog, ENTRY_SUBSCRIPTION, word->key);
-    if (!standing && catalog_find_any(catalog, ENTRY_SUBSCRIPTION, word->key) && entry_is_durable_subscription(word))
+    const entry_t *current = catalog_find(catalog, ENTRY_SUBSCRIPTION, proposal->key);
+    if (!current && catalog_find_any(catalog, ENTRY_SUBSCRIPTION, proposal->key) &&
+        entry_is_durable_subscription(proposal))
         return;
-    uid128_t owner = standing ? owner_of(standing) : catalog_host(catalog);
-    if (!overrules && !uid_equals(owner, catalog_host(catalog)) && !host_is_gone(catalog, owner))
+    uid128_t owner = current ? owner_of(current) : catalog_host(catalog);
+    if (!overrides && !uid_equals(owner, catalog_host(catalog)) && !host_is_gone(catalog, owner))
         return;
-    if (uid_is_none(own_heir(catalog)))
-        catalog_write(catalog, ENTRY_SUBSCRIPTION, word->key, word->value);
+    if (uid_is_none(own_successor(catalog)))
+        catalog_write(catalog, ENTRY_SUBSCRIPTION, proposal->key, proposal->value);
     else
-        bequeath(catalog, word, own_heir(catalog));
+        reassign(catalog, proposal, own_successor(catalog));
 }
 
 /* Writing it again only confirms it. */
-static void confirm_bequest(void *catalog, const entry_t *entry)
+static void confirm_reassignment(void *catalog, const entry_t *entry)
 {
     subscription_record_t subscription;
     if (uid_equals(entry->writer, catalog_host(catalog)) && subscription_of(entry, &subscription) &&
-        subscription.is_bequeathed)
+        subscription.is_reassigned)
         catalog_write(catalog, entry->kind, entry->key, entry->value);
 }
 
 void subscriptions_end_unclaimed(catalog_t *catalog)
 {
-    catalog_each(catalog, ENTRY_SUBSCRIPTION, confirm_bequest, catalog);
+    catalog_each(catalog, ENTRY_SUBSCRIPTION, confirm_reassignment, catalog);
     catalog_delete_unconfirmed(catalog, ENTRY_SUBSCRIPTION);
 }
 
 typedef struct {
     catalog_t *catalog;
     uid128_t host;
-    uid128_t heir;
+    uid128_t successor;
     size_t count;
-} estate_t;
+} reassignment_t;
 
-static void visit_holding(void *user, const entry_t *entry)
+static void reassign_if_owned(void *user, const entry_t *entry)
 {
-    estate_t *estate = user;
-    if (!uid_equals(owner_of(entry), estate->host))
+    reassignment_t *reassignment = user;
+    if (!uid_equals(owner_of(entry), reassignment->host))
         return;
-    estate->count++;
-    bequeath(estate->catalog, entry, estate->heir);
+    reassignment->count++;
+    reassign(reassignment->catalog, entry, reassignment->successor);
 }
 
 /* Give the host's queues and subscriptions to its heir, and return how many they were. */
-static size_t settle_estate(catalog_t *catalog, uid128_t host, uid128_t heir)
+static size_t reassign_all(catalog_t *catalog, uid128_t host, uid128_t successor)
 {
-    estate_t estate = {catalog, host, heir, 0};
-    catalog_each(catalog, ENTRY_CLAIM, visit_holding, &estate);
-    catalog_each(catalog, ENTRY_SUBSCRIPTION, visit_holding, &estate);
-    return estate.count;
+    reassignment_t reassignment = {catalog, host, successor, 0};
+    catalog_each(catalog, ENTRY_CLAIM, reassign_if_owned, &reassignment);
+    catalog_each(catalog, ENTRY_SUBSCRIPTION, reassign_if_owned, &reassignment);
+    return reassignment.count;
 }
 
 typedef struct {
@@ -160,8 +161,8 @@ typedef struct {
     /* The hosts of that name, by whether they can be reached. */
     size_t counts[2];
     uid128_t found[2];
-    size_t retired_namesakes;
-    uid128_t heir; /* the lowest that can be reached and is staying */
+    size_t retired_with_label;
+    uid128_t successor; /* the lowest that can be reached and is staying */
 } search_t;
 
 static void consider(void *user, uid128_t host, slice_t label)
@@ -172,19 +173,19 @@ static void consider(void *user, uid128_t host, slice_t label)
     if (slice_equals(label, search->name) || slice_is(search->name, uid_text(host).text)) {
         search->counts[is_reachable]++;
         search->found[is_reachable] = host;
-    } else if (is_reachable && uid_is_none(retirement_find(search->catalog, host).heir) &&
-               (uid_is_none(search->heir) || is_own || uid_compare(host, search->heir) < 0)) {
-        search->heir = host;
+    } else if (is_reachable && uid_is_none(retirement_find(search->catalog, host).successor) &&
+               (uid_is_none(search->successor) || is_own || uid_compare(host, search->successor) < 0)) {
+        search->successor = host;
     }
 }
 
-static void count_retired_namesake(void *user, const entry_t *entry)
+static void count_retired_with_label(void *user, const entry_t *entry)
 {
     search_t *search = user;
     uid128_t host;
     member_t member;
-    search->retired_namesakes += uid_parse(entry->key, &host) && member_parse(entry->value, &member) &&
-                                 slice_equals(member.label, search->name) && host_is_gone(search->catalog, host);
+    search->retired_with_label += uid_parse(entry->key, &host) && member_parse(entry->value, &member) &&
+                                  slice_equals(member.label, search->name) && host_is_gone(search->catalog, host);
 }
 
 zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid128_t *host)
@@ -205,36 +206,36 @@ zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid
                          "%s host of the group is called %.*s; \"zjms-admin peer list\" shows their labels and ids",
                          search.counts[is_reachable] == 0 ? "no" : "more than one", SLICE_ARGS(name));
     /* Repeating a command must not retire the successor too. */
-    catalog_each(catalog, ENTRY_MEMBER, count_retired_namesake, &search);
-    if (search.retired_namesakes > 0 && !host_is_gone(catalog, *host))
+    catalog_each(catalog, ENTRY_MEMBER, count_retired_with_label, &search);
+    if (search.retired_with_label > 0 && !host_is_gone(catalog, *host))
         return error_set(ZJMS_EINVAL,
                          "a host called %.*s is retired already; to retire the present one too, give its id, %s",
                          SLICE_ARGS(name), uid_text(*host).text);
     if (!is_reachable) {
-        settle_estate(catalog, *host, own);
+        reassign_all(catalog, *host, own);
         write_retirement(catalog, *host, (retirement_t){true, own});
         return ZJMS_OK;
     }
     if (host_is_gone(catalog, *host))
         return ZJMS_OK;
-    if (uid_is_none(search.heir))
+    if (uid_is_none(search.successor))
         return error_set(ZJMS_EUNREACHABLE, "no other host can be reached to take over the queues of %.*s",
                          SLICE_ARGS(name));
-    write_retirement(catalog, *host, (retirement_t){false, search.heir});
-    retirement_hand_over(catalog);
+    write_retirement(catalog, *host, (retirement_t){false, search.successor});
+    retirement_reassign(catalog);
     return ZJMS_OK;
 }
 
-void retirement_hand_over(catalog_t *catalog)
+void retirement_reassign(catalog_t *catalog)
 {
-    uid128_t heir = own_heir(catalog);
-    if (!uid_is_none(heir))
-        settle_estate(catalog, catalog_host(catalog), heir);
+    uid128_t successor = own_successor(catalog);
+    if (!uid_is_none(successor))
+        reassign_all(catalog, catalog_host(catalog), successor);
 }
 
 void retirement_finish(catalog_t *catalog)
 {
-    uid128_t own = catalog_host(catalog), heir = own_heir(catalog);
-    if (!uid_is_none(heir) && settle_estate(catalog, own, heir) == 0)
-        write_retirement(catalog, own, (retirement_t){true, heir});
+    uid128_t own = catalog_host(catalog), successor = own_successor(catalog);
+    if (!uid_is_none(successor) && reassign_all(catalog, own, successor) == 0)
+        write_retirement(catalog, own, (retirement_t){true, successor});
 }

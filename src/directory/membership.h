@@ -12,9 +12,9 @@ void members_each(const catalog_t *catalog, void (*visit)(void *user, uid128_t h
  * Take in the engine's word on a queue. A claim stands unless an administrator `overrules` it, so that a former owner
  * cannot take a queue back by mentioning it again.
  */
-void queue_claim(catalog_t *catalog, slice_t queue, claim_t claim, bool overrules);
+void queue_claim(catalog_t *catalog, slice_t queue, claim_t claim, bool overrides);
 /* The same for a subscription. */
-void subscription_claim(catalog_t *catalog, const entry_t *word, bool overrules);
+void subscription_claim(catalog_t *catalog, const entry_t *proposal, bool overrides);
 /* The engine has announced all that it holds: end this host's other subscriptions. */
 void subscriptions_end_unclaimed(catalog_t *catalog);
 
@@ -29,7 +29,7 @@ typedef struct {
  */
 zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid128_t *host);
 /* If this host is leaving, give its queues and subscriptions to its heir. */
-void retirement_hand_over(catalog_t *catalog);
+void retirement_reassign(catalog_t *catalog);
 /* The engine holds nothing more. Does nothing unless this host is leaving and owns nothing. */
 void retirement_finish(catalog_t *catalog);
 

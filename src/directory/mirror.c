@@ -23,7 +23,7 @@ typedef struct {
     slice_t key;
     slice_t value;
     char bytes[];
-} own_t;
+} local_record_t;
 
 /* This host's records of one kind. */
 typedef struct {
@@ -32,11 +32,11 @@ typedef struct {
     list_t records;
     zhashx_t *by_digest;
     buffer_t *changes; /* during a scan */
-} shelf_t;
+} record_set_t;
 
 struct mirror {
     const home_t *home;
-    shelf_t shelves[KIND_COUNT];
+    record_set_t record_sets[KIND_COUNT];
     int64_t review_ms;
 };
 
@@ -45,8 +45,8 @@ mirror_t *mirror_new(const home_t *home)
     mirror_t *self = zmalloc(sizeof *self);
     self->home = home;
     for (size_t i = 0; i < KIND_COUNT; i++) {
-        self->shelves[i] = (shelf_t){.kind = kinds[i], .generation = UINT64_MAX, .by_digest = zhashx_new()};
-        list_init(&self->shelves[i].records);
+        self->record_sets[i] = (record_set_t){.kind = kinds[i], .generation = UINT64_MAX, .by_digest = zhashx_new()};
+        list_init(&self->record_sets[i].records);
     }
     return self;
 }
@@ -55,9 +55,9 @@ void mirror_destroy(mirror_t **self_p)
 {
     mirror_t *self = *self_p;
     for (size_t i = 0; self && i < KIND_COUNT; i++) {
-        LIST_EACH (own_t, own, &self->shelves[i].records, link)
-            free(own);
-        zhashx_destroy(&self->shelves[i].by_digest);
+        LIST_EACH (local_record_t, local, &self->record_sets[i].records, link)
+            free(local);
+        zhashx_destroy(&self->record_sets[i].by_digest);
     }
     free(self);
     *self_p = NULL;
@@ -73,11 +73,11 @@ static void pack_change(buffer_t *out, registry_kind_t kind, slice_t key, slice_
         pack_nil(out);
 }
 
-static void forget(shelf_t *shelf, own_t *own)
+static void forget(record_set_t *record_set, local_record_t *local)
 {
-    zhashx_delete(shelf->by_digest, digest_of(own->key).text);
-    list_remove(&own->link);
-    free(own);
+    zhashx_delete(record_set->by_digest, digest_of(local->key).text);
+    list_remove(&local->link);
+    free(local);
 }
 
 static uid128_t addressee_of(slice_t end_record_key)
@@ -89,91 +89,91 @@ static uid128_t addressee_of(slice_t end_record_key)
 
 static zjms_err_t note_record(void *user, const record_t *record)
 {
-    shelf_t *shelf = user;
+    record_set_t *record_set = user;
     /* A farewell names its subscriber's connection, so those for other hosts are the ones with none. */
-    if (uid_is_none(record->connection) != (shelf->kind == REGISTRY_END_RECORDS))
+    if (uid_is_none(record->connection) != (record_set->kind == REGISTRY_END_RECORDS))
         return ZJMS_OK;
-    own_t *own = zhashx_lookup(shelf->by_digest, digest_of(record->key).text);
-    if (!own || !slice_equals(own->value, record->value)) {
-        if (own)
-            forget(shelf, own);
-        own = zmalloc(sizeof *own + record->key.size + record->value.size);
-        own->key = (slice_t){memcpy(own->bytes, record->key.data, record->key.size), record->key.size};
-        own->value =
-            (slice_t){memcpy(own->bytes + own->key.size, record->value.data, record->value.size), record->value.size};
-        list_append(&shelf->records, &own->link);
-        zhashx_insert(shelf->by_digest, digest_of(own->key).text, own);
-        pack_change(shelf->changes, shelf->kind, own->key, own->value);
+    local_record_t *local = zhashx_lookup(record_set->by_digest, digest_of(record->key).text);
+    if (!local || !slice_equals(local->value, record->value)) {
+        if (local)
+            forget(record_set, local);
+        local = zmalloc(sizeof *local + record->key.size + record->value.size);
+        local->key = (slice_t){memcpy(local->bytes, record->key.data, record->key.size), record->key.size};
+        local->value = (slice_t){memcpy(local->bytes + local->key.size, record->value.data, record->value.size),
+                                 record->value.size};
+        list_append(&record_set->records, &local->link);
+        zhashx_insert(record_set->by_digest, digest_of(local->key).text, local);
+        pack_change(record_set->changes, record_set->kind, local->key, local->value);
     }
-    own->connection = record->connection;
-    own->was_seen = true;
+    local->connection = record->connection;
+    local->was_seen = true;
     return ZJMS_OK;
 }
 
 /* A process that dies changes no file, so the locks must be asked. */
-static bool is_current(const home_t *home, const shelf_t *shelf)
+static bool is_current(const home_t *home, const record_set_t *record_set)
 {
-    if (registry_generation(home, shelf->kind) != shelf->generation)
+    if (registry_generation(home, record_set->kind) != record_set->generation)
         return false;
-    LIST_EACH (own_t, own, &shelf->records, link)
-        if (shelf->kind != REGISTRY_END_RECORDS && !connection_is_alive(home, own->connection))
+    LIST_EACH (local_record_t, local, &record_set->records, link)
+        if (record_set->kind != REGISTRY_END_RECORDS && !connection_is_alive(home, local->connection))
             return false;
     return true;
 }
 
-static void scan_shelf(const home_t *home, shelf_t *shelf)
+static void scan_record_set(const home_t *home, record_set_t *record_set)
 {
-    uint64_t generation = registry_generation(home, shelf->kind);
-    LIST_EACH (own_t, own, &shelf->records, link)
-        own->was_seen = false;
+    uint64_t generation = registry_generation(home, record_set->kind);
+    LIST_EACH (local_record_t, local, &record_set->records, link)
+        local->was_seen = false;
     /* A record that could not be read is not thereby gone. */
-    if (record_each(home, shelf->kind, note_record, shelf) != ZJMS_OK)
+    if (record_each(home, record_set->kind, note_record, record_set) != ZJMS_OK)
         return;
-    shelf->generation = generation;
-    LIST_EACH (own_t, own, &shelf->records, link) {
-        if (own->was_seen)
+    record_set->generation = generation;
+    LIST_EACH (local_record_t, local, &record_set->records, link) {
+        if (local->was_seen)
             continue;
-        pack_change(shelf->changes, shelf->kind, own->key, (slice_t){0});
-        forget(shelf, own);
+        pack_change(record_set->changes, record_set->kind, local->key, (slice_t){0});
+        forget(record_set, local);
     }
 }
 
 /* No lock ends a farewell. It goes with its subscriber, or some minutes after that has been heard from again. */
-static void review_end_records(mirror_t *self, shelf_t *shelf)
+static void review_end_records(mirror_t *self, record_set_t *record_set)
 {
     if (clock_boot_ms() < self->review_ms)
         return;
     self->review_ms = clock_boot_ms() + END_RECORD_REVIEW_MS;
-    LIST_EACH (own_t, own, &shelf->records, link) {
-        uid128_t subscriber = addressee_of(own->key);
-        own->reviews = subscriber_silence_read(self->home, subscriber) == NEVER ? own->reviews + 1 : 0;
-        if (own->reviews > END_RECORD_REVIEWS || !subscriber_record_exists(self->home, subscriber))
-            record_remove(self->home, REGISTRY_END_RECORDS, own->key);
+    LIST_EACH (local_record_t, local, &record_set->records, link) {
+        uid128_t subscriber = addressee_of(local->key);
+        local->reviews = subscriber_unresponsive_read(self->home, subscriber) == NEVER ? local->reviews + 1 : 0;
+        if (local->reviews > END_RECORD_REVIEWS || !subscriber_record_exists(self->home, subscriber))
+            record_remove(self->home, REGISTRY_END_RECORDS, local->key);
     }
 }
 
 void mirror_scan(mirror_t *self, buffer_t *records)
 {
     for (size_t i = 0; i < KIND_COUNT; i++) {
-        self->shelves[i].changes = records;
+        self->record_sets[i].changes = records;
         if (kinds[i] == REGISTRY_END_RECORDS)
-            review_end_records(self, &self->shelves[i]);
-        if (!is_current(self->home, &self->shelves[i]))
-            scan_shelf(self->home, &self->shelves[i]);
+            review_end_records(self, &self->record_sets[i]);
+        if (!is_current(self->home, &self->record_sets[i]))
+            scan_record_set(self->home, &self->record_sets[i]);
     }
 }
 
 void mirror_list(mirror_t *self, buffer_t *records)
 {
     for (size_t i = 0; i < KIND_COUNT; i++)
-        LIST_EACH (own_t, own, &self->shelves[i].records, link)
-            pack_change(records, kinds[i], own->key, own->value);
+        LIST_EACH (local_record_t, local, &self->record_sets[i].records, link)
+            pack_change(records, kinds[i], local->key, local->value);
 }
 
 bool mirror_is_empty(const mirror_t *self)
 {
     for (size_t i = 0; i < KIND_COUNT; i++)
-        if (!list_is_empty(&self->shelves[i].records))
+        if (!list_is_empty(&self->record_sets[i].records))
             return false;
     return true;
 }

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "directory/actor.h"
-#include "directory/news.h"
+#include "directory/engine_update.h"
 #include "registry/joined.h"
 #include "registry/names.h"
 #include "registry/subscription.h"
@@ -189,7 +189,7 @@ static void learn(naming_t *self, engine_t *engine, const entry_t *entry)
     uid128_t host;
     if ((entry->kind == ENTRY_MEMBER || entry->kind == ENTRY_RETIREMENT) && uid_parse(entry->key, &host))
         self->handler.learn(self->handler.user, host, entry);
-    news_tell_engine(engine, entry);
+    engine_update_from_entry(engine, entry);
 }
 
 /* The actor has yet to judge the engine's word on the subscriptions that it holds. */
@@ -206,11 +206,11 @@ void naming_start(naming_t *self, engine_t *engine)
     pack_uint(&self->out, NOTE_START);
 }
 
-void naming_settle(naming_t *self, bool in_group)
+void naming_settle(naming_t *self, bool in_cluster)
 {
     self->unsettled++;
     pack_uint(&self->out, NOTE_SETTLE);
-    pack_bool(&self->out, in_group);
+    pack_bool(&self->out, in_cluster);
 }
 
 void naming_link(naming_t *self, uint64_t link, uid128_t host)
@@ -236,9 +236,9 @@ void naming_hear(naming_t *self, uint64_t link, const command_t *command)
     pack_bin(&self->out, fields.data, fields.size);
 }
 
-void naming_vacated(naming_t *self)
+void naming_drained(naming_t *self)
 {
-    pack_uint(&self->out, NOTE_VACATED);
+    pack_uint(&self->out, NOTE_DRAINED);
 }
 
 bool naming_has_started(const naming_t *self)

@@ -32,14 +32,14 @@ void naming_start(naming_t *self, engine_t *engine);
 void naming_announce(naming_t *self, const announcement_t *announcement, uint64_t ticket);
 /* For an action that directory_has_action knows. ZJMS_ERESOURCE when too many are unanswered. */
 zjms_err_t naming_request(naming_t *self, uint64_t client, uint64_t request, slice_t action, slice_t arguments);
-/* Ask for naming_has_settled, here alone or `in_group`. */
-void naming_settle(naming_t *self, bool in_group);
+/* Ask for naming_has_settled, here alone or `in_cluster`. */
+void naming_settle(naming_t *self, bool in_cluster);
 /* A link's number is never used again. */
 void naming_link(naming_t *self, uint64_t link, uid128_t host);
 void naming_unlink(naming_t *self, uint64_t link);
 void naming_hear(naming_t *self, uint64_t link, const command_t *command);
 /* While this host is leaving: the engine holds nothing more. */
-void naming_vacated(naming_t *self);
+void naming_drained(naming_t *self);
 
 /* The registry has been brought up to date with the store. */
 bool naming_has_started(const naming_t *self);

@@ -1,4 +1,4 @@
-#include "dispatcher/parts.h"
+#include "dispatcher/dispatcher_state.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "directory/actions.h"
-#include "dispatcher/descriptors.h"
+#include "dispatcher/os/descriptors.h"
 
 static const char *store_problem(const dispatcher_t *self)
 {
@@ -69,7 +69,7 @@ static zjms_err_t answer_status(dispatcher_t *self, peer_t *peer, uint64_t reque
     count += engine_pack_status(self->engine, &pairs);
     zjms_err_t err = pairs.failed ? error_no_memory() : ZJMS_OK;
     if (err == ZJMS_OK && request != 0) {
-        buffer_t *out = peer_outbox(peer);
+        buffer_t *out = peer_send_buffer(peer);
         reply_pack(out, request, 1);
         pack_array(out, 1);
         pack_map(out, count);
@@ -83,7 +83,7 @@ static void answer_peer_list(dispatcher_t *self, peer_t *peer, uint64_t request)
 {
     if (request == 0)
         return;
-    buffer_t *out = peer_outbox(peer);
+    buffer_t *out = peer_send_buffer(peer);
     reply_pack(out, request, 1);
     if (self->mesh)
         mesh_pack_peers(self->mesh, out);
@@ -111,7 +111,7 @@ static zjms_err_t reidentify(dispatcher_t *self, peer_t *peer, uint64_t request)
     return ZJMS_OK;
 }
 
-void admin_tend(dispatcher_t *self)
+void admin_tick(dispatcher_t *self)
 {
     if (!self->new_identity.is_pending || !engine_is_synced(self->engine, self->new_identity.write_batch))
         return;
@@ -121,7 +121,7 @@ void admin_tend(dispatcher_t *self)
     home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
     peer_t *peer = router_find(self->router, self->new_identity.client);
     if (peer && self->new_identity.request != 0) {
-        buffer_t *out = peer_outbox(peer);
+        buffer_t *out = peer_send_buffer(peer);
         reply_pack(out, self->new_identity.request, 1);
         pack_array(out, 0);
     }
@@ -143,6 +143,6 @@ bool admin_handle(dispatcher_t *self, peer_t *peer, const command_t *command)
     else
         return false;
     if (err != ZJMS_OK && command->request != 0)
-        reply_pack_error(peer_outbox(peer), command->request, err, zjms_error_detail());
+        reply_pack_error(peer_send_buffer(peer), command->request, err, zjms_error_detail());
     return true;
 }

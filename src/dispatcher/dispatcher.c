@@ -5,9 +5,9 @@
 #include <sys/signalfd.h>
 
 #include "base/log.h"
-#include "dispatcher/descriptors.h"
-#include "dispatcher/outbox.h"
-#include "dispatcher/parts.h"
+#include "dispatcher/dispatcher_state.h"
+#include "dispatcher/net/send_buffer.h"
+#include "dispatcher/os/descriptors.h"
 #include "dispatcher/preflight.h"
 #include "link/os/accept_guard.h"
 #include "link/os/reply_slot.h"
@@ -116,12 +116,18 @@ static zjms_err_t listen_to_clients(dispatcher_t *self)
     return err == ZJMS_OK ? home_share(self->home, HOME_DISPATCHER_SOCKET) : err;
 }
 
+static zjms_err_t listen_to_hosts(dispatcher_t *self)
+{
+    mesh_handler_t handler = driver_for_mesh(self);
+    return mesh_new(&(mesh_config_t){self->settings, self->wake_fd}, &handler, &self->mesh);
+}
+
 /* From opening the store to closing it. */
 static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *user)
 {
     self->now_ms = clock_boot_ms();
     self->wants_restart = false;
-    zjms_err_t err = self->settings->listen ? mesh_new(self, &self->mesh) : ZJMS_OK;
+    zjms_err_t err = self->settings->listen ? listen_to_hosts(self) : ZJMS_OK;
     /* Clients shake hands while the store opens. Nothing that they send is read until the loop runs. */
     if (err == ZJMS_OK)
         err = listen_to_clients(self);
@@ -170,7 +176,7 @@ static zjms_err_t start(dispatcher_t *self)
         err = claim_home(self);
     if (err != ZJMS_OK)
         return err;
-    outboxes_limit(settings->max_memory / 8, self->home->path);
+    send_buffers_limit(settings->max_memory / 8, self->home->path);
     start_czmq(settings);
     return ZJMS_OK;
 }

@@ -1,15 +1,16 @@
-#include "dispatcher/parts.h"
+#include "dispatcher/dispatcher_state.h"
 
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "registry/delivery_log_file.h"
+#include "wire/cluster_command.h"
 
-enum { WARNINGS_PER_RATION = 20, RATION_MS = 1000, LONGEST_REAP_PAUSE_MS = 250 };
+enum { WARNINGS_PER_WINDOW = 20, WARNING_WINDOW_MS = 1000, LONGEST_REAP_PAUSE_MS = 250 };
 
-static buffer_t *find_outbox(void *user __attribute__((unused)), void *peer)
+static buffer_t *find_send_buffer(void *user __attribute__((unused)), void *peer)
 {
-    return peer_outbox(peer);
+    return peer_send_buffer(peer);
 }
 
 static policy_t find_policy(void *user, const char *destination)
@@ -56,21 +57,21 @@ static void announce(void *user, const announcement_t *announcement, uint64_t ti
     naming_announce(self->naming, announcement, ticket);
 }
 
-static void renew_ration(dispatcher_t *self)
+static void advance_warning_window(dispatcher_t *self)
 {
-    if (self->now_ms < self->ration_ends_ms)
+    if (self->now_ms < self->warning_window_ends_ms)
         return;
-    if (self->warnings_in_ration > WARNINGS_PER_RATION)
-        log_warning("%u more warnings were left out", self->warnings_in_ration - WARNINGS_PER_RATION);
-    self->warnings_in_ration = 0;
-    self->ration_ends_ms = self->now_ms + RATION_MS;
+    if (self->warnings_in_window > WARNINGS_PER_WINDOW)
+        log_warning("%u more warnings were left out", self->warnings_in_window - WARNINGS_PER_WINDOW);
+    self->warnings_in_window = 0;
+    self->warning_window_ends_ms = self->now_ms + WARNING_WINDOW_MS;
 }
 
 static void warn(void *user, const char *sentence)
 {
     dispatcher_t *self = user;
-    renew_ration(self);
-    if (++self->warnings_in_ration <= WARNINGS_PER_RATION)
+    advance_warning_window(self);
+    if (++self->warnings_in_window <= WARNINGS_PER_WINDOW)
         log_warning("%s", sentence);
 }
 
@@ -78,7 +79,7 @@ engine_driver_t driver_for_engine(dispatcher_t *self)
 {
     return (engine_driver_t){
         .user = self,
-        .outbox = find_outbox,
+        .outbox = find_send_buffer,
         .policy = find_policy,
         .delivery_log_new = make_delivery_log,
         .delivery_log_destroy = destroy_delivery_log,
@@ -99,7 +100,7 @@ static void answer_reply_slot(const dispatcher_t *self, peer_t *peer, uint64_t r
 {
     uint64_t number;
     zjms_err_t err = peer_open_reply_slot(peer, self->home, &number);
-    buffer_t *out = peer_outbox(peer);
+    buffer_t *out = peer_send_buffer(peer);
     if (err != ZJMS_OK) {
         reply_pack_error(out, request, err, zjms_error_detail());
         return;
@@ -141,7 +142,7 @@ static void answer_client(void *user, uint64_t client, slice_t reply)
     dispatcher_t *self = user;
     peer_t *peer = router_find(self->router, client);
     if (peer)
-        buffer_append(peer_outbox(peer), reply.data, reply.size);
+        buffer_append(peer_send_buffer(peer), reply.data, reply.size);
 }
 
 static void tell_host(void *user, uint64_t link, slice_t commands)
@@ -169,6 +170,77 @@ naming_handler_t driver_for_naming(dispatcher_t *self)
     return (naming_handler_t){self, answer_client, tell_host, learn_of_host, has_found_peers, self->settings->peers};
 }
 
+static void *on_link_up(void *user, peer_t *peer, uid128_t host, const char *label)
+{
+    dispatcher_t *self = user;
+    naming_link(self->naming, peer_number(peer), host);
+    engine_set_member(self->engine, host, label);
+    return engine_connect_host(self->engine, peer, host);
+}
+
+static void on_link_down(void *user, peer_t *peer, void *client)
+{
+    dispatcher_t *self = user;
+    engine_disconnect(self->engine, client);
+    naming_unlink(self->naming, peer_number(peer));
+    self->reap_ms = self->now_ms;
+}
+
+static void on_host_command(void *user, peer_t *peer, void *client, command_t *command)
+{
+    dispatcher_t *self = user;
+    if (command->verb >= CLUSTER_GREET && command->verb < VERB_REPLY)
+        naming_hear(self->naming, peer_number(peer), command);
+    else
+        engine_command(self->engine, client, command);
+}
+
+static uint64_t put_record(void *user, slice_t key, slice_t value)
+{
+    dispatcher_t *self = user;
+    return engine_put_directory_record(self->engine, key, value);
+}
+
+static bool is_synced(void *user, uint64_t write_batch)
+{
+    const dispatcher_t *self = user;
+    return engine_is_synced(self->engine, write_batch);
+}
+
+static uint64_t synced_writes(void *user)
+{
+    const dispatcher_t *self = user;
+    return self->storage.report.stats.sequence;
+}
+
+static bool is_drained(void *user)
+{
+    const dispatcher_t *self = user;
+    return engine_is_vacated(self->engine);
+}
+
+static void on_drained(void *user)
+{
+    dispatcher_t *self = user;
+    naming_drained(self->naming);
+}
+
+mesh_handler_t driver_for_mesh(dispatcher_t *self)
+{
+    return (mesh_handler_t){
+        .user = self,
+        .link_up = on_link_up,
+        .link_down = on_link_down,
+        .command = on_host_command,
+        .congested = on_congested,
+        .put_record = put_record,
+        .is_synced = is_synced,
+        .synced_writes = synced_writes,
+        .is_drained = is_drained,
+        .drained = on_drained,
+    };
+}
+
 static bool is_alive(void *user, uid128_t connection)
 {
     const dispatcher_t *self = user;
@@ -183,13 +255,13 @@ static void reap_connections(dispatcher_t *self)
     self->reap_ms = any_remain ? self->now_ms + self->reap_pause_ms : NEVER;
 }
 
-int64_t driver_tend(dispatcher_t *self)
+int64_t driver_tick(dispatcher_t *self)
 {
     if (self->now_ms >= self->reap_ms)
         reap_connections(self);
-    heap_tend(&self->heap, self->now_ms);
-    admin_tend(self);
-    renew_ration(self);
-    int64_t summary_ms = self->warnings_in_ration > WARNINGS_PER_RATION ? self->ration_ends_ms : NEVER;
+    heap_tick(&self->heap, self->now_ms);
+    admin_tick(self);
+    advance_warning_window(self);
+    int64_t summary_ms = self->warnings_in_window > WARNINGS_PER_WINDOW ? self->warning_window_ends_ms : NEVER;
     return MIN(MIN(self->reap_ms, self->heap.deadline_ms), summary_ms);
 }

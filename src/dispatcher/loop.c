@@ -4,7 +4,7 @@
  * answered by one thread with no hand-over, while all that arrives during the sync is served by the other, and becomes
  * the next group commit.
  */
-#include "dispatcher/parts.h"
+#include "dispatcher/dispatcher_state.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -163,6 +163,8 @@ static int64_t take_turn(loop_t *self)
     engine_t *engine = dispatcher->engine;
     int64_t now_ms = dispatcher->now_ms = clock_boot_ms();
     engine_set_time(engine, now_ms, clock_wall_ms());
+    if (dispatcher->mesh)
+        mesh_set_time(dispatcher->mesh, now_ms);
 
     /*
      * Those who waited for the sync are answered before anything new is read, but only once their messages have
@@ -178,7 +180,7 @@ static int64_t take_turn(loop_t *self)
     bool has_heard = dispatcher->mesh && mesh_read(dispatcher->mesh);
     if (router_read(dispatcher->router) || has_stored || has_heard)
         heap_note_use(&dispatcher->heap, now_ms);
-    int64_t deadline_ms = driver_tend(dispatcher);
+    int64_t deadline_ms = driver_tick(dispatcher);
     advance_phase(self);
     engine_work(engine);
     router_flush(dispatcher->router);
@@ -258,13 +260,13 @@ static zjms_err_t watch_sources(loop_t *self)
 
 static zjms_err_t serve_on_two_threads(loop_t *self)
 {
-    pthread_t partner;
-    int cause = pthread_create(&partner, NULL, serve, self);
+    pthread_t second_thread;
+    int cause = pthread_create(&second_thread, NULL, serve, self);
     if (cause != 0)
         return error_from_errno(cause, "cannot start a thread");
-    pthread_setname_np(partner, "zjms-partner");
+    pthread_setname_np(second_thread, "zjms-partner");
     serve(self);
-    pthread_join(partner, NULL);
+    pthread_join(second_thread, NULL);
     const failure_t *failure = &self->dispatcher->storage.report.failure;
     if (failure->code != ZJMS_OK)
         return error_set(failure->code, "stopped with changes that no client was told are safe: %s", failure->detail);

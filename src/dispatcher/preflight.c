@@ -1,12 +1,15 @@
 #include "dispatcher/preflight.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <netdb.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "dispatcher/dispatcher.h"
-#include "dispatcher/mesh_state.h"
+#include "dispatcher/mesh/mesh.h"
 #include "link/io/network.h"
 
 zjms_err_t preflight_check_settings(const settings_t *settings)
@@ -90,5 +93,5 @@ zjms_err_t preflight_check_all(const settings_t *settings)
     curve_key_wipe(&key);
     if (err == ZJMS_OK)
         err = check_listen(settings);
-    return err == ZJMS_OK && settings->beacon ? beacon_check(settings) : err;
+    return err == ZJMS_OK && settings->beacon ? mesh_check_beacon(settings) : err;
 }

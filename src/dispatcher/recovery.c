@@ -3,7 +3,7 @@
  * beside the store as they left it. Each start stores its incarnation, and a marker among the ledgers names the boot,
  * the host and that start. A store that has run elsewhere since, or a copy from before, names another.
  */
-#include "dispatcher/parts.h"
+#include "dispatcher/dispatcher_state.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,8 +47,7 @@ static zjms_err_t open_store(dispatcher_t *self)
 
 static bool is_own_record(slice_t key)
 {
-    return slice_is(key, KEY_IDENTITY) || slice_is(key, KEY_LINEAGE) || slice_is(key, KEY_START) ||
-           slice_starts_with(key, KEY_SEEN);
+    return slice_is(key, KEY_IDENTITY) || slice_is(key, KEY_START) || mesh_owns_record(key);
 }
 
 static zjms_err_t restore_own(void *user, record_kind_t kind, slice_t key, slice_t value)
@@ -179,9 +178,9 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
     if (storage->job.report.failure.code != ZJMS_OK)
         return error_restore(&storage->job.report.failure);
     storage_collect(storage, self->engine, self->now_ms);
-    naming_start(self->naming, self->engine);
     if (self->mesh)
-        mesh_start(self->mesh, writes_at_start);
+        mesh_start(self->mesh, &(mesh_identity_t){self->host, self->incarnation, self->label}, writes_at_start);
+    naming_start(self->naming, self->engine);
     return ZJMS_OK;
 }
 

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/fork.h"
 #include "base/list.h"
 #include "registry/digest.h"
 
@@ -28,30 +29,16 @@ struct home_lock {
 static pthread_mutex_t held_mutex = PTHREAD_MUTEX_INITIALIZER;
 static list_t held = {&held, &held};
 
-static void before_fork(void)
-{
-    pthread_mutex_lock(&held_mutex);
-}
-
-static void after_fork(void)
-{
-    pthread_mutex_unlock(&held_mutex);
-}
-
-static void after_fork_in_child(void)
+static void close_in_child(void)
 {
     LIST_EACH (home_lock_t, lock, &held, link) {
         close(lock->fd);
         lock->fd = -1;
         list_remove(&lock->link);
     }
-    after_fork();
 }
 
-static void watch_forks(void)
-{
-    pthread_atfork(before_fork, after_fork, after_fork_in_child);
-}
+static fork_hook_t fork_hook = {.mutex = &held_mutex, .in_child = close_in_child};
 
 static off_t byte_among(off_t first, const uint8_t bytes[8])
 {
@@ -69,8 +56,7 @@ static struct flock range_of(off_t byte)
 /* ZJMS_EBUSY, with no detail, when it is taken. */
 static zjms_err_t lock_byte(const home_t *home, off_t byte, home_lock_t **self_p)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    fork_hook_add(&fork_hook);
     *self_p = NULL;
     home_lock_t *self = calloc(1, sizeof *self);
     if (!self)

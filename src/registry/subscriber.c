@@ -10,9 +10,9 @@
 #include "registry/lock.h"
 
 #define SOCKET "sock"
-#define SILENCE "silent"
+#define UNRESPONSIVE "silent"
 
-enum { SUBSCRIBER_FIELDS = 10, SILENCE_FILE_SIZE = 16 };
+enum { SUBSCRIBER_FIELDS = 10, UNRESPONSIVE_FILE_SIZE = 16 };
 
 zjms_err_t subscriber_id_new(uid128_t connection, uid128_t *id)
 {
@@ -74,31 +74,31 @@ void subscriber_files_sweep(const home_t *home)
     home_each_file(home, HOME_LIVE, remove_if_dead, (void *)home);
 }
 
-int64_t subscriber_silence_read(const home_t *home, uid128_t id)
+int64_t subscriber_unresponsive_read(const home_t *home, uid128_t id)
 {
-    live_name_t name = live_name(id, SILENCE);
+    live_name_t name = live_name(id, UNRESPONSIVE);
     /* There is seldom one, and looking must not leave an error's detail behind. */
     if (faccessat(home->fd, name.text, F_OK, 0) != 0)
         return NEVER;
     buffer_t file = {0};
-    home_read_file(home, name.text, SILENCE_FILE_SIZE, &file);
+    home_read_file(home, name.text, UNRESPONSIVE_FILE_SIZE, &file);
     scan_t scan = scan_of(buffer_slice(&file));
     int64_t since_ms = scan_int(&scan);
     buffer_free(&file);
     return scan.failed ? NEVER : since_ms;
 }
 
-void subscriber_silence_write(const home_t *home, uid128_t id, int64_t since_ms)
+void subscriber_unresponsive_write(const home_t *home, uid128_t id, int64_t since_ms)
 {
     buffer_t file = {0};
     pack_int(&file, since_ms);
-    home_write_file(home, live_name(id, SILENCE).text, buffer_slice(&file), false);
+    home_write_file(home, live_name(id, UNRESPONSIVE).text, buffer_slice(&file), false);
     buffer_free(&file);
 }
 
-void subscriber_silence_remove(const home_t *home, uid128_t id)
+void subscriber_unresponsive_remove(const home_t *home, uid128_t id)
 {
-    home_remove_file(home, live_name(id, SILENCE).text, false);
+    home_remove_file(home, live_name(id, UNRESPONSIVE).text, false);
 }
 
 zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *subscriber)
@@ -131,7 +131,7 @@ zjms_err_t subscriber_record_remove(const home_t *home, uid128_t id)
     zjms_err_t err = record_remove(home, REGISTRY_SUBSCRIBERS, uid_slice(&id));
     home_remove_file(home, subscriber_socket_name(id).text, false);
     home_remove_file(home, subscriber_counters_name(id).text, false);
-    subscriber_silence_remove(home, id);
+    subscriber_unresponsive_remove(home, id);
     return err;
 }
 
@@ -159,18 +159,19 @@ bool subscriber_record_parse(const record_t *record, subscriber_record_t *subscr
     return !scan.failed && topic_is_usable(subscriber->topic) && subscriber_id_of(record, &subscriber->id);
 }
 
-void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher)
+void pending_publisher_add(const home_t *home, uid128_t id, uid128_t publisher)
 {
     void *memory = NULL;
     if (home_map_file(home, subscriber_counters_name(id).text, 0, sizeof(subscriber_file_t), &memory) != ZJMS_OK)
         return;
     subscriber_file_t *file = memory;
     bool has_place = false;
-    file->caller_count++;
-    for (size_t i = 0; i < SUBSCRIBER_CALLERS && !has_place; i++)
-        has_place = atomic_compare_exchange_strong(&file->callers[i], &(uint64_t){0}, caller_of(publisher));
+    file->pending_count++;
+    for (size_t i = 0; i < MOST_PENDING_PUBLISHERS && !has_place; i++)
+        has_place = atomic_compare_exchange_strong(&file->pending_publishers[i], &(uint64_t){0},
+                                                   pending_publisher_key(publisher));
     if (!has_place)
-        file->caller_count--;
+        file->pending_count--;
     munmap(memory, sizeof *file);
 }
 
@@ -183,12 +184,12 @@ void subscriber_count_end_record(const home_t *home, uid128_t id)
     munmap(memory, sizeof(subscriber_counters_t));
 }
 
-void caller_strike_out(subscriber_file_t *file, uint64_t caller)
+void pending_publisher_remove(subscriber_file_t *file, uint64_t publisher_key)
 {
-    for (size_t i = 0; i < SUBSCRIBER_CALLERS && file->caller_count > 0; i++)
-        if (file->callers[i] == caller) {
-            file->callers[i] = 0;
-            file->caller_count--;
+    for (size_t i = 0; i < MOST_PENDING_PUBLISHERS && file->pending_count > 0; i++)
+        if (file->pending_publishers[i] == publisher_key) {
+            file->pending_publishers[i] = 0;
+            file->pending_count--;
         }
 }
 

@@ -42,7 +42,7 @@ typedef struct {
     uint64_t reserved[8];
 } subscriber_counters_t;
 
-enum { SUBSCRIBER_CALLERS = 495 };
+enum { MOST_PENDING_PUBLISHERS = 495 };
 
 /*
  * The counters file. A publisher signs in as a caller before it first sends, and the subscriber strikes it out when it
@@ -50,22 +50,22 @@ enum { SUBSCRIBER_CALLERS = 495 };
  */
 typedef struct {
     subscriber_counters_t counters;
-    _Atomic uint64_t caller_count;
-    _Atomic uint64_t callers[SUBSCRIBER_CALLERS]; /* see caller_of; 0 is a free place */
+    _Atomic uint64_t pending_count;
+    _Atomic uint64_t pending_publishers[MOST_PENDING_PUBLISHERS]; /* see pending_publisher_key; 0 is a free place */
 } subscriber_file_t;
 
 /* The half of a connection's id that names its lock. */
-static inline uint64_t caller_of(uid128_t connection)
+static inline uint64_t pending_publisher_key(uid128_t connection)
 {
-    uint64_t caller;
-    memcpy(&caller, connection.bytes, sizeof caller);
-    return caller;
+    uint64_t publisher_key;
+    memcpy(&publisher_key, connection.bytes, sizeof publisher_key);
+    return publisher_key;
 }
 
 /* It does nothing when the file is gone or has no free place. */
-void subscriber_sign_in(const home_t *home, uid128_t id, uid128_t publisher);
+void pending_publisher_add(const home_t *home, uid128_t id, uid128_t publisher);
 void subscriber_count_end_record(const home_t *home, uid128_t id);
-void caller_strike_out(subscriber_file_t *file, uint64_t caller);
+void pending_publisher_remove(subscriber_file_t *file, uint64_t publisher_key);
 
 typedef struct {
     char text[sizeof HOME_LIVE + UID_TEXT_SIZE + sizeof ".counters"];
@@ -81,9 +81,9 @@ live_name_t subscriber_counters_name(uid128_t id);
 bool subscriber_is_socket_path(slice_t path);
 
 /* The time on the boot clock since which it has not answered, or NEVER. */
-int64_t subscriber_silence_read(const home_t *home, uid128_t id);
-void subscriber_silence_write(const home_t *home, uid128_t id, int64_t since_ms);
-void subscriber_silence_remove(const home_t *home, uid128_t id);
+int64_t subscriber_unresponsive_read(const home_t *home, uid128_t id);
+void subscriber_unresponsive_write(const home_t *home, uid128_t id, int64_t since_ms);
+void subscriber_unresponsive_remove(const home_t *home, uid128_t id);
 
 zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *subscriber);
 bool subscriber_record_exists(const home_t *home, uid128_t id);

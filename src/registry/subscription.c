@@ -15,7 +15,7 @@ void subscription_record_pack(buffer_t *out, const subscription_record_t *subscr
     pack_str(out, subscription->name);
     pack_str(out, subscription->client_id);
     pack_uid(out, subscription->owner);
-    pack_bool(out, subscription->is_bequeathed);
+    pack_bool(out, subscription->is_reassigned);
     pack_bool(out, subscription->is_pending);
     pack_bool(out, subscription->has_late_hosts);
 }
@@ -32,7 +32,7 @@ bool subscription_record_parse(const record_t *record, subscription_record_t *su
     subscription->name = scan_str_or_nil(&scan);
     subscription->client_id = scan_str_or_nil(&scan);
     subscription->owner = scan_uid(&scan);
-    subscription->is_bequeathed = scan_bool(&scan);
+    subscription->is_reassigned = scan_bool(&scan);
     subscription->is_pending = later_fields > 0 && scan_bool(&scan);
     subscription->has_late_hosts = later_fields > 1 && scan_bool(&scan);
     return !scan.failed && topic_is_usable(subscription->topic);

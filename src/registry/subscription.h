@@ -19,7 +19,7 @@ typedef struct {
     slice_t name;
     slice_t client_id;
     uid128_t owner;
-    bool is_bequeathed;  /* by a retired host, and the owner has yet to take it up */
+    bool is_reassigned;  /* by a retired host, and the owner has yet to take it up */
     bool is_pending;     /* its owner still waits for the other hosts */
     bool has_late_hosts; /* some host has yet to confirm that it feeds it */
 } subscription_record_t;

@@ -13,7 +13,7 @@
 enum { CLUSTER_VERSION = 2 };
 
 typedef enum {
-    CLUSTER_GREET = 48,  /* version, oldest version spoken, group, host, label, lives (directory/lineage.h) */
+    CLUSTER_GREET = 48,  /* version, oldest version spoken, group, host, label, lives (directory/incarnation.h) */
     CLUSTER_REFUSE = 49, /* sentence */
     CLUSTER_AGREE = 50,  /* */
     CLUSTER_CHOOSE = 51, /* a number that rises with each link that the sender chooses while it runs */

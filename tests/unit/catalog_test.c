@@ -4,7 +4,7 @@
 
 #include "base/pack.h"
 #include "directory/actions.h"
-#include "directory/lineage.h"
+#include "directory/incarnation.h"
 #include "directory/membership.h"
 #include "registry/names.h"
 #include "support/test.h"
@@ -256,10 +256,10 @@ static bool always(void *user, uid128_t host)
     return true;
 }
 
-TEST_EACH(a_subscription_stays_with_the_heir_though_the_leaving_host_restarts, 2)
+TEST_EACH(a_subscription_stays_with_the_successor_though_the_leaving_host_restarts, 2)
 {
     zhashx_t *store = open_store();
-    catalog_t *leaving = open_catalog(1), *heir = open_catalog(2);
+    catalog_t *leaving = open_catalog(1), *successor = open_catalog(2);
     add_member(leaving, 1, "leaving");
     add_member(leaving, 2, "heir");
     hold_subscription(leaving);
@@ -271,32 +271,32 @@ TEST_EACH(a_subscription_stays_with_the_heir_though_the_leaving_host_restarts, 2
     if (_i == 1)
         hold_subscription(leaving);
     subscriptions_end_unclaimed(leaving);
-    tell(leaving, heir);
+    tell(leaving, successor);
 
-    ck_assert(uid_equals(the_subscription(heir).owner, HOST(2)) && the_subscription(heir).is_bequeathed);
-    hold_subscription(heir);
-    ck_assert(!the_subscription(heir).is_bequeathed);
+    ck_assert(uid_equals(the_subscription(successor).owner, HOST(2)) && the_subscription(successor).is_reassigned);
+    hold_subscription(successor);
+    ck_assert(!the_subscription(successor).is_reassigned);
 }
 
-TEST_EACH(a_deleted_durable_subscription_stays_deleted_whatever_its_heir_has_written, 2)
+TEST_EACH(a_deleted_durable_subscription_stays_deleted_whatever_its_successor_has_written, 2)
 {
-    catalog_t *owner = open_catalog(1), *heir = open_catalog(2);
+    catalog_t *owner = open_catalog(1), *successor = open_catalog(2);
     add_member(owner, 1, "owner");
     add_member(owner, 2, "heir");
     hold_subscription(owner);
-    tell(owner, heir);
+    tell(owner, successor);
     catalog_write(owner, ENTRY_SUBSCRIPTION, slice_of("subscription:s"), (slice_t){0});
     uid128_t host;
-    assert_ok(retirement_begin(heir, slice_of("owner"), (reach_t){never, NULL}, &host));
-    hold_subscription(heir);
+    assert_ok(retirement_begin(successor, slice_of("owner"), (reach_t){never, NULL}, &host));
+    hold_subscription(successor);
 
     if (_i == 1)
-        tell(heir, owner);
-    tell(owner, heir);
-    hold_subscription(heir);
+        tell(successor, owner);
+    tell(owner, successor);
+    hold_subscription(successor);
 
     ck_assert_ptr_null(catalog_find(owner, ENTRY_SUBSCRIPTION, slice_of("subscription:s")));
-    ck_assert_ptr_null(catalog_find(heir, ENTRY_SUBSCRIPTION, slice_of("subscription:s")));
+    ck_assert_ptr_null(catalog_find(successor, ENTRY_SUBSCRIPTION, slice_of("subscription:s")));
 }
 
 TEST(a_host_corrects_what_its_clone_said_of_it)
@@ -331,23 +331,23 @@ TEST(only_the_tombstones_that_were_marked_are_swept)
 
 TEST(a_store_must_pass_through_the_point_where_it_was_last_seen)
 {
-    lineage_t true_line = {0};
-    lineage_begin_life(&true_line, HOST(1), 0);
-    lineage_t backup = true_line, clone = true_line;
-    life_t seen = {1, HOST(1), 50};
-    lineage_begin_life(&true_line, HOST(2), 60);
-    lineage_begin_life(&backup, HOST(3), 40);
-    lineage_begin_life(&clone, HOST(4), 60);
-    ck_assert_ptr_null(lineage_fault(&true_line, &seen));
-    assert_contains(lineage_fault(&backup, &seen), "older");
+    incarnation_history_t true_line = {0};
+    incarnation_history_append(&true_line, HOST(1), 0);
+    incarnation_history_t backup = true_line, clone = true_line;
+    incarnation_t seen = {1, HOST(1), 50};
+    incarnation_history_append(&true_line, HOST(2), 60);
+    incarnation_history_append(&backup, HOST(3), 40);
+    incarnation_history_append(&clone, HOST(4), 60);
+    ck_assert_ptr_null(incarnation_history_mismatch(&true_line, &seen));
+    assert_contains(incarnation_history_mismatch(&backup, &seen), "older");
 
-    seen = *lineage_present(&true_line);
-    assert_contains(lineage_fault(&clone, &seen), "another past");
-    for (int starts = 0; starts < 2 * LINEAGE_LIVES; starts++) {
-        lineage_begin_life(&true_line, HOST(5), 70);
-        ck_assert_ptr_null(lineage_fault(&true_line, &seen));
+    seen = *incarnation_history_current(&true_line);
+    assert_contains(incarnation_history_mismatch(&clone, &seen), "another past");
+    for (int starts = 0; starts < 2 * INCARNATIONS_KEPT; starts++) {
+        incarnation_history_append(&true_line, HOST(5), 70);
+        ck_assert_ptr_null(incarnation_history_mismatch(&true_line, &seen));
     }
-    assert_contains(lineage_fault(&clone, lineage_present(&true_line)), "older");
+    assert_contains(incarnation_history_mismatch(&clone, incarnation_history_current(&true_line)), "older");
 }
 
 TEST_EACH(hosts_agree_whatever_the_order_in_which_they_hear, 8)

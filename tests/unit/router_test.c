@@ -1,4 +1,4 @@
-#include "dispatcher/router.h"
+#include "dispatcher/net/router.h"
 
 #include <czmq.h>
 #include <sys/eventfd.h>
@@ -38,7 +38,7 @@ static void *on_connected(void *user __attribute__((unused)), peer_t *peer, int 
 
 static void reply(peer_t *peer, size_t size)
 {
-    buffer_t *out = peer_outbox(peer);
+    buffer_t *out = peer_send_buffer(peer);
     reply_pack(out, 1, 1);
     pack_bin(out, padding, size);
 }

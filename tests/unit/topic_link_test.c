@@ -267,7 +267,7 @@ TEST(a_publisher_that_dies_before_it_is_connected_still_shows_as_a_gap)
     home_lock_t *lock = NULL;
     assert_ok(uid_random(&doomed));
     assert_ok(lock_connection(endpoint->home, doomed, &lock));
-    subscriber_sign_in(endpoint->home, subscriber->id, doomed);
+    pending_publisher_add(endpoint->home, subscriber->id, doomed);
     publish("topic:t", 8, 1);
     ck_assert(!take(subscriber).missed_unknown);
 

@@ -15,9 +15,9 @@ enum {
     SHORT_LINGER_NS = 50 * NS_PER_US,
     /* In a long stream frames fill by themselves, and the timer is only there for the last. */
     LONG_LINGER_NS = NS_PER_MS,
-    STREAM_SIZE = BATCH_TARGET_SIZE,
+    BULK_SIZE = BATCH_TARGET_SIZE,
     /* A smaller frame is copied, and the buffer kept. */
-    HAND_OVER_SIZE = 16 * 1024,
+    ZERO_COPY_SIZE = 16 * 1024,
     FULL_CAPACITY = BATCH_TARGET_SIZE + 8 * 1024,
 };
 
@@ -87,23 +87,23 @@ void frame_writer_add(frame_writer_t *self, const outgoing_t *message)
 }
 
 /* libzmq orders a frame's writing before its freeing, but out of ThreadSanitizer's sight. This says so again. */
-static atomic_uint handovers;
+static atomic_uint zero_copy_frames;
 
 static void free_frame(void *data, void *hint)
 {
     (void)hint;
-    (void)atomic_load(&handovers);
+    (void)atomic_load(&zero_copy_frames);
     free(data);
 }
 
 static bool make_frame(frame_writer_t *self, zmq_msg_t *frame)
 {
     buffer_t *bytes = &self->bytes;
-    if (bytes->size >= HAND_OVER_SIZE && bytes->size >= bytes->capacity / 2) {
+    if (bytes->size >= ZERO_COPY_SIZE && bytes->size >= bytes->capacity / 2) {
         if (zmq_msg_init_data(frame, bytes->data, bytes->size, free_frame, NULL) != 0)
             return false;
         *bytes = (buffer_t){0};
-        atomic_fetch_add(&handovers, 1);
+        atomic_fetch_add(&zero_copy_frames, 1);
         return true;
     }
     if (zmq_msg_init_size(frame, bytes->size) != 0)
@@ -112,18 +112,18 @@ static bool make_frame(frame_writer_t *self, zmq_msg_t *frame)
     return true;
 }
 
-static void keep(frame_writer_t *self)
+static void start_lingering(frame_writer_t *self)
 {
     reactor_t *reactor = self->reactor;
     list_append(&reactor->writers, &self->pending);
-    bool is_stream = reactor->burst_bytes >= STREAM_SIZE;
+    bool is_bulk = reactor->burst_bytes >= BULK_SIZE;
     if (!reactor_timer_is_running(&reactor->linger)) {
         reactor->lingered_bytes = reactor->burst_bytes;
         reactor_start_timer_ns(reactor, &reactor->linger,
-                               reactor_now_ns() + (is_stream ? LONG_LINGER_NS : SHORT_LINGER_NS));
+                               reactor_now_ns() + (is_bulk ? LONG_LINGER_NS : SHORT_LINGER_NS));
     }
     /* Growing by steps would copy each frame several times. */
-    if (is_stream && self->fills_frames && self->bytes.capacity < FULL_CAPACITY) {
+    if (is_bulk && self->fills_frames && self->bytes.capacity < FULL_CAPACITY) {
         buffer_reserve(&self->bytes, FULL_CAPACITY - self->bytes.size);
         self->bytes.failed = false;
     }
@@ -141,7 +141,7 @@ static bool send_frame(frame_writer_t *self)
         return false;
     if (list_is_linked(&self->pending))
         reactor->burst_bytes += size;
-    self->fills_frames = size >= HAND_OVER_SIZE;
+    self->fills_frames = size >= ZERO_COPY_SIZE;
     empty(self);
     self->send(self->user, &frame);
     zmq_msg_close(&frame);
@@ -149,7 +149,7 @@ static bool send_frame(frame_writer_t *self)
     return true;
 }
 
-static zjms_err_t settle(frame_writer_t *self)
+static zjms_err_t commit_or_undo(frame_writer_t *self)
 {
     if (!self->bytes.failed) {
         self->committed = self->bytes.size;
@@ -163,9 +163,9 @@ static zjms_err_t settle(frame_writer_t *self)
 
 zjms_err_t frame_writer_flush(frame_writer_t *self)
 {
-    zjms_err_t err = settle(self);
+    zjms_err_t err = commit_or_undo(self);
     if (!send_frame(self))
-        keep(self);
+        start_lingering(self);
     return err;
 }
 
@@ -175,11 +175,11 @@ zjms_err_t frame_writer_hold(frame_writer_t *self)
         return frame_writer_flush(self);
     self->committed = self->bytes.size;
     if (!list_is_linked(&self->pending))
-        keep(self);
+        start_lingering(self);
     return ZJMS_OK;
 }
 
-bool frame_writer_is_crowded(const frame_writer_t *self)
+bool frame_writer_is_busy(const frame_writer_t *self)
 {
     if (list_is_linked(&self->pending))
         return true;
@@ -197,7 +197,7 @@ bool frame_writer_is_crowded(const frame_writer_t *self)
 
 zjms_err_t frame_writer_commit(frame_writer_t *self)
 {
-    return frame_writer_is_crowded(self) ? frame_writer_hold(self) : frame_writer_flush(self);
+    return frame_writer_is_busy(self) ? frame_writer_hold(self) : frame_writer_flush(self);
 }
 
 void reactor_flush(reactor_t *reactor)
@@ -214,7 +214,7 @@ void reactor_end_linger(void *reactor)
     reactor_t *self = reactor;
     reactor_flush(self);
     /* A steady flow that would not fill a frame in the long linger is no stream, and would only be delayed by it. */
-    size_t least = self->lingered_bytes >= STREAM_SIZE ? STREAM_SIZE : STREAM_SIZE / (LONG_LINGER_NS / SHORT_LINGER_NS);
+    size_t least = self->lingered_bytes >= BULK_SIZE ? BULK_SIZE : BULK_SIZE / (LONG_LINGER_NS / SHORT_LINGER_NS);
     if (less_or_zero(self->burst_bytes, self->lingered_bytes) < least)
         self->burst_bytes = 0;
 }

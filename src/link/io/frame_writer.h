@@ -69,7 +69,7 @@ zjms_err_t frame_writer_flush(frame_writer_t *self);
 /* The same, but send now only if the frame is full. */
 zjms_err_t frame_writer_hold(frame_writer_t *self);
 /* Whether frame_writer_commit would hold: sends are coming faster than frames can leave. */
-bool frame_writer_is_crowded(const frame_writer_t *self);
+bool frame_writer_is_busy(const frame_writer_t *self);
 
 static inline bool frame_writer_is_empty(const frame_writer_t *self)
 {

@@ -77,7 +77,7 @@ zjms_err_t network_resolve_listen(const settings_t *settings, reactor_t *reactor
     zjms_err_t err = await_addresses(&resolver, settings, reactor);
     if (err != ZJMS_OK)
         return err;
-    const numeric_endpoint_t *addresses = resolver.found.messages;
+    const numeric_endpoint_t *addresses = resolver.found.addresses;
     for (size_t i = 0; i < resolver.found.count; i++)
         if (!addresses[i].is_loopback || means_loopback(host.text)) {
             snprintf(endpoint, NETWORK_ENDPOINT_SIZE, "%s", addresses[i].text);
@@ -131,18 +131,18 @@ static zjms_err_t bind_port(reactor_socket_t *socket, const host_t *host, port_r
 
 static zjms_err_t secure(reactor_socket_t *socket, const settings_t *settings, network_address_t *address)
 {
-    curve_key_t group;
+    curve_key_t cluster_key;
     curve_key_t own = {0};
-    zjms_err_t err = curve_key_load(settings->key_file, &group);
+    zjms_err_t err = curve_key_load(settings->key_file, &cluster_key);
     if (err == ZJMS_OK)
         err = curve_key_new(&own);
     if (err == ZJMS_OK)
         err = zmq_runtime_check_keys();
     if (err == ZJMS_OK)
-        err = curve_serve(socket->zmq, &own, &group);
+        err = curve_serve(socket->zmq, &own, &cluster_key);
     memcpy(address->key, own.public_text, sizeof address->key);
     curve_key_wipe(&own);
-    curve_key_wipe(&group);
+    curve_key_wipe(&cluster_key);
     return err;
 }
 
@@ -171,13 +171,13 @@ zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, 
     return ZJMS_OK;
 }
 
-zjms_err_t network_dial(reactor_socket_t *socket, const network_address_t *address, const curve_key_t *group,
+zjms_err_t network_dial(reactor_socket_t *socket, const network_address_t *address, const curve_key_t *cluster_key,
                         dialler_t **dialler_p)
 {
     prepare_for_tcp(socket, address->endpoint);
     socket_set_option(socket, ZMQ_CONNECT_TIMEOUT, CONNECT_TIMEOUT_MS);
     socket_set_option(socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_REDIAL_MS);
-    zjms_err_t err = curve_dial(socket->zmq, address->key, group);
+    zjms_err_t err = curve_dial(socket->zmq, address->key, cluster_key);
     if (err != ZJMS_OK)
         return err;
     return endpoint_has_name(address->endpoint) ? dialler_new(socket, address->endpoint, dialler_p)

@@ -23,7 +23,7 @@ zjms_err_t network_resolve_listen(const settings_t *settings, reactor_t *reactor
 /* Bind a port of `topic_ports` at the address of `listen`, open to holders of the group's key. It may wait as above. */
 zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, network_address_t *address);
 /* It keeps dialling, and again after each loss. For a name, that takes a dialler, which the caller destroys. */
-zjms_err_t network_dial(reactor_socket_t *socket, const network_address_t *address, const curve_key_t *group,
+zjms_err_t network_dial(reactor_socket_t *socket, const network_address_t *address, const curve_key_t *cluster_key,
                         dialler_t **dialler_p);
 /* False unless the texts of a record are a tcp endpoint and a key. */
 bool network_address_read(slice_t endpoint, slice_t key, network_address_t *address);

@@ -169,12 +169,12 @@ zjms_err_t reactor_new(reactor_t **self_p)
     pthread_mutex_init(&self->mutex, NULL);
     list_init(&self->unread);
     list_init(&self->timers);
-    list_init(&self->lent);
+    list_init(&self->leased);
     list_init(&self->writers);
 
     zjms_err_t err = headroom_check();
     if (err == ZJMS_OK)
-        err = zmq_runtime_acquire(&self->context);
+        err = zmq_runtime_acquire(&self->zmq_context);
     if (err == ZJMS_OK)
         err = open_descriptors(self);
     if (err == ZJMS_OK)
@@ -205,7 +205,7 @@ void reactor_destroy(reactor_t **self_p)
             close(fds[i]);
     for (size_t i = 0; i < self->spare_wake_fd_count; i++)
         close(self->spare_wake_fds[i]);
-    if (self->context)
+    if (self->zmq_context)
         zmq_runtime_release();
     pthread_mutex_destroy(&self->mutex);
     free(self);

@@ -9,7 +9,7 @@ enum { NS_PER_US = 1000, NS_PER_MS = 1000000, SPARE_WAKE_FDS = 4 };
 struct reactor {
     pthread_mutex_t mutex;
     unsigned fork_epoch;
-    void *context;
+    void *zmq_context;
 
     pthread_t thread;
     bool has_thread;
@@ -23,7 +23,7 @@ struct reactor {
     int64_t armed_ns; /* what timer_fd is set to, or NEVER */
     list_t timers;    /* soonest first */
 
-    list_t lent; /* sockets that waiters have been reading lately */
+    list_t leased; /* sockets that waiters have been reading lately */
     reactor_timer_t lease;
     int spare_wake_fds[SPARE_WAKE_FDS];
     size_t spare_wake_fd_count;
@@ -59,10 +59,10 @@ struct reactor_socket {
     unsigned holds; /* reads and waits in progress, which put off the freeing of a closed socket */
     int watchers;
     struct reactor_waiter *reader;
-    struct reactor_waiter *listener; /* at the bell */
-    list_t followers;                /* the other threads that wait on it */
+    struct reactor_waiter *slot_waiter; /* at the bell */
+    list_t followers;                   /* the other threads that wait on it */
     list_t unread;
-    list_t lent;
+    list_t leased;
 };
 
 static inline int64_t reactor_now_ns(void)
@@ -82,7 +82,7 @@ void reactor_end_linger(void *reactor);
 
 void socket_set_served(reactor_socket_t *self, bool served);
 /* Undo `holds++`. */
-void socket_let_go(reactor_socket_t *self);
+void socket_release(reactor_socket_t *self);
 /* Handle the frame that came through the bell, if one has. The caller holds the socket. */
 void socket_read_reply_slot(reactor_socket_t *self);
 void socket_wake_waiters(reactor_socket_t *self);

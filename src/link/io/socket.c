@@ -85,7 +85,7 @@ void reactor_read(reactor_socket_t *socket)
         return;
     socket->holds++;
     read_frames(socket, FRAMES_AT_ONCE);
-    socket_let_go(socket);
+    socket_release(socket);
 }
 
 /* Not libc's wrapper: ThreadSanitizer does not see libzmq close the descriptor, and would blame its next owner. */
@@ -97,7 +97,7 @@ static bool update_epoll(reactor_socket_t *self, int operation)
 
 void socket_set_served(reactor_socket_t *self, bool served)
 {
-    list_remove(&self->lent);
+    list_remove(&self->leased);
     if (self->is_served == served || self->is_closed)
         return;
     self->is_served = served;
@@ -130,7 +130,7 @@ zjms_err_t socket_open(reactor_t *reactor, int type, socket_frame_fn *on_frame, 
         return error_no_memory();
     *self = (reactor_socket_t){.reactor = reactor, .on_frame = on_frame, .user = user, .is_served = true};
     list_init(&self->followers);
-    self->zmq = zmq_socket(reactor->context, type);
+    self->zmq = zmq_socket(reactor->zmq_context, type);
     size_t size = sizeof self->fd;
     if (!self->zmq || zmq_getsockopt(self->zmq, ZMQ_FD, &self->fd, &size) != 0 || !update_epoll(self, EPOLL_CTL_ADD)) {
         err = error_from_errno(errno, "cannot make a socket");
@@ -148,7 +148,7 @@ zjms_err_t socket_open(reactor_t *reactor, int type, socket_frame_fn *on_frame, 
     return ZJMS_OK;
 }
 
-void socket_let_go(reactor_socket_t *self)
+void socket_release(reactor_socket_t *self)
 {
     if (--self->holds > 0 || !self->is_closed)
         return;
@@ -164,10 +164,10 @@ static void retire(reactor_socket_t *self)
     self->is_closed = true;
     self->is_served = false;
     list_remove(&self->unread);
-    list_remove(&self->lent);
+    list_remove(&self->leased);
     socket_wake_waiters(self);
     self->holds++;
-    socket_let_go(self);
+    socket_release(self);
 }
 
 void socket_close(reactor_socket_t **self_p)
@@ -204,7 +204,7 @@ static void on_monitor_frame(void *socket, zmq_msg_t *frame)
     read_frames(self, SIZE_MAX);
     if (!self->is_closed)
         self->on_event(self->event_user, event.type, event.value);
-    socket_let_go(self);
+    socket_release(self);
 }
 
 zjms_err_t socket_monitor(reactor_socket_t *self, int events, socket_event_fn *on_event, void *user)

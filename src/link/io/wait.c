@@ -53,8 +53,8 @@ void socket_wake_waiters(reactor_socket_t *self)
 {
     if (self->reader)
         waiter_wake(self->reader);
-    if (self->listener)
-        waiter_wake(self->listener);
+    if (self->slot_waiter)
+        waiter_wake(self->slot_waiter);
     LIST_EACH (waiter_t, follower, &self->followers, following)
         waiter_wake(follower);
 }
@@ -62,13 +62,13 @@ void socket_wake_waiters(reactor_socket_t *self)
 void reactor_review_leases(void *reactor)
 {
     reactor_t *self = reactor;
-    LIST_EACH (reactor_socket_t, socket, &self->lent, lent) {
+    LIST_EACH (reactor_socket_t, socket, &self->leased, leased) {
         if (socket->was_used)
             socket->was_used = false;
         else
             socket_set_served(socket, true);
     }
-    if (!list_is_empty(&self->lent))
+    if (!list_is_empty(&self->leased))
         reactor_start_timer_ns(self, &self->lease, reactor_now_ns() + LEASE_NS);
 }
 
@@ -85,7 +85,7 @@ static void find_next_reader(reactor_t *self, reactor_socket_t *socket)
         return;
     }
     socket->was_used = true;
-    list_append(&self->lent, &socket->lent);
+    list_append(&self->leased, &socket->leased);
     if (!reactor_timer_is_running(&self->lease))
         reactor_start_timer_ns(self, &self->lease, reactor_now_ns() + LEASE_NS);
 }
@@ -166,21 +166,21 @@ static void sleep_on(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket
 /* False when it cannot. */
 static bool wait_at_reply_slot(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
 {
-    if (!socket || !socket->reply_slot || socket->listener ||
+    if (!socket || !socket->reply_slot || socket->slot_waiter ||
         !reply_slot_listen(socket->reply_slot, socket->frames_read))
         return false;
     /* This thread may have been woken to read for the others. */
     if (!list_is_empty(&socket->followers))
         find_next_reader(self, socket);
     uint32_t frames_read = socket->frames_read;
-    socket->listener = waiter;
+    socket->slot_waiter = waiter;
     waiter->reply_slot = socket->reply_slot;
     waiter->is_asleep = true;
     reactor_unlock(self);
     reply_slot_sleep(waiter->reply_slot, frames_read, timeout_ns);
     reactor_lock(self);
     waiter->is_asleep = false;
-    socket->listener = NULL;
+    socket->slot_waiter = NULL;
     reply_slot_leave(socket->reply_slot);
     socket_read_reply_slot(socket);
     return true;
@@ -206,7 +206,7 @@ static bool wait_until(reactor_t *self, condition_t *condition, reactor_socket_t
         sleep_on(self, &waiter, socket, timeout_ns);
 
     if (socket)
-        socket_let_go(socket);
+        socket_release(socket);
     waiter_t **place = &condition->first;
     while (*place != &waiter)
         place = &(*place)->next;

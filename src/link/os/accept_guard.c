@@ -90,11 +90,11 @@ static void redirect(void)
 #endif
 }
 
-void accept_guard_install(void *context)
+void accept_guard_install(void *zmq_context)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, redirect);
-    zmq_ctx_set(context, ZMQ_THREAD_NAME_PREFIX, THREAD_NAME_PREFIX);
+    zmq_ctx_set(zmq_context, ZMQ_THREAD_NAME_PREFIX, THREAD_NAME_PREFIX);
 }
 
 void accept_guard_on_refusal(void (*on_refusal)(void))

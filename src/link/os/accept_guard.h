@@ -13,7 +13,7 @@
 #define LINK_OS_ACCEPT_GUARD_H
 
 /* Call it before the context's first socket. It needs no mutex. */
-void accept_guard_install(void *context);
+void accept_guard_install(void *zmq_context);
 /* Have libzmq's thread call this for each connection that is turned away. Call it before any socket listens. */
 void accept_guard_on_refusal(void (*on_refusal)(void));
 

@@ -8,7 +8,7 @@
 #include <zmq.h>
 
 #include "base/slice.h"
-#include "link/io/reactor.h"
+#include "base/thread.h"
 
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
 #define Z85_DIGITS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
@@ -96,20 +96,20 @@ static bool set_key(void *socket, int option, const char *text)
     return zmq_setsockopt(socket, option, text, strlen(text) + 1) == 0;
 }
 
-zjms_err_t curve_serve(void *socket, const curve_key_t *own, const curve_key_t *group)
+zjms_err_t curve_serve(void *socket, const curve_key_t *own, const curve_key_t *cluster_key)
 {
     if (set_key(socket, ZMQ_CURVE_SECRETKEY, own->secret_text) &&
         zmq_setsockopt(socket, ZMQ_CURVE_SERVER, &(int){1}, sizeof(int)) == 0 &&
-        zmq_setsockopt(socket, ZMQ_ZAP_DOMAIN, group->public_text, CURVE_KEY_TEXT_SIZE) == 0)
+        zmq_setsockopt(socket, ZMQ_ZAP_DOMAIN, cluster_key->public_text, CURVE_KEY_TEXT_SIZE) == 0)
         return ZJMS_OK;
     return error_from_errno(errno, "cannot secure a listening socket");
 }
 
-zjms_err_t curve_dial(void *socket, const char *server_public_text, const curve_key_t *group)
+zjms_err_t curve_dial(void *socket, const char *server_public_text, const curve_key_t *cluster_key)
 {
     if (set_key(socket, ZMQ_CURVE_SERVERKEY, server_public_text) &&
-        set_key(socket, ZMQ_CURVE_PUBLICKEY, group->public_text) &&
-        set_key(socket, ZMQ_CURVE_SECRETKEY, group->secret_text))
+        set_key(socket, ZMQ_CURVE_PUBLICKEY, cluster_key->public_text) &&
+        set_key(socket, ZMQ_CURVE_SECRETKEY, cluster_key->secret_text))
         return ZJMS_OK;
     return error_from_errno(errno, "cannot secure a connecting socket");
 }
@@ -144,11 +144,11 @@ static void answer_request(void *socket)
 static void *handle_requests(void *zap)
 {
     zap_t *self = zap;
-    zmq_pollitem_t messages[] = {{.socket = self->socket, .events = ZMQ_POLLIN},
-                                 {.fd = self->stop_fd, .events = ZMQ_POLLIN}};
+    zmq_pollitem_t items[] = {{.socket = self->socket, .events = ZMQ_POLLIN},
+                              {.fd = self->stop_fd, .events = ZMQ_POLLIN}};
     for (;;) {
-        int count = zmq_poll(messages, 2, -1);
-        if (count < 0 ? errno == ETERM : messages[1].revents != 0)
+        int count = zmq_poll(items, 2, -1);
+        if (count < 0 ? errno == ETERM : items[1].revents != 0)
             break;
         if (count > 0)
             answer_request(self->socket);
@@ -157,14 +157,14 @@ static void *handle_requests(void *zap)
     return NULL;
 }
 
-zjms_err_t zap_start(void *context, zap_t **self_p)
+zjms_err_t zap_start(void *zmq_context, zap_t **self_p)
 {
     *self_p = NULL;
     zap_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
     self->stop_fd = eventfd(0, EFD_CLOEXEC);
-    self->socket = self->stop_fd < 0 ? NULL : zmq_socket(context, ZMQ_REP);
+    self->socket = self->stop_fd < 0 ? NULL : zmq_socket(zmq_context, ZMQ_REP);
     bool is_bound = self->socket && zmq_setsockopt(self->socket, ZMQ_LINGER, &(int){0}, sizeof(int)) == 0 &&
                     zmq_bind(self->socket, ZAP_ENDPOINT) == 0;
     zjms_err_t err = is_bound ? thread_start("zjms-zap", handle_requests, self, &self->thread)

@@ -26,14 +26,14 @@ void curve_key_wipe(curve_key_t *key);
  * Call before binding; earlier binds stay as they were. `own` may be the group's key. The context's ZAP handler must be
  * running for as long as the socket is, since without one libzmq admits anyone.
  */
-zjms_err_t curve_serve(void *socket, const curve_key_t *own, const curve_key_t *group);
+zjms_err_t curve_serve(void *socket, const curve_key_t *own, const curve_key_t *cluster_key);
 /* Call before connecting. `server_public_text` is the public half of the server's `own`. */
-zjms_err_t curve_dial(void *socket, const char *server_public_text, const curve_key_t *group);
+zjms_err_t curve_dial(void *socket, const char *server_public_text, const curve_key_t *cluster_key);
 
 typedef struct zap zap_t;
 
 /* Start a context's ZAP handler, on a thread of its own. */
-zjms_err_t zap_start(void *context, zap_t **self_p);
+zjms_err_t zap_start(void *zmq_context, zap_t **self_p);
 /* Call once the serving sockets are closed, before or after zmq_ctx_term. Accepts NULL. */
 void zap_stop(zap_t **self_p);
 

@@ -1,11 +1,31 @@
 /*
- * A forked child that does not exec would hold its parent's links open, and subscribers would never see the parent go.
- * libzmq does not say which descriptors they are, so the child knows them by the names of their peers.
+ * Closes the library's local connections in a forked child. libzmq makes them close-on-exec, but a child that does not
+ * exec would hold them open, and the dispatcher or a subscriber would never see the parent die.
+ *
+ * These functions need no reactor mutex.
  */
 #ifndef LINK_OS_INHERITED_H
 #define LINK_OS_INHERITED_H
 
-/* From now on, forked children close the links to this host's subscribers. Needs no mutex. */
-void inherited_links_close_in_children(void);
+#include <sys/types.h>
+
+#include "base/list.h"
+
+/*
+ * Have children close every connection to a subscriber on this host. libzmq does not say which descriptors those are,
+ * so the child finds them by the paths that they are connected to.
+ */
+void inherited_close_subscriber_links(void);
+
+/* A connection to the dispatcher. It is tracked by descriptor, because other programs use the same socket name. */
+typedef struct {
+    list_t link;
+    int fd;
+    ino_t inode; /* libzmq may close the descriptor at any moment, and its number may be reused */
+} inherited_uplink_t;
+
+/* Have children close `fd`, if it is still connected to a dispatcher. `self` must start as all zeros. */
+void inherited_uplink_set(inherited_uplink_t *self, int fd);
+void inherited_uplink_clear(inherited_uplink_t *self);
 
 #endif

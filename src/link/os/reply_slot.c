@@ -11,7 +11,7 @@
 #include "base/numbers.h"
 
 /* The state is two flags below a count of frames. */
-enum { LISTENING = 1, RUNG = 2, ONE_FRAME = 4 };
+enum { LISTENING = 1, POSTED = 2, ONE_FRAME = 4 };
 
 /* These are in <linux/futex.h>, which a musl system may lack. */
 enum { FUTEX_WAIT = 0, FUTEX_WAKE = 1 };
@@ -100,7 +100,7 @@ bool reply_slot_post(reply_slot_t *self, slice_t frame)
     if ((state & LISTENING) && frame.size <= REPLY_SLOT_FRAME_SIZE) {
         memcpy(self->frame, frame.data, frame.size);
         self->size = (uint32_t)frame.size;
-        if (atomic_compare_exchange_strong(&self->state, &state, state ^ (LISTENING | RUNG))) {
+        if (atomic_compare_exchange_strong(&self->state, &state, state ^ (LISTENING | POSTED))) {
             wake(self);
             return true;
         }
@@ -148,11 +148,11 @@ void reply_slot_interrupt(reply_slot_t *self)
 
 size_t reply_slot_take(reply_slot_t *self, char frame[REPLY_SLOT_FRAME_SIZE])
 {
-    if (!(self->state & RUNG))
+    if (!(self->state & POSTED))
         return 0;
     memcpy(frame, self->frame, REPLY_SLOT_FRAME_SIZE);
     size_t size = self->size;
-    self->state &= ~(uint32_t)RUNG;
+    self->state &= ~(uint32_t)POSTED;
     return MIN(size, REPLY_SLOT_FRAME_SIZE);
 }
 

@@ -62,10 +62,10 @@ static void keep_family(lookup_t *self, const struct addrinfo *list, int family)
         if (list->ai_family != family ||
             getnameinfo(list->ai_addr, list->ai_addrlen, number, sizeof number, NULL, 0, NI_NUMERICHOST) != 0)
             continue;
-        numeric_endpoint_t *encoded = &self->found.messages[self->found.count++];
-        snprintf(encoded->text, sizeof encoded->text, family == AF_INET ? TCP "%s:%s" : TCP "[%s]:%s", number,
+        numeric_endpoint_t *address = &self->found.addresses[self->found.count++];
+        snprintf(address->text, sizeof address->text, family == AF_INET ? TCP "%s:%s" : TCP "[%s]:%s", number,
                  self->port);
-        encoded->is_loopback = is_loopback(list->ai_addr, family);
+        address->is_loopback = is_loopback(list->ai_addr, family);
     }
 }
 
@@ -137,7 +137,7 @@ zjms_err_t resolver_next(resolver_t *self, const char *endpoint, const numeric_e
             return err;
         self->next = 0;
     }
-    *address_p = &self->found.messages[self->next++];
+    *address_p = &self->found.addresses[self->next++];
     return ZJMS_OK;
 }
 

@@ -21,7 +21,7 @@ typedef struct {
 
 /* IPv4 comes before IPv6. */
 typedef struct {
-    numeric_endpoint_t messages[RESOLVER_MOST_ADDRESSES];
+    numeric_endpoint_t addresses[RESOLVER_MOST_ADDRESSES];
     size_t count;
 } numeric_endpoints_t;
 

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-zjms_err_t zmq_runtime_acquire(void **context_p);
+zjms_err_t zmq_runtime_acquire(void **zmq_context_p);
 /* All the caller's sockets must be closed. Never call it in a forked child for a context of the parent's. */
 void zmq_runtime_release(void);
 /* Start the ZAP handler, which lasts as long as the context. The caller has acquired that. */

@@ -13,90 +13,90 @@ static int64_t next_check_ms(int64_t since_ms, int64_t now_ms)
     return now_ms + MAX(SHORTEST_PAUSE_MS, MIN((now_ms - since_ms) / 4, LONGEST_PAUSE_MS));
 }
 
-void publisher_patrol_by(publisher_t *self, int64_t due_ms)
+void publisher_check_links_by(publisher_t *self, int64_t due_ms)
 {
-    reactor_hasten_timer(self->reactor, &self->patrol, due_ms);
+    reactor_hasten_timer(self->reactor, &self->check_links, due_ms);
 }
 
-void publisher_report_room(publisher_t *self)
+void publisher_report_credit(publisher_t *self)
 {
-    self->owes_room = self->is_patrolling;
-    if (!self->is_patrolling)
-        self->on_room(self->user);
+    self->must_report_credit = self->is_checking_links;
+    if (!self->is_checking_links)
+        self->on_credit(self->user);
 }
 
 /* True when a send that waited for it need wait no longer. */
-static bool inspect(outlet_t *outlet, int64_t now_ms)
+static bool check_link(subscriber_link_t *link, int64_t now_ms)
 {
-    if (outlet->socket && outlet_credit(outlet) <= 0) {
-        reactor_read(outlet->socket);
-        outlet_check_gone(outlet);
+    if (link->socket && subscriber_link_credit(link) <= 0) {
+        reactor_read(link->socket);
+        subscriber_link_check_gone(link);
     }
-    bool was_awaited = outlet->is_awaited;
-    int64_t stall_ms = time_after(outlet->full_since_ms, outlet->stall_timeout_ms);
-    if (was_awaited && outlet->noted_since_ms != NEVER)
-        stall_ms = MIN(stall_ms, silence_deadline(outlet));
-    if (outlet->is_gone) {
-        outlet->is_awaited = false;
-        channel_leave(outlet);
+    bool was_awaited = link->is_awaited;
+    int64_t stall_ms = time_after(link->full_since_ms, link->stall_timeout_ms);
+    if (was_awaited && link->recorded_since_ms != NEVER)
+        stall_ms = MIN(stall_ms, liveness_deadline(link));
+    if (link->is_gone) {
+        link->is_awaited = false;
+        recipient_list_leave(link);
     } else if (was_awaited && now_ms >= stall_ms) {
-        outlet->is_awaited = false;
-        outlet->is_stalled = true;
-        channel_update_room(outlet->channel);
+        link->is_awaited = false;
+        link->is_stalled = true;
+        recipient_list_update_credit(link->recipients);
     } else if (was_awaited) {
-        publisher_patrol_by(outlet->publisher, MIN(stall_ms, next_check_ms(outlet->full_since_ms, now_ms)));
+        publisher_check_links_by(link->publisher, MIN(stall_ms, next_check_ms(link->full_since_ms, now_ms)));
     }
-    return was_awaited && !outlet->is_awaited;
+    return was_awaited && !link->is_awaited;
 }
 
-static void patrol(void *publisher)
+static void check_links(void *publisher)
 {
     publisher_t *self = publisher;
     int64_t now_ms = clock_boot_ms();
-    bool has_room = false;
-    self->is_patrolling = true;
-    LIST_EACH (outlet_t, outlet, &self->outlets, known)
-        has_room |= inspect(outlet, now_ms);
-    self->is_patrolling = false;
-    if (has_room || self->owes_room)
-        publisher_report_room(self);
+    bool has_credit = false;
+    self->is_checking_links = true;
+    LIST_EACH (subscriber_link_t, link, &self->links, in_publisher)
+        has_credit |= check_link(link, now_ms);
+    self->is_checking_links = false;
+    if (has_credit || self->must_report_credit)
+        publisher_report_credit(self);
 }
 
-static void forget(publisher_t *self, outlet_t *outlet)
+static void forget(publisher_t *self, subscriber_link_t *link)
 {
-    if (outlet->is_awaited) {
-        self->owes_room = true;
-        publisher_patrol_by(self, 0);
+    if (link->is_awaited) {
+        self->must_report_credit = true;
+        publisher_check_links_by(self, 0);
     }
     condition_signal(&self->confirmations);
-    channel_leave(outlet);
-    list_remove(&outlet->known);
-    zhashx_delete(self->outlets_by_file, outlet->file);
-    free(outlet->address);
-    free(outlet);
+    recipient_list_leave(link);
+    list_remove(&link->in_publisher);
+    zhashx_delete(self->links_by_file, link->file);
+    free(link->address);
+    free(link);
 }
 
 static bool is_known(void *publisher, const char *file)
 {
-    outlet_t *outlet = zhashx_lookup(((publisher_t *)publisher)->outlets_by_file, file);
-    if (outlet)
-        outlet->is_listed = true;
-    return outlet != NULL;
+    subscriber_link_t *link = zhashx_lookup(((publisher_t *)publisher)->links_by_file, file);
+    if (link)
+        link->is_listed = true;
+    return link != NULL;
 }
 
 /* It joins none if it refuses this connection's messages, or is on another host and gave no address. */
-static zjms_err_t join_channel(outlet_t *outlet, const subscriber_record_t *subscriber)
+static zjms_err_t join_recipient_list(subscriber_link_t *link, const subscriber_record_t *subscriber)
 {
-    if (subscriber->no_local && uid_equals(subscriber->connection, outlet->publisher->connection))
+    if (subscriber->no_local && uid_equals(subscriber->connection, link->publisher->connection))
         return ZJMS_OK;
     if (uid_is_none(subscriber->connection)) {
-        outlet->address = malloc(sizeof *outlet->address);
-        if (!outlet->address)
+        link->address = malloc(sizeof *link->address);
+        if (!link->address)
             return error_no_memory();
-        if (!network_address_read(subscriber->endpoint, subscriber->public_key, outlet->address))
+        if (!network_address_read(subscriber->endpoint, subscriber->public_key, link->address))
             return ZJMS_OK;
     }
-    return channel_join(outlet, subscriber->topic, subscriber->selector);
+    return recipient_list_join(link, subscriber->topic, subscriber->selector);
 }
 
 static zjms_err_t learn_subscriber(void *publisher, const record_t *record)
@@ -106,40 +106,40 @@ static zjms_err_t learn_subscriber(void *publisher, const record_t *record)
     digest_t file = digest_of(record->key);
     if (!subscriber_record_parse(record, &subscriber) || is_known(self, file.text))
         return ZJMS_OK;
-    outlet_t *outlet = malloc(sizeof *outlet);
-    if (!outlet)
+    subscriber_link_t *link = malloc(sizeof *link);
+    if (!link)
         return error_no_memory();
-    *outlet = (outlet_t){.publisher = self,
-                         .is_listed = true,
-                         .id = subscriber.id,
-                         .connection = subscriber.connection,
-                         .pid = subscriber.pid,
-                         .on_slow = subscriber.on_slow,
-                         .stall_timeout_ms = subscriber.stall_timeout_ms,
-                         .window = MAX(subscriber.window, 1)};
-    memcpy(outlet->file, file.text, sizeof outlet->file);
-    list_init(&outlet->replay);
-    zjms_err_t err = join_channel(outlet, &subscriber);
+    *link = (subscriber_link_t){.publisher = self,
+                                .is_listed = true,
+                                .id = subscriber.id,
+                                .connection = subscriber.connection,
+                                .pid = subscriber.pid,
+                                .on_slow = subscriber.on_slow,
+                                .stall_timeout_ms = subscriber.stall_timeout_ms,
+                                .window = MAX(subscriber.window, 1)};
+    memcpy(link->file, file.text, sizeof link->file);
+    list_init(&link->replay);
+    zjms_err_t err = join_recipient_list(link, &subscriber);
     if (err != ZJMS_OK) {
-        free(outlet->address);
-        free(outlet);
+        free(link->address);
+        free(link);
         return err;
     }
-    list_append(&self->outlets, &outlet->known);
-    zhashx_insert(self->outlets_by_file, outlet->file, outlet);
+    list_append(&self->links, &link->in_publisher);
+    zhashx_insert(self->links_by_file, link->file, link);
     return ZJMS_OK;
 }
 
 static zjms_err_t read_subscribers(publisher_t *self)
 {
-    LIST_EACH (outlet_t, outlet, &self->outlets, known)
-        outlet->is_listed = false;
+    LIST_EACH (subscriber_link_t, link, &self->links, in_publisher)
+        link->is_listed = false;
     zjms_err_t err = record_each_new(self->home, REGISTRY_SUBSCRIBERS, is_known, learn_subscriber, self);
     if (err != ZJMS_OK)
         return err;
-    LIST_EACH (outlet_t, outlet, &self->outlets, known)
-        if (!outlet->is_listed)
-            forget(self, outlet);
+    LIST_EACH (subscriber_link_t, link, &self->links, in_publisher)
+        if (!link->is_listed)
+            forget(self, link);
     return ZJMS_OK;
 }
 
@@ -151,8 +151,8 @@ static zjms_err_t learn_subscription(void *publisher, const record_t *record)
         self->stored_is_unknown = true;
         return ZJMS_OK;
     }
-    stored_t *stored = calloc(1, sizeof *stored);
-    if (!stored || interest_init(&stored->interest, subscription.topic, subscription.selector) != ZJMS_OK) {
+    stored_subscription_t *stored = calloc(1, sizeof *stored);
+    if (!stored || topic_filter_init(&stored->filter, subscription.topic, subscription.selector) != ZJMS_OK) {
         free(stored);
         return error_no_memory();
     }
@@ -162,8 +162,8 @@ static zjms_err_t learn_subscription(void *publisher, const record_t *record)
 
 static void forget_subscriptions(publisher_t *self)
 {
-    LIST_EACH (stored_t, stored, &self->stored, link) {
-        interest_free(&stored->interest);
+    LIST_EACH (stored_subscription_t, stored, &self->stored, link) {
+        topic_filter_free(&stored->filter);
         free(stored);
     }
     list_init(&self->stored);
@@ -199,7 +199,7 @@ zjms_err_t publisher_refresh(publisher_t *self)
 }
 
 zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, const settings_t *settings, uid128_t connection,
-                         void (*on_room)(void *user), void *user, publisher_t **self_p)
+                         void (*on_credit)(void *user), void *user, publisher_t **self_p)
 {
     publisher_t *self = *self_p = malloc(sizeof *self);
     if (!self)
@@ -208,16 +208,16 @@ zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, const settings_
                           .home = home,
                           .settings = settings,
                           .connection = connection,
-                          .on_room = on_room,
+                          .on_credit = on_credit,
                           .user = user,
                           .subscribers_generation = UINT64_MAX,
                           .subscriptions_generation = UINT64_MAX,
                           .epoch = 1,
-                          .outlets_by_file = zhashx_new(),
+                          .links_by_file = zhashx_new(),
                           .routes = zhashx_new(),
-                          .patrol = {.fire = patrol, .user = self}};
-    list_init(&self->channels);
-    list_init(&self->outlets);
+                          .check_links = {.fire = check_links, .user = self}};
+    list_init(&self->recipient_lists);
+    list_init(&self->links);
     list_init(&self->stored);
     list_init(&self->idle_routes);
     if (buffer_reserve(&self->head, HEAD_CAPACITY))
@@ -226,37 +226,37 @@ zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, const settings_
     return error_no_memory();
 }
 
-static bool serves(const outlet_t *outlet, senders_t senders)
+static bool serves(const subscriber_link_t *link, senders_t senders)
 {
-    return outlet->socket && !outlet->is_gone && (senders == ALL_SENDERS || (outlet->channel->senders & senders));
+    return link->socket && !link->is_gone && (senders == ALL_SENDERS || (link->recipients->senders & senders));
 }
 
 /* One that has been silent for too long is skipped, and learns what it missed when it is back. */
-static bool is_waited_for(const outlet_t *outlet, senders_t senders, int64_t now_ms)
+static bool is_waited_for(const subscriber_link_t *link, senders_t senders, int64_t now_ms)
 {
-    return serves(outlet, senders) && outlet_is_unconfirmed(outlet) && now_ms < silence_deadline(outlet);
+    return serves(link, senders) && subscriber_link_is_unconfirmed(link) && now_ms < liveness_deadline(link);
 }
 
 static void ask_all(publisher_t *self, senders_t senders, topic_ask_t ask)
 {
     reactor_flush(self->reactor);
-    LIST_EACH (outlet_t, outlet, &self->outlets, known)
-        if (serves(outlet, senders) && outlet->asked != TOPIC_ASK_END &&
-            (ask == TOPIC_ASK_END || outlet->confirmed < outlet->channel->position))
-            outlet_mark(outlet, ask);
+    LIST_EACH (subscriber_link_t, link, &self->links, in_publisher)
+        if (serves(link, senders) && link->asked != TOPIC_ASK_END &&
+            (ask == TOPIC_ASK_END || link->confirmed < link->recipients->position))
+            subscriber_link_mark(link, ask);
 }
 
 static zjms_err_t report_unconfirmed(publisher_t *self, senders_t senders)
 {
-    const outlet_t *first = NULL;
+    const subscriber_link_t *first = NULL;
     size_t count = 0;
     int64_t now_ms = clock_boot_ms();
-    LIST_EACH (outlet_t, outlet, &self->outlets, known) {
-        if (!serves(outlet, senders) || outlet->confirmed >= outlet->asked_position || outlet_check_gone(outlet))
+    LIST_EACH (subscriber_link_t, link, &self->links, in_publisher) {
+        if (!serves(link, senders) || link->confirmed >= link->asked_position || subscriber_link_check_gone(link))
             continue;
-        silence_note(outlet, now_ms);
-        if (is_waited_for(outlet, senders, now_ms)) {
-            first = first ? first : outlet;
+        liveness_record_unresponsive(link, now_ms);
+        if (is_waited_for(link, senders, now_ms)) {
+            first = first ? first : link;
             count++;
         }
     }
@@ -265,8 +265,8 @@ static zjms_err_t report_unconfirmed(publisher_t *self, senders_t senders)
     return error_set(ZJMS_ETIMEDOUT,
                      "%zu live subscriber%s left the last messages unconfirmed, such as process %" PRIu64
                      "%s%s on %.*s, which may be stopped or cut off",
-                     count, count == 1 ? "" : "s", first->pid, OUTLET_PLACE(first),
-                     SLICE_ARGS(first->channel->interest.topic));
+                     count, count == 1 ? "" : "s", first->pid, LINK_LOCATION(first),
+                     SLICE_ARGS(first->recipients->filter.topic));
 }
 
 static zjms_err_t await_answers(publisher_t *self, senders_t senders, int64_t deadline_ms)
@@ -279,11 +279,11 @@ static zjms_err_t await_answers(publisher_t *self, senders_t senders, int64_t de
             check_ms = next_check_ms(start_ms, now_ms);
         reactor_socket_t *socket = NULL;
         int64_t wake_ms = MIN(check_ms, deadline_ms);
-        LIST_EACH (outlet_t, outlet, &self->outlets, known) {
-            if (!is_waited_for(outlet, senders, now_ms) || (is_time_to_check && outlet_check_gone(outlet)))
+        LIST_EACH (subscriber_link_t, link, &self->links, in_publisher) {
+            if (!is_waited_for(link, senders, now_ms) || (is_time_to_check && subscriber_link_check_gone(link)))
                 continue;
-            socket = outlet->socket;
-            wake_ms = MIN(wake_ms, silence_deadline(outlet));
+            socket = link->socket;
+            wake_ms = MIN(wake_ms, liveness_deadline(link));
         }
         if (!socket)
             break;
@@ -297,13 +297,13 @@ static zjms_err_t end_links(publisher_t *self, zjms_err_t err)
 {
     failure_t failure;
     error_save(&failure, err);
-    LIST_EACH (outlet_t, outlet, &self->outlets, known) {
-        bool needs_end_record = outlet->socket && !outlet->has_ended && !outlet_check_gone(outlet);
-        if (needs_end_record && (err = outlet_leave_end_record(outlet)) != ZJMS_OK && failure.code == ZJMS_OK &&
-            outlet->confirmed < outlet->channel->position)
+    LIST_EACH (subscriber_link_t, link, &self->links, in_publisher) {
+        bool needs_end_record = link->socket && !link->has_ended && !subscriber_link_check_gone(link);
+        if (needs_end_record && (err = subscriber_link_leave_end_record(link)) != ZJMS_OK && failure.code == ZJMS_OK &&
+            link->confirmed < link->recipients->position)
             error_save(&failure, error_set(err, "cannot tell the subscriber in process %" PRIu64 " what it missed: %s",
-                                           outlet->pid, zjms_error_detail()));
-        forget(self, outlet);
+                                           link->pid, zjms_error_detail()));
+        forget(self, link);
     }
     return error_restore(&failure);
 }
@@ -329,12 +329,12 @@ void publisher_destroy(publisher_t **self_p)
     end_links(self, ZJMS_OK);
     publisher_free_idle_routes(self, 0);
     forget_subscriptions(self);
-    reactor_stop_timer(&self->patrol);
+    reactor_stop_timer(&self->check_links);
     zhashx_destroy(&self->routes);
-    zhashx_destroy(&self->outlets_by_file);
+    zhashx_destroy(&self->links_by_file);
     buffer_free(&self->scratch);
     buffer_free(&self->head);
-    curve_key_wipe(&self->group_key);
+    curve_key_wipe(&self->cluster_key);
     free(self);
     *self_p = NULL;
 }

@@ -29,12 +29,12 @@ static inline senders_t sender_numbered(uint64_t session)
 }
 
 /*
- * The connection holds its lock for the publisher's whole life. `on_room` is called when a route that was full may no
+ * The connection holds its lock for the publisher's whole life. `on_credit` is called when a route that was full may no
  * longer be: signal the conditions given to route_wait, and update descriptors by route_has_room. It may not publish.
  * `settings` name the key for other hosts; they may be NULL, and must outlive it.
  */
 zjms_err_t publisher_new(reactor_t *reactor, const home_t *home, const settings_t *settings, uid128_t connection,
-                         void (*on_room)(void *user), void *user, publisher_t **self_p);
+                         void (*on_credit)(void *user), void *user, publisher_t **self_p);
 /*
  * Wait until every subscriber of the senders' routes has buffered all that was published, or has been silent for so
  * long that it is skipped. ZJMS_ETIMEDOUT names those that have done neither by `deadline_ms`. It releases the mutex
@@ -65,7 +65,7 @@ bool route_is_stored(const route_t *self);
 /* Publish the message last admitted. After ZJMS_EFULL it overdraws the credit, for a commit that cannot be undone. */
 zjms_err_t route_publish(route_t *self, const outgoing_t *message);
 
-/* Whether any message would be admitted now. After false, on_room follows. */
+/* Whether any message would be admitted now. After false, on_credit follows. */
 bool route_has_room(route_t *self);
 /* Whether any stored subscription is on this topic, whatever its selector. */
 bool route_has_stored(route_t *self);

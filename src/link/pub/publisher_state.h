@@ -25,13 +25,13 @@ typedef struct {
     slice_t selector_text;
     selector_t *selector; /* compiled when a route first needs it */
     bool is_compiled;
-} interest_t;
+} topic_filter_t;
 
 typedef struct {
     publisher_t *publisher;
     list_t link;
-    interest_t interest;
-    list_t outlets;
+    topic_filter_t filter;
+    list_t links;
     bool has_unopened; /* outlets have joined since the last message */
     bool has_remote;   /* an outlet to another host has been opened */
     senders_t senders; /* of all the routes that have led here */
@@ -39,15 +39,15 @@ typedef struct {
     uint64_t position; /* of the next message */
     uint64_t batched_count;
     int64_t batched_cost;
-    int64_t room; /* the least credit among the outlets that may hold a publisher back */
-} channel_t;
+    int64_t credit; /* the least credit among the outlets that may hold a publisher back */
+} recipient_list_t;
 
 /* The link to one subscriber. Its socket is opened for the first message that it wants. */
 typedef struct {
     publisher_t *publisher;
-    channel_t *channel;             /* NULL for one that is gone, or wants nothing from this connection */
-    list_t link;                    /* in its channel */
-    list_t known;                   /* in the publisher */
+    recipient_list_t *recipients; /* NULL for one that is gone, or wants nothing from this connection */
+    list_t in_recipients;
+    list_t in_publisher;
     char file[2 * DIGEST_SIZE + 1]; /* its record's */
     bool is_listed;                 /* seen by the scan in progress */
     uid128_t id;
@@ -67,7 +67,7 @@ typedef struct {
     unsigned resends; /* from that same cost */
     list_t replay;    /* of replay_frame_t; empty on this host */
     uint64_t start;
-    uint64_t told; /* the position that the subscriber expects next */
+    uint64_t expected_position; /* the position that the subscriber expects next */
     uint64_t sent;
     uint64_t released;
     int64_t full_since_ms; /* or since its last progress; meaningful while it has no credit */
@@ -80,32 +80,32 @@ typedef struct {
     uint64_t confirmed;
     bool has_ended;
     int64_t unanswered_since_ms; /* or NEVER */
-    int64_t noted_since_ms;      /* what the home says of its silence, or NEVER */
-} outlet_t;
+    int64_t recorded_since_ms;   /* what the home says of its silence, or NEVER */
+} subscriber_link_t;
 
 typedef struct {
     list_t link;
-    interest_t interest;
-} stored_t;
+    topic_filter_t filter;
+} stored_subscription_t;
 
 struct publisher {
     reactor_t *reactor;
     const home_t *home;
     const settings_t *settings; /* or NULL */
     uid128_t connection;
-    void (*on_room)(void *user);
+    void (*on_credit)(void *user);
     void *user;
     bool is_closed;
     uint64_t link_count;
-    bool has_group_key;
-    curve_key_t group_key;
+    bool has_cluster_key;
+    curve_key_t cluster_key;
 
     uint64_t subscribers_generation;
     uint64_t subscriptions_generation;
     uint64_t epoch; /* rises whenever routes may be out of date */
-    list_t channels;
-    list_t outlets;
-    zhashx_t *outlets_by_file;
+    list_t recipient_lists;
+    list_t links;
+    zhashx_t *links_by_file;
     list_t stored;
     bool stored_is_unknown; /* a record is damaged, so the dispatcher must see everything */
 
@@ -113,9 +113,9 @@ struct publisher {
     list_t idle_routes; /* least recently used first */
     size_t idle_route_count;
 
-    reactor_timer_t patrol;
-    bool is_patrolling;
-    bool owes_room; /* a call of on_room, which the patrol will make */
+    reactor_timer_t check_links;
+    bool is_checking_links;
+    bool must_report_credit; /* a call of on_credit, which the patrol will make */
     condition_t confirmations;
     buffer_t scratch; /* the item that selectors are looking at */
     buffer_t head;
@@ -131,64 +131,64 @@ static inline bool publisher_is_current(const publisher_t *self)
 }
 
 /* Look after the outlets that are awaited or gone, no later than `due_ms`. */
-void publisher_patrol_by(publisher_t *self, int64_t due_ms);
-/* on_room may read the registry again, and so free any outlet. */
-void publisher_report_room(publisher_t *self);
+void publisher_check_links_by(publisher_t *self, int64_t due_ms);
+/* on_credit may read the registry again, and so free any outlet. */
+void publisher_report_credit(publisher_t *self);
 void publisher_free_idle_routes(publisher_t *self, size_t keep);
 
-zjms_err_t interest_init(interest_t *self, slice_t topic, slice_t selector);
-void interest_free(interest_t *self);
+zjms_err_t topic_filter_init(topic_filter_t *self, slice_t topic, slice_t selector);
+void topic_filter_free(topic_filter_t *self);
 
 /* Put the outlet in the channel for this interest, which is made if need be. */
-zjms_err_t channel_join(outlet_t *outlet, slice_t topic, slice_t selector);
+zjms_err_t recipient_list_join(subscriber_link_t *link, slice_t topic, slice_t selector);
 /* Take the outlet out of its channel, if it has one, and close its socket. The channel ends with its last. */
-void channel_leave(outlet_t *outlet);
+void recipient_list_leave(subscriber_link_t *link);
 /* Open the outlets that have joined. `stall_timeout_ms` is the publisher's own setting. */
-zjms_err_t channel_open(channel_t *self, int64_t stall_timeout_ms);
-void channel_update_room(channel_t *self);
+zjms_err_t recipient_list_open(recipient_list_t *self, int64_t stall_timeout_ms);
+void recipient_list_update_credit(recipient_list_t *self);
 /* Send what is batched, and give an outlet that still has no room and must be waited for, or NULL. */
-outlet_t *channel_find_full(channel_t *self);
+subscriber_link_t *recipient_list_find_full(recipient_list_t *self);
 /* After the reservation, adding cannot fail. The caller then holds or flushes the batch. */
-bool channel_reserve(channel_t *self, size_t encoded_size);
-void channel_add(channel_t *self, const outgoing_t *message, size_t encoded_size);
+bool recipient_list_reserve(recipient_list_t *self, size_t encoded_size);
+void recipient_list_add(recipient_list_t *self, const outgoing_t *message, size_t encoded_size);
 /* Send a frame of one message that does not state its position. The batch must be empty. */
-void channel_send_shared(channel_t *self, zmq_msg_t *frame, size_t encoded_size);
+void recipient_list_send_shared(recipient_list_t *self, zmq_msg_t *frame, size_t encoded_size);
 
-zjms_err_t outlet_open(outlet_t *self);
-void outlet_close(outlet_t *self);
+zjms_err_t subscriber_link_open(subscriber_link_t *self);
+void subscriber_link_close(subscriber_link_t *self);
 /* Send the channel's latest frame, of `count` messages, unless this subscriber is being skipped. */
-void outlet_offer(outlet_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost);
+void subscriber_link_offer(subscriber_link_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost);
 /* Send a mark for all that has left the batch. */
-void outlet_mark(outlet_t *self, topic_ask_t ask);
-zjms_err_t outlet_leave_end_record(outlet_t *self);
+void subscriber_link_mark(subscriber_link_t *self, topic_ask_t ask);
+zjms_err_t subscriber_link_leave_end_record(subscriber_link_t *self);
 /* Ask the registry and the lock, and set `is_gone`. */
-bool outlet_check_gone(outlet_t *self);
+bool subscriber_link_check_gone(subscriber_link_t *self);
 
 /* Read what earlier publishers have noted. */
-void silence_init(outlet_t *outlet);
+void liveness_init(subscriber_link_t *link);
 /* It has been asked for an answer. */
-void silence_begin(outlet_t *outlet);
+void liveness_await_answer(subscriber_link_t *link);
 /* It has been heard from. */
-void silence_end(outlet_t *outlet);
+void liveness_note_answer(subscriber_link_t *link);
 /* When it is to be skipped if it does not answer; NEVER while it owes no answer. */
-int64_t silence_deadline(const outlet_t *outlet);
+int64_t liveness_deadline(const subscriber_link_t *link);
 /* Let later publishers know, if the silence has lasted. */
-void silence_note(outlet_t *outlet, int64_t now_ms);
+void liveness_record_unresponsive(subscriber_link_t *link, int64_t now_ms);
 
 /* The arguments for a "%s%s" that names its host, if that is another. */
-#define OUTLET_PLACE(outlet) (outlet)->address ? " at " : "", (outlet)->address ? (outlet)->address->endpoint : ""
+#define LINK_LOCATION(link) (link)->address ? " at " : "", (link)->address ? (link)->address->endpoint : ""
 
-static inline int64_t outlet_credit(const outlet_t *self)
+static inline int64_t subscriber_link_credit(const subscriber_link_t *self)
 {
     return (int64_t)(self->released + self->window - self->sent);
 }
 
-static inline bool outlet_is_unconfirmed(const outlet_t *self)
+static inline bool subscriber_link_is_unconfirmed(const subscriber_link_t *self)
 {
     return self->asked == TOPIC_ASK_END ? !self->has_ended : self->confirmed < self->asked_position;
 }
 
-static inline bool outlet_may_block(const outlet_t *self)
+static inline bool subscriber_link_may_block(const subscriber_link_t *self)
 {
     return self->socket && self->on_slow == ZJMS_ON_SLOW_BLOCK && !self->is_stalled && !self->is_gone;
 }

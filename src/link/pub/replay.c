@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-bool replay_keep(list_t *replay, replay_frame_t facts, zmq_msg_t *frame)
+bool replay_keep(list_t *replay, replay_frame_t details, zmq_msg_t *frame)
 {
     replay_frame_t *kept = malloc(sizeof *kept);
     if (!kept)
         return false;
-    *kept = facts;
+    *kept = details;
     zmq_msg_init(&kept->frame);
     zmq_msg_copy(&kept->frame, frame);
     list_append(replay, &kept->link);

@@ -17,7 +17,7 @@ typedef struct {
 } replay_frame_t;
 
 /* Add one like `facts` to the list, sharing the bytes of `frame`. False without memory. */
-bool replay_keep(list_t *replay, replay_frame_t facts, zmq_msg_t *frame);
+bool replay_keep(list_t *replay, replay_frame_t details, zmq_msg_t *frame);
 /* Free those that end at or below this cost. */
 void replay_trim(list_t *replay, uint64_t released);
 

@@ -20,16 +20,16 @@ struct route {
     senders_t senders;
 
     uint64_t epoch;
-    channel_t **channels;
-    size_t channel_count;
+    recipient_list_t **recipient_lists;
+    size_t recipient_list_count;
     const selector_t **stored_selectors;
     size_t stored_selector_count;
     bool is_always_stored;
     bool has_selectors;
 
     /* Of the message last admitted. */
-    channel_t **wanting; /* `channels` itself when there are no selectors */
-    size_t wanting_count;
+    recipient_list_t **matched; /* `channels` itself when there are no selectors */
+    size_t matched_count;
     bool is_stored;
     size_t shared_size;
 
@@ -37,13 +37,13 @@ struct route {
     char text[];
 };
 
-static void unplan(route_t *self)
+static void clear_plan(route_t *self)
 {
-    free((void *)self->channels);
+    free((void *)self->recipient_lists);
     free((void *)self->stored_selectors);
-    self->channels = self->wanting = NULL;
+    self->recipient_lists = self->matched = NULL;
     self->stored_selectors = NULL;
-    self->channel_count = self->wanting_count = self->stored_selector_count = 0;
+    self->recipient_list_count = self->matched_count = self->stored_selector_count = 0;
     self->epoch = 0;
 }
 
@@ -55,7 +55,7 @@ void publisher_free_idle_routes(publisher_t *self, size_t keep)
         self->idle_route_count--;
         list_remove(&route->idle);
         zhashx_delete(self->routes, route->text);
-        unplan(route);
+        clear_plan(route);
         free(route);
     }
 }
@@ -104,34 +104,34 @@ void route_add_senders(route_t *self, senders_t senders)
     self->senders |= senders;
 }
 
-static zjms_err_t compile(interest_t *interest)
+static zjms_err_t compile(topic_filter_t *filter)
 {
-    zjms_err_t err = interest->is_compiled ? ZJMS_OK : selector_compile(interest->selector_text, &interest->selector);
-    interest->is_compiled = err == ZJMS_OK;
+    zjms_err_t err = filter->is_compiled ? ZJMS_OK : selector_compile(filter->selector_text, &filter->selector);
+    filter->is_compiled = err == ZJMS_OK;
     return err;
 }
 
-static zjms_err_t plan_channels(route_t *self)
+static zjms_err_t plan_recipients(route_t *self)
 {
-    list_t *channels = &self->publisher->channels;
+    list_t *recipient_lists = &self->publisher->recipient_lists;
     size_t count = 0;
-    LIST_EACH (channel_t, channel, channels, link)
-        count += name_matches(channel->interest.topic, self->topic);
+    LIST_EACH (recipient_list_t, recipients, recipient_lists, link)
+        count += name_matches(recipients->filter.topic, self->topic);
     if (count == 0)
         return ZJMS_OK;
     /* The second half is for those that want a message. */
-    self->channels = (channel_t **)calloc(2 * count, sizeof(channel_t *));
-    if (!self->channels)
+    self->recipient_lists = (recipient_list_t **)calloc(2 * count, sizeof(recipient_list_t *));
+    if (!self->recipient_lists)
         return error_no_memory();
-    LIST_EACH (channel_t, channel, channels, link) {
-        if (!name_matches(channel->interest.topic, self->topic))
+    LIST_EACH (recipient_list_t, recipients, recipient_lists, link) {
+        if (!name_matches(recipients->filter.topic, self->topic))
             continue;
-        zjms_err_t err = compile(&channel->interest);
+        zjms_err_t err = compile(&recipients->filter);
         if (err != ZJMS_OK)
             return error_set(err, "cannot run the selector of a subscriber to %s: %s", self->text, zjms_error_detail());
-        self->has_selectors |= channel->interest.selector != NULL;
-        self->channels[self->channel_count++] = channel;
-        channel->senders |= self->senders;
+        self->has_selectors |= recipients->filter.selector != NULL;
+        self->recipient_lists[self->recipient_list_count++] = recipients;
+        recipients->senders |= self->senders;
     }
     return ZJMS_OK;
 }
@@ -142,10 +142,10 @@ static void plan_stored(route_t *self)
     list_t *all = &self->publisher->stored;
     size_t count = 0;
     self->is_always_stored = self->publisher->stored_is_unknown && !name_is_temporary(self->topic);
-    LIST_EACH (stored_t, stored, all, link)
-        if (name_matches(stored->interest.topic, self->topic)) {
+    LIST_EACH (stored_subscription_t, stored, all, link)
+        if (name_matches(stored->filter.topic, self->topic)) {
             count++;
-            self->is_always_stored |= compile(&stored->interest) != ZJMS_OK || !stored->interest.selector;
+            self->is_always_stored |= compile(&stored->filter) != ZJMS_OK || !stored->filter.selector;
         }
     if (count == 0 || self->is_always_stored)
         return;
@@ -154,9 +154,9 @@ static void plan_stored(route_t *self)
     if (self->is_always_stored)
         return;
     self->has_selectors = true;
-    LIST_EACH (stored_t, stored, all, link)
-        if (name_matches(stored->interest.topic, self->topic))
-            self->stored_selectors[self->stored_selector_count++] = stored->interest.selector;
+    LIST_EACH (stored_subscription_t, stored, all, link)
+        if (name_matches(stored->filter.topic, self->topic))
+            self->stored_selectors[self->stored_selector_count++] = stored->filter.selector;
 }
 
 static zjms_err_t plan(route_t *self)
@@ -167,15 +167,15 @@ static zjms_err_t plan(route_t *self)
     zjms_err_t err = publisher_refresh(publisher);
     if (err != ZJMS_OK || self->epoch == publisher->epoch)
         return err;
-    unplan(self);
+    clear_plan(self);
     self->has_selectors = false;
-    err = plan_channels(self);
+    err = plan_recipients(self);
     if (err != ZJMS_OK)
         return err;
     plan_stored(self);
     self->is_stored = self->is_always_stored;
-    self->wanting = self->channels;
-    self->wanting_count = self->channel_count;
+    self->matched = self->recipient_lists;
+    self->matched_count = self->recipient_list_count;
     self->epoch = publisher->epoch;
     return ZJMS_OK;
 }
@@ -202,12 +202,12 @@ static zjms_err_t run_selectors(route_t *self, const outgoing_t *message)
     }
     const selector_input_t input = {.envelope = &message->batch.envelope, .encoded = &encoded, .delivery_count = 1};
 
-    self->wanting = self->channels ? self->channels + self->channel_count : NULL;
-    self->wanting_count = 0;
-    for (size_t i = 0; self->wanting && i < self->channel_count; i++) {
-        const selector_t *selector = self->channels[i]->interest.selector;
+    self->matched = self->recipient_lists ? self->recipient_lists + self->recipient_list_count : NULL;
+    self->matched_count = 0;
+    for (size_t i = 0; self->matched && i < self->recipient_list_count; i++) {
+        const selector_t *selector = self->recipient_lists[i]->filter.selector;
         if (!selector || selector_matches(selector, &input))
-            self->wanting[self->wanting_count++] = self->channels[i];
+            self->matched[self->matched_count++] = self->recipient_lists[i];
     }
     self->is_stored = self->is_always_stored;
     for (size_t i = 0; i < self->stored_selector_count && !self->is_stored; i++)
@@ -218,14 +218,14 @@ static zjms_err_t run_selectors(route_t *self, const outgoing_t *message)
 }
 
 /* All that are full start to count towards their stall timeout together. */
-static bool must_wait_for(channel_t *channel)
+static bool must_wait_for(recipient_list_t *recipients)
 {
-    if (channel->batched_cost < channel->room || !channel_find_full(channel))
+    if (recipients->batched_cost < recipients->credit || !recipient_list_find_full(recipients))
         return false;
-    LIST_EACH (outlet_t, outlet, &channel->outlets, link)
-        if (outlet_may_block(outlet) && outlet_credit(outlet) <= 0)
-            outlet->is_awaited = true;
-    publisher_patrol_by(channel->publisher, clock_boot_ms() + FIRST_CHECK_MS);
+    LIST_EACH (subscriber_link_t, link, &recipients->links, in_recipients)
+        if (subscriber_link_may_block(link) && subscriber_link_credit(link) <= 0)
+            link->is_awaited = true;
+    publisher_check_links_by(recipients->publisher, clock_boot_ms() + FIRST_CHECK_MS);
     return true;
 }
 
@@ -237,40 +237,40 @@ zjms_err_t route_admit(route_t *self, const outgoing_t *message)
     if (err != ZJMS_OK)
         return err;
     bool is_full = false;
-    for (size_t i = 0; i < self->wanting_count; i++) {
-        channel_t *channel = self->wanting[i];
-        if (channel->has_unopened && (err = channel_open(channel, self->stall_timeout_ms)) != ZJMS_OK)
+    for (size_t i = 0; i < self->matched_count; i++) {
+        recipient_list_t *recipients = self->matched[i];
+        if (recipients->has_unopened && (err = recipient_list_open(recipients, self->stall_timeout_ms)) != ZJMS_OK)
             return err;
-        if (channel->batched_cost >= channel->room)
-            is_full |= must_wait_for(channel);
+        if (recipients->batched_cost >= recipients->credit)
+            is_full |= must_wait_for(recipients);
     }
     return is_full ? ZJMS_EFULL : ZJMS_OK;
 }
 
-static outlet_t *awaited_outlet(const route_t *self)
+static subscriber_link_t *awaited_link(const route_t *self)
 {
-    for (size_t i = 0; self->epoch == self->publisher->epoch && i < self->wanting_count; i++)
-        LIST_EACH (outlet_t, outlet, &self->wanting[i]->outlets, link)
-            if (outlet->is_awaited)
-                return outlet;
+    for (size_t i = 0; self->epoch == self->publisher->epoch && i < self->matched_count; i++)
+        LIST_EACH (subscriber_link_t, link, &self->matched[i]->links, in_recipients)
+            if (link->is_awaited)
+                return link;
     return NULL;
 }
 
 zjms_err_t route_explain_full(const route_t *self)
 {
-    const outlet_t *outlet = awaited_outlet(self);
-    if (!outlet)
+    const subscriber_link_t *link = awaited_link(self);
+    if (!link)
         return error_set(ZJMS_EFULL, "%s is full: a subscriber is not keeping up", self->text);
     return error_set(ZJMS_EFULL,
                      "%s is full: the subscriber in process %" PRIu64
                      "%s%s is not keeping up (with on_slow = drop it would not hold publishers back)",
-                     self->text, outlet->pid, OUTLET_PLACE(outlet));
+                     self->text, link->pid, LINK_LOCATION(link));
 }
 
 bool route_wait(route_t *self, condition_t *condition, int64_t deadline_ms)
 {
-    const outlet_t *outlet = awaited_outlet(self);
-    return reactor_wait(self->publisher->reactor, condition, outlet ? outlet->socket : NULL, deadline_ms);
+    const subscriber_link_t *link = awaited_link(self);
+    return reactor_wait(self->publisher->reactor, condition, link ? link->socket : NULL, deadline_ms);
 }
 
 bool route_is_stored(const route_t *self)
@@ -281,15 +281,15 @@ bool route_is_stored(const route_t *self)
 static void share_frame(void *route, zmq_msg_t *frame)
 {
     route_t *self = route;
-    for (size_t i = 0; i < self->wanting_count; i++)
-        channel_send_shared(self->wanting[i], frame, self->shared_size);
+    for (size_t i = 0; i < self->matched_count; i++)
+        recipient_list_send_shared(self->matched[i], frame, self->shared_size);
 }
 
 static zjms_err_t publish_shared(route_t *self, const outgoing_t *message, size_t size)
 {
-    for (size_t i = 0; i < self->wanting_count; i++) {
-        frame_writer_flush(&self->wanting[i]->writer);
-        if (!frame_writer_is_empty(&self->wanting[i]->writer))
+    for (size_t i = 0; i < self->matched_count; i++) {
+        frame_writer_flush(&self->matched[i]->writer);
+        if (!frame_writer_is_empty(&self->matched[i]->writer))
             return error_no_memory();
     }
     frame_writer_t writer;
@@ -312,32 +312,32 @@ static zjms_err_t publish_shared(route_t *self, const outgoing_t *message, size_
 /* There a connection can be lost, so every frame must state its position. */
 static bool crosses_hosts(const route_t *self)
 {
-    for (size_t i = 0; i < self->wanting_count; i++)
-        if (self->wanting[i]->has_remote)
+    for (size_t i = 0; i < self->matched_count; i++)
+        if (self->matched[i]->has_remote)
             return true;
     return false;
 }
 
 zjms_err_t route_publish(route_t *self, const outgoing_t *message)
 {
-    size_t count = self->wanting_count;
+    size_t count = self->matched_count;
     if (count == 0)
         return ZJMS_OK;
     size_t size = outgoing_size(message);
     if (count > 1 && size >= SHARED_SIZE && !crosses_hosts(self))
         return publish_shared(self, message, size);
     /* Decided before the message is copied, and once: neither that nor sending to one channel is a sign of load. */
-    bool is_crowded = frame_writer_is_crowded(&self->wanting[0]->writer);
+    bool is_busy = frame_writer_is_busy(&self->matched[0]->writer);
     for (size_t i = 0; i < count; i++)
-        if (!channel_reserve(self->wanting[i], size))
+        if (!recipient_list_reserve(self->matched[i], size))
             return error_no_memory();
     for (size_t i = 0; i < count; i++) {
-        channel_t *channel = self->wanting[i];
-        channel_add(channel, message, size);
-        if (is_crowded)
-            frame_writer_hold(&channel->writer);
+        recipient_list_t *recipients = self->matched[i];
+        recipient_list_add(recipients, message, size);
+        if (is_busy)
+            frame_writer_hold(&recipients->writer);
         else
-            frame_writer_flush(&channel->writer);
+            frame_writer_flush(&recipients->writer);
     }
     return ZJMS_OK;
 }
@@ -347,8 +347,8 @@ bool route_has_room(route_t *self)
     bool is_full = false;
     /* An error is for a send to report, and it would do so at once. */
     if (bring_up_to_date(self) == ZJMS_OK)
-        for (size_t i = 0; i < self->channel_count; i++)
-            is_full |= must_wait_for(self->channels[i]);
+        for (size_t i = 0; i < self->recipient_list_count; i++)
+            is_full |= must_wait_for(self->recipient_lists[i]);
     return !is_full;
 }
 

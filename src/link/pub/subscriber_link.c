@@ -6,15 +6,15 @@
 #include "registry/lock.h"
 
 /* Dialling again covers a subscriber whose backlog of connections is full. */
-enum { FIRST_REDIAL_MS = 50, LONGEST_REDIAL_MS = 30000, SKIPPED_PATROL_MS = 1000 };
+enum { FIRST_REDIAL_MS = 50, LONGEST_REDIAL_MS = 30000, SKIPPED_CHECK_MS = 1000 };
 enum { MOST_RESENDS = 20 };
 
-static uint64_t flushed_position(const outlet_t *self)
+static uint64_t flushed_position(const subscriber_link_t *self)
 {
-    return self->channel->position - self->channel->batched_count;
+    return self->recipients->position - self->recipients->batched_count;
 }
 
-static slice_t pack_mark(outlet_t *self, uint64_t position, uint64_t sent, topic_ask_t ask)
+static slice_t pack_mark(subscriber_link_t *self, uint64_t position, uint64_t sent, topic_ask_t ask)
 {
     buffer_t *out = &self->publisher->head;
     buffer_clear(out);
@@ -36,28 +36,28 @@ static slice_t pack_mark(outlet_t *self, uint64_t position, uint64_t sent, topic
     return buffer_slice(out);
 }
 
-static bool awaits_greeting(const outlet_t *self)
+static bool awaits_greeting(const subscriber_link_t *self)
 {
     return self->address && !self->is_greeted;
 }
 
 /* A mark that cannot go yet is not needed: the greeting brings one. */
-static bool send_mark(outlet_t *self, uint64_t position, topic_ask_t ask)
+static bool send_mark(subscriber_link_t *self, uint64_t position, topic_ask_t ask)
 {
     if (!awaits_greeting(self) && !socket_send_bytes(self->socket, pack_mark(self, position, self->sent, ask)))
         return false;
-    self->told = position;
+    self->expected_position = position;
     return true;
 }
 
 /* Its answer makes up for any credit or answer that was lost. */
-static void probe(outlet_t *self)
+static void probe(subscriber_link_t *self)
 {
     send_mark(self, flushed_position(self), MAX(self->asked, TOPIC_ASK_ACK));
 }
 
 /* A mark goes before the first frame and after each that was skipped. */
-static void resend(outlet_t *self, uint64_t received)
+static void resend(subscriber_link_t *self, uint64_t received)
 {
     uint64_t expected = TOPIC_NEXT_POSITION;
     LIST_EACH (replay_frame_t, kept, &self->replay, link) {
@@ -71,45 +71,45 @@ static void resend(outlet_t *self, uint64_t received)
     probe(self);
 }
 
-static void on_greeting(outlet_t *self)
+static void on_greeting(subscriber_link_t *self)
 {
     bool is_first = !self->is_greeted;
     self->is_greeted = true;
     if (is_first)
-        silence_end(self);
+        liveness_note_answer(self);
     if (is_first)
         resend(self, 0);
     else
         probe(self);
 }
 
-void outlet_mark(outlet_t *self, topic_ask_t ask)
+void subscriber_link_mark(subscriber_link_t *self, topic_ask_t ask)
 {
     send_mark(self, flushed_position(self), ask);
     if (ask != TOPIC_ASK_NOTHING) {
         self->asked = ask;
         self->asked_position = flushed_position(self);
-        silence_begin(self);
+        liveness_await_answer(self);
     }
 }
 
-zjms_err_t outlet_leave_end_record(outlet_t *self)
+zjms_err_t subscriber_link_leave_end_record(subscriber_link_t *self)
 {
     const uid128_t key[] = {self->id, self->publisher->connection};
     record_t record = {.key = {(const char *)key, sizeof key},
                        .connection = self->connection,
-                       .value = pack_mark(self, self->channel->position, self->sent, TOPIC_ASK_END)};
+                       .value = pack_mark(self, self->recipients->position, self->sent, TOPIC_ASK_END)};
     return record_put(self->publisher->home, REGISTRY_END_RECORDS, &record);
 }
 
-static void set_gone(outlet_t *self)
+static void set_gone(subscriber_link_t *self)
 {
     self->is_gone = true;
-    publisher_patrol_by(self->publisher, 0);
+    publisher_check_links_by(self->publisher, 0);
     condition_signal(&self->publisher->confirmations);
 }
 
-bool outlet_check_gone(outlet_t *self)
+bool subscriber_link_check_gone(subscriber_link_t *self)
 {
     const home_t *home = self->publisher->home;
     /* Of one on another host, only its record tells. */
@@ -119,23 +119,23 @@ bool outlet_check_gone(outlet_t *self)
     return self->is_gone;
 }
 
-static void on_credit(outlet_t *self, uint64_t released)
+static void on_credit(subscriber_link_t *self, uint64_t released)
 {
     self->released = MAX(self->released, MIN(released, self->sent));
     replay_trim(&self->replay, self->released);
     self->is_stalled = false;
     self->full_since_ms = clock_boot_ms();
-    channel_update_room(self->channel);
+    recipient_list_update_credit(self->recipients);
     /* It learns of a gap now, even if nothing more is ever published. */
-    if (self->told != flushed_position(self) && self->asked != TOPIC_ASK_END)
-        outlet_mark(self, TOPIC_ASK_NOTHING);
-    if (self->is_awaited && outlet_credit(self) > 0) {
+    if (self->expected_position != flushed_position(self) && self->asked != TOPIC_ASK_END)
+        subscriber_link_mark(self, TOPIC_ASK_NOTHING);
+    if (self->is_awaited && subscriber_link_credit(self) > 0) {
         self->is_awaited = false;
-        publisher_report_room(self->publisher);
+        publisher_report_credit(self->publisher);
     }
 }
 
-static uint64_t end_of_frame_at(outlet_t *self, uint64_t cost)
+static uint64_t end_of_frame_at(subscriber_link_t *self, uint64_t cost)
 {
     LIST_EACH (replay_frame_t, kept, &self->replay, link)
         if (kept->sent_after > cost)
@@ -144,7 +144,7 @@ static uint64_t end_of_frame_at(outlet_t *self, uint64_t cost)
 }
 
 /* A frame that never gets through, such as one past the other host's size limit, is given up and becomes a gap. */
-static void on_resend(outlet_t *self, uint64_t received)
+static void on_resend(subscriber_link_t *self, uint64_t received)
 {
     self->resends = received == self->resent_from ? self->resends + 1 : 1;
     self->resent_from = received;
@@ -157,13 +157,13 @@ static void on_resend(outlet_t *self, uint64_t received)
     on_credit(self, self->released);
 }
 
-static bool expects_answer(const outlet_t *self)
+static bool expects_answer(const subscriber_link_t *self)
 {
-    return outlet_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
+    return subscriber_link_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
 }
 
 /* A frame is dropped only behind many that do arrive, so one of these probes follows every loss. */
-static void make_up_for_dropped_frames(outlet_t *self)
+static void make_up_for_dropped_frames(subscriber_link_t *self)
 {
     if (++self->frames_heard % (TOPIC_UNREAD_LIMIT / 4) != 0 || self->has_ended)
         return;
@@ -172,9 +172,9 @@ static void make_up_for_dropped_frames(outlet_t *self)
         probe(self);
 }
 
-static void on_frame(void *outlet, zmq_msg_t *frame)
+static void on_frame(void *link, zmq_msg_t *frame)
 {
-    outlet_t *self = outlet;
+    subscriber_link_t *self = link;
     make_up_for_dropped_frames(self);
     if (self->address && slice_is(frame_bytes(frame), TOPIC_GREETING)) {
         on_greeting(self);
@@ -193,43 +193,43 @@ static void on_frame(void *outlet, zmq_msg_t *frame)
         self->has_ended |= head.ask == TOPIC_ASK_END;
         condition_signal(&self->publisher->confirmations);
     }
-    silence_end(self);
+    liveness_note_answer(self);
     if (head.verb == TOPIC_RESEND && self->address)
         on_resend(self, head.cost);
     else if (head.verb == TOPIC_CREDIT || (head.verb == TOPIC_ACK && head.released > self->released))
         on_credit(self, head.released);
 }
 
-static zjms_err_t dial_this_host(outlet_t *self)
+static zjms_err_t dial_this_host(subscriber_link_t *self)
 {
     const publisher_t *publisher = self->publisher;
     char endpoint[HOME_ENDPOINT_SIZE];
     home_endpoint(publisher->home, subscriber_socket_name(self->id).text, endpoint);
     socket_set_option(self->socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_REDIAL_MS);
-    inherited_links_close_in_children();
+    inherited_close_subscriber_links();
     zjms_err_t err = socket_connect(self->socket, endpoint);
     if (err != ZJMS_OK)
         return err;
-    subscriber_sign_in(publisher->home, self->id, publisher->connection);
+    pending_publisher_add(publisher->home, self->id, publisher->connection);
     return send_mark(self, self->start, TOPIC_ASK_NOTHING) ? ZJMS_OK : error_no_memory();
 }
 
-static zjms_err_t dial_other_host(outlet_t *self)
+static zjms_err_t dial_other_host(subscriber_link_t *self)
 {
     publisher_t *publisher = self->publisher;
     const char *key_file = publisher->settings ? publisher->settings->key_file : NULL;
-    zjms_err_t err = publisher->has_group_key ? ZJMS_OK : curve_key_load(key_file, &publisher->group_key);
-    publisher->has_group_key = err == ZJMS_OK;
+    zjms_err_t err = publisher->has_cluster_key ? ZJMS_OK : curve_key_load(key_file, &publisher->cluster_key);
+    publisher->has_cluster_key = err == ZJMS_OK;
     /* Or else only the first greeting would be passed on. */
     socket_set_option(self->socket, ZMQ_XPUB_VERBOSE, 1);
     if (err == ZJMS_OK)
-        err = network_dial(self->socket, self->address, &publisher->group_key, &self->dialler);
+        err = network_dial(self->socket, self->address, &publisher->cluster_key, &self->dialler);
     if (err == ZJMS_OK)
         return ZJMS_OK;
     return error_set(err, "cannot reach the subscriber at %s: %s", self->address->endpoint, zjms_error_detail());
 }
 
-zjms_err_t outlet_open(outlet_t *self)
+zjms_err_t subscriber_link_open(subscriber_link_t *self)
 {
     zjms_err_t err = socket_open(self->publisher->reactor, ZMQ_XPUB, on_frame, self, &self->socket);
     if (err != ZJMS_OK)
@@ -238,45 +238,45 @@ zjms_err_t outlet_open(outlet_t *self)
     socket_set_option(self->socket, ZMQ_INVERT_MATCHING, 1);
     socket_set_option(self->socket, ZMQ_RECONNECT_IVL, FIRST_REDIAL_MS);
     self->number = ++self->publisher->link_count;
-    self->start = self->told = self->confirmed = flushed_position(self);
-    silence_init(self);
+    self->start = self->expected_position = self->confirmed = flushed_position(self);
+    liveness_init(self);
     err = self->address ? dial_other_host(self) : dial_this_host(self);
     if (err != ZJMS_OK)
-        outlet_close(self);
-    else if (self->noted_since_ms != NEVER)
-        outlet_mark(self, TOPIC_ASK_ACK);
+        subscriber_link_close(self);
+    else if (self->recorded_since_ms != NEVER)
+        subscriber_link_mark(self, TOPIC_ASK_ACK);
     return err;
 }
 
-void outlet_close(outlet_t *self)
+void subscriber_link_close(subscriber_link_t *self)
 {
     dialler_destroy(&self->dialler);
     socket_close(&self->socket);
     replay_trim(&self->replay, UINT64_MAX);
 }
 
-void outlet_offer(outlet_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost)
+void subscriber_link_offer(subscriber_link_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost)
 {
     if (!self->socket || self->is_gone)
         return;
-    bool had_credit = outlet_credit(self) > 0;
-    if (!had_credit && !outlet_may_block(self)) {
-        publisher_patrol_by(self->publisher, clock_boot_ms() + SKIPPED_PATROL_MS);
+    bool had_credit = subscriber_link_credit(self) > 0;
+    if (!had_credit && !subscriber_link_may_block(self)) {
+        publisher_check_links_by(self->publisher, clock_boot_ms() + SKIPPED_CHECK_MS);
         return;
     }
-    uint64_t first = self->channel->position - count;
-    if (self->told != first && !send_mark(self, first, TOPIC_ASK_NOTHING))
+    uint64_t first = self->recipients->position - count;
+    if (self->expected_position != first && !send_mark(self, first, TOPIC_ASK_NOTHING))
         return;
-    const replay_frame_t facts = {
+    const replay_frame_t details = {
         .position = first, .count = count, .sent_before = self->sent, .sent_after = self->sent + cost};
-    if (self->address && !replay_keep(&self->replay, facts, frame))
+    if (self->address && !replay_keep(&self->replay, details, frame))
         return;
-    self->told = first + count;
+    self->expected_position = first + count;
     self->sent += cost;
     if (self->is_greeted || (!self->address && expects_answer(self)))
         socket_send(self->socket, frame);
     else if (!self->address)
         socket_send_unhurried(self->socket, frame);
-    if (had_credit && outlet_credit(self) <= 0)
+    if (had_credit && subscriber_link_credit(self) <= 0)
         self->full_since_ms = clock_boot_ms();
 }

@@ -23,16 +23,16 @@ static zjms_err_t take_end_record(void *user, const record_t *record)
         !topic_head_scan(&scan, &mark) || mark.verb != TOPIC_MARK)
         return ZJMS_OK;
     /* A source that is made here stays, to turn away frames that come late and are now counted as missed. */
-    source_t *source = source_find(self, mark.publisher);
-    if (!source)
-        source = source_add(self, &mark);
-    if (!source || (source->fd >= 0 && !source->is_disconnected)) {
+    publisher_link_t *link = publisher_link_find(self, mark.publisher);
+    if (!link)
+        link = publisher_link_add(self, &mark);
+    if (!link || (link->fd >= 0 && !link->is_disconnected)) {
         search->is_complete = false;
         return ZJMS_OK;
     }
-    source_skip_to(self, source, mark.position);
-    source_set_ended(self, source);
-    subscriber_silence_remove(self->home, self->id);
+    publisher_link_skip_to(self, link, mark.position);
+    publisher_link_set_ended(self, link);
+    subscriber_unresponsive_remove(self->home, self->id);
     return record_remove(self->home, REGISTRY_END_RECORDS, record->key);
 }
 
@@ -49,73 +49,73 @@ static bool read_end_records(subscriber_t *self)
     return err == ZJMS_OK;
 }
 
-static void notice_dead_callers(subscriber_t *self)
+static void notice_dead_pending_publishers(subscriber_t *self)
 {
     subscriber_file_t *file = self->file;
-    for (size_t i = 0; i < SUBSCRIBER_CALLERS && file->caller_count > 0; i++) {
-        uint64_t caller = file->callers[i];
+    for (size_t i = 0; i < MOST_PENDING_PUBLISHERS && file->pending_count > 0; i++) {
+        uint64_t publisher_key = file->pending_publishers[i];
         uid128_t connection = {0};
-        memcpy(connection.bytes, &caller, sizeof caller);
-        if (caller == 0 || connection_is_alive(self->home, connection) || !read_end_records(self) ||
-            file->callers[i] != caller)
+        memcpy(connection.bytes, &publisher_key, sizeof publisher_key);
+        if (publisher_key == 0 || connection_is_alive(self->home, connection) || !read_end_records(self) ||
+            file->pending_publishers[i] != publisher_key)
             continue;
-        caller_strike_out(file, caller);
+        pending_publisher_remove(file, publisher_key);
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
     }
 }
 
 /* The farewells that pile up for a subscriber that is stopped must not cost the others a search. */
-void sources_read_home(subscriber_t *self)
+void publisher_links_read_home(subscriber_t *self)
 {
     uint64_t brought = self->counters->end_records;
-    if (brought == self->end_records_taken && self->file->caller_count == 0)
+    if (brought == self->end_records_taken && self->file->pending_count == 0)
         return;
     uint64_t generation = registry_generation(self->home, REGISTRY_END_RECORDS);
     if (read_end_records(self) && self->end_records_generation >= generation)
         self->end_records_taken = brought;
-    notice_dead_callers(self);
+    notice_dead_pending_publishers(self);
 }
 
 /*
  * A publisher writes any farewell before it disconnects, and gives up its lock last of all. One that disconnected with
  * neither an end nor a farewell has died once its lock is free, which may be a moment later; else it will dial again.
  */
-static void settle_local_departure(subscriber_t *self, source_t *source, int64_t now_ms)
+static void settle_local_departure(subscriber_t *self, publisher_link_t *link, int64_t now_ms)
 {
-    bool is_alive = !source->has_ended && connection_is_alive(self->home, source->publisher);
-    const uid128_t key[] = {self->id, source->publisher};
+    bool is_alive = !link->has_ended && connection_is_alive(self->home, link->publisher);
+    const uid128_t key[] = {self->id, link->publisher};
     bool has_end_record = record_exists(self->home, REGISTRY_END_RECORDS, (slice_t){(const char *)key, sizeof key});
-    if ((has_end_record && !read_end_records(self)) || (is_alive && !source->has_ended)) {
+    if ((has_end_record && !read_end_records(self)) || (is_alive && !link->has_ended)) {
         reactor_hasten_timer(self->reactor, &self->upkeep,
-                             now_ms + MAX(1, MIN(now_ms - source->disconnected_ms, LONGEST_DEATH_PAUSE_MS)));
+                             now_ms + MAX(1, MIN(now_ms - link->disconnected_ms, LONGEST_DEATH_PAUSE_MS)));
         return;
     }
-    if (!source->has_ended)
+    if (!link->has_ended)
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
-    source_set_ended(self, source);
-    source_forget(source);
+    publisher_link_set_ended(self, link);
+    publisher_link_forget(link);
 }
 
 /* Its position is kept, so that if it was only cut off, it goes on from there and nothing is missed. */
-static void settle_remote_departure(subscriber_t *self, source_t *source, int64_t now_ms)
+static void settle_remote_departure(subscriber_t *self, publisher_link_t *link, int64_t now_ms)
 {
-    int64_t end_ms = source->disconnected_ms + RETURN_GRACE_MS;
-    if (!source->has_ended && now_ms < end_ms) {
+    int64_t end_ms = link->disconnected_ms + RETURN_GRACE_MS;
+    if (!link->has_ended && now_ms < end_ms) {
         reactor_hasten_timer(self->reactor, &self->upkeep, end_ms);
         return;
     }
-    if (!source->has_ended)
+    if (!link->has_ended)
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
-    source->absent_since = self->inbox.arrivals;
-    list_append(&self->absent, &source->link);
-    sources_count(self);
+    link->absent_since = self->inbox.arrivals;
+    list_append(&self->absent, &link->in_subscriber);
+    publisher_links_count(self);
     if (self->absent_count < MOST_ABSENT)
         self->absent_count++;
     else
-        source_forget(CONTAINER_OF(self->absent.next, source_t, link));
+        publisher_link_forget(CONTAINER_OF(self->absent.next, publisher_link_t, in_subscriber));
 }
 
-void source_settle_departure(subscriber_t *self, source_t *source, int64_t now_ms)
+void publisher_link_settle_departure(subscriber_t *self, publisher_link_t *link, int64_t now_ms)
 {
-    (source->is_remote ? settle_remote_departure : settle_local_departure)(self, source, now_ms);
+    (link->is_remote ? settle_remote_departure : settle_local_departure)(self, link, now_ms);
 }

@@ -2,7 +2,7 @@
 
 #include "registry/joined.h"
 
-bool late_hosts_strike(late_hosts_t *self, uid128_t host)
+bool late_hosts_remove(late_hosts_t *self, uid128_t host)
 {
     size_t at = 0;
     while (at < self->ids.size && memcmp(self->ids.data + at, host.bytes, UID_SIZE) != 0)
@@ -21,7 +21,7 @@ bool late_hosts_strike(late_hosts_t *self, uid128_t host)
 
 typedef struct {
     late_hosts_t *hosts;
-    bool has_struck;
+    bool has_removed;
 } reading_t;
 
 static zjms_err_t read_record(void *user, const record_t *record)
@@ -30,7 +30,7 @@ static zjms_err_t read_record(void *user, const record_t *record)
     uid128_t host;
     uint64_t generation;
     if (caught_up_parse(record, &host, &generation) && generation >= reading->hosts->subscribed)
-        reading->has_struck |= late_hosts_strike(reading->hosts, host);
+        reading->has_removed |= late_hosts_remove(reading->hosts, host);
     return ZJMS_OK;
 }
 
@@ -40,5 +40,5 @@ bool late_hosts_read(late_hosts_t *self, const home_t *home)
     reading_t reading = {self, false};
     if (up_to != self->read_up_to && record_each(home, REGISTRY_CAUGHT_UP, read_record, &reading) == ZJMS_OK)
         self->read_up_to = up_to;
-    return reading.has_struck;
+    return reading.has_removed;
 }

@@ -21,7 +21,7 @@ static inline bool late_hosts_remain(const late_hosts_t *self)
 }
 
 /* The host knows of the subscriber now. True if it was late, which it then no longer is. */
-bool late_hosts_strike(late_hosts_t *self, uid128_t host);
+bool late_hosts_remove(late_hosts_t *self, uid128_t host);
 /* Strike those that the dispatcher has seen catch up, and say whether there were any. It costs one load if not. */
 bool late_hosts_read(late_hosts_t *self, const home_t *home);
 

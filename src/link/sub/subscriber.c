@@ -36,7 +36,7 @@ void subscriber_withdraw_unknown_gap(subscriber_t *self)
 
 bool subscriber_is_stalled(subscriber_t *self)
 {
-    if (self->paid_cost <= SUBSCRIBER_LIMIT) {
+    if (self->charged_cost <= SUBSCRIBER_LIMIT) {
         self->over_since_ms = 0;
         return false;
     }
@@ -62,7 +62,7 @@ static void on_due(void *subscriber)
         self->on_ready(self->user);
 }
 
-static bool add_copy(subscriber_t *self, batch_t batch, slice_t encoded, source_t *payer)
+static bool add_copy(subscriber_t *self, batch_t batch, slice_t encoded, publisher_link_t *payer)
 {
     slice_t copy;
     block_t *block = block_new_copy(encoded, &copy);
@@ -76,28 +76,29 @@ static bool add_copy(subscriber_t *self, batch_t batch, slice_t encoded, source_
 }
 
 /* `block` holds the run, or is NULL to have `encoded` copied. */
-static bool store_run(subscriber_t *self, source_t *source, const batch_t *batch, slice_t encoded, block_t *block)
+static bool store_batch(subscriber_t *self, publisher_link_t *link, const batch_t *batch, slice_t encoded,
+                        block_t *block)
 {
     uint64_t cost = topic_cost(batch->count, batch->messages.size);
-    bool is_unpaid = batch->due_ms != BATCH_AT_ONCE && self->unpaid_cost + cost <= SUBSCRIBER_DELAYED_LIMIT;
-    source_t *payer = is_unpaid ? NULL : source;
+    bool is_uncharged = batch->due_ms != BATCH_AT_ONCE && self->uncharged_cost + cost <= SUBSCRIBER_DELAYED_LIMIT;
+    publisher_link_t *payer = is_uncharged ? NULL : link;
     if (!(block ? inbox_add(&self->inbox, batch, block, payer) : add_copy(self, *batch, encoded, payer)))
         return false;
     counter_add(&self->counters->waiting, batch->count);
-    if (is_unpaid) {
-        self->unpaid_cost += cost;
-        source_release(self, source, cost);
+    if (is_uncharged) {
+        self->uncharged_cost += cost;
+        publisher_link_release(self, link, cost);
     } else {
-        self->paid_cost += cost;
-        source->bundles++;
+        self->charged_cost += cost;
+        link->bundles++;
     }
     return true;
 }
 
-void subscriber_store(subscriber_t *self, source_t *source, scan_t batches, zmq_msg_t *frame)
+void subscriber_store(subscriber_t *self, publisher_link_t *link, scan_t batches, zmq_msg_t *frame)
 {
     bool is_refused =
-        self->on_slow == ZJMS_ON_SLOW_DROP ? self->paid_cost > SUBSCRIBER_LIMIT : subscriber_is_stalled(self);
+        self->on_slow == ZJMS_ON_SLOW_DROP ? self->charged_cost > SUBSCRIBER_LIMIT : subscriber_is_stalled(self);
     size_t batches_size = scan_rest(&batches).size;
     slice_t bytes;
     block_t *block = is_refused ? NULL : frame_into_block(frame, &bytes);
@@ -111,15 +112,15 @@ void subscriber_store(subscriber_t *self, source_t *source, scan_t batches, zmq_
         if (!batch_scan(&batches, &batch) || !name_is_topic(batch.envelope.destination))
             break;
         encoded.size -= scan_rest(&batches).size;
-        if (source->is_remote)
-            clock_gauge_shift(&source->clock, &batch);
+        if (link->is_remote)
+            clock_gauge_shift(&link->clock, &batch);
         uint64_t cost = topic_cost(batch.count, batch.messages.size);
-        source->position += batch.count;
-        source->received += cost;
+        link->position += batch.count;
+        link->received += cost;
         bool shares_frame = batches_size <= SMALL_FRAME_SIZE || encoded.size >= batches_size / SMALLEST_SHARE;
-        if (!block || !store_run(self, source, &batch, encoded, shares_frame ? block : NULL)) {
+        if (!block || !store_batch(self, link, &batch, encoded, shares_frame ? block : NULL)) {
             subscriber_note_gap(self, (gap_t){.missed = batch.count});
-            source_release(self, source, cost);
+            publisher_link_release(self, link, cost);
         }
     }
     block_release(block);
@@ -131,21 +132,21 @@ static inline void account(subscriber_t *self, const bundle_t *bundle, uint64_t 
 {
     counter_add(&self->counters->waiting, -count);
     if (bundle->payer) {
-        self->paid_cost -= cost;
-        source_release(self, bundle->payer, cost);
+        self->charged_cost -= cost;
+        publisher_link_release(self, bundle->payer, cost);
     } else {
-        self->unpaid_cost -= cost;
+        self->uncharged_cost -= cost;
     }
 }
 
 /* Whatever the front bundle still has goes unseen. */
-static void retire_front(subscriber_t *self)
+static void drop_front(subscriber_t *self)
 {
-    bundle_destroy(&self->spent);
-    bundle_t *bundle = self->spent = inbox_remove_front(&self->inbox);
+    bundle_destroy(&self->last_taken);
+    bundle_t *bundle = self->last_taken = inbox_remove_front(&self->inbox);
     account(self, bundle, bundle_count(bundle), bundle_cost(bundle));
     if (bundle->payer)
-        source_drop_bundle(bundle->payer);
+        publisher_link_drop_bundle(bundle->payer);
 }
 
 static inline bundle_t *front_unexpired(subscriber_t *self)
@@ -154,7 +155,7 @@ static inline bundle_t *front_unexpired(subscriber_t *self)
     while ((bundle = inbox_front(&self->inbox)) && bundle->batch.expires_ms != NEVER &&
            bundle->batch.expires_ms <= clock_boot_ms()) {
         counter_add(&self->counters->expired, bundle_count(bundle));
-        retire_front(self);
+        drop_front(self);
     }
     return bundle;
 }
@@ -164,7 +165,7 @@ static void skip_malformed(subscriber_t *self, bundle_t *bundle)
     bundle->gap.missed += bundle_count(bundle);
     counter_add(&self->counters->missed, bundle_count(bundle));
     counter_add(&self->counters->gaps, 1);
-    retire_front(self);
+    drop_front(self);
 }
 
 bool subscriber_take(subscriber_t *self, arrival_t *arrival)
@@ -179,7 +180,7 @@ bool subscriber_take(subscriber_t *self, arrival_t *arrival)
         skip_malformed(self, bundle);
     }
     if (!bundle) {
-        bundle_destroy(&self->spent);
+        bundle_destroy(&self->last_taken);
         return false;
     }
     arrival->block = bundle->block;
@@ -196,9 +197,9 @@ bool subscriber_take(subscriber_t *self, arrival_t *arrival)
     counter_add(&self->counters->received, 1);
     account(self, bundle, 1, topic_cost(1, arrival->encoded.whole.size));
     if (bundle_count(bundle) == 0)
-        retire_front(self);
-    if (self->is_pressed && !reactor_timer_is_running(&self->progress))
-        sources_note_progress(self);
+        drop_front(self);
+    if (self->is_credit_low && !reactor_timer_is_running(&self->progress))
+        publisher_links_note_progress(self);
     return true;
 }
 
@@ -209,7 +210,7 @@ bool subscriber_is_ready(subscriber_t *self)
 
 uint64_t subscriber_missed(subscriber_t *self, uint64_t *unknown_gaps)
 {
-    sources_read_home(self);
+    publisher_links_read_home(self);
     if (unknown_gaps)
         *unknown_gaps = self->counters->unknown_gaps;
     return self->counters->missed;
@@ -227,7 +228,7 @@ void subscriber_add_watchers(subscriber_t *self, int change)
 
 static void on_event(void *subscriber, unsigned event __attribute__((unused)), int fd)
 {
-    sources_on_disconnection(subscriber, fd);
+    publisher_links_on_disconnection(subscriber, fd);
 }
 
 static zjms_err_t listen_for_publishers(subscriber_t *self)
@@ -235,7 +236,7 @@ static zjms_err_t listen_for_publishers(subscriber_t *self)
     live_name_t name = subscriber_socket_name(self->id);
     char endpoint[HOME_ENDPOINT_SIZE];
     home_endpoint(self->home, name.text, endpoint);
-    zjms_err_t err = socket_open(self->reactor, ZMQ_XSUB, sources_on_frame, self, &self->socket);
+    zjms_err_t err = socket_open(self->reactor, ZMQ_XSUB, publisher_links_on_frame, self, &self->socket);
     if (err != ZJMS_OK)
         return err;
     socket_set_option(self->socket, ZMQ_SNDHWM, TOPIC_UNREAD_LIMIT);
@@ -264,7 +265,7 @@ static zjms_err_t announce(subscriber_t *self, const subscriber_config_t *config
         zjms_err_t err = network_listen(self->socket, config->settings, &address);
         if (err != ZJMS_OK)
             return err;
-        sources_greet(self);
+        publisher_links_greet(self);
         record.endpoint = slice_of(address.endpoint);
         record.public_key = slice_of(address.key);
     }
@@ -302,7 +303,7 @@ zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscrib
                            .due = {.fire = on_due, .user = self}};
     inbox_init(&self->inbox);
     void *file = NULL;
-    err = sources_init(self);
+    err = publisher_links_init(self);
     if (err == ZJMS_OK)
         err = subscriber_id_new(config->connection, &self->id);
     if (err == ZJMS_OK)
@@ -328,11 +329,11 @@ void subscriber_destroy(subscriber_t **self_p)
     inbox_release_due(&self->inbox, NEVER);
     for (bundle_t *bundle; (bundle = inbox_remove_front(&self->inbox)); bundle_destroy(&bundle))
         if (bundle->payer)
-            source_drop_bundle(bundle->payer);
-    bundle_destroy(&self->spent);
+            publisher_link_drop_bundle(bundle->payer);
+    bundle_destroy(&self->last_taken);
     inbox_free(&self->inbox);
     reactor_stop_timer(&self->due);
-    sources_free(self);
+    publisher_links_free(self);
     socket_close(&self->socket);
     if (self->file)
         munmap(self->file, sizeof *self->file);

@@ -23,7 +23,7 @@ enum {
 
 /* One link, at the subscriber's end. */
 typedef struct {
-    list_t link; /* in the subscriber until its publisher has left */
+    list_t in_subscriber; /* in the subscriber until its publisher has left */
     uid128_t publisher;
     uint64_t number; /* of the link */
     bool is_remote;
@@ -41,7 +41,7 @@ typedef struct {
     uint64_t absent_since; /* the inbox's count of arrivals when it became absent */
     topic_ask_t owed;      /* an answer that is being held back */
     int64_t owed_since_ms;
-} source_t;
+} publisher_link_t;
 
 struct subscriber {
     reactor_t *reactor;
@@ -58,20 +58,20 @@ struct subscriber {
 
     inbox_t inbox;
     uint64_t trailing_unknowns; /* the gaps of unknown size in the inbox's last gap */
-    bundle_t *spent;            /* holds the block of the message last taken */
-    uint64_t paid_cost;         /* of the bundles that use credit */
-    uint64_t unpaid_cost;       /* of the others */
+    bundle_t *last_taken;       /* holds the block of the message last taken */
+    uint64_t charged_cost;      /* of the bundles that use credit */
+    uint64_t uncharged_cost;    /* of the others */
     int64_t over_since_ms;      /* when the buffer was first found past its limit with `over_received` taken; else 0 */
     uint64_t over_received;
     reactor_timer_t due;
 
-    list_t sources;
+    list_t links;
     list_t absent; /* remote ones that have left, oldest first: they may only have been cut off */
     size_t absent_count;
     uint64_t end_records_generation;
     late_hosts_t late_hosts;
     uint64_t end_records_taken; /* of those that its counters have counted */
-    bool is_pressed;            /* some publisher may be short of credit */
+    bool is_credit_low;         /* some publisher may be short of credit */
     int64_t reported_ms;
     reactor_timer_t progress;
     reactor_timer_t upkeep;
@@ -84,46 +84,46 @@ static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
 }
 
 /* Put the runs of a frame in the inbox, or count them as missed. */
-void subscriber_store(subscriber_t *self, source_t *source, scan_t batches, zmq_msg_t *frame);
+void subscriber_store(subscriber_t *self, publisher_link_t *link, scan_t batches, zmq_msg_t *frame);
 void subscriber_note_gap(subscriber_t *self, gap_t gap);
 /* A publisher that was thought dead is back, and no message has arrived since. */
 void subscriber_withdraw_unknown_gap(subscriber_t *self);
 /* The buffer is past its limit, and the application has taken nothing for the stall timeout. */
 bool subscriber_is_stalled(subscriber_t *self);
 
-zjms_err_t sources_init(subscriber_t *self);
+zjms_err_t publisher_links_init(subscriber_t *self);
 /* Tell the publishers that it has ended. The inbox must be empty. */
-void sources_free(subscriber_t *self);
+void publisher_links_free(subscriber_t *self);
 /* Ask the publishers on other hosts for a mark, now and on each new connection. */
-void sources_greet(subscriber_t *self);
-void sources_on_frame(void *subscriber, zmq_msg_t *frame);
-void sources_on_disconnection(subscriber_t *self, int fd);
-/* The application took something while `is_pressed`. */
-void sources_note_progress(subscriber_t *self);
+void publisher_links_greet(subscriber_t *self);
+void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame);
+void publisher_links_on_disconnection(subscriber_t *self, int fd);
+/* The application took something while `is_credit_low`. */
+void publisher_links_note_progress(subscriber_t *self);
 
-void sources_count(subscriber_t *self);
-source_t *source_find(subscriber_t *self, uid128_t publisher);
+void publisher_links_count(subscriber_t *self);
+publisher_link_t *publisher_link_find(subscriber_t *self, uid128_t publisher);
 /* NULL without memory. */
-source_t *source_add(subscriber_t *self, const topic_head_t *mark);
+publisher_link_t *publisher_link_add(subscriber_t *self, const topic_head_t *mark);
 /* What lies before `position` and has not come is a gap. */
-void source_skip_to(subscriber_t *self, source_t *source, uint64_t position);
-void source_set_ended(subscriber_t *self, source_t *source);
+void publisher_link_skip_to(subscriber_t *self, publisher_link_t *link, uint64_t position);
+void publisher_link_set_ended(subscriber_t *self, publisher_link_t *link);
 /* It is freed once its last bundle has gone. */
-void source_forget(source_t *source);
-void source_send_credit(subscriber_t *self, source_t *source);
+void publisher_link_forget(publisher_link_t *link);
+void publisher_link_send_credit(subscriber_t *self, publisher_link_t *link);
 /* One of its bundles has left the inbox. */
-void source_drop_bundle(source_t *source);
+void publisher_link_drop_bundle(publisher_link_t *link);
 
 /* Learn from the home what publishers could not say on their links. It costs a few loads when there is nothing. */
-void sources_read_home(subscriber_t *self);
+void publisher_links_read_home(subscriber_t *self);
 /* Look at one that is disconnected. The upkeep timer runs until it is known how it left. */
-void source_settle_departure(subscriber_t *self, source_t *source, int64_t now_ms);
+void publisher_link_settle_departure(subscriber_t *self, publisher_link_t *link, int64_t now_ms);
 
-static inline void source_release(subscriber_t *self, source_t *source, uint64_t cost)
+static inline void publisher_link_release(subscriber_t *self, publisher_link_t *link, uint64_t cost)
 {
-    source->released += cost;
-    if (source->released - source->reported >= SUBSCRIBER_WINDOW / 4)
-        source_send_credit(self, source);
+    link->released += cost;
+    if (link->released - link->reported >= SUBSCRIBER_WINDOW / 4)
+        publisher_link_send_credit(self, link);
 }
 
 #endif

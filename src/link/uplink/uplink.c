@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "base/uninherited.h"
 #include "link/io/socket.h"
+#include "link/os/inherited.h"
 #include "registry/lock.h"
 
 enum {
@@ -24,7 +24,7 @@ struct uplink {
     void *user;
     reactor_socket_t *socket;
     bool is_up;
-    uninherited_t descriptor;
+    inherited_uplink_t descriptor;
     int watchers;
     frame_writer_t writer;
     reactor_timer_t redial;
@@ -72,7 +72,7 @@ static void on_event(void *uplink, unsigned event, int value)
         return;
     }
     frame_writer_discard(&self->writer);
-    uninherited_set(&self->descriptor, value, HOME_DISPATCHER_SOCKET);
+    inherited_uplink_set(&self->descriptor, value);
     self->is_up = true;
     self->handlers.on_up(self->user);
 }
@@ -132,7 +132,7 @@ void uplink_destroy(uplink_t **self_p)
     uplink_t *self = *self_p;
     if (!self)
         return;
-    uninherited_clear(&self->descriptor);
+    inherited_uplink_clear(&self->descriptor);
     reactor_stop_timer(&self->redial);
     frame_writer_discard(&self->writer);
     socket_close(&self->socket);

@@ -1,0 +1,435 @@
+/*
+ * Hosts tell each other all their entries when a link is made, and from then on pass along whatever is new to them, so
+ * a change gets round a cut link. Only stored entries are told: a crash must not let a version be used twice.
+ *
+ * A barrier asks every partner to catch up. Links keep their order, so a partner's answer means that it has all that
+ * was told before, and that all it had itself has arrived here.
+ */
+#include "directory/actor_state.h"
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/pack.h"
+#include "directory/membership.h"
+#include "registry/joined.h"
+#include "wire/batch.h"
+
+enum { BARRIER_TIMEOUT_MS = 2000, BUSY_SCAN_MS = 200, IDLE_SCAN_MS = 5000, SWEEP_DELAY_MS = 3000 };
+
+typedef struct {
+    list_t link;
+    uint64_t number;
+    uid128_t host;
+    uint64_t first_barrier;
+    uint64_t passed_barrier;
+    buffer_t unmirrored;   /* the fields of each CLUSTER_LIVE that is not yet in the registry, as bin */
+    uint64_t owed_barrier; /* its CLUSTER_SYNC that waits for those, or 0 */
+    uint64_t answered_barrier;
+    bool is_failing;
+    join_stage_t stage; /* as of `passed_barrier` */
+    /* Once it has passed this barrier, unless that is 0, it knows the live subscribers of this generation. */
+    uint64_t watched_barrier;
+    uint64_t watched_generation;
+    uint64_t known_generation;
+} linked_host_t;
+
+typedef struct {
+    list_t link;
+    uint64_t number;
+    int64_t deadline_ms;
+    waiters_t waiters;
+} barrier_t;
+
+static linked_host_t *find_linked_host(const actor_t *self, uint64_t link)
+{
+    LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link)
+        if (linked_host->number == link)
+            return linked_host;
+    return NULL;
+}
+
+static linked_host_t *find_host(const actor_t *self, uid128_t host)
+{
+    LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link)
+        if (uid_equals(linked_host->host, host))
+            return linked_host;
+    return NULL;
+}
+
+bool replication_reaches(void *self, uid128_t host)
+{
+    return find_host(self, host) != NULL;
+}
+
+/* To one partner, or for NULL to all. Frees the command. */
+static void tell(const actor_t *self, buffer_t *notes, const linked_host_t *only, buffer_t *command)
+{
+    LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link) {
+        if (only && linked_host != only)
+            continue;
+        pack_uint(notes, NOTE_TELL);
+        pack_uint(notes, linked_host->number);
+        pack_bin(notes, command->data, command->size);
+    }
+    notes->failed |= command->failed;
+    buffer_free(command);
+}
+
+static void tell_synced(actor_t *self, const linked_host_t *linked_host)
+{
+    buffer_t command = {0};
+    command_pack(&command, CLUSTER_SYNCED, 0, 2);
+    pack_uint(&command, linked_host->answered_barrier);
+    pack_uint(&command, self->stage);
+    tell(self, &self->next.notes, linked_host, &command);
+}
+
+static void enter_stage(actor_t *self, join_stage_t stage)
+{
+    if (self->stage == stage || self->stage == JOIN_DONE)
+        return;
+    self->stage = stage;
+    if (stage == JOIN_DONE)
+        pack_uint(&self->next.notes, NOTE_JOINED);
+    LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link)
+        if (linked_host->answered_barrier != 0)
+            tell_synced(self, linked_host);
+}
+
+/* One host that has joined is enough. Hosts that are all new make a group once none of them misses a peer. */
+static void try_to_join(actor_t *self)
+{
+    bool has_met_member = false, is_everyone_found = self->stage == JOIN_FOUND;
+    LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link) {
+        has_met_member |= linked_host->stage == JOIN_DONE;
+        is_everyone_found &= linked_host->stage != JOIN_SEEKING;
+    }
+    if (has_met_member || is_everyone_found)
+        enter_stage(self, JOIN_DONE);
+}
+
+void replication_note_found(actor_t *self, bool is_found)
+{
+    enter_stage(self, is_found ? JOIN_FOUND : JOIN_SEEKING);
+    try_to_join(self);
+}
+
+static void tell_entries(const actor_t *self, buffer_t *notes, const linked_host_t *only, slice_t entries)
+{
+    for (scan_t scan = scan_of(entries); scan_more(&scan);) {
+        slice_t part = {scan_rest(&scan).data, 0};
+        while (scan_more(&scan) && part.size < BATCH_TARGET_SIZE)
+            part.size += scan_skip(&scan, 1).size;
+        buffer_t command = {0};
+        command_pack(&command, CLUSTER_ENTRIES, 0, 1);
+        pack_bin(&command, part.data, part.size);
+        tell(self, notes, only, &command);
+    }
+}
+
+/* All of them to `only`, or the changes to everyone. */
+static void tell_live_records(actor_t *self, const linked_host_t *only)
+{
+    buffer_t records = {0}, command = {0};
+    if (only)
+        mirror_list(self->mirror, &records);
+    else
+        mirror_scan(self->mirror, &records);
+    if (only || records.size > 0) {
+        command_pack(&command, CLUSTER_LIVE, 0, 2);
+        pack_bool(&command, only != NULL);
+        pack_bin(&command, records.data, records.size);
+        tell(self, &self->out, only, &command);
+    }
+    self->out.failed |= records.failed;
+    buffer_free(&records);
+    self->scan_ms = self->now_ms + (mirror_is_empty(self->mirror) ? IDLE_SCAN_MS : BUSY_SCAN_MS);
+}
+
+static void sweep_later(actor_t *self)
+{
+    self->sweep_ms = MIN(self->sweep_ms, self->now_ms + SWEEP_DELAY_MS);
+}
+
+void replication_spread(actor_t *self, slice_t entries)
+{
+    if (!list_is_empty(&self->linked_hosts))
+        tell_entries(self, &self->out, NULL, entries);
+    entry_t entry;
+    for (scan_t scan = scan_of(entries); scan_more(&scan) && entry_scan(&scan, &entry);)
+        if (!entry.value.data || entry.kind == ENTRY_RETIREMENT)
+            sweep_later(self);
+}
+
+static void gather_entry(void *entries, const entry_t *entry)
+{
+    entry_pack(entries, entry);
+}
+
+void replication_link(actor_t *self, uint64_t link, uid128_t host)
+{
+    tell_live_records(self, NULL);
+    linked_host_t *linked_host = zmalloc(sizeof *linked_host);
+    *linked_host = (linked_host_t){.number = link, .host = host, .first_barrier = self->barriers_made + 1};
+    list_append(&self->linked_hosts, &linked_host->link);
+    tell_live_records(self, linked_host);
+
+    buffer_t entries = {0};
+    for (entry_kind_t kind = ENTRY_NAME; kind < ENTRY_KIND_END; kind++)
+        catalog_each(self->catalog, kind, gather_entry, &entries);
+    tell_entries(self, &self->next.notes, linked_host, buffer_slice(&entries));
+    self->next.notes.failed |= entries.failed;
+    buffer_free(&entries);
+    self->links_changed = self->next.waiters.syncs_new_host = true;
+    sweep_later(self);
+}
+
+static void linked_host_free(linked_host_t *linked_host)
+{
+    buffer_free(&linked_host->unmirrored);
+    free(linked_host);
+}
+
+void replication_unlink(actor_t *self, uint64_t link)
+{
+    linked_host_t *linked_host = find_linked_host(self, link);
+    if (!linked_host)
+        return;
+    mirror_drop_client_ids(self->home, linked_host->host);
+    list_remove(&linked_host->link);
+    linked_host_free(linked_host);
+    enter_stage(self, JOIN_SEEKING);
+}
+
+/* The sender of a losing entry may never have heard of the winner, if a tombstone was swept between the two. */
+static void merge_entries(actor_t *self, const linked_host_t *linked_host, slice_t entries)
+{
+    buffer_t corrections = {0};
+    bool affects_owners = false;
+    entry_t entry;
+    for (scan_t scan = scan_of(entries); scan_more(&scan);) {
+        scan_t one = scan_of(scan_skip(&scan, 1));
+        if (!entry_scan(&one, &entry))
+            continue;
+        const entry_t *held = catalog_find_any(self->catalog, entry.kind, entry.key);
+        if (held && entry_supersedes(held, &entry))
+            entry_pack(&corrections, held);
+        else if (catalog_merge(self->catalog, &entry))
+            affects_owners |= entry.kind == ENTRY_CLAIM || entry.kind == ENTRY_RETIREMENT;
+    }
+    if (affects_owners)
+        retirement_reassign(self->catalog);
+    tell_entries(self, &self->next.notes, linked_host, buffer_slice(&corrections));
+    buffer_free(&corrections);
+}
+
+/* Applying the changes again from the first is harmless, and only malformed ones are given up. */
+static bool mirror_all(actor_t *self, linked_host_t *linked_host)
+{
+    for (scan_t scan = scan_of(buffer_slice(&linked_host->unmirrored)); scan_more(&scan);) {
+        scan_t fields = scan_of(scan_bin(&scan));
+        bool whole = scan_bool(&fields);
+        zjms_err_t err = mirror_apply(self->home, linked_host->host, whole, scan_bin(&fields));
+        if (err != ZJMS_OK && !linked_host->is_failing)
+            log_error("publishers here miss another host's subscribers until this works: %s", zjms_error_detail());
+        if (err != ZJMS_OK && err != ZJMS_EPROTOCOL)
+            return false;
+    }
+    buffer_free(&linked_host->unmirrored);
+    return true;
+}
+
+/* A partner is not told that this host has caught up before it has. */
+static void catch_up(actor_t *self, linked_host_t *linked_host)
+{
+    self->out.failed |= linked_host->unmirrored.failed;
+    linked_host->is_failing = !mirror_all(self, linked_host);
+    if (linked_host->is_failing) {
+        self->retry_ms = MIN(self->retry_ms, self->now_ms + RETRY_MS);
+    } else if (linked_host->owed_barrier != 0) {
+        tell_live_records(self, NULL);
+        linked_host->answered_barrier = linked_host->owed_barrier;
+        linked_host->owed_barrier = 0;
+        tell_synced(self, linked_host);
+    }
+}
+
+static void watch_latest_barrier(const actor_t *self, linked_host_t *linked_host)
+{
+    linked_host->watched_barrier = linked_host->passed_barrier < self->barriers_made ? self->barriers_made : 0;
+    linked_host->watched_generation = self->barrier_generation;
+}
+
+/* A subscriber that was made without this host learns here that it has a gap. */
+static void note_caught_up(const actor_t *self, linked_host_t *linked_host)
+{
+    if (linked_host->watched_barrier == 0 || linked_host->passed_barrier < linked_host->watched_barrier)
+        return;
+    uint64_t generation =
+        linked_host->passed_barrier == self->barriers_made ? self->barrier_generation : linked_host->watched_generation;
+    if (generation > linked_host->known_generation &&
+        caught_up_put(self->home, linked_host->host, generation) == ZJMS_OK)
+        linked_host->known_generation = generation;
+    watch_latest_barrier(self, linked_host);
+}
+
+void replication_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields)
+{
+    linked_host_t *linked_host = find_linked_host(self, link);
+    scan_t scan = scan_of(fields);
+    if (!linked_host || host_is_gone(self->catalog, linked_host->host))
+        return;
+    if (verb == CLUSTER_ENTRIES) {
+        merge_entries(self, linked_host, scan_bin(&scan));
+    } else if (verb == CLUSTER_LIVE) {
+        pack_bin(&linked_host->unmirrored, fields.data, fields.size);
+        catch_up(self, linked_host);
+    } else if (verb == CLUSTER_SYNC) {
+        linked_host->owed_barrier = scan_uint(&scan);
+        catch_up(self, linked_host);
+    } else if (verb == CLUSTER_SYNCED) {
+        linked_host->passed_barrier = scan_uint(&scan);
+        linked_host->stage = (join_stage_t)scan_uint_up_to(&scan, JOIN_DONE);
+        note_caught_up(self, linked_host);
+        try_to_join(self);
+    }
+}
+
+typedef struct {
+    const actor_t *actor;
+    uint64_t barrier;
+    buffer_t rows;
+    size_t count;
+} missing_hosts_t;
+
+static void note_if_missing(void *user, uid128_t host, slice_t label __attribute__((unused)))
+{
+    missing_hosts_t *missing_hosts = user;
+    const linked_host_t *linked_host = find_host(missing_hosts->actor, host);
+    if (linked_host && linked_host->passed_barrier >= missing_hosts->barrier)
+        return;
+    pack_map(&missing_hosts->rows, 2);
+    pack_text(&missing_hosts->rows, "host_id");
+    pack_text(&missing_hosts->rows, uid_text(host).text);
+    pack_text(&missing_hosts->rows, "reachable");
+    pack_bool(&missing_hosts->rows, linked_host != NULL);
+    missing_hosts->count++;
+}
+
+static void release(actor_t *self, waiters_t *waiters, uint64_t barrier, buffer_t *notes)
+{
+    missing_hosts_t missing_hosts = {.actor = self, .barrier = barrier};
+    members_each(self->catalog, note_if_missing, &missing_hosts);
+    buffer_t rows = {0};
+    pack_array(&rows, missing_hosts.count);
+    notes_move(&rows, &missing_hosts.rows);
+    notes->failed |= rows.failed;
+    for (scan_t scan = scan_of(buffer_slice(&waiters->share_requests)); scan_more(&scan);) {
+        uint64_t client = scan_uint(&scan);
+        notes_answer(notes, client, scan_uint(&scan), ZJMS_OK, buffer_slice(&rows));
+    }
+    notes_move(notes, &waiters->notes);
+    if (waiters->sweeps && missing_hosts.count == 0 && !self->links_changed)
+        catalog_sweep_tombstones(self->catalog);
+    buffer_free(&rows);
+    buffer_free(&waiters->share_requests);
+    waiters->sweeps = waiters->syncs_new_host = false;
+}
+
+void replication_await(actor_t *self, waiters_t *waiters)
+{
+    if (waiters->notes.size == 0 && waiters->share_requests.size == 0 && !waiters->sweeps && !waiters->syncs_new_host)
+        return;
+    uint64_t number = ++self->barriers_made;
+    if (list_is_empty(&self->linked_hosts)) {
+        release(self, waiters, number, &self->out);
+        return;
+    }
+    barrier_t *barrier = zmalloc(sizeof *barrier);
+    *barrier = (barrier_t){.number = number, .deadline_ms = self->now_ms + BARRIER_TIMEOUT_MS, .waiters = *waiters};
+    *waiters = (waiters_t){0};
+    list_append(&self->barriers, &barrier->link);
+    self->barrier_generation = registry_generation(self->home, REGISTRY_SUBSCRIBERS);
+    LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link)
+        if (linked_host->watched_barrier == 0)
+            watch_latest_barrier(self, linked_host);
+    tell_live_records(self, NULL);
+    buffer_t command = {0};
+    command_pack(&command, CLUSTER_SYNC, 0, 1);
+    pack_uint(&command, number);
+    tell(self, &self->out, NULL, &command);
+}
+
+static bool is_passed(const actor_t *self, const barrier_t *barrier)
+{
+    LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link)
+        if (linked_host->first_barrier <= barrier->number && linked_host->passed_barrier < barrier->number)
+            return self->now_ms >= barrier->deadline_ms;
+    return true;
+}
+
+/* Marking anew while a sweep is under way would sweep tombstones that its barrier did not cover. */
+static bool is_sweeping(const actor_t *self)
+{
+    LIST_EACH (barrier_t, barrier, &self->barriers, link)
+        if (barrier->waiters.sweeps)
+            return true;
+    return self->round.waiters.sweeps || self->next.waiters.sweeps;
+}
+
+static void begin_sweep(actor_t *self)
+{
+    self->sweep_ms = NEVER;
+    if (is_sweeping(self)) {
+        sweep_later(self);
+        return;
+    }
+    self->next.waiters.sweeps = catalog_mark_tombstones(self->catalog);
+    self->links_changed = false;
+}
+
+int64_t replication_tick(actor_t *self)
+{
+    bool has_linked_hosts = !list_is_empty(&self->linked_hosts);
+    if (has_linked_hosts && self->now_ms >= self->scan_ms)
+        tell_live_records(self, NULL);
+    if (self->now_ms >= self->sweep_ms)
+        begin_sweep(self);
+    if (self->now_ms >= self->retry_ms) {
+        self->retry_ms = NEVER;
+        LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link)
+            if (!host_is_gone(self->catalog, linked_host->host))
+                catch_up(self, linked_host);
+    }
+    int64_t deadline_ms = MIN(has_linked_hosts ? self->scan_ms : NEVER, MIN(self->sweep_ms, self->retry_ms));
+    LIST_EACH (barrier_t, barrier, &self->barriers, link) {
+        if (!is_passed(self, barrier))
+            return MIN(deadline_ms, barrier->deadline_ms);
+        /* What the partners told meanwhile must reach the registry first. */
+        release(self, &barrier->waiters, barrier->number, &self->next.notes);
+        list_remove(&barrier->link);
+        free(barrier);
+    }
+    return deadline_ms;
+}
+
+void replication_init(actor_t *self)
+{
+    list_init(&self->linked_hosts);
+    list_init(&self->barriers);
+    self->mirror = mirror_new(self->home);
+    self->sweep_ms = self->retry_ms = NEVER;
+}
+
+void replication_free(actor_t *self)
+{
+    LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link)
+        linked_host_free(linked_host);
+    mirror_drop_client_ids(self->home, (uid128_t){0});
+    LIST_EACH (barrier_t, barrier, &self->barriers, link) {
+        buffer_free(&barrier->waiters.notes);
+        buffer_free(&barrier->waiters.share_requests);
+        free(barrier);
+    }
+    mirror_destroy(&self->mirror);
+}

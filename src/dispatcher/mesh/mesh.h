@@ -1,0 +1,94 @@
+/*
+ * This host's links to the others of its group: one to each, shared by the engine and the directory. Driven like the
+ * router: mesh_read, other work, mesh_flush, and again by mesh_deadline.
+ */
+#ifndef DISPATCHER_MESH_MESH_H
+#define DISPATCHER_MESH_MESH_H
+
+#include "base/settings.h"
+#include "directory/entry.h"
+#include "dispatcher/net/peer.h"
+#include "wire/command.h"
+
+typedef struct mesh mesh_t;
+
+typedef struct {
+    const settings_t *settings; /* must outlive the mesh */
+    int wake_fd;                /* as for router_new */
+} mesh_config_t;
+
+/* How the mesh reaches the engine, the directory and the store. `client` is what `link_up` returned. */
+typedef struct {
+    void *user;
+    /* A link has become the active one to `host`. */
+    void *(*link_up)(void *user, peer_t *peer, uid128_t host, const char *label);
+    void (*link_down)(void *user, peer_t *peer, void *client);
+    /* A command has arrived on an active link. The mesh keeps pings to itself. */
+    void (*command)(void *user, peer_t *peer, void *client, command_t *command);
+    void (*congested)(void *user, void *client, bool congested);
+
+    /* Store one of the mesh's records. Returns the number of its write batch, to give to `is_synced`. */
+    uint64_t (*put_record)(void *user, slice_t key, slice_t value);
+    bool (*is_synced)(void *user, uint64_t write_batch);
+    /* How many writes the store has synced since it was created. */
+    uint64_t (*synced_writes)(void *user);
+
+    /* While this host is retiring, the mesh polls `is_drained`, and calls `drained` once it has stayed true. */
+    bool (*is_drained)(void *user);
+    void (*drained)(void *user);
+} mesh_handler_t;
+
+/* What this host tells the others about itself. */
+typedef struct {
+    uid128_t host;
+    uid128_t incarnation;
+    const char *label; /* must outlive the mesh */
+} mesh_identity_t;
+
+/* Check that the `beacon` setting names an interface that can broadcast. It needs no mesh. */
+zjms_err_t mesh_check_beacon(const settings_t *settings);
+
+/* Read the key and listen. Nobody is answered before mesh_start. Call mesh_destroy even after a failure. */
+zjms_err_t mesh_new(const mesh_config_t *config, const mesh_handler_t *handler, mesh_t **self_p);
+/* The engine must be gone first, or have no links. */
+void mesh_destroy(mesh_t **self_p);
+
+/* Whether a directory record in the store is one that the mesh wrote. */
+bool mesh_owns_record(slice_t key);
+/* Load such a record at startup. Returns false when it is malformed. */
+bool mesh_restore(mesh_t *self, slice_t key, slice_t value);
+/* Call it before mesh_learn. `writes` is how many writes the store had synced when it was opened. */
+void mesh_start(mesh_t *self, const mesh_identity_t *identity, uint64_t writes);
+/* End every link, and make no more. */
+void mesh_stop(mesh_t *self);
+
+/* Call it at the start of each turn of the loop, with the boot clock. */
+void mesh_set_time(mesh_t *self, int64_t now_ms);
+/* An edge-triggered descriptor. When it fires, call mesh_signal. */
+int mesh_fd(const mesh_t *self);
+void mesh_signal(mesh_t *self);
+void mesh_pause(mesh_t *self, bool paused);
+/* True when the engine or the directory was given anything. */
+bool mesh_read(mesh_t *self);
+void mesh_flush(mesh_t *self);
+/* Ask last of all before sleeping. It may be now. */
+int64_t mesh_deadline(mesh_t *self);
+
+/* For naming_handler_t. */
+void mesh_tell(mesh_t *self, uint64_t number, slice_t commands);
+void mesh_learn(mesh_t *self, uid128_t host, const entry_t *entry);
+
+/* Some address has yet to be tried for the first time. */
+bool mesh_is_joining(const mesh_t *self);
+/* Every address in `peers` is linked, or is this host's own. */
+bool mesh_has_found_peers(const mesh_t *self);
+uint64_t mesh_links_made(const mesh_t *self);
+/* Some host is linked, and none refuses this one. */
+bool mesh_is_accepted(const mesh_t *self);
+
+/* The rows of peer.list. */
+void mesh_pack_peers(const mesh_t *self, buffer_t *out);
+/* Append name and value pairs of a map, and return how many. */
+uint32_t mesh_pack_status(const mesh_t *self, buffer_t *out);
+
+#endif

@@ -1,0 +1,104 @@
+/* The group as operators see it. */
+#include "dispatcher/mesh/mesh_state.h"
+
+#include "base/pack.h"
+
+typedef struct {
+    const char *host;
+    const char *host_id;
+    const char *address;
+    const char *state;
+    bool is_reachable;
+    const char *problem;
+} peer_row_t;
+
+typedef void row_visit_fn(void *user, const peer_row_t *row);
+
+static const char *problem_text(const problem_t *problem)
+{
+    return problem->text[0] ? problem->text : "it is being dialled";
+}
+
+static const char *address_of(const mesh_t *self, const mesh_member_t *member)
+{
+    if (member->address[0])
+        return member->address;
+    LIST_EACH (dial_address_t, dial_address, &self->dial_addresses, link)
+        if (dial_address->member == member)
+            return dial_address->endpoint;
+    return NULL;
+}
+
+/* The members, the hosts that would be, and the listed addresses at which no host of the group has been found. */
+static void each_row(const mesh_t *self, row_visit_fn *visit, void *user)
+{
+    LIST_EACH (mesh_member_t, member, &self->members, link) {
+        bool is_up = member->active_link != NULL;
+        if (member->is_gone || !(member->is_in_directory || is_up || member->problem.text[0]))
+            continue;
+        uid_text_t id = uid_text(member->id);
+        const char *state = !is_up ? "down" : member->is_leaving ? "retiring" : "up";
+        visit(user, &(peer_row_t){member->label, id.text, address_of(self, member), state, is_up,
+                                  is_up ? NULL : problem_text(&member->problem)});
+    }
+    LIST_EACH (dial_address_t, dial_address, &self->dial_addresses, link)
+        if (!dial_address->member && !dial_address->is_own)
+            visit(user, &(peer_row_t){NULL, NULL, dial_address->endpoint, "down", false,
+                                      problem_text(&dial_address->problem)});
+}
+
+static void pack_pair(buffer_t *out, const char *name, const char *text)
+{
+    pack_text(out, name);
+    pack_text(out, text);
+}
+
+static void pack_row(void *out, const peer_row_t *row)
+{
+    pack_map(out, 6);
+    pack_pair(out, "host", row->host);
+    pack_pair(out, "host_id", row->host_id);
+    pack_pair(out, "address", row->address);
+    pack_pair(out, "state", row->state);
+    pack_text(out, "reachable");
+    pack_bool(out, row->is_reachable);
+    pack_pair(out, "problem", row->problem);
+}
+
+typedef struct {
+    size_t count;
+    size_t reachable;
+    buffer_t cut_off;
+} summary_t;
+
+static void summarise(void *user, const peer_row_t *row)
+{
+    summary_t *summary = user;
+    summary->count++;
+    summary->reachable += row->is_reachable;
+    if (!row->is_reachable)
+        buffer_printf(&summary->cut_off, "%s%s", summary->cut_off.size > 0 ? ", " : "",
+                      row->host ? row->host : row->address);
+}
+
+void mesh_pack_peers(const mesh_t *self, buffer_t *out)
+{
+    summary_t summary = {0};
+    each_row(self, summarise, &summary);
+    pack_array(out, summary.count);
+    each_row(self, pack_row, out);
+    buffer_free(&summary.cut_off);
+}
+
+uint32_t mesh_pack_status(const mesh_t *self, buffer_t *out)
+{
+    summary_t summary = {0};
+    each_row(self, summarise, &summary);
+    pack_pair(out, "address", self->settings->advertise);
+    pack_pair(out, "membership", self->is_gone ? "retired" : self->is_leaving ? "retiring" : "member");
+    pack_text(out, "peers_reachable");
+    pack_uint(out, summary.reachable);
+    pack_pair(out, "cut_off", summary.cut_off.data);
+    buffer_free(&summary.cut_off);
+    return 4;
+}

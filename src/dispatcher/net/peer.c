@@ -1,0 +1,202 @@
+/* One peer of a router: its commands, and its outbox on the way to the bell or the socket. */
+#include "dispatcher/net/router_state.h"
+
+#include <netinet/tcp.h>
+
+#include "base/log.h"
+#include "base/pack.h"
+#include "wire/batch.h"
+
+enum {
+    CONGESTED_ABOVE = 2 * 1024 * 1024,
+    CONGESTION_ENDS_AT = CONGESTED_ABOVE / 2,
+    UNREAD_REPLIES_LIMIT = 8 * 1024 * 1024,
+};
+
+/* Counts across routers, so that a number outlasts its router too. */
+static uint64_t peers_made;
+
+peer_t *peer_new(router_t *router, slice_t id, int fd)
+{
+    peer_t *self = calloc(1, sizeof *self + id.size);
+    if (!self || !send_buffer_init(&self->send_buffer, router->wake_fd)) {
+        free(self);
+        return NULL;
+    }
+    self->router = router;
+    self->fd = fd;
+    self->number = ++peers_made;
+    self->id = (slice_t){memcpy(self->id_bytes, id.data, id.size), id.size};
+    list_append(&router->peers, &self->link);
+    zhashx_insert(router->peers_by_id, &self->id, self);
+    return self;
+}
+
+void peer_free(peer_t *self)
+{
+    zhashx_delete(self->router->peers_by_id, &self->id);
+    list_remove(&self->link);
+    list_remove(&self->unflushed_link);
+    list_remove(&self->congested_link);
+    list_remove(&self->leaving_link);
+    send_buffer_free(&self->send_buffer);
+    if (self->reply_slot)
+        reply_slot_remove(self->reply_slot_home, self->reply_slot_number);
+    reply_slot_close(&self->reply_slot);
+    free(self);
+}
+
+uint64_t peer_number(const peer_t *self)
+{
+    return self->number;
+}
+
+void peer_mark_leaving(peer_t *self)
+{
+    router_t *router = self->router;
+    self->last_frame = router->frames_read;
+    list_append(&router->leaving, &self->leaving_link);
+    router->may_have_frames = true;
+}
+
+/* ZeroMQ cannot drop one peer of a ROUTER, but it notices when the peer's socket is shut down. */
+void peer_drop(peer_t *self)
+{
+    self->is_cut_off = true;
+    router_read_events(self->router);
+    struct ucred credentials;
+    socklen_t size = sizeof credentials;
+    if (!list_is_linked(&self->leaving_link) &&
+        getsockopt(self->fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0 && credentials.pid == self->pid)
+        shutdown(self->fd, SHUT_RDWR);
+}
+
+static void cut_off(peer_t *self, const char *reason)
+{
+    if (self->router->is_tcp)
+        log_warning("disconnecting another host: %s", reason);
+    else
+        log_warning("disconnecting process %d: %s", self->pid, reason);
+    peer_drop(self);
+}
+
+int64_t peer_idle_ms(const peer_t *self)
+{
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+    return getsockopt(self->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? info.tcpi_last_data_recv : NEVER;
+}
+
+zjms_err_t peer_open_reply_slot(peer_t *self, const home_t *home, uint64_t *number_p)
+{
+    self->reply_slot_home = home;
+    zjms_err_t err = self->reply_slot
+                         ? ZJMS_OK
+                         : reply_slot_create(home, self->frames_sent, &self->reply_slot_number, &self->reply_slot);
+    *number_p = self->reply_slot_number;
+    return err;
+}
+
+static void send_send_buffer(peer_t *self)
+{
+    router_t *router = self->router;
+    zmq_msg_t frame;
+    if (self->is_cut_off || list_is_linked(&self->leaving_link))
+        buffer_free(&self->send_buffer.buffer);
+    if (self->send_buffer.buffer.size == 0 && !self->send_buffer.buffer.failed)
+        return;
+    if (self->reply_slot && !self->send_buffer.buffer.failed &&
+        reply_slot_post(self->reply_slot, buffer_slice(&self->send_buffer.buffer))) {
+        buffer_clear(&self->send_buffer.buffer);
+        return;
+    }
+    self->frames_sent++;
+    if (!send_buffer_take_frame(&self->send_buffer, &frame)) {
+        cut_off(self, "there is no memory for what it is owed");
+        return;
+    }
+    router->has_sent = true;
+    /* With no high-water mark, the only failure is that the peer has gone. */
+    if (zmq_send(router->port.socket, self->id.data, self->id.size, ZMQ_SNDMORE | ZMQ_DONTWAIT) < 0 ||
+        zmq_msg_send(&frame, router->port.socket, ZMQ_DONTWAIT) < 0) {
+        zmq_msg_close(&frame);
+        peer_mark_leaving(self);
+    }
+}
+
+bool peer_has_unflushed(const peer_t *self)
+{
+    return list_is_linked(&self->unflushed_link);
+}
+
+buffer_t *peer_send_buffer(peer_t *self)
+{
+    router_t *router = self->router;
+    if (self->send_buffer.buffer.size >= BATCH_TARGET_SIZE)
+        send_send_buffer(self);
+    if (!list_is_linked(&self->unflushed_link))
+        list_append(&router->unflushed, &self->unflushed_link);
+    return &self->send_buffer.buffer;
+}
+
+static void check_congestion(peer_t *self)
+{
+    router_t *router = self->router;
+    size_t size = send_buffer_size(&self->send_buffer);
+    if (size <= CONGESTED_ABOVE || list_is_linked(&self->congested_link))
+        return;
+    /* Another host may only be behind a slow link, and if it is dead its silence shows that. */
+    self->cut_off_above = router->is_tcp ? SIZE_MAX : size + UNREAD_REPLIES_LIMIT;
+    list_append(&router->congested, &self->congested_link);
+    router->handler.congested(router->handler.user, self->client, true);
+}
+
+void peer_flush(peer_t *self)
+{
+    list_remove(&self->unflushed_link);
+    send_send_buffer(self);
+    check_congestion(self);
+}
+
+void peer_end_congestion(peer_t *self)
+{
+    if (send_buffer_size(&self->send_buffer) > CONGESTION_ENDS_AT)
+        return;
+    list_remove(&self->congested_link);
+    self->router->handler.congested(self->router->handler.user, self->client, false);
+}
+
+bool peer_watch_congestion(peer_t *self)
+{
+    send_buffer_wake_at(&self->send_buffer, CONGESTION_ENDS_AT);
+    return send_buffer_size(&self->send_buffer) <= CONGESTION_ENDS_AT;
+}
+
+static void refuse_malformed_frame(peer_t *self)
+{
+    buffer_t *out = peer_send_buffer(self);
+    command_pack(out, VERB_REFUSED, 0, 4);
+    pack_uint(out, ZJMS_EPROTOCOL);
+    pack_text(out, "a frame held something other than commands, and the rest of it was ignored; see zjms-protocol(7)");
+    pack_nil(out);
+    pack_uint(out, 0);
+}
+
+void peer_handle_frame(peer_t *self, slice_t bytes)
+{
+    router_t *router = self->router;
+    if (list_is_linked(&self->leaving_link))
+        self->last_frame = router->frames_read;
+    for (scan_t frame = scan_of(bytes); scan_more(&frame) && !self->is_cut_off;) {
+        command_t command;
+        if (list_is_linked(&self->congested_link) && send_buffer_size(&self->send_buffer) > self->cut_off_above) {
+            cut_off(self, "it keeps asking but does not read the answers");
+        } else if (command_scan(&frame, &command)) {
+            router->handler.command(router->handler.user, self, self->client, &command);
+        } else {
+            refuse_malformed_frame(self);
+            scan_fail(&frame);
+        }
+        check_congestion(self);
+    }
+}

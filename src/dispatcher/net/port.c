@@ -1,0 +1,79 @@
+/* These are plain sockets in CZMQ's context, since zsock_new aborts when descriptors run out. */
+#include "dispatcher/net/port.h"
+
+#include <czmq.h>
+
+enum { QUEUED_FRAMES_PER_PEER = 256, LINGER_MS = 500, BACKLOG = 4096, HANDSHAKE_MS = 5000 };
+
+static unsigned ports_made;
+
+int port_option(void *socket, int option)
+{
+    int value = 0;
+    zmq_getsockopt(socket, option, &value, &(size_t){sizeof value});
+    return value;
+}
+
+static bool set(void *socket, int option, int value)
+{
+    return zmq_setsockopt(socket, option, &value, sizeof value) == 0;
+}
+
+static bool set_wide(void *socket, int option, uint64_t value)
+{
+    return zmq_setsockopt(socket, option, &value, sizeof value) == 0;
+}
+
+static bool configure(void *socket, const port_config_t *config)
+{
+    bool is_tcp = config->key != NULL;
+    bool is_set = set(socket, ZMQ_LINGER, is_tcp ? 0 : LINGER_MS) && set(socket, ZMQ_ROUTER_MANDATORY, 1) &&
+                  set(socket, ZMQ_SNDHWM, 0) && set(socket, ZMQ_RCVHWM, QUEUED_FRAMES_PER_PEER) &&
+                  set(socket, ZMQ_BACKLOG, BACKLOG) && set_wide(socket, ZMQ_MAXMSGSIZE, config->max_frame_size) &&
+                  set_wide(socket, ZMQ_AFFINITY, is_tcp ? 2 : 1);
+    if (is_set && is_tcp)
+        is_set = set(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
+                 set(socket, ZMQ_IPV6, strchr(config->endpoint, '[') != NULL);
+    /* With no reconnecting, one socket is one connection, and nothing of an old link can reach a new one. */
+    if (is_set && config->dials)
+        is_set = set(socket, ZMQ_RECONNECT_IVL, -1) &&
+                 zmq_setsockopt(socket, ZMQ_CONNECT_ROUTING_ID, PORT_DIALLED_ID, strlen(PORT_DIALLED_ID)) == 0;
+    return is_set;
+}
+
+/* The monitor has no high-water mark, since a full one would block the I/O thread. */
+static bool watch(port_t *self, bool dials)
+{
+    char endpoint[64];
+    snprintf(endpoint, sizeof endpoint, "inproc://port-events-%u", ++ports_made);
+    int events = ZMQ_EVENT_DISCONNECTED |
+                 (dials ? ZMQ_EVENT_CONNECTED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_CLOSED : ZMQ_EVENT_ACCEPTED);
+    return (self->monitor = zmq_socket(zsys_init(), ZMQ_PAIR)) && set(self->monitor, ZMQ_LINGER, 0) &&
+           set(self->monitor, ZMQ_RCVHWM, 0) && zmq_socket_monitor(self->socket, endpoint, events) == 0 &&
+           zmq_connect(self->monitor, endpoint) == 0;
+}
+
+zjms_err_t port_open(port_t *self, const port_config_t *config)
+{
+    *self = (port_t){.socket = zmq_socket(zsys_init(), ZMQ_ROUTER)};
+    if (!self->socket || !configure(self->socket, config) || !watch(self, config->dials))
+        return error_from_errno(errno, "cannot make a socket for %s", config->endpoint);
+    const curve_key_t *key = config->key;
+    zjms_err_t err = ZJMS_OK;
+    if (key)
+        err = config->dials ? curve_dial(self->socket, key->public_text, key) : curve_serve(self->socket, key, key);
+    if (err == ZJMS_OK && (config->dials ? zmq_connect : zmq_bind)(self->socket, config->endpoint) != 0)
+        return error_from_errno(errno, "cannot %s %s", config->dials ? "dial" : "listen at", config->endpoint);
+    return err;
+}
+
+void port_close(port_t *self)
+{
+    if (self->socket) {
+        zmq_socket_monitor(self->socket, NULL, 0);
+        zmq_close(self->socket);
+    }
+    if (self->monitor)
+        zmq_close(self->monitor);
+    *self = (port_t){0};
+}

@@ -1,0 +1,234 @@
+/*
+ * How a peer's end is seen. The socket's monitor reports each accept and disconnect by descriptor, and each frame names
+ * the descriptor that it came from. Descriptors are reused, so the monitor is read dry before a new peer is entered:
+ * any later disconnect on that descriptor is then its own. By that time all its frames are queued in the socket, and
+ * the peer is `leaving` until they have been read.
+ */
+#include "dispatcher/net/router_state.h"
+
+#include "base/numbers.h"
+#include "link/io/socket.h"
+
+enum { FRAMES_PER_READ = 64, BYTES_PER_READ = 512 * 1024 };
+
+static size_t hash_id(const void *key)
+{
+    const slice_t *id = key;
+    size_t hash = 0;
+    for (size_t i = 0; i < id->size; i++)
+        hash = hash * 257 + (unsigned char)id->data[i];
+    return hash;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return !slice_equals(*(const slice_t *)a, *(const slice_t *)b);
+}
+
+static bool receive(void *socket, zmq_msg_t *frame)
+{
+    while (zmq_msg_recv(frame, socket, ZMQ_DONTWAIT) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+static void note_dial_event(router_t *self, uint16_t event, uint32_t fd)
+{
+    peer_t *peer = LIST_FRONT(&self->peers, peer_t, link);
+    if (!peer)
+        return;
+    if (event == ZMQ_EVENT_CONNECTED) {
+        self->dial_stage = DIAL_CONNECTED;
+        peer->fd = (int)fd;
+    } else if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+        self->dial_stage = DIAL_SECURED;
+    } else {
+        peer_mark_leaving(peer);
+    }
+}
+
+static void note_event(router_t *self, uint16_t event, uint32_t fd)
+{
+    while (self->is_open.size <= fd && !self->is_open.failed)
+        buffer_append(&self->is_open, "", 1);
+    if (fd < self->is_open.size)
+        self->is_open.data[fd] = (char)(event == ZMQ_EVENT_ACCEPTED);
+    if (event == ZMQ_EVENT_DISCONNECTED)
+        LIST_EACH (peer_t, peer, &self->peers, link)
+            if (peer->fd == (int)fd)
+                peer_mark_leaving(peer);
+}
+
+void router_read_events(router_t *self)
+{
+    zmq_msg_t frame;
+    zmq_msg_init(&frame);
+    for (socket_event_t event; receive(self->port.monitor, &frame);)
+        if (frame_read_event(&frame, &event))
+            (self->dials ? note_dial_event : note_event)(self, event.type, (uint32_t)event.value);
+    zmq_msg_close(&frame);
+    self->may_have_events = false;
+}
+
+void router_flush(router_t *self)
+{
+    for (peer_t *peer; (peer = LIST_FRONT(&self->unflushed, peer_t, unflushed_link));)
+        peer_flush(peer);
+}
+
+/* NULL for one that has not spoken ZeroMQ's present protocol: such frames name no descriptor. */
+static peer_t *add_peer(router_t *self, slice_t id, zmq_msg_t *first_frame)
+{
+    router_read_events(self);
+    int fd = zmq_msg_get(first_frame, ZMQ_SRCFD);
+    peer_t *peer = fd < 0 || self->dials ? NULL : peer_new(self, id, fd);
+    if (!peer)
+        return NULL;
+    const char *address = zmq_msg_gets(first_frame, "Peer-Address"); /* over ipc it ends in :uid:gid:pid */
+    const char *pid = address && !self->is_tcp ? strrchr(address, ':') : NULL;
+    peer->pid = pid ? (int)strtol(pid + 1, NULL, 10) : 0;
+    if ((size_t)fd < self->is_open.size && !self->is_open.data[fd])
+        peer_mark_leaving(peer);
+    peer->client = self->handler.connected(self->handler.user, peer, peer->pid);
+    return peer;
+}
+
+peer_t *router_dialled_peer(router_t *self, void *client)
+{
+    peer_t *peer = peer_new(self, slice_of(PORT_DIALLED_ID), -1);
+    if (peer)
+        peer->client = client;
+    return peer;
+}
+
+dial_stage_t router_dial_stage(const router_t *self)
+{
+    return self->dial_stage;
+}
+
+static void read_frames(router_t *self)
+{
+    zmq_msg_t id, frame;
+    zmq_msg_init(&id);
+    zmq_msg_init(&frame);
+    for (size_t count = 0, bytes = 0; count < FRAMES_PER_READ && bytes < BYTES_PER_READ; count++) {
+        if (!receive(self->port.socket, &id)) {
+            self->may_have_frames = self->has_sent = false;
+            break;
+        }
+        self->frames_read++;
+        slice_t key = frame_bytes(&id);
+        peer_t *peer = zhashx_lookup(self->peers_by_id, &key);
+        for (bool more = true; more && receive(self->port.socket, &frame); more = zmq_msg_more(&frame)) {
+            bytes += zmq_msg_size(&frame);
+            if (peer || (peer = add_peer(self, key, &frame)))
+                peer_handle_frame(peer, frame_bytes(&frame));
+        }
+    }
+    zmq_msg_close(&id);
+    zmq_msg_close(&frame);
+}
+
+/* A busy socket never runs dry, but it takes from its peers in turn: one that has missed several turns has no more. */
+static bool has_left(const router_t *self, const peer_t *peer)
+{
+    return !self->may_have_frames || self->frames_read - peer->last_frame > 4 * (self->is_open.size + FRAMES_PER_READ);
+}
+
+void router_pause(router_t *self, bool paused)
+{
+    self->is_paused = paused;
+}
+
+bool router_read(router_t *self)
+{
+    uint64_t frames_before = self->frames_read;
+    if (self->may_have_events)
+        router_read_events(self);
+    LIST_EACH (peer_t, peer, &self->congested, congested_link)
+        peer_end_congestion(peer);
+    if (self->may_have_frames && !self->is_paused)
+        read_frames(self);
+    bool any_left = false;
+    LIST_EACH (peer_t, peer, &self->leaving, leaving_link) {
+        if (!has_left(self, peer))
+            continue;
+        self->handler.disconnected(self->handler.user, peer->client);
+        peer_free(peer);
+        any_left = true;
+    }
+    return any_left || self->frames_read != frames_before;
+}
+
+bool router_has_work(router_t *self)
+{
+    if (self->has_sent && !self->may_have_frames) {
+        self->has_sent = false;
+        self->may_have_frames = (port_option(self->port.socket, ZMQ_EVENTS) & ZMQ_POLLIN) != 0;
+    }
+    LIST_EACH (peer_t, peer, &self->congested, congested_link)
+        if (peer_watch_congestion(peer))
+            return true;
+    return (self->may_have_frames && !self->is_paused) || self->may_have_events || !list_is_empty(&self->unflushed);
+}
+
+int router_fd(const router_t *self, router_source_t source)
+{
+    return port_option(source == ROUTER_FRAMES ? self->port.socket : self->port.monitor, ZMQ_FD);
+}
+
+void router_signal(router_t *self, router_source_t source)
+{
+    *(source == ROUTER_FRAMES ? &self->may_have_frames : &self->may_have_events) = true;
+}
+
+peer_t *router_find(router_t *self, uint64_t number)
+{
+    LIST_EACH (peer_t, peer, &self->peers, link)
+        if (peer->number == number)
+            return peer;
+    return NULL;
+}
+
+size_t router_peer_count(const router_t *self)
+{
+    return zhashx_size(self->peers_by_id);
+}
+
+zjms_err_t router_new(const port_config_t *config, int wake_fd, const router_handler_t *handler, router_t **self_p)
+{
+    router_t *self = *self_p = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory();
+    *self = (router_t){.wake_fd = wake_fd, .handler = *handler, .may_have_frames = true, .may_have_events = true};
+    list_init(&self->peers);
+    list_init(&self->unflushed);
+    list_init(&self->congested);
+    list_init(&self->leaving);
+    self->peers_by_id = zhashx_new();
+    zhashx_set_key_hasher(self->peers_by_id, hash_id);
+    zhashx_set_key_comparator(self->peers_by_id, compare_ids);
+    zhashx_set_key_duplicator(self->peers_by_id, NULL);
+    zhashx_set_key_destructor(self->peers_by_id, NULL);
+    self->is_tcp = config->key != NULL;
+    self->dials = config->dials;
+    zjms_err_t err = port_open(&self->port, config);
+    if (err != ZJMS_OK)
+        router_destroy(self_p);
+    return err;
+}
+
+void router_destroy(router_t **self_p)
+{
+    router_t *self = *self_p;
+    if (!self)
+        return;
+    LIST_EACH (peer_t, peer, &self->peers, link)
+        peer_free(peer);
+    zhashx_destroy(&self->peers_by_id);
+    port_close(&self->port);
+    buffer_free(&self->is_open);
+    free(self);
+    *self_p = NULL;
+}

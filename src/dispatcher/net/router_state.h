@@ -1,0 +1,68 @@
+/* What a router and its peers share. */
+#ifndef DISPATCHER_NET_ROUTER_STATE_H
+#define DISPATCHER_NET_ROUTER_STATE_H
+
+#include <czmq.h>
+
+#include "base/list.h"
+#include "dispatcher/net/router.h"
+#include "dispatcher/net/send_buffer.h"
+#include "link/os/reply_slot.h"
+
+struct peer {
+    list_t link;
+    list_t unflushed_link;
+    list_t congested_link;
+    list_t leaving_link;
+    router_t *router;
+    void *client;
+    send_buffer_t send_buffer;
+    uint32_t frames_sent;
+    reply_slot_t *reply_slot;
+    const home_t *reply_slot_home;
+    uint64_t reply_slot_number;
+    uint64_t number;
+    int fd;
+    int pid;
+    bool is_cut_off;
+    size_t cut_off_above; /* while it is congested */
+    uint64_t last_frame;  /* while it is leaving: the count of all frames when it was last heard of */
+    slice_t id;
+    char id_bytes[];
+};
+
+struct router {
+    port_t port;
+    bool is_tcp;
+    bool dials;
+    dial_stage_t dial_stage;
+    int wake_fd;
+    router_handler_t handler;
+    zhashx_t *peers_by_id;
+    list_t peers;
+    list_t unflushed;
+    list_t congested;
+    list_t leaving;
+    buffer_t is_open; /* a flag for each descriptor */
+    uint64_t frames_read;
+    bool may_have_frames;
+    bool may_have_events;
+    bool has_sent;
+    bool is_paused;
+};
+
+/* Read the monitor dry. */
+void router_read_events(router_t *self);
+
+/* NULL without memory. */
+peer_t *peer_new(router_t *router, slice_t id, int fd);
+void peer_free(peer_t *self);
+/* Its connection has ended, but frames of it may still be queued. */
+void peer_mark_leaving(peer_t *self);
+void peer_handle_frame(peer_t *self, slice_t bytes);
+void peer_flush(peer_t *self);
+/* These two are for a congested peer. The second has `wake_fd` signalled once it has room; true if it has already. */
+void peer_end_congestion(peer_t *self);
+bool peer_watch_congestion(peer_t *self);
+
+#endif

@@ -1,0 +1,43 @@
+#include "dispatcher/os/descriptors.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "link/os/accept_guard.h"
+#include "link/os/headroom.h"
+
+enum { FEWEST_DESCRIPTORS = 64, WARNING_INTERVAL_MS = 10000 };
+
+static _Atomic uint64_t refused;
+static _Atomic int64_t next_warning_ms;
+
+static void note_refusal(void)
+{
+    refused++;
+    if (clock_boot_ms() < next_warning_ms)
+        return;
+    next_warning_ms = clock_boot_ms() + WARNING_INTERVAL_MS;
+    log_warning("refusing connections, because file descriptors have run out at %d; raise the limit (ulimit -n)",
+                descriptor_limit());
+}
+
+zjms_err_t descriptors_claim(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return error_from_errno(errno, "cannot read the limit on file descriptors");
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    if (descriptor_limit() < FEWEST_DESCRIPTORS)
+        return error_set(ZJMS_ERESOURCE, "the limit on file descriptors is %d; raise it to at least %d (ulimit -n)",
+                         descriptor_limit(), FEWEST_DESCRIPTORS);
+    accept_guard_on_refusal(note_refusal);
+    return ZJMS_OK;
+}
+
+uint64_t descriptors_refused_connections(void)
+{
+    return refused;
+}

@@ -1,0 +1,119 @@
+#include "dispatcher/storage/storage.h"
+
+#include "base/log.h"
+#include "base/numbers.h"
+
+enum { FIRST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 500 };
+
+static void keep_outcome(failure_t *failure, zjms_err_t err)
+{
+    failure->code = err;
+    if (err != ZJMS_OK)
+        error_save(failure, err);
+}
+
+static void ask_store(store_t *store, storage_report_t *report)
+{
+    keep_outcome(&report->space_failure, store_room(store, &report->free_space));
+    if (report->failure.code != ZJMS_OK) {
+        report->free_space = 0;
+        if (report->space_failure.code == ZJMS_OK)
+            report->space_failure = report->failure;
+        return;
+    }
+    report->stats = store_stats(store);
+    report->upkeep_ms = store_deadline(store);
+}
+
+zjms_err_t storage_open(storage_t *self, const store_config_t *config)
+{
+    return store_open(config, &self->store);
+}
+
+static void drop_write_batch(storage_t *self)
+{
+    buffer_free(&self->write_batch.changes);
+    buffer_free(&self->write_batch.reads);
+    buffer_free(&self->job.results);
+    self->has_write_batch = self->job.is_applied = false;
+}
+
+void storage_close(storage_t *self)
+{
+    drop_write_batch(self);
+    store_close(&self->store);
+    *self = (storage_t){0};
+}
+
+void storage_fill(storage_t *self, engine_t *engine)
+{
+    if (!self->has_write_batch)
+        self->has_write_batch = engine_take_write_batch(engine, &self->write_batch);
+}
+
+int64_t storage_deadline(const storage_t *self)
+{
+    return self->is_running ? NEVER : self->has_write_batch ? self->retry_ms : self->report.upkeep_ms;
+}
+
+bool storage_begin(storage_t *self, int64_t now_ms)
+{
+    if (now_ms < storage_deadline(self))
+        return false;
+    self->is_running = true;
+    self->job.is_write_batch = self->has_write_batch;
+    return true;
+}
+
+static zjms_err_t run_write_batch(storage_t *self)
+{
+    zjms_err_t err =
+        self->job.is_applied ? ZJMS_OK : store_apply(self->store, buffer_slice(&self->write_batch.changes));
+    self->job.is_applied = err == ZJMS_OK;
+    if (err == ZJMS_OK && self->write_batch.reads.size > 0)
+        err = store_read(self->store, buffer_slice(&self->write_batch.reads), &self->job.results);
+    return err;
+}
+
+void storage_run(storage_t *self)
+{
+    if (self->job.is_write_batch)
+        keep_outcome(&self->job.report.failure, run_write_batch(self));
+    else if (store_deadline(self->store) <= clock_boot_ms())
+        store_upkeep(self->store);
+    ask_store(self->store, &self->job.report);
+    self->has_finished = true;
+}
+
+static void pause_write_batch(storage_t *self, int64_t now_ms)
+{
+    if (self->pause_ms == 0)
+        log_error("%s; trying again until it works", self->report.failure.detail);
+    self->pause_ms = MIN(MAX(2 * self->pause_ms, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
+    self->retry_ms = now_ms + self->pause_ms;
+}
+
+bool storage_collect(storage_t *self, engine_t *engine, int64_t now_ms)
+{
+    if (!self->has_finished)
+        return false;
+    self->has_finished = self->is_running = false;
+    self->report = self->job.report;
+    if (self->report.failure.code != ZJMS_OK) {
+        pause_write_batch(self, now_ms);
+    } else if (self->job.is_write_batch) {
+        if (self->pause_ms > 0)
+            log_info("the store works again");
+        self->pause_ms = self->retry_ms = 0;
+        engine_store_done(engine, buffer_slice(&self->job.results));
+        drop_write_batch(self);
+    }
+    const char *problem = storage_problem(self);
+    engine_store_room(engine, self->report.free_space, self->report.space_failure.code, problem ? problem : "");
+    return true;
+}
+
+const char *storage_problem(const storage_t *self)
+{
+    return self->report.space_failure.code != ZJMS_OK ? self->report.space_failure.detail : NULL;
+}

@@ -1,0 +1,54 @@
+/*
+ * The engine's batches on their way through the store, with retries, and the store's upkeep between them.
+ * storage_run is the slow part and touches nothing that the other calls do, so it runs outside the loop's mutex.
+ */
+#ifndef DISPATCHER_STORAGE_STORAGE_H
+#define DISPATCHER_STORAGE_STORAGE_H
+
+#include "queue/engine.h"
+#include "store/store.h"
+
+/* What the store said after its last job. */
+typedef struct {
+    failure_t failure; /* why the batch is not done */
+    uint64_t free_space;
+    failure_t space_failure;
+    store_stats_t stats;
+    int64_t upkeep_ms;
+} storage_report_t;
+
+typedef struct {
+    store_t *store;
+    write_batch_t write_batch;
+    bool has_write_batch;
+    bool is_running;
+    int64_t pause_ms; /* 0 unless the batch has failed */
+    int64_t retry_ms;
+    storage_report_t report;
+
+    /* The running thread's own, from storage_begin until `has_finished`. */
+    struct {
+        bool is_write_batch;
+        bool is_applied;
+        buffer_t results;
+        storage_report_t report;
+    } job;
+    atomic_bool has_finished;
+} storage_t;
+
+zjms_err_t storage_open(storage_t *self, const store_config_t *config);
+void storage_close(storage_t *self);
+
+/* Take the engine's next batch, unless one is still in hand. */
+void storage_fill(storage_t *self, engine_t *engine);
+/* When storage_begin will next agree, or NEVER. */
+int64_t storage_deadline(const storage_t *self);
+/* If true, the caller must call storage_run. */
+bool storage_begin(storage_t *self, int64_t now_ms);
+void storage_run(storage_t *self);
+/* Tell the engine how a finished job went. False when there is none. */
+bool storage_collect(storage_t *self, engine_t *engine, int64_t now_ms);
+/* Why sends are being refused, or NULL. */
+const char *storage_problem(const storage_t *self);
+
+#endif

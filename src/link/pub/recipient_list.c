@@ -1,0 +1,165 @@
+/* The stream that subscribers with one topic and selector share. */
+#include "link/pub/publisher_state.h"
+
+#include "base/policy.h"
+
+/* More than the heads of a frame and of a run can take. */
+enum { HEADS_SIZE = NAME_BUFFER_SIZE + 192 };
+
+zjms_err_t topic_filter_init(topic_filter_t *self, slice_t topic, slice_t selector)
+{
+    *self = (topic_filter_t){0};
+    char *texts = malloc(topic.size + selector.size);
+    if (!texts)
+        return error_no_memory();
+    memcpy(texts, topic.data, topic.size);
+    if (selector.size > 0)
+        memcpy(texts + topic.size, selector.data, selector.size);
+    self->topic = (slice_t){texts, topic.size};
+    self->selector_text = (slice_t){texts + topic.size, selector.size};
+    return ZJMS_OK;
+}
+
+void topic_filter_free(topic_filter_t *self)
+{
+    selector_destroy(&self->selector);
+    free((void *)self->topic.data);
+}
+
+void recipient_list_update_credit(recipient_list_t *self)
+{
+    self->credit = INT64_MAX;
+    LIST_EACH (subscriber_link_t, link, &self->links, in_recipients)
+        if (subscriber_link_may_block(link))
+            self->credit = MIN(self->credit, subscriber_link_credit(link));
+}
+
+static void send_batched(void *recipients, zmq_msg_t *frame)
+{
+    recipient_list_t *self = recipients;
+    uint64_t count = self->batched_count;
+    uint64_t cost = (uint64_t)self->batched_cost;
+    self->batched_count = 0;
+    self->batched_cost = 0;
+    LIST_EACH (subscriber_link_t, link, &self->links, in_recipients)
+        subscriber_link_offer(link, frame, count, cost);
+    recipient_list_update_credit(self);
+}
+
+static recipient_list_t *find(publisher_t *publisher, slice_t topic, slice_t selector)
+{
+    LIST_EACH (recipient_list_t, recipients, &publisher->recipient_lists, link)
+        if (slice_equals(recipients->filter.topic, topic) && slice_equals(recipients->filter.selector_text, selector))
+            return recipients;
+    return NULL;
+}
+
+zjms_err_t recipient_list_join(subscriber_link_t *link, slice_t topic, slice_t selector)
+{
+    publisher_t *publisher = link->publisher;
+    recipient_list_t *self = find(publisher, topic, selector);
+    if (!self) {
+        self = calloc(1, sizeof *self);
+        if (!self || topic_filter_init(&self->filter, topic, selector) != ZJMS_OK) {
+            free(self);
+            return error_no_memory();
+        }
+        self->publisher = publisher;
+        self->credit = INT64_MAX;
+        list_init(&self->links);
+        frame_writer_init(&self->writer, publisher->reactor, send_batched, self);
+        list_append(&publisher->recipient_lists, &self->link);
+        publisher->epoch++;
+    }
+    link->recipients = self;
+    list_append(&self->links, &link->in_recipients);
+    self->has_unopened = true;
+    return ZJMS_OK;
+}
+
+void recipient_list_leave(subscriber_link_t *link)
+{
+    recipient_list_t *self = link->recipients;
+    if (!self)
+        return;
+    subscriber_link_close(link);
+    list_remove(&link->in_recipients);
+    link->recipients = NULL;
+    recipient_list_update_credit(self);
+    if (!list_is_empty(&self->links))
+        return;
+    self->publisher->epoch++;
+    list_remove(&self->link);
+    frame_writer_discard(&self->writer);
+    topic_filter_free(&self->filter);
+    free(self);
+}
+
+zjms_err_t recipient_list_open(recipient_list_t *self, int64_t stall_timeout_ms)
+{
+    /* What is batched was sent before these joined. */
+    frame_writer_flush(&self->writer);
+    zjms_err_t err = frame_writer_is_empty(&self->writer) ? ZJMS_OK : error_no_memory();
+    self->writer.fanout = 0;
+    LIST_EACH (subscriber_link_t, link, &self->links, in_recipients) {
+        self->writer.fanout++;
+        if (err != ZJMS_OK || link->socket || subscriber_link_check_gone(link))
+            continue;
+        /* Either end may have been given a stall timeout. Where both were, the one that waits decides. */
+        if (stall_timeout_ms != POLICY_DEFAULTS.stall_timeout_ms)
+            link->stall_timeout_ms = stall_timeout_ms;
+        err = subscriber_link_open(link);
+        self->has_remote |= link->address != NULL;
+    }
+    self->has_unopened = err != ZJMS_OK;
+    recipient_list_update_credit(self);
+    return err;
+}
+
+subscriber_link_t *recipient_list_find_full(recipient_list_t *self)
+{
+    frame_writer_flush(&self->writer);
+    LIST_EACH (subscriber_link_t, link, &self->links, in_recipients)
+        if (subscriber_link_may_block(link) && subscriber_link_credit(link) <= 0)
+            return link;
+    return NULL;
+}
+
+bool recipient_list_reserve(recipient_list_t *self, size_t encoded_size)
+{
+    buffer_t *bytes = &self->writer.bytes;
+    if (bytes->capacity - bytes->size >= encoded_size + HEADS_SIZE)
+        return true;
+    /* Sending what is there is cheaper than moving it. */
+    if (bytes->size + encoded_size > BATCH_TARGET_SIZE)
+        frame_writer_flush(&self->writer);
+    bool is_reserved = buffer_reserve(bytes, encoded_size + HEADS_SIZE);
+    bytes->failed = false;
+    return is_reserved;
+}
+
+void recipient_list_add(recipient_list_t *self, const outgoing_t *message, size_t encoded_size)
+{
+    frame_writer_t *writer = &self->writer;
+    if (!frame_writer_continues(writer, &message->batch)) {
+        buffer_t *out = frame_writer_bytes(writer);
+        if (frame_writer_is_empty(writer))
+            topic_head_pack(out, &(topic_head_t){.verb = TOPIC_DATA,
+                                                 .publisher = self->publisher->connection,
+                                                 .position = self->position,
+                                                 .clock_ms = clock_boot_ms()});
+        frame_writer_open_batch(writer, &message->batch);
+    }
+    frame_writer_add(writer, message);
+    self->position++;
+    self->batched_count++;
+    self->batched_cost += (int64_t)topic_cost(1, encoded_size);
+}
+
+void recipient_list_send_shared(recipient_list_t *self, zmq_msg_t *frame, size_t encoded_size)
+{
+    self->position++;
+    self->batched_count = 1;
+    self->batched_cost = (int64_t)topic_cost(1, encoded_size);
+    send_batched(self, frame);
+}
