@@ -137,6 +137,16 @@ ZJMS_API zjms_err_t zjms_consumer_receive(zjms_consumer_t *self, int64_t timeout
 ZJMS_API zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_message_t **message_p);
 
 /**
+ * Wait until a receive would return at once, with a message or an error, but take nothing. A caller that may be
+ * interrupted can so decide afterwards whether it still wants the message. That may expire or go to another consumer
+ * meanwhile, so take it with zjms_consumer_try_receive().
+ * @param self        The consumer.
+ * @param timeout_ms  Milliseconds, ZJMS_NO_WAIT or ZJMS_FOREVER.
+ * @retval ZJMS_ETIMEDOUT  Nothing arrived in time, or zjms_consumer_wake() was called.
+ */
+ZJMS_API zjms_err_t zjms_consumer_wait(zjms_consumer_t *self, int64_t timeout_ms);
+
+/**
  * Wait for the next message, which must have a body of one kind. It fails as zjms_consumer_receive() does.
  * @param self        The consumer.
  * @param kind        The kind; ZJMS_BODY_NONE stands for any but a stream.

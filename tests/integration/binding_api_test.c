@@ -230,3 +230,16 @@ TEST_EACH(a_receive_that_is_only_tried_takes_what_the_descriptor_announces, ALL_
     ck_assert_str_eq(word_of(OWN(message)), "a");
     ck_assert_int_eq(poll(&ready, 1, 0), 0);
 }
+
+TEST_EACH(waiting_for_a_message_leaves_it_to_be_received, ALL_ROUTES)
+{
+    test_receiver_t receiver = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE);
+    assert_err(zjms_consumer_wait(receiver.consumer, 1), ZJMS_ETIMEDOUT);
+    assert_ok(zjms_consumer_wake(receiver.consumer));
+    assert_err(zjms_consumer_wait(receiver.consumer, ZJMS_FOREVER), ZJMS_ETIMEDOUT);
+
+    send_words(open_sender(_i, ZJMS_AUTO_ACKNOWLEDGE).producer, "a");
+
+    assert_ok(zjms_consumer_wait(receiver.consumer, ZJMS_FOREVER));
+    expect_words(receiver.consumer, "a");
+}

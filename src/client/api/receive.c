@@ -15,6 +15,13 @@ static bool can_deliver(const zjms_consumer_t *self)
     return self->session->connection->is_started && !close_guard_is_closing(&self->session->guard);
 }
 
+static bool has_arrival(zjms_consumer_t *self)
+{
+    if (self->queue_source)
+        return queue_source_peek(self->queue_source) || self->queue_source->has_ended;
+    return live_source_is_ready(self->live_source);
+}
+
 static void update_descriptor(zjms_consumer_t *self)
 {
     queue_source_t *queue_source = self->queue_source;
@@ -23,8 +30,7 @@ static void update_descriptor(zjms_consumer_t *self)
         return;
     }
     bool is_open = can_deliver(self) && !self->listener;
-    bool is_ready = is_open && (queue_source ? queue_source_peek(queue_source) || queue_source->has_ended
-                                             : live_source_is_ready(self->live_source));
+    bool is_ready = is_open && has_arrival(self);
     readiness_set(&self->readiness, is_ready);
     if (queue_source && !self->listener)
         queue_source_set_waiting(queue_source, is_open && !is_ready);
@@ -159,11 +165,16 @@ static zjms_err_t explain_timeout(const zjms_consumer_t *self, int64_t timeout_m
                      zjms_destination_text(self->destination), (long long)timeout_ms, hint);
 }
 
+/* The clock is rounded down, and no wait may end early. */
+static int64_t end_of_wait(int64_t timeout_ms)
+{
+    return timeout_ms < 0 ? NEVER : timeout_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, timeout_ms);
+}
+
 static zjms_err_t await_message(zjms_consumer_t *self, int kind, int64_t timeout_ms, zjms_message_t **message_p)
 {
     close_guard_t *guard = &self->session->guard;
-    /* The clock is rounded down, and no wait may end early. */
-    int64_t deadline_ms = timeout_ms < 0 ? NEVER : timeout_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, timeout_ms);
+    int64_t deadline_ms = end_of_wait(timeout_ms);
     zjms_err_t err = ZJMS_OK;
     for (bool has_time = true; has_time && err == ZJMS_OK && !*message_p;) {
         if (self->is_woken && timeout_ms != ZJMS_NO_WAIT) {
@@ -225,6 +236,40 @@ zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_message_t **mes
         err = error_set(ZJMS_ETIMEDOUT, "no message has arrived");
     if (self->readiness.is_open)
         update_descriptor(self);
+    return session_leave(self->session, err);
+}
+
+static bool would_receive_at_once(zjms_consumer_t *self)
+{
+    return self->is_closed || close_guard_is_closing(&self->session->guard) || self->listener ||
+           (self->queue_source && self->queue_source->has_ended) || (can_deliver(self) && has_arrival(self));
+}
+
+zjms_err_t zjms_consumer_wait(zjms_consumer_t *self, int64_t timeout_ms)
+{
+    zjms_err_t err = self ? argument_check_timeout("timeout", timeout_ms) : consumer_check(self);
+    if (err == ZJMS_OK)
+        err = session_enter(self->session);
+    if (err != ZJMS_OK)
+        return err;
+    close_guard_t *guard = &self->session->guard;
+    int64_t deadline_ms = end_of_wait(timeout_ms);
+    self->calls++;
+    for (bool has_time = true; err == ZJMS_OK && !would_receive_at_once(self);) {
+        if (self->is_woken || !has_time) {
+            self->is_woken = false;
+            err = explain_timeout(self, timeout_ms);
+        } else {
+            if (self->queue_source)
+                queue_source_set_waiting(self->queue_source, can_deliver(self));
+            has_time = reactor_wait(guard->reactor, &guard->changed, consumer_socket(self), deadline_ms);
+        }
+    }
+    if (self->queue_source && !self->readiness.is_open)
+        queue_source_set_waiting(self->queue_source, false);
+    self->calls--;
+    if (self->is_closed)
+        condition_signal(&guard->changed);
     return session_leave(self->session, err);
 }
 
