@@ -222,7 +222,8 @@ CHILD(fills_a_subscriber_and_then_waits_for_credit)
     child_await_parent();
     publish("topic:t", 8, 1);
     confirm();
-    ck_assert_uint_lt(LIST_FRONT(&endpoint->publisher->outlets, outlet_t, known)->frames_heard, FLOOD / 2);
+    ck_assert_uint_lt(LIST_FRONT(&endpoint->publisher->links, subscriber_link_t, in_publisher)->frames_heard,
+                      FLOOD / 2);
 }
 
 TEST(what_is_kept_for_a_stopped_publisher_is_bounded_and_it_still_gets_its_credit)
@@ -232,9 +233,9 @@ TEST(what_is_kept_for_a_stopped_publisher_is_bounded_and_it_still_gets_its_credi
     ENDPOINT_POLL(endpoint, strstr(process_output(publisher), "full"));
     process_pause(publisher);
 
-    source_t another = {0};
+    publisher_link_t another = {0};
     for (int i = 0; i < FLOOD; i++)
-        source_send_credit(subscriber, &another);
+        publisher_link_send_credit(subscriber, &another);
     uint64_t count = subscriber->counters->waiting;
     for (uint64_t i = 0; i < count; i++)
         take(subscriber);

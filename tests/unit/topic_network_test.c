@@ -87,9 +87,9 @@ TEST(one_message_and_a_close_reach_another_host)
 
 static void cut(const subscriber_t *subscriber)
 {
-    const source_t *source = LIST_FRONT(&subscriber->sources, source_t, link);
-    if (source && !source->is_disconnected)
-        shutdown(source->fd, SHUT_RDWR);
+    const publisher_link_t *link = LIST_FRONT(&subscriber->links, publisher_link_t, in_subscriber);
+    if (link && !link->is_disconnected)
+        shutdown(link->fd, SHUT_RDWR);
 }
 
 TEST(a_lost_connection_loses_no_message_and_no_credit)
