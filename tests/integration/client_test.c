@@ -351,7 +351,7 @@ TEST(a_null_handle_or_place_is_an_error_and_never_a_crash)
     assert_err(zjms_connection_start(NULL), ZJMS_EINVAL);
     assert_err(zjms_connection_close(NULL), ZJMS_EINVAL);
     assert_err(zjms_session_new(NULL, ZJMS_AUTO_ACKNOWLEDGE, &session), ZJMS_EINVAL);
-    assert_err(zjms_session_new(receiver.connection, (zjms_session_mode_t)4, &session), ZJMS_EINVAL);
+    assert_err(zjms_session_new(receiver.connection, (zjms_session_mode_t)99, &session), ZJMS_EINVAL);
     assert_err(zjms_session_commit(NULL), ZJMS_EINVAL);
     assert_err(zjms_session_flush(NULL, NULL), ZJMS_EINVAL);
     assert_err(zjms_session_recover_after(receiver.session, -1), ZJMS_EINVAL);

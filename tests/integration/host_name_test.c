@@ -99,9 +99,10 @@ TEST_EACH(a_name_that_answers_only_on_ipv6_links_hosts_and_topics, 2)
 CHILD(dials_past_a_silent_name_server)
 {
     int name_server = start_silent_name_server();
-    test_home_t *a = start_member("listen = tcp://127.0.0.1:7001\npeers = tcp://silent.test:7009");
+    test_home_t *a =
+        start_member("listen = tcp://127.0.0.1:7001\npeers = tcp://silent.test:7009, tcp://127.0.0.1:7002");
     await_question(name_server);
-    test_home_t *b = start_member("listen = tcp://127.0.0.1:7002\npeers = tcp://127.0.0.1:7001");
+    test_home_t *b = start_member("listen = tcp://127.0.0.1:7002");
     await_in_peer_list(b, "\"reachable\":true");
     await_in_peer_list(a, "the name server does not answer for silent.test");
 

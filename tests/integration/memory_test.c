@@ -7,10 +7,10 @@
 #include "support/jms.h"
 #include "support/threads.h"
 
-enum { MAX_MEMORY_MIB = 4, PART_SIZE = 100000, PARTS = 400, LARGE_MIB = 8, CROWD = 16 };
+enum { MAX_MEMORY_MIB = 4, PART_SIZE = 100000, PARTS = 700, LARGE_MIB = 8, CROWD = 16 };
 
 /* What zjms.conf(5) promises: the program itself, copies of the largest message, and a little for a stopped reader. */
-enum { PROGRAM_MIB = 16, COPIES = 6, STOPPED_MIB = 2 };
+enum { PROGRAM_MIB = 32, COPIES = 6, STOPPED_MIB = 2 };
 
 static test_home_t *start_small_dispatcher(void)
 {

@@ -16,7 +16,7 @@ TEST_EACH(a_session_reports_its_mode_and_transacted_overrides_any_other, 4)
     assert_ok(zjms_session_get_mode(OWN(session), &mode));
     ck_assert_int_eq(mode, ZJMS_SESSION_TRANSACTED);
     assert_ok(zjms_session_commit(session));
-    assert_err(zjms_session_new(connection, 4 + _i, &session), ZJMS_EINVAL);
+    assert_err(zjms_session_new(connection, ZJMS_INDIVIDUAL_ACKNOWLEDGE + 1 + _i, &session), ZJMS_EINVAL);
     assert_err(zjms_session_new_classic(connection, false, ZJMS_SESSION_TRANSACTED, &session), ZJMS_EINVAL);
 }
 
