@@ -7,6 +7,6 @@ bin_zjms_admin_SOURCES += bin/admin/console.c bin/admin/console.h
 bin_zjms_admin_SOURCES += bin/admin/live.c bin/admin/live.h
 bin_zjms_admin_SOURCES += bin/admin/rows.c bin/admin/rows.h
 bin_zjms_admin_SOURCES += bin/admin/screen.c bin/admin/screen.h
-bin_zjms_admin_SOURCES += bin/admin/survey.c bin/admin/survey.h
+bin_zjms_admin_SOURCES += bin/admin/snapshot.c bin/admin/snapshot.h
 bin_zjms_admin_SOURCES += bin/admin/table.c bin/admin/table.h
 bin_zjms_admin_SOURCES += bin/admin/text.c bin/admin/text.h

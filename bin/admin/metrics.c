@@ -1,7 +1,7 @@
 /* Prometheus's text format. A name that ends in _total is a counter, and any other a gauge. */
 #include "admin/commands.h"
 #include "admin/live.h"
-#include "admin/survey.h"
+#include "admin/snapshot.h"
 #include "admin/text.h"
 
 typedef struct {
@@ -126,40 +126,40 @@ static void write_metrics(buffer_t *out, const char *subject, const metric_t *me
         write_metric(out, subject, metrics, labels, rows);
 }
 
-static void write_health(buffer_t *out, const survey_t *survey)
+static void write_health(buffer_t *out, const snapshot_t *snapshot)
 {
     static const metric_t up = {"up", "up", "Whether the dispatcher answered."};
     static const metric_t info = {"up", "info", "The dispatcher's host, group and version."};
     static const metric_t healthy = {"healthy", "store_healthy", "Whether the store takes new messages."};
-    json_t *status = json_array_get(survey->status, 0);
+    json_t *status = json_array_get(snapshot->status, 0);
     json_t *rows = json_pack("[{sb}]", "up", status != NULL);
     write_metric(out, "dispatcher", &up, NO_LABELS, rows);
     json_decref(rows);
     json_object_set_new(status, "up", json_true());
     json_object_set_new(status, "healthy", json_boolean(!*row_text(status, "store_problem")));
-    write_metric(out, "dispatcher", &info, HOST_LABELS, survey->status);
-    write_metric(out, "dispatcher", &healthy, NO_LABELS, survey->status);
+    write_metric(out, "dispatcher", &info, HOST_LABELS, snapshot->status);
+    write_metric(out, "dispatcher", &healthy, NO_LABELS, snapshot->status);
 }
 
 zjms_err_t print_metrics(console_t *console)
 {
-    survey_t survey;
+    snapshot_t snapshot;
     json_t *subscribers = NULL;
-    zjms_err_t err = survey_take(&survey, console);
+    zjms_err_t err = snapshot_take(&snapshot, console);
     if (err == ZJMS_OK)
         err = live_subscribers(console, &subscribers);
     if (err == ZJMS_OK) {
         buffer_t out = {0};
-        write_health(&out, &survey);
-        write_metrics(&out, "dispatcher", DISPATCHER_METRICS, NO_LABELS, survey.status);
-        write_metrics(&out, "queue", QUEUE_METRICS, QUEUE_LABELS, survey.queues);
-        write_metrics(&out, "subscription", QUEUE_METRICS, SUBSCRIPTION_LABELS, survey.subscriptions);
-        write_metrics(&out, "topic", TOPIC_METRICS, TOPIC_LABELS, survey.topics);
+        write_health(&out, &snapshot);
+        write_metrics(&out, "dispatcher", DISPATCHER_METRICS, NO_LABELS, snapshot.status);
+        write_metrics(&out, "queue", QUEUE_METRICS, QUEUE_LABELS, snapshot.queues);
+        write_metrics(&out, "subscription", QUEUE_METRICS, SUBSCRIPTION_LABELS, snapshot.subscriptions);
+        write_metrics(&out, "topic", TOPIC_METRICS, TOPIC_LABELS, snapshot.topics);
         write_metrics(&out, "subscriber", SUBSCRIBER_METRICS, SUBSCRIBER_LABELS, subscribers);
-        write_metrics(&out, "peer", PEER_METRICS, PEER_LABELS, survey.peers);
+        write_metrics(&out, "peer", PEER_METRICS, PEER_LABELS, snapshot.peers);
         err = text_print(&out);
     }
     json_decref(subscribers);
-    survey_free(&survey);
+    snapshot_free(&snapshot);
     return err;
 }

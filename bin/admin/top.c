@@ -1,7 +1,7 @@
 /* The live view. Where stdout is no terminal, it prints one view after another. */
 #include "admin/commands.h"
 #include "admin/screen.h"
-#include "admin/survey.h"
+#include "admin/snapshot.h"
 #include "admin/table.h"
 #include "admin/text.h"
 #include "base/clock.h"
@@ -47,7 +47,7 @@ typedef struct {
 static const ordering_t ORDERINGS[] = {{'d', "depth", "held"}, {'r', "rate", "traffic"}, {'n', "name", "none"}};
 
 typedef struct {
-    survey_t survey;
+    snapshot_t snapshot;
     json_t *tables[SECTION_COUNT];
     json_t *earlier; /* the last survey's rows, by identity */
     int64_t earlier_ms;
@@ -64,7 +64,7 @@ static json_t *identity_of(const section_t *section, const json_t *row)
 static json_t *rate_of(const top_t *self, const char *column, const json_t *row, const json_t *earlier)
 {
     double growth = row_number(row, column) - row_number(earlier, column);
-    int64_t elapsed_ms = self->survey.taken_ms - self->earlier_ms;
+    int64_t elapsed_ms = self->snapshot.taken_ms - self->earlier_ms;
     return earlier && growth >= 0 && elapsed_ms > 0 ? json_real(growth * 1000 / (double)elapsed_ms) : json_null();
 }
 
@@ -86,25 +86,25 @@ static json_t *view_of(const top_t *self, const section_t *section, const json_t
     return view;
 }
 
-static void forget_survey(top_t *self)
+static void forget_snapshot(top_t *self)
 {
     for (int i = 0; i < SECTION_COUNT; i++) {
         json_decref(self->tables[i]);
         self->tables[i] = NULL;
     }
-    survey_free(&self->survey);
+    snapshot_free(&self->snapshot);
 }
 
 static zjms_err_t refresh(top_t *self, console_t *console)
 {
-    forget_survey(self);
-    zjms_err_t err = survey_take(&self->survey, console);
-    const json_t *surveyed[] = {self->survey.queues, self->survey.subscriptions, self->survey.topics};
+    forget_snapshot(self);
+    zjms_err_t err = snapshot_take(&self->snapshot, console);
+    const json_t *sampled[] = {self->snapshot.queues, self->snapshot.subscriptions, self->snapshot.topics};
     json_t *latest = json_object();
     for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
         json_t *row;
         self->tables[i] = json_array();
-        ROWS_EACH (row, surveyed[i]) {
+        ROWS_EACH (row, sampled[i]) {
             json_t *identity = identity_of(&SECTIONS[i], row);
             const json_t *earlier = json_object_get(self->earlier, json_string_value(identity));
             json_array_append_new(self->tables[i], view_of(self, &SECTIONS[i], row, earlier));
@@ -112,22 +112,22 @@ static zjms_err_t refresh(top_t *self, console_t *console)
             json_decref(identity);
         }
     }
-    self->tables[PEERS] = json_incref(self->survey.peers);
+    self->tables[PEERS] = json_incref(self->snapshot.peers);
     json_decref(self->earlier);
     self->earlier = latest;
-    self->earlier_ms = self->survey.taken_ms;
+    self->earlier_ms = self->snapshot.taken_ms;
     return err;
 }
 
-static void write_header(buffer_t *out, const survey_t *survey)
+static void write_header(buffer_t *out, const snapshot_t *snapshot)
 {
     static const char *const parts[][2] = {
         {"", "host"},           {"  up ", "uptime_ms"},     {"  clients ", "clients"}, {"  memory ", "resident_bytes"},
         {" of ", "max_memory"}, {"  store ", "disk_bytes"},
     };
-    const json_t *status = json_array_get(survey->status, 0);
+    const json_t *status = json_array_get(snapshot->status, 0);
     if (!status) {
-        text_append(out, slice_of(survey->absence.detail), 0);
+        text_append(out, slice_of(snapshot->absence.detail), 0);
     } else if (*row_text(status, "store_problem")) {
         buffer_printf(out, "SENDS ARE REFUSED: ");
         text_append(out, slice_of(row_text(status, "store_problem")), 0);
@@ -186,7 +186,7 @@ static zjms_err_t draw(const top_t *self)
 {
     screen_size_t size = screen_size();
     buffer_t out = {0};
-    write_header(&out, &self->survey);
+    write_header(&out, &self->snapshot);
     buffer_printf(&out, "by %s; keys: d depth, r rate, n name, q quit\n", self->ordering->name);
     write_tables(self, &out, &size);
     zjms_err_t err = out.failed ? error_no_memory() : screen_show(buffer_slice(&out));
@@ -201,7 +201,7 @@ static zjms_err_t show_on_screen(top_t *self, int64_t interval_ms, bool *is_over
         zjms_err_t err = draw(self);
         if (err != ZJMS_OK)
             return err;
-        key = screen_await_key(time_after(self->survey.taken_ms, interval_ms));
+        key = screen_await_key(time_after(self->snapshot.taken_ms, interval_ms));
         *is_over = key == 'q' || key == SCREEN_INTERRUPTED;
         for (size_t i = 0; i < COUNT_OF(ORDERINGS); i++) {
             if (key == ORDERINGS[i].key)
@@ -214,7 +214,7 @@ static zjms_err_t show_on_screen(top_t *self, int64_t interval_ms, bool *is_over
 static zjms_err_t show_in_stream(top_t *self, int64_t interval_ms, bool *is_over)
 {
     buffer_t out = {0};
-    write_header(&out, &self->survey);
+    write_header(&out, &self->snapshot);
     write_tables(self, &out, NULL);
     buffer_printf(&out, "\n");
     zjms_err_t err = text_print(&out);
@@ -236,7 +236,7 @@ zjms_err_t run_top(console_t *console)
     }
     if (has_screen)
         screen_close();
-    forget_survey(&top);
+    forget_snapshot(&top);
     json_decref(top.earlier);
     return err;
 }

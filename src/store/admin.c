@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/libc.h"
-#include "store/survey.h"
+#include "store/integrity_check.h"
 #include "store/tier.h"
 
 static zjms_err_t open_existing(folder_t *folder, const char *path)
@@ -22,10 +22,10 @@ static zjms_err_t open_existing(folder_t *folder, const char *path)
     return schema_check_file(folder);
 }
 
-static zjms_err_t survey_folder(const folder_t *folder, const char *copy, bool forget_boot, store_report_t *report)
+static zjms_err_t check_folder(const folder_t *folder, const char *copy, bool forget_boot, store_report_t *report)
 {
     path_t database = folder_path(folder, FILE_DATABASE);
-    return survey_run(&(survey_plan_t){database.text, folder, copy, forget_boot}, report);
+    return integrity_check_run(&(integrity_plan_t){database.text, folder, copy, forget_boot}, report);
 }
 
 zjms_err_t store_check(const char *path, store_report_t *report)
@@ -33,7 +33,7 @@ zjms_err_t store_check(const char *path, store_report_t *report)
     folder_t folder;
     zjms_err_t err = open_existing(&folder, path);
     if (err == ZJMS_OK)
-        err = survey_folder(&folder, NULL, false, report);
+        err = check_folder(&folder, NULL, false, report);
     if (err == ZJMS_OK && report->findings > 0)
         err = error_set(ZJMS_ECORRUPT, "the store in %s is damaged; " SALVAGE_ADVICE, path);
     folder_close(&folder);
@@ -50,7 +50,7 @@ static zjms_err_t write_backup(const folder_t *folder, const char *file, store_r
     if (fd < 0)
         return error_from_errno(errno, "cannot make %s", file);
     close(fd);
-    zjms_err_t err = survey_folder(folder, partial.text, true, report);
+    zjms_err_t err = check_folder(folder, partial.text, true, report);
     if (err == ZJMS_OK)
         err = sync_path(partial.text);
     if (err == ZJMS_OK && renameat2(AT_FDCWD, partial.text, AT_FDCWD, file, RENAME_NOREPLACE) != 0 &&
@@ -131,12 +131,12 @@ static zjms_err_t upgrade_and_check_incoming(const folder_t *folder, const char 
 {
     path_t incoming = folder_path(folder, FILE_INCOMING);
     tier_t tier;
-    zjms_err_t err = tier_open(&tier, incoming.text, DATABASE_UNSYNCED, (listener_t){0}, NULL);
+    zjms_err_t err = tier_open(&tier, incoming.text, DATABASE_UNSYNCED, (reporter_t){0}, NULL);
     if (err == ZJMS_OK)
         err = tier_trim(&tier);
     tier_close(&tier);
     if (err == ZJMS_OK)
-        err = survey_run(&(survey_plan_t){.database = incoming.text}, report);
+        err = integrity_check_run(&(integrity_plan_t){.database = incoming.text}, report);
     if (err == ZJMS_ECORRUPT || (err == ZJMS_OK && report->findings > 0))
         return error_set(ZJMS_ECORRUPT, "%s is damaged, or is not a backup of a store; nothing was changed", file);
     if (err == ZJMS_EUNSUPPORTED)
@@ -174,7 +174,7 @@ static zjms_err_t rebuild(const folder_t *folder, store_report_t *report)
     path_t incoming = folder_path(folder, FILE_INCOMING);
     zjms_err_t err = folder_reset_database(folder, FILE_INCOMING);
     if (err == ZJMS_OK)
-        err = survey_folder(folder, incoming.text, false, report);
+        err = check_folder(folder, incoming.text, false, report);
     if (err == ZJMS_OK)
         err = install_incoming(folder, report);
     remove_database(incoming.text);
@@ -189,7 +189,7 @@ zjms_err_t store_salvage(const char *path, store_report_t *report)
     if (err == ZJMS_OK)
         err = folder_lock(&folder);
     if (err == ZJMS_OK)
-        err = survey_folder(&folder, NULL, false, &first_look);
+        err = check_folder(&folder, NULL, false, &first_look);
     first_look.finding = report->finding;
     first_look.user = report->user;
     *report = first_look;

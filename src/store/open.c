@@ -33,7 +33,7 @@ static zjms_err_t make_database(store_t *self)
     if (err == ZJMS_OK)
         err = folder_reset_database(&self->folder, FILE_INCOMING);
     if (err == ZJMS_OK)
-        err = tier_open(&tier, incoming.text, DATABASE_UNSYNCED, self->listener, &fresh);
+        err = tier_open(&tier, incoming.text, DATABASE_UNSYNCED, self->reporter, &fresh);
     tier_close(&tier);
     if (err == ZJMS_OK)
         err = sync_path(incoming.text);
@@ -55,19 +55,19 @@ static zjms_err_t open_database(store_t *self)
     else
         err = error_set(ZJMS_ECORRUPT, "%s is missing; restore a backup with 'zjms-admin store restore'", path.text);
     return err != ZJMS_OK ? err
-                          : tier_open(&self->tiers[TIER_DURABLE], path.text, DATABASE_SYNCED, self->listener, NULL);
+                          : tier_open(&self->tiers[TIER_DURABLE], path.text, DATABASE_SYNCED, self->reporter, NULL);
 }
 
 static zjms_err_t recover_journal(store_t *self)
 {
     tier_t *durable = &self->tiers[TIER_DURABLE];
-    if (durable->progress.horizon > 0 && journal_files_in(&self->folder) < JOURNAL_FILES)
+    if (durable->progress.confirmed_sequence > 0 && journal_files_in(&self->folder) < JOURNAL_FILES)
         return error_set(ZJMS_ECORRUPT, "a journal file is missing from %s; " SALVAGE_ADVICE, self->folder.path);
     durable->journal = &self->journal;
     journal_contents_t contents = {0};
     zjms_err_t err = journal_open(&self->journal);
     if (err == ZJMS_OK)
-        err = journal_load(&self->journal, durable->sequence, durable->progress.horizon, &contents);
+        err = journal_load(&self->journal, durable->sequence, durable->progress.confirmed_sequence, &contents);
     if (err == ZJMS_OK && contents.missing > 0)
         err = error_set(ZJMS_ECORRUPT, "%" PRIu64 " confirmed writes in the journal of %s are damaged; " SALVAGE_ADVICE,
                         contents.missing, self->folder.path);
@@ -76,9 +76,9 @@ static zjms_err_t recover_journal(store_t *self)
     if (err == ZJMS_OK)
         err = journal_resume(&self->journal, durable->progress.sequence, &contents);
     if (err == ZJMS_OK && contents.torn)
-        listener_tell(self->listener, "the last write to the journal of %s is incomplete, and was discarded",
-                      self->folder.path);
-    self->turn_operations = tier_waiting(durable);
+        reporter_printf(self->reporter, "the last write to the journal of %s is incomplete, and was discarded",
+                        self->folder.path);
+    self->file_operations = tier_waiting(durable);
     journal_contents_free(&contents);
     return err;
 }
@@ -88,7 +88,7 @@ zjms_err_t store_open_scratch(store_t *self)
     tier_t *scratch = &self->tiers[TIER_SCRATCH];
     zjms_err_t err = folder_reset_database(&self->folder, FILE_SCRATCH);
     if (err == ZJMS_OK)
-        err = tier_open(scratch, folder_path(&self->folder, FILE_SCRATCH).text, DATABASE_UNSYNCED, self->listener,
+        err = tier_open(scratch, folder_path(&self->folder, FILE_SCRATCH).text, DATABASE_UNSYNCED, self->reporter,
                         &(progress_t){.clock_anchor = self->clock_anchor});
     if (err != ZJMS_OK)
         tier_close(scratch);
@@ -133,7 +133,7 @@ zjms_err_t store_open(const store_config_t *config, store_t **self_p)
     store_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    self->listener = (listener_t){config->warn, config->user};
+    self->reporter = (reporter_t){config->warn, config->user};
     self->upkeep_ms = NEVER;
     journal_prepare(&self->journal, &self->folder);
     zjms_err_t err = folder_open(&self->folder, config->folder, true);
@@ -177,7 +177,7 @@ static void finish(store_t *self)
     if (upkeep_commit(self, TIER_DURABLE, durable->sequence, false) && !self->space.exhausted) {
         tier_trim(durable);
         for (int file = 0; file < JOURNAL_FILES; file++)
-            journal_turn(&self->journal, durable->progress.sequence, 0);
+            journal_rotate(&self->journal, durable->progress.sequence, 0);
     }
     tier_close(&self->tiers[TIER_SCRATCH]);
     remove_database(folder_path(&self->folder, FILE_SCRATCH).text);

@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
-#include "store/checksum.h"
+#include "store/util/checksum.h"
 
 enum { RECENT_NAMES = 251 };
 
-static span_t scan_span(scan_t *fields, bool *persistent)
+static position_range_t scan_span(scan_t *fields, bool *persistent)
 {
-    span_t span = {.queue = scan_uint_up_to(fields, INT64_MAX)};
+    position_range_t span = {.queue = scan_uint_up_to(fields, INT64_MAX)};
     *persistent = scan_bool(fields);
     uint64_t from = scan_uint(fields), to = scan_uint(fields);
     span.to = MIN(to, level_start(LEVEL_COUNT));
@@ -36,17 +36,17 @@ static void scan_by_type(scan_t *fields, operation_t *operation)
     case CHANGE_PUT:
         if (!row_scan(fields, &row))
             return;
-        operation->span = (span_t){row.queue, row.position, row.position + row.batch.count};
+        operation->span = (position_range_t){row.queue, row.position, row.position + row.batch.count};
         operation->persistent = row.batch.envelope.persistent;
         return;
     case CHANGE_SETTLE:
     case CHANGE_MARK:
         operation->span = scan_span(fields, &operation->persistent);
         uint64_t count = operation->type == CHANGE_MARK ? scan_uint(fields) : 0;
-        operation->mark = operation->type == CHANGE_MARK ? (uint16_t)MIN(count, MARK_MAX) : MARK_GONE;
+        operation->delivery_count = operation->type == CHANGE_MARK ? (uint16_t)MIN(count, MARK_MAX) : MARK_GONE;
         return;
     case CHANGE_DROP:
-        operation->span = (span_t){scan_uint_up_to(fields, INT64_MAX), 0, level_start(LEVEL_COUNT)};
+        operation->span = (position_range_t){scan_uint_up_to(fields, INT64_MAX), 0, level_start(LEVEL_COUNT)};
         return;
     case CHANGE_SET:
     case CHANGE_UNSET:
@@ -79,7 +79,7 @@ bool operation_is_on_record(const operation_t *operation)
     return operation->type == CHANGE_SET || operation->type == CHANGE_UNSET;
 }
 
-void operations_find_undone(operation_t *operations, size_t count)
+void operations_find_superseded(operation_t *operations, size_t count)
 {
     /* Both of these may forget, which only means that some needless work is done. */
     positions_t gone = {0};
@@ -95,11 +95,11 @@ void operations_find_undone(operation_t *operations, size_t count)
             if (operation->type == CHANGE_SETTLE || operation->type == CHANGE_DROP)
                 positions_add(&gone, operation->span);
             else
-                operation->undone = positions_cover(&gone, operation->span);
+                operation->superseded = positions_cover(&gone, operation->span);
         } else if (operation->name.kind != 0) {
             const short_name_t *name = &operation->name;
             size_t slot = checksum_bytes(0, (slice_t){(const char *)name, sizeof *name}) % RECENT_NAMES;
-            operation->undone = written[slot] && memcmp(written[slot], name, sizeof *name) == 0;
+            operation->superseded = written[slot] && memcmp(written[slot], name, sizeof *name) == 0;
             written[slot] = name;
         }
     }
@@ -138,7 +138,7 @@ void steps_sort_by_position(step_t *steps, size_t count)
     sort(steps, count, compare_positions);
 }
 
-static bool crosses_levels(span_t span)
+static bool crosses_levels(position_range_t span)
 {
     return span.to > level_start(position_level(span.from) + 1);
 }
@@ -158,14 +158,14 @@ size_t operations_plan(const operation_t *operations, size_t count, buffer_t *st
     step_t *list = (step_t *)(void *)steps->data;
     size_t step_count = steps->size / sizeof *list;
     sort(list, step_count, compare_levels);
-    uint64_t marked_to = 0;
+    uint64_t updated_to = 0;
     for (size_t i = 0; i < step_count; i++) {
         const operation_t *operation = &operations[list[i].index];
         if (i > 0 && !steps_share_level(&list[i - 1], &list[i]))
-            marked_to = 0;
+            updated_to = 0;
         if (operation->type != CHANGE_PUT)
-            marked_to = MAX(marked_to, operation->span.to);
-        else if (operation->span.from < marked_to)
+            updated_to = MAX(updated_to, operation->span.to);
+        else if (operation->span.from < updated_to)
             count = MIN(count, list[i].index);
     }
     size_t kept = 0;

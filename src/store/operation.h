@@ -2,8 +2,8 @@
 #ifndef STORE_OPERATION_H
 #define STORE_OPERATION_H
 
-#include "store/journal.h"
-#include "store/records.h"
+#include "store/db/records.h"
+#include "store/journal/journal.h"
 
 enum { SHORT_KEY_SIZE = 22 };
 
@@ -16,18 +16,18 @@ typedef struct {
 
 typedef struct {
     uint64_t sequence;
-    int64_t clock_offset_ms; /* from its times to the store's clock */
-    place_t place;           /* of the encoded change */
+    int64_t clock_offset_ms;     /* from its times to the store's clock */
+    journal_location_t location; /* of the encoded change */
     uint32_t size;
     uint32_t checksum;
     union {
-        span_t span;
+        position_range_t span;
         short_name_t name;
     };
-    uint16_t mark;
+    uint16_t delivery_count;
     uint8_t type;
     bool persistent; /* a CHANGE_DROP is, and concerns the other rows too */
-    bool undone;     /* by a later one, so that it need not reach the database */
+    bool superseded; /* by a later one, so that it need not reach the database */
 } operation_t;
 
 /* Check the next change and describe it, leaving its sequence, clock offset and place at 0. */
@@ -36,7 +36,7 @@ bool operation_scan(scan_t *changes, operation_t *operation);
 bool operation_scan_record(scan_t *fields, change_t type, stored_record_t *record);
 bool operation_is_on_record(const operation_t *operation);
 /* Set `undone` on the rows that are settled or dropped whole, and the records that are written again. */
-void operations_find_undone(operation_t *operations, size_t count);
+void operations_find_superseded(operation_t *operations, size_t count);
 
 /* An operation on rows, by its index. */
 typedef struct {

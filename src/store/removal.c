@@ -46,7 +46,7 @@ zjms_err_t store_check_files(const store_t *self)
 static zjms_err_t copy_database(const database_t *source, const char *path)
 {
     database_t target;
-    zjms_err_t err = database_open(&target, path, DATABASE_UNSYNCED, (listener_t){0});
+    zjms_err_t err = database_open(&target, path, DATABASE_UNSYNCED, (reporter_t){0});
     if (err == ZJMS_OK) {
         sqlite3_backup *backup = sqlite3_backup_init(target.handle, "main", source->handle, "main");
         int code = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(target.handle);
@@ -82,19 +82,19 @@ zjms_err_t removal_check(store_t *store)
 {
     failure_t failure;
     error_save(&failure, store_check_files(store));
-    bool is_news = failure.code != ZJMS_OK && !store->removal.was_noticed;
+    bool is_new_failure = failure.code != ZJMS_OK && !store->removal.was_noticed;
     store->removal.was_noticed = failure.code != ZJMS_OK;
     path_t copy;
-    if (is_news && save_copy(store, &copy) == ZJMS_OK)
-        listener_tell(
-            store->listener,
+    if (is_new_failure && save_copy(store, &copy) == ZJMS_OK)
+        reporter_printf(
+            store->reporter,
             "the files in %s were removed or replaced, so nothing more is stored; all that they held is saved "
             "in %s: stop the dispatcher and give that file to 'zjms-admin store restore'",
             store->folder.path, copy.text);
-    else if (is_news)
-        listener_tell(store->listener,
-                      "the files in %s were removed or replaced, so nothing more is stored, and what they held could "
-                      "not be saved: %s",
-                      store->folder.path, zjms_error_detail());
+    else if (is_new_failure)
+        reporter_printf(store->reporter,
+                        "the files in %s were removed or replaced, so nothing more is stored, and what they held could "
+                        "not be saved: %s",
+                        store->folder.path, zjms_error_detail());
     return error_restore(&failure);
 }

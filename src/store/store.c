@@ -1,13 +1,13 @@
 /* Applying batches and answering reads. What is confirmed is the database followed by the journal. */
-#include "store/account.h"
-#include "store/reads.h"
+#include "store/db/reads.h"
+#include "store/db/totals.h"
 #include "store/state.h"
 
 enum {
     /* Bounds the pause in which the database takes in a journal file. */
-    TURN_OPERATIONS = 16384,
+    ROTATION_OPERATIONS = 16384,
     SCRATCH_HELD_SIZE = 1024 * 1024,
-    ROOM_CHECK_MS = 20,
+    SPACE_CHECK_MS = 20,
     OVERDUE_MS = 500,
 };
 
@@ -70,32 +70,33 @@ static slice_t persistent_part(store_t *self, slice_t changes, const parsed_chan
     return self->persistent.failed ? (slice_t){0} : buffer_slice(&self->persistent);
 }
 
-static zjms_err_t write_to_journal(store_t *self, slice_t changes, place_t *place)
+static zjms_err_t write_to_journal(store_t *self, slice_t changes, journal_location_t *location)
 {
     if (!changes.data)
         return error_no_memory();
     zjms_err_t err = removal_check(self);
     if (err != ZJMS_OK)
         return err;
-    bool turn_is_over =
-        self->turn_operations >= TURN_OPERATIONS ||
-        (self->journal.next.offset > 0 && self->journal.next.offset + changes.size > self->space.turn_size);
-    if (turn_is_over && !self->tiers[TIER_DURABLE].stranded)
-        upkeep_turn_journal(self);
+    bool is_file_full =
+        self->file_operations >= ROTATION_OPERATIONS ||
+        (self->journal.next.offset > 0 && self->journal.next.offset + changes.size > self->space.rotation_size);
+    if (is_file_full && !self->tiers[TIER_DURABLE].degraded)
+        upkeep_rotate_journal(self);
     clock_anchor_refresh(&self->clock_anchor);
-    err = journal_append(&self->journal, changes, &self->clock_anchor, place);
+    err = journal_append(&self->journal, changes, &self->clock_anchor, location);
     if (err == ZJMS_EFULL) {
         space_release(&self->space);
-        err = journal_append(&self->journal, changes, &self->clock_anchor, place);
+        err = journal_append(&self->journal, changes, &self->clock_anchor, location);
     }
     if (err == ZJMS_EFULL) {
-        upkeep_turn_journal(self);
-        err = journal_append(&self->journal, changes, &self->clock_anchor, place);
+        upkeep_rotate_journal(self);
+        err = journal_append(&self->journal, changes, &self->clock_anchor, location);
     }
     return err;
 }
 
-static void add_to_tier(store_t *self, int tier, slice_t changes, const parsed_changes_t *write_batch, place_t place)
+static void add_to_tier(store_t *self, int tier, slice_t changes, const parsed_changes_t *write_batch,
+                        journal_location_t location)
 {
     uint64_t sequence = self->tiers[tier].sequence + 1;
     const char *at = changes.data;
@@ -105,9 +106,9 @@ static void add_to_tier(store_t *self, int tier, slice_t changes, const parsed_c
             continue;
         operation.sequence = sequence;
         operation.clock_offset_ms = self->clock_anchor.offset_ms;
-        operation.place = place;
+        operation.location = location;
         tier_add(&self->tiers[tier], operation, (slice_t){at, operation.size});
-        place.offset += operation.size;
+        location.offset += operation.size;
     }
     self->tiers[tier].progress.clock_anchor = self->clock_anchor;
 }
@@ -119,21 +120,21 @@ static zjms_err_t apply(store_t *self, slice_t changes)
     if (err != ZJMS_OK)
         return err;
     if (write_batch.counts[TIER_DURABLE] > 0) {
-        place_t place;
+        journal_location_t location;
         uint64_t old_size = journal_size(&self->journal);
-        err = write_to_journal(self, persistent_part(self, changes, &write_batch), &place);
+        err = write_to_journal(self, persistent_part(self, changes, &write_batch), &location);
         if (err != ZJMS_OK)
             return err;
-        add_to_tier(self, TIER_DURABLE, changes, &write_batch, place);
-        self->turn_operations += write_batch.counts[TIER_DURABLE];
+        add_to_tier(self, TIER_DURABLE, changes, &write_batch, location);
+        self->file_operations += write_batch.counts[TIER_DURABLE];
         if (!self->space.exhausted && journal_size(&self->journal) != old_size)
             space_reserve(&self->space, journal_size(&self->journal));
     }
     if (write_batch.counts[TIER_SCRATCH] > 0) {
         tier_t *scratch = &self->tiers[TIER_SCRATCH];
-        add_to_tier(self, TIER_SCRATCH, changes, &write_batch, (place_t){0});
-        if (!scratch->stranded && (scratch->held.size >= MIN(SCRATCH_HELD_SIZE, self->space.turn_size) ||
-                                   tier_waiting(scratch) >= TURN_OPERATIONS))
+        add_to_tier(self, TIER_SCRATCH, changes, &write_batch, (journal_location_t){0});
+        if (!scratch->degraded && (scratch->held.size >= MIN(SCRATCH_HELD_SIZE, self->space.rotation_size) ||
+                                   tier_waiting(scratch) >= ROTATION_OPERATIONS))
             upkeep_commit(self, TIER_SCRATCH, scratch->sequence, false);
     }
     return ZJMS_OK;
@@ -153,9 +154,9 @@ zjms_err_t store_apply(store_t *self, slice_t changes)
     self->write_batch_failure.code = ZJMS_OK;
     self->stats.write_batches++;
     upkeep_note_traffic(self, changes.size);
-    if (!self->short_of_room)
+    if (!self->low_on_space)
         return ZJMS_OK;
-    upkeep_wanted_within(self, ROOM_CHECK_MS);
+    upkeep_wanted_within(self, SPACE_CHECK_MS);
     /* Senders must not wait for a gap between the consumers' batches. */
     if (self->upkeep_ms < clock_boot_ms() - OVERDUE_MS)
         store_upkeep(self);
@@ -165,11 +166,11 @@ zjms_err_t store_apply(store_t *self, slice_t changes)
 static zjms_err_t catch_up(store_t *self, int tier)
 {
     for (int attempt = 0;; attempt++) {
-        bool was_stranded = self->tiers[tier].stranded;
+        bool was_degraded = self->tiers[tier].degraded;
         zjms_err_t err = tier_catch_up(&self->tiers[tier]);
-        if (err == ZJMS_OK || was_stranded)
+        if (err == ZJMS_OK || was_degraded)
             return err;
-        upkeep_cope(self, tier, err, attempt);
+        upkeep_handle_failure(self, tier, err, attempt);
     }
 }
 
@@ -216,7 +217,7 @@ zjms_err_t store_each_totals(store_t *self, void (*visit)(void *user, const tota
     zjms_err_t err = catch_up(self, TIER_DURABLE);
     if (err != ZJMS_OK)
         return err;
-    account_each(&self->tiers[TIER_DURABLE].database, visit, user);
+    totals_each(&self->tiers[TIER_DURABLE].database, visit, user);
     return tier_recover(&self->tiers[TIER_DURABLE]);
 }
 
@@ -232,36 +233,36 @@ bool store_spare_disk(const store_t *self)
 static uint64_t counted_size(const store_t *self, int index)
 {
     const tier_t *tier = &self->tiers[index];
-    uint64_t extra_wal = less_or_zero(self->files[index].wal, self->space.turn_size);
+    uint64_t extra_wal = less_or_zero(self->files[index].wal, self->space.rotation_size);
     return extra_wal == 0 ? tier->used_size
                           : MAX(self->files[index].database, tier->used_size + tier->free_size) + extra_wal;
 }
 
-static zjms_err_t find_room(store_t *self, uint64_t *bytes)
+static zjms_err_t find_free_space(store_t *self, uint64_t *bytes)
 {
     *bytes = 0;
     if (self->write_batch_failure.code != ZJMS_OK)
         return error_restore(&self->write_batch_failure);
-    uint64_t stored = less_or_zero(journal_size(&self->journal), (JOURNAL_FILES + 1) * self->space.turn_size);
+    uint64_t stored = less_or_zero(journal_size(&self->journal), (JOURNAL_FILES + 1) * self->space.rotation_size);
     uint64_t waiting = 0;
     for (int tier = 0; tier < TIER_COUNT; tier++) {
-        if (self->tiers[tier].stranded)
+        if (self->tiers[tier].degraded)
             return error_restore(&self->tier_failures[tier]);
         stored += counted_size(self, tier);
         waiting += self->tiers[tier].waiting_size;
     }
-    zjms_err_t err = space_room(&self->space, stored, waiting, bytes);
+    zjms_err_t err = space_available(&self->space, stored, waiting, bytes);
     /* A sender may be waiting for more than this. */
-    self->short_of_room = *bytes < 2 * self->space.turn_size;
+    self->low_on_space = *bytes < 2 * self->space.rotation_size;
     return err;
 }
 
 zjms_err_t store_room(store_t *self, uint64_t *bytes)
 {
-    bool was_short = self->short_of_room;
-    self->short_of_room = true;
-    zjms_err_t err = find_room(self, bytes);
-    if (self->short_of_room && !was_short)
-        upkeep_wanted_within(self, ROOM_CHECK_MS);
+    bool was_short = self->low_on_space;
+    self->low_on_space = true;
+    zjms_err_t err = find_free_space(self, bytes);
+    if (self->low_on_space && !was_short)
+        upkeep_wanted_within(self, SPACE_CHECK_MS);
     return err;
 }

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "store/account.h"
-#include "store/checksum.h"
-#include "store/rows.h"
+#include "store/db/rows.h"
+#include "store/db/totals.h"
+#include "store/util/checksum.h"
 
 /* Rows that are smaller than this on average are read from the journal together. */
 enum { SMALL_ROW_SIZE = 4096 };
@@ -26,11 +26,11 @@ static void measure(tier_t *self)
     self->used_size = less_or_zero((uint64_t)pages * DATABASE_PAGE_SIZE, self->free_size);
 }
 
-zjms_err_t tier_open(tier_t *self, const char *path, database_mode_t mode, listener_t listener, const progress_t *fresh)
+zjms_err_t tier_open(tier_t *self, const char *path, database_mode_t mode, reporter_t reporter, const progress_t *fresh)
 {
     database_t *database = &self->database;
-    *self = (tier_t){.step_size = 4 * MIB, .untidy = true, .next_expiry_ms = NEVER};
-    zjms_err_t err = database_open(database, path, mode, listener);
+    *self = (tier_t){.step_size = 4 * MIB, .has_garbage = true, .next_expiry_ms = NEVER};
+    zjms_err_t err = database_open(database, path, mode, reporter);
     if (err != ZJMS_OK)
         return err;
     bool is_new = schema_version(database, &store_schema) == 0;
@@ -64,7 +64,7 @@ bool tier_reserve(tier_t *self, size_t count, size_t size)
 void tier_add(tier_t *self, operation_t operation, slice_t encoded)
 {
     if (!self->journal) {
-        operation.place.offset = self->held.size;
+        operation.location.offset = self->held.size;
         buffer_append(&self->held, encoded.data, encoded.size);
     }
     buffer_append(&self->operations, &operation, sizeof operation);
@@ -74,7 +74,7 @@ void tier_add(tier_t *self, operation_t operation, slice_t encoded)
 
 zjms_err_t tier_add_entry(tier_t *self, const journal_entry_t *entry)
 {
-    place_t place = entry->place;
+    journal_location_t location = entry->location;
     for (scan_t changes = scan_of(entry->changes); scan_more(&changes);) {
         const char *start = (const char *)changes.at;
         operation_t operation;
@@ -84,27 +84,27 @@ zjms_err_t tier_add_entry(tier_t *self, const journal_entry_t *entry)
             return error_no_memory();
         operation.sequence = entry->sequence;
         operation.clock_offset_ms = entry->clock_anchor.offset_ms;
-        operation.place = place;
+        operation.location = location;
         tier_add(self, operation, (slice_t){start, operation.size});
-        place.offset += operation.size;
+        location.offset += operation.size;
     }
     self->sequence = entry->sequence;
     self->progress.clock_anchor = entry->clock_anchor;
     return ZJMS_OK;
 }
 
-static void read_journal(tier_t *self, place_t place, size_t size)
+static void read_journal(tier_t *self, journal_location_t location, size_t size)
 {
     buffer_clear(&self->fetched);
-    self->fetched_place = place;
-    database_fail(&self->database, journal_fetch(self->journal, place, size, &self->fetched));
+    self->fetched_location = location;
+    database_fail(&self->database, journal_fetch(self->journal, location, size, &self->fetched));
 }
 
 static bool is_fetched(const tier_t *self, const operation_t *operation)
 {
-    place_t place = operation->place, start = self->fetched_place;
-    return place.file == start.file && place.offset >= start.offset &&
-           place.offset + operation->size <= start.offset + self->fetched.size;
+    journal_location_t location = operation->location, start = self->fetched_location;
+    return location.file == start.file && location.offset >= start.offset &&
+           location.offset + operation->size <= start.offset + self->fetched.size;
 }
 
 /* The fields after the change's type; the scan has failed if the database has. */
@@ -113,15 +113,15 @@ static scan_t fetch(tier_t *self, const operation_t *operation)
     slice_t encoded = {0};
     if (self->journal) {
         if (!is_fetched(self, operation))
-            read_journal(self, operation->place, operation->size);
+            read_journal(self, operation->location, operation->size);
         if (database_is_ok(&self->database))
-            encoded =
-                (slice_t){self->fetched.data + (operation->place.offset - self->fetched_place.offset), operation->size};
+            encoded = (slice_t){self->fetched.data + (operation->location.offset - self->fetched_location.offset),
+                                operation->size};
         if (database_is_ok(&self->database) && checksum_bytes(0, encoded) != operation->checksum)
             database_fail(&self->database, error_set(ZJMS_ECORRUPT, "the journal in %s is damaged; " SALVAGE_ADVICE,
                                                      self->journal->folder->path));
     } else {
-        encoded = (slice_t){self->held.data + operation->place.offset, operation->size};
+        encoded = (slice_t){self->held.data + operation->location.offset, operation->size};
     }
     scan_t fields = scan_of(encoded);
     scan_array(&fields);
@@ -180,8 +180,8 @@ static void commit(tier_t *self)
     database_t *database = &self->database;
     progress_t progress = self->progress;
     progress.sequence = applied_sequence(self);
-    progress.horizon = self->sequence;
-    account_save(database);
+    progress.confirmed_sequence = self->sequence;
+    totals_save(database);
     progress_save(database, &progress);
     database_commit(database);
     if (!database_is_ok(database))
@@ -196,7 +196,7 @@ static void commit(tier_t *self)
 /* Small transactions keep the WAL small, so that a full disk can still take them. */
 static void commit_if_large(tier_t *self)
 {
-    if (self->stranded || database_work(&self->database) < self->step_size)
+    if (self->degraded || database_work(&self->database) < self->step_size)
         return;
     commit(self);
     database_begin(&self->database);
@@ -214,8 +214,8 @@ static void put_rows(tier_t *self, row_writer_t *writer, const step_t *steps, si
         operation_t operation = unapplied(self, steps[i].index);
         if (operation.type != CHANGE_PUT)
             continue;
-        if (operation.undone) {
-            account_pass(&self->database, operation.span.queue, operation.span.to - 1);
+        if (operation.superseded) {
+            totals_note_position(&self->database, operation.span.queue, operation.span.to - 1);
             continue;
         }
         if (!may_share || !row_writer_fits(writer, operation.span, operation.size)) {
@@ -227,31 +227,31 @@ static void put_rows(tier_t *self, row_writer_t *writer, const step_t *steps, si
     row_writer_flush(writer);
 }
 
-static void mark_rows(tier_t *self, row_marker_t *marker, step_t *steps, size_t count)
+static void update_counts(tier_t *self, count_updater_t *updater, step_t *steps, size_t count)
 {
     steps_sort_by_position(steps, count);
     for (size_t i = 0; i < count && database_is_ok(&self->database); i++) {
         operation_t operation = unapplied(self, steps[i].index);
-        while (operation.type != CHANGE_PUT && !operation.undone && operation.span.from < operation.span.to) {
-            if (!row_marker_reaches(marker, operation.span)) {
-                row_marker_flush(marker);
+        while (operation.type != CHANGE_PUT && !operation.superseded && operation.span.from < operation.span.to) {
+            if (!count_updater_reaches(updater, operation.span)) {
+                count_updater_flush(updater);
                 commit_if_large(self);
             }
-            row_marker_raise(marker, &operation.span, operation.mark);
+            count_updater_raise(updater, &operation.span, operation.delivery_count);
         }
     }
-    row_marker_flush(marker);
+    count_updater_flush(updater);
 }
 
 static void apply_to_rows(tier_t *self, step_t *steps, size_t count)
 {
     row_writer_t writer = {.database = &self->database};
-    row_marker_t marker = {.database = &self->database};
+    count_updater_t updater = {.database = &self->database};
     for (size_t from = 0, to = 0; from < count; from = to) {
         while (to < count && steps_share_level(&steps[from], &steps[to]))
             to++;
         put_rows(self, &writer, steps + from, to - from, count >= LEAST_SHARING_STEPS);
-        mark_rows(self, &marker, steps + from, to - from);
+        update_counts(self, &updater, steps + from, to - from);
     }
     row_writer_close(&writer);
 }
@@ -260,11 +260,11 @@ static void apply_the_rest(tier_t *self, size_t count)
 {
     for (size_t i = 0; i < count && database_is_ok(&self->database); i++) {
         operation_t operation = unapplied(self, i);
-        if (operation.undone || (operation.type != CHANGE_DROP && !operation_is_on_record(&operation)))
+        if (operation.superseded || (operation.type != CHANGE_DROP && !operation_is_on_record(&operation)))
             continue;
         commit_if_large(self);
         if (operation.type == CHANGE_DROP)
-            account_drop(&self->database, operation.span.queue);
+            totals_drop(&self->database, operation.span.queue);
         else
             write_record(self, &operation);
     }
@@ -275,24 +275,24 @@ static size_t count_neighbours(const tier_t *self, uint64_t sequence, size_t mos
 {
     const operation_t *first = operations_of(self) + self->applied, *next = first + 1;
     for (const operation_t *end = first + MIN(tier_waiting(self) - self->applied, most); next < end; next++)
-        if (next->sequence > sequence || next->place.file != first->place.file ||
-            next->place.offset < next[-1].place.offset ||
-            next->place.offset + next->size - first->place.offset > self->step_size)
+        if (next->sequence > sequence || next->location.file != first->location.file ||
+            next->location.offset < next[-1].location.offset ||
+            next->location.offset + next->size - first->location.offset > self->step_size)
             break;
     return (size_t)(next - first);
 }
 
 static void fetch_small_rows(tier_t *self, size_t count)
 {
-    place_t start = {0};
+    journal_location_t start = {0};
     uint64_t size = 0, rows = 0;
     for (size_t i = 0; i < count; i++) {
         operation_t operation = unapplied(self, i);
-        if (operation.type != CHANGE_PUT || operation.undone)
+        if (operation.type != CHANGE_PUT || operation.superseded)
             continue;
         if (rows++ == 0)
-            start = operation.place;
-        size = operation.place.offset + operation.size - start.offset;
+            start = operation.location;
+        size = operation.location.offset + operation.size - start.offset;
     }
     buffer_clear(&self->fetched);
     if (self->journal && size < rows * SMALL_ROW_SIZE)
@@ -305,7 +305,7 @@ static void apply_up_to(tier_t *self, uint64_t sequence)
     database_begin(database);
     if (self->applied == tier_waiting(self))
         return;
-    operations_find_undone(operations_of(self) + self->applied, tier_waiting(self) - self->applied);
+    operations_find_superseded(operations_of(self) + self->applied, tier_waiting(self) - self->applied);
     buffer_t steps = {0};
     size_t most = SIZE_MAX;
     while (self->applied < tier_waiting(self) && unapplied(self, 0).sequence <= sequence) {
@@ -345,45 +345,45 @@ zjms_err_t tier_catch_up(tier_t *self)
     return tier_recover(self);
 }
 
-static void set_stranded(tier_t *self, bool stranded)
+static void set_degraded(tier_t *self, bool degraded)
 {
-    if (self->stranded == stranded)
+    if (self->degraded == degraded)
         return;
     database_rollback(&self->database);
     self->applied = 0;
-    self->stranded = stranded;
-    database_script(&self->database, stranded ? "PRAGMA cache_spill = OFF" : "PRAGMA cache_spill = ON");
+    self->degraded = degraded;
+    database_script(&self->database, degraded ? "PRAGMA cache_spill = OFF" : "PRAGMA cache_spill = ON");
 }
 
-void tier_strand(tier_t *self)
+void tier_degrade(tier_t *self)
 {
-    set_stranded(self, true);
+    set_degraded(self, true);
 }
 
 /* Only between batches: a batch that is applied again must find its rows as it put them. */
-static void tidy(tier_t *self, bool shrink)
+static void collect_garbage(tier_t *self, bool shrink)
 {
     database_t *database = &self->database;
     uint64_t most_work = database_work(database) + self->step_size / 2;
     int64_t now_ms = self->clock_anchor ? clock_boot_ms() + self->clock_anchor->offset_ms : INT64_MIN;
     self->next_expiry_ms = records_delete_expired(database, now_ms, most_work);
-    self->untidy = rows_delete_dropped(database, most_work) || rows_split_sparse(database, most_work) ||
-                   self->next_expiry_ms <= now_ms;
+    self->has_garbage = rows_delete_dropped(database, most_work) || rows_split_sparse(database, most_work) ||
+                        self->next_expiry_ms <= now_ms;
     if (shrink) {
         char sql[64];
         snprintf(sql, sizeof sql, "PRAGMA incremental_vacuum(%d)", (int)(self->step_size / 2 / DATABASE_PAGE_SIZE));
-        database_rest(database);
+        database_reset_queries(database);
         database_script(database, sql);
     }
 }
 
 zjms_err_t tier_commit(tier_t *self, uint64_t sequence, bool shrink)
 {
-    set_stranded(self, false);
+    set_degraded(self, false);
     /* The batch after the committed ones may be there in part. */
     apply_up_to(self, MAX(sequence, self->progress.sequence + 1));
     commit_if_large(self);
-    tidy(self, shrink);
+    collect_garbage(self, shrink);
     commit(self);
     return tier_recover(self);
 }

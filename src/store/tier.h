@@ -9,8 +9,8 @@
 #ifndef STORE_TIER_H
 #define STORE_TIER_H
 
+#include "store/db/schema.h"
 #include "store/operation.h"
-#include "store/schema.h"
 
 typedef struct {
     database_t database;
@@ -18,15 +18,15 @@ typedef struct {
     const clock_anchor_t *clock_anchor; /* of this boot; with none, no record expires */
     buffer_t held;                      /* the bytes, when there is no journal */
     buffer_t fetched;                   /* from the journal */
-    place_t fetched_place;
+    journal_location_t fetched_location;
     buffer_t operations;
     size_t applied;         /* how many of them are in the open transaction */
     uint64_t waiting_size;  /* the bytes of them all */
     uint64_t sequence;      /* of the last batch added */
     progress_t progress;    /* as committed, but for the stamp, which the next commit saves */
     uint64_t step_size;     /* how much work a transaction may do */
-    bool stranded;          /* it cannot commit, so what is applied stays in memory */
-    bool untidy;            /* there may be sparse rows or dropped queues */
+    bool degraded;          /* it cannot commit, so what is applied stays in memory */
+    bool has_garbage;       /* there may be sparse rows or dropped queues */
     int64_t next_expiry_ms; /* of a record, on the store's clock */
     uint64_t used_size;     /* of the file's pages, as last committed */
     uint64_t free_size;
@@ -34,7 +34,7 @@ typedef struct {
 } tier_t;
 
 /* Open and upgrade a database. An empty one starts from `fresh`. Close it even after a failure. */
-zjms_err_t tier_open(tier_t *self, const char *path, database_mode_t mode, listener_t listener,
+zjms_err_t tier_open(tier_t *self, const char *path, database_mode_t mode, reporter_t reporter,
                      const progress_t *fresh);
 void tier_close(tier_t *self);
 
@@ -62,7 +62,7 @@ zjms_err_t tier_commit(tier_t *self, uint64_t sequence, bool shrink);
 /* Roll back after a failure, which is returned. */
 zjms_err_t tier_recover(tier_t *self);
 /* From now until the next commit, write nothing. */
-void tier_strand(tier_t *self);
+void tier_degrade(tier_t *self);
 /* Give back the WAL's space and the memory that a burst took. Nothing may be waiting. */
 zjms_err_t tier_trim(tier_t *self);
 

@@ -28,14 +28,14 @@ void upkeep_note_traffic(store_t *self, uint64_t bytes)
 
 static void choose_step(store_t *self, int tier)
 {
-    bool cramped = self->space.exhausted || self->short_of_room;
-    self->tiers[tier].step_size = cramped ? SMALL_STEP : MAX(self->space.turn_size / 2, SMALL_STEP);
+    bool is_space_low = self->space.exhausted || self->low_on_space;
+    self->tiers[tier].step_size = is_space_low ? SMALL_STEP : MAX(self->space.rotation_size / 2, SMALL_STEP);
 }
 
-bool upkeep_cope(store_t *self, int tier, zjms_err_t err, int attempt)
+bool upkeep_handle_failure(store_t *self, int tier, zjms_err_t err, int attempt)
 {
     failure_t *failure = &self->tier_failures[tier];
-    bool is_news = failure->code != err;
+    bool is_new_failure = failure->code != err;
     failure_t latest;
     error_save(&latest, err);
     self->stats.failures++;
@@ -47,9 +47,9 @@ bool upkeep_cope(store_t *self, int tier, zjms_err_t err, int attempt)
     if (attempt == 0)
         return true;
     *failure = latest;
-    tier_strand(&self->tiers[tier]);
-    if (is_news)
-        listener_tell(self->listener, "the store takes no new messages for now: %s", failure->detail);
+    tier_degrade(&self->tiers[tier]);
+    if (is_new_failure)
+        reporter_printf(self->reporter, "the store takes no new messages for now: %s", failure->detail);
     return false;
 }
 
@@ -64,7 +64,7 @@ void upkeep_measure(store_t *self, int tier)
 
 static bool has_long_wal(const store_t *self, int tier)
 {
-    return self->files[tier].wal > self->space.turn_size;
+    return self->files[tier].wal > self->space.rotation_size;
 }
 
 /* A WAL that stays long is being kept by a reader, such as a backup, and nothing announces when that ends. */
@@ -87,32 +87,32 @@ bool upkeep_commit(store_t *self, int tier, uint64_t sequence, bool shrink)
     shrink = shrink && !has_long_wal(self, tier);
     zjms_err_t err;
     for (int attempt = 0; (err = tier_commit(&self->tiers[tier], sequence, shrink)) != ZJMS_OK; attempt++)
-        if (!upkeep_cope(self, tier, err, attempt))
+        if (!upkeep_handle_failure(self, tier, err, attempt))
             return false;
     if (self->tier_failures[tier].code != ZJMS_OK)
-        listener_tell(self->listener, "%s can be written again", self->tiers[tier].database.path);
+        reporter_printf(self->reporter, "%s can be written again", self->tiers[tier].database.path);
     self->tier_failures[tier].code = ZJMS_OK;
     shorten_wal(self, tier);
     return true;
 }
 
-static bool turn_journal(store_t *self, uint64_t most_size)
+static bool rotate_journal(store_t *self, uint64_t most_size)
 {
-    if (!journal_turn(&self->journal, self->tiers[TIER_DURABLE].progress.sequence, most_size))
+    if (!journal_rotate(&self->journal, self->tiers[TIER_DURABLE].progress.sequence, most_size))
         return false;
-    self->turn_operations = 0;
+    self->file_operations = 0;
     return true;
 }
 
-bool upkeep_turn_journal(store_t *self)
+bool upkeep_rotate_journal(store_t *self)
 {
     tier_t *durable = &self->tiers[TIER_DURABLE];
     uint64_t sequence = journal_older_sequence(&self->journal);
     /* Shrinking moves live pages, so under load it waits until few of them are left. */
-    bool shrink = durable->free_size > 4 * durable->used_size + 8 * self->space.turn_size;
+    bool shrink = durable->free_size > 4 * durable->used_size + 8 * self->space.rotation_size;
     if (durable->progress.sequence < sequence)
         upkeep_commit(self, TIER_DURABLE, sequence, shrink);
-    return turn_journal(self, self->space.turn_size + JOURNAL_LEAST_SIZE);
+    return rotate_journal(self, self->space.rotation_size + JOURNAL_LEAST_SIZE);
 }
 
 int64_t store_deadline(const store_t *self)
@@ -120,23 +120,23 @@ int64_t store_deadline(const store_t *self)
     return self->upkeep_ms;
 }
 
-static bool has_chores(const store_t *self, int tier)
+static bool needs_cleanup(const store_t *self, int tier)
 {
-    return self->tiers[tier].untidy || (self->tiers[tier].free_size > 0 && !has_long_wal(self, tier));
+    return self->tiers[tier].has_garbage || (self->tiers[tier].free_size > 0 && !has_long_wal(self, tier));
 }
 
 /* Returns whether the tier has more to do at once. */
-static bool tend(store_t *self, int index)
+static bool maintain_tier(store_t *self, int index)
 {
     tier_t *tier = &self->tiers[index];
     if (!tier_is_open(tier))
         return false;
-    if (!tier->stranded && tier->applied == 0)
+    if (!tier->degraded && tier->applied == 0)
         shorten_wal(self, index);
     bool records_expired = tier->next_expiry_ms <= clock_boot_ms() + self->clock_anchor.offset_ms;
-    if (tier_waiting(tier) == 0 && !tier->stranded && !has_chores(self, index) && !records_expired)
+    if (tier_waiting(tier) == 0 && !tier->degraded && !needs_cleanup(self, index) && !records_expired)
         return false;
-    return upkeep_commit(self, index, tier->sequence, true) && has_chores(self, index);
+    return upkeep_commit(self, index, tier->sequence, true) && needs_cleanup(self, index);
 }
 
 static void trim(store_t *self)
@@ -148,12 +148,12 @@ static void trim(store_t *self)
     if (self->space.exhausted && !space_would_recover(&self->space, held))
         return;
     for (int tier = 0; tier < TIER_COUNT; tier++)
-        if (tier_is_open(&self->tiers[tier]) && !self->tiers[tier].stranded) {
+        if (tier_is_open(&self->tiers[tier]) && !self->tiers[tier].degraded) {
             tier_trim(&self->tiers[tier]);
             upkeep_measure(self, tier);
         }
     for (int file = 0; file < JOURNAL_FILES; file++)
-        turn_journal(self, JOURNAL_LEAST_SIZE);
+        rotate_journal(self, JOURNAL_LEAST_SIZE);
     buffer_free(&self->write_batch);
     buffer_free(&self->persistent);
 }
@@ -165,13 +165,13 @@ void store_upkeep(store_t *self)
     self->upkeep_ms = NEVER;
     if (busy)
         upkeep_wanted_within(self, UPKEEP_PERIOD_MS);
-    bool stranded = self->tiers[TIER_DURABLE].stranded || self->tiers[TIER_SCRATCH].stranded;
-    if (busy && !self->short_of_room && !self->space.exhausted && !stranded)
+    bool degraded = self->tiers[TIER_DURABLE].degraded || self->tiers[TIER_SCRATCH].degraded;
+    if (busy && !self->low_on_space && !self->space.exhausted && !degraded)
         return;
 
     bool more = false;
     for (int tier = 0; tier < TIER_COUNT; tier++)
-        more |= tend(self, tier);
+        more |= maintain_tier(self, tier);
     if (more)
         upkeep_wanted_within(self, 0);
     else if (!busy)
@@ -179,7 +179,7 @@ void store_upkeep(store_t *self)
     space_reserve(&self->space, journal_size(&self->journal));
 
     /* Nothing announces that another program has freed space. */
-    if (self->space.exhausted || self->short_of_room)
+    if (self->space.exhausted || self->low_on_space)
         upkeep_wanted_within(self, RETRY_MS);
     int64_t expiry_ms = self->tiers[TIER_DURABLE].next_expiry_ms;
     if (expiry_ms < NEVER / 2)

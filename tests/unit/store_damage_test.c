@@ -2,8 +2,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "store/checksum.h"
-#include "store/schema.h"
+#include "store/db/schema.h"
+#include "store/util/checksum.h"
 #include "support/process.h"
 #include "unit/store_fixture.h"
 
@@ -210,7 +210,7 @@ TEST_EACH(an_upgrade_takes_every_step_or_none, 2)
                                  _i ? "UPDATE heads SET colour = 5" : "UPDATE nothing SET colour = 5"};
     const schema_t later = {steps, COUNT_OF(steps)};
     database_t database;
-    assert_ok(database_open(&database, TEST_STORE "/store.db", DATABASE_SYNCED, (listener_t){0}));
+    assert_ok(database_open(&database, TEST_STORE "/store.db", DATABASE_SYNCED, (reporter_t){0}));
     schema_upgrade(&database, &later);
     database_commit(&database);
     ck_assert_int_eq(database_is_ok(&database), _i);

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/pack.h"
-#include "store/database.h"
+#include "store/db/database.h"
 #include "support/process.h"
 #include "unit/store_fixture.h"
 
@@ -298,7 +298,7 @@ TEST_EACH(its_files_follow_the_access_of_the_home, 2)
 static int64_t rows_in_database(void)
 {
     database_t database;
-    assert_ok(database_open(&database, TEST_STORE "/store.db", DATABASE_READ_ONLY, (listener_t){0}));
+    assert_ok(database_open(&database, TEST_STORE "/store.db", DATABASE_READ_ONLY, (reporter_t){0}));
     int64_t count = database_number(&database, "SELECT count(*) FROM heads", NO_PARAMETERS);
     database_close(&database);
     return count;

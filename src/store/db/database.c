@@ -1,4 +1,4 @@
-#include "store/database.h"
+#include "store/db/database.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "store/long_path.h"
+#include "store/util/long_path.h"
 
 enum { BUSY_TIMEOUT_MS = 5000 };
 
@@ -55,9 +55,9 @@ static bool check(database_t *self, int code)
     return code == SQLITE_OK;
 }
 
-zjms_err_t database_open(database_t *self, const char *path, database_mode_t mode, listener_t listener)
+zjms_err_t database_open(database_t *self, const char *path, database_mode_t mode, reporter_t reporter)
 {
-    *self = (database_t){.folder_fd = -1, .listener = listener, .path = strdup(path ? path : ":memory:")};
+    *self = (database_t){.folder_fd = -1, .reporter = reporter, .path = strdup(path ? path : ":memory:")};
     if (!self->path)
         return error_no_memory();
     path_t name;
@@ -159,7 +159,7 @@ void database_script(database_t *self, const char *sql)
         check(self, sqlite3_exec(self->handle, sql, NULL, NULL, NULL));
 }
 
-void database_rest(database_t *self)
+void database_reset_queries(database_t *self)
 {
     for (size_t i = 0; i < DATABASE_STATEMENTS && self->prepared[i].sql; i++)
         if (sqlite3_stmt_busy(self->prepared[i].statement))
@@ -188,7 +188,7 @@ void database_fail(database_t *self, zjms_err_t err)
         error_save(&self->failure, err);
 }
 
-bool database_forgive_damage(database_t *self)
+bool database_clear_corruption(database_t *self)
 {
     if (self->failure.code != ZJMS_ECORRUPT)
         return false;
@@ -196,16 +196,16 @@ bool database_forgive_damage(database_t *self)
     return true;
 }
 
-void listener_tell(listener_t listener, const char *format, ...)
+void reporter_printf(reporter_t reporter, const char *format, ...)
 {
-    if (!listener.call)
+    if (!reporter.call)
         return;
     char sentence[2 * ERROR_DETAIL_SIZE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(sentence, sizeof sentence, format, arguments);
     va_end(arguments);
-    listener.call(listener.user, sentence);
+    reporter.call(reporter.user, sentence);
 }
 
 static bool database_in_transaction(const database_t *self)
@@ -231,15 +231,15 @@ void database_begin(database_t *self)
 
 void database_commit(database_t *self)
 {
-    database_rest(self);
+    database_reset_queries(self);
     database_run(self, "COMMIT", NO_PARAMETERS);
 }
 
 void database_rollback(database_t *self)
 {
-    database_rest(self);
+    database_reset_queries(self);
     self->failure.code = ZJMS_OK;
-    self->account = (account_t){0};
+    self->cached = (totals_entry_t){0};
     if (database_in_transaction(self))
         database_run(self, "ROLLBACK", NO_PARAMETERS);
 }
@@ -254,7 +254,7 @@ void database_checkpoint(database_t *self, bool truncate)
 {
     if (!database_is_ok(self))
         return;
-    database_rest(self);
+    database_reset_queries(self);
     sqlite3_busy_timeout(self->handle, 0);
     errno = 0;
     int mode = truncate ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_PASSIVE;

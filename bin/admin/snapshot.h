@@ -1,6 +1,6 @@
 /* Everything that top and metrics show, taken at one time. It needs no dispatcher, and does not wait for one. */
-#ifndef ADMIN_SURVEY_H
-#define ADMIN_SURVEY_H
+#ifndef ADMIN_SNAPSHOT_H
+#define ADMIN_SNAPSHOT_H
 
 #include "admin/console.h"
 
@@ -13,9 +13,9 @@ typedef struct {
     json_t *subscriptions;
     json_t *peers;
     failure_t absence; /* why none answered */
-} survey_t;
+} snapshot_t;
 
-zjms_err_t survey_take(survey_t *self, console_t *console);
-void survey_free(survey_t *self);
+zjms_err_t snapshot_take(snapshot_t *self, console_t *console);
+void snapshot_free(snapshot_t *self);
 
 #endif

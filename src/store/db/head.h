@@ -2,10 +2,10 @@
  * The head of a stored row: all but its runs. A row of the database holds one large run or many small ones, so that
  * messages that share no envelope still share the cost of a row.
  */
-#ifndef STORE_HEAD_H
-#define STORE_HEAD_H
+#ifndef STORE_DB_HEAD_H
+#define STORE_DB_HEAD_H
 
-#include "store/database.h"
+#include "store/db/database.h"
 
 /* The columns that head_next reads. */
 #define HEAD_COLUMNS "queue, last, count, weight, body, size, body_checksum, expires, due, checksum, marks"
@@ -18,20 +18,20 @@ typedef struct {
     uint16_t count;
     uint32_t mean_size;
     int64_t time_ms; /* when it is due in LEVEL_DELAYED, and elsewhere when it expires */
-} part_t;
+} row_part_t;
 
 typedef struct {
-    span_t span;
+    position_range_t span;
     uint32_t count;
     int64_t body;
     int64_t size;
     int64_t body_checksum;
     int64_t expires_ms; /* these two are of its earliest live part, and NEVER where they do not apply */
     int64_t due_ms;
-    bool sound; /* if not, `span` is a guess and the rest means nothing */
+    bool intact; /* if not, `span` is a guess and the rest means nothing */
     uint32_t part_count;
-    part_t parts[HEAD_MAX_PARTS];
-    uint16_t marks[BATCH_MAX_COUNT];
+    row_part_t parts[HEAD_MAX_PARTS];
+    uint16_t delivery_counts[BATCH_MAX_COUNT];
 } head_t;
 
 /* The messages that are not gone. */
@@ -46,15 +46,15 @@ bool head_next(database_t *database, sqlite3_stmt *query, head_t *head);
 sqlite3_stmt *head_seek(database_t *database, uint64_t queue, uint64_t position);
 /* These two work out `expires_ms` and `due_ms` first. False if the row is there already. */
 bool head_insert(database_t *database, head_t *head);
-void head_save_marks(database_t *database, head_t *head);
+void head_save_delivery_counts(database_t *database, head_t *head);
 /* Delete the row, body and all. */
 void head_delete(database_t *database, const head_t *head);
 live_t head_live(const head_t *head);
-bool head_part_is_live(const head_t *head, const part_t *part);
+bool head_part_is_live(const head_t *head, const row_part_t *part);
 
 /* Lend each part's run, on the store's clock, until the next fetch. False if the row is damaged or the query failed. */
 bool head_fetch_batches(database_t *database, const head_t *head, batch_t batches[HEAD_MAX_PARTS]);
 /* Tell the operator, once, that these positions are damaged. */
-void head_report_damage(database_t *database, span_t span);
+void head_report_damage(database_t *database, position_range_t span);
 
 #endif

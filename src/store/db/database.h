@@ -2,14 +2,14 @@
  * One SQLite database. The first failure sticks, and makes every later query do nothing and find nothing, so that a
  * caller checks once, at the end. A rollback clears it. Queries of one that is not open find nothing too.
  */
-#ifndef STORE_DATABASE_H
-#define STORE_DATABASE_H
+#ifndef STORE_DB_DATABASE_H
+#define STORE_DB_DATABASE_H
 
 #include <sqlite3.h>
 
 #include "base/numbers.h"
-#include "store/folder.h"
-#include "store/positions.h"
+#include "store/util/folder.h"
+#include "store/util/positions.h"
 #include "wire/change.h"
 
 enum { DATABASE_PAGE_SIZE = 8192, DATABASE_STATEMENTS = 64 };
@@ -24,29 +24,29 @@ typedef enum {
 typedef struct {
     void (*call)(void *user, const char *sentence);
     void *user;
-} listener_t;
+} reporter_t;
 
 typedef struct {
     totals_t totals;
     bool dropped; /* its rows are only waiting to be deleted */
     bool loaded;
     bool changed;
-} account_t;
+} totals_entry_t;
 
 typedef struct {
     sqlite3 *handle;
     int folder_fd;
     char *path;
-    listener_t listener;
+    reporter_t reporter;
     failure_t failure;
     struct {
         const char *sql;
         sqlite3_stmt *statement;
     } prepared[DATABASE_STATEMENTS];
-    uint64_t work;       /* roughly the bytes that the open transaction has changed */
-    account_t account;   /* of the queue last touched */
-    positions_t damaged; /* rows that were reported */
-    buffer_t packed;     /* a run on its way in */
+    uint64_t work;         /* roughly the bytes that the open transaction has changed */
+    totals_entry_t cached; /* of the queue last touched */
+    positions_t damaged;   /* rows that were reported */
+    buffer_t packed;       /* a run on its way in */
 } database_t;
 
 typedef struct {
@@ -63,7 +63,7 @@ typedef struct {
 #define NO_PARAMETERS NULL, 0
 
 /* The file must exist, and may be empty; a NULL path is a database in memory. Close it even after a failure. */
-zjms_err_t database_open(database_t *self, const char *path, database_mode_t mode, listener_t listener);
+zjms_err_t database_open(database_t *self, const char *path, database_mode_t mode, reporter_t reporter);
 void database_close(database_t *self);
 
 /* Start a query. `sql` is a literal, whose address finds the prepared statement; blobs are borrowed. */
@@ -75,7 +75,7 @@ void database_run(database_t *self, const char *sql, const parameter_t *paramete
 int64_t database_number(database_t *self, const char *sql, const parameter_t *parameters, size_t count);
 void database_script(database_t *self, const char *sql);
 /* End the queries that were left unfinished. */
-void database_rest(database_t *self);
+void database_reset_queries(database_t *self);
 
 slice_t column_blob(sqlite3_stmt *statement, int column);
 int64_t column_time(sqlite3_stmt *statement, int column);
@@ -90,8 +90,8 @@ zjms_err_t database_status(const database_t *self);
 /* Make this thread's error detail stick. */
 void database_fail(database_t *self, zjms_err_t err);
 /* If the failure is damage to the file's structure, clear it, and say so: other parts may be readable. */
-bool database_forgive_damage(database_t *self);
-void listener_tell(listener_t listener, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool database_clear_corruption(database_t *self);
+void reporter_printf(reporter_t reporter, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Does nothing inside a transaction. */
 void database_begin(database_t *self);

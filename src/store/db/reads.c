@@ -1,12 +1,12 @@
-#include "store/reads.h"
+#include "store/db/reads.h"
 
 #include <endian.h>
 #include <stdlib.h>
 
 #include "base/pack.h"
-#include "store/account.h"
-#include "store/head.h"
-#include "store/records.h"
+#include "store/db/head.h"
+#include "store/db/records.h"
+#include "store/db/totals.h"
 
 enum { EXCESS_MOST = 4 << 20 };
 
@@ -22,7 +22,7 @@ typedef struct {
     database_t *database;
     sqlite3_stmt *query;
     bool valid;
-    span_t wanted; /* what is left of it */
+    position_range_t wanted; /* what is left of it */
     head_t head;
 } cursor_t;
 
@@ -41,7 +41,7 @@ static void array_end(const array_t *array)
         memcpy(array->out->data + array->start + 1, &count, sizeof count);
 }
 
-static void pack_span(buffer_t *out, span_t span)
+static void pack_span(buffer_t *out, position_range_t span)
 {
     pack_array(out, 2);
     pack_uint(out, span.from);
@@ -62,15 +62,16 @@ static int64_t scan_now(const reader_t *self, scan_t *fields)
     return MAX(MIN(now_ms, INT64_MAX / 2), INT64_MIN / 2) + self->clock_offset_ms;
 }
 
-static void pack_part(const reader_t *self, const head_t *head, const part_t *part, const batch_t *batch, buffer_t *out)
+static void pack_part(const reader_t *self, const head_t *head, const row_part_t *part, const batch_t *batch,
+                      buffer_t *out)
 {
     row_t row = {head->span.queue, head->span.from + part->index, part->mean_size, {0}, *batch};
     batch_shift_clock(&row.batch, -self->clock_offset_ms);
-    uint16_t marks[BATCH_MAX_COUNT];
+    uint16_t delivery_counts[BATCH_MAX_COUNT];
     for (uint32_t i = 0; i < part->count; i++) {
-        marks[i] = htole16(head->marks[part->index + i]);
-        if (marks[i] != 0)
-            row.marks = (slice_t){(const char *)marks, part->count * sizeof *marks};
+        delivery_counts[i] = htole16(head->delivery_counts[part->index + i]);
+        if (delivery_counts[i] != 0)
+            row.marks = (slice_t){(const char *)delivery_counts, part->count * sizeof *delivery_counts};
     }
     row_pack(out, &row);
 }
@@ -83,7 +84,7 @@ static bool pack_wanted_parts(const reader_t *self, const cursor_t *cursor, arra
     if (!head_fetch_batches(cursor->database, head, batches))
         return false;
     for (uint32_t i = 0; i < head->part_count; i++) {
-        const part_t *part = &head->parts[i];
+        const row_part_t *part = &head->parts[i];
         uint64_t from = head->span.from + part->index;
         if (from >= cursor->wanted.to || from + part->count <= cursor->wanted.from || !head_part_is_live(head, part))
             continue;
@@ -111,28 +112,28 @@ static size_t pack_placeholder(buffer_t *out)
 /* Move to the next row that is wanted. Where the table cannot be read, a damaged row there ends the walk. */
 static void advance_within(cursor_t *cursor)
 {
-    span_t wanted = cursor->wanted;
+    position_range_t wanted = cursor->wanted;
     head_t *head = &cursor->head;
     cursor->valid = false;
     if (!cursor->query || wanted.from >= wanted.to)
         return;
     while (head_next(cursor->database, cursor->query, head)) {
         cursor->valid = head->span.queue == wanted.queue && head->span.from < wanted.to && head->span.to > wanted.from;
-        if (cursor->valid || head->sound)
+        if (cursor->valid || head->intact)
             return;
         head_report_damage(cursor->database, head->span);
     }
     cursor->query = NULL;
-    if (database_forgive_damage(cursor->database)) {
-        head->span = (span_t){wanted.queue, wanted.from, wanted.from + 1};
-        head->sound = false;
+    if (database_clear_corruption(cursor->database)) {
+        head->span = (position_range_t){wanted.queue, wanted.from, wanted.from + 1};
+        head->intact = false;
         cursor->valid = true;
     }
 }
 
 static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
 {
-    span_t wanted = {.queue = scan_uint_up_to(fields, INT64_MAX)};
+    position_range_t wanted = {.queue = scan_uint_up_to(fields, INT64_MAX)};
     wanted.from = scan_uint_up_to(fields, INT64_MAX);
     wanted.to = scan_uint(fields);
     uint64_t bytes = scan_uint(fields);
@@ -147,7 +148,7 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
     for (int i = 0; i < READ_SOURCES; i++) {
         cursor_t *cursor = &cursors[i];
         cursor->database = self->sources[i];
-        bool dropped = account_of(cursor->database, wanted.queue)->dropped;
+        bool dropped = totals_of(cursor->database, wanted.queue)->dropped;
         cursor->query = dropped ? NULL : head_seek(cursor->database, wanted.queue, wanted.from);
         cursor->wanted = wanted;
         advance_within(cursor);
@@ -161,7 +162,7 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
     while (cursors[0].valid || cursors[1].valid) {
         bool second = !cursors[0].valid || (cursors[1].valid && cursors[1].head.span.from < cursors[0].head.span.from);
         cursor_t *cursor = &cursors[second];
-        span_t span = cursor->head.span;
+        position_range_t span = cursor->head.span;
         if (rows.count > 0 && out->size - rows.start >= bytes && span.from > wanted.from &&
             span.from >= cursor->wanted.from) {
             reached = span.from;
@@ -171,7 +172,7 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
             pack_span(&damage, span);
             damaged.count++;
         }
-        if (cursor->head.sound)
+        if (cursor->head.intact)
             cursor->wanted.from = span.to;
         advance_within(cursor);
     }
@@ -186,10 +187,10 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
 
 static bool is_usable(database_t *database, const head_t *head)
 {
-    if (!head->sound)
+    if (!head->intact)
         head_report_damage(database, head->span);
-    return head->sound && !positions_overlap(&database->damaged, head->span) &&
-           !account_of(database, head->span.queue)->dropped;
+    return head->intact && !positions_overlap(&database->damaged, head->span) &&
+           !totals_of(database, head->span.queue)->dropped;
 }
 
 /* Step to the next row that is neither dropped nor known to be damaged. Damage must not stop the other queues. */
@@ -198,8 +199,8 @@ static bool next_usable(database_t *database, sqlite3_stmt *query, head_t *head)
     while (head_next(database, query, head))
         if (is_usable(database, head))
             return true;
-    if (database_forgive_damage(database))
-        listener_tell(database->listener, "%s", database->failure.detail);
+    if (database_clear_corruption(database))
+        reporter_printf(database->reporter, "%s", database->failure.detail);
     return false;
 }
 
@@ -262,7 +263,7 @@ static bool can_go_by_due_time(const reader_t *self, int64_t now_ms, uint64_t by
     for (const head_t *head; (head = due_walk_next(&walk)) && head->due_ms <= now_ms; size += (uint64_t)head->size) {
         if (size > 0 && size >= bytes)
             return latest_ms < head->due_ms;
-        for (const part_t *part = head->parts; part < head->parts + head->part_count; part++)
+        for (const row_part_t *part = head->parts; part < head->parts + head->part_count; part++)
             if (part->time_ms > head->due_ms && part->time_ms <= now_ms)
                 latest_ms = MAX(latest_ms, part->time_ms);
     }
@@ -295,7 +296,7 @@ static int64_t pack_due_parts(const reader_t *self, const cursor_t *cursor, int6
     if (!head_fetch_batches(cursor->database, head, batches))
         return NEVER;
     for (uint32_t i = 0; i < head->part_count; i++) {
-        const part_t *part = &head->parts[i];
+        const row_part_t *part = &head->parts[i];
         if (!head_part_is_live(head, part))
             continue;
         if (part->time_ms > now_ms) {
@@ -343,7 +344,7 @@ static void read_due(const reader_t *self, scan_t *fields, buffer_t *out)
 
 static sqlite3_stmt *query_expired(database_t *database, uint64_t queue, int64_t now_ms)
 {
-    if (account_of(database, queue)->dropped)
+    if (totals_of(database, queue)->dropped)
         now_ms = INT64_MIN;
     return database_query(database,
                           "SELECT " HEAD_COLUMNS " FROM heads INDEXED BY heads_expiring_by_queue"
@@ -394,10 +395,10 @@ static void read_expired_queues(const reader_t *self, scan_t *fields, buffer_t *
 }
 
 /* From its first expired message to its last. Adds to `unexpired` the other runs that reading them costs. */
-static span_t expired_span(const head_t *head, int64_t now_ms, uint64_t *unexpired)
+static position_range_t expired_span(const head_t *head, int64_t now_ms, uint64_t *unexpired)
 {
-    span_t span = {head->span.queue, head->span.to, head->span.to};
-    for (const part_t *part = head->parts; part < head->parts + head->part_count; part++) {
+    position_range_t span = {head->span.queue, head->span.to, head->span.to};
+    for (const row_part_t *part = head->parts; part < head->parts + head->part_count; part++) {
         *unexpired += part->time_ms > now_ms;
         if (part->time_ms > now_ms || !head_part_is_live(head, part))
             continue;
@@ -464,7 +465,7 @@ zjms_err_t reader_answer(const reader_t *self, slice_t reads, buffer_t *results)
         malformed = fields.failed || !handlers[type].answer;
     }
     for (int i = 0; i < READ_SOURCES; i++)
-        database_rest(self->sources[i]);
+        database_reset_queries(self->sources[i]);
     if (malformed)
         return error_set(ZJMS_EINVAL, "the store was given a malformed read");
     return results->failed ? error_no_memory() : ZJMS_OK;

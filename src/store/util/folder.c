@@ -1,4 +1,4 @@
-#include "store/folder.h"
+#include "store/util/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>

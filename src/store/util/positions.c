@@ -1,4 +1,4 @@
-#include "store/positions.h"
+#include "store/util/positions.h"
 
 #include "base/containers/range_set.h"
 
@@ -35,7 +35,7 @@ static range_t next_range(const positions_t *self, uint64_t queue, uint64_t from
     return entry ? ranges_next(&entry->ranges, from) : RANGE_NONE;
 }
 
-bool positions_add(positions_t *self, span_t span)
+bool positions_add(positions_t *self, position_range_t span)
 {
     if (span.from >= span.to)
         return true;
@@ -59,13 +59,13 @@ bool positions_add(positions_t *self, span_t span)
     return is_added;
 }
 
-bool positions_cover(const positions_t *self, span_t span)
+bool positions_cover(const positions_t *self, position_range_t span)
 {
     range_t next = next_range(self, span.queue, span.from);
     return span.from < span.to && next.from == span.from && next.to >= span.to;
 }
 
-bool positions_overlap(const positions_t *self, span_t span)
+bool positions_overlap(const positions_t *self, position_range_t span)
 {
     return next_range(self, span.queue, span.from).from < span.to;
 }

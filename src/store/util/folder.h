@@ -1,6 +1,6 @@
 /* A store's folder and the plain files in it. */
-#ifndef STORE_FOLDER_H
-#define STORE_FOLDER_H
+#ifndef STORE_UTIL_FOLDER_H
+#define STORE_UTIL_FOLDER_H
 
 #include <limits.h>
 #include <sys/types.h>

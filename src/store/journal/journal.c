@@ -8,7 +8,7 @@
  * tail, after which there is nothing newer, from damage in the middle. Once an entry is synced, a header with no
  * changes is put after it, unsynced, so that damage to the last entry does not pass for a torn tail either.
  */
-#include "store/journal.h"
+#include "store/journal/journal.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -20,7 +20,7 @@
 
 #include "base/numbers.h"
 #include "base/overwrite.h"
-#include "store/checksum.h"
+#include "store/util/checksum.h"
 
 #define MAGIC "\xc1zJ1"
 
@@ -148,7 +148,7 @@ static void find_entries(slice_t bytes, uint8_t file, uint64_t sequence, buffer_
         uint64_t offset = (uint64_t)(at - bytes.data);
         journal_entry_t entry = {.sequence = le64toh(header.sequence),
                                  .clock_anchor = clock_anchor_decode(header.clock_anchor),
-                                 .place = {offset + sizeof header, file},
+                                 .location = {offset + sizeof header, file},
                                  .changes = {at + sizeof header, le64toh(header.size)}};
         at += MAGIC_SIZE;
         if (entry.sequence <= sequence || le32toh(header.checksum) != header_checksum(&header, offset))
@@ -171,7 +171,7 @@ static int by_sequence(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static zjms_err_t load_up_to(const journal_t *self, uint64_t sequence, uint64_t horizon, uint64_t *limit,
+static zjms_err_t load_up_to(const journal_t *self, uint64_t sequence, uint64_t confirmed_sequence, uint64_t *limit,
                              journal_contents_t *contents)
 {
     highest_t highest = {0};
@@ -198,21 +198,22 @@ static zjms_err_t load_up_to(const journal_t *self, uint64_t sequence, uint64_t 
         }
     contents->entries = entries;
     contents->torn = highest.begun > last;
-    uint64_t confirmed = MAX(MAX(last, horizon), less_or_zero(*limit, 1));
+    uint64_t confirmed = MAX(MAX(last, confirmed_sequence), less_or_zero(*limit, 1));
     contents->missing = confirmed - sequence - contents->count;
     return ZJMS_OK;
 }
 
-zjms_err_t journal_load(const journal_t *self, uint64_t sequence, uint64_t horizon, journal_contents_t *contents)
+zjms_err_t journal_load(const journal_t *self, uint64_t sequence, uint64_t confirmed_sequence,
+                        journal_contents_t *contents)
 {
     *contents = (journal_contents_t){0};
     uint64_t limit = UINT64_MAX;
-    zjms_err_t err = load_up_to(self, sequence, horizon, &limit, contents);
+    zjms_err_t err = load_up_to(self, sequence, confirmed_sequence, &limit, contents);
     if (err != ZJMS_OK || contents->missing == 0)
         return err;
     /* A live writer may have overtaken the reading. All before the highest entry seen are complete by now. */
     journal_contents_free(contents);
-    return load_up_to(self, sequence, horizon, &limit, contents);
+    return load_up_to(self, sequence, confirmed_sequence, &limit, contents);
 }
 
 void journal_contents_free(journal_contents_t *contents)
@@ -235,17 +236,17 @@ zjms_err_t journal_resume(journal_t *self, uint64_t sequence, const journal_cont
     self->sequence = sequence;
     for (size_t i = 0; i < contents->count; i++) {
         const journal_entry_t *entry = &contents->entries[i];
-        self->sequence = self->files[entry->place.file].last_sequence = entry->sequence;
-        self->next = (place_t){entry->place.offset + entry->changes.size, entry->place.file};
+        self->sequence = self->files[entry->location.file].last_sequence = entry->sequence;
+        self->next = (journal_location_t){entry->location.offset + entry->changes.size, entry->location.file};
     }
     if (contents->count > 0) {
         /* If the last entry's sync failed, the cache calls it clean: only writing it again puts it on the disk. */
         const journal_entry_t *last = &contents->entries[contents->count - 1];
         slice_t whole = {last->changes.data - sizeof(header_t), last->changes.size + sizeof(header_t)};
-        int fd = self->files[last->place.file].fd;
-        int cause = file_write(fd, last->place.offset - sizeof(header_t), whole);
+        int fd = self->files[last->location.file].fd;
+        int cause = file_write(fd, last->location.offset - sizeof(header_t), whole);
         if (cause != 0 || fdatasync(fd) != 0)
-            return fail(self, cause ? cause : errno, "sync", last->place.file);
+            return fail(self, cause ? cause : errno, "sync", last->location.file);
     }
     for (int i = 0; i < JOURNAL_FILES; i++)
         self->files[i].size = fill_with_zeros(self->files[i].fd, self->files[i].size, JOURNAL_LEAST_SIZE);
@@ -262,7 +263,8 @@ static int write_entry(int fd, uint64_t offset, header_t *header, slice_t change
     return cause != 0 ? cause : file_write(fd, offset + sizeof *header, changes);
 }
 
-zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t *clock_anchor, place_t *place)
+zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t *clock_anchor,
+                          journal_location_t *location)
 {
     journal_file_t *file = &self->files[self->next.file];
     header_t header = make_header(self->sequence + 1, self->next.offset, changes, clock_anchor);
@@ -282,7 +284,7 @@ zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t
     if (err != ZJMS_OK)
         return err;
 
-    *place = (place_t){end - changes.size, self->next.file};
+    *location = (journal_location_t){end - changes.size, self->next.file};
     file->size = size;
     file->last_sequence = ++self->sequence;
     self->next.offset = end;
@@ -292,10 +294,10 @@ zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t
     return ZJMS_OK;
 }
 
-zjms_err_t journal_fetch(const journal_t *self, place_t place, size_t size, buffer_t *out)
+zjms_err_t journal_fetch(const journal_t *self, journal_location_t location, size_t size, buffer_t *out)
 {
-    int cause = file_read(self->files[place.file].fd, place.offset, size, out);
-    return cause == 0 ? ZJMS_OK : fail(self, cause, "read", place.file);
+    int cause = file_read(self->files[location.file].fd, location.offset, size, out);
+    return cause == 0 ? ZJMS_OK : fail(self, cause, "read", location.file);
 }
 
 uint64_t journal_older_sequence(const journal_t *self)
@@ -303,14 +305,14 @@ uint64_t journal_older_sequence(const journal_t *self)
     return self->files[!self->next.file].last_sequence;
 }
 
-bool journal_turn(journal_t *self, uint64_t sequence, uint64_t most_size)
+bool journal_rotate(journal_t *self, uint64_t sequence, uint64_t most_size)
 {
     journal_file_t *older = &self->files[!self->next.file];
     if (older->last_sequence > sequence || is_pinned(older))
         return false;
     if (older->size > most_size && ftruncate(older->fd, (off_t)most_size) == 0)
         older->size = most_size;
-    self->next = (place_t){0, !self->next.file};
+    self->next = (journal_location_t){0, !self->next.file};
     return true;
 }
 

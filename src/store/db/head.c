@@ -3,13 +3,13 @@
  * four MessagePack integers for each follow: the positions skipped before it, its count, its weight, and its time less
  * that of the run before. The body is the runs end to end.
  */
-#include "store/head.h"
+#include "store/db/head.h"
 
 #include <endian.h>
 #include <inttypes.h>
 
 #include "base/pack.h"
-#include "store/checksum.h"
+#include "store/util/checksum.h"
 
 enum {
     PIECE_OVERHEAD = 160, /* roughly what a row costs beside its items */
@@ -18,22 +18,23 @@ enum {
 
 typedef struct {
     uint16_t length;
-    uint16_t mark;
-} stretch_t;
+    uint16_t delivery_count;
+} live_range_t;
 
 /* Lent until the next is encoded. */
-static slice_t encode_marks(database_t *database, const head_t *head)
+static slice_t encode_delivery_counts(database_t *database, const head_t *head)
 {
     buffer_t *out = &database->packed;
     buffer_clear(out);
     for (uint32_t from = 0, to = 0; from < head->count; from = to) {
-        while (to < head->count && head->marks[to] == head->marks[from])
+        while (to < head->count && head->delivery_counts[to] == head->delivery_counts[from])
             to++;
-        buffer_append(out, &(stretch_t){htole16((uint16_t)(to - from)), htole16(head->marks[from])}, sizeof(stretch_t));
+        buffer_append(out, &(live_range_t){htole16((uint16_t)(to - from)), htole16(head->delivery_counts[from])},
+                      sizeof(live_range_t));
     }
-    part_t before = {0};
+    row_part_t before = {0};
     for (uint32_t i = 0; i < head->part_count && head->part_count > 1; before = head->parts[i++]) {
-        const part_t *part = &head->parts[i];
+        const row_part_t *part = &head->parts[i];
         pack_uint(out, (uint64_t)(part->index - before.index - before.count));
         pack_uint(out, part->count);
         pack_uint(out, part->mean_size);
@@ -50,7 +51,7 @@ static bool decode_parts(slice_t encoded, head_t *head)
     uint32_t end = 0;
     uint64_t time_ms = 0;
     for (head->part_count = 0; scan_more(&scan) && head->part_count < HEAD_MAX_PARTS; head->part_count++) {
-        part_t *part = &head->parts[head->part_count];
+        row_part_t *part = &head->parts[head->part_count];
         part->index = (uint16_t)(end + scan_uint_up_to(&scan, head->count - end));
         part->count = (uint16_t)scan_uint_up_to(&scan, head->count - part->index);
         part->mean_size = (uint32_t)scan_uint_up_to(&scan, UINT32_MAX);
@@ -61,24 +62,24 @@ static bool decode_parts(slice_t encoded, head_t *head)
     return !scan.failed && !scan_more(&scan) && end == head->count;
 }
 
-static bool decode_marks(slice_t encoded, head_t *head)
+static bool decode_delivery_counts(slice_t encoded, head_t *head)
 {
     size_t at = 0;
-    for (uint32_t count = 0; count < head->count; at += sizeof(stretch_t)) {
-        stretch_t stretch;
-        if (at + sizeof stretch > encoded.size)
+    for (uint32_t count = 0; count < head->count; at += sizeof(live_range_t)) {
+        live_range_t live_range;
+        if (at + sizeof live_range > encoded.size)
             return false;
-        memcpy(&stretch, encoded.data + at, sizeof stretch);
-        uint32_t end = count + le16toh(stretch.length);
+        memcpy(&live_range, encoded.data + at, sizeof live_range);
+        uint32_t end = count + le16toh(live_range.length);
         if (end > head->count)
             return false;
         while (count < end)
-            head->marks[count++] = le16toh(stretch.mark);
+            head->delivery_counts[count++] = le16toh(live_range.delivery_count);
     }
     return at == encoded.size || decode_parts((slice_t){encoded.data + at, encoded.size - at}, head);
 }
 
-static uint32_t head_checksum(const head_t *head, slice_t marks)
+static uint32_t head_checksum(const head_t *head, slice_t delivery_counts)
 {
     const int64_t numbers[] = {(int64_t)head->span.queue,
                                (int64_t)head->span.to,
@@ -89,26 +90,26 @@ static uint32_t head_checksum(const head_t *head, slice_t marks)
                                head->body_checksum,
                                head->expires_ms,
                                head->due_ms};
-    return checksum_bytes(checksum_numbers(0, numbers, COUNT_OF(numbers)), marks);
+    return checksum_bytes(checksum_numbers(0, numbers, COUNT_OF(numbers)), delivery_counts);
 }
 
-static uint32_t live_in(const head_t *head, const part_t *part)
+static uint32_t live_in(const head_t *head, const row_part_t *part)
 {
     uint32_t live = 0;
     for (uint32_t i = 0; i < part->count; i++)
-        live += head->marks[part->index + i] != MARK_GONE;
+        live += head->delivery_counts[part->index + i] != MARK_GONE;
     return live;
 }
 
-bool head_part_is_live(const head_t *head, const part_t *part)
+bool head_part_is_live(const head_t *head, const row_part_t *part)
 {
-    return head->marks[part->index] != MARK_GONE || live_in(head, part) > 0;
+    return head->delivery_counts[part->index] != MARK_GONE || live_in(head, part) > 0;
 }
 
 live_t head_live(const head_t *head)
 {
     live_t live = {0};
-    for (const part_t *part = head->parts; part < head->parts + head->part_count; part++) {
+    for (const row_part_t *part = head->parts; part < head->parts + head->part_count; part++) {
         uint32_t count = live_in(head, part);
         live.count += count;
         live.bytes += (uint64_t)count * part->mean_size;
@@ -119,7 +120,7 @@ live_t head_live(const head_t *head)
 static void find_times(head_t *head)
 {
     int64_t first_ms = NEVER;
-    for (const part_t *part = head->parts; part < head->parts + head->part_count; part++)
+    for (const row_part_t *part = head->parts; part < head->parts + head->part_count; part++)
         if (part->time_ms < first_ms && head_part_is_live(head, part))
             first_ms = part->time_ms;
     bool delayed = position_level(head->span.from) == LEVEL_DELAYED;
@@ -134,10 +135,10 @@ static bool is_sparse(const head_t *head)
         return false;
     int64_t added_pieces = 0;
     uint64_t bytes = 0;
-    for (const part_t *part = head->parts; part < head->parts + head->part_count; part++) {
-        const uint16_t *marks = head->marks + part->index;
+    for (const row_part_t *part = head->parts; part < head->parts + head->part_count; part++) {
+        const uint16_t *delivery_counts = head->delivery_counts + part->index;
         for (uint32_t i = 1; i < part->count; i++)
-            added_pieces += marks[i] != MARK_GONE && marks[i - 1] == MARK_GONE;
+            added_pieces += delivery_counts[i] != MARK_GONE && delivery_counts[i - 1] == MARK_GONE;
         bytes += (uint64_t)part->count * part->mean_size;
     }
     double live_share = bytes > 0 ? (double)head_live(head).bytes / (double)bytes : 1;
@@ -151,17 +152,18 @@ bool head_next(database_t *database, sqlite3_stmt *query, head_t *head)
     uint64_t end = (uint64_t)sqlite3_column_int64(query, 1) + 1;
     int64_t count = sqlite3_column_int64(query, 2);
     head->count = count >= 1 && count <= BATCH_MAX_COUNT ? (uint32_t)count : 1;
-    head->span = (span_t){(uint64_t)sqlite3_column_int64(query, 0), less_or_zero(end, head->count), end};
+    head->span = (position_range_t){(uint64_t)sqlite3_column_int64(query, 0), less_or_zero(end, head->count), end};
     head->body = sqlite3_column_int64(query, 4);
     head->size = sqlite3_column_int64(query, 5);
     head->body_checksum = sqlite3_column_int64(query, 6);
     head->expires_ms = column_time(query, 7);
     head->due_ms = column_time(query, 8);
     head->part_count = 1;
-    head->parts[0] = (part_t){0, (uint16_t)head->count, (uint32_t)sqlite3_column_int64(query, 3),
-                              MIN(head->expires_ms, head->due_ms)};
-    slice_t marks = column_blob(query, 10);
-    head->sound = sqlite3_column_int64(query, 9) == head_checksum(head, marks) && decode_marks(marks, head);
+    head->parts[0] = (row_part_t){0, (uint16_t)head->count, (uint32_t)sqlite3_column_int64(query, 3),
+                                  MIN(head->expires_ms, head->due_ms)};
+    slice_t delivery_counts = column_blob(query, 10);
+    head->intact = sqlite3_column_int64(query, 9) == head_checksum(head, delivery_counts) &&
+                   decode_delivery_counts(delivery_counts, head);
     return true;
 }
 
@@ -175,29 +177,29 @@ sqlite3_stmt *head_seek(database_t *database, uint64_t queue, uint64_t position)
 bool head_insert(database_t *database, head_t *head)
 {
     find_times(head);
-    slice_t marks = encode_marks(database, head);
-    uint32_t checksum = head_checksum(head, marks);
+    slice_t delivery_counts = encode_delivery_counts(database, head);
+    uint32_t checksum = head_checksum(head, delivery_counts);
     bool sparse = is_sparse(head);
     database_run(database,
                  "INSERT OR IGNORE INTO heads (" HEAD_COLUMNS ", sparse) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                  PARAMETERS(NUMBER(head->span.queue), NUMBER(head->span.to - 1), NUMBER(head->count),
                             NUMBER(head->parts[0].mean_size), NUMBER(head->body), NUMBER(head->size),
                             NUMBER(head->body_checksum), TIME(head->expires_ms), TIME(head->due_ms), NUMBER(checksum),
-                            BLOB(marks), NUMBER(sparse)));
+                            BLOB(delivery_counts), NUMBER(sparse)));
     database->work += (uint64_t)head->size + PIECE_OVERHEAD;
     return sqlite3_changes(database->handle) > 0;
 }
 
-void head_save_marks(database_t *database, head_t *head)
+void head_save_delivery_counts(database_t *database, head_t *head)
 {
     int64_t old_ms = MIN(head->expires_ms, head->due_ms);
     find_times(head);
-    slice_t marks = encode_marks(database, head);
-    uint32_t checksum = head_checksum(head, marks);
+    slice_t delivery_counts = encode_delivery_counts(database, head);
+    uint32_t checksum = head_checksum(head, delivery_counts);
     bool sparse = is_sparse(head);
-    database_run(
-        database, "UPDATE heads SET checksum = ?, marks = ?, sparse = ? WHERE queue = ? AND last = ?",
-        PARAMETERS(NUMBER(checksum), BLOB(marks), NUMBER(sparse), NUMBER(head->span.queue), NUMBER(head->span.to - 1)));
+    database_run(database, "UPDATE heads SET checksum = ?, marks = ?, sparse = ? WHERE queue = ? AND last = ?",
+                 PARAMETERS(NUMBER(checksum), BLOB(delivery_counts), NUMBER(sparse), NUMBER(head->span.queue),
+                            NUMBER(head->span.to - 1)));
     /* Setting these rewrites their indexes, changed or not. */
     if (MIN(head->expires_ms, head->due_ms) != old_ms)
         database_run(database, "UPDATE heads SET expires = ?, due = ? WHERE queue = ? AND last = ?",
@@ -228,26 +230,26 @@ bool head_fetch_batches(database_t *database, const head_t *head, batch_t batche
 {
     if (!database_is_ok(database))
         return false;
-    if (head->sound) {
+    if (head->intact) {
         sqlite3_stmt *row =
             database_query(database, "SELECT run FROM bodies WHERE id = ?", PARAMETERS(NUMBER(head->body)));
         slice_t body = database_step(database, row) ? column_blob(row, 0) : slice_of("");
         if (checksum_bytes(0, body) == head->body_checksum && scan_batches(body, head, batches))
             return true;
     }
-    if (database_is_ok(database) || database_forgive_damage(database))
+    if (database_is_ok(database) || database_clear_corruption(database))
         head_report_damage(database, head->span);
     return false;
 }
 
-void head_report_damage(database_t *database, span_t span)
+void head_report_damage(database_t *database, position_range_t span)
 {
     if (positions_cover(&database->damaged, span) || !positions_add(&database->damaged, span))
         return;
     uint64_t count = span.to - span.from;
-    listener_tell(database->listener,
-                  "%s is damaged: %" PRIu64 " stored message%s of queue number %" PRIu64 ", from position %u:%" PRIu64
-                  ", cannot be delivered",
-                  database->path, count, count == 1 ? "" : "s", span.queue, position_level(span.from),
-                  span.from & POSITION_COUNTER_MASK);
+    reporter_printf(database->reporter,
+                    "%s is damaged: %" PRIu64 " stored message%s of queue number %" PRIu64 ", from position %u:%" PRIu64
+                    ", cannot be delivered",
+                    database->path, count, count == 1 ? "" : "s", span.queue, position_level(span.from),
+                    span.from & POSITION_COUNTER_MASK);
 }

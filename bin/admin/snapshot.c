@@ -1,11 +1,11 @@
-#include "admin/survey.h"
+#include "admin/snapshot.h"
 
 #include "admin/live.h"
 #include "base/clock.h"
 #include "client/util/factory.h"
 #include "registry/lock.h"
 
-static zjms_err_t ask_dispatcher(survey_t *self, console_t *console)
+static zjms_err_t ask_dispatcher(snapshot_t *self, console_t *console)
 {
     if (!dispatcher_is_running(console->home))
         return error_set(ZJMS_ENODISPATCHER, "no dispatcher runs in %s", console->home->path);
@@ -19,31 +19,31 @@ static zjms_err_t ask_dispatcher(survey_t *self, console_t *console)
     return err;
 }
 
-zjms_err_t survey_take(survey_t *self, console_t *console)
+zjms_err_t snapshot_take(snapshot_t *self, console_t *console)
 {
-    *self = (survey_t){0};
+    *self = (snapshot_t){0};
     zjms_err_t err = console_open_home(console);
     if (err == ZJMS_OK)
         err = ask_dispatcher(self, console);
     if (err == ZJMS_ENODISPATCHER || err == ZJMS_EINDOUBT || err == ZJMS_ETIMEDOUT) {
-        survey_free(self);
+        snapshot_free(self);
         error_save(&self->absence, err);
         err = ZJMS_OK;
     }
     if (err == ZJMS_OK)
         err = live_topics(console, &self->topics);
     if (err != ZJMS_OK)
-        survey_free(self);
+        snapshot_free(self);
     self->taken_ms = clock_boot_ms();
     return err;
 }
 
-void survey_free(survey_t *self)
+void snapshot_free(snapshot_t *self)
 {
     json_decref(self->topics);
     json_decref(self->status);
     json_decref(self->queues);
     json_decref(self->subscriptions);
     json_decref(self->peers);
-    *self = (survey_t){0};
+    *self = (snapshot_t){0};
 }

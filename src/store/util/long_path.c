@@ -1,4 +1,4 @@
-#include "store/long_path.h"
+#include "store/util/long_path.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,28 +1,28 @@
-#include "store/rows.h"
+#include "store/db/rows.h"
 
-#include "store/account.h"
-#include "store/checksum.h"
+#include "store/db/totals.h"
+#include "store/util/checksum.h"
 
 /* The first sound head that overlaps `span`. Damaged ones are passed over, and so never changed. */
-static bool find_head(database_t *database, span_t span, head_t *head)
+static bool find_head(database_t *database, position_range_t span, head_t *head)
 {
     bool found;
     sqlite3_stmt *query = head_seek(database, span.queue, span.from);
-    while ((found = head_next(database, query, head)) && !head->sound)
+    while ((found = head_next(database, query, head)) && !head->intact)
         head_report_damage(database, head->span);
     sqlite3_reset(query);
     return found && head->span.queue == span.queue && head->span.from < span.to && head->span.to > span.from;
 }
 
-static span_t rest_of_queue(span_t span)
+static position_range_t rest_of_queue(position_range_t span)
 {
-    return (span_t){span.queue, span.from, UINT64_MAX};
+    return (position_range_t){span.queue, span.from, UINT64_MAX};
 }
 
-static void count_change(database_t *database, span_t span, live_t before, live_t after)
+static void count_change(database_t *database, position_range_t span, live_t before, live_t after)
 {
-    account_count(database, span.queue, span.from, (int64_t)after.count - before.count,
-                  (int64_t)(after.bytes - before.bytes));
+    totals_add(database, span.queue, span.from, (int64_t)after.count - before.count,
+               (int64_t)(after.bytes - before.bytes));
 }
 
 void rows_count(database_t *database, const head_t *head)
@@ -61,7 +61,7 @@ void row_writer_close(row_writer_t *self)
     buffer_free(&self->body);
 }
 
-bool row_writer_fits(const row_writer_t *self, span_t span, size_t size)
+bool row_writer_fits(const row_writer_t *self, position_range_t span, size_t size)
 {
     const head_t *head = &self->head;
     return head->part_count > 0 && head->part_count < HEAD_MAX_PARTS && span.queue == head->span.queue &&
@@ -70,10 +70,10 @@ bool row_writer_fits(const row_writer_t *self, span_t span, size_t size)
 }
 
 /* Returns where the run's marks go, or NULL if it is stored already, as one that is applied again may be. */
-static uint16_t *add_part(row_writer_t *self, span_t span, uint32_t mean_size, const batch_t *batch)
+static uint16_t *add_part(row_writer_t *self, position_range_t span, uint32_t mean_size, const batch_t *batch)
 {
     head_t *head = &self->head;
-    account_pass(self->database, span.queue, span.to - 1);
+    totals_note_position(self->database, span.queue, span.to - 1);
     if (!row_writer_fits(self, span, batch->messages.size)) {
         row_writer_flush(self);
         self->limit = find_head(self->database, rest_of_queue(span), head) ? head->span.from : UINT64_MAX;
@@ -84,31 +84,33 @@ static uint16_t *add_part(row_writer_t *self, span_t span, uint32_t mean_size, c
     }
     uint16_t index = (uint16_t)(span.from - head->span.from);
     while (head->count < index)
-        head->marks[head->count++] = MARK_GONE;
+        head->delivery_counts[head->count++] = MARK_GONE;
     head->count += batch->count;
     head->span.to = span.to;
     int64_t time_ms = position_level(span.from) == LEVEL_DELAYED ? batch->due_ms : batch->expires_ms;
-    head->parts[head->part_count++] = (part_t){index, (uint16_t)batch->count, mean_size, time_ms};
+    head->parts[head->part_count++] = (row_part_t){index, (uint16_t)batch->count, mean_size, time_ms};
     batch_pack(&self->body, batch);
-    return head->marks + index;
+    return head->delivery_counts + index;
 }
 
 void row_writer_put(row_writer_t *self, const row_t *row)
 {
     const uint8_t *given = (const uint8_t *)row->marks.data;
-    uint16_t *marks = add_part(self, (span_t){row->queue, row->position, row->position + row->batch.count},
-                               row->mean_size, &row->batch);
-    for (size_t i = 0; marks && i < row->batch.count; i++)
-        marks[i] = given ? (uint16_t)(given[2 * i] | given[2 * i + 1] << 8) : 0;
+    uint16_t *delivery_counts =
+        add_part(self, (position_range_t){row->queue, row->position, row->position + row->batch.count}, row->mean_size,
+                 &row->batch);
+    for (size_t i = 0; delivery_counts && i < row->batch.count; i++)
+        delivery_counts[i] = given ? (uint16_t)(given[2 * i] | given[2 * i + 1] << 8) : 0;
 }
 
 /* Put the messages of a stored row from `index` on that are in `run`. */
 static void put_stored(row_writer_t *self, const head_t *head, uint32_t index, uint32_t mean_size, const batch_t *batch)
 {
     uint64_t from = head->span.from + index;
-    uint16_t *marks = add_part(self, (span_t){head->span.queue, from, from + batch->count}, mean_size, batch);
-    if (marks)
-        memcpy(marks, head->marks + index, batch->count * sizeof *marks);
+    uint16_t *delivery_counts =
+        add_part(self, (position_range_t){head->span.queue, from, from + batch->count}, mean_size, batch);
+    if (delivery_counts)
+        memcpy(delivery_counts, head->delivery_counts + index, batch->count * sizeof *delivery_counts);
 }
 
 void rows_copy(database_t *database, const head_t *head, const batch_t *batches)
@@ -119,10 +121,10 @@ void rows_copy(database_t *database, const head_t *head, const batch_t *batches)
     row_writer_close(&writer);
 }
 
-void row_marker_flush(row_marker_t *self)
+void count_updater_flush(count_updater_t *self)
 {
     head_t *head = &self->head;
-    self->known = (span_t){0};
+    self->known = (position_range_t){0};
     if (!self->is_changed)
         return;
     self->is_changed = false;
@@ -131,18 +133,18 @@ void row_marker_flush(row_marker_t *self)
     if (live.count == 0)
         head_delete(self->database, head);
     else
-        head_save_marks(self->database, head);
+        head_save_delivery_counts(self->database, head);
 }
 
-bool row_marker_reaches(const row_marker_t *self, span_t span)
+bool count_updater_reaches(const count_updater_t *self, position_range_t span)
 {
     return span.queue == self->known.queue && span.from >= self->known.from && span.from < self->known.to;
 }
 
-static void seek(row_marker_t *self, span_t span)
+static void seek(count_updater_t *self, position_range_t span)
 {
     head_t *head = &self->head;
-    row_marker_flush(self);
+    count_updater_flush(self);
     self->known = rest_of_queue(span);
     self->has_head = find_head(self->database, self->known, head);
     if (!self->has_head)
@@ -152,27 +154,27 @@ static void seek(row_marker_t *self, span_t span)
     self->has_head = !positions_overlap(&self->database->damaged, head->span);
 }
 
-void row_marker_raise(row_marker_t *self, span_t *span, uint16_t mark)
+void count_updater_raise(count_updater_t *self, position_range_t *span, uint16_t delivery_count)
 {
     head_t *head = &self->head;
-    if (!row_marker_reaches(self, *span))
+    if (!count_updater_reaches(self, *span))
         seek(self, *span);
     uint64_t to = MIN(span->to, self->known.to);
     for (uint64_t at = MAX(span->from, head->span.from); self->has_head && at < to; at++) {
-        uint16_t *old = &head->marks[at - head->span.from];
-        self->is_changed = self->is_changed || *old < mark;
-        *old = MAX(*old, mark);
+        uint16_t *old = &head->delivery_counts[at - head->span.from];
+        self->is_changed = self->is_changed || *old < delivery_count;
+        *old = MAX(*old, delivery_count);
     }
     span->from = to;
 }
 
-static void put_live_stretches(row_writer_t *writer, const head_t *head, const part_t *part, const batch_t *whole)
+static void put_live_ranges(row_writer_t *writer, const head_t *head, const row_part_t *part, const batch_t *whole)
 {
-    const uint16_t *marks = head->marks + part->index;
+    const uint16_t *delivery_counts = head->delivery_counts + part->index;
     scan_t messages = scan_of(whole->messages);
     for (uint32_t from = 0, to = 0; from < part->count; from = to) {
-        bool gone = marks[from] == MARK_GONE;
-        while (to < part->count && (marks[to] == MARK_GONE) == gone)
+        bool gone = delivery_counts[from] == MARK_GONE;
+        while (to < part->count && (delivery_counts[to] == MARK_GONE) == gone)
             to++;
         batch_t batch = *whole;
         batch.envelope.sequence += from;
@@ -192,7 +194,7 @@ static bool split_row(database_t *database, const head_t *head, buffer_t *copy)
     buffer_clear(copy);
     for (uint32_t i = 0; i < head->part_count; i++)
         batch_pack(copy, &batches[i]);
-    database_rest(database);
+    database_reset_queries(database);
     scan_t packed = scan_of(buffer_slice(copy));
     for (uint32_t i = 0; i < head->part_count; i++) {
         if (copy->failed || !batch_scan(&packed, &batches[i]))
@@ -207,7 +209,7 @@ static bool split_row(database_t *database, const head_t *head, buffer_t *copy)
     count_change(database, head->span, head_live(head), (live_t){0});
     row_writer_t writer = {.database = database};
     for (uint32_t i = 0; i < head->part_count; i++)
-        put_live_stretches(&writer, head, &head->parts[i], &batches[i]);
+        put_live_ranges(&writer, head, &head->parts[i], &batches[i]);
     row_writer_close(&writer);
     return true;
 }
@@ -236,17 +238,17 @@ bool rows_delete_dropped(database_t *database, uint64_t most_work)
 {
     head_t head;
     while (database_work(database) < most_work) {
-        account_save(database);
+        totals_save(database);
         int64_t queue = database_number(database, "SELECT id FROM queues WHERE dropped LIMIT 1", NO_PARAMETERS);
-        if (queue == NEVER || !account_of(database, (uint64_t)queue)->dropped)
+        if (queue == NEVER || !totals_of(database, (uint64_t)queue)->dropped)
             return false;
-        span_t all = {(uint64_t)queue, 0, level_start(LEVEL_COUNT)};
+        position_range_t all = {(uint64_t)queue, 0, level_start(LEVEL_COUNT)};
         while (find_head(database, all, &head)) {
             head_delete(database, &head);
             if (database_work(database) >= most_work)
                 return true;
         }
-        account_delete(database, all.queue);
+        totals_delete(database, all.queue);
     }
     return true;
 }

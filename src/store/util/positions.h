@@ -1,6 +1,6 @@
 /* A bounded set of positions in any number of queues: one range set for each queue. All zeros is an empty one. */
-#ifndef STORE_POSITIONS_H
-#define STORE_POSITIONS_H
+#ifndef STORE_UTIL_POSITIONS_H
+#define STORE_UTIL_POSITIONS_H
 
 #include <stdbool.h>
 
@@ -11,7 +11,7 @@ typedef struct {
     uint64_t queue;
     uint64_t from;
     uint64_t to;
-} span_t;
+} position_range_t;
 
 typedef struct {
     deque_t queues; /* sorted by queue number */
@@ -19,9 +19,9 @@ typedef struct {
 } positions_t;
 
 /* False, with the set unchanged, when it has too many separate spans. */
-bool positions_add(positions_t *self, span_t span);
-bool positions_cover(const positions_t *self, span_t span);
-bool positions_overlap(const positions_t *self, span_t span);
+bool positions_add(positions_t *self, position_range_t span);
+bool positions_cover(const positions_t *self, position_range_t span);
+bool positions_overlap(const positions_t *self, position_range_t span);
 void positions_free(positions_t *self);
 
 #endif

@@ -1,8 +1,8 @@
 /* Answering the engine's reads from the persistent and the scratch database as if they were one. */
-#ifndef STORE_READS_H
-#define STORE_READS_H
+#ifndef STORE_DB_READS_H
+#define STORE_DB_READS_H
 
-#include "store/database.h"
+#include "store/db/database.h"
 
 enum { READ_SOURCES = 2 };
 

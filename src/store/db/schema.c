@@ -1,4 +1,4 @@
-#include "store/schema.h"
+#include "store/db/schema.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "store/checksum.h"
+#include "store/util/checksum.h"
 
 enum { APPLICATION_ID = 0x7a6a6d73 };
 
@@ -95,31 +95,31 @@ void schema_upgrade(database_t *database, const schema_t *schema)
     }
 }
 
-static uint32_t progress_checksum(slice_t host, uint64_t sequence, uint64_t horizon, slice_t clock_anchor)
+static uint32_t progress_checksum(slice_t host, uint64_t sequence, uint64_t confirmed_sequence, slice_t clock_anchor)
 {
-    const int64_t numbers[] = {(int64_t)sequence, (int64_t)horizon};
+    const int64_t numbers[] = {(int64_t)sequence, (int64_t)confirmed_sequence};
     return checksum_bytes(checksum_bytes(checksum_numbers(0, numbers, COUNT_OF(numbers)), host), clock_anchor);
 }
 
 void progress_load(database_t *database, progress_t *progress)
 {
     *progress = (progress_t){0};
-    bool sound = false;
+    bool intact = false;
     sqlite3_stmt *row =
         database_query(database, "SELECT host, sequence, horizon, stamp, checksum FROM progress", NO_PARAMETERS);
     if (database_step(database, row)) {
         slice_t host = column_blob(row, 0), clock_anchor = column_blob(row, 3);
         progress->sequence = (uint64_t)sqlite3_column_int64(row, 1);
-        progress->horizon = (uint64_t)sqlite3_column_int64(row, 2);
+        progress->confirmed_sequence = (uint64_t)sqlite3_column_int64(row, 2);
         if (host.size == UID_SIZE && clock_anchor.size == CLOCK_ANCHOR_SIZE) {
             memcpy(progress->host.bytes, host.data, UID_SIZE);
             progress->clock_anchor = clock_anchor_decode(clock_anchor.data);
-            sound = sqlite3_column_int64(row, 4) ==
-                    progress_checksum(host, progress->sequence, progress->horizon, clock_anchor);
+            intact = sqlite3_column_int64(row, 4) ==
+                     progress_checksum(host, progress->sequence, progress->confirmed_sequence, clock_anchor);
         }
         sqlite3_reset(row);
     }
-    if (!sound && database_is_ok(database))
+    if (!intact && database_is_ok(database))
         database_fail(database,
                       error_set(ZJMS_ECORRUPT, "the identity in %s is damaged; " SALVAGE_ADVICE, database->path));
 }
@@ -129,8 +129,8 @@ void progress_save(database_t *database, const progress_t *progress)
     char bytes[CLOCK_ANCHOR_SIZE];
     clock_anchor_encode(&progress->clock_anchor, bytes);
     slice_t host = uid_slice(&progress->host), clock_anchor = {bytes, CLOCK_ANCHOR_SIZE};
-    uint32_t checksum = progress_checksum(host, progress->sequence, progress->horizon, clock_anchor);
+    uint32_t checksum = progress_checksum(host, progress->sequence, progress->confirmed_sequence, clock_anchor);
     database_run(database, "REPLACE INTO progress VALUES (1, ?, ?, ?, ?, ?)",
-                 PARAMETERS(BLOB(host), NUMBER(progress->sequence), NUMBER(progress->horizon), BLOB(clock_anchor),
-                            NUMBER(checksum)));
+                 PARAMETERS(BLOB(host), NUMBER(progress->sequence), NUMBER(progress->confirmed_sequence),
+                            BLOB(clock_anchor), NUMBER(checksum)));
 }

@@ -1,8 +1,8 @@
 /* A database's records. Times are on the store's clock. */
-#ifndef STORE_RECORDS_H
-#define STORE_RECORDS_H
+#ifndef STORE_DB_RECORDS_H
+#define STORE_DB_RECORDS_H
 
-#include "store/database.h"
+#include "store/db/database.h"
 
 /* The columns that record_next reads. */
 #define RECORD_COLUMNS "kind, key, value, expires, checksum, id"
@@ -13,7 +13,7 @@ typedef struct {
     slice_t value;
     int64_t expires_ms;
     int64_t id;
-    bool sound;
+    bool intact;
 } stored_record_t;
 
 /* A record that record_next gave is one row, and is stored as it is. */

@@ -2,18 +2,18 @@
  * The sound rows and records go into a new database, and the journal is applied to that. A mere check does the same
  * in memory, with only the rows that the journal touches, less their items, and counts the others.
  */
-#include "store/survey.h"
+#include "store/integrity_check.h"
 
 #include <inttypes.h>
 
-#include "store/account.h"
-#include "store/rows.h"
+#include "store/db/rows.h"
+#include "store/db/totals.h"
 #include "store/tier.h"
 
 typedef struct {
-    const survey_plan_t *plan;
+    const integrity_plan_t *plan;
     store_report_t *report;
-    listener_t findings;
+    reporter_t findings;
     database_t source;
     progress_t progress;
     journal_contents_t journal;
@@ -22,7 +22,7 @@ typedef struct {
     bool keep_all;
     uint64_t expected; /* messages, by the totals */
     uint64_t seen;
-} survey_t;
+} integrity_check_t;
 
 typedef struct {
     uint64_t queue;
@@ -37,26 +37,26 @@ static void note_finding(void *user, const char *sentence)
         report->finding(report->user, sentence);
 }
 
-static bool note_unreadable(survey_t *self, const char *what)
+static bool note_unreadable(integrity_check_t *self, const char *what)
 {
-    if (!database_forgive_damage(&self->source))
+    if (!database_clear_corruption(&self->source))
         return false;
-    listener_tell(self->findings, "part of the %s in %s cannot be read", what, self->source.path);
+    reporter_printf(self->findings, "part of the %s in %s cannot be read", what, self->source.path);
     return true;
 }
 
-static void load_progress(survey_t *self)
+static void load_progress(integrity_check_t *self)
 {
     progress_load(&self->source, &self->progress);
     if (!note_unreadable(self, "identity"))
         return;
-    self->progress.horizon = 0;
+    self->progress.confirmed_sequence = 0;
     self->progress.clock_anchor = clock_anchor_of_this_boot();
     if (uid_is_none(self->progress.host))
         database_fail(&self->source, uid_random(&self->progress.host));
 }
 
-static zjms_err_t open_source(survey_t *self)
+static zjms_err_t open_source(integrity_check_t *self)
 {
     zjms_err_t err = database_open(&self->source, self->plan->database, DATABASE_READ_ONLY, self->findings);
     if (err == ZJMS_OK) {
@@ -74,7 +74,7 @@ static zjms_err_t open_source(survey_t *self)
 }
 
 /* While the journal is pinned, it has every entry that the database's snapshot lacks. */
-static zjms_err_t take_snapshot(survey_t *self)
+static zjms_err_t take_snapshot(integrity_check_t *self)
 {
     const folder_t *folder = self->plan->folder;
     if (!folder)
@@ -85,17 +85,17 @@ static zjms_err_t take_snapshot(survey_t *self)
     if (err == ZJMS_OK)
         err = open_source(self);
     if (err == ZJMS_OK)
-        err = journal_load(&journal, self->progress.sequence, self->progress.horizon, &self->journal);
+        err = journal_load(&journal, self->progress.sequence, self->progress.confirmed_sequence, &self->journal);
     journal_close(&journal);
     if (self->journal.missing > 0)
-        listener_tell(self->findings, "%" PRIu64 " confirmed writes in the journal of %s are damaged",
-                      self->journal.missing, folder->path);
-    if (self->progress.horizon > 0 && journal_files_in(folder) < JOURNAL_FILES)
-        listener_tell(self->findings, "a journal file is missing from %s", folder->path);
+        reporter_printf(self->findings, "%" PRIu64 " confirmed writes in the journal of %s are damaged",
+                        self->journal.missing, folder->path);
+    if (self->progress.confirmed_sequence > 0 && journal_files_in(folder) < JOURNAL_FILES)
+        reporter_printf(self->findings, "a journal file is missing from %s", folder->path);
     return err;
 }
 
-static void find_touched(survey_t *self)
+static void find_touched(integrity_check_t *self)
 {
     operation_t operation;
     for (size_t i = 0; i < self->journal.count; i++)
@@ -104,7 +104,7 @@ static void find_touched(survey_t *self)
                 self->keep_all = true;
 }
 
-static void check_structure(survey_t *self)
+static void check_structure(integrity_check_t *self)
 {
     sqlite3_stmt *row = database_query(&self->source, "PRAGMA integrity_check(1)", NO_PARAMETERS);
     if (database_step(&self->source, row) && !slice_is(column_blob(row, 0), "ok")) {
@@ -112,43 +112,43 @@ static void check_structure(survey_t *self)
         const char *line = memrchr(text.data, '\n', text.size);
         if (line)
             text = (slice_t){line + 1, text.size - (size_t)(line + 1 - text.data)};
-        listener_tell(self->findings, "the structure of %s is damaged: %.*s", self->source.path, SLICE_ARGS(text));
+        reporter_printf(self->findings, "the structure of %s is damaged: %.*s", self->source.path, SLICE_ARGS(text));
     }
     sqlite3_reset(row);
     note_unreadable(self, "structure");
 }
 
-static void commit_if_large(survey_t *self)
+static void commit_if_large(integrity_check_t *self)
 {
     database_t *target = &self->target.database;
     if (database_work(target) < self->target.step_size)
         return;
-    account_save(target);
+    totals_save(target);
     database_commit(target);
     database_checkpoint(target, false);
     database_begin(target);
 }
 
-static void copy_accounts(survey_t *self)
+static void copy_totals(integrity_check_t *self)
 {
-    sqlite3_stmt *row = database_query(&self->source, "SELECT " ACCOUNT_COLUMNS " FROM queues", NO_PARAMETERS);
+    sqlite3_stmt *row = database_query(&self->source, "SELECT " TOTALS_COLUMNS " FROM queues", NO_PARAMETERS);
     while (database_step(&self->source, row)) {
-        account_t account;
-        if (!account_from_columns(row, &account)) {
-            listener_tell(self->findings, "the totals of queue number %" PRIu64 " are damaged", account.totals.queue);
-        } else if (!account.dropped) {
-            self->expected += account.totals.count;
-            if (account.totals.next_counter > 0)
-                account_pass(&self->target.database, account.totals.queue, account.totals.next_counter - 1);
+        totals_entry_t cached;
+        if (!totals_from_columns(row, &cached)) {
+            reporter_printf(self->findings, "the totals of queue number %" PRIu64 " are damaged", cached.totals.queue);
+        } else if (!cached.dropped) {
+            self->expected += cached.totals.count;
+            if (cached.totals.next_counter > 0)
+                totals_note_position(&self->target.database, cached.totals.queue, cached.totals.next_counter - 1);
         }
     }
     note_unreadable(self, "totals");
 }
 
-static void copy_record(survey_t *self, stored_record_t record)
+static void copy_record(integrity_check_t *self, stored_record_t record)
 {
-    if (!record.sound) {
-        listener_tell(self->findings, "a record of kind %d is damaged", (int)record.kind);
+    if (!record.intact) {
+        reporter_printf(self->findings, "a record of kind %d is damaged", (int)record.kind);
     } else if (!self->plan->copy && record.expires_ms != NEVER) {
         self->report->records++;
     } else {
@@ -159,7 +159,7 @@ static void copy_record(survey_t *self, stored_record_t record)
     }
 }
 
-static void copy_records(survey_t *self)
+static void copy_records(integrity_check_t *self)
 {
     stored_record_t record;
     int64_t last = 0;
@@ -172,16 +172,16 @@ static void copy_records(survey_t *self)
     query = database_query(&self->source, "SELECT " RECORD_COLUMNS " FROM records ORDER BY id DESC", NO_PARAMETERS);
     while (record_next(&self->source, query, &record) && record.id > last)
         copy_record(self, record);
-    database_forgive_damage(&self->source);
+    database_clear_corruption(&self->source);
 }
 
-static void copy_row(survey_t *self, const head_t *head)
+static void copy_row(integrity_check_t *self, const head_t *head)
 {
-    bool dropped = head->sound && account_of(&self->source, head->span.queue)->dropped;
-    database_forgive_damage(&self->source);
+    bool dropped = head->intact && totals_of(&self->source, head->span.queue)->dropped;
+    database_clear_corruption(&self->source);
     if (dropped)
         return;
-    uint32_t live = head->sound ? head_live(head).count : head->count;
+    uint32_t live = head->intact ? head_live(head).count : head->count;
     self->seen += live;
     batch_t batches[HEAD_MAX_PARTS];
     if (!head_fetch_batches(&self->source, head, batches)) {
@@ -197,7 +197,7 @@ static void copy_row(survey_t *self, const head_t *head)
 }
 
 /* A key past `start` from which the table can be read again, found in ever longer strides. */
-static row_key_t leap_over_damage(survey_t *self, row_key_t start)
+static row_key_t skip_damage(integrity_check_t *self, row_key_t start)
 {
     row_key_t key = start;
     for (unsigned leap = 0; leap < 124; leap++) {
@@ -208,13 +208,13 @@ static row_key_t leap_over_damage(survey_t *self, row_key_t start)
         if (key.position > INT64_MAX || key.queue >= INT64_MAX)
             continue;
         database_step(&self->source, head_seek(&self->source, key.queue, key.position));
-        if (!database_forgive_damage(&self->source))
+        if (!database_clear_corruption(&self->source))
             return key;
     }
     return (row_key_t){INT64_MAX, 0};
 }
 
-static void copy_rows(survey_t *self)
+static void copy_rows(integrity_check_t *self)
 {
     head_t head;
     for (row_key_t next = {0}; next.queue < INT64_MAX;) {
@@ -223,12 +223,12 @@ static void copy_rows(survey_t *self)
             copy_row(self, &head);
             bool is_later =
                 head.span.queue > next.queue || (head.span.queue == next.queue && head.span.to > next.position);
-            if (head.sound && is_later)
+            if (head.intact && is_later)
                 next = (row_key_t){head.span.queue, head.span.to};
         }
         if (!note_unreadable(self, "messages"))
             return;
-        row_key_t beyond = leap_over_damage(self, next);
+        row_key_t beyond = skip_damage(self, next);
         query = database_query(
             &self->source,
             "SELECT " HEAD_COLUMNS " FROM heads WHERE (queue, last) < (?, ?) AND (queue, last) >= (?, ?)"
@@ -236,7 +236,7 @@ static void copy_rows(survey_t *self)
             PARAMETERS(NUMBER(beyond.queue), NUMBER(beyond.position), NUMBER(next.queue), NUMBER(next.position)));
         while (head_next(&self->source, query, &head))
             copy_row(self, &head);
-        database_forgive_damage(&self->source);
+        database_clear_corruption(&self->source);
         next = beyond;
     }
 }
@@ -248,7 +248,7 @@ static void count_queue(void *user, const totals_t *totals)
     report->messages += totals->count;
 }
 
-static zjms_err_t finish_target(survey_t *self)
+static zjms_err_t finish_target(integrity_check_t *self)
 {
     tier_t *target = &self->target;
     zjms_err_t err = database_status(&self->source);
@@ -260,36 +260,36 @@ static zjms_err_t finish_target(survey_t *self)
         err = tier_commit(target, target->sequence, false);
     if (err != ZJMS_OK)
         return err;
-    account_each(&target->database, count_queue, self->report);
+    totals_each(&target->database, count_queue, self->report);
     self->report->records +=
         (uint64_t)database_number(&target->database, "SELECT count(*) FROM records", NO_PARAMETERS);
     return tier_trim(target);
 }
 
-static zjms_err_t copy_all(survey_t *self)
+static zjms_err_t copy_all(integrity_check_t *self)
 {
     progress_t fresh = {.host = self->progress.host, .clock_anchor = self->progress.clock_anchor};
-    zjms_err_t err = tier_open(&self->target, self->plan->copy, DATABASE_UNSYNCED, (listener_t){0}, &fresh);
+    zjms_err_t err = tier_open(&self->target, self->plan->copy, DATABASE_UNSYNCED, (reporter_t){0}, &fresh);
     if (err != ZJMS_OK)
         return err;
     database_begin(&self->target.database);
     find_touched(self);
     check_structure(self);
-    copy_accounts(self);
+    copy_totals(self);
     copy_records(self);
     copy_rows(self);
     if (self->seen < self->expected) {
-        listener_tell(self->findings, "%" PRIu64 " messages that the totals count are not to be found",
-                      self->expected - self->seen);
+        reporter_printf(self->findings, "%" PRIu64 " messages that the totals count are not to be found",
+                        self->expected - self->seen);
         self->report->damaged_messages += self->expected - self->seen;
     }
     return finish_target(self);
 }
 
-zjms_err_t survey_run(const survey_plan_t *plan, store_report_t *report)
+zjms_err_t integrity_check_run(const integrity_plan_t *plan, store_report_t *report)
 {
     *report = (store_report_t){.finding = report->finding, .user = report->user};
-    survey_t self = {
+    integrity_check_t self = {
         .plan = plan, .report = report, .findings = {note_finding, report}, .keep_all = plan->copy != NULL};
     zjms_err_t err = take_snapshot(&self);
     if (err == ZJMS_OK)

@@ -1,6 +1,6 @@
 /* CRC-32C, which guards all that the store writes, and the byte order of what it covers. */
-#ifndef STORE_CHECKSUM_H
-#define STORE_CHECKSUM_H
+#ifndef STORE_UTIL_CHECKSUM_H
+#define STORE_UTIL_CHECKSUM_H
 
 #include <stdint.h>
 

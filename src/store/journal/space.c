@@ -1,4 +1,4 @@
-#include "store/space.h"
+#include "store/journal/space.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -6,14 +6,14 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "store/journal.h"
+#include "store/journal/journal.h"
 
-#define LARGEST_TURN (8 * MIB)
+#define MAX_ROTATION_SIZE (8 * MIB)
 #define BASE_RESERVE MIB
 #define RESERVE_STEP (256 * KIB)
 /* Left free on the disk, so that filling it with messages does not take the reserve too. */
 #define DISK_MARGIN MIB
-#define LEAST_ROOM (4 * KIB)
+#define MIN_FREE_SPACE (4 * KIB)
 
 /* On its way in, a message is in the journal, the reserve, the WAL and the database at once. */
 enum { COPIES_IN_TRANSIT = 4 };
@@ -40,7 +40,7 @@ void space_init(space_t *self, const folder_t *folder, uint64_t max_disk)
     uint64_t budget = free_on_disk(self);
     if (max_disk)
         budget = MIN(budget, max_disk);
-    self->turn_size = MAX(MIN(budget / 32, LARGEST_TURN), JOURNAL_LEAST_SIZE);
+    self->rotation_size = MAX(MIN(budget / 32, MAX_ROTATION_SIZE), JOURNAL_LEAST_SIZE);
 }
 
 void space_close(space_t *self)
@@ -100,28 +100,28 @@ bool space_would_recover(const space_t *self, uint64_t held)
     return free_on_disk(self) >= less_or_zero(journal_size + reserve_for(self, journal_size) + DISK_MARGIN, held);
 }
 
-zjms_err_t space_room(space_t *self, uint64_t stored, uint64_t waiting, uint64_t *bytes)
+zjms_err_t space_available(space_t *self, uint64_t stored, uint64_t waiting, uint64_t *bytes)
 {
     *bytes = 0;
     uint64_t free_bytes = free_on_disk(self);
     bool may_be_gone = !self->exhausted && free_bytes < self->reserved + DISK_MARGIN;
     if (may_be_gone && (free_bytes < RESERVE_STEP || folder_size_of(self->folder, FILE_RESERVE) < self->reserved))
         space_release(self);
-    uint64_t room = less_or_zero(free_bytes, DISK_MARGIN + 2 * waiting) / COPIES_IN_TRANSIT;
-    if (self->exhausted || room < LEAST_ROOM) {
+    uint64_t available = less_or_zero(free_bytes, DISK_MARGIN + 2 * waiting) / COPIES_IN_TRANSIT;
+    if (self->exhausted || available < MIN_FREE_SPACE) {
         error_record(0, "the disk that holds %s is full; consume messages or free some space", self->folder->path);
         return ZJMS_EFULL;
     }
     if (self->max_disk) {
-        uint64_t journal_size = JOURNAL_FILES * self->turn_size;
-        uint64_t working = journal_size + reserve_for(self, journal_size) + self->turn_size;
+        uint64_t journal_size = JOURNAL_FILES * self->rotation_size;
+        uint64_t working = journal_size + reserve_for(self, journal_size) + self->rotation_size;
         uint64_t allowed = less_or_zero(self->max_disk, MIN(working, self->max_disk / 2) + stored + waiting);
-        if (allowed < LEAST_ROOM)
+        if (allowed < MIN_FREE_SPACE)
             return error_set(ZJMS_EFULL,
                              "the store has reached max_disk (%" PRIu64 " bytes); consume messages or raise the limit",
                              self->max_disk);
-        room = MIN(room, allowed);
+        available = MIN(available, allowed);
     }
-    *bytes = room;
+    *bytes = available;
     return ZJMS_OK;
 }

@@ -2,11 +2,11 @@
  * The journal: a batch is confirmed by one write and one sync into a file whose blocks already exist, and the database
  * catches up later. Two files take turns; one is written over only when the database has all its entries.
  */
-#ifndef STORE_JOURNAL_H
-#define STORE_JOURNAL_H
+#ifndef STORE_JOURNAL_JOURNAL_H
+#define STORE_JOURNAL_JOURNAL_H
 
 #include "store/clock_anchor.h"
-#include "store/folder.h"
+#include "store/util/folder.h"
 
 enum { JOURNAL_FILES = 2, JOURNAL_LEAST_SIZE = 64 * 1024 };
 
@@ -16,12 +16,12 @@ extern const char *const journal_names[JOURNAL_FILES];
 typedef struct {
     uint64_t offset;
     uint8_t file;
-} place_t;
+} journal_location_t;
 
 typedef struct {
     uint64_t sequence;
     clock_anchor_t clock_anchor;
-    place_t place;
+    journal_location_t location;
     slice_t changes;
 } journal_entry_t;
 
@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     const folder_t *folder;
     journal_file_t files[JOURNAL_FILES];
-    place_t next;
+    journal_location_t next;
     uint64_t sequence; /* of the last confirmed entry */
     uint64_t syncs;
     bool names_are_synced; /* left to the first entry, after whose own sync it costs little */
@@ -60,20 +60,22 @@ void journal_close(journal_t *self);
 int journal_files_in(const folder_t *folder);
 
 /* Find the entries after `sequence`. Those up to `horizon` are known to have been confirmed. */
-zjms_err_t journal_load(const journal_t *self, uint64_t sequence, uint64_t horizon, journal_contents_t *contents);
+zjms_err_t journal_load(const journal_t *self, uint64_t sequence, uint64_t confirmed_sequence,
+                        journal_contents_t *contents);
 void journal_contents_free(journal_contents_t *contents);
 /* Go on after `contents`, which were loaded past `sequence`, once they are surely on the disk. */
 zjms_err_t journal_resume(journal_t *self, uint64_t sequence, const journal_contents_t *contents);
 
 /* Write and sync the next entry. After a failure the same changes must be appended again. */
-zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t *clock_anchor, place_t *place);
+zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t *clock_anchor,
+                          journal_location_t *location);
 /* Append the bytes at a place to `out`. */
-zjms_err_t journal_fetch(const journal_t *self, place_t place, size_t size, buffer_t *out);
+zjms_err_t journal_fetch(const journal_t *self, journal_location_t location, size_t size, buffer_t *out);
 
 /* What the database must have before the files can change turns. */
 uint64_t journal_older_sequence(const journal_t *self);
 /* Change turns if a database at `sequence` allows it, cutting the older file down to `most_size`. */
-bool journal_turn(journal_t *self, uint64_t sequence, uint64_t most_size);
+bool journal_rotate(journal_t *self, uint64_t sequence, uint64_t most_size);
 uint64_t journal_size(const journal_t *self);
 
 #endif

@@ -1,4 +1,4 @@
-#include "store/checksum.h"
+#include "store/util/checksum.h"
 
 #include <endian.h>
 #include <pthread.h>

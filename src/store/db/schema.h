@@ -1,9 +1,9 @@
 /* The database's tables and their versions, and the one row that says how far it has come. */
-#ifndef STORE_SCHEMA_H
-#define STORE_SCHEMA_H
+#ifndef STORE_DB_SCHEMA_H
+#define STORE_DB_SCHEMA_H
 
 #include "store/clock_anchor.h"
-#include "store/database.h"
+#include "store/db/database.h"
 
 /* steps[n] is the SQL that takes version n to n + 1, where 0 is an empty file. A released step never changes. */
 typedef struct {
@@ -15,8 +15,8 @@ extern const schema_t store_schema;
 
 typedef struct {
     uid128_t host;
-    uint64_t sequence; /* it has every journal entry up to this one, and perhaps part of the next */
-    uint64_t horizon;  /* and it may lack what the entries up to this one undo */
+    uint64_t sequence;           /* it has every journal entry up to this one, and perhaps part of the next */
+    uint64_t confirmed_sequence; /* and it may lack what the entries up to this one undo */
     clock_anchor_t clock_anchor;
 } progress_t;
 

@@ -1,7 +1,7 @@
-#include "store/records.h"
+#include "store/db/records.h"
 
 #include "base/numbers.h"
-#include "store/checksum.h"
+#include "store/util/checksum.h"
 
 /*
  * SQLite limits the size of a row, so a long value is stored in parts. They have one key, and each has a kind that is
@@ -71,7 +71,7 @@ bool record_next(database_t *database, sqlite3_stmt *query, stored_record_t *rec
                                 .value = column_blob(query, 2),
                                 .expires_ms = column_time(query, 3),
                                 .id = sqlite3_column_int64(query, 5)};
-    record->sound = sqlite3_column_int64(query, 4) == record_checksum(record);
+    record->intact = sqlite3_column_int64(query, 4) == record_checksum(record);
     return true;
 }
 
@@ -90,14 +90,14 @@ static bool find_row(database_t *database, record_kind_t kind, slice_t key, stor
 /* Give a record that was read from its first row all of its value, which is then kept in `whole`. */
 static void join_parts(database_t *database, stored_record_t *record, slice_t key, buffer_t *whole)
 {
-    if (!record->sound || record->value.size != PART_SIZE)
+    if (!record->intact || record->value.size != PART_SIZE)
         return;
     buffer_clear(whole);
     stored_record_t row = *record;
     uint32_t part = 0;
     do {
         buffer_append(whole, row.value.data, row.value.size);
-        record->sound = record->sound && row.sound;
+        record->intact = record->intact && row.intact;
     } while (find_row(database, kind_of_part(record->kind, ++part), key, &row));
     if (whole->failed)
         database_fail(database, error_no_memory());
@@ -110,11 +110,11 @@ slice_t records_find(database_t *database, record_kind_t kind, slice_t key, int6
     bool found = find_row(database, kind, key, &record);
     if (found)
         join_parts(database, &record, key, &database->packed);
-    if (found && record.sound)
+    if (found && record.intact)
         return record.expires_ms > now_ms ? record.value : (slice_t){0};
-    if (found || database_forgive_damage(database)) {
+    if (found || database_clear_corruption(database)) {
         explain_damage(database, kind);
-        listener_tell(database->listener, "%s", zjms_error_detail());
+        reporter_printf(database->reporter, "%s", zjms_error_detail());
     }
     return (slice_t){0};
 }
@@ -132,7 +132,8 @@ zjms_err_t records_each(database_t *database,
         join_parts(database, &record, record.key, &whole);
         if (!database_is_ok(database))
             break;
-        err = record.sound ? visit(user, record.kind, record.key, record.value) : explain_damage(database, record.kind);
+        err =
+            record.intact ? visit(user, record.kind, record.key, record.value) : explain_damage(database, record.kind);
     }
     buffer_free(&whole);
     sqlite3_reset(query);
