@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "admin/commands.h"
+#include "base/config/path.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
-#include "base/path.h"
 #include "base/utf8.h"
 #include "common/tool.h"
 

@@ -5,7 +5,7 @@
 #include "admin/live.h"
 #include "admin/table.h"
 #include "admin/text.h"
-#include "base/foreign.h"
+#include "base/config/foreign.h"
 #include "base/name.h"
 #include "client/util/factory.h"
 

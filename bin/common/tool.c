@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/config/quantity.h"
 #include "base/nearest.h"
-#include "base/quantity.h"
 #include "common/progress.h"
 #include "config.h"
 

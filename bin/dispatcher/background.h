@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 #include "common/tool.h"
 
 typedef enum {

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/config/path.h"
 #include "base/error.h"
-#include "base/path.h"
 #include "common/tool.h"
 
 const char recv_help[] = "Usage: zjms-recv [options] DEST\n"

@@ -1,6 +1,6 @@
 #include "shell/command.h"
 
-#include "base/quantity.h"
+#include "base/config/quantity.h"
 #include "common/input.h"
 #include "shell/console.h"
 #include "shell/grammar.h"

@@ -1,8 +1,8 @@
 /* The commands for producers and requestors. */
 #include <strings.h>
 
+#include "base/config/quantity.h"
 #include "base/error.h"
-#include "base/quantity.h"
 #include "common/draft.h"
 #include "common/interrupt.h"
 #include "common/typed.h"

@@ -9,7 +9,7 @@ typedef enum { WHEN_FULL_BLOCK, WHEN_FULL_REFUSE, WHEN_FULL_DROP_OLDEST } when_f
 /* A duration of ZJMS_FOREVER never ends. */
 typedef struct {
     bool auto_create;
-    bool literal_names;        /* whether it may be created under a name that base/foreign.h knows */
+    bool literal_names;        /* whether it may be created under a name that base/config/foreign.h knows */
     bool has_redelivery_delay; /* whether that was set, if only to 0 */
     uint32_t max_deliveries;   /* 0 for no limit */
     int64_t redelivery_delay_ms;

@@ -2,7 +2,7 @@
 #ifndef DISPATCHER_DISPATCHER_H
 #define DISPATCHER_DISPATCHER_H
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 /*
  * Recover the store, call `on_ready` once clients can be served, and serve them until SIGTERM, SIGINT or SIGHUP.

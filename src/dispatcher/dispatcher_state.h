@@ -2,8 +2,8 @@
 #ifndef DISPATCHER_DISPATCHER_STATE_H
 #define DISPATCHER_DISPATCHER_STATE_H
 
+#include "base/config/settings.h"
 #include "base/name.h"
-#include "base/settings.h"
 #include "directory/naming.h"
 #include "dispatcher/mesh/mesh.h"
 #include "dispatcher/net/router.h"

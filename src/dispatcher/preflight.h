@@ -2,7 +2,7 @@
 #ifndef DISPATCHER_PREFLIGHT_H
 #define DISPATCHER_PREFLIGHT_H
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 /* The settings that need each other. */
 zjms_err_t preflight_check_settings(const settings_t *settings);

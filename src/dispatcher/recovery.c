@@ -12,7 +12,7 @@
 #include "base/log.h"
 #include "registry/delivery_log_file.h"
 #include "registry/names.h"
-#include "store/clock_anchor.h"
+#include "store/util/clock_anchor.h"
 
 #define MARKER HOME_DELIVERY_LOGS "/.boot"
 

@@ -1,6 +1,6 @@
 #include "queue/browse.h"
 
-#include "base/foreign.h"
+#include "base/config/foreign.h"
 #include "queue/backlog.h"
 #include "queue/borrow.h"
 #include "queue/host.h"

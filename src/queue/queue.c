@@ -1,6 +1,6 @@
 #include "queue/queue.h"
 
-#include "base/foreign.h"
+#include "base/config/foreign.h"
 #include "queue/affinity.h"
 #include "queue/backlog.h"
 #include "queue/canvass.h"

@@ -159,7 +159,7 @@ zjms_err_t store_open(const store_config_t *config, store_t **self_p)
     space_reserve(&self->space, journal_size(&self->journal));
     upkeep_note_traffic(self, 0);
     /* On a full disk this gives up the reserve, of which the rest of the start needs a little. */
-    store_room(self, &(uint64_t){0});
+    store_free_space(self, &(uint64_t){0});
     *self_p = self;
     return ZJMS_OK;
 }

@@ -257,7 +257,7 @@ static zjms_err_t find_free_space(store_t *self, uint64_t *bytes)
     return err;
 }
 
-zjms_err_t store_room(store_t *self, uint64_t *bytes)
+zjms_err_t store_free_space(store_t *self, uint64_t *bytes)
 {
     bool was_short = self->low_on_space;
     self->low_on_space = true;

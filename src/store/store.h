@@ -1,7 +1,7 @@
 /*
  * The store: it applies the engine's changes and answers its reads (wire/change.h). One thread at a time drives it:
  *
- *   store_apply until it succeeds; store_read until it succeeds; store_room; hand the three to the engine.
+ *   store_apply until it succeeds; store_read until it succeeds; store_free_space; hand the three to the engine.
  *   With no batch waiting, call store_upkeep once store_deadline has come.
  *
  * Calls that fail set the error detail.
@@ -51,7 +51,7 @@ zjms_err_t store_each_totals(store_t *self, void (*visit)(void *user, const tota
 
 /*
  * Apply a batch of changes, all or nothing, and sync those that are persistent. An empty batch costs nothing.
- * After a failure, pause and call again with the same batch, and make no other call but store_room or store_close
+ * After a failure, pause and call again with the same batch, and make no other call but store_free_space or store_close
  * in between; a restart may find the batch applied or not.
  */
 zjms_err_t store_apply(store_t *self, slice_t changes);
@@ -62,7 +62,7 @@ zjms_err_t store_read(store_t *self, slice_t reads, buffer_t *results);
  * How many more bytes of messages fit, for engine_store_room. When none do, the result and the error detail say why:
  * ZJMS_EFULL for max_disk or a full disk, ZJMS_EIO while the disk fails. It is cheap enough for every batch.
  */
-zjms_err_t store_room(store_t *self, uint64_t *bytes);
+zjms_err_t store_free_space(store_t *self, uint64_t *bytes);
 
 /*
  * The disk is full, and consumers need a file that is not the store's, such as a ledger: give up the reserve. Returns
@@ -77,7 +77,7 @@ zjms_err_t store_check_files(const store_t *self);
 int64_t store_deadline(const store_t *self);
 /*
  * Do a few milliseconds of tidying: checkpoints, returning disk space, removing old records. Failures are warned of
- * and tried again later. There may be more room afterwards, so pass store_room on.
+ * and tried again later. There may be more room afterwards, so pass store_free_space on.
  */
 void store_upkeep(store_t *self);
 

@@ -1,10 +1,10 @@
 /* Any bytes, as a properties file whose entries go on to every reader of values. */
 #include <stdlib.h>
 
-#include "base/foreign.h"
+#include "base/config/foreign.h"
+#include "base/config/properties.h"
+#include "base/config/setting.h"
 #include "base/nearest.h"
-#include "base/properties.h"
-#include "base/setting.h"
 #include "base/utf8.h"
 
 static zjms_err_t accept_entry(void *settings, const properties_entry_t *entry)

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/config/quantity.h"
 #include "base/error.h"
-#include "base/quantity.h"
 #include "support/files.h"
 #include "torture/mischief.h"
 

@@ -1,6 +1,6 @@
 /* How much time the store counts between two stamps. */
 #include "base/clock.h"
-#include "store/clock_anchor.h"
+#include "store/util/clock_anchor.h"
 #include "support/test.h"
 
 #define HOUR INT64_C(3600000)

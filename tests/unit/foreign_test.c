@@ -1,4 +1,4 @@
-#include "base/foreign.h"
+#include "base/config/foreign.h"
 
 #include "support/test.h"
 

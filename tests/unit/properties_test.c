@@ -1,4 +1,4 @@
-#include "base/properties.h"
+#include "base/config/properties.h"
 
 #include "base/buffer.h"
 #include "support/test.h"

@@ -1,9 +1,9 @@
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/quantity.h"
+#include "base/config/quantity.h"
 #include "support/test.h"
 
 static void drop_settings(void *object)

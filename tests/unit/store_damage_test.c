@@ -90,7 +90,7 @@ TEST(a_journal_damaged_while_the_store_is_open_never_reaches_the_database)
     flip_bit_at("journal-0", "<1.15>");
     tidy_store();
     uint64_t room;
-    assert_err(store_room(the_store, &room), ZJMS_ECORRUPT);
+    assert_err(store_free_space(the_store, &room), ZJMS_ECORRUPT);
     salvage_and_open();
     ck_assert_str_eq(messages_in(1), "0-9 20-29");
 }

@@ -59,7 +59,7 @@ CHILD(store_writer)
         put_row(.queue = 1, .position = (uint64_t)write_batch * ROW_COUNT, .count = ROW_COUNT, .size = 2500);
         settle_span(1, true, 0, less_or_zero((uint64_t)write_batch + 1, ROWS_HELD) * ROW_COUNT);
         while (store_apply(the_store, buffer_slice(&the_changes)) != ZJMS_OK)
-            assert_err(store_room(the_store, &(uint64_t){0}), ZJMS_EIO);
+            assert_err(store_free_space(the_store, &(uint64_t){0}), ZJMS_EIO);
         buffer_clear(&the_changes);
         say(test_format("has %d", write_batch + 1));
         if (write_batch == WRITE_BATCHES - 4)
@@ -138,10 +138,10 @@ CHILD(store_that_spares_its_reserve)
     open_store();
     ask_parent("fill");
     ck_assert(store_spare_disk(the_store) && !store_spare_disk(the_store));
-    assert_err(store_room(the_store, &(uint64_t){0}), ZJMS_EFULL);
+    assert_err(store_free_space(the_store, &(uint64_t){0}), ZJMS_EFULL);
     ask_parent("free");
     tidy_store();
-    assert_ok(store_room(the_store, &(uint64_t){0}));
+    assert_ok(store_free_space(the_store, &(uint64_t){0}));
     ck_assert(store_spare_disk(the_store));
     store_close(&the_store);
 }
@@ -175,7 +175,7 @@ TEST(the_shim_loses_what_was_not_synced)
 
 static uint64_t fill_while_there_is_room(uint64_t position, uint64_t most, uint32_t count, bool transient)
 {
-    for (uint64_t room; position < most && store_room(the_store, &room) == ZJMS_OK; position += count) {
+    for (uint64_t room; position < most && store_free_space(the_store, &room) == ZJMS_OK; position += count) {
         put_row(.queue = 1, .position = position, .count = count, .size = 500, .transient = transient);
         apply_changes();
     }
@@ -190,7 +190,7 @@ CHILD(store_on_a_filling_disk)
     uint64_t end = fill_while_there_is_room(0, count * 200, count, transient);
     ask_parent("fill");
     end = fill_while_there_is_room(end, UINT64_MAX, count, transient);
-    assert_err(store_room(the_store, &(uint64_t){0}), ZJMS_EFULL);
+    assert_err(store_free_space(the_store, &(uint64_t){0}), ZJMS_EFULL);
     if (!transient)
         reopen_store();
     for (uint64_t position = 0; position < end;) {
@@ -206,7 +206,7 @@ CHILD(store_on_a_filling_disk)
     ck_assert_str_eq(messages_in(1), "");
     ask_parent("free");
     tidy_store();
-    assert_ok(store_room(the_store, &(uint64_t){0}));
+    assert_ok(store_free_space(the_store, &(uint64_t){0}));
     store_close(&the_store);
 }
 

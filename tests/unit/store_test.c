@@ -260,18 +260,18 @@ TEST(max_disk_is_kept_and_room_returns_when_messages_go)
 {
     assert_ok(try_open_store(TEST_STORE, 4 * MIB));
     uint64_t room, position = 0;
-    for (; store_room(the_store, &room) == ZJMS_OK; position += 4) {
+    for (; store_free_space(the_store, &room) == ZJMS_OK; position += 4) {
         put_row(.queue = 1, .position = position, .count = 4, .size = 4000);
         apply_changes();
     }
-    assert_err(store_room(the_store, &room), ZJMS_EFULL);
+    assert_err(store_free_space(the_store, &room), ZJMS_EFULL);
     assert_contains(zjms_error_detail(), "max_disk");
     ck_assert_uint_eq(room, 0);
     ck_assert_uint_gt(position * 4000, 2 * MIB);
     ck_assert_uint_le(store_size_on_disk(), 4 * MIB + 256 * KIB);
     settle_span(1, true, 0, position / 2);
     apply_then(AFTER_UPKEEP);
-    assert_ok(store_room(the_store, &room));
+    assert_ok(store_free_space(the_store, &room));
     ck_assert_uint_gt(room, MIB);
 }
 

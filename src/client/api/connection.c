@@ -3,7 +3,7 @@
 #include <czmq.h>
 #include <pwd.h>
 
-#include "base/foreign.h"
+#include "base/config/foreign.h"
 #include "client/api/process.h"
 #include "client/api/producer.h"
 #include "client/api/temporary.h"

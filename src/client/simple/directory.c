@@ -6,10 +6,10 @@
 
 #include <zjms/connection.h>
 
+#include "base/config/properties.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
 #include "base/pack.h"
-#include "base/properties.h"
 #include "client/api/admin.h"
 #include "client/util/argument.h"
 #include "client/util/directory_file.h"

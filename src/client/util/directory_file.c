@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/config/properties.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
-#include "base/properties.h"
 #include "message/destination.h"
 
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include <zjms/factory.h>
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 /* A factory that shares the settings. */
 zjms_err_t factory_new(const settings_t *settings, zjms_factory_t **self_p);

@@ -5,7 +5,7 @@
 #ifndef DISPATCHER_MESH_MESH_H
 #define DISPATCHER_MESH_MESH_H
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 #include "directory/entry.h"
 #include "dispatcher/net/peer.h"
 #include "wire/command.h"

@@ -14,7 +14,7 @@ static void keep_outcome(failure_t *failure, zjms_err_t err)
 
 static void ask_store(store_t *store, storage_report_t *report)
 {
-    keep_outcome(&report->space_failure, store_room(store, &report->free_space));
+    keep_outcome(&report->space_failure, store_free_space(store, &report->free_space));
     if (report->failure.code != ZJMS_OK) {
         report->free_space = 0;
         if (report->space_failure.code == ZJMS_OK)

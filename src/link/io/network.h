@@ -2,8 +2,8 @@
 #ifndef LINK_IO_NETWORK_H
 #define LINK_IO_NETWORK_H
 
+#include "base/config/settings.h"
 #include "base/name.h"
-#include "base/settings.h"
 #include "link/io/dialler.h"
 #include "link/os/curve.h"
 

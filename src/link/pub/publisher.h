@@ -12,7 +12,7 @@
 #ifndef LINK_PUB_PUBLISHER_H
 #define LINK_PUB_PUBLISHER_H
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 #include "link/io/frame_writer.h"
 #include "registry/home.h"
 

@@ -5,7 +5,7 @@
 #ifndef LINK_SUB_SUBSCRIBER_H
 #define LINK_SUB_SUBSCRIBER_H
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 #include "link/io/reactor.h"
 #include "link/sub/late_hosts.h"
 #include "message/message.h"

@@ -2,8 +2,8 @@
 #ifndef STORE_DB_SCHEMA_H
 #define STORE_DB_SCHEMA_H
 
-#include "store/clock_anchor.h"
 #include "store/db/database.h"
+#include "store/util/clock_anchor.h"
 
 /* steps[n] is the SQL that takes version n to n + 1, where 0 is an empty file. A released step never changes. */
 typedef struct {

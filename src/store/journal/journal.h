@@ -5,7 +5,7 @@
 #ifndef STORE_JOURNAL_JOURNAL_H
 #define STORE_JOURNAL_JOURNAL_H
 
-#include "store/clock_anchor.h"
+#include "store/util/clock_anchor.h"
 #include "store/util/folder.h"
 
 enum { JOURNAL_FILES = 2, JOURNAL_LEAST_SIZE = 64 * 1024 };

@@ -1,4 +1,4 @@
-#include "base/path.h"
+#include "base/config/path.h"
 
 #include "base/slice.h"
 

@@ -1,13 +1,13 @@
-#include "base/setting.h"
+#include "base/config/setting.h"
 
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/config/properties.h"
+#include "base/config/quantity.h"
 #include "base/list.h"
 #include "base/name.h"
 #include "base/numbers.h"
-#include "base/properties.h"
-#include "base/quantity.h"
 #include "base/utf8.h"
 
 #define TCP "tcp://"

@@ -1,6 +1,6 @@
 /* Durations and sizes as people write them. A mistake gives ZJMS_EINVAL and a sentence that shows the right form. */
-#ifndef BASE_QUANTITY_H
-#define BASE_QUANTITY_H
+#ifndef BASE_CONFIG_QUANTITY_H
+#define BASE_CONFIG_QUANTITY_H
 
 #include "base/error.h"
 

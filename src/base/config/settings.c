@@ -1,4 +1,4 @@
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -10,13 +10,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/foreign.h"
+#include "base/config/foreign.h"
+#include "base/config/properties.h"
+#include "base/config/setting.h"
 #include "base/list.h"
 #include "base/name.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
-#include "base/properties.h"
-#include "base/setting.h"
 
 /* One queue.NAME.KEY or topic.NAME.KEY. */
 typedef struct {

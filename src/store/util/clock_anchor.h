@@ -2,8 +2,8 @@
  * The store's clock: the boot clock plus an offset that changes at each reboot, so that stored times never need
  * rewriting. Every write carries a stamp, from which the next boot works out its own offset.
  */
-#ifndef STORE_CLOCK_ANCHOR_H
-#define STORE_CLOCK_ANCHOR_H
+#ifndef STORE_UTIL_CLOCK_ANCHOR_H
+#define STORE_UTIL_CLOCK_ANCHOR_H
 
 #include "base/uid.h"
 

@@ -1,4 +1,4 @@
-#include "store/clock_anchor.h"
+#include "store/util/clock_anchor.h"
 
 #include <endian.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
  * The settings of one home, as zjms.conf(5) lists them. They are read once and never change, so any thread may read
  * them. Later sources win: the defaults, the home's zjms.conf (or $ZJMS_CONFIG), a factory's file, then ZJMS_<KEY>.
  */
-#ifndef BASE_SETTINGS_H
-#define BASE_SETTINGS_H
+#ifndef BASE_CONFIG_SETTINGS_H
+#define BASE_CONFIG_SETTINGS_H
 
 #include "base/error.h"
 #include "base/policy.h"

@@ -1,4 +1,4 @@
-#include "base/properties.h"
+#include "base/config/properties.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/config/path.h"
 #include "base/numbers.h"
-#include "base/path.h"
 #include "base/utf8.h"
 
 typedef struct {

@@ -3,8 +3,8 @@
  * are only names, so whoever wrote one would get a destination that nobody else uses. They are valid, since stores may
  * hold them, but no destination is created under one unless its literal_names setting says so.
  */
-#ifndef BASE_FOREIGN_H
-#define BASE_FOREIGN_H
+#ifndef BASE_CONFIG_FOREIGN_H
+#define BASE_CONFIG_FOREIGN_H
 
 #include "base/error.h"
 #include "base/slice.h"

@@ -1,4 +1,4 @@
-#include "base/quantity.h"
+#include "base/config/quantity.h"
 
 #include <inttypes.h>
 #include <strings.h>

@@ -1,6 +1,6 @@
 /* Paths as people write them in settings, variables and arguments. */
-#ifndef BASE_PATH_H
-#define BASE_PATH_H
+#ifndef BASE_CONFIG_PATH_H
+#define BASE_CONFIG_PATH_H
 
 #include "base/error.h"
 

@@ -3,8 +3,8 @@
  * UTF-16 with a byte-order mark. Unlike Java it drops the unescaped spaces at the end of a value, and takes a
  * no-break or zero-width space for a space.
  */
-#ifndef BASE_PROPERTIES_H
-#define BASE_PROPERTIES_H
+#ifndef BASE_CONFIG_PROPERTIES_H
+#define BASE_CONFIG_PROPERTIES_H
 
 #include "base/error.h"
 #include "base/slice.h"

@@ -1,8 +1,8 @@
 /* The table of settings: each one's key, its place in settings_t and how its value is read. */
-#ifndef BASE_SETTING_H
-#define BASE_SETTING_H
+#ifndef BASE_CONFIG_SETTING_H
+#define BASE_CONFIG_SETTING_H
 
-#include "base/settings.h"
+#include "base/config/settings.h"
 
 typedef enum {
     SETTING_FOR_HOME = 1,
