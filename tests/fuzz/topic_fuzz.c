@@ -19,7 +19,7 @@ static void feed(subscriber_t *subscriber, const uint8_t *data, size_t size)
     if (zmq_msg_init_size(&frame, size) != 0)
         abort();
     memcpy(zmq_msg_data(&frame), data, size);
-    sources_on_frame(subscriber, &frame);
+    publisher_links_on_frame(subscriber, &frame);
     zmq_msg_close(&frame);
 }
 
@@ -31,7 +31,7 @@ static void drain(subscriber_t *subscriber)
         message_new_received(&arrival, &message);
         zjms_message_destroy(&message);
     }
-    if (subscriber->counters->waiting != 0 || subscriber->paid_cost != 0 || subscriber->unpaid_cost != 0)
+    if (subscriber->counters->waiting != 0 || subscriber->charged_cost != 0 || subscriber->uncharged_cost != 0)
         abort();
 }
 
@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                .due = {.fire = ignore}};
     reactor_lock(reactor);
     inbox_init(&subscriber.inbox);
-    if (sources_init(&subscriber) != ZJMS_OK)
+    if (publisher_links_init(&subscriber) != ZJMS_OK)
         abort();
     for (size_t at = 0; at < size;) {
         size_t frame_size = MIN(data[at], size - at - 1);
@@ -61,7 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     drain(&subscriber);
     reactor_stop_timer(&subscriber.due);
-    sources_free(&subscriber);
+    publisher_links_free(&subscriber);
     inbox_free(&subscriber.inbox);
     reactor_unlock(reactor);
     return 0;
