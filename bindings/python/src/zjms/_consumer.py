@@ -1,0 +1,98 @@
+"""Receiving."""
+
+from collections.abc import Callable
+from time import monotonic
+
+from . import _native, _workers
+from ._closing import Closing
+from ._errors import ClosedError, StateError
+from ._listener import Listener, end_all
+from ._message import Message
+from ._native import try_receive
+from ._state import SessionState
+from ._values import check_timeout
+
+# Signals' handlers run between waits of this many seconds.
+_SLICE = 0.1
+# A shorter wait could end before a queued message has had time to come, so the dispatcher is asked as well.
+SHORT_TIMEOUT = 0.1
+
+
+class Consumer(Closing):
+    """Receives from a queue, a topic or a subscription. Iterating gives messages until it is closed."""
+
+    def __init__(self, session: SessionState, handle: _native.Handle, destination: str, selector: str | None) -> None:
+        self._session = session
+        self._handle = handle
+        self._listener: Listener | None = None
+        self._is_closing = False
+        self.destination = destination
+        self.selector = selector
+
+    def receive(self, timeout: float | None = None) -> Message | None:
+        """Give the next message, or None if none came within `timeout` seconds. 0 finds any that is queued."""
+        if self._listener:
+            raise StateError("the consumer has a listener, which gets its messages: call listen(None) first")
+        seconds = check_timeout(timeout)
+        return try_receive(self._handle, Message) or self._await_message(seconds)
+
+    def _await_message(self, timeout: float) -> Message | None:
+        deadline = monotonic() + timeout
+        while (left := deadline - monotonic()) > 0:
+            _native.consumer_wait(self._handle, min(left, _SLICE))
+            if message := try_receive(self._handle, Message):
+                return message
+        return _native.consumer_poll(self._handle, Message, False) if timeout < SHORT_TIMEOUT else None
+
+    def __iter__(self) -> "Consumer":
+        return self
+
+    def __next__(self) -> Message:
+        try:
+            while (message := self.receive()) is None:
+                pass
+        except ClosedError:
+            if self.closed:
+                raise StopIteration from None
+            raise
+        return message
+
+    def listen(self, listener: Callable[[Message], object] | None) -> None:
+        """Have each message given to a function on another thread, or with None no longer.
+
+        In auto mode a message is acknowledged when the function returns, and delivered again if it raises.
+        """
+        if listener is not None:
+            if not callable(listener):
+                raise TypeError(f"a listener is a function or None, not {listener!r}")
+            _native.consumer_wake(self._handle)  # It raises if the consumer is closed.
+        earlier, self._listener = self._listener, None
+        if earlier and not self._handle.inherited:
+            end_all([earlier])
+        if listener is not None:
+            self._listener = Listener(self._session, self._handle, listener)
+            self._listener.start()
+
+    @property
+    def missed(self) -> int:
+        """How many messages of a live topic it has missed so far, by being too slow."""
+        return _native.consumer_missed(self._handle)
+
+    def drained(self) -> bool:
+        """Ask whether no matching message is waiting, is held by another consumer, or awaits a retry."""
+        return _workers.call(_native.consumer_drained, self._handle)
+
+    def fileno(self) -> int:
+        """Give a descriptor for select(), which is readable while a receive would return at once."""
+        return _native.consumer_fd(self._handle)
+
+    @property
+    def closed(self) -> bool:
+        """Whether the program has closed it, its session or its connection."""
+        return self._is_closing or self._session.closed
+
+    def close(self) -> None:
+        """Wait for its listener, and wake its waiting receives. Any thread may close, at any time."""
+        self.listen(None)
+        self._is_closing = True
+        _workers.call(self._handle.close)
