@@ -56,8 +56,10 @@ void bytes_free(bytes_t *self);
 
 /* A destination that is destroyed at the end of its block. It is NULL for a null text, or after an exception. */
 zjms_destination_t *destination_copy(JNIEnv *env, jbyteArray text);
+// NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration
 #define DESTINATION(name, text) \
     __attribute__((cleanup(zjms_destination_destroy))) zjms_destination_t *name = destination_copy(env, text)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The texts that lie end to end in `bytes`, and then NULL. The caller frees the list. NULL after an exception. */
 const char **list_texts(JNIEnv *env, const bytes_t *bytes);

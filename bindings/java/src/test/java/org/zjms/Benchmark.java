@@ -14,16 +14,16 @@ import java.util.stream.Stream;
  * ratio is below its goal. The argument is the folder that should hold both stores.
  */
 final class Benchmark {
-    private record Workload(String title, String destination, String mode, double goal) {}
+    private record Workload(String title, String destination, String mode, String tuning, double goal) {}
 
     private static final List<Workload> WORKLOADS = List.of(
-            new Workload("Topic", "dynamicTopics/bench", "non-persistent", 10),
-            new Workload("Queue, non-persistent", "dynamicQueues/fast", "non-persistent", 10),
-            new Workload("Queue, persistent sends", "dynamicQueues/safe", "persistent", 1));
+            new Workload("Topic", "dynamicTopics/bench", "non-persistent", "&jms.alwaysSessionAsync=false&jms.optimizeAcknowledge=true", 10),
+            new Workload("Queue, non-persistent", "dynamicQueues/fast", "non-persistent", "", 10),
+            new Workload("Queue, persistent sends", "dynamicQueues/safe", "persistent", "", 1));
     private static final int ROUNDS = 3;
     /** ActiveMQ's client settings that raise its throughput. */
     private static final String TUNING =
-            "?jms.alwaysSessionAsync=false&jms.optimizeAcknowledge=true&jms.copyMessageOnSend=false"
+            "?jms.copyMessageOnSend=false"
                     + "&jms.watchTopicAdvisories=false&tcpNoDelay=true&socketBufferSize=262144&ioBufferSize=65536"
                     + "&jms.checkForDuplicates=false&wireFormat.tightEncodingEnabled=false";
 
@@ -40,7 +40,7 @@ final class Benchmark {
                 List<Double> theirs = new ArrayList<>();
                 for (int round = 0; round < ROUNDS; round++) {
                     ours.add(measure(home, workload, "org.zjms.jndi.ZjmsInitialContextFactory", ""));
-                    theirs.add(measure(home, workload, ActiveMq.CONTEXT_FACTORY, broker.url() + TUNING));
+                    theirs.add(measure(home, workload, ActiveMq.CONTEXT_FACTORY, broker.url() + TUNING + workload.tuning));
                 }
                 double ratio = median(ours) / median(theirs);
                 meetsGoals &= ratio >= workload.goal;

@@ -55,7 +55,7 @@ final class BenchmarkClient {
             Thread.sleep(MEASURED_MS);
             double rate = (received.get() - before) * 1e9 / (System.nanoTime() - startedNs);
             isOver = true;
-            if (!receiver.get(1, TimeUnit.MINUTES).equals(sender.get())) {
+            if (!sender.get(1, TimeUnit.MINUTES).equals(receiver.get(1, TimeUnit.MINUTES))) {
                 throw new AssertionError("messages were lost");
             }
             return rate;
