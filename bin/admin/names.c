@@ -44,7 +44,7 @@ static zjms_err_t list(console_t *console, bool only_factories)
         json_decref(listing.rows);
         return err;
     }
-    LIST_EACH (const named_t, mistake, &directory_file_of(console->directory)->mistakes, link)
+    LIST_EACH (const directory_entry_t, mistake, &directory_file_of(console->directory)->mistakes, link)
         tool_say("warning: %s", mistake->target);
     return console_print(console, listing.rows, "no name starts like that");
 }
