@@ -10,31 +10,29 @@ enum {
     MAX_ENVELOPE_SIZE = NAME_BUFFER_SIZE + UID_SIZE + (ENVELOPE_FIELDS + 1) * CODEC_MAX_HEAD_SIZE
 };
 
-/* A buffer over memory that is known to suffice, so that it never grows. */
-static buffer_t buffer_over(void *memory, size_t capacity)
-{
-    return (buffer_t){.data = memory, .capacity = capacity};
-}
-
-__attribute__((flatten)) static void pack_envelope(const zjms_message_t *self, buffer_t *out)
+/* Returns its size. Flattening turns the packer's calls through a pointer into plain stores. */
+__attribute__((flatten)) static size_t pack_envelope(const zjms_message_t *self, char out[MAX_ENVELOPE_SIZE])
 {
     const envelope_t *envelope = &self->envelope;
-    pack_array(out, ENVELOPE_FIELDS);
-    if (self->has_id)
-        pack_uid(out, envelope->origin);
-    else
-        pack_nil(out);
-    pack_uint(out, envelope->sequence);
-    pack_str(out, (slice_t){envelope->destination.data, MIN(envelope->destination.size, (size_t)NAME_BUFFER_SIZE)});
-    pack_bool(out, envelope->persistent);
-    pack_uint(out, envelope->priority);
-    pack_int(out, envelope->timestamp_ms);
-    pack_int(out, envelope->expiration_ms);
-    pack_int(out, envelope->delivery_time_ms);
-    pack_uint(out, self->arrival ? self->arrival->delivery_count : 0);
-    pack_uint(out, zjms_message_missed(self));
-    pack_bool(out, zjms_message_missed_unknown(self));
-    pack_uint(out, zjms_message_delivery_tag(self));
+    char *at = out;
+    msgpack_packer packer = {(void *)&at, codec_write_at};
+    msgpack_pack_array(&packer, ENVELOPE_FIELDS);
+    zjms_value_t origin = value_of_slice(ZJMS_BYTES, self->has_id ? uid_slice(&envelope->origin) : (slice_t){0});
+    at = codec_write(&origin, at);
+    msgpack_pack_uint64(&packer, envelope->sequence);
+    zjms_value_t destination = value_of_slice(ZJMS_STRING, envelope->destination);
+    destination.size = MIN(destination.size, (size_t)NAME_BUFFER_SIZE);
+    at = codec_write(&destination, at);
+    (envelope->persistent ? msgpack_pack_true : msgpack_pack_false)(&packer);
+    msgpack_pack_uint8(&packer, envelope->priority);
+    msgpack_pack_int64(&packer, envelope->timestamp_ms);
+    msgpack_pack_int64(&packer, envelope->expiration_ms);
+    msgpack_pack_int64(&packer, envelope->delivery_time_ms);
+    msgpack_pack_uint32(&packer, self->arrival ? self->arrival->delivery_count : 0);
+    msgpack_pack_uint64(&packer, zjms_message_missed(self));
+    (zjms_message_missed_unknown(self) ? msgpack_pack_true : msgpack_pack_false)(&packer);
+    msgpack_pack_uint64(&packer, zjms_message_delivery_tag(self));
+    return (size_t)(at - out);
 }
 
 zjms_err_t zjms_message_encode(const zjms_message_t *self, zjms_encoding_t parts, void *buffer, size_t capacity,
@@ -45,16 +43,15 @@ zjms_err_t zjms_message_encode(const zjms_message_t *self, zjms_encoding_t parts
     *size_p = 0;
     if (parts < ZJMS_ENCODE_ENVELOPE || parts > ZJMS_ENCODE_ALL)
         return error_set(ZJMS_EINVAL, "%d does not name parts of a message", (int)parts);
-    char room[MAX_ENVELOPE_SIZE];
-    buffer_t envelope = buffer_over(room, sizeof room);
-    if (parts & ZJMS_ENCODE_ENVELOPE)
-        pack_envelope(self, &envelope);
-    *size_p = envelope.size + (parts & ZJMS_ENCODE_CONTENT ? message_packed_size(self) : 0);
+    char envelope[MAX_ENVELOPE_SIZE];
+    size_t envelope_size = parts & ZJMS_ENCODE_ENVELOPE ? pack_envelope(self, envelope) : 0;
+    *size_p = envelope_size + (parts & ZJMS_ENCODE_CONTENT ? message_packed_size(self) : 0);
     if (*size_p > capacity)
         return error_set(ZJMS_ETOOLARGE, "the encoded message takes %zu bytes, and the buffer has %zu", *size_p,
                          capacity);
-    buffer_t out = buffer_over(buffer, capacity);
-    buffer_append(&out, room, envelope.size);
+    /* The memory is known to suffice, so this never grows. */
+    buffer_t out = {.data = buffer, .capacity = capacity};
+    buffer_append(&out, envelope, envelope_size);
     if (parts & ZJMS_ENCODE_CONTENT)
         message_pack(self, &out);
     return ZJMS_OK;

@@ -5,16 +5,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SMALL_MESSAGE_SIZE = 4096, THREAD_NAME_SIZE = 16 };
+enum { THREAD_NAME_SIZE = 16 };
 
 static JavaVM *vm;
-static pthread_key_t attachment;
+static pthread_key_t attachment, send_options;
 static jclass callbacks, out_of_memory;
 static jmethodID failure_method, message_method, completion_method, exception_method, accept_method;
 
 static void detach(void *unused __attribute__((unused)))
 {
     (*vm)->DetachCurrentThread(vm);
+}
+
+static void destroy_options(void *user)
+{
+    zjms_send_options_t *options = user;
+    zjms_send_options_destroy(&options);
 }
 
 static bool keep_class(JNIEnv *env, const char *name, jclass *class_p)
@@ -43,20 +49,28 @@ JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM *loader, void *reserved __attribute__((
                     find_callback(env, "onMessage", "(J[B)Z", &message_method) &&
                     find_callback(env, "onCompletion", "(J[BI[B)V", &completion_method) &&
                     find_callback(env, "onException", "(JI[B)V", &exception_method) &&
-                    pthread_key_create(&attachment, detach) == 0;
+                    pthread_key_create(&attachment, detach) == 0 &&
+                    pthread_key_create(&send_options, destroy_options) == 0;
     accept_method = is_ready ? (*env)->GetMethodID(env, consumer, "accept", "(Ljava/lang/Object;)V") : NULL;
     return accept_method ? JNI_VERSION_10 : JNI_ERR;
 }
 
-bool check(JNIEnv *env, zjms_err_t err)
+void throw_failure(JNIEnv *env, zjms_err_t err)
 {
-    jbyteArray detail = err == ZJMS_OK ? NULL : array_of_text(env, zjms_error_detail());
-    if (detail) {
-        jthrowable failure = (*env)->CallStaticObjectMethod(env, callbacks, failure_method, (jint)err, detail);
-        if (!FAILED())
-            (*env)->Throw(env, failure);
-    }
-    return err == ZJMS_OK;
+    jbyteArray detail = array_of_text(env, zjms_error_detail());
+    if (!detail)
+        return;
+    jthrowable failure = (*env)->CallStaticObjectMethod(env, callbacks, failure_method, (jint)err, detail);
+    if (!FAILED())
+        (*env)->Throw(env, failure);
+}
+
+zjms_send_options_t *thread_send_options(JNIEnv *env)
+{
+    zjms_send_options_t *options = pthread_getspecific(send_options);
+    if (!options && check(env, zjms_send_options_new(&options)))
+        pthread_setspecific(send_options, options);
+    return options;
 }
 
 static void *allocate(JNIEnv *env, size_t size)
@@ -107,12 +121,17 @@ const char **list_texts(JNIEnv *env, const bytes_t *bytes)
     return list;
 }
 
-jbyteArray array_of_bytes(JNIEnv *env, const void *data, size_t size)
+static jbyteArray new_array(JNIEnv *env, const void *data, size_t size)
 {
-    jbyteArray array = data && !FAILED() ? (*env)->NewByteArray(env, (jsize)size) : NULL;
+    jbyteArray array = (*env)->NewByteArray(env, (jsize)size);
     if (array)
         (*env)->SetByteArrayRegion(env, array, 0, (jsize)size, data);
     return array;
+}
+
+jbyteArray array_of_bytes(JNIEnv *env, const void *data, size_t size)
+{
+    return data && !FAILED() ? new_array(env, data, size) : NULL;
 }
 
 jbyteArray array_of_text(JNIEnv *env, const char *text)
@@ -127,7 +146,7 @@ jbyteArray array_of_message(JNIEnv *env, const zjms_message_t *message, zjms_enc
     if (!message)
         return NULL;
     if (zjms_message_encode(message, parts, small, sizeof small, &size) == ZJMS_OK)
-        return array_of_bytes(env, small, size);
+        return new_array(env, small, size);
     jbyteArray array = (*env)->NewByteArray(env, (jsize)size);
     void *data = array ? (*env)->GetPrimitiveArrayCritical(env, array, NULL) : NULL;
     if (!data)

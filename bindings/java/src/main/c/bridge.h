@@ -38,8 +38,22 @@ static inline jlong handle_of(const void *pointer)
     return (jlong)(intptr_t)pointer;
 }
 
-/* True for ZJMS_OK. Otherwise an exception is pending, with the detail read here, before the thread can change. */
-bool check(JNIEnv *env, zjms_err_t err);
+/* The most that is moved through the stack. */
+enum { SMALL_MESSAGE_SIZE = 4096 };
+
+/* Throw this thread's last failure. Its detail is read here, before a virtual thread can move. */
+void throw_failure(JNIEnv *env, zjms_err_t err);
+
+/* True for ZJMS_OK. Otherwise an exception is pending. */
+static inline bool check(JNIEnv *env, zjms_err_t err)
+{
+    if (err != ZJMS_OK)
+        throw_failure(env, err);
+    return err == ZJMS_OK;
+}
+
+/* Options that this thread reuses for each send, until it ends. NULL after an exception. */
+zjms_send_options_t *thread_send_options(JNIEnv *env);
 
 /* A copy of a Java array, which is freed at the end of its block. */
 typedef struct {

@@ -29,39 +29,43 @@ NATIVE_DESTROY(producerDestroy, producer)
 
 static zjms_message_t *decode(JNIEnv *env, jbyteArray content, jint size)
 {
-    zjms_message_t *message = NULL;
-    void *data = FAILED() ? NULL : (*env)->GetPrimitiveArrayCritical(env, content, NULL);
+    /* One call into the JVM to copy a small message costs less than two to pin it. */
+    jbyte small[SMALL_MESSAGE_SIZE];
+    bool is_small = size <= SMALL_MESSAGE_SIZE;
+    if (is_small)
+        (*env)->GetByteArrayRegion(env, content, 0, size, small);
+    void *data = is_small ? small : (*env)->GetPrimitiveArrayCritical(env, content, NULL);
     if (!data)
         return NULL;
+    zjms_message_t *message = NULL;
     zjms_err_t err = zjms_message_decode(data, (size_t)size, &message);
-    (*env)->ReleasePrimitiveArrayCritical(env, content, data, JNI_ABORT);
+    if (!is_small)
+        (*env)->ReleasePrimitiveArrayCritical(env, content, data, JNI_ABORT);
     /* To Java, a name or a value that is refused makes a message that is badly formed. */
     check(env, err == ZJMS_EINVAL ? ZJMS_EFORMAT : err);
     return message;
 }
 
-/* The envelope goes into an array that the caller made, so that nothing can fail once the message is sent. */
+/* The envelope takes the place of the content, so that no allocation can fail once the message is sent. */
 NATIVE(void, producerSend, jlong producer, jbyteArray text, jbyteArray content, jint size, jint mode, jint priority,
-       jlong ttl_ms, jlong delay_ms, jlong callback, jbyteArray envelope)
+       jlong ttl_ms, jlong delay_ms, jlong callback)
 {
     DESTINATION(destination, text);
-    zjms_message_t *message = decode(env, content, size);
-    zjms_send_options_t *options = NULL;
+    zjms_message_t *message = text && !destination ? NULL : decode(env, content, size);
+    zjms_send_options_t *options = message ? thread_send_options(env) : NULL;
     bool is_sent =
-        message && check(env, zjms_send_options_new(&options)) &&
-        check(env, zjms_send_options_set_destination(options, destination)) &&
+        options && check(env, zjms_send_options_set_destination(options, destination)) &&
         check(env, zjms_send_options_set_delivery_mode(options, (zjms_delivery_mode_t)mode)) &&
         check(env, zjms_send_options_set_priority(options, priority)) &&
         check(env, zjms_send_options_set_time_to_live(options, ttl_ms)) &&
         check(env, zjms_send_options_set_delivery_delay(options, delay_ms)) &&
         check(env, zjms_send_options_set_completion(options, callback ? on_completion : NULL, pointer_of(callback))) &&
         check(env, zjms_producer_send_with(pointer_of(producer), message, options));
-    char encoded[ENVELOPE_CAPACITY];
-    size_t encoded_size;
+    jbyte envelope[ENVELOPE_CAPACITY];
+    size_t envelope_size;
     if (is_sent &&
-        zjms_message_encode(message, ZJMS_ENCODE_ENVELOPE, encoded, sizeof encoded, &encoded_size) == ZJMS_OK)
-        (*env)->SetByteArrayRegion(env, envelope, 0, (jsize)encoded_size, (const jbyte *)encoded);
-    zjms_send_options_destroy(&options);
+        zjms_message_encode(message, ZJMS_ENCODE_ENVELOPE, envelope, sizeof envelope, &envelope_size) == ZJMS_OK)
+        (*env)->SetByteArrayRegion(env, content, 0, (jsize)envelope_size, envelope);
     zjms_message_destroy(&message);
 }
 

@@ -1,13 +1,17 @@
 package org.zjms;
 
-import java.nio.ByteBuffer;
 import java.util.HexFormat;
 
-/** What send and delivery fill in, as zjms_message_encode writes it. Its texts stay encoded until they are needed. */
+/**
+ * What send and delivery fill in, as zjms_message_encode writes it for a message that was sent. The destination is
+ * given by its place in those bytes, and the id is spelled only when it is needed.
+ */
 record Envelope(
-        ByteBuffer origin,
+        long originHigh,
+        long originLow,
         long sequence,
-        ByteBuffer destination,
+        int destinationStart,
+        int destinationEnd,
         boolean isPersistent,
         int priority,
         long timestamp,
@@ -24,10 +28,18 @@ record Envelope(
 
     static Envelope read(Unpacker in) {
         int fields = in.count();
+        in.size();
+        long originHigh = in.unsigned(Long.BYTES);
+        long originLow = in.unsigned(Long.BYTES);
+        long sequence = in.integer();
+        int size = in.size();
+        int start = in.pass(size);
         Envelope envelope = new Envelope(
-                in.nil() ? null : in.slice(),
-                in.integer(),
-                in.nil() ? null : in.slice(),
+                originHigh,
+                originLow,
+                sequence,
+                start,
+                start + size,
                 in.flag(),
                 (int) in.integer(),
                 in.integer(),
@@ -42,7 +54,7 @@ record Envelope(
     }
 
     String id() {
-        String hex = HexFormat.of().formatHex(origin.array(), origin.position(), origin.limit());
-        return "ID:" + hex + "-" + Long.toUnsignedString(sequence);
+        HexFormat hex = HexFormat.of();
+        return "ID:" + hex.toHexDigits(originHigh) + hex.toHexDigits(originLow) + "-" + Long.toUnsignedString(sequence);
     }
 }

@@ -85,7 +85,7 @@ final class Native {
 
     static native long producerNew(long session, byte[] destination) throws JMSException;
 
-    /** Fills {@code envelope}, which has {@link Envelope#CAPACITY} bytes. */
+    /** Writes the envelope over {@code content}, which has at least {@link Envelope#CAPACITY} bytes. */
     static native void producerSend(
             long producer,
             byte[] destination,
@@ -95,8 +95,7 @@ final class Native {
             int priority,
             long ttlMs,
             long delayMs,
-            long callback,
-            byte[] envelope)
+            long callback)
             throws JMSException;
 
     static native void producerClose(long producer) throws JMSException;

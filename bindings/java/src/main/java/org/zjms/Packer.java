@@ -10,7 +10,10 @@ final class Packer {
     /** Room for what usually follows a body. */
     private static final int SPARE_SIZE = 64;
 
-    private byte[] bytes = new byte[256];
+    /** A larger one is not worth keeping for the next message. */
+    private static final int MAX_KEPT_SIZE = 16 << 10;
+
+    private byte[] bytes = new byte[Envelope.CAPACITY];
     private int size;
 
     byte[] bytes() {
@@ -21,12 +24,27 @@ final class Packer {
         return size;
     }
 
+    /** Empties it for the next message, or gives null if it has grown too large to keep. */
+    Packer recycle() {
+        size = 0;
+        return bytes.length <= MAX_KEPT_SIZE ? this : null;
+    }
+
     void array(int count) throws JMSException {
-        head(0xdd, count, Integer.BYTES);
+        sized(count, 0x0f, 0x90, 0xdd);
     }
 
     void map(int count) throws JMSException {
-        head(0xdf, count, Integer.BYTES);
+        sized(count, 0x0f, 0x80, 0xdf);
+    }
+
+    /** The library reads the short forms fastest. */
+    private void sized(int count, int mostInline, int inlineCode, int wideCode) throws JMSException {
+        if (count <= mostInline) {
+            tag(inlineCode | count);
+        } else {
+            head(wideCode, count, Integer.BYTES);
+        }
     }
 
     void pairs(Map<String, Object> pairs) throws JMSException {
@@ -37,13 +55,15 @@ final class Packer {
         }
     }
 
-    /** For a number from 0 to 127. */
+    /** Writes one byte, which by itself is a number from 0 to 127. */
     void tag(int number) throws JMSException {
-        head(number, 0, 0);
+        reserve(1);
+        bytes[size++] = (byte) number;
     }
 
     void binary(byte[] data, int offset, int length) throws JMSException {
-        head(0xc6, length, Integer.BYTES);
+        boolean isShort = length <= 0xff;
+        head(isShort ? 0xc4 : 0xc6, length, isShort ? 1 : Integer.BYTES);
         append(data, offset, length);
     }
 
@@ -51,7 +71,7 @@ final class Packer {
     void value(Object value) throws JMSException {
         if (value instanceof String text) {
             byte[] encoded = Texts.encode(text, Errors.Code.EFORMAT);
-            head(0xdb, encoded.length, Integer.BYTES);
+            sized(encoded.length, 0x1f, 0xa0, 0xdb);
             append(encoded, 0, encoded.length);
         } else if (value instanceof Integer number) {
             extension(0xd6, Unpacker.EXT_INT, number, Integer.BYTES);

@@ -1,8 +1,10 @@
 package org.zjms;
 
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
-import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
 
@@ -12,6 +14,8 @@ final class Unpacker {
     static final int EXT_SHORT = 2;
     static final int EXT_INT = 3;
     static final int EXT_CHAR = 4;
+
+    private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.BIG_ENDIAN);
 
     private final byte[] bytes;
     private int at;
@@ -50,8 +54,7 @@ final class Unpacker {
     /** A str or bin, which is not copied. */
     ByteBuffer slice() {
         int size = size();
-        at += size;
-        return ByteBuffer.wrap(bytes, at - size, size);
+        return ByteBuffer.wrap(bytes, pass(size), size);
     }
 
     Map<String, Object> pairs() {
@@ -71,12 +74,10 @@ final class Unpacker {
         int code = peek();
         if (isText(code)) {
             int size = size();
-            at += size;
-            return new String(bytes, at - size, size, StandardCharsets.UTF_8);
+            return new String(bytes, pass(size), size, StandardCharsets.UTF_8);
         } else if (isBinary(code)) {
             int size = size();
-            at += size;
-            return Arrays.copyOfRange(bytes, at - size, at);
+            return Values.range(bytes, pass(size), size);
         } else if (isExtension(code)) {
             return extension();
         } else if (code == 0xc2 || code == 0xc3) {
@@ -130,12 +131,23 @@ final class Unpacker {
         return (code >= 0xd4 && code <= 0xd8) || (code >= 0xc7 && code <= 0xc9);
     }
 
-    private int size() {
+    /** Passes over content, and gives where it starts. */
+    int pass(int size) {
+        at += size;
+        return at - size;
+    }
+
+    /** Opens a str or a bin, and gives its size. */
+    int size() {
         int code = take();
         return code < 0xc0 ? code & 0x1f : (int) unsigned(1 << (code - (isBinary(code) ? 0xc4 : 0xd9)));
     }
 
-    private long unsigned(int width) {
+    /** Takes big-endian bytes. */
+    long unsigned(int width) {
+        if (width == Long.BYTES) {
+            return (long) LONGS.get(bytes, pass(width));
+        }
         long bits = 0;
         for (int i = 0; i < width; i++) {
             bits = bits << Byte.SIZE | take();

@@ -16,8 +16,12 @@ import java.util.Objects;
 final class ZjmsBytesMessage extends ZjmsMessage implements BytesMessage {
     private static final int MAX_SIZE = Integer.MAX_VALUE - 16;
 
+    private static final int MIN_CAPACITY = 128;
+    /** No use can change it, since it has no room. */
+    private static final ByteBuffer EMPTY = ByteBuffer.allocate(0);
+
     /** The body lies between 0 and the limit. The position is that of the next read. */
-    private ByteBuffer bytes = ByteBuffer.allocate(0);
+    private ByteBuffer bytes = EMPTY;
 
     @Override
     Kind kind() {
@@ -36,7 +40,7 @@ final class ZjmsBytesMessage extends ZjmsMessage implements BytesMessage {
 
     @Override
     void emptyBody() {
-        bytes = ByteBuffer.allocate(0);
+        bytes = EMPTY;
     }
 
     @Override
@@ -80,7 +84,8 @@ final class ZjmsBytesMessage extends ZjmsMessage implements BytesMessage {
             throw Errors.of(Errors.Code.ETOOLARGE, "a message's body must be smaller than 2 GiB");
         }
         if (end + size > bytes.capacity()) {
-            bytes = ByteBuffer.allocate((int) Math.min(MAX_SIZE, Math.max(end + size, 2L * end)))
+            bytes = ByteBuffer.allocate(
+                            (int) Math.min(MAX_SIZE, Math.max(end + size, Math.max(MIN_CAPACITY, 2L * end))))
                     .put(bytes.rewind());
         }
         return bytes.limit(end + size).position(end);

@@ -28,6 +28,7 @@ class ZjmsMessage implements Message {
     }
 
     private static final Kind[] KINDS = Kind.values();
+    private static final int BARE_FIELDS = 2;
     private static final int CONTENT_FIELDS = 4;
     private static final int CORRELATION_ID = 1;
     private static final int TYPE = 2;
@@ -92,7 +93,7 @@ class ZjmsMessage implements Message {
             message.readHeaders(in);
         }
         message.arrival = envelope;
-        message.stamp(envelope, session.destinationOf(envelope.destination()));
+        message.stamp(envelope, session.destinationOf(encoded, envelope.destinationStart(), envelope.destinationEnd()));
         message.isRedelivered = envelope.deliveryCount() > 1;
         message.lacksDeliveryProperties = true;
         message.arePropertiesReadOnly = true;
@@ -115,20 +116,23 @@ class ZjmsMessage implements Message {
         }
     }
 
-    final Packer encode() throws JMSException {
-        Packer out = new Packer();
-        out.array(CONTENT_FIELDS);
+    final void encode(Packer out) throws JMSException {
+        int headers = (correlationId == null ? 0 : 1) + (type == null ? 0 : 1) + (replyTo == null ? 0 : 1);
+        boolean isBare = properties == null && headers == 0;
+        out.array(isBare ? BARE_FIELDS : CONTENT_FIELDS);
         out.tag(kind().ordinal());
         writeBody(out);
+        if (isBare) {
+            return;
+        }
         out.pairs(propertiesToSend());
-        out.map((correlationId == null ? 0 : 1) + (type == null ? 0 : 1) + (replyTo == null ? 0 : 1));
+        out.map(headers);
         writeHeader(out, CORRELATION_ID, correlationId);
         writeHeader(out, TYPE, type);
         writeHeader(
                 out,
                 REPLY_TO,
                 replyTo == null ? null : ZjmsDestination.of(replyTo).toString());
-        return out;
     }
 
     /** What describes one delivery is not passed on when the message is sent again. */

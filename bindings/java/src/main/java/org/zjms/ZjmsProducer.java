@@ -11,11 +11,14 @@ import jakarta.jms.QueueSender;
 import jakarta.jms.Topic;
 import jakarta.jms.TopicPublisher;
 import java.lang.ref.Reference;
+import java.util.concurrent.atomic.AtomicReference;
 
 final class ZjmsProducer implements QueueSender, TopicPublisher {
     private final Destination destination;
     private final Handle handle;
     private final SendSettings settings = new SendSettings();
+    /** A send takes this, so that threads which share a producer never share a buffer. */
+    private final AtomicReference<Packer> spare = new AtomicReference<>();
 
     ZjmsProducer(ZjmsSession session, Destination destination) throws JMSException {
         this.destination = destination;
@@ -48,17 +51,23 @@ final class ZjmsProducer implements QueueSender, TopicPublisher {
         }
         byte[] text = to == null ? null : ZjmsDestination.of(to).encoded();
         Send send = new Send(message, to == null ? destination : to);
-        Packer content = send.own.encode();
-        byte[] envelope = new byte[Envelope.CAPACITY];
+        Packer buffer = spare.getAndSet(null);
+        Packer content = buffer == null ? new Packer() : buffer;
+        send.own.encode(content);
         long callback = listener == null ? 0 : Callbacks.add(new Completion(send, listener));
         try {
             handle.run(self -> Native.producerSend(
-                    self, text, content.bytes(), content.size(), mode, priority, ttlMs, delayMs, callback, envelope));
+                    self, text, content.bytes(), content.size(), mode, priority, ttlMs, delayMs, callback));
         } catch (JMSException | RuntimeException e) {
             Callbacks.remove(callback);
             throw e;
         }
-        send.stamp(envelope);
+        if (listener == null) {
+            send.stamp(content.bytes());
+        } else {
+            send.stampOnce(content.bytes());
+        }
+        spare.lazySet(content.recycle());
     }
 
     /** A message on its way, whose headers are set once: by its sender, or by a callback that comes sooner. */
@@ -74,11 +83,14 @@ final class ZjmsProducer implements QueueSender, TopicPublisher {
             own = message instanceof ZjmsMessage ours ? ours : ForeignMessages.copy(message);
         }
 
-        synchronized void stamp(byte[] envelope) {
-            if (isStamped || envelope == null) {
-                return;
+        synchronized void stampOnce(byte[] envelope) {
+            if (!isStamped && envelope != null) {
+                isStamped = true;
+                stamp(envelope);
             }
-            isStamped = true;
+        }
+
+        void stamp(byte[] envelope) {
             own.stamp(Envelope.read(new Unpacker(envelope)), destination);
             try {
                 if (own != message) {
@@ -103,7 +115,7 @@ final class ZjmsProducer implements QueueSender, TopicPublisher {
 
         @Override
         void onCompletion(byte[] envelope, JMSException failure) {
-            send.stamp(envelope);
+            send.stampOnce(envelope);
             if (failure == null) {
                 listener.onCompletion(send.message);
             } else {

@@ -25,8 +25,7 @@ import jakarta.jms.TopicPublisher;
 import jakarta.jms.TopicSession;
 import jakarta.jms.TopicSubscriber;
 import java.io.Serializable;
-import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import org.zjms.Subscription.Kind;
@@ -43,7 +42,7 @@ public class ZjmsSession implements QueueSession, TopicSession {
         TOPIC
     }
 
-    private record KnownDestination(ByteBuffer text, ZjmsDestination destination) {}
+    private record KnownDestination(byte[] text, ZjmsDestination destination) {}
 
     private final ZjmsConnection connection;
     private final int mode;
@@ -91,13 +90,11 @@ public class ZjmsSession implements QueueSession, TopicSession {
     }
 
     /** Consecutive messages usually share a destination. */
-    final ZjmsDestination destinationOf(ByteBuffer text) {
+    final ZjmsDestination destinationOf(byte[] encoded, int start, int end) {
         KnownDestination last = lastDestination;
-        if (last == null || !last.text.equals(text)) {
-            byte[] copy = Values.range(text.array(), text.position(), text.remaining());
-            last = new KnownDestination(
-                    ByteBuffer.wrap(copy),
-                    ZjmsDestination.ofText(new String(copy, StandardCharsets.UTF_8), connection));
+        if (last == null || !Arrays.equals(last.text, 0, last.text.length, encoded, start, end)) {
+            byte[] text = Arrays.copyOfRange(encoded, start, end);
+            last = new KnownDestination(text, ZjmsDestination.ofText(Texts.decode(text), connection));
             lastDestination = last;
         }
         return last.destination;

@@ -17,15 +17,19 @@ final class Benchmark {
     private record Workload(String title, String destination, String mode, String tuning, double goal) {}
 
     private static final List<Workload> WORKLOADS = List.of(
-            new Workload("Topic", "dynamicTopics/bench", "non-persistent", "&jms.alwaysSessionAsync=false&jms.optimizeAcknowledge=true", 10),
+            new Workload(
+                    "Topic",
+                    "dynamicTopics/bench",
+                    "non-persistent",
+                    "&jms.alwaysSessionAsync=false&jms.optimizeAcknowledge=true",
+                    10),
             new Workload("Queue, non-persistent", "dynamicQueues/fast", "non-persistent", "", 10),
             new Workload("Queue, persistent sends", "dynamicQueues/safe", "persistent", "", 1));
     private static final int ROUNDS = 3;
     /** ActiveMQ's client settings that raise its throughput. */
-    private static final String TUNING =
-            "?jms.copyMessageOnSend=false"
-                    + "&jms.watchTopicAdvisories=false&tcpNoDelay=true&socketBufferSize=262144&ioBufferSize=65536"
-                    + "&jms.checkForDuplicates=false&wireFormat.tightEncodingEnabled=false";
+    private static final String TUNING = "?jms.copyMessageOnSend=false"
+            + "&jms.watchTopicAdvisories=false&tcpNoDelay=true&socketBufferSize=262144&ioBufferSize=65536"
+            + "&jms.checkForDuplicates=false&wireFormat.tightEncodingEnabled=false";
 
     private Benchmark() {}
 
@@ -40,7 +44,8 @@ final class Benchmark {
                 List<Double> theirs = new ArrayList<>();
                 for (int round = 0; round < ROUNDS; round++) {
                     ours.add(measure(home, workload, "org.zjms.jndi.ZjmsInitialContextFactory", ""));
-                    theirs.add(measure(home, workload, ActiveMq.CONTEXT_FACTORY, broker.url() + TUNING + workload.tuning));
+                    theirs.add(
+                            measure(home, workload, ActiveMq.CONTEXT_FACTORY, broker.url() + TUNING + workload.tuning));
                 }
                 double ratio = median(ours) / median(theirs);
                 meetsGoals &= ratio >= workload.goal;
