@@ -87,7 +87,7 @@ static zjms_err_t check_lasting(slice_t destination, bool allow_wildcards)
 {
     zjms_err_t err = name_check(destination, allow_wildcards);
     if (err == ZJMS_OK && name_is_temporary(destination))
-        return error_set(ZJMS_EDESTINATION, "a temporary destination cannot be entered in the directory");
+        return error_set(ZJMS_EDESTINATION, "a temporary destination cannot be added to the directory");
     return err;
 }
 
@@ -126,7 +126,7 @@ static zjms_err_t delete_factory(catalog_t *catalog, const arguments_t *argument
 static zjms_err_t change_topic(catalog_t *catalog, slice_t name, bool exists)
 {
     if (name_is_queue(name))
-        return error_set(ZJMS_EDESTINATION, "a name that starts with queue: is not a topic's");
+        return error_set(ZJMS_EDESTINATION, "a name that starts with queue: is a queue, not a topic");
     buffer_t topic = {0};
     if (!name_is_topic(name))
         buffer_append(&topic, NAME_TOPIC, NAME_PREFIX_SIZE);
@@ -188,6 +188,6 @@ zjms_err_t directory_act(catalog_t *catalog, slice_t action, slice_t arguments)
     if (!run)
         return error_set(ZJMS_EUNSUPPORTED, "the directory has no such action");
     if (!scan_arguments(arguments, &given))
-        return error_set(ZJMS_EINVAL, "%.*s needs a map of arguments that has a name", SLICE_ARGS(action));
+        return error_set(ZJMS_EINVAL, "the arguments of %.*s must be a map with a name in it", SLICE_ARGS(action));
     return run(catalog, &given);
 }

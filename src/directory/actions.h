@@ -1,10 +1,10 @@
-/* What an administrator may ask of the directory. Pure, like the catalog that it changes. */
+/* The admin commands that change the directory. Like the catalog, this code does no I/O. */
 #ifndef DIRECTORY_ACTIONS_H
 #define DIRECTORY_ACTIONS_H
 
 #include "directory/catalog.h"
 
-/* These two take the group into account, and so are the actor's. */
+/* These two involve the other hosts, so the actor handles them. */
 #define ACTION_SHARE "group.share"
 #define ACTION_RETIRE "peer.retire"
 
@@ -17,7 +17,7 @@
  *   topic.delete    name
  */
 bool directory_has_action(slice_t action);
-/* `arguments` is a packed map, from a client and so not to be trusted. A failure changes nothing. */
+/* `arguments` is a packed map, which comes from a client and may be malformed. A failure changes nothing. */
 zjms_err_t directory_act(catalog_t *catalog, slice_t action, slice_t arguments);
 /* Read the `host` of ACTION_RETIRE. */
 zjms_err_t directory_scan_host(slice_t arguments, slice_t *host);

@@ -22,7 +22,7 @@ typedef struct {
 
 void notes_send(void *pipe, buffer_t *notes)
 {
-    /* As in the engine, there is no way on without memory. */
+    /* Like the engine, the directory aborts when memory runs out. */
     if (notes->failed)
         abort();
     if (notes->size > 0)
@@ -63,7 +63,7 @@ static void pack_known(const actor_t *self, buffer_t *notes, const entry_t *entr
     entry_pack(notes, entry);
 }
 
-/* The engine hears the outcome even when nothing changed, since it ignores older news of the same name. */
+/* The engine is told the result even if nothing changed, because until then it ignores updates for that name. */
 static void take_write(actor_t *self, scan_t *note)
 {
     uint64_t ticket = scan_uint(note);
@@ -111,9 +111,9 @@ static int64_t check_retirements(actor_t *self)
             continue;
         }
         if (!host_is_gone(self->catalog, retiring->host))
-            err =
-                error_set(ZJMS_ETIMEDOUT, "the host is still handing over what it holds, and leaves when that is done; "
-                                          "\"zjms-admin peer list\" shows it as retiring until then");
+            err = error_set(ZJMS_ETIMEDOUT,
+                            "the host is still moving its messages to other hosts, and will leave when that is done; "
+                            "\"zjms-admin peer list\" shows it as retiring until then");
         notes_answer(&self->next.waiters.notes, retiring->client, retiring->request, err, (slice_t){0});
         list_remove(&retiring->link);
         free(retiring);
@@ -160,13 +160,13 @@ static bool update_registry(actor_t *self)
     if (err == ZJMS_OK && self->registry_is_stale)
         err = project_catalog(self->home, self->catalog);
     if (err != ZJMS_OK && !self->is_failing)
-        log_error("%s; names and subscriptions cannot change until that works", zjms_error_detail());
+        log_error("%s; names and subscriptions cannot change until this is fixed", zjms_error_detail());
     self->is_failing = err != ZJMS_OK;
     self->registry_is_stale &= self->is_failing;
     return !self->is_failing;
 }
 
-/* The start does not wait for a registry that cannot be written: consumers must be able to drain a full disk. */
+/* Startup does not wait for a registry that cannot be written, because consumers must be able to drain a full disk. */
 static void take_start(actor_t *self)
 {
     subscriptions_end_unclaimed(self->catalog);
@@ -233,7 +233,7 @@ static void end_round(actor_t *self)
     replication_await(self, &self->round.waiters);
 }
 
-/* The engine hears of the round's changes after the outcomes that came before them, and before any answer. */
+/* The engine gets the results of its earlier writes first, then the round's changes, and then any answers. */
 static void begin_round(actor_t *self)
 {
     self->round = self->next;
@@ -255,7 +255,7 @@ static void begin_round(actor_t *self)
     buffer_free(&records);
 }
 
-/* Returns when there is next something to do. */
+/* Returns when something is next due. */
 static int64_t advance(actor_t *self)
 {
     int64_t deadline_ms = check_retirements(self);

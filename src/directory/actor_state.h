@@ -1,4 +1,4 @@
-/* What the two halves of the actor share: actor.c has its rounds, and exchange.c its talk with other hosts. */
+/* The actor's private state. actor.c takes changes through the store, and replication.c talks to the other hosts. */
 #ifndef DIRECTORY_ACTOR_STATE_H
 #define DIRECTORY_ACTOR_STATE_H
 
@@ -10,15 +10,15 @@
 /* How soon to try again when the registry cannot be written. */
 enum { RETRY_MS = 250 };
 
-/* Those who wait until the hosts that can be reached have caught up. */
+/* What waits until every reachable host has caught up. */
 typedef struct {
     buffer_t notes;          /* to be sent then */
     buffer_t share_requests; /* client and request of each group.share */
-    bool syncs_new_host;     /* a new partner is to catch up, though nobody waits for that */
-    bool sweeps;             /* the marked tombstones go if every member takes part */
+    bool syncs_new_host;     /* a newly linked host must catch up, even if nothing waits */
+    bool sweeps;             /* delete the marked tombstones if every member answers */
 } waiters_t;
 
-/* A round takes changes through the store and into the registry. There is one at a time, and the next is filling. */
+/* A round takes a set of changes through the store and into the registry. One runs while the next one fills. */
 typedef struct {
     buffer_t entries;
     buffer_t notes; /* to be sent at its end */
@@ -32,7 +32,7 @@ typedef struct {
     buffer_t out;
     round_t round;
     round_t next;
-    buffer_t outcomes; /* of the engine's claims since the round began */
+    buffer_t outcomes; /* the results of the engine's claims since the round began */
     bool awaits_sync;
     bool has_started;
     uint64_t writes;        /* the NOTE_WRITEs so far */
@@ -61,7 +61,7 @@ void notes_move(buffer_t *to, buffer_t *from);
 /* Pack a NOTE_ANSWER: an error with this thread's detail, or `rows`, where absent means none. */
 void notes_answer(buffer_t *notes, uint64_t client, uint64_t request, zjms_err_t err, slice_t rows);
 
-/* exchange.c */
+/* replication.c */
 void replication_init(actor_t *self);
 void replication_free(actor_t *self);
 void replication_link(actor_t *self, uint64_t link, uid128_t host);
@@ -70,11 +70,11 @@ void replication_unlink(actor_t *self, uint64_t link);
 void replication_note_found(actor_t *self, bool is_found);
 bool replication_reaches(void *self, uid128_t host);
 void replication_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields);
-/* Tell every partner of stored entries. */
+/* Send entries that have been stored to every linked host. */
 void replication_spread(actor_t *self, slice_t entries);
 /* Take over the waiters of a round that has ended. */
 void replication_await(actor_t *self, waiters_t *waiters);
-/* Do what is due, and return when there is next something to do. */
+/* Run what is due, and return when something is next due. */
 int64_t replication_tick(actor_t *self);
 
 #endif

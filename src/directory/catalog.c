@@ -1,6 +1,6 @@
 /*
  * An entry is stored under its kind as a letter, then its key. The logical clock has a record of its own, because the
- * entry with the highest version may be forgotten.
+ * entry with the highest version may be deleted.
  */
 #include "directory/catalog.h"
 
@@ -12,7 +12,7 @@
 
 #define CLOCK_KEY "#clock"
 
-/* In one run. Twins that different peers accept would otherwise correct each other without end. */
+/* The limit for one incarnation. Without it, clones that link to different hosts would correct each other for ever. */
 enum { CORRECTIONS_MOST = 16 };
 
 typedef struct {
@@ -58,7 +58,10 @@ static void forget(catalog_t *self, catalog_node_t *node)
     free(node);
 }
 
-/* It takes the old one's place in the list, so that a walk does not meet it again. `entry` may borrow from that. */
+/*
+ * The new node takes the old one's place in the list, so a walk does not meet it twice. `entry` may point into the old
+ * one.
+ */
 static catalog_node_t *insert(catalog_t *self, const entry_t *entry)
 {
     catalog_node_t *node = zmalloc(sizeof *node + entry->key.size + entry->value.size);
@@ -139,7 +142,7 @@ void catalog_write(catalog_t *self, entry_kind_t kind, slice_t key, slice_t valu
         node->is_confirmed = true;
 }
 
-/* A clone of this host's store wrote its own label and address, before it was given a new identity. */
+/* Whether a clone of this host overwrote this host's label and address before it was given a new identity. */
 static bool was_written_by_clone(const catalog_t *self, const entry_t *entry, const entry_t *own)
 {
     return entry->kind == ENTRY_MEMBER && slice_is(entry->key, uid_text(self->host).text) &&

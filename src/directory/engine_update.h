@@ -1,4 +1,4 @@
-/* Turning the directory's entries into what the engine must know of the group. */
+/* Passes a directory entry to the engine: a queue's owner, a subscription, a member or a retirement. */
 #ifndef DIRECTORY_ENGINE_UPDATE_H
 #define DIRECTORY_ENGINE_UPDATE_H
 

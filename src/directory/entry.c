@@ -56,10 +56,10 @@ bool entry_is_durable_subscription(const entry_t *entry)
 
 bool entry_supersedes(const entry_t *entry, const entry_t *other)
 {
-    /* A host that has been given up for gone never comes back. */
+    /* A host that is gone never comes back. */
     if (entry->kind == ENTRY_RETIREMENT && retirement_of(entry).is_gone != retirement_of(other).is_gone)
         return retirement_of(entry).is_gone;
-    /* Nor does a deleted durable subscription, though a host that had not heard gave it to an heir. */
+    /* A deleted durable subscription stays deleted, even if a host that missed the deletion has reassigned it. */
     if (!entry->value.data != !other->value.data && entry_is_durable_subscription(entry->value.data ? entry : other))
         return !entry->value.data;
     if (entry->version != other->version)
@@ -84,7 +84,7 @@ claim_t claim_of(const entry_t *entry)
     return claim;
 }
 
-/* A retirement has the shape of a claim. */
+/* A retirement is encoded like a claim. */
 void retirement_pack(buffer_t *out, retirement_t retirement)
 {
     claim_pack(out, (claim_t){retirement.is_gone, retirement.successor});

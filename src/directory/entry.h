@@ -1,11 +1,11 @@
 /*
- * One fact in the directory, in the form in which it is stored and in which hosts tell each other.
+ * One entry of the directory. The store and the links between hosts use the same format.
  *
  *   entry = [entry_kind_t, key, writer, version, value | nil]
  *
- * Versions come from a logical clock: a host's next is above all that it has written or seen, so a change made in the
- * knowledge of another is the later one. A claim's version counts only the claims to its own queue, so that rivals
- * made apart tie, and are settled by their merits. A nil value is a tombstone.
+ * Versions come from a logical clock: a host's next is above all that it has written or seen, so a change always
+ * supersedes those that its writer knew of. A claim's version counts only the claims to its own queue, so claims made
+ * on both sides of a partition tie, and entry_supersedes decides between them. A nil value is a tombstone.
  */
 #ifndef DIRECTORY_ENTRY_H
 #define DIRECTORY_ENTRY_H
@@ -18,7 +18,7 @@ typedef enum {
     ENTRY_MEMBER = 3,       /* a host's id in hexadecimal -> member (registry/names.h) */
     ENTRY_SUBSCRIPTION = 4, /* "subscription:ID" -> subscription (registry/subscription.h) */
     ENTRY_CLAIM = 5,        /* "queue:NAME" -> [declared, owner] */
-    ENTRY_RETIREMENT = 6,   /* a host's id in hexadecimal -> [is_gone, heir] */
+    ENTRY_RETIREMENT = 6,   /* a host's id in hexadecimal -> [is_gone, successor] */
     ENTRY_KIND_END
 } entry_kind_t;
 
@@ -36,16 +36,16 @@ typedef struct {
     char text[ENTRY_MAX_KEY_SIZE + 1];
 } entry_name_t;
 
-/* Its key, with a NUL. */
+/* Returns its key as a C string. */
 entry_name_t entry_name(const entry_t *entry);
 void entry_pack(buffer_t *out, const entry_t *entry);
 /* The entry borrows from the scanned bytes. */
 bool entry_scan(scan_t *scan, entry_t *entry);
 
 /*
- * Of two entries for the same thing, the higher version stands, then the higher writer. Before the writer counts, a
- * claim beats a tombstone, a declared one beats first use, and a lower owner beats a higher. The tombstone of a
- * durable subscription stands whatever its version, since no other subscription ever has the same key.
+ * Of two entries with the same key, the higher version wins, then the higher writer. Between claims of the same
+ * version, a claim beats a tombstone, a declared one beats first use, and a lower owner beats a higher. A durable
+ * subscription's tombstone always wins, since its key is never reused.
  */
 bool entry_supersedes(const entry_t *entry, const entry_t *other);
 
@@ -55,13 +55,13 @@ typedef struct {
     uid128_t owner;
 } claim_t;
 
-/* A host that is handing its queues to `heir`, or is out of the group for good. */
+/* A host that is moving its queues to `successor`, or has left the cluster for good. */
 typedef struct {
     bool is_gone;
     uid128_t successor;
 } retirement_t;
 
-/* These read all zeros from a tombstone. */
+/* claim_of and retirement_of return all zeros for a tombstone. */
 void claim_pack(buffer_t *out, claim_t claim);
 claim_t claim_of(const entry_t *entry);
 void retirement_pack(buffer_t *out, retirement_t retirement);

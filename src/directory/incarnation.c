@@ -60,7 +60,8 @@ void incarnation_history_append(incarnation_history_t *self, uid128_t id, uint64
 
 const char *incarnation_history_mismatch(const incarnation_history_t *self, const incarnation_t *seen)
 {
-    static const char rewound[] = "is older than one that was seen before, as after a restore from a backup";
+    static const char rewound[] =
+        "is older than when that host was last linked, so it was probably restored from a backup";
     if (self->incarnations[self->count - 1].number < seen->number)
         return rewound;
     for (size_t i = 0; i < self->count; i++) {
@@ -68,8 +69,9 @@ const char *incarnation_history_mismatch(const incarnation_history_t *self, cons
         if (incarnation->number != seen->number)
             continue;
         if (!uid_equals(incarnation->id, seen->id))
-            return "has another past than one that was seen before, as a clone or a restored backup has";
-        /* A greeting in the same life may be overtaken by news on another link. */
+            return "has a different history than when that host was last linked, so it is probably a clone or a "
+                   "restored backup";
+        /* The current incarnation may seem behind, because a ping on another link can overtake the greeting. */
         return i + 1 < self->count && incarnation->writes < seen->writes ? rewound : NULL;
     }
     return NULL;

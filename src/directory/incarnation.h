@@ -1,10 +1,10 @@
 /*
- * Telling a host's true store from a copy of it. Each run of a dispatcher is a life. A host shows its latest lives when
- * it greets, and its peers remember how far they last saw it get. A store that was rewound, or that has a twin, tells a
- * story that does not pass through that point. Pure.
+ * Detects a store that was cloned or restored from a backup. Each run of a dispatcher is an incarnation. A host sends
+ * its latest incarnations in its greeting, and each peer remembers the last incarnation and write count that it saw.
+ * The history of a cloned or restored store does not contain that point. This code does no I/O.
  *
- *   lives = [life...], oldest first
- *   life  = [number, incarnation, how many writes the store had synced by its end, or so far]
+ *   history     = [incarnation...], oldest first
+ *   incarnation = [number, id, how many writes the store had synced by its end, or so far]
  */
 #ifndef DIRECTORY_INCARNATION_H
 #define DIRECTORY_INCARNATION_H
@@ -27,13 +27,13 @@ typedef struct {
 void incarnation_pack(buffer_t *out, const incarnation_t *incarnation);
 incarnation_t incarnation_scan(scan_t *scan);
 void incarnation_history_pack(buffer_t *out, const incarnation_history_t *self);
-/* Fails the scan unless there is at least one life. */
+/* The scan fails unless there is at least one incarnation. */
 void incarnation_history_scan(scan_t *scan, incarnation_history_t *self);
 
-/* End the last life, and begin another, in a store that has synced `writes`. */
+/* End the last incarnation and add a new one. `writes` is how many writes the store has synced. */
 void incarnation_history_append(incarnation_history_t *self, uid128_t id, uint64_t writes);
 incarnation_t *incarnation_history_current(incarnation_history_t *self);
-/* NULL when the lineage passes through `seen`; else what is wrong with the store, such as "is older than it was". */
+/* Returns NULL if the history contains `seen`. Otherwise it returns the words that follow "the store of host X". */
 const char *incarnation_history_mismatch(const incarnation_history_t *self, const incarnation_t *seen);
 
 #endif

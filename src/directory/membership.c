@@ -15,7 +15,7 @@ bool host_is_gone(const catalog_t *catalog, uid128_t host)
     return retirement_find(catalog, host).is_gone;
 }
 
-/* None unless this host is leaving and has someone to leave its queues to. */
+/* Returns none unless this host is retiring and its successor is still a member. */
 static uid128_t own_successor(const catalog_t *catalog)
 {
     retirement_t own = retirement_find(catalog, catalog_host(catalog));
@@ -65,7 +65,7 @@ static void write_retirement(catalog_t *catalog, uid128_t host, retirement_t ret
     write_packed(catalog, ENTRY_RETIREMENT, slice_of(uid_text(host).text), &value);
 }
 
-/* Of a claim or a subscription; none for a tombstone. */
+/* Returns the owner in a claim or a subscription, or none for a tombstone. */
 static uid128_t owner_of(const entry_t *entry)
 {
     subscription_record_t subscription;
@@ -114,7 +114,7 @@ void subscription_claim(catalog_t *catalog, const entry_t *proposal, bool overri
         reassign(catalog, proposal, own_successor(catalog));
 }
 
-/* Writing it again only confirms it. */
+/* Writing the same value changes nothing, but keeps the entry from being deleted as unconfirmed. */
 static void confirm_reassignment(void *catalog, const entry_t *entry)
 {
     subscription_record_t subscription;
@@ -145,7 +145,7 @@ static void reassign_if_owned(void *user, const entry_t *entry)
     reassign(reassignment->catalog, entry, reassignment->successor);
 }
 
-/* Give the host's queues and subscriptions to its heir, and return how many they were. */
+/* Give the host's queues and subscriptions to its successor, and return how many there were. */
 static size_t reassign_all(catalog_t *catalog, uid128_t host, uid128_t successor)
 {
     reassignment_t reassignment = {catalog, host, successor, 0};
@@ -158,11 +158,11 @@ typedef struct {
     slice_t name;
     reach_t reach;
     const catalog_t *catalog;
-    /* The hosts of that name, by whether they can be reached. */
+    /* The hosts with that name, indexed by whether they are reachable. */
     size_t counts[2];
     uid128_t found[2];
     size_t retired_with_label;
-    uid128_t successor; /* the lowest that can be reached and is staying */
+    uid128_t successor; /* the lowest reachable host that is not retiring */
 } search_t;
 
 static void consider(void *user, uid128_t host, slice_t label)
@@ -198,19 +198,20 @@ zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid
     if (own_entry && member_parse(own_entry->value, &member))
         consider(&search, own, member.label);
 
-    /* A host that was made anew has the label of its dead former self, which is the one to retire. */
+    /* A rebuilt host has the same label as the dead one that it replaces, so prefer an unreachable match. */
     bool is_reachable = search.counts[false] == 0;
     *host = search.found[is_reachable];
     if (search.counts[is_reachable] != 1)
         return error_set(search.counts[is_reachable] == 0 ? ZJMS_ENOTFOUND : ZJMS_EINVAL,
                          "%s host of the group is called %.*s; \"zjms-admin peer list\" shows their labels and ids",
                          search.counts[is_reachable] == 0 ? "no" : "more than one", SLICE_ARGS(name));
-    /* Repeating a command must not retire the successor too. */
+    /* Repeating the command must not retire the replacement too. */
     catalog_each(catalog, ENTRY_MEMBER, count_retired_with_label, &search);
     if (search.retired_with_label > 0 && !host_is_gone(catalog, *host))
-        return error_set(ZJMS_EINVAL,
-                         "a host called %.*s is retired already; to retire the present one too, give its id, %s",
-                         SLICE_ARGS(name), uid_text(*host).text);
+        return error_set(
+            ZJMS_EINVAL,
+            "a host called %.*s is retired already; to retire the current host of that name too, use its id, %s",
+            SLICE_ARGS(name), uid_text(*host).text);
     if (!is_reachable) {
         reassign_all(catalog, *host, own);
         write_retirement(catalog, *host, (retirement_t){true, own});

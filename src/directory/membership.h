@@ -1,4 +1,6 @@
-/* The catalog's rules about hosts: who is a member, who owns each queue, and how a host leaves. Pure. */
+/*
+ * The directory's rules for hosts: who is a member, who owns each queue, and how a host retires. This code does no I/O.
+ */
 #ifndef DIRECTORY_MEMBERSHIP_H
 #define DIRECTORY_MEMBERSHIP_H
 
@@ -9,13 +11,13 @@ bool host_is_gone(const catalog_t *catalog, uid128_t host);
 void members_each(const catalog_t *catalog, void (*visit)(void *user, uid128_t host, slice_t label), void *user);
 
 /*
- * Take in the engine's word on a queue. A claim stands unless an administrator `overrules` it, so that a former owner
- * cannot take a queue back by mentioning it again.
+ * Record the engine's claim to a queue. An existing claim stays unless an administrator `overrides` it, so a former
+ * owner cannot take a queue back by announcing it again.
  */
 void queue_claim(catalog_t *catalog, slice_t queue, claim_t claim, bool overrides);
-/* The same for a subscription. */
+/* Like queue_claim, for a subscription. */
 void subscription_claim(catalog_t *catalog, const entry_t *proposal, bool overrides);
-/* The engine has announced all that it holds: end this host's other subscriptions. */
+/* Delete this host's subscriptions that the engine did not announce at startup. */
 void subscriptions_end_unclaimed(catalog_t *catalog);
 
 typedef struct {
@@ -24,13 +26,13 @@ typedef struct {
 } reach_t;
 
 /*
- * Retire the member with this label or id. One that cannot be reached is gone at once, and this host inherits its
- * queues and subscriptions. One that can is told to leave, and is gone once it has called retirement_finish.
+ * Retire the member with this label or id. An unreachable one is gone at once, and this host takes over its queues and
+ * subscriptions. A reachable one is told to leave, and is gone once it has called retirement_finish.
  */
 zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid128_t *host);
-/* If this host is leaving, give its queues and subscriptions to its heir. */
+/* If this host is leaving, give its queues and subscriptions to its successor. */
 void retirement_reassign(catalog_t *catalog);
-/* The engine holds nothing more. Does nothing unless this host is leaving and owns nothing. */
+/* Call it when the engine is drained. It marks this host as gone, if it is retiring and owns nothing. */
 void retirement_finish(catalog_t *catalog);
 
 #endif

@@ -19,7 +19,7 @@ typedef struct {
     list_t link;
     uid128_t connection;
     bool was_seen;
-    unsigned reviews; /* of a farewell, since its subscriber was last silent */
+    unsigned reviews; /* of an end record, since its subscriber last timed out */
     slice_t key;
     slice_t value;
     char bytes[];
@@ -90,7 +90,9 @@ static uid128_t addressee_of(slice_t end_record_key)
 static zjms_err_t note_record(void *user, const record_t *record)
 {
     record_set_t *record_set = user;
-    /* A farewell names its subscriber's connection, so those for other hosts are the ones with none. */
+    /*
+     * An end record names its subscriber's connection, so those for other hosts have none. Other kinds are the reverse.
+     */
     if (uid_is_none(record->connection) != (record_set->kind == REGISTRY_END_RECORDS))
         return ZJMS_OK;
     local_record_t *local = zhashx_lookup(record_set->by_digest, digest_of(record->key).text);
@@ -110,7 +112,7 @@ static zjms_err_t note_record(void *user, const record_t *record)
     return ZJMS_OK;
 }
 
-/* A process that dies changes no file, so the locks must be asked. */
+/* A process that dies changes no file, so its lock must be checked. */
 static bool is_current(const home_t *home, const record_set_t *record_set)
 {
     if (registry_generation(home, record_set->kind) != record_set->generation)
@@ -126,7 +128,7 @@ static void scan_record_set(const home_t *home, record_set_t *record_set)
     uint64_t generation = registry_generation(home, record_set->kind);
     LIST_EACH (local_record_t, local, &record_set->records, link)
         local->was_seen = false;
-    /* A record that could not be read is not thereby gone. */
+    /* A record that could not be read must not be reported as removed. */
     if (record_each(home, record_set->kind, note_record, record_set) != ZJMS_OK)
         return;
     record_set->generation = generation;
@@ -138,7 +140,7 @@ static void scan_record_set(const home_t *home, record_set_t *record_set)
     }
 }
 
-/* No lock ends a farewell. It goes with its subscriber, or some minutes after that has been heard from again. */
+/* No lock owns an end record. It is removed with its subscriber, or some minutes after that answers again. */
 static void review_end_records(mirror_t *self, record_set_t *record_set)
 {
     if (clock_boot_ms() < self->review_ms)
@@ -178,7 +180,7 @@ bool mirror_is_empty(const mirror_t *self)
     return true;
 }
 
-/* It becomes like one that was left on this host, which its subscriber removes. One that comes again does no harm. */
+/* Store it like a local end record, which its subscriber then reads and removes. A duplicate does no harm. */
 static zjms_err_t deliver_end_record(const home_t *home, record_t end_record)
 {
     uid128_t id = addressee_of(end_record.key);

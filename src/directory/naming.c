@@ -23,7 +23,7 @@ struct naming {
     bool keeps_claims;
     buffer_t unneeded_tickets;
     uint64_t writes;
-    zhashx_t *last_writes; /* a name -> the number of the engine's last word on it, until the actor has heard that */
+    zhashx_t *last_writes; /* name -> number of the engine's last write that the actor has not confirmed */
     unsigned unanswered;
     unsigned unsettled;
     bool awaits_sync;
@@ -54,7 +54,7 @@ static void free_number(void **number_p)
     free(*number_p);
 }
 
-/* Knowing other members is not enough for a host that stopped while it was joining: they may be as new as it is. */
+/* A host that stopped while joining must join again, even if it knows other hosts, since they may be new too. */
 static standing_t find_standing(naming_t *self, const home_t *home, uid128_t host)
 {
     for (char *const *peer = self->handler.peers; *peer; peer++)
@@ -147,7 +147,7 @@ void naming_announce(naming_t *self, const announcement_t *announcement, uint64_
     zhashx_update(self->last_writes, announcement->name, number);
     pack_uint(&self->out, NOTE_WRITE);
     pack_uint(&self->out, ticket);
-    /* A host that has never listened holds all that there is, under whichever identity. */
+    /* A host that has never listened owns everything in its store, even what an earlier identity wrote. */
     pack_bool(&self->out, announcement->declared || !self->keeps_claims);
     pack_uint(&self->out, is_queue ? ENTRY_CLAIM : ENTRY_SUBSCRIPTION);
     pack_str(&self->out, name);
@@ -192,7 +192,7 @@ static void learn(naming_t *self, engine_t *engine, const entry_t *entry)
     engine_update_from_entry(engine, entry);
 }
 
-/* The actor has yet to judge the engine's word on the subscriptions that it holds. */
+/* Subscriptions that the engine has just announced are skipped, because the actor has yet to rule on them. */
 void naming_start(naming_t *self, engine_t *engine)
 {
     entry_t entry;
@@ -222,7 +222,7 @@ void naming_link(naming_t *self, uint64_t link, uid128_t host)
 
 void naming_unlink(naming_t *self, uint64_t link)
 {
-    self->has_found_peers = false; /* as the actor takes it to be from now on */
+    self->has_found_peers = false; /* the actor assumes the same when a link ends */
     pack_uint(&self->out, NOTE_UNLINKED);
     pack_uint(&self->out, link);
 }
@@ -274,7 +274,7 @@ static void pass_commands_on(naming_t *self, scan_t *note)
     self->handler.tell(self->handler.user, link, scan_bin(note));
 }
 
-/* News of what the engine has spoken of since is stale: it could bring a deleted queue back. */
+/* An update is stale if the engine has written that name since. Applying it could bring a deleted queue back. */
 static void take_known(naming_t *self, engine_t *engine, scan_t *note)
 {
     uint64_t writes = scan_uint(note);

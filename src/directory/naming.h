@@ -1,4 +1,6 @@
-/* The dispatcher's side of the directory actor. One thread at a time drives it, and no call waits for the actor. */
+/*
+ * The dispatcher's interface to the directory actor. One thread at a time may use it, and no call waits for the actor.
+ */
 #ifndef DIRECTORY_NAMING_H
 #define DIRECTORY_NAMING_H
 
@@ -11,16 +13,16 @@ typedef struct naming naming_t;
 typedef struct {
     void *user;
     void (*answer)(void *user, uint64_t client, slice_t reply);
-    /* Commands for another host, to be dropped if that link has ended. */
+    /* Send commands to another host, or drop them if that link has ended. */
     void (*tell)(void *user, uint64_t link, slice_t commands);
-    /* An ENTRY_MEMBER or ENTRY_RETIREMENT, just before the engine hears of it. */
+    /* Reports an ENTRY_MEMBER or ENTRY_RETIREMENT, just before the engine gets it. */
     void (*learn)(void *user, uid128_t host, const entry_t *entry);
-    /* Whether every address in `peers`, which is the setting, is linked or is this host's own. */
+    /* Whether every address in the `peers` setting is linked, or is this host's own. */
     bool (*has_found_peers)(void *user);
     char *const *peers;
 } naming_handler_t;
 
-/* Start the actor, which takes the catalog. The home must outlive it. `listens` is the setting. */
+/* Start the actor, which takes the catalog. The home must outlive it. `listens` says whether `listen` is set. */
 zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, bool listens, const naming_handler_t *handler,
                       naming_t **self_p);
 void naming_destroy(naming_t **self_p);
@@ -32,18 +34,18 @@ void naming_start(naming_t *self, engine_t *engine);
 void naming_announce(naming_t *self, const announcement_t *announcement, uint64_t ticket);
 /* For an action that directory_has_action knows. ZJMS_ERESOURCE when too many are unanswered. */
 zjms_err_t naming_request(naming_t *self, uint64_t client, uint64_t request, slice_t action, slice_t arguments);
-/* Ask for naming_has_settled, here alone or `in_cluster`. */
+/* Start waiting for all earlier changes, on this host or `in_cluster`. naming_has_settled says when they are done. */
 void naming_settle(naming_t *self, bool in_cluster);
 /* A link's number is never used again. */
 void naming_link(naming_t *self, uint64_t link, uid128_t host);
 void naming_unlink(naming_t *self, uint64_t link);
 void naming_hear(naming_t *self, uint64_t link, const command_t *command);
-/* While this host is leaving: the engine holds nothing more. */
+/* Report that this retiring host's engine holds nothing more. */
 void naming_drained(naming_t *self);
 
-/* The registry has been brought up to date with the store. */
+/* Whether the registry has been brought up to date with the store. */
 bool naming_has_started(const naming_t *self);
-/* All that came before naming_settle is stored and in the registry. */
+/* Whether every change before naming_settle is in the store and the registry. */
 bool naming_has_settled(const naming_t *self);
 
 /* An edge-triggered descriptor. When it fires, call naming_signal. */

@@ -5,7 +5,7 @@
 #include "directory/mirror.h"
 #include "registry/record.h"
 
-/* Claims and retirements concern dispatchers alone, so they have no place here. */
+/* Only dispatchers need claims and retirements, so those are not copied. */
 static const struct {
     entry_kind_t entry;
     registry_kind_t registry;

@@ -1,4 +1,4 @@
-/* Copying the catalog into the registry, where the library reads it. The catalog is the truth. */
+/* Copies the catalog into the registry, where clients read it. Where the two differ, the catalog is right. */
 #ifndef DIRECTORY_PROJECTION_H
 #define DIRECTORY_PROJECTION_H
 

@@ -1,9 +1,10 @@
 /*
- * Hosts tell each other all their entries when a link is made, and from then on pass along whatever is new to them, so
- * a change gets round a cut link. Only stored entries are told: a crash must not let a version be used twice.
+ * Replicates the directory by gossip. Hosts send each other all their entries when they link, and then pass on each
+ * entry that is new to them, so a change gets round a broken link. An entry is sent only once it is stored, so that a
+ * crash cannot lead to a version being used twice.
  *
- * A barrier asks every partner to catch up. Links keep their order, so a partner's answer means that it has all that
- * was told before, and that all it had itself has arrived here.
+ * A barrier asks every linked host to catch up. Links keep their order, so a host's answer means that it has all that
+ * was sent before, and that all its own entries have arrived here.
  */
 #include "directory/actor_state.h"
 
@@ -23,11 +24,13 @@ typedef struct {
     uint64_t first_barrier;
     uint64_t passed_barrier;
     buffer_t unmirrored;   /* the fields of each CLUSTER_LIVE that is not yet in the registry, as bin */
-    uint64_t owed_barrier; /* its CLUSTER_SYNC that waits for those, or 0 */
+    uint64_t owed_barrier; /* the CLUSTER_SYNC to answer after those, or 0 */
     uint64_t answered_barrier;
     bool is_failing;
     join_stage_t stage; /* as of `passed_barrier` */
-    /* Once it has passed this barrier, unless that is 0, it knows the live subscribers of this generation. */
+    /*
+     * Once it passes `watched_barrier` (0 for none), it knows this host's live subscribers as of `watched_generation`.
+     */
     uint64_t watched_barrier;
     uint64_t watched_generation;
     uint64_t known_generation;
@@ -61,7 +64,7 @@ bool replication_reaches(void *self, uid128_t host)
     return find_host(self, host) != NULL;
 }
 
-/* To one partner, or for NULL to all. Frees the command. */
+/* Queue a command for `only`, or for every linked host if that is NULL. It frees the command. */
 static void tell(const actor_t *self, buffer_t *notes, const linked_host_t *only, buffer_t *command)
 {
     LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link) {
@@ -96,7 +99,9 @@ static void enter_stage(actor_t *self, join_stage_t stage)
             tell_synced(self, linked_host);
 }
 
-/* One host that has joined is enough. Hosts that are all new make a group once none of them misses a peer. */
+/*
+ * A host joins as soon as it meets a member. Hosts that are all new form a cluster once each has found all its peers.
+ */
 static void try_to_join(actor_t *self)
 {
     bool has_met_member = false, is_everyone_found = self->stage == JOIN_FOUND;
@@ -127,7 +132,7 @@ static void tell_entries(const actor_t *self, buffer_t *notes, const linked_host
     }
 }
 
-/* All of them to `only`, or the changes to everyone. */
+/* Send all live records to `only`. If that is NULL, send the latest changes to every linked host. */
 static void tell_live_records(actor_t *self, const linked_host_t *only)
 {
     buffer_t records = {0}, command = {0};
@@ -201,7 +206,7 @@ void replication_unlink(actor_t *self, uint64_t link)
     enter_stage(self, JOIN_SEEKING);
 }
 
-/* The sender of a losing entry may never have heard of the winner, if a tombstone was swept between the two. */
+/* The winner is sent back to the sender of a losing entry, which may have missed it if a tombstone was swept since. */
 static void merge_entries(actor_t *self, const linked_host_t *linked_host, slice_t entries)
 {
     buffer_t corrections = {0};
@@ -223,7 +228,7 @@ static void merge_entries(actor_t *self, const linked_host_t *linked_host, slice
     buffer_free(&corrections);
 }
 
-/* Applying the changes again from the first is harmless, and only malformed ones are given up. */
+/* After a failure, all the changes are applied again, which is harmless. Only malformed ones are dropped. */
 static bool mirror_all(actor_t *self, linked_host_t *linked_host)
 {
     for (scan_t scan = scan_of(buffer_slice(&linked_host->unmirrored)); scan_more(&scan);) {
@@ -231,7 +236,8 @@ static bool mirror_all(actor_t *self, linked_host_t *linked_host)
         bool whole = scan_bool(&fields);
         zjms_err_t err = mirror_apply(self->home, linked_host->host, whole, scan_bin(&fields));
         if (err != ZJMS_OK && !linked_host->is_failing)
-            log_error("publishers here miss another host's subscribers until this works: %s", zjms_error_detail());
+            log_error("publishers on this host will miss another host's subscribers until this is fixed: %s",
+                      zjms_error_detail());
         if (err != ZJMS_OK && err != ZJMS_EPROTOCOL)
             return false;
     }
@@ -239,7 +245,7 @@ static bool mirror_all(actor_t *self, linked_host_t *linked_host)
     return true;
 }
 
-/* A partner is not told that this host has caught up before it has. */
+/* A host's barrier is answered only once its live records are in this host's registry. */
 static void catch_up(actor_t *self, linked_host_t *linked_host)
 {
     self->out.failed |= linked_host->unmirrored.failed;
@@ -260,7 +266,7 @@ static void watch_latest_barrier(const actor_t *self, linked_host_t *linked_host
     linked_host->watched_generation = self->barrier_generation;
 }
 
-/* A subscriber that was made without this host learns here that it has a gap. */
+/* Record that the host has caught up. A subscriber created while the host was away then reports a gap. */
 static void note_caught_up(const actor_t *self, linked_host_t *linked_host)
 {
     if (linked_host->watched_barrier == 0 || linked_host->passed_barrier < linked_host->watched_barrier)
@@ -368,7 +374,7 @@ static bool is_passed(const actor_t *self, const barrier_t *barrier)
     return true;
 }
 
-/* Marking anew while a sweep is under way would sweep tombstones that its barrier did not cover. */
+/* Marking again during a sweep would delete tombstones that the sweep's barrier did not cover. */
 static bool is_sweeping(const actor_t *self)
 {
     LIST_EACH (barrier_t, barrier, &self->barriers, link)
@@ -405,7 +411,7 @@ int64_t replication_tick(actor_t *self)
     LIST_EACH (barrier_t, barrier, &self->barriers, link) {
         if (!is_passed(self, barrier))
             return MIN(deadline_ms, barrier->deadline_ms);
-        /* What the partners told meanwhile must reach the registry first. */
+        /* The answers go with the next round, so that entries received meanwhile reach the registry first. */
         release(self, &barrier->waiters, barrier->number, &self->next.notes);
         list_remove(&barrier->link);
         free(barrier);

@@ -1,3 +1,7 @@
+/*
+ * The admin commands that the dispatcher answers itself (status, peer.list, peer.reidentify) or passes to the
+ * directory.
+ */
 #include "dispatcher/dispatcher_state.h"
 
 #include <unistd.h>
@@ -12,11 +16,11 @@
 
 static const char *store_problem(const dispatcher_t *self)
 {
-    /* An idle store does not look at its files by itself. */
+    /* An idle store would not notice that its files have gone, so check now. */
     if (store_check_files(self->storage.store) != ZJMS_OK)
         return zjms_error_detail();
     if (!storage_problem(&self->storage) && engine_is_short_of_disk(self->engine))
-        return "the disk, or max_disk, is too full for the messages being sent; consume messages or make more room";
+        return "the disk, or max_disk, is too full for the messages being sent; consume messages or free some space";
     return storage_problem(&self->storage);
 }
 
@@ -45,7 +49,7 @@ static uint32_t pack_stats(const dispatcher_t *self, buffer_t *out)
         {"uptime_ms", (uint64_t)(self->now_ms - self->started_ms)},
         {"clients", router_peer_count(self->router)},
         {"refused_connections", descriptors_refused_connections()},
-        {"resident_bytes", heap_resident_bytes()},
+        {"resident_bytes", allocator_resident_bytes()},
         {"max_memory", self->settings->max_memory},
         {"disk_bytes", store->disk_bytes},
         {"max_disk", self->settings->max_disk},
@@ -94,9 +98,9 @@ static void answer_peer_list(dispatcher_t *self, peer_t *peer, uint64_t request)
 static zjms_err_t reidentify(dispatcher_t *self, peer_t *peer, uint64_t request)
 {
     if (self->new_identity.is_pending || self->wants_restart)
-        return error_set(ZJMS_EBUSY, "this host is being given a new identity already");
+        return error_set(ZJMS_EBUSY, "this host is already getting a new identity");
     if (self->mesh && mesh_is_accepted(self->mesh))
-        return error_set(ZJMS_ESTATE, "this host's peers accept it as it is, so it needs no new identity");
+        return error_set(ZJMS_ESTATE, "the other hosts accept this host, so it needs no new identity");
     uid128_t host;
     zjms_err_t err = uid_random(&host);
     if (err != ZJMS_OK)
@@ -106,8 +110,9 @@ static zjms_err_t reidentify(dispatcher_t *self, peer_t *peer, uint64_t request)
     self->new_identity.request = request;
     self->new_identity.write_batch =
         engine_put_directory_record(self->engine, slice_of(KEY_IDENTITY), slice_of(uid_text(host).text));
-    log_info("host %s becomes %s; if no other machine has the old id, retire it", uid_text(self->host).text,
-             uid_text(host).text);
+    log_info("this host's id changes from %s to %s; unless another machine still uses the old id, remove that id with "
+             "zjms-admin peer retire",
+             uid_text(self->host).text, uid_text(host).text);
     return ZJMS_OK;
 }
 
@@ -117,7 +122,7 @@ void admin_tick(dispatcher_t *self)
         return;
     self->new_identity.is_pending = false;
     self->wants_restart = true;
-    /* The administrator's next command must not find the old self. */
+    /* Remove the socket now, so that the administrator's next command waits for the restarted dispatcher. */
     home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
     peer_t *peer = router_find(self->router, self->new_identity.client);
     if (peer && self->new_identity.request != 0) {

@@ -13,7 +13,7 @@
 #include "link/os/reply_slot.h"
 #include "registry/record.h"
 
-/* Each host that is being dialled takes three. */
+/* Each link that this host dials takes three ZeroMQ sockets. */
 enum { MOST_SOCKETS = 4096 };
 
 static int read_pid(const home_t *home)
@@ -48,7 +48,7 @@ static zjms_err_t refuse_second(const home_t *home)
                      home->path, process);
 }
 
-/* On a full disk, the space of a killed dispatcher's file may be all that there is. */
+/* The old file is removed first, because on a full disk its space may be all that is free. */
 static void write_pid(const home_t *home)
 {
     char text[32];
@@ -73,7 +73,10 @@ static zjms_err_t claim_home(dispatcher_t *self)
     return err;
 }
 
-/* Signals are blocked before any thread starts, and read from a descriptor. What nohup has ignored stays ignored. */
+/*
+ * Signals are blocked before any thread starts, and read from a descriptor. A SIGHUP that nohup has ignored stays
+ * ignored.
+ */
 static zjms_err_t claim_signals(dispatcher_t *self)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -122,13 +125,13 @@ static zjms_err_t listen_to_hosts(dispatcher_t *self)
     return mesh_new(&(mesh_config_t){self->settings, self->wake_fd}, &handler, &self->mesh);
 }
 
-/* From opening the store to closing it. */
+/* Runs one incarnation, from opening the store to closing it. A peer.reidentify starts another. */
 static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *user)
 {
     self->now_ms = clock_boot_ms();
     self->wants_restart = false;
     zjms_err_t err = self->settings->listen ? listen_to_hosts(self) : ZJMS_OK;
-    /* Clients shake hands while the store opens. Nothing that they send is read until the loop runs. */
+    /* Listen first, so that clients can connect while the store opens. Nothing is read until the loop runs. */
     if (err == ZJMS_OK)
         err = listen_to_clients(self);
     if (err == ZJMS_OK)
@@ -140,7 +143,9 @@ static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *
 
     home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
     engine_destroy(&self->engine);
-    /* An actor's thread closes its pipe a moment after it is destroyed, and CZMQ sleeps if it finds that open. */
+    /*
+     * Destroy the actors early. Each closes its pipe a moment later, and CZMQ's shutdown sleeps if one is still open.
+     */
     naming_destroy(&self->naming);
     mesh_destroy(&self->mesh);
     catalog_destroy(&self->catalog);
@@ -149,7 +154,10 @@ static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *
     return error_restore(&outcome);
 }
 
-/* The pid file goes once the store is closed, and the lock after that, so that a successor finds all free. */
+/*
+ * The pid file is removed after the store closes, and the lock is released last, so the next dispatcher can start at
+ * once.
+ */
 static void release_all(dispatcher_t *self)
 {
     zsys_shutdown();
@@ -166,7 +174,7 @@ static void release_all(dispatcher_t *self)
 static zjms_err_t start(dispatcher_t *self)
 {
     const settings_t *settings = self->settings;
-    heap_init(&self->heap, settings->max_memory);
+    allocator_init(&self->allocator, settings->max_memory);
     zjms_err_t err = preflight_check_settings(settings);
     if (err == ZJMS_OK)
         err = descriptors_claim();

@@ -1,4 +1,4 @@
-/* The dispatcher of one home. A process runs one, and it takes over signals, the heap's tuning and CZMQ. */
+/* Runs the dispatcher of one home. There is one in a process, since it takes over signals, malloc's tuning and CZMQ. */
 #ifndef DISPATCHER_DISPATCHER_H
 #define DISPATCHER_DISPATCHER_H
 

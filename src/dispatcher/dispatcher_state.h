@@ -1,4 +1,7 @@
-/* What the files of the dispatcher share. Once the loop runs, only the holder of its mutex may touch any of it. */
+/*
+ * The dispatcher's state, shared by the files at the top of this layer. While the loop runs, its mutex guards all of
+ * it.
+ */
 #ifndef DISPATCHER_DISPATCHER_STATE_H
 #define DISPATCHER_DISPATCHER_STATE_H
 
@@ -7,13 +10,13 @@
 #include "directory/naming.h"
 #include "dispatcher/mesh/mesh.h"
 #include "dispatcher/net/router.h"
-#include "dispatcher/os/heap.h"
+#include "dispatcher/os/allocator.h"
 #include "dispatcher/storage/storage.h"
 #include "registry/lock.h"
 
-/* The dispatcher's own records among the directory's. */
-#define KEY_IDENTITY "#host" /* takes the place of the store's id, once the host has been reidentified */
-#define KEY_START "#start"   /* the incarnation that last ran the store, whose ledgers describe it */
+/* The keys of the dispatcher's own records, which are stored among the directory's. */
+#define KEY_IDENTITY "#host" /* replaces the store's host id after a peer.reidentify */
+#define KEY_START "#start"   /* the incarnation that last opened the store */
 
 typedef struct dispatcher {
     const settings_t *settings;
@@ -25,7 +28,7 @@ typedef struct dispatcher {
     naming_t *naming;
     router_t *router;
     mesh_t *mesh; /* NULL unless `listen` is set */
-    heap_t heap;
+    allocator_t allocator;
     int wake_fd;
     int signal_fd;
 
@@ -36,7 +39,7 @@ typedef struct dispatcher {
     int64_t started_ms;
     int64_t now_ms;
 
-    /* A peer.reidentify that waits for its record to be synced, after which everything starts again. */
+    /* A peer.reidentify that waits for its record to be synced. The dispatcher then restarts inside the process. */
     struct {
         bool is_pending;
         uint64_t client;
@@ -45,31 +48,31 @@ typedef struct dispatcher {
     } new_identity;
     bool wants_restart;
 
-    /* When to look again at the locks of connections that have no socket. */
+    /* When to check next whether the connections that have lost their socket have died. */
     int64_t reap_ms;
     int64_t reap_pause_ms;
 
-    /* The engine's warnings are rationed, since clients can cause any number of them. */
+    /* The engine's warnings are rate-limited, since clients can cause any number of them. */
     int64_t warning_window_ends_ms;
     unsigned warnings_in_window;
 } dispatcher_t;
 
-/* driver.c: how the engine, the router and the directory reach each other. */
+/* driver.c: the callbacks through which the engine, the router, the directory and the mesh reach each other. */
 engine_driver_t driver_for_engine(dispatcher_t *self);
 router_handler_t driver_for_router(dispatcher_t *self);
 naming_handler_t driver_for_naming(dispatcher_t *self);
 mesh_handler_t driver_for_mesh(dispatcher_t *self);
-/* Do what is due, and return when there is next something to do. */
+/* Run the housekeeping that is due, and return when it is next due. */
 int64_t driver_tick(dispatcher_t *self);
 
-/* admin.c: true when the VERB_ADMIN was the dispatcher's own, and false when it is left for the engine. */
+/* admin.c: handle a VERB_ADMIN. Returns false for an action that belongs to the engine. */
 bool admin_handle(dispatcher_t *self, peer_t *peer, const command_t *command);
 void admin_tick(dispatcher_t *self);
 
-/* recovery.c: open the store, and make the engine and the catalog from it and from the ledgers. */
+/* recovery.c: open the store, and make the engine and the catalog from it and from the delivery logs. */
 zjms_err_t recovery_run(dispatcher_t *self);
 
-/* loop.c: serve until a signal comes, or a restart is wanted, and all is stored. */
+/* loop.c: serve until a signal or a restart stops the loop, and then finish storing what is pending. */
 zjms_err_t loop_run(dispatcher_t *dispatcher, void (*on_ready)(void *user), void *user);
 
 #endif

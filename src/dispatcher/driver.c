@@ -1,3 +1,7 @@
+/*
+ * Joins the dispatcher's parts: the callbacks of the engine, the router, the directory and the mesh, and the
+ * housekeeping.
+ */
 #include "dispatcher/dispatcher_state.h"
 
 #include "base/log.h"
@@ -23,7 +27,7 @@ static zjms_err_t make_delivery_log(void *user, const char *name, delivery_log_t
 {
     const dispatcher_t *self = user;
     zjms_err_t err = delivery_log_file_create(self->home, name, delivery_log_p);
-    /* Without a ledger nobody can consume, which is the way out of a full disk. */
+    /* Consuming is how a full disk gets emptied, and a consumer needs a delivery log, so use the reserve. */
     if (err == ZJMS_EFULL && store_spare_disk(self->storage.store))
         err = delivery_log_file_create(self->home, name, delivery_log_p);
     return err;
@@ -62,7 +66,8 @@ static void advance_warning_window(dispatcher_t *self)
     if (self->now_ms < self->warning_window_ends_ms)
         return;
     if (self->warnings_in_window > WARNINGS_PER_WINDOW)
-        log_warning("%u more warnings were left out", self->warnings_in_window - WARNINGS_PER_WINDOW);
+        log_warning("%u more warnings were not logged, because too many came within a second",
+                    self->warnings_in_window - WARNINGS_PER_WINDOW);
     self->warnings_in_window = 0;
     self->warning_window_ends_ms = self->now_ms + WARNING_WINDOW_MS;
 }
@@ -247,7 +252,7 @@ static bool is_alive(void *user, uid128_t connection)
     return connection_is_alive(self->home, connection);
 }
 
-/* A dying process may lose its socket a moment before its lock, so the first looks come quickly. */
+/* A dying process may lose its socket a moment before its lock, so check often at first and then back off. */
 static void reap_connections(dispatcher_t *self)
 {
     self->reap_pause_ms = MIN(2 * self->reap_pause_ms + 1, LONGEST_REAP_PAUSE_MS);
@@ -259,9 +264,9 @@ int64_t driver_tick(dispatcher_t *self)
 {
     if (self->now_ms >= self->reap_ms)
         reap_connections(self);
-    heap_tick(&self->heap, self->now_ms);
+    allocator_tick(&self->allocator, self->now_ms);
     admin_tick(self);
     advance_warning_window(self);
     int64_t summary_ms = self->warnings_in_window > WARNINGS_PER_WINDOW ? self->warning_window_ends_ms : NEVER;
-    return MIN(MIN(self->reap_ms, self->heap.deadline_ms), summary_ms);
+    return MIN(MIN(self->reap_ms, self->allocator.deadline_ms), summary_ms);
 }

@@ -1,7 +1,9 @@
 /*
- * Two threads run this same loop under one mutex and sleep on one epoll set, which wakes only one of them. Whichever
- * finds a batch for the store lets go of the mutex and commits it. So a lone persistent send is read, synced and
- * answered by one thread with no hand-over, while all that arrives during the sync is served by the other, and becomes
+ * The dispatcher's event loop. Two threads run it under one mutex, and sleep on one epoll set that wakes only one of
+ * them.
+ *
+ * The thread that finds a write batch releases the mutex and commits it. So one thread reads, syncs and answers a lone
+ * persistent send, with no thread switch. The other serves whatever arrives during the sync, and those changes become
  * the next group commit.
  */
 #include "dispatcher/dispatcher_state.h"
@@ -17,7 +19,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 
-/* How long a stop waits for a store or a registry that is failing, and a start for the other hosts. */
+/* How long a stop waits for a failing store or registry, and how long a start waits for the other hosts. */
 enum { STOP_TIMEOUT_MS = 2000, JOIN_TIMEOUT_MS = 1500 };
 
 typedef enum {
@@ -41,7 +43,7 @@ typedef struct {
     int timer_fd;
     int64_t timer_ms;
     phase_t phase;
-    int64_t give_up_ms; /* on the present phase */
+    int64_t give_up_ms; /* when the current phase times out */
     uint64_t links_caught_up;
     bool was_signalled;
 } loop_t;
@@ -95,7 +97,7 @@ static void wait_for_events(loop_t *self, bool may_sleep)
         note_event(self, (source_t)events[i].data.u32);
 }
 
-/* A timer that is early only costs an idle turn, so it is never moved later: most turns make no call here. */
+/* The timer is only ever moved earlier. Firing early costs one idle turn, and most turns avoid a system call. */
 static void wake_by(loop_t *self, int64_t deadline_ms)
 {
     if (deadline_ms >= self->timer_ms)
@@ -106,7 +108,7 @@ static void wake_by(loop_t *self, int64_t deadline_ms)
                     NULL);
 }
 
-/* Each link may bring word of more hosts, so this goes on until catching up has led to no new one. */
+/* Each new link may reveal more hosts, so sync with the cluster again until that leads to no new link. */
 static bool has_joined(loop_t *self)
 {
     dispatcher_t *dispatcher = self->dispatcher;
@@ -167,8 +169,8 @@ static int64_t take_turn(loop_t *self)
         mesh_set_time(dispatcher->mesh, now_ms);
 
     /*
-     * Those who waited for the sync are answered before anything new is read, but only once their messages have
-     * overtaken whatever of lower priority was prefetched.
+     * Answer the senders that waited for the sync before reading anything new. The engine runs first, so that their
+     * messages have overtaken any prefetched ones of lower priority by the time that they get the answer.
      */
     bool has_stored = storage_collect(&dispatcher->storage, engine, now_ms);
     if (has_stored) {
@@ -179,7 +181,7 @@ static int64_t take_turn(loop_t *self)
     pause_as_needed(self);
     bool has_heard = dispatcher->mesh && mesh_read(dispatcher->mesh);
     if (router_read(dispatcher->router) || has_stored || has_heard)
-        heap_note_use(&dispatcher->heap, now_ms);
+        allocator_note_use(&dispatcher->allocator, now_ms);
     int64_t deadline_ms = driver_tick(dispatcher);
     advance_phase(self);
     engine_work(engine);
@@ -250,7 +252,7 @@ static zjms_err_t watch_sources(loop_t *self)
         [SOURCE_SIGNAL] = dispatcher->signal_fd,
         [SOURCE_MESH] = dispatcher->mesh ? mesh_fd(dispatcher->mesh) : -1,
     };
-    /* Edges spare the loop from reading the timer and the eventfd. */
+    /* The events are edge-triggered, so the loop never has to read the timer or the eventfd. */
     for (uint32_t source = 0; source < SOURCES; source++)
         if (fds[source] >= 0 && epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fds[source],
                                           &(struct epoll_event){.events = EPOLLIN | EPOLLET, .data.u32 = source}) != 0)
@@ -269,7 +271,10 @@ static zjms_err_t serve_on_two_threads(loop_t *self)
     pthread_join(second_thread, NULL);
     const failure_t *failure = &self->dispatcher->storage.report.failure;
     if (failure->code != ZJMS_OK)
-        return error_set(failure->code, "stopped with changes that no client was told are safe: %s", failure->detail);
+        return error_set(
+            failure->code,
+            "stopped before the last changes could be stored; no client was told that they had succeeded: %s",
+            failure->detail);
     return ZJMS_OK;
 }
 

@@ -17,7 +17,7 @@ zjms_err_t preflight_check_settings(const settings_t *settings)
     if (settings->listen && !settings->key_file)
         return error_set(ZJMS_ECONFIG, "listen is set but key_file is not; make a key with zjms-admin keygen");
     if (!settings->listen && (settings->peers[0] || settings->beacon))
-        return error_set(ZJMS_ECONFIG, "%s is set but listen is not; a host joins a group only once it listens",
+        return error_set(ZJMS_ECONFIG, "%s is set but listen is not; a host must listen to join a group",
                          settings->beacon ? "beacon" : "peers");
     return ZJMS_OK;
 }
@@ -39,7 +39,9 @@ static zjms_err_t check_home(const char *home)
     return cause == 0 ? ZJMS_OK : error_from_errno(cause, "cannot use the home %s", home);
 }
 
-/* Binds without listening, and returns an errno. What is no numeric address is the name of an interface. */
+/*
+ * Binds without listening, and returns an errno or 0. An interface name is not a numeric address, and is not checked.
+ */
 static int try_bind(char *endpoint)
 {
     char *host = endpoint + strlen("tcp://"), *colon = strrchr(endpoint, ':');

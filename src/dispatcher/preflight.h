@@ -1,12 +1,12 @@
-/* What can be known, without starting one, of whether a dispatcher would start. Nothing is created or changed. */
+/* Checks whether a dispatcher could start with these settings, without starting one or changing any file. */
 #ifndef DISPATCHER_PREFLIGHT_H
 #define DISPATCHER_PREFLIGHT_H
 
 #include "base/config/settings.h"
 
-/* The settings that need each other. */
+/* Check that each setting has the others that it depends on. */
 zjms_err_t preflight_check_settings(const settings_t *settings);
-/* Those too, and the home, key, address and interface that they name. */
+/* Check that too, and also the home, key file, address and interface that the settings name. */
 zjms_err_t preflight_check_all(const settings_t *settings);
 
 #endif

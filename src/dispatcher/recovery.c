@@ -1,7 +1,10 @@
 /*
- * Ledgers are never synced, so they can be believed only while the kernel that cached them is still running, and only
- * beside the store as they left it. Each start stores its incarnation, and a marker among the ledgers names the boot,
- * the host and that start. A store that has run elsewhere since, or a copy from before, names another.
+ * Startup recovery: opens the store, and rebuilds the directory and the engine from it and from the delivery logs.
+ *
+ * Delivery logs are never synced. They can be trusted only if the machine has not rebooted, and only with the store
+ * that they were written beside. So each start stores its incarnation id, and writes a marker file among the delivery
+ * logs that names the boot, the host and that incarnation. A store that has since run elsewhere, or an older copy of
+ * it, does not match the marker.
  */
 #include "dispatcher/dispatcher_state.h"
 
@@ -23,7 +26,7 @@ static void warn_of_store(void *user __attribute__((unused)), const char *senten
     log_warning("%s", sentence);
 }
 
-/* The host's id is written only once there is a store. To start with an empty one would hide the loss. */
+/* A home with a host id has had a store. If that is missing, starting with an empty one would hide the loss. */
 static zjms_err_t make_store_folder(const dispatcher_t *self, const char *folder)
 {
     if (uid_is_none(home_host(self->home)) || store_exists(folder))
@@ -78,7 +81,7 @@ static zjms_err_t restore_to_catalog(void *catalog, record_kind_t kind, slice_t 
     return kind == RECORD_DIRECTORY && !is_own_record(key) ? catalog_restore(catalog, key, value) : ZJMS_OK;
 }
 
-/* Unless it is set, the label stays the name that the machine had at the first start. */
+/* Without the `host` setting, the label stays the machine's name at the first start, even if that changes. */
 static void choose_label(dispatcher_t *self, slice_t member_key)
 {
     const entry_t *entry = catalog_find(self->catalog, ENTRY_MEMBER, member_key);
@@ -123,7 +126,7 @@ static zjms_err_t discard_delivery_log(void *user, const char *name)
 {
     const dispatcher_t *self = user;
     delivery_log_t *delivery_log;
-    /* Its client may be running, and must not take an acknowledgement that it writes there for done. */
+    /* Its client may still be running, and must learn that acknowledgements written here no longer count. */
     if (delivery_log_file_map(self->home, name, &delivery_log) == ZJMS_OK)
         delivery_log->forgotten = DELIVERY_LOG_CLOSED;
     delivery_log_file_unmap(&delivery_log);
@@ -138,7 +141,7 @@ static zjms_err_t restore_delivery_log(void *user, const char *name)
     zjms_err_t err = delivery_log_file_map(self->home, name, &delivery_log);
     if (err == ZJMS_OK)
         engine_restore_delivery_log(self->engine, name, delivery_log);
-    /* One that is too short was never given to a consumer. */
+    /* A file that is too short was never given to a consumer. */
     return err == ZJMS_ECORRUPT || err == ZJMS_ENOTFOUND ? discard_delivery_log(self, name) : err;
 }
 
@@ -188,7 +191,7 @@ typedef struct {
     char text[MARKER_LINE_SIZE];
 } marker_line_t;
 
-/* A store from before starts were stored has none. */
+/* `start` is none for a store that has no KEY_START record. */
 static marker_line_t marker_line(const dispatcher_t *self, uid128_t start)
 {
     marker_line_t line;
@@ -207,7 +210,7 @@ static bool delivery_logs_match_store(const dispatcher_t *self)
     return is_marked && !uid_is_none(clock_anchor_of_this_boot().boot) && !store_saw_reboot(self->storage.store);
 }
 
-/* While the store passes from the last start to this one, a crash may leave it with either. */
+/* Until this start's record is synced, a crash may leave the store naming either start, so the marker names both. */
 static bool write_marker(const dispatcher_t *self, bool names_last_start_too)
 {
     char text[MARKER_MOST];
@@ -224,10 +227,10 @@ static zjms_err_t restore_with_marker(dispatcher_t *self)
     bool delivery_logs_lost = !delivery_logs_match_store(self);
     if (delivery_logs_lost)
         home_remove_file(self->home, MARKER, false);
-    /* A marker that cannot be changed stays true if the store keeps the name of the last start. */
+    /* If the marker cannot be rewritten, it stays valid as long as the store keeps naming the last start. */
     bool is_renamed = delivery_logs_lost || write_marker(self, true);
     zjms_err_t err = restore_engine(self, delivery_logs_lost, is_renamed ? self->incarnation : self->last_start);
-    /* Without the marker the next start only takes more messages for redelivered, which is safe. */
+    /* If this fails, the next start only marks more messages as redelivered, which is safe. */
     if (err == ZJMS_OK && is_renamed)
         write_marker(self, false);
     return err;

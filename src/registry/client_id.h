@@ -1,6 +1,6 @@
 /*
- * Claims to client ids in a group. On one host the lock decides; these records are what dispatchers mirror, so that
- * hosts see each other's claims.
+ * Claims to client ids across a cluster. On one host, a lock keeps an id unique. Dispatchers copy these records to each
+ * other, so that hosts see each other's claims.
  *
  *   claim = [client id, wall-clock ms when it was made, whether it was granted, pid]    keyed by its connection's id
  */
@@ -14,14 +14,14 @@ typedef struct {
     uid128_t host; /* filled in by reading */
     int64_t made_ms;
     bool is_granted; /* false while its connection is still looking for rivals */
-    uint64_t pid;    /* for people only */
+    uint64_t pid;    /* only for error messages */
 } id_claim_t;
 
 zjms_err_t id_claim_put(const home_t *home, const char *client_id, const id_claim_t *claim);
 zjms_err_t id_claim_remove(const home_t *home, uid128_t connection);
 /* Find the strongest of the other hosts' claims to an id. False when there is none. */
 bool id_claim_find_rival(const home_t *home, const char *client_id, id_claim_t *rival);
-/* The order is the same on every host, whatever their clocks say: granted first, then the earlier. */
+/* A granted claim wins, then the earlier one. Every host gets the same answer, even if their clocks differ. */
 bool id_claim_beats(const id_claim_t *self, const id_claim_t *other);
 
 #endif

@@ -6,12 +6,12 @@
 
 enum { DELIVERY_LOG_PATH_SIZE = 160 };
 
-/* The name may have come over a socket. */
+/* The name may have come over a socket, so it must not be able to leave the folder. */
 static zjms_err_t path_of(const char *name, char path[DELIVERY_LOG_PATH_SIZE])
 {
     if (name[0] == '\0' || name[0] == '.' || strchr(name, '/') ||
         snprintf(path, DELIVERY_LOG_PATH_SIZE, HOME_DELIVERY_LOGS "/%s", name) >= DELIVERY_LOG_PATH_SIZE)
-        return error_set(ZJMS_EPROTOCOL, "a ledger's name must be a short, plain file name");
+        return error_set(ZJMS_EPROTOCOL, "a delivery log's name must be a short, plain file name");
     return ZJMS_OK;
 }
 

@@ -1,4 +1,6 @@
-/* The files behind ledgers (wire/delivery_log.h). A name is a plain file name that does not start with a dot. */
+/*
+ * The files that hold delivery logs (wire/delivery_log.h). A name is a plain file name that does not start with a dot.
+ */
 #ifndef REGISTRY_DELIVERY_LOG_FILE_H
 #define REGISTRY_DELIVERY_LOG_FILE_H
 
@@ -14,7 +16,7 @@ void delivery_log_file_unmap(delivery_log_t **delivery_log_p);
 /* Map `size` bytes of the extension in place of the present mapping, which a failure leaves. With 0, only unmap. */
 zjms_err_t delivery_log_file_extend(const home_t *home, const char *name, size_t size, bool may_grow,
                                     delivery_log_extension_t *extension);
-/* Whoever has it mapped may go on using it. */
+/* A process that has it mapped may go on using it. */
 void delivery_log_file_remove(const home_t *home, const char *name);
 
 #endif

@@ -1,4 +1,4 @@
-/* SHA-1, which turns any text into a file name and shows damage. Nothing relies on it against forgery. */
+/* SHA-1, used to turn any text into a file name and to detect damage. */
 #ifndef REGISTRY_DIGEST_H
 #define REGISTRY_DIGEST_H
 

@@ -7,10 +7,10 @@
  *   generations                   mapped counters, one for each kind of record (registry/record.h)
  *   registry/KIND/                the records
  *   live/                         each live subscriber's socket and counters
- *   bells/  ledgers/  store/      the dispatcher's
+ *   bells/  ledgers/  store/      the dispatcher's reply slots, delivery logs and store
  *
- * What is made in it is private to its maker, unless the home is setgid: then it follows the home's group access,
- * whatever the umask. Every `name` below is relative to the home.
+ * New files are private to the user who creates them. If the home is setgid, they get the home's Unix group and its
+ * access, whatever the umask. Every `name` below is relative to the home.
  */
 #ifndef REGISTRY_HOME_H
 #define REGISTRY_HOME_H
@@ -35,7 +35,7 @@ enum { HOME_ENDPOINT_SIZE = 128, HOME_GENERATIONS = 512 };
 typedef struct {
     char *path; /* absolute */
     int fd;
-    int probe_fd; /* the locks file, through which nothing is ever locked */
+    int probe_fd; /* the locks file, used only to test locks */
     gid_t group;
     mode_t file_mode;
     mode_t folder_mode;
@@ -48,7 +48,10 @@ void home_destroy(home_t **self_p);
 
 /* The absolute path of `name`, for the caller to free; NULL when memory ran out. */
 char *home_path(const home_t *self, const char *name);
-/* The ipc endpoint of the socket `name`, good in this process while the home is open, however long its path is. */
+/*
+ * The ipc endpoint of the socket `name`, valid in this process while the home is open, even if its path is too long for
+ * a socket.
+ */
 void home_endpoint(const home_t *self, const char *name, char endpoint[HOME_ENDPOINT_SIZE]);
 /* Give the home's access to a file or socket that something else made, such as zmq_bind. */
 zjms_err_t home_share(const home_t *self, const char *name);
@@ -62,7 +65,7 @@ zjms_err_t home_write_file(const home_t *self, const char *name, slice_t content
 zjms_err_t home_read_file(const home_t *self, const char *name, size_t most, buffer_t *out);
 /* Succeeds when the file is gone already. */
 zjms_err_t home_remove_file(const home_t *self, const char *name, bool durable);
-/* Visit the names in a folder, but for those that start with a dot. The first error ends the walk. */
+/* Visit the names in a folder, except those that start with a dot. The first error ends the walk. */
 zjms_err_t home_each_file(const home_t *self, const char *folder, zjms_err_t (*visit)(void *user, const char *file),
                           void *user);
 /*
@@ -74,7 +77,7 @@ zjms_err_t home_map_file(const home_t *self, const char *name, int flags, size_t
 /* Add 1 to a generation counter. A full disk gives an error, even on a file system that copies on write. */
 zjms_err_t home_raise_generation(const home_t *self, size_t index);
 
-/* None until a dispatcher has run here. */
+/* The host's id, which is none until a dispatcher has run here. */
 uid128_t home_host(const home_t *self);
 zjms_err_t home_set_host(const home_t *self, uid128_t host);
 

@@ -1,6 +1,6 @@
 /*
- * Files in the home. Whatever is new is made under a draft's name, given its access, and only then moved into place, so
- * that no other user meets it half made. A draft's name starts with a dot.
+ * Creates, reads and maps files in the home. A new file is made under a draft name that starts with a dot, gets its
+ * permissions, and is only then renamed into place, so that no other user sees it half made.
  */
 #include "registry/home.h"
 
@@ -108,7 +108,7 @@ zjms_err_t home_share(const home_t *self, const char *name)
         return ZJMS_OK;
     int cause = errno;
     struct stat status;
-    /* Only its owner may change a file, and another member will have done so. */
+    /* Only its owner may change a file, and that user will have done so. */
     if (fstatat(self->fd, name, &status, 0) == 0 && (status.st_mode & ALLPERMS) == self->file_mode)
         return ZJMS_OK;
     return failed(self, cause, "set the access of", name);
@@ -280,7 +280,7 @@ static zjms_err_t ensure_size(const home_t *self, const char *name, int fd, bool
     int cause = EINTR;
     while (cause == EINTR)
         cause = posix_fallocate(fd, 0, (off_t)size);
-    return cause == 0 ? ZJMS_OK : failed(self, cause, "make room for", name);
+    return cause == 0 ? ZJMS_OK : failed(self, cause, "allocate disk space for", name);
 }
 
 zjms_err_t home_map_file(const home_t *self, const char *name, int flags, size_t size, void **memory_p)

@@ -1,18 +1,18 @@
 /*
- * What the dispatcher tells the programs of a home about its dealings with the group.
+ * Tells a home's programs whether the host has joined its cluster, and which other hosts know its subscribers.
  *
- * A host that has never reached its `peers` knows none of their subscriptions, so it must take no persistent publish.
- * The file registry/joined is empty until it has, and then names the host and the peers of that time.
+ * A host that has never reached its `peers` knows none of their subscriptions, so it must not accept a persistent
+ * publish. The file registry/joined is empty until it has reached them, and then names the host and those peers.
  *
- * A record of REGISTRY_CAUGHT_UP, keyed by another host's id, holds a generation of REGISTRY_SUBSCRIBERS. That host's
- * publishers know every subscriber that this home had by then.
+ * A record of REGISTRY_CAUGHT_UP is keyed by another host's id, and holds a generation of REGISTRY_SUBSCRIBERS. That
+ * host's publishers know every subscriber that this home had at that generation.
  */
 #ifndef REGISTRY_JOINED_H
 #define REGISTRY_JOINED_H
 
 #include "registry/record.h"
 
-/* For a home that has `peers`. Without the file, it has if the registry shows another member. */
+/* Call it only for a home that has `peers`. Without the file, a host has joined if it knows another member. */
 bool home_has_joined(const home_t *home);
 /* Append the file's content. False when there is no file. */
 bool home_read_joined(const home_t *home, buffer_t *out);

@@ -25,7 +25,7 @@ struct home_lock {
     int fd; /* -1 in a forked child */
 };
 
-/* Held across fork, and while a lock's descriptor is opened or closed, so that a child knows all that it inherits. */
+/* It is held across fork, and while a lock's descriptor is opened or closed, so that a child can close them all. */
 static pthread_mutex_t held_mutex = PTHREAD_MUTEX_INITIALIZER;
 static list_t held = {&held, &held};
 
@@ -115,7 +115,7 @@ void lock_release(home_lock_t **self_p)
     *self_p = NULL;
 }
 
-/* In doubt it is held, since what is thought dead gets removed. */
+/* If the check fails, the lock counts as held, because a dead owner's records get removed. */
 static bool is_held(const home_t *home, off_t byte)
 {
     struct flock range = range_of(byte);

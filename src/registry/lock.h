@@ -1,6 +1,6 @@
 /*
- * Liveness. A connection, a client id and the dispatcher each hold an OFD lock on one byte of the home's locks file, so
- * the kernel ends the claim with its process and nothing is left to clean up. Neither exec nor fork passes a lock on.
+ * Tells who is alive. Each connection, client id and dispatcher holds an OFD lock on one byte of the home's locks file.
+ * The kernel releases it when the process dies, so nothing is left to clean up. Neither exec nor fork passes a lock on.
  */
 #ifndef REGISTRY_LOCK_H
 #define REGISTRY_LOCK_H
@@ -17,7 +17,7 @@ zjms_err_t lock_dispatcher(const home_t *home, home_lock_t **self_p);
 /* In a forked child this only frees the memory. */
 void lock_release(home_lock_t **self_p);
 
-/* One system call each. They see this process's locks too. */
+/* Each costs one system call, and sees this process's own locks too. */
 bool connection_is_alive(const home_t *home, uid128_t connection);
 bool dispatcher_is_running(const home_t *home);
 

@@ -17,7 +17,7 @@ zjms_err_t binding_check_name(slice_t name, zjms_binding_kind_t kind)
         return error_set(ZJMS_EINVAL, "a name must be UTF-8 with no control characters");
     if (name_is_queue(name) || name_is_topic(name))
         return error_set(ZJMS_EINVAL,
-                         "%.*s is a destination as it stands; choose a name that does not start with "
+                         "%.*s is already a destination's own name; choose a name that does not start with "
                          "queue: or topic:",
                          SLICE_ARGS(name));
     for (size_t i = 0; i < BUILT_IN_FACTORY_COUNT; i++)

@@ -1,5 +1,5 @@
 /*
- * What the directory publishes, so that look-ups need no dispatcher.
+ * The directory's records in the registry, which let a client look names up without a dispatcher.
  *
  *   binding = [zjms_binding_kind_t, target]     in REGISTRY_NAMES, keyed by the name
  *   topic   = []                                in REGISTRY_TOPICS, keyed by "topic:NAME", for each declared topic
@@ -22,7 +22,7 @@ typedef struct {
     slice_t endpoint; /* absent for a host that does not listen */
 } member_t;
 
-/* Whether `name` may stand for that kind of thing. Gives ZJMS_EINVAL or ZJMS_ETOOLARGE. */
+/* Check that `name` may be bound to that kind of object. Gives ZJMS_EINVAL or ZJMS_ETOOLARGE. */
 zjms_err_t binding_check_name(slice_t name, zjms_binding_kind_t kind);
 void binding_pack(buffer_t *out, const binding_t *binding);
 bool binding_parse(slice_t value, binding_t *binding);
@@ -34,7 +34,7 @@ bool member_parse(slice_t value, member_t *member);
 enum { BUILT_IN_FACTORY_COUNT = 3 };
 extern const char *const built_in_factories[BUILT_IN_FACTORY_COUNT];
 
-/* Whether it is declared, or a stored subscription is to exactly that name. */
+/* Whether the topic was created by an administrator, or a stored subscription has exactly that topic. */
 bool topic_exists(const home_t *home, slice_t topic);
 /* For topics whose auto_create is false. ZJMS_EDESTINATION unless an administrator has created `topic`. */
 zjms_err_t topic_check_declared(const home_t *home, slice_t topic);

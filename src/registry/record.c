@@ -112,7 +112,7 @@ zjms_err_t record_put(const home_t *home, registry_kind_t kind, const record_t *
     else
         err = home_write_file(home, name_of(kind, record->key).text, buffer_slice(&file), kinds[kind].durable);
     buffer_free(&file);
-    /* Even after a failure, which may have been only the last sync. */
+    /* Announce it even after a failure, since the file may have been replaced and only its sync failed. */
     err = announce_change(home, kind, err);
     if (err == ZJMS_OK && !kinds[kind].durable)
         count_write(home);

@@ -4,8 +4,8 @@
  *   file = [version, body as bin, SHA-1 of body as bin]
  *   body = [key as bin, host, connection, value]
  *
- * Each change raises its kind's generation afterwards. Read the generation and then the records: they are current for
- * as long as it stays the same.
+ * After each change, the generation of that kind of record is raised. Read the generation and then the records: they
+ * are current for as long as it stays the same.
  */
 #ifndef REGISTRY_RECORD_H
 #define REGISTRY_RECORD_H
@@ -14,7 +14,7 @@
 
 enum { REGISTRY_VERSION = 1, REGISTRY_MAX_RECORD_SIZE = 1 << 20 };
 
-/* The number is the kind's place among the generations. */
+/* The number is the kind's index in the home's generations. */
 typedef enum {
     REGISTRY_SUBSCRIBERS = 0,   /* registry/subscriber.h */
     REGISTRY_SUBSCRIPTIONS = 1, /* registry/subscription.h; durable */
@@ -47,7 +47,7 @@ zjms_err_t record_remove(const home_t *home, registry_kind_t kind, slice_t key);
 /* The record borrows from `storage`. ZJMS_ENOTFOUND when it is absent or dead; ZJMS_ECORRUPT when it is damaged. */
 zjms_err_t record_get(const home_t *home, registry_kind_t kind, slice_t key, buffer_t *storage, record_t *record);
 
-/* The record is lent for the call. An error ends the walk. */
+/* The record is valid only during the call. An error ends the walk. */
 typedef zjms_err_t record_visit_fn(void *user, const record_t *record);
 
 /*
@@ -55,7 +55,7 @@ typedef zjms_err_t record_visit_fn(void *user, const record_t *record);
  * ZJMS_ECORRUPT once the others are visited; in other kinds it is what a power cut left, and is removed.
  */
 zjms_err_t record_each(const home_t *home, registry_kind_t kind, record_visit_fn *visit, void *user);
-/* The same, but pass over the files that `is_known` knows by name, without reading them. */
+/* Like record_each, but it skips the files that `is_known` recognises by name, without reading them. */
 zjms_err_t record_each_new(const home_t *home, registry_kind_t kind, bool (*is_known)(void *user, const char *file),
                            record_visit_fn *visit, void *user);
 /* Whether a record's file is there, living or not. One system call. */

@@ -1,18 +1,18 @@
 /*
- * Live subscribers.
+ * The records and files of live subscribers, through which publishers find them.
  *
  *   subscriber = [topic, selector | nil, no_local, on_slow, stall timeout ms, window, pid, client id | nil,
  *                 tcp endpoint | nil, its CURVE public key in Z85 | nil]    keyed by its id
  *
- * A subscriber of this host listens at live/ID.sock and counts in live/ID.counters, its id being in hexadecimal.
- * While a subscriber of any host leaves this host's publishers unanswered, live/ID.silent holds since when.
+ * A subscriber of this host listens at live/ID.sock and counts in live/ID.counters, its id being in hexadecimal. While
+ * a subscriber on any host does not answer this host's publishers, live/ID.silent holds when that began.
  */
 #ifndef REGISTRY_SUBSCRIBER_H
 #define REGISTRY_SUBSCRIBER_H
 
 #include "registry/record.h"
 
-/* A live subscriber. Texts are lent, and absent where nil. */
+/* A live subscriber. Texts point into the record, and absent where nil. */
 typedef struct {
     uid128_t id;
     uid128_t host;
@@ -23,15 +23,15 @@ typedef struct {
     zjms_on_slow_t on_slow;
     int64_t stall_timeout_ms;
     uint64_t window; /* the credit that each publisher starts with */
-    uint64_t pid;    /* for people only */
+    uint64_t pid;    /* only for messages and reports */
     slice_t client_id;
     slice_t endpoint; /* this and the next are for publishers on other hosts */
     slice_t public_key;
 } subscriber_record_t;
 
-/* Written by the subscriber alone, but for the last. */
+/* Only the subscriber writes these, except `end_records`. */
 typedef struct {
-    _Atomic uint64_t received;     /* handed to the application */
+    _Atomic uint64_t received;     /* delivered to the application */
     _Atomic uint64_t missed;       /* in gaps of known size, counted as soon as the gap is known */
     _Atomic uint64_t gaps;         /* of any size */
     _Atomic uint64_t unknown_gaps; /* those of unknown size */
@@ -45,13 +45,13 @@ typedef struct {
 enum { MOST_PENDING_PUBLISHERS = 495 };
 
 /*
- * The counters file. A publisher signs in as a caller before it first sends, and the subscriber strikes it out when it
- * first hears from it. So even a publisher that dies before it is connected leaves a trace.
+ * The counters file. A publisher adds itself as pending before it first sends, and the subscriber removes it on its
+ * first frame. So the subscriber can report a gap even for a publisher that died before it connected.
  */
 typedef struct {
     subscriber_counters_t counters;
     _Atomic uint64_t pending_count;
-    _Atomic uint64_t pending_publishers[MOST_PENDING_PUBLISHERS]; /* see pending_publisher_key; 0 is a free place */
+    _Atomic uint64_t pending_publishers[MOST_PENDING_PUBLISHERS]; /* see pending_publisher_key; 0 is free */
 } subscriber_file_t;
 
 /* The half of a connection's id that names its lock. */
@@ -71,7 +71,9 @@ typedef struct {
     char text[sizeof HOME_LIVE + UID_TEXT_SIZE + sizeof ".counters"];
 } live_name_t;
 
-/* A new id. Its first half is the connection's, so that files without a record can be told dead by the lock. */
+/*
+ * A new id. Its first half is the connection's, so the connection's lock shows whether files without a record are dead.
+ */
 zjms_err_t subscriber_id_new(uid128_t connection, uid128_t *id);
 bool subscriber_id_of(const record_t *record, uid128_t *id);
 /* Remove the sockets and counters of dead subscribers. */
@@ -80,7 +82,7 @@ live_name_t subscriber_socket_name(uid128_t id);
 live_name_t subscriber_counters_name(uid128_t id);
 bool subscriber_is_socket_path(slice_t path);
 
-/* The time on the boot clock since which it has not answered, or NEVER. */
+/* Returns since when it has not answered, on the boot clock, or NEVER. */
 int64_t subscriber_unresponsive_read(const home_t *home, uid128_t id);
 void subscriber_unresponsive_write(const home_t *home, uid128_t id, int64_t since_ms);
 void subscriber_unresponsive_remove(const home_t *home, uid128_t id);

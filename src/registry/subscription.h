@@ -1,7 +1,7 @@
 /*
  * Stored subscriptions, which the dispatcher records so that publishers send it a copy.
  *
- *   subscription = [topic, selector | nil, no_local, kind, name, client id | nil, owner, bequeathed, pending,
+ *   subscription = [topic, selector | nil, no_local, kind, name, client id | nil, owner, reassigned, pending,
  *                   has late hosts]
  */
 #ifndef REGISTRY_SUBSCRIPTION_H
@@ -19,9 +19,9 @@ typedef struct {
     slice_t name;
     slice_t client_id;
     uid128_t owner;
-    bool is_reassigned;  /* by a retired host, and the owner has yet to take it up */
+    bool is_reassigned;  /* from a retired host; the new owner has yet to create it */
     bool is_pending;     /* its owner still waits for the other hosts */
-    bool has_late_hosts; /* some host has yet to confirm that it feeds it */
+    bool has_late_hosts; /* some host has yet to confirm that it sends copies */
 } subscription_record_t;
 
 /* The value alone. */

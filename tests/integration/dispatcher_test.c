@@ -179,7 +179,7 @@ TEST(a_stop_does_not_wait_for_ever_on_a_failing_disk)
     process_await_errors(dispatcher, "trying again");
 
     process_signal(dispatcher, SIGTERM);
-    assert_contains(process_errors(assert_exit(dispatcher, 1)), "no client was told are safe");
+    assert_contains(process_errors(assert_exit(dispatcher, 1)), "no client was told that they had succeeded");
     test_dispatcher_start(home);
     expect_service();
     faults_destroy(&faults);

@@ -389,7 +389,7 @@ TEST(a_clone_is_refused_and_its_original_keeps_its_place)
     test_dispatcher_start(b.home);
     await_links(b, 1);
     test_dispatcher_start(clone.home);
-    await_problem(clone, "the store of host twin has another past");
+    await_problem(clone, "the store of host twin has a different history");
     await_links(a, 1);
 
     on(clone, "zjms-admin peer reidentify");

@@ -342,7 +342,7 @@ TEST(a_store_must_pass_through_the_point_where_it_was_last_seen)
     assert_contains(incarnation_history_mismatch(&backup, &seen), "older");
 
     seen = *incarnation_history_current(&true_line);
-    assert_contains(incarnation_history_mismatch(&clone, &seen), "another past");
+    assert_contains(incarnation_history_mismatch(&clone, &seen), "different history");
     for (int starts = 0; starts < 2 * INCARNATIONS_KEPT; starts++) {
         incarnation_history_append(&true_line, HOST(5), 70);
         ck_assert_ptr_null(incarnation_history_mismatch(&true_line, &seen));

@@ -1,10 +1,10 @@
 /*
- * Finding members on a LAN. A beacon is only a hint of an address to dial, where the key decides as always.
+ * Finds other hosts on a LAN by UDP broadcast. A beacon only suggests an address to dial; the link still needs the key.
  *
- *   beacon = "ZJMS", version, seal, address as text
+ *   beacon = "ZJMS", version, digest, address as text
  *
- * The seal is a digest of the key, the group's name and the address. It keeps groups that share a LAN apart, and
- * strangers from making this host dial addresses of their choice.
+ * The digest covers the key, the cluster's name and the address. It keeps apart clusters that share a LAN, and stops
+ * outsiders from making this host dial addresses of their choice.
  */
 #include "dispatcher/mesh/mesh_state.h"
 

@@ -1,4 +1,4 @@
-/* Which addresses to dial, and when. Both ends of a missing link dial, since only one of them may be able to. */
+/* Decides which addresses to dial, and when. Both hosts dial a missing link, since a firewall may block one of them. */
 #include "dispatcher/mesh/mesh_state.h"
 
 #include "base/clock.h"
@@ -25,7 +25,7 @@ void dial_address_free(dial_address_t *self)
     free(self);
 }
 
-/* The pause is uneven, so that two hosts that lost each other at the same moment do not keep dialling in step. */
+/* The pause has jitter, so that two hosts that lost each other at the same moment do not keep dialling in step. */
 void dial_address_dial_ended(mesh_t *mesh, dial_address_t *self, bool had_served)
 {
     self->dial = NULL;
@@ -109,7 +109,7 @@ bool mesh_is_joining(const mesh_t *self)
     LIST_EACH (dial_address_t, dial_address, &self->dial_addresses, link)
         if (!dial_address->was_tried && !is_served(dial_address))
             return true;
-    /* A link that is being chosen may be what cut a dial short. */
+    /* A dial may have been cancelled in favour of a link that is still in its handshake. */
     LIST_EACH (host_link_t, link, &self->links, link)
         if (link->state == LINK_GREETED)
             return true;

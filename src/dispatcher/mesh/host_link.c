@@ -1,4 +1,4 @@
-/* One connection to another host, from its greeting to its end. wire/cluster_command.h has the dialogue. */
+/* One connection to another host: its handshake, heartbeat and end. wire/cluster_command.h describes the handshake. */
 #include "dispatcher/mesh/mesh_state.h"
 
 #include "base/log.h"
@@ -9,7 +9,7 @@
 
 enum {
     GREETING_TIMEOUT_MS = 4000,
-    REFUSAL_TIMEOUT_MS = 1000, /* for the other end to read why, and hang up */
+    REFUSAL_TIMEOUT_MS = 1000, /* for the other host to read the reason and close */
     HEARTBEAT_TIMEOUT_MS = 5000,
     NEW_LINK_MS = 1000,
 };
@@ -58,7 +58,7 @@ static void note_problem(mesh_t *mesh, const host_link_t *self, const char *caus
     else if (!member && self->dial_address)
         problem_set(mesh, &self->dial_address->problem, self->dial_address->endpoint, cause);
     else
-        problem_set(mesh, &mesh->unknown_host_problem, "a host that is no member", cause);
+        problem_set(mesh, &mesh->unknown_host_problem, "an unknown host", cause);
 }
 
 static void store_seen(mesh_t *mesh, mesh_member_t *member)
@@ -144,20 +144,21 @@ static bool is_chooser(const mesh_t *mesh, const mesh_member_t *member)
     return uid_compare(mesh->identity.host, member->id) < 0;
 }
 
-#define ADVICE "; run zjms-admin peer reidentify on it"
+#define ADVICE "; run zjms-admin peer reidentify on that host"
 
-/* An empty text admits it. The sentences make sense on either host. */
+/* Returns an empty text if the host may link. Both hosts log the reason, so it must make sense on either. */
 static sentence_t reason_to_refuse(const host_link_t *self, const incarnation_history_t *history, slice_t label)
 {
     const mesh_member_t *member = self->member;
     const char *fault = incarnation_history_mismatch(history, &member->seen);
     if (member->is_gone)
-        return sentence("host %.*s was retired from the group; to join anew, run zjms-admin peer reidentify on it",
+        return sentence("host %.*s was retired from the group; to rejoin as a new host, run zjms-admin peer reidentify "
+                        "on that host",
                         SLICE_ARGS(label));
     if (fault)
         return sentence("the store of host %.*s %s" ADVICE, SLICE_ARGS(label), fault);
     if (member->active_link && !uid_equals(member->active_link->incarnation.id, self->incarnation.id))
-        return sentence("host %.*s has the identity of a host that is linked already, as a clone has" ADVICE,
+        return sentence("host %.*s has the same id as a host that is already linked, so it is probably a clone" ADVICE,
                         SLICE_ARGS(label));
     return (sentence_t){""};
 }
@@ -186,10 +187,12 @@ static void take_greeting(mesh_t *mesh, host_link_t *self, scan_t *fields)
         greet(mesh, self);
     uint64_t version = scan_uint(fields), oldest_version = scan_uint(fields);
     if (!fields->failed && (version < CLUSTER_VERSION || oldest_version > CLUSTER_VERSION)) {
-        refuse(mesh, self,
-               sentence("the hosts have no protocol version in common: host %s speaks %d and the other %" PRIu64
-                        "; upgrade the older",
-                        mesh->identity.label, CLUSTER_VERSION, version));
+        refuse(
+            mesh, self,
+            sentence(
+                "the hosts have no protocol version in common: host %s speaks version %d and the other version %" PRIu64
+                "; upgrade the older host",
+                mesh->identity.label, CLUSTER_VERSION, version));
         return;
     }
     slice_t cluster_name = scan_str(fields);
@@ -198,19 +201,20 @@ static void take_greeting(mesh_t *mesh, host_link_t *self, scan_t *fields)
     incarnation_history_t history;
     incarnation_history_scan(fields, &history);
     if (fields->failed || uid_is_none(host) || !utf8_is_printable(label) || !utf8_is_printable(cluster_name)) {
-        refuse(mesh, self, sentence("a greeting was malformed"));
+        refuse(mesh, self, sentence("the first message of the link's handshake was malformed"));
         return;
     }
     self->incarnation = *incarnation_history_current(&history);
     if (!slice_is(cluster_name, mesh->settings->group)) {
         refuse(mesh, self,
-               sentence("host %.*s is in the group \"%.*s\", but host %s in \"%s\"", SLICE_ARGS(label),
+               sentence("host %.*s is in the group \"%.*s\", but host %s is in \"%s\"", SLICE_ARGS(label),
                         SLICE_ARGS(cluster_name), mesh->identity.label, mesh->settings->group));
     } else if (!uid_equals(host, mesh->identity.host)) {
         admit_or_refuse(mesh, self, host, label, &history);
     } else if (!uid_equals(self->incarnation.id, mesh->identity.incarnation)) {
         refuse(mesh, self,
-               sentence("two running hosts have the identity of %s, so one is a clone" ADVICE, mesh->identity.label));
+               sentence("two running hosts have the id of host %s, so one of them is a clone" ADVICE,
+                        mesh->identity.label));
     } else if (self->dial_address) {
         self->dial_address->is_own = true;
         link_end(mesh, self, NULL);
@@ -239,7 +243,7 @@ static void activate(mesh_t *mesh, host_link_t *self)
     self->client = mesh->handler.link_up(mesh->handler.user, self->peer, member->id, member->label);
 }
 
-/* Since the greeting, the host may have been retired, or a later life or a twin of it linked. */
+/* Since the greeting, the host may have been retired, or a later incarnation or a clone of it may have linked. */
 static bool is_still_admissible(const host_link_t *self)
 {
     const mesh_member_t *member = self->member;
@@ -247,7 +251,7 @@ static bool is_still_admissible(const host_link_t *self)
                                 (!member->active_link && self->incarnation.number > member->seen.number));
 }
 
-/* A second link means that the other end has lost the first, unless both were dialled at about the same time. */
+/* A second link means that the other host has lost the first, unless both were dialled at about the same time. */
 static void take_agreement(mesh_t *mesh, host_link_t *self)
 {
     const host_link_t *rival = self->member->active_link;
@@ -295,8 +299,9 @@ static void on_command(void *mesh, peer_t *peer __attribute__((unused)), void *l
         slice_t cause = scan_str(&command->fields);
         if (self->member)
             self->member->refuses_us = true;
-        link_end(mesh, self,
-                 sentence("it refuses: %.*s", SLICE_ARGS(utf8_is_printable(cause) ? cause : slice_of("?"))).text);
+        link_end(
+            mesh, self,
+            sentence("it refuses the link: %.*s", SLICE_ARGS(utf8_is_printable(cause) ? cause : slice_of("?"))).text);
     } else if (command->verb == CLUSTER_GREET && self->state == LINK_NEW) {
         take_greeting(mesh, self, &command->fields);
     } else if (command->verb == CLUSTER_AGREE && is_greeted && is_chooser(mesh, self->member)) {
@@ -321,7 +326,7 @@ static void on_congested(void *user, void *link, bool congested)
         mesh->handler.congested(mesh->handler.user, self->client, congested);
 }
 
-/* NULL where the other end will know better, or has merely chosen another link. */
+/* Says why a link ended. Returns NULL if the dialling host knows better, or if another link was chosen instead. */
 static const char *explain(const host_link_t *self, bool is_overdue)
 {
     if (self->state == LINK_CHOSEN)
@@ -333,10 +338,11 @@ static const char *explain(const host_link_t *self, bool is_overdue)
         return is_overdue ? "the address does not answer"
                           : "the connection was refused: no dispatcher listens at that address and port";
     case DIAL_CONNECTED:
-        return is_overdue ? "what listens at that port does not answer: it is stopped, or is no zjms dispatcher"
-                          : "it hung up during the handshake: it has another key, or is no zjms dispatcher";
+        return is_overdue ? "the process at that port does not answer: it is suspended, or is not a zjms dispatcher"
+                          : "it hung up during the handshake: it has another key, or is not a zjms dispatcher";
     default:
-        return is_overdue ? "it has the key but does not greet" : "it hung up before its greeting";
+        return is_overdue ? "it has the right key but did not finish the handshake in time"
+                          : "it has the right key but hung up before it identified itself";
     }
 }
 
@@ -354,7 +360,7 @@ router_handler_t link_handler(mesh_t *mesh)
     return (router_handler_t){mesh, on_connected, on_command, on_congested, on_disconnected};
 }
 
-/* A frame that is huge, or that this host is too busy to read, is no sign of death. */
+/* A host is not dead while a huge frame is still arriving from it, or while this host is too busy to read. */
 static bool has_timed_out(const mesh_t *mesh, const host_link_t *self)
 {
     return mesh->now_ms - self->heard_ms > HEARTBEAT_TIMEOUT_MS && !mesh->is_paused &&

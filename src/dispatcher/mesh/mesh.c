@@ -13,7 +13,9 @@ enum {
     LOG_INTERVAL_MS = 10000,
     BIND_TRIES = 50,
     BIND_PAUSE_MS = 10,
-    /* A leaving host must stay empty for long enough that those who sent to it have heard where their messages went. */
+    /*
+     * A retiring host must stay empty for a while, so that the hosts that sent to it learn where their messages went.
+     */
     DRAIN_CHECK_MS = 100,
     DRAINED_CHECKS_NEEDED = 10,
 };
@@ -57,7 +59,7 @@ zjms_err_t mesh_watch(mesh_t *self, int fd, void *router)
 
 zjms_err_t mesh_open_router(mesh_t *self, const char *endpoint, bool dials, router_t **router_p)
 {
-    /* Another host may have accepted a message of the default size, whatever the limit here. */
+    /* Another host may forward a message of up to the default limit, even if the limit here is lower. */
     uint64_t max_message_size = MAX(self->settings->max_message_size, 64 * MIB);
     port_config_t config = {endpoint, max_message_size + PORT_FRAME_ALLOWANCE, &self->key, dials};
     router_handler_t handler = link_handler(self);
@@ -71,7 +73,7 @@ zjms_err_t mesh_open_router(mesh_t *self, const char *endpoint, bool dials, rout
     return err;
 }
 
-/* ZeroMQ closes a socket's descriptor later, on a thread of its own, so epoll has to be told. */
+/* ZeroMQ closes a socket's descriptor later, on its own thread, so it must be removed from epoll here. */
 void mesh_close_router(mesh_t *self, router_t **router_p)
 {
     if (!*router_p)
@@ -283,7 +285,7 @@ bool mesh_read(mesh_t *self)
     return self->has_input;
 }
 
-/* Whatever a host is told, it also hears how far this store had got by then. */
+/* Anything sent to a host is followed by this store's write count, so that the host can detect a later rollback. */
 void mesh_flush(mesh_t *self)
 {
     uint64_t writes = self->handler.synced_writes(self->handler.user);
@@ -331,9 +333,10 @@ static void learn_of_own_retirement(mesh_t *self, retirement_t retirement)
     self->is_leaving = !retirement.is_gone;
     self->drain_check_ms = self->now_ms;
     if (self->is_gone)
-        log_warning("this host is retired from its group; stop it, or run zjms-admin peer reidentify to join anew");
+        log_warning(
+            "this host was retired from its group; stop it, or run zjms-admin peer reidentify to join as a new host");
     else
-        log_info("this host is retiring, and handing over its queues");
+        log_info("this host is retiring, and is moving its queues to another host");
 }
 
 void mesh_learn(mesh_t *self, uid128_t host, const entry_t *entry)

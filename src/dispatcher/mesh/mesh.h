@@ -1,6 +1,6 @@
 /*
- * This host's links to the others of its group: one to each, shared by the engine and the directory. Driven like the
- * router: mesh_read, other work, mesh_flush, and again by mesh_deadline.
+ * This host's links to the other hosts of the cluster: one to each, shared by the engine and the directory. Drive it
+ * like a router: mesh_read, then other work, then mesh_flush, and again by mesh_deadline.
  */
 #ifndef DISPATCHER_MESH_MESH_H
 #define DISPATCHER_MESH_MESH_H
@@ -48,9 +48,9 @@ typedef struct {
 /* Check that the `beacon` setting names an interface that can broadcast. It needs no mesh. */
 zjms_err_t mesh_check_beacon(const settings_t *settings);
 
-/* Read the key and listen. Nobody is answered before mesh_start. Call mesh_destroy even after a failure. */
+/* Read the key and listen. No host is answered before mesh_start. Call mesh_destroy even after a failure. */
 zjms_err_t mesh_new(const mesh_config_t *config, const mesh_handler_t *handler, mesh_t **self_p);
-/* The engine must be gone first, or have no links. */
+/* It calls no handler, so destroy the engine first, or call mesh_stop. */
 void mesh_destroy(mesh_t **self_p);
 
 /* Whether a directory record in the store is one that the mesh wrote. */
@@ -68,25 +68,25 @@ void mesh_set_time(mesh_t *self, int64_t now_ms);
 int mesh_fd(const mesh_t *self);
 void mesh_signal(mesh_t *self);
 void mesh_pause(mesh_t *self, bool paused);
-/* True when the engine or the directory was given anything. */
+/* Returns true when it passed any command to the handler. */
 bool mesh_read(mesh_t *self);
 void mesh_flush(mesh_t *self);
-/* Ask last of all before sleeping. It may be now. */
+/* When mesh_read is next due, which may be now. Call it just before sleeping. */
 int64_t mesh_deadline(mesh_t *self);
 
-/* For naming_handler_t. */
+/* These serve naming_handler_t. The first sends on the link with that peer number, and the second applies an entry. */
 void mesh_tell(mesh_t *self, uint64_t number, slice_t commands);
 void mesh_learn(mesh_t *self, uid128_t host, const entry_t *entry);
 
-/* Some address has yet to be tried for the first time. */
+/* Whether some address has not been tried yet, or a handshake is in progress. */
 bool mesh_is_joining(const mesh_t *self);
-/* Every address in `peers` is linked, or is this host's own. */
+/* Whether every address in `peers` is linked, or is this host's own. */
 bool mesh_has_found_peers(const mesh_t *self);
 uint64_t mesh_links_made(const mesh_t *self);
-/* Some host is linked, and none refuses this one. */
+/* Whether some host is linked, and no host refuses this one. */
 bool mesh_is_accepted(const mesh_t *self);
 
-/* The rows of peer.list. */
+/* Pack the rows of peer.list. */
 void mesh_pack_peers(const mesh_t *self, buffer_t *out);
 /* Append name and value pairs of a map, and return how many. */
 uint32_t mesh_pack_status(const mesh_t *self, buffer_t *out);

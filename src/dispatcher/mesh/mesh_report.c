@@ -1,4 +1,4 @@
-/* The group as operators see it. */
+/* Reports the state of the other hosts, for the peer.list and status commands. */
 #include "dispatcher/mesh/mesh_state.h"
 
 #include "base/pack.h"
@@ -16,7 +16,7 @@ typedef void row_visit_fn(void *user, const peer_row_t *row);
 
 static const char *problem_text(const problem_t *problem)
 {
-    return problem->text[0] ? problem->text : "it is being dialled";
+    return problem->text[0] ? problem->text : "still connecting";
 }
 
 static const char *address_of(const mesh_t *self, const mesh_member_t *member)
@@ -29,7 +29,7 @@ static const char *address_of(const mesh_t *self, const mesh_member_t *member)
     return NULL;
 }
 
-/* The members, the hosts that would be, and the listed addresses at which no host of the group has been found. */
+/* Visits the members, the hosts that have tried to join, and the dial addresses where no host has been found. */
 static void each_row(const mesh_t *self, row_visit_fn *visit, void *user)
 {
     LIST_EACH (mesh_member_t, member, &self->members, link) {

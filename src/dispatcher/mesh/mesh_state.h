@@ -1,4 +1,4 @@
-/* What the files of the group share. Like CZMQ's containers, they abort when memory runs out. */
+/* The mesh's private state. Like CZMQ's containers, the mesh aborts when memory runs out. */
 #ifndef DISPATCHER_MESH_MESH_STATE_H
 #define DISPATCHER_MESH_MESH_STATE_H
 
@@ -26,7 +26,7 @@ typedef struct {
     bool is_logged;
 } problem_t;
 
-/* Another host. */
+/* Another host of the cluster. */
 typedef struct {
     list_t link;
     uid128_t id;
@@ -37,13 +37,13 @@ typedef struct {
     bool is_gone;
     bool refuses_us;
     host_link_t *active_link;
-    uint64_t last_choice; /* the highest number of a CLUSTER_CHOOSE in its present life */
+    uint64_t last_choice; /* the highest CLUSTER_CHOOSE number of its incarnation */
     incarnation_t seen;
     incarnation_t stored_seen;
     problem_t problem;
 } mesh_member_t;
 
-/* An address to dial: from the settings, a member's entry or a beacon. */
+/* An address to dial, learned from the `peers` setting, a member's directory entry or a beacon. */
 typedef struct {
     list_t link;
     char endpoint[ADDRESS_SIZE];
@@ -51,12 +51,12 @@ typedef struct {
     int64_t hinted_until_ms;
     bool is_own;
     bool was_tried;
-    mesh_member_t *member; /* who was there last, or is said to be */
+    mesh_member_t *member; /* the host that last answered there, or advertises it */
     resolver_t resolver;
     host_link_t *dial;
     int64_t next_dial_ms;
     int64_t pause_ms;
-    problem_t problem; /* while there is no fellow */
+    problem_t problem; /* used while `member` is NULL */
 } dial_address_t;
 
 typedef enum { LINK_NEW, LINK_GREETED, LINK_CHOSEN, LINK_REFUSING, LINK_ENDED } link_state_t;
@@ -64,9 +64,9 @@ typedef enum { LINK_NEW, LINK_GREETED, LINK_CHOSEN, LINK_REFUSING, LINK_ENDED } 
 struct host_link {
     list_t link;
     link_state_t state;
-    int64_t state_ms;             /* when it began */
-    router_t *router;             /* its own, if this host dialled */
-    dial_address_t *dial_address; /* likewise */
+    int64_t state_ms;             /* when it entered that state */
+    router_t *router;             /* NULL unless this host dialled */
+    dial_address_t *dial_address; /* NULL unless this host dialled */
     peer_t *peer;                 /* NULL once the connection has gone */
     mesh_member_t *member;
     incarnation_t incarnation;
@@ -89,7 +89,9 @@ struct mesh {
     bool is_paused;
     bool has_input;
 
-    /* Hosts are greeted only once this life is on disk, so that a crash cannot make the next look like a clone. */
+    /*
+     * No host is greeted until this incarnation is on disk. Otherwise, after a crash, the next would look like a clone.
+     */
     incarnation_history_t history;
     uint64_t history_write_batch;
     bool is_open;
@@ -100,8 +102,8 @@ struct mesh {
     list_t links;
     uint64_t links_made;
     int64_t ping_ms;
-    int64_t tick_ms;                /* when links and contacts next need a look */
-    problem_t unknown_host_problem; /* with a host that dialled in and is nobody known */
+    int64_t tick_ms;                /* when links and dial addresses are next checked */
+    problem_t unknown_host_problem; /* for hosts that dial in and are not known */
 
     bool is_leaving;
     bool is_gone;
@@ -113,27 +115,27 @@ struct mesh {
 
 /* mesh.c */
 mesh_member_t *mesh_member_open(mesh_t *mesh, uid128_t id);
-/* Note and, without flooding, log what is wrong with `subject`. */
+/* Record why `subject` cannot be reached, and log it at a limited rate. */
 void problem_set(mesh_t *mesh, problem_t *problem, const char *subject, const char *text);
 void mesh_member_note_problem(mesh_t *mesh, mesh_member_t *self, const char *cause);
 zjms_err_t mesh_watch(mesh_t *self, int fd, void *router);
 zjms_err_t mesh_open_router(mesh_t *self, const char *endpoint, bool dials, router_t **router_p);
 void mesh_close_router(mesh_t *self, router_t **router_p);
-/* Have mesh_read look at the links and contacts by then. */
+/* Have mesh_read check the links and dial addresses no later than `deadline_ms`. */
 void mesh_tick_by(mesh_t *self, int64_t deadline_ms);
 
 /* host_link.c */
 router_handler_t link_handler(mesh_t *mesh);
-/* `endpoint` is the contact's address, as numbers. */
+/* `endpoint` is the dial address in numeric form. */
 void link_dial(mesh_t *mesh, dial_address_t *dial_address, const char *endpoint);
-/* A NULL cause is no problem, as when another link serves. */
+/* `cause` is NULL when there is no problem to report, as when another link replaces this one. */
 void link_end(mesh_t *mesh, host_link_t *self, const char *cause);
 void link_ping(mesh_t *mesh, host_link_t *self);
-/* End it if it is overdue, and free it if it has ended. */
+/* End the link if it has timed out, and free it if it has ended. */
 void link_tick(mesh_t *mesh, host_link_t *self);
 void link_free(mesh_t *mesh, host_link_t *self);
 
-/* contact.c */
+/* dial_address.c */
 dial_address_t *dial_address_open(mesh_t *mesh, slice_t address);
 void dial_address_free(dial_address_t *self);
 void dial_address_dial_ended(mesh_t *mesh, dial_address_t *self, bool had_served);

@@ -1,4 +1,6 @@
-/* One peer of a router: its commands, and its outbox on the way to the bell or the socket. */
+/*
+ * One peer of a router: parses its commands, sends it replies by the socket or the reply slot, and tracks congestion.
+ */
 #include "dispatcher/net/router_state.h"
 
 #include <netinet/tcp.h>
@@ -13,7 +15,7 @@ enum {
     UNREAD_REPLIES_LIMIT = 8 * 1024 * 1024,
 };
 
-/* Counts across routers, so that a number outlasts its router too. */
+/* All routers share the count, so a number is unique even after its router is gone. */
 static uint64_t peers_made;
 
 peer_t *peer_new(router_t *router, slice_t id, int fd)
@@ -112,7 +114,7 @@ static void send_send_buffer(peer_t *self)
     }
     self->frames_sent++;
     if (!send_buffer_take_frame(&self->send_buffer, &frame)) {
-        cut_off(self, "there is no memory for what it is owed");
+        cut_off(self, "out of memory for the data to send to it");
         return;
     }
     router->has_sent = true;
@@ -145,7 +147,7 @@ static void check_congestion(peer_t *self)
     size_t size = send_buffer_size(&self->send_buffer);
     if (size <= CONGESTED_ABOVE || list_is_linked(&self->congested_link))
         return;
-    /* Another host may only be behind a slow link, and if it is dead its silence shows that. */
+    /* Another host is never dropped for this: its link may just be slow, and the heartbeat detects a dead one. */
     self->cut_off_above = router->is_tcp ? SIZE_MAX : size + UNREAD_REPLIES_LIMIT;
     list_append(&router->congested, &self->congested_link);
     router->handler.congested(router->handler.user, self->client, true);
@@ -190,7 +192,7 @@ void peer_handle_frame(peer_t *self, slice_t bytes)
     for (scan_t frame = scan_of(bytes); scan_more(&frame) && !self->is_cut_off;) {
         command_t command;
         if (list_is_linked(&self->congested_link) && send_buffer_size(&self->send_buffer) > self->cut_off_above) {
-            cut_off(self, "it keeps asking but does not read the answers");
+            cut_off(self, "it keeps sending requests but does not read the replies");
         } else if (command_scan(&frame, &command)) {
             router->handler.command(router->handler.user, self, self->client, &command);
         } else {

@@ -34,7 +34,7 @@ static bool configure(void *socket, const port_config_t *config)
     if (is_set && is_tcp)
         is_set = set(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
                  set(socket, ZMQ_IPV6, strchr(config->endpoint, '[') != NULL);
-    /* With no reconnecting, one socket is one connection, and nothing of an old link can reach a new one. */
+    /* Without reconnection, one socket is one connection, so frames queued for an old link cannot reach a new one. */
     if (is_set && config->dials)
         is_set = set(socket, ZMQ_RECONNECT_IVL, -1) &&
                  zmq_setsockopt(socket, ZMQ_CONNECT_ROUTING_ID, PORT_DIALLED_ID, strlen(PORT_DIALLED_ID)) == 0;

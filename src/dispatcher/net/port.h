@@ -4,21 +4,24 @@
 
 #include "link/os/curve.h"
 
-/* The routing id of the one peer of a port that dials. */
+/* The routing id of a dialling port's only peer. */
 #define PORT_DIALLED_ID "dialled"
 
 enum {
-    /* Each socket keeps to one I/O thread, which orders its events. Encryption stays off that of local clients. */
+    /*
+     * Each socket stays on one I/O thread, so its events are in order. tcp has its own, so encryption does not delay
+     * local clients.
+     */
     PORT_THREADS = 2,
-    /* A frame may hold the largest message with its properties, behind a batch of small ones. */
+    /* What a frame may add to the largest message: its properties, and small messages batched before it. */
     PORT_FRAME_ALLOWANCE = 4 * 1024 * 1024,
 };
 
 typedef struct {
     const char *endpoint;
     uint64_t max_frame_size;
-    const curve_key_t *key; /* the group's for tcp, and NULL for ipc */
-    bool dials;             /* it connects, once only, rather than listen */
+    const curve_key_t *key; /* the cluster's key for tcp; NULL for ipc */
+    bool dials;             /* it connects once, instead of listening */
 } port_config_t;
 
 typedef struct {

@@ -1,8 +1,9 @@
 /*
- * How a peer's end is seen. The socket's monitor reports each accept and disconnect by descriptor, and each frame names
- * the descriptor that it came from. Descriptors are reused, so the monitor is read dry before a new peer is entered:
- * any later disconnect on that descriptor is then its own. By that time all its frames are queued in the socket, and
- * the peer is `leaving` until they have been read.
+ * A ROUTER does not report disconnections, so this file works them out. The socket's monitor reports each accept and
+ * disconnect by descriptor, and each frame names the descriptor that it came from.
+ *
+ * Descriptors are reused, so all monitor events are handled before a new peer is added. Any later disconnect on that
+ * descriptor is then that peer's. All its frames are in the socket by then, and it is `leaving` until they are read.
  */
 #include "dispatcher/net/router_state.h"
 
@@ -77,7 +78,7 @@ void router_flush(router_t *self)
         peer_flush(peer);
 }
 
-/* NULL for one that has not spoken ZeroMQ's present protocol: such frames name no descriptor. */
+/* Returns NULL for a peer that speaks an old ZMTP version, whose frames name no descriptor. */
 static peer_t *add_peer(router_t *self, slice_t id, zmq_msg_t *first_frame)
 {
     router_read_events(self);
@@ -130,7 +131,7 @@ static void read_frames(router_t *self)
     zmq_msg_close(&frame);
 }
 
-/* A busy socket never runs dry, but it takes from its peers in turn: one that has missed several turns has no more. */
+/* A busy socket is never empty, but it reads its peers in turn. A peer that misses several turns has no frames left. */
 static bool has_left(const router_t *self, const peer_t *peer)
 {
     return !self->may_have_frames || self->frames_read - peer->last_frame > 4 * (self->is_open.size + FRAMES_PER_READ);

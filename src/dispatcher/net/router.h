@@ -1,6 +1,6 @@
 /*
- * A ROUTER socket and its peers. It never blocks, and no peer can make it hold more than a bounded amount. One thread
- * at a time drives it: router_read, other work that fills outboxes, router_flush, and again while router_has_work.
+ * A ROUTER socket and its peers. It never blocks, and holds a bounded amount for each peer. One thread at a time drives
+ * it: router_read, then any work that fills send buffers, then router_flush, repeated while router_has_work.
  */
 #ifndef DISPATCHER_NET_ROUTER_H
 #define DISPATCHER_NET_ROUTER_H
@@ -16,15 +16,15 @@ typedef struct {
     void *user;
     void *(*connected)(void *user, peer_t *peer, int pid);
     void (*command)(void *user, peer_t *peer, void *client, command_t *command);
-    /* While a peer is congested, give it nothing but replies. */
+    /* While a peer is congested, send it nothing but replies. */
     void (*congested)(void *user, void *client, bool congested);
     /* Comes after the peer's last command. */
     void (*disconnected)(void *user, void *client);
 } router_handler_t;
 
-/* The eventfd `wake_fd` is signalled when a congested peer has room again; see send_buffer_init. */
+/* The eventfd `wake_fd` is signalled when a congested peer has caught up; see send_buffer_init. */
 zjms_err_t router_new(const port_config_t *config, int wake_fd, const router_handler_t *handler, router_t **self_p);
-/* The handler hears nothing of the peers that remain. What they were sent has a short while to leave. */
+/* The handler is not called for the remaining peers. Frames queued for them get a short time to leave. */
 void router_destroy(router_t **self_p);
 
 /* For a router that dials: its one peer, which exists from the start. `connected` is not called for it. */
@@ -38,12 +38,12 @@ typedef enum { ROUTER_FRAMES, ROUTER_EVENTS } router_source_t;
 int router_fd(const router_t *self, router_source_t source);
 void router_signal(router_t *self, router_source_t source);
 
-/* While paused, frames stay in the socket, and at length their senders wait. */
+/* While paused, frames stay in the socket, and senders block once its queues fill. */
 void router_pause(router_t *self, bool paused);
-/* Handle a fair share of what has come. False when there was nothing. */
+/* Handle a bounded number of frames. Returns false when there was nothing to do. */
 bool router_read(router_t *self);
 void router_flush(router_t *self);
-/* Ask last of all before sleeping: sending can swallow the edge that announces new frames. */
+/* Call it just before sleeping, because a send can consume the edge that announces new frames. */
 bool router_has_work(router_t *self);
 
 /* NULL once the peer of that number is gone. */

@@ -1,4 +1,4 @@
-/* What a router and its peers share. */
+/* The private state of a router and its peers. */
 #ifndef DISPATCHER_NET_ROUTER_STATE_H
 #define DISPATCHER_NET_ROUTER_STATE_H
 
@@ -25,8 +25,8 @@ struct peer {
     int fd;
     int pid;
     bool is_cut_off;
-    size_t cut_off_above; /* while it is congested */
-    uint64_t last_frame;  /* while it is leaving: the count of all frames when it was last heard of */
+    size_t cut_off_above; /* while congested: the queued size at which it is dropped */
+    uint64_t last_frame;  /* while leaving: `frames_read` at its last frame */
     slice_t id;
     char id_bytes[];
 };
@@ -51,7 +51,7 @@ struct router {
     bool is_paused;
 };
 
-/* Read the monitor dry. */
+/* Handle all the monitor's pending events. */
 void router_read_events(router_t *self);
 
 /* NULL without memory. */
@@ -61,7 +61,10 @@ void peer_free(peer_t *self);
 void peer_mark_leaving(peer_t *self);
 void peer_handle_frame(peer_t *self, slice_t bytes);
 void peer_flush(peer_t *self);
-/* These two are for a congested peer. The second has `wake_fd` signalled once it has room; true if it has already. */
+/*
+ * These two are for a congested peer. The first ends the congestion if enough has been sent. The second asks for
+ * `wake_fd` to be signalled at that point, and returns true if it has been reached already.
+ */
 void peer_end_congestion(peer_t *self);
 bool peer_watch_congestion(peer_t *self);
 

@@ -7,12 +7,12 @@
 #include "base/spill.h"
 
 enum {
-    LARGEST_COPY = 4096,  /* a small frame is copied, so that the buffer serves again */
+    LARGEST_COPY = 4096,  /* a small frame is copied, so that the buffer is reused */
     FRAME_OVERHEAD = 256, /* about what ZeroMQ and malloc add to each frame */
     LEAST_SPILL = 128 * 1024,
 };
 
-/* Shared with ZeroMQ's thread, where frames may outlive their outbox. */
+/* ZeroMQ's I/O thread shares this, and may free a frame after its send buffer has gone. */
 struct send_buffer_usage {
     atomic_size_t references;
     atomic_size_t size;
@@ -28,7 +28,7 @@ typedef struct {
     char copy[];
 } queued_t;
 
-/* libzmq orders a frame's making before its freeing, but where ThreadSanitizer cannot see it. */
+/* libzmq synchronises making a frame with freeing it, but ThreadSanitizer cannot see that without this counter. */
 static atomic_uint frames_made;
 
 static atomic_size_t adopted_size;
@@ -41,7 +41,7 @@ void send_buffers_limit(uint64_t bytes, const char *folder)
     spill_folder = folder;
 }
 
-/* Absent when the bytes stay in memory, as they also do if the disk is full. */
+/* Returns an absent slice if the bytes should stay in memory, or if the disk is full. */
 static slice_t spill_if_needed(slice_t bytes)
 {
     slice_t mapped = {0};

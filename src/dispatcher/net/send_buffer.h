@@ -1,6 +1,6 @@
 /*
- * What is on its way to one peer. ZeroMQ's high-water mark counts frames, whatever their size, and cannot say when
- * there is room again. So sockets have none, and an outbox counts the bytes that ZeroMQ has not yet let go of.
+ * The bytes queued for one peer. ZeroMQ's high-water mark counts frames, whatever their size, and gives no notice when
+ * a queue drains. So the sockets have none, and a send buffer counts the bytes that ZeroMQ has not yet freed.
  */
 #ifndef DISPATCHER_NET_SEND_BUFFER_H
 #define DISPATCHER_NET_SEND_BUFFER_H
@@ -17,8 +17,8 @@ typedef struct {
 } send_buffer_t;
 
 /*
- * A peer that is stopped reads nothing, and so may be owed a large message for ever. Once the frames of all outboxes
- * take `bytes` of memory, large ones wait in temporary files in `folder`, which must outlast the outboxes.
+ * A stopped peer reads nothing, so a large frame may stay queued for ever. Once the frames of all send buffers take
+ * `bytes` of memory, large ones go to temporary files in `folder`, which must outlive the send buffers.
  */
 void send_buffers_limit(uint64_t bytes, const char *folder);
 
@@ -30,7 +30,7 @@ void send_buffer_free(send_buffer_t *self);
 bool send_buffer_take_frame(send_buffer_t *self, zmq_msg_t *frame);
 /* The memory held by the buffer and by frames that are not yet written. */
 size_t send_buffer_size(const send_buffer_t *self);
-/* Signal `wake_fd` when the frames next fall to `size`. They may have already, so look again afterwards. */
+/* Signal `wake_fd` when the queued frames next shrink to `size`. They may have already, so check afterwards. */
 void send_buffer_wake_at(send_buffer_t *self, size_t size);
 
 #endif

@@ -1,10 +1,10 @@
-/* The process's file descriptors: clients may use up most of them, but never those that the store needs. */
+/* The dispatcher's limit on file descriptors. Clients may use most of them, but some are kept for the store. */
 #ifndef DISPATCHER_OS_DESCRIPTORS_H
 #define DISPATCHER_OS_DESCRIPTORS_H
 
 #include "base/error.h"
 
-/* Raise the limit as far as it goes, and from now on count and log the connections that are turned away. */
+/* Raise the limit to its maximum, and start to count and log the connections that are refused for lack of one. */
 zjms_err_t descriptors_claim(void);
 uint64_t descriptors_refused_connections(void);
 

@@ -1,6 +1,6 @@
 /*
- * The engine's batches on their way through the store, with retries, and the store's upkeep between them.
- * storage_run is the slow part and touches nothing that the other calls do, so it runs outside the loop's mutex.
+ * Carries the engine's write batches to the store, retries those that fail, and runs the store's upkeep in between.
+ * Only storage_run is slow. It shares no state with the other calls, so it runs outside the loop's mutex.
  */
 #ifndef DISPATCHER_STORAGE_STORAGE_H
 #define DISPATCHER_STORAGE_STORAGE_H
@@ -10,7 +10,7 @@
 
 /* What the store said after its last job. */
 typedef struct {
-    failure_t failure; /* why the batch is not done */
+    failure_t failure; /* why the write batch failed */
     uint64_t free_space;
     failure_t space_failure;
     store_stats_t stats;
@@ -22,11 +22,11 @@ typedef struct {
     write_batch_t write_batch;
     bool has_write_batch;
     bool is_running;
-    int64_t pause_ms; /* 0 unless the batch has failed */
+    int64_t pause_ms; /* 0 unless the write batch has failed */
     int64_t retry_ms;
     storage_report_t report;
 
-    /* The running thread's own, from storage_begin until `has_finished`. */
+    /* Only the thread in storage_run may touch this, from storage_begin until `has_finished`. */
     struct {
         bool is_write_batch;
         bool is_applied;
@@ -39,11 +39,11 @@ typedef struct {
 zjms_err_t storage_open(storage_t *self, const store_config_t *config);
 void storage_close(storage_t *self);
 
-/* Take the engine's next batch, unless one is still in hand. */
+/* Take the engine's next write batch, unless the last one is unfinished. */
 void storage_fill(storage_t *self, engine_t *engine);
-/* When storage_begin will next agree, or NEVER. */
+/* When storage_begin will next return true, or NEVER. */
 int64_t storage_deadline(const storage_t *self);
-/* If true, the caller must call storage_run. */
+/* Start a job if one is due. If it returns true, the caller must call storage_run. */
 bool storage_begin(storage_t *self, int64_t now_ms);
 void storage_run(storage_t *self);
 /* Tell the engine how a finished job went. False when there is none. */

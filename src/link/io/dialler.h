@@ -1,4 +1,4 @@
-/* Keeps a socket connected to an endpoint that has a name, moving to its next address whenever a connection fails. */
+/* Keeps a socket connected to a host name, and tries the name's next address whenever a connection fails. */
 #ifndef LINK_IO_DIALLER_H
 #define LINK_IO_DIALLER_H
 
@@ -6,9 +6,9 @@
 
 typedef struct dialler dialler_t;
 
-/* It takes the socket's monitor. `endpoint` must outlive it. */
+/* The dialler uses the socket's monitor, so nothing else may. `endpoint` must outlive it. */
 zjms_err_t dialler_new(reactor_socket_t *socket, const char *endpoint, dialler_t **self_p);
-/* Close the socket before the mutex is next released. */
+/* The caller must then close the socket before it releases the mutex. */
 void dialler_destroy(dialler_t **self_p);
 
 #endif

@@ -1,4 +1,4 @@
-/* An open run's head ends in a 16-bit count and a 32-bit size, which are rewritten as each message joins it. */
+/* An open batch's head ends in a 16-bit count and a 32-bit size, which are rewritten as each message joins it. */
 #include "link/io/frame_writer.h"
 
 #include <endian.h>
@@ -10,13 +10,13 @@
 enum {
     COUNT_OFFSET = 7,
     SIZE_OFFSET = 4,
-    /* About what it costs to send a frame on one socket. Sends that are closer than that are batched. */
+    /* Roughly the cost of sending a frame on one socket. Sends that come faster than this are batched. */
     FRAME_COST_NS = 4 * NS_PER_US,
     SHORT_LINGER_NS = 50 * NS_PER_US,
-    /* In a long stream frames fill by themselves, and the timer is only there for the last. */
+    /* During a bulk send, frames fill by themselves, and the timer is needed only for the last one. */
     LONG_LINGER_NS = NS_PER_MS,
     BULK_SIZE = BATCH_TARGET_SIZE,
-    /* A smaller frame is copied, and the buffer kept. */
+    /* A frame of this size is given to libzmq without a copy. A smaller one is copied, and its buffer reused. */
     ZERO_COPY_SIZE = 16 * 1024,
     FULL_CAPACITY = BATCH_TARGET_SIZE + 8 * 1024,
 };
@@ -86,7 +86,7 @@ void frame_writer_add(frame_writer_t *self, const outgoing_t *message)
     self->committed = bytes->size;
 }
 
-/* libzmq orders a frame's writing before its freeing, but out of ThreadSanitizer's sight. This says so again. */
+/* libzmq synchronises writing a frame with freeing it, but ThreadSanitizer cannot see that without this counter. */
 static atomic_uint zero_copy_frames;
 
 static void free_frame(void *data, void *hint)
@@ -185,7 +185,7 @@ bool frame_writer_is_busy(const frame_writer_t *self)
         return true;
     reactor_t *reactor = self->reactor;
     int64_t now_ns = reactor_now_ns();
-    /* A batch that is seldom used does not wait just because another is busy. */
+    /* A writer that is seldom used does not linger just because another one is busy. */
     if (!list_is_empty(&reactor->writers))
         return now_ns - self->sent_ns < LONG_LINGER_NS;
     if (now_ns - reactor->sent_ns < MIN((int64_t)FRAME_COST_NS * self->fanout, SHORT_LINGER_NS))
@@ -213,7 +213,9 @@ void reactor_end_linger(void *reactor)
 {
     reactor_t *self = reactor;
     reactor_flush(self);
-    /* A steady flow that would not fill a frame in the long linger is no stream, and would only be delayed by it. */
+    /*
+     * A steady flow that would not fill a frame in the long linger is not a bulk send, and would only be delayed by it.
+     */
     size_t least = self->lingered_bytes >= BULK_SIZE ? BULK_SIZE : BULK_SIZE / (LONG_LINGER_NS / SHORT_LINGER_NS);
     if (less_or_zero(self->burst_bytes, self->lingered_bytes) < least)
         self->burst_bytes = 0;

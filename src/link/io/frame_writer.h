@@ -1,15 +1,16 @@
 /*
- * Gathering messages into runs, and runs and commands into frames.
+ * Packs messages into batches, and batches and commands into frames.
  *
- * A lone message leaves at once from the caller's thread. Only one that follows hard on another stays, until its frame
- * is full, any thread of the connection waits, or a timer of 50 us (1 ms in a long stream) fires.
+ * A lone message is sent at once from the caller's thread. One that comes within a few microseconds of the last is held
+ * until its frame is full, a thread of the connection waits, or a linger timer fires. The timer is 50 us, or 1 ms
+ * during a bulk send.
  *
- *   if (!frame_writer_continues(batch, &message->run)) {
- *       ... pack into frame_writer_bytes(batch) what goes before a run, such as the start of a VERB_SEND ...
- *       frame_writer_open_batch(batch, &message->run);
+ *   if (!frame_writer_continues(writer, &message->batch)) {
+ *       ... pack into frame_writer_bytes(writer) what goes before a batch, such as the start of a VERB_SEND ...
+ *       frame_writer_open_batch(writer, &message->batch);
  *   }
- *   frame_writer_add(batch, message);
- *   err = frame_writer_commit(batch);
+ *   frame_writer_add(writer, message);
+ *   err = frame_writer_commit(writer);
  *
  * A command is packed into frame_writer_bytes(), then frame_writer_commit or frame_writer_flush follows.
  */
@@ -24,9 +25,9 @@ struct zmq_msg_t;
 
 /* One message on its way out. */
 typedef struct {
-    batch_t batch;                 /* `count` and `items` are not read */
+    batch_t batch;                 /* `count` and `messages` are not read */
     const zjms_message_t *message; /* packed straight into the frame */
-    slice_t encoded;               /* or, when that is NULL, its item */
+    slice_t encoded;               /* or, when that is NULL, the encoded message */
 } outgoing_t;
 
 static inline size_t outgoing_size(const outgoing_t *self)
@@ -34,7 +35,7 @@ static inline size_t outgoing_size(const outgoing_t *self)
     return self->message ? message_packed_size(self->message) : self->encoded.size;
 }
 
-/* The frame is lent. */
+/* The frame is valid only during the call. */
 typedef void frame_writer_send_fn(void *user, struct zmq_msg_t *frame);
 
 typedef struct {
@@ -44,29 +45,29 @@ typedef struct {
     list_t pending;    /* in the reactor's list while it holds anything */
     unsigned fanout;   /* how many sockets a frame goes to */
     int64_t sent_ns;   /* when its last frame left */
-    bool fills_frames; /* that frame was a large one */
+    bool fills_frames; /* that frame was large */
     buffer_t bytes;
-    size_t committed;      /* the part of `bytes` that is whole */
-    batch_t batch;         /* the open run; its `count` is 0 when there is none */
-    size_t destination_at; /* where in `bytes` its destination is */
-    size_t messages_at;    /* and its items start */
+    size_t committed;      /* the size of the complete commands in `bytes` */
+    batch_t batch;         /* the open batch; its `count` is 0 when there is none */
+    size_t destination_at; /* the offset in `bytes` of that batch's destination */
+    size_t messages_at;    /* the offset of its first message */
 } frame_writer_t;
 
 void frame_writer_init(frame_writer_t *self, reactor_t *reactor, frame_writer_send_fn *send, void *user);
-/* Drop what is unsent and free the memory. The batch can be used again. */
+/* Drop what is unsent and free the memory. The writer can be used again. */
 void frame_writer_discard(frame_writer_t *self);
 
-/* Whether the message has the open run's envelope and times, and its next sequence number. */
+/* Whether the message has the open batch's envelope and times, and its next sequence number. */
 bool frame_writer_continues(const frame_writer_t *self, const batch_t *batch);
-/* End any open run, and lend the frame to pack into. */
+/* End any open batch, and return the frame's buffer to pack into. */
 buffer_t *frame_writer_bytes(frame_writer_t *self);
 void frame_writer_open_batch(frame_writer_t *self, const batch_t *batch);
 void frame_writer_add(frame_writer_t *self, const outgoing_t *message);
-/* Send now or soon. ZJMS_ENOMEM undoes all since the last commit or whole message, and nothing before it. */
+/* Send now, or soon if the writer is busy. ZJMS_ENOMEM drops only what came after the last commit or whole message. */
 zjms_err_t frame_writer_commit(frame_writer_t *self);
-/* The same, but send now. */
+/* Like frame_writer_commit, but it always sends now. */
 zjms_err_t frame_writer_flush(frame_writer_t *self);
-/* The same, but send now only if the frame is full. */
+/* Like frame_writer_commit, but it sends now only if the frame is full. */
 zjms_err_t frame_writer_hold(frame_writer_t *self);
 /* Whether frame_writer_commit would hold: sends are coming faster than frames can leave. */
 bool frame_writer_is_busy(const frame_writer_t *self);
@@ -76,7 +77,7 @@ static inline bool frame_writer_is_empty(const frame_writer_t *self)
     return self->bytes.size == 0;
 }
 
-/* Send all that the connection has batched. reactor_wait does this by itself. */
+/* Send what all the connection's writers hold. reactor_wait does this by itself. */
 void reactor_flush(reactor_t *reactor);
 
 #endif

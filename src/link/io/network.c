@@ -18,14 +18,14 @@
 enum {
     CONNECT_TIMEOUT_MS = 3000,
     LONGEST_REDIAL_MS = 500,
-    /* Even where `connect_timeout` says not to wait. */
+    /* A look-up gets this long even if `connect_timeout` is shorter. */
     SHORTEST_LOOKUP_MS = 1000,
-    /* So that a stranger cannot hold a descriptor. A publisher whose greeting runs out just dials again. */
+    /* This stops an outsider from holding a descriptor. A publisher whose handshake times out just dials again. */
     HANDSHAKE_TIMEOUT_MS = 10000,
     KEEPALIVE_IDLE_S = 10,
     KEEPALIVE_INTERVAL_S = 2,
     KEEPALIVE_COUNT = 3,
-    /* Long enough for a goodbye to leave. */
+    /* This is long enough for a TOPIC_BYE to be sent. */
     LINGER_MS = 100,
 };
 
@@ -60,7 +60,7 @@ static zjms_err_t await_addresses(resolver_t *resolver, const settings_t *settin
     return err == ZJMS_OK ? ZJMS_OK : error_set(ZJMS_EIO, "listen: %s", zjms_error_detail());
 }
 
-/* Such as localhost, a.localhost, localhost.localdomain and ip6-loopback. */
+/* Matches names such as localhost, a.localhost, localhost.localdomain and ip6-loopback. */
 static bool means_loopback(const char *name)
 {
     return strcasestr(name, "localhost") || strcasestr(name, "loopback");
@@ -116,7 +116,7 @@ static zjms_err_t bind_port(reactor_socket_t *socket, const host_t *host, port_r
         snprintf(endpoint, sizeof endpoint, TCP "%s:*", host->text);
         return socket_bind(socket, endpoint);
     }
-    /* Processes start at different places, so that each need not try all that the others have. */
+    /* Each process starts at a different port, so that it need not try all those that the others have taken. */
     unsigned count = ports.last - ports.first + 1U;
     unsigned start = (unsigned)(reactor_now_ns() / NS_PER_US % count);
     for (unsigned i = 0; i < count; i++) {
@@ -157,7 +157,7 @@ zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, 
     host_t host = host_of(resolved);
     prepare_for_tcp(socket, host.text);
     socket_set_option(socket, ZMQ_LINGER, LINGER_MS);
-    /* This applies before a peer has shown its key. Other hosts may have left the limit at its default. */
+    /* The limit applies before a peer has shown its key. It is at least the default, which other hosts may be using. */
     int64_t largest = (int64_t)(MAX(settings->max_message_size, 64 * MIB) + MIB);
     zmq_setsockopt(socket->zmq, ZMQ_MAXMSGSIZE, &largest, sizeof largest);
     err = bind_port(socket, &host, settings->topic_ports);
@@ -165,7 +165,7 @@ zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, 
         return err;
     char bound[NETWORK_ENDPOINT_SIZE];
     if (zmq_getsockopt(socket->zmq, ZMQ_LAST_ENDPOINT, bound, &(size_t){sizeof bound}) != 0)
-        return error_from_errno(errno, "cannot learn a subscriber's port");
+        return error_from_errno(errno, "cannot find out which port the subscriber was given");
     snprintf(address->endpoint, sizeof address->endpoint, TCP "%s:%.5s",
              host_to_advertise(settings, host_of(bound)).text, strrchr(bound, ':') + 1);
     return ZJMS_OK;

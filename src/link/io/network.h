@@ -1,4 +1,7 @@
-/* The tcp side of a live topic link. Each subscriber has a key of its own, so a stale record can reach no other. */
+/*
+ * Listens and dials over tcp for live topics. Each subscriber has its own key pair, so a stale record cannot connect a
+ * publisher to another subscriber that has reused the port.
+ */
 #ifndef LINK_IO_NETWORK_H
 #define LINK_IO_NETWORK_H
 
@@ -16,16 +19,19 @@ typedef struct {
 } network_address_t;
 
 /*
- * The `listen` setting in a form that libzmq can bind. It waits for a name for `connect_timeout` at most, releasing the
- * mutex of `reactor`, which may be NULL. A name that leads only to loopback is refused, unless it says so.
+ * Convert the `listen` setting to a form that libzmq can bind. A name look-up waits for `connect_timeout` at most, and
+ * releases the mutex of `reactor`, which may be NULL. A name that resolves only to loopback is refused, unless it is a
+ * name such as localhost.
  */
 zjms_err_t network_resolve_listen(const settings_t *settings, reactor_t *reactor, char endpoint[NETWORK_ENDPOINT_SIZE]);
-/* Bind a port of `topic_ports` at the address of `listen`, open to holders of the group's key. It may wait as above. */
+/*
+ * Bind a port of `topic_ports` at the address of `listen`, open to holders of the cluster's key. It may wait as above.
+ */
 zjms_err_t network_listen(reactor_socket_t *socket, const settings_t *settings, network_address_t *address);
-/* It keeps dialling, and again after each loss. For a name, that takes a dialler, which the caller destroys. */
+/* Connect, and reconnect after each loss. For a host name it returns a dialler, which the caller must destroy. */
 zjms_err_t network_dial(reactor_socket_t *socket, const network_address_t *address, const curve_key_t *cluster_key,
                         dialler_t **dialler_p);
-/* False unless the texts of a record are a tcp endpoint and a key. */
+/* Fill `address` from a subscriber's record. Returns false unless it has a tcp endpoint and a key. */
 bool network_address_read(slice_t endpoint, slice_t key, network_address_t *address);
 
 #endif

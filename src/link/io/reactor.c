@@ -30,14 +30,14 @@ void reactor_wake_service(reactor_t *self)
     eventfd_write(self->wake_fd, 1);
 }
 
-/* A timer that was stopped leaves the descriptor set, since one needless wake-up costs less than a call each time. */
+/* Stopping a timer leaves the timerfd armed, since one needless wake-up costs less than a system call for each stop. */
 static void arm(reactor_t *self)
 {
     const reactor_timer_t *soonest = LIST_FRONT(&self->timers, reactor_timer_t, link);
     if (!soonest || soonest->due_ns >= self->armed_ns)
         return;
     self->armed_ns = MAX(soonest->due_ns, 1);
-    /* The kernel takes the time as this process's namespace counts it, and zero would stop the timer. */
+    /* The kernel expects the time in this process's time namespace, and zero would disarm the timerfd. */
     int64_t local_ns;
     if (__builtin_add_overflow(self->armed_ns, clock_namespace_offset_ns, &local_ns))
         local_ns = NEVER;
@@ -74,7 +74,7 @@ static void fire_timers(reactor_t *self)
     uint64_t expirations;
     if (read(self->timer_fd, &expirations, sizeof expirations) < 0)
         return;
-    /* Timers that these start wait for the next round, so that one which is always due cannot keep the mutex. */
+    /* Timers started by these callbacks wait for the next round, so one that is always due cannot hog the mutex. */
     list_t due;
     list_init(&due);
     int64_t now_ns = reactor_now_ns();
@@ -148,7 +148,7 @@ static zjms_err_t open_descriptors(reactor_t *self)
         if (watch(self, &self->wake_fd) && watch(self, &self->timer_fd))
             return ZJMS_OK;
     }
-    return error_from_errno(errno, "cannot make a connection's descriptors");
+    return error_from_errno(errno, "cannot create the file descriptors for a connection");
 }
 
 zjms_err_t reactor_new(reactor_t **self_p)

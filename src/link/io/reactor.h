@@ -1,8 +1,9 @@
 /*
- * A connection's one mutex, its service thread, and the sockets and timers that the thread serves.
+ * A connection's event loop: its one mutex, its service thread, and the sockets and timers that the thread serves.
  *
- * A thread that waits for a socket reads it itself. Once none has for a few milliseconds, the service thread reads it
- * again. Either way handlers and timers run with the mutex held, so they must not block or call the application.
+ * A thread that waits for a socket reads it itself. When no thread has waited for a few milliseconds, the service
+ * thread takes the socket back. Either way handlers and timers run with the mutex held, so they must not block or call
+ * the application.
  *
  * Every function in src/link needs the mutex held, unless it says otherwise.
  */
@@ -21,12 +22,15 @@ typedef struct reactor_socket reactor_socket_t;
 
 /* These four need no mutex. Destroy everything that uses a reactor before it, and never from a handler or timer. */
 zjms_err_t reactor_new(reactor_t **self_p);
-/* A forked child must not lock a reactor, nor use or destroy anything made on it. There this only forgets it. */
+/*
+ * A forked child must not lock a reactor, nor use or destroy anything made on it. In a child, this only clears the
+ * pointer.
+ */
 void reactor_destroy(reactor_t **self_p);
 void reactor_lock(reactor_t *self);
 void reactor_unlock(reactor_t *self);
 
-/* A condition variable; all zeros is one with no waiter. It must outlive the waits on it. */
+/* A condition variable; it starts as all zeros. It must outlive the waits on it. */
 typedef struct {
     struct reactor_waiter *first;
 } condition_t;
@@ -37,7 +41,7 @@ typedef struct {
  * Meanwhile read `socket`, which may be NULL, or be closed during the wait. With a deadline in the past it reads once.
  */
 bool reactor_wait(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms);
-/* The same, for a wait that a short reply is likely to end: it is quicker, where the socket has a bell. */
+/* Like reactor_wait, for a wait that a short reply is likely to end. It is faster if the socket has a reply slot. */
 bool reactor_wait_for_reply(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms);
 /* Wake all its waiters. It costs one load when there are none. */
 void condition_signal(condition_t *self);
@@ -50,11 +54,11 @@ typedef struct {
     list_t link;
 } reactor_timer_t;
 
-/* `due_ns` is on the boot clock. A timer that is running moves. */
+/* `due_ns` is on the boot clock. A timer that is already running is rescheduled. */
 void reactor_start_timer_ns(reactor_t *self, reactor_timer_t *timer, int64_t due_ns);
-/* NEVER stops it. */
+/* Like reactor_start_timer_ns, in milliseconds. NEVER stops the timer. */
 void reactor_start_timer(reactor_t *self, reactor_timer_t *timer, int64_t due_ms);
-/* The same, unless it is due sooner already. */
+/* Like reactor_start_timer, but it leaves a timer that is already due sooner. */
 void reactor_hasten_timer(reactor_t *self, reactor_timer_t *timer, int64_t due_ms);
 
 static inline void reactor_stop_timer(reactor_timer_t *timer)

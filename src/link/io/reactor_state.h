@@ -1,4 +1,4 @@
-/* What the reactor's own files share. */
+/* The private state of the reactor and its sockets. */
 #ifndef LINK_IO_REACTOR_STATE_H
 #define LINK_IO_REACTOR_STATE_H
 
@@ -16,22 +16,22 @@ struct reactor {
     bool stopping;
     int epoll_fd;
     int wake_fd;
-    uint64_t closings; /* of sockets; events gathered before it changed may point at freed ones */
+    uint64_t closings; /* counts socket closes; older epoll events may point at freed sockets */
     list_t unread;     /* sockets for the service thread to read, whatever their descriptors say */
 
     int timer_fd;
     int64_t armed_ns; /* what timer_fd is set to, or NEVER */
     list_t timers;    /* soonest first */
 
-    list_t leased; /* sockets that waiters have been reading lately */
+    list_t leased; /* sockets that waiting threads have read recently */
     reactor_timer_t lease;
     int spare_wake_fds[SPARE_WAKE_FDS];
     size_t spare_wake_fd_count;
 
-    list_t writers; /* those that hold something */
+    list_t writers; /* the frame writers that hold unsent data */
     reactor_timer_t linger;
-    int64_t sent_ns;       /* when a batch last left */
-    uint64_t burst_bytes;  /* held back since the last pause in sending */
+    int64_t sent_ns;       /* when a frame was last sent */
+    uint64_t burst_bytes;  /* bytes batched since the last pause in sending */
     size_t lingered_bytes; /* `burst_bytes` when the linger timer was started */
 };
 
@@ -51,15 +51,15 @@ struct reactor_socket {
     reply_slot_t *reply_slot;
     uint32_t frames_read;
 
-    bool is_served; /* by the service thread, rather than by waiters */
+    bool is_served; /* read by the service thread, not by waiters */
     bool has_unread;
     bool is_being_read;
     bool is_closed;
-    bool was_used;  /* by a waiter since the lease timer last looked */
-    unsigned holds; /* reads and waits in progress, which put off the freeing of a closed socket */
+    bool was_used;  /* read by a waiter since the lease timer last fired */
+    unsigned holds; /* reads and waits in progress; a closed socket is freed at 0 */
     int watchers;
     struct reactor_waiter *reader;
-    struct reactor_waiter *slot_waiter; /* at the bell */
+    struct reactor_waiter *slot_waiter; /* the thread that waits at the reply slot */
     list_t followers;                   /* the other threads that wait on it */
     list_t unread;
     list_t leased;
@@ -83,7 +83,7 @@ void reactor_end_linger(void *reactor);
 void socket_set_served(reactor_socket_t *self, bool served);
 /* Undo `holds++`. */
 void socket_release(reactor_socket_t *self);
-/* Handle the frame that came through the bell, if one has. The caller holds the socket. */
+/* Handle the frame that came through the reply slot, if one has. The caller holds the socket. */
 void socket_read_reply_slot(reactor_socket_t *self);
 void socket_wake_waiters(reactor_socket_t *self);
 void waiter_wake(struct reactor_waiter *self);

@@ -11,9 +11,9 @@
 #include "link/os/headroom.h"
 
 enum {
-    /* Then the mutex is let go, so that a flood on one socket starves nothing else. */
+    /* After this many frames the mutex is released, so that a flood on one socket starves nothing else. */
     FRAMES_AT_ONCE = 256,
-    /* libzmq reads frames below this size into a shared buffer, all of which one of them would keep alive. */
+    /* libzmq reads smaller frames into a shared buffer. They are copied, since keeping one would pin all of it. */
     SHARED_BUFFER_SIZE = 8192,
 };
 
@@ -88,7 +88,9 @@ void reactor_read(reactor_socket_t *socket)
     socket_release(socket);
 }
 
-/* Not libc's wrapper: ThreadSanitizer does not see libzmq close the descriptor, and would blame its next owner. */
+/*
+ * This avoids libc's wrapper, because ThreadSanitizer misses libzmq's close of the descriptor and reports a false race.
+ */
 static bool update_epoll(reactor_socket_t *self, int operation)
 {
     struct epoll_event event = {.events = self->is_served ? EPOLLIN : 0, .data.ptr = self};
@@ -142,7 +144,7 @@ zjms_err_t socket_open(reactor_t *reactor, int type, socket_frame_fn *on_frame, 
     socket_set_option(self, ZMQ_SNDHWM, 0);
     socket_set_option(self, ZMQ_RCVHWM, 0);
     socket_set_option(self, ZMQ_LINGER, 0);
-    /* A peer that is stopped, as at a breakpoint, may finish its greeting whenever it goes on. */
+    /* There is no handshake timeout, so a peer that is stopped in a debugger can still connect when it resumes. */
     socket_set_option(self, ZMQ_HANDSHAKE_IVL, 0);
     *self_p = self;
     return ZJMS_OK;
@@ -177,7 +179,7 @@ void socket_close(reactor_socket_t **self_p)
     if (!self)
         return;
     if (self->monitor) {
-        /* In this order, because libzmq's thread would block for ever on an event that nobody can receive. */
+        /* Stop the monitor first, because libzmq's thread would block for ever on an event that nobody can receive. */
         zmq_socket_monitor(self->zmq, NULL, 0);
         retire(self->monitor);
     }

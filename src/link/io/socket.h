@@ -1,6 +1,6 @@
 /*
- * A ZeroMQ socket on a reactor. It starts with no high-water mark and does not linger: credit bounds what is queued,
- * and replies confirm what has arrived.
+ * A ZeroMQ socket on a reactor. It starts with no high-water mark, because credit bounds what is queued, and with no
+ * linger, because replies confirm what has arrived.
  */
 #ifndef LINK_IO_SOCKET_H
 #define LINK_IO_SOCKET_H
@@ -11,7 +11,7 @@
 #include "link/os/reply_slot.h"
 #include "message/block.h"
 
-/* The frame is lent, and may be moved from. Handlers may close any socket. */
+/* The frame is valid only during the call, but may be moved from. Handlers may close any socket. */
 typedef void socket_frame_fn(void *user, zmq_msg_t *frame);
 /* A ZMQ_EVENT_* and its value. The frames that came before it have been handled. */
 typedef void socket_event_fn(void *user, unsigned event, int value);
@@ -30,11 +30,14 @@ void socket_disconnect(reactor_socket_t *self, const char *endpoint);
 
 /* Queue a frame, sharing its bytes; the caller keeps its own reference. No handler runs inside. */
 void socket_send(reactor_socket_t *self, zmq_msg_t *frame);
-/* Two system calls cheaper, but a frame that arrives meanwhile may lie unread until the next one or the next send. */
+/*
+ * Like socket_send, with two system calls fewer. A frame that arrives meanwhile may stay unread until the next frame or
+ * send.
+ */
 void socket_send_unhurried(reactor_socket_t *self, zmq_msg_t *frame);
 /* False when memory ran out. */
 bool socket_send_bytes(reactor_socket_t *self, slice_t bytes);
-/* Short frames may come through the bell too from now on. The socket takes it over. */
+/* From now on, short frames may also arrive through the reply slot. The socket takes ownership of it. */
 void socket_set_reply_slot(reactor_socket_t *self, reply_slot_t *reply_slot);
 /* See uplink_add_watchers. */
 void socket_add_watchers(reactor_socket_t *self, int change);
@@ -49,10 +52,10 @@ typedef struct {
     int32_t value;
 } socket_event_t;
 
-/* A monitor sends each event as two frames: these numbers, and then an endpoint, for which this gives false. */
+/* A monitor sends each event as two frames: the numbers, then an endpoint. This returns false for the second. */
 bool frame_read_event(zmq_msg_t *frame, socket_event_t *event);
 
-/* Move a received frame into a block, and give where its bytes are now. NULL without memory. */
+/* Move a received frame into a block, and point `bytes` at its new place. NULL without memory. */
 block_t *frame_into_block(zmq_msg_t *frame, slice_t *bytes);
 
 #endif

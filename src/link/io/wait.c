@@ -1,11 +1,13 @@
 /*
- * Waiting. The first thread to wait on a socket becomes its reader, and polls the socket's descriptor beside an eventfd
- * that wakes it. Any others follow: they sleep on a condition variable, and one takes over when the reader leaves.
+ * Lets application threads wait on a socket, by the leader/followers pattern. The first becomes the socket's reader,
+ * and polls its descriptor and an eventfd that wakes it. The others sleep on condition variables, and one takes over
+ * when the reader leaves.
  *
  * A reader takes the socket out of the service thread's epoll set, so that a frame wakes one thread and not two. The
- * socket stays lent for a few milliseconds after the reader leaves, since it is usually back by then.
+ * socket stays leased to waiters for a few milliseconds after the reader leaves, since it is usually back by then.
  *
- * One thread that expects a reply may listen at the socket's bell instead. Any other frame sends it back to the socket.
+ * One thread that expects a reply may wait at the socket's reply slot instead. Any other frame sends it back to the
+ * socket.
  */
 #include "link/io/reactor_state.h"
 
@@ -21,7 +23,7 @@ typedef struct reactor_waiter {
     struct reactor_waiter *next; /* on the same condition */
     list_t following;
     int wake_fd;              /* a reader's; -1 for the others */
-    reply_slot_t *reply_slot; /* a listener's */
+    reply_slot_t *reply_slot; /* set while it waits at the reply slot */
     pthread_cond_t wake;
     bool is_asleep;
     bool is_woken;
@@ -163,13 +165,13 @@ static void sleep_on(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket
         find_next_reader(self, socket);
 }
 
-/* False when it cannot. */
+/* Returns false if the reply slot cannot be used now. */
 static bool wait_at_reply_slot(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
 {
     if (!socket || !socket->reply_slot || socket->slot_waiter ||
         !reply_slot_listen(socket->reply_slot, socket->frames_read))
         return false;
-    /* This thread may have been woken to read for the others. */
+    /* This thread may have been woken to be the next reader, so pass that job on. */
     if (!list_is_empty(&socket->followers))
         find_next_reader(self, socket);
     uint32_t frames_read = socket->frames_read;

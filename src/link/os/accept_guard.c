@@ -44,13 +44,13 @@ static int guarded_accept(int listener, void *address, void *address_size, int f
     if (fd >= 0) {
         close(fd);
     } else {
-        /* The listener stays readable, so libzmq comes straight back. */
+        /* The listener stays readable, so without a pause libzmq would spin. */
         const struct timespec pause = timespec_of_ns(PAUSE_NS);
         nanosleep(&pause, NULL);
     }
     if (report_refusal)
         report_refusal();
-    /* Both of libzmq's listeners take this for a peer that gave up. */
+    /* libzmq's ipc and tcp listeners both treat this error as a peer that gave up. */
     errno = ECONNABORTED;
     return -1;
 }
@@ -61,7 +61,7 @@ typedef int name_fn(const struct sockaddr *address, socklen_t address_size, char
 
 static name_fn *real_name;
 
-/* libzmq tells a frame's descriptor and process only if its peer has a name, and musl gives a local peer none. */
+/* libzmq reports a frame's descriptor and process only if its peer has a name, and musl gives a local peer none. */
 static int name_local_peers_too(const struct sockaddr *address, socklen_t address_size, char *host, socklen_t host_size,
                                 char *service, socklen_t service_size, int flags)
 {
@@ -72,7 +72,9 @@ static int name_local_peers_too(const struct sockaddr *address, socklen_t addres
 }
 #endif
 
-/* The text is a constant of libzmq's. A function's address would not do, since it may be that of a stub elsewhere. */
+/*
+ * The string is a constant inside libzmq. A function's address would not do, since it may be a stub in another object.
+ */
 static const void *address_in_libzmq(void)
 {
     return zmq_strerror(ETERM);

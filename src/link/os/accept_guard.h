@@ -1,13 +1,13 @@
 /*
- * libzmq aborts the process when an ipc listener finds no descriptor free, and spins when a tcp one does. It accepts on
- * its own thread and cannot be handed a connection, so no check made elsewhere can be in time. The guard therefore
- * stands between libzmq and accept4. It acts only on the threads of a guarded context, and leaves the program's own
- * calls and contexts alone.
+ * Keeps libzmq from aborting when file descriptors run out. It aborts if an ipc listener finds none free, and spins if
+ * a tcp one does. It accepts on its own thread, so no check elsewhere can be in time. The guard therefore intercepts
+ * libzmq's calls of accept4. It acts only on the threads of a guarded ZeroMQ context, and leaves the program's own
+ * alone.
  *
- * A connection that would leave no headroom is closed before its handshake, so nothing that was queued on it is lost,
- * and its peer dials again. With no descriptor free at all, it stays in the listener's backlog.
+ * A connection that would use up the headroom is closed before its handshake, so nothing queued on it is lost, and its
+ * peer dials again. With no descriptor free at all, it stays in the listener's backlog.
  *
- * On musl it also gives local peers the name that glibc does, without which libzmq does not say whose a frame is.
+ * On musl it also gives local peers a host name, as glibc does. Without one, libzmq does not say who sent a frame.
  */
 #ifndef LINK_OS_ACCEPT_GUARD_H
 #define LINK_OS_ACCEPT_GUARD_H

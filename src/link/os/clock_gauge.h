@@ -7,12 +7,12 @@
 
 typedef struct {
     clock_offset_t clock;
-    int64_t last_due_ms; /* of the last delayed run, on theirs */
+    int64_t last_due_ms; /* of the last delayed batch, on the other host's clock */
     int64_t last_shifted_due_ms;
 } clock_gauge_t;
 
 void clock_gauge_read(clock_gauge_t *self, int64_t their_ms, int64_t our_ms);
-/* Put a run's times on our clock. A better reading never lets a delayed run pass an earlier one. */
+/* Convert a batch's times. A change in the offset never lets a delayed batch overtake an earlier one. */
 void clock_gauge_shift(clock_gauge_t *self, batch_t *batch);
 
 #endif

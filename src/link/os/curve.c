@@ -124,7 +124,7 @@ static bool is_admitted(const slice_t request[ZAP_FRAMES])
 
 static void answer_request(void *socket)
 {
-    /* Longer than any frame that matters; one that is cut short matches nothing. */
+    /* Every valid frame fits. A longer one is treated as empty, and so matches nothing. */
     char frames[ZAP_FRAMES + 1][64];
     slice_t request[ZAP_FRAMES + 1] = {0};
     int more = 1;

@@ -1,8 +1,8 @@
 /*
- * CURVE on tcp links, for the library and the dispatcher alike. Whoever dials proves that it holds the group's key.
- * These work on plain ZeroMQ sockets and need no mutex.
+ * CURVE encryption and authentication on tcp links, for the library and the dispatcher. The side that dials proves that
+ * it holds the cluster's key. These functions work on plain ZeroMQ sockets and need no mutex.
  *
- * A serving socket's ZAP domain is the one client key that it admits, so one handler serves any number of groups.
+ * A serving socket's ZAP domain is the one client key that it admits, so one handler serves any number of clusters.
  */
 #ifndef LINK_OS_CURVE_H
 #define LINK_OS_CURVE_H
@@ -11,7 +11,7 @@
 
 enum { CURVE_KEY_TEXT_SIZE = 40 };
 
-/* Both halves in Z85. */
+/* A key pair, in Z85. */
 typedef struct {
     char public_text[CURVE_KEY_TEXT_SIZE + 1];
     char secret_text[CURVE_KEY_TEXT_SIZE + 1];
@@ -23,8 +23,8 @@ zjms_err_t curve_key_new(curve_key_t *key);
 void curve_key_wipe(curve_key_t *key);
 
 /*
- * Call before binding; earlier binds stay as they were. `own` may be the group's key. The context's ZAP handler must be
- * running for as long as the socket is, since without one libzmq admits anyone.
+ * Call before binding; earlier binds stay as they were. `own` may be the cluster's key. The context's ZAP handler must
+ * be running for as long as the socket is, since without one libzmq admits anyone.
  */
 zjms_err_t curve_serve(void *socket, const curve_key_t *own, const curve_key_t *cluster_key);
 /* Call before connecting. `server_public_text` is the public half of the server's `own`. */

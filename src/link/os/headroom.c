@@ -15,7 +15,7 @@ int descriptor_limit(void)
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? (int)MIN(limit.rlim_cur, INT_MAX) : INT_MAX;
 }
 
-/* The kernel gives out the lowest free number, so the highest are the last to go. poll finds them and takes none. */
+/* The kernel uses the lowest free number first, so check the highest. poll finds the free ones without taking any. */
 bool headroom_is_left(void)
 {
     int limit = descriptor_limit();

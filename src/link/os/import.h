@@ -1,5 +1,5 @@
 /*
- * Redirecting one shared object's calls of a function that it imports. Defining the function would redirect the whole
+ * Redirects one shared object's calls of a function that it imports. Defining the function would redirect the whole
  * program's calls, and would do nothing when this library is loaded with dlopen.
  */
 #ifndef LINK_OS_IMPORT_H

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 
-/* The state is two flags below a count of frames. */
+/* The state has two flag bits, and a count of frames above them. */
 enum { LISTENING = 1, POSTED = 2, ONE_FRAME = 4 };
 
 /* These are in <linux/futex.h>, which a musl system may lack. */
@@ -59,7 +59,7 @@ static void wake(reply_slot_t *self)
     syscall(SYS_futex, &self->state, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
-/* The number is random: a client may open it late, after a restart, and must not find another client's bell. */
+/* The number is random, so that a client that opens it after a dispatcher restart cannot get another client's slot. */
 zjms_err_t reply_slot_create(const home_t *home, uint32_t frames, uint64_t *number_p, reply_slot_t **self_p)
 {
     uid128_t random;
@@ -93,7 +93,7 @@ void reply_slots_remove_all(const home_t *home)
     home_each_file(home, HOME_REPLY_SLOTS, remove_file, (void *)home);
 }
 
-/* The client can write anything here, so nothing loops on what it finds. */
+/* The client can write anything to the page, so the dispatcher never loops on what it reads there. */
 bool reply_slot_post(reply_slot_t *self, slice_t frame)
 {
     uint32_t state = self->state;
@@ -139,7 +139,7 @@ void reply_slot_leave(reply_slot_t *self)
     self->state &= ~(uint32_t)LISTENING;
 }
 
-/* It wakes even one whose flag is down, since the dispatcher may have died between lowering it and waking. */
+/* It wakes even if LISTENING is clear, since the dispatcher may have died between clearing the flag and waking. */
 void reply_slot_interrupt(reply_slot_t *self)
 {
     reply_slot_leave(self);

@@ -17,7 +17,7 @@
 
 enum { LONGEST_RETRY_MS = 100, USE_OLD_ADDRESSES_AFTER_MS = 500, LOOPBACK_NETWORK = 127 };
 
-/* Its thread and its resolver each hold it, since either may finish first. */
+/* The look-up thread and the resolver each hold a reference, since either may finish first. */
 typedef struct lookup {
     atomic_int holders;
     atomic_bool is_done;
@@ -53,7 +53,7 @@ static bool is_loopback(const void *address, int family)
     return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
 }
 
-/* Neither family may crowd out the other. */
+/* Each address family gets at most half of the places, so that both are tried. */
 static void keep_family(lookup_t *self, const struct addrinfo *list, int family)
 {
     size_t end = self->found.count + RESOLVER_MOST_ADDRESSES / 2;
@@ -141,7 +141,7 @@ zjms_err_t resolver_next(resolver_t *self, const char *endpoint, const numeric_e
     return ZJMS_OK;
 }
 
-/* Most answers come at once, so it looks soon at first, and then seldom. */
+/* Most answers come at once, so poll often at first and then back off. */
 int64_t resolver_retry_ms(const resolver_t *self)
 {
     int64_t now_ms = clock_boot_ms();

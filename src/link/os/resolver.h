@@ -1,6 +1,6 @@
 /*
- * Host names, looked up on a thread of their own. libzmq would look them up on its I/O thread, where a silent name
- * server stops every link, and in one address family only. So it is given nothing but numbers.
+ * Looks host names up on a separate thread. libzmq would look them up on its I/O thread, where a silent name server
+ * stops every link, and in one address family only. So libzmq gets only numeric addresses.
  *
  * A resolver needs no mutex, and belongs to one thread at a time.
  */
@@ -28,17 +28,17 @@ typedef struct {
 /* It starts as all zeros, and serves one endpoint. */
 typedef struct {
     struct lookup *lookup; /* in progress, or NULL */
-    int64_t started_ms;    /* of that */
+    int64_t started_ms;    /* when that look-up began */
     numeric_endpoints_t found;
-    size_t next; /* of those */
+    size_t next; /* the index in `found` to try next */
 } resolver_t;
 
 /* Whether the ADDRESS of tcp://ADDRESS:PORT is a name, and neither a number nor a wildcard. */
 bool endpoint_has_name(const char *endpoint);
 
 /*
- * Give the next address to try, and look the name up again once all have been given. Those found last time serve while
- * the name server fails or is silent. It never blocks: on ZJMS_ETIMEDOUT, call again at resolver_retry_ms.
+ * Give the next address to try, and look the name up again once all have been given. The last known addresses are used
+ * while the name server fails or is silent. It never blocks: on ZJMS_ETIMEDOUT, call again at resolver_retry_ms.
  * ZJMS_ENOTFOUND names the cause.
  */
 zjms_err_t resolver_next(resolver_t *self, const char *endpoint, const numeric_endpoint_t **address_p);

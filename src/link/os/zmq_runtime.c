@@ -47,7 +47,7 @@ static zjms_err_t start_context(void)
     return ZJMS_OK;
 }
 
-/* The parent's context has no threads here, and cannot even be closed. */
+/* A child has none of the threads of its parent's context, so it cannot use or even close it. */
 static void abandon_in_child(void)
 {
     pthread_mutex_init(&context_mutex, NULL);

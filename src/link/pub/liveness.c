@@ -1,15 +1,15 @@
 /*
- * How long a publisher waits for a subscriber that does not answer, as one that is stopped does not.
+ * Decides how long a publisher waits for a subscriber that does not answer, such as a suspended process.
  *
- * A silence counts from its start, whichever publisher met it first: that one leaves a note in the home. Later ones
- * give the subscriber only a moment to show that it is back, and the first to hear from it removes the note.
+ * The first publisher to notice records in the home when the subscriber stopped answering. Later ones count from then,
+ * so they wait only a moment. The first publisher that hears from it again removes the record.
  */
 #include "link/pub/publisher_state.h"
 
 #include "base/numbers.h"
 
 typedef struct {
-    int64_t under_drop_ms; /* ample for one that runs, which must still get a short-lived publisher's messages */
+    int64_t under_drop_ms; /* with on_slow = drop; long enough for a running subscriber */
     int64_t when_recorded_ms;
 } answer_times_t;
 

@@ -1,4 +1,4 @@
-/* Keeping up with the registry, watching over subscribers that are waited for, and confirming what was published. */
+/* Tracks the subscribers in the registry, checks on those that a send waits for, and confirms what was published. */
 #include "link/pub/publisher_state.h"
 
 #include <inttypes.h>
@@ -7,7 +7,7 @@
 
 enum { SHORTEST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 200, HEAD_CAPACITY = 128 };
 
-/* A subscriber that dies sends no notice, so one that is waited for is checked: soon at first, then seldom. */
+/* A subscriber that dies sends no notice, so one that is waited for is polled, often at first and then less often. */
 static int64_t next_check_ms(int64_t since_ms, int64_t now_ms)
 {
     return now_ms + MAX(SHORTEST_PAUSE_MS, MIN((now_ms - since_ms) / 4, LONGEST_PAUSE_MS));
@@ -25,7 +25,7 @@ void publisher_report_credit(publisher_t *self)
         self->on_credit(self->user);
 }
 
-/* True when a send that waited for it need wait no longer. */
+/* Returns true if a send was waiting for this subscriber and can now go on. */
 static bool check_link(subscriber_link_t *link, int64_t now_ms)
 {
     if (link->socket && subscriber_link_credit(link) <= 0) {
@@ -84,7 +84,7 @@ static bool is_known(void *publisher, const char *file)
     return link != NULL;
 }
 
-/* It joins none if it refuses this connection's messages, or is on another host and gave no address. */
+/* A subscriber joins no list if no_local excludes this connection, or if it is on another host and has no address. */
 static zjms_err_t join_recipient_list(subscriber_link_t *link, const subscriber_record_t *subscriber)
 {
     if (subscriber->no_local && uid_equals(subscriber->connection, link->publisher->connection))
@@ -231,7 +231,7 @@ static bool serves(const subscriber_link_t *link, senders_t senders)
     return link->socket && !link->is_gone && (senders == ALL_SENDERS || (link->recipients->senders & senders));
 }
 
-/* One that has been silent for too long is skipped, and learns what it missed when it is back. */
+/* A subscriber that has not answered for too long is skipped. It learns what it missed when it resumes. */
 static bool is_waited_for(const subscriber_link_t *link, senders_t senders, int64_t now_ms)
 {
     return serves(link, senders) && subscriber_link_is_unconfirmed(link) && now_ms < liveness_deadline(link);
@@ -263,7 +263,7 @@ static zjms_err_t report_unconfirmed(publisher_t *self, senders_t senders)
     if (!first)
         return ZJMS_OK;
     return error_set(ZJMS_ETIMEDOUT,
-                     "%zu live subscriber%s left the last messages unconfirmed, such as process %" PRIu64
+                     "%zu live subscriber%s did not confirm the last messages, such as process %" PRIu64
                      "%s%s on %.*s, which may be stopped or cut off",
                      count, count == 1 ? "" : "s", first->pid, LINK_LOCATION(first),
                      SLICE_ARGS(first->recipients->filter.topic));
@@ -292,7 +292,7 @@ static zjms_err_t await_answers(publisher_t *self, senders_t senders, int64_t de
     return report_unconfirmed(self, senders);
 }
 
-/* Gives `err`, or else why a subscriber could not be told what it missed. */
+/* Returns `err` if that is an error. Otherwise it reports any subscriber that could not be told what it missed. */
 static zjms_err_t end_links(publisher_t *self, zjms_err_t err)
 {
     failure_t failure;

@@ -1,9 +1,9 @@
 /*
- * What the publisher's own files share.
+ * The publisher's private state.
  *
- * Subscribers with the same topic and selector form a channel. They get the same stream, so a channel runs the selector
- * once, fills one batch and shares each frame among its outlets. A route is the channels that match one topic. Since a
- * subscriber is in one channel, it gets messages in the order sent, even across the topics of a wildcard.
+ * Subscribers with the same topic and selector form a recipient list. They get the same messages, so the list runs the
+ * selector once, fills one frame, and sends it on each subscriber link. A route holds the lists that match one topic. A
+ * subscriber is in only one list, so it gets messages in the order sent, even across the topics of a wildcard.
  */
 #ifndef LINK_PUB_PUBLISHER_STATE_H
 #define LINK_PUB_PUBLISHER_STATE_H
@@ -19,9 +19,9 @@
 #include "selector/selector.h"
 #include "wire/topic.h"
 
-/* What a subscription wants. */
+/* A subscription's topic and selector. */
 typedef struct {
-    slice_t topic; /* this and the next are owned */
+    slice_t topic; /* one allocation holds this and the next */
     slice_t selector_text;
     selector_t *selector; /* compiled when a route first needs it */
     bool is_compiled;
@@ -32,23 +32,23 @@ typedef struct {
     list_t link;
     topic_filter_t filter;
     list_t links;
-    bool has_unopened; /* outlets have joined since the last message */
-    bool has_remote;   /* an outlet to another host has been opened */
-    senders_t senders; /* of all the routes that have led here */
+    bool has_unopened; /* links have joined since the last message */
+    bool has_remote;   /* a link to another host has been opened */
+    senders_t senders; /* the sessions of every route that has matched it */
     frame_writer_t writer;
     uint64_t position; /* of the next message */
     uint64_t batched_count;
     int64_t batched_cost;
-    int64_t credit; /* the least credit among the outlets that may hold a publisher back */
+    int64_t credit; /* the least credit among the links that may block a send */
 } recipient_list_t;
 
 /* The link to one subscriber. Its socket is opened for the first message that it wants. */
 typedef struct {
     publisher_t *publisher;
-    recipient_list_t *recipients; /* NULL for one that is gone, or wants nothing from this connection */
+    recipient_list_t *recipients; /* NULL if it is gone, or wants nothing from this connection */
     list_t in_recipients;
     list_t in_publisher;
-    char file[2 * DIGEST_SIZE + 1]; /* its record's */
+    char file[2 * DIGEST_SIZE + 1]; /* the file name of its record */
     bool is_listed;                 /* seen by the scan in progress */
     uid128_t id;
     uid128_t connection;
@@ -62,15 +62,15 @@ typedef struct {
     dialler_t *dialler; /* for an address that has a name */
     uint64_t number;    /* of the link */
     bool is_greeted;
-    uint64_t frames_heard; /* also those for other publishers */
+    uint64_t frames_heard; /* including those meant for other publishers */
     uint64_t resent_from;
-    unsigned resends; /* from that same cost */
+    unsigned resends; /* how many times it has asked for `resent_from` */
     list_t replay;    /* of replay_frame_t; empty on this host */
     uint64_t start;
     uint64_t expected_position; /* the position that the subscriber expects next */
     uint64_t sent;
     uint64_t released;
-    int64_t full_since_ms; /* or since its last progress; meaningful while it has no credit */
+    int64_t full_since_ms; /* since when it has had no credit and made no progress */
     bool is_awaited;       /* a send has found it full */
     bool is_stalled;
     bool is_gone;
@@ -80,7 +80,7 @@ typedef struct {
     uint64_t confirmed;
     bool has_ended;
     int64_t unanswered_since_ms; /* or NEVER */
-    int64_t recorded_since_ms;   /* what the home says of its silence, or NEVER */
+    int64_t recorded_since_ms;   /* since when the home says it has not answered, or NEVER */
 } subscriber_link_t;
 
 typedef struct {
@@ -115,9 +115,9 @@ struct publisher {
 
     reactor_timer_t check_links;
     bool is_checking_links;
-    bool must_report_credit; /* a call of on_credit, which the patrol will make */
+    bool must_report_credit; /* check_links must call on_credit when it is done */
     condition_t confirmations;
-    buffer_t scratch; /* the item that selectors are looking at */
+    buffer_t scratch; /* the encoded message that selectors are reading */
     buffer_t head;
 };
 
@@ -130,52 +130,52 @@ static inline bool publisher_is_current(const publisher_t *self)
            registry_generation(self->home, REGISTRY_SUBSCRIPTIONS) == self->subscriptions_generation;
 }
 
-/* Look after the outlets that are awaited or gone, no later than `due_ms`. */
+/* Check the links that are awaited or gone, no later than `due_ms`. */
 void publisher_check_links_by(publisher_t *self, int64_t due_ms);
-/* on_credit may read the registry again, and so free any outlet. */
+/* Call `on_credit`. That may read the registry again, and so free any link. */
 void publisher_report_credit(publisher_t *self);
 void publisher_free_idle_routes(publisher_t *self, size_t keep);
 
 zjms_err_t topic_filter_init(topic_filter_t *self, slice_t topic, slice_t selector);
 void topic_filter_free(topic_filter_t *self);
 
-/* Put the outlet in the channel for this interest, which is made if need be. */
+/* Add the link to the list for this topic and selector, and create the list if need be. */
 zjms_err_t recipient_list_join(subscriber_link_t *link, slice_t topic, slice_t selector);
-/* Take the outlet out of its channel, if it has one, and close its socket. The channel ends with its last. */
+/* Remove the link from its list, if any, and close its socket. An empty list is freed. */
 void recipient_list_leave(subscriber_link_t *link);
-/* Open the outlets that have joined. `stall_timeout_ms` is the publisher's own setting. */
+/* Open the links that have joined. `stall_timeout_ms` is the publisher's own setting. */
 zjms_err_t recipient_list_open(recipient_list_t *self, int64_t stall_timeout_ms);
 void recipient_list_update_credit(recipient_list_t *self);
-/* Send what is batched, and give an outlet that still has no room and must be waited for, or NULL. */
+/* Flush, and return a link that still has no credit and must be waited for, or NULL. */
 subscriber_link_t *recipient_list_find_full(recipient_list_t *self);
-/* After the reservation, adding cannot fail. The caller then holds or flushes the batch. */
+/* After the reservation, adding cannot fail. The caller then holds or flushes the writer. */
 bool recipient_list_reserve(recipient_list_t *self, size_t encoded_size);
 void recipient_list_add(recipient_list_t *self, const outgoing_t *message, size_t encoded_size);
-/* Send a frame of one message that does not state its position. The batch must be empty. */
+/* Send a frame of one message that does not state its position. The writer must be empty. */
 void recipient_list_send_shared(recipient_list_t *self, zmq_msg_t *frame, size_t encoded_size);
 
 zjms_err_t subscriber_link_open(subscriber_link_t *self);
 void subscriber_link_close(subscriber_link_t *self);
-/* Send the channel's latest frame, of `count` messages, unless this subscriber is being skipped. */
+/* Send the list's latest frame, of `count` messages, unless this subscriber is being skipped. */
 void subscriber_link_offer(subscriber_link_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost);
-/* Send a mark for all that has left the batch. */
+/* Send a mark, which tells the subscriber the position after the last flushed message. */
 void subscriber_link_mark(subscriber_link_t *self, topic_ask_t ask);
 zjms_err_t subscriber_link_leave_end_record(subscriber_link_t *self);
-/* Ask the registry and the lock, and set `is_gone`. */
+/* Check the subscriber's record and lock, and set `is_gone`. */
 bool subscriber_link_check_gone(subscriber_link_t *self);
 
-/* Read what earlier publishers have noted. */
+/* Read whether an earlier publisher found the subscriber unresponsive. */
 void liveness_init(subscriber_link_t *link);
-/* It has been asked for an answer. */
+/* Call it when the subscriber has been asked for an answer. */
 void liveness_await_answer(subscriber_link_t *link);
-/* It has been heard from. */
+/* Call it when the subscriber has been heard from. */
 void liveness_note_answer(subscriber_link_t *link);
-/* When it is to be skipped if it does not answer; NEVER while it owes no answer. */
+/* When to skip the subscriber if it has not answered, or NEVER if no answer is due. */
 int64_t liveness_deadline(const subscriber_link_t *link);
-/* Let later publishers know, if the silence has lasted. */
+/* If the subscriber has not answered for a while, record that in the home for later publishers. */
 void liveness_record_unresponsive(subscriber_link_t *link, int64_t now_ms);
 
-/* The arguments for a "%s%s" that names its host, if that is another. */
+/* The arguments for a "%s%s" that names its host, unless that is this host. */
 #define LINK_LOCATION(link) (link)->address ? " at " : "", (link)->address ? (link)->address->endpoint : ""
 
 static inline int64_t subscriber_link_credit(const subscriber_link_t *self)

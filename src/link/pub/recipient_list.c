@@ -1,9 +1,9 @@
-/* The stream that subscribers with one topic and selector share. */
+/* A recipient list: the subscribers with the same topic and selector, which share each frame. */
 #include "link/pub/publisher_state.h"
 
 #include "base/policy.h"
 
-/* More than the heads of a frame and of a run can take. */
+/* This is more than the headers of a frame and a batch can take. */
 enum { HEADS_SIZE = NAME_BUFFER_SIZE + 192 };
 
 zjms_err_t topic_filter_init(topic_filter_t *self, slice_t topic, slice_t selector)
@@ -97,7 +97,7 @@ void recipient_list_leave(subscriber_link_t *link)
 
 zjms_err_t recipient_list_open(recipient_list_t *self, int64_t stall_timeout_ms)
 {
-    /* What is batched was sent before these joined. */
+    /* What the writer holds was published before the new links joined, so they must not get it. */
     frame_writer_flush(&self->writer);
     zjms_err_t err = frame_writer_is_empty(&self->writer) ? ZJMS_OK : error_no_memory();
     self->writer.fanout = 0;
@@ -105,7 +105,7 @@ zjms_err_t recipient_list_open(recipient_list_t *self, int64_t stall_timeout_ms)
         self->writer.fanout++;
         if (err != ZJMS_OK || link->socket || subscriber_link_check_gone(link))
             continue;
-        /* Either end may have been given a stall timeout. Where both were, the one that waits decides. */
+        /* The publisher and the subscriber may both set a stall timeout. If both did, the publisher's wins. */
         if (stall_timeout_ms != POLICY_DEFAULTS.stall_timeout_ms)
             link->stall_timeout_ms = stall_timeout_ms;
         err = subscriber_link_open(link);
@@ -130,7 +130,7 @@ bool recipient_list_reserve(recipient_list_t *self, size_t encoded_size)
     buffer_t *bytes = &self->writer.bytes;
     if (bytes->capacity - bytes->size >= encoded_size + HEADS_SIZE)
         return true;
-    /* Sending what is there is cheaper than moving it. */
+    /* Sending what the buffer holds is cheaper than copying it to a larger one. */
     if (bytes->size + encoded_size > BATCH_TARGET_SIZE)
         frame_writer_flush(&self->writer);
     bool is_reserved = buffer_reserve(bytes, encoded_size + HEADS_SIZE);

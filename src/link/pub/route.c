@@ -1,4 +1,6 @@
-/* Sending to one topic. A route holds pointers into the publisher, which are good while the epoch stays the same. */
+/*
+ * Sends to one topic. A route caches pointers into the publisher, which are valid until the publisher's epoch changes.
+ */
 #include "link/pub/publisher_state.h"
 
 #include <inttypes.h>
@@ -8,7 +10,7 @@
 enum {
     MOST_IDLE_ROUTES = 16384,
     FIRST_CHECK_MS = 5,
-    /* From this size on, a message that several channels want is packed once for all of them. */
+    /* From this size on, a message that several recipient lists want is packed once for all of them. */
     SHARED_SIZE = BATCH_TARGET_SIZE,
 };
 
@@ -27,8 +29,8 @@ struct route {
     bool is_always_stored;
     bool has_selectors;
 
-    /* Of the message last admitted. */
-    recipient_list_t **matched; /* `channels` itself when there are no selectors */
+    /* These describe the message last admitted. */
+    recipient_list_t **matched; /* the same as `recipient_lists` if there are no selectors */
     size_t matched_count;
     bool is_stored;
     size_t shared_size;
@@ -100,7 +102,7 @@ void route_destroy(route_t **self_p)
 void route_add_senders(route_t *self, senders_t senders)
 {
     if (senders & ~self->senders)
-        self->epoch = 0; /* planning tells the channels */
+        self->epoch = 0; /* the next plan passes them to the recipient lists */
     self->senders |= senders;
 }
 
@@ -119,7 +121,7 @@ static zjms_err_t plan_recipients(route_t *self)
         count += name_matches(recipients->filter.topic, self->topic);
     if (count == 0)
         return ZJMS_OK;
-    /* The second half is for those that want a message. */
+    /* The second half of the array is for `matched`. */
     self->recipient_lists = (recipient_list_t **)calloc(2 * count, sizeof(recipient_list_t *));
     if (!self->recipient_lists)
         return error_no_memory();
@@ -217,7 +219,7 @@ static zjms_err_t run_selectors(route_t *self, const outgoing_t *message)
     return ZJMS_OK;
 }
 
-/* All that are full start to count towards their stall timeout together. */
+/* Every link that is out of credit is marked as awaited, so that their stall timeouts run at the same time. */
 static bool must_wait_for(recipient_list_t *recipients)
 {
     if (recipients->batched_cost < recipients->credit || !recipient_list_find_full(recipients))
@@ -261,10 +263,11 @@ zjms_err_t route_explain_full(const route_t *self)
     const subscriber_link_t *link = awaited_link(self);
     if (!link)
         return error_set(ZJMS_EFULL, "%s is full: a subscriber is not keeping up", self->text);
-    return error_set(ZJMS_EFULL,
-                     "%s is full: the subscriber in process %" PRIu64
-                     "%s%s is not keeping up (with on_slow = drop it would not hold publishers back)",
-                     self->text, link->pid, LINK_LOCATION(link));
+    return error_set(
+        ZJMS_EFULL,
+        "%s is full: the subscriber in process %" PRIu64
+        "%s%s is not keeping up (with on_slow = drop, it would miss messages instead of blocking publishers)",
+        self->text, link->pid, LINK_LOCATION(link));
 }
 
 bool route_wait(route_t *self, condition_t *condition, int64_t deadline_ms)
@@ -309,7 +312,7 @@ static zjms_err_t publish_shared(route_t *self, const outgoing_t *message, size_
     return err;
 }
 
-/* There a connection can be lost, so every frame must state its position. */
+/* A connection to another host can be lost, so every frame on it must state its position. */
 static bool crosses_hosts(const route_t *self)
 {
     for (size_t i = 0; i < self->matched_count; i++)
@@ -326,7 +329,7 @@ zjms_err_t route_publish(route_t *self, const outgoing_t *message)
     size_t size = outgoing_size(message);
     if (count > 1 && size >= SHARED_SIZE && !crosses_hosts(self))
         return publish_shared(self, message, size);
-    /* Decided before the message is copied, and once: neither that nor sending to one channel is a sign of load. */
+    /* Decide once, before copying. Otherwise the sends to the first lists would look like load to the later ones. */
     bool is_busy = frame_writer_is_busy(&self->matched[0]->writer);
     for (size_t i = 0; i < count; i++)
         if (!recipient_list_reserve(self->matched[i], size))
@@ -345,7 +348,7 @@ zjms_err_t route_publish(route_t *self, const outgoing_t *message)
 bool route_has_room(route_t *self)
 {
     bool is_full = false;
-    /* An error is for a send to report, and it would do so at once. */
+    /* On an error the route counts as ready, because a send would fail at once and not block. */
     if (bring_up_to_date(self) == ZJMS_OK)
         for (size_t i = 0; i < self->recipient_list_count; i++)
             is_full |= must_wait_for(self->recipient_lists[i]);

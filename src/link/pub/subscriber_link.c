@@ -1,11 +1,11 @@
-/* One link, at the publisher's end. Its handler frees nothing: an outlet that is gone waits for the patrol. */
+/* A publisher's link to one subscriber: marks, credit and resends. Its handler never frees a link; check_links does. */
 #include "link/pub/publisher_state.h"
 
 #include "link/os/inherited.h"
 #include "link/pub/replay.h"
 #include "registry/lock.h"
 
-/* Dialling again covers a subscriber whose backlog of connections is full. */
+/* Redialling is needed when a subscriber's listen backlog is full. */
 enum { FIRST_REDIAL_MS = 50, LONGEST_REDIAL_MS = 30000, SKIPPED_CHECK_MS = 1000 };
 enum { MOST_RESENDS = 20 };
 
@@ -18,7 +18,7 @@ static slice_t pack_mark(subscriber_link_t *self, uint64_t position, uint64_t se
 {
     buffer_t *out = &self->publisher->head;
     buffer_clear(out);
-    /* The subscriber needs it only once, and it is read from a file. */
+    /* The host id is read from a file, so it is sent only until the subscriber has confirmed something. */
     uid128_t host = {0};
     if (self->address && self->confirmed == self->start)
         host = home_host(self->publisher->home);
@@ -41,7 +41,7 @@ static bool awaits_greeting(const subscriber_link_t *self)
     return self->address && !self->is_greeted;
 }
 
-/* A mark that cannot go yet is not needed: the greeting brings one. */
+/* A remote link sends no mark before the subscriber's greeting, since the greeting causes a new one. */
 static bool send_mark(subscriber_link_t *self, uint64_t position, topic_ask_t ask)
 {
     if (!awaits_greeting(self) && !socket_send_bytes(self->socket, pack_mark(self, position, self->sent, ask)))
@@ -50,13 +50,13 @@ static bool send_mark(subscriber_link_t *self, uint64_t position, topic_ask_t as
     return true;
 }
 
-/* Its answer makes up for any credit or answer that was lost. */
+/* The answer to this mark replaces any credit or answer that was lost. */
 static void probe(subscriber_link_t *self)
 {
     send_mark(self, flushed_position(self), MAX(self->asked, TOPIC_ASK_ACK));
 }
 
-/* A mark goes before the first frame and after each that was skipped. */
+/* A mark goes before the first frame, and wherever frames were skipped. */
 static void resend(subscriber_link_t *self, uint64_t received)
 {
     uint64_t expected = TOPIC_NEXT_POSITION;
@@ -112,7 +112,7 @@ static void set_gone(subscriber_link_t *self)
 bool subscriber_link_check_gone(subscriber_link_t *self)
 {
     const home_t *home = self->publisher->home;
-    /* Of one on another host, only its record tells. */
+    /* A subscriber on another host has no lock here, so only its record shows whether it is gone. */
     if (!self->is_gone &&
         ((!self->address && !connection_is_alive(home, self->connection)) || !subscriber_record_exists(home, self->id)))
         set_gone(self);
@@ -126,7 +126,7 @@ static void on_credit(subscriber_link_t *self, uint64_t released)
     self->is_stalled = false;
     self->full_since_ms = clock_boot_ms();
     recipient_list_update_credit(self->recipients);
-    /* It learns of a gap now, even if nothing more is ever published. */
+    /* Tell it of any gap now, since nothing more may ever be published. */
     if (self->expected_position != flushed_position(self) && self->asked != TOPIC_ASK_END)
         subscriber_link_mark(self, TOPIC_ASK_NOTHING);
     if (self->is_awaited && subscriber_link_credit(self) > 0) {
@@ -162,7 +162,7 @@ static bool expects_answer(const subscriber_link_t *self)
     return subscriber_link_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
 }
 
-/* A frame is dropped only behind many that do arrive, so one of these probes follows every loss. */
+/* The subscriber's frames to a publisher are dropped only when many are queued, so a probe follows every such loss. */
 static void make_up_for_dropped_frames(subscriber_link_t *self)
 {
     if (++self->frames_heard % (TOPIC_UNREAD_LIMIT / 4) != 0 || self->has_ended)
@@ -220,7 +220,7 @@ static zjms_err_t dial_other_host(subscriber_link_t *self)
     const char *key_file = publisher->settings ? publisher->settings->key_file : NULL;
     zjms_err_t err = publisher->has_cluster_key ? ZJMS_OK : curve_key_load(key_file, &publisher->cluster_key);
     publisher->has_cluster_key = err == ZJMS_OK;
-    /* Or else only the first greeting would be passed on. */
+    /* Without this, libzmq would pass on only the first greeting. */
     socket_set_option(self->socket, ZMQ_XPUB_VERBOSE, 1);
     if (err == ZJMS_OK)
         err = network_dial(self->socket, self->address, &publisher->cluster_key, &self->dialler);
@@ -234,7 +234,10 @@ zjms_err_t subscriber_link_open(subscriber_link_t *self)
     zjms_err_t err = socket_open(self->publisher->reactor, ZMQ_XPUB, on_frame, self, &self->socket);
     if (err != ZJMS_OK)
         return err;
-    /* With no subscription to invert, frames are queued from the moment of connecting, so there is no handshake. */
+    /*
+     * Inverted matching with no subscription matches everything. So frames are queued from the moment of connecting,
+     * with no wait for the subscriber.
+     */
     socket_set_option(self->socket, ZMQ_INVERT_MATCHING, 1);
     socket_set_option(self->socket, ZMQ_RECONNECT_IVL, FIRST_REDIAL_MS);
     self->number = ++self->publisher->link_count;

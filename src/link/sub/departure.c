@@ -1,4 +1,7 @@
-/* How a publisher left, where its link does not say: by its farewell, by its lock, or by staying away. */
+/*
+ * Works out whether a publisher that left without closing its link lost any messages. It uses the publisher's end
+ * record, its lock, or a timeout for one on another host.
+ */
 #include "link/sub/subscriber_state.h"
 
 #include "base/numbers.h"
@@ -22,7 +25,7 @@ static zjms_err_t take_end_record(void *user, const record_t *record)
     if (record->key.size < UID_SIZE || memcmp(record->key.data, self->id.bytes, UID_SIZE) != 0 ||
         !topic_head_scan(&scan, &mark) || mark.verb != TOPIC_MARK)
         return ZJMS_OK;
-    /* A source that is made here stays, to turn away frames that come late and are now counted as missed. */
+    /* A link that is added here is kept, to reject late frames that have now been counted as missed. */
     publisher_link_t *link = publisher_link_find(self, mark.publisher);
     if (!link)
         link = publisher_link_add(self, &mark);
@@ -64,7 +67,7 @@ static void notice_dead_pending_publishers(subscriber_t *self)
     }
 }
 
-/* The farewells that pile up for a subscriber that is stopped must not cost the others a search. */
+/* The counter is checked first, so that end records piling up for a suspended subscriber cost the others no search. */
 void publisher_links_read_home(subscriber_t *self)
 {
     uint64_t brought = self->counters->end_records;
@@ -77,8 +80,9 @@ void publisher_links_read_home(subscriber_t *self)
 }
 
 /*
- * A publisher writes any farewell before it disconnects, and gives up its lock last of all. One that disconnected with
- * neither an end nor a farewell has died once its lock is free, which may be a moment later; else it will dial again.
+ * A publisher writes any end record before it disconnects, and releases its lock last. If it disconnected with neither
+ * an end mark nor an end record, it has died once its lock is free, which may be a moment later. Until then it may
+ * redial.
  */
 static void settle_local_departure(subscriber_t *self, publisher_link_t *link, int64_t now_ms)
 {
@@ -96,7 +100,7 @@ static void settle_local_departure(subscriber_t *self, publisher_link_t *link, i
     publisher_link_forget(link);
 }
 
-/* Its position is kept, so that if it was only cut off, it goes on from there and nothing is missed. */
+/* Its position is kept, so that if only the network failed, it resumes from there and nothing is missed. */
 static void settle_remote_departure(subscriber_t *self, publisher_link_t *link, int64_t now_ms)
 {
     int64_t end_ms = link->disconnected_ms + RETURN_GRACE_MS;

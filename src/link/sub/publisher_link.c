@@ -1,4 +1,4 @@
-/* The subscriber's dealings with its publishers: positions, credit and answers. */
+/* A subscriber's links to its publishers: positions, gaps, credit and answers to marks. */
 #include "link/sub/subscriber_state.h"
 
 #include <stdlib.h>
@@ -36,7 +36,7 @@ static bool is_short_of_credit(const publisher_link_t *link)
     return !link->has_ended && link->received - link->reported >= SUBSCRIBER_WINDOW / 2;
 }
 
-/* Even a publisher that gets no credit by it learns that the subscriber is not stalled. */
+/* Even when it carries no new credit, the report shows the publisher that the subscriber is not stalled. */
 static void report_progress(void *subscriber)
 {
     subscriber_t *self = subscriber;
@@ -64,7 +64,7 @@ void publisher_links_count(subscriber_t *self)
     self->counters->publishers = count;
 }
 
-/* One that was absent is present again. */
+/* If the publisher was absent, this makes it present again. */
 publisher_link_t *publisher_link_find(subscriber_t *self, uid128_t publisher)
 {
     LIST_EACH (publisher_link_t, link, &self->links, in_subscriber)
@@ -107,13 +107,13 @@ void publisher_link_set_ended(subscriber_t *self, publisher_link_t *link)
 void publisher_link_forget(publisher_link_t *link)
 {
     list_remove(&link->in_subscriber);
-    if (link->bundles == 0)
+    if (link->entry_count == 0)
         free(link);
 }
 
-void publisher_link_drop_bundle(publisher_link_t *link)
+void publisher_link_drop_entry(publisher_link_t *link)
 {
-    if (--link->bundles == 0 && !list_is_linked(&link->in_subscriber))
+    if (--link->entry_count == 0 && !list_is_linked(&link->in_subscriber))
         free(link);
 }
 
@@ -125,7 +125,10 @@ void publisher_link_skip_to(subscriber_t *self, publisher_link_t *link, uint64_t
     link->position = position;
 }
 
-/* Holding an answer back slows a publisher down as credit would, but must not make its close fail. */
+/*
+ * While the buffer is over its limit, the answer is delayed to slow publishers down, but never so long that their close
+ * fails.
+ */
 static void answer_unless_full(subscriber_t *self, publisher_link_t *link, int64_t now_ms)
 {
     uint64_t others_cost = less_or_zero(self->charged_cost, link->received - link->released);
@@ -155,7 +158,7 @@ static void on_mark(subscriber_t *self, publisher_link_t *link, const topic_head
         return;
     }
     publisher_link_skip_to(self, link, mark->position);
-    /* Frames that are lost for good hold no credit. */
+    /* Frames that are lost for good must not hold credit. */
     if (mark->cost > link->received) {
         uint64_t lost_cost = mark->cost - link->received;
         link->received = mark->cost;
@@ -177,7 +180,10 @@ static publisher_link_t *link_of_mark(subscriber_t *self, const topic_head_t *ma
     publisher_link_t *link = publisher_link_find(self, mark->publisher);
     if (link && mark->link <= link->number)
         return mark->link == link->number && mark->is_remote == link->is_remote ? link : NULL;
-    /* The publisher had lost our record for a while, and so cannot say what it published meanwhile. */
+    /*
+     * A new link number means that the publisher lost this subscriber's record for a while, so the gap's size is
+     * unknown.
+     */
     if (link) {
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
         publisher_link_forget(link);
@@ -219,7 +225,7 @@ void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
         note_late_hosts(self, &head);
     if (link->is_remote)
         clock_gauge_read(&link->clock, head.clock_ms, clock_boot_ms());
-    /* libzmq parses this from text. On this host it changes only after a disconnection. */
+    /* This is slow, since libzmq parses it from text. For a local publisher it changes only after a disconnection. */
     if (head.verb == TOPIC_MARK || link->is_remote || link->is_disconnected || link->fd < 0)
         link->fd = zmq_msg_get(frame, ZMQ_SRCFD);
     link->is_disconnected = false;
@@ -258,7 +264,10 @@ void publisher_links_on_disconnection(subscriber_t *self, int fd)
         if (link->fd == fd && !link->is_disconnected) {
             link->is_disconnected = true;
             link->disconnected_ms = clock_boot_ms();
-            /* The descriptor may have had an earlier owner. If this one is still there, it will answer. */
+            /*
+             * The event may be about an earlier user of the descriptor. If this publisher is still connected, it will
+             * answer.
+             */
             if (link->is_remote && !link->has_ended)
                 publisher_links_greet(self);
         }

@@ -1,4 +1,4 @@
-/* A subscriber's life, and the way of its messages from frames, through the inbox, to the application. */
+/* Creates and destroys a subscriber, and moves its messages from frames through the inbox to the application. */
 #include "link/sub/subscriber_state.h"
 
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 
 enum {
     CONNECTION_BACKLOG = 4096,
-    /* A run below this share of a large frame is copied, so that what is kept is in proportion to what is counted. */
+    /* A batch that is a smaller part of a large frame is copied, so that it does not keep the whole frame in memory. */
     SMALLEST_SHARE = 4,
     SMALL_FRAME_SIZE = 1024,
 };
@@ -62,7 +62,7 @@ static void on_due(void *subscriber)
         self->on_ready(self->user);
 }
 
-static bool add_copy(subscriber_t *self, batch_t batch, slice_t encoded, publisher_link_t *payer)
+static bool add_copy(subscriber_t *self, batch_t batch, slice_t encoded, publisher_link_t *credit_link)
 {
     slice_t copy;
     block_t *block = block_new_copy(encoded, &copy);
@@ -70,19 +70,19 @@ static bool add_copy(subscriber_t *self, batch_t batch, slice_t encoded, publish
         return false;
     batch.envelope.destination.data = copy.data + (batch.envelope.destination.data - encoded.data);
     batch.messages.data = copy.data + (batch.messages.data - encoded.data);
-    bool added = inbox_add(&self->inbox, &batch, block, payer);
+    bool added = inbox_add(&self->inbox, &batch, block, credit_link);
     block_release(block);
     return added;
 }
 
-/* `block` holds the run, or is NULL to have `encoded` copied. */
+/* `block` holds the batch, or is NULL to have `encoded` copied. */
 static bool store_batch(subscriber_t *self, publisher_link_t *link, const batch_t *batch, slice_t encoded,
                         block_t *block)
 {
     uint64_t cost = topic_cost(batch->count, batch->messages.size);
     bool is_uncharged = batch->due_ms != BATCH_AT_ONCE && self->uncharged_cost + cost <= SUBSCRIBER_DELAYED_LIMIT;
-    publisher_link_t *payer = is_uncharged ? NULL : link;
-    if (!(block ? inbox_add(&self->inbox, batch, block, payer) : add_copy(self, *batch, encoded, payer)))
+    publisher_link_t *credit_link = is_uncharged ? NULL : link;
+    if (!(block ? inbox_add(&self->inbox, batch, block, credit_link) : add_copy(self, *batch, encoded, credit_link)))
         return false;
     counter_add(&self->counters->waiting, batch->count);
     if (is_uncharged) {
@@ -90,7 +90,7 @@ static bool store_batch(subscriber_t *self, publisher_link_t *link, const batch_
         publisher_link_release(self, link, cost);
     } else {
         self->charged_cost += cost;
-        link->bundles++;
+        link->entry_count++;
     }
     return true;
 }
@@ -108,7 +108,7 @@ void subscriber_store(subscriber_t *self, publisher_link_t *link, scan_t batches
     while (scan_more(&batches)) {
         slice_t encoded = scan_rest(&batches);
         batch_t batch;
-        /* The next position tells how many a malformed frame had. */
+        /* After a malformed batch, the next frame's position shows how many messages were lost. */
         if (!batch_scan(&batches, &batch) || !name_is_topic(batch.envelope.destination))
             break;
         encoded.size -= scan_rest(&batches).size;
@@ -128,75 +128,75 @@ void subscriber_store(subscriber_t *self, publisher_link_t *link, scan_t batches
         release_due(self);
 }
 
-static inline void account(subscriber_t *self, const bundle_t *bundle, uint64_t count, uint64_t cost)
+static inline void account(subscriber_t *self, const inbox_entry_t *entry, uint64_t count, uint64_t cost)
 {
     counter_add(&self->counters->waiting, -count);
-    if (bundle->payer) {
+    if (entry->credit_link) {
         self->charged_cost -= cost;
-        publisher_link_release(self, bundle->payer, cost);
+        publisher_link_release(self, entry->credit_link, cost);
     } else {
         self->uncharged_cost -= cost;
     }
 }
 
-/* Whatever the front bundle still has goes unseen. */
+/* Drop the inbox's front batch, with any messages that it still has. */
 static void drop_front(subscriber_t *self)
 {
-    bundle_destroy(&self->last_taken);
-    bundle_t *bundle = self->last_taken = inbox_remove_front(&self->inbox);
-    account(self, bundle, bundle_count(bundle), bundle_cost(bundle));
-    if (bundle->payer)
-        publisher_link_drop_bundle(bundle->payer);
+    inbox_entry_destroy(&self->last_taken);
+    inbox_entry_t *entry = self->last_taken = inbox_remove_front(&self->inbox);
+    account(self, entry, inbox_entry_count(entry), inbox_entry_cost(entry));
+    if (entry->credit_link)
+        publisher_link_drop_entry(entry->credit_link);
 }
 
-static inline bundle_t *front_unexpired(subscriber_t *self)
+static inline inbox_entry_t *front_unexpired(subscriber_t *self)
 {
-    bundle_t *bundle;
-    while ((bundle = inbox_front(&self->inbox)) && bundle->batch.expires_ms != NEVER &&
-           bundle->batch.expires_ms <= clock_boot_ms()) {
-        counter_add(&self->counters->expired, bundle_count(bundle));
+    inbox_entry_t *entry;
+    while ((entry = inbox_front(&self->inbox)) && entry->batch.expires_ms != NEVER &&
+           entry->batch.expires_ms <= clock_boot_ms()) {
+        counter_add(&self->counters->expired, inbox_entry_count(entry));
         drop_front(self);
     }
-    return bundle;
+    return entry;
 }
 
-static void skip_malformed(subscriber_t *self, bundle_t *bundle)
+static void skip_malformed(subscriber_t *self, inbox_entry_t *entry)
 {
-    bundle->gap.missed += bundle_count(bundle);
-    counter_add(&self->counters->missed, bundle_count(bundle));
+    entry->gap.missed += inbox_entry_count(entry);
+    counter_add(&self->counters->missed, inbox_entry_count(entry));
     counter_add(&self->counters->gaps, 1);
     drop_front(self);
 }
 
 bool subscriber_take(subscriber_t *self, arrival_t *arrival)
 {
-    bundle_t *bundle;
-    while ((bundle = front_unexpired(self))) {
-        scan_t messages = bundle->messages;
+    inbox_entry_t *entry;
+    while ((entry = front_unexpired(self))) {
+        scan_t messages = entry->messages;
         if (encoded_message_scan(&messages, &arrival->encoded)) {
-            bundle->messages = messages;
+            entry->messages = messages;
             break;
         }
-        skip_malformed(self, bundle);
+        skip_malformed(self, entry);
     }
-    if (!bundle) {
-        bundle_destroy(&self->last_taken);
+    if (!entry) {
+        inbox_entry_destroy(&self->last_taken);
         return false;
     }
-    arrival->block = bundle->block;
-    arrival->envelope = bundle->batch.envelope;
-    arrival->index = bundle->index++;
+    arrival->block = entry->block;
+    arrival->envelope = entry->batch.envelope;
+    arrival->index = entry->index++;
     arrival->delivery_count = 1;
-    arrival->expires_ms = bundle->batch.expires_ms;
-    arrival->due_ms = bundle->batch.due_ms;
-    arrival->missed = bundle->gap.missed;
-    arrival->missed_unknown = bundle->gap.is_unknown;
+    arrival->expires_ms = entry->batch.expires_ms;
+    arrival->due_ms = entry->batch.due_ms;
+    arrival->missed = entry->gap.missed;
+    arrival->missed_unknown = entry->gap.is_unknown;
     arrival->acknowledger = NULL;
-    bundle->gap = (gap_t){0};
+    entry->gap = (gap_t){0};
 
     counter_add(&self->counters->received, 1);
-    account(self, bundle, 1, topic_cost(1, arrival->encoded.whole.size));
-    if (bundle_count(bundle) == 0)
+    account(self, entry, 1, topic_cost(1, arrival->encoded.whole.size));
+    if (inbox_entry_count(entry) == 0)
         drop_front(self);
     if (self->is_credit_low && !reactor_timer_is_running(&self->progress))
         publisher_links_note_progress(self);
@@ -327,10 +327,10 @@ void subscriber_destroy(subscriber_t **self_p)
         return;
     subscriber_record_remove(self->home, self->id);
     inbox_release_due(&self->inbox, NEVER);
-    for (bundle_t *bundle; (bundle = inbox_remove_front(&self->inbox)); bundle_destroy(&bundle))
-        if (bundle->payer)
-            publisher_link_drop_bundle(bundle->payer);
-    bundle_destroy(&self->last_taken);
+    for (inbox_entry_t *entry; (entry = inbox_remove_front(&self->inbox)); inbox_entry_destroy(&entry))
+        if (entry->credit_link)
+            publisher_link_drop_entry(entry->credit_link);
+    inbox_entry_destroy(&self->last_taken);
     inbox_free(&self->inbox);
     reactor_stop_timer(&self->due);
     publisher_links_free(self);

@@ -55,7 +55,7 @@ static void on_frame(void *uplink, zmq_msg_t *frame)
     slice_t bytes;
     block_t *block = frame_into_block(frame, &bytes);
     if (!block) {
-        /* Starting again is the one safe way to do without a frame. */
+        /* A frame is lost for lack of memory, and reconnecting is the only safe way to recover. */
         go_down(self);
         return;
     }
@@ -152,7 +152,7 @@ frame_writer_t *uplink_writer(uplink_t *self)
 
 void uplink_open_reply_slot(uplink_t *self, uint64_t number)
 {
-    /* This thread may be reading for another, and its own error detail must stay. */
+    /* This thread may be reading on behalf of another, so keep its own error detail. */
     failure_t own;
     error_save(&own, ZJMS_EIO);
     reply_slot_t *reply_slot;

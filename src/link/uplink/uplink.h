@@ -1,6 +1,6 @@
 /*
- * A connection's DEALER to its home's dispatcher. It dials until one answers and again after each loss, with a new
- * socket each time, so nothing that was written for one dispatcher ever reaches the next.
+ * A connection's DEALER socket to its host's dispatcher. It dials until one answers and again after each loss, with a
+ * new socket each time, so nothing that was written for one dispatcher ever reaches the next.
  */
 #ifndef LINK_UPLINK_UPLINK_H
 #define LINK_UPLINK_UPLINK_H
@@ -11,33 +11,33 @@
 
 typedef struct uplink uplink_t;
 
-/* They may write to the batch and flush it, but not destroy the uplink. */
+/* The handlers may use the uplink's frame writer, but must not destroy the uplink. */
 typedef struct {
     /* Send VERB_HELLO now. Never called from inside uplink_new. */
     void (*on_up)(void *user);
-    /* The frame is lent; a reference to `block` keeps it. */
+    /* The frame is valid only during the call, unless the handler retains `block`. */
     void (*on_frame)(void *user, slice_t frame, block_t *block);
     /* Follows an on_up, once all that arrived has been read. What was still batched is dropped. */
     void (*on_down)(void *user);
 } uplink_handlers_t;
 
-/* Succeeds with no dispatcher too; dispatcher_is_running (registry/lock.h) tells. */
+/* It succeeds even if no dispatcher runs. Use dispatcher_is_running (registry/lock.h) to find out. */
 zjms_err_t uplink_new(reactor_t *reactor, const home_t *home, const uplink_handlers_t *handlers, void *user,
                       uplink_t **self_p);
-/* What is unconfirmed may be lost. Threads may still be waiting on its socket. */
+/* Frames that the dispatcher has not confirmed may be lost. Threads may still be waiting on its socket. */
 void uplink_destroy(uplink_t **self_p);
 
 /* Why dialling fails although a dispatcher runs, such as no descriptors or no access; else ZJMS_OK. */
 zjms_err_t uplink_trouble(const uplink_t *self);
-/* The same for the uplink's whole life. Sending never blocks; frames that leave while it is down are dropped. */
+/* The writer lasts as long as the uplink. Sending never blocks, and frames sent while the link is down are dropped. */
 frame_writer_t *uplink_writer(uplink_t *self);
-/* Use the bell that the present dispatcher has made for this link. Without it, replies are only slower. */
+/* Use the reply slot that the current dispatcher has made for this link. Without it, replies are only slower. */
 void uplink_open_reply_slot(uplink_t *self, uint64_t number);
 /* For reactor_wait and reactor_read. Ask before each use; NULL while there is none. */
 reactor_socket_t *uplink_socket(uplink_t *self);
 /*
- * Count up while something that does not wait in reactor_wait, such as a pollable descriptor, needs frames at once,
- * and down afterwards. The service thread then takes over as soon as a waiter leaves.
+ * Add a watcher while something that does not wait in reactor_wait, such as a pollable descriptor, needs frames at
+ * once, and remove it afterwards. With any watcher, the service thread reads the socket as soon as a waiter leaves.
  */
 void uplink_add_watchers(uplink_t *self, int change);
 

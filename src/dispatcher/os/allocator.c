@@ -1,4 +1,4 @@
-#include "dispatcher/os/heap.h"
+#include "dispatcher/os/allocator.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -12,41 +12,41 @@
 
 enum { TRIM_INTERVAL_MS = 500 };
 
-void heap_init(heap_t *self, uint64_t budget)
+void allocator_init(allocator_t *self, uint64_t budget)
 {
-    *self = (heap_t){.budget = budget, .deadline_ms = NEVER};
-    /* One huge page for each thread's stack would be more than all else that an idle dispatcher holds. */
+    *self = (allocator_t){.budget = budget, .deadline_ms = NEVER};
+    /* With huge pages, the threads' stacks alone would be larger than the rest of an idle dispatcher. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 #ifdef __GLIBC__
-    /* Threads swap roles, so with an arena each, every arena would grow to the whole budget. */
+    /* The loop's threads swap roles, so if each had its own arena, each would grow to the whole budget. */
     mallopt(M_ARENA_MAX, 1);
-    /* Batches and frames are reused from the heap, without page faults; only huge messages get mappings. */
+    /* Write batches and frames reuse heap memory, which avoids page faults. Only huge messages are mapped. */
     mallopt(M_MMAP_THRESHOLD, (int)(4 * MIB));
     mallopt(M_TRIM_THRESHOLD, (int)MIN(budget / 8, 32 * MIB));
     mallopt(M_TOP_PAD, (int)MIB);
 #endif
 }
 
-void heap_note_use(heap_t *self, int64_t now_ms)
+void allocator_note_use(allocator_t *self, int64_t now_ms)
 {
     self->was_used = true;
     if (self->deadline_ms == NEVER)
         self->deadline_ms = now_ms + TRIM_INTERVAL_MS;
 }
 
-void heap_tick(heap_t *self, int64_t now_ms)
+void allocator_tick(allocator_t *self, int64_t now_ms)
 {
     if (now_ms < self->deadline_ms)
         return;
 #ifdef __GLIBC__
-    if (!self->was_used || heap_resident_bytes() > self->budget + self->budget / 8)
+    if (!self->was_used || allocator_resident_bytes() > self->budget + self->budget / 8)
         malloc_trim(0);
 #endif
     self->deadline_ms = self->was_used ? now_ms + TRIM_INTERVAL_MS : NEVER;
     self->was_used = false;
 }
 
-uint64_t heap_resident_bytes(void)
+uint64_t allocator_resident_bytes(void)
 {
     char text[128] = "";
     int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
