@@ -40,7 +40,7 @@ libserver_la_LIBADD = $(SQLITE_LIBS)
 lib_LTLIBRARIES = libzjms.la
 libzjms_la_SOURCES =
 libzjms_la_LIBADD = libcore.la
-libzjms_la_LDFLAGS = -version-info 1:0:0 -no-undefined -Wl,-z,nodelete -Wl,--version-script=$(srcdir)/src/libzjms.sym
+libzjms_la_LDFLAGS = -version-info 2:0:1 -no-undefined -Wl,-z,nodelete -Wl,--version-script=$(srcdir)/src/libzjms.sym
 EXTRA_libzjms_la_DEPENDENCIES = src/libzjms.sym
 pkgconfig_DATA = zjms.pc
 
@@ -77,9 +77,11 @@ include src/dispatcher/local.mk
 include bin/local.mk
 include bin/admin/local.mk
 include bin/systemd/local.mk
+include bin/debian/local.mk
 include examples/local.mk
 include man/local.mk
 include man/section3.mk
+include bindings/cpp/local.mk
 include bindings/java/local.mk
 include tests/local.mk
 

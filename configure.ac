@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([zjms], [1.0.0])
+AC_INIT([zjms], [1.1.0])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_SRCDIR([include/zjms.h])
@@ -8,6 +8,9 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+dnl Only the tests and the benchmark need C++, which they compile as they do C.
+: "${CXXFLAGS=$CFLAGS}"
+AC_PROG_CXX
 AM_PROG_AR
 : "${AR_FLAGS=cr}"
 LT_INIT

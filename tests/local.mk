@@ -9,3 +9,4 @@ include tests/fuzz/local.mk
 include tests/bench/local.mk
 include tests/checks/local.mk
 include tests/docs/local.mk
+include tests/interop/local.mk

@@ -13,7 +13,7 @@ ZJMS_API const char *zjms_provider_name(void);
 
 /**
  * Give the version of the library that is running.
- * @return Text such as "1.0.0", which lasts for ever.
+ * @return Text such as "1.1.0", which lasts for ever.
  * @jms ConnectionMetaData.getProviderVersion()
  */
 ZJMS_API const char *zjms_version(void);

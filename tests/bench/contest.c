@@ -28,7 +28,8 @@ static void enter(contest_t *self, trial_t *trials, const char *name, const peer
 static void enter_all(contest_t *self, trial_t *trials, const contest_options_t *options)
 {
     const workload_t *workload = self->workload;
-    enter(self, trials, zjms_peers->name, zjms_peers, workload->load, options);
+    const peer_t *subject = workload->subject ? peer_find(workload->subject) : zjms_peers;
+    enter(self, trials, subject->name, subject, workload->load, options);
     for (int i = 0; i < MAX_BASELINES && workload->baselines[i].name; i++)
         enter(self, trials, workload->baselines[i].name, zjms_peers, workload->baselines[i].load, options);
     for (int i = 0; i < MAX_RIVALS && workload->rivals[i]; i++) {

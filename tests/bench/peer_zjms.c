@@ -7,6 +7,7 @@
 #include <zjms.h>
 
 #include "bench/peer.h"
+#include "bench/peer_cpp.h"
 #include "bench/timing.h"
 
 /* Across hosts, consumers and their queue are on the far one. */
@@ -363,6 +364,18 @@ static void consume(role_t *role)
     must(zjms_connection_close(client.connection));
 }
 
+static void produce_in_cpp(role_t *role)
+{
+    setenv("ZJMS_HOME", NEAR, true);
+    cpp_produce(role, zjms_destination_text(lane_of(role, 0)), role->body, role->load->body_size, role->load->selector);
+}
+
+static void consume_in_cpp(role_t *role)
+{
+    setenv("ZJMS_HOME", NEAR, true);
+    cpp_consume(role, zjms_destination_text(lane_of(role, 0)), role->load->selector ? SELECTOR : NULL);
+}
+
 const peer_t zjms_peers[] = {
     {.name = "zjms",
      .syncs = true,
@@ -372,5 +385,6 @@ const peer_t zjms_peers[] = {
      .disturb = disturb,
      .produce = produce,
      .consume = consume},
+    {.name = "zjms-c++", .start = start, .probe = probe, .produce = produce_in_cpp, .consume = consume_in_cpp},
     {0},
 };

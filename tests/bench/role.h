@@ -13,7 +13,7 @@ typedef struct {
     int64_t due_ns; /* when it should have been sent */
 } clock_anchor_t;
 
-typedef struct {
+typedef struct role {
     const struct peer *peer;
     const load_t *load;
     const venue_t *venue;

@@ -69,6 +69,13 @@ const workload_t workloads[] = {
      .targets = {{FIGURE_MEMORY_MIB, "nats", 1, 0.5}, {FIGURE_FIRST_MESSAGE_MS, "nats", 1, 0.5},
                  {FIGURE_MEMORY_MIB, NULL, 10, 0}}},
 
+    {"cpp-topic", "cpp", "topic, 1 to 1, in C++ and in C", {0},
+     SHOW(RATE), {"zjms"}, .targets = {{FIGURE_RATE, "zjms", 0.9, 1}}, .subject = "zjms-c++"},
+    {"cpp-selector", "cpp", "topic, three properties and a selector, in C++ and in C", {.selector = true},
+     SHOW(RATE), {"zjms"}, .targets = {{FIGURE_RATE, "zjms", 0.9, 1}}, .subject = "zjms-c++"},
+    {"cpp-queue", "cpp", "non-persistent queue, in C++ and in C", {.queue = true},
+     SHOW(RATE), {"zjms"}, .targets = {{FIGURE_RATE, "zjms", 0.9, 1}}, .subject = "zjms-c++"},
+
     {"L1", "latency", "topic, one way at 100,000 a second", {.rate = STEADY_RATE},
      LATENCIES, .rivals = {"libzmq", "nats", "nats-unbuffered"}},
     {"L1-syncing", "latency", "the same while another queue syncs flat out", {.rate = STEADY_RATE, .disturbed = true},

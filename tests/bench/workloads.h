@@ -32,6 +32,7 @@ typedef struct {
     const char *rivals[MAX_RIVALS];
     baseline_t baselines[MAX_BASELINES];
     target_t targets[MAX_TARGETS];
+    const char *subject; /* the peer that is held to the targets, if not zjms in C */
 } workload_t;
 
 /* Ends with an entry that has no name. */

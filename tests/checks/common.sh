@@ -43,3 +43,6 @@ compare_lists() {
 
 # quietly COMMAND...: shows its output only if it fails.
 quietly() { "$@" >"$SCRATCH/output" 2>&1 || { echo "failed: $*" && cat "$SCRATCH/output" && false; }; }
+
+# example_in PAGE FILE: prints the fenced block that starts with a comment that names the file.
+example_in() { awk -v first="/* $2 */" '$0 == first { on = 1 } /^```/ { on = 0 } on' "$1"; }

@@ -65,6 +65,27 @@ static_library_does_not_clash_with_a_programs_own_names() {
     quietly timeout 60 zjms-dispatcher --temporary -- ./static-hello
 }
 
+# cmake_finds_it_wherever_it_is LANGUAGE SOURCE. A staged tree is not where it was configured to be.
+cmake_finds_it_wherever_it_is() {
+    mkdir "cmake-$1" && cd "cmake-$1"
+    example_in "$PREFIX/share/doc/zjms/README.md" "$2" >"$2"
+    cat >CMakeLists.txt <<END
+cmake_minimum_required(VERSION 3.16)
+project(hello $1)
+set(CMAKE_CXX_STANDARD 11)
+find_package(zjms 99 QUIET)
+if(zjms_FOUND)
+    message(FATAL_ERROR "a later version than is installed was found")
+endif()
+find_package(zjms 1.1 REQUIRED)
+add_executable(hello $2)
+target_link_libraries(hello PRIVATE zjms::zjms)
+END
+    quietly cmake -S . -B build -DCMAKE_PREFIX_PATH="$PREFIX"
+    quietly cmake --build build
+    [[ $(env -u LD_LIBRARY_PATH timeout 60 build/hello) == 'Hello, world' ]]
+}
+
 demo_runs() { quietly timeout 300 bash "$EXAMPLES/demo.sh"; }
 
 uninstall_leaves_no_file() {
@@ -78,6 +99,8 @@ check nothing_installed_needs_the_build_tree
 check examples_build_and_run cc
 check examples_build_and_run c++ -x c++
 [[ ! -f $BUILD/static/libzjms.a ]] || check static_library_does_not_clash_with_a_programs_own_names
+check cmake_finds_it_wherever_it_is C hello.c
+check cmake_finds_it_wherever_it_is CXX hello.cpp
 check demo_runs
 (($#)) || check uninstall_leaves_no_file
 finish

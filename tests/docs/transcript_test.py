@@ -28,7 +28,7 @@ LOOPBACK = f"127.{(os.getpid() >> 16) + 1}.{os.getpid() >> 8 & 255}.{os.getpid()
 PKG_CONFIG = f"""Name: zjms
 Description: the library in the build directory
 Version: 0
-Cflags: -I{harness.SOURCES}/include
+Cflags: -I{harness.SOURCES}/include -I{harness.SOURCES}/bindings/cpp/include
 Libs: -L{harness.BUILD}/.libs -Wl,-rpath,{harness.BUILD}/.libs -lzjms
 """
 
@@ -112,6 +112,9 @@ class PagesTest(unittest.TestCase):
 
     def test_from_java(self):
         self.replay("docs/from-java.md")
+
+    def test_cpp(self):
+        self.replay("docs/cpp.md")
 
     def test_operations(self):
         self.replay("docs/operations.md")

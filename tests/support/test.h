@@ -51,7 +51,7 @@ void test_expect_text(const char *text, const char *part, const char *file, int 
 #define assert_contains(text, part) test_expect_text(text, part, __FILE__, __LINE__)
 
 /* End the test as skipped, because this machine cannot run it. */
-_Noreturn void test_skip(const char *reason);
+void test_skip(const char *reason) __attribute__((noreturn));
 
 /* Call this once the test's body has passed; the last one deferred goes first. */
 void test_defer(void (*cleanup)(void *), void *object);

@@ -2,7 +2,9 @@
 #ifndef SUPPORT_WAIT_H
 #define SUPPORT_WAIT_H
 
+#ifndef __cplusplus
 #include <stdatomic.h>
+#endif
 
 #include "base/clock.h"
 #include "support/test.h"

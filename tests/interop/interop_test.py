@@ -1,0 +1,159 @@
+#!/usr/bin/python3 -B
+"""Every kind of body and every type of value passes unchanged from each language to each.
+
+Each language has a peer. `PEER QUEUE` sends the messages that its input describes, and `PEER QUEUE COUNT` receives that
+many and describes them. A description is lines of "WHAT NAME TYPE VALUE". WHAT is "message", whose name is the kind of
+body, then any of "property", "entry" and "field", and last "end". TYPE is a zjms_type_t. Names, strings and bytes are
+"x" and then hexadecimal, and floating-point numbers are hexadecimal too, so that nothing is rounded.
+"""
+
+import itertools
+import math
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "docs"))
+
+from harness import BUILD, SOURCES, environment  # noqa: E402
+
+TIMEOUT_S = 300
+NULL, BOOL, BYTE, SHORT, CHAR, INT, LONG, FLOAT, DOUBLE, STRING, BYTES = range(11)
+NOTHING = (NULL, 0)
+SPECIAL_REALS = [0.0, -0.0, 1.5, math.inf, -math.inf, math.nan]
+SAMPLES = {
+    NULL: [0],
+    BOOL: [0, 1],
+    **{type_: [-(2 ** (bits - 1)), -1, 0, 1, 2 ** (bits - 1) - 1]
+       for type_, bits in [(BYTE, 8), (SHORT, 16), (INT, 32), (LONG, 64)]},
+    CHAR: [0, ord("a"), 0x20AC, 0xD800, 0xFFFF],
+    FLOAT: [*SPECIAL_REALS, *map(float.fromhex, ["0x1.99999ap-4", "0x1p-149", "0x1.fffffep127"])],
+    DOUBLE: [*SPECIAL_REALS, 0.1, 5e-324, sys.float_info.max],
+    STRING: [text.encode() for text in ["", "tin", "12", "a\0b", "\ufeffé € 😀\r\n", "é" * 40000]],
+    BYTES: [b"", b"tin", bytes(range(256)), b"\xff\0" * 40000],
+}
+VALUES = [(type_, sample) for type_, samples in SAMPLES.items() for sample in samples]
+PROPERTIES = [("property", f"é{i}", *value) for i, value in enumerate(VALUES) if value[0] not in (CHAR, BYTES)]
+JAVA_SERIALIZED_STRING = b"\xac\xed\x00\x05t\x00\x03tin"
+
+
+def message(kind, body=NOTHING, parts=()):
+    return [("message", kind, *body), *parts]
+
+
+MESSAGES = [
+    message("none"),
+    message("none", parts=PROPERTIES),
+    message("text"),
+    *(message("text", (STRING, text)) for text in SAMPLES[STRING]),
+    *(message("bytes", (BYTES, data)) for data in SAMPLES[BYTES]),
+    message("object"),
+    message("object", (BYTES, JAVA_SERIALIZED_STRING)),
+    message("map"),
+    message("map", parts=[*(("entry", f"{i} 😀", *value) for i, value in enumerate(VALUES)), *PROPERTIES]),
+    message("stream"),
+    message("stream", parts=[*(("field", "", *value) for value in VALUES), *PROPERTIES]),
+]
+
+
+def spell(what, name, type_, value):
+    if type_ in (STRING, BYTES):
+        value = "x" + value.hex()
+    elif type_ in (FLOAT, DOUBLE):
+        value = value.hex().replace("inf", "Infinity").replace("nan", "NaN")
+    return f"{what} x{name.encode().hex()} {type_} {value}"
+
+
+def parse(line):
+    what, name, type_, text = line.split()
+    parsers = {FLOAT: float.fromhex, DOUBLE: float.fromhex, STRING: unhex, BYTES: unhex}
+    return what, unhex(name).decode(), int(type_), parsers.get(int(type_), int)(text)
+
+
+def unhex(text):
+    return bytes.fromhex(text[1:])
+
+
+def comparable(lines):
+    """Only fields have an order, and delivery adds a property."""
+    kept = [line for line in lines if line[1] != "JMSXDeliveryCount"]
+    return [spell(*line) for line in sorted(kept, key=lambda line: line[:2])]
+
+
+def differences(description):
+    lines = map(parse, description.splitlines())
+    received = [list(group) for is_end, group in itertools.groupby(lines, lambda line: line[0] == "end") if not is_end]
+    for sent, got in itertools.zip_longest(MESSAGES, received, fillvalue=[]):
+        for ours, theirs in itertools.zip_longest(comparable(sent), comparable(got), fillvalue="nothing"):
+            if ours != theirs:
+                yield f"  sent {ours[:100]}\n   got {theirs[:100]}"
+
+
+class Missing(Exception):
+    """What a language needs is not on this machine."""
+
+
+def run(command, text=""):
+    settings = environment(ZJMS_HOME=os.environ["ZJMS_HOME"], LD_LIBRARY_PATH=str(BUILD / ".libs"),
+                           ZJMS_CONNECT_TIMEOUT="60s")
+    return subprocess.run(command, input=text, env=settings, text=True, capture_output=True, check=True,
+                          timeout=TIMEOUT_S).stdout
+
+
+def java_peer(folder):
+    if not (shutil.which("mvn") and shutil.which("javac")):
+        raise Missing("it needs Maven and a JDK")
+    java = SOURCES / "bindings/java"
+    try:
+        run([java / "maven.sh", "compile", "dependency:build-classpath"])
+    except subprocess.CalledProcessError as error:
+        if "Could not transfer artifact" in error.stdout:
+            raise Missing("Maven could not download its packages") from error
+        raise
+    path = f"{folder}:{java}/target/classes:{(java / 'target/test-classpath').read_text()}"
+    run(["javac", "-cp", path, "-d", folder, HERE / "JavaPeer.java"])
+    return ["java", "-XX:TieredStopAtLevel=1", "-cp", path, "JavaPeer"]
+
+
+LANGUAGES = {
+    "C": lambda folder: [BUILD / "tests/interop/peer"],
+    "C++": lambda folder: [BUILD / "tests/interop/cpp-peer"],
+    "Java": java_peer,
+}
+
+
+def passes(sender, receiver, peers):
+    queue = f"queue:{sender}-to-{receiver}".replace("+", "p")
+    run([*peers[sender], queue], "".join(f"{spell(*line)}\n" for lines in MESSAGES for line in [*lines, ("end", "", *NOTHING)]))
+    found = list(differences(run([*peers[receiver], queue, str(len(MESSAGES))])))
+    if found:
+        print(f"FAIL {sender} to {receiver}", *found[:10], sep="\n")
+    return not found
+
+
+def test_all_pairs(folder):
+    peers = {}
+    for language, prepare in LANGUAGES.items():
+        try:
+            peers[language] = prepare(folder)
+        except Missing as reason:
+            print(f"skipped: messages to and from {language}, because {reason}")
+    results = [passes(sender, receiver, peers) for sender, receiver in itertools.product(peers, repeat=2)]
+    failed, skipped = results.count(False), len(LANGUAGES) ** 2 - len(results)
+    if os.environ.get("CI"):
+        failed, skipped = failed + skipped, 0
+    print(f"interop_test.py: {sum(results)} passed, {failed} failed, {skipped} skipped")
+    return failed == 0
+
+
+if sys.argv[1:] != ["--in-home"]:
+    os.execvpe("zjms-dispatcher", ["zjms-dispatcher", "--temporary", "--", __file__, "--in-home"], environment())
+try:
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(0 if test_all_pairs(scratch) else 1)
+except subprocess.CalledProcessError as failure:
+    sys.exit(f"{failure}\n{failure.stdout[-2000:]}{failure.stderr}")
