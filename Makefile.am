@@ -83,6 +83,7 @@ include man/local.mk
 include man/section3.mk
 include bindings/cpp/local.mk
 include bindings/java/local.mk
+include bindings/python/local.mk
 include tests/local.mk
 
 .PHONY: test-programs tidy print-test-environment

@@ -43,8 +43,9 @@ class ProtocolTest(unittest.TestCase):
         self.addCleanup(self.client.close)
 
     def tool(self, *command):
-        return subprocess.run(command, env=self.environment, stdout=subprocess.PIPE, text=True, check=True,
-                              timeout=60).stdout
+        return subprocess.run(
+            command, env=self.environment, stdout=subprocess.PIPE, text=True, check=True, timeout=60
+        ).stdout
 
     def assert_refused(self, code, call, *arguments):
         with self.assertRaises(Refusal) as caught:
@@ -66,8 +67,16 @@ class ProtocolTest(unittest.TestCase):
         headers = {1: "c", 2: "order", 3: "queue:replies"}
         sent = self.client.send("queue:q", Message("café", {"qty": int_value(12), "price": 1.5}, headers, 7))
         line = json.loads(self.tool("zjms-recv", "queue:q", "--count", "1", "--json", "--selector", "qty > 10"))
-        expected = {"id": sent, "text": "café", "priority": 7, "persistent": True, "correlation_id": "c",
-                    "type": "order", "reply_to": "queue:replies", "properties": {"qty": {"int": 12}, "price": 1.5}}
+        expected = {
+            "id": sent,
+            "text": "café",
+            "priority": 7,
+            "persistent": True,
+            "correlation_id": "c",
+            "type": "order",
+            "reply_to": "queue:replies",
+            "properties": {"qty": {"int": 12}, "price": 1.5},
+        }
         self.assertEqual({key: line[key] for key in expected}, expected)
 
     def test_the_client_reads_what_zjms_send_sends_one_message_a_pull(self):
@@ -77,8 +86,10 @@ class ProtocolTest(unittest.TestCase):
         consumer = self.client.consume("queue:q", "qty < 0")
         for text, message_id in zip(texts, ids, strict=True):
             message = self.client.receive(consumer, LONG_WAIT_MS)
-            self.assertEqual((message.body, message.id, message.properties, message.headers),
-                             (text, message_id, {"qty": int_value(-3)}, {2: "t"}))
+            self.assertEqual(
+                (message.body, message.id, message.properties, message.headers),
+                (text, message_id, {"qty": int_value(-3)}, {2: "t"}),
+            )
 
     def test_what_is_recovered_or_left_unsettled_comes_again(self):
         self.client.send("queue:q", Message("a"))

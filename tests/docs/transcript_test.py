@@ -59,12 +59,20 @@ def run_commands(commands, folder):
     """Return (output, exit status) for each command that ended, and what the next one had printed."""
     (folder / "zjms.pc").write_text(PKG_CONFIG)
     script = "".join(f"{command}\nprintf '{END_OF_COMMAND}%d{END_OF_COMMAND}' $?\n" for command in commands)
-    environment = harness.environment(HOME=str(folder), PKG_CONFIG_PATH=str(folder), LC_ALL="C",
-                                      ZJMS_CONNECT_TIMEOUT="60s")
+    environment = harness.environment(
+        HOME=str(folder), PKG_CONFIG_PATH=str(folder), LC_ALL="C", ZJMS_CONNECT_TIMEOUT="60s"
+    )
     environment.pop("XDG_STATE_HOME", None)
     with tempfile.TemporaryFile("a+") as output:
-        shell = subprocess.Popen(["bash", "-c", script], cwd=folder, env=environment, stdin=subprocess.DEVNULL,
-                                 stdout=output, stderr=output, start_new_session=True)
+        shell = subprocess.Popen(
+            ["bash", "-c", script],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 shell.wait(PAGE_TIMEOUT_S)
@@ -75,7 +83,7 @@ def run_commands(commands, folder):
             stop_detached_dispatchers(folder)
         output.seek(0)
         parts = output.read().split(END_OF_COMMAND)
-    return list(zip(parts[::2], map(int, parts[1::2]))), parts[-1]
+    return list(zip(parts[::2], map(int, parts[1::2]), strict=False)), parts[-1]
 
 
 def looks_like(output, expected):
@@ -96,9 +104,11 @@ class PagesTest(unittest.TestCase):
         self.assertTrue(steps)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             results, rest = run_commands([command for command, _ in steps], Path(folder))
-        problems = [f"$ {command}\nexpected:\n{expected}got, with exit status {status}:\n{output}"
-                    for (command, expected), (output, status) in zip(steps, results)
-                    if not looks_like(output, expected) or (status != 0 and not expected)]
+        problems = [
+            f"$ {command}\nexpected:\n{expected}got, with exit status {status}:\n{output}"
+            for (command, expected), (output, status) in zip(steps, results, strict=False)
+            if not looks_like(output, expected) or (status != 0 and not expected)
+        ]
         if len(results) < len(steps):
             problems.append(f"$ {steps[len(results)][0]}\ndid not end, after printing:\n{rest}")
         if problems:

@@ -65,7 +65,7 @@ def messages_of(run: list[Any], delivery_count: int) -> list[Message]:
     origin, first, priority, items = run[1], run[2], run[3], run[12]
     messages = []
     for sequence, item in enumerate(unpack_all(items), first):
-        body, properties, headers = (item + [None, None])[1:4]
+        body, properties, headers = ([*item, None, None])[1:4]
         message_id = f"ID:{origin.hex()}-{sequence}"
         messages.append(Message(body, properties or {}, headers or {}, priority, message_id, delivery_count))
     return messages
