@@ -36,22 +36,22 @@ static const command_t COMMANDS[] = {
     {"status", "", "this host and its peers", show_status, REPORTS},
     {"top", "[--interval DUR] [--count N]", "a live view, with rates", run_top, TAKES(INTERVAL) | TAKES(COUNT)},
     {"metrics", "", "Prometheus text", print_metrics, 0},
-    {"why", "DEST [ID]", "what the oldest, or that, message waits for", explain_why, REPORTS},
+    {"why", "DEST [ID]", "why a message has not been delivered", explain_why, REPORTS},
 
     {"queue.list", "", "the queues", list_queues, REPORTS},
     {"queue.create", "NAME [--owner HOST]", "declare a queue", change_queue, REPORTS | TAKES(OWNER)},
     {"queue.delete", "NAME", "delete it and its messages", change_queue, REPORTS},
     {"queue.purge", "NAME", "delete its waiting messages", change_queue, REPORTS},
     {"queue.move", "FROM TO", "move the waiting messages", move_messages, REPORTS},
-    {"queue.requeue", "NAME", "bring back those of DLQ.NAME", change_queue, REPORTS},
+    {"queue.requeue", "NAME", "move its dead letters back into it", change_queue, REPORTS},
     {"queue.set-owner", "NAME HOST", "move the queue to another host", set_queue_owner, REPORTS},
 
     {"topic.list", "", "the topics, with subscribers and gaps", list_topics, REPORTS},
     {"topic.subscribers", "", "each live subscriber", list_subscribers, REPORTS},
     {"topic.create", "NAME", "declare a topic", change_topic, REPORTS},
-    {"topic.delete", "NAME", "take the declaration back", change_topic, REPORTS},
+    {"topic.delete", "NAME", "remove a topic's declaration", change_topic, REPORTS},
     {"subscription.list", "", "the durable and shared subscriptions", list_subscriptions, REPORTS},
-    {"subscription.delete", "NAME [--client-id ID]", "delete one and its messages", delete_by_name,
+    {"subscription.delete", "NAME [--client-id ID]", "delete it and its messages", delete_by_name,
      REPORTS | TAKES(CLIENT_ID)},
 
     {"names", "[PREFIX]", "the directory's names", list_names, REPORTS},
@@ -59,24 +59,24 @@ static const command_t COMMANDS[] = {
     {"bind", "NAME DEST [--replace]", "name a queue or topic", bind_name, REPORTS | TAKES(REPLACE)},
     {"unbind", "NAME", "remove a name", unbind_name, REPORTS},
     {"factory.list", "", "the connection factories", list_factories, REPORTS},
-    {"factory.create", "NAME [FILE] [--replace]", "name one, with a settings file", create_factory,
+    {"factory.create", "NAME [FILE] [--replace]", "create a factory from a settings file", create_factory,
      REPORTS | TAKES(REPLACE)},
-    {"factory.delete", "NAME", "remove one", delete_by_name, REPORTS},
+    {"factory.delete", "NAME", "delete a factory", delete_by_name, REPORTS},
 
     {"keygen", "PATH", "make a key for a group of hosts", generate_key, 0},
     {"peer.list", "", "the group's hosts", list_peers, REPORTS},
     {"peer.retire", "HOST", "take a host out of the group for good", retire_peer, REPORTS},
-    {"peer.reidentify", "", "make a cloned or restored host a new one", reidentify_host, REPORTS},
+    {"peer.reidentify", "", "give a cloned or restored host a new id", reidentify_host, REPORTS},
 
     {"xa.list", "", "the XA transactions", list_branches, REPORTS},
-    {"xa.commit", "XID", "commit a prepared one by hand", complete_branch, REPORTS},
+    {"xa.commit", "XID", "commit a prepared transaction by hand", complete_branch, REPORTS},
     {"xa.rollback", "XID", "roll one back by hand", complete_branch, REPORTS},
     {"xa.forget", "XID", "forget one that was completed by hand", complete_branch, REPORTS},
 
     {"store.check", "", "verify every checksum", check_store, REPORTS},
     {"store.backup", "FILE", "copy the store, even while it is in use", back_up_store, REPORTS},
-    {"store.restore", "FILE", "replace it; stop the dispatcher first", restore_store, REPORTS},
-    {"store.salvage", "", "keep what is sound; stop it first too", salvage_store, REPORTS},
+    {"store.restore", "FILE", "restore a backup (dispatcher stopped)", restore_store, REPORTS},
+    {"store.salvage", "", "repair damage (dispatcher stopped)", salvage_store, REPORTS},
 };
 
 static const command_t *const COMMANDS_END = COMMANDS + COUNT_OF(COMMANDS);

@@ -15,7 +15,7 @@
 enum {
     /* A byte can take six in JSON, as \u0000 does. */
     JSON_GROWTH = 6,
-    /* Parsing between sends would space them so widely that each took a frame and a system call of its own. */
+    /* Parse ahead in bulk. Parsing between sends would delay each enough to need its own frame and system call. */
     JSON_LINES_AHEAD = 1024
 };
 

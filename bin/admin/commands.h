@@ -1,4 +1,4 @@
-/* The commands. Each finds its operands, which main has counted, and its options in the console. */
+/* The commands of zjms-admin. Each reads its operands and options from the console; main has checked their number. */
 #ifndef ADMIN_COMMANDS_H
 #define ADMIN_COMMANDS_H
 

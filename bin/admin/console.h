@@ -1,4 +1,4 @@
-/* One run of zjms-admin: its command line, and the ways to the home, each opened when first needed. */
+/* The state of one zjms-admin run: its command line, and its handles to the home, each opened on first use. */
 #ifndef ADMIN_CONSOLE_H
 #define ADMIN_CONSOLE_H
 
@@ -34,7 +34,7 @@ zjms_err_t console_open_home(console_t *self);
 
 /* Ask the dispatcher. Takes over `arguments`, an object or NULL. The rows are yours, and NULL on failure. */
 zjms_err_t console_request(console_t *self, const char *action, json_t *arguments, json_t **rows_p);
-/* Print rows as JSON lines or as a table. With no rows, people are told `if_none` on stderr. Takes over `rows`. */
+/* Prints rows as JSON lines or as a table, and frees them. An empty table prints `if_none` on stderr. */
 zjms_err_t console_print(const console_t *self, json_t *rows, const char *if_none);
 
 #endif

@@ -1,4 +1,4 @@
-/* The group key is a CURVE key pair in CZMQ's certificate format. */
+/* Generates the cluster's shared key, which is a CURVE key pair in CZMQ's certificate format. */
 #include <czmq.h>
 
 #include "admin/commands.h"

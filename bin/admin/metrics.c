@@ -1,4 +1,4 @@
-/* Prometheus's text format. A name that ends in _total is a counter, and any other a gauge. */
+/* Prints metrics in Prometheus's text format. A name that ends in _total is a counter, and any other is a gauge. */
 #include "admin/commands.h"
 #include "admin/live.h"
 #include "admin/snapshot.h"
@@ -18,11 +18,14 @@ typedef struct {
 static const metric_t DISPATCHER_METRICS[] = {
     {"uptime_ms", "uptime_seconds", "Time since the dispatcher started."},
     {"clients", "clients", "Connected clients."},
-    {"refused_connections", "refused_connections_total", "Clients turned away for lack of descriptors."},
+    {"refused_connections", "refused_connections_total",
+     "Clients turned away because the dispatcher ran out of file descriptors."},
     {"prepared", "prepared_transactions", "XA transactions that are prepared and wait for their manager."},
     {"subscriptions_replaced", "subscriptions_replaced_total", "Subscriptions that a different one replaced."},
-    {"discarded_by_replacing", "discarded_by_replacing_total", "Messages that replaced subscriptions held."},
-    {"subscription_gaps", "subscription_gaps_total", "Times that a host learnt late of a stored subscription."},
+    {"discarded_by_replacing", "discarded_by_replacing_total",
+     "Messages discarded because their subscription was replaced."},
+    {"subscription_gaps", "subscription_gaps_total",
+     "Times that a stored subscription missed messages because a host did not yet know of it."},
     {"uncommitted_bytes", "uncommitted_bytes", "Size of the messages in open transactions."},
     {"cache_bytes", "cache_bytes", "Memory that holds messages."},
     {"resident_bytes", "resident_bytes", "Resident memory of the process."},
@@ -36,9 +39,9 @@ static const metric_t DISPATCHER_METRICS[] = {
 
 static const metric_t QUEUE_METRICS[] = {
     {"depth", "depth", "Messages that wait, delayed ones included."},
-    {"in_flight", "in_flight", "Messages that a consumer has taken and not yet acknowledged."},
+    {"in_flight", "in_flight", "Messages delivered to a consumer and not yet acknowledged."},
     {"delayed", "delayed", "Messages whose delivery time has not come."},
-    {"forwarding", "forwarding", "Messages that wait to be forwarded to their owner."},
+    {"forwarding", "forwarding", "Messages that wait to be forwarded to the host that owns the queue."},
     {"bytes", "bytes", "Size of the messages held."},
     {"oldest_age_ms", "oldest_age_seconds", "Age of the oldest message that waits."},
     {"consumers", "consumers", "Attached consumers."},
@@ -61,7 +64,7 @@ static const metric_t TOPIC_METRICS[] = {
 static const metric_t SUBSCRIBER_METRICS[] = {
     {"publishers", "publishers", "Publishers linked to the subscriber."},
     {"waiting", "waiting", "Messages in the subscriber's buffer."},
-    {"received", "received_total", "Messages handed to the application."},
+    {"received", "received_total", "Messages delivered to the application."},
     {"expired", "expired_total", "Messages whose time to live ran out in the buffer."},
     {"missed", "missed_total", "Messages lost in gaps of known size."},
     {"gaps", "gaps_total", "Gaps of any size."},

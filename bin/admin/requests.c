@@ -58,7 +58,7 @@ zjms_err_t list_subscriptions(console_t *console)
 
 zjms_err_t list_peers(console_t *console)
 {
-    console->wide = true; /* that every peer is reachable is worth saying */
+    console->wide = true; /* show the reachable column even when every peer is reachable */
     return list_by(console, "host", "this host has no peers");
 }
 

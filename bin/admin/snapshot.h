@@ -7,7 +7,7 @@
 typedef struct {
     int64_t taken_ms;
     json_t *topics;
-    /* These are NULL when no dispatcher answered; `peers` is also where the host is in no group. */
+    /* These are NULL if no dispatcher answered. `peers` is also NULL if the host is not in a cluster. */
     json_t *status;
     json_t *queues;
     json_t *subscriptions;

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *hidden; /* columns to leave out, each followed by a space, or NULL */
-    bool wide;          /* also the running totals, and the rare columns that have nothing to tell */
+    bool wide;          /* also show the running totals, and optional columns that are all empty */
     size_t max_width;   /* to which the first column is shortened; 0 for any */
     size_t max_rows;    /* the last of which says how many more there are; 0 for any */
 } table_style_t;

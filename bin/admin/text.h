@@ -1,4 +1,4 @@
-/* Text for a terminal, which users' names and selectors must neither drive nor misalign. */
+/* Formats text for a terminal, so that users' names and selectors cannot inject escape codes or misalign columns. */
 #ifndef ADMIN_TEXT_H
 #define ADMIN_TEXT_H
 

@@ -13,7 +13,7 @@ enum { QUEUES, SUBSCRIPTIONS, TOPICS, PEERS, SECTION_COUNT };
 
 typedef struct {
     const char *shown;
-    const char *column; /* the surveyed one, or NULL if it has the same name */
+    const char *column; /* the snapshot's column, or NULL if it has the same name */
     bool is_rate;
 } figure_t;
 
@@ -49,7 +49,7 @@ static const ordering_t ORDERINGS[] = {{'d', "depth", "held"}, {'r', "rate", "tr
 typedef struct {
     snapshot_t snapshot;
     json_t *tables[SECTION_COUNT];
-    json_t *earlier; /* the last survey's rows, by identity */
+    json_t *earlier; /* the previous snapshot's rows, by identity */
     int64_t earlier_ms;
     const ordering_t *ordering;
 } top_t;
@@ -194,7 +194,7 @@ static zjms_err_t draw(const top_t *self)
     return err;
 }
 
-/* Each shows the survey until the next is due, and sets `is_over` if the user has had enough. */
+/* Each shows the snapshot until the next is due, and sets `is_over` if the user quits. */
 static zjms_err_t show_on_screen(top_t *self, int64_t interval_ms, bool *is_over)
 {
     for (int key = SCREEN_STALE; key != SCREEN_TIMED_OUT && !*is_over;) {

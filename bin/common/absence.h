@@ -1,4 +1,4 @@
-/* A missing dispatcher is waited for, since it may be starting. To a person, that wait must not look like a hang. */
+/* Tells the user that a tool is waiting for a dispatcher to start, so that the wait does not look like a hang. */
 #ifndef COMMON_ABSENCE_H
 #define COMMON_ABSENCE_H
 

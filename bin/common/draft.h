@@ -1,4 +1,4 @@
-/* A message on its way out, made from a record of input, with what it asks of its delivery. */
+/* Builds a draft from one record of input. A draft is a message to send, together with its delivery options. */
 #ifndef COMMON_DRAFT_H
 #define COMMON_DRAFT_H
 

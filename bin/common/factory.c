@@ -10,7 +10,8 @@ zjms_err_t factory_open(settings_reader_t reader, zjms_factory_t **factory_p)
     if (err != ZJMS_OK)
         return err;
     if (settings_mistake(settings))
-        tool_say("warning: a line is ignored, and no dispatcher will start with it: %s", settings_mistake(settings));
+        tool_say("warning: ignoring a bad setting, which will stop a dispatcher from starting: %s",
+                 settings_mistake(settings));
     err = factory_new(settings, factory_p);
     settings_destroy(&settings);
     return err;

@@ -6,7 +6,7 @@
 
 #include "base/config/settings.h"
 
-/* The default factory, with a warning of a mistake that its settings passed over. The library cannot print one. */
+/* Opens the default factory, and warns of any bad line in its settings, because the library itself never prints. */
 zjms_err_t factory_open(settings_reader_t reader, zjms_factory_t **factory_p);
 
 #endif

@@ -20,7 +20,7 @@ static bool hand_out(input_t *self, size_t size, size_t separator_size, slice_t 
     self->bytes += size + separator_size;
     self->searched = 0;
     self->records++;
-    /* Files that were joined with cat have a mark on lines other than the first. */
+    /* Files that were joined with cat can have a byte-order mark on later lines too. */
     if (self->split == INPUT_LINES && slice_starts_with(*record, UTF8_MARK))
         *record = slice_after(*record, strlen(UTF8_MARK));
     return true;

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-/* timeout(1) and terminals can deliver one request twice, which is not impatience. */
+/* timeout(1) and terminals can deliver one signal twice, so a repeat within this time does not force an exit. */
 enum { TIMEOUT_MS = 1000 };
 
 static atomic_int caught;

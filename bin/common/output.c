@@ -22,7 +22,7 @@ zjms_err_t output_flush(buffer_t *pending)
 
     int cause = 0;
     for (size_t done = 0; done < pending->size && cause == 0;) {
-        /* Once asked to stop, write only what cannot block: a pipe that has room has it for PIPE_BUF bytes. */
+        /* After a stop request, write only what cannot block. A writable pipe accepts at least PIPE_BUF bytes. */
         bool stopping = interrupt_signal() != 0;
         if (stopping && !wait_for_room(STOPPING_GRACE_MS)) {
             cause = EINTR;

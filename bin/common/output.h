@@ -6,8 +6,8 @@
 #include "base/error.h"
 
 /*
- * Write all of `pending` and empty it. A failure is ZJMS_EIO, with the cause EPIPE when the reader has gone. After an
- * interrupt a reader that takes nothing is given up, with the cause EINTR.
+ * Writes all of `pending` and empties it. A failure is ZJMS_EIO, with the cause EPIPE if the reader has gone, or EINTR
+ * if the tool was interrupted and the reader is not reading.
  */
 zjms_err_t output_flush(buffer_t *pending);
 

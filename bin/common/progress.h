@@ -10,7 +10,7 @@ void progress_start(const char *verb, uint64_t total_bytes);
 void progress_update(uint64_t messages, uint64_t bytes);
 /* Wipe the line, from any thread, before printing something else. The next update draws it again. */
 void progress_hide(void);
-/* Leave the final figures on the screen, if the line was ever shown. */
+/* Leaves the final counts on the screen, if the line was ever shown. */
 void progress_finish(uint64_t messages, uint64_t bytes);
 
 #endif

@@ -54,7 +54,9 @@ exit_status_t exit_status_merge(exit_status_t first, exit_status_t second)
     return first == STATUS_DONE || second == STATUS_IN_DOUBT ? second : first;
 }
 
-/* Otherwise a socket or a lock file would take the number, and be written to. Using the stand-in still fails. */
+/*
+ * Otherwise a socket or lock file would get descriptor 0, 1 or 2 and be written to. I/O on the placeholder still fails.
+ */
 static void occupy_closed_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

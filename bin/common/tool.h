@@ -1,4 +1,4 @@
-/* What every tool does alike: exit statuses, complaints on stderr, and reading the command line. */
+/* What all the tools share: exit statuses, error messages and command-line parsing. */
 #ifndef COMMON_TOOL_H
 #define COMMON_TOOL_H
 
@@ -29,7 +29,7 @@ exit_status_t tool_finish(exit_status_t status);
 void tool_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Print zjms_error_detail() and return the status for `err`. Silent for ZJMS_OK. */
 exit_status_t tool_report(zjms_err_t err);
-/* The same, but like any filter it says nothing when the reader of stdout has simply had enough. */
+/* The same, but silent on a broken pipe, as Unix filters are. */
 exit_status_t tool_report_as_filter(zjms_err_t err);
 /* Complain, point to --help and exit with STATUS_USAGE. */
 _Noreturn void tool_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));

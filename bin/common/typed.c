@@ -51,10 +51,10 @@ static const struct {
     {"JMSDeliveryMode", HEADER BY_MODE},
     {"JMSExpiration", HEADER BY_TTL},
     {"JMSDeliveryTime", HEADER BY_DELAY},
-    {"JMSDestination", HEADER "the send sets it"},
-    {"JMSMessageID", HEADER "the send sets it"},
-    {"JMSTimestamp", HEADER "the send sets it"},
-    {"JMSRedelivered", HEADER "the delivery sets it"},
+    {"JMSDestination", HEADER "zjms sets it when it sends the message"},
+    {"JMSMessageID", HEADER "zjms sets it when it sends the message"},
+    {"JMSTimestamp", HEADER "zjms sets it when it sends the message"},
+    {"JMSRedelivered", HEADER "zjms sets it when it delivers the message"},
     {"JMSXDeliveryCount", "is set by each delivery, which would hide this value"},
     {"AMQ_SCHEDULED_DELAY", FOREIGN BY_DELAY},
     {"_AMQ_SCHED_DELIVERY", FOREIGN BY_DELAY},
@@ -62,7 +62,7 @@ static const struct {
     {"AMQ_SCHEDULED_REPEAT", FOREIGN "send each repeat yourself"},
     {"AMQ_SCHEDULED_CRON", FOREIGN "send each repeat yourself"},
     {"_AMQ_GROUP_ID", FOREIGN "use JMSXGroupID"},
-    {"_AMQ_DUPL_ID", FOREIGN "zjms drops only the repeats of its own resends"},
+    {"_AMQ_DUPL_ID", FOREIGN "zjms removes only the duplicates that its own retries cause"},
     {"_AMQ_LVQ_NAME", FOREIGN "a queue keeps every message"},
 };
 

@@ -14,7 +14,7 @@
 #include "dispatcher/dispatcher.h"
 #include "registry/home.h"
 
-/* The child's one word to its parent is a failure_t, which fits one atomic write. */
+/* The child sends its parent one failure_t, which fits in one atomic write. */
 static void report(int *fd_p, zjms_err_t err)
 {
     failure_t outcome = {0};

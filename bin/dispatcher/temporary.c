@@ -31,7 +31,7 @@ static int spawn(char **command, const sigset_t *mask, pid_t *pid_p)
     return cause;
 }
 
-/* Signals are passed on, but for the terminal's, which reach the command by themselves. */
+/* Signals are forwarded to the command, except those from the terminal, which it receives directly. */
 static int run_command(char **command, const sigset_t *awaited, const sigset_t *original_mask)
 {
     pid_t pid;
@@ -55,7 +55,7 @@ static void ask_to_stop(pid_t pid)
     kill(pid, SIGCONT);
 }
 
-/* The command may have put a dispatcher of its own in the place of ours, which is no child to wait for. */
+/* The command may have replaced our dispatcher with its own, which is not our child and cannot be waited for. */
 static void stop_dispatchers(const char *home, pid_t child)
 {
     enum { LOOK_EVERY_US = 2000, MOST_LOOKS = 5000 };
@@ -76,7 +76,7 @@ static int remove_entry(const char *path, const struct stat *status __attribute_
     return 0;
 }
 
-/* The settings of the environment and of $ZJMS_CONFIG hold, here and for the command, but for those of a group. */
+/* Settings from the environment and $ZJMS_CONFIG apply here and to the command, except those for joining a cluster. */
 static zjms_err_t load_without_group(const settings_t **settings_p)
 {
     static const char *const variables[] = {"ZJMS_LISTEN", "ZJMS_ADVERTISE", "ZJMS_PEERS", "ZJMS_BEACON"};

@@ -1,4 +1,4 @@
-/* --temporary: a command, a dispatcher and a home that last as long as each other. */
+/* Implements --temporary: runs a command with its own home and dispatcher, and removes both when it ends. */
 #ifndef DISPATCHER_TEMPORARY_H
 #define DISPATCHER_TEMPORARY_H
 

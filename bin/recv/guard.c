@@ -49,7 +49,7 @@ static void kill_tree(pid_t root) // NOLINT(misc-no-recursion)
 
 static _Noreturn void run_guard(int fd)
 {
-    /* What is aimed at the worker, by its group or by its name, must not hit the guard. */
+    /* A signal sent to the worker's process group or to its name must not kill the guard. */
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);

@@ -1,6 +1,6 @@
 /*
- * A worker that dies gives its message to another, so its command must die too. The guard is a small process that
- * outlives the worker, however that ends, and then kills the running command and all that it started.
+ * When a worker dies, its message is redelivered, so its running command must be killed too. The guard is a small
+ * process that outlives the worker and then kills the command and all its descendants.
  */
 #ifndef RECV_GUARD_H
 #define RECV_GUARD_H
@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 
-/* The worker, its guard and a command that is being started all see the same one. */
+/* Memory shared by the worker, its guard and a command that is starting. */
 typedef struct {
     _Atomic pid_t command; /* also its process group; 0 while none runs */
     atomic_int start_errno;

@@ -1,4 +1,4 @@
-/* --exec and --reply: one message's turn with the user's command. */
+/* Implements --exec and --reply: runs the user's command for one message. */
 #ifndef RECV_JOB_H
 #define RECV_JOB_H
 
@@ -16,11 +16,11 @@ typedef struct {
     buffer_t output;
 } job_t;
 
-/* Refuse a command that could work for no message, before any is spent on it. It is not run. */
+/* Refuses a command that can never work, before any message is consumed. It does not run the command. */
 zjms_err_t job_check_command(const char *command);
 /*
- * Run the command and send its reply. `is_done` tells whether to acknowledge the message; if not, the reason has been
- * printed. An error is one that would meet every other message too.
+ * Runs the command and sends its reply. `is_done` says whether to acknowledge the message; if not, the reason has been
+ * printed. It returns an error only for a failure that would affect every message.
  */
 zjms_err_t job_run(job_t *self, zjms_message_t *message, bool *is_done);
 /* Give back the message that was not done, to be tried again after a delay. */

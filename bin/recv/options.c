@@ -180,7 +180,8 @@ static void check(const recv_options_t *self)
     if (self->browse && self->command)
         tool_usage_error("--browse only lists, so it cannot go with --exec");
     if (self->subscribe_only && !self->durable)
-        tool_usage_error("--subscribe-only needs --durable NAME, as any other subscription ends when we exit");
+        tool_usage_error(
+            "--subscribe-only needs --durable NAME, because any other subscription ends when zjms-recv exits");
     if (self->replace && !self->durable && !self->shared)
         tool_usage_error("--replace needs --durable NAME or --shared NAME, the subscription to replace");
     if (self->durable && self->shared && strcmp(self->durable, self->shared) != 0)
@@ -214,6 +215,8 @@ zjms_err_t recv_options_check(const recv_options_t *self, const zjms_destination
     if (!is_queue && self->browse)
         return error_set(ZJMS_EINVAL, "--browse is for queues, and %s is a topic", name);
     if (!is_queue && !is_stored && self->drain)
-        return error_set(ZJMS_EINVAL, "a live topic has no end to --drain to; use --idle-timeout, or --durable NAME");
+        return error_set(
+            ZJMS_EINVAL,
+            "--drain needs stored messages, and a live topic stores none; use --idle-timeout, or --durable NAME");
     return ZJMS_OK;
 }

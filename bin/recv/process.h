@@ -20,8 +20,8 @@ typedef struct {
 /* Call once, before the process has a thread or a connection, and guard_stop at the end. */
 zjms_err_t process_prepare(void);
 /*
- * Run it to its end, through any interrupt, and give the status as waitpid does. ZJMS_ETOOLARGE means that this
- * message's variables or output were too much; any other error would meet the next message too.
+ * Runs the command to its end, even after an interrupt, and gives the status as waitpid does. ZJMS_ETOOLARGE means that
+ * this message's variables or output were too large. Any other error would affect every message.
  */
 zjms_err_t process_run(const process_t *self, int *wait_status);
 

@@ -31,7 +31,7 @@ typedef struct {
     job_t *job;
 
     buffer_t output;
-    uint64_t batched; /* taken, but not yet acknowledged */
+    uint64_t batched; /* received, but not yet acknowledged */
     uint64_t done;
     uint64_t bytes;
     bool is_finished;
@@ -58,7 +58,7 @@ static zjms_err_t acknowledge(receiver_t *self)
     }
     error_record(0, "%" PRIu64 " finished message%s may be delivered again: %s", batched, batched == 1 ? "" : "s",
                  zjms_error_detail());
-    /* A service outlasts its dispatcher's absence, whereas a script wants to know. */
+    /* A long-running worker waits for the dispatcher to come back, whereas a script gets an error. */
     bool is_away = err == ZJMS_EINDOUBT || err == ZJMS_ENODISPATCHER;
     if (err != ZJMS_EROLLEDBACK && !(is_away && runs_for_ever(self->options) && !interrupt_signal()))
         return err;
@@ -87,7 +87,7 @@ static zjms_err_t print(receiver_t *self, zjms_message_t *message)
     return is_full || self->done + self->batched == options->count ? settle(self) : ZJMS_OK;
 }
 
-/* Waits for that long, unless a message may be ready, a stop is asked for or the reader of our output goes. */
+/* Waits that long, or until a message may be ready, a stop is requested or the reader of stdout closes it. */
 static zjms_err_t wait_for_news(int consumer_fd, int64_t timeout_ms)
 {
     struct pollfd waits[] = {
@@ -147,7 +147,7 @@ static zjms_err_t report_gap_before(receiver_t *self, const zjms_message_t *mess
 
 static zjms_err_t time_out(receiver_t *self)
 {
-    /* Silence means nothing if it is the dispatcher that has gone. */
+    /* Receiving nothing does not mean that the queue is idle if the dispatcher is down. */
     bool is_drained;
     zjms_err_t err = zjms_consumer_get_drained(self->consumer, &is_drained);
     if (err != ZJMS_OK && err != ZJMS_EUNSUPPORTED)

@@ -1,6 +1,6 @@
 /*
- * A command has a process group of its own, so that Ctrl-C reaches only the worker. One that then needs the terminal,
- * as ssh does to ask for a password, is lent it until it ends.
+ * Gives the terminal to a command that needs it, as ssh does to ask for a password, until the command ends. Commands
+ * otherwise run in their own process group, so that Ctrl-C reaches only the worker.
  */
 #ifndef RECV_TERMINAL_H
 #define RECV_TERMINAL_H

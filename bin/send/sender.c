@@ -198,7 +198,7 @@ static zjms_err_t commit(sender_t *self)
     return err;
 }
 
-/* One cause tends to fail several steps, and is worth saying once. */
+/* One cause often fails several steps, so report it only once. */
 static exit_status_t report_news(exit_status_t status, zjms_err_t err)
 {
     exit_status_t merged = exit_status_merge(status, exit_status_of(err));
@@ -211,12 +211,14 @@ static void say_how_far_it_got(const sender_t *self, exit_status_t status)
 {
     const char *noun = self->accepted == 1 ? "message was" : "messages were";
     if (self->options->transaction && self->accepted == 0 && status == STATUS_IN_DOUBT)
-        tool_say("either all %" PRIu64 " messages were accepted or none was; look before you send them again",
+        tool_say("either all %" PRIu64
+                 " messages were accepted or none was; check the destination before you send them again",
                  self->sent);
     else if (self->options->transaction && self->accepted == 0)
         tool_say("0 messages were accepted: the transaction was rolled back");
     else if (status == STATUS_IN_DOUBT && self->sent > self->accepted)
-        tool_say("%" PRIu64 " %s accepted, and %" PRIu64 " more may have been; look before you send those again",
+        tool_say("%" PRIu64 " %s accepted, and %" PRIu64
+                 " more may have been; check the destination before you send those again",
                  self->accepted, noun, self->sent - self->accepted);
     else
         tool_say("%" PRIu64 " %s accepted", self->accepted, noun);

@@ -1,4 +1,4 @@
-/* The commands that look around, and those of the shell itself. */
+/* The commands that inspect objects, and those that control the shell itself. */
 #include <inttypes.h>
 #include <strings.h>
 

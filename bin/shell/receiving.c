@@ -10,7 +10,7 @@
 #include "shell/console.h"
 
 enum {
-    /* A receive looks up this often to see whether Ctrl-C was pressed. */
+    /* A receive checks this often whether Ctrl-C was pressed. */
     RECEIVE_SLICE_MS = 100,
     /* Messages may never stop coming. */
     CATCH_UP_MS = 1000
@@ -191,15 +191,15 @@ const shell_command_t receiving_commands[] = {
      COMMAND_CONNECTED_PRINTS},
     {"createSharedConsumer", "SESSION TOPIC NAME [SELECTOR...]", "share a topic's messages with others",
      create_shared_consumer, COMMAND_CONNECTED_PRINTS},
-    {"createSharedDurableConsumer", "SESSION TOPIC NAME [SELECTOR...]", "share them, and keep them while away",
+    {"createSharedDurableConsumer", "SESSION TOPIC NAME [SELECTOR...]", "the same, as a durable subscription",
      create_shared_durable_consumer, COMMAND_CONNECTED_PRINTS},
     {"unsubscribe", "SESSION NAME", "delete a durable subscription", unsubscribe, COMMAND_CONNECTED},
     {"setMessageListener", "CONSUMER", "print its messages as they come", set_listener, COMMAND_CONNECTED},
-    {"removeMessageListener", "CONSUMER", "go back to receive", remove_listener, COMMAND_CONNECTED},
+    {"removeMessageListener", "CONSUMER", "remove its listener", remove_listener, COMMAND_CONNECTED},
     {"receive", "CONSUMER [DUR]", "wait for a message and print it", receive, COMMAND_CONNECTED_PRINTS},
     {"receiveNoWait", "CONSUMER", "print a message if one is waiting", receive_no_wait, COMMAND_CONNECTED_PRINTS},
     {"acknowledge", "SESSION", "acknowledge all that it has received", acknowledge, COMMAND_CONNECTED},
-    {"recover", "SESSION", "have the unacknowledged come again", recover, COMMAND_CONNECTED},
+    {"recover", "SESSION", "redeliver unacknowledged messages", recover, COMMAND_CONNECTED},
     {"browse", "SESSION QUEUE [SELECTOR...]", "list what waits, consuming nothing", browse, COMMAND_CONNECTED_PRINTS},
     {"closeConsumer", "CONSUMER", "close a consumer", close_consumer, COMMAND_CONNECTED},
     {0},

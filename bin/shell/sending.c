@@ -74,7 +74,7 @@ typedef struct {
     bool is_closed;
 } waiting_t;
 
-/* Nothing else wakes a request. */
+/* Closing the requestor is the only way to interrupt a request. */
 static void give_up(void *user)
 {
     waiting_t *waiting = user;
@@ -180,13 +180,13 @@ const shell_command_t sending_commands[] = {
     {"setProperty", "PRODUCER PROPERTY...", "as in: region=EMEA or qty:int=12", set_property, COMMAND_CONNECTED},
     {"clearProperties", "PRODUCER", "send no properties from now on", clear_properties, COMMAND_CONNECTED},
     {"setDeliveryMode", "PRODUCER DELIVERY", "PERSISTENT or NON_PERSISTENT", set_delivery_mode, COMMAND_CONNECTED},
-    {"setPriority", "PRODUCER N", "from 0 to 9, which goes first", set_priority, COMMAND_CONNECTED},
+    {"setPriority", "PRODUCER N", "0 to 9; higher goes first", set_priority, COMMAND_CONNECTED},
     {"setTimeToLive", "PRODUCER DUR", "0 never expires", set_time_to_live, COMMAND_CONNECTED},
-    {"setDeliveryDelay", "PRODUCER DUR", "deliver no sooner than that", set_delivery_delay, COMMAND_CONNECTED},
+    {"setDeliveryDelay", "PRODUCER DUR", "delay delivery by that long", set_delivery_delay, COMMAND_CONNECTED},
     {"setJMSType", "PRODUCER [TYPE...]", "set or clear the type", set_type, COMMAND_CONNECTED},
     {"setJMSCorrelationID", "PRODUCER [ID...]", "set or clear the correlation id", set_correlation_id,
      COMMAND_CONNECTED},
     {"setJMSReplyTo", "PRODUCER [DEST]", "set or clear the reply-to", set_reply_to, COMMAND_CONNECTED},
-    {"closeProducer", "PRODUCER", "close it; a requestor, its session too", close_producer, COMMAND_CONNECTED},
+    {"closeProducer", "PRODUCER", "close it, and a requestor's session", close_producer, COMMAND_CONNECTED},
     {0},
 };

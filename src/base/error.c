@@ -83,7 +83,9 @@ __attribute__((format(printf, 2, 0))) static void record(int cause, const char *
     char detail[ERROR_DETAIL_SIZE];
     vsnprintf(detail, sizeof detail, format, arguments);
     size_t size = strlen(detail);
-    /* glibc and musl give a constant for every error that exists, and they disagree on strerror_r. */
+    /*
+     * This avoids strerror_r, on which glibc and musl disagree. In both, strerror returns a constant for a known error.
+     */
     if (cause != 0)
         snprintf(detail + size, sizeof detail - size, ": %s", strerror(cause));
     memcpy(last.detail, detail, strlen(detail) + 1);

@@ -1,4 +1,4 @@
-/* What glibc has and musl may lack. */
+/* Replacements for glibc functions that musl may lack. */
 #ifndef BASE_LIBC_H
 #define BASE_LIBC_H
 

@@ -1,4 +1,4 @@
-/* A circular list whose links live inside its members, so that joining and leaving cannot fail. */
+/* An intrusive circular list. The links are embedded in the members, so adding and removing cannot fail. */
 #ifndef BASE_LIST_H
 #define BASE_LIST_H
 

@@ -27,7 +27,7 @@ static size_t count_edits(slice_t a, slice_t b)
     return rows[a.size % 3][b.size];
 }
 
-/* Leaving off a whole prefix, as with Orders for jms/Orders, is one slip. */
+/* Omitting a whole prefix, as in Orders for jms/Orders, counts as one edit. */
 static bool is_last_part(slice_t part, slice_t whole)
 {
     return whole.size > part.size && whole.data[whole.size - part.size - 1] == '/' &&

@@ -1,4 +1,4 @@
-/* Files that must stay writable on a full disk. */
+/* Keeps a file writable when the disk is full. */
 #ifndef BASE_OVERWRITE_H
 #define BASE_OVERWRITE_H
 

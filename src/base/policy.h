@@ -10,7 +10,7 @@ typedef enum { WHEN_FULL_BLOCK, WHEN_FULL_REFUSE, WHEN_FULL_DROP_OLDEST } when_f
 typedef struct {
     bool auto_create;
     bool literal_names;        /* whether it may be created under a name that base/config/foreign.h knows */
-    bool has_redelivery_delay; /* whether that was set, if only to 0 */
+    bool has_redelivery_delay; /* whether it was set explicitly, even to 0 */
     uint32_t max_deliveries;   /* 0 for no limit */
     int64_t redelivery_delay_ms;
     uint64_t max_size; /* in bytes; 0 for no limit */
@@ -28,8 +28,7 @@ typedef struct {
                 .loan_timeout_ms = ZJMS_FOREVER, \
                 .require_all_hosts = true})
 
-/* How long a message that is given back waits. -1 asks for redelivery_delay, and -N for that if it is set, or else N.
- */
+/* The delay before a redelivery. A request of -1 means redelivery_delay, and -N means that if it is set, or else N. */
 static inline int64_t policy_delay_ms(const policy_t *self, int64_t asked_ms)
 {
     if (asked_ms >= 0)

@@ -151,7 +151,7 @@ slice_t scan_skip(scan_t *self, uint64_t count)
     return scan.failed ? (slice_t){0} : skipped;
 }
 
-/* Times and sequence numbers have these forms, and every run has several. */
+/* A fast path for the forms that times and sequence numbers use, since every message batch has several. */
 INLINE bool take_long_uint(scan_t *self, uint64_t *number)
 {
     if (self->end - self->at <= (ptrdiff_t)sizeof *number || (*self->at | 1) != 0xcf)

@@ -1,4 +1,4 @@
-/* A borrowed stretch of bytes. A NULL `data` means absent, which differs from empty. */
+/* A view of bytes that something else owns. A NULL `data` means absent, which differs from empty. */
 #ifndef BASE_SLICE_H
 #define BASE_SLICE_H
 

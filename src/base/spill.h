@@ -1,4 +1,4 @@
-/* Bytes that wait in a file with no name, rather than in memory. All zeros is an empty one. */
+/* A buffer that is kept in an unnamed temporary file instead of in memory. All zeros is an empty one. */
 #ifndef BASE_SPILL_H
 #define BASE_SPILL_H
 
@@ -13,7 +13,7 @@ typedef struct {
 
 /* The file is made in `folder` by the first call. After a failure the spill holds what it did before. */
 zjms_err_t spill_append(spill_t *self, const char *folder, slice_t bytes);
-/* Lend all that it holds, until spill_unmap and even if the spill is closed first. */
+/* Maps the contents into memory. They stay valid until spill_unmap, even if the spill is closed first. */
 zjms_err_t spill_map(const spill_t *self, slice_t *bytes_p);
 void spill_unmap(slice_t bytes);
 void spill_close(spill_t *self);

@@ -1,6 +1,7 @@
 /*
- * Memory that several messages borrow from, usually a received frame. Its owner embeds a block_t beside the frame and
- * frees both in `destroy`, which runs on whichever thread lets go last, perhaps after the connection is gone.
+ * Reference-counted memory that several messages point into, usually a received frame. The owner embeds a block_t next
+ * to the frame and frees both in `destroy`. That runs on the thread that drops the last reference, perhaps after the
+ * connection has closed.
  */
 #ifndef MESSAGE_BLOCK_H
 #define MESSAGE_BLOCK_H

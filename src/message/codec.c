@@ -57,7 +57,7 @@ __attribute__((flatten)) size_t codec_write_head(const zjms_value_t *value, char
     return (size_t)(at - out);
 }
 
-/* A null unless the type is ours and the size fits it. */
+/* Returns a null value unless the extension type is one of ours and has the right size. */
 static zjms_value_t ext_value(int8_t ext_type, slice_t bytes)
 {
     if (ext_type < EXT_BYTE || ext_type > EXT_CHAR || bytes.size != value_width(ext_types[ext_type]))

@@ -1,4 +1,4 @@
-/* One value in its encoded form, which item.h describes. */
+/* Encodes and decodes single values, in the format that encoded_message.h describes. */
 #ifndef MESSAGE_CODEC_H
 #define MESSAGE_CODEC_H
 
@@ -9,11 +9,13 @@
 enum { CODEC_MAX_HEAD_SIZE = 9 };
 
 /*
- * Write a value that has passed value_check, but for the content of a string or byte array. Returns how much that
- * took, which is at most CODEC_MAX_HEAD_SIZE.
+ * Writes a value that has passed value_check, except for the content of a string or byte array. Returns the bytes
+ * written, at most CODEC_MAX_HEAD_SIZE.
  */
 size_t codec_write_head(const zjms_value_t *value, char *out);
-/* Decode the next value, borrowing its bytes. What is no value fails the scan and gives a null. */
+/*
+ * Decodes the next value without copying its bytes. Anything that is not a valid value fails the scan and gives a null.
+ */
 void codec_scan(scan_t *scan, zjms_value_t *value);
 /* Decode, with msgpack-c, the value at `*offset` among some that codec_scan accepts, and move past it. */
 zjms_value_t codec_unpack(slice_t values, size_t *offset);
@@ -36,7 +38,7 @@ static inline slice_t codec_content(const zjms_value_t *value)
     return value_has_data(value) && value->data ? value_slice(value) : (slice_t){0};
 }
 
-/* Names and most strings are too short for memcpy to repay its call. Returns the end of what was written. */
+/* Names and most strings are so short that calling memcpy would be slower. Returns the end of what was written. */
 static inline char *codec_write_text(slice_t text, char *out)
 {
     enum { WORD = sizeof(uint32_t) };
@@ -72,7 +74,7 @@ static inline size_t codec_size(const zjms_value_t *value)
     return codec_write_head(value, head) + codec_content(value).size;
 }
 
-/* scan_map, quicker for a small one, whose count it leaves for the reading of the pairs to check. */
+/* A faster scan_map for small maps. It does not check the count, since reading the pairs will. */
 static inline uint32_t codec_scan_map(scan_t *scan)
 {
     return scan_more(scan) && (*scan->at & 0xf0) == 0x80 ? *scan->at++ & 0x0fU : scan_map(scan);
@@ -145,7 +147,7 @@ static inline bool codec_decode_common(slice_t plain, zjms_value_t *value)
     return true;
 }
 
-/* slice_equals, quicker for short texts, which two words that may overlap cover. */
+/* A faster slice_equals for short texts, which compares two words that may overlap. */
 static inline bool codec_same_text(slice_t a, slice_t b)
 {
     enum { WORD = sizeof(uint32_t) };

@@ -76,7 +76,7 @@ zjms_err_t destination_new(slice_t canonical, zjms_destination_t **self_p)
     return err != ZJMS_OK ? err : allocate(canonical, self_p);
 }
 
-/* With no prefix, the text has its own. */
+/* If `prefix` is absent, the text must start with queue: or topic:. */
 static zjms_err_t new_from_text(const char *prefix, const char *text, zjms_destination_t **self_p)
 {
     if (!self_p)

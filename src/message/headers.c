@@ -10,7 +10,7 @@
 #include "message/id.h"
 #include "message/value.h"
 
-/* The headers that are lent, each made when first asked for and dropped when it changes. */
+/* The header values that getters return. Each is built on first use and freed when the header changes. */
 struct header_cache {
     char *id;
     zjms_destination_t *destination;
@@ -74,7 +74,7 @@ static zjms_err_t change_destination(zjms_message_t *self, slice_t name)
     return ZJMS_OK;
 }
 
-/* An equal name changes nothing, so that a message can be sent to the destination that it lent. */
+/* Setting the same name changes nothing, so a message can be sent to the destination that its own getter returned. */
 static inline zjms_err_t set_destination(zjms_message_t *self, slice_t name)
 {
     return slice_equals(self->envelope.destination, name) ? ZJMS_OK : change_destination(self, name);

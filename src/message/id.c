@@ -20,7 +20,7 @@ bool message_id_parse(slice_t text, uid128_t *origin, uint64_t *sequence)
         return false;
     for (size_t i = SEQUENCE_AT; i < text.size; i++)
         *sequence = *sequence * 10 + (uint64_t)(text.data[i] - '0');
-    /* An id has one spelling, so this finds stray characters and overflow alike. */
+    /* An id has only one spelling, so formatting it again detects both stray characters and overflow. */
     char canonical[MESSAGE_ID_SIZE];
     return slice_equals(text, message_id_format(canonical, *origin, *sequence));
 }

@@ -8,22 +8,24 @@ typedef enum { CLASS_OTHER, CLASS_LETTER, CLASS_DIGIT, CLASS_MARK } class_t;
 
 enum { CLASS_BITS = 2, CLASS_MASK = (1 << CLASS_BITS) - 1 };
 
-/* Each stretch of code points of one class, in order: its first code point, shifted, and the class. */
-static const uint32_t stretches[] = {
+/*
+ * Sorted ranges of code points that have one class. Each entry is the first code point, shifted left, plus the class.
+ */
+static const uint32_t class_ranges[] = {
 #include "message/letters.inc"
 };
 
-static uint32_t stretch_of(uint32_t code_point)
+static uint32_t class_range_of(uint32_t code_point)
 {
     size_t low = 0;
-    for (size_t high = COUNT_OF(stretches); high - low > 1;) {
+    for (size_t high = COUNT_OF(class_ranges); high - low > 1;) {
         size_t middle = (low + high) / 2;
-        if (stretches[middle] >> CLASS_BITS <= code_point)
+        if (class_ranges[middle] >> CLASS_BITS <= code_point)
             low = middle;
         else
             high = middle;
     }
-    return stretches[low];
+    return class_ranges[low];
 }
 
 static class_t class_of_ascii(unsigned code)
@@ -38,8 +40,8 @@ int identifier_digit(uint32_t code_point)
     if (code_point < 0x80)
         return class_of_ascii(code_point) == CLASS_DIGIT ? (int)code_point - '0' : -1;
     /* Unicode lays out every script's digits from 0 to 9. */
-    uint32_t stretch = stretch_of(code_point);
-    return (stretch & CLASS_MASK) == CLASS_DIGIT ? (int)((code_point - (stretch >> CLASS_BITS)) % 10) : -1;
+    uint32_t class_range = class_range_of(code_point);
+    return (class_range & CLASS_MASK) == CLASS_DIGIT ? (int)((code_point - (class_range >> CLASS_BITS)) % 10) : -1;
 }
 
 size_t identifier_size(slice_t text)
@@ -51,7 +53,7 @@ size_t identifier_size(slice_t text)
         if ((unsigned char)text.data[at] >= 0x80) {
             uint32_t code_point;
             size = utf8_decode(slice_after(text, at), &code_point);
-            class = size == 0 ? CLASS_OTHER : stretch_of(code_point) & CLASS_MASK;
+            class = size == 0 ? CLASS_OTHER : class_range_of(code_point) & CLASS_MASK;
         }
         if (class == CLASS_OTHER || (at == 0 && class != CLASS_LETTER))
             break;

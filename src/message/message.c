@@ -8,7 +8,7 @@
 #include "message/value.h"
 
 /* Enough for a handful of short properties, so that setting them allocates nothing. */
-enum { PROPERTY_ROOM = 112 };
+enum { INLINE_PROPERTY_SIZE = 112 };
 
 typedef struct {
     zjms_message_t message;
@@ -30,7 +30,7 @@ static inline void init(zjms_message_t *self, uint8_t kind)
 
 static inline zjms_message_t *allocate_new(uint8_t kind, uint32_t body_room)
 {
-    zjms_message_t *self = malloc(sizeof *self + PROPERTY_ROOM + body_room);
+    zjms_message_t *self = malloc(sizeof *self + INLINE_PROPERTY_SIZE + body_room);
     if (!self)
         return NULL;
     init(self, kind);
@@ -38,8 +38,8 @@ static inline zjms_message_t *allocate_new(uint8_t kind, uint32_t body_room)
     self->expires_ms = NEVER;
     self->due_ms = INT64_MIN;
     self->properties.data = (char *)(self + 1);
-    self->properties.capacity = PROPERTY_ROOM;
-    self->body.data = body_room > 0 ? self->properties.data + PROPERTY_ROOM : NULL;
+    self->properties.capacity = INLINE_PROPERTY_SIZE;
+    self->body.data = body_room > 0 ? self->properties.data + INLINE_PROPERTY_SIZE : NULL;
     self->body.capacity = body_room;
     return self;
 }

@@ -8,8 +8,8 @@
 #include "message/encoded_message.h"
 
 /*
- * How zjms_message_acknowledge reaches a session. Every message holds a reference to `life`, so this outlives the
- * session, and `acknowledge` must then give ZJMS_ECLOSED.
+ * Connects zjms_message_acknowledge to a session. Every message holds a reference to `life`, so this can outlive the
+ * session. `acknowledge` must then return ZJMS_ECLOSED.
  */
 typedef struct acknowledger {
     block_t life;
@@ -19,16 +19,16 @@ typedef struct acknowledger {
 
 /* A message as it was delivered. A copy of this, with a reference to its block, is enough to deliver it again. */
 typedef struct {
-    block_t *block;      /* keeps `item` and the envelope's destination alive */
-    envelope_t envelope; /* its `sequence` is that of the run's first message */
+    block_t *block;      /* keeps `encoded` and the envelope's destination alive */
+    envelope_t envelope; /* its `sequence` is that of the batch's first message */
     uint32_t index;      /* added to that sequence */
     uint32_t delivery_count;
     encoded_message_t encoded; /* from encoded_message_scan */
-    int64_t expires_ms;        /* this and the next as in a run: on the boot clock, or NEVER */
+    int64_t expires_ms;        /* this and the next are on the boot clock, or NEVER */
     int64_t due_ms;
     uint64_t missed;
     bool missed_unknown;
-    bool is_acknowledged;         /* alone, and through this very message */
+    bool is_acknowledged;         /* it was acknowledged individually, through this message object */
     uint64_t tag;                 /* 0 unless its session settles messages one by one */
     acknowledger_t *acknowledger; /* with NULL, acknowledging does nothing */
 } arrival_t;
@@ -41,13 +41,13 @@ const arrival_t *message_arrival(const zjms_message_t *self);
 
 /* Exactly the number of bytes that message_pack appends. */
 size_t message_packed_size(const zjms_message_t *self);
-/* Append the message's item. Check the buffer's `failed` afterwards. */
+/* Appends the encoded message. Check the buffer's `failed` afterwards. */
 void message_pack(const zjms_message_t *self, buffer_t *out);
-/* Describe the message to a selector, with no body. The item borrows from the message and from `scratch`. */
+/* Encodes the message without its body, for a selector. The result points into the message and `scratch`. */
 void message_outline(const zjms_message_t *self, buffer_t *scratch, encoded_message_t *encoded);
 /*
- * Fill in what send sets, copying the envelope, whose `sequence` is this message's own. It can fail only for want of
- * memory, so call it before the message is on its way.
+ * Copies in the envelope, whose `sequence` is this message's own. It fails only if memory runs out, so call it before
+ * the message is sent.
  */
 zjms_err_t message_set_envelope(zjms_message_t *self, const envelope_t *envelope, int64_t expires_ms, int64_t due_ms);
 

@@ -1,4 +1,4 @@
-/* A message's item. One description of it serves both measuring and writing, so that the two cannot disagree. */
+/* Encodes a message. The same code measures and writes it, so the size and the bytes cannot disagree. */
 #include <msgpack.h>
 
 #include "base/pack.h"

@@ -1,4 +1,4 @@
-/* A few pairs are searched where they lie. More get an index, which is only an aid: without memory it is dropped. */
+/* A few pairs are searched linearly. Many get an index, which is optional and is dropped if memory runs out. */
 #include "message/pairs.h"
 
 #include <czmq.h>
@@ -105,7 +105,7 @@ zjms_err_t pairs_at(part_t *self, size_t position, const char **name, zjms_value
 }
 
 /* Make room for `size` bytes in place of `old`, or at the end if that is absent. */
-static zjms_err_t make_room(part_t *self, slice_t old, size_t size, size_t limit, char **room)
+static zjms_err_t make_space(part_t *self, slice_t old, size_t size, size_t limit, char **space)
 {
     if (size > limit || self->size - old.size + size > limit)
         return error_set(ZJMS_ETOOLARGE, "with this value the message's %s would pass the limit of %zu bytes",
@@ -116,7 +116,7 @@ static zjms_err_t make_room(part_t *self, slice_t old, size_t size, size_t limit
         return err;
     if (old.data && self->index && size != old.size)
         shift_index(self->index, offset, old.size, size);
-    *room = self->data + offset;
+    *space = self->data + offset;
     return ZJMS_OK;
 }
 
@@ -139,11 +139,11 @@ zjms_err_t pairs_set(part_t *self, slice_t name, const zjms_value_t *value, size
         self->size = (uint32_t)(codec_write(value, codec_write_name(name, self->data + self->size)) - self->data);
     } else {
         const zjms_value_t key = {.type = ZJMS_STRING, .data = name.data, .size = name.size};
-        char *room = NULL;
-        zjms_err_t err = make_room(self, old, codec_size(value) + (old.data ? 0 : codec_size(&key)), limit, &room);
+        char *space = NULL;
+        zjms_err_t err = make_space(self, old, codec_size(value) + (old.data ? 0 : codec_size(&key)), limit, &space);
         if (err != ZJMS_OK)
             return err;
-        codec_write(value, old.data ? room : codec_write(&key, room));
+        codec_write(value, old.data ? space : codec_write(&key, space));
     }
     self->count += !old.data;
     part_changed(self);

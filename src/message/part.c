@@ -11,7 +11,7 @@ enum { LEAST_CAPACITY = 128 };
 
 struct loans {
     zhashx_t *spellings; /* of the numbers that were read as strings; each is its own key */
-    char mirror[];       /* as long as the part and a NUL, but filled in only where something was lent */
+    char mirror[];       /* a copy of the part plus a NUL, filled in only where a getter returned a value */
 };
 
 void part_end_loans(part_t *self)
@@ -102,7 +102,7 @@ zjms_err_t part_splice(part_t *self, size_t offset, size_t old_size, size_t new_
     return ZJMS_OK;
 }
 
-char *part_loan_room(part_t *self, size_t offset)
+char *part_lend_space(part_t *self, size_t offset)
 {
     if (!self->loans) {
         self->loans = malloc(sizeof *self->loans + self->size + 1);
@@ -121,7 +121,7 @@ static void free_spelling(void **spelling)
 /* Keeping each spelling once bounds the memory of a message that is read over and over. */
 static zjms_err_t lend_spelling(part_t *self, zjms_value_t *value)
 {
-    if (!part_loan_room(self, 0))
+    if (!part_lend_space(self, 0))
         return error_no_memory();
     if (!self->loans->spellings) {
         self->loans->spellings = zhashx_new();
@@ -144,12 +144,12 @@ static zjms_err_t lend_content(part_t *self, zjms_value_t *value)
 {
     if (value->type == ZJMS_STRING && !value_is_utf8(value))
         return error_set(ZJMS_EFORMAT, "the sender put bytes that are not UTF-8 in a string of this message");
-    char *room = part_loan_room(self, (size_t)((const char *)value->data - self->data));
-    if (!room)
+    char *space = part_lend_space(self, (size_t)((const char *)value->data - self->data));
+    if (!space)
         return error_no_memory();
-    memcpy(room, value->data, value->size);
-    room[value->size] = '\0';
-    value->data = room;
+    memcpy(space, value->data, value->size);
+    space[value->size] = '\0';
+    value->data = space;
     return ZJMS_OK;
 }
 

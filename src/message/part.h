@@ -1,6 +1,7 @@
 /*
- * A message's body or properties: the bytes that follow the str, bin, array or map header in its item. They stay
- * encoded at all times, so sending is a copy. What getters lend is made on demand and lasts until the next change.
+ * A message's body or properties: the bytes after their str, bin, array or map header. They always stay encoded, so
+ * sending is just a copy. Values that getters lend to the caller are built on demand, and are valid until the next
+ * change.
  */
 #ifndef MESSAGE_PART_H
 #define MESSAGE_PART_H
@@ -37,10 +38,11 @@ zjms_err_t part_splice(part_t *self, size_t offset, size_t old_size, size_t new_
 void part_end_loans(part_t *self);
 
 /*
- * Room to lend something made from the bytes at `offset`, as long as those bytes and one more. No byte has two
- * borrowers, since whatever follows a string in the part is the header of the next value. NULL without memory.
+ * Returns space for a value built from the bytes at `offset`, as long as those bytes plus one for a NUL. Two values
+ * never overlap, because a string in the part is always followed by the next value's header. Returns NULL if memory
+ * runs out.
  */
-char *part_loan_room(part_t *self, size_t offset);
+char *part_lend_space(part_t *self, size_t offset);
 /* Convert a value that lies in the part and lend the result, with a NUL after a string. */
 zjms_err_t part_lend(part_t *self, zjms_value_t value, zjms_type_t type, zjms_value_t *result);
 /* Lend the whole part, which is not null, as a string. */

@@ -1,4 +1,6 @@
-/* JMSXDeliveryCount is not in a received message's item: it is supplied here, hiding any that the sender set. */
+/*
+ * The properties of a message. JMSXDeliveryCount is not sent, so it is added here, and hides any that the sender set.
+ */
 #include "base/numbers.h"
 #include "base/utf8.h"
 #include "message/identifier.h"

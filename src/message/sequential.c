@@ -8,7 +8,7 @@
 /* Of the size that precedes a string in a bytes body. */
 enum { UTF_SIZE_BYTES = 2 };
 
-/* The kind that the message must be of; one of neither kind is told that it is no bytes message. */
+/* The body kind that the message must have. If it has neither kind, the error says that it is not a bytes message. */
 static zjms_body_kind_t sequential_kind(const zjms_message_t *self)
 {
     return self->kind == ZJMS_BODY_STREAM ? ZJMS_BODY_STREAM : ZJMS_BODY_BYTES;
@@ -101,7 +101,7 @@ static zjms_err_t read_utf(zjms_message_t *self, zjms_value_t *value)
     slice_t bytes = {unread(self).data + UTF_SIZE_BYTES, big_endian_read(unread(self).data, UTF_SIZE_BYTES)};
     if ((err = check_left(self, UTF_SIZE_BYTES + bytes.size)) != ZJMS_OK)
         return err;
-    char *text = part_loan_room(&self->body, self->read_offset);
+    char *text = part_lend_space(&self->body, self->read_offset);
     size_t size;
     if (!text)
         return error_no_memory();

@@ -1,6 +1,7 @@
 /*
- * Inside a message. It is one allocation: this struct, and then either room for the first properties and the body that
- * it was made with, or the arrival_t of a received one, whose parts borrow from the frame until they are cleared.
+ * The layout of a message, which is one allocation. In a new message this struct is followed by space for the first
+ * properties and the initial body. In a received one it is followed by an arrival_t, and the parts point into the frame
+ * until they are cleared.
  */
 #ifndef MESSAGE_STATE_H
 #define MESSAGE_STATE_H
@@ -21,9 +22,9 @@ typedef enum {
 struct zjms_message {
     uint8_t kind;
     uint8_t field_state;
-    bool has_id; /* the envelope's */
+    bool has_id; /* whether the envelope holds a message id */
     bool redelivered;
-    bool headers_changed; /* so that `cache` has their encoding, and the arrival does not */
+    bool headers_changed; /* if so, their encoding is in `cache` and the arrival's is stale */
     uint32_t read_offset;
     uint32_t field_left;
     const arrival_t *arrival;

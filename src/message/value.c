@@ -142,7 +142,7 @@ static bool in_range(int32_t type, int64_t integer)
 static inline zjms_err_t check_shape(const zjms_value_t *value)
 {
     if (!is_type(value->type))
-        return error_set(ZJMS_EINVAL, "the value's type, %" PRId32 ", is no zjms_type_t", value->type);
+        return error_set(ZJMS_EINVAL, "the value's type, %" PRId32 ", is not a zjms_type_t", value->type);
     if (!in_range(value->type, value->integer))
         return error_set(ZJMS_EINVAL, "%" PRId64 " is outside the range of type %s", value->integer,
                          types[value->type].name);
@@ -255,7 +255,7 @@ zjms_err_t zjms_value_convert(zjms_value_t value, zjms_type_t type, char *text, 
     if (err != ZJMS_OK)
         return err;
     if (type != ZJMS_ANY && !is_type(type))
-        return error_set(ZJMS_EINVAL, "the type asked for, %d, is no zjms_type_t", (int)type);
+        return error_set(ZJMS_EINVAL, "the type asked for, %d, is not a zjms_type_t", (int)type);
     if (type == ZJMS_ANY || type == value.type || widens(&value, type)) {
         *result_p = value;
         result_p->type = type == ZJMS_ANY ? value.type : type;
@@ -268,7 +268,7 @@ zjms_err_t zjms_value_convert(zjms_value_t value, zjms_type_t type, char *text, 
     if (type != ZJMS_STRING || value.type == ZJMS_BYTES)
         return mismatch(value.type, type);
     if (!text)
-        return error_set(ZJMS_EINVAL, "spelling a value as a string needs room for the text");
+        return error_set(ZJMS_EINVAL, "converting a value to a string needs a buffer for the text");
     spell(&value, text, result_p);
     return ZJMS_OK;
 }

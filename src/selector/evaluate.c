@@ -8,22 +8,22 @@
 
 static zjms_value_t compound_value(const node_t *node, evaluation_t *evaluation);
 
-/* The result is in `room` or in the node. Not copying it makes a comparison markedly quicker. */
-static inline const zjms_value_t *node_value_in(const node_t *node, evaluation_t *evaluation, zjms_value_t *room)
+/* The result points to `space` or into the node. Not copying it makes comparisons much faster. */
+static inline const zjms_value_t *node_value_in(const node_t *node, evaluation_t *evaluation, zjms_value_t *space)
 {
     if (node->type == NODE_LITERAL)
         return &node->value;
     if (node->type == NODE_IDENTIFIER)
-        field_read(node->field, value_slice(&node->value), evaluation, room);
+        field_read(node->field, value_slice(&node->value), evaluation, space);
     else
-        *room = compound_value(node, evaluation);
-    return room;
+        *space = compound_value(node, evaluation);
+    return space;
 }
 
 static zjms_value_t node_value(const node_t *node, evaluation_t *evaluation)
 {
-    zjms_value_t room;
-    return *node_value_in(node, evaluation, &room);
+    zjms_value_t space;
+    return *node_value_in(node, evaluation, &space);
 }
 
 static bool is_number(const zjms_value_t *value)

@@ -1,4 +1,4 @@
-/* Users' text inside a sentence of ours. */
+/* Quotes a user's text safely inside an error message. */
 #ifndef SELECTOR_EXCERPT_H
 #define SELECTOR_EXCERPT_H
 

@@ -1,4 +1,4 @@
-/* Saying why a message is not selected: the conditions that stand in its way, and the values that they saw. */
+/* Explains why a message does not match: which conditions fail, and the values that they saw. */
 #include "message/value.h"
 #include "selector/excerpt.h"
 #include "selector/tree.h"

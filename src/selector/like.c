@@ -52,7 +52,7 @@ static const char *next_character(const char *at, const char *end)
     return at;
 }
 
-/* A segment is a stretch of the pattern with no %. Returns where its match from `at` ends, or NULL. */
+/* A segment is a part of the pattern with no %. Returns where its match from `at` ends, or NULL. */
 static const char *match_here(slice_t segment, const char *at, const char *end)
 {
     for (size_t i = 0; i < segment.size; i++) {
@@ -140,7 +140,7 @@ static void set_bit(uint64_t *bits, size_t place)
     bits[place / WORD_BITS] |= UINT64_C(1) << place % WORD_BITS;
 }
 
-/* A _ advances on a character's first byte and stays for the rest, and a % lets the place before it stay on any. */
+/* A _ advances on a character's first byte and holds during the rest. The state before a % holds on any byte. */
 static void read_byte(uint64_t *state, const uint64_t *masks, size_t words, char byte)
 {
     const uint64_t *literals = masks + (uint8_t)byte * words;

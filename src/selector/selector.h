@@ -8,7 +8,7 @@ typedef struct selector selector_t;
 
 /* What a selector reads. */
 typedef struct {
-    const envelope_t *envelope; /* its `sequence` is that of the run's first message */
+    const envelope_t *envelope; /* its `sequence` is that of the batch's first message */
     uint32_t index;             /* added to that sequence */
     const encoded_message_t *encoded;
     uint32_t delivery_count; /* JMSXDeliveryCount: 1 for a first delivery */

@@ -40,7 +40,7 @@ zjms_err_t store_check(const char *path, store_report_t *report)
     return err;
 }
 
-/* The name is given last, so that a backup that exists is whole. */
+/* The file gets its name last, so a backup that exists is always complete. */
 static zjms_err_t write_backup(const folder_t *folder, const char *file, store_report_t *report)
 {
     path_t partial;
@@ -72,7 +72,7 @@ zjms_err_t store_backup(const char *path, const char *file, store_report_t *repo
     return err;
 }
 
-/* Move a file into the folder `kept`, which is made for the first one. */
+/* Moves a file into the folder `kept`, and creates that folder for the first file. */
 static zjms_err_t move_aside(const folder_t *folder, const char *name, char kept[PATH_MAX])
 {
     if (!folder_has(folder, name))
@@ -93,8 +93,7 @@ static zjms_err_t move_aside(const folder_t *folder, const char *name, char kept
     return ZJMS_OK;
 }
 
-/* If this is cut short, the folder has a journal and no database, which a dispatcher refuses to take for a new store.
- */
+/* A crash in here leaves a journal with no database. A dispatcher refuses that, and does not start a new store. */
 static zjms_err_t install_incoming(const folder_t *folder, store_report_t *report)
 {
     static const char *const database_files[] = {FILE_DATABASE, FILE_DATABASE SUFFIX_WAL, FILE_DATABASE SUFFIX_SHM};

@@ -1,6 +1,6 @@
 /*
- * What an administrator does to the store whose folder is `path`. Calls that fail set the error detail, and give
- * ZJMS_ENOTFOUND where there is no store, ZJMS_EUNSUPPORTED for one from a newer zjms, and ZJMS_EBUSY when the
+ * Checks, backs up, restores and salvages the store in the folder `path`. A call that fails sets the error detail. It
+ * returns ZJMS_ENOTFOUND if there is no store, ZJMS_EUNSUPPORTED if a newer zjms wrote it, and ZJMS_EBUSY if the
  * dispatcher must stop first.
  */
 #ifndef STORE_ADMIN_H
@@ -18,8 +18,8 @@ typedef struct {
     /* Filled in by the call: */
     uint32_t version;
     uint64_t queues;           /* those that have messages */
-    uint64_t messages;         /* the sound ones */
-    uint64_t records;          /* the sound ones */
+    uint64_t messages;         /* undamaged ones only */
+    uint64_t records;          /* undamaged ones only */
     uint64_t damaged_messages; /* as far as they can be counted */
     uint64_t findings;
     char kept[PATH_MAX]; /* where restore or salvage put the store that it replaced; empty if there was none */
@@ -34,7 +34,7 @@ zjms_err_t store_check(const char *path, store_report_t *report);
 zjms_err_t store_backup(const char *path, const char *file, store_report_t *report);
 /* Check a backup and make it the store. A store that is already there is moved aside, to `kept`. */
 zjms_err_t store_restore(const char *path, const char *file, store_report_t *report);
-/* Make a new store of all that is sound, and move the old one aside, to `kept`. A sound store is left alone. */
+/* Builds a new store from all undamaged data, and moves the old one to `kept`. An undamaged store is left alone. */
 zjms_err_t store_salvage(const char *path, store_report_t *report);
 
 #endif

@@ -1,6 +1,6 @@
 /*
- * The sound rows and records go into a new database, and the journal is applied to that. A mere check does the same
- * in memory, with only the rows that the journal touches, less their items, and counts the others.
+ * To copy a store, its intact rows and records go into a new database, and the journal is applied to that. A check does
+ * the same in memory, but copies only the heads of the rows that the journal touches, and just counts the other rows.
  */
 #include "store/integrity_check.h"
 
@@ -18,9 +18,9 @@ typedef struct {
     progress_t progress;
     journal_contents_t journal;
     tier_t target;
-    positions_t touched; /* by the journal */
+    positions_t touched; /* the positions that the journal changes */
     bool keep_all;
-    uint64_t expected; /* messages, by the totals */
+    uint64_t expected; /* how many messages the queues' totals promise */
     uint64_t seen;
 } integrity_check_t;
 
@@ -48,7 +48,7 @@ static bool note_unreadable(integrity_check_t *self, const char *what)
 static void load_progress(integrity_check_t *self)
 {
     progress_load(&self->source, &self->progress);
-    if (!note_unreadable(self, "identity"))
+    if (!note_unreadable(self, "host id"))
         return;
     self->progress.confirmed_sequence = 0;
     self->progress.clock_anchor = clock_anchor_of_this_boot();
@@ -196,7 +196,7 @@ static void copy_row(integrity_check_t *self, const head_t *head)
     }
 }
 
-/* A key past `start` from which the table can be read again, found in ever longer strides. */
+/* Finds a key after `start` from which the table can be read again, by trying ever longer jumps. */
 static row_key_t skip_damage(integrity_check_t *self, row_key_t start)
 {
     row_key_t key = start;
@@ -279,8 +279,7 @@ static zjms_err_t copy_all(integrity_check_t *self)
     copy_records(self);
     copy_rows(self);
     if (self->seen < self->expected) {
-        reporter_printf(self->findings, "%" PRIu64 " messages that the totals count are not to be found",
-                        self->expected - self->seen);
+        reporter_printf(self->findings, "%" PRIu64 " stored messages are missing", self->expected - self->seen);
         self->report->damaged_messages += self->expected - self->seen;
     }
     return finish_target(self);

@@ -1,4 +1,4 @@
-/* Reading all that a store holds, around any damage and while its dispatcher runs, to check it or to copy it. */
+/* Reads everything in a store to check it or copy it. It skips damaged parts, and works while the dispatcher runs. */
 #ifndef STORE_INTEGRITY_CHECK_H
 #define STORE_INTEGRITY_CHECK_H
 
@@ -8,11 +8,11 @@
 typedef struct {
     const char *database;
     const folder_t *folder; /* where its journal is; NULL for a backup, which has none */
-    const char *copy;       /* an empty file that becomes a whole store of all that is sound; or NULL */
-    bool forget_boot;       /* the copy will not find the ledgers of this moment */
+    const char *copy;       /* an empty file that becomes a store with all the intact data, or NULL */
+    bool forget_boot;       /* makes the copy report a reboot, since today's delivery logs will not match it */
 } integrity_plan_t;
 
-/* Damage is not a failure unless nothing can be read: it goes into the report. The copy is not synced. */
+/* Damage goes into the report, and is a failure only if nothing can be read. The copy is not synced. */
 zjms_err_t integrity_check_run(const integrity_plan_t *plan, store_report_t *report);
 
 #endif

@@ -1,4 +1,4 @@
-/* Opening a store, which is also recovering it, and closing it. */
+/* Opens a store, which includes crash recovery, and closes it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,8 +9,8 @@
 #include "store/state.h"
 
 /*
- * A commit whose sync failed, or never began, is in the cache and would be recovered as if it were safe. Writing the
- * WAL again makes it so.
+ * SQLite's WAL may hold a commit that is only in the page cache, because its sync failed or never began. Recovery would
+ * treat it as durable, so write the WAL again and sync it.
  */
 static zjms_err_t sync_wal(store_t *self)
 {
@@ -23,7 +23,7 @@ static zjms_err_t sync_wal(store_t *self)
     return cause == 0 ? ZJMS_OK : error_from_errno(cause, "cannot sync the WAL in %s", self->folder.path);
 }
 
-/* Made under another name, a database needs one sync in place of SQLite's five. */
+/* Creating the database under a temporary name takes one sync instead of SQLite's five. */
 static zjms_err_t make_database(store_t *self)
 {
     path_t incoming = folder_path(&self->folder, FILE_INCOMING), path = folder_path(&self->folder, FILE_DATABASE);
@@ -110,7 +110,7 @@ static zjms_err_t open_files(store_t *self)
         err = recover_journal(self);
     if (err != ZJMS_OK)
         return err;
-    /* The new stamp is stored with the first batch, so a reboot is reported until the engine has acted on it. */
+    /* The new anchor is stored with the first write batch, so a reboot is reported until the engine has handled it. */
     const clock_anchor_t *last = &self->tiers[TIER_DURABLE].progress.clock_anchor;
     clock_anchor_t now = clock_anchor_of_this_boot();
     self->saw_reboot = !clock_anchor_is_same_boot(last, &now);
@@ -158,13 +158,13 @@ zjms_err_t store_open(const store_config_t *config, store_t **self_p)
     upkeep_measure(self, TIER_DURABLE);
     space_reserve(&self->space, journal_size(&self->journal));
     upkeep_note_traffic(self, 0);
-    /* On a full disk this gives up the reserve, of which the rest of the start needs a little. */
+    /* On a full disk this releases the reserve, because the rest of start-up needs a little space. */
     store_free_space(self, &(uint64_t){0});
     *self_p = self;
     return ZJMS_OK;
 }
 
-/* Leave everything in the database's own file, where a careless copy of the folder finds it. */
+/* Moves everything into the main database file, so that a copy of that file alone is complete. */
 static void finish(store_t *self)
 {
     tier_t *durable = &self->tiers[TIER_DURABLE];

@@ -81,7 +81,7 @@ bool operation_is_on_record(const operation_t *operation)
 
 void operations_find_superseded(operation_t *operations, size_t count)
 {
-    /* Both of these may forget, which only means that some needless work is done. */
+    /* Both sets may drop entries, which only causes some unnecessary work. */
     positions_t gone = {0};
     const short_name_t *written[RECENT_NAMES] = {0};
     size_t first_put = 0;

@@ -1,4 +1,6 @@
-/* A change as it waits for its database: small, with the bytes of a row or record left where they lie. */
+/*
+ * A change that waits to be applied to a database. It is small: the row or record stays in the journal or in a buffer.
+ */
 #ifndef STORE_OPERATION_H
 #define STORE_OPERATION_H
 
@@ -26,16 +28,16 @@ typedef struct {
     };
     uint16_t delivery_count;
     uint8_t type;
-    bool persistent; /* a CHANGE_DROP is, and concerns the other rows too */
-    bool superseded; /* by a later one, so that it need not reach the database */
+    bool persistent; /* true for CHANGE_DROP, which also applies to non-persistent rows */
+    bool superseded; /* a later change cancels it, so it is not applied */
 } operation_t;
 
-/* Check the next change and describe it, leaving its sequence, clock offset and place at 0. */
+/* Validates and parses the next change. The sequence, clock offset and location are left at 0. */
 bool operation_scan(scan_t *changes, operation_t *operation);
 /* Read a CHANGE_SET or CHANGE_UNSET from just after its type. */
 bool operation_scan_record(scan_t *fields, change_t type, stored_record_t *record);
 bool operation_is_on_record(const operation_t *operation);
-/* Set `undone` on the rows that are settled or dropped whole, and the records that are written again. */
+/* Sets `superseded` on rows that are later settled or dropped entirely, and on records that are later rewritten. */
 void operations_find_superseded(operation_t *operations, size_t count);
 
 /* An operation on rows, by its index. */
@@ -46,9 +48,9 @@ typedef struct {
 } step_t;
 
 /*
- * Choose how many of the operations are applied together, and list those that are on rows in `steps`, by queue and
- * lane. For those, putting a lane's rows first and marking them afterwards gives the same result as their own order
- * does.
+ * Chooses how many operations to apply together, and lists those on rows in `steps`, sorted by queue and level. Within
+ * that many, inserting a level's rows first and updating their counts afterwards gives the same result as the original
+ * order.
  */
 size_t operations_plan(const operation_t *operations, size_t count, buffer_t *steps);
 void steps_sort_by_position(step_t *steps, size_t count);

@@ -17,7 +17,7 @@ static const char *file_name(int file)
                                    : FILE_DATABASE SUFFIX_WAL;
 }
 
-/* By its whole path, as the next start will look for it. All zeros if it is missing. */
+/* Looks the file up by its full path, as the next start will. Returns all zeros if it is missing. */
 static file_id_t find_file(const store_t *store, int file)
 {
     struct stat status;

@@ -1,6 +1,6 @@
 /*
- * Noticing that an open store's files were removed, moved or replaced. Writes to them would still succeed, but no later
- * start would find what they hold.
+ * Detects that an open store's files were removed, moved or replaced. Writes would still succeed, but the next start
+ * would not find the data.
  */
 #ifndef STORE_REMOVAL_H
 #define STORE_REMOVAL_H
@@ -21,7 +21,7 @@ typedef struct {
 
 /* Remember which files the store has opened. */
 void removal_init(store_t *store);
-/* store_check_files, which the first time that it fails also saves a backup of all that was confirmed. */
+/* As store_check_files, but the first failure also saves a backup of everything that was confirmed. */
 zjms_err_t removal_check(store_t *store);
 
 #endif

@@ -27,11 +27,11 @@ struct store {
     store_stats_t stats;
 
     buffer_t write_batch;   /* the operations of the batch being applied */
-    buffer_t persistent;    /* its persistent changes, when it has others too */
-    size_t file_operations; /* in the journal file whose turn it is */
+    buffer_t persistent;    /* the batch's persistent changes, if it has others too */
+    size_t file_operations; /* how many operations the current journal file holds */
 
     failure_t write_batch_failure;       /* why the last batch failed, until it succeeds */
-    failure_t tier_failures[TIER_COUNT]; /* why a tier is stranded */
+    failure_t tier_failures[TIER_COUNT]; /* why a tier is degraded */
     bool low_on_space;
     tier_files_t files[TIER_COUNT]; /* their sizes on the disk after the last commit */
 
@@ -39,18 +39,18 @@ struct store {
     uint64_t traffic;  /* a measure of the load since the last upkeep */
 };
 
-/* Most runs never need this tier, so it is opened for its first row. */
+/* Opens the tier for non-persistent rows. Most dispatchers never need it, so this waits for the first such row. */
 zjms_err_t store_open_scratch(store_t *self);
 
-/* Note that a tier failed. Returns whether it is worth another try at once; if not, the tier is stranded. */
+/* Records a tier's failure. Returns true to retry at once; otherwise the tier is now degraded. */
 bool upkeep_handle_failure(store_t *self, int tier, zjms_err_t err, int attempt);
-/* Commit a tier up to `sequence`, or strand it. */
+/* Commits a tier up to `sequence`. On failure the tier is degraded, and this returns false. */
 bool upkeep_commit(store_t *self, int tier, uint64_t sequence, bool shrink);
-/* Let the journal's files change turns, after the database has taken in the older one. */
+/* Applies the older journal file to the database, then switches to that file. */
 bool upkeep_rotate_journal(store_t *self);
 /* Update `files`. */
 void upkeep_measure(store_t *self, int tier);
-/* Note work of about this many bytes, which will need tidying after. */
+/* Records about this many bytes of load, and schedules upkeep. */
 void upkeep_note_traffic(store_t *self, uint64_t bytes);
 void upkeep_wanted_within(store_t *self, int64_t delay_ms);
 

@@ -1,10 +1,10 @@
-/* Applying batches and answering reads. What is confirmed is the database followed by the journal. */
+/* Applies write batches and answers reads. The confirmed state is the database with the journal applied on top. */
 #include "store/db/reads.h"
 #include "store/db/totals.h"
 #include "store/state.h"
 
 enum {
-    /* Bounds the pause in which the database takes in a journal file. */
+    /* This bounds the pause while a journal file is applied to the database. */
     ROTATION_OPERATIONS = 16384,
     SCRATCH_HELD_SIZE = 1024 * 1024,
     SPACE_CHECK_MS = 20,
@@ -23,7 +23,7 @@ static bool concerns(const operation_t *operation, int tier)
     return operation->type == CHANGE_DROP || operation->persistent == (tier == TIER_DURABLE);
 }
 
-/* Check a batch, and get the memory and the tiers that it needs. */
+/* Validates a write batch, and allocates the memory and opens the tiers that it needs. */
 static zjms_err_t prepare(store_t *self, slice_t changes, parsed_changes_t *write_batch)
 {
     *write_batch = (parsed_changes_t){0};
@@ -157,7 +157,7 @@ zjms_err_t store_apply(store_t *self, slice_t changes)
     if (!self->low_on_space)
         return ZJMS_OK;
     upkeep_wanted_within(self, SPACE_CHECK_MS);
-    /* Senders must not wait for a gap between the consumers' batches. */
+    /* Busy consumers may leave no idle time for upkeep, and blocked senders are waiting for the space that it frees. */
     if (self->upkeep_ms < clock_boot_ms() - OVERDUE_MS)
         store_upkeep(self);
     return ZJMS_OK;
@@ -227,8 +227,8 @@ bool store_spare_disk(const store_t *self)
 }
 
 /*
- * What a tier counts against max_disk. Its free pages and an ordinary WAL do not count, as they are used again. While a
- * backup is reading, neither can be, so then the files count at their full size.
+ * The bytes that a tier counts against max_disk. Free pages and a normal WAL are reused, so they do not count. While a
+ * backup is reading they cannot be reused, and the files count at their full size.
  */
 static uint64_t counted_size(const store_t *self, int index)
 {
@@ -252,7 +252,7 @@ static zjms_err_t find_free_space(store_t *self, uint64_t *bytes)
         waiting += self->tiers[tier].waiting_size;
     }
     zjms_err_t err = space_available(&self->space, stored, waiting, bytes);
-    /* A sender may be waiting for more than this. */
+    /* A blocked sender may need more than what is free, so keep checking while space is low. */
     self->low_on_space = *bytes < 2 * self->space.rotation_size;
     return err;
 }

@@ -1,10 +1,10 @@
 /*
- * The store: it applies the engine's changes and answers its reads (wire/change.h). One thread at a time drives it:
+ * The store applies the engine's changes and answers its reads (wire/change.h). One thread at a time drives it.
  *
- *   store_apply until it succeeds; store_read until it succeeds; store_free_space; hand the three to the engine.
- *   With no batch waiting, call store_upkeep once store_deadline has come.
+ * For each write batch, call store_apply until it succeeds, then store_read until it succeeds, then store_free_space,
+ * and give the results to the engine. When no batch is waiting and store_deadline has passed, call store_upkeep.
  *
- * Calls that fail set the error detail.
+ * A call that fails sets the error detail.
  */
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
@@ -36,7 +36,7 @@ zjms_err_t store_open(const store_config_t *config, store_t **self_p);
 /* Nothing that store_apply accepted depends on this call. Accepts NULL. */
 void store_close(store_t **self_p);
 
-/* This host's identity, drawn when the store was made. */
+/* This host's id, chosen at random when the store was created. */
 uid128_t store_host(const store_t *self);
 /* Whether the machine restarted, or the store was restored, since it was last open: engine_config_t.delivery_logs_lost.
  */
@@ -59,14 +59,14 @@ zjms_err_t store_apply(store_t *self, slice_t changes);
 zjms_err_t store_read(store_t *self, slice_t reads, buffer_t *results);
 
 /*
- * How many more bytes of messages fit, for engine_store_room. When none do, the result and the error detail say why:
- * ZJMS_EFULL for max_disk or a full disk, ZJMS_EIO while the disk fails. It is cheap enough for every batch.
+ * How many more bytes of messages fit. If none do, it returns ZJMS_EFULL for max_disk or a full disk, or ZJMS_EIO while
+ * the disk is failing, and sets the error detail. It is cheap enough to call after every write batch.
  */
 zjms_err_t store_free_space(store_t *self, uint64_t *bytes);
 
 /*
- * The disk is full, and consumers need a file that is not the store's, such as a ledger: give up the reserve. Returns
- * whether that freed anything. Any thread may call this, at any time.
+ * Releases the reserve on a full disk, so that a consumer's file, such as a delivery log, can be created. Returns
+ * whether that freed anything. Any thread may call it at any time.
  */
 bool store_spare_disk(const store_t *self);
 
@@ -76,14 +76,14 @@ zjms_err_t store_check_files(const store_t *self);
 /* When store_upkeep has something to do, on the boot clock, or NEVER. It may be now. */
 int64_t store_deadline(const store_t *self);
 /*
- * Do a few milliseconds of tidying: checkpoints, returning disk space, removing old records. Failures are warned of
- * and tried again later. There may be more room afterwards, so pass store_free_space on.
+ * Does a few milliseconds of maintenance: checkpoints, returning disk space and removing expired records. A failure is
+ * logged and retried later. Space may have been freed, so call store_free_space afterwards.
  */
 void store_upkeep(store_t *self);
 
 typedef struct {
     uint64_t disk_bytes;    /* the size of all its files */
-    uint64_t sequence;      /* the synced batches of its whole life */
+    uint64_t sequence;      /* how many batches were synced since the store was created */
     uint64_t write_batches; /* the rest count from store_open */
     uint64_t syncs;
     uint64_t failures;

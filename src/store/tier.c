@@ -8,7 +8,7 @@
 
 /* Rows that are smaller than this on average are read from the journal together. */
 enum { SMALL_ROW_SIZE = 4096 };
-/* Damage takes a whole row, so runs share rows only when this many changes make it worth while. */
+/* Damage loses a whole row, so batches share rows only when there are at least this many changes to apply. */
 enum { LEAST_SHARING_STEPS = 64 };
 
 static operation_t *operations_of(const tier_t *self)
@@ -107,7 +107,7 @@ static bool is_fetched(const tier_t *self, const operation_t *operation)
            location.offset + operation->size <= start.offset + self->fetched.size;
 }
 
-/* The fields after the change's type; the scan has failed if the database has. */
+/* Returns the fields after the change's type. If the database has failed, so has the scan. */
 static scan_t fetch(tier_t *self, const operation_t *operation)
 {
     slice_t encoded = {0};
@@ -270,7 +270,7 @@ static void apply_the_rest(tier_t *self, size_t count)
     }
 }
 
-/* How many of the next operations, up to the batch `sequence`, lie close together. The first must be one. */
+/* How many of the next operations, up to `sequence`, lie close together in the journal. It is at least one. */
 static size_t count_neighbours(const tier_t *self, uint64_t sequence, size_t most)
 {
     const operation_t *first = operations_of(self) + self->applied, *next = first + 1;
@@ -311,7 +311,7 @@ static void apply_up_to(tier_t *self, uint64_t sequence)
     while (self->applied < tier_waiting(self) && unapplied(self, 0).sequence <= sequence) {
         size_t count = count_neighbours(self, sequence, most);
         count = operations_plan(operations_of(self) + self->applied, count, &steps);
-        /* Plans that are cut short again and again must not each sort all that waits. */
+        /* Limit the next plan, so that a series of short plans does not sort the whole backlog each time. */
         most = 4 * count + 64;
         if (steps.failed)
             database_fail(database, error_no_memory());
@@ -360,7 +360,7 @@ void tier_degrade(tier_t *self)
     set_degraded(self, true);
 }
 
-/* Only between batches: a batch that is applied again must find its rows as it put them. */
+/* Call this only between write batches, because a replayed batch must find its rows unchanged. */
 static void collect_garbage(tier_t *self, bool shrink)
 {
     database_t *database = &self->database;
@@ -380,7 +380,7 @@ static void collect_garbage(tier_t *self, bool shrink)
 zjms_err_t tier_commit(tier_t *self, uint64_t sequence, bool shrink)
 {
     set_degraded(self, false);
-    /* The batch after the committed ones may be there in part. */
+    /* The batch after the last committed one may be partly applied, so finish it. */
     apply_up_to(self, MAX(sequence, self->progress.sequence + 1));
     commit_if_large(self);
     collect_garbage(self, shrink);

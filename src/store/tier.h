@@ -1,10 +1,11 @@
 /*
- * A database and the operations that it has not committed yet. There is one tier for what is persistent, whose
- * operations' bytes are in the journal, and one for what is not, which holds them in memory.
+ * A tier is a database plus the operations that it has not committed yet. The durable tier holds persistent data, and
+ * its pending operations are in the journal. The scratch tier holds non-persistent messages, and keeps its pending
+ * operations in memory.
  *
- * Operations are applied late, so that a row that is settled meanwhile costs the database nothing. Reading applies
- * them, but need not commit them. They are applied a lane at a time, so that neighbours share a row and its writes.
- * Any failure rolls back, and they are applied again the next time.
+ * Operations are applied late, so a message that is settled in the meantime never reaches the database. A read applies
+ * them but need not commit them. They are applied one priority level at a time, so that neighbouring messages share a
+ * row. A failure rolls back, and the operations are applied again next time.
  */
 #ifndef STORE_TIER_H
 #define STORE_TIER_H
@@ -16,16 +17,16 @@ typedef struct {
     database_t database;
     const journal_t *journal;           /* or NULL */
     const clock_anchor_t *clock_anchor; /* of this boot; with none, no record expires */
-    buffer_t held;                      /* the bytes, when there is no journal */
-    buffer_t fetched;                   /* from the journal */
+    buffer_t held;                      /* the operations' bytes, when there is no journal */
+    buffer_t fetched;                   /* bytes read back from the journal */
     journal_location_t fetched_location;
     buffer_t operations;
-    size_t applied;         /* how many of them are in the open transaction */
-    uint64_t waiting_size;  /* the bytes of them all */
+    size_t applied;         /* how many operations are in the open transaction */
+    uint64_t waiting_size;  /* the total bytes of the operations */
     uint64_t sequence;      /* of the last batch added */
-    progress_t progress;    /* as committed, but for the stamp, which the next commit saves */
+    progress_t progress;    /* as last committed, except that the clock anchor is the one to save next */
     uint64_t step_size;     /* how much work a transaction may do */
-    bool degraded;          /* it cannot commit, so what is applied stays in memory */
+    bool degraded;          /* commits fail, so applied changes stay in memory */
     bool has_garbage;       /* there may be sparse rows or dropped queues */
     int64_t next_expiry_ms; /* of a record, on the store's clock */
     uint64_t used_size;     /* of the file's pages, as last committed */
@@ -51,17 +52,17 @@ static inline size_t tier_waiting(const tier_t *self)
 
 /* Make sure that adding this many operations and bytes cannot fail. */
 bool tier_reserve(tier_t *self, size_t count, size_t size);
-/* A tier with no journal copies `encoded`, and places the operation itself. */
+/* A tier with no journal copies `encoded` and sets the operation's location itself. */
 void tier_add(tier_t *self, operation_t operation, slice_t encoded);
 zjms_err_t tier_add_entry(tier_t *self, const journal_entry_t *entry);
 
-/* Apply all, so that queries see it. */
+/* Applies every pending operation, so that queries see them. */
 zjms_err_t tier_catch_up(tier_t *self);
-/* Apply and commit at least the batches up to `sequence`, with a step of tidying and, if asked, of shrinking. */
+/* Applies and commits at least the batches up to `sequence`. It also collects some garbage, and may shrink the file. */
 zjms_err_t tier_commit(tier_t *self, uint64_t sequence, bool shrink);
 /* Roll back after a failure, which is returned. */
 zjms_err_t tier_recover(tier_t *self);
-/* From now until the next commit, write nothing. */
+/* Stops writing to the disk until the next tier_commit. */
 void tier_degrade(tier_t *self);
 /* Give back the WAL's space and the memory that a burst took. Nothing may be waiting. */
 zjms_err_t tier_trim(tier_t *self);

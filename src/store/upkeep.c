@@ -1,6 +1,6 @@
 /*
- * When the databases commit, and what becomes of their failures. Under load they commit once for each journal file.
- * When the load has gone, or room is short, upkeep commits all and gives space back.
+ * Background maintenance: it decides when the databases commit, and handles their failures. Under load they commit once
+ * per journal file. When the store is idle or space is low, it commits everything and returns disk space.
  */
 #include "store/state.h"
 
@@ -49,7 +49,7 @@ bool upkeep_handle_failure(store_t *self, int tier, zjms_err_t err, int attempt)
     *failure = latest;
     tier_degrade(&self->tiers[tier]);
     if (is_new_failure)
-        reporter_printf(self->reporter, "the store takes no new messages for now: %s", failure->detail);
+        reporter_printf(self->reporter, "the store refuses new messages until it can write again: %s", failure->detail);
     return false;
 }
 
@@ -67,7 +67,7 @@ static bool has_long_wal(const store_t *self, int tier)
     return self->files[tier].wal > self->space.rotation_size;
 }
 
-/* A WAL that stays long is being kept by a reader, such as a backup, and nothing announces when that ends. */
+/* A reader, such as a backup, keeps the WAL from being truncated. Nothing signals when it ends, so poll. */
 static void shorten_wal(store_t *self, int tier)
 {
     upkeep_measure(self, tier);
@@ -83,7 +83,7 @@ static void shorten_wal(store_t *self, int tier)
 bool upkeep_commit(store_t *self, int tier, uint64_t sequence, bool shrink)
 {
     choose_step(self, tier);
-    /* Behind a reader, shrinking would only lengthen the WAL. */
+    /* While a reader holds the WAL, shrinking would only make the WAL longer. */
     shrink = shrink && !has_long_wal(self, tier);
     zjms_err_t err;
     for (int attempt = 0; (err = tier_commit(&self->tiers[tier], sequence, shrink)) != ZJMS_OK; attempt++)
@@ -143,7 +143,7 @@ static void trim(store_t *self)
 {
     for (int tier = 0; tier < TIER_COUNT; tier++)
         upkeep_measure(self, tier);
-    /* On a full disk the space that these files hold is what lets consumers go on. */
+    /* On a full disk keep these files at their size, because acknowledgements need their blocks. */
     uint64_t held = journal_size(&self->journal) + self->files[TIER_DURABLE].wal + self->files[TIER_SCRATCH].wal;
     if (self->space.exhausted && !space_would_recover(&self->space, held))
         return;

@@ -71,7 +71,7 @@ bool batch_scan(scan_t *scan, batch_t *batch)
     batch->messages = scan_bin(scan);
     if (unknown_fields > 0)
         scan_skip(scan, unknown_fields);
-    /* Any part of a run must be a run too, so the last sequence number has the same limit as the first. */
+    /* Any part of a batch must be a valid batch too, so the last sequence number has the same limit as the first. */
     if (batch->count == 0 || envelope->sequence + batch->count - 1 > INT64_MAX ||
         envelope->destination.size >= NAME_BUFFER_SIZE)
         scan_fail(scan);

@@ -1,12 +1,12 @@
 /*
- * A run: messages that share an envelope and have consecutive sequence numbers. It is the unit on every link and in
- * the store.
+ * A message batch: messages that share an envelope and have consecutive sequence numbers. It is the unit on every link
+ * and in the store.
  *
- *   run = [destination, origin, sequence, priority, persistent, timestamp, expiration, delivery_time,
- *          born, expires, due, count, items]
+ *   batch = [destination, origin, sequence, priority, persistent, timestamp, expiration, delivery_time,
+ *            born, expires, due, count, messages]
  *
- * `items` is a bin of `count` items laid end to end. `born`, `expires` and `due` are on the boot clock of the host
- * that packed the run, and the last two are nil when they do not apply.
+ * `messages` is a bin of `count` encoded messages laid end to end. `born`, `expires` and `due` are on the boot clock of
+ * the host that packed the batch, and the last two are nil when they do not apply.
  */
 #ifndef WIRE_BATCH_H
 #define WIRE_BATCH_H
@@ -16,7 +16,7 @@
 
 enum {
     BATCH_MAX_COUNT = 4096,
-    BATCH_TARGET_SIZE = 64 * 1024, /* where a sender ends a run or a frame; one message alone may be larger */
+    BATCH_TARGET_SIZE = 64 * 1024, /* where a sender ends a batch or a frame; one message may be larger */
 };
 
 #define BATCH_AT_ONCE INT64_MIN
@@ -31,9 +31,9 @@ typedef struct {
 } batch_t;
 
 void batch_pack(buffer_t *out, const batch_t *batch);
-/* Pack all but the bytes of the items, of which the caller appends exactly `items.size`. */
+/* Packs everything but the messages' bytes. The caller then appends exactly `messages.size` bytes. */
 void batch_pack_head(buffer_t *out, const batch_t *batch);
-/* The run borrows from the scanned bytes. Its items are not looked into. */
+/* The batch points into the scanned bytes. Its messages are not validated. */
 bool batch_scan(scan_t *scan, batch_t *batch);
 /* Put the times on a clock that reads `offset_ms` more. */
 void batch_shift_clock(batch_t *batch, int64_t offset_ms);

@@ -1,19 +1,24 @@
 /*
- * What the queue engine asks of the store: a batch of changes, applied in order, all or nothing and synced, then
- * reads that see them. Both are MessagePack, so the stream could as well feed a log or a replica.
+ * The protocol between the queue engine and the store. The engine sends a write batch, whose changes are applied in
+ * order, atomically and with a sync, and then reads, which see those changes. Both are MessagePack, so they could also
+ * feed a log or a replica.
  *
- * A queue is a number. Its messages have positions, whose order is delivery order. A row is a run at consecutive
- * positions with a mark for each message: how often it was delivered, or MARK_GONE. Rows never overlap, and the store
- * may split one to drop what is gone. A lane's persistent rows are put in the order of their positions, and so are
- * its others. Rows whose run is not persistent need no sync and do not outlive the process.
- * Times are on the boot clock; the store carries them across a reboot.
+ * A queue is identified by a number. Each message has a position, and messages are delivered in order of position. A
+ * row is a message batch at consecutive positions. Each message in it has a mark: its delivery count so far, or
+ * MARK_GONE once it is settled. Rows never overlap, and the store may split one to drop settled messages.
+ *
+ * Within a level, persistent rows must be put in order of position, and so must non-persistent rows. Non-persistent
+ * rows need no sync and do not outlive the process. Times are on the boot clock, and the store adjusts them across a
+ * reboot.
  */
 #ifndef WIRE_CHANGE_H
 #define WIRE_CHANGE_H
 
 #include "wire/batch.h"
 
-/* A position is a lane, then a counter. Lane 0 is priority 9; lane 10 has the messages that are not yet due. */
+/*
+ * A position is a level followed by a counter. Level 0 is priority 9, and level 10 holds messages that are not yet due.
+ */
 enum { POSITION_LEVEL_SHIFT = 59, LEVEL_DELAYED = PRIORITY_COUNT, LEVEL_COUNT };
 enum { MARK_MAX = 0xfffe, MARK_GONE = 0xffff };
 
@@ -29,23 +34,23 @@ static inline uint64_t level_start(unsigned level)
     return (uint64_t)level << POSITION_LEVEL_SHIFT;
 }
 
-/* row = [queue, position, weight, marks | nil, run] */
+/* row = [queue, position, mean size, marks | nil, batch] */
 typedef struct {
     uint64_t queue;
     uint64_t position;
     uint32_t mean_size; /* the bytes that each message counts for in its queue's size */
-    slice_t marks;      /* a little-endian uint16_t a message; absent when all are 0 */
+    slice_t marks;      /* one little-endian uint16_t for each message; absent when all are 0 */
     batch_t batch;
 } row_t;
 
 void row_pack(buffer_t *out, const row_t *row);
 bool row_scan(scan_t *scan, row_t *row);
 
-/* Each change is [change_t, fields...]. Settling or marking what is gone or absent does nothing. */
+/* Each change is [change_t, fields...]. Settling or marking a settled or absent message does nothing. */
 typedef enum {
     CHANGE_PUT = 1,    /* row */
-    CHANGE_SETTLE = 2, /* queue, persistent, from, to: these positions are gone */
-    CHANGE_MARK = 3,   /* queue, persistent, from, to, count: raise their marks to `count` */
+    CHANGE_SETTLE = 2, /* queue, persistent, from, to: these messages are settled */
+    CHANGE_MARK = 3,   /* queue, persistent, from, to, count: raises their delivery counts to `count` */
     CHANGE_DROP = 4,   /* queue: all its rows go, and its number is never used again */
     CHANGE_SET = 5,    /* record kind, key as bin, value as bin, expires | nil */
     CHANGE_UNSET = 6,  /* record kind, key as bin */
@@ -73,15 +78,16 @@ typedef enum {
 typedef enum {
     /*
      * queue, from, to, bytes -> reached, [row...], [[from, to]...]
-     * Every row with a position in [from, reached), whole, and perhaps some up to `to`; then the positions of damaged
-     * ones, which stay where they are. Rows of one persistence are in order.
-     * `reached` is `to` unless `bytes` ran out first, and is past `from` unless the batch's earlier
-     * reads gave far more than they asked for; then ask again.
+     * Returns every row with a position in [from, reached), whole, and perhaps more up to `to`. Then come the positions
+     * of damaged rows, which stay in the store. Persistent rows are in order, and so are the others.
+     * `reached` is `to` unless `bytes` ran out first. It equals `from` if earlier reads in this write batch returned
+     * far more than they asked for; then ask again.
      */
     READ_ROWS = 1,
     /*
-     * now, bytes -> next due | nil, [row...]: sound rows of LEVEL_DELAYED that are due, by due time, then position.
-     * Where `bytes` runs out, a row that is left for later may be due before these only if it is placed after them.
+     * now, bytes -> next due | nil, [row...]
+     * Returns the intact rows of LEVEL_DELAYED that are due, by due time and then position. If `bytes` runs out, a row
+     * that is left out may be due earlier than these only if its position is later.
      */
     READ_DUE = 2,
     /* now -> next expiry after now | nil, [queue...]: the queues that have expired rows outside LEVEL_DELAYED. */
@@ -98,9 +104,9 @@ typedef enum {
 /* What a queue has in the store, known without reading its rows. */
 typedef struct {
     uint64_t queue;
-    uint64_t count;        /* messages that are not gone, delayed ones included */
+    uint64_t count;        /* unsettled messages, including delayed ones */
     uint64_t delayed;      /* those in LEVEL_DELAYED */
-    uint64_t bytes;        /* the sum of their weights */
+    uint64_t bytes;        /* the sum of their mean sizes */
     uint64_t next_counter; /* above the counter of every persistent position that it ever had */
 } totals_t;
 

@@ -1,9 +1,11 @@
 /*
- * The commands between two dispatchers that are not their engines', framed as in command.h and never replied to.
+ * The commands that set up a link between two dispatchers and replicate the directory. They are framed as in command.h
+ * and have no replies.
  *
- * A link is one tcp connection under CURVE, dialled by either host. Each end sends GREET and judges the other's. The
- * host with the higher id then sends AGREE, and the other answers CHOOSE, after which the link carries everything else.
- * Since one host chooses, two that dial each other at once keep the same link. Either may send REFUSE instead.
+ * A link is one tcp connection under CURVE, dialled by either host. Each end sends GREET and checks the other's. The
+ * host with the higher id then sends AGREE, and the other answers CHOOSE, after which the link carries all other
+ * commands. Only one host chooses, so two hosts that dial each other at once keep the same link. Either may send REFUSE
+ * instead.
  */
 #ifndef WIRE_CLUSTER_COMMAND_H
 #define WIRE_CLUSTER_COMMAND_H
@@ -13,7 +15,8 @@
 enum { CLUSTER_VERSION = 2 };
 
 typedef enum {
-    CLUSTER_GREET = 48,  /* version, oldest version spoken, group, host, label, lives (directory/incarnation.h) */
+    /* version, oldest version spoken, cluster name, host, label, incarnations (directory/incarnation.h) */
+    CLUSTER_GREET = 48,
     CLUSTER_REFUSE = 49, /* sentence */
     CLUSTER_AGREE = 50,  /* */
     CLUSTER_CHOOSE = 51, /* a number that rises with each link that the sender chooses while it runs */
@@ -26,11 +29,11 @@ typedef enum {
     CLUSTER_SYNCED = 59,  /* number, join_stage_t; follows the sender's own changes up to that moment */
 } cluster_verb_t;
 
-/* How far a host has got with first joining its group. SYNCED is repeated when this changes. */
+/* How far a host has got with joining its cluster for the first time. SYNCED is sent again when this changes. */
 typedef enum {
     JOIN_SEEKING = 0, /* some address in its `peers` has not answered */
     JOIN_FOUND = 1,   /* all have, but those hosts may be new too */
-    JOIN_DONE = 2,    /* it has had the group's directory */
+    JOIN_DONE = 2,    /* it has received the cluster's directory */
 } join_stage_t;
 
 #endif

@@ -1,12 +1,12 @@
 /*
  * The commands between a client's DEALER and its dispatcher's ROUTER. A frame is one or more commands laid end to end,
- * each the array [verb, request, fields...]. A request number of 0 asks for no reply; the others rise within a
- * connection and are not used again, except to resend. Readers ignore fields past those they know.
+ * each the array [verb, request, fields...]. A request number of 0 asks for no reply. Other numbers rise within a
+ * connection, and are reused only to resend. Readers ignore fields after those they know.
  *
- * `taken` is [[consumer, number]...]: for each consumer, the deliveries below `number` that are not yet settled.
- * An entry may name the consumer's ledger third, so that a resend cannot be taken for a later numbering.
- * `floor` is the lowest request number whose reply the client still awaits; the dispatcher forgets those below it.
- * `transaction` is a number that the client draws, never twice in a connection; 0 means none.
+ * `unacked` is [[consumer, number]...]. For each consumer it means the unsettled deliveries below `number`. An entry
+ * may add the consumer's delivery log as a third field, so that a resend is not applied to a later numbering.
+ * `oldest request` is the lowest request number that still awaits a reply. The dispatcher forgets those below it.
+ * `transaction` is a number that the client chooses, unique within a connection; 0 means none.
  */
 #ifndef WIRE_COMMAND_H
 #define WIRE_COMMAND_H
@@ -22,49 +22,51 @@ typedef enum {
     VERB_HELLO = 1,   /* version, connection, client id | nil -> version, host, incarnation, max_message_size, done */
     VERB_BYE = 2,     /* -> ; ends the connection in good order */
     VERB_SYNC = 3,    /* -> ; answered once all earlier commands have taken effect */
-    VERB_CREDIT = 4,  /* destination, bytes needed, wait ms, sample run | nil -> credit, lease ms, for it alone */
-    VERB_SEND = 5,    /* floor, transaction, run -> */
-    VERB_CONSUME = 6, /* consumer, mode, destination, selector | nil, subscription | nil -> ledger | nil, resumed */
-    VERB_CANCEL = 7,  /* consumer -> ; what it has taken stays held until settled */
-    VERB_FLOW = 8,    /* consumer; its ledger asked for this */
+    VERB_CREDIT = 4,  /* destination, bytes needed, wait ms, sample batch | nil -> credit, lease ms, for it alone */
+    VERB_SEND = 5,    /* oldest request, transaction, batch -> */
+    VERB_CONSUME = 6, /* consumer, mode, destination, selector | nil, subscription | nil -> log | nil, resumed */
+    VERB_CANCEL = 7,  /* consumer -> ; its unacked messages stay held until they are settled */
+    VERB_FLOW = 8,    /* consumer; a flow request, which its delivery log asked for */
     VERB_PULL = 9,    /* consumer, wait ms -> found; answered after a delivery, or once none is to be had */
-    VERB_ACKNOWLEDGE = 10, /* taken -> */
-    VERB_RECOVER = 11,     /* taken, delay ms | nil -> */
-    VERB_COMMIT = 12,      /* floor, transaction, taken -> */
-    VERB_ROLLBACK = 13,    /* transaction, taken, delay ms | nil -> */
+    VERB_ACKNOWLEDGE = 10, /* unacked -> */
+    VERB_RECOVER = 11,     /* unacked, delay ms | nil -> */
+    VERB_COMMIT = 12,      /* oldest request, transaction, unacked -> */
+    VERB_ROLLBACK = 13,    /* transaction, unacked, delay ms | nil -> */
     VERB_NAME = 14,        /* transaction -> id */
     VERB_OUTCOME = 15,     /* id -> zjms_outcome_t */
-    VERB_XA = 16,          /* xa_step_t, xid | nil, transaction, taken, timeout ms, floor, has live work -> by step */
-    VERB_BROWSE = 17,      /* destination, selector | nil, cursor | nil -> cursor | nil, [[delivery count, run]...] */
+    /* xa_step_t, xid | nil, transaction, unacked, timeout ms, oldest request, has live work -> see xa_step_t */
+    VERB_XA = 16,
+    VERB_BROWSE = 17,      /* destination, selector | nil, cursor | nil -> cursor | nil, [[delivery count, batch]...] */
     VERB_DRAINED = 18,     /* consumer -> whether no match is waiting, held by another or awaiting a retry */
     VERB_UNSUBSCRIBE = 19, /* name -> */
     VERB_CREATE = 20,      /* temporary queue -> */
     VERB_DELETE = 21,      /* temporary queue -> */
     VERB_ADMIN = 22,       /* action, {argument: value} -> [{column: value}...] */
-    VERB_REPLY_SLOT = 23,  /* -> the number of this link's bell (link/os/reply_slot.h) */
-    VERB_SETTLE = 24,      /* [consumer, number, ledger], settle_t, its fields -> ; for one delivery */
+    VERB_REPLY_SLOT = 23,  /* -> the number of this link's reply slot (link/os/reply_slot.h) */
+    VERB_SETTLE = 24,      /* [consumer, number, delivery log], settle_t, its fields -> ; for one delivery */
 
     /* To the client. Only a reply has a request number. */
     VERB_REPLY = 64,   /* 0 and the results, or a zjms_err_t and a sentence */
-    VERB_DELIVER = 65, /* consumer, epoch, number of the first, delivery count, run */
+    VERB_DELIVER = 65, /* consumer, epoch, number of the first, delivery count, batch */
     VERB_ENDED = 66,   /* consumer, zjms_err_t, sentence; nothing more will come for it */
     VERB_REFUSED = 67, /* zjms_err_t, sentence, destination | nil, messages; a command with no request number failed */
 } verb_t;
 
 /* How a consumer's deliveries are settled. */
 typedef enum {
-    CONSUME_AUTO = 0,       /* by the ledger's `acknowledged` */
+    CONSUME_AUTO = 0,       /* by the delivery log's `acknowledged` */
     CONSUME_CLIENT = 1,     /* by VERB_ACKNOWLEDGE */
     CONSUME_TRANSACTED = 2, /* by VERB_COMMIT, VERB_XA or VERB_ACKNOWLEDGE; not resumed after a restart */
-    CONSUME_PULLED = 3,     /* as CONSUME_CLIENT, with no ledger: each VERB_PULL delivers one message */
-    CONSUME_INDIVIDUAL = 4, /* as CONSUME_CLIENT, and one by one: by the ledger's delivery_log_acks_t, or VERB_SETTLE */
+    CONSUME_PULLED = 3,     /* as CONSUME_CLIENT, with no delivery log: each VERB_PULL delivers one message */
+    CONSUME_INDIVIDUAL = 4, /* as CONSUME_CLIENT, but singly: by delivery_log_acks_t or VERB_SETTLE */
 } consume_mode_t;
 
 typedef enum {
-    SETTLE_ACKNOWLEDGE = 0,        /* answered once the ledger has it */
+    SETTLE_ACKNOWLEDGE = 0,        /* answered once the delivery log has it */
     SETTLE_ACKNOWLEDGE_SYNCED = 1, /* answered once the store has it */
     SETTLE_RELEASE = 2,            /* delay ms | nil */
-    SETTLE_REJECT = 3,             /* floor, reason, the message as a run, VERB_CONSUME's last three fields */
+    /* oldest request, reason, the message as a batch, VERB_CONSUME's last three fields */
+    SETTLE_REJECT = 3,
 } settle_t;
 
 enum { SETTLE_REASON_MOST = 4096 };
@@ -87,7 +89,7 @@ typedef enum {
 typedef enum {
     XA_STEP_START = 0,            /* sends that name `transaction` belong to this new branch; 0 ms is the default */
     XA_STEP_JOIN = 1,             /* the same for a branch that exists, also to resume it */
-    XA_STEP_END = 2,              /* `transaction` ends and `taken` joins the branch, also to suspend it */
+    XA_STEP_END = 2,              /* `transaction` ends and `unacked` joins the branch, also to suspend it */
     XA_STEP_FAIL = 3,             /* the same, and the branch can only roll back */
     XA_STEP_PREPARE = 4,          /* -> whether it had no work, and so is finished */
     XA_STEP_COMMIT = 5,           /* -> */

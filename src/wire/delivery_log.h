@@ -1,13 +1,14 @@
 /*
- * A ledger: memory that one consumer shares with its dispatcher, through a file that outlives both. It tells exactly
- * which prefetched messages the application has seen, with no round trip.
+ * A delivery log is a memory-mapped file that one consumer shares with its dispatcher, and that outlives both. It tells
+ * the dispatcher exactly which prefetched messages the application has seen, without a round trip.
  *
- * A consumer's deliveries are numbered from 0. Handing one to the application is a compare-and-swap on `turn`, which
- * holds an epoch and the count handed over. The dispatcher takes back all that is not handed over by advancing the
- * epoch; the client then discards what it buffered in the old one, and numbering goes on from that count.
+ * A consumer's deliveries are numbered from 0. The client claims each one for the application with a compare-and-swap
+ * on `turn`, which holds an epoch and the delivered count. The dispatcher recalls all unclaimed messages by advancing
+ * the epoch. The client then discards what it buffered in the old epoch, and numbering continues from the delivered
+ * count.
  *
- * The file may go on past the delivery_log_t. This extension starts with a delivery_log_acks_t for CONSUME_INDIVIDUAL,
- * and has the entries once they outgrow the delivery_log_t.
+ * The file may have an extension after the delivery_log_t. For CONSUME_INDIVIDUAL it starts with a delivery_log_acks_t.
+ * It also holds the entries once they no longer fit in the delivery_log_t.
  */
 #ifndef WIRE_DELIVERY_LOG_H
 #define WIRE_DELIVERY_LOG_H
@@ -33,7 +34,7 @@ typedef struct {
     uint64_t queue;
     uint64_t position;
     _Atomic uint32_t count;
-    _Atomic uint32_t kept; /* those from here on were given back, whatever `acknowledged` says */
+    _Atomic uint32_t kept; /* messages from this index on were returned, whatever `acknowledged` says */
     uint32_t unused;
     uint32_t delivery_count;
     uint64_t group; /* the hash of their JMSXGroupID, or 0 */
@@ -42,26 +43,27 @@ typedef struct {
 typedef struct {
     /* Written by the client on its fast path. */
     _Alignas(64) _Atomic uint64_t turn;
-    _Atomic uint64_t acknowledged; /* deliveries below this number are done with */
-    _Atomic uint32_t waiting;      /* the application has nothing and would take a message at once */
+    _Atomic uint64_t acknowledged; /* deliveries below this number are acknowledged */
+    _Atomic uint32_t waiting;      /* the application has no message and is waiting for one */
 
-    /* The dispatcher wants VERB_FLOW once this many are handed over. */
+    /* The client sends VERB_FLOW once this many messages are delivered. */
     _Alignas(64) _Atomic uint64_t flow_request_at;
 
-    /* The rest is the dispatcher's note to its successor. */
+    /* The dispatcher writes the rest, so that it can recover after a restart. */
     _Alignas(64) _Atomic uint32_t magic;
     uint32_t mode;
     uid128_t connection;
     uint64_t consumer;
-    uint64_t queue; /* the last of this host's that it was bound to */
+    uint64_t queue; /* the local queue that the consumer was last bound to */
     _Atomic uint64_t first_entry;
     _Atomic uint64_t end_entry;
     _Atomic uint64_t forgotten; /* entries for deliveries below this number are gone; or DELIVERY_LOG_CLOSED */
     _Alignas(64) delivery_log_entry_t entries[DELIVERY_LOG_ENTRIES];
-    _Atomic uint64_t area; /* 0, or where the entries are instead: their offset in the extension + log2 of the room */
+    /* 0 while `entries` is used; otherwise the entries' offset in the extension plus log2 of their capacity. */
+    _Atomic uint64_t area;
 } delivery_log_t;
 
-_Static_assert(sizeof(delivery_log_t) == 32768, "running clients and stored ledgers depend on the layout");
+_Static_assert(sizeof(delivery_log_t) == 32768, "running clients and stored delivery logs depend on the layout");
 
 /* The numbers of deliveries that were acknowledged one by one, on their way to the dispatcher. */
 typedef struct {
@@ -92,7 +94,7 @@ static inline uint64_t delivery_log_delivered(uint64_t turn)
     return turn & DELIVERY_LOG_DELIVERED_MASK;
 }
 
-/* Claim one delivery for the application. False when it was taken back. */
+/* Claims one delivery for the application. Returns false if the dispatcher has recalled it. */
 static inline bool delivery_log_claim(delivery_log_t *self, uint16_t epoch, uint64_t number)
 {
     uint64_t expected = delivery_log_turn(epoch, number);
@@ -104,7 +106,7 @@ static inline void delivery_log_acknowledge(delivery_log_t *self, uint64_t below
     atomic_store_explicit(&self->acknowledged, below, memory_order_release);
 }
 
-/* Ask after each hand-over and before each wait. True at most once for each of the dispatcher's requests. */
+/* Whether to send VERB_FLOW now. Call it after each claim and before each wait. It is true at most once per request. */
 static inline bool delivery_log_take_flow_request(delivery_log_t *self)
 {
     uint64_t flow_request_at = atomic_load(&self->flow_request_at);
@@ -112,7 +114,7 @@ static inline bool delivery_log_take_flow_request(delivery_log_t *self)
            atomic_compare_exchange_strong(&self->flow_request_at, &flow_request_at, DELIVERY_LOG_NO_FLOW_REQUEST);
 }
 
-/* False when there is no room. */
+/* Returns false if the ring is full. */
 static inline bool delivery_log_acks_add(delivery_log_acks_t *self, uint64_t number)
 {
     uint64_t written = atomic_load_explicit(&self->written, memory_order_relaxed);
@@ -123,7 +125,7 @@ static inline bool delivery_log_acks_add(delivery_log_acks_t *self, uint64_t num
     return true;
 }
 
-/* Ask after each addition. True at most once for each of the dispatcher's requests. */
+/* Whether to notify the dispatcher now. Call it after each addition. It is true at most once per request. */
 static inline bool delivery_log_acks_take_flow_request(delivery_log_acks_t *self)
 {
     uint64_t flow_request_at = atomic_load(&self->flow_request_at);

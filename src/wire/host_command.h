@@ -10,45 +10,58 @@
 #include "wire/command.h"
 
 typedef enum {
-    HOST_CLOCK = 32,     /* the sender's boot clock, on which its runs' times are */
+    HOST_CLOCK = 32,     /* the sender's boot clock, which the times in its batches use */
     HOST_ACTING_AS = 33, /* client id | nil, for the commands that follow */
 
     /*
-     * Store and forward. `source` is the number of the sender's queue, and `target` that of the receiver's which has
-     * its earlier messages, or 0 before the first. A mark is the next position of a lane.
+     * Store and forward. `source` is the number of the sender's queue. `target` is the number of the receiver's queue
+     * that has the sender's earlier messages, or 0 before the first. A watermark is the next position expected in one
+     * level.
      */
-    HOST_OFFER = 34,   /* name, source, target, bytes needed -> offer_answer_t, host, queue, credit, [mark...] */
-    HOST_FORWARD = 35, /* source, target, position, earlier deliveries, run; ignored if the target has gone */
-    HOST_FORGET = 36,  /* source; it has settled all that it sent, so its marks can go */
+    HOST_OFFER = 34,   /* name, source, target, bytes needed -> offer_answer_t, host, queue, credit, [watermark...] */
+    HOST_FORWARD = 35, /* source, target, position, earlier deliveries, batch; ignored if the target has gone */
+    HOST_FORGET = 36,  /* source; everything that it sent is settled, so its watermarks can be deleted */
 
-    /* Loans. A consumer's deliveries are numbered, and taken back by epochs, as in a ledger. */
-    HOST_LEND = 37,      /* consumer, epoch, queue, position, delivery count, run */
-    HOST_REPORT = 38,    /* consumer, epoch, how many are handed over, waiting; a new epoch gives back the rest */
-    HOST_RECALL = 39,    /* consumer, epoch; asks for a new epoch */
-    HOST_REPAY = 40,     /* queue, from, to -> ; these are settled; answered after a sync */
-    HOST_RETURN = 41,    /* queue, from, to, delivery count, delay ms or -1 -> ; to be retried; after a sync */
-    HOST_RECONCILE = 42, /* unsure, [[queue, ranges]...]: of all loans, the sender has only these; before borrowing */
-    HOST_HOLDING = 43, /* consumer, queue, from, to: it took these before it was opened anew, so their groups are its */
+    /*
+     * Remote delivery: the owner lends messages to a consumer on another host. Deliveries are numbered, and recalled by
+     * advancing an epoch, as in delivery_log.h.
+     */
+    HOST_LEND = 37,   /* consumer, epoch, queue, position, delivery count, batch */
+    HOST_REPORT = 38, /* consumer, epoch, delivered count, waiting; a new epoch returns the undelivered ones */
+    HOST_RECALL = 39, /* consumer, epoch; asks for a new epoch */
+    HOST_REPAY = 40,  /* queue, from, to -> ; these are settled; answered after a sync */
+    HOST_RETURN = 41, /* queue, from, to, delivery count, delay ms or -1 -> ; to be retried; after a sync */
+    /* unsure, [[queue, ranges]...]: the only lent messages that the sender still has; sent before it consumes */
+    HOST_RECONCILE = 42,
+    /* consumer, queue, from, to: it received these before it was reopened, so it keeps their message groups */
+    HOST_HOLDING = 43,
 
     HOST_FEEDING = 47, /* a subscription's queue | nil -> whether the receiver's publishers feed it, [member's id...] */
 
     /*
-     * Moves. A run that a consumer still holds is forwarded with a last field,
-     * custody = [the consumer's host, the host that delivered it, that host's queue, the position there].
+     * Moving a queue to a new owner. A batch that a consumer has not acknowledged yet is forwarded as held, with an
+     * extra last field:
+     *   custody = [the consumer's host, the host that delivered it, that host's queue, the position there]
      */
-    HOST_RESOLVE = 80,   /* source, from, to, earlier deliveries: held ones were given back; with 65535, settled */
-    HOST_INHERITED = 81, /* source, from, to: the sender has these as held; first on a new link */
-    HOST_CUSTODY = 82,   /* consumer, [[custody, count]...]: all held ones that are thought to be with its host */
+    /* source, from, to, earlier deliveries: these held messages were returned, or settled if the count is 65535 */
+    HOST_RESOLVE = 80,
+    HOST_INHERITED = 81, /* source, from, to: the sender has these messages as held; sent first on a new link */
+    HOST_CUSTODY = 82,   /* consumer, [[custody, count]...]: the held messages that its host is thought to have */
     HOST_IDENTIFY = 83,  /* consumer, connection, number: who it is on its own host; follows VERB_CONSUME */
     HOST_EXISTS = 84,    /* connection, number -> whether that consumer still exists */
-    HOST_GROUPS = 85,    /* target, [[[host, connection, number], [group...]]...] -> whether it serves, and took them */
-    HOST_SUCCEED = 86,   /* name -> whether it has no more to tell of its groups, [[host that may have...]...] */
-    HOST_TRACE = 87,     /* name, retired host, target -> the queue that this fed or 0, whether it knows it retired */
+    /* target, [[[host, connection, number], [message group...]]...] -> whether it serves the queue and took them */
+    HOST_GROUPS = 85,
+    HOST_SUCCEED = 86, /* name -> whether it has reported all its message groups, [[host that may have more...]...] */
+    /*
+     * name, retired host, target -> the queue that `target` forwarded to or 0, whether it knows that the host is
+     * retired
+     */
+    HOST_TRACE = 87,
 } host_verb_t;
 
 typedef enum {
     OFFER_OPEN = 0,     /* forward to `queue`, within the credit in bytes */
-    OFFER_MOVING = 1,   /* the target is still passing earlier messages on */
+    OFFER_MOVING = 1,   /* the target is still forwarding earlier messages to the new owner */
     OFFER_RELEASED = 2, /* they are now in `queue` of `host`, which is the next target; zeros when there are none */
     OFFER_GONE = 3,     /* the temporary queue no longer exists */
 } offer_answer_t;

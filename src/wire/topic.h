@@ -1,27 +1,30 @@
 /*
- * A live topic link, from a publisher's XPUB (with inverted matching) to a subscriber's bound XSUB. Every frame starts
- * with the array [verb, publisher, fields...], where `publisher` is the id of the publishing connection. Readers ignore
- * verbs and fields that they do not know.
+ * The protocol of a live topic link, from a publisher's XPUB (with inverted matching) to a subscriber's bound XSUB.
+ * Every frame starts with the array [verb, publisher, fields...], where `publisher` is the id of the publishing
+ * connection. Readers ignore verbs and fields that they do not know.
  *
- * Positions count the messages that the subscription matches, and a link begins at `start`. A position past the one
- * expected is a gap of exactly the difference.
+ * Positions count the messages that match the subscription, beginning at `start`. If a position is past the expected
+ * one, the difference is the exact size of a gap. A mark (TOPIC_MARK) states the publisher's current position. `link`
+ * rises each time that a publisher starts again with a subscriber.
  *
- * A message costs the size of its item plus TOPIC_MESSAGE_COST. A publisher sends while the cost that it has sent is
- * below `released` plus the window in the subscriber's record.
+ * Flow control: a message costs its encoded size plus TOPIC_MESSAGE_COST. A publisher sends while its total cost sent
+ * is below `released` plus the window in the subscriber's record.
  *
- * A subscriber's frames go to all its publishers, and it drops those for one that has TOPIC_UNREAD_LIMIT unread. So a
- * publisher that awaits anything asks again after every quarter of that many.
+ * A subscriber's frames go to all its publishers, and are dropped for one that has TOPIC_UNREAD_LIMIT frames unread. So
+ * a publisher that awaits an answer asks again each time that it has read a quarter of that many.
  *
- * `link` rises each time that a publisher starts anew with a subscriber.
+ * Between hosts, a subscriber subscribes to TOPIC_GREETING, a prefix that no frame has. ZeroMQ repeats the subscription
+ * on each new connection, and the publisher answers with a mark. It sends nothing before the first greeting, so that
+ * the first clock reading is fresh.
  *
- * Between hosts, a subscriber subscribes to TOPIC_GREETING, a prefix that no frame has. ZeroMQ repeats that on each new
- * connection, and the publisher answers with a mark. It sends nothing before the first greeting, so that the first
- * clock reading is fresh. There only a mark can make a gap. Data past the expected position, and a mark whose cost is
- * more than was received, follow frames that a connection lost: they are ignored, and if the mark asks for an answer,
- * that is TOPIC_RESEND. Only when the mark's `released` is more than was received too are those frames gone for good.
+ * Between hosts only a mark can report a gap. If data is past the expected position, or a mark's cost is more than was
+ * received, then a broken connection has lost frames. The subscriber ignores that frame, and replies with TOPIC_RESEND
+ * if the mark asks for an answer. The lost frames are gone for good only if the mark's `released` is also more than was
+ * received.
  *
- * A publisher that cannot get its last mark confirmed also leaves it in the registry, as the value of a record of
- * REGISTRY_END_RECORDS whose key is the subscriber's id followed by its own. The dispatchers take it to another host.
+ * If a publisher cannot get its last mark confirmed, it also writes the mark to the registry, in a REGISTRY_END_RECORDS
+ * record whose key is the subscriber's id followed by its own. The dispatchers copy that record to the subscriber's
+ * host.
  */
 #ifndef WIRE_TOPIC_H
 #define WIRE_TOPIC_H
@@ -37,9 +40,9 @@ typedef enum {
     /* To the subscriber. A link starts with a mark. */
     TOPIC_MARK =
         1, /* version, link, start, position, sent, released, topic_ask_t, boot clock | nil on one host, host */
-    TOPIC_DATA = 2, /* position | nil for the next, sender's boot clock in ms; runs fill the rest of the frame */
+    TOPIC_DATA = 2, /* position | nil for the next, sender's boot clock in ms; batches fill the rest of the frame */
 
-    /* To all of a subscriber's publishers, of which each heeds its own. */
+    /* These go to all of a subscriber's publishers. Each ignores those that name another publisher. */
     TOPIC_CREDIT = 3, /* link, released; it also says that the subscriber is making progress */
     TOPIC_ACK = 4, /* link, released, position, the topic_ask_t that it answers; all before the position is buffered */
     TOPIC_BYE = 5, /* the subscription has ended; `publisher` is all zeros */
@@ -65,7 +68,7 @@ typedef struct {
 } topic_head_t;
 
 void topic_head_pack(buffer_t *out, const topic_head_t *head);
-/* Leaves `frame` at the runs, if there are any. */
+/* Leaves `frame` at the batches, if there are any. */
 bool topic_head_scan(scan_t *frame, topic_head_t *head);
 
 static inline uint64_t topic_cost(uint64_t count, uint64_t messages_size)

@@ -1,16 +1,37 @@
 #!/bin/bash
-# Each layer uses only those before it, the engine is pure, and the library is a polite guest.
+# Code uses only the layers and sub-folders below it, the engine is pure, and the library leaves its host process alone.
 # shellcheck source=tests/checks/common.sh
 . "$(dirname "$0")/common.sh"
 
-LAYERS=(base message selector wire registry link client queue store directory dispatcher)
+# The layers of src, lowest first, each with its sub-folders, lowest first. A file may include headers from its own
+# folder and from anything earlier, so no include circle can cross a folder. "." stands for the files at the top of the
+# layer. A header that is named here ranks by itself, apart from those files.
+ORDER='
+base        . containers config
+message     .
+selector    .
+wire        .
+registry    .
+link        os io uplink pub sub
+client      util rpc send receive txn api simple
+queue       engine.h util core backlog delivery hosts binding ingest cluster admin .
+store       util journal db .
+directory   .
+dispatcher  os net storage mesh .
+'
+# A unit is a .c file with its header, or either alone.
+MAX_UNITS=20
 
-# includes_only "FOLDER..." PATH...: prints each quoted include from any other folder.
-includes_only() {
-    local allowed=${1// /|}
+mapfile -t LAYERS < <(awk 'NF { print $1 }' <<<"$ORDER")
+
+quoted_includes() {
     cd "$SOURCES"
-    find_lines -rn --include='*.[ch]' '^ *# *include *"' "${@:2}" |
-        find_lines -vE "include *\"(($allowed)/[a-z0-9_]+|[a-z0-9_]+)\.(h|inc)\""
+    find_lines -rn --include='*.[ch]' '^ *# *include *"' "$@"
+}
+
+# includes_only "FOLDER..." PATH...: prints each quoted include from outside those folders and their sub-folders.
+includes_only() {
+    quoted_includes "${@:2}" | find_lines -vE "include *\"((${1// /|})/[a-z0-9_/]+|[a-z0-9_]+)\.(h|inc)\""
 }
 
 layer_includes_only_those_before_it() {
@@ -21,8 +42,39 @@ layer_includes_only_those_before_it() {
     includes_only "$allowed$layer" "src/$layer"
 }
 
-every_folder_of_src_is_a_layer() {
-    find "$SOURCES/src" -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | find_lines -vxF "$(printf '%s\n' "${LAYERS[@]}")"
+# Prints the entries of ORDER as paths under src, lowest first.
+ordered_paths() {
+    awk '{ for (i = 2; i <= NF; i++) print ($i == "." ? $1 : $1 "/" $i) }' <<<"$ORDER"
+}
+
+sub_folders_include_only_those_before_them() {
+    quoted_includes src | awk -F '[:"]' '
+        function rank_of(path) {
+            if (!(path in rank))
+                sub("/[^/]*$", "", path)
+            return path in rank ? rank[path] : 0
+        }
+        NR == FNR { rank[$0] = NR; next }
+        $4 ~ "/" && rank_of($4) > rank_of(substr($1, length("src/") + 1)) {
+            print $1 ":" $2 ": " $4 " comes later in the order"
+        }' <(ordered_paths) -
+}
+
+every_folder_of_src_is_in_the_order() {
+    find "$SOURCES/src" -name '*.[ch]' -printf '%P\n' | sed 's|/[^/]*$||' | sort -u >"$SCRATCH/folders"
+    ordered_paths | find_lines -v '\.h$' >"$SCRATCH/ordered"
+    compare_lists src "$SCRATCH/folders" ORDER "$SCRATCH/ordered"
+}
+
+no_folder_has_too_many_units() {
+    cd "$SOURCES"
+    find src bin -name '*.[ch]' | sed 's/\.[ch]$//' | sort -u | sed 's|/[^/]*$||' | sort | uniq -c |
+        awk -v limit="$MAX_UNITS" '$1 > limit { print $2 " has " $1 " units; the limit is " limit }'
+}
+
+# Each tool's folder may use bin/common, which uses none of them. So no include circle crosses a folder of bin either.
+dispatcher_tool_uses_no_other_tool() {
+    includes_only "${LAYERS[*]} common" bin/dispatcher bin/zjms-dispatcher.c
 }
 
 client_tool_stays_out_of_the_dispatcher() {
@@ -42,7 +94,9 @@ public_headers_hide_the_dependencies() {
 imports_of() { nm -Du "$@" | sed 's/.* //; s/@.*//'; }
 
 engine_touches_no_socket_file_clock_thread_or_random_source() {
-    nm -Au src/queue/.libs/*.o |
+    # The list comes from the sources, so a missing object fails the check and a stale one is ignored.
+    (cd "$SOURCES" && find src/queue src/base/containers -name '*.c') | sed -E 's|([^/]*)\.c$|.libs/\1.o|' |
+        xargs nm -Au |
         find_lines -E ' (zmq_.*|sqlite3_.*|pthread_.*|clock_gettime|time|zclock_.*|open(at)?(64)?|fopen(64)?|read|write|mmap(64)?|socket|rand(om)?|getrandom|uid_random)$'
 }
 
@@ -64,7 +118,10 @@ no_clock_is_read_inside_min_or_max() {
 for layer in "${LAYERS[@]}"; do
     check layer_includes_only_those_before_it "$layer"
 done
-check every_folder_of_src_is_a_layer
+check sub_folders_include_only_those_before_them
+check every_folder_of_src_is_in_the_order
+check no_folder_has_too_many_units
+check dispatcher_tool_uses_no_other_tool
 for tool in send recv shell; do
     check client_tool_stays_out_of_the_dispatcher "$tool"
 done

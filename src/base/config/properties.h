@@ -20,7 +20,7 @@ typedef struct {
     const char *place;   /* "FILE, line N: ", or empty */
 } properties_entry_t;
 
-/* Given each entry in order. A failure ends the reading, and its detail gains the entry's place. */
+/* Called for each entry in order. A failure stops the reading, and its detail is prefixed with the file and line. */
 typedef zjms_err_t properties_fn(void *user, const properties_entry_t *entry);
 
 /* `origin` names the bytes in errors. What is not text at all gives ZJMS_ECONFIG. */
@@ -34,8 +34,8 @@ zjms_err_t properties_visit(const char *const *entries, properties_fn *accept, v
 /* An item of a list without the blanks around it. */
 slice_t properties_trim(slice_t text);
 /*
- * Refuse an entry with a mistake, and a value in quotes or with a comment after it: the syntax has neither, so they
- * would become part of it. A backslash before the quote or the # says that this is meant.
+ * Refuses an entry with bad syntax, a quoted value, or a value followed by a comment. The format has no quotes or
+ * trailing comments, so they would silently become part of the value. A backslash before the quote or # allows it.
  */
 zjms_err_t properties_check(const properties_entry_t *entry);
 /* Check a path that was written in `file` (NULL: in the environment), and make it absolute. The caller frees it. */

@@ -43,7 +43,7 @@ static bool read_amount(const char *text, amount_t *amount)
     return at != text;
 }
 
-/* Rounds up, so that a small amount never turns into the 0 that means something else. */
+/* Rounds up, so that a small amount never becomes 0, which has a special meaning. */
 static bool scale_amount(amount_t amount, uint64_t scale, uint64_t *result)
 {
     uint64_t product;

@@ -1,4 +1,4 @@
-/* The table of settings: each one's key, its place in settings_t and how its value is read. */
+/* The table of settings: each one's key, its field in settings_t and its parser. Add a new setting in setting.c. */
 #ifndef BASE_CONFIG_SETTING_H
 #define BASE_CONFIG_SETTING_H
 

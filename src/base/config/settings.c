@@ -23,7 +23,7 @@ typedef struct {
     list_t link;
     const setting_t *setting;
     policy_t policy;  /* only the setting's field counts */
-    char *complaint;  /* for a pattern in another broker's syntax, unless literal_names turns out to be set */
+    char *complaint;  /* the error for a pattern in another broker's syntax; dropped if literal_names is set */
     bool is_optional; /* whether the reader may do without it */
     char pattern[];
 } rule_t;
@@ -41,7 +41,7 @@ typedef struct {
     loaded_t *loaded;
     const char *file;
     unsigned scopes;
-    bool is_homes; /* the file that every program of the home reads */
+    bool is_homes; /* whether this is the home's own file, which every program reads */
 } source_t;
 
 static loaded_t *loaded_of(const settings_t *settings)
@@ -72,7 +72,7 @@ static bool is_among(const char *key, const char *const *keys)
     return *keys != NULL;
 }
 
-/* Whether a client would go wrong without the entry, as far as a key that may be misspelt can tell. */
+/* Whether ignoring this bad entry could make a client misbehave. Its key may be misspelt, so this is a best guess. */
 static bool is_for_clients(const properties_entry_t *entry)
 {
     static const char *const dispatchers[] = {"host",
@@ -89,7 +89,7 @@ static bool is_for_clients(const properties_entry_t *entry)
                                               "redelivery_delay",
                                               "auto_create",
                                               NULL};
-    /* Clients follow the dispatcher in these, and no dispatcher has started with a misspelt one. */
+    /* Clients get these from the dispatcher, which refuses to start if one is misspelt. */
     static const char *const shared[] = {"listen", "advertise", "key_file", NULL};
     const char *key = entry->key, *dot = strrchr(key, '.');
     if (slice_starts_with(slice_of(key), "queue.") || strcmp(key, "queue") == 0)
@@ -168,7 +168,7 @@ static zjms_err_t add_rule(const source_t *source, const properties_entry_t *ent
     return foreign_check(slice_of(rule->pattern)) == ZJMS_OK ? ZJMS_OK : keep_error(entry->place, &rule->complaint);
 }
 
-/* It takes all the sources to know whether a name is meant literally. */
+/* This runs after all sources are read, because any of them may set literal_names. */
 static zjms_err_t check_rules(loaded_t *self)
 {
     zjms_err_t err = ZJMS_OK;
@@ -259,7 +259,7 @@ static zjms_err_t read_home_file(loaded_t *self, const char *named_file)
     source_t source = {self, named_file ? named_file : path.data, SETTING_FOR_HOME | SETTING_FOR_DESTINATION, true};
     zjms_err_t err = properties_read(source.file, !named_file, accept_entry, &source);
     buffer_free(&path);
-    /* The file may not even exist, so it is the wrong thing to blame. */
+    /* The home cannot be entered, so report that instead of a file that may not exist. */
     if (err == ZJMS_ESECURITY && !named_file && eaccess(self->settings.home, X_OK) != 0)
         return error_from_errno(errno,
                                 "cannot open the home %s (join its Unix group, or choose another with ZJMS_HOME)",
@@ -302,7 +302,7 @@ static bool find_own_address(const char *interface, char text[INET_ADDRSTRLEN])
     return is_found;
 }
 
-/* Nobody can dial a wildcard, or the name of an interface. */
+/* Other hosts cannot dial a wildcard or an interface name, so advertise a real address. */
 static zjms_err_t advertise_listen(settings_t *settings)
 {
     const char *start = settings->listen + strlen("tcp://"), *port = strrchr(settings->listen, ':');

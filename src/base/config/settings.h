@@ -1,6 +1,7 @@
 /*
  * The settings of one home, as zjms.conf(5) lists them. They are read once and never change, so any thread may read
- * them. Later sources win: the defaults, the home's zjms.conf (or $ZJMS_CONFIG), a factory's file, then ZJMS_<KEY>.
+ * them. Later sources win: the defaults, the home's zjms.conf (or $ZJMS_CONFIG), a factory's file, and then environment
+ * variables, such as ZJMS_MAX_DISK for max_disk.
  */
 #ifndef BASE_CONFIG_SETTINGS_H
 #define BASE_CONFIG_SETTINGS_H
@@ -50,21 +51,21 @@ zjms_err_t settings_load_beside(const settings_t *base, const char *factory_path
 zjms_err_t settings_load_with(const char *factory_path, const char *const *entries, const settings_t **self_p);
 
 /*
- * Which mistakes in the home's file are passed over, with their lines. The functions above load for a client, so a slip
- * that concerns the dispatcher alone does not stop every program of the host.
+ * Who reads the settings, which decides what bad lines in the home's file are ignored. The functions above load for a
+ * client, so a mistake that affects only the dispatcher does not stop every program on the host.
  */
 typedef enum { SETTINGS_FOR_DISPATCHER, SETTINGS_FOR_CLIENT, SETTINGS_FOR_ADMINISTRATOR } settings_reader_t;
 
-/* A dispatcher passes over no mistake, and an administrator's tool over all. */
+/* A dispatcher ignores no bad line, and an admin tool ignores them all. */
 zjms_err_t settings_load_for(settings_reader_t reader, const settings_t **self_p);
-/* The first mistake that was passed over, or NULL. */
+/* The error for the first bad line that was ignored, or NULL. */
 const char *settings_mistake(const settings_t *self);
 
 /* Another reference to the same settings, to be destroyed separately. */
 const settings_t *settings_share(const settings_t *self);
 void settings_destroy(const settings_t **self_p);
 
-/* `destination` is canonical. This walks the rules, so keep the result off the path of each message. */
+/* `destination` must be canonical. This searches the rules, so cache the result instead of calling it per message. */
 policy_t settings_policy(const settings_t *self, slice_t destination);
 
 #endif

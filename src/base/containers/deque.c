@@ -29,7 +29,7 @@ static char *address(const deque_t *self, size_t element_size, uint32_t place)
     return self->memory + deque_slot(self, place) * element_size;
 }
 
-/* How many places below `place`, and how many above it, follow on from it in memory. */
+/* How many elements below `place`, and how many above it, are adjacent to it in memory. */
 static uint32_t joined_below(const deque_t *self, uint32_t place)
 {
     return MIN(place & block_mask(self), deque_slot(self, place) & block_mask(self));

@@ -1,8 +1,8 @@
 /*
- * An array of equal elements that is cheap to change. All zeros is an empty one.
+ * A double-ended array of fixed-size elements with cheap insertion and removal anywhere. All zeros is an empty one.
  *
- * A large one is a tiered vector: each block of it is circular, so a change in the middle moves one element of each
- * block on its way, and costs about the square root of the count. Neighbours therefore need not be so in memory.
+ * A large one is a tiered vector. Each block is circular, so a change in the middle moves one element per block and
+ * costs about the square root of the count. Neighbouring elements may therefore not be adjacent in memory.
  */
 #ifndef BASE_CONTAINERS_DEQUE_H
 #define BASE_CONTAINERS_DEQUE_H
@@ -42,7 +42,7 @@ void *deque_try_insert(deque_t *self, size_t element_size, uint32_t index);
 void deque_erase(deque_t *self, size_t element_size, uint32_t index, uint32_t count);
 void deque_free(deque_t *self);
 
-/* In a deque of things that lie in order and apart, the index of the first whose end is past `number`. */
+/* Binary search in a deque of sorted ranges: returns the index of the first one that ends after `number`. */
 static inline uint32_t deque_first_ending_after(const deque_t *self, uint64_t number,
                                                 uint64_t (*end_at)(const deque_t *self, uint32_t index))
 {

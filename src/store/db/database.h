@@ -1,6 +1,7 @@
 /*
- * One SQLite database. The first failure sticks, and makes every later query do nothing and find nothing, so that a
- * caller checks once, at the end. A rollback clears it. Queries of one that is not open find nothing too.
+ * A wrapper for one SQLite database. The first failure is remembered, and later queries then do nothing and find
+ * nothing, so a caller checks only once, at the end. A rollback clears the failure. Queries on a closed database also
+ * find nothing.
  */
 #ifndef STORE_DB_DATABASE_H
 #define STORE_DB_DATABASE_H
@@ -20,7 +21,7 @@ typedef enum {
     DATABASE_READ_ONLY,
 } database_mode_t;
 
-/* Where sentences for an operator go. */
+/* A callback that receives warnings for the operator. */
 typedef struct {
     void (*call)(void *user, const char *sentence);
     void *user;
@@ -44,9 +45,9 @@ typedef struct {
         sqlite3_stmt *statement;
     } prepared[DATABASE_STATEMENTS];
     uint64_t work;         /* roughly the bytes that the open transaction has changed */
-    totals_entry_t cached; /* of the queue last touched */
-    positions_t damaged;   /* rows that were reported */
-    buffer_t packed;       /* a run on its way in */
+    totals_entry_t cached; /* the totals of the queue that was used last */
+    positions_t damaged;   /* damaged rows that were already reported */
+    buffer_t packed;       /* scratch space for the message batch being inserted */
 } database_t;
 
 typedef struct {
@@ -66,7 +67,7 @@ typedef struct {
 zjms_err_t database_open(database_t *self, const char *path, database_mode_t mode, reporter_t reporter);
 void database_close(database_t *self);
 
-/* Start a query. `sql` is a literal, whose address finds the prepared statement; blobs are borrowed. */
+/* Starts a query. `sql` must be a literal, since its address is the statement cache's key. Blobs are not copied. */
 sqlite3_stmt *database_query(database_t *self, const char *sql, const parameter_t *parameters, size_t count);
 /* Move to the next row of results, if there is one. */
 bool database_step(database_t *self, sqlite3_stmt *statement);
@@ -85,11 +86,11 @@ static inline bool database_is_ok(const database_t *self)
     return self->failure.code == ZJMS_OK;
 }
 
-/* The failure that stuck, if any, which becomes the error detail. */
+/* Returns the remembered failure, if any, and makes it this thread's error detail. */
 zjms_err_t database_status(const database_t *self);
-/* Make this thread's error detail stick. */
+/* Remembers `err` and this thread's error detail as the database's failure. */
 void database_fail(database_t *self, zjms_err_t err);
-/* If the failure is damage to the file's structure, clear it, and say so: other parts may be readable. */
+/* If the failure is corruption of the file, clears it and returns true, since other parts may still be readable. */
 bool database_clear_corruption(database_t *self);
 void reporter_printf(reporter_t reporter, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

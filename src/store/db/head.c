@@ -1,7 +1,8 @@
 /*
- * Marks are stored as stretches of equal ones, each a little-endian uint16_t length and mark. In a row of several runs,
- * four MessagePack integers for each follow: the positions skipped before it, its count, its weight, and its time less
- * that of the run before. The body is the runs end to end.
+ * Delivery counts are run-length encoded in the `marks` column, as pairs of little-endian uint16_t: a length and a
+ * count. If the row has several batches, four MessagePack integers follow for each: the positions skipped before it,
+ * its message count, its mean message size, and its time minus that of the previous batch. The body is the batches end
+ * to end.
  */
 #include "store/db/head.h"
 
@@ -12,7 +13,7 @@
 #include "store/util/checksum.h"
 
 enum {
-    PIECE_OVERHEAD = 160, /* roughly what a row costs beside its items */
+    PIECE_OVERHEAD = 160, /* roughly the bytes that a row takes besides its messages */
     LEAST_SPARSE_SIZE = 1024,
 };
 
@@ -21,7 +22,7 @@ typedef struct {
     uint16_t delivery_count;
 } live_range_t;
 
-/* Lent until the next is encoded. */
+/* The result is valid until the next call. */
 static slice_t encode_delivery_counts(database_t *database, const head_t *head)
 {
     buffer_t *out = &database->packed;
@@ -128,7 +129,7 @@ static void find_times(head_t *head)
     head->due_ms = delayed ? first_ms : NEVER;
 }
 
-/* Whether keeping only its live stretches would at least halve it. */
+/* Whether keeping only the unsettled messages would at least halve the row's size. */
 static bool is_sparse(const head_t *head)
 {
     if (head->size < LEAST_SPARSE_SIZE)
@@ -200,7 +201,7 @@ void head_save_delivery_counts(database_t *database, head_t *head)
     database_run(database, "UPDATE heads SET checksum = ?, marks = ?, sparse = ? WHERE queue = ? AND last = ?",
                  PARAMETERS(NUMBER(checksum), BLOB(delivery_counts), NUMBER(sparse), NUMBER(head->span.queue),
                             NUMBER(head->span.to - 1)));
-    /* Setting these rewrites their indexes, changed or not. */
+    /* Setting these columns rewrites their indexes even if the values are the same. */
     if (MIN(head->expires_ms, head->due_ms) != old_ms)
         database_run(database, "UPDATE heads SET expires = ?, due = ? WHERE queue = ? AND last = ?",
                      PARAMETERS(TIME(head->expires_ms), TIME(head->due_ms), NUMBER(head->span.queue),

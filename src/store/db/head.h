@@ -1,6 +1,6 @@
 /*
- * The head of a stored row: all but its runs. A row of the database holds one large run or many small ones, so that
- * messages that share no envelope still share the cost of a row.
+ * The header of a stored row: everything but its messages. A row holds one large message batch or many small ones, so
+ * that messages with different envelopes still share the cost of a row.
  */
 #ifndef STORE_DB_HEAD_H
 #define STORE_DB_HEAD_H
@@ -12,7 +12,7 @@
 
 enum { HEAD_MAX_PARTS = 128 };
 
-/* One run of a row. The positions between two parts are marked gone. */
+/* One message batch within a row. Positions between two parts count as settled. */
 typedef struct {
     uint16_t index; /* of its first message */
     uint16_t count;
@@ -26,15 +26,15 @@ typedef struct {
     int64_t body;
     int64_t size;
     int64_t body_checksum;
-    int64_t expires_ms; /* these two are of its earliest live part, and NEVER where they do not apply */
+    int64_t expires_ms; /* this and `due_ms` are those of the earliest unsettled part, or NEVER */
     int64_t due_ms;
-    bool intact; /* if not, `span` is a guess and the rest means nothing */
+    bool intact; /* if false, `span` is a guess and the other fields are meaningless */
     uint32_t part_count;
     row_part_t parts[HEAD_MAX_PARTS];
     uint16_t delivery_counts[BATCH_MAX_COUNT];
 } head_t;
 
-/* The messages that are not gone. */
+/* The number and size of a row's unsettled messages. */
 typedef struct {
     uint32_t count;
     uint64_t bytes;
@@ -42,17 +42,22 @@ typedef struct {
 
 /* Step a query for HEAD_COLUMNS. */
 bool head_next(database_t *database, sqlite3_stmt *query, head_t *head);
-/* Query the heads from a position on, running into later queues, so that a damaged key cannot end a walk early. */
+/*
+ * Queries the heads from a position on. It continues into later queues, so that a damaged key cannot end a scan early.
+ */
 sqlite3_stmt *head_seek(database_t *database, uint64_t queue, uint64_t position);
-/* These two work out `expires_ms` and `due_ms` first. False if the row is there already. */
+/* Both compute `expires_ms` and `due_ms` first. head_insert returns false if the row already exists. */
 bool head_insert(database_t *database, head_t *head);
 void head_save_delivery_counts(database_t *database, head_t *head);
-/* Delete the row, body and all. */
+/* Deletes the row's head and its body. */
 void head_delete(database_t *database, const head_t *head);
 live_t head_live(const head_t *head);
 bool head_part_is_live(const head_t *head, const row_part_t *part);
 
-/* Lend each part's run, on the store's clock, until the next fetch. False if the row is damaged or the query failed. */
+/*
+ * Reads the batch of each part, with times on the store's clock. They are valid until the next fetch. Returns false if
+ * the row is damaged or the query failed.
+ */
 bool head_fetch_batches(database_t *database, const head_t *head, batch_t batches[HEAD_MAX_PARTS]);
 /* Tell the operator, once, that these positions are damaged. */
 void head_report_damage(database_t *database, position_range_t span);

@@ -17,12 +17,12 @@ typedef struct {
     uint32_t count;
 } array_t;
 
-/* A walk over one database's heads, standing on one that is not used yet. */
+/* A cursor over one database's heads. Its current head has not been used yet. */
 typedef struct {
     database_t *database;
     sqlite3_stmt *query;
     bool valid;
-    position_range_t wanted; /* what is left of it */
+    position_range_t wanted; /* the positions that remain to be read */
     head_t head;
 } cursor_t;
 
@@ -94,7 +94,7 @@ static bool pack_wanted_parts(const reader_t *self, const cursor_t *cursor, arra
     return true;
 }
 
-/* The caller packed a placeholder, since the value comes before the rows that decide it. */
+/* Fills in a value that is packed before the rows that determine it. */
 static void fill_placeholder(buffer_t *out, size_t at, uint64_t value)
 {
     value = htobe64(value);
@@ -109,7 +109,7 @@ static size_t pack_placeholder(buffer_t *out)
     return at;
 }
 
-/* Move to the next row that is wanted. Where the table cannot be read, a damaged row there ends the walk. */
+/* Moves to the next wanted row. If the table cannot be read, the scan ends there with a damaged row. */
 static void advance_within(cursor_t *cursor)
 {
     position_range_t wanted = cursor->wanted;
@@ -137,7 +137,10 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
     wanted.from = scan_uint_up_to(fields, INT64_MAX);
     wanted.to = scan_uint(fields);
     uint64_t bytes = scan_uint(fields);
-    /* Rows are read whole, so the large messages of many queues must not all be read at once. */
+    /*
+     * Rows are read whole and can overshoot the budget. Limit the total, or many queues of large messages would fill
+     * memory.
+     */
     if (*self->excess > EXCESS_MOST) {
         pack_uint(out, wanted.from);
         pack_array(out, 0);
@@ -214,14 +217,14 @@ static bool is_placed_before(const head_t *a, const head_t *b)
     return a->span.queue != b->span.queue ? a->span.queue < b->span.queue : a->span.from < b->span.from;
 }
 
-/* A walk over both databases' delayed rows. */
+/* A cursor over the delayed rows of both databases. */
 typedef struct {
     cursor_t cursors[READ_SOURCES];
     bool (*is_before)(const head_t *a, const head_t *b);
     cursor_t *current;
 } due_walk_t;
 
-/* By due time, or else those that are due at `now_ms` by position. */
+/* Starts a scan in order of due time, or a scan of the rows that are due at `now_ms` in order of position. */
 static void due_walk_begin(due_walk_t *walk, const reader_t *reader, bool by_position, int64_t now_ms)
 {
     walk->is_before = by_position ? is_placed_before : is_due_before;
@@ -253,7 +256,7 @@ static const head_t *due_walk_next(due_walk_t *walk)
     return walk->current->valid ? &walk->current->head : NULL;
 }
 
-/* Whether the rows that come first by due time hold nothing that a row beyond the budget should precede. */
+/* Whether reading in order of due time is safe: no row beyond the budget has a message that must come earlier. */
 static bool can_go_by_due_time(const reader_t *self, int64_t now_ms, uint64_t bytes)
 {
     due_walk_t walk;
@@ -286,7 +289,7 @@ static int compare_due_rows(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-/* Returns when the first of the other parts is due. */
+/* Returns the earliest due time among the parts that were not packed. */
 static int64_t pack_due_parts(const reader_t *self, const cursor_t *cursor, int64_t now_ms, buffer_t *packed,
                               buffer_t *list)
 {
@@ -311,7 +314,7 @@ static int64_t pack_due_parts(const reader_t *self, const cursor_t *cursor, int6
     return next_ms;
 }
 
-/* Keeping to due times while many rows are overdue could cost a read of its whole row for each message. */
+/* When many rows are overdue, strict due-time order could read a whole row again for each message in it. */
 static void read_due(const reader_t *self, scan_t *fields, buffer_t *out)
 {
     int64_t now_ms = scan_now(self, fields);
@@ -394,7 +397,7 @@ static void read_expired_queues(const reader_t *self, scan_t *fields, buffer_t *
     array_end(&queues);
 }
 
-/* From its first expired message to its last. Adds to `unexpired` the other runs that reading them costs. */
+/* The range from the row's first expired message to its last. Adds the row's other batches to `unexpired`. */
 static position_range_t expired_span(const head_t *head, int64_t now_ms, uint64_t *unexpired)
 {
     position_range_t span = {head->span.queue, head->span.to, head->span.to};

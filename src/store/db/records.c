@@ -87,7 +87,7 @@ static bool find_row(database_t *database, record_kind_t kind, slice_t key, stor
     return record_next(database, query, record);
 }
 
-/* Give a record that was read from its first row all of its value, which is then kept in `whole`. */
+/* Completes a record that was read from its first row by appending its other parts. `whole` owns the value. */
 static void join_parts(database_t *database, stored_record_t *record, slice_t key, buffer_t *whole)
 {
     if (!record->intact || record->value.size != PART_SIZE)

@@ -1,4 +1,4 @@
-/* A database's records. Times are on the store's clock. */
+/* The key-value records in a database, such as queue definitions and XA branches. Times are on the store's clock. */
 #ifndef STORE_DB_RECORDS_H
 #define STORE_DB_RECORDS_H
 
@@ -16,12 +16,12 @@ typedef struct {
     bool intact;
 } stored_record_t;
 
-/* A record that record_next gave is one row, and is stored as it is. */
+/* A record that came from record_next is a single row, and is stored unchanged. */
 void records_set(database_t *database, const stored_record_t *record);
 void records_unset(database_t *database, record_kind_t kind, slice_t key);
 /* Step a query for RECORD_COLUMNS. The record borrows from the query. */
 bool record_next(database_t *database, sqlite3_stmt *query, stored_record_t *record);
-/* Lend a value until the database rests. It is absent if it is missing, expired or damaged. */
+/* The value is valid until database_reset_queries. It is absent if the record is missing, expired or damaged. */
 slice_t records_find(database_t *database, record_kind_t kind, slice_t key, int64_t now_ms);
 /* Visit those that never expire; a damaged one fails the database. */
 zjms_err_t records_each(database_t *database,

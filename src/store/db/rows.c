@@ -3,7 +3,7 @@
 #include "store/db/totals.h"
 #include "store/util/checksum.h"
 
-/* The first sound head that overlaps `span`. Damaged ones are passed over, and so never changed. */
+/* Finds the first intact head that overlaps `span`. Damaged heads are skipped, so they are never changed. */
 static bool find_head(database_t *database, position_range_t span, head_t *head)
 {
     bool found;
@@ -69,7 +69,7 @@ bool row_writer_fits(const row_writer_t *self, position_range_t span, size_t siz
            position_level(span.from) == position_level(head->span.from) && self->body.size + size <= BATCH_TARGET_SIZE;
 }
 
-/* Returns where the run's marks go, or NULL if it is stored already, as one that is applied again may be. */
+/* Returns where the batch's delivery counts go, or NULL if it is already stored, as it may be during a replay. */
 static uint16_t *add_part(row_writer_t *self, position_range_t span, uint32_t mean_size, const batch_t *batch)
 {
     head_t *head = &self->head;
@@ -103,7 +103,7 @@ void row_writer_put(row_writer_t *self, const row_t *row)
         delivery_counts[i] = given ? (uint16_t)(given[2 * i] | given[2 * i + 1] << 8) : 0;
 }
 
-/* Put the messages of a stored row from `index` on that are in `run`. */
+/* Writes one range of a stored row's messages, starting at `index`. */
 static void put_stored(row_writer_t *self, const head_t *head, uint32_t index, uint32_t mean_size, const batch_t *batch)
 {
     uint64_t from = head->span.from + index;
@@ -185,7 +185,7 @@ static void put_live_ranges(row_writer_t *writer, const head_t *head, const row_
     }
 }
 
-/* False if its runs are damaged or their items cannot be told apart. */
+/* Returns false if the row's batches are damaged or cannot be split into messages. */
 static bool split_row(database_t *database, const head_t *head, buffer_t *copy)
 {
     batch_t batches[HEAD_MAX_PARTS];

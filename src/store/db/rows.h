@@ -1,13 +1,13 @@
 /*
- * Changing a database's rows, with their queues' totals. Doing the same changes again, in order, gives the same rows,
- * which lets a transaction end in the middle of a batch.
+ * Changes a database's rows and keeps each queue's totals in step. Replaying the same changes in order gives the same
+ * rows, so a transaction may end in the middle of a write batch.
  */
 #ifndef STORE_DB_ROWS_H
 #define STORE_DB_ROWS_H
 
 #include "store/db/head.h"
 
-/* Gathers runs into rows. Start with only `database` set. No other change to the rows may come before it is flushed. */
+/* Packs message batches into rows. Initialise only `database`. Flush it before any other change to the rows. */
 typedef struct {
     database_t *database;
     head_t head;
@@ -17,31 +17,31 @@ typedef struct {
 
 /* Whether the open row can take these positions and bytes too. */
 bool row_writer_fits(const row_writer_t *self, position_range_t span, size_t size);
-/* The run's times are on the store's clock. A run that is stored already is left out. */
+/* The batch's times must be on the store's clock. A batch that is already stored is skipped. */
 void row_writer_put(row_writer_t *self, const row_t *row);
 void row_writer_flush(row_writer_t *self);
 /* Flush, and free its memory. */
 void row_writer_close(row_writer_t *self);
 
-/* Raises marks, writing a row once however many of them it gets in succession. Start with only `database` set. */
+/* Raises delivery counts, and writes a row only once for consecutive changes to it. Initialise only `database`. */
 typedef struct {
     database_t *database;
-    position_range_t known; /* the only row here is `head`, if `has_head` */
+    position_range_t known; /* this range has no row other than `head` */
     bool has_head;
     bool is_changed;
     live_t stored;
     head_t head;
 } count_updater_t;
 
-/* Whether marking from the span's start needs no other row. */
+/* Whether the start of `span` can be updated without loading another row. */
 bool count_updater_reaches(const count_updater_t *self, position_range_t span);
-/* Raise the marks of at most one row to `mark`, and move `span` past what was done. */
+/* Raises the counts in at most one row to `delivery_count`, and advances `span` past the part that was done. */
 void count_updater_raise(count_updater_t *self, position_range_t *span, uint16_t delivery_count);
 void count_updater_flush(count_updater_t *self);
 
-/* Put a row of another database, whose runs are given. */
+/* Copies a row from another database, given its head and batches. */
 void rows_copy(database_t *database, const head_t *head, const batch_t *batches);
-/* Add it to its queue's totals. */
+/* Adds a row to its queue's totals. */
 void rows_count(database_t *database, const head_t *head);
 
 /* These two stop once the transaction's work passes `most_work`, and return whether there may be more to do. */

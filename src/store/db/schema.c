@@ -11,6 +11,9 @@
 enum { APPLICATION_ID = 0x7a6a6d73 };
 
 /*
+ * The columns keep their released names: `horizon` is the confirmed sequence, `stamp` the clock anchor, `weight` the
+ * mean message size, `marks` the delivery counts and `run` the message batches.
+ *
  * A row is a small head, which settling rewrites, and a body, which it does not. Heads are keyed by their last position
  * so that one seek finds the row that holds a position. Times are on the store's clock; only delayed rows have `due`,
  * and only the others `expires`.
@@ -33,7 +36,7 @@ static const char *const steps[] = {
     " value BLOB, UNIQUE (kind, key));"
     "CREATE INDEX records_lasting ON records (kind, key) WHERE expires IS NULL;"
     "CREATE INDEX records_expiring ON records (expires) WHERE expires IS NOT NULL;",
-    /* Version 2 has the same tables, with rows of several runs, which version 1 would take for damage. */
+    /* Version 2 has the same tables, but a row may hold several batches, which version 1 would report as damage. */
     "",
 };
 
@@ -121,7 +124,7 @@ void progress_load(database_t *database, progress_t *progress)
     }
     if (!intact && database_is_ok(database))
         database_fail(database,
-                      error_set(ZJMS_ECORRUPT, "the identity in %s is damaged; " SALVAGE_ADVICE, database->path));
+                      error_set(ZJMS_ECORRUPT, "the host id in %s is damaged; " SALVAGE_ADVICE, database->path));
 }
 
 void progress_save(database_t *database, const progress_t *progress)

@@ -1,4 +1,4 @@
-/* The database's tables and their versions, and the one row that says how far it has come. */
+/* The database's tables and their upgrades, and the progress row that says how much of the journal is applied. */
 #ifndef STORE_DB_SCHEMA_H
 #define STORE_DB_SCHEMA_H
 
@@ -15,12 +15,13 @@ extern const schema_t store_schema;
 
 typedef struct {
     uid128_t host;
-    uint64_t sequence;           /* it has every journal entry up to this one, and perhaps part of the next */
-    uint64_t confirmed_sequence; /* and it may lack what the entries up to this one undo */
+    uint64_t sequence; /* every journal entry up to this one is applied, and perhaps part of the next */
+    /* the journal must reach this far: changes that those entries supersede were skipped */
+    uint64_t confirmed_sequence;
     clock_anchor_t clock_anchor;
 } progress_t;
 
-/* Refuse a newer store by its first bytes, since even reading through SQLite makes files. */
+/* Refuses a newer store by reading its first bytes directly, because even a read through SQLite creates files. */
 zjms_err_t schema_check_file(const folder_t *folder);
 /* Read the version, which is 0 for an empty file, and fail for another program's database or a newer version. */
 uint32_t schema_version(database_t *database, const schema_t *schema);

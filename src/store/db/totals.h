@@ -1,4 +1,4 @@
-/* Each queue's totals, kept in step with its rows. The database holds the last one touched in memory. */
+/* Each queue's message count and size, kept in step with its rows. The database caches the entry that was used last. */
 #ifndef STORE_DB_TOTALS_H
 #define STORE_DB_TOTALS_H
 
@@ -9,11 +9,11 @@
 
 /* False if it is damaged. */
 bool totals_from_columns(sqlite3_stmt *row, totals_entry_t *cached);
-/* Lent until another queue's is asked for. Set `changed` to have it saved. */
+/* The entry is valid until another queue's is requested. Set `changed` to have it saved. */
 totals_entry_t *totals_of(database_t *database, uint64_t queue);
-/* Count messages in or, with negative numbers, out. */
+/* Adds messages to the totals, or subtracts them if the numbers are negative. */
 void totals_add(database_t *database, uint64_t queue, uint64_t position, int64_t count, int64_t bytes);
-/* Note that the queue had a position. */
+/* Records that the queue has used a position, so that it is not used again. */
 void totals_note_position(database_t *database, uint64_t queue, uint64_t position);
 void totals_drop(database_t *database, uint64_t queue);
 void totals_delete(database_t *database, uint64_t queue);

@@ -1,12 +1,14 @@
 /*
- * An entry is a header, little-endian, and then its changes:
+ * An entry is a little-endian header followed by its changes:
  *
- *   magic 4 | header checksum 4 | sequence 8 | size 8 | checksum of the changes 8 | stamp 48
+ *   magic 4 | header checksum 4 | sequence 8 | size 8 | checksum of the changes 8 | clock anchor 48
  *
- * The header's checksum covers the fields after it and starts from the entry's offset, so that bytes inside a message
- * do not pass for an entry. Entries are found by their magic rather than by following sizes: that is what tells a torn
- * tail, after which there is nothing newer, from damage in the middle. Once an entry is synced, a header with no
- * changes is put after it, unsynced, so that damage to the last entry does not pass for a torn tail either.
+ * The header's checksum covers the fields after it and is seeded with the entry's offset, so bytes inside a message
+ * cannot be mistaken for an entry.
+ *
+ * Recovery searches for the magic instead of following sizes. That tells a torn last write, which has nothing newer
+ * after it, from damage in the middle. After an entry is synced, an empty header is written behind it without a sync,
+ * so that damage to the last entry is not mistaken for a torn write either.
  */
 #include "store/journal/journal.h"
 
@@ -68,7 +70,7 @@ static uint64_t size_of(int fd)
     return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
-/* Zeros only make later syncs quicker, so it is no failure when the disk has no room for them. */
+/* Preallocating only speeds up later syncs, so a full disk is not a failure here. */
 static uint64_t fill_with_zeros(int fd, uint64_t from, uint64_t to)
 {
     static const char zeros[ZEROS_SIZE];
@@ -136,7 +138,7 @@ typedef struct {
     uint64_t begun;
 } highest_t;
 
-/* List the sound entries after `sequence`. */
+/* Lists the intact entries after `sequence`. */
 static void find_entries(slice_t bytes, uint8_t file, uint64_t sequence, buffer_t *list, highest_t *highest)
 {
     const char *end = bytes.data + bytes.size;
@@ -211,7 +213,10 @@ zjms_err_t journal_load(const journal_t *self, uint64_t sequence, uint64_t confi
     zjms_err_t err = load_up_to(self, sequence, confirmed_sequence, &limit, contents);
     if (err != ZJMS_OK || contents->missing == 0)
         return err;
-    /* A live writer may have overtaken the reading. All before the highest entry seen are complete by now. */
+    /*
+     * A running dispatcher may have written while we read. Entries before the highest one seen are complete now, so
+     * retry.
+     */
     journal_contents_free(contents);
     return load_up_to(self, sequence, confirmed_sequence, &limit, contents);
 }
@@ -240,7 +245,10 @@ zjms_err_t journal_resume(journal_t *self, uint64_t sequence, const journal_cont
         self->next = (journal_location_t){entry->location.offset + entry->changes.size, entry->location.file};
     }
     if (contents->count > 0) {
-        /* If the last entry's sync failed, the cache calls it clean: only writing it again puts it on the disk. */
+        /*
+         * After a failed sync the kernel treats the pages as clean, so the last entry must be written again to reach
+         * the disk.
+         */
         const journal_entry_t *last = &contents->entries[contents->count - 1];
         slice_t whole = {last->changes.data - sizeof(header_t), last->changes.size + sizeof(header_t)};
         int fd = self->files[last->location.file].fd;
@@ -258,7 +266,7 @@ static int write_entry(int fd, uint64_t offset, header_t *header, slice_t change
     struct iovec parts[] = {{header, sizeof *header}, {(void *)changes.data, changes.size}};
     if (pwritev(fd, parts, COUNT_OF(parts), (off_t)offset) == (ssize_t)(sizeof *header + changes.size))
         return 0;
-    /* Going part by part finishes a short write, or finds its cause. */
+    /* Writing each part separately completes a short write, or reports its cause. */
     int cause = file_write(fd, offset, (slice_t){(const char *)header, sizeof *header});
     return cause != 0 ? cause : file_write(fd, offset + sizeof *header, changes);
 }
@@ -272,7 +280,7 @@ zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t
     if (cause != 0)
         return fail(self, cause, "write", self->next.file);
 
-    /* A sync that grows a file costs double. Small entries share that cost; large ones hardly feel it. */
+    /* A sync that grows the file takes twice as long, so grow it ahead for small entries. Large ones hardly notice. */
     uint64_t end = self->next.offset + sizeof header + changes.size;
     uint64_t size = file->size;
     if (end > size)

@@ -11,7 +11,7 @@
 #define MAX_ROTATION_SIZE (8 * MIB)
 #define BASE_RESERVE MIB
 #define RESERVE_STEP (256 * KIB)
-/* Left free on the disk, so that filling it with messages does not take the reserve too. */
+/* This much of the disk stays free, so that filling it with messages does not use up the reserve too. */
 #define DISK_MARGIN MIB
 #define MIN_FREE_SPACE (4 * KIB)
 

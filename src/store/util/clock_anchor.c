@@ -10,7 +10,10 @@
 
 /* A wall clock that reads before 2020 has not been set. */
 #define EARLIEST_SET_WALL_MS INT64_C(1577836800000)
-/* A step back of up to a day is a correction. A longer one is a lost clock, which must not age messages on return. */
+/*
+ * If the wall clock steps back by up to a day, it was corrected. A longer step means that it lost its time, and
+ * messages must not age when it is set right again.
+ */
 #define LONGEST_CORRECTION_MS INT64_C(86400000)
 
 enum { CLOCKS_AGREE_MS = 10000 };
@@ -58,7 +61,7 @@ static void advance(clock_anchor_t *self, int64_t elapsed_ms, int64_t boot_ms, i
     self->likely_wall_ms = wall_ms < expected_wall_ms - LONGEST_CORRECTION_MS ? expected_wall_ms : wall_ms;
 }
 
-/* Version 1.0 stamped a store with its time namespace's own clock, which the wall clock gives away. */
+/* Version 1.0 stored the boot clock of its own time namespace. Comparing with the wall clock detects that. */
 static int64_t elapsed_within_boot(const clock_anchor_t *last, const clock_anchor_t *now)
 {
     int64_t elapsed_ms = now->boot_ms - last->boot_ms;

@@ -15,7 +15,7 @@
 #define SUFFIX_WAL "-wal"
 #define SUFFIX_SHM "-shm"
 
-/* How every report of damage ends. */
+/* The advice at the end of every error about damage. */
 #define SALVAGE_ADVICE "stop the dispatcher and run 'zjms-admin store salvage'"
 
 enum { FOLDER_PATH_SIZE = PATH_MAX - 128 };
@@ -26,7 +26,7 @@ typedef struct {
     char path[FOLDER_PATH_SIZE];
 } folder_t;
 
-/* By value, so that it can be written inside a call. */
+/* A path that is returned by value, so that it can be built inside an argument list. */
 typedef struct {
     char text[PATH_MAX];
 } path_t;
@@ -52,7 +52,7 @@ zjms_err_t sync_path(const char *path);
 /* These return 0 or an errno. Reading appends to `out`, and stops early at the end of the file. */
 int file_read(int fd, uint64_t offset, size_t size, buffer_t *out);
 int file_write(int fd, uint64_t offset, slice_t bytes);
-/* Copy a whole file and sync the copy. Copying a file onto itself makes sure that the disk has what the cache has. */
+/* Copies a whole file and syncs the copy. Copying a file onto itself forces its cached pages to the disk. */
 int file_copy(int from_fd, int to_fd);
 
 #endif

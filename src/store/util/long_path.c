@@ -12,7 +12,7 @@
 
 enum { LONGEST_PLAIN_PATH = 400 };
 
-/* SQLite's own would follow the link in /proc back to the long path. */
+/* SQLite's own xFullPathname would resolve the link in /proc back to the long path. */
 static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *out)
 {
     (void)vfs;

@@ -1,10 +1,13 @@
-/* SQLite takes paths of up to 512 bytes. A longer one is reached through a descriptor of its folder. */
+/*
+ * Opens databases whose path is longer than SQLite's limit of 512 bytes, through /proc/self/fd. SQLite expands relative
+ * paths and symbolic links before it checks the limit, so this needs a copy of the default VFS that does not.
+ */
 #ifndef STORE_UTIL_LONG_PATH_H
 #define STORE_UTIL_LONG_PATH_H
 
 #include "store/util/folder.h"
 
-/* What to give sqlite3_open_v2 for `path`, or for memory if it is NULL. Close a descriptor after the database. */
+/* Gives the name and VFS for sqlite3_open_v2. A NULL `path` means memory. Close `folder_fd` after the database. */
 zjms_err_t long_path_resolve(const char *path, path_t *name, const char **vfs, int *folder_fd);
 
 #endif

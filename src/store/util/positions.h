@@ -18,7 +18,7 @@ typedef struct {
     uint32_t range_count;
 } positions_t;
 
-/* False, with the set unchanged, when it has too many separate spans. */
+/* Returns false, and leaves the set unchanged, if it has too many separate ranges or memory runs out. */
 bool positions_add(positions_t *self, position_range_t span);
 bool positions_cover(const positions_t *self, position_range_t span);
 bool positions_overlap(const positions_t *self, position_range_t span);
