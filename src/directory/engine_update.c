@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "queue/memory.h"
+#include "queue/util/memory.h"
 #include "registry/names.h"
 
 static void tell_subscription(engine_t *engine, const char *name, const entry_t *entry)

@@ -9,10 +9,13 @@
  * 6. The cache's pages lie in order and apart, each has `live` messages, and `cached_bytes` is their memory.
  * 7. A consumer's `settled` and `taken` add up to `handed`, and a list of spans has the totals of its members.
  */
-#include "queue/backlog.h"
-#include "queue/consumer.h"
-#include "queue/journal.h"
-#include "queue/rest.h"
+#include "queue/backlog/queue.h"
+#include "queue/backlog/state.h"
+#include "queue/core/write_batch.h"
+#include "queue/delivery/consumer.h"
+#include "queue/delivery/delivery_range.h"
+#include "queue/delivery/redelivery.h"
+#include "queue/delivery/state.h"
 
 #define REQUIRE(condition, queue)                                                               \
     do {                                                                                        \
@@ -56,10 +59,10 @@ static bool has_one_holder_each(const queue_t *queue)
     ranges_add_all(&unclaimed, &queue->busy);
     bool is_sound = true;
     /* A lent consumer's spans only mirror a loan's. */
-    LIST_EACH (const consumer_t, consumer, &queue->engine->consumers, link)
-        is_sound = is_sound && (consumer->is_lent || (claim_spans(&unclaimed, queue, &consumer->taken) &&
+    LIST_EACH (const consumer_t, consumer, &queue->engine->delivery->consumers, link)
+        is_sound = is_sound && (consumer->ops->is_remote || (claim_spans(&unclaimed, queue, &consumer->taken) &&
                                                       claim_spans(&unclaimed, queue, &consumer->prefetched)));
-    LIST_EACH (const rest_t, rest, &queue->rests, link)
+    LIST_EACH (const rest_t, rest, &queue->delivery->rests, link)
         is_sound = is_sound && claim_span(&unclaimed, &rest->span);
     ranges_free(&unclaimed);
     return is_sound;
@@ -127,17 +130,17 @@ static bool adds_up(const spans_t *spans)
 zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uint64_t queue), void *user)
 {
     bool is_synced = stored && engine_is_synced(self, journal_horizon(self));
-    LIST_EACH (const queue_t, queue, &self->queues, link) {
+    LIST_EACH (const queue_t, queue, &self->backlog->queues, link) {
         totals_t totals = is_synced ? stored(user, queue->number) : (totals_t){0};
         zjms_err_t err = check_held(queue);
         if (err != ZJMS_OK || (err = check_totals(queue, is_synced ? &totals : NULL)) != ZJMS_OK)
             return err;
     }
     uint64_t memory = 0;
-    LIST_EACH (const page_t, page, &self->cache, link)
+    LIST_EACH (const page_t, page, &self->backlog->cache, link)
         memory += page->memory;
-    REQUIRE(self->cached_bytes == memory, "the cache");
-    LIST_EACH (const consumer_t, consumer, &self->consumers, link) {
+    REQUIRE(self->backlog->cached_bytes == memory, "the cache");
+    LIST_EACH (const consumer_t, consumer, &self->delivery->consumers, link) {
         REQUIRE(consumer->settled + consumer->taken.count == consumer->delivered, "a consumer");
         REQUIRE(adds_up(&consumer->taken) && adds_up(&consumer->prefetched), "a consumer");
     }

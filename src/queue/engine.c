@@ -1,32 +1,53 @@
 #include "queue/engine.h"
 
-#include "queue/admin.h"
-#include "queue/affinity.h"
-#include "queue/backlog.h"
-#include "queue/borrow.h"
-#include "queue/browse.h"
-#include "queue/debt.h"
-#include "queue/dispatch.h"
-#include "queue/fanout.h"
-#include "queue/forward.h"
-#include "queue/gathering.h"
-#include "queue/individual.h"
-#include "queue/inflow.h"
-#include "queue/inheritance.h"
-#include "queue/intake.h"
-#include "queue/journal.h"
-#include "queue/lend.h"
-#include "queue/prefetch.h"
-#include "queue/pull.h"
-#include "queue/replay.h"
-#include "queue/rest.h"
-#include "queue/room.h"
-#include "queue/schedule.h"
-#include "queue/settle.h"
-#include "queue/succession.h"
-#include "queue/trace.h"
-#include "queue/transfer.h"
-#include "queue/xa.h"
+#include "queue/admin/admin.h"
+#include "queue/admin/browse.h"
+#include "queue/admin/scatter_gather.h"
+#include "queue/admin/state.h"
+#include "queue/backlog/backlog.h"
+#include "queue/backlog/delivery_limit.h"
+#include "queue/backlog/queue.h"
+#include "queue/backlog/schedule.h"
+#include "queue/backlog/state.h"
+#include "queue/binding/consume.h"
+#include "queue/binding/coverage.h"
+#include "queue/binding/state.h"
+#include "queue/binding/subscription.h"
+#include "queue/cluster/consumer_probe.h"
+#include "queue/cluster/forward.h"
+#include "queue/cluster/forward_trace.h"
+#include "queue/cluster/group_handover.h"
+#include "queue/cluster/inbound.h"
+#include "queue/cluster/membership.h"
+#include "queue/cluster/proxy_consumer.h"
+#include "queue/cluster/remote_ack.h"
+#include "queue/cluster/remote_delivery.h"
+#include "queue/cluster/state.h"
+#include "queue/cluster/unacked_export.h"
+#include "queue/cluster/unacked_import.h"
+#include "queue/core/write_batch.h"
+#include "queue/delivery/connection.h"
+#include "queue/delivery/consumer.h"
+#include "queue/delivery/delivery_range.h"
+#include "queue/delivery/dispatch.h"
+#include "queue/delivery/group_affinity.h"
+#include "queue/delivery/individual_ack.h"
+#include "queue/delivery/prefetch.h"
+#include "queue/delivery/pull.h"
+#include "queue/delivery/redelivery.h"
+#include "queue/delivery/settle.h"
+#include "queue/delivery/state.h"
+#include "queue/hooks.h"
+#include "queue/hosts/host.h"
+#include "queue/hosts/state.h"
+#include "queue/ingest/credit.h"
+#include "queue/ingest/fanout.h"
+#include "queue/ingest/send.h"
+#include "queue/ingest/staging.h"
+#include "queue/ingest/state.h"
+#include "queue/ingest/transaction.h"
+#include "queue/ingest/xa.h"
+#include "queue/recovery.h"
 
 /* A round of work looks at this many messages for selectors before the sockets get their turn. */
 enum { EFFORT = 16384 };
@@ -92,38 +113,16 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
     self->config.host_label = text_copy(slice_of(config->host_label ? config->host_label : ""));
     self->driver = *driver;
     self->now_ms = now_ms;
-    list_t *lists[] = {&self->queues,
-                       &self->awake_queues,
-                       &self->cache,
-                       &self->queues_to_load,
-                       &self->idle_groups,
-                       &self->consumers,
-                       &self->unbound_consumers,
-                       &self->watched_consumers,
-                       &self->absent_connections,
-                       &self->room_requests,
-                       &self->subscriptions,
-                       &self->roll_calls,
-                       &self->gatherings,
-                       &self->fanouts.waiting,
-                       &self->spools.committed,
-                       &self->arrivals,
-                       &self->hosts};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        list_init(lists[i]);
-    self->queues_by_number = map_by_number();
-    self->queues_by_name = map_by_text();
     self->clients = map_by_number();
-    self->connections = map_by_text();
-    self->audiences = map_by_text();
-    self->named_transactions = map_by_text();
-    self->branches = map_by_text();
-    self->spools.by_number = map_by_number();
-    self->tickets = map_by_number();
-    self->subscriptions_by_name = map_by_text();
-    self->subscriptions_by_key = map_by_text();
-    self->owners = must_have(zhashx_new());
-    journal_init(self);
+self->tickets = map_by_number();
+journal_init(self);
+
+self->backlog = backlog_state_new(self, &backlog_hooks);
+self->delivery = delivery_state_new(self, &delivery_hooks);
+self->hosts =  hosts_state_new(self);
+self->binding = binding_state_new(self, &binding_hooks);
+self->ingest = ingest_state_new(self);
+self->admin = admin_state_new(self);
     return self;
 }
 
@@ -133,9 +132,9 @@ void engine_destroy(engine_t **self_p)
     if (!self)
         return;
     *self_p = NULL;
-    LIST_EACH (queue_t, queue, &self->queues, link)
+    LIST_EACH (queue_t, queue, &self->backlog->queues, link)
         affinities_destroy(queue, false);
-    for (connection_t *connection; (connection = zhashx_first(self->connections));)
+    for (connection_t *connection; (connection = zhashx_first(self->delivery->connections));)
         connection_destroy(connection);
     for (client_t *client; (client = zhashx_first(self->clients));) {
         zhashx_delete(self->clients, &client->serial);
@@ -145,32 +144,27 @@ void engine_destroy(engine_t **self_p)
     xa_destroy_all(self);
     spools_destroy(self);
     fanouts_destroy(self);
-    LIST_EACH (queue_t, queue, &self->queues, link)
+    LIST_EACH (queue_t, queue, &self->backlog->queues, link)
         queue_destroy(queue);
-    LIST_EACH (subscription_t, subscription, &self->subscriptions, link)
+    LIST_EACH (subscription_t, subscription, &self->binding->subscriptions, link)
         subscription_destroy(subscription);
     subscriptions_forget_audiences(self);
-    hosts_destroy(self);
+    LIST_EACH (host_t, host, &self->hosts->members, link)
+inflows_destroy(host, false);
+hosts_destroy(self);
     room_requests_free(self);
     journal_free(self);
-    zhashx_t **maps[] = {&self->queues_by_number,
-                         &self->queues_by_name,
-                         &self->clients,
-                         &self->connections,
-                         &self->audiences,
-                         &self->named_transactions,
-                         &self->branches,
-                         &self->spools.by_number,
-                         &self->owners,
-                         &self->tickets,
-                         &self->subscriptions_by_name,
-                         &self->subscriptions_by_key};
-    for (size_t i = 0; i < COUNT_OF(maps); i++)
-        zhashx_destroy(maps[i]);
+    admin_state_destroy(self->admin);
+ingest_state_destroy(self->ingest);
+binding_state_destroy(self->binding);
+hosts_state_destroy(self->hosts);
+delivery_state_destroy(self->delivery);
+backlog_state_destroy(self->backlog);
+zhashx_destroy(&self->clients);
+zhashx_destroy(&self->tickets);
     heap_free(&self->alarms.heap);
     buffer_free(&self->unheard);
     free((char *)self->config.host_label);
-    free(self->peers);
     free(self);
 }
 
@@ -210,7 +204,7 @@ void engine_restore_totals(engine_t *self, const totals_t *totals)
 {
     queue_t *queue = queue_find(self, totals->queue);
     self->counter_floor = MAX(self->counter_floor, totals->next_counter);
-    self->last_number = MAX(self->last_number, totals->queue);
+    engine_note_number(self, totals->queue);
     if (queue)
         backlog_restore(queue, totals);
     else if (!spool_restore_totals(self, totals) && totals->count > 0)
@@ -226,7 +220,7 @@ static void start_queue(queue_t *queue)
     backlog_open(queue);
     rests_start(queue);
     if (queue->role == ROLE_HOLDER && name_parse_temporary(slice_of(queue->name), &host, &connection))
-        ranges_add(&connection_open(queue->engine, connection)->temporary_queues, queue->number, queue->number + 1);
+        connection_add_temporary_queue(connection_open(queue->engine, connection), queue->number);
     forwarder_review(queue);
     if (queue_is_serving(queue))
         queue_announce(queue, true);
@@ -240,9 +234,9 @@ void engine_start(engine_t *self)
     replay_verify_held(self);
     engine_raise_floor(self);
     journal_hurry(self);
-    LIST_EACH (queue_t, queue, &self->queues, link)
+    LIST_EACH (queue_t, queue, &self->backlog->queues, link)
         start_queue(queue);
-    LIST_EACH (consumer_t, consumer, &self->consumers, link)
+    LIST_EACH (consumer_t, consumer, &self->delivery->consumers, link)
         prefetch_watch(consumer);
     schedule_start(self);
 }
@@ -250,23 +244,23 @@ void engine_start(engine_t *self)
 void engine_stop(engine_t *self)
 {
     self->is_stopping = true;
-    LIST_EACH (consumer_t, consumer, &self->consumers, link) {
+    LIST_EACH (consumer_t, consumer, &self->delivery->consumers, link) {
         prefetch_recall(consumer);
         for (uint32_t i = 0; i < consumer->taken.list.count; i++)
             span_note_delivered(self, spans_at(&consumer->taken, i));
     }
-    LIST_EACH (queue_t, queue, &self->queues, link)
+    LIST_EACH (queue_t, queue, &self->backlog->queues, link)
         dispatch_lower_horizon(queue);
 }
 
 bool engine_is_vacated(const engine_t *self)
 {
-    LIST_EACH (queue_t, queue, &self->queues, link)
-        if (queue->count > 0 || queue->uncommitted_bytes > 0 || !debt_is_clear(queue) ||
-            !list_is_empty(&queue->transfers) || (queue->forwarder && !list_is_empty(&queue->group_owners)))
+    LIST_EACH (queue_t, queue, &self->backlog->queues, link)
+        if (queue->count > 0 || queue->ingest->uncommitted_bytes > 0 || !debt_is_clear(queue) ||
+            !list_is_empty(&queue->cluster->transfers) || (queue->cluster->forwarder && !list_is_empty(&queue->delivery->group_owners)))
             return false;
-    return xa_count_undecided(self) == 0 && zhashx_size(self->spools.by_number) == 0 &&
-           list_is_empty(&self->fanouts.waiting);
+    return xa_count_undecided(self) == 0 && zhashx_size(self->ingest->spools.by_number) == 0 &&
+           list_is_empty(&self->ingest->fanouts.waiting);
 }
 
 void engine_set_time(engine_t *self, int64_t now_ms, int64_t wall_ms)
@@ -280,25 +274,24 @@ void engine_work(engine_t *self)
     self->effort = EFFORT;
     alarms_ring(&self->alarms, self->now_ms);
     journal_run_sequels(self);
-    for (queue_t *queue; self->effort > 0 && (queue = LIST_FRONT(&self->awake_queues, queue_t, awake_link));) {
-        list_remove(&queue->awake_link);
+    for (queue_t *queue; self->effort > 0 && (queue = queue_next_awake(self));) {
         self->effort--;
         dispatch_queue(queue);
     }
-    if (!list_is_empty(&self->room_requests))
+    if (!list_is_empty(&self->ingest->room_requests))
         room_review(self);
     spools_work(self);
     /* Last, as it leaves the store with all that it can take. */
     fanouts_work(self);
     journal_run_sequels(self);
     /* Pages that were just read get their turn before they can be dropped. */
-    if (list_is_empty(&self->awake_queues) || self->cached_bytes > self->config.max_memory * 5 / 8)
-        backlog_trim_cache(self);
+    if (list_is_empty(&self->backlog->awake_queues) || self->backlog->cached_bytes > self->config.max_memory * 5 / 8)
+        backlog_trim_cache(self, ingest_memory(self));
 }
 
 int64_t engine_deadline(const engine_t *self)
 {
-    if (!list_is_empty(&self->awake_queues) || fanouts_can_work(self) || spools_can_work(self))
+    if (!list_is_empty(&self->backlog->awake_queues) || fanouts_can_work(self) || spools_can_work(self))
         return self->now_ms;
     return MIN(alarms_next(&self->alarms), journal_deadline(self));
 }
@@ -313,8 +306,8 @@ client_t *engine_connect(engine_t *self, void *peer, int pid)
 
 static void wake_jobs(engine_t *self)
 {
-    LIST_EACH (queue_t, queue, &self->queues, link)
-        if (!list_is_empty(&queue->jobs) || queue->forwarder)
+    LIST_EACH (queue_t, queue, &self->backlog->queues, link)
+        if (!list_is_empty(&queue->delivery->jobs) || queue->cluster->forwarder)
             queue_wake(queue);
 }
 
@@ -354,20 +347,20 @@ static zjms_err_t handle(client_t *client, command_t *command)
         return error_set(ZJMS_EPROTOCOL, "this socket has not said hello, or its connection has ended or moved");
     /* Refusing one send would tear its transaction, so they all go. */
     if (client->connection &&
-        zhashx_size(client->connection->transactions_by_number) > engine_count_limit(client->engine)) {
+        zhashx_size(client->connection->ingest->transactions_by_number) > engine_count_limit(client->engine)) {
         connection_detach(client->connection);
         return error_set(ZJMS_ERESOURCE,
                          "the connection had too many open transactions, and has lost them and its consumers");
     }
     zjms_err_t err = verbs[command->verb].traits & STARTS_JOBS
-                         ? engine_check_count(client->engine, client->engine->job_count, "unanswered questions")
+                         ? engine_check_count(client->engine, client->engine->delivery->job_count, "unanswered questions")
                          : ZJMS_OK;
     return err != ZJMS_OK ? err : verbs[command->verb].handle(client, command);
 }
 
 void engine_command(engine_t *self, client_t *client, command_t *command)
 {
-    if (!list_is_empty(&self->arrivals))
+    if (!list_is_empty(&self->ingest->arrivals))
         room_note_arrival(self, client->serial, scan_rest(&command->fields).size);
     zjms_err_t err = handle(client, command);
     if (err == ZJMS_OK || (command->verb >= VERB_REPLY && command->verb < HOST_RESOLVE))

@@ -1,5 +1,5 @@
 /* What the engine asks of the store and of its clients stays small when messages differ from one another. */
-#include "queue/queue.h"
+#include "queue/backlog/queue.h"
 #include "sim/script.h"
 #include "support/test.h"
 

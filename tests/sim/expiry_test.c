@@ -1,5 +1,5 @@
 /* A dead letter is kept whatever its lifetime, but never comes back once that has run out. */
-#include "queue/queue.h"
+#include "queue/backlog/queue.h"
 #include "sim/script.h"
 #include "support/test.h"
 

@@ -3,7 +3,9 @@
  * values, damage to them, wholly arbitrary frames, scribbles on ledgers, deaths, cuts and crashes.
  */
 #include "base/name.h"
-#include "queue/queue.h"
+#include "queue/backlog/queue.h"
+#include "queue/backlog/state.h"
+#include "queue/cluster/state.h"
 #include "sim/script.h"
 #include "wire/host_command.h"
 
@@ -253,9 +255,9 @@ static void check_forwarding(script_t *script)
     link_make(&world->nodes[0], &world->nodes[1]);
     script_batch(script, SLOW_RETRY_MS);
     for (const node_t *node = world->nodes; node < world->nodes + HOSTS; node++) {
-        LIST_EACH (queue_t, queue, &node->engine->queues, link)
+        LIST_EACH (queue_t, queue, &node->engine->backlog->queues, link)
             world_require(world,
-                          !queue->forwarder || queue->count == 0 || queue->held > 0 || queue->policy.max_size > 0,
+                          !queue->cluster->forwarder || queue->count == 0 || queue->held > 0 || queue->policy.max_size > 0,
                           "messages for %s are stranded", queue->name);
     }
 }

@@ -1,6 +1,9 @@
 /* The engine at moments that real processes cannot be made to hit, and under clients that the library never is. */
-#include "queue/journal.h"
-#include "queue/queue.h"
+#include "queue/backlog/queue.h"
+#include "queue/backlog/state.h"
+#include "queue/binding/state.h"
+#include "queue/core/write_batch.h"
+#include "queue/ingest/state.h"
 #include "sim/script.h"
 #include "support/test.h"
 
@@ -47,14 +50,14 @@ static void produce(unsigned index, const char *destination, const char *bodies)
 static size_t count_queues(unsigned index, queue_role_t role)
 {
     size_t count = 0;
-    LIST_EACH (queue_t, queue, &host(index)->engine->queues, link)
+    LIST_EACH (queue_t, queue, &host(index)->engine->backlog->queues, link)
         count += queue->role == role;
     return count;
 }
 
 static size_t count_subscriptions(unsigned index)
 {
-    return zhashx_size(host(index)->engine->subscriptions_by_name);
+    return zhashx_size(host(index)->engine->binding->subscriptions_by_name);
 }
 
 static zjms_err_t xa(peer_t *peer, xa_step_t step)
@@ -207,7 +210,7 @@ TEST(nothing_is_left_on_other_hosts_of_a_subscription_that_has_ended)
     assert_ok(script_ask(script, borrower, VERB_CANCEL, "1"));
     script_batch(script, 300000);
 
-    ck_assert(list_is_empty(&host(B)->engine->queues));
+    ck_assert(list_is_empty(&host(B)->engine->backlog->queues));
     ck_assert_int_eq(engine_deadline(host(B)->engine), NEVER);
 }
 
@@ -701,7 +704,7 @@ TEST_EACH(copies_for_many_subscriptions_are_made_a_few_at_a_time_and_once_each, 
         peer_tell(peer, VERB_COMMIT, "0 1 []");
     for (int turn = 1; turn != turns_before_crash && node_turn(host(A)); turn++)
         ck_assert_uint_lt(journal_backlog(host(A)->engine), host(A)->engine->config.max_memory / 2);
-    ck_assert(list_is_empty(&host(A)->engine->fanouts.waiting) == (turns_before_crash == 0));
+    ck_assert(list_is_empty(&host(A)->engine->ingest->fanouts.waiting) == (turns_before_crash == 0));
     script_restart(script, A);
     assert_takes(consumer_on(A, 1, CONSUME_CLIENT, crowd_member(CROWD)), ALL, "");
 

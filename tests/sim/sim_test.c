@@ -1,7 +1,9 @@
 /* Applications that keep the rules, on hosts that crash, lose their links and pass queues around. */
-#include "queue/consumer.h"
-#include "queue/prefetch.h"
-#include "queue/queue.h"
+#include "queue/backlog/queue.h"
+#include "queue/backlog/state.h"
+#include "queue/cluster/state.h"
+#include "queue/delivery/consumer.h"
+#include "queue/delivery/prefetch.h"
 #include "sim/world.h"
 #include "support/test.h"
 
@@ -146,11 +148,11 @@ static void print_queues(const world_t *world)
     for (const node_t *node = world->nodes; node < world->nodes + world->node_count; node++) {
         if (!node->engine)
             continue;
-        LIST_EACH (queue_t, queue, &node->engine->queues, link)
+        LIST_EACH (queue_t, queue, &node->engine->backlog->queues, link)
             fprintf(stderr,
                     "host %.4s: %s number %" PRIu64 " role %d count %" PRIu64 " held %" PRIu64 " partner %.4s\n",
                     uid_text(node->id).text, queue->name, queue->number, queue->role, queue->count, queue->held,
-                    uid_text(queue->partner).text);
+                    uid_text(queue->cluster->partner).text);
     }
 }
 
@@ -161,7 +163,7 @@ static const actor_t *find_forgotten(const world_t *world)
         const connection_t *connection = actor->client ? actor->client->connection : NULL;
         const consumer_t *consumer =
             connection ? LIST_FRONT(&connection->consumers, consumer_t, connection_link) : NULL;
-        if (!consumer || !prefetch_is_waiting(consumer) || !(consumer->view || consumer->borrowing.reported_waiting))
+        if (!consumer || !prefetch_is_waiting(consumer) || !(consumer->view || consumer->cluster->borrowing.reported_waiting))
             return actor;
     }
     return NULL;

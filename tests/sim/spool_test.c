@@ -1,5 +1,7 @@
 /* Transactions that are larger than memory, and prepared branches, on a host that crashes at every moment. */
-#include "queue/journal.h"
+#include "queue/backlog/state.h"
+#include "queue/core/write_batch.h"
+#include "queue/ingest/state.h"
 #include "sim/script.h"
 #include "support/test.h"
 
@@ -52,7 +54,7 @@ static void take_turns(uint64_t count)
 {
     const engine_t *engine = node->engine;
     for (; count > 0 && node_turn(node); count--)
-        ck_assert_uint_lt(journal_backlog(engine) + engine->transaction_bytes + engine->cached_bytes,
+        ck_assert_uint_lt(journal_backlog(engine) + engine->ingest->transaction_bytes + engine->backlog->cached_bytes,
                           engine->config.max_memory);
 }
 
@@ -103,7 +105,7 @@ static void close_script(void)
     script_batch(script, 1000);
     ck_assert_uint_eq(disk_message_count(&node->disk), 0);
     ck_assert(engine_is_vacated(node->engine));
-    ck_assert_uint_eq(node->engine->transaction_bytes + node->engine->spools.uncommitted_bytes, 0);
+    ck_assert_uint_eq(node->engine->ingest->transaction_bytes + node->engine->ingest->spools.uncommitted_bytes, 0);
     script_destroy(script);
 }
 
@@ -198,7 +200,7 @@ TEST(a_commit_is_placed_though_sends_never_stop_joining_it)
     peer_tell(sender, VERB_COMMIT, "0 1 []");
 
     size_t joined = 0;
-    for (; !list_is_empty(&node->engine->spools.committed); joined++) {
+    for (; !list_is_empty(&node->engine->ingest->spools.committed); joined++) {
         ck_assert_uint_lt(joined, 3 * MANY_BATCHES);
         peer_tell_send(sender, 0, lasting_batch("queue:ordered"), "b");
         take_turns(1);

@@ -1,5 +1,6 @@
 /* Making a durable subscription in a group, with crashes and cuts at chosen moments. */
-#include "queue/subscription.h"
+#include "queue/binding/state.h"
+#include "queue/binding/subscription.h"
 #include "sim/script.h"
 #include "support/test.h"
 
@@ -31,7 +32,7 @@ static void begin_with_c_cut_off(void)
 
 static const subscription_t *subscription_on(unsigned index)
 {
-    return zhashx_first(host(index)->engine->subscriptions_by_name);
+    return zhashx_first(host(index)->engine->binding->subscriptions_by_name);
 }
 
 static peer_t *start_subscribing(unsigned index)

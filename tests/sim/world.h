@@ -9,8 +9,8 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "queue/engine.h"
-#include "queue/memory.h"
-#include "queue/ranges.h"
+#include "queue/util/memory.h"
+#include "queue/util/ranges.h"
 
 enum { SLOW_RETRY_MS = 10000, SMALL_SIZE = 200 };
 enum { HOSTS_MOST = 3, ACTORS = 9, PEERS = 4, QUEUES = 4, MESSAGES_MOST = 20000, MAX_DELIVERIES = 4 };

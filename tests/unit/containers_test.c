@@ -1,8 +1,8 @@
 /* The engine's containers, each against the plainest model of it. */
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "queue/alarm.h"
-#include "queue/ranges.h"
+#include "queue/util/timer.h"
+#include "queue/util/ranges.h"
 #include "unit/seeded.h"
 
 enum { STEPS = 5000, SPACE = 200 };

@@ -1,4 +1,4 @@
-#include "queue/muster.h"
+#include "queue/util/commit_delay.h"
 
 #include "support/test.h"
 

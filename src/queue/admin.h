@@ -1,9 +1,0 @@
-/* The administrator's actions on queues, subscriptions and prepared transactions. */
-#ifndef QUEUE_ADMIN_H
-#define QUEUE_ADMIN_H
-
-#include "queue/client.h"
-
-handler_fn handle_admin;
-
-#endif

@@ -1,0 +1,267 @@
+#include "queue/backlog/queue.h"
+
+#include "queue/backlog/backlog.h"
+#include "queue/core/client.h"
+#include "queue/core/write_batch.h"
+#include "base/config/foreign.h"
+
+enum { RECORD_FIELDS = 10 };
+
+/* The map borrows its key from the newest. */
+static void set_newest(engine_t *engine, const char *name, queue_t *newest)
+{
+    zhashx_delete(engine->backlog->queues_by_name, name);
+    if (newest)
+        zhashx_insert(engine->backlog->queues_by_name, newest->name, newest);
+}
+
+/* Records are not restored in the order of their numbers. */
+static void join_namesakes(queue_t *self)
+{
+    self->older = zhashx_lookup(self->engine->backlog->queues_by_name, self->name);
+    for (; self->older && self->older->number > self->number; self->older = self->older->older)
+        self->newer = self->older;
+    if (self->older)
+        self->older->newer = self;
+    if (self->newer)
+        self->newer->older = self;
+    else
+        set_newest(self->engine, self->name, self);
+}
+
+static void leave_namesakes(queue_t *self)
+{
+    if (self->older) {
+        self->older->newer = self->newer;
+        queue_wake(self->older);
+    }
+    if (self->newer)
+        self->newer->older = self->older;
+    else
+        set_newest(self->engine, self->name, self->older);
+}
+
+static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role_t role)
+{
+    queue_t *self = NEW(queue_t);
+    self->engine = engine;
+    self->number = number;
+    self->name = text_copy(name);
+    self->role = role;
+    self->policy = name_is_queue(name) ? engine->driver.policy(engine->driver.user, self->name) : POLICY_DEFAULTS;
+    if (name_is_dead_letters(name))
+        self->policy.max_deliveries = 0;
+    self->ops = engine->backlog->hooks->queue_new(self);
+    backlog_open(self);
+    list_append(&engine->backlog->queues, &self->link);
+    zhashx_insert(engine->backlog->queues_by_number, &self->number, self);
+    if (role != ROLE_BORROWED)
+        join_namesakes(self);
+    return self;
+}
+
+queue_t *queue_new(engine_t *engine, slice_t name, queue_role_t role)
+{
+    queue_t *self = make(engine, engine_number(engine), name, role);
+    queue_save(self);
+    return self;
+}
+
+void queue_destroy(queue_t *self)
+{
+    self->engine->backlog->hooks->queue_destroy(self);
+backlog_close(self);
+    ranges_free(&self->busy);
+    ranges_free(&self->absent);
+    ranges_free(&self->untidy);
+    list_remove(&self->link);
+    list_remove(&self->awake_link);
+    list_remove(&self->record.link);
+    zhashx_delete(self->engine->backlog->queues_by_number, &self->number);
+    if (self->role != ROLE_BORROWED)
+        leave_namesakes(self);
+    free(self->name);
+    free(self->successor);
+    free(self);
+}
+
+static record_key_t key_of(const queue_t *self)
+{
+    return record_key("%" PRIu64, self->number);
+}
+
+void queue_delete(queue_t *self)
+{
+    self->engine->backlog->hooks->queue_delete(self);
+    pack_uint(journal_change(self->engine, CHANGE_DROP, 1), self->number);
+    journal_unset(self->engine, RECORD_QUEUE, slice_of(key_of(self).text));
+    queue_destroy(self);
+}
+
+/* record = [number, name, role, declared, [[horizon, suspect]...], partner, target, successor, subscription, debt,
+ * moves] */
+static void write_record(record_t *record)
+{
+    queue_t *self = CONTAINER_OF(record, queue_t, record);
+    buffer_t value = {0};
+    pack_array(&value, RECORD_FIELDS + 1);
+    pack_uint(&value, self->number);
+    pack_text(&value, self->name);
+    pack_uint(&value, self->role);
+    pack_bool(&value, self->is_declared);
+    pack_array(&value, PRIORITY_COUNT);
+    for (unsigned i = 0; i < PRIORITY_COUNT; i++) {
+        pack_array(&value, 2);
+        pack_uint(&value, self->levels[i].horizon);
+        pack_uint(&value, self->levels[i].suspect);
+    }
+    self->engine->backlog->hooks->queue_pack(&value, self);
+    journal_set(self->engine, RECORD_QUEUE, slice_of(key_of(self).text), &value, NEVER);
+}
+
+void queue_save(queue_t *self)
+{
+    journal_touch(self->engine, &self->record, write_record);
+}
+
+static void restore_levels(queue_t *self, scan_t *scan)
+{
+    if (scan_array(scan) != PRIORITY_COUNT)
+        scan_fail(scan);
+    for (level_t *level = self->levels; level < self->levels + PRIORITY_COUNT; level++) {
+        uint32_t unknown_fields = scan_fields(scan, 2);
+        level->cleared = level->horizon = scan_uint(scan);
+        level->suspect = scan_uint(scan);
+        scan_skip(scan, unknown_fields);
+        if (self->engine->config.delivery_logs_lost && level->horizon > level->suspect) {
+            level->suspect = level->horizon;
+            queue_save(self);
+        }
+    }
+}
+
+zjms_err_t queue_restore(engine_t *engine, slice_t value)
+{
+    scan_t scan = scan_of(value);
+    scan_fields(&scan, RECORD_FIELDS);
+    uint64_t number = scan_uint(&scan);
+    slice_t name = scan_str(&scan);
+    queue_role_t role = (queue_role_t)scan_uint_up_to(&scan, ROLE_BORROWED);
+    if (scan.failed || queue_find(engine, number))
+        return error_set(ZJMS_ECORRUPT, "a queue's record cannot be read");
+    queue_t *self = make(engine, number, name, role);
+    engine_note_number(engine, number);
+    self->is_declared = scan_bool(&scan);
+    restore_levels(self, &scan);
+    engine->backlog->hooks->queue_restore(self, &scan);
+    return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of %s cannot be read", self->name) : ZJMS_OK;
+}
+
+void queue_announce(queue_t *self, bool exists)
+{
+    announcement_t announcement = {
+        .name = self->name, .exists = exists, .declared = self->is_declared, .owner = self->engine->config.host};
+    if (self->subscription) {
+        self->engine->backlog->hooks->describe_subscription(self, &announcement);
+    } else if (!name_is_queue(slice_of(self->name)) || name_is_temporary(slice_of(self->name))) {
+        return;
+    }
+    self->ticket = announce(self->engine, &announcement);
+}
+
+zjms_err_t queue_check_room(engine_t *engine)
+{
+    return engine_check_count(engine, zhashx_size(engine->backlog->queues_by_number), "queues");
+}
+
+queue_t *queue_take_over(engine_t *engine, slice_t name)
+{
+    queue_t *self = queue_newest(engine, name);
+    if (self && self->role == ROLE_HOLDER)
+        return self;
+    if (!self || !engine->backlog->hooks->reclaim_outbox(self))
+        return queue_new(engine, name, ROLE_HOLDER);
+    queue_set_role(self, ROLE_HOLDER);
+    return self;
+}
+
+static zjms_err_t open_holder(engine_t *engine, slice_t name, bool must, queue_t **self_p)
+{
+    *self_p = queue_named(engine, name);
+    if (*self_p)
+        return ZJMS_OK;
+    if (!name_is_queue(name) || name_is_temporary(name))
+        return error_set(ZJMS_EDESTINATION, "%.*s no longer exists", SLICE_ARGS(name));
+    char text[NAME_BUFFER_SIZE];
+    snprintf(text, sizeof text, "%.*s", SLICE_ARGS(name));
+    policy_t policy = engine->driver.policy(engine->driver.user, text);
+    if (!must && !policy.literal_names && foreign_check(name) != ZJMS_OK)
+        return ZJMS_EDESTINATION;
+    if (!must && !name_is_dead_letters(name) && !policy.auto_create)
+        return error_set(ZJMS_EDESTINATION,
+                         "%s does not exist and auto_create is off; make it with \"zjms-admin queue create\"", text);
+    if (!must && queue_check_room(engine) != ZJMS_OK)
+        return ZJMS_ERESOURCE;
+    *self_p = queue_take_over(engine, name);
+    queue_announce(*self_p, true);
+    return ZJMS_OK;
+}
+
+zjms_err_t queue_open(engine_t *engine, slice_t name, queue_t **self_p)
+{
+    return open_holder(engine, name, false, self_p);
+}
+
+zjms_err_t queue_route(engine_t *engine, slice_t name, bool must, queue_t **self_p)
+{
+    /* The oldest has this host's earlier sends, or knows where they went. */
+    if ((*self_p = queue_oldest(queue_newest(engine, name))))
+        return ZJMS_OK;
+    *self_p = engine->backlog->hooks->open_outbox(engine, name);
+return *self_p ? ZJMS_OK : open_holder(engine, name, must, self_p);
+}
+
+static void wake_numbered(engine_t *engine, slice_t args)
+{
+    queue_t *self = queue_find(engine, ARGS_AS(uint64_t, args));
+    if (self)
+        queue_wake(self);
+}
+
+void queue_wake_when_synced(queue_t *self)
+{
+    journal_then(self->engine, wake_numbered, ARGS(uint64_t, self->number));
+}
+
+void queue_set_ops(queue_t *self, const queue_ops_t *ops)
+{
+self->ops = ops;
+}
+
+void queue_set_policy(queue_t *self, policy_t policy)
+{
+self->policy = policy;
+}
+
+void queue_set_role(queue_t *self, queue_role_t role)
+{
+self->role = role;
+queue_save(self);
+}
+
+void queue_declare(queue_t *self)
+{
+self->is_declared = true;
+queue_save(self);
+}
+
+void queue_merge_into(queue_t *self, const char *successor)
+{
+self->successor = text_copy(slice_of(successor));
+queue_save(self);
+}
+
+void queue_restore_successor(queue_t *self, scan_t *scan)
+{
+self->successor = text_copy(scan_str_or_nil(scan));
+}

@@ -1,0 +1,138 @@
+#include "queue/binding/coverage.h"
+
+#include "queue/binding/state.h"
+#include "queue/binding/subscribe.h"
+#include "queue/delivery/state.h"
+#include "queue/hosts/host.h"
+#include "queue/hosts/state.h"
+
+bool coverage_must_be_whole(engine_t *engine, const definition_t *definition)
+{
+    return definition->key.is_durable &&
+           engine->driver.policy(engine->driver.user, definition->destination).require_all_hosts;
+}
+
+static void stop_if_complete(subscription_t *self)
+{
+    if (roll_call_is_complete(&self->roll_call))
+        roll_call_stop(&self->roll_call);
+}
+
+void coverage_accept(subscription_t *self)
+{
+    subscription_set_pending(self, false);
+    roll_call_take_new_members(&self->roll_call, false);
+    stop_if_complete(self);
+    queue_save(self->queue);
+    queue_announce(self->queue, true);
+    LIST_EACH (consumer_t, consumer, &self->queue->delivery->consumers, queue_link)
+        subscribe_review(consumer);
+}
+
+static void note_gap(subscription_t *self, const host_t *host)
+{
+    engine_warn(self->engine, "host %s learnt late of subscription %s, which lacks what was published there until now",
+                host->label, self->definition.key.name);
+    self->engine->binding->subscription_counters.gaps++;
+    self->has_gap = true;
+    queue_save(self->queue);
+    if (roll_call_is_complete(&self->roll_call))
+        queue_announce(self->queue, true);
+}
+
+static void on_change(roll_call_t *roll_call, const host_t *answered)
+{
+    subscription_t *self = CONTAINER_OF(roll_call, subscription_t, roll_call);
+    if (!self->is_pending) {
+        if (answered)
+            note_gap(self, answered);
+        stop_if_complete(self);
+    } else if (roll_call_is_complete(roll_call) ||
+               (!roll_call_awaits_linked_host(roll_call) && !coverage_must_be_whole(self->engine, &self->definition))) {
+        coverage_accept(self);
+    }
+}
+
+static void start_roll_call(subscription_t *self)
+{
+    roll_call_start(&self->roll_call, self->engine, self->name, on_change);
+}
+
+void coverage_begin(subscription_t *self)
+{
+    start_roll_call(self);
+    roll_call_add_everyone(&self->roll_call);
+    subscription_set_pending(self, !roll_call_is_complete(&self->roll_call));
+    stop_if_complete(self);
+}
+
+/* Its former owner may have told a client that it was made, so it must not be given up as a pending one can be. */
+void coverage_inherit(subscription_t *self, bool has_late_hosts)
+{
+    subscription_set_pending(self, false);
+    start_roll_call(self);
+    LIST_EACH (host_t, host, &self->engine->hosts->members, link)
+        if (has_late_hosts && !host->client)
+            roll_call_add(&self->roll_call, host);
+}
+
+page_t *coverage_note_arrival(queue_t *queue, const host_t *sender, page_t *page)
+{
+    subscription_t *self = queue->subscription;
+    /* Its messages can overtake its answer. While the subscription is pending, that answer also names members. */
+    if (self && sender && !self->is_pending)
+        roll_call_note_answer(&self->roll_call, sender);
+    if (!self || !self->has_gap)
+        return page;
+    encoded_message_t first = page_encoded_message(page, 0);
+    batch_t batch = page->batch;
+    buffer_t messages = {0};
+    encoded_message_repack_after_gap(&first, &messages);
+    buffer_append(&messages, batch.messages.data + first.whole.size, batch.messages.size - first.whole.size);
+    batch.messages = buffer_slice(&messages);
+    page_t *marked = must_have(messages.failed ? NULL : page_new(&batch, page->marks[0]));
+    buffer_free(&messages);
+    page_destroy(page);
+    self->has_gap = false;
+    queue_save(queue);
+    return marked;
+}
+
+/* coverage = [pending, the next message follows a gap, roll call] */
+void coverage_pack(buffer_t *out, const subscription_t *self)
+{
+    pack_array(out, 3);
+    pack_bool(out, self->is_pending);
+    pack_bool(out, self->has_gap);
+    roll_call_pack(out, &self->roll_call);
+}
+
+void coverage_restore(subscription_t *self, scan_t *scan)
+{
+    uint32_t unknown_fields = scan_fields(scan, 3);
+    start_roll_call(self);
+    subscription_set_pending(self, scan_bool(scan));
+    roll_call_take_new_members(&self->roll_call, self->is_pending);
+    self->has_gap = scan_bool(scan);
+    roll_call_scan(scan, &self->roll_call);
+    scan_skip(scan, unknown_fields);
+}
+
+/* The engine hears of a subscription only once it is stored and in the registry, where publishers see it. */
+zjms_err_t handle_feeding(client_t *client, command_t *command)
+{
+    engine_t *engine = client->engine;
+    slice_t name = scan_str_or_nil(&command->fields);
+    if (command->fields.failed)
+        return error_malformed();
+    uint32_t count = 0;
+    LIST_EACH (host_t, host, &engine->hosts->members, link)
+        count += !host->is_retired;
+    buffer_t *out = reply_now(engine, asker_of(client, command), 2);
+    pack_bool(out, !name.data || subscription_standing_for(engine, name));
+    pack_array(out, count);
+    LIST_EACH (host_t, host, &engine->hosts->members, link)
+        if (!host->is_retired)
+            pack_uid(out, host->id);
+    return ZJMS_OK;
+}

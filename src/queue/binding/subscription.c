@@ -1,0 +1,375 @@
+#include "queue/binding/subscription.h"
+
+#include "queue/binding/coverage.h"
+#include "queue/binding/state.h"
+#include "queue/delivery/connection.h"
+#include "queue/delivery/consumer.h"
+#include "queue/delivery/prefetch.h"
+#include "queue/delivery/state.h"
+#include "queue/hosts/host.h"
+#include "queue/hosts/relay.h"
+#include "queue/hosts/state.h"
+
+enum { AUDIENCE_LIMIT = 4096, RETURN_GRACE_MS = 30 * 1000 };
+
+typedef struct {
+    char *topic;
+    deque_t subscriptions;
+} audience_t;
+
+void subscriptions_forget_audiences(engine_t *engine)
+{
+    if (zhashx_size(engine->binding->audiences) == 0)
+        return;
+    zlistx_t *all = must_have(zhashx_values(engine->binding->audiences));
+    zhashx_purge(engine->binding->audiences);
+    for (audience_t *audience = zlistx_first(all); audience; audience = zlistx_next(all)) {
+        deque_free(&audience->subscriptions);
+        free(audience->topic);
+        free(audience);
+    }
+    zlistx_destroy(&all);
+}
+
+/* Neither part has control characters. The caller frees it. */
+static char *lookup_key(const subscription_key_t *key)
+{
+    buffer_t text = {0};
+    buffer_printf(&text, "%d\n%s\n%s", key->is_durable, key->client_id ? key->client_id : "", key->name);
+    return must_have(text.data);
+}
+
+static void put_first_with_key(subscription_t *self)
+{
+    zhashx_delete(self->engine->binding->subscriptions_by_key, self->lookup_key);
+    zhashx_insert(self->engine->binding->subscriptions_by_key, self->lookup_key, self);
+}
+
+/*
+ * Hosts that were apart may each have made one with the same key. The lowest id stands, wherever it has moved, but
+ * never a pending one over another, since it may yet be given up.
+ */
+static bool outranks(const subscription_t *self, const subscription_t *other)
+{
+    return self->is_pending != other->is_pending ? other->is_pending : strcmp(self->name, other->name) < 0;
+}
+
+static void index_add(subscription_t *self)
+{
+    self->lookup_key = lookup_key(&self->definition.key);
+    subscription_t *first = zhashx_lookup(self->engine->binding->subscriptions_by_key, self->lookup_key);
+    subscription_t **link = &first;
+    while (*link && outranks(*link, self))
+        link = &(*link)->next_with_key;
+    self->next_with_key = *link;
+    *link = self;
+    put_first_with_key(first);
+    zhashx_insert(self->engine->binding->subscriptions_by_name, self->name, self);
+}
+
+static void index_remove(subscription_t *self)
+{
+    subscription_t *first = zhashx_lookup(self->engine->binding->subscriptions_by_key, self->lookup_key);
+    subscription_t **link = &first;
+    while (*link != self)
+        link = &(*link)->next_with_key;
+    *link = self->next_with_key;
+    zhashx_delete(self->engine->binding->subscriptions_by_key, self->lookup_key);
+    if (first)
+        put_first_with_key(first);
+    zhashx_delete(self->engine->binding->subscriptions_by_name, self->name);
+    free(self->lookup_key);
+}
+
+void subscription_set_pending(subscription_t *self, bool is_pending)
+{
+    index_remove(self);
+    self->is_pending = is_pending;
+    index_add(self);
+    subscriptions_forget_audiences(self->engine);
+}
+
+subscription_t *subscription_new(engine_t *engine, const announcement_t *facts)
+{
+    subscription_t *self = NEW(subscription_t);
+    self->engine = engine;
+    self->name = text_copy(slice_of(facts->name));
+    self->owner = facts->owner;
+    self->is_pending = facts->is_pending;
+    self->definition = (definition_t){
+        .destination = text_copy(slice_of(facts->topic)),
+        .selector = text_copy(slice_of(facts->selector)),
+        .key = {text_copy(slice_of(facts->subscription_name)), text_copy(slice_of(facts->client_id)),
+                facts->kind != SUBSCRIPTION_SHARED},
+        .kind = facts->kind,
+        .no_local = facts->no_local,
+    };
+    /* A selector that only a later version can read lets everything through, which loses nothing. */
+    if (selector_compile(slice_of(facts->selector), &self->selector) != ZJMS_OK)
+        engine_warn(engine, "the selector of subscription %s is ignored: %s", facts->subscription_name,
+                    zjms_error_detail());
+    list_append(&engine->binding->subscriptions, &self->link);
+    index_add(self);
+    subscriptions_forget_audiences(engine);
+    return self;
+}
+
+void subscription_destroy(subscription_t *self)
+{
+    if (self->queue)
+        self->queue->subscription = NULL;
+    alarm_cancel(&self->engine->alarms, &self->idle_alarm);
+    roll_call_stop(&self->roll_call);
+    list_remove(&self->link);
+    index_remove(self);
+    subscriptions_forget_audiences(self->engine);
+    selector_destroy(&self->selector);
+    definition_free(&self->definition);
+    free(self->name);
+    free(self);
+}
+
+static void hold(queue_t *queue, const definition_t *definition)
+{
+    announcement_t facts = {.name = queue->name, .owner = queue->engine->config.host};
+    definition_describe(definition, &facts);
+    queue->subscription = subscription_new(queue->engine, &facts);
+    queue->subscription->queue = queue;
+    subscription_apply_policy(queue);
+}
+
+void subscription_pack(buffer_t *out, const subscription_t *self)
+{
+    if (!self) {
+        pack_nil(out);
+        return;
+    }
+    pack_array(out, 5);
+    pack_text(out, self->definition.key.client_id);
+    definition_pack(out, &self->definition);
+    coverage_pack(out, self);
+}
+
+void subscription_restore(queue_t *queue, scan_t *scan)
+{
+    if (scan_nil(scan))
+        return;
+    uint32_t unknown_fields = scan_fields(scan, 4);
+    char *client_id = text_copy(scan_str_or_nil(scan));
+    definition_t definition;
+    definition_scan(scan, client_id, &definition);
+    if (!scan->failed && definition.key.name)
+        hold(queue, &definition);
+    if (queue->subscription && unknown_fields > 0) {
+        coverage_restore(queue->subscription, scan);
+        unknown_fields--;
+    }
+    scan_skip(scan, unknown_fields);
+    definition_free(&definition);
+    free(client_id);
+}
+
+subscription_t *subscription_named(engine_t *engine, const char *name)
+{
+    return zhashx_lookup(engine->binding->subscriptions_by_name, name);
+}
+
+subscription_t *subscription_standing_for(engine_t *engine, slice_t name)
+{
+    const queue_t *queue = queue_named(engine, name);
+    return map_find_text(engine->binding->subscriptions_by_name, queue && queue->successor ? slice_of(queue->successor) : name);
+}
+
+void subscription_apply_policy(queue_t *queue)
+{
+    engine_t *engine = queue->engine;
+    const subscription_t *self = name_is_queue(slice_of(queue->name)) ? NULL : subscription_named(engine, queue->name);
+    if (!self)
+        return;
+    policy_t policy = engine->driver.policy(engine->driver.user, self->definition.destination);
+    policy.auto_create = true;
+queue_set_policy(queue, policy);
+}
+
+subscription_t *subscription_find(engine_t *engine, const subscription_key_t *key)
+{
+    char *text = lookup_key(key);
+    subscription_t *found = zhashx_lookup(engine->binding->subscriptions_by_key, text);
+    free(text);
+    return found;
+}
+
+host_t *subscription_owner(engine_t *engine, const subscription_key_t *key)
+{
+    const subscription_t *self = subscription_find(engine, key);
+    return self && !self->queue ? host_open(engine, self->owner) : NULL;
+}
+
+const deque_t *subscriptions_of(engine_t *engine, slice_t topic)
+{
+    audience_t *audience = map_find_text(engine->binding->audiences, topic);
+    if (audience)
+        return &audience->subscriptions;
+    if (zhashx_size(engine->binding->audiences) >= AUDIENCE_LIMIT)
+        subscriptions_forget_audiences(engine);
+    audience = NEW(audience_t);
+    audience->topic = text_copy(topic);
+    deque_t *found = &audience->subscriptions;
+    LIST_EACH (subscription_t, self, &engine->binding->subscriptions, link)
+        if (name_matches(slice_of(self->definition.destination), topic) &&
+            zhashx_lookup(engine->binding->subscriptions_by_key, self->lookup_key) == self)
+            *DEQUE_INSERT(subscription_t *, found, found->count) = self;
+    zhashx_insert(engine->binding->audiences, audience->topic, audience);
+    return found;
+}
+
+queue_t *subscription_route(subscription_t *self)
+{
+    queue_t *queue = queue_oldest(self->queue);
+    if (!queue)
+        queue_route(self->engine, slice_of(self->name), true, &queue);
+    return queue;
+}
+
+uint64_t subscription_remove(subscription_t *self)
+{
+    queue_t *queue = self->queue;
+    queue_announce(queue, false);
+    uint64_t ticket = queue->ticket;
+    subscription_destroy(self);
+    queue_delete(queue);
+    return ticket;
+}
+
+zjms_err_t subscription_check_unused(const subscription_t *self, const char *purpose)
+{
+    const char *name = self->definition.key.name;
+    if (!list_is_empty(&self->queue->delivery->consumers))
+        return error_set(ZJMS_EBUSY, "subscription %s has a consumer, so it cannot be %s", name, purpose);
+    return ZJMS_OK;
+}
+
+queue_t *subscription_create(engine_t *engine, const definition_t *definition)
+{
+    char name[NAME_BUFFER_SIZE];
+    snprintf(name, sizeof name, NAME_SUBSCRIPTION "%s", uid_text(engine_unique_id(engine)).text);
+    queue_t *queue = queue_new(engine, slice_of(name), ROLE_HOLDER);
+    hold(queue, definition);
+    engine->binding->hooks->subscription_created(queue);
+    coverage_begin(queue->subscription);
+    queue_announce(queue, true);
+    return queue;
+}
+
+static bool needs_consumer(const subscription_t *self)
+{
+    return self->is_pending || !self->definition.key.is_durable;
+}
+
+static bool has_other_hosts(const engine_t *engine)
+{
+    LIST_EACH (host_t, host, &engine->hosts->members, link)
+        if (!host->is_retired)
+            return true;
+    return false;
+}
+
+static void end_if_abandoned(alarm_t *alarm)
+{
+    subscription_t *self = CONTAINER_OF(alarm, subscription_t, idle_alarm);
+    engine_t *engine = self->engine;
+    if (!needs_consumer(self) || !list_is_empty(&self->queue->delivery->consumers) || self->absentees > 0)
+        return;
+    if (engine->now_ms < self->grace_end_ms && has_other_hosts(engine))
+        alarm_set(&engine->alarms, alarm, self->grace_end_ms, end_if_abandoned);
+    else
+        subscription_remove(self);
+}
+
+void subscription_note_idle(subscription_t *self, bool may_return)
+{
+    engine_t *engine = self->engine;
+    if (!needs_consumer(self))
+        return;
+    self->grace_end_ms = engine->now_ms + (may_return ? RETURN_GRACE_MS : 0);
+    if (may_return)
+        alarm_set(&engine->alarms, &self->idle_alarm, engine->now_ms, end_if_abandoned);
+    else
+        end_if_abandoned(&self->idle_alarm);
+}
+
+void subscription_await(consumer_t *consumer, queue_t *queue)
+{
+    engine_t *engine = consumer->engine;
+    const queue_t *before = consumer->binding->awaited_by != 0 ? queue_find(engine, consumer->binding->awaited_by) : NULL;
+    consumer->binding->awaited_by = 0;
+    if (before && before->subscription && --before->subscription->absentees == 0)
+        alarm_set(&engine->alarms, &before->subscription->idle_alarm, engine->now_ms, end_if_abandoned);
+    if (queue && queue->subscription && !queue->subscription->definition.key.is_durable) {
+        queue->subscription->absentees++;
+        consumer->binding->awaited_by = queue->number;
+    }
+}
+
+zjms_err_t subscription_delete(subscription_t *self, asker_t asker, bool wants_rows)
+{
+    engine_t *engine = self->engine;
+    zjms_err_t err = subscription_check_unused(self, "deleted");
+    if (err != ZJMS_OK)
+        return err;
+    LIST_EACH (consumer_t, consumer, &engine->delivery->watched_consumers, watch_link)
+        prefetch_harvest(consumer);
+    if (self->queue->held > self->queue->delivery->resting)
+        return error_set(ZJMS_EBUSY, "subscription %s has messages that are not yet acknowledged or committed",
+                         self->definition.key.name);
+    buffer_t *out = reply_when_announced(engine, subscription_remove(self), asker, wants_rows);
+    if (wants_rows)
+        pack_array(out, 0);
+    return ZJMS_OK;
+}
+
+zjms_err_t handle_unsubscribe(client_t *client, command_t *command)
+{
+    slice_t fields = scan_rest(&command->fields);
+    subscription_key_t key = {text_copy(scan_str(&command->fields)), client->connection->client_id, true};
+    subscription_t *self = key.name ? subscription_find(client->engine, &key) : NULL;
+    zjms_err_t err;
+    if (!key.name)
+        err = error_malformed();
+    else if (!self)
+        err = error_set(ZJMS_EDESTINATION, "there is no durable subscription %s for this client id", key.name);
+    else if (self->queue)
+        err = subscription_delete(self, asker_of(client, command), false);
+    else
+        err = relay_command(client, command, fields, host_open(client->engine, self->owner));
+    free(key.name);
+    return err;
+}
+
+
+
+void subscription_adopt(subscription_t *self, bool has_late_hosts)
+{
+    self->queue = queue_take_over(self->engine, slice_of(self->name));
+    self->queue->subscription = self;
+    coverage_inherit(self, has_late_hosts);
+    queue_save(self->queue);
+    queue_announce(self->queue, true);
+    subscription_note_idle(self, true);
+}
+
+
+
+void subscription_describe(const queue_t *queue, announcement_t *announcement)
+{
+const subscription_t *self = queue->subscription;
+definition_describe(&self->definition, announcement);
+announcement->is_pending = self->is_pending;
+announcement->has_late_hosts = !roll_call_is_complete(&self->roll_call);
+}
+
+const char *subscription_queue_name(engine_t *engine, const subscription_key_t *key)
+{
+const subscription_t *self = subscription_find(engine, key);
+return self ? self->name : NULL;
+}

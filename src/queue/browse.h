@@ -1,9 +1,0 @@
-/* Looking at a queue without consuming: browsing it, and asking whether it is drained. */
-#ifndef QUEUE_BROWSE_H
-#define QUEUE_BROWSE_H
-
-#include "queue/client.h"
-
-handler_fn handle_browse, handle_drained;
-
-#endif

@@ -1,0 +1,172 @@
+#include "queue/cluster/group_handover.h"
+
+#include "queue/cluster/forward.h"
+#include "queue/cluster/forward_link.h"
+#include "queue/cluster/state.h"
+#include "queue/delivery/group_affinity.h"
+#include "queue/delivery/message_group.h"
+#include "queue/delivery/state.h"
+#include "queue/hosts/host_poll.h"
+
+/* How long links get to come up, when it is not known which host must be heard. */
+enum { GRACE_MS = 2000 };
+
+static void ask(const queue_t *queue, buffer_t *out)
+{
+    pack_text(out, queue->name);
+}
+
+static void scan_required(canvass_t *self, scan_t *scan, bool is_wanted)
+{
+    for (uint32_t count = scan_array(scan); count > 0 && !scan->failed; count--) {
+        uid128_t host = scan_uid(scan);
+        if (is_wanted)
+            canvass_require(self, host);
+    }
+}
+
+/* A host that is done may have left its groups with one that was asked before, so those are asked again. */
+static bool hear(queue_t *queue, host_t *host, scan_t *results, bool is_news)
+{
+    (void)host;
+    bool is_done = scan_bool(results);
+    for (uint32_t count = scan_array(results); count > 0 && !results->failed; count--)
+        scan_required(queue->cluster->succession, results, is_done && is_news);
+    return is_done;
+}
+
+static canvass_t **place(queue_t *queue)
+{
+    return &queue->cluster->succession;
+}
+
+static const canvass_kind_t kind = {HOST_SUCCEED, 1, ask, hear, place};
+
+void succession_begin(queue_t *queue, const host_t *former)
+{
+    groups_freeze(queue);
+canvass_t *self = canvass_open(queue, &kind, former ? 0 : GRACE_MS);
+    if (former)
+        canvass_require(self, former->id);
+    queue_save(queue);
+}
+
+/* Whether it may yet send groups, or held messages of them. A full owner must go on delivering, to make room. */
+static bool has_more_to_tell(const queue_t *queue)
+{
+    if (!queue->cluster->forwarder || !list_is_empty(&queue->delivery->group_owners))
+        return true;
+    return queue->delivery->groups && zhashx_size(queue->delivery->groups) > 0 && !forwarder_has_delivered_over(queue) &&
+           !stream_lacks_credit(queue->cluster->forwarder);
+}
+
+void succession_work(queue_t *queue)
+{
+    if (!queue->cluster->succession || !queue_is_serving(queue))
+        return;
+    bool is_done = canvass_work(queue->cluster->succession);
+    for (const queue_t *older = queue->older; older && is_done; older = older->older) {
+        is_done = !has_more_to_tell(older);
+        if (!is_done)
+            canvass_look_again(queue->cluster->succession);
+    }
+    if (!is_done)
+        return;
+    canvass_destroy(&queue->cluster->succession);
+    queue_save(queue);
+    groups_unfreeze(queue);
+}
+
+zjms_err_t handle_succeed(client_t *client, command_t *command)
+{
+    slice_t name = scan_str(&command->fields);
+    if (command->fields.failed)
+        return error_malformed();
+    buffer_t lists = {0};
+    uint32_t list_count = 0;
+    bool is_done = true;
+    for (const queue_t *queue = queue_newest(client->engine, name); queue; queue = queue->older) {
+        is_done = is_done && !has_more_to_tell(queue);
+        pack_array(&lists, 1);
+        pack_uid(&lists, queue->cluster->partner);
+        if (queue->cluster->succession)
+            canvass_pack_required(&lists, queue->cluster->succession);
+        list_count += 1 + (queue->cluster->succession != NULL);
+    }
+    buffer_t *out = reply_when_synced(client->engine, asker_of(client, command), 2);
+    pack_bool(out, is_done);
+    pack_array(out, list_count);
+    buffer_append(out, lists.data, lists.size);
+    buffer_free(&lists);
+    return ZJMS_OK;
+}
+
+typedef struct {
+uint64_t queue;
+uint64_t serial;
+} groups_args_t;
+
+static void groups_answered(host_t *host, slice_t args, zjms_err_t err, scan_t *results)
+{
+    groups_args_t sent = ARGS_AS(groups_args_t, args);
+queue_t *queue = queue_find(host->engine, sent.queue);
+    if (!queue || !queue->cluster->forwarder || queue->cluster->forwarder->stream.serial != sent.serial)
+        return;
+    if (err == ZJMS_OK && scan_bool(results))
+        affinities_drop(queue);
+    else
+        queue->cluster->forwarder->stream.has_sent_groups = false; /* the target may come to serve again */
+    queue_wake(queue);
+}
+
+void succession_send_groups(queue_t *queue, host_t *partner)
+{
+    struct stream *stream = &queue->cluster->forwarder->stream;
+    if (stream->has_sent_groups || list_is_empty(&queue->delivery->group_owners))
+        return;
+    stream->has_sent_groups = true;
+    buffer_t *out = host_call(partner, HOST_GROUPS, 2, groups_answered, ARGS(groups_args_t, queue->number, stream->serial));
+    pack_uint(out, queue->cluster->target);
+    affinities_pack(out, queue);
+}
+
+/* A former owner takes none, as the present one may have been told that it has nothing more. */
+zjms_err_t handle_groups(client_t *client, command_t *command)
+{
+    queue_t *target = queue_find(client->engine, scan_uint(&command->fields));
+    bool is_taken = target && queue_is_serving(target);
+    if (is_taken)
+        affinities_scan(&command->fields, target);
+    if (command->fields.failed)
+        return error_malformed();
+    pack_bool(reply_when_synced(client->engine, asker_of(client, command), 1), is_taken);
+    return ZJMS_OK;
+}
+
+void succession_pass_groups(queue_t *queue, queue_t *holder)
+{
+    if (list_is_empty(&queue->delivery->group_owners) || !queue_is_serving(holder))
+        return;
+    buffer_t packed = {0};
+    affinities_pack(&packed, queue);
+    affinities_drop(queue);
+    scan_t scan = scan_of(buffer_slice(&packed));
+    affinities_scan(&scan, holder);
+    buffer_free(&packed);
+}
+
+/* succession = nil | [host...] */
+void succession_pack(buffer_t *out, const queue_t *queue)
+{
+    if (queue->cluster->succession)
+        canvass_pack_required(out, queue->cluster->succession);
+    else
+        pack_nil(out);
+}
+
+void succession_restore(queue_t *queue, scan_t *scan)
+{
+    if (scan_nil(scan)) return;
+groups_freeze(queue);
+scan_required(canvass_open(queue, &kind, GRACE_MS), scan, true);
+}

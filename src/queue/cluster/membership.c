@@ -1,0 +1,70 @@
+#include "queue/cluster/membership.h"
+
+#include "queue/backlog/queue.h"
+#include "queue/binding/consume.h"
+#include "queue/cluster/forward.h"
+#include "queue/cluster/group_handover.h"
+#include "queue/cluster/inbound.h"
+#include "queue/cluster/remote_ack.h"
+#include "queue/cluster/remote_delivery.h"
+#include "queue/cluster/unacked_import.h"
+#include "queue/hosts/barrier.h"
+
+void engine_set_owner(engine_t *self, const char *queue, uid128_t owner)
+{
+    bool is_ours = uid_equals(owner, self->config.host);
+    const host_t *former = host_owning(self, slice_of(queue));
+if (!owner_set(self, queue, owner)) return;
+    if (is_ours && name_is_queue(slice_of(queue)) && !queue_named(self, slice_of(queue)))
+        succession_begin(queue_take_over(self, slice_of(queue)), former);
+    for (queue_t *each = queue_newest(self, slice_of(queue)); each; each = each->older)
+        forwarder_review(each);
+    consumers_bind_soon(self);
+}
+
+void engine_retire_member(engine_t *self, uid128_t host)
+{
+    if (uid_equals(host, self->config.host))
+        return;
+    host_t *member = host_open(self, host);
+    if (member->is_retired)
+        return;
+    if (member->client)
+        host_disconnect(member);
+    host_retire(member);
+    loans_reclaim(member);
+    inheritances_reclaim(member);
+    debts_forget(member);
+    inflows_destroy(member, true);
+    forwarders_note_link(member);
+    roll_calls_wake(self);
+    consumers_bind_soon(self);
+}
+
+client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host)
+{
+    client_t *client = engine_connect(self, peer, 0);
+    host_t *member = host_open(self, host);
+    if (member->client)
+        host_disconnect(member);
+    if (member->is_retired)
+        return client;
+    host_attach(member, client);
+    loans_note_link(member);
+    debts_reconcile(member);
+    inheritances_note_link(member);
+    forwarders_note_link(member);
+    roll_calls_wake(self);
+    consumers_bind_soon(self);
+    return client;
+}
+
+void host_disconnect(host_t *self)
+{
+    host_detach(self);
+    for (consumer_t *borrower; (borrower = zhashx_first(self->cluster.borrowers));)
+        consumer_rebind(borrower, self->engine->now_ms);
+    host_fail_calls(self);
+    loans_note_link(self);
+    forwarders_note_link(self);
+}

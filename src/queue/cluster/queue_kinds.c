@@ -1,0 +1,48 @@
+#include "queue/cluster/queue_kinds.h"
+
+#include "queue/cluster/forward.h"
+#include "queue/cluster/remote_ack.h"
+#include "queue/cluster/unacked_export.h"
+#include "queue/delivery/delivery_range.h"
+#include "queue/delivery/dispatch.h"
+#include "queue/delivery/local_queue.h"
+#include "queue/delivery/selector_cursor.h"
+
+static void outbox_offer(queue_t *queue, uint64_t from, uint64_t to)
+{
+forwarder_offer(queue, from, to);
+views_offer(queue, from, to);
+}
+
+const queue_ops_t outbox_queue_ops = {
+.is_outbox = true,
+.offer = outbox_offer,
+.work = forwarder_work,
+.settle = local_queue_settle,
+.give_back = local_queue_give_back,
+.retry = local_queue_retry,
+.note_delivered = local_queue_note_delivered,
+.released = transfers_note_released,
+};
+
+static void proxy_settle(queue_t *queue, const span_t *span)
+{
+span_release(queue, span);
+debt_settle(queue, span);
+}
+
+static void proxy_retry(queue_t *queue, const span_t *span, int64_t delay_ms)
+{
+span_release(queue, span);
+debt_return(queue, span, delay_ms);
+}
+
+const queue_ops_t proxy_queue_ops = {
+.offer = views_offer,
+.work = dispatch_to_consumers,
+.settle = proxy_settle,
+/* The owner takes undelivered messages back by itself, when the epoch changes. */
+.give_back = span_release,
+.retry = proxy_retry,
+.note_delivered = debt_note_seen,
+};

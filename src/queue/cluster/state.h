@@ -1,0 +1,53 @@
+/* The cluster folder's parts of each queue and consumer. */
+#ifndef QUEUE_CLUSTER_STATE_H
+#define QUEUE_CLUSTER_STATE_H
+
+#include "queue/core/core.h"
+
+typedef struct queue_cluster {
+uid128_t partner; /* the host that it forwards to, or whose queue it stands for */
+uint64_t target;  /* the partner's queue that has its earlier messages, or 0 */
+struct forwarder *forwarder;
+bool is_sending; /* any of its messages may have reached the target */
+uint64_t in_doubt[PRIORITY_COUNT]; /* what lies below may have reached the target over an earlier link */
+
+list_t loans;
+struct debt *debt;
+
+/* Changes of owner. */
+list_t transfers;
+list_t inheritances;
+bool has_custody_news;
+deque_t sources;
+struct canvass *succession; /* its message groups are frozen until this ends */
+struct canvass *trace;
+} queue_cluster_t;
+
+queue_cluster_t *queue_cluster_new(void);
+/* Free these parts, and leave the store as it is. */
+void queue_cluster_destroy(queue_t *queue);
+/* Remove their records from the store. */
+void queue_cluster_delete(queue_t *queue);
+
+typedef struct {
+    host_t *lender;
+    uint64_t number; /* the lender's name for it */
+    uint64_t base;   /* the delivery that is the lender's 0 */
+    uint16_t epoch;
+    uint64_t reported_delivered;
+    bool reported_waiting;
+    bool is_choked; /* it had to refuse a loan, and asks again when it can take one */
+} borrowing_t;
+
+typedef struct consumer_cluster {
+borrowing_t borrowing;
+deque_t charges; /* unacked_import.h */
+bool has_its_charges;
+} consumer_cluster_t;
+
+void consumer_cluster_destroy(consumer_t *consumer);
+/* This folder's share of delivery's hooks. */
+void consumer_cluster_note_joined(consumer_t *consumer);
+void consumer_cluster_note_unbound(consumer_t *consumer);
+
+#endif

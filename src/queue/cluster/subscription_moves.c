@@ -1,0 +1,71 @@
+/* Following what the directory says of subscriptions: new ones, ended ones, merged ones and new owners. */
+#include "queue/backlog/queue.h"
+#include "queue/binding/consume.h"
+#include "queue/binding/subscription.h"
+#include "queue/cluster/forward.h"
+#include "queue/cluster/group_handover.h"
+#include "queue/hosts/host.h"
+
+/* Another subscription has won over ours, which now only passes on what it gets. */
+static void merge_into(subscription_t *self, const subscription_t *winner)
+{
+    queue_t *queue = self->queue;
+    queue_announce(queue, false);
+    subscription_destroy(self);
+    queue_merge_into(queue, winner->name);
+    forwarder_review(queue);
+}
+
+static void merge_rivals(const subscription_t *winner)
+{
+    for (subscription_t *loser = winner->next_with_key, *next; loser; loser = next) {
+        next = loser->next_with_key;
+        if (loser->queue)
+            merge_into(loser, winner);
+    }
+}
+
+static bool is_news(const engine_t *engine, const subscription_t *known, const announcement_t *facts)
+{
+    if (!facts->exists)
+        return known != NULL;
+    if (known && uid_equals(known->owner, facts->owner))
+        return false;
+    /* Otherwise this host had it, and has ended it. */
+    return facts->is_bequeathed || !uid_equals(facts->owner, engine->config.host);
+}
+
+void engine_set_subscription(engine_t *self, const announcement_t *announcement)
+{
+    subscription_t *known = subscription_named(self, announcement->name);
+    if (known && !known->queue && announcement->exists && known->is_pending != announcement->is_pending) {
+        subscription_set_pending(known, announcement->is_pending);
+        merge_rivals(subscription_find(self, &known->definition.key));
+        consumers_bind_soon(self);
+    }
+    if (!is_news(self, known, announcement))
+        return;
+    /* A former owner has ended it. That stands if it was asked to, but not if it only saw the consumers move away. */
+    if (known && known->queue && !announcement->exists) {
+        if (known->definition.key.is_durable)
+            subscription_remove(known);
+        else
+            queue_announce(known->queue, true);
+        return;
+    }
+    if (known)
+        subscription_destroy(known);
+    subscription_t *added = announcement->exists ? subscription_new(self, announcement) : NULL;
+    bool is_ours = added && uid_equals(added->owner, self->config.host);
+    const host_t *former = host_owning(self, slice_of(announcement->name));
+    engine_set_owner(self, announcement->name, added && !is_ours ? added->owner : (uid128_t){0});
+    if (is_ours) {
+        subscription_adopt(added, announcement->has_late_hosts);
+        succession_begin(added->queue, former);
+    }
+    for (queue_t *queue = queue_newest(self, slice_of(announcement->name)); queue; queue = queue->older)
+        subscription_apply_policy(queue);
+    if (added)
+        merge_rivals(subscription_find(self, &added->definition.key));
+    consumers_bind_soon(self);
+}

@@ -1,0 +1,126 @@
+#include "queue/core/client.h"
+
+#include "queue/core/write_batch.h"
+
+/* An announcement that the directory has yet to confirm. */
+typedef struct {
+    uint64_t number;
+    deque_t replies;
+} ticket_t;
+
+typedef struct {
+    uint64_t client;
+    buffer_t bytes;
+} held_reply_t;
+
+static void send_deferred(engine_t *engine, slice_t args)
+{
+    client_t *client = client_find(engine, ARGS_AS(uint64_t, args));
+slice_t commands = ARGS_TAIL(uint64_t, args);
+    if (client)
+        buffer_append(client_outbox(client), commands.data, commands.size);
+}
+
+buffer_t *client_outbox_when_synced(engine_t *engine, uint64_t serial)
+{
+    buffer_t *out = journal_newest(engine, send_deferred);
+    if (out && ARGS_AS(uint64_t, buffer_slice(out)) == serial && journal_join(engine, out)) return out;
+return journal_then(engine, send_deferred, ARGS(uint64_t, serial));
+}
+
+static buffer_t *unheard(engine_t *engine)
+{
+    buffer_free(&engine->unheard);
+    return &engine->unheard;
+}
+
+static buffer_t *outbox_of(engine_t *engine, asker_t asker)
+{
+    client_t *client = asker.request != 0 ? client_find(engine, asker.client) : NULL;
+    return client ? client_outbox(client) : unheard(engine);
+}
+
+buffer_t *reply_now(engine_t *engine, asker_t asker, uint32_t result_count)
+{
+    buffer_t *out = outbox_of(engine, asker);
+    reply_pack(out, asker.request, result_count);
+    return out;
+}
+
+buffer_t *reply_when_synced(engine_t *engine, asker_t asker, uint32_t result_count)
+{
+    buffer_t *out = asker.request != 0 ? client_outbox_when_synced(engine, asker.client) : unheard(engine);
+    reply_pack(out, asker.request, result_count);
+    return out;
+}
+
+zjms_err_t confirm_when_synced(client_t *client, const command_t *command)
+{
+    reply_when_synced(client->engine, asker_of(client, command), 0);
+    return ZJMS_OK;
+}
+
+void reply_error(engine_t *engine, asker_t asker, zjms_err_t err)
+{
+    reply_pack_error(outbox_of(engine, asker), asker.request, err, zjms_error_detail());
+}
+
+void reply_error_when_synced(engine_t *engine, asker_t asker, zjms_err_t err)
+{
+    reply_pack_error(client_outbox_when_synced(engine, asker.client), asker.request, err, zjms_error_detail());
+}
+
+void client_tell_refused(client_t *self, zjms_err_t err, slice_t destination, uint32_t message_count)
+{
+    buffer_t *out = client_outbox(self);
+    command_pack(out, VERB_REFUSED, 0, 4);
+    pack_uint(out, err);
+    pack_text(out, zjms_error_detail());
+    pack_str(out, destination);
+    pack_uint(out, message_count);
+}
+
+static void ticket_destroy(void *encoded)
+{
+    ticket_t *self = encoded;
+    for (uint32_t i = 0; i < self->replies.count; i++)
+        buffer_free(&DEQUE_AT(held_reply_t, &self->replies, i)->bytes);
+    deque_free(&self->replies);
+    free(self);
+}
+
+uint64_t announce(engine_t *engine, const announcement_t *announcement)
+{
+    ticket_t *ticket = NEW(ticket_t);
+    ticket->number = engine_serial(engine);
+    zhashx_insert(engine->tickets, &ticket->number, ticket);
+    zhashx_freefn(engine->tickets, &ticket->number, ticket_destroy);
+    engine->driver.announce(engine->driver.user, announcement, ticket->number);
+    return ticket->number;
+}
+
+bool ticket_is_open(engine_t *engine, uint64_t ticket)
+{
+    return map_find_number(engine->tickets, ticket) != NULL;
+}
+
+buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, asker_t asker, uint32_t result_count)
+{
+    ticket_t *open = map_find_number(engine->tickets, ticket);
+    if (!open || asker.request == 0)
+        return reply_when_synced(engine, asker, result_count);
+    held_reply_t *reply = DEQUE_INSERT(held_reply_t, &open->replies, open->replies.count);
+    *reply = (held_reply_t){.client = asker.client};
+    reply_pack(&reply->bytes, asker.request, result_count);
+    return &reply->bytes;
+}
+
+void engine_announced(engine_t *self, uint64_t ticket)
+{
+    const ticket_t *open = map_find_number(self->tickets, ticket);
+    for (uint32_t i = 0; open && i < open->replies.count; i++) {
+        const held_reply_t *reply = DEQUE_AT(held_reply_t, &open->replies, i);
+        buffer_append(client_outbox_when_synced(self, reply->client), reply->bytes.data, reply->bytes.size);
+    }
+    zhashx_delete(self->tickets, &ticket);
+}

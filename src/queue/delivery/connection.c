@@ -1,0 +1,249 @@
+#include "queue/delivery/connection.h"
+
+#include "queue/backlog/queue.h"
+#include "queue/core/write_batch.h"
+#include "queue/delivery/consumer.h"
+#include "queue/delivery/prefetch.h"
+#include "queue/delivery/state.h"
+#include "base/utf8.h"
+
+/* How long a returning connection has to name the consumers that it had before a restart. */
+enum { RESUME_MS = 5000, DONE_LIMIT = 65536 };
+
+connection_t *connection_open(engine_t *engine, uid128_t id)
+{
+    connection_t *self = zhashx_lookup(engine->delivery->connections, uid_text(id).text);
+    if (self)
+        return self;
+    self = NEW(connection_t);
+    self->engine = engine;
+    self->id = id;
+    self->key = uid_text(id);
+    self->consumers_by_number = map_by_number();
+    list_init(&self->consumers);
+    engine->delivery->hooks->connection_new(self);
+    list_append(&engine->delivery->absent_connections, &self->absent_link);
+    zhashx_insert(engine->delivery->connections, self->key.text, self);
+    return self;
+}
+
+void connection_destroy(connection_t *self)
+{
+    LIST_EACH (consumer_t, consumer, &self->consumers, connection_link)
+        consumer_destroy(consumer);
+    self->engine->delivery->hooks->connection_destroy(self);
+    if (self->client)
+        self->client->connection = NULL;
+    alarm_cancel(&self->engine->alarms, &self->resume_alarm);
+    list_remove(&self->absent_link);
+    list_remove(&self->record.link);
+    zhashx_delete(self->engine->delivery->connections, self->key.text);
+    zhashx_destroy(&self->consumers_by_number);
+    ranges_free(&self->done);
+    ranges_free(&self->temporary_queues);
+    free(self->client_id);
+    free(self);
+}
+
+void connection_detach(connection_t *self)
+{
+    self->engine->delivery->hooks->connection_detached(self);
+    LIST_EACH (consumer_t, consumer, &self->consumers, connection_link)
+        consumer_release(consumer);
+    if (self->client)
+        self->client->connection = NULL;
+    self->client = NULL;
+    list_append(&self->engine->delivery->absent_connections, &self->absent_link);
+}
+
+void connection_end(connection_t *self)
+{
+    connection_detach(self);
+    for (uint32_t i = 0; i < ranges_count(&self->temporary_queues); i++) {
+        range_t numbers = ranges_at(&self->temporary_queues, i);
+        for (uint64_t number = numbers.from; number < numbers.to; number++)
+            if (queue_find(self->engine, number))
+                queue_delete(queue_find(self->engine, number));
+    }
+    if (self->has_record)
+        journal_unset(self->engine, RECORD_CONNECTION, slice_of(self->key.text));
+    connection_destroy(self);
+}
+
+size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid128_t connection), void *user)
+{
+    size_t remaining = 0;
+    LIST_EACH (connection_t, connection, &self->delivery->absent_connections, absent_link) {
+        if (is_alive(user, connection->id))
+            remaining++;
+        else
+            connection_end(connection);
+    }
+    return remaining;
+}
+
+/* record = [id, done] */
+static void write_record(record_t *record)
+{
+    connection_t *self = CONTAINER_OF(record, connection_t, record);
+    buffer_t value = {0};
+    pack_array(&value, 2);
+    pack_uid(&value, self->id);
+    ranges_pack(&value, &self->done);
+    journal_set(self->engine, RECORD_CONNECTION, slice_of(self->key.text), &value, NEVER);
+    self->has_record = true;
+}
+
+zjms_err_t connection_restore(engine_t *engine, slice_t value)
+{
+    scan_t scan = scan_of(value);
+    scan_fields(&scan, 2);
+    connection_t *self = connection_open(engine, scan_uid(&scan));
+    ranges_scan(&scan, &self->done);
+    self->has_record = true;
+    return scan.failed ? error_set(ZJMS_ECORRUPT, "a connection's record cannot be read") : ZJMS_OK;
+}
+
+bool connection_has_done(connection_t *self, uint64_t request, uint64_t floor)
+{
+    self->floor = MAX(self->floor, request != 0 ? MIN(floor, request) : 0);
+    ranges_remove(&self->done, 0, self->floor);
+    return ranges_contain(&self->done, request);
+}
+
+void connection_note_change(connection_t *self)
+{
+    self->write_batch = journal_horizon(self->engine);
+}
+
+void connection_note_done(connection_t *self, uint64_t request)
+{
+    if (request == 0)
+        return;
+    ranges_add(&self->done, request, request + 1);
+    /* Only a client that never raises its floor gets here. */
+    if (ranges_count(&self->done) > DONE_LIMIT)
+        ranges_remove(&self->done, 0, ranges_at(&self->done, 0).to);
+    journal_touch(self->engine, &self->record, write_record);
+    connection_note_change(self);
+}
+
+static void release_unclaimed(alarm_t *alarm)
+{
+    connection_t *self = CONTAINER_OF(alarm, connection_t, resume_alarm);
+    LIST_EACH (consumer_t, consumer, &self->consumers, connection_link)
+        if (consumer->is_restored)
+            consumer_release(consumer);
+}
+
+void connection_attach(connection_t *self, client_t *client)
+{
+    if (self->client)
+        connection_detach(self);
+    self->client = client;
+    self->pid = client->pid;
+    client->connection = self;
+    list_remove(&self->absent_link);
+    if (!list_is_empty(&self->consumers))
+        alarm_set(&self->engine->alarms, &self->resume_alarm, self->engine->now_ms + RESUME_MS, release_unclaimed);
+}
+
+zjms_err_t handle_hello(client_t *client, command_t *command)
+{
+    engine_t *engine = client->engine;
+    uint64_t version = scan_uint(&command->fields);
+    if (!command->fields.failed && version < WIRE_VERSION)
+        return error_set(ZJMS_EPROTOCOL, "the client speaks protocol version %" PRIu64 " and the dispatcher %d",
+                         version, WIRE_VERSION);
+    uid128_t id = scan_uid(&command->fields);
+    slice_t client_id = scan_str_or_nil(&command->fields);
+    if (command->fields.failed)
+        return error_malformed();
+    if (client_id.data && (client_id.size == 0 || client_id.size > NAME_MAX_SIZE || !utf8_is_printable(client_id)))
+        return error_set(ZJMS_ECLIENTID, "a client id is 1 to %d bytes of UTF-8 with no control characters",
+                         NAME_MAX_SIZE);
+    connection_t *self = zhashx_lookup(engine->delivery->connections, uid_text(id).text);
+    if (client->connection || (self && self->client && self->client->host))
+        return error_set(ZJMS_EPROTOCOL, "this socket has said hello already");
+    self = connection_open(engine, id);
+    connection_attach(self, client);
+    connection_set_client_id(self, client_id);
+
+    asker_t asker = asker_of(client, command);
+    buffer_t *out = ranges_are_empty(&self->done) ? reply_now(engine, asker, 5) : reply_when_synced(engine, asker, 5);
+    pack_uint(out, WIRE_VERSION);
+    pack_uid(out, engine->config.host);
+    pack_uid(out, engine->config.incarnation);
+    pack_uint(out, engine->config.max_message_size);
+    ranges_pack(out, &self->done);
+    return ZJMS_OK;
+}
+
+zjms_err_t handle_bye(client_t *client, command_t *command)
+{
+    connection_end(client->connection);
+    return confirm_when_synced(client, command);
+}
+
+zjms_err_t handle_sync(client_t *client, command_t *command)
+{
+    LIST_EACH (consumer_t, consumer, &client->connection->consumers, connection_link)
+        if (consumer->mode == CONSUME_INDIVIDUAL)
+            prefetch_harvest_fully(consumer);
+    /* A slow sync holds up only those who have something in it. */
+    if (client->host || !engine_is_synced(client->engine, client->connection->write_batch))
+        return confirm_when_synced(client, command);
+    reply_now(client->engine, asker_of(client, command), 0);
+    return ZJMS_OK;
+}
+
+static zjms_err_t scan_own_temporary(client_t *client, command_t *command, slice_t *name)
+{
+    uid128_t host;
+    uid128_t owner;
+    *name = scan_str(&command->fields);
+    if (command->fields.failed)
+        return error_malformed();
+    zjms_err_t err = name_check(*name, false);
+    if (err != ZJMS_OK)
+        return err;
+    if (!name_is_queue(*name) || !name_parse_temporary(*name, &host, &owner) ||
+        !uid_equals(owner, client->connection->id))
+        return error_set(ZJMS_EDESTINATION, "%.*s is not a temporary queue of this connection", SLICE_ARGS(*name));
+    return ZJMS_OK;
+}
+
+zjms_err_t handle_create(client_t *client, command_t *command)
+{
+    slice_t name;
+    zjms_err_t err = scan_own_temporary(client, command, &name);
+    if (err == ZJMS_OK && !queue_named(client->engine, name) && (err = queue_check_room(client->engine)) == ZJMS_OK) connection_add_temporary_queue(client->connection, queue_new(client->engine, name, ROLE_HOLDER)->number);
+    return err != ZJMS_OK ? err : confirm_when_synced(client, command);
+}
+
+zjms_err_t handle_delete(client_t *client, command_t *command)
+{
+    slice_t name;
+    zjms_err_t err = scan_own_temporary(client, command, &name);
+    if (err != ZJMS_OK)
+        return err;
+    queue_t *queue = queue_named(client->engine, name);
+    if (queue && !list_is_empty(&queue->delivery->consumers))
+        return error_set(ZJMS_EBUSY, "the temporary queue still has a consumer; close that first");
+    if (queue) {
+        ranges_remove(&client->connection->temporary_queues, queue->number, queue->number + 1);
+        queue_delete(queue);
+    }
+    return confirm_when_synced(client, command);
+}
+
+void connection_set_client_id(connection_t *self, slice_t client_id)
+{
+free(self->client_id);
+self->client_id = text_copy(client_id);
+}
+
+void connection_add_temporary_queue(connection_t *self, uint64_t number)
+{
+ranges_add(&self->temporary_queues, number, number + 1);
+}

@@ -1,0 +1,180 @@
+#include "queue/delivery/consumer.h"
+
+#include "queue/backlog/delivery_limit.h"
+#include "queue/delivery/dispatch.h"
+#include "queue/delivery/group_affinity.h"
+#include "queue/delivery/local_consumer.h"
+#include "queue/delivery/log_ring.h"
+#include "queue/delivery/message_group.h"
+#include "queue/delivery/prefetch.h"
+#include "queue/delivery/pull.h"
+#include "queue/delivery/selector_cursor.h"
+#include "queue/delivery/settle.h"
+
+consumer_t *consumer_new(connection_t *connection, uint64_t number, consume_mode_t mode)
+{
+    consumer_t *self = NEW(consumer_t);
+    self->engine = connection->engine;
+    self->connection = connection;
+    self->number = number;
+    self->id = (consumer_id_t){self->engine->config.host, connection->id, number};
+    self->mode = mode;
+    self->ops = &local_consumer_ops;
+self->is_asleep = true;
+list_init(&self->groups);
+self->engine->delivery->hooks->consumer_new(self);
+    list_append(&self->engine->delivery->consumers, &self->link);
+    self->engine->delivery->consumer_count++;
+    list_append(&connection->consumers, &self->connection_link);
+    zhashx_insert(connection->consumers_by_number, &self->number, self);
+    return self;
+}
+
+static void leave_view(consumer_t *self)
+{
+    view_t *view = self->view;
+    if (view) {
+        /* A job may have been waiting for its prefetch to come back. */
+        queue_wake(self->queue);
+        groups_leave(self);
+        list_remove(&self->view_link);
+        list_remove(&self->ready_link);
+        list_remove(&self->reserving_link);
+        list_remove(&self->pulling_link);
+        if (--view->consumer_count == 0)
+            view_destroy(view);
+    }
+    list_remove(&self->queue_link);
+    self->view = NULL;
+    self->queue = NULL;
+}
+
+void consumer_destroy(consumer_t *self)
+{
+    leave_view(self);
+    self->engine->delivery->hooks->consumer_destroy(self);
+    alarm_cancel(&self->engine->alarms, &self->pull.alarm);
+    list_remove(&self->link);
+    self->engine->delivery->consumer_count--;
+    list_remove(&self->connection_link);
+    list_remove(&self->watch_link);
+    zhashx_delete(self->connection->consumers_by_number, &self->number);
+    spans_free(self->engine, &self->taken);
+    spans_free(self->engine, &self->prefetched);
+    ranges_free(&self->acks.entries);
+    ring_unmap(self);
+    free(self->delivery_log_name);
+    free(self);
+}
+
+void consumer_unbind(consumer_t *self)
+{
+    queue_t *queue = self->queue;
+    pull_answer(self, false);
+self->ops->unbind(self);
+leave_view(self);
+if (queue && list_is_empty(&queue->delivery->consumers)) dispatch_lower_horizon(queue);
+self->engine->delivery->hooks->consumer_unbound(self, queue);
+}
+
+void consumer_release(consumer_t *self)
+{
+    consumer_unbind(self);
+    consumer_return_taken(self, UINT64_MAX, DELAY_OF_QUEUE);
+    ring_close(self);
+    consumer_destroy(self);
+}
+
+void consumer_release_if_done(consumer_t *self)
+{
+    if (self->is_cancelled && self->taken.count == 0)
+        consumer_release(self);
+}
+
+void consumer_end(consumer_t *self, zjms_err_t err)
+{
+    client_t *client = self->connection->client;
+    self->engine->delivery->hooks->consumer_ending(self, err);
+    if (client && !self->is_restored) {
+        /* Not before the reply that opened it. */
+        buffer_t *out = client_outbox_when_synced(self->engine, client->serial);
+        command_pack(out, VERB_ENDED, 0, 3);
+        pack_uint(out, self->number);
+        pack_uint(out, err);
+        pack_text(out, zjms_error_detail());
+    }
+    consumer_unbind(self);
+}
+
+zjms_err_t consumer_join(consumer_t *self, queue_t *queue, const char *selector)
+{
+    view_t *view;
+    zjms_err_t err = view_open(queue, selector, &view);
+    if (err != ZJMS_OK)
+        return err;
+    self->queue = queue;
+    self->view = view;
+    view->consumer_count++;
+    list_append(&queue->delivery->consumers, &self->queue_link);
+    list_append(&view->consumers, &self->view_link);
+    if (self->delivery_log)
+        self->delivery_log->queue = queue->number;
+    self->engine->delivery->hooks->consumer_joined(self);
+    affinities_join(self);
+    for (uint32_t i = 0; i < self->taken.list.count; i++)
+        group_resume(self, spans_at(&self->taken, i));
+    prefetch_make_way(self);
+    dispatch_ready(self);
+    return ZJMS_OK;
+}
+
+
+
+
+
+
+
+zjms_err_t consumer_claim(connection_t *connection, uint64_t number, consume_mode_t mode, const consumer_ops_t *ops,  consumer_t **self_p)
+{
+    consumer_t *self = consumer_find(connection, number);
+    if (self && !self->is_restored)
+        return error_set(ZJMS_EEXISTS, "this connection has a consumer %" PRIu64 " already", number);
+    if (!self && engine_check_count(connection->engine, connection->engine->delivery->consumer_count, "consumers") != ZJMS_OK)
+        return ZJMS_ERESOURCE;
+    if (self && (!self->is_resumed || self->mode != mode)) {
+        consumer_release(self);
+        self = NULL;
+    }
+    if (!self)
+        self = consumer_new(connection, number, mode);
+    /* Its client may have spent the request for a nudge on the socket that it had yet to find dead. */
+    if (self->delivery_log)
+        self->delivery_log->flow_request_at = 0;
+    self->is_restored = false;
+    self->ops = ops;
+
+    *self_p = self;
+    return ZJMS_OK;
+}
+
+
+
+void consumer_cancel(consumer_t *self)
+{
+self->is_cancelled = true;
+self->is_restored = false;
+}
+
+bool consumer_note_report(consumer_t *self, uint16_t epoch, bool is_waiting)
+{
+bool is_new_epoch = epoch != self->epoch;
+self->said_waiting = is_waiting;
+self->epoch = epoch;
+return is_new_epoch;
+}
+
+void consumer_identify(consumer_t *self, consumer_id_t id)
+{
+self->id = id;
+affinities_join(self);
+}

@@ -1,0 +1,17 @@
+/* Choosing who gets each message: a queue's round of work. */
+#ifndef QUEUE_DELIVERY_DISPATCH_H
+#define QUEUE_DELIVERY_DISPATCH_H
+
+#include "queue/delivery/consumer.h"
+
+void dispatch_queue(queue_t *queue);
+/* The consumer may have room. */
+void dispatch_ready(consumer_t *consumer);
+
+/* The operations of the local kinds of queue and consumer. */
+void dispatch_to_consumers(queue_t *queue);
+stretch_t dispatch_send_local(consumer_t *consumer, stretch_t stretch);
+/* The span of a stretch of one message group, which from now on is the consumer's. */
+span_t dispatch_hold(consumer_t *consumer, stretch_t stretch);
+
+#endif

@@ -1,0 +1,105 @@
+#include "queue/delivery/job.h"
+
+#include "queue/backlog/backlog.h"
+#include "queue/core/write_batch.h"
+#include "queue/delivery/consumer.h"
+#include "queue/delivery/prefetch.h"
+#include "queue/delivery/state.h"
+
+job_t *job_new(queue_t *queue, const job_kind_t *kind, asker_t asker)
+{
+    job_t *self = NEW(job_t);
+    self->kind = kind;
+    self->queue = queue;
+    self->asker = asker;
+    self->write_batch = queue->arrivals_write_batch;
+    list_append(&queue->delivery->jobs, &self->link);
+    queue->engine->delivery->job_count++;
+    queue_wake(queue);
+    return self;
+}
+
+static void job_end(job_t *self, bool is_abandoned)
+{
+    list_remove(&self->link);
+    self->queue->engine->delivery->job_count--;
+    self->kind->finish(self, is_abandoned);
+    ranges_free(&self->places);
+    ranges_free(&self->noted);
+    buffer_free(&self->out);
+    selector_destroy(&self->selector);
+    free(self->text);
+    free(self);
+}
+
+void job_start_with_all(job_t *job)
+{
+    backlog_add_offered(job->queue, &job->places, true);
+}
+
+void job_reply_abandoned(job_t *job)
+{
+    reply_error(job->queue->engine, job->asker, error_set(ZJMS_EDESTINATION, "%s was deleted", job->queue->name));
+}
+
+/* Returns whether no consumer has a prefetch any more. */
+static bool recall_all(queue_t *queue)
+{
+    bool is_done = true;
+    LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link) {
+        if (consumer->prefetched.count > 0)
+            prefetch_recall(consumer);
+        is_done = is_done && !consumer->is_recalling;
+    }
+    return is_done;
+}
+
+/* Returns whether it is finished. */
+static bool work(job_t *self)
+{
+    queue_t *queue = self->queue;
+    const client_t *client = client_find(queue->engine, self->asker.client);
+    /* A job that only looks ends with its asker's socket. */
+    if (self->asker.client != 0 && !client && !self->kind->is_exclusive)
+        return true;
+    if (!engine_is_synced(queue->engine, self->write_batch) ||
+        (client && client->is_congested && !self->kind->is_exclusive))
+        return false;
+    if (!self->has_started) {
+        if (queue->engine->delivery->hooks->queue_awaits_messages(queue) || (self->kind->is_exclusive && !recall_all(queue)))
+            return false;
+        self->has_started = true;
+        self->kind->start(self);
+    }
+    walk_t walk = {.selector = self->selector, .on_busy = self->kind->on_busy, .most = BATCH_MAX_COUNT};
+    for (;;) {
+        if (self->kind->is_exclusive && room_is_backed_up(queue->engine)) {
+            queue_wake_when_synced(queue);
+            return false;
+        }
+        stretch_t found;
+        walk_result_t result = walk_next(queue, &self->places, &walk, &found);
+        if (result != WALK_FOUND)
+            return result == WALK_ENDED;
+        if (!self->kind->take(self, found))
+            return true;
+    }
+}
+
+bool jobs_work(queue_t *queue)
+{
+    bool may_deliver = true;
+    LIST_EACH (job_t, job, &queue->delivery->jobs, link) {
+        if (work(job))
+            job_end(job, false);
+        else if (job->kind->is_exclusive)
+            may_deliver = false;
+    }
+    return may_deliver;
+}
+
+void jobs_abandon(queue_t *queue)
+{
+    LIST_EACH (job_t, job, &queue->delivery->jobs, link)
+        job_end(job, true);
+}

@@ -1,0 +1,314 @@
+#include "queue/delivery/prefetch.h"
+
+#include "queue/delivery/dispatch.h"
+#include "queue/delivery/individual_ack.h"
+#include "queue/delivery/log_ring.h"
+#include "queue/delivery/message_group.h"
+#include "queue/delivery/selector_cursor.h"
+
+enum {
+    WINDOW_LEAST = 32,
+    WINDOW_MOST = 16384,
+    WINDOW_BYTES = 2 << 20,
+    PROOF_COUNT = 256,    /* how many it takes one at a time before its pace counts */
+    WATCH_MS = 5,
+    WATCH_QUIET_MS = 250,
+    STALL_MS = 50,    /* it has stopped taking, and another waits */
+    SLOWED_MS = 250,  /* it still takes, but far slower than when it got its window */
+    TIMEOUT_MS = 500, /* it says that it waits, so the messages are probably on their way */
+    QUIET_MS = 1000,
+    SPAN_COST = 96,
+};
+
+void prefetch_note_delivered(consumer_t *consumer, uint64_t delivered)
+{
+    engine_t *engine = consumer->engine;
+    for (delivered = MIN(delivered, consumer_sent(consumer)); consumer->delivered < delivered;) {
+        span_t span = spans_pop(engine, &consumer->prefetched, delivered - consumer->delivered);
+        if (consumer->mode == CONSUME_INDIVIDUAL)
+            span.numbering = consumer->delivered - span.position;
+        consumer->delivered += span.count;
+        consumer->pace.progress_ms = engine->now_ms;
+        consumer->pace.strikes = 0;
+        consumer->pull.immune_until_ms = 0;
+        group_note_seen(engine, &span);
+        if (consumer->ops->is_remote)
+            consumer->settled = consumer->delivered;
+        else
+            spans_push(engine, &consumer->taken, span);
+    }
+}
+
+void prefetch_harvest(consumer_t *consumer)
+{
+    delivery_log_t *delivery_log = consumer->delivery_log;
+    if (!delivery_log)
+        return;
+    if (consumer->mode == CONSUME_INDIVIDUAL) {
+        uint64_t written = individual_acks(consumer)->written;
+        prefetch_note_delivered(consumer, delivery_log_delivered(delivery_log->turn));
+        individual_read_acks(consumer, written);
+        return;
+    }
+    uint64_t acknowledged = consumer->mode == CONSUME_AUTO ? delivery_log->acknowledged : 0;
+    prefetch_note_delivered(consumer, delivery_log_delivered(delivery_log->turn));
+    for (acknowledged = MIN(acknowledged, consumer->delivered); consumer->settled < acknowledged;) {
+        span_t span = spans_pop(consumer->engine, &consumer->taken, acknowledged - consumer->settled);
+        consumer->settled += span.count;
+        span_settle(consumer->engine, &span);
+        if (span.persistent)
+            connection_note_change(consumer->connection);
+    }
+}
+
+void prefetch_harvest_fully(consumer_t *consumer)
+{
+    prefetch_harvest(consumer);
+    individual_apply(consumer);
+}
+
+void prefetch_harvest_all(queue_t *queue)
+{
+    LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
+        prefetch_harvest_fully(consumer);
+}
+
+static void push(consumer_t *consumer, const span_t *span)
+{
+    engine_t *engine = consumer->engine;
+    if (consumer->prefetched.count == 0)
+        consumer->pace.progress_ms = engine->now_ms;
+    consumer->pace.supplied_ms = engine->now_ms;
+    spans_push(engine, &consumer->prefetched, *span);
+}
+
+void prefetch_add(consumer_t *consumer, const span_t *span)
+{
+    span_hold(consumer->engine, span);
+    ring_note_sent(consumer, span);
+    push(consumer, span);
+}
+
+void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const batch_t *batch)
+{
+    buffer_t *out = client_outbox(consumer->connection->client);
+    command_pack(out, VERB_DELIVER, 0, 5);
+    pack_uint(out, consumer->number);
+    pack_uint(out, consumer->epoch);
+    pack_uint(out, consumer_sent(consumer) - batch->count);
+    pack_uint(out, delivery_count);
+    batch_pack(out, batch);
+    if (consumer->mode == CONSUME_PULLED)
+        prefetch_note_delivered(consumer, consumer_sent(consumer));
+    prefetch_watch(consumer);
+}
+
+void prefetch_send(consumer_t *consumer, const span_t *span, const batch_t *batch)
+{
+prefetch_add(consumer, span);
+prefetch_send_added(consumer, span->delivery_count, batch);
+}
+
+span_t prefetch_pop(consumer_t *consumer)
+{
+return spans_pop(consumer->engine, &consumer->prefetched, UINT64_MAX);
+}
+
+void prefetch_recall(consumer_t *consumer)
+{
+    prefetch_harvest_fully(consumer);
+    consumer->ops->recall(consumer);
+}
+
+void prefetch_take_back(consumer_t *consumer)
+{
+    if (consumer->prefetched.count > 0 && consumer->delivery_log) {
+        prefetch_note_delivered(consumer, ring_fence(consumer));
+        ring_note_recalled(consumer);
+    }
+    while (consumer->prefetched.count > 0) {
+        span_t span = spans_pop(consumer->engine, &consumer->prefetched, UINT64_MAX);
+        span_give_back(consumer->engine, &span);
+    }
+    consumer->pace.window /= 2;
+    consumer->engine->delivery->hooks->consumer_recalled(consumer);
+    dispatch_ready(consumer);
+}
+
+void prefetch_confiscate(consumer_t *consumer)
+{
+    /* The request comes first, as the client looks for it once it finds its messages gone. */
+    consumer->is_asleep = true;
+    consumer->pace.window = 0;
+    if (consumer->delivery_log)
+        consumer->delivery_log->flow_request_at = 0;
+    prefetch_recall(consumer);
+}
+
+void prefetch_make_way(consumer_t *consumer)
+{
+    LIST_EACH (consumer_t, rival, &consumer->queue->delivery->consumers, queue_link) {
+        if (rival->prefetched.count == 0 || !view_is_contested(rival->view))
+            continue;
+        rival->pace = (pace_t){.measured_delivered = rival->delivered, .measured_ms = rival->engine->now_ms};
+        prefetch_recall(rival);
+    }
+}
+
+bool prefetch_is_waiting(const consumer_t *consumer)
+{
+    if (consumer->is_asleep)
+        return false;
+    return list_is_linked(&consumer->pulling_link) ||
+           (consumer->delivery_log ? consumer->delivery_log->waiting != 0 : consumer->said_waiting);
+}
+
+static bool is_hungry(const consumer_t *consumer)
+{
+    return consumer->prefetched.count == 0 && prefetch_is_waiting(consumer);
+}
+
+uint32_t prefetch_room(consumer_t *consumer)
+{
+    const client_t *client = consumer->connection->client;
+    if (consumer->is_asleep || consumer->is_recalling || consumer->engine->is_stopping || client->is_congested)
+        return 0;
+    if (!ring_has_room(consumer)) {
+        prefetch_watch(consumer);
+        return 0;
+    }
+    uint32_t window = consumer->pace.window;
+    if (consumer->mode == CONSUME_PULLED || (window < WINDOW_LEAST && view_is_contested(consumer->view)))
+        return is_hungry(consumer);
+    if (consumer->prefetched.bytes >= MIN(WINDOW_BYTES, consumer->engine->config.max_memory / 32))
+        return 0;
+    return (uint32_t)less_or_zero(MAX(window, WINDOW_LEAST), consumer->prefetched.count);
+}
+
+bool prefetch_ask_for_flow_request(consumer_t *consumer)
+{
+    if (!consumer->delivery_log || consumer->is_asleep)
+        return true;
+    uint64_t flow_request_at = consumer->delivered + (consumer->prefetched.count + 1) / 2;
+    consumer->delivery_log->flow_request_at = flow_request_at;
+    if (consumer->prefetched.count == 0)
+        return !consumer->delivery_log->waiting;
+    return delivery_log_delivered(consumer->delivery_log->turn) < flow_request_at;
+}
+
+static void measure_pace(consumer_t *consumer)
+{
+    pace_t *pace = &consumer->pace;
+    uint64_t count = consumer->delivered - pace->measured_delivered;
+    bool is_unproven = pace->window < WINDOW_LEAST && consumer->view && view_is_contested(consumer->view);
+    if (count < (is_unproven ? PROOF_COUNT : MAX(pace->window, WINDOW_LEAST) / 2))
+        return;
+    uint64_t work_ms = (uint64_t)consumer->ops->window_ms;
+    uint64_t fitting = count * work_ms / (uint64_t)MAX(consumer->engine->now_ms - pace->measured_ms, 1);
+    pace->window =
+        (uint32_t)MIN(MIN(MAX(fitting, pace->window / 4), 4ULL * MAX(pace->window, WINDOW_LEAST)), WINDOW_MOST);
+    pace->measured_delivered = consumer->delivered;
+    pace->measured_ms = consumer->engine->now_ms;
+}
+
+void prefetch_rouse(consumer_t *consumer)
+{
+    consumer->is_asleep = false;
+    prefetch_harvest(consumer);
+    measure_pace(consumer);
+    consumer->ops->report(consumer);
+    dispatch_ready(consumer);
+}
+
+zjms_err_t handle_flow_request(client_t *client, command_t *command)
+{
+    consumer_t *consumer = consumer_find(client->connection, scan_uint(&command->fields));
+    if (consumer && !consumer->is_restored)
+        prefetch_rouse(consumer);
+    return command->fields.failed ? error_malformed() : ZJMS_OK;
+}
+
+static bool has_hungry_rival(const consumer_t *consumer)
+{
+    LIST_EACH (consumer_t, rival, &consumer->queue->delivery->consumers, queue_link)
+        if (is_hungry(rival))
+            return true;
+    return false;
+}
+
+static bool is_hoarding(consumer_t *consumer)
+{
+    const pace_t *pace = &consumer->pace;
+    int64_t now_ms = consumer->engine->now_ms;
+    if (consumer->prefetched.count == 0 || !consumer->view || consumer->is_recalling ||
+        !view_is_contested(consumer->view))
+        return false;
+    int64_t stalled_ms = now_ms - pace->progress_ms;
+    if (prefetch_is_waiting(consumer))
+        return stalled_ms >= (int64_t)TIMEOUT_MS << pace->strikes && has_hungry_rival(consumer);
+    return stalled_ms >= TIMEOUT_MS ||
+           ((stalled_ms >= STALL_MS || now_ms - pace->supplied_ms >= SLOWED_MS) && has_hungry_rival(consumer));
+}
+
+static bool holds_too_much(const consumer_t *consumer)
+{
+    const engine_t *engine = consumer->engine;
+    return consumer_is_bound(consumer) && consumer->taken.list.count > engine->delivery->span_count / 64 &&
+           engine->delivery->span_count * SPAN_COST > MAX(engine->config.max_memory, MIB) / 4;
+}
+
+/* Returns whether it needs more watching. */
+static bool look_at(consumer_t *consumer)
+{
+    uint64_t delivered = consumer->delivered;
+    prefetch_harvest(consumer);
+    individual_review(consumer);
+    if (holds_too_much(consumer))
+        consumer_end(consumer, error_set(ZJMS_ERESOURCE, "the consumer holds too many unacknowledged messages for "
+                                                         "the dispatcher's max_memory; acknowledge or commit sooner"));
+    if (is_hoarding(consumer)) {
+        consumer->pace.strikes = (uint8_t)MIN(consumer->pace.strikes + 1, 8);
+        prefetch_confiscate(consumer);
+    }
+    bool must_report_again = consumer->ops->report(consumer);
+bool is_ring_full = !ring_has_room(consumer);
+    if (consumer->delivered != delivered || consumer->prefetched.count == 0)
+        dispatch_ready(consumer);
+    return consumer->prefetched.count > 0 || is_ring_full || must_report_again ||
+           ((consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_INDIVIDUAL) && consumer->taken.count > 0);
+}
+
+static void look_at_all(alarm_t *alarm)
+{
+    engine_t *engine = CONTAINER_OF(alarm, delivery_state_t, watch_alarm)->engine;
+    int64_t interval_ms = WATCH_QUIET_MS;
+    LIST_EACH (consumer_t, consumer, &engine->delivery->watched_consumers, watch_link) {
+        if (!look_at(consumer)) {
+            list_remove(&consumer->watch_link);
+            consumer_release_if_done(consumer);
+        } else if (engine->now_ms - consumer->pace.progress_ms < QUIET_MS || consumer->acks.count > 0) {
+            interval_ms = WATCH_MS;
+        }
+    }
+    if (!list_is_empty(&engine->delivery->watched_consumers))
+        alarm_set_by(&engine->alarms, alarm, engine->now_ms + interval_ms, look_at_all);
+}
+
+void prefetch_watch(consumer_t *consumer)
+{
+    engine_t *engine = consumer->engine;
+    if (!list_is_linked(&consumer->watch_link))
+        list_append(&engine->delivery->watched_consumers, &consumer->watch_link);
+    alarm_set_by(&engine->alarms, &engine->delivery->watch_alarm, engine->now_ms + WATCH_MS, look_at_all);
+}
+
+void prefetch_add_places(queue_t *queue, ranges_t *places)
+{
+    LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link) {
+        prefetch_harvest(consumer);
+        for (uint32_t i = 0; i < consumer->prefetched.list.count; i++) {
+            const span_t *span = spans_at(&consumer->prefetched, i);
+            ranges_add(places, span->position, span_end(span));
+        }
+    }
+}

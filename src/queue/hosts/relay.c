@@ -1,0 +1,94 @@
+#include "queue/hosts/relay.h"
+
+#include "queue/core/write_batch.h"
+#include "queue/delivery/connection.h"
+
+/* Until it is sent, the client id and the command's fields follow, packed. */
+typedef struct {
+host_t *owner;
+asker_t asker;
+unsigned verb;
+} relay_args_t;
+
+static uint32_t count_values(slice_t packed)
+{
+    uint32_t count = 0;
+    for (scan_t scan = scan_of(packed); scan_more(&scan); count++)
+        scan_skip(&scan, 1);
+    return count;
+}
+
+/* A browse's runs are put on this host's clock. */
+static void reply_browsed(host_t *owner, asker_t asker, scan_t *results)
+{
+    buffer_t batches = {0};
+    slice_t cursor = scan_skip(results, 1);
+    uint32_t count = scan_array(results);
+    for (uint32_t i = 0; i < count; i++) {
+        batch_t batch;
+        uint32_t unknown_fields = scan_fields(results, 2);
+        pack_array(&batches, 2);
+        pack_uint(&batches, scan_uint(results));
+        batch_scan(results, &batch);
+        batch_shift_clock(&batch, owner->clock.offset_ms);
+        batch_pack(&batches, &batch);
+        scan_skip(results, unknown_fields);
+    }
+    if (results->failed) {
+        reply_error(owner->engine, asker, error_malformed());
+    } else {
+        buffer_t *out = reply_now(owner->engine, asker, 2);
+        buffer_append(out, cursor.data, cursor.size);
+        pack_array(out, count);
+        buffer_append(out, batches.data, batches.size);
+    }
+    buffer_free(&batches);
+}
+
+static void pass_back(host_t *owner, slice_t args, zjms_err_t err, scan_t *results)
+{
+    asker_t asker = ARGS_AS(relay_args_t, args).asker;
+    slice_t rest = scan_rest(results);
+    if (err != ZJMS_OK)
+        reply_error(owner->engine, asker, err);
+    else if (ARGS_AS(relay_args_t, args).verb == VERB_BROWSE)
+        reply_browsed(owner, asker, results);
+    else
+        buffer_append(reply_now(owner->engine, asker, count_values(rest)), rest.data, rest.size);
+}
+
+static zjms_err_t error_cut_off(const host_t *owner)
+{
+    return error_set(ZJMS_EUNREACHABLE, "its owner, host %s, is cut off; \"zjms-admin status\" says why", owner->label);
+}
+
+static void send_question(engine_t *engine, slice_t args)
+{
+    relay_args_t question = ARGS_AS(relay_args_t, args);
+host_t *owner = question.owner;
+scan_t scan = scan_of(ARGS_TAIL(relay_args_t, args));
+    char *client_id = text_copy(scan_str_or_nil(&scan));
+    slice_t fields = scan_rest(&scan);
+    if (owner->client) {
+        host_act_as(owner, client_id);
+        buffer_append(host_call(owner, question.verb, count_values(fields), pass_back, ARGS(relay_args_t, owner, question.asker, question.verb)), fields.data, fields.size);
+    } else {
+        reply_error(engine, question.asker, error_cut_off(owner));
+    }
+    free(client_id);
+}
+
+void relay_ask(host_t *owner, asker_t asker, const char *client_id, unsigned verb, slice_t fields)
+{
+    buffer_t *data = journal_then(owner->engine, send_question, ARGS(relay_args_t, owner, asker, verb));
+    pack_text(data, client_id);
+    buffer_append(data, fields.data, fields.size);
+}
+
+zjms_err_t relay_command(client_t *client, const command_t *command, slice_t fields, host_t *owner)
+{
+    if (client->host)
+        return error_set(ZJMS_EUNREACHABLE, "it is moving to host %s; try again", owner->label);
+    relay_ask(owner, asker_of(client, command), client->connection->client_id, (unsigned)command->verb, fields);
+    return ZJMS_OK;
+}

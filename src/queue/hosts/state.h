@@ -1,0 +1,20 @@
+/* The hosts folder's part of the engine: the other hosts, and which of them owns each queue. */
+#ifndef QUEUE_HOSTS_STATE_H
+#define QUEUE_HOSTS_STATE_H
+
+#include "queue/core/core.h"
+
+typedef struct hosts_state {
+engine_t *engine;
+standing_t standing;
+char *peers;
+list_t members;
+zhashx_t *owners; /* an entry for each queue that has an owner, by name */
+list_t roll_calls;
+} hosts_state_t;
+
+hosts_state_t *hosts_state_new(engine_t *engine);
+/* Its lists and maps must be empty. */
+void hosts_state_destroy(hosts_state_t *self);
+
+#endif

@@ -1,0 +1,394 @@
+#include "queue/ingest/credit.h"
+
+#include "queue/binding/subscription.h"
+#include "queue/core/write_batch.h"
+#include "queue/delivery/connection.h"
+#include "queue/delivery/prefetch.h"
+#include "queue/ingest/fanout.h"
+#include "queue/ingest/staging.h"
+#include "queue/ingest/state.h"
+
+/*
+ * Credit for a queue with a max_size is set aside for its holder, and so must lapse; the margin covers sends that
+ * were on their way. Other credit only bounds what is in flight.
+ */
+enum { LEASE_MS = 100, LEASE_MARGIN_MS = 50, RETRY_MS = 5, CREDIT_LEAST = 64 * 1024, CREDIT_MOST = 2 << 20 };
+enum { ARRIVAL_MS = 2000, ARRIVAL_BYTES_PER_MS = 32 * 1024 };
+/* One message that can never fit must not make the store unhealthy for ever. */
+enum { SHORTAGE_MS = 10 * 60 * 1000 };
+enum { DISK_PLENTY = 256 << 20, REQUESTS_LIMIT = 65536 };
+
+typedef struct {
+    list_t link;
+    uint64_t client;
+    uint64_t bytes;
+    int64_t until_ms;
+} grant_t;
+
+typedef struct {
+    list_t link;
+    asker_t asker;
+    uint64_t needed;
+    int64_t deadline_ms;
+    ranges_t bystanders; /* the numbers of the limited subscriptions that do not want the message at hand */
+    char destination[NAME_BUFFER_SIZE];
+} room_request_t;
+
+/*
+ * A message that is larger than the usual credit, and that its sender was told to send. The socket reads whatever
+ * comes, so only this bounds their memory. It lapses, since a sender may stop or give up.
+ */
+typedef struct {
+    list_t link;
+    uint64_t client;
+    uint64_t destination; /* its hash */
+    uint64_t bytes;
+    int64_t until_ms;
+} arrival_t;
+
+/* What one or more queues can offer. */
+typedef struct {
+    uint64_t credit;
+    bool is_leased;
+    bool may_wait; /* when there is too little */
+    bool must_wait;
+    bool is_for_one; /* message, as a full subscription might want the next */
+} quote_t;
+
+static void grant_destroy(grant_t *grant)
+{
+    list_remove(&grant->link);
+    free(grant);
+}
+
+void grants_forget_queue(queue_t *queue)
+{
+    LIST_EACH (grant_t, grant, &queue->ingest->grants, link)
+        grant_destroy(grant);
+}
+
+static grant_t *grant_of(const queue_t *queue, uint64_t client)
+{
+    LIST_EACH (grant_t, grant, &queue->ingest->grants, link)
+        if (grant->client == client)
+            return grant;
+    return NULL;
+}
+
+static uint64_t promised_to_others(queue_t *queue, uint64_t client)
+{
+    uint64_t bytes = 0;
+    LIST_EACH (grant_t, grant, &queue->ingest->grants, link) {
+        if (!client_find(queue->engine, grant->client))
+            grant_destroy(grant);
+        else if (grant->client != client && grant->until_ms > queue->engine->now_ms)
+            bytes += grant->bytes;
+    }
+    return bytes;
+}
+
+static uint64_t free_bytes(const queue_t *queue)
+{
+    return less_or_zero(queue->policy.max_size, queue->bytes + queue->ingest->uncommitted_bytes);
+}
+
+static zjms_err_t error_full(const queue_t *queue)
+{
+    const subscription_t *subscription = queue->subscription;
+    return error_set(ZJMS_EFULL, "%s%s is full: it holds %" PRIu64 " bytes and its max_size is %" PRIu64,
+                     subscription ? "the subscription " : "",
+                     subscription ? subscription->definition.key.name : queue->name,
+                     queue->bytes + queue->ingest->uncommitted_bytes, queue->policy.max_size);
+}
+
+
+bool engine_is_overloaded(const engine_t *self)
+{
+    uint64_t limit = MAX(self->config.max_memory / 4, MIB);
+    return journal_backlog(self) > limit || self->ingest->fanouts.bytes > 2 * limit;
+}
+
+static quote_t first_quote(const engine_t *engine, uint64_t needed)
+{
+    uint64_t share = engine->config.max_memory / 16 / MAX(zhashx_size(engine->clients), 1);
+    return (quote_t){.credit = MAX(MIN(MAX(share, CREDIT_LEAST), CREDIT_MOST), needed)};
+}
+
+static void arrival_destroy(arrival_t *arrival)
+{
+    list_remove(&arrival->link);
+    free(arrival);
+}
+
+void room_note_arrival(engine_t *engine, uint64_t client, uint64_t bytes)
+{
+    arrival_t *likeliest = NULL;
+    LIST_EACH (arrival_t, arrival, &engine->ingest->arrivals, link)
+        if (arrival->client == client && arrival->bytes <= bytes && (!likeliest || arrival->bytes > likeliest->bytes))
+            likeliest = arrival;
+    if (likeliest)
+        arrival_destroy(likeliest);
+}
+
+static bool is_large(const engine_t *engine, uint64_t needed)
+{
+    return needed > first_quote(engine, 0).credit;
+}
+
+/* Whether the client may send a message of this size now. If so, it is awaited. */
+static bool await_arrival(engine_t *engine, uint64_t client, slice_t destination, uint64_t needed)
+{
+    if (!is_large(engine, needed))
+        return true;
+    /* Other hosts only ask again and again, and so cannot stand in line. They share an allowance of their own. */
+    bool is_host = client_find(engine, client)->host != NULL;
+    uint64_t hash = hash_bytes(destination);
+    uint64_t awaited = 0;
+    LIST_EACH (arrival_t, arrival, &engine->ingest->arrivals, link) {
+        /* A lease runs from when it was asked for, so a sender that had to wait for one asks again. */
+        if (arrival->client == client && arrival->destination == hash && arrival->bytes == needed)
+            return true;
+        const client_t *sender = client_find(engine, arrival->client);
+        if (arrival->until_ms <= engine->now_ms || !sender)
+            arrival_destroy(arrival);
+        else if ((sender->host != NULL) == is_host)
+            awaited += arrival->bytes;
+    }
+    if ((engine->ingest->is_arrival_refused && !is_host) || (awaited > 0 && awaited + needed > engine->config.max_memory / 8))
+        return false;
+    arrival_t *arrival = NEW(arrival_t);
+    int64_t until_ms = engine->now_ms + ARRIVAL_MS + (int64_t)(MIN(needed, UINT32_MAX) / ARRIVAL_BYTES_PER_MS);
+    *arrival = (arrival_t){.client = client, .destination = hash, .bytes = needed, .until_ms = until_ms};
+    list_append(&engine->ingest->arrivals, &arrival->link);
+    return true;
+}
+
+/* Lower the quote to what the disk can take, with each byte stored `copies` times. */
+static zjms_err_t quote_disk(engine_t *engine, uint64_t needed, uint64_t copies, quote_t *quote)
+{
+    uint64_t disk = less_or_zero(engine->journal.room, journal_backlog(engine) + engine->ingest->transaction_bytes) / copies;
+    quote->credit = MAX(MIN(quote->credit / copies, disk / 8), needed);
+    quote->is_leased = quote->is_leased || disk < DISK_PLENTY;
+    if (disk >= needed)
+        return ZJMS_OK;
+    engine->ingest->wanted_room = needed > UINT64_MAX / copies ? UINT64_MAX : needed * copies;
+    engine->ingest->wanted_until_ms = engine->now_ms + SHORTAGE_MS;
+    quote->may_wait = quote->may_wait && engine->journal.no_room.code == ZJMS_EFULL;
+    if (engine->journal.room == 0)
+        return error_restore(&engine->journal.no_room);
+    return error_set(ZJMS_EFULL, "the dispatcher's disk, or its max_disk, is too full for this message");
+}
+
+bool engine_is_short_of_disk(const engine_t *self)
+{
+    return self->now_ms < self->ingest->wanted_until_ms && self->journal.room < self->ingest->wanted_room;
+}
+
+static zjms_err_t quote_queue(queue_t *queue, uint64_t client, uint64_t needed, quote_t *quote)
+{
+    quote->may_wait = queue->policy.when_full == WHEN_FULL_BLOCK;
+    quote->is_leased = quote->is_leased || room_is_limited(queue) || !queue->policy.auto_create ||
+                       name_is_temporary(slice_of(queue->name));
+    if (queue->policy.max_size > 0 && needed > queue->policy.max_size) {
+        quote->may_wait = false;
+        return error_set(ZJMS_EFULL, "a message of %" PRIu64 " bytes can never fit %s, whose max_size is %" PRIu64,
+                         needed, queue->name, queue->policy.max_size);
+    }
+    if (!room_is_limited(queue))
+        return ZJMS_OK;
+    if (free_bytes(queue) < needed)
+        prefetch_harvest_all(queue);
+    uint64_t room = less_or_zero(free_bytes(queue), promised_to_others(queue, client));
+    quote->credit = MAX(MIN(quote->credit, room / 4), needed);
+    quote->must_wait = room < needed && free_bytes(queue) >= needed;
+    return room >= needed ? ZJMS_OK : error_full(queue);
+}
+
+static void set_aside(queue_t *queue, uint64_t client, uint64_t credit)
+{
+    if (!room_is_limited(queue))
+        return;
+    grant_t *grant = grant_of(queue, client);
+    if (!grant) {
+        grant = NEW(grant_t);
+        grant->client = client;
+        list_append(&queue->ingest->grants, &grant->link);
+    }
+    /* The client goes on spending its old credit until this answer reaches it. */
+    grant->bytes = MAX(grant->until_ms > queue->engine->now_ms ? grant->bytes : 0, credit);
+    grant->until_ms = queue->engine->now_ms + LEASE_MS + LEASE_MARGIN_MS;
+}
+
+uint64_t room_grant(queue_t *queue, uint64_t client, uint64_t needed)
+{
+    quote_t quote = first_quote(queue->engine, needed);
+    /* What another host has accepted is never refused, so a message above max_size waits for an empty queue. */
+    uint64_t fitting = queue->policy.max_size > 0 ? MIN(needed, queue->policy.max_size) : needed;
+    if (quote_queue(queue, client, fitting, &quote) != ZJMS_OK ||
+        quote_disk(queue->engine, needed, 1, &quote) != ZJMS_OK)
+        return 0;
+    bool is_behind = is_large(queue->engine, needed) && room_is_backed_up(queue->engine);
+    if (is_behind || !await_arrival(queue->engine, client, slice_of(queue->name), needed))
+        return 0;
+    set_aside(queue, client, quote.credit);
+    return quote.credit;
+}
+
+zjms_err_t room_use(queue_t *queue, uint64_t client, uint64_t bytes)
+{
+    if (!room_is_limited(queue))
+        return ZJMS_OK;
+    grant_t *grant = grant_of(queue, client);
+    bool is_covered = grant && grant->bytes >= bytes;
+    if (grant)
+        grant->bytes = less_or_zero(grant->bytes, bytes);
+    return is_covered || free_bytes(queue) >= bytes ? ZJMS_OK : error_full(queue);
+}
+
+/* The queues that a send to the destination goes to. */
+static zjms_err_t find_queues(engine_t *engine, slice_t destination, deque_t *queues)
+{
+    queue_t *queue;
+    if (name_is_queue(destination)) {
+        zjms_err_t err = queue_route(engine, destination, false, &queue);
+        if (err == ZJMS_OK)
+            *DEQUE_INSERT(queue_t *, queues, 0) = queue;
+        return err;
+    }
+    const deque_t *audience = subscriptions_of(engine, destination);
+    for (uint32_t i = 0; i < audience->count; i++)
+        if ((queue = subscription_route(*DEQUE_AT(subscription_t *, audience, i))))
+            *DEQUE_INSERT(queue_t *, queues, queues->count) = queue;
+    return ZJMS_OK;
+}
+
+static zjms_err_t quote_queues(const room_request_t *request, deque_t *queues, quote_t *quote)
+{
+    for (uint32_t i = queues->count; i-- > 0;) {
+        queue_t *queue = *DEQUE_AT(queue_t *, queues, i);
+        zjms_err_t err = quote_queue(queue, request->asker.client, request->needed, quote);
+        if (err == ZJMS_OK)
+            continue;
+        if (!ranges_contain(&request->bystanders, queue->number))
+            return err;
+        DEQUE_ERASE(queue_t *, queues, i, 1);
+        *quote = (quote_t){.credit = request->needed, .is_leased = true, .may_wait = true, .is_for_one = true};
+    }
+    return ZJMS_OK;
+}
+
+/* Returns whether the request is finished with. */
+static bool try_request(engine_t *engine, const room_request_t *request)
+{
+    uint64_t client = request->asker.client;
+    if (!client_find(engine, client))
+        return true;
+    bool follows_fanout = !list_is_empty(&engine->ingest->fanouts.waiting) && name_is_topic(slice_of(request->destination));
+    bool follows_spool = spools_are_behind(engine, slice_of(request->destination));
+    if ((room_is_backed_up(engine) || follows_fanout || follows_spool) && engine->journal.room > 0)
+        return false;
+    deque_t queues = {0};
+    quote_t quote = first_quote(engine, request->needed);
+    zjms_err_t err = find_queues(engine, slice_of(request->destination), &queues);
+    if (err == ZJMS_OK)
+        err = quote_queues(request, &queues, &quote);
+    if (err == ZJMS_OK)
+        err = quote_disk(engine, request->needed, MAX(queues.count, 1), &quote);
+    if (err == ZJMS_OK && !await_arrival(engine, client, slice_of(request->destination), request->needed)) {
+        /* Later requests wait too, or smaller messages could keep this one out for ever. */
+        engine->ingest->is_arrival_refused = quote.must_wait = true;
+        err = error_set(ZJMS_EFULL, "the dispatcher's max_memory is taken up by other large messages on their way");
+    }
+    for (uint32_t i = 0; i < queues.count && err == ZJMS_OK; i++)
+        set_aside(*DEQUE_AT(queue_t *, &queues, i), client, quote.credit);
+    deque_free(&queues);
+    if (err == ZJMS_OK) {
+        buffer_t *out = reply_now(engine, request->asker, 3);
+        pack_uint(out, quote.credit);
+        pack_uint(out, quote.is_leased ? LEASE_MS : 0);
+        pack_bool(out, quote.is_for_one);
+        return true;
+    }
+    if ((quote.may_wait || quote.must_wait) && engine->now_ms < request->deadline_ms)
+        return false;
+    reply_error(engine, request->asker, err);
+    return true;
+}
+
+static void request_destroy(engine_t *engine, room_request_t *request)
+{
+    list_remove(&request->link);
+    if (--engine->ingest->room_request_count == 0)
+        engine->ingest->is_arrival_refused = false;
+    ranges_free(&request->bystanders);
+    free(request);
+}
+
+static void review_again(alarm_t *alarm)
+{
+    room_review(CONTAINER_OF(alarm, ingest_state_t, room_alarm)->engine);
+}
+
+void room_review(engine_t *engine)
+{
+    int64_t next_ms = NEVER;
+    engine->ingest->is_arrival_refused = false;
+    LIST_EACH (room_request_t, request, &engine->ingest->room_requests, link) {
+        if (!try_request(engine, request)) {
+            next_ms = MIN(next_ms, MAX(MIN(request->deadline_ms, engine->now_ms + RETRY_MS), engine->now_ms + 1));
+            continue;
+        }
+        request_destroy(engine, request);
+    }
+    alarm_set(&engine->alarms, &engine->ingest->room_alarm, next_ms, review_again);
+}
+
+void room_requests_free(engine_t *engine)
+{
+    LIST_EACH (room_request_t, request, &engine->ingest->room_requests, link)
+        request_destroy(engine, request);
+    LIST_EACH (arrival_t, arrival, &engine->ingest->arrivals, link)
+        arrival_destroy(arrival);
+}
+
+/* The sample is the message that needs the room, less its body. */
+static void find_bystanders(const client_t *client, scan_t *fields, room_request_t *request)
+{
+    batch_t batch;
+    page_t *sample = scan_more(fields) && !scan_nil(fields) && batch_scan(fields, &batch) ? page_new(&batch, 0) : NULL;
+    if (!sample)
+        return;
+    const deque_t *audience = subscriptions_of(client->engine, slice_of(request->destination));
+    for (uint32_t i = 0; i < audience->count; i++) {
+        subscription_t *subscription = *DEQUE_AT(subscription_t *, audience, i);
+        const queue_t *queue = subscription_route(subscription);
+        if (queue && queue->policy.max_size > 0 &&
+            fanout_size_for(subscription, sample, client->connection->client_id) == 0)
+            ranges_add(&request->bystanders, queue->number, queue->number + 1);
+    }
+    page_destroy(sample);
+}
+
+zjms_err_t handle_credit(client_t *client, command_t *command)
+{
+    engine_t *engine = client->engine;
+    slice_t destination = scan_str(&command->fields);
+    uint64_t needed = scan_uint(&command->fields);
+    int64_t deadline_ms = time_after(engine->now_ms, scan_int(&command->fields));
+    zjms_err_t err = command->fields.failed ? error_malformed() : name_check(destination, false);
+    if (err != ZJMS_OK)
+        return err;
+    room_request_t *request = NEW(room_request_t);
+    *request = (room_request_t){.asker = asker_of(client, command), .needed = needed, .deadline_ms = deadline_ms};
+    memcpy(request->destination, destination.data, destination.size);
+    list_append(&engine->ingest->room_requests, &request->link);
+    engine->ingest->room_request_count++;
+    find_bystanders(client, &command->fields, request);
+    bool is_answered = try_request(engine, request);
+    if (!is_answered && engine->ingest->room_request_count <= REQUESTS_LIMIT) {
+        alarm_set_by(&engine->alarms, &engine->ingest->room_alarm, engine->now_ms + 1, review_again);
+        return ZJMS_OK;
+    }
+    request_destroy(engine, request);
+    return is_answered ? ZJMS_OK : error_set(ZJMS_ERESOURCE, "too many senders are waiting for room");
+}

@@ -1,0 +1,196 @@
+#include "queue/ingest/fanout.h"
+
+#include "queue/backlog/backlog.h"
+#include "queue/binding/coverage.h"
+#include "queue/binding/state.h"
+#include "queue/core/write_batch.h"
+#include "queue/ingest/staging.h"
+#include "queue/ingest/state.h"
+
+typedef struct {
+    list_t link;
+    uint64_t number;
+    page_t *page;
+    buffer_t names; /* of the subscriptions, packed end to end */
+    scan_t owed;
+} fanout_t;
+
+static bool is_own_message(const subscription_t *subscription, const char *client_id)
+{
+    return subscription->definition.no_local && text_equals(subscription->definition.key.client_id, client_id);
+}
+
+/* Go on to the next messages that the subscription wants. Start with a stretch of none. */
+static bool next_wanted(const subscription_t *subscription, stretch_t *stretch)
+{
+    const page_t *page = stretch->page;
+    uint32_t first = stretch->count > 0 ? stretch->index + stretch->count + 1 : 0;
+    while (first < page->batch.count && !page_matches(page, first, subscription->selector))
+        first++;
+    if (first >= page->batch.count)
+        return false;
+    uint32_t end = subscription->selector ? first + 1 : page->batch.count;
+    while (end < page->batch.count && page_matches(page, end, subscription->selector))
+        end++;
+    stretch->index = first;
+    stretch->count = end - first;
+    return true;
+}
+
+size_t fanout_size_for(const subscription_t *subscription, const page_t *page, const char *client_id)
+{
+    size_t size = 0;
+    stretch_t stretch = {.page = (page_t *)page};
+    while (!is_own_message(subscription, client_id) && next_wanted(subscription, &stretch))
+        size += stretch_batch(stretch).messages.size;
+    return size;
+}
+
+static void copy_wanted(subscription_t *subscription, page_t *page, bool must_sync)
+{
+    queue_t *queue;
+    for (stretch_t stretch = {.page = page};
+         next_wanted(subscription, &stretch) && (queue = subscription_route(subscription));) {
+        queue->counters.enqueued += stretch.count;
+        backlog_append(queue, coverage_note_arrival(queue, NULL, stretch_copy(stretch, 0)), must_sync);
+    }
+    /* Copies that are not persistent count against the batch once the cache has had to store them. */
+    backlog_trim_cache(subscription->engine, ingest_memory(subscription->engine));
+}
+
+static fanout_t *fanout_new(engine_t *engine, uint64_t number, page_t *page)
+{
+    fanout_t *self = NEW(fanout_t);
+    *self = (fanout_t){.number = number, .page = page};
+    list_append(&engine->ingest->fanouts.waiting, &self->link);
+    engine->ingest->fanouts.bytes += page->memory;
+    return self;
+}
+
+static void fanout_destroy(engine_t *engine, fanout_t *self)
+{
+    engine->ingest->fanouts.bytes -= self->page->memory;
+    list_remove(&self->link);
+    page_destroy(self->page);
+    buffer_free(&self->names);
+    free(self);
+}
+
+void fanouts_destroy(engine_t *engine)
+{
+    LIST_EACH (fanout_t, fanout, &engine->ingest->fanouts.waiting, link)
+        fanout_destroy(engine, fanout);
+}
+
+/* Records are restored in the order of their keys. */
+static record_key_t key_of(const fanout_t *self)
+{
+    return record_key("%020" PRIu64, self->number);
+}
+
+/* record = [number, clocks, run, names as bin]; the engine's record says how far the first has got. */
+static void save(engine_t *engine, const fanout_t *self)
+{
+    buffer_t value = {0};
+    pack_array(&value, 4);
+    pack_uint(&value, self->number);
+    engine_pack_clocks(engine, &value);
+    batch_pack(&value, &self->page->batch);
+    pack_bin(&value, self->names.data, self->names.size);
+    journal_set(engine, RECORD_FANOUT, slice_of(key_of(self).text), &value, NEVER);
+}
+
+zjms_err_t fanout_restore(engine_t *engine, slice_t value)
+{
+    scan_t scan = scan_of(value);
+    scan_fields(&scan, 4);
+    uint64_t number = scan_uint(&scan);
+    int64_t offset_ms = engine_scan_clocks(engine, &scan);
+    batch_t batch;
+    page_t *page = batch_scan(&scan, &batch) ? page_new(&batch, 0) : NULL;
+    if (!page)
+        return error_set(ZJMS_ECORRUPT, "the record of a published message cannot be read");
+    batch_shift_clock(&page->batch, offset_ms);
+    fanout_t *self = fanout_new(engine, number, page);
+    slice_t names = scan_bin(&scan);
+    buffer_append(&self->names, names.data, names.size);
+    self->owed = scan_of(buffer_slice(&self->names));
+    if (number == engine->fanout_progress.begun)
+        scan_skip(&self->owed, engine->fanout_progress.served);
+    return ZJMS_OK;
+}
+
+static bool must_wait(const engine_t *engine, const page_t *page, uint32_t copies)
+{
+    return !list_is_empty(&engine->ingest->fanouts.waiting) ||
+           (copies > 1 && journal_backlog(engine) + page->memory > 2 * room_backlog_limit(engine));
+}
+
+void fanout_publish(engine_t *engine, page_t *page, const char *client_id, bool must_sync)
+{
+    const deque_t *audience = subscriptions_of(engine, page->batch.envelope.destination);
+    fanout_t *self = NULL;
+    for (uint32_t i = 0; i < audience->count; i++) {
+        subscription_t *subscription = *DEQUE_AT(subscription_t *, audience, i);
+        if (is_own_message(subscription, client_id) || spools_predate(engine, subscription->queue))
+            continue;
+        if (!self && must_wait(engine, page, audience->count - i))
+            self = fanout_new(engine, engine_number(engine), page);
+        if (self)
+            pack_text(&self->names, subscription->name);
+        else
+            copy_wanted(subscription, page, must_sync);
+    }
+    if (!self) {
+        page_destroy(page);
+        return;
+    }
+    self->owed = scan_of((slice_t){must_have(self->names.failed ? NULL : self->names.data), self->names.size});
+    if (page->batch.envelope.persistent)
+        save(engine, self);
+}
+
+bool fanouts_can_work(const engine_t *engine)
+{
+    return !list_is_empty(&engine->ingest->fanouts.waiting) && journal_backlog(engine) <= room_backlog_limit(engine) &&
+           !engine->is_stopping;
+}
+
+static void wake_subscriptions(engine_t *engine, slice_t args)
+{
+    (void)args;
+    LIST_EACH (subscription_t, subscription, &engine->binding->subscriptions, link)
+        if (subscription->queue)
+            queue_wake(subscription->queue);
+}
+
+static void serve_next(engine_t *engine, fanout_t *self)
+{
+    fanouts_t *all = &engine->ingest->fanouts;
+    engine_note_fanout_step(engine, self->number);
+    subscription_t *subscription = subscription_standing_for(engine, scan_str(&self->owed));
+    if (subscription)
+        copy_wanted(subscription, self->page, true);
+    engine_spend_effort(engine, self->page->batch.count);
+    if (scan_more(&self->owed))
+        return;
+    if (self->page->batch.envelope.persistent)
+        journal_unset(engine, RECORD_FANOUT, slice_of(key_of(self).text));
+    fanout_destroy(engine, self);
+    all->write_batch = journal_horizon(engine);
+    if (list_is_empty(&all->waiting))
+        journal_then(engine, wake_subscriptions, NO_ARGS);
+}
+
+void fanouts_work(engine_t *engine)
+{
+    while (engine->effort > 0 && fanouts_can_work(engine))
+        serve_next(engine, LIST_FRONT(&engine->ingest->fanouts.waiting, fanout_t, link));
+}
+
+bool fanouts_are_awaited(const queue_t *queue)
+{
+    const engine_t *engine = queue->engine;
+    return queue->subscription &&
+           (!list_is_empty(&engine->ingest->fanouts.waiting) || !engine_is_synced(engine, engine->ingest->fanouts.write_batch));
+}

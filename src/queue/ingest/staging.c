@@ -1,0 +1,592 @@
+#include "queue/ingest/staging.h"
+
+#include "queue/binding/subscription.h"
+#include "queue/core/write_batch.h"
+#include "queue/delivery/state.h"
+#include "queue/ingest/send.h"
+#include "queue/ingest/state.h"
+
+enum { DESTINATIONS_MOST = 1024, LEAST_STEP = 128 * 1024, CONFIRM_WITHIN_MS = 4000 };
+
+/* The room that a spool's messages have taken in one queue. */
+typedef struct {
+    uint64_t queue;
+    uint64_t bytes;
+} share_t;
+
+/* A subscription that was made after a commit. It gets only the rows that joined the spool later. */
+typedef struct {
+    uint64_t queue;
+    uint64_t position;
+} latecomer_t;
+
+struct spool {
+    engine_t *engine;
+    list_t link; /* once it is committed */
+    record_t record;
+    uint64_t number;
+    uint64_t order; /* of its commit, or 0 before that */
+    uint64_t next;  /* the first position that is not placed */
+    uint64_t end;
+    uint64_t bytes;
+    ranges_t destinations; /* their hashes, or every number when they are too many */
+    bool has_topics;
+    uint32_t copies; /* the most subscriptions that one of its topics has been seen to have */
+    zhashx_t *shares;
+    deque_t latecomers;
+
+    /* The rows from `cached_from` to the end. They let a spool finish though sends keep joining it. */
+    bool is_cached;
+    uint64_t cached_from;
+    buffer_t cache;
+
+    uint64_t turn; /* when it was last read */
+    uint64_t placed_bytes;
+    uint64_t diverted_bytes;
+    bool is_damaged;
+    asker_t asker;
+    alarm_t confirm_alarm;
+};
+
+static spool_t *make(engine_t *engine, uint64_t number)
+{
+    spool_t *self = NEW(spool_t);
+    self->engine = engine;
+    self->number = number;
+    self->shares = map_by_number();
+    zhashx_insert(engine->ingest->spools.by_number, &self->number, self);
+    return self;
+}
+
+static void take_room(spool_t *self, uint64_t number, uint64_t bytes)
+{
+    queue_t *queue = queue_find(self->engine, number);
+    if (!queue)
+        return;
+    share_t *share = map_find_number(self->shares, number);
+    if (!share) {
+        share = NEW(share_t);
+        share->queue = number;
+        zhashx_insert(self->shares, &share->queue, share);
+        zhashx_freefn(self->shares, &share->queue, free);
+    }
+    share->bytes += bytes;
+    queue->ingest->uncommitted_bytes += bytes;
+}
+
+static void give_room(spool_t *self, share_t *share, uint64_t most)
+{
+    queue_t *queue = queue_find(self->engine, share->queue);
+    /* What joined the spool after its commit has no share once the engine has restarted. */
+    uint64_t bytes = MIN(share->bytes, most);
+    share->bytes -= bytes;
+    if (queue)
+        queue->ingest->uncommitted_bytes -= bytes;
+}
+
+static buffer_t take_cache(spool_t *self)
+{
+    buffer_t cache = self->cache;
+    self->engine->ingest->transaction_bytes -= cache.size;
+    self->cache = (buffer_t){0};
+    self->is_cached = false;
+    return cache;
+}
+
+static void drop_cache(spool_t *self)
+{
+    buffer_t cache = take_cache(self);
+    buffer_free(&cache);
+}
+
+static void destroy(spool_t *self)
+{
+    engine_t *engine = self->engine;
+    for (share_t *share = zhashx_first(self->shares); share; share = zhashx_next(self->shares))
+        give_room(self, share, UINT64_MAX);
+    zhashx_destroy(&self->shares);
+    drop_cache(self);
+    engine->ingest->spools.uncommitted_bytes -= self->bytes;
+    ranges_free(&self->destinations);
+    deque_free(&self->latecomers);
+    alarm_cancel(&engine->alarms, &self->confirm_alarm);
+    list_remove(&self->link);
+    list_remove(&self->record.link);
+    zhashx_delete(engine->ingest->spools.by_number, &self->number);
+    free(self);
+}
+
+void spools_destroy(engine_t *engine)
+{
+    for (spool_t *spool; (spool = zhashx_first(engine->ingest->spools.by_number));)
+        destroy(spool);
+}
+
+static record_key_t key_of(const spool_t *self)
+{
+    return record_key("%" PRIu64, self->number);
+}
+
+static void pack_pair(buffer_t *out, uint64_t queue, uint64_t number)
+{
+    pack_array(out, 2);
+    pack_uint(out, queue);
+    pack_uint(out, number);
+}
+
+static uint64_t scan_pair(scan_t *scan, uint64_t *queue_p)
+{
+    uint32_t unknown_fields = scan_fields(scan, 2);
+    *queue_p = scan_uint(scan);
+    uint64_t number = scan_uint(scan);
+    scan_skip(scan, unknown_fields);
+    return number;
+}
+
+/* record = [number, order, destinations, has topics, copies, [[queue, bytes]...], [[latecomer's queue, position]...]]
+ */
+static void write_record(record_t *record)
+{
+    spool_t *self = CONTAINER_OF(record, spool_t, record);
+    buffer_t value = {0};
+    pack_array(&value, 7);
+    pack_uint(&value, self->number);
+    pack_uint(&value, self->order);
+    ranges_pack(&value, &self->destinations);
+    pack_bool(&value, self->has_topics);
+    pack_uint(&value, self->copies);
+    pack_array(&value, zhashx_size(self->shares));
+    for (const share_t *share = zhashx_first(self->shares); share; share = zhashx_next(self->shares))
+        pack_pair(&value, share->queue, share->bytes);
+    pack_array(&value, self->latecomers.count);
+    for (uint32_t i = 0; i < self->latecomers.count; i++) {
+        const latecomer_t *latecomer = DEQUE_AT(latecomer_t, &self->latecomers, i);
+        pack_pair(&value, latecomer->queue, latecomer->position);
+    }
+    journal_set(self->engine, RECORD_SPOOL, slice_of(key_of(self).text), &value, NEVER);
+}
+
+void spool_save(spool_t *self)
+{
+    journal_touch(self->engine, &self->record, write_record);
+}
+
+spool_t *spool_new(engine_t *engine, bool is_cached)
+{
+    spool_t *self = make(engine, engine_number(engine));
+    self->is_cached = is_cached;
+    spool_save(self);
+    return self;
+}
+
+void spool_delete(spool_t *self)
+{
+    /* Damaged rows stay, for a salvage to count. */
+    if (!self->is_damaged)
+        pack_uint(journal_change(self->engine, CHANGE_DROP, 1), self->number);
+    journal_unset(self->engine, RECORD_SPOOL, slice_of(key_of(self).text));
+    destroy(self);
+}
+
+uint64_t spool_number(const spool_t *self)
+{
+    return self->number;
+}
+
+uint64_t spool_count(const spool_t *self)
+{
+    return self->end;
+}
+
+static uint64_t hash_of(slice_t destination)
+{
+    return hash_bytes(destination) >> 2;
+}
+
+static void note_copies(spool_t *self, slice_t destination)
+{
+    uint32_t copies = name_is_topic(destination) ? subscriptions_of(self->engine, destination)->count : 1;
+    self->copies = MAX(self->copies, copies);
+}
+
+static void note_destination(spool_t *self, slice_t destination)
+{
+    uint64_t hash = hash_of(destination);
+    ranges_add(&self->destinations, hash, hash + 1);
+    if (ranges_count(&self->destinations) > DESTINATIONS_MOST)
+        ranges_add(&self->destinations, 0, INT64_MAX);
+    self->has_topics = self->has_topics || name_is_topic(destination);
+}
+
+/*
+ * A spool's rows are all stored as persistent. The store does not look into items, so a row's start with three more
+ * values: whether its messages are persistent, the queue whose room they have taken or 0, and the client id or nil.
+ */
+static void pack_row(buffer_t *out, const spool_t *self, const page_t *page, uint64_t queue, const char *client_id)
+{
+    buffer_t preface = {0};
+    pack_bool(&preface, page->batch.envelope.persistent);
+    pack_uint(&preface, queue);
+    pack_text(&preface, client_id);
+    batch_t batch = page->batch;
+    batch.envelope.persistent = true;
+    batch.messages.size += preface.size;
+    pack_array(out, 5);
+    pack_uint(out, self->number);
+    pack_uint(out, self->end);
+    pack_uint(out, page->mean_size);
+    pack_nil(out);
+    batch_pack_head(out, &batch);
+    buffer_append(out, preface.data, preface.size);
+    buffer_append(out, page->batch.messages.data, page->batch.messages.size);
+    out->failed |= preface.failed;
+    buffer_free(&preface);
+}
+
+void spool_add(spool_t *self, page_t *page, const char *client_id)
+{
+    engine_t *engine = self->engine;
+    slice_t destination = page->batch.envelope.destination;
+    const queue_t *queue = queue_oldest(queue_newest(engine, destination));
+    uint64_t number = queue ? queue->number : 0;
+    buffer_t *out = journal_change(engine, CHANGE_PUT, 1);
+    size_t start = out->size;
+    pack_row(out, self, page, number, name_is_topic(destination) ? client_id : NULL);
+    if (self->is_cached) {
+        buffer_append(&self->cache, out->data + start, out->size - start);
+        engine->ingest->transaction_bytes += out->size - start;
+    }
+    if (out->failed || self->cache.failed)
+        abort();
+    self->end += page->batch.count;
+    take_room(self, number, page->batch.messages.size);
+    note_copies(self, destination);
+    if (self->order == 0)
+        note_destination(self, destination);
+    if (self->order == 0 && !self->is_cached) {
+        self->bytes += page->batch.messages.size;
+        engine->ingest->spools.uncommitted_bytes += page->batch.messages.size;
+    }
+    page_destroy(page);
+    if (room_is_backed_up(engine))
+        journal_hurry(engine);
+}
+
+static void note_damage(spool_t *self, uint64_t count)
+{
+    self->is_damaged = true;
+    engine_warn(self->engine,
+                "%" PRIu64 " stored messages of a committed transaction are damaged and will not be delivered; "
+                "run \"zjms-admin store check\"",
+                count);
+}
+
+static void place_row(spool_t *self, row_t *row)
+{
+    scan_t preface = scan_of(row->batch.messages);
+    row->batch.envelope.persistent = scan_bool(&preface);
+    share_t *share = map_find_number(self->shares, scan_uint(&preface));
+    slice_t sender = scan_str_or_nil(&preface);
+    row->batch.messages = scan_rest(&preface);
+    page_t *page = preface.failed ? NULL : page_new(&row->batch, 0);
+    if (!page) {
+        note_damage(self, row->batch.count);
+        return;
+    }
+    if (share)
+        give_room(self, share, row->batch.messages.size);
+    note_copies(self, row->batch.envelope.destination);
+    self->placed_bytes += row->batch.messages.size;
+    char *client_id = text_copy(sender);
+    self->engine->ingest->spools.placing = self;
+    self->engine->ingest->spools.placing_position = row->position;
+    /* A spool that waits its turn is ahead of all others to its destinations; one that is placed at once is not. */
+    if (self->order != 0 || !spools_divert(self->engine, page, client_id))
+        intake_place(self->engine, page, client_id, true);
+    self->engine->ingest->spools.placing = NULL;
+    free(client_id);
+}
+
+/* This comes before the rows are placed, so that on a full disk they can use the same space. */
+static void remove_up_to(spool_t *self, uint64_t position)
+{
+    buffer_t *out = journal_change(self->engine, CHANGE_SETTLE, 4);
+    pack_uint(out, self->number);
+    pack_bool(out, true);
+    pack_uint(out, self->next);
+    pack_uint(out, position);
+    self->next = position;
+}
+
+static void confirm(alarm_t *alarm)
+{
+    spool_t *self = CONTAINER_OF(alarm, spool_t, confirm_alarm);
+    reply_when_synced(self->engine, self->asker, 0);
+    self->asker.request = 0;
+}
+
+static void wake_queues(engine_t *engine, slice_t args)
+{
+    (void)args;
+    LIST_EACH (queue_t, queue, &engine->backlog->queues, link)
+        if (!list_is_empty(&queue->delivery->jobs))
+            queue_wake(queue);
+}
+
+/* All but its cache has been placed. */
+static void finish(spool_t *self)
+{
+    engine_t *engine = self->engine;
+    buffer_t cache = take_cache(self);
+    remove_up_to(self, self->end);
+    row_t row;
+    for (scan_t rows = scan_of(buffer_slice(&cache)); scan_more(&rows) && row_scan(&rows, &row);)
+        place_row(self, &row);
+    buffer_free(&cache);
+    confirm(&self->confirm_alarm);
+    if (self->order != 0) {
+        engine->ingest->spools.write_batch = journal_horizon(engine);
+        journal_then(engine, wake_queues, NO_ARGS);
+    }
+    spool_delete(self);
+}
+
+static void enlist(spool_t *self)
+{
+    list_t *committed = &self->engine->ingest->spools.committed;
+    list_t *later = committed;
+    while (later->previous != committed && CONTAINER_OF(later->previous, spool_t, link)->order > self->order)
+        later = later->previous;
+    list_append(later, &self->link);
+}
+
+spool_t *spool_commit(spool_t *self)
+{
+    if (self->is_cached) {
+        finish(self);
+        return NULL;
+    }
+    self->engine->ingest->spools.uncommitted_bytes -= self->bytes;
+    self->bytes = 0;
+    self->order = engine_number(self->engine);
+    enlist(self);
+    spool_save(self);
+    journal_hurry(self->engine);
+    return self;
+}
+
+void spool_confirm(engine_t *engine, spool_t *self, asker_t asker)
+{
+    if (!self) {
+        reply_when_synced(engine, asker, 0);
+        return;
+    }
+    self->asker = asker;
+    alarm_set(&engine->alarms, &self->confirm_alarm, engine->now_ms + CONFIRM_WITHIN_MS, confirm);
+}
+
+/* The last committed spool that may have messages for the destination, or NULL. */
+static spool_t *last_for(const engine_t *engine, slice_t destination)
+{
+    spool_t *last = NULL;
+    LIST_EACH (spool_t, spool, &engine->ingest->spools.committed, link)
+        if (ranges_contain(&spool->destinations, hash_of(destination)))
+            last = spool;
+    return last;
+}
+
+bool spools_divert(engine_t *engine, page_t *page, const char *client_id)
+{
+    spool_t *self = last_for(engine, page->batch.envelope.destination);
+    if (!self)
+        return false;
+    self->diverted_bytes += page->batch.messages.size;
+    spool_add(self, page, client_id);
+    return true;
+}
+
+void spools_note_subscription(const queue_t *queue)
+{
+    LIST_EACH (spool_t, spool, &queue->engine->ingest->spools.committed, link) {
+        if (!spool->has_topics)
+            continue;
+        *DEQUE_INSERT(latecomer_t, &spool->latecomers, spool->latecomers.count) =
+            (latecomer_t){queue->number, spool->end};
+        spool_save(spool);
+    }
+}
+
+bool spools_predate(const engine_t *engine, const queue_t *queue)
+{
+    const spool_t *self = engine->ingest->spools.placing;
+    for (uint32_t i = 0; self && queue && i < self->latecomers.count; i++) {
+        const latecomer_t *latecomer = DEQUE_AT(latecomer_t, &self->latecomers, i);
+        if (latecomer->queue == queue->number)
+            return engine->ingest->spools.placing_position < latecomer->position;
+    }
+    return false;
+}
+
+bool spools_are_behind(const engine_t *engine, slice_t destination)
+{
+    const spool_t *self = last_for(engine, destination);
+    return self && self->diverted_bytes > self->placed_bytes / 2 + room_backlog_limit(engine);
+}
+
+/*
+ * Placing a message frees as much as it takes, unless several subscriptions get it. Then a full disk must wait for
+ * their consumers, provided that they have something to consume.
+ */
+static bool awaits_disk(const spool_t *self)
+{
+    if (self->copies <= 1 || self->engine->journal.room > 0)
+        return false;
+    LIST_EACH (queue_t, queue, &self->engine->backlog->queues, link)
+        if (queue->count > 0 && slice_starts_with(slice_of(queue->name), NAME_SUBSCRIPTION))
+            return true;
+    return false;
+}
+
+bool spools_are_awaited(const queue_t *queue)
+{
+    const engine_t *engine = queue->engine;
+    LIST_EACH (spool_t, spool, &engine->ingest->spools.committed, link) {
+        /* A purge may be how the disk gets room again. */
+        if (awaits_disk(spool))
+            return false;
+        if (queue->subscription ? spool->has_topics
+                                : ranges_contain(&spool->destinations, hash_of(slice_of(queue->name))))
+            return true;
+    }
+    return !engine_is_synced(engine, engine->ingest->spools.write_batch);
+}
+
+static void got_rows(engine_t *engine, slice_t args, scan_t *results)
+{
+    spool_t *self = map_find_number(engine->ingest->spools.by_number, ARGS_AS(uint64_t, args));
+    engine->ingest->spools.is_reading = false;
+    remove_up_to(self, scan_uint(results));
+    row_t row;
+    for (uint32_t count = scan_array(results); count > 0 && row_scan(results, &row); count--)
+        place_row(self, &row);
+    ranges_t damaged = {0};
+    ranges_scan(results, &damaged);
+    for (uint32_t i = 0; i < ranges_count(&damaged); i++)
+        note_damage(self, ranges_at(&damaged, i).to - ranges_at(&damaged, i).from);
+    ranges_free(&damaged);
+    if (self->next >= self->cached_from)
+        finish(self);
+    else
+        drop_cache(self);
+    if (engine->delivery->job_count > 0)
+        journal_then(engine, wake_queues, NO_ARGS);
+}
+
+static bool share_destination(const spool_t *a, const spool_t *b)
+{
+    for (uint32_t i = 0; i < ranges_count(&a->destinations); i++) {
+        range_t range = ranges_at(&a->destinations, i);
+        if (ranges_next(&b->destinations, range.from).from < range.to)
+            return true;
+    }
+    return false;
+}
+
+static bool must_follow_another(const spool_t *self)
+{
+    LIST_EACH (spool_t, earlier, &self->engine->ingest->spools.committed, link) {
+        if (earlier == self)
+            break;
+        if (share_destination(earlier, self))
+            return true;
+    }
+    return false;
+}
+
+/* The spool to read next, or NULL. They take turns, so that a huge one does not hold up one to other destinations. */
+static spool_t *choose(const engine_t *engine)
+{
+    /* On a full disk the cache cannot drop what is not persistent. */
+    bool is_stranded = engine->journal.room == 0 && engine->backlog->cached_bytes > engine->config.max_memory;
+    if (engine->ingest->spools.is_reading || engine->is_stopping || is_stranded ||
+        engine->ingest->fanouts.bytes > room_backlog_limit(engine))
+        return NULL;
+    spool_t *chosen = NULL;
+    LIST_EACH (spool_t, spool, &engine->ingest->spools.committed, link)
+        if ((!chosen || spool->turn < chosen->turn) && !awaits_disk(spool) && !must_follow_another(spool))
+            chosen = spool;
+    return chosen;
+}
+
+bool spools_can_work(const engine_t *engine)
+{
+    return choose(engine) != NULL;
+}
+
+void spools_work(engine_t *engine)
+{
+    spool_t *self = choose(engine);
+    if (!self)
+        return;
+    if (self->next >= self->end) {
+        finish(self);
+        return;
+    }
+    self->turn = engine_serial(engine);
+    self->is_cached = engine->ingest->spools.is_reading = true;
+    self->cached_from = self->end;
+    buffer_t *out = journal_read(engine, READ_ROWS, 4, got_rows, ARGS(uint64_t, self->number));
+    pack_uint(out, self->number);
+    pack_uint(out, self->next);
+    pack_uint(out, self->end);
+    uint64_t fitting = MAX(engine->journal.room / 2, LEAST_STEP) / MAX(self->copies, 1);
+    /* Half of the backlog's limit leaves the other half to other senders. */
+    pack_uint(out, MIN(room_backlog_limit(engine) / 2, MAX(fitting, 1)));
+}
+
+spool_t *spool_claim(engine_t *engine, uint64_t number)
+{
+    engine_note_number(engine, number);
+    spool_t *self = map_find_number(engine->ingest->spools.by_number, number);
+    return self ? self : make(engine, number);
+}
+
+zjms_err_t spool_restore(engine_t *engine, slice_t value)
+{
+    scan_t scan = scan_of(value);
+    scan_fields(&scan, 7);
+    uint64_t number = scan_uint(&scan);
+    bool is_claimed = map_find_number(engine->ingest->spools.by_number, number) != NULL;
+    spool_t *self = spool_claim(engine, number);
+    self->order = scan_uint(&scan);
+    ranges_scan(&scan, &self->destinations);
+    self->has_topics = scan_bool(&scan);
+    self->copies = (uint32_t)scan_uint_up_to(&scan, UINT32_MAX);
+    for (uint32_t count = scan_array(&scan); count > 0 && !scan.failed; count--) {
+        share_t share;
+        share.bytes = scan_pair(&scan, &share.queue);
+        take_room(self, share.queue, share.bytes);
+    }
+    for (uint32_t count = scan_array(&scan); count > 0 && !scan.failed; count--) {
+        latecomer_t *latecomer = DEQUE_INSERT(latecomer_t, &self->latecomers, self->latecomers.count);
+        latecomer->position = scan_pair(&scan, &latecomer->queue);
+    }
+    if (scan.failed)
+        return error_set(ZJMS_ECORRUPT, "the record of a transaction's sends cannot be read");
+    if (self->order != 0)
+        enlist(self);
+    else if (!is_claimed)
+        spool_delete(self);
+    return ZJMS_OK;
+}
+
+bool spool_restore_totals(engine_t *engine, const totals_t *totals)
+{
+    spool_t *self = map_find_number(engine->ingest->spools.by_number, totals->queue);
+    if (!self)
+        return false;
+    self->end = totals->next_counter;
+    self->bytes = self->order == 0 ? totals->bytes : 0;
+    engine->ingest->spools.uncommitted_bytes += self->bytes;
+    return true;
+}

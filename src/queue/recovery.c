@@ -1,0 +1,256 @@
+#include "queue/recovery.h"
+
+#include "queue/backlog/backlog.h"
+#include "queue/backlog/queue.h"
+#include "queue/backlog/state.h"
+#include "queue/binding/subscription.h"
+#include "queue/cluster/remote_ack.h"
+#include "queue/cluster/remote_delivery.h"
+#include "queue/delivery/connection.h"
+#include "queue/delivery/consumer.h"
+#include "queue/delivery/delivery_range.h"
+#include "queue/delivery/group_affinity.h"
+#include "queue/delivery/individual_ack.h"
+#include "queue/delivery/log_ring.h"
+#include "queue/delivery/state.h"
+
+enum { READ_BYTES = 256 * 1024 };
+
+static void replay_fate(engine_t *engine, span_t span, bool is_settled)
+{
+    queue_t *queue = span.count > 0 ? queue_find(engine, span.queue) : NULL;
+    if (!queue)
+        return;
+    if (queue->role != ROLE_BORROWED)
+        backlog_mark(queue, span.position, span.count, true, is_settled ? MARK_GONE : span.delivery_count);
+    else if (is_settled)
+        debt_settle(queue, &span);
+    else
+        debt_return(queue, &span, DELAY_OF_QUEUE);
+}
+
+/* Deliveries that have no messages behind them keep their numbers. */
+static void pad_taken(consumer_t *consumer, uint64_t number)
+{
+    if (consumer->mode == CONSUME_INDIVIDUAL)
+        consumer->settled = number - consumer->taken.count;
+    for (uint64_t next; (next = consumer->settled + consumer->taken.count) < number;)
+        spans_push(consumer->engine, &consumer->taken, (span_t){.count = (uint32_t)MIN(number - next, INT32_MAX)});
+}
+
+/* Returns whether the consumer has the span again, as its deliveries from `number` on. */
+static bool replay_held(consumer_t *consumer, span_t span, uint64_t number)
+{
+    engine_t *engine = consumer->engine;
+    const queue_t *queue = queue_find(engine, span.queue);
+    bool is_held =
+        queue && consumer->is_resumed && span.count > 0 && number >= consumer->settled + consumer->taken.count;
+    if (is_held)
+        loans_overrule(engine, &span);
+    if (!is_held || ranges_next(&queue->busy, span.position).from < span_end(&span)) {
+        replay_fate(engine, span, false);
+        return false;
+    }
+    pad_taken(consumer, number);
+    if (consumer->mode == CONSUME_INDIVIDUAL)
+        span.numbering = number - span.position;
+    span_hold_restored(engine, &span);
+    affinity_recover(consumer, &span, true);
+    spans_push(engine, &consumer->taken, span);
+    return true;
+}
+
+static void replay_in_order(consumer_t *consumer, const delivery_log_entry_t *entry, span_t span)
+{
+    span_t kept = span_split(&span, MIN(span.count, entry->kept));
+    span_t settled = span_split(&kept, (uint32_t)MIN(kept.count, less_or_zero(consumer->settled, entry->number)));
+    replay_fate(consumer->engine, settled, true);
+    replay_fate(consumer->engine, span, false);
+    replay_held(consumer, kept, entry->number + settled.count);
+}
+
+/* The first batch has all these fates, and is synced before any entry is dropped. */
+static void replay_one_by_one(consumer_t *consumer, const delivery_log_entry_t *entry, ring_fates_t *fates, span_t span)
+{
+    uint64_t returned = fates->returned;
+    uint64_t acknowledged = fates->acknowledged & ~returned;
+    uint64_t applied = 0;
+    span.count = MIN(span.count, RING_FATE_BITS);
+    for (uint64_t from = 0; span.count > 0;) {
+        bool is_settled = acknowledged >> from & 1;
+        bool is_held = !is_settled && !(returned >> from & 1);
+        uint64_t alike = is_settled ? acknowledged : is_held ? ~(acknowledged | returned) : returned;
+        span_t part = span_split(&span, (uint32_t)MIN(span.count, ring_first_batch(alike >> from).to));
+        if (!is_held)
+            replay_fate(consumer->engine, part, is_settled);
+        if (!is_held || !replay_held(consumer, part, entry->number + from))
+            applied |= ring_bits(from, from + part.count);
+        from += part.count;
+    }
+    fates->applied = applied;
+    fates->write_batch = 0;
+}
+
+static void replay_entry(consumer_t *consumer, uint64_t index)
+{
+    const ring_t *ring = &consumer->ring;
+    delivery_log_entry_t entry;
+    memcpy(&entry, ring_entry(ring, index), sizeof entry);
+    span_t span = {.queue = entry.queue,
+                   .position = entry.position,
+                   .group = entry.group,
+                   .expires_ms = INT64_MIN,
+                   .count = (uint32_t)MIN(entry.count, less_or_zero(consumer->delivered, entry.number)),
+                   .delivery_count = (uint16_t)MIN(entry.delivery_count, MARK_MAX),
+                   .persistent = true};
+    if (position_level(span.position) >= PRIORITY_COUNT || position_level(span_end(&span)) >= PRIORITY_COUNT)
+        return;
+    if (span.count > 0)
+        affinity_recover(consumer, &span, false);
+    if (ring->fates)
+        replay_one_by_one(consumer, &entry, ring_fates(ring, index), span);
+    else
+        replay_in_order(consumer, &entry, span);
+}
+
+void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_t *delivery_log)
+{
+    uint32_t mode = delivery_log->mode;
+    if (delivery_log->magic != DELIVERY_LOG_MAGIC || mode > CONSUME_INDIVIDUAL || mode == CONSUME_PULLED ||
+        self->config.delivery_logs_lost) {
+        delivery_log->forgotten = DELIVERY_LOG_CLOSED;
+        ring_discard(self, name, delivery_log);
+        return;
+    }
+    connection_t *connection = connection_open(self, delivery_log->connection);
+    bool is_closed =
+        delivery_log->forgotten == DELIVERY_LOG_CLOSED || consumer_find(connection, delivery_log->consumer);
+    uint64_t number = is_closed ? UINT64_MAX - engine_serial(self) : delivery_log->consumer;
+    consumer_t *consumer = consumer_new(connection, number, (consume_mode_t)mode);
+    consumer->delivery_log = delivery_log;
+    consumer->delivery_log_name = text_copy(slice_of(name));
+    consumer->is_restored = true;
+    if (!ring_reopen(consumer)) {
+        engine_warn(self, "the ledger %s cannot be read, so its consumer's last messages may come again", name);
+        ring_close(consumer);
+        consumer_release(consumer);
+        return;
+    }
+    consumer->delivered = ring_fence(consumer);
+    if (mode == CONSUME_AUTO || mode == CONSUME_CLIENT)
+        consumer->settled = MIN(delivery_log->acknowledged, consumer->delivered);
+    consumer->is_resumed = !is_closed && mode != CONSUME_TRANSACTED && delivery_log->forgotten == 0;
+    delivery_log->flow_request_at = 0;
+    ring_note_recalled(consumer);
+    if (mode == CONSUME_INDIVIDUAL) {
+        individual_read_acks(consumer, individual_acks(consumer)->written);
+        ranges_free(&consumer->acks.entries);
+        consumer->acks.count = 0;
+    }
+    for (uint64_t i = 0, used = ring_used(&consumer->ring), first = *consumer->ring.first; i < used; i++)
+        replay_entry(consumer, first + i);
+    if (consumer->is_resumed)
+        pad_taken(consumer, consumer->delivered);
+    else
+        consumer->settled = consumer->delivered;
+    consumer->pace.measured_delivered = consumer->delivered;
+    if (is_closed)
+        consumer_release(consumer);
+    else
+        subscription_await(consumer, queue_find(self, delivery_log->queue));
+}
+
+/* Neighbouring held messages that the store has. */
+typedef struct {
+    range_t positions;
+    uint32_t mean_size;
+} stored_t;
+
+static void note_row(queue_t *queue, const row_t *row, deque_t *stored)
+{
+    const uint8_t *marks = (const uint8_t *)row->marks.data;
+    uint64_t end = row->position + row->batch.count;
+    for (range_t held; (held = ranges_next(&queue->absent, row->position)).from < end;) {
+        held.to = MIN(held.to, end);
+        ranges_remove(&queue->absent, held.from, held.to);
+        *DEQUE_INSERT(stored_t, stored, stored->count) = (stored_t){held, row->mean_size};
+    }
+    for (size_t i = 0; marks && i < row->batch.count; i++)
+        if ((marks[2 * i] | marks[2 * i + 1] << 8) == MARK_GONE && ranges_contain(&queue->busy, row->position + i))
+            ranges_add(&queue->absent, row->position + i, row->position + i + 1);
+}
+
+/* Returns how far it read. Held positions that it could not read stay absent. */
+static uint64_t read_rows(queue_t *queue, range_t held, deque_t *stored)
+{
+    const engine_driver_t *driver = &queue->engine->driver;
+    buffer_t read = {0};
+    buffer_t results = {0};
+    command_pack(&read, READ_ROWS, 0, 4);
+    pack_uint(&read, queue->number);
+    pack_uint(&read, held.from);
+    pack_uint(&read, held.to);
+    pack_uint(&read, READ_BYTES);
+    driver->read_at_start(driver->user, buffer_slice(&read), &results);
+    scan_t scan = scan_of(buffer_slice(&results));
+    command_t result;
+    uint64_t reached = held.to;
+    if (command_scan(&scan, &result)) {
+        reached = scan_uint(&result.fields);
+        row_t row;
+        for (uint32_t count = scan_array(&result.fields); count > 0 && row_scan(&result.fields, &row); count--) {
+            note_row(queue, &row, stored);
+            reached = MAX(reached, row.position + row.batch.count);
+        }
+    }
+    buffer_free(&read);
+    buffer_free(&results);
+    return MAX(reached, held.from + 1);
+}
+
+static uint64_t stored_end_at(const deque_t *stored, uint32_t index)
+{
+    return DEQUE_AT(stored_t, stored, index)->positions.to;
+}
+
+static void weigh_taken(consumer_t *consumer, zhashx_t *stored_by_queue)
+{
+    engine_t *engine = consumer->engine;
+    spans_t weighed = {0};
+    while (consumer->taken.count > 0) {
+        span_t span = spans_pop(engine, &consumer->taken, UINT64_MAX);
+        const deque_t *stored = map_find_number(stored_by_queue, span.queue);
+        for (uint32_t i = stored ? deque_first_ending_after(stored, span.position, stored_end_at) : 0;
+             stored && i < stored->count && span.count > 0; i++) {
+            const stored_t *next = DEQUE_AT(stored_t, stored, i);
+            span.mean_size = next->mean_size;
+            spans_push(engine, &weighed,
+                       span_split(&span, (uint32_t)MIN(span.count, next->positions.to - span.position)));
+        }
+        if (span.count > 0)
+            spans_push(engine, &weighed, span);
+    }
+    spans_free(engine, &consumer->taken);
+    consumer->taken = weighed;
+}
+
+void replay_verify_held(engine_t *engine)
+{
+    zhashx_t *stored_by_queue = map_by_number();
+    LIST_EACH (queue_t, queue, &engine->backlog->queues, link) {
+        if (queue->held == 0 || queue->role == ROLE_BORROWED)
+            continue;
+        deque_t *stored = NEW(deque_t);
+        zhashx_insert(stored_by_queue, &queue->number, stored);
+        ranges_add_all(&queue->absent, &queue->busy);
+        for (range_t held = ranges_at(&queue->busy, 0); held.from < held.to;)
+            held = ranges_next(&queue->busy, read_rows(queue, held, stored));
+    }
+    LIST_EACH (consumer_t, consumer, &engine->delivery->consumers, link)
+        weigh_taken(consumer, stored_by_queue);
+    for (deque_t *stored = zhashx_first(stored_by_queue); stored; stored = zhashx_next(stored_by_queue)) {
+        deque_free(stored);
+        free(stored);
+    }
+    zhashx_destroy(&stored_by_queue);
+}

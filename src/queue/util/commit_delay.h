@@ -1,0 +1,28 @@
+/*
+ * Group commit on a slow disk. Synchronous senders fall into two groups, one of which always just misses a sync and
+ * waits out two. So after a slow sync the next one waits a moment for those that were answered to come back.
+ * Senders that do not come back make it wait ever more seldom.
+ */
+#ifndef QUEUE_UTIL_COMMIT_DELAY_H
+#define QUEUE_UTIL_COMMIT_DELAY_H
+
+#include <stdint.h>
+
+/* All zeros is one that expects nobody. */
+typedef struct {
+    int64_t began_ms;
+    int64_t last_sync_ms; /* how long it took */
+    uint64_t expected;
+    int64_t until_ms;
+    unsigned penalty;
+    unsigned syncs_to_skip;
+} muster_t;
+
+/* `waiting` counts those that the batch will answer. */
+void muster_begin_sync(muster_t *self, uint64_t waiting, int64_t now_ms);
+/* `waiting` counts those too, and all that have come since. */
+void muster_end_sync(muster_t *self, uint64_t waiting, int64_t now_ms);
+/* When the next sync should begin, which is never before `now_ms`. */
+int64_t muster_deadline(const muster_t *self, uint64_t waiting, int64_t now_ms);
+
+#endif

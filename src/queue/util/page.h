@@ -1,0 +1,77 @@
+/* A page: a run held in memory, with where each item starts and a mark for each message. */
+#ifndef QUEUE_UTIL_PAGE_H
+#define QUEUE_UTIL_PAGE_H
+
+#include "base/list.h"
+#include "selector/selector.h"
+#include "wire/change.h"
+
+typedef struct {
+    list_t link; /* in the cache, oldest first, or in a transaction */
+    union {
+struct queue *queue; /* in the cache */
+uint64_t charged_queue; /* in a transaction: the number of the queue whose max_size it counts against, or 0 */
+};
+    uint64_t position;
+    batch_t batch;
+    size_t memory;
+    uint32_t mean_size;
+    uint32_t live; /* messages that are not MARK_GONE */
+    bool is_stored;
+    uint64_t *groups; /* what page_group gives for each; NULL when none has a group */
+    uint32_t *offsets;
+    uint16_t *marks;
+} page_t;
+
+/* Neighbouring messages of a page, all with the same mark. */
+typedef struct {
+    page_t *page;
+    uint32_t index;
+    uint32_t count;
+} stretch_t;
+
+/* Copies the run. NULL when its items are malformed or are not as many as it says. */
+page_t *page_new(const batch_t *batch, uint16_t mark);
+page_t *page_from_row(const row_t *row);
+void page_destroy(page_t *self);
+/* Pack the CHANGE_PUT that stores it. */
+void page_pack_put(buffer_t *out, const page_t *self, uint64_t queue);
+encoded_message_t page_encoded_message(const page_t *self, uint32_t index);
+bool page_matches(const page_t *self, uint32_t index, const selector_t *selector);
+selector_input_t page_input(const page_t *self, uint32_t index, const encoded_message_t *encoded);
+/* The run borrows from the page. */
+batch_t stretch_batch(stretch_t stretch);
+page_t *stretch_copy(stretch_t stretch, uint16_t mark);
+
+/* A nonzero hash of the message's JMSXGroupID, or 0 when it has none. */
+static inline uint64_t page_group(const page_t *self, uint32_t index)
+{
+    return self->groups ? self->groups[index] : 0;
+}
+
+/* The start of the stretch, as far as it is of one group. */
+static inline stretch_t stretch_of_first_group(stretch_t stretch)
+{
+    const uint64_t *groups = stretch.page->groups;
+    uint32_t count = groups ? 1 : stretch.count;
+    while (count < stretch.count && groups[stretch.index + count] == groups[stretch.index])
+        count++;
+    return (stretch_t){stretch.page, stretch.index, count};
+}
+
+static inline uint64_t page_end(const page_t *self)
+{
+    return self->position + self->batch.count;
+}
+
+static inline uint64_t stretch_position(stretch_t stretch)
+{
+    return stretch.page->position + stretch.index;
+}
+
+static inline uint16_t stretch_mark(stretch_t stretch)
+{
+    return stretch.page->marks[stretch.index];
+}
+
+#endif
