@@ -38,17 +38,18 @@ static bool covers(const ranges_t *set, uint64_t from, uint64_t to)
 }
 
 /* Take the span out of what is not yet known to have a holder. */
-static bool claim_span(ranges_t *unclaimed, const span_t *span)
+static bool claim_range(ranges_t *unclaimed, const delivery_range_t *range)
 {
-    bool is_unclaimed = covers(unclaimed, span->position, span_end(span));
-    ranges_remove(unclaimed, span->position, span_end(span));
+    bool is_unclaimed = covers(unclaimed, range->position, delivery_range_end(range));
+    ranges_remove(unclaimed, range->position, delivery_range_end(range));
     return is_unclaimed;
 }
 
-static bool claim_spans(ranges_t *unclaimed, const queue_t *queue, const spans_t *spans)
+static bool claim_ranges(ranges_t *unclaimed, const queue_t *queue, const delivery_ranges_t *ranges)
 {
-    for (uint32_t i = 0; i < spans->list.count; i++)
-        if (spans_at(spans, i)->queue == queue->number && !claim_span(unclaimed, spans_at(spans, i)))
+    for (uint32_t i = 0; i < ranges->list.count; i++)
+        if (delivery_ranges_at(ranges, i)->queue == queue->number &&
+            !claim_range(unclaimed, delivery_ranges_at(ranges, i)))
             return false;
     return true;
 }
@@ -60,10 +61,10 @@ static bool has_one_holder_each(const queue_t *queue)
     bool is_sound = true;
     /* A lent consumer's spans only mirror a loan's. */
     LIST_EACH (const consumer_t, consumer, &queue->engine->delivery->consumers, link)
-        is_sound = is_sound && (consumer->ops->is_remote || (claim_spans(&unclaimed, queue, &consumer->taken) &&
-                                                      claim_spans(&unclaimed, queue, &consumer->prefetched)));
-    LIST_EACH (const rest_t, rest, &queue->delivery->rests, link)
-        is_sound = is_sound && claim_span(&unclaimed, &rest->span);
+        is_sound = is_sound && (consumer->ops->is_remote || (claim_ranges(&unclaimed, queue, &consumer->unacked) &&
+                                                             claim_ranges(&unclaimed, queue, &consumer->prefetched)));
+    LIST_EACH (const redelivery_t, redelivery, &queue->delivery->redeliveries, link)
+        is_sound = is_sound && claim_range(&unclaimed, &redelivery->delivery_range);
     ranges_free(&unclaimed);
     return is_sound;
 }
@@ -112,24 +113,24 @@ static zjms_err_t check_held(const queue_t *queue)
     for (uint32_t i = 0; i < ranges_count(&queue->absent); i++)
         REQUIRE(covers(&queue->busy, ranges_at(&queue->absent, i).from, ranges_at(&queue->absent, i).to), queue->name);
     REQUIRE(has_one_holder_each(queue), queue->name);
-    REQUIRE(queue->role == ROLE_BORROWED || queue->count + size_of(&queue->absent) >= queue->held, queue->name);
+    REQUIRE(queue->role == ROLE_PROXY || queue->count + size_of(&queue->absent) >= queue->held, queue->name);
     return ZJMS_OK;
 }
 
-static bool adds_up(const spans_t *spans)
+static bool adds_up(const delivery_ranges_t *ranges)
 {
     uint64_t count = 0;
     uint64_t bytes = 0;
-    for (uint32_t i = 0; i < spans->list.count; i++) {
-        count += spans_at(spans, i)->count;
-        bytes += (uint64_t)spans_at(spans, i)->count * spans_at(spans, i)->mean_size;
+    for (uint32_t i = 0; i < ranges->list.count; i++) {
+        count += delivery_ranges_at(ranges, i)->count;
+        bytes += (uint64_t)delivery_ranges_at(ranges, i)->count * delivery_ranges_at(ranges, i)->mean_size;
     }
-    return count == spans->count && bytes == spans->bytes;
+    return count == ranges->count && bytes == ranges->bytes;
 }
 
 zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uint64_t queue), void *user)
 {
-    bool is_synced = stored && engine_is_synced(self, journal_horizon(self));
+    bool is_synced = stored && engine_is_synced(self, write_batch_pending(self));
     LIST_EACH (const queue_t, queue, &self->backlog->queues, link) {
         totals_t totals = is_synced ? stored(user, queue->number) : (totals_t){0};
         zjms_err_t err = check_held(queue);
@@ -141,8 +142,8 @@ zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uin
         memory += page->memory;
     REQUIRE(self->backlog->cached_bytes == memory, "the cache");
     LIST_EACH (const consumer_t, consumer, &self->delivery->consumers, link) {
-        REQUIRE(consumer->settled + consumer->taken.count == consumer->delivered, "a consumer");
-        REQUIRE(adds_up(&consumer->taken) && adds_up(&consumer->prefetched), "a consumer");
+        REQUIRE(consumer->settled + consumer->unacked.count == consumer->delivered, "a consumer");
+        REQUIRE(adds_up(&consumer->unacked) && adds_up(&consumer->prefetched), "a consumer");
     }
     return ZJMS_OK;
 }

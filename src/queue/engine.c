@@ -50,7 +50,7 @@
 #include "queue/recovery.h"
 
 /* A round of work looks at this many messages for selectors before the sockets get their turn. */
-enum { EFFORT = 16384 };
+enum { WORK_BUDGET = 16384 };
 
 enum { FROM_CLIENT = 1, FROM_HOST = 2, FROM_BOTH = 3, STARTS_JOBS = 4 };
 
@@ -86,21 +86,21 @@ static const struct {
     [HOST_OFFER] = {handle_offer, FROM_HOST},
     [HOST_FORWARD] = {handle_forward, FROM_HOST},
     [HOST_FORGET] = {handle_forget, FROM_HOST},
-    [HOST_LEND] = {handle_lend, FROM_HOST},
+    [HOST_LEND] = {handle_remote_delivery, FROM_HOST},
     [HOST_REPORT] = {handle_report, FROM_HOST},
     [HOST_RECALL] = {handle_recall, FROM_HOST},
-    [HOST_REPAY] = {handle_repay, FROM_HOST},
+    [HOST_REPAY] = {handle_remote_ack, FROM_HOST},
     [HOST_RETURN] = {handle_return, FROM_HOST},
     [HOST_RECONCILE] = {handle_reconcile, FROM_HOST},
     [HOST_HOLDING] = {handle_holding, FROM_HOST},
     [HOST_FEEDING] = {handle_feeding, FROM_HOST},
     [HOST_RESOLVE] = {handle_resolve, FROM_HOST},
-    [HOST_INHERITED] = {handle_inherited, FROM_HOST},
-    [HOST_CUSTODY] = {handle_custody, FROM_HOST},
+    [HOST_INHERITED] = {handle_imported, FROM_HOST},
+    [HOST_CUSTODY] = {handle_unacked_location, FROM_HOST},
     [HOST_IDENTIFY] = {handle_identify, FROM_HOST},
     [HOST_EXISTS] = {handle_exists, FROM_HOST},
     [HOST_GROUPS] = {handle_groups, FROM_HOST},
-    [HOST_SUCCEED] = {handle_succeed, FROM_HOST},
+    [HOST_SUCCEED] = {handle_group_handover, FROM_HOST},
     [HOST_TRACE] = {handle_trace, FROM_HOST},
     [VERB_REPLY] = {handle_host_reply, FROM_HOST},
     [VERB_ENDED] = {handle_ended, FROM_HOST},
@@ -114,15 +114,15 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
     self->driver = *driver;
     self->now_ms = now_ms;
     self->clients = map_by_number();
-self->tickets = map_by_number();
-journal_init(self);
+    self->tickets = map_by_number();
+    write_batch_init(self);
 
-self->backlog = backlog_state_new(self, &backlog_hooks);
-self->delivery = delivery_state_new(self, &delivery_hooks);
-self->hosts =  hosts_state_new(self);
-self->binding = binding_state_new(self, &binding_hooks);
-self->ingest = ingest_state_new(self);
-self->admin = admin_state_new(self);
+    self->backlog = backlog_state_new(self, &backlog_hooks);
+    self->delivery = delivery_state_new(self, &delivery_hooks);
+    self->hosts = hosts_state_new(self);
+    self->binding = binding_state_new(self, &binding_hooks);
+    self->ingest = ingest_state_new(self);
+    self->admin = admin_state_new(self);
     return self;
 }
 
@@ -140,30 +140,30 @@ void engine_destroy(engine_t **self_p)
         zhashx_delete(self->clients, &client->serial);
         free(client);
     }
-    gatherings_destroy(self);
+    scatter_gathers_destroy(self);
     xa_destroy_all(self);
-    spools_destroy(self);
+    staging_areas_destroy(self);
     fanouts_destroy(self);
     LIST_EACH (queue_t, queue, &self->backlog->queues, link)
         queue_destroy(queue);
     LIST_EACH (subscription_t, subscription, &self->binding->subscriptions, link)
         subscription_destroy(subscription);
-    subscriptions_forget_audiences(self);
+    subscriptions_forget_topic_matches(self);
     LIST_EACH (host_t, host, &self->hosts->members, link)
-inflows_destroy(host, false);
-hosts_destroy(self);
-    room_requests_free(self);
-    journal_free(self);
+        inbounds_destroy(host, false);
+    hosts_destroy(self);
+    credit_requests_free(self);
+    write_batch_free(self);
     admin_state_destroy(self->admin);
-ingest_state_destroy(self->ingest);
-binding_state_destroy(self->binding);
-hosts_state_destroy(self->hosts);
-delivery_state_destroy(self->delivery);
-backlog_state_destroy(self->backlog);
-zhashx_destroy(&self->clients);
-zhashx_destroy(&self->tickets);
-    heap_free(&self->alarms.heap);
-    buffer_free(&self->unheard);
+    ingest_state_destroy(self->ingest);
+    binding_state_destroy(self->binding);
+    hosts_state_destroy(self->hosts);
+    delivery_state_destroy(self->delivery);
+    backlog_state_destroy(self->backlog);
+    zhashx_destroy(&self->clients);
+    zhashx_destroy(&self->tickets);
+    heap_free(&self->timers.heap);
+    buffer_free(&self->discarded_replies);
     free((char *)self->config.host_label);
     free(self);
 }
@@ -180,21 +180,21 @@ zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key
     case RECORD_BRANCH:
         return xa_restore(self, value);
     case RECORD_INFLOW:
-        return inflow_restore(self, value);
+        return inbound_restore(self, value);
     case RECORD_LOAN:
         return loans_restore(self, value);
     case RECORD_REST:
-        return rest_restore(self, value);
+        return redelivery_restore(self, value);
     case RECORD_TRANSFER:
-        return transfer_restore(self, value);
+        return unacked_export_restore(self, value);
     case RECORD_INHERITANCE:
-        return inheritance_restore(self, value);
+        return unacked_import_restore(self, value);
     case RECORD_AFFINITY:
         return affinities_restore(self, key, value);
     case RECORD_FANOUT:
         return fanout_restore(self, value);
     case RECORD_SPOOL:
-        return spool_restore(self, value);
+        return staging_restore(self, value);
     default:
         return ZJMS_OK;
     }
@@ -203,11 +203,11 @@ zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key
 void engine_restore_totals(engine_t *self, const totals_t *totals)
 {
     queue_t *queue = queue_find(self, totals->queue);
-    self->counter_floor = MAX(self->counter_floor, totals->next_counter);
+    self->position_base = MAX(self->position_base, totals->next_counter);
     engine_note_number(self, totals->queue);
     if (queue)
         backlog_restore(queue, totals);
-    else if (!spool_restore_totals(self, totals) && totals->count > 0)
+    else if (!staging_restore_totals(self, totals) && totals->count > 0)
         engine_warn(
             self, "the store has %" PRIu64 " messages of a queue whose record is lost; run \"zjms-admin store check\"",
             totals->count);
@@ -218,8 +218,8 @@ static void start_queue(queue_t *queue)
     uid128_t host;
     uid128_t connection;
     backlog_open(queue);
-    rests_start(queue);
-    if (queue->role == ROLE_HOLDER && name_parse_temporary(slice_of(queue->name), &host, &connection))
+    redeliveries_start(queue);
+    if (queue->role == ROLE_LOCAL && name_parse_temporary(slice_of(queue->name), &host, &connection))
         connection_add_temporary_queue(connection_open(queue->engine, connection), queue->number);
     forwarder_review(queue);
     if (queue_is_serving(queue))
@@ -231,9 +231,9 @@ static void start_queue(queue_t *queue)
 void engine_start(engine_t *self)
 {
     self->is_started = true;
-    replay_verify_held(self);
-    engine_raise_floor(self);
-    journal_hurry(self);
+    recovery_verify_held(self);
+    engine_raise_position_base(self);
+    write_batch_expedite(self);
     LIST_EACH (queue_t, queue, &self->backlog->queues, link)
         start_queue(queue);
     LIST_EACH (consumer_t, consumer, &self->delivery->consumers, link)
@@ -246,20 +246,21 @@ void engine_stop(engine_t *self)
     self->is_stopping = true;
     LIST_EACH (consumer_t, consumer, &self->delivery->consumers, link) {
         prefetch_recall(consumer);
-        for (uint32_t i = 0; i < consumer->taken.list.count; i++)
-            span_note_delivered(self, spans_at(&consumer->taken, i));
+        for (uint32_t i = 0; i < consumer->unacked.list.count; i++)
+            delivery_range_note_delivered(self, delivery_ranges_at(&consumer->unacked, i));
     }
     LIST_EACH (queue_t, queue, &self->backlog->queues, link)
-        dispatch_lower_horizon(queue);
+        delivery_limit_reset(queue);
 }
 
 bool engine_is_vacated(const engine_t *self)
 {
     LIST_EACH (queue_t, queue, &self->backlog->queues, link)
-        if (queue->count > 0 || queue->ingest->uncommitted_bytes > 0 || !debt_is_clear(queue) ||
-            !list_is_empty(&queue->cluster->transfers) || (queue->cluster->forwarder && !list_is_empty(&queue->delivery->group_owners)))
+        if (queue->count > 0 || queue->ingest->uncommitted_bytes > 0 || !remote_ack_is_clear(queue) ||
+            !list_is_empty(&queue->cluster->unacked_exports) ||
+            (queue->cluster->forwarder && !list_is_empty(&queue->delivery->group_owners)))
             return false;
-    return xa_count_undecided(self) == 0 && zhashx_size(self->ingest->spools.by_number) == 0 &&
+    return xa_count_undecided(self) == 0 && zhashx_size(self->ingest->staging_areas.by_number) == 0 &&
            list_is_empty(&self->ingest->fanouts.waiting);
 }
 
@@ -271,19 +272,19 @@ void engine_set_time(engine_t *self, int64_t now_ms, int64_t wall_ms)
 
 void engine_work(engine_t *self)
 {
-    self->effort = EFFORT;
-    alarms_ring(&self->alarms, self->now_ms);
-    journal_run_sequels(self);
-    for (queue_t *queue; self->effort > 0 && (queue = queue_next_awake(self));) {
-        self->effort--;
+    self->work_budget = WORK_BUDGET;
+    timers_fire(&self->timers, self->now_ms);
+    on_sync_run(self);
+    for (queue_t *queue; self->work_budget > 0 && (queue = queue_next_awake(self));) {
+        self->work_budget--;
         dispatch_queue(queue);
     }
-    if (!list_is_empty(&self->ingest->room_requests))
-        room_review(self);
-    spools_work(self);
+    if (!list_is_empty(&self->ingest->credit_requests))
+        credit_review(self);
+    staging_areas_work(self);
     /* Last, as it leaves the store with all that it can take. */
     fanouts_work(self);
-    journal_run_sequels(self);
+    on_sync_run(self);
     /* Pages that were just read get their turn before they can be dropped. */
     if (list_is_empty(&self->backlog->awake_queues) || self->backlog->cached_bytes > self->config.max_memory * 5 / 8)
         backlog_trim_cache(self, ingest_memory(self));
@@ -291,9 +292,9 @@ void engine_work(engine_t *self)
 
 int64_t engine_deadline(const engine_t *self)
 {
-    if (!list_is_empty(&self->backlog->awake_queues) || fanouts_can_work(self) || spools_can_work(self))
+    if (!list_is_empty(&self->backlog->awake_queues) || fanouts_can_work(self) || staging_areas_can_work(self))
         return self->now_ms;
-    return MIN(alarms_next(&self->alarms), journal_deadline(self));
+    return MIN(timers_next(&self->timers), write_batch_deadline(self));
 }
 
 client_t *engine_connect(engine_t *self, void *peer, int pid)
@@ -352,21 +353,22 @@ static zjms_err_t handle(client_t *client, command_t *command)
         return error_set(ZJMS_ERESOURCE,
                          "the connection had too many open transactions, and has lost them and its consumers");
     }
-    zjms_err_t err = verbs[command->verb].traits & STARTS_JOBS
-                         ? engine_check_count(client->engine, client->engine->delivery->job_count, "unanswered questions")
-                         : ZJMS_OK;
+    zjms_err_t err =
+        verbs[command->verb].traits & STARTS_JOBS
+            ? engine_check_count(client->engine, client->engine->delivery->job_count, "unanswered questions")
+            : ZJMS_OK;
     return err != ZJMS_OK ? err : verbs[command->verb].handle(client, command);
 }
 
 void engine_command(engine_t *self, client_t *client, command_t *command)
 {
     if (!list_is_empty(&self->ingest->arrivals))
-        room_note_arrival(self, client->serial, scan_rest(&command->fields).size);
+        credit_note_arrival(self, client->serial, scan_rest(&command->fields).size);
     zjms_err_t err = handle(client, command);
     if (err == ZJMS_OK || (command->verb >= VERB_REPLY && command->verb < HOST_RESOLVE))
         return;
     if (command->request != 0) {
-        reply_error(self, asker_of(client, command), err);
+        reply_error(self, reply_address_of(client, command), err);
     } else if (client->host) {
         engine_warn(self, "host %s sent a bad command: %s", client->host->label, zjms_error_detail());
     } else if (!client->is_congested) {

@@ -24,123 +24,124 @@
 
 static const queue_ops_t *on_queue_new(queue_t *queue)
 {
-queue->delivery = queue_delivery_new();
-queue->ingest = queue_ingest_new();
-queue->cluster = queue_cluster_new();
-return queue->role == ROLE_BORROWED ? &proxy_queue_ops : &local_queue_ops;
+    queue->delivery = queue_delivery_new();
+    queue->ingest = queue_ingest_new();
+    queue->cluster = queue_cluster_new();
+    return queue->role == ROLE_PROXY ? &proxy_queue_ops : &local_queue_ops;
 }
 
 static void on_queue_delete(queue_t *queue)
 {
-LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
-consumer_end(consumer, error_set(ZJMS_EDESTINATION, "%s was deleted", queue->name));
-queue_cluster_delete(queue);
-rests_destroy(queue, true);
-affinities_destroy(queue, true);
+    LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
+        consumer_end(consumer, error_set(ZJMS_EDESTINATION, "%s was deleted", queue->name));
+    queue_cluster_delete(queue);
+    redeliveries_destroy(queue, true);
+    affinities_destroy(queue, true);
 }
 
 static void on_queue_destroy(queue_t *queue)
 {
-jobs_abandon(queue);
-queue_cluster_destroy(queue);
-grants_forget_queue(queue);
-free(queue->ingest);
-if (queue->subscription) subscription_destroy(queue->subscription);
-rests_destroy(queue, false);
-affinities_destroy(queue, false);
-groups_destroy(queue);
-queue_delivery_destroy(queue->delivery);
+    jobs_abandon(queue);
+    queue_cluster_destroy(queue);
+    grants_forget_queue(queue);
+    free(queue->ingest);
+    if (queue->subscription)
+        subscription_destroy(queue->subscription);
+    redeliveries_destroy(queue, false);
+    affinities_destroy(queue, false);
+    groups_destroy(queue);
+    queue_delivery_destroy(queue->delivery);
 }
 
 static void pack_queue_parts(buffer_t *out, const queue_t *queue)
 {
-forward_pack_target(out, queue);
-pack_text(out, queue->successor);
-subscription_pack(out, queue->subscription);
-debt_pack(out, queue);
-forward_pack(out, queue);
+    forward_pack_target(out, queue);
+    pack_text(out, queue->successor);
+    subscription_pack(out, queue->subscription);
+    remote_ack_pack(out, queue);
+    forward_pack(out, queue);
 }
 
 static void restore_queue_parts(queue_t *queue, scan_t *scan)
 {
-forward_restore_target(queue, scan);
-queue_restore_successor(queue, scan);
-subscription_restore(queue, scan);
-debt_restore(queue, scan);
-forward_restore(queue, scan);
+    forward_restore_target(queue, scan);
+    queue_restore_successor(queue, scan);
+    subscription_restore(queue, scan);
+    remote_ack_restore(queue, scan);
+    forward_restore(queue, scan);
 }
 
 const backlog_hooks_t backlog_hooks = {
-.queue_new = on_queue_new,
-.queue_delete = on_queue_delete,
-.queue_destroy = on_queue_destroy,
-.queue_pack = pack_queue_parts,
-.queue_restore = restore_queue_parts,
-.describe_subscription = subscription_describe,
-.subscription_queue_name = subscription_queue_name,
-.open_outbox = outbox_open,
-.reclaim_outbox = outbox_reclaim,
+    .queue_new = on_queue_new,
+    .queue_delete = on_queue_delete,
+    .queue_destroy = on_queue_destroy,
+    .queue_pack = pack_queue_parts,
+    .queue_restore = restore_queue_parts,
+    .describe_subscription = subscription_describe,
+    .subscription_queue_name = subscription_queue_name,
+    .open_outbox = outbox_open,
+    .reclaim_outbox = outbox_reclaim,
 };
 
 static void on_connection_new(connection_t *connection)
 {
-connection->ingest = connection_ingest_new();
+    connection->ingest = connection_ingest_new();
 }
 
 static void on_connection_destroy(connection_t *connection)
 {
-transactions_destroy(connection);
-connection_ingest_destroy(connection->ingest);
+    transactions_destroy(connection);
+    connection_ingest_destroy(connection->ingest);
 }
 
 static void on_consumer_new(consumer_t *consumer)
 {
-consumer->binding = consumer_binding_new(consumer);
-consumer->cluster = NEW(consumer_cluster_t);
+    consumer->binding = consumer_binding_new(consumer);
+    consumer->cluster = NEW(consumer_cluster_t);
 }
 
 static void on_consumer_destroy(consumer_t *consumer)
 {
-consumer_cluster_destroy(consumer);
-consumer_binding_destroy(consumer);
+    consumer_cluster_destroy(consumer);
+    consumer_binding_destroy(consumer);
 }
 
 static void on_consumer_unbound(consumer_t *consumer, queue_t *queue)
 {
-consumer_cluster_note_unbound(consumer);
-consumer_binding_note_unbound(consumer, queue);
+    consumer_cluster_note_unbound(consumer);
+    consumer_binding_note_unbound(consumer, queue);
 }
 
 static void before_delivery(queue_t *queue)
 {
-succession_work(queue);
-inheritances_tell_consumers(queue);
+    group_handover_work(queue);
+    unacked_imports_tell_consumers(queue);
 }
 
 static bool queue_awaits_messages(const queue_t *queue)
 {
-return fanouts_are_awaited(queue) || spools_are_awaited(queue);
+    return fanouts_are_awaited(queue) || staging_areas_are_awaited(queue);
 }
 
 const delivery_hooks_t delivery_hooks = {
-.connection_new = on_connection_new,
-.connection_destroy = on_connection_destroy,
-.consumer_new = on_consumer_new,
-.consumer_destroy = on_consumer_destroy,
-.connection_detached = transactions_abandon,
-.consumer_joined = consumer_cluster_note_joined,
-.consumer_unbound = on_consumer_unbound,
-.consumer_ending = consumer_binding_note_ending,
-.consumer_recalled = borrowing_note_recalled,
-.consumer_is_paused = inheritance_is_awaited_by,
-.consumer_presence = consumer_probe,
-.before_delivery = before_delivery,
-.queue_awaits_messages = queue_awaits_messages,
+    .connection_new = on_connection_new,
+    .connection_destroy = on_connection_destroy,
+    .consumer_new = on_consumer_new,
+    .consumer_destroy = on_consumer_destroy,
+    .connection_detached = transactions_abandon,
+    .consumer_joined = consumer_cluster_note_joined,
+    .consumer_unbound = on_consumer_unbound,
+    .consumer_ending = consumer_binding_note_ending,
+    .consumer_recalled = proxy_note_recalled,
+    .consumer_is_paused = unacked_import_is_awaited_by,
+    .consumer_presence = consumer_probe,
+    .before_delivery = before_delivery,
+    .queue_awaits_messages = queue_awaits_messages,
 };
 
 const binding_hooks_t binding_hooks = {
-.remote_consumer_ops = &remote_consumer_ops,
-.bind_remote = borrowing_start,
-.remote_cancelled = lend_take_back,
-.subscription_created = spools_note_subscription,
+    .remote_consumer_ops = &remote_consumer_ops,
+    .bind_remote = proxy_start,
+    .remote_cancelled = remote_delivery_take_back,
+    .subscription_created = staging_areas_note_subscription,
 };

@@ -16,101 +16,106 @@
 
 enum { READ_BYTES = 256 * 1024 };
 
-static void replay_fate(engine_t *engine, span_t span, bool is_settled)
+static void replay_disposition(engine_t *engine, delivery_range_t range, bool is_settled)
 {
-    queue_t *queue = span.count > 0 ? queue_find(engine, span.queue) : NULL;
+    queue_t *queue = range.count > 0 ? queue_find(engine, range.queue) : NULL;
     if (!queue)
         return;
-    if (queue->role != ROLE_BORROWED)
-        backlog_mark(queue, span.position, span.count, true, is_settled ? MARK_GONE : span.delivery_count);
+    if (queue->role != ROLE_PROXY)
+        backlog_mark(queue, range.position, range.count, true, is_settled ? MARK_GONE : range.delivery_count);
     else if (is_settled)
-        debt_settle(queue, &span);
+        remote_ack_settle(queue, &range);
     else
-        debt_return(queue, &span, DELAY_OF_QUEUE);
+        remote_ack_return(queue, &range, DELAY_OF_QUEUE);
 }
 
 /* Deliveries that have no messages behind them keep their numbers. */
-static void pad_taken(consumer_t *consumer, uint64_t number)
+static void pad_unacked(consumer_t *consumer, uint64_t number)
 {
     if (consumer->mode == CONSUME_INDIVIDUAL)
-        consumer->settled = number - consumer->taken.count;
-    for (uint64_t next; (next = consumer->settled + consumer->taken.count) < number;)
-        spans_push(consumer->engine, &consumer->taken, (span_t){.count = (uint32_t)MIN(number - next, INT32_MAX)});
+        consumer->settled = number - consumer->unacked.count;
+    for (uint64_t next; (next = consumer->settled + consumer->unacked.count) < number;)
+        delivery_ranges_push(consumer->engine, &consumer->unacked,
+                             (delivery_range_t){.count = (uint32_t)MIN(number - next, INT32_MAX)});
 }
 
 /* Returns whether the consumer has the span again, as its deliveries from `number` on. */
-static bool replay_held(consumer_t *consumer, span_t span, uint64_t number)
+static bool replay_held(consumer_t *consumer, delivery_range_t range, uint64_t number)
 {
     engine_t *engine = consumer->engine;
-    const queue_t *queue = queue_find(engine, span.queue);
+    const queue_t *queue = queue_find(engine, range.queue);
     bool is_held =
-        queue && consumer->is_resumed && span.count > 0 && number >= consumer->settled + consumer->taken.count;
+        queue && consumer->is_resumed && range.count > 0 && number >= consumer->settled + consumer->unacked.count;
     if (is_held)
-        loans_overrule(engine, &span);
-    if (!is_held || ranges_next(&queue->busy, span.position).from < span_end(&span)) {
-        replay_fate(engine, span, false);
+        loans_overrule(engine, &range);
+    if (!is_held || ranges_next(&queue->busy, range.position).from < delivery_range_end(&range)) {
+        replay_disposition(engine, range, false);
         return false;
     }
-    pad_taken(consumer, number);
+    pad_unacked(consumer, number);
     if (consumer->mode == CONSUME_INDIVIDUAL)
-        span.numbering = number - span.position;
-    span_hold_restored(engine, &span);
-    affinity_recover(consumer, &span, true);
-    spans_push(engine, &consumer->taken, span);
+        range.numbering = number - range.position;
+    delivery_range_hold_restored(engine, &range);
+    affinity_recover(consumer, &range, true);
+    delivery_ranges_push(engine, &consumer->unacked, range);
     return true;
 }
 
-static void replay_in_order(consumer_t *consumer, const delivery_log_entry_t *entry, span_t span)
+static void replay_in_order(consumer_t *consumer, const delivery_log_entry_t *entry, delivery_range_t range)
 {
-    span_t kept = span_split(&span, MIN(span.count, entry->kept));
-    span_t settled = span_split(&kept, (uint32_t)MIN(kept.count, less_or_zero(consumer->settled, entry->number)));
-    replay_fate(consumer->engine, settled, true);
-    replay_fate(consumer->engine, span, false);
+    delivery_range_t kept = delivery_range_split(&range, MIN(range.count, entry->kept));
+    delivery_range_t settled =
+        delivery_range_split(&kept, (uint32_t)MIN(kept.count, less_or_zero(consumer->settled, entry->number)));
+    replay_disposition(consumer->engine, settled, true);
+    replay_disposition(consumer->engine, range, false);
     replay_held(consumer, kept, entry->number + settled.count);
 }
 
 /* The first batch has all these fates, and is synced before any entry is dropped. */
-static void replay_one_by_one(consumer_t *consumer, const delivery_log_entry_t *entry, ring_fates_t *fates, span_t span)
+static void replay_one_by_one(consumer_t *consumer, const delivery_log_entry_t *entry,
+                              log_ring_dispositions_t *dispositions, delivery_range_t range)
 {
-    uint64_t returned = fates->returned;
-    uint64_t acknowledged = fates->acknowledged & ~returned;
+    uint64_t returned = dispositions->returned;
+    uint64_t acknowledged = dispositions->acknowledged & ~returned;
     uint64_t applied = 0;
-    span.count = MIN(span.count, RING_FATE_BITS);
-    for (uint64_t from = 0; span.count > 0;) {
+    range.count = MIN(range.count, DISPOSITION_BITS);
+    for (uint64_t from = 0; range.count > 0;) {
         bool is_settled = acknowledged >> from & 1;
         bool is_held = !is_settled && !(returned >> from & 1);
         uint64_t alike = is_settled ? acknowledged : is_held ? ~(acknowledged | returned) : returned;
-        span_t part = span_split(&span, (uint32_t)MIN(span.count, ring_first_batch(alike >> from).to));
+        delivery_range_t part =
+            delivery_range_split(&range, (uint32_t)MIN(range.count, log_ring_first_bits(alike >> from).to));
         if (!is_held)
-            replay_fate(consumer->engine, part, is_settled);
+            replay_disposition(consumer->engine, part, is_settled);
         if (!is_held || !replay_held(consumer, part, entry->number + from))
-            applied |= ring_bits(from, from + part.count);
+            applied |= log_ring_bits(from, from + part.count);
         from += part.count;
     }
-    fates->applied = applied;
-    fates->write_batch = 0;
+    dispositions->applied = applied;
+    dispositions->write_batch = 0;
 }
 
 static void replay_entry(consumer_t *consumer, uint64_t index)
 {
-    const ring_t *ring = &consumer->ring;
+    const log_ring_t *ring = &consumer->ring;
     delivery_log_entry_t entry;
-    memcpy(&entry, ring_entry(ring, index), sizeof entry);
-    span_t span = {.queue = entry.queue,
-                   .position = entry.position,
-                   .group = entry.group,
-                   .expires_ms = INT64_MIN,
-                   .count = (uint32_t)MIN(entry.count, less_or_zero(consumer->delivered, entry.number)),
-                   .delivery_count = (uint16_t)MIN(entry.delivery_count, MARK_MAX),
-                   .persistent = true};
-    if (position_level(span.position) >= PRIORITY_COUNT || position_level(span_end(&span)) >= PRIORITY_COUNT)
+    memcpy(&entry, log_ring_entry(ring, index), sizeof entry);
+    delivery_range_t range = {.queue = entry.queue,
+                              .position = entry.position,
+                              .group = entry.group,
+                              .expires_ms = INT64_MIN,
+                              .count = (uint32_t)MIN(entry.count, less_or_zero(consumer->delivered, entry.number)),
+                              .delivery_count = (uint16_t)MIN(entry.delivery_count, MARK_MAX),
+                              .persistent = true};
+    if (position_level(range.position) >= PRIORITY_COUNT ||
+        position_level(delivery_range_end(&range)) >= PRIORITY_COUNT)
         return;
-    if (span.count > 0)
-        affinity_recover(consumer, &span, false);
-    if (ring->fates)
-        replay_one_by_one(consumer, &entry, ring_fates(ring, index), span);
+    if (range.count > 0)
+        affinity_recover(consumer, &range, false);
+    if (ring->dispositions)
+        replay_one_by_one(consumer, &entry, log_ring_dispositions(ring, index), range);
     else
-        replay_in_order(consumer, &entry, span);
+        replay_in_order(consumer, &entry, range);
 }
 
 void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_t *delivery_log)
@@ -119,7 +124,7 @@ void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_
     if (delivery_log->magic != DELIVERY_LOG_MAGIC || mode > CONSUME_INDIVIDUAL || mode == CONSUME_PULLED ||
         self->config.delivery_logs_lost) {
         delivery_log->forgotten = DELIVERY_LOG_CLOSED;
-        ring_discard(self, name, delivery_log);
+        log_ring_discard(self, name, delivery_log);
         return;
     }
     connection_t *connection = connection_open(self, delivery_log->connection);
@@ -130,27 +135,27 @@ void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_
     consumer->delivery_log = delivery_log;
     consumer->delivery_log_name = text_copy(slice_of(name));
     consumer->is_restored = true;
-    if (!ring_reopen(consumer)) {
+    if (!log_ring_reopen(consumer)) {
         engine_warn(self, "the ledger %s cannot be read, so its consumer's last messages may come again", name);
-        ring_close(consumer);
+        log_ring_close(consumer);
         consumer_release(consumer);
         return;
     }
-    consumer->delivered = ring_fence(consumer);
+    consumer->delivered = log_ring_fence(consumer);
     if (mode == CONSUME_AUTO || mode == CONSUME_CLIENT)
         consumer->settled = MIN(delivery_log->acknowledged, consumer->delivered);
     consumer->is_resumed = !is_closed && mode != CONSUME_TRANSACTED && delivery_log->forgotten == 0;
     delivery_log->flow_request_at = 0;
-    ring_note_recalled(consumer);
+    log_ring_note_recalled(consumer);
     if (mode == CONSUME_INDIVIDUAL) {
         individual_read_acks(consumer, individual_acks(consumer)->written);
         ranges_free(&consumer->acks.entries);
         consumer->acks.count = 0;
     }
-    for (uint64_t i = 0, used = ring_used(&consumer->ring), first = *consumer->ring.first; i < used; i++)
+    for (uint64_t i = 0, used = log_ring_used(&consumer->ring), first = *consumer->ring.first; i < used; i++)
         replay_entry(consumer, first + i);
     if (consumer->is_resumed)
-        pad_taken(consumer, consumer->delivered);
+        pad_unacked(consumer, consumer->delivered);
     else
         consumer->settled = consumer->delivered;
     consumer->pace.measured_delivered = consumer->delivered;
@@ -213,32 +218,33 @@ static uint64_t stored_end_at(const deque_t *stored, uint32_t index)
     return DEQUE_AT(stored_t, stored, index)->positions.to;
 }
 
-static void weigh_taken(consumer_t *consumer, zhashx_t *stored_by_queue)
+static void restore_sizes(consumer_t *consumer, zhashx_t *stored_by_queue)
 {
     engine_t *engine = consumer->engine;
-    spans_t weighed = {0};
-    while (consumer->taken.count > 0) {
-        span_t span = spans_pop(engine, &consumer->taken, UINT64_MAX);
-        const deque_t *stored = map_find_number(stored_by_queue, span.queue);
-        for (uint32_t i = stored ? deque_first_ending_after(stored, span.position, stored_end_at) : 0;
-             stored && i < stored->count && span.count > 0; i++) {
+    delivery_ranges_t sized = {0};
+    while (consumer->unacked.count > 0) {
+        delivery_range_t range = delivery_ranges_pop(engine, &consumer->unacked, UINT64_MAX);
+        const deque_t *stored = map_find_number(stored_by_queue, range.queue);
+        for (uint32_t i = stored ? deque_first_ending_after(stored, range.position, stored_end_at) : 0;
+             stored && i < stored->count && range.count > 0; i++) {
             const stored_t *next = DEQUE_AT(stored_t, stored, i);
-            span.mean_size = next->mean_size;
-            spans_push(engine, &weighed,
-                       span_split(&span, (uint32_t)MIN(span.count, next->positions.to - span.position)));
+            range.mean_size = next->mean_size;
+            delivery_ranges_push(
+                engine, &sized,
+                delivery_range_split(&range, (uint32_t)MIN(range.count, next->positions.to - range.position)));
         }
-        if (span.count > 0)
-            spans_push(engine, &weighed, span);
+        if (range.count > 0)
+            delivery_ranges_push(engine, &sized, range);
     }
-    spans_free(engine, &consumer->taken);
-    consumer->taken = weighed;
+    delivery_ranges_free(engine, &consumer->unacked);
+    consumer->unacked = sized;
 }
 
-void replay_verify_held(engine_t *engine)
+void recovery_verify_held(engine_t *engine)
 {
     zhashx_t *stored_by_queue = map_by_number();
     LIST_EACH (queue_t, queue, &engine->backlog->queues, link) {
-        if (queue->held == 0 || queue->role == ROLE_BORROWED)
+        if (queue->held == 0 || queue->role == ROLE_PROXY)
             continue;
         deque_t *stored = NEW(deque_t);
         zhashx_insert(stored_by_queue, &queue->number, stored);
@@ -247,7 +253,7 @@ void replay_verify_held(engine_t *engine)
             held = ranges_next(&queue->busy, read_rows(queue, held, stored));
     }
     LIST_EACH (consumer_t, consumer, &engine->delivery->consumers, link)
-        weigh_taken(consumer, stored_by_queue);
+        restore_sizes(consumer, stored_by_queue);
     for (deque_t *stored = zhashx_first(stored_by_queue); stored; stored = zhashx_next(stored_by_queue)) {
         deque_free(stored);
         free(stored);

@@ -8,6 +8,6 @@
  * Ledgers are not synced, any client can write to them, and a salvage can take rows from under a record. So only the
  * store says which held positions have messages, and what they weigh. The totals are restored already.
  */
-void replay_verify_held(engine_t *engine);
+void recovery_verify_held(engine_t *engine);
 
 #endif

@@ -1,4 +1,4 @@
-/* Commands from clients and from another host, into two real engines; sim/mischief.c says how the input is read. */
+/* Commands from clients and from another host, into two real engines; sim/faults.c says how the input is read. */
 #include "sim/script.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -125,7 +125,7 @@ static void send_batch(actor_t *self)
     buffer_free(&messages);
 }
 
-static void pack_taken(const actor_t *self, buffer_t *out)
+static void pack_unacked(const actor_t *self, buffer_t *out)
 {
     pack_array(out, 1);
     pack_array(out, 2);
@@ -145,7 +145,7 @@ static void settle(actor_t *self, bool is_done)
         pack_uint(out, self->transaction++);
         conclude_sends(self, is_done ? SENT_MAYBE : SENT_NO);
     }
-    pack_taken(self, out);
+    pack_unacked(self, out);
     if (!is_done)
         pack_nil(out);
     let_go(self, is_done);

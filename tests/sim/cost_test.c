@@ -16,7 +16,7 @@ static engine_t *begin(void)
 {
     script = script_new(1);
     test_defer(destroy_script, script);
-    script_batch(script, 0);
+    script_run(script, 0);
     return script->world->nodes->engine;
 }
 
@@ -38,7 +38,7 @@ TEST(sends_of_one_batch_are_offered_and_confirmed_together)
         batch.envelope.priority = i % PRIORITY_COUNT;
         peer_tell_send(sender, 0, batch, "b");
     }
-    ck_assert_uint_le(count_in(&engine->journal.sequels), 2 * PRIORITY_COUNT);
+    ck_assert_uint_le(count_in(&engine->writes.callbacks), 2 * PRIORITY_COUNT);
     assert_ok(script_await(script, sender));
     assert_ok(script_consume(script, sender, CONSUME_CLIENT, "'queue:q' nil nil"));
     ck_assert_uint_eq(strlen(script_take(script, sender, 2 * COUNT)), COUNT + 1);
@@ -56,7 +56,7 @@ TEST(neighbours_that_are_settled_one_by_one_make_one_change)
 
     peer_tell(peer, VERB_ACKNOWLEDGE, "[[1 %d]]", COUNT);
 
-    ck_assert_uint_lt(engine->journal.open.changes.size, COUNT);
+    ck_assert_uint_lt(engine->writes.open.changes.size, COUNT);
     assert_ok(script_await(script, peer));
     ck_assert_uint_eq(disk_message_count(&script->world->nodes->disk), 0);
 }

@@ -30,9 +30,9 @@ static const char *drain(const char *source)
 {
     peer_t *peer = script_connect(script, 1, 0, NULL);
     assert_ok(script_consume(script, peer, CONSUME_CLIENT, source));
-    const char *taken = test_format("%s", script_take(script, peer, ALL));
+    const char *unacked = test_format("%s", script_take(script, peer, ALL));
     peer_kill(peer);
-    return taken;
+    return unacked;
 }
 
 TEST_EACH(a_dead_letter_comes_back_only_for_the_rest_of_its_lifetime, 4)
@@ -45,7 +45,7 @@ TEST_EACH(a_dead_letter_comes_back_only_for_the_rest_of_its_lifetime, 4)
     send_with_lifetime(peer, LONG_MS, "c");
     assert_ok(script_send(script, peer, "queue:poison", "d"));
     ck_assert_str_eq(drain(POISON), "abcd");
-    script_batch(script, SHORT_MS);
+    script_run(script, SHORT_MS);
     script_restart(script, 0);
 
     peer = script_connect(script, 0, 0, NULL);
@@ -57,7 +57,7 @@ TEST_EACH(a_dead_letter_comes_back_only_for_the_rest_of_its_lifetime, 4)
     pack_spelled(&expected, "[{'count' 2 'expired' 2}]");
     ck_assert(slice_equals(buffer_slice(&peer->results), buffer_slice(&expected)));
     buffer_free(&expected);
-    script_batch(script, waits_again ? LONG_MS : 0);
+    script_run(script, waits_again ? LONG_MS : 0);
     ck_assert_str_eq(drain(POISON), waits_again ? "d" : "cd");
     ck_assert(slice_starts_with(slice_of(drain("'queue:DLQ.poison' nil nil")), "ab"));
 }

@@ -1,5 +1,5 @@
 # The world uses no Check, so that a fuzzer can link it too.
-SIMULATED_WORLD = tests/sim/actor.c tests/sim/disk.c tests/sim/mischief.c tests/sim/model.c tests/sim/node.c \
+SIMULATED_WORLD = tests/sim/actor.c tests/sim/disk.c tests/sim/faults.c tests/sim/model.c tests/sim/node.c \
 	tests/sim/script.c tests/sim/world.c
 
 check_PROGRAMS += tests/sim/sim
@@ -8,7 +8,7 @@ tests_sim_sim_LDADD = libsupport.la libserver.la libcore.la $(JANSSON_LIBS)
 tests_sim_sim_SOURCES = $(SIMULATED_WORLD) tests/sim/script.h tests/sim/world.h
 tests_sim_sim_SOURCES += tests/sim/script_test.c
 tests_sim_sim_SOURCES += tests/sim/sim_test.c
-tests_sim_sim_SOURCES += tests/sim/spool_test.c
+tests_sim_sim_SOURCES += tests/sim/staging_test.c
 tests_sim_sim_SOURCES += tests/sim/cost_test.c
 tests_sim_sim_SOURCES += tests/sim/expiry_test.c
 tests_sim_sim_SOURCES += tests/sim/holding_test.c

@@ -120,7 +120,7 @@ static int64_t batch_until_quiet(world_t *world)
     return next_ms;
 }
 
-void script_batch(script_t *self, int64_t duration_ms)
+void script_run(script_t *self, int64_t duration_ms)
 {
     world_t *world = self->world;
     int64_t end_ms = world->now_ms + duration_ms;
@@ -235,7 +235,7 @@ void peer_tell_send(peer_t *self, uint64_t transaction, batch_t batch, const cha
 
 zjms_err_t script_await(script_t *self, peer_t *peer)
 {
-    script_batch(self, MOMENT_MS);
+    script_run(self, MOMENT_MS);
     return peer->is_answered ? peer->status : error_set(ZJMS_ETIMEDOUT, "there is no answer");
 }
 

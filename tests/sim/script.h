@@ -33,7 +33,7 @@ typedef struct {
 script_t *script_new(unsigned hosts);
 void script_destroy(script_t *self);
 /* Let that long pass, with all that the engines have to do in it. */
-void script_batch(script_t *self, int64_t duration_ms);
+void script_run(script_t *self, int64_t duration_ms);
 /* Crash the host and start it again. Its peers live on, with no socket. */
 void script_restart(script_t *self, unsigned host);
 
@@ -71,6 +71,6 @@ zjms_err_t script_consume(script_t *self, peer_t *peer, consume_mode_t mode, con
 const char *script_take(script_t *self, peer_t *peer, unsigned most);
 
 /* Do what the bytes say to two hosts, sense or nonsense. They must go on serving a client that behaves. */
-void mischief_batch(slice_t bytes);
+void faults_batch(slice_t bytes);
 
 #endif

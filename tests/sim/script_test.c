@@ -12,7 +12,7 @@
 #define DURABLE "'topic:t' nil ['s' 2 false]"
 #define XID "[1 <a> <>]"
 
-enum { A, B, C, ALL = 100, MISCHIEF_SIZE = 4000, MISCHIEF_SEEDS = 25 };
+enum { A, B, C, ALL = 100, FAULTS_SIZE = 4000, FAULTS_SEEDS = 25 };
 
 static script_t *script;
 
@@ -27,7 +27,7 @@ static void begin(unsigned hosts)
     script = script_new(hosts);
     test_defer(destroy_script, script);
     script->world->owners[QUEUE_ORDERED] = script->world->nodes[A].id;
-    script_batch(script, 0);
+    script_run(script, 0);
 }
 
 static node_t *host(unsigned index)
@@ -85,13 +85,13 @@ TEST(a_redelivery_delay_outlasts_a_restart_and_ends_on_time)
     assert_takes(worker, 1, "A");
     assert_ok(script_ask(script, worker, VERB_RECOVER, "[[1 1]] nil"));
     produce(A, "queue:slow", "D");
-    script_batch(script, SLOW_RETRY_MS / 2);
+    script_run(script, SLOW_RETRY_MS / 2);
 
     script_restart(script, A);
 
     consumer_on(A, 0, CONSUME_CLIENT, "'queue:slow' nil nil");
     assert_takes(worker, ALL, "bc");
-    script_batch(script, SLOW_RETRY_MS / 2);
+    script_run(script, SLOW_RETRY_MS / 2);
     assert_takes(worker, ALL, "A2D");
 }
 
@@ -142,15 +142,15 @@ TEST(a_loan_whose_end_was_not_yet_stored_does_not_take_a_message_from_its_next_c
 {
     begin(2);
     produce(A, "queue:ordered", "a");
-    peer_t *borrower = consumer_on(B, 0, CONSUME_CLIENT, ORDERED);
-    assert_ok(script_ask(script, borrower, VERB_PULL, "1 0"));
+    peer_t *holder_host = consumer_on(B, 0, CONSUME_CLIENT, ORDERED);
+    assert_ok(script_ask(script, holder_host, VERB_PULL, "1 0"));
     host(A)->is_disk_stalled = true;
     assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), 1, "a");
 
     script_restart(script, A);
 
-    script_batch(script, 0);
-    peer_kill(borrower);
+    script_run(script, 0);
+    peer_kill(holder_host);
     assert_takes(consumer_on(B, 2, CONSUME_CLIENT, ORDERED), ALL, "");
 }
 
@@ -161,7 +161,7 @@ TEST(a_shared_subscription_ends_with_a_consumer_that_dies_during_a_restart)
     script_restart(script, A);
 
     peer_kill(sharer);
-    script_batch(script, 1);
+    script_run(script, 1);
 
     ck_assert_uint_eq(count_subscriptions(A), 0);
 }
@@ -173,7 +173,7 @@ TEST(a_shared_subscription_waits_for_a_live_consumer_however_late_it_returns)
     script_restart(script, A);
     produce(A, "topic:t", "a");
 
-    script_batch(script, 3600000);
+    script_run(script, 3600000);
 
     assert_takes(consumer_on(A, 0, CONSUME_AUTO, SHARED), ALL, "a");
 }
@@ -188,7 +188,7 @@ TEST(subscriptions_that_two_hosts_made_at_once_become_one_with_all_messages)
         peer_tell_send(peers[i], 0, lasting_batch("topic:t"), "a");
     }
 
-    script_batch(script, 1000);
+    script_run(script, 1000);
     produce(A, "topic:t", "b");
     produce(B, "topic:t", "c");
 
@@ -201,14 +201,14 @@ TEST(nothing_is_left_on_other_hosts_of_a_subscription_that_has_ended)
 {
     begin(2);
     peer_t *maker = consumer_on(A, 0, CONSUME_CLIENT, SHARED);
-    peer_t *borrower = consumer_on(B, 1, CONSUME_CLIENT, SHARED);
+    peer_t *holder_host = consumer_on(B, 1, CONSUME_CLIENT, SHARED);
     peer_kill(maker);
     produce(B, "topic:t", "a");
-    assert_takes(borrower, ALL, "a");
-    assert_ok(script_ask(script, borrower, VERB_ACKNOWLEDGE, "[[1 1]]"));
+    assert_takes(holder_host, ALL, "a");
+    assert_ok(script_ask(script, holder_host, VERB_ACKNOWLEDGE, "[[1 1]]"));
 
-    assert_ok(script_ask(script, borrower, VERB_CANCEL, "1"));
-    script_batch(script, 300000);
+    assert_ok(script_ask(script, holder_host, VERB_CANCEL, "1"));
+    script_run(script, 300000);
 
     ck_assert(list_is_empty(&host(B)->engine->backlog->queues));
     ck_assert_int_eq(engine_deadline(host(B)->engine), NEVER);
@@ -251,7 +251,7 @@ TEST(a_borrowed_message_of_a_branch_that_a_restart_rolls_back_is_marked)
     assert_takes(worker, 1, "a");
     assert_ok(xa(worker, XA_STEP_END));
     peer_kill(worker);
-    script_batch(script, 100);
+    script_run(script, 100);
 
     script_restart(script, B);
 
@@ -309,7 +309,7 @@ TEST(a_purge_goes_on_when_the_host_whose_prefetch_it_awaits_is_cut_off)
 static zjms_err_t set_owner(peer_t *admin, const char *label)
 {
     peer_tell(admin, VERB_ADMIN, "'queue.set-owner' {'name' 'ordered' 'owner' '%s'}", label);
-    script_batch(script, 5000);
+    script_run(script, 5000);
     return script_await(script, admin);
 }
 
@@ -323,13 +323,13 @@ static void link_up(unsigned index)
 {
     for (unsigned i = 0; i < script->world->node_count; i++)
         link_make(host(index), host(i));
-    script_batch(script, 2000);
+    script_run(script, 2000);
 }
 
 static void acknowledge(peer_t *peer)
 {
     assert_ok(script_ask(script, peer, VERB_ACKNOWLEDGE, "[[1 %" PRIu64 "]]", peer->delivered));
-    script_batch(script, 2000);
+    script_run(script, 2000);
 }
 
 static peer_t *holder_on(unsigned index, const char *source, const char *expected)
@@ -412,9 +412,9 @@ TEST_EACH(an_idle_group_stays_with_its_consumer_through_a_restart_or_a_move, 4)
     else
         assert_ok(set_owner(script_connect(script, 2, A, NULL), "b"));
 
-    peer_t *rival = consumer_on(A, 1, CONSUME_CLIENT, ORDERED);
+    peer_t *competitor = consumer_on(A, 1, CONSUME_CLIENT, ORDERED);
     produce(B, "queue:ordered", "Bc");
-    assert_takes(rival, ALL, "c");
+    assert_takes(competitor, ALL, "c");
     if (_i == A)
         consumer_on(A, 0, CONSUME_CLIENT, ORDERED);
     assert_takes(first, ALL, "B");
@@ -432,7 +432,7 @@ TEST(a_consumer_that_had_to_refuse_a_loan_still_waits_once_its_lender_has_restar
 
     script_restart(script, A);
     host(B)->is_disk_stalled = false;
-    script_batch(script, 1000);
+    script_run(script, 1000);
 
     ck_assert_uint_gt(worker->buffered.count, 0);
 }
@@ -464,11 +464,11 @@ TEST(a_sender_that_missed_a_retirement_follows_its_earlier_messages_through_the_
     cut_off(A);
     host(A)->is_retired = true;
     script->world->owners[QUEUE_ORDERED] = host(C)->id;
-    script_batch(script, 0);
+    script_run(script, 0);
 
     produce(C, "queue:ordered", "d");
     link_make(host(B), host(C));
-    script_batch(script, 2000);
+    script_run(script, 2000);
 
     assert_takes(consumer_on(C, 0, CONSUME_CLIENT, ORDERED), ALL, "abcd");
 }
@@ -479,7 +479,7 @@ TEST(two_owners_that_are_named_at_once_keep_the_order)
     produce(A, "queue:ordered", "ab");
     peer_tell(script_connect(script, 0, B, NULL), VERB_ADMIN, "'queue.set-owner' {'name' 'ordered' 'owner' 'b'}");
     link_cut(host(B), host(C));
-    script_batch(script, 1000);
+    script_run(script, 1000);
     peer_t *holder = holder_on(B, ORDERED, "a");
     assert_ok(set_owner(script_connect(script, 1, C, NULL), "c"));
 
@@ -535,7 +535,7 @@ TEST_EACH(a_subscription_moves_with_its_consumer_and_its_order_though_a_host_res
     assert_takes(subscriber, ALL, "bcdef");
     acknowledge(subscriber);
     ck_assert(engine_is_vacated(host(A)->engine));
-    ck_assert_uint_eq(count_queues(A, ROLE_HOLDER), 1);
+    ck_assert_uint_eq(count_queues(A, ROLE_LOCAL), 1);
     for (unsigned i = A; i <= C; i++)
         ck_assert_uint_eq(count_subscriptions(i), 1);
 }
@@ -573,7 +573,7 @@ static peer_t *waiting_remote_consumer(void)
     assert_takes(remote, 1, "a");
     remote->delivery_log->waiting = 1;
     peer_tell(remote, VERB_FLOW, "1");
-    script_batch(script, 1000);
+    script_run(script, 1000);
     return remote;
 }
 
@@ -644,7 +644,7 @@ static void send_delayed(peer_t *sender, const char *destination, int64_t age_ms
     batch.born_ms = script->world->now_ms + sender->node->clock_offset_ms - age_ms;
     batch.due_ms = batch.born_ms + delay_ms;
     peer_tell_send(sender, 0, batch, bodies);
-    script_batch(script, 1);
+    script_run(script, 1);
 }
 
 TEST(equal_delays_keep_their_order_while_the_clocks_offset_improves_and_other_backlogs_come_between)
@@ -657,14 +657,14 @@ TEST(equal_delays_keep_their_order_while_the_clocks_offset_improves_and_other_ba
     link_make(host(A), host(B));
     script->world->now_ms += 900;
     send_delayed(sender, "queue:ordered", 0, 5000, "a");
-    script_batch(script, 100);
+    script_run(script, 100);
 
     send_delayed(sender, "queue:grouped", 800, 5000, "x");
     send_delayed(sender, "queue:ordered", 0, 60000, "z");
     send_delayed(sender, "queue:ordered", 0, 5000, "b");
     send_delayed(sender, "queue:ordered", 0, 10, "c");
 
-    script_batch(script, 10000);
+    script_run(script, 10000);
     assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "cab");
 }
 
@@ -703,7 +703,7 @@ TEST_EACH(copies_for_many_subscriptions_are_made_a_few_at_a_time_and_once_each, 
     if (is_transacted)
         peer_tell(peer, VERB_COMMIT, "0 1 []");
     for (int turn = 1; turn != turns_before_crash && node_turn(host(A)); turn++)
-        ck_assert_uint_lt(journal_backlog(host(A)->engine), host(A)->engine->config.max_memory / 2);
+        ck_assert_uint_lt(write_batch_unsynced_bytes(host(A)->engine), host(A)->engine->config.max_memory / 2);
     ck_assert(list_is_empty(&host(A)->engine->ingest->fanouts.waiting) == (turns_before_crash == 0));
     script_restart(script, A);
     assert_takes(consumer_on(A, 1, CONSUME_CLIENT, crowd_member(CROWD)), ALL, "");
@@ -738,7 +738,7 @@ TEST(nothing_is_forwarded_at_positions_that_another_crash_would_use_again)
     batch_t batch = lasting_batch("queue:ordered");
     batch.envelope.persistent = false;
     peer_tell_send(script_connect(script, 0, B, NULL), 0, batch, "b");
-    script_batch(script, 1000);
+    script_run(script, 1000);
 
     script_restart(script, B);
     produce(B, "queue:ordered", "c");
@@ -799,14 +799,14 @@ TEST(a_queue_pauses_while_too_many_of_its_messages_await_a_retry)
         if (i % 32 == 0)
             peer_tell_send(worker, 0, batch, "abcdefghijklmnopqrstuvwxyzabcdef");
         peer_tell(worker, VERB_PULL, "1 0");
-        script_batch(script, 0);
+        script_run(script, 0);
         peer_tell(worker, VERB_RECOVER, "[[1 %" PRIu64 "]] 1000", i + 1);
     }
     ck_assert_uint_eq(worker->buffered.count, limit);
 
     assert_ok(script_ask(script, worker, VERB_SYNC, "%s", ""));
     peer_tell(worker, VERB_PULL, "1 -1");
-    script_batch(script, 2000);
+    script_run(script, 2000);
 
     ck_assert_uint_eq(worker->buffered.count, limit + 1);
 }
@@ -827,25 +827,25 @@ TEST(a_due_message_whose_queue_has_no_record_does_not_keep_the_engine_busy)
     script->world->tolerates_warnings = true;
 
     script_restart(script, A);
-    script_batch(script, 1000);
+    script_run(script, 1000);
 
     ck_assert_int_eq(engine_deadline(host(A)->engine), NEVER);
-    ck_assert_uint_eq(count_queues(A, ROLE_HOLDER), 1);
+    ck_assert_uint_eq(count_queues(A, ROLE_LOCAL), 1);
 }
 
-static void make_mischief(uint64_t seed)
+static void make_faults(uint64_t seed)
 {
     world_t *dice = NEW(world_t);
-    char bytes[MISCHIEF_SIZE];
+    char bytes[FAULTS_SIZE];
     dice->dice = seed;
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (char)roll(dice, 256);
     free(dice);
-    mischief_batch((slice_t){bytes, sizeof bytes});
+    faults_batch((slice_t){bytes, sizeof bytes});
 }
 
 TEST_EACH(no_command_however_wrong_or_untimely_stops_the_engines_serving, 4)
 {
-    for (seeds_t seeds = seeds_of(_i, MISCHIEF_SEEDS); seeds_next(&seeds);)
-        make_mischief(seeds.seed);
+    for (seeds_t seeds = seeds_of(_i, FAULTS_SEEDS); seeds_next(&seeds);)
+        make_faults(seeds.seed);
 }

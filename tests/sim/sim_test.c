@@ -163,7 +163,8 @@ static const actor_t *find_forgotten(const world_t *world)
         const connection_t *connection = actor->client ? actor->client->connection : NULL;
         const consumer_t *consumer =
             connection ? LIST_FRONT(&connection->consumers, consumer_t, connection_link) : NULL;
-        if (!consumer || !prefetch_is_waiting(consumer) || !(consumer->view || consumer->cluster->borrowing.reported_waiting))
+        if (!consumer || !prefetch_is_waiting(consumer) ||
+            !(consumer->cursor || consumer->cluster->proxy.reported_waiting))
             return actor;
     }
     return NULL;

@@ -26,7 +26,7 @@ static void begin_with_c_cut_off(void)
     test_defer(destroy_script, script);
     for (unsigned i = A; i <= C; i++)
         engine_set_standing(host(i)->engine, STANDING_MEMBER, NULL);
-    script_batch(script, 0);
+    script_run(script, 0);
     link_cut(host(A), host(C));
 }
 
@@ -45,24 +45,24 @@ static peer_t *start_subscribing(unsigned index)
 TEST(every_opener_of_a_new_subscription_is_answered_once_the_last_host_feeds_it)
 {
     begin_with_c_cut_off();
-    peer_t *maker = start_subscribing(A), *borrower = start_subscribing(B);
+    peer_t *maker = start_subscribing(A), *holder_host = start_subscribing(B);
 
     link_make(host(A), host(C));
 
     assert_ok(script_await(script, maker));
-    assert_ok(script_await(script, borrower));
+    assert_ok(script_await(script, holder_host));
     ck_assert_ptr_nonnull(subscription_on(C));
 }
 
 TEST(a_subscription_that_could_not_be_made_leaves_nothing_behind)
 {
     begin_with_c_cut_off();
-    peer_t *maker = start_subscribing(A), *borrower = start_subscribing(B);
+    peer_t *maker = start_subscribing(A), *holder_host = start_subscribing(B);
 
-    script_batch(script, WAIT_MS);
+    script_run(script, WAIT_MS);
 
     assert_err(script_await(script, maker), ZJMS_EUNREACHABLE);
-    assert_err(script_await(script, borrower), ZJMS_EUNREACHABLE);
+    assert_err(script_await(script, holder_host), ZJMS_EUNREACHABLE);
     for (unsigned i = A; i <= C; i++)
         ck_assert_ptr_null(subscription_on(i));
 }
@@ -79,10 +79,10 @@ TEST_EACH(a_crash_does_not_turn_a_pending_subscription_into_one_to_resume, 2)
     ck_assert(subscription_on(A)->is_pending);
     if (_i == 1) {
         peer_t *maker = start_subscribing(A);
-        script_batch(script, WAIT_MS);
+        script_run(script, WAIT_MS);
         assert_err(script_await(script, maker), ZJMS_EUNREACHABLE);
     }
-    script_batch(script, GRACE_MS);
+    script_run(script, GRACE_MS);
     ck_assert_ptr_null(subscription_on(A));
 }
 

@@ -1,8 +1,8 @@
 /* The engine's containers, each against the plainest model of it. */
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "queue/util/timer.h"
 #include "queue/util/ranges.h"
+#include "queue/util/timer.h"
 #include "unit/seeded.h"
 
 enum { STEPS = 5000, SPACE = 200 };
@@ -117,7 +117,7 @@ TEST(a_large_deque_keeps_its_order_through_changes_in_the_middle)
     deque_free(&deque);
 }
 
-static alarm_t alarms[SPACE];
+static engine_timer_t timers[SPACE];
 static int64_t due_ms[SPACE];
 
 static int64_t earliest_ms(void)
@@ -128,27 +128,27 @@ static int64_t earliest_ms(void)
     return earliest;
 }
 
-static void ring(alarm_t *alarm)
+static void ring(engine_timer_t *timer)
 {
-    int64_t *due = &due_ms[alarm - alarms];
-    assert_quietly(*due != NEVER && *due == earliest_ms() && !alarm_is_set(alarm), "an alarm rang out of turn");
+    int64_t *due = &due_ms[timer - timers];
+    assert_quietly(*due != NEVER && *due == earliest_ms() && !timer_is_set(timer), "an alarm rang out of turn");
     *due = NEVER;
 }
 
 TEST_EACH(alarms_ring_once_in_order_unless_cancelled, SEEDS)
 {
     seed_with(_i);
-    alarms_t heap = {0};
+    timers_t heap = {0};
     for (size_t i = 0; i < SPACE; i++)
         due_ms[i] = NEVER;
     for (int64_t now_ms = 0; now_ms < STEPS; now_ms++) {
         size_t i = below(SPACE);
         int64_t at_ms = below(5) ? now_ms + (int64_t)below(300) : NEVER;
         bool only_sooner = below(2);
-        (only_sooner ? alarm_set_by : alarm_set)(&heap, &alarms[i], at_ms, ring);
+        (only_sooner ? timer_set_by : timer_set)(&heap, &timers[i], at_ms, ring);
         due_ms[i] = only_sooner ? MIN(due_ms[i], at_ms) : at_ms;
-        alarms_ring(&heap, now_ms);
-        assert_quietly(alarms_next(&heap) == earliest_ms() && earliest_ms() > now_ms, "an alarm did not ring");
+        timers_fire(&heap, now_ms);
+        assert_quietly(timers_next(&heap) == earliest_ms() && earliest_ms() > now_ms, "an alarm did not ring");
     }
     heap_free(&heap.heap);
 }

@@ -19,7 +19,7 @@ typedef struct {
     client_t *client;
     engine_t *engine;
     command_t *command;
-    asker_t asker;
+    reply_address_t reply_to;
     slice_t fields;
     slice_t arguments;
 } request_t;
@@ -78,7 +78,7 @@ static zjms_err_t find_argument(const request_t *request, const char *key, queue
 
 static zjms_err_t reply_no_rows(const request_t *request, uint64_t ticket)
 {
-    pack_array(reply_when_announced(request->engine, ticket, request->asker, 1), 0);
+    pack_array(reply_when_announced(request->engine, ticket, request->reply_to, 1), 0);
     return ZJMS_OK;
 }
 
@@ -100,7 +100,7 @@ static zjms_err_t declare(const request_t *request, const char *name, const host
 {
     engine_t *engine = request->engine;
     if (!owner && !host_owning(engine, slice_of(name))) {
-        if (!queue_named(engine, slice_of(name)) && queue_check_room(engine) != ZJMS_OK)
+        if (!queue_named(engine, slice_of(name)) && queue_check_count(engine) != ZJMS_OK)
             return ZJMS_ERESOURCE;
         queue_declare(queue_take_over(engine, slice_of(name)));
     }
@@ -167,7 +167,7 @@ static void reply_count(job_t *job, bool is_abandoned)
         job_reply_abandoned(job);
         return;
     }
-    buffer_t *out = reply_when_synced(job->queue->engine, job->asker, 1);
+    buffer_t *out = reply_when_synced(job->queue->engine, job->reply_to, 1);
     pack_array(out, 1);
     pack_map(out, job->number > 0 ? 2 : 1);
     pack_uint_column(out, "count", job->count);
@@ -175,28 +175,28 @@ static void reply_count(job_t *job, bool is_abandoned)
         pack_uint_column(out, "expired", job->number);
 }
 
-static bool take_purged(job_t *job, stretch_t stretch)
+static bool take_purged(job_t *job, page_slice_t slice)
 {
-    job->count += stretch.count;
-    walk_pass(&job->places, stretch);
-    backlog_remove_stretch(job->queue, stretch);
+    job->count += slice.count;
+    queue_scan_pass(&job->unscanned, slice);
+    backlog_remove_slice(job->queue, slice);
     return true;
 }
 
 /* Messages that await a retry are waiting too. */
-static void start_with_rests(job_t *job)
+static void start_with_redeliveries(job_t *job)
 {
-    rests_end(job->queue);
+    redeliveries_end(job->queue);
     job_start_with_all(job);
 }
 
 static zjms_err_t purge_queue(const request_t *request)
 {
-    static const job_kind_t purge = {start_with_rests, take_purged, reply_count, BUSY_SKIP, true};
+    static const job_kind_t purge = {start_with_redeliveries, take_purged, reply_count, BUSY_SKIP, true};
     queue_t *queue;
     zjms_err_t err = find_argument(request, "name", &queue);
     if (queue)
-        job_new(queue, &purge, request->asker);
+        job_new(queue, &purge, request->reply_to);
     return err;
 }
 
@@ -204,32 +204,32 @@ static zjms_err_t purge_queue(const request_t *request)
  * Move the stretch's messages, which `page` is a copy of. They stay where they are if the target has gone, and so do
  * dead letters that have expired, which the job's `number` counts.
  */
-static bool move_to(job_t *job, stretch_t stretch, slice_t target_name, page_t *page)
+static bool move_to(job_t *job, page_slice_t slice, slice_t target_name, page_t *page)
 {
     engine_t *engine = job->queue->engine;
     queue_t *target;
     if (!name_is_dead_letters(target_name))
         page->batch.expires_ms = dead_letter_expiry(page);
     bool has_expired = page->batch.expires_ms <= engine->now_ms;
-    job->number += has_expired ? stretch.count : 0;
+    job->number += has_expired ? slice.count : 0;
     if (has_expired || queue_route(engine, target_name, true, &target) != ZJMS_OK) {
-        walk_pass(&job->places, stretch);
+        queue_scan_pass(&job->unscanned, slice);
         page_destroy(page);
         return true;
     }
-    target->counters.enqueued += stretch.count;
+    target->counters.enqueued += slice.count;
     backlog_append(target, page, false);
-    return take_purged(job, stretch);
+    return take_purged(job, slice);
 }
 
-static bool take_moved(job_t *job, stretch_t stretch)
+static bool take_moved(job_t *job, page_slice_t slice)
 {
-    return move_to(job, stretch, slice_of(job->text), stretch_copy(stretch, 0));
+    return move_to(job, slice, slice_of(job->text), page_slice_copy(slice, 0));
 }
 
 static zjms_err_t move_queue(const request_t *request)
 {
-    static const job_kind_t move = {start_with_rests, take_moved, reply_count, BUSY_SKIP, true};
+    static const job_kind_t move = {start_with_redeliveries, take_moved, reply_count, BUSY_SKIP, true};
     char target_name[NAME_BUFFER_SIZE];
     queue_t *queue = NULL;
     queue_t *target;
@@ -240,23 +240,23 @@ static zjms_err_t move_queue(const request_t *request)
         return err;
     if (strcmp(queue->name, target_name) == 0)
         return error_set(ZJMS_EINVAL, "%s cannot be moved to itself", target_name);
-    job_new(queue, &move, request->asker)->text = text_copy(slice_of(target_name));
+    job_new(queue, &move, request->reply_to)->text = text_copy(slice_of(target_name));
     return ZJMS_OK;
 }
 
 /* A dead letter goes back to its own queue, or to the one subscription that it failed in. */
-static bool take_requeued(job_t *job, stretch_t stretch)
+static bool take_requeued(job_t *job, page_slice_t slice)
 {
-    stretch.count = 1;
-    slice_t target = dead_letter_subscription(stretch);
+    slice.count = 1;
+    slice_t target = dead_letter_subscription(slice);
     if (!slice_starts_with(target, NAME_SUBSCRIPTION))
         target = slice_of(job->text);
-    return move_to(job, stretch, target, dead_letter_revive(stretch));
+    return move_to(job, slice, target, dead_letter_revive(slice));
 }
 
 static zjms_err_t requeue(const request_t *request)
 {
-    static const job_kind_t revive = {start_with_rests, take_requeued, reply_count, BUSY_SKIP, true};
+    static const job_kind_t revive = {start_with_redeliveries, take_requeued, reply_count, BUSY_SKIP, true};
     char name[NAME_BUFFER_SIZE];
     char origin[NAME_BUFFER_SIZE];
     queue_t *queue = NULL;
@@ -269,19 +269,19 @@ static zjms_err_t requeue(const request_t *request)
     if ((err = name_check(slice_of(origin), false)) == ZJMS_OK)
         err = find_queue(request, name, &queue);
     if (queue)
-        job_new(queue, &revive, request->asker)->text = text_copy(slice_of(origin));
+        job_new(queue, &revive, request->reply_to)->text = text_copy(slice_of(origin));
     return err;
 }
 
 static zjms_err_t list_queues(const request_t *request)
 {
-    stats_list(request->client, request->asker, request->fields, false);
+    stats_list(request->client, request->reply_to, request->fields, false);
     return ZJMS_OK;
 }
 
 static zjms_err_t list_subscriptions(const request_t *request)
 {
-    stats_list(request->client, request->asker, request->fields, true);
+    stats_list(request->client, request->reply_to, request->fields, true);
     return ZJMS_OK;
 }
 
@@ -305,7 +305,7 @@ static zjms_err_t delete_subscription(const request_t *request)
         return error_set(ZJMS_EINVAL, "%zu subscriptions have that name; give the client id, or an empty one for none",
                          count);
     if (found->queue)
-        return subscription_delete(found, request->asker, true);
+        return subscription_delete(found, request->reply_to, true);
     return relay_command(request->client, request->command, request->fields, host_open(request->engine, found->owner));
 }
 
@@ -314,13 +314,13 @@ static zjms_err_t ask_why(const request_t *request)
     char name[NAME_BUFFER_SIZE];
     zjms_err_t err = destination_argument(request, "destination", name);
     if (err == ZJMS_OK)
-        why_ask(request->client, request->asker, request->fields, slice_of(name), argument(request, "id"));
+        why_ask(request->client, request->reply_to, request->fields, slice_of(name), argument(request, "id"));
     return err;
 }
 
 static zjms_err_t list_branches(const request_t *request)
 {
-    xa_list(request->engine, request->asker);
+    xa_list(request->engine, request->reply_to);
     return ZJMS_OK;
 }
 
@@ -364,7 +364,7 @@ zjms_err_t handle_admin(client_t *client, command_t *command)
         {"xa.forget", forget_branch},
     };
     scan_t whole = command->fields;
-    request_t request = {client, client->engine, command, asker_of(client, command), scan_skip(&whole, 2), {0}};
+    request_t request = {client, client->engine, command, reply_address_of(client, command), scan_skip(&whole, 2), {0}};
     slice_t action = scan_str(&command->fields);
     request.arguments = scan_skip(&command->fields, 1);
     if (command->fields.failed)

@@ -1,5 +1,6 @@
 #include "queue/admin/browse.h"
 
+#include "base/config/foreign.h"
 #include "queue/backlog/backlog.h"
 #include "queue/backlog/queue.h"
 #include "queue/backlog/queue_scan.h"
@@ -14,33 +15,32 @@
 #include "queue/delivery/state.h"
 #include "queue/hosts/host.h"
 #include "queue/hosts/relay.h"
-#include "base/config/foreign.h"
 
 enum { REPLY_BYTES = 256 * 1024 };
 
 /* A browse's `number` is its cursor, and `noted` has what is prefetched, which to a browser still waits. */
 static void start_browse(job_t *job)
 {
-    prefetch_add_places(job->queue, &job->noted);
-    backlog_add_offered(job->queue, &job->places, false);
-    ranges_remove(&job->places, 0, job->number);
+    prefetch_add_positions(job->queue, &job->noted);
+    backlog_add_offered(job->queue, &job->unscanned, false);
+    ranges_remove(&job->unscanned, 0, job->number);
 }
 
-static bool take_browsed(job_t *job, stretch_t stretch)
+static bool take_browsed(job_t *job, page_slice_t slice)
 {
-    uint64_t position = stretch_position(stretch);
+    uint64_t position = page_slice_position(slice);
     bool is_waiting = !ranges_contain(&job->queue->busy, position);
     if (!is_waiting) {
         range_t prefetched = ranges_next(&job->noted, position);
         is_waiting = prefetched.from == position;
-        stretch.count = (uint32_t)MIN(stretch.count, (is_waiting ? prefetched.to : prefetched.from) - position);
+        slice.count = (uint32_t)MIN(slice.count, (is_waiting ? prefetched.to : prefetched.from) - position);
     }
-    walk_pass(&job->places, stretch);
-    if (!is_waiting || stretch.page->batch.expires_ms <= job->queue->engine->now_ms)
+    queue_scan_pass(&job->unscanned, slice);
+    if (!is_waiting || slice.page->batch.expires_ms <= job->queue->engine->now_ms)
         return true;
-    batch_t batch = stretch_batch(stretch);
+    batch_t batch = page_slice_batch(slice);
     pack_array(&job->out, 2);
-    pack_uint(&job->out, span_of(job->queue, stretch).delivery_count);
+    pack_uint(&job->out, delivery_range_of(job->queue, slice).delivery_count);
     batch_pack(&job->out, &batch);
     job->count++;
     return job->out.size < REPLY_BYTES;
@@ -52,11 +52,11 @@ static void finish_browse(job_t *job, bool is_abandoned)
         job_reply_abandoned(job);
         return;
     }
-    buffer_t *out = reply_now(job->queue->engine, job->asker, 2);
-    if (ranges_are_empty(&job->places))
+    buffer_t *out = reply_now(job->queue->engine, job->reply_to, 2);
+    if (ranges_are_empty(&job->unscanned))
         pack_nil(out);
     else
-        pack_uint(out, ranges_at(&job->places, 0).from);
+        pack_uint(out, ranges_at(&job->unscanned, 0).from);
     pack_array(out, job->count);
     buffer_append(out, job->out.data, job->out.size);
 }
@@ -93,12 +93,12 @@ zjms_err_t handle_browse(client_t *client, command_t *command)
         return err;
     if (!queue) {
         selector_destroy(&selector);
-        buffer_t *out = reply_now(client->engine, asker_of(client, command), 2);
+        buffer_t *out = reply_now(client->engine, reply_address_of(client, command), 2);
         pack_nil(out);
         pack_array(out, 0);
         return ZJMS_OK;
     }
-    job_t *job = job_new(queue, &browse, asker_of(client, command));
+    job_t *job = job_new(queue, &browse, reply_address_of(client, command));
     job->selector = selector;
     job->number = cursor;
     return ZJMS_OK;
@@ -108,32 +108,32 @@ zjms_err_t handle_browse(client_t *client, command_t *command)
 static void start_drained(job_t *job)
 {
     queue_t *queue = job->queue;
-    const client_t *client = client_find(queue->engine, job->asker.client);
+    const client_t *client = client_find(queue->engine, job->reply_to.client);
     const consumer_t *self = client && client->connection ? consumer_find(client->connection, job->number) : NULL;
     if (!self || self->queue != queue)
         return;
-    prefetch_harvest_all(queue);
-    ranges_add_all(&job->places, &self->view->places);
-    ranges_add_all(&job->places, &queue->busy);
-    ranges_add_all(&job->places, &queue->delivery->blocked);
+    prefetch_flush_queue_acks(queue);
+    ranges_add_all(&job->unscanned, &self->cursor->unscanned);
+    ranges_add_all(&job->unscanned, &queue->busy);
+    ranges_add_all(&job->unscanned, &queue->delivery->blocked);
     LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
-        ranges_add_all(&job->places, &consumer->reserved);
-    for (uint32_t i = 0; i < self->taken.list.count; i++) {
-        const span_t *span = spans_at(&self->taken, i);
-        if (span->queue == queue->number)
-            ranges_remove(&job->places, span->position, span_end(span));
+        ranges_add_all(&job->unscanned, &consumer->reserved);
+    for (uint32_t i = 0; i < self->unacked.list.count; i++) {
+        const delivery_range_t *range = delivery_ranges_at(&self->unacked, i);
+        if (range->queue == queue->number)
+            ranges_remove(&job->unscanned, range->position, delivery_range_end(range));
     }
 }
 
-static bool take_one(job_t *job, stretch_t stretch)
+static bool take_one(job_t *job, page_slice_t slice)
 {
-    job->count = stretch.count;
+    job->count = slice.count;
     return false;
 }
 
 static void finish_drained(job_t *job, bool is_abandoned)
 {
-    pack_bool(reply_now(job->queue->engine, job->asker, 1), is_abandoned || job->count == 0);
+    pack_bool(reply_now(job->queue->engine, job->reply_to, 1), is_abandoned || job->count == 0);
 }
 
 zjms_err_t handle_drained(client_t *client, command_t *command)
@@ -142,15 +142,16 @@ zjms_err_t handle_drained(client_t *client, command_t *command)
     consumer_t *consumer = consumer_find(client->connection, scan_uint(&command->fields));
     if (command->fields.failed)
         return error_malformed();
-    if (consumer && consumer->cluster->borrowing.lender) {
-        borrowing_ask_drained(consumer, asker_of(client, command));
+    if (consumer && consumer->cluster->proxy.owner_host) {
+        proxy_ask_drained(consumer, reply_address_of(client, command));
         return ZJMS_OK;
     }
     if (consumer && list_is_linked(&consumer->binding->unbound_link))
-        return error_set(ZJMS_EUNREACHABLE, "the host that owns %s cannot be reached", consumer->binding->wants.destination);
-    if (!consumer || !consumer->view)
+        return error_set(ZJMS_EUNREACHABLE, "the host that owns %s cannot be reached",
+                         consumer->binding->wants.destination);
+    if (!consumer || !consumer->cursor)
         return error_set(ZJMS_ENOTFOUND, "this connection has no such consumer");
-    job_t *job = job_new(consumer->queue, &drained, asker_of(client, command));
+    job_t *job = job_new(consumer->queue, &drained, reply_address_of(client, command));
     job->number = consumer->number;
-    return selector_compile(slice_of(consumer->view->selector_text), &job->selector);
+    return selector_compile(slice_of(consumer->cursor->selector_text), &job->selector);
 }

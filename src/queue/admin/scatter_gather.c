@@ -4,17 +4,17 @@
 #include "queue/hosts/host.h"
 #include "queue/hosts/state.h"
 
-gathering_t *gathering_find(engine_t *engine, uint64_t serial)
+scatter_gather_t *scatter_gather_find(engine_t *engine, uint64_t serial)
 {
-    LIST_EACH (gathering_t, gathering, &engine->admin->gatherings, link)
-        if (gathering->serial == serial)
-            return gathering;
+    LIST_EACH (scatter_gather_t, gather, &engine->admin->gathers, link)
+        if (gather->serial == serial)
+            return gather;
     return NULL;
 }
 
 static void got_rows(host_t *host, slice_t args, zjms_err_t err, scan_t *results)
 {
-    gathering_t *self = gathering_find(host->engine, ARGS_AS(uint64_t, args));
+    scatter_gather_t *self = scatter_gather_find(host->engine, ARGS_AS(uint64_t, args));
     if (!self)
         return;
     uint32_t count = err == ZJMS_OK ? scan_array(results) : 0;
@@ -23,16 +23,17 @@ static void got_rows(host_t *host, slice_t args, zjms_err_t err, scan_t *results
         self->row_count += count;
         buffer_append(&self->rows, rows.data, rows.size);
     }
-    gathering_part_done(self);
+    scatter_gather_part_done(self);
 }
 
-gathering_t *gathering_new(client_t *client, asker_t asker, slice_t fields, void (*finish)(gathering_t *self))
+scatter_gather_t *scatter_gather_new(client_t *client, reply_address_t reply_to, slice_t fields,
+                                     void (*finish)(scatter_gather_t *self))
 {
     engine_t *engine = client->engine;
-    gathering_t *self = NEW(gathering_t);
-    *self = (gathering_t){.engine = engine, .serial = engine_serial(engine), .asker = asker, .awaited = 1};
-    self->finish = client->host ? gathering_reply : finish;
-    list_append(&engine->admin->gatherings, &self->link);
+    scatter_gather_t *self = NEW(scatter_gather_t);
+    *self = (scatter_gather_t){.engine = engine, .serial = engine_serial(engine), .reply_to = reply_to, .awaited = 1};
+    self->finish = client->host ? scatter_gather_reply : finish;
+    list_append(&engine->admin->gathers, &self->link);
     LIST_EACH (host_t, host, &engine->hosts->members, link) {
         if (client->host || !host->client)
             continue;
@@ -42,30 +43,30 @@ gathering_t *gathering_new(client_t *client, asker_t asker, slice_t fields, void
     return self;
 }
 
-static void gathering_destroy(gathering_t *self)
+static void scatter_gather_destroy(scatter_gather_t *self)
 {
     list_remove(&self->link);
     buffer_free(&self->rows);
     free(self);
 }
 
-void gathering_part_done(gathering_t *self)
+void scatter_gather_part_done(scatter_gather_t *self)
 {
     if (--self->awaited > 0)
         return;
     self->finish(self);
-    gathering_destroy(self);
+    scatter_gather_destroy(self);
 }
 
-void gathering_reply(gathering_t *self)
+void scatter_gather_reply(scatter_gather_t *self)
 {
-    buffer_t *out = reply_now(self->engine, self->asker, 1);
+    buffer_t *out = reply_now(self->engine, self->reply_to, 1);
     pack_array(out, self->row_count);
     buffer_append(out, self->rows.data, self->rows.size);
 }
 
-void gatherings_destroy(engine_t *engine)
+void scatter_gathers_destroy(engine_t *engine)
 {
-    LIST_EACH (gathering_t, gathering, &engine->admin->gatherings, link)
-        gathering_destroy(gathering);
+    LIST_EACH (scatter_gather_t, gather, &engine->admin->gathers, link)
+        scatter_gather_destroy(gather);
 }

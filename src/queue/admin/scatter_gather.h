@@ -4,25 +4,26 @@
 
 #include "queue/core/client.h"
 
-typedef struct gathering gathering_t;
+typedef struct gather scatter_gather_t;
 
-struct gathering {
+struct gather {
     engine_t *engine;
     list_t link;
     uint64_t serial;
-    asker_t asker;
+    reply_address_t reply_to;
     uint32_t awaited;
     uint32_t row_count;
     buffer_t rows;
-    void (*finish)(gathering_t *self);
+    void (*finish)(scatter_gather_t *self);
 };
 
 /* It awaits one part: its maker's. Unless a host is asking, the other hosts get the same VERB_ADMIN `fields`. */
-gathering_t *gathering_new(client_t *client, asker_t asker, slice_t fields, void (*finish)(gathering_t *self));
-gathering_t *gathering_find(engine_t *engine, uint64_t serial);
-void gathering_part_done(gathering_t *self);
+scatter_gather_t *scatter_gather_new(client_t *client, reply_address_t reply_to, slice_t fields,
+                                     void (*finish)(scatter_gather_t *self));
+scatter_gather_t *scatter_gather_find(engine_t *engine, uint64_t serial);
+void scatter_gather_part_done(scatter_gather_t *self);
 /* A `finish` that replies with the rows as they are. */
-void gathering_reply(gathering_t *self);
-void gatherings_destroy(engine_t *engine);
+void scatter_gather_reply(scatter_gather_t *self);
+void scatter_gathers_destroy(engine_t *engine);
 
 #endif

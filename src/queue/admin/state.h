@@ -5,8 +5,8 @@
 #include "queue/core/core.h"
 
 typedef struct admin_state {
-engine_t *engine;
-list_t gatherings;
+    engine_t *engine;
+    list_t gathers;
 } admin_state_t;
 
 admin_state_t *admin_state_new(engine_t *engine);

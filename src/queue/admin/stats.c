@@ -32,10 +32,10 @@ enum {
     DEAD_LETTERED,
     DAMAGED,
     FORWARDING,
-    FIGURE_COUNT
+    STAT_VALUE_COUNT
 };
 
-static const char *const columns[FIGURE_COUNT] = {
+static const char *const columns[STAT_VALUE_COUNT] = {
     "depth",    "in_flight", "delayed", "bytes",         "oldest_age_ms", "consumers",  "enqueued",
     "dequeued", "expired",   "dropped", "dead_lettered", "damaged",       "forwarding",
 };
@@ -46,7 +46,7 @@ enum { READ_ROUNDS = 2 * LEVEL_COUNT };
 typedef struct {
     char *name;
     bool is_served;
-    uint64_t stats[FIGURE_COUNT];
+    uint64_t stats[STAT_VALUE_COUNT];
 } total_t;
 
 /* The held messages that applications have seen. A lent consumer's prefetch may name some that are no longer held. */
@@ -54,9 +54,9 @@ static uint64_t count_in_flight(queue_t *queue)
 {
     ranges_t unseen = {0};
     ranges_add_all(&unseen, &queue->absent);
-    prefetch_add_places(queue, &unseen);
-    LIST_EACH (const rest_t, rest, &queue->delivery->rests, link)
-        ranges_add(&unseen, rest->span.position, span_end(&rest->span));
+    prefetch_add_positions(queue, &unseen);
+    LIST_EACH (const redelivery_t, redelivery, &queue->delivery->redeliveries, link)
+        ranges_add(&unseen, redelivery->delivery_range.position, delivery_range_end(&redelivery->delivery_range));
     uint64_t count = queue->held;
     for (uint32_t i = 0; i < ranges_count(&unseen); i++) {
         range_t range = ranges_at(&unseen, i);
@@ -67,7 +67,7 @@ static uint64_t count_in_flight(queue_t *queue)
     return count;
 }
 
-static void measure(queue_t *queue, int64_t born_ms, uint64_t stats[FIGURE_COUNT])
+static void measure(queue_t *queue, int64_t born_ms, uint64_t stats[STAT_VALUE_COUNT])
 {
     LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
         stats[CONSUMERS]++;
@@ -89,50 +89,50 @@ static void measure(queue_t *queue, int64_t born_ms, uint64_t stats[FIGURE_COUNT
     stats[DEAD_LETTERED] = queue->counters.dead_lettered;
 }
 
-static void harvest(engine_t *engine)
+static void poll_acks(engine_t *engine)
 {
     LIST_EACH (consumer_t, consumer, &engine->delivery->watched_consumers, watch_link)
-        prefetch_harvest_fully(consumer);
+        prefetch_flush_acks(consumer);
 }
 
-static void survey(engine_t *engine, uint64_t serial, uint64_t round);
+static void collect(engine_t *engine, uint64_t serial, uint64_t round);
 
 typedef struct {
-uint64_t serial;
-uint64_t round;
-} survey_args_t;
+    uint64_t serial;
+    uint64_t round;
+} collect_args_t;
 
-static void survey_again(engine_t *engine, slice_t args)
+static void collect_again(engine_t *engine, slice_t args)
 {
-    survey(engine, ARGS_AS(survey_args_t, args).serial, ARGS_AS(survey_args_t, args).round);
+    collect(engine, ARGS_AS(collect_args_t, args).serial, ARGS_AS(collect_args_t, args).round);
 }
 
-static void survey(engine_t *engine, uint64_t serial, uint64_t round)
+static void collect(engine_t *engine, uint64_t serial, uint64_t round)
 {
-    gathering_t *gathering = gathering_find(engine, serial);
+    scatter_gather_t *gather = scatter_gather_find(engine, serial);
     bool is_known = true;
     int64_t born_ms;
-    harvest(engine);
+    poll_acks(engine);
     LIST_EACH (queue_t, queue, &engine->backlog->queues, link)
         is_known = backlog_oldest(queue, &born_ms) && is_known;
     if (!is_known && round < READ_ROUNDS) {
-        journal_after_write_batch(engine, survey_again, ARGS(survey_args_t, serial, round + 1));
+        on_next_sync(engine, collect_again, ARGS(collect_args_t, serial, round + 1));
         return;
     }
     LIST_EACH (queue_t, queue, &engine->backlog->queues, link) {
-        uint64_t stats[FIGURE_COUNT] = {0};
-        if (queue->role == ROLE_BORROWED || (!queue_is_serving(queue) && queue->count == 0))
+        uint64_t stats[STAT_VALUE_COUNT] = {0};
+        if (queue->role == ROLE_PROXY || (!queue_is_serving(queue) && queue->count == 0))
             continue;
         backlog_oldest(queue, &born_ms);
         measure(queue, born_ms, stats);
-        pack_array(&gathering->rows, 2 + FIGURE_COUNT);
-        pack_text(&gathering->rows, queue->successor ? queue->successor : queue->name);
-        pack_bool(&gathering->rows, queue_is_serving(queue));
-        for (size_t i = 0; i < FIGURE_COUNT; i++)
-            pack_uint(&gathering->rows, stats[i]);
-        gathering->row_count++;
+        pack_array(&gather->rows, 2 + STAT_VALUE_COUNT);
+        pack_text(&gather->rows, queue->successor ? queue->successor : queue->name);
+        pack_bool(&gather->rows, queue_is_serving(queue));
+        for (size_t i = 0; i < STAT_VALUE_COUNT; i++)
+            pack_uint(&gather->rows, stats[i]);
+        gather->row_count++;
     }
-    gathering_part_done(gathering);
+    scatter_gather_part_done(gather);
 }
 
 static total_t *total_open(zhashx_t *totals, slice_t name)
@@ -146,19 +146,19 @@ static total_t *total_open(zhashx_t *totals, slice_t name)
     return total;
 }
 
-static zhashx_t *add_up(const gathering_t *gathering)
+static zhashx_t *add_up(const scatter_gather_t *gather)
 {
     zhashx_t *totals = map_by_text();
-    for (scan_t scan = scan_of(buffer_slice(&gathering->rows)); scan_more(&scan);) {
-        uint32_t unknown_fields = scan_fields(&scan, 2 + FIGURE_COUNT);
+    for (scan_t scan = scan_of(buffer_slice(&gather->rows)); scan_more(&scan);) {
+        uint32_t unknown_fields = scan_fields(&scan, 2 + STAT_VALUE_COUNT);
         slice_t name = scan_str(&scan);
         if (!name.data || name.size >= NAME_BUFFER_SIZE || memchr(name.data, 0, name.size))
             break;
         total_t *total = total_open(totals, name);
         total->is_served = scan_bool(&scan) || total->is_served;
-        for (size_t i = 0; i < FIGURE_COUNT; i++) {
-            uint64_t figure = scan_uint(&scan);
-            total->stats[i] = i == OLDEST_AGE ? MAX(total->stats[i], figure) : total->stats[i] + figure;
+        for (size_t i = 0; i < STAT_VALUE_COUNT; i++) {
+            uint64_t value = scan_uint(&scan);
+            total->stats[i] = i == OLDEST_AGE ? MAX(total->stats[i], value) : total->stats[i] + value;
         }
         scan_skip(&scan, unknown_fields);
     }
@@ -181,13 +181,13 @@ static void totals_destroy(zhashx_t *totals)
     zlistx_destroy(&all);
 }
 
-enum { SHARED_COLUMNS = 2 + FIGURE_COUNT };
+enum { SHARED_COLUMNS = 2 + STAT_VALUE_COUNT };
 
 static void pack_stats(engine_t *engine, buffer_t *out, const total_t *total)
 {
     const host_t *owner = host_owning(engine, slice_of(total->name));
     pack_text_column(out, "owner", host_label(engine, owner));
-    for (size_t i = 0; i < FIGURE_COUNT; i++) {
+    for (size_t i = 0; i < STAT_VALUE_COUNT; i++) {
         pack_text(out, columns[i]);
         /* Only the owner knows these. */
         if (owner && !total->is_served && i != FORWARDING && i != OLDEST_AGE)
@@ -199,10 +199,10 @@ static void pack_stats(engine_t *engine, buffer_t *out, const total_t *total)
     pack_bool(out, !owner || owner->client);
 }
 
-static void reply_queues(gathering_t *gathering)
+static void reply_queues(scatter_gather_t *gather)
 {
-    engine_t *engine = gathering->engine;
-    zhashx_t *totals = add_up(gathering);
+    engine_t *engine = gather->engine;
+    zhashx_t *totals = add_up(gather);
     for (void *owner = zhashx_first(engine->hosts->owners); owner; owner = zhashx_next(engine->hosts->owners))
         total_open(totals, slice_of(zhashx_cursor(engine->hosts->owners)));
     total_t **sorted = (total_t **)must_have(calloc(zhashx_size(totals) + 1, sizeof(void *)));
@@ -211,7 +211,7 @@ static void reply_queues(gathering_t *gathering)
         if (name_is_queue(slice_of(total->name)))
             sorted[count++] = total;
     qsort((void *)sorted, count, sizeof(void *), compare_totals);
-    buffer_t *out = reply_now(engine, gathering->asker, 1);
+    buffer_t *out = reply_now(engine, gather->reply_to, 1);
     pack_array(out, count);
     for (size_t i = 0; i < count; i++) {
         pack_map(out, 2 + SHARED_COLUMNS);
@@ -224,15 +224,15 @@ static void reply_queues(gathering_t *gathering)
     totals_destroy(totals);
 }
 
-static void reply_subscriptions(gathering_t *gathering)
+static void reply_subscriptions(scatter_gather_t *gather)
 {
     static const char *const kinds[] = {"durable", "shared", "shared_durable"};
-    engine_t *engine = gathering->engine;
-    zhashx_t *totals = add_up(gathering);
+    engine_t *engine = gather->engine;
+    zhashx_t *totals = add_up(gather);
     size_t count = 0;
     LIST_EACH (subscription_t, subscription, &engine->binding->subscriptions, link)
         count++;
-    buffer_t *out = reply_now(engine, gathering->asker, 1);
+    buffer_t *out = reply_now(engine, gather->reply_to, 1);
     pack_array(out, count);
     LIST_EACH (subscription_t, subscription, &engine->binding->subscriptions, link) {
         const definition_t *definition = &subscription->definition;
@@ -248,10 +248,11 @@ static void reply_subscriptions(gathering_t *gathering)
     totals_destroy(totals);
 }
 
-void stats_list(client_t *client, asker_t asker, slice_t fields, bool of_subscriptions)
+void stats_list(client_t *client, reply_address_t reply_to, slice_t fields, bool of_subscriptions)
 {
-    survey(client->engine,
-           gathering_new(client, asker, fields, of_subscriptions ? reply_subscriptions : reply_queues)->serial, 0);
+    collect(client->engine,
+            scatter_gather_new(client, reply_to, fields, of_subscriptions ? reply_subscriptions : reply_queues)->serial,
+            0);
 }
 
 uint32_t engine_pack_status(engine_t *self, buffer_t *out)
@@ -272,9 +273,10 @@ uint32_t engine_pack_status(engine_t *self, buffer_t *out)
     static const char *const names[COUNT] = {"queues", "subscriptions", "connections", "consumers",         "messages",
                                              "bytes",  "forwarding",    "cache_bytes", "uncommitted_bytes", "prepared"};
     uint64_t values[COUNT] = {[CACHED] = self->backlog->cached_bytes,
-                              [UNCOMMITTED] = self->ingest->transaction_bytes + self->ingest->spools.uncommitted_bytes,
+                              [UNCOMMITTED] =
+                                  self->ingest->transaction_bytes + self->ingest->staging_areas.uncommitted_bytes,
                               [PREPARED] = xa_count_prepared(self)};
-    harvest(self);
+    poll_acks(self);
     LIST_EACH (queue_t, queue, &self->backlog->queues, link) {
         values[queue->subscription ? SUBSCRIPTIONS : QUEUES] += queue_is_serving(queue);
         values[queue_is_serving(queue) ? MESSAGES : TO_FORWARD] += queue->count;

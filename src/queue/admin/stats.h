@@ -5,6 +5,6 @@
 #include "queue/core/client.h"
 
 /* `fields` are the VERB_ADMIN command's, to ask other hosts the same. */
-void stats_list(client_t *client, asker_t asker, slice_t fields, bool of_subscriptions);
+void stats_list(client_t *client, reply_address_t reply_to, slice_t fields, bool of_subscriptions);
 
 #endif

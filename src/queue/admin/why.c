@@ -22,11 +22,11 @@
 
 enum { ID_SIZE = 64, SELECTORS_SHOWN = 3 };
 
-static bool spans_have(const spans_t *spans, const queue_t *queue, uint64_t position)
+static bool ranges_have(const delivery_ranges_t *ranges, const queue_t *queue, uint64_t position)
 {
-    for (uint32_t i = 0; i < spans->list.count; i++) {
-        const span_t *span = spans_at(spans, i);
-        if (span->queue == queue->number && span->position <= position && position < span_end(span))
+    for (uint32_t i = 0; i < ranges->list.count; i++) {
+        const delivery_range_t *range = delivery_ranges_at(ranges, i);
+        if (range->queue == queue->number && range->position <= position && position < delivery_range_end(range))
             return true;
     }
     return false;
@@ -58,40 +58,43 @@ static void print_time(buffer_t *out, const engine_t *engine, int64_t at_ms)
 static const char *explain_busy(queue_t *queue, uint64_t position, buffer_t *out)
 {
     LIST_EACH (consumer_t, consumer, &queue->engine->delivery->consumers, link) {
-        bool is_taken = spans_have(&consumer->taken, queue, position);
-        if (!is_taken && !spans_have(&consumer->prefetched, queue, position))
+        bool is_unacked = ranges_have(&consumer->unacked, queue, position);
+        if (!is_unacked && !ranges_have(&consumer->prefetched, queue, position))
             continue;
-        buffer_printf(out, is_taken ? "it is held by " : "it is next for ");
+        buffer_printf(out, is_unacked ? "it is held by " : "it is next for ");
         print_consumer(out, consumer);
         buffer_printf(out,
-                      is_taken ? ", which has not acknowledged or committed it" : ", which has not asked for it yet");
-        return is_taken ? "held" : "waiting";
+                      is_unacked ? ", which has not acknowledged or committed it" : ", which has not asked for it yet");
+        return is_unacked ? "held" : "waiting";
     }
-    LIST_EACH (rest_t, rest, &queue->delivery->rests, link) {
-        if (position < rest->span.position || position >= span_end(&rest->span))
+    LIST_EACH (redelivery_t, redelivery, &queue->delivery->redeliveries, link) {
+        if (position < redelivery->delivery_range.position ||
+            position >= delivery_range_end(&redelivery->delivery_range))
             continue;
-        buffer_printf(out, "delivery %u failed, and its retry is delayed until ", rest->span.delivery_count);
-        print_time(out, queue->engine, rest->end_ms);
+        buffer_printf(out, "delivery %u failed, and its retry is delayed until ",
+                      redelivery->delivery_range.delivery_count);
+        print_time(out, queue->engine, redelivery->end_ms);
         return "retrying";
     }
-    const host_t *borrower = loans_borrower(queue, position);
-    if (borrower)
-        buffer_printf(out, "it is held by a consumer on host %s%s", host_label(queue->engine, borrower),
-                      borrower->client ? ""
-                                       : ", which is cut off; it comes back after loan_timeout or \"peer retire\"");
+    const host_t *holder_host = loans_holder(queue, position);
+    if (holder_host)
+        buffer_printf(out, "it is held by a consumer on host %s%s", host_label(queue->engine, holder_host),
+                      holder_host->client ? ""
+                                          : ", which is cut off; it comes back after loan_timeout or \"peer retire\"");
     else
         buffer_printf(out, "it is held by an XA transaction that is not complete; see \"zjms-admin xa list\"");
     return "held";
 }
 
-static const char *explain_waiting(queue_t *queue, stretch_t stretch, buffer_t *out)
+static const char *explain_waiting(queue_t *queue, page_slice_t slice, buffer_t *out)
 {
     if (list_is_empty(&queue->delivery->consumers)) {
         buffer_printf(out, "it waits because there is no consumer");
         return "no_consumer";
     }
-    uint64_t group = page_group(stretch.page, stretch.index);
-    const host_t *former = group != 0 && queue->cluster->succession ? canvass_awaited(queue->cluster->succession) : NULL;
+    uint64_t group = page_group(slice.page, slice.index);
+    const host_t *former =
+        group != 0 && queue->cluster->group_handover ? host_poll_awaited(queue->cluster->group_handover) : NULL;
     if (former) {
         buffer_printf(out, "the queue has moved, and host %s has yet to say whose each message group is%s",
                       former->label, former->client ? "" : "; that host is cut off");
@@ -99,7 +102,7 @@ static const char *explain_waiting(queue_t *queue, stretch_t stretch, buffer_t *
     }
     const consumer_t *willing = NULL;
     LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
-        if (page_matches(stretch.page, stretch.index, consumer->view->selector) &&
+        if (page_matches(slice.page, slice.index, consumer->cursor->selector) &&
             (!willing || group_belongs_to(consumer, group)))
             willing = consumer;
     if (willing) {
@@ -108,25 +111,25 @@ static const char *explain_waiting(queue_t *queue, stretch_t stretch, buffer_t *
         buffer_printf(out, ", which is busy, stopped or not receiving");
         return "waiting";
     }
-    encoded_message_t encoded = page_encoded_message(stretch.page, stretch.index);
-    selector_input_t input = page_input(stretch.page, stretch.index, &encoded);
+    encoded_message_t encoded = page_encoded_message(slice.page, slice.index);
+    selector_input_t input = page_input(slice.page, slice.index, &encoded);
     unsigned shown = 0;
     buffer_printf(out, "it is rejected by every consumer's selector");
-    LIST_EACH (view_t, view, &queue->delivery->views, link) {
+    LIST_EACH (selector_cursor_t, cursor, &queue->delivery->cursors, link) {
         if (shown++ == SELECTORS_SHOWN)
             break;
         buffer_printf(out, "; for ");
-        print_consumer(out, LIST_FRONT(&view->consumers, consumer_t, view_link));
+        print_consumer(out, LIST_FRONT(&cursor->consumers, consumer_t, cursor_link));
         buffer_printf(out, ", ");
-        selector_explain(view->selector, &input, out);
+        selector_explain(cursor->selector, &input, out);
     }
     return "rejected";
 }
 
-static const char *explain(queue_t *queue, stretch_t stretch, buffer_t *out)
+static const char *explain(queue_t *queue, page_slice_t slice, buffer_t *out)
 {
     engine_t *engine = queue->engine;
-    uint64_t position = stretch_position(stretch);
+    uint64_t position = page_slice_position(slice);
     if (queue->cluster->forwarder) {
         buffer_printf(out, "it is stored on host %s and ", host_label(engine, NULL));
         forwarder_explain(queue, out);
@@ -135,9 +138,9 @@ static const char *explain(queue_t *queue, stretch_t stretch, buffer_t *out)
     if (ranges_contain(&queue->busy, position))
         return explain_busy(queue, position, out);
     if (position_level(position) != LEVEL_DELAYED)
-        return explain_waiting(queue, stretch, out);
+        return explain_waiting(queue, slice, out);
     buffer_printf(out, "it is delayed until ");
-    print_time(out, engine, stretch.page->batch.due_ms);
+    print_time(out, engine, slice.page->batch.due_ms);
     return "delayed";
 }
 
@@ -161,27 +164,27 @@ static void pack_queue_row(buffer_t *out, const queue_t *queue, const char *id, 
 }
 
 /* The job's `text` is the id that is sought, if any; `out` is the row so far and `time_ms` its message's birth. */
-static bool take(job_t *job, stretch_t stretch)
+static bool take(job_t *job, page_slice_t slice)
 {
-    const batch_t *batch = &stretch.page->batch;
+    const batch_t *batch = &slice.page->batch;
     char id[ID_SIZE];
     int prefix_size = snprintf(id, sizeof id, "ID:%s-", uid_text(batch->envelope.origin).text);
     if (job->text) {
-        walk_pass(&job->places, stretch);
+        queue_scan_pass(&job->unscanned, slice);
         if (strncmp(job->text, id, (size_t)prefix_size) != 0)
             return true;
         uint64_t index = strtoull(job->text + prefix_size, NULL, 10) - batch->envelope.sequence;
-        if (index < stretch.index || index >= stretch.index + stretch.count)
+        if (index < slice.index || index >= slice.index + slice.count)
             return true;
-        stretch.index = (uint32_t)index;
+        slice.index = (uint32_t)index;
     } else {
-        ranges_remove(&job->places, 0, level_start(position_level(stretch.page->position) + 1));
+        ranges_remove(&job->unscanned, 0, level_start(position_level(slice.page->position) + 1));
         if (job->out.size > 0 && batch->born_ms >= job->time_ms)
             return true;
     }
     buffer_t reason = {0};
-    snprintf(id + prefix_size, sizeof id - (size_t)prefix_size, "%" PRIu64, batch->envelope.sequence + stretch.index);
-    const char *state = explain(job->queue, stretch, &reason);
+    snprintf(id + prefix_size, sizeof id - (size_t)prefix_size, "%" PRIu64, batch->envelope.sequence + slice.index);
+    const char *state = explain(job->queue, slice, &reason);
     buffer_clear(&job->out);
     pack_queue_row(&job->out, job->queue, id, state, buffer_slice(&reason));
     buffer_free(&reason);
@@ -191,31 +194,31 @@ static bool take(job_t *job, stretch_t stretch)
 
 static void start(job_t *job)
 {
-    prefetch_harvest_all(job->queue);
+    prefetch_flush_queue_acks(job->queue);
     job_start_with_all(job);
 }
 
 static void finish(job_t *job, bool is_abandoned)
 {
-    gathering_t *gathering = gathering_find(job->queue->engine, job->number);
-    if (!gathering)
+    scatter_gather_t *gather = scatter_gather_find(job->queue->engine, job->number);
+    if (!gather)
         return;
     if (job->out.size == 0 && !job->text && !is_abandoned && queue_is_serving(job->queue))
         pack_queue_row(&job->out, job->queue, NULL, "empty", slice_of("no message is waiting"));
-    gathering->row_count += job->out.size > 0;
-    buffer_append(&gathering->rows, job->out.data, job->out.size);
-    gathering_part_done(gathering);
+    gather->row_count += job->out.size > 0;
+    buffer_append(&gather->rows, job->out.data, job->out.size);
+    scatter_gather_part_done(gather);
 }
 
-static void ask_about(gathering_t *gathering, bool is_first_host, const char *name, const char *shown, slice_t id)
+static void ask_about(scatter_gather_t *gather, bool is_first_host, const char *name, const char *shown, slice_t id)
 {
     static const job_kind_t why = {start, take, finish, BUSY_FIND, false};
-    engine_t *engine = gathering->engine;
+    engine_t *engine = gather->engine;
     for (queue_t *queue = queue_newest(engine, slice_of(name)); queue; queue = queue->older) {
-        job_t *job = job_new(queue, &why, (asker_t){0});
-        job->number = gathering->serial;
+        job_t *job = job_new(queue, &why, (reply_address_t){0});
+        job->number = gather->serial;
         job->text = text_copy(id);
-        gathering->awaited++;
+        gather->awaited++;
     }
     const host_t *owner = host_owning(engine, slice_of(name));
     if (!is_first_host || !owner || owner->client)
@@ -223,30 +226,30 @@ static void ask_about(gathering_t *gathering, bool is_first_host, const char *na
     buffer_t reason = {0};
     buffer_printf(&reason, "its owner, host %s, is cut off, so what that holds is not known",
                   host_label(engine, owner));
-    pack_row(&gathering->rows, shown, NULL, "unreachable", buffer_slice(&reason));
-    gathering->row_count++;
+    pack_row(&gather->rows, shown, NULL, "unreachable", buffer_slice(&reason));
+    gather->row_count++;
     buffer_free(&reason);
 }
 
-static void reply(gathering_t *gathering)
+static void reply(scatter_gather_t *gather)
 {
-    if (gathering->row_count > 0)
-        gathering_reply(gathering);
+    if (gather->row_count > 0)
+        scatter_gather_reply(gather);
     else
-        reply_error(gathering->engine, gathering->asker,
+        reply_error(gather->engine, gather->reply_to,
                     error_set(ZJMS_ENOTFOUND, "no queue or stored subscription of that name has such a message: it was "
                                               "consumed, expired, dead-lettered or never sent there"));
 }
 
-void why_ask(client_t *client, asker_t asker, slice_t fields, slice_t destination, slice_t id)
+void why_ask(client_t *client, reply_address_t reply_to, slice_t fields, slice_t destination, slice_t id)
 {
-    gathering_t *gathering = gathering_new(client, asker, fields, reply);
+    scatter_gather_t *gather = scatter_gather_new(client, reply_to, fields, reply);
     char *name = text_copy(destination);
     if (name_is_queue(destination))
-        ask_about(gathering, !client->host, name, name, id);
+        ask_about(gather, !client->host, name, name, id);
     LIST_EACH (subscription_t, subscription, &client->engine->binding->subscriptions, link)
         if (name_matches(slice_of(subscription->definition.destination), destination))
-            ask_about(gathering, !client->host, subscription->name, name, id);
+            ask_about(gather, !client->host, subscription->name, name, id);
     free(name);
-    gathering_part_done(gathering);
+    scatter_gather_part_done(gather);
 }

@@ -5,6 +5,6 @@
 #include "queue/core/client.h"
 
 /* With an absent `id`, it is the oldest message of each queue or subscription that has any. */
-void why_ask(client_t *client, asker_t asker, slice_t fields, slice_t destination, slice_t id);
+void why_ask(client_t *client, reply_address_t reply_to, slice_t fields, slice_t destination, slice_t id);
 
 #endif

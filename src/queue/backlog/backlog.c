@@ -48,10 +48,10 @@ static uint32_t first_ending_after(level_t *level, uint64_t position)
         return 0;
     if (is_first_ending_after(pages, pages->count, position))
         return pages->count;
-    if (!is_first_ending_after(pages, level->finger, position) &&
-        !is_first_ending_after(pages, ++level->finger, position))
-        level->finger = deque_first_ending_after(pages, position, end_at);
-    return level->finger;
+    if (!is_first_ending_after(pages, level->last_index, position) &&
+        !is_first_ending_after(pages, ++level->last_index, position))
+        level->last_index = deque_first_ending_after(pages, position, end_at);
+    return level->last_index;
 }
 
 page_t *backlog_page_from(queue_t *queue, uint64_t position)
@@ -75,14 +75,14 @@ static void cache_drop(page_t *page)
     level_t *level = &page->queue->levels[position_level(page->position)];
     uint32_t index = first_ending_after(level, page->position);
     DEQUE_ERASE(page_t *, &level->pages, index, 1);
-    level->finger -= index < level->finger;
+    level->last_index -= index < level->last_index;
     page->queue->engine->backlog->cached_bytes -= page->memory;
     page_destroy(page);
 }
 
 static void store_page(queue_t *queue, page_t *page)
 {
-    page_pack_put(journal_changes(queue->engine), page, queue->number);
+    page_pack_put(write_batch_changes(queue->engine), page, queue->number);
     page->is_stored = true;
 }
 
@@ -97,12 +97,11 @@ static void note_paged(queue_t *queue, const page_t *page)
 void backlog_trim_cache(engine_t *engine, uint64_t other_bytes)
 {
     /* The other half is for transactions, batches on their way to the store, and frames. */
-    uint64_t budget =
-        less_or_zero(engine->config.max_memory / 2, other_bytes / 2);
+    uint64_t budget = less_or_zero(engine->config.max_memory / 2, other_bytes / 2);
     LIST_EACH (page_t, page, &engine->backlog->cache, link) {
         if (engine->backlog->cached_bytes <= budget)
             return;
-        if (!page->is_stored && engine->journal.room == 0)
+        if (!page->is_stored && engine->writes.free_space == 0)
             continue;
         if (!page->is_stored)
             store_page(page->queue, page);
@@ -114,7 +113,7 @@ void backlog_trim_cache(engine_t *engine, uint64_t other_bytes)
 void backlog_open(queue_t *queue)
 {
     for (unsigned i = 0; i < LEVEL_COUNT; i++)
-        queue->levels[i].offered = queue->levels[i].end = level_start(i) + queue->engine->counter_floor;
+        queue->levels[i].offered = queue->levels[i].end = level_start(i) + queue->engine->position_base;
 }
 
 static void load_destroy(engine_t *engine, struct load *load)
@@ -140,7 +139,7 @@ void backlog_close(queue_t *queue)
             cache_drop(page_at(&level->pages, level->pages.count - 1));
         deque_free(&level->pages);
     }
-    alarm_cancel(&queue->engine->alarms, &queue->expiry_alarm);
+    timer_cancel(&queue->engine->timers, &queue->expiry_timer);
     list_remove(&queue->load_link);
     load_destroy(queue->engine, queue->load);
     ranges_free(&queue->paged);
@@ -190,13 +189,13 @@ static void offer_synced(engine_t *engine, slice_t args)
 static void offer_when_synced(queue_t *queue, level_t *level, range_t range)
 {
     engine_t *engine = queue->engine;
-    if (level->arrivals && !level->arrivals->failed && journal_join(engine, level->arrivals)) {
+    if (level->arrivals && !level->arrivals->failed && on_sync_join(engine, level->arrivals)) {
         memcpy(level->arrivals->data + offsetof(arrivals_t, range.to), &range.to, sizeof range.to);
     } else {
-        level->arrivals = journal_then(engine, offer_synced, ARGS(arrivals_t, queue->number, range));
+        level->arrivals = on_sync(engine, offer_synced, ARGS(arrivals_t, queue->number, range));
         queue->unoffered++;
     }
-    queue->arrivals_write_batch = journal_horizon(engine);
+    queue->arrivals_write_batch = write_batch_pending(engine);
 }
 
 void backlog_append(queue_t *queue, page_t *page, bool must_sync)
@@ -253,7 +252,7 @@ static bool mark_cached(queue_t *queue, range_t range, uint16_t mark)
 static void store_mark(queue_t *queue, range_t range, bool persistent, uint16_t mark)
 {
     bool is_gone = mark == MARK_GONE;
-    buffer_t *out = journal_change(queue->engine, is_gone ? CHANGE_SETTLE : CHANGE_MARK, is_gone ? 4 : 5);
+    buffer_t *out = write_batch_change(queue->engine, is_gone ? CHANGE_SETTLE : CHANGE_MARK, is_gone ? 4 : 5);
     pack_uint(out, queue->number);
     pack_bool(out, persistent);
     pack_uint(out, range.from);
@@ -262,7 +261,7 @@ static void store_mark(queue_t *queue, range_t range, bool persistent, uint16_t 
         pack_uint(out, mark);
 }
 
-static void store_gone(record_t *record)
+static void store_gone(engine_record_t *record)
 {
     queue_t *queue = CONTAINER_OF(record, queue_t, gone_record);
     for (int persistent = 0; persistent < 2; persistent++) {
@@ -285,7 +284,7 @@ void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persis
         return;
     }
     ranges_add(&queue->gone[persistent], range.from, range.to);
-    journal_touch(queue->engine, &queue->gone_record, store_gone);
+    write_batch_touch_record(queue->engine, &queue->gone_record, store_gone);
     if (ranges_count(&queue->gone[persistent]) > GONE_RANGES_MOST)
         store_gone(&queue->gone_record);
 }
@@ -303,10 +302,10 @@ void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool pers
         ranges_free(&queue->paged);
 }
 
-void backlog_remove_stretch(queue_t *queue, stretch_t stretch)
+void backlog_remove_slice(queue_t *queue, page_slice_t slice)
 {
-    backlog_remove(queue, stretch_position(stretch), stretch.count, stretch.page->batch.envelope.persistent,
-                   stretch.page->mean_size);
+    backlog_remove(queue, page_slice_position(slice), slice.count, slice.page->batch.envelope.persistent,
+                   slice.page->mean_size);
 }
 
 static void note_damage(queue_t *queue, range_t range)
@@ -366,7 +365,8 @@ void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
         return;
     /* A read gives at least one whole row, however little it asks for. */
     uint64_t row_bytes = MIN(queue->bytes, MAX(queue->bytes / MAX(queue->count, 1), BATCH_TARGET_SIZE));
-    if (engine->backlog->load_count > 0 && engine->backlog->load_row_bytes + row_bytes > engine->config.max_memory / 16) {
+    if (engine->backlog->load_count > 0 &&
+        engine->backlog->load_row_bytes + row_bytes > engine->config.max_memory / 16) {
         list_append(&engine->backlog->queues_to_load, &queue->load_link);
         return;
     }
@@ -379,7 +379,7 @@ void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
     }
     queue->load = NEW(struct load);
     *queue->load = (struct load){.from = position, .row_bytes = row_bytes};
-    buffer_t *out = journal_read(engine, READ_ROWS, 4, loaded, ARGS(uint64_t, queue->number));
+    buffer_t *out = write_batch_read(engine, READ_ROWS, 4, loaded, ARGS(uint64_t, queue->number));
     pack_uint(out, queue->number);
     pack_uint(out, position);
     pack_uint(out, to);

@@ -17,7 +17,7 @@ void backlog_append(queue_t *queue, page_t *page, bool must_sync);
 /* These `count` messages, none gone yet and all alike in persistence and weight, are gone. */
 void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint32_t mean_size);
 /* The stretch's page may be freed. */
-void backlog_remove_stretch(queue_t *queue, stretch_t stretch);
+void backlog_remove_slice(queue_t *queue, page_slice_t slice);
 /* Raise the marks. MARK_GONE leaves the totals alone, for a start that reads them afterwards. */
 void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint16_t mark);
 /* Add to `set` every position that consumers may see, and with `delayed_too` those of LEVEL_DELAYED. */

@@ -4,19 +4,19 @@
 
 #define PREFIX "JMS_zjms_"
 
-static page_t *repack(stretch_t stretch, slice_t added, uint32_t added_count)
+static page_t *repack(page_slice_t slice, slice_t added, uint32_t added_count)
 {
     buffer_t messages = {0};
-    for (uint32_t i = 0; i < stretch.count; i++) {
-        encoded_message_t encoded = page_encoded_message(stretch.page, stretch.index + i);
+    for (uint32_t i = 0; i < slice.count; i++) {
+        encoded_message_t encoded = page_encoded_message(slice.page, slice.index + i);
         encoded_message_repack(&encoded, PREFIX, added, added_count, &messages);
     }
-    batch_t batch = stretch_batch(stretch);
+    batch_t batch = page_slice_batch(slice);
     batch.messages = buffer_slice(&messages);
     page_t *page = messages.failed ? NULL : page_new(&batch, 0);
     buffer_free(&messages);
     /* If the added properties pass the limit, the message matters more than they do. */
-    return page ? page : stretch_copy(stretch, 0);
+    return page ? page : page_slice_copy(slice, 0);
 }
 
 /* Where a dead letter comes from, and why. */
@@ -27,9 +27,9 @@ typedef struct {
     const char *event; /* for the log */
 } cause_t;
 
-static void send_dead_letters(engine_t *engine, stretch_t stretch, const cause_t *cause)
+static void send_dead_letters(engine_t *engine, page_slice_t slice, const cause_t *cause)
 {
-    slice_t origin = cause->subscription ? stretch.page->batch.envelope.destination : slice_of(cause->queue);
+    slice_t origin = cause->subscription ? slice.page->batch.envelope.destination : slice_of(cause->queue);
     slice_t bare = name_is_temporary(origin) ? slice_of("temporary") : name_bare(origin);
     char name[NAME_BUFFER_SIZE];
     snprintf(name, sizeof name, NAME_QUEUE NAME_DEAD_LETTERS "%.*s", SLICE_ARGS(bare));
@@ -45,37 +45,40 @@ static void send_dead_letters(engine_t *engine, stretch_t stretch, const cause_t
         pack_text(&added, PREFIX "subscription_id");
         pack_text(&added, cause->queue);
     }
-    page_t *page = repack(stretch, buffer_slice(&added), cause->subscription ? 4 : 2);
+    page_t *page = repack(slice, buffer_slice(&added), cause->subscription ? 4 : 2);
     buffer_free(&added);
     page->batch.expires_ms = NEVER;
 
     queue_t *dead_letters;
     queue_route(engine, slice_of(name), true, &dead_letters);
-    dead_letters->counters.enqueued += stretch.count;
+    dead_letters->counters.enqueued += slice.count;
     /* The first is worth a line in the log; a flood of them is not. */
     if (dead_letters->count == 0)
         engine_warn(engine, "a message of %.*s %s and is now in %s", SLICE_ARGS(origin), cause->event, name);
     backlog_append(dead_letters, page, false);
 }
 
-void dead_letter_send(queue_t *queue, stretch_t stretch)
+void dead_letter_send(queue_t *queue, page_slice_t slice)
 {
     char reason[96];
-    snprintf(reason, sizeof reason, "max_deliveries: delivered %u times and never acknowledged", stretch_mark(stretch));
+    snprintf(reason, sizeof reason, "max_deliveries: delivered %u times and never acknowledged",
+             page_slice_mark(slice));
     announcement_t facts = {0};
-if (queue->subscription) queue->engine->backlog->hooks->describe_subscription(queue, &facts);
-    send_dead_letters(queue->engine, stretch,
+    if (queue->subscription)
+        queue->engine->backlog->hooks->describe_subscription(queue, &facts);
+    send_dead_letters(queue->engine, slice,
                       &(cause_t){queue->name, facts.subscription_name, slice_of(reason), "ran out of deliveries"});
-    queue->counters.dead_lettered += stretch.count;
+    queue->counters.dead_lettered += slice.count;
 }
 
 void dead_letter_reject(engine_t *engine, const definition_t *source, page_t *page, slice_t reason)
 {
     char text[sizeof "rejected: " + SETTLE_REASON_MOST];
     snprintf(text, sizeof text, "rejected%s%.*s", reason.size > 0 ? ": " : "", SLICE_ARGS(reason));
-    const char *queue = source->key.name ? engine->backlog->hooks->subscription_queue_name(engine, &source->key) : source->destination;
+    const char *queue =
+        source->key.name ? engine->backlog->hooks->subscription_queue_name(engine, &source->key) : source->destination;
     page->batch.due_ms = BATCH_AT_ONCE;
-    send_dead_letters(engine, (stretch_t){page, 0, page->batch.count},
+    send_dead_letters(engine, (page_slice_t){page, 0, page->batch.count},
                       &(cause_t){queue ? queue : "", source->key.name, slice_of(text), "was rejected"});
 }
 
@@ -90,14 +93,14 @@ int64_t dead_letter_expiry(const page_t *page)
     return lifetime_ms > NEVER / 4 ? NEVER : batch->born_ms + MAX(lifetime_ms, 0);
 }
 
-page_t *dead_letter_revive(stretch_t stretch)
+page_t *dead_letter_revive(page_slice_t slice)
 {
-    return repack(stretch, (slice_t){0}, 0);
+    return repack(slice, (slice_t){0}, 0);
 }
 
-slice_t dead_letter_subscription(stretch_t stretch)
+slice_t dead_letter_subscription(page_slice_t slice)
 {
-    encoded_message_t encoded = page_encoded_message(stretch.page, stretch.index);
+    encoded_message_t encoded = page_encoded_message(slice.page, slice.index);
     scan_t value = scan_of(encoded_message_property(&encoded, slice_of(PREFIX "subscription_id")));
     return scan_str(&value);
 }

@@ -1,9 +1,9 @@
 #include "queue/backlog/queue.h"
 
+#include "base/config/foreign.h"
 #include "queue/backlog/backlog.h"
 #include "queue/core/client.h"
 #include "queue/core/write_batch.h"
-#include "base/config/foreign.h"
 
 enum { RECORD_FIELDS = 10 };
 
@@ -16,7 +16,7 @@ static void set_newest(engine_t *engine, const char *name, queue_t *newest)
 }
 
 /* Records are not restored in the order of their numbers. */
-static void join_namesakes(queue_t *self)
+static void join_name_chain(queue_t *self)
 {
     self->older = zhashx_lookup(self->engine->backlog->queues_by_name, self->name);
     for (; self->older && self->older->number > self->number; self->older = self->older->older)
@@ -29,7 +29,7 @@ static void join_namesakes(queue_t *self)
         set_newest(self->engine, self->name, self);
 }
 
-static void leave_namesakes(queue_t *self)
+static void leave_name_chain(queue_t *self)
 {
     if (self->older) {
         self->older->newer = self->newer;
@@ -55,8 +55,8 @@ static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role
     backlog_open(self);
     list_append(&engine->backlog->queues, &self->link);
     zhashx_insert(engine->backlog->queues_by_number, &self->number, self);
-    if (role != ROLE_BORROWED)
-        join_namesakes(self);
+    if (role != ROLE_PROXY)
+        join_name_chain(self);
     return self;
 }
 
@@ -70,16 +70,16 @@ queue_t *queue_new(engine_t *engine, slice_t name, queue_role_t role)
 void queue_destroy(queue_t *self)
 {
     self->engine->backlog->hooks->queue_destroy(self);
-backlog_close(self);
+    backlog_close(self);
     ranges_free(&self->busy);
     ranges_free(&self->absent);
-    ranges_free(&self->untidy);
+    ranges_free(&self->to_recheck);
     list_remove(&self->link);
     list_remove(&self->awake_link);
     list_remove(&self->record.link);
     zhashx_delete(self->engine->backlog->queues_by_number, &self->number);
-    if (self->role != ROLE_BORROWED)
-        leave_namesakes(self);
+    if (self->role != ROLE_PROXY)
+        leave_name_chain(self);
     free(self->name);
     free(self->successor);
     free(self);
@@ -93,14 +93,14 @@ static record_key_t key_of(const queue_t *self)
 void queue_delete(queue_t *self)
 {
     self->engine->backlog->hooks->queue_delete(self);
-    pack_uint(journal_change(self->engine, CHANGE_DROP, 1), self->number);
-    journal_unset(self->engine, RECORD_QUEUE, slice_of(key_of(self).text));
+    pack_uint(write_batch_change(self->engine, CHANGE_DROP, 1), self->number);
+    write_batch_unset_record(self->engine, RECORD_QUEUE, slice_of(key_of(self).text));
     queue_destroy(self);
 }
 
 /* record = [number, name, role, declared, [[horizon, suspect]...], partner, target, successor, subscription, debt,
  * moves] */
-static void write_record(record_t *record)
+static void write_record(engine_record_t *record)
 {
     queue_t *self = CONTAINER_OF(record, queue_t, record);
     buffer_t value = {0};
@@ -112,16 +112,16 @@ static void write_record(record_t *record)
     pack_array(&value, PRIORITY_COUNT);
     for (unsigned i = 0; i < PRIORITY_COUNT; i++) {
         pack_array(&value, 2);
-        pack_uint(&value, self->levels[i].horizon);
+        pack_uint(&value, self->levels[i].delivery_limit);
         pack_uint(&value, self->levels[i].suspect);
     }
     self->engine->backlog->hooks->queue_pack(&value, self);
-    journal_set(self->engine, RECORD_QUEUE, slice_of(key_of(self).text), &value, NEVER);
+    write_batch_set_record(self->engine, RECORD_QUEUE, slice_of(key_of(self).text), &value, NEVER);
 }
 
 void queue_save(queue_t *self)
 {
-    journal_touch(self->engine, &self->record, write_record);
+    write_batch_touch_record(self->engine, &self->record, write_record);
 }
 
 static void restore_levels(queue_t *self, scan_t *scan)
@@ -130,11 +130,11 @@ static void restore_levels(queue_t *self, scan_t *scan)
         scan_fail(scan);
     for (level_t *level = self->levels; level < self->levels + PRIORITY_COUNT; level++) {
         uint32_t unknown_fields = scan_fields(scan, 2);
-        level->cleared = level->horizon = scan_uint(scan);
+        level->synced_limit = level->delivery_limit = scan_uint(scan);
         level->suspect = scan_uint(scan);
         scan_skip(scan, unknown_fields);
-        if (self->engine->config.delivery_logs_lost && level->horizon > level->suspect) {
-            level->suspect = level->horizon;
+        if (self->engine->config.delivery_logs_lost && level->delivery_limit > level->suspect) {
+            level->suspect = level->delivery_limit;
             queue_save(self);
         }
     }
@@ -146,7 +146,7 @@ zjms_err_t queue_restore(engine_t *engine, slice_t value)
     scan_fields(&scan, RECORD_FIELDS);
     uint64_t number = scan_uint(&scan);
     slice_t name = scan_str(&scan);
-    queue_role_t role = (queue_role_t)scan_uint_up_to(&scan, ROLE_BORROWED);
+    queue_role_t role = (queue_role_t)scan_uint_up_to(&scan, ROLE_PROXY);
     if (scan.failed || queue_find(engine, number))
         return error_set(ZJMS_ECORRUPT, "a queue's record cannot be read");
     queue_t *self = make(engine, number, name, role);
@@ -169,7 +169,7 @@ void queue_announce(queue_t *self, bool exists)
     self->ticket = announce(self->engine, &announcement);
 }
 
-zjms_err_t queue_check_room(engine_t *engine)
+zjms_err_t queue_check_count(engine_t *engine)
 {
     return engine_check_count(engine, zhashx_size(engine->backlog->queues_by_number), "queues");
 }
@@ -177,11 +177,11 @@ zjms_err_t queue_check_room(engine_t *engine)
 queue_t *queue_take_over(engine_t *engine, slice_t name)
 {
     queue_t *self = queue_newest(engine, name);
-    if (self && self->role == ROLE_HOLDER)
+    if (self && self->role == ROLE_LOCAL)
         return self;
     if (!self || !engine->backlog->hooks->reclaim_outbox(self))
-        return queue_new(engine, name, ROLE_HOLDER);
-    queue_set_role(self, ROLE_HOLDER);
+        return queue_new(engine, name, ROLE_LOCAL);
+    queue_set_role(self, ROLE_LOCAL);
     return self;
 }
 
@@ -200,7 +200,7 @@ static zjms_err_t open_holder(engine_t *engine, slice_t name, bool must, queue_t
     if (!must && !name_is_dead_letters(name) && !policy.auto_create)
         return error_set(ZJMS_EDESTINATION,
                          "%s does not exist and auto_create is off; make it with \"zjms-admin queue create\"", text);
-    if (!must && queue_check_room(engine) != ZJMS_OK)
+    if (!must && queue_check_count(engine) != ZJMS_OK)
         return ZJMS_ERESOURCE;
     *self_p = queue_take_over(engine, name);
     queue_announce(*self_p, true);
@@ -218,7 +218,7 @@ zjms_err_t queue_route(engine_t *engine, slice_t name, bool must, queue_t **self
     if ((*self_p = queue_oldest(queue_newest(engine, name))))
         return ZJMS_OK;
     *self_p = engine->backlog->hooks->open_outbox(engine, name);
-return *self_p ? ZJMS_OK : open_holder(engine, name, must, self_p);
+    return *self_p ? ZJMS_OK : open_holder(engine, name, must, self_p);
 }
 
 static void wake_numbered(engine_t *engine, slice_t args)
@@ -230,38 +230,38 @@ static void wake_numbered(engine_t *engine, slice_t args)
 
 void queue_wake_when_synced(queue_t *self)
 {
-    journal_then(self->engine, wake_numbered, ARGS(uint64_t, self->number));
+    on_sync(self->engine, wake_numbered, ARGS(uint64_t, self->number));
 }
 
 void queue_set_ops(queue_t *self, const queue_ops_t *ops)
 {
-self->ops = ops;
+    self->ops = ops;
 }
 
 void queue_set_policy(queue_t *self, policy_t policy)
 {
-self->policy = policy;
+    self->policy = policy;
 }
 
 void queue_set_role(queue_t *self, queue_role_t role)
 {
-self->role = role;
-queue_save(self);
+    self->role = role;
+    queue_save(self);
 }
 
 void queue_declare(queue_t *self)
 {
-self->is_declared = true;
-queue_save(self);
+    self->is_declared = true;
+    queue_save(self);
 }
 
 void queue_merge_into(queue_t *self, const char *successor)
 {
-self->successor = text_copy(slice_of(successor));
-queue_save(self);
+    self->successor = text_copy(slice_of(successor));
+    queue_save(self);
 }
 
 void queue_restore_successor(queue_t *self, scan_t *scan)
 {
-self->successor = text_copy(scan_str_or_nil(scan));
+    self->successor = text_copy(scan_str_or_nil(scan));
 }

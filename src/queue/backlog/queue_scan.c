@@ -14,109 +14,110 @@ static uint32_t count_alike(const page_t *page, uint32_t index, uint64_t most)
 }
 
 /* Deal with a waiting stretch that must not be delivered. Returns whether it was one. */
-static bool tidy(queue_t *queue, stretch_t stretch)
+static bool remove_if_undeliverable(queue_t *queue, page_slice_t slice)
 {
-    const batch_t *batch = &stretch.page->batch;
+    const batch_t *batch = &slice.page->batch;
     int64_t now_ms = queue->engine->now_ms;
     uint32_t max_deliveries = MIN(queue->policy.max_deliveries, MARK_MAX);
     if (batch->expires_ms <= now_ms) {
-        queue->counters.expired += stretch.count;
-    } else if (!queue_is_serving(queue) || position_level(stretch.page->position) == LEVEL_DELAYED) {
+        queue->counters.expired += slice.count;
+    } else if (!queue_is_serving(queue) || position_level(slice.page->position) == LEVEL_DELAYED) {
         return false;
-    } else if (max_deliveries > 0 && stretch_mark(stretch) >= max_deliveries) {
-        dead_letter_send(queue, stretch);
+    } else if (max_deliveries > 0 && page_slice_mark(slice) >= max_deliveries) {
+        dead_letter_send(queue, slice);
     } else if (batch->due_ms > now_ms) {
         /* It was to be forwarded with its delay, but this host has become the owner. */
-        backlog_append(queue, stretch_copy(stretch, stretch_mark(stretch)), false);
+        backlog_append(queue, page_slice_copy(slice, page_slice_mark(slice)), false);
     } else {
         return false;
     }
-    backlog_remove_stretch(queue, stretch);
+    backlog_remove_slice(queue, slice);
     return true;
 }
 
 /* Narrow the stretch to its first matches. False when there is none. */
-static bool narrow(stretch_t *stretch, const walk_t *walk)
+static bool narrow(page_slice_t *slice, const queue_scan_t *rules)
 {
-    const page_t *page = stretch->page;
-    uint32_t end = stretch->index + stretch->count;
-    uint32_t first = walk->finds_nothing ? end : stretch->index;
-    while (first < end && !page_matches(page, first, walk->selector))
+    const page_t *page = slice->page;
+    uint32_t end = slice->index + slice->count;
+    uint32_t first = rules->finds_nothing ? end : slice->index;
+    while (first < end && !page_matches(page, first, rules->selector))
         first++;
     if (first == end)
         return false;
-    uint32_t count = MIN(end - first, walk->most);
-    if (walk->selector) {
+    uint32_t count = MIN(end - first, rules->most);
+    if (rules->selector) {
         uint32_t alike = 1;
-        while (alike < count && page_matches(page, first + alike, walk->selector))
+        while (alike < count && page_matches(page, first + alike, rules->selector))
             alike++;
         count = alike;
     }
-    *stretch = (stretch_t){stretch->page, first, count};
-    if (!walk->mixes_groups)
-        *stretch = stretch_of_first_group(*stretch);
+    *slice = (page_slice_t){slice->page, first, count};
+    if (!rules->mixes_groups)
+        *slice = page_slice_of_first_group(*slice);
     return true;
 }
 
 /* `place` starts where no page in memory is. Pass over it, or read it. Returns whether the walk can go on. */
-static bool cross_gap(queue_t *queue, ranges_t *places, range_t place)
+static bool cross_gap(queue_t *queue, ranges_t *unscanned, range_t place)
 {
     uint64_t paged = ranges_next(&queue->paged, place.from).from;
-    ranges_remove(places, place.from, MIN(paged, place.to));
+    ranges_remove(unscanned, place.from, MIN(paged, place.to));
     if (paged > place.from)
         return true;
     backlog_load(queue, paged, LOAD_BYTES);
     return false;
 }
 
-walk_result_t walk_next(queue_t *queue, ranges_t *places, const walk_t *walk, stretch_t *found)
+queue_scan_result_t queue_scan_next(queue_t *queue, ranges_t *unscanned, const queue_scan_t *rules, page_slice_t *found)
 {
     engine_t *engine = queue->engine;
-    while (!ranges_are_empty(places)) {
-        range_t place = ranges_at(places, 0);
+    while (!ranges_are_empty(unscanned)) {
+        range_t place = ranges_at(unscanned, 0);
         unsigned level = position_level(place.from);
         if (level >= LEVEL_COUNT || place.from >= queue->levels[level].offered) {
-            ranges_remove(places, place.from, level >= LEVEL_COUNT ? UINT64_MAX : level_start(level + 1));
+            ranges_remove(unscanned, place.from, level >= LEVEL_COUNT ? UINT64_MAX : level_start(level + 1));
             continue;
         }
-        if (engine->effort == 0) {
+        if (engine->work_budget == 0) {
             queue_wake(queue);
-            return WALK_WAITS;
+            return QUEUE_SCAN_WAITS;
         }
         place.to = MIN(place.to, queue->levels[level].offered);
         range_t busy = ranges_next(&queue->busy, place.from);
         bool is_busy = busy.from == place.from;
         place.to = MIN(place.to, is_busy ? busy.to : busy.from);
-        if (is_busy && walk->on_busy == BUSY_WAIT)
-            return WALK_WAITS;
-        if (is_busy && walk->on_busy == BUSY_SKIP) {
-            ranges_remove(places, place.from, place.to);
+        if (is_busy && rules->on_busy == BUSY_WAIT)
+            return QUEUE_SCAN_WAITS;
+        if (is_busy && rules->on_busy == BUSY_SKIP) {
+            ranges_remove(unscanned, place.from, place.to);
             continue;
         }
         page_t *page = backlog_page_from(queue, place.from);
         if (!page || page->position > place.from) {
-            if (!cross_gap(queue, places, (range_t){place.from, page ? MIN(place.to, page->position) : place.to}))
-                return WALK_WAITS;
+            if (!cross_gap(queue, unscanned, (range_t){place.from, page ? MIN(place.to, page->position) : place.to}))
+                return QUEUE_SCAN_WAITS;
             continue;
         }
         uint32_t index = (uint32_t)(place.from - page->position);
         /* A little past `most`, so that taking few at a time from a long page stays cheap. */
         uint64_t most = MIN(place.to, page_end(page)) - place.from;
-        most = MIN(most, !page->groups ? walk->most + 64ULL : walk->mixes_groups ? MIXED_MOST : GROUPED_MOST);
-        *found = (stretch_t){page, index, count_alike(page, index, most)};
+        most = MIN(most, !page->groups ? rules->most + 64ULL : rules->mixes_groups ? MIXED_MOST : GROUPED_MOST);
+        *found = (page_slice_t){page, index, count_alike(page, index, most)};
         place.to = place.from + found->count;
-        engine_spend_effort(engine, 1 + (walk->selector ? found->count : 0));
-        if (stretch_mark(*found) != MARK_GONE && (is_busy || !tidy(queue, *found)) && narrow(found, walk)) {
-            ranges_remove(places, place.from, stretch_position(*found));
-            return WALK_FOUND;
+        engine_spend_work_budget(engine, 1 + (rules->selector ? found->count : 0));
+        if (page_slice_mark(*found) != MARK_GONE && (is_busy || !remove_if_undeliverable(queue, *found)) &&
+            narrow(found, rules)) {
+            ranges_remove(unscanned, place.from, page_slice_position(*found));
+            return QUEUE_SCAN_FOUND;
         }
-        ranges_remove(places, place.from, place.to);
+        ranges_remove(unscanned, place.from, place.to);
     }
-    return WALK_ENDED;
+    return QUEUE_SCAN_ENDED;
 }
 
-void walk_tidy(queue_t *queue)
+void queue_scan_recheck(queue_t *queue)
 {
-stretch_t none;
-walk_next(queue, &queue->untidy, &(walk_t){.finds_nothing = true, .most = BATCH_MAX_COUNT}, &none);
+    page_slice_t none;
+    queue_scan_next(queue, &queue->to_recheck, &(queue_scan_t){.finds_nothing = true, .most = BATCH_MAX_COUNT}, &none);
 }

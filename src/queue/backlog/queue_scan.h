@@ -20,26 +20,27 @@ typedef struct {
     bool finds_nothing; /* only tidies */
     bool mixes_groups;  /* what it finds may be of several */
     uint32_t most;
-} walk_t;
+} queue_scan_t;
 
 typedef enum {
-    WALK_FOUND,
-    WALK_ENDED,
-    WALK_WAITS, /* the queue is woken when it can go on */
-} walk_result_t;
+    QUEUE_SCAN_FOUND,
+    QUEUE_SCAN_ENDED,
+    QUEUE_SCAN_WAITS, /* the queue is woken when it can go on */
+} queue_scan_result_t;
 
 /*
  * Find the first messages in `places` that match, and remove all before them from it. What is found stays in
- * `places` until walk_pass, and is good until the queue changes. It is all busy or all not, and all of one group.
+ * `places` until queue_scan_pass, and is good until the queue changes. It is all busy or all not, and all of one group.
  */
-walk_result_t walk_next(queue_t *queue, ranges_t *places, const walk_t *walk, stretch_t *found);
+queue_scan_result_t queue_scan_next(queue_t *queue, ranges_t *unscanned, const queue_scan_t *rules,
+                                    page_slice_t *found);
 
-static inline void walk_pass(ranges_t *places, stretch_t stretch)
+static inline void queue_scan_pass(ranges_t *unscanned, page_slice_t slice)
 {
-    ranges_remove(places, stretch_position(stretch), stretch_position(stretch) + stretch.count);
+    ranges_remove(unscanned, page_slice_position(slice), page_slice_position(slice) + slice.count);
 }
 
 /* Deal with the messages that may be expired or out of deliveries. */
-void walk_tidy(queue_t *queue);
+void queue_scan_recheck(queue_t *queue);
 
 #endif

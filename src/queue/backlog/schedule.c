@@ -11,8 +11,8 @@ enum { UNEXPIRED_ROWS_PER_MS = 100 };
 /* Each pass over many scattered due times reads most delayed rows, so the store is left to others in between. */
 enum { LARGE_PASS_ROWS = 256, LONGEST_DUE_PAUSE_MS = 250 };
 
-static alarm_fn read_due;
-static alarm_fn read_expired_queues;
+static timer_fn read_due;
+static timer_fn read_expired_queues;
 
 static int64_t scan_time(scan_t *scan)
 {
@@ -42,14 +42,14 @@ static bool release_row(engine_t *engine, const row_t *row)
 
 static void ask_for_due(engine_t *engine, int64_t until_ms, uint64_t rows_so_far);
 
-static void end_due_pause(alarm_t *alarm)
+static void end_due_pause(engine_timer_t *timer)
 {
-    read_due(alarm);
+    read_due(timer);
 }
 
 typedef struct {
-int64_t until_ms;
-uint64_t rows_so_far;
+    int64_t until_ms;
+    uint64_t rows_so_far;
 } due_args_t;
 
 static void got_due(engine_t *engine, slice_t args, scan_t *results)
@@ -71,9 +71,9 @@ static void got_due(engine_t *engine, slice_t args, scan_t *results)
         ask_for_due(engine, until_ms, rows);
     } else if (rows >= LARGE_PASS_ROWS) {
         int64_t pause_ms = MIN(2 * (engine->now_ms - until_ms), LONGEST_DUE_PAUSE_MS);
-        alarm_set(&engine->alarms, &self->due_alarm, engine->now_ms + pause_ms, end_due_pause);
+        timer_set(&engine->timers, &self->due_timer, engine->now_ms + pause_ms, end_due_pause);
     } else {
-        alarm_set_by(&engine->alarms, &self->due_alarm, has_more ? engine->now_ms : next_ms, read_due);
+        timer_set_by(&engine->timers, &self->due_timer, has_more ? engine->now_ms : next_ms, read_due);
     }
 }
 
@@ -81,44 +81,44 @@ static void ask_for_due(engine_t *engine, int64_t until_ms, uint64_t rows_so_far
 {
     engine->backlog->schedule.is_reading_due = true;
     engine->backlog->schedule.due_read_is_stale = false;
-    buffer_t *out = journal_read(engine, READ_DUE, 2, got_due, ARGS(due_args_t, until_ms, rows_so_far));
+    buffer_t *out = write_batch_read(engine, READ_DUE, 2, got_due, ARGS(due_args_t, until_ms, rows_so_far));
     pack_int(out, until_ms);
     pack_uint(out, DUE_BYTES);
 }
 
-static void read_due(alarm_t *alarm)
+static void read_due(engine_timer_t *timer)
 {
-    engine_t *engine = CONTAINER_OF(alarm, backlog_state_t, schedule.due_alarm)->engine;
+    engine_t *engine = CONTAINER_OF(timer, backlog_state_t, schedule.due_timer)->engine;
     if (engine->backlog->schedule.is_reading_due)
-        alarm_set(&engine->alarms, alarm, engine->now_ms + 1, read_due);
+        timer_set(&engine->timers, timer, engine->now_ms + 1, read_due);
     else
         ask_for_due(engine, engine->now_ms, 0);
 }
 
-static void end_sweep_pause(alarm_t *alarm)
+static void end_sweep_pause(engine_timer_t *timer)
 {
-    read_expired_queues(alarm);
+    read_expired_queues(timer);
 }
 
 static bool is_sweep_paused(const engine_t *engine)
 {
-    const alarm_t *alarm = &engine->backlog->schedule.expiry_alarm;
-    return alarm_is_set(alarm) && alarm->ring == end_sweep_pause;
+    const engine_timer_t *timer = &engine->backlog->schedule.expiry_timer;
+    return timer_is_set(timer) && timer->fire == end_sweep_pause;
 }
 
 static void pause_sweeps(engine_t *engine, uint64_t unexpired_rows)
 {
-    alarm_t *alarm = &engine->backlog->schedule.expiry_alarm;
-    int64_t from_ms = is_sweep_paused(engine) ? alarm->node.at_ms : engine->now_ms + SWEEP_INTERVAL_MS;
+    engine_timer_t *timer = &engine->backlog->schedule.expiry_timer;
+    int64_t from_ms = is_sweep_paused(engine) ? timer->node.at_ms : engine->now_ms + SWEEP_INTERVAL_MS;
     if (unexpired_rows >= UNEXPIRED_ROWS_PER_MS)
-        alarm_set(&engine->alarms, alarm, from_ms + (int64_t)(unexpired_rows / UNEXPIRED_ROWS_PER_MS), end_sweep_pause);
+        timer_set(&engine->timers, timer, from_ms + (int64_t)(unexpired_rows / UNEXPIRED_ROWS_PER_MS), end_sweep_pause);
 }
 
 static void sweep_store_by(engine_t *engine, int64_t at_ms)
 {
     if (at_ms != NEVER && !is_sweep_paused(engine))
-        alarm_set_by(&engine->alarms, &engine->backlog->schedule.expiry_alarm, MAX(at_ms, engine->now_ms + SWEEP_INTERVAL_MS),
-                     read_expired_queues);
+        timer_set_by(&engine->timers, &engine->backlog->schedule.expiry_timer,
+                     MAX(at_ms, engine->now_ms + SWEEP_INTERVAL_MS), read_expired_queues);
 }
 
 static void got_expired(engine_t *engine, slice_t args, scan_t *results)
@@ -127,7 +127,7 @@ static void got_expired(engine_t *engine, slice_t args, scan_t *results)
     if (!queue)
         return;
     scan_t count = *results;
-    ranges_scan(results, &queue->untidy);
+    ranges_scan(results, &queue->to_recheck);
     queue_wake(queue);
     pause_sweeps(engine, scan_uint(results));
     if (scan_array(&count) >= SWEEP_ROWS)
@@ -141,27 +141,27 @@ static void got_expired_queues(engine_t *engine, slice_t args, scan_t *results)
     sweep_store_by(engine, scan_time(results));
     for (uint32_t count = scan_array(results); count > 0; count--) {
         uint64_t number = scan_uint(results);
-        buffer_t *out = journal_read(engine, READ_EXPIRED, 3, got_expired, ARGS(uint64_t, number));
+        buffer_t *out = write_batch_read(engine, READ_EXPIRED, 3, got_expired, ARGS(uint64_t, number));
         pack_uint(out, number);
         pack_int(out, engine->now_ms);
         pack_uint(out, SWEEP_ROWS);
     }
 }
 
-static void read_expired_queues(alarm_t *alarm)
+static void read_expired_queues(engine_timer_t *timer)
 {
-    engine_t *engine = CONTAINER_OF(alarm, backlog_state_t, schedule.expiry_alarm)->engine;
+    engine_t *engine = CONTAINER_OF(timer, backlog_state_t, schedule.expiry_timer)->engine;
     if (engine->backlog->schedule.is_reading_expired) {
         sweep_store_by(engine, engine->now_ms);
         return;
     }
     engine->backlog->schedule.is_reading_expired = true;
-    pack_int(journal_read(engine, READ_EXPIRED_QUEUES, 1, got_expired_queues, NO_ARGS), engine->now_ms);
+    pack_int(write_batch_read(engine, READ_EXPIRED_QUEUES, 1, got_expired_queues, NO_ARGS), engine->now_ms);
 }
 
-static void sweep_cache(alarm_t *alarm)
+static void sweep_cache(engine_timer_t *timer)
 {
-    queue_t *queue = CONTAINER_OF(alarm, queue_t, expiry_alarm);
+    queue_t *queue = CONTAINER_OF(timer, queue_t, expiry_timer);
     engine_t *engine = queue->engine;
     int64_t next_ms = NEVER;
     for (unsigned level = 0; level < PRIORITY_COUNT; level++) {
@@ -169,12 +169,12 @@ static void sweep_cache(alarm_t *alarm)
         for (uint32_t i = 0; i < pages->count; i++) {
             const page_t *page = *DEQUE_AT(page_t *, pages, i);
             if (page->batch.expires_ms <= engine->now_ms)
-                ranges_add(&queue->untidy, page->position, page_end(page));
+                ranges_add(&queue->to_recheck, page->position, page_end(page));
             else
                 next_ms = MIN(next_ms, page->batch.expires_ms);
         }
     }
-    alarm_set(&engine->alarms, alarm, MAX(next_ms, engine->now_ms + SWEEP_INTERVAL_MS), sweep_cache);
+    timer_set(&engine->timers, timer, MAX(next_ms, engine->now_ms + SWEEP_INTERVAL_MS), sweep_cache);
     queue_wake(queue);
 }
 
@@ -182,22 +182,22 @@ void schedule_note_cached(queue_t *queue, const page_t *page)
 {
     engine_t *engine = queue->engine;
     if (page->batch.expires_ms != NEVER &&
-        !(alarm_is_set(&queue->expiry_alarm) && queue->expiry_alarm.node.at_ms <= engine->now_ms + SWEEP_INTERVAL_MS))
-        alarm_set_by(&engine->alarms, &queue->expiry_alarm, MAX(page->batch.expires_ms, engine->now_ms + 1),
+        !(timer_is_set(&queue->expiry_timer) && queue->expiry_timer.node.at_ms <= engine->now_ms + SWEEP_INTERVAL_MS))
+        timer_set_by(&engine->timers, &queue->expiry_timer, MAX(page->batch.expires_ms, engine->now_ms + 1),
                      sweep_cache);
 }
 
 void schedule_note_paged(engine_t *engine, const page_t *page)
 {
-    alarm_t *alarm = &engine->backlog->schedule.due_alarm;
+    engine_timer_t *timer = &engine->backlog->schedule.due_timer;
     if (position_level(page->position) != LEVEL_DELAYED)
         sweep_store_by(engine, page->batch.expires_ms);
-    else if (!alarm_is_set(alarm) || alarm->ring != end_due_pause)
-        alarm_set_by(&engine->alarms, alarm, page->batch.due_ms, read_due);
+    else if (!timer_is_set(timer) || timer->fire != end_due_pause)
+        timer_set_by(&engine->timers, timer, page->batch.due_ms, read_due);
 }
 
 void schedule_start(engine_t *engine)
 {
-    alarm_set(&engine->alarms, &engine->backlog->schedule.due_alarm, engine->now_ms, read_due);
-    alarm_set(&engine->alarms, &engine->backlog->schedule.expiry_alarm, engine->now_ms, read_expired_queues);
+    timer_set(&engine->timers, &engine->backlog->schedule.due_timer, engine->now_ms, read_due);
+    timer_set(&engine->timers, &engine->backlog->schedule.expiry_timer, engine->now_ms, read_expired_queues);
 }

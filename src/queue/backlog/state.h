@@ -6,50 +6,49 @@
 
 /* The store's delayed and expiring rows. */
 typedef struct {
-    alarm_t due_alarm;
-    alarm_t expiry_alarm;
+    engine_timer_t due_timer;
+    engine_timer_t expiry_timer;
     bool is_reading_due;
     bool due_read_is_stale;
     bool is_reading_expired;
 } schedule_t;
 
-
 /* What later folders do for this one. queue/hooks.c fills it in. */
 typedef struct {
-/* Give a new queue the parts that later folders own, and return its operations. */
-const struct queue_ops *(*queue_new)(queue_t *queue);
-/* End its consumers, and remove those parts' records from the store. */
-void (*queue_delete)(queue_t *queue);
-void (*queue_destroy)(queue_t *queue);
-/* The fields of its record that follow the priority levels. */
-void (*queue_pack)(buffer_t *out, const queue_t *queue);
-void (*queue_restore)(queue_t *queue, scan_t *scan);
+    /* Give a new queue the parts that later folders own, and return its operations. */
+    const struct queue_ops *(*queue_new)(queue_t *queue);
+    /* End its consumers, and remove those parts' records from the store. */
+    void (*queue_delete)(queue_t *queue);
+    void (*queue_destroy)(queue_t *queue);
+    /* The fields of its record that follow the priority levels. */
+    void (*queue_pack)(buffer_t *out, const queue_t *queue);
+    void (*queue_restore)(queue_t *queue, scan_t *scan);
 
-/* Add the subscription that the queue belongs to. */
-void (*describe_subscription)(const queue_t *queue, announcement_t *announcement);
-/* The name of a subscription's queue, or NULL if there is no such subscription. */
-const char *(*subscription_queue_name)(engine_t *engine, const subscription_key_t *key);
+    /* Add the subscription that the queue belongs to. */
+    void (*describe_subscription)(const queue_t *queue, announcement_t *announcement);
+    /* The name of a subscription's queue, or NULL if there is no such subscription. */
+    const char *(*subscription_queue_name)(engine_t *engine, const subscription_key_t *key);
 
-/* Make an outbox for a name that another host owns. Otherwise return NULL. */
-queue_t *(*open_outbox)(engine_t *engine, slice_t name);
-/* Stop an outbox from forwarding, so that it can serve consumers. False if it has forwarded anything. */
-bool (*reclaim_outbox)(queue_t *queue);
+    /* Make an outbox for a name that another host owns. Otherwise return NULL. */
+    queue_t *(*open_outbox)(engine_t *engine, slice_t name);
+    /* Stop an outbox from forwarding, so that it can serve consumers. False if it has forwarded anything. */
+    bool (*reclaim_outbox)(queue_t *queue);
 } backlog_hooks_t;
 
 typedef struct backlog_state {
-engine_t *engine;
-const backlog_hooks_t *hooks;
-list_t queues;
-zhashx_t *queues_by_number;
-zhashx_t *queues_by_name; /* the newest of each */
-list_t awake_queues;
-schedule_t schedule;
+    engine_t *engine;
+    const backlog_hooks_t *hooks;
+    list_t queues;
+    zhashx_t *queues_by_number;
+    zhashx_t *queues_by_name; /* the newest of each */
+    list_t awake_queues;
+    schedule_t schedule;
 
-list_t cache;
-uint64_t cached_bytes;
-uint32_t load_count;
-uint64_t load_row_bytes;
-list_t queues_to_load;
+    list_t cache;
+    uint64_t cached_bytes;
+    uint32_t load_count;
+    uint64_t load_row_bytes;
+    list_t queues_to_load;
 } backlog_state_t;
 
 backlog_state_t *backlog_state_new(engine_t *engine, const backlog_hooks_t *hooks);

@@ -8,47 +8,48 @@
 
 consumer_binding_t *consumer_binding_new(consumer_t *self)
 {
-consumer_binding_t *binding = NEW(consumer_binding_t);
-binding->consumer = self;
-return binding;
+    consumer_binding_t *binding = NEW(consumer_binding_t);
+    binding->consumer = self;
+    return binding;
 }
 
 void consumer_binding_destroy(consumer_t *self)
 {
-list_remove(&self->binding->unbound_link);
-subscribe_end(self);
-definition_free(&self->binding->wants);
-free(self->binding);
+    list_remove(&self->binding->unbound_link);
+    subscribe_end(self);
+    definition_free(&self->binding->wants);
+    free(self->binding);
 }
 
 void consumer_binding_note_unbound(consumer_t *self, queue_t *queue)
 {
-subscription_await(self, NULL);
-list_remove(&self->binding->unbound_link);
-if (queue && queue->subscription && list_is_empty(&queue->delivery->consumers))
-subscription_note_idle(queue->subscription, self->ops->is_remote && !self->is_cancelled);
+    subscription_await(self, NULL);
+    list_remove(&self->binding->unbound_link);
+    if (queue && queue->subscription && list_is_empty(&queue->delivery->consumers))
+        subscription_note_idle(queue->subscription, self->ops->is_remote && !self->is_cancelled);
 }
 
 void consumer_binding_note_ending(consumer_t *self, zjms_err_t err)
 {
-if (self->binding->wants.key.name) {
-reply_error(self->engine, self->binding->opener, err);
-self->binding->opener.request = 0;
-}
-consumer_answer_opener(self, 0);
+    if (self->binding->wants.key.name) {
+        reply_error(self->engine, self->binding->opener, err);
+        self->binding->opener.request = 0;
+    }
+    consumer_answer_opener(self, 0);
 }
 
 void consumer_refuse_opener(consumer_t *self, zjms_err_t err)
 {
-reply_error(self->engine, self->binding->opener, err);
-consumer_release(self);
+    reply_error(self->engine, self->binding->opener, err);
+    consumer_release(self);
 }
 
 static zjms_err_t bind_to_source(consumer_t *self)
 {
     engine_t *engine = self->engine;
     slice_t name = slice_of(self->binding->wants.destination);
-    host_t *owner = self->binding->wants.key.name ? subscription_owner(engine, &self->binding->wants.key) : host_owning(engine, name);
+    host_t *owner = self->binding->wants.key.name ? subscription_owner(engine, &self->binding->wants.key)
+                                                  : host_owning(engine, name);
     queue_t *queue = NULL;
     zjms_err_t err = ZJMS_OK;
     list_remove(&self->binding->unbound_link);
@@ -64,22 +65,23 @@ static zjms_err_t bind_to_source(consumer_t *self)
     else if (!owner)
         err = self->binding->wants.key.name ? subscribe_attach(self, &queue) : queue_open(engine, name, &queue);
     if (err != ZJMS_OK || (queue && queue_is_serving(queue)))
-        return err != ZJMS_OK ? err : consumer_join(self, queue, queue->subscription ? NULL : self->binding->wants.selector);
-    if (self->ops->is_remote && (owner || !self->binding->opening.roll_call.engine))
+        return err != ZJMS_OK ? err
+                              : consumer_join(self, queue, queue->subscription ? NULL : self->binding->wants.selector);
+    if (self->ops->is_remote && (owner || !self->binding->opening.barrier.engine))
         return error_set(ZJMS_EUNREACHABLE, "%s is moving to another host", self->binding->wants.destination);
     list_append(&engine->binding->unbound_consumers, &self->binding->unbound_link);
     return ZJMS_OK;
 }
 
-static void bind_unbound(alarm_t *alarm)
+static void bind_unbound(engine_timer_t *timer)
 {
-    engine_t *engine = CONTAINER_OF(alarm, binding_state_t, bind_alarm)->engine;
+    engine_t *engine = CONTAINER_OF(timer, binding_state_t, bind_timer)->engine;
     list_t waiting;
     list_init(&waiting);
     LIST_EACH (consumer_binding_t, binding, &engine->binding->unbound_consumers, unbound_link)
-list_append(&waiting, &binding->unbound_link);
-for (consumer_binding_t *binding; (binding = LIST_FRONT(&waiting, consumer_binding_t, unbound_link));) {
-consumer_t *consumer = binding->consumer;
+        list_append(&waiting, &binding->unbound_link);
+    for (consumer_binding_t *binding; (binding = LIST_FRONT(&waiting, consumer_binding_t, unbound_link));) {
+        consumer_t *consumer = binding->consumer;
         zjms_err_t err = bind_to_source(consumer);
         if (err != ZJMS_OK)
             consumer_end(consumer, err);
@@ -91,13 +93,14 @@ consumer_t *consumer = binding->consumer;
 void consumers_bind_soon(engine_t *engine)
 {
     if (!list_is_empty(&engine->binding->unbound_consumers))
-        alarm_set(&engine->alarms, &engine->binding->bind_alarm, engine->now_ms, bind_unbound);
+        timer_set(&engine->timers, &engine->binding->bind_timer, engine->now_ms, bind_unbound);
 }
 
 void consumer_rebind(consumer_t *self, int64_t at_ms)
 {
     if (self->ops->is_remote) {
-        consumer_end(self, error_set(ZJMS_EUNREACHABLE, "%s is moving to another host", self->binding->wants.destination));
+        consumer_end(self,
+                     error_set(ZJMS_EUNREACHABLE, "%s is moving to another host", self->binding->wants.destination));
         return;
     }
     consumer_unbind(self);
@@ -105,7 +108,7 @@ void consumer_rebind(consumer_t *self, int64_t at_ms)
     if (self->is_restored)
         return;
     list_append(&self->engine->binding->unbound_consumers, &self->binding->unbound_link);
-    alarm_set_by(&self->engine->alarms, &self->engine->binding->bind_alarm, at_ms, bind_unbound);
+    timer_set_by(&self->engine->timers, &self->engine->binding->bind_timer, at_ms, bind_unbound);
 }
 
 void consumer_answer_opener(consumer_t *self, uint64_t ticket)
@@ -114,8 +117,9 @@ void consumer_answer_opener(consumer_t *self, uint64_t ticket)
     if (self->binding->opener.request == 0)
         return;
     /* Only a new subscription must be stored first. A queue that a crash loses is made again when this resumes. */
-    buffer_t *out = ticket_is_open(self->engine, ticket) ? reply_when_announced(self->engine, ticket, self->binding->opener, 2)
-                                                         : reply_now(self->engine, self->binding->opener, 2);
+    buffer_t *out = ticket_is_open(self->engine, ticket)
+                        ? reply_when_announced(self->engine, ticket, self->binding->opener, 2)
+                        : reply_now(self->engine, self->binding->opener, 2);
     pack_text(out, self->delivery_log_name);
     pack_bool(out, self->is_resumed);
     self->binding->opener.request = 0;
@@ -140,9 +144,10 @@ zjms_err_t handle_consume(client_t *client, command_t *command)
     consume_mode_t mode = (consume_mode_t)scan_uint_up_to(&command->fields, CONSUME_INDIVIDUAL);
     if (client->host && mode == CONSUME_INDIVIDUAL)
         return error_malformed();
-    const consumer_ops_t *ops = client->host ? client->engine->binding->hooks->remote_consumer_ops : &local_consumer_ops;
-definition_t wants;
-consumer_t *self = NULL;
+    const consumer_ops_t *ops =
+        client->host ? client->engine->binding->hooks->remote_consumer_ops : &local_consumer_ops;
+    definition_t wants;
+    consumer_t *self = NULL;
     zjms_err_t err = definition_scan(&command->fields, client->connection->client_id, &wants);
     if (err == ZJMS_OK)
         err = check_wants(client->connection, &wants);
@@ -154,9 +159,9 @@ consumer_t *self = NULL;
     }
     subscription_await(self, NULL);
     self->binding->wants = wants;
-subscribe_begin(self);
+    subscribe_begin(self);
     if (!self->delivery_log && !self->ops->is_remote && mode != CONSUME_PULLED)
-        err = ring_open(self);
+        err = log_ring_open(self);
     if (err == ZJMS_OK)
         err = subscribe_evict_stale(self);
     if (err == ZJMS_OK)
@@ -167,7 +172,7 @@ subscribe_begin(self);
         consumer_release(self);
         return error_restore(&failure);
     }
-    self->binding->opener = asker_of(client, command);
+    self->binding->opener = reply_address_of(client, command);
     subscribe_review(self);
     return ZJMS_OK;
 }

@@ -14,14 +14,14 @@ bool coverage_must_be_whole(engine_t *engine, const definition_t *definition)
 
 static void stop_if_complete(subscription_t *self)
 {
-    if (roll_call_is_complete(&self->roll_call))
-        roll_call_stop(&self->roll_call);
+    if (barrier_is_complete(&self->barrier))
+        barrier_stop(&self->barrier);
 }
 
 void coverage_accept(subscription_t *self)
 {
     subscription_set_pending(self, false);
-    roll_call_take_new_members(&self->roll_call, false);
+    barrier_take_new_members(&self->barrier, false);
     stop_if_complete(self);
     queue_save(self->queue);
     queue_announce(self->queue, true);
@@ -36,44 +36,44 @@ static void note_gap(subscription_t *self, const host_t *host)
     self->engine->binding->subscription_counters.gaps++;
     self->has_gap = true;
     queue_save(self->queue);
-    if (roll_call_is_complete(&self->roll_call))
+    if (barrier_is_complete(&self->barrier))
         queue_announce(self->queue, true);
 }
 
-static void on_change(roll_call_t *roll_call, const host_t *answered)
+static void on_change(barrier_t *barrier, const host_t *answered)
 {
-    subscription_t *self = CONTAINER_OF(roll_call, subscription_t, roll_call);
+    subscription_t *self = CONTAINER_OF(barrier, subscription_t, barrier);
     if (!self->is_pending) {
         if (answered)
             note_gap(self, answered);
         stop_if_complete(self);
-    } else if (roll_call_is_complete(roll_call) ||
-               (!roll_call_awaits_linked_host(roll_call) && !coverage_must_be_whole(self->engine, &self->definition))) {
+    } else if (barrier_is_complete(barrier) ||
+               (!barrier_awaits_linked_host(barrier) && !coverage_must_be_whole(self->engine, &self->definition))) {
         coverage_accept(self);
     }
 }
 
-static void start_roll_call(subscription_t *self)
+static void start_barrier(subscription_t *self)
 {
-    roll_call_start(&self->roll_call, self->engine, self->name, on_change);
+    barrier_start(&self->barrier, self->engine, self->name, on_change);
 }
 
 void coverage_begin(subscription_t *self)
 {
-    start_roll_call(self);
-    roll_call_add_everyone(&self->roll_call);
-    subscription_set_pending(self, !roll_call_is_complete(&self->roll_call));
+    start_barrier(self);
+    barrier_add_everyone(&self->barrier);
+    subscription_set_pending(self, !barrier_is_complete(&self->barrier));
     stop_if_complete(self);
 }
 
 /* Its former owner may have told a client that it was made, so it must not be given up as a pending one can be. */
-void coverage_inherit(subscription_t *self, bool has_late_hosts)
+void coverage_adopt(subscription_t *self, bool has_late_hosts)
 {
     subscription_set_pending(self, false);
-    start_roll_call(self);
+    start_barrier(self);
     LIST_EACH (host_t, host, &self->engine->hosts->members, link)
         if (has_late_hosts && !host->client)
-            roll_call_add(&self->roll_call, host);
+            barrier_add(&self->barrier, host);
 }
 
 page_t *coverage_note_arrival(queue_t *queue, const host_t *sender, page_t *page)
@@ -81,7 +81,7 @@ page_t *coverage_note_arrival(queue_t *queue, const host_t *sender, page_t *page
     subscription_t *self = queue->subscription;
     /* Its messages can overtake its answer. While the subscription is pending, that answer also names members. */
     if (self && sender && !self->is_pending)
-        roll_call_note_answer(&self->roll_call, sender);
+        barrier_note_answer(&self->barrier, sender);
     if (!self || !self->has_gap)
         return page;
     encoded_message_t first = page_encoded_message(page, 0);
@@ -104,17 +104,17 @@ void coverage_pack(buffer_t *out, const subscription_t *self)
     pack_array(out, 3);
     pack_bool(out, self->is_pending);
     pack_bool(out, self->has_gap);
-    roll_call_pack(out, &self->roll_call);
+    barrier_pack(out, &self->barrier);
 }
 
 void coverage_restore(subscription_t *self, scan_t *scan)
 {
     uint32_t unknown_fields = scan_fields(scan, 3);
-    start_roll_call(self);
+    start_barrier(self);
     subscription_set_pending(self, scan_bool(scan));
-    roll_call_take_new_members(&self->roll_call, self->is_pending);
+    barrier_take_new_members(&self->barrier, self->is_pending);
     self->has_gap = scan_bool(scan);
-    roll_call_scan(scan, &self->roll_call);
+    barrier_scan(scan, &self->barrier);
     scan_skip(scan, unknown_fields);
 }
 
@@ -128,7 +128,7 @@ zjms_err_t handle_feeding(client_t *client, command_t *command)
     uint32_t count = 0;
     LIST_EACH (host_t, host, &engine->hosts->members, link)
         count += !host->is_retired;
-    buffer_t *out = reply_now(engine, asker_of(client, command), 2);
+    buffer_t *out = reply_now(engine, reply_address_of(client, command), 2);
     pack_bool(out, !name.data || subscription_standing_for(engine, name));
     pack_array(out, count);
     LIST_EACH (host_t, host, &engine->hosts->members, link)

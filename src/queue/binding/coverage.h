@@ -16,7 +16,7 @@ bool coverage_must_be_whole(engine_t *engine, const definition_t *definition);
 /* It has just been made, and is not yet announced. */
 void coverage_begin(subscription_t *self);
 /* It has just been inherited, with word only of whether any hosts were late. */
-void coverage_inherit(subscription_t *self, bool has_late_hosts);
+void coverage_adopt(subscription_t *self, bool has_late_hosts);
 /* End its being pending, with the hosts that have confirmed so far. */
 void coverage_accept(subscription_t *self);
 /* A page is about to join the queue, from another host or for NULL this one. Returns the page to append instead. */

@@ -23,8 +23,8 @@ void subscribe_begin(consumer_t *consumer)
 
 void subscribe_end(consumer_t *consumer)
 {
-    alarm_cancel(&consumer->engine->alarms, &consumer->binding->opening.alarm);
-    roll_call_stop(&consumer->binding->opening.roll_call);
+    timer_cancel(&consumer->engine->timers, &consumer->binding->opening.timer);
+    barrier_stop(&consumer->binding->opening.barrier);
     consumer->binding->wants.intent = consumer->binding->wants.key.is_durable ? INTENT_RESUME : INTENT_REPLACE;
 }
 
@@ -50,7 +50,7 @@ static zjms_err_t error_different(const subscription_t *existing, const definiti
 {
     buffer_t text = {0};
     if (existing->queue) {
-        prefetch_harvest_all(existing->queue);
+        prefetch_flush_queue_acks(existing->queue);
         buffer_printf(&text, "holds %" PRIu64 " message%s", existing->queue->count,
                       existing->queue->count == 1 ? "" : "s");
     } else {
@@ -77,22 +77,22 @@ static zjms_err_t check_intent(const subscription_t *existing, const definition_
     return ZJMS_OK;
 }
 
-static void bind_when_complete(roll_call_t *roll_call, const host_t *answered)
+static void bind_when_complete(barrier_t *barrier, const host_t *answered)
 {
     (void)answered;
-    if (roll_call_is_complete(roll_call))
-        consumers_bind_soon(roll_call->engine);
+    if (barrier_is_complete(barrier))
+        consumers_bind_soon(barrier->engine);
 }
 
 /* A backlog is not discarded for a successor that cannot be made. */
 static bool may_replace_now(consumer_t *consumer)
 {
-    roll_call_t *roll_call = &consumer->binding->opening.roll_call;
-    if (!roll_call->engine && coverage_must_be_whole(consumer->engine, &consumer->binding->wants)) {
-        roll_call_start(roll_call, consumer->engine, NULL, bind_when_complete);
-        roll_call_add_everyone(roll_call);
+    barrier_t *barrier = &consumer->binding->opening.barrier;
+    if (!barrier->engine && coverage_must_be_whole(consumer->engine, &consumer->binding->wants)) {
+        barrier_start(barrier, consumer->engine, NULL, bind_when_complete);
+        barrier_add_everyone(barrier);
     }
-    return roll_call_is_complete(roll_call);
+    return barrier_is_complete(barrier);
 }
 
 static void discard_for(subscription_t *existing, const definition_t *wanted)
@@ -114,20 +114,20 @@ zjms_err_t subscribe_attach(consumer_t *consumer, queue_t **queue_p)
     subscription_t *existing = subscription_of_consumer(consumer);
     *queue_p = NULL;
     if (existing && definition_is_same(&existing->definition, wanted)) {
-        alarm_cancel(&engine->alarms, &existing->idle_alarm);
+        timer_cancel(&engine->timers, &existing->idle_timer);
         *queue_p = existing->queue;
         return ZJMS_OK;
     }
     /* A borrower asks again until its own directory says what became of the subscription. */
     if (!existing && wanted->intent == INTENT_RESUME)
-        return error_set(consumer->ops->is_remote ? ZJMS_EUNREACHABLE : ZJMS_EDESTINATION, "subscription %s was deleted",
-                         wanted->key.name);
-    zjms_err_t err = existing ? check_intent(existing, wanted) : queue_check_room(engine);
+        return error_set(consumer->ops->is_remote ? ZJMS_EUNREACHABLE : ZJMS_EDESTINATION,
+                         "subscription %s was deleted", wanted->key.name);
+    zjms_err_t err = existing ? check_intent(existing, wanted) : queue_check_count(engine);
     if (err == ZJMS_OK && existing)
         err = subscription_check_unused(existing, "given another topic or selector");
     if (err != ZJMS_OK || (existing && !may_replace_now(consumer)))
         return err;
-    roll_call_stop(&consumer->binding->opening.roll_call);
+    barrier_stop(&consumer->binding->opening.barrier);
     if (existing)
         discard_for(existing, wanted);
     *queue_p = subscription_create(engine, wanted);
@@ -154,7 +154,7 @@ static zjms_err_t error_overdue(const consumer_t *consumer, const subscription_t
         return error_set(ZJMS_EUNREACHABLE, "subscription %.100s cannot be made or changed: host %s does not answer",
                          name, existing ? host_open(consumer->engine, existing->owner)->label : "that had it");
     buffer_t causes = {0};
-    roll_call_explain(consumer->queue ? &existing->roll_call : &consumer->binding->opening.roll_call, &causes);
+    barrier_explain(consumer->queue ? &existing->barrier : &consumer->binding->opening.barrier, &causes);
     error_record(0,
                  "durable subscription %.100s was not %s, since every host must feed it, but %.*s; try again, retire a "
                  "host that is gone, or set require_all_hosts = false",
@@ -165,14 +165,14 @@ static zjms_err_t error_overdue(const consumer_t *consumer, const subscription_t
 
 static bool is_proxy(const consumer_t *consumer)
 {
-return consumer_is_bound(consumer) && !consumer->queue;
+    return consumer_is_bound(consumer) && !consumer->queue;
 }
 
 static void refuse_opener(consumer_t *consumer, zjms_err_t err)
 {
     /* So a pending subscription does not wait for it to come back. */
     consumer_cancel(consumer);
-consumer_refuse_opener(consumer, err);
+    consumer_refuse_opener(consumer, err);
 }
 
 /* The refusal that the owner would give, when that is cut off. */
@@ -184,9 +184,9 @@ static zjms_err_t check_without_owner(const consumer_t *consumer, const subscrip
                : ZJMS_OK;
 }
 
-static void judge_opener(alarm_t *alarm)
+static void judge_opener(engine_timer_t *timer)
 {
-    consumer_t *consumer = CONTAINER_OF(alarm, consumer_binding_t, opening.alarm)->consumer;
+    consumer_t *consumer = CONTAINER_OF(timer, consumer_binding_t, opening.timer)->consumer;
     engine_t *engine = consumer->engine;
     subscription_t *existing = subscription_of_consumer(consumer);
     int64_t deadline_ms = time_after(consumer->binding->opening.deadline_ms, is_proxy(consumer) ? OWNER_GRACE_MS : 0);
@@ -194,10 +194,11 @@ static void judge_opener(alarm_t *alarm)
     if (err != ZJMS_OK)
         refuse_opener(consumer, err);
     else if (engine->now_ms < deadline_ms)
-        alarm_set(&engine->alarms, alarm, deadline_ms, judge_opener);
+        timer_set(&engine->timers, timer, deadline_ms, judge_opener);
     else if (can_resume(consumer))
         consumer_answer_opener(consumer, 0);
-    else if (consumer->queue && consumer->queue->subscription && !coverage_must_be_whole(engine, &consumer->binding->wants))
+    else if (consumer->queue && consumer->queue->subscription &&
+             !coverage_must_be_whole(engine, &consumer->binding->wants))
         coverage_accept(consumer->queue->subscription);
     else
         refuse_opener(consumer, error_overdue(consumer, existing));
@@ -212,5 +213,5 @@ void subscribe_review(consumer_t *consumer)
     else if (queue ? !queue->subscription->is_pending : !is_proxy(consumer) && can_resume(consumer))
         consumer_answer_opener(consumer, queue ? queue->ticket : 0);
     else
-        alarm_set(&engine->alarms, &consumer->binding->opening.alarm, engine->now_ms, judge_opener);
+        timer_set(&engine->timers, &consumer->binding->opening.timer, engine->now_ms, judge_opener);
 }

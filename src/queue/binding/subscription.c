@@ -10,23 +10,23 @@
 #include "queue/hosts/relay.h"
 #include "queue/hosts/state.h"
 
-enum { AUDIENCE_LIMIT = 4096, RETURN_GRACE_MS = 30 * 1000 };
+enum { TOPIC_MATCHES_LIMIT = 4096, RETURN_GRACE_MS = 30 * 1000 };
 
 typedef struct {
     char *topic;
     deque_t subscriptions;
-} audience_t;
+} topic_matches_t;
 
-void subscriptions_forget_audiences(engine_t *engine)
+void subscriptions_forget_topic_matches(engine_t *engine)
 {
-    if (zhashx_size(engine->binding->audiences) == 0)
+    if (zhashx_size(engine->binding->topic_matches) == 0)
         return;
-    zlistx_t *all = must_have(zhashx_values(engine->binding->audiences));
-    zhashx_purge(engine->binding->audiences);
-    for (audience_t *audience = zlistx_first(all); audience; audience = zlistx_next(all)) {
-        deque_free(&audience->subscriptions);
-        free(audience->topic);
-        free(audience);
+    zlistx_t *all = must_have(zhashx_values(engine->binding->topic_matches));
+    zhashx_purge(engine->binding->topic_matches);
+    for (topic_matches_t *subscribers = zlistx_first(all); subscribers; subscribers = zlistx_next(all)) {
+        deque_free(&subscribers->subscriptions);
+        free(subscribers->topic);
+        free(subscribers);
     }
     zlistx_destroy(&all);
 }
@@ -86,7 +86,7 @@ void subscription_set_pending(subscription_t *self, bool is_pending)
     index_remove(self);
     self->is_pending = is_pending;
     index_add(self);
-    subscriptions_forget_audiences(self->engine);
+    subscriptions_forget_topic_matches(self->engine);
 }
 
 subscription_t *subscription_new(engine_t *engine, const announcement_t *facts)
@@ -110,7 +110,7 @@ subscription_t *subscription_new(engine_t *engine, const announcement_t *facts)
                     zjms_error_detail());
     list_append(&engine->binding->subscriptions, &self->link);
     index_add(self);
-    subscriptions_forget_audiences(engine);
+    subscriptions_forget_topic_matches(engine);
     return self;
 }
 
@@ -118,11 +118,11 @@ void subscription_destroy(subscription_t *self)
 {
     if (self->queue)
         self->queue->subscription = NULL;
-    alarm_cancel(&self->engine->alarms, &self->idle_alarm);
-    roll_call_stop(&self->roll_call);
+    timer_cancel(&self->engine->timers, &self->idle_timer);
+    barrier_stop(&self->barrier);
     list_remove(&self->link);
     index_remove(self);
-    subscriptions_forget_audiences(self->engine);
+    subscriptions_forget_topic_matches(self->engine);
     selector_destroy(&self->selector);
     definition_free(&self->definition);
     free(self->name);
@@ -177,7 +177,8 @@ subscription_t *subscription_named(engine_t *engine, const char *name)
 subscription_t *subscription_standing_for(engine_t *engine, slice_t name)
 {
     const queue_t *queue = queue_named(engine, name);
-    return map_find_text(engine->binding->subscriptions_by_name, queue && queue->successor ? slice_of(queue->successor) : name);
+    return map_find_text(engine->binding->subscriptions_by_name,
+                         queue && queue->successor ? slice_of(queue->successor) : name);
 }
 
 void subscription_apply_policy(queue_t *queue)
@@ -188,7 +189,7 @@ void subscription_apply_policy(queue_t *queue)
         return;
     policy_t policy = engine->driver.policy(engine->driver.user, self->definition.destination);
     policy.auto_create = true;
-queue_set_policy(queue, policy);
+    queue_set_policy(queue, policy);
 }
 
 subscription_t *subscription_find(engine_t *engine, const subscription_key_t *key)
@@ -207,19 +208,19 @@ host_t *subscription_owner(engine_t *engine, const subscription_key_t *key)
 
 const deque_t *subscriptions_of(engine_t *engine, slice_t topic)
 {
-    audience_t *audience = map_find_text(engine->binding->audiences, topic);
-    if (audience)
-        return &audience->subscriptions;
-    if (zhashx_size(engine->binding->audiences) >= AUDIENCE_LIMIT)
-        subscriptions_forget_audiences(engine);
-    audience = NEW(audience_t);
-    audience->topic = text_copy(topic);
-    deque_t *found = &audience->subscriptions;
+    topic_matches_t *subscribers = map_find_text(engine->binding->topic_matches, topic);
+    if (subscribers)
+        return &subscribers->subscriptions;
+    if (zhashx_size(engine->binding->topic_matches) >= TOPIC_MATCHES_LIMIT)
+        subscriptions_forget_topic_matches(engine);
+    subscribers = NEW(topic_matches_t);
+    subscribers->topic = text_copy(topic);
+    deque_t *found = &subscribers->subscriptions;
     LIST_EACH (subscription_t, self, &engine->binding->subscriptions, link)
         if (name_matches(slice_of(self->definition.destination), topic) &&
             zhashx_lookup(engine->binding->subscriptions_by_key, self->lookup_key) == self)
             *DEQUE_INSERT(subscription_t *, found, found->count) = self;
-    zhashx_insert(engine->binding->audiences, audience->topic, audience);
+    zhashx_insert(engine->binding->topic_matches, subscribers->topic, subscribers);
     return found;
 }
 
@@ -253,7 +254,7 @@ queue_t *subscription_create(engine_t *engine, const definition_t *definition)
 {
     char name[NAME_BUFFER_SIZE];
     snprintf(name, sizeof name, NAME_SUBSCRIPTION "%s", uid_text(engine_unique_id(engine)).text);
-    queue_t *queue = queue_new(engine, slice_of(name), ROLE_HOLDER);
+    queue_t *queue = queue_new(engine, slice_of(name), ROLE_LOCAL);
     hold(queue, definition);
     engine->binding->hooks->subscription_created(queue);
     coverage_begin(queue->subscription);
@@ -274,14 +275,14 @@ static bool has_other_hosts(const engine_t *engine)
     return false;
 }
 
-static void end_if_abandoned(alarm_t *alarm)
+static void end_if_abandoned(engine_timer_t *timer)
 {
-    subscription_t *self = CONTAINER_OF(alarm, subscription_t, idle_alarm);
+    subscription_t *self = CONTAINER_OF(timer, subscription_t, idle_timer);
     engine_t *engine = self->engine;
-    if (!needs_consumer(self) || !list_is_empty(&self->queue->delivery->consumers) || self->absentees > 0)
+    if (!needs_consumer(self) || !list_is_empty(&self->queue->delivery->consumers) || self->awaited_consumers > 0)
         return;
     if (engine->now_ms < self->grace_end_ms && has_other_hosts(engine))
-        alarm_set(&engine->alarms, alarm, self->grace_end_ms, end_if_abandoned);
+        timer_set(&engine->timers, timer, self->grace_end_ms, end_if_abandoned);
     else
         subscription_remove(self);
 }
@@ -293,36 +294,37 @@ void subscription_note_idle(subscription_t *self, bool may_return)
         return;
     self->grace_end_ms = engine->now_ms + (may_return ? RETURN_GRACE_MS : 0);
     if (may_return)
-        alarm_set(&engine->alarms, &self->idle_alarm, engine->now_ms, end_if_abandoned);
+        timer_set(&engine->timers, &self->idle_timer, engine->now_ms, end_if_abandoned);
     else
-        end_if_abandoned(&self->idle_alarm);
+        end_if_abandoned(&self->idle_timer);
 }
 
 void subscription_await(consumer_t *consumer, queue_t *queue)
 {
     engine_t *engine = consumer->engine;
-    const queue_t *before = consumer->binding->awaited_by != 0 ? queue_find(engine, consumer->binding->awaited_by) : NULL;
+    const queue_t *before =
+        consumer->binding->awaited_by != 0 ? queue_find(engine, consumer->binding->awaited_by) : NULL;
     consumer->binding->awaited_by = 0;
-    if (before && before->subscription && --before->subscription->absentees == 0)
-        alarm_set(&engine->alarms, &before->subscription->idle_alarm, engine->now_ms, end_if_abandoned);
+    if (before && before->subscription && --before->subscription->awaited_consumers == 0)
+        timer_set(&engine->timers, &before->subscription->idle_timer, engine->now_ms, end_if_abandoned);
     if (queue && queue->subscription && !queue->subscription->definition.key.is_durable) {
-        queue->subscription->absentees++;
+        queue->subscription->awaited_consumers++;
         consumer->binding->awaited_by = queue->number;
     }
 }
 
-zjms_err_t subscription_delete(subscription_t *self, asker_t asker, bool wants_rows)
+zjms_err_t subscription_delete(subscription_t *self, reply_address_t reply_to, bool wants_rows)
 {
     engine_t *engine = self->engine;
     zjms_err_t err = subscription_check_unused(self, "deleted");
     if (err != ZJMS_OK)
         return err;
     LIST_EACH (consumer_t, consumer, &engine->delivery->watched_consumers, watch_link)
-        prefetch_harvest(consumer);
-    if (self->queue->held > self->queue->delivery->resting)
+        prefetch_poll_acks(consumer);
+    if (self->queue->held > self->queue->delivery->redelivery_messages)
         return error_set(ZJMS_EBUSY, "subscription %s has messages that are not yet acknowledged or committed",
                          self->definition.key.name);
-    buffer_t *out = reply_when_announced(engine, subscription_remove(self), asker, wants_rows);
+    buffer_t *out = reply_when_announced(engine, subscription_remove(self), reply_to, wants_rows);
     if (wants_rows)
         pack_array(out, 0);
     return ZJMS_OK;
@@ -339,37 +341,33 @@ zjms_err_t handle_unsubscribe(client_t *client, command_t *command)
     else if (!self)
         err = error_set(ZJMS_EDESTINATION, "there is no durable subscription %s for this client id", key.name);
     else if (self->queue)
-        err = subscription_delete(self, asker_of(client, command), false);
+        err = subscription_delete(self, reply_address_of(client, command), false);
     else
         err = relay_command(client, command, fields, host_open(client->engine, self->owner));
     free(key.name);
     return err;
 }
 
-
-
 void subscription_adopt(subscription_t *self, bool has_late_hosts)
 {
     self->queue = queue_take_over(self->engine, slice_of(self->name));
     self->queue->subscription = self;
-    coverage_inherit(self, has_late_hosts);
+    coverage_adopt(self, has_late_hosts);
     queue_save(self->queue);
     queue_announce(self->queue, true);
     subscription_note_idle(self, true);
 }
 
-
-
 void subscription_describe(const queue_t *queue, announcement_t *announcement)
 {
-const subscription_t *self = queue->subscription;
-definition_describe(&self->definition, announcement);
-announcement->is_pending = self->is_pending;
-announcement->has_late_hosts = !roll_call_is_complete(&self->roll_call);
+    const subscription_t *self = queue->subscription;
+    definition_describe(&self->definition, announcement);
+    announcement->is_pending = self->is_pending;
+    announcement->has_late_hosts = !barrier_is_complete(&self->barrier);
 }
 
 const char *subscription_queue_name(engine_t *engine, const subscription_key_t *key)
 {
-const subscription_t *self = subscription_find(engine, key);
-return self ? self->name : NULL;
+    const subscription_t *self = subscription_find(engine, key);
+    return self ? self->name : NULL;
 }

@@ -20,12 +20,12 @@ struct subscription {
     /* See coverage.h. */
     bool is_pending;
     bool has_gap;
-    roll_call_t roll_call;
+    barrier_t barrier;
 
     /* For one that is pending or not durable, and has no consumer. */
-    alarm_t idle_alarm;
-    int64_t grace_end_ms; /* until when another host's consumer may return */
-    uint32_t absentees;   /* this host's consumers that have yet to return after a restart */
+    engine_timer_t idle_timer;
+    int64_t grace_end_ms;       /* until when another host's consumer may return */
+    uint32_t awaited_consumers; /* this host's consumers that have yet to return after a restart */
 };
 
 /* Note one that the directory has announced. It has no queue here. */
@@ -52,12 +52,12 @@ void subscription_note_idle(subscription_t *self, bool may_return);
 /* After a restart, keep the queue's subscription for the consumer; with no queue, do so no longer. */
 void subscription_await(consumer_t *consumer, queue_t *queue);
 /* Delete this host's subscription unless it is in use, and answer once that is known everywhere. */
-zjms_err_t subscription_delete(subscription_t *self, asker_t asker, bool wants_rows);
+zjms_err_t subscription_delete(subscription_t *self, reply_address_t reply_to, bool wants_rows);
 void subscription_destroy(subscription_t *self);
 
 /* The subscriptions that want a topic. The result lasts until the next call. */
 const deque_t *subscriptions_of(engine_t *engine, slice_t topic);
-void subscriptions_forget_audiences(engine_t *engine);
+void subscriptions_forget_topic_matches(engine_t *engine);
 /* Where this host puts its copies. */
 queue_t *subscription_route(subscription_t *self);
 /* Give a subscription's queue the limits of its topic. */

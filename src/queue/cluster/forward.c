@@ -28,7 +28,9 @@ static bool is_partner_here(const queue_t *queue)
 /* NULL unless it is another host. */
 static host_t *partner_of(const queue_t *queue)
 {
-    return uid_is_none(queue->cluster->partner) || is_partner_here(queue) ? NULL : host_open(queue->engine, queue->cluster->partner);
+    return uid_is_none(queue->cluster->partner) || is_partner_here(queue)
+               ? NULL
+               : host_open(queue->engine, queue->cluster->partner);
 }
 
 void forwarder_destroy(queue_t *queue)
@@ -36,86 +38,86 @@ void forwarder_destroy(queue_t *queue)
     forwarder_t *self = queue->cluster->forwarder;
     if (!self)
         return;
-    alarm_cancel(&queue->engine->alarms, &self->alarm);
-    ranges_free(&self->places);
+    timer_cancel(&queue->engine->timers, &self->timer);
+    ranges_free(&self->unscanned);
     ranges_free(&self->confirmed);
-    ranges_free(&self->stream.held_in_flight);
-    canvass_destroy(&queue->cluster->trace);
-    spans_free(queue->engine, &self->stream.in_flight);
+    ranges_free(&self->forward_link.held_in_flight);
+    host_poll_destroy(&queue->cluster->trace);
+    delivery_ranges_free(queue->engine, &self->forward_link.in_flight);
     free(self);
     queue->cluster->forwarder = NULL;
-queue_set_ops(queue, &local_queue_ops);
+    queue_set_ops(queue, &local_queue_ops);
 }
 
 void forwarder_offer(queue_t *queue, uint64_t from, uint64_t to)
 {
-    ranges_add_roughly(&queue->cluster->forwarder->places, from, to);
+    ranges_add_roughly(&queue->cluster->forwarder->unscanned, from, to);
 }
 
-void forwarder_note_inflow(queue_t *queue)
+void forwarder_note_inbound(queue_t *queue)
 {
     for (unsigned i = 0; i < PRIORITY_COUNT && queue->cluster->forwarder; i++)
         queue->cluster->forwarder->handover_end[i] = queue->levels[i].end;
 }
 
-static bool are_all_transferred(const queue_t *queue, const ranges_t *set, uint64_t from, uint64_t to)
+static bool are_all_exported(const queue_t *queue, const ranges_t *set, uint64_t from, uint64_t to)
 {
     while ((from = ranges_next(set, from).from) < to) {
-        range_t transferred = transfers_next(queue, from);
-        if (transferred.from != from)
+        range_t exported = unacked_exports_next(queue, from);
+        if (exported.from != from)
             return false;
-        from = transferred.to;
+        from = exported.to;
     }
     return true;
 }
 
-bool forwarder_has_delivered_over(const queue_t *queue)
+bool forwarder_is_drained(const queue_t *queue)
 {
     const forwarder_t *self = queue->cluster->forwarder;
     for (unsigned i = 0; i < PRIORITY_COUNT && queue->count > 0; i++) {
         uint64_t end = self->handover_end[i];
         if (queue->delayed > 0 || queue->levels[i].offered < end ||
-            ranges_next(&self->places, level_start(i)).from < end ||
-            ranges_next(&self->stream.held_in_flight, level_start(i)).from < end ||
-            !are_all_transferred(queue, &queue->busy, level_start(i), end))
+            ranges_next(&self->unscanned, level_start(i)).from < end ||
+            ranges_next(&self->forward_link.held_in_flight, level_start(i)).from < end ||
+            !are_all_exported(queue, &queue->busy, level_start(i), end))
             return false;
     }
     return true;
 }
 
-verdict_t forward_judge(engine_t *engine, slice_t name, uint64_t target)
+offer_reply_t forward_judge(engine_t *engine, slice_t name, uint64_t target)
 {
     uid128_t here = engine->config.host;
     const queue_t *queue = target == 0 ? queue_named(engine, name) : queue_oldest(queue_newest(engine, name));
     while (queue && queue->number < target)
         queue = queue->newer;
     if (!queue)
-        return (verdict_t){.answer = name_is_temporary(name) ? OFFER_GONE : OFFER_RELEASED};
+        return (offer_reply_t){.answer = name_is_temporary(name) ? OFFER_GONE : OFFER_RELEASED};
     /* An outbox is deleted only once the next of its name stands for it. */
     if (target != 0 && queue->number != target)
-        return (verdict_t){OFFER_RELEASED, here, queue->number};
-    if (queue->role == ROLE_HOLDER)
-        return (verdict_t){OFFER_OPEN, here, queue->number};
-    if (!forwarder_has_delivered_over(queue))
-        return (verdict_t){.answer = OFFER_MOVING};
+        return (offer_reply_t){OFFER_RELEASED, here, queue->number};
+    if (queue->role == ROLE_LOCAL)
+        return (offer_reply_t){OFFER_OPEN, here, queue->number};
+    if (!forwarder_is_drained(queue))
+        return (offer_reply_t){.answer = OFFER_MOVING};
     if (queue->cluster->target == 0)
-        return (verdict_t){.answer = OFFER_RELEASED};
-    return (verdict_t){OFFER_RELEASED, queue->cluster->partner, queue->cluster->target};
+        return (offer_reply_t){.answer = OFFER_RELEASED};
+    return (offer_reply_t){OFFER_RELEASED, queue->cluster->partner, queue->cluster->target};
 }
 
 /* Delayed messages travel with their delay, so they join the lanes now. */
 static void start_undelaying(job_t *job)
 {
     job_start_with_all(job);
-    ranges_remove(&job->places, 0, level_start(LEVEL_DELAYED));
+    ranges_remove(&job->unscanned, 0, level_start(LEVEL_DELAYED));
 }
 
-static bool take_delayed(job_t *job, stretch_t stretch)
+static bool take_delayed(job_t *job, page_slice_t slice)
 {
-    walk_pass(&job->places, stretch);
-    backlog_append(job->queue, stretch_copy(stretch, stretch_mark(stretch)), false);
-    backlog_remove_stretch(job->queue, stretch);
-    forwarder_note_inflow(job->queue);
+    queue_scan_pass(&job->unscanned, slice);
+    backlog_append(job->queue, page_slice_copy(slice, page_slice_mark(slice)), false);
+    backlog_remove_slice(job->queue, slice);
+    forwarder_note_inbound(job->queue);
     return true;
 }
 
@@ -128,97 +130,99 @@ static void finish_undelaying(job_t *job, bool is_abandoned)
 void forwarder_review(queue_t *queue)
 {
     static const job_kind_t undelay = {start_undelaying, take_delayed, finish_undelaying, BUSY_SKIP, true};
-    if (queue->role == ROLE_HOLDER && host_owning(queue->engine, slice_of(queue->name))) queue_set_role(queue, ROLE_OUTBOX);
+    if (queue->role == ROLE_LOCAL && host_owning(queue->engine, slice_of(queue->name)))
+        queue_set_role(queue, ROLE_OUTBOX);
     queue_wake(queue);
     if (queue->cluster->forwarder)
-        queue->cluster->forwarder->stream.next_offer_ms = 0;
+        queue->cluster->forwarder->forward_link.next_offer_ms = 0;
     if (queue->cluster->forwarder || (queue->role != ROLE_OUTBOX && !queue->successor))
         return;
     forwarder_t *self = queue->cluster->forwarder = NEW(forwarder_t);
     self->queue = queue;
-queue_set_ops(queue, &outbox_queue_ops);
+    queue_set_ops(queue, &outbox_queue_ops);
     /* Just after a start, the store has yet to know the new floor of positions. */
-    self->target_writer = journal_hurry(queue->engine);
+    self->target_write_batch = write_batch_expedite(queue->engine);
     queue_wake_when_synced(queue);
     for (unsigned i = 0; i < PRIORITY_COUNT && queue->cluster->is_sending; i++)
         queue->cluster->in_doubt[i] = queue->levels[i].end;
-    stream_restart(self);
-    forwarder_note_inflow(queue);
+    forward_link_restart(self);
+    forwarder_note_inbound(queue);
     LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
         consumer_rebind(consumer, queue->engine->now_ms);
-    rests_end(queue);
-    backlog_add_offered(queue, &self->places, false);
+    redeliveries_end(queue);
+    backlog_add_offered(queue, &self->unscanned, false);
     if (queue->delayed > 0)
-        job_new(queue, &undelay, (asker_t){0});
+        job_new(queue, &undelay, (reply_address_t){0});
 }
 
 void forwarders_note_link(host_t *host)
 {
     LIST_EACH (queue_t, queue, &host->engine->backlog->queues, link) {
-        transfers_note_link(queue, host);
+        unacked_exports_note_link(queue, host);
         if (queue->cluster->forwarder && uid_equals(queue->cluster->partner, host->id))
-            stream_restart(queue->cluster->forwarder);
-        else if (queue->cluster->forwarder || queue->cluster->succession)
+            forward_link_restart(queue->cluster->forwarder);
+        else if (queue->cluster->forwarder || queue->cluster->group_handover)
             queue_wake(queue);
     }
 }
 
 static bool must_wait_for_store(queue_t *queue)
 {
-    bool is_backed_up = room_is_backed_up(queue->engine);
+    bool is_backed_up = write_batch_is_backed_up(queue->engine);
     if (is_backed_up)
         queue_wake_when_synced(queue);
     return is_backed_up;
 }
 
-bool forwarder_discard(queue_t *queue, ranges_t *places)
+bool forwarder_discard(queue_t *queue, ranges_t *unscanned)
 {
-    static const walk_t walk = {.on_busy = BUSY_SKIP, .most = BATCH_MAX_COUNT};
-    stretch_t found;
-    walk_result_t result;
-    while ((result = walk_next(queue, places, &walk, &found)) == WALK_FOUND && !must_wait_for_store(queue)) {
-        walk_pass(places, found);
-        backlog_remove_stretch(queue, found);
+    static const queue_scan_t rules = {.on_busy = BUSY_SKIP, .most = BATCH_MAX_COUNT};
+    page_slice_t found;
+    queue_scan_result_t result;
+    while ((result = queue_scan_next(queue, unscanned, &rules, &found)) == QUEUE_SCAN_FOUND &&
+           !must_wait_for_store(queue)) {
+        queue_scan_pass(unscanned, found);
+        backlog_remove_slice(queue, found);
     }
-    return result == WALK_ENDED;
+    return result == QUEUE_SCAN_ENDED;
 }
 
 /* Move its messages to a holder on this host. Returns whether that is done. */
-static bool pour(queue_t *queue, queue_t *holder)
+static bool move_locally(queue_t *queue, queue_t *holder)
 {
     uid128_t here = queue->engine->config.host;
-    stretch_t found;
+    page_slice_t found;
     bool is_held;
-    walk_result_t result;
-    succession_pass_groups(queue, holder);
-    while ((result = stream_find_next(queue->cluster->forwarder, &found, &is_held)) == WALK_FOUND &&
+    queue_scan_result_t result;
+    group_handover_pass_groups(queue, holder);
+    while ((result = forward_link_find_next(queue->cluster->forwarder, &found, &is_held)) == QUEUE_SCAN_FOUND &&
            !must_wait_for_store(queue)) {
-        custody_t custody = is_held ? custody_of(queue, &found) : (custody_t){0};
-        span_t span = span_of(queue, found);
-        page_t *copy = stretch_copy(found, (uint16_t)(span.delivery_count - 1));
+        unacked_location_t location = is_held ? unacked_location_of(queue, &found) : (unacked_location_t){0};
+        delivery_range_t range = delivery_range_of(queue, found);
+        page_t *copy = page_slice_copy(found, (uint16_t)(range.delivery_count - 1));
         holder->counters.enqueued += found.count;
-        walk_pass(&queue->cluster->forwarder->places, found);
+        queue_scan_pass(&queue->cluster->forwarder->unscanned, found);
         if (is_held) {
-            inheritance_add(holder, copy, here, queue->number, span.position, custody);
-            transfers_add(queue, here, (range_t){span.position, span_end(&span)});
+            unacked_import_add(holder, copy, here, queue->number, range.position, location);
+            unacked_exports_add(queue, here, (range_t){range.position, delivery_range_end(&range)});
         } else {
             backlog_append(holder, copy, false);
-            backlog_remove_stretch(queue, found);
+            backlog_remove_slice(queue, found);
         }
-        forwarder_note_inflow(holder);
+        forwarder_note_inbound(holder);
     }
-    return result == WALK_ENDED;
+    return result == QUEUE_SCAN_ENDED;
 }
 
 typedef struct {
-host_t *partner;
-uint64_t queue;
+    host_t *partner;
+    uint64_t queue;
 } forget_args_t;
 
 static void tell_forget(engine_t *engine, slice_t args)
 {
     (void)engine;
-host_t *partner = ARGS_AS(forget_args_t, args).partner;
+    host_t *partner = ARGS_AS(forget_args_t, args).partner;
     if (partner->client)
         pack_uint(host_send(partner, HOST_FORGET, 1), ARGS_AS(forget_args_t, args).queue);
 }
@@ -228,7 +232,7 @@ static void leave_partner(queue_t *queue)
 {
     if (!partner_of(queue) || queue->cluster->target == 0)
         return;
-    journal_after_write_batch(queue->engine, tell_forget, ARGS(forget_args_t, partner_of(queue), queue->number));
+    on_next_sync(queue->engine, tell_forget, ARGS(forget_args_t, partner_of(queue), queue->number));
 }
 
 static void give_up(queue_t *queue)
@@ -247,7 +251,7 @@ static void store_target(queue_t *queue, uint64_t target)
     if (target == 0)
         return;
     queue_wake_when_synced(queue);
-    queue->cluster->forwarder->target_writer = journal_horizon(queue->engine);
+    queue->cluster->forwarder->target_write_batch = write_batch_pending(queue->engine);
 }
 
 /* A retired partner may have delivered what it did not confirm, so that goes on as redelivered. */
@@ -255,19 +259,20 @@ static void resolve_doubt(queue_t *queue, const host_t *partner)
 {
     bool is_retired = partner && partner->is_retired;
     for (unsigned i = 0; i < PRIORITY_COUNT; i++) {
-        if (is_retired) delivery_limit_suspect(queue, i, queue->cluster->in_doubt[i]);
-queue->cluster->in_doubt[i] = 0;
+        if (is_retired)
+            delivery_limit_suspect(queue, i, queue->cluster->in_doubt[i]);
+        queue->cluster->in_doubt[i] = 0;
     }
     if (is_retired)
-        transfers_take_back(queue, partner->id, &queue->cluster->forwarder->places);
+        unacked_exports_take_back(queue, partner->id, &queue->cluster->forwarder->unscanned);
 }
 
 void forwarder_turn_to(queue_t *queue, uid128_t partner, uint64_t target)
 {
     leave_partner(queue);
-    stream_restart(queue->cluster->forwarder);
+    forward_link_restart(queue->cluster->forwarder);
     resolve_doubt(queue, partner_of(queue));
-    canvass_destroy(&queue->cluster->trace);
+    host_poll_destroy(&queue->cluster->trace);
     queue->cluster->partner = partner;
     store_target(queue, uid_is_none(partner) ? 0 : target);
 }
@@ -280,21 +285,23 @@ static bool is_spent(const queue_t *queue)
         return !host_owning(queue->engine, slice_of(queue->name));
     if (queue->cluster->target == 0 || (is_partner_here(queue) && queue->cluster->target == newer->number))
         return true;
-    return uid_equals(queue->cluster->partner, newer->cluster->partner) && queue->cluster->target == newer->cluster->target;
+    return uid_equals(queue->cluster->partner, newer->cluster->partner) &&
+           queue->cluster->target == newer->cluster->target;
 }
 
 /* Returns whether it is gone. */
 static bool end_if_unneeded(queue_t *queue)
 {
     forwarder_t *self = queue->cluster->forwarder;
-    if (queue->role != ROLE_OUTBOX || queue->count > 0 || !list_is_empty(&queue->cluster->transfers) ||
+    if (queue->role != ROLE_OUTBOX || queue->count > 0 || !list_is_empty(&queue->cluster->unacked_exports) ||
         (!list_is_empty(&queue->delivery->group_owners) && queue->newer))
         return false;
     bool is_unneeded = is_spent(queue);
     if (!is_unneeded && name_is_temporary(slice_of(queue->name))) {
         int64_t now_ms = queue->engine->now_ms;
-        is_unneeded = now_ms >= self->stream.credit_ms + IDLE_TEMPORARY_MS && queue->ingest->uncommitted_bytes == 0;
-        stream_wake_at(self, now_ms + IDLE_TEMPORARY_MS);
+        is_unneeded =
+            now_ms >= self->forward_link.credit_ms + IDLE_TEMPORARY_MS && queue->ingest->uncommitted_bytes == 0;
+        forward_link_wake_at(self, now_ms + IDLE_TEMPORARY_MS);
     }
     if (is_unneeded)
         give_up(queue);
@@ -302,10 +309,10 @@ static bool end_if_unneeded(queue_t *queue)
 }
 
 /* It has no target, and no other host is the owner. */
-static void come_home(queue_t *queue)
+static void turn_to_local_queue(queue_t *queue)
 {
     engine_t *engine = queue->engine;
-    slice_t name = stream_name(queue);
+    slice_t name = forward_link_name(queue);
     queue_t *holder = queue_named(engine, name);
     if (!holder && name_is_queue(name) && !name_is_temporary(name)) {
         holder = queue_take_over(engine, name);
@@ -321,40 +328,40 @@ static void come_home(queue_t *queue)
 static void follow_here(queue_t *queue)
 {
     engine_t *engine = queue->engine;
-    verdict_t verdict = forward_judge(engine, stream_name(queue), queue->cluster->target);
-    if (verdict.answer == OFFER_MOVING)
-        stream_wake_at(queue->cluster->forwarder, engine->now_ms + LOOK_AGAIN_MS);
-    else if (verdict.answer != OFFER_OPEN)
-        forwarder_turn_to(queue, verdict.host, verdict.queue);
-    else if (pour(queue, queue_find(engine, verdict.queue)))
+    offer_reply_t offer_reply = forward_judge(engine, forward_link_name(queue), queue->cluster->target);
+    if (offer_reply.answer == OFFER_MOVING)
+        forward_link_wake_at(queue->cluster->forwarder, engine->now_ms + LOOK_AGAIN_MS);
+    else if (offer_reply.answer != OFFER_OPEN)
+        forwarder_turn_to(queue, offer_reply.host, offer_reply.queue);
+    else if (move_locally(queue, queue_find(engine, offer_reply.queue)))
         end_if_unneeded(queue);
 }
 
 /* A subscription that has ended may have been merged into another, which only its last owner can say. */
 static bool may_be_merged(const queue_t *queue, const host_t *owner)
 {
-    slice_t name = stream_name(queue);
+    slice_t name = forward_link_name(queue);
     return !owner && !name_is_queue(name) && !queue_named(queue->engine, name) &&
-           !stream_was_told(queue->cluster->forwarder, OFFER_RELEASED);
+           !forward_link_was_told(queue->cluster->forwarder, OFFER_RELEASED);
 }
 
 static void follow_partner(queue_t *queue, host_t *partner, const host_t *owner)
 {
     forwarder_t *self = queue->cluster->forwarder;
-    verdict_t verdict = self->stream.verdict;
+    offer_reply_t offer_reply = self->forward_link.offer_reply;
     if (partner->is_retired && queue->cluster->target != 0)
         trace_work(queue);
     else if (partner->is_retired || (queue->cluster->target == 0 && partner != owner && !may_be_merged(queue, owner)))
         forwarder_turn_to(queue, (uid128_t){0}, 0);
-    else if (stream_was_told(self, OFFER_GONE))
+    else if (forward_link_was_told(self, OFFER_GONE))
         give_up(queue);
-    else if (queue->cluster->target == 0 && stream_was_told(self, OFFER_OPEN) && verdict.queue != 0)
-        store_target(queue, verdict.queue);
-    else if (queue->cluster->target != 0 && stream_was_told(self, OFFER_RELEASED))
-        forwarder_turn_to(queue, verdict.host, verdict.queue);
+    else if (queue->cluster->target == 0 && forward_link_was_told(self, OFFER_OPEN) && offer_reply.queue != 0)
+        store_target(queue, offer_reply.queue);
+    else if (queue->cluster->target != 0 && forward_link_was_told(self, OFFER_RELEASED))
+        forwarder_turn_to(queue, offer_reply.host, offer_reply.queue);
     else
         /* Even an empty one keeps up, so that it does not need a former owner when it next has messages. */
-        stream_work(self, partner, partner != owner);
+        forward_link_work(self, partner, partner != owner);
 }
 
 void forwarder_work(queue_t *queue)
@@ -362,11 +369,11 @@ void forwarder_work(queue_t *queue)
     /* That may be waiting for this one. */
     if (queue->older)
         queue_wake(queue->older);
-    transfers_work(queue);
+    unacked_exports_work(queue);
     if (!forwarder_discard(queue, &queue->cluster->forwarder->confirmed) || end_if_unneeded(queue))
         return;
     host_t *partner = partner_of(queue);
-    const host_t *owner = host_owning(queue->engine, stream_name(queue));
+    const host_t *owner = host_owning(queue->engine, forward_link_name(queue));
     if (partner)
         follow_partner(queue, partner, owner);
     else if (is_partner_here(queue))
@@ -374,24 +381,24 @@ void forwarder_work(queue_t *queue)
     else if (owner)
         forwarder_turn_to(queue, owner->id, 0);
     else
-        come_home(queue);
+        turn_to_local_queue(queue);
 }
 
 void forwarder_explain(queue_t *queue, buffer_t *out)
 {
     engine_t *engine = queue->engine;
-    const struct stream *stream = &queue->cluster->forwarder->stream;
+    const struct forward_link *forward_link = &queue->cluster->forwarder->forward_link;
     const host_t *partner = partner_of(queue);
-    const host_t *owner = host_owning(engine, stream_name(queue));
+    const host_t *owner = host_owning(engine, forward_link_name(queue));
     const host_t *awaited = queue->cluster->target != 0 ? partner : owner;
-    if (awaited != owner || (stream->has_verdict && stream->verdict.answer == OFFER_MOVING))
+    if (awaited != owner || (forward_link->has_offer_reply && forward_link->offer_reply.answer == OFFER_MOVING))
         buffer_printf(out, "waits for the former owner, host %s, to pass on earlier messages",
                       host_label(engine, awaited));
     else
         buffer_printf(out, "waits to be forwarded to the owner, host %s", host_label(engine, owner));
     if (awaited && !awaited->client)
         buffer_printf(out, ", which is cut off");
-    else if (stream_lacks_credit(queue->cluster->forwarder))
+    else if (forward_link_lacks_credit(queue->cluster->forwarder))
         buffer_printf(out, ", where the queue or the disk is full");
 }
 
@@ -404,7 +411,7 @@ void forward_pack(buffer_t *out, const queue_t *queue)
     for (unsigned i = 0; i < PRIORITY_COUNT; i++)
         pack_uint(out, queue->cluster->in_doubt[i]);
     trace_pack(out, queue);
-    succession_pack(out, queue);
+    group_handover_pack(out, queue);
 }
 
 void forward_restore(queue_t *queue, scan_t *scan)
@@ -420,37 +427,39 @@ void forward_restore(queue_t *queue, scan_t *scan)
     for (unsigned i = 0; i < PRIORITY_COUNT; i++)
         queue->cluster->in_doubt[i] = scan_uint(scan);
     trace_restore(queue, scan);
-    succession_restore(queue, scan);
+    group_handover_restore(queue, scan);
     scan_skip(scan, unknown_fields);
 }
 
 queue_t *outbox_open(engine_t *engine, slice_t name)
 {
-if (!host_owning(engine, name)) return NULL;
-queue_t *queue = queue_new(engine, name, ROLE_OUTBOX);
-subscription_apply_policy(queue);
-forwarder_review(queue);
-return queue;
+    if (!host_owning(engine, name))
+        return NULL;
+    queue_t *queue = queue_new(engine, name, ROLE_OUTBOX);
+    subscription_apply_policy(queue);
+    forwarder_review(queue);
+    return queue;
 }
 
 bool outbox_reclaim(queue_t *queue)
 {
-if (queue->cluster->target != 0 || !list_is_empty(&queue->cluster->transfers)) return false;
+    if (queue->cluster->target != 0 || !list_is_empty(&queue->cluster->unacked_exports))
+        return false;
 
-/* No message of this outbox has gone ahead, so none can come back behind the rest. */
-forwarder_destroy(queue);
-queue->cluster->partner = (uid128_t){0};
-return true;
+    /* No message of this outbox has gone ahead, so none can come back behind the rest. */
+    forwarder_destroy(queue);
+    queue->cluster->partner = (uid128_t){0};
+    return true;
 }
 
 void forward_pack_target(buffer_t *out, const queue_t *queue)
 {
-pack_uid(out, queue->cluster->partner);
-pack_uint(out, queue->cluster->target);
+    pack_uid(out, queue->cluster->partner);
+    pack_uint(out, queue->cluster->target);
 }
 
 void forward_restore_target(queue_t *queue, scan_t *scan)
 {
-queue->cluster->partner = scan_uid(scan);
-queue->cluster->target = scan_uint(scan);
+    queue->cluster->partner = scan_uid(scan);
+    queue->cluster->target = scan_uint(scan);
 }

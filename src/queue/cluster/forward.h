@@ -14,7 +14,7 @@
 #include "queue/cluster/forward_link.h"
 
 /* The answer to a sender whose target is this host's queue of that name and number. */
-verdict_t forward_judge(engine_t *engine, slice_t name, uint64_t target);
+offer_reply_t forward_judge(engine_t *engine, slice_t name, uint64_t target);
 
 /* The queue's owner may have changed. */
 void forwarder_review(queue_t *queue);
@@ -24,13 +24,13 @@ void forwarder_offer(queue_t *queue, uint64_t from, uint64_t to);
 /* The host's link has come or gone, or it was retired. */
 void forwarders_note_link(host_t *host);
 /* Another host's messages have arrived in it. */
-void forwarder_note_inflow(queue_t *queue);
+void forwarder_note_inbound(queue_t *queue);
 /* Whether its target has all that it was sent. */
-bool forwarder_has_delivered_over(const queue_t *queue);
+bool forwarder_is_drained(const queue_t *queue);
 /* Forward to this host's queue from now on; with no host, to whichever the directory names. */
 void forwarder_turn_to(queue_t *queue, uid128_t partner, uint64_t target);
 /* Drop what waits in `places`. Returns whether that is done; if not, the queue is woken. */
-bool forwarder_discard(queue_t *queue, ranges_t *places);
+bool forwarder_discard(queue_t *queue, ranges_t *unscanned);
 /* What a queue's record says of its moves. A record of an earlier version ends before it. */
 void forward_pack(buffer_t *out, const queue_t *queue);
 void forward_restore(queue_t *queue, scan_t *scan);

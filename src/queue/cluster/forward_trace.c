@@ -61,7 +61,7 @@ zjms_err_t handle_trace(client_t *client, command_t *command)
     uint64_t target = scan_uint(&command->fields);
     if (command->fields.failed)
         return error_malformed();
-    buffer_t *out = reply_when_synced(engine, asker_of(client, command), 2);
+    buffer_t *out = reply_when_synced(engine, reply_address_of(client, command), 2);
     pack_uint(out, find_fed(queue_newest(engine, name), NULL, host, target));
     pack_bool(out, uid_equals(host, engine->config.host) || host_open(engine, host)->is_retired);
     return ZJMS_OK;
@@ -69,7 +69,7 @@ zjms_err_t handle_trace(client_t *client, command_t *command)
 
 static void ask(const queue_t *queue, buffer_t *out)
 {
-    pack_str(out, stream_name(queue));
+    pack_str(out, forward_link_name(queue));
     pack_uid(out, queue->cluster->partner);
     pack_uint(out, queue->cluster->target);
 }
@@ -84,19 +84,20 @@ static bool hear(queue_t *queue, host_t *host, scan_t *results, bool is_news)
     return scan_bool(results);
 }
 
-static canvass_t **place(queue_t *queue)
+static host_poll_t **place(queue_t *queue)
 {
     return &queue->cluster->trace;
 }
 
 void trace_work(queue_t *queue)
 {
-    static const canvass_kind_t kind = {HOST_TRACE, 3, ask, hear, place};
+    static const host_poll_kind_t kind = {HOST_TRACE, 3, ask, hear, place};
     engine_t *engine = queue->engine;
-    uint64_t fed = find_fed(queue_newest(engine, stream_name(queue)), queue, queue->cluster->partner, queue->cluster->target);
+    uint64_t fed = find_fed(queue_newest(engine, forward_link_name(queue)), queue, queue->cluster->partner,
+                            queue->cluster->target);
     if (fed != 0)
         forwarder_turn_to(queue, engine->config.host, fed);
-    else if (canvass_work(queue->cluster->trace ? queue->cluster->trace : canvass_open(queue, &kind, GRACE_MS)))
+    else if (host_poll_work(queue->cluster->trace ? queue->cluster->trace : host_poll_open(queue, &kind, GRACE_MS)))
         forwarder_turn_to(queue, (uid128_t){0}, 0);
 }
 

@@ -16,12 +16,12 @@ static void ask(const queue_t *queue, buffer_t *out)
     pack_text(out, queue->name);
 }
 
-static void scan_required(canvass_t *self, scan_t *scan, bool is_wanted)
+static void scan_required(host_poll_t *self, scan_t *scan, bool is_wanted)
 {
     for (uint32_t count = scan_array(scan); count > 0 && !scan->failed; count--) {
         uid128_t host = scan_uid(scan);
         if (is_wanted)
-            canvass_require(self, host);
+            host_poll_require(self, host);
     }
 }
 
@@ -31,23 +31,23 @@ static bool hear(queue_t *queue, host_t *host, scan_t *results, bool is_news)
     (void)host;
     bool is_done = scan_bool(results);
     for (uint32_t count = scan_array(results); count > 0 && !results->failed; count--)
-        scan_required(queue->cluster->succession, results, is_done && is_news);
+        scan_required(queue->cluster->group_handover, results, is_done && is_news);
     return is_done;
 }
 
-static canvass_t **place(queue_t *queue)
+static host_poll_t **place(queue_t *queue)
 {
-    return &queue->cluster->succession;
+    return &queue->cluster->group_handover;
 }
 
-static const canvass_kind_t kind = {HOST_SUCCEED, 1, ask, hear, place};
+static const host_poll_kind_t kind = {HOST_SUCCEED, 1, ask, hear, place};
 
-void succession_begin(queue_t *queue, const host_t *former)
+void group_handover_begin(queue_t *queue, const host_t *former)
 {
     groups_freeze(queue);
-canvass_t *self = canvass_open(queue, &kind, former ? 0 : GRACE_MS);
+    host_poll_t *self = host_poll_open(queue, &kind, former ? 0 : GRACE_MS);
     if (former)
-        canvass_require(self, former->id);
+        host_poll_require(self, former->id);
     queue_save(queue);
 }
 
@@ -56,28 +56,28 @@ static bool has_more_to_tell(const queue_t *queue)
 {
     if (!queue->cluster->forwarder || !list_is_empty(&queue->delivery->group_owners))
         return true;
-    return queue->delivery->groups && zhashx_size(queue->delivery->groups) > 0 && !forwarder_has_delivered_over(queue) &&
-           !stream_lacks_credit(queue->cluster->forwarder);
+    return queue->delivery->groups && zhashx_size(queue->delivery->groups) > 0 && !forwarder_is_drained(queue) &&
+           !forward_link_lacks_credit(queue->cluster->forwarder);
 }
 
-void succession_work(queue_t *queue)
+void group_handover_work(queue_t *queue)
 {
-    if (!queue->cluster->succession || !queue_is_serving(queue))
+    if (!queue->cluster->group_handover || !queue_is_serving(queue))
         return;
-    bool is_done = canvass_work(queue->cluster->succession);
+    bool is_done = host_poll_work(queue->cluster->group_handover);
     for (const queue_t *older = queue->older; older && is_done; older = older->older) {
         is_done = !has_more_to_tell(older);
         if (!is_done)
-            canvass_look_again(queue->cluster->succession);
+            host_poll_look_again(queue->cluster->group_handover);
     }
     if (!is_done)
         return;
-    canvass_destroy(&queue->cluster->succession);
+    host_poll_destroy(&queue->cluster->group_handover);
     queue_save(queue);
     groups_unfreeze(queue);
 }
 
-zjms_err_t handle_succeed(client_t *client, command_t *command)
+zjms_err_t handle_group_handover(client_t *client, command_t *command)
 {
     slice_t name = scan_str(&command->fields);
     if (command->fields.failed)
@@ -89,11 +89,11 @@ zjms_err_t handle_succeed(client_t *client, command_t *command)
         is_done = is_done && !has_more_to_tell(queue);
         pack_array(&lists, 1);
         pack_uid(&lists, queue->cluster->partner);
-        if (queue->cluster->succession)
-            canvass_pack_required(&lists, queue->cluster->succession);
-        list_count += 1 + (queue->cluster->succession != NULL);
+        if (queue->cluster->group_handover)
+            host_poll_pack_required(&lists, queue->cluster->group_handover);
+        list_count += 1 + (queue->cluster->group_handover != NULL);
     }
-    buffer_t *out = reply_when_synced(client->engine, asker_of(client, command), 2);
+    buffer_t *out = reply_when_synced(client->engine, reply_address_of(client, command), 2);
     pack_bool(out, is_done);
     pack_array(out, list_count);
     buffer_append(out, lists.data, lists.size);
@@ -102,30 +102,31 @@ zjms_err_t handle_succeed(client_t *client, command_t *command)
 }
 
 typedef struct {
-uint64_t queue;
-uint64_t serial;
+    uint64_t queue;
+    uint64_t serial;
 } groups_args_t;
 
 static void groups_answered(host_t *host, slice_t args, zjms_err_t err, scan_t *results)
 {
     groups_args_t sent = ARGS_AS(groups_args_t, args);
-queue_t *queue = queue_find(host->engine, sent.queue);
-    if (!queue || !queue->cluster->forwarder || queue->cluster->forwarder->stream.serial != sent.serial)
+    queue_t *queue = queue_find(host->engine, sent.queue);
+    if (!queue || !queue->cluster->forwarder || queue->cluster->forwarder->forward_link.serial != sent.serial)
         return;
     if (err == ZJMS_OK && scan_bool(results))
         affinities_drop(queue);
     else
-        queue->cluster->forwarder->stream.has_sent_groups = false; /* the target may come to serve again */
+        queue->cluster->forwarder->forward_link.has_sent_groups = false; /* the target may come to serve again */
     queue_wake(queue);
 }
 
-void succession_send_groups(queue_t *queue, host_t *partner)
+void group_handover_send_groups(queue_t *queue, host_t *partner)
 {
-    struct stream *stream = &queue->cluster->forwarder->stream;
-    if (stream->has_sent_groups || list_is_empty(&queue->delivery->group_owners))
+    struct forward_link *forward_link = &queue->cluster->forwarder->forward_link;
+    if (forward_link->has_sent_groups || list_is_empty(&queue->delivery->group_owners))
         return;
-    stream->has_sent_groups = true;
-    buffer_t *out = host_call(partner, HOST_GROUPS, 2, groups_answered, ARGS(groups_args_t, queue->number, stream->serial));
+    forward_link->has_sent_groups = true;
+    buffer_t *out =
+        host_call(partner, HOST_GROUPS, 2, groups_answered, ARGS(groups_args_t, queue->number, forward_link->serial));
     pack_uint(out, queue->cluster->target);
     affinities_pack(out, queue);
 }
@@ -134,16 +135,16 @@ void succession_send_groups(queue_t *queue, host_t *partner)
 zjms_err_t handle_groups(client_t *client, command_t *command)
 {
     queue_t *target = queue_find(client->engine, scan_uint(&command->fields));
-    bool is_taken = target && queue_is_serving(target);
-    if (is_taken)
+    bool is_accepted = target && queue_is_serving(target);
+    if (is_accepted)
         affinities_scan(&command->fields, target);
     if (command->fields.failed)
         return error_malformed();
-    pack_bool(reply_when_synced(client->engine, asker_of(client, command), 1), is_taken);
+    pack_bool(reply_when_synced(client->engine, reply_address_of(client, command), 1), is_accepted);
     return ZJMS_OK;
 }
 
-void succession_pass_groups(queue_t *queue, queue_t *holder)
+void group_handover_pass_groups(queue_t *queue, queue_t *holder)
 {
     if (list_is_empty(&queue->delivery->group_owners) || !queue_is_serving(holder))
         return;
@@ -156,17 +157,18 @@ void succession_pass_groups(queue_t *queue, queue_t *holder)
 }
 
 /* succession = nil | [host...] */
-void succession_pack(buffer_t *out, const queue_t *queue)
+void group_handover_pack(buffer_t *out, const queue_t *queue)
 {
-    if (queue->cluster->succession)
-        canvass_pack_required(out, queue->cluster->succession);
+    if (queue->cluster->group_handover)
+        host_poll_pack_required(out, queue->cluster->group_handover);
     else
         pack_nil(out);
 }
 
-void succession_restore(queue_t *queue, scan_t *scan)
+void group_handover_restore(queue_t *queue, scan_t *scan)
 {
-    if (scan_nil(scan)) return;
-groups_freeze(queue);
-scan_required(canvass_open(queue, &kind, GRACE_MS), scan, true);
+    if (scan_nil(scan))
+        return;
+    groups_freeze(queue);
+    scan_required(host_poll_open(queue, &kind, GRACE_MS), scan, true);
 }

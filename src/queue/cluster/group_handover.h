@@ -9,18 +9,18 @@
 #include "queue/hosts/host.h"
 
 /* The queue has become a holder by a move. `former` is NULL if the last owner is not known. */
-void succession_begin(queue_t *queue, const host_t *former);
+void group_handover_begin(queue_t *queue, const host_t *former);
 /* The queue's round of work. */
-void succession_work(queue_t *queue);
+void group_handover_work(queue_t *queue);
 /* Offer the queue's groups to its target, which has said that it serves. */
-void succession_send_groups(queue_t *queue, host_t *partner);
+void group_handover_send_groups(queue_t *queue, host_t *partner);
 /* The same for a holder on this host. */
-void succession_pass_groups(queue_t *queue, queue_t *holder);
+void group_handover_pass_groups(queue_t *queue, queue_t *holder);
 
 /* For a queue's record. */
-void succession_pack(buffer_t *out, const queue_t *queue);
-void succession_restore(queue_t *queue, scan_t *scan);
+void group_handover_pack(buffer_t *out, const queue_t *queue);
+void group_handover_restore(queue_t *queue, scan_t *scan);
 
-handler_fn handle_groups, handle_succeed;
+handler_fn handle_groups, handle_group_handover;
 
 #endif

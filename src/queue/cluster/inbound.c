@@ -22,42 +22,42 @@ typedef struct {
     uint64_t source;
     uint64_t marks[PRIORITY_COUNT];
     delays_t delays[PRIORITY_COUNT];
-    record_t record;
-} inflow_t;
+    engine_record_t record;
+} inbound_t;
 
-static inflow_t *inflow_open(host_t *host, uint64_t source)
+static inbound_t *inbound_open(host_t *host, uint64_t source)
 {
-    inflow_t *self = map_find_number(host->cluster.inflows, source);
+    inbound_t *self = map_find_number(host->cluster.inbounds, source);
     if (self)
         return self;
-    self = NEW(inflow_t);
+    self = NEW(inbound_t);
     self->host = host;
     self->source = source;
-    zhashx_insert(host->cluster.inflows, &self->source, self);
+    zhashx_insert(host->cluster.inbounds, &self->source, self);
     return self;
 }
 
-static record_key_t key_of(const inflow_t *self)
+static record_key_t key_of(const inbound_t *self)
 {
     return record_key("%s-%" PRIu64, uid_text(self->host->id).text, self->source);
 }
 
-static void inflow_destroy(inflow_t *self, bool from_store_too)
+static void inbound_destroy(inbound_t *self, bool from_store_too)
 {
     if (from_store_too)
-        journal_unset(self->host->engine, RECORD_INFLOW, slice_of(key_of(self).text));
+        write_batch_unset_record(self->host->engine, RECORD_INFLOW, slice_of(key_of(self).text));
     list_remove(&self->record.link);
-    zhashx_delete(self->host->cluster.inflows, &self->source);
+    zhashx_delete(self->host->cluster.inbounds, &self->source);
     free(self);
 }
 
-void inflows_destroy(host_t *host, bool from_store_too)
+void inbounds_destroy(host_t *host, bool from_store_too)
 {
-    for (inflow_t *inflow; (inflow = zhashx_first(host->cluster.inflows));)
-        inflow_destroy(inflow, from_store_too);
+    for (inbound_t *inbound; (inbound = zhashx_first(host->cluster.inbounds));)
+        inbound_destroy(inbound, from_store_too);
 }
 
-static void pack_marks(buffer_t *out, const inflow_t *self)
+static void pack_marks(buffer_t *out, const inbound_t *self)
 {
     pack_array(out, PRIORITY_COUNT);
     for (size_t i = 0; i < PRIORITY_COUNT; i++)
@@ -65,23 +65,23 @@ static void pack_marks(buffer_t *out, const inflow_t *self)
 }
 
 /* record = [host, source, [mark...]] */
-static void write_record(record_t *record)
+static void write_record(engine_record_t *record)
 {
-    inflow_t *self = CONTAINER_OF(record, inflow_t, record);
+    inbound_t *self = CONTAINER_OF(record, inbound_t, record);
     buffer_t value = {0};
     pack_array(&value, 3);
     pack_uid(&value, self->host->id);
     pack_uint(&value, self->source);
     pack_marks(&value, self);
-    journal_set(self->host->engine, RECORD_INFLOW, slice_of(key_of(self).text), &value, NEVER);
+    write_batch_set_record(self->host->engine, RECORD_INFLOW, slice_of(key_of(self).text), &value, NEVER);
 }
 
-zjms_err_t inflow_restore(engine_t *engine, slice_t value)
+zjms_err_t inbound_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
     scan_fields(&scan, 3);
     host_t *host = host_open(engine, scan_uid(&scan));
-    inflow_t *self = inflow_open(host, scan_uint(&scan));
+    inbound_t *self = inbound_open(host, scan_uint(&scan));
     scan_fields(&scan, PRIORITY_COUNT);
     for (size_t i = 0; i < PRIORITY_COUNT; i++)
         self->marks[i] = scan_uint(&scan);
@@ -93,18 +93,19 @@ zjms_err_t handle_offer(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
     slice_t name = scan_str(&command->fields);
-    const inflow_t *self = map_find_number(client->host->cluster.inflows, scan_uint(&command->fields));
+    const inbound_t *self = map_find_number(client->host->cluster.inbounds, scan_uint(&command->fields));
     uint64_t target = scan_uint(&command->fields);
     uint64_t needed = scan_uint(&command->fields);
     if (command->fields.failed)
         return error_malformed();
-    verdict_t verdict = forward_judge(engine, name, target);
-    uint64_t credit =
-        verdict.answer == OFFER_OPEN ? room_grant(queue_find(engine, verdict.queue), client->serial, needed) : 0;
-    buffer_t *out = reply_when_synced(engine, asker_of(client, command), 5);
-    pack_uint(out, verdict.answer);
-    pack_uid(out, verdict.host);
-    pack_uint(out, verdict.queue);
+    offer_reply_t offer_reply = forward_judge(engine, name, target);
+    uint64_t credit = offer_reply.answer == OFFER_OPEN
+                          ? credit_grant(queue_find(engine, offer_reply.queue), client->serial, needed)
+                          : 0;
+    buffer_t *out = reply_when_synced(engine, reply_address_of(client, command), 5);
+    pack_uint(out, offer_reply.answer);
+    pack_uid(out, offer_reply.host);
+    pack_uint(out, offer_reply.queue);
     pack_uint(out, credit);
     pack_marks(out, self);
     return ZJMS_OK;
@@ -138,13 +139,13 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     uint16_t mark = (uint16_t)scan_uint_up_to(&command->fields, MARK_MAX);
     batch_t batch;
     bool is_held = batch_scan(&command->fields, &batch) && scan_more(&command->fields);
-    custody_t custody = is_held ? custody_scan(&command->fields) : (custody_t){0};
-    if (command->fields.failed || (target && target->role == ROLE_BORROWED))
+    unacked_location_t location = is_held ? unacked_location_scan(&command->fields) : (unacked_location_t){0};
+    if (command->fields.failed || (target && target->role == ROLE_PROXY))
         return error_malformed();
     /* The mark stays, so the sender keeps the messages for its next target. */
     if (!target)
         return ZJMS_OK;
-    inflow_t *self = inflow_open(client->host, source);
+    inbound_t *self = inbound_open(client->host, source);
     uint64_t *next = &self->marks[position_level(position)];
     if (position < *next)
         return ZJMS_OK;
@@ -154,25 +155,25 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     if (!page)
         return error_malformed();
     *next = position + batch.count;
-    journal_touch(engine, &self->record, write_record);
+    write_batch_touch_record(engine, &self->record, write_record);
     /* What was sent within credit is taken, even if the queue has since filled or lost the ownership. */
-    room_use(target, client->serial, batch.messages.size);
+    credit_use(target, client->serial, batch.messages.size);
     target->counters.enqueued += batch.count;
     /* Even what is not persistent waits for its mark, or a restart could have it forwarded and delivered again. */
     page = coverage_note_arrival(target, client->host, page);
     if (is_held)
-        inheritance_add(target, page, client->host->id, source, position, custody);
+        unacked_import_add(target, page, client->host->id, source, position, location);
     else
         backlog_append(target, page, true);
     trace_note_source(target, client->host->id, source);
-    forwarder_note_inflow(target);
+    forwarder_note_inbound(target);
     return ZJMS_OK;
 }
 
 zjms_err_t handle_forget(client_t *client, command_t *command)
 {
-    inflow_t *self = map_find_number(client->host->cluster.inflows, scan_uint(&command->fields));
+    inbound_t *self = map_find_number(client->host->cluster.inbounds, scan_uint(&command->fields));
     if (self)
-        inflow_destroy(self, true);
+        inbound_destroy(self, true);
     return ZJMS_OK;
 }

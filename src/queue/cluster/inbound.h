@@ -4,8 +4,8 @@
 
 #include "queue/hosts/host.h"
 
-zjms_err_t inflow_restore(engine_t *engine, slice_t value);
-void inflows_destroy(host_t *host, bool from_store_too);
+zjms_err_t inbound_restore(engine_t *engine, slice_t value);
+void inbounds_destroy(host_t *host, bool from_store_too);
 
 handler_fn handle_offer, handle_forward, handle_forget;
 

@@ -14,9 +14,10 @@ void engine_set_owner(engine_t *self, const char *queue, uid128_t owner)
 {
     bool is_ours = uid_equals(owner, self->config.host);
     const host_t *former = host_owning(self, slice_of(queue));
-if (!owner_set(self, queue, owner)) return;
+    if (!owner_set(self, queue, owner))
+        return;
     if (is_ours && name_is_queue(slice_of(queue)) && !queue_named(self, slice_of(queue)))
-        succession_begin(queue_take_over(self, slice_of(queue)), former);
+        group_handover_begin(queue_take_over(self, slice_of(queue)), former);
     for (queue_t *each = queue_newest(self, slice_of(queue)); each; each = each->older)
         forwarder_review(each);
     consumers_bind_soon(self);
@@ -33,11 +34,11 @@ void engine_retire_member(engine_t *self, uid128_t host)
         host_disconnect(member);
     host_retire(member);
     loans_reclaim(member);
-    inheritances_reclaim(member);
-    debts_forget(member);
-    inflows_destroy(member, true);
+    unacked_imports_reclaim(member);
+    remote_acks_forget(member);
+    inbounds_destroy(member, true);
     forwarders_note_link(member);
-    roll_calls_wake(self);
+    barriers_wake(self);
     consumers_bind_soon(self);
 }
 
@@ -51,10 +52,10 @@ client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host)
         return client;
     host_attach(member, client);
     loans_note_link(member);
-    debts_reconcile(member);
-    inheritances_note_link(member);
+    remote_acks_reconcile(member);
+    unacked_imports_note_link(member);
     forwarders_note_link(member);
-    roll_calls_wake(self);
+    barriers_wake(self);
     consumers_bind_soon(self);
     return client;
 }
@@ -62,8 +63,8 @@ client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host)
 void host_disconnect(host_t *self)
 {
     host_detach(self);
-    for (consumer_t *borrower; (borrower = zhashx_first(self->cluster.borrowers));)
-        consumer_rebind(borrower, self->engine->now_ms);
+    for (consumer_t *consumer; (consumer = zhashx_first(self->cluster.proxies));)
+        consumer_rebind(consumer, self->engine->now_ms);
     host_fail_calls(self);
     loans_note_link(self);
     forwarders_note_link(self);

@@ -5,17 +5,17 @@
 #include "queue/delivery/consumer.h"
 #include "queue/hosts/host.h"
 
-void borrowing_start(consumer_t *consumer, host_t *lender);
+void proxy_start(consumer_t *consumer, host_t *owner_host);
 
 /* These do nothing to a consumer that is not borrowing. */
 /* Unlink it and tell no one. */
-void borrowing_forget(consumer_t *consumer);
+void proxy_forget(consumer_t *consumer);
 /* Tell the lender what has changed. */
-void borrowing_report(consumer_t *consumer);
-void borrowing_note_recalled(consumer_t *consumer);
+void proxy_report(consumer_t *consumer);
+void proxy_note_recalled(consumer_t *consumer);
 
-void borrowing_ask_drained(consumer_t *consumer, asker_t asker);
+void proxy_ask_drained(consumer_t *consumer, reply_address_t reply_to);
 
-handler_fn handle_lend, handle_recall, handle_ended;
+handler_fn handle_remote_delivery, handle_recall, handle_ended;
 
 #endif

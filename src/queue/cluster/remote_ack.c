@@ -6,9 +6,9 @@
 /* A debt that is clear and unused for this long is dropped, as the lender's queue may be long gone. */
 enum { IDLE_MS = 60 * 1000 };
 
-typedef struct debt {
+typedef struct remote_ack {
     queue_t *queue;
-    host_t *lender;
+    host_t *owner_host;
     list_t link;
     uint64_t number; /* the lender's */
     ranges_t settled;
@@ -16,76 +16,76 @@ typedef struct debt {
     deque_t seen;     /* spans that a restart is to return, if they are still held */
     bool is_unsure;   /* a power cut may have lost the fate of some loans */
     bool was_used;
-    alarm_t idle_alarm;
-} debt_t;
+    engine_timer_t idle_timer;
+} remote_ack_t;
 
-static void drop_if_idle(alarm_t *alarm)
+static void drop_if_idle(engine_timer_t *timer)
 {
-    debt_t *self = CONTAINER_OF(alarm, debt_t, idle_alarm);
+    remote_ack_t *self = CONTAINER_OF(timer, remote_ack_t, idle_timer);
     engine_t *engine = self->queue->engine;
-    if (!self->was_used && debt_is_clear(self->queue) && self->lender->client) {
+    if (!self->was_used && remote_ack_is_clear(self->queue) && self->owner_host->client) {
         queue_delete(self->queue);
         return;
     }
     self->was_used = false;
-    alarm_set(&engine->alarms, alarm, engine->now_ms + IDLE_MS, drop_if_idle);
+    timer_set(&engine->timers, timer, engine->now_ms + IDLE_MS, drop_if_idle);
 }
 
-static void debt_new(queue_t *queue, uint64_t number)
+static void remote_ack_new(queue_t *queue, uint64_t number)
 {
-    debt_t *self = queue->cluster->debt = NEW(debt_t);
+    remote_ack_t *self = queue->cluster->remote_ack = NEW(remote_ack_t);
     self->queue = queue;
-    self->lender = host_open(queue->engine, queue->cluster->partner);
+    self->owner_host = host_open(queue->engine, queue->cluster->partner);
     self->number = number;
-    list_append(&self->lender->cluster.debts, &self->link);
-    zhashx_insert(self->lender->cluster.debts_by_number, &self->number, self);
-    alarm_set(&queue->engine->alarms, &self->idle_alarm, queue->engine->now_ms + IDLE_MS, drop_if_idle);
+    list_append(&self->owner_host->cluster.remote_acks, &self->link);
+    zhashx_insert(self->owner_host->cluster.remote_acks_by_number, &self->number, self);
+    timer_set(&queue->engine->timers, &self->idle_timer, queue->engine->now_ms + IDLE_MS, drop_if_idle);
 }
 
-queue_t *debt_open(host_t *lender, uint64_t number)
+queue_t *remote_ack_open(host_t *owner_host, uint64_t number)
 {
-    debt_t *known = map_find_number(lender->cluster.debts_by_number, number);
+    remote_ack_t *known = map_find_number(owner_host->cluster.remote_acks_by_number, number);
     if (known) {
         known->was_used = true;
         return known->queue;
     }
-    queue_t *queue = queue_new(lender->engine, slice_of("borrowed"), ROLE_BORROWED);
-    queue->cluster->partner = lender->id;
-    debt_new(queue, number);
-    lender->cluster.newest_debt_write_batch = journal_hurry(lender->engine);
+    queue_t *queue = queue_new(owner_host->engine, slice_of("borrowed"), ROLE_PROXY);
+    queue->cluster->partner = owner_host->id;
+    remote_ack_new(queue, number);
+    owner_host->cluster.newest_remote_ack_write_batch = write_batch_expedite(owner_host->engine);
     return queue;
 }
 
-void debt_destroy(queue_t *queue)
+void remote_ack_destroy(queue_t *queue)
 {
-    debt_t *self = queue->cluster->debt;
+    remote_ack_t *self = queue->cluster->remote_ack;
     if (!self)
         return;
-    alarm_cancel(&queue->engine->alarms, &self->idle_alarm);
+    timer_cancel(&queue->engine->timers, &self->idle_timer);
     list_remove(&self->link);
-    zhashx_delete(self->lender->cluster.debts_by_number, &self->number);
+    zhashx_delete(self->owner_host->cluster.remote_acks_by_number, &self->number);
     ranges_free(&self->settled);
     deque_free(&self->returned);
     deque_free(&self->seen);
     free(self);
-    queue->cluster->debt = NULL;
+    queue->cluster->remote_ack = NULL;
 }
 
-void debts_forget(host_t *lender)
+void remote_acks_forget(host_t *owner_host)
 {
-    LIST_EACH (debt_t, debt, &lender->cluster.debts, link)
-        queue_delete(debt->queue);
+    LIST_EACH (remote_ack_t, remote_ack, &owner_host->cluster.remote_acks, link)
+        queue_delete(remote_ack->queue);
 }
 
-bool debt_is_clear(const queue_t *queue)
+bool remote_ack_is_clear(const queue_t *queue)
 {
-    const debt_t *self = queue->cluster->debt;
+    const remote_ack_t *self = queue->cluster->remote_ack;
     return !self || (queue->held == 0 && ranges_are_empty(&self->settled) && self->returned.count == 0);
 }
 
-bool debt_covers(const host_t *lender, uint64_t number, range_t range)
+bool remote_ack_covers(const host_t *owner_host, uint64_t number, range_t range)
 {
-    const debt_t *self = map_find_number(lender->cluster.debts_by_number, number);
+    const remote_ack_t *self = map_find_number(owner_host->cluster.remote_acks_by_number, number);
     while (self && range.from < range.to) {
         range_t busy = ranges_next(&self->queue->busy, range.from);
         range_t next = busy.from == range.from ? busy : ranges_next(&self->settled, range.from);
@@ -96,173 +96,175 @@ bool debt_covers(const host_t *lender, uint64_t number, range_t range)
     return range.from >= range.to;
 }
 
-static void forget_released(debt_t *self)
+static void forget_released(remote_ack_t *self)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < self->seen.count; i++) {
-        span_t span = *DEQUE_AT(span_t, &self->seen, i);
-        if (ranges_next(&self->queue->busy, span.position).from < span_end(&span))
-            *DEQUE_AT(span_t, &self->seen, count++) = span;
+        delivery_range_t range = *DEQUE_AT(delivery_range_t, &self->seen, i);
+        if (ranges_next(&self->queue->busy, range.position).from < delivery_range_end(&range))
+            *DEQUE_AT(delivery_range_t, &self->seen, count++) = range;
     }
-    DEQUE_ERASE(span_t, &self->seen, count, self->seen.count - count);
+    DEQUE_ERASE(delivery_range_t, &self->seen, count, self->seen.count - count);
 }
 
 /* debt = nil | [the lender's number for the queue, settled ranges, unsure, returned spans, seen spans] */
-void debt_pack(buffer_t *out, const queue_t *queue)
+void remote_ack_pack(buffer_t *out, const queue_t *queue)
 {
-    if (!queue->cluster->debt) {
+    if (!queue->cluster->remote_ack) {
         pack_nil(out);
         return;
     }
     pack_array(out, 5);
-    pack_uint(out, queue->cluster->debt->number);
-    ranges_pack(out, &queue->cluster->debt->settled);
-    pack_bool(out, queue->cluster->debt->is_unsure);
-    spans_pack(out, &queue->cluster->debt->returned);
-    forget_released(queue->cluster->debt);
-    spans_pack(out, &queue->cluster->debt->seen);
+    pack_uint(out, queue->cluster->remote_ack->number);
+    ranges_pack(out, &queue->cluster->remote_ack->settled);
+    pack_bool(out, queue->cluster->remote_ack->is_unsure);
+    delivery_ranges_pack(out, &queue->cluster->remote_ack->returned);
+    forget_released(queue->cluster->remote_ack);
+    delivery_ranges_pack(out, &queue->cluster->remote_ack->seen);
 }
 
-static void scan_returns(debt_t *self, scan_t *scan)
+static void scan_returns(remote_ack_t *self, scan_t *scan)
 {
     for (uint32_t count = scan_array(scan); count > 0; count--) {
-        span_t span = span_scan(scan);
-        *DEQUE_INSERT(span_t, &self->returned, self->returned.count) = span;
+        delivery_range_t range = delivery_range_scan(scan);
+        *DEQUE_INSERT(delivery_range_t, &self->returned, self->returned.count) = range;
     }
 }
 
-void debt_restore(queue_t *queue, scan_t *scan)
+void remote_ack_restore(queue_t *queue, scan_t *scan)
 {
     if (scan_nil(scan)) {
-        if (queue->role == ROLE_BORROWED)
+        if (queue->role == ROLE_PROXY)
             scan_fail(scan);
         return;
     }
     uint32_t unknown_fields = scan_fields(scan, 5);
-    debt_new(queue, scan_uint(scan));
-    ranges_scan(scan, &queue->cluster->debt->settled);
-    queue->cluster->debt->is_unsure = scan_bool(scan) || queue->engine->config.delivery_logs_lost;
-    scan_returns(queue->cluster->debt, scan);
-    scan_returns(queue->cluster->debt, scan);
+    remote_ack_new(queue, scan_uint(scan));
+    ranges_scan(scan, &queue->cluster->remote_ack->settled);
+    queue->cluster->remote_ack->is_unsure = scan_bool(scan) || queue->engine->config.delivery_logs_lost;
+    scan_returns(queue->cluster->remote_ack, scan);
+    scan_returns(queue->cluster->remote_ack, scan);
     scan_skip(scan, unknown_fields);
     if (queue->engine->config.delivery_logs_lost)
         queue_save(queue);
 }
 
 typedef struct {
-uint64_t queue;
-range_t range;
+    uint64_t queue;
+    range_t range;
 } ack_args_t;
 
-static void settlement_confirmed(host_t *lender, slice_t args, zjms_err_t err, scan_t *results)
+static void settlement_confirmed(host_t *owner_host, slice_t args, zjms_err_t err, scan_t *results)
 {
     (void)results;
     ack_args_t ack = ARGS_AS(ack_args_t, args);
-queue_t *queue = queue_find(lender->engine, ack.queue);
-if (err != ZJMS_OK || !queue) return;
-ranges_remove(&queue->cluster->debt->settled, ack.range.from, ack.range.to);
-    queue->cluster->debt->is_unsure = false;
+    queue_t *queue = queue_find(owner_host->engine, ack.queue);
+    if (err != ZJMS_OK || !queue)
+        return;
+    ranges_remove(&queue->cluster->remote_ack->settled, ack.range.from, ack.range.to);
+    queue->cluster->remote_ack->is_unsure = false;
     queue_save(queue);
 }
 
-static void repay(engine_t *engine, slice_t args)
+static void send_ack(engine_t *engine, slice_t args)
 {
     ack_args_t ack = ARGS_AS(ack_args_t, args);
-const queue_t *queue = queue_find(engine, ack.queue);
-    if (!queue || !queue->cluster->debt->lender->client)
+    const queue_t *queue = queue_find(engine, ack.queue);
+    if (!queue || !queue->cluster->remote_ack->owner_host->client)
         return;
-    buffer_t *out = host_call(queue->cluster->debt->lender, HOST_REPAY, 3, settlement_confirmed, args);
-    pack_uint(out, queue->cluster->debt->number);
+    buffer_t *out = host_call(queue->cluster->remote_ack->owner_host, HOST_REPAY, 3, settlement_confirmed, args);
+    pack_uint(out, queue->cluster->remote_ack->number);
     pack_uint(out, ack.range.from);
-pack_uint(out, ack.range.to);
+    pack_uint(out, ack.range.to);
 }
 
-static void repay_when_synced(const queue_t *queue, range_t range)
+static void send_ack_when_synced(const queue_t *queue, range_t range)
 {
-    journal_then(queue->engine, repay, ARGS(ack_args_t, queue->number, range));
+    on_sync(queue->engine, send_ack, ARGS(ack_args_t, queue->number, range));
 }
 
-void debt_settle(queue_t *queue, const span_t *span)
+void remote_ack_settle(queue_t *queue, const delivery_range_t *range)
 {
-    ranges_add(&queue->cluster->debt->settled, span->position, span_end(span));
+    ranges_add(&queue->cluster->remote_ack->settled, range->position, delivery_range_end(range));
     queue_save(queue);
-    repay_when_synced(queue, (range_t){span->position, span_end(span)});
+    send_ack_when_synced(queue, (range_t){range->position, delivery_range_end(range)});
 }
 
-void debt_note_seen(queue_t *queue, const span_t *span)
+void remote_ack_note_seen(queue_t *queue, const delivery_range_t *range)
 {
-    deque_t *seen = &queue->cluster->debt->seen;
-    *DEQUE_INSERT(span_t, seen, seen->count) = *span;
+    deque_t *seen = &queue->cluster->remote_ack->seen;
+    *DEQUE_INSERT(delivery_range_t, seen, seen->count) = *range;
     queue_save(queue);
 }
 
 /* The lender answers in order, so the answer is for the oldest. */
-static void return_confirmed(host_t *lender, slice_t args, zjms_err_t err, scan_t *results)
+static void return_confirmed(host_t *owner_host, slice_t args, zjms_err_t err, scan_t *results)
 {
     (void)results;
-    queue_t *queue = queue_find(lender->engine, ARGS_AS(uint64_t, args));
-    if (err != ZJMS_OK || !queue || queue->cluster->debt->returned.count == 0)
+    queue_t *queue = queue_find(owner_host->engine, ARGS_AS(uint64_t, args));
+    if (err != ZJMS_OK || !queue || queue->cluster->remote_ack->returned.count == 0)
         return;
-    DEQUE_ERASE(span_t, &queue->cluster->debt->returned, 0, 1);
+    DEQUE_ERASE(delivery_range_t, &queue->cluster->remote_ack->returned, 0, 1);
     queue_save(queue);
 }
 
-void debt_return(queue_t *queue, const span_t *span, int64_t delay_ms)
+void remote_ack_return(queue_t *queue, const delivery_range_t *range, int64_t delay_ms)
 {
-    debt_t *self = queue->cluster->debt;
-    *DEQUE_INSERT(span_t, &self->returned, self->returned.count) = *span;
+    remote_ack_t *self = queue->cluster->remote_ack;
+    *DEQUE_INSERT(delivery_range_t, &self->returned, self->returned.count) = *range;
     queue_save(queue);
-    if (!self->lender->client)
+    if (!self->owner_host->client)
         return;
-    buffer_t *out = host_call(self->lender, HOST_RETURN, 5, return_confirmed, ARGS(uint64_t, queue->number));
+    buffer_t *out = host_call(self->owner_host, HOST_RETURN, 5, return_confirmed, ARGS(uint64_t, queue->number));
     pack_uint(out, self->number);
-    pack_uint(out, span->position);
-    pack_uint(out, span_end(span));
-    pack_uint(out, span->delivery_count);
+    pack_uint(out, range->position);
+    pack_uint(out, delivery_range_end(range));
+    pack_uint(out, range->delivery_count);
     pack_int(out, delay_ms);
 }
 
-void debt_tell_holding(host_t *lender, uint64_t consumer, const span_t *span)
+void remote_ack_tell_holding(host_t *owner_host, uint64_t consumer, const delivery_range_t *range)
 {
-    const queue_t *queue = queue_find(lender->engine, span->queue);
-    if (!queue || !queue->cluster->debt || queue->cluster->debt->lender != lender)
+    const queue_t *queue = queue_find(owner_host->engine, range->queue);
+    if (!queue || !queue->cluster->remote_ack || queue->cluster->remote_ack->owner_host != owner_host)
         return;
-    buffer_t *out = host_send(lender, HOST_HOLDING, 4);
+    buffer_t *out = host_send(owner_host, HOST_HOLDING, 4);
     pack_uint(out, consumer);
-    pack_uint(out, queue->cluster->debt->number);
-    pack_uint(out, span->position);
-    pack_uint(out, span_end(span));
+    pack_uint(out, queue->cluster->remote_ack->number);
+    pack_uint(out, range->position);
+    pack_uint(out, delivery_range_end(range));
 }
 
 /* An old ledger also tells of messages that were since committed or prepared, and those are `kept`. */
-static void repeat_returns(debt_t *self, const ranges_t *kept)
+static void repeat_returns(remote_ack_t *self, const ranges_t *kept)
 {
     deque_t returned = self->returned;
     self->returned = (deque_t){0};
     for (uint32_t i = 0; i < returned.count; i++) {
-        for (span_t span = *DEQUE_AT(span_t, &returned, i); span.count > 0;) {
-            range_t next = ranges_next(kept, span.position);
-            bool is_kept = next.from == span.position;
-            span_t part = span_split(&span, (uint32_t)MIN(span.count, (is_kept ? next.to : next.from) - span.position));
+        for (delivery_range_t range = *DEQUE_AT(delivery_range_t, &returned, i); range.count > 0;) {
+            range_t next = ranges_next(kept, range.position);
+            bool is_kept = next.from == range.position;
+            delivery_range_t part = delivery_range_split(
+                &range, (uint32_t)MIN(range.count, (is_kept ? next.to : next.from) - range.position));
             if (!is_kept)
-                debt_return(self->queue, &part, DELAY_OF_QUEUE);
+                remote_ack_return(self->queue, &part, DELAY_OF_QUEUE);
         }
     }
     deque_free(&returned);
 }
 
-void debts_reconcile(host_t *lender)
+void remote_acks_reconcile(host_t *owner_host)
 {
     buffer_t holdings = {0};
     size_t count = 0;
     bool is_unsure = false;
-    LIST_EACH (debt_t, self, &lender->cluster.debts, link) {
+    LIST_EACH (remote_ack_t, self, &owner_host->cluster.remote_acks, link) {
         ranges_t kept = {0};
         ranges_add_all(&kept, &self->queue->busy);
         ranges_add_all(&kept, &self->settled);
         repeat_returns(self, &kept);
         for (uint32_t i = 0; i < ranges_count(&self->settled); i++)
-            repay_when_synced(self->queue, ranges_at(&self->settled, i));
+            send_ack_when_synced(self->queue, ranges_at(&self->settled, i));
         pack_array(&holdings, 2);
         pack_uint(&holdings, self->number);
         ranges_pack(&holdings, &kept);
@@ -270,7 +272,7 @@ void debts_reconcile(host_t *lender)
         count++;
         is_unsure = is_unsure || self->is_unsure;
     }
-    buffer_t *out = host_send(lender, HOST_RECONCILE, 2);
+    buffer_t *out = host_send(owner_host, HOST_RECONCILE, 2);
     pack_bool(out, is_unsure);
     pack_array(out, count);
     buffer_append(out, holdings.data, holdings.size);

@@ -10,26 +10,26 @@
 #include "queue/hosts/host.h"
 
 /* The queue that stands for the lender's queue of that number. */
-queue_t *debt_open(host_t *lender, uint64_t number);
-void debt_settle(queue_t *queue, const span_t *span);
+queue_t *remote_ack_open(host_t *owner_host, uint64_t number);
+void remote_ack_settle(queue_t *queue, const delivery_range_t *range);
 /* The application saw the messages, and no ledger will say so. They stay held, unless this host restarts. */
-void debt_note_seen(queue_t *queue, const span_t *span);
+void remote_ack_note_seen(queue_t *queue, const delivery_range_t *range);
 /* The application saw the messages and they are to be retried. */
-void debt_return(queue_t *queue, const span_t *span, int64_t delay_ms);
+void remote_ack_return(queue_t *queue, const delivery_range_t *range, int64_t delay_ms);
 /* Tell the lender that its consumer of that number has the span, if it is one of its loans. */
-void debt_tell_holding(host_t *lender, uint64_t consumer, const span_t *span);
+void remote_ack_tell_holding(host_t *owner_host, uint64_t consumer, const delivery_range_t *range);
 /* On a new link: say which loans this host still has, and repeat what the lender has not confirmed. */
-void debts_reconcile(host_t *lender);
+void remote_acks_reconcile(host_t *owner_host);
 /* The lender is retired. */
-void debts_forget(host_t *lender);
+void remote_acks_forget(host_t *owner_host);
 /* Whether all these of the lender's queue of that number are held here, or are settled and not yet confirmed. */
-bool debt_covers(const host_t *lender, uint64_t number, range_t range);
+bool remote_ack_covers(const host_t *owner_host, uint64_t number, range_t range);
 /* Whether it owes nothing and holds nothing. */
-bool debt_is_clear(const queue_t *queue);
+bool remote_ack_is_clear(const queue_t *queue);
 
 /* For a queue's record. */
-void debt_pack(buffer_t *out, const queue_t *queue);
-void debt_restore(queue_t *queue, scan_t *scan);
-void debt_destroy(queue_t *queue);
+void remote_ack_pack(buffer_t *out, const queue_t *queue);
+void remote_ack_restore(queue_t *queue, scan_t *scan);
+void remote_ack_destroy(queue_t *queue);
 
 #endif

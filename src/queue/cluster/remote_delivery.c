@@ -20,35 +20,35 @@ typedef struct {
     host_t *host;
     list_t queue_link;
     list_t host_link;
-    deque_t spans; /* by position */
-    record_t record;
+    deque_t ranges; /* by position */
+    engine_record_t record;
     ranges_t changed_blocks;
     bool has_whole_record; /* one for all its blocks, as in store format 1 */
-    alarm_t alarm;
+    engine_timer_t timer;
     ranges_t kept; /* while a reconciliation is read */
 } loan_t;
 
-typedef enum { FATE_SETTLED, FATE_SEEN, FATE_UNSEEN } fate_kind_t;
+typedef enum { DISPOSITION_SETTLED, DISPOSITION_SEEN, DISPOSITION_UNSEEN } disposition_kind_t;
 
 typedef struct {
-    fate_kind_t kind;
+    disposition_kind_t kind;
     int64_t delay_ms;
     uint16_t delivery_count; /* unless 0, loans for later deliveries are left alone */
-} fate_t;
+} disposition_t;
 
-static span_t *span_at(const loan_t *self, uint32_t index)
+static delivery_range_t *range_at(const loan_t *self, uint32_t index)
 {
-    return DEQUE_AT(span_t, &self->spans, index);
+    return DEQUE_AT(delivery_range_t, &self->ranges, index);
 }
 
-static uint64_t end_at(const deque_t *spans, uint32_t index)
+static uint64_t end_at(const deque_t *ranges, uint32_t index)
 {
-    return span_end(DEQUE_AT(span_t, spans, index));
+    return delivery_range_end(DEQUE_AT(delivery_range_t, ranges, index));
 }
 
 static uint32_t first_ending_after(const loan_t *self, uint64_t position)
 {
-    return deque_first_ending_after(&self->spans, position, end_at);
+    return deque_first_ending_after(&self->ranges, position, end_at);
 }
 
 static loan_t *loan_find(const queue_t *queue, const host_t *host)
@@ -80,43 +80,44 @@ static void write_block(const loan_t *self, uint64_t block)
     engine_t *engine = self->queue->engine;
     record_key_t key = record_key("%s-%" PRIx64 "-%" PRIx64, uid_text(self->host->id).text, self->queue->number, block);
     uint64_t from = block * BLOCK_SIZE;
-    deque_t spans = {0};
+    deque_t ranges = {0};
     for (uint32_t i = first_ending_after(self, from);
-         i < self->spans.count && span_at(self, i)->position < from + BLOCK_SIZE; i++) {
-        span_t span = *span_at(self, i);
-        span_split(&span, (uint32_t)less_or_zero(from, span.position));
-        span.count = (uint32_t)MIN(span.count, from + BLOCK_SIZE - span.position);
-        if (span.persistent)
-            *DEQUE_INSERT(span_t, &spans, spans.count) = span;
+         i < self->ranges.count && range_at(self, i)->position < from + BLOCK_SIZE; i++) {
+        delivery_range_t range = *range_at(self, i);
+        delivery_range_split(&range, (uint32_t)less_or_zero(from, range.position));
+        range.count = (uint32_t)MIN(range.count, from + BLOCK_SIZE - range.position);
+        if (range.persistent)
+            *DEQUE_INSERT(delivery_range_t, &ranges, ranges.count) = range;
     }
-    if (spans.count == 0) {
-        journal_unset(engine, RECORD_LOAN, slice_of(key.text));
+    if (ranges.count == 0) {
+        write_batch_unset_record(engine, RECORD_LOAN, slice_of(key.text));
         return;
     }
     buffer_t value = {0};
     pack_array(&value, 4);
     pack_uid(&value, self->host->id);
     pack_uint(&value, self->queue->number);
-    spans_pack(&value, &spans);
+    delivery_ranges_pack(&value, &ranges);
     pack_uint(&value, block);
-    deque_free(&spans);
-    journal_set(engine, RECORD_LOAN, slice_of(key.text), &value, NEVER);
+    deque_free(&ranges);
+    write_batch_set_record(engine, RECORD_LOAN, slice_of(key.text), &value, NEVER);
 }
 
-static void add_changed_blocks(loan_t *self, const span_t *span)
+static void add_changed_blocks(loan_t *self, const delivery_range_t *range)
 {
-    if (span->persistent)
-        ranges_add(&self->changed_blocks, span->position / BLOCK_SIZE, (span_end(span) - 1) / BLOCK_SIZE + 1);
+    if (range->persistent)
+        ranges_add(&self->changed_blocks, range->position / BLOCK_SIZE,
+                   (delivery_range_end(range) - 1) / BLOCK_SIZE + 1);
 }
 
-static void write_record(record_t *record)
+static void write_record(engine_record_t *record)
 {
     loan_t *self = CONTAINER_OF(record, loan_t, record);
     if (self->has_whole_record) {
         record_key_t key = record_key("%s-%" PRIu64, uid_text(self->host->id).text, self->queue->number);
-        journal_unset(self->queue->engine, RECORD_LOAN, slice_of(key.text));
-        for (uint32_t i = 0; i < self->spans.count; i++)
-            add_changed_blocks(self, span_at(self, i));
+        write_batch_unset_record(self->queue->engine, RECORD_LOAN, slice_of(key.text));
+        for (uint32_t i = 0; i < self->ranges.count; i++)
+            add_changed_blocks(self, range_at(self, i));
         self->has_whole_record = false;
     }
     for (uint32_t i = 0; i < ranges_count(&self->changed_blocks); i++)
@@ -125,23 +126,23 @@ static void write_record(record_t *record)
     ranges_free(&self->changed_blocks);
 }
 
-static void note_changed(loan_t *self, const span_t *span)
+static void note_changed(loan_t *self, const delivery_range_t *range)
 {
-    add_changed_blocks(self, span);
-    if (span->persistent)
-        journal_touch(self->queue->engine, &self->record, write_record);
+    add_changed_blocks(self, range);
+    if (range->persistent)
+        write_batch_touch_record(self->queue->engine, &self->record, write_record);
 }
 
 void loans_destroy(queue_t *queue, bool from_store_too)
 {
     LIST_EACH (loan_t, self, &queue->cluster->loans, queue_link) {
-        for (uint32_t i = 0; i < self->spans.count && from_store_too; i++)
-            add_changed_blocks(self, span_at(self, i));
-        deque_free(&self->spans);
+        for (uint32_t i = 0; i < self->ranges.count && from_store_too; i++)
+            add_changed_blocks(self, range_at(self, i));
+        deque_free(&self->ranges);
         if (from_store_too)
             write_record(&self->record);
         ranges_free(&self->changed_blocks);
-        alarm_cancel(&queue->engine->alarms, &self->alarm);
+        timer_cancel(&queue->engine->timers, &self->timer);
         list_remove(&self->record.link);
         list_remove(&self->queue_link);
         list_remove(&self->host_link);
@@ -149,57 +150,59 @@ void loans_destroy(queue_t *queue, bool from_store_too)
     }
 }
 
-static void loan_add(loan_t *self, const span_t *span)
+static void loan_add(loan_t *self, const delivery_range_t *range)
 {
-    uint32_t index = first_ending_after(self, span->position);
-    span_t *before = index > 0 ? span_at(self, index - 1) : NULL;
-    if (before && span_continues(before, span)) {
-        before->count += span->count;
-        before->expires_ms = MIN(before->expires_ms, span->expires_ms);
+    uint32_t index = first_ending_after(self, range->position);
+    delivery_range_t *before = index > 0 ? range_at(self, index - 1) : NULL;
+    if (before && delivery_range_continues(before, range)) {
+        before->count += range->count;
+        before->expires_ms = MIN(before->expires_ms, range->expires_ms);
     } else {
-        *DEQUE_INSERT(span_t, &self->spans, index) = *span;
+        *DEQUE_INSERT(delivery_range_t, &self->ranges, index) = *range;
     }
 }
 
 /* End the loan of whatever it has in the range. */
-static void loan_end(loan_t *self, range_t range, fate_t fate)
+static void loan_end(loan_t *self, range_t range, disposition_t disposition)
 {
     engine_t *engine = self->queue->engine;
     for (uint32_t index = first_ending_after(self, range.from);
-         index < self->spans.count && span_at(self, index)->position < range.to && range.from < range.to;) {
-        span_t *span = span_at(self, index);
-        if (fate.delivery_count != 0 && span->delivery_count > fate.delivery_count) {
+         index < self->ranges.count && range_at(self, index)->position < range.to && range.from < range.to;) {
+        delivery_range_t *delivery_range = range_at(self, index);
+        if (disposition.delivery_count != 0 && delivery_range->delivery_count > disposition.delivery_count) {
             index++;
             continue;
         }
-        if (span->position < range.from) {
-            span_t kept = span_split(span, (uint32_t)(range.from - span->position));
-            *DEQUE_INSERT(span_t, &self->spans, index++) = kept;
+        if (delivery_range->position < range.from) {
+            delivery_range_t kept =
+                delivery_range_split(delivery_range, (uint32_t)(range.from - delivery_range->position));
+            *DEQUE_INSERT(delivery_range_t, &self->ranges, index++) = kept;
             continue;
         }
-        span_t ended = span_split(span, (uint32_t)MIN(span->count, range.to - span->position));
-        if (span->count == 0)
-            DEQUE_ERASE(span_t, &self->spans, index, 1);
+        delivery_range_t ended = delivery_range_split(
+            delivery_range, (uint32_t)MIN(delivery_range->count, range.to - delivery_range->position));
+        if (delivery_range->count == 0)
+            DEQUE_ERASE(delivery_range_t, &self->ranges, index, 1);
         note_changed(self, &ended);
-        if (fate.kind == FATE_SETTLED)
-            span_settle(engine, &ended);
-        else if (fate.kind == FATE_SEEN)
-            span_retry(engine, &ended, fate.delay_ms);
+        if (disposition.kind == DISPOSITION_SETTLED)
+            delivery_range_settle(engine, &ended);
+        else if (disposition.kind == DISPOSITION_SEEN)
+            delivery_range_retry(engine, &ended, disposition.delay_ms);
         else
-            span_give_back(engine, &ended);
+            delivery_range_give_back(engine, &ended);
     }
 }
 
-static void time_out(alarm_t *alarm)
+static void time_out(engine_timer_t *timer)
 {
-    loan_end(CONTAINER_OF(alarm, loan_t, alarm), (range_t){0, UINT64_MAX}, (fate_t){.kind = FATE_SEEN});
+    loan_end(CONTAINER_OF(timer, loan_t, timer), (range_t){0, UINT64_MAX}, (disposition_t){.kind = DISPOSITION_SEEN});
 }
 
 static void watch_link(loan_t *self)
 {
     engine_t *engine = self->queue->engine;
     int64_t timeout_ms = self->host->client ? ZJMS_FOREVER : self->queue->policy.loan_timeout_ms;
-    alarm_set(&engine->alarms, &self->alarm, time_after(engine->now_ms, timeout_ms), time_out);
+    timer_set(&engine->timers, &self->timer, time_after(engine->now_ms, timeout_ms), time_out);
 }
 
 void loans_note_link(host_t *host)
@@ -211,7 +214,7 @@ void loans_note_link(host_t *host)
 void loans_reclaim(host_t *host)
 {
     LIST_EACH (loan_t, loan, &host->cluster.loans, host_link)
-        time_out(&loan->alarm);
+        time_out(&loan->timer);
 }
 
 zjms_err_t loans_restore(engine_t *engine, slice_t value)
@@ -221,9 +224,9 @@ zjms_err_t loans_restore(engine_t *engine, slice_t value)
     host_t *host = host_open(engine, scan_uid(&scan));
     queue_t *queue = queue_find(engine, scan_uint(&scan));
     for (uint32_t count = scan_array(&scan); count > 0 && queue; count--) {
-        span_t span = span_scan(&scan);
-        span_hold_restored(engine, &span);
-        loan_add(loan_open(queue, host), &span);
+        delivery_range_t range = delivery_range_scan(&scan);
+        delivery_range_hold_restored(engine, &range);
+        loan_add(loan_open(queue, host), &range);
     }
     loan_t *self = loan_find(queue, host);
     if (self) {
@@ -234,55 +237,56 @@ zjms_err_t loans_restore(engine_t *engine, slice_t value)
                        : ZJMS_OK;
 }
 
-void loans_overrule(engine_t *engine, const span_t *span)
+void loans_overrule(engine_t *engine, const delivery_range_t *range)
 {
-    queue_t *queue = queue_find(engine, span->queue);
+    queue_t *queue = queue_find(engine, range->queue);
     if (!queue)
         return;
     LIST_EACH (loan_t, loan, &queue->cluster->loans, queue_link)
-        loan_end(loan, (range_t){span->position, span_end(span)}, (fate_t){.kind = FATE_UNSEEN});
+        loan_end(loan, (range_t){range->position, delivery_range_end(range)},
+                 (disposition_t){.kind = DISPOSITION_UNSEEN});
 }
 
-const host_t *loans_borrower(const queue_t *queue, uint64_t position)
+const host_t *loans_holder(const queue_t *queue, uint64_t position)
 {
     LIST_EACH (loan_t, loan, &queue->cluster->loans, queue_link) {
         uint32_t index = first_ending_after(loan, position);
-        if (index < loan->spans.count && span_at(loan, index)->position <= position)
+        if (index < loan->ranges.count && range_at(loan, index)->position <= position)
             return loan->host;
     }
     return NULL;
 }
 
-static void lend_send(consumer_t *consumer, const span_t *span, const batch_t *batch)
+static void remote_delivery_send(consumer_t *consumer, const delivery_range_t *range, const batch_t *batch)
 {
-client_t *client = consumer->connection->client;
+    client_t *client = consumer->connection->client;
     loan_t *self = loan_open(consumer->queue, client->host);
-    loan_add(self, span);
-    note_changed(self, span);
+    loan_add(self, range);
+    note_changed(self, range);
     host_tell_clock(client->host);
     buffer_t *out = client_outbox_when_synced(consumer->engine, client->serial);
     command_pack(out, HOST_LEND, 0, 6);
     pack_uint(out, consumer->number);
     pack_uint(out, consumer->epoch);
-    pack_uint(out, span->queue);
-    pack_uint(out, span->position);
-    pack_uint(out, span->delivery_count);
+    pack_uint(out, range->queue);
+    pack_uint(out, range->position);
+    pack_uint(out, range->delivery_count);
     batch_pack(out, batch);
 }
 
-static stretch_t lend_deliver(consumer_t *consumer, stretch_t stretch)
+static page_slice_t remote_delivery_deliver(consumer_t *consumer, page_slice_t slice)
 {
-stretch = stretch_of_first_group(stretch);
-span_t span = dispatch_hold(consumer, stretch);
-batch_t batch = stretch_batch(stretch);
-prefetch_add(consumer, &span);
-lend_send(consumer, &span, &batch);
-prefetch_watch(consumer);
-return stretch;
+    slice = page_slice_of_first_group(slice);
+    delivery_range_t range = dispatch_hold(consumer, slice);
+    batch_t batch = page_slice_batch(slice);
+    prefetch_add(consumer, &range);
+    remote_delivery_send(consumer, &range, &batch);
+    prefetch_watch(consumer);
+    return slice;
 }
 
 /* Ask the consumer's host to give back what it has not delivered. */
-static void lend_recall(consumer_t *consumer)
+static void remote_delivery_recall(consumer_t *consumer)
 {
     host_t *host = consumer->connection->client->host;
     if (consumer->prefetched.count == 0 || consumer->is_recalling || !host->client)
@@ -296,33 +300,34 @@ static void lend_recall(consumer_t *consumer)
 }
 
 /* Its prefetch stays on loan until its host says what became of it. */
-static void lend_unbind(consumer_t *consumer)
+static void remote_delivery_unbind(consumer_t *consumer)
 {
-(void)consumer;
+    (void)consumer;
 }
 
 const consumer_ops_t remote_consumer_ops = {
-.is_remote = true,
-.window_ms = REMOTE_WINDOW_MS,
-.deliver = lend_deliver,
-.recall = lend_recall,
-.report = local_consumer_report,
-.pull = pull_from_queue,
-/* A loan leaves only after a sync, and the answer must follow it. */
-.reply = reply_when_synced,
-.is_bound = local_consumer_is_bound,
-.unbind = lend_unbind,
+    .is_remote = true,
+    .window_ms = REMOTE_WINDOW_MS,
+    .deliver = remote_delivery_deliver,
+    .recall = remote_delivery_recall,
+    .report = local_consumer_report,
+    .pull = pull_from_queue,
+    /* A loan leaves only after a sync, and the answer must follow it. */
+    .reply = reply_when_synced,
+    .is_bound = local_consumer_is_bound,
+    .unbind = remote_delivery_unbind,
 };
 
-void lend_take_back(consumer_t *consumer)
+void remote_delivery_take_back(consumer_t *consumer)
 {
     engine_t *engine = consumer->engine;
     consumer_set_recalling(consumer, false);
     while (consumer->prefetched.count > 0) {
-        span_t span = prefetch_pop(consumer);
-        loan_t *self = loan_find(queue_find(engine, span.queue), consumer->connection->client->host);
+        delivery_range_t range = prefetch_pop(consumer);
+        loan_t *self = loan_find(queue_find(engine, range.queue), consumer->connection->client->host);
         if (self)
-            loan_end(self, (range_t){span.position, span_end(&span)}, (fate_t){.kind = FATE_UNSEEN});
+            loan_end(self, (range_t){range.position, delivery_range_end(&range)},
+                     (disposition_t){.kind = DISPOSITION_UNSEEN});
     }
 }
 
@@ -337,43 +342,43 @@ zjms_err_t handle_report(client_t *client, command_t *command)
     bool has_progressed = delivered > consumer->delivered;
     prefetch_note_delivered(consumer, delivered);
     if (consumer_note_report(consumer, epoch, is_waiting)) {
-        lend_take_back(consumer);
+        remote_delivery_take_back(consumer);
         /* Its own host reports when it next waits. */
         consumer_set_asleep(consumer, true);
         has_progressed = false;
     }
     if (is_waiting || has_progressed)
-        prefetch_rouse(consumer);
+        prefetch_resume(consumer);
     dispatch_ready(consumer);
     return ZJMS_OK;
 }
 
-static zjms_err_t end_range(client_t *client, command_t *command, fate_kind_t kind)
+static zjms_err_t end_range(client_t *client, command_t *command, disposition_kind_t kind)
 {
     scan_t *fields = &command->fields;
     loan_t *self = loan_find(queue_find(client->engine, scan_uint(fields)), client->host);
     range_t range = {.from = scan_uint(fields)};
     range.to = scan_uint(fields);
-    fate_t fate = {.kind = kind};
-    if (kind == FATE_SEEN) {
-        fate.delivery_count = (uint16_t)scan_uint_up_to(fields, MARK_MAX);
-        fate.delay_ms = delay_scan(fields);
+    disposition_t disposition = {.kind = kind};
+    if (kind == DISPOSITION_SEEN) {
+        disposition.delivery_count = (uint16_t)scan_uint_up_to(fields, MARK_MAX);
+        disposition.delay_ms = delay_scan(fields);
     }
     if (fields->failed)
         return error_malformed();
     if (self)
-        loan_end(self, range, fate);
+        loan_end(self, range, disposition);
     return confirm_when_synced(client, command);
 }
 
-zjms_err_t handle_repay(client_t *client, command_t *command)
+zjms_err_t handle_remote_ack(client_t *client, command_t *command)
 {
-    return end_range(client, command, FATE_SETTLED);
+    return end_range(client, command, DISPOSITION_SETTLED);
 }
 
 zjms_err_t handle_return(client_t *client, command_t *command)
 {
-    return end_range(client, command, FATE_SEEN);
+    return end_range(client, command, DISPOSITION_SEEN);
 }
 
 zjms_err_t handle_holding(client_t *client, command_t *command)
@@ -387,16 +392,16 @@ zjms_err_t handle_holding(client_t *client, command_t *command)
     const loan_t *self = consumer && consumer->queue == queue ? loan_find(queue, client->host) : NULL;
     if (!self)
         return ZJMS_OK;
-    for (uint32_t i = first_ending_after(self, from); i < self->spans.count && span_at(self, i)->position < to; i++)
-        group_resume(consumer, span_at(self, i));
+    for (uint32_t i = first_ending_after(self, from); i < self->ranges.count && range_at(self, i)->position < to; i++)
+        group_resume(consumer, range_at(self, i));
     return ZJMS_OK;
 }
 
-static void end_all_but_kept(loan_t *self, fate_t fate)
+static void end_all_but_kept(loan_t *self, disposition_t disposition)
 {
     for (uint64_t from = 0; from < UINT64_MAX;) {
         range_t kept = ranges_next(&self->kept, from);
-        loan_end(self, (range_t){from, kept.from}, fate);
+        loan_end(self, (range_t){from, kept.from}, disposition);
         from = kept.to;
     }
 }
@@ -404,7 +409,7 @@ static void end_all_but_kept(loan_t *self, fate_t fate)
 zjms_err_t handle_reconcile(client_t *client, command_t *command)
 {
     scan_t *fields = &command->fields;
-    fate_t fate = {.kind = scan_bool(fields) ? FATE_SEEN : FATE_UNSEEN};
+    disposition_t disposition = {.kind = scan_bool(fields) ? DISPOSITION_SEEN : DISPOSITION_UNSEEN};
     for (uint32_t count = scan_array(fields); count > 0; count--) {
         uint32_t unknown_fields = scan_fields(fields, 2);
         loan_t *self = loan_find(queue_find(client->engine, scan_uint(fields)), client->host);
@@ -414,7 +419,7 @@ zjms_err_t handle_reconcile(client_t *client, command_t *command)
     }
     LIST_EACH (loan_t, self, &client->host->cluster.loans, host_link) {
         if (!fields->failed)
-            end_all_but_kept(self, fate);
+            end_all_but_kept(self, disposition);
         ranges_free(&self->kept);
     }
     return fields->failed ? error_malformed() : ZJMS_OK;

@@ -12,45 +12,45 @@
 
 queue_cluster_t *queue_cluster_new(void)
 {
-queue_cluster_t *self = NEW(queue_cluster_t);
-list_init(&self->loans);
-list_init(&self->transfers);
-list_init(&self->inheritances);
-return self;
+    queue_cluster_t *self = NEW(queue_cluster_t);
+    list_init(&self->loans);
+    list_init(&self->unacked_exports);
+    list_init(&self->unacked_imports);
+    return self;
 }
 
 void queue_cluster_destroy(queue_t *queue)
 {
-forwarder_destroy(queue);
-debt_destroy(queue);
-loans_destroy(queue, false);
-transfers_destroy(queue, false);
-inheritances_destroy(queue, false);
-canvass_destroy(&queue->cluster->succession);
-deque_free(&queue->cluster->sources);
-free(queue->cluster);
+    forwarder_destroy(queue);
+    remote_ack_destroy(queue);
+    loans_destroy(queue, false);
+    unacked_exports_destroy(queue, false);
+    unacked_imports_destroy(queue, false);
+    host_poll_destroy(&queue->cluster->group_handover);
+    deque_free(&queue->cluster->sources);
+    free(queue->cluster);
 }
 
 void queue_cluster_delete(queue_t *queue)
 {
-loans_destroy(queue, true);
-transfers_destroy(queue, true);
-inheritances_destroy(queue, true);
+    loans_destroy(queue, true);
+    unacked_exports_destroy(queue, true);
+    unacked_imports_destroy(queue, true);
 }
 
 void consumer_cluster_destroy(consumer_t *consumer)
 {
-borrowing_forget(consumer);
-deque_free(&consumer->cluster->charges);
-free(consumer->cluster);
+    proxy_forget(consumer);
+    deque_free(&consumer->cluster->expected);
+    free(consumer->cluster);
 }
 
 void consumer_cluster_note_joined(consumer_t *consumer)
 {
-consumer->queue->cluster->has_custody_news |= !list_is_empty(&consumer->queue->cluster->inheritances);
+    consumer->queue->cluster->has_unacked_location_news |= !list_is_empty(&consumer->queue->cluster->unacked_imports);
 }
 
 void consumer_cluster_note_unbound(consumer_t *consumer)
 {
-deque_free(&consumer->cluster->charges);
+    deque_free(&consumer->cluster->expected);
 }

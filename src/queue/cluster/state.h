@@ -5,22 +5,22 @@
 #include "queue/core/core.h"
 
 typedef struct queue_cluster {
-uid128_t partner; /* the host that it forwards to, or whose queue it stands for */
-uint64_t target;  /* the partner's queue that has its earlier messages, or 0 */
-struct forwarder *forwarder;
-bool is_sending; /* any of its messages may have reached the target */
-uint64_t in_doubt[PRIORITY_COUNT]; /* what lies below may have reached the target over an earlier link */
+    uid128_t partner; /* the host that it forwards to, or whose queue it stands for */
+    uint64_t target;  /* the partner's queue that has its earlier messages, or 0 */
+    struct forwarder *forwarder;
+    bool is_sending;                   /* any of its messages may have reached the target */
+    uint64_t in_doubt[PRIORITY_COUNT]; /* what lies below may have reached the target over an earlier link */
 
-list_t loans;
-struct debt *debt;
+    list_t loans;
+    struct remote_ack *remote_ack;
 
-/* Changes of owner. */
-list_t transfers;
-list_t inheritances;
-bool has_custody_news;
-deque_t sources;
-struct canvass *succession; /* its message groups are frozen until this ends */
-struct canvass *trace;
+    /* Changes of owner. */
+    list_t unacked_exports;
+    list_t unacked_imports;
+    bool has_unacked_location_news;
+    deque_t sources;
+    struct host_poll *group_handover; /* its message groups are frozen until this ends */
+    struct host_poll *trace;
 } queue_cluster_t;
 
 queue_cluster_t *queue_cluster_new(void);
@@ -30,19 +30,19 @@ void queue_cluster_destroy(queue_t *queue);
 void queue_cluster_delete(queue_t *queue);
 
 typedef struct {
-    host_t *lender;
+    host_t *owner_host;
     uint64_t number; /* the lender's name for it */
     uint64_t base;   /* the delivery that is the lender's 0 */
     uint16_t epoch;
     uint64_t reported_delivered;
     bool reported_waiting;
-    bool is_choked; /* it had to refuse a loan, and asks again when it can take one */
-} borrowing_t;
+    bool is_throttled; /* it had to refuse a loan, and asks again when it can take one */
+} proxy_t;
 
 typedef struct consumer_cluster {
-borrowing_t borrowing;
-deque_t charges; /* unacked_import.h */
-bool has_its_charges;
+    proxy_t proxy;
+    deque_t expected; /* unacked_import.h */
+    bool has_all_expected;
 } consumer_cluster_t;
 
 void consumer_cluster_destroy(consumer_t *consumer);

@@ -16,7 +16,7 @@ static void merge_into(subscription_t *self, const subscription_t *winner)
     forwarder_review(queue);
 }
 
-static void merge_rivals(const subscription_t *winner)
+static void merge_competitors(const subscription_t *winner)
 {
     for (subscription_t *loser = winner->next_with_key, *next; loser; loser = next) {
         next = loser->next_with_key;
@@ -40,7 +40,7 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
     subscription_t *known = subscription_named(self, announcement->name);
     if (known && !known->queue && announcement->exists && known->is_pending != announcement->is_pending) {
         subscription_set_pending(known, announcement->is_pending);
-        merge_rivals(subscription_find(self, &known->definition.key));
+        merge_competitors(subscription_find(self, &known->definition.key));
         consumers_bind_soon(self);
     }
     if (!is_news(self, known, announcement))
@@ -61,11 +61,11 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
     engine_set_owner(self, announcement->name, added && !is_ours ? added->owner : (uid128_t){0});
     if (is_ours) {
         subscription_adopt(added, announcement->has_late_hosts);
-        succession_begin(added->queue, former);
+        group_handover_begin(added->queue, former);
     }
     for (queue_t *queue = queue_newest(self, slice_of(announcement->name)); queue; queue = queue->older)
         subscription_apply_policy(queue);
     if (added)
-        merge_rivals(subscription_find(self, &added->definition.key));
+        merge_competitors(subscription_find(self, &added->definition.key));
     consumers_bind_soon(self);
 }

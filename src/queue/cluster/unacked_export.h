@@ -12,20 +12,20 @@
 #include "queue/hosts/host.h"
 
 /* The host, which may be this one, has these positions as held. */
-void transfers_add(queue_t *queue, uid128_t host, range_t range);
+void unacked_exports_add(queue_t *queue, uid128_t host, range_t range);
 /* The first range of transferred positions that are at least `from`. */
-range_t transfers_next(const queue_t *queue, uint64_t from);
+range_t unacked_exports_next(const queue_t *queue, uint64_t from);
 /* The span is no longer busy. */
-void transfers_note_released(queue_t *queue, const span_t *span);
-void transfers_note_link(queue_t *queue, const host_t *host);
+void unacked_exports_note_released(queue_t *queue, const delivery_range_t *range);
+void unacked_exports_note_link(queue_t *queue, const host_t *host);
 /* The host was retired before it passed them on: add its positions to `places`, to be forwarded anew. */
-void transfers_take_back(queue_t *queue, uid128_t host, ranges_t *places);
+void unacked_exports_take_back(queue_t *queue, uid128_t host, ranges_t *unscanned);
 /* Tell the receivers of each fate that is known. */
-void transfers_work(queue_t *queue);
+void unacked_exports_work(queue_t *queue);
 
-zjms_err_t transfer_restore(engine_t *engine, slice_t value);
-void transfers_destroy(queue_t *queue, bool from_store_too);
+zjms_err_t unacked_export_restore(engine_t *engine, slice_t value);
+void unacked_exports_destroy(queue_t *queue, bool from_store_too);
 
-handler_fn handle_inherited;
+handler_fn handle_imported;
 
 #endif

@@ -16,58 +16,60 @@ typedef struct {
 static void send_deferred(engine_t *engine, slice_t args)
 {
     client_t *client = client_find(engine, ARGS_AS(uint64_t, args));
-slice_t commands = ARGS_TAIL(uint64_t, args);
+    slice_t commands = ARGS_TAIL(uint64_t, args);
     if (client)
         buffer_append(client_outbox(client), commands.data, commands.size);
 }
 
 buffer_t *client_outbox_when_synced(engine_t *engine, uint64_t serial)
 {
-    buffer_t *out = journal_newest(engine, send_deferred);
-    if (out && ARGS_AS(uint64_t, buffer_slice(out)) == serial && journal_join(engine, out)) return out;
-return journal_then(engine, send_deferred, ARGS(uint64_t, serial));
+    buffer_t *out = on_sync_newest(engine, send_deferred);
+    if (out && ARGS_AS(uint64_t, buffer_slice(out)) == serial && on_sync_join(engine, out))
+        return out;
+    return on_sync(engine, send_deferred, ARGS(uint64_t, serial));
 }
 
-static buffer_t *unheard(engine_t *engine)
+static buffer_t *discarded_replies(engine_t *engine)
 {
-    buffer_free(&engine->unheard);
-    return &engine->unheard;
+    buffer_free(&engine->discarded_replies);
+    return &engine->discarded_replies;
 }
 
-static buffer_t *outbox_of(engine_t *engine, asker_t asker)
+static buffer_t *outbox_of(engine_t *engine, reply_address_t reply_to)
 {
-    client_t *client = asker.request != 0 ? client_find(engine, asker.client) : NULL;
-    return client ? client_outbox(client) : unheard(engine);
+    client_t *client = reply_to.request != 0 ? client_find(engine, reply_to.client) : NULL;
+    return client ? client_outbox(client) : discarded_replies(engine);
 }
 
-buffer_t *reply_now(engine_t *engine, asker_t asker, uint32_t result_count)
+buffer_t *reply_now(engine_t *engine, reply_address_t reply_to, uint32_t result_count)
 {
-    buffer_t *out = outbox_of(engine, asker);
-    reply_pack(out, asker.request, result_count);
+    buffer_t *out = outbox_of(engine, reply_to);
+    reply_pack(out, reply_to.request, result_count);
     return out;
 }
 
-buffer_t *reply_when_synced(engine_t *engine, asker_t asker, uint32_t result_count)
+buffer_t *reply_when_synced(engine_t *engine, reply_address_t reply_to, uint32_t result_count)
 {
-    buffer_t *out = asker.request != 0 ? client_outbox_when_synced(engine, asker.client) : unheard(engine);
-    reply_pack(out, asker.request, result_count);
+    buffer_t *out =
+        reply_to.request != 0 ? client_outbox_when_synced(engine, reply_to.client) : discarded_replies(engine);
+    reply_pack(out, reply_to.request, result_count);
     return out;
 }
 
 zjms_err_t confirm_when_synced(client_t *client, const command_t *command)
 {
-    reply_when_synced(client->engine, asker_of(client, command), 0);
+    reply_when_synced(client->engine, reply_address_of(client, command), 0);
     return ZJMS_OK;
 }
 
-void reply_error(engine_t *engine, asker_t asker, zjms_err_t err)
+void reply_error(engine_t *engine, reply_address_t reply_to, zjms_err_t err)
 {
-    reply_pack_error(outbox_of(engine, asker), asker.request, err, zjms_error_detail());
+    reply_pack_error(outbox_of(engine, reply_to), reply_to.request, err, zjms_error_detail());
 }
 
-void reply_error_when_synced(engine_t *engine, asker_t asker, zjms_err_t err)
+void reply_error_when_synced(engine_t *engine, reply_address_t reply_to, zjms_err_t err)
 {
-    reply_pack_error(client_outbox_when_synced(engine, asker.client), asker.request, err, zjms_error_detail());
+    reply_pack_error(client_outbox_when_synced(engine, reply_to.client), reply_to.request, err, zjms_error_detail());
 }
 
 void client_tell_refused(client_t *self, zjms_err_t err, slice_t destination, uint32_t message_count)
@@ -80,9 +82,9 @@ void client_tell_refused(client_t *self, zjms_err_t err, slice_t destination, ui
     pack_uint(out, message_count);
 }
 
-static void ticket_destroy(void *encoded)
+static void ticket_destroy(void *entry)
 {
-    ticket_t *self = encoded;
+    ticket_t *self = entry;
     for (uint32_t i = 0; i < self->replies.count; i++)
         buffer_free(&DEQUE_AT(held_reply_t, &self->replies, i)->bytes);
     deque_free(&self->replies);
@@ -104,14 +106,14 @@ bool ticket_is_open(engine_t *engine, uint64_t ticket)
     return map_find_number(engine->tickets, ticket) != NULL;
 }
 
-buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, asker_t asker, uint32_t result_count)
+buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, reply_address_t reply_to, uint32_t result_count)
 {
     ticket_t *open = map_find_number(engine->tickets, ticket);
-    if (!open || asker.request == 0)
-        return reply_when_synced(engine, asker, result_count);
+    if (!open || reply_to.request == 0)
+        return reply_when_synced(engine, reply_to, result_count);
     held_reply_t *reply = DEQUE_INSERT(held_reply_t, &open->replies, open->replies.count);
-    *reply = (held_reply_t){.client = asker.client};
-    reply_pack(&reply->bytes, asker.request, result_count);
+    *reply = (held_reply_t){.client = reply_to.client};
+    reply_pack(&reply->bytes, reply_to.request, result_count);
     return &reply->bytes;
 }
 

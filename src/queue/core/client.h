@@ -26,27 +26,25 @@ static inline buffer_t *client_outbox(client_t *self)
     return self->engine->driver.outbox(self->engine->driver.user, self->peer);
 }
 
-static inline asker_t asker_of(const client_t *client, const command_t *command)
+static inline reply_address_t reply_address_of(const client_t *client, const command_t *command)
 {
-    return (asker_t){client->serial, command->request};
+    return (reply_address_t){client->serial, command->request};
 }
-
-
 
 /* A buffer whose commands are sent once all changes so far are synced. */
 buffer_t *client_outbox_when_synced(engine_t *engine, uint64_t serial);
 
 /* Each returns the buffer for the results. */
-buffer_t *reply_now(engine_t *engine, asker_t asker, uint32_t result_count);
-buffer_t *reply_when_synced(engine_t *engine, asker_t asker, uint32_t result_count);
+buffer_t *reply_now(engine_t *engine, reply_address_t reply_to, uint32_t result_count);
+buffer_t *reply_when_synced(engine_t *engine, reply_address_t reply_to, uint32_t result_count);
 bool ticket_is_open(engine_t *engine, uint64_t ticket);
 /* Once the directory has answered `ticket` as well. A ticket that is answered already, or 0, adds no wait. */
-buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, asker_t asker, uint32_t result_count);
+buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, reply_address_t reply_to, uint32_t result_count);
 /* A reply with no results, as a handler's last step. */
 zjms_err_t confirm_when_synced(client_t *client, const command_t *command);
 /* With this thread's error detail. */
-void reply_error(engine_t *engine, asker_t asker, zjms_err_t err);
-void reply_error_when_synced(engine_t *engine, asker_t asker, zjms_err_t err);
+void reply_error(engine_t *engine, reply_address_t reply_to, zjms_err_t err);
+void reply_error_when_synced(engine_t *engine, reply_address_t reply_to, zjms_err_t err);
 /* The same for a command that had no request number. `destination` may be absent. */
 void client_tell_refused(client_t *self, zjms_err_t err, slice_t destination, uint32_t message_count);
 

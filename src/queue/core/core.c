@@ -36,21 +36,21 @@ void engine_warn(engine_t *self, const char *format, ...)
 }
 
 /* record = [last number, counter floor, the fan-out that was begun, how many it has served] */
-static void write_record(record_t *record)
+static void write_record(engine_record_t *record)
 {
     engine_t *self = CONTAINER_OF(record, engine_t, record);
     buffer_t value = {0};
     pack_array(&value, 4);
     pack_uint(&value, self->last_number);
-    pack_uint(&value, self->counter_floor);
+    pack_uint(&value, self->position_base);
     pack_uint(&value, self->fanout_progress.begun);
     pack_uint(&value, self->fanout_progress.served);
-    journal_set(self, RECORD_ENGINE, slice_of("engine"), &value, NEVER);
+    write_batch_set_record(self, RECORD_ENGINE, slice_of("engine"), &value, NEVER);
 }
 
 void engine_save(engine_t *self)
 {
-    journal_touch(self, &self->record, write_record);
+    write_batch_touch_record(self, &self->record, write_record);
 }
 
 zjms_err_t engine_restore_own_record(engine_t *self, slice_t value)
@@ -58,24 +58,24 @@ zjms_err_t engine_restore_own_record(engine_t *self, slice_t value)
     scan_t scan = scan_of(value);
     scan_fields(&scan, 4);
     self->last_number = scan_uint(&scan);
-    self->counter_floor = scan_uint_up_to(&scan, POSITION_COUNTER_MASK);
+    self->position_base = scan_uint_up_to(&scan, POSITION_COUNTER_MASK);
     self->fanout_progress.begun = scan_uint(&scan);
     self->fanout_progress.served = scan_uint(&scan);
     return scan.failed ? error_set(ZJMS_ECORRUPT, "the engine's record cannot be read") : ZJMS_OK;
 }
 
-void engine_raise_floor(engine_t *self)
+void engine_raise_position_base(engine_t *self)
 {
-    self->counter_floor += COUNTER_STRIDE;
+    self->position_base += COUNTER_STRIDE;
     engine_save(self);
 }
 
 void engine_note_position(engine_t *self, uint64_t position)
 {
     uint64_t counter = position & POSITION_COUNTER_MASK;
-    if (counter < self->counter_floor + COUNTER_STRIDE / 2)
+    if (counter < self->position_base + COUNTER_STRIDE / 2)
         return;
-    self->counter_floor = counter;
+    self->position_base = counter;
     engine_save(self);
 }
 
@@ -115,12 +115,12 @@ record_key_t record_key(const char *format, ...)
 
 void engine_note_number(engine_t *self, uint64_t number)
 {
-self->last_number = MAX(self->last_number, number);
+    self->last_number = MAX(self->last_number, number);
 }
 
 void engine_note_fanout_step(engine_t *self, uint64_t number)
 {
-self->fanout_progress.served = self->fanout_progress.begun == number ? self->fanout_progress.served + 1 : 1;
-self->fanout_progress.begun = number;
-engine_save(self);
+    self->fanout_progress.served = self->fanout_progress.begun == number ? self->fanout_progress.served + 1 : 1;
+    self->fanout_progress.begun = number;
+    engine_save(self);
 }

@@ -1,9 +1,10 @@
 /*
  * The state that all parts of the engine share.
  *
- * A queue's messages are named by position (backlog/queue.h). Memory is only a cache of them (backlog/backlog.h), so all that refers
- * to messages does so by position: sets of places still to look at (backlog/queue_scan.h), and spans that someone holds (delivery/delivery_range.h).
- * Whatever can outlive a queue or a client names it by number, and does nothing when it has gone.
+ * A queue's messages are named by position (backlog/queue.h). Memory is only a cache of them (backlog/backlog.h), so
+ * all that refers to messages does so by position: sets of places still to look at (backlog/queue_scan.h), and spans
+ * that someone holds (delivery/delivery_range.h). Whatever can outlive a queue or a client names it by number, and does
+ * nothing when it has gone.
  */
 #ifndef QUEUE_CORE_CORE_H
 #define QUEUE_CORE_CORE_H
@@ -12,50 +13,47 @@
 #include "base/name.h"
 #include "base/numbers.h"
 #include "base/pack.h"
-#include "queue/util/timer.h"
 #include "queue/engine.h"
-#include "queue/util/memory.h"
 #include "queue/util/commit_delay.h"
+#include "queue/util/memory.h"
 #include "queue/util/ranges.h"
+#include "queue/util/timer.h"
 
 typedef struct connection connection_t;
 typedef struct consumer consumer_t;
 typedef struct host host_t;
 typedef struct queue queue_t;
-typedef struct record record_t;
+typedef struct record engine_record_t;
 typedef struct subscription subscription_t;
-typedef struct view view_t;
+typedef struct cursor selector_cursor_t;
 
 /* Where an answer goes. */
 typedef struct {
     uint64_t client;
     uint64_t request;
-} asker_t;
+} reply_address_t;
 
 /* State that is stored whole, once a batch, however often it changed. */
 struct record {
     list_t link;
-    void (*write)(record_t *record);
+    void (*write)(engine_record_t *record);
 };
 
 typedef struct {
     write_batch_t open;
-    uint64_t taken;  /* the number of the last batch that the store was given */
-    uint64_t synced; /* and of the last that it finished */
-    size_t taken_size;
+    uint64_t submitted; /* the number of the last batch that the store was given */
+    uint64_t synced;    /* and of the last that it finished */
+    size_t submitted_size;
     bool is_urgent;
     int64_t opened_ms;
     list_t dirty_records;
-    list_t sequels;
-    uint64_t sequel_count;
-    muster_t muster;
+    list_t callbacks;
+    uint64_t callback_count;
+    commit_delay_t commit_delay;
     list_t reads;
-    uint64_t room;
-    failure_t no_room;
-} journal_t;
-
-
-
+    uint64_t free_space;
+    failure_t no_space;
+} write_state_t;
 
 struct engine {
     engine_config_t config;
@@ -63,22 +61,22 @@ struct engine {
     int64_t now_ms;
     int64_t wall_ms;
     uint64_t last_serial;
-    alarms_t alarms;
-    journal_t journal;
-    buffer_t unheard; /* takes the replies that nobody awaits */
+    timers_t timers;
+    write_state_t writes;
+    buffer_t discarded_replies; /* takes the replies that nobody awaits */
     bool is_started;
     bool is_stopping;
 
-    record_t record;
+    engine_record_t record;
     uint64_t last_number;
-    uint64_t counter_floor; /* rises at each start, past every position that may have been used */
+    uint64_t position_base; /* rises at each start, past every position that may have been used */
 
     struct {
         uint64_t begun;  /* the number of the latest fan-out to be worked on */
         uint64_t served; /* how many subscriptions have had that one */
     } fanout_progress;
 
-    uint32_t effort; /* how many more messages this round of work may look at */
+    uint32_t work_budget; /* how many more messages this round of work may look at */
     zhashx_t *clients;
     zhashx_t *tickets;
 
@@ -100,13 +98,15 @@ struct engine {
 
 static inline void args_copy(buffer_t *copy, slice_t args)
 {
-if (args.size > 0) buffer_append(copy, args.data, args.size);
-if (copy->failed) abort();
+    if (args.size > 0)
+        buffer_append(copy, args.data, args.size);
+    if (copy->failed)
+        abort();
 }
 
-static inline void engine_spend_effort(engine_t *self, uint64_t messages)
+static inline void engine_spend_work_budget(engine_t *self, uint64_t messages)
 {
-    self->effort = (uint32_t)less_or_zero(self->effort, messages);
+    self->work_budget = (uint32_t)less_or_zero(self->work_budget, messages);
 }
 
 static inline uint64_t engine_serial(engine_t *self)
@@ -127,7 +127,7 @@ uid128_t engine_unique_id(engine_t *self);
 /* A number that this store never uses again. */
 uint64_t engine_number(engine_t *self);
 /* At a start. */
-void engine_raise_floor(engine_t *self);
+void engine_raise_position_base(engine_t *self);
 /* The store has this number in use, so engine_number must not give it. */
 void engine_note_number(engine_t *self, uint64_t number);
 /* One more subscription has had its copy of the fan-out with this number. */

@@ -1,16 +1,15 @@
 #include "queue/core/write_batch.h"
 
-
 /* Changes that nobody waits for, such as automatic acknowledgements, gather this long. */
 enum { LAZY_MS = 20, LAZY_BYTES = 256 * 1024 };
 
 typedef struct {
     list_t link;
     uint64_t write_batch;
-    sequel_fn *call;
+    on_sync_fn *call;
     uint64_t count; /* how many it stands for */
     buffer_t data;
-} sequel_t;
+} sync_callback_t;
 
 typedef struct {
     list_t link;
@@ -19,20 +18,20 @@ typedef struct {
     buffer_t args;
 } pending_read_t;
 
-void journal_init(engine_t *engine)
+void write_batch_init(engine_t *engine)
 {
-    journal_t *self = &engine->journal;
+    write_state_t *self = &engine->writes;
     list_init(&self->dirty_records);
-    list_init(&self->sequels);
+    list_init(&self->callbacks);
     list_init(&self->reads);
-    self->room = UINT64_MAX;
+    self->free_space = UINT64_MAX;
 }
 
-static void sequel_destroy(sequel_t *sequel)
+static void callback_destroy(sync_callback_t *callback)
 {
-    list_remove(&sequel->link);
-    buffer_free(&sequel->data);
-    free(sequel);
+    list_remove(&callback->link);
+    buffer_free(&callback->data);
+    free(callback);
 }
 
 static void read_destroy(pending_read_t *read)
@@ -42,40 +41,40 @@ static void read_destroy(pending_read_t *read)
     free(read);
 }
 
-void journal_free(engine_t *engine)
+void write_batch_free(engine_t *engine)
 {
-    journal_t *self = &engine->journal;
-    LIST_EACH (sequel_t, sequel, &self->sequels, link)
-        sequel_destroy(sequel);
+    write_state_t *self = &engine->writes;
+    LIST_EACH (sync_callback_t, callback, &self->callbacks, link)
+        callback_destroy(callback);
     LIST_EACH (pending_read_t, read, &self->reads, link)
         read_destroy(read);
     buffer_free(&self->open.changes);
     buffer_free(&self->open.reads);
 }
 
-static bool has_changes(const journal_t *self)
+static bool has_changes(const write_state_t *self)
 {
     return self->open.changes.size > 0 || !list_is_empty(&self->dirty_records);
 }
 
-buffer_t *journal_changes(engine_t *engine)
+buffer_t *write_batch_changes(engine_t *engine)
 {
-    if (!has_changes(&engine->journal))
-        engine->journal.opened_ms = engine->now_ms;
-    return &engine->journal.open.changes;
+    if (!has_changes(&engine->writes))
+        engine->writes.opened_ms = engine->now_ms;
+    return &engine->writes.open.changes;
 }
 
-buffer_t *journal_change(engine_t *engine, change_t change, uint32_t field_count)
+buffer_t *write_batch_change(engine_t *engine, change_t change, uint32_t field_count)
 {
-    buffer_t *out = journal_changes(engine);
+    buffer_t *out = write_batch_changes(engine);
     pack_array(out, 1 + field_count);
     pack_uint(out, change);
     return out;
 }
 
-buffer_t *journal_read(engine_t *engine, read_t read, uint32_t field_count, read_fn *done, slice_t args)
+buffer_t *write_batch_read(engine_t *engine, read_t read, uint32_t field_count, read_fn *done, slice_t args)
 {
-    journal_t *self = &engine->journal;
+    write_state_t *self = &engine->writes;
     pending_read_t *pending = NEW(pending_read_t);
     pending->done = done;
     pending->tag = engine_serial(engine);
@@ -88,11 +87,11 @@ buffer_t *journal_read(engine_t *engine, read_t read, uint32_t field_count, read
     return &self->open.reads;
 }
 
-void journal_set(engine_t *engine, record_kind_t kind, slice_t key, buffer_t *value, int64_t expires_ms)
+void write_batch_set_record(engine_t *engine, record_kind_t kind, slice_t key, buffer_t *value, int64_t expires_ms)
 {
     if (value->failed)
         abort();
-    buffer_t *out = journal_change(engine, CHANGE_SET, 4);
+    buffer_t *out = write_batch_change(engine, CHANGE_SET, 4);
     pack_uint(out, kind);
     pack_bin(out, key.data, key.size);
     pack_bin(out, value->data, value->size);
@@ -103,152 +102,153 @@ void journal_set(engine_t *engine, record_kind_t kind, slice_t key, buffer_t *va
     buffer_free(value);
 }
 
-void journal_unset(engine_t *engine, record_kind_t kind, slice_t key)
+void write_batch_unset_record(engine_t *engine, record_kind_t kind, slice_t key)
 {
-    buffer_t *out = journal_change(engine, CHANGE_UNSET, 2);
+    buffer_t *out = write_batch_change(engine, CHANGE_UNSET, 2);
     pack_uint(out, kind);
     pack_bin(out, key.data, key.size);
 }
 
-void journal_touch(engine_t *engine, record_t *record, void (*write)(record_t *record))
+void write_batch_touch_record(engine_t *engine, engine_record_t *record, void (*write)(engine_record_t *record))
 {
-    journal_changes(engine);
+    write_batch_changes(engine);
     record->write = write;
-    list_append(&engine->journal.dirty_records, &record->link);
+    list_append(&engine->writes.dirty_records, &record->link);
 }
 
-uint64_t journal_horizon(const engine_t *engine)
+uint64_t write_batch_pending(const engine_t *engine)
 {
-    return engine->journal.taken + has_changes(&engine->journal);
+    return engine->writes.submitted + has_changes(&engine->writes);
 }
 
-uint64_t journal_hurry(engine_t *engine)
+uint64_t write_batch_expedite(engine_t *engine)
 {
-    engine->journal.is_urgent |= has_changes(&engine->journal);
-    return journal_horizon(engine);
+    engine->writes.is_urgent |= has_changes(&engine->writes);
+    return write_batch_pending(engine);
 }
 
 bool engine_is_synced(const engine_t *self, uint64_t write_batch_number)
 {
-    return self->journal.synced >= write_batch_number;
+    return self->writes.synced >= write_batch_number;
 }
 
-buffer_t *journal_then(engine_t *engine, sequel_fn *sequel, slice_t args)
+buffer_t *on_sync(engine_t *engine, on_sync_fn *callback, slice_t args)
 {
-    sequel_t *pending = NEW(sequel_t);
-    pending->write_batch = journal_hurry(engine);
-    pending->call = sequel;
+    sync_callback_t *pending = NEW(sync_callback_t);
+    pending->write_batch = write_batch_expedite(engine);
+    pending->call = callback;
     pending->count = 1;
-args_copy(&pending->data, args);
-    list_append(&engine->journal.sequels, &pending->link);
-    engine->journal.sequel_count++;
+    args_copy(&pending->data, args);
+    list_append(&engine->writes.callbacks, &pending->link);
+    engine->writes.callback_count++;
     return &pending->data;
 }
 
-bool journal_join(engine_t *engine, buffer_t *data)
+bool on_sync_join(engine_t *engine, buffer_t *data)
 {
-    sequel_t *pending = CONTAINER_OF(data, sequel_t, data);
-    if (engine_is_synced(engine, pending->write_batch) || pending->write_batch != journal_hurry(engine))
+    sync_callback_t *pending = CONTAINER_OF(data, sync_callback_t, data);
+    if (engine_is_synced(engine, pending->write_batch) || pending->write_batch != write_batch_expedite(engine))
         return false;
     pending->count++;
-    engine->journal.sequel_count++;
+    engine->writes.callback_count++;
     return true;
 }
 
-buffer_t *journal_newest(engine_t *engine, sequel_fn *sequel)
+buffer_t *on_sync_newest(engine_t *engine, on_sync_fn *callback)
 {
-    list_t *sequels = &engine->journal.sequels;
-    sequel_t *newest = list_is_empty(sequels) ? NULL : CONTAINER_OF(sequels->previous, sequel_t, link);
-    return newest && newest->call == sequel ? &newest->data : NULL;
+    list_t *callbacks = &engine->writes.callbacks;
+    sync_callback_t *newest =
+        list_is_empty(callbacks) ? NULL : CONTAINER_OF(callbacks->previous, sync_callback_t, link);
+    return newest && newest->call == callback ? &newest->data : NULL;
 }
 
-buffer_t *journal_after_write_batch(engine_t *engine, sequel_fn *sequel, slice_t args)
+buffer_t *on_next_sync(engine_t *engine, on_sync_fn *callback, slice_t args)
 {
     engine_save(engine);
-    return journal_then(engine, sequel, args);
+    return on_sync(engine, callback, args);
 }
 
-static sequel_t *ripe_sequel(const engine_t *engine)
+static sync_callback_t *ready_callback(const engine_t *engine)
 {
-    sequel_t *sequel = LIST_FRONT(&engine->journal.sequels, sequel_t, link);
-    return sequel && engine_is_synced(engine, sequel->write_batch) ? sequel : NULL;
+    sync_callback_t *callback = LIST_FRONT(&engine->writes.callbacks, sync_callback_t, link);
+    return callback && engine_is_synced(engine, callback->write_batch) ? callback : NULL;
 }
 
-void journal_run_sequels(engine_t *engine)
+void on_sync_run(engine_t *engine)
 {
-    for (sequel_t *sequel; (sequel = ripe_sequel(engine));) {
-        if (sequel->data.failed)
+    for (sync_callback_t *callback; (callback = ready_callback(engine));) {
+        if (callback->data.failed)
             abort();
-        sequel->call(engine, buffer_slice(&sequel->data));
-        engine->journal.sequel_count -= sequel->count;
-        sequel_destroy(sequel);
+        callback->call(engine, buffer_slice(&callback->data));
+        engine->writes.callback_count -= callback->count;
+        callback_destroy(callback);
     }
 }
 
 static int64_t write_deadline(const engine_t *engine)
 {
-    const journal_t *self = &engine->journal;
-    if (self->taken != self->synced)
+    const write_state_t *self = &engine->writes;
+    if (self->submitted != self->synced)
         return NEVER;
     if (self->open.reads.size > 0 || self->open.changes.size >= LAZY_BYTES)
         return engine->now_ms;
     if (self->is_urgent)
         return engine->is_stopping ? engine->now_ms
-                                   : muster_deadline(&self->muster, self->sequel_count, engine->now_ms);
+                                   : commit_delay_deadline(&self->commit_delay, self->callback_count, engine->now_ms);
     if (!has_changes(self))
         return NEVER;
     return engine->is_stopping || !engine->is_started ? engine->now_ms : self->opened_ms + LAZY_MS;
 }
 
-int64_t journal_deadline(const engine_t *engine)
+int64_t write_batch_deadline(const engine_t *engine)
 {
-    return ripe_sequel(engine) ? engine->now_ms : write_deadline(engine);
+    return ready_callback(engine) ? engine->now_ms : write_deadline(engine);
 }
 
 bool engine_take_write_batch(engine_t *self, write_batch_t *write_batch)
 {
-    journal_t *journal = &self->journal;
+    write_state_t *writes = &self->writes;
     *write_batch = (write_batch_t){0};
     if (write_deadline(self) > self->now_ms)
         return false;
-    for (record_t *record; (record = LIST_FRONT(&journal->dirty_records, record_t, link));) {
+    for (engine_record_t *record; (record = LIST_FRONT(&writes->dirty_records, engine_record_t, link));) {
         list_remove(&record->link);
         record->write(record);
     }
-    if (journal->open.changes.failed || journal->open.reads.failed)
+    if (writes->open.changes.failed || writes->open.reads.failed)
         abort();
-    *write_batch = journal->open;
-    journal->open = (write_batch_t){0};
-    journal->taken++;
-    journal->taken_size = write_batch->changes.size;
-    journal->is_urgent = false;
-    muster_begin_sync(&journal->muster, journal->sequel_count, self->now_ms);
+    *write_batch = writes->open;
+    writes->open = (write_batch_t){0};
+    writes->submitted++;
+    writes->submitted_size = write_batch->changes.size;
+    writes->is_urgent = false;
+    commit_delay_begin_sync(&writes->commit_delay, writes->callback_count, self->now_ms);
     return true;
 }
 
 void engine_store_done(engine_t *self, slice_t results)
 {
-    journal_t *journal = &self->journal;
-    journal->synced = journal->taken;
-    journal->taken_size = 0;
-    muster_end_sync(&journal->muster, journal->sequel_count, self->now_ms);
+    write_state_t *writes = &self->writes;
+    writes->synced = writes->submitted;
+    writes->submitted_size = 0;
+    commit_delay_end_sync(&writes->commit_delay, writes->callback_count, self->now_ms);
     for (scan_t scan = scan_of(results); scan_more(&scan);) {
         command_t result;
-        pending_read_t *read = LIST_FRONT(&journal->reads, pending_read_t, link);
+        pending_read_t *read = LIST_FRONT(&writes->reads, pending_read_t, link);
         if (!command_scan(&scan, &result) || !read || read->tag != result.request)
             abort();
         read->done(self, buffer_slice(&read->args), &result.fields);
         read_destroy(read);
     }
-    journal_run_sequels(self);
+    on_sync_run(self);
 }
 
 void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause)
 {
-    failure_t *no_room = &self->journal.no_room;
-    self->journal.room = bytes;
-    no_room->code = err != ZJMS_OK ? err : ZJMS_EFULL;
-    snprintf(no_room->detail, sizeof no_room->detail, "%s",
+    failure_t *no_space = &self->writes.no_space;
+    self->writes.free_space = bytes;
+    no_space->code = err != ZJMS_OK ? err : ZJMS_EFULL;
+    snprintf(no_space->detail, sizeof no_space->detail, "%s",
              cause && *cause ? cause : "the dispatcher's disk, or its max_disk, is full");
 }
 
@@ -257,14 +257,14 @@ uint64_t engine_put_directory_record(engine_t *self, slice_t key, slice_t value)
     if (value.data) {
         buffer_t copy = {0};
         buffer_append(&copy, value.data, value.size);
-        journal_set(self, RECORD_DIRECTORY, key, &copy, NEVER);
+        write_batch_set_record(self, RECORD_DIRECTORY, key, &copy, NEVER);
     } else {
-        journal_unset(self, RECORD_DIRECTORY, key);
+        write_batch_unset_record(self, RECORD_DIRECTORY, key);
     }
-    return journal_hurry(self);
+    return write_batch_expedite(self);
 }
 
-bool room_is_backed_up(const engine_t *engine)
+bool write_batch_is_backed_up(const engine_t *engine)
 {
-    return journal_backlog(engine) > room_backlog_limit(engine);
+    return write_batch_unsynced_bytes(engine) > write_batch_byte_limit(engine);
 }

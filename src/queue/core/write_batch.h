@@ -5,54 +5,54 @@
 #include "queue/core/core.h"
 
 /* `args` is a copy of what was given when the callback was registered. */
-typedef void sequel_fn(engine_t *engine, slice_t args);
+typedef void on_sync_fn(engine_t *engine, slice_t args);
 typedef void read_fn(engine_t *engine, slice_t args, scan_t *results);
 
-void journal_init(engine_t *engine);
-void journal_free(engine_t *engine);
+void write_batch_init(engine_t *engine);
+void write_batch_free(engine_t *engine);
 
 /* The buffer to pack a whole change into. It is stored soon, and at once if something waits for it. */
-buffer_t *journal_changes(engine_t *engine);
+buffer_t *write_batch_changes(engine_t *engine);
 /* The caller packs `field_count` fields next. */
-buffer_t *journal_change(engine_t *engine, change_t change, uint32_t field_count);
+buffer_t *write_batch_change(engine_t *engine, change_t change, uint32_t field_count);
 /* The same for a read. `done` gets a copy of `args`. */
-buffer_t *journal_read(engine_t *engine, read_t read, uint32_t field_count, read_fn *done, slice_t args);
+buffer_t *write_batch_read(engine_t *engine, read_t read, uint32_t field_count, read_fn *done, slice_t args);
 
 /* Takes `value` and frees it. */
-void journal_set(engine_t *engine, record_kind_t kind, slice_t key, buffer_t *value, int64_t expires_ms);
-void journal_unset(engine_t *engine, record_kind_t kind, slice_t key);
-void journal_touch(engine_t *engine, record_t *record, void (*write)(record_t *record));
+void write_batch_set_record(engine_t *engine, record_kind_t kind, slice_t key, buffer_t *value, int64_t expires_ms);
+void write_batch_unset_record(engine_t *engine, record_kind_t kind, slice_t key);
+void write_batch_touch_record(engine_t *engine, engine_record_t *record, void (*write)(engine_record_t *record));
 
 /* The batch by whose end all changes so far are synced. */
-uint64_t journal_horizon(const engine_t *engine);
+uint64_t write_batch_pending(const engine_t *engine);
 /* The same, and store it without delay. */
-uint64_t journal_hurry(engine_t *engine);
+uint64_t write_batch_expedite(engine_t *engine);
 /*
  * Once all changes so far are synced, and never from within this call, run `sequel` on `args`, followed by what
  * the caller appends to the returned buffer. Sequels run in order.
  */
-buffer_t *journal_then(engine_t *engine, sequel_fn *sequel, slice_t args);
+buffer_t *on_sync(engine_t *engine, on_sync_fn *callback, slice_t args);
 /* Whether a sequel that has yet to run, given by its buffer, can stand for a new one. If so, it now does. */
-bool journal_join(engine_t *engine, buffer_t *data);
+bool on_sync_join(engine_t *engine, buffer_t *data);
 /* The buffer of the newest sequel that has yet to run, if that is a `sequel`. */
-buffer_t *journal_newest(engine_t *engine, sequel_fn *sequel);
-/* The same as journal_then, but it also waits for changes that the current event has yet to make. */
-buffer_t *journal_after_write_batch(engine_t *engine, sequel_fn *sequel, slice_t args);
-void journal_run_sequels(engine_t *engine);
-int64_t journal_deadline(const engine_t *engine);
+buffer_t *on_sync_newest(engine_t *engine, on_sync_fn *callback);
+/* The same as on_sync, but it also waits for changes that the current event has yet to make. */
+buffer_t *on_next_sync(engine_t *engine, on_sync_fn *callback, slice_t args);
+void on_sync_run(engine_t *engine);
+int64_t write_batch_deadline(const engine_t *engine);
 
-static inline uint64_t journal_backlog(const engine_t *engine)
+static inline uint64_t write_batch_unsynced_bytes(const engine_t *engine)
 {
-    return engine->journal.open.changes.size + engine->journal.taken_size;
+    return engine->writes.open.changes.size + engine->writes.submitted_size;
 }
 
 /* How many bytes may be on their way to the store before senders wait for it. */
-static inline uint64_t room_backlog_limit(const engine_t *engine)
+static inline uint64_t write_batch_byte_limit(const engine_t *engine)
 {
     return MIN(engine->config.max_memory / 8, 16 * MIB);
 }
 
 /* Whether the store is so far behind that senders should wait for it. */
-bool room_is_backed_up(const engine_t *engine);
+bool write_batch_is_backed_up(const engine_t *engine);
 
 #endif

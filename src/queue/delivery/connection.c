@@ -1,11 +1,11 @@
 #include "queue/delivery/connection.h"
 
+#include "base/utf8.h"
 #include "queue/backlog/queue.h"
 #include "queue/core/write_batch.h"
 #include "queue/delivery/consumer.h"
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/state.h"
-#include "base/utf8.h"
 
 /* How long a returning connection has to name the consumers that it had before a restart. */
 enum { RESUME_MS = 5000, DONE_LIMIT = 65536 };
@@ -34,7 +34,7 @@ void connection_destroy(connection_t *self)
     self->engine->delivery->hooks->connection_destroy(self);
     if (self->client)
         self->client->connection = NULL;
-    alarm_cancel(&self->engine->alarms, &self->resume_alarm);
+    timer_cancel(&self->engine->timers, &self->resume_timer);
     list_remove(&self->absent_link);
     list_remove(&self->record.link);
     zhashx_delete(self->engine->delivery->connections, self->key.text);
@@ -66,7 +66,7 @@ void connection_end(connection_t *self)
                 queue_delete(queue_find(self->engine, number));
     }
     if (self->has_record)
-        journal_unset(self->engine, RECORD_CONNECTION, slice_of(self->key.text));
+        write_batch_unset_record(self->engine, RECORD_CONNECTION, slice_of(self->key.text));
     connection_destroy(self);
 }
 
@@ -83,14 +83,14 @@ size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid1
 }
 
 /* record = [id, done] */
-static void write_record(record_t *record)
+static void write_record(engine_record_t *record)
 {
     connection_t *self = CONTAINER_OF(record, connection_t, record);
     buffer_t value = {0};
     pack_array(&value, 2);
     pack_uid(&value, self->id);
     ranges_pack(&value, &self->done);
-    journal_set(self->engine, RECORD_CONNECTION, slice_of(self->key.text), &value, NEVER);
+    write_batch_set_record(self->engine, RECORD_CONNECTION, slice_of(self->key.text), &value, NEVER);
     self->has_record = true;
 }
 
@@ -104,16 +104,16 @@ zjms_err_t connection_restore(engine_t *engine, slice_t value)
     return scan.failed ? error_set(ZJMS_ECORRUPT, "a connection's record cannot be read") : ZJMS_OK;
 }
 
-bool connection_has_done(connection_t *self, uint64_t request, uint64_t floor)
+bool connection_has_done(connection_t *self, uint64_t request, uint64_t oldest_request)
 {
-    self->floor = MAX(self->floor, request != 0 ? MIN(floor, request) : 0);
-    ranges_remove(&self->done, 0, self->floor);
+    self->oldest_request = MAX(self->oldest_request, request != 0 ? MIN(oldest_request, request) : 0);
+    ranges_remove(&self->done, 0, self->oldest_request);
     return ranges_contain(&self->done, request);
 }
 
 void connection_note_change(connection_t *self)
 {
-    self->write_batch = journal_horizon(self->engine);
+    self->write_batch = write_batch_pending(self->engine);
 }
 
 void connection_note_done(connection_t *self, uint64_t request)
@@ -124,13 +124,13 @@ void connection_note_done(connection_t *self, uint64_t request)
     /* Only a client that never raises its floor gets here. */
     if (ranges_count(&self->done) > DONE_LIMIT)
         ranges_remove(&self->done, 0, ranges_at(&self->done, 0).to);
-    journal_touch(self->engine, &self->record, write_record);
+    write_batch_touch_record(self->engine, &self->record, write_record);
     connection_note_change(self);
 }
 
-static void release_unclaimed(alarm_t *alarm)
+static void release_unclaimed(engine_timer_t *timer)
 {
-    connection_t *self = CONTAINER_OF(alarm, connection_t, resume_alarm);
+    connection_t *self = CONTAINER_OF(timer, connection_t, resume_timer);
     LIST_EACH (consumer_t, consumer, &self->consumers, connection_link)
         if (consumer->is_restored)
             consumer_release(consumer);
@@ -145,7 +145,7 @@ void connection_attach(connection_t *self, client_t *client)
     client->connection = self;
     list_remove(&self->absent_link);
     if (!list_is_empty(&self->consumers))
-        alarm_set(&self->engine->alarms, &self->resume_alarm, self->engine->now_ms + RESUME_MS, release_unclaimed);
+        timer_set(&self->engine->timers, &self->resume_timer, self->engine->now_ms + RESUME_MS, release_unclaimed);
 }
 
 zjms_err_t handle_hello(client_t *client, command_t *command)
@@ -169,8 +169,9 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
     connection_attach(self, client);
     connection_set_client_id(self, client_id);
 
-    asker_t asker = asker_of(client, command);
-    buffer_t *out = ranges_are_empty(&self->done) ? reply_now(engine, asker, 5) : reply_when_synced(engine, asker, 5);
+    reply_address_t reply_to = reply_address_of(client, command);
+    buffer_t *out =
+        ranges_are_empty(&self->done) ? reply_now(engine, reply_to, 5) : reply_when_synced(engine, reply_to, 5);
     pack_uint(out, WIRE_VERSION);
     pack_uid(out, engine->config.host);
     pack_uid(out, engine->config.incarnation);
@@ -189,11 +190,11 @@ zjms_err_t handle_sync(client_t *client, command_t *command)
 {
     LIST_EACH (consumer_t, consumer, &client->connection->consumers, connection_link)
         if (consumer->mode == CONSUME_INDIVIDUAL)
-            prefetch_harvest_fully(consumer);
+            prefetch_flush_acks(consumer);
     /* A slow sync holds up only those who have something in it. */
     if (client->host || !engine_is_synced(client->engine, client->connection->write_batch))
         return confirm_when_synced(client, command);
-    reply_now(client->engine, asker_of(client, command), 0);
+    reply_now(client->engine, reply_address_of(client, command), 0);
     return ZJMS_OK;
 }
 
@@ -217,7 +218,8 @@ zjms_err_t handle_create(client_t *client, command_t *command)
 {
     slice_t name;
     zjms_err_t err = scan_own_temporary(client, command, &name);
-    if (err == ZJMS_OK && !queue_named(client->engine, name) && (err = queue_check_room(client->engine)) == ZJMS_OK) connection_add_temporary_queue(client->connection, queue_new(client->engine, name, ROLE_HOLDER)->number);
+    if (err == ZJMS_OK && !queue_named(client->engine, name) && (err = queue_check_count(client->engine)) == ZJMS_OK)
+        connection_add_temporary_queue(client->connection, queue_new(client->engine, name, ROLE_LOCAL)->number);
     return err != ZJMS_OK ? err : confirm_when_synced(client, command);
 }
 
@@ -239,11 +241,11 @@ zjms_err_t handle_delete(client_t *client, command_t *command)
 
 void connection_set_client_id(connection_t *self, slice_t client_id)
 {
-free(self->client_id);
-self->client_id = text_copy(client_id);
+    free(self->client_id);
+    self->client_id = text_copy(client_id);
 }
 
 void connection_add_temporary_queue(connection_t *self, uint64_t number)
 {
-ranges_add(&self->temporary_queues, number, number + 1);
+    ranges_add(&self->temporary_queues, number, number + 1);
 }

@@ -14,17 +14,17 @@ struct connection {
     int pid;
 
     ranges_t done; /* requests that must not be done again */
-    uint64_t floor;
+    uint64_t oldest_request;
     uint64_t write_batch; /* its persistent sends and its acknowledgements are on disk by then */
-    record_t record;
+    engine_record_t record;
     bool has_record;
 
     list_t consumers;
     zhashx_t *consumers_by_number;
-    alarm_t resume_alarm;
+    engine_timer_t resume_timer;
     ranges_t temporary_queues;
 
-struct connection_ingest *ingest; /* the ingest folder owns this */
+    struct connection_ingest *ingest; /* the ingest folder owns this */
 };
 
 /* Find it, or make an absent one. */
@@ -42,7 +42,7 @@ void connection_destroy(connection_t *self);
 zjms_err_t connection_restore(engine_t *engine, slice_t value);
 
 /* Take the client's floor, and return whether the request was done before. */
-bool connection_has_done(connection_t *self, uint64_t request, uint64_t floor);
+bool connection_has_done(connection_t *self, uint64_t request, uint64_t oldest_request);
 /* Store, with the changes that it made, that the request is done. */
 void connection_note_done(connection_t *self, uint64_t request);
 /* VERB_SYNC is to wait for the changes so far. */

@@ -20,9 +20,9 @@ consumer_t *consumer_new(connection_t *connection, uint64_t number, consume_mode
     self->id = (consumer_id_t){self->engine->config.host, connection->id, number};
     self->mode = mode;
     self->ops = &local_consumer_ops;
-self->is_asleep = true;
-list_init(&self->groups);
-self->engine->delivery->hooks->consumer_new(self);
+    self->is_asleep = true;
+    list_init(&self->groups);
+    self->engine->delivery->hooks->consumer_new(self);
     list_append(&self->engine->delivery->consumers, &self->link);
     self->engine->delivery->consumer_count++;
     list_append(&connection->consumers, &self->connection_link);
@@ -30,39 +30,39 @@ self->engine->delivery->hooks->consumer_new(self);
     return self;
 }
 
-static void leave_view(consumer_t *self)
+static void leave_cursor(consumer_t *self)
 {
-    view_t *view = self->view;
-    if (view) {
+    selector_cursor_t *cursor = self->cursor;
+    if (cursor) {
         /* A job may have been waiting for its prefetch to come back. */
         queue_wake(self->queue);
         groups_leave(self);
-        list_remove(&self->view_link);
+        list_remove(&self->cursor_link);
         list_remove(&self->ready_link);
         list_remove(&self->reserving_link);
         list_remove(&self->pulling_link);
-        if (--view->consumer_count == 0)
-            view_destroy(view);
+        if (--cursor->consumer_count == 0)
+            cursor_destroy(cursor);
     }
     list_remove(&self->queue_link);
-    self->view = NULL;
+    self->cursor = NULL;
     self->queue = NULL;
 }
 
 void consumer_destroy(consumer_t *self)
 {
-    leave_view(self);
+    leave_cursor(self);
     self->engine->delivery->hooks->consumer_destroy(self);
-    alarm_cancel(&self->engine->alarms, &self->pull.alarm);
+    timer_cancel(&self->engine->timers, &self->pull.timer);
     list_remove(&self->link);
     self->engine->delivery->consumer_count--;
     list_remove(&self->connection_link);
     list_remove(&self->watch_link);
     zhashx_delete(self->connection->consumers_by_number, &self->number);
-    spans_free(self->engine, &self->taken);
-    spans_free(self->engine, &self->prefetched);
+    delivery_ranges_free(self->engine, &self->unacked);
+    delivery_ranges_free(self->engine, &self->prefetched);
     ranges_free(&self->acks.entries);
-    ring_unmap(self);
+    log_ring_unmap(self);
     free(self->delivery_log_name);
     free(self);
 }
@@ -71,23 +71,24 @@ void consumer_unbind(consumer_t *self)
 {
     queue_t *queue = self->queue;
     pull_answer(self, false);
-self->ops->unbind(self);
-leave_view(self);
-if (queue && list_is_empty(&queue->delivery->consumers)) dispatch_lower_horizon(queue);
-self->engine->delivery->hooks->consumer_unbound(self, queue);
+    self->ops->unbind(self);
+    leave_cursor(self);
+    if (queue && list_is_empty(&queue->delivery->consumers))
+        delivery_limit_reset(queue);
+    self->engine->delivery->hooks->consumer_unbound(self, queue);
 }
 
 void consumer_release(consumer_t *self)
 {
     consumer_unbind(self);
-    consumer_return_taken(self, UINT64_MAX, DELAY_OF_QUEUE);
-    ring_close(self);
+    consumer_return_unacked(self, UINT64_MAX, DELAY_OF_QUEUE);
+    log_ring_close(self);
     consumer_destroy(self);
 }
 
 void consumer_release_if_done(consumer_t *self)
 {
-    if (self->is_cancelled && self->taken.count == 0)
+    if (self->is_cancelled && self->unacked.count == 0)
         consumer_release(self);
 }
 
@@ -108,38 +109,34 @@ void consumer_end(consumer_t *self, zjms_err_t err)
 
 zjms_err_t consumer_join(consumer_t *self, queue_t *queue, const char *selector)
 {
-    view_t *view;
-    zjms_err_t err = view_open(queue, selector, &view);
+    selector_cursor_t *cursor;
+    zjms_err_t err = cursor_open(queue, selector, &cursor);
     if (err != ZJMS_OK)
         return err;
     self->queue = queue;
-    self->view = view;
-    view->consumer_count++;
+    self->cursor = cursor;
+    cursor->consumer_count++;
     list_append(&queue->delivery->consumers, &self->queue_link);
-    list_append(&view->consumers, &self->view_link);
+    list_append(&cursor->consumers, &self->cursor_link);
     if (self->delivery_log)
         self->delivery_log->queue = queue->number;
     self->engine->delivery->hooks->consumer_joined(self);
     affinities_join(self);
-    for (uint32_t i = 0; i < self->taken.list.count; i++)
-        group_resume(self, spans_at(&self->taken, i));
-    prefetch_make_way(self);
+    for (uint32_t i = 0; i < self->unacked.list.count; i++)
+        group_resume(self, delivery_ranges_at(&self->unacked, i));
+    prefetch_recall_competitors(self);
     dispatch_ready(self);
     return ZJMS_OK;
 }
 
-
-
-
-
-
-
-zjms_err_t consumer_claim(connection_t *connection, uint64_t number, consume_mode_t mode, const consumer_ops_t *ops,  consumer_t **self_p)
+zjms_err_t consumer_claim(connection_t *connection, uint64_t number, consume_mode_t mode, const consumer_ops_t *ops,
+                          consumer_t **self_p)
 {
     consumer_t *self = consumer_find(connection, number);
     if (self && !self->is_restored)
         return error_set(ZJMS_EEXISTS, "this connection has a consumer %" PRIu64 " already", number);
-    if (!self && engine_check_count(connection->engine, connection->engine->delivery->consumer_count, "consumers") != ZJMS_OK)
+    if (!self &&
+        engine_check_count(connection->engine, connection->engine->delivery->consumer_count, "consumers") != ZJMS_OK)
         return ZJMS_ERESOURCE;
     if (self && (!self->is_resumed || self->mode != mode)) {
         consumer_release(self);
@@ -157,24 +154,22 @@ zjms_err_t consumer_claim(connection_t *connection, uint64_t number, consume_mod
     return ZJMS_OK;
 }
 
-
-
 void consumer_cancel(consumer_t *self)
 {
-self->is_cancelled = true;
-self->is_restored = false;
+    self->is_cancelled = true;
+    self->is_restored = false;
 }
 
 bool consumer_note_report(consumer_t *self, uint16_t epoch, bool is_waiting)
 {
-bool is_new_epoch = epoch != self->epoch;
-self->said_waiting = is_waiting;
-self->epoch = epoch;
-return is_new_epoch;
+    bool is_new_epoch = epoch != self->epoch;
+    self->said_waiting = is_waiting;
+    self->epoch = epoch;
+    return is_new_epoch;
 }
 
 void consumer_identify(consumer_t *self, consumer_id_t id)
 {
-self->id = id;
-affinities_join(self);
+    self->id = id;
+    affinities_join(self);
 }

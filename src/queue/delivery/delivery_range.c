@@ -3,168 +3,174 @@
 #include "queue/delivery/message_group.h"
 #include "queue/delivery/state.h"
 
-span_t span_of(const queue_t *queue, stretch_t stretch)
+delivery_range_t delivery_range_of(const queue_t *queue, page_slice_t slice)
 {
-    uint64_t position = stretch_position(stretch);
-    unsigned earlier = stretch_mark(stretch);
+    uint64_t position = page_slice_position(slice);
+    unsigned earlier = page_slice_mark(slice);
     if (earlier == 0 && position < queue->levels[position_level(position)].suspect)
         earlier = 1;
-    return (span_t){
+    return (delivery_range_t){
         .queue = queue->number,
         .position = position,
-        .expires_ms = stretch.page->batch.expires_ms,
-        .count = stretch.count,
-        .mean_size = stretch.page->mean_size,
+        .expires_ms = slice.page->batch.expires_ms,
+        .count = slice.count,
+        .mean_size = slice.page->mean_size,
         .delivery_count = (uint16_t)MIN(earlier + 1, MARK_MAX),
-        .persistent = stretch.page->batch.envelope.persistent,
+        .persistent = slice.page->batch.envelope.persistent,
     };
 }
 
-void span_hold(engine_t *engine, const span_t *span)
+void delivery_range_hold(engine_t *engine, const delivery_range_t *range)
 {
-    queue_t *queue = queue_find(engine, span->queue);
-    if (queue) queue_hold(queue, span->position, span_end(span));
-}
-
-void span_hold_restored(engine_t *engine, const span_t *span)
-{
-    queue_t *queue = queue_find(engine, span->queue);
-    span_hold(engine, span);
+    queue_t *queue = queue_find(engine, range->queue);
     if (queue)
-        group_hold(queue, span, NULL);
+        queue_hold(queue, range->position, delivery_range_end(range));
 }
 
-void span_release(queue_t *queue, const span_t *span)
+void delivery_range_hold_restored(engine_t *engine, const delivery_range_t *range)
 {
-queue_release(queue, span->position, span_end(span));
-if (queue->ops->released) queue->ops->released(queue, span);
+    queue_t *queue = queue_find(engine, range->queue);
+    delivery_range_hold(engine, range);
+    if (queue)
+        group_hold(queue, range, NULL);
 }
 
-
-void span_settle(engine_t *engine, const span_t *span)
+void delivery_range_release(queue_t *queue, const delivery_range_t *range)
 {
-queue_t *queue = queue_find(engine, span->queue);
-if (queue && span->count > 0) queue->ops->settle(queue, span);
+    queue_release(queue, range->position, delivery_range_end(range));
+    if (queue->ops->released)
+        queue->ops->released(queue, range);
 }
 
-void span_give_back(engine_t *engine, const span_t *span)
+void delivery_range_settle(engine_t *engine, const delivery_range_t *range)
 {
-queue_t *queue = queue_find(engine, span->queue);
-if (queue) queue->ops->give_back(queue, span);
+    queue_t *queue = queue_find(engine, range->queue);
+    if (queue && range->count > 0)
+        queue->ops->settle(queue, range);
 }
 
-void span_note_delivered(engine_t *engine, const span_t *span)
+void delivery_range_give_back(engine_t *engine, const delivery_range_t *range)
 {
-queue_t *queue = queue_find(engine, span->queue);
-if (queue) queue->ops->note_delivered(queue, span);
+    queue_t *queue = queue_find(engine, range->queue);
+    if (queue)
+        queue->ops->give_back(queue, range);
 }
 
-void span_retry(engine_t *engine, const span_t *span, int64_t delay_ms)
+void delivery_range_note_delivered(engine_t *engine, const delivery_range_t *range)
 {
-queue_t *queue = queue_find(engine, span->queue);
-if (queue) queue->ops->retry(queue, span, delay_ms);
+    queue_t *queue = queue_find(engine, range->queue);
+    if (queue)
+        queue->ops->note_delivered(queue, range);
 }
 
-span_t span_split(span_t *span, uint32_t count)
+void delivery_range_retry(engine_t *engine, const delivery_range_t *range, int64_t delay_ms)
 {
-    span_t front = *span;
+    queue_t *queue = queue_find(engine, range->queue);
+    if (queue)
+        queue->ops->retry(queue, range, delay_ms);
+}
+
+delivery_range_t delivery_range_split(delivery_range_t *range, uint32_t count)
+{
+    delivery_range_t front = *range;
     front.count = count;
-    span->position += count;
-    span->count -= count;
+    range->position += count;
+    range->count -= count;
     return front;
 }
 
-span_t span_split_by(span_t *span, const ranges_t *set, bool *is_member_p)
+delivery_range_t delivery_range_split_by(delivery_range_t *range, const ranges_t *set, bool *is_member_p)
 {
-    range_t next = ranges_next(set, span->position);
-    *is_member_p = next.from == span->position;
-    return span_split(span, (uint32_t)MIN(span->count, (*is_member_p ? next.to : next.from) - span->position));
+    range_t next = ranges_next(set, range->position);
+    *is_member_p = next.from == range->position;
+    return delivery_range_split(range,
+                                (uint32_t)MIN(range->count, (*is_member_p ? next.to : next.from) - range->position));
 }
 
-bool span_continues(const span_t *span, const span_t *next)
+bool delivery_range_continues(const delivery_range_t *range, const delivery_range_t *next)
 {
-    return span->queue == next->queue && span_end(span) == next->position && span->group == next->group &&
-           span->mean_size == next->mean_size && span->delivery_count == next->delivery_count &&
-           span->persistent == next->persistent && span->numbering == next->numbering &&
-           span->count < INT32_MAX - next->count;
+    return range->queue == next->queue && delivery_range_end(range) == next->position && range->group == next->group &&
+           range->mean_size == next->mean_size && range->delivery_count == next->delivery_count &&
+           range->persistent == next->persistent && range->numbering == next->numbering &&
+           range->count < INT32_MAX - next->count;
 }
 
-void spans_push(engine_t *engine, spans_t *self, span_t span)
+void delivery_ranges_push(engine_t *engine, delivery_ranges_t *self, delivery_range_t range)
 {
-    span_t *last = self->list.count > 0 ? spans_at(self, self->list.count - 1) : NULL;
-    self->count += span.count;
-    self->bytes += (uint64_t)span.count * span.mean_size;
-    if (last && span_continues(last, &span)) {
-        last->count += span.count;
-        last->expires_ms = MIN(last->expires_ms, span.expires_ms);
+    delivery_range_t *last = self->list.count > 0 ? delivery_ranges_at(self, self->list.count - 1) : NULL;
+    self->count += range.count;
+    self->bytes += (uint64_t)range.count * range.mean_size;
+    if (last && delivery_range_continues(last, &range)) {
+        last->count += range.count;
+        last->expires_ms = MIN(last->expires_ms, range.expires_ms);
         return;
     }
-    *DEQUE_INSERT(span_t, &self->list, self->list.count) = span;
-    engine->delivery->span_count++;
+    *DEQUE_INSERT(delivery_range_t, &self->list, self->list.count) = range;
+    engine->delivery->range_count++;
 }
 
-span_t spans_pop(engine_t *engine, spans_t *self, uint64_t most)
+delivery_range_t delivery_ranges_pop(engine_t *engine, delivery_ranges_t *self, uint64_t most)
 {
-    span_t *first = spans_at(self, 0);
-    span_t span = span_split(first, (uint32_t)MIN(most, first->count));
+    delivery_range_t *first = delivery_ranges_at(self, 0);
+    delivery_range_t range = delivery_range_split(first, (uint32_t)MIN(most, first->count));
     if (first->count == 0) {
-        DEQUE_ERASE(span_t, &self->list, 0, 1);
-        engine->delivery->span_count--;
+        DEQUE_ERASE(delivery_range_t, &self->list, 0, 1);
+        engine->delivery->range_count--;
     }
-    self->count -= span.count;
-    self->bytes -= (uint64_t)span.count * span.mean_size;
-    return span;
+    self->count -= range.count;
+    self->bytes -= (uint64_t)range.count * range.mean_size;
+    return range;
 }
 
-void spans_move(engine_t *engine, spans_t *from, spans_t *to, uint64_t count)
+void delivery_ranges_move(engine_t *engine, delivery_ranges_t *from, delivery_ranges_t *to, uint64_t count)
 {
     while (count > 0) {
-        span_t span = spans_pop(engine, from, count);
-        count -= span.count;
-        spans_push(engine, to, span);
+        delivery_range_t range = delivery_ranges_pop(engine, from, count);
+        count -= range.count;
+        delivery_ranges_push(engine, to, range);
     }
 }
 
-void spans_free(engine_t *engine, spans_t *self)
+void delivery_ranges_free(engine_t *engine, delivery_ranges_t *self)
 {
-    engine->delivery->span_count -= self->list.count;
+    engine->delivery->range_count -= self->list.count;
     deque_free(&self->list);
-    *self = (spans_t){0};
+    *self = (delivery_ranges_t){0};
 }
 
 /* span = [queue, position, count, weight, delivery count, group] */
-void span_pack(buffer_t *out, const span_t *span)
+void delivery_range_pack(buffer_t *out, const delivery_range_t *range)
 {
     pack_array(out, 6);
-    pack_uint(out, span->queue);
-    pack_uint(out, span->position);
-    pack_uint(out, span->count);
-    pack_uint(out, span->mean_size);
-    pack_uint(out, span->delivery_count);
-    pack_uint(out, span->group);
+    pack_uint(out, range->queue);
+    pack_uint(out, range->position);
+    pack_uint(out, range->count);
+    pack_uint(out, range->mean_size);
+    pack_uint(out, range->delivery_count);
+    pack_uint(out, range->group);
 }
 
-void spans_pack(buffer_t *out, const deque_t *list)
+void delivery_ranges_pack(buffer_t *out, const deque_t *list)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < list->count; i++)
-        count += DEQUE_AT(span_t, list, i)->persistent;
+        count += DEQUE_AT(delivery_range_t, list, i)->persistent;
     pack_array(out, count);
     for (uint32_t i = 0; i < list->count; i++)
-        if (DEQUE_AT(span_t, list, i)->persistent)
-            span_pack(out, DEQUE_AT(span_t, list, i));
+        if (DEQUE_AT(delivery_range_t, list, i)->persistent)
+            delivery_range_pack(out, DEQUE_AT(delivery_range_t, list, i));
 }
 
-span_t span_scan(scan_t *scan)
+delivery_range_t delivery_range_scan(scan_t *scan)
 {
-    span_t span = {.persistent = true, .expires_ms = INT64_MIN};
+    delivery_range_t range = {.persistent = true, .expires_ms = INT64_MIN};
     uint32_t unknown_fields = scan_fields(scan, 6);
-    span.queue = scan_uint(scan);
-    span.position = scan_uint_up_to(scan, level_start(LEVEL_DELAYED) - 1);
-    span.count = (uint32_t)scan_uint_up_to(scan, INT32_MAX);
-    span.mean_size = (uint32_t)scan_uint_up_to(scan, UINT32_MAX);
-    span.delivery_count = (uint16_t)scan_uint_up_to(scan, MARK_MAX);
-    span.group = scan_uint(scan);
+    range.queue = scan_uint(scan);
+    range.position = scan_uint_up_to(scan, level_start(LEVEL_DELAYED) - 1);
+    range.count = (uint32_t)scan_uint_up_to(scan, INT32_MAX);
+    range.mean_size = (uint32_t)scan_uint_up_to(scan, UINT32_MAX);
+    range.delivery_count = (uint16_t)scan_uint_up_to(scan, MARK_MAX);
+    range.group = scan_uint(scan);
     scan_skip(scan, unknown_fields);
-    return span;
+    return range;
 }

@@ -10,8 +10,8 @@ void dispatch_ready(consumer_t *consumer);
 
 /* The operations of the local kinds of queue and consumer. */
 void dispatch_to_consumers(queue_t *queue);
-stretch_t dispatch_send_local(consumer_t *consumer, stretch_t stretch);
+page_slice_t dispatch_send_local(consumer_t *consumer, page_slice_t slice);
 /* The span of a stretch of one message group, which from now on is the consumer's. */
-span_t dispatch_hold(consumer_t *consumer, stretch_t stretch);
+delivery_range_t dispatch_hold(consumer_t *consumer, page_slice_t slice);
 
 #endif

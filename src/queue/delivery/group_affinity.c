@@ -13,7 +13,7 @@ typedef struct group_owner {
     consumer_t *consumer; /* NULL while it is away */
     list_t affinities;
     struct affinity_page *open_page;
-    alarm_t alarm;
+    engine_timer_t timer;
     int64_t left_ms;
     int64_t heard_ms; /* when its host last said that it exists */
     uint64_t question;
@@ -22,14 +22,14 @@ typedef struct group_owner {
 /* One record, so that a new group costs the store neither a row of its own nor a copy of all the others. */
 typedef struct affinity_page {
     owner_t *owner;
-    record_t record;
+    engine_record_t record;
     uint64_t number; /* 0 until it is stored */
     uint32_t used;
     uint32_t live;
     uint64_t keys[PAGE_SLOTS]; /* 0 where a group has left */
 } affinity_page_t;
 
-static alarm_fn look_for_owner;
+static timer_fn look_for_owner;
 
 static void id_pack(buffer_t *out, const consumer_id_t *id)
 {
@@ -61,7 +61,7 @@ static owner_t *owner_find(const queue_t *queue, const consumer_id_t *id)
 static void look_in(owner_t *self, int64_t delay_ms)
 {
     engine_t *engine = self->queue->engine;
-    alarm_set(&engine->alarms, &self->alarm, engine->now_ms + delay_ms, look_for_owner);
+    timer_set(&engine->timers, &self->timer, engine->now_ms + delay_ms, look_for_owner);
 }
 
 static void go_away(owner_t *self)
@@ -92,7 +92,7 @@ static void owner_destroy(owner_t *self)
 {
     if (self->consumer)
         self->consumer->group_owner = NULL;
-    alarm_cancel(&self->queue->engine->alarms, &self->alarm);
+    timer_cancel(&self->queue->engine->timers, &self->timer);
     list_remove(&self->link);
     free(self);
 }
@@ -104,13 +104,13 @@ static void come_back(owner_t *self, consumer_t *consumer)
     self->consumer = consumer;
     self->question = 0;
     consumer->group_owner = self;
-    alarm_cancel(&consumer->engine->alarms, &self->alarm);
+    timer_cancel(&consumer->engine->timers, &self->timer);
     LIST_EACH (affinity_t, affinity, &self->affinities, link)
         group_return_to(affinity, consumer);
 }
 
 /* record = [queue, consumer id, [group...]] */
-static void write_record(record_t *record)
+static void write_record(engine_record_t *record)
 {
     affinity_page_t *self = CONTAINER_OF(record, affinity_page_t, record);
     const queue_t *queue = self->owner->queue;
@@ -124,7 +124,8 @@ static void write_record(record_t *record)
     for (uint32_t i = 0; i < self->used; i++)
         if (self->keys[i] != 0)
             pack_uint(&value, self->keys[i]);
-    journal_set(queue->engine, RECORD_AFFINITY, slice_of(record_key("%" PRIu64, self->number).text), &value, NEVER);
+    write_batch_set_record(queue->engine, RECORD_AFFINITY, slice_of(record_key("%" PRIu64, self->number).text), &value,
+                           NEVER);
 }
 
 static void leave_page(affinity_t *self, bool from_store_too)
@@ -136,11 +137,11 @@ static void leave_page(affinity_t *self, bool from_store_too)
     page->keys[self->slot] = 0;
     if (--page->live > 0) {
         if (from_store_too)
-            journal_touch(engine, &page->record, write_record);
+            write_batch_touch_record(engine, &page->record, write_record);
         return;
     }
     if (from_store_too && page->number != 0)
-        journal_unset(engine, RECORD_AFFINITY, slice_of(record_key("%" PRIu64, page->number).text));
+        write_batch_unset_record(engine, RECORD_AFFINITY, slice_of(record_key("%" PRIu64, page->number).text));
     if (page->owner->open_page == page)
         page->owner->open_page = NULL;
     list_remove(&page->record.link);
@@ -172,7 +173,7 @@ static void assign(affinity_t *self, owner_t *owner)
         return;
     affinity_clear(self);
     join_page(self, owner);
-    journal_touch(owner->queue->engine, &self->page->record, write_record);
+    write_batch_touch_record(owner->queue->engine, &self->page->record, write_record);
 }
 
 void affinity_set(affinity_t *self, consumer_t *consumer)
@@ -206,10 +207,10 @@ bool affinities_are_in_doubt(const queue_t *queue)
     return false;
 }
 
-void affinity_recover(const consumer_t *consumer, const span_t *span, bool is_held)
+void affinity_recover(const consumer_t *consumer, const delivery_range_t *range, bool is_held)
 {
-    queue_t *queue = span->group != 0 ? queue_find(consumer->engine, span->queue) : NULL;
-    affinity_t *self = queue && queue->role != ROLE_BORROWED ? group_affinity(queue, span->group) : NULL;
+    queue_t *queue = range->group != 0 ? queue_find(consumer->engine, range->queue) : NULL;
+    affinity_t *self = queue && queue->role != ROLE_PROXY ? group_affinity(queue, range->group) : NULL;
     if (self && (is_held || !self->page))
         assign(self, owner_open(queue, &consumer->id));
 }
@@ -222,7 +223,6 @@ static void release_groups(owner_t *self, bool held_too)
             group_disown(affinity);
 }
 
-
 static void take_answer(owner_t *self, bool exists)
 {
     self->heard_ms = self->queue->engine->now_ms;
@@ -233,37 +233,37 @@ static void take_answer(owner_t *self, bool exists)
 
 void affinity_take_answer(queue_t *queue, const consumer_id_t *id, uint64_t question, presence_t presence)
 {
-owner_t *self = owner_find(queue, id);
-if (!self || self->consumer || self->question != question) return;
-if (presence == PRESENCE_UNREACHABLE) look_in(self, ASK_AGAIN_MS);
-else take_answer(self, presence == PRESENCE_EXISTS);
+    owner_t *self = owner_find(queue, id);
+    if (!self || self->consumer || self->question != question)
+        return;
+    if (presence == PRESENCE_UNREACHABLE)
+        look_in(self, ASK_AGAIN_MS);
+    else
+        take_answer(self, presence == PRESENCE_EXISTS);
 }
 
-
-static void look_for_owner(alarm_t *alarm)
+static void look_for_owner(engine_timer_t *timer)
 {
-    owner_t *self = CONTAINER_OF(alarm, owner_t, alarm);
+    owner_t *self = CONTAINER_OF(timer, owner_t, timer);
     engine_t *engine = self->queue->engine;
     if (list_is_empty(&self->affinities)) {
-owner_destroy(self);
-return;
-}
+        owner_destroy(self);
+        return;
+    }
 
-uint64_t question = engine_serial(engine);
-presence_t presence = engine->delivery->hooks->consumer_presence(self->queue, &self->id, question);
-if (presence == PRESENCE_ASKED) {
-self->question = question;
-} else if (presence != PRESENCE_UNREACHABLE) {
-take_answer(self, presence == PRESENCE_EXISTS);
-} else if (engine->now_ms < self->heard_ms + CUT_OFF_GRACE_MS) {
+    uint64_t question = engine_serial(engine);
+    presence_t presence = engine->delivery->hooks->consumer_presence(self->queue, &self->id, question);
+    if (presence == PRESENCE_ASKED) {
+        self->question = question;
+    } else if (presence != PRESENCE_UNREACHABLE) {
+        take_answer(self, presence == PRESENCE_EXISTS);
+    } else if (engine->now_ms < self->heard_ms + CUT_OFF_GRACE_MS) {
         look_in(self, ASK_AGAIN_MS);
     } else {
         release_groups(self, false);
         look_in(self, CUT_OFF_LOOK_MS);
     }
 }
-
-
 
 static uint32_t list_count(const list_t *head)
 {
@@ -328,7 +328,7 @@ zjms_err_t affinities_restore(engine_t *engine, slice_t key, slice_t value)
     queue_t *queue = queue_find(engine, scan_uint(&scan));
     consumer_id_t id = id_scan(&scan);
     /* They are stored anew, in full pages, so that scattered ones do not pile up from one start to the next. */
-    journal_unset(engine, RECORD_AFFINITY, key);
+    write_batch_unset_record(engine, RECORD_AFFINITY, key);
     for (uint32_t count = scan_array(&scan); count > 0 && queue && !scan.failed; count--) {
         affinity_t *self = scan_unowned(&scan, queue);
         if (self)

@@ -28,7 +28,7 @@ void affinities_leave(consumer_t *consumer);
 /* Whether groups wait for a consumer that went away only a moment ago, and may turn out to be gone. */
 bool affinities_are_in_doubt(const queue_t *queue);
 /* After a restart: the consumer's ledger shows that it had the span. If it still holds it, no record says otherwise. */
-void affinity_recover(const consumer_t *consumer, const span_t *span, bool is_held);
+void affinity_recover(const consumer_t *consumer, const delivery_range_t *range, bool is_held);
 
 /* Pack them all as one value, for the queue's next owner. */
 void affinities_pack(buffer_t *out, const queue_t *queue);

@@ -1,10 +1,10 @@
 #include "queue/delivery/individual_ack.h"
 
+#include "base/utf8.h"
 #include "queue/backlog/dead_letter.h"
 #include "queue/delivery/log_ring.h"
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/settle.h"
-#include "base/utf8.h"
 
 /* Acknowledgements wait for their neighbours until they stop coming, and longer while most of those are still held. */
 enum { QUIET_MS = 20, USUAL_WAIT_MS = 250, LONGEST_WAIT_MS = 1000 };
@@ -12,17 +12,17 @@ enum { QUIET_MS = 20, USUAL_WAIT_MS = 250, LONGEST_WAIT_MS = 1000 };
 /* The index of the first entry that ends after the delivery. */
 static uint64_t find_entry(consumer_t *consumer, uint64_t number)
 {
-    const ring_t *ring = &consumer->ring;
+    const log_ring_t *ring = &consumer->ring;
     uint64_t low = *ring->first;
-    uint64_t count = ring_used(ring);
+    uint64_t count = log_ring_used(ring);
     /* Most entries are full, so the last one found tells where to look. */
     uint64_t guess = consumer->acks.last_entry;
-    int64_t distance = (int64_t)(number - ring_entry(ring, guess)->number);
-    guess += (uint64_t)(distance / RING_FATE_BITS - (distance % RING_FATE_BITS < 0));
-    if (guess - low < count && number - ring_entry(ring, guess)->number < ring_entry(ring, guess)->count)
+    int64_t distance = (int64_t)(number - log_ring_entry(ring, guess)->number);
+    guess += (uint64_t)(distance / DISPOSITION_BITS - (distance % DISPOSITION_BITS < 0));
+    if (guess - low < count && number - log_ring_entry(ring, guess)->number < log_ring_entry(ring, guess)->count)
         return consumer->acks.last_entry = guess;
     while (count > 0) {
-        const delivery_log_entry_t *middle = ring_entry(ring, low + count / 2);
+        const delivery_log_entry_t *middle = log_ring_entry(ring, low + count / 2);
         bool is_before = middle->number + middle->count <= number;
         low += is_before ? count / 2 + 1 : 0;
         count = is_before ? (count - 1) / 2 : count / 2;
@@ -30,24 +30,24 @@ static uint64_t find_entry(consumer_t *consumer, uint64_t number)
     return consumer->acks.last_entry = low;
 }
 
-static bool is_in_ring(const ring_t *ring, uint64_t index)
+static bool is_in_ring(const log_ring_t *ring, uint64_t index)
 {
-    return index - *ring->first < ring_used(ring);
+    return index - *ring->first < log_ring_used(ring);
 }
 
 static void note_acknowledged(consumer_t *consumer, uint64_t number)
 {
-    const ring_t *ring = &consumer->ring;
+    const log_ring_t *ring = &consumer->ring;
     uint64_t index = find_entry(consumer, number);
-    uint64_t first = ring_entry(ring, index)->number;
-    ring_fates_t *fates = ring_fates(ring, index);
-    uint64_t bit = ring_bits(number - first, number - first + 1);
-    uint64_t before = fates->acknowledged;
-    if (number >= consumer->delivered || !is_in_ring(ring, index) || (bit & ~(before | fates->returned)) == 0)
+    uint64_t first = log_ring_entry(ring, index)->number;
+    log_ring_dispositions_t *dispositions = log_ring_dispositions(ring, index);
+    uint64_t bit = log_ring_bits(number - first, number - first + 1);
+    uint64_t before = dispositions->acknowledged;
+    if (number >= consumer->delivered || !is_in_ring(ring, index) || (bit & ~(before | dispositions->returned)) == 0)
         return;
-    if ((before & ~fates->applied) == 0)
-        ranges_add(&consumer->acks.entries, first, first + RING_FATE_BITS);
-    atomic_store_explicit(&fates->acknowledged, before | bit, memory_order_relaxed);
+    if ((before & ~dispositions->applied) == 0)
+        ranges_add(&consumer->acks.entries, first, first + DISPOSITION_BITS);
+    atomic_store_explicit(&dispositions->acknowledged, before | bit, memory_order_relaxed);
     consumer->acks.latest_ms = consumer->engine->now_ms;
     if (consumer->acks.count++ == 0)
         consumer->acks.since_ms = consumer->acks.latest_ms;
@@ -67,64 +67,66 @@ void individual_read_acks(consumer_t *consumer, uint64_t written)
     prefetch_watch(consumer);
 }
 
-static uint64_t first_number(const span_t *span)
+static uint64_t first_number(const delivery_range_t *range)
 {
-    return span->position + span->numbering;
+    return range->position + range->numbering;
 }
 
-static uint64_t end_number_at(const deque_t *spans, uint32_t index)
+static uint64_t end_number_at(const deque_t *ranges, uint32_t index)
 {
-    const span_t *span = DEQUE_AT(span_t, spans, index);
-    return first_number(span) + span->count;
+    const delivery_range_t *range = DEQUE_AT(delivery_range_t, ranges, index);
+    return first_number(range) + range->count;
 }
 
 /* Move what it holds of these numbers from `taken` to `spans`. */
-static void take(consumer_t *consumer, range_t numbers, spans_t *spans)
+static void take(consumer_t *consumer, range_t numbers, delivery_ranges_t *ranges)
 {
-    spans_t *taken = &consumer->taken;
-    uint32_t index = deque_first_ending_after(&taken->list, numbers.from, end_number_at);
+    delivery_ranges_t *unacked = &consumer->unacked;
+    uint32_t index = deque_first_ending_after(&unacked->list, numbers.from, end_number_at);
     uint32_t end = index;
-    while (numbers.from < numbers.to && end < taken->list.count && first_number(spans_at(taken, end)) < numbers.to) {
-        span_t *span = spans_at(taken, end);
-        if (first_number(span) < numbers.from) {
-            span_t before = span_split(span, (uint32_t)(numbers.from - first_number(span)));
-            if (first_number(span) + span->count > numbers.to) {
-                *DEQUE_INSERT(span_t, &taken->list, end) = before;
-                consumer->engine->delivery->span_count++;
+    while (numbers.from < numbers.to && end < unacked->list.count &&
+           first_number(delivery_ranges_at(unacked, end)) < numbers.to) {
+        delivery_range_t *range = delivery_ranges_at(unacked, end);
+        if (first_number(range) < numbers.from) {
+            delivery_range_t before = delivery_range_split(range, (uint32_t)(numbers.from - first_number(range)));
+            if (first_number(range) + range->count > numbers.to) {
+                *DEQUE_INSERT(delivery_range_t, &unacked->list, end) = before;
+                consumer->engine->delivery->range_count++;
                 index = ++end;
                 continue;
             }
-            numbers.from = first_number(span) + span->count;
-            spans_push(consumer->engine, spans, *span);
-            *span = before;
+            numbers.from = first_number(range) + range->count;
+            delivery_ranges_push(consumer->engine, ranges, *range);
+            *range = before;
             index = ++end;
             continue;
         }
-        spans_push(consumer->engine, spans,
-                   span_split(span, (uint32_t)MIN(span->count, numbers.to - first_number(span))));
-        if (span->count > 0)
+        delivery_ranges_push(
+            consumer->engine, ranges,
+            delivery_range_split(range, (uint32_t)MIN(range->count, numbers.to - first_number(range))));
+        if (range->count > 0)
             break;
         end++;
     }
-    DEQUE_ERASE(span_t, &taken->list, index, end - index);
-    consumer->engine->delivery->span_count -= end - index;
+    DEQUE_ERASE(delivery_range_t, &unacked->list, index, end - index);
+    consumer->engine->delivery->range_count -= end - index;
 }
 
 /* The same, with the consumer's totals. */
-static void move_out(consumer_t *consumer, range_t numbers, spans_t *spans)
+static void move_out(consumer_t *consumer, range_t numbers, delivery_ranges_t *ranges)
 {
-    uint64_t count = spans->count;
-    uint64_t bytes = spans->bytes;
-    take(consumer, numbers, spans);
-    consumer->taken.count -= spans->count - count;
-    consumer->taken.bytes -= spans->bytes - bytes;
-    consumer->settled += spans->count - count;
+    uint64_t count = ranges->count;
+    uint64_t bytes = ranges->bytes;
+    take(consumer, numbers, ranges);
+    consumer->unacked.count -= ranges->count - count;
+    consumer->unacked.bytes -= ranges->bytes - bytes;
+    consumer->settled += ranges->count - count;
 }
 
 /* The batch that will have the changes which the caller is about to make. */
 static uint64_t coming_write_batch(const engine_t *engine)
 {
-    return engine->journal.taken + 1;
+    return engine->writes.submitted + 1;
 }
 
 void individual_apply(consumer_t *consumer)
@@ -132,36 +134,36 @@ void individual_apply(consumer_t *consumer)
     if (consumer->acks.count == 0)
         return;
     engine_t *engine = consumer->engine;
-    const ring_t *ring = &consumer->ring;
-    spans_t spans = {0};
-    range_t batch = {0};
+    const log_ring_t *ring = &consumer->ring;
+    delivery_ranges_t ranges = {0};
+    range_t pending = {0};
     bool is_persistent = false;
     for (uint32_t i = 0; i < ranges_count(&consumer->acks.entries); i++) {
         range_t numbers = ranges_at(&consumer->acks.entries, i);
         for (uint64_t index = find_entry(consumer, numbers.from), left = ring->capacity;
-             left > 0 && is_in_ring(ring, index) && ring_entry(ring, index)->number < numbers.to; index++, left--) {
-            const delivery_log_entry_t *entry = ring_entry(ring, index);
-            ring_fates_t *fates = ring_fates(ring, index);
-            uint64_t bits = fates->acknowledged & ~fates->applied;
-            fates->applied |= bits;
+             left > 0 && is_in_ring(ring, index) && log_ring_entry(ring, index)->number < numbers.to; index++, left--) {
+            const delivery_log_entry_t *entry = log_ring_entry(ring, index);
+            log_ring_dispositions_t *dispositions = log_ring_dispositions(ring, index);
+            uint64_t bits = dispositions->acknowledged & ~dispositions->applied;
+            dispositions->applied |= bits;
             if (bits != 0 && entry->queue != 0) {
-                fates->write_batch = coming_write_batch(engine);
+                dispositions->write_batch = coming_write_batch(engine);
                 is_persistent = true;
             }
-            for (range_t next; bits != 0; bits &= ~ring_bits(next.from, next.to)) {
-                next = ring_first_batch(bits);
-                if (batch.to != entry->number + next.from) {
-                    move_out(consumer, batch, &spans);
-                    batch.from = entry->number + next.from;
+            for (range_t next; bits != 0; bits &= ~log_ring_bits(next.from, next.to)) {
+                next = log_ring_first_bits(bits);
+                if (pending.to != entry->number + next.from) {
+                    move_out(consumer, pending, &ranges);
+                    pending.from = entry->number + next.from;
                 }
-                batch.to = entry->number + next.to;
+                pending.to = entry->number + next.to;
             }
         }
     }
-    move_out(consumer, batch, &spans);
+    move_out(consumer, pending, &ranges);
     ranges_free(&consumer->acks.entries);
     consumer->acks.count = 0;
-    spans_settle(engine, &spans);
+    delivery_ranges_settle(engine, &ranges);
     if (is_persistent)
         connection_note_change(consumer->connection);
 }
@@ -172,7 +174,7 @@ void individual_review(consumer_t *consumer)
         return;
     const pending_acks_t *pending = &consumer->acks;
     int64_t now_ms = consumer->engine->now_ms;
-    int64_t wait_ms = pending->count >= consumer->taken.count / 4 * 3 ? USUAL_WAIT_MS : LONGEST_WAIT_MS;
+    int64_t wait_ms = pending->count >= consumer->unacked.count / 4 * 3 ? USUAL_WAIT_MS : LONGEST_WAIT_MS;
     if (now_ms - pending->latest_ms >= QUIET_MS || now_ms - pending->since_ms >= wait_ms)
         individual_apply(consumer);
     /* The next look may be long in coming. */
@@ -180,25 +182,25 @@ void individual_review(consumer_t *consumer)
         individual_acks(consumer)->flow_request_at = individual_acks(consumer)->read + 1;
 }
 
-void individual_collect(consumer_t *consumer, range_t numbers, bool is_returned, spans_t *spans)
+void individual_collect(consumer_t *consumer, range_t numbers, bool is_returned, delivery_ranges_t *ranges)
 {
-    const ring_t *ring = &consumer->ring;
+    const log_ring_t *ring = &consumer->ring;
     numbers.to = MIN(numbers.to, consumer->delivered);
     if (!consumer->delivery_log || numbers.from >= numbers.to)
         return;
     for (uint64_t index = find_entry(consumer, numbers.from), left = ring->capacity;
-         left > 0 && is_in_ring(ring, index) && ring_entry(ring, index)->number < numbers.to; index++, left--) {
-        const delivery_log_entry_t *entry = ring_entry(ring, index);
-        ring_fates_t *fates = ring_fates(ring, index);
+         left > 0 && is_in_ring(ring, index) && log_ring_entry(ring, index)->number < numbers.to; index++, left--) {
+        const delivery_log_entry_t *entry = log_ring_entry(ring, index);
+        log_ring_dispositions_t *dispositions = log_ring_dispositions(ring, index);
         uint64_t bits =
-            ring_bits(less_or_zero(numbers.from, entry->number), MIN(numbers.to - entry->number, entry->count));
-        bits &= ~fates->applied;
-        *(is_returned ? &fates->returned : &fates->acknowledged) |= bits;
-        fates->applied |= bits;
+            log_ring_bits(less_or_zero(numbers.from, entry->number), MIN(numbers.to - entry->number, entry->count));
+        bits &= ~dispositions->applied;
+        *(is_returned ? &dispositions->returned : &dispositions->acknowledged) |= bits;
+        dispositions->applied |= bits;
         if (bits != 0 && entry->queue != 0)
-            fates->write_batch = coming_write_batch(consumer->engine);
+            dispositions->write_batch = coming_write_batch(consumer->engine);
     }
-    move_out(consumer, numbers, spans);
+    move_out(consumer, numbers, ranges);
 }
 
 #define error_taken_back()      \
@@ -220,7 +222,7 @@ static zjms_err_t acknowledge(client_t *client, const command_t *command, consum
     consumer_release_if_done(consumer);
     if (must_sync)
         return confirm_when_synced(client, command);
-    reply_now(client->engine, asker_of(client, command), 0);
+    reply_now(client->engine, reply_address_of(client, command), 0);
     return ZJMS_OK;
 }
 
@@ -230,18 +232,18 @@ static zjms_err_t release(client_t *client, command_t *command, consumer_t *cons
     if (command->fields.failed)
         return error_malformed();
     if (consumer) {
-        spans_t spans = {0};
+        delivery_ranges_t ranges = {0};
         individual_apply(consumer);
-        individual_collect(consumer, (range_t){number, number + 1}, true, &spans);
-        bool has_group = spans.count > 0 && spans_at(&spans, 0)->group != 0;
-        spans_retry(client->engine, &spans, delay_ms);
+        individual_collect(consumer, (range_t){number, number + 1}, true, &ranges);
+        bool has_group = ranges.count > 0 && delivery_ranges_at(&ranges, 0)->group != 0;
+        delivery_ranges_retry(client->engine, &ranges, delay_ms);
         connection_note_change(client->connection);
         /* Its group's later messages must not pass it, nor must any when it is due at once. */
         if (has_group || delay_ms == 0)
             prefetch_recall(consumer);
         consumer_release_if_done(consumer);
     }
-    reply_now(client->engine, asker_of(client, command), 0);
+    reply_now(client->engine, reply_address_of(client, command), 0);
     return ZJMS_OK;
 }
 
@@ -250,15 +252,15 @@ static zjms_err_t dead_letter(consumer_t *consumer, uint64_t number, const defin
                               slice_t reason)
 {
     engine_t *engine = consumer->engine;
-    spans_t spans = {0};
+    delivery_ranges_t ranges = {0};
     individual_apply(consumer);
-    individual_collect(consumer, (range_t){number, number + 1}, true, &spans);
-    if (spans.count == 0)
+    individual_collect(consumer, (range_t){number, number + 1}, true, &ranges);
+    if (ranges.count == 0)
         return error_taken_back();
-    queue_t *queue = queue_find(engine, spans_at(&spans, 0)->queue);
+    queue_t *queue = queue_find(engine, delivery_ranges_at(&ranges, 0)->queue);
     dead_letter_reject(engine, source, page, reason);
     uint64_t dequeued = queue ? queue->counters.dequeued : 0;
-    spans_settle(engine, &spans);
+    delivery_ranges_settle(engine, &ranges);
     if (queue) {
         queue->counters.dead_lettered += queue->counters.dequeued - dequeued;
         queue->counters.dequeued = dequeued;
@@ -270,13 +272,13 @@ static zjms_err_t dead_letter(consumer_t *consumer, uint64_t number, const defin
 static zjms_err_t reject(client_t *client, command_t *command, consumer_t *consumer, uint64_t number)
 {
     scan_t *fields = &command->fields;
-    uint64_t floor = scan_uint(fields);
+    uint64_t oldest_request = scan_uint(fields);
     slice_t reason = scan_str(fields);
     batch_t batch;
     if (!batch_scan(fields, &batch) || batch.count != 1 || reason.size > SETTLE_REASON_MOST || !utf8_is_valid(reason) ||
         name_check(batch.envelope.destination, false) != ZJMS_OK)
         return error_malformed();
-    if (connection_has_done(client->connection, command->request, floor))
+    if (connection_has_done(client->connection, command->request, oldest_request))
         return confirm_when_synced(client, command);
     definition_t source;
     zjms_err_t err = definition_scan(fields, client->connection->client_id, &source);
@@ -300,7 +302,7 @@ static zjms_err_t reject(client_t *client, command_t *command, consumer_t *consu
 zjms_err_t handle_settle(client_t *client, command_t *command)
 {
     uint64_t number;
-    consumer_t *consumer = taken_next(client->connection, &command->fields, &number);
+    consumer_t *consumer = unacked_next(client->connection, &command->fields, &number);
     settle_t how = (settle_t)scan_uint_up_to(&command->fields, SETTLE_REJECT);
     if (command->fields.failed)
         return error_malformed();

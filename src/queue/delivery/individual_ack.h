@@ -21,7 +21,7 @@ void individual_apply(consumer_t *consumer);
 /* The same, unless more of their neighbours are likely to follow. Call it at each look at the consumer. */
 void individual_review(consumer_t *consumer);
 /* Move what it holds of these numbers to `spans`, and have its ledger say that they were acknowledged or returned. */
-void individual_collect(consumer_t *consumer, range_t numbers, bool is_returned, spans_t *spans);
+void individual_collect(consumer_t *consumer, range_t numbers, bool is_returned, delivery_ranges_t *ranges);
 
 handler_fn handle_settle;
 

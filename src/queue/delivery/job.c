@@ -6,12 +6,12 @@
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/state.h"
 
-job_t *job_new(queue_t *queue, const job_kind_t *kind, asker_t asker)
+job_t *job_new(queue_t *queue, const job_kind_t *kind, reply_address_t reply_to)
 {
     job_t *self = NEW(job_t);
     self->kind = kind;
     self->queue = queue;
-    self->asker = asker;
+    self->reply_to = reply_to;
     self->write_batch = queue->arrivals_write_batch;
     list_append(&queue->delivery->jobs, &self->link);
     queue->engine->delivery->job_count++;
@@ -24,7 +24,7 @@ static void job_end(job_t *self, bool is_abandoned)
     list_remove(&self->link);
     self->queue->engine->delivery->job_count--;
     self->kind->finish(self, is_abandoned);
-    ranges_free(&self->places);
+    ranges_free(&self->unscanned);
     ranges_free(&self->noted);
     buffer_free(&self->out);
     selector_destroy(&self->selector);
@@ -34,12 +34,12 @@ static void job_end(job_t *self, bool is_abandoned)
 
 void job_start_with_all(job_t *job)
 {
-    backlog_add_offered(job->queue, &job->places, true);
+    backlog_add_offered(job->queue, &job->unscanned, true);
 }
 
 void job_reply_abandoned(job_t *job)
 {
-    reply_error(job->queue->engine, job->asker, error_set(ZJMS_EDESTINATION, "%s was deleted", job->queue->name));
+    reply_error(job->queue->engine, job->reply_to, error_set(ZJMS_EDESTINATION, "%s was deleted", job->queue->name));
 }
 
 /* Returns whether no consumer has a prefetch any more. */
@@ -58,29 +58,30 @@ static bool recall_all(queue_t *queue)
 static bool work(job_t *self)
 {
     queue_t *queue = self->queue;
-    const client_t *client = client_find(queue->engine, self->asker.client);
+    const client_t *client = client_find(queue->engine, self->reply_to.client);
     /* A job that only looks ends with its asker's socket. */
-    if (self->asker.client != 0 && !client && !self->kind->is_exclusive)
+    if (self->reply_to.client != 0 && !client && !self->kind->is_exclusive)
         return true;
     if (!engine_is_synced(queue->engine, self->write_batch) ||
         (client && client->is_congested && !self->kind->is_exclusive))
         return false;
     if (!self->has_started) {
-        if (queue->engine->delivery->hooks->queue_awaits_messages(queue) || (self->kind->is_exclusive && !recall_all(queue)))
+        if (queue->engine->delivery->hooks->queue_awaits_messages(queue) ||
+            (self->kind->is_exclusive && !recall_all(queue)))
             return false;
         self->has_started = true;
         self->kind->start(self);
     }
-    walk_t walk = {.selector = self->selector, .on_busy = self->kind->on_busy, .most = BATCH_MAX_COUNT};
+    queue_scan_t rules = {.selector = self->selector, .on_busy = self->kind->on_busy, .most = BATCH_MAX_COUNT};
     for (;;) {
-        if (self->kind->is_exclusive && room_is_backed_up(queue->engine)) {
+        if (self->kind->is_exclusive && write_batch_is_backed_up(queue->engine)) {
             queue_wake_when_synced(queue);
             return false;
         }
-        stretch_t found;
-        walk_result_t result = walk_next(queue, &self->places, &walk, &found);
-        if (result != WALK_FOUND)
-            return result == WALK_ENDED;
+        page_slice_t found;
+        queue_scan_result_t result = queue_scan_next(queue, &self->unscanned, &rules, &found);
+        if (result != QUEUE_SCAN_FOUND)
+            return result == QUEUE_SCAN_ENDED;
         if (!self->kind->take(self, found))
             return true;
     }

@@ -11,7 +11,7 @@ typedef struct {
     /* Fill `places`. It runs once all that was sent before the job can be seen. */
     void (*start)(job_t *job);
     /* Deal with the stretch and remove from `places` what was dealt with. False ends the job. */
-    bool (*take)(job_t *job, stretch_t stretch);
+    bool (*take)(job_t *job, page_slice_t slice);
     /* Also called, with `is_abandoned`, when the queue goes first. */
     void (*finish)(job_t *job, bool is_abandoned);
     on_busy_t on_busy;
@@ -22,10 +22,10 @@ struct job {
     const job_kind_t *kind;
     list_t link;
     queue_t *queue;
-    asker_t asker;
+    reply_address_t reply_to;
     uint64_t write_batch;
     bool has_started;
-    ranges_t places;
+    ranges_t unscanned;
     selector_t *selector;
 
     /* For the kind's own use; the job frees them. */
@@ -37,7 +37,7 @@ struct job {
     int64_t time_ms;
 };
 
-job_t *job_new(queue_t *queue, const job_kind_t *kind, asker_t asker);
+job_t *job_new(queue_t *queue, const job_kind_t *kind, reply_address_t reply_to);
 /* A `start` that takes in every message, delayed ones too. */
 void job_start_with_all(job_t *job);
 /* Returns whether the queue may go on to deliver. */

@@ -6,48 +6,52 @@
 #include "queue/delivery/redelivery.h"
 #include "queue/delivery/selector_cursor.h"
 
-void local_queue_settle(queue_t *queue, const span_t *span)
+void local_queue_settle(queue_t *queue, const delivery_range_t *range)
 {
-for (span_t remaining = *span; remaining.count > 0;) {
-bool is_absent;
-span_t part = span_split_by(&remaining, &queue->absent, &is_absent);
-span_release(queue, &part);
-if (!is_absent) {
-backlog_remove(queue, part.position, part.count, part.persistent, part.mean_size);
-queue->counters.dequeued += part.count;
-}
-group_release(queue, &part, GROUP_SETTLED);
-}
+    for (delivery_range_t remaining = *range; remaining.count > 0;) {
+        bool is_absent;
+        delivery_range_t part = delivery_range_split_by(&remaining, &queue->absent, &is_absent);
+        delivery_range_release(queue, &part);
+        if (!is_absent) {
+            backlog_remove(queue, part.position, part.count, part.persistent, part.mean_size);
+            queue->counters.dequeued += part.count;
+        }
+        group_release(queue, &part, GROUP_SETTLED);
+    }
 }
 
-void local_queue_give_back(queue_t *queue, const span_t *span)
+void local_queue_give_back(queue_t *queue, const delivery_range_t *range)
 {
-span_release(queue, span);
-if (span->expires_ms != NEVER || span->delivery_count > 1) queue_recheck(queue, span->position, span_end(span));
-queue->ops->offer(queue, span->position, span_end(span));
-group_release(queue, span, GROUP_RETURNED);
+    delivery_range_release(queue, range);
+    if (range->expires_ms != NEVER || range->delivery_count > 1)
+        queue_recheck(queue, range->position, delivery_range_end(range));
+    queue->ops->offer(queue, range->position, delivery_range_end(range));
+    group_release(queue, range, GROUP_RETURNED);
 }
 
-void local_queue_note_delivered(queue_t *queue, const span_t *span)
+void local_queue_note_delivered(queue_t *queue, const delivery_range_t *range)
 {
-backlog_mark(queue, span->position, span->count, span->persistent, span->delivery_count);
+    backlog_mark(queue, range->position, range->count, range->persistent, range->delivery_count);
 }
 
-void local_queue_retry(queue_t *queue, const span_t *span, int64_t delay_ms)
+void local_queue_retry(queue_t *queue, const delivery_range_t *range, int64_t delay_ms)
 {
-local_queue_note_delivered(queue, span);
-bool is_last = queue->policy.max_deliveries > 0 && span->delivery_count >= queue->policy.max_deliveries;
-delay_ms = policy_delay_ms(&queue->policy, delay_ms);
-if (is_last) queue_recheck(queue, span->position, span_end(span));
-if (delay_ms == 0 || is_last) local_queue_give_back(queue, span);
-else rest_begin(queue, span, delay_ms);
+    local_queue_note_delivered(queue, range);
+    bool is_last = queue->policy.max_deliveries > 0 && range->delivery_count >= queue->policy.max_deliveries;
+    delay_ms = policy_delay_ms(&queue->policy, delay_ms);
+    if (is_last)
+        queue_recheck(queue, range->position, delivery_range_end(range));
+    if (delay_ms == 0 || is_last)
+        local_queue_give_back(queue, range);
+    else
+        redelivery_begin(queue, range, delay_ms);
 }
 
 const queue_ops_t local_queue_ops = {
-.offer = views_offer,
-.work = dispatch_to_consumers,
-.settle = local_queue_settle,
-.give_back = local_queue_give_back,
-.retry = local_queue_retry,
-.note_delivered = local_queue_note_delivered,
+    .offer = cursors_offer,
+    .work = dispatch_to_consumers,
+    .settle = local_queue_settle,
+    .give_back = local_queue_give_back,
+    .retry = local_queue_retry,
+    .note_delivered = local_queue_note_delivered,
 };

@@ -6,9 +6,9 @@
 
 extern const queue_ops_t local_queue_ops;
 
-void local_queue_settle(queue_t *queue, const span_t *span);
-void local_queue_give_back(queue_t *queue, const span_t *span);
-void local_queue_retry(queue_t *queue, const span_t *span, int64_t delay_ms);
-void local_queue_note_delivered(queue_t *queue, const span_t *span);
+void local_queue_settle(queue_t *queue, const delivery_range_t *range);
+void local_queue_give_back(queue_t *queue, const delivery_range_t *range);
+void local_queue_retry(queue_t *queue, const delivery_range_t *range, int64_t delay_ms);
+void local_queue_note_delivered(queue_t *queue, const delivery_range_t *range);
 
 #endif

@@ -34,21 +34,22 @@ static uint64_t area_offset(uint64_t area)
 
 static uint64_t area_size(const consumer_t *consumer, uint64_t area)
 {
-    uint64_t each = sizeof(delivery_log_entry_t) + (is_individual(consumer) ? sizeof(ring_fates_t) : 0);
+    uint64_t each = sizeof(delivery_log_entry_t) + (is_individual(consumer) ? sizeof(log_ring_dispositions_t) : 0);
     return area == 0 ? 0 : sizeof(area_t) + (each << area % AREA_ALIGNMENT);
 }
 
-static ring_t ring_in(const consumer_t *consumer, uint64_t area)
+static log_ring_t log_ring_in(const consumer_t *consumer, uint64_t area)
 {
     delivery_log_t *delivery_log = consumer->delivery_log;
     if (area == 0)
-        return (ring_t){
+        return (log_ring_t){
             &delivery_log->first_entry, &delivery_log->end_entry, delivery_log->entries, NULL, DELIVERY_LOG_ENTRIES, 0};
     area_t *head = (area_t *)(void *)(consumer->extension.memory + area_offset(area));
     delivery_log_entry_t *entries = (delivery_log_entry_t *)(void *)(head + 1);
     uint32_t capacity = 1U << area % AREA_ALIGNMENT;
-    ring_fates_t *fates = is_individual(consumer) ? (ring_fates_t *)(void *)(entries + capacity) : NULL;
-    return (ring_t){&head->first, &head->end, entries, fates, capacity, area};
+    log_ring_dispositions_t *dispositions =
+        is_individual(consumer) ? (log_ring_dispositions_t *)(void *)(entries + capacity) : NULL;
+    return (log_ring_t){&head->first, &head->end, entries, dispositions, capacity, area};
 }
 
 static zjms_err_t extend(consumer_t *consumer, uint64_t size, bool may_grow)
@@ -60,7 +61,7 @@ static zjms_err_t extend(consumer_t *consumer, uint64_t size, bool may_grow)
                                        &consumer->extension);
 }
 
-bool ring_reopen(consumer_t *consumer)
+bool log_ring_reopen(consumer_t *consumer)
 {
     uint64_t area = consumer->delivery_log->area;
     uint64_t bits = area % AREA_ALIGNMENT;
@@ -69,29 +70,29 @@ bool ring_reopen(consumer_t *consumer)
                                     area_offset(area) >= first_offset(consumer) &&
                                     extend(consumer, area_offset(area) + area_size(consumer, area), false) == ZJMS_OK;
     if (is_sound)
-        consumer->ring = ring_in(consumer, area);
+        consumer->ring = log_ring_in(consumer, area);
     return is_sound;
 }
 
 /* Whether the store knows the fate of all that the entry describes. */
 static bool is_spent(const consumer_t *consumer, uint64_t index)
 {
-    const delivery_log_entry_t *entry = ring_entry(&consumer->ring, index);
+    const delivery_log_entry_t *entry = log_ring_entry(&consumer->ring, index);
     if (!is_individual(consumer))
-        return entry->number + entry->count <= consumer->ring_number &&
-               engine_is_synced(consumer->engine, consumer->ring_write_batch);
-    const ring_fates_t *fates = ring_fates(&consumer->ring, index);
-    return (ring_bits(0, entry->count) & ~fates->applied) == 0 &&
-           engine_is_synced(consumer->engine, fates->write_batch);
+        return entry->number + entry->count <= consumer->log_ring_number &&
+               engine_is_synced(consumer->engine, consumer->log_ring_write_batch);
+    const log_ring_dispositions_t *dispositions = log_ring_dispositions(&consumer->ring, index);
+    return (log_ring_bits(0, entry->count) & ~dispositions->applied) == 0 &&
+           engine_is_synced(consumer->engine, dispositions->write_batch);
 }
 
 /* Copy the entries that are still needed to an area with room for more. One store makes it the ring. */
 static zjms_err_t relocate(consumer_t *consumer)
 {
-    ring_t *ring = &consumer->ring;
-    uint64_t used = ring_used(ring);
+    log_ring_t *ring = &consumer->ring;
+    uint64_t used = log_ring_used(ring);
     uint64_t first = *ring->first;
-    uint64_t needed = RING_ENTRIES_OF_BATCH;
+    uint64_t needed = LOG_RING_ENTRIES_OF_BATCH;
     for (uint64_t i = 0; i < used; i++)
         needed += !is_spent(consumer, first + i);
     uint64_t area = LEAST_AREA_BITS;
@@ -104,16 +105,17 @@ static zjms_err_t relocate(consumer_t *consumer)
         zjms_err_t err = extend(consumer, area_offset(area) + size, true);
         if (err != ZJMS_OK)
             return err;
-        *ring = ring_in(consumer, ring->area);
+        *ring = log_ring_in(consumer, ring->area);
     }
-    ring_t next = ring_in(consumer, area);
+    log_ring_t next = log_ring_in(consumer, area);
     uint64_t count = 0;
     for (uint64_t i = 0; i < used; i++) {
         if (is_spent(consumer, first + i))
             continue;
-        memcpy(ring_entry(&next, count), ring_entry(ring, first + i), sizeof(delivery_log_entry_t));
-        if (next.fates)
-            memcpy(ring_fates(&next, count), ring_fates(ring, first + i), sizeof(ring_fates_t));
+        memcpy(log_ring_entry(&next, count), log_ring_entry(ring, first + i), sizeof(delivery_log_entry_t));
+        if (next.dispositions)
+            memcpy(log_ring_dispositions(&next, count), log_ring_dispositions(ring, first + i),
+                   sizeof(log_ring_dispositions_t));
         count++;
     }
     *next.first = 0;
@@ -123,7 +125,7 @@ static zjms_err_t relocate(consumer_t *consumer)
     return ZJMS_OK;
 }
 
-zjms_err_t ring_open(consumer_t *consumer)
+zjms_err_t log_ring_open(consumer_t *consumer)
 {
     engine_t *engine = consumer->engine;
     uid_text_t name = uid_text(engine_unique_id(engine));
@@ -133,9 +135,9 @@ zjms_err_t ring_open(consumer_t *consumer)
         return err;
     consumer->delivery_log = delivery_log;
     consumer->delivery_log_name = text_copy(slice_of(name.text));
-    consumer->ring = ring_in(consumer, 0);
+    consumer->ring = log_ring_in(consumer, 0);
     if (is_individual(consumer) && (err = relocate(consumer)) != ZJMS_OK) {
-        ring_close(consumer);
+        log_ring_close(consumer);
         return err;
     }
     delivery_log->mode = consumer->mode;
@@ -147,129 +149,130 @@ zjms_err_t ring_open(consumer_t *consumer)
 
 /* The log's name follows. */
 typedef struct {
-delivery_log_t *delivery_log;
+    delivery_log_t *delivery_log;
 } discard_args_t;
 
 static void destroy_delivery_log(engine_t *engine, slice_t args)
 {
-    engine->driver.delivery_log_destroy(engine->driver.user, ARGS_TAIL(discard_args_t, args).data, ARGS_AS(discard_args_t, args).delivery_log);
+    engine->driver.delivery_log_destroy(engine->driver.user, ARGS_TAIL(discard_args_t, args).data,
+                                        ARGS_AS(discard_args_t, args).delivery_log);
 }
 
-void ring_discard(engine_t *engine, const char *name, delivery_log_t *delivery_log)
+void log_ring_discard(engine_t *engine, const char *name, delivery_log_t *delivery_log)
 {
-    buffer_t *data = journal_after_write_batch(engine, destroy_delivery_log, ARGS(discard_args_t, delivery_log));
+    buffer_t *data = on_next_sync(engine, destroy_delivery_log, ARGS(discard_args_t, delivery_log));
     buffer_append(data, name, strlen(name) + 1);
 }
 
-void ring_unmap(consumer_t *consumer)
+void log_ring_unmap(consumer_t *consumer)
 {
     if (consumer->extension.memory)
         extend(consumer, 0, false);
 }
 
-void ring_close(consumer_t *consumer)
+void log_ring_close(consumer_t *consumer)
 {
     if (!consumer->delivery_log)
         return;
     /* Should the file outlive this process, its consumer is not to be resumed. */
     consumer->delivery_log->forgotten = DELIVERY_LOG_CLOSED;
-    ring_discard(consumer->engine, consumer->delivery_log_name, consumer->delivery_log);
+    log_ring_discard(consumer->engine, consumer->delivery_log_name, consumer->delivery_log);
     consumer->delivery_log = NULL;
-    consumer->ring = (ring_t){0};
+    consumer->ring = (log_ring_t){0};
 }
 
 static void drop_entries(consumer_t *consumer)
 {
-    ring_t *ring = &consumer->ring;
+    log_ring_t *ring = &consumer->ring;
     uint64_t first = *ring->first;
-    for (uint64_t left = ring_used(ring); left > 0 && is_spent(consumer, first); left--)
+    for (uint64_t left = log_ring_used(ring); left > 0 && is_spent(consumer, first); left--)
         first++;
     *ring->first = first;
 }
 
 /* The ring cannot grow: store that it saw them, and give up resuming it until they are settled. */
-static void forget_taken(consumer_t *consumer)
+static void forget_unacked(consumer_t *consumer)
 {
     uint64_t number = consumer->delivered;
-    for (uint32_t i = consumer->taken.list.count; i > 0 && number > consumer->delivery_log->forgotten; i--) {
-        span_note_delivered(consumer->engine, spans_at(&consumer->taken, i - 1));
-        number -= spans_at(&consumer->taken, i - 1)->count;
+    for (uint32_t i = consumer->unacked.list.count; i > 0 && number > consumer->delivery_log->forgotten; i--) {
+        delivery_range_note_delivered(consumer->engine, delivery_ranges_at(&consumer->unacked, i - 1));
+        number -= delivery_ranges_at(&consumer->unacked, i - 1)->count;
     }
-    consumer->delivery_log->forgotten = consumer->ring_number = consumer->delivered;
-    consumer->ring_write_batch = journal_hurry(consumer->engine);
+    consumer->delivery_log->forgotten = consumer->log_ring_number = consumer->delivered;
+    consumer->log_ring_write_batch = write_batch_expedite(consumer->engine);
 }
 
-static bool is_full(const ring_t *ring)
+static bool is_full(const log_ring_t *ring)
 {
-    return ring_used(ring) + (ring->fates ? RING_ENTRIES_OF_BATCH : 1) > ring->capacity;
+    return log_ring_used(ring) + (ring->dispositions ? LOG_RING_ENTRIES_OF_BATCH : 1) > ring->capacity;
 }
 
 /* Whether a sync would free enough of a ring that is large already. */
 static bool awaits_sync(const consumer_t *consumer)
 {
-    const ring_t *ring = &consumer->ring;
-    return !ring->fates && ring->capacity >= UNSYNCED_ENTRIES &&
-           ring_entry(ring, *ring->first + ring->capacity / 4)->number < consumer->settled;
+    const log_ring_t *ring = &consumer->ring;
+    return !ring->dispositions && ring->capacity >= UNSYNCED_ENTRIES &&
+           log_ring_entry(ring, *ring->first + ring->capacity / 4)->number < consumer->settled;
 }
 
-static void make_room(consumer_t *consumer)
+static void grow(consumer_t *consumer)
 {
     engine_t *engine = consumer->engine;
-    if (awaits_sync(consumer) || engine->now_ms < consumer->ring_retry_ms)
+    if (awaits_sync(consumer) || engine->now_ms < consumer->log_ring_retry_ms)
         return;
     if (relocate(consumer) == ZJMS_OK)
         return;
-    consumer->ring_retry_ms = engine->now_ms + GROWTH_RETRY_MS;
-    if (!is_individual(consumer) && consumer->taken.list.count > consumer->ring.capacity / 2)
-        forget_taken(consumer);
+    consumer->log_ring_retry_ms = engine->now_ms + GROWTH_RETRY_MS;
+    if (!is_individual(consumer) && consumer->unacked.list.count > consumer->ring.capacity / 2)
+        forget_unacked(consumer);
 }
 
-bool ring_has_room(consumer_t *consumer)
+bool log_ring_has_space(consumer_t *consumer)
 {
-    ring_t *ring = &consumer->ring;
+    log_ring_t *ring = &consumer->ring;
     engine_t *engine = consumer->engine;
-    if (!consumer->delivery_log || ring_used(ring) < DELIVERY_LOG_ENTRIES / 8)
+    if (!consumer->delivery_log || log_ring_used(ring) < DELIVERY_LOG_ENTRIES / 8)
         return true;
     if (is_individual(consumer)) {
         drop_entries(consumer);
-    } else if (engine_is_synced(engine, consumer->ring_write_batch)) {
+    } else if (engine_is_synced(engine, consumer->log_ring_write_batch)) {
         drop_entries(consumer);
-        consumer->ring_number = MAX(consumer->ring_number, consumer->settled);
-        consumer->ring_write_batch =
-            ring_used(ring) > ring->capacity / 2 ? journal_hurry(engine) : journal_horizon(engine);
+        consumer->log_ring_number = MAX(consumer->log_ring_number, consumer->settled);
+        consumer->log_ring_write_batch =
+            log_ring_used(ring) > ring->capacity / 2 ? write_batch_expedite(engine) : write_batch_pending(engine);
     }
     if (is_full(ring))
-        make_room(consumer);
+        grow(consumer);
     return !is_full(ring);
 }
 
 /* How many of the span's deliveries can join the last entry. */
-static uint32_t joining_count(const ring_t *ring, uint64_t number, const span_t *span, uint32_t most)
+static uint32_t joining_count(const log_ring_t *ring, uint64_t number, const delivery_range_t *range, uint32_t most)
 {
-    const delivery_log_entry_t *last = ring_entry(ring, *ring->end - 1);
-    bool continues = ring_used(ring) > 0 && last->number + last->count == number && last->queue == span->queue &&
-                     last->position + last->count == span->position && last->delivery_count == span->delivery_count &&
-                     last->group == span->group && last->kept == UINT32_MAX;
-    return continues ? (uint32_t)MIN(span->count, less_or_zero(most, last->count)) : 0;
+    const delivery_log_entry_t *last = log_ring_entry(ring, *ring->end - 1);
+    bool continues = log_ring_used(ring) > 0 && last->number + last->count == number && last->queue == range->queue &&
+                     last->position + last->count == range->position && last->delivery_count == range->delivery_count &&
+                     last->group == range->group && last->kept == UINT32_MAX;
+    return continues ? (uint32_t)MIN(range->count, less_or_zero(most, last->count)) : 0;
 }
 
-void ring_note_sent(consumer_t *consumer, const span_t *sent)
+void log_ring_note_sent(consumer_t *consumer, const delivery_range_t *sent)
 {
-    ring_t *ring = &consumer->ring;
-    if (!consumer->delivery_log || (!sent->persistent && !ring->fates))
+    log_ring_t *ring = &consumer->ring;
+    if (!consumer->delivery_log || (!sent->persistent && !ring->dispositions))
         return;
-    uint32_t most = ring->fates ? RING_FATE_BITS : 1U << 20;
+    uint32_t most = ring->dispositions ? DISPOSITION_BITS : 1U << 20;
     uint64_t number = consumer_sent(consumer);
-    span_t span = *sent;
-    span.queue = span.persistent ? span.queue : 0;
-    uint32_t joining = joining_count(ring, number, &span, most);
+    delivery_range_t range = *sent;
+    range.queue = range.persistent ? range.queue : 0;
+    uint32_t joining = joining_count(ring, number, &range, most);
     if (joining > 0)
-        ring_entry(ring, *ring->end - 1)->count += span_split(&span, joining).count;
-    for (number += joining; span.count > 0;) {
-        span_t part = span_split(&span, MIN(span.count, most));
+        log_ring_entry(ring, *ring->end - 1)->count += delivery_range_split(&range, joining).count;
+    for (number += joining; range.count > 0;) {
+        delivery_range_t part = delivery_range_split(&range, MIN(range.count, most));
         uint64_t end = *ring->end;
         /* No successor reads the entry before `end` takes it in. */
-        memcpy(ring_entry(ring, end),
+        memcpy(log_ring_entry(ring, end),
                &(delivery_log_entry_t){.number = number,
                                        .queue = part.queue,
                                        .position = part.position,
@@ -278,18 +281,18 @@ void ring_note_sent(consumer_t *consumer, const span_t *sent)
                                        .delivery_count = part.delivery_count,
                                        .group = part.group},
                sizeof(delivery_log_entry_t));
-        if (ring->fates)
-            memset(ring_fates(ring, end), 0, sizeof(ring_fates_t));
+        if (ring->dispositions)
+            memset(log_ring_dispositions(ring, end), 0, sizeof(log_ring_dispositions_t));
         *ring->end = end + 1;
         number += part.count;
     }
 }
 
-void ring_note_recalled(consumer_t *consumer)
+void log_ring_note_recalled(consumer_t *consumer)
 {
-    ring_t *ring = &consumer->ring;
-    for (uint64_t left = ring_used(ring); left > 0; left--) {
-        delivery_log_entry_t *last = ring_entry(ring, *ring->end - 1);
+    log_ring_t *ring = &consumer->ring;
+    for (uint64_t left = log_ring_used(ring); left > 0; left--) {
+        delivery_log_entry_t *last = log_ring_entry(ring, *ring->end - 1);
         if (last->number < consumer->delivered) {
             last->count = (uint32_t)MIN(last->count, consumer->delivered - last->number);
             return;
@@ -298,11 +301,11 @@ void ring_note_recalled(consumer_t *consumer)
     }
 }
 
-void ring_note_returned(consumer_t *consumer)
+void log_ring_note_returned(consumer_t *consumer)
 {
-    ring_t *ring = &consumer->ring;
-    for (uint64_t left = ring->fates ? 0 : ring_used(ring); left > 0; left--) {
-        delivery_log_entry_t *entry = ring_entry(ring, *ring->first + left - 1);
+    log_ring_t *ring = &consumer->ring;
+    for (uint64_t left = ring->dispositions ? 0 : log_ring_used(ring); left > 0; left--) {
+        delivery_log_entry_t *entry = log_ring_entry(ring, *ring->first + left - 1);
         if (entry->number + entry->count <= consumer->settled)
             return;
         entry->kept = (uint32_t)MIN(entry->kept, less_or_zero(consumer->settled, entry->number));
@@ -310,9 +313,9 @@ void ring_note_returned(consumer_t *consumer)
 }
 
 typedef struct {
-uid128_t connection;
-uint64_t consumer;
-uint64_t settled;
+    uid128_t connection;
+    uint64_t consumer;
+    uint64_t settled;
 } settled_args_t;
 
 static void remember_again(engine_t *engine, slice_t args)
@@ -324,14 +327,15 @@ static void remember_again(engine_t *engine, slice_t args)
         consumer->delivery_log->forgotten = 0;
 }
 
-void ring_note_settled(consumer_t *consumer)
+void log_ring_note_settled(consumer_t *consumer)
 {
     if (!consumer->delivery_log || consumer->delivery_log->forgotten == 0)
         return;
-    journal_after_write_batch(consumer->engine, remember_again, ARGS(settled_args_t, consumer->connection->id, consumer->number, consumer->settled));
+    on_next_sync(consumer->engine, remember_again,
+                 ARGS(settled_args_t, consumer->connection->id, consumer->number, consumer->settled));
 }
 
-uint64_t ring_fence(consumer_t *consumer)
+uint64_t log_ring_fence(consumer_t *consumer)
 {
     _Atomic uint64_t *turn = &consumer->delivery_log->turn;
     uint64_t before = atomic_fetch_add(turn, delivery_log_turn(1, 0));

@@ -44,7 +44,7 @@ static bool has_reserved(const group_t *self)
 static void detach(group_t *self)
 {
     if (has_reserved(self))
-        views_offer_all(self->queue, &self->consumer->reserved);
+        cursors_offer_all(self->queue, &self->consumer->reserved);
     list_remove(&self->consumer_link);
     self->consumer = NULL;
     self->reserved_end = 0;
@@ -53,7 +53,7 @@ static void detach(group_t *self)
 static void unblock(group_t *self)
 {
     if (self->has_blocked)
-        views_offer_all(self->queue, &self->queue->delivery->blocked);
+        cursors_offer_all(self->queue, &self->queue->delivery->blocked);
     self->has_blocked = false;
 }
 
@@ -80,28 +80,28 @@ static void reserve(group_t *self, uint64_t from, uint64_t to)
     consumer_t *consumer = self->consumer;
     ranges_add_roughly(&consumer->reserved, from, to);
     self->reserved_end = MAX(self->reserved_end, to);
-    list_append(&consumer->view->reserving, &consumer->reserving_link);
-    view_wake(consumer->view);
+    list_append(&consumer->cursor->reserving, &consumer->reserving_link);
+    cursor_wake(consumer->cursor);
 }
 
-bool group_is_free(queue_t *queue, uint64_t key, stretch_t stretch)
+bool group_is_free(queue_t *queue, uint64_t key, page_slice_t slice)
 {
     group_t *self = find(queue, key);
-    uint64_t from = stretch_position(stretch);
+    uint64_t from = page_slice_position(slice);
     if (!self && !queue->delivery->are_groups_frozen)
         return true;
     bool is_wanted = self && self->consumer;
-    for (uint32_t i = 0; i < stretch.count && is_wanted; i++)
-        is_wanted = page_matches(stretch.page, stretch.index + i, self->consumer->view->selector);
+    for (uint32_t i = 0; i < slice.count && is_wanted; i++)
+        is_wanted = page_matches(slice.page, slice.index + i, self->consumer->cursor->selector);
     if (is_wanted) {
-        reserve(self, from, from + stretch.count);
+        reserve(self, from, from + slice.count);
         return false;
     }
     if (!queue->delivery->are_groups_frozen && self->held == 0 && (self->consumer || !self->affinity.page)) {
         disown(self);
         return true;
     }
-    ranges_add_roughly(&queue->delivery->blocked, from, from + stretch.count);
+    ranges_add_roughly(&queue->delivery->blocked, from, from + slice.count);
     if (self)
         self->has_blocked = true;
     return false;
@@ -110,7 +110,8 @@ bool group_is_free(queue_t *queue, uint64_t key, stretch_t stretch)
 bool group_is_open_to(const consumer_t *consumer, uint64_t key)
 {
     const group_t *self = find(consumer->queue, key);
-    return self ? self->consumer == consumer && !has_reserved(self) : key == 0 || !consumer->queue->delivery->are_groups_frozen;
+    return self ? self->consumer == consumer && !has_reserved(self)
+                : key == 0 || !consumer->queue->delivery->are_groups_frozen;
 }
 
 bool group_belongs_to(const consumer_t *consumer, uint64_t key)
@@ -137,23 +138,23 @@ static group_t *make(queue_t *queue, uint64_t key)
     return self;
 }
 
-void group_hold(queue_t *queue, const span_t *span, consumer_t *consumer)
+void group_hold(queue_t *queue, const delivery_range_t *range, consumer_t *consumer)
 {
-    if (span->group == 0)
+    if (range->group == 0)
         return;
-    group_t *self = find(queue, span->group);
+    group_t *self = find(queue, range->group);
     if (!self)
-        self = make(queue, span->group);
+        self = make(queue, range->group);
     leave_idle(self);
-    self->held += span->count;
+    self->held += range->count;
     if (consumer && !self->consumer)
         give_to(self, consumer);
 }
 
-void group_note_seen(engine_t *engine, const span_t *span)
+void group_note_seen(engine_t *engine, const delivery_range_t *range)
 {
-    const queue_t *queue = span->group != 0 ? queue_find(engine, span->queue) : NULL;
-    group_t *self = queue ? find(queue, span->group) : NULL;
+    const queue_t *queue = range->group != 0 ? queue_find(engine, range->queue) : NULL;
+    group_t *self = queue ? find(queue, range->group) : NULL;
     if (self && self->consumer)
         self->was_seen = true;
 }
@@ -166,12 +167,12 @@ static void become_idle(group_t *self)
         disown(LIST_FRONT(&engine->delivery->idle_groups, group_t, idle_link));
 }
 
-void group_release(queue_t *queue, const span_t *span, group_release_t how)
+void group_release(queue_t *queue, const delivery_range_t *range, group_release_t how)
 {
-    group_t *self = find(queue, span->group);
+    group_t *self = find(queue, range->group);
     if (!self)
         return;
-    self->held -= span->count;
+    self->held -= range->count;
     self->was_seen = self->affinity.page && (self->was_seen || how == GROUP_SETTLED);
     if (self->held > 0)
         return;
@@ -182,16 +183,16 @@ void group_release(queue_t *queue, const span_t *span, group_release_t how)
         disown(self);
 }
 
-void group_pause(queue_t *queue, const span_t *span)
+void group_pause(queue_t *queue, const delivery_range_t *range)
 {
-    group_t *self = find(queue, span->group);
+    group_t *self = find(queue, range->group);
     if (self)
         disown(self);
 }
 
-void group_resume(consumer_t *consumer, const span_t *span)
+void group_resume(consumer_t *consumer, const delivery_range_t *range)
 {
-    group_t *self = span->queue == consumer->queue->number ? find(consumer->queue, span->group) : NULL;
+    group_t *self = range->queue == consumer->queue->number ? find(consumer->queue, range->group) : NULL;
     if (!self || self->consumer)
         return;
     group_return_to(&self->affinity, consumer);
@@ -199,7 +200,8 @@ void group_resume(consumer_t *consumer, const span_t *span)
 
 bool groups_are_in_doubt(const queue_t *queue)
 {
-    return !ranges_are_empty(&queue->delivery->blocked) && (queue->delivery->are_groups_frozen || affinities_are_in_doubt(queue));
+    return !ranges_are_empty(&queue->delivery->blocked) &&
+           (queue->delivery->are_groups_frozen || affinities_are_in_doubt(queue));
 }
 
 affinity_t *group_affinity(queue_t *queue, uint64_t key)
@@ -244,7 +246,7 @@ void groups_leave(consumer_t *consumer)
         }
     }
     affinities_leave(consumer);
-    views_offer_all(consumer->queue, &consumer->reserved);
+    cursors_offer_all(consumer->queue, &consumer->reserved);
 }
 
 void groups_destroy(queue_t *queue)
@@ -260,11 +262,11 @@ void groups_destroy(queue_t *queue)
 
 void groups_freeze(queue_t *queue)
 {
-queue->delivery->are_groups_frozen = true;
+    queue->delivery->are_groups_frozen = true;
 }
 
 void groups_unfreeze(queue_t *queue)
 {
-queue->delivery->are_groups_frozen = false;
-views_offer_all(queue, &queue->delivery->blocked);
+    queue->delivery->are_groups_frozen = false;
+    cursors_offer_all(queue, &queue->delivery->blocked);
 }

@@ -14,21 +14,21 @@ typedef enum { GROUP_SETTLED, GROUP_RETURNED } group_release_t;
  * A view has found this stretch of a group. Returns whether any of its consumers may have it; if not, the stretch is
  * now set aside for the group's consumer, or until the group is free.
  */
-bool group_is_free(queue_t *queue, uint64_t key, stretch_t stretch);
+bool group_is_free(queue_t *queue, uint64_t key, page_slice_t slice);
 /* Whether its next message can go straight to the consumer: it has no owner, or nothing of it was set aside. */
 bool group_is_open_to(const consumer_t *consumer, uint64_t key);
 bool group_belongs_to(const consumer_t *consumer, uint64_t key);
 /* Whether it would stay the consumer's even if its messages were taken back. */
 bool group_is_settled_on(const consumer_t *consumer, uint64_t key);
 /* The span is now held, by `consumer` if that is not NULL. */
-void group_hold(queue_t *queue, const span_t *span, consumer_t *consumer);
+void group_hold(queue_t *queue, const delivery_range_t *range, consumer_t *consumer);
 /* The application has seen the span. */
-void group_note_seen(engine_t *engine, const span_t *span);
-void group_release(queue_t *queue, const span_t *span, group_release_t how);
+void group_note_seen(engine_t *engine, const delivery_range_t *range);
+void group_release(queue_t *queue, const delivery_range_t *range, group_release_t how);
 /* The span waits for a retry, and so must the rest of its group. */
-void group_pause(queue_t *queue, const span_t *span);
+void group_pause(queue_t *queue, const delivery_range_t *range);
 /* The consumer is back, after a restart or a cut, and still holds the span: its group is that consumer's again. */
-void group_resume(consumer_t *consumer, const span_t *span);
+void group_resume(consumer_t *consumer, const delivery_range_t *range);
 /* Whether messages wait only until it is known whose their groups are. */
 bool groups_are_in_doubt(const queue_t *queue);
 /* Between these two, a message group that has no owner is given to no consumer. */

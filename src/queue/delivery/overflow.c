@@ -7,18 +7,20 @@
 #include "queue/delivery/state.h"
 
 /* Find the oldest waiting messages of all lanes. */
-static walk_result_t find_oldest(queue_t *queue, stretch_t *oldest)
+static queue_scan_result_t find_oldest(queue_t *queue, page_slice_t *oldest)
 {
-    walk_result_t found = WALK_ENDED;
+    queue_scan_result_t found = QUEUE_SCAN_ENDED;
     for (unsigned level = 0; level < LEVEL_COUNT; level++) {
-        ranges_t places = {0};
-        stretch_t first;
-        ranges_add(&places, level_start(level), level_start(level + 1));
-        walk_result_t result = walk_next(queue, &places, &(walk_t){.most = BATCH_MAX_COUNT}, &first);
-        ranges_free(&places);
-        if (result == WALK_WAITS)
+        ranges_t unscanned = {0};
+        page_slice_t first;
+        ranges_add(&unscanned, level_start(level), level_start(level + 1));
+        queue_scan_result_t result =
+            queue_scan_next(queue, &unscanned, &(queue_scan_t){.most = BATCH_MAX_COUNT}, &first);
+        ranges_free(&unscanned);
+        if (result == QUEUE_SCAN_WAITS)
             return result;
-        if (result == WALK_FOUND && (found == WALK_ENDED || first.page->batch.born_ms <= oldest->page->batch.born_ms)) {
+        if (result == QUEUE_SCAN_FOUND &&
+            (found == QUEUE_SCAN_ENDED || first.page->batch.born_ms <= oldest->page->batch.born_ms)) {
             *oldest = first;
             found = result;
         }
@@ -29,20 +31,20 @@ static walk_result_t find_oldest(queue_t *queue, stretch_t *oldest)
 bool overflow_drop_oldest(queue_t *queue)
 {
     uint64_t max_size = queue->policy.max_size;
-    if (max_size == 0 || room_is_limited(queue) || queue->bytes <= max_size)
+    if (max_size == 0 || queue_is_limited(queue) || queue->bytes <= max_size)
         return true;
     LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
         if (consumer->prefetched.count > 0)
             prefetch_recall(consumer);
     while (queue->bytes > max_size) {
-        stretch_t oldest;
-        walk_result_t result = find_oldest(queue, &oldest);
-        if (result != WALK_FOUND || queue->bytes <= max_size)
-            return result != WALK_WAITS;
+        page_slice_t oldest;
+        queue_scan_result_t result = find_oldest(queue, &oldest);
+        if (result != QUEUE_SCAN_FOUND || queue->bytes <= max_size)
+            return result != QUEUE_SCAN_WAITS;
         uint32_t mean_size = MAX(oldest.page->mean_size, 1);
         oldest.count = (uint32_t)MIN(oldest.count, (queue->bytes - max_size + mean_size - 1) / mean_size);
         queue->counters.dropped += oldest.count;
-        backlog_remove_stretch(queue, oldest);
+        backlog_remove_slice(queue, oldest);
     }
     return true;
 }

@@ -10,36 +10,36 @@ enum {
     WINDOW_LEAST = 32,
     WINDOW_MOST = 16384,
     WINDOW_BYTES = 2 << 20,
-    PROOF_COUNT = 256,    /* how many it takes one at a time before its pace counts */
+    PROOF_COUNT = 256, /* how many it takes one at a time before its pace counts */
     WATCH_MS = 5,
     WATCH_QUIET_MS = 250,
     STALL_MS = 50,    /* it has stopped taking, and another waits */
     SLOWED_MS = 250,  /* it still takes, but far slower than when it got its window */
     TIMEOUT_MS = 500, /* it says that it waits, so the messages are probably on their way */
     QUIET_MS = 1000,
-    SPAN_COST = 96,
+    RANGE_COST = 96,
 };
 
 void prefetch_note_delivered(consumer_t *consumer, uint64_t delivered)
 {
     engine_t *engine = consumer->engine;
     for (delivered = MIN(delivered, consumer_sent(consumer)); consumer->delivered < delivered;) {
-        span_t span = spans_pop(engine, &consumer->prefetched, delivered - consumer->delivered);
+        delivery_range_t range = delivery_ranges_pop(engine, &consumer->prefetched, delivered - consumer->delivered);
         if (consumer->mode == CONSUME_INDIVIDUAL)
-            span.numbering = consumer->delivered - span.position;
-        consumer->delivered += span.count;
+            range.numbering = consumer->delivered - range.position;
+        consumer->delivered += range.count;
         consumer->pace.progress_ms = engine->now_ms;
-        consumer->pace.strikes = 0;
-        consumer->pull.immune_until_ms = 0;
-        group_note_seen(engine, &span);
+        consumer->pace.stall_count = 0;
+        consumer->pull.no_recall_until_ms = 0;
+        group_note_seen(engine, &range);
         if (consumer->ops->is_remote)
             consumer->settled = consumer->delivered;
         else
-            spans_push(engine, &consumer->taken, span);
+            delivery_ranges_push(engine, &consumer->unacked, range);
     }
 }
 
-void prefetch_harvest(consumer_t *consumer)
+void prefetch_poll_acks(consumer_t *consumer)
 {
     delivery_log_t *delivery_log = consumer->delivery_log;
     if (!delivery_log)
@@ -53,40 +53,41 @@ void prefetch_harvest(consumer_t *consumer)
     uint64_t acknowledged = consumer->mode == CONSUME_AUTO ? delivery_log->acknowledged : 0;
     prefetch_note_delivered(consumer, delivery_log_delivered(delivery_log->turn));
     for (acknowledged = MIN(acknowledged, consumer->delivered); consumer->settled < acknowledged;) {
-        span_t span = spans_pop(consumer->engine, &consumer->taken, acknowledged - consumer->settled);
-        consumer->settled += span.count;
-        span_settle(consumer->engine, &span);
-        if (span.persistent)
+        delivery_range_t range =
+            delivery_ranges_pop(consumer->engine, &consumer->unacked, acknowledged - consumer->settled);
+        consumer->settled += range.count;
+        delivery_range_settle(consumer->engine, &range);
+        if (range.persistent)
             connection_note_change(consumer->connection);
     }
 }
 
-void prefetch_harvest_fully(consumer_t *consumer)
+void prefetch_flush_acks(consumer_t *consumer)
 {
-    prefetch_harvest(consumer);
+    prefetch_poll_acks(consumer);
     individual_apply(consumer);
 }
 
-void prefetch_harvest_all(queue_t *queue)
+void prefetch_flush_queue_acks(queue_t *queue)
 {
     LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
-        prefetch_harvest_fully(consumer);
+        prefetch_flush_acks(consumer);
 }
 
-static void push(consumer_t *consumer, const span_t *span)
+static void push(consumer_t *consumer, const delivery_range_t *range)
 {
     engine_t *engine = consumer->engine;
     if (consumer->prefetched.count == 0)
         consumer->pace.progress_ms = engine->now_ms;
     consumer->pace.supplied_ms = engine->now_ms;
-    spans_push(engine, &consumer->prefetched, *span);
+    delivery_ranges_push(engine, &consumer->prefetched, *range);
 }
 
-void prefetch_add(consumer_t *consumer, const span_t *span)
+void prefetch_add(consumer_t *consumer, const delivery_range_t *range)
 {
-    span_hold(consumer->engine, span);
-    ring_note_sent(consumer, span);
-    push(consumer, span);
+    delivery_range_hold(consumer->engine, range);
+    log_ring_note_sent(consumer, range);
+    push(consumer, range);
 }
 
 void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const batch_t *batch)
@@ -103,39 +104,39 @@ void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const ba
     prefetch_watch(consumer);
 }
 
-void prefetch_send(consumer_t *consumer, const span_t *span, const batch_t *batch)
+void prefetch_send(consumer_t *consumer, const delivery_range_t *range, const batch_t *batch)
 {
-prefetch_add(consumer, span);
-prefetch_send_added(consumer, span->delivery_count, batch);
+    prefetch_add(consumer, range);
+    prefetch_send_added(consumer, range->delivery_count, batch);
 }
 
-span_t prefetch_pop(consumer_t *consumer)
+delivery_range_t prefetch_pop(consumer_t *consumer)
 {
-return spans_pop(consumer->engine, &consumer->prefetched, UINT64_MAX);
+    return delivery_ranges_pop(consumer->engine, &consumer->prefetched, UINT64_MAX);
 }
 
 void prefetch_recall(consumer_t *consumer)
 {
-    prefetch_harvest_fully(consumer);
+    prefetch_flush_acks(consumer);
     consumer->ops->recall(consumer);
 }
 
 void prefetch_take_back(consumer_t *consumer)
 {
     if (consumer->prefetched.count > 0 && consumer->delivery_log) {
-        prefetch_note_delivered(consumer, ring_fence(consumer));
-        ring_note_recalled(consumer);
+        prefetch_note_delivered(consumer, log_ring_fence(consumer));
+        log_ring_note_recalled(consumer);
     }
     while (consumer->prefetched.count > 0) {
-        span_t span = spans_pop(consumer->engine, &consumer->prefetched, UINT64_MAX);
-        span_give_back(consumer->engine, &span);
+        delivery_range_t range = delivery_ranges_pop(consumer->engine, &consumer->prefetched, UINT64_MAX);
+        delivery_range_give_back(consumer->engine, &range);
     }
     consumer->pace.window /= 2;
     consumer->engine->delivery->hooks->consumer_recalled(consumer);
     dispatch_ready(consumer);
 }
 
-void prefetch_confiscate(consumer_t *consumer)
+void prefetch_recall_and_pause(consumer_t *consumer)
 {
     /* The request comes first, as the client looks for it once it finds its messages gone. */
     consumer->is_asleep = true;
@@ -145,13 +146,14 @@ void prefetch_confiscate(consumer_t *consumer)
     prefetch_recall(consumer);
 }
 
-void prefetch_make_way(consumer_t *consumer)
+void prefetch_recall_competitors(consumer_t *consumer)
 {
-    LIST_EACH (consumer_t, rival, &consumer->queue->delivery->consumers, queue_link) {
-        if (rival->prefetched.count == 0 || !view_is_contested(rival->view))
+    LIST_EACH (consumer_t, competitor, &consumer->queue->delivery->consumers, queue_link) {
+        if (competitor->prefetched.count == 0 || !cursor_is_contested(competitor->cursor))
             continue;
-        rival->pace = (pace_t){.measured_delivered = rival->delivered, .measured_ms = rival->engine->now_ms};
-        prefetch_recall(rival);
+        competitor->pace =
+            (pace_t){.measured_delivered = competitor->delivered, .measured_ms = competitor->engine->now_ms};
+        prefetch_recall(competitor);
     }
 }
 
@@ -163,23 +165,23 @@ bool prefetch_is_waiting(const consumer_t *consumer)
            (consumer->delivery_log ? consumer->delivery_log->waiting != 0 : consumer->said_waiting);
 }
 
-static bool is_hungry(const consumer_t *consumer)
+static bool is_starved(const consumer_t *consumer)
 {
     return consumer->prefetched.count == 0 && prefetch_is_waiting(consumer);
 }
 
-uint32_t prefetch_room(consumer_t *consumer)
+uint32_t prefetch_credit(consumer_t *consumer)
 {
     const client_t *client = consumer->connection->client;
     if (consumer->is_asleep || consumer->is_recalling || consumer->engine->is_stopping || client->is_congested)
         return 0;
-    if (!ring_has_room(consumer)) {
+    if (!log_ring_has_space(consumer)) {
         prefetch_watch(consumer);
         return 0;
     }
     uint32_t window = consumer->pace.window;
-    if (consumer->mode == CONSUME_PULLED || (window < WINDOW_LEAST && view_is_contested(consumer->view)))
-        return is_hungry(consumer);
+    if (consumer->mode == CONSUME_PULLED || (window < WINDOW_LEAST && cursor_is_contested(consumer->cursor)))
+        return is_starved(consumer);
     if (consumer->prefetched.bytes >= MIN(WINDOW_BYTES, consumer->engine->config.max_memory / 32))
         return 0;
     return (uint32_t)less_or_zero(MAX(window, WINDOW_LEAST), consumer->prefetched.count);
@@ -200,7 +202,7 @@ static void measure_pace(consumer_t *consumer)
 {
     pace_t *pace = &consumer->pace;
     uint64_t count = consumer->delivered - pace->measured_delivered;
-    bool is_unproven = pace->window < WINDOW_LEAST && consumer->view && view_is_contested(consumer->view);
+    bool is_unproven = pace->window < WINDOW_LEAST && consumer->cursor && cursor_is_contested(consumer->cursor);
     if (count < (is_unproven ? PROOF_COUNT : MAX(pace->window, WINDOW_LEAST) / 2))
         return;
     uint64_t work_ms = (uint64_t)consumer->ops->window_ms;
@@ -211,10 +213,10 @@ static void measure_pace(consumer_t *consumer)
     pace->measured_ms = consumer->engine->now_ms;
 }
 
-void prefetch_rouse(consumer_t *consumer)
+void prefetch_resume(consumer_t *consumer)
 {
     consumer->is_asleep = false;
-    prefetch_harvest(consumer);
+    prefetch_poll_acks(consumer);
     measure_pace(consumer);
     consumer->ops->report(consumer);
     dispatch_ready(consumer);
@@ -224,63 +226,63 @@ zjms_err_t handle_flow_request(client_t *client, command_t *command)
 {
     consumer_t *consumer = consumer_find(client->connection, scan_uint(&command->fields));
     if (consumer && !consumer->is_restored)
-        prefetch_rouse(consumer);
+        prefetch_resume(consumer);
     return command->fields.failed ? error_malformed() : ZJMS_OK;
 }
 
-static bool has_hungry_rival(const consumer_t *consumer)
+static bool has_starved_competitor(const consumer_t *consumer)
 {
-    LIST_EACH (consumer_t, rival, &consumer->queue->delivery->consumers, queue_link)
-        if (is_hungry(rival))
+    LIST_EACH (consumer_t, competitor, &consumer->queue->delivery->consumers, queue_link)
+        if (is_starved(competitor))
             return true;
     return false;
 }
 
-static bool is_hoarding(consumer_t *consumer)
+static bool is_stalled(consumer_t *consumer)
 {
     const pace_t *pace = &consumer->pace;
     int64_t now_ms = consumer->engine->now_ms;
-    if (consumer->prefetched.count == 0 || !consumer->view || consumer->is_recalling ||
-        !view_is_contested(consumer->view))
+    if (consumer->prefetched.count == 0 || !consumer->cursor || consumer->is_recalling ||
+        !cursor_is_contested(consumer->cursor))
         return false;
     int64_t stalled_ms = now_ms - pace->progress_ms;
     if (prefetch_is_waiting(consumer))
-        return stalled_ms >= (int64_t)TIMEOUT_MS << pace->strikes && has_hungry_rival(consumer);
+        return stalled_ms >= (int64_t)TIMEOUT_MS << pace->stall_count && has_starved_competitor(consumer);
     return stalled_ms >= TIMEOUT_MS ||
-           ((stalled_ms >= STALL_MS || now_ms - pace->supplied_ms >= SLOWED_MS) && has_hungry_rival(consumer));
+           ((stalled_ms >= STALL_MS || now_ms - pace->supplied_ms >= SLOWED_MS) && has_starved_competitor(consumer));
 }
 
 static bool holds_too_much(const consumer_t *consumer)
 {
     const engine_t *engine = consumer->engine;
-    return consumer_is_bound(consumer) && consumer->taken.list.count > engine->delivery->span_count / 64 &&
-           engine->delivery->span_count * SPAN_COST > MAX(engine->config.max_memory, MIB) / 4;
+    return consumer_is_bound(consumer) && consumer->unacked.list.count > engine->delivery->range_count / 64 &&
+           engine->delivery->range_count * RANGE_COST > MAX(engine->config.max_memory, MIB) / 4;
 }
 
 /* Returns whether it needs more watching. */
 static bool look_at(consumer_t *consumer)
 {
     uint64_t delivered = consumer->delivered;
-    prefetch_harvest(consumer);
+    prefetch_poll_acks(consumer);
     individual_review(consumer);
     if (holds_too_much(consumer))
         consumer_end(consumer, error_set(ZJMS_ERESOURCE, "the consumer holds too many unacknowledged messages for "
                                                          "the dispatcher's max_memory; acknowledge or commit sooner"));
-    if (is_hoarding(consumer)) {
-        consumer->pace.strikes = (uint8_t)MIN(consumer->pace.strikes + 1, 8);
-        prefetch_confiscate(consumer);
+    if (is_stalled(consumer)) {
+        consumer->pace.stall_count = (uint8_t)MIN(consumer->pace.stall_count + 1, 8);
+        prefetch_recall_and_pause(consumer);
     }
     bool must_report_again = consumer->ops->report(consumer);
-bool is_ring_full = !ring_has_room(consumer);
+    bool is_ring_full = !log_ring_has_space(consumer);
     if (consumer->delivered != delivered || consumer->prefetched.count == 0)
         dispatch_ready(consumer);
     return consumer->prefetched.count > 0 || is_ring_full || must_report_again ||
-           ((consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_INDIVIDUAL) && consumer->taken.count > 0);
+           ((consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_INDIVIDUAL) && consumer->unacked.count > 0);
 }
 
-static void look_at_all(alarm_t *alarm)
+static void look_at_all(engine_timer_t *timer)
 {
-    engine_t *engine = CONTAINER_OF(alarm, delivery_state_t, watch_alarm)->engine;
+    engine_t *engine = CONTAINER_OF(timer, delivery_state_t, watch_timer)->engine;
     int64_t interval_ms = WATCH_QUIET_MS;
     LIST_EACH (consumer_t, consumer, &engine->delivery->watched_consumers, watch_link) {
         if (!look_at(consumer)) {
@@ -291,7 +293,7 @@ static void look_at_all(alarm_t *alarm)
         }
     }
     if (!list_is_empty(&engine->delivery->watched_consumers))
-        alarm_set_by(&engine->alarms, alarm, engine->now_ms + interval_ms, look_at_all);
+        timer_set_by(&engine->timers, timer, engine->now_ms + interval_ms, look_at_all);
 }
 
 void prefetch_watch(consumer_t *consumer)
@@ -299,16 +301,16 @@ void prefetch_watch(consumer_t *consumer)
     engine_t *engine = consumer->engine;
     if (!list_is_linked(&consumer->watch_link))
         list_append(&engine->delivery->watched_consumers, &consumer->watch_link);
-    alarm_set_by(&engine->alarms, &engine->delivery->watch_alarm, engine->now_ms + WATCH_MS, look_at_all);
+    timer_set_by(&engine->timers, &engine->delivery->watch_timer, engine->now_ms + WATCH_MS, look_at_all);
 }
 
-void prefetch_add_places(queue_t *queue, ranges_t *places)
+void prefetch_add_positions(queue_t *queue, ranges_t *unscanned)
 {
     LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link) {
-        prefetch_harvest(consumer);
+        prefetch_poll_acks(consumer);
         for (uint32_t i = 0; i < consumer->prefetched.list.count; i++) {
-            const span_t *span = spans_at(&consumer->prefetched, i);
-            ranges_add(places, span->position, span_end(span));
+            const delivery_range_t *range = delivery_ranges_at(&consumer->prefetched, i);
+            ranges_add(unscanned, range->position, delivery_range_end(range));
         }
     }
 }

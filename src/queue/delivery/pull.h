@@ -7,7 +7,7 @@
 /* Answer its pull, if it has one. */
 void pull_answer(consumer_t *consumer, bool found);
 /* The view has nothing more to deliver: take from rivals for its pulls, or answer them. */
-void pulls_review(view_t *view);
+void pulls_review(selector_cursor_t *cursor);
 
 /* The pull of a consumer whose queue is on this host. */
 void pull_from_queue(consumer_t *consumer);

@@ -5,106 +5,107 @@
 #include "queue/delivery/selector_cursor.h"
 #include "queue/delivery/state.h"
 
-static record_key_t key_of(const rest_t *self)
+static record_key_t key_of(const redelivery_t *self)
 {
-    return record_key("%" PRIu64 "-%" PRIu64, self->span.queue, self->span.position);
+    return record_key("%" PRIu64 "-%" PRIu64, self->delivery_range.queue, self->delivery_range.position);
 }
 
-static rest_t *rest_new(queue_t *queue, const span_t *span, int64_t end_ms)
+static redelivery_t *redelivery_new(queue_t *queue, const delivery_range_t *range, int64_t end_ms)
 {
-    rest_t *self = NEW(rest_t);
-    *self = (rest_t){.queue = queue, .span = *span, .end_ms = end_ms};
-    list_append(&queue->delivery->rests, &self->link);
-    queue->delivery->rest_count++;
-    queue->delivery->resting += span->count;
+    redelivery_t *self = NEW(redelivery_t);
+    *self = (redelivery_t){.queue = queue, .delivery_range = *range, .end_ms = end_ms};
+    list_append(&queue->delivery->redeliveries, &self->link);
+    queue->delivery->redelivery_count++;
+    queue->delivery->redelivery_messages += range->count;
     return self;
 }
 
-static void rest_destroy(rest_t *self, bool from_store_too)
+static void redelivery_destroy(redelivery_t *self, bool from_store_too)
 {
     queue_t *queue = self->queue;
-    if (from_store_too && self->span.persistent)
-        journal_unset(queue->engine, RECORD_REST, slice_of(key_of(self).text));
-    alarm_cancel(&queue->engine->alarms, &self->alarm);
+    if (from_store_too && self->delivery_range.persistent)
+        write_batch_unset_record(queue->engine, RECORD_REST, slice_of(key_of(self).text));
+    timer_cancel(&queue->engine->timers, &self->timer);
     list_remove(&self->link);
-    queue->delivery->rest_count--;
-    queue->delivery->resting -= self->span.count;
+    queue->delivery->redelivery_count--;
+    queue->delivery->redelivery_messages -= self->delivery_range.count;
     free(self);
 }
 
-void rests_destroy(queue_t *queue, bool from_store_too)
+void redeliveries_destroy(queue_t *queue, bool from_store_too)
 {
-    LIST_EACH (rest_t, rest, &queue->delivery->rests, link)
-        rest_destroy(rest, from_store_too);
+    LIST_EACH (redelivery_t, redelivery, &queue->delivery->redeliveries, link)
+        redelivery_destroy(redelivery, from_store_too);
 }
 
-bool rests_are_too_many(const queue_t *queue)
+bool redeliveries_are_too_many(const queue_t *queue)
 {
-    return queue->delivery->rest_count >= engine_count_limit(queue->engine);
+    return queue->delivery->redelivery_count >= engine_count_limit(queue->engine);
 }
 
-static void end(alarm_t *alarm)
+static void end(engine_timer_t *timer)
 {
-    rest_t *self = CONTAINER_OF(alarm, rest_t, alarm);
+    redelivery_t *self = CONTAINER_OF(timer, redelivery_t, timer);
     queue_t *queue = self->queue;
-    if (queue->delivery->rest_count == engine_count_limit(queue->engine)) {
-        LIST_EACH (view_t, view, &queue->delivery->views, link)
-            view_wake(view);
+    if (queue->delivery->redelivery_count == engine_count_limit(queue->engine)) {
+        LIST_EACH (selector_cursor_t, cursor, &queue->delivery->cursors, link)
+            cursor_wake(cursor);
     }
-    span_give_back(queue->engine, &self->span);
-    rest_destroy(self, true);
+    delivery_range_give_back(queue->engine, &self->delivery_range);
+    redelivery_destroy(self, true);
 }
 
-void rests_end(queue_t *queue)
+void redeliveries_end(queue_t *queue)
 {
-    LIST_EACH (rest_t, rest, &queue->delivery->rests, link)
-        end(&rest->alarm);
+    LIST_EACH (redelivery_t, redelivery, &queue->delivery->redeliveries, link)
+        end(&redelivery->timer);
 }
 
 /* record = [span, clocks, when it ends] */
-void rest_begin(queue_t *queue, const span_t *span, int64_t delay_ms)
+void redelivery_begin(queue_t *queue, const delivery_range_t *range, int64_t delay_ms)
 {
     engine_t *engine = queue->engine;
-    rest_t *self = rest_new(queue, span, time_after(engine->now_ms + 1, delay_ms));
-    alarm_set(&engine->alarms, &self->alarm, self->end_ms, end);
-    group_pause(queue, span);
-    if (!span->persistent)
+    redelivery_t *self = redelivery_new(queue, range, time_after(engine->now_ms + 1, delay_ms));
+    timer_set(&engine->timers, &self->timer, self->end_ms, end);
+    group_pause(queue, range);
+    if (!range->persistent)
         return;
     buffer_t value = {0};
     pack_array(&value, 3);
-    span_pack(&value, span);
+    delivery_range_pack(&value, range);
     engine_pack_clocks(engine, &value);
     pack_int(&value, self->end_ms);
-    journal_set(engine, RECORD_REST, slice_of(key_of(self).text), &value, NEVER);
+    write_batch_set_record(engine, RECORD_REST, slice_of(key_of(self).text), &value, NEVER);
 }
 
-zjms_err_t rest_restore(engine_t *engine, slice_t value)
+zjms_err_t redelivery_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
     scan_fields(&scan, 3);
-    span_t span = span_scan(&scan);
+    delivery_range_t range = delivery_range_scan(&scan);
     int64_t offset_ms = engine_scan_clocks(engine, &scan);
     int64_t end_ms = scan_int(&scan);
     if (scan.failed)
         return error_set(ZJMS_ECORRUPT, "the record of a redelivery delay cannot be read");
-    queue_t *queue = queue_find(engine, span.queue);
+    queue_t *queue = queue_find(engine, range.queue);
     if (queue)
-        rest_new(queue, &span, end_ms < NEVER / 2 ? end_ms + offset_ms : NEVER);
+        redelivery_new(queue, &range, end_ms < NEVER / 2 ? end_ms + offset_ms : NEVER);
     return ZJMS_OK;
 }
 
-void rests_start(queue_t *queue)
+void redeliveries_start(queue_t *queue)
 {
     engine_t *engine = queue->engine;
-    LIST_EACH (rest_t, rest, &queue->delivery->rests, link) {
+    LIST_EACH (redelivery_t, redelivery, &queue->delivery->redeliveries, link) {
         /* It may have ended, and its messages gone out again, just before the crash. */
-        if (rest->end_ms <= engine->now_ms ||
-            ranges_next(&queue->busy, rest->span.position).from < span_end(&rest->span)) {
-            rest_destroy(rest, true);
+        if (redelivery->end_ms <= engine->now_ms ||
+            ranges_next(&queue->busy, redelivery->delivery_range.position).from <
+                delivery_range_end(&redelivery->delivery_range)) {
+            redelivery_destroy(redelivery, true);
             continue;
         }
-        span_hold_restored(engine, &rest->span);
-        group_pause(queue, &rest->span);
-        alarm_set(&engine->alarms, &rest->alarm, rest->end_ms, end);
+        delivery_range_hold_restored(engine, &redelivery->delivery_range);
+        group_pause(queue, &redelivery->delivery_range);
+        timer_set(&engine->timers, &redelivery->timer, redelivery->end_ms, end);
     }
 }

@@ -6,22 +6,22 @@
 
 typedef struct {
     list_t link;
-    alarm_t alarm;
+    engine_timer_t timer;
     queue_t *queue;
-    span_t span;
+    delivery_range_t delivery_range;
     int64_t end_ms;
-} rest_t;
+} redelivery_t;
 
 /* The span, which is held, is given back after the delay. */
-void rest_begin(queue_t *queue, const span_t *span, int64_t delay_ms);
+void redelivery_begin(queue_t *queue, const delivery_range_t *range, int64_t delay_ms);
 /* Cut every delay short. */
-void rests_end(queue_t *queue);
+void redeliveries_end(queue_t *queue);
 /* While this holds, the queue delivers nothing, since each failure would take more memory. */
-bool rests_are_too_many(const queue_t *queue);
+bool redeliveries_are_too_many(const queue_t *queue);
 
-zjms_err_t rest_restore(engine_t *engine, slice_t value);
+zjms_err_t redelivery_restore(engine_t *engine, slice_t value);
 /* Hold what was restored, once ledgers, branches and loans have had their say. */
-void rests_start(queue_t *queue);
-void rests_destroy(queue_t *queue, bool from_store_too);
+void redeliveries_start(queue_t *queue);
+void redeliveries_destroy(queue_t *queue, bool from_store_too);
 
 #endif

@@ -9,18 +9,18 @@
 #include "queue/delivery/state.h"
 #include "queue/util/page.h"
 
-struct view {
+struct cursor {
     queue_t *queue;
     list_t link;
     list_t open_link;
     list_t awake_link;
     char *selector_text;
     selector_t *selector;
-    struct view_index *index;
+    struct cursor_index *index;
     uint64_t key;
-    view_t *next_with_key;
+    selector_cursor_t *next_with_key;
 
-    ranges_t places;       /* what it has yet to look at */
+    ranges_t unscanned;    /* what it has yet to look at */
     uint64_t highest_sent; /* no consumer of it has prefetched a later position */
     list_t consumers;
     uint32_t consumer_count;
@@ -30,20 +30,20 @@ struct view {
 };
 
 /* Find or make the view for a selector. */
-zjms_err_t view_open(queue_t *queue, const char *selector_text, view_t **self_p);
-void view_destroy(view_t *self);
+zjms_err_t cursor_open(queue_t *queue, const char *selector_text, selector_cursor_t **self_p);
+void cursor_destroy(selector_cursor_t *self);
 /* Whether another consumer might want a message that one of this view's wants. */
-bool view_is_contested(const view_t *self);
+bool cursor_is_contested(const selector_cursor_t *self);
 
 /* These positions have come to wait. */
-void views_offer(queue_t *queue, uint64_t from, uint64_t to);
+void cursors_offer(queue_t *queue, uint64_t from, uint64_t to);
 /* Offer and empty the set. */
-void views_offer_all(queue_t *queue, ranges_t *places);
+void cursors_offer_all(queue_t *queue, ranges_t *unscanned);
 
-static inline void view_wake(view_t *self)
+static inline void cursor_wake(selector_cursor_t *self)
 {
     if (!list_is_linked(&self->awake_link))
-        list_append(&self->queue->delivery->awake_views, &self->awake_link);
+        list_append(&self->queue->delivery->awake_cursors, &self->awake_link);
     queue_wake(self->queue);
 }
 

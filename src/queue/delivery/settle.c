@@ -4,16 +4,16 @@
 #include "queue/delivery/log_ring.h"
 #include "queue/delivery/prefetch.h"
 
-scan_t taken_scan(scan_t *fields)
+scan_t unacked_scan(scan_t *fields)
 {
-    scan_t taken = *fields;
+    scan_t unacked = *fields;
     for (uint32_t count = scan_array(fields); count > 0; count--) {
         uint32_t unknown_fields = scan_fields(fields, 2);
         scan_uint(fields);
         scan_uint(fields);
         scan_skip(fields, unknown_fields);
     }
-    return taken;
+    return unacked;
 }
 
 int64_t delay_scan(scan_t *fields)
@@ -22,100 +22,100 @@ int64_t delay_scan(scan_t *fields)
     return MAX(delay_ms, -INT64_MAX);
 }
 
-consumer_t *taken_next(connection_t *connection, scan_t *taken, uint64_t *number_p)
+consumer_t *unacked_next(connection_t *connection, scan_t *unacked, uint64_t *number_p)
 {
-    uint32_t more_fields = scan_fields(taken, 2);
-    consumer_t *consumer = consumer_find(connection, scan_uint(taken));
-    *number_p = scan_uint(taken);
-    scan_t more = scan_of(scan_skip(taken, more_fields));
+    uint32_t more_fields = scan_fields(unacked, 2);
+    consumer_t *consumer = consumer_find(connection, scan_uint(unacked));
+    *number_p = scan_uint(unacked);
+    scan_t more = scan_of(scan_skip(unacked, more_fields));
     slice_t delivery_log = more_fields > 0 ? scan_str(&more) : (slice_t){0};
     if (!consumer || (consumer->is_restored && !consumer->is_resumed) ||
         (delivery_log.data && !slice_equals(delivery_log, slice_of(consumer->delivery_log_name))))
         return NULL;
-    prefetch_harvest(consumer);
+    prefetch_poll_acks(consumer);
     return consumer;
 }
 
-static void collect(consumer_t *consumer, uint64_t below, bool is_returned, spans_t *spans)
+static void collect(consumer_t *consumer, uint64_t below, bool is_returned, delivery_ranges_t *ranges)
 {
     if (consumer->mode == CONSUME_INDIVIDUAL) {
         individual_apply(consumer);
-        individual_collect(consumer, (range_t){0, below}, is_returned, spans);
+        individual_collect(consumer, (range_t){0, below}, is_returned, ranges);
         return;
     }
     uint64_t count = less_or_zero(MIN(below, consumer->delivered), consumer->settled);
-    spans_move(consumer->engine, &consumer->taken, spans, count);
+    delivery_ranges_move(consumer->engine, &consumer->unacked, ranges, count);
     consumer->settled += count;
 }
 
-bool taken_collect(connection_t *connection, scan_t taken, spans_t *spans)
+bool unacked_collect(connection_t *connection, scan_t unacked, delivery_ranges_t *ranges)
 {
     bool is_whole = true;
-    for (uint32_t count = scan_array(&taken); count > 0; count--) {
+    for (uint32_t count = scan_array(&unacked); count > 0; count--) {
         uint64_t below;
-        consumer_t *consumer = taken_next(connection, &taken, &below);
+        consumer_t *consumer = unacked_next(connection, &unacked, &below);
         is_whole = is_whole && (consumer ? below <= consumer->delivered : below == 0);
         if (!consumer)
             continue;
-        collect(consumer, below, false, spans);
+        collect(consumer, below, false, ranges);
         /* From here on a successor would settle them too, so a resent acknowledgement is harmless. */
         if (consumer->delivery_log && (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)) {
             delivery_log_acknowledge(consumer->delivery_log, consumer->settled);
-            ring_note_settled(consumer);
+            log_ring_note_settled(consumer);
         }
         consumer_release_if_done(consumer);
     }
     return is_whole;
 }
 
-void spans_settle(engine_t *engine, spans_t *spans)
+void delivery_ranges_settle(engine_t *engine, delivery_ranges_t *ranges)
 {
-    for (uint32_t i = 0; i < spans->list.count; i++)
-        span_settle(engine, spans_at(spans, i));
-    spans_free(engine, spans);
+    for (uint32_t i = 0; i < ranges->list.count; i++)
+        delivery_range_settle(engine, delivery_ranges_at(ranges, i));
+    delivery_ranges_free(engine, ranges);
 }
 
-void spans_retry(engine_t *engine, spans_t *spans, int64_t delay_ms)
+void delivery_ranges_retry(engine_t *engine, delivery_ranges_t *ranges, int64_t delay_ms)
 {
-    for (uint32_t i = 0; i < spans->list.count; i++)
-        span_retry(engine, spans_at(spans, i), delay_ms);
-    spans_free(engine, spans);
+    for (uint32_t i = 0; i < ranges->list.count; i++)
+        delivery_range_retry(engine, delivery_ranges_at(ranges, i), delay_ms);
+    delivery_ranges_free(engine, ranges);
 }
 
-void consumer_return_taken(consumer_t *consumer, uint64_t below, int64_t delay_ms)
+void consumer_return_unacked(consumer_t *consumer, uint64_t below, int64_t delay_ms)
 {
-    spans_t spans = {0};
-    ring_note_returned(consumer);
-    collect(consumer, below, true, &spans);
-    spans_retry(consumer->engine, &spans, delay_ms);
+    delivery_ranges_t ranges = {0};
+    log_ring_note_returned(consumer);
+    collect(consumer, below, true, &ranges);
+    delivery_ranges_retry(consumer->engine, &ranges, delay_ms);
 }
 
-void taken_retry(connection_t *connection, scan_t taken, int64_t delay_ms)
+void unacked_retry(connection_t *connection, scan_t unacked, int64_t delay_ms)
 {
-    for (uint32_t count = scan_array(&taken); count > 0; count--) {
+    for (uint32_t count = scan_array(&unacked); count > 0; count--) {
         uint64_t below;
-        consumer_t *consumer = taken_next(connection, &taken, &below);
+        consumer_t *consumer = unacked_next(connection, &unacked, &below);
         if (!consumer)
             continue;
         /* A ledger can only say that all from some number on came back. */
         if (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)
             below = UINT64_MAX;
         /* The retry goes first, so that a lender has it back before it lends again. */
-        consumer_return_taken(consumer, below, delay_ms);
+        consumer_return_unacked(consumer, below, delay_ms);
         prefetch_recall(consumer);
-        ring_note_settled(consumer);
+        log_ring_note_settled(consumer);
         consumer_release_if_done(consumer);
     }
 }
 
 zjms_err_t handle_acknowledge(client_t *client, command_t *command)
 {
-    scan_t taken = taken_scan(&command->fields);
+    scan_t unacked = unacked_scan(&command->fields);
     if (command->fields.failed)
         return error_malformed();
-    spans_t spans = {0};
-    bool is_whole = taken_collect(client->connection, taken, &spans);
-    spans_settle(client->engine, &spans);
+    delivery_ranges_t ranges = {0};
+    bool is_whole = unacked_collect(client->connection, unacked, &ranges);
+    delivery_ranges_settle(client->engine, &ranges);
     connection_note_change(client->connection);
     if (!is_whole)
         return error_set(ZJMS_EINDOUBT, "the dispatcher no longer holds some of these messages for this consumer, "
@@ -125,11 +125,11 @@ zjms_err_t handle_acknowledge(client_t *client, command_t *command)
 
 zjms_err_t handle_recover(client_t *client, command_t *command)
 {
-    scan_t taken = taken_scan(&command->fields);
+    scan_t unacked = unacked_scan(&command->fields);
     int64_t delay_ms = delay_scan(&command->fields);
     if (command->fields.failed)
         return error_malformed();
-    taken_retry(client->connection, taken, delay_ms);
-    reply_now(client->engine, asker_of(client, command), 0);
+    unacked_retry(client->connection, unacked, delay_ms);
+    reply_now(client->engine, reply_address_of(client, command), 0);
     return ZJMS_OK;
 }

@@ -6,9 +6,9 @@
 
 /* Who a consumer is throughout the cluster, across restarts and moves. */
 typedef struct {
-uid128_t host;
-uid128_t connection;
-uint64_t number;
+    uid128_t host;
+    uid128_t connection;
+    uint64_t number;
 } consumer_id_t;
 
 /* Whether a consumer that has left its queue still exists. */
@@ -16,45 +16,45 @@ typedef enum { PRESENCE_EXISTS, PRESENCE_GONE, PRESENCE_ASKED, PRESENCE_UNREACHA
 
 /* What later folders do for this one. queue/hooks.c fills it in. */
 typedef struct {
-/* Make and free the parts that later folders own. */
-void (*connection_new)(connection_t *connection);
-void (*connection_destroy)(connection_t *connection);
-void (*consumer_new)(consumer_t *consumer);
-void (*consumer_destroy)(consumer_t *consumer);
+    /* Make and free the parts that later folders own. */
+    void (*connection_new)(connection_t *connection);
+    void (*connection_destroy)(connection_t *connection);
+    void (*consumer_new)(consumer_t *consumer);
+    void (*consumer_destroy)(consumer_t *consumer);
 
-/* The connection's socket has gone. */
-void (*connection_detached)(connection_t *connection);
-void (*consumer_joined)(consumer_t *consumer);
-/* `queue` is the one that it has left, or NULL. */
-void (*consumer_unbound)(consumer_t *consumer, queue_t *queue);
-/* The consumer is about to be ended with this error. */
-void (*consumer_ending)(consumer_t *consumer, zjms_err_t err);
-/* Its prefetch was taken back. */
-void (*consumer_recalled)(consumer_t *consumer);
-/* Whether it must get nothing for now, since an earlier message is still on its way. */
-bool (*consumer_is_paused)(consumer_t *consumer);
-/* After PRESENCE_ASKED, affinity_take_answer is called with the same `question`. */
-presence_t (*consumer_presence)(queue_t *queue, const consumer_id_t *id, uint64_t question);
+    /* The connection's socket has gone. */
+    void (*connection_detached)(connection_t *connection);
+    void (*consumer_joined)(consumer_t *consumer);
+    /* `queue` is the one that it has left, or NULL. */
+    void (*consumer_unbound)(consumer_t *consumer, queue_t *queue);
+    /* The consumer is about to be ended with this error. */
+    void (*consumer_ending)(consumer_t *consumer, zjms_err_t err);
+    /* Its prefetch was taken back. */
+    void (*consumer_recalled)(consumer_t *consumer);
+    /* Whether it must get nothing for now, since an earlier message is still on its way. */
+    bool (*consumer_is_paused)(consumer_t *consumer);
+    /* After PRESENCE_ASKED, affinity_take_answer is called with the same `question`. */
+    presence_t (*consumer_presence)(queue_t *queue, const consumer_id_t *id, uint64_t question);
 
-/* This starts each round of work of a local queue. */
-void (*before_delivery)(queue_t *queue);
-/* Whether messages were accepted for the queue that its consumers cannot see yet. It is woken when that ends. */
-bool (*queue_awaits_messages)(const queue_t *queue);
+    /* This starts each round of work of a local queue. */
+    void (*before_delivery)(queue_t *queue);
+    /* Whether messages were accepted for the queue that its consumers cannot see yet. It is woken when that ends. */
+    bool (*queue_awaits_messages)(const queue_t *queue);
 } delivery_hooks_t;
 
 typedef struct delivery_state {
-engine_t *engine;
-const delivery_hooks_t *hooks;
-zhashx_t *connections;
-list_t absent_connections;
-list_t consumers;
-uint64_t consumer_count;
-list_t watched_consumers;
-alarm_t watch_alarm;
-uint64_t span_count;
-uint64_t job_count;
-list_t idle_groups;
-uint32_t idle_group_count;
+    engine_t *engine;
+    const delivery_hooks_t *hooks;
+    zhashx_t *connections;
+    list_t absent_connections;
+    list_t consumers;
+    uint64_t consumer_count;
+    list_t watched_consumers;
+    engine_timer_t watch_timer;
+    uint64_t range_count;
+    uint64_t job_count;
+    list_t idle_groups;
+    uint32_t idle_group_count;
 } delivery_state_t;
 
 delivery_state_t *delivery_state_new(engine_t *engine, const delivery_hooks_t *hooks);
@@ -62,21 +62,21 @@ delivery_state_t *delivery_state_new(engine_t *engine, const delivery_hooks_t *h
 void delivery_state_destroy(delivery_state_t *self);
 
 typedef struct queue_delivery {
-list_t consumers;
-list_t views;
-list_t open_views; /* those with no index key */
-list_t awake_views;
-list_t indexes;
-list_t jobs;
+    list_t consumers;
+    list_t cursors;
+    list_t unkeyed_cursors; /* those with no index key */
+    list_t awake_cursors;
+    list_t indexes;
+    list_t jobs;
 
-list_t rests;
-uint64_t rest_count;
-uint64_t resting; /* the messages in `rests` */
+    list_t redeliveries;
+    uint64_t redelivery_count;
+    uint64_t redelivery_messages; /* the messages in `rests` */
 
-zhashx_t *groups;
-list_t group_owners;
-ranges_t blocked; /* waits for a message group to be free */
-bool are_groups_frozen; /* no consumer is given a message group that has no owner */
+    zhashx_t *groups;
+    list_t group_owners;
+    ranges_t blocked;       /* waits for a message group to be free */
+    bool are_groups_frozen; /* no consumer is given a message group that has no owner */
 } queue_delivery_t;
 
 queue_delivery_t *queue_delivery_new(void);

@@ -10,16 +10,16 @@ typedef struct {
     host_t *host;
     bool is_asked;
     bool has_answered;
-} roll_entry_t;
+} barrier_entry_t;
 
-static void tend(alarm_t *alarm);
+static void ask_due(engine_timer_t *timer);
 
-static roll_entry_t *entry_at(const roll_call_t *self, uint32_t index)
+static barrier_entry_t *entry_at(const barrier_t *self, uint32_t index)
 {
-    return DEQUE_AT(roll_entry_t, &self->entries, index);
+    return DEQUE_AT(barrier_entry_t, &self->entries, index);
 }
 
-static roll_entry_t *entry_of(const roll_call_t *self, const host_t *host)
+static barrier_entry_t *entry_of(const barrier_t *self, const host_t *host)
 {
     for (uint32_t i = 0; i < self->entries.count; i++)
         if (entry_at(self, i)->host == host)
@@ -27,12 +27,12 @@ static roll_entry_t *entry_of(const roll_call_t *self, const host_t *host)
     return NULL;
 }
 
-static bool is_awaited(const roll_entry_t *entry)
+static bool is_awaited(const barrier_entry_t *entry)
 {
     return entry && !entry->has_answered && !entry->host->is_retired;
 }
 
-static uint32_t count_awaited(const roll_call_t *self, bool only_linked)
+static uint32_t count_awaited(const barrier_t *self, bool only_linked)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < self->entries.count; i++)
@@ -40,67 +40,67 @@ static uint32_t count_awaited(const roll_call_t *self, bool only_linked)
     return count;
 }
 
-bool roll_call_is_complete(const roll_call_t *self)
+bool barrier_is_complete(const barrier_t *self)
 {
     return !self->awaits_joining && count_awaited(self, false) == 0;
 }
 
-bool roll_call_awaits_linked_host(const roll_call_t *self)
+bool barrier_awaits_linked_host(const barrier_t *self)
 {
     return count_awaited(self, true) > 0;
 }
 
-static void tend_in(roll_call_t *self, int64_t pause_ms)
+static void ask_in(barrier_t *self, int64_t pause_ms)
 {
-    alarm_set_by(&self->engine->alarms, &self->alarm, self->engine->now_ms + pause_ms, tend);
+    timer_set_by(&self->engine->timers, &self->timer, self->engine->now_ms + pause_ms, ask_due);
 }
 
-void roll_call_start(roll_call_t *self, engine_t *engine, const char *subscription, roll_call_fn *on_change)
+void barrier_start(barrier_t *self, engine_t *engine, const char *subscription, barrier_fn *on_change)
 {
-    *self = (roll_call_t){.engine = engine,
-                          .serial = engine_serial(engine),
-                          .subscription = subscription,
-                          .on_change = on_change,
-                          .pause_ms = FIRST_PAUSE_MS};
-    list_append(&engine->hosts->roll_calls, &self->link);
-    tend_in(self, 0);
+    *self = (barrier_t){.engine = engine,
+                        .serial = engine_serial(engine),
+                        .subscription = subscription,
+                        .on_change = on_change,
+                        .pause_ms = FIRST_PAUSE_MS};
+    list_append(&engine->hosts->barriers, &self->link);
+    ask_in(self, 0);
 }
 
-void roll_call_stop(roll_call_t *self)
+void barrier_stop(barrier_t *self)
 {
     if (self->engine)
-        alarm_cancel(&self->engine->alarms, &self->alarm);
+        timer_cancel(&self->engine->timers, &self->timer);
     list_remove(&self->link);
     deque_free(&self->entries);
-    *self = (roll_call_t){0};
+    *self = (barrier_t){0};
 }
 
-void roll_call_add(roll_call_t *self, host_t *host)
+void barrier_add(barrier_t *self, host_t *host)
 {
     if (entry_of(self, host))
         return;
-    *DEQUE_INSERT(roll_entry_t, &self->entries, self->entries.count) = (roll_entry_t){.host = host};
-    tend_in(self, 0);
+    *DEQUE_INSERT(barrier_entry_t, &self->entries, self->entries.count) = (barrier_entry_t){.host = host};
+    ask_in(self, 0);
 }
 
-static void add_members(roll_call_t *self)
+static void add_members(barrier_t *self)
 {
     engine_t *engine = self->engine;
     self->awaits_joining = engine->hosts->standing == STANDING_JOINING;
     LIST_EACH (host_t, host, &engine->hosts->members, link)
         if (engine->hosts->standing != STANDING_ALONE)
-            roll_call_add(self, host);
+            barrier_add(self, host);
 }
 
-void roll_call_add_everyone(roll_call_t *self)
+void barrier_add_everyone(barrier_t *self)
 {
     self->takes_new_members = true;
     add_members(self);
 }
 
-void roll_call_note_answer(roll_call_t *self, const host_t *host)
+void barrier_note_answer(barrier_t *self, const host_t *host)
 {
-    roll_entry_t *entry = entry_of(self, host);
+    barrier_entry_t *entry = entry_of(self, host);
     if (!is_awaited(entry))
         return;
     entry->has_answered = true;
@@ -110,53 +110,54 @@ void roll_call_note_answer(roll_call_t *self, const host_t *host)
 }
 
 /* A host that has just joined may so far be known only to the member that it reached. */
-static void add_named_members(roll_call_t *self, scan_t *results)
+static void add_named_members(barrier_t *self, scan_t *results)
 {
     for (uint32_t count = scan_array(results); count > 0; count--) {
         uid128_t id = scan_uid(results);
         if (!results->failed && !uid_equals(id, self->engine->config.host))
-            roll_call_add(self, host_open(self->engine, id));
+            barrier_add(self, host_open(self->engine, id));
     }
 }
 
 static void take_answer(host_t *host, slice_t args, zjms_err_t err, scan_t *results)
 {
     uint64_t serial = ARGS_AS(uint64_t, args);
-    LIST_EACH (roll_call_t, self, &host->engine->hosts->roll_calls, link) {
+    LIST_EACH (barrier_t, self, &host->engine->hosts->barriers, link) {
         if (self->serial != serial)
             continue;
         entry_of(self, host)->is_asked = false;
         if (err != ZJMS_OK || !scan_bool(results)) {
-            tend_in(self, self->pause_ms);
+            ask_in(self, self->pause_ms);
             self->pause_ms = MIN(2 * self->pause_ms, LONGEST_PAUSE_MS);
             return;
         }
         if (self->takes_new_members)
             add_named_members(self, results);
-        roll_call_note_answer(self, host);
+        barrier_note_answer(self, host);
         return;
     }
 }
 
-static void tend(alarm_t *alarm)
+static void ask_due(engine_timer_t *timer)
 {
-    roll_call_t *self = CONTAINER_OF(alarm, roll_call_t, alarm);
+    barrier_t *self = CONTAINER_OF(timer, barrier_t, timer);
     if (self->takes_new_members || self->awaits_joining)
         add_members(self);
     for (uint32_t i = 0; i < self->entries.count; i++) {
-        roll_entry_t *entry = entry_at(self, i);
+        barrier_entry_t *entry = entry_at(self, i);
         if (!is_awaited(entry) || entry->is_asked || !entry->host->client)
             continue;
-        pack_text(host_call(entry->host, HOST_FEEDING, 1, take_answer, ARGS(uint64_t, self->serial)), self->subscription);
+        pack_text(host_call(entry->host, HOST_FEEDING, 1, take_answer, ARGS(uint64_t, self->serial)),
+                  self->subscription);
         entry->is_asked = true;
     }
     self->on_change(self, NULL);
 }
 
-void roll_calls_wake(engine_t *engine)
+void barriers_wake(engine_t *engine)
 {
-    LIST_EACH (roll_call_t, self, &engine->hosts->roll_calls, link)
-        tend_in(self, 0);
+    LIST_EACH (barrier_t, self, &engine->hosts->barriers, link)
+        ask_in(self, 0);
 }
 
 void engine_set_standing(engine_t *self, standing_t standing, const char *peers)
@@ -164,10 +165,10 @@ void engine_set_standing(engine_t *self, standing_t standing, const char *peers)
     self->hosts->standing = standing;
     free(self->hosts->peers);
     self->hosts->peers = text_copy(slice_of(peers));
-    roll_calls_wake(self);
+    barriers_wake(self);
 }
 
-void roll_call_explain(const roll_call_t *self, buffer_t *out)
+void barrier_explain(const barrier_t *self, buffer_t *out)
 {
     const char *joint = "";
     if (self->awaits_joining) {
@@ -175,7 +176,7 @@ void roll_call_explain(const roll_call_t *self, buffer_t *out)
         joint = " and ";
     }
     for (uint32_t i = 0; i < self->entries.count; i++) {
-        const roll_entry_t *entry = entry_at(self, i);
+        const barrier_entry_t *entry = entry_at(self, i);
         if (!is_awaited(entry))
             continue;
         buffer_printf(out, "%shost %s %s", joint, entry->host->label,
@@ -185,7 +186,7 @@ void roll_call_explain(const roll_call_t *self, buffer_t *out)
 }
 
 /* roll call = [awaits joining, [the id of each host that is awaited...]] */
-void roll_call_pack(buffer_t *out, const roll_call_t *self)
+void barrier_pack(buffer_t *out, const barrier_t *self)
 {
     pack_array(out, 2);
     pack_bool(out, self->awaits_joining);
@@ -195,7 +196,7 @@ void roll_call_pack(buffer_t *out, const roll_call_t *self)
             pack_uid(out, entry_at(self, i)->host->id);
 }
 
-void roll_call_scan(scan_t *scan, roll_call_t *self)
+void barrier_scan(scan_t *scan, barrier_t *self)
 {
     uint32_t unknown_fields = scan_fields(scan, 2);
     self->awaits_joining = scan_bool(scan);
@@ -203,8 +204,7 @@ void roll_call_scan(scan_t *scan, roll_call_t *self)
     scan_skip(scan, unknown_fields);
 }
 
-
-void roll_call_take_new_members(roll_call_t *self, bool takes_new_members)
+void barrier_take_new_members(barrier_t *self, bool takes_new_members)
 {
-self->takes_new_members = takes_new_members;
+    self->takes_new_members = takes_new_members;
 }

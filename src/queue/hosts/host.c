@@ -13,7 +13,7 @@ typedef struct {
 } call_t;
 
 typedef struct {
-host_t *host; /* NULL for this one */
+    host_t *host; /* NULL for this one */
 } ownership_t;
 
 host_t *host_open(engine_t *engine, uid128_t id)
@@ -26,11 +26,11 @@ host_t *host_open(engine_t *engine, uid128_t id)
     self->id = id;
     self->label = text_copy(slice_of(uid_text(id).text));
     self->calls = map_by_number();
-    self->cluster.inflows = map_by_number();
-    self->cluster.borrowers = map_by_number();
+    self->cluster.inbounds = map_by_number();
+    self->cluster.proxies = map_by_number();
     list_init(&self->cluster.loans);
-    list_init(&self->cluster.debts);
-    self->cluster.debts_by_number = map_by_number();
+    list_init(&self->cluster.remote_acks);
+    self->cluster.remote_acks_by_number = map_by_number();
     list_append(&engine->hosts->members, &self->link);
     return self;
 }
@@ -48,9 +48,9 @@ void hosts_destroy(engine_t *engine)
         for (call_t *call; (call = zhashx_first(self->calls));)
             call_destroy(self, call);
         zhashx_destroy(&self->calls);
-        zhashx_destroy(&self->cluster.inflows);
-        zhashx_destroy(&self->cluster.borrowers);
-        zhashx_destroy(&self->cluster.debts_by_number);
+        zhashx_destroy(&self->cluster.inbounds);
+        zhashx_destroy(&self->cluster.proxies);
+        zhashx_destroy(&self->cluster.remote_acks_by_number);
         free(self->label);
         free(self->acting_as);
         free(self);
@@ -79,7 +79,6 @@ zjms_err_t host_find_labelled(engine_t *engine, slice_t label, host_t **self_p)
                      count == 0 ? "no" : "more than one", SLICE_ARGS(label));
 }
 
-
 host_t *host_owning(engine_t *engine, slice_t name)
 {
     uid128_t id;
@@ -87,7 +86,7 @@ host_t *host_owning(engine_t *engine, slice_t name)
     host_t *owner = NULL;
     if (!name_parse_temporary(name, &id, &connection)) {
         const ownership_t *ownership = map_find_text(engine->hosts->owners, name);
-owner = ownership ? ownership->host : NULL;
+        owner = ownership ? ownership->host : NULL;
     } else if (!queue_named(engine, name)) {
         LIST_EACH (host_t, host, &engine->hosts->members, link)
             if (uid_equals(host->id, id))
@@ -104,10 +103,6 @@ void engine_set_member(engine_t *self, uid128_t host, const char *label)
     free(member->label);
     member->label = text_copy(slice_of(label));
 }
-
-
-
-
 
 buffer_t *host_send(host_t *self, unsigned verb, uint32_t field_count)
 {
@@ -174,46 +169,47 @@ zjms_err_t handle_host_clock(client_t *client, command_t *command)
 
 bool owner_set(engine_t *engine, const char *queue, uid128_t owner)
 {
-const ownership_t *known = zhashx_lookup(engine->hosts->owners, queue);
-if (uid_is_none(owner)) {
-bool was_known = known != NULL;
-owner_forget(engine, queue);
-return was_known;
-}
+    const ownership_t *known = zhashx_lookup(engine->hosts->owners, queue);
+    if (uid_is_none(owner)) {
+        bool was_known = known != NULL;
+        owner_forget(engine, queue);
+        return was_known;
+    }
 
-host_t *host = uid_equals(owner, engine->config.host) ? NULL : host_open(engine, owner);
-if (known && known->host == host) return false;
-ownership_t *ownership = NEW(ownership_t);
-ownership->host = host;
-owner_forget(engine, queue);
-zhashx_insert(engine->hosts->owners, queue, ownership);
-zhashx_freefn(engine->hosts->owners, queue, free);
-return true;
+    host_t *host = uid_equals(owner, engine->config.host) ? NULL : host_open(engine, owner);
+    if (known && known->host == host)
+        return false;
+    ownership_t *ownership = NEW(ownership_t);
+    ownership->host = host;
+    owner_forget(engine, queue);
+    zhashx_insert(engine->hosts->owners, queue, ownership);
+    zhashx_freefn(engine->hosts->owners, queue, free);
+    return true;
 }
 
 void owner_forget(engine_t *engine, const char *queue)
 {
-zhashx_delete(engine->hosts->owners, queue);
+    zhashx_delete(engine->hosts->owners, queue);
 }
 
 void host_attach(host_t *self, client_t *client)
 {
-client->host = self;
-self->client = client;
-self->clock_told_ms = INT64_MIN;
-connection_attach(connection_open(self->engine, engine_unique_id(self->engine)), client);
-host_tell_clock(self);
+    client->host = self;
+    self->client = client;
+    self->clock_told_ms = INT64_MIN;
+    connection_attach(connection_open(self->engine, engine_unique_id(self->engine)), client);
+    host_tell_clock(self);
 }
 
 void host_detach(host_t *self)
 {
-client_t *client = self->client;
-self->client = NULL;
-self->clock.is_set = false;
-free(self->acting_as);
-self->acting_as = NULL;
-connection_end(client->connection);
-client->host = NULL;
+    client_t *client = self->client;
+    self->client = NULL;
+    self->clock.is_set = false;
+    free(self->acting_as);
+    self->acting_as = NULL;
+    connection_end(client->connection);
+    client->host = NULL;
 }
 
 void host_fail_calls(host_t *self)
@@ -228,5 +224,5 @@ void host_fail_calls(host_t *self)
 
 void host_retire(host_t *self)
 {
-self->is_retired = true;
+    self->is_retired = true;
 }

@@ -20,14 +20,14 @@ struct host {
     int64_t clock_told_ms;
 
     /* The cluster folder owns what these hold. */
-struct {
-zhashx_t *inflows;
-    list_t loans;
-    list_t debts;
-    zhashx_t *debts_by_number;
-    uint64_t newest_debt_write_batch;
-    zhashx_t *borrowers; /* our consumers that borrow from it */
-} cluster;
+    struct {
+        zhashx_t *inbounds;
+        list_t loans;
+        list_t remote_acks;
+        zhashx_t *remote_acks_by_number;
+        uint64_t newest_remote_ack_write_batch;
+        zhashx_t *proxies; /* our consumers that borrow from it */
+    } cluster;
 };
 
 /* `results` is empty unless `err` is ZJMS_OK; else this thread's error detail has the cause. */

@@ -5,9 +5,9 @@
 
 /* Until it is sent, the client id and the command's fields follow, packed. */
 typedef struct {
-host_t *owner;
-asker_t asker;
-unsigned verb;
+    host_t *owner;
+    reply_address_t reply_to;
+    unsigned verb;
 } relay_args_t;
 
 static uint32_t count_values(slice_t packed)
@@ -19,7 +19,7 @@ static uint32_t count_values(slice_t packed)
 }
 
 /* A browse's runs are put on this host's clock. */
-static void reply_browsed(host_t *owner, asker_t asker, scan_t *results)
+static void reply_browsed(host_t *owner, reply_address_t reply_to, scan_t *results)
 {
     buffer_t batches = {0};
     slice_t cursor = scan_skip(results, 1);
@@ -35,9 +35,9 @@ static void reply_browsed(host_t *owner, asker_t asker, scan_t *results)
         scan_skip(results, unknown_fields);
     }
     if (results->failed) {
-        reply_error(owner->engine, asker, error_malformed());
+        reply_error(owner->engine, reply_to, error_malformed());
     } else {
-        buffer_t *out = reply_now(owner->engine, asker, 2);
+        buffer_t *out = reply_now(owner->engine, reply_to, 2);
         buffer_append(out, cursor.data, cursor.size);
         pack_array(out, count);
         buffer_append(out, batches.data, batches.size);
@@ -47,14 +47,14 @@ static void reply_browsed(host_t *owner, asker_t asker, scan_t *results)
 
 static void pass_back(host_t *owner, slice_t args, zjms_err_t err, scan_t *results)
 {
-    asker_t asker = ARGS_AS(relay_args_t, args).asker;
-    slice_t rest = scan_rest(results);
+    reply_address_t reply_to = ARGS_AS(relay_args_t, args).reply_to;
+    slice_t values = scan_rest(results);
     if (err != ZJMS_OK)
-        reply_error(owner->engine, asker, err);
+        reply_error(owner->engine, reply_to, err);
     else if (ARGS_AS(relay_args_t, args).verb == VERB_BROWSE)
-        reply_browsed(owner, asker, results);
+        reply_browsed(owner, reply_to, results);
     else
-        buffer_append(reply_now(owner->engine, asker, count_values(rest)), rest.data, rest.size);
+        buffer_append(reply_now(owner->engine, reply_to, count_values(values)), values.data, values.size);
 }
 
 static zjms_err_t error_cut_off(const host_t *owner)
@@ -65,22 +65,24 @@ static zjms_err_t error_cut_off(const host_t *owner)
 static void send_question(engine_t *engine, slice_t args)
 {
     relay_args_t question = ARGS_AS(relay_args_t, args);
-host_t *owner = question.owner;
-scan_t scan = scan_of(ARGS_TAIL(relay_args_t, args));
+    host_t *owner = question.owner;
+    scan_t scan = scan_of(ARGS_TAIL(relay_args_t, args));
     char *client_id = text_copy(scan_str_or_nil(&scan));
     slice_t fields = scan_rest(&scan);
     if (owner->client) {
         host_act_as(owner, client_id);
-        buffer_append(host_call(owner, question.verb, count_values(fields), pass_back, ARGS(relay_args_t, owner, question.asker, question.verb)), fields.data, fields.size);
+        buffer_append(host_call(owner, question.verb, count_values(fields), pass_back,
+                                ARGS(relay_args_t, owner, question.reply_to, question.verb)),
+                      fields.data, fields.size);
     } else {
-        reply_error(engine, question.asker, error_cut_off(owner));
+        reply_error(engine, question.reply_to, error_cut_off(owner));
     }
     free(client_id);
 }
 
-void relay_ask(host_t *owner, asker_t asker, const char *client_id, unsigned verb, slice_t fields)
+void relay_ask(host_t *owner, reply_address_t reply_to, const char *client_id, unsigned verb, slice_t fields)
 {
-    buffer_t *data = journal_then(owner->engine, send_question, ARGS(relay_args_t, owner, asker, verb));
+    buffer_t *data = on_sync(owner->engine, send_question, ARGS(relay_args_t, owner, reply_to, verb));
     pack_text(data, client_id);
     buffer_append(data, fields.data, fields.size);
 }
@@ -89,6 +91,6 @@ zjms_err_t relay_command(client_t *client, const command_t *command, slice_t fie
 {
     if (client->host)
         return error_set(ZJMS_EUNREACHABLE, "it is moving to host %s; try again", owner->label);
-    relay_ask(owner, asker_of(client, command), client->connection->client_id, (unsigned)command->verb, fields);
+    relay_ask(owner, reply_address_of(client, command), client->connection->client_id, (unsigned)command->verb, fields);
     return ZJMS_OK;
 }

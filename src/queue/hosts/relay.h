@@ -7,6 +7,6 @@
 /* `fields` are all of the command's, still packed. */
 zjms_err_t relay_command(client_t *client, const command_t *command, slice_t fields, host_t *owner);
 /* The question leaves once the owner has been sent what this host has settled so far. */
-void relay_ask(host_t *owner, asker_t asker, const char *client_id, unsigned verb, slice_t fields);
+void relay_ask(host_t *owner, reply_address_t reply_to, const char *client_id, unsigned verb, slice_t fields);
 
 #endif

@@ -5,12 +5,12 @@
 #include "queue/core/core.h"
 
 typedef struct hosts_state {
-engine_t *engine;
-standing_t standing;
-char *peers;
-list_t members;
-zhashx_t *owners; /* an entry for each queue that has an owner, by name */
-list_t roll_calls;
+    engine_t *engine;
+    standing_t standing;
+    char *peers;
+    list_t members;
+    zhashx_t *owners; /* an entry for each queue that has an owner, by name */
+    list_t barriers;
 } hosts_state_t;
 
 hosts_state_t *hosts_state_new(engine_t *engine);

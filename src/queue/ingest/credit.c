@@ -27,12 +27,12 @@ typedef struct {
 
 typedef struct {
     list_t link;
-    asker_t asker;
+    reply_address_t reply_to;
     uint64_t needed;
     int64_t deadline_ms;
-    ranges_t bystanders; /* the numbers of the limited subscriptions that do not want the message at hand */
+    ranges_t unmatched; /* the numbers of the limited subscriptions that do not want the message at hand */
     char destination[NAME_BUFFER_SIZE];
-} room_request_t;
+} credit_request_t;
 
 /*
  * A message that is larger than the usual credit, and that its sender was told to send. The socket reads whatever
@@ -101,11 +101,10 @@ static zjms_err_t error_full(const queue_t *queue)
                      queue->bytes + queue->ingest->uncommitted_bytes, queue->policy.max_size);
 }
 
-
 bool engine_is_overloaded(const engine_t *self)
 {
     uint64_t limit = MAX(self->config.max_memory / 4, MIB);
-    return journal_backlog(self) > limit || self->ingest->fanouts.bytes > 2 * limit;
+    return write_batch_unsynced_bytes(self) > limit || self->ingest->fanouts.bytes > 2 * limit;
 }
 
 static quote_t first_quote(const engine_t *engine, uint64_t needed)
@@ -120,7 +119,7 @@ static void arrival_destroy(arrival_t *arrival)
     free(arrival);
 }
 
-void room_note_arrival(engine_t *engine, uint64_t client, uint64_t bytes)
+void credit_note_arrival(engine_t *engine, uint64_t client, uint64_t bytes)
 {
     arrival_t *likeliest = NULL;
     LIST_EACH (arrival_t, arrival, &engine->ingest->arrivals, link)
@@ -154,7 +153,8 @@ static bool await_arrival(engine_t *engine, uint64_t client, slice_t destination
         else if ((sender->host != NULL) == is_host)
             awaited += arrival->bytes;
     }
-    if ((engine->ingest->is_arrival_refused && !is_host) || (awaited > 0 && awaited + needed > engine->config.max_memory / 8))
+    if ((engine->ingest->is_arrival_refused && !is_host) ||
+        (awaited > 0 && awaited + needed > engine->config.max_memory / 8))
         return false;
     arrival_t *arrival = NEW(arrival_t);
     int64_t until_ms = engine->now_ms + ARRIVAL_MS + (int64_t)(MIN(needed, UINT32_MAX) / ARRIVAL_BYTES_PER_MS);
@@ -166,47 +166,49 @@ static bool await_arrival(engine_t *engine, uint64_t client, slice_t destination
 /* Lower the quote to what the disk can take, with each byte stored `copies` times. */
 static zjms_err_t quote_disk(engine_t *engine, uint64_t needed, uint64_t copies, quote_t *quote)
 {
-    uint64_t disk = less_or_zero(engine->journal.room, journal_backlog(engine) + engine->ingest->transaction_bytes) / copies;
+    uint64_t disk = less_or_zero(engine->writes.free_space,
+                                 write_batch_unsynced_bytes(engine) + engine->ingest->transaction_bytes) /
+                    copies;
     quote->credit = MAX(MIN(quote->credit / copies, disk / 8), needed);
     quote->is_leased = quote->is_leased || disk < DISK_PLENTY;
     if (disk >= needed)
         return ZJMS_OK;
-    engine->ingest->wanted_room = needed > UINT64_MAX / copies ? UINT64_MAX : needed * copies;
+    engine->ingest->wanted_space = needed > UINT64_MAX / copies ? UINT64_MAX : needed * copies;
     engine->ingest->wanted_until_ms = engine->now_ms + SHORTAGE_MS;
-    quote->may_wait = quote->may_wait && engine->journal.no_room.code == ZJMS_EFULL;
-    if (engine->journal.room == 0)
-        return error_restore(&engine->journal.no_room);
+    quote->may_wait = quote->may_wait && engine->writes.no_space.code == ZJMS_EFULL;
+    if (engine->writes.free_space == 0)
+        return error_restore(&engine->writes.no_space);
     return error_set(ZJMS_EFULL, "the dispatcher's disk, or its max_disk, is too full for this message");
 }
 
 bool engine_is_short_of_disk(const engine_t *self)
 {
-    return self->now_ms < self->ingest->wanted_until_ms && self->journal.room < self->ingest->wanted_room;
+    return self->now_ms < self->ingest->wanted_until_ms && self->writes.free_space < self->ingest->wanted_space;
 }
 
 static zjms_err_t quote_queue(queue_t *queue, uint64_t client, uint64_t needed, quote_t *quote)
 {
     quote->may_wait = queue->policy.when_full == WHEN_FULL_BLOCK;
-    quote->is_leased = quote->is_leased || room_is_limited(queue) || !queue->policy.auto_create ||
+    quote->is_leased = quote->is_leased || queue_is_limited(queue) || !queue->policy.auto_create ||
                        name_is_temporary(slice_of(queue->name));
     if (queue->policy.max_size > 0 && needed > queue->policy.max_size) {
         quote->may_wait = false;
         return error_set(ZJMS_EFULL, "a message of %" PRIu64 " bytes can never fit %s, whose max_size is %" PRIu64,
                          needed, queue->name, queue->policy.max_size);
     }
-    if (!room_is_limited(queue))
+    if (!queue_is_limited(queue))
         return ZJMS_OK;
     if (free_bytes(queue) < needed)
-        prefetch_harvest_all(queue);
-    uint64_t room = less_or_zero(free_bytes(queue), promised_to_others(queue, client));
-    quote->credit = MAX(MIN(quote->credit, room / 4), needed);
-    quote->must_wait = room < needed && free_bytes(queue) >= needed;
-    return room >= needed ? ZJMS_OK : error_full(queue);
+        prefetch_flush_queue_acks(queue);
+    uint64_t free_space = less_or_zero(free_bytes(queue), promised_to_others(queue, client));
+    quote->credit = MAX(MIN(quote->credit, free_space / 4), needed);
+    quote->must_wait = free_space < needed && free_bytes(queue) >= needed;
+    return free_space >= needed ? ZJMS_OK : error_full(queue);
 }
 
 static void set_aside(queue_t *queue, uint64_t client, uint64_t credit)
 {
-    if (!room_is_limited(queue))
+    if (!queue_is_limited(queue))
         return;
     grant_t *grant = grant_of(queue, client);
     if (!grant) {
@@ -219,7 +221,7 @@ static void set_aside(queue_t *queue, uint64_t client, uint64_t credit)
     grant->until_ms = queue->engine->now_ms + LEASE_MS + LEASE_MARGIN_MS;
 }
 
-uint64_t room_grant(queue_t *queue, uint64_t client, uint64_t needed)
+uint64_t credit_grant(queue_t *queue, uint64_t client, uint64_t needed)
 {
     quote_t quote = first_quote(queue->engine, needed);
     /* What another host has accepted is never refused, so a message above max_size waits for an empty queue. */
@@ -227,16 +229,16 @@ uint64_t room_grant(queue_t *queue, uint64_t client, uint64_t needed)
     if (quote_queue(queue, client, fitting, &quote) != ZJMS_OK ||
         quote_disk(queue->engine, needed, 1, &quote) != ZJMS_OK)
         return 0;
-    bool is_behind = is_large(queue->engine, needed) && room_is_backed_up(queue->engine);
+    bool is_behind = is_large(queue->engine, needed) && write_batch_is_backed_up(queue->engine);
     if (is_behind || !await_arrival(queue->engine, client, slice_of(queue->name), needed))
         return 0;
     set_aside(queue, client, quote.credit);
     return quote.credit;
 }
 
-zjms_err_t room_use(queue_t *queue, uint64_t client, uint64_t bytes)
+zjms_err_t credit_use(queue_t *queue, uint64_t client, uint64_t bytes)
 {
-    if (!room_is_limited(queue))
+    if (!queue_is_limited(queue))
         return ZJMS_OK;
     grant_t *grant = grant_of(queue, client);
     bool is_covered = grant && grant->bytes >= bytes;
@@ -255,21 +257,21 @@ static zjms_err_t find_queues(engine_t *engine, slice_t destination, deque_t *qu
             *DEQUE_INSERT(queue_t *, queues, 0) = queue;
         return err;
     }
-    const deque_t *audience = subscriptions_of(engine, destination);
-    for (uint32_t i = 0; i < audience->count; i++)
-        if ((queue = subscription_route(*DEQUE_AT(subscription_t *, audience, i))))
+    const deque_t *subscribers = subscriptions_of(engine, destination);
+    for (uint32_t i = 0; i < subscribers->count; i++)
+        if ((queue = subscription_route(*DEQUE_AT(subscription_t *, subscribers, i))))
             *DEQUE_INSERT(queue_t *, queues, queues->count) = queue;
     return ZJMS_OK;
 }
 
-static zjms_err_t quote_queues(const room_request_t *request, deque_t *queues, quote_t *quote)
+static zjms_err_t quote_queues(const credit_request_t *request, deque_t *queues, quote_t *quote)
 {
     for (uint32_t i = queues->count; i-- > 0;) {
         queue_t *queue = *DEQUE_AT(queue_t *, queues, i);
-        zjms_err_t err = quote_queue(queue, request->asker.client, request->needed, quote);
+        zjms_err_t err = quote_queue(queue, request->reply_to.client, request->needed, quote);
         if (err == ZJMS_OK)
             continue;
-        if (!ranges_contain(&request->bystanders, queue->number))
+        if (!ranges_contain(&request->unmatched, queue->number))
             return err;
         DEQUE_ERASE(queue_t *, queues, i, 1);
         *quote = (quote_t){.credit = request->needed, .is_leased = true, .may_wait = true, .is_for_one = true};
@@ -278,14 +280,15 @@ static zjms_err_t quote_queues(const room_request_t *request, deque_t *queues, q
 }
 
 /* Returns whether the request is finished with. */
-static bool try_request(engine_t *engine, const room_request_t *request)
+static bool try_request(engine_t *engine, const credit_request_t *request)
 {
-    uint64_t client = request->asker.client;
+    uint64_t client = request->reply_to.client;
     if (!client_find(engine, client))
         return true;
-    bool follows_fanout = !list_is_empty(&engine->ingest->fanouts.waiting) && name_is_topic(slice_of(request->destination));
-    bool follows_spool = spools_are_behind(engine, slice_of(request->destination));
-    if ((room_is_backed_up(engine) || follows_fanout || follows_spool) && engine->journal.room > 0)
+    bool follows_fanout =
+        !list_is_empty(&engine->ingest->fanouts.waiting) && name_is_topic(slice_of(request->destination));
+    bool follows_staging = staging_areas_are_behind(engine, slice_of(request->destination));
+    if ((write_batch_is_backed_up(engine) || follows_fanout || follows_staging) && engine->writes.free_space > 0)
         return false;
     deque_t queues = {0};
     quote_t quote = first_quote(engine, request->needed);
@@ -303,7 +306,7 @@ static bool try_request(engine_t *engine, const room_request_t *request)
         set_aside(*DEQUE_AT(queue_t *, &queues, i), client, quote.credit);
     deque_free(&queues);
     if (err == ZJMS_OK) {
-        buffer_t *out = reply_now(engine, request->asker, 3);
+        buffer_t *out = reply_now(engine, request->reply_to, 3);
         pack_uint(out, quote.credit);
         pack_uint(out, quote.is_leased ? LEASE_MS : 0);
         pack_bool(out, quote.is_for_one);
@@ -311,60 +314,60 @@ static bool try_request(engine_t *engine, const room_request_t *request)
     }
     if ((quote.may_wait || quote.must_wait) && engine->now_ms < request->deadline_ms)
         return false;
-    reply_error(engine, request->asker, err);
+    reply_error(engine, request->reply_to, err);
     return true;
 }
 
-static void request_destroy(engine_t *engine, room_request_t *request)
+static void request_destroy(engine_t *engine, credit_request_t *request)
 {
     list_remove(&request->link);
-    if (--engine->ingest->room_request_count == 0)
+    if (--engine->ingest->credit_request_count == 0)
         engine->ingest->is_arrival_refused = false;
-    ranges_free(&request->bystanders);
+    ranges_free(&request->unmatched);
     free(request);
 }
 
-static void review_again(alarm_t *alarm)
+static void review_again(engine_timer_t *timer)
 {
-    room_review(CONTAINER_OF(alarm, ingest_state_t, room_alarm)->engine);
+    credit_review(CONTAINER_OF(timer, ingest_state_t, credit_alarm)->engine);
 }
 
-void room_review(engine_t *engine)
+void credit_review(engine_t *engine)
 {
     int64_t next_ms = NEVER;
     engine->ingest->is_arrival_refused = false;
-    LIST_EACH (room_request_t, request, &engine->ingest->room_requests, link) {
+    LIST_EACH (credit_request_t, request, &engine->ingest->credit_requests, link) {
         if (!try_request(engine, request)) {
             next_ms = MIN(next_ms, MAX(MIN(request->deadline_ms, engine->now_ms + RETRY_MS), engine->now_ms + 1));
             continue;
         }
         request_destroy(engine, request);
     }
-    alarm_set(&engine->alarms, &engine->ingest->room_alarm, next_ms, review_again);
+    timer_set(&engine->timers, &engine->ingest->credit_alarm, next_ms, review_again);
 }
 
-void room_requests_free(engine_t *engine)
+void credit_requests_free(engine_t *engine)
 {
-    LIST_EACH (room_request_t, request, &engine->ingest->room_requests, link)
+    LIST_EACH (credit_request_t, request, &engine->ingest->credit_requests, link)
         request_destroy(engine, request);
     LIST_EACH (arrival_t, arrival, &engine->ingest->arrivals, link)
         arrival_destroy(arrival);
 }
 
 /* The sample is the message that needs the room, less its body. */
-static void find_bystanders(const client_t *client, scan_t *fields, room_request_t *request)
+static void find_unmatched(const client_t *client, scan_t *fields, credit_request_t *request)
 {
     batch_t batch;
     page_t *sample = scan_more(fields) && !scan_nil(fields) && batch_scan(fields, &batch) ? page_new(&batch, 0) : NULL;
     if (!sample)
         return;
-    const deque_t *audience = subscriptions_of(client->engine, slice_of(request->destination));
-    for (uint32_t i = 0; i < audience->count; i++) {
-        subscription_t *subscription = *DEQUE_AT(subscription_t *, audience, i);
+    const deque_t *subscribers = subscriptions_of(client->engine, slice_of(request->destination));
+    for (uint32_t i = 0; i < subscribers->count; i++) {
+        subscription_t *subscription = *DEQUE_AT(subscription_t *, subscribers, i);
         const queue_t *queue = subscription_route(subscription);
         if (queue && queue->policy.max_size > 0 &&
             fanout_size_for(subscription, sample, client->connection->client_id) == 0)
-            ranges_add(&request->bystanders, queue->number, queue->number + 1);
+            ranges_add(&request->unmatched, queue->number, queue->number + 1);
     }
     page_destroy(sample);
 }
@@ -378,15 +381,16 @@ zjms_err_t handle_credit(client_t *client, command_t *command)
     zjms_err_t err = command->fields.failed ? error_malformed() : name_check(destination, false);
     if (err != ZJMS_OK)
         return err;
-    room_request_t *request = NEW(room_request_t);
-    *request = (room_request_t){.asker = asker_of(client, command), .needed = needed, .deadline_ms = deadline_ms};
+    credit_request_t *request = NEW(credit_request_t);
+    *request =
+        (credit_request_t){.reply_to = reply_address_of(client, command), .needed = needed, .deadline_ms = deadline_ms};
     memcpy(request->destination, destination.data, destination.size);
-    list_append(&engine->ingest->room_requests, &request->link);
-    engine->ingest->room_request_count++;
-    find_bystanders(client, &command->fields, request);
+    list_append(&engine->ingest->credit_requests, &request->link);
+    engine->ingest->credit_request_count++;
+    find_unmatched(client, &command->fields, request);
     bool is_answered = try_request(engine, request);
-    if (!is_answered && engine->ingest->room_request_count <= REQUESTS_LIMIT) {
-        alarm_set_by(&engine->alarms, &engine->ingest->room_alarm, engine->now_ms + 1, review_again);
+    if (!is_answered && engine->ingest->credit_request_count <= REQUESTS_LIMIT) {
+        timer_set_by(&engine->timers, &engine->ingest->credit_alarm, engine->now_ms + 1, review_again);
         return ZJMS_OK;
     }
     request_destroy(engine, request);

@@ -5,18 +5,16 @@
 #include "queue/backlog/queue.h"
 #include "queue/core/client.h"
 
-
-
 /* Give the client credit for a queue. Returns 0 when `needed` bytes do not fit now. */
-uint64_t room_grant(queue_t *queue, uint64_t client, uint64_t needed);
+uint64_t credit_grant(queue_t *queue, uint64_t client, uint64_t needed);
 /* Take the bytes out of the client's credit, or else out of the queue's room. */
-zjms_err_t room_use(queue_t *queue, uint64_t client, uint64_t bytes);
+zjms_err_t credit_use(queue_t *queue, uint64_t client, uint64_t bytes);
 /* A command of this size has come from the client, and may be a large message that was awaited. */
-void room_note_arrival(engine_t *engine, uint64_t client, uint64_t bytes);
+void credit_note_arrival(engine_t *engine, uint64_t client, uint64_t bytes);
 /* Answer the requests for room that can be answered now. */
-void room_review(engine_t *engine);
+void credit_review(engine_t *engine);
 void grants_forget_queue(queue_t *queue);
-void room_requests_free(engine_t *engine);
+void credit_requests_free(engine_t *engine);
 
 handler_fn handle_credit;
 

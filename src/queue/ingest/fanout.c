@@ -21,10 +21,10 @@ static bool is_own_message(const subscription_t *subscription, const char *clien
 }
 
 /* Go on to the next messages that the subscription wants. Start with a stretch of none. */
-static bool next_wanted(const subscription_t *subscription, stretch_t *stretch)
+static bool next_wanted(const subscription_t *subscription, page_slice_t *slice)
 {
-    const page_t *page = stretch->page;
-    uint32_t first = stretch->count > 0 ? stretch->index + stretch->count + 1 : 0;
+    const page_t *page = slice->page;
+    uint32_t first = slice->count > 0 ? slice->index + slice->count + 1 : 0;
     while (first < page->batch.count && !page_matches(page, first, subscription->selector))
         first++;
     if (first >= page->batch.count)
@@ -32,27 +32,27 @@ static bool next_wanted(const subscription_t *subscription, stretch_t *stretch)
     uint32_t end = subscription->selector ? first + 1 : page->batch.count;
     while (end < page->batch.count && page_matches(page, end, subscription->selector))
         end++;
-    stretch->index = first;
-    stretch->count = end - first;
+    slice->index = first;
+    slice->count = end - first;
     return true;
 }
 
 size_t fanout_size_for(const subscription_t *subscription, const page_t *page, const char *client_id)
 {
     size_t size = 0;
-    stretch_t stretch = {.page = (page_t *)page};
-    while (!is_own_message(subscription, client_id) && next_wanted(subscription, &stretch))
-        size += stretch_batch(stretch).messages.size;
+    page_slice_t slice = {.page = (page_t *)page};
+    while (!is_own_message(subscription, client_id) && next_wanted(subscription, &slice))
+        size += page_slice_batch(slice).messages.size;
     return size;
 }
 
 static void copy_wanted(subscription_t *subscription, page_t *page, bool must_sync)
 {
     queue_t *queue;
-    for (stretch_t stretch = {.page = page};
-         next_wanted(subscription, &stretch) && (queue = subscription_route(subscription));) {
-        queue->counters.enqueued += stretch.count;
-        backlog_append(queue, coverage_note_arrival(queue, NULL, stretch_copy(stretch, 0)), must_sync);
+    for (page_slice_t slice = {.page = page};
+         next_wanted(subscription, &slice) && (queue = subscription_route(subscription));) {
+        queue->counters.enqueued += slice.count;
+        backlog_append(queue, coverage_note_arrival(queue, NULL, page_slice_copy(slice, 0)), must_sync);
     }
     /* Copies that are not persistent count against the batch once the cache has had to store them. */
     backlog_trim_cache(subscription->engine, ingest_memory(subscription->engine));
@@ -97,7 +97,7 @@ static void save(engine_t *engine, const fanout_t *self)
     engine_pack_clocks(engine, &value);
     batch_pack(&value, &self->page->batch);
     pack_bin(&value, self->names.data, self->names.size);
-    journal_set(engine, RECORD_FANOUT, slice_of(key_of(self).text), &value, NEVER);
+    write_batch_set_record(engine, RECORD_FANOUT, slice_of(key_of(self).text), &value, NEVER);
 }
 
 zjms_err_t fanout_restore(engine_t *engine, slice_t value)
@@ -123,18 +123,18 @@ zjms_err_t fanout_restore(engine_t *engine, slice_t value)
 static bool must_wait(const engine_t *engine, const page_t *page, uint32_t copies)
 {
     return !list_is_empty(&engine->ingest->fanouts.waiting) ||
-           (copies > 1 && journal_backlog(engine) + page->memory > 2 * room_backlog_limit(engine));
+           (copies > 1 && write_batch_unsynced_bytes(engine) + page->memory > 2 * write_batch_byte_limit(engine));
 }
 
 void fanout_publish(engine_t *engine, page_t *page, const char *client_id, bool must_sync)
 {
-    const deque_t *audience = subscriptions_of(engine, page->batch.envelope.destination);
+    const deque_t *subscribers = subscriptions_of(engine, page->batch.envelope.destination);
     fanout_t *self = NULL;
-    for (uint32_t i = 0; i < audience->count; i++) {
-        subscription_t *subscription = *DEQUE_AT(subscription_t *, audience, i);
-        if (is_own_message(subscription, client_id) || spools_predate(engine, subscription->queue))
+    for (uint32_t i = 0; i < subscribers->count; i++) {
+        subscription_t *subscription = *DEQUE_AT(subscription_t *, subscribers, i);
+        if (is_own_message(subscription, client_id) || staging_areas_predate(engine, subscription->queue))
             continue;
-        if (!self && must_wait(engine, page, audience->count - i))
+        if (!self && must_wait(engine, page, subscribers->count - i))
             self = fanout_new(engine, engine_number(engine), page);
         if (self)
             pack_text(&self->names, subscription->name);
@@ -152,8 +152,8 @@ void fanout_publish(engine_t *engine, page_t *page, const char *client_id, bool 
 
 bool fanouts_can_work(const engine_t *engine)
 {
-    return !list_is_empty(&engine->ingest->fanouts.waiting) && journal_backlog(engine) <= room_backlog_limit(engine) &&
-           !engine->is_stopping;
+    return !list_is_empty(&engine->ingest->fanouts.waiting) &&
+           write_batch_unsynced_bytes(engine) <= write_batch_byte_limit(engine) && !engine->is_stopping;
 }
 
 static void wake_subscriptions(engine_t *engine, slice_t args)
@@ -171,26 +171,26 @@ static void serve_next(engine_t *engine, fanout_t *self)
     subscription_t *subscription = subscription_standing_for(engine, scan_str(&self->owed));
     if (subscription)
         copy_wanted(subscription, self->page, true);
-    engine_spend_effort(engine, self->page->batch.count);
+    engine_spend_work_budget(engine, self->page->batch.count);
     if (scan_more(&self->owed))
         return;
     if (self->page->batch.envelope.persistent)
-        journal_unset(engine, RECORD_FANOUT, slice_of(key_of(self).text));
+        write_batch_unset_record(engine, RECORD_FANOUT, slice_of(key_of(self).text));
     fanout_destroy(engine, self);
-    all->write_batch = journal_horizon(engine);
+    all->write_batch = write_batch_pending(engine);
     if (list_is_empty(&all->waiting))
-        journal_then(engine, wake_subscriptions, NO_ARGS);
+        on_sync(engine, wake_subscriptions, NO_ARGS);
 }
 
 void fanouts_work(engine_t *engine)
 {
-    while (engine->effort > 0 && fanouts_can_work(engine))
+    while (engine->work_budget > 0 && fanouts_can_work(engine))
         serve_next(engine, LIST_FRONT(&engine->ingest->fanouts.waiting, fanout_t, link));
 }
 
 bool fanouts_are_awaited(const queue_t *queue)
 {
     const engine_t *engine = queue->engine;
-    return queue->subscription &&
-           (!list_is_empty(&engine->ingest->fanouts.waiting) || !engine_is_synced(engine, engine->ingest->fanouts.write_batch));
+    return queue->subscription && (!list_is_empty(&engine->ingest->fanouts.waiting) ||
+                                   !engine_is_synced(engine, engine->ingest->fanouts.write_batch));
 }

@@ -20,7 +20,7 @@ static void append(queue_t *queue, page_t *page, bool must_sync)
     backlog_append(queue, page, must_sync);
 }
 
-void intake_place(engine_t *engine, page_t *page, const char *client_id, bool must_sync)
+void send_enqueue(engine_t *engine, page_t *page, const char *client_id, bool must_sync)
 {
     slice_t destination = page->batch.envelope.destination;
     queue_t *queue;
@@ -40,13 +40,13 @@ static zjms_err_t admit_to_subscriptions(const client_t *client, const page_t *p
         return error_set(ZJMS_EUNREACHABLE,
                          "this host has never reached its peers (%s), so it takes no persistent publish",
                          client->engine->hosts->peers);
-    const deque_t *audience = subscriptions_of(client->engine, page->batch.envelope.destination);
+    const deque_t *subscribers = subscriptions_of(client->engine, page->batch.envelope.destination);
     zjms_err_t err = ZJMS_OK;
-    for (uint32_t i = 0; i < audience->count && err == ZJMS_OK; i++) {
-        subscription_t *subscription = *DEQUE_AT(subscription_t *, audience, i);
+    for (uint32_t i = 0; i < subscribers->count && err == ZJMS_OK; i++) {
+        subscription_t *subscription = *DEQUE_AT(subscription_t *, subscribers, i);
         queue_t *queue = subscription_route(subscription);
-        if (queue && room_is_limited(queue))
-            err = room_use(queue, client->serial, fanout_size_for(subscription, page, client->connection->client_id));
+        if (queue && queue_is_limited(queue))
+            err = credit_use(queue, client->serial, fanout_size_for(subscription, page, client->connection->client_id));
     }
     return err;
 }
@@ -62,26 +62,27 @@ static zjms_err_t admit(client_t *client, const page_t *page, queue_t **queue_p)
         return error_set(ZJMS_ETOOLARGE, "the message has %zu bytes; the dispatcher's max_message_size is %" PRIu64,
                          batch->messages.size, engine->config.max_message_size);
     /* With the disk full, nothing but memory holds the sends of a client that ignores its credit. */
-    if (engine->journal.room == 0 && (batch->envelope.persistent || engine->backlog->cached_bytes > engine->config.max_memory))
-        return error_restore(&engine->journal.no_room);
+    if (engine->writes.free_space == 0 &&
+        (batch->envelope.persistent || engine->backlog->cached_bytes > engine->config.max_memory))
+        return error_restore(&engine->writes.no_space);
     zjms_err_t err = name_check(destination, false);
     if (err != ZJMS_OK)
         return err;
     if (name_is_topic(destination))
         return admit_to_subscriptions(client, page);
     err = queue_route(engine, destination, false, queue_p);
-    return err != ZJMS_OK ? err : room_use(*queue_p, client->serial, batch->messages.size);
+    return err != ZJMS_OK ? err : credit_use(*queue_p, client->serial, batch->messages.size);
 }
 
 zjms_err_t handle_send(client_t *client, command_t *command)
 {
     connection_t *connection = client->connection;
-    uint64_t floor = scan_uint(&command->fields);
+    uint64_t oldest_request = scan_uint(&command->fields);
     uint64_t transaction = scan_uint(&command->fields);
     batch_t batch;
     if (!batch_scan(&command->fields, &batch))
         return error_malformed();
-    if (connection_has_done(connection, command->request, floor))
+    if (connection_has_done(connection, command->request, oldest_request))
         return confirm_when_synced(client, command);
 
     queue_t *queue;
@@ -94,7 +95,7 @@ zjms_err_t handle_send(client_t *client, command_t *command)
         err = err == ZJMS_OK ? transaction_add(connection, transaction, page, queue)
                              : transaction_fail(connection, transaction, err);
         if (err == ZJMS_OK)
-            reply_now(client->engine, asker_of(client, command), 0);
+            reply_now(client->engine, reply_address_of(client, command), 0);
         return command->request != 0 ? err : ZJMS_OK;
     }
     if (err != ZJMS_OK && command->request == 0) {
@@ -105,15 +106,16 @@ zjms_err_t handle_send(client_t *client, command_t *command)
         return err;
     if (batch.envelope.persistent)
         connection_note_done(connection, command->request);
-    bool is_diverted = spools_divert(client->engine, page, connection->client_id);
+    bool is_diverted = staging_areas_divert(client->engine, page, connection->client_id);
     if (!is_diverted && queue)
         append(queue, page, false);
     else if (!is_diverted)
-        intake_place(client->engine, page, connection->client_id, false);
+        send_enqueue(client->engine, page, connection->client_id, false);
     /* One that is not persistent may still be waiting behind one that is. */
     if (batch.envelope.persistent || is_diverted || (queue && queue->unoffered > 0))
         connection_note_change(connection);
     if (command->request != 0)
-        (batch.envelope.persistent ? reply_when_synced : reply_now)(client->engine, asker_of(client, command), 0);
+        (batch.envelope.persistent ? reply_when_synced : reply_now)(client->engine, reply_address_of(client, command),
+                                                                    0);
     return ZJMS_OK;
 }

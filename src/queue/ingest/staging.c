@@ -18,12 +18,12 @@ typedef struct {
 typedef struct {
     uint64_t queue;
     uint64_t position;
-} latecomer_t;
+} late_subscription_t;
 
-struct spool {
+struct staging {
     engine_t *engine;
     list_t link; /* once it is committed */
-    record_t record;
+    engine_record_t record;
     uint64_t number;
     uint64_t order; /* of its commit, or 0 before that */
     uint64_t next;  /* the first position that is not placed */
@@ -33,7 +33,7 @@ struct spool {
     bool has_topics;
     uint32_t copies; /* the most subscriptions that one of its topics has been seen to have */
     zhashx_t *shares;
-    deque_t latecomers;
+    deque_t late_subscriptions;
 
     /* The rows from `cached_from` to the end. They let a spool finish though sends keep joining it. */
     bool is_cached;
@@ -44,21 +44,21 @@ struct spool {
     uint64_t placed_bytes;
     uint64_t diverted_bytes;
     bool is_damaged;
-    asker_t asker;
-    alarm_t confirm_alarm;
+    reply_address_t reply_to;
+    engine_timer_t confirm_timer;
 };
 
-static spool_t *make(engine_t *engine, uint64_t number)
+static staging_t *make(engine_t *engine, uint64_t number)
 {
-    spool_t *self = NEW(spool_t);
+    staging_t *self = NEW(staging_t);
     self->engine = engine;
     self->number = number;
     self->shares = map_by_number();
-    zhashx_insert(engine->ingest->spools.by_number, &self->number, self);
+    zhashx_insert(engine->ingest->staging_areas.by_number, &self->number, self);
     return self;
 }
 
-static void take_room(spool_t *self, uint64_t number, uint64_t bytes)
+static void charge_queue(staging_t *self, uint64_t number, uint64_t bytes)
 {
     queue_t *queue = queue_find(self->engine, number);
     if (!queue)
@@ -74,7 +74,7 @@ static void take_room(spool_t *self, uint64_t number, uint64_t bytes)
     queue->ingest->uncommitted_bytes += bytes;
 }
 
-static void give_room(spool_t *self, share_t *share, uint64_t most)
+static void refund_queue(staging_t *self, share_t *share, uint64_t most)
 {
     queue_t *queue = queue_find(self->engine, share->queue);
     /* What joined the spool after its commit has no share once the engine has restarted. */
@@ -84,7 +84,7 @@ static void give_room(spool_t *self, share_t *share, uint64_t most)
         queue->ingest->uncommitted_bytes -= bytes;
 }
 
-static buffer_t take_cache(spool_t *self)
+static buffer_t take_cache(staging_t *self)
 {
     buffer_t cache = self->cache;
     self->engine->ingest->transaction_bytes -= cache.size;
@@ -93,36 +93,36 @@ static buffer_t take_cache(spool_t *self)
     return cache;
 }
 
-static void drop_cache(spool_t *self)
+static void drop_cache(staging_t *self)
 {
     buffer_t cache = take_cache(self);
     buffer_free(&cache);
 }
 
-static void destroy(spool_t *self)
+static void destroy(staging_t *self)
 {
     engine_t *engine = self->engine;
     for (share_t *share = zhashx_first(self->shares); share; share = zhashx_next(self->shares))
-        give_room(self, share, UINT64_MAX);
+        refund_queue(self, share, UINT64_MAX);
     zhashx_destroy(&self->shares);
     drop_cache(self);
-    engine->ingest->spools.uncommitted_bytes -= self->bytes;
+    engine->ingest->staging_areas.uncommitted_bytes -= self->bytes;
     ranges_free(&self->destinations);
-    deque_free(&self->latecomers);
-    alarm_cancel(&engine->alarms, &self->confirm_alarm);
+    deque_free(&self->late_subscriptions);
+    timer_cancel(&engine->timers, &self->confirm_timer);
     list_remove(&self->link);
     list_remove(&self->record.link);
-    zhashx_delete(engine->ingest->spools.by_number, &self->number);
+    zhashx_delete(engine->ingest->staging_areas.by_number, &self->number);
     free(self);
 }
 
-void spools_destroy(engine_t *engine)
+void staging_areas_destroy(engine_t *engine)
 {
-    for (spool_t *spool; (spool = zhashx_first(engine->ingest->spools.by_number));)
-        destroy(spool);
+    for (staging_t *staging; (staging = zhashx_first(engine->ingest->staging_areas.by_number));)
+        destroy(staging);
 }
 
-static record_key_t key_of(const spool_t *self)
+static record_key_t key_of(const staging_t *self)
 {
     return record_key("%" PRIu64, self->number);
 }
@@ -145,9 +145,9 @@ static uint64_t scan_pair(scan_t *scan, uint64_t *queue_p)
 
 /* record = [number, order, destinations, has topics, copies, [[queue, bytes]...], [[latecomer's queue, position]...]]
  */
-static void write_record(record_t *record)
+static void write_record(engine_record_t *record)
 {
-    spool_t *self = CONTAINER_OF(record, spool_t, record);
+    staging_t *self = CONTAINER_OF(record, staging_t, record);
     buffer_t value = {0};
     pack_array(&value, 7);
     pack_uint(&value, self->number);
@@ -158,42 +158,42 @@ static void write_record(record_t *record)
     pack_array(&value, zhashx_size(self->shares));
     for (const share_t *share = zhashx_first(self->shares); share; share = zhashx_next(self->shares))
         pack_pair(&value, share->queue, share->bytes);
-    pack_array(&value, self->latecomers.count);
-    for (uint32_t i = 0; i < self->latecomers.count; i++) {
-        const latecomer_t *latecomer = DEQUE_AT(latecomer_t, &self->latecomers, i);
-        pack_pair(&value, latecomer->queue, latecomer->position);
+    pack_array(&value, self->late_subscriptions.count);
+    for (uint32_t i = 0; i < self->late_subscriptions.count; i++) {
+        const late_subscription_t *late_subscription = DEQUE_AT(late_subscription_t, &self->late_subscriptions, i);
+        pack_pair(&value, late_subscription->queue, late_subscription->position);
     }
-    journal_set(self->engine, RECORD_SPOOL, slice_of(key_of(self).text), &value, NEVER);
+    write_batch_set_record(self->engine, RECORD_SPOOL, slice_of(key_of(self).text), &value, NEVER);
 }
 
-void spool_save(spool_t *self)
+void staging_save(staging_t *self)
 {
-    journal_touch(self->engine, &self->record, write_record);
+    write_batch_touch_record(self->engine, &self->record, write_record);
 }
 
-spool_t *spool_new(engine_t *engine, bool is_cached)
+staging_t *staging_new(engine_t *engine, bool is_cached)
 {
-    spool_t *self = make(engine, engine_number(engine));
+    staging_t *self = make(engine, engine_number(engine));
     self->is_cached = is_cached;
-    spool_save(self);
+    staging_save(self);
     return self;
 }
 
-void spool_delete(spool_t *self)
+void staging_delete(staging_t *self)
 {
     /* Damaged rows stay, for a salvage to count. */
     if (!self->is_damaged)
-        pack_uint(journal_change(self->engine, CHANGE_DROP, 1), self->number);
-    journal_unset(self->engine, RECORD_SPOOL, slice_of(key_of(self).text));
+        pack_uint(write_batch_change(self->engine, CHANGE_DROP, 1), self->number);
+    write_batch_unset_record(self->engine, RECORD_SPOOL, slice_of(key_of(self).text));
     destroy(self);
 }
 
-uint64_t spool_number(const spool_t *self)
+uint64_t staging_number(const staging_t *self)
 {
     return self->number;
 }
 
-uint64_t spool_count(const spool_t *self)
+uint64_t staging_count(const staging_t *self)
 {
     return self->end;
 }
@@ -203,13 +203,13 @@ static uint64_t hash_of(slice_t destination)
     return hash_bytes(destination) >> 2;
 }
 
-static void note_copies(spool_t *self, slice_t destination)
+static void note_copies(staging_t *self, slice_t destination)
 {
     uint32_t copies = name_is_topic(destination) ? subscriptions_of(self->engine, destination)->count : 1;
     self->copies = MAX(self->copies, copies);
 }
 
-static void note_destination(spool_t *self, slice_t destination)
+static void note_destination(staging_t *self, slice_t destination)
 {
     uint64_t hash = hash_of(destination);
     ranges_add(&self->destinations, hash, hash + 1);
@@ -222,7 +222,7 @@ static void note_destination(spool_t *self, slice_t destination)
  * A spool's rows are all stored as persistent. The store does not look into items, so a row's start with three more
  * values: whether its messages are persistent, the queue whose room they have taken or 0, and the client id or nil.
  */
-static void pack_row(buffer_t *out, const spool_t *self, const page_t *page, uint64_t queue, const char *client_id)
+static void pack_row(buffer_t *out, const staging_t *self, const page_t *page, uint64_t queue, const char *client_id)
 {
     buffer_t preface = {0};
     pack_bool(&preface, page->batch.envelope.persistent);
@@ -243,13 +243,13 @@ static void pack_row(buffer_t *out, const spool_t *self, const page_t *page, uin
     buffer_free(&preface);
 }
 
-void spool_add(spool_t *self, page_t *page, const char *client_id)
+void staging_add(staging_t *self, page_t *page, const char *client_id)
 {
     engine_t *engine = self->engine;
     slice_t destination = page->batch.envelope.destination;
     const queue_t *queue = queue_oldest(queue_newest(engine, destination));
     uint64_t number = queue ? queue->number : 0;
-    buffer_t *out = journal_change(engine, CHANGE_PUT, 1);
+    buffer_t *out = write_batch_change(engine, CHANGE_PUT, 1);
     size_t start = out->size;
     pack_row(out, self, page, number, name_is_topic(destination) ? client_id : NULL);
     if (self->is_cached) {
@@ -259,20 +259,20 @@ void spool_add(spool_t *self, page_t *page, const char *client_id)
     if (out->failed || self->cache.failed)
         abort();
     self->end += page->batch.count;
-    take_room(self, number, page->batch.messages.size);
+    charge_queue(self, number, page->batch.messages.size);
     note_copies(self, destination);
     if (self->order == 0)
         note_destination(self, destination);
     if (self->order == 0 && !self->is_cached) {
         self->bytes += page->batch.messages.size;
-        engine->ingest->spools.uncommitted_bytes += page->batch.messages.size;
+        engine->ingest->staging_areas.uncommitted_bytes += page->batch.messages.size;
     }
     page_destroy(page);
-    if (room_is_backed_up(engine))
-        journal_hurry(engine);
+    if (write_batch_is_backed_up(engine))
+        write_batch_expedite(engine);
 }
 
-static void note_damage(spool_t *self, uint64_t count)
+static void note_damage(staging_t *self, uint64_t count)
 {
     self->is_damaged = true;
     engine_warn(self->engine,
@@ -281,7 +281,7 @@ static void note_damage(spool_t *self, uint64_t count)
                 count);
 }
 
-static void place_row(spool_t *self, row_t *row)
+static void place_row(staging_t *self, row_t *row)
 {
     scan_t preface = scan_of(row->batch.messages);
     row->batch.envelope.persistent = scan_bool(&preface);
@@ -294,23 +294,23 @@ static void place_row(spool_t *self, row_t *row)
         return;
     }
     if (share)
-        give_room(self, share, row->batch.messages.size);
+        refund_queue(self, share, row->batch.messages.size);
     note_copies(self, row->batch.envelope.destination);
     self->placed_bytes += row->batch.messages.size;
     char *client_id = text_copy(sender);
-    self->engine->ingest->spools.placing = self;
-    self->engine->ingest->spools.placing_position = row->position;
+    self->engine->ingest->staging_areas.placing = self;
+    self->engine->ingest->staging_areas.placing_position = row->position;
     /* A spool that waits its turn is ahead of all others to its destinations; one that is placed at once is not. */
-    if (self->order != 0 || !spools_divert(self->engine, page, client_id))
-        intake_place(self->engine, page, client_id, true);
-    self->engine->ingest->spools.placing = NULL;
+    if (self->order != 0 || !staging_areas_divert(self->engine, page, client_id))
+        send_enqueue(self->engine, page, client_id, true);
+    self->engine->ingest->staging_areas.placing = NULL;
     free(client_id);
 }
 
 /* This comes before the rows are placed, so that on a full disk they can use the same space. */
-static void remove_up_to(spool_t *self, uint64_t position)
+static void remove_up_to(staging_t *self, uint64_t position)
 {
-    buffer_t *out = journal_change(self->engine, CHANGE_SETTLE, 4);
+    buffer_t *out = write_batch_change(self->engine, CHANGE_SETTLE, 4);
     pack_uint(out, self->number);
     pack_bool(out, true);
     pack_uint(out, self->next);
@@ -318,11 +318,11 @@ static void remove_up_to(spool_t *self, uint64_t position)
     self->next = position;
 }
 
-static void confirm(alarm_t *alarm)
+static void confirm(engine_timer_t *timer)
 {
-    spool_t *self = CONTAINER_OF(alarm, spool_t, confirm_alarm);
-    reply_when_synced(self->engine, self->asker, 0);
-    self->asker.request = 0;
+    staging_t *self = CONTAINER_OF(timer, staging_t, confirm_timer);
+    reply_when_synced(self->engine, self->reply_to, 0);
+    self->reply_to.request = 0;
 }
 
 static void wake_queues(engine_t *engine, slice_t args)
@@ -334,7 +334,7 @@ static void wake_queues(engine_t *engine, slice_t args)
 }
 
 /* All but its cache has been placed. */
-static void finish(spool_t *self)
+static void finish(staging_t *self)
 {
     engine_t *engine = self->engine;
     buffer_t cache = take_cache(self);
@@ -343,103 +343,103 @@ static void finish(spool_t *self)
     for (scan_t rows = scan_of(buffer_slice(&cache)); scan_more(&rows) && row_scan(&rows, &row);)
         place_row(self, &row);
     buffer_free(&cache);
-    confirm(&self->confirm_alarm);
+    confirm(&self->confirm_timer);
     if (self->order != 0) {
-        engine->ingest->spools.write_batch = journal_horizon(engine);
-        journal_then(engine, wake_queues, NO_ARGS);
+        engine->ingest->staging_areas.write_batch = write_batch_pending(engine);
+        on_sync(engine, wake_queues, NO_ARGS);
     }
-    spool_delete(self);
+    staging_delete(self);
 }
 
-static void enlist(spool_t *self)
+static void enlist(staging_t *self)
 {
-    list_t *committed = &self->engine->ingest->spools.committed;
+    list_t *committed = &self->engine->ingest->staging_areas.committed;
     list_t *later = committed;
-    while (later->previous != committed && CONTAINER_OF(later->previous, spool_t, link)->order > self->order)
+    while (later->previous != committed && CONTAINER_OF(later->previous, staging_t, link)->order > self->order)
         later = later->previous;
     list_append(later, &self->link);
 }
 
-spool_t *spool_commit(spool_t *self)
+staging_t *staging_commit(staging_t *self)
 {
     if (self->is_cached) {
         finish(self);
         return NULL;
     }
-    self->engine->ingest->spools.uncommitted_bytes -= self->bytes;
+    self->engine->ingest->staging_areas.uncommitted_bytes -= self->bytes;
     self->bytes = 0;
     self->order = engine_number(self->engine);
     enlist(self);
-    spool_save(self);
-    journal_hurry(self->engine);
+    staging_save(self);
+    write_batch_expedite(self->engine);
     return self;
 }
 
-void spool_confirm(engine_t *engine, spool_t *self, asker_t asker)
+void staging_confirm(engine_t *engine, staging_t *self, reply_address_t reply_to)
 {
     if (!self) {
-        reply_when_synced(engine, asker, 0);
+        reply_when_synced(engine, reply_to, 0);
         return;
     }
-    self->asker = asker;
-    alarm_set(&engine->alarms, &self->confirm_alarm, engine->now_ms + CONFIRM_WITHIN_MS, confirm);
+    self->reply_to = reply_to;
+    timer_set(&engine->timers, &self->confirm_timer, engine->now_ms + CONFIRM_WITHIN_MS, confirm);
 }
 
 /* The last committed spool that may have messages for the destination, or NULL. */
-static spool_t *last_for(const engine_t *engine, slice_t destination)
+static staging_t *last_for(const engine_t *engine, slice_t destination)
 {
-    spool_t *last = NULL;
-    LIST_EACH (spool_t, spool, &engine->ingest->spools.committed, link)
-        if (ranges_contain(&spool->destinations, hash_of(destination)))
-            last = spool;
+    staging_t *last = NULL;
+    LIST_EACH (staging_t, staging, &engine->ingest->staging_areas.committed, link)
+        if (ranges_contain(&staging->destinations, hash_of(destination)))
+            last = staging;
     return last;
 }
 
-bool spools_divert(engine_t *engine, page_t *page, const char *client_id)
+bool staging_areas_divert(engine_t *engine, page_t *page, const char *client_id)
 {
-    spool_t *self = last_for(engine, page->batch.envelope.destination);
+    staging_t *self = last_for(engine, page->batch.envelope.destination);
     if (!self)
         return false;
     self->diverted_bytes += page->batch.messages.size;
-    spool_add(self, page, client_id);
+    staging_add(self, page, client_id);
     return true;
 }
 
-void spools_note_subscription(const queue_t *queue)
+void staging_areas_note_subscription(const queue_t *queue)
 {
-    LIST_EACH (spool_t, spool, &queue->engine->ingest->spools.committed, link) {
-        if (!spool->has_topics)
+    LIST_EACH (staging_t, staging, &queue->engine->ingest->staging_areas.committed, link) {
+        if (!staging->has_topics)
             continue;
-        *DEQUE_INSERT(latecomer_t, &spool->latecomers, spool->latecomers.count) =
-            (latecomer_t){queue->number, spool->end};
-        spool_save(spool);
+        *DEQUE_INSERT(late_subscription_t, &staging->late_subscriptions, staging->late_subscriptions.count) =
+            (late_subscription_t){queue->number, staging->end};
+        staging_save(staging);
     }
 }
 
-bool spools_predate(const engine_t *engine, const queue_t *queue)
+bool staging_areas_predate(const engine_t *engine, const queue_t *queue)
 {
-    const spool_t *self = engine->ingest->spools.placing;
-    for (uint32_t i = 0; self && queue && i < self->latecomers.count; i++) {
-        const latecomer_t *latecomer = DEQUE_AT(latecomer_t, &self->latecomers, i);
-        if (latecomer->queue == queue->number)
-            return engine->ingest->spools.placing_position < latecomer->position;
+    const staging_t *self = engine->ingest->staging_areas.placing;
+    for (uint32_t i = 0; self && queue && i < self->late_subscriptions.count; i++) {
+        const late_subscription_t *late_subscription = DEQUE_AT(late_subscription_t, &self->late_subscriptions, i);
+        if (late_subscription->queue == queue->number)
+            return engine->ingest->staging_areas.placing_position < late_subscription->position;
     }
     return false;
 }
 
-bool spools_are_behind(const engine_t *engine, slice_t destination)
+bool staging_areas_are_behind(const engine_t *engine, slice_t destination)
 {
-    const spool_t *self = last_for(engine, destination);
-    return self && self->diverted_bytes > self->placed_bytes / 2 + room_backlog_limit(engine);
+    const staging_t *self = last_for(engine, destination);
+    return self && self->diverted_bytes > self->placed_bytes / 2 + write_batch_byte_limit(engine);
 }
 
 /*
  * Placing a message frees as much as it takes, unless several subscriptions get it. Then a full disk must wait for
  * their consumers, provided that they have something to consume.
  */
-static bool awaits_disk(const spool_t *self)
+static bool awaits_disk(const staging_t *self)
 {
-    if (self->copies <= 1 || self->engine->journal.room > 0)
+    if (self->copies <= 1 || self->engine->writes.free_space > 0)
         return false;
     LIST_EACH (queue_t, queue, &self->engine->backlog->queues, link)
         if (queue->count > 0 && slice_starts_with(slice_of(queue->name), NAME_SUBSCRIPTION))
@@ -447,24 +447,24 @@ static bool awaits_disk(const spool_t *self)
     return false;
 }
 
-bool spools_are_awaited(const queue_t *queue)
+bool staging_areas_are_awaited(const queue_t *queue)
 {
     const engine_t *engine = queue->engine;
-    LIST_EACH (spool_t, spool, &engine->ingest->spools.committed, link) {
+    LIST_EACH (staging_t, staging, &engine->ingest->staging_areas.committed, link) {
         /* A purge may be how the disk gets room again. */
-        if (awaits_disk(spool))
+        if (awaits_disk(staging))
             return false;
-        if (queue->subscription ? spool->has_topics
-                                : ranges_contain(&spool->destinations, hash_of(slice_of(queue->name))))
+        if (queue->subscription ? staging->has_topics
+                                : ranges_contain(&staging->destinations, hash_of(slice_of(queue->name))))
             return true;
     }
-    return !engine_is_synced(engine, engine->ingest->spools.write_batch);
+    return !engine_is_synced(engine, engine->ingest->staging_areas.write_batch);
 }
 
 static void got_rows(engine_t *engine, slice_t args, scan_t *results)
 {
-    spool_t *self = map_find_number(engine->ingest->spools.by_number, ARGS_AS(uint64_t, args));
-    engine->ingest->spools.is_reading = false;
+    staging_t *self = map_find_number(engine->ingest->staging_areas.by_number, ARGS_AS(uint64_t, args));
+    engine->ingest->staging_areas.is_reading = false;
     remove_up_to(self, scan_uint(results));
     row_t row;
     for (uint32_t count = scan_array(results); count > 0 && row_scan(results, &row); count--)
@@ -479,10 +479,10 @@ static void got_rows(engine_t *engine, slice_t args, scan_t *results)
     else
         drop_cache(self);
     if (engine->delivery->job_count > 0)
-        journal_then(engine, wake_queues, NO_ARGS);
+        on_sync(engine, wake_queues, NO_ARGS);
 }
 
-static bool share_destination(const spool_t *a, const spool_t *b)
+static bool share_destination(const staging_t *a, const staging_t *b)
 {
     for (uint32_t i = 0; i < ranges_count(&a->destinations); i++) {
         range_t range = ranges_at(&a->destinations, i);
@@ -492,9 +492,9 @@ static bool share_destination(const spool_t *a, const spool_t *b)
     return false;
 }
 
-static bool must_follow_another(const spool_t *self)
+static bool must_follow_another(const staging_t *self)
 {
-    LIST_EACH (spool_t, earlier, &self->engine->ingest->spools.committed, link) {
+    LIST_EACH (staging_t, earlier, &self->engine->ingest->staging_areas.committed, link) {
         if (earlier == self)
             break;
         if (share_destination(earlier, self))
@@ -504,28 +504,28 @@ static bool must_follow_another(const spool_t *self)
 }
 
 /* The spool to read next, or NULL. They take turns, so that a huge one does not hold up one to other destinations. */
-static spool_t *choose(const engine_t *engine)
+static staging_t *choose(const engine_t *engine)
 {
     /* On a full disk the cache cannot drop what is not persistent. */
-    bool is_stranded = engine->journal.room == 0 && engine->backlog->cached_bytes > engine->config.max_memory;
-    if (engine->ingest->spools.is_reading || engine->is_stopping || is_stranded ||
-        engine->ingest->fanouts.bytes > room_backlog_limit(engine))
+    bool is_out_of_space = engine->writes.free_space == 0 && engine->backlog->cached_bytes > engine->config.max_memory;
+    if (engine->ingest->staging_areas.is_reading || engine->is_stopping || is_out_of_space ||
+        engine->ingest->fanouts.bytes > write_batch_byte_limit(engine))
         return NULL;
-    spool_t *chosen = NULL;
-    LIST_EACH (spool_t, spool, &engine->ingest->spools.committed, link)
-        if ((!chosen || spool->turn < chosen->turn) && !awaits_disk(spool) && !must_follow_another(spool))
-            chosen = spool;
+    staging_t *chosen = NULL;
+    LIST_EACH (staging_t, staging, &engine->ingest->staging_areas.committed, link)
+        if ((!chosen || staging->turn < chosen->turn) && !awaits_disk(staging) && !must_follow_another(staging))
+            chosen = staging;
     return chosen;
 }
 
-bool spools_can_work(const engine_t *engine)
+bool staging_areas_can_work(const engine_t *engine)
 {
     return choose(engine) != NULL;
 }
 
-void spools_work(engine_t *engine)
+void staging_areas_work(engine_t *engine)
 {
-    spool_t *self = choose(engine);
+    staging_t *self = choose(engine);
     if (!self)
         return;
     if (self->next >= self->end) {
@@ -533,31 +533,31 @@ void spools_work(engine_t *engine)
         return;
     }
     self->turn = engine_serial(engine);
-    self->is_cached = engine->ingest->spools.is_reading = true;
+    self->is_cached = engine->ingest->staging_areas.is_reading = true;
     self->cached_from = self->end;
-    buffer_t *out = journal_read(engine, READ_ROWS, 4, got_rows, ARGS(uint64_t, self->number));
+    buffer_t *out = write_batch_read(engine, READ_ROWS, 4, got_rows, ARGS(uint64_t, self->number));
     pack_uint(out, self->number);
     pack_uint(out, self->next);
     pack_uint(out, self->end);
-    uint64_t fitting = MAX(engine->journal.room / 2, LEAST_STEP) / MAX(self->copies, 1);
+    uint64_t fitting = MAX(engine->writes.free_space / 2, LEAST_STEP) / MAX(self->copies, 1);
     /* Half of the backlog's limit leaves the other half to other senders. */
-    pack_uint(out, MIN(room_backlog_limit(engine) / 2, MAX(fitting, 1)));
+    pack_uint(out, MIN(write_batch_byte_limit(engine) / 2, MAX(fitting, 1)));
 }
 
-spool_t *spool_claim(engine_t *engine, uint64_t number)
+staging_t *staging_claim(engine_t *engine, uint64_t number)
 {
     engine_note_number(engine, number);
-    spool_t *self = map_find_number(engine->ingest->spools.by_number, number);
+    staging_t *self = map_find_number(engine->ingest->staging_areas.by_number, number);
     return self ? self : make(engine, number);
 }
 
-zjms_err_t spool_restore(engine_t *engine, slice_t value)
+zjms_err_t staging_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
     scan_fields(&scan, 7);
     uint64_t number = scan_uint(&scan);
-    bool is_claimed = map_find_number(engine->ingest->spools.by_number, number) != NULL;
-    spool_t *self = spool_claim(engine, number);
+    bool is_claimed = map_find_number(engine->ingest->staging_areas.by_number, number) != NULL;
+    staging_t *self = staging_claim(engine, number);
     self->order = scan_uint(&scan);
     ranges_scan(&scan, &self->destinations);
     self->has_topics = scan_bool(&scan);
@@ -565,28 +565,29 @@ zjms_err_t spool_restore(engine_t *engine, slice_t value)
     for (uint32_t count = scan_array(&scan); count > 0 && !scan.failed; count--) {
         share_t share;
         share.bytes = scan_pair(&scan, &share.queue);
-        take_room(self, share.queue, share.bytes);
+        charge_queue(self, share.queue, share.bytes);
     }
     for (uint32_t count = scan_array(&scan); count > 0 && !scan.failed; count--) {
-        latecomer_t *latecomer = DEQUE_INSERT(latecomer_t, &self->latecomers, self->latecomers.count);
-        latecomer->position = scan_pair(&scan, &latecomer->queue);
+        late_subscription_t *late_subscription =
+            DEQUE_INSERT(late_subscription_t, &self->late_subscriptions, self->late_subscriptions.count);
+        late_subscription->position = scan_pair(&scan, &late_subscription->queue);
     }
     if (scan.failed)
         return error_set(ZJMS_ECORRUPT, "the record of a transaction's sends cannot be read");
     if (self->order != 0)
         enlist(self);
     else if (!is_claimed)
-        spool_delete(self);
+        staging_delete(self);
     return ZJMS_OK;
 }
 
-bool spool_restore_totals(engine_t *engine, const totals_t *totals)
+bool staging_restore_totals(engine_t *engine, const totals_t *totals)
 {
-    spool_t *self = map_find_number(engine->ingest->spools.by_number, totals->queue);
+    staging_t *self = map_find_number(engine->ingest->staging_areas.by_number, totals->queue);
     if (!self)
         return false;
     self->end = totals->next_counter;
     self->bytes = self->order == 0 ? totals->bytes : 0;
-    engine->ingest->spools.uncommitted_bytes += self->bytes;
+    engine->ingest->staging_areas.uncommitted_bytes += self->bytes;
     return true;
 }

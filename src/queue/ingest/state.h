@@ -1,4 +1,5 @@
-/* The ingest folder's parts of the engine, of each queue and of each connection: credit, and messages not yet queued. */
+/* The ingest folder's parts of the engine, of each queue and of each connection: credit, and messages not yet queued.
+ */
 #ifndef QUEUE_INGEST_STATE_H
 #define QUEUE_INGEST_STATE_H
 
@@ -18,26 +19,25 @@ typedef struct {
     uint64_t uncommitted_bytes;
     uint64_t write_batch; /* the messages of those that are finished can be seen by then */
     bool is_reading;
-    const struct spool *placing; /* whose row is being placed, and where that row is */
+    const struct staging *placing; /* whose row is being placed, and where that row is */
     uint64_t placing_position;
-} spools_t;
-
+} staging_areas_t;
 
 typedef struct ingest_state {
-engine_t *engine;
-fanouts_t fanouts;
-spools_t spools;
-uint64_t transaction_bytes;
-zhashx_t *named_transactions;
-zhashx_t *branches;
+    engine_t *engine;
+    fanouts_t fanouts;
+    staging_areas_t staging_areas;
+    uint64_t transaction_bytes;
+    zhashx_t *named_transactions;
+    zhashx_t *branches;
 
-list_t room_requests;
-uint32_t room_request_count;
-alarm_t room_alarm;
-list_t arrivals; /* of large messages, which are awaited */
-bool is_arrival_refused;
-uint64_t wanted_room; /* by the last message that did not fit on the disk */
-int64_t wanted_until_ms;
+    list_t credit_requests;
+    uint32_t credit_request_count;
+    engine_timer_t credit_alarm;
+    list_t arrivals; /* of large messages, which are awaited */
+    bool is_arrival_refused;
+    uint64_t wanted_space; /* by the last message that did not fit on the disk */
+    int64_t wanted_until_ms;
 } ingest_state_t;
 
 ingest_state_t *ingest_state_new(engine_t *engine);
@@ -47,19 +47,19 @@ void ingest_state_destroy(ingest_state_t *self);
 /* The memory of the messages that are accepted and not yet in a queue. */
 static inline uint64_t ingest_memory(const engine_t *engine)
 {
-return engine->ingest->transaction_bytes + engine->ingest->fanouts.bytes;
+    return engine->ingest->transaction_bytes + engine->ingest->fanouts.bytes;
 }
 
 typedef struct queue_ingest {
-uint64_t uncommitted_bytes;
-list_t grants;
+    uint64_t uncommitted_bytes;
+    list_t grants;
 } queue_ingest_t;
 
 queue_ingest_t *queue_ingest_new(void);
 
 typedef struct connection_ingest {
-list_t transactions;
-zhashx_t *transactions_by_number;
+    list_t transactions;
+    zhashx_t *transactions_by_number;
 } connection_ingest_t;
 
 connection_ingest_t *connection_ingest_new(void);

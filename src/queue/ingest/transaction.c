@@ -41,29 +41,29 @@ static void drop_pages(engine_t *engine, work_t *self)
 static void drop_sends(engine_t *engine, work_t *self)
 {
     drop_pages(engine, self);
-    if (self->spool)
-        spool_delete(self->spool);
-    self->spool = NULL;
+    if (self->staging)
+        staging_delete(self->staging);
+    self->staging = NULL;
 }
 
 static void spill(engine_t *engine, work_t *self, const char *client_id, bool is_cached)
 {
-    self->spool = spool_new(engine, is_cached);
+    self->staging = staging_new(engine, is_cached);
     for (page_t *page; (page = take_page(engine, self));)
-        spool_add(self->spool, page, client_id);
+        staging_add(self->staging, page, client_id);
 }
 
 void work_store(engine_t *engine, work_t *self, const char *client_id)
 {
-    if (self->spool)
-        spool_save(self->spool);
+    if (self->staging)
+        staging_save(self->staging);
     else if (!list_is_empty(&self->pages))
         spill(engine, self, client_id, engine->ingest->transaction_bytes <= engine->config.max_memory / 8);
 }
 
 uint64_t work_count_sends(const work_t *self)
 {
-    uint64_t count = self->spool ? spool_count(self->spool) : 0;
+    uint64_t count = self->staging ? staging_count(self->staging) : 0;
     LIST_EACH (page_t, page, &self->pages, link)
         count += page->batch.count;
     return count;
@@ -87,42 +87,42 @@ zjms_err_t work_error(const work_t *self)
                      self->failure->detail);
 }
 
-spool_t *work_commit(engine_t *engine, work_t *self, const char *client_id)
+staging_t *work_commit(engine_t *engine, work_t *self, const char *client_id)
 {
-    spans_settle(engine, &self->taken);
+    delivery_ranges_settle(engine, &self->unacked);
     for (page_t *page; (page = take_page(engine, self));)
-        if (!spools_divert(engine, page, client_id))
-            intake_place(engine, page, client_id, true);
-    spool_t *spool = self->spool;
-    self->spool = NULL;
-    return spool ? spool_commit(spool) : NULL;
+        if (!staging_areas_divert(engine, page, client_id))
+            send_enqueue(engine, page, client_id, true);
+    staging_t *staging = self->staging;
+    self->staging = NULL;
+    return staging ? staging_commit(staging) : NULL;
 }
 
 void work_roll_back(engine_t *engine, work_t *self, int64_t delay_ms)
 {
     drop_sends(engine, self);
-    spans_retry(engine, &self->taken, delay_ms);
+    delivery_ranges_retry(engine, &self->unacked, delay_ms);
 }
 
 void work_free(engine_t *engine, work_t *self)
 {
     drop_pages(engine, self);
-    spans_free(engine, &self->taken);
+    delivery_ranges_free(engine, &self->unacked);
     free(self->failure);
     self->failure = NULL;
 }
 
-transaction_t *transaction_find(const connection_t *connection, uint64_t number)
+engine_transaction_t *transaction_find(const connection_t *connection, uint64_t number)
 {
     return map_find_number(connection->ingest->transactions_by_number, number);
 }
 
-transaction_t *transaction_open(connection_t *connection, uint64_t number)
+engine_transaction_t *transaction_open(connection_t *connection, uint64_t number)
 {
-    transaction_t *self = transaction_find(connection, number);
+    engine_transaction_t *self = transaction_find(connection, number);
     if (self)
         return self;
-    self = NEW(transaction_t);
+    self = NEW(engine_transaction_t);
     self->connection = connection;
     self->number = number;
     list_init(&self->work.pages);
@@ -131,7 +131,7 @@ transaction_t *transaction_open(connection_t *connection, uint64_t number)
     return self;
 }
 
-void transaction_destroy(transaction_t *self)
+void transaction_destroy(engine_transaction_t *self)
 {
     engine_t *engine = self->connection->engine;
     if (self->id)
@@ -146,7 +146,7 @@ void transaction_destroy(transaction_t *self)
 
 static work_t *work_of(connection_t *connection, uint64_t number)
 {
-    transaction_t *self = transaction_open(connection, number);
+    engine_transaction_t *self = transaction_open(connection, number);
     return self->branch ? xa_work(self->branch) : &self->work;
 }
 
@@ -159,7 +159,7 @@ zjms_err_t transaction_fail(connection_t *connection, uint64_t number, zjms_err_
 /* One transaction's share is a fraction of the whole, so that small ones stay quick beside a large one. */
 static bool fits_in_memory(const engine_t *engine, const work_t *work, const page_t *page)
 {
-    return !work->spool && work->memory + page->memory <= room_backlog_limit(engine) / 2 &&
+    return !work->staging && work->memory + page->memory <= write_batch_byte_limit(engine) / 2 &&
            engine->ingest->transaction_bytes + page->memory <= engine->config.max_memory / 4;
 }
 
@@ -168,8 +168,8 @@ zjms_err_t transaction_add(connection_t *connection, uint64_t number, page_t *pa
     engine_t *engine = connection->engine;
     work_t *work = work_of(connection, number);
     bool fits = fits_in_memory(engine, work, page);
-    if (!fits && engine->journal.room == 0)
-        work_fail(engine, work, error_restore(&engine->journal.no_room));
+    if (!fits && engine->writes.free_space == 0)
+        work_fail(engine, work, error_restore(&engine->writes.no_space));
     if (work->failure) {
         page_destroy(page);
         return error_restore(work->failure);
@@ -178,15 +178,15 @@ zjms_err_t transaction_add(connection_t *connection, uint64_t number, page_t *pa
         work_add_page(engine, work, page, queue);
         return ZJMS_OK;
     }
-    if (!work->spool)
+    if (!work->staging)
         spill(engine, work, connection->client_id, false);
-    spool_add(work->spool, page, connection->client_id);
+    staging_add(work->staging, page, connection->client_id);
     return ZJMS_OK;
 }
 
 void transactions_abandon(connection_t *connection)
 {
-    LIST_EACH (transaction_t, transaction, &connection->ingest->transactions, link) {
+    LIST_EACH (engine_transaction_t, transaction, &connection->ingest->transactions, link) {
         xa_abandon(transaction);
         transaction_destroy(transaction);
     }
@@ -194,7 +194,7 @@ void transactions_abandon(connection_t *connection)
 
 void transactions_destroy(connection_t *connection)
 {
-    LIST_EACH (transaction_t, transaction, &connection->ingest->transactions, link)
+    LIST_EACH (engine_transaction_t, transaction, &connection->ingest->transactions, link)
         transaction_destroy(transaction);
 }
 
@@ -205,35 +205,36 @@ static void record_outcome(engine_t *engine, const char *id)
     /* Twice as long as promised: "rolled back" is told from a missing record and the id's wall-clock age. */
     int64_t retention_ms = engine->config.outcome_retention_ms;
     int64_t expires_ms = time_after(time_after(engine->now_ms + CLOCK_SLACK_MS, retention_ms), retention_ms);
-    journal_set(engine, RECORD_OUTCOME, slice_of(id), &value, MIN(expires_ms, NEVER / 16));
+    write_batch_set_record(engine, RECORD_OUTCOME, slice_of(id), &value, MIN(expires_ms, NEVER / 16));
 }
 
 zjms_err_t handle_commit(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
     connection_t *connection = client->connection;
-    uint64_t floor = scan_uint(&command->fields);
+    uint64_t oldest_request = scan_uint(&command->fields);
     uint64_t number = scan_uint(&command->fields);
-    scan_t taken = taken_scan(&command->fields);
+    scan_t unacked = unacked_scan(&command->fields);
     if (command->fields.failed || command->request == 0)
         return error_malformed();
-    if (connection_has_done(connection, command->request, floor))
+    if (connection_has_done(connection, command->request, oldest_request))
         return confirm_when_synced(client, command);
-    transaction_t *self = transaction_open(connection, number);
+    engine_transaction_t *self = transaction_open(connection, number);
     if (self->branch)
         return error_set(ZJMS_ETXINPROGRESS, "this work belongs to a global transaction");
-    if (!taken_collect(connection, taken, &self->work.taken))
+    if (!unacked_collect(connection, unacked, &self->work.unacked))
         work_fail(engine, &self->work, error_set(ZJMS_EROLLEDBACK, "the dispatcher no longer holds what it received"));
     zjms_err_t err = ZJMS_OK;
     if (self->work.failure) {
         work_roll_back(engine, &self->work, DELAY_OF_QUEUE);
-        taken_retry(connection, taken, DELAY_OF_QUEUE);
+        unacked_retry(connection, unacked, DELAY_OF_QUEUE);
         err = work_error(&self->work);
     } else {
         connection_note_done(connection, command->request);
         if (self->id)
             record_outcome(engine, self->id);
-        spool_confirm(engine, work_commit(engine, &self->work, connection->client_id), asker_of(client, command));
+        staging_confirm(engine, work_commit(engine, &self->work, connection->client_id),
+                        reply_address_of(client, command));
     }
     transaction_destroy(self);
     return err;
@@ -241,7 +242,7 @@ zjms_err_t handle_commit(client_t *client, command_t *command)
 
 zjms_err_t handle_rollback(client_t *client, command_t *command)
 {
-    transaction_t *self = transaction_find(client->connection, scan_uint(&command->fields));
+    engine_transaction_t *self = transaction_find(client->connection, scan_uint(&command->fields));
     if (!command->fields.failed && self) {
         xa_abandon(self);
         transaction_destroy(self);
@@ -256,7 +257,7 @@ zjms_err_t handle_name(client_t *client, command_t *command)
     uint64_t number = scan_uint(&command->fields);
     if (command->fields.failed)
         return error_malformed();
-    transaction_t *self = transaction_open(client->connection, number);
+    engine_transaction_t *self = transaction_open(client->connection, number);
     if (!self->id) {
         char id[ID_SIZE];
         snprintf(id, sizeof id, "TX:%.*s-%s-%" PRId64, ID_HOST_DIGITS, uid_text(engine->config.host).text,
@@ -264,29 +265,29 @@ zjms_err_t handle_name(client_t *client, command_t *command)
         self->id = text_copy(slice_of(id));
         zhashx_insert(engine->ingest->named_transactions, self->id, self);
     }
-    pack_text(reply_now(engine, asker_of(client, command), 1), self->id);
+    pack_text(reply_now(engine, reply_address_of(client, command), 1), self->id);
     return ZJMS_OK;
 }
 
 static zjms_outcome_t outcome_without_record(const engine_t *engine, const char *id)
 {
-    const char *clock_anchor = strrchr(id, '-');
-    if (!clock_anchor || strncmp(id + strlen("TX:"), uid_text(engine->config.host).text, ID_HOST_DIGITS) != 0)
+    const char *last_dash = strrchr(id, '-');
+    if (!last_dash || strncmp(id + strlen("TX:"), uid_text(engine->config.host).text, ID_HOST_DIGITS) != 0)
         return ZJMS_OUTCOME_UNKNOWN;
-    int64_t named_ms = strtoll(clock_anchor + 1, NULL, 10);
+    int64_t named_ms = strtoll(last_dash + 1, NULL, 10);
     bool is_recent = engine->wall_ms <= time_after(named_ms, engine->config.outcome_retention_ms);
     return is_recent ? ZJMS_OUTCOME_ROLLED_BACK : ZJMS_OUTCOME_UNKNOWN;
 }
 
 typedef struct {
-asker_t asker;
-zjms_outcome_t without_record;
+    reply_address_t reply_to;
+    zjms_outcome_t without_record;
 } outcome_args_t;
 
 static void got_outcome(engine_t *engine, slice_t args, scan_t *results)
 {
     outcome_args_t query = ARGS_AS(outcome_args_t, args);
-pack_uint(reply_now(engine, query.asker, 1), scan_nil(results) ? query.without_record : ZJMS_OUTCOME_COMMITTED);
+    pack_uint(reply_now(engine, query.reply_to, 1), scan_nil(results) ? query.without_record : ZJMS_OUTCOME_COMMITTED);
 }
 
 zjms_err_t handle_outcome(client_t *client, command_t *command)
@@ -300,10 +301,12 @@ zjms_err_t handle_outcome(client_t *client, command_t *command)
     char id[ID_SIZE];
     snprintf(id, sizeof id, "%.*s", SLICE_ARGS(given));
     if (zhashx_lookup(engine->ingest->named_transactions, id)) {
-        pack_uint(reply_now(engine, asker_of(client, command), 1), ZJMS_OUTCOME_PENDING);
+        pack_uint(reply_now(engine, reply_address_of(client, command), 1), ZJMS_OUTCOME_PENDING);
         return ZJMS_OK;
     }
-    buffer_t *out = journal_read(engine, READ_RECORD, 2, got_outcome, ARGS(outcome_args_t, asker_of(client, command), outcome_without_record(engine, id)));
+    buffer_t *out =
+        write_batch_read(engine, READ_RECORD, 2, got_outcome,
+                         ARGS(outcome_args_t, reply_address_of(client, command), outcome_without_record(engine, id)));
     pack_uint(out, RECORD_OUTCOME);
     pack_bin(out, id, strlen(id));
     return ZJMS_OK;

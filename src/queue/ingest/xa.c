@@ -23,7 +23,7 @@ typedef struct branch {
     bool has_live_work; /* which a client holds until the decision */
     char *client_id;
     int64_t started_wall_ms;
-    alarm_t alarm;
+    engine_timer_t timer;
     work_t work;
 } branch_t;
 
@@ -33,7 +33,7 @@ typedef struct {
     slice_t xid;
     char name[BRANCH_NAME_SIZE];
     uint64_t transaction;
-    scan_t taken;
+    scan_t unacked;
     int64_t timeout_ms;
     bool has_live_work;
     bool knows_heuristics;
@@ -70,7 +70,7 @@ static branch_t *branch_new(engine_t *engine, slice_t xid, const char *client_id
 
 static void branch_destroy(branch_t *self)
 {
-    alarm_cancel(&self->engine->alarms, &self->alarm);
+    timer_cancel(&self->engine->timers, &self->timer);
     zhashx_delete(self->engine->ingest->branches, self->name);
     work_free(self->engine, &self->work);
     buffer_free(&self->xid);
@@ -87,7 +87,7 @@ void xa_destroy_all(engine_t *engine)
 static void branch_forget(branch_t *self)
 {
     if (self->state != BRANCH_OPEN)
-        journal_unset(self->engine, RECORD_BRANCH, slice_of(self->name));
+        write_batch_unset_record(self->engine, RECORD_BRANCH, slice_of(self->name));
     branch_destroy(self);
 }
 
@@ -110,25 +110,25 @@ static void branch_save(branch_t *self)
     pack_text(&value, self->client_id);
     pack_int(&value, self->started_wall_ms);
     engine_pack_clocks(self->engine, &value);
-    spans_pack(&value, &self->work.taken.list);
+    delivery_ranges_pack(&value, &self->work.unacked.list);
     pack_array(&value, 0);
-    pack_uint(&value, self->work.spool ? spool_number(self->work.spool) : 0);
-    journal_set(self->engine, RECORD_BRANCH, slice_of(self->name), &value, NEVER);
+    pack_uint(&value, self->work.staging ? staging_number(self->work.staging) : 0);
+    write_batch_set_record(self->engine, RECORD_BRANCH, slice_of(self->name), &value, NEVER);
 }
 
 zjms_err_t xa_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
-    bool has_spool_field = scan_fields(&scan, 7) > 0;
+    bool has_staging_field = scan_fields(&scan, 7) > 0;
     branch_t *self = branch_new(engine, scan_skip(&scan, 1), NULL);
     self->state = (branch_state_t)scan_uint_up_to(&scan, BRANCH_FORCED_ROLLBACK);
     self->client_id = text_copy(scan_str_or_nil(&scan));
     self->started_wall_ms = scan_int(&scan);
     int64_t offset_ms = engine_scan_clocks(engine, &scan);
     for (uint32_t count = scan_array(&scan); count > 0; count--) {
-        span_t span = span_scan(&scan);
-        span_hold_restored(engine, &span);
-        spans_push(engine, &self->work.taken, span);
+        delivery_range_t range = delivery_range_scan(&scan);
+        delivery_range_hold_restored(engine, &range);
+        delivery_ranges_push(engine, &self->work.unacked, range);
     }
     batch_t batch;
     for (uint32_t count = scan_array(&scan); count > 0 && batch_scan(&scan, &batch); count--) {
@@ -139,9 +139,9 @@ zjms_err_t xa_restore(engine_t *engine, slice_t value)
         else
             scan_fail(&scan);
     }
-    uint64_t spool = has_spool_field ? scan_uint(&scan) : 0;
-    if (spool != 0)
-        self->work.spool = spool_claim(engine, spool);
+    uint64_t staging = has_staging_field ? scan_uint(&scan) : 0;
+    if (staging != 0)
+        self->work.staging = staging_claim(engine, staging);
     return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of XA branch %s cannot be read", self->name) : ZJMS_OK;
 }
 
@@ -151,18 +151,18 @@ static void branch_fail(branch_t *self, zjms_err_t err)
     work_roll_back(self->engine, &self->work, DELAY_OF_QUEUE);
 }
 
-static void time_out(alarm_t *alarm)
+static void time_out(engine_timer_t *timer)
 {
-    branch_t *self = CONTAINER_OF(alarm, branch_t, alarm);
+    branch_t *self = CONTAINER_OF(timer, branch_t, timer);
     bool was_failed = self->work.failure != NULL;
     branch_fail(self, error_set(ZJMS_EROLLEDBACK, "it was not prepared within its timeout"));
     if (was_failed && self->associations == 0)
         branch_forget(self);
     else
-        alarm_set(&self->engine->alarms, alarm, self->engine->now_ms + DEFAULT_TIMEOUT_MS, time_out);
+        timer_set(&self->engine->timers, timer, self->engine->now_ms + DEFAULT_TIMEOUT_MS, time_out);
 }
 
-void xa_abandon(transaction_t *transaction)
+void xa_abandon(engine_transaction_t *transaction)
 {
     branch_t *self = transaction->branch;
     if (!self)
@@ -176,7 +176,7 @@ static zjms_err_t associate(const xa_request_t *request, branch_t *self)
 {
     engine_t *engine = request->client->engine;
     connection_t *connection = request->client->connection;
-    transaction_t *transaction = transaction_find(connection, request->transaction);
+    engine_transaction_t *transaction = transaction_find(connection, request->transaction);
     if (request->transaction == 0 || (transaction && transaction->branch))
         return error_set(ZJMS_ESTATE, "the session is in a branch already");
     if (request->step == XA_STEP_START && self)
@@ -190,7 +190,7 @@ static zjms_err_t associate(const xa_request_t *request, branch_t *self)
             return ZJMS_ERESOURCE;
         self = branch_new(engine, request->xid, connection->client_id);
         int64_t timeout_ms = request->timeout_ms != 0 ? request->timeout_ms : DEFAULT_TIMEOUT_MS;
-        alarm_set(&engine->alarms, &self->alarm, time_after(engine->now_ms, timeout_ms), time_out);
+        timer_set(&engine->timers, &self->timer, time_after(engine->now_ms, timeout_ms), time_out);
     }
     self->associations++;
     transaction_open(connection, request->transaction)->branch = self;
@@ -201,21 +201,21 @@ static zjms_err_t dissociate(const xa_request_t *request, branch_t *self)
 {
     engine_t *engine = request->client->engine;
     connection_t *connection = request->client->connection;
-    transaction_t *transaction = transaction_find(connection, request->transaction);
+    engine_transaction_t *transaction = transaction_find(connection, request->transaction);
     if (!transaction || !transaction->branch) {
         if (transaction)
             transaction_destroy(transaction);
-        taken_retry(connection, request->taken, DELAY_OF_QUEUE);
+        unacked_retry(connection, request->unacked, DELAY_OF_QUEUE);
         return error_set(ZJMS_EROLLEDBACK, "branch %s was rolled back when the dispatcher restarted", request->name);
     }
     if (transaction->branch != self)
         return error_set(ZJMS_ESTATE, "the session is not working in branch %s", request->name);
     work_t *work = &transaction->work;
-    if (!taken_collect(connection, request->taken, &work->taken))
+    if (!unacked_collect(connection, request->unacked, &work->unacked))
         work_fail(engine, work, error_set(ZJMS_EROLLEDBACK, "the dispatcher no longer holds what it received"));
-    for (uint32_t i = 0; i < work->taken.list.count; i++)
-        span_note_delivered(engine, spans_at(&work->taken, i));
-    spans_move(engine, &work->taken, &self->work.taken, work->taken.count);
+    for (uint32_t i = 0; i < work->unacked.list.count; i++)
+        delivery_range_note_delivered(engine, delivery_ranges_at(&work->unacked, i));
+    delivery_ranges_move(engine, &work->unacked, &self->work.unacked, work->unacked.count);
     if (work->failure || self->work.failure)
         branch_fail(self, error_restore(self->work.failure ? self->work.failure : work->failure));
     self->has_live_work |= request->has_live_work;
@@ -247,14 +247,14 @@ static zjms_err_t prepare(branch_t *self, bool *was_empty)
     zjms_err_t err = check_complete(self);
     if (err != ZJMS_OK)
         return err;
-    *was_empty =
-        list_is_empty(&self->work.pages) && !self->work.spool && self->work.taken.count == 0 && !self->has_live_work;
+    *was_empty = list_is_empty(&self->work.pages) && !self->work.staging && self->work.unacked.count == 0 &&
+                 !self->has_live_work;
     if (*was_empty) {
         branch_forget(self);
         return ZJMS_OK;
     }
     self->state = BRANCH_PREPARED;
-    alarm_cancel(&self->engine->alarms, &self->alarm);
+    timer_cancel(&self->engine->timers, &self->timer);
     branch_save(self);
     return ZJMS_OK;
 }
@@ -287,7 +287,7 @@ static zjms_err_t forget_heuristic(branch_t *self)
     return ZJMS_OK;
 }
 
-static zjms_err_t commit(branch_t *self, bool is_one_phase, spool_t **spool_p)
+static zjms_err_t commit(branch_t *self, bool is_one_phase, staging_t **staging_p)
 {
     if (is_one_phase != (self->state == BRANCH_OPEN))
         return error_set(ZJMS_ESTATE, "branch %s is %s", self->name,
@@ -296,7 +296,7 @@ static zjms_err_t commit(branch_t *self, bool is_one_phase, spool_t **spool_p)
     if (err != ZJMS_OK)
         return err;
     engine_save(self->engine);
-    *spool_p = work_commit(self->engine, &self->work, self->client_id);
+    *staging_p = work_commit(self->engine, &self->work, self->client_id);
     branch_forget(self);
     return ZJMS_OK;
 }
@@ -313,7 +313,7 @@ static zjms_err_t roll_back(branch_t *self)
     return ZJMS_OK;
 }
 
-static zjms_err_t take_step(const xa_request_t *request, bool *was_empty, spool_t **spool_p)
+static zjms_err_t take_step(const xa_request_t *request, bool *was_empty, staging_t **staging_p)
 {
     branch_t *self = zhashx_lookup(request->client->engine->ingest->branches, request->name);
     if (request->step == XA_STEP_END || request->step == XA_STEP_FAIL)
@@ -330,13 +330,14 @@ static zjms_err_t take_step(const xa_request_t *request, bool *was_empty, spool_
         return report_heuristic(request, self);
     if (request->step == XA_STEP_ROLLBACK)
         return roll_back(self);
-    return commit(self, request->step == XA_STEP_COMMIT_ONE_PHASE, spool_p);
+    return commit(self, request->step == XA_STEP_COMMIT_ONE_PHASE, staging_p);
 }
 
 static size_t count_in_state(const engine_t *engine, branch_state_t first, branch_state_t last)
 {
     size_t count = 0;
-    for (branch_t *branch = zhashx_first(engine->ingest->branches); branch; branch = zhashx_next(engine->ingest->branches))
+    for (branch_t *branch = zhashx_first(engine->ingest->branches); branch;
+         branch = zhashx_next(engine->ingest->branches))
         count += branch->state >= first && branch->state <= last;
     return count;
 }
@@ -351,11 +352,12 @@ size_t xa_count_undecided(const engine_t *engine)
     return count_in_state(engine, BRANCH_OPEN, BRANCH_PREPARED);
 }
 
-static void recover(engine_t *engine, asker_t asker)
+static void recover(engine_t *engine, reply_address_t reply_to)
 {
-    buffer_t *out = reply_when_synced(engine, asker, 1);
+    buffer_t *out = reply_when_synced(engine, reply_to, 1);
     pack_array(out, count_in_state(engine, BRANCH_PREPARED, BRANCH_FORCED_ROLLBACK));
-    for (branch_t *branch = zhashx_first(engine->ingest->branches); branch; branch = zhashx_next(engine->ingest->branches))
+    for (branch_t *branch = zhashx_first(engine->ingest->branches); branch;
+         branch = zhashx_next(engine->ingest->branches))
         if (branch->state != BRANCH_OPEN)
             buffer_append(out, branch->xid.data, branch->xid.size);
 }
@@ -366,58 +368,60 @@ zjms_err_t handle_xa(client_t *client, command_t *command)
     xa_request_t request = {.client = client, .step = (xa_step_t)scan_uint_up_to(fields, XA_STEP_RECOVER)};
     request.xid = scan_skip(fields, 1);
     request.transaction = scan_uint(fields);
-    request.taken = taken_scan(fields);
+    request.unacked = unacked_scan(fields);
     request.timeout_ms = scan_int(fields);
-    uint64_t floor = scan_uint(fields);
+    uint64_t oldest_request = scan_uint(fields);
     request.has_live_work = scan_more(fields) && scan_bool(fields);
     request.knows_heuristics = scan_more(fields) && scan_bool(fields);
     if (fields->failed || command->request == 0)
         return error_malformed();
     if (request.step == XA_STEP_RECOVER) {
-        recover(client->engine, asker_of(client, command));
+        recover(client->engine, reply_address_of(client, command));
         return ZJMS_OK;
     }
     if (!name_xid(request.xid, request.name))
         return error_set(ZJMS_EINVAL, "an xid is a format id and two parts of at most %d bytes", XID_PART_SIZE);
     bool was_empty = false;
-    spool_t *spool = NULL;
+    staging_t *staging = NULL;
     bool is_decisive = request.step >= XA_STEP_PREPARE;
-    if (!connection_has_done(client->connection, command->request, floor)) {
-        zjms_err_t err = take_step(&request, &was_empty, &spool);
+    if (!connection_has_done(client->connection, command->request, oldest_request)) {
+        zjms_err_t err = take_step(&request, &was_empty, &staging);
         if (err != ZJMS_OK) {
             /* "No such branch" may be the work of a commit that a crash could still undo. */
-            (is_decisive ? reply_error_when_synced : reply_error)(client->engine, asker_of(client, command), err);
+            (is_decisive ? reply_error_when_synced : reply_error)(client->engine, reply_address_of(client, command),
+                                                                  err);
             return ZJMS_OK;
         }
         if (is_decisive && !was_empty)
             connection_note_done(client->connection, command->request);
     }
-    if (spool) {
-        spool_confirm(client->engine, spool, asker_of(client, command));
+    if (staging) {
+        staging_confirm(client->engine, staging, reply_address_of(client, command));
         return ZJMS_OK;
     }
     uint32_t result_count = request.step == XA_STEP_PREPARE;
     buffer_t *out =
-        (is_decisive ? reply_when_synced : reply_now)(client->engine, asker_of(client, command), result_count);
+        (is_decisive ? reply_when_synced : reply_now)(client->engine, reply_address_of(client, command), result_count);
     if (result_count > 0)
         pack_bool(out, was_empty);
     return ZJMS_OK;
 }
 
-void xa_list(engine_t *engine, asker_t asker)
+void xa_list(engine_t *engine, reply_address_t reply_to)
 {
     static const char *const states[] = {
         [BRANCH_PREPARED] = "prepared", [BRANCH_FORCED_COMMIT] = "committed", [BRANCH_FORCED_ROLLBACK] = "rolled-back"};
-    buffer_t *out = reply_when_synced(engine, asker, 1);
+    buffer_t *out = reply_when_synced(engine, reply_to, 1);
     pack_array(out, count_in_state(engine, BRANCH_PREPARED, BRANCH_FORCED_ROLLBACK));
-    for (branch_t *branch = zhashx_first(engine->ingest->branches); branch; branch = zhashx_next(engine->ingest->branches)) {
+    for (branch_t *branch = zhashx_first(engine->ingest->branches); branch;
+         branch = zhashx_next(engine->ingest->branches)) {
         if (branch->state == BRANCH_OPEN)
             continue;
         pack_map(out, 5);
         pack_text_column(out, "xid", branch->name);
         pack_text_column(out, "state", states[branch->state]);
         pack_uint_column(out, "sends", work_count_sends(&branch->work));
-        pack_uint_column(out, "receives", branch->work.taken.count);
+        pack_uint_column(out, "receives", branch->work.unacked.count);
         pack_uint_column(out, "age_ms", (uint64_t)MAX(engine->wall_ms - branch->started_wall_ms, 0));
     }
 }

@@ -4,7 +4,7 @@
 
 enum { LONGEST_WAIT_MS = 4, HIGHEST_PENALTY = 127 };
 
-void muster_begin_sync(muster_t *self, uint64_t waiting, int64_t now_ms)
+void commit_delay_begin_sync(commit_delay_t *self, uint64_t waiting, int64_t now_ms)
 {
     self->began_ms = now_ms;
     if (waiting == 0 || self->expected < 2 || now_ms > self->until_ms + LONGEST_WAIT_MS)
@@ -16,7 +16,7 @@ void muster_begin_sync(muster_t *self, uint64_t waiting, int64_t now_ms)
         self->syncs_to_skip = self->penalty = MIN(2 * self->penalty + 1, HIGHEST_PENALTY);
 }
 
-void muster_end_sync(muster_t *self, uint64_t waiting, int64_t now_ms)
+void commit_delay_end_sync(commit_delay_t *self, uint64_t waiting, int64_t now_ms)
 {
     /* On a quick disk it is better to sync one group while the other works, and one slow sync proves nothing. */
     int64_t usual_ms = MIN(now_ms - self->began_ms, self->last_sync_ms);
@@ -26,7 +26,7 @@ void muster_end_sync(muster_t *self, uint64_t waiting, int64_t now_ms)
     self->until_ms = now_ms + 1 + MIN((usual_ms + 1) / 2, LONGEST_WAIT_MS); /* `now_ms` was rounded down */
 }
 
-int64_t muster_deadline(const muster_t *self, uint64_t waiting, int64_t now_ms)
+int64_t commit_delay_deadline(const commit_delay_t *self, uint64_t waiting, int64_t now_ms)
 {
     return waiting > 0 && waiting < self->expected ? MAX(self->until_ms, now_ms) : now_ms;
 }

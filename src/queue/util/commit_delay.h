@@ -16,13 +16,13 @@ typedef struct {
     int64_t until_ms;
     unsigned penalty;
     unsigned syncs_to_skip;
-} muster_t;
+} commit_delay_t;
 
 /* `waiting` counts those that the batch will answer. */
-void muster_begin_sync(muster_t *self, uint64_t waiting, int64_t now_ms);
+void commit_delay_begin_sync(commit_delay_t *self, uint64_t waiting, int64_t now_ms);
 /* `waiting` counts those too, and all that have come since. */
-void muster_end_sync(muster_t *self, uint64_t waiting, int64_t now_ms);
+void commit_delay_end_sync(commit_delay_t *self, uint64_t waiting, int64_t now_ms);
 /* When the next sync should begin, which is never before `now_ms`. */
-int64_t muster_deadline(const muster_t *self, uint64_t waiting, int64_t now_ms);
+int64_t commit_delay_deadline(const commit_delay_t *self, uint64_t waiting, int64_t now_ms);
 
 #endif

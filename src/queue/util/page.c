@@ -109,19 +109,19 @@ void page_pack_put(buffer_t *out, const page_t *self, uint64_t queue)
     row_pack(out, &row);
 }
 
-batch_t stretch_batch(stretch_t stretch)
+batch_t page_slice_batch(page_slice_t slice)
 {
-    const uint32_t *offsets = stretch.page->offsets + stretch.index;
-    batch_t batch = stretch.page->batch;
-    batch.envelope.sequence += stretch.index;
-    batch.count = stretch.count;
-    batch.messages = (slice_t){batch.messages.data + offsets[0], offsets[stretch.count] - offsets[0]};
+    const uint32_t *offsets = slice.page->offsets + slice.index;
+    batch_t batch = slice.page->batch;
+    batch.envelope.sequence += slice.index;
+    batch.count = slice.count;
+    batch.messages = (slice_t){batch.messages.data + offsets[0], offsets[slice.count] - offsets[0]};
     return batch;
 }
 
-page_t *stretch_copy(stretch_t stretch, uint16_t mark)
+page_t *page_slice_copy(page_slice_t slice, uint16_t mark)
 {
-    batch_t batch = stretch_batch(stretch);
+    batch_t batch = page_slice_batch(slice);
     return must_have(page_new(&batch, mark));
 }
 

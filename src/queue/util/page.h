@@ -9,9 +9,9 @@
 typedef struct {
     list_t link; /* in the cache, oldest first, or in a transaction */
     union {
-struct queue *queue; /* in the cache */
-uint64_t charged_queue; /* in a transaction: the number of the queue whose max_size it counts against, or 0 */
-};
+        struct queue *queue;    /* in the cache */
+        uint64_t charged_queue; /* in a transaction: the number of the queue whose max_size it counts against, or 0 */
+    };
     uint64_t position;
     batch_t batch;
     size_t memory;
@@ -28,7 +28,7 @@ typedef struct {
     page_t *page;
     uint32_t index;
     uint32_t count;
-} stretch_t;
+} page_slice_t;
 
 /* Copies the run. NULL when its items are malformed or are not as many as it says. */
 page_t *page_new(const batch_t *batch, uint16_t mark);
@@ -40,8 +40,8 @@ encoded_message_t page_encoded_message(const page_t *self, uint32_t index);
 bool page_matches(const page_t *self, uint32_t index, const selector_t *selector);
 selector_input_t page_input(const page_t *self, uint32_t index, const encoded_message_t *encoded);
 /* The run borrows from the page. */
-batch_t stretch_batch(stretch_t stretch);
-page_t *stretch_copy(stretch_t stretch, uint16_t mark);
+batch_t page_slice_batch(page_slice_t slice);
+page_t *page_slice_copy(page_slice_t slice, uint16_t mark);
 
 /* A nonzero hash of the message's JMSXGroupID, or 0 when it has none. */
 static inline uint64_t page_group(const page_t *self, uint32_t index)
@@ -50,13 +50,13 @@ static inline uint64_t page_group(const page_t *self, uint32_t index)
 }
 
 /* The start of the stretch, as far as it is of one group. */
-static inline stretch_t stretch_of_first_group(stretch_t stretch)
+static inline page_slice_t page_slice_of_first_group(page_slice_t slice)
 {
-    const uint64_t *groups = stretch.page->groups;
-    uint32_t count = groups ? 1 : stretch.count;
-    while (count < stretch.count && groups[stretch.index + count] == groups[stretch.index])
+    const uint64_t *groups = slice.page->groups;
+    uint32_t count = groups ? 1 : slice.count;
+    while (count < slice.count && groups[slice.index + count] == groups[slice.index])
         count++;
-    return (stretch_t){stretch.page, stretch.index, count};
+    return (page_slice_t){slice.page, slice.index, count};
 }
 
 static inline uint64_t page_end(const page_t *self)
@@ -64,14 +64,14 @@ static inline uint64_t page_end(const page_t *self)
     return self->position + self->batch.count;
 }
 
-static inline uint64_t stretch_position(stretch_t stretch)
+static inline uint64_t page_slice_position(page_slice_t slice)
 {
-    return stretch.page->position + stretch.index;
+    return slice.page->position + slice.index;
 }
 
-static inline uint16_t stretch_mark(stretch_t stretch)
+static inline uint16_t page_slice_mark(page_slice_t slice)
 {
-    return stretch.page->marks[stretch.index];
+    return slice.page->marks[slice.index];
 }
 
 #endif

@@ -5,40 +5,40 @@
 #include "base/clock.h"
 #include "base/list.h"
 
-void alarm_cancel(alarms_t *self, alarm_t *alarm)
+void timer_cancel(timers_t *self, engine_timer_t *timer)
 {
-    if (alarm_is_set(alarm))
-        heap_remove(&self->heap, &alarm->node);
+    if (timer_is_set(timer))
+        heap_remove(&self->heap, &timer->node);
 }
 
-void alarm_set(alarms_t *self, alarm_t *alarm, int64_t at_ms, alarm_fn *ring)
+void timer_set(timers_t *self, engine_timer_t *timer, int64_t at_ms, timer_fn *fire)
 {
-    alarm_cancel(self, alarm);
+    timer_cancel(self, timer);
     if (at_ms == NEVER)
         return;
-    alarm->node.at_ms = at_ms;
-    alarm->ring = ring;
-    if (!heap_add(&self->heap, &alarm->node))
+    timer->node.at_ms = at_ms;
+    timer->fire = fire;
+    if (!heap_add(&self->heap, &timer->node))
         abort();
 }
 
-void alarm_set_by(alarms_t *self, alarm_t *alarm, int64_t at_ms, alarm_fn *ring)
+void timer_set_by(timers_t *self, engine_timer_t *timer, int64_t at_ms, timer_fn *fire)
 {
-    if (!alarm_is_set(alarm) || at_ms < alarm->node.at_ms)
-        alarm_set(self, alarm, at_ms, ring);
+    if (!timer_is_set(timer) || at_ms < timer->node.at_ms)
+        timer_set(self, timer, at_ms, fire);
 }
 
-int64_t alarms_next(const alarms_t *self)
+int64_t timers_next(const timers_t *self)
 {
     const heap_node_t *first = heap_first(&self->heap);
     return first ? first->at_ms : NEVER;
 }
 
-void alarms_ring(alarms_t *self, int64_t now_ms)
+void timers_fire(timers_t *self, int64_t now_ms)
 {
-    while (alarms_next(self) <= now_ms) {
-        alarm_t *alarm = CONTAINER_OF(heap_first(&self->heap), alarm_t, node);
-        alarm_cancel(self, alarm);
-        alarm->ring(alarm);
+    while (timers_next(self) <= now_ms) {
+        engine_timer_t *timer = CONTAINER_OF(heap_first(&self->heap), engine_timer_t, node);
+        timer_cancel(self, timer);
+        timer->fire(timer);
     }
 }

@@ -6,30 +6,30 @@
 
 #include "base/containers/heap.h"
 
-typedef struct alarm alarm_t;
-typedef void alarm_fn(alarm_t *alarm);
+typedef struct timer engine_timer_t;
+typedef void timer_fn(engine_timer_t *timer);
 
 /* All zeros is an alarm that is not set. */
-struct alarm {
+struct timer {
     heap_node_t node;
-    alarm_fn *ring;
+    timer_fn *fire;
 };
 
 typedef struct {
     heap_t heap;
-} alarms_t;
+} timers_t;
 
 /* Setting it to NEVER cancels it. */
-void alarm_set(alarms_t *self, alarm_t *alarm, int64_t at_ms, alarm_fn *ring);
+void timer_set(timers_t *self, engine_timer_t *timer, int64_t at_ms, timer_fn *fire);
 /* Set it, unless it would ring sooner as it is. */
-void alarm_set_by(alarms_t *self, alarm_t *alarm, int64_t at_ms, alarm_fn *ring);
-void alarm_cancel(alarms_t *self, alarm_t *alarm);
-int64_t alarms_next(const alarms_t *self);
-void alarms_ring(alarms_t *self, int64_t now_ms);
+void timer_set_by(timers_t *self, engine_timer_t *timer, int64_t at_ms, timer_fn *fire);
+void timer_cancel(timers_t *self, engine_timer_t *timer);
+int64_t timers_next(const timers_t *self);
+void timers_fire(timers_t *self, int64_t now_ms);
 
-static inline bool alarm_is_set(const alarm_t *alarm)
+static inline bool timer_is_set(const engine_timer_t *timer)
 {
-    return alarm->node.slot != 0;
+    return timer->node.slot != 0;
 }
 
 #endif

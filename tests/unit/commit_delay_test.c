@@ -4,21 +4,21 @@
 
 enum { SENDERS = 16, SLOW_MS = 6 };
 
-static muster_t muster;
+static commit_delay_t commit_delay;
 static int64_t now_ms = 1000;
 
 /* A sync that answers `answered`, during which `others` come. */
 static void sync_for(uint64_t answered, uint64_t others, int64_t duration_ms)
 {
-    now_ms = muster_deadline(&muster, answered, now_ms);
-    muster_begin_sync(&muster, answered, now_ms);
+    now_ms = commit_delay_deadline(&commit_delay, answered, now_ms);
+    commit_delay_begin_sync(&commit_delay, answered, now_ms);
     now_ms += duration_ms;
-    muster_end_sync(&muster, answered + others, now_ms);
+    commit_delay_end_sync(&commit_delay, answered + others, now_ms);
 }
 
 static int64_t wait_with(uint64_t waiting)
 {
-    return muster_deadline(&muster, waiting, now_ms) - now_ms;
+    return commit_delay_deadline(&commit_delay, waiting, now_ms) - now_ms;
 }
 
 TEST(after_slow_syncs_the_next_waits_for_all_senders_but_not_as_long_as_a_sync)

@@ -15,7 +15,7 @@ typedef struct {
     script_t *script;
     slice_t bytes;
     bool has_rogue_host;
-} mischief_t;
+} faults_t;
 
 /* In a shape, each capital letter stands for one of these; R is a run and M a temporary queue. */
 static const char *const choices['Z' + 1][12] = {
@@ -103,7 +103,7 @@ static const shape_t host_shapes[] = {
     {VERB_ADMIN, "A"},
 };
 
-static unsigned draw(mischief_t *self, size_t sides)
+static unsigned draw(faults_t *self, size_t sides)
 {
     if (self->bytes.size == 0)
         return 0;
@@ -112,7 +112,7 @@ static unsigned draw(mischief_t *self, size_t sides)
 }
 
 /* Capitals inside quotes are only themselves. */
-static void spell(mischief_t *self, const peer_t *peer, const char *shape, buffer_t *out) // NOLINT(misc-no-recursion)
+static void spell(faults_t *self, const peer_t *peer, const char *shape, buffer_t *out) // NOLINT(misc-no-recursion)
 {
     for (bool is_quoted = false; *shape && (is_quoted || *shape != 'R'); shape++) {
         is_quoted ^= *shape == '\'';
@@ -132,7 +132,7 @@ static void spell(mischief_t *self, const peer_t *peer, const char *shape, buffe
     }
 }
 
-static void pack_any_batch(mischief_t *self, const peer_t *peer, buffer_t *out)
+static void pack_any_batch(faults_t *self, const peer_t *peer, buffer_t *out)
 {
     static const char *const bodies[] = {"a", "abc", "A", "aBcD",
                                          "abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrstuvwxyz"};
@@ -151,7 +151,7 @@ static void pack_any_batch(mischief_t *self, const peer_t *peer, buffer_t *out)
     buffer_free(&quoted);
 }
 
-static void say(mischief_t *self, peer_t *peer, const shape_t *shape)
+static void say(faults_t *self, peer_t *peer, const shape_t *shape)
 {
     buffer_t text = {0};
     buffer_t fields = {0};
@@ -172,7 +172,7 @@ static void say(mischief_t *self, peer_t *peer, const shape_t *shape)
     buffer_free(&fields);
 }
 
-static void give_raw_frame(mischief_t *self, peer_t *peer)
+static void give_raw_frame(faults_t *self, peer_t *peer)
 {
     size_t size = draw(self, 256);
     size = MIN(size, self->bytes.size);
@@ -184,7 +184,7 @@ static void give_raw_frame(mischief_t *self, peer_t *peer)
 }
 
 /* Take messages as a client would, or write nonsense in its place. */
-static void touch_delivery_logs(mischief_t *self, node_t *node, bool scribbles)
+static void touch_delivery_logs(faults_t *self, node_t *node, bool scribbles)
 {
     for (delivery_log_t *delivery_log = node_next_delivery_log(node, NULL); delivery_log;
          delivery_log = node_next_delivery_log(node, delivery_log)) {
@@ -201,7 +201,7 @@ static void touch_delivery_logs(mischief_t *self, node_t *node, bool scribbles)
 }
 
 /* The rogue is a third host, of whose answers nothing sensible comes. */
-static peer_t *connect_peer(mischief_t *self, unsigned index)
+static peer_t *connect_peer(faults_t *self, unsigned index)
 {
     static const char *const client_ids[] = {"x", "x", "y", NULL};
     peer_t *peer = &self->script->peers[index];
@@ -215,7 +215,7 @@ static peer_t *connect_peer(mischief_t *self, unsigned index)
     return peer;
 }
 
-static void act(mischief_t *self)
+static void act(faults_t *self)
 {
     script_t *script = self->script;
     node_t *nodes = script->world->nodes;
@@ -229,7 +229,7 @@ static void act(mischief_t *self)
     else if (choice < 96)
         node_turn(peer->node);
     else if (choice < 104)
-        script_batch(script, draw(self, 64));
+        script_run(script, draw(self, 64));
     else if (choice < 116)
         touch_delivery_logs(self, peer->node, choice == 104);
     else if (choice < 118)
@@ -253,12 +253,12 @@ static void check_forwarding(script_t *script)
 {
     world_t *world = script->world;
     link_make(&world->nodes[0], &world->nodes[1]);
-    script_batch(script, SLOW_RETRY_MS);
+    script_run(script, SLOW_RETRY_MS);
     for (const node_t *node = world->nodes; node < world->nodes + HOSTS; node++) {
         LIST_EACH (queue_t, queue, &node->engine->backlog->queues, link)
-            world_require(world,
-                          !queue->cluster->forwarder || queue->count == 0 || queue->held > 0 || queue->policy.max_size > 0,
-                          "messages for %s are stranded", queue->name);
+            world_require(
+                world, !queue->cluster->forwarder || queue->count == 0 || queue->held > 0 || queue->policy.max_size > 0,
+                "messages for %s are stranded", queue->name);
     }
 }
 
@@ -272,9 +272,9 @@ static void check_service(script_t *script, unsigned host)
     peer_kill(witness);
 }
 
-void mischief_batch(slice_t bytes)
+void faults_batch(slice_t bytes)
 {
-    mischief_t self = {script_new(HOSTS), bytes, false};
+    faults_t self = {script_new(HOSTS), bytes, false};
     script_t *script = self.script;
     script->world->tolerates_warnings = true;
     self.has_rogue_host = draw(&self, 2);

@@ -26,7 +26,7 @@ static void open_script_on(unsigned hosts)
 {
     script = script_new(hosts);
     script->world->owners[QUEUE_ORDERED] = script->world->nodes[hosts - 1].id;
-    script_batch(script, 0);
+    script_run(script, 0);
     node = &script->world->nodes[0];
     sender = script_connect(script, 0, 0, "me");
     assert_ok(script_consume(script, script_connect(script, 1, 0, NULL), CONSUME_AUTO, routes[2].source));
@@ -54,7 +54,8 @@ static void take_turns(uint64_t count)
 {
     const engine_t *engine = node->engine;
     for (; count > 0 && node_turn(node); count--)
-        ck_assert_uint_lt(journal_backlog(engine) + engine->ingest->transaction_bytes + engine->backlog->cached_bytes,
+        ck_assert_uint_lt(write_batch_unsynced_bytes(engine) + engine->ingest->transaction_bytes +
+                              engine->backlog->cached_bytes,
                           engine->config.max_memory);
 }
 
@@ -90,9 +91,9 @@ static const char *drain_as(const char *client_id, const char *source)
 {
     peer_t *consumer = script_connect(script, 1, 0, client_id);
     assert_ok(script_consume(script, consumer, CONSUME_CLIENT, source));
-    const char *taken = script_take(script, consumer, EVERYTHING);
+    const char *unacked = script_take(script, consumer, EVERYTHING);
     assert_ok(script_ask(script, consumer, VERB_ACKNOWLEDGE, "[[1 %" PRIu64 "]]", consumer->delivered));
-    return taken;
+    return unacked;
 }
 
 static const char *drain(const char *source)
@@ -102,10 +103,11 @@ static const char *drain(const char *source)
 
 static void close_script(void)
 {
-    script_batch(script, 1000);
+    script_run(script, 1000);
     ck_assert_uint_eq(disk_message_count(&node->disk), 0);
     ck_assert(engine_is_vacated(node->engine));
-    ck_assert_uint_eq(node->engine->ingest->transaction_bytes + node->engine->ingest->spools.uncommitted_bytes, 0);
+    ck_assert_uint_eq(node->engine->ingest->transaction_bytes + node->engine->ingest->staging_areas.uncommitted_bytes,
+                      0);
     script_destroy(script);
 }
 
@@ -153,7 +155,7 @@ static void play_round(uint64_t round, buffer_t expected[COUNT_OF(routes)])
     if (kind != PLAIN && !end_at_random(round, kind == GLOBAL))
         for (size_t i = 0; i < COUNT_OF(routes); i++)
             expected[i].size = before[i];
-    for (uint64_t write_batch = journal_hurry(node->engine); !engine_is_synced(node->engine, write_batch);)
+    for (uint64_t write_batch = write_batch_expedite(node->engine); !engine_is_synced(node->engine, write_batch);)
         take_turns(1);
     take_turns(roll(world, 4));
     if (roll(world, 4) == 0)
@@ -168,11 +170,11 @@ TEST_EACH(transactions_of_any_size_are_whole_and_in_order_while_the_dispatcher_c
         script->world->seed = script->world->dice = seeds.seed;
         for (uint64_t round = 1; round <= ROUNDS; round++)
             play_round(round, expected);
-        script_batch(script, 1000);
+        script_run(script, 1000);
         for (size_t i = 0; i < COUNT_OF(routes); i++) {
-            const char *taken = drain(routes[i].source);
-            ck_assert_uint_eq(strlen(taken), expected[i].size);
-            ck_assert(expected[i].size == 0 || memcmp(taken, expected[i].data, expected[i].size) == 0);
+            const char *unacked = drain(routes[i].source);
+            ck_assert_uint_eq(strlen(unacked), expected[i].size);
+            ck_assert(expected[i].size == 0 || memcmp(unacked, expected[i].data, expected[i].size) == 0);
             buffer_free(&expected[i]);
         }
         close_script();
@@ -200,7 +202,7 @@ TEST(a_commit_is_placed_though_sends_never_stop_joining_it)
     peer_tell(sender, VERB_COMMIT, "0 1 []");
 
     size_t joined = 0;
-    for (; !list_is_empty(&node->engine->ingest->spools.committed); joined++) {
+    for (; !list_is_empty(&node->engine->ingest->staging_areas.committed); joined++) {
         ck_assert_uint_lt(joined, 3 * MANY_BATCHES);
         peer_tell_send(sender, 0, lasting_batch("queue:ordered"), "b");
         take_turns(1);
@@ -254,7 +256,7 @@ TEST(copies_for_several_subscriptions_wait_while_the_disk_is_full)
     engine_store_room(node->engine, 0, ZJMS_EFULL, NULL);
 
     peer_tell(sender, VERB_COMMIT, "0 1 []");
-    script_batch(script, 5000);
+    script_run(script, 5000);
 
     ck_assert(sender->is_answered && sender->status == ZJMS_OK);
     ck_assert_uint_lt(disk_message_count(&node->disk), (MANY_BATCHES + 5) * BATCH_COUNT);
@@ -309,7 +311,7 @@ TEST_EACH(a_heuristic_outcome_is_reported_until_it_is_forgotten, 2)
         assert_err(ask_step(XA_STEP_COMMIT, 0), commits ? ZJMS_EHEURCOM : ZJMS_EHEURRB);
         assert_err(ask_step(XA_STEP_ROLLBACK, 0), commits ? ZJMS_EHEURCOM : ZJMS_EHEURRB);
         restart();
-        script_batch(script, 3 * node->engine->config.outcome_retention_ms);
+        script_run(script, 3 * node->engine->config.outcome_retention_ms);
     }
 
     assert_ok(ask_step(XA_STEP_FORGET, 0));
@@ -354,9 +356,9 @@ TEST(a_branch_of_store_format_1_has_its_sends_in_its_record)
     close_script();
 }
 
-static bool gets_room(peer_t *peer)
+static bool gets_credit(peer_t *peer)
 {
-    script_batch(script, 20);
+    script_run(script, 20);
     return peer->is_answered && peer->status == ZJMS_OK;
 }
 
@@ -369,12 +371,12 @@ TEST(large_messages_are_let_in_one_at_a_time_and_a_stopped_sender_loses_its_turn
     peer_tell(second, VERB_CREDIT, "'queue:other' %d -1", LARGE);
     peer_tell(third, VERB_CREDIT, "'queue:ordered' %d -1", LARGE);
     assert_ok(script_ask(script, script_connect(script, 3, 0, NULL), VERB_CREDIT, "'queue:ordered' 100 0"));
-    ck_assert(!gets_room(second) && !gets_room(third));
+    ck_assert(!gets_credit(second) && !gets_credit(third));
 
     peer_kill(sender);
-    ck_assert(gets_room(second) && !gets_room(third));
+    ck_assert(gets_credit(second) && !gets_credit(third));
 
-    script_batch(script, 3000);
-    ck_assert(gets_room(third));
+    script_run(script, 3000);
+    ck_assert(gets_credit(third));
     script_destroy(script);
 }
