@@ -311,7 +311,7 @@ TEST(f17_status_names_a_peer_with_another_protocol_version)
     ck_assert_int_eq(zmq_bind(future, address), 0);
     test_dispatcher_start(a.home);
 
-    while (!strstr(on(a, "zjms-admin status --json"), "speaks 2 and the other 99")) {
+    while (!strstr(on(a, "zjms-admin status --json"), "speaks version 2 and the other version 99")) {
         char id[256];
         int size = zmq_recv(future, id, sizeof id, 0);
         ck_assert_int_gt(size, 0);
