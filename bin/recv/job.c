@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "client/receive/settle.h"
+#include "client/api/session.h"
 #include "common/base64.h"
 #include "common/draft.h"
 #include "common/output.h"

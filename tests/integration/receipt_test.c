@@ -1,4 +1,5 @@
 /* Only the session's own state shows that a confirmation which nobody asked for has been taken in. */
+#include "client/api/session.h"
 #include "client/send/confirm.h"
 
 #include "support/home.h"
@@ -8,7 +9,7 @@
 static bool has_unconfirmed_sends(zjms_session_t *session)
 {
     assert_ok(session_enter(session));
-    bool has_some = confirms_are_awaited(session);
+    bool has_some = confirms_are_awaited(&session->sender);
     session_leave(session, ZJMS_OK);
     return has_some;
 }

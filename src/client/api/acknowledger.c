@@ -62,7 +62,7 @@ acknowledger_t *acknowledger_new(zjms_session_t *session)
         return NULL;
     *self = (session_link_t){.acknowledger.acknowledge = acknowledge_all,
                              .acknowledger.acknowledge_one = acknowledge_one,
-                             .fork_epoch = session->connection->fork_epoch,
+                             .fork_epoch = session->scope->fork_epoch,
                              .mutex = PTHREAD_MUTEX_INITIALIZER,
                              .session = session};
     block_init(&self->acknowledger.life, session_link_free);

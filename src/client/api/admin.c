@@ -4,6 +4,7 @@
 #include "base/pack.h"
 #include "client/api/connection.h"
 #include "client/util/argument.h"
+#include "registry/lock.h"
 
 /* These take as long as the queue is deep. */
 static bool is_lengthy(const char *action)
@@ -14,8 +15,8 @@ static bool is_lengthy(const char *action)
 
 static zjms_err_t administer(zjms_connection_t *self, const char *action, slice_t arguments, buffer_t *rows)
 {
-    rpc_channel_t *rpc = &self->rpc;
-    if (!rpc->is_ready && !dispatcher_is_running(self->home))
+    rpc_channel_t *rpc = &self->scope.rpc;
+    if (!rpc->is_ready && !dispatcher_is_running(self->scope.home))
         return rpc_explain_outage(rpc);
     request_t request;
     buffer_t *out = request_begin(&request, rpc, VERB_ADMIN, 2, ON_LOSS_FAIL);
@@ -24,9 +25,9 @@ static zjms_err_t administer(zjms_connection_t *self, const char *action, slice_
         buffer_append(out, arguments.data, arguments.size);
     else
         pack_map(out, 0);
-    zjms_err_t err = request_call(&request, &self->guard);
+    zjms_err_t err = request_call(&request, &self->scope.guard);
     if (request_is_pending(&request) && is_lengthy(action)) {
-        deadline_t deadline = deadline_after(&self->guard, ZJMS_FOREVER);
+        deadline_t deadline = deadline_after(&self->scope.guard, ZJMS_FOREVER);
         err = request_await(&request, &deadline);
     }
     if (err == ZJMS_OK && rows) {
@@ -54,8 +55,8 @@ zjms_err_t zjms_connection_transaction_outcome(zjms_connection_t *self, const ch
     if (err != ZJMS_OK)
         return err;
     request_t request;
-    pack_text(request_begin(&request, &self->rpc, VERB_OUTCOME, 1, ON_LOSS_RESEND), transaction_id);
-    err = request_ask(&request, &self->guard);
+    pack_text(request_begin(&request, &self->scope.rpc, VERB_OUTCOME, 1, ON_LOSS_RESEND), transaction_id);
+    err = request_ask(&request, &self->scope.guard);
     if (err == ZJMS_OK) {
         *outcome_p = (zjms_outcome_t)scan_uint_up_to(&request.results, ZJMS_OUTCOME_PENDING);
         err = request_check_results(&request);

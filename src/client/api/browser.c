@@ -30,7 +30,7 @@ static zjms_err_t browser_check(const zjms_browser_t *self)
 {
     if (!self)
         return error_set(ZJMS_EINVAL, "the browser is NULL");
-    if (connection_is_inherited(self->session->connection))
+    if (scope_is_inherited(self->session->scope))
         return error_inherited();
     return self->is_closed ? error_closed(self->session->connection, "browser") : ZJMS_OK;
 }
@@ -66,7 +66,7 @@ static zjms_err_t fetch_page(zjms_browser_t *self)
 {
     zjms_session_t *session = self->session;
     request_t request;
-    buffer_t *out = request_begin(&request, &session->connection->rpc, VERB_BROWSE, 3, ON_LOSS_RESEND);
+    buffer_t *out = request_begin(&request, &session->scope->rpc, VERB_BROWSE, 3, ON_LOSS_RESEND);
     pack_str(out, destination_slice(self->queue));
     pack_text(out, self->selector);
     if (self->cursor.data)
@@ -110,7 +110,7 @@ static zjms_err_t set_destination(zjms_browser_t *self, const zjms_destination_t
         err = zjms_destination_copy(queue, &self->queue);
     send_route_t *route = NULL;
     if (err == ZJMS_OK && zjms_destination_is_temporary(queue))
-        err = send_route_acquire(session, destination_slice(queue), &route);
+        err = send_route_acquire(session->sender.routes, session->sender.number, destination_slice(queue), &route);
     if (route)
         err = send_route_validate(route, &session->guard);
     send_route_release(&route);
@@ -145,15 +145,15 @@ zjms_err_t zjms_browser_new(zjms_session_t *session, const zjms_destination_t *q
 
 zjms_err_t zjms_browser_close(zjms_browser_t *self)
 {
-    if (!self || connection_is_inherited(self->session->connection))
+    if (!self || scope_is_inherited(self->session->scope))
         return browser_check(self);
     zjms_session_t *session = self->session;
-    connection_lock(session->connection);
+    scope_lock(session->scope);
     self->is_closed = true;
     while (self->calls > 0)
         close_guard_wait(&session->guard);
     shut(&self->child);
-    connection_unlock(session->connection);
+    scope_unlock(session->scope);
     return ZJMS_OK;
 }
 
@@ -163,7 +163,7 @@ void zjms_browser_destroy(zjms_browser_t **self_p)
         return;
     zjms_browser_t *self = *self_p;
     *self_p = NULL;
-    if (connection_is_inherited(self->session->connection))
+    if (scope_is_inherited(self->session->scope))
         return;
     zjms_browser_close(self);
     browser_free(self);

@@ -1,37 +1,35 @@
 #include "client/api/connection.h"
 
-#include <czmq.h>
 #include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
 
-#include "base/config/foreign.h"
 #include "client/api/process.h"
 #include "client/api/producer.h"
 #include "client/api/temporary.h"
-#include "client/receive/queue_source.h"
-#include "client/rpc/client_id.h"
 #include "client/send/confirm.h"
-#include "client/txn/branch.h"
 #include "client/util/argument.h"
-#include "registry/names.h"
-
-_Thread_local bool thread_is_in_library;
 
 zjms_connection_t *connection_retain(zjms_connection_t *self)
 {
-    self->references++;
+    block_retain(&self->scope.life);
     return self;
 }
 
 void connection_release(zjms_connection_t *self)
 {
-    if (--self->references > 0)
-        return;
-    zhashx_destroy(&self->queue_sources);
-    zhashx_destroy(&self->routes);
-    reactor_destroy(&self->reactor);
-    home_destroy(&self->home);
+    block_release(&self->scope.life);
+}
+
+static void connection_free(block_t *life)
+{
+    zjms_connection_t *self = CONTAINER_OF(life, zjms_connection_t, scope.life);
+    receivers_free(&self->receivers);
+    send_routes_free(&self->routes);
+    reactor_destroy(&self->scope.reactor);
+    home_destroy(&self->scope.home);
     zjms_factory_destroy(&self->factory);
-    free(self->client_id);
+    free(self->scope.client_id);
     free(self);
 }
 
@@ -39,72 +37,91 @@ zjms_err_t connection_enter(zjms_connection_t *self)
 {
     if (!self)
         return error_set(ZJMS_EINVAL, "the connection is NULL");
-    if (connection_is_inherited(self))
+    if (scope_is_inherited(&self->scope))
         return error_inherited();
-    connection_lock(self);
-    if (self->guard.is_closed) {
-        connection_unlock(self);
+    scope_lock(&self->scope);
+    if (self->scope.guard.is_closed) {
+        scope_unlock(&self->scope);
         return error_closed(self, "connection");
     }
-    close_guard_enter(&self->guard);
+    close_guard_enter(&self->scope.guard);
     return ZJMS_OK;
 }
 
 zjms_err_t connection_leave(zjms_connection_t *self, zjms_err_t err)
 {
-    close_guard_leave(&self->guard);
-    connection_unlock(self);
+    close_guard_leave(&self->scope.guard);
+    scope_unlock(&self->scope);
     return err;
 }
 
-zjms_err_t connection_check_topic(const zjms_connection_t *self, slice_t destination)
+void connection_wake(void *connection)
 {
-    if (!name_is_topic(destination) || name_is_temporary(destination))
-        return ZJMS_OK;
-    policy_t policy = settings_policy(self->settings, destination);
-    if (!policy.literal_names && foreign_meaning(destination) && !topic_exists(self->home, destination))
-        return foreign_check(destination);
-    if (policy.auto_create || name_has_wildcards(destination))
-        return ZJMS_OK;
-    return topic_check_declared(self->home, destination);
-}
-
-void connection_wake(zjms_connection_t *self)
-{
-    condition_signal(&self->guard.changed);
+    zjms_connection_t *self = connection;
+    condition_signal(&self->scope.guard.changed);
     LIST_EACH (zjms_session_t, session, &self->sessions, link)
         condition_signal(&session->guard.changed);
+    producers_update_descriptors(self);
 }
 
-static void on_room(void *user)
+static void on_credit(void *user)
 {
-    connection_wake(user);
     producers_update_descriptors(user);
+}
+
+static void begin_closing(zjms_connection_t *self)
+{
+    LIST_EACH (zjms_session_t, session, &self->sessions, link)
+        close_guard_begin_closing(&session->guard);
+}
+
+static void *close_in_background(void *user)
+{
+    zjms_connection_close(user);
+    connection_release(user);
+    return NULL;
+}
+
+/* Close the connection in the background. Returns false if no thread could be started for that. */
+static bool on_client_id_lost(scope_t *scope, zjms_err_t err)
+{
+    zjms_connection_t *self = CONTAINER_OF(scope, zjms_connection_t, scope);
+    if (close_guard_is_closing(&self->scope.guard))
+        return true;
+    if (!self->has_failed) {
+        error_save(&self->failure, err);
+        self->has_failed = true;
+        exceptions_report(&self->scope, err);
+        begin_closing(self);
+    }
+    if (worker_run_detached(close_in_background, connection_retain(self)) == ZJMS_OK)
+        return true;
+    connection_release(self);
+    return false;
 }
 
 static zjms_err_t join_home(zjms_connection_t *self)
 {
-    self->queue_sources = queue_sources_new_table();
-    self->routes = zhashx_new();
-    zjms_err_t err = uid_random(&self->id);
+    zjms_err_t err = uid_random(&self->scope.id);
     if (err == ZJMS_OK)
-        err = home_open(self->settings->home, &self->home);
+        err = home_open(self->scope.settings->home, &self->scope.home);
     if (err == ZJMS_OK)
-        err = lock_connection(self->home, self->id, &self->lock);
+        err = lock_connection(self->scope.home, self->scope.id, &self->lock);
 
     if (err == ZJMS_OK)
-        err = reactor_new(&self->reactor);
+        err = reactor_new(&self->scope.reactor);
     if (err != ZJMS_OK)
         return err;
-    close_guard_init(&self->guard, self->reactor, self->settings->close_timeout_ms);
-    connection_lock(self);
-    err = publisher_new(self->reactor, self->home, self->settings, self->id, on_room, self, &self->publisher);
+    close_guard_init(&self->scope.guard, self->scope.reactor, self->scope.settings->close_timeout_ms);
+    scope_lock(&self->scope);
+    err = publisher_new(self->scope.reactor, self->scope.home, self->scope.settings, self->scope.id, connection_wake,
+                        self, &self->routes.publisher);
     const char *client_id = zjms_factory_client_id(self->factory);
     if (err == ZJMS_OK && client_id)
-        err = client_id_claim(self, client_id);
+        err = client_id_claim(&self->client_id_hold, client_id);
     if (err != ZJMS_OK)
-        publisher_destroy(&self->publisher);
-    connection_unlock(self);
+        publisher_destroy(&self->routes.publisher);
+    scope_unlock(&self->scope);
     return err;
 }
 
@@ -116,19 +133,20 @@ zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t 
     zjms_connection_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    self->references = 1;
-    self->fork_epoch = fork_epoch();
-    self->next_sequence = 1;
-    list_init(&self->exceptions.reports);
+    block_init(&self->scope.life, connection_free);
+    self->scope.fork_epoch = fork_epoch();
+    self->client_id_hold = (client_id_hold_t){.scope = &self->scope, .on_lost = on_client_id_lost};
+    list_init(&self->scope.exceptions.reports);
     list_init(&self->sessions);
     list_init(&self->temporaries);
-    list_init(&self->branches);
-    list_init(&self->idle_routes);
     list_init(&self->watched_producers);
-    rpc_init(&self->rpc, self);
+    send_routes_init(&self->routes, &self->scope, on_credit, self);
+    receivers_init(&self->receivers, &self->scope);
+    branches_init(&self->branches, &self->receivers);
+    rpc_init(&self->scope.rpc, &self->scope, &connection_rpc_handlers, self);
     zjms_err_t err = factory_copy(factory, &self->factory);
     if (err == ZJMS_OK) {
-        self->settings = factory_settings(self->factory);
+        self->scope.settings = factory_settings(self->factory);
         err = join_home(self);
     }
     if (err != ZJMS_OK) {
@@ -192,20 +210,14 @@ static bool has_running_listener(zjms_connection_t *self)
     return false;
 }
 
-static void begin_closing(zjms_connection_t *self)
-{
-    LIST_EACH (zjms_session_t, session, &self->sessions, link)
-        close_guard_begin_closing(&session->guard);
-}
-
 static void send_bye(zjms_connection_t *self, const deadline_t *deadline)
 {
-    if (!self->rpc.is_ready)
+    if (!self->scope.rpc.is_ready)
         return;
     request_t bye;
-    request_begin(&bye, &self->rpc, VERB_BYE, 0, ON_LOSS_FAIL);
+    request_begin(&bye, &self->scope.rpc, VERB_BYE, 0, ON_LOSS_FAIL);
     /* The sessions have reported what is unconfirmed, and the dispatcher does the rest when the lock goes. */
-    if (request_send(&bye) == ZJMS_OK && self->rpc.is_needed)
+    if (request_send(&bye) == ZJMS_OK && self->scope.rpc.is_needed)
         request_await(&bye, deadline);
     request_end(&bye);
 }
@@ -218,35 +230,35 @@ static void keep_first(failure_t *first, zjms_err_t err)
 
 static zjms_err_t shut(zjms_connection_t *self)
 {
-    close_guard_begin_closing(&self->guard);
+    close_guard_begin_closing(&self->scope.guard);
     begin_closing(self);
     while (has_running_listener(self))
-        close_guard_wait(&self->guard);
+        close_guard_wait(&self->scope.guard);
 
     failure_t first = {.code = ZJMS_OK};
-    deadline_t deadline = deadline_after(&self->guard, self->settings->close_timeout_ms);
+    deadline_t deadline = deadline_after(&self->scope.guard, self->scope.settings->close_timeout_ms);
     deadline.is_cancelled = NULL;
-    self->guard.is_closed = true;
-    condition_signal(&self->guard.changed);
+    self->scope.guard.is_closed = true;
+    condition_signal(&self->scope.guard.changed);
     while (!list_is_empty(&self->sessions))
         keep_first(&first, session_shut(LIST_FRONT(&self->sessions, zjms_session_t, link), deadline.at_ms));
-    close_guard_close(&self->guard);
+    close_guard_close(&self->scope.guard);
     /* A commit that was in doubt may yet succeed, and its live publishes need the links. */
-    if (self->rpc.is_ready && rpc_oldest_request(&self->rpc) != self->rpc.next_number)
-        confirms_sync(&self->rpc, &deadline);
-    if (!self->is_exiting && publisher_close(self->publisher, deadline.at_ms) != ZJMS_OK)
+    if (self->scope.rpc.is_ready && rpc_oldest_request(&self->scope.rpc) != self->scope.rpc.next_number)
+        confirms_sync(&self->scope.rpc, &deadline);
+    if (!self->scope.is_exiting && publisher_close(self->routes.publisher, deadline.at_ms) != ZJMS_OK)
         keep_first(&first, ZJMS_EINDOUBT);
     temporaries_close(self, &deadline);
     send_bye(self, &deadline);
-    rpc_close(&self->rpc);
-    branches_close(self);
-    send_routes_close(self);
-    publisher_destroy(&self->publisher);
-    client_id_release(self);
+    rpc_close(&self->scope.rpc);
+    branches_close(&self->branches);
+    send_routes_close(&self->routes);
+    publisher_destroy(&self->routes.publisher);
+    client_id_release(&self->client_id_hold);
     lock_release(&self->lock);
-    exceptions_stop(self);
-    self->guard.is_finished = true;
-    condition_signal(&self->guard.changed);
+    exceptions_stop(&self->scope);
+    self->scope.guard.is_finished = true;
+    condition_signal(&self->scope.guard.changed);
     return first.code == ZJMS_OK ? ZJMS_OK : error_restore(&first);
 }
 
@@ -254,20 +266,20 @@ zjms_err_t zjms_connection_close(zjms_connection_t *self)
 {
     if (!self)
         return argument_missing("the connection");
-    if (connection_is_inherited(self))
+    if (scope_is_inherited(&self->scope))
         return error_inherited();
     zjms_err_t err = ZJMS_OK;
-    connection_lock(connection_retain(self));
+    scope_lock(&connection_retain(self)->scope);
     if (caller_is_own_callback(self)) {
         err = error_set(ZJMS_ESTATE, "a listener or send callback cannot close its own connection");
-    } else if (!close_guard_is_closing(&self->guard)) {
+    } else if (!close_guard_is_closing(&self->scope.guard)) {
         err = shut(self);
     } else {
         /* Another thread is closing it, and in turn waits for the exception listener. */
-        while (!self->guard.is_finished && !worker_is_caller(&self->exceptions.worker))
-            close_guard_wait(&self->guard);
+        while (!self->scope.guard.is_finished && !worker_is_caller(&self->scope.exceptions.worker))
+            close_guard_wait(&self->scope.guard);
     }
-    connection_unlock(self);
+    scope_unlock(&self->scope);
     if (err != ZJMS_ESTATE)
         process_remove(self);
     connection_release(self);
@@ -277,34 +289,12 @@ zjms_err_t zjms_connection_close(zjms_connection_t *self)
 void connection_await_close(zjms_connection_t *self)
 {
     /* The closer may in turn be waiting for the caller. */
-    if (!self->guard.is_closed || caller_is_own_callback(self) || worker_is_caller(&self->exceptions.worker))
+    if (!self->scope.guard.is_closed || caller_is_own_callback(self) ||
+        worker_is_caller(&self->scope.exceptions.worker))
         return;
-    deadline_t deadline = deadline_after(&self->guard, self->settings->close_timeout_ms);
-    while (!self->guard.is_finished && deadline_wait(&deadline, NULL))
+    deadline_t deadline = deadline_after(&self->scope.guard, self->scope.settings->close_timeout_ms);
+    while (!self->scope.guard.is_finished && deadline_wait(&deadline, NULL))
         ;
-}
-
-static void *close_in_background(void *user)
-{
-    zjms_connection_close(user);
-    connection_release(user);
-    return NULL;
-}
-
-bool connection_fail(zjms_connection_t *self, zjms_err_t err)
-{
-    if (close_guard_is_closing(&self->guard))
-        return true;
-    if (!self->has_failed) {
-        error_save(&self->failure, err);
-        self->has_failed = true;
-        connection_report(self, err);
-        begin_closing(self);
-    }
-    if (worker_run_detached(close_in_background, connection_retain(self)) == ZJMS_OK)
-        return true;
-    self->references--;
-    return false;
 }
 
 void connection_explain_closed(const zjms_connection_t *self, const char *what)
@@ -320,9 +310,9 @@ void connection_dispose(zjms_connection_t *self)
     failure_t last;
     error_save(&last, ZJMS_OK);
     if (zjms_connection_close(self) == ZJMS_ESTATE) {
-        connection_lock(self);
+        scope_lock(&self->scope);
         begin_closing(self);
-        connection_unlock(self);
+        scope_unlock(&self->scope);
         /* With no thread to be had, it stays open until the process exits. */
         worker_run_detached(close_in_background, connection_retain(self));
     }
@@ -335,7 +325,7 @@ void zjms_connection_destroy(zjms_connection_t **self_p)
         return;
     zjms_connection_t *self = *self_p;
     *self_p = NULL;
-    if (connection_is_inherited(self))
+    if (scope_is_inherited(&self->scope))
         return;
     connection_dispose(self);
     connection_release(self);
@@ -343,10 +333,10 @@ void zjms_connection_destroy(zjms_connection_t **self_p)
 
 static void set_started(zjms_connection_t *self, bool is_started)
 {
-    self->is_used = true;
-    self->is_started = is_started && !self->is_exiting;
+    self->scope.is_used = true;
+    self->is_started = is_started && !self->scope.is_exiting;
     LIST_EACH (zjms_session_t, session, &self->sessions, link)
-        session_wake_consumers(session);
+        session_receiver_wake(&session->receiver);
 }
 
 zjms_err_t zjms_connection_start(zjms_connection_t *self)
@@ -367,7 +357,7 @@ zjms_err_t zjms_connection_stop(zjms_connection_t *self)
         return connection_leave(self, error_set(ZJMS_ESTATE, "a listener cannot stop its own connection"));
     set_started(self, false);
     while (!self->is_started && has_running_listener(self))
-        close_guard_wait(&self->guard);
+        close_guard_wait(&self->scope.guard);
     return connection_leave(self, ZJMS_OK);
 }
 
@@ -376,14 +366,14 @@ zjms_err_t zjms_connection_set_client_id(zjms_connection_t *self, const char *cl
     zjms_err_t err = connection_enter(self);
     if (err != ZJMS_OK)
         return err;
-    if (self->client_id)
-        err = error_set(ZJMS_ESTATE, "the connection already has the client id '%s'", self->client_id);
-    else if (self->is_used)
+    if (self->scope.client_id)
+        err = error_set(ZJMS_ESTATE, "the connection already has the client id '%s'", self->scope.client_id);
+    else if (self->scope.is_used)
         err = error_set(ZJMS_ESTATE, "it is too late to set a client id: that must be a connection's first action");
     else
         err = client_id_check(client_id);
     if (err == ZJMS_OK)
-        err = client_id_claim(self, client_id);
+        err = client_id_claim(&self->client_id_hold, client_id);
     return connection_leave(self, err);
 }
 
@@ -395,6 +385,6 @@ zjms_err_t zjms_connection_get_client_id(zjms_connection_t *self, const char **c
     zjms_err_t err = connection_enter(self);
     if (err != ZJMS_OK)
         return err;
-    *client_id_p = self->client_id;
+    *client_id_p = self->scope.client_id;
     return connection_leave(self, ZJMS_OK);
 }

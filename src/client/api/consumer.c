@@ -7,6 +7,8 @@
 #include "base/utf8.h"
 #include "client/api/temporary.h"
 #include "client/receive/background_request.h"
+#include "client/receive/live_source.h"
+#include "client/receive/queue_source.h"
 #include "client/util/argument.h"
 #include "message/destination.h"
 #include "selector/selector.h"
@@ -15,7 +17,7 @@ zjms_err_t consumer_check(const zjms_consumer_t *self)
 {
     if (!self)
         return error_set(ZJMS_EINVAL, "the consumer is NULL");
-    if (connection_is_inherited(self->session->connection))
+    if (scope_is_inherited(self->session->scope))
         return error_inherited();
     return self->is_closed ? error_closed(self->session->connection, "consumer") : ZJMS_OK;
 }
@@ -42,25 +44,32 @@ zjms_err_t selector_text_copy(const char *text, char **copy_p)
     return err;
 }
 
-static void add_watchers(zjms_consumer_t *self, int change)
-{
-    if (self->live_source)
-        subscriber_add_watchers(self->live_source->subscriber, change);
-    else if (self->queue_source)
-        uplink_add_watchers(self->session->connection->rpc.uplink, change);
-}
-
 void consumer_shut(zjms_consumer_t *self)
 {
     self->has_deferred = false;
     list_remove(&self->child.link);
     list_remove(&self->link);
+    source_t *source = self->source;
+    if (!source)
+        return;
     if (self->readiness.is_open)
-        add_watchers(self, -1);
-    if (self->live_source)
-        self->missed = self->live_source->dropped + subscriber_missed(self->live_source->subscriber, NULL);
-    live_source_destroy(&self->live_source);
-    queue_source_cancel(&self->queue_source);
+        source->ops->add_watchers(source, -1);
+    self->missed = source->ops->missed(source);
+    self->source = NULL;
+    source->ops->close(source);
+}
+
+static void on_source_change(source_observer_t *observer)
+{
+    consumer_wake(CONTAINER_OF(observer, zjms_consumer_t, observer));
+}
+
+/* A consumer with a listener makes no call that could return the error, so the exception listener gets it. */
+static void on_source_end(source_observer_t *observer, zjms_err_t err)
+{
+    zjms_consumer_t *self = CONTAINER_OF(observer, zjms_consumer_t, observer);
+    if (self->listener)
+        exceptions_report(self->session->scope, err);
 }
 
 static void interrupt(child_t *child)
@@ -86,7 +95,7 @@ static zjms_err_t check_subscription(const zjms_session_t *session, slice_t topi
         return error_set(ZJMS_EDESTINATION, "a temporary topic cannot have a durable subscription");
     if (name.size == 0 || !utf8_is_printable(name))
         return error_set(ZJMS_EINVAL, "a subscription needs a name, in UTF-8 with no control characters");
-    if (criteria.kind == SUBSCRIPTION_DURABLE && !session->connection->client_id)
+    if (criteria.kind == SUBSCRIPTION_DURABLE && !session->scope->client_id)
         return error_set(ZJMS_ESTATE, "an unshared durable subscription needs a client id: set one on the connection, "
                                       "or make a shared durable subscription");
     return ZJMS_OK;
@@ -97,7 +106,7 @@ static zjms_err_t subscribe(zjms_consumer_t *self, const zjms_destination_t *des
     zjms_session_t *session = self->session;
     slice_t name = destination_slice(destination);
     bool is_queue = name_is_queue(name) && !criteria.is_stored;
-    session->connection->is_used = true;
+    session->scope->is_used = true;
     zjms_err_t err = session_check_domain(session, is_queue);
     if (err == ZJMS_OK && !destination)
         err = error_set(ZJMS_EDESTINATION, "a consumer needs a destination");
@@ -106,7 +115,7 @@ static zjms_err_t subscribe(zjms_consumer_t *self, const zjms_destination_t *des
     if (err == ZJMS_OK)
         err = temporaries_check_consumable(session->connection, name);
     if (err == ZJMS_OK)
-        err = connection_check_topic(session->connection, name);
+        err = scope_check_topic(session->scope, name);
     if (err == ZJMS_OK)
         err = selector_text_copy(criteria.selector, &self->selector);
     if (err == ZJMS_OK)
@@ -115,8 +124,12 @@ static zjms_err_t subscribe(zjms_consumer_t *self, const zjms_destination_t *des
         return err;
     criteria.selector = self->selector;
     self->no_local = criteria.no_local && !is_queue;
-    return is_queue || criteria.is_stored ? queue_source_new(self, name, criteria, &self->queue_source)
-                                          : live_source_new(self, name, criteria, &self->live_source);
+    if (is_queue || criteria.is_stored)
+        return queue_source_new(&session->receiver, &self->observer, name, criteria, &self->source);
+    err = live_source_new(&session->receiver, &self->observer, name, criteria, &self->source);
+    if (err == ZJMS_OK && (err = session_check(session)) != ZJMS_OK)
+        consumer_shut(self);
+    return err;
 }
 
 static zjms_err_t add_consumer(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
@@ -126,6 +139,7 @@ static zjms_err_t add_consumer(zjms_session_t *session, const zjms_destination_t
     if (!self)
         return error_no_memory();
     self->references = 1;
+    self->observer = (source_observer_t){.on_change = on_source_change, .on_end = on_source_end};
     self->child = (child_t){.interrupt = interrupt, .shut = shut};
     self->session = session_retain(session);
     zjms_err_t err = subscribe(self, destination, criteria);
@@ -190,23 +204,23 @@ static void close_consumer(zjms_consumer_t *self)
     if ((is_own_listener || self->has_deferred) && session_is_automatic(session))
         return;
     consumer_shut(self);
-    if (list_is_empty(&session->background_requests) || session->guard.is_closed)
+    if (list_is_empty(&session->receiver.background_requests) || session->guard.is_closed)
         return;
-    deadline_t deadline = deadline_after(&session->guard, session->connection->settings->close_timeout_ms);
+    deadline_t deadline = deadline_after(&session->guard, session->scope->settings->close_timeout_ms);
     close_guard_enter(&session->guard);
-    background_requests_await(session, &deadline);
+    background_requests_await(&session->receiver, &deadline);
     close_guard_leave(&session->guard);
 }
 
 zjms_err_t zjms_consumer_close(zjms_consumer_t *self)
 {
-    if (!self || connection_is_inherited(self->session->connection))
+    if (!self || scope_is_inherited(self->session->scope))
         return consumer_check(self);
     zjms_connection_t *connection = self->session->connection;
-    connection_lock(connection);
+    scope_lock(&connection->scope);
     self->references++;
     close_consumer(self);
-    connection_unlock(connection);
+    scope_unlock(&connection->scope);
     consumer_release(self);
     return ZJMS_OK;
 }
@@ -217,7 +231,7 @@ void zjms_consumer_destroy(zjms_consumer_t **self_p)
         return;
     zjms_consumer_t *self = *self_p;
     *self_p = NULL;
-    if (connection_is_inherited(self->session->connection))
+    if (scope_is_inherited(self->session->scope))
         return;
     failure_t last;
     error_save(&last, ZJMS_OK);
@@ -233,7 +247,7 @@ static zjms_err_t watch(zjms_consumer_t *self, int *fd_p)
     if (err == ZJMS_OK && !self->readiness.is_open) {
         err = readiness_open(&self->readiness);
         if (err == ZJMS_OK)
-            add_watchers(self, 1);
+            self->source->ops->add_watchers(self->source, 1);
         consumer_wake(self);
     }
     if (err == ZJMS_OK)
@@ -252,13 +266,11 @@ zjms_err_t zjms_consumer_fd(zjms_consumer_t *self, int *fd_p)
 
 uint64_t zjms_consumer_missed(zjms_consumer_t *self)
 {
-    if (!self || connection_is_inherited(self->session->connection))
+    if (!self || scope_is_inherited(self->session->scope))
         return 0;
-    connection_lock(self->session->connection);
-    uint64_t missed = self->live_source
-                          ? self->live_source->dropped + subscriber_missed(self->live_source->subscriber, NULL)
-                          : self->missed;
-    connection_unlock(self->session->connection);
+    scope_lock(self->session->scope);
+    uint64_t missed = self->source ? self->source->ops->missed(self->source) : self->missed;
+    scope_unlock(self->session->scope);
     return missed;
 }
 
@@ -268,13 +280,13 @@ static zjms_err_t ask_drained(zjms_consumer_t *self, bool *drained_p)
     zjms_err_t err = consumer_check(self);
     if (err != ZJMS_OK)
         return err;
-    if (!self->queue_source)
+    queue_source_t *queue_source = queue_source_of(self->source);
+    if (!queue_source)
         return error_set(ZJMS_EUNSUPPORTED, "a live topic is never drained, as it keeps no messages");
-    if (self->queue_source->has_ended)
-        return error_restore(&self->queue_source->end);
+    if (self->source->end)
+        return error_restore(self->source->end);
     request_t request;
-    pack_uint(request_begin(&request, &session->connection->rpc, VERB_DRAINED, 1, ON_LOSS_RESEND),
-              self->queue_source->number);
+    pack_uint(request_begin(&request, &session->scope->rpc, VERB_DRAINED, 1, ON_LOSS_RESEND), queue_source->number);
     err = request_ask(&request, &session->guard);
     if (err == ZJMS_OK) {
         *drained_p = scan_bool(&request.results);

@@ -4,7 +4,8 @@
 
 #include <zjms/consumer.h>
 
-#include "client/receive/live_source.h"
+#include "client/api/session.h"
+#include "client/receive/source.h"
 #include "client/util/readiness.h"
 
 struct zjms_consumer {
@@ -20,10 +21,9 @@ struct zjms_consumer {
     bool has_deferred; /* it has handed over messages whose automatic acknowledgement awaits zjms_consumer_settle */
     bool is_woken;     /* by zjms_consumer_wake, and no receive has ended because of that yet */
 
-    /* An open consumer has one or the other. */
-    queue_source_t *queue_source;
-    live_source_t *live_source;
-    uint64_t missed; /* once the tap is gone */
+    source_t *source; /* NULL after consumer_shut */
+    source_observer_t observer;
+    uint64_t missed; /* the source's count, once that is gone */
 
     zjms_listener_t listener;
     void *user;
@@ -47,8 +47,6 @@ void consumer_shut(zjms_consumer_t *self);
 void consumer_settle(zjms_consumer_t *self, bool is_handled);
 /* Whether it can deliver may have changed. */
 void consumer_wake(zjms_consumer_t *self);
-/* The socket that its messages come by. */
-reactor_socket_t *consumer_socket(zjms_consumer_t *self);
 
 /* For a receive that takes any message. */
 #define ANY_BODY (-1)

@@ -6,6 +6,8 @@
 #include "client/api/consumer.h"
 #include "client/receive/ack_request.h"
 #include "client/receive/background_request.h"
+#include "client/receive/live_source.h"
+#include "client/receive/queue_source.h"
 #include "client/send/pending_send.h"
 #include "client/util/argument.h"
 
@@ -14,18 +16,19 @@
 
 static void forget_delivery(zjms_session_t *session, uint64_t tag, const delivery_source_t *source)
 {
-    unacked_remove(&session->unacked, tag);
+    unacked_remove(&session->receiver.unacked, tag);
     if (source->is_lost)
-        session->lost_deliveries = session->unacked.lost_count > 0;
-    if (source->queue_source && !source->queue_source->consumer && !queue_source_is_unsettled(source->queue_source))
-        queue_sources_sweep(session);
+        session->receiver.lost_deliveries = session->receiver.unacked.lost_count > 0;
+    if (source->queue_source && !source->queue_source->source.observer &&
+        !queue_source_is_unsettled(source->queue_source))
+        queue_sources_sweep(&session->receiver);
 }
 
 static zjms_err_t find(zjms_session_t *session, uint64_t tag, delivery_source_t *source_p)
 {
     if (session->mode != ZJMS_INDIVIDUAL_ACKNOWLEDGE)
         return error_not_individual();
-    if (!unacked_find(&session->unacked, tag, source_p))
+    if (!unacked_find(&session->receiver.unacked, tag, source_p))
         return error_set(ZJMS_ESTATE, "the session does not hold this delivery: it was acknowledged, released, "
                                       "rejected or recovered already");
     if (!source_p->is_lost &&
@@ -46,12 +49,12 @@ static bool acknowledge_in_delivery_log(const delivery_source_t *source)
 {
     queue_source_t *queue_source = source->queue_source;
     delivery_log_acks_t *acks = (delivery_log_acks_t *)(void *)queue_source->extension.memory;
-    rpc_channel_t *rpc = &queue_source->session->connection->rpc;
+    rpc_channel_t *rpc = &queue_source->receiver->scope->rpc;
     if (!delivery_log_acks_add(acks, source->number))
         return false;
     /* A closed consumer's last acknowledgement must take effect before, say, an unsubscribe that follows it. */
-    if (rpc->is_ready &&
-        (delivery_log_acks_take_flow_request(acks) || (!queue_source->consumer && queue_source->unacked_count == 1))) {
+    if (rpc->is_ready && (delivery_log_acks_take_flow_request(acks) ||
+                          (!queue_source->source.observer && queue_source->unacked_count == 1))) {
         pack_settle(rpc_command(rpc, VERB_SETTLE, 2), source, SETTLE_ACKNOWLEDGE);
         frame_writer_flush(rpc->writer);
     }
@@ -68,14 +71,14 @@ static zjms_err_t begin_acknowledging(zjms_session_t *session, uint64_t tag, set
     if (source.live_source) {
         live_source_acknowledge_one(source.live_source, source.retained);
     } else if (source.queue_source && (how == SETTLE_ACKNOWLEDGE_SYNCED || !acknowledge_in_delivery_log(&source))) {
-        request_t *request = ack_request_new(session, VERB_SETTLE, 2, ON_LOSS_RESEND);
+        request_t *request = ack_request_new(&session->receiver, VERB_SETTLE, 2, ON_LOSS_RESEND);
         if (request)
             pack_settle(&request->fields, &source, how);
         if ((err = ack_request_send(request)) != ZJMS_OK)
             return err;
         *request_p = request;
     }
-    session->has_unsynced_acks |= source.queue_source != NULL;
+    session->receiver.has_unsynced_acks |= source.queue_source != NULL;
     forget_delivery(session, tag, &source);
     return ZJMS_OK;
 }
@@ -100,11 +103,11 @@ static zjms_err_t acknowledge_async(zjms_session_t *session, uint64_t tag, zjms_
     if (err != ZJMS_OK)
         return err;
     request_t *request = NULL;
-    err = pending_sends_reserve_call(session);
+    err = pending_sends_reserve_call(&session->sender);
     if (err == ZJMS_OK)
         err = begin_acknowledging(session, tag, done ? SETTLE_ACKNOWLEDGE_SYNCED : SETTLE_ACKNOWLEDGE, &request);
     if (err == ZJMS_OK)
-        pending_sends_add_call(session, (async_call_t){request, ack_request_finish, done, user});
+        pending_sends_add_call(&session->sender, (async_call_t){request, ack_request_finish, done, user});
     return session_leave(session, err);
 }
 
@@ -129,15 +132,14 @@ static zjms_err_t release(zjms_session_t *session, uint64_t tag, int64_t delay_m
     if (source.live_source) {
         live_source_release_one(source.live_source, source.retained, delay_ms);
     } else if (source.queue_source) {
-        background_request_t *background = background_request_new(session, VERB_SETTLE, 3);
+        background_request_t *background = background_request_new(&session->receiver, VERB_SETTLE, 3);
         if (!background)
             return error_no_memory();
         pack_settle(&background->request.fields, &source, SETTLE_RELEASE);
         pack_int(&background->request.fields, delay_ms);
         background_request_send(background);
-        session->has_unsynced_acks = true;
-        if (source.queue_source->consumer)
-            consumer_wake(source.queue_source->consumer);
+        session->receiver.has_unsynced_acks = true;
+        source_wake(&source.queue_source->source);
     }
     forget_delivery(session, tag, &source);
     return ZJMS_OK;
@@ -187,7 +189,7 @@ static zjms_err_t reject(zjms_session_t *session, const arrival_t *arrival, slic
     scan_t terms = scan_of(buffer_slice(&source.queue_source->terms));
     if (name_is_dead_letters(scan_str(&terms)))
         return error_set(ZJMS_EUNSUPPORTED, "the message is in a dead-letter queue already");
-    request_t *request = ack_request_new(session, VERB_SETTLE, 8, ON_LOSS_RESOLVE);
+    request_t *request = ack_request_new(&session->receiver, VERB_SETTLE, 8, ON_LOSS_RESOLVE);
     if (request) {
         pack_settle(&request->fields, &source, SETTLE_REJECT);
         pack_uint(&request->fields, rpc_oldest_request(request->rpc));

@@ -1,5 +1,6 @@
 /* Message listeners, and the thread on which a session runs them. */
 #include "client/api/consumer.h"
+#include "client/receive/queue_source.h"
 #include "client/util/argument.h"
 
 /* With more listeners than FEW, a rival's message may wait for this session rather than each message pay for all. */
@@ -11,8 +12,8 @@ static void stop_waiting(zjms_session_t *session, size_t most)
     LIST_EACH (zjms_consumer_t, consumer, &session->listening, listening) {
         if (most-- == 0)
             return;
-        if (consumer->queue_source && consumer->queue_source->is_waiting) {
-            queue_source_set_waiting(consumer->queue_source, false);
+        if (consumer->source->is_waiting) {
+            consumer->source->ops->set_waiting(consumer->source, false);
             list_append(&session->runnable, &consumer->runnable);
         }
     }
@@ -27,10 +28,10 @@ static void call_listener(zjms_consumer_t *self, zjms_message_t *message)
     self->references++;
     session->current_consumer = self;
     list_append(&session->runnable, &self->runnable);
-    worker_begin_callback(&session->listener, connection->reactor);
+    worker_begin_callback(&session->listener, connection->scope.reactor);
     zjms_err_t result = listener(message, user);
     zjms_message_destroy(&message);
-    worker_end_callback(&session->listener, connection->reactor);
+    worker_end_callback(&session->listener, connection->scope.reactor);
 
     consumer_settle(self, result == ZJMS_OK);
     if (self->is_closed)
@@ -38,7 +39,7 @@ static void call_listener(zjms_consumer_t *self, zjms_message_t *message)
     session->current_consumer = NULL;
     consumer_release(self);
     condition_signal(&session->guard.changed);
-    condition_signal(&connection->guard.changed);
+    condition_signal(&connection->scope.guard.changed);
 }
 
 /* Live subscribers that this thread does not read are read by the service thread. */
@@ -47,8 +48,8 @@ static reactor_socket_t *socket_to_read(zjms_session_t *session)
     zjms_consumer_t *first = LIST_FRONT(&session->listening, zjms_consumer_t, listening);
     bool is_alone = first && first->listening.next == &session->listening;
     LIST_EACH (zjms_consumer_t, consumer, &session->listening, listening) {
-        if (consumer->queue_source || is_alone)
-            return consumer_socket(consumer);
+        if (queue_source_of(consumer->source) || is_alone)
+            return consumer->source->ops->socket(consumer->source);
     }
     return NULL;
 }
@@ -57,14 +58,14 @@ static zjms_err_t take_next(zjms_session_t *session, zjms_consumer_t **consumer_
 {
     for (zjms_consumer_t *consumer; (consumer = LIST_FRONT(&session->runnable, zjms_consumer_t, runnable));) {
         *consumer_p = consumer;
-        if (consumer->queue_source && !list_is_empty(&consumer->queue_source->buffered))
-            queue_source_set_waiting(consumer->queue_source, false);
+        queue_source_t *queue_source = queue_source_of(consumer->source);
+        if (queue_source && !list_is_empty(&queue_source->buffered))
+            queue_source_set_waiting(queue_source, false);
         zjms_err_t err = consumer_take(consumer, ANY_BODY, true, message_p);
         if (err != ZJMS_OK || *message_p)
             return err;
         list_remove(&consumer->runnable);
-        if (consumer->queue_source)
-            queue_source_set_waiting(consumer->queue_source, true);
+        consumer->source->ops->set_waiting(consumer->source, true);
     }
     return ZJMS_OK;
 }
@@ -75,7 +76,7 @@ static void *thread_main(void *user)
     zjms_connection_t *connection = session->connection;
     bool is_idle = false;
     bool could_deliver = false;
-    reactor_lock(connection->reactor);
+    reactor_lock(connection->scope.reactor);
     while (!session->listener.is_stopping) {
         bool can_deliver = connection->is_started && !close_guard_is_closing(&session->guard);
         if (could_deliver && !can_deliver)
@@ -92,10 +93,10 @@ static void *thread_main(void *user)
             continue;
         }
         is_idle = true;
-        worker_wait(&session->listener, connection->reactor, can_deliver ? socket_to_read(session) : NULL,
+        worker_wait(&session->listener, connection->scope.reactor, can_deliver ? socket_to_read(session) : NULL,
                     err == ZJMS_OK ? NEVER : clock_boot_ms() + RETRY_WITHOUT_MEMORY_MS);
     }
-    reactor_unlock(connection->reactor);
+    reactor_unlock(connection->scope.reactor);
     return NULL;
 }
 
@@ -104,8 +105,8 @@ static zjms_err_t set_listener(zjms_consumer_t *self, zjms_listener_t listener, 
     zjms_session_t *session = self->session;
     worker_t *worker = &session->listener;
     zjms_err_t err = consumer_check(self);
-    if (err == ZJMS_OK && listener && self->queue_source && self->queue_source->has_ended)
-        err = error_restore(&self->queue_source->end);
+    if (err == ZJMS_OK && listener && self->source->end)
+        err = error_restore(self->source->end);
     if (err == ZJMS_OK && listener && self->has_deferred)
         err = error_set(ZJMS_ESTATE, "the consumer has a deferred message: call zjms_consumer_settle first");
     if (err == ZJMS_OK && listener)
@@ -118,8 +119,7 @@ static zjms_err_t set_listener(zjms_consumer_t *self, zjms_listener_t listener, 
     list_remove(&self->runnable);
     if (listener)
         list_append(&session->listening, &self->listening);
-    if (self->queue_source)
-        queue_source_set_waiting(self->queue_source, false);
+    self->source->ops->set_waiting(self->source, false);
     consumer_wake(self);
     condition_signal(&worker->work);
     uint64_t running = worker->callbacks;
@@ -142,10 +142,10 @@ zjms_err_t zjms_consumer_get_listener(zjms_consumer_t *self, zjms_listener_t *li
     zjms_err_t err = listener_p ? consumer_check(self) : argument_missing("the place for the result");
     if (err != ZJMS_OK)
         return err;
-    connection_lock(self->session->connection);
+    scope_lock(self->session->scope);
     *listener_p = self->listener;
     if (user_p)
         *user_p = self->user;
-    connection_unlock(self->session->connection);
+    scope_unlock(self->session->scope);
     return ZJMS_OK;
 }

@@ -1,10 +1,10 @@
 #include "client/api/process.h"
 
+#include "client/api/session.h"
 #include "client/send/confirm.h"
-#include "client/send/pending_send.h"
 
-static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static fork_hook_t fork_hook = {.mutex = &mutex};
 /* Each member holds a reference. Those that a child inherits stay here, untouched. */
 static list_t connections = {&connections, &connections};
 
@@ -18,14 +18,9 @@ static void unlock_list(void)
     pthread_mutex_unlock(&mutex);
 }
 
-static void prepare_for_forks(void)
-{
-    pthread_atfork(lock_list, unlock_list, unlock_list);
-}
-
 void process_add(zjms_connection_t *connection)
 {
-    pthread_once(&once, prepare_for_forks);
+    fork_hook_add(&fork_hook);
     lock_list();
     list_append(&connections, &connection_retain(connection)->in_process);
     unlock_list();
@@ -41,15 +36,15 @@ void process_remove(zjms_connection_t *connection)
         connection_release(connection);
 }
 
-/* The list may change between calls, so the walk goes by address. */
-static zjms_connection_t *retain_next(uintptr_t after)
+/* Move connections back from `unvisited`, and return the first that is not inherited, retained. */
+static zjms_connection_t *retain_next(list_t *unvisited)
 {
-    zjms_connection_t *next = NULL;
+    zjms_connection_t *next;
     lock_list();
-    LIST_EACH (zjms_connection_t, connection, &connections, in_process) {
-        if (!connection_is_inherited(connection) && (uintptr_t)connection > after &&
-            (!next || (uintptr_t)connection < (uintptr_t)next))
-            next = connection;
+    while ((next = LIST_FRONT(unvisited, zjms_connection_t, in_process))) {
+        list_append(&connections, &next->in_process);
+        if (!scope_is_inherited(&next->scope))
+            break;
     }
     if (next)
         connection_retain(next);
@@ -57,37 +52,41 @@ static zjms_connection_t *retain_next(uintptr_t after)
     return next;
 }
 
-void process_each(void (*visit)(zjms_connection_t *connection, void *user), void *user)
+/* Visit each connection with its mutex held. Other threads may close connections meanwhile. */
+static void visit_each(void (*visit)(zjms_connection_t *connection))
 {
-    uintptr_t reached = 0;
-    for (zjms_connection_t *connection; (connection = retain_next(reached));) {
-        reached = (uintptr_t)connection;
-        connection_lock(connection);
-        if (!connection->guard.is_closed) {
-            close_guard_enter(&connection->guard);
-            visit(connection, user);
-            close_guard_leave(&connection->guard);
-        }
-        connection_unlock(connection);
+    list_t unvisited;
+    list_init(&unvisited);
+    lock_list();
+    LIST_EACH (zjms_connection_t, connection, &connections, in_process)
+        list_append(&unvisited, &connection->in_process);
+    unlock_list();
+    for (zjms_connection_t *connection; (connection = retain_next(&unvisited));) {
+        scope_lock(&connection->scope);
+        visit(connection);
+        scope_unlock(&connection->scope);
         connection_release(connection);
     }
 }
 
 /* It waits for no callback, since the one that called exit would never return. */
-static void flush_connection(zjms_connection_t *connection, void *user)
+static void flush_connection(zjms_connection_t *connection)
 {
-    (void)user;
-    connection->is_exiting = true;
+    if (connection->scope.guard.is_closed)
+        return;
+    close_guard_enter(&connection->scope.guard);
+    connection->scope.is_exiting = true;
     connection->is_started = false;
-    deadline_t deadline = deadline_after(&connection->guard, connection->settings->close_timeout_ms);
-    rpc_channel_t *rpc = &connection->rpc;
+    deadline_t deadline = deadline_after(&connection->scope.guard, connection->scope.settings->close_timeout_ms);
+    rpc_channel_t *rpc = &connection->scope.rpc;
     bool has_sent = false;
     LIST_EACH (zjms_session_t, session, &connection->sessions, link)
-        has_sent |= confirms_are_awaited(session);
+        has_sent |= confirms_are_awaited(&session->sender);
     bool must_resend = rpc_oldest_request(rpc) != rpc->next_number;
     if ((has_sent || must_resend) && rpc_await(rpc, &deadline) == ZJMS_OK)
         confirms_sync(rpc, &deadline);
-    publisher_close(connection->publisher, deadline.at_ms);
+    publisher_close(connection->routes.publisher, deadline.at_ms);
+    close_guard_leave(&connection->scope.guard);
 }
 
 /* A destructor rather than atexit, so that it comes after the program's own handlers, which may still send. */
@@ -96,14 +95,7 @@ __attribute__((destructor)) static void flush_at_exit(void)
     /* Then exit came from a signal handler that interrupted us, and the mutex may never be released. */
     if (thread_is_in_library)
         return;
-    process_each(flush_connection, NULL);
+    visit_each(flush_connection);
     /* Those passed over are being closed, perhaps by a thread of ours that the program could not have joined. */
-    uintptr_t reached = 0;
-    for (zjms_connection_t *connection; (connection = retain_next(reached));) {
-        reached = (uintptr_t)connection;
-        connection_lock(connection);
-        connection_await_close(connection);
-        connection_unlock(connection);
-        connection_release(connection);
-    }
+    visit_each(connection_await_close);
 }

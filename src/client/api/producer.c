@@ -11,7 +11,7 @@ zjms_err_t producer_check(const zjms_producer_t *self)
 {
     if (!self)
         return error_set(ZJMS_EINVAL, "the producer is NULL");
-    if (connection_is_inherited(self->session->connection))
+    if (scope_is_inherited(self->session->scope))
         return error_inherited();
     return self->is_closed ? error_closed(self->session->connection, "producer") : ZJMS_OK;
 }
@@ -29,7 +29,7 @@ static void shut(child_t *child)
         self->route->watchers--;
     list_remove(&self->watched);
     if (self->watches_uplink)
-        uplink_add_watchers(self->session->connection->rpc.uplink, -1);
+        uplink_add_watchers(self->session->scope->rpc.uplink, -1);
     self->watches_uplink = false;
     readiness_set(&self->writable, true);
     send_route_release(&self->route);
@@ -53,7 +53,8 @@ static zjms_err_t set_destination(zjms_producer_t *self, const zjms_destination_
     if (err == ZJMS_OK)
         err = zjms_destination_copy(destination, &self->destination);
     if (err == ZJMS_OK)
-        err = send_route_acquire(session, destination_slice(destination), &self->route);
+        err = send_route_acquire(session->sender.routes, session->sender.number, destination_slice(destination),
+                                 &self->route);
     return err != ZJMS_OK ? err : send_route_validate(self->route, &session->guard);
 }
 
@@ -66,9 +67,9 @@ static zjms_err_t open_producer(zjms_session_t *session, const zjms_destination_
     self->references = 1;
     self->child = (child_t){.interrupt = interrupt, .shut = shut};
     self->session = session_retain(session);
-    self->number = ++session->connection->last_number;
+    self->number = ++session->scope->last_number;
     self->delivery = (delivery_t){.persistent = true, .priority = PRIORITY_DEFAULT};
-    self->send_timeout_ms = session->connection->settings->send_timeout_ms;
+    self->send_timeout_ms = session->scope->settings->send_timeout_ms;
     zjms_err_t err = destination ? set_destination(self, destination) : ZJMS_OK;
     if (err == ZJMS_OK)
         err = session_check(session);
@@ -93,7 +94,7 @@ zjms_err_t zjms_producer_new(zjms_session_t *session, const zjms_destination_t *
 
 static bool has_pending_sends(const zjms_producer_t *self)
 {
-    LIST_EACH (pending_send_t, pending, &self->session->pending_sends.list, link) {
+    LIST_EACH (pending_send_t, pending, &self->session->sender.pending_sends.list, link) {
         if (pending->producer == self->number)
             return true;
     }
@@ -104,20 +105,20 @@ static void drain(zjms_producer_t *self)
 {
     zjms_session_t *session = self->session;
     /* A send callback cannot wait for those that come after it. */
-    if (!has_pending_sends(self) || worker_is_caller(&session->pending_sends.worker))
+    if (!has_pending_sends(self) || worker_is_caller(&session->sender.pending_sends.worker))
         return;
-    deadline_t deadline = deadline_after(&session->guard, session->connection->settings->close_timeout_ms);
-    pending_sends_drain(session, &deadline);
+    deadline_t deadline = deadline_after(&session->guard, session->scope->settings->close_timeout_ms);
+    pending_sends_drain(&session->sender, &deadline);
 }
 
 static zjms_err_t close_producer(zjms_producer_t *self, bool is_forced)
 {
     zjms_session_t *session = self->session;
     zjms_err_t err = ZJMS_OK;
-    connection_lock(session->connection);
+    scope_lock(session->scope);
     self->references++;
-    if (!is_forced && worker_is_caller(&session->pending_sends.worker) &&
-        session->pending_sends.current_producer == self->number) {
+    if (!is_forced && worker_is_caller(&session->sender.pending_sends.worker) &&
+        session->sender.pending_sends.current_producer == self->number) {
         err = error_set(ZJMS_ESTATE, "a send callback cannot close its own producer");
     } else {
         drain(self);
@@ -128,14 +129,14 @@ static zjms_err_t close_producer(zjms_producer_t *self, bool is_forced)
         drain(self);
         shut(&self->child);
     }
-    connection_unlock(session->connection);
+    scope_unlock(session->scope);
     producer_release(self);
     return err;
 }
 
 zjms_err_t zjms_producer_close(zjms_producer_t *self)
 {
-    if (!self || connection_is_inherited(self->session->connection))
+    if (!self || scope_is_inherited(self->session->scope))
         return producer_check(self);
     return close_producer(self, false);
 }
@@ -146,7 +147,7 @@ void zjms_producer_destroy(zjms_producer_t **self_p)
         return;
     zjms_producer_t *self = *self_p;
     *self_p = NULL;
-    if (connection_is_inherited(self->session->connection))
+    if (scope_is_inherited(self->session->scope))
         return;
     failure_t last;
     error_save(&last, ZJMS_OK);
@@ -158,7 +159,7 @@ void zjms_producer_destroy(zjms_producer_t **self_p)
 void producer_update_descriptor(zjms_producer_t *self)
 {
     readiness_set(&self->writable, send_route_is_writable(self->route));
-    uplink_t *uplink = self->session->connection->rpc.uplink;
+    uplink_t *uplink = self->session->scope->rpc.uplink;
     if (uplink && !self->watches_uplink)
         uplink_add_watchers(uplink, 1);
     self->watches_uplink = uplink != NULL;

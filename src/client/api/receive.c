@@ -15,25 +15,18 @@ static bool can_deliver(const zjms_consumer_t *self)
     return self->session->connection->is_started && !close_guard_is_closing(&self->session->guard);
 }
 
-static bool has_arrival(zjms_consumer_t *self)
-{
-    if (self->queue_source)
-        return queue_source_peek(self->queue_source) || self->queue_source->has_ended;
-    return live_source_is_ready(self->live_source);
-}
-
 static void update_descriptor(zjms_consumer_t *self)
 {
-    queue_source_t *queue_source = self->queue_source;
-    if (self->is_closed || (queue_source && queue_source->has_ended)) {
+    source_t *source = self->source;
+    if (self->is_closed || source->end) {
         readiness_set(&self->readiness, true);
         return;
     }
     bool is_open = can_deliver(self) && !self->listener;
-    bool is_ready = is_open && has_arrival(self);
+    bool is_ready = is_open && source->ops->is_ready(source);
     readiness_set(&self->readiness, is_ready);
-    if (queue_source && !self->listener)
-        queue_source_set_waiting(queue_source, is_open && !is_ready);
+    if (!self->listener)
+        source->ops->set_waiting(source, is_open && !is_ready);
 }
 
 void consumer_wake(zjms_consumer_t *self)
@@ -47,12 +40,6 @@ void consumer_wake(zjms_consumer_t *self)
         condition_signal(&session->guard.changed);
     if (self->readiness.is_open)
         update_descriptor(self);
-}
-
-reactor_socket_t *consumer_socket(zjms_consumer_t *self)
-{
-    return self->live_source ? subscriber_socket(self->live_source->subscriber)
-                             : rpc_socket(&self->session->connection->rpc);
 }
 
 static bool has_body_of_kind(const zjms_message_t *message, int kind)
@@ -76,10 +63,10 @@ zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms
 {
     bool is_automatic = session_is_automatic(self->session);
     bool is_done_with = is_automatic && !is_deferred;
-    unacked_t *unacked = self->session->mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE ? &self->session->unacked : NULL;
-    queue_source_t *queue_source = self->queue_source;
+    unacked_t *unacked = self->session->mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE ? &self->session->receiver.unacked : NULL;
+    source_t *source = self->source;
     for (;;) {
-        arrival_t *arrival = queue_source ? queue_source_peek(queue_source) : live_source_take(self->live_source);
+        arrival_t *arrival = source->ops->next(source);
         if (!arrival)
             return ZJMS_OK;
         if (unacked)
@@ -87,22 +74,10 @@ zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms
         zjms_err_t err = unacked && arrival->tag == 0 ? error_no_memory() : message_new_received(arrival, message_p);
         bool is_wrong = err == ZJMS_OK && kind != ANY_BODY && !has_body_of_kind(*message_p, kind);
         if (err != ZJMS_OK || (is_wrong && (is_automatic || unacked))) {
-            if (!queue_source)
-                live_source_put_back(self->live_source);
+            source->ops->put_back(source);
             return is_wrong ? refuse_body(message_p) : err;
         }
-        if (!queue_source) {
-            retained_t *retained = live_source_claim(self->live_source, !is_done_with);
-            if (unacked)
-                unacked_add(unacked, (delivery_source_t){.live_source = self->live_source, .retained = retained});
-        } else if (queue_source_claim(queue_source)) {
-            if (is_done_with)
-                queue_source_acknowledge(queue_source);
-            else if (unacked)
-                unacked_add(unacked,
-                            (delivery_source_t){.queue_source = queue_source, .number = queue_source->delivered - 1});
-            queue_source_request_flow(queue_source);
-        } else {
+        if (!source->ops->claim(source, is_done_with, unacked)) {
             zjms_message_destroy(message_p);
             continue;
         }
@@ -125,8 +100,8 @@ static zjms_err_t try_receive(zjms_consumer_t *self, int kind, zjms_message_t **
         err = consumer_take(self, is_deferred ? ANY_BODY : kind, is_deferred, message_p);
     if (is_deferred && *message_p && session_is_automatic(self->session))
         self->has_deferred = true;
-    if (err == ZJMS_OK && !*message_p && self->queue_source && self->queue_source->has_ended)
-        return error_restore(&self->queue_source->end);
+    if (err == ZJMS_OK && !*message_p && self->source->end)
+        return error_restore(self->source->end);
     return err;
 }
 
@@ -134,13 +109,14 @@ static zjms_err_t try_receive(zjms_consumer_t *self, int kind, zjms_message_t **
 static zjms_err_t poll_dispatcher(zjms_consumer_t *self, int kind, zjms_message_t **message_p)
 {
     zjms_session_t *session = self->session;
-    rpc_channel_t *rpc = &session->connection->rpc;
-    queue_source_t *queue_source = self->queue_source;
+    rpc_channel_t *rpc = &session->scope->rpc;
+    queue_source_t *queue_source = queue_source_of(self->source);
     /* A dispatcher that has left an earlier poll unanswered is not waited for again. */
     int64_t asked_ms = request_is_pending(&queue_source->pull) ? queue_source->pulled_ms : clock_boot_ms();
     bool has_asked = false;
     for (bool has_time = true; has_time && can_deliver(self) && rpc->is_ready;) {
-        if (!request_is_pending(&queue_source->pull) && queue_source->is_attached && session->pending_releases == 0) {
+        if (!request_is_pending(&queue_source->pull) && queue_source->is_attached &&
+            session->receiver.pending_releases == 0) {
             if (has_asked && queue_source->found_none)
                 break;
             queue_source_pull(queue_source);
@@ -158,9 +134,9 @@ static zjms_err_t poll_dispatcher(zjms_consumer_t *self, int kind, zjms_message_
 static zjms_err_t explain_timeout(const zjms_consumer_t *self, int64_t timeout_ms)
 {
     const zjms_connection_t *connection = self->session->connection;
-    const char *hint = !connection->is_started                           ? ": the connection is not started"
-                       : self->queue_source && !connection->rpc.is_ready ? ": the dispatcher is away"
-                                                                         : "";
+    const char *hint = !connection->is_started ? ": the connection is not started"
+                       : queue_source_of(self->source) && !connection->scope.rpc.is_ready ? ": the dispatcher is away"
+                                                                                          : "";
     return error_set(ZJMS_ETIMEDOUT, "no message came from %s within %lld ms%s",
                      zjms_destination_text(self->destination), (long long)timeout_ms, hint);
 }
@@ -182,15 +158,15 @@ static zjms_err_t await_message(zjms_consumer_t *self, int kind, int64_t timeout
             err = error_set(ZJMS_ETIMEDOUT, "the receive from %s was woken", zjms_destination_text(self->destination));
             break;
         }
-        if (self->queue_source && timeout_ms != ZJMS_NO_WAIT)
-            queue_source_set_waiting(self->queue_source, can_deliver(self));
-        has_time = reactor_wait(guard->reactor, &guard->changed, consumer_socket(self), deadline_ms);
+        if (timeout_ms != ZJMS_NO_WAIT)
+            self->source->ops->set_waiting(self->source, can_deliver(self));
+        has_time = reactor_wait(guard->reactor, &guard->changed, self->source->ops->socket(self->source), deadline_ms);
         err = try_receive(self, kind, message_p);
     }
-    if (err == ZJMS_OK && !*message_p && self->queue_source && timeout_ms < SHORT_TIMEOUT_MS)
+    if (err == ZJMS_OK && !*message_p && queue_source_of(self->source) && timeout_ms < SHORT_TIMEOUT_MS)
         err = poll_dispatcher(self, kind, message_p);
-    if (self->queue_source && !self->readiness.is_open)
-        queue_source_set_waiting(self->queue_source, false);
+    if (self->source && !self->readiness.is_open)
+        self->source->ops->set_waiting(self->source, false);
     return err == ZJMS_OK && !*message_p ? explain_timeout(self, timeout_ms) : err;
 }
 
@@ -241,8 +217,8 @@ zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_message_t **mes
 
 static bool would_receive_at_once(zjms_consumer_t *self)
 {
-    return self->is_closed || close_guard_is_closing(&self->session->guard) || self->listener ||
-           (self->queue_source && self->queue_source->has_ended) || (can_deliver(self) && has_arrival(self));
+    return self->is_closed || close_guard_is_closing(&self->session->guard) || self->listener || self->source->end ||
+           (can_deliver(self) && self->source->ops->is_ready(self->source));
 }
 
 zjms_err_t zjms_consumer_wait(zjms_consumer_t *self, int64_t timeout_ms)
@@ -260,13 +236,13 @@ zjms_err_t zjms_consumer_wait(zjms_consumer_t *self, int64_t timeout_ms)
             self->is_woken = false;
             err = explain_timeout(self, timeout_ms);
         } else {
-            if (self->queue_source)
-                queue_source_set_waiting(self->queue_source, can_deliver(self));
-            has_time = reactor_wait(guard->reactor, &guard->changed, consumer_socket(self), deadline_ms);
+            self->source->ops->set_waiting(self->source, can_deliver(self));
+            has_time =
+                reactor_wait(guard->reactor, &guard->changed, self->source->ops->socket(self->source), deadline_ms);
         }
     }
-    if (self->queue_source && !self->readiness.is_open)
-        queue_source_set_waiting(self->queue_source, false);
+    if (self->source && !self->readiness.is_open)
+        self->source->ops->set_waiting(self->source, false);
     self->calls--;
     if (self->is_closed)
         condition_signal(&guard->changed);
@@ -294,11 +270,9 @@ void consumer_settle(zjms_consumer_t *self, bool is_handled)
     if (!session_is_automatic(self->session))
         return;
     if (!is_handled)
-        settle_recover(self->session, DEFAULT_DELAY);
-    else if (self->queue_source)
-        queue_source_acknowledge(self->queue_source);
-    else if (self->live_source)
-        live_source_acknowledge(self->live_source, NULL);
+        settle_recover(&self->session->receiver, DEFAULT_DELAY);
+    else if (self->source)
+        self->source->ops->acknowledge(self->source);
 }
 
 zjms_err_t zjms_consumer_settle(zjms_consumer_t *self, bool is_handled)

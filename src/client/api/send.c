@@ -18,7 +18,7 @@ typedef struct {
     zjms_session_t *session;
     send_route_t *route;
     delivery_t delivery;
-    send_callback_t sender;
+    send_callback_t callback;
     outgoing_t outgoing;
     size_t size;
     int64_t started_ms;
@@ -82,10 +82,10 @@ static zjms_err_t await_dispatcher(send_t *self, sample_t *sample)
     zjms_connection_t *connection = self->session->connection;
     deadline_t deadline = send_deadline(self);
     zjms_err_t err = ZJMS_OK;
-    if (!connection->rpc.was_ready && !self->producer->has_send_timeout) {
+    if (!connection->scope.rpc.was_ready && !self->producer->has_send_timeout) {
         deadline_t connecting = deadline;
-        connecting.at_ms = time_after(self->started_ms, connection->settings->connect_timeout_ms);
-        err = rpc_await(&connection->rpc, &connecting);
+        connecting.at_ms = time_after(self->started_ms, connection->scope.settings->connect_timeout_ms);
+        err = rpc_await(&connection->scope.rpc, &connecting);
     }
     return err != ZJMS_OK ? err
                           : credit_await(self->route, self->size, self->route->live_route ? sample : NULL, &deadline);
@@ -106,7 +106,7 @@ static zjms_err_t await_joining(send_t *self)
     if (!self->may_wait)
         return refuse_to_wait();
     deadline_t deadline = send_deadline(self);
-    zjms_err_t err = cluster_await_joining(self->session->connection, &deadline);
+    zjms_err_t err = cluster_await_joining(self->session->scope, &deadline);
     self->route->may_be_unjoined = err != ZJMS_OK;
     read_clocks(self);
     return err;
@@ -115,8 +115,8 @@ static zjms_err_t await_joining(send_t *self)
 static bool can_skip_dispatcher(const send_t *self)
 {
     const zjms_connection_t *connection = self->session->connection;
-    return self->route->live_route && !self->delivery.persistent && !self->is_transacted && !connection->rpc.is_ready &&
-           !dispatcher_is_running(connection->home);
+    return self->route->live_route && !self->delivery.persistent && !self->is_transacted &&
+           !connection->scope.rpc.is_ready && !dispatcher_is_running(connection->scope.home);
 }
 
 /* Each wait releases the mutex, so after one everything is looked at again. */
@@ -129,7 +129,7 @@ static zjms_err_t admit(send_t *self)
         sample.fits = false;
         int64_t now_ms = self->outgoing.batch.born_ms;
         self->outgoing.batch.envelope.sequence = send_route_sequence(route);
-        if (self->session->connection->is_exiting)
+        if (self->session->scope->is_exiting)
             return error_set(ZJMS_ECLOSED, "the process is exiting");
 
         err = route->live_route ? route_admit(route->live_route, &self->outgoing) : ZJMS_OK;
@@ -138,9 +138,9 @@ static zjms_err_t admit(send_t *self)
         self->is_for_dispatcher = !route->live_route || route_is_stored(route->live_route);
         if (err == ZJMS_EFULL && !self->is_transacted) {
             err = self->may_wait ? await_subscriber(self) : refuse_to_wait();
-        } else if (self->sender.completion && !pending_sends_have_space(self->session)) {
+        } else if (self->callback.completion && !pending_sends_have_space(&self->session->sender)) {
             deadline_t deadline = send_deadline(self);
-            err = self->may_wait ? pending_sends_await_space(self->session, &deadline) : refuse_to_wait();
+            err = self->may_wait ? pending_sends_await_space(&self->session->sender, &deadline) : refuse_to_wait();
         } else if (!self->is_for_dispatcher || fits || credit_covers(&route->credit, self->size, now_ms)) {
             return ZJMS_OK;
         } else if (can_skip_dispatcher(self)) {
@@ -159,12 +159,12 @@ static zjms_err_t admit(send_t *self)
 static zjms_err_t write_to_dispatcher(send_t *self, pending_send_t *pending)
 {
     zjms_session_t *session = self->session;
-    rpc_channel_t *rpc = &session->connection->rpc;
+    rpc_channel_t *rpc = &session->scope->rpc;
     transaction_t *transaction = &session->transaction;
     const void *owner = pending ? (const void *)pending : self->is_transacted ? (const void *)transaction : rpc;
     bool is_first = pending ? pending->batch.count == 0 : self->is_transacted && transaction->number == 0;
     if (self->is_transacted && transaction->number == 0)
-        transaction->number = ++session->connection->last_number;
+        transaction->number = ++session->scope->last_number;
     if (is_first || rpc->batch_owner != owner || !frame_writer_continues(rpc->writer, &self->outgoing.batch)) {
         buffer_t *out = frame_writer_bytes(rpc->writer);
         command_pack(out, VERB_SEND, pending ? pending->request.number : 0, 3);
@@ -184,19 +184,19 @@ static void count_sent(send_t *self, bool is_answered)
     if (self->is_transacted) {
         session->transaction.send_count++;
     } else if (self->misses_dispatcher) {
-        session->confirms.has_live_copies = true;
-        if (!session->confirms.error)
-            confirms_report_error(session,
+        session->sender.confirms.has_live_copies = true;
+        if (!session->sender.confirms.error)
+            confirms_report_error(&session->sender,
                                   error_set(ZJMS_ENODISPATCHER,
                                             "the stored subscriptions of %s missed non-persistent messages, because no "
                                             "dispatcher was running",
                                             route->text));
     } else if (!self->is_for_dispatcher) {
-        session->confirms.published++;
+        session->sender.confirms.published++;
     } else if (!is_answered) {
-        confirms_expect(session);
-        if (route->sender != session->number)
-            route->sender = route->sender ? SEND_ROUTE_ANY_SENDER : session->number;
+        confirms_expect(&session->sender);
+        if (route->sender_number != session->sender.number)
+            route->sender_number = route->sender_number ? SEND_ROUTE_ANY_SENDER : session->sender.number;
     }
     if (self->is_for_dispatcher)
         credit_spend(route, self->size, self->outgoing.batch.born_ms);
@@ -206,14 +206,14 @@ static void count_sent(send_t *self, bool is_answered)
 static void publish_after_dispatcher(send_t *self, bool has_waited)
 {
     route_t *live_route = self->route->live_route;
-    if (self->session->connection->is_exiting)
+    if (self->session->scope->is_exiting)
         return;
     zjms_err_t err = has_waited ? route_admit(live_route, &self->outgoing) : ZJMS_OK;
     if (err == ZJMS_OK || err == ZJMS_EFULL)
         err = route_publish(live_route, &self->outgoing);
     if (err != ZJMS_OK)
-        confirms_report_error(self->session, err);
-    self->session->confirms.has_live_copies = true;
+        confirms_report_error(&self->session->sender, err);
+    self->session->sender.confirms.has_live_copies = true;
 }
 
 static zjms_err_t dispatch(send_t *self, zjms_message_t *message)
@@ -222,7 +222,7 @@ static zjms_err_t dispatch(send_t *self, zjms_message_t *message)
     send_route_t *route = self->route;
     const batch_t *batch = &self->outgoing.batch;
     bool is_answered = self->is_for_dispatcher && self->delivery.persistent && !self->is_transacted;
-    bool must_wait = is_answered && !self->sender.completion;
+    bool must_wait = is_answered && !self->callback.completion;
     if (must_wait && !self->may_wait)
         return refuse_to_wait();
     bool is_buffered = self->is_transacted && route->live_route;
@@ -231,9 +231,10 @@ static zjms_err_t dispatch(send_t *self, zjms_message_t *message)
     route->next_sequence++;
     if (err == ZJMS_OK && is_buffered)
         err = transaction_buffer_reserve(&session->transaction.live_buffer, self->size,
-                                         session->connection->settings->max_memory);
-    if (err == ZJMS_OK && (is_answered || self->sender.completion))
-        err = pending_send_reserve(session, &self->outgoing, self->size, &self->sender, is_answered, &pending);
+                                         session->scope->settings->max_memory);
+    if (err == ZJMS_OK && (is_answered || self->callback.completion))
+        err =
+            pending_send_reserve(&session->sender, &self->outgoing, self->size, &self->callback, is_answered, &pending);
     if (err == ZJMS_OK && self->is_for_dispatcher)
         err = write_to_dispatcher(self, is_answered ? pending : NULL);
     else if (err == ZJMS_OK && !is_buffered)
@@ -243,7 +244,7 @@ static zjms_err_t dispatch(send_t *self, zjms_message_t *message)
         return err;
     }
     if (pending)
-        pending_send_add(pending, &self->outgoing, self->sender.user);
+        pending_send_add(pending, &self->outgoing, self->callback.user);
     if (is_buffered)
         transaction_buffer_add(&session->transaction.live_buffer, route, &self->outgoing, self->size);
     count_sent(self, is_answered);
@@ -262,7 +263,9 @@ static zjms_err_t switch_route(zjms_producer_t *producer, slice_t destination)
         return ZJMS_OK;
     send_route_release(&producer->route);
     zjms_err_t err = session_check_domain(producer->session, name_is_queue(destination));
-    return err != ZJMS_OK ? err : send_route_acquire(producer->session, destination, &producer->route);
+    return err != ZJMS_OK ? err
+                          : send_route_acquire(producer->session->sender.routes, producer->session->sender.number,
+                                               destination, &producer->route);
 }
 
 static zjms_err_t send_locked(send_t *self, const zjms_destination_t *destination, zjms_message_t *message)
@@ -279,7 +282,7 @@ static zjms_err_t send_locked(send_t *self, const zjms_destination_t *destinatio
     self->is_transacted = session_is_in_transaction(self->session);
     envelope_t *envelope = &self->outgoing.batch.envelope;
     envelope->destination = self->route->name;
-    envelope->origin = self->session->connection->id;
+    envelope->origin = self->session->scope->id;
     envelope->priority = self->delivery.priority;
     envelope->persistent = self->delivery.persistent;
     read_clocks(self);
@@ -334,14 +337,14 @@ static zjms_err_t send_message(zjms_producer_t *producer, const zjms_destination
     send.session = session;
     send.may_wait = may_wait;
     send.delivery = options ? send_options_apply(options, producer->delivery) : producer->delivery;
-    send.sender = (send_callback_t){options ? options->completion : NULL, options ? options->user : NULL,
-                                    producer->number, producer->send_timeout_ms};
+    send.callback = (send_callback_t){options ? options->completion : NULL, options ? options->user : NULL,
+                                      producer->number, producer->send_timeout_ms};
     send.outgoing.message = message;
     send.outgoing.encoded = send.outgoing.batch.messages = (slice_t){0};
     send.outgoing.batch.count = 1;
     send.size = message_packed_size(message);
     send.misses_dispatcher = false;
-    uint64_t limit = session->connection->settings->max_message_size;
+    uint64_t limit = session->scope->settings->max_message_size;
     if (send.size > limit)
         return error_set(ZJMS_ETOOLARGE, "a message of %zu bytes is past the max_message_size of %llu", send.size,
                          (unsigned long long)limit);

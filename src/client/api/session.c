@@ -15,20 +15,22 @@
 
 zjms_session_t *session_retain(zjms_session_t *self)
 {
-    self->references++;
+    block_retain(&self->life);
     return self;
 }
 
 void session_release(zjms_session_t *self)
 {
-    if (--self->references > 0)
-        return;
-    block_release(self->acknowledger ? &self->acknowledger->life : NULL);
+    block_release(&self->life);
+}
+
+static void session_free(block_t *life)
+{
+    zjms_session_t *self = CONTAINER_OF(life, zjms_session_t, life);
     xa_destroy(&self->xa);
-    free(self->transaction.id);
-    free(self->confirms.error);
-    free(self->pending_sends.spare);
-    buffer_free(&self->unacked.blocks);
+    transaction_free(&self->transaction);
+    session_sender_free(&self->sender);
+    session_receiver_free(&self->receiver);
     connection_release(self->connection);
     free(self);
 }
@@ -37,7 +39,7 @@ zjms_err_t session_check(const zjms_session_t *self)
 {
     if (!self)
         return error_set(ZJMS_EINVAL, "the session is NULL");
-    if (connection_is_inherited(self->connection))
+    if (scope_is_inherited(self->scope))
         return error_inherited();
     return self->guard.is_closed ? error_closed(self->connection, "session") : ZJMS_OK;
 }
@@ -50,19 +52,6 @@ zjms_err_t session_check_domain(const zjms_session_t *self, bool is_queue)
                      is_queue ? "topics" : "queues", is_queue ? "queues" : "topics");
 }
 
-deadline_t session_deadline(zjms_session_t *self)
-{
-    deadline_t deadline = deadline_after(&self->guard, self->connection->settings->send_timeout_ms);
-    return deadline_at_least(deadline, deadline.started_ms + REPLY_GRACE_MS);
-}
-
-void session_wake_consumers(zjms_session_t *self)
-{
-    condition_signal(&self->guard.changed);
-    LIST_EACH (zjms_consumer_t, consumer, &self->consumers, link)
-        consumer_wake(consumer);
-}
-
 static zjms_err_t open_session(zjms_connection_t *connection, zjms_session_mode_t mode, bool is_xa,
                                zjms_session_t **self_p)
 {
@@ -71,22 +60,23 @@ static zjms_err_t open_session(zjms_connection_t *connection, zjms_session_mode_
     zjms_session_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    self->references = 1;
+    block_init(&self->life, session_free);
     self->connection = connection_retain(connection);
-    self->number = ++connection->last_number;
+    self->scope = &connection->scope;
     self->mode = mode;
-    close_guard_init(&self->guard, connection->reactor, connection->settings->close_timeout_ms);
-    self->guard.closing_since_ms = connection->guard.closing_since_ms;
+    close_guard_init(&self->guard, connection->scope.reactor, connection->scope.settings->close_timeout_ms);
+    self->guard.closing_since_ms = connection->scope.guard.closing_since_ms;
     list_init(&self->children);
     list_init(&self->consumers);
     list_init(&self->listening);
     list_init(&self->runnable);
-    list_init(&self->queue_sources);
-    list_init(&self->background_requests);
-    list_init(&self->pending_sends.list);
-    self->acknowledger = acknowledger_new(self);
+    session_sender_init(&self->sender, &connection->routes, &self->guard, ++connection->scope.last_number);
+    session_receiver_init(&self->receiver, &connection->receivers, &self->guard, mode);
+    transaction_init(&self->transaction, &self->sender, &self->receiver, &self->life);
+    self->receiver.acknowledger = acknowledger_new(self);
     self->xa = is_xa ? xa_new(self) : NULL;
-    if (!self->acknowledger || (is_xa && !self->xa)) {
+    if (!self->receiver.acknowledger || (is_xa && !self->xa)) {
+        session_receiver_unlink(&self->receiver);
         session_release(self);
         return error_no_memory();
     }
@@ -104,7 +94,7 @@ static zjms_err_t new_session(zjms_connection_t *connection, zjms_session_mode_t
     zjms_err_t err = connection_enter(connection);
     if (err != ZJMS_OK)
         return err;
-    connection->is_used |= is_first_action;
+    connection->scope.is_used |= is_first_action;
     return connection_leave(connection, open_session(connection, mode, is_xa, self_p));
 }
 
@@ -138,29 +128,29 @@ static zjms_err_t shut(zjms_session_t *self, int64_t deadline_ms)
     zjms_connection_t *connection = self->connection;
     deadline_t deadline = {&self->guard, clock_boot_ms(), deadline_ms, NULL};
     /* Send callbacks have the use of the session too, so it stays open for those that are due. */
-    pending_sends_drain(self, &deadline);
+    pending_sends_drain(&self->sender, &deadline);
     LIST_EACH (child_t, child, &self->children, link)
         child->interrupt(child);
     close_guard_close(&self->guard);
-    pending_sends_drain(self, &deadline);
-    acknowledger_detach(self->acknowledger);
-    worker_stop(&self->listener, connection->reactor);
-    worker_stop(&self->pending_sends.worker, connection->reactor);
+    pending_sends_drain(&self->sender, &deadline);
+    acknowledger_detach(self->receiver.acknowledger);
+    worker_stop(&self->listener, connection->scope.reactor);
+    worker_stop(&self->sender.pending_sends.worker, connection->scope.reactor);
 
     if (self->is_in_branch)
         xa_leave_branch(self->xa, &deadline);
     if (self->mode == ZJMS_SESSION_TRANSACTED)
-        transaction_roll_back(self, DEFAULT_DELAY);
+        transaction_roll_back(&self->transaction, DEFAULT_DELAY);
     else
-        settle_recover(self, DEFAULT_DELAY);
+        settle_recover(&self->receiver, DEFAULT_DELAY);
     for (child_t *child; (child = LIST_FRONT(&self->children, child_t, link));)
         child->shut(child);
     /* A closing connection confirms its live links once, for all its sessions. */
-    zjms_err_t err = confirms_confirm(self, &deadline, !close_guard_is_closing(&connection->guard));
-    background_requests_await(self, &deadline);
-    background_requests_abandon(self);
-    queue_sources_close(self);
-    return err != ZJMS_OK ? err : confirms_take_error(self, false);
+    zjms_err_t err = confirms_confirm(&self->sender, &deadline, !close_guard_is_closing(&connection->scope.guard));
+    background_requests_await(&self->receiver, &deadline);
+    background_requests_abandon(&self->receiver);
+    queue_sources_close(&self->receiver);
+    return err != ZJMS_OK ? err : confirms_take_error(&self->sender, false);
 }
 
 zjms_err_t session_shut(zjms_session_t *self, int64_t deadline_ms)
@@ -171,7 +161,8 @@ zjms_err_t session_shut(zjms_session_t *self, int64_t deadline_ms)
         self->is_shutting = true;
         err = shut(self, deadline_ms);
         list_remove(&self->link);
-        self->references--; /* the list's */
+        session_receiver_unlink(&self->receiver);
+        block_release(&self->life); /* the list's reference */
         self->guard.is_finished = true;
         condition_signal(&self->guard.changed);
     }
@@ -186,10 +177,10 @@ zjms_err_t zjms_session_close(zjms_session_t *self)
     if (!self)
         return argument_missing("the session");
     zjms_connection_t *connection = self->connection;
-    if (connection_is_inherited(connection))
+    if (scope_is_inherited(&connection->scope))
         return error_inherited();
     zjms_err_t err;
-    connection_lock(connection);
+    scope_lock(&connection->scope);
     session_retain(self);
     if (session_is_calling_back(self)) {
         err = error_set(ZJMS_ESTATE, "a listener or send callback cannot close its own session");
@@ -197,9 +188,9 @@ zjms_err_t zjms_session_close(zjms_session_t *self)
         close_guard_begin_closing(&self->guard);
         while (self->listener.is_in_callback)
             close_guard_wait(&self->guard);
-        err = session_shut(self, time_after(clock_boot_ms(), connection->settings->close_timeout_ms));
+        err = session_shut(self, time_after(clock_boot_ms(), connection->scope.settings->close_timeout_ms));
     }
-    connection_unlock(connection);
+    scope_unlock(&connection->scope);
     session_release(self);
     return err;
 }
@@ -216,12 +207,12 @@ void session_dispose(zjms_session_t *self)
     failure_t last;
     error_save(&last, ZJMS_OK);
     if (zjms_session_close(self) == ZJMS_ESTATE) {
-        connection_lock(self->connection);
+        scope_lock(self->scope);
         close_guard_begin_closing(&self->guard);
-        connection_unlock(self->connection);
+        scope_unlock(self->scope);
         /* With no thread to be had, it stays open until its connection closes. */
         if (worker_run_detached(close_after_callback, session_retain(self)) != ZJMS_OK)
-            self->references--;
+            session_release(self);
     }
     error_restore(&last);
 }
@@ -232,7 +223,7 @@ void zjms_session_destroy(zjms_session_t **self_p)
         return;
     zjms_session_t *self = *self_p;
     *self_p = NULL;
-    if (connection_is_inherited(self->connection))
+    if (scope_is_inherited(self->scope))
         return;
     session_dispose(self);
     session_release(self);
@@ -253,36 +244,36 @@ zjms_err_t zjms_session_set_on_slow(zjms_session_t *self, zjms_on_slow_t on_slow
     zjms_err_t err = session_enter(self);
     if (err != ZJMS_OK)
         return err;
-    self->has_on_slow = true;
-    self->on_slow = on_slow;
+    self->receiver.has_on_slow = true;
+    self->receiver.on_slow = on_slow;
     return session_leave(self, ZJMS_OK);
 }
 
 static zjms_err_t flush(zjms_session_t *self)
 {
-    if (worker_is_caller(&self->pending_sends.worker))
+    if (worker_is_caller(&self->sender.pending_sends.worker))
         return error_set(ZJMS_ESTATE, "a send callback cannot flush its own session");
     deadline_t deadline = session_deadline(self);
-    pending_sends_drain(self, &deadline);
-    zjms_err_t err = settle_sync(self, &deadline);
+    pending_sends_drain(&self->sender, &deadline);
+    zjms_err_t err = settle_sync(&self->receiver, &deadline);
     if (err == ZJMS_OK)
-        err = confirms_confirm(self, &deadline, true);
-    return err != ZJMS_OK ? err : confirms_take_error(self, true);
+        err = confirms_confirm(&self->sender, &deadline, true);
+    return err != ZJMS_OK ? err : confirms_take_error(&self->sender, true);
 }
 
 zjms_err_t zjms_session_flush(zjms_session_t *self, uint64_t *accepted_p)
 {
     if (accepted_p)
         *accepted_p = 0;
-    if (!self || connection_is_inherited(self->connection))
+    if (!self || scope_is_inherited(self->scope))
         return session_check(self);
-    connection_lock(self->connection);
+    scope_lock(self->scope);
     close_guard_enter(&self->guard);
     zjms_err_t err = session_check(self);
     if (err == ZJMS_OK)
         err = flush(self);
     if (accepted_p)
-        *accepted_p = self->confirms.accepted;
+        *accepted_p = self->sender.confirms.accepted;
     return session_leave(self, err);
 }
 
@@ -294,7 +285,7 @@ static zjms_err_t unsubscribe(zjms_session_t *self, const char *name)
     if (!name || !*name)
         return error_set(ZJMS_EDESTINATION, "the subscription's name is NULL or empty");
     request_t request;
-    pack_text(request_begin(&request, &self->connection->rpc, VERB_UNSUBSCRIBE, 1, ON_LOSS_RESEND), name);
+    pack_text(request_begin(&request, &self->scope->rpc, VERB_UNSUBSCRIBE, 1, ON_LOSS_RESEND), name);
     err = request_call(&request, &self->guard);
     if (err == ZJMS_EDESTINATION && request.attempts > 1)
         err = ZJMS_OK; /* the first attempt did it */

@@ -39,8 +39,8 @@ void temporaries_resume(zjms_connection_t *connection)
     LIST_EACH (temporary_t, temporary, &connection->temporaries, link) {
         if (!name_is_queue(slice_of(temporary->name)))
             continue;
-        pack_text(rpc_command(&connection->rpc, VERB_CREATE, 1), temporary->name);
-        frame_writer_flush(connection->rpc.writer);
+        pack_text(rpc_command(&connection->scope.rpc, VERB_CREATE, 1), temporary->name);
+        frame_writer_flush(connection->scope.rpc.writer);
     }
 }
 
@@ -49,17 +49,17 @@ void temporaries_close(zjms_connection_t *connection, const deadline_t *deadline
     if (list_is_empty(&connection->temporaries))
         return;
     LIST_EACH (temporary_t, temporary, &connection->temporaries, link) {
-        temporary_remove(connection->home, slice_of(temporary->name)); /* at worst it goes with the lock */
+        temporary_remove(connection->scope.home, slice_of(temporary->name)); /* at worst it goes with the lock */
         free(temporary);
     }
     list_init(&connection->temporaries);
-    cluster_sync(connection, deadline, (uid128_t){0});
+    cluster_sync(&connection->scope, deadline, (uid128_t){0});
 }
 
 static zjms_err_t call_dispatcher(zjms_connection_t *connection, close_guard_t *guard, verb_t verb, const char *name)
 {
     request_t request;
-    pack_text(request_begin(&request, &connection->rpc, verb, 1, ON_LOSS_RESEND), name);
+    pack_text(request_begin(&request, &connection->scope.rpc, verb, 1, ON_LOSS_RESEND), name);
     zjms_err_t err = request_ask(&request, guard);
     request_end(&request);
     return err;
@@ -68,22 +68,23 @@ static zjms_err_t call_dispatcher(zjms_connection_t *connection, close_guard_t *
 static zjms_err_t create(zjms_session_t *session, bool is_queue, zjms_destination_t **destination_p)
 {
     zjms_connection_t *connection = session->connection;
-    connection->is_used = true;
+    connection->scope.is_used = true;
     zjms_err_t err = session_check_domain(session, is_queue);
     /* First, because the host has no id until a dispatcher has run. */
     if (err == ZJMS_OK && is_queue)
-        err = rpc_connect(&connection->rpc, &session->guard);
+        err = rpc_connect(&connection->scope.rpc, &session->guard);
     if (err != ZJMS_OK)
         return err;
     temporary_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    name_format_temporary(self->name, is_queue, home_host(connection->home), connection->id, ++connection->last_number);
+    name_format_temporary(self->name, is_queue, home_host(connection->scope.home), connection->scope.id,
+                          ++connection->scope.last_number);
     err = destination_new(slice_of(self->name), destination_p);
     if (err == ZJMS_OK && is_queue)
         err = call_dispatcher(connection, &session->guard, VERB_CREATE, self->name);
     if (err == ZJMS_OK)
-        err = temporary_add(connection->home, slice_of(self->name));
+        err = temporary_add(connection->scope.home, slice_of(self->name));
     if (err != ZJMS_OK) {
         zjms_destination_destroy(destination_p);
         free(self);
@@ -131,15 +132,15 @@ static zjms_err_t delete_temporary(zjms_connection_t *connection, const zjms_des
         return error_not_ours(name);
     if (has_consumer(connection, destination))
         return error_set(ZJMS_EBUSY, "%s has a consumer: close that first", self->name);
-    zjms_err_t err = temporary_remove(connection->home, name);
+    zjms_err_t err = temporary_remove(connection->scope.home, name);
     if (err != ZJMS_OK)
         return err;
     list_remove(&self->link);
     /* The record was what counted. A dispatcher that does not hear of this drops the queue with the connection. */
-    if (name_is_queue(name) && connection->rpc.is_ready)
-        call_dispatcher(connection, &connection->guard, VERB_DELETE, self->name);
+    if (name_is_queue(name) && connection->scope.rpc.is_ready)
+        call_dispatcher(connection, &connection->scope.guard, VERB_DELETE, self->name);
     free(self);
-    cluster_sync_with_slow_hosts(connection, &connection->guard, NULL);
+    cluster_sync_with_slow_hosts(&connection->scope, &connection->scope.guard, NULL);
     return ZJMS_OK;
 }
 

@@ -63,19 +63,19 @@ static zjms_err_t xa_check(const zjms_xa_t *self, const zjms_xid_t *xid)
 static void begin_step(request_t *request, zjms_xa_t *self, xa_step_t step, const zjms_xid_t *xid, uint64_t transaction)
 {
     bool is_end = step == XA_STEP_END || step == XA_STEP_FAIL;
-    rpc_channel_t *rpc = &self->session->connection->rpc;
+    rpc_channel_t *rpc = &self->session->scope->rpc;
     uint64_t floor = rpc_oldest_request(rpc);
     buffer_t *out = request_begin(request, rpc, VERB_XA, 8, is_end ? ON_LOSS_FAIL : ON_LOSS_RESEND);
     pack_uint(out, step);
     xid_pack(out, xid);
     pack_uint(out, transaction);
     if (is_end)
-        queue_sources_pack_unacked(self->session, out);
+        queue_sources_pack_unacked(&self->session->receiver, out);
     else
         pack_array(out, 0);
     pack_int(out, self->timeout_ms);
     pack_uint(out, floor);
-    pack_bool(out, is_end && branch_has_work(self->session->connection, xid));
+    pack_bool(out, is_end && branch_has_work(&self->session->connection->branches, xid));
     pack_bool(out, true); /* it knows the codes of heuristic outcomes */
 }
 
@@ -98,7 +98,7 @@ static zjms_err_t start(zjms_xa_t *self, const zjms_xid_t *xid, xa_step_t step)
     zjms_session_t *session = self->session;
     if (session->is_in_branch)
         return error_set(ZJMS_ESTATE, "the session is working on a branch: end or suspend that first");
-    uint64_t transaction = ++session->connection->last_number;
+    uint64_t transaction = ++session->scope->last_number;
     request_t request;
     begin_step(&request, self, step, xid, transaction);
     zjms_err_t err = request_call(&request, &session->guard);
@@ -130,20 +130,20 @@ static zjms_err_t end_current(zjms_xa_t *self, bool has_failed, const deadline_t
     zjms_session_t *session = self->session;
     session->is_in_branch = false;
     if (session->transaction.is_rollback_only) {
-        transaction_roll_back(session, DEFAULT_DELAY);
+        transaction_roll_back(&session->transaction, DEFAULT_DELAY);
         return error_transaction_lost();
     }
-    zjms_err_t local_err = branch_collect(session, &self->current);
+    zjms_err_t local_err = branch_collect(&session->connection->branches, &session->transaction, &self->current);
     request_t request;
     begin_step(&request, self, has_failed || local_err != ZJMS_OK ? XA_STEP_FAIL : XA_STEP_END, &self->current,
                session->transaction.number);
     zjms_err_t err = request_send(&request);
     if (err != ZJMS_OK) {
-        transaction_roll_back(session, DEFAULT_DELAY);
+        transaction_roll_back(&session->transaction, DEFAULT_DELAY);
     } else {
-        settle_release_live(session, NULL, DEFAULT_DELAY); /* only if they could not join the branch */
-        queue_sources_mark_settled(session);
-        transaction_reset(session);
+        settle_release_live(&session->receiver, NULL, DEFAULT_DELAY); /* only if they could not join the branch */
+        queue_sources_mark_settled(&session->receiver);
+        transaction_reset(&session->transaction);
         err = request_await(&request, deadline);
     }
     request_end(&request);
@@ -161,7 +161,7 @@ static zjms_err_t end(zjms_xa_t *self, const zjms_xid_t *xid, zjms_xa_flag_t fla
 {
     zjms_session_t *session = self->session;
     deadline_t deadline = session_deadline(session);
-    zjms_err_t err = transaction_await_callbacks(session, &deadline);
+    zjms_err_t err = transaction_await_callbacks(&session->transaction, &deadline);
     if (err != ZJMS_OK)
         return err;
     if (!session->is_in_branch || !zjms_xid_equals(&self->current, xid)) {
@@ -192,7 +192,7 @@ zjms_err_t zjms_xa_end(zjms_xa_t *self, const zjms_xid_t *xid, zjms_xa_flag_t fl
         return err;
     err = session_leave(self->session, end(self, xid, flag));
     if (err == ZJMS_EROLLEDBACK)
-        branches_decide(self->session->connection->home, xid, false);
+        branches_decide(self->session->scope->home, xid, false);
     return err;
 }
 
@@ -238,7 +238,7 @@ static zjms_err_t decide(zjms_xa_t *self, xa_step_t step, const zjms_xid_t *xid,
     session_leave(session, err);
     failure_t outcome;
     error_save(&outcome, err);
-    decide_live_work(session->connection->home, xid, step, err);
+    decide_live_work(session->scope->home, xid, step, err);
     return error_restore(&outcome);
 }
 
@@ -324,5 +324,5 @@ zjms_err_t zjms_xa_get_timeout(zjms_xa_t *self, int64_t *timeout_ms_p)
 
 bool zjms_xa_is_same_manager(const zjms_xa_t *self, const zjms_xa_t *other)
 {
-    return self && other && strcmp(self->session->connection->home->path, other->session->connection->home->path) == 0;
+    return self && other && strcmp(self->session->scope->home->path, other->session->scope->home->path) == 0;
 }

@@ -8,11 +8,11 @@ static void ack_request_free(request_t *self)
     free(self);
 }
 
-request_t *ack_request_new(zjms_session_t *session, verb_t verb, uint32_t field_count, on_loss_t on_loss)
+request_t *ack_request_new(session_receiver_t *receiver, verb_t verb, uint32_t field_count, on_loss_t on_loss)
 {
     request_t *self = malloc(sizeof *self);
     if (self)
-        request_begin(self, &session->connection->rpc, verb, field_count, on_loss);
+        request_begin(self, &receiver->scope->rpc, verb, field_count, on_loss);
     return self;
 }
 

@@ -5,10 +5,10 @@
 #ifndef CLIENT_RECEIVE_ACK_REQUEST_H
 #define CLIENT_RECEIVE_ACK_REQUEST_H
 
-#include "client/api/session.h"
+#include "client/receive/receiver.h"
 
 /* The caller packs the fields. NULL without memory. */
-request_t *ack_request_new(zjms_session_t *session, verb_t verb, uint32_t field_count, on_loss_t on_loss);
+request_t *ack_request_new(session_receiver_t *receiver, verb_t verb, uint32_t field_count, on_loss_t on_loss);
 /* Accepts NULL. A failure frees it. */
 zjms_err_t ack_request_send(request_t *self);
 /* Wait for the answer, and let go of it. */

@@ -6,14 +6,14 @@
 
 static void background_request_leave_session(background_request_t *self)
 {
-    zjms_session_t *session = self->session;
-    self->session = NULL;
+    session_receiver_t *receiver = self->receiver;
+    self->receiver = NULL;
     list_remove(&self->link);
-    if (!session)
+    if (!receiver)
         return;
-    condition_signal(&session->guard.changed);
-    if (self->request.verb != VERB_CANCEL && --session->pending_releases == 0)
-        session_wake_consumers(session);
+    condition_signal(&receiver->guard->changed);
+    if (self->request.verb != VERB_CANCEL && --receiver->pending_releases == 0)
+        session_receiver_wake(receiver);
 }
 
 static void on_done(request_t *request)
@@ -24,16 +24,16 @@ static void on_done(request_t *request)
     free(self);
 }
 
-background_request_t *background_request_new(zjms_session_t *session, verb_t verb, uint32_t field_count)
+background_request_t *background_request_new(session_receiver_t *receiver, verb_t verb, uint32_t field_count)
 {
     background_request_t *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    request_begin(&self->request, &session->connection->rpc, verb, field_count, ON_LOSS_RESEND);
+    request_begin(&self->request, &receiver->scope->rpc, verb, field_count, ON_LOSS_RESEND);
     self->request.on_answer = on_done;
-    self->session = session;
-    list_append(&session->background_requests, &self->link);
-    session->pending_releases += verb != VERB_CANCEL;
+    self->receiver = receiver;
+    list_append(&receiver->background_requests, &self->link);
+    receiver->pending_releases += verb != VERB_CANCEL;
     return self;
 }
 
@@ -43,15 +43,15 @@ void background_request_send(background_request_t *self)
         on_done(&self->request);
 }
 
-void background_requests_await(zjms_session_t *session, const deadline_t *deadline)
+void background_requests_await(session_receiver_t *receiver, const deadline_t *deadline)
 {
-    rpc_channel_t *rpc = &session->connection->rpc;
-    while (!list_is_empty(&session->background_requests) && rpc->is_ready && deadline_wait(deadline, rpc_socket(rpc)))
+    rpc_channel_t *rpc = &receiver->scope->rpc;
+    while (!list_is_empty(&receiver->background_requests) && rpc->is_ready && deadline_wait(deadline, rpc_socket(rpc)))
         ;
 }
 
-void background_requests_abandon(zjms_session_t *session)
+void background_requests_abandon(session_receiver_t *receiver)
 {
-    LIST_EACH (background_request_t, background, &session->background_requests, link)
+    LIST_EACH (background_request_t, background, &receiver->background_requests, link)
         background_request_leave_session(background);
 }

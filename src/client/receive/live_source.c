@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "client/api/consumer.h"
 #include "client/rpc/cluster.h"
 
 struct retained {
@@ -15,45 +14,44 @@ struct retained {
 static void on_ready(void *user)
 {
     live_source_t *self = user;
-    consumer_wake(self->consumer);
+    source_wake(&self->source);
 }
 
-zjms_err_t live_source_new(zjms_consumer_t *consumer, slice_t topic, criteria_t criteria, live_source_t **self_p)
+zjms_err_t live_source_new(session_receiver_t *receiver, source_observer_t *observer, slice_t topic,
+                           criteria_t criteria, source_t **source_p)
 {
-    zjms_session_t *session = consumer->session;
-    zjms_connection_t *connection = session->connection;
+    scope_t *scope = receiver->scope;
     live_source_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    self->consumer = consumer;
-    self->policy = settings_policy(connection->settings, topic);
+    source_init(&self->source, &live_source_ops, receiver, observer);
+    self->receiver = receiver;
+    self->policy = settings_policy(scope->settings, topic);
     self->redelivery = (reactor_timer_t){.fire = on_ready, .user = self};
     list_init(&self->unsettled);
     list_init(&self->returned);
-    subscriber_config_t config = {.connection = connection->id,
-                                  .client_id = connection->client_id,
-                                  .settings = connection->settings,
+    subscriber_config_t config = {.connection = scope->id,
+                                  .client_id = scope->client_id,
+                                  .settings = scope->settings,
                                   .topic = topic,
                                   .selector = slice_of(criteria.selector),
                                   .no_local = criteria.no_local,
-                                  .on_slow = session->has_on_slow ? session->on_slow : self->policy.on_slow,
+                                  .on_slow = receiver->has_on_slow ? receiver->on_slow : self->policy.on_slow,
                                   .stall_timeout_ms = self->policy.stall_timeout_ms,
                                   .on_ready = on_ready,
                                   .user = self};
-    zjms_err_t err = subscriber_new(connection->reactor, connection->home, &config, &self->subscriber);
+    zjms_err_t err = subscriber_new(scope->reactor, scope->home, &config, &self->subscriber);
     if (err != ZJMS_OK) {
+        list_remove(&self->source.link);
         free(self);
         return err;
     }
     /* Publishers on other hosts must know of it too. */
     late_hosts_t late;
-    cluster_sync_with_slow_hosts(connection, &session->guard, &late);
+    cluster_sync_with_slow_hosts(scope, receiver->guard, &late);
     subscriber_set_late_hosts(self->subscriber, late);
-    *self_p = self;
-    err = session_check(session);
-    if (err != ZJMS_OK)
-        live_source_destroy(self_p);
-    return err;
+    *source_p = &self->source;
+    return ZJMS_OK;
 }
 
 static void discard(live_source_t *self, retained_t *retained)
@@ -66,13 +64,11 @@ static void discard(live_source_t *self, retained_t *retained)
         self->spare = retained;
 }
 
-void live_source_destroy(live_source_t **self_p)
+static void close_source(source_t *source)
 {
-    live_source_t *self = *self_p;
-    *self_p = NULL;
-    if (!self)
-        return;
-    unacked_detach(&self->consumer->session->unacked, NULL, self);
+    live_source_t *self = CONTAINER_OF(source, live_source_t, source);
+    list_remove(&source->link);
+    unacked_detach(&self->receiver->unacked, NULL, self);
     LIST_EACH (retained_t, retained, &self->unsettled, link)
         discard(self, retained);
     LIST_EACH (retained_t, retained, &self->returned, link)
@@ -90,7 +86,7 @@ static retained_t *first_due(live_source_t *self)
     int64_t now_ms = clock_boot_ms();
     LIST_EACH (retained_t, retained, &self->returned, link) {
         if (retained->due_ms > now_ms) {
-            reactor_start_timer(self->consumer->session->connection->reactor, &self->redelivery, retained->due_ms);
+            reactor_start_timer(self->receiver->scope->reactor, &self->redelivery, retained->due_ms);
             break;
         }
         if (now_ms < retained->arrival.expires_ms)
@@ -100,20 +96,23 @@ static retained_t *first_due(live_source_t *self)
     return NULL;
 }
 
-bool live_source_is_ready(live_source_t *self)
+static bool is_ready(source_t *source)
 {
+    live_source_t *self = CONTAINER_OF(source, live_source_t, source);
     return first_due(self) || subscriber_is_ready(self->subscriber);
 }
 
-arrival_t *live_source_take(live_source_t *self)
+/* It also returns NULL when there is no memory to retain the message. */
+static arrival_t *next(source_t *source)
 {
+    live_source_t *self = CONTAINER_OF(source, live_source_t, source);
     self->next_retained = first_due(self);
     if (self->next_retained)
         self->next = self->next_retained->arrival;
     else if ((!self->spare && !(self->spare = calloc(1, sizeof *self->spare))) ||
              !subscriber_take(self->subscriber, &self->next))
         return NULL;
-    self->next.acknowledger = self->consumer->session->acknowledger;
+    self->next.acknowledger = self->receiver->acknowledger;
     self->next.tag = 0;
     self->next.is_acknowledged = false;
     self->next.missed += self->dropped_unreported;
@@ -134,18 +133,22 @@ static retained_t *retain_next(live_source_t *self)
     return retained;
 }
 
-retained_t *live_source_claim(live_source_t *self, bool must_retain)
+static bool claim(source_t *source, bool acknowledges, unacked_t *unacked)
 {
-    retained_t *retained = must_retain ? retain_next(self) : NULL;
+    live_source_t *self = CONTAINER_OF(source, live_source_t, source);
+    retained_t *retained = acknowledges ? NULL : retain_next(self);
     if (retained)
         list_append(&self->unsettled, &retained->link);
     else if (self->next_retained)
         discard(self, self->next_retained);
-    return retained;
+    if (unacked)
+        unacked_add(unacked, (delivery_source_t){.live_source = self, .retained = retained});
+    return true;
 }
 
-void live_source_put_back(live_source_t *self)
+static void put_back(source_t *source)
 {
+    live_source_t *self = CONTAINER_OF(source, live_source_t, source);
     retained_t *retained = retain_next(self);
     retained->due_ms = 0;
     list_remove(&retained->link);
@@ -198,7 +201,7 @@ void live_source_release(live_source_t *self, unacked_owner_t owner, int64_t del
         if (retained->owner == owner)
             schedule_redelivery(self, retained, due_ms, place);
     }
-    consumer_wake(self->consumer);
+    source_wake(&self->source);
 }
 
 void live_source_release_one(live_source_t *self, retained_t *retained, int64_t delay_ms)
@@ -208,7 +211,7 @@ void live_source_release_one(live_source_t *self, retained_t *retained, int64_t 
     while (place->previous != &self->returned && CONTAINER_OF(place->previous, retained_t, link)->due_ms > due_ms)
         place = place->previous;
     schedule_redelivery(self, retained, due_ms, place);
-    consumer_wake(self->consumer);
+    source_wake(&self->source);
 }
 
 bool live_source_assign(live_source_t *self, unacked_owner_t owner)
@@ -222,3 +225,42 @@ bool live_source_assign(live_source_t *self, unacked_owner_t owner)
     }
     return had_any;
 }
+
+static void acknowledge(source_t *source)
+{
+    live_source_acknowledge(CONTAINER_OF(source, live_source_t, source), NULL);
+}
+
+/* Publishers send to every subscriber, so they need not know which one is waiting. */
+static void set_waiting(source_t *source, bool is_waiting)
+{
+    (void)source;
+    (void)is_waiting;
+}
+
+static reactor_socket_t *get_socket(source_t *source)
+{
+    return subscriber_socket(CONTAINER_OF(source, live_source_t, source)->subscriber);
+}
+
+static void add_watchers(source_t *source, int change)
+{
+    subscriber_add_watchers(CONTAINER_OF(source, live_source_t, source)->subscriber, change);
+}
+
+static uint64_t missed(source_t *source)
+{
+    live_source_t *self = CONTAINER_OF(source, live_source_t, source);
+    return self->dropped + subscriber_missed(self->subscriber, NULL);
+}
+
+const source_ops_t live_source_ops = {.next = next,
+                                      .claim = claim,
+                                      .put_back = put_back,
+                                      .is_ready = is_ready,
+                                      .acknowledge = acknowledge,
+                                      .set_waiting = set_waiting,
+                                      .socket = get_socket,
+                                      .add_watchers = add_watchers,
+                                      .missed = missed,
+                                      .close = close_source};

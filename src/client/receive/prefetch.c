@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/pack.h"
-#include "client/api/consumer.h"
+#include "client/receive/queue_source.h"
 
 static void prefetched_free(prefetched_t *self)
 {
@@ -17,15 +17,15 @@ void queue_source_drop_buffered(queue_source_t *self)
         prefetched_free(delivered);
 }
 
-void queue_sources_deliver(zjms_connection_t *connection, scan_t *fields, block_t *frame)
+void queue_sources_deliver(receivers_t *receivers, scan_t *fields, block_t *frame)
 {
-    queue_source_t *self = queue_sources_find(connection, scan_uint(fields));
+    queue_source_t *self = queue_sources_find(receivers, scan_uint(fields));
     uint16_t epoch = (uint16_t)scan_uint_up_to(fields, UINT16_MAX);
     uint64_t number = scan_uint_up_to(fields, DELIVERY_LOG_DELIVERED_MASK);
     uint32_t delivery_count = (uint32_t)scan_uint_up_to(fields, INT32_MAX);
     batch_t batch;
     bool is_sound = batch_scan(fields, &batch);
-    if (!self || !self->consumer || self->has_ended)
+    if (!self || !self->source.observer || self->source.end)
         return;
     prefetched_t *delivered = is_sound ? malloc(sizeof *delivered) : NULL;
     if (!delivered) {
@@ -41,17 +41,18 @@ void queue_sources_deliver(zjms_connection_t *connection, scan_t *fields, block_
                                             .delivery_count = delivery_count,
                                             .expires_ms = batch.expires_ms,
                                             .due_ms = batch.due_ms,
-                                            .acknowledger = self->session->acknowledger}};
+                                            .acknowledger = self->receiver->acknowledger}};
     list_t *last = self->buffered.previous;
     if (last != &self->buffered && delivery_log_epoch(CONTAINER_OF(last, prefetched_t, link)->turn) != epoch)
         queue_source_drop_buffered(self);
     list_append(&self->buffered, &delivered->link);
-    consumer_wake(self->consumer);
+    source_wake(&self->source);
 }
 
-arrival_t *queue_source_peek(queue_source_t *self)
+static arrival_t *next(source_t *source)
 {
-    if (!self->is_attached || self->session->pending_releases > 0)
+    queue_source_t *self = CONTAINER_OF(source, queue_source_t, source);
+    if (!self->is_attached || self->receiver->pending_releases > 0)
         return NULL;
     prefetched_t *first;
     while ((first = LIST_FRONT(&self->buffered, prefetched_t, link)) &&
@@ -76,15 +77,15 @@ static void request_flow_if_asked(queue_source_t *self)
 {
     if (!delivery_log_take_flow_request(self->delivery_log))
         return;
-    rpc_channel_t *rpc = &self->session->connection->rpc;
+    rpc_channel_t *rpc = &self->receiver->scope->rpc;
     pack_uint(rpc_command(rpc, VERB_FLOW, 1), self->number);
     frame_writer_flush(rpc->writer);
 }
 
-bool queue_source_claim(queue_source_t *self)
+static bool claim_first(queue_source_t *self)
 {
     prefetched_t *first = LIST_FRONT(&self->buffered, prefetched_t, link);
-    if (self->is_waiting)
+    if (self->source.is_waiting)
         queue_source_set_waiting(self, false);
     if (!delivery_log_claim(self->delivery_log, delivery_log_epoch(first->turn), delivery_log_delivered(first->turn)))
         return false;
@@ -96,17 +97,12 @@ bool queue_source_claim(queue_source_t *self)
     return true;
 }
 
-void queue_source_request_flow(queue_source_t *self)
+static void acknowledge(source_t *source)
 {
-    if (self->is_attached)
-        request_flow_if_asked(self);
-}
-
-void queue_source_acknowledge(queue_source_t *self)
-{
+    queue_source_t *self = CONTAINER_OF(source, queue_source_t, source);
     if (!queue_source_is_unsettled(self))
         return;
-    rpc_channel_t *rpc = &self->session->connection->rpc;
+    rpc_channel_t *rpc = &self->receiver->scope->rpc;
     if (self->mode == CONSUME_AUTO) {
         delivery_log_acknowledge(self->delivery_log, self->delivered);
     } else if (self->is_attached) {
@@ -120,8 +116,8 @@ void queue_source_acknowledge(queue_source_t *self)
 
 void queue_source_set_waiting(queue_source_t *self, bool is_waiting)
 {
-    bool has_changed = self->is_waiting != is_waiting;
-    self->is_waiting = is_waiting;
+    bool has_changed = self->source.is_waiting != is_waiting;
+    self->source.is_waiting = is_waiting;
     if (!self->is_attached)
         return;
     if (has_changed)
@@ -135,15 +131,14 @@ static void on_pulled(request_t *pull)
     queue_source_t *self = CONTAINER_OF(pull, queue_source_t, pull);
     self->found_none = pull->err != ZJMS_OK || !scan_bool(&pull->results);
     request_end(pull);
-    if (self->consumer)
-        consumer_wake(self->consumer);
+    source_wake(&self->source);
 }
 
 void queue_source_pull(queue_source_t *self)
 {
     if (request_is_pending(&self->pull) || !self->is_attached)
         return;
-    buffer_t *out = request_begin(&self->pull, &self->session->connection->rpc, VERB_PULL, 2, ON_LOSS_FAIL);
+    buffer_t *out = request_begin(&self->pull, &self->receiver->scope->rpc, VERB_PULL, 2, ON_LOSS_FAIL);
     pack_uint(out, self->number);
     pack_int(out, 0);
     self->pull.on_answer = on_pulled;
@@ -152,3 +147,65 @@ void queue_source_pull(queue_source_t *self)
     if (self->found_none)
         request_end(&self->pull);
 }
+
+static bool claim(source_t *source, bool acknowledges, unacked_t *unacked)
+{
+    queue_source_t *self = CONTAINER_OF(source, queue_source_t, source);
+    if (!claim_first(self))
+        return false;
+    if (acknowledges)
+        acknowledge(source);
+    else if (unacked)
+        unacked_add(unacked, (delivery_source_t){.queue_source = self, .number = self->delivered - 1});
+    if (self->is_attached)
+        request_flow_if_asked(self);
+    return true;
+}
+
+/* `next` only peeks, so there is nothing to undo. */
+static void put_back(source_t *source)
+{
+    (void)source;
+}
+
+static bool is_ready(source_t *source)
+{
+    return next(source) || source->end;
+}
+
+static void set_waiting(source_t *source, bool is_waiting)
+{
+    queue_source_set_waiting(CONTAINER_OF(source, queue_source_t, source), is_waiting);
+}
+
+static reactor_socket_t *get_socket(source_t *source)
+{
+    return rpc_socket(&CONTAINER_OF(source, queue_source_t, source)->receiver->scope->rpc);
+}
+
+static void add_watchers(source_t *source, int change)
+{
+    uplink_add_watchers(CONTAINER_OF(source, queue_source_t, source)->receiver->scope->rpc.uplink, change);
+}
+
+static uint64_t missed(source_t *source)
+{
+    (void)source;
+    return 0;
+}
+
+static void close_source(source_t *source)
+{
+    queue_source_cancel(CONTAINER_OF(source, queue_source_t, source));
+}
+
+const source_ops_t queue_source_ops = {.next = next,
+                                       .claim = claim,
+                                       .put_back = put_back,
+                                       .is_ready = is_ready,
+                                       .acknowledge = acknowledge,
+                                       .set_waiting = set_waiting,
+                                       .socket = get_socket,
+                                       .add_watchers = add_watchers,
+                                       .missed = missed,
+                                       .close = close_source};

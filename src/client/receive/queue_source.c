@@ -1,42 +1,20 @@
-/* A feed's life: attaching it to each dispatcher in turn, and ending it. Its buffer is in prefetch.c. */
 #include "client/receive/queue_source.h"
 
 #include <czmq.h>
 
 #include "base/pack.h"
-#include "client/api/consumer.h"
 #include "client/receive/background_request.h"
 #include "client/rpc/cluster.h"
 #include "registry/delivery_log_file.h"
 
-static size_t hash_number(const void *key)
+queue_source_t *queue_sources_find(receivers_t *receivers, uint64_t number)
 {
-    return (size_t) * (const uint64_t *)key;
-}
-
-static int compare_numbers(const void *a, const void *b)
-{
-    return *(const uint64_t *)a != *(const uint64_t *)b;
-}
-
-zhashx_t *queue_sources_new_table(void)
-{
-    zhashx_t *table = zhashx_new();
-    zhashx_set_key_hasher(table, hash_number);
-    zhashx_set_key_comparator(table, compare_numbers);
-    zhashx_set_key_duplicator(table, NULL);
-    zhashx_set_key_destructor(table, NULL);
-    return table;
-}
-
-queue_source_t *queue_sources_find(zjms_connection_t *connection, uint64_t number)
-{
-    return zhashx_lookup(connection->queue_sources, &number);
+    return zhashx_lookup(receivers->queue_sources, &number);
 }
 
 static void unmap_delivery_log(queue_source_t *self)
 {
-    delivery_log_file_extend(self->session->connection->home, self->delivery_log_name, 0, false, &self->extension);
+    delivery_log_file_extend(self->receiver->scope->home, self->delivery_log_name, 0, false, &self->extension);
     delivery_log_file_unmap(&self->delivery_log);
     free(self->delivery_log_name);
     self->delivery_log_name = NULL;
@@ -44,8 +22,9 @@ static void unmap_delivery_log(queue_source_t *self)
 
 static void queue_source_free(queue_source_t *self)
 {
-    zhashx_delete(self->session->connection->queue_sources, &self->number);
+    zhashx_delete(self->receiver->all->queue_sources, &self->number);
     list_remove(&self->link);
+    list_remove(&self->source.link);
     queue_source_drop_buffered(self);
     request_end(&self->attach);
     request_end(&self->pull);
@@ -56,24 +35,22 @@ static void queue_source_free(queue_source_t *self)
 
 void queue_source_end(queue_source_t *self, zjms_err_t err)
 {
-    if (!self->has_ended)
-        error_save(&self->end, err);
-    self->has_ended = true;
+    if (!self->source.end)
+        error_save(&self->end_reason, err);
+    self->source.end = &self->end_reason;
     queue_source_drop_buffered(self);
-    if (!self->consumer)
-        return;
-    if (self->consumer->listener)
-        connection_report(self->session->connection, err); /* no call could return it */
-    consumer_wake(self->consumer);
+    if (self->source.observer)
+        self->source.observer->on_end(self->source.observer, err);
+    source_wake(&self->source);
 }
 
 /* The dispatcher does not know the earlier deliveries, and will make them again. */
 static void forget_deliveries(queue_source_t *self)
 {
-    if (session_acknowledges_manually(self->session) && queue_source_is_unsettled(self))
-        self->session->lost_deliveries = true;
+    if (session_receiver_acknowledges_manually(self->receiver) && queue_source_is_unsettled(self))
+        self->receiver->lost_deliveries = true;
     if (self->unacked_count > 0)
-        unacked_detach(&self->session->unacked, self, NULL);
+        unacked_detach(&self->receiver->unacked, self, NULL);
     self->unacked_count = self->delivered = self->settled = self->acknowledging = 0;
 }
 
@@ -84,7 +61,7 @@ static zjms_err_t map_delivery_log(queue_source_t *self)
     zjms_err_t err = request_check_results(&self->attach);
     if (err != ZJMS_OK || (is_resumed && self->delivery_log))
         return err;
-    const home_t *home = self->session->connection->home;
+    const home_t *home = self->receiver->scope->home;
     forget_deliveries(self);
     unmap_delivery_log(self);
     self->delivery_log_name = strndup(name.data ? name.data : "", name.size);
@@ -109,12 +86,11 @@ static void on_attached(request_t *attach)
         self->is_attached = true;
         /* Coming back after a restart must not undo what others have done to the subscription meanwhile. */
         self->intent = self->is_durable ? INTENT_RESUME : INTENT_REPLACE;
-        atomic_store(&self->delivery_log->waiting, self->is_waiting);
+        atomic_store(&self->delivery_log->waiting, self->source.is_waiting);
     }
     request_end(attach);
-    condition_signal(&self->session->guard.changed);
-    if (self->consumer)
-        consumer_wake(self->consumer);
+    condition_signal(&self->receiver->guard->changed);
+    source_wake(&self->source);
 }
 
 void queue_source_pack_terms(const queue_source_t *self, buffer_t *out)
@@ -122,13 +98,13 @@ void queue_source_pack_terms(const queue_source_t *self, buffer_t *out)
     buffer_append(out, self->terms.data, self->terms.size);
     if (self->is_stored) {
         pack_uint(out, self->intent);
-        pack_int(out, cluster_wait_ms(self->session->connection));
+        pack_int(out, cluster_wait_ms(self->receiver->scope));
     }
 }
 
 static void attach(queue_source_t *self)
 {
-    buffer_t *out = request_begin(&self->attach, &self->session->connection->rpc, VERB_CONSUME, 5, ON_LOSS_FAIL);
+    buffer_t *out = request_begin(&self->attach, &self->receiver->scope->rpc, VERB_CONSUME, 5, ON_LOSS_FAIL);
     pack_uint(out, self->number);
     pack_uint(out, self->mode);
     queue_source_pack_terms(self, out);
@@ -165,99 +141,96 @@ static consume_mode_t consume_mode_of(zjms_session_mode_t mode)
 
 static zjms_err_t await_attachment(queue_source_t *self)
 {
-    rpc_channel_t *rpc = &self->session->connection->rpc;
-    deadline_t deadline = session_deadline(self->session);
+    rpc_channel_t *rpc = &self->receiver->scope->rpc;
+    deadline_t deadline = scope_request_deadline(self->receiver->scope, self->receiver->guard);
     if (self->is_stored)
-        deadline = cluster_extend_deadline(self->session->connection, deadline);
-    while (!self->is_attached && !self->has_ended && !deadline_is_cancelled(&deadline) &&
+        deadline = cluster_extend_deadline(self->receiver->scope, deadline);
+    while (!self->is_attached && !self->source.end && !deadline_is_cancelled(&deadline) &&
            deadline_wait(&deadline, rpc_socket(rpc)))
         ;
     if (deadline_is_cancelled(&deadline))
         return error_closed_while_waiting();
-    if (self->has_ended)
-        return error_restore(&self->end);
+    if (self->source.end)
+        return error_restore(self->source.end);
     return self->is_attached ? ZJMS_OK : rpc_explain_outage(rpc);
 }
 
-zjms_err_t queue_source_new(zjms_consumer_t *consumer, slice_t destination, criteria_t criteria,
-                            queue_source_t **self_p)
+zjms_err_t queue_source_new(session_receiver_t *receiver, source_observer_t *observer, slice_t destination,
+                            criteria_t criteria, source_t **source_p)
 {
-    zjms_session_t *session = consumer->session;
-    zjms_connection_t *connection = session->connection;
-    zjms_err_t err = rpc_connect(&connection->rpc, &session->guard);
+    scope_t *scope = receiver->scope;
+    zjms_err_t err = rpc_connect(&scope->rpc, receiver->guard);
     if (err != ZJMS_OK)
         return err;
     queue_source_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    self->session = session;
-    self->consumer = consumer;
-    self->number = ++connection->last_number;
-    self->mode = consume_mode_of(session->mode);
+    self->receiver = receiver;
+    source_init(&self->source, &queue_source_ops, receiver, observer);
+    self->number = ++scope->last_number;
+    self->mode = consume_mode_of(receiver->mode);
     list_init(&self->buffered);
-    list_append(&session->queue_sources, &self->link);
-    zhashx_insert(connection->queue_sources, &self->number, self);
+    list_append(&receiver->queue_sources, &self->link);
+    zhashx_insert(receiver->all->queue_sources, &self->number, self);
     pack_terms(self, destination, criteria);
     if (self->terms.failed) {
         queue_source_free(self);
         return error_no_memory();
     }
-    *self_p = self;
     attach(self);
     err = await_attachment(self);
-    if (err != ZJMS_OK)
-        queue_source_cancel(self_p);
+    if (err == ZJMS_OK)
+        *source_p = &self->source;
+    else
+        queue_source_cancel(self);
     return err;
 }
 
 static void send_cancel(queue_source_t *self)
 {
-    background_request_t *background = background_request_new(self->session, VERB_CANCEL, 1);
+    background_request_t *background = background_request_new(self->receiver, VERB_CANCEL, 1);
     if (background)
         pack_uint(&background->request.fields, self->number);
     background_request_send(background);
 }
 
-void queue_source_cancel(queue_source_t **self_p)
+void queue_source_cancel(queue_source_t *self)
 {
-    queue_source_t *self = *self_p;
-    *self_p = NULL;
-    if (!self)
-        return;
     queue_source_set_waiting(self, false);
-    self->consumer = NULL;
+    self->source.observer = NULL;
+    list_remove(&self->source.link);
     queue_source_drop_buffered(self);
     send_cancel(self);
     if (!queue_source_is_unsettled(self))
         queue_source_free(self);
 }
 
-void queue_sources_end(zjms_connection_t *connection, scan_t *fields)
+void queue_sources_end(receivers_t *receivers, scan_t *fields)
 {
-    queue_source_t *self = queue_sources_find(connection, scan_uint(fields));
+    queue_source_t *self = queue_sources_find(receivers, scan_uint(fields));
     zjms_err_t err = (zjms_err_t)scan_uint_up_to(fields, INT32_MAX);
     slice_t sentence = scan_str(fields);
     if (self && !fields->failed && err != ZJMS_OK)
         queue_source_end(self, error_set(err, "%.*s", SLICE_ARGS(sentence)));
 }
 
-static uint32_t count_unsettled(const zjms_session_t *session)
+static uint32_t count_unsettled(const session_receiver_t *receiver)
 {
     uint32_t count = 0;
-    LIST_EACH (const queue_source_t, self, &session->queue_sources, link)
+    LIST_EACH (const queue_source_t, self, &receiver->queue_sources, link)
         count += queue_source_is_unsettled(self);
     return count;
 }
 
-bool queue_sources_are_unsettled(const zjms_session_t *session)
+bool queue_sources_are_unsettled(const session_receiver_t *receiver)
 {
-    return count_unsettled(session) > 0;
+    return count_unsettled(receiver) > 0;
 }
 
-void queue_sources_pack_unacked(const zjms_session_t *session, buffer_t *out)
+void queue_sources_pack_unacked(const session_receiver_t *receiver, buffer_t *out)
 {
-    pack_array(out, count_unsettled(session));
-    LIST_EACH (const queue_source_t, self, &session->queue_sources, link) {
+    pack_array(out, count_unsettled(receiver));
+    LIST_EACH (const queue_source_t, self, &receiver->queue_sources, link) {
         if (queue_source_is_unsettled(self))
             queue_source_pack_delivery(self, self->delivered, out);
     }
@@ -271,46 +244,45 @@ void queue_source_pack_delivery(const queue_source_t *self, uint64_t number, buf
     pack_text(out, self->delivery_log_name);
 }
 
-void queue_sources_mark_settled(zjms_session_t *session)
+void queue_sources_mark_settled(session_receiver_t *receiver)
 {
-    LIST_EACH (queue_source_t, self, &session->queue_sources, link)
+    LIST_EACH (queue_source_t, self, &receiver->queue_sources, link)
         self->settled = self->delivered;
-    queue_sources_sweep(session);
+    queue_sources_sweep(receiver);
 }
 
-void queue_sources_sweep(zjms_session_t *session)
+void queue_sources_sweep(session_receiver_t *receiver)
 {
-    unacked_remove_settled(&session->unacked);
-    LIST_EACH (queue_source_t, self, &session->queue_sources, link) {
-        if (!self->consumer && !queue_source_is_unsettled(self))
+    unacked_remove_settled(&receiver->unacked);
+    LIST_EACH (queue_source_t, self, &receiver->queue_sources, link) {
+        if (!self->source.observer && !queue_source_is_unsettled(self))
             queue_source_free(self);
     }
 }
 
-void queue_sources_lose_link(zjms_session_t *session)
+void queue_sources_lose_link(session_receiver_t *receiver)
 {
-    LIST_EACH (queue_source_t, self, &session->queue_sources, link) {
+    LIST_EACH (queue_source_t, self, &receiver->queue_sources, link) {
         self->is_attached = false;
         queue_source_drop_buffered(self);
-        if (self->consumer)
-            consumer_wake(self->consumer);
+        source_wake(&self->source);
     }
 }
 
-void queue_sources_resume(zjms_session_t *session)
+void queue_sources_resume(session_receiver_t *receiver)
 {
-    LIST_EACH (queue_source_t, self, &session->queue_sources, link) {
-        if (self->consumer && !self->has_ended)
+    LIST_EACH (queue_source_t, self, &receiver->queue_sources, link) {
+        if (self->source.observer && !self->source.end)
             attach(self);
-        else if (!self->has_ended && session_acknowledges_manually(session))
+        else if (!self->source.end && session_receiver_acknowledges_manually(receiver))
             send_cancel(self); /* naming it has the dispatcher go on holding its messages */
         else
             forget_deliveries(self);
     }
 }
 
-void queue_sources_close(zjms_session_t *session)
+void queue_sources_close(session_receiver_t *receiver)
 {
-    LIST_EACH (queue_source_t, self, &session->queue_sources, link)
+    LIST_EACH (queue_source_t, self, &receiver->queue_sources, link)
         queue_source_free(self);
 }

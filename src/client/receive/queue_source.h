@@ -1,94 +1,75 @@
 /*
- * A feed: a consumer's dealings with the dispatcher, for a queue or a stored subscription. It buffers what is
- * delivered and claims each message in the ledger. It outlives its consumer until all that it handed over is settled.
- * All of this needs the mutex.
+ * A queue source receives from the dispatcher, for a queue or a stored subscription. It buffers the prefetched
+ * messages, and claims each in the delivery log as the application gets it. It outlives its consumer until all that it
+ * delivered is settled. Call everything here with the mutex held.
  */
 #ifndef CLIENT_RECEIVE_QUEUE_SOURCE_H
 #define CLIENT_RECEIVE_QUEUE_SOURCE_H
 
-#include "client/api/session.h"
+#include "base/numbers.h"
+#include "client/receive/source.h"
 #include "wire/delivery_log.h"
 
-/* Which of a destination's messages a consumer wants. */
-typedef struct {
-    const char *selector;
-    bool no_local;
-    bool is_stored; /* it names a subscription */
-    subscription_kind_t kind;
-    const char *name;
-    intent_t intent;
-} criteria_t;
-
-static inline criteria_t criteria_stored(subscription_kind_t kind, const char *name, const char *selector,
-                                         bool no_local)
-{
-    return (criteria_t){.selector = selector, .no_local = no_local, .is_stored = true, .kind = kind, .name = name};
-}
-
-/* What is left of one VERB_DELIVER. */
+/* The messages of one VERB_DELIVER that the application has not had yet. */
 typedef struct {
     list_t link;
-    uint64_t turn; /* what the ledger shows when its first message is the next to hand over */
+    uint64_t turn; /* the delivery log's `turn` when the first of them is next */
     uint32_t left;
-    bool is_scanned; /* `arrival` has that message's item */
+    bool is_scanned; /* `arrival` already holds the first of them */
     scan_t messages;
     arrival_t arrival;
 } prefetched_t;
 
 typedef struct queue_source {
-    list_t link;
-    zjms_session_t *session;
-    zjms_consumer_t *consumer; /* NULL once that is closed */
+    source_t source;
+    list_t link; /* in the receiver's `queue_sources` */
+    session_receiver_t *receiver;
     uint64_t number;
     consume_mode_t mode;
-    buffer_t
-        terms; /* for queue_source_pack_terms; the destination is first, but for a subscription's intent and wait */
+    buffer_t terms; /* the packed destination, selector and subscription, which never change */
     bool is_stored;
     bool is_durable;
     intent_t intent;
     request_t attach;
-    bool is_attached; /* to the present dispatcher */
-    bool has_ended;
-    failure_t end; /* why nothing more will come */
+    bool is_attached; /* to the dispatcher that is running now */
+    failure_t end_reason;
 
     delivery_log_t *delivery_log;
     char *delivery_log_name;
-    delivery_log_extension_t extension; /* its delivery_log_acks_t, for CONSUME_INDIVIDUAL */
-    uint64_t unacked_count;             /* of its deliveries in the session's `unacked` */
-    list_t buffered;
+    delivery_log_extension_t extension; /* holds a delivery_log_acks_t, for CONSUME_INDIVIDUAL */
+    uint64_t unacked_count;             /* how many of its deliveries are in the receiver's `unacked` */
+    list_t buffered;                    /* of prefetched_t */
     uint64_t delivered;
-    uint64_t settled; /* deliveries below this are acknowledged or given back, or a request for that is on its way */
-    uint64_t acknowledging; /* how far the unanswered VERB_ACKNOWLEDGE reaches */
-    bool is_waiting;
+    uint64_t settled;       /* deliveries below this are acknowledged or released, or that has been requested */
+    uint64_t acknowledging; /* the end of the deliveries that the VERB_ACKNOWLEDGE in flight covers */
     request_t pull;
     int64_t pulled_ms;
-    bool found_none; /* the last pull did */
+    bool found_none; /* the last pull found no message */
 } queue_source_t;
 
-/* Make a feed and wait until the dispatcher has accepted it. */
-zjms_err_t queue_source_new(zjms_consumer_t *consumer, slice_t destination, criteria_t criteria,
-                            queue_source_t **self_p);
-/* Its consumer has closed. */
-void queue_source_cancel(queue_source_t **self_p);
-/* Nothing more will come, for the reason that is this thread's last failure. */
+extern const source_ops_t queue_source_ops;
+
+/* Returns NULL for a source of another kind, and for NULL. */
+static inline queue_source_t *queue_source_of(source_t *source)
+{
+    return source && source->ops == &queue_source_ops ? CONTAINER_OF(source, queue_source_t, source) : NULL;
+}
+
+/* Make a source, and wait until the dispatcher has accepted it. */
+zjms_err_t queue_source_new(session_receiver_t *receiver, source_observer_t *observer, slice_t destination,
+                            criteria_t criteria, source_t **source_p);
+/* Cancel it at the dispatcher. It is freed once nothing is left to settle. */
+void queue_source_cancel(queue_source_t *self);
+/* Stop delivering for good. The reason is this thread's last failure. */
 void queue_source_end(queue_source_t *self, zjms_err_t err);
 void queue_source_drop_buffered(queue_source_t *self);
 /* Pack the last three fields of its VERB_CONSUME. */
 void queue_source_pack_terms(const queue_source_t *self, buffer_t *out);
-/* Pack an entry of a `taken` field, in a form that is safe to resend. */
+/* Pack a reference to one delivery, in a form that is safe to resend to a restarted dispatcher. */
 void queue_source_pack_delivery(const queue_source_t *self, uint64_t number, buffer_t *out);
-
-/* The message that can be handed over next, lent until the feed is next used; NULL when there is none. */
-arrival_t *queue_source_peek(queue_source_t *self);
-/* Claim the message that queue_source_peek gave. False when the dispatcher has just taken it back. */
-bool queue_source_claim(queue_source_t *self);
-/* Follows each claim, and its acknowledgement if that comes at once. */
-void queue_source_request_flow(queue_source_t *self);
-/* Acknowledge all that was handed over, without waiting. */
-void queue_source_acknowledge(queue_source_t *self);
 /* Tell the dispatcher whether the application would take a message at once. */
 void queue_source_set_waiting(queue_source_t *self, bool is_waiting);
-/* Ask whether a message is to be had, unless that has been asked. The answer wakes the consumer. */
+/* Ask the dispatcher for a message, unless a pull is in flight. The reply wakes the consumer. */
 void queue_source_pull(queue_source_t *self);
 
 static inline bool queue_source_is_unsettled(const queue_source_t *self)
@@ -96,21 +77,23 @@ static inline bool queue_source_is_unsettled(const queue_source_t *self)
     return self->delivered > self->settled;
 }
 
-struct _zhashx_t *queue_sources_new_table(void);
-queue_source_t *queue_sources_find(zjms_connection_t *connection, uint64_t number);
-/* Handle a VERB_DELIVER and a VERB_ENDED. */
-void queue_sources_deliver(zjms_connection_t *connection, scan_t *fields, block_t *frame);
-void queue_sources_end(zjms_connection_t *connection, scan_t *fields);
+queue_source_t *queue_sources_find(receivers_t *receivers, uint64_t number);
+/* Handle a VERB_DELIVER. */
+void queue_sources_deliver(receivers_t *receivers, scan_t *fields, block_t *frame);
+/* Handle a VERB_ENDED. */
+void queue_sources_end(receivers_t *receivers, scan_t *fields);
 
-bool queue_sources_are_unsettled(const zjms_session_t *session);
-/* Pack the `taken` field. */
-void queue_sources_pack_unacked(const zjms_session_t *session, buffer_t *out);
-/* What was handed over is now another request's business. */
-void queue_sources_mark_settled(zjms_session_t *session);
-/* Free the feeds that have no consumer and nothing to settle. */
-void queue_sources_sweep(zjms_session_t *session);
-void queue_sources_lose_link(zjms_session_t *session);
-void queue_sources_resume(zjms_session_t *session);
-void queue_sources_close(zjms_session_t *session);
+bool queue_sources_are_unsettled(const session_receiver_t *receiver);
+/* Pack the field of a request that lists the unacknowledged deliveries. */
+void queue_sources_pack_unacked(const session_receiver_t *receiver, buffer_t *out);
+/* Mark all deliveries as settled, because a request that settles them has been sent. */
+void queue_sources_mark_settled(session_receiver_t *receiver);
+/* Free the sources that have no consumer and nothing to settle. */
+void queue_sources_sweep(session_receiver_t *receiver);
+/* The link to the dispatcher was lost. */
+void queue_sources_lose_link(session_receiver_t *receiver);
+/* Attach the sources to a dispatcher that has just answered HELLO. */
+void queue_sources_resume(session_receiver_t *receiver);
+void queue_sources_close(session_receiver_t *receiver);
 
 #endif

@@ -1,12 +1,29 @@
-/* A connection's hold on its client id: a lock on its own host, and a claim among the others. Needs the mutex. */
+/*
+ * A connection's exclusive hold on its client id: a file lock on its own host, and a claim that the other hosts of the
+ * cluster can see. Call these with the mutex held.
+ */
 #ifndef CLIENT_RPC_CLIENT_ID_H
 #define CLIENT_RPC_CLIENT_ID_H
 
-#include "client/api/connection.h"
+#include "client/rpc/scope.h"
+#include "registry/client_id.h"
+#include "registry/lock.h"
 
-/* ZJMS_ECLIENTID when a connection on this host or a reachable one has it. */
-zjms_err_t client_id_claim(zjms_connection_t *connection, const char *client_id);
-/* The connection still knows the id afterwards, but no longer holds it. */
-void client_id_release(zjms_connection_t *connection);
+typedef struct {
+    scope_t *scope;
+    /* Close the connection, because another host's claim won. After false it is called again later. */
+    bool (*on_lost)(scope_t *scope, zjms_err_t err);
+    home_lock_t *lock;
+    /* The rest is used only in a cluster. */
+    id_claim_t claim;
+    reactor_timer_t watch;
+    uint64_t generation; /* of the registry's claims, when they were last read */
+    bool has_lost;       /* the last check found a stronger claim */
+} client_id_hold_t;
+
+/* Fails with ZJMS_ECLIENTID when a connection on this host or a reachable one has the id. */
+zjms_err_t client_id_claim(client_id_hold_t *self, const char *client_id);
+/* The scope still knows the id afterwards, but others may take it. */
+void client_id_release(client_id_hold_t *self);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "registry/joined.h"
+#include "registry/lock.h"
 
 /* Longer than the dispatcher waits for a host, so that only a dispatcher that is stuck uses it up. */
 enum { SYNC_TIMEOUT_MS = 4000 };
@@ -38,11 +39,10 @@ static sync_result_t read_missing_hosts(scan_t rows, uid128_t host, late_hosts_t
 }
 
 /* `late` may be NULL. It is left alone unless the dispatcher answers. */
-static sync_result_t sync_once(zjms_connection_t *connection, const deadline_t *deadline, uid128_t host,
-                               late_hosts_t *late)
+static sync_result_t sync_once(scope_t *scope, const deadline_t *deadline, uid128_t host, late_hosts_t *late)
 {
-    rpc_channel_t *rpc = &connection->rpc;
-    if (!connection_is_in_cluster(connection) || (!rpc->is_ready && !dispatcher_is_running(connection->home)))
+    rpc_channel_t *rpc = &scope->rpc;
+    if (!scope_is_in_cluster(scope) || (!rpc->is_ready && !dispatcher_is_running(scope->home)))
         return (sync_result_t){0};
     failure_t last;
     error_save(&last, ZJMS_OK);
@@ -64,30 +64,30 @@ static sync_result_t sync_once(zjms_connection_t *connection, const deadline_t *
     return sync;
 }
 
-sync_result_t cluster_sync(zjms_connection_t *connection, const deadline_t *deadline, uid128_t host)
+sync_result_t cluster_sync(scope_t *scope, const deadline_t *deadline, uid128_t host)
 {
-    return sync_once(connection, deadline, host, NULL);
+    return sync_once(scope, deadline, host, NULL);
 }
 
-void cluster_sync_with_slow_hosts(zjms_connection_t *connection, close_guard_t *guard, late_hosts_t *late)
+void cluster_sync_with_slow_hosts(scope_t *scope, close_guard_t *guard, late_hosts_t *late)
 {
-    bool knows_members = !connection_has_peers(connection) || home_has_joined(connection->home);
+    bool knows_members = !scope_has_peers(scope) || home_has_joined(scope->home);
     if (late)
-        *late = (late_hosts_t){.is_all_others = connection_is_in_cluster(connection),
-                               .subscribed = registry_generation(connection->home, REGISTRY_SUBSCRIBERS)};
+        *late = (late_hosts_t){.is_all_others = scope_is_in_cluster(scope),
+                               .subscribed = registry_generation(scope->home, REGISTRY_SUBSCRIBERS)};
     /* However short the timeout, the first exchange gets its full time. */
-    deadline_t deadline = deadline_after(guard, connection->settings->connect_timeout_ms);
+    deadline_t deadline = deadline_after(guard, scope->settings->connect_timeout_ms);
     deadline_t round = deadline_at_least(deadline, NEVER);
-    while (sync_once(connection, &round, (uid128_t){0}, late).is_overdue && !close_guard_is_closing(guard) &&
+    while (sync_once(scope, &round, (uid128_t){0}, late).is_overdue && !close_guard_is_closing(guard) &&
            clock_boot_ms() < deadline.at_ms)
         round = deadline;
     if (late && (late->is_all_others |= !knows_members))
         buffer_free(&late->ids);
 }
 
-zjms_err_t cluster_await_joining(zjms_connection_t *connection, const deadline_t *deadline)
+zjms_err_t cluster_await_joining(scope_t *scope, const deadline_t *deadline)
 {
-    while (!home_has_joined(connection->home)) {
+    while (!home_has_joined(scope->home)) {
         int64_t now_ms = clock_boot_ms();
         if (deadline_is_cancelled(deadline))
             return error_closed_while_waiting();
@@ -95,9 +95,9 @@ zjms_err_t cluster_await_joining(zjms_connection_t *connection, const deadline_t
             return error_set(ZJMS_EUNREACHABLE,
                              "this host has never reached its peers (%s%s), so their durable subscriptions would miss "
                              "a persistent publish; %s",
-                             connection->settings->peers[0], connection->settings->peers[1] ? " and others" : "",
-                             dispatcher_is_running(connection->home) ? "\"zjms-admin peer list\" says why"
-                                                                     : "start zjms-dispatcher");
+                             scope->settings->peers[0], scope->settings->peers[1] ? " and others" : "",
+                             dispatcher_is_running(scope->home) ? "\"zjms-admin peer list\" says why"
+                                                                : "start zjms-dispatcher");
         deadline_t pause = *deadline;
         pause.at_ms = MIN(pause.at_ms, now_ms + JOINING_CHECK_MS);
         deadline_wait(&pause, NULL);
@@ -105,14 +105,14 @@ zjms_err_t cluster_await_joining(zjms_connection_t *connection, const deadline_t
     return ZJMS_OK;
 }
 
-int64_t cluster_wait_ms(const zjms_connection_t *connection)
+int64_t cluster_wait_ms(const scope_t *scope)
 {
-    int64_t timeout_ms = connection->settings->connect_timeout_ms;
+    int64_t timeout_ms = scope->settings->connect_timeout_ms;
     return timeout_ms == ZJMS_FOREVER ? timeout_ms : MAX(timeout_ms, LEAST_WAIT_MS);
 }
 
-deadline_t cluster_extend_deadline(const zjms_connection_t *connection, deadline_t deadline)
+deadline_t cluster_extend_deadline(const scope_t *scope, deadline_t deadline)
 {
-    int64_t deadline_ms = time_after(deadline.started_ms + SYNC_TIMEOUT_MS, cluster_wait_ms(connection));
-    return connection_is_in_cluster(connection) ? deadline_at_least(deadline, deadline_ms) : deadline;
+    int64_t deadline_ms = time_after(deadline.started_ms + SYNC_TIMEOUT_MS, cluster_wait_ms(scope));
+    return scope_is_in_cluster(scope) ? deadline_at_least(deadline, deadline_ms) : deadline;
 }

@@ -2,10 +2,10 @@
 #ifndef CLIENT_RPC_CLUSTER_H
 #define CLIENT_RPC_CLUSTER_H
 
-#include "client/api/connection.h"
+#include "client/rpc/scope.h"
 #include "link/sub/late_hosts.h"
 
-static inline bool connection_is_in_cluster(const zjms_connection_t *self)
+static inline bool scope_is_in_cluster(const scope_t *self)
 {
     return self->settings->listen != NULL;
 }
@@ -19,21 +19,21 @@ typedef struct {
  * Wait, for a few seconds at most, until the reachable hosts have this host's records and it has theirs. It never
  * fails, since work goes on without those that are cut off. A `host` of none stands for all.
  */
-sync_result_t cluster_sync(zjms_connection_t *connection, const deadline_t *deadline, uid128_t host);
+sync_result_t cluster_sync(scope_t *scope, const deadline_t *deadline, uid128_t host);
 /* Share with all, and again while one is overdue, for up to connect_timeout. `late` gets those that took no part. */
-void cluster_sync_with_slow_hosts(zjms_connection_t *connection, close_guard_t *guard, late_hosts_t *late);
+void cluster_sync_with_slow_hosts(scope_t *scope, close_guard_t *guard, late_hosts_t *late);
 
-static inline bool connection_has_peers(const zjms_connection_t *self)
+static inline bool scope_has_peers(const scope_t *self)
 {
-    return connection_is_in_cluster(self) && self->settings->peers[0];
+    return scope_is_in_cluster(self) && self->settings->peers[0];
 }
 
 /* Wait until this host, which has peers, has reached them at least once. */
-zjms_err_t cluster_await_joining(zjms_connection_t *connection, const deadline_t *deadline);
+zjms_err_t cluster_await_joining(scope_t *scope, const deadline_t *deadline);
 
 /* How long the dispatcher may wait for the other hosts before it refuses a new subscription. */
-int64_t cluster_wait_ms(const zjms_connection_t *connection);
+int64_t cluster_wait_ms(const scope_t *scope);
 /* The same patience, long enough to hear that refusal. */
-deadline_t cluster_extend_deadline(const zjms_connection_t *connection, deadline_t deadline);
+deadline_t cluster_extend_deadline(const scope_t *scope, deadline_t deadline);
 
 #endif

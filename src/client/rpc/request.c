@@ -1,6 +1,6 @@
-#include "client/api/connection.h"
-
+/* One request on the RPC channel, from its first write to its reply. rpc_channel.h declares these functions. */
 #include "base/numbers.h"
+#include "client/rpc/scope.h"
 
 buffer_t *request_begin(request_t *self, rpc_channel_t *rpc, verb_t verb, uint32_t field_count, on_loss_t on_loss)
 {
@@ -80,7 +80,7 @@ zjms_err_t request_await(request_t *self, const deadline_t *deadline)
         return request_error(self);
     reactor_stop_timer(&rpc->outage);
     return error_set(ZJMS_EINDOUBT, "the dispatcher of %s %s after %lld ms, so it is unknown whether this was done",
-                     rpc->connection->home->path, rpc->is_ready ? "had not answered" : "went away and was not back",
+                     rpc->scope->home->path, rpc->is_ready ? "had not answered" : "went away and was not back",
                      (long long)(clock_boot_ms() - deadline->started_ms));
 }
 
@@ -92,8 +92,7 @@ zjms_err_t request_call(request_t *self, close_guard_t *guard)
         err = request_send(self);
     if (err != ZJMS_OK)
         return err;
-    deadline_t deadline = deadline_after(guard, rpc->connection->settings->send_timeout_ms);
-    deadline = deadline_at_least(deadline, deadline.started_ms + REPLY_GRACE_MS);
+    deadline_t deadline = scope_request_deadline(rpc->scope, guard);
     return request_await(self, &deadline);
 }
 

@@ -1,20 +1,12 @@
+#include "client/rpc/rpc_channel.h"
+
 #include "base/numbers.h"
 #include "base/pack.h"
-#include "client/api/producer.h"
-#include "client/api/temporary.h"
-#include "client/receive/queue_source.h"
-#include "client/send/confirm.h"
-#include "client/txn/transaction.h"
+#include "client/rpc/scope.h"
 #include "registry/lock.h"
 
 /* A bell costs a file, which a program that asks little is spared. */
 enum { WAITS_BEFORE_REPLY_SLOT = 16 };
-
-static void wake_everyone(rpc_channel_t *self)
-{
-    connection_wake(self->connection);
-    producers_update_descriptors(self->connection);
-}
 
 static bool is_among(scan_t ranges, uint64_t number)
 {
@@ -46,9 +38,7 @@ static void resume(rpc_channel_t *self, scan_t stored)
     list_init(&earlier);
     LIST_EACH (request_t, request, &self->requests, link)
         list_append(&earlier, &request->link);
-    temporaries_resume(self->connection);
-    LIST_EACH (zjms_session_t, session, &self->connection->sessions, link)
-        queue_sources_resume(session);
+    self->handlers->on_resume(self->user);
     request_t *first_new = LIST_FRONT(&self->requests, request_t, link);
     LIST_EACH (request_t, request, &earlier, link)
         list_append(first_new ? &first_new->link : &self->requests, &request->link);
@@ -74,7 +64,7 @@ static void on_hello_reply(request_t *hello)
             resume(self, scan_of(stored));
         }
     }
-    wake_everyone(self);
+    self->handlers->on_change(self->user);
 }
 
 static void on_up(void *user)
@@ -84,8 +74,8 @@ static void on_up(void *user)
     request_end(&self->hello);
     buffer_t *out = request_begin(&self->hello, self, VERB_HELLO, 3, ON_LOSS_FAIL);
     pack_uint(out, WIRE_VERSION);
-    pack_uid(out, self->connection->id);
-    pack_text(out, self->connection->client_id);
+    pack_uid(out, self->scope->id);
+    pack_text(out, self->scope->client_id);
     self->hello.on_answer = on_hello_reply;
     if (request_send(&self->hello) != ZJMS_OK)
         request_fail(&self->hello, ZJMS_ENOMEM, "memory ran out while greeting the dispatcher");
@@ -94,17 +84,12 @@ static void on_up(void *user)
 static void on_down(void *user)
 {
     rpc_channel_t *self = user;
-    zjms_connection_t *connection = self->connection;
+    scope_t *scope = self->scope;
     if (self->is_ready && self->is_needed)
-        reactor_start_timer(connection->reactor, &self->outage,
-                            time_after(clock_boot_ms(), connection->settings->connect_timeout_ms));
+        reactor_start_timer(scope->reactor, &self->outage,
+                            time_after(clock_boot_ms(), scope->settings->connect_timeout_ms));
     self->is_ready = false;
-    LIST_EACH (zjms_session_t, session, &connection->sessions, link) {
-        transaction_lose_link(session);
-        confirms_lose_link(session);
-        queue_sources_lose_link(session);
-    }
-    send_routes_lose_link(connection);
+    self->handlers->on_down(self->user);
     LIST_EACH (request_t, request, &self->requests, link) {
         if (request->on_loss != ON_LOSS_FAIL)
             continue;
@@ -112,7 +97,7 @@ static void on_down(void *user)
         request_fail(request, ZJMS_EINDOUBT, "the dispatcher went away before it answered");
     }
     self->hello.err = ZJMS_OK;
-    wake_everyone(self);
+    self->handlers->on_change(self->user);
 }
 
 static void on_reply(rpc_channel_t *self, command_t *reply, block_t *block)
@@ -146,32 +131,36 @@ static void on_frame(void *user, slice_t frame, block_t *block)
             on_reply(self, &command, block);
             break;
         case VERB_DELIVER:
-            queue_sources_deliver(self->connection, &command.fields, block);
+            self->handlers->on_deliver(self->user, &command.fields, block);
             break;
         case VERB_ENDED:
-            queue_sources_end(self->connection, &command.fields);
+            self->handlers->on_ended(self->user, &command.fields);
             break;
         case VERB_REFUSED:
-            confirms_refuse(self->connection, &command.fields);
+            self->handlers->on_refused(self->user, &command.fields);
             break;
         default: /* from a later version */
             break;
         }
     }
     if (commands.failed)
-        connection_report(self->connection, error_set(ZJMS_EPROTOCOL, "the dispatcher sent a malformed frame"));
+        exceptions_report(self->scope, error_set(ZJMS_EPROTOCOL, "the dispatcher sent a malformed frame"));
 }
 
 static void on_outage(void *user)
 {
     rpc_channel_t *self = user;
     zjms_err_t err = rpc_explain_outage(self);
-    connection_report(self->connection, error_set(err, "%s; the connection keeps trying", zjms_error_detail()));
+    exceptions_report(self->scope, error_set(err, "%s; the connection keeps trying", zjms_error_detail()));
 }
 
-void rpc_init(rpc_channel_t *self, zjms_connection_t *connection)
+void rpc_init(rpc_channel_t *self, scope_t *scope, const rpc_handlers_t *handlers, void *user)
 {
-    *self = (rpc_channel_t){.connection = connection, .next_number = 1, .outage = {.fire = on_outage, .user = self}};
+    *self = (rpc_channel_t){.scope = scope,
+                            .handlers = handlers,
+                            .user = user,
+                            .next_number = 1,
+                            .outage = {.fire = on_outage, .user = self}};
     list_init(&self->requests);
 }
 
@@ -180,9 +169,9 @@ static zjms_err_t dial(rpc_channel_t *self)
     static const uplink_handlers_t handlers = {.on_up = on_up, .on_frame = on_frame, .on_down = on_down};
     if (self->uplink)
         return ZJMS_OK;
-    zjms_connection_t *connection = self->connection;
+    scope_t *scope = self->scope;
 
-    zjms_err_t err = uplink_new(connection->reactor, connection->home, &handlers, self, &self->uplink);
+    zjms_err_t err = uplink_new(scope->reactor, scope->home, &handlers, self, &self->uplink);
     if (err == ZJMS_OK)
         self->writer = uplink_writer(self->uplink);
     return err;
@@ -190,7 +179,7 @@ static zjms_err_t dial(rpc_channel_t *self)
 
 zjms_err_t rpc_open(rpc_channel_t *self)
 {
-    self->is_needed = self->connection->is_used = true;
+    self->is_needed = self->scope->is_used = true;
     return dial(self);
 }
 
@@ -210,7 +199,7 @@ void rpc_close(rpc_channel_t *self)
 
 zjms_err_t rpc_explain_outage(rpc_channel_t *self)
 {
-    const home_t *home = self->connection->home;
+    const home_t *home = self->scope->home;
     reactor_stop_timer(&self->outage); /* what a call returns is not also given to the exception listener */
     if (self->hello.err != ZJMS_OK)
         return request_error(&self->hello);
@@ -232,7 +221,7 @@ zjms_err_t rpc_await_optional(rpc_channel_t *self, const deadline_t *deadline)
     if (err != ZJMS_OK || self->is_ready)
         return err;
     deadline_t graced = *deadline;
-    if (dispatcher_is_running(self->connection->home))
+    if (dispatcher_is_running(self->scope->home))
         graced = deadline_at_least(graced, deadline->started_ms + REPLY_GRACE_MS);
     while (!self->is_ready && self->hello.err == ZJMS_OK && !deadline_is_cancelled(deadline) &&
            deadline_wait(&graced, rpc_socket(self)))
@@ -250,7 +239,7 @@ zjms_err_t rpc_await(rpc_channel_t *self, const deadline_t *deadline)
 
 zjms_err_t rpc_connect(rpc_channel_t *self, close_guard_t *guard)
 {
-    deadline_t deadline = deadline_after(guard, self->connection->settings->connect_timeout_ms);
+    deadline_t deadline = deadline_after(guard, self->scope->settings->connect_timeout_ms);
     return rpc_await(self, &deadline);
 }
 

@@ -11,6 +11,7 @@
 
 typedef struct rpc_channel rpc_channel_t;
 typedef struct request request_t;
+typedef struct scope scope_t;
 
 /* What becomes of a request that is unanswered when the link is lost. */
 typedef enum {
@@ -41,8 +42,20 @@ struct request {
     block_t *frame; /* holds the last two */
 };
 
+/* What the channel tells its owner. Each handler is called with the mutex held. */
+typedef struct {
+    void (*on_resume)(void *user); /* a dispatcher answered HELLO; what this sends precedes the resent requests */
+    void (*on_down)(void *user);   /* the link was lost; the ON_LOSS_FAIL requests fail next */
+    void (*on_change)(void *user); /* `is_ready` may have changed, so waiting calls must look again */
+    void (*on_deliver)(void *user, scan_t *fields, block_t *frame); /* VERB_DELIVER */
+    void (*on_ended)(void *user, scan_t *fields);                   /* VERB_ENDED */
+    void (*on_refused)(void *user, scan_t *fields);                 /* VERB_REFUSED */
+} rpc_handlers_t;
+
 struct rpc_channel {
-    zjms_connection_t *connection;
+    scope_t *scope;
+    const rpc_handlers_t *handlers;
+    void *user;
     uplink_t *uplink; /* NULL until it is needed */
     frame_writer_t *writer;
     bool is_ready;  /* HELLO is answered; nothing else is written until then */
@@ -61,7 +74,7 @@ struct rpc_channel {
     reactor_timer_t outage;  /* tells the exception listener that the dispatcher stays away */
 };
 
-void rpc_init(rpc_channel_t *self, zjms_connection_t *connection);
+void rpc_init(rpc_channel_t *self, scope_t *scope, const rpc_handlers_t *handlers, void *user);
 /* Start dialling, unless it has. */
 zjms_err_t rpc_open(rpc_channel_t *self);
 /* Fail what is unanswered, and end the link. */

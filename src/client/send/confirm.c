@@ -7,20 +7,20 @@
 
 enum { CHECKPOINT_DELAY_MS = 100 };
 
-static void collect_window(zjms_session_t *session, confirm_window_t *window)
+static void collect_window(session_sender_t *sender, confirm_window_t *window)
 {
-    if (window->request > session->connection->rpc.last_answered)
+    if (window->request > sender->scope->rpc.last_answered)
         return;
-    session->confirms.accepted += window->count;
+    sender->confirms.accepted += window->count;
     window->count = 0;
 }
 
 /* Count what has been answered as accepted, and return how many remain. */
-static uint64_t collect(zjms_session_t *session)
+static uint64_t collect(session_sender_t *sender)
 {
-    confirms_t *self = &session->confirms;
-    collect_window(session, &self->older);
-    collect_window(session, &self->newer);
+    confirms_t *self = &sender->confirms;
+    collect_window(sender, &self->older);
+    collect_window(sender, &self->newer);
     return self->older.count + self->newer.count;
 }
 
@@ -36,16 +36,15 @@ static void send_checkpoint(void *user)
     request_send(&rpc->checkpoint);
 }
 
-void confirms_start_window(zjms_session_t *session)
+void confirms_start_window(session_sender_t *sender)
 {
-    confirms_t *self = &session->confirms;
-    rpc_channel_t *rpc = &session->connection->rpc;
+    confirms_t *self = &sender->confirms;
+    rpc_channel_t *rpc = &sender->scope->rpc;
     if (!reactor_timer_is_running(&rpc->checkpoint_timer)) {
         rpc->checkpoint_timer = (reactor_timer_t){.fire = send_checkpoint, .user = rpc};
-        reactor_start_timer(session->connection->reactor, &rpc->checkpoint_timer,
-                            clock_boot_ms() + CHECKPOINT_DELAY_MS);
+        reactor_start_timer(sender->scope->reactor, &rpc->checkpoint_timer, clock_boot_ms() + CHECKPOINT_DELAY_MS);
     }
-    collect(session);
+    collect(sender);
     /* Otherwise the newer group is carried into the next, which only delays its confirmation. */
     if (self->older.count == 0) {
         self->older = self->newer;
@@ -54,9 +53,9 @@ void confirms_start_window(zjms_session_t *session)
     self->newer.request = rpc->next_number;
 }
 
-bool confirms_are_awaited(zjms_session_t *session)
+bool confirms_are_awaited(session_sender_t *sender)
 {
-    return collect(session) > 0;
+    return collect(sender) > 0;
 }
 
 zjms_err_t confirms_sync(rpc_channel_t *rpc, const deadline_t *deadline)
@@ -70,17 +69,17 @@ zjms_err_t confirms_sync(rpc_channel_t *rpc, const deadline_t *deadline)
     return err;
 }
 
-zjms_err_t confirms_confirm(zjms_session_t *session, const deadline_t *deadline, bool also_live)
+zjms_err_t confirms_confirm(session_sender_t *sender, const deadline_t *deadline, bool also_live)
 {
-    confirms_t *self = &session->confirms;
-    zjms_connection_t *connection = session->connection;
-    if (confirms_are_awaited(session))
-        confirms_sync(&connection->rpc, deadline);
+    confirms_t *self = &sender->confirms;
+    scope_t *scope = sender->scope;
+    if (confirms_are_awaited(sender))
+        confirms_sync(&scope->rpc, deadline);
     zjms_err_t err = ZJMS_OK;
     uint64_t published = self->published;
-    if (also_live && (published > 0 || self->has_live_copies) && !connection->is_exiting) {
+    if (also_live && (published > 0 || self->has_live_copies) && !scope->is_exiting) {
         self->has_live_copies = false;
-        if (publisher_confirm(connection->publisher, sender_numbered(session->number),
+        if (publisher_confirm(sender->routes->publisher, sender_numbered(sender->number),
                               deadline_effective_ms(deadline)) == ZJMS_OK) {
             published = MIN(published, self->published);
             self->published -= published;
@@ -90,17 +89,17 @@ zjms_err_t confirms_confirm(zjms_session_t *session, const deadline_t *deadline,
             err = ZJMS_EINDOUBT;
         }
     }
-    uint64_t unconfirmed = collect(session);
+    uint64_t unconfirmed = collect(sender);
     if (unconfirmed > 0)
         err = error_set(ZJMS_EINDOUBT,
                         "%llu non-persistent messages are unconfirmed: the dispatcher of %s did not answer",
-                        (unsigned long long)unconfirmed, connection->home->path);
+                        (unsigned long long)unconfirmed, scope->home->path);
     return err;
 }
 
-void confirms_save_error(zjms_session_t *session, zjms_err_t err, bool was_reported)
+void confirms_save_error(session_sender_t *sender, zjms_err_t err, bool was_reported)
 {
-    confirms_t *self = &session->confirms;
+    confirms_t *self = &sender->confirms;
     if (self->error && (was_reported || !self->error_was_reported))
         return;
     if (!self->error)
@@ -110,14 +109,14 @@ void confirms_save_error(zjms_session_t *session, zjms_err_t err, bool was_repor
     self->error_was_reported = was_reported;
 }
 
-void confirms_report_error(zjms_session_t *session, zjms_err_t err)
+void confirms_report_error(session_sender_t *sender, zjms_err_t err)
 {
-    confirms_save_error(session, err, connection_report(session->connection, err));
+    confirms_save_error(sender, err, exceptions_report(sender->scope, err));
 }
 
-zjms_err_t confirms_take_error(zjms_session_t *session, bool even_if_reported)
+zjms_err_t confirms_take_error(session_sender_t *sender, bool even_if_reported)
 {
-    confirms_t *self = &session->confirms;
+    confirms_t *self = &sender->confirms;
     bool counts = self->error && (even_if_reported || !self->error_was_reported);
     zjms_err_t err = counts ? error_restore(self->error) : ZJMS_OK;
     free(self->error);
@@ -125,14 +124,14 @@ zjms_err_t confirms_take_error(zjms_session_t *session, bool even_if_reported)
     return err;
 }
 
-void confirms_lose_link(zjms_session_t *session)
+void confirms_lose_link(session_sender_t *sender)
 {
-    uint64_t unconfirmed = collect(session);
-    session->confirms.older.count = session->confirms.newer.count = 0;
+    uint64_t unconfirmed = collect(sender);
+    sender->confirms.older.count = sender->confirms.newer.count = 0;
     if (unconfirmed > 0)
         confirms_report_error(
-            session, error_set(ZJMS_EINDOUBT, "%llu non-persistent messages are unconfirmed: the dispatcher went away",
-                               (unsigned long long)unconfirmed));
+            sender, error_set(ZJMS_EINDOUBT, "%llu non-persistent messages are unconfirmed: the dispatcher went away",
+                              (unsigned long long)unconfirmed));
 }
 
 static void deduct(confirms_t *self, uint64_t count)
@@ -142,27 +141,31 @@ static void deduct(confirms_t *self, uint64_t count)
     self->newer.count = less_or_zero(self->newer.count, count - from_older);
 }
 
-void confirms_refuse(zjms_connection_t *connection, scan_t *fields)
+bool confirms_read_refusal(send_routes_t *routes, scan_t *fields, refusal_t *refusal)
 {
     zjms_err_t err = (zjms_err_t)scan_uint_up_to(fields, INT32_MAX);
     slice_t sentence = scan_str(fields);
     slice_t destination = scan_str_or_nil(fields);
     uint64_t count = scan_uint(fields);
     if (fields->failed || err == ZJMS_OK)
-        return;
+        return false;
     if (count == 0) {
-        connection_report(connection, error_set(err, "%.*s", SLICE_ARGS(sentence)));
-        return;
+        exceptions_report(routes->scope, error_set(err, "%.*s", SLICE_ARGS(sentence)));
+        return false;
     }
-    uint64_t sender = send_routes_refuse(connection, destination);
-    bool was_reported = connection_report(connection, error_set(err, "%llu non-persistent messages were not sent: %.*s",
-                                                                (unsigned long long)count, SLICE_ARGS(sentence)));
-    /* When several sessions send there, each that may have been the one is told. */
-    LIST_EACH (zjms_session_t, session, &connection->sessions, link) {
-        if (sender == session->number || (sender == SEND_ROUTE_ANY_SENDER && confirms_are_awaited(session))) {
-            collect(session);
-            deduct(&session->confirms, count);
-            confirms_save_error(session, err, was_reported);
-        }
+    *refusal = (refusal_t){.err = err, .count = count, .sender_number = send_routes_refuse(routes, destination)};
+    refusal->was_reported =
+        exceptions_report(routes->scope, error_set(err, "%llu non-persistent messages were not sent: %.*s",
+                                                   (unsigned long long)count, SLICE_ARGS(sentence)));
+    return true;
+}
+
+void confirms_apply_refusal(session_sender_t *sender, const refusal_t *refusal)
+{
+    if (refusal->sender_number == sender->number ||
+        (refusal->sender_number == SEND_ROUTE_ANY_SENDER && confirms_are_awaited(sender))) {
+        collect(sender);
+        deduct(&sender->confirms, refusal->count);
+        confirms_save_error(sender, refusal->err, refusal->was_reported);
     }
 }

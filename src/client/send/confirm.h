@@ -5,33 +5,44 @@
 #ifndef CLIENT_SEND_CONFIRM_H
 #define CLIENT_SEND_CONFIRM_H
 
-#include "client/api/session.h"
+#include "client/send/sender.h"
 
-void confirms_start_window(zjms_session_t *session);
+void confirms_start_window(session_sender_t *sender);
 
 /* Count a non-persistent message that has just been written, outside a transaction. */
-static inline void confirms_expect(zjms_session_t *session)
+static inline void confirms_expect(session_sender_t *sender)
 {
-    if (session->confirms.newer.request != session->connection->rpc.next_number)
-        confirms_start_window(session);
-    session->confirms.newer.count++;
+    if (sender->confirms.newer.request != sender->scope->rpc.next_number)
+        confirms_start_window(sender);
+    sender->confirms.newer.count++;
 }
 
-bool confirms_are_awaited(zjms_session_t *session);
+bool confirms_are_awaited(session_sender_t *sender);
 /* Wait until the dispatcher has dealt with everything written so far. The dialog is ready. */
 zjms_err_t confirms_sync(rpc_channel_t *rpc, const deadline_t *deadline);
 /* Have the dispatcher confirm the session's sends, and with `also_live` the subscribers too. */
-zjms_err_t confirms_confirm(zjms_session_t *session, const deadline_t *deadline, bool also_live);
+zjms_err_t confirms_confirm(session_sender_t *sender, const deadline_t *deadline, bool also_live);
 
 /* Keep this thread's last failure for flush, and for close too unless a callback `was_reported` of it. */
-void confirms_save_error(zjms_session_t *session, zjms_err_t err, bool was_reported);
+void confirms_save_error(session_sender_t *sender, zjms_err_t err, bool was_reported);
 /* The same, telling the exception listener if there is one. */
-void confirms_report_error(zjms_session_t *session, zjms_err_t err);
+void confirms_report_error(session_sender_t *sender, zjms_err_t err);
 /* Return what was kept, and forget it. What a callback has heard counts only with `even_if_reported`. */
-zjms_err_t confirms_take_error(zjms_session_t *session, bool even_if_reported);
+zjms_err_t confirms_take_error(session_sender_t *sender, bool even_if_reported);
 
-void confirms_lose_link(zjms_session_t *session);
-/* Handle a VERB_REFUSED. */
-void confirms_refuse(zjms_connection_t *connection, scan_t *fields);
+void confirms_lose_link(session_sender_t *sender);
+
+/* Non-persistent messages that the dispatcher refused. */
+typedef struct {
+    zjms_err_t err;
+    uint64_t count;
+    uint64_t sender_number; /* or SEND_ROUTE_ANY_SENDER */
+    bool was_reported;      /* to the exception listener */
+} refusal_t;
+
+/* Read a VERB_REFUSED, report it, and make it this thread's last failure. Returns false if no message was lost. */
+bool confirms_read_refusal(send_routes_t *routes, scan_t *fields, refusal_t *refusal);
+/* Record the loss in a session that sent the messages, or may have. */
+void confirms_apply_refusal(session_sender_t *sender, const refusal_t *refusal);
 
 #endif

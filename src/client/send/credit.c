@@ -1,7 +1,7 @@
 /* Asking the dispatcher for room. Each answer replaces the credit, counting from where its request was written. */
 #include "base/numbers.h"
 #include "base/pack.h"
-#include "client/api/producer.h"
+#include "client/send/send_route.h"
 
 enum {
     WATCH_WAIT_MS = 1000, /* how long the dispatcher may park a request made for a descriptor */
@@ -42,7 +42,7 @@ static void pack_sample(buffer_t *out, const outgoing_t *outgoing)
 
 static zjms_err_t ask(request_t *request, send_route_t *route, uint64_t size, int64_t wait_ms, const sample_t *sample)
 {
-    buffer_t *out = request_begin(request, &route->connection->rpc, VERB_CREDIT, sample ? 4 : 3, ON_LOSS_FAIL);
+    buffer_t *out = request_begin(request, &route->scope->rpc, VERB_CREDIT, sample ? 4 : 3, ON_LOSS_FAIL);
     pack_str(out, route->name);
     pack_uint(out, size);
     pack_int(out, wait_ms);
@@ -73,7 +73,7 @@ static bool accept_answer(credit_t *self, request_t *answer, uint64_t written_th
 static void on_retry(void *user)
 {
     send_route_t *route = user;
-    producers_update_descriptors(route->connection);
+    route->routes->on_credit(route->routes->user);
 }
 
 static bool has_wanted(const credit_t *self)
@@ -92,15 +92,15 @@ static void on_renewed(request_t *renewal)
     if (!has_wanted(self)) {
         self->retry.fire = on_retry;
         self->retry.user = route;
-        reactor_start_timer(route->connection->reactor, &self->retry, clock_boot_ms() + WATCH_RETRY_MS);
+        reactor_start_timer(route->scope->reactor, &self->retry, clock_boot_ms() + WATCH_RETRY_MS);
     }
-    producers_update_descriptors(route->connection);
+    route->routes->on_credit(route->routes->user);
 }
 
 static void renew(send_route_t *route, uint64_t size, int64_t wait_ms)
 {
     credit_t *self = &route->credit;
-    if (request_is_pending(&self->renewal) || !route->connection->rpc.is_ready)
+    if (request_is_pending(&self->renewal) || !route->scope->rpc.is_ready)
         return;
     self->written_at_renewal = self->written;
     self->renewed_ms = clock_boot_ms();
@@ -124,7 +124,7 @@ bool send_route_is_writable(send_route_t *self)
         return false;
     if ((self->live_route && !route_has_stored(self->live_route)) || credit->has_permanent_error || has_wanted(credit))
         return true;
-    if (rpc_open(&self->connection->rpc) != ZJMS_OK)
+    if (rpc_open(&self->scope->rpc) != ZJMS_OK)
         return true;
     if (!reactor_timer_is_running(&credit->retry))
         renew(self, MAX(credit->wanted, 1), WATCH_WAIT_MS);
@@ -135,7 +135,7 @@ bool send_route_is_writable(send_route_t *self)
 static zjms_err_t ask_and_wait(send_route_t *route, size_t size, sample_t *sample, const deadline_t *deadline)
 {
     credit_t *self = &route->credit;
-    rpc_channel_t *rpc = &route->connection->rpc;
+    rpc_channel_t *rpc = &route->scope->rpc;
     uint64_t written = self->written;
     int64_t now_ms = clock_boot_ms();
     int64_t deadline_ms = deadline_effective_ms(deadline);
@@ -160,7 +160,7 @@ static zjms_err_t ask_and_wait(send_route_t *route, size_t size, sample_t *sampl
 zjms_err_t credit_await(send_route_t *route, size_t size, sample_t *sample, const deadline_t *deadline)
 {
     credit_t *self = &route->credit;
-    rpc_channel_t *rpc = &route->connection->rpc;
+    rpc_channel_t *rpc = &route->scope->rpc;
     for (;;) {
         zjms_err_t err = rpc_await(rpc, deadline);
         if (err != ZJMS_OK)

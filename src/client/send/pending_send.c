@@ -20,7 +20,7 @@ static void pending_send_free(block_t *life)
 
 static void pending_send_release(pending_send_t *self)
 {
-    rpc_channel_t *rpc = &self->session->connection->rpc;
+    rpc_channel_t *rpc = &self->sender->scope->rpc;
     if (rpc->batch_owner == self)
         rpc->batch_owner = NULL;
     request_end(&self->request);
@@ -41,18 +41,18 @@ static void on_answer(request_t *request)
 {
     pending_send_t *self = CONTAINER_OF(request, pending_send_t, request);
     if (request->err == ZJMS_OK)
-        self->session->confirms.accepted += self->batch.count;
+        self->sender->confirms.accepted += self->batch.count;
     if (!self->completion)
         return;
     if (request->err != ZJMS_OK)
-        confirms_save_error(self->session, request_error(request), true);
-    condition_signal(&self->session->pending_sends.worker.work);
+        confirms_save_error(self->sender, request_error(request), true);
+    condition_signal(&self->sender->pending_sends.worker.work);
 }
 
-static bool can_extend(const pending_send_t *self, const outgoing_t *message, const send_callback_t *sender,
+static bool can_extend(const pending_send_t *self, const outgoing_t *message, const send_callback_t *callback,
                        bool is_answered)
 {
-    if (self->completion != sender->completion || self->producer != sender->producer ||
+    if (self->completion != callback->completion || self->producer != callback->producer ||
         is_answered != (self->request.number != 0))
         return false;
     if (!is_answered)
@@ -62,7 +62,7 @@ static bool can_extend(const pending_send_t *self, const outgoing_t *message, co
            frame_writer_continues(rpc->writer, &message->batch);
 }
 
-static pending_send_t *pending_send_new(zjms_session_t *session, const batch_t *batch, const send_callback_t *sender,
+static pending_send_t *pending_send_new(session_sender_t *sender, const batch_t *batch, const send_callback_t *callback,
                                         bool is_answered)
 {
     slice_t destination = batch->envelope.destination;
@@ -70,14 +70,14 @@ static pending_send_t *pending_send_new(zjms_session_t *session, const batch_t *
     if (!self)
         return NULL;
     *self = (pending_send_t){
-        .session = session, .completion = sender->completion, .producer = sender->producer, .batch = *batch};
+        .sender = sender, .completion = callback->completion, .producer = callback->producer, .batch = *batch};
     block_init(&self->life, pending_send_free);
     memcpy(self->destination, destination.data, destination.size);
     self->batch.envelope.destination.data = self->destination;
     self->batch.count = 0;
-    self->deadline_ms = MAX(time_after(batch->born_ms, sender->timeout_ms), batch->born_ms + REPLY_GRACE_MS);
+    self->deadline_ms = MAX(time_after(batch->born_ms, callback->timeout_ms), batch->born_ms + REPLY_GRACE_MS);
     if (is_answered) {
-        request_begin(&self->request, &session->connection->rpc, VERB_SEND, 3, ON_LOSS_RESOLVE);
+        request_begin(&self->request, &sender->scope->rpc, VERB_SEND, 3, ON_LOSS_RESOLVE);
         self->request.pack = pack_again;
         self->request.on_answer = on_answer;
         request_enlist(&self->request);
@@ -85,12 +85,12 @@ static pending_send_t *pending_send_new(zjms_session_t *session, const batch_t *
     return self;
 }
 
-zjms_err_t pending_send_reserve(zjms_session_t *session, const outgoing_t *message, size_t size,
-                                const send_callback_t *sender, bool is_answered, pending_send_t **self_p)
+zjms_err_t pending_send_reserve(session_sender_t *sender, const outgoing_t *message, size_t size,
+                                const send_callback_t *callback, bool is_answered, pending_send_t **self_p)
 {
-    pending_send_t *self = session->pending_sends.open;
-    if (!self || !can_extend(self, message, sender, is_answered))
-        self = pending_send_new(session, &message->batch, sender, is_answered);
+    pending_send_t *self = sender->pending_sends.open;
+    if (!self || !can_extend(self, message, callback, is_answered))
+        self = pending_send_new(sender, &message->batch, callback, is_answered);
     if (!self)
         return error_no_memory();
     if (!buffer_reserve(&self->messages, size) || (self->completion && !buffer_reserve(&self->users, sizeof(void *)))) {
@@ -110,7 +110,7 @@ void pending_send_cancel(pending_send_t *self)
 
 static void enlist(pending_send_t *self)
 {
-    pending_sends_t *pending_sends = &self->session->pending_sends;
+    pending_sends_t *pending_sends = &self->sender->pending_sends;
     /* The thread needs waking when it was idle, even for a parcel that must wait: it then reads the answer itself. */
     if (list_is_empty(&pending_sends->list))
         condition_signal(&pending_sends->worker.work);
@@ -126,7 +126,7 @@ void pending_send_add(pending_send_t *self, const outgoing_t *message, void *use
     self->batch.count++;
     if (!self->completion)
         return;
-    pending_sends_t *pending_sends = &self->session->pending_sends;
+    pending_sends_t *pending_sends = &self->sender->pending_sends;
     buffer_append(&self->users, (const void *)&user, sizeof user);
     pending_sends->bytes += self->messages.size - size_before;
     if (self->batch.count > 1)
@@ -166,7 +166,7 @@ static void call_back(pending_send_t *self, const char *detail)
 static void finish_async_call(pending_send_t *self)
 {
     const async_call_t *async_call = &self->async_call;
-    deadline_t deadline = session_deadline(self->session);
+    deadline_t deadline = scope_request_deadline(self->sender->scope, self->sender->guard);
     if (self->is_given_up && request_is_pending(async_call->request))
         deadline.at_ms = deadline.started_ms;
     zjms_err_t err = self->request.err = async_call->finish(async_call->request, &deadline);
@@ -174,14 +174,14 @@ static void finish_async_call(pending_send_t *self)
         return;
     self->request.detail = slice_of(zjms_error_detail());
     if (async_call->done)
-        confirms_save_error(self->session, err, true);
+        confirms_save_error(self->sender, err, true);
     else
-        confirms_report_error(self->session, err);
+        confirms_report_error(self->sender, err);
 }
 
-static void complete(zjms_session_t *session, pending_send_t *self)
+static void complete(session_sender_t *sender, pending_send_t *self)
 {
-    pending_sends_t *pending_sends = &session->pending_sends;
+    pending_sends_t *pending_sends = &sender->pending_sends;
     if (self->async_call.request)
         finish_async_call(self);
     char detail[ERROR_DETAIL_SIZE];
@@ -189,16 +189,16 @@ static void complete(zjms_session_t *session, pending_send_t *self)
     if (pending_sends->open == self)
         pending_sends->open = NULL;
     pending_sends->current_producer = self->producer;
-    worker_begin_callback(&pending_sends->worker, session->connection->reactor);
+    worker_begin_callback(&pending_sends->worker, sender->scope->reactor);
     if (self->async_call.done)
         self->async_call.done(self->request.err, detail, self->async_call.user);
     call_back(self, detail);
-    worker_end_callback(&pending_sends->worker, session->connection->reactor);
+    worker_end_callback(&pending_sends->worker, sender->scope->reactor);
     list_remove(&self->link);
     pending_sends->completed++;
     pending_sends->bytes -= sizeof *self + self->messages.size;
     pending_send_release(self);
-    condition_signal(&session->guard.changed);
+    condition_signal(&sender->guard->changed);
 }
 
 static bool is_awaited(const pending_send_t *self)
@@ -211,15 +211,15 @@ static void stop_awaiting(pending_send_t *self)
 {
     self->is_given_up = true;
     if (self->async_call.request)
-        condition_signal(&self->session->pending_sends.worker.work);
+        condition_signal(&self->sender->pending_sends.worker.work);
     else
         request_fail(&self->request, ZJMS_EINDOUBT, UNANSWERED);
 }
 
-static void give_up(zjms_session_t *session, uint64_t pending_send_count)
+static void give_up(session_sender_t *sender, uint64_t pending_send_count)
 {
     uint64_t unconfirmed = 0;
-    LIST_EACH (pending_send_t, pending, &session->pending_sends.list, link) {
+    LIST_EACH (pending_send_t, pending, &sender->pending_sends.list, link) {
         if (pending_send_count-- == 0)
             break;
         if (!is_awaited(pending))
@@ -228,89 +228,89 @@ static void give_up(zjms_session_t *session, uint64_t pending_send_count)
         stop_awaiting(pending);
     }
     if (unconfirmed > 0)
-        confirms_save_error(session,
+        confirms_save_error(sender,
                             error_set(ZJMS_EINDOUBT,
                                       "%llu persistent messages are unconfirmed: the dispatcher of %s did not answer",
-                                      (unsigned long long)unconfirmed, session->connection->home->path),
+                                      (unsigned long long)unconfirmed, sender->scope->home->path),
                             false);
 }
 
 static void *thread_main(void *user)
 {
-    zjms_session_t *session = user;
-    zjms_connection_t *connection = session->connection;
-    pending_sends_t *pending_sends = &session->pending_sends;
-    reactor_lock(connection->reactor);
+    session_sender_t *sender = user;
+    scope_t *scope = sender->scope;
+    pending_sends_t *pending_sends = &sender->pending_sends;
+    reactor_lock(scope->reactor);
     while (!pending_sends->worker.is_stopping) {
         pending_send_t *first = LIST_FRONT(&pending_sends->list, pending_send_t, link);
         if (!first)
-            worker_wait(&pending_sends->worker, connection->reactor, NULL, NEVER);
+            worker_wait(&pending_sends->worker, scope->reactor, NULL, NEVER);
         else if (!is_awaited(first))
-            complete(session, first);
-        else if (!worker_wait(&pending_sends->worker, connection->reactor, rpc_socket(&connection->rpc),
-                              first->deadline_ms) &&
+            complete(sender, first);
+        else if (!worker_wait(&pending_sends->worker, scope->reactor, rpc_socket(&scope->rpc), first->deadline_ms) &&
                  is_awaited(first))
             stop_awaiting(first);
     }
-    reactor_unlock(connection->reactor);
+    reactor_unlock(scope->reactor);
     return NULL;
 }
 
-bool pending_sends_have_space(const zjms_session_t *session)
+bool pending_sends_have_space(const session_sender_t *sender)
 {
-    const pending_sends_t *pending_sends = &session->pending_sends;
+    const pending_sends_t *pending_sends = &sender->pending_sends;
     return pending_sends->worker.is_started &&
            (pending_sends->bytes < MAX_PENDING_SEND_BYTES || worker_is_caller(&pending_sends->worker));
 }
 
-zjms_err_t pending_sends_await_space(zjms_session_t *session, const deadline_t *deadline)
+zjms_err_t pending_sends_await_space(session_sender_t *sender, const deadline_t *deadline)
 {
-    pending_sends_t *pending_sends = &session->pending_sends;
-    zjms_err_t err = worker_start(&pending_sends->worker, "zjms-callbacks", thread_main, session);
+    pending_sends_t *pending_sends = &sender->pending_sends;
+    zjms_err_t err = worker_start(&pending_sends->worker, "zjms-callbacks", thread_main, sender);
     if (err != ZJMS_OK)
         return err;
-    while (!pending_sends_have_space(session) && !deadline_is_cancelled(deadline) && deadline_wait(deadline, NULL))
+    while (!pending_sends_have_space(sender) && !deadline_is_cancelled(deadline) && deadline_wait(deadline, NULL))
         ;
     if (deadline_is_cancelled(deadline))
         return error_closed_while_waiting();
-    if (pending_sends_have_space(session))
+    if (pending_sends_have_space(sender))
         return ZJMS_OK;
-    if (!session->connection->rpc.is_ready && session->connection->rpc.was_ready)
-        return rpc_explain_outage(&session->connection->rpc);
+    if (!sender->scope->rpc.is_ready && sender->scope->rpc.was_ready)
+        return rpc_explain_outage(&sender->scope->rpc);
     return error_set(ZJMS_EFULL, "%zu bytes of earlier asynchronous sends still await the disk or their callbacks",
                      pending_sends->bytes);
 }
 
-zjms_err_t pending_sends_reserve_call(zjms_session_t *session)
+zjms_err_t pending_sends_reserve_call(session_sender_t *sender)
 {
-    pending_sends_t *pending_sends = &session->pending_sends;
+    pending_sends_t *pending_sends = &sender->pending_sends;
     if (!pending_sends->spare && !(pending_sends->spare = malloc(sizeof *pending_sends->spare)))
         return error_no_memory();
-    return worker_start(&pending_sends->worker, "zjms-callbacks", thread_main, session);
+    return worker_start(&pending_sends->worker, "zjms-callbacks", thread_main, sender);
 }
 
-void pending_sends_add_call(zjms_session_t *session, async_call_t async_call)
+void pending_sends_add_call(session_sender_t *sender, async_call_t async_call)
 {
     if (!async_call.request && !async_call.done)
         return;
-    pending_sends_t *pending_sends = &session->pending_sends;
+    pending_sends_t *pending_sends = &sender->pending_sends;
     pending_send_t *self = pending_sends->spare;
     pending_sends->spare = pending_sends->open = NULL;
-    *self =
-        (pending_send_t){.session = session, .async_call = async_call, .deadline_ms = session_deadline(session).at_ms};
+    *self = (pending_send_t){.sender = sender,
+                             .async_call = async_call,
+                             .deadline_ms = scope_request_deadline(sender->scope, sender->guard).at_ms};
     block_init(&self->life, pending_send_free);
     if (async_call.request)
         async_call.request->waiter = &pending_sends->worker.work;
     enlist(self);
 }
 
-void pending_sends_drain(zjms_session_t *session, const deadline_t *deadline)
+void pending_sends_drain(session_sender_t *sender, const deadline_t *deadline)
 {
-    pending_sends_t *pending_sends = &session->pending_sends;
+    pending_sends_t *pending_sends = &sender->pending_sends;
     uint64_t issued = pending_sends->issued;
     while (pending_sends->completed < issued && deadline_wait(deadline, NULL))
         ;
-    give_up(session, less_or_zero(issued, pending_sends->completed));
+    give_up(sender, less_or_zero(issued, pending_sends->completed));
     while (pending_sends->completed < issued)
-        close_guard_wait(&session->guard);
+        close_guard_wait(sender->guard);
 }

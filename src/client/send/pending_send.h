@@ -7,7 +7,7 @@
 
 #include <zjms/send_options.h>
 
-#include "client/api/session.h"
+#include "client/send/sender.h"
 
 /* Who is to hear how a send ended. */
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct pending_send {
     block_t life; /* the callbacks' messages borrow from it */
     list_t link;
-    zjms_session_t *session;
+    session_sender_t *sender;
     request_t request; /* all zeros when the dispatcher gives no answer for it */
     zjms_completion_t completion;
     async_call_t async_call;
@@ -43,26 +43,26 @@ typedef struct pending_send {
 } pending_send_t;
 
 /* Wait while too much awaits its callbacks, and start their thread. */
-zjms_err_t pending_sends_await_space(zjms_session_t *session, const deadline_t *deadline);
-bool pending_sends_have_space(const zjms_session_t *session);
+zjms_err_t pending_sends_await_space(session_sender_t *sender, const deadline_t *deadline);
+bool pending_sends_have_space(const session_sender_t *sender);
 
 /*
  * Make room for a message in the open parcel or a new one, so that pending_send_add cannot fail. One that `is_answered`
  * has a request of its own at the dispatcher. Follow it with pending_send_add or pending_send_cancel, without releasing
  * the mutex.
  */
-zjms_err_t pending_send_reserve(zjms_session_t *session, const outgoing_t *message, size_t size,
-                                const send_callback_t *sender, bool is_answered, pending_send_t **self_p);
+zjms_err_t pending_send_reserve(session_sender_t *sender, const outgoing_t *message, size_t size,
+                                const send_callback_t *callback, bool is_answered, pending_send_t **self_p);
 void pending_send_add(pending_send_t *self, const outgoing_t *message, void *user);
 void pending_send_cancel(pending_send_t *self);
 /* Wait for the answer to a parcel that has no callback, and free it. */
 zjms_err_t pending_send_await(pending_send_t *self, const deadline_t *deadline);
 
 /* Make sure that pending_sends_add_call cannot fail. */
-zjms_err_t pending_sends_reserve_call(zjms_session_t *session);
-void pending_sends_add_call(zjms_session_t *session, async_call_t async_call);
+zjms_err_t pending_sends_reserve_call(session_sender_t *sender);
+void pending_sends_add_call(session_sender_t *sender, async_call_t async_call);
 
 /* Wait for the callbacks of all earlier sends. Those with no answer in time are told that they are in doubt. */
-void pending_sends_drain(zjms_session_t *session, const deadline_t *deadline);
+void pending_sends_drain(session_sender_t *sender, const deadline_t *deadline);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <czmq.h>
 
-#include "client/api/session.h"
 #include "client/rpc/cluster.h"
 #include "registry/temporary.h"
 
@@ -21,57 +20,58 @@ static void send_route_free(send_route_t *self)
     free(self);
 }
 
-static zjms_err_t send_route_new(zjms_connection_t *connection, slice_t name, send_route_t **self_p)
+static zjms_err_t send_route_new(send_routes_t *routes, slice_t name, send_route_t **self_p)
 {
+    scope_t *scope = routes->scope;
     zjms_err_t err = name_check(name, false);
     if (err == ZJMS_OK)
-        err = connection_check_topic(connection, name);
+        err = scope_check_topic(scope, name);
     if (err != ZJMS_OK)
         return err;
     send_route_t *self = calloc(1, sizeof *self + name.size + 1);
     if (!self)
         return error_no_memory();
     memcpy(self->text, name.data, name.size);
-    self->connection = connection;
+    self->scope = scope;
+    self->routes = routes;
     self->name = (slice_t){self->text, name.size};
     self->is_temporary = name_is_temporary(name);
-    self->may_be_unjoined = name_is_topic(name) && !self->is_temporary && connection_has_peers(connection);
+    self->may_be_unjoined = name_is_topic(name) && !self->is_temporary && scope_has_peers(scope);
     if (name_is_topic(name))
-        err = route_new(connection->publisher, self->name, settings_policy(connection->settings, name).stall_timeout_ms,
+        err = route_new(routes->publisher, self->name, settings_policy(scope->settings, name).stall_timeout_ms,
                         &self->live_route);
     if (err != ZJMS_OK) {
         send_route_free(self);
         return err;
     }
-    zhashx_insert(connection->routes, self->text, self);
+    zhashx_insert(routes->by_name, self->text, self);
     *self_p = self;
     return ZJMS_OK;
 }
 
-zjms_err_t send_route_acquire(zjms_session_t *session, slice_t name, send_route_t **self_p)
+zjms_err_t send_route_acquire(send_routes_t *routes, uint64_t sender_number, slice_t name, send_route_t **self_p)
 {
-    zjms_connection_t *connection = session->connection;
-    connection->is_used = true;
-    *self_p = zhashx_lookup(connection->routes, name.data);
-    zjms_err_t err = *self_p ? ZJMS_OK : send_route_new(connection, name, self_p);
+    routes->scope->is_used = true;
+    *self_p = zhashx_lookup(routes->by_name, name.data);
+    zjms_err_t err = *self_p ? ZJMS_OK : send_route_new(routes, name, self_p);
     if (err != ZJMS_OK)
         return err;
     send_route_t *self = *self_p;
     self->references++;
     if (self->live_route)
-        route_add_senders(self->live_route, sender_numbered(session->number));
+        route_add_senders(self->live_route, sender_numbered(sender_number));
     if (list_is_linked(&self->idle))
-        connection->idle_route_count--;
+        routes->idle_count--;
     list_remove(&self->idle);
     return ZJMS_OK;
 }
 
-static void evict_oldest(zjms_connection_t *connection)
+static void evict_oldest(send_routes_t *routes)
 {
-    send_route_t *oldest = LIST_FRONT(&connection->idle_routes, send_route_t, idle);
+    send_route_t *oldest = LIST_FRONT(&routes->idle, send_route_t, idle);
     list_remove(&oldest->idle);
-    connection->idle_route_count--;
-    zhashx_delete(connection->routes, oldest->text);
+    routes->idle_count--;
+    zhashx_delete(routes->by_name, oldest->text);
     send_route_free(oldest);
 }
 
@@ -81,19 +81,19 @@ void send_route_release(send_route_t **self_p)
     *self_p = NULL;
     if (!self || --self->references > 0)
         return;
-    zjms_connection_t *connection = self->connection;
-    list_append(&connection->idle_routes, &self->idle);
-    connection->idle_route_count++;
+    send_routes_t *routes = self->routes;
+    list_append(&routes->idle, &self->idle);
+    routes->idle_count++;
     /* Not one with a request out: this may be called while the requests are being walked. */
-    while (connection->idle_route_count > MAX_IDLE_ROUTES &&
-           !request_is_pending(&LIST_FRONT(&connection->idle_routes, send_route_t, idle)->credit.renewal))
-        evict_oldest(connection);
+    while (routes->idle_count > MAX_IDLE_ROUTES &&
+           !request_is_pending(&LIST_FRONT(&routes->idle, send_route_t, idle)->credit.renewal))
+        evict_oldest(routes);
 }
 
 /* Whether it is another host's, and no mirror shows it. */
 static bool is_unheard_of(const send_route_t *self, uid128_t *host)
 {
-    const home_t *home = self->connection->home;
+    const home_t *home = self->scope->home;
     uid128_t owner;
     return name_parse_temporary(self->name, host, &owner) && !uid_equals(*host, home_host(home)) &&
            !record_exists(home, REGISTRY_TEMPORARIES, self->name);
@@ -101,16 +101,16 @@ static bool is_unheard_of(const send_route_t *self, uid128_t *host)
 
 zjms_err_t send_route_check_temporary(send_route_t *self, const deadline_t *deadline)
 {
-    zjms_connection_t *connection = self->connection;
-    const home_t *home = connection->home;
+    scope_t *scope = self->scope;
+    const home_t *home = scope->home;
     uint64_t generation = registry_generation(home, REGISTRY_TEMPORARIES);
     int64_t trusted_ms = TEMPORARY_RECHECK_MS;
     uid128_t host;
     zjms_err_t err = temporary_check(home, self->name);
-    if (connection_is_in_cluster(connection) && is_unheard_of(self, &host)) {
+    if (scope_is_in_cluster(scope) && is_unheard_of(self, &host)) {
         /* Either its mirror is still on the way, or it is gone, or its host is cut off and may still have it. */
         deadline_t graced = deadline_at_least(*deadline, clock_boot_ms() + REPLY_GRACE_MS);
-        bool is_known = cluster_sync(connection, &graced, host).took_part;
+        bool is_known = cluster_sync(scope, &graced, host).took_part;
         generation = registry_generation(home, REGISTRY_TEMPORARIES);
         err = is_known && is_unheard_of(self, &host)
                   ? error_set(ZJMS_EDESTINATION, "the temporary destination %s is gone from its host", self->text)
@@ -124,9 +124,9 @@ zjms_err_t send_route_check_temporary(send_route_t *self, const deadline_t *dead
 
 zjms_err_t send_route_validate(send_route_t *self, close_guard_t *guard)
 {
-    deadline_t deadline = deadline_after(guard, self->connection->settings->connect_timeout_ms);
-    zjms_err_t err = self->is_temporary ? send_route_check_temporary(self, &deadline)
-                                        : connection_check_topic(self->connection, self->name);
+    deadline_t deadline = deadline_after(guard, self->scope->settings->connect_timeout_ms);
+    zjms_err_t err =
+        self->is_temporary ? send_route_check_temporary(self, &deadline) : scope_check_topic(self->scope, self->name);
     if (err != ZJMS_OK || self->live_route)
         return err;
     err = credit_await(self, 0, NULL, &deadline);
@@ -135,29 +135,41 @@ zjms_err_t send_route_validate(send_route_t *self, close_guard_t *guard)
 
 void send_route_take_sequences(send_route_t *self)
 {
-    self->next_sequence = self->connection->next_sequence;
-    self->end_sequence = self->connection->next_sequence += SEQUENCE_BLOCK;
+    self->next_sequence = self->routes->next_sequence;
+    self->end_sequence = self->routes->next_sequence += SEQUENCE_BLOCK;
 }
 
-uint64_t send_routes_refuse(zjms_connection_t *connection, slice_t destination)
+uint64_t send_routes_refuse(send_routes_t *routes, slice_t destination)
 {
     char name[NAME_BUFFER_SIZE];
     snprintf(name, sizeof name, "%.*s", SLICE_ARGS(destination));
-    send_route_t *self = zhashx_lookup(connection->routes, name);
+    send_route_t *self = zhashx_lookup(routes->by_name, name);
     if (!self)
         return SEND_ROUTE_ANY_SENDER;
     credit_drop(&self->credit);
-    return self->sender ? self->sender : SEND_ROUTE_ANY_SENDER;
+    return self->sender_number ? self->sender_number : SEND_ROUTE_ANY_SENDER;
 }
 
-void send_routes_lose_link(zjms_connection_t *connection)
+void send_routes_lose_link(send_routes_t *routes)
 {
-    for (send_route_t *self = zhashx_first(connection->routes); self; self = zhashx_next(connection->routes))
+    for (send_route_t *self = zhashx_first(routes->by_name); self; self = zhashx_next(routes->by_name))
         credit_drop(&self->credit);
 }
 
-void send_routes_close(zjms_connection_t *connection)
+void send_routes_close(send_routes_t *routes)
 {
-    while (connection->idle_route_count > 0)
-        evict_oldest(connection);
+    while (routes->idle_count > 0)
+        evict_oldest(routes);
+}
+
+void send_routes_init(send_routes_t *routes, scope_t *scope, void (*on_credit)(void *user), void *user)
+{
+    *routes = (send_routes_t){
+        .scope = scope, .by_name = zhashx_new(), .next_sequence = 1, .on_credit = on_credit, .user = user};
+    list_init(&routes->idle);
+}
+
+void send_routes_free(send_routes_t *routes)
+{
+    zhashx_destroy(&routes->by_name);
 }

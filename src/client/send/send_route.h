@@ -6,7 +6,9 @@
 #define CLIENT_SEND_SEND_ROUTE_H
 
 #include "base/name.h"
-#include "client/api/connection.h"
+#include "client/rpc/scope.h"
+#include "link/pub/publisher.h"
+#include "registry/record.h"
 
 #define SEND_ROUTE_ANY_SENDER UINT64_MAX
 
@@ -25,15 +27,28 @@ typedef struct {
     reactor_timer_t retry;
 } credit_t;
 
+/* All of a connection's send routes. */
+typedef struct {
+    scope_t *scope;
+    publisher_t *publisher;
+    struct _zhashx_t *by_name;
+    list_t idle; /* the routes that nothing refers to, oldest first */
+    size_t idle_count;
+    uint64_t next_sequence;
+    void (*on_credit)(void *user); /* the credit of a route with watchers may have changed */
+    void *user;
+} send_routes_t;
+
 typedef struct send_route {
-    zjms_connection_t *connection;
+    scope_t *scope;
+    send_routes_t *routes;
     unsigned references;
     list_t idle;
     slice_t name;
     route_t *live_route; /* NULL for a queue */
     credit_t credit;
-    unsigned watchers; /* producers with descriptors */
-    uint64_t sender;   /* the session that has sent non-persistent messages here, or SEND_ROUTE_ANY_SENDER */
+    unsigned watchers;      /* producers with descriptors */
+    uint64_t sender_number; /* the session that has sent non-persistent messages here, or SEND_ROUTE_ANY_SENDER */
     /* Ids come in blocks, so that sends to several destinations in turn still form runs. */
     uint64_t next_sequence;
     uint64_t end_sequence;
@@ -45,7 +60,7 @@ typedef struct send_route {
 } send_route_t;
 
 /* `name` is canonical and followed by a NUL. */
-zjms_err_t send_route_acquire(zjms_session_t *session, slice_t name, send_route_t **self_p);
+zjms_err_t send_route_acquire(send_routes_t *routes, uint64_t sender_number, slice_t name, send_route_t **self_p);
 void send_route_release(send_route_t **self_p);
 /* Check with the dispatcher that a queue exists, or have it made. Needs no room in it. */
 zjms_err_t send_route_validate(send_route_t *self, close_guard_t *guard);
@@ -56,7 +71,7 @@ static inline bool send_route_needs_check(const send_route_t *self, int64_t now_
 {
     return self->is_temporary &&
            (now_ms >= self->recheck_ms ||
-            self->checked_generation != registry_generation(self->connection->home, REGISTRY_TEMPORARIES));
+            self->checked_generation != registry_generation(self->scope->home, REGISTRY_TEMPORARIES));
 }
 
 void send_route_take_sequences(send_route_t *self);
@@ -69,10 +84,14 @@ static inline uint64_t send_route_sequence(send_route_t *self)
     return self->next_sequence;
 }
 
-/* Drop the credit for a destination that refused a message, and return its `sender`. */
-uint64_t send_routes_refuse(zjms_connection_t *connection, slice_t destination);
-void send_routes_lose_link(zjms_connection_t *connection);
-void send_routes_close(zjms_connection_t *connection);
+/* Drop the credit for a destination that refused a message, and return its `sender_number`. */
+uint64_t send_routes_refuse(send_routes_t *routes, slice_t destination);
+void send_routes_lose_link(send_routes_t *routes);
+/* Free the idle routes. By then there are no others. */
+void send_routes_close(send_routes_t *routes);
+/* These two need no mutex. The owner makes and destroys the publisher. */
+void send_routes_init(send_routes_t *routes, scope_t *scope, void (*on_credit)(void *user), void *user);
+void send_routes_free(send_routes_t *routes);
 
 /* The rest is in credit.c. Credit implies that the dialog is ready. */
 static inline bool credit_covers(const credit_t *self, size_t size, int64_t now_ms)

@@ -24,7 +24,7 @@ static zjms_err_t reserve(transaction_buffer_t *self, size_t batch_bytes, size_t
 static zjms_err_t add_to_spill(transaction_buffer_t *self, slice_t messages)
 {
     size_t count;
-    return spill_append(&self->spill, batches_of(self, &count)->route->connection->home->path, messages);
+    return spill_append(&self->spill, batches_of(self, &count)->route->scope->home->path, messages);
 }
 
 static zjms_err_t spill_messages(transaction_buffer_t *self)
@@ -115,7 +115,7 @@ zjms_err_t transaction_buffer_publish(transaction_buffer_t *self, const deadline
     buffered_batch_t *batches = batches_of(self, &count);
     if (result != ZJMS_OK)
         count = 0;
-    for (size_t i = 0; i < count && !batches[i].route->connection->is_exiting; i++) {
+    for (size_t i = 0; i < count && !batches[i].route->scope->is_exiting; i++) {
         outgoing_t message = {.batch = batches[i].batch};
         for (uint32_t left = batches[i].batch.count; left > 0; left--) {
             const char *next_encoded_message =

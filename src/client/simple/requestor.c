@@ -90,7 +90,7 @@ void zjms_requestor_destroy(zjms_requestor_t **self_p)
         return;
     zjms_requestor_t *self = *self_p;
     *self_p = NULL;
-    if (connection_is_inherited(self->session->connection))
+    if (scope_is_inherited(self->session->scope))
         return;
     session_dispose(self->session);
     pthread_mutex_lock(&self->busy);

@@ -2,89 +2,145 @@
 
 #include <stdlib.h>
 
-#include "client/api/process.h"
 #include "client/receive/settle.h"
 
 typedef struct {
-    list_t link;
+    list_t link;       /* in its connection's list */
+    list_t in_process; /* in `undecided` */
+    branches_t *branches;
     zjms_xid_t xid;
     transaction_buffer_t live_buffer;
 } branch_t;
 
-typedef struct {
-    const home_t *home;
-    const zjms_xid_t *xid;
-    bool is_committed;
-} decision_t;
+/*
+ * The branches of all connections, so that a decision locks only the connections that have work in it. `mutex` guards
+ * the list, and no other mutex is taken while it is held. Branches inherited through fork stay here, untouched.
+ */
+static list_t undecided = {&undecided, &undecided};
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static fork_hook_t fork_hook = {.mutex = &mutex};
 
-static branch_t *find(zjms_connection_t *connection, const zjms_xid_t *xid)
+static void lock_undecided(void)
 {
-    LIST_EACH (branch_t, branch, &connection->branches, link) {
+    fork_hook_add(&fork_hook);
+    pthread_mutex_lock(&mutex);
+}
+
+void branches_init(branches_t *branches, receivers_t *receivers)
+{
+    branches->receivers = receivers;
+    list_init(&branches->list);
+}
+
+static branch_t *find(branches_t *branches, const zjms_xid_t *xid)
+{
+    LIST_EACH (branch_t, branch, &branches->list, link) {
         if (zjms_xid_equals(&branch->xid, xid))
             return branch;
     }
     return NULL;
 }
 
-static void branch_free(branch_t *self)
+static void branch_unlink(branch_t *self)
 {
     list_remove(&self->link);
+    lock_undecided();
+    list_remove(&self->in_process);
+    pthread_mutex_unlock(&mutex);
+}
+
+static void branch_free(branch_t *self)
+{
     transaction_buffer_discard(&self->live_buffer);
     free(self);
 }
 
-zjms_err_t branch_collect(zjms_session_t *session, const zjms_xid_t *xid)
+zjms_err_t branch_collect(branches_t *branches, transaction_t *transaction, const zjms_xid_t *xid)
 {
-    zjms_connection_t *connection = session->connection;
-    branch_t *found = find(connection, xid);
+    branch_t *found = find(branches, xid);
     branch_t *self = found ? found : calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    self->xid = *xid;
-    list_append(&connection->branches, &self->link);
-    zjms_err_t err = transaction_buffer_move(&self->live_buffer, &session->transaction.live_buffer);
-    bool has_received = err == ZJMS_OK && settle_assign_live(session, self);
-    if (!found && !has_received && transaction_buffer_is_empty(&self->live_buffer))
+    zjms_err_t err = transaction_buffer_move(&self->live_buffer, &transaction->live_buffer);
+    bool has_received = err == ZJMS_OK && settle_assign_live(transaction->receiver, self);
+    if (found)
+        return err;
+    if (!has_received && transaction_buffer_is_empty(&self->live_buffer)) {
         branch_free(self);
+        return err;
+    }
+    self->branches = branches;
+    self->xid = *xid;
+    list_append(&branches->list, &self->link);
+    lock_undecided();
+    list_append(&undecided, &self->in_process);
+    pthread_mutex_unlock(&mutex);
     return err;
 }
 
-bool branch_has_work(zjms_connection_t *connection, const zjms_xid_t *xid)
+bool branch_has_work(branches_t *branches, const zjms_xid_t *xid)
 {
-    return find(connection, xid) != NULL;
+    return find(branches, xid) != NULL;
 }
 
-void branches_close(zjms_connection_t *connection)
+void branches_close(branches_t *branches)
 {
-    LIST_EACH (branch_t, branch, &connection->branches, link)
+    LIST_EACH (branch_t, branch, &branches->list, link) {
+        branch_unlink(branch);
         branch_free(branch);
+    }
 }
 
-static void conclude(zjms_connection_t *connection, branch_t *self, bool is_committed)
+static void conclude(branch_t *self, bool is_committed)
 {
-    list_remove(&self->link);
-    LIST_EACH (zjms_session_t, session, &connection->sessions, link) {
+    receivers_t *receivers = self->branches->receivers;
+    scope_t *scope = receivers->scope;
+    branch_unlink(self);
+    LIST_EACH (session_receiver_t, receiver, &receivers->list, link) {
         if (is_committed)
-            settle_acknowledge_live(session, self);
+            settle_acknowledge_live(receiver, self);
         else
-            settle_release_live(session, self, DEFAULT_DELAY);
+            settle_release_live(receiver, self, DEFAULT_DELAY);
     }
-    deadline_t deadline = deadline_after(&connection->guard, connection->settings->send_timeout_ms);
+    deadline_t deadline = deadline_after(&scope->guard, scope->settings->send_timeout_ms);
     zjms_err_t err = is_committed ? transaction_buffer_publish(&self->live_buffer, &deadline) : ZJMS_OK;
     if (err != ZJMS_OK)
-        connection_report(connection, err);
+        exceptions_report(scope, err);
     branch_free(self);
 }
 
-static void bring_decision(zjms_connection_t *connection, void *user)
+/* Take one matching branch off the list, and return its connection's branches with the scope retained. */
+static branches_t *take_undecided(const home_t *home, const zjms_xid_t *xid)
 {
-    const decision_t *decision = user;
-    branch_t *self = find(connection, decision->xid);
-    if (self && strcmp(connection->home->path, decision->home->path) == 0)
-        conclude(connection, self, decision->is_committed);
+    branches_t *found = NULL;
+    lock_undecided();
+    LIST_EACH (branch_t, branch, &undecided, in_process) {
+        scope_t *scope = branch->branches->receivers->scope;
+        if (scope_is_inherited(scope) || !zjms_xid_equals(&branch->xid, xid) ||
+            strcmp(scope->home->path, home->path) != 0)
+            continue;
+        list_remove(&branch->in_process);
+        block_retain(&scope->life);
+        found = branch->branches;
+        break;
+    }
+    pthread_mutex_unlock(&mutex);
+    return found;
 }
 
 void branches_decide(const home_t *home, const zjms_xid_t *xid, bool is_committed)
 {
-    process_each(bring_decision, &(decision_t){home, xid, is_committed});
+    for (branches_t *branches; (branches = take_undecided(home, xid));) {
+        scope_t *scope = branches->receivers->scope;
+        scope_lock(scope);
+        /* The connection may have closed, and freed the branch, before its mutex was taken. */
+        branch_t *branch = scope->guard.is_closed ? NULL : find(branches, xid);
+        if (branch) {
+            close_guard_enter(&scope->guard);
+            conclude(branch, is_committed);
+            close_guard_leave(&scope->guard);
+        }
+        scope_unlock(scope);
+        block_release(&scope->life);
+    }
 }

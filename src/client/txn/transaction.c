@@ -7,7 +7,6 @@
 #include "client/receive/settle.h"
 #include "client/send/confirm.h"
 #include "client/send/pending_send.h"
-#include "client/util/argument.h"
 
 /*
  * A commit on its way. If its caller gives up it stays, so that live subscribers and live consumers still follow the
@@ -15,67 +14,69 @@
  */
 typedef struct {
     request_t request;
-    zjms_session_t *session;
+    transaction_t *transaction;
     transaction_buffer_t live_buffer;
     uint64_t send_count;
 } commit_t;
 
-void transaction_reset(zjms_session_t *session)
+void transaction_init(transaction_t *transaction, session_sender_t *sender, session_receiver_t *receiver,
+                      block_t *session_life)
 {
-    transaction_t *self = &session->transaction;
-    self->number = self->send_count = 0;
-    self->is_rollback_only = false;
-    transaction_buffer_discard(&self->live_buffer);
+    *transaction =
+        (transaction_t){.scope = sender->scope, .sender = sender, .receiver = receiver, .session_life = session_life};
 }
 
-void transaction_roll_back(zjms_session_t *session, int64_t delay_ms)
+void transaction_free(transaction_t *transaction)
 {
-    settle_release_live(session, NULL, delay_ms);
-    settle_release_queued(session, VERB_ROLLBACK, session->transaction.number, delay_ms);
-    transaction_reset(session);
+    free(transaction->id);
 }
 
-void transaction_lose_link(zjms_session_t *session)
+void transaction_reset(transaction_t *transaction)
 {
-    if (session_is_in_transaction(session) &&
-        (session->transaction.number != 0 || queue_sources_are_unsettled(session)))
-        session->transaction.is_rollback_only = true;
+    transaction->number = transaction->send_count = 0;
+    transaction->is_rollback_only = false;
+    transaction_buffer_discard(&transaction->live_buffer);
 }
 
-zjms_err_t transaction_await_callbacks(zjms_session_t *session, const deadline_t *deadline)
+void transaction_roll_back(transaction_t *transaction, int64_t delay_ms)
 {
-    if (worker_is_caller(&session->pending_sends.worker))
+    settle_release_live(transaction->receiver, NULL, delay_ms);
+    settle_release_queued(transaction->receiver, VERB_ROLLBACK, transaction->number, delay_ms);
+    transaction_reset(transaction);
+}
+
+void transaction_lose_link(transaction_t *transaction)
+{
+    if (transaction->number != 0 || queue_sources_are_unsettled(transaction->receiver))
+        transaction->is_rollback_only = true;
+}
+
+zjms_err_t transaction_await_callbacks(transaction_t *transaction, const deadline_t *deadline)
+{
+    if (worker_is_caller(&transaction->sender->pending_sends.worker))
         return error_set(ZJMS_ESTATE, "a send callback cannot end its own session's transaction");
-    pending_sends_drain(session, deadline);
-    return ZJMS_OK;
-}
-
-static zjms_err_t check_local(const zjms_session_t *self)
-{
-    if (self->xa)
-        return error_set(ZJMS_ETXINPROGRESS, "an XA session's transactions are decided by its transaction manager");
-    if (self->mode != ZJMS_SESSION_TRANSACTED)
-        return error_set(ZJMS_ESTATE, "the session is not transacted: open it with ZJMS_SESSION_TRANSACTED");
+    pending_sends_drain(transaction->sender, deadline);
     return ZJMS_OK;
 }
 
 /* Do the library's own part of the decision. */
 static void conclude(commit_t *self, bool is_committed, const deadline_t *deadline)
 {
-    zjms_session_t *session = self->session;
+    transaction_t *transaction = self->transaction;
     if (is_committed) {
-        settle_acknowledge_live(session, self);
-        *(transaction_buffer_is_empty(&self->live_buffer) ? &session->confirms.accepted
-                                                          : &session->confirms.published) += self->send_count;
+        settle_acknowledge_live(transaction->receiver, self);
+        *(transaction_buffer_is_empty(&self->live_buffer) ? &transaction->sender->confirms.accepted
+                                                          : &transaction->sender->confirms.published) +=
+            self->send_count;
         zjms_err_t err = transaction_buffer_publish(&self->live_buffer, deadline);
         if (err != ZJMS_OK)
-            confirms_report_error(session, err);
+            confirms_report_error(transaction->sender, err);
     } else {
-        settle_release_live(session, self, DEFAULT_DELAY);
+        settle_release_live(transaction->receiver, self, DEFAULT_DELAY);
         transaction_buffer_discard(&self->live_buffer);
     }
     request_end(&self->request);
-    session_release(session);
+    block_release(transaction->session_life);
     free(self);
 }
 
@@ -86,42 +87,43 @@ static void on_late_answer(request_t *request)
 
 static zjms_err_t send_commit(commit_t *self)
 {
-    zjms_session_t *session = self->session;
-    zjms_connection_t *connection = session->connection;
-    uint64_t floor = rpc_oldest_request(&connection->rpc);
-    if (session->transaction.number == 0)
-        session->transaction.number = ++connection->last_number;
-    buffer_t *out = request_begin(&self->request, &connection->rpc, VERB_COMMIT, 3, ON_LOSS_RESOLVE);
+    transaction_t *transaction = self->transaction;
+    scope_t *scope = transaction->scope;
+    uint64_t floor = rpc_oldest_request(&scope->rpc);
+    if (transaction->number == 0)
+        transaction->number = ++scope->last_number;
+    buffer_t *out = request_begin(&self->request, &scope->rpc, VERB_COMMIT, 3, ON_LOSS_RESOLVE);
     pack_uint(out, floor);
-    pack_uint(out, session->transaction.number);
-    queue_sources_pack_unacked(session, out);
+    pack_uint(out, transaction->number);
+    queue_sources_pack_unacked(transaction->receiver, out);
     return request_send(&self->request);
 }
 
 /* Send the commit if the dispatcher has a part in it. A failure rolls back, and leaves `*self_p` NULL. */
-static zjms_err_t begin_commit(zjms_session_t *session, commit_t **self_p)
+static zjms_err_t begin_commit(transaction_t *transaction, commit_t **self_p)
 {
-    transaction_t *transaction = &session->transaction;
     if (transaction->is_rollback_only) {
-        transaction_roll_back(session, DEFAULT_DELAY);
+        transaction_roll_back(transaction, DEFAULT_DELAY);
         return error_transaction_lost();
     }
-    bool needs_dispatcher = transaction->number != 0 || queue_sources_are_unsettled(session);
+    bool needs_dispatcher = transaction->number != 0 || queue_sources_are_unsettled(transaction->receiver);
     commit_t *self = calloc(1, sizeof *self);
-    if (self)
-        self->session = session_retain(session);
+    if (self) {
+        self->transaction = transaction;
+        block_retain(transaction->session_life);
+    }
     if (!self || (needs_dispatcher && send_commit(self) != ZJMS_OK)) {
         if (self)
             conclude(self, false, NULL);
-        transaction_roll_back(session, DEFAULT_DELAY);
+        transaction_roll_back(transaction, DEFAULT_DELAY);
         return error_set(ZJMS_EROLLEDBACK, "the transaction was rolled back, because memory ran out");
     }
     /* From here on the next transaction is open, and nothing that befalls this one can touch it. */
     self->send_count = transaction->send_count;
     transaction_buffer_move(&self->live_buffer, &transaction->live_buffer);
-    settle_assign_live(session, self);
-    queue_sources_mark_settled(session);
-    transaction_reset(session);
+    settle_assign_live(transaction->receiver, self);
+    queue_sources_mark_settled(transaction->receiver);
+    transaction_reset(transaction);
     *self_p = self;
     return ZJMS_OK;
 }
@@ -140,110 +142,54 @@ static zjms_err_t finish_commit(request_t *request, const deadline_t *deadline)
     return error_set(ZJMS_EROLLEDBACK, "the transaction was rolled back: %s", zjms_error_detail());
 }
 
-static zjms_err_t commit(zjms_session_t *session)
+zjms_err_t transaction_commit(transaction_t *transaction)
 {
-    deadline_t deadline = session_deadline(session);
-    zjms_err_t err = check_local(session);
-    if (err == ZJMS_OK)
-        err = transaction_await_callbacks(session, &deadline);
+    deadline_t deadline = scope_request_deadline(transaction->scope, transaction->sender->guard);
+    zjms_err_t err = transaction_await_callbacks(transaction, &deadline);
     if (err != ZJMS_OK)
         return err;
     commit_t *self = NULL;
-    err = begin_commit(session, &self);
+    err = begin_commit(transaction, &self);
     if (self)
         return finish_commit(&self->request, &deadline);
-    background_requests_await(session, &deadline);
+    background_requests_await(transaction->receiver, &deadline);
     return err;
 }
 
-zjms_err_t zjms_session_commit_async(zjms_session_t *self, zjms_done_t done, void *user)
+zjms_err_t transaction_commit_async(transaction_t *transaction, zjms_done_t done, void *user)
 {
-    zjms_err_t err = session_enter(self);
-    if (err != ZJMS_OK)
-        return err;
     commit_t *begun = NULL;
-    err = check_local(self);
+    zjms_err_t err = pending_sends_reserve_call(transaction->sender);
     if (err == ZJMS_OK)
-        err = pending_sends_reserve_call(self);
-    if (err == ZJMS_OK)
-        err = begin_commit(self, &begun);
+        err = begin_commit(transaction, &begun);
     if (begun)
-        pending_sends_add_call(self, (async_call_t){&begun->request, finish_commit, done, user});
-    return session_leave(self, err);
+        pending_sends_add_call(transaction->sender, (async_call_t){&begun->request, finish_commit, done, user});
+    return err;
 }
 
-zjms_err_t zjms_session_commit(zjms_session_t *self)
+zjms_err_t transaction_fetch_id(transaction_t *transaction)
 {
-    zjms_err_t err = session_enter(self);
-    return err != ZJMS_OK ? err : session_leave(self, commit(self));
-}
-
-static zjms_err_t roll_back(zjms_session_t *self, int64_t delay_ms)
-{
-    zjms_err_t err = session_enter(self);
+    scope_t *scope = transaction->scope;
+    if (transaction->number != 0 && transaction->id_number == transaction->number)
+        return ZJMS_OK;
+    zjms_err_t err = rpc_connect(&scope->rpc, transaction->sender->guard);
     if (err != ZJMS_OK)
         return err;
-    deadline_t deadline = session_deadline(self);
-    err = check_local(self);
-    if (err == ZJMS_OK)
-        err = transaction_await_callbacks(self, &deadline);
-    if (err == ZJMS_OK) {
-        transaction_roll_back(self, delay_ms);
-        background_requests_await(self, &deadline);
-    }
-    return session_leave(self, err);
-}
-
-zjms_err_t zjms_session_rollback(zjms_session_t *self)
-{
-    return roll_back(self, DEFAULT_DELAY);
-}
-
-zjms_err_t zjms_session_rollback_after(zjms_session_t *self, int64_t delay_ms)
-{
-    zjms_err_t err = argument_check_delay(delay_ms);
-    return err != ZJMS_OK ? err : roll_back(self, delay_ms);
-}
-
-static zjms_err_t name_transaction(zjms_session_t *session)
-{
-    transaction_t *self = &session->transaction;
-    zjms_connection_t *connection = session->connection;
-    zjms_err_t err = check_local(session);
-    if (err != ZJMS_OK || (self->number != 0 && self->id_number == self->number))
-        return err;
-    err = rpc_connect(&connection->rpc, &session->guard);
-    if (err != ZJMS_OK)
-        return err;
-    if (self->number == 0)
-        self->number = ++connection->last_number;
-    uint64_t number = self->number;
+    if (transaction->number == 0)
+        transaction->number = ++scope->last_number;
+    uint64_t number = transaction->number;
     request_t request;
-    pack_uint(request_begin(&request, &connection->rpc, VERB_NAME, 1, ON_LOSS_RESEND), number);
-    err = request_ask(&request, &session->guard);
+    pack_uint(request_begin(&request, &scope->rpc, VERB_NAME, 1, ON_LOSS_RESEND), number);
+    err = request_ask(&request, transaction->sender->guard);
     slice_t id = err == ZJMS_OK ? scan_str(&request.results) : (slice_t){0};
     if (err == ZJMS_OK)
         err = request_check_results(&request);
     if (err == ZJMS_OK) {
-        free(self->id);
-        self->id = strndup(id.data ? id.data : "", id.size);
-        self->id_number = self->id ? number : 0;
-        err = self->id ? ZJMS_OK : error_no_memory();
+        free(transaction->id);
+        transaction->id = strndup(id.data ? id.data : "", id.size);
+        transaction->id_number = transaction->id ? number : 0;
+        err = transaction->id ? ZJMS_OK : error_no_memory();
     }
     request_end(&request);
     return err;
-}
-
-zjms_err_t zjms_session_transaction_id(zjms_session_t *self, const char **transaction_id_p)
-{
-    if (!transaction_id_p)
-        return argument_missing("the place for the result");
-    *transaction_id_p = NULL;
-    zjms_err_t err = session_enter(self);
-    if (err != ZJMS_OK)
-        return err;
-    err = name_transaction(self);
-    if (err == ZJMS_OK)
-        *transaction_id_p = self->transaction.id;
-    return session_leave(self, err);
 }

@@ -1,0 +1,59 @@
+/*
+ * A scope is the state that all parts of one connection share: its mutex, settings, home and RPC channel. The folders
+ * below api/ are given a scope, and never see the connection or its sessions.
+ *
+ * The reactor's mutex guards the connection and everything made from it. "The mutex" in src/client means that one.
+ */
+#ifndef CLIENT_RPC_SCOPE_H
+#define CLIENT_RPC_SCOPE_H
+
+#include "base/config/settings.h"
+#include "base/fork.h"
+#include "client/rpc/exceptions.h"
+#include "client/rpc/rpc_channel.h"
+#include "registry/home.h"
+
+struct scope {
+    block_t life; /* the connection's reference count */
+    unsigned fork_epoch;
+    const settings_t *settings;
+    reactor_t *reactor;
+    home_t *home;
+    uid128_t id;
+    char *client_id;
+
+    close_guard_t guard;
+    bool is_used;    /* it is too late to set a client id */
+    bool is_exiting; /* the process is exiting, and the links are closed */
+    rpc_channel_t rpc;
+    exceptions_t exceptions;
+    uint64_t last_number; /* numbers the sessions, producers, consumers, transactions and temporary destinations */
+};
+
+/* Whether this thread is inside a call that holds a connection's mutex or waits on it. */
+extern _Thread_local bool thread_is_in_library;
+
+/* Whether the scope was copied from a parent process by fork. */
+static inline bool scope_is_inherited(const scope_t *self)
+{
+    return fork_happened_since(self->fork_epoch);
+}
+
+static inline void scope_lock(scope_t *self)
+{
+    thread_is_in_library = true;
+    reactor_lock(self->reactor);
+}
+
+static inline void scope_unlock(scope_t *self)
+{
+    reactor_unlock(self->reactor);
+    thread_is_in_library = false;
+}
+
+/* The deadline of a request: send_timeout from now, but never less than REPLY_GRACE_MS. */
+deadline_t scope_request_deadline(const scope_t *self, close_guard_t *guard);
+/* Fail with ZJMS_EDESTINATION for a topic that auto_create forbids. Other destinations pass. */
+zjms_err_t scope_check_topic(const scope_t *self, slice_t destination);
+
+#endif
