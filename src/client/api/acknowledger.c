@@ -33,7 +33,7 @@ zjms_err_t acknowledger_session_of(const zjms_message_t *message, zjms_session_t
     return retain_session(arrival->acknowledger, session_p);
 }
 
-/* Tag 0 stands for all that the session holds. */
+/* Tag 0 means every message that the session has delivered. */
 static zjms_err_t acknowledge_one(acknowledger_t *acknowledger, uint64_t tag)
 {
     zjms_session_t *session = NULL;

@@ -1,14 +1,17 @@
-/* A message's way back to its session. It lives apart, so that a kept message keeps no connection's threads alive. */
+/*
+ * The link from a received message to its session, through which the message is acknowledged. It is a separate object,
+ * so that a message which the application keeps does not keep the connection and its threads alive.
+ */
 #ifndef CLIENT_API_ACKNOWLEDGER_H
 #define CLIENT_API_ACKNOWLEDGER_H
 
 #include "client/api/session.h"
 
-/* NULL without memory. */
+/* Returns NULL when memory runs out. */
 acknowledger_t *acknowledger_new(zjms_session_t *session);
-/* The session is closing. */
+/* Cut the link, because the session is closing. */
 void acknowledger_detach(acknowledger_t *self);
-/* The session that received the message, retained. */
+/* Get the session that received the message. The caller must release it. */
 zjms_err_t acknowledger_session_of(const zjms_message_t *message, zjms_session_t **session_p);
 
 #endif

@@ -1,4 +1,4 @@
-/* Questions that a connection puts to its dispatcher outside any session. */
+/* Requests that a connection sends to its dispatcher outside any session. */
 #include "client/api/admin.h"
 
 #include "base/pack.h"
@@ -6,7 +6,7 @@
 #include "client/util/argument.h"
 #include "registry/lock.h"
 
-/* These take as long as the queue is deep. */
+/* These actions take time in proportion to the queue's depth, so they have no timeout. */
 static bool is_lengthy(const char *action)
 {
     return strcmp(action, "queue.move") == 0 || strcmp(action, "queue.requeue") == 0 ||

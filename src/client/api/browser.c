@@ -1,3 +1,4 @@
+/* The public browser class, which lists a queue's messages by fetching one page at a time from the dispatcher. */
 #include <stdlib.h>
 #include <zjms/browser.h>
 
@@ -16,9 +17,9 @@ struct zjms_browser {
     atomic_bool is_closed;
     unsigned calls;
 
-    /* The page in hand; the slices and scanners borrow from the arrival's block. */
+    /* The current page. The slices and scanners point into `arrival.block`. */
     bool has_begun;
-    slice_t cursor; /* still packed; absent after the last page */
+    slice_t cursor; /* packed; empty after the last page */
     scan_t batches;
     uint32_t batches_left;
     scan_t messages;
@@ -87,7 +88,10 @@ static zjms_err_t fetch_page(zjms_browser_t *self)
     return err;
 }
 
-/* Browsing from past the end checks the queue without reading it, or making it as a producer's check would. */
+/*
+ * Check the queue by browsing from past its end. That reads no message and, unlike a producer's check, does not create
+ * the queue.
+ */
 static zjms_err_t validate(zjms_browser_t *self)
 {
     static const char past_the_end[] = "\xcf\xff\xff\xff\xff\xff\xff\xff\xff"; /* UINT64_MAX, packed */

@@ -216,7 +216,10 @@ static void send_bye(zjms_connection_t *self, const deadline_t *deadline)
         return;
     request_t bye;
     request_begin(&bye, &self->scope.rpc, VERB_BYE, 0, ON_LOSS_FAIL);
-    /* The sessions have reported what is unconfirmed, and the dispatcher does the rest when the lock goes. */
+    /*
+     * The reply is optional: the sessions have already reported unconfirmed sends, and the dispatcher cleans up when
+     * the connection's lock is released.
+     */
     if (request_send(&bye) == ZJMS_OK && self->scope.rpc.is_needed)
         request_await(&bye, deadline);
     request_end(&bye);
@@ -243,7 +246,7 @@ static zjms_err_t shut(zjms_connection_t *self)
     while (!list_is_empty(&self->sessions))
         keep_first(&first, session_shut(LIST_FRONT(&self->sessions, zjms_session_t, link), deadline.at_ms));
     close_guard_close(&self->scope.guard);
-    /* A commit that was in doubt may yet succeed, and its live publishes need the links. */
+    /* A commit in doubt may still succeed, and then needs the publisher for its live messages. */
     if (self->scope.rpc.is_ready && rpc_oldest_request(&self->scope.rpc) != self->scope.rpc.next_number)
         confirms_sync(&self->scope.rpc, &deadline);
     if (!self->scope.is_exiting && publisher_close(self->routes.publisher, deadline.at_ms) != ZJMS_OK)
@@ -275,7 +278,7 @@ zjms_err_t zjms_connection_close(zjms_connection_t *self)
     } else if (!close_guard_is_closing(&self->scope.guard)) {
         err = shut(self);
     } else {
-        /* Another thread is closing it, and in turn waits for the exception listener. */
+        /* Another thread is closing it. That thread waits for the exception listener, which must not wait for it. */
         while (!self->scope.guard.is_finished && !worker_is_caller(&self->scope.exceptions.worker))
             close_guard_wait(&self->scope.guard);
     }
@@ -288,7 +291,7 @@ zjms_err_t zjms_connection_close(zjms_connection_t *self)
 
 void connection_await_close(zjms_connection_t *self)
 {
-    /* The closer may in turn be waiting for the caller. */
+    /* A callback must not wait here, because the closing thread may be waiting for that callback. */
     if (!self->scope.guard.is_closed || caller_is_own_callback(self) ||
         worker_is_caller(&self->scope.exceptions.worker))
         return;
@@ -313,7 +316,7 @@ void connection_dispose(zjms_connection_t *self)
         scope_lock(&self->scope);
         begin_closing(self);
         scope_unlock(&self->scope);
-        /* With no thread to be had, it stays open until the process exits. */
+        /* If no thread can be started, the connection stays open until the process exits. */
         worker_run_detached(close_in_background, connection_retain(self));
     }
     error_restore(&last);

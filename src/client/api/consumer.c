@@ -1,4 +1,4 @@
-/* A consumer's life, and its getters. */
+/* Opening and closing a consumer, and its getters. Delivery is in receive.c and listener.c. */
 #include "client/api/consumer.h"
 
 #include <stdlib.h>
@@ -200,7 +200,10 @@ static void close_consumer(zjms_consumer_t *self)
     interrupt(&self->child);
     while (self->calls > 0 || (session->current_consumer == self && !is_own_listener))
         close_guard_wait(&session->guard);
-    /* The listener's thread, or zjms_consumer_settle, does the rest once it knows whether to acknowledge. */
+    /*
+     * The listener's thread or zjms_consumer_settle finishes the close, once it knows whether to acknowledge the last
+     * message.
+     */
     if ((is_own_listener || self->has_deferred) && session_is_automatic(session))
         return;
     consumer_shut(self);
@@ -282,7 +285,8 @@ static zjms_err_t ask_drained(zjms_consumer_t *self, bool *drained_p)
         return err;
     queue_source_t *queue_source = queue_source_of(self->source);
     if (!queue_source)
-        return error_set(ZJMS_EUNSUPPORTED, "a live topic is never drained, as it keeps no messages");
+        return error_set(ZJMS_EUNSUPPORTED,
+                         "only a queue or a stored subscription can be drained; a live topic stores no messages");
     if (self->source->end)
         return error_restore(self->source->end);
     request_t request;

@@ -1,4 +1,4 @@
-/* What the other classes know of a consumer. Everything here needs the mutex, unless it says otherwise. */
+/* A consumer, as the other public classes see it. Call these with the mutex held, unless a comment says otherwise. */
 #ifndef CLIENT_API_CONSUMER_H
 #define CLIENT_API_CONSUMER_H
 
@@ -16,10 +16,10 @@ struct zjms_consumer {
     zjms_destination_t *destination;
     char *selector;
     bool no_local;
-    atomic_bool is_closed; /* with its session too */
+    atomic_bool is_closed; /* also set when its session closes */
     unsigned calls;
-    bool has_deferred; /* it has handed over messages whose automatic acknowledgement awaits zjms_consumer_settle */
-    bool is_woken;     /* by zjms_consumer_wake, and no receive has ended because of that yet */
+    bool has_deferred; /* it has delivered messages that wait for zjms_consumer_settle */
+    bool is_woken;     /* zjms_consumer_wake was called, and has not ended a wait yet */
 
     source_t *source; /* NULL after consumer_shut */
     source_observer_t observer;
@@ -36,24 +36,26 @@ struct zjms_consumer {
 zjms_err_t consumer_open(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
                          zjms_consumer_t **self_p);
 void consumer_release(zjms_consumer_t *self);
-/* ZJMS_OK when it is there and open. */
+/* Fail if the consumer is NULL, inherited or closed. */
 zjms_err_t consumer_check(const zjms_consumer_t *self);
-/* Check a selector and copy it; NULL when it selects everything. Needs no mutex. */
+/* Check a selector and copy it. The copy is NULL for one that selects everything. Needs no mutex. */
 zjms_err_t selector_text_copy(const char *text, char **copy_p);
 
-/* Release what a closed consumer holds. No call is in progress, and its last message is dealt with. */
+/*
+ * Free a closed consumer's source. No call may be in progress, and its last automatic acknowledgement must be decided.
+ */
 void consumer_shut(zjms_consumer_t *self);
-/* Acknowledge what it has handed over, or have that delivered again, if its session acknowledges by itself. */
+/* In a session that acknowledges automatically, acknowledge the consumer's deliveries, or have them redelivered. */
 void consumer_settle(zjms_consumer_t *self, bool is_handled);
-/* Whether it can deliver may have changed. */
+/* Wake whatever waits on the consumer, because it may now have a message or an error. */
 void consumer_wake(zjms_consumer_t *self);
 
 /* For a receive that takes any message. */
 #define ANY_BODY (-1)
 
 /*
- * Hand over the next message, if there is one, or leave `*message_p` NULL. `kind` is as for
- * zjms_consumer_receive_body, or ANY_BODY. A deferred message stays unsettled in any mode.
+ * Deliver the next message if there is one, and otherwise leave `*message_p` NULL. `kind` is ANY_BODY, or as for
+ * zjms_consumer_receive_body. A deferred message is not acknowledged, whatever the session's mode.
  */
 zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms_message_t **message_p);
 

@@ -11,8 +11,9 @@
 #include "client/send/pending_send.h"
 #include "client/util/argument.h"
 
-#define error_not_individual() \
-    error_set(ZJMS_ESTATE, "only a message that a ZJMS_INDIVIDUAL_ACKNOWLEDGE session received can be settled alone")
+#define error_not_individual()                                                                                        \
+    error_set(ZJMS_ESTATE, "only a message that a ZJMS_INDIVIDUAL_ACKNOWLEDGE session received can be acknowledged, " \
+                           "released or rejected individually")
 
 static void forget_delivery(zjms_session_t *session, uint64_t tag, const delivery_source_t *source)
 {
@@ -44,7 +45,7 @@ static void pack_settle(buffer_t *out, const delivery_source_t *source, settle_t
     pack_uint(out, how);
 }
 
-/* False when the ledger has no room. */
+/* Record the acknowledgement in the delivery log. Returns false when the log is full. */
 static bool acknowledge_in_delivery_log(const delivery_source_t *source)
 {
     queue_source_t *queue_source = source->queue_source;
@@ -52,7 +53,10 @@ static bool acknowledge_in_delivery_log(const delivery_source_t *source)
     rpc_channel_t *rpc = &queue_source->receiver->scope->rpc;
     if (!delivery_log_acks_add(acks, source->number))
         return false;
-    /* A closed consumer's last acknowledgement must take effect before, say, an unsubscribe that follows it. */
+    /*
+     * Tell the dispatcher now if it asked to be told, or if this is a closed consumer's last acknowledgement. That one
+     * must take effect before a later request, such as an unsubscribe.
+     */
     if (rpc->is_ready && (delivery_log_acks_take_flow_request(acks) ||
                           (!queue_source->source.observer && queue_source->unacked_count == 1))) {
         pack_settle(rpc_command(rpc, VERB_SETTLE, 2), source, SETTLE_ACKNOWLEDGE);
@@ -61,7 +65,7 @@ static bool acknowledge_in_delivery_log(const delivery_source_t *source)
     return true;
 }
 
-/* `request_p` gets the settlement to wait for, if one was needed. */
+/* If a request was needed, `request_p` gets it, for ack_request_finish. */
 static zjms_err_t begin_acknowledging(zjms_session_t *session, uint64_t tag, settle_t how, request_t **request_p)
 {
     delivery_source_t source;
@@ -164,7 +168,10 @@ zjms_err_t zjms_message_release(zjms_message_t *self, int64_t delay_ms)
     return err;
 }
 
-/* The message goes back as it came, so that the dispatcher needs no copy, even of another host's. */
+/*
+ * Send the message back as it arrived, so that the dispatcher needs no copy of it, even when another host owns the
+ * queue.
+ */
 static void pack_message(buffer_t *out, const arrival_t *arrival)
 {
     batch_t batch = {.envelope = arrival->envelope,

@@ -3,10 +3,17 @@
 #include "client/receive/queue_source.h"
 #include "client/util/argument.h"
 
-/* With more listeners than FEW, a rival's message may wait for this session rather than each message pay for all. */
+/*
+ * When the thread becomes busy, it tells the dispatcher so for only this many listeners. Telling it for all would make
+ * each message cost more as listeners are added. The price is that a message for one of the rest may wait for this
+ * session while a competing consumer is idle.
+ */
 enum { RETRY_WITHOUT_MEMORY_MS = 10, FEW_LISTENERS = 16 };
 
-/* Say that up to `most` of its consumers would not take a message at once. Each says otherwise in its next turn. */
+/*
+ * Mark up to `most` consumers as not waiting. Each becomes runnable, so that it is marked as waiting again when it next
+ * finds no message.
+ */
 static void stop_waiting(zjms_session_t *session, size_t most)
 {
     LIST_EACH (zjms_consumer_t, consumer, &session->listening, listening) {
@@ -42,7 +49,7 @@ static void call_listener(zjms_consumer_t *self, zjms_message_t *message)
     condition_signal(&connection->scope.guard.changed);
 }
 
-/* Live subscribers that this thread does not read are read by the service thread. */
+/* Choose the one socket that this thread reads while it is idle. The reactor's service thread reads the others. */
 static reactor_socket_t *socket_to_read(zjms_session_t *session)
 {
     zjms_consumer_t *first = LIST_FRONT(&session->listening, zjms_consumer_t, listening);

@@ -5,7 +5,7 @@
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static fork_hook_t fork_hook = {.mutex = &mutex};
-/* Each member holds a reference. Those that a child inherits stay here, untouched. */
+/* The list holds a reference to each. Connections inherited through fork stay in it, untouched. */
 static list_t connections = {&connections, &connections};
 
 static void lock_list(void)
@@ -69,7 +69,7 @@ static void visit_each(void (*visit)(zjms_connection_t *connection))
     }
 }
 
-/* It waits for no callback, since the one that called exit would never return. */
+/* This waits for no callback, because a callback that called exit never returns. */
 static void flush_connection(zjms_connection_t *connection)
 {
     if (connection->scope.guard.is_closed)
@@ -89,13 +89,16 @@ static void flush_connection(zjms_connection_t *connection)
     close_guard_leave(&connection->scope.guard);
 }
 
-/* A destructor rather than atexit, so that it comes after the program's own handlers, which may still send. */
+/* This is a destructor so that it runs after the program's atexit handlers, which may still send. */
 __attribute__((destructor)) static void flush_at_exit(void)
 {
-    /* Then exit came from a signal handler that interrupted us, and the mutex may never be released. */
+    /* If a signal handler interrupted the library and called exit, the mutex may never be released. */
     if (thread_is_in_library)
         return;
     visit_each(flush_connection);
-    /* Those passed over are being closed, perhaps by a thread of ours that the program could not have joined. */
+    /*
+     * The flush skipped connections that are closing. Wait for those, as a library thread may be closing one, and the
+     * program cannot join that thread.
+     */
     visit_each(connection_await_close);
 }

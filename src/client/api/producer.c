@@ -1,4 +1,4 @@
-/* A producer's life and its descriptor. */
+/* Opening and closing a producer, and its pollable descriptor. Sending is in send.c. */
 #include "client/api/producer.h"
 
 #include <stdlib.h>
@@ -104,7 +104,7 @@ static bool has_pending_sends(const zjms_producer_t *self)
 static void drain(zjms_producer_t *self)
 {
     zjms_session_t *session = self->session;
-    /* A send callback cannot wait for those that come after it. */
+    /* A send callback cannot wait for later callbacks, which run on its own thread. */
     if (!has_pending_sends(self) || worker_is_caller(&session->sender.pending_sends.worker))
         return;
     deadline_t deadline = deadline_after(&session->guard, session->scope->settings->close_timeout_ms);

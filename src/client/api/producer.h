@@ -1,4 +1,4 @@
-/* What sending knows of a producer. */
+/* A producer, as the send path and its connection see it. */
 #ifndef CLIENT_API_PRODUCER_H
 #define CLIENT_API_PRODUCER_H
 
@@ -15,8 +15,8 @@ struct zjms_producer {
     zjms_session_t *session;
     uint64_t number;
     zjms_destination_t *destination; /* or NULL */
-    send_route_t *route;             /* for a producer with no destination, the last that it sent to */
-    atomic_bool is_closed;           /* with its session too */
+    send_route_t *route;             /* with no `destination`, the route of the last send */
+    atomic_bool is_closed;           /* also set when its session closes */
     unsigned calls;
 
     /* Only the thread that is using the session touches these. */
@@ -27,7 +27,7 @@ struct zjms_producer {
     bool disable_message_timestamp;
     zjms_message_t *overrides; /* or NULL */
 
-    /* The last reading of both clocks; within one millisecond of the wall clock, the boot clock is not read again. */
+    /* The last reading of both clocks. A send rereads the boot clock only when the wall clock has changed. */
     int64_t wall_ms;
     int64_t boot_ms;
 
@@ -36,7 +36,7 @@ struct zjms_producer {
     bool watches_uplink;
 };
 
-/* ZJMS_OK when it is there and open. Needs no mutex. */
+/* Fail if the producer is NULL, inherited or closed. Needs no mutex. */
 zjms_err_t producer_check(const zjms_producer_t *self);
 /* Set the producer's own properties and headers on a message. Needs no mutex. */
 zjms_err_t producer_override(zjms_producer_t *self, zjms_message_t *message);

@@ -1,13 +1,16 @@
-/* Handing messages to the application: the receive calls, and what listeners and descriptors share with them. */
+/*
+ * Delivering messages to the application: the receive calls, and the steps that listeners and descriptors share with
+ * them.
+ */
 #include "base/numbers.h"
 #include "client/api/consumer.h"
 #include "client/receive/settle.h"
 #include "client/util/argument.h"
 
-/* A wait shorter than this could end before a waiting message has had time to come, so the dispatcher is asked. */
+/* A shorter wait could end before a message that is already queued arrives, so it ends by asking the dispatcher. */
 enum { SHORT_TIMEOUT_MS = 100 };
 
-/* In place of a kind of body: any message, with its automatic acknowledgement deferred. */
+/* Given in place of a body kind: take any message, and defer its automatic acknowledgement. */
 enum { ANY_BODY_DEFERRED = -2 };
 
 static bool can_deliver(const zjms_consumer_t *self)
@@ -58,7 +61,7 @@ static zjms_err_t refuse_body(zjms_message_t **message_p)
     return error_set(ZJMS_EFORMAT, "the next message has %s, which is not the body that was asked for", kinds[kind]);
 }
 
-/* The message is made before it is claimed, so that a failure leaves it where it was. */
+/* The message object is built before the claim, so that a failure leaves the message in the source. */
 zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms_message_t **message_p)
 {
     bool is_automatic = session_is_automatic(self->session);
@@ -85,7 +88,7 @@ zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms
     }
 }
 
-/* A message, an error, or ZJMS_OK with neither. */
+/* Returns ZJMS_OK with `*message_p` NULL when no message is ready. */
 static zjms_err_t try_receive(zjms_consumer_t *self, int kind, zjms_message_t **message_p)
 {
     if (self->is_closed || close_guard_is_closing(&self->session->guard))
@@ -105,13 +108,16 @@ static zjms_err_t try_receive(zjms_consumer_t *self, int kind, zjms_message_t **
     return err;
 }
 
-/* Wait until the dispatcher says that it has nothing, which is what makes an empty poll the truth. */
+/*
+ * Pull until a message arrives or the dispatcher says that it has none, so that a short receive never misses a queued
+ * message.
+ */
 static zjms_err_t poll_dispatcher(zjms_consumer_t *self, int kind, zjms_message_t **message_p)
 {
     zjms_session_t *session = self->session;
     rpc_channel_t *rpc = &session->scope->rpc;
     queue_source_t *queue_source = queue_source_of(self->source);
-    /* A dispatcher that has left an earlier poll unanswered is not waited for again. */
+    /* The grace period counts from the pull in flight, so that a stuck dispatcher does not delay every poll. */
     int64_t asked_ms = request_is_pending(&queue_source->pull) ? queue_source->pulled_ms : clock_boot_ms();
     bool has_asked = false;
     for (bool has_time = true; has_time && can_deliver(self) && rpc->is_ready;) {
@@ -141,7 +147,7 @@ static zjms_err_t explain_timeout(const zjms_consumer_t *self, int64_t timeout_m
                      zjms_destination_text(self->destination), (long long)timeout_ms, hint);
 }
 
-/* The clock is rounded down, and no wait may end early. */
+/* Add a millisecond, because the clock is rounded down and a wait must not end early. */
 static int64_t end_of_wait(int64_t timeout_ms)
 {
     return timeout_ms < 0 ? NEVER : timeout_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, timeout_ms);
@@ -155,7 +161,8 @@ static zjms_err_t await_message(zjms_consumer_t *self, int kind, int64_t timeout
     for (bool has_time = true; has_time && err == ZJMS_OK && !*message_p;) {
         if (self->is_woken && timeout_ms != ZJMS_NO_WAIT) {
             self->is_woken = false;
-            err = error_set(ZJMS_ETIMEDOUT, "the receive from %s was woken", zjms_destination_text(self->destination));
+            err = error_set(ZJMS_ETIMEDOUT, "zjms_consumer_wake ended the receive from %s",
+                            zjms_destination_text(self->destination));
             break;
         }
         if (timeout_ms != ZJMS_NO_WAIT)

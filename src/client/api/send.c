@@ -1,8 +1,9 @@
 /*
- * The path of one message, from a public send to the batches of its links.
+ * The path of one message, from a public send call to the frames of its links.
  *
- * First the send waits until all that it needs is there at once: room for a callback, room at each live subscriber,
- * and the dispatcher's credit. Then it takes what memory it needs, and only then writes, so a failure means not done.
+ * A send first waits until it has all of these at once: space for its callback, credit at each live subscriber, and
+ * credit at the dispatcher. Then it allocates what it needs, and only then writes. So a send that fails has sent
+ * nothing.
  */
 #include "base/numbers.h"
 #include "base/pack.h"
@@ -25,7 +26,7 @@ typedef struct {
     bool may_wait;
     bool is_transacted;
     bool is_for_dispatcher;
-    bool misses_dispatcher; /* a stored subscription wants it, but it need not wait for a dispatcher to start */
+    bool misses_dispatcher; /* a stored subscription misses it, because no dispatcher is running */
 } send_t;
 
 static void read_clocks(send_t *self)
@@ -56,7 +57,7 @@ static void read_clocks(send_t *self)
 static deadline_t send_deadline(const send_t *self)
 {
     zjms_producer_t *producer = self->producer;
-    /* The start was rounded down, and no wait may end early. */
+    /* Add a millisecond, because the start was rounded down and a wait must not end early. */
     int64_t deadline_ms = time_after(self->started_ms + (producer->send_timeout_ms > 0), producer->send_timeout_ms);
     return (deadline_t){&self->session->guard, self->started_ms, deadline_ms, &producer->is_closed};
 }
@@ -119,7 +120,7 @@ static bool can_skip_dispatcher(const send_t *self)
            !connection->scope.rpc.is_ready && !dispatcher_is_running(connection->scope.home);
 }
 
-/* Each wait releases the mutex, so after one everything is looked at again. */
+/* Wait until the message can be written. Each wait releases the mutex, so every condition is checked again after it. */
 static zjms_err_t admit(send_t *self)
 {
     send_route_t *route = self->route;
@@ -155,7 +156,7 @@ static zjms_err_t admit(send_t *self)
     }
 }
 
-/* `parcel` is the one whose request this is, or NULL when no answer is wanted. */
+/* `pending` holds the request that carries the message. It is NULL when the send wants no reply. */
 static zjms_err_t write_to_dispatcher(send_t *self, pending_send_t *pending)
 {
     zjms_session_t *session = self->session;
@@ -202,7 +203,10 @@ static void count_sent(send_t *self, bool is_answered)
         credit_spend(route, self->size, self->outgoing.batch.born_ms);
 }
 
-/* Once the dispatcher has the message the send cannot fail, so a failure here is reported as any other loss is. */
+/*
+ * Once the dispatcher has the message, the send has succeeded. So a failure to publish the live copy is reported later,
+ * like any other loss.
+ */
 static void publish_after_dispatcher(send_t *self, bool has_waited)
 {
     route_t *live_route = self->route->live_route;
@@ -276,7 +280,7 @@ static zjms_err_t send_locked(send_t *self, const zjms_destination_t *destinatio
     zjms_err_t err = destination ? switch_route(producer, destination_slice(destination)) : ZJMS_OK;
     if (err != ZJMS_OK)
         return err;
-    /* Its own reference, as a send callback may use the same producer for another destination meanwhile. */
+    /* Take a reference, because a send callback may switch the producer to another route while this send waits. */
     self->route = producer->route;
     self->route->references++;
     self->is_transacted = session_is_in_transaction(self->session);
@@ -346,8 +350,8 @@ static zjms_err_t send_message(zjms_producer_t *producer, const zjms_destination
     send.misses_dispatcher = false;
     uint64_t limit = session->scope->settings->max_message_size;
     if (send.size > limit)
-        return error_set(ZJMS_ETOOLARGE, "a message of %zu bytes is past the max_message_size of %llu", send.size,
-                         (unsigned long long)limit);
+        return error_set(ZJMS_ETOOLARGE, "a message of %zu bytes is larger than the max_message_size of %llu",
+                         send.size, (unsigned long long)limit);
     err = session_enter(session);
     return err != ZJMS_OK ? err : session_leave(session, send_locked(&send, destination, message));
 }

@@ -48,8 +48,11 @@ zjms_err_t session_check_domain(const zjms_session_t *self, bool is_queue)
 {
     if (zjms_factory_domain(self->connection->factory) != (is_queue ? ZJMS_DOMAIN_TOPIC : ZJMS_DOMAIN_QUEUE))
         return ZJMS_OK;
-    return error_set(ZJMS_ESTATE, "this session keeps to %s: make its connection from ConnectionFactory to use %s too",
-                     is_queue ? "topics" : "queues", is_queue ? "queues" : "topics");
+    return error_set(
+        ZJMS_ESTATE,
+        "this session cannot use %s, because its connection factory allows only %s: use ConnectionFactory, "
+        "which allows both",
+        is_queue ? "queues" : "topics", is_queue ? "topics" : "queues");
 }
 
 static zjms_err_t open_session(zjms_connection_t *connection, zjms_session_mode_t mode, bool is_xa,
@@ -118,7 +121,8 @@ zjms_err_t zjms_session_new_classic(zjms_connection_t *connection, bool transact
 {
     if (self_p && !transacted && mode == ZJMS_SESSION_TRANSACTED) {
         *self_p = NULL;
-        return error_set(ZJMS_EINVAL, "a session that is not transacted needs a way to acknowledge");
+        return error_set(ZJMS_EINVAL,
+                         "a session that is not transacted needs an acknowledge mode, such as ZJMS_AUTO_ACKNOWLEDGE");
     }
     return zjms_session_new(connection, transacted ? ZJMS_SESSION_TRANSACTED : mode, self_p);
 }
@@ -127,7 +131,7 @@ static zjms_err_t shut(zjms_session_t *self, int64_t deadline_ms)
 {
     zjms_connection_t *connection = self->connection;
     deadline_t deadline = {&self->guard, clock_boot_ms(), deadline_ms, NULL};
-    /* Send callbacks have the use of the session too, so it stays open for those that are due. */
+    /* Send callbacks may use the session, so it stays open until the pending ones have run. */
     pending_sends_drain(&self->sender, &deadline);
     LIST_EACH (child_t, child, &self->children, link)
         child->interrupt(child);
@@ -145,7 +149,7 @@ static zjms_err_t shut(zjms_session_t *self, int64_t deadline_ms)
         settle_recover(&self->receiver, DEFAULT_DELAY);
     for (child_t *child; (child = LIST_FRONT(&self->children, child_t, link));)
         child->shut(child);
-    /* A closing connection confirms its live links once, for all its sessions. */
+    /* A closing connection confirms the live publishes itself, once for all its sessions. */
     zjms_err_t err = confirms_confirm(&self->sender, &deadline, !close_guard_is_closing(&connection->scope.guard));
     background_requests_await(&self->receiver, &deadline);
     background_requests_abandon(&self->receiver);
@@ -210,7 +214,7 @@ void session_dispose(zjms_session_t *self)
         scope_lock(self->scope);
         close_guard_begin_closing(&self->guard);
         scope_unlock(self->scope);
-        /* With no thread to be had, it stays open until its connection closes. */
+        /* If no thread can be started, the session stays open until its connection closes. */
         if (worker_run_detached(close_after_callback, session_retain(self)) != ZJMS_OK)
             session_release(self);
     }
@@ -288,7 +292,7 @@ static zjms_err_t unsubscribe(zjms_session_t *self, const char *name)
     pack_text(request_begin(&request, &self->scope->rpc, VERB_UNSUBSCRIBE, 1, ON_LOSS_RESEND), name);
     err = request_call(&request, &self->guard);
     if (err == ZJMS_EDESTINATION && request.attempts > 1)
-        err = ZJMS_OK; /* the first attempt did it */
+        err = ZJMS_OK; /* the first attempt had already deleted it */
     request_end(&request);
     return err;
 }

@@ -49,7 +49,8 @@ void temporaries_close(zjms_connection_t *connection, const deadline_t *deadline
     if (list_is_empty(&connection->temporaries))
         return;
     LIST_EACH (temporary_t, temporary, &connection->temporaries, link) {
-        temporary_remove(connection->scope.home, slice_of(temporary->name)); /* at worst it goes with the lock */
+        temporary_remove(connection->scope.home,
+                         slice_of(temporary->name)); /* the connection's lock ends it if this fails */
         free(temporary);
     }
     list_init(&connection->temporaries);
@@ -70,7 +71,7 @@ static zjms_err_t create(zjms_session_t *session, bool is_queue, zjms_destinatio
     zjms_connection_t *connection = session->connection;
     connection->scope.is_used = true;
     zjms_err_t err = session_check_domain(session, is_queue);
-    /* First, because the host has no id until a dispatcher has run. */
+    /* Connect first: the name contains the host's id, which does not exist until a dispatcher has run. */
     if (err == ZJMS_OK && is_queue)
         err = rpc_connect(&connection->scope.rpc, &session->guard);
     if (err != ZJMS_OK)
@@ -136,7 +137,10 @@ static zjms_err_t delete_temporary(zjms_connection_t *connection, const zjms_des
     if (err != ZJMS_OK)
         return err;
     list_remove(&self->link);
-    /* The record was what counted. A dispatcher that does not hear of this drops the queue with the connection. */
+    /*
+     * Removing the record has deleted the destination. A dispatcher that misses this request drops the queue when the
+     * connection ends.
+     */
     if (name_is_queue(name) && connection->scope.rpc.is_ready)
         call_dispatcher(connection, &connection->scope.guard, VERB_DELETE, self->name);
     free(self);

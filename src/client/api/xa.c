@@ -76,7 +76,7 @@ static void begin_step(request_t *request, zjms_xa_t *self, xa_step_t step, cons
     pack_int(out, self->timeout_ms);
     pack_uint(out, floor);
     pack_bool(out, is_end && branch_has_work(&self->session->connection->branches, xid));
-    pack_bool(out, true); /* it knows the codes of heuristic outcomes */
+    pack_bool(out, true); /* this client understands heuristic outcomes */
 }
 
 static bool take_suspended(zjms_xa_t *self, const zjms_xid_t *xid)
@@ -141,7 +141,7 @@ static zjms_err_t end_current(zjms_xa_t *self, bool has_failed, const deadline_t
     if (err != ZJMS_OK) {
         transaction_roll_back(&session->transaction, DEFAULT_DELAY);
     } else {
-        settle_release_live(&session->receiver, NULL, DEFAULT_DELAY); /* only if they could not join the branch */
+        settle_release_live(&session->receiver, NULL, DEFAULT_DELAY); /* any that could not join the branch */
         queue_sources_mark_settled(&session->receiver);
         transaction_reset(&session->transaction);
         err = request_await(&request, deadline);
@@ -149,7 +149,9 @@ static zjms_err_t end_current(zjms_xa_t *self, bool has_failed, const deadline_t
     request_end(&request);
     if (request.is_lost)
         return error_transaction_lost();
-    return err != ZJMS_OK || local_err == ZJMS_OK ? err : error_set(ZJMS_EROLLEDBACK, "memory ran out");
+    return err != ZJMS_OK || local_err == ZJMS_OK
+               ? err
+               : error_set(ZJMS_EROLLEDBACK, "the branch was rolled back, because its live messages could not be kept");
 }
 
 void xa_leave_branch(zjms_xa_t *self, const deadline_t *deadline)
@@ -168,7 +170,9 @@ static zjms_err_t end(zjms_xa_t *self, const zjms_xid_t *xid, zjms_xa_flag_t fla
         bool needs_session = flag == ZJMS_XA_FAIL && session->is_in_branch;
         if (flag == ZJMS_XA_SUSPEND || needs_session || !take_suspended(self, xid))
             return error_set(ZJMS_ESTATE, "the session is not working on that branch");
-        /* To the dispatcher a suspended branch is ended already. */
+        /*
+         * The dispatcher treats a suspended branch as ended, so only a failure needs to be sent, after joining again.
+         */
         err = flag == ZJMS_XA_FAIL ? start(self, xid, XA_STEP_JOIN) : ZJMS_OK;
         if (err != ZJMS_OK || flag != ZJMS_XA_FAIL)
             return err;
@@ -196,7 +200,7 @@ zjms_err_t zjms_xa_end(zjms_xa_t *self, const zjms_xid_t *xid, zjms_xa_flag_t fl
     return err;
 }
 
-/* A step that was resent may find that its first attempt, or the restart, has finished the branch. */
+/* A resent step found no branch: either its first attempt finished the branch, or the restart did. */
 static zjms_err_t explain_vanished(xa_step_t step)
 {
     if (step == XA_STEP_PREPARE)
@@ -206,7 +210,10 @@ static zjms_err_t explain_vanished(xa_step_t step)
     return ZJMS_OK;
 }
 
-/* After a two-phase commit that is in doubt the decision stands, and a second try may find no branch left. */
+/*
+ * Apply a step's result to the branch's live messages. A two-phase commit in doubt counts as committed, because the
+ * manager's decision stands and its retry may find no branch.
+ */
 static void decide_live_work(const home_t *home, const zjms_xid_t *xid, xa_step_t step, zjms_err_t err)
 {
     bool is_commit = step == XA_STEP_COMMIT || step == XA_STEP_COMMIT_ONE_PHASE;

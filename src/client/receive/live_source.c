@@ -7,7 +7,7 @@
 struct retained {
     list_t link;
     unacked_owner_t owner;
-    int64_t due_ms; /* once it is returned */
+    int64_t due_ms; /* set while it is in `returned` */
     arrival_t arrival;
 };
 
@@ -174,7 +174,7 @@ static int64_t due_after(const live_source_t *self, int64_t delay_ms)
     return delay_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, delay_ms);
 }
 
-/* Put it before `place` among the returned ones, unless it is out of deliveries. */
+/* Insert the message in `returned` before `place`, or drop it if it has reached max_deliveries. */
 static void schedule_redelivery(live_source_t *self, retained_t *retained, int64_t due_ms, list_t *place)
 {
     if (self->policy.max_deliveries > 0 && retained->arrival.delivery_count >= self->policy.max_deliveries) {
@@ -193,7 +193,7 @@ static void schedule_redelivery(live_source_t *self, retained_t *retained, int64
 void live_source_release(live_source_t *self, unacked_owner_t owner, int64_t delay_ms)
 {
     int64_t due_ms = due_after(self, delay_ms);
-    /* They are older than any returned message that is due at the same time. */
+    /* These messages are older than any returned one with the same due time, so they go before it. */
     list_t *place = self->returned.next;
     while (place != &self->returned && CONTAINER_OF(place, retained_t, link)->due_ms < due_ms)
         place = place->next;

@@ -1,4 +1,7 @@
-/* A feed's buffer, and its side of the ledger: the fast path of receiving from the dispatcher. */
+/*
+ * A queue source's operations: its prefetch buffer and its side of the delivery log. This is the fast path of receiving
+ * from the dispatcher.
+ */
 #include <stdlib.h>
 
 #include "base/pack.h"
@@ -61,7 +64,7 @@ static arrival_t *next(source_t *source)
     if (!first)
         return NULL;
     if (first->arrival.expires_ms != NEVER && clock_boot_ms() >= first->arrival.expires_ms) {
-        queue_source_pull(self); /* on which the dispatcher takes it back */
+        queue_source_pull(self); /* the pull makes the dispatcher take the expired message back */
         return NULL;
     }
     if (!first->is_scanned && !encoded_message_scan(&first->messages, &first->arrival.encoded)) {

@@ -44,7 +44,7 @@ void queue_source_end(queue_source_t *self, zjms_err_t err)
     source_wake(&self->source);
 }
 
-/* The dispatcher does not know the earlier deliveries, and will make them again. */
+/* Forget the deliveries so far, because this dispatcher does not know them and will deliver them again. */
 static void forget_deliveries(queue_source_t *self)
 {
     if (session_receiver_acknowledges_manually(self->receiver) && queue_source_is_unsettled(self))
@@ -84,7 +84,7 @@ static void on_attached(request_t *attach)
         queue_source_end(self, err);
     } else if (!attach->is_lost) {
         self->is_attached = true;
-        /* Coming back after a restart must not undo what others have done to the subscription meanwhile. */
+        /* Attaching again after a restart must not undo changes that others have made to the subscription. */
         self->intent = self->is_durable ? INTENT_RESUME : INTENT_REPLACE;
         atomic_store(&self->delivery_log->waiting, self->source.is_waiting);
     }
@@ -275,7 +275,7 @@ void queue_sources_resume(session_receiver_t *receiver)
         if (self->source.observer && !self->source.end)
             attach(self);
         else if (!self->source.end && session_receiver_acknowledges_manually(receiver))
-            send_cancel(self); /* naming it has the dispatcher go on holding its messages */
+            send_cancel(self); /* this makes the new dispatcher keep its unacknowledged messages */
         else
             forget_deliveries(self);
     }

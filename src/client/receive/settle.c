@@ -11,7 +11,7 @@ void settle_release_queued(session_receiver_t *receiver, verb_t verb, uint64_t t
         return;
     background_request_t *background = background_request_new(receiver, verb, verb == VERB_ROLLBACK ? 3 : 2);
     if (!background) {
-        /* They must not be acknowledged along with later messages, so there can be no later ones. */
+        /* A later acknowledgement would cover these messages too, so end the sources to prevent later deliveries. */
         LIST_EACH (queue_source_t, queue_source, &receiver->queue_sources, link)
             queue_source_end(queue_source, error_no_memory());
         queue_sources_mark_settled(receiver);
@@ -72,7 +72,7 @@ static bool is_reattaching(const session_receiver_t *receiver)
     return false;
 }
 
-/* Wait until it is known which of the session's deliveries the present dispatcher recognises. */
+/* Wait until the sources have reattached, and so know which of their deliveries this dispatcher recognises. */
 static zjms_err_t await_queue_sources(session_receiver_t *receiver, const deadline_t *deadline)
 {
     rpc_channel_t *rpc = &receiver->scope->rpc;
@@ -98,7 +98,10 @@ static zjms_err_t send_acknowledgement(session_receiver_t *receiver, const deadl
     *is_lost_p = request.is_lost;
     bool is_refused = err != ZJMS_OK && request.frame;
     request_end(&request);
-    /* It does not know some of the deliveries, and never will, so no later acknowledgement may name them. */
+    /*
+     * The dispatcher will never recognise some of the deliveries. Release them all, so that no later acknowledgement
+     * names them.
+     */
     if (is_refused)
         settle_recover(receiver, 0);
     if (err != ZJMS_OK)
@@ -111,7 +114,7 @@ static zjms_err_t send_acknowledgement(session_receiver_t *receiver, const deadl
 
 static zjms_err_t report_lost(session_receiver_t *receiver)
 {
-    /* The rest go back too, so that "not done" is true of them all. */
+    /* Release the other deliveries too, so that the error is true of every message. */
     settle_recover(receiver, 0);
     return error_set(ZJMS_EROLLEDBACK, "the dispatcher restarted and took the messages back to deliver again");
 }

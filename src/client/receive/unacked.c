@@ -5,12 +5,12 @@
 
 enum { BLOCK_TAGS = 64, WORTH_COMPACTING = 16 };
 
-/* Consecutive tags, for consecutive deliveries of one feed or for one of a tap. */
+/* Consecutive tags: either consecutive deliveries of one queue source, or one delivery of a live source. */
 typedef struct {
     uint64_t first_tag;
-    uint64_t bits; /* those that are left, from the lowest */
+    uint64_t bits; /* one for each tag that is still unacknowledged, lowest first */
     uint32_t count;
-    delivery_source_t source; /* of the first */
+    delivery_source_t source; /* that of the first tag */
 } tag_block_t;
 
 static tag_block_t *block_at(const unacked_t *self, size_t index)
@@ -52,10 +52,10 @@ static bool block_has(const unacked_t *self, size_t index, uint64_t tag)
     return index < block_count(self) && tag - block_at(self, index)->first_tag < block_at(self, index)->count;
 }
 
-/* The last block that starts at or before the tag, if any does. There is a block. */
+/* Find the last block that starts at or before the tag, or else block 0. There must be a block. */
 static size_t search(const unacked_t *self, uint64_t tag)
 {
-    /* Most blocks are full, so the last one found tells where to look. */
+    /* Most blocks are full, so first guess the index from the distance to the last block found. */
     size_t last = MIN(self->last_found, block_count(self) - 1);
     int64_t distance = (int64_t)(tag - block_at(self, last)->first_tag);
     size_t index = last + (size_t)(distance / BLOCK_TAGS - (distance % BLOCK_TAGS < 0));

@@ -1,6 +1,6 @@
 /*
- * The deliveries that a ZJMS_INDIVIDUAL_ACKNOWLEDGE session has handed over and not yet settled, by delivery tag. Tags
- * rise from 1 and are never used again, whatever becomes of a feed's own numbering. All of this needs the mutex.
+ * The unacknowledged deliveries of a ZJMS_INDIVIDUAL_ACKNOWLEDGE session, by delivery tag. Tags count up from 1 and are
+ * never reused, even when a queue source's own numbering starts again. Call these with the mutex held.
  */
 #ifndef CLIENT_RECEIVE_UNACKED_H
 #define CLIENT_RECEIVE_UNACKED_H
@@ -9,36 +9,38 @@
 
 #include "base/buffer.h"
 
-/* Where a delivery came from. With neither a feed nor a tap, that is gone. */
+/* Where a delivery came from. Both sources are NULL once its source has closed or has lost it. */
 typedef struct {
     struct queue_source *queue_source;
-    uint64_t number; /* the feed's */
+    uint64_t number; /* its number at the queue source */
     struct live_source *live_source;
-    struct retained *retained; /* the tap's */
+    struct retained *retained; /* its copy at the live source */
     bool is_lost;              /* the dispatcher took it back */
 } delivery_source_t;
 
 typedef struct {
     buffer_t blocks;
-    size_t spent_count; /* blocks with nothing left in them */
+    size_t spent_count; /* how many blocks have no tag left */
     size_t last_found;
     uint64_t last_tag;
     uint64_t lost_count;
 } unacked_t;
 
-/* Make sure that unacked_add cannot fail, and return the tag that it will give; 0 without memory. */
+/* Allocate, so that unacked_add cannot fail, and return the tag that it will use. Returns 0 when memory runs out. */
 uint64_t unacked_reserve(unacked_t *self);
 void unacked_add(unacked_t *self, delivery_source_t source);
-/* False when it is settled, or never was. */
+/* Returns false when the tag is settled or unknown. */
 bool unacked_find(unacked_t *self, uint64_t tag, delivery_source_t *source_p);
-/* It must have been the last one found. A feed that is left with none is settled. */
+/* The tag must be the last one that unacked_find found. A queue source with no tags left is marked as settled. */
 void unacked_remove(unacked_t *self, uint64_t tag);
 
-/* Remove those that their feeds call settled. */
+/* Remove the deliveries that their queue sources have marked as settled. */
 void unacked_remove_settled(unacked_t *self);
-/* Remove those that have no feed. */
+/* Remove the deliveries that have no queue source. */
 void unacked_remove_local(unacked_t *self);
-/* The feed's deliveries are lost, or the tap is going. Give NULL for the other. */
+/*
+ * Detach the deliveries of a queue source that lost them, or of a live source that is closing. Give NULL for the other.
+ */
 void unacked_detach(unacked_t *self, const struct queue_source *queue_source, const struct live_source *live_source);
 
 #endif

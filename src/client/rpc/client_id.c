@@ -1,7 +1,7 @@
 /*
- * A claim is first shown to the group as not granted, and is granted only once no rival is to be seen. So of two hosts
- * that can reach each other, at least one sees the other's claim and gives way. Two claims are both granted only while
- * their hosts are apart; once they meet again each finds the same one to be the weaker, and that connection fails.
+ * A connection first publishes its claim as pending, and grants it only when it sees no rival claim. So of two hosts
+ * that can reach each other, at least one sees the other's claim and gives way. Both can be granted only during a
+ * network partition. When that ends, both hosts agree on the weaker claim, and its connection is closed.
  */
 #include "client/rpc/client_id.h"
 
@@ -14,7 +14,7 @@ enum { RIVAL_RECHECK_MS = 10, WATCH_PERIOD_MS = 250 };
 
 static bool find_rival(const scope_t *scope, id_claim_t *rival)
 {
-    /* With no dispatcher no other host is reachable, and the mirrors are only what it last knew. */
+    /* Without a dispatcher no other host is reachable, and the mirrored claims may be out of date. */
     return id_claim_find_rival(scope->home, scope->client_id, rival) && dispatcher_is_running(scope->home);
 }
 
@@ -30,13 +30,14 @@ static void watch(void *user)
     scope_t *scope = self->scope;
     uint64_t generation = registry_generation(scope->home, REGISTRY_CLIENT_IDS);
     if (generation != self->generation || self->has_lost) {
-        /* It must be seen twice, as a mirror of a claim that has ended may last for a moment. */
+        /* A stronger claim must be seen twice, because its mirror can briefly outlast the claim. */
         id_claim_t rival;
         bool had_lost = self->has_lost;
         self->generation = generation;
         self->has_lost = find_rival(scope, &rival) && id_claim_beats(&rival, &self->claim);
         if (had_lost && self->has_lost &&
-            self->on_lost(scope, error_taken(scope, &rival, "both claimed it while the hosts were apart")))
+            self->on_lost(scope,
+                          error_taken(scope, &rival, "both hosts granted it while they could not reach each other")))
             return;
     }
     reactor_start_timer(scope->reactor, &self->watch, clock_boot_ms() + WATCH_PERIOD_MS);
@@ -52,18 +53,18 @@ static zjms_err_t claim_in_cluster(client_id_hold_t *self)
     deadline_t deadline = deadline_after(&scope->guard, scope->settings->connect_timeout_ms);
     deadline = deadline_at_least(deadline, deadline.started_ms + REPLY_GRACE_MS);
     for (id_claim_t rival = {0};;) {
-        /* A mirror may be of a claim that has ended, unless its host has just answered. */
+        /* A mirrored claim may have ended, so trust it only if its host has just answered. */
         uid128_t asked = rival.host;
         sync_result_t sync = cluster_sync(scope, &deadline, asked);
         bool is_over = clock_boot_ms() >= deadline.at_ms || scope->guard.is_closed;
         bool has_rival = find_rival(scope, &rival);
-        /* A host that is only slow may hold a claim that has yet to be mirrored. */
+        /* A slow host may hold a claim that is not mirrored yet, so wait for it. */
         if (!has_rival && (!sync.is_overdue || is_over))
             break;
         bool is_current = sync.took_part && (uid_is_none(asked) || uid_equals(asked, rival.host));
         if (has_rival && (is_over || (is_current && id_claim_beats(&rival, &self->claim))))
             return error_taken(scope, &rival, "close that connection or choose another id");
-        /* A rival is about to give way, unless it has not seen this claim and is about to be granted. */
+        /* Check again soon: the rival will either give way, or be granted because it has not seen this claim. */
         reactor_wait(scope->reactor, &scope->guard.changed, NULL, clock_boot_ms() + RIVAL_RECHECK_MS);
     }
     self->claim.is_granted = true;
@@ -88,7 +89,7 @@ zjms_err_t client_id_claim(client_id_hold_t *self, const char *client_id)
     client_id_release(self);
     free(scope->client_id);
     scope->client_id = NULL;
-    /* The dispatcher was greeted with that id. */
+    /* Close the channel, because its HELLO carried the refused id. */
     if (!scope->is_used)
         rpc_close(&scope->rpc);
     return error_restore(&failure);
@@ -99,6 +100,6 @@ void client_id_release(client_id_hold_t *self)
     scope_t *scope = self->scope;
     reactor_stop_timer(&self->watch);
     if (self->lock && scope_is_in_cluster(scope))
-        id_claim_remove(scope->home, scope->id); /* at worst it goes with the connection's lock */
+        id_claim_remove(scope->home, scope->id); /* it ends with the connection's lock if this fails */
     lock_release(&self->lock);
 }

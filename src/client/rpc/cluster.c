@@ -5,9 +5,9 @@
 #include "registry/joined.h"
 #include "registry/lock.h"
 
-/* Longer than the dispatcher waits for a host, so that only a dispatcher that is stuck uses it up. */
+/* This is longer than the dispatcher waits for a host, so it runs out only when the dispatcher is stuck. */
 enum { SYNC_TIMEOUT_MS = 4000 };
-/* However short the timeout, hosts that are well have the time to store a subscription. */
+/* Healthy hosts get this long to store a subscription, however short connect_timeout is. */
 enum { LEAST_WAIT_MS = 2000 };
 enum { JOINING_CHECK_MS = 10 };
 
@@ -38,7 +38,7 @@ static sync_result_t read_missing_hosts(scan_t rows, uid128_t host, late_hosts_t
     return rows.failed ? (sync_result_t){0} : sync;
 }
 
-/* `late` may be NULL. It is left alone unless the dispatcher answers. */
+/* `late` may be NULL. It changes only if the dispatcher replies. */
 static sync_result_t sync_once(scope_t *scope, const deadline_t *deadline, uid128_t host, late_hosts_t *late)
 {
     rpc_channel_t *rpc = &scope->rpc;
@@ -75,7 +75,7 @@ void cluster_sync_with_slow_hosts(scope_t *scope, close_guard_t *guard, late_hos
     if (late)
         *late = (late_hosts_t){.is_all_others = scope_is_in_cluster(scope),
                                .subscribed = registry_generation(scope->home, REGISTRY_SUBSCRIBERS)};
-    /* However short the timeout, the first exchange gets its full time. */
+    /* The first sync gets its full time, however short connect_timeout is. */
     deadline_t deadline = deadline_after(guard, scope->settings->connect_timeout_ms);
     deadline_t round = deadline_at_least(deadline, NEVER);
     while (sync_once(scope, &round, (uid128_t){0}, late).is_overdue && !close_guard_is_closing(guard) &&

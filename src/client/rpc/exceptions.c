@@ -4,7 +4,7 @@
 
 #include "client/rpc/scope.h"
 
-/* Past this, a listener that is not keeping up misses the newest reports; the sessions still have what was lost. */
+/* A listener that is this far behind misses new reports. The sessions still record their own losses. */
 enum { MAX_REPORTS = 1000 };
 
 typedef struct {
@@ -58,7 +58,10 @@ void exceptions_run(scope_t *scope)
 
 void exceptions_stop(scope_t *scope)
 {
-    /* Another closer lets it hear what is queued; when it is the closer itself, it must not run again. */
+    /*
+     * If another thread closes the connection, the listener gets the queued reports first. If the listener itself
+     * closes it, it must not be called again.
+     */
     if (worker_is_caller(&scope->exceptions.worker))
         scope->exceptions.listener = NULL;
     worker_stop(&scope->exceptions.worker, scope->reactor);

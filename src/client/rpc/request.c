@@ -71,7 +71,7 @@ zjms_err_t request_await(request_t *self, const deadline_t *deadline)
 {
     rpc_channel_t *rpc = self->rpc;
     self->waiter = &deadline->guard->changed;
-    /* Closing lets a running dispatcher answer, so that the caller learns the truth. */
+    /* A close does not cancel this wait while the dispatcher is connected, so that the caller learns the outcome. */
     while (request_is_pending(self) && (rpc->is_ready || !deadline_is_cancelled(deadline)) &&
            rpc_wait_for_reply(rpc, deadline))
         ;
@@ -79,7 +79,8 @@ zjms_err_t request_await(request_t *self, const deadline_t *deadline)
     if (!request_is_pending(self))
         return request_error(self);
     reactor_stop_timer(&rpc->outage);
-    return error_set(ZJMS_EINDOUBT, "the dispatcher of %s %s after %lld ms, so it is unknown whether this was done",
+    return error_set(ZJMS_EINDOUBT,
+                     "the dispatcher of %s %s after %lld ms, so it is unknown whether the request took effect",
                      rpc->scope->home->path, rpc->is_ready ? "had not answered" : "went away and was not back",
                      (long long)(clock_boot_ms() - deadline->started_ms));
 }

@@ -5,7 +5,7 @@
 #include "client/rpc/scope.h"
 #include "registry/lock.h"
 
-/* A bell costs a file, which a program that asks little is spared. */
+/* A reply slot needs a file, so only a connection that often waits for replies gets one. */
 enum { WAITS_BEFORE_REPLY_SLOT = 16 };
 
 static bool is_among(scan_t ranges, uint64_t number)
@@ -33,7 +33,10 @@ static void resume_request(request_t *request, scan_t stored)
 
 static void resume(rpc_channel_t *self, scan_t stored)
 {
-    /* Only the earlier requests are resent, but they follow the queues and consumers that they may name. */
+    /*
+     * The owner sends first, to restore the queues and consumers that the earlier requests may name. Those requests are
+     * set aside meanwhile, then put back at the front of the list and resent.
+     */
     list_t earlier;
     list_init(&earlier);
     LIST_EACH (request_t, request, &self->requests, link)
@@ -57,7 +60,7 @@ static void on_hello_reply(request_t *hello)
         slice_t stored = scan_skip(&hello->results, 1);
         if (hello->results.failed) {
             hello->err = ZJMS_EPROTOCOL;
-            hello->detail = slice_of("the dispatcher's greeting is malformed");
+            hello->detail = slice_of("the dispatcher's reply to HELLO is malformed");
         } else {
             self->is_ready = self->was_ready = true;
             reactor_stop_timer(&self->outage);
@@ -78,7 +81,7 @@ static void on_up(void *user)
     pack_text(out, self->scope->client_id);
     self->hello.on_answer = on_hello_reply;
     if (request_send(&self->hello) != ZJMS_OK)
-        request_fail(&self->hello, ZJMS_ENOMEM, "memory ran out while greeting the dispatcher");
+        request_fail(&self->hello, ZJMS_ENOMEM, "memory ran out while connecting to the dispatcher");
 }
 
 static void on_down(void *user)
@@ -106,7 +109,10 @@ static void on_reply(rpc_channel_t *self, command_t *reply, block_t *block)
     LIST_EACH (request_t, request, &self->requests, link) {
         if (request->number != reply->request)
             continue;
-        /* Not reply_scan: this thread may be reading for another, and its own error detail must stay. */
+        /*
+         * This avoids reply_scan, which would overwrite this thread's error detail with that of another thread's
+         * request.
+         */
         zjms_err_t err = (zjms_err_t)scan_uint_up_to(&reply->fields, INT32_MAX);
         slice_t detail = err == ZJMS_OK ? (slice_t){0} : scan_str(&reply->fields);
         request->frame = block_retain(block);
@@ -139,7 +145,7 @@ static void on_frame(void *user, slice_t frame, block_t *block)
         case VERB_REFUSED:
             self->handlers->on_refused(self->user, &command.fields);
             break;
-        default: /* from a later version */
+        default: /* a verb from a later version */
             break;
         }
     }
@@ -200,7 +206,7 @@ void rpc_close(rpc_channel_t *self)
 zjms_err_t rpc_explain_outage(rpc_channel_t *self)
 {
     const home_t *home = self->scope->home;
-    reactor_stop_timer(&self->outage); /* what a call returns is not also given to the exception listener */
+    reactor_stop_timer(&self->outage); /* the caller gets the error, so the exception listener need not */
     if (self->hello.err != ZJMS_OK)
         return request_error(&self->hello);
     if (!dispatcher_is_running(home))

@@ -1,6 +1,6 @@
 /*
- * A connection's conversation with its dispatcher: the greeting, requests and their answers, and what becomes of them
- * when the link is lost. It dials only once something needs it. All of this needs the mutex.
+ * A connection's RPC channel to its dispatcher: the HELLO handshake, requests and their replies, and resending after
+ * the link is lost. It connects only when first needed. Call everything here with the mutex held.
  */
 #ifndef CLIENT_RPC_RPC_CHANNEL_H
 #define CLIENT_RPC_RPC_CHANNEL_H
@@ -13,33 +13,33 @@ typedef struct rpc_channel rpc_channel_t;
 typedef struct request request_t;
 typedef struct scope scope_t;
 
-/* What becomes of a request that is unanswered when the link is lost. */
+/* What happens to a request that has no reply when the link is lost. */
 typedef enum {
-    ON_LOSS_FAIL,    /* it is answered at once, with `is_lost` */
-    ON_LOSS_RESEND,  /* it goes to the next dispatcher */
-    ON_LOSS_RESOLVE, /* a SEND or COMMIT: the next dispatcher says whether it is stored */
+    ON_LOSS_FAIL,    /* it fails at once, with `is_lost` set */
+    ON_LOSS_RESEND,  /* it is resent to the next dispatcher */
+    ON_LOSS_RESOLVE, /* the next dispatcher says whether it was stored, as for a SEND or COMMIT */
 } on_loss_t;
 
 struct request {
-    list_t link; /* in its dialog while unanswered */
+    list_t link; /* in the channel's `requests` until the reply */
     rpc_channel_t *rpc;
-    uint64_t number; /* drawn when it is sent */
+    uint64_t number; /* assigned when it is sent */
     verb_t verb;
     on_loss_t on_loss;
     unsigned attempts; /* how often it was written */
     uint32_t field_count;
     buffer_t fields;
-    void (*pack)(request_t *self, buffer_t *out); /* takes the place of `fields` */
+    void (*pack)(request_t *self, buffer_t *out); /* if set, it packs the fields instead */
 
-    condition_t *waiter;                /* signalled by the answer; may be NULL */
+    condition_t *waiter;                /* signalled on the reply; may be NULL */
     void (*on_answer)(request_t *self); /* may be NULL, and may free the request */
 
-    uint64_t answered_by; /* the number of the greeting of the dispatcher that answered */
-    bool is_lost;         /* the link went, and it is unknown whether the request arrived */
+    uint64_t answered_by; /* the number of the HELLO that the replying dispatcher answered */
+    bool is_lost;         /* the link was lost, so the request may or may not have arrived */
     zjms_err_t err;
     slice_t detail;
     scan_t results;
-    block_t *frame; /* holds the last two */
+    block_t *frame; /* owns the memory of `detail` and `results` */
 };
 
 /* What the channel tells its owner. Each handler is called with the mutex held. */
@@ -59,39 +59,41 @@ struct rpc_channel {
     uplink_t *uplink; /* NULL until it is needed */
     frame_writer_t *writer;
     bool is_ready;  /* HELLO is answered; nothing else is written until then */
-    bool was_ready; /* at any time */
-    bool is_needed; /* by more than rpc_await_optional */
+    bool was_ready; /* `is_ready` has been true */
+    bool is_needed; /* it was opened by more than rpc_await_optional */
     uint64_t next_number;
-    uint64_t last_answered; /* the highest number; the dispatcher has read all that was written before it */
+    uint64_t last_answered; /* the highest request replied to; the dispatcher has read all before it */
     uint64_t max_message_size;
     list_t requests;
     request_t hello;
     request_t reply_slot;
-    uint64_t waits;       /* for a reply, on this link */
+    uint64_t waits;       /* how often a caller has waited for a reply on this link */
     request_t checkpoint; /* a VERB_SYNC that confirms non-persistent messages when nothing else does */
     reactor_timer_t checkpoint_timer;
-    const void *batch_owner; /* who wrote the batch's open run */
-    reactor_timer_t outage;  /* tells the exception listener that the dispatcher stays away */
+    const void *batch_owner; /* who opened the writer's current message batch */
+    reactor_timer_t outage;  /* reports a long outage to the exception listener */
 };
 
 void rpc_init(rpc_channel_t *self, scope_t *scope, const rpc_handlers_t *handlers, void *user);
-/* Start dialling, unless it has. */
+/* Start connecting, if that has not begun. */
 zjms_err_t rpc_open(rpc_channel_t *self);
-/* Fail what is unanswered, and end the link. */
+/* Fail the requests in flight, and close the link. */
 void rpc_close(rpc_channel_t *self);
-/* Open the dialog and wait until it is ready. */
+/* Open the channel and wait until it is ready. */
 zjms_err_t rpc_await(rpc_channel_t *self, const deadline_t *deadline);
-/* The same, for something that can do without it, so that it is not missed when it goes. */
+/* The same, for a caller that can do without the dispatcher. A later outage is then not reported. */
 zjms_err_t rpc_await_optional(rpc_channel_t *self, const deadline_t *deadline);
-/* As rpc_await, for connect_timeout. */
+/* Like rpc_await, with connect_timeout as the deadline. */
 zjms_err_t rpc_connect(rpc_channel_t *self, close_guard_t *guard);
 zjms_err_t rpc_explain_outage(rpc_channel_t *self);
-/* As deadline_wait, when the caller's own request is unanswered. */
+/* Like deadline_wait, for a caller whose own request is in flight. */
 bool rpc_wait_for_reply(rpc_channel_t *self, const deadline_t *deadline);
-/* The lowest SEND, COMMIT or XA whose answer is awaited, or the next number. */
+/* The number of the oldest request in flight whose outcome the dispatcher must remember, or else the next number. */
 uint64_t rpc_oldest_request(const rpc_channel_t *self);
-/* Lend the frame for a command that needs no answer; frame_writer_flush or frame_writer_commit follows. The dialog is
- * ready. */
+/*
+ * Begin a command that has no reply. The caller packs its fields into the result, and then calls frame_writer_flush or
+ * frame_writer_commit. The channel must be ready.
+ */
 buffer_t *rpc_command(rpc_channel_t *self, verb_t verb, uint32_t field_count);
 
 static inline reactor_socket_t *rpc_socket(rpc_channel_t *self)
@@ -99,25 +101,31 @@ static inline reactor_socket_t *rpc_socket(rpc_channel_t *self)
     return self->uplink ? uplink_socket(self->uplink) : NULL;
 }
 
-/* Start a request, or start one again that has ended. The caller packs `field_count` fields into the result. */
+/* Initialise a new or ended request. The caller packs `field_count` fields into the result. */
 buffer_t *request_begin(request_t *self, rpc_channel_t *rpc, verb_t verb, uint32_t field_count, on_loss_t on_loss);
-/* Write it now, or once the dialog is ready; ON_LOSS_FAIL needs it ready. After an error there is no answer. */
+/*
+ * Write the request now, or when the channel is ready. ON_LOSS_FAIL needs a ready channel. After an error no reply
+ * comes.
+ */
 zjms_err_t request_send(request_t *self);
-/* Number a request that the caller writes into the batch itself, and await its answer. */
+/* Number and track a request that the caller writes to the frame itself. */
 void request_enlist(request_t *self);
-/* Wait for the answer and return it, with its detail. With none in time, the request stays and gives ZJMS_EINDOUBT. */
+/*
+ * Wait for the reply and return its result. At the deadline it fails with ZJMS_EINDOUBT, and the request stays in
+ * flight.
+ */
 zjms_err_t request_await(request_t *self, const deadline_t *deadline);
 /* Connect, send and wait, within connect_timeout and send_timeout. */
 zjms_err_t request_call(request_t *self, close_guard_t *guard);
-/* The same for a request that leaves nothing in doubt, so that no answer means ZJMS_ENODISPATCHER. */
+/* The same, for a request that is safe to repeat. Getting no reply is then ZJMS_ENODISPATCHER. */
 zjms_err_t request_ask(request_t *self, close_guard_t *guard);
-/* Answer it in the dispatcher's place. `detail` must outlast it. */
+/* Complete the request with an error, without a reply. `detail` must outlive the request. */
 void request_fail(request_t *self, zjms_err_t err, const char *detail);
-/* Make its failure this thread's last, and return the code. */
+/* Make the request's failure this thread's last failure, and return its code. */
 zjms_err_t request_error(const request_t *self);
-/* ZJMS_EPROTOCOL when its results could not be read. */
+/* Fail with ZJMS_EPROTOCOL if scanning the results has failed. */
 zjms_err_t request_check_results(const request_t *self);
-/* Stop awaiting it and free what it holds. Accepts one that is all zeros. */
+/* Stop tracking the request and free its contents. A zeroed request is accepted. */
 void request_end(request_t *self);
 
 static inline bool request_is_pending(const request_t *self)
@@ -125,13 +133,13 @@ static inline bool request_is_pending(const request_t *self)
     return list_is_linked(&self->link);
 }
 
-/* Whether the dispatcher that answered is still there. */
+/* Whether the dispatcher that replied is still the connected one. */
 static inline bool request_answer_stands(const request_t *self)
 {
     return self->rpc->is_ready && self->answered_by == self->rpc->hello.number;
 }
 
-/* For dialog.c: write a request, and deliver its answer. */
+/* Only rpc_channel.c calls these two, to resend a request and to complete it. */
 zjms_err_t request_write(request_t *self);
 void request_answer(request_t *self, zjms_err_t err, slice_t detail);
 

@@ -15,7 +15,7 @@ static void collect_window(session_sender_t *sender, confirm_window_t *window)
     window->count = 0;
 }
 
-/* Count what has been answered as accepted, and return how many remain. */
+/* Count the confirmed windows as accepted, and return how many messages are still unconfirmed. */
 static uint64_t collect(session_sender_t *sender)
 {
     confirms_t *self = &sender->confirms;
@@ -24,7 +24,7 @@ static uint64_t collect(session_sender_t *sender)
     return self->older.count + self->newer.count;
 }
 
-/* Or a restart on another day would cast doubt on messages that were delivered long ago. */
+/* Get an idle sender's messages confirmed. Otherwise a dispatcher restart would report old messages as in doubt. */
 static void send_checkpoint(void *user)
 {
     rpc_channel_t *rpc = user;
@@ -45,7 +45,7 @@ void confirms_start_window(session_sender_t *sender)
         reactor_start_timer(sender->scope->reactor, &rpc->checkpoint_timer, clock_boot_ms() + CHECKPOINT_DELAY_MS);
     }
     collect(sender);
-    /* Otherwise the newer group is carried into the next, which only delays its confirmation. */
+    /* If the older window is still in use, the newer one is extended instead. That only delays its confirmation. */
     if (self->older.count == 0) {
         self->older = self->newer;
         self->newer.count = 0;

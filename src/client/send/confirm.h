@@ -1,6 +1,6 @@
 /*
- * Following up the sends that do not wait for an answer, so that none is lost without a word. The dispatcher reads
- * commands in order, so any answer confirms the messages written before its request. All of this needs the mutex.
+ * Confirming the sends that do not wait for a reply, so that every loss is reported. The dispatcher reads commands in
+ * order, so any reply confirms the messages written before its request. Call these with the mutex held.
  */
 #ifndef CLIENT_SEND_CONFIRM_H
 #define CLIENT_SEND_CONFIRM_H
@@ -18,16 +18,19 @@ static inline void confirms_expect(session_sender_t *sender)
 }
 
 bool confirms_are_awaited(session_sender_t *sender);
-/* Wait until the dispatcher has dealt with everything written so far. The dialog is ready. */
+/* Wait until the dispatcher has handled everything written so far. The channel must be ready. */
 zjms_err_t confirms_sync(rpc_channel_t *rpc, const deadline_t *deadline);
-/* Have the dispatcher confirm the session's sends, and with `also_live` the subscribers too. */
+/*
+ * Wait until the dispatcher has confirmed the session's sends, and with `also_live` until the live subscribers have
+ * too.
+ */
 zjms_err_t confirms_confirm(session_sender_t *sender, const deadline_t *deadline, bool also_live);
 
-/* Keep this thread's last failure for flush, and for close too unless a callback `was_reported` of it. */
+/* Save this thread's last failure for flush to return. Close returns it too, unless it `was_reported` to a callback. */
 void confirms_save_error(session_sender_t *sender, zjms_err_t err, bool was_reported);
-/* The same, telling the exception listener if there is one. */
+/* The same, and also report it to the exception listener if there is one. */
 void confirms_report_error(session_sender_t *sender, zjms_err_t err);
-/* Return what was kept, and forget it. What a callback has heard counts only with `even_if_reported`. */
+/* Return the saved failure and clear it. One that a callback has had is returned only with `even_if_reported`. */
 zjms_err_t confirms_take_error(session_sender_t *sender, bool even_if_reported);
 
 void confirms_lose_link(session_sender_t *sender);

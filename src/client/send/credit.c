@@ -1,10 +1,13 @@
-/* Asking the dispatcher for room. Each answer replaces the credit, counting from where its request was written. */
+/*
+ * Asking the dispatcher for credit, which is the right to send. Each reply replaces the credit, and counts from the
+ * point at which its request was written.
+ */
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "client/send/send_route.h"
 
 enum {
-    WATCH_WAIT_MS = 1000, /* how long the dispatcher may park a request made for a descriptor */
+    WATCH_WAIT_MS = 1000, /* how long the dispatcher may hold a request that is made for a descriptor */
     WATCH_RETRY_MS = 20,
 };
 
@@ -14,7 +17,7 @@ void credit_drop(credit_t *self)
     self->has_permanent_error = false;
 }
 
-/* All that a selector can see of the message. */
+/* Pack the message without its body, which is all that a selector needs. */
 static void pack_sample(buffer_t *out, const outgoing_t *outgoing)
 {
     buffer_t scratch = {0}, packed = {0};
@@ -51,7 +54,7 @@ static zjms_err_t ask(request_t *request, send_route_t *route, uint64_t size, in
     return request_send(request);
 }
 
-/* Returns whether the room is for the sample alone, and so is no credit. */
+/* Returns true if the reply admits only the sample message, and so grants no credit. */
 static bool accept_answer(credit_t *self, request_t *answer, uint64_t written_then, int64_t asked_ms)
 {
     credit_drop(self);
@@ -131,7 +134,7 @@ bool send_route_is_writable(send_route_t *self)
     return false;
 }
 
-/* One question and its answer. ZJMS_EINDOUBT when there was none. */
+/* Send one credit request and wait for its reply. Returns ZJMS_EINDOUBT if none came. */
 static zjms_err_t ask_and_wait(send_route_t *route, size_t size, sample_t *sample, const deadline_t *deadline)
 {
     credit_t *self = &route->credit;
@@ -149,7 +152,7 @@ static zjms_err_t ask_and_wait(send_route_t *route, size_t size, sample_t *sampl
                deadline_wait(&graced, rpc_socket(rpc)))
             ;
         err = request_is_pending(&request) ? ZJMS_EINDOUBT : request_error(&request);
-        /* Credit from a dispatcher that has gone since is worth nothing. */
+        /* Ignore credit from a dispatcher that has since gone away. */
         if (request_answer_stands(&request) && accept_answer(self, &request, written, now_ms) && sample)
             sample->fits = true;
     }
@@ -166,8 +169,9 @@ zjms_err_t credit_await(send_route_t *route, size_t size, sample_t *sample, cons
         if (err != ZJMS_OK)
             return err;
         if (size > rpc->max_message_size)
-            return error_set(ZJMS_ETOOLARGE, "a message of %zu bytes is past the dispatcher's max_message_size of %llu",
-                             size, (unsigned long long)rpc->max_message_size);
+            return error_set(ZJMS_ETOOLARGE,
+                             "a message of %zu bytes is larger than the dispatcher's max_message_size of %llu", size,
+                             (unsigned long long)rpc->max_message_size);
         err = ask_and_wait(route, size, sample, deadline);
         if (deadline_is_cancelled(deadline))
             return error_closed_while_waiting();
@@ -179,7 +183,8 @@ zjms_err_t credit_await(send_route_t *route, size_t size, sample_t *sample, cons
         if (now_ms < time_after(deadline_effective_ms(deadline), err == ZJMS_OK ? REPLY_GRACE_MS : 0))
             continue;
         if (err == ZJMS_OK)
-            return error_set(ZJMS_EFULL, "%s had no room for %zu bytes in time", route->text, size);
+            return error_set(ZJMS_EFULL, "%s was full: it had no room for %zu bytes within the send timeout",
+                             route->text, size);
         return rpc_explain_outage(rpc);
     }
 }

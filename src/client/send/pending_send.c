@@ -111,7 +111,7 @@ void pending_send_cancel(pending_send_t *self)
 static void enlist(pending_send_t *self)
 {
     pending_sends_t *pending_sends = &self->sender->pending_sends;
-    /* The thread needs waking when it was idle, even for a parcel that must wait: it then reads the answer itself. */
+    /* Wake an idle thread even if this send has no reply yet, so that the thread reads the reply itself. */
     if (list_is_empty(&pending_sends->list))
         condition_signal(&pending_sends->worker.work);
     list_append(&pending_sends->list, &self->link);
@@ -142,7 +142,7 @@ zjms_err_t pending_send_await(pending_send_t *self, const deadline_t *deadline)
     return err;
 }
 
-/* Runs without the mutex. */
+/* Run the callback of each message. The mutex is not held. */
 static void call_back(pending_send_t *self, const char *detail)
 {
     arrival_t arrival = {.block = &self->life,
@@ -162,7 +162,7 @@ static void call_back(pending_send_t *self, const char *detail)
     }
 }
 
-/* Give the parcel its follower's outcome. */
+/* Finish an async call, and store its outcome in the entry. */
 static void finish_async_call(pending_send_t *self)
 {
     const async_call_t *async_call = &self->async_call;
@@ -276,7 +276,8 @@ zjms_err_t pending_sends_await_space(session_sender_t *sender, const deadline_t 
         return ZJMS_OK;
     if (!sender->scope->rpc.is_ready && sender->scope->rpc.was_ready)
         return rpc_explain_outage(&sender->scope->rpc);
-    return error_set(ZJMS_EFULL, "%zu bytes of earlier asynchronous sends still await the disk or their callbacks",
+    return error_set(ZJMS_EFULL,
+                     "%zu bytes of earlier asynchronous sends are still waiting for the disk or for their callbacks",
                      pending_sends->bytes);
 }
 

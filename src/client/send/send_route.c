@@ -8,7 +8,7 @@
 enum {
     MAX_IDLE_ROUTES = 1024,
     SEQUENCE_BLOCK = 1 << 16,
-    TEMPORARY_RECHECK_MS = 1, /* an owner that dies changes no generation */
+    TEMPORARY_RECHECK_MS = 1, /* the registry's generation does not change when an owner dies */
     CUT_OFF_RECHECK_MS = 1000,
 };
 
@@ -84,13 +84,13 @@ void send_route_release(send_route_t **self_p)
     send_routes_t *routes = self->routes;
     list_append(&routes->idle, &self->idle);
     routes->idle_count++;
-    /* Not one with a request out: this may be called while the requests are being walked. */
+    /* Keep a route whose credit request is in flight, because the caller may be iterating over the requests. */
     while (routes->idle_count > MAX_IDLE_ROUTES &&
            !request_is_pending(&LIST_FRONT(&routes->idle, send_route_t, idle)->credit.renewal))
         evict_oldest(routes);
 }
 
-/* Whether it is another host's, and no mirror shows it. */
+/* Whether the temporary destination belongs to another host, and this host has no record of it. */
 static bool is_unheard_of(const send_route_t *self, uid128_t *host)
 {
     const home_t *home = self->scope->home;
@@ -108,12 +108,15 @@ zjms_err_t send_route_check_temporary(send_route_t *self, const deadline_t *dead
     uid128_t host;
     zjms_err_t err = temporary_check(home, self->name);
     if (scope_is_in_cluster(scope) && is_unheard_of(self, &host)) {
-        /* Either its mirror is still on the way, or it is gone, or its host is cut off and may still have it. */
+        /*
+         * Its record may still be on the way, or it may be deleted, or its host may be unreachable and still have it.
+         */
         deadline_t graced = deadline_at_least(*deadline, clock_boot_ms() + REPLY_GRACE_MS);
         bool is_known = cluster_sync(scope, &graced, host).took_part;
         generation = registry_generation(home, REGISTRY_TEMPORARIES);
         err = is_known && is_unheard_of(self, &host)
-                  ? error_set(ZJMS_EDESTINATION, "the temporary destination %s is gone from its host", self->text)
+                  ? error_set(ZJMS_EDESTINATION,
+                              "the temporary destination %s no longer exists on the host that made it", self->text)
                   : ZJMS_OK;
         trusted_ms = is_known ? TEMPORARY_RECHECK_MS : CUT_OFF_RECHECK_MS;
     }

@@ -1,6 +1,6 @@
 /*
- * A connection's way to one destination, shared by its producers: the dispatcher's credit, the route to live
- * subscribers, and a block of message ids. All of this needs the mutex.
+ * A send route is a connection's state for one destination, shared by its producers: the dispatcher's credit, the route
+ * to live subscribers, and a block of message ids. Call everything here with the mutex held.
  */
 #ifndef CLIENT_SEND_SEND_ROUTE_H
 #define CLIENT_SEND_SEND_ROUTE_H
@@ -12,16 +12,16 @@
 
 #define SEND_ROUTE_ANY_SENDER UINT64_MAX
 
-/* Positions are in item bytes written to the dispatcher for this destination. */
+/* The right to send to one destination. `written`, `limit` and `renew_at` count bytes of encoded messages. */
 typedef struct {
     uint64_t written;
     uint64_t limit;
-    uint64_t renew_at; /* ask ahead of time from here */
+    uint64_t renew_at; /* at this count, ask for more before it runs out */
     int64_t lease_end_ms;
     int64_t renew_at_ms;
-    uint64_t wanted;          /* the size that was last refused for want of room */
-    bool has_permanent_error; /* the last answer was an error that waiting will not mend */
-    request_t renewal;        /* asked with no caller waiting */
+    uint64_t wanted;          /* the size that the dispatcher last refused as full */
+    bool has_permanent_error; /* the last reply was an error that waiting will not fix */
+    request_t renewal;        /* the credit request that no caller waits for */
     uint64_t written_at_renewal;
     int64_t renewed_ms;
     reactor_timer_t retry;
@@ -47,24 +47,24 @@ typedef struct send_route {
     slice_t name;
     route_t *live_route; /* NULL for a queue */
     credit_t credit;
-    unsigned watchers;      /* producers with descriptors */
-    uint64_t sender_number; /* the session that has sent non-persistent messages here, or SEND_ROUTE_ANY_SENDER */
-    /* Ids come in blocks, so that sends to several destinations in turn still form runs. */
+    unsigned watchers;      /* how many producers have a descriptor for it */
+    uint64_t sender_number; /* the session that sent non-persistent messages here, or SEND_ROUTE_ANY_SENDER */
+    /* Ids are allocated in blocks, so that sends which alternate between destinations still form batches. */
     uint64_t next_sequence;
     uint64_t end_sequence;
     bool is_temporary;
-    bool may_be_unjoined; /* this host may never have heard of the topic's subscriptions */
+    bool may_be_unjoined; /* this host may never have reached the peers that know the subscriptions */
     uint64_t checked_generation;
     int64_t recheck_ms;
     char text[];
 } send_route_t;
 
-/* `name` is canonical and followed by a NUL. */
+/* Find or make the route, and take a reference. `name` is canonical and followed by a NUL. */
 zjms_err_t send_route_acquire(send_routes_t *routes, uint64_t sender_number, slice_t name, send_route_t **self_p);
 void send_route_release(send_route_t **self_p);
-/* Check with the dispatcher that a queue exists, or have it made. Needs no room in it. */
+/* Check that the destination exists. The dispatcher creates a missing queue if it may. A full queue passes. */
 zjms_err_t send_route_validate(send_route_t *self, close_guard_t *guard);
-/* ZJMS_EDESTINATION once a temporary destination is gone. It may wait for the other hosts of a group. */
+/* Fail with ZJMS_EDESTINATION if a temporary destination is gone. This may wait for the other hosts. */
 zjms_err_t send_route_check_temporary(send_route_t *self, const deadline_t *deadline);
 
 static inline bool send_route_needs_check(const send_route_t *self, int64_t now_ms)
@@ -76,7 +76,7 @@ static inline bool send_route_needs_check(const send_route_t *self, int64_t now_
 
 void send_route_take_sequences(send_route_t *self);
 
-/* The next message's sequence number. Whoever uses it raises `next_sequence`. */
+/* The next message's sequence number. The caller that uses it increments `next_sequence`. */
 static inline uint64_t send_route_sequence(send_route_t *self)
 {
     if (self->next_sequence == self->end_sequence)
@@ -84,7 +84,7 @@ static inline uint64_t send_route_sequence(send_route_t *self)
     return self->next_sequence;
 }
 
-/* Drop the credit for a destination that refused a message, and return its `sender_number`. */
+/* Drop the credit of a destination that refused a message, and return its `sender_number`. */
 uint64_t send_routes_refuse(send_routes_t *routes, slice_t destination);
 void send_routes_lose_link(send_routes_t *routes);
 /* Free the idle routes. By then there are no others. */
@@ -93,23 +93,29 @@ void send_routes_close(send_routes_t *routes);
 void send_routes_init(send_routes_t *routes, scope_t *scope, void (*on_credit)(void *user), void *user);
 void send_routes_free(send_routes_t *routes);
 
-/* The rest is in credit.c. Credit implies that the dialog is ready. */
+/* The rest is implemented in credit.c. A route has credit only while the RPC channel is ready. */
 static inline bool credit_covers(const credit_t *self, size_t size, int64_t now_ms)
 {
     return self->written + size <= self->limit && now_ms < self->lease_end_ms;
 }
 
-/* While a stored subscription is full there is no credit, but there may be room for a message that it rejects. */
+/*
+ * A topic gets no credit while one of its stored subscriptions is full. A message that this subscription's selector
+ * rejects can still be sent, so a credit request carries the message as a sample.
+ */
 typedef struct {
     const outgoing_t *outgoing;
     bool fits;
 } sample_t;
 
-/* Wait until the credit covers `size`, or the sample, which may be NULL, has room; a size of 0 only asks once. */
+/*
+ * Wait until the credit covers `size` or the sample fits. `sample` may be NULL. A size of 0 asks once, and does not
+ * wait for credit.
+ */
 zjms_err_t credit_await(send_route_t *route, size_t size, sample_t *sample, const deadline_t *deadline);
 void credit_renew(send_route_t *route);
 void credit_drop(credit_t *self);
-/* Whether a send would return without waiting for room. After false, the descriptors are updated when that changes. */
+/* Whether a send would not have to wait for credit. After false, `on_credit` is called when that may have changed. */
 bool send_route_is_writable(send_route_t *self);
 
 static inline void credit_spend(send_route_t *route, size_t size, int64_t now_ms)

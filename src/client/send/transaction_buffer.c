@@ -20,7 +20,7 @@ static zjms_err_t reserve(transaction_buffer_t *self, size_t batch_bytes, size_t
     return fits ? ZJMS_OK : error_no_memory();
 }
 
-/* It must not be empty. */
+/* The buffer must have a batch, through which the home's path is found. */
 static zjms_err_t add_to_spill(transaction_buffer_t *self, slice_t messages)
 {
     size_t count;

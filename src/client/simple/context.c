@@ -1,4 +1,4 @@
-/* The short API, built on the classic one. */
+/* The simplified API of JMS 2.0 (JMSContext), built on the classic one. */
 #include <stdlib.h>
 #include <zjms.h>
 
@@ -6,7 +6,7 @@
 #include "client/util/argument.h"
 #include "message/destination.h"
 
-/* What derived contexts have in common. */
+/* The connection that a context shares with the contexts derived from it. */
 typedef struct {
     zjms_connection_t *connection;
     atomic_uint open_count;

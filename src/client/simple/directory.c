@@ -1,4 +1,7 @@
-/* A directory never changes after it is made, and reads the registry afresh at each call, so it needs no lock. */
+/*
+ * The public directory class, which looks up and binds names as JNDI does. A directory never changes after it is made,
+ * and reads the registry at each call, so it needs no lock.
+ */
 #include <zjms/directory.h>
 
 #include <stdio.h>
@@ -84,8 +87,7 @@ static zjms_err_t gather_record(void *names, const record_t *record)
     return directory_entry_append(names, record->key, binding, ZJMS_BINDING_IN_GROUP);
 }
 
-/* Append the bindings of `name`, or of all names for NULL, in the order in which they hide each other: the last wins.
- */
+/* Append the bindings of `name`, or of all names for NULL. Of several with one name, the last wins. */
 static zjms_err_t gather(const zjms_directory_t *self, const char *name, list_t *names)
 {
     zjms_err_t err = ZJMS_OK;
@@ -134,7 +136,7 @@ static zjms_err_t refuse_unknown(const zjms_directory_t *self, const char *name,
                      advice);
 }
 
-/* The names that other providers resolve with no binding. Any real binding hides them. */
+/* Append the binding of a name that other providers resolve implicitly. Any explicit binding overrides it. */
 static zjms_err_t gather_implied(const char *name, list_t *names)
 {
     static const char *const contexts[][2] = {{"dynamicQueues/", NAME_QUEUE}, {"dynamicTopics/", NAME_TOPIC}};
@@ -150,7 +152,7 @@ static zjms_err_t gather_implied(const char *name, list_t *names)
                                : ZJMS_OK;
 }
 
-/* On success the binding that counts is the last of `found`, which the caller frees in any case. */
+/* On success, the last entry of `found` is the binding. The caller frees `found` even after a failure. */
 static zjms_err_t find(const zjms_directory_t *self, const char *name, zjms_binding_kind_t kind, list_t *found)
 {
     list_init(found);
@@ -224,7 +226,10 @@ zjms_err_t zjms_directory_lookup_factory(zjms_directory_t *self, const char *nam
     return err;
 }
 
-/* Changes are rare, so each has a connection of its own and a directory holds no thread or socket. */
+/*
+ * Send a change to the dispatcher. Changes are rare, so each opens its own connection, and a directory needs no thread
+ * or socket.
+ */
 static zjms_err_t ask(const zjms_directory_t *self, const char *action, buffer_t *arguments)
 {
     zjms_factory_t *factory = NULL;
@@ -319,7 +324,7 @@ typedef struct {
     size_t rank;
 } ranked_t;
 
-/* By name, with the binding that counts first. */
+/* Sort by name, and within a name put the winning binding first. */
 static int compare_ranked(const void *first, const void *second)
 {
     const ranked_t *a = first, *b = second;

@@ -1,6 +1,8 @@
 /*
- * A requestor gives up its reply destination whenever a request fails, so the late reply has nowhere to arrive. Extra
- * replies to a request that succeeded, as from several servers on a topic, are known by their correlation id.
+ * The public requestor class, which sends a request and waits for its reply.
+ *
+ * When a request fails, the requestor deletes its reply destination, so that a late reply cannot arrive. Extra replies
+ * to a request that succeeded, as from several servers on a topic, are recognised by their correlation id and dropped.
  */
 #include <stdlib.h>
 #include <zjms.h>
@@ -15,7 +17,7 @@ struct zjms_requestor {
     zjms_session_t *session;
     zjms_producer_t *producer;
     bool is_queue;
-    pthread_mutex_t busy; /* held through a request, which destroy must outwait */
+    pthread_mutex_t busy; /* held during a request, so that destroy can wait for it */
     zjms_destination_t *reply_to;
     zjms_consumer_t *replies;
 };
@@ -62,7 +64,7 @@ zjms_err_t zjms_requestor_new(zjms_session_t *session, const zjms_destination_t 
     if (!destination)
         return error_set(ZJMS_EDESTINATION, "a requestor needs a destination");
     if (!session_is_automatic(session))
-        return error_set(ZJMS_ESTATE, "a requestor needs a session in auto or dups-ok mode");
+        return error_set(ZJMS_ESTATE, "a requestor needs a ZJMS_AUTO_ACKNOWLEDGE or ZJMS_DUPS_OK_ACKNOWLEDGE session");
     zjms_requestor_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();

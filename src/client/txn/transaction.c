@@ -9,8 +9,8 @@
 #include "client/send/pending_send.h"
 
 /*
- * A commit on its way. If its caller gives up it stays, so that live subscribers and live consumers still follow the
- * dispatcher's decision when that comes.
+ * A commit in flight. It stays even if its caller stops waiting, so that the transaction's live messages still follow
+ * the dispatcher's decision when that arrives.
  */
 typedef struct {
     request_t request;
@@ -59,7 +59,7 @@ zjms_err_t transaction_await_callbacks(transaction_t *transaction, const deadlin
     return ZJMS_OK;
 }
 
-/* Do the library's own part of the decision. */
+/* Apply the outcome to the live messages that the transaction sent and received, and free the commit. */
 static void conclude(commit_t *self, bool is_committed, const deadline_t *deadline)
 {
     transaction_t *transaction = self->transaction;
@@ -99,7 +99,7 @@ static zjms_err_t send_commit(commit_t *self)
     return request_send(&self->request);
 }
 
-/* Send the commit if the dispatcher has a part in it. A failure rolls back, and leaves `*self_p` NULL. */
+/* Send the commit if the dispatcher takes part in the transaction. A failure rolls back and leaves `*self_p` NULL. */
 static zjms_err_t begin_commit(transaction_t *transaction, commit_t **self_p)
 {
     if (transaction->is_rollback_only) {
@@ -118,7 +118,7 @@ static zjms_err_t begin_commit(transaction_t *transaction, commit_t **self_p)
         transaction_roll_back(transaction, DEFAULT_DELAY);
         return error_set(ZJMS_EROLLEDBACK, "the transaction was rolled back, because memory ran out");
     }
-    /* From here on the next transaction is open, and nothing that befalls this one can touch it. */
+    /* From here on the next transaction is open, and the outcome of this one cannot affect it. */
     self->send_count = transaction->send_count;
     transaction_buffer_move(&self->live_buffer, &transaction->live_buffer);
     settle_assign_live(transaction->receiver, self);

@@ -1,4 +1,4 @@
-/* Checks on the arguments of public functions, so that each mistake has one wording. */
+/* Checks on the arguments of public functions, so that each kind of mistake gets the same message everywhere. */
 #ifndef CLIENT_UTIL_ARGUMENT_H
 #define CLIENT_UTIL_ARGUMENT_H
 

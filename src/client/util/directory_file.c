@@ -113,7 +113,10 @@ static zjms_err_t accept_factory(const file_t *file, const char *name, const cha
     return err;
 }
 
-/* Of another provider's URL only the client id means anything here, since it is part of a subscription's identity. */
+/*
+ * Take only the client id from another provider's URL. It matters because it is part of a durable subscription's
+ * identity.
+ */
 static zjms_err_t accept_url(const file_t *file, const char *name, const char *url)
 {
     static const char *const options[] = {"clientID=", "jms.clientID="};
@@ -164,7 +167,7 @@ static const struct {
     {"topic.", accept_topic},
 };
 
-/* A key that was meant for zjms must not vanish. `name_p` gets the name that it was probably to bind. */
+/* Report a misspelt zjms key instead of ignoring it. `name_p` gets the name that it was probably meant to bind. */
 static zjms_err_t refuse_key(const char *key, const char **name_p)
 {
     const char *last_word = strrchr(key, '.') + 1;
@@ -176,7 +179,10 @@ static zjms_err_t refuse_key(const char *key, const char **name_p)
     return error_set(ZJMS_ECONFIG, "unknown key; the nearest valid form is \"%sNAME\"", nearest.best);
 }
 
-/* The factory whose client id `key` sets in ActiveMQ or Qpid: empty for all, and absent for any other key. */
+/*
+ * If `key` sets a client id in ActiveMQ or Qpid, return the factory's name, which is empty for all factories. For any
+ * other key, return a null slice.
+ */
 static slice_t factory_of_client_id(const char *key)
 {
     static const char *const prefixes[] = {"connection.", "property.connectionfactory."};

@@ -21,7 +21,8 @@ zjms_err_t client_id_check(const char *client_id)
     if (text.size == 0)
         return error_set(ZJMS_ECLIENTID, "a client id cannot be empty");
     if (text.size > NAME_MAX_SIZE)
-        return error_set(ZJMS_ECLIENTID, "a client id of %zu bytes is past the limit of %d", text.size, NAME_MAX_SIZE);
+        return error_set(ZJMS_ECLIENTID, "a client id of %zu bytes is longer than the limit of %d", text.size,
+                         NAME_MAX_SIZE);
     if (!utf8_is_printable(text))
         return error_set(ZJMS_ECLIENTID, "a client id must be UTF-8 with no control characters");
     return ZJMS_OK;

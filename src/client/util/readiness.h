@@ -1,4 +1,4 @@
-/* A level-triggered descriptor for the application's event loop. All zeros is one that nobody has asked for yet. */
+/* A level-triggered descriptor for the application's event loop. A zeroed one is not open yet. */
 #ifndef CLIENT_UTIL_READINESS_H
 #define CLIENT_UTIL_READINESS_H
 
@@ -12,7 +12,7 @@ typedef struct {
 
 zjms_err_t readiness_open(readiness_t *self);
 void readiness_close(readiness_t *self);
-/* It makes a system call only for a change. */
+/* This makes a system call only when the state changes. */
 void readiness_set(readiness_t *self, bool is_ready);
 
 #endif

@@ -1,10 +1,10 @@
-/* How one message is to be sent. */
+/* The options of one send, which override the producer's settings. */
 #ifndef CLIENT_UTIL_SEND_OPTIONS_H
 #define CLIENT_UTIL_SEND_OPTIONS_H
 
 #include <zjms/send_options.h>
 
-/* What a producer has settings for, and options can replace. */
+/* The producer's settings that options can override. */
 typedef struct {
     bool persistent;
     uint8_t priority;
@@ -23,7 +23,7 @@ struct zjms_send_options {
     bool has_delay;
 };
 
-/* `delivery`, with what the options set in its place. */
+/* Return `delivery` with the options applied. */
 delivery_t send_options_apply(const zjms_send_options_t *self, delivery_t delivery);
 
 #endif

@@ -1,3 +1,4 @@
+/* The public calls that name the provider and give its version. */
 #include <zjms/version.h>
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /*
- * A thread that runs the application's callbacks. It starts when first needed. All of this needs the mutex.
+ * A thread that runs the application's callbacks. It starts when first needed. Call these with the mutex held.
  *
- * Callbacks run with the signal mask of the thread that started it, which their child processes inherit. It blocks
- * signals whenever it waits for work, so a run of callbacks costs two system calls in all.
+ * Callbacks run with the signal mask of the thread that started the worker, because their child processes inherit that
+ * mask. The worker blocks signals only while it is idle, so consecutive callbacks cost two system calls in all.
  */
 #ifndef CLIENT_UTIL_WORKER_H
 #define CLIENT_UTIL_WORKER_H
@@ -16,15 +16,15 @@ typedef struct {
     bool is_stopping;
     bool is_in_callback;
     sigset_t callback_mask;
-    bool has_callback_mask; /* in force */
+    bool has_callback_mask; /* the thread now has that mask */
     uint64_t callbacks;     /* how many have begun */
 } worker_t;
 
-/* Does nothing to one that is running. */
+/* Start the thread, unless it is running. */
 zjms_err_t worker_start(worker_t *self, const char *name, void *(*thread_main)(void *user), void *user);
-/* Wait for the thread to end, releasing the mutex meanwhile. From the thread itself, leave it to end alone. */
+/* Wait for the thread to end, with the mutex released. Called from the thread itself, detach it instead. */
 void worker_stop(worker_t *self, reactor_t *reactor);
-/* From the thread itself: as reactor_wait, for `work`. */
+/* Wait for `work` as reactor_wait does. Only the worker's own thread calls this. */
 bool worker_wait(worker_t *self, reactor_t *reactor, reactor_socket_t *socket, int64_t deadline_ms);
 
 static inline bool worker_is_caller(const worker_t *self)
@@ -50,7 +50,7 @@ static inline void worker_end_callback(worker_t *self, reactor_t *reactor)
     self->is_in_callback = false;
 }
 
-/* Run something on a thread that no one waits for. Needs no mutex. */
+/* Run a function on a detached thread. Needs no mutex. */
 zjms_err_t worker_run_detached(void *(*thread_main)(void *user), void *user);
 
 #endif

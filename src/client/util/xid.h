@@ -9,7 +9,7 @@
 
 enum { XID_PART_MAX_SIZE = 64 };
 
-/* It has no pointers, so assignment copies it. */
+/* It has no pointers, so it can be copied by assignment. */
 struct zjms_xid {
     int32_t format_id;
     uint8_t global_id_size;
