@@ -170,7 +170,7 @@ TEST(after_a_reunion_the_later_holder_of_a_client_id_fails_and_says_why)
     test_dispatcher_start(home_of(RECEIVING_SIDE));
 
     assert_err(task_finish(receiving), ZJMS_ECLOSED);
-    assert_contains(zjms_error_detail(), "while the hosts were apart");
+    assert_contains(zjms_error_detail(), "while they could not reach each other");
     expect_notes(zjms_strerror(ZJMS_ECLIENTID));
     WAIT_UNTIL(!is_open(later));
     ck_assert(is_open(earlier));
