@@ -47,16 +47,20 @@ static PyObject *message_result(zjms_err_t err, zjms_err_t none, message_t *mess
     return none_or_raise(err == none ? ZJMS_OK : err);
 }
 
-static PyObject *try_receive(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
+PyObject *consumer_try_receive(PyObject *consumer, PyObject *message_class)
 {
     handle_t *self;
     message_t *message;
-    if (count != 2)
-        return PyErr_Format(PyExc_TypeError, "try_receive takes a consumer and a class");
-    if (!as_consumer(args[0], &self) || !(message = message_allocate(args[1])))
+    if (!as_consumer(consumer, &self) || !(message = message_allocate(message_class)))
         return NULL;
     zjms_err_t err = zjms_consumer_try_receive(self->consumer, &message->message);
     return message_result(err, ZJMS_ETIMEDOUT, message, self->parent);
+}
+
+static PyObject *try_receive(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
+{
+    return count == 2 ? consumer_try_receive(args[0], args[1])
+                      : PyErr_Format(PyExc_TypeError, "try_receive takes a consumer and a class");
 }
 
 FUNCTION(consumer_poll)
@@ -150,7 +154,7 @@ FUNCTION(browser_next)
     return message_result(err, ZJMS_EEOF, message, NULL);
 }
 
-PyMethodDef consumer_functions[] = {{"try_receive", (PyCFunction)(void (*)(void))try_receive, METH_FASTCALL, NULL},
+PyMethodDef consumer_functions[] = {{"try_receive", METHOD(try_receive), METH_FASTCALL, NULL},
                                     {ENTRY(consumer_new)},
                                     {ENTRY(consumer_poll)},
                                     {ENTRY(consumer_wait)},

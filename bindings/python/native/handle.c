@@ -87,8 +87,7 @@ static void handle_dealloc(PyObject *object)
     if (!is_inherited(self))
         WITHOUT_GIL(destroy(self));
     Py_XDECREF((PyObject *)self->parent);
-    PyObject_Free(self);
-    Py_DECREF(handle_type);
+    instance_free(object);
 }
 
 static handle_t *any_handle_of(PyObject *object)

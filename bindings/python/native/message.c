@@ -28,13 +28,11 @@ int as_message(PyObject *object, void *message_p)
 static void message_dealloc(PyObject *object)
 {
     message_t *self = (message_t *)object;
-    PyTypeObject *type = Py_TYPE(object);
     zjms_message_destroy(&self->message);
     Py_XDECREF(self->body);
     Py_XDECREF(self->properties);
     Py_XDECREF((PyObject *)self->session);
-    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
-    Py_DECREF(type);
+    instance_free(object);
 }
 
 static PyObject *cached(PyObject **place, PyObject *(*make)(zjms_message_t *message), zjms_message_t *message)
@@ -206,13 +204,10 @@ static int as_delay(PyObject *seconds, void *ms_p)
     return seconds == Py_None || as_milliseconds(seconds, ms_p);
 }
 
-static PyObject *message_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
+static bool compose_with_options(message_t *self, PyObject *args, PyObject *keywords)
 {
     static const char *const names[] = {"",         "properties", "correlation_id", "type", "reply_to", "persistent",
                                         "priority", "ttl",        "delay",          "kind", NULL};
-    message_t *self = message_allocate((PyObject *)type);
-    if (!self)
-        return NULL;
     content_t content = {.body = PyTuple_Size(args) > 0 ? PyTuple_GetItem(args, 0) : Py_None};
     message_t *model = PyObject_TypeCheck(content.body, message_type) ? (message_t *)content.body : NULL;
     delivery_t *delivery = &self->delivery;
@@ -227,7 +222,16 @@ static PyObject *message_new(PyTypeObject *type, PyObject *args, PyObject *keywo
     if (is_made && content.kind != ZJMS_BODY_NONE && content.kind != zjms_message_kind(self->message))
         is_made = PyErr_Format(PyExc_TypeError, "this body makes a message of the kind '%s', not '%s'",
                                KINDS[zjms_message_kind(self->message)], KINDS[content.kind]) != NULL;
-    if (!is_made)
+    return is_made;
+}
+
+static PyObject *message_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
+{
+    message_t *self = message_allocate((PyObject *)type);
+    PyObject *body = !keywords && PyTuple_Size(args) == 1 ? PyTuple_GetItem(args, 0) : NULL;
+    bool is_plain = body && body_is_plain(body);
+    if (self &&
+        !(is_plain ? body_compose(body, ZJMS_BODY_NONE, &self->message) : compose_with_options(self, args, keywords)))
         Py_CLEAR(self);
     return (PyObject *)self;
 }

@@ -29,6 +29,13 @@ PyObject *none_or_raise(zjms_err_t err)
     return check(err) ? Py_NewRef(Py_None) : NULL;
 }
 
+void instance_free(PyObject *object)
+{
+    PyTypeObject *type = Py_TYPE(object);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(object);
+    Py_DECREF(type);
+}
+
 PyObject *text_or_none(const char *text)
 {
     return text ? PyUnicode_FromString(text) : Py_NewRef(Py_None);
@@ -92,7 +99,8 @@ PyMODINIT_FUNC PyInit__native(void)
                              producer_functions, session_functions,   xa_functions};
     PyObject *module = PyModule_Create(&definition);
     bool is_ready = module && errors_init() && values_init() && outcomes_init() && handles_init(module) &&
-                    messages_init(module) && PyModule_AddStringConstant(module, "version", zjms_version()) == 0;
+                    messages_init(module) && fast_paths_init(module) &&
+                    PyModule_AddStringConstant(module, "version", zjms_version()) == 0;
     for (size_t i = 0; is_ready && i < sizeof tables / sizeof *tables; i++)
         is_ready = PyModule_AddFunctions(module, tables[i]) == 0;
     if (!is_ready)

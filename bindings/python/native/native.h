@@ -21,6 +21,8 @@
 bool check(zjms_err_t err);
 PyObject *none_or_raise(zjms_err_t err);
 PyObject *error_new(zjms_err_t err, const char *detail, int cause);
+/* The last step of a base class's tp_dealloc. */
+void instance_free(PyObject *object);
 PyObject *text_or_none(const char *text);
 /* Lends the UTF-8 of a str that has no NUL. */
 const char *text_of(PyObject *object, const char *what);
@@ -64,6 +66,7 @@ typedef struct handle {
     /* A producer's, under its session's lock. The destination is kept so that it is not parsed for every send. */
     zjms_send_options_t *options;
     char *destination;
+    bool has_own_destination;
 } handle_t;
 
 bool handles_init(PyObject *module);
@@ -94,6 +97,11 @@ zjms_err_t call_end(handle_t *session, zjms_err_t err);
 bool values_init(void);
 /* `kind` is the kind that a body of None has. */
 bool body_compose(PyObject *body, zjms_body_kind_t kind, zjms_message_t **message_p);
+static inline bool body_is_plain(PyObject *body)
+{
+    return PyBytes_CheckExact(body) || PyUnicode_CheckExact(body);
+}
+
 bool properties_set(zjms_message_t *message, PyObject *properties);
 PyObject *body_of(zjms_message_t *message);
 PyObject *properties_of(zjms_message_t *message);
@@ -121,6 +129,13 @@ bool messages_init(PyObject *module);
 message_t *message_allocate(PyObject *type);
 int as_message(PyObject *object, void *message_p);
 
+/* producer.c, consumer.c and fast_path.c */
+
+/* False if it would have to wait, or if the destination is a name that must be looked up first. */
+PyObject *producer_try_send(PyObject *producer, PyObject *message, PyObject *destination, size_t token);
+PyObject *consumer_try_receive(PyObject *consumer, PyObject *message_class);
+bool fast_paths_init(PyObject *module);
+
 /* outcomes.c: the library's callbacks only queue what they are told, for a Python thread to collect. */
 
 typedef struct outcome outcome_t;
@@ -136,6 +151,7 @@ void outcome_on_exception(zjms_err_t err, const char *detail, void *token);
 /* Each file's functions, which _native.pyi declares. */
 
 #define FUNCTION(name) static PyObject *name(PyObject *Py_UNUSED(module), PyObject *args)
+#define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 #define ENTRY(name) .ml_name = #name, .ml_meth = (name), .ml_flags = METH_VARARGS
 
 extern PyMethodDef consumer_functions[], directory_functions[], message_functions[], outcome_functions[],

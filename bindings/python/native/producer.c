@@ -11,6 +11,7 @@ FUNCTION(producer_new)
     if (PyArg_ParseTuple(args, "O&O&pO&", as_session, &session, as_destination, &destination, &has_timeout,
                          as_milliseconds, &timeout_ms) &&
         (self = handle_new(KIND_PRODUCER, session))) {
+        self->has_own_destination = destination != NULL;
         /* With no destination there is nothing to wait for, and the caller may be an event loop. */
         zjms_err_t err = destination
                              ? WITH_LOCK(session, zjms_producer_new(session->session, destination, &self->producer))
@@ -35,32 +36,29 @@ FUNCTION(producer_fd)
 typedef struct {
     handle_t *producer;
     message_t *message;
-    const char *destination; /* NULL for the producer's own */
+    const char *destination; /* ignored by a producer that has its own */
     outcome_t *outcome;      /* NULL unless the send is asynchronous */
 } send_t;
 
-static bool send_parse(send_t *self, PyObject *const *args, Py_ssize_t count)
+static bool send_prepare(send_t *self, PyObject *producer, PyObject *message, PyObject *destination, size_t token)
 {
-    *self = (send_t){0};
-    if (count != 4)
-        return PyErr_BadArgument();
-    size_t token = PyLong_AsSize_t(args[3]);
-    return !PyErr_Occurred() && as_producer(args[0], &self->producer) && as_message(args[1], &self->message) &&
-           (args[2] == Py_None || (self->destination = text_of(args[2], "a destination"))) &&
+    self->outcome = NULL;
+    return as_producer(producer, &self->producer) && as_message(message, &self->message) &&
+           (self->destination = text_of(destination, "a destination")) &&
            (token == 0 || (self->outcome = outcome_new(token)));
 }
 
 static zjms_err_t set_destination(handle_t *producer, const char *text)
 {
-    if (text && producer->destination && strcmp(text, producer->destination) == 0)
+    if (producer->has_own_destination || (producer->destination && strcmp(text, producer->destination) == 0))
         return ZJMS_OK;
     zjms_destination_t *destination = NULL;
-    zjms_err_t err = text ? zjms_destination_new(text, &destination) : ZJMS_OK;
+    zjms_err_t err = zjms_destination_new(text, &destination);
     if (err == ZJMS_OK)
         err = zjms_send_options_set_destination(producer->options, destination);
     zjms_destination_destroy(&destination);
     free(producer->destination);
-    producer->destination = text && err == ZJMS_OK ? strdup(text) : NULL;
+    producer->destination = err == ZJMS_OK ? strdup(text) : NULL;
     return err;
 }
 
@@ -86,14 +84,19 @@ static zjms_err_t send_with(const send_t *self, send_function_t send)
     return err == ZJMS_OK ? send(self->producer->producer, self->message->message, options) : err;
 }
 
-static PyObject *try_send(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
+static bool is_literal(const char *name)
+{
+    return strncmp(name, "queue:", strlen("queue:")) == 0 || strncmp(name, "topic:", strlen("topic:")) == 0;
+}
+
+PyObject *producer_try_send(PyObject *producer, PyObject *message, PyObject *destination, size_t token)
 {
     send_t self;
-    if (!send_parse(&self, args, count))
+    if (!send_prepare(&self, producer, message, destination, token))
         return NULL;
     pthread_mutex_t *lock = &self.producer->parent->lock;
     zjms_err_t err = ZJMS_ETIMEDOUT;
-    if (pthread_mutex_trylock(lock) == 0) {
+    if (is_literal(self.destination) && pthread_mutex_trylock(lock) == 0) {
         err = send_with(&self, zjms_producer_try_send);
         pthread_mutex_unlock(lock);
     }
@@ -102,10 +105,21 @@ static PyObject *try_send(PyObject *Py_UNUSED(module), PyObject *const *args, Py
     return check(err) ? Py_NewRef(Py_True) : NULL;
 }
 
-static PyObject *waiting_send(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
+static PyObject *try_send(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
 {
+    if (count != 4)
+        return PyErr_Format(PyExc_TypeError, "try_send takes a producer, a message, a destination and a token");
+    size_t token = PyLong_AsSize_t(args[3]);
+    return PyErr_Occurred() ? NULL : producer_try_send(args[0], args[1], args[2], token);
+}
+
+FUNCTION(producer_send)
+{
+    PyObject *producer, *message, *destination;
+    Py_ssize_t token;
     send_t self;
-    if (!send_parse(&self, args, count))
+    if (!PyArg_ParseTuple(args, "OOOn", &producer, &message, &destination, &token) ||
+        !send_prepare(&self, producer, message, destination, (size_t)token))
         return NULL;
     zjms_err_t err = WITH_LOCK(self.producer->parent, send_with(&self, zjms_producer_send_with));
     return none_or_raise(outcome_hand_over(self.outcome, err));
@@ -113,6 +127,6 @@ static PyObject *waiting_send(PyObject *Py_UNUSED(module), PyObject *const *args
 
 PyMethodDef producer_functions[] = {{ENTRY(producer_new)},
                                     {ENTRY(producer_fd)},
-                                    {"try_send", (PyCFunction)(void (*)(void))try_send, METH_FASTCALL, NULL},
-                                    {"send", (PyCFunction)(void (*)(void))waiting_send, METH_FASTCALL, NULL},
+                                    {ENTRY(producer_send)},
+                                    {"try_send", METHOD(try_send), METH_FASTCALL, NULL},
                                     {0}};

@@ -18,23 +18,22 @@ _SLICE = 0.1
 SHORT_TIMEOUT = 0.1
 
 
-class Consumer(Closing):
+class Consumer(_native.Receiving, Closing):
     """Receives from a queue, a topic or a subscription. Iterating gives messages until it is closed."""
 
     def __init__(self, session: SessionState, handle: _native.Handle, destination: str, selector: str | None) -> None:
         self._session = session
-        self._handle = handle
+        self._handle = self._fast_handle = handle
+        self._message_class = Message
         self._listener: Listener | None = None
         self._is_closing = False
         self.destination = destination
         self.selector = selector
 
-    def receive(self, timeout: float | None = None) -> Message | None:
-        """Give the next message, or None if none came within `timeout` seconds. 0 finds any that is queued."""
+    def _receive(self, timeout: float | None = None) -> Message | None:
         if self._listener:
             raise StateError("the consumer has a listener, which gets its messages: call listen(None) first")
-        seconds = check_timeout(timeout)
-        return try_receive(self._handle, Message) or self._await_message(seconds)
+        return self._await_message(check_timeout(timeout))
 
     def _await_message(self, timeout: float) -> Message | None:
         deadline = monotonic() + timeout
@@ -69,6 +68,7 @@ class Consumer(Closing):
         earlier, self._listener = self._listener, None
         if earlier and not self._handle.inherited:
             end_all([earlier])
+        self._fast_handle = self._handle if listener is None else None
         if listener is not None:
             self._listener = Listener(self._session, self._handle, listener)
             self._listener.start()

@@ -12,7 +12,7 @@ from ._closing import Closing
 from ._errors import Error
 from ._message import Content, Message, MessageBase, SendOptions
 from ._native import try_send
-from ._state import LITERAL_PREFIXES, SessionState
+from ._state import SessionState
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -28,7 +28,6 @@ class Sender:
 
     def __init__(self, session: SessionState, destination: str | None = None, timeout: float | None = None) -> None:
         self._session = session
-        self._destination = destination
         self._timeout = timeout
         self._spare: list[_native.Handle] = []
         self._waiting: set[_native.Handle] = set()
@@ -43,20 +42,18 @@ class Sender:
         return cls(body, **options)
 
     def resolve(self, name: str) -> str:
-        if type(name) is str and name.startswith(LITERAL_PREFIXES):
-            return name
         return self._session.connection.resolve(name)
 
     @contextmanager
-    def lend_producer(self, destination: str | None) -> Iterator[tuple[_native.Handle, str | None]]:
-        """Give a producer that may wait, and the destination to name to it. An interruption ends its wait."""
+    def lend_producer(self) -> Iterator[_native.Handle]:
+        """Give a producer that may wait. An interruption ends its wait."""
         try:
             producer = self._spare.pop()
         except IndexError:
             producer = self._new_producer(None)
         self._waiting.add(producer)
         try:
-            yield producer, destination or self._destination
+            yield producer
         except Error:
             self._spare.append(producer)
             raise
@@ -68,14 +65,15 @@ class Sender:
         finally:
             self._waiting.discard(producer)
 
-    def send_waiting(self, message: Message, destination: str | None, token: int) -> None:
-        with self.lend_producer(destination) as (producer, named):
-            _workers.call(_native.send, producer, message, named, token)
+    def send(self, message: Message, name: str, token: int) -> None:
+        destination = self.resolve(name)
+        if not try_send(self.handle, message, destination, token):
+            with self.lend_producer() as producer:
+                _workers.call(_native.producer_send, producer, message, destination, token)
 
-    def send_async(self, message: Message, destination: str | None) -> Future[Message]:
+    def send_async(self, message: Message, name: str) -> Future[Message]:
         with _outcomes.expect(message) as (token, future):
-            if not try_send(self.handle, message, destination, token):
-                self.send_waiting(message, destination, token)
+            self.send(message, name, token)
         return future
 
     def close(self) -> None:
@@ -104,13 +102,13 @@ class Producer(Closing):
     def send(self, body: Content = None, **options: Unpack[SendOptions]) -> Message:
         """Send as Session.send() does."""
         message = self._compose(Message, body, options)
-        if not try_send(self._sender.handle, message, None, 0):
-            self._sender.send_waiting(message, None, 0)
+        if not try_send(self._sender.handle, message, self.destination, 0):
+            self._sender.send(message, self.destination, 0)
         return message
 
     def send_async(self, body: Content = None, **options: Unpack[SendOptions]) -> Future[Message]:
         """Send as Session.send_async() does."""
-        return self._sender.send_async(self._compose(Message, body, options), None)
+        return self._sender.send_async(self._compose(Message, body, options), self.destination)
 
     def fileno(self) -> int:
         """Give a descriptor for select(), which is readable while the destination has room."""

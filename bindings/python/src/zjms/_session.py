@@ -38,7 +38,7 @@ def address_reply(request: MessageBase, options: SendOptions) -> str:
     return request.reply_to
 
 
-class Session(Closing):
+class Session(_native.Sending, Closing):
     """One ordered stream of sends and receives, and the unit of acknowledgement and of transactions.
 
     A destination is "queue:NAME", "topic:NAME", or a name in the directory. Any threads may share a session.
@@ -47,6 +47,7 @@ class Session(Closing):
     def __init__(self, state: SessionState) -> None:
         self._state = state
         self._sender = Sender(state)
+        self._fast_handle, self._message_class = self._sender.handle, Message
         self._replies = ReplyConsumers(state)
         self._requester: Session | None = None
         self._is_in_block = False
@@ -72,22 +73,19 @@ class Session(Closing):
         """Open another session on the same connection."""
         return Session(SessionState(self._state.connection, mode, on_slow))
 
-    def send(self, destination: str, body: Content = None, **options: Unpack[SendOptions]) -> Message:
-        """Send a str, bytes, dict, list or Message, and give what was sent, with its id.
-
-        A persistent send to a queue, outside a transaction, returns once the message is synced to disk.
-        """
-        sender = self._sender
-        destination = sender.resolve(destination)
-        message = sender.compose(Message, body, options) if options else Message(body)
-        if not try_send(sender.handle, message, destination, 0):
-            sender.send_waiting(message, destination, 0)
+    def _send(self, destination: str, body: Content = None, **options: Unpack[SendOptions]) -> Message:
+        message = self._sender.compose(Message, body, options)
+        if not try_send(self._sender.handle, message, destination, 0):
+            self._send_composed(message, destination)
         return message
+
+    def _send_composed(self, message: Message, destination: str) -> None:
+        self._sender.send(message, destination, 0)
 
     def send_async(self, destination: str, body: Content = None, **options: Unpack[SendOptions]) -> Future[Message]:
         """Send, waiting only for room. The future is done once the message is as safe as after send()."""
         sender = self._sender
-        return sender.send_async(sender.compose(Message, body, options), sender.resolve(destination))
+        return sender.send_async(sender.compose(Message, body, options), destination)
 
     def producer(self, destination: str, *, timeout: float | None = None, **defaults: Unpack[SendOptions]) -> Producer:
         """Make a producer with default options. `timeout` takes the place of the send_timeout setting."""

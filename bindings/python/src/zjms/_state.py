@@ -22,7 +22,7 @@ _T = TypeVar("_T")
 Mode: TypeAlias = Literal["auto", "client", "individual", "transacted", "dups_ok", "xa"]
 OnSlow: TypeAlias = Literal["block", "drop"]
 
-LITERAL_PREFIXES = ("queue:", "topic:")
+_LITERAL_PREFIXES = ("queue:", "topic:")
 _MODES = {"auto": 1, "client": 2, "individual": 4, "transacted": 0, "dups_ok": 3, "xa": -1}
 _ON_SLOW = {"block": 0, "drop": 1, None: -1}
 
@@ -63,7 +63,7 @@ class ConnectionState:
         return self._directory
 
     def resolve(self, name: str) -> str:
-        return name if isinstance(name, str) and name.startswith(LITERAL_PREFIXES) else self.directory.lookup(name)
+        return name if isinstance(name, str) and name.startswith(_LITERAL_PREFIXES) else self.directory.lookup(name)
 
 
 class SessionState:

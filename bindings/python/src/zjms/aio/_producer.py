@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-async def send(sender: _producer.Sender, calls: Calls, message: Message, destination: str | None) -> Message:
+async def send(sender: _producer.Sender, calls: Calls, message: Message, destination: str) -> Message:
     if not calls.pending and try_send(sender.handle, message, destination, 0):
         if monotonic() > calls.yield_at:
             await calls.let_others_run()
@@ -28,8 +28,8 @@ async def send(sender: _producer.Sender, calls: Calls, message: Message, destina
         is_released_later = False
         try:
             if not try_send(sender.handle, message, destination, token):
-                with sender.lend_producer(destination) as (producer, named):
-                    sending = calls.release_after(partial(_native.send, producer, message, named, token))
+                with sender.lend_producer() as producer:
+                    sending = calls.release_after(partial(_native.producer_send, producer, message, destination, token))
                     is_released_later = True
                     await sending
         finally:
@@ -48,4 +48,7 @@ class Producer(AsyncClosing[_producer.Producer]):
 
     async def send(self, body: Content = None, **options: Unpack[SendOptions]) -> Message:
         """Send as Session.send() does."""
-        return await send(self._blocking._sender, self._calls, self._blocking._compose(Message, body, options), None)
+        producer = self._blocking
+        return await send(
+            producer._sender, self._calls, producer._compose(Message, body, options), producer.destination
+        )

@@ -1,0 +1,121 @@
+/*
+ * Base classes whose send and receive do the common case without a Python frame, which would cost a fifth of the rate.
+ * All other cases go to the subclass's _send and _receive, which can do everything.
+ */
+#include "native.h"
+
+#include <structmember.h>
+
+typedef struct {
+    PyObject base;
+    PyObject *handle; /* a producer or a consumer; None turns the fast path off */
+    PyObject *message_class;
+} fast_path_t;
+
+static void fast_path_dealloc(PyObject *object)
+{
+    fast_path_t *self = (fast_path_t *)object;
+    Py_XDECREF(self->handle);
+    Py_XDECREF(self->message_class);
+    instance_free(object);
+}
+
+static bool is_on(const fast_path_t *self)
+{
+    return self->handle && self->handle != Py_None && self->message_class;
+}
+
+static PyObject *call_method(fast_path_t *self, const char *name, PyObject *const *args, Py_ssize_t count,
+                             PyObject *names)
+{
+    PyObject *method = PyObject_GetAttrString((PyObject *)self, name);
+    PyObject *tuple = method ? PyTuple_New(count) : NULL;
+    PyObject *keywords = tuple ? PyDict_New() : NULL;
+    for (Py_ssize_t i = 0; keywords && i < count; i++)
+        PyTuple_SetItem(tuple, i, Py_NewRef(args[i]));
+    for (Py_ssize_t i = 0; keywords && names && i < PyTuple_Size(names); i++) {
+        if (PyDict_SetItem(keywords, PyTuple_GetItem(names, i), args[count + i]) != 0)
+            Py_CLEAR(keywords);
+    }
+    PyObject *result = keywords ? PyObject_Call(method, tuple, keywords) : NULL;
+    Py_XDECREF(method);
+    Py_XDECREF(tuple);
+    Py_XDECREF(keywords);
+    return result;
+}
+
+static PyObject *fast_send(fast_path_t *self, PyObject *const *args, Py_ssize_t count, PyObject *names)
+{
+    if (names || count != 2 || !body_is_plain(args[1]) || !is_on(self))
+        return call_method(self, "_send", args, count, names);
+    message_t *message = message_allocate(self->message_class);
+    PyObject *is_sent = NULL;
+    /* Allocating may have run Python code, which can change the members. */
+    if (message && body_compose(args[1], ZJMS_BODY_NONE, &message->message))
+        is_sent = producer_try_send(is_on(self) ? self->handle : Py_None, (PyObject *)message, args[0], 0);
+    if (is_sent == Py_False) {
+        Py_DECREF(is_sent);
+        is_sent = call_method(self, "_send_composed", (PyObject *[]){(PyObject *)message, args[0]}, 2, NULL);
+    }
+    if (!is_sent)
+        Py_CLEAR(message);
+    Py_XDECREF(is_sent);
+    return (PyObject *)message;
+}
+
+static bool is_timeout(PyObject *object)
+{
+    int overflow;
+    return object == Py_None || (PyFloat_CheckExact(object) && PyFloat_AsDouble(object) >= 0) ||
+           (PyLong_CheckExact(object) && PyLong_AsLongAndOverflow(object, &overflow) >= 0);
+}
+
+static bool has_only_timeout(PyObject *const *args, Py_ssize_t count, PyObject *names)
+{
+    if (!names)
+        return count == 0 || (count == 1 && is_timeout(args[0]));
+    return count == 0 && PyTuple_Size(names) == 1 && is_timeout(args[0]) &&
+           PyUnicode_CompareWithASCIIString(PyTuple_GetItem(names, 0), "timeout") == 0;
+}
+
+static PyObject *fast_receive(fast_path_t *self, PyObject *const *args, Py_ssize_t count, PyObject *names)
+{
+    if (has_only_timeout(args, count, names) && is_on(self)) {
+        PyObject *handle = Py_NewRef(self->handle);
+        PyObject *message = consumer_try_receive(handle, self->message_class);
+        Py_DECREF(handle);
+        if (message != Py_None)
+            return message;
+        Py_DECREF(message);
+    }
+    return call_method(self, "_receive", args, count, names);
+}
+
+static bool add_class(PyObject *module, const char *name, PyMethodDef *methods)
+{
+    static PyMemberDef members[] = {{"_fast_handle", T_OBJECT, offsetof(fast_path_t, handle), 0, NULL},
+                                    {"_message_class", T_OBJECT, offsetof(fast_path_t, message_class), 0, NULL},
+                                    {0}};
+    PyType_Slot slots[] = {{Py_tp_dealloc, fast_path_dealloc}, {Py_tp_members, members}, {Py_tp_methods, methods}, {0}};
+    PyType_Spec spec = {name, sizeof(fast_path_t), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+    PyObject *type = PyType_FromSpec(&spec);
+    bool is_added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
+    Py_XDECREF(type);
+    return is_added;
+}
+
+bool fast_paths_init(PyObject *module)
+{
+    static PyMethodDef sending[] = {
+        {"send", METHOD(fast_send), METH_FASTCALL | METH_KEYWORDS,
+         "send($self, /, destination, body=None, **options)\n--\n\n"
+         "Send a str, bytes, dict, list or Message, and give what was sent, with its id. See SendOptions.\n\n"
+         "A persistent send to a queue, outside a transaction, returns once the message is synced to disk."},
+        {0}};
+    static PyMethodDef receiving[] = {
+        {"receive", METHOD(fast_receive), METH_FASTCALL | METH_KEYWORDS,
+         "receive($self, /, timeout=None)\n--\n\n"
+         "Give the next message, or None if none came within `timeout` seconds. 0 finds any that is queued."},
+        {0}};
+    return add_class(module, "zjms._native.Sending", sending) && add_class(module, "zjms._native.Receiving", receiving);
+}
