@@ -46,7 +46,7 @@ static zjms_err_t list(console_t *console, bool only_factories)
     }
     LIST_EACH (const directory_entry_t, mistake, &directory_file_of(console->directory)->mistakes, link)
         tool_say("warning: %s", mistake->target);
-    return console_print(console, listing.rows, "no name starts like that");
+    return console_print(console, listing.rows, "no name starts with that prefix");
 }
 
 zjms_err_t list_names(console_t *console)
@@ -77,7 +77,9 @@ zjms_err_t look_up_name(console_t *console)
     listing_t listing = {.rows = json_array(), .only_name = name};
     zjms_err_t err = collect(console, &listing);
     if (err == ZJMS_OK && json_array_size(listing.rows) == 0) {
-        /* It is a destination as it stands, or the library knows the nearest name. */
+        /*
+         * The name is not bound. Either it is a literal destination, or the library's error suggests the nearest name.
+         */
         zjms_destination_t *destination;
         err = zjms_directory_lookup_destination(console->directory, name, &destination);
         if (err == ZJMS_OK)
@@ -95,7 +97,7 @@ zjms_err_t look_up_name(console_t *console)
 
 static zjms_err_t hint_at_replacing(zjms_err_t err)
 {
-    return err == ZJMS_EEXISTS ? error_set(err, "%s; --replace binds it anew", zjms_error_detail()) : err;
+    return err == ZJMS_EEXISTS ? error_set(err, "%s; --replace replaces it", zjms_error_detail()) : err;
 }
 
 zjms_err_t bind_name(console_t *console)

@@ -30,7 +30,7 @@ static zjms_err_t ask_shell(const char *question, const char *operand, bool *is_
     return err;
 }
 
-/* The program that the command surely starts with, or nothing if only the shell could tell or it has a fallback. */
+/* The first program that the command runs. It is empty if only the shell can tell, or if the command has a fallback. */
 static slice_t first_program(const char *command)
 {
     command += strspn(command, " \t\n");
@@ -158,10 +158,9 @@ static zjms_err_t answer(job_t *self, zjms_message_t *request, const char *id, b
 
     /* Running the command again would not bring back a requester that has left. */
     if (err == ZJMS_EDESTINATION && zjms_destination_is_temporary(reply_to)) {
-        tool_say("%s is done, but its sender no longer waits for the reply", id);
+        tool_say("%s was processed, but its sender no longer waits for the reply", id);
     } else if (err == ZJMS_EDESTINATION) {
-        tool_say("%s is done, and the command's output is printed, as no reply can be sent: %s", id,
-                 zjms_error_detail());
+        tool_say("%s was processed, but no reply can be sent, so the output is printed: %s", id, zjms_error_detail());
         return output_flush(&self->output);
     } else if (err != ZJMS_OK) {
         tool_say("%s: cannot send the reply: %s", id, zjms_error_detail());
@@ -209,10 +208,11 @@ zjms_err_t job_run(job_t *self, zjms_message_t *message, bool *is_done)
 
     int status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1;
     if (status == SHELL_NOT_FOUND || status == SHELL_CANNOT_EXECUTE)
-        return error_set(ZJMS_EINVAL,
-                         "stopping, and giving back %s: status %d means that a program in the command %s, which "
-                         "would fail every message",
-                         id, status, status == SHELL_NOT_FOUND ? "was not found" : "cannot be executed");
+        return error_set(
+            ZJMS_EINVAL,
+            "stopping, and returning %s unprocessed: status %d means that a program in the command %s, which "
+            "would fail every message",
+            id, status, status == SHELL_NOT_FOUND ? "was not found" : "cannot be executed");
     *is_done = status == 0;
     if (!*is_done)
         report_failure(message, id, wait_status);

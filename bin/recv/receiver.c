@@ -138,8 +138,8 @@ static zjms_err_t report_gap_before(receiver_t *self, const zjms_message_t *mess
     report_gap(self, self->missed_before_messages);
     if (is_unknown) {
         progress_hide();
-        fputs("missed an unknown number: a publisher ended without closing, or its host learnt late of this "
-              "subscription\n",
+        fputs("missed an unknown number of messages: a publisher ended without closing, or published before its host "
+              "knew of this subscription\n",
               stderr);
     }
     return err;
