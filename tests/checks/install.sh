@@ -68,7 +68,8 @@ static_library_does_not_clash_with_a_programs_own_names() {
 # cmake_finds_it_wherever_it_is LANGUAGE SOURCE. A staged tree is not where it was configured to be.
 cmake_finds_it_wherever_it_is() {
     mkdir "cmake-$1" && cd "cmake-$1"
-    example_in "$PREFIX/share/doc/zjms/README.md" "$2" >"$2"
+    local source=$2
+    example_in "$PREFIX/share/doc/zjms/README.md" "$2" >"$source"
     cat >CMakeLists.txt <<END
 cmake_minimum_required(VERSION 3.16)
 project(hello $1)

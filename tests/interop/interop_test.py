@@ -16,22 +16,21 @@ import sys
 import tempfile
 from pathlib import Path
 
+from lines import BOOL, BYTE, BYTES, CHAR, DOUBLE, FLOAT, INT, LONG, NULL, SHORT, STRING, parse, spell
+
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "docs"))
 
-from harness import BUILD, SOURCES, environment  # noqa: E402
+from harness import BUILD, SKIPPED_STATUS, SOURCES, environment  # noqa: E402
 
 TIMEOUT_S = 300
-NULL, BOOL, BYTE, SHORT, CHAR, INT, LONG, FLOAT, DOUBLE, STRING, BYTES = range(11)
 NOTHING = (NULL, 0)
 SPECIAL_REALS = [0.0, -0.0, 1.5, math.inf, -math.inf, math.nan]
 SAMPLES = {
     NULL: [0],
     BOOL: [0, 1],
-    **{
-        type_: [-(2 ** (bits - 1)), -1, 0, 1, 2 ** (bits - 1) - 1]
-        for type_, bits in [(BYTE, 8), (SHORT, 16), (INT, 32), (LONG, 64)]
-    },
+    **{type_: [-(2 ** (bits - 1)), -1, 0, 1, 2 ** (bits - 1) - 1]
+       for type_, bits in [(BYTE, 8), (SHORT, 16), (INT, 32), (LONG, 64)]},
     CHAR: [0, ord("a"), 0x20AC, 0xD800, 0xFFFF],
     FLOAT: [*SPECIAL_REALS, *map(float.fromhex, ["0x1.99999ap-4", "0x1p-149", "0x1.fffffep127"])],
     DOUBLE: [*SPECIAL_REALS, 0.1, 5e-324, sys.float_info.max],
@@ -62,24 +61,6 @@ MESSAGES = [
 ]
 
 
-def spell(what, name, type_, value):
-    if type_ in (STRING, BYTES):
-        value = "x" + value.hex()
-    elif type_ in (FLOAT, DOUBLE):
-        value = value.hex().replace("inf", "Infinity").replace("nan", "NaN")
-    return f"{what} x{name.encode().hex()} {type_} {value}"
-
-
-def parse(line):
-    what, name, type_, text = line.split()
-    parsers = {FLOAT: float.fromhex, DOUBLE: float.fromhex, STRING: unhex, BYTES: unhex}
-    return what, unhex(name).decode(), int(type_), parsers.get(int(type_), int)(text)
-
-
-def unhex(text):
-    return bytes.fromhex(text[1:])
-
-
 def comparable(lines):
     """Only fields have an order, and delivery adds a property."""
     kept = [line for line in lines if line[1] != "JMSXDeliveryCount"]
@@ -100,12 +81,10 @@ class Missing(Exception):
 
 
 def run(command, text=""):
-    settings = environment(
-        ZJMS_HOME=os.environ["ZJMS_HOME"], LD_LIBRARY_PATH=str(BUILD / ".libs"), ZJMS_CONNECT_TIMEOUT="60s"
-    )
-    return subprocess.run(
-        command, input=text, env=settings, text=True, capture_output=True, check=True, timeout=TIMEOUT_S
-    ).stdout
+    settings = environment(ZJMS_HOME=os.environ["ZJMS_HOME"], LD_LIBRARY_PATH=str(BUILD / ".libs"),
+                           ZJMS_CONNECT_TIMEOUT="60s")
+    return subprocess.run(command, input=text, env=settings, text=True, capture_output=True, check=True,
+                          timeout=TIMEOUT_S).stdout
 
 
 def java_peer(folder):
@@ -123,19 +102,28 @@ def java_peer(folder):
     return ["java", "-XX:TieredStopAtLevel=1", "-cp", path, "JavaPeer"]
 
 
+def python_peer(folder):
+    try:
+        run([SOURCES / "bindings/python/venv.sh"])
+    except subprocess.CalledProcessError as error:
+        if error.returncode == SKIPPED_STATUS:
+            raise Missing(error.stderr.splitlines()[-1]) from error
+        raise
+    return [BUILD / "python/venv/bin/python", "-B", HERE / "python_peer.py"]
+
+
 LANGUAGES = {
     "C": lambda folder: [BUILD / "tests/interop/peer"],
     "C++": lambda folder: [BUILD / "tests/interop/cpp-peer"],
     "Java": java_peer,
+    "Python": python_peer,
 }
 
 
 def passes(sender, receiver, peers):
     queue = f"queue:{sender}-to-{receiver}".replace("+", "p")
-    run(
-        [*peers[sender], queue],
-        "".join(f"{spell(*line)}\n" for lines in MESSAGES for line in [*lines, ("end", "", *NOTHING)]),
-    )
+    lines = [line for parts in MESSAGES for line in [*parts, ("end", "", *NOTHING)]]
+    run([*peers[sender], queue], "".join(f"{spell(*line)}\n" for line in lines))
     found = list(differences(run([*peers[receiver], queue, str(len(MESSAGES))])))
     if found:
         print(f"FAIL {sender} to {receiver}", *found[:10], sep="\n")

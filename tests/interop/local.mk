@@ -7,4 +7,4 @@ tests_interop_cpp_peer_LDFLAGS = -no-install
 tests/interop/%.o: CXXCOMPILE += $(TEST_CFLAGS)
 
 TESTS += tests/interop/interop_test.py
-EXTRA_DIST += tests/interop/interop_test.py tests/interop/JavaPeer.java
+EXTRA_DIST += $(addprefix tests/interop/,interop_test.py JavaPeer.java lines.py python_peer.py)
