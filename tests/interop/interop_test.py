@@ -29,8 +29,10 @@ SPECIAL_REALS = [0.0, -0.0, 1.5, math.inf, -math.inf, math.nan]
 SAMPLES = {
     NULL: [0],
     BOOL: [0, 1],
-    **{type_: [-(2 ** (bits - 1)), -1, 0, 1, 2 ** (bits - 1) - 1]
-       for type_, bits in [(BYTE, 8), (SHORT, 16), (INT, 32), (LONG, 64)]},
+    **{
+        type_: [-(2 ** (bits - 1)), -1, 0, 1, 2 ** (bits - 1) - 1]
+        for type_, bits in [(BYTE, 8), (SHORT, 16), (INT, 32), (LONG, 64)]
+    },
     CHAR: [0, ord("a"), 0x20AC, 0xD800, 0xFFFF],
     FLOAT: [*SPECIAL_REALS, *map(float.fromhex, ["0x1.99999ap-4", "0x1p-149", "0x1.fffffep127"])],
     DOUBLE: [*SPECIAL_REALS, 0.1, 5e-324, sys.float_info.max],
@@ -81,10 +83,12 @@ class Missing(Exception):
 
 
 def run(command, text=""):
-    settings = environment(ZJMS_HOME=os.environ["ZJMS_HOME"], LD_LIBRARY_PATH=str(BUILD / ".libs"),
-                           ZJMS_CONNECT_TIMEOUT="60s")
-    return subprocess.run(command, input=text, env=settings, text=True, capture_output=True, check=True,
-                          timeout=TIMEOUT_S).stdout
+    settings = environment(
+        ZJMS_HOME=os.environ["ZJMS_HOME"], LD_LIBRARY_PATH=str(BUILD / ".libs"), ZJMS_CONNECT_TIMEOUT="60s"
+    )
+    return subprocess.run(
+        command, input=text, env=settings, text=True, capture_output=True, check=True, timeout=TIMEOUT_S
+    ).stdout
 
 
 def java_peer(folder):

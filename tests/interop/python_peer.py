@@ -2,11 +2,20 @@
 
 import sys
 
-import zjms
 from lines import BOOL, BYTE, BYTES, CHAR, DOUBLE, FLOAT, INT, LONG, NULL, SHORT, STRING, parse, spell
 
-TYPES = {BOOL: bool, BYTE: zjms.Byte, SHORT: zjms.Short, INT: int, LONG: zjms.Long, FLOAT: zjms.Float, DOUBLE: float,
-         BYTES: bytes}
+import zjms
+
+TYPES = {
+    BOOL: bool,
+    BYTE: zjms.Byte,
+    SHORT: zjms.Short,
+    INT: int,
+    LONG: zjms.Long,
+    FLOAT: zjms.Float,
+    DOUBLE: float,
+    BYTES: bytes,
+}
 
 
 def to_python(type_, value):

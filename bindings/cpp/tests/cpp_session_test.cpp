@@ -5,11 +5,11 @@ TEST(a_topic_needs_no_dispatcher_and_a_passed_deadline_does_not_wait)
 {
     const zjms::Context jms;
     const zjms::Consumer consumer = jms.consumer("topic:orders", "qty > 1");
-    ck_assert(!consumer.receive(-1ms) && !consumer.receive(1us) && !consumer.try_receive());
+    ck_assert(!consumer.receive(-1ms) && !consumer.receive(1us) && !consumer.try_receive() && !consumer.wait(0s));
     jms.send("topic:orders", "lead", {{"qty", 1}});
     jms.send(consumer.destination(), "tin", {{"qty", 2}});
     jms.send("topic:orders", std::vector<unsigned char>{0, 255}, {{"qty", 3}});
-    ck_assert(consumer.receive().text() == "tin");
+    ck_assert(consumer.wait() && consumer.receive().text() == "tin");
     ck_assert(consumer.receive_body(ZJMS_BODY_BYTES, patience)->bytes() == zjms::Bytes("\0\xff", 2));
     ck_assert(consumer.selector() == "qty > 1" && !consumer.no_local() && consumer.missed() == 0 && consumer.fd() > 2);
     ck_assert(jms.consumer("topic:orders", {}, true).no_local());

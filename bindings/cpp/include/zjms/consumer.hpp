@@ -35,6 +35,11 @@ class Consumer : public detail::Handle<zjms_consumer_t, zjms_consumer_destroy>
     {
         return detail::message_unless(ZJMS_ETIMEDOUT, zjms_consumer_try_receive, native());
     }
+    /** Wait until a receive would return at once, but take nothing. False if that did not happen in time. */
+    bool wait(Duration timeout = forever) const
+    {
+        return detail::in_time(zjms_consumer_wait(native(), timeout.as_timeout()));
+    }
     std::optional<Message> receive_body(zjms_body_kind_t kind, Duration timeout = forever) const
     {
         return detail::message_unless(ZJMS_ETIMEDOUT, zjms_consumer_receive_body, native(), kind, timeout.as_timeout());

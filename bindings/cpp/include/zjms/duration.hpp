@@ -59,6 +59,13 @@ inline std::chrono::milliseconds duration_of(std::int64_t ms) noexcept
     return ms == ZJMS_FOREVER ? forever : std::chrono::milliseconds(ms);
 }
 
+/** False for a call that timed out. Any other failure throws. */
+inline bool in_time(zjms_err_t err)
+{
+    check(err == ZJMS_ETIMEDOUT ? ZJMS_OK : err);
+    return err == ZJMS_OK;
+}
+
 inline Time time_of(std::int64_t ms) noexcept
 {
     return Time(std::chrono::milliseconds(ms));

@@ -154,9 +154,7 @@ class Producer : public detail::Handle<zjms_producer_t, zjms_producer_destroy>
   private:
     bool try_send_with(Outgoing message, const detail::NativeSendOptions &options) const
     {
-        const zjms_err_t err = zjms_producer_try_send(native(), message.native(), options.native());
-        check(err == ZJMS_ETIMEDOUT ? ZJMS_OK : err);
-        return err == ZJMS_OK;
+        return detail::in_time(zjms_producer_try_send(native(), message.native(), options.native()));
     }
 
     template <class Result, class Getter> Result get(Getter getter) const
