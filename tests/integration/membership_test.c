@@ -278,7 +278,7 @@ TEST(f17_status_names_a_peer_with_the_wrong_port_key_or_group)
     assert_contains(on(wrong_port, "zjms-admin status"), nowhere);
     await_problem(wrong_key, "it has another key");
     assert_contains(on(wrong_key, "zjms-admin status"), a.address);
-    await_problem(wrong_group, "host a is in the group \\\"default\\\", but host d in \\\"other\\\"");
+    await_problem(wrong_group, "host a is in the group \\\"default\\\", but host d is in \\\"other\\\"");
     ck_assert_str_eq(peers_of(a), "");
 }
 
@@ -343,7 +343,7 @@ TEST_EACH(only_a_holder_of_the_key_is_heard_or_answered, CREDENTIALS)
 
     ck_assert_int_gt(zmq_recv(events, NULL, 0, 0), 0);
     ck_assert_int_eq(zmq_recv(caller, NULL, 0, ZMQ_DONTWAIT) > 0, _i == WITH_THE_KEY);
-    ck_assert_int_eq(strstr(process_errors(test_dispatcher(a.home)), "the other 99") != NULL, _i == WITH_THE_KEY);
+    ck_assert_int_eq(strstr(process_errors(test_dispatcher(a.home)), "the other version 99") != NULL, _i == WITH_THE_KEY);
     zmq_socket_monitor(caller, NULL, 0);
     zmq_close(events);
     zmq_close(caller);
