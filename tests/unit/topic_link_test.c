@@ -129,9 +129,9 @@ TEST(a_full_subscriber_holds_back_only_what_it_wants_and_only_until_it_takes_som
 {
     subscriber_t *slow = subscribe("topic:t", "JMSPriority = 4");
     route_t *route = route_on(endpoint->publisher, slice_of("topic:t"));
-    ck_assert(route_has_room(route));
+    ck_assert(route_has_credit(route));
     fill("topic:t");
-    ck_assert(!route_has_room(route));
+    ck_assert(!route_has_credit(route));
     assert_err(route_explain_full(route), ZJMS_EFULL);
     assert_contains(zjms_error_detail(), "topic:t is full");
 
@@ -142,7 +142,7 @@ TEST(a_full_subscriber_holds_back_only_what_it_wants_and_only_until_it_takes_som
     confirm();
     take(slow);
     take(slow);
-    ENDPOINT_AWAIT(endpoint, NULL, route_has_room(route));
+    ENDPOINT_AWAIT(endpoint, NULL, route_has_credit(route));
     route_destroy(&route);
 }
 
@@ -182,7 +182,7 @@ TEST_EACH(a_skipped_subscriber_is_told_exactly_what_it_missed_and_where, 2)
     ck_assert_uint_le(received, WINDOW_COUNT + BATCH_TARGET_SIZE / BODY_SIZE + 1);
 
     route_t *route = route_on(endpoint->publisher, slice_of("topic:t"));
-    ENDPOINT_AWAIT(endpoint, NULL, route_has_room(route));
+    ENDPOINT_AWAIT(endpoint, NULL, route_has_credit(route));
     route_destroy(&route);
     publish("topic:t", 8, 1);
     arrival_t next = take(subscriber);

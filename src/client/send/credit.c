@@ -123,7 +123,7 @@ void credit_renew(send_route_t *route)
 bool send_route_is_writable(send_route_t *self)
 {
     credit_t *credit = &self->credit;
-    if (self->live_route && !route_has_room(self->live_route))
+    if (self->live_route && !route_has_credit(self->live_route))
         return false;
     if ((self->live_route && !route_has_stored(self->live_route)) || credit->has_permanent_error || has_wanted(credit))
         return true;

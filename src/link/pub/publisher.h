@@ -68,7 +68,7 @@ bool route_is_stored(const route_t *self);
 zjms_err_t route_publish(route_t *self, const outgoing_t *message);
 
 /* Whether any message would be admitted now. If not, `on_credit` is called when that may have changed. */
-bool route_has_room(route_t *self);
+bool route_has_credit(route_t *self);
 /* Whether any stored subscription is on this topic, whatever its selector. */
 bool route_has_stored(route_t *self);
 

@@ -345,7 +345,7 @@ zjms_err_t route_publish(route_t *self, const outgoing_t *message)
     return ZJMS_OK;
 }
 
-bool route_has_room(route_t *self)
+bool route_has_credit(route_t *self)
 {
     bool is_full = false;
     /* On an error the route counts as ready, because a send would fail at once and not block. */
