@@ -22,7 +22,7 @@ zjms_err_t consumer_check(const zjms_consumer_t *self)
     return self->is_closed ? error_closed(self->session->connection, "consumer") : ZJMS_OK;
 }
 
-void consumer_release(zjms_consumer_t *self)
+void consumer_unref(zjms_consumer_t *self)
 {
     if (--self->references > 0)
         return;
@@ -144,7 +144,7 @@ static zjms_err_t add_consumer(zjms_session_t *session, const zjms_destination_t
     self->session = session_retain(session);
     zjms_err_t err = subscribe(self, destination, criteria);
     if (err != ZJMS_OK) {
-        consumer_release(self);
+        consumer_unref(self);
         return err;
     }
     list_append(&session->children, &self->child.link);
@@ -224,7 +224,7 @@ zjms_err_t zjms_consumer_close(zjms_consumer_t *self)
     self->references++;
     close_consumer(self);
     scope_unlock(&connection->scope);
-    consumer_release(self);
+    consumer_unref(self);
     return ZJMS_OK;
 }
 
@@ -240,7 +240,7 @@ void zjms_consumer_destroy(zjms_consumer_t **self_p)
     error_save(&last, ZJMS_OK);
     zjms_consumer_close(self);
     zjms_consumer_settle(self, false);
-    consumer_release(self);
+    consumer_unref(self);
     error_restore(&last);
 }
 

@@ -35,7 +35,7 @@ struct zjms_consumer {
 /* These three need no mutex. */
 zjms_err_t consumer_open(zjms_session_t *session, const zjms_destination_t *destination, criteria_t criteria,
                          zjms_consumer_t **self_p);
-void consumer_release(zjms_consumer_t *self);
+void consumer_unref(zjms_consumer_t *self);
 /* Fail if the consumer is NULL, inherited or closed. */
 zjms_err_t consumer_check(const zjms_consumer_t *self);
 /* Check a selector and copy it. The copy is NULL for one that selects everything. Needs no mutex. */

@@ -44,7 +44,7 @@ static void call_listener(zjms_consumer_t *self, zjms_message_t *message)
     if (self->is_closed)
         consumer_shut(self);
     session->current_consumer = NULL;
-    consumer_release(self);
+    consumer_unref(self);
     condition_signal(&session->guard.changed);
     condition_signal(&connection->scope.guard.changed);
 }
