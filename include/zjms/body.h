@@ -9,7 +9,7 @@
 
 #include <zjms/value.h>
 
-/** The kind of a message, which never changes. Neither do the numbers. */
+/** The kind of a message, which never changes. The numbers never change either. */
 typedef enum {
     ZJMS_BODY_NONE = 0,   /**< Headers and properties only: Message. */
     ZJMS_BODY_TEXT = 1,   /**< A UTF-8 string, or null: TextMessage. */
@@ -145,7 +145,7 @@ ZJMS_API zjms_err_t zjms_message_set_entry(zjms_message_t *self, const char *nam
  * @param type     The type wanted, or ZJMS_ANY for the value as it is.
  * @param value_p  Receives the value, which borrows from the message.
  * @retval ZJMS_EFORMAT        The message is not a map message, or the value cannot be read as that type.
- * @retval ZJMS_ENUMBERFORMAT  The string is no number of that type, or a null was read as an integer.
+ * @retval ZJMS_ENUMBERFORMAT  The string is not a number of that type, or a null was read as an integer.
  * @retval ZJMS_ENULLVALUE     A null was read as a float, double or char.
  * @jms MapMessage.getObject(String), getInt and the like
  */
@@ -204,7 +204,7 @@ ZJMS_API zjms_err_t zjms_message_write(zjms_message_t *self, zjms_value_t value)
  * @retval ZJMS_EEOF           The body ends before the value does.
  * @retval ZJMS_EFORMAT        The message is of another kind, the value cannot be read as that type, or
  *                             zjms_message_read_bytes has not finished a field.
- * @retval ZJMS_ENUMBERFORMAT  The string is no number of that type, or a null was read as an integer.
+ * @retval ZJMS_ENUMBERFORMAT  The string is not a number of that type, or a null was read as an integer.
  * @retval ZJMS_ENULLVALUE     A null was read as a float, double or char.
  * @retval ZJMS_ENOTREADABLE   The body is write-only.
  * @jms BytesMessage.readInt(), StreamMessage.readObject(), readUTF and the like
@@ -219,7 +219,7 @@ ZJMS_API zjms_err_t zjms_message_read(zjms_message_t *self, zjms_type_t type, zj
  * @param capacity  The most to copy.
  * @param count_p   Receives the number copied; -1 when the body or field is drained, or the field is null.
  * @retval ZJMS_EEOF          The stream has no more fields.
- * @retval ZJMS_EFORMAT       The message is of another kind, or the field is no byte array.
+ * @retval ZJMS_EFORMAT       The message is of another kind, or the field is not a byte array.
  * @retval ZJMS_ENOTREADABLE  The body is write-only.
  * @jms BytesMessage.readBytes(byte[], int), StreamMessage.readBytes(byte[])
  */

@@ -18,7 +18,7 @@
  * @retval ZJMS_ESELECTOR      The selector is bad; the detail gives the position.
  * @retval ZJMS_EDESTINATION   `queue` is a topic, or does not exist.
  * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
- * @retval ZJMS_ESTATE         The session keeps to topics.
+ * @retval ZJMS_ESTATE         The connection's factory allows only topics.
  * @jms Session.createBrowser(Queue, String)
  */
 ZJMS_API zjms_err_t zjms_browser_new(zjms_session_t *session, const zjms_destination_t *queue, const char *selector,
@@ -49,7 +49,7 @@ ZJMS_API void zjms_browser_destroy(zjms_browser_t **self_p);
 ZJMS_API zjms_err_t zjms_browser_next(zjms_browser_t *self, zjms_message_t **message_p);
 
 /**
- * Have the next call begin a new scan, from the head of the queue.
+ * Restart the scan from the head of the queue.
  * @param self  The browser.
  * @jms QueueBrowser.getEnumeration()
  */

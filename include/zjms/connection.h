@@ -1,12 +1,12 @@
 /**
- * Connections: a program's membership of its host's home.
+ * Connections: a program's link to zjms on its own host.
  *
  * A connection needs no dispatcher until it uses a queue or a stored subscription. From then on it reconnects,
  * resumes its consumers and resends by itself. It starts out stopped: it can send, but delivers nothing until
  * zjms_connection_start(). Any number of threads may use a connection at once.
  *
- * After it is closed, and in a forked child, calls on a connection and on all that was made from it give
- * ZJMS_ECLOSED. A program that exits with a connection open still has what it sent flushed, within close_timeout.
+ * Calls on a connection, and on everything made from it, give ZJMS_ECLOSED after it is closed and in a forked child. If
+ * a program exits with a connection open, the library still flushes what it sent, for up to close_timeout.
  */
 #ifndef ZJMS_CONNECTION_H
 #define ZJMS_CONNECTION_H
@@ -14,9 +14,9 @@
 #include <zjms/error.h>
 
 /**
- * Told of a failure that no call could return, such as a dispatcher that stayed away for connect_timeout, or
- * non-persistent messages that it may not have got. It runs on a thread of the library, one call at a time, and may
- * call any function. `detail` is lent until it returns.
+ * Called with a failure that no other call could return. For example, the dispatcher has been down for connect_timeout,
+ * or non-persistent messages may have been lost. It runs on a thread of the library, one call at a time, and may call
+ * any function. `detail` is lent until it returns.
  */
 typedef void (*zjms_exception_listener_t)(zjms_err_t err, const char *detail, void *user);
 
@@ -32,8 +32,9 @@ typedef void (*zjms_exception_listener_t)(zjms_err_t err, const char *detail, vo
 ZJMS_API zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t **self_p);
 
 /**
- * Open a connection with credentials. A program is known by its Unix user, and admitted by the home's file
- * permissions. Credentials that claim anything else cannot be checked, so they are refused rather than ignored.
+ * Open a connection with credentials. zjms identifies a program by its Unix user, and the home's file permissions
+ * decide whether it may connect. zjms cannot check another user name or a password, so it refuses them instead of
+ * ignoring them.
  * @param factory   Its settings; NULL for the default factory.
  * @param user      The name of the process's effective user, or NULL or empty.
  * @param password  NULL or empty.
@@ -47,7 +48,7 @@ ZJMS_API zjms_err_t zjms_connection_new_as(const zjms_factory_t *factory, const 
 /**
  * Close a connection and its sessions, wake their waiting calls, and wait for their listeners. Open transactions are
  * rolled back, and temporary destinations end. Flushing what was sent takes close_timeout at most. The connection is
- * closed whatever comes back, except for ZJMS_ESTATE; closing it again succeeds.
+ * closed after any result but ZJMS_ESTATE. Closing it again succeeds.
  * @param self  The connection.
  * @retval ZJMS_EINDOUBT  Some messages that were sent are not confirmed; the detail says which.
  * @retval ZJMS_ESTATE    The caller is one of its own message listeners or send callbacks.
@@ -56,8 +57,8 @@ ZJMS_API zjms_err_t zjms_connection_new_as(const zjms_factory_t *factory, const 
 ZJMS_API zjms_err_t zjms_connection_close(zjms_connection_t *self);
 
 /**
- * Close a connection and free it. Its sessions and their children stay valid, though closed, until you destroy them.
- * Called from one of its own callbacks, it finishes once that callback returns.
+ * Close a connection and free it. Its sessions, producers, consumers and browsers stay valid, though closed, until you
+ * destroy them. Called from one of its own callbacks, it finishes once that callback returns.
  * @param self_p  The connection, which may be NULL; set to NULL.
  */
 ZJMS_API void zjms_connection_destroy(zjms_connection_t **self_p);
@@ -78,9 +79,10 @@ ZJMS_API zjms_err_t zjms_connection_start(zjms_connection_t *self);
 ZJMS_API zjms_err_t zjms_connection_stop(zjms_connection_t *self);
 
 /**
- * Set the client id, which names the owner of durable subscriptions. This must be the connection's first action.
- * In a group it is unique among the hosts that can be reached. If two hosts that were apart turn out to have granted
- * the same id, one of the connections is closed, and its exception listener is told ZJMS_ECLIENTID.
+ * Set the client id, which names the owner of durable subscriptions. This must be the connection's first action. In a
+ * group of hosts, the id is unique among those that can reach each other. Two hosts may both grant an id during a
+ * network partition. When the partition ends, one of the two connections is closed, and its exception listener gets
+ * ZJMS_ECLIENTID.
  * @param self       The connection.
  * @param client_id  Up to 255 bytes of printable UTF-8.
  * @retval ZJMS_ECLIENTID  The id is bad, or another live connection has it.
@@ -98,7 +100,7 @@ ZJMS_API zjms_err_t zjms_connection_set_client_id(zjms_connection_t *self, const
 ZJMS_API zjms_err_t zjms_connection_get_client_id(zjms_connection_t *self, const char **client_id_p);
 
 /**
- * Set the exception listener. Once this returns, the earlier one is not running, unless it is the caller.
+ * Set the exception listener. This waits for the previous listener to return, unless that listener is the caller.
  * @param self      The connection.
  * @param listener  The function; NULL for none.
  * @param user      Passed to it.

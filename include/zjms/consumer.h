@@ -2,8 +2,8 @@
  * Consumers: they receive from a queue, a live topic or a stored subscription.
  *
  * Take messages by calling receive, by setting a listener, or from an event loop with zjms_consumer_fd(). Nothing is
- * delivered until the connection is started. Once making a consumer has returned, it gets every matching message
- * that is published afterwards. One thread at a time may use a session and its consumers.
+ * delivered until the connection is started. A consumer gets every matching message that is published after the call
+ * that made it has returned. One thread at a time may use a session and its consumers.
  *
  * A selector is an expression as zjms-selector(7) describes; NULL or empty selects everything. A topic's name may
  * have wildcards: `*` is one dot-separated word, and a final `>` is the rest.
@@ -14,14 +14,15 @@
 #include <zjms/message.h>
 
 /**
- * Given each message, on the session's thread. `message` is lent until it returns. In a session that acknowledges by
- * itself, ZJMS_OK acknowledges the message and anything else has it delivered again, up to max_deliveries; in other
- * sessions the result is ignored.
+ * Called with each message, on the session's listener thread. `message` is valid until the call returns. In a session
+ * that acknowledges automatically, returning ZJMS_OK acknowledges the message, and any other result causes a
+ * redelivery, up to max_deliveries. Other sessions ignore the result.
  */
 typedef zjms_err_t (*zjms_listener_t)(zjms_message_t *message, void *user);
 
 /**
- * Make a consumer of a queue, or of a topic for as long as the consumer is open. A topic needs no dispatcher.
+ * Make a consumer of a queue or a topic. A topic's consumer gets only what is published while it is open, and needs no
+ * dispatcher.
  * @param session      Its session.
  * @param destination  The queue or topic.
  * @param selector     Which messages it takes; NULL for all.
@@ -29,7 +30,7 @@ typedef zjms_err_t (*zjms_listener_t)(zjms_message_t *message, void *user);
  * @retval ZJMS_ESELECTOR      The selector is bad; the detail gives the position.
  * @retval ZJMS_EDESTINATION   The destination does not exist, or is a temporary one of another connection.
  * @retval ZJMS_ENODISPATCHER  It is a queue, and no dispatcher answered within connect_timeout.
- * @retval ZJMS_ESTATE         The session keeps to the other kind of destination.
+ * @retval ZJMS_ESTATE         The connection's factory allows only queues and this is a topic, or the reverse.
  * @jms Session.createConsumer(Destination, String)
  */
 ZJMS_API zjms_err_t zjms_consumer_new(zjms_session_t *session, const zjms_destination_t *destination,
@@ -47,21 +48,22 @@ ZJMS_API zjms_err_t zjms_consumer_new_no_local(zjms_session_t *session, const zj
                                                const char *selector, zjms_consumer_t **self_p);
 
 /**
- * Make the one consumer of a durable subscription, which keeps messages while it has no consumer. The subscription
- * is made if it does not exist, and replaced, without its messages, if the topic, selector or `no_local` differ.
- * Selectors that differ only in spelling are the same. In a group, making it waits until every host feeds it.
+ * Make the one consumer of a durable subscription, which keeps messages while it has no consumer. The subscription is
+ * made if it does not exist, and replaced, without its messages, if the topic, selector or `no_local` differ. Selectors
+ * that differ only in spelling are the same. In a group of hosts, making a subscription waits until every host sends
+ * its publishes to it.
  * @param session   Its session, whose connection must have a client id.
  * @param topic     The topic.
  * @param name      The subscription's name under that client id.
  * @param selector  Which messages it keeps; NULL for all.
  * @param no_local  Whether it skips what connections with this client id publish.
  * @param self_p    Receives a consumer for you to destroy; NULL on any failure.
- * @retval ZJMS_ESTATE         The connection has no client id, or the session keeps to queues.
+ * @retval ZJMS_ESTATE         The connection has no client id, or its factory allows only queues.
  * @retval ZJMS_EBUSY          The subscription has a consumer.
  * @retval ZJMS_EEXISTS        A shared durable subscription has that name.
  * @retval ZJMS_EDESTINATION   `topic` is a queue or a temporary topic.
  * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
- * @retval ZJMS_EUNREACHABLE   It had to be made, and a host did not confirm it within connect_timeout.
+ * @retval ZJMS_EUNREACHABLE   The subscription is new, and a host did not confirm it within connect_timeout.
  * @jms Session.createDurableConsumer(Topic, String, String, boolean), createDurableSubscriber(Topic, String)
  */
 ZJMS_API zjms_err_t zjms_consumer_new_durable(zjms_session_t *session, const zjms_destination_t *topic,
@@ -69,13 +71,14 @@ ZJMS_API zjms_err_t zjms_consumer_new_durable(zjms_session_t *session, const zjm
                                               zjms_consumer_t **self_p);
 
 /**
- * Make a consumer of a shared subscription, which gives each message to one of its consumers and ends with the last.
+ * Make a consumer of a shared subscription, which gives each message to one of its consumers. The subscription ends
+ * when its last consumer closes.
  * @param session   Its session.
  * @param topic     The topic.
  * @param name      The subscription's name, under the connection's client id if it has one.
  * @param selector  Which messages the subscription takes; NULL for all.
  * @param self_p    Receives a consumer for you to destroy; NULL on any failure.
- * @retval ZJMS_EBUSY          The subscription has a consumer, and another topic or selector.
+ * @retval ZJMS_EBUSY          The subscription is in use with a different topic or selector.
  * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
  * @jms Session.createSharedConsumer(Topic, String, String)
  */
@@ -89,18 +92,18 @@ ZJMS_API zjms_err_t zjms_consumer_new_shared(zjms_session_t *session, const zjms
  * @param name      The subscription's name, under the connection's client id if it has one.
  * @param selector  Which messages the subscription keeps; NULL for all.
  * @param self_p    Receives a consumer for you to destroy; NULL on any failure.
- * @retval ZJMS_EBUSY          The subscription has a consumer, and another topic or selector.
+ * @retval ZJMS_EBUSY          The subscription is in use with a different topic or selector.
  * @retval ZJMS_EEXISTS        An unshared durable subscription has that name.
  * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
- * @retval ZJMS_EUNREACHABLE   It had to be made, and a host did not confirm it within connect_timeout.
+ * @retval ZJMS_EUNREACHABLE   The subscription is new, and a host did not confirm it within connect_timeout.
  * @jms Session.createSharedDurableConsumer(Topic, String, String)
  */
 ZJMS_API zjms_err_t zjms_consumer_new_shared_durable(zjms_session_t *session, const zjms_destination_t *topic,
                                                      const char *name, const char *selector, zjms_consumer_t **self_p);
 
 /**
- * Close a consumer, wake its waiting receive, and wait for its listener unless that is the caller. What it has handed
- * over can still be acknowledged, committed or rolled back through the session. Closing it again succeeds.
+ * Close a consumer, wake its waiting receive, and wait for its listener unless that is the caller. The messages that it
+ * has delivered can still be acknowledged, committed or rolled back through the session. Closing it again succeeds.
  * @param self  The consumer.
  * @thread Any, at any time.
  * @jms MessageConsumer.close()
@@ -114,10 +117,10 @@ ZJMS_API zjms_err_t zjms_consumer_close(zjms_consumer_t *self);
 ZJMS_API void zjms_consumer_destroy(zjms_consumer_t **self_p);
 
 /**
- * Wait for the next message. ZJMS_NO_WAIT finds any message that was already waiting in the queue. While the
- * dispatcher is away, a receive waits for it as it would for a message.
+ * Wait for the next message. ZJMS_NO_WAIT finds any message that was already waiting in the queue. If the dispatcher is
+ * down, the receive does not fail: it keeps waiting until its timeout.
  * @param self        The consumer.
- * @param timeout_ms  Milliseconds, ZJMS_NO_WAIT or ZJMS_FOREVER, which is Java's 0.
+ * @param timeout_ms  Milliseconds, ZJMS_NO_WAIT or ZJMS_FOREVER. Where Java passes 0, pass ZJMS_FOREVER.
  * @param message_p   Receives a message for you to destroy; NULL on any failure.
  * @retval ZJMS_ETIMEDOUT     Nothing arrived in time.
  * @retval ZJMS_ECLOSED       The consumer was closed, perhaps while you waited.
@@ -137,8 +140,8 @@ ZJMS_API zjms_err_t zjms_consumer_receive(zjms_consumer_t *self, int64_t timeout
 ZJMS_API zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_message_t **message_p);
 
 /**
- * Wait until a receive would return at once, with a message or an error, but take nothing. A caller that may be
- * interrupted can so decide afterwards whether it still wants the message. That may expire or go to another consumer
+ * Wait until a receive would return at once, with a message or an error, but take nothing. This lets a caller that may
+ * be interrupted decide afterwards whether it still wants the message. The message may expire or go to another consumer
  * meanwhile, so take it with zjms_consumer_try_receive().
  * @param self        The consumer.
  * @param timeout_ms  Milliseconds, ZJMS_NO_WAIT or ZJMS_FOREVER.
@@ -152,8 +155,9 @@ ZJMS_API zjms_err_t zjms_consumer_wait(zjms_consumer_t *self, int64_t timeout_ms
  * @param kind        The kind; ZJMS_BODY_NONE stands for any but a stream.
  * @param timeout_ms  Milliseconds, ZJMS_NO_WAIT or ZJMS_FOREVER.
  * @param message_p   Receives the message that holds the body, for you to destroy; NULL on any failure.
- * @retval ZJMS_EFORMAT  The next message is a stream, has no body, or is of another kind. A session that acknowledges
- *                       by itself offers that message next, unmarked; other sessions count it as delivered.
+ * @retval ZJMS_EFORMAT  The next message is a stream, has no body, or is of another kind. With automatic or individual
+ *                       acknowledgement, that message comes again next and is not marked as redelivered. Other sessions
+ *                       count it as delivered.
  * @jms JMSConsumer.receiveBody(Class, long)
  */
 ZJMS_API zjms_err_t zjms_consumer_receive_body(zjms_consumer_t *self, zjms_body_kind_t kind, int64_t timeout_ms,
@@ -161,8 +165,9 @@ ZJMS_API zjms_err_t zjms_consumer_receive_body(zjms_consumer_t *self, zjms_body_
 
 /**
  * Wait for the next message as zjms_consumer_receive() does, but leave its automatic acknowledgement to
- * zjms_consumer_settle(). This is how a program runs listeners on threads of its own. Until then, the other ways to
- * receive from this consumer give ZJMS_ESTATE. In a session that does not acknowledge by itself it is a plain receive.
+ * zjms_consumer_settle(). This is how a program runs listeners on threads of its own. Until the message is settled, the
+ * other ways to receive from this consumer give ZJMS_ESTATE. In a session that does not acknowledge automatically, this
+ * is a plain receive.
  * @param self        The consumer.
  * @param timeout_ms  Milliseconds, ZJMS_NO_WAIT or ZJMS_FOREVER.
  * @param message_p   Receives a message for you to destroy; NULL on any failure.
@@ -171,9 +176,9 @@ ZJMS_API zjms_err_t zjms_consumer_receive_deferred(zjms_consumer_t *self, int64_
                                                    zjms_message_t **message_p);
 
 /**
- * Finish with what zjms_consumer_receive_deferred() has given, as the return of a listener would. It does nothing when
- * there is no such message. It still works once the consumer is closed; destroying the consumer, or closing its
- * session, has the messages delivered again.
+ * Acknowledge or redeliver the messages from zjms_consumer_receive_deferred(), as a listener's result would. It does
+ * nothing when there is no such message. It still works once the consumer is closed; destroying the consumer, or
+ * closing its session, has the messages delivered again.
  * @param self        The consumer.
  * @param is_handled  True to acknowledge the messages. False has them delivered again, up to max_deliveries, along
  *                    with any that the session's other consumers have not settled.
@@ -182,16 +187,16 @@ ZJMS_API zjms_err_t zjms_consumer_receive_deferred(zjms_consumer_t *self, int64_
 ZJMS_API zjms_err_t zjms_consumer_settle(zjms_consumer_t *self, bool is_handled);
 
 /**
- * Make a waiting receive give ZJMS_ETIMEDOUT now, as when its thread is interrupted. If none is waiting, the next one
- * that would wait does. The consumer stays open, and no message is lost.
+ * Make a waiting receive give ZJMS_ETIMEDOUT now, as when its thread is interrupted. If no receive is waiting, the next
+ * one that would have to wait gives it instead. The consumer stays open, and no message is lost.
  * @param self  The consumer.
  * @thread Any, at any time, but not in a signal handler.
  */
 ZJMS_API zjms_err_t zjms_consumer_wake(zjms_consumer_t *self);
 
 /**
- * Have messages given to a function as they arrive. Once this returns, the earlier listener is not running, unless it
- * is the caller.
+ * Set a function to be called with each message as it arrives. This waits for the previous listener to return, unless
+ * that listener is the caller.
  * @param self      The consumer.
  * @param listener  The function; NULL to go back to receiving.
  * @param user      Passed to it.

@@ -3,7 +3,7 @@
  *
  * A name is "queue:NAME" or "topic:NAME", or else is looked up in the directory. Making a consumer starts the
  * connection. For everything else, such as temporary destinations, unsubscribing, client ids and the exception
- * listener, borrow the context's session or connection. One thread at a time may use a context.
+ * listener, use the context's session or connection. One thread at a time may use a context.
  */
 #ifndef ZJMS_CONTEXT_H
 #define ZJMS_CONTEXT_H
@@ -34,7 +34,7 @@ ZJMS_API zjms_err_t zjms_context_new_as(const zjms_factory_t *factory, const cha
                                         zjms_session_mode_t mode, zjms_context_t **self_p);
 
 /**
- * Open a context whose session is an XA session; zjms_session_get_xa() lends its resource.
+ * Open a context whose session is an XA session; zjms_session_get_xa() gives its resource.
  * @param factory  Its settings; NULL for the default factory.
  * @param self_p   Receives a context for you to destroy; NULL on any failure.
  * @jms XAConnectionFactory.createXAContext()
@@ -42,7 +42,7 @@ ZJMS_API zjms_err_t zjms_context_new_as(const zjms_factory_t *factory, const cha
 ZJMS_API zjms_err_t zjms_context_new_xa(const zjms_factory_t *factory, zjms_context_t **self_p);
 
 /**
- * Open a context that shares another's connection, which closes with the last of them.
+ * Open a context that shares another context's connection. The connection closes when its last context does.
  * @param parent  The other context.
  * @param mode    How the new one acknowledges.
  * @param self_p  Receives a context for you to destroy; NULL on any failure.
@@ -67,21 +67,21 @@ ZJMS_API zjms_err_t zjms_context_close(zjms_context_t *self);
 ZJMS_API void zjms_context_destroy(zjms_context_t **self_p);
 
 /**
- * Lend the session.
+ * Get the context's session.
  * @param self  The context.
  * @return The session, lent until the context is destroyed.
  */
 ZJMS_API zjms_session_t *zjms_context_session(zjms_context_t *self);
 
 /**
- * Lend the connection. Its client id can still be set, if that is the context's first action.
+ * Get the context's connection. Its client id can still be set, if that is the context's first action.
  * @param self  The context.
  * @return The connection, lent until the context is destroyed.
  */
 ZJMS_API zjms_connection_t *zjms_context_connection(zjms_context_t *self);
 
 /**
- * Lend the producer behind zjms_context_send() and its kin, so that you can set its delivery mode and the like.
+ * Get the producer that the zjms_context_send() functions use, so that you can set its delivery mode and the like.
  * @param self  The context.
  * @return A producer with no destination, lent until the context is destroyed.
  */
@@ -96,7 +96,7 @@ ZJMS_API zjms_producer_t *zjms_context_producer(zjms_context_t *self);
 ZJMS_API zjms_err_t zjms_context_set_client_id(zjms_context_t *self, const char *client_id);
 
 /**
- * Choose whether making a consumer starts the connection, as it does at first.
+ * Choose whether making a consumer starts the connection. By default it does.
  * @param self        The context.
  * @param auto_start  Whether it does.
  * @jms JMSContext.setAutoStart(boolean)
@@ -133,7 +133,7 @@ ZJMS_API zjms_err_t zjms_context_stop(zjms_context_t *self);
 ZJMS_API zjms_err_t zjms_context_acknowledge(zjms_context_t *self);
 
 /**
- * Have all that is not acknowledged delivered again, as zjms_session_recover() does.
+ * Redeliver every unacknowledged message, as zjms_session_recover() does.
  * @param self  The context.
  * @jms JMSContext.recover()
  */

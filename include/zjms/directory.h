@@ -1,10 +1,10 @@
 /**
  * The directory finds destinations and connection factories by name, as JNDI does for Java.
  *
- * queue:NAME and topic:NAME are destinations as they stand. Any other name is looked up first in the directory's
- * jndi.properties file and then among the names bound in the group. ConnectionFactory always resolves, and so do
- * QueueConnectionFactory and TopicConnectionFactory, whose sessions keep to one domain. A name is up to 255 bytes of
- * UTF-8 with no control characters, and may contain slashes, as jms/Orders does.
+ * queue:NAME and topic:NAME need no look-up. Any other name is looked up first in the directory's jndi.properties file
+ * and then among the names bound in the group. ConnectionFactory always resolves, and so do QueueConnectionFactory and
+ * TopicConnectionFactory, whose sessions may use only queues or only topics. A name is up to 255 bytes of UTF-8 with no
+ * control characters, and may contain slashes, as jms/Orders does.
  *
  * As with other providers, dynamicQueues/NAME, dynamicTopics/NAME and XAConnectionFactory resolve with no binding. A
  * bad line in the file fails only the look-up of its own name.
@@ -27,7 +27,7 @@ typedef enum {
 typedef enum {
     ZJMS_BINDING_IN_FILE = 1,  /**< In the jndi.properties file. */
     ZJMS_BINDING_IN_GROUP = 2, /**< In the group's directory. */
-    ZJMS_BINDING_BUILT_IN = 3  /**< Nowhere: it is one of the three factories that always resolve. */
+    ZJMS_BINDING_BUILT_IN = 3  /**< It is one of the three factories that always exist. */
 } zjms_binding_source_t;
 
 /**
@@ -61,11 +61,11 @@ ZJMS_API zjms_err_t zjms_directory_new(const char *path, zjms_directory_t **self
 ZJMS_API zjms_err_t zjms_directory_new_for(const zjms_factory_t *factory, const char *path, zjms_directory_t **self_p);
 
 /**
- * Open a directory with names from code, which hide those of its file.
+ * Open a directory with bindings given in code, which override those of its file.
  * @param factory  The factory, which is copied; NULL for the default one.
  * @param path     A jndi.properties file, which is read now; NULL for the one that $ZJMS_JNDI names, if any.
- * @param entries  A key, its value, and so on up to a NULL key, as {"queue.jms/Orders", "orders", NULL}. They are
- *                 those of a jndi.properties file. May be NULL.
+ * @param entries  Alternating keys and values, ending with NULL, such as {"queue.jms/Orders", "orders", NULL}. The keys
+ *                 are those of a jndi.properties file. May be NULL.
  * @param self_p   Receives a directory for you to destroy; NULL on any failure.
  * @retval ZJMS_ECONFIG  The file cannot be read.
  * @retval ZJMS_EINVAL   A key has no value.
@@ -86,7 +86,7 @@ ZJMS_API void zjms_directory_destroy(zjms_directory_t **self_p);
  * @param self           The directory.
  * @param name           A bound name, or queue:NAME or topic:NAME.
  * @param destination_p  Receives a destination for you to destroy; NULL on any failure.
- * @retval ZJMS_ENOTFOUND     Nothing has that name; the detail gives the nearest that is known.
+ * @retval ZJMS_ENOTFOUND     Nothing has that name; the detail gives the most similar known name.
  * @retval ZJMS_EDESTINATION  The name is that of a factory, or is a malformed destination.
  * @retval ZJMS_ECONFIG       Its line in the file holds a mistake; the detail gives the line.
  * @jms Context.lookup(String)
@@ -99,7 +99,7 @@ ZJMS_API zjms_err_t zjms_directory_lookup_destination(zjms_directory_t *self, co
  * @param self       The directory.
  * @param name       A bound name, or one of the three that always resolve.
  * @param factory_p  Receives a factory for you to destroy; NULL on any failure.
- * @retval ZJMS_ENOTFOUND  Nothing has that name; the detail gives the nearest that is known.
+ * @retval ZJMS_ENOTFOUND  Nothing has that name; the detail gives the most similar known name.
  * @retval ZJMS_EINVAL     The name is that of a destination.
  * @retval ZJMS_ECONFIG    Its line in the file, or its settings file, holds a mistake or cannot be read.
  * @jms Context.lookup(String)
@@ -120,7 +120,7 @@ ZJMS_API zjms_err_t zjms_directory_bind_destination(zjms_directory_t *self, cons
                                                     const zjms_destination_t *destination);
 
 /**
- * Give a destination a name in the group, in place of whatever had it.
+ * Give a destination a name in the group, replacing any existing binding of that name.
  * @param self         The directory.
  * @param name         The name.
  * @param destination  Any destination but a temporary one. It need not exist yet.
@@ -145,7 +145,7 @@ ZJMS_API zjms_err_t zjms_directory_rebind_destination(zjms_directory_t *self, co
 ZJMS_API zjms_err_t zjms_directory_bind_factory(zjms_directory_t *self, const char *name, const char *path);
 
 /**
- * Give a connection factory a name in the group, in place of whatever had it.
+ * Give a connection factory a name in the group, replacing any existing binding of that name.
  * @param self  The directory.
  * @param name  The name.
  * @param path  The factory's settings file, or NULL for none. Its absolute path is kept, and read at each look-up.
@@ -157,7 +157,7 @@ ZJMS_API zjms_err_t zjms_directory_bind_factory(zjms_directory_t *self, const ch
 ZJMS_API zjms_err_t zjms_directory_rebind_factory(zjms_directory_t *self, const char *name, const char *path);
 
 /**
- * Remove a name from the group. What it stood for is untouched.
+ * Remove a name from the group. The destination or factory itself is not affected.
  * @param self  The directory.
  * @param name  The name.
  * @retval ZJMS_ENOTFOUND      It is not bound in the group.

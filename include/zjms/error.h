@@ -20,7 +20,7 @@ typedef enum {
     ZJMS_EFORMAT = 11,       /**< The value or body has another type: MessageFormatException. */
     ZJMS_ENOTREADABLE = 12,  /**< The body is write-only: MessageNotReadableException. */
     ZJMS_ENOTWRITEABLE = 13, /**< The body or properties are read-only: MessageNotWriteableException. */
-    ZJMS_ETXINPROGRESS = 14, /**< A global transaction decides this: TransactionInProgressException. */
+    ZJMS_ETXINPROGRESS = 14, /**< Not allowed in an XA session: TransactionInProgressException. */
     ZJMS_EROLLEDBACK = 15,   /**< The work was rolled back: TransactionRolledBackException. */
     ZJMS_ERESOURCE = 16,     /**< Descriptors, threads or a budget ran out: ResourceAllocationException. */
     ZJMS_ENUMBERFORMAT = 17, /**< The text is not a number of that type: NumberFormatException. */
@@ -45,7 +45,7 @@ typedef enum {
 /**
  * Name an error code.
  * @param err  Any code.
- * @return A short phrase that lasts for ever.
+ * @return A short phrase, as a static string.
  */
 ZJMS_API const char *zjms_strerror(zjms_err_t err);
 
@@ -71,9 +71,10 @@ ZJMS_API int zjms_error_cause(void);
 ZJMS_API bool zjms_err_is_retriable(zjms_err_t err);
 
 /**
- * Told how an asynchronous acknowledge or commit ended: ZJMS_OK once it is done and synced, ZJMS_EINDOUBT if that is
- * unknown, and any other error if it was not done. `detail` is lent until the callback returns. It counts as one of the
- * session's send callbacks: all run on one thread, in the order of their calls, and flush and close wait for them.
+ * Called when an asynchronous acknowledge or commit ends. The result is ZJMS_OK once it is done and synced,
+ * ZJMS_EINDOUBT if that is unknown, and any other error if it was not done. `detail` is lent until the callback
+ * returns. It counts as one of the session's send callbacks: all run on one thread, in the order of their calls, and
+ * flush and close wait for them.
  */
 typedef void (*zjms_done_t)(zjms_err_t err, const char *detail, void *user);
 

@@ -26,10 +26,10 @@ typedef enum {
 ZJMS_API zjms_err_t zjms_factory_new(const char *settings_path, zjms_factory_t **self_p);
 
 /**
- * Make a factory with settings from code, which win over those of files and of the environment.
+ * Make a factory with settings given in code, which override those of files and of the environment.
  * @param settings_path  A settings file, as zjms.conf(5) describes; NULL for the home's own.
- * @param entries        A key, its value, and so on up to a NULL key, as {"home", "/srv/zjms", NULL}. They are those
- *                       of a factory's settings file. May be NULL.
+ * @param entries        Alternating keys and values, ending with NULL, such as {"home", "/srv/zjms", NULL}. The keys
+ *                       are those of a factory's settings file. May be NULL.
  * @param self_p         Receives a factory for you to destroy; NULL on any failure.
  * @retval ZJMS_ECONFIG  A setting is wrong; the detail names it.
  * @retval ZJMS_EINVAL   A key has no value.
@@ -38,7 +38,7 @@ ZJMS_API zjms_err_t zjms_factory_new_with(const char *settings_path, const char 
                                           zjms_factory_t **self_p);
 
 /**
- * Free a factory. Its connections go on.
+ * Free a factory. Its connections stay open.
  * @param self_p  The factory, which may be NULL; set to NULL.
  */
 ZJMS_API void zjms_factory_destroy(zjms_factory_t **self_p);
@@ -59,7 +59,7 @@ ZJMS_API zjms_err_t zjms_factory_set_client_id(zjms_factory_t *self, const char 
 ZJMS_API const char *zjms_factory_client_id(const zjms_factory_t *self);
 
 /**
- * Keep the sessions of later connections to queues, or to topics.
+ * Allow the sessions of later connections to use only queues, only topics, or both.
  * @param self    The factory.
  * @param domain  The kinds of destination that they may use.
  * @retval ZJMS_EINVAL  There is no such domain.

@@ -1,8 +1,8 @@
 /**
  * The headers of a message.
  *
- * The correlation id, type and reply-to travel as you set them. Send fills in the others, whatever they held; to choose
- * a priority, delivery mode, time to live or delay, set it on the producer. Headers are writable even on a received
+ * The correlation id, type and reply-to are sent as you set them. A send overwrites the other headers. To choose a
+ * priority, delivery mode, time to live or delay, set it on the producer. Headers are writable even on a received
  * message.
  */
 #ifndef ZJMS_HEADERS_H
@@ -240,7 +240,7 @@ ZJMS_API zjms_err_t zjms_message_get_delivery_count(const zjms_message_t *self, 
  * Get how long a sent or received message has left to live. Unlike the expiration, this is right even when the clocks
  * of two hosts differ.
  * @param self       The message.
- * @param time_ms_p  Receives ZJMS_FOREVER, or milliseconds: at least 1, since a time to live of 0 never ends.
+ * @param time_ms_p  Receives ZJMS_FOREVER, or milliseconds: at least 1, since a time to live of 0 means no expiry.
  * @retval ZJMS_EINVAL  An argument is NULL.
  */
 ZJMS_API zjms_err_t zjms_message_get_remaining_time_to_live(const zjms_message_t *self, int64_t *time_ms_p);

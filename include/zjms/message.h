@@ -1,10 +1,11 @@
 /**
- * A message: its making, copying and acknowledgement.
+ * Messages: making, copying and acknowledging them.
  *
  * A message has headers (zjms/headers.h), properties (zjms/properties.h) and one of six kinds of body (zjms/body.h). It
  * belongs to no session: it can be sent through any, sent again, and used after they close. One thread at a time may
- * use it, even to read. Setters copy what they are given. Getters lend until that header, the properties or the body
- * next change, or the message is destroyed. A NULL message or result pointer gives ZJMS_EINVAL.
+ * use it, even to read. Setters copy what they are given. What a getter returns is lent: it stays valid until that
+ * header, the properties or the body next change, or the message is destroyed. A NULL message or result pointer gives
+ * ZJMS_EINVAL.
  */
 #ifndef ZJMS_MESSAGE_H
 #define ZJMS_MESSAGE_H
@@ -79,7 +80,7 @@ ZJMS_API zjms_err_t zjms_message_new_stream(zjms_message_t **self_p);
 ZJMS_API zjms_err_t zjms_message_new_object(const void *data, size_t size, zjms_message_t **self_p);
 
 /**
- * Copy a message, with its modes and read position. This is how a listener keeps one.
+ * Copy a message, with its read-only state and read position. A listener must copy a message to keep it.
  * @param self    The message.
  * @param copy_p  Receives a message for you to destroy; NULL on any failure.
  * @retval ZJMS_ENOMEM  Memory ran out.
@@ -96,11 +97,11 @@ typedef enum {
 /**
  * Write a message as MessagePack, so that a binding to another language can fetch all of it in one call.
  *
- * The content is one array, the item of zjms-protocol(7). JMSXDeliveryCount is not among its properties. The envelope
- * is one array, to which later versions may add: [origin, sequence, destination, persistent, priority, timestamp,
- * expiration, delivery time, delivery count, missed, missed unknown, delivery tag]. The origin is 16 bytes, and the
- * message's id is "ID:", those in lowercase hexadecimal, "-" and the sequence. The origin and the destination are nil
- * until it is sent.
+ * The content is one array, encoded as zjms-protocol(7) describes for a message. JMSXDeliveryCount is not among its
+ * properties. The envelope is one array, to which later versions may add: [origin, sequence, destination, persistent,
+ * priority, timestamp, expiration, delivery time, delivery count, missed, missed unknown, delivery tag]. The origin is
+ * 16 bytes, and the message's id is "ID:", those in lowercase hexadecimal, "-" and the sequence. The origin and the
+ * destination are nil until it is sent.
  * @param self      The message.
  * @param parts     Which parts to write.
  * @param buffer    Where to write them; may be NULL if `capacity` is 0.
@@ -112,31 +113,31 @@ ZJMS_API zjms_err_t zjms_message_encode(const zjms_message_t *self, zjms_encodin
                                         size_t capacity, size_t *size_p);
 
 /**
- * Make a new message from encoded content. Each name and value is checked as its setter would check it, and fails
- * alike.
+ * Make a new message from encoded content. Each name and value is checked as its setter would check it, and gives the
+ * same errors.
  * @param data    What zjms_message_encode() writes for ZJMS_ENCODE_CONTENT. It is copied.
  * @param size    Its size in bytes.
  * @param self_p  Receives a message for you to destroy; NULL on any failure.
- * @retval ZJMS_EFORMAT  The bytes are not exactly one item.
+ * @retval ZJMS_EFORMAT  The bytes are not exactly one encoded message.
  */
 ZJMS_API zjms_err_t zjms_message_decode(const void *data, size_t size, zjms_message_t **self_p);
 
 /**
- * Free a message. This neither acknowledges it nor gives it back.
+ * Free a message. This neither acknowledges it nor releases it.
  * @param self_p  The message, which may be NULL; it is set to NULL.
  */
 ZJMS_API void zjms_message_destroy(zjms_message_t **self_p);
 
 /**
- * Acknowledge. It does nothing unless the message's session has one of two modes. Any error but ZJMS_EINDOUBT means
- * not done.
+ * Acknowledge a received message. This does nothing unless its session has one of the two modes below. After any error
+ * but ZJMS_EINDOUBT, nothing was acknowledged.
  *
- * With ZJMS_CLIENT_ACKNOWLEDGE, it covers every message that the session has handed over so far, and waits for the
- * disk.
+ * With ZJMS_CLIENT_ACKNOWLEDGE, it covers every message that the session has delivered so far, and waits for the disk.
  *
- * With ZJMS_INDIVIDUAL_ACKNOWLEDGE, it covers this message alone, and any thread may call it at any time. Like an
- * automatic acknowledgement, it outlives a crash of the program or the dispatcher at once, and a power cut a moment
- * later; zjms_session_flush() waits for that. The call itself waits only if the dispatcher is 8,192 behind.
+ * With ZJMS_INDIVIDUAL_ACKNOWLEDGE, it covers this message alone, and any thread may call it at any time. As soon as
+ * the call returns, the acknowledgement survives a crash of the program or of the dispatcher. It survives a power cut
+ * once it reaches the disk a moment later, which zjms_session_flush() waits for. The call itself waits only if the
+ * dispatcher is 8,192 acknowledgements behind.
  * @param self  The message.
  * @retval ZJMS_ECLOSED      The session is closed or destroyed.
  * @retval ZJMS_EINDOUBT     The messages may or may not come again.
@@ -150,22 +151,22 @@ ZJMS_API zjms_err_t zjms_message_acknowledge(zjms_message_t *self);
  * Begin zjms_message_acknowledge() and return at once. The message may be destroyed meanwhile. After an error, the
  * callback is not called.
  * @param self  The message.
- * @param done  Told the outcome, once that is synced. With NULL, a failure goes to the exception listener and
- *              zjms_session_flush().
+ * @param done  Called with the outcome, once that is synced to disk. With NULL, a failure goes to the exception
+ *              listener and zjms_session_flush().
  * @param user  Passed to it.
  * @retval ZJMS_ECLOSED      The session is closed or destroyed.
  * @retval ZJMS_EROLLEDBACK  The dispatcher took the message back, and will deliver it again.
- * @retval ZJMS_ESTATE       The message was not received, or is settled already.
+ * @retval ZJMS_ESTATE       The message was not received, or was already acknowledged, released or rejected.
  */
 ZJMS_API zjms_err_t zjms_message_acknowledge_async(zjms_message_t *self, zjms_done_t done, void *user);
 
 /**
- * Give one message of a ZJMS_INDIVIDUAL_ACKNOWLEDGE session back, to be delivered again, marked redelivered. This
- * counts towards max_deliveries. It never waits.
+ * Release one message of a ZJMS_INDIVIDUAL_ACKNOWLEDGE session, so that it is delivered again, marked as redelivered.
+ * This counts towards max_deliveries. It never waits.
  * @param self      The message.
  * @param delay_ms  How long the message waits while others are delivered, or ZJMS_REDELIVERY_DELAY.
  * @retval ZJMS_ECLOSED  The session is closed or destroyed.
- * @retval ZJMS_ESTATE   The session has another mode, or the message is settled already.
+ * @retval ZJMS_ESTATE   The session has another mode, or no longer holds the message.
  * @thread Any, at any time.
  */
 ZJMS_API zjms_err_t zjms_message_release(zjms_message_t *self, int64_t delay_ms);
@@ -178,7 +179,7 @@ ZJMS_API zjms_err_t zjms_message_release(zjms_message_t *self, int64_t delay_ms)
  * @retval ZJMS_ECLOSED       The session is closed or destroyed.
  * @retval ZJMS_EINDOUBT      The dispatcher did not answer within send_timeout.
  * @retval ZJMS_EROLLEDBACK   The dispatcher took the message back, and will deliver it again.
- * @retval ZJMS_ESTATE        The session has another mode, or the message is settled already.
+ * @retval ZJMS_ESTATE        The session has another mode, or no longer holds the message.
  * @retval ZJMS_EUNSUPPORTED  It came from a live subscription or a dead-letter queue. The session still holds it.
  * @thread Any, at any time.
  */
@@ -192,15 +193,15 @@ ZJMS_API zjms_err_t zjms_message_reject(zjms_message_t *self, const char *reason
 ZJMS_API uint64_t zjms_message_delivery_tag(const zjms_message_t *self);
 
 /**
- * Count the gap in a live topic just before this message.
+ * Count the messages of a live topic that the consumer missed just before this one.
  * @param self  The message.
  * @return How many messages the consumer is known to have missed there; usually 0.
  */
 ZJMS_API uint64_t zjms_message_missed(const zjms_message_t *self);
 
 /**
- * Tell whether a gap of unknown size comes just before this message, as when a publisher died unannounced, or
- * another host learnt late of the subscription.
+ * Tell whether a gap of unknown size comes just before this message, as when a publisher crashed, or another host
+ * published before it knew of the subscription.
  * @param self  The message.
  * @return True if more may be missing than zjms_message_missed counts.
  */

@@ -1,9 +1,10 @@
 /**
  * Producers: they send messages to a queue or a topic.
  *
- * A producer starts out persistent, with priority 4, no expiry and no delay. Send borrows the message, fills in its
- * id, timestamp and other headers, and has encoded it before it returns, so you may then change, resend or destroy it.
- * ZJMS_EINDOUBT means that it is unknown whether the message was sent; any other error means that it was not.
+ * By default a producer sends persistent messages with priority 4, no expiry and no delay. A send fills in the
+ * message's id, timestamp and other headers. It copies the message before it returns, so you may then change, resend or
+ * destroy it. ZJMS_EINDOUBT means that it is unknown whether the message was sent; any other error means that it was
+ * not.
  *
  * A persistent send to a queue, outside a transaction, returns once the message is synced to disk. Other sends do not
  * wait for an answer; zjms_session_flush(), commit and closing the session or connection confirm them.
@@ -24,15 +25,15 @@
  * @param self_p       Receives a producer for you to destroy; NULL on any failure.
  * @retval ZJMS_EDESTINATION   The destination has wildcards, is deleted, or does not exist and auto_create is off.
  * @retval ZJMS_ENODISPATCHER  It is a queue, and no dispatcher answered within connect_timeout.
- * @retval ZJMS_ESTATE         The session keeps to the other kind of destination.
+ * @retval ZJMS_ESTATE         The connection's factory allows only queues and this is a topic, or the reverse.
  * @jms Session.createProducer(Destination)
  */
 ZJMS_API zjms_err_t zjms_producer_new(zjms_session_t *session, const zjms_destination_t *destination,
                                       zjms_producer_t **self_p);
 
 /**
- * Close a producer, after its asynchronous sends and their callbacks have finished. A send that waits for room is
- * woken. Closing it again succeeds.
+ * Close a producer, after its asynchronous sends and their callbacks have finished. A send that is waiting on a full
+ * destination gives ZJMS_ECLOSED. Closing it again succeeds.
  * @param self  The producer.
  * @retval ZJMS_ESTATE  The caller is one of its own send callbacks.
  * @thread Any, at any time.
@@ -72,11 +73,11 @@ ZJMS_API zjms_err_t zjms_producer_send_to(zjms_producer_t *self, const zjms_dest
                                           zjms_message_t *message);
 
 /**
- * Send a message without waiting for the disk. It waits only for room. If this call fails there is no callback;
- * otherwise there is exactly one.
+ * Send a message without waiting for the disk. It waits only while the destination is full, or too many earlier sends
+ * are pending. If this call fails there is no callback; otherwise there is exactly one.
  * @param self        The producer.
  * @param message     The message, which you may reuse or destroy at once.
- * @param completion  Told how the send ended.
+ * @param completion  Called when the send has succeeded or failed.
  * @param user        Passed to it.
  * @retval ZJMS_EINVAL  `completion` is NULL.
  * @jms MessageProducer.send(Message, CompletionListener)
@@ -98,8 +99,9 @@ ZJMS_API zjms_err_t zjms_producer_send_with(zjms_producer_t *self, zjms_message_
 
 /**
  * Send as zjms_producer_send_with() does, but only if that takes no waiting: for room, a dispatcher, the disk or
- * another host. It suits a thread that must never block, which can hand the rest to one that may. Trying again need not
- * help, since some sends always wait: a persistent one to a queue does, unless it has a callback or is transacted.
+ * another host. A thread that must never block can try this first, and pass a refused send to a thread that may block.
+ * Retrying does not always help: a persistent send to a queue always has to wait, unless it has a callback or is in a
+ * transaction.
  * @param self     The producer.
  * @param message  The message, which stays yours.
  * @param options  What differs from the producer's settings; NULL for nothing.
@@ -163,7 +165,7 @@ ZJMS_API zjms_err_t zjms_producer_get_priority(zjms_producer_t *self, int *prior
  * Set the time to live.
  * @param self    The producer.
  * @param ttl_ms  Milliseconds from each send; 0 or ZJMS_FOREVER never expires.
- * @retval ZJMS_EINVAL  It is otherwise negative.
+ * @retval ZJMS_EINVAL  It is negative and is not ZJMS_FOREVER.
  * @jms MessageProducer.setTimeToLive(long)
  */
 ZJMS_API zjms_err_t zjms_producer_set_time_to_live(zjms_producer_t *self, int64_t ttl_ms);
@@ -198,7 +200,7 @@ ZJMS_API zjms_err_t zjms_producer_get_delivery_delay(zjms_producer_t *self, int6
  * @param self        The producer.
  * @param timeout_ms  Milliseconds, ZJMS_NO_WAIT or ZJMS_FOREVER, in place of the send_timeout setting. A dispatcher
  *                    that is running is always given time to answer.
- * @retval ZJMS_EINVAL  It is otherwise negative.
+ * @retval ZJMS_EINVAL  It is negative and is not ZJMS_FOREVER.
  */
 ZJMS_API zjms_err_t zjms_producer_set_send_timeout(zjms_producer_t *self, int64_t timeout_ms);
 
@@ -285,8 +287,8 @@ ZJMS_API zjms_err_t zjms_producer_set_type(zjms_producer_t *self, const char *ty
 ZJMS_API zjms_err_t zjms_producer_set_reply_to(zjms_producer_t *self, const zjms_destination_t *reply_to);
 
 /**
- * Lend the message in which the producer keeps the properties, correlation id, type and reply-to that it sets on
- * what it sends. Read, list or change them there with the functions of zjms_message(3).
+ * Get the message in which the producer keeps the properties, correlation id, type and reply-to that it sets on what it
+ * sends. Read, list or change them there with the functions of zjms_message(3).
  * @param self         The producer.
  * @param overrides_p  Receives a message with no body, lent until the producer is destroyed.
  * @jms JMSProducer.getObjectProperty(String), getPropertyNames(), getJMSType(), setJMSCorrelationIDAsBytes(byte[]) and

@@ -16,7 +16,8 @@
  * @param self   The message.
  * @param name   An identifier.
  * @param value  The value, which is copied.
- * @retval ZJMS_EINVAL         The name is NULL, empty, no identifier or a header's, or the string is not UTF-8.
+ * @retval ZJMS_EINVAL         The name is NULL, empty, not an identifier or a header's name, or the string is not
+ *                             UTF-8.
  * @retval ZJMS_EFORMAT        The value is a char or a byte array.
  * @retval ZJMS_ENOTWRITEABLE  The properties are read-only.
  * @retval ZJMS_ETOOLARGE      The properties would pass 1 MiB.
@@ -31,7 +32,7 @@ ZJMS_API zjms_err_t zjms_message_set_property(zjms_message_t *self, const char *
  * @param type     The type wanted, or ZJMS_ANY for the value as it is.
  * @param value_p  Receives the value, which borrows from the message.
  * @retval ZJMS_EFORMAT        The value cannot be read as that type.
- * @retval ZJMS_ENUMBERFORMAT  The string is no number of that type, or a null was read as an integer.
+ * @retval ZJMS_ENUMBERFORMAT  The string is not a number of that type, or a null was read as an integer.
  * @retval ZJMS_ENULLVALUE     A null was read as a float, double or char.
  * @jms Message.getObjectProperty(String), getIntProperty and the like
  */

@@ -11,10 +11,11 @@
 
 /**
  * Make a requestor.
- * @param session      A session that acknowledges by itself. Closing the requestor closes it; you still destroy it.
+ * @param session      A session that acknowledges automatically. Closing the requestor closes the session, but you must
+ *                     still destroy it.
  * @param destination  Where requests go.
  * @param self_p       Receives a requestor for you to destroy; NULL on any failure.
- * @retval ZJMS_ESTATE  The session is transacted, or the client acknowledges.
+ * @retval ZJMS_ESTATE  The session does not acknowledge automatically.
  * @jms QueueRequestor(QueueSession, Queue), TopicRequestor(TopicSession, Topic)
  */
 ZJMS_API zjms_err_t zjms_requestor_new(zjms_session_t *session, const zjms_destination_t *destination,
@@ -35,8 +36,8 @@ ZJMS_API zjms_err_t zjms_requestor_close(zjms_requestor_t *self);
 ZJMS_API void zjms_requestor_destroy(zjms_requestor_t **self_p);
 
 /**
- * Set a message's reply-to, send it and wait for one reply. A late reply to a request that failed is never taken for
- * the reply to a later one, nor is a reply whose correlation id is the id of an earlier request.
+ * Set a message's reply-to, send it and wait for one reply. Two kinds of reply are discarded: a late reply to a request
+ * that failed, and a reply whose correlation id is the id of an earlier request.
  * @param self        The requestor.
  * @param request     The message, which stays yours.
  * @param timeout_ms  How long to wait for the reply: milliseconds, or ZJMS_FOREVER.
@@ -48,7 +49,7 @@ ZJMS_API zjms_err_t zjms_requestor_request(zjms_requestor_t *self, zjms_message_
                                            zjms_message_t **reply_p);
 
 /**
- * Lend the producer that sends the requests, so that you can set its delivery mode, priority and the like.
+ * Get the producer that sends the requests, so that you can set its delivery mode, priority and the like.
  * @param self  The requestor.
  * @return The producer, lent until the requestor is destroyed.
  */

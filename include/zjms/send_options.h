@@ -1,5 +1,5 @@
 /**
- * Send options: values that take the place of a producer's own for one send.
+ * Send options: values that override a producer's settings for one send.
  *
  * What is not set here comes from the producer. Options can be reused for any number of sends, and by several threads
  * while none changes them.
@@ -10,10 +10,10 @@
 #include <zjms/error.h>
 
 /**
- * Told how an asynchronous send ended: ZJMS_OK once the message is as safe as after a blocking send, ZJMS_EINDOUBT if
- * that is unknown, and any other error if it was not sent. `message` is a read-only copy of what was sent, with its
- * headers filled in; it and `detail` are lent until the callback returns. Callbacks run on a thread of the session, in
- * the order of the sends.
+ * Called when an asynchronous send ends. The result is ZJMS_OK once the message is as safe as after a blocking send,
+ * ZJMS_EINDOUBT if that is unknown, and any other error if it was not sent. `message` is a read-only copy of what was
+ * sent, with its headers filled in; it and `detail` are lent until the callback returns. Callbacks run on a thread of
+ * the session, in the order of the sends.
  */
 typedef void (*zjms_completion_t)(zjms_message_t *message, zjms_err_t err, const char *detail, void *user);
 
@@ -62,7 +62,7 @@ ZJMS_API zjms_err_t zjms_send_options_set_priority(zjms_send_options_t *self, in
  * Set the time to live.
  * @param self    The options.
  * @param ttl_ms  Milliseconds from the send; 0 or ZJMS_FOREVER never expires.
- * @retval ZJMS_EINVAL  It is otherwise negative.
+ * @retval ZJMS_EINVAL  It is negative and is not ZJMS_FOREVER.
  */
 ZJMS_API zjms_err_t zjms_send_options_set_time_to_live(zjms_send_options_t *self, int64_t ttl_ms);
 

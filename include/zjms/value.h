@@ -127,7 +127,7 @@ ZJMS_API zjms_value_t zjms_bytes(const void *data, size_t size);
 /**
  * Name a type.
  * @param type  Any type.
- * @return A word such as "int" or "string" that lasts for ever.
+ * @return A static string such as "int" or "string".
  */
 ZJMS_API const char *zjms_type_name(zjms_type_t type);
 
@@ -138,7 +138,7 @@ ZJMS_API const char *zjms_type_name(zjms_type_t type);
  * @param text      ZJMS_VALUE_TEXT_SIZE bytes in which to spell a string; may be NULL for other types.
  * @param result_p  Receives the result, which borrows from the value or from the text.
  * @retval ZJMS_EFORMAT        The value cannot be read as that type.
- * @retval ZJMS_ENUMBERFORMAT  The string is no number of that type, or a null was read as an integer.
+ * @retval ZJMS_ENUMBERFORMAT  The string is not a number of that type, or a null was read as an integer.
  * @retval ZJMS_ENULLVALUE     A null was read as a float, double or char.
  * @retval ZJMS_EINVAL         The type is unknown, or the value is outside the range of its own type.
  */

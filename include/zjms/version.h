@@ -44,7 +44,7 @@ ZJMS_API void zjms_jms_version_numbers(int *major_p, int *minor_p);
 
 /**
  * List the JMSX properties that are supported.
- * @return Their names and then NULL, all lasting for ever.
+ * @return A static array of their names, ending with NULL.
  * @jms ConnectionMetaData.getJMSXPropertyNames()
  */
 ZJMS_API const char *const *zjms_jmsx_property_names(void);

@@ -3,7 +3,8 @@
  *
  * Between zjms_xa_start() and zjms_xa_end(), what the session sends and receives belongs to that branch. Outside a
  * branch it sends at once and acknowledges each message as it is received. A prepared branch survives any crash, and
- * any XA session on the host can complete it. Closing a session or connection leaves its ended branches to the manager.
+ * any XA session on the host can complete it. Closing a session or connection does not complete its ended branches; the
+ * transaction manager must still do that.
  *
  * XA's errors are ZJMS_ENOTFOUND for XAER_NOTA, ZJMS_EEXISTS for XAER_DUPID, ZJMS_ESTATE for XAER_PROTO, ZJMS_EINVAL
  * for XAER_INVAL, ZJMS_EROLLEDBACK for XA_RBROLLBACK, and ZJMS_ENODISPATCHER or ZJMS_EINDOUBT for XAER_RMFAIL.
@@ -26,13 +27,13 @@ typedef enum {
 } zjms_xa_flag_t;
 
 /**
- * Make the name of a branch.
+ * Make an xid, which identifies a branch.
  * @param format_id       The manager's format; not negative.
  * @param global_id       The global transaction's id, which is copied.
  * @param global_id_size  Its size, from 1 to 64 bytes.
  * @param branch          The branch qualifier, which is copied.
  * @param branch_size     Its size, up to 64 bytes.
- * @param self_p          Receives a name for you to destroy; NULL on any failure.
+ * @param self_p          Receives an xid for you to destroy; NULL on any failure.
  * @retval ZJMS_EINVAL  The format or a size is out of range.
  * @jms Xid
  */
@@ -40,14 +41,14 @@ ZJMS_API zjms_err_t zjms_xid_new(int32_t format_id, const void *global_id, size_
                                  size_t branch_size, zjms_xid_t **self_p);
 
 /**
- * Free the name of a branch.
+ * Free an xid.
  * @param self_p  The name, which may be NULL; set to NULL.
  */
 ZJMS_API void zjms_xid_destroy(zjms_xid_t **self_p);
 
 /**
  * Give the format.
- * @param self  The name of a branch.
+ * @param self  The xid.
  * @return The format id.
  * @jms Xid.getFormatId()
  */
@@ -55,24 +56,24 @@ ZJMS_API int32_t zjms_xid_format_id(const zjms_xid_t *self);
 
 /**
  * Give the global transaction's id.
- * @param self    The name of a branch.
+ * @param self    The xid.
  * @param size_p  Receives its size.
- * @return Its bytes, lent until the name is destroyed.
+ * @return Its bytes, lent until the xid is destroyed.
  * @jms Xid.getGlobalTransactionId()
  */
 ZJMS_API const void *zjms_xid_global_id(const zjms_xid_t *self, size_t *size_p);
 
 /**
  * Give the branch qualifier.
- * @param self    The name of a branch.
+ * @param self    The xid.
  * @param size_p  Receives its size.
- * @return Its bytes, lent until the name is destroyed.
+ * @return Its bytes, lent until the xid is destroyed.
  * @jms Xid.getBranchQualifier()
  */
 ZJMS_API const void *zjms_xid_branch(const zjms_xid_t *self, size_t *size_p);
 
 /**
- * Compare the names of two branches.
+ * Compare two xids.
  * @param self   One name.
  * @param other  The other.
  * @return Whether they name the same branch.
@@ -88,7 +89,7 @@ ZJMS_API bool zjms_xid_equals(const zjms_xid_t *self, const zjms_xid_t *other);
 ZJMS_API zjms_err_t zjms_session_new_xa(zjms_connection_t *connection, zjms_session_t **self_p);
 
 /**
- * Lend an XA session's resource.
+ * Get an XA session's resource.
  * @param self  The session.
  * @param xa_p  Receives the resource, lent until the session is destroyed.
  * @retval ZJMS_ESTATE  It is not an XA session.
@@ -101,7 +102,7 @@ ZJMS_API zjms_err_t zjms_session_get_xa(zjms_session_t *self, zjms_xa_t **xa_p);
  * @param self  The resource.
  * @param xid   The branch.
  * @param flag  ZJMS_XA_NO_FLAGS, ZJMS_XA_JOIN or ZJMS_XA_RESUME.
- * @retval ZJMS_EEXISTS    The branch is new, but its name is in use.
+ * @retval ZJMS_EEXISTS    A new branch was asked for, but its xid is in use.
  * @retval ZJMS_ENOTFOUND  There is no such branch to join or resume.
  * @retval ZJMS_ESTATE     The session is working on a branch, or this one is prepared.
  * @jms XAResource.start(Xid, int)
@@ -132,16 +133,16 @@ ZJMS_API zjms_err_t zjms_xa_end(zjms_xa_t *self, const zjms_xid_t *xid, zjms_xa_
 ZJMS_API zjms_err_t zjms_xa_prepare(zjms_xa_t *self, const zjms_xid_t *xid, bool *read_only_p);
 
 /**
- * Commit a branch. Live subscribers get its publishes only if the process that made them commits it, with their
- * connection still open.
+ * Commit a branch. Live subscribers get the branch's messages only if the process that published them makes this call,
+ * while the publishing connection is still open.
  * @param self       The resource.
  * @param xid        The branch.
  * @param one_phase  True for a branch that was not prepared.
  * @retval ZJMS_EROLLEDBACK  The branch was rolled back instead.
  * @retval ZJMS_ENOTFOUND    There is no such branch.
- * @retval ZJMS_ESTATE       `one_phase` does not suit its state.
+ * @retval ZJMS_ESTATE       `one_phase` is true for a prepared branch, or false for an unprepared one.
  * @retval ZJMS_EINDOUBT     The dispatcher did not answer in time.
- * @retval ZJMS_EHEURCOM     An administrator committed it; forget it next.
+ * @retval ZJMS_EHEURCOM     An administrator committed it. Call zjms_xa_forget() next.
  * @retval ZJMS_EHEURRB      An administrator rolled it back; forget it next.
  * @jms XAResource.commit(Xid, boolean)
  */
@@ -152,7 +153,7 @@ ZJMS_API zjms_err_t zjms_xa_commit(zjms_xa_t *self, const zjms_xid_t *xid, bool 
  * @param self  The resource.
  * @param xid   The branch.
  * @retval ZJMS_ENOTFOUND  There is no such branch.
- * @retval ZJMS_EHEURCOM   An administrator committed it; forget it next.
+ * @retval ZJMS_EHEURCOM   An administrator committed it. Call zjms_xa_forget() next.
  * @retval ZJMS_EHEURRB    An administrator rolled it back; forget it next.
  * @jms XAResource.rollback(Xid)
  */
@@ -171,7 +172,7 @@ ZJMS_API zjms_err_t zjms_xa_forget(zjms_xa_t *self, const zjms_xid_t *xid);
 /**
  * List the host's branches that are prepared, or that an administrator completed.
  * @param self     The resource.
- * @param xids_p   Receives their names, lent until you list them again or destroy the session.
+ * @param xids_p   Receives their xids, lent until you list them again or destroy the session.
  * @param count_p  Receives how many there are.
  * @jms XAResource.recover(int)
  */
@@ -181,7 +182,7 @@ ZJMS_API zjms_err_t zjms_xa_recover(zjms_xa_t *self, const zjms_xid_t *const **x
  * Set how long the branches that this resource starts may stay unprepared before they are rolled back.
  * @param self        The resource.
  * @param timeout_ms  Milliseconds, ZJMS_FOREVER, or 0 for the dispatcher's default.
- * @retval ZJMS_EINVAL  It is otherwise negative.
+ * @retval ZJMS_EINVAL  It is negative and is not ZJMS_FOREVER.
  * @jms XAResource.setTransactionTimeout(int)
  */
 ZJMS_API zjms_err_t zjms_xa_set_timeout(zjms_xa_t *self, int64_t timeout_ms);
