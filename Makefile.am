@@ -58,7 +58,7 @@ static/libzjms.a: libcore.la
 	$(AM_V_at)$(OBJCOPY) --wildcard --keep-global-symbol='zjms_*' static/zjms.o
 	$(AM_V_at)$(AR) crs $@ static/zjms.o
 
-nobase_dist_doc_DATA = $(wildcard $(srcdir)/README* $(srcdir)/docs/*.*)
+nobase_dist_doc_DATA = $(wildcard $(srcdir)/README* $(srcdir)/CHANGELOG.md $(srcdir)/docs/*.*)
 exampledir = $(docdir)/examples
 dist_example_DATA = $(wildcard $(addprefix $(srcdir)/examples/,*.[ch] *.properties *.sh))
 

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "unit/store_fixture.h"
+#include "unit/store/store_fixture.h"
 
 static const char *text_of_size(size_t size)
 {

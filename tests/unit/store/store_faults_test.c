@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "support/child.h"
 #include "support/faults.h"
-#include "unit/store_fixture.h"
+#include "unit/store/store_fixture.h"
 
 #define HOUR_MS INT64_C(3600000)
 

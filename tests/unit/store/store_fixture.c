@@ -1,4 +1,4 @@
-#include "unit/store_fixture.h"
+#include "unit/store/store_fixture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #include "base/pack.h"
 #include "store/db/database.h"
 #include "support/process.h"
-#include "unit/store_fixture.h"
+#include "unit/store/store_fixture.h"
 
 enum { AT_ONCE, AFTER_UPKEEP, AFTER_CLOSE, AFTER_CRASH, MOMENTS, LIVE_MOMENTS = AFTER_CLOSE };
 

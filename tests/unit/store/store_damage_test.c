@@ -5,7 +5,7 @@
 #include "store/db/schema.h"
 #include "store/util/checksum.h"
 #include "support/process.h"
-#include "unit/store_fixture.h"
+#include "unit/store/store_fixture.h"
 
 static void store_three_rows_of(uint32_t size)
 {

@@ -1,6 +1,6 @@
 /* A store in the test's scratch directory, driven as the engine drives it. Every call fails the test on an error. */
-#ifndef UNIT_STORE_FIXTURE_H
-#define UNIT_STORE_FIXTURE_H
+#ifndef UNIT_STORE_STORE_FIXTURE_H
+#define UNIT_STORE_STORE_FIXTURE_H
 
 #include "store/admin.h"
 #include "support/test.h"
