@@ -14,6 +14,9 @@ static uint64_t end_at(const deque_t *list, uint32_t index)
 
 uint32_t ranges_first_ending_after(const ranges_t *self, uint64_t number)
 {
+    /* Most searches end at the front, where cursors and the store's backward scan work. */
+    if (self->list.count == 0 || at(self, 0)->to > number)
+        return 0;
     return deque_first_ending_after(&self->list, number, end_at);
 }
 
