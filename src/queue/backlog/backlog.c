@@ -6,7 +6,7 @@
 /* Settled ranges are merged before they are stored, unless there are more than this. */
 enum { GONE_RANGES_MOST = 256 };
 
-/* A read under way. Its rows will lack what has happened since it was asked. */
+/* A load is a read in progress. Its rows will lack later changes, so those are noted here and applied on arrival. */
 struct load {
     uint64_t from;
     uint64_t row_bytes;
@@ -40,7 +40,7 @@ static bool is_first_ending_after(const deque_t *pages, uint32_t index, uint64_t
            (index == 0 || end_at(pages, index - 1) <= position);
 }
 
-/* A search of many small pages misses the processor's cache at each step, so the likely places are tried first. */
+/* A binary search of many small pages misses the CPU cache at each step, so the likely indexes are tried first. */
 static uint32_t first_ending_after(level_t *level, uint64_t position)
 {
     const deque_t *pages = &level->pages;
@@ -96,7 +96,7 @@ static void note_paged(queue_t *queue, const page_t *page)
 
 void backlog_trim_cache(engine_t *engine, uint64_t other_bytes)
 {
-    /* The other half is for transactions, batches on their way to the store, and frames. */
+    /* The other half of max_memory is for transactions, write batches and frames. */
     uint64_t budget = less_or_zero(engine->config.max_memory / 2, other_bytes / 2);
     LIST_EACH (page_t, page, &engine->backlog->cache, link) {
         if (engine->backlog->cached_bytes <= budget)
@@ -172,7 +172,7 @@ static void offer(queue_t *queue, uint64_t from, uint64_t to)
         queue->ops->offer(queue, from, to);
 }
 
-/* It offers all of the lane that came in its batch. */
+/* Let consumers see all that arrived at one priority level in the write batch that was just synced. */
 static void offer_synced(engine_t *engine, slice_t args)
 {
     arrivals_t arrivals = ARGS_AS(arrivals_t, args);
@@ -201,7 +201,9 @@ static void offer_when_synced(queue_t *queue, level_t *level, range_t range)
 void backlog_append(queue_t *queue, page_t *page, bool must_sync)
 {
     engine_t *engine = queue->engine;
-    /* One that is due on arrival must not pass those that came due before it and are not yet released. */
+    /*
+     * A message that is already due on arrival must not overtake those that came due earlier and are not yet released.
+     */
     bool is_delayed =
         page->batch.due_ms > (queue->delayed > 0 ? BATCH_AT_ONCE : engine->now_ms) && queue_is_serving(queue);
     level_t *level = &queue->levels[is_delayed ? LEVEL_DELAYED : PRIORITY_COUNT - 1 - page->batch.envelope.priority];
@@ -221,14 +223,16 @@ void backlog_append(queue_t *queue, page_t *page, bool must_sync)
     } else {
         cache_add(queue, page);
     }
-    /* Delivered before it is synced, a message could be sent again after a crash, and so be delivered twice. */
+    /*
+     * If a message were delivered before its sync, a crash could make its sender resend it, and it would arrive twice.
+     */
     if (!must_sync && queue->unoffered == 0)
         offer(queue, from, to);
     else
         offer_when_synced(queue, level, (range_t){from, to});
 }
 
-/* Returns whether all of the range is in pages that the store does not have. */
+/* Mark the cached messages. Returns whether the whole range is in pages that the store does not have. */
 static bool mark_cached(queue_t *queue, range_t range, uint16_t mark)
 {
     bool is_only_cached = true;
@@ -363,7 +367,7 @@ void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
     engine_t *engine = queue->engine;
     if (queue->load)
         return;
-    /* A read gives at least one whole row, however little it asks for. */
+    /* A read returns at least one whole row, however few bytes it asks for. */
     uint64_t row_bytes = MIN(queue->bytes, MAX(queue->bytes / MAX(queue->count, 1), BATCH_TARGET_SIZE));
     if (engine->backlog->load_count > 0 &&
         engine->backlog->load_row_bytes + row_bytes > engine->config.max_memory / 16) {
@@ -371,7 +375,7 @@ void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
         return;
     }
     engine->backlog->load_row_bytes += row_bytes;
-    /* Reading on through empty lanes saves a read for each. */
+    /* Reading on into the following priority levels saves a read for each empty one. */
     uint64_t to = level_start(position_level(position) == LEVEL_DELAYED ? LEVEL_COUNT : LEVEL_DELAYED);
     for (uint64_t from = position; from < to; from = level_start(position_level(from) + 1)) {
         const page_t *cached = backlog_page_from(queue, from);

@@ -15,16 +15,16 @@ static page_t *repack(page_slice_t slice, slice_t added, uint32_t added_count)
     batch.messages = buffer_slice(&messages);
     page_t *page = messages.failed ? NULL : page_new(&batch, 0);
     buffer_free(&messages);
-    /* If the added properties pass the limit, the message matters more than they do. */
+    /* If the added properties would exceed the size limit, keep the message and leave them out. */
     return page ? page : page_slice_copy(slice, 0);
 }
 
-/* Where a dead letter comes from, and why. */
+/* This says where a dead letter comes from, and why. */
 typedef struct {
-    const char *queue;        /* a subscription's too */
-    const char *subscription; /* its name, or NULL */
+    const char *queue;        /* For a subscription, this names its queue. */
+    const char *subscription; /* This is the subscription's name, or NULL. */
     slice_t reason;
-    const char *event; /* for the log */
+    const char *event; /* This is the wording for the log. */
 } cause_t;
 
 static void send_dead_letters(engine_t *engine, page_slice_t slice, const cause_t *cause)
@@ -52,7 +52,7 @@ static void send_dead_letters(engine_t *engine, page_slice_t slice, const cause_
     queue_t *dead_letters;
     queue_route(engine, slice_of(name), true, &dead_letters);
     dead_letters->counters.enqueued += slice.count;
-    /* The first is worth a line in the log; a flood of them is not. */
+    /* Log only when the dead-letter queue was empty, so that many dead letters do not flood the log. */
     if (dead_letters->count == 0)
         engine_warn(engine, "a message of %.*s %s and is now in %s", SLICE_ARGS(origin), cause->event, name);
     backlog_append(dead_letters, page, false);
@@ -67,7 +67,7 @@ void dead_letter_send(queue_t *queue, page_slice_t slice)
     if (queue->subscription)
         queue->engine->backlog->hooks->describe_subscription(queue, &facts);
     send_dead_letters(queue->engine, slice,
-                      &(cause_t){queue->name, facts.subscription_name, slice_of(reason), "ran out of deliveries"});
+                      &(cause_t){queue->name, facts.subscription_name, slice_of(reason), "reached max_deliveries"});
     queue->counters.dead_lettered += slice.count;
 }
 
@@ -86,7 +86,9 @@ int64_t dead_letter_expiry(const page_t *page)
 {
     const batch_t *batch = &page->batch;
     int64_t lifetime_ms;
-    /* The two headers were read from one clock at one moment, so their difference holds whatever that clock said. */
+    /*
+     * Both headers come from one reading of the sender's clock, so their difference is right even if that clock is not.
+     */
     if (batch->expires_ms != NEVER || batch->envelope.expiration_ms == 0 || batch->envelope.expiration_ms == NEVER ||
         __builtin_sub_overflow(batch->envelope.expiration_ms, batch->envelope.timestamp_ms, &lifetime_ms))
         return batch->expires_ms;

@@ -1,19 +1,19 @@
-/* Making dead letters, and making ordinary messages of them again. Bodies and headers pass unchanged. */
+/* Turns messages into dead letters, and dead letters back into ordinary messages. Bodies and headers are unchanged. */
 #ifndef QUEUE_BACKLOG_DEAD_LETTER_H
 #define QUEUE_BACKLOG_DEAD_LETTER_H
 
 #include "queue/backlog/queue.h"
 #include "queue/util/page.h"
 
-/* Copy the stretch to the queue's dead-letter queue. */
+/* Copy the slice to the queue's dead-letter queue. */
 void dead_letter_send(queue_t *queue, page_slice_t slice);
-/* The same for messages that a consumer of `source` rejected, and sent back in `page`. The caller frees that. */
+/* Do the same for messages that a consumer of `source` rejected and sent back in `page`. The caller frees the page. */
 void dead_letter_reject(engine_t *engine, const definition_t *source, page_t *page, slice_t reason);
-/* When its messages expire, or would if they were not dead letters, which are kept for ever. */
+/* Return when the page's messages expire. Dead letters never do, so for them return when the originals would have. */
 int64_t dead_letter_expiry(const page_t *page);
-/* A copy of the stretch without the properties that mark a dead letter. */
+/* Return a copy of the slice without the properties that mark a dead letter. */
 page_t *dead_letter_revive(page_slice_t slice);
-/* The subscription's queue that the stretch's first message came from, or an absent slice. */
+/* Return the name of the subscription's queue that the first message came from. It is absent if there was none. */
 slice_t dead_letter_subscription(page_slice_t slice);
 
 #endif

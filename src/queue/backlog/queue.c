@@ -7,7 +7,7 @@
 
 enum { RECORD_FIELDS = 10 };
 
-/* The map borrows its key from the newest. */
+/* The map's key points into the newest queue, so the entry must be replaced along with it. */
 static void set_newest(engine_t *engine, const char *name, queue_t *newest)
 {
     zhashx_delete(engine->backlog->queues_by_name, name);
@@ -98,8 +98,10 @@ void queue_delete(queue_t *self)
     queue_destroy(self);
 }
 
-/* record = [number, name, role, declared, [[horizon, suspect]...], partner, target, successor, subscription, debt,
- * moves] */
+/*
+ * record = [number, name, role, declared, [[delivery limit, suspect]...], partner, target, successor, subscription,
+ * remote acks, moves]
+ */
 static void write_record(engine_record_t *record)
 {
     queue_t *self = CONTAINER_OF(record, queue_t, record);
@@ -214,7 +216,7 @@ zjms_err_t queue_open(engine_t *engine, slice_t name, queue_t **self_p)
 
 zjms_err_t queue_route(engine_t *engine, slice_t name, bool must, queue_t **self_p)
 {
-    /* The oldest has this host's earlier sends, or knows where they went. */
+    /* The oldest queue has this host's earlier sends, or knows where they went. */
     if ((*self_p = queue_oldest(queue_newest(engine, name))))
         return ZJMS_OK;
     *self_p = engine->backlog->hooks->open_outbox(engine, name);

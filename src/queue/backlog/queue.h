@@ -1,8 +1,10 @@
 /*
- * A queue: a destination's or a stored subscription's messages on this host. Making, finding, storing and deleting one.
+ * A queue holds the messages of one destination or stored subscription on this host. This unit creates, finds, stores
+ * and deletes queues.
  *
- * A name has at most one holder here. Before that, by number, come its outboxes: one for this host's sends while
- * another is the owner, and each holder that has lost the ownership (cluster/forward.h).
+ * Several queues here may share a name, and are chained by number. At most one is the local queue (ROLE_LOCAL), and it
+ * is the newest. The older ones are outboxes: one for this host's sends while another host is the owner, and one for
+ * each former local queue that has lost the ownership (cluster/forward.h).
  */
 #ifndef QUEUE_BACKLOG_QUEUE_H
 #define QUEUE_BACKLOG_QUEUE_H
@@ -11,22 +13,23 @@
 
 #define NAME_SUBSCRIPTION "subscription:"
 
-/* These numbers are stored. */
+/* These numbers are stored, so they must not change. */
 typedef enum {
-    ROLE_LOCAL = 0,  /* the owner's */
-    ROLE_OUTBOX = 1, /* what is on its way to the owner */
-    ROLE_PROXY = 2,  /* no messages: stands for a lender's queue, at that queue's positions */
+    ROLE_LOCAL = 0,  /* This host owns the queue. */
+    ROLE_OUTBOX = 1, /* Its messages are on their way to the owner. */
+    ROLE_PROXY = 2,  /* It has no messages. It stands for another host's queue, and uses that queue's positions. */
 } queue_role_t;
 
 typedef struct {
-    deque_t pages;           /* those in memory, by position */
-    uint64_t end;            /* the next position to use */
-    uint64_t offered;        /* consumers may see what lies below */
-    uint64_t delivery_limit; /* nothing from here on is delivered before the store knows that it may have been */
-    uint64_t synced_limit;   /* the horizon that the store does know */
-    uint64_t suspect;        /* what lies below may have been delivered before a power cut, or by a retired host */
-    buffer_t *arrivals;      /* of the last sequel that is to offer more of it, until that has run */
-    uint32_t last_index;     /* the index in `pages` that was last looked up */
+    deque_t pages;           /* These are the cached pages, in order of position. */
+    uint64_t end;            /* This is the next position to use. */
+    uint64_t offered;        /* Consumers may see the positions below this. */
+    uint64_t delivery_limit; /* Nothing from here on is delivered until a higher limit has been stored. */
+    uint64_t synced_limit;   /* This is the delivery limit that the store has synced. */
+    /* Messages below this may have been delivered before a power cut, or by a retired host. */
+    uint64_t suspect;
+    buffer_t *arrivals;  /* This belongs to the last pending callback that will raise `offered`, or is NULL. */
+    uint32_t last_index; /* This is the index in `pages` that was last looked up. */
 } level_t;
 
 typedef struct {
@@ -45,16 +48,16 @@ struct delivery_range;
  */
 typedef struct queue_ops {
     bool is_outbox;
-    /* These positions are now waiting. */
+    /* The messages at these positions are now waiting for delivery. */
     void (*offer)(queue_t *queue, uint64_t from, uint64_t to);
-    /* Pass waiting messages on. It may delete the queue. */
+    /* Deliver or forward the waiting messages. This may delete the queue. */
     void (*work)(queue_t *queue);
-    /* The outcomes of held messages, as in delivery/delivery_range.h. */
+    /* These apply the outcomes of held messages, as described in delivery/delivery_range.h. */
     void (*settle)(queue_t *queue, const struct delivery_range *range);
     void (*give_back)(queue_t *queue, const struct delivery_range *range);
     void (*retry)(queue_t *queue, const struct delivery_range *range, int64_t delay_ms);
     void (*note_delivered)(queue_t *queue, const struct delivery_range *range);
-    /* The messages are no longer busy. It may be NULL. */
+    /* The messages are no longer busy. This operation may be NULL. */
     void (*released)(queue_t *queue, const struct delivery_range *range);
 } queue_ops_t;
 
@@ -66,61 +69,65 @@ struct queue {
     engine_record_t record;
     uint64_t number;
     char *name;
-    queue_t *older; /* of the same name */
+    queue_t *older; /* These two link the queues that have the same name. */
     queue_t *newer;
     queue_role_t role;
     bool is_declared;
-    uint64_t ticket; /* of its last announcement */
+    uint64_t ticket; /* This is the ticket of its last announcement. */
     policy_t policy;
-    char *successor;           /* the subscription that it was merged into */
-    queue_counters_t counters; /* any folder adds to these */
+    char *successor;           /* This names the subscription queue that it was merged into, if any. */
+    queue_counters_t counters; /* Any folder may add to these. */
 
-    /* The backlog. */
+    /* These fields are the backlog (backlog.h). */
     level_t levels[LEVEL_COUNT];
     uint64_t count;
     uint64_t delayed;
     uint64_t bytes;
-    ranges_t paged;   /* may have rows that are only in the store */
-    ranges_t damaged; /* has rows that cannot be read */
-    ranges_t gone[2]; /* what the open batch is to settle, by whether it is persistent */
+    ranges_t paged;   /* These positions may have rows that are only in the store. */
+    ranges_t damaged; /* These positions have rows that cannot be read. */
+    ranges_t gone[2]; /* The open write batch will remove these. The index is whether they are persistent. */
     engine_record_t gone_record;
     struct load *load;
     list_t load_link;
-    uint64_t arrivals_write_batch; /* when all that has arrived can be offered */
+    uint64_t arrivals_write_batch; /* Once this is synced, consumers can see all that has arrived. */
     uint32_t unoffered;
     engine_timer_t expiry_timer;
 
-    /* What is spoken for. */
+    /* A position is busy while a consumer, transaction, redelivery delay or other host holds its message. */
     ranges_t busy;
-    uint64_t held;       /* the count of `busy` */
-    ranges_t absent;     /* busy since the start, though the store has no such message (recovery.h) */
-    ranges_t to_recheck; /* may be expired or out of deliveries */
+    uint64_t held; /* This is the number of positions in `busy`. */
+    /* These have been busy since start-up, but the store has no message for them (recovery.h). */
+    ranges_t absent;
+    ranges_t to_recheck; /* These messages may have expired or reached max_deliveries. */
 
-    /* The parts that later folders own. */
+    /* Later folders own these parts. */
     struct queue_delivery *delivery;
-    subscription_t *subscription; /* NULL unless it is a subscription's queue */
+    subscription_t *subscription; /* This is NULL unless it is a subscription's queue. */
     struct queue_ingest *ingest;
     struct queue_cluster *cluster;
 };
 
 queue_t *queue_new(engine_t *engine, slice_t name, queue_role_t role);
-/* Discard its messages, end its consumers and forget it. */
+/* Delete the queue: discard its messages and end its consumers. */
 void queue_delete(queue_t *self);
-/* Free its memory and leave the store as it is. */
+/* Free the queue's memory and leave the store as it is. */
 void queue_destroy(queue_t *self);
-/* Store its record with the next batch. */
+/* Store the queue's record with the next write batch. */
 void queue_save(queue_t *self);
 zjms_err_t queue_restore(engine_t *engine, slice_t value);
-/* Tell the directory, and keep the ticket. */
+/* Announce the queue to the directory, and keep the ticket in `ticket`. */
 void queue_announce(queue_t *self, bool exists);
 
-/* Whether one more queue may be made. */
+/* Fail if no more queues may be created. */
 zjms_err_t queue_check_count(engine_t *engine);
-/* This host is the owner: find or make the holder. */
+/* Find or create the local queue for a name that this host now owns. */
 queue_t *queue_take_over(engine_t *engine, slice_t name);
-/* Find the holder of `name`, or make it if the settings allow. */
+/* Find the local queue for `name`, or create it if the settings allow. */
 zjms_err_t queue_open(engine_t *engine, slice_t name, queue_t **self_p);
-/* Where this host's sends to `name` go: its oldest queue. `must` overrides auto_create. */
+/*
+ * Find or create the queue that takes this host's sends to `name`, which is the oldest of that name. `must` creates it
+ * even if auto_create is off.
+ */
 zjms_err_t queue_route(engine_t *engine, slice_t name, bool must, queue_t **self_p);
 
 static inline queue_t *queue_find(engine_t *engine, uint64_t number)
@@ -133,14 +140,14 @@ static inline queue_t *queue_newest(engine_t *engine, slice_t name)
     return map_find_text(engine->backlog->queues_by_name, name);
 }
 
-/* The holder, or NULL. */
+/* Return the local queue of that name, or NULL. */
 static inline queue_t *queue_named(engine_t *engine, slice_t name)
 {
     queue_t *newest = queue_newest(engine, name);
     return newest && newest->role == ROLE_LOCAL ? newest : NULL;
 }
 
-/* Of the queues that have the same name as `self`, which may be NULL. */
+/* Return the oldest queue with the same name as `self`, which may be NULL. */
 static inline queue_t *queue_oldest(queue_t *self)
 {
     while (self && self->older)
@@ -148,13 +155,13 @@ static inline queue_t *queue_oldest(queue_t *self)
     return self;
 }
 
-/* Whether consumers are served from it. */
+/* Return whether the queue delivers to consumers, rather than forwarding. */
 static inline bool queue_is_serving(const queue_t *self)
 {
     return self->role == ROLE_LOCAL && !self->ops->is_outbox;
 }
 
-/* Have it looked at in this round of work. */
+/* Schedule the queue for this round of work. */
 static inline void queue_wake(queue_t *self)
 {
     if (!list_is_linked(&self->awake_link))
@@ -169,7 +176,7 @@ void queue_set_policy(queue_t *self, policy_t policy);
 void queue_set_role(queue_t *self, queue_role_t role);
 void queue_declare(queue_t *self);
 void queue_merge_into(queue_t *self, const char *successor);
-/* For its record. */
+/* Read the successor from the queue's record. */
 void queue_restore_successor(queue_t *self, scan_t *scan);
 
 /* Take the next queue that was woken, or return NULL. */
@@ -200,7 +207,7 @@ static inline void queue_recheck(queue_t *self, uint64_t from, uint64_t to)
     ranges_add_roughly(&self->to_recheck, from, to);
 }
 
-/* Whether senders are turned away from it when it is full. */
+/* Return whether senders are blocked or refused when the queue is full. */
 static inline bool queue_is_limited(const queue_t *queue)
 {
     return queue->policy.max_size > 0 && queue->policy.when_full != WHEN_FULL_DROP_OLDEST;

@@ -3,12 +3,14 @@
 #include "queue/backlog/backlog.h"
 #include "queue/core/write_batch.h"
 
-/* Expired messages are never delivered; sweeps only give back their room, so they can be rare. */
+/* Expired messages are never delivered. A sweep only frees their space, so sweeps can be infrequent. */
 enum { SWEEP_INTERVAL_MS = 250, SWEEP_ROWS = 4096, DUE_BYTES = 2 << 20 };
-/* Unexpired rows are read with their expired neighbours, and sweeps pause so that this stays a small load. */
+/* A sweep also reads unexpired rows next to expired ones. It pauses in proportion, to keep that load small. */
 enum { UNEXPIRED_ROWS_PER_MS = 100 };
 
-/* Each pass over many scattered due times reads most delayed rows, so the store is left to others in between. */
+/*
+ * When due times are scattered, each pass reads most delayed rows. So large passes pause to let others use the store.
+ */
 enum { LARGE_PASS_ROWS = 256, LONGEST_DUE_PAUSE_MS = 250 };
 
 static timer_fn read_due;
@@ -19,7 +21,7 @@ static int64_t scan_time(scan_t *scan)
     return scan_nil(scan) ? NEVER : scan_int(scan);
 }
 
-/* False for a row that cannot be delivered, which stays where it is. */
+/* Release a delayed row that is due. Returns false if it cannot be delivered, and then the row stays where it is. */
 static bool release_row(engine_t *engine, const row_t *row)
 {
     queue_t *queue = queue_find(engine, row->queue);
@@ -27,7 +29,7 @@ static bool release_row(engine_t *engine, const row_t *row)
     if (!page)
         return false;
     uint32_t live = page->live;
-    /* The whole row goes, with what was gone already, so only the totals count what is live. */
+    /* The whole row is removed below, including messages that were removed before, so add those to the totals first. */
     queue->count += page->batch.count - live;
     queue->delayed += page->batch.count - live;
     queue->bytes += (uint64_t)(page->batch.count - live) * page->mean_size;
@@ -66,7 +68,7 @@ static void got_due(engine_t *engine, slice_t args, scan_t *results)
         count = 0;
     for (; count > 0 && row_scan(results, &row); count--)
         has_more = release_row(engine, &row) || has_more;
-    /* All that was due by then comes first, or the rows that are read first could keep the others waiting. */
+    /* Finish all that was due by `until_ms` first. Otherwise the rows that are read first could starve the others. */
     if (has_more && next_ms <= until_ms) {
         ask_for_due(engine, until_ms, rows);
     } else if (rows >= LARGE_PASS_ROWS) {

@@ -1,4 +1,7 @@
-/* Moving delayed messages into their lanes when they are due, and finding expired ones, at any depth. */
+/*
+ * Moves delayed messages into their priority levels when they are due, and finds expired messages wherever they are in
+ * a queue.
+ */
 #ifndef QUEUE_BACKLOG_SCHEDULE_H
 #define QUEUE_BACKLOG_SCHEDULE_H
 
@@ -7,7 +10,7 @@
 
 void schedule_start(engine_t *engine);
 void schedule_note_cached(queue_t *queue, const page_t *page);
-/* The page is now only in the store. */
+/* Note that the page is now only in the store. */
 void schedule_note_paged(engine_t *engine, const page_t *page);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "queue/core/definition.h"
 
-/* The store's delayed and expiring rows. */
+/* This tracks the reads of delayed and expiring rows from the store. */
 typedef struct {
     engine_timer_t due_timer;
     engine_timer_t expiry_timer;
@@ -20,18 +20,18 @@ typedef struct {
     /* End its consumers, and remove those parts' records from the store. */
     void (*queue_delete)(queue_t *queue);
     void (*queue_destroy)(queue_t *queue);
-    /* The fields of its record that follow the priority levels. */
+    /* Pack and read the fields of the queue's record that follow the priority levels. */
     void (*queue_pack)(buffer_t *out, const queue_t *queue);
     void (*queue_restore)(queue_t *queue, scan_t *scan);
 
-    /* Add the subscription that the queue belongs to. */
+    /* Add the queue's subscription to the announcement. */
     void (*describe_subscription)(const queue_t *queue, announcement_t *announcement);
-    /* The name of a subscription's queue, or NULL if there is no such subscription. */
+    /* Return the name of a subscription's queue, or NULL if there is no such subscription. */
     const char *(*subscription_queue_name)(engine_t *engine, const subscription_key_t *key);
 
     /* Make an outbox for a name that another host owns. Otherwise return NULL. */
     queue_t *(*open_outbox)(engine_t *engine, slice_t name);
-    /* Stop an outbox from forwarding, so that it can serve consumers. False if it has forwarded anything. */
+    /* Stop an outbox from forwarding, so that it can serve consumers. Returns false if it has forwarded anything. */
     bool (*reclaim_outbox)(queue_t *queue);
 } backlog_hooks_t;
 
@@ -40,7 +40,7 @@ typedef struct backlog_state {
     const backlog_hooks_t *hooks;
     list_t queues;
     zhashx_t *queues_by_number;
-    zhashx_t *queues_by_name; /* the newest of each */
+    zhashx_t *queues_by_name; /* This maps each name to its newest queue. */
     list_t awake_queues;
     schedule_t schedule;
 

@@ -2,7 +2,7 @@
 
 #include "queue/core/write_batch.h"
 
-/* An announcement that the directory has yet to confirm. */
+/* A ticket is an announcement that the directory has not yet confirmed, with the replies that wait for it. */
 typedef struct {
     uint64_t number;
     deque_t replies;

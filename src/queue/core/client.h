@@ -1,4 +1,7 @@
-/* A client: the far end of one socket, be it an application's connection or another host's engine. And answering it. */
+/*
+ * Clients and the replies to them. A client is the far end of one socket: either an application's connection or another
+ * host's engine.
+ */
 #ifndef QUEUE_CORE_CLIENT_H
 #define QUEUE_CORE_CLIENT_H
 
@@ -10,8 +13,8 @@ struct client {
     void *peer;
     int pid;
     bool is_congested;
-    connection_t *connection; /* NULL before its hello, and after it was replaced */
-    host_t *host;             /* for another host's engine */
+    connection_t *connection; /* This is NULL before the client's hello, and after another socket has replaced it. */
+    host_t *host;             /* This is NULL unless the client is another host's engine. */
 };
 
 typedef zjms_err_t handler_fn(client_t *client, command_t *command);
@@ -31,21 +34,24 @@ static inline reply_address_t reply_address_of(const client_t *client, const com
     return (reply_address_t){client->serial, command->request};
 }
 
-/* A buffer whose commands are sent once all changes so far are synced. */
+/* Return a buffer whose commands are sent once all changes so far are synced. */
 buffer_t *client_outbox_when_synced(engine_t *engine, uint64_t serial);
 
-/* Each returns the buffer for the results. */
+/* Start a reply, and return the buffer to pack its results into. */
 buffer_t *reply_now(engine_t *engine, reply_address_t reply_to, uint32_t result_count);
 buffer_t *reply_when_synced(engine_t *engine, reply_address_t reply_to, uint32_t result_count);
 bool ticket_is_open(engine_t *engine, uint64_t ticket);
-/* Once the directory has answered `ticket` as well. A ticket that is answered already, or 0, adds no wait. */
+/*
+ * Like reply_when_synced, but also wait until the directory has confirmed `ticket`. A ticket that is 0 or already
+ * confirmed adds no wait.
+ */
 buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, reply_address_t reply_to, uint32_t result_count);
-/* A reply with no results, as a handler's last step. */
+/* Reply with no results after the sync. A handler can return this as its last step. */
 zjms_err_t confirm_when_synced(client_t *client, const command_t *command);
-/* With this thread's error detail. */
+/* Reply with an error and this thread's error detail. */
 void reply_error(engine_t *engine, reply_address_t reply_to, zjms_err_t err);
 void reply_error_when_synced(engine_t *engine, reply_address_t reply_to, zjms_err_t err);
-/* The same for a command that had no request number. `destination` may be absent. */
+/* Report an error for a command that had no request number. `destination` may be absent. */
 void client_tell_refused(client_t *self, zjms_err_t err, slice_t destination, uint32_t message_count);
 
 static inline void pack_text_column(buffer_t *out, const char *column, const char *text)
@@ -60,7 +66,7 @@ static inline void pack_uint_column(buffer_t *out, const char *column, uint64_t 
     pack_uint(out, number);
 }
 
-/* Tell the directory, and return the ticket. */
+/* Send an announcement to the directory, and return the ticket that it will confirm. */
 uint64_t announce(engine_t *engine, const announcement_t *announcement);
 
 #endif

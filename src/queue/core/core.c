@@ -3,8 +3,9 @@
 #include "queue/core/write_batch.h"
 
 /*
- * Positions of messages that are never stored leave no trace but in other hosts' marks. So each start skips this many,
- * and the stored floor follows any lane that gets half as far.
+ * The position of a message that is never stored may still be remembered in another host's watermark, so it must not be
+ * used again. Each start therefore skips this many positions, and the stored position base is raised whenever a
+ * priority level gets half that far beyond it.
  */
 #define COUNTER_STRIDE ((uint64_t)1 << 30)
 
@@ -12,7 +13,8 @@ zjms_err_t engine_check_count(const engine_t *self, uint64_t count, const char *
 {
     if (count < engine_count_limit(self))
         return ZJMS_OK;
-    return error_set(ZJMS_ERESOURCE, "there are too many %s for the dispatcher's max_memory; end some, or raise it",
+    return error_set(ZJMS_ERESOURCE,
+                     "the dispatcher has as many %s as its max_memory allows; end some of them, or raise max_memory",
                      what);
 }
 
@@ -35,7 +37,7 @@ void engine_warn(engine_t *self, const char *format, ...)
     self->driver.warn(self->driver.user, sentence);
 }
 
-/* record = [last number, counter floor, the fan-out that was begun, how many it has served] */
+/* record = [last number, position base, the fan-out that was begun, how many subscriptions have had it] */
 static void write_record(engine_record_t *record)
 {
     engine_t *self = CONTAINER_OF(record, engine_t, record);
@@ -93,7 +95,7 @@ void engine_pack_clocks(const engine_t *self, buffer_t *out)
     pack_int(out, self->now_ms);
 }
 
-/* The record may be of an earlier boot, so this goes by the wall clock, which is never taken to run backwards. */
+/* The record may come from an earlier boot, so the wall clock gives the time since. That is never taken as negative. */
 int64_t engine_scan_clocks(const engine_t *self, scan_t *scan)
 {
     uint32_t unknown_fields = scan_fields(scan, 2);

@@ -85,7 +85,7 @@ static bool selectors_are_same(const char *a, const char *b)
 {
     selector_t *first = NULL, *second = NULL;
     bool is_same = text_equals(a, b);
-    /* Calling them different for want of memory could discard a backlog. */
+    /* Out of memory, abort: wrongly calling the selectors different could discard the subscription's messages. */
     if (!is_same && selector_compile(slice_of(a), &first) == ZJMS_OK &&
         selector_compile(slice_of(b), &second) == ZJMS_OK && selector_compare(first, second, &is_same) != ZJMS_OK)
         abort();

@@ -1,4 +1,4 @@
-/* A definition: the queue or subscription that a consumer asks for. */
+/* A definition describes the queue or subscription that a consumer asks for. */
 #ifndef QUEUE_CORE_DEFINITION_H
 #define QUEUE_CORE_DEFINITION_H
 
@@ -6,29 +6,29 @@
 
 typedef struct {
     char *name;
-    char *client_id; /* or NULL */
+    char *client_id; /* This may be NULL. */
     bool is_durable;
 } subscription_key_t;
 
-/* What a consumer asks for: a queue, or with `key.name` a subscription to a topic. */
+/* The consumer asks for a queue or, if `key.name` is set, for a subscription to a topic. */
 typedef struct {
     char *destination;
     char *selector;
     subscription_key_t key;
     subscription_kind_t kind;
     bool no_local;
-    /* For the opening of a subscription: */
+    /* These two matter only while a subscription is being opened. */
     intent_t intent;
-    int64_t wait_ms; /* for the other hosts */
+    int64_t wait_ms; /* This is how long to wait for the other hosts. */
 } definition_t;
 
-/* Read and check VERB_CONSUME's last three fields. Free the result even on failure. */
+/* Read and check the last three fields of VERB_CONSUME. The caller frees the result, even on failure. */
 zjms_err_t definition_scan(scan_t *fields, const char *client_id, definition_t *self);
 void definition_pack(buffer_t *out, const definition_t *self);
 void definition_free(definition_t *self);
-/* Fill in what an announcement says of a subscription. */
+/* Fill in the fields of an announcement that describe a subscription. */
 void definition_describe(const definition_t *definition, announcement_t *announcement);
-/* Whether both are of one kind and would get the same messages, however their selectors are spelt. */
+/* Return whether both are of the same kind and would get the same messages, however their selectors are spelt. */
 bool definition_is_same(const definition_t *a, const definition_t *b);
 /* Append each difference, such as "its topic is topic:a, not topic:b". */
 void definition_explain_difference(const definition_t *existing, const definition_t *wanted, buffer_t *out);

@@ -1,4 +1,7 @@
-/* The open batch of store changes and reads, and what waits for it to be synced. */
+/*
+ * The write batch collects changes and reads for the store, and runs callbacks once the store has synced them. One
+ * write batch is open while at most one other is with the store.
+ */
 #ifndef QUEUE_CORE_WRITE_BATCH_H
 #define QUEUE_CORE_WRITE_BATCH_H
 
@@ -11,32 +14,35 @@ typedef void read_fn(engine_t *engine, slice_t args, scan_t *results);
 void write_batch_init(engine_t *engine);
 void write_batch_free(engine_t *engine);
 
-/* The buffer to pack a whole change into. It is stored soon, and at once if something waits for it. */
+/* Return the buffer to pack a whole change into. It is stored soon, or at once if something waits for it. */
 buffer_t *write_batch_changes(engine_t *engine);
-/* The caller packs `field_count` fields next. */
+/* Start a change. The caller packs `field_count` fields next. */
 buffer_t *write_batch_change(engine_t *engine, change_t change, uint32_t field_count);
-/* The same for a read. `done` gets a copy of `args`. */
+/* Start a read in the same way. `done` gets the results and a copy of `args`. */
 buffer_t *write_batch_read(engine_t *engine, read_t read, uint32_t field_count, read_fn *done, slice_t args);
 
-/* Takes `value` and frees it. */
+/* This frees `value`. */
 void write_batch_set_record(engine_t *engine, record_kind_t kind, slice_t key, buffer_t *value, int64_t expires_ms);
 void write_batch_unset_record(engine_t *engine, record_kind_t kind, slice_t key);
 void write_batch_touch_record(engine_t *engine, engine_record_t *record, void (*write)(engine_record_t *record));
 
-/* The batch by whose end all changes so far are synced. */
+/* Return the number of the write batch whose sync will cover all changes so far. */
 uint64_t write_batch_pending(const engine_t *engine);
-/* The same, and store it without delay. */
+/* Like write_batch_pending, but also have that write batch stored without delay. */
 uint64_t write_batch_expedite(engine_t *engine);
 /*
- * Once all changes so far are synced, and never from within this call, run `sequel` on `args`, followed by what
- * the caller appends to the returned buffer. Sequels run in order.
+ * Run `callback` once all changes so far are synced, and never from within this call. It gets `args`, followed by
+ * whatever the caller appends to the returned buffer. Callbacks run in the order in which they were registered.
  */
 buffer_t *on_sync(engine_t *engine, on_sync_fn *callback, slice_t args);
-/* Whether a sequel that has yet to run, given by its buffer, can stand for a new one. If so, it now does. */
+/*
+ * Try to reuse a pending callback, given by its buffer, in place of a new one. This succeeds if it waits for the same
+ * write batch as a new one would.
+ */
 bool on_sync_join(engine_t *engine, buffer_t *data);
-/* The buffer of the newest sequel that has yet to run, if that is a `sequel`. */
+/* Return the buffer of the newest pending callback if its function is `callback`, or else NULL. */
 buffer_t *on_sync_newest(engine_t *engine, on_sync_fn *callback);
-/* The same as on_sync, but it also waits for changes that the current event has yet to make. */
+/* Like on_sync, but also wait for the changes that the current event has yet to make. */
 buffer_t *on_next_sync(engine_t *engine, on_sync_fn *callback, slice_t args);
 void on_sync_run(engine_t *engine);
 int64_t write_batch_deadline(const engine_t *engine);
@@ -46,13 +52,13 @@ static inline uint64_t write_batch_unsynced_bytes(const engine_t *engine)
     return engine->writes.open.changes.size + engine->writes.submitted_size;
 }
 
-/* How many bytes may be on their way to the store before senders wait for it. */
+/* Return how many bytes may be on their way to the store before senders must wait. */
 static inline uint64_t write_batch_byte_limit(const engine_t *engine)
 {
     return MIN(engine->config.max_memory / 8, 16 * MIB);
 }
 
-/* Whether the store is so far behind that senders should wait for it. */
+/* Return whether the store is so far behind that senders should wait. */
 bool write_batch_is_backed_up(const engine_t *engine);
 
 #endif

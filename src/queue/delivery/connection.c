@@ -7,7 +7,7 @@
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/state.h"
 
-/* How long a returning connection has to name the consumers that it had before a restart. */
+/* After a restart, a connection that returns has this long to reopen its consumers. */
 enum { RESUME_MS = 5000, DONE_LIMIT = 65536 };
 
 connection_t *connection_open(engine_t *engine, uid128_t id)
@@ -121,7 +121,7 @@ void connection_note_done(connection_t *self, uint64_t request)
     if (request == 0)
         return;
     ranges_add(&self->done, request, request + 1);
-    /* Only a client that never raises its floor gets here. */
+    /* This happens only if a client never raises its oldest open request. */
     if (ranges_count(&self->done) > DONE_LIMIT)
         ranges_remove(&self->done, 0, ranges_at(&self->done, 0).to);
     write_batch_touch_record(self->engine, &self->record, write_record);
@@ -164,7 +164,7 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
                          NAME_MAX_SIZE);
     connection_t *self = zhashx_lookup(engine->delivery->connections, uid_text(id).text);
     if (client->connection || (self && self->client && self->client->host))
-        return error_set(ZJMS_EPROTOCOL, "this socket has said hello already");
+        return error_set(ZJMS_EPROTOCOL, "HELLO was already sent on this socket");
     self = connection_open(engine, id);
     connection_attach(self, client);
     connection_set_client_id(self, client_id);
@@ -191,7 +191,7 @@ zjms_err_t handle_sync(client_t *client, command_t *command)
     LIST_EACH (consumer_t, consumer, &client->connection->consumers, connection_link)
         if (consumer->mode == CONSUME_INDIVIDUAL)
             prefetch_flush_acks(consumer);
-    /* A slow sync holds up only those who have something in it. */
+    /* Only clients that have unsynced changes wait, so that a slow sync does not hold up the others. */
     if (client->host || !engine_is_synced(client->engine, client->connection->write_batch))
         return confirm_when_synced(client, command);
     reply_now(client->engine, reply_address_of(client, command), 0);

@@ -97,7 +97,7 @@ void consumer_end(consumer_t *self, zjms_err_t err)
     client_t *client = self->connection->client;
     self->engine->delivery->hooks->consumer_ending(self, err);
     if (client && !self->is_restored) {
-        /* Not before the reply that opened it. */
+        /* This must not overtake the reply that opened the consumer. */
         buffer_t *out = client_outbox_when_synced(self->engine, client->serial);
         command_pack(out, VERB_ENDED, 0, 3);
         pack_uint(out, self->number);
@@ -144,7 +144,7 @@ zjms_err_t consumer_claim(connection_t *connection, uint64_t number, consume_mod
     }
     if (!self)
         self = consumer_new(connection, number, mode);
-    /* Its client may have spent the request for a nudge on the socket that it had yet to find dead. */
+    /* The client may have sent its flow request on the old socket before it found that dead, so ask for another. */
     if (self->delivery_log)
         self->delivery_log->flow_request_at = 0;
     self->is_restored = false;

@@ -1,12 +1,15 @@
 /*
- * A consumer, from its opening to the settling of all that it took. Its deliveries are numbered:
+ * A consumer exists from when it is opened until all its deliveries are settled. Deliveries are numbered from 0:
  *
- *     0 .. settled | taken .. handed | prefetched ..
+ *   below `settled`                  acknowledged or given back
+ *   from `settled` to `delivered`    unacknowledged
+ *   from `delivered` on              prefetched
  *
- * With CONSUME_INDIVIDUAL, settled and taken ones are mingled, and `settled` only counts them.
+ * With CONSUME_INDIVIDUAL, settled and unacknowledged deliveries are mixed, and `settled` is only a count.
  *
- * It is bound to a view of a queue on this host, or borrows from another host, or waits until either can be had. To
- * the lender, a borrowing consumer is a "lent" one, of the connection that stands for its host.
+ * A consumer takes from a selector cursor of a queue on this host, or is a proxy for another host's queue, or waits
+ * until one of those is possible. On the owner, a proxy appears as a remote consumer, which belongs to the connection
+ * that stands for the proxy's host.
  */
 #ifndef QUEUE_DELIVERY_CONSUMER_H
 #define QUEUE_DELIVERY_CONSUMER_H
@@ -15,39 +18,39 @@
 #include "queue/delivery/delivery_range.h"
 #include "queue/delivery/state.h"
 
-/* How fast it takes messages, and so how many it may prefetch. */
+/* The pace is how fast the consumer takes messages, which decides how many it may prefetch. */
 typedef struct {
     uint32_t window;
     uint64_t measured_delivered;
     int64_t measured_ms;
-    int64_t progress_ms; /* when it last took one, or got its first */
-    int64_t supplied_ms; /* when it last got some */
+    int64_t progress_ms; /* This is when it last took a message, or when its empty prefetch got one. */
+    int64_t supplied_ms; /* This is when it was last sent messages. */
     uint8_t stall_count;
 } pace_t;
 
 typedef struct {
     reply_address_t reply_to;
     int64_t deadline_ms;
-    uint64_t write_batch; /* messages that were sent before it are offered by then */
+    uint64_t write_batch; /* Once this is synced, messages sent before the pull are visible. */
     engine_timer_t timer;
-    int64_t no_recall_until_ms; /* what a pull got is not taken away before the puller can reach it */
+    int64_t no_recall_until_ms; /* What a pull found is not recalled until then, so that it can be received. */
 } pull_t;
 
 typedef struct log_ring_dispositions log_ring_dispositions_t;
 
-/* Where its ledger's entries are (log_ring.h). */
+/* This locates the entries of the consumer's delivery log (log_ring.h). */
 typedef struct {
     _Atomic uint64_t *first;
     _Atomic uint64_t *end;
     delivery_log_entry_t *entries;
-    log_ring_dispositions_t *dispositions; /* one for each entry, or NULL */
+    log_ring_dispositions_t *dispositions; /* There is one for each entry, or this is NULL. */
     uint32_t capacity;
     uint64_t area;
 } log_ring_t;
 
-/* Acknowledgements that are in the ring and not yet applied (individual_ack.h). */
+/* These acknowledgements are in the delivery log but not yet applied (individual_ack.h). */
 typedef struct {
-    ranges_t entries; /* takes in the numbers of the entries that have any */
+    ranges_t entries; /* This covers the delivery numbers of the entries that have any. */
     uint64_t count;
     int64_t since_ms;
     int64_t latest_ms;
@@ -60,19 +63,19 @@ typedef struct {
  * cluster/remote_delivery.c).
  */
 typedef struct {
-    bool is_remote;    /* its application is on another host, which keeps track of what it has not acknowledged */
-    int64_t window_ms; /* its prefetch is about this much work */
-    /* Send it the start of the stretch, and return what was sent. */
+    bool is_remote;    /* The application is on another host, which tracks its unacknowledged messages. */
+    int64_t window_ms; /* The prefetch holds about this much work. */
+    /* Send the consumer the start of the slice, and return what was sent. */
     page_slice_t (*deliver)(consumer_t *consumer, page_slice_t slice);
-    /* Take back its prefetch, or begin to. */
+    /* Take back its prefetch, or begin to do so. */
     void (*recall)(consumer_t *consumer);
     /* Its progress may have changed. Returns whether it must be polled again soon. */
     bool (*report)(consumer_t *consumer);
-    /* Look for a message for its pull. */
+    /* Look for a message to answer its pull. */
     void (*pull)(consumer_t *consumer);
     /* Answer its pull in a way that cannot overtake its deliveries. */
     buffer_t *(*reply)(engine_t *engine, reply_address_t reply_to, uint32_t result_count);
-    /* Whether it has a source of messages. */
+    /* Return whether it has a source of messages. */
     bool (*is_bound)(const consumer_t *consumer);
     /* It is about to leave that source. */
     void (*unbind)(consumer_t *consumer);
@@ -95,18 +98,18 @@ struct consumer {
     list_t watch_link;
     queue_t *queue;
     selector_cursor_t *cursor;
-    bool is_restored; /* from a ledger, and not yet claimed by its connection */
+    bool is_restored; /* It was restored from a delivery log, and its connection has not reopened it yet. */
     bool is_resumed;
     bool is_cancelled;
-    bool is_asleep;    /* gets nothing until it asks */
-    bool is_recalling; /* lent, and its host has yet to say what it handed over */
+    bool is_asleep;    /* It is sent nothing until it asks. */
+    bool is_recalling; /* It is remote, and its host has not yet answered a recall. */
     bool said_waiting;
 
     delivery_log_t *delivery_log;
     char *delivery_log_name;
-    uint64_t log_ring_number; /* ledger entries below this are not needed once `log_ring_write_batch` is synced */
+    uint64_t log_ring_number; /* Entries below this are not needed once `log_ring_write_batch` is synced. */
     uint64_t log_ring_write_batch;
-    int64_t log_ring_retry_ms; /* the ledger could not grow, and is left alone until then */
+    int64_t log_ring_retry_ms; /* The delivery log failed to grow, and that is not tried again until then. */
     delivery_log_extension_t extension;
     log_ring_t ring;
     pending_acks_t acks;
@@ -121,34 +124,34 @@ struct consumer {
     consumer_id_t id;
     struct group_owner *group_owner;
     list_t groups;
-    ranges_t reserved; /* places of its groups' messages */
+    ranges_t reserved; /* These positions are reserved for it, since it owns their message groups. */
 
-    /* The parts that later folders own. */
+    /* Later folders own these parts. */
     struct consumer_binding *binding;
     struct consumer_cluster *cluster;
 };
 
 consumer_t *consumer_new(connection_t *connection, uint64_t number, consume_mode_t mode);
-/* Claim the consumer that a restart left, or make a new one.  */
+/* Reopen the consumer that was restored after a restart, or create a new one. */
 zjms_err_t consumer_claim(connection_t *connection, uint64_t number, consume_mode_t mode, const consumer_ops_t *ops,
                           consumer_t **self_p);
-/* Start taking from a queue of this host. */
+/* Start consuming from a queue of this host. */
 zjms_err_t consumer_join(consumer_t *self, queue_t *queue, const char *selector);
-/* It will never return to its queue. */
+/* Note that the consumer is closed and will never return to its queue. */
 void consumer_cancel(consumer_t *self);
-/* A remote consumer's host has reported. Returns whether that host has begun a new epoch. */
+/* Note a report from a remote consumer's host. Returns whether that host has begun a new epoch. */
 bool consumer_note_report(consumer_t *self, uint16_t epoch, bool is_waiting);
-/* A remote consumer has the id of its proxy. */
+/* Give a remote consumer the id of its proxy. */
 void consumer_identify(consumer_t *self, consumer_id_t id);
-/* Free its memory and leave its messages and ledger as they are. */
+/* Free the consumer's memory, and leave its messages and delivery log as they are. */
 void consumer_destroy(consumer_t *self);
-/* Give back all that it has, and forget it. */
+/* Give back all the consumer's messages, and free it. */
 void consumer_release(consumer_t *self);
-/* Forget it if it is cancelled and holds nothing. */
+/* Release the consumer if it is cancelled and holds no messages. */
 void consumer_release_if_done(consumer_t *self);
-/* Tell its client, with this thread's error detail, that nothing more will come. */
+/* Tell the consumer's client, with this thread's error detail, that no more messages will come. */
 void consumer_end(consumer_t *self, zjms_err_t err);
-/* Take back its prefetch and leave its queue or lender. */
+/* Take back the consumer's prefetch, and detach it from its queue or from the owner's host. */
 void consumer_unbind(consumer_t *self);
 
 static inline consumer_t *consumer_find(const connection_t *connection, uint64_t number)

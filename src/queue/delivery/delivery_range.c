@@ -138,7 +138,7 @@ void delivery_ranges_free(engine_t *engine, delivery_ranges_t *self)
     *self = (delivery_ranges_t){0};
 }
 
-/* span = [queue, position, count, weight, delivery count, group] */
+/* delivery range = [queue, position, count, mean size, delivery count, message group] */
 void delivery_range_pack(buffer_t *out, const delivery_range_t *range)
 {
     pack_array(out, 6);

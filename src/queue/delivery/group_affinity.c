@@ -5,28 +5,31 @@
 
 enum { PAGE_SLOTS = 64, ASK_AGAIN_MS = 100, DOUBT_MS = 1000, CUT_OFF_GRACE_MS = 5000, CUT_OFF_LOOK_MS = 1000 };
 
-/* A consumer that has groups of a queue. */
+/* This is a consumer that owns message groups of a queue. */
 typedef struct group_owner {
     queue_t *queue;
     list_t link;
     consumer_id_t id;
-    consumer_t *consumer; /* NULL while it is away */
+    consumer_t *consumer; /* This is NULL while the consumer is away. */
     list_t affinities;
     struct affinity_page *open_page;
     engine_timer_t timer;
     int64_t left_ms;
-    int64_t heard_ms; /* when its host last said that it exists */
+    int64_t heard_ms; /* This is when its host last said that it exists. */
     uint64_t question;
 } owner_t;
 
-/* One record, so that a new group costs the store neither a row of its own nor a copy of all the others. */
+/*
+ * An affinity page is one record for several message groups. So a new message group needs neither a row of its own nor
+ * a rewrite of all the others.
+ */
 typedef struct affinity_page {
     owner_t *owner;
     engine_record_t record;
-    uint64_t number; /* 0 until it is stored */
+    uint64_t number; /* This is 0 until the page is stored. */
     uint32_t used;
     uint32_t live;
-    uint64_t keys[PAGE_SLOTS]; /* 0 where a group has left */
+    uint64_t keys[PAGE_SLOTS]; /* A key is 0 where a message group was removed. */
 } affinity_page_t;
 
 static timer_fn look_for_owner;
@@ -87,7 +90,7 @@ static owner_t *owner_open(queue_t *queue, const consumer_id_t *id)
     return self;
 }
 
-/* It has no groups. */
+/* The owner must have no message groups left. */
 static void owner_destroy(owner_t *self)
 {
     if (self->consumer)
@@ -109,7 +112,7 @@ static void come_back(owner_t *self, consumer_t *consumer)
         group_return_to(affinity, consumer);
 }
 
-/* record = [queue, consumer id, [group...]] */
+/* record = [queue, consumer id, [message group...]] */
 static void write_record(engine_record_t *record)
 {
     affinity_page_t *self = CONTAINER_OF(record, affinity_page_t, record);
@@ -215,7 +218,7 @@ void affinity_recover(const consumer_t *consumer, const delivery_range_t *range,
         assign(self, owner_open(queue, &consumer->id));
 }
 
-/* Free its groups, or only those of which no message is held. */
+/* Free the owner's message groups. Without `held_too`, keep those that have a held message. */
 static void release_groups(owner_t *self, bool held_too)
 {
     LIST_EACH (affinity_t, affinity, &self->affinities, link)
@@ -273,7 +276,7 @@ static uint32_t list_count(const list_t *head)
     return count;
 }
 
-/* affinities = [[consumer id, [group...]]...] */
+/* affinities = [[consumer id, [message group...]]...] */
 void affinities_pack(buffer_t *out, const queue_t *queue)
 {
     pack_array(out, list_count(&queue->delivery->group_owners));
@@ -286,7 +289,7 @@ void affinities_pack(buffer_t *out, const queue_t *queue)
     }
 }
 
-/* NULL unless the next key is that of a group that is nobody's. */
+/* Read the next key, and return its affinity if no consumer owns that message group, or else NULL. */
 static affinity_t *scan_unowned(scan_t *scan, queue_t *queue)
 {
     uint64_t key = scan_uint(scan);
@@ -327,7 +330,7 @@ zjms_err_t affinities_restore(engine_t *engine, slice_t key, slice_t value)
     scan_fields(&scan, 3);
     queue_t *queue = queue_find(engine, scan_uint(&scan));
     consumer_id_t id = id_scan(&scan);
-    /* They are stored anew, in full pages, so that scattered ones do not pile up from one start to the next. */
+    /* The affinities are stored again in full pages, so that sparse pages do not pile up from one start to the next. */
     write_batch_unset_record(engine, RECORD_AFFINITY, key);
     for (uint32_t count = scan_array(&scan); count > 0 && queue && !scan.failed; count--) {
         affinity_t *self = scan_unowned(&scan, queue);

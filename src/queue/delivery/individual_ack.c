@@ -6,16 +6,19 @@
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/settle.h"
 
-/* Acknowledgements wait for their neighbours until they stop coming, and longer while most of those are still held. */
+/*
+ * Acknowledgements are applied when they stop coming, or after a time limit. The limit is longer while many of the
+ * consumer's messages are still unacknowledged.
+ */
 enum { QUIET_MS = 20, USUAL_WAIT_MS = 250, LONGEST_WAIT_MS = 1000 };
 
-/* The index of the first entry that ends after the delivery. */
+/* Return the index of the first entry that ends after this delivery. */
 static uint64_t find_entry(consumer_t *consumer, uint64_t number)
 {
     const log_ring_t *ring = &consumer->ring;
     uint64_t low = *ring->first;
     uint64_t count = log_ring_used(ring);
-    /* Most entries are full, so the last one found tells where to look. */
+    /* Most entries are full, so the index can usually be worked out from the last one found. */
     uint64_t guess = consumer->acks.last_entry;
     int64_t distance = (int64_t)(number - log_ring_entry(ring, guess)->number);
     guess += (uint64_t)(distance / DISPOSITION_BITS - (distance % DISPOSITION_BITS < 0));
@@ -78,7 +81,7 @@ static uint64_t end_number_at(const deque_t *ranges, uint32_t index)
     return first_number(range) + range->count;
 }
 
-/* Move what it holds of these numbers from `taken` to `spans`. */
+/* Move the deliveries with these numbers from `unacked` to `ranges`. */
 static void take(consumer_t *consumer, range_t numbers, delivery_ranges_t *ranges)
 {
     delivery_ranges_t *unacked = &consumer->unacked;
@@ -112,7 +115,7 @@ static void take(consumer_t *consumer, range_t numbers, delivery_ranges_t *range
     consumer->engine->delivery->range_count -= end - index;
 }
 
-/* The same, with the consumer's totals. */
+/* Do the same, and update the consumer's totals. */
 static void move_out(consumer_t *consumer, range_t numbers, delivery_ranges_t *ranges)
 {
     uint64_t count = ranges->count;
@@ -123,7 +126,7 @@ static void move_out(consumer_t *consumer, range_t numbers, delivery_ranges_t *r
     consumer->settled += ranges->count - count;
 }
 
-/* The batch that will have the changes which the caller is about to make. */
+/* Return the write batch that will have the changes which the caller is about to make. */
 static uint64_t coming_write_batch(const engine_t *engine)
 {
     return engine->writes.submitted + 1;
@@ -177,7 +180,7 @@ void individual_review(consumer_t *consumer)
     int64_t wait_ms = pending->count >= consumer->unacked.count / 4 * 3 ? USUAL_WAIT_MS : LONGEST_WAIT_MS;
     if (now_ms - pending->latest_ms >= QUIET_MS || now_ms - pending->since_ms >= wait_ms)
         individual_apply(consumer);
-    /* The next look may be long in coming. */
+    /* The next poll may be a long way off, so ask the client to report its next acknowledgement. */
     if (pending->count == 0 && now_ms - consumer->pace.progress_ms >= QUIET_MS)
         individual_acks(consumer)->flow_request_at = individual_acks(consumer)->read + 1;
 }
@@ -210,7 +213,7 @@ void individual_collect(consumer_t *consumer, range_t numbers, bool is_returned,
 static zjms_err_t acknowledge(client_t *client, const command_t *command, consumer_t *consumer, uint64_t number,
                               bool must_sync)
 {
-    /* A resend may find that the first attempt did it, and that the closed consumer is gone since. */
+    /* If this is a resend, the first attempt may have succeeded and so released the closed consumer. */
     if (!consumer && command->request != 0)
         return error_set(ZJMS_EINDOUBT, "the dispatcher no longer knows the consumer, so the message may come again");
     if (!consumer)
@@ -238,7 +241,7 @@ static zjms_err_t release(client_t *client, command_t *command, consumer_t *cons
         bool has_group = ranges.count > 0 && delivery_ranges_at(&ranges, 0)->group != 0;
         delivery_ranges_retry(client->engine, &ranges, delay_ms);
         connection_note_change(client->connection);
-        /* Its group's later messages must not pass it, nor must any when it is due at once. */
+        /* Later messages of its message group must not overtake it. With no delay, no later message may. */
         if (has_group || delay_ms == 0)
             prefetch_recall(consumer);
         consumer_release_if_done(consumer);
@@ -247,7 +250,7 @@ static zjms_err_t release(client_t *client, command_t *command, consumer_t *cons
     return ZJMS_OK;
 }
 
-/* Until the dead letter is synced the ledger says that the message was returned, so a crash loses nothing. */
+/* Until the dead letter is synced, the delivery log says that the message was returned, so a crash loses nothing. */
 static zjms_err_t dead_letter(consumer_t *consumer, uint64_t number, const definition_t *source, page_t *page,
                               slice_t reason)
 {
@@ -307,7 +310,7 @@ zjms_err_t handle_settle(client_t *client, command_t *command)
     if (command->fields.failed)
         return error_malformed();
     if (consumer && consumer->mode != CONSUME_INDIVIDUAL)
-        return error_set(ZJMS_ESTATE, "this consumer does not settle its messages one by one");
+        return error_set(ZJMS_ESTATE, "this consumer was not opened for individual acknowledgement");
     if (how == SETTLE_RELEASE)
         return release(client, command, consumer, number);
     if (how == SETTLE_REJECT)

@@ -42,7 +42,7 @@ void job_reply_abandoned(job_t *job)
     reply_error(job->queue->engine, job->reply_to, error_set(ZJMS_EDESTINATION, "%s was deleted", job->queue->name));
 }
 
-/* Returns whether no consumer has a prefetch any more. */
+/* Recall every consumer's prefetch. Returns whether all the recalls are complete. */
 static bool recall_all(queue_t *queue)
 {
     bool is_done = true;
@@ -54,12 +54,12 @@ static bool recall_all(queue_t *queue)
     return is_done;
 }
 
-/* Returns whether it is finished. */
+/* Returns whether the job is finished. */
 static bool work(job_t *self)
 {
     queue_t *queue = self->queue;
     const client_t *client = client_find(queue->engine, self->reply_to.client);
-    /* A job that only looks ends with its asker's socket. */
+    /* A job that only reads ends when its client's socket goes. */
     if (self->reply_to.client != 0 && !client && !self->kind->is_exclusive)
         return true;
     if (!engine_is_synced(queue->engine, self->write_batch) ||

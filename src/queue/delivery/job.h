@@ -1,4 +1,4 @@
-/* A job: one pass over a queue for a browser or an administrator, which may take many reads. */
+/* A job is one pass over a queue for a browser or an administrator. It may take many reads from the store. */
 #ifndef QUEUE_DELIVERY_JOB_H
 #define QUEUE_DELIVERY_JOB_H
 
@@ -8,14 +8,14 @@
 typedef struct job job_t;
 
 typedef struct {
-    /* Fill `places`. It runs once all that was sent before the job can be seen. */
+    /* Fill `unscanned`. This runs once all that was sent before the job is visible. */
     void (*start)(job_t *job);
-    /* Deal with the stretch and remove from `places` what was dealt with. False ends the job. */
+    /* Handle the slice, and remove what was handled from `unscanned`. Returning false ends the job. */
     bool (*take)(job_t *job, page_slice_t slice);
-    /* Also called, with `is_abandoned`, when the queue goes first. */
+    /* If the queue is deleted first, this is called with `is_abandoned`. */
     void (*finish)(job_t *job, bool is_abandoned);
     on_busy_t on_busy;
-    bool is_exclusive; /* it takes prefetch back, and nothing is delivered while it runs */
+    bool is_exclusive; /* The job recalls all prefetch, and nothing is delivered while it runs. */
 } job_kind_t;
 
 struct job {
@@ -28,7 +28,7 @@ struct job {
     ranges_t unscanned;
     selector_t *selector;
 
-    /* For the kind's own use; the job frees them. */
+    /* Each kind of job uses these as it likes. They are freed with the job. */
     ranges_t noted;
     buffer_t out;
     char *text;
@@ -38,12 +38,12 @@ struct job {
 };
 
 job_t *job_new(queue_t *queue, const job_kind_t *kind, reply_address_t reply_to);
-/* A `start` that takes in every message, delayed ones too. */
+/* This `start` operation selects every message, including delayed ones. */
 void job_start_with_all(job_t *job);
-/* Returns whether the queue may go on to deliver. */
+/* Advance the queue's jobs. Returns whether the queue may deliver messages now. */
 bool jobs_work(queue_t *queue);
 void jobs_abandon(queue_t *queue);
-/* Tell the asker of an abandoned job. */
+/* Tell the job's client that the queue was deleted. */
 void job_reply_abandoned(job_t *job);
 
 #endif

@@ -6,12 +6,12 @@ enum {
     AREA_ALIGNMENT = 64,
     LEAST_AREA_BITS = 8,
     MOST_AREA_BITS = 24,
-    /* Up to this many entries, the ring grows rather than hold deliveries up until a sync. */
+    /* Up to this many entries, a full ring grows instead of making deliveries wait for a sync. */
     UNSYNCED_ENTRIES = 32768,
     GROWTH_RETRY_MS = 100,
 };
 
-/* An area of the extension: this, the entries, and for CONSUME_INDIVIDUAL their fates. */
+/* An area of the extension has this header, then the entries, then for CONSUME_INDIVIDUAL their dispositions. */
 typedef struct {
     _Alignas(AREA_ALIGNMENT) _Atomic uint64_t first;
     _Atomic uint64_t end;
@@ -56,7 +56,7 @@ static zjms_err_t extend(consumer_t *consumer, uint64_t size, bool may_grow)
 {
     const engine_driver_t *driver = &consumer->engine->driver;
     if (size > INT32_MAX)
-        return error_set(ZJMS_ERESOURCE, "a consumer's ledger cannot grow any further");
+        return error_set(ZJMS_ERESOURCE, "a consumer's delivery log cannot grow any further");
     return driver->delivery_log_extend(driver->user, consumer->delivery_log_name, (size_t)size, may_grow,
                                        &consumer->extension);
 }
@@ -74,7 +74,7 @@ bool log_ring_reopen(consumer_t *consumer)
     return is_sound;
 }
 
-/* Whether the store knows the fate of all that the entry describes. */
+/* Return whether the store has the outcome of all the entry's messages. */
 static bool is_spent(const consumer_t *consumer, uint64_t index)
 {
     const delivery_log_entry_t *entry = log_ring_entry(&consumer->ring, index);
@@ -86,7 +86,7 @@ static bool is_spent(const consumer_t *consumer, uint64_t index)
            engine_is_synced(consumer->engine, dispositions->write_batch);
 }
 
-/* Copy the entries that are still needed to an area with room for more. One store makes it the ring. */
+/* Copy the entries that are still needed to an area with free space. A single write then makes that area the ring. */
 static zjms_err_t relocate(consumer_t *consumer)
 {
     log_ring_t *ring = &consumer->ring;
@@ -147,7 +147,7 @@ zjms_err_t log_ring_open(consumer_t *consumer)
     return ZJMS_OK;
 }
 
-/* The log's name follows. */
+/* The log's name follows this struct. */
 typedef struct {
     delivery_log_t *delivery_log;
 } discard_args_t;
@@ -174,7 +174,7 @@ void log_ring_close(consumer_t *consumer)
 {
     if (!consumer->delivery_log)
         return;
-    /* Should the file outlive this process, its consumer is not to be resumed. */
+    /* If the file outlives this process, its consumer must not be resumed. */
     consumer->delivery_log->forgotten = DELIVERY_LOG_CLOSED;
     log_ring_discard(consumer->engine, consumer->delivery_log_name, consumer->delivery_log);
     consumer->delivery_log = NULL;
@@ -190,7 +190,10 @@ static void drop_entries(consumer_t *consumer)
     *ring->first = first;
 }
 
-/* The ring cannot grow: store that it saw them, and give up resuming it until they are settled. */
+/*
+ * The ring cannot grow, so store that the unacknowledged messages were delivered and drop their entries. The consumer
+ * cannot be resumed until those messages are settled.
+ */
 static void forget_unacked(consumer_t *consumer)
 {
     uint64_t number = consumer->delivered;
@@ -207,7 +210,7 @@ static bool is_full(const log_ring_t *ring)
     return log_ring_used(ring) + (ring->dispositions ? LOG_RING_ENTRIES_OF_BATCH : 1) > ring->capacity;
 }
 
-/* Whether a sync would free enough of a ring that is large already. */
+/* Return whether the ring is already large, and a sync would free enough of it. */
 static bool awaits_sync(const consumer_t *consumer)
 {
     const log_ring_t *ring = &consumer->ring;
@@ -246,7 +249,7 @@ bool log_ring_has_space(consumer_t *consumer)
     return !is_full(ring);
 }
 
-/* How many of the span's deliveries can join the last entry. */
+/* Return how many of the range's deliveries can be added to the last entry. */
 static uint32_t joining_count(const log_ring_t *ring, uint64_t number, const delivery_range_t *range, uint32_t most)
 {
     const delivery_log_entry_t *last = log_ring_entry(ring, *ring->end - 1);
@@ -271,7 +274,7 @@ void log_ring_note_sent(consumer_t *consumer, const delivery_range_t *sent)
     for (number += joining; range.count > 0;) {
         delivery_range_t part = delivery_range_split(&range, MIN(range.count, most));
         uint64_t end = *ring->end;
-        /* No successor reads the entry before `end` takes it in. */
+        /* A crash here is safe, since recovery ignores the entry until `end` includes it. */
         memcpy(log_ring_entry(ring, end),
                &(delivery_log_entry_t){.number = number,
                                        .queue = part.queue,

@@ -6,7 +6,7 @@
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/state.h"
 
-/* Find the oldest waiting messages of all lanes. */
+/* Find the oldest waiting messages across all priority levels. */
 static queue_scan_result_t find_oldest(queue_t *queue, page_slice_t *oldest)
 {
     queue_scan_result_t found = QUEUE_SCAN_ENDED;

@@ -1,10 +1,10 @@
-/* Enforcing when_full = drop_oldest. */
+/* Enforces when_full = drop_oldest. */
 #ifndef QUEUE_DELIVERY_OVERFLOW_H
 #define QUEUE_DELIVERY_OVERFLOW_H
 
 #include "queue/backlog/queue.h"
 
-/* Returns false while that waits for a read. */
+/* Drop the oldest messages until the queue fits its max_size. Returns false while waiting for a read. */
 bool overflow_drop_oldest(queue_t *queue);
 
 #endif

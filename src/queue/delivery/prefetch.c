@@ -10,12 +10,12 @@ enum {
     WINDOW_LEAST = 32,
     WINDOW_MOST = 16384,
     WINDOW_BYTES = 2 << 20,
-    PROOF_COUNT = 256, /* how many it takes one at a time before its pace counts */
+    PROOF_COUNT = 256, /* A competing consumer takes this many one at a time before its pace counts. */
     WATCH_MS = 5,
     WATCH_QUIET_MS = 250,
-    STALL_MS = 50,    /* it has stopped taking, and another waits */
-    SLOWED_MS = 250,  /* it still takes, but far slower than when it got its window */
-    TIMEOUT_MS = 500, /* it says that it waits, so the messages are probably on their way */
+    STALL_MS = 50,    /* Recall after this long if it has stopped receiving and another consumer waits. */
+    SLOWED_MS = 250,  /* Recall after this long if it still receives, but far more slowly than before. */
+    TIMEOUT_MS = 500, /* Allow this long if it says that it is waiting, as the messages are probably on their way. */
     QUIET_MS = 1000,
     RANGE_COST = 96,
 };
@@ -138,7 +138,7 @@ void prefetch_take_back(consumer_t *consumer)
 
 void prefetch_recall_and_pause(consumer_t *consumer)
 {
-    /* The request comes first, as the client looks for it once it finds its messages gone. */
+    /* Ask for the flow request before recalling, since the client checks for it when it finds its messages gone. */
     consumer->is_asleep = true;
     consumer->pace.window = 0;
     if (consumer->delivery_log)
@@ -259,7 +259,7 @@ static bool holds_too_much(const consumer_t *consumer)
            engine->delivery->range_count * RANGE_COST > MAX(engine->config.max_memory, MIB) / 4;
 }
 
-/* Returns whether it needs more watching. */
+/* Poll one consumer. Returns whether it must be polled again. */
 static bool look_at(consumer_t *consumer)
 {
     uint64_t delivered = consumer->delivered;

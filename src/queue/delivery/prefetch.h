@@ -1,48 +1,48 @@
 /*
- * Keeping prefetch invisible: learning what each application has taken, sizing its window to its pace, and taking
- * back what it leaves lying while another wants it.
+ * Manages each consumer's prefetch, so that applications do not notice it. This unit learns what the application has
+ * received, sizes the window to its pace, and recalls messages that it leaves unused while another consumer waits.
  *
- * Messages that are taken back may reach a rival after later ones. So consumers that compete get one message at a
- * time, when they wait for it, until they have shown that they are fast.
+ * Recalled messages may reach a competing consumer after later ones. So competing consumers get one message at a time,
+ * and only when they are waiting, until they have shown that they are fast.
  */
 #ifndef QUEUE_DELIVERY_PREFETCH_H
 #define QUEUE_DELIVERY_PREFETCH_H
 
 #include "queue/delivery/consumer.h"
 
-/* Read its ledger: note what it has taken, and settle what it has acknowledged there. */
+/* Read the consumer's delivery log: note what was delivered, and settle what was acknowledged there. */
 void prefetch_poll_acks(consumer_t *consumer);
-/* The same, and settle even those acknowledgements that could wait for their neighbours. */
+/* Do the same, and also settle the acknowledgements that are waiting for their neighbours. */
 void prefetch_flush_acks(consumer_t *consumer);
 void prefetch_flush_queue_acks(queue_t *queue);
-/* Its application has now had this many. */
+/* Note that the application has now received this many messages in all. */
 void prefetch_note_delivered(consumer_t *consumer, uint64_t delivered);
-/* Send it the span, whose messages are in `run`. */
+/* Send the consumer the range, whose messages are in `batch`. */
 void prefetch_send(consumer_t *consumer, const delivery_range_t *range, const batch_t *batch);
-/* The same in steps: several spans, and then the one run that has all their messages. */
+/* Do the same in steps: add several ranges, and then send one batch that has all their messages. */
 void prefetch_add(consumer_t *consumer, const delivery_range_t *range);
 void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const batch_t *batch);
-/* Take back what it has not handed over. For a lent consumer, that only begins. */
+/* Take back the messages that the application has not received. For a remote consumer, this only starts the recall. */
 void prefetch_recall(consumer_t *consumer);
-/* The recall of a consumer whose application is on this host. */
+/* This is the recall operation for a consumer whose application is on this host. */
 void prefetch_take_back(consumer_t *consumer);
-/* Remove the first span of its prefetch, which stays held. */
+/* Remove the first range from the prefetch. Its messages stay held. */
 delivery_range_t prefetch_pop(consumer_t *consumer);
-/* The same, and send it nothing until it asks. */
+/* Like prefetch_recall, but then send the consumer nothing until it asks. */
 void prefetch_recall_and_pause(consumer_t *consumer);
-/* It is new: take back its rivals' prefetch. */
+/* The consumer is new, so recall the prefetch of the consumers that compete with it. */
 void prefetch_recall_competitors(consumer_t *consumer);
 
-/* How many messages it may be sent now. */
+/* Return how many messages the consumer may be sent now. */
 uint32_t prefetch_credit(consumer_t *consumer);
-/* Ask for a nudge when it next needs messages. Returns false if that moment may have passed meanwhile. */
+/* Have the client send a flow request when it next needs messages. Returns false if that moment may have passed. */
 bool prefetch_ask_for_flow_request(consumer_t *consumer);
 bool prefetch_is_waiting(const consumer_t *consumer);
-/* It has shown that it wants messages. */
+/* Resume deliveries to a consumer that has shown that it wants messages. */
 void prefetch_resume(consumer_t *consumer);
-/* Look at its ledger now and then, for as long as there is something to learn. */
+/* Poll the consumer's delivery log from time to time, for as long as it may change. */
 void prefetch_watch(consumer_t *consumer);
-/* Add the places of the queue's messages that are prefetched and not handed over. */
+/* Add to the set the positions of the queue's messages that are prefetched but not yet delivered. */
 void prefetch_add_positions(queue_t *queue, ranges_t *unscanned);
 
 handler_fn handle_flow_request;

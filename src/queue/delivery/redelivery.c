@@ -61,7 +61,7 @@ void redeliveries_end(queue_t *queue)
         end(&redelivery->timer);
 }
 
-/* record = [span, clocks, when it ends] */
+/* record = [delivery range, clocks, when the delay ends] */
 void redelivery_begin(queue_t *queue, const delivery_range_t *range, int64_t delay_ms)
 {
     engine_t *engine = queue->engine;
@@ -97,7 +97,7 @@ void redeliveries_start(queue_t *queue)
 {
     engine_t *engine = queue->engine;
     LIST_EACH (redelivery_t, redelivery, &queue->delivery->redeliveries, link) {
-        /* It may have ended, and its messages gone out again, just before the crash. */
+        /* The delay may have ended, and its messages been delivered again, just before the crash. */
         if (redelivery->end_ms <= engine->now_ms ||
             ranges_next(&queue->busy, redelivery->delivery_range.position).from <
                 delivery_range_end(&redelivery->delivery_range)) {

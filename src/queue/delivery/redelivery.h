@@ -1,4 +1,4 @@
-/* Rests: messages that wait out a redelivery delay. They stay busy, and those that are persistent have a record. */
+/* Holds messages until their redelivery delay has passed. They stay busy, and persistent ones have a stored record. */
 #ifndef QUEUE_DELIVERY_REDELIVERY_H
 #define QUEUE_DELIVERY_REDELIVERY_H
 
@@ -12,15 +12,15 @@ typedef struct {
     int64_t end_ms;
 } redelivery_t;
 
-/* The span, which is held, is given back after the delay. */
+/* Give the held range back to the queue after the delay. */
 void redelivery_begin(queue_t *queue, const delivery_range_t *range, int64_t delay_ms);
-/* Cut every delay short. */
+/* End all the queue's redelivery delays now. */
 void redeliveries_end(queue_t *queue);
-/* While this holds, the queue delivers nothing, since each failure would take more memory. */
+/* While this is true the queue delivers nothing, since each failed delivery would take more memory. */
 bool redeliveries_are_too_many(const queue_t *queue);
 
 zjms_err_t redelivery_restore(engine_t *engine, slice_t value);
-/* Hold what was restored, once ledgers, branches and loans have had their say. */
+/* Start the restored delays. Call this after the delivery logs, XA branches and loans are restored. */
 void redeliveries_start(queue_t *queue);
 void redeliveries_destroy(queue_t *queue, bool from_store_too);
 

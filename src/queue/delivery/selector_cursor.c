@@ -2,7 +2,7 @@
 
 #include "queue/backlog/backlog.h"
 
-/* The keyed views of one identifier. */
+/* An index has the cursors whose selectors require a value of one identifier. */
 typedef struct cursor_index {
     list_t link;
     char *identifier;
@@ -130,7 +130,7 @@ static void offer_to_keyed_cursors(queue_t *queue, const page_t *page, uint64_t 
 void cursors_offer(queue_t *queue, uint64_t from, uint64_t to)
 {
     queue_wake(queue);
-    /* The indexes serve as far as the messages are in memory. */
+    /* The indexes can be used only for messages that are in the cache. The rest are offered to every cursor. */
     uint64_t position = from;
     while (position < to && !list_is_empty(&queue->delivery->indexes)) {
         const page_t *page = backlog_page_from(queue, position);

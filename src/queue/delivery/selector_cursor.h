@@ -1,6 +1,8 @@
 /*
- * A view: a queue as the consumers with one selector see it. Views whose selectors each demand one value of an
- * identifier are indexed by it, so a message costs the same however many of them there are.
+ * A selector cursor tracks how far the consumers that share one selector have scanned a queue.
+ *
+ * If a selector requires one value of an identifier, its cursor is indexed by that value. So a message costs the same
+ * however many such cursors there are.
  */
 #ifndef QUEUE_DELIVERY_SELECTOR_CURSOR_H
 #define QUEUE_DELIVERY_SELECTOR_CURSOR_H
@@ -20,24 +22,24 @@ struct cursor {
     uint64_t key;
     selector_cursor_t *next_with_key;
 
-    ranges_t unscanned;    /* what it has yet to look at */
-    uint64_t highest_sent; /* no consumer of it has prefetched a later position */
+    ranges_t unscanned;    /* It has yet to look at these positions. */
+    uint64_t highest_sent; /* None of its consumers has prefetched a later position. */
     list_t consumers;
     uint32_t consumer_count;
-    list_t ready;     /* consumers that may have room */
-    list_t reserving; /* consumers whose groups have messages set aside */
+    list_t ready;     /* These consumers may be able to take more messages. */
+    list_t reserving; /* These consumers have messages reserved for their message groups. */
     list_t pulling;
 };
 
-/* Find or make the view for a selector. */
+/* Find or create the cursor for a selector. */
 zjms_err_t cursor_open(queue_t *queue, const char *selector_text, selector_cursor_t **self_p);
 void cursor_destroy(selector_cursor_t *self);
-/* Whether another consumer might want a message that one of this view's wants. */
+/* Return whether two consumers might compete for a message that this cursor selects. */
 bool cursor_is_contested(const selector_cursor_t *self);
 
-/* These positions have come to wait. */
+/* Tell the queue's cursors that the messages at these positions are now waiting. */
 void cursors_offer(queue_t *queue, uint64_t from, uint64_t to);
-/* Offer and empty the set. */
+/* Offer all the positions in the set, and empty it. */
 void cursors_offer_all(queue_t *queue, ranges_t *unscanned);
 
 static inline void cursor_wake(selector_cursor_t *self)

@@ -58,7 +58,7 @@ bool unacked_collect(connection_t *connection, scan_t unacked, delivery_ranges_t
         if (!consumer)
             continue;
         collect(consumer, below, false, ranges);
-        /* From here on a successor would settle them too, so a resent acknowledgement is harmless. */
+        /* From here on, recovery after a crash would settle them too, so a resent acknowledgement is harmless. */
         if (consumer->delivery_log && (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)) {
             delivery_log_acknowledge(consumer->delivery_log, consumer->settled);
             log_ring_note_settled(consumer);
@@ -97,10 +97,10 @@ void unacked_retry(connection_t *connection, scan_t unacked, int64_t delay_ms)
         consumer_t *consumer = unacked_next(connection, &unacked, &below);
         if (!consumer)
             continue;
-        /* A ledger can only say that all from some number on came back. */
+        /* In these modes the delivery log can only record that every delivery from some number on was given back. */
         if (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)
             below = UINT64_MAX;
-        /* The retry goes first, so that a lender has it back before it lends again. */
+        /* Return the messages before the recall, so that a remote owner has them back before it delivers more. */
         consumer_return_unacked(consumer, below, delay_ms);
         prefetch_recall(consumer);
         log_ring_note_settled(consumer);

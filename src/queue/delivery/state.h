@@ -4,14 +4,14 @@
 
 #include "queue/core/core.h"
 
-/* Who a consumer is throughout the cluster, across restarts and moves. */
+/* This identifies a consumer throughout the cluster, across restarts and moves. */
 typedef struct {
     uid128_t host;
     uid128_t connection;
     uint64_t number;
 } consumer_id_t;
 
-/* Whether a consumer that has left its queue still exists. */
+/* This says whether a consumer that has left its queue still exists. */
 typedef enum { PRESENCE_EXISTS, PRESENCE_GONE, PRESENCE_ASKED, PRESENCE_UNREACHABLE } presence_t;
 
 /* What later folders do for this one. queue/hooks.c fills it in. */
@@ -25,20 +25,22 @@ typedef struct {
     /* The connection's socket has gone. */
     void (*connection_detached)(connection_t *connection);
     void (*consumer_joined)(consumer_t *consumer);
-    /* `queue` is the one that it has left, or NULL. */
+    /* `queue` is the queue that the consumer has left, or NULL. */
     void (*consumer_unbound)(consumer_t *consumer, queue_t *queue);
     /* The consumer is about to be ended with this error. */
     void (*consumer_ending)(consumer_t *consumer, zjms_err_t err);
-    /* Its prefetch was taken back. */
+    /* The consumer's prefetch was taken back. */
     void (*consumer_recalled)(consumer_t *consumer);
-    /* Whether it must get nothing for now, since an earlier message is still on its way. */
+    /* Return whether the consumer must get nothing for now, since an earlier message is still on its way. */
     bool (*consumer_is_paused)(consumer_t *consumer);
     /* After PRESENCE_ASKED, affinity_take_answer is called with the same `question`. */
     presence_t (*consumer_presence)(queue_t *queue, const consumer_id_t *id, uint64_t question);
 
     /* This starts each round of work of a local queue. */
     void (*before_delivery)(queue_t *queue);
-    /* Whether messages were accepted for the queue that its consumers cannot see yet. It is woken when that ends. */
+    /*
+     * Return whether the queue has accepted messages that consumers cannot see yet. The queue is woken when that ends.
+     */
     bool (*queue_awaits_messages)(const queue_t *queue);
 } delivery_hooks_t;
 
@@ -64,19 +66,19 @@ void delivery_state_destroy(delivery_state_t *self);
 typedef struct queue_delivery {
     list_t consumers;
     list_t cursors;
-    list_t unkeyed_cursors; /* those with no index key */
+    list_t unkeyed_cursors; /* These are the cursors that are in no index. */
     list_t awake_cursors;
     list_t indexes;
     list_t jobs;
 
     list_t redeliveries;
     uint64_t redelivery_count;
-    uint64_t redelivery_messages; /* the messages in `rests` */
+    uint64_t redelivery_messages; /* This counts the messages in `redeliveries`. */
 
     zhashx_t *groups;
     list_t group_owners;
-    ranges_t blocked;       /* waits for a message group to be free */
-    bool are_groups_frozen; /* no consumer is given a message group that has no owner */
+    ranges_t blocked;       /* These positions wait for a message group to become free. */
+    bool are_groups_frozen; /* No consumer is given a message group that has no owner. */
 } queue_delivery_t;
 
 queue_delivery_t *queue_delivery_new(void);

@@ -9,7 +9,7 @@ void commit_delay_begin_sync(commit_delay_t *self, uint64_t waiting, int64_t now
     self->began_ms = now_ms;
     if (waiting == 0 || self->expected < 2 || now_ms > self->until_ms + LONGEST_WAIT_MS)
         return;
-    /* One or two that were held up are no reason to stop waiting for the rest. */
+    /* If only a few senders were late, it is still worth waiting next time. */
     if (waiting >= self->expected - self->expected / 8)
         self->penalty -= self->penalty > 0;
     else
@@ -18,12 +18,16 @@ void commit_delay_begin_sync(commit_delay_t *self, uint64_t waiting, int64_t now
 
 void commit_delay_end_sync(commit_delay_t *self, uint64_t waiting, int64_t now_ms)
 {
-    /* On a quick disk it is better to sync one group while the other works, and one slow sync proves nothing. */
+    /*
+     * On a fast disk it is better to sync for some senders while the others work. So delay only after two slow syncs in
+     * a row.
+     */
     int64_t usual_ms = MIN(now_ms - self->began_ms, self->last_sync_ms);
     self->last_sync_ms = now_ms - self->began_ms;
     self->expected = usual_ms > 0 && self->syncs_to_skip == 0 ? waiting : 0;
     self->syncs_to_skip -= self->syncs_to_skip > 0;
-    self->until_ms = now_ms + 1 + MIN((usual_ms + 1) / 2, LONGEST_WAIT_MS); /* `now_ms` was rounded down */
+    /* The 1 makes up for `now_ms` being rounded down. */
+    self->until_ms = now_ms + 1 + MIN((usual_ms + 1) / 2, LONGEST_WAIT_MS);
 }
 
 int64_t commit_delay_deadline(const commit_delay_t *self, uint64_t waiting, int64_t now_ms)

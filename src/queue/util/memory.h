@@ -14,9 +14,9 @@ char *text_copy(slice_t text);
 /* Either may be NULL. */
 bool text_equals(const char *a, const char *b);
 
-/* Both kinds of map borrow their keys, which usually lie inside the items. */
+/* Neither kind of map copies its keys, which usually lie inside the values. */
 zhashx_t *map_by_text(void);
-/* Its keys point to a uint64_t. */
+/* The keys of this map point to a uint64_t. */
 zhashx_t *map_by_number(void);
 void *map_find_text(zhashx_t *map, slice_t key);
 

@@ -8,12 +8,15 @@
 #include "queue/util/deque.h"
 
 void ranges_add(ranges_t *self, uint64_t from, uint64_t to);
-/* For sets of places to look at: bounds the memory by taking in some numbers that were never added. */
+/*
+ * Add a range to a set of positions that are to be scanned. To bound its memory, a large set may also gain positions
+ * that were never added.
+ */
 void ranges_add_roughly(ranges_t *self, uint64_t from, uint64_t to);
 void ranges_add_all(ranges_t *self, const ranges_t *other);
 void ranges_remove(ranges_t *self, uint64_t from, uint64_t to);
 void ranges_pack(buffer_t *out, const ranges_t *self);
-/* Adds what it reads. */
+/* Add the packed ranges to the set. */
 void ranges_scan(scan_t *scan, ranges_t *self);
 
 #endif

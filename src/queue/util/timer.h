@@ -1,4 +1,4 @@
-/* Alarms on the engine's clock: a binary heap of entries that live inside their owners. */
+/* Timers on the engine's clock. They form a binary heap, and each timer is embedded in the struct that owns it. */
 #ifndef QUEUE_UTIL_TIMER_H
 #define QUEUE_UTIL_TIMER_H
 
@@ -9,7 +9,7 @@
 typedef struct timer engine_timer_t;
 typedef void timer_fn(engine_timer_t *timer);
 
-/* All zeros is an alarm that is not set. */
+/* A zeroed timer is not set. */
 struct timer {
     heap_node_t node;
     timer_fn *fire;
@@ -19,9 +19,9 @@ typedef struct {
     heap_t heap;
 } timers_t;
 
-/* Setting it to NEVER cancels it. */
+/* Setting a timer to NEVER cancels it. */
 void timer_set(timers_t *self, engine_timer_t *timer, int64_t at_ms, timer_fn *fire);
-/* Set it, unless it would ring sooner as it is. */
+/* Set the timer, unless it is already set to fire sooner. */
 void timer_set_by(timers_t *self, engine_timer_t *timer, int64_t at_ms, timer_fn *fire);
 void timer_cancel(timers_t *self, engine_timer_t *timer);
 int64_t timers_next(const timers_t *self);
