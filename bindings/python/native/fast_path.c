@@ -1,5 +1,5 @@
 /*
- * Base classes whose send and receive do the common case without a Python frame, which would cost a fifth of the rate.
+ * Base classes whose send and receive do the common case without Python frames, which would double the cost.
  * All other cases go to the subclass's _send and _receive, which can do everything.
  */
 #include "native.h"
@@ -10,6 +10,7 @@ typedef struct {
     PyObject base;
     PyObject *handle; /* a producer or a consumer; None turns the fast path off */
     PyObject *message_class;
+    PyObject *destination; /* only a producer's */
 } fast_path_t;
 
 static void fast_path_dealloc(PyObject *object)
@@ -17,6 +18,7 @@ static void fast_path_dealloc(PyObject *object)
     fast_path_t *self = (fast_path_t *)object;
     Py_XDECREF(self->handle);
     Py_XDECREF(self->message_class);
+    Py_XDECREF(self->destination);
     instance_free(object);
 }
 
@@ -25,11 +27,10 @@ static bool is_on(const fast_path_t *self)
     return self->handle && self->handle != Py_None && self->message_class;
 }
 
-static PyObject *call_method(fast_path_t *self, const char *name, PyObject *const *args, Py_ssize_t count,
-                             PyObject *names)
+/* The keywords' values follow the `count` positional arguments. The stable ABI of Python 3.10 has no vectorcall. */
+static PyObject *call(PyObject *function, PyObject *const *args, Py_ssize_t count, PyObject *names)
 {
-    PyObject *method = PyObject_GetAttrString((PyObject *)self, name);
-    PyObject *tuple = method ? PyTuple_New(count) : NULL;
+    PyObject *tuple = PyTuple_New(count);
     PyObject *keywords = tuple ? PyDict_New() : NULL;
     for (Py_ssize_t i = 0; keywords && i < count; i++)
         PyTuple_SetItem(tuple, i, Py_NewRef(args[i]));
@@ -37,30 +38,60 @@ static PyObject *call_method(fast_path_t *self, const char *name, PyObject *cons
         if (PyDict_SetItem(keywords, PyTuple_GetItem(names, i), args[count + i]) != 0)
             Py_CLEAR(keywords);
     }
-    PyObject *result = keywords ? PyObject_Call(method, tuple, keywords) : NULL;
-    Py_XDECREF(method);
+    PyObject *result = keywords ? PyObject_Call(function, tuple, keywords) : NULL;
     Py_XDECREF(tuple);
     Py_XDECREF(keywords);
     return result;
 }
 
+static PyObject *call_method(fast_path_t *self, const char *name, PyObject *const *args, Py_ssize_t count,
+                             PyObject *names)
+{
+    PyObject *method = PyObject_GetAttrString((PyObject *)self, name);
+    PyObject *result = method ? call(method, args, count, names) : NULL;
+    Py_XDECREF(method);
+    return result;
+}
+
+/* A reply_to may be a name that must be looked up. */
+static bool has_reply_to(PyObject *names)
+{
+    for (Py_ssize_t i = 0; names && i < PyTuple_Size(names); i++) {
+        if (PyUnicode_CompareWithASCIIString(PyTuple_GetItem(names, i), "reply_to") == 0)
+            return true;
+    }
+    return false;
+}
+
+static PyObject *compose(PyObject *message_class, PyObject *const *body, PyObject *names)
+{
+    if (names || !body_is_plain(*body))
+        return call(message_class, body, 1, names);
+    message_t *message = message_allocate(message_class);
+    if (message && !body_compose(*body, ZJMS_BODY_NONE, &message->message))
+        Py_CLEAR(message);
+    return (PyObject *)message;
+}
+
 static PyObject *fast_send(fast_path_t *self, PyObject *const *args, Py_ssize_t count, PyObject *names)
 {
-    if (names || count != 2 || !body_is_plain(args[1]) || !is_on(self))
+    if (count != (self->destination ? 1 : 2) || has_reply_to(names) || !is_on(self))
         return call_method(self, "_send", args, count, names);
-    message_t *message = message_allocate(self->message_class);
-    PyObject *is_sent = NULL;
-    /* Allocating may have run Python code, which can change the members. */
-    if (message && body_compose(args[1], ZJMS_BODY_NONE, &message->message))
-        is_sent = producer_try_send(is_on(self) ? self->handle : Py_None, (PyObject *)message, args[0], 0);
+    /* Composing may run Python code, which can change the members. */
+    PyObject *handle = Py_NewRef(self->handle);
+    PyObject *destination = Py_NewRef(self->destination ? self->destination : args[0]);
+    PyObject *message = compose(self->message_class, &args[count - 1], names);
+    PyObject *is_sent = message ? producer_try_send(handle, message, destination, 0) : NULL;
     if (is_sent == Py_False) {
         Py_DECREF(is_sent);
-        is_sent = call_method(self, "_send_composed", (PyObject *[]){(PyObject *)message, args[0]}, 2, NULL);
+        is_sent = call_method(self, "_send_composed", (PyObject *[]){message, destination}, 2, NULL);
     }
     if (!is_sent)
         Py_CLEAR(message);
     Py_XDECREF(is_sent);
-    return (PyObject *)message;
+    Py_DECREF(destination);
+    Py_DECREF(handle);
+    return message;
 }
 
 static bool is_timeout(PyObject *object)
@@ -95,6 +126,7 @@ static bool add_class(PyObject *module, const char *name, PyMethodDef *methods)
 {
     static PyMemberDef members[] = {{"_fast_handle", T_OBJECT, offsetof(fast_path_t, handle), 0, NULL},
                                     {"_message_class", T_OBJECT, offsetof(fast_path_t, message_class), 0, NULL},
+                                    {"_destination", T_OBJECT, offsetof(fast_path_t, destination), 0, NULL},
                                     {0}};
     PyType_Slot slots[] = {{Py_tp_dealloc, fast_path_dealloc}, {Py_tp_members, members}, {Py_tp_methods, methods}, {0}};
     PyType_Spec spec = {name, sizeof(fast_path_t), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
@@ -112,10 +144,15 @@ bool fast_paths_init(PyObject *module)
          "Send a str, bytes, dict, list or Message, and give what was sent, with its id. See SendOptions.\n\n"
          "A persistent send to a queue, outside a transaction, returns once the message is synced to disk."},
         {0}};
+    static PyMethodDef producing[] = {{"send", METHOD(fast_send), METH_FASTCALL | METH_KEYWORDS,
+                                       "send($self, /, body=None, **options)\n--\n\nSend as Session.send() does."},
+                                      {0}};
     static PyMethodDef receiving[] = {
         {"receive", METHOD(fast_receive), METH_FASTCALL | METH_KEYWORDS,
          "receive($self, /, timeout=None)\n--\n\n"
          "Give the next message, or None if none came within `timeout` seconds. 0 finds any that is queued."},
         {0}};
-    return add_class(module, "zjms._native.Sending", sending) && add_class(module, "zjms._native.Receiving", receiving);
+    return add_class(module, "zjms._native.Sending", sending) &&
+           add_class(module, "zjms._native.Producing", producing) &&
+           add_class(module, "zjms._native.Receiving", receiving);
 }

@@ -2,6 +2,7 @@ import itertools
 import select
 import subprocess
 import threading
+from fractions import Fraction
 from queue import SimpleQueue
 
 import pytest
@@ -149,6 +150,24 @@ def test_a_producer_has_defaults_that_a_send_can_change(jms):
     assert found[:2] == [("high", {"a": 1, "b": 2}), ("low", {"a": 1, "b": 1})]
     with pytest.raises(zjms.ClosedError):
         producer.send("late")
+
+
+def test_every_way_to_pass_the_arguments_sends_and_receives_alike(jms):
+    consumer, producer = jms.consumer(TOPIC), jms.producer(TOPIC)
+    jms.send(TOPIC, "a", priority=5)
+    jms.send(body="a", destination=TOPIC, priority=5)
+    jms.send(TOPIC, "a", reply_to=QUEUE, priority=5)
+    producer.send("a", priority=5)
+    producer.send(body="a", priority=5)
+    jms.flush()
+    received = [consumer.receive(), consumer.receive(None), consumer.receive(timeout=1e300), next(consumer)]
+    received.append(consumer.receive(Fraction(PATIENCE)))
+    assert [(message.body, message.priority) for message in received] == [("a", 5)] * 5
+    jms.send(TOPIC)
+    for wrong in lambda: consumer.receive(timeot=1), lambda: consumer.receive("1"), lambda: producer.send(TOPIC, "a"):
+        with pytest.raises(TypeError):
+            wrong()
+    assert bodies(consumer, 1) == [None]
 
 
 @with_settings(max_size="64KiB")

@@ -70,8 +70,8 @@ class Consumer(_native.Receiving, Closing):
             end_all([earlier])
         self._fast_handle = self._handle if listener is None else None
         if listener is not None:
-            self._listener = Listener(self._session, self._handle, listener)
-            self._listener.start()
+            self._listener = thread = Listener(self._session, self._handle, listener)
+            thread.start()
 
     @property
     def missed(self) -> int:

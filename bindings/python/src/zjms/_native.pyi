@@ -82,6 +82,13 @@ class Sending:
     def send(self, destination: str, body: Content = None, **options: Unpack[SendOptions]) -> Message: ...
 
 @disjoint_base
+class Producing:
+    _fast_handle: Handle | None
+    _message_class: type[Message]
+    _destination: str
+    def send(self, body: Content = None, **options: Unpack[SendOptions]) -> Message: ...
+
+@disjoint_base
 class Receiving:
     _fast_handle: Handle | None
     _message_class: type[Message]

@@ -18,7 +18,8 @@ log = logging.getLogger("zjms")
 _tokens = itertools.count(1)
 _futures: dict[int, tuple[Future[Any], object]] = {}
 _error_handlers: dict[int, Callable[[Error], object]] = {}
-_threads: dict[int, threading.Thread] = {}  # by process, since a forked child needs its own
+_threads: dict[int, threading.Thread] = {}  # at most one, by process; setdefault settles a race with no lock
+os.register_at_fork(after_in_child=_threads.clear)
 
 
 def _deliver(token: int, error: Error | None) -> None:

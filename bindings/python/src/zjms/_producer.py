@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from . import _native, _outcomes, _workers
 from ._closing import Closing
-from ._errors import Error
+from ._errors import ClosedError, Error
 from ._message import Content, Message, MessageBase, SendOptions
 from ._native import try_send
 from ._state import SessionState
@@ -29,6 +29,7 @@ class Sender:
     def __init__(self, session: SessionState, destination: str | None = None, timeout: float | None = None) -> None:
         self._session = session
         self._timeout = timeout
+        self._is_closed = False
         self._spare: list[_native.Handle] = []
         self._waiting: set[_native.Handle] = set()
         self.handle = self._new_producer(destination)
@@ -53,6 +54,8 @@ class Sender:
             producer = self._new_producer(None)
         self._waiting.add(producer)
         try:
+            if self._is_closed:
+                raise ClosedError("the producer is closed")
             yield producer
         except Error:
             self._spare.append(producer)
@@ -66,8 +69,10 @@ class Sender:
             self._waiting.discard(producer)
 
     def send(self, message: Message, name: str, token: int) -> None:
+        if try_send(self.handle, message, name, token):
+            return
         destination = self.resolve(name)
-        if not try_send(self.handle, message, destination, token):
+        if destination is name or not try_send(self.handle, message, destination, token):
             with self.lend_producer() as producer:
                 _workers.call(_native.producer_send, producer, message, destination, token)
 
@@ -77,18 +82,25 @@ class Sender:
         return future
 
     def close(self) -> None:
+        self._is_closed = True
         for producer in (self.handle, *self._waiting.copy(), *self._spare):
             producer.close()
 
 
-class Producer(Closing):
+class Producer(_native.Producing, Closing):
     """Sends to one destination, with default options. The properties of a send are added to the default ones."""
 
     def __init__(self, sender: Sender, destination: str, defaults: SendOptions) -> None:
         sender.compose(Message, None, defaults)  # A wrong default is refused now.
         self._sender = sender
         self._defaults = defaults
-        self.destination = destination
+        self._destination = destination
+        self._fast_handle, self._message_class = None if defaults else sender.handle, Message
+
+    @property
+    def destination(self) -> str:
+        """Where it sends."""
+        return self._destination
 
     def _compose(self, cls: type[_M], body: Content, options: SendOptions) -> _M:
         if not self._defaults and not options:
@@ -99,12 +111,13 @@ class Producer(Closing):
             merged["properties"] = {**properties, **(own or {})}
         return self._sender.compose(cls, body, merged)
 
-    def send(self, body: Content = None, **options: Unpack[SendOptions]) -> Message:
-        """Send as Session.send() does."""
+    def _send(self, body: Content = None, **options: Unpack[SendOptions]) -> Message:
         message = self._compose(Message, body, options)
-        if not try_send(self._sender.handle, message, self.destination, 0):
-            self._sender.send(message, self.destination, 0)
+        self._send_composed(message, self.destination)
         return message
+
+    def _send_composed(self, message: Message, destination: str) -> None:
+        self._sender.send(message, destination, 0)
 
     def send_async(self, body: Content = None, **options: Unpack[SendOptions]) -> Future[Message]:
         """Send as Session.send_async() does."""

@@ -15,7 +15,6 @@ from ._directory import Directory
 from ._errors import ClosedError, DestinationError, StateError
 from ._listener import end_all, listeners_of
 from ._message import Content, Message, MessageBase, SendOptions
-from ._native import try_send
 from ._producer import Producer, Sender
 from ._requests import DEFAULT_TIMEOUT, ReplyConsumers
 from ._state import Mode, OnSlow, SessionState
@@ -75,8 +74,7 @@ class Session(_native.Sending, Closing):
 
     def _send(self, destination: str, body: Content = None, **options: Unpack[SendOptions]) -> Message:
         message = self._sender.compose(Message, body, options)
-        if not try_send(self._sender.handle, message, destination, 0):
-            self._send_composed(message, destination)
+        self._send_composed(message, destination)
         return message
 
     def _send_composed(self, message: Message, destination: str) -> None:
