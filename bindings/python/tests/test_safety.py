@@ -1,5 +1,6 @@
 """Threads, signals, forks and exits, which must neither crash nor hang the interpreter, nor lose a message."""
 
+import _thread
 import gc
 import os
 import random
@@ -114,10 +115,14 @@ def test_a_consumer_keeps_its_connection_open(jms):
     assert bodies(consumer, 1) == ["a"]
 
 
-def interrupt_when(condition):
+def send_sigint():
+    os.kill(os.getpid(), signal.SIGINT)
+
+
+def interrupt_when(condition, how=send_sigint):
     def interrupt():
         wait_until(condition)
-        os.kill(os.getpid(), signal.SIGINT)
+        how()
 
     in_thread(interrupt)
 
@@ -135,7 +140,7 @@ def test_ctrl_c_ends_a_receive_and_leaves_the_message_that_came_with_it(jms, ctr
 
     def interrupt_and_send():
         wait_until(lambda: is_in("_await_message"))
-        os.kill(os.getpid(), signal.SIGINT)
+        send_sigint()
         jms.send(destination, "a")
 
     with pytest.raises(KeyboardInterrupt):
@@ -145,12 +150,14 @@ def test_ctrl_c_ends_a_receive_and_leaves_the_message_that_came_with_it(jms, ctr
 
 
 @with_settings(max_size="64KiB")
-def test_ctrl_c_ends_a_send_that_waits_for_room(jms, ctrl_c):
+@pytest.mark.parametrize("how", [send_sigint, _thread.interrupt_main])
+def test_ctrl_c_ends_a_send_that_waits_for_room(jms, ctrl_c, how):
+    """interrupt_main wakes no wait, like a signal that comes just before one."""
     with jms.producer(QUEUE, timeout=0) as filler, pytest.raises(zjms.FullError):
         while True:
             filler.send(bytes(20000))
     with pytest.raises(KeyboardInterrupt):
-        interrupt_when(lambda: is_in("_attempt"))
+        interrupt_when(lambda: is_in("_attempt"), how)
         jms.send(QUEUE, "x" * 20000)
     jms.send("queue:other", "the session is free again")
     assert {type(body) for body in queued(jms)} == {bytes}

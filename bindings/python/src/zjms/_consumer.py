@@ -12,8 +12,6 @@ from ._native import try_receive
 from ._state import SessionState
 from ._values import check_timeout
 
-# Signals' handlers run between waits of this many seconds.
-_SLICE = 0.1
 # A shorter wait could end before a queued message has had time to come, so the dispatcher is asked as well.
 SHORT_TIMEOUT = 0.1
 
@@ -38,7 +36,7 @@ class Consumer(_native.Receiving, Closing):
     def _await_message(self, timeout: float) -> Message | None:
         deadline = monotonic() + timeout
         while (left := deadline - monotonic()) > 0:
-            _native.consumer_wait(self._handle, min(left, _SLICE))
+            _native.consumer_wait(self._handle, min(left, _workers.LONGEST_WAIT))
             if message := try_receive(self._handle, Message):
                 return message
         return _native.consumer_poll(self._handle, Message, False) if timeout < SHORT_TIMEOUT else None

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 _P = ParamSpec("_P")
@@ -16,6 +16,8 @@ _R = TypeVar("_R")
 Result: TypeAlias = tuple[Any, BaseException | None]
 _Inbox: TypeAlias = "SimpleQueue[tuple[Callable[[], object], Callable[[Result], object]]]"
 
+# A signal does not always end a wait, as when it comes just before one. So none lasts longer than this many seconds.
+LONGEST_WAIT = 0.1
 _MOST_IDLE = 4
 _idle: list[_Inbox] = []
 os.register_at_fork(after_in_child=_idle.clear)
@@ -55,6 +57,14 @@ def submit(job: Callable[[], object], report: Callable[[Result], object] = lambd
     inbox.put((job, report))
 
 
+def _await_result(results: "SimpleQueue[Result]") -> Result:
+    while True:
+        try:
+            return results.get(timeout=LONGEST_WAIT)
+        except Empty:
+            pass
+
+
 def call(function: Callable[_P, _R], /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
     """Make a call that may wait. If a signal's handler raises meanwhile, the call goes on in the background."""
     if threading.get_ident() != threading.main_thread().ident or sys.is_finalizing():
@@ -62,7 +72,7 @@ def call(function: Callable[_P, _R], /, *args: _P.args, **kwargs: _P.kwargs) -> 
     results: SimpleQueue[Result] = SimpleQueue()
     submit(partial(function, *args, **kwargs), results.put)
     value: _R
-    value, error = results.get()
+    value, error = _await_result(results)
     if error is None:
         return value
     try:
