@@ -1,13 +1,13 @@
 /*
- * The engine's invariants. They hold between any two of its driver's calls, once it has started.
+ * Checks the engine's invariants. Once it has started, they hold between any two calls from its driver.
  *
  * 1. A queue's `held` is the size of `busy`, and only busy positions are `absent`.
- * 2. No position is held twice, and every span that a consumer or a redelivery delay has is busy.
+ * 2. No position is held twice, and every range that a consumer or a redelivery delay holds is busy.
  * 3. Every held position that is not absent has a message, so `count` is at least their number.
- * 4. `count`, `delayed` and `bytes` cover all cached messages, and an empty queue weighs nothing.
- * 5. With no change unsynced, they are exactly the store's totals plus what only the cache has.
- * 6. The cache's pages lie in order and apart, each has `live` messages, and `cached_bytes` is their memory.
- * 7. A consumer's `settled` and `taken` add up to `handed`, and a list of spans has the totals of its members.
+ * 4. `count`, `delayed` and `bytes` cover all cached messages, and an empty queue has no bytes.
+ * 5. When all changes are synced, those three equal the store's totals plus what only the cache has.
+ * 6. Cached pages are in order and do not overlap, each has `live` messages, and `cached_bytes` is their memory.
+ * 7. A consumer's `settled` and `unacked` add up to `delivered`, and a list of ranges has the totals of its members.
  */
 #include "queue/backlog/queue.h"
 #include "queue/backlog/state.h"
@@ -37,7 +37,7 @@ static bool covers(const ranges_t *set, uint64_t from, uint64_t to)
     return next.from == from && next.to >= to;
 }
 
-/* Take the span out of what is not yet known to have a holder. */
+/* Remove the range from `unclaimed`, and return whether all of it was there. */
 static bool claim_range(ranges_t *unclaimed, const delivery_range_t *range)
 {
     bool is_unclaimed = covers(unclaimed, range->position, delivery_range_end(range));
@@ -59,7 +59,7 @@ static bool has_one_holder_each(const queue_t *queue)
     ranges_t unclaimed = {0};
     ranges_add_all(&unclaimed, &queue->busy);
     bool is_sound = true;
-    /* A lent consumer's spans only mirror a loan's. */
+    /* A remote consumer's ranges only duplicate those of a loan. */
     LIST_EACH (const consumer_t, consumer, &queue->engine->delivery->consumers, link)
         is_sound = is_sound && (consumer->ops->is_remote || (claim_ranges(&unclaimed, queue, &consumer->unacked) &&
                                                              claim_ranges(&unclaimed, queue, &consumer->prefetched)));

@@ -1,4 +1,4 @@
-/* How the folders are tied together. A folder calls a later one only through these tables, or a table of operations. */
+/* Ties the folders together. A folder calls a later one only through these hook tables, or a table of operations. */
 #ifndef QUEUE_HOOKS_H
 #define QUEUE_HOOKS_H
 

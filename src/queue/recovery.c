@@ -29,7 +29,7 @@ static void replay_disposition(engine_t *engine, delivery_range_t range, bool is
         remote_ack_return(queue, &range, DELAY_OF_QUEUE);
 }
 
-/* Deliveries that have no messages behind them keep their numbers. */
+/* Fill in the deliveries whose messages are gone, so that later deliveries keep their numbers. */
 static void pad_unacked(consumer_t *consumer, uint64_t number)
 {
     if (consumer->mode == CONSUME_INDIVIDUAL)
@@ -39,7 +39,7 @@ static void pad_unacked(consumer_t *consumer, uint64_t number)
                              (delivery_range_t){.count = (uint32_t)MIN(number - next, INT32_MAX)});
 }
 
-/* Returns whether the consumer has the span again, as its deliveries from `number` on. */
+/* Returns whether the consumer holds the range again, as its deliveries from `number` on. */
 static bool replay_held(consumer_t *consumer, delivery_range_t range, uint64_t number)
 {
     engine_t *engine = consumer->engine;
@@ -71,7 +71,7 @@ static void replay_in_order(consumer_t *consumer, const delivery_log_entry_t *en
     replay_held(consumer, kept, entry->number + settled.count);
 }
 
-/* The first batch has all these fates, and is synced before any entry is dropped. */
+/* The first write batch has all these outcomes, and it is synced before any entry is dropped. */
 static void replay_one_by_one(consumer_t *consumer, const delivery_log_entry_t *entry,
                               log_ring_dispositions_t *dispositions, delivery_range_t range)
 {
@@ -136,7 +136,8 @@ void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_
     consumer->delivery_log_name = text_copy(slice_of(name));
     consumer->is_restored = true;
     if (!log_ring_reopen(consumer)) {
-        engine_warn(self, "the ledger %s cannot be read, so its consumer's last messages may come again", name);
+        engine_warn(self, "the delivery log %s cannot be read, so its consumer's last messages may be delivered again",
+                    name);
         log_ring_close(consumer);
         consumer_release(consumer);
         return;
@@ -165,7 +166,7 @@ void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_
         subscription_await(consumer, queue_find(self, delivery_log->queue));
 }
 
-/* Neighbouring held messages that the store has. */
+/* This is a range of held messages that the store has. */
 typedef struct {
     range_t positions;
     uint32_t mean_size;
@@ -185,7 +186,7 @@ static void note_row(queue_t *queue, const row_t *row, deque_t *stored)
             ranges_add(&queue->absent, row->position + i, row->position + i + 1);
 }
 
-/* Returns how far it read. Held positions that it could not read stay absent. */
+/* Returns the position that the read reached. Held positions that could not be read stay absent. */
 static uint64_t read_rows(queue_t *queue, range_t held, deque_t *stored)
 {
     const engine_driver_t *driver = &queue->engine->driver;

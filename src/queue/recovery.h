@@ -1,12 +1,16 @@
-/* A start: learning from the ledgers what consumers had done, and checking all that is held against the store. */
+/*
+ * Recovers at start-up: reads from the delivery logs what consumers had done, and checks all held messages against the
+ * store.
+ */
 #ifndef QUEUE_RECOVERY_H
 #define QUEUE_RECOVERY_H
 
 #include "queue/core/core.h"
 
 /*
- * Ledgers are not synced, any client can write to them, and a salvage can take rows from under a record. So only the
- * store says which held positions have messages, and what they weigh. The totals are restored already.
+ * Check which held positions really have messages, and get their sizes. Only the store can be trusted for this:
+ * delivery logs are not synced, any client can write to them, and a salvage can remove rows that a record refers to.
+ * The totals must be restored already.
  */
 void recovery_verify_held(engine_t *engine);
 

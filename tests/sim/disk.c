@@ -1,4 +1,4 @@
-/* The plainest store that keeps wire/change.h's contract. */
+/* A simulated store: the simplest one that keeps the contract of wire/change.h. */
 #include "sim/world.h"
 
 typedef struct {
@@ -140,7 +140,7 @@ void disk_apply(disk_t *self, slice_t changes)
     }
 }
 
-/* Each read_ function packs a list into `list`, and returns how long it is and the one value that comes first. */
+/* Each read_ function packs a list into `list`, and returns its length and the value that precedes it in the result. */
 typedef struct {
     buffer_t list;
     uint32_t count;

@@ -1,4 +1,4 @@
-/* A dead letter is kept whatever its lifetime, but never comes back once that has run out. */
+/* Tests that a dead letter is kept whatever its time to live, but is never requeued once that has run out. */
 #include "queue/backlog/queue.h"
 #include "sim/script.h"
 #include "support/test.h"

@@ -1,6 +1,6 @@
 /*
- * Clients and a host that say anything at any time. The input's bytes choose commands of the right shape with awkward
- * values, damage to them, wholly arbitrary frames, scribbles on ledgers, deaths, cuts and crashes.
+ * Simulates clients and a host that misbehave. The input bytes choose among well-formed commands with awkward values,
+ * damaged commands, arbitrary frames, garbage in delivery logs, killed clients, cut links and crashes.
  */
 #include "base/name.h"
 #include "queue/backlog/queue.h"
@@ -17,7 +17,7 @@ typedef struct {
     bool has_rogue_host;
 } faults_t;
 
-/* In a shape, each capital letter stands for one of these; R is a run and M a temporary queue. */
+/* In a command's shape, each capital letter stands for one of these. R is a message batch and M a temporary queue. */
 static const char *const choices['Z' + 1][12] = {
     ['N'] = {"1", "1", "1", "2", "2", "0", "3"},
     ['W'] = {"0", "0", "1", "2", "5", "40", "-1", "300", "4294967296", "9223372036854775807", "18446744073709551615"},
@@ -111,7 +111,7 @@ static unsigned draw(faults_t *self, size_t sides)
     return (unsigned)((uint8_t)*self->bytes.data++ % sides);
 }
 
-/* Capitals inside quotes are only themselves. */
+/* Capital letters inside quotes are not replaced. */
 static void spell(faults_t *self, const peer_t *peer, const char *shape, buffer_t *out) // NOLINT(misc-no-recursion)
 {
     for (bool is_quoted = false; *shape && (is_quoted || *shape != 'R'); shape++) {
@@ -183,7 +183,7 @@ static void give_raw_frame(faults_t *self, peer_t *peer)
     self->bytes = (slice_t){self->bytes.data + size, self->bytes.size - size};
 }
 
-/* Take messages as a client would, or write nonsense in its place. */
+/* Take messages as a client would, or write garbage into the delivery logs. */
 static void touch_delivery_logs(faults_t *self, node_t *node, bool scribbles)
 {
     for (delivery_log_t *delivery_log = node_next_delivery_log(node, NULL); delivery_log;
@@ -200,7 +200,7 @@ static void touch_delivery_logs(faults_t *self, node_t *node, bool scribbles)
     }
 }
 
-/* The rogue is a third host, of whose answers nothing sensible comes. */
+/* The rogue peer acts as a third host, whose replies make no sense. */
 static peer_t *connect_peer(faults_t *self, unsigned index)
 {
     static const char *const client_ids[] = {"x", "x", "y", NULL};
@@ -248,7 +248,7 @@ static void act(faults_t *self)
         link_make(&nodes[0], &nodes[1]);
 }
 
-/* With nobody left to hold a message, all that awaited another host must get there. */
+/* Once no consumer is left to hold a message, everything that was waiting to be forwarded must arrive. */
 static void check_forwarding(script_t *script)
 {
     world_t *world = script->world;

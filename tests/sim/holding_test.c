@@ -1,10 +1,10 @@
-/* Consumers that hold many separate ranges. */
+/* Tests consumers that hold many separate ranges. */
 #include "sim/script.h"
 #include "support/test.h"
 
 enum { BATCH = 500 };
 
-/* A consumer takes every other message, and keeps them all. Returns the bytes that the owner's store was given. */
+/* Have a consumer take every other message and keep them all. Returns the bytes written to the owner's store. */
 static uint64_t hold_every_other(script_t *script, peer_t *sender, peer_t *worker, unsigned batches)
 {
     char bodies[2 * BATCH + 1] = {0};

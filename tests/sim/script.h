@@ -1,21 +1,21 @@
 /*
- * Scripts: clients that say exactly what a test tells them to, in a world that runs without the dice.
+ * A script is a test whose clients send exactly the commands that it gives, in a world with no randomness.
  *
- * Fields are written as text: numbers, 'strings', <binary>, nil, true, false, [arrays] and {maps}. Spaces part them.
+ * Fields are written as text, separated by spaces: numbers, 'strings', <binary>, nil, true, false, [arrays] and {maps}.
  */
 #ifndef SIM_SCRIPT_H
 #define SIM_SCRIPT_H
 
 #include "sim/world.h"
 
-/* A connection. Of its consumers, only the one that it opened last can take messages. */
+/* A peer is one scripted connection. Only the consumer that it opened last can take messages. */
 typedef struct {
     node_t *node;
     uid128_t *id;
     client_t *client;
     pipe_t down;
     uint64_t request;
-    bool is_answered; /* its last request */
+    bool is_answered; /* Its last request has been answered. */
     zjms_err_t status;
     buffer_t results;
     delivery_log_t *delivery_log;
@@ -29,24 +29,24 @@ typedef struct {
     peer_t peers[PEERS];
 } script_t;
 
-/* Its hosts are started and linked, and are labelled a, b and c. */
+/* The script's hosts are started and linked, and are labelled a, b and c. */
 script_t *script_new(unsigned hosts);
 void script_destroy(script_t *self);
-/* Let that long pass, with all that the engines have to do in it. */
+/* Let that much time pass, while the engines do all their work. */
 void script_run(script_t *self, int64_t duration_ms);
-/* Crash the host and start it again. Its peers live on, with no socket. */
+/* Crash the host and start it again. Its peers stay alive, with no socket. */
 void script_restart(script_t *self, unsigned host);
 
-/* Give the peer a new socket and say hello. If it was killed, it is a new connection. */
+/* Give the peer a new socket and send VERB_HELLO. If the peer was killed, it becomes a new connection. */
 peer_t *script_connect(script_t *self, unsigned peer, unsigned host, const char *client_id);
 void peer_kill(peer_t *self);
 
-/* Append the fields that `text` spells, and return how many they are. */
+/* Append the fields that `text` describes, and return how many there are. */
 uint32_t pack_spelled(buffer_t *out, const char *text);
-/* A run of messages, one for each letter of `bodies`. A capital letter's message is in group "g". */
+/* Pack a batch with one message for each letter of `bodies`. A capital letter's message is in message group "g". */
 void pack_lettered_batch(buffer_t *out, batch_t batch, const char *bodies);
 
-/* The envelope of persistent messages that neither wait nor expire. */
+/* Return the header of a batch of persistent messages that have no delay and never expire. */
 static inline batch_t lasting_batch(const char *destination)
 {
     return (batch_t){
@@ -65,12 +65,12 @@ zjms_err_t script_await(script_t *self, peer_t *peer);
 #define script_ask(self, peer, ...) (peer_tell(peer, __VA_ARGS__), script_await(self, peer))
 /* Send persistent messages. */
 zjms_err_t script_send(script_t *self, peer_t *peer, const char *destination, const char *bodies);
-/* `source` is VERB_CONSUME's last three fields. The consumer's number is 1. */
+/* `source` is the last three fields of VERB_CONSUME. The consumer's number is 1. */
 zjms_err_t script_consume(script_t *self, peer_t *peer, consume_mode_t mode, const char *source);
-/* Take up to `most` messages, as many as come. Each gives its letter, then its delivery count unless that is 1. */
+/* Take up to `most` messages. The result has each one's letter, followed by its delivery count unless that is 1. */
 const char *script_take(script_t *self, peer_t *peer, unsigned most);
 
-/* Do what the bytes say to two hosts, sense or nonsense. They must go on serving a client that behaves. */
+/* Run the commands and faults that the bytes choose on two hosts. They must still serve a well-behaved client. */
 void faults_batch(slice_t bytes);
 
 #endif

@@ -1,11 +1,11 @@
-/* Transactions that are larger than memory, and prepared branches, on a host that crashes at every moment. */
+/* Tests prepared branches, and transactions larger than memory, on a host that may crash at any moment. */
 #include "queue/backlog/state.h"
 #include "queue/core/write_batch.h"
 #include "queue/ingest/state.h"
 #include "sim/script.h"
 #include "support/test.h"
 
-/* A run has about 1.7 KB, so that this many are twice the simulation's max_memory. */
+/* A batch has about 1.7 KB, so MANY_BATCHES of them are twice the simulation's max_memory. */
 enum { BATCH_COUNT = 200, MANY_BATCHES = 60, EVERYTHING = 1000000, ROUNDS = 14, SEEDS_EACH = 5 };
 
 static const struct {

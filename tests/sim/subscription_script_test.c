@@ -1,4 +1,4 @@
-/* Making a durable subscription in a group, with crashes and cuts at chosen moments. */
+/* Tests the creation of a durable subscription in a cluster, with crashes and cut links at chosen moments. */
 #include "queue/binding/state.h"
 #include "queue/binding/subscription.h"
 #include "sim/script.h"

@@ -78,7 +78,7 @@ void world_destroy(world_t *world)
     free(world);
 }
 
-/* The command is read from `copy`, as the pipe may grow while it is handled. */
+/* The command is read from `copy`, since the pipe may grow while the command is handled. */
 bool pipe_next(pipe_t *self, command_t *command, buffer_t *copy)
 {
     if (self->read == self->bytes.size)

@@ -35,7 +35,7 @@ static slice_t argument(const request_t *request, const char *key)
     return (slice_t){0};
 }
 
-/* The argument as a canonical destination, where a bare name is a queue's. */
+/* Read the argument as a full destination name. A name with no prefix means a queue. */
 static zjms_err_t destination_argument(const request_t *request, const char *key, char name[NAME_BUFFER_SIZE])
 {
     slice_t given = argument(request, key);
@@ -57,7 +57,7 @@ static zjms_err_t queue_argument(const request_t *request, const char *key, char
                                                            : error_set(ZJMS_EDESTINATION, "%s is not a queue", name);
 }
 
-/* Find this host's queue. With success and no queue, the request has gone to the owner. */
+/* Find the queue on this host. If this succeeds with no queue, the request was relayed to the owner. */
 static zjms_err_t find_queue(const request_t *request, const char *name, queue_t **queue_p)
 {
     host_t *owner = host_owning(request->engine, slice_of(name));
@@ -82,7 +82,7 @@ static zjms_err_t reply_no_rows(const request_t *request, uint64_t ticket)
     return ZJMS_OK;
 }
 
-/* The queue that is to have an owner, and the host that is named as that: NULL for this one, or for none. */
+/* Read the queue's name and the wanted owner. `*wanted_p` is NULL if this host or no host was named. */
 static zjms_err_t claim_arguments(const request_t *request, char name[NAME_BUFFER_SIZE], host_t **wanted_p)
 {
     slice_t label = argument(request, "owner");
@@ -95,7 +95,7 @@ static zjms_err_t claim_arguments(const request_t *request, char name[NAME_BUFFE
     return err;
 }
 
-/* Name the owner, which is NULL for this host, and answer once that is known everywhere. */
+/* Declare the owner, which is NULL for this host, and reply once the directory has confirmed it. */
 static zjms_err_t declare(const request_t *request, const char *name, const host_t *owner)
 {
     engine_t *engine = request->engine;
@@ -138,7 +138,7 @@ static zjms_err_t set_owner(const request_t *request)
     host_t *owner = host_owning(engine, slice_of(name));
     if (!owner && !queue_named(engine, slice_of(name)))
         return error_set(ZJMS_ENOTFOUND, "there is no %s; \"zjms-admin queue create\" makes it", name);
-    /* Nobody could consume until it returned. */
+    /* Otherwise nobody could consume from the queue until that host returned. */
     if (wanted && wanted != owner && !wanted->client)
         return error_set(ZJMS_EUNREACHABLE,
                          "host %s is cut off, so it cannot take a queue over; \"zjms-admin status\" says why",
@@ -153,7 +153,8 @@ static zjms_err_t delete_queue(const request_t *request)
     if (!queue)
         return err;
     if (!list_is_empty(&queue->delivery->consumers))
-        return error_set(ZJMS_EBUSY, "%s has a consumer; close that first, or purge the queue", queue->name);
+        return error_set(ZJMS_EBUSY, "%s cannot be deleted while it has a consumer; close its consumers first",
+                         queue->name);
     queue_announce(queue, false);
     uint64_t ticket = queue->ticket;
     owner_forget(request->engine, queue->name);
@@ -183,7 +184,7 @@ static bool take_purged(job_t *job, page_slice_t slice)
     return true;
 }
 
-/* Messages that await a retry are waiting too. */
+/* Include the messages that are waiting for redelivery. */
 static void start_with_redeliveries(job_t *job)
 {
     redeliveries_end(job->queue);
@@ -201,8 +202,8 @@ static zjms_err_t purge_queue(const request_t *request)
 }
 
 /*
- * Move the stretch's messages, which `page` is a copy of. They stay where they are if the target has gone, and so do
- * dead letters that have expired, which the job's `number` counts.
+ * Move the slice's messages, of which `page` is a copy. They stay where they are if the target has gone. So do dead
+ * letters that have expired, and the job's `number` counts those.
  */
 static bool move_to(job_t *job, page_slice_t slice, slice_t target_name, page_t *page)
 {
@@ -244,7 +245,7 @@ static zjms_err_t move_queue(const request_t *request)
     return ZJMS_OK;
 }
 
-/* A dead letter goes back to its own queue, or to the one subscription that it failed in. */
+/* A dead letter goes back to its original queue, or only to the subscription in which it failed. */
 static bool take_requeued(job_t *job, page_slice_t slice)
 {
     slice.count = 1;

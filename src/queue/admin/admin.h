@@ -1,4 +1,4 @@
-/* The administrator's actions on queues, subscriptions and prepared transactions. */
+/* Handles the administrator's actions on queues, subscriptions and prepared transactions. */
 #ifndef QUEUE_ADMIN_ADMIN_H
 #define QUEUE_ADMIN_ADMIN_H
 

@@ -18,7 +18,7 @@
 
 enum { REPLY_BYTES = 256 * 1024 };
 
-/* A browse's `number` is its cursor, and `noted` has what is prefetched, which to a browser still waits. */
+/* The job's `number` is the browse cursor. `noted` has the prefetched positions, which a browser sees as waiting. */
 static void start_browse(job_t *job)
 {
     prefetch_add_positions(job->queue, &job->noted);
@@ -61,7 +61,7 @@ static void finish_browse(job_t *job, bool is_abandoned)
     buffer_append(out, job->out.data, job->out.size);
 }
 
-/* Looking is not using: a queue that queue_open would make browses as empty, and is not made. */
+/* Browsing does not count as first use. A queue that queue_open would create is shown as empty, and is not created. */
 static bool awaits_first_use(engine_t *engine, slice_t name)
 {
     if (queue_named(engine, name) || name_is_temporary(name))
@@ -104,7 +104,7 @@ zjms_err_t handle_browse(client_t *client, command_t *command)
     return ZJMS_OK;
 }
 
-/* What the consumer's view has rejected need not be read again. Its `number` is the consumer's. */
+/* The job's `number` is the consumer's. Messages that its selector has already rejected are not read again. */
 static void start_drained(job_t *job)
 {
     queue_t *queue = job->queue;

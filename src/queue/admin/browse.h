@@ -1,4 +1,4 @@
-/* Looking at a queue without consuming: browsing it, and asking whether it is drained. */
+/* Handles the commands that look at a queue without consuming: browsing it, and asking whether it is drained. */
 #ifndef QUEUE_ADMIN_BROWSE_H
 #define QUEUE_ADMIN_BROWSE_H
 

@@ -1,4 +1,4 @@
-/* A gathering: rows for one administrator's question, from several queues and from every host that can be reached. */
+/* Collects the rows that answer one admin request, from several queues and from every reachable host. */
 #ifndef QUEUE_ADMIN_SCATTER_GATHER_H
 #define QUEUE_ADMIN_SCATTER_GATHER_H
 
@@ -17,12 +17,15 @@ struct gather {
     void (*finish)(scatter_gather_t *self);
 };
 
-/* It awaits one part: its maker's. Unless a host is asking, the other hosts get the same VERB_ADMIN `fields`. */
+/*
+ * The caller counts as one awaited part. Unless the client is another host, the other hosts are sent the same
+ * VERB_ADMIN `fields`.
+ */
 scatter_gather_t *scatter_gather_new(client_t *client, reply_address_t reply_to, slice_t fields,
                                      void (*finish)(scatter_gather_t *self));
 scatter_gather_t *scatter_gather_find(engine_t *engine, uint64_t serial);
 void scatter_gather_part_done(scatter_gather_t *self);
-/* A `finish` that replies with the rows as they are. */
+/* This `finish` operation replies with the rows unchanged. */
 void scatter_gather_reply(scatter_gather_t *self);
 void scatter_gathers_destroy(engine_t *engine);
 

@@ -17,7 +17,7 @@
 #include "queue/ingest/state.h"
 #include "queue/ingest/xa.h"
 
-/* Hosts exchange [name, serving, figures...], and only the one that was asked makes the rows. */
+/* Hosts exchange [name, serving, stats...]. Only the host that the client asked builds the final rows. */
 enum {
     DEPTH,
     IN_FLIGHT,
@@ -40,7 +40,7 @@ static const char *const columns[STAT_VALUE_COUNT] = {
     "dequeued", "expired",   "dropped", "dead_lettered", "damaged",       "forwarding",
 };
 
-/* Finding the oldest message takes at most a read a lane, unless the cache is too busy to keep what was read. */
+/* Finding the oldest message takes at most one read per priority level, unless the cache drops what was read. */
 enum { READ_ROUNDS = 2 * LEVEL_COUNT };
 
 typedef struct {
@@ -49,7 +49,10 @@ typedef struct {
     uint64_t stats[STAT_VALUE_COUNT];
 } total_t;
 
-/* The held messages that applications have seen. A lent consumer's prefetch may name some that are no longer held. */
+/*
+ * Count the held messages that applications have received. A remote consumer's prefetch may list some that are no
+ * longer held.
+ */
 static uint64_t count_in_flight(queue_t *queue)
 {
     ranges_t unseen = {0};

@@ -59,7 +59,7 @@ static zjms_err_t bind_to_source(consumer_t *self)
         engine->binding->hooks->bind_remote(self, owner);
         return ZJMS_OK;
     }
-    /* Only this host's own first use makes a queue or subscription here. */
+    /* A remote consumer never creates a queue here. Only first use by this host's own clients does. */
     if (self->ops->is_remote && !owner && !self->binding->wants.key.name)
         queue = queue_named(engine, name);
     else if (!owner)
@@ -116,7 +116,10 @@ void consumer_answer_opener(consumer_t *self, uint64_t ticket)
     subscribe_end(self);
     if (self->binding->opener.request == 0)
         return;
-    /* Only a new subscription must be stored first. A queue that a crash loses is made again when this resumes. */
+    /*
+     * Only a new subscription must be stored before the reply. If a crash loses a new queue, the consumer creates it
+     * again when it resumes.
+     */
     buffer_t *out = ticket_is_open(self->engine, ticket)
                         ? reply_when_announced(self->engine, ticket, self->binding->opener, 2)
                         : reply_now(self->engine, self->binding->opener, 2);
@@ -131,7 +134,7 @@ static zjms_err_t check_wants(const connection_t *connection, const definition_t
     uid128_t owner;
     slice_t destination = slice_of(wants->destination);
     if (wants->key.name ? !name_is_topic(destination) : !name_is_queue(destination))
-        return error_set(ZJMS_EDESTINATION, "the dispatcher serves queues, and named subscriptions to topics");
+        return error_set(ZJMS_EDESTINATION, "a consumer needs either a queue, or a topic and a subscription name");
     if (name_is_queue(destination) && name_parse_temporary(destination, &host, &owner) &&
         !uid_equals(owner, connection->id))
         return error_set(ZJMS_EDESTINATION, "only the connection that made a temporary queue may consume from it");

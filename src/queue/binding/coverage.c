@@ -31,7 +31,8 @@ void coverage_accept(subscription_t *self)
 
 static void note_gap(subscription_t *self, const host_t *host)
 {
-    engine_warn(self->engine, "host %s learnt late of subscription %s, which lacks what was published there until now",
+    engine_warn(self->engine,
+                "host %s learnt late of subscription %s, which has missed what was published on that host until now",
                 host->label, self->definition.key.name);
     self->engine->binding->subscription_counters.gaps++;
     self->has_gap = true;
@@ -66,7 +67,10 @@ void coverage_begin(subscription_t *self)
     stop_if_complete(self);
 }
 
-/* Its former owner may have told a client that it was made, so it must not be given up as a pending one can be. */
+/*
+ * The former owner may have told a client that the subscription exists. So it is not made pending, as a pending one can
+ * be abandoned.
+ */
 void coverage_adopt(subscription_t *self, bool has_late_hosts)
 {
     subscription_set_pending(self, false);
@@ -79,7 +83,10 @@ void coverage_adopt(subscription_t *self, bool has_late_hosts)
 page_t *coverage_note_arrival(queue_t *queue, const host_t *sender, page_t *page)
 {
     subscription_t *self = queue->subscription;
-    /* Its messages can overtake its answer. While the subscription is pending, that answer also names members. */
+    /*
+     * A host's messages can overtake its answer, and count as a yes. A pending subscription still needs the answer,
+     * since that also names members.
+     */
     if (self && sender && !self->is_pending)
         barrier_note_answer(&self->barrier, sender);
     if (!self || !self->has_gap)
@@ -98,7 +105,7 @@ page_t *coverage_note_arrival(queue_t *queue, const host_t *sender, page_t *page
     return marked;
 }
 
-/* coverage = [pending, the next message follows a gap, roll call] */
+/* coverage = [pending, the next message follows a gap, barrier] */
 void coverage_pack(buffer_t *out, const subscription_t *self)
 {
     pack_array(out, 3);
@@ -118,7 +125,7 @@ void coverage_restore(subscription_t *self, scan_t *scan)
     scan_skip(scan, unknown_fields);
 }
 
-/* The engine hears of a subscription only once it is stored and in the registry, where publishers see it. */
+/* The engine learns of a subscription only after it is in the registry, where publishers see it. So it is fed here. */
 zjms_err_t handle_feeding(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;

@@ -8,7 +8,7 @@
 #include "queue/hosts/barrier.h"
 #include "queue/hosts/host.h"
 
-/* An owner that has waited until the same deadline may still have to tell the directory. */
+/* An owner that waited until the same deadline may still need time to tell the directory. */
 enum { OWNER_GRACE_MS = 3000 };
 
 static subscription_t *subscription_of_consumer(const consumer_t *consumer)
@@ -64,7 +64,7 @@ static zjms_err_t error_different(const subscription_t *existing, const definiti
     return ZJMS_EEXISTS;
 }
 
-/* Whether a subscription that differs may give way to the one that is wanted. */
+/* Check whether an existing subscription that differs from the wanted one may be replaced. */
 static zjms_err_t check_intent(const subscription_t *existing, const definition_t *wanted)
 {
     if (wanted->intent == INTENT_RESUME)
@@ -84,7 +84,7 @@ static void bind_when_complete(barrier_t *barrier, const host_t *answered)
         consumers_bind_soon(barrier->engine);
 }
 
-/* A backlog is not discarded for a successor that cannot be made. */
+/* Do not discard a subscription's messages until it is known that its replacement can be created. */
 static bool may_replace_now(consumer_t *consumer)
 {
     barrier_t *barrier = &consumer->binding->opening.barrier;
@@ -118,7 +118,7 @@ zjms_err_t subscribe_attach(consumer_t *consumer, queue_t **queue_p)
         *queue_p = existing->queue;
         return ZJMS_OK;
     }
-    /* A borrower asks again until its own directory says what became of the subscription. */
+    /* A remote consumer's host retries until its own directory says what became of the subscription. */
     if (!existing && wanted->intent == INTENT_RESUME)
         return error_set(consumer->ops->is_remote ? ZJMS_EUNREACHABLE : ZJMS_EDESTINATION,
                          "subscription %s was deleted", wanted->key.name);
@@ -134,7 +134,7 @@ zjms_err_t subscribe_attach(consumer_t *consumer, queue_t **queue_p)
     return ZJMS_OK;
 }
 
-/* Resuming needs no other host. */
+/* An existing subscription can be resumed without any other host. */
 static bool can_resume(const consumer_t *consumer)
 {
     const subscription_t *existing = subscription_of_consumer(consumer);
@@ -151,14 +151,16 @@ static zjms_err_t error_overdue(const consumer_t *consumer, const subscription_t
 {
     const char *name = consumer->binding->wants.key.name;
     if (!existing || !existing->queue)
-        return error_set(ZJMS_EUNREACHABLE, "subscription %.100s cannot be made or changed: host %s does not answer",
-                         name, existing ? host_open(consumer->engine, existing->owner)->label : "that had it");
+        return error_set(ZJMS_EUNREACHABLE, "subscription %.100s cannot be made or changed: %s%s does not answer", name,
+                         existing ? "host " : "the host that had it",
+                         existing ? host_open(consumer->engine, existing->owner)->label : "");
     buffer_t causes = {0};
     barrier_explain(consumer->queue ? &existing->barrier : &consumer->binding->opening.barrier, &causes);
-    error_record(0,
-                 "durable subscription %.100s was not %s, since every host must feed it, but %.*s; try again, retire a "
-                 "host that is gone, or set require_all_hosts = false",
-                 name, consumer->queue ? "made" : "replaced", SLICE_ARGS(buffer_slice(&causes)));
+    error_record(
+        0,
+        "durable subscription %.100s was not %s, since every host must confirm it, but %.*s; try again, retire a "
+        "host that is gone, or set require_all_hosts = false",
+        name, consumer->queue ? "made" : "replaced", SLICE_ARGS(buffer_slice(&causes)));
     buffer_free(&causes);
     return ZJMS_EUNREACHABLE;
 }
@@ -170,12 +172,12 @@ static bool is_proxy(const consumer_t *consumer)
 
 static void refuse_opener(consumer_t *consumer, zjms_err_t err)
 {
-    /* So a pending subscription does not wait for it to come back. */
+    /* Cancel the consumer, so that a pending subscription does not wait for it to come back. */
     consumer_cancel(consumer);
     consumer_refuse_opener(consumer, err);
 }
 
-/* The refusal that the owner would give, when that is cut off. */
+/* If the owner is cut off, return the error that it would have given. */
 static zjms_err_t check_without_owner(const consumer_t *consumer, const subscription_t *existing)
 {
     bool is_cut_off = existing && !existing->queue && !host_open(consumer->engine, existing->owner)->client;

@@ -1,20 +1,29 @@
-/* Opening a consumer of a stored subscription: finding, making or replacing that, and when to answer the opener. */
+/*
+ * Opens a consumer of a stored subscription. This unit finds, creates or replaces the subscription, and decides when to
+ * answer the VERB_CONSUME, which the code calls the opener.
+ */
 #ifndef QUEUE_BINDING_SUBSCRIBE_H
 #define QUEUE_BINDING_SUBSCRIBE_H
 
 #include "queue/delivery/consumer.h"
 
-/* The consumer has just been given its `wants`. */
+/* Call this once the consumer's `wants` is set. */
 void subscribe_begin(consumer_t *consumer);
-/* Its opener needs no more looking after. From now on it can only resume a durable subscription. */
+/* The opening is over. From now on the consumer can only resume a durable subscription, and never replace one. */
 void subscribe_end(consumer_t *consumer);
-/* End an unshared subscription's consumer from an earlier holder of the client id, and refuse a second of our own. */
+/*
+ * For an unshared subscription, end any consumer left by an earlier connection with this client id, and refuse a second
+ * consumer on the same connection.
+ */
 zjms_err_t subscribe_evict_stale(consumer_t *consumer);
-/* Find, make or replace its subscription on this host. With no queue, it must wait among the unbound. */
+/* Find, create or replace the subscription on this host. If `*queue_p` is NULL, the consumer must wait unbound. */
 zjms_err_t subscribe_attach(consumer_t *consumer, queue_t **queue_p);
-/* Answer its opener if that can be done now, or see that it is by the deadline. The consumer stays. */
+/*
+ * Answer the opener now if possible, or else make sure that it is answered by its deadline. This never frees the
+ * consumer.
+ */
 void subscribe_review(consumer_t *consumer);
-/* Whether the time is up for an opener that cannot do without the owner's word. */
+/* Return whether the deadline has passed for an opener that needs the owner's answer. */
 bool subscribe_is_overdue(const consumer_t *consumer);
 
 #endif

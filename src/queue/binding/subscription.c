@@ -31,7 +31,7 @@ void subscriptions_forget_topic_matches(engine_t *engine)
     zlistx_destroy(&all);
 }
 
-/* Neither part has control characters. The caller frees it. */
+/* Newlines can separate the parts, since names have no control characters. The caller frees the result. */
 static char *lookup_key(const subscription_key_t *key)
 {
     buffer_t text = {0};
@@ -46,8 +46,8 @@ static void put_first_with_key(subscription_t *self)
 }
 
 /*
- * Hosts that were apart may each have made one with the same key. The lowest id stands, wherever it has moved, but
- * never a pending one over another, since it may yet be given up.
+ * Hosts that were cut off from each other may each have created a subscription with the same key. The lowest id wins,
+ * whichever host has it now. But a pending one never wins over an accepted one, since it may yet be abandoned.
  */
 static bool outranks(const subscription_t *self, const subscription_t *other)
 {
@@ -104,7 +104,7 @@ subscription_t *subscription_new(engine_t *engine, const announcement_t *facts)
         .kind = facts->kind,
         .no_local = facts->no_local,
     };
-    /* A selector that only a later version can read lets everything through, which loses nothing. */
+    /* If only a later version can read the selector, let every message through, so that none is lost. */
     if (selector_compile(slice_of(facts->selector), &self->selector) != ZJMS_OK)
         engine_warn(engine, "the selector of subscription %s is ignored: %s", facts->subscription_name,
                     zjms_error_detail());

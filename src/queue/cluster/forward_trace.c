@@ -5,10 +5,10 @@
 #include "queue/cluster/state.h"
 #include "queue/hosts/host_poll.h"
 
-/* A host that returns learns of the retirement over its first link, and the others follow. */
+/* A host that returns learns of the retirement over its first link, so allow time for its other links to come up. */
 enum { GRACE_MS = 2000 };
 
-/* A host's later queues of a name have had its earlier ones' messages, so its highest number is enough. */
+/* A host's later queues of one name have received the earlier ones' messages, so its highest number is enough. */
 typedef struct {
     uid128_t host;
     uint64_t highest;
@@ -42,7 +42,7 @@ void trace_pass_sources(const queue_t *queue, queue_t *newer)
         trace_note_source(newer, source_at(queue, i)->host, source_at(queue, i)->highest);
 }
 
-/* The number of a queue, among `newest` and those before it but after `limit`, that the target fed; or 0. */
+/* Return the number of a queue that the target forwarded to, or 0. Search from `newest` back to just after `limit`. */
 static uint64_t find_fed(const queue_t *newest, const queue_t *limit, uid128_t host, uint64_t target)
 {
     for (const queue_t *queue = newest; queue && queue != limit; queue = queue->older) {
@@ -74,7 +74,9 @@ static void ask(const queue_t *queue, buffer_t *out)
     pack_uint(out, queue->cluster->target);
 }
 
-/* A host that has not heard of the retirement may yet be fed. */
+/*
+ * The answer is final only if the host knows of the retirement. Until then it may still get messages from the target.
+ */
 static bool hear(queue_t *queue, host_t *host, scan_t *results, bool is_news)
 {
     (void)is_news;

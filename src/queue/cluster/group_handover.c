@@ -8,7 +8,7 @@
 #include "queue/delivery/state.h"
 #include "queue/hosts/host_poll.h"
 
-/* How long links get to come up, when it is not known which host must be heard. */
+/* Links get this long to come up when it is not known which host must answer. */
 enum { GRACE_MS = 2000 };
 
 static void ask(const queue_t *queue, buffer_t *out)
@@ -25,7 +25,7 @@ static void scan_required(host_poll_t *self, scan_t *scan, bool is_wanted)
     }
 }
 
-/* A host that is done may have left its groups with one that was asked before, so those are asked again. */
+/* A host that is done may have passed its message groups to one that was asked earlier, so ask those hosts again. */
 static bool hear(queue_t *queue, host_t *host, scan_t *results, bool is_news)
 {
     (void)host;
@@ -51,7 +51,10 @@ void group_handover_begin(queue_t *queue, const host_t *former)
     queue_save(queue);
 }
 
-/* Whether it may yet send groups, or held messages of them. A full owner must go on delivering, to make room. */
+/*
+ * Return whether the queue may still send message groups, or held messages of them. It does not count while its target
+ * is full, since that must keep delivering to free space.
+ */
 static bool has_more_to_tell(const queue_t *queue)
 {
     if (!queue->cluster->forwarder || !list_is_empty(&queue->delivery->group_owners))
@@ -115,7 +118,7 @@ static void groups_answered(host_t *host, slice_t args, zjms_err_t err, scan_t *
     if (err == ZJMS_OK && scan_bool(results))
         affinities_drop(queue);
     else
-        queue->cluster->forwarder->forward_link.has_sent_groups = false; /* the target may come to serve again */
+        queue->cluster->forwarder->forward_link.has_sent_groups = false; /* The target may serve again later. */
     queue_wake(queue);
 }
 
@@ -131,7 +134,7 @@ void group_handover_send_groups(queue_t *queue, host_t *partner)
     affinities_pack(out, queue);
 }
 
-/* A former owner takes none, as the present one may have been told that it has nothing more. */
+/* A former owner accepts none, since it may already have told the present owner that it has nothing more. */
 zjms_err_t handle_groups(client_t *client, command_t *command)
 {
     queue_t *target = queue_find(client->engine, scan_uint(&command->fields));
@@ -156,7 +159,7 @@ void group_handover_pass_groups(queue_t *queue, queue_t *holder)
     buffer_free(&packed);
 }
 
-/* succession = nil | [host...] */
+/* group handover = nil | [host...] */
 void group_handover_pack(buffer_t *out, const queue_t *queue)
 {
     if (queue->cluster->group_handover)

@@ -10,10 +10,10 @@
 #include "queue/core/write_batch.h"
 #include "queue/ingest/credit.h"
 
-/* Of the delayed runs that have come in one lane. */
+/* This describes the delayed batches that have arrived at one priority level. */
 typedef struct {
     bool has_any;
-    int64_t latest_born_ms; /* on this host's clock */
+    int64_t latest_born_ms; /* This is on this host's clock. */
     int64_t highest_offset_ms;
 } delays_t;
 
@@ -64,7 +64,7 @@ static void pack_marks(buffer_t *out, const inbound_t *self)
         pack_uint(out, self ? self->marks[i] : 0);
 }
 
-/* record = [host, source, [mark...]] */
+/* record = [host, source, [watermark...]] */
 static void write_record(engine_record_t *record)
 {
     inbound_t *self = CONTAINER_OF(record, inbound_t, record);
@@ -112,8 +112,9 @@ zjms_err_t handle_offer(client_t *client, command_t *command)
 }
 
 /*
- * The offset falls as it gets better, which must not let a run come due before an earlier one of the same delay. So no
- * delay begins before an earlier one of its lane, unless it would have done so at the highest offset too.
+ * The clock offset falls as its estimate improves, and that must not make a batch due before an earlier one with the
+ * same delay. So no delay starts before an earlier one of its priority level, unless it would at the highest offset
+ * too.
  */
 static int64_t offset_for(delays_t *self, const batch_t *batch, int64_t offset_ms)
 {
@@ -142,7 +143,7 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     unacked_location_t location = is_held ? unacked_location_scan(&command->fields) : (unacked_location_t){0};
     if (command->fields.failed || (target && target->role == ROLE_PROXY))
         return error_malformed();
-    /* The mark stays, so the sender keeps the messages for its next target. */
+    /* The watermark does not move, so the sender keeps the messages for its next target. */
     if (!target)
         return ZJMS_OK;
     inbound_t *self = inbound_open(client->host, source);
@@ -156,10 +157,13 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
         return error_malformed();
     *next = position + batch.count;
     write_batch_touch_record(engine, &self->record, write_record);
-    /* What was sent within credit is taken, even if the queue has since filled or lost the ownership. */
+    /* Messages sent within credit are accepted, even if the queue has since filled up or lost the ownership. */
     credit_use(target, client->serial, batch.messages.size);
     target->counters.enqueued += batch.count;
-    /* Even what is not persistent waits for its mark, or a restart could have it forwarded and delivered again. */
+    /*
+     * Even non-persistent messages wait until the watermark is synced. Otherwise a restart could have them forwarded
+     * and delivered again.
+     */
     page = coverage_note_arrival(target, client->host, page);
     if (is_held)
         unacked_import_add(target, page, client->host->id, source, position, location);

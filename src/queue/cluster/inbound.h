@@ -1,4 +1,7 @@
-/* Taking in what other hosts forward. A mark for each lane of each source is stored with the messages. */
+/*
+ * Receives the messages that other hosts forward. For each source queue and priority level, a watermark is stored along
+ * with the messages, so that repeats can be dropped.
+ */
 #ifndef QUEUE_CLUSTER_INBOUND_H
 #define QUEUE_CLUSTER_INBOUND_H
 

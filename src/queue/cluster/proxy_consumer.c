@@ -12,7 +12,7 @@
 #include "queue/delivery/pull.h"
 #include "queue/hosts/relay.h"
 
-/* How long to leave the directories to agree, after a host says that it is not the owner. */
+/* After a host says that it is not the owner, wait this long for the directories to agree. */
 enum { DISAGREEMENT_MS = 20 };
 
 static const consumer_ops_t proxy_consumer_ops;
@@ -73,7 +73,7 @@ void proxy_forget(consumer_t *consumer)
         return;
     zhashx_delete(self->owner_host->cluster.proxies, &self->number);
     consumer_set_ops(consumer, &local_consumer_ops);
-    /* It was put to sleep only for this lender's sake, and its client will not ask again. */
+    /* It was paused only because it could not take this owner's messages, and its client will not ask again. */
     if (self->is_throttled)
         consumer_set_asleep(consumer, false);
     *self = (proxy_t){0};
@@ -100,7 +100,10 @@ static void send_report(consumer_t *consumer)
     pack_bool(out, self->reported_waiting);
 }
 
-/* A ledger must have room, and can only name a queue that the store knows. No loan may pass an earlier message. */
+/*
+ * Return whether the consumer can take messages from the owner now. Its delivery log must have space, and can refer
+ * only to a queue that is stored. No message may overtake an earlier one.
+ */
 static bool can_take_loan(consumer_t *consumer)
 {
     engine_t *engine = consumer->engine;
@@ -134,7 +137,7 @@ void proxy_report(consumer_t *consumer)
 void proxy_note_recalled(consumer_t *consumer)
 {
     proxy_t *self = &consumer->cluster->proxy;
-    /* It may have given back what it had from a former owner. */
+    /* It may have given back messages that it had from a former owner. */
     consumer->cluster->has_all_expected = false;
     if (!self->owner_host || !self->owner_host->client)
         return;
@@ -155,7 +158,10 @@ static void pulled(host_t *owner_host, slice_t args, zjms_err_t err, scan_t *res
     consumer_t *consumer = map_find_number(owner_host->cluster.proxies, pull.number);
     if (!consumer || consumer->pull.reply_to.request != pull.request || consumer->cluster->proxy.is_throttled)
         return;
-    /* What it found would have answered the pull already, unless it was of an old epoch or is handed over by now. */
+    /*
+     * Any message that the pull found would have answered it already. So it was either delivered by now, or was dropped
+     * with an old epoch, and in that case pull again.
+     */
     if (err == ZJMS_OK && scan_bool(results) && consumer->cluster->proxy.epoch != pull.epoch)
         proxy_pull(consumer);
     else
@@ -210,7 +216,7 @@ zjms_err_t handle_remote_delivery(client_t *client, command_t *command)
     consumer_t *consumer = scan_proxy(client->host, fields);
     uint64_t epoch = scan_uint(fields);
     uint64_t number = scan_uint(fields);
-    /* Whatever its delivery mode, its fate must outlive this process, since the lender's copy does. */
+    /* Treat every message as persistent: its outcome must survive a restart here, since the owner's copy does. */
     delivery_range_t range = {.persistent = true, .position = scan_uint_up_to(fields, level_start(LEVEL_DELAYED) - 1)};
     range.delivery_count = (uint16_t)scan_uint_up_to(fields, MARK_MAX);
     batch_t batch;
@@ -242,7 +248,7 @@ zjms_err_t handle_recall(client_t *client, command_t *command)
     if (!consumer || consumer->cluster->proxy.epoch != scan_uint(&command->fields))
         return ZJMS_OK;
     prefetch_poll_acks(consumer);
-    /* With nothing stale to wake it, a waiting client would never ask again. */
+    /* Pause only if there is prefetch to take back. Otherwise nothing would wake a waiting client to ask again. */
     if (consumer->prefetched.count > 0)
         prefetch_recall_and_pause(consumer);
     else

@@ -1,4 +1,7 @@
-/* A consumer of another host's queue: this host opens a consumer there, and passes what it is lent to its own. */
+/*
+ * A proxy consumer consumes from another host's queue. This host opens a remote consumer on the owner, and passes the
+ * messages that it gets on to the application.
+ */
 #ifndef QUEUE_CLUSTER_PROXY_CONSUMER_H
 #define QUEUE_CLUSTER_PROXY_CONSUMER_H
 
@@ -7,10 +10,10 @@
 
 void proxy_start(consumer_t *consumer, host_t *owner_host);
 
-/* These do nothing to a consumer that is not borrowing. */
-/* Unlink it and tell no one. */
+/* The following do nothing if the consumer is not a proxy. */
+/* Stop being a proxy, without telling the owner. */
 void proxy_forget(consumer_t *consumer);
-/* Tell the lender what has changed. */
+/* Report to the owner what has changed. */
 void proxy_report(consumer_t *consumer);
 void proxy_note_recalled(consumer_t *consumer);
 

@@ -3,18 +3,18 @@
 #include "queue/cluster/state.h"
 #include "queue/core/write_batch.h"
 
-/* A debt that is clear and unused for this long is dropped, as the lender's queue may be long gone. */
+/* A proxy queue that is clear and unused for this long is deleted, since the owner's queue may be long gone. */
 enum { IDLE_MS = 60 * 1000 };
 
 typedef struct remote_ack {
     queue_t *queue;
     host_t *owner_host;
     list_t link;
-    uint64_t number; /* the lender's */
+    uint64_t number; /* This is the owner's number for the queue. */
     ranges_t settled;
-    deque_t returned; /* spans whose return the lender has not confirmed */
-    deque_t seen;     /* spans that a restart is to return, if they are still held */
-    bool is_unsure;   /* a power cut may have lost the fate of some loans */
+    deque_t returned; /* The owner has not confirmed the return of these ranges. */
+    deque_t seen;     /* A restart must return these ranges if they are still held. */
+    bool is_unsure;   /* A power cut may have lost the outcome of some messages. */
     bool was_used;
     engine_timer_t idle_timer;
 } remote_ack_t;
@@ -107,7 +107,7 @@ static void forget_released(remote_ack_t *self)
     DEQUE_ERASE(delivery_range_t, &self->seen, count, self->seen.count - count);
 }
 
-/* debt = nil | [the lender's number for the queue, settled ranges, unsure, returned spans, seen spans] */
+/* remote acks = nil | [the owner's number for the queue, settled positions, unsure, returned ranges, seen ranges] */
 void remote_ack_pack(buffer_t *out, const queue_t *queue)
 {
     if (!queue->cluster->remote_ack) {
@@ -197,7 +197,7 @@ void remote_ack_note_seen(queue_t *queue, const delivery_range_t *range)
     queue_save(queue);
 }
 
-/* The lender answers in order, so the answer is for the oldest. */
+/* The owner replies in order, so this reply is for the oldest return. */
 static void return_confirmed(host_t *owner_host, slice_t args, zjms_err_t err, scan_t *results)
 {
     (void)results;
@@ -235,7 +235,10 @@ void remote_ack_tell_holding(host_t *owner_host, uint64_t consumer, const delive
     pack_uint(out, delivery_range_end(range));
 }
 
-/* An old ledger also tells of messages that were since committed or prepared, and those are `kept`. */
+/*
+ * Send the unconfirmed returns again. An old delivery log may also list messages that have since been committed or
+ * prepared. Those are in `kept`, and are not returned.
+ */
 static void repeat_returns(remote_ack_t *self, const ranges_t *kept)
 {
     deque_t returned = self->returned;

@@ -9,23 +9,23 @@
 #include "queue/delivery/pull.h"
 #include "queue/delivery/settle.h"
 
-/* A loan has a record for each block of this many positions, so that a change to a large one rewrites little. */
+/* A loan has one record for each block of this many positions, so that a change to a large loan rewrites little. */
 enum { BLOCK_SIZE = 2048 };
-/* A loan takes a sync and a round trip, so a short window would hide how fast the consumer is. */
+/* A remote delivery takes a sync and a round trip, so a short window would hide how fast the consumer is. */
 enum { REMOTE_WINDOW_MS = 200 };
 
-/* All that one host has of one queue. */
+/* A loan is all the messages of one queue that one other host holds. */
 typedef struct {
     queue_t *queue;
     host_t *host;
     list_t queue_link;
     list_t host_link;
-    deque_t ranges; /* by position */
+    deque_t ranges; /* These are in order of position. */
     engine_record_t record;
     ranges_t changed_blocks;
-    bool has_whole_record; /* one for all its blocks, as in store format 1 */
+    bool has_whole_record; /* One record covers all its blocks, as in store format 1. */
     engine_timer_t timer;
-    ranges_t kept; /* while a reconciliation is read */
+    ranges_t kept; /* This is used only while a HOST_RECONCILE is read. */
 } loan_t;
 
 typedef enum { DISPOSITION_SETTLED, DISPOSITION_SEEN, DISPOSITION_UNSEEN } disposition_kind_t;
@@ -33,7 +33,7 @@ typedef enum { DISPOSITION_SETTLED, DISPOSITION_SEEN, DISPOSITION_UNSEEN } dispo
 typedef struct {
     disposition_kind_t kind;
     int64_t delay_ms;
-    uint16_t delivery_count; /* unless 0, loans for later deliveries are left alone */
+    uint16_t delivery_count; /* Unless this is 0, later deliveries of the same messages are not affected. */
 } disposition_t;
 
 static delivery_range_t *range_at(const loan_t *self, uint32_t index)
@@ -74,7 +74,7 @@ static loan_t *loan_open(queue_t *queue, host_t *host)
     return self;
 }
 
-/* record = [host, queue, spans, block] */
+/* record = [host, queue, delivery ranges, block] */
 static void write_block(const loan_t *self, uint64_t block)
 {
     engine_t *engine = self->queue->engine;
@@ -162,7 +162,7 @@ static void loan_add(loan_t *self, const delivery_range_t *range)
     }
 }
 
-/* End the loan of whatever it has in the range. */
+/* End the loan of the messages in the range. */
 static void loan_end(loan_t *self, range_t range, disposition_t disposition)
 {
     engine_t *engine = self->queue->engine;
@@ -233,8 +233,9 @@ zjms_err_t loans_restore(engine_t *engine, slice_t value)
         self->has_whole_record |= is_whole;
         watch_link(self);
     }
-    return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of a loan to host %s cannot be read", host->label)
-                       : ZJMS_OK;
+    return scan.failed
+               ? error_set(ZJMS_ECORRUPT, "the record of the messages that host %s holds cannot be read", host->label)
+               : ZJMS_OK;
 }
 
 void loans_overrule(engine_t *engine, const delivery_range_t *range)
@@ -292,14 +293,16 @@ static void remote_delivery_recall(consumer_t *consumer)
     if (consumer->prefetched.count == 0 || consumer->is_recalling || !host->client)
         return;
     consumer_set_recalling(consumer, true);
-    /* Ahead of the loans, it would find the consumer still waiting, and they would only be lent to it again. */
+    /*
+     * The recall must not overtake the deliveries. If it did, the consumer would still be waiting and get them again.
+     */
     buffer_t *out = client_outbox_when_synced(consumer->engine, host->client->serial);
     command_pack(out, HOST_RECALL, 0, 2);
     pack_uint(out, consumer->number);
     pack_uint(out, consumer->epoch);
 }
 
-/* Its prefetch stays on loan until its host says what became of it. */
+/* The consumer's prefetch stays on loan until its host reports the outcome. */
 static void remote_delivery_unbind(consumer_t *consumer)
 {
     (void)consumer;
@@ -312,7 +315,7 @@ const consumer_ops_t remote_consumer_ops = {
     .recall = remote_delivery_recall,
     .report = local_consumer_report,
     .pull = pull_from_queue,
-    /* A loan leaves only after a sync, and the answer must follow it. */
+    /* Deliveries leave only after a sync, and the reply must follow them. */
     .reply = reply_when_synced,
     .is_bound = local_consumer_is_bound,
     .unbind = remote_delivery_unbind,
@@ -343,7 +346,7 @@ zjms_err_t handle_report(client_t *client, command_t *command)
     prefetch_note_delivered(consumer, delivered);
     if (consumer_note_report(consumer, epoch, is_waiting)) {
         remote_delivery_take_back(consumer);
-        /* Its own host reports when it next waits. */
+        /* Its host will report when it next waits. */
         consumer_set_asleep(consumer, true);
         has_progressed = false;
     }

@@ -5,48 +5,48 @@
 #include "queue/core/core.h"
 
 typedef struct queue_cluster {
-    uid128_t partner; /* the host that it forwards to, or whose queue it stands for */
-    uint64_t target;  /* the partner's queue that has its earlier messages, or 0 */
+    uid128_t partner; /* This is the host that it forwards to, or whose queue it stands for. */
+    uint64_t target;  /* This is the partner's queue that has its earlier messages, or 0. */
     struct forwarder *forwarder;
-    bool is_sending;                   /* any of its messages may have reached the target */
-    uint64_t in_doubt[PRIORITY_COUNT]; /* what lies below may have reached the target over an earlier link */
+    bool is_sending;                   /* Any of its messages may have reached the target. */
+    uint64_t in_doubt[PRIORITY_COUNT]; /* Positions below this may have reached the target over an earlier link. */
 
     list_t loans;
     struct remote_ack *remote_ack;
 
-    /* Changes of owner. */
+    /* These fields handle changes of owner. */
     list_t unacked_exports;
     list_t unacked_imports;
     bool has_unacked_location_news;
     deque_t sources;
-    struct host_poll *group_handover; /* its message groups are frozen until this ends */
+    struct host_poll *group_handover; /* The queue's message groups are frozen until this ends. */
     struct host_poll *trace;
 } queue_cluster_t;
 
 queue_cluster_t *queue_cluster_new(void);
 /* Free these parts, and leave the store as it is. */
 void queue_cluster_destroy(queue_t *queue);
-/* Remove their records from the store. */
+/* Remove these parts' records from the store. */
 void queue_cluster_delete(queue_t *queue);
 
 typedef struct {
     host_t *owner_host;
-    uint64_t number; /* the lender's name for it */
-    uint64_t base;   /* the delivery that is the lender's 0 */
+    uint64_t number; /* The owner knows the consumer by this number. */
+    uint64_t base;   /* This local delivery number is the owner's delivery 0. */
     uint16_t epoch;
     uint64_t reported_delivered;
     bool reported_waiting;
-    bool is_throttled; /* it had to refuse a loan, and asks again when it can take one */
+    bool is_throttled; /* It had to refuse a delivery, and will ask again when it can take one. */
 } proxy_t;
 
 typedef struct consumer_cluster {
     proxy_t proxy;
-    deque_t expected; /* unacked_import.h */
+    deque_t expected; /* See unacked_import.h. */
     bool has_all_expected;
 } consumer_cluster_t;
 
 void consumer_cluster_destroy(consumer_t *consumer);
-/* This folder's share of delivery's hooks. */
+/* These are this folder's part of the hooks in delivery/state.h. */
 void consumer_cluster_note_joined(consumer_t *consumer);
 void consumer_cluster_note_unbound(consumer_t *consumer);
 

@@ -1,4 +1,4 @@
-/* Following what the directory says of subscriptions: new ones, ended ones, merged ones and new owners. */
+/* Applies the directory's news about subscriptions: those that are created, deleted, merged or given a new owner. */
 #include "queue/backlog/queue.h"
 #include "queue/binding/consume.h"
 #include "queue/binding/subscription.h"
@@ -6,7 +6,7 @@
 #include "queue/cluster/group_handover.h"
 #include "queue/hosts/host.h"
 
-/* Another subscription has won over ours, which now only passes on what it gets. */
+/* Another subscription with the same key has won, so this one's queue now only forwards to it. */
 static void merge_into(subscription_t *self, const subscription_t *winner)
 {
     queue_t *queue = self->queue;
@@ -31,7 +31,7 @@ static bool is_news(const engine_t *engine, const subscription_t *known, const a
         return known != NULL;
     if (known && uid_equals(known->owner, facts->owner))
         return false;
-    /* Otherwise this host had it, and has ended it. */
+    /* If this host is named as the owner of one that was not reassigned to it, it had it before and has deleted it. */
     return facts->is_bequeathed || !uid_equals(facts->owner, engine->config.host);
 }
 
@@ -45,7 +45,10 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
     }
     if (!is_news(self, known, announcement))
         return;
-    /* A former owner has ended it. That stands if it was asked to, but not if it only saw the consumers move away. */
+    /*
+     * A former owner has deleted it. That is final for a durable subscription, which is deleted only on request. A
+     * non-durable one was deleted only because its consumers moved away, so it is announced again.
+     */
     if (known && known->queue && !announcement->exists) {
         if (known->definition.key.is_durable)
             subscription_remove(known);

@@ -8,18 +8,18 @@
 
 typedef enum { PHASE_IDLE, PHASE_TELLING, PHASE_UNCONFIRMED, PHASE_DISCARDING } phase_t;
 
-/* All of one queue that one host has as held. Fates are told in rounds, one at a time. */
+/* This is all the messages of one queue that one host has as held. Outcomes are sent in rounds, one round at a time. */
 typedef struct {
     queue_t *queue;
     list_t link;
     engine_record_t record;
     uid128_t host;
     ranges_t positions;
-    ranges_t due;    /* may have been released since the last round began */
-    ranges_t round;  /* the positions of this round */
-    ranges_t cursor; /* those that its phase has yet to look at */
+    ranges_t due;    /* These may have been released since the last round began. */
+    ranges_t round;  /* These are the positions of this round. */
+    ranges_t cursor; /* The present phase has yet to look at these. */
     phase_t phase;
-    uint64_t serial; /* of the round */
+    uint64_t serial; /* This identifies the round. */
 } unacked_export_t;
 
 static unacked_export_t *unacked_export_find(const queue_t *queue, uid128_t host)
@@ -195,7 +195,7 @@ static void ask_for_confirmation(engine_t *engine, slice_t args)
     host_call(host, VERB_SYNC, 0, round_confirmed, args);
 }
 
-/* Nothing is said of a fate that a crash here could undo. */
+/* Callers send this only after a sync, so that they never report an outcome that a crash here could undo. */
 static void pack_resolve(buffer_t *out, uint64_t source, range_t range, uint16_t mark)
 {
     command_pack(out, HOST_RESOLVE, 0, 4);
@@ -205,7 +205,7 @@ static void pack_resolve(buffer_t *out, uint64_t source, range_t range, uint16_t
     pack_uint(out, mark);
 }
 
-/* `host` is NULL for this one. */
+/* `host` is NULL for this host. */
 static void tell(const unacked_export_t *self, const host_t *host, range_t range, uint16_t mark)
 {
     engine_t *engine = self->queue->engine;
@@ -227,7 +227,7 @@ static void tell_dispositions(unacked_export_t *self, const host_t *host)
     }
     if (result != QUEUE_SCAN_ENDED)
         return;
-    /* The receiver no longer has as held those that it was just told of, so this settles only the rest. */
+    /* The receiver no longer treats the messages just returned as held, so this settles only the others. */
     for (uint32_t i = 0; i < ranges_count(&self->round); i++)
         tell(self, host, ranges_at(&self->round, i), MARK_GONE);
     if (!host) {
@@ -257,7 +257,9 @@ static void unacked_export_work(unacked_export_t *self)
     queue_t *queue = self->queue;
     engine_t *engine = queue->engine;
     const host_t *host = uid_equals(self->host, engine->config.host) ? NULL : host_open(engine, self->host);
-    /* A retired host that is no longer the partner had passed them on, so the copies here are spare. */
+    /*
+     * A retired host that is no longer the partner had already passed the messages on, so these copies are not needed.
+     */
     bool are_spare = host && host->is_retired && !uid_equals(queue->cluster->partner, host->id);
     if (self->phase == PHASE_IDLE && (!host || host->client || are_spare))
         begin_round(self);
@@ -283,7 +285,7 @@ zjms_err_t handle_imported(client_t *client, command_t *command)
     if (command->fields.failed)
         return error_malformed();
     queue_t *queue = queue_find(client->engine, source);
-    /* A queue ends only once it is empty, so they were settled. */
+    /* A queue is deleted only when it is empty, so the messages were settled. */
     if (!queue)
         pack_resolve(client_outbox_when_synced(client->engine, client->serial), source, range, MARK_GONE);
     else if (queue->cluster->forwarder)

@@ -15,17 +15,17 @@ typedef struct {
     unacked_location_t location;
 } hold_t;
 
-/* All that a queue has as held from one source. */
+/* This is all the messages that a queue has as held from one source. */
 typedef struct {
     queue_t *queue;
     list_t link;
     engine_record_t record;
     uid128_t host;
     uint64_t source;
-    deque_t holds; /* by position, which is the same order here as in the source */
+    deque_t holds; /* These are in order of position, which is the same here as in the source. */
 } unacked_import_t;
 
-/* Held messages that are thought to be with this host. */
+/* These are held messages that this host is expected to have. */
 typedef struct {
     unacked_location_t location;
     uint64_t count;
@@ -72,7 +72,7 @@ static uint64_t source_end_at(const deque_t *holds, uint32_t index)
     return hold_at(holds, index)->source_position + hold_at(holds, index)->delivery_range.count;
 }
 
-/* Split off the first `count`. */
+/* Split off the first `count` messages. */
 static hold_t hold_split(hold_t *self, uint64_t count)
 {
     hold_t front = *self;
@@ -154,7 +154,7 @@ void unacked_imports_destroy(queue_t *queue, bool from_store_too)
         unacked_import_destroy(self, from_store_too);
 }
 
-/* record = [queue, host, source, [[span, source position, custody]...]] */
+/* record = [queue, host, source, [[delivery range, source position, location]...]] */
 static void write_record(engine_record_t *record)
 {
     unacked_import_t *self = CONTAINER_OF(record, unacked_import_t, record);
@@ -231,7 +231,7 @@ zjms_err_t unacked_import_restore(engine_t *engine, slice_t value)
 void unacked_import_add(queue_t *queue, page_t *page, uid128_t host, uint64_t source, uint64_t position,
                         unacked_location_t location)
 {
-    /* It was delivered, so it was due. Thus the page goes to its priority's lane, and stays in memory for now. */
+    /* It was delivered, so it was already due. This puts the page in its priority level and keeps it cached for now. */
     page->batch.due_ms = BATCH_AT_ONCE;
     backlog_append(queue, page, true);
     hold_t hold = {delivery_range_of(queue, (page_slice_t){page, 0, page->batch.count}), position, location};
@@ -247,7 +247,7 @@ static void end_hold(queue_t *queue, delivery_range_t range, uint16_t mark)
         delivery_range_settle(queue->engine, &range);
         return;
     }
-    /* The former owner has waited out any redelivery delay. */
+    /* Any redelivery delay has already passed on the former owner. */
     range.delivery_count = mark;
     if (mark > 0)
         delivery_range_retry(queue->engine, &range, 0);
@@ -303,7 +303,7 @@ static void each_from(host_t *host, void (*visit)(unacked_import_t *self, host_t
                 visit(self, host);
 }
 
-/* This leaves ahead of any answer to an offer, and like that only once it is synced. */
+/* This waits for the sync, as a reply to an offer does, and so stays ahead of any such reply. */
 static void tell_source(unacked_import_t *self, host_t *host)
 {
     buffer_t *out = client_outbox_when_synced(host->engine, host->client->serial);
@@ -361,7 +361,7 @@ static void tell_consumer(consumer_t *consumer)
     dispatch_ready(consumer);
     if (!consumer->ops->is_remote || (!had_any && expected->count == 0))
         return;
-    /* It keeps its place among the loans. */
+    /* Wait for the sync, so that this keeps its order among the deliveries. */
     buffer_t *out = client_outbox_when_synced(engine, client->serial);
     command_pack(out, HOST_CUSTODY, 0, 2);
     pack_uint(out, consumer->number);
@@ -401,7 +401,7 @@ zjms_err_t handle_unacked_location(client_t *client, command_t *command)
     return fields->failed ? error_malformed() : ZJMS_OK;
 }
 
-/* Whether this host still holds them, or has settled them and could not yet say so. */
+/* Return whether this host still holds the messages, or has settled them and not yet been able to report that. */
 static bool is_kept(engine_t *engine, const expected_unacked_t *entry)
 {
     const unacked_location_t *location = &entry->location;
@@ -421,7 +421,7 @@ static bool is_kept(engine_t *engine, const expected_unacked_t *entry)
 
 bool unacked_import_is_awaited_by(consumer_t *consumer)
 {
-    /* Only its own host can tell. */
+    /* Only the consumer's own host can tell. */
     if (consumer->ops->is_remote || consumer->cluster->has_all_expected)
         return false;
     for (uint32_t i = 0; i < consumer->cluster->expected.count; i++)

@@ -13,7 +13,7 @@ typedef struct {
 } call_t;
 
 typedef struct {
-    host_t *host; /* NULL for this one */
+    host_t *host; /* This is NULL for this host. */
 } ownership_t;
 
 host_t *host_open(engine_t *engine, uid128_t id)
@@ -159,7 +159,10 @@ void host_tell_clock(host_t *self)
     pack_int(host_send(self, HOST_CLOCK, 1), now_ms);
 }
 
-/* The quickest crossing gives the best offset, so time that a run spends in a stalled link counts against its life. */
+/*
+ * The offset is estimated from the quickest clock message. So the time that a batch spends in a stalled link counts
+ * against its time to live.
+ */
 zjms_err_t handle_host_clock(client_t *client, command_t *command)
 {
     int64_t their_ms = (int64_t)scan_uint_up_to(&command->fields, INT64_MAX / 4);

@@ -8,8 +8,8 @@ typedef struct {
     host_t *host;
     bool is_required;
     bool is_done;
-    bool was_done;     /* by its last answer */
-    uint64_t question; /* that is unanswered, or 0 */
+    bool was_done;     /* Its previous answer was final. */
+    uint64_t question; /* This numbers the unanswered question, or is 0. */
     int64_t pause_ms;
     int64_t next_ms;
 } poll_entry_t;

@@ -3,7 +3,7 @@
 #include "queue/core/write_batch.h"
 #include "queue/delivery/connection.h"
 
-/* Until it is sent, the client id and the command's fields follow, packed. */
+/* Until the command is sent, the packed client id and command fields follow this struct. */
 typedef struct {
     host_t *owner;
     reply_address_t reply_to;
@@ -18,7 +18,7 @@ static uint32_t count_values(slice_t packed)
     return count;
 }
 
-/* A browse's runs are put on this host's clock. */
+/* Convert the times in browsed batches to this host's clock. */
 static void reply_browsed(host_t *owner, reply_address_t reply_to, scan_t *results)
 {
     buffer_t batches = {0};
@@ -59,7 +59,9 @@ static void pass_back(host_t *owner, slice_t args, zjms_err_t err, scan_t *resul
 
 static zjms_err_t error_cut_off(const host_t *owner)
 {
-    return error_set(ZJMS_EUNREACHABLE, "its owner, host %s, is cut off; \"zjms-admin status\" says why", owner->label);
+    return error_set(ZJMS_EUNREACHABLE,
+                     "the queue or subscription is on host %s, which is cut off; \"zjms-admin status\" says why",
+                     owner->label);
 }
 
 static void send_question(engine_t *engine, slice_t args)
@@ -90,7 +92,7 @@ void relay_ask(host_t *owner, reply_address_t reply_to, const char *client_id, u
 zjms_err_t relay_command(client_t *client, const command_t *command, slice_t fields, host_t *owner)
 {
     if (client->host)
-        return error_set(ZJMS_EUNREACHABLE, "it is moving to host %s; try again", owner->label);
+        return error_set(ZJMS_EUNREACHABLE, "the queue or subscription is moving to host %s; try again", owner->label);
     relay_ask(owner, reply_address_of(client, command), client->connection->client_id, (unsigned)command->verb, fields);
     return ZJMS_OK;
 }

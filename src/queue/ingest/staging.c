@@ -8,13 +8,13 @@
 
 enum { DESTINATIONS_MOST = 1024, LEAST_STEP = 128 * 1024, CONFIRM_WITHIN_MS = 4000 };
 
-/* The room that a spool's messages have taken in one queue. */
+/* A share is the part of one queue's max_size that a staging area's messages use. */
 typedef struct {
     uint64_t queue;
     uint64_t bytes;
 } share_t;
 
-/* A subscription that was made after a commit. It gets only the rows that joined the spool later. */
+/* This subscription was created after a commit. It gets only the rows that were appended later. */
 typedef struct {
     uint64_t queue;
     uint64_t position;
@@ -22,25 +22,25 @@ typedef struct {
 
 struct staging {
     engine_t *engine;
-    list_t link; /* once it is committed */
+    list_t link; /* It is linked once it is committed. */
     engine_record_t record;
     uint64_t number;
-    uint64_t order; /* of its commit, or 0 before that */
-    uint64_t next;  /* the first position that is not placed */
+    uint64_t order; /* This orders the commits. It is 0 before the commit. */
+    uint64_t next;  /* This is the first position that is not yet placed. */
     uint64_t end;
     uint64_t bytes;
-    ranges_t destinations; /* their hashes, or every number when they are too many */
+    ranges_t destinations; /* This has their hashes, or every number if there are too many. */
     bool has_topics;
-    uint32_t copies; /* the most subscriptions that one of its topics has been seen to have */
+    uint32_t copies; /* This is the most subscriptions that any of its topics has been seen to have. */
     zhashx_t *shares;
     deque_t late_subscriptions;
 
-    /* The rows from `cached_from` to the end. They let a spool finish though sends keep joining it. */
+    /* The cache has the rows from `cached_from` on. It lets placing finish even while sends keep being appended. */
     bool is_cached;
     uint64_t cached_from;
     buffer_t cache;
 
-    uint64_t turn; /* when it was last read */
+    uint64_t turn; /* This says when it was last read. */
     uint64_t placed_bytes;
     uint64_t diverted_bytes;
     bool is_damaged;
@@ -77,7 +77,7 @@ static void charge_queue(staging_t *self, uint64_t number, uint64_t bytes)
 static void refund_queue(staging_t *self, share_t *share, uint64_t most)
 {
     queue_t *queue = queue_find(self->engine, share->queue);
-    /* What joined the spool after its commit has no share once the engine has restarted. */
+    /* After a restart, messages that were appended after the commit are not counted in any share. */
     uint64_t bytes = MIN(share->bytes, most);
     share->bytes -= bytes;
     if (queue)
@@ -143,7 +143,9 @@ static uint64_t scan_pair(scan_t *scan, uint64_t *queue_p)
     return number;
 }
 
-/* record = [number, order, destinations, has topics, copies, [[queue, bytes]...], [[latecomer's queue, position]...]]
+/*
+ * record = [number, order, destinations, has topics, copies, [[queue, bytes]...], [[late subscription's queue,
+ * position]...]]
  */
 static void write_record(engine_record_t *record)
 {
@@ -181,7 +183,7 @@ staging_t *staging_new(engine_t *engine, bool is_cached)
 
 void staging_delete(staging_t *self)
 {
-    /* Damaged rows stay, for a salvage to count. */
+    /* Damaged rows are kept, so that a salvage can count them. */
     if (!self->is_damaged)
         pack_uint(write_batch_change(self->engine, CHANGE_DROP, 1), self->number);
     write_batch_unset_record(self->engine, RECORD_SPOOL, slice_of(key_of(self).text));
@@ -219,8 +221,9 @@ static void note_destination(staging_t *self, slice_t destination)
 }
 
 /*
- * A spool's rows are all stored as persistent. The store does not look into items, so a row's start with three more
- * values: whether its messages are persistent, the queue whose room they have taken or 0, and the client id or nil.
+ * A staging area's rows are all stored as persistent. The store does not parse messages, so three extra values can
+ * precede them in each row: whether they really are persistent, the queue whose max_size they count against or 0, and
+ * the client id or nil.
  */
 static void pack_row(buffer_t *out, const staging_t *self, const page_t *page, uint64_t queue, const char *client_id)
 {
@@ -300,14 +303,17 @@ static void place_row(staging_t *self, row_t *row)
     char *client_id = text_copy(sender);
     self->engine->ingest->staging_areas.placing = self;
     self->engine->ingest->staging_areas.placing_position = row->position;
-    /* A spool that waits its turn is ahead of all others to its destinations; one that is placed at once is not. */
+    /*
+     * A staging area that waited its turn is ahead of all others for its destinations. One that is placed at once may
+     * have to go behind another.
+     */
     if (self->order != 0 || !staging_areas_divert(self->engine, page, client_id))
         send_enqueue(self->engine, page, client_id, true);
     self->engine->ingest->staging_areas.placing = NULL;
     free(client_id);
 }
 
-/* This comes before the rows are placed, so that on a full disk they can use the same space. */
+/* Remove the rows before placing them, so that on a full disk the placed copies can reuse their space. */
 static void remove_up_to(staging_t *self, uint64_t position)
 {
     buffer_t *out = write_batch_change(self->engine, CHANGE_SETTLE, 4);
@@ -333,7 +339,7 @@ static void wake_queues(engine_t *engine, slice_t args)
             queue_wake(queue);
 }
 
-/* All but its cache has been placed. */
+/* Place the cached rows, which are the last ones, and delete the staging area. */
 static void finish(staging_t *self)
 {
     engine_t *engine = self->engine;
@@ -385,7 +391,7 @@ void staging_confirm(engine_t *engine, staging_t *self, reply_address_t reply_to
     timer_set(&engine->timers, &self->confirm_timer, engine->now_ms + CONFIRM_WITHIN_MS, confirm);
 }
 
-/* The last committed spool that may have messages for the destination, or NULL. */
+/* Return the last committed staging area that may have messages for the destination, or NULL. */
 static staging_t *last_for(const engine_t *engine, slice_t destination)
 {
     staging_t *last = NULL;
@@ -434,8 +440,8 @@ bool staging_areas_are_behind(const engine_t *engine, slice_t destination)
 }
 
 /*
- * Placing a message frees as much as it takes, unless several subscriptions get it. Then a full disk must wait for
- * their consumers, provided that they have something to consume.
+ * Placing a message frees as much disk as it takes, unless several subscriptions get it. In that case, on a full disk,
+ * wait for their consumers to free space, provided that they have something to consume.
  */
 static bool awaits_disk(const staging_t *self)
 {
@@ -451,7 +457,7 @@ bool staging_areas_are_awaited(const queue_t *queue)
 {
     const engine_t *engine = queue->engine;
     LIST_EACH (staging_t, staging, &engine->ingest->staging_areas.committed, link) {
-        /* A purge may be how the disk gets room again. */
+        /* Do not hold up jobs now, since a purge may be what frees disk space. */
         if (awaits_disk(staging))
             return false;
         if (queue->subscription ? staging->has_topics
@@ -503,10 +509,13 @@ static bool must_follow_another(const staging_t *self)
     return false;
 }
 
-/* The spool to read next, or NULL. They take turns, so that a huge one does not hold up one to other destinations. */
+/*
+ * Choose the staging area to read next, or NULL. They take turns, so that a huge one does not hold up another that has
+ * different destinations.
+ */
 static staging_t *choose(const engine_t *engine)
 {
-    /* On a full disk the cache cannot drop what is not persistent. */
+    /* On a full disk, the cache cannot drop non-persistent messages. */
     bool is_out_of_space = engine->writes.free_space == 0 && engine->backlog->cached_bytes > engine->config.max_memory;
     if (engine->ingest->staging_areas.is_reading || engine->is_stopping || is_out_of_space ||
         engine->ingest->fanouts.bytes > write_batch_byte_limit(engine))
@@ -540,7 +549,7 @@ void staging_areas_work(engine_t *engine)
     pack_uint(out, self->next);
     pack_uint(out, self->end);
     uint64_t fitting = MAX(engine->writes.free_space / 2, LEAST_STEP) / MAX(self->copies, 1);
-    /* Half of the backlog's limit leaves the other half to other senders. */
+    /* Use half of the write batch's limit, and leave the other half to other senders. */
     pack_uint(out, MIN(write_batch_byte_limit(engine) / 2, MAX(fitting, 1)));
 }
 

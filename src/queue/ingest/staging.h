@@ -1,9 +1,10 @@
 /*
- * A spool: a transaction's sends, kept in the store as the rows of a queue number that no queue has.
+ * A staging area keeps a large or prepared transaction's sends in the store, as rows under a queue number that no queue
+ * uses.
  *
- * One small record commits it. Its rows are then placed in their queues a step at a time, and each step removes them
- * from the spool in the same batch, so that a restart goes on where it stopped. Meanwhile, what is sent to the same
- * destinations joins the spool's end, and so keeps its place behind the transaction.
+ * One small record commits it. Its rows are then placed in their queues a step at a time. Each step removes them from
+ * the staging area in the same write batch, so a restart continues where it stopped. Meanwhile, new sends to the same
+ * destinations are appended to the staging area, so that they stay behind the transaction.
  */
 #ifndef QUEUE_INGEST_STAGING_H
 #define QUEUE_INGEST_STAGING_H
@@ -13,40 +14,43 @@
 
 typedef struct staging staging_t;
 
-/* With `is_cached` it keeps a copy of its rows in memory, which spares its commit from reading them. */
+/* With `is_cached`, the staging area also keeps its rows in memory, so that its commit need not read them. */
 staging_t *staging_new(engine_t *engine, bool is_cached);
-/* Take the page. `client_id` is its sender's. */
+/* Add the page and take ownership of it. `client_id` is the sender's. */
 void staging_add(staging_t *self, page_t *page, const char *client_id);
-/* Store what a restart needs to know of a spool that will outlast it. */
+/* Store the record that lets the staging area survive a restart. */
 void staging_save(staging_t *self);
 uint64_t staging_number(const staging_t *self);
 uint64_t staging_count(const staging_t *self);
-/* Discard it with its rows. */
+/* Delete the staging area and its rows. */
 void staging_delete(staging_t *self);
-/* It is the engine's from here on. Returns NULL if it has been placed already. */
+/* Commit the staging area, which the engine then owns. Returns NULL if all its rows are placed already. */
 staging_t *staging_commit(staging_t *self);
-/* Confirm a commit: once the spool, which may be NULL, is placed, or else soon enough for the asker's patience. */
+/*
+ * Confirm a commit once the staging area, which may be NULL, has been placed. If that takes long, confirm it earlier,
+ * so that the client does not time out.
+ */
 void staging_confirm(engine_t *engine, staging_t *self, reply_address_t reply_to);
 
-/* Take the page if a committed spool has messages that it must follow. */
+/* If the page must follow a committed staging area's messages, append it to that area and return true. */
 bool staging_areas_divert(engine_t *engine, page_t *page, const char *client_id);
-/* The queue is that of a new subscription, which is not owed what was committed before it. */
+/* Note the queue of a new subscription, which must not get what was committed before it existed. */
 void staging_areas_note_subscription(const queue_t *queue);
-/* Whether the page that is being placed was committed before this queue's subscription was made. */
+/* Return whether the page that is being placed was committed before this queue's subscription was created. */
 bool staging_areas_predate(const engine_t *engine, const queue_t *queue);
-/* Whether senders to the destination must pause, so that a spool can catch up with them. */
+/* Return whether senders to the destination must pause, so that a staging area can catch up. */
 bool staging_areas_are_behind(const engine_t *engine, slice_t destination);
-/* Whether the queue may be owed committed messages that its consumers cannot see yet. It is woken when that ends. */
+/* Return whether the queue may be due committed messages that consumers cannot see yet. It is woken when that ends. */
 bool staging_areas_are_awaited(const queue_t *queue);
 bool staging_areas_can_work(const engine_t *engine);
 void staging_areas_work(engine_t *engine);
 
-/* At a start, a prepared branch claims its spool. One that is neither claimed nor committed is rolled back. */
+/* At start-up, a prepared branch claims its staging area. One that is neither claimed nor committed is rolled back. */
 staging_t *staging_claim(engine_t *engine, uint64_t number);
 zjms_err_t staging_restore(engine_t *engine, slice_t value);
-/* False when the totals are not a spool's. */
+/* Returns false if the totals do not belong to a staging area. */
 bool staging_restore_totals(engine_t *engine, const totals_t *totals);
-/* Free their memory and leave the store as it is. */
+/* Free the staging areas' memory and leave the store as it is. */
 void staging_areas_destroy(engine_t *engine);
 
 #endif

@@ -81,7 +81,7 @@ void work_fail(engine_t *engine, work_t *self, zjms_err_t err)
 zjms_err_t work_error(const work_t *self)
 {
     zjms_err_t cause = self->failure->code;
-    /* A cause that trying again cannot cure keeps its own code. */
+    /* If trying again cannot help, return the cause's own code in place of ZJMS_EROLLEDBACK. */
     bool is_refusal = cause == ZJMS_ETOOLARGE || cause == ZJMS_EFULL;
     return error_set(is_refusal ? cause : ZJMS_EROLLEDBACK, "the transaction was rolled back: %s",
                      self->failure->detail);
@@ -156,7 +156,7 @@ zjms_err_t transaction_fail(connection_t *connection, uint64_t number, zjms_err_
     return err;
 }
 
-/* One transaction's share is a fraction of the whole, so that small ones stay quick beside a large one. */
+/* One transaction may use only part of the memory, so that small ones stay fast beside a large one. */
 static bool fits_in_memory(const engine_t *engine, const work_t *work, const page_t *page)
 {
     return !work->staging && work->memory + page->memory <= write_batch_byte_limit(engine) / 2 &&
@@ -202,7 +202,10 @@ static void record_outcome(engine_t *engine, const char *id)
 {
     buffer_t value = {0};
     pack_uint(&value, ZJMS_OUTCOME_COMMITTED);
-    /* Twice as long as promised: "rolled back" is told from a missing record and the id's wall-clock age. */
+    /*
+     * Keep the record twice as long as promised. "Rolled back" is inferred from a missing record and the id's age by
+     * the wall clock, so a committed one must not expire early.
+     */
     int64_t retention_ms = engine->config.outcome_retention_ms;
     int64_t expires_ms = time_after(time_after(engine->now_ms + CLOCK_SLACK_MS, retention_ms), retention_ms);
     write_batch_set_record(engine, RECORD_OUTCOME, slice_of(id), &value, MIN(expires_ms, NEVER / 16));
@@ -223,7 +226,9 @@ zjms_err_t handle_commit(client_t *client, command_t *command)
     if (self->branch)
         return error_set(ZJMS_ETXINPROGRESS, "this work belongs to a global transaction");
     if (!unacked_collect(connection, unacked, &self->work.unacked))
-        work_fail(engine, &self->work, error_set(ZJMS_EROLLEDBACK, "the dispatcher no longer holds what it received"));
+        work_fail(
+            engine, &self->work,
+            error_set(ZJMS_EROLLEDBACK, "the dispatcher no longer holds the messages that the transaction received"));
     zjms_err_t err = ZJMS_OK;
     if (self->work.failure) {
         work_roll_back(engine, &self->work, DELAY_OF_QUEUE);
@@ -297,7 +302,7 @@ zjms_err_t handle_outcome(client_t *client, command_t *command)
     if (command->fields.failed)
         return error_malformed();
     if (!slice_starts_with(given, "TX:") || given.size >= ID_SIZE)
-        return error_set(ZJMS_EINVAL, "that is not a transaction id: one starts with TX:");
+        return error_set(ZJMS_EINVAL, "that is not a transaction id; an id starts with TX:");
     char id[ID_SIZE];
     snprintf(id, sizeof id, "%.*s", SLICE_ARGS(given));
     if (zhashx_lookup(engine->ingest->named_transactions, id)) {

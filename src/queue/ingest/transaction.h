@@ -1,6 +1,6 @@
 /*
- * Transactions. A small one's sends wait in memory and a larger one's in a spool. Either way one batch commits it, and
- * a restart before that is a rollback.
+ * Handles transactions. A small one's sends wait in memory, and a larger one's in a staging area. Either way a single
+ * write batch commits it, and a restart before that rolls it back.
  */
 #ifndef QUEUE_INGEST_TRANSACTION_H
 #define QUEUE_INGEST_TRANSACTION_H
@@ -9,13 +9,13 @@
 #include "queue/delivery/delivery_range.h"
 #include "queue/ingest/staging.h"
 
-/* What is to be done, all or nothing. */
+/* This is a unit of work: sends and acknowledgements that take effect together or not at all. */
 typedef struct {
     list_t pages;
-    uint64_t memory;    /* of the pages */
-    staging_t *staging; /* once there is one, it has all the sends */
+    uint64_t memory;    /* This is the memory of the pages. */
+    staging_t *staging; /* Once this is set, it has all the sends. */
     delivery_ranges_t unacked;
-    failure_t *failure; /* why it can only roll back */
+    failure_t *failure; /* If this is set, the work can only roll back, and this says why. */
 } work_t;
 
 typedef struct {
@@ -23,28 +23,31 @@ typedef struct {
     connection_t *connection;
     uint64_t number;
     work_t work;
-    char *id;              /* once it is named */
-    struct branch *branch; /* for XA; the branch's work has the sends */
+    char *id;              /* This is set by VERB_NAME. */
+    struct branch *branch; /* This is set for XA, and then the branch's work has the sends. */
 } engine_transaction_t;
 
 void work_add_page(engine_t *engine, work_t *self, page_t *page, queue_t *queue);
-/* Put all of its sends in the store, where a restart can find them. */
+/* Put all the work's sends in the store, where a restart can find them. */
 void work_store(engine_t *engine, work_t *self, const char *client_id);
 uint64_t work_count_sends(const work_t *self);
-/* Keep this thread's error as the reason, unless there is one, and let go of its sends. */
+/* Fail the work and discard its sends. This thread's error becomes the reason, unless there is one already. */
 void work_fail(engine_t *engine, work_t *self, zjms_err_t err);
-/* The caller must have made a change in this batch, for the sends to wait on. The result is for staging_confirm. */
+/*
+ * Commit the work. The caller must have made a change in this write batch, so that the sends have a sync to wait for.
+ * Pass the result to staging_confirm.
+ */
 staging_t *work_commit(engine_t *engine, work_t *self, const char *client_id);
 void work_roll_back(engine_t *engine, work_t *self, int64_t delay_ms);
-/* Free its memory. What it took stays held, and its spool stays with the engine. */
+/* Free the work's memory. The messages that it received stay held, and the engine keeps its staging area. */
 void work_free(engine_t *engine, work_t *self);
-/* ZJMS_EROLLEDBACK, with its failure as the cause. */
+/* Return the error for work that has failed, with its reason as the detail. */
 zjms_err_t work_error(const work_t *self);
 
 engine_transaction_t *transaction_find(const connection_t *connection, uint64_t number);
 engine_transaction_t *transaction_open(connection_t *connection, uint64_t number);
 void transaction_destroy(engine_transaction_t *self);
-/* Takes the page. */
+/* This takes ownership of the page. */
 zjms_err_t transaction_add(connection_t *connection, uint64_t number, page_t *page, queue_t *queue);
 zjms_err_t transaction_fail(connection_t *connection, uint64_t number, zjms_err_t err);
 /* Roll all of the connection's transactions back. */

@@ -6,7 +6,7 @@
 
 enum { XID_PART_SIZE = 64, BRANCH_NAME_SIZE = 24 + 4 * XID_PART_SIZE, DEFAULT_TIMEOUT_MS = 10 * 60 * 1000 };
 
-/* These numbers are stored. */
+/* These numbers are stored, so they must not change. */
 typedef enum {
     BRANCH_OPEN = 0,
     BRANCH_PREPARED = 1,
@@ -20,7 +20,7 @@ typedef struct branch {
     buffer_t xid;
     branch_state_t state;
     uint32_t associations;
-    bool has_live_work; /* which a client holds until the decision */
+    bool has_live_work; /* A client is holding live messages until the branch is decided. */
     char *client_id;
     int64_t started_wall_ms;
     engine_timer_t timer;
@@ -97,8 +97,8 @@ work_t *xa_work(branch_t *self)
 }
 
 /*
- * record = [xid, state, client id, started, clocks, spans, [run...], spool | 0]
- * Only a record of store format 1 has runs, and it has no spool.
+ * record = [xid, state, client id, started, clocks, delivery ranges, [message batch...], staging area | 0]
+ * Only a record of store format 1 has message batches, and it has no staging area.
  */
 static void branch_save(branch_t *self)
 {
@@ -212,7 +212,8 @@ static zjms_err_t dissociate(const xa_request_t *request, branch_t *self)
         return error_set(ZJMS_ESTATE, "the session is not working in branch %s", request->name);
     work_t *work = &transaction->work;
     if (!unacked_collect(connection, request->unacked, &work->unacked))
-        work_fail(engine, work, error_set(ZJMS_EROLLEDBACK, "the dispatcher no longer holds what it received"));
+        work_fail(engine, work,
+                  error_set(ZJMS_EROLLEDBACK, "the dispatcher no longer holds the messages that the branch received"));
     for (uint32_t i = 0; i < work->unacked.list.count; i++)
         delivery_range_note_delivered(engine, delivery_ranges_at(&work->unacked, i));
     delivery_ranges_move(engine, &work->unacked, &self->work.unacked, work->unacked.count);
@@ -228,7 +229,7 @@ static zjms_err_t dissociate(const xa_request_t *request, branch_t *self)
     return ZJMS_OK;
 }
 
-/* Whether an open branch can be prepared or committed. If it never can be, it is forgotten. */
+/* Check that an open branch can be prepared or committed. If it never can be, it is forgotten. */
 static zjms_err_t check_complete(branch_t *self)
 {
     if (self->associations > 0)
@@ -264,7 +265,7 @@ static bool is_heuristic(const branch_t *self)
     return self->state >= BRANCH_FORCED_COMMIT;
 }
 
-/* A client that does not know the codes of heuristic outcomes hears only whether the outcome is what it asked for. */
+/* A client that does not know the heuristic error codes is told only whether the outcome is the one it asked for. */
 static zjms_err_t report_heuristic(const xa_request_t *request, branch_t *self)
 {
     bool was_committed = self->state == BRANCH_FORCED_COMMIT;
@@ -304,7 +305,7 @@ static zjms_err_t commit(branch_t *self, bool is_one_phase, staging_t **staging_
 static zjms_err_t roll_back(branch_t *self)
 {
     if (self->associations > 0) {
-        /* A transaction manager may give up at any time; the sessions learn of it when they end. */
+        /* A transaction manager may roll back at any time. The sessions find out when they end their work. */
         branch_fail(self, error_set(ZJMS_EROLLEDBACK, "its transaction manager rolled it back"));
         return ZJMS_OK;
     }
@@ -387,7 +388,10 @@ zjms_err_t handle_xa(client_t *client, command_t *command)
     if (!connection_has_done(client->connection, command->request, oldest_request)) {
         zjms_err_t err = take_step(&request, &was_empty, &staging);
         if (err != ZJMS_OK) {
-            /* "No such branch" may be the work of a commit that a crash could still undo. */
+            /*
+             * "No such branch" may result from a commit that a crash could still undo, so that reply waits for the
+             * sync.
+             */
             (is_decisive ? reply_error_when_synced : reply_error)(client->engine, reply_address_of(client, command),
                                                                   err);
             return ZJMS_OK;
