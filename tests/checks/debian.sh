@@ -23,7 +23,8 @@ apt_install() { quietly in_root apt-get install -y --no-install-recommends "$@";
 files_of() { for package; do (cd "$ROOT" && echo ./packages/"$package"_*.deb); done; }
 
 a_fresh_root_is_made() {
-    quietly mmdebstrap --variant=apt --skip=cleanup/apt/lists "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$ROOT"
+    quietly mmdebstrap --variant=apt --skip=cleanup/apt/lists --dpkgopt=force-unsafe-io \
+        "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$ROOT"
     mkdir "$ROOT/packages"
     cp "$PACKAGES"/*.deb "$ROOT/packages"
     in_root useradd -m user
