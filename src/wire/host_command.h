@@ -1,8 +1,11 @@
 /*
  * The commands between the queue engines of two hosts, framed as in command.h. Either end sends them.
  *
- * A host also acts for its clients at a queue's owner with VERB_CONSUME, VERB_CANCEL, VERB_PULL, VERB_DRAINED,
- * VERB_BROWSE, VERB_UNSUBSCRIBE and VERB_ADMIN, and gets VERB_REPLY and VERB_ENDED back. `ranges` are [[from, to]...].
+ * On behalf of its clients, a host also sends VERB_CONSUME, VERB_CANCEL, VERB_PULL, VERB_DRAINED, VERB_BROWSE,
+ * VERB_UNSUBSCRIBE and VERB_ADMIN to a queue's owner, and gets VERB_REPLY and VERB_ENDED back.
+ *
+ * Each verb's comment lists its fields, and after -> the results of its reply. `ranges` are [[from, to]...].
+ * zjms-protocol(7) describes each verb in full.
  */
 #ifndef WIRE_HOST_COMMAND_H
 #define WIRE_HOST_COMMAND_H
@@ -16,22 +19,22 @@ typedef enum {
     /*
      * Store and forward. `source` is the number of the sender's queue. `target` is the number of the receiver's queue
      * that has the sender's earlier messages, or 0 before the first. A watermark is the next position expected in one
-     * level.
+     * priority level.
      */
     HOST_OFFER = 34,   /* name, source, target, bytes needed -> offer_answer_t, host, queue, credit, [watermark...] */
     HOST_FORWARD = 35, /* source, target, position, earlier deliveries, batch; ignored if the target has gone */
     HOST_FORGET = 36,  /* source; everything that it sent is settled, so its watermarks can be deleted */
 
     /*
-     * Remote delivery: the owner lends messages to a consumer on another host. Deliveries are numbered, and recalled by
+     * Remote delivery: the owner sends messages to a consumer on another host. Deliveries are numbered, and recalled by
      * advancing an epoch, as in delivery_log.h.
      */
-    HOST_LEND = 37,   /* consumer, epoch, queue, position, delivery count, batch */
+    HOST_LEND = 37,   /* consumer, epoch, queue, position, delivery count, batch; delivers the batch */
     HOST_REPORT = 38, /* consumer, epoch, delivered count, waiting; a new epoch returns the undelivered ones */
     HOST_RECALL = 39, /* consumer, epoch; asks for a new epoch */
-    HOST_REPAY = 40,  /* queue, from, to -> ; these are settled; answered after a sync */
-    HOST_RETURN = 41, /* queue, from, to, delivery count, delay ms or -1 -> ; to be retried; after a sync */
-    /* unsure, [[queue, ranges]...]: the only lent messages that the sender still has; sent before it consumes */
+    HOST_REPAY = 40,  /* queue, from, to -> ; acknowledges these, and is answered after a sync */
+    HOST_RETURN = 41, /* queue, from, to, delivery count, delay ms or -1 -> ; redeliver these; answered after a sync */
+    /* unsure, [[queue, ranges]...]: the only delivered messages that the sender still has; sent before it consumes */
     HOST_RECONCILE = 42,
     /* consumer, queue, from, to: it received these before it was reopened, so it keeps their message groups */
     HOST_HOLDING = 43,
@@ -41,15 +44,15 @@ typedef enum {
     /*
      * Moving a queue to a new owner. A batch that a consumer has not acknowledged yet is forwarded as held, with an
      * extra last field:
-     *   custody = [the consumer's host, the host that delivered it, that host's queue, the position there]
+     *   location = [the consumer's host, the host that delivered it, that host's queue, the position there]
      */
     /* source, from, to, earlier deliveries: these held messages were returned, or settled if the count is 65535 */
     HOST_RESOLVE = 80,
     HOST_INHERITED = 81, /* source, from, to: the sender has these messages as held; sent first on a new link */
-    HOST_CUSTODY = 82,   /* consumer, [[custody, count]...]: the held messages that its host is thought to have */
+    HOST_CUSTODY = 82,   /* consumer, [[location, count]...]: the held messages that its host should have */
     HOST_IDENTIFY = 83,  /* consumer, connection, number: who it is on its own host; follows VERB_CONSUME */
     HOST_EXISTS = 84,    /* connection, number -> whether that consumer still exists */
-    /* target, [[[host, connection, number], [message group...]]...] -> whether it serves the queue and took them */
+    /* target, [[[host, connection, number], [message group...]]...] -> whether it serves the queue and accepted them */
     HOST_GROUPS = 85,
     HOST_SUCCEED = 86, /* name -> whether it has reported all its message groups, [[host that may have more...]...] */
     /*

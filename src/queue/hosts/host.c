@@ -62,6 +62,16 @@ const char *host_label(const engine_t *engine, const host_t *self)
     return self ? self->label : engine->config.host_label;
 }
 
+void host_describe(const host_t *self, buffer_t *out)
+{
+    bool is_ambiguous = text_equals(self->label, self->engine->config.host_label);
+    LIST_EACH (host_t, other, &self->engine->hosts->members, link)
+        is_ambiguous = is_ambiguous || (other != self && !other->is_retired && text_equals(other->label, self->label));
+    buffer_printf(out, "host %s", self->label);
+    if (is_ambiguous)
+        buffer_printf(out, " (the one with id %s)", uid_text(self->id).text);
+}
+
 zjms_err_t host_find_labelled(engine_t *engine, slice_t label, host_t **self_p)
 {
     size_t count = slice_is(label, engine->config.host_label) || slice_is(label, uid_text(engine->config.host).text);

@@ -40,6 +40,8 @@ host_t *host_open(engine_t *engine, uid128_t id);
 zjms_err_t host_find_labelled(engine_t *engine, slice_t label, host_t **self_p);
 /* `self` is NULL for this host. */
 const char *host_label(const engine_t *engine, const host_t *self);
+/* Append "host LABEL" for another host. Its id is added if the label alone could also mean a different host. */
+void host_describe(const host_t *self, buffer_t *out);
 /* Return the other host that owns a queue or a subscription's queue. Returns NULL if this host or no host owns it. */
 host_t *host_owning(engine_t *engine, slice_t name);
 /* Note a queue's owner, or all zeros for none. Returns whether that is a change. */
