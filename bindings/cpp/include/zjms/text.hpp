@@ -25,10 +25,10 @@ class CString
     CString(std::nullptr_t) noexcept {}
     CString(std::nullopt_t) noexcept {}
     CString(const std::string &text) : borrowed_(without_nul(text).data()) {}
-    CString(std::string_view text) : copy_(without_nul(text)) {}
+    CString(std::string_view text) : is_copied_(true), copy_(without_nul(text)) {}
     template <class Text> CString(const std::optional<Text> &text) : CString(text ? CString(*text) : CString()) {}
 
-    const char *c_str() const noexcept { return copy_ ? copy_->c_str() : borrowed_; }
+    const char *c_str() const noexcept { return is_copied_ ? copy_.c_str() : borrowed_; }
 
   private:
     static std::string_view without_nul(std::string_view text)
@@ -39,7 +39,8 @@ class CString
     }
 
     const char *borrowed_ = nullptr;
-    std::optional<std::string> copy_;
+    bool is_copied_ = false; /* gcc 12 warns falsely of a std::optional here */
+    std::string copy_;
 };
 
 /** Keys and values that are given in code rather than in a file. */
