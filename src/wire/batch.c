@@ -4,18 +4,10 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 
-enum { BATCH_FIELDS = 13 };
+enum { BATCH_FIELDS = 13, LONGEST_NUMBER = 9 };
 
 /* Far enough from overflow that times can be added and subtracted freely. */
 #define TIME_LIMIT ((int64_t)1 << 60)
-
-static void pack_time(buffer_t *out, int64_t time_ms, int64_t none)
-{
-    if (time_ms == none)
-        pack_nil(out);
-    else
-        pack_int(out, time_ms);
-}
 
 static int64_t within_limit(int64_t time_ms)
 {
@@ -27,23 +19,56 @@ static int64_t scan_time(scan_t *scan, int64_t none)
     return scan_nil(scan) ? none : within_limit(scan_int(scan));
 }
 
-void batch_pack_head(buffer_t *out, const batch_t *batch)
+/* The caller has reserved the space. */
+static inline int write_reserved(void *at_p, const char *data, size_t size)
+{
+    char **at = at_p;
+    memcpy(*at, data, size);
+    *at += size;
+    return 0;
+}
+
+#define RESERVED(at_p) (&(msgpack_packer){(at_p), write_reserved})
+
+static void pack_time(char **at_p, int64_t time_ms, int64_t none)
+{
+    if (time_ms == none)
+        msgpack_pack_nil(RESERVED(at_p));
+    else
+        msgpack_pack_int64(RESERVED(at_p), time_ms);
+}
+
+/* Messages that differ from their neighbours each have a head, so this checks for space once and inlines the packer. */
+__attribute__((flatten)) void batch_pack_head(buffer_t *out, const batch_t *batch)
 {
     const envelope_t *envelope = &batch->envelope;
-    pack_array(out, BATCH_FIELDS);
-    pack_str(out, envelope->destination);
-    pack_uid(out, envelope->origin);
-    pack_uint(out, envelope->sequence);
-    pack_uint(out, envelope->priority);
-    pack_bool(out, envelope->persistent);
-    pack_int(out, envelope->timestamp_ms);
-    pack_int(out, envelope->expiration_ms);
-    pack_int(out, envelope->delivery_time_ms);
-    pack_int(out, batch->born_ms);
-    pack_time(out, batch->expires_ms, NEVER);
-    pack_time(out, batch->due_ms, BATCH_AT_ONCE);
-    pack_uint(out, batch->count);
-    msgpack_pack_bin(PACKER(out), batch->messages.size);
+    if (!buffer_reserve(out, 1 + BATCH_FIELDS * LONGEST_NUMBER + UID_SIZE + envelope->destination.size))
+        return;
+    char *at = out->data + out->size;
+    msgpack_pack_array(RESERVED(&at), BATCH_FIELDS);
+    if (envelope->destination.data) {
+        msgpack_pack_str(RESERVED(&at), envelope->destination.size);
+        write_reserved(&at, envelope->destination.data, envelope->destination.size);
+    } else {
+        msgpack_pack_nil(RESERVED(&at));
+    }
+    msgpack_pack_bin(RESERVED(&at), UID_SIZE);
+    write_reserved(&at, (const char *)envelope->origin.bytes, UID_SIZE);
+    msgpack_pack_uint64(RESERVED(&at), envelope->sequence);
+    msgpack_pack_uint8(RESERVED(&at), envelope->priority);
+    if (envelope->persistent)
+        msgpack_pack_true(RESERVED(&at));
+    else
+        msgpack_pack_false(RESERVED(&at));
+    msgpack_pack_int64(RESERVED(&at), envelope->timestamp_ms);
+    msgpack_pack_int64(RESERVED(&at), envelope->expiration_ms);
+    msgpack_pack_int64(RESERVED(&at), envelope->delivery_time_ms);
+    msgpack_pack_int64(RESERVED(&at), batch->born_ms);
+    pack_time(&at, batch->expires_ms, NEVER);
+    pack_time(&at, batch->due_ms, BATCH_AT_ONCE);
+    msgpack_pack_uint32(RESERVED(&at), batch->count);
+    msgpack_pack_bin(RESERVED(&at), batch->messages.size);
+    out->size = (size_t)(at - out->data);
 }
 
 void batch_pack(buffer_t *out, const batch_t *batch)

@@ -99,6 +99,8 @@ void *deque_try_insert(deque_t *self, size_t element_size, uint32_t index)
         near_front ? self->first == 0 && self->count >= SMALLEST : self->first + self->count == self->capacity;
     if (is_full && !reallocate(self, element_size))
         return NULL;
+    if (index == self->count)
+        return deque_at(self, element_size, self->count++);
     if (near_front && self->first > 0) {
         self->first--;
         move_down(self, element_size, self->first, self->first + index);

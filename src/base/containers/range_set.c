@@ -17,6 +17,12 @@ uint32_t ranges_first_ending_after(const ranges_t *self, uint64_t number)
     /* Most searches end at the front, where cursors and the store's backward scan work. */
     if (self->list.count == 0 || at(self, 0)->to > number)
         return 0;
+    /* Most others end at the back, where a set grows. */
+    uint32_t last = self->list.count - 1;
+    if (at(self, last)->to <= number)
+        return last + 1;
+    if (at(self, last - 1)->to <= number)
+        return last;
     return deque_first_ending_after(&self->list, number, end_at);
 }
 
