@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static _Atomic uint64_t generations[HOME_GENERATIONS];
     if (!reactor && reactor_new(&reactor) != ZJMS_OK)
         abort();
-    /* With no socket it sends nothing, and with no farewell announced it reads no file. */
+    /* With no socket it sends nothing, and with no end record announced it reads no file. */
     const home_t home = {.generations = generations};
     subscriber_file_t file = {0};
     subscriber_t subscriber = {.reactor = reactor,

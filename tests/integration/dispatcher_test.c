@@ -235,7 +235,7 @@ TEST(bytes_that_are_no_protocol_hurt_nobody)
     expect_service();
 }
 
-/* Ledgers are what tells a message that was never seen from one that may have been. */
+/* Delivery logs tell a message that was never seen from one that may have been. */
 TEST(ledgers_from_another_boot_are_not_believed)
 {
     test_home_t *home = test_home_start(NULL);

@@ -27,7 +27,7 @@ TEST(a_send_that_waits_at_the_bell_succeeds_once_across_a_crash)
     ck_assert_str_eq(browse_words(route_destination(ROUTE_QUEUE), NULL), "sent");
 }
 
-/* A client that was stopped before it opened its bell would otherwise take the replies of another. */
+/* A client that was stopped before it opened its reply slot would otherwise take the replies of another. */
 TEST(a_restarted_dispatcher_does_not_reuse_the_name_of_a_bell)
 {
     test_home_t *home = hosts_configure_one(NULL);

@@ -37,7 +37,8 @@ void faults_free_disk(faults_t *self);
 /* The wall clock reads this much more than the real one. */
 void faults_shift_wall_clock(faults_t *self, int64_t shift_ms);
 /*
- * With the host's processes dead, take the store back to what was synced, remove the ledgers, and begin another boot.
+ * With the host's processes dead, take the store back to what was synced, remove the delivery logs, and begin
+ * another boot.
  * With a `seed` other than 0, random sectors that were not synced survive too. False with errno set on failure.
  */
 bool faults_cut_power(faults_t *self, unsigned seed);

@@ -11,7 +11,7 @@ typedef struct test_home test_home_t;
 
 /*
  * `settings` is the text of zjms.conf, or NULL. The client's timeouts that it leaves out are made longer, for a busy
- * machine, but still end before the test's patience does.
+ * machine, but still end before the test's own deadline.
  */
 test_home_t *test_home_new(const char *settings);
 /* The same, with its dispatcher started. */

@@ -18,7 +18,7 @@ typedef struct {
 } waiter_t;
 
 waiter_t waiter_start(void);
-/* Pause a little longer each time. False once patience has run out. */
+/* Pause a little longer each time. False once the deadline has passed. */
 bool waiter_pause(waiter_t *self);
 /* The same, but then it fails the test. */
 void waiter_insist(waiter_t *self, const char *condition, const char *file, int line);

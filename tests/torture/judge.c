@@ -194,7 +194,7 @@ bool judge_has_seen_the_end(const judge_t *self)
     return true;
 }
 
-/* The transactions that came in part, and the stretches of messages that came here and not to the twin. */
+/* The transactions that came in part, and the ranges of messages that came here and not to the twin. */
 static uint64_t count_torn(const judge_t *self, const sink_t *sink)
 {
     uint64_t torn = 0;

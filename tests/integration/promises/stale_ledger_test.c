@@ -1,4 +1,4 @@
-/* Ledgers that no longer describe the store beside them. */
+/* Delivery logs that no longer describe the store beside them. */
 #include <stdio.h>
 
 #include "support/calls.h"
@@ -34,7 +34,7 @@ TEST(a_store_that_ran_in_another_home_and_came_back_hides_nothing)
     expect_words(receiver.consumer, "c:+ d:? e:?");
 }
 
-/* A copy that was made while the dispatcher ran lacks messages that a ledger of that same run names. */
+/* A copy that was made while the dispatcher ran lacks messages that a delivery log of that incarnation names. */
 TEST_EACH(an_earlier_copy_of_the_store_keeps_exact_totals, 2)
 {
     test_home_t *home = hosts_configure_one(NULL);
