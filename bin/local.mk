@@ -63,3 +63,5 @@ libtools_la_SOURCES += bin/common/factory.c
 libtools_la_SOURCES += bin/common/factory.h
 libtools_la_SOURCES += bin/common/subscription.c
 libtools_la_SOURCES += bin/common/subscription.h
+libtools_la_SOURCES += bin/common/foreign_name.c
+libtools_la_SOURCES += bin/common/foreign_name.h

@@ -12,6 +12,7 @@
 #include "recv/guard.h"
 #include "recv/process.h"
 #include "recv/receiver.h"
+#include "selector/selector.h"
 
 typedef struct {
     recv_options_t options;
@@ -43,11 +44,24 @@ static zjms_err_t open_context(recv_t *self)
     return err;
 }
 
+/* JMS makes the API accept a selector that can never match. Other mistakes are left for the library to report. */
+static zjms_err_t check_selector(const char *text)
+{
+    selector_t *selector = NULL;
+    zjms_err_t err =
+        selector_compile(slice_of(text), &selector) == ZJMS_OK ? selector_check_delivery_mode(selector) : ZJMS_OK;
+    selector_destroy(&selector);
+    return err;
+}
+
 static zjms_err_t subscribe(recv_t *self)
 {
     const recv_options_t *options = &self->options;
     zjms_session_t *session = zjms_context_session(self->context);
     const zjms_destination_t *source = self->destination;
+    zjms_err_t err = check_selector(options->selector);
+    if (err != ZJMS_OK)
+        return err;
     if (zjms_destination_is_queue(source) || options->durable || options->shared)
         absence_mention(self->factory);
     if (options->browse)

@@ -2,6 +2,7 @@
 #include "admin/commands.h"
 #include "admin/text.h"
 #include "client/util/directory_file.h"
+#include "common/foreign_name.h"
 #include "common/tool.h"
 
 typedef struct {
@@ -106,6 +107,8 @@ zjms_err_t bind_name(console_t *console)
     zjms_err_t err = console_open_directory(console);
     if (err == ZJMS_OK)
         err = zjms_directory_lookup_destination(console->directory, console->operands[1], &destination);
+    if (err == ZJMS_OK)
+        err = foreign_name_check(destination);
     if (err == ZJMS_OK)
         err = (console->replace ? zjms_directory_rebind_destination : zjms_directory_bind_destination)(
             console->directory, console->operands[0], destination);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
+#include "common/foreign_name.h"
 #include "common/input.h"
 #include "common/json_value.h"
 #include "common/typed.h"
@@ -163,6 +164,8 @@ static zjms_err_t read_reply_to(reader_t *self, json_t *json)
     zjms_err_t err = check_header_text(json);
     if (err == ZJMS_OK)
         err = zjms_directory_lookup_destination(self->directory, json_string_value(json), &reply_to);
+    if (err == ZJMS_OK)
+        err = foreign_name_check(reply_to);
     if (err == ZJMS_OK)
         err = zjms_message_set_reply_to(self->draft->message, reply_to);
     zjms_destination_destroy(&reply_to);

@@ -56,6 +56,21 @@ static void drop_what_was_handed_out(input_t *self)
     self->start = 0;
 }
 
+/* Whether it reads as lines of UTF-16 with no control characters. A line's end has a NUL, which UTF-8 text has not. */
+static bool is_utf16_lines(slice_t text, bool is_little_endian)
+{
+    const uint8_t *bytes = (const uint8_t *)text.data;
+    bool has_newline = false, is_in_pair = false;
+    for (size_t i = 0; i + 1 < text.size; i += 2) {
+        unsigned unit = (unsigned)bytes[i + is_little_endian] << 8 | bytes[i + !is_little_endian];
+        if ((unit < ' ' && unit != '\n' && unit != '\r' && unit != '\t') || is_in_pair != (unit >> 10 == 0xdc00 >> 10))
+            return false;
+        is_in_pair = unit >> 10 == 0xd800 >> 10;
+        has_newline |= unit == '\n';
+    }
+    return has_newline && text.size % 2 == 0;
+}
+
 zjms_err_t input_check_encoding(slice_t start)
 {
     const char *at = start.data;
@@ -63,11 +78,13 @@ zjms_err_t input_check_encoding(slice_t start)
     bool has_alternate_nuls = start.size >= 4 && !at[0] != !at[1] && !at[0] == !at[2] && !at[1] == !at[3];
     if (start.size >= 4 && (memcmp(at, "\xff\xfe\0\0", 4) == 0 || memcmp(at, "\0\0\xfe\xff", 4) == 0))
         return error_set(ZJMS_EINVAL, "this looks like UTF-32; convert it with iconv -f UTF-32 -t UTF-8");
-    if (has_mark || has_alternate_nuls)
+    bool has_nul = start.size > 0 && memchr(at, '\0', start.size);
+    bool is_little_endian = has_alternate_nuls ? at[0] != '\0' : has_nul && is_utf16_lines(start, true);
+    if (has_mark || has_alternate_nuls || is_little_endian || (has_nul && is_utf16_lines(start, false)))
         return error_set(ZJMS_EINVAL, "this looks like UTF-16; convert it with iconv -f UTF-16%s -t UTF-8",
-                         has_mark ? ""
-                         : at[0]  ? "LE"
-                                  : "BE");
+                         has_mark           ? ""
+                         : is_little_endian ? "LE"
+                                            : "BE");
     return ZJMS_OK;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/absence.h"
+#include "common/foreign_name.h"
 #include "common/interrupt.h"
 #include "common/output.h"
 #include "common/render.h"
@@ -64,6 +65,8 @@ zjms_err_t sender_open(sender_t *self, const send_options_t *options, const zjms
     zjms_err_t err = zjms_directory_lookup_destination(directory, options->destination, &destination);
     if (err == ZJMS_OK && options->reply_to)
         err = zjms_directory_lookup_destination(directory, options->reply_to, &reply_to);
+    if (err == ZJMS_OK && reply_to)
+        err = foreign_name_check(reply_to);
     if (err == ZJMS_OK)
         err = zjms_context_new(factory, mode, &self->context);
     if (err == ZJMS_OK && zjms_destination_is_queue(destination))

@@ -143,11 +143,7 @@ static void take_request(actor_t *self, scan_t *note)
 
 static zjms_err_t update_joined_file(actor_t *self)
 {
-    slice_t wanted = self->is_admitted ? self->joined_note : slice_of("");
-    buffer_t found = {0};
-    bool is_current = home_read_joined(self->home, &found) && slice_equals(buffer_slice(&found), wanted);
-    buffer_free(&found);
-    zjms_err_t err = is_current ? ZJMS_OK : home_write_joined(self->home, wanted);
+    zjms_err_t err = home_write_joined(self->home, self->is_admitted ? self->joined_note : slice_of(""));
     self->joined_file_is_stale = err != ZJMS_OK;
     return err;
 }
@@ -156,7 +152,7 @@ static bool update_registry(actor_t *self)
 {
     zjms_err_t err = self->joined_file_is_stale ? update_joined_file(self) : ZJMS_OK;
     if (err == ZJMS_OK)
-        err = project_entries(self->home, buffer_slice(&self->round.entries));
+        err = project_entries(self->home, self->catalog, buffer_slice(&self->round.entries));
     if (err == ZJMS_OK && self->registry_is_stale)
         err = project_catalog(self->home, self->catalog);
     if (err != ZJMS_OK && !self->is_failing)
@@ -216,6 +212,9 @@ static void take_notes(actor_t *self, slice_t frame)
         case NOTE_FOUND:
             replication_note_found(self, scan_bool(&note));
             break;
+        case NOTE_CHECK:
+            self->must_check_registry = true;
+            break;
         case NOTE_ADMITTED:
             self->is_admitted = self->joined_file_is_stale = true;
             break;
@@ -255,6 +254,20 @@ static void begin_round(actor_t *self)
     buffer_free(&records);
 }
 
+/* Call it only when the store and the registry have all of the catalog's changes. */
+static void check_registry(actor_t *self)
+{
+    self->must_check_registry = false;
+    self->joined_file_is_stale |= self->joined_note.data != NULL;
+    if (projection_lacks_files(self->home, self->catalog)) {
+        log_warning("files were removed from %s/registry, and are being written again; restart any live subscriber "
+                    "that was running, because new publishers may not find it",
+                    self->home->path);
+        self->registry_is_stale = true;
+    }
+    update_registry(self);
+}
+
 /* Returns when something is next due. */
 static int64_t advance(actor_t *self)
 {
@@ -265,6 +278,8 @@ static int64_t advance(actor_t *self)
         begin_round(self);
         if (!self->awaits_sync)
             end_round(self);
+        if (!self->awaits_sync && self->must_check_registry && self->has_started)
+            check_registry(self);
     }
     int64_t replication_ms = replication_tick(self);
     if (self->is_failing)

@@ -25,6 +25,7 @@ typedef enum {
     NOTE_HEARD,    /* link, cluster_verb_t, its fields as bin */
     NOTE_DRAINED,  /* the engine holds nothing that others need */
     NOTE_FOUND,    /* whether every address in `peers` is linked, while this host is joining */
+    NOTE_CHECK,    /* files may have been removed from the registry */
     NOTE_ADMITTED, /* the engine has handled JOINED, so publishers may now be told */
 
     /* From the actor. */

@@ -35,8 +35,9 @@ typedef struct {
     buffer_t outcomes; /* the results of the engine's claims since the round began */
     bool awaits_sync;
     bool has_started;
-    uint64_t writes;        /* the NOTE_WRITEs so far */
-    bool registry_is_stale; /* it must be compared with the whole catalog */
+    uint64_t writes;          /* the NOTE_WRITEs so far */
+    bool registry_is_stale;   /* it must be compared with the whole catalog */
+    bool must_check_registry; /* for files that someone has removed */
     bool is_failing;
     list_t retirements; /* the requests that wait for a host to finish leaving */
 

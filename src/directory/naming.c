@@ -241,6 +241,11 @@ void naming_drained(naming_t *self)
     pack_uint(&self->out, NOTE_DRAINED);
 }
 
+void naming_check_registry(naming_t *self)
+{
+    pack_uint(&self->out, NOTE_CHECK);
+}
+
 bool naming_has_started(const naming_t *self)
 {
     return self->has_started;

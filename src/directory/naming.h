@@ -42,6 +42,8 @@ void naming_unlink(naming_t *self, uint64_t link);
 void naming_hear(naming_t *self, uint64_t link, const command_t *command);
 /* Report that this retiring host's engine holds nothing more. */
 void naming_drained(naming_t *self);
+/* Write the registry again if files have been removed from it. */
+void naming_check_registry(naming_t *self);
 
 /* Whether the registry has been brought up to date with the store. */
 bool naming_has_started(const naming_t *self);

@@ -3,7 +3,8 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "directory/mirror.h"
-#include "registry/record.h"
+#include "registry/joined.h"
+#include "registry/subscription.h"
 
 /* Only dispatchers need claims and retirements, so those are not copied. */
 static const struct {
@@ -46,8 +47,32 @@ static zjms_err_t project_retirement(const home_t *home, const entry_t *entry)
     return mirror_apply(home, host, true, slice_of(""));
 }
 
-zjms_err_t project_entries(const home_t *home, slice_t entries)
+static void count_entry(void *count, const entry_t *entry)
 {
+    *(size_t *)count += entry->value.data != NULL;
+}
+
+static size_t count_living(const catalog_t *catalog, entry_kind_t kind)
+{
+    size_t count = 0;
+    catalog_each(catalog, kind, count_entry, &count);
+    return count;
+}
+
+bool projection_lacks_files(const home_t *home, const catalog_t *catalog)
+{
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        size_t others = record_exists(home, places[i].registry, slice_of(JOINING_SUBSCRIPTION_KEY)) &&
+                        places[i].registry == REGISTRY_SUBSCRIPTIONS;
+        if (record_count_files(home, places[i].registry) < count_living(catalog, places[i].entry) + others)
+            return true;
+    }
+    return false;
+}
+
+zjms_err_t project_entries(const home_t *home, const catalog_t *catalog, slice_t entries)
+{
+    bool has_subscription = false;
     zjms_err_t err = ZJMS_OK;
     entry_t entry;
     for (scan_t scan = scan_of(entries); err == ZJMS_OK && scan_more(&scan) && entry_scan(&scan, &entry);) {
@@ -55,8 +80,11 @@ zjms_err_t project_entries(const home_t *home, slice_t entries)
         for (size_t i = 0; i < COUNT_OF(places); i++)
             if (places[i].entry == entry.kind)
                 err = project(home, places[i].registry, &entry);
+        has_subscription |= entry.kind == ENTRY_SUBSCRIPTION;
     }
-    return err;
+    if (err != ZJMS_OK || !has_subscription)
+        return err;
+    return subscriptions_expect(home, count_living(catalog, ENTRY_SUBSCRIPTION));
 }
 
 static void project_living(void *user, const entry_t *entry)
@@ -69,7 +97,8 @@ static void project_living(void *user, const entry_t *entry)
 static zjms_err_t remove_stale(void *user, const record_t *record)
 {
     const walk_t *walk = user;
-    if (catalog_find(walk->catalog, places[walk->place].entry, record->key))
+    if (catalog_find(walk->catalog, places[walk->place].entry, record->key) ||
+        (places[walk->place].entry == ENTRY_SUBSCRIPTION && slice_is(record->key, JOINING_SUBSCRIPTION_KEY)))
         return ZJMS_OK;
     return record_remove(walk->home, places[walk->place].registry, record->key);
 }
@@ -77,6 +106,7 @@ static zjms_err_t remove_stale(void *user, const record_t *record)
 zjms_err_t project_catalog(const home_t *home, const catalog_t *catalog)
 {
     walk_t walk = {.home = home, .catalog = catalog};
+    walk.err = subscriptions_expect(home, count_living(catalog, ENTRY_SUBSCRIPTION));
     for (; walk.place < COUNT_OF(places) && walk.err == ZJMS_OK; walk.place++) {
         catalog_each(catalog, places[walk.place].entry, project_living, &walk);
         if (walk.err == ZJMS_OK)

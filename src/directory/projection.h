@@ -6,8 +6,10 @@
 #include "registry/home.h"
 
 /* Write or remove the records of packed entries. Either call may be repeated after a failure. */
-zjms_err_t project_entries(const home_t *home, slice_t entries);
+zjms_err_t project_entries(const home_t *home, const catalog_t *catalog, slice_t entries);
 /* Make the registry match the catalog, touching only the records that differ. */
 zjms_err_t project_catalog(const home_t *home, const catalog_t *catalog);
+/* Whether the registry has fewer records than the catalog. It reads none of them. */
+bool projection_lacks_files(const home_t *home, const catalog_t *catalog);
 
 #endif

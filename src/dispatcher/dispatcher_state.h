@@ -11,6 +11,7 @@
 #include "dispatcher/mesh/mesh.h"
 #include "dispatcher/net/router.h"
 #include "dispatcher/os/allocator.h"
+#include "dispatcher/os/home_watch.h"
 #include "dispatcher/storage/storage.h"
 #include "registry/lock.h"
 
@@ -29,6 +30,8 @@ typedef struct dispatcher {
     router_t *router;
     mesh_t *mesh; /* NULL unless `listen` is set */
     allocator_t allocator;
+    home_watch_t home_watch;
+    bool has_lost_shared_files; /* see home_check_shared_files */
     int wake_fd;
     int signal_fd;
 
@@ -62,6 +65,8 @@ engine_driver_t driver_for_engine(dispatcher_t *self);
 router_handler_t driver_for_router(dispatcher_t *self);
 naming_handler_t driver_for_naming(dispatcher_t *self);
 mesh_handler_t driver_for_mesh(dispatcher_t *self);
+/* React to files that have been removed from the home. Call it before reading commands. */
+void driver_watch_home(dispatcher_t *self);
 /* Run the housekeeping that is due, and return when it is next due. */
 int64_t driver_tick(dispatcher_t *self);
 

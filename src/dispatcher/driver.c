@@ -114,9 +114,22 @@ static void answer_reply_slot(const dispatcher_t *self, peer_t *peer, uint64_t r
     pack_uint(out, number);
 }
 
+/* Publishers that share other files than the dispatcher would never learn of a new subscription. */
+static bool refuse_subscription(const dispatcher_t *self, peer_t *peer, const command_t *command)
+{
+    scan_t fields = command->fields;
+    scan_skip(&fields, 2);
+    if (!name_is_topic(scan_str(&fields)) || home_check_shared_files(self->home) == ZJMS_OK)
+        return false;
+    reply_pack_error(peer_send_buffer(peer), command->request, ZJMS_EIO, zjms_error_detail());
+    return true;
+}
+
 static void on_command(void *user, peer_t *peer, void *client, command_t *command)
 {
     dispatcher_t *self = user;
+    if (self->has_lost_shared_files && command->verb == VERB_CONSUME && refuse_subscription(self, peer, command))
+        return;
     if (command->verb == VERB_REPLY_SLOT && command->request != 0)
         answer_reply_slot(self, peer, command->request);
     else if (command->verb != VERB_ADMIN || !engine_client_is_greeted(client) || !admin_handle(self, peer, command))
@@ -260,6 +273,25 @@ static void reap_connections(dispatcher_t *self)
     self->reap_ms = any_remain ? self->now_ms + self->reap_pause_ms : NEVER;
 }
 
+void driver_watch_home(dispatcher_t *self)
+{
+    if (!home_watch_read(&self->home_watch, self->now_ms))
+        return;
+    zjms_err_t err = home_check_shared_files(self->home);
+    if (err != ZJMS_OK && !self->has_lost_shared_files)
+        log_error("%s; until then, sends and subscriptions are refused", zjms_error_detail());
+    self->has_lost_shared_files = err != ZJMS_OK;
+    zjms_err_t store_err = store_check_files(self->storage.store);
+    storage_set_lost_files(&self->storage, self->engine, store_err != ZJMS_OK ? store_err : err);
+    if (!home_watch_take_repair(&self->home_watch, self->now_ms))
+        return;
+    storage_check_files(&self->storage);
+    if (self->has_lost_shared_files)
+        return;
+    home_set_host(self->home, self->host);
+    naming_check_registry(self->naming);
+}
+
 int64_t driver_tick(dispatcher_t *self)
 {
     if (self->now_ms >= self->reap_ms)
@@ -268,5 +300,5 @@ int64_t driver_tick(dispatcher_t *self)
     admin_tick(self);
     advance_warning_window(self);
     int64_t summary_ms = self->warnings_in_window > WARNINGS_PER_WINDOW ? self->warning_window_ends_ms : NEVER;
-    return MIN(MIN(self->reap_ms, self->allocator.deadline_ms), summary_ms);
+    return MIN(MIN(self->reap_ms, self->allocator.deadline_ms), MIN(summary_ms, self->home_watch.repair_ms));
 }

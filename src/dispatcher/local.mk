@@ -29,3 +29,5 @@ libserver_la_SOURCES += src/dispatcher/storage/storage.c
 libserver_la_SOURCES += src/dispatcher/storage/storage.h
 libserver_la_SOURCES += src/dispatcher/preflight.c
 libserver_la_SOURCES += src/dispatcher/preflight.h
+libserver_la_SOURCES += src/dispatcher/os/home_watch.c
+libserver_la_SOURCES += src/dispatcher/os/home_watch.h

@@ -30,6 +30,7 @@ typedef enum {
     SOURCE_TIMER,
     SOURCE_SIGNAL,
     SOURCE_MESH,
+    SOURCE_HOME,
     SOURCES
 } source_t;
 typedef enum { PHASE_STARTING, PHASE_SERVING, PHASE_STOPPING, PHASE_STOPPED } phase_t;
@@ -83,6 +84,8 @@ static void note_event(loop_t *self, source_t source)
         take_signal(self);
     else if (source == SOURCE_MESH)
         mesh_signal(self->dispatcher->mesh);
+    else if (source == SOURCE_HOME)
+        self->dispatcher->home_watch.may_have_events = true;
 }
 
 static void wait_for_events(loop_t *self, bool may_sleep)
@@ -178,6 +181,7 @@ static int64_t take_turn(loop_t *self)
         router_flush(dispatcher->router);
     }
     naming_read(dispatcher->naming, engine);
+    driver_watch_home(dispatcher);
     pause_as_needed(self);
     bool has_heard = dispatcher->mesh && mesh_read(dispatcher->mesh);
     if (router_read(dispatcher->router) || has_stored || has_heard)
@@ -251,6 +255,7 @@ static zjms_err_t watch_sources(loop_t *self)
         [SOURCE_TIMER] = self->timer_fd,
         [SOURCE_SIGNAL] = dispatcher->signal_fd,
         [SOURCE_MESH] = dispatcher->mesh ? mesh_fd(dispatcher->mesh) : -1,
+        [SOURCE_HOME] = dispatcher->home_watch.fd,
     };
     /* The events are edge-triggered, so the loop never has to read the timer or the eventfd. */
     for (uint32_t source = 0; source < SOURCES; source++)
@@ -290,10 +295,12 @@ zjms_err_t loop_run(dispatcher_t *dispatcher, void (*on_ready)(void *user), void
         .timer_ms = NEVER,
         .give_up_ms = dispatcher->mesh ? clock_boot_ms() + JOIN_TIMEOUT_MS : NEVER,
     };
+    home_watch_open(&dispatcher->home_watch, dispatcher->home);
     zjms_err_t err = watch_sources(&self);
     if (err == ZJMS_OK)
         err = serve_on_two_threads(&self);
     dispatcher->wants_restart &= !self.was_signalled;
+    home_watch_close(&dispatcher->home_watch);
     if (self.epoll_fd >= 0)
         close(self.epoll_fd);
     if (self.timer_fd >= 0)

@@ -12,8 +12,14 @@
 #include "dispatcher/mesh/mesh.h"
 #include "link/io/network.h"
 
+/* The store's own files take this much before it holds any message. */
+enum { LEAST_MAX_DISK = 256 * 1024 };
+
 zjms_err_t preflight_check_settings(const settings_t *settings)
 {
+    if (settings->max_disk > 0 && settings->max_disk < LEAST_MAX_DISK)
+        return error_set(ZJMS_ECONFIG, "max_disk is %u bytes, which leaves no space for messages; the least is %dKiB",
+                         (unsigned)settings->max_disk, LEAST_MAX_DISK / 1024);
     if (settings->listen && !settings->key_file)
         return error_set(ZJMS_ECONFIG, "listen is set but key_file is not; make a key with zjms-admin keygen");
     if (!settings->listen && (settings->peers[0] || settings->beacon))

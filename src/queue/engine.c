@@ -113,6 +113,7 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
     self->config.host_label = text_copy(slice_of(config->host_label ? config->host_label : ""));
     self->driver = *driver;
     self->now_ms = now_ms;
+    self->work_budget = WORK_BUDGET;
     self->clients = map_by_number();
     self->tickets = map_by_number();
     write_batch_init(self);
@@ -284,6 +285,7 @@ void engine_work(engine_t *self)
     staging_areas_work(self);
     /* Last, as it leaves the store with all that it can take. */
     fanouts_work(self);
+    self->work_budget = WORK_BUDGET;
     on_sync_run(self);
     /* Pages that were just read get their turn before they can be dropped. */
     if (list_is_empty(&self->backlog->awake_queues) || self->backlog->cached_bytes > self->config.max_memory * 5 / 8)

@@ -118,6 +118,8 @@ bool engine_take_write_batch(engine_t *self, write_batch_t *write_batch);
 void engine_store_done(engine_t *self, slice_t results);
 /* How many more bytes of messages the store can take. At 0, `err` and `cause` are what senders are told. */
 void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause);
+/* How many more bytes it may be able to take in a moment, once it has finished its own writes. */
+void engine_store_returning_space(engine_t *self, uint64_t bytes);
 /* Whether a message was lately refused or held back for want of that room, and would be again. */
 bool engine_is_short_of_disk(const engine_t *self);
 

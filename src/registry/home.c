@@ -59,6 +59,13 @@ static zjms_err_t open_folder(home_t *self, const char *path)
     return ZJMS_OK;
 }
 
+/* Returns 0 for a missing file. */
+static ino_t inode_of(const home_t *self, const char *name)
+{
+    struct stat status;
+    return fstatat(self->fd, name, &status, 0) == 0 ? status.st_ino : 0;
+}
+
 zjms_err_t home_open(const char *path, home_t **self_p)
 {
     *self_p = NULL;
@@ -73,6 +80,7 @@ zjms_err_t home_open(const char *path, home_t **self_p)
     if (err == ZJMS_OK)
         err = home_map_file(self, GENERATIONS_FILE, O_CREAT, GENERATIONS_SIZE, &generations);
     self->generations = generations;
+    self->generations_inode = inode_of(self, GENERATIONS_FILE);
     if (err != ZJMS_OK) {
         home_destroy(&self);
         return err;
@@ -111,13 +119,39 @@ void home_endpoint(const home_t *self, const char *name, char endpoint[HOME_ENDP
         snprintf(endpoint, HOME_ENDPOINT_SIZE, "ipc:///proc/self/fd/%d/%s", self->fd, name);
 }
 
-zjms_err_t home_raise_generation(const home_t *self, size_t index)
+zjms_err_t home_check_shared_files(const home_t *self)
+{
+    struct stat locks;
+    bool has_locks = fstat(self->probe_fd, &locks) != 0 || locks.st_ino == inode_of(self, HOME_LOCKS);
+    if (has_locks && self->generations_inode == inode_of(self, GENERATIONS_FILE))
+        return ZJMS_OK;
+    return error_set(ZJMS_EIO,
+                     "%s/%s was removed or replaced while it was in use; restart the dispatcher and its programs",
+                     self->path, has_locks ? GENERATIONS_FILE : HOME_LOCKS);
+}
+
+static zjms_err_t prepare_generations(const home_t *self)
 {
     /* This fails where the write would raise SIGBUS. Before Linux 5.14 it does nothing. */
     if (madvise((void *)self->generations, GENERATIONS_SIZE, MADV_POPULATE_WRITE) != 0 && errno == EFAULT)
         return error_from_errno(ENOSPC, "cannot write %s/" GENERATIONS_FILE, self->path);
-    atomic_fetch_add(&self->generations[index], 1);
     return ZJMS_OK;
+}
+
+zjms_err_t home_set_generation(const home_t *self, size_t index, uint64_t value)
+{
+    zjms_err_t err = prepare_generations(self);
+    if (err == ZJMS_OK)
+        atomic_store(&self->generations[index], value);
+    return err;
+}
+
+zjms_err_t home_raise_generation(const home_t *self, size_t index)
+{
+    zjms_err_t err = prepare_generations(self);
+    if (err == ZJMS_OK)
+        atomic_fetch_add(&self->generations[index], 1);
+    return err;
 }
 
 uid128_t home_host(const home_t *self)

@@ -40,6 +40,7 @@ typedef struct {
     mode_t file_mode;
     mode_t folder_mode;
     _Atomic uint64_t *generations;
+    ino_t generations_inode;
 } home_t;
 
 /* Open the home at `path` (see settings_t), making it and its parents when they are missing. */
@@ -74,6 +75,11 @@ zjms_err_t home_each_file(const home_t *self, const char *folder, zjms_err_t (*v
  */
 zjms_err_t home_map_file(const home_t *self, const char *name, int flags, size_t size, void **memory_p);
 
+/* ZJMS_EIO if the locks or generations file was removed or replaced, so that newer processes no longer share it. */
+zjms_err_t home_check_shared_files(const home_t *self);
+
+/* Set an entry of the generations. Errors are those of home_raise_generation. */
+zjms_err_t home_set_generation(const home_t *self, size_t index, uint64_t value);
 /* Add 1 to a generation counter. A full disk gives an error, even on a file system that copies on write. */
 zjms_err_t home_raise_generation(const home_t *self, size_t index);
 

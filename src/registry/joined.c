@@ -19,7 +19,23 @@ bool home_read_joined(const home_t *home, buffer_t *out)
 
 zjms_err_t home_write_joined(const home_t *home, slice_t content)
 {
-    return home_write_file(home, JOINED_FILE, content, true);
+    slice_t key = slice_of(JOINING_SUBSCRIPTION_KEY);
+    bool is_joining = content.size == 0;
+    zjms_err_t err = ZJMS_OK;
+    if (is_joining != record_exists(home, REGISTRY_SUBSCRIPTIONS, key))
+        err = is_joining ? record_put(home, REGISTRY_SUBSCRIPTIONS, &(record_t){.key = key})
+                         : record_remove(home, REGISTRY_SUBSCRIPTIONS, key);
+    buffer_t found = {0};
+    bool is_current = err == ZJMS_OK && home_read_joined(home, &found) && slice_equals(buffer_slice(&found), content);
+    buffer_free(&found);
+    return err != ZJMS_OK || is_current ? err : home_write_file(home, JOINED_FILE, content, true);
+}
+
+bool home_knows_other_hosts(const home_t *home)
+{
+    size_t members = 0;
+    record_each(home, REGISTRY_MEMBERS, count_member, &members);
+    return members > 1;
 }
 
 bool home_has_joined(const home_t *home)
@@ -27,10 +43,7 @@ bool home_has_joined(const home_t *home)
     failure_t last;
     error_save(&last, ZJMS_OK);
     buffer_t content = {0};
-    size_t members = 0;
-    if (!home_read_joined(home, &content))
-        record_each(home, REGISTRY_MEMBERS, count_member, &members);
-    bool has_joined = content.size > 0 || members > 1;
+    bool has_joined = home_read_joined(home, &content) ? content.size > 0 : home_knows_other_hosts(home);
     buffer_free(&content);
     error_restore(&last);
     return has_joined;

@@ -12,10 +12,19 @@
 
 #include "registry/record.h"
 
+/*
+ * Until the host has joined, REGISTRY_SUBSCRIPTIONS has an empty record with this key. A publisher that does not read
+ * the joined file cannot parse it, and so sends everything to the dispatcher, which refuses what is persistent.
+ */
+#define JOINING_SUBSCRIPTION_KEY "joining"
+
 /* Call it only for a home that has `peers`. Without the file, a host has joined if it knows another member. */
 bool home_has_joined(const home_t *home);
+/* Whether this host has been linked with another, which may itself be new. */
+bool home_knows_other_hosts(const home_t *home);
 /* Append the file's content. False when there is no file. */
 bool home_read_joined(const home_t *home, buffer_t *out);
+/* It also writes or removes the record of JOINING_SUBSCRIPTION_KEY. */
 zjms_err_t home_write_joined(const home_t *home, slice_t content);
 
 zjms_err_t caught_up_put(const home_t *home, uid128_t host, uint64_t generation);

@@ -206,6 +206,19 @@ zjms_err_t record_each_new(const home_t *home, registry_kind_t kind, bool (*is_k
     return err == ZJMS_OK && walk.unreadable.code != ZJMS_OK ? error_restore(&walk.unreadable) : err;
 }
 
+static zjms_err_t count_file(void *count, const char *file)
+{
+    *(size_t *)count += strlen(file) == (size_t)2 * DIGEST_SIZE;
+    return ZJMS_OK;
+}
+
+size_t record_count_files(const home_t *home, registry_kind_t kind)
+{
+    size_t count = 0;
+    home_each_file(home, kinds[kind].folder, count_file, &count);
+    return count;
+}
+
 void registry_sweep(const home_t *home)
 {
     for (registry_kind_t kind = 0; kind < REGISTRY_KIND_COUNT; kind++)

@@ -60,6 +60,8 @@ zjms_err_t record_each_new(const home_t *home, registry_kind_t kind, bool (*is_k
                            record_visit_fn *visit, void *user);
 /* Whether a record's file is there, living or not. One system call. */
 bool record_exists(const home_t *home, registry_kind_t kind, slice_t key);
+/* How many record files of this kind there are, without reading them. */
+size_t record_count_files(const home_t *home, registry_kind_t kind);
 /* Remove what dead processes left behind: records, sockets and counters. record_put does so now and then. */
 void registry_sweep(const home_t *home);
 

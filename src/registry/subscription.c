@@ -4,6 +4,8 @@
 #include "registry/subscriber.h"
 
 enum { SUBSCRIPTION_FIELDS = 10, SUBSCRIPTION_LEAST_FIELDS = 8 };
+/* The entry of the generations that holds the number of subscriptions. */
+enum { EXPECTED_COUNT = HOME_GENERATIONS - 2 };
 
 void subscription_record_pack(buffer_t *out, const subscription_record_t *subscription)
 {
@@ -36,4 +38,17 @@ bool subscription_record_parse(const record_t *record, subscription_record_t *su
     subscription->is_pending = later_fields > 0 && scan_bool(&scan);
     subscription->has_late_hosts = later_fields > 1 && scan_bool(&scan);
     return !scan.failed && topic_is_usable(subscription->topic);
+}
+
+uint64_t subscriptions_expected(const home_t *home)
+{
+    return atomic_load(&home->generations[EXPECTED_COUNT]);
+}
+
+zjms_err_t subscriptions_expect(const home_t *home, uint64_t count)
+{
+    if (count == subscriptions_expected(home))
+        return ZJMS_OK;
+    zjms_err_t err = home_set_generation(home, EXPECTED_COUNT, count);
+    return err == ZJMS_OK ? home_raise_generation(home, REGISTRY_SUBSCRIPTIONS) : err;
 }

@@ -28,4 +28,11 @@ typedef struct {
 void subscription_record_pack(buffer_t *out, const subscription_record_t *subscription);
 bool subscription_record_parse(const record_t *record, subscription_record_t *subscription);
 
+/*
+ * How many subscriptions the dispatcher last recorded. It is kept outside the registry, so a publisher that finds fewer
+ * knows that files were removed, and sends everything to the dispatcher.
+ */
+uint64_t subscriptions_expected(const home_t *home);
+zjms_err_t subscriptions_expect(const home_t *home, uint64_t count);
+
 #endif

@@ -6,6 +6,8 @@
 #include "selector/like.h"
 #include "selector/tree.h"
 
+enum { BYTES_PER_STEP = 16 };
+
 static zjms_value_t compound_value(const node_t *node, evaluation_t *evaluation);
 
 /* The result points to `space` or into the node. Not copying it makes comparisons much faster. */
@@ -145,7 +147,10 @@ static truth_t comparison_truth(const node_t *left, evaluation_t *evaluation)
     zjms_value_t a;
     zjms_value_t b;
     const node_t *right = left->next;
-    return compare(node_value_in(left, evaluation, &a), right->applied_by, node_value_in(right, evaluation, &b));
+    const zjms_value_t *first = node_value_in(left, evaluation, &a);
+    if (first->type == ZJMS_STRING)
+        evaluation->steps += value_slice(first).size / BYTES_PER_STEP;
+    return compare(first, right->applied_by, node_value_in(right, evaluation, &b));
 }
 
 /* Most conditions compare a property with a literal. Flattened, that keeps the property's value in registers. */
@@ -195,9 +200,10 @@ static bool match_all_likes(const node_t *like, slice_t text, evaluation_t *eval
         if (node->type == NODE_LIKE &&
             slice_equals(value_slice(&node->operands->value), value_slice(&like->operands->value)))
             tests[count++] = (like_test_t){value_slice(&node->value), &results[node->like_number], 0};
-    bool is_done = tests && like_match_all(tests, count, text);
+    uint64_t steps = tests ? like_match_all(tests, count, text) : 0;
     free(tests);
-    return is_done;
+    evaluation->steps += steps + selector->text_size;
+    return steps > 0;
 }
 
 static bool is_like(const node_t *like, slice_t text, evaluation_t *evaluation)
@@ -264,13 +270,19 @@ truth_t node_truth(const node_t *node, evaluation_t *evaluation)
     }
 }
 
-bool selector_matches(const selector_t *self, const selector_input_t *input)
+bool selector_matches_counting(const selector_t *self, const selector_input_t *input, uint64_t *steps_p)
 {
-    if (!self)
-        return true;
     evaluation_t evaluation;
     evaluation_start(&evaluation, self, input);
     truth_t truth = node_truth(self->root, &evaluation);
     evaluation_end(&evaluation);
+    *steps_p = self->text_size + evaluation.steps + (uint64_t)(EVALUATION_LIKE_BUDGET - evaluation.like_budget) +
+               (uint64_t)evaluation.searches * evaluation.rest_count;
     return truth == TRUTH_TRUE;
+}
+
+bool selector_matches(const selector_t *self, const selector_input_t *input)
+{
+    uint64_t steps;
+    return !self || selector_matches_counting(self, input, &steps);
 }

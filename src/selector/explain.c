@@ -78,3 +78,23 @@ void selector_explain(const selector_t *self, const selector_input_t *input, buf
     if (explainer.condition_count > MOST_CONDITIONS)
         buffer_printf(out, "; and %zu more", explainer.condition_count - MOST_CONDITIONS);
 }
+
+static bool misreads_delivery_mode(const node_t *name, const node_t *literal)
+{
+    if (name->type != NODE_IDENTIFIER || name->field != FIELD_DELIVERY_MODE || literal->type != NODE_LITERAL)
+        return false;
+    return literal->value.type != ZJMS_STRING || !(slice_is(value_slice(&literal->value), "PERSISTENT") ||
+                                                   slice_is(value_slice(&literal->value), "NON_PERSISTENT"));
+}
+
+zjms_err_t selector_check_delivery_mode(const selector_t *self)
+{
+    for (const node_t *node = self ? self->last_made : NULL; node; node = node->made_before) {
+        const node_t *left = node->operands;
+        if (node->type == NODE_COMPARISON &&
+            (misreads_delivery_mode(left, left->next) || misreads_delivery_mode(left->next, left)))
+            return error_set(ZJMS_ESELECTOR, "%s: in a selector, JMSDeliveryMode is 'PERSISTENT' or 'NON_PERSISTENT'",
+                             excerpt_of(node->source).text);
+    }
+    return ZJMS_OK;
+}

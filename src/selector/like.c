@@ -8,7 +8,7 @@
 #define ANY_ONE '\xfe'
 #define ANY_RUN '\xff'
 
-enum { BYTE_VALUES = UCHAR_MAX + 1, WORD_BITS = 64, LONG_TEXT = 4096, MEMCHR_SPEED = 16 };
+enum { BYTE_VALUES = UCHAR_MAX + 1, WORD_BITS = 64, BLOCK_WORDS = 4, LONG_TEXT = 4096, MEMCHR_SPEED = 16 };
 
 static bool stands_at(const char *pattern, size_t size, size_t at, slice_t character)
 {
@@ -135,51 +135,108 @@ bool like_matches(slice_t compiled, slice_t text, int64_t *budget)
     return at && matches_at_end(compiled, at, end);
 }
 
-static void set_bit(uint64_t *bits, size_t place)
+/*
+ * A row of bits is an array of blocks. Its places go round the blocks, so the place after each bit is the same bit of
+ * the next block. Advancing the whole row then needs no shift, except from the last block to the first.
+ */
+typedef uint64_t block_t __attribute__((vector_size(BLOCK_WORDS * sizeof(uint64_t))));
+
+/* The first rows, one for each byte value, have the places that the byte advances to. */
+enum { ROW_STAYS = BYTE_VALUES, ROW_STAYS_IN_CHARACTER, ROW_STATE, ROW_COUNT };
+
+typedef struct {
+    block_t *blocks;
+    size_t row_size;
+} table_t;
+
+static block_t *row_of(table_t table, size_t row)
 {
-    bits[place / WORD_BITS] |= UINT64_C(1) << place % WORD_BITS;
+    return table.blocks + row * table.row_size;
 }
 
-/* A _ advances on a character's first byte and holds during the rest. The state before a % holds on any byte. */
-static void read_byte(uint64_t *state, const uint64_t *masks, size_t words, char byte)
+static void set_bit(table_t table, size_t row, size_t place)
 {
-    const uint64_t *literals = masks + (uint8_t)byte * words;
-    const uint64_t *ones = masks + (uint8_t)ANY_ONE * words, *runs = masks + (uint8_t)ANY_RUN * words;
-    bool is_first_byte = !is_continuation(byte);
-    uint64_t carry = 0;
-    for (size_t i = 0; i < words; i++) {
-        uint64_t before = state[i], advanced = before << 1 | carry;
-        state[i] = (advanced & literals[i]) | ((is_first_byte ? advanced : before) & ones[i]) | (before & runs[i]);
-        carry = before >> (WORD_BITS - 1);
+    size_t bit = place / table.row_size;
+    row_of(table, row)[place % table.row_size][bit / WORD_BITS] |= UINT64_C(1) << bit % WORD_BITS;
+}
+
+static bool has_bit(table_t table, size_t row, size_t place)
+{
+    size_t bit = place / table.row_size;
+    return row_of(table, row)[place % table.row_size][bit / WORD_BITS] >> bit % WORD_BITS & 1;
+}
+
+/* A _ advances on a character's first byte and stays for the rest, and a % lets the place before it stay on any. */
+static void fill_table(table_t table, like_test_t *tests, size_t count)
+{
+    for (size_t i = 0, place = 0; i < count; i++) {
+        set_bit(table, ROW_STATE, place);
+        for (const char *at = tests[i].compiled.data, *end = at + tests[i].compiled.size; at < end; at++) {
+            place += *at != ANY_RUN;
+            set_bit(table, *at == ANY_RUN ? ROW_STAYS : (uint8_t)*at, place);
+            if (*at == ANY_RUN || *at == ANY_ONE)
+                set_bit(table, ROW_STAYS_IN_CHARACTER, place);
+        }
+        tests[i].last_place = place++;
     }
+    for (size_t byte = 0; byte < BYTE_VALUES; byte++)
+        for (size_t i = 0; i < table.row_size && !is_continuation((char)byte); i++)
+            row_of(table, byte)[i] |= row_of(table, (uint8_t)ANY_ONE)[i];
+}
+
+__attribute__((always_inline)) static inline void read_text(table_t table, slice_t text)
+{
+    block_t *state = row_of(table, ROW_STATE);
+    for (size_t at = 0; at < text.size; at++) {
+        const block_t *advances = row_of(table, (uint8_t)text.data[at]);
+        const block_t *stays = row_of(table, is_continuation(text.data[at]) ? ROW_STAYS_IN_CHARACTER : ROW_STAYS);
+        block_t last = state[table.row_size - 1];
+        block_t previous = last << 1 | (block_t){0, last[0], last[1], last[2]} >> (WORD_BITS - 1);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < table.row_size; i++) {
+            block_t before = state[i];
+            state[i] = (previous & advances[i]) | (before & stays[i]);
+            previous = before;
+        }
+    }
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static void read_text_by_avx(table_t table, slice_t text)
+{
+    read_text(table, text);
+}
+#endif
+
+static void read_text_quickly(table_t table, slice_t text)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        read_text_by_avx(table, text);
+        return;
+    }
+#endif
+    read_text(table, text);
 }
 
 /*
  * The shift-and method. The patterns lie end to end in one row of bits: each has one for its start and one for each
- * byte but a %. A bit of `state` is set while its pattern, up to that place, matches the text read so far.
+ * byte but a %. A bit of the state is set while its pattern, up to that place, matches the text read so far.
  */
-bool like_match_all(like_test_t *tests, size_t count, slice_t text)
+uint64_t like_match_all(like_test_t *tests, size_t count, slice_t text)
 {
     size_t places = count;
     for (size_t i = 0; i < count; i++)
         places += tests[i].compiled.size;
-    size_t words = places / WORD_BITS + 1;
-    uint64_t *masks = calloc((BYTE_VALUES + 1) * words, sizeof *masks);
-    if (!masks)
-        return false;
-    uint64_t *state = masks + BYTE_VALUES * words;
-    for (size_t i = 0, place = 0; i < count; i++) {
-        set_bit(state, place);
-        for (const char *at = tests[i].compiled.data, *end = at + tests[i].compiled.size; at < end; at++) {
-            place += *at != ANY_RUN;
-            set_bit(masks + (uint8_t)*at * words, place);
-        }
-        tests[i].last_place = place++;
-    }
-    for (size_t i = 0; i < text.size; i++)
-        read_byte(state, masks, words, text.data[i]);
+    table_t table = {.row_size = places / WORD_BITS / BLOCK_WORDS + 1};
+    size_t size = ROW_COUNT * table.row_size * sizeof(block_t);
+    if (!(table.blocks = aligned_alloc(sizeof(block_t), size)))
+        return 0;
+    memset(table.blocks, 0, size);
+    fill_table(table, tests, count);
+    read_text_quickly(table, text);
     for (like_test_t *test = tests; test < tests + count; test++)
-        *test->result = state[test->last_place / WORD_BITS] >> test->last_place % WORD_BITS & 1 ? LIKE_YES : LIKE_NO;
-    free(masks);
-    return true;
+        *test->result = has_bit(table, ROW_STATE, test->last_place) ? LIKE_YES : LIKE_NO;
+    free(table.blocks);
+    return (uint64_t)table.row_size * (text.size + ROW_COUNT);
 }

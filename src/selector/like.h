@@ -22,7 +22,10 @@ typedef struct {
     size_t last_place; /* used by like_match_all */
 } like_test_t;
 
-/* One pass over the text, which takes a step for each 64 bytes of patterns at each byte. False without memory. */
-bool like_match_all(like_test_t *tests, size_t count, slice_t text);
+/*
+ * One pass over the text, which takes a step for each 256 bytes of patterns at each byte. Returns the steps, or 0
+ * without memory.
+ */
+uint64_t like_match_all(like_test_t *tests, size_t count, slice_t text);
 
 #endif

@@ -352,6 +352,7 @@ zjms_err_t selector_compile(slice_t text, selector_t **self_p)
     if (!self)
         return error_no_memory();
     memcpy(self->text, text.data, text.size);
+    self->text_size = text.size;
     parser_t parser = {.selector = self};
     lexer_init(&parser.lexer, (slice_t){self->text, text.size}, self->text + text.size);
     if (parser.lexer.token.type != TOKEN_END) {

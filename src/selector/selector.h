@@ -18,8 +18,12 @@ typedef struct {
 zjms_err_t selector_compile(slice_t text, selector_t **self_p);
 void selector_destroy(selector_t **self_p);
 bool selector_matches(const selector_t *self, const selector_input_t *input);
+/* The same for a selector that is not NULL. It also estimates the work, in steps of about a nanosecond. */
+bool selector_matches_counting(const selector_t *self, const selector_input_t *input, uint64_t *steps_p);
 /* Whether they differ only in spelling, so that they match the same messages. Either may be NULL. */
 zjms_err_t selector_compare(const selector_t *a, const selector_t *b, bool *is_same_p);
+/* ZJMS_ESELECTOR for a valid selector that compares JMSDeliveryMode with a value that it never has. */
+zjms_err_t selector_check_delivery_mode(const selector_t *self);
 /* Append why the input does not match, such as "qty > 10 is false: qty is the string '12'". */
 void selector_explain(const selector_t *self, const selector_input_t *input, buffer_t *out);
 

@@ -76,6 +76,7 @@ struct selector {
     node_t *root;
     node_t *last_made;
     size_t like_count;
+    size_t text_size;
     char text[]; /* the source, and then as much room again for its strings without their quotes */
 };
 
@@ -85,6 +86,7 @@ enum { EVALUATION_PAIRS = 8, EVALUATION_LIKE_BUDGET = 2 << 20 };
 typedef struct {
     const selector_t *selector;
     const selector_input_t *input;
+    uint64_t steps; /* taken on long strings, besides those that `like_budget` counts */
     int64_t like_budget;
     like_result_t *like_results; /* by like_number, once the budget is spent */
     uint32_t pair_count;
@@ -104,6 +106,7 @@ static inline void evaluation_start(evaluation_t *self, const selector_t *select
     self->selector = selector;
     self->like_budget = EVALUATION_LIKE_BUDGET;
     self->like_results = NULL;
+    self->steps = 0;
     self->input = input;
     self->pair_count = 0;
     self->searches = 0;

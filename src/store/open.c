@@ -168,8 +168,13 @@ zjms_err_t store_open(const store_config_t *config, store_t **self_p)
 static void finish(store_t *self)
 {
     tier_t *durable = &self->tiers[TIER_DURABLE];
-    if (removal_check(self) != ZJMS_OK)
+    bool has_older_backup = self->removal.was_noticed;
+    if (removal_check(self) != ZJMS_OK) {
+        if (has_older_backup && removal_save(self) != ZJMS_OK)
+            reporter_printf(self->reporter, "the rescued store could not be brought up to date: %s",
+                            zjms_error_detail());
         return;
+    }
     if (!self->saw_reboot) {
         clock_anchor_refresh(&self->clock_anchor);
         durable->progress.clock_anchor = self->clock_anchor;

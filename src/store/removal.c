@@ -59,23 +59,28 @@ static zjms_err_t copy_database(const database_t *source, const char *path)
 }
 
 /* The open descriptors still reach all the data. */
-static zjms_err_t save_copy(store_t *store, path_t *copy)
+zjms_err_t removal_save(store_t *store)
 {
     tier_t *durable = &store->tiers[TIER_DURABLE];
     zjms_err_t err = tier_commit(durable, durable->sequence, false);
     if (err != ZJMS_OK)
         return err;
-    snprintf(copy->text, sizeof copy->text, "%s-rescued-XXXXXX", store->folder.path);
-    int fd = mkostemp(copy->text, O_CLOEXEC);
+    path_t draft, *copy = &store->removal.copy;
+    snprintf(draft.text, sizeof draft.text, "%s-rescuing-XXXXXX", store->folder.path);
+    int fd = mkostemp(draft.text, O_CLOEXEC);
     if (fd < 0)
         return error_from_errno(errno, "cannot make a file beside %s", store->folder.path);
     close(fd);
-    path_t folder = *copy;
-    if ((err = copy_database(&durable->database, copy->text)) != ZJMS_OK) {
-        remove_database(copy->text);
-        return err;
-    }
-    return sync_path(dirname(folder.text));
+    if (!copy->text[0])
+        snprintf(copy->text, sizeof copy->text, "%s-rescued%.7s", store->folder.path, strrchr(draft.text, '-'));
+    err = copy_database(&durable->database, draft.text);
+    if (err == ZJMS_OK && rename(draft.text, copy->text) != 0)
+        err = error_from_errno(errno, "cannot write %s", copy->text);
+    remove_database(draft.text);
+    if (err == ZJMS_OK)
+        err = sync_path(dirname(draft.text));
+    store->removal.has_unsaved_messages &= err != ZJMS_OK;
+    return err;
 }
 
 zjms_err_t removal_check(store_t *store)
@@ -84,17 +89,22 @@ zjms_err_t removal_check(store_t *store)
     error_save(&failure, store_check_files(store));
     bool is_new_failure = failure.code != ZJMS_OK && !store->removal.was_noticed;
     store->removal.was_noticed = failure.code != ZJMS_OK;
-    path_t copy;
-    if (is_new_failure && save_copy(store, &copy) == ZJMS_OK)
-        reporter_printf(
-            store->reporter,
-            "the files in %s were removed or replaced, so nothing more is stored; all that they held is saved "
-            "in %s: stop the dispatcher and give that file to 'zjms-admin store restore'",
-            store->folder.path, copy.text);
+    if (is_new_failure && removal_save(store) == ZJMS_OK)
+        reporter_printf(store->reporter,
+                        "the files in %s were removed or replaced, so sends are refused; all that they held is saved "
+                        "in %s: stop the dispatcher and give that file to 'zjms-admin store restore'",
+                        store->folder.path, store->removal.copy.text);
     else if (is_new_failure)
         reporter_printf(store->reporter,
-                        "the files in %s were removed or replaced, so nothing more is stored, and what they held could "
-                        "not be saved: %s",
+                        "the files in %s were removed or replaced, so sends are refused, and what they held could not "
+                        "be saved: %s; consumers can still drain the queues",
                         store->folder.path, zjms_error_detail());
     return error_restore(&failure);
+}
+
+zjms_err_t store_rescue(store_t *self, bool checks_files)
+{
+    if (checks_files)
+        removal_check(self);
+    return self->removal.was_noticed && self->removal.has_unsaved_messages ? removal_save(self) : ZJMS_OK;
 }

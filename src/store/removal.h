@@ -6,6 +6,7 @@
 #define STORE_REMOVAL_H
 
 #include "store/store.h"
+#include "store/util/folder.h"
 
 enum { REMOVAL_FILES = 4 };
 
@@ -17,11 +18,15 @@ typedef struct {
 typedef struct {
     file_id_t files[REMOVAL_FILES];
     bool was_noticed;
+    bool has_unsaved_messages; /* they were written to the removed files, and must not be confirmed yet */
+    path_t copy;               /* the rescued backup, or empty */
 } removal_t;
 
 /* Remember which files the store has opened. */
 void removal_init(store_t *store);
 /* As store_check_files, but the first failure also saves a backup of everything that was confirmed. */
 zjms_err_t removal_check(store_t *store);
+/* Save the backup again, with all that has been applied since. */
+zjms_err_t removal_save(store_t *store);
 
 #endif

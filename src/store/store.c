@@ -16,6 +16,7 @@ typedef struct {
     size_t count;
     size_t counts[TIER_COUNT];
     size_t sizes[TIER_COUNT];
+    bool has_persistent_row;
 } parsed_changes_t;
 
 static bool concerns(const operation_t *operation, int tier)
@@ -35,6 +36,7 @@ static zjms_err_t prepare(store_t *self, slice_t changes, parsed_changes_t *writ
             return error_set(ZJMS_EINVAL, "change %zu of a batch for the store is malformed", write_batch->count + 1);
         buffer_append(&self->write_batch, &operation, sizeof operation);
         has_transient_row |= operation.type == CHANGE_PUT && !operation.persistent;
+        write_batch->has_persistent_row |= operation.type == CHANGE_PUT && operation.persistent;
         for (int tier = 0; tier < TIER_COUNT; tier++)
             if (concerns(&operation, tier)) {
                 write_batch->counts[tier]++;
@@ -74,16 +76,13 @@ static zjms_err_t write_to_journal(store_t *self, slice_t changes, journal_locat
 {
     if (!changes.data)
         return error_no_memory();
-    zjms_err_t err = removal_check(self);
-    if (err != ZJMS_OK)
-        return err;
     bool is_file_full =
         self->file_operations >= ROTATION_OPERATIONS ||
         (self->journal.next.offset > 0 && self->journal.next.offset + changes.size > self->space.rotation_size);
     if (is_file_full && !self->tiers[TIER_DURABLE].degraded)
         upkeep_rotate_journal(self);
     clock_anchor_refresh(&self->clock_anchor);
-    err = journal_append(&self->journal, changes, &self->clock_anchor, location);
+    zjms_err_t err = journal_append(&self->journal, changes, &self->clock_anchor, location);
     if (err == ZJMS_EFULL) {
         space_release(&self->space);
         err = journal_append(&self->journal, changes, &self->clock_anchor, location);
@@ -120,6 +119,9 @@ static zjms_err_t apply(store_t *self, slice_t changes)
     if (err != ZJMS_OK)
         return err;
     if (write_batch.counts[TIER_DURABLE] > 0) {
+        /* Removed files are still written, so that consumers can drain them. */
+        if (removal_check(self) != ZJMS_OK)
+            self->removal.has_unsaved_messages |= write_batch.has_persistent_row;
         journal_location_t location;
         uint64_t old_size = journal_size(&self->journal);
         err = write_to_journal(self, persistent_part(self, changes, &write_batch), &location);
@@ -238,12 +240,25 @@ static uint64_t counted_size(const store_t *self, int index)
                           : MAX(self->files[index].database, tier->used_size + tier->free_size) + extra_wal;
 }
 
+/* A large write batch grows the journal past its usual size, until upkeep trims it. */
+static uint64_t journal_excess(const store_t *self)
+{
+    return less_or_zero(journal_size(&self->journal), (JOURNAL_FILES + 1) * self->space.rotation_size);
+}
+
+uint64_t store_returning_space(const store_t *self)
+{
+    return journal_excess(self) + self->tiers[TIER_DURABLE].waiting_size + self->tiers[TIER_SCRATCH].waiting_size;
+}
+
 static zjms_err_t find_free_space(store_t *self, uint64_t *bytes)
 {
     *bytes = 0;
     if (self->write_batch_failure.code != ZJMS_OK)
         return error_restore(&self->write_batch_failure);
-    uint64_t stored = less_or_zero(journal_size(&self->journal), (JOURNAL_FILES + 1) * self->space.rotation_size);
+    if (self->removal.was_noticed && store_check_files(self) != ZJMS_OK)
+        return ZJMS_EIO;
+    uint64_t stored = journal_excess(self);
     uint64_t waiting = 0;
     for (int tier = 0; tier < TIER_COUNT; tier++) {
         if (self->tiers[tier].degraded)

@@ -63,6 +63,8 @@ zjms_err_t store_read(store_t *self, slice_t reads, buffer_t *results);
  * the disk is failing, and sets the error detail. It is cheap enough to call after every write batch.
  */
 zjms_err_t store_free_space(store_t *self, uint64_t *bytes);
+/* At most this much more will fit once upkeep has finished the recent writes. */
+uint64_t store_returning_space(const store_t *self);
 
 /*
  * Releases the reserve on a full disk, so that a consumer's file, such as a delivery log, can be created. Returns
@@ -70,8 +72,13 @@ zjms_err_t store_free_space(store_t *self, uint64_t *bytes);
  */
 bool store_spare_disk(const store_t *self);
 
-/* ZJMS_EIO if its files were removed or replaced, after which batches fail. Any thread may ask, at any time. */
+/* ZJMS_EIO if its files were removed or replaced, after which it has no free space. Any thread may ask, at any time. */
 zjms_err_t store_check_files(const store_t *self);
+/*
+ * A store whose files are gone saves a backup beside its folder. Call this after store_apply, until it succeeds, before
+ * confirming the batch: it adds any new messages to that backup. store_apply looks for the files itself.
+ */
+zjms_err_t store_rescue(store_t *self, bool checks_files);
 
 /* When store_upkeep has something to do, on the boot clock, or NEVER. It may be now. */
 int64_t store_deadline(const store_t *self);

@@ -107,3 +107,24 @@ TEST(check_refuses_what_could_not_start)
     assert_contains(output_of("! ZJMS_HOME=junk/home zjms-dispatcher --check 2>&1"), "Not a directory");
     output_of("ZJMS_KEY_FILE=key %s && test ! -e home", check);
 }
+
+TEST(a_mistake_that_would_show_only_in_another_program_is_refused_at_once)
+{
+    static const char *const cases[][2] = {
+        {"zjms-admin bind n 'topic:a.#'", "# is a wildcard"},
+        {"zjms-send queue:a --reply-to 'queue:r?x=1' x", "gives options"},
+        {"echo '{\"text\":\"x\",\"reply_to\":\"queue:a,b\"}' | zjms-send queue:a --json", "a comma"},
+        {"zjms-send queue:jms.queue.foo x", "Artemis 1"},
+        {"zjms-recv queue:a --drain --selector 'JMSDeliveryMode = 2'", "'PERSISTENT'"},
+        {"zjms-recv queue:a --drain --selector \"q > 1 AND 'persistent' <> JMSDeliveryMode\"", "'PERSISTENT'"},
+        {"printf '\\xe5\\x65\\x2c\\x67\\x0a\\x00' | zjms-send queue:a", "UTF-16LE"},
+        {"printf '\\x30\\x42\\x4e\\x0a\\x00\\x0a' | zjms-send queue:a", "UTF-16BE"},
+    };
+    test_home_start(NULL);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        process_t *tool = process_run("%s", cases[i][0]);
+        ck_assert_msg(process_wait(tool) != 0, "%s succeeded", cases[i][0]);
+        assert_contains(process_errors(tool), cases[i][1]);
+    }
+    ck_assert_str_eq(output_of("zjms-recv queue:a --drain --selector \"JMSDeliveryMode = 'PERSISTENT'\""), "");
+}

@@ -149,6 +149,22 @@ TEST(a_host_that_has_never_reached_its_peers_holds_persistent_publishes_back_unt
     ck_assert_str_eq(on(a, "zjms-recv topic:t --durable d --count 2"), "waited\nlater\n");
 }
 
+TEST(a_host_that_has_not_joined_makes_older_publishers_send_to_its_dispatcher)
+{
+    host_t a = new_host("a", "", ""), b = start_host("b", a.address, "");
+    /* A publisher of 1.0.0 sends everything to the dispatcher while there is a subscription that it cannot parse. */
+    const char *count = "(ls \"$ZJMS_HOME\"/registry/subscriptions || true) | wc -l";
+    ck_assert_str_eq(on(b, count), "1\n");
+    ck_assert_str_eq(on(b, "zjms-admin topic list --json"), "");
+    on(b, "rm -r \"$ZJMS_HOME\"/registry");
+    WAIT_UNTIL(strcmp(on(b, count), "1\n") == 0);
+
+    test_dispatcher_start(a.home);
+
+    on(b, "zjms-send topic:t taken");
+    ck_assert_str_eq(on(b, count), "0\n");
+}
+
 TEST(new_hosts_that_reach_only_each_other_have_not_joined_until_none_misses_a_peer)
 {
     host_t a = new_host("a", "", ""), b = start_host("b", a.address, ""), c = start_host("c", b.address, "");
@@ -156,7 +172,7 @@ TEST(new_hosts_that_reach_only_each_other_have_not_joined_until_none_misses_a_pe
     await_links(c, 1);
     test_dispatcher_crash(c.home);
     await_links(c, 1);
-    assert_contains(refused_publish(c), "never reached its peers");
+    assert_contains(refused_publish(c), "only hosts that are new too");
     process_t *subscriber = start_on(b, "ZJMS_CONNECT_TIMEOUT=2s zjms-recv topic:t --durable d --subscribe-only");
     assert_contains(process_errors(assert_exit(subscriber, 1)), a.address);
 
@@ -343,7 +359,8 @@ TEST_EACH(only_a_holder_of_the_key_is_heard_or_answered, CREDENTIALS)
 
     ck_assert_int_gt(zmq_recv(events, NULL, 0, 0), 0);
     ck_assert_int_eq(zmq_recv(caller, NULL, 0, ZMQ_DONTWAIT) > 0, _i == WITH_THE_KEY);
-    ck_assert_int_eq(strstr(process_errors(test_dispatcher(a.home)), "the other version 99") != NULL, _i == WITH_THE_KEY);
+    ck_assert_int_eq(strstr(process_errors(test_dispatcher(a.home)), "the other version 99") != NULL,
+                     _i == WITH_THE_KEY);
     zmq_socket_monitor(caller, NULL, 0);
     zmq_close(events);
     zmq_close(caller);

@@ -9,6 +9,11 @@
 
 #define HEALTHY "zjms-admin metrics | sed -n 's/^zjms_dispatcher_store_healthy //p'"
 
+static const char *refusal_of(const char *command)
+{
+    return process_errors(assert_exit(process_run("%s", command), 1));
+}
+
 static const char *const REMOVALS[] = {
     "rm -r home/store",
     "mv home/store moved",
@@ -24,13 +29,62 @@ TEST_EACH(a_store_that_is_removed_confirms_nothing_more_and_is_rescued, COUNT_OF
     output_of("%s", REMOVALS[_i]);
     ck_assert_str_eq(output_of(HEALTHY), "0\n");
     assert_contains(output_of("zjms-admin status"), "was removed or replaced");
-    ck_assert_int_ne(process_wait(process_run("zjms-send queue:q unconfirmed")), 0);
+    assert_contains(refusal_of("zjms-send queue:q --timeout 1h unconfirmed"), "was removed or replaced");
     process_await_errors(test_dispatcher(home), "all that they held is saved in");
 
     test_dispatcher_kill(home);
     output_of("zjms-admin store restore home/store-rescued-*");
     test_dispatcher_start(home);
     ck_assert_str_eq(output_of("zjms-recv --drain queue:q"), "confirmed\n");
+}
+
+TEST_EACH(consumers_drain_a_store_that_is_removed, COUNT_OF(REMOVALS))
+{
+    test_home_t *home = test_home_start(NULL);
+    output_of("zjms-send queue:a 1 2 && zjms-send queue:b kept");
+    output_of("%s", REMOVALS[_i]);
+    refusal_of("zjms-send queue:a 3");
+    ck_assert_str_eq(output_of("zjms-recv --drain queue:a"), "1\n2\n");
+
+    test_dispatcher_stop(home);
+    output_of("zjms-admin store restore home/store-rescued-*");
+    test_dispatcher_start(home);
+    ck_assert_str_eq(output_of("zjms-recv --drain queue:a && zjms-recv --drain queue:b"), "kept\n");
+}
+
+static const char *const REGISTRY_REMOVALS[] = {
+    "rm -r home/registry",
+    "mv home/registry moved",
+    "rm -r home/registry/subscriptions home/registry/names",
+    "rm home/registry/subscriptions/* home/registry/names/*",
+};
+
+TEST_EACH(a_registry_that_is_removed_loses_no_publish_and_is_written_again, COUNT_OF(REGISTRY_REMOVALS))
+{
+    test_home_start(NULL);
+    output_of("zjms-recv topic:t --durable d --subscribe-only && zjms-admin bind T topic:t");
+    for (int round = 0; round < 2; round++) {
+        output_of("rm -rf moved && %s && zjms-send topic:t x", REGISTRY_REMOVALS[_i]);
+        WAIT_UNTIL(process_wait(process_run("zjms-admin lookup T && ls home/registry/subscriptions/*")) == 0);
+    }
+    ck_assert_str_eq(output_of("zjms-recv topic:t --durable d --drain"), "x\nx\n");
+}
+
+TEST_EACH(a_dispatcher_that_has_lost_a_shared_file_confirms_nothing_more, 2)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q kept && rm home/%s", _i == 0 ? "generations" : "locks");
+    assert_contains(refusal_of("zjms-send queue:q x"), "restart the dispatcher");
+    assert_contains(refusal_of("zjms-recv topic:t --durable d --subscribe-only"), "restart the dispatcher");
+    ck_assert_str_eq(output_of("zjms-recv --drain queue:q"), "kept\n");
+}
+
+TEST(a_max_disk_that_holds_no_message_is_refused)
+{
+    test_home_new("max_disk = 1KiB");
+    process_t *check = process_run("zjms-dispatcher --check");
+    ck_assert_int_ne(process_wait(check), 0);
+    assert_contains(process_errors(check), "the least is 256KiB");
 }
 
 TEST(a_dispatcher_does_not_start_empty_in_a_home_that_has_lost_its_store)
@@ -91,6 +145,13 @@ TEST(a_store_that_refuses_messages_as_full_is_not_healthy)
     WAIT_UNTIL(send_sized(context, 500000) == ZJMS_EFULL && number_from(HEALTHY) == 0);
     output_of("zjms-admin queue purge q");
     WAIT_UNTIL(number_from(HEALTHY) == 1);
+}
+
+TEST(a_burst_is_not_refused_for_the_space_that_its_own_writes_take_meanwhile)
+{
+    test_home_start("max_disk = 20MiB\nwhen_full = refuse");
+    output_of("for i in $(seq 150); do printf '%%100000s\\n' x; done >lines && zjms-send queue:q <lines");
+    assert_contains(process_errors(process_run("zjms-send queue:q <lines")), "max_disk");
 }
 
 /* Runs in a mount namespace of its own, with a small btrfs as its home. */

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { MOMENT_MS = 50, TURNS_MOST = 100000, KIND_TEXT = 1 };
+enum { MOMENT_MS = 50, TURNS_MOST = 100000 };
 
 static uint32_t pack_until(buffer_t *out, const char **text, char closer);
 
@@ -212,7 +212,7 @@ void peer_give(peer_t *self, uint64_t verb, uint64_t request, slice_t fields)
 
 void peer_tell(peer_t *self, unsigned verb, const char *format, ...)
 {
-    char text[1024];
+    char text[64 * 1024];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);

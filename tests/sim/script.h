@@ -8,6 +8,9 @@
 
 #include "sim/world.h"
 
+/* The first field of an encoded text message. */
+enum { KIND_TEXT = 1 };
+
 /* A peer is one scripted connection. Only the consumer that it opened last can take messages. */
 typedef struct {
     node_t *node;

@@ -34,6 +34,8 @@ static const struct {
     {{"*[./]+[./]*"}, "+ is a wildcard in IBM MQ and MQTT; " WILDCARDS},
     {{"*[!.]\\*[./]*", "*[./]\\*[!.]*", "*/>.", "topic:.*[!.]>."},
      "a wildcard must be a whole word between dots; " WILDCARDS},
+    {{"queue:.jms.queue.*", "topic:.jms.topic.*", "queue:.jms.topic.*", "topic:.jms.queue.*"},
+     "Artemis 1 and HornetQ put jms.queue. or jms.topic. before a name; give the name alone"},
     {{"queue:.Consumer.*.VirtualTopic.*"},
      "this queue receives a virtual topic in ActiveMQ; make a shared durable subscription to the topic"},
     {{"queue:.ActiveMQ.DLQ.*", "queue:.SYSTEM.DEAD.LETTER.QUEUE."},
@@ -51,7 +53,7 @@ static const struct {
 static bool is_plain(const char *text)
 {
     return !strpbrk(text + NAME_PREFIX_SIZE, "$?;,:/#+*> \"'") && !strstr(text, "MQ.") && !strstr(text, "mq.") &&
-           !strstr(text, "SYSTEM.") && !strstr(text, "VirtualTopic.");
+           !strstr(text, ":.jms.") && !strstr(text, "SYSTEM.") && !strstr(text, "VirtualTopic.");
 }
 
 const char *foreign_meaning(slice_t destination)

@@ -88,8 +88,11 @@ static zjms_err_t await_dispatcher(send_t *self, sample_t *sample)
         connecting.at_ms = time_after(self->started_ms, connection->scope.settings->connect_timeout_ms);
         err = rpc_await(&connection->scope.rpc, &connecting);
     }
-    return err != ZJMS_OK ? err
-                          : credit_await(self->route, self->size, self->route->live_route ? sample : NULL, &deadline);
+    if (err == ZJMS_OK)
+        err = credit_await(self->route, self->size, self->route->live_route ? sample : NULL, &deadline);
+    if (err == ZJMS_OK && self->route->credit.has_line_moved)
+        self->started_ms = clock_boot_ms();
+    return err;
 }
 
 static zjms_err_t check_temporary(send_t *self)

@@ -85,6 +85,21 @@ void cluster_sync_with_slow_hosts(scope_t *scope, close_guard_t *guard, late_hos
         buffer_free(&late->ids);
 }
 
+static zjms_err_t explain_joining(const scope_t *scope)
+{
+    const char *advice =
+        dispatcher_is_running(scope->home) ? "\"zjms-admin peer list\" says why" : "start zjms-dispatcher";
+    if (home_knows_other_hosts(scope->home))
+        return error_set(ZJMS_EUNREACHABLE,
+                         "this host has reached only hosts that are new too, and takes no persistent publish until "
+                         "each of them has reached all of its own peers; on each host, %s",
+                         advice);
+    return error_set(ZJMS_EUNREACHABLE,
+                     "this host has never reached its peers (%s%s), so their durable subscriptions would miss a "
+                     "persistent publish; %s",
+                     scope->settings->peers[0], scope->settings->peers[1] ? " and others" : "", advice);
+}
+
 zjms_err_t cluster_await_joining(scope_t *scope, const deadline_t *deadline)
 {
     while (!home_has_joined(scope->home)) {
@@ -92,12 +107,7 @@ zjms_err_t cluster_await_joining(scope_t *scope, const deadline_t *deadline)
         if (deadline_is_cancelled(deadline))
             return error_closed_while_waiting();
         if (now_ms >= deadline_effective_ms(deadline))
-            return error_set(ZJMS_EUNREACHABLE,
-                             "this host has never reached its peers (%s%s), so their durable subscriptions would miss "
-                             "a persistent publish; %s",
-                             scope->settings->peers[0], scope->settings->peers[1] ? " and others" : "",
-                             dispatcher_is_running(scope->home) ? "\"zjms-admin peer list\" says why"
-                                                                : "start zjms-dispatcher");
+            return explain_joining(scope);
         deadline_t pause = *deadline;
         pause.at_ms = MIN(pause.at_ms, now_ms + JOINING_CHECK_MS);
         deadline_wait(&pause, NULL);

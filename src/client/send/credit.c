@@ -14,7 +14,7 @@ enum {
 void credit_drop(credit_t *self)
 {
     self->limit = 0;
-    self->has_permanent_error = false;
+    self->has_permanent_error = self->has_line_moved = false;
 }
 
 /* Pack the message without its body, which is all that a selector needs. */
@@ -45,12 +45,15 @@ static void pack_sample(buffer_t *out, const outgoing_t *outgoing)
 
 static zjms_err_t ask(request_t *request, send_route_t *route, uint64_t size, int64_t wait_ms, const sample_t *sample)
 {
-    buffer_t *out = request_begin(request, &route->scope->rpc, VERB_CREDIT, sample ? 4 : 3, ON_LOSS_FAIL);
+    buffer_t *out = request_begin(request, &route->scope->rpc, VERB_CREDIT, 5, ON_LOSS_FAIL);
     pack_str(out, route->name);
     pack_uint(out, size);
     pack_int(out, wait_ms);
     if (sample)
         pack_sample(out, sample->outgoing);
+    else
+        pack_nil(out);
+    pack_bool(out, true);
     return request_send(request);
 }
 
@@ -64,7 +67,9 @@ static bool accept_answer(credit_t *self, request_t *answer, uint64_t written_th
     }
     uint64_t bytes = scan_uint_up_to(&answer->results, INT64_MAX);
     int64_t lease_ms = (int64_t)scan_uint_up_to(&answer->results, INT64_MAX);
-    if (scan_bool(&answer->results))
+    bool is_for_sample = scan_bool(&answer->results);
+    self->has_line_moved = scan_more(&answer->results) && scan_bool(&answer->results);
+    if (is_for_sample)
         return true;
     self->limit = written_then + bytes;
     self->renew_at = written_then + bytes / 2;
@@ -177,7 +182,7 @@ zjms_err_t credit_await(send_route_t *route, size_t size, sample_t *sample, cons
             return error_closed_while_waiting();
         self->wanted = err == ZJMS_EFULL ? size : 0;
         int64_t now_ms = clock_boot_ms();
-        bool fits = size == 0 || credit_covers(self, size, now_ms) || (sample && sample->fits);
+        bool fits = size == 0 || self->has_line_moved || credit_covers(self, size, now_ms) || (sample && sample->fits);
         if (err == ZJMS_OK ? fits : err != ZJMS_EINDOUBT)
             return err;
         if (now_ms < time_after(deadline_effective_ms(deadline), err == ZJMS_OK ? REPLY_GRACE_MS : 0))

@@ -25,6 +25,7 @@ typedef struct {
     uint64_t written_at_renewal;
     int64_t renewed_ms;
     reactor_timer_t retry;
+    bool has_line_moved; /* the last request waited behind large messages that got their turn */
 } credit_t;
 
 /* All of a connection's send routes. */
@@ -109,8 +110,8 @@ typedef struct {
 } sample_t;
 
 /*
- * Wait until the credit covers `size` or the sample fits. `sample` may be NULL. A size of 0 asks once, and does not
- * wait for credit.
+ * Wait until the credit covers `size`, or the sample, which may be NULL, fits. A size of 0 only asks once. It also
+ * succeeds when it sets `has_line_moved`: the caller then restarts its timeout, and calls again if need be.
  */
 zjms_err_t credit_await(send_route_t *route, size_t size, sample_t *sample, const deadline_t *deadline);
 void credit_renew(send_route_t *route);

@@ -21,6 +21,7 @@ static void ask_store(store_t *store, storage_report_t *report)
             report->space_failure = report->failure;
         return;
     }
+    report->returning_space = store_returning_space(store);
     report->stats = store_stats(store);
     report->upkeep_ms = store_deadline(store);
 }
@@ -53,7 +54,9 @@ void storage_fill(storage_t *self, engine_t *engine)
 
 int64_t storage_deadline(const storage_t *self)
 {
-    return self->is_running ? NEVER : self->has_write_batch ? self->retry_ms : self->report.upkeep_ms;
+    if (self->is_running)
+        return NEVER;
+    return self->has_write_batch ? self->retry_ms : self->must_check_files ? 0 : self->report.upkeep_ms;
 }
 
 bool storage_begin(storage_t *self, int64_t now_ms)
@@ -62,6 +65,8 @@ bool storage_begin(storage_t *self, int64_t now_ms)
         return false;
     self->is_running = true;
     self->job.is_write_batch = self->has_write_batch;
+    self->job.checks_files = self->must_check_files;
+    self->must_check_files = false;
     return true;
 }
 
@@ -70,6 +75,8 @@ static zjms_err_t run_write_batch(storage_t *self)
     zjms_err_t err =
         self->job.is_applied ? ZJMS_OK : store_apply(self->store, buffer_slice(&self->write_batch.changes));
     self->job.is_applied = err == ZJMS_OK;
+    if (err == ZJMS_OK)
+        err = store_rescue(self->store, self->job.checks_files);
     if (err == ZJMS_OK && self->write_batch.reads.size > 0)
         err = store_read(self->store, buffer_slice(&self->write_batch.reads), &self->job.results);
     return err;
@@ -79,6 +86,8 @@ void storage_run(storage_t *self)
 {
     if (self->job.is_write_batch)
         keep_outcome(&self->job.report.failure, run_write_batch(self));
+    else if (self->job.checks_files)
+        store_rescue(self->store, true);
     else if (store_deadline(self->store) <= clock_boot_ms())
         store_upkeep(self->store);
     ask_store(self->store, &self->job.report);
@@ -91,6 +100,18 @@ static void pause_write_batch(storage_t *self, int64_t now_ms)
         log_error("%s; trying again until it works", self->report.failure.detail);
     self->pause_ms = MIN(MAX(2 * self->pause_ms, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
     self->retry_ms = now_ms + self->pause_ms;
+}
+
+static const failure_t *space_failure(const storage_t *self)
+{
+    return self->lost_files.code != ZJMS_OK ? &self->lost_files : &self->report.space_failure;
+}
+
+static void report_space(const storage_t *self, engine_t *engine)
+{
+    const char *problem = storage_problem(self);
+    engine_store_room(engine, problem ? 0 : self->report.free_space, space_failure(self)->code, problem ? problem : "");
+    engine_store_returning_space(engine, self->report.returning_space);
 }
 
 bool storage_collect(storage_t *self, engine_t *engine, int64_t now_ms)
@@ -108,12 +129,24 @@ bool storage_collect(storage_t *self, engine_t *engine, int64_t now_ms)
         engine_store_done(engine, buffer_slice(&self->job.results));
         drop_write_batch(self);
     }
-    const char *problem = storage_problem(self);
-    engine_store_room(engine, self->report.free_space, self->report.space_failure.code, problem ? problem : "");
+    report_space(self, engine);
     return true;
+}
+
+void storage_set_lost_files(storage_t *self, engine_t *engine, zjms_err_t err)
+{
+    bool has_changed = self->lost_files.code != err;
+    keep_outcome(&self->lost_files, err);
+    if (has_changed)
+        report_space(self, engine);
+}
+
+void storage_check_files(storage_t *self)
+{
+    self->must_check_files = true;
 }
 
 const char *storage_problem(const storage_t *self)
 {
-    return self->report.space_failure.code != ZJMS_OK ? self->report.space_failure.detail : NULL;
+    return space_failure(self)->code != ZJMS_OK ? space_failure(self)->detail : NULL;
 }

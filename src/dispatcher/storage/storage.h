@@ -12,6 +12,7 @@
 typedef struct {
     failure_t failure; /* why the write batch failed */
     uint64_t free_space;
+    uint64_t returning_space;
     failure_t space_failure;
     store_stats_t stats;
     int64_t upkeep_ms;
@@ -25,10 +26,13 @@ typedef struct {
     int64_t pause_ms; /* 0 unless the write batch has failed */
     int64_t retry_ms;
     storage_report_t report;
+    failure_t lost_files; /* why sends are refused whatever the store reports */
+    bool must_check_files;
 
     /* Only the thread in storage_run may touch this, from storage_begin until `has_finished`. */
     struct {
         bool is_write_batch;
+        bool checks_files;
         bool is_applied;
         buffer_t results;
         storage_report_t report;
@@ -48,6 +52,10 @@ bool storage_begin(storage_t *self, int64_t now_ms);
 void storage_run(storage_t *self);
 /* Tell the engine how a finished job went. False when there is none. */
 bool storage_collect(storage_t *self, engine_t *engine, int64_t now_ms);
+/* Refuse sends with `err` and this thread's error detail from now on, or accept them again if it is ZJMS_OK. */
+void storage_set_lost_files(storage_t *self, engine_t *engine, zjms_err_t err);
+/* Have the next job look for the store's files, and rescue what they held if they are gone. */
+void storage_check_files(storage_t *self);
 /* Why sends are being refused, or NULL. */
 const char *storage_problem(const storage_t *self);
 

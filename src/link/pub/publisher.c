@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "registry/joined.h"
 #include "registry/subscription.h"
 
 enum { SHORTEST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 200, HEAD_CAPACITY = 128 };
@@ -147,6 +148,8 @@ static zjms_err_t learn_subscription(void *publisher, const record_t *record)
 {
     publisher_t *self = publisher;
     subscription_record_t subscription;
+    if (slice_is(record->key, JOINING_SUBSCRIPTION_KEY))
+        return ZJMS_OK;
     if (!subscription_record_parse(record, &subscription)) {
         self->stored_is_unknown = true;
         return ZJMS_OK;
@@ -175,6 +178,10 @@ static zjms_err_t read_subscriptions(publisher_t *self)
 {
     forget_subscriptions(self);
     zjms_err_t err = record_each(self->home, REGISTRY_SUBSCRIPTIONS, learn_subscription, self);
+    uint64_t found = 0;
+    for (const list_t *link = self->stored.next; link != &self->stored; link = link->next)
+        found++;
+    self->stored_is_unknown |= found < subscriptions_expected(self->home);
     if (err != ZJMS_ECORRUPT && err != ZJMS_EPROTOCOL)
         return err;
     self->stored_is_unknown = true;

@@ -86,8 +86,34 @@ static const char *explain_busy(queue_t *queue, uint64_t position, buffer_t *out
     return "held";
 }
 
-static const char *explain_waiting(queue_t *queue, page_slice_t slice, buffer_t *out)
+/* The job's `noted` has this number once the selector has rejected the message, or the next once it has matched. */
+static uint64_t verdict_key(page_slice_t slice, const selector_cursor_t *cursor)
 {
+    uint64_t selector = cursor->selector_text ? hash_bytes(slice_of(cursor->selector_text)) : 0;
+    return ((selector + page_slice_position(slice)) & (UINT64_MAX >> 2)) * 2;
+}
+
+/* Note what each of the queue's selectors says of the message. False if that must go on in the next round of work. */
+static bool run_selectors(job_t *job, page_slice_t slice)
+{
+    uint32_t *work_budget = &job->queue->engine->work_budget;
+    bool has_run_one = false;
+    LIST_EACH (selector_cursor_t, cursor, &job->queue->delivery->cursors, link) {
+        uint64_t key = verdict_key(slice, cursor);
+        if (ranges_contain(&job->noted, key) || ranges_contain(&job->noted, key + 1))
+            continue;
+        if (has_run_one && *work_budget == 0)
+            return false;
+        has_run_one = true;
+        key += page_matches(slice.page, slice.index, cursor->selector, work_budget);
+        ranges_add(&job->noted, key, key + 1);
+    }
+    return true;
+}
+
+static const char *explain_waiting(const job_t *job, page_slice_t slice, buffer_t *out)
+{
+    queue_t *queue = job->queue;
     if (list_is_empty(&queue->delivery->consumers)) {
         buffer_printf(out, "it waits because there is no consumer");
         return "no_consumer";
@@ -102,7 +128,7 @@ static const char *explain_waiting(queue_t *queue, page_slice_t slice, buffer_t 
     }
     const consumer_t *willing = NULL;
     LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
-        if (page_matches(slice.page, slice.index, consumer->cursor->selector) &&
+        if (ranges_contain(&job->noted, verdict_key(slice, consumer->cursor) + 1) &&
             (!willing || group_belongs_to(consumer, group)))
             willing = consumer;
     if (willing) {
@@ -126,8 +152,9 @@ static const char *explain_waiting(queue_t *queue, page_slice_t slice, buffer_t 
     return "rejected";
 }
 
-static const char *explain(queue_t *queue, page_slice_t slice, buffer_t *out)
+static const char *explain(const job_t *job, page_slice_t slice, buffer_t *out)
 {
+    queue_t *queue = job->queue;
     engine_t *engine = queue->engine;
     uint64_t position = page_slice_position(slice);
     if (queue->cluster->forwarder) {
@@ -138,7 +165,7 @@ static const char *explain(queue_t *queue, page_slice_t slice, buffer_t *out)
     if (ranges_contain(&queue->busy, position))
         return explain_busy(queue, position, out);
     if (position_level(position) != LEVEL_DELAYED)
-        return explain_waiting(queue, slice, out);
+        return explain_waiting(job, slice, out);
     buffer_printf(out, "it is delayed until ");
     print_time(out, engine, slice.page->batch.due_ms);
     return "delayed";
@@ -170,21 +197,23 @@ static bool take(job_t *job, page_slice_t slice)
     char id[ID_SIZE];
     int prefix_size = snprintf(id, sizeof id, "ID:%s-", uid_text(batch->envelope.origin).text);
     if (job->text) {
-        queue_scan_pass(&job->unscanned, slice);
-        if (strncmp(job->text, id, (size_t)prefix_size) != 0)
+        bool is_same_origin = strncmp(job->text, id, (size_t)prefix_size) == 0;
+        uint64_t index = is_same_origin ? strtoull(job->text + prefix_size, NULL, 10) - batch->envelope.sequence : 0;
+        if (!is_same_origin || index < slice.index || index >= slice.index + slice.count) {
+            queue_scan_pass(&job->unscanned, slice);
             return true;
-        uint64_t index = strtoull(job->text + prefix_size, NULL, 10) - batch->envelope.sequence;
-        if (index < slice.index || index >= slice.index + slice.count)
-            return true;
+        }
         slice.index = (uint32_t)index;
-    } else {
-        ranges_remove(&job->unscanned, 0, level_start(position_level(slice.page->position) + 1));
-        if (job->out.size > 0 && batch->born_ms >= job->time_ms)
-            return true;
     }
+    bool is_older = job->out.size == 0 || batch->born_ms < job->time_ms;
+    if (is_older && !run_selectors(job, slice))
+        return true;
+    ranges_remove(&job->unscanned, 0, level_start(position_level(slice.page->position) + 1));
+    if (!is_older)
+        return true;
     buffer_t reason = {0};
     snprintf(id + prefix_size, sizeof id - (size_t)prefix_size, "%" PRIu64, batch->envelope.sequence + slice.index);
-    const char *state = explain(job->queue, slice, &reason);
+    const char *state = explain(job, slice, &reason);
     buffer_clear(&job->out);
     pack_queue_row(&job->out, job->queue, id, state, buffer_slice(&reason));
     buffer_free(&reason);

@@ -35,20 +35,26 @@ static bool remove_if_undeliverable(queue_t *queue, page_slice_t slice)
     return true;
 }
 
-/* Narrow the stretch to its first matches. False when there is none. */
-static bool narrow(page_slice_t *slice, const queue_scan_t *rules)
+/*
+ * Narrow the slice to its first matches. If there is none, it returns false and narrows the slice to the messages that
+ * were rejected, which are not all of them when the work budget runs out.
+ */
+static bool narrow(page_slice_t *slice, const queue_scan_t *rules, uint32_t *work_budget)
 {
     const page_t *page = slice->page;
     uint32_t end = slice->index + slice->count;
-    uint32_t first = rules->finds_nothing ? end : slice->index;
-    while (first < end && !page_matches(page, first, rules->selector))
-        first++;
-    if (first == end)
+    uint32_t first = slice->index;
+    if (rules->finds_nothing)
         return false;
+    while (!page_matches(page, first, rules->selector, work_budget))
+        if (++first == end || *work_budget == 0) {
+            slice->count = first - slice->index;
+            return false;
+        }
     uint32_t count = MIN(end - first, rules->most);
     if (rules->selector) {
         uint32_t alike = 1;
-        while (alike < count && page_matches(page, first + alike, rules->selector))
+        while (alike<count && * work_budget> 0 && page_matches(page, first + alike, rules->selector, work_budget))
             alike++;
         count = alike;
     }
@@ -104,14 +110,13 @@ queue_scan_result_t queue_scan_next(queue_t *queue, ranges_t *unscanned, const q
         uint64_t most = MIN(place.to, page_end(page)) - place.from;
         most = MIN(most, !page->groups ? rules->most + 64ULL : rules->mixes_groups ? MIXED_MOST : GROUPED_MOST);
         *found = (page_slice_t){page, index, count_alike(page, index, most)};
-        place.to = place.from + found->count;
-        engine_spend_work_budget(engine, 1 + (rules->selector ? found->count : 0));
-        if (page_slice_mark(*found) != MARK_GONE && (is_busy || !remove_if_undeliverable(queue, *found)) &&
-            narrow(found, rules)) {
-            ranges_remove(unscanned, place.from, page_slice_position(*found));
+        uint32_t cost = 1 + (rules->selector ? found->count : 0);
+        bool is_found = page_slice_mark(*found) != MARK_GONE && (is_busy || !remove_if_undeliverable(queue, *found)) &&
+                        narrow(found, rules, &engine->work_budget);
+        engine_spend_work_budget(engine, cost);
+        ranges_remove(unscanned, place.from, is_found ? page_slice_position(*found) : place.from + found->count);
+        if (is_found)
             return QUEUE_SCAN_FOUND;
-        }
-        ranges_remove(unscanned, place.from, place.to);
     }
     return QUEUE_SCAN_ENDED;
 }

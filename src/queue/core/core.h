@@ -52,6 +52,7 @@ typedef struct {
     commit_delay_t commit_delay;
     list_t reads;
     uint64_t free_space;
+    uint64_t returning_space; /* what the store holds only until it has finished its writes */
     failure_t no_space;
 } write_state_t;
 
@@ -76,7 +77,8 @@ struct engine {
         uint64_t served; /* how many subscriptions have had that one */
     } fanout_progress;
 
-    uint32_t work_budget; /* how many more messages this round of work may look at */
+    /* How many more messages this round of work, or the commands before the next, may look at. */
+    uint32_t work_budget;
     zhashx_t *clients;
     zhashx_t *tickets;
 

@@ -252,6 +252,11 @@ void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const cha
              cause && *cause ? cause : "the dispatcher's disk, or its max_disk, is full");
 }
 
+void engine_store_returning_space(engine_t *self, uint64_t bytes)
+{
+    self->writes.returning_space = bytes;
+}
+
 uint64_t engine_put_directory_record(engine_t *self, slice_t key, slice_t value)
 {
     if (value.data) {

@@ -223,6 +223,11 @@ void dispatch_to_consumers(queue_t *queue)
         list_remove(&cursor->awake_link);
         if (dispatch_cursor(cursor))
             list_append(&waiting, &cursor->awake_link);
+        /* The other cursors go first in the next round, so that a costly selector does not starve them. */
+        if (queue->engine->work_budget == 0) {
+            queue_wake(queue);
+            break;
+        }
     }
     LIST_EACH (selector_cursor_t, cursor, &waiting, awake_link)
         list_append(&queue->delivery->awake_cursors, &cursor->awake_link);

@@ -92,7 +92,8 @@ bool group_is_free(queue_t *queue, uint64_t key, page_slice_t slice)
         return true;
     bool is_wanted = self && self->consumer;
     for (uint32_t i = 0; i < slice.count && is_wanted; i++)
-        is_wanted = page_matches(slice.page, slice.index + i, self->consumer->cursor->selector);
+        is_wanted =
+            page_matches(slice.page, slice.index + i, self->consumer->cursor->selector, &queue->engine->work_budget);
     if (is_wanted) {
         reserve(self, from, from + slice.count);
         return false;

@@ -25,9 +25,12 @@ void pull_answer(consumer_t *consumer, bool found)
 static bool may_match(const consumer_t *puller, const delivery_range_t *range)
 {
     const selector_t *selector = puller->cursor->selector;
+    uint32_t *work_budget = &puller->engine->work_budget;
     for (uint64_t position = range->position; position < delivery_range_end(range); position++) {
         const page_t *page = selector ? backlog_page_from(puller->queue, position) : NULL;
-        if (!page || page->position > position || page_matches(page, (uint32_t)(position - page->position), selector))
+        /* Without the budget to find out, it counts as a match. The scan after the recall then decides. */
+        if (!page || page->position > position || *work_budget == 0 ||
+            page_matches(page, (uint32_t)(position - page->position), selector, work_budget))
             return true;
     }
     return false;

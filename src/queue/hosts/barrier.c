@@ -172,7 +172,7 @@ void barrier_explain(const barrier_t *self, buffer_t *out)
 {
     const char *joint = "";
     if (self->awaits_joining) {
-        buffer_printf(out, "this host has never reached its peers (%s)", self->engine->hosts->peers);
+        buffer_printf(out, "this host has not joined its group yet; " JOINING_FORMAT, self->engine->hosts->peers);
         joint = " and ";
     }
     for (uint32_t i = 0; i < self->entries.count; i++) {

@@ -4,6 +4,9 @@
 
 #include "queue/core/core.h"
 
+/* What a joining host waits for. It takes the addresses of the peers. */
+#define JOINING_FORMAT "it waits to reach its peers (%s), and for any that are new to reach all of their own"
+
 typedef struct hosts_state {
     engine_t *engine;
     standing_t standing;

@@ -16,6 +16,8 @@ enum { LEASE_MS = 100, LEASE_MARGIN_MS = 50, RETRY_MS = 5, CREDIT_LEAST = 64 * 1
 enum { ARRIVAL_MS = 2000, ARRIVAL_BYTES_PER_MS = 32 * 1024 };
 /* One message that can never fit must not make the store unhealthy for ever. */
 enum { SHORTAGE_MS = 10 * 60 * 1000 };
+/* How long a request waits for the space that the store takes up while it writes. */
+enum { RETURNING_SPACE_MS = 2000 };
 enum { DISK_PLENTY = 256 << 20, REQUESTS_LIMIT = 65536 };
 
 typedef struct {
@@ -30,6 +32,11 @@ typedef struct {
     reply_address_t reply_to;
     uint64_t needed;
     int64_t deadline_ms;
+    int64_t returning_until_ms; /* see may_fit_once_written */
+    uint64_t place;             /* in the line of requests, which is sorted by this */
+    uint64_t arrivals_before;   /* how many large messages had been given their turn when it was made */
+    bool may_wait_again;        /* its sender understands an answer that tells it to */
+    bool has_waited_for_turn;
     ranges_t unmatched; /* the numbers of the limited subscriptions that do not want the message at hand */
     char destination[NAME_BUFFER_SIZE];
 } credit_request_t;
@@ -90,6 +97,11 @@ static uint64_t promised_to_others(queue_t *queue, uint64_t client)
 static uint64_t free_bytes(const queue_t *queue)
 {
     return less_or_zero(queue->policy.max_size, queue->bytes + queue->ingest->uncommitted_bytes);
+}
+
+bool credit_is_free(const queue_t *queue, uint64_t bytes)
+{
+    return free_bytes(queue) >= bytes;
 }
 
 static zjms_err_t error_full(const queue_t *queue)
@@ -160,6 +172,7 @@ static bool await_arrival(engine_t *engine, uint64_t client, slice_t destination
     int64_t until_ms = engine->now_ms + ARRIVAL_MS + (int64_t)(MIN(needed, UINT32_MAX) / ARRIVAL_BYTES_PER_MS);
     *arrival = (arrival_t){.client = client, .destination = hash, .bytes = needed, .until_ms = until_ms};
     list_append(&engine->ingest->arrivals, &arrival->link);
+    engine->ingest->arrival_count++;
     return true;
 }
 
@@ -179,6 +192,24 @@ static zjms_err_t quote_disk(engine_t *engine, uint64_t needed, uint64_t copies,
     if (engine->writes.free_space == 0)
         return error_restore(&engine->writes.no_space);
     return error_set(ZJMS_EFULL, "the dispatcher's disk, or its max_disk, is too full for this message");
+}
+
+/* Writes that are in flight take more space than they will in the end, so a refusal would be premature. */
+static bool may_fit_once_written(engine_t *engine, credit_request_t *request, uint64_t copies)
+{
+    const write_state_t *writes = &engine->writes;
+    uint64_t space = less_or_zero(writes->free_space, engine->ingest->transaction_bytes);
+    if (writes->no_space.code != ZJMS_EFULL)
+        return false;
+    if (space / copies >= request->needed) {
+        write_batch_expedite(engine);
+        return true;
+    }
+    if ((space + writes->returning_space) / copies < request->needed)
+        return false;
+    if (request->returning_until_ms == 0)
+        request->returning_until_ms = engine->now_ms + RETURNING_SPACE_MS;
+    return engine->now_ms < request->returning_until_ms;
 }
 
 bool engine_is_short_of_disk(const engine_t *self)
@@ -279,8 +310,34 @@ static zjms_err_t quote_queues(const credit_request_t *request, deque_t *queues,
     return ZJMS_OK;
 }
 
+static void reply_with_credit(engine_t *engine, const credit_request_t *request, quote_t quote, bool restarts_timeout)
+{
+    buffer_t *out = reply_now(engine, request->reply_to, 3 + request->may_wait_again);
+    pack_uint(out, quote.credit);
+    pack_uint(out, quote.is_leased ? LEASE_MS : 0);
+    pack_bool(out, quote.is_for_one);
+    if (request->may_wait_again)
+        pack_bool(out, restarts_timeout);
+}
+
+/*
+ * A large message waits for its turn. If its time is up but the line has moved, its sender is told to ask again, and
+ * keeps its place. Returns whether it was.
+ */
+static bool renew_wait_for_turn(engine_t *engine, credit_request_t *request)
+{
+    const connection_t *connection = client_find(engine, request->reply_to.client)->connection;
+    request->has_waited_for_turn = true;
+    if (engine->now_ms < request->deadline_ms || !request->may_wait_again || !connection ||
+        request->arrivals_before == engine->ingest->arrival_count)
+        return false;
+    connection->ingest->kept_place = request->place;
+    reply_with_credit(engine, request, (quote_t){0}, true);
+    return true;
+}
+
 /* Returns whether the request is finished with. */
-static bool try_request(engine_t *engine, const credit_request_t *request)
+static bool try_request(engine_t *engine, credit_request_t *request)
 {
     uint64_t client = request->reply_to.client;
     if (!client_find(engine, client))
@@ -289,15 +346,18 @@ static bool try_request(engine_t *engine, const credit_request_t *request)
         !list_is_empty(&engine->ingest->fanouts.waiting) && name_is_topic(slice_of(request->destination));
     bool follows_staging = staging_areas_are_behind(engine, slice_of(request->destination));
     if ((write_batch_is_backed_up(engine) || follows_fanout || follows_staging) && engine->writes.free_space > 0)
-        return false;
+        return is_large(engine, request->needed) && renew_wait_for_turn(engine, request);
+    bool has_line_moved = request->has_waited_for_turn && request->arrivals_before != engine->ingest->arrival_count;
     deque_t queues = {0};
     quote_t quote = first_quote(engine, request->needed);
     zjms_err_t err = find_queues(engine, slice_of(request->destination), &queues);
     if (err == ZJMS_OK)
         err = quote_queues(request, &queues, &quote);
-    if (err == ZJMS_OK)
-        err = quote_disk(engine, request->needed, MAX(queues.count, 1), &quote);
-    if (err == ZJMS_OK && !await_arrival(engine, client, slice_of(request->destination), request->needed)) {
+    if (err == ZJMS_OK && (err = quote_disk(engine, request->needed, MAX(queues.count, 1), &quote)) != ZJMS_OK)
+        quote.must_wait = may_fit_once_written(engine, request, MAX(queues.count, 1));
+    bool awaits_turn =
+        err == ZJMS_OK && !await_arrival(engine, client, slice_of(request->destination), request->needed);
+    if (awaits_turn) {
         /* Later requests wait too, or smaller messages could keep this one out for ever. */
         engine->ingest->is_arrival_refused = quote.must_wait = true;
         err = error_set(ZJMS_EFULL, "the dispatcher's max_memory is taken up by other large messages on their way");
@@ -306,12 +366,11 @@ static bool try_request(engine_t *engine, const credit_request_t *request)
         set_aside(*DEQUE_AT(queue_t *, &queues, i), client, quote.credit);
     deque_free(&queues);
     if (err == ZJMS_OK) {
-        buffer_t *out = reply_now(engine, request->reply_to, 3);
-        pack_uint(out, quote.credit);
-        pack_uint(out, quote.is_leased ? LEASE_MS : 0);
-        pack_bool(out, quote.is_for_one);
+        reply_with_credit(engine, request, quote, has_line_moved);
         return true;
     }
+    if (awaits_turn && renew_wait_for_turn(engine, request))
+        return true;
     if ((quote.may_wait || quote.must_wait) && engine->now_ms < request->deadline_ms)
         return false;
     reply_error(engine, request->reply_to, err);
@@ -365,11 +424,29 @@ static void find_unmatched(const client_t *client, scan_t *fields, credit_reques
     for (uint32_t i = 0; i < subscribers->count; i++) {
         subscription_t *subscription = *DEQUE_AT(subscription_t *, subscribers, i);
         const queue_t *queue = subscription_route(subscription);
+        /* The answer matters only once the queue is full, so costly selectors are not run before that. */
         if (queue && queue->policy.max_size > 0 &&
+            (client->engine->work_budget > 0 || !credit_is_free(queue, request->needed)) &&
             fanout_size_for(subscription, sample, client->connection->client_id) == 0)
             ranges_add(&request->unmatched, queue->number, queue->number + 1);
     }
     page_destroy(sample);
+}
+
+static void join_line(const client_t *client, credit_request_t *request)
+{
+    engine_t *engine = client->engine;
+    uint64_t *kept_place = &client->connection->ingest->kept_place;
+    bool is_back = *kept_place != 0 && is_large(engine, request->needed);
+    request->place = is_back ? *kept_place : engine_serial(engine);
+    request->arrivals_before = engine->ingest->arrival_count;
+    if (is_back)
+        *kept_place = 0;
+    list_t *line = &engine->ingest->credit_requests, *later = line;
+    while (later->previous != line && CONTAINER_OF(later->previous, credit_request_t, link)->place > request->place)
+        later = later->previous;
+    list_append(later, &request->link);
+    engine->ingest->credit_request_count++;
 }
 
 zjms_err_t handle_credit(client_t *client, command_t *command)
@@ -385,9 +462,9 @@ zjms_err_t handle_credit(client_t *client, command_t *command)
     *request =
         (credit_request_t){.reply_to = reply_address_of(client, command), .needed = needed, .deadline_ms = deadline_ms};
     memcpy(request->destination, destination.data, destination.size);
-    list_append(&engine->ingest->credit_requests, &request->link);
-    engine->ingest->credit_request_count++;
+    join_line(client, request);
     find_unmatched(client, &command->fields, request);
+    request->may_wait_again = scan_more(&command->fields) && scan_bool(&command->fields);
     bool is_answered = try_request(engine, request);
     if (!is_answered && engine->ingest->credit_request_count <= REQUESTS_LIMIT) {
         timer_set_by(&engine->timers, &engine->ingest->credit_alarm, engine->now_ms + 1, review_again);

@@ -9,6 +9,8 @@
 uint64_t credit_grant(queue_t *queue, uint64_t client, uint64_t needed);
 /* Take the bytes out of the client's credit, or else out of the queue's room. */
 zjms_err_t credit_use(queue_t *queue, uint64_t client, uint64_t bytes);
+/* Whether a queue that has a max_size has that much free space. */
+bool credit_is_free(const queue_t *queue, uint64_t bytes);
 /* A command of this size has come from the client, and may be a large message that was awaited. */
 void credit_note_arrival(engine_t *engine, uint64_t client, uint64_t bytes);
 /* Answer the requests for room that can be answered now. */

@@ -24,13 +24,14 @@ static bool is_own_message(const subscription_t *subscription, const char *clien
 static bool next_wanted(const subscription_t *subscription, page_slice_t *slice)
 {
     const page_t *page = slice->page;
+    uint32_t *work_budget = &subscription->engine->work_budget;
     uint32_t first = slice->count > 0 ? slice->index + slice->count + 1 : 0;
-    while (first < page->batch.count && !page_matches(page, first, subscription->selector))
+    while (first < page->batch.count && !page_matches(page, first, subscription->selector, work_budget))
         first++;
     if (first >= page->batch.count)
         return false;
     uint32_t end = subscription->selector ? first + 1 : page->batch.count;
-    while (end < page->batch.count && page_matches(page, end, subscription->selector))
+    while (end < page->batch.count && page_matches(page, end, subscription->selector, work_budget))
         end++;
     slice->index = first;
     slice->count = end - first;
@@ -120,9 +121,10 @@ zjms_err_t fanout_restore(engine_t *engine, slice_t value)
     return ZJMS_OK;
 }
 
-static bool must_wait(const engine_t *engine, const page_t *page, uint32_t copies)
+static bool must_wait(const subscription_t *subscription, const page_t *page, uint32_t copies)
 {
-    return !list_is_empty(&engine->ingest->fanouts.waiting) ||
+    const engine_t *engine = subscription->engine;
+    return !list_is_empty(&engine->ingest->fanouts.waiting) || (subscription->selector && engine->work_budget == 0) ||
            (copies > 1 && write_batch_unsynced_bytes(engine) + page->memory > 2 * write_batch_byte_limit(engine));
 }
 
@@ -134,7 +136,7 @@ void fanout_publish(engine_t *engine, page_t *page, const char *client_id, bool 
         subscription_t *subscription = *DEQUE_AT(subscription_t *, subscribers, i);
         if (is_own_message(subscription, client_id) || staging_areas_predate(engine, subscription->queue))
             continue;
-        if (!self && must_wait(engine, page, subscribers->count - i))
+        if (!self && must_wait(subscription, page, subscribers->count - i))
             self = fanout_new(engine, engine_number(engine), page);
         if (self)
             pack_text(&self->names, subscription->name);
@@ -184,6 +186,8 @@ static void serve_next(engine_t *engine, fanout_t *self)
 
 void fanouts_work(engine_t *engine)
 {
+    /* One step is always taken, or a queue that uses up every round's budget would stop all topics. */
+    engine->work_budget = MAX(engine->work_budget, 1);
     while (engine->work_budget > 0 && fanouts_can_work(engine))
         serve_next(engine, LIST_FRONT(&engine->ingest->fanouts.waiting, fanout_t, link));
 }

@@ -3,6 +3,7 @@
  *
  * Copies that would make a batch too large wait, and so does all that is published after them. Then the run is stored
  * once, with the names of those who are owed it, and copied as fast as the store keeps up.
+ * Copies also wait once costly selectors have used up the work budget, so that other clients are served in between.
  */
 #ifndef QUEUE_INGEST_FANOUT_H
 #define QUEUE_INGEST_FANOUT_H

@@ -38,15 +38,20 @@ static zjms_err_t admit_to_subscriptions(const client_t *client, const page_t *p
     if (client->engine->hosts->standing == STANDING_JOINING && envelope->persistent &&
         !name_is_temporary(envelope->destination))
         return error_set(ZJMS_EUNREACHABLE,
-                         "this host has never reached its peers (%s), so it takes no persistent publish",
+                         "this host has not joined its group yet, so it takes no persistent publish; " JOINING_FORMAT,
                          client->engine->hosts->peers);
     const deque_t *subscribers = subscriptions_of(client->engine, page->batch.envelope.destination);
     zjms_err_t err = ZJMS_OK;
     for (uint32_t i = 0; i < subscribers->count && err == ZJMS_OK; i++) {
         subscription_t *subscription = *DEQUE_AT(subscription_t *, subscribers, i);
         queue_t *queue = subscription_route(subscription);
-        if (queue && queue_is_limited(queue))
-            err = credit_use(queue, client->serial, fanout_size_for(subscription, page, client->connection->client_id));
+        if (!queue || !queue_is_limited(queue))
+            continue;
+        /* The selector may be costly, so it runs here only if the answer depends on it. */
+        size_t size = page->batch.messages.size;
+        if (!credit_is_free(queue, size))
+            size = fanout_size_for(subscription, page, client->connection->client_id);
+        err = credit_use(queue, client->serial, size);
     }
     return err;
 }

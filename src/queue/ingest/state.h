@@ -34,7 +34,8 @@ typedef struct ingest_state {
     list_t credit_requests;
     uint32_t credit_request_count;
     engine_timer_t credit_alarm;
-    list_t arrivals; /* of large messages, which are awaited */
+    list_t arrivals;        /* of large messages, which are awaited */
+    uint64_t arrival_count; /* all that there have been */
     bool is_arrival_refused;
     uint64_t wanted_space; /* by the last message that did not fit on the disk */
     int64_t wanted_until_ms;
@@ -60,6 +61,7 @@ queue_ingest_t *queue_ingest_new(void);
 typedef struct connection_ingest {
     list_t transactions;
     zhashx_t *transactions_by_number;
+    uint64_t kept_place; /* in the line for credit, while it has been told to ask again; otherwise 0 */
 } connection_ingest_t;
 
 connection_ingest_t *connection_ingest_new(void);

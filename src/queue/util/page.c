@@ -3,6 +3,9 @@
 #include "base/pack.h"
 #include "queue/util/memory.h"
 
+/* So many steps of a selector take about as long as looking at one ordinary message. */
+enum { SELECTOR_STEPS_PER_MESSAGE = 256 };
+
 enum { ALLOCATOR_OVERHEAD = 32 };
 
 static uint64_t group_of(const encoded_message_t *encoded)
@@ -139,11 +142,14 @@ selector_input_t page_input(const page_t *self, uint32_t index, const encoded_me
     return (selector_input_t){&self->batch.envelope, index, encoded, self->marks[index] + 1U};
 }
 
-bool page_matches(const page_t *self, uint32_t index, const selector_t *selector)
+bool page_matches(const page_t *self, uint32_t index, const selector_t *selector, uint32_t *work_budget)
 {
     if (!selector)
         return true;
     encoded_message_t encoded = page_encoded_message(self, index);
     selector_input_t input = page_input(self, index, &encoded);
-    return selector_matches(selector, &input);
+    uint64_t steps;
+    bool matches = selector_matches_counting(selector, &input, &steps);
+    *work_budget -= (uint32_t)MIN(steps / SELECTOR_STEPS_PER_MESSAGE, *work_budget);
+    return matches;
 }

@@ -37,7 +37,8 @@ void page_destroy(page_t *self);
 /* Pack the CHANGE_PUT that stores it. */
 void page_pack_put(buffer_t *out, const page_t *self, uint64_t queue);
 encoded_message_t page_encoded_message(const page_t *self, uint32_t index);
-bool page_matches(const page_t *self, uint32_t index, const selector_t *selector);
+/* What the selector costs beyond an ordinary one is taken from `work_budget`, which stops at 0. */
+bool page_matches(const page_t *self, uint32_t index, const selector_t *selector, uint32_t *work_budget);
 selector_input_t page_input(const page_t *self, uint32_t index, const encoded_message_t *encoded);
 /* The run borrows from the page. */
 batch_t page_slice_batch(page_slice_t slice);
