@@ -49,7 +49,7 @@
 #include "queue/ingest/xa.h"
 #include "queue/recovery.h"
 
-/* A round of work looks at this many messages for selectors before the sockets get their turn. */
+/* A round of work examines at most this many messages before the sockets get their turn. */
 enum { WORK_BUDGET = 16384 };
 
 enum { FROM_CLIENT = 1, FROM_HOST = 2, FROM_BOTH = 3, STARTS_JOBS = 4 };
@@ -283,11 +283,11 @@ void engine_work(engine_t *self)
     if (!list_is_empty(&self->ingest->credit_requests))
         credit_review(self);
     staging_areas_work(self);
-    /* Last, as it leaves the store with all that it can take. */
+    /* This comes last, because it fills the write batch to its limit. */
     fanouts_work(self);
     self->work_budget = WORK_BUDGET;
     on_sync_run(self);
-    /* Pages that were just read get their turn before they can be dropped. */
+    /* Let the queues use the pages that were just read before those can be dropped. */
     if (list_is_empty(&self->backlog->awake_queues) || self->backlog->cached_bytes > self->config.max_memory * 5 / 8)
         backlog_trim_cache(self, ingest_memory(self));
 }
@@ -347,18 +347,22 @@ static zjms_err_t handle(client_t *client, command_t *command)
     if (command->verb >= COUNT_OF(verbs) || !(verbs[command->verb].traits & (client->host ? FROM_HOST : FROM_CLIENT)))
         return error_set(ZJMS_EUNSUPPORTED, "this dispatcher does not know verb %" PRIu64, command->verb);
     if (!client->connection && command->verb != VERB_HELLO)
-        return error_set(ZJMS_EPROTOCOL, "this socket has not said hello, or its connection has ended or moved");
-    /* Refusing one send would tear its transaction, so they all go. */
+        return error_set(ZJMS_EPROTOCOL,
+                         "this socket has not sent HELLO, or its connection has ended or moved to another socket");
+    /*
+     * Refusing a single send would leave its transaction incomplete, so all the connection's transactions are dropped.
+     */
     if (client->connection &&
         zhashx_size(client->connection->ingest->transactions_by_number) > engine_count_limit(client->engine)) {
         connection_detach(client->connection);
-        return error_set(ZJMS_ERESOURCE,
-                         "the connection had too many open transactions, and has lost them and its consumers");
+        return error_set(
+            ZJMS_ERESOURCE,
+            "the connection had too many open transactions, so they were rolled back and its consumers were closed");
     }
-    zjms_err_t err =
-        verbs[command->verb].traits & STARTS_JOBS
-            ? engine_check_count(client->engine, client->engine->delivery->job_count, "unanswered questions")
-            : ZJMS_OK;
+    zjms_err_t err = verbs[command->verb].traits & STARTS_JOBS
+                         ? engine_check_count(client->engine, client->engine->delivery->job_count,
+                                              "unfinished browses and admin requests")
+                         : ZJMS_OK;
     return err != ZJMS_OK ? err : verbs[command->verb].handle(client, command);
 }
 

@@ -1,4 +1,4 @@
-/* What the engine asks of the store and of its clients stays small when messages differ from one another. */
+/* Tests that the engine's demands on the store and on clients stay small when messages differ from one another. */
 #include "queue/backlog/queue.h"
 #include "queue/backlog/state.h"
 #include "queue/ingest/fanout.h"

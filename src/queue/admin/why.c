@@ -80,7 +80,8 @@ static const char *explain_busy(queue_t *queue, uint64_t position, buffer_t *out
     if (holder_host)
         buffer_printf(out, "it is held by a consumer on host %s%s", host_label(queue->engine, holder_host),
                       holder_host->client ? ""
-                                          : ", which is cut off; it comes back after loan_timeout or \"peer retire\"");
+                                          : ", which is cut off; it returns to the queue after loan_timeout, or after "
+                                            "\"zjms-admin peer retire\"");
     else
         buffer_printf(out, "it is held by an XA transaction that is not complete; see \"zjms-admin xa list\"");
     return "held";
@@ -122,7 +123,7 @@ static const char *explain_waiting(const job_t *job, page_slice_t slice, buffer_
     const host_t *former =
         group != 0 && queue->cluster->group_handover ? host_poll_awaited(queue->cluster->group_handover) : NULL;
     if (former) {
-        buffer_printf(out, "the queue has moved, and host %s has yet to say whose each message group is%s",
+        buffer_printf(out, "the queue has moved, and host %s has yet to say which consumer has each message group%s",
                       former->label, former->client ? "" : "; that host is cut off");
         return "waiting";
     }
@@ -132,7 +133,8 @@ static const char *explain_waiting(const job_t *job, page_slice_t slice, buffer_
             (!willing || group_belongs_to(consumer, group)))
             willing = consumer;
     if (willing) {
-        buffer_printf(out, group_belongs_to(willing, group) ? "its group belongs to " : "it waits for its turn with ");
+        buffer_printf(out, group_belongs_to(willing, group) ? "its message group belongs to "
+                                                            : "it waits for its turn with ");
         print_consumer(out, willing);
         buffer_printf(out, ", which is busy, stopped or not receiving");
         return "waiting";
@@ -190,7 +192,9 @@ static void pack_queue_row(buffer_t *out, const queue_t *queue, const char *id, 
     buffer_free(&name);
 }
 
-/* The job's `text` is the id that is sought, if any; `out` is the row so far and `time_ms` its message's birth. */
+/*
+ * The job's `text` is the id to find, if any. `out` is the best row so far, and `time_ms` is when its message was sent.
+ */
 static bool take(job_t *job, page_slice_t slice)
 {
     const batch_t *batch = &slice.page->batch;
@@ -253,7 +257,7 @@ static void ask_about(scatter_gather_t *gather, bool is_first_host, const char *
     if (!is_first_host || !owner || owner->client)
         return;
     buffer_t reason = {0};
-    buffer_printf(&reason, "its owner, host %s, is cut off, so what that holds is not known",
+    buffer_printf(&reason, "its owner, host %s, is cut off, so the messages there cannot be seen",
                   host_label(engine, owner));
     pack_row(&gather->rows, shown, NULL, "unreachable", buffer_slice(&reason));
     gather->row_count++;

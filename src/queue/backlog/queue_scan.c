@@ -13,7 +13,7 @@ static uint32_t count_alike(const page_t *page, uint32_t index, uint64_t most)
     return count;
 }
 
-/* Deal with a waiting stretch that must not be delivered. Returns whether it was one. */
+/* Remove a waiting slice if it is expired, out of deliveries or not yet due. Returns whether it was removed. */
 static bool remove_if_undeliverable(queue_t *queue, page_slice_t slice)
 {
     const batch_t *batch = &slice.page->batch;
@@ -26,7 +26,7 @@ static bool remove_if_undeliverable(queue_t *queue, page_slice_t slice)
     } else if (max_deliveries > 0 && page_slice_mark(slice) >= max_deliveries) {
         dead_letter_send(queue, slice);
     } else if (batch->due_ms > now_ms) {
-        /* It was to be forwarded with its delay, but this host has become the owner. */
+        /* It was waiting to be forwarded, but this host has become the owner and must apply the delay itself. */
         backlog_append(queue, page_slice_copy(slice, page_slice_mark(slice)), false);
     } else {
         return false;
@@ -64,7 +64,7 @@ static bool narrow(page_slice_t *slice, const queue_scan_t *rules, uint32_t *wor
     return true;
 }
 
-/* `place` starts where no page in memory is. Pass over it, or read it. Returns whether the walk can go on. */
+/* No cached page covers the start of `place`, so skip the gap or read it. Returns whether the scan can continue. */
 static bool cross_gap(queue_t *queue, ranges_t *unscanned, range_t place)
 {
     uint64_t paged = ranges_next(&queue->paged, place.from).from;
@@ -106,7 +106,7 @@ queue_scan_result_t queue_scan_next(queue_t *queue, ranges_t *unscanned, const q
             continue;
         }
         uint32_t index = (uint32_t)(place.from - page->position);
-        /* A little past `most`, so that taking few at a time from a long page stays cheap. */
+        /* Look only a little past `most`, so that taking a few messages at a time from a long page stays cheap. */
         uint64_t most = MIN(place.to, page_end(page)) - place.from;
         most = MIN(most, !page->groups ? rules->most + 64ULL : rules->mixes_groups ? MIXED_MOST : GROUPED_MOST);
         *found = (page_slice_t){page, index, count_alike(page, index, most)};

@@ -1,6 +1,7 @@
 /*
- * Looking through a queue. Whoever looks keeps a set of the positions that it has yet to see, so nothing is examined
- * twice. On the way, expired messages are dropped and those out of deliveries become dead letters.
+ * Scans a queue for messages. Each caller keeps a set of the positions that it has not yet scanned, so nothing is
+ * examined twice. On the way, expired messages are dropped, and those that have reached max_deliveries become dead
+ * letters.
  */
 #ifndef QUEUE_BACKLOG_QUEUE_SCAN_H
 #define QUEUE_BACKLOG_QUEUE_SCAN_H
@@ -9,7 +10,7 @@
 #include "queue/util/page.h"
 
 typedef enum {
-    BUSY_SKIP, /* pass over what someone holds; it is offered again if it comes back */
+    BUSY_SKIP, /* Skip held messages. They are offered again if they are given back. */
     BUSY_FIND,
     BUSY_WAIT,
 } on_busy_t;
@@ -17,20 +18,21 @@ typedef enum {
 typedef struct {
     const selector_t *selector;
     on_busy_t on_busy;
-    bool finds_nothing; /* only tidies */
-    bool mixes_groups;  /* what it finds may be of several */
+    bool finds_nothing; /* Only remove undeliverable messages. */
+    bool mixes_groups;  /* A result may span several message groups. */
     uint32_t most;
 } queue_scan_t;
 
 typedef enum {
     QUEUE_SCAN_FOUND,
     QUEUE_SCAN_ENDED,
-    QUEUE_SCAN_WAITS, /* the queue is woken when it can go on */
+    QUEUE_SCAN_WAITS, /* The queue is woken when the scan can continue. */
 } queue_scan_result_t;
 
 /*
- * Find the first messages in `places` that match, and remove all before them from it. What is found stays in
- * `places` until queue_scan_pass, and is good until the queue changes. It is all busy or all not, and all of one group.
+ * Find the first matching messages in `unscanned`, and remove all earlier positions from that set. The result stays in
+ * the set until queue_scan_pass, and is valid until the queue changes. Its messages are all busy or all not busy.
+ * Unless `mixes_groups` is set, they are all of one message group.
  */
 queue_scan_result_t queue_scan_next(queue_t *queue, ranges_t *unscanned, const queue_scan_t *rules,
                                     page_slice_t *found);
@@ -40,7 +42,7 @@ static inline void queue_scan_pass(ranges_t *unscanned, page_slice_t slice)
     ranges_remove(unscanned, page_slice_position(slice), page_slice_position(slice) + slice.count);
 }
 
-/* Deal with the messages that may be expired or out of deliveries. */
+/* Remove the messages in `to_recheck` that have expired or reached max_deliveries. */
 void queue_scan_recheck(queue_t *queue);
 
 #endif

@@ -1,10 +1,10 @@
 /*
  * The state that all parts of the engine share.
  *
- * A queue's messages are named by position (backlog/queue.h). Memory is only a cache of them (backlog/backlog.h), so
- * all that refers to messages does so by position: sets of places still to look at (backlog/queue_scan.h), and spans
- * that someone holds (delivery/delivery_range.h). Whatever can outlive a queue or a client names it by number, and does
- * nothing when it has gone.
+ * A message is identified by its position in its queue (backlog/queue.h). Memory is only a cache of the messages
+ * (backlog/backlog.h), so everything refers to them by position and never by pointer. That includes the sets of
+ * positions still to be scanned (backlog/queue_scan.h) and the ranges that are held (delivery/delivery_range.h).
+ * Anything that can outlive a queue or a client refers to it by number, and does nothing if it has gone.
  */
 #ifndef QUEUE_CORE_CORE_H
 #define QUEUE_CORE_CORE_H
@@ -27,13 +27,13 @@ typedef struct record engine_record_t;
 typedef struct subscription subscription_t;
 typedef struct cursor selector_cursor_t;
 
-/* Where an answer goes. */
+/* This says where a reply goes. */
 typedef struct {
     uint64_t client;
     uint64_t request;
 } reply_address_t;
 
-/* State that is stored whole, once a batch, however often it changed. */
+/* A record is state that is stored whole. It is written once per write batch, however often it changed. */
 struct record {
     list_t link;
     void (*write)(engine_record_t *record);
@@ -41,8 +41,8 @@ struct record {
 
 typedef struct {
     write_batch_t open;
-    uint64_t submitted; /* the number of the last batch that the store was given */
-    uint64_t synced;    /* and of the last that it finished */
+    uint64_t submitted; /* This is the number of the last write batch given to the store. */
+    uint64_t synced;    /* This is the number of the last write batch that the store finished. */
     size_t submitted_size;
     bool is_urgent;
     int64_t opened_ms;
@@ -64,17 +64,17 @@ struct engine {
     uint64_t last_serial;
     timers_t timers;
     write_state_t writes;
-    buffer_t discarded_replies; /* takes the replies that nobody awaits */
+    buffer_t discarded_replies; /* Replies that nobody is waiting for are packed here. */
     bool is_started;
     bool is_stopping;
 
     engine_record_t record;
     uint64_t last_number;
-    uint64_t position_base; /* rises at each start, past every position that may have been used */
+    uint64_t position_base; /* Each start raises this past every position that may have been used. */
 
     struct {
-        uint64_t begun;  /* the number of the latest fan-out to be worked on */
-        uint64_t served; /* how many subscriptions have had that one */
+        uint64_t begun;  /* This is the number of the latest fan-out that was begun. */
+        uint64_t served; /* This many subscriptions have had their copy of it. */
     } fanout_progress;
 
     /* How many more messages this round of work, or the commands before the next, may look at. */
@@ -82,7 +82,7 @@ struct engine {
     zhashx_t *clients;
     zhashx_t *tickets;
 
-    /* The state of each later folder, which its state.h defines and only that folder writes. */
+    /* Each later folder defines its own state in its state.h, and only that folder writes it. */
     struct backlog_state *backlog;
     struct delivery_state *delivery;
     struct hosts_state *hosts;
@@ -95,7 +95,7 @@ struct engine {
 #define ARGS(type, ...) ((slice_t){(const char *)&(type){__VA_ARGS__}, sizeof(type)})
 #define NO_ARGS ((slice_t){0})
 #define ARGS_AS(type, args) (*(const type *)(const void *)(args).data)
-/* The bytes that were appended after the struct. */
+/* This gives the bytes that were appended after the struct. */
 #define ARGS_TAIL(type, args) ((slice_t){(args).data + sizeof(type), (args).size - sizeof(type)})
 
 static inline void args_copy(buffer_t *copy, slice_t args)
@@ -116,30 +116,36 @@ static inline uint64_t engine_serial(engine_t *self)
     return ++self->last_serial;
 }
 
-/* How many there may be of each thing that clients can make: queues, consumers, browses, transactions, retries. */
+/*
+ * Return the limit on each kind of thing that clients can create: queues, consumers, browses, transactions and
+ * redelivery delays.
+ */
 static inline uint64_t engine_count_limit(const engine_t *self)
 {
     return MAX(self->config.max_memory / (4 * KIB), 16 * KIB);
 }
 
-/* Whether there may be one more than `count` of `what`. */
+/* Fail with ZJMS_ERESOURCE if `count` has reached that limit. `what` names the things in the error. */
 zjms_err_t engine_check_count(const engine_t *self, uint64_t count, const char *what);
-/* An id that no other engine draws. */
+/* Return an id that no other engine will generate. */
 uid128_t engine_unique_id(engine_t *self);
-/* A number that this store never uses again. */
+/* Return a number that this store will never use again. */
 uint64_t engine_number(engine_t *self);
-/* At a start. */
+/* At start-up, skip past every position that may have been used before. */
 void engine_raise_position_base(engine_t *self);
-/* The store has this number in use, so engine_number must not give it. */
+/* Note that the store uses this number, so that engine_number does not return it. */
 void engine_note_number(engine_t *self, uint64_t number);
-/* One more subscription has had its copy of the fan-out with this number. */
+/* Note that one more subscription has had its copy of the fan-out with this number. */
 void engine_note_fanout_step(engine_t *self, uint64_t number);
-/* A lane now reaches this position. */
+/* Note that a priority level has reached this position. */
 void engine_note_position(engine_t *self, uint64_t position);
-/* For a record with times on the boot clock. Reading gives what to add to those times now. */
+/*
+ * A record that contains boot-clock times also stores both clocks. Scanning them returns the offset that converts those
+ * times to the present boot clock.
+ */
 void engine_pack_clocks(const engine_t *self, buffer_t *out);
 int64_t engine_scan_clocks(const engine_t *self, scan_t *scan);
-/* Store the engine's own record with the next batch. */
+/* Store the engine's own record with the next write batch. */
 void engine_save(engine_t *self);
 zjms_err_t engine_restore_own_record(engine_t *self, slice_t value);
 void engine_warn(engine_t *self, const char *format, ...) __attribute__((format(printf, 2, 3)));

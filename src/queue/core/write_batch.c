@@ -1,13 +1,13 @@
 #include "queue/core/write_batch.h"
 
-/* Changes that nobody waits for, such as automatic acknowledgements, gather this long. */
+/* Changes that nobody waits for, such as automatic acknowledgements, are collected up to this time or size. */
 enum { LAZY_MS = 20, LAZY_BYTES = 256 * 1024 };
 
 typedef struct {
     list_t link;
     uint64_t write_batch;
     on_sync_fn *call;
-    uint64_t count; /* how many it stands for */
+    uint64_t count; /* This many registrations share the callback. */
     buffer_t data;
 } sync_callback_t;
 

@@ -26,7 +26,7 @@ void dispatch_ready(consumer_t *consumer)
     cursor_wake(cursor);
 }
 
-/* How many it can take. If none, it is left alone until it asks. */
+/* Return how many messages the consumer can take. If it can take none, it is passed over until it asks. */
 static uint32_t credit_of(consumer_t *consumer)
 {
     prefetch_poll_acks(consumer);
@@ -43,7 +43,7 @@ static uint32_t credit_of(consumer_t *consumer)
     return credit;
 }
 
-/* The next in turn, but one that is waiting comes before one that is busy. */
+/* Choose the next consumer in turn, but prefer one that is waiting to one that is busy. */
 static consumer_t *choose(selector_cursor_t *cursor, uint32_t *credit_p)
 {
     consumer_t *chosen = NULL;
@@ -70,7 +70,10 @@ delivery_range_t dispatch_hold(consumer_t *consumer, page_slice_t slice)
     return range;
 }
 
-/* Send the first group's messages, and in the same run those that follow as far as their groups are open to it. */
+/*
+ * Send the first message group's messages. Those that follow go in the same batch, as long as this consumer may have
+ * their message groups too.
+ */
 page_slice_t dispatch_send_local(consumer_t *consumer, page_slice_t slice)
 {
     page_slice_t sent = {slice.page, slice.index, 0};
@@ -114,7 +117,7 @@ static step_t deliver(consumer_t *consumer, page_slice_t slice, ranges_t *unscan
     return STEP_MADE;
 }
 
-/* Serve what was set aside for groups' consumers, as far as it comes before `limit`. */
+/* Deliver the messages that are reserved for their message groups' consumers, up to position `limit`. */
 static step_t serve_reserved(selector_cursor_t *cursor, uint64_t limit)
 {
     LIST_EACH (consumer_t, consumer, &cursor->reserving, reserving_link) {
@@ -122,7 +125,7 @@ static step_t serve_reserved(selector_cursor_t *cursor, uint64_t limit)
         page_slice_t found;
         if (credit == 0 || ranges_at(&consumer->reserved, 0).from > limit)
             continue;
-        /* Reading a ledger can free a group, and so offer earlier places. */
+        /* Reading a delivery log can free a message group, which makes earlier positions available again. */
         if (ranges_at(&cursor->unscanned, 0).from < limit)
             return STEP_MADE;
         queue_scan_t rules = {.selector = cursor->selector, .most = credit};
@@ -141,7 +144,10 @@ static step_t serve_reserved(selector_cursor_t *cursor, uint64_t limit)
     return STEP_NONE;
 }
 
-/* The last position that it has prefetched. A recall takes a lent consumer long, so for it only priority counts. */
+/*
+ * Return the last position that the consumer has prefetched. Recalling from a remote consumer is slow, so for one of
+ * those only the priority level counts.
+ */
 static uint64_t last_prefetched(const consumer_t *consumer)
 {
     uint64_t last = 0;
@@ -195,7 +201,7 @@ static step_t serve_next(selector_cursor_t *cursor)
     return STEP_MADE;
 }
 
-/* Returns whether it has more to do once the queue is woken. */
+/* Returns whether the cursor has more to do when the queue is next woken. */
 static bool dispatch_cursor(selector_cursor_t *cursor)
 {
     step_t step;

@@ -47,7 +47,7 @@ static bool has_what_puller_wants(consumer_t *competitor, const consumer_t *pull
     return false;
 }
 
-/* Returns whether a message may yet come of it. */
+/* Recall the prefetched messages that the puller could use. Returns whether that may still yield a message. */
 static bool take_from_competitors(const consumer_t *puller)
 {
     bool is_hopeful = false;
@@ -73,7 +73,7 @@ void pulls_review(selector_cursor_t *cursor)
     engine_t *engine = cursor->queue->engine;
     LIST_EACH (consumer_t, consumer, &cursor->pulling, pulling_link) {
         pull_t *pull = &consumer->pull;
-        /* A recall from a host that has stopped answering must not hold the pull for ever. */
+        /* The timeout keeps a recall from a host that has stopped answering from holding up the pull for ever. */
         bool is_hopeful = !engine_is_synced(engine, pull->write_batch) ||
                           engine->delivery->hooks->queue_awaits_messages(cursor->queue) ||
                           !log_ring_has_space(consumer) || consumer->is_recalling || consumer_is_paused(consumer) ||

@@ -3,7 +3,7 @@
 #include "queue/hosts/host.h"
 #include "queue/hosts/state.h"
 
-/* A host's directory takes a moment to store a new subscription, and may be held up by its disk. */
+/* A host takes a moment to store a new subscription, and longer if its disk is slow, so the question is repeated. */
 enum { FIRST_PAUSE_MS = 1, LONGEST_PAUSE_MS = 250 };
 
 typedef struct {
@@ -109,7 +109,7 @@ void barrier_note_answer(barrier_t *self, const host_t *host)
     self->on_change(self, host);
 }
 
-/* A host that has just joined may so far be known only to the member that it reached. */
+/* A host that has just joined may be known only to the member that it reached, so add the hosts that answers name. */
 static void add_named_members(barrier_t *self, scan_t *results)
 {
     for (uint32_t count = scan_array(results); count > 0; count--) {
@@ -185,7 +185,7 @@ void barrier_explain(const barrier_t *self, buffer_t *out)
     }
 }
 
-/* roll call = [awaits joining, [the id of each host that is awaited...]] */
+/* barrier = [awaits joining, [the id of each host that has not answered...]] */
 void barrier_pack(buffer_t *out, const barrier_t *self)
 {
     pack_array(out, 2);

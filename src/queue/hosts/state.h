@@ -12,7 +12,7 @@ typedef struct hosts_state {
     standing_t standing;
     char *peers;
     list_t members;
-    zhashx_t *owners; /* an entry for each queue that has an owner, by name */
+    zhashx_t *owners; /* This has an entry for each queue that has an owner, by name. */
     list_t barriers;
 } hosts_state_t;
 

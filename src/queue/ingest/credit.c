@@ -9,12 +9,15 @@
 #include "queue/ingest/state.h"
 
 /*
- * Credit for a queue with a max_size is set aside for its holder, and so must lapse; the margin covers sends that
- * were on their way. Other credit only bounds what is in flight.
+ * Credit for a queue with a max_size reserves space for one sender, so it must expire. The margin covers sends that
+ * were already on their way. Other credit only limits what is in flight.
  */
 enum { LEASE_MS = 100, LEASE_MARGIN_MS = 50, RETRY_MS = 5, CREDIT_LEAST = 64 * 1024, CREDIT_MOST = 2 << 20 };
 enum { ARRIVAL_MS = 2000, ARRIVAL_BYTES_PER_MS = 32 * 1024 };
-/* One message that can never fit must not make the store unhealthy for ever. */
+/*
+ * A shortage is reported for this long, so that one message that can never fit does not mark the store unhealthy for
+ * ever.
+ */
 enum { SHORTAGE_MS = 10 * 60 * 1000 };
 /* How long a request waits for the space that the store takes up while it writes. */
 enum { RETURNING_SPACE_MS = 2000 };
@@ -37,29 +40,30 @@ typedef struct {
     uint64_t arrivals_before;   /* how many large messages had been given their turn when it was made */
     bool may_wait_again;        /* its sender understands an answer that tells it to */
     bool has_waited_for_turn;
-    ranges_t unmatched; /* the numbers of the limited subscriptions that do not want the message at hand */
+    ranges_t unmatched; /* These number the size-limited subscriptions that do not match the message to be sent. */
     char destination[NAME_BUFFER_SIZE];
 } credit_request_t;
 
 /*
- * A message that is larger than the usual credit, and that its sender was told to send. The socket reads whatever
- * comes, so only this bounds their memory. It lapses, since a sender may stop or give up.
+ * An arrival is a message larger than the usual credit, which its sender has been allowed to send. The socket reads
+ * whatever comes, so only this accounting limits the memory of such messages. It expires, since a sender may stop or
+ * give up.
  */
 typedef struct {
     list_t link;
     uint64_t client;
-    uint64_t destination; /* its hash */
+    uint64_t destination; /* This is a hash of the name. */
     uint64_t bytes;
     int64_t until_ms;
 } arrival_t;
 
-/* What one or more queues can offer. */
+/* A quote is the credit that one or more queues can offer. */
 typedef struct {
     uint64_t credit;
     bool is_leased;
-    bool may_wait; /* when there is too little */
+    bool may_wait; /* The sender may wait if there is too little. */
     bool must_wait;
-    bool is_for_one; /* message, as a full subscription might want the next */
+    bool is_for_one; /* It covers one message, as a full subscription might match the next. */
 } quote_t;
 
 static void grant_destroy(grant_t *grant)
@@ -146,17 +150,17 @@ static bool is_large(const engine_t *engine, uint64_t needed)
     return needed > first_quote(engine, 0).credit;
 }
 
-/* Whether the client may send a message of this size now. If so, it is awaited. */
+/* Return whether the client may send a message of this size now. If so, a large one is recorded as expected. */
 static bool await_arrival(engine_t *engine, uint64_t client, slice_t destination, uint64_t needed)
 {
     if (!is_large(engine, needed))
         return true;
-    /* Other hosts only ask again and again, and so cannot stand in line. They share an allowance of their own. */
+    /* Other hosts poll for credit and so cannot wait in line. They share a separate allowance. */
     bool is_host = client_find(engine, client)->host != NULL;
     uint64_t hash = hash_bytes(destination);
     uint64_t awaited = 0;
     LIST_EACH (arrival_t, arrival, &engine->ingest->arrivals, link) {
-        /* A lease runs from when it was asked for, so a sender that had to wait for one asks again. */
+        /* A lease runs from the time of the request, so a sender that had to wait asks again for the same message. */
         if (arrival->client == client && arrival->destination == hash && arrival->bytes == needed)
             return true;
         const client_t *sender = client_find(engine, arrival->client);
@@ -176,7 +180,7 @@ static bool await_arrival(engine_t *engine, uint64_t client, slice_t destination
     return true;
 }
 
-/* Lower the quote to what the disk can take, with each byte stored `copies` times. */
+/* Lower the quote to what the disk can take, when each byte is stored `copies` times. */
 static zjms_err_t quote_disk(engine_t *engine, uint64_t needed, uint64_t copies, quote_t *quote)
 {
     uint64_t disk = less_or_zero(engine->writes.free_space,
@@ -255,7 +259,9 @@ static void set_aside(queue_t *queue, uint64_t client, uint64_t credit)
 uint64_t credit_grant(queue_t *queue, uint64_t client, uint64_t needed)
 {
     quote_t quote = first_quote(queue->engine, needed);
-    /* What another host has accepted is never refused, so a message above max_size waits for an empty queue. */
+    /*
+     * A message that another host has accepted is never refused. So one larger than max_size waits for an empty queue.
+     */
     uint64_t fitting = queue->policy.max_size > 0 ? MIN(needed, queue->policy.max_size) : needed;
     if (quote_queue(queue, client, fitting, &quote) != ZJMS_OK ||
         quote_disk(queue->engine, needed, 1, &quote) != ZJMS_OK)
@@ -278,7 +284,7 @@ zjms_err_t credit_use(queue_t *queue, uint64_t client, uint64_t bytes)
     return is_covered || free_bytes(queue) >= bytes ? ZJMS_OK : error_full(queue);
 }
 
-/* The queues that a send to the destination goes to. */
+/* Find the queues that a send to the destination goes to. */
 static zjms_err_t find_queues(engine_t *engine, slice_t destination, deque_t *queues)
 {
     queue_t *queue;
@@ -336,7 +342,7 @@ static bool renew_wait_for_turn(engine_t *engine, credit_request_t *request)
     return true;
 }
 
-/* Returns whether the request is finished with. */
+/* Returns whether the request is finished. */
 static bool try_request(engine_t *engine, credit_request_t *request)
 {
     uint64_t client = request->reply_to.client;
@@ -358,9 +364,10 @@ static bool try_request(engine_t *engine, credit_request_t *request)
     bool awaits_turn =
         err == ZJMS_OK && !await_arrival(engine, client, slice_of(request->destination), request->needed);
     if (awaits_turn) {
-        /* Later requests wait too, or smaller messages could keep this one out for ever. */
+        /* Later requests wait too. Otherwise smaller messages could keep this one out for ever. */
         engine->ingest->is_arrival_refused = quote.must_wait = true;
-        err = error_set(ZJMS_EFULL, "the dispatcher's max_memory is taken up by other large messages on their way");
+        err = error_set(ZJMS_EFULL,
+                        "the dispatcher's max_memory is reserved for other large messages that are being sent");
     }
     for (uint32_t i = 0; i < queues.count && err == ZJMS_OK; i++)
         set_aside(*DEQUE_AT(queue_t *, &queues, i), client, quote.credit);
@@ -413,7 +420,7 @@ void credit_requests_free(engine_t *engine)
         arrival_destroy(arrival);
 }
 
-/* The sample is the message that needs the room, less its body. */
+/* The request may carry a sample: the message to be sent, without its body. Note the subscriptions that it misses. */
 static void find_unmatched(const client_t *client, scan_t *fields, credit_request_t *request)
 {
     batch_t batch;
@@ -471,5 +478,7 @@ zjms_err_t handle_credit(client_t *client, command_t *command)
         return ZJMS_OK;
     }
     request_destroy(engine, request);
-    return is_answered ? ZJMS_OK : error_set(ZJMS_ERESOURCE, "too many senders are waiting for room");
+    return is_answered
+               ? ZJMS_OK
+               : error_set(ZJMS_ERESOURCE, "too many senders are waiting for free space in a queue or on the disk");
 }

@@ -1,19 +1,22 @@
-/* Room: the credit that senders ask for, and what happens when a queue, the memory or the disk is full. */
+/*
+ * Grants credit, which is a sender's right to send a number of bytes, and decides what happens when a queue, the memory
+ * or the disk is full.
+ */
 #ifndef QUEUE_INGEST_CREDIT_H
 #define QUEUE_INGEST_CREDIT_H
 
 #include "queue/backlog/queue.h"
 #include "queue/core/client.h"
 
-/* Give the client credit for a queue. Returns 0 when `needed` bytes do not fit now. */
+/* Grant the client credit for a queue. Returns 0 if `needed` bytes do not fit now. */
 uint64_t credit_grant(queue_t *queue, uint64_t client, uint64_t needed);
-/* Take the bytes out of the client's credit, or else out of the queue's room. */
+/* Charge the bytes to the client's credit, or else to the queue's free space. */
 zjms_err_t credit_use(queue_t *queue, uint64_t client, uint64_t bytes);
 /* Whether a queue that has a max_size has that much free space. */
 bool credit_is_free(const queue_t *queue, uint64_t bytes);
-/* A command of this size has come from the client, and may be a large message that was awaited. */
+/* Note a command of this size from the client. It may be a large message that was expected. */
 void credit_note_arrival(engine_t *engine, uint64_t client, uint64_t bytes);
-/* Answer the requests for room that can be answered now. */
+/* Answer the credit requests that can be answered now. */
 void credit_review(engine_t *engine);
 void grants_forget_queue(queue_t *queue);
 void credit_requests_free(engine_t *engine);

@@ -11,7 +11,7 @@ typedef struct {
     list_t link;
     uint64_t number;
     page_t *page;
-    buffer_t names; /* of the subscriptions, packed end to end */
+    buffer_t names; /* These are the subscriptions' names, packed end to end. */
     scan_t owed;
 } fanout_t;
 
@@ -20,7 +20,7 @@ static bool is_own_message(const subscription_t *subscription, const char *clien
     return subscription->definition.no_local && text_equals(subscription->definition.key.client_id, client_id);
 }
 
-/* Go on to the next messages that the subscription wants. Start with a stretch of none. */
+/* Advance the slice to the next messages that the subscription matches. Start with an empty slice. */
 static bool next_wanted(const subscription_t *subscription, page_slice_t *slice)
 {
     const page_t *page = slice->page;
@@ -55,7 +55,7 @@ static void copy_wanted(subscription_t *subscription, page_t *page, bool must_sy
         queue->counters.enqueued += slice.count;
         backlog_append(queue, coverage_note_arrival(queue, NULL, page_slice_copy(slice, 0)), must_sync);
     }
-    /* Copies that are not persistent count against the batch once the cache has had to store them. */
+    /* Trim now, so that non-persistent copies which the cache has to store count towards the write batch's size. */
     backlog_trim_cache(subscription->engine, ingest_memory(subscription->engine));
 }
 
@@ -83,13 +83,16 @@ void fanouts_destroy(engine_t *engine)
         fanout_destroy(engine, fanout);
 }
 
-/* Records are restored in the order of their keys. */
+/* The number is zero-padded because records are restored in the order of their keys. */
 static record_key_t key_of(const fanout_t *self)
 {
     return record_key("%020" PRIu64, self->number);
 }
 
-/* record = [number, clocks, run, names as bin]; the engine's record says how far the first has got. */
+/*
+ * record = [number, clocks, message batch, names as bin]
+ * The engine's own record says how far the first fan-out has got.
+ */
 static void save(engine_t *engine, const fanout_t *self)
 {
     buffer_t value = {0};

@@ -11,14 +11,14 @@
 #include "queue/binding/subscription.h"
 #include "queue/util/page.h"
 
-/* Take a topic's page. `client_id` is its sender's. */
+/* Publish the page and take ownership of it. `client_id` is the sender's. */
 void fanout_publish(engine_t *engine, page_t *page, const char *client_id, bool must_sync);
-/* How many bytes of the page's items the subscription would get. */
+/* Return how many bytes of the page's messages the subscription would get. */
 size_t fanout_size_for(const subscription_t *subscription, const page_t *page, const char *client_id);
 
 bool fanouts_can_work(const engine_t *engine);
 void fanouts_work(engine_t *engine);
-/* Whether the queue may be owed a copy that its consumers cannot see yet. It is woken when that ends. */
+/* Return whether the queue may be due a copy that consumers cannot see yet. The queue is woken when that ends. */
 bool fanouts_are_awaited(const queue_t *queue);
 zjms_err_t fanout_restore(engine_t *engine, slice_t value);
 void fanouts_destroy(engine_t *engine);

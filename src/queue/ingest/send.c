@@ -11,7 +11,7 @@
 #include "queue/ingest/staging.h"
 #include "queue/ingest/transaction.h"
 
-/* What the item's own framing and headers may add to a message of the largest size. */
+/* Framing, headers and properties may add this much to a message of the largest size. */
 enum { ENCODED_MESSAGE_ALLOWANCE = ENCODED_MESSAGE_MAX_PROPERTIES_SIZE + 4096 };
 
 static void append(queue_t *queue, page_t *page, bool must_sync)
@@ -29,7 +29,7 @@ void send_enqueue(engine_t *engine, page_t *page, const char *client_id, bool mu
     else if (queue_route(engine, destination, true, &queue) == ZJMS_OK)
         append(queue, page, must_sync);
     else
-        page_destroy(page); /* what was accepted for a temporary queue goes with that queue */
+        page_destroy(page); /* Its temporary queue has been deleted. */
 }
 
 static zjms_err_t admit_to_subscriptions(const client_t *client, const page_t *page)
@@ -56,7 +56,7 @@ static zjms_err_t admit_to_subscriptions(const client_t *client, const page_t *p
     return err;
 }
 
-/* `queue_p` gets the queue, or NULL for a topic. */
+/* Check that the page can be accepted. `queue_p` gets its queue, or NULL for a topic. */
 static zjms_err_t admit(client_t *client, const page_t *page, queue_t **queue_p)
 {
     const batch_t *batch = &page->batch;
@@ -66,7 +66,7 @@ static zjms_err_t admit(client_t *client, const page_t *page, queue_t **queue_p)
     if (batch->messages.size > engine->config.max_message_size + ENCODED_MESSAGE_ALLOWANCE)
         return error_set(ZJMS_ETOOLARGE, "the message has %zu bytes; the dispatcher's max_message_size is %" PRIu64,
                          batch->messages.size, engine->config.max_message_size);
-    /* With the disk full, nothing but memory holds the sends of a client that ignores its credit. */
+    /* With the disk full, a client that ignores its credit could otherwise fill the memory. */
     if (engine->writes.free_space == 0 &&
         (batch->envelope.persistent || engine->backlog->cached_bytes > engine->config.max_memory))
         return error_restore(&engine->writes.no_space);
@@ -93,7 +93,7 @@ zjms_err_t handle_send(client_t *client, command_t *command)
     queue_t *queue;
     page_t *page = page_new(&batch, 0);
     zjms_err_t err = page ? admit(client, page, &queue)
-                          : error_set(ZJMS_EPROTOCOL, "the run's items are malformed, or not as many as it says");
+                          : error_set(ZJMS_EPROTOCOL, "the batch's messages are malformed, or do not match its count");
     if (err != ZJMS_OK && page)
         page_destroy(page);
     if (transaction != 0) {
@@ -116,7 +116,7 @@ zjms_err_t handle_send(client_t *client, command_t *command)
         append(queue, page, false);
     else if (!is_diverted)
         send_enqueue(client->engine, page, connection->client_id, false);
-    /* One that is not persistent may still be waiting behind one that is. */
+    /* Even a non-persistent message may be waiting behind a persistent one. */
     if (batch.envelope.persistent || is_diverted || (queue && queue->unoffered > 0))
         connection_note_change(connection);
     if (command->request != 0)

@@ -5,21 +5,21 @@
 
 #include "queue/core/core.h"
 
-/* Published runs whose copies are not all made. */
+/* These are the published batches whose copies are not all made. */
 typedef struct {
     list_t waiting;
     uint64_t bytes;
-    uint64_t write_batch; /* the copies of those that are finished can be seen by then */
+    uint64_t write_batch; /* Once this is synced, the copies of finished fan-outs are visible. */
 } fanouts_t;
 
-/* Transactions' sends that are in the store. */
+/* These are the transactions whose sends are in the store. */
 typedef struct {
     zhashx_t *by_number;
-    list_t committed; /* in the order of their commits */
+    list_t committed; /* This is in the order of their commits. */
     uint64_t uncommitted_bytes;
-    uint64_t write_batch; /* the messages of those that are finished can be seen by then */
+    uint64_t write_batch; /* Once this is synced, the messages of finished staging areas are visible. */
     bool is_reading;
-    const struct staging *placing; /* whose row is being placed, and where that row is */
+    const struct staging *placing; /* This and the next field identify the row that is being placed. */
     uint64_t placing_position;
 } staging_areas_t;
 
@@ -34,10 +34,10 @@ typedef struct ingest_state {
     list_t credit_requests;
     uint32_t credit_request_count;
     engine_timer_t credit_alarm;
-    list_t arrivals;        /* of large messages, which are awaited */
+    list_t arrivals;        /* These are the large messages that are expected. */
     uint64_t arrival_count; /* all that there have been */
     bool is_arrival_refused;
-    uint64_t wanted_space; /* by the last message that did not fit on the disk */
+    uint64_t wanted_space; /* The last message that did not fit on the disk needed this much. */
     int64_t wanted_until_ms;
 } ingest_state_t;
 
@@ -45,7 +45,7 @@ ingest_state_t *ingest_state_new(engine_t *engine);
 /* Its lists and maps must be empty. */
 void ingest_state_destroy(ingest_state_t *self);
 
-/* The memory of the messages that are accepted and not yet in a queue. */
+/* Return the memory used by messages that are accepted but not yet in a queue. */
 static inline uint64_t ingest_memory(const engine_t *engine)
 {
     return engine->ingest->transaction_bytes + engine->ingest->fanouts.bytes;

@@ -1,4 +1,7 @@
-/* A page: a run held in memory, with where each item starts and a mark for each message. */
+/*
+ * A page is a message batch held in memory. It adds the offset of each encoded message, and a mark for each. A mark is
+ * the number of times that the message has been delivered, or MARK_GONE once it is removed.
+ */
 #ifndef QUEUE_UTIL_PAGE_H
 #define QUEUE_UTIL_PAGE_H
 
@@ -7,50 +10,51 @@
 #include "wire/change.h"
 
 typedef struct {
-    list_t link; /* in the cache, oldest first, or in a transaction */
+    list_t link; /* This links it into the cache, oldest first, or into a transaction. */
     union {
-        struct queue *queue;    /* in the cache */
-        uint64_t charged_queue; /* in a transaction: the number of the queue whose max_size it counts against, or 0 */
+        struct queue *queue; /* This is used while the page is in the cache. */
+        /* In a transaction, this numbers the queue whose max_size the page counts against, or is 0. */
+        uint64_t charged_queue;
     };
     uint64_t position;
     batch_t batch;
     size_t memory;
     uint32_t mean_size;
-    uint32_t live; /* messages that are not MARK_GONE */
+    uint32_t live; /* This counts the messages that are not MARK_GONE. */
     bool is_stored;
-    uint64_t *groups; /* what page_group gives for each; NULL when none has a group */
+    uint64_t *groups; /* This holds page_group for each message, or is NULL if none has a message group. */
     uint32_t *offsets;
     uint16_t *marks;
 } page_t;
 
-/* Neighbouring messages of a page, all with the same mark. */
+/* A page slice is a range of neighbouring messages in one page, all with the same mark. */
 typedef struct {
     page_t *page;
     uint32_t index;
     uint32_t count;
 } page_slice_t;
 
-/* Copies the run. NULL when its items are malformed or are not as many as it says. */
+/* Copy the batch into a new page. Returns NULL if its messages are malformed or do not match its count. */
 page_t *page_new(const batch_t *batch, uint16_t mark);
 page_t *page_from_row(const row_t *row);
 void page_destroy(page_t *self);
-/* Pack the CHANGE_PUT that stores it. */
+/* Pack the CHANGE_PUT that stores the page. */
 void page_pack_put(buffer_t *out, const page_t *self, uint64_t queue);
 encoded_message_t page_encoded_message(const page_t *self, uint32_t index);
 /* What the selector costs beyond an ordinary one is taken from `work_budget`, which stops at 0. */
 bool page_matches(const page_t *self, uint32_t index, const selector_t *selector, uint32_t *work_budget);
 selector_input_t page_input(const page_t *self, uint32_t index, const encoded_message_t *encoded);
-/* The run borrows from the page. */
+/* The result points into the page's memory. */
 batch_t page_slice_batch(page_slice_t slice);
 page_t *page_slice_copy(page_slice_t slice, uint16_t mark);
 
-/* A nonzero hash of the message's JMSXGroupID, or 0 when it has none. */
+/* Return a nonzero hash of the message's JMSXGroupID, or 0 if it has none. */
 static inline uint64_t page_group(const page_t *self, uint32_t index)
 {
     return self->groups ? self->groups[index] : 0;
 }
 
-/* The start of the stretch, as far as it is of one group. */
+/* Return the leading messages of the slice that belong to the same message group. */
 static inline page_slice_t page_slice_of_first_group(page_slice_t slice)
 {
     const uint64_t *groups = slice.page->groups;
