@@ -8,6 +8,7 @@
 #include "queue/cluster/forward.h"
 #include "queue/cluster/remote_delivery.h"
 #include "queue/cluster/state.h"
+#include "queue/cluster/unacked_import.h"
 #include "queue/delivery/connection.h"
 #include "queue/delivery/consumer.h"
 #include "queue/delivery/delivery_range.h"
@@ -55,8 +56,9 @@ static void print_time(buffer_t *out, const engine_t *engine, int64_t at_ms)
 }
 
 /* Each explain_ function writes the reason and returns the state. */
-static const char *explain_busy(queue_t *queue, uint64_t position, buffer_t *out)
+static const char *explain_busy(queue_t *queue, page_slice_t slice, buffer_t *out)
 {
+    uint64_t position = page_slice_position(slice);
     LIST_EACH (consumer_t, consumer, &queue->engine->delivery->consumers, link) {
         bool is_unacked = ranges_have(&consumer->unacked, queue, position);
         if (!is_unacked && !ranges_have(&consumer->prefetched, queue, position))
@@ -77,11 +79,20 @@ static const char *explain_busy(queue_t *queue, uint64_t position, buffer_t *out
         return "retrying";
     }
     const host_t *holder_host = loans_holder(queue, position);
+    slice.count = 1;
+    unacked_location_t location = unacked_location_of(queue, &slice);
+    uid128_t here = queue->engine->config.host;
     if (holder_host)
         buffer_printf(out, "it is held by a consumer on host %s%s", host_label(queue->engine, holder_host),
                       holder_host->client ? ""
                                           : ", which is cut off; it returns to the queue after loan_timeout, or after "
                                             "\"zjms-admin peer retire\"");
+    else if (!uid_equals(location.owner, here) || location.queue != queue->number)
+        buffer_printf(out,
+                      "it was delivered to a consumer on host %s before the queue moved, and the former owner has not "
+                      "yet reported it acknowledged",
+                      host_label(queue->engine,
+                                 uid_equals(location.holder, here) ? NULL : host_open(queue->engine, location.holder)));
     else
         buffer_printf(out, "it is held by an XA transaction that is not complete; see \"zjms-admin xa list\"");
     return "held";
@@ -165,7 +176,7 @@ static const char *explain(const job_t *job, page_slice_t slice, buffer_t *out)
         return "forwarding";
     }
     if (ranges_contain(&queue->busy, position))
-        return explain_busy(queue, position, out);
+        return explain_busy(queue, slice, out);
     if (position_level(position) != LEVEL_DELAYED)
         return explain_waiting(job, slice, out);
     buffer_printf(out, "it is delayed until ");
@@ -257,8 +268,9 @@ static void ask_about(scatter_gather_t *gather, bool is_first_host, const char *
     if (!is_first_host || !owner || owner->client)
         return;
     buffer_t reason = {0};
-    buffer_printf(&reason, "its owner, host %s, is cut off, so the messages there cannot be seen",
-                  host_label(engine, owner));
+    buffer_printf(&reason, "its owner, ");
+    host_describe(owner, &reason);
+    buffer_printf(&reason, ", is cut off, so the messages there cannot be seen");
     pack_row(&gather->rows, shown, NULL, "unreachable", buffer_slice(&reason));
     gather->row_count++;
     buffer_free(&reason);
