@@ -395,7 +395,7 @@ static void request_destroy(engine_t *engine, credit_request_t *request)
 
 static void review_again(engine_timer_t *timer)
 {
-    credit_review(CONTAINER_OF(timer, ingest_state_t, credit_alarm)->engine);
+    credit_review(CONTAINER_OF(timer, ingest_state_t, credit_timer)->engine);
 }
 
 void credit_review(engine_t *engine)
@@ -409,7 +409,7 @@ void credit_review(engine_t *engine)
         }
         request_destroy(engine, request);
     }
-    timer_set(&engine->timers, &engine->ingest->credit_alarm, next_ms, review_again);
+    timer_set(&engine->timers, &engine->ingest->credit_timer, next_ms, review_again);
 }
 
 void credit_requests_free(engine_t *engine)
@@ -474,7 +474,7 @@ zjms_err_t handle_credit(client_t *client, command_t *command)
     request->may_wait_again = scan_more(&command->fields) && scan_bool(&command->fields);
     bool is_answered = try_request(engine, request);
     if (!is_answered && engine->ingest->credit_request_count <= REQUESTS_LIMIT) {
-        timer_set_by(&engine->timers, &engine->ingest->credit_alarm, engine->now_ms + 1, review_again);
+        timer_set_by(&engine->timers, &engine->ingest->credit_timer, engine->now_ms + 1, review_again);
         return ZJMS_OK;
     }
     request_destroy(engine, request);

@@ -33,7 +33,7 @@ typedef struct ingest_state {
 
     list_t credit_requests;
     uint32_t credit_request_count;
-    engine_timer_t credit_alarm;
+    engine_timer_t credit_timer;
     list_t arrivals;        /* These are the large messages that are expected. */
     uint64_t arrival_count; /* all that there have been */
     bool is_arrival_refused;
