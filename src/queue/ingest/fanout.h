@@ -1,8 +1,8 @@
 /*
  * Copying what is published to each subscription that wants it.
  *
- * Copies that would make a batch too large wait, and so does all that is published after them. Then the run is stored
- * once, with the names of those who are owed it, and copied as fast as the store keeps up.
+ * Copies that would make the write batch too large wait, and so does all that is published after them. The messages
+ * are then stored once, with the names of the subscriptions that await them, and copied as fast as the store allows.
  * Copies also wait once costly selectors have used up the work budget, so that other clients are served in between.
  */
 #ifndef QUEUE_INGEST_FANOUT_H
