@@ -21,6 +21,7 @@ typedef struct {
     lexer_t lexer;
     selector_t *selector;
     unsigned depth;
+    bool is_strict;
     node_t spare;
 } parser_t;
 
@@ -219,7 +220,7 @@ static node_t *parse_comparison(parser_t *self, node_t *left)
     if (applied_by != OPERATOR_EQUAL && applied_by != OPERATOR_NOT_EQUAL) {
         require(self, left, SORT_NUMBER);
         require(self, right, SORT_NUMBER);
-    } else if (left->type == NODE_LITERAL && right->type == NODE_LITERAL &&
+    } else if (self->is_strict && left->type == NODE_LITERAL && right->type == NODE_LITERAL &&
                (sort_of(left) == SORT_CONDITION) != (sort_of(right) == SORT_CONDITION)) {
         /* Whoever writes TRUE = 0 takes the keyword for a name. */
         lexer_expected(&self->lexer, (sort_of(left) == SORT_CONDITION ? left : right)->source, "a name");
@@ -341,7 +342,7 @@ static node_t *parse_or(parser_t *self)
     return parse_logic(self, parse_and, KEYWORD_OR, NODE_OR);
 }
 
-zjms_err_t selector_compile(slice_t text, selector_t **self_p)
+static zjms_err_t compile(slice_t text, bool is_strict, selector_t **self_p)
 {
     *self_p = NULL;
     if (text.size == 0)
@@ -353,7 +354,7 @@ zjms_err_t selector_compile(slice_t text, selector_t **self_p)
         return error_no_memory();
     memcpy(self->text, text.data, text.size);
     self->text_size = text.size;
-    parser_t parser = {.selector = self};
+    parser_t parser = {.selector = self, .is_strict = is_strict};
     lexer_init(&parser.lexer, (slice_t){self->text, text.size}, self->text + text.size);
     if (parser.lexer.token.type != TOKEN_END) {
         node_t *root = parse_or(&parser);
@@ -366,6 +367,16 @@ zjms_err_t selector_compile(slice_t text, selector_t **self_p)
         selector_destroy(&self);
     *self_p = self;
     return parser.lexer.err;
+}
+
+zjms_err_t selector_compile(slice_t text, selector_t **self_p)
+{
+    return compile(text, false, self_p);
+}
+
+zjms_err_t selector_compile_strictly(slice_t text, selector_t **self_p)
+{
+    return compile(text, true, self_p);
 }
 
 void selector_destroy(selector_t **self_p)

@@ -16,6 +16,8 @@ typedef struct {
 
 /* An absent or blank text gives NULL, which matches everything. Errors give the position and what was expected. */
 zjms_err_t selector_compile(slice_t text, selector_t **self_p);
+/* The same, but it refuses a comparison such as TRUE = 0, which a stored subscription may have. */
+zjms_err_t selector_compile_strictly(slice_t text, selector_t **self_p);
 void selector_destroy(selector_t **self_p);
 bool selector_matches(const selector_t *self, const selector_input_t *input);
 /* The same for a selector that is not NULL. It also estimates the work, in steps of about a nanosecond. */

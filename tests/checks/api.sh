@@ -48,11 +48,11 @@ each_header_compiles_by_itself() {
 documents_name_only_functions_that_exist() {
     cd "$SOURCES"
     { cat "$DECLARED" && basename -a -s .h include/zjms/*.h | sed 's/^/zjms_/'; } >"$LISTED"
-    # A type ends in _t, a family of functions in _, and zjms_x_ stands for any class.
+    # A type ends in _t, a family of functions in _, zjms_x_ stands for any class, and zjms_settings is a pytest fixture.
     find . -path './build*' -prune -o -type f \( -name 'README*' -o -name '*.md' -o -path './man/*.[1-8]' \
         -o -path './include/*.h' \) -print0 |
         xargs -0 sed 's/\\f[BIRP]//g' | find_lines -oE '\bzjms_[a-z0-9_]+\(' | tr -d '(' | sort -u |
-        find_lines -vE '_t$|^zjms_x_' | find_lines -vxFf "$LISTED" | sed 's/$/ is mentioned but not declared/'
+        find_lines -vE '_t$|^zjms_x_|^zjms_settings$' | find_lines -vxFf "$LISTED" | sed 's/$/ is mentioned but not declared/'
 }
 
 pages_format_without_warnings() {

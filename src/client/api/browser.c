@@ -109,7 +109,7 @@ static zjms_err_t set_destination(zjms_browser_t *self, const zjms_destination_t
     if (err == ZJMS_OK && (!queue || !zjms_destination_is_queue(queue)))
         err = error_set(ZJMS_EDESTINATION, "only a queue can be browsed");
     if (err == ZJMS_OK)
-        err = selector_text_copy(selector, &self->selector);
+        err = selector_text_copy(selector, false, &self->selector);
     if (err == ZJMS_OK)
         err = zjms_destination_copy(queue, &self->queue);
     send_route_t *route = NULL;

@@ -33,10 +33,10 @@ void consumer_unref(zjms_consumer_t *self)
     free(self);
 }
 
-zjms_err_t selector_text_copy(const char *text, char **copy_p)
+zjms_err_t selector_text_copy(const char *text, bool is_stored, char **copy_p)
 {
     selector_t *selector = NULL;
-    zjms_err_t err = selector_compile(slice_of(text), &selector);
+    zjms_err_t err = (is_stored ? selector_compile : selector_compile_strictly)(slice_of(text), &selector);
     *copy_p = selector ? strdup(text) : NULL;
     if (selector && !*copy_p)
         err = error_no_memory();
@@ -117,7 +117,7 @@ static zjms_err_t subscribe(zjms_consumer_t *self, const zjms_destination_t *des
     if (err == ZJMS_OK)
         err = scope_check_topic(session->scope, name);
     if (err == ZJMS_OK)
-        err = selector_text_copy(criteria.selector, &self->selector);
+        err = selector_text_copy(criteria.selector, criteria.is_stored, &self->selector);
     if (err == ZJMS_OK)
         err = zjms_destination_copy(destination, &self->destination);
     if (err != ZJMS_OK)

@@ -39,7 +39,7 @@ void consumer_unref(zjms_consumer_t *self);
 /* Fail if the consumer is NULL, inherited or closed. */
 zjms_err_t consumer_check(const zjms_consumer_t *self);
 /* Check a selector and copy it. The copy is NULL for one that selects everything. Needs no mutex. */
-zjms_err_t selector_text_copy(const char *text, char **copy_p);
+zjms_err_t selector_text_copy(const char *text, bool is_stored, char **copy_p);
 
 /*
  * Free a closed consumer's source. No call may be in progress, and its last automatic acknowledgement must be decided.

@@ -40,7 +40,7 @@ static zjms_message_t *message_of(json_t *json)
 static const char *outcome_of(const char *text, json_t *message)
 {
     selector_t *selector;
-    if (selector_compile(slice_of(text), &selector) == ZJMS_ESELECTOR)
+    if (selector_compile_strictly(slice_of(text), &selector) == ZJMS_ESELECTOR)
         return "invalid";
     selector_input_t input = sample_input(message_of(message));
     bool matches = selector_matches(selector, &input);

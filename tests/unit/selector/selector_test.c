@@ -75,17 +75,10 @@ TEST(unclear_selectors_have_the_documented_truth)
                                             "JMSCorrelationID IS NOT NULL",
                                             "JMSXDeliveryCount = 1",
                                             "JMSMessageID = 'ID:000000000000000000000000000000ab-107'"};
-    static const char *const false_ones[] = {"JMSPriority = '4'",
-                                             "JMSDeliveryMode = 2",
-                                             "region >= qty",
-                                             "region < qty",
-                                             "i LIKE '7'",
-                                             "i NOT LIKE '9%'",
-                                             "i IN ('7')",
-                                             "i NOT IN ('9')",
-                                             "emoji LIKE 'a__b'",
-                                             "JMSCorrelationID = 'abc'",
-                                             "qty NOT BETWEEN 1 AND 2"};
+    static const char *const false_ones[] = {
+        "TRUE = 0",       "JMSPriority = '4'", "JMSDeliveryMode = 2",      "region >= qty",
+        "region < qty",   "i LIKE '7'",        "i NOT LIKE '9%'",          "i IN ('7')",
+        "i NOT IN ('9')", "emoji LIKE 'a__b'", "JMSCorrelationID = 'abc'", "qty NOT BETWEEN 1 AND 2"};
     static const char *const unknown_ones[] = {"i / z = 0", "qty + 1 = 13", "-qty = -12", "i", "region", "nothing = 1"};
     for (size_t i = 0; i < COUNT_OF(true_ones); i++)
         assert_truth(true_ones[i], "true");
