@@ -1,7 +1,7 @@
 /* An application and its library, with one request open at a time. */
 #include "sim/world.h"
 
-enum { CONSUMER = 1, COLORS = 3, GROUPS = 5, WRITE_BATCH_MOST = 40, KIND_BYTES = 2 };
+enum { CONSUMER = 1, COLORS = 3, WRITE_BATCH_MOST = 40, KIND_BYTES = 2 };
 
 static buffer_t *ask(actor_t *self, verb_t verb, uint32_t field_count)
 {
@@ -109,7 +109,7 @@ static void send_batch(actor_t *self)
         if (fact.sent != SENT_YES)
             *DEQUE_INSERT(uint32_t, &self->sent, self->sent.count) = world->fact_count;
         pack_encoded_message(&messages, world->fact_count, &fact, 4 + roll(world, is_transacted ? 40 : 390));
-        world->facts[world->fact_count++] = fact;
+        model_add(world, fact);
     }
     batch.messages = buffer_slice(&messages);
     buffer_t *send = &self->unconfirmed_send;

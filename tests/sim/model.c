@@ -10,12 +10,22 @@ static bool is_owed(const fact_t *fact)
            fact->expires_ms == NEVER;
 }
 
-/* Whether a sender's `earlier` must come before its `later`. */
+static bool is_in_sequence(const fact_t *fact)
+{
+    return fact->queue == QUEUE_ORDERED || fact->group != 0;
+}
+
+void model_add(world_t *world, fact_t fact)
+{
+    if (is_in_sequence(&fact))
+        world->sequences[fact.group][world->sequence_counts[fact.group]++] = world->fact_count;
+    world->facts[world->fact_count++] = fact;
+}
+
+/* Whether `earlier` must come before `later`, which is in the same sequence. */
 static bool must_precede(const fact_t *earlier, const fact_t *later)
 {
-    return earlier->queue == later->queue && earlier->sender == later->sender && earlier->priority >= later->priority &&
-           earlier->due_ms == 0 && earlier->group == later->group &&
-           (later->queue == QUEUE_ORDERED || later->group != 0);
+    return earlier->sender == later->sender && earlier->priority >= later->priority && earlier->due_ms == 0;
 }
 
 static void check_order(const actor_t *actor, uint32_t id, bool is_first)
@@ -23,10 +33,11 @@ static void check_order(const actor_t *actor, uint32_t id, bool is_first)
     const world_t *world = actor->world;
     const fact_t *fact = &world->facts[id];
     bool is_one_host = world->node_count == 1;
-    for (uint32_t i = 0; i < world->fact_count; i++) {
+    for (uint32_t k = 0; k < world->sequence_counts[fact->group]; k++) {
+        uint32_t i = world->sequences[fact->group][k];
         const fact_t *other = &world->facts[i];
         /* An owner that restarts knows nothing of the non-persistent messages that it had lent. */
-        if (world->checks_groups && fact->group != 0 && other->group == fact->group && !other->may_be_lost &&
+        if (world->checks_groups && fact->group != 0 && !other->may_be_lost &&
             !other->may_repeat)
             world_require(world, !other->holder || other->holder == actor,
                           "messages %u and %u of one group are with two consumers", i, id);
@@ -76,7 +87,8 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
                                               : delivery->delivery_count <= fact->seen + 1 || fact->may_repeat,
                       "message %u has a delivery count of %u after %u deliveries", id, delivery->delivery_count,
                       fact->seen);
-        check_order(actor, id, delivery->delivery_count == 1 && fact->seen == 0);
+        if (is_in_sequence(fact))
+            check_order(actor, id, delivery->delivery_count == 1 && fact->seen == 0);
     }
     fact->seen++;
     fact->holder = actor;

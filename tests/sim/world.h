@@ -12,7 +12,7 @@
 #include "queue/util/memory.h"
 #include "queue/util/ranges.h"
 
-enum { SLOW_RETRY_MS = 10000, SMALL_SIZE = 200 };
+enum { SLOW_RETRY_MS = 10000, SMALL_SIZE = 200, GROUPS = 5 };
 enum { HOSTS_MOST = 3, ACTORS = 9, PEERS = 4, QUEUES = 4, MESSAGES_MOST = 20000, MAX_DELIVERIES = 4 };
 
 /* Queue 0 has one consumer, so that order can be checked; 1 has rivals with selectors; 2 has groups. */
@@ -139,6 +139,9 @@ struct world {
     unsigned lives;
     uint32_t fact_count;
     fact_t facts[MESSAGES_MOST];
+    /* The ids of the messages whose order is checked: QUEUE_ORDERED's first, then each message group's. */
+    uint32_t sequence_counts[GROUPS + 1];
+    uint32_t sequences[GROUPS + 1][MESSAGES_MOST];
 };
 
 extern const char *const queue_names[QUEUES];
@@ -198,6 +201,8 @@ void actor_free(actor_t *self);
 
 /* The application is handed a message. */
 void model_receive(actor_t *actor, const delivery_t *delivery);
+/* Note a new message, whose id is the count of those before it. */
+void model_add(world_t *world, fact_t fact);
 /* Whether a message must still come that no other consumer can take from this one. */
 bool model_owes_more_to(const actor_t *actor);
 /* How many messages must still be consumed. */
