@@ -420,6 +420,83 @@ TEST_EACH(an_idle_group_stays_with_its_consumer_through_a_restart_or_a_move, 4)
     assert_takes(first, ALL, "B");
 }
 
+static void release(peer_t *peer, uint64_t number, int delay_ms)
+{
+    assert_ok(script_ask(script, peer, VERB_SETTLE, "[1 %" PRIu64 "] %d %d", number, SETTLE_RELEASE, delay_ms));
+}
+
+static void give_small_queue_to(unsigned index)
+{
+    for (unsigned i = A; i <= B; i++)
+        engine_set_owner(host(i)->engine, "queue:small", host(index)->id);
+    script_run(script, 0);
+}
+
+TEST(a_group_that_awaits_a_redelivery_stays_with_its_holder_through_a_move_to_a_full_owner)
+{
+    const char *grouped_only = "'queue:small' 'n IS NULL' nil";
+    begin(2);
+    give_small_queue_to(A);
+    script_run(script, 3000);
+    produce(A, "queue:small", "eAB");
+    peer_t *holder = consumer_on(A, 0, CONSUME_INDIVIDUAL, grouped_only);
+    assert_takes(holder, 2, "AB");
+    cut_off(A);
+    give_small_queue_to(B);
+    release(holder, 1, SLOW_RETRY_MS);
+    peer_t *sender = script_connect(script, 2, B, NULL);
+    assert_ok(script_send(script, sender, "queue:small", "C"));
+    for (int count = 0; script_send(script, sender, "queue:small", "d") == ZJMS_OK; count++)
+        ck_assert_int_lt(count, SMALL_SIZE);
+    peer_t *competitor = consumer_on(B, 1, CONSUME_CLIENT, grouped_only);
+
+    link_up(A);
+
+    assert_takes(competitor, ALL, "");
+}
+
+TEST(a_former_owner_that_restarts_does_not_claim_a_group_for_a_consumer_that_has_lost_it)
+{
+    begin(2);
+    produce(A, "queue:ordered", "aB");
+    peer_t *first = consumer_on(A, 0, CONSUME_INDIVIDUAL, ORDERED);
+    assert_takes(first, 2, "aB");
+    assert_ok(script_ask(script, first, VERB_SETTLE, "[1 1] %d", SETTLE_ACKNOWLEDGE_SYNCED));
+    assert_ok(set_owner(script_connect(script, 2, A, NULL), "b"));
+    produce(B, "queue:ordered", "C");
+    assert_takes(first, 1, "C");
+    release(first, 2, 500);
+    cut_off(A);
+    script_run(script, 1000);
+
+    script_restart(script, A);
+
+    script_run(script, 1000);
+    assert_takes(consumer_on(B, 1, CONSUME_CLIENT, ORDERED), ALL, "C2");
+}
+
+TEST(a_new_owner_with_space_gives_out_no_group_before_the_former_owner_has_passed_on_what_is_held)
+{
+    begin(2);
+    produce(A, "queue:ordered", "aB");
+    peer_t *holder = consumer_on(A, 0, CONSUME_INDIVIDUAL, ORDERED);
+    assert_takes(holder, 2, "aB");
+    cut_off(A);
+    script->world->owners[QUEUE_ORDERED] = host(B)->id;
+    script_run(script, 0);
+    release(holder, 0, SLOW_RETRY_MS);
+    link_up(A);
+
+    assert_ok(script_ask(script, holder, VERB_CANCEL, "1"));
+
+    produce(B, "queue:ordered", "C");
+    peer_t *competitor = consumer_on(B, 1, CONSUME_CLIENT, ORDERED);
+    assert_takes(competitor, ALL, "");
+    assert_ok(script_ask(script, holder, VERB_SETTLE, "[1 1] %d", SETTLE_ACKNOWLEDGE_SYNCED));
+    script_run(script, SLOW_RETRY_MS);
+    assert_takes(competitor, ALL, "Ca2");
+}
+
 TEST(a_consumer_that_had_to_refuse_a_loan_still_waits_once_its_lender_has_restarted)
 {
     begin(2);

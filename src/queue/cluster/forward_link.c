@@ -38,7 +38,7 @@ bool forward_link_was_told(const forwarder_t *self, offer_answer_t answer)
 bool forward_link_lacks_credit(const forwarder_t *self)
 {
     return self->forward_link.has_offer_reply && self->forward_link.offer_reply.answer == OFFER_OPEN &&
-           self->forward_link.retry_ms > 0;
+           self->forward_link.was_refused_credit;
 }
 
 static void wake(engine_timer_t *timer)
@@ -135,6 +135,7 @@ static void got_answer(host_t *host, slice_t args, zjms_err_t err, scan_t *resul
         forward_link->has_offer_reply = true;
     }
     forward_link->offers--;
+    forward_link->was_refused_credit = credit == 0;
     forward_link->credit_end = offer.offered_bytes + credit;
     forward_link->credit_ms = host->engine->now_ms;
     /* A former owner whose directory lags gives credit where a release is wanted, and must not be asked flat out. */

@@ -38,6 +38,7 @@ typedef struct forwarder {
         uint32_t offers; /* that are unanswered */
         uint64_t sent_bytes;
         uint64_t offered_bytes; /* `sent_bytes` at the last offer */
+        bool was_refused_credit; /* by the last answer */
         uint64_t credit_end;
         int64_t credit_ms;
         int64_t retry_ms;

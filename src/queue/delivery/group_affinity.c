@@ -213,7 +213,9 @@ bool affinities_are_in_doubt(const queue_t *queue)
 void affinity_recover(const consumer_t *consumer, const delivery_range_t *range, bool is_held)
 {
     queue_t *queue = range->group != 0 ? queue_find(consumer->engine, range->queue) : NULL;
-    affinity_t *self = queue && queue->role != ROLE_PROXY ? group_affinity(queue, range->group) : NULL;
+    /* After a move, a settled delivery is no evidence: the group may have changed hands at the next owner. */
+    bool is_evidence = queue && (queue->role == ROLE_LOCAL || (queue->role == ROLE_OUTBOX && is_held));
+    affinity_t *self = is_evidence ? group_affinity(queue, range->group) : NULL;
     if (self && (is_held || !self->page))
         assign(self, owner_open(queue, &consumer->id));
 }

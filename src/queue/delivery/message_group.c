@@ -14,6 +14,8 @@ typedef struct {
     uint64_t reserved_end; /* past the last of its messages that was set aside */
     bool was_seen;
     bool has_blocked;
+    /* A message awaits redelivery. The owner gets no more, but stays the owner while any is held. */
+    bool is_paused;
 } group_t;
 
 static group_t *find(const queue_t *queue, uint64_t key)
@@ -178,7 +180,7 @@ void group_release(queue_t *queue, const delivery_range_t *range, group_release_
     if (self->held > 0)
         return;
     unblock(self);
-    if (self->was_seen)
+    if (self->was_seen && !self->is_paused)
         become_idle(self);
     else
         disown(self);
@@ -187,8 +189,10 @@ void group_release(queue_t *queue, const delivery_range_t *range, group_release_
 void group_pause(queue_t *queue, const delivery_range_t *range)
 {
     group_t *self = find(queue, range->group);
-    if (self)
-        disown(self);
+    if (!self)
+        return;
+    detach(self);
+    self->is_paused = true;
 }
 
 void group_resume(consumer_t *consumer, const delivery_range_t *range)
@@ -224,6 +228,10 @@ bool group_is_held(const affinity_t *affinity)
 void group_return_to(affinity_t *affinity, consumer_t *consumer)
 {
     group_t *self = CONTAINER_OF(affinity, group_t, affinity);
+    if (self->is_paused) {
+        affinity_set(affinity, consumer);
+        return;
+    }
     give_to(self, consumer);
     self->was_seen = true;
     unblock(self);
