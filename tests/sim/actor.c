@@ -1,4 +1,4 @@
-/* An application and its library, with one request open at a time. */
+/* An actor simulates an application and its library. It has one request open at a time. */
 #include "sim/world.h"
 
 enum { CONSUMER = 1, COLORS = 3, WRITE_BATCH_MOST = 40, KIND_BYTES = 2 };
@@ -27,7 +27,7 @@ static void conclude_sends(actor_t *self, sent_t sent)
         deque_free(&self->sent);
 }
 
-/* From here on the dispatcher may give them to another. */
+/* From here on, the dispatcher may give the actor's messages to another consumer. */
 static void let_go(actor_t *self, bool may_settle)
 {
     for (uint32_t i = 0; i < self->held.count; i++) {
@@ -281,7 +281,7 @@ static void receive(actor_t *self)
         request_flow_if_asked(self);
         return;
     }
-    /* While draining it never pulls, so a forgotten delivery shows. */
+    /* While the world drains, the actor never pulls, so that a delivery which the engine forgets is noticed. */
     self->delivery_log->waiting = world->is_draining || self->is_patient || roll(world, 8) > 0;
     if (self->delivery_log->waiting)
         request_flow_if_asked(self);

@@ -1,7 +1,7 @@
-/* What must hold of every message that an application is handed. */
+/* The model checks the guarantees for every message that an application receives. */
 #include "sim/world.h"
 
-/* Clock offsets between hosts are estimated from frames that the dice may have held up. */
+/* Clock offsets between hosts are estimated from frames that the simulation may have delayed. */
 enum { CLOCK_SLACK_MS = 2000 };
 
 static bool is_owed(const fact_t *fact)
@@ -36,15 +36,14 @@ static void check_order(const actor_t *actor, uint32_t id, bool is_first)
     for (uint32_t k = 0; k < world->sequence_counts[fact->group]; k++) {
         uint32_t i = world->sequences[fact->group][k];
         const fact_t *other = &world->facts[i];
-        /* An owner that restarts knows nothing of the non-persistent messages that it had lent. */
-        if (world->checks_groups && fact->group != 0 && !other->may_be_lost &&
-            !other->may_repeat)
+        /* An owner that restarts forgets the non-persistent messages that it had delivered to other hosts. */
+        if (world->checks_groups && fact->group != 0 && !other->may_be_lost && !other->may_repeat)
             world_require(world, !other->holder || other->holder == actor,
                           "messages %u and %u of one group are with two consumers", i, id);
         if (i < id && other->seen == 0 && is_owed(other) && must_precede(other, fact) &&
             (is_one_host || other->priority == fact->priority))
             world_fail(world, "message %u came before message %u", id, i);
-        /* One that might have been lost need not come, but if it does, it keeps its place. */
+        /* A message that may have been lost need not arrive, but if it does, it must be in order. */
         if (i > id && is_first && other->seen > 0 && fact->persistent && fact->sent == SENT_YES &&
             must_precede(fact, other) && other->priority == fact->priority && other->due_ms == 0 &&
             fact->expires_ms == NEVER)
@@ -98,7 +97,7 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
 bool model_owes_more_to(const actor_t *actor)
 {
     const world_t *world = actor->world;
-    /* A group is surely its own only while it holds one of that group's messages. */
+    /* A message group certainly belongs to the actor only while it holds one of that message group's messages. */
     unsigned groups = 1;
     for (uint32_t i = 0; i < actor->held.count; i++) {
         const fact_t *fact = &world->facts[*DEQUE_AT(uint32_t, &actor->held, i)];

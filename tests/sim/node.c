@@ -1,9 +1,9 @@
-/* A host: the engine's driver, its directory and its links. */
+/* A node simulates one host: the engine's driver, its directory and its links. */
 #include "sim/world.h"
 
-/* So small that most of a backlog is paged out. */
+/* This is so small that most of a backlog is paged out. */
 enum { MAX_MEMORY = 48 * 1024 };
-/* The invariants are checked at each start and crash, and after this many batches. */
+/* The invariants are checked at each start and crash, and after this many write batches. */
 enum { CHECK_INTERVAL = 16 };
 
 #define SUBSCRIPTION "subscription:ordered"
@@ -15,7 +15,7 @@ typedef struct {
     list_t link;
     char *name;
     delivery_log_extension_t extension;
-    bool is_unlinked; /* a client may still have it mapped */
+    bool is_unlinked; /* A client may still have it mapped. */
 } delivery_log_file_t;
 
 static unsigned index_of(const node_t *self)
@@ -65,7 +65,7 @@ static void delivery_log_destroy(void *user, const char *name, delivery_log_t *d
     CONTAINER_OF(delivery_log, delivery_log_file_t, delivery_log)->is_unlinked = true;
 }
 
-/* It moves whenever it grows, as a mapping may. */
+/* The extension moves whenever it grows, as a real mapping may. */
 static zjms_err_t delivery_log_extend(void *user, const char *name, size_t size, bool may_grow,
                                       delivery_log_extension_t *mapping)
 {
@@ -74,7 +74,7 @@ static zjms_err_t delivery_log_extend(void *user, const char *name, size_t size,
         &CONTAINER_OF(node_delivery_log(self, slice_of(name)), delivery_log_file_t, delivery_log)->extension;
     if (size > file->size) {
         if (!may_grow || self->is_home_full)
-            return error_set(ZJMS_EFULL, "the ledger is too short");
+            return error_set(ZJMS_EFULL, "the delivery log is too short");
         char *memory = memset(must_have(aligned_alloc(_Alignof(delivery_log_acks_t), size)), 0, size);
         if (file->size > 0)
             memcpy(memory, file->memory, file->size);
@@ -112,7 +112,7 @@ delivery_log_t *node_delivery_log(node_t *self, slice_t name)
     LIST_EACH (delivery_log_file_t, file, &self->delivery_logs, link)
         if (slice_is(name, file->name))
             return &file->delivery_log;
-    world_fail(self->world, "there is no ledger %.*s", SLICE_ARGS(name));
+    world_fail(self->world, "there is no delivery log %.*s", SLICE_ARGS(name));
 }
 
 delivery_log_t *node_next_delivery_log(node_t *self, delivery_log_t *previous)
@@ -149,7 +149,7 @@ static void note_subscription(world_t *world, const announcement_t *claim)
         *texts[i] = copy(*texts[i]);
 }
 
-/* Claims merge at once, but each host hears of the result in its own time. */
+/* Claims are merged at once, but each host learns the result at a different time. */
 static void announce(void *user, const announcement_t *claim, uint64_t ticket)
 {
     node_t *self = user;
@@ -216,7 +216,7 @@ static void tell_owners(node_t *self)
     }
 }
 
-/* Those that it still has are announced again. */
+/* The subscriptions that the host still has are announced again. */
 static void forget_subscriptions(const node_t *self)
 {
     for (uint32_t i = 0; i < self->world->subscriptions.count; i++) {
@@ -229,7 +229,7 @@ static void forget_subscriptions(const node_t *self)
 void node_start(node_t *self)
 {
     world_t *world = self->world;
-    /* A host's directory is stored, but may have missed the latest news unless that is of a retirement. */
+    /* A host's directory is stored, but may have missed the latest changes. It never misses a retirement. */
     for (const node_t *node = world->nodes; node < world->nodes + world->node_count; node++)
         if (node->is_retired)
             memcpy(self->owners, world->owners, sizeof self->owners);
@@ -365,7 +365,7 @@ static void hear_disk(node_t *self)
         node_check(self);
 }
 
-/* Working only when the engine asks shows up any wake-up that it forgets. */
+/* Working only when the engine asks for it exposes any wake-up that the engine forgets. */
 static bool work_if_asked(node_t *self)
 {
     bool is_asked = engine_deadline(self->engine) <= self->world->now_ms + self->clock_offset_ms;

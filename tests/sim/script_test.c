@@ -1,4 +1,4 @@
-/* The engine at moments that real processes cannot be made to hit, and under clients that the library never is. */
+/* Tests the engine with timing that real processes cannot be made to hit, and with commands the library never sends. */
 #include "queue/backlog/queue.h"
 #include "queue/backlog/state.h"
 #include "queue/binding/state.h"
@@ -581,7 +581,7 @@ TEST(a_queue_that_has_moved_often_leaves_one_empty_outbox_on_each_other_host)
     assert_takes(consumer_on(A, 1, CONSUME_CLIENT, ORDERED), ALL, "aaaaaaaaa");
 }
 
-/* As the directory of a host that is leaving does. */
+/* Reassign the subscription, as the directory of a leaving host does. */
 static void give_subscription_to(unsigned heir)
 {
     announcement_t *subscription = DEQUE_AT(announcement_t, &script->world->subscriptions, 0);
@@ -642,7 +642,7 @@ TEST(a_former_owner_whose_directory_lags_is_not_asked_for_its_release_flat_out)
     ck_assert_uint_eq(host(B)->engine->last_serial - serial, 1);
 }
 
-/* A consumer on host B that has had one message, after which a delivery needs no sync to begin, and waits for more. */
+/* Return a waiting consumer on host B. It has had one message, so the next delivery needs no sync to begin. */
 static peer_t *waiting_remote_consumer(void)
 {
     peer_t *remote = consumer_on(B, 0, CONSUME_CLIENT, ORDERED);
@@ -729,7 +729,7 @@ TEST(equal_delays_keep_their_order_while_the_clocks_offset_improves_and_other_ba
     begin(2);
     script->world->owners[QUEUE_GROUPED] = host(A)->id;
     peer_t *sender = script_connect(script, 0, B, NULL);
-    /* The first reading of the clock is slow to cross, and the next is due 100 ms later. */
+    /* The first clock message is slow to arrive, and the next is due 100 ms later. */
     link_cut(host(A), host(B));
     link_make(host(A), host(B));
     script->world->now_ms += 900;
@@ -763,7 +763,7 @@ static const char *crowd_member(int index)
     return test_format("'topic:t' nil ['s%d' 2 false]", index);
 }
 
-/* The run is 4 KiB, and so its copies are three times max_memory. */
+/* The batch is 4 KiB, so its copies add up to three times max_memory. */
 TEST_EACH(copies_for_many_subscriptions_are_made_a_few_at_a_time_and_once_each, 8)
 {
     begin(1);

@@ -1,4 +1,4 @@
-/* Applications that keep the rules, on hosts that crash, lose their links and pass queues around. */
+/* Random simulations of well-behaved applications, on hosts that crash, lose their links and move queues. */
 #include "queue/backlog/queue.h"
 #include "queue/backlog/state.h"
 #include "queue/cluster/state.h"
@@ -13,7 +13,7 @@ typedef struct {
     unsigned hosts;
     bool kills_clients;
     bool crashes;
-    unsigned moves; /* how often a queue gets a new owner, in 6000 steps */
+    unsigned moves; /* A queue gets a new owner this many times in 6000 steps. */
     bool restarts_in_moves;
     bool has_subscription;
     bool retires;
@@ -30,9 +30,9 @@ static void populate(world_t *world, const scenario_t *scenario)
     world_add_nodes(world, scenario->hosts);
     world->counts_are_exact = !scenario->crashes;
     world->has_subscription = scenario->has_subscription;
-    /* Hosts that have not heard of each other's claims cannot keep a group to one consumer. */
+    /* Hosts that have not heard of each other's claims cannot keep a message group with one consumer. */
     world->checks_groups = scenario->moves == 0 || scenario->has_subscription || scenario->retires || world->seed % 2;
-    /* Without a declared owner, hosts claim each queue at once and must merge. */
+    /* Without a declared owner, several hosts claim each queue at once, and their queues must be merged. */
     for (unsigned i = 0; i < QUEUES && world->checks_groups; i++) {
         world->owners[i] = world->nodes[roll(world, world->node_count)].id;
         world->is_declared[i] = true;
@@ -72,7 +72,7 @@ static void finish_retiring(node_t *node)
         world->facts[i].may_repeat = true;
 }
 
-/* A live host hands over all that it has first. A dead one takes it along. */
+/* A live host hands over all its messages first. A dead host's messages are lost with it. */
 static void retire(node_t *node, bool is_dead)
 {
     world_t *world = node->world;
@@ -156,7 +156,10 @@ static void print_queues(const world_t *world)
     }
 }
 
-/* A rival could take its share and so hide it. Each must have a source, which knows that it waits. */
+/*
+ * Find a consumer that the engine has forgotten, which a competitor could hide by taking its share. Each consumer must
+ * have a source, and that source must know that it is waiting.
+ */
 static const actor_t *find_forgotten(const world_t *world)
 {
     for (const actor_t *actor = world->actors; actor < world->actors + ACTORS; actor++) {
@@ -245,7 +248,7 @@ TEST_EACH(order_holds_though_queues_move_again_before_their_last_move_is_over, T
     simulate_seeds((scenario_t){.hosts = 3, .kills_clients = true, .crashes = true, .moves = 20}, _i);
 }
 
-/* No consumer is replaced, so one that is forgotten stays so. */
+/* No consumer is replaced, so one that the engine forgets stays forgotten. */
 TEST_EACH(every_consumer_makes_progress_though_hosts_restart_in_the_middle_of_moves, TESTS_EACH)
 {
     simulate_seeds((scenario_t){.hosts = 3, .crashes = true, .moves = 6, .restarts_in_moves = true}, _i);

@@ -1,6 +1,6 @@
 /*
- * The simulated world: real engines with a virtual clock, and in place of everything around them a store in memory,
- * pipes that deliver when the dice say so, and clients that act at random. One seed decides a whole run.
+ * The simulated world runs real engines on a virtual clock. Around them are stores in memory, pipes that deliver at
+ * random times, and clients that act at random. One seed determines a whole simulation.
  */
 #ifndef SIM_WORLD_H
 #define SIM_WORLD_H
@@ -15,14 +15,17 @@
 enum { SLOW_RETRY_MS = 10000, SMALL_SIZE = 200, GROUPS = 5 };
 enum { HOSTS_MOST = 3, ACTORS = 9, PEERS = 4, QUEUES = 4, MESSAGES_MOST = 20000, MAX_DELIVERIES = 4 };
 
-/* Queue 0 has one consumer, so that order can be checked; 1 has rivals with selectors; 2 has groups. */
+/*
+ * Queue 0 has one consumer, so that order can be checked. Queue 1 has competing consumers with selectors, and queue 2
+ * has message groups.
+ */
 enum { QUEUE_ORDERED, QUEUE_SELECTED, QUEUE_GROUPED, QUEUE_DEAD };
 
 #define ORDERED_TOPIC "topic:ordered"
 
 typedef struct world world_t;
 
-/* One direction of a socket. */
+/* A pipe is one direction of a socket. */
 typedef struct {
     buffer_t bytes;
     size_t read;
@@ -38,19 +41,19 @@ typedef struct {
     world_t *world;
     uid128_t id;
     int64_t clock_offset_ms;
-    engine_t *engine; /* NULL while it is down */
+    engine_t *engine; /* This is NULL while the host is down. */
     disk_t disk;
     write_batch_t write_batch;
     bool has_write_batch;
     bool is_disk_stalled;
     bool is_leaving;
     bool is_retired;
-    bool is_home_full; /* no ledger can grow */
+    bool is_home_full; /* No delivery log can grow. */
     uint64_t write_batch_count;
     uint64_t written_bytes;
     list_t delivery_logs;
     deque_t tickets;
-    uid128_t owners[QUEUES]; /* as far as its directory knows */
+    uid128_t owners[QUEUES]; /* These are the owners as its directory knows them. */
     client_t *links[HOSTS_MOST];
     pipe_t to_host[HOSTS_MOST];
 } node_t;
@@ -63,15 +66,15 @@ typedef struct {
     int64_t expires_ms;
 } delivery_t;
 
-/* An application with one connection, which sends, and consumes from one queue. */
+/* An actor is an application with one connection. It sends, and it consumes from one queue. */
 typedef struct {
     world_t *world;
     node_t *node;
     unsigned queue;
     consume_mode_t mode;
-    int wanted_color;     /* its selector's, or -1 */
-    bool is_patient;      /* its receives wait for ever */
-    uint32_t write_batch; /* it settles nothing before it has this many, or all that it can get */
+    int wanted_color;     /* Its selector matches this color. -1 means no selector. */
+    bool is_patient;      /* Its receives wait for ever. */
+    uint32_t write_batch; /* It settles nothing until it has this many messages, or all that it can get. */
 
     uid128_t id;
     unsigned life;
@@ -79,7 +82,7 @@ typedef struct {
     pipe_t up;
     pipe_t down;
     uint64_t request;
-    unsigned awaited; /* the verb whose reply it waits for, or 0 */
+    unsigned awaited; /* It is waiting for the reply to this verb, or this is 0. */
     unsigned interrupted;
     uint64_t interrupted_request;
     buffer_t unconfirmed_send;
@@ -87,9 +90,9 @@ typedef struct {
     deque_t buffered;
     uint64_t delivered;
     deque_t held;
-    deque_t held_numbers; /* for CONSUME_INDIVIDUAL, one for each of `held` */
+    deque_t held_numbers; /* For CONSUME_INDIVIDUAL, this has the delivery number of each of `held`. */
     buffer_t unconfirmed_settle;
-    uint32_t settling; /* the message that it is for */
+    uint32_t settling; /* This is the message that is being settled. */
     settle_t settling_how;
     char delivery_log_name[40];
     deque_t sent;
@@ -98,10 +101,10 @@ typedef struct {
 
 typedef enum { SENT_MAYBE, SENT_YES, SENT_NOT_YET, SENT_NO } sent_t;
 
-/* All that the model knows of a message. */
+/* A fact is all that the model knows about one message. */
 typedef struct {
     unsigned queue;
-    unsigned sender; /* an actor's life, or a transaction of it */
+    unsigned sender; /* This identifies one life of an actor, or one of its transactions. */
     uint8_t priority;
     uint8_t color;
     uint8_t group;
@@ -114,7 +117,7 @@ typedef struct {
     bool is_settled;
     bool may_be_settled;
     bool may_be_lost;
-    bool may_repeat; /* a host that may have had it was retired */
+    bool may_repeat; /* A host that may have had it was retired. */
     bool may_be_rejected;
     bool is_rejected;
 } fact_t;
@@ -123,19 +126,19 @@ struct world {
     uint64_t seed;
     uint64_t dice;
     int64_t now_ms;
-    int64_t restart_ms; /* when a host is to restart in the middle of a move, or 0 */
+    int64_t restart_ms; /* A host restarts at this time in the middle of a move, or this is 0. */
     bool is_draining;
     bool counts_are_exact;
     bool checks_groups;
-    bool has_subscription; /* a durable one to ORDERED_TOPIC stands in for QUEUE_ORDERED */
+    bool has_subscription; /* A durable subscription to ORDERED_TOPIC replaces QUEUE_ORDERED. */
     bool tolerates_warnings;
     unsigned node_count;
     node_t nodes[HOSTS_MOST];
     actor_t actors[ACTORS];
     uid128_t owners[QUEUES];
     bool is_declared[QUEUES];
-    deque_t subscriptions;    /* as they were last announced */
-    uid128_t scripted[PEERS]; /* the connections of a script that are alive */
+    deque_t subscriptions;    /* These are as they were last announced. */
+    uid128_t scripted[PEERS]; /* These are a script's live connections. */
     unsigned lives;
     uint32_t fact_count;
     fact_t facts[MESSAGES_MOST];
@@ -167,7 +170,7 @@ void pipe_clear(pipe_t *self);
 
 void disk_apply(disk_t *self, slice_t changes);
 void disk_read(disk_t *self, slice_t reads, buffer_t *results);
-/* What a restart does: rows that are not persistent go. */
+/* Drop the non-persistent rows, as a restart does. */
 void disk_reopen(disk_t *self);
 void disk_restore_records(disk_t *self, engine_t *engine);
 void disk_restore_totals(disk_t *self, engine_t *engine);
@@ -178,9 +181,9 @@ void disk_free(disk_t *self);
 void node_start(node_t *self);
 void node_crash(node_t *self);
 void node_free(node_t *self);
-/* Let it do one thing: work, move a batch, hear a host or its directory. */
+/* Let the node do one random thing: work, advance a write batch, or hear from a host or its directory. */
 void node_step(node_t *self);
-/* Let it do each of those things once, in place of the dice. Returns whether there was any to do. */
+/* Let the node do each of those things once, with no randomness. Returns whether there was anything to do. */
 bool node_turn(node_t *self);
 void node_hear_host(node_t *self, node_t *other, uint64_t most);
 void node_give(node_t *self, client_t *client, command_t *command);
@@ -188,24 +191,24 @@ delivery_log_t *node_delivery_log(node_t *self, slice_t name);
 delivery_log_acks_t *node_delivery_log_acks(delivery_log_t *delivery_log);
 /* Fail unless the engine's invariants hold. */
 void node_check(node_t *self);
-/* The ledgers that are in use, starting with the one after NULL. */
+/* Return the next delivery log that is in use. Pass NULL to get the first. */
 delivery_log_t *node_next_delivery_log(node_t *self, delivery_log_t *previous);
 void link_make(node_t *a, node_t *b);
 void link_cut(node_t *a, node_t *b);
 
 void actor_step(actor_t *self);
-/* It is killed, and a new process takes its place. */
+/* Kill the actor, and start a new process in its place. */
 void actor_die(actor_t *self);
 void actor_lose_socket(actor_t *self);
 void actor_free(actor_t *self);
 
-/* The application is handed a message. */
+/* Note that the application has received a message, and check that it was allowed to. */
 void model_receive(actor_t *actor, const delivery_t *delivery);
 /* Note a new message, whose id is the count of those before it. */
 void model_add(world_t *world, fact_t fact);
-/* Whether a message must still come that no other consumer can take from this one. */
+/* Return whether this actor must still get a message that no other consumer can take instead. */
 bool model_owes_more_to(const actor_t *actor);
-/* How many messages must still be consumed. */
+/* Return how many messages must still be consumed. */
 uint32_t model_outstanding(const world_t *world, uint32_t *example);
 
 #endif

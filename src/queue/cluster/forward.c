@@ -25,7 +25,7 @@ static bool is_partner_here(const queue_t *queue)
     return uid_equals(queue->cluster->partner, queue->engine->config.host);
 }
 
-/* NULL unless it is another host. */
+/* Return the partner if it is another host, or else NULL. */
 static host_t *partner_of(const queue_t *queue)
 {
     return uid_is_none(queue->cluster->partner) || is_partner_here(queue)
@@ -93,7 +93,9 @@ offer_reply_t forward_judge(engine_t *engine, slice_t name, uint64_t target)
         queue = queue->newer;
     if (!queue)
         return (offer_reply_t){.answer = name_is_temporary(name) ? OFFER_GONE : OFFER_RELEASED};
-    /* An outbox is deleted only once the next of its name stands for it. */
+    /*
+     * The target has gone. An outbox is deleted only when the next queue of its name can replace it, so refer to that.
+     */
     if (target != 0 && queue->number != target)
         return (offer_reply_t){OFFER_RELEASED, here, queue->number};
     if (queue->role == ROLE_LOCAL)
@@ -105,7 +107,7 @@ offer_reply_t forward_judge(engine_t *engine, slice_t name, uint64_t target)
     return (offer_reply_t){OFFER_RELEASED, queue->cluster->partner, queue->cluster->target};
 }
 
-/* Delayed messages travel with their delay, so they join the lanes now. */
+/* Delayed messages are forwarded with their delay, so move them into the priority levels now. */
 static void start_undelaying(job_t *job)
 {
     job_start_with_all(job);
@@ -140,7 +142,7 @@ void forwarder_review(queue_t *queue)
     forwarder_t *self = queue->cluster->forwarder = NEW(forwarder_t);
     self->queue = queue;
     queue_set_ops(queue, &outbox_queue_ops);
-    /* Just after a start, the store has yet to know the new floor of positions. */
+    /* Just after start-up, the store does not yet have the new position base, and nothing may be sent until it does. */
     self->target_write_batch = write_batch_expedite(queue->engine);
     queue_wake_when_synced(queue);
     for (unsigned i = 0; i < PRIORITY_COUNT && queue->cluster->is_sending; i++)
@@ -187,7 +189,7 @@ bool forwarder_discard(queue_t *queue, ranges_t *unscanned)
     return result == QUEUE_SCAN_ENDED;
 }
 
-/* Move its messages to a holder on this host. Returns whether that is done. */
+/* Move the queue's messages to the local queue on this host. Returns whether that is done. */
 static bool move_locally(queue_t *queue, queue_t *holder)
 {
     uid128_t here = queue->engine->config.host;
@@ -227,7 +229,7 @@ static void tell_forget(engine_t *engine, slice_t args)
         pack_uint(host_send(partner, HOST_FORGET, 1), ARGS_AS(forget_args_t, args).queue);
 }
 
-/* The partner's marks can go once the store has lost every message below them. */
+/* The partner can delete its watermarks once this host's store has removed every message below them. */
 static void leave_partner(queue_t *queue)
 {
     if (!partner_of(queue) || queue->cluster->target == 0)
@@ -243,7 +245,7 @@ static void give_up(queue_t *queue)
     queue_delete(queue);
 }
 
-/* Nothing is sent to a target before the store knows it. */
+/* Nothing is sent to a target until the store has recorded it. */
 static void store_target(queue_t *queue, uint64_t target)
 {
     queue->cluster->target = target;
@@ -254,7 +256,7 @@ static void store_target(queue_t *queue, uint64_t target)
     queue->cluster->forwarder->target_write_batch = write_batch_pending(queue->engine);
 }
 
-/* A retired partner may have delivered what it did not confirm, so that goes on as redelivered. */
+/* A retired partner may have delivered messages that it never confirmed, so they are sent on as redelivered. */
 static void resolve_doubt(queue_t *queue, const host_t *partner)
 {
     bool is_retired = partner && partner->is_retired;
@@ -277,7 +279,9 @@ void forwarder_turn_to(queue_t *queue, uid128_t partner, uint64_t target)
     store_target(queue, uid_is_none(partner) ? 0 : target);
 }
 
-/* Whether an empty outbox knows nothing that the next queue of its name could not tell its senders. */
+/*
+ * Return whether an empty outbox is redundant, because the next queue of its name can tell senders all that it could.
+ */
 static bool is_spent(const queue_t *queue)
 {
     const queue_t *newer = queue->newer;
@@ -289,7 +293,7 @@ static bool is_spent(const queue_t *queue)
            queue->cluster->target == newer->cluster->target;
 }
 
-/* Returns whether it is gone. */
+/* Returns whether the queue was deleted. */
 static bool end_if_unneeded(queue_t *queue)
 {
     forwarder_t *self = queue->cluster->forwarder;
@@ -308,7 +312,7 @@ static bool end_if_unneeded(queue_t *queue)
     return is_unneeded;
 }
 
-/* It has no target, and no other host is the owner. */
+/* The queue has no target and no other host is the owner, so its messages belong on this host. */
 static void turn_to_local_queue(queue_t *queue)
 {
     engine_t *engine = queue->engine;
@@ -337,7 +341,7 @@ static void follow_here(queue_t *queue)
         end_if_unneeded(queue);
 }
 
-/* A subscription that has ended may have been merged into another, which only its last owner can say. */
+/* A subscription that has ended may have been merged into another, and only its last owner can say which. */
 static bool may_be_merged(const queue_t *queue, const host_t *owner)
 {
     slice_t name = forward_link_name(queue);
@@ -360,13 +364,16 @@ static void follow_partner(queue_t *queue, host_t *partner, const host_t *owner)
     else if (queue->cluster->target != 0 && forward_link_was_told(self, OFFER_RELEASED))
         forwarder_turn_to(queue, offer_reply.host, offer_reply.queue);
     else
-        /* Even an empty one keeps up, so that it does not need a former owner when it next has messages. */
+        /*
+         * Even an empty outbox follows each move, so that it does not depend on a former owner when it next has
+         * messages.
+         */
         forward_link_work(self, partner, partner != owner);
 }
 
 void forwarder_work(queue_t *queue)
 {
-    /* That may be waiting for this one. */
+    /* The older queue may be waiting for this one. */
     if (queue->older)
         queue_wake(queue->older);
     unacked_exports_work(queue);
@@ -402,7 +409,7 @@ void forwarder_explain(queue_t *queue, buffer_t *out)
         buffer_printf(out, ", where the queue or the disk is full");
 }
 
-/* moves = [is sending, [in doubt...], sources, succession] */
+/* moves = [is sending, [in doubt...], sources, group handover] */
 void forward_pack(buffer_t *out, const queue_t *queue)
 {
     pack_array(out, 4);
@@ -446,7 +453,7 @@ bool outbox_reclaim(queue_t *queue)
     if (queue->cluster->target != 0 || !list_is_empty(&queue->cluster->unacked_exports))
         return false;
 
-    /* No message of this outbox has gone ahead, so none can come back behind the rest. */
+    /* This outbox has forwarded nothing, so none of its messages can come back later and be out of order. */
     forwarder_destroy(queue);
     queue->cluster->partner = (uid128_t){0};
     return true;

@@ -51,7 +51,9 @@ void forward_link_wake_at(forwarder_t *self, int64_t at_ms)
     timer_set(&self->queue->engine->timers, &self->timer, at_ms, wake);
 }
 
-/* The partner has all below the mark from earlier links. What is still busy here it had as held, even if it lost that.
+/*
+ * The partner got everything below its watermark over earlier links. What is still busy here was sent to it as held,
+ * even if it has since lost that.
  */
 static void take_first_mark(forwarder_t *self, unsigned level, uint64_t mark)
 {
@@ -113,7 +115,7 @@ typedef struct {
     bool was_only_asking;
 } offer_args_t;
 
-/* After an error the results are empty, which reads as no verdict and no credit. */
+/* After an error the results are empty, which reads as no answer and no credit. */
 static void got_answer(host_t *host, slice_t args, zjms_err_t err, scan_t *results)
 {
     offer_args_t offer = ARGS_AS(offer_args_t, args);
@@ -127,7 +129,7 @@ static void got_answer(host_t *host, slice_t args, zjms_err_t err, scan_t *resul
     offer_reply.queue = scan_uint(results);
     uint64_t credit = scan_uint_up_to(results, INT64_MAX);
     take_marks(queue->cluster->forwarder, results);
-    /* A release holds only if nothing was sent after the offer that it answers. */
+    /* OFFER_RELEASED is valid only if nothing was sent after the offer that it answers. */
     if (offer_reply.answer == OFFER_RELEASED && offer.offered_bytes != forward_link->sent_bytes)
         offer_reply.answer = OFFER_MOVING;
     if (err == ZJMS_OK && !results->failed) {
@@ -138,7 +140,9 @@ static void got_answer(host_t *host, slice_t args, zjms_err_t err, scan_t *resul
     forward_link->was_refused_credit = credit == 0;
     forward_link->credit_end = offer.offered_bytes + credit;
     forward_link->credit_ms = host->engine->now_ms;
-    /* A former owner whose directory lags gives credit where a release is wanted, and must not be asked flat out. */
+    /*
+     * Back off when only asking. A former owner whose directory lags keeps granting credit in place of OFFER_RELEASED.
+     */
     forward_link->retry_ms =
         credit > 0 && !offer.was_only_asking ? 0 : MIN(2 * forward_link->retry_ms + RETRY_MS, RETRY_MOST_MS);
     forward_link->next_offer_ms = host->engine->now_ms + forward_link->retry_ms;
@@ -169,7 +173,7 @@ static uint64_t credit_left(const forwarder_t *self)
 {
     const queue_t *queue = self->queue;
     const struct forward_link *forward_link = &self->forward_link;
-    /* Where room is short, the partner sets credit aside only briefly. */
+    /* If the queue has a max_size, the partner reserves credit only briefly. */
     bool has_lapsed = queue->policy.max_size > 0 && queue->engine->now_ms > forward_link->credit_ms + CREDIT_LIFE_MS;
     if (!forward_link->has_offer_reply || queue->cluster->target == 0 || has_lapsed)
         return 0;
@@ -194,13 +198,16 @@ queue_scan_result_t forward_link_find_next(forwarder_t *self, page_slice_t *foun
         found->count =
             (uint32_t)MIN(found->count, MIN(exported.from, position < suspect ? suspect : UINT64_MAX) - position);
         *is_held_p = ranges_contain(&queue->busy, position);
-        /* A redelivery delay ends by itself, and the later messages of its group must not get ahead. */
+        /* Wait for a redelivery delay to end, so that later messages of the same message group do not overtake it. */
         return *is_held_p && queue->delivery->redelivery_count > 0 ? QUEUE_SCAN_WAITS : QUEUE_SCAN_FOUND;
     }
     return result;
 }
 
-/* Should the partner be retired after a restart here, the store must know that any message may have gone to it. */
+/*
+ * Store that sending has begun before the first send. If this host restarts and the partner is then retired, any
+ * message may have reached the partner.
+ */
 static bool may_send(forwarder_t *self)
 {
     queue_t *queue = self->queue;
@@ -238,7 +245,7 @@ static void send_slice(forwarder_t *self, host_t *partner, page_slice_t slice, b
     self->forward_link.sent_bytes += batch.messages.size;
 }
 
-/* Returns how many bytes the next message needs beyond the credit, or 0. */
+/* Returns the size of the next message if it exceeds the credit, or else 0. */
 static uint64_t send_messages(forwarder_t *self, host_t *partner)
 {
     page_slice_t found;

@@ -11,7 +11,7 @@ typedef struct {
     list_t consumer_link;
     list_t idle_link;
     uint64_t held;
-    uint64_t reserved_end; /* past the last of its messages that was set aside */
+    uint64_t reserved_end; /* This is the position after the last of its reserved messages. */
     bool was_seen;
     bool has_blocked;
     /* A message awaits redelivery. The owner gets no more, but stays the owner while any is held. */
@@ -42,7 +42,7 @@ static bool has_reserved(const group_t *self)
     return self->consumer && ranges_at(&self->consumer->reserved, 0).from < self->reserved_end;
 }
 
-/* What was set aside for its consumer must be sorted out anew. */
+/* Detach the message group from its consumer. The consumer's reserved messages must then be scanned again. */
 static void detach(group_t *self)
 {
     if (has_reserved(self))
@@ -135,7 +135,7 @@ static group_t *make(queue_t *queue, uint64_t key)
     group_t *self = NEW(group_t);
     self->affinity.key = key;
     self->queue = queue;
-    /* Its messages may have come while no group could be given to anyone. */
+    /* Its messages may have been blocked while the message groups were frozen. */
     self->has_blocked = queue->delivery->are_groups_frozen;
     zhashx_insert(queue->delivery->groups, &self->affinity.key, self);
     return self;
@@ -244,7 +244,9 @@ void group_disown(affinity_t *affinity)
 
 void groups_leave(consumer_t *consumer)
 {
-    /* Another host's consumer also leaves when the link is cut, and any does when the queue moves. */
+    /*
+     * A remote consumer also leaves when its link is cut, and any consumer does when the queue moves. Those may return.
+     */
     bool may_return = !consumer->is_cancelled && (consumer->ops->is_remote || consumer->queue->ops->is_outbox);
     LIST_EACH (group_t, group, &consumer->groups, consumer_link) {
         if (may_return) {
