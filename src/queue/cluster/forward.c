@@ -393,17 +393,26 @@ void forwarder_work(queue_t *queue)
 
 void forwarder_explain(queue_t *queue, buffer_t *out)
 {
-    engine_t *engine = queue->engine;
     const struct forward_link *forward_link = &queue->cluster->forwarder->forward_link;
     const host_t *partner = partner_of(queue);
-    const host_t *owner = host_owning(engine, forward_link_name(queue));
-    const host_t *awaited = queue->cluster->target != 0 ? partner : owner;
-    if (awaited != owner || (forward_link->has_offer_reply && forward_link->offer_reply.answer == OFFER_MOVING))
-        buffer_printf(out, "waits for the former owner, host %s, to pass on earlier messages",
-                      host_label(engine, awaited));
+    const host_t *owner = host_owning(queue->engine, forward_link_name(queue));
+    const host_t *awaited = partner ? partner : owner;
+    if (!awaited) {
+        buffer_printf(out, "is about to join the queue there, since that host is now the owner");
+        return;
+    }
+    if (awaited->is_retired) {
+        buffer_printf(out, "waits for the other hosts to say where earlier messages went after the retirement of ");
+        host_describe(awaited, out);
+        return;
+    }
+    bool is_moving = forward_link->has_offer_reply && forward_link->offer_reply.answer == OFFER_MOVING;
+    if (awaited != owner || is_moving)
+        buffer_printf(out, "must follow earlier messages that went to the former owner, ");
     else
-        buffer_printf(out, "waits to be forwarded to the owner, host %s", host_label(engine, owner));
-    if (awaited && !awaited->client)
+        buffer_printf(out, "waits to be forwarded to the owner, ");
+    host_describe(awaited, out);
+    if (!awaited->client)
         buffer_printf(out, ", which is cut off");
     else if (forward_link_lacks_credit(queue->cluster->forwarder))
         buffer_printf(out, ", where the queue or the disk is full");
