@@ -12,4 +12,5 @@ tests_sim_sim_SOURCES += tests/sim/staging_test.c
 tests_sim_sim_SOURCES += tests/sim/cost_test.c
 tests_sim_sim_SOURCES += tests/sim/expiry_test.c
 tests_sim_sim_SOURCES += tests/sim/holding_test.c
+tests_sim_sim_SOURCES += tests/sim/why_test.c
 tests_sim_sim_SOURCES += tests/sim/subscription_script_test.c
