@@ -272,7 +272,7 @@ static void check_service(script_t *script, unsigned host)
     peer_kill(witness);
 }
 
-void faults_batch(slice_t bytes)
+void faults_run(slice_t bytes)
 {
     faults_t self = {script_new(HOSTS), bytes, false};
     script_t *script = self.script;

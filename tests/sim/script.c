@@ -108,7 +108,7 @@ static void listen_to_engine(peer_t *self)
 }
 
 /* Returns when an engine next has something to do. */
-static int64_t batch_until_quiet(world_t *world)
+static int64_t run_until_quiet(world_t *world)
 {
     for (unsigned turn = 0, quiet = 0; quiet < 2 * world->node_count; turn++) {
         world_require(world, turn < TURNS_MOST, "an engine never goes quiet");
@@ -124,7 +124,7 @@ void script_run(script_t *self, int64_t duration_ms)
 {
     world_t *world = self->world;
     int64_t end_ms = world->now_ms + duration_ms;
-    for (int64_t next_ms = batch_until_quiet(world); world->now_ms < end_ms; next_ms = batch_until_quiet(world))
+    for (int64_t next_ms = run_until_quiet(world); world->now_ms < end_ms; next_ms = run_until_quiet(world))
         world->now_ms = MIN(next_ms, end_ms);
     for (unsigned i = 0; i < PEERS; i++)
         listen_to_engine(&self->peers[i]);

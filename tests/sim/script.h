@@ -74,6 +74,6 @@ zjms_err_t script_consume(script_t *self, peer_t *peer, consume_mode_t mode, con
 const char *script_take(script_t *self, peer_t *peer, unsigned most);
 
 /* Run the commands and faults that the bytes choose on two hosts. They must still serve a well-behaved client. */
-void faults_batch(slice_t bytes);
+void faults_run(slice_t bytes);
 
 #endif

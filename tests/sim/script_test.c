@@ -918,7 +918,7 @@ static void make_faults(uint64_t seed)
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (char)roll(dice, 256);
     free(dice);
-    faults_batch((slice_t){bytes, sizeof bytes});
+    faults_run((slice_t){bytes, sizeof bytes});
 }
 
 TEST_EACH(no_command_however_wrong_or_untimely_stops_the_engines_serving, 4)
