@@ -24,7 +24,8 @@ TEST_EACH(all_that_the_first_release_stored_or_backed_up_is_still_there, 2)
     ck_assert_str_eq(output_of("zjms-admin queue requeue poison >&2 && zjms-recv --drain queue:poison"), "bad\n");
 
     output_of("zjms-send topic:news -H q:int=4 four");
-    ck_assert_str_eq(output_of("zjms-recv --drain topic:news --durable reader --selector 'q > 1'"), "two\nthree\nfour\n");
+    ck_assert_str_eq(output_of("zjms-recv --drain topic:news --durable reader --selector 'q > 1'"),
+                     "two\nthree\nfour\n");
     ck_assert_str_eq(output_of("zjms-recv --drain topic:news --durable own --client-id desk"), "three\nfour\n");
 
     test_dispatcher_crash(home);
