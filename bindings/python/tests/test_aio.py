@@ -20,6 +20,12 @@ def in_loop(test):
     return run
 
 
+@in_loop
+async def test_an_on_error_that_would_never_be_awaited_is_refused():
+    with pytest.raises(TypeError, match="never awaited"):
+        await zjms.aio.connect(on_error=asyncio.sleep)
+
+
 def test_it_offers_all_that_the_blocking_classes_do():
     replaced = {"listen", "fileno", "send_async", "commit_async", "acknowledge_async"}
     for name in set(zjms.aio.__all__) - {"Opening", "connect"}:

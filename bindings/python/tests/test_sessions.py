@@ -269,6 +269,40 @@ def test_a_listener_that_raises_gets_the_message_again(jms, destination, caplog)
     assert "the listener failed" in caplog.text
 
 
+async def coroutine_function(_):
+    pass
+
+
+def generator_function(_):
+    yield
+
+
+async def async_generator_function(_):
+    yield
+
+
+@pytest.mark.parametrize("function", [coroutine_function, generator_function, async_generator_function, "text"])
+def test_a_callback_whose_code_would_never_run_is_refused(jms, function):
+    with pytest.raises(TypeError, match="a listener is"):
+        jms.consumer(QUEUE).listen(function)
+    with pytest.raises(TypeError, match="on_error is"):
+        zjms.connect(on_error=function)
+
+
+def test_a_listener_that_returns_a_coroutine_has_not_handled_its_message(jms, caplog):
+    counts = SimpleQueue()
+
+    def listener(message):
+        counts.put(message.delivery_count)
+        return None if message.redelivered else coroutine_function(message)
+
+    jms.send(QUEUE, "a")
+    with jms.consumer(QUEUE) as consumer:
+        consumer.listen(listener)
+        assert [counts.get(timeout=PATIENCE) for _ in range(2)] == [1, 2]
+    assert "nothing awaits" in caplog.text
+
+
 def test_closing_waits_for_a_listener_which_cannot_itself_close_the_connection(jms):
     entered, proceed = SimpleQueue(), threading.Event()
     other = zjms.connect()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypedDict
 from . import _native, _workers
 from ._directory import Path, Settings, encode_entries, encode_path
 from ._errors import Error
-from ._listener import end_all, listeners_of
+from ._listener import check_callback, end_all, listeners_of
 from ._session import Session
 from ._state import ConnectionState, Mode, OnSlow, SessionState
 
@@ -95,6 +95,7 @@ def connect(**options: Unpack[ConnectOptions]) -> Connection:
     if unknown := options.keys() - ConnectOptions.__optional_keys__:
         known = ", ".join(ConnectOptions.__annotations__)
         raise TypeError(f"connect() has no keyword {min(unknown)!r}; it takes {known}")
+    check_callback("on_error", options.get("on_error"))
     state = _prepare(options)
     _workers.call(state.open, options.get("user"), options.get("password"))
     connection = Connection(SessionState(state, options.get("mode", "auto"), options.get("on_slow")))

@@ -6,7 +6,7 @@ from time import monotonic
 from . import _native, _workers
 from ._closing import Closing
 from ._errors import ClosedError, StateError
-from ._listener import Listener, end_all
+from ._listener import Listener, check_callback, end_all
 from ._message import Message
 from ._native import try_receive
 from ._state import SessionState
@@ -59,9 +59,8 @@ class Consumer(_native.Receiving, Closing):
 
         In auto mode a message is acknowledged when the function returns, and delivered again if it raises.
         """
+        check_callback("a listener", listener)
         if listener is not None:
-            if not callable(listener):
-                raise TypeError(f"a listener is a function or None, not {listener!r}")
             _native.consumer_wake(self._handle)  # It raises if the consumer is closed.
         earlier, self._listener = self._listener, None
         if earlier and not self._handle.inherited:

@@ -1,5 +1,6 @@
 """Listeners, each on a Python thread of its own. Those of one session run one at a time."""
 
+import inspect
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,18 @@ from ._errors import ClosedError, Error, StateError
 from ._message import Message
 from ._outcomes import log
 from ._state import ConnectionState, SessionState
+
+_DEFERRING = inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction
+
+
+def check_callback(what: str, function: object) -> None:
+    """Calling a coroutine or generator function runs none of its code, so what it was given would be lost."""
+    if function is None:
+        return
+    if not callable(function):
+        raise TypeError(f"{what} is a function or None, not {function!r}")
+    if any(test(function) for test in _DEFERRING):
+        raise TypeError(f"{what} is called but never awaited or iterated, so {function!r} cannot be async or yield")
 
 
 class Listener(threading.Thread):
@@ -39,7 +52,9 @@ class Listener(threading.Thread):
             return
         is_handled = False
         try:
-            self._function(message)
+            if inspect.iscoroutine(result := self._function(message)):
+                result.close()
+                raise TypeError("the listener returned a coroutine, which nothing awaits: use zjms.aio")
             is_handled = True
         except BaseException:
             log.exception("the listener failed on %s from %s", message.id, message.destination)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from .. import _connection, _directory, _native, _session, _xa
 from .._errors import ClosedError, Error
+from .._listener import check_callback
 from .._message import Content, MessageBase, SendOptions
 from .._requests import DEFAULT_TIMEOUT
 from .._state import Mode, OnSlow
@@ -219,6 +220,7 @@ def connect(**options: Unpack[_connection.ConnectOptions]) -> Opening[Connection
 
     async def open_it() -> Connection:
         if on_error := options.get("on_error"):
+            check_callback("on_error", on_error)
             loop = asyncio.get_running_loop()
 
             def report(error: Error) -> None:
