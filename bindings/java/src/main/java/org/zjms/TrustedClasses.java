@@ -77,6 +77,10 @@ final class TrustedClasses {
         } catch (IOException | ClassNotFoundException | RuntimeException e) {
             String reason = check.refusal == null ? e.toString() : check.refusal;
             throw Errors.withCause(new MessageFormatException("cannot deserialize the body: " + reason), e);
+        } catch (StackOverflowError e) {
+            // The depth limit does not see a collection that holds itself, whose hash code has no end.
+            throw new MessageFormatException(
+                    "cannot deserialize the body: it is nested too deeply, or a collection in it holds itself");
         }
     }
 

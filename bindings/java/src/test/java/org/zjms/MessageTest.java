@@ -218,6 +218,15 @@ class MessageTest extends HomeFixture {
     }
 
     @Test
+    void aCollectionThatHoldsItselfIsAFormatError() throws Exception {
+        List<Object> list = new ArrayList<>();
+        HashSet<Object> set = new HashSet<>(List.of(list));
+        list.add(list);
+        context.createProducer().send(QUEUE, set);
+        assertThrows(MessageFormatException.class, ((ObjectMessage) receive(QUEUE))::getObject);
+    }
+
+    @Test
     void aBodyOfTheWrongTypeIsOfferedAgainOnce() throws Exception {
         send(QUEUE, "a", "b");
         try (JMSConsumer consumer = context.createConsumer(QUEUE)) {
