@@ -4,7 +4,7 @@
 
 #include "store/util/checksum.h"
 
-enum { RECENT_NAMES = 251 };
+enum { RECENT_NAMES = 251, RECENT_LEVELS = 61, NEAR_POSITIONS = 16, NEIGHBOURS_PER_ROW = 4 };
 
 static position_range_t scan_span(scan_t *fields, bool *persistent)
 {
@@ -77,6 +77,28 @@ bool operation_scan(scan_t *changes, operation_t *operation)
 bool operation_is_on_record(const operation_t *operation)
 {
     return operation->type == CHANGE_SET || operation->type == CHANGE_UNSET;
+}
+
+size_t operations_cost(const operation_t *operations, size_t count)
+{
+    position_range_t recent[RECENT_LEVELS] = {0};
+    size_t rows = 0, neighbours = 0;
+    for (const operation_t *operation = operations; operation < operations + count; operation++) {
+        if (!operation->persistent)
+            continue;
+        if (operation_is_on_record(operation)) {
+            rows++;
+            continue;
+        }
+        position_range_t span = operation->span;
+        position_range_t *last = &recent[(span.queue * LEVEL_COUNT + position_level(span.from)) % RECENT_LEVELS];
+        if (last->queue == span.queue && span.from >= last->to && span.from - last->to < NEAR_POSITIONS)
+            neighbours++;
+        else
+            rows++;
+        *last = span;
+    }
+    return rows + (neighbours + NEIGHBOURS_PER_ROW - 1) / NEIGHBOURS_PER_ROW;
 }
 
 void operations_find_superseded(operation_t *operations, size_t count)

@@ -37,6 +37,8 @@ bool operation_scan(scan_t *changes, operation_t *operation);
 /* Read a CHANGE_SET or CHANGE_UNSET from just after its type. */
 bool operation_scan_record(scan_t *fields, change_t type, stored_record_t *record);
 bool operation_is_on_record(const operation_t *operation);
+/* About how many rows the persistent ones touch. Neighbours share a row, but count a little for their memory. */
+size_t operations_cost(const operation_t *operations, size_t count);
 /* Sets `superseded` on rows that are later settled or dropped entirely, and on records that are later rewritten. */
 void operations_find_superseded(operation_t *operations, size_t count);
 

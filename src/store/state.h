@@ -28,7 +28,7 @@ struct store {
 
     buffer_t write_batch;   /* the operations of the batch being applied */
     buffer_t persistent;    /* the batch's persistent changes, if it has others too */
-    size_t file_operations; /* how many operations the current journal file holds */
+    size_t file_operations; /* the operations_cost of the current journal file */
 
     failure_t write_batch_failure;       /* why the last batch failed, until it succeeds */
     failure_t tier_failures[TIER_COUNT]; /* why a tier is degraded */

@@ -128,7 +128,7 @@ static zjms_err_t apply(store_t *self, slice_t changes)
         if (err != ZJMS_OK)
             return err;
         add_to_tier(self, TIER_DURABLE, changes, &write_batch, location);
-        self->file_operations += write_batch.counts[TIER_DURABLE];
+        self->file_operations += operations_cost(write_batch.operations, write_batch.count);
         if (!self->space.exhausted && journal_size(&self->journal) != old_size)
             space_reserve(&self->space, journal_size(&self->journal));
     }

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "store/db/database.h"
+#include "store/operation.h"
 #include "support/process.h"
 #include "unit/store/store_fixture.h"
 
@@ -466,4 +467,20 @@ TEST_EACH(random_changes_and_crashes_agree_with_a_model, 4)
         compare_with(&models[queue], queue);
     assert_ok(store_check(TEST_STORE, fresh_report()));
     ck_assert_str_eq(the_warnings.data, "");
+}
+
+TEST(operations_that_share_rows_cost_less_than_those_that_do_not)
+{
+    enum { COUNT = 1000, QUEUES = 10 };
+    static operation_t alternating[COUNT], scattered[COUNT], on_many_queues[COUNT];
+    for (uint64_t i = 0; i < COUNT; i++) {
+        operation_t settle = {.type = CHANGE_SETTLE, .persistent = true};
+        alternating[i] = scattered[i] = on_many_queues[i] = settle;
+        alternating[i].span = (position_range_t){1 + i % QUEUES, i, i + 1};
+        scattered[i].span = (position_range_t){1, i * BATCH_MAX_COUNT, i * BATCH_MAX_COUNT + 1};
+        on_many_queues[i].span = (position_range_t){1 + i, 0, 1};
+    }
+    ck_assert_uint_lt(operations_cost(alternating, COUNT), COUNT / 3);
+    ck_assert_uint_eq(operations_cost(scattered, COUNT), COUNT);
+    ck_assert_uint_eq(operations_cost(on_many_queues, COUNT), COUNT);
 }
