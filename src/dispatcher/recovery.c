@@ -154,6 +154,7 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
         .max_memory = self->settings->max_memory,
         .max_message_size = self->settings->max_message_size,
         .outcome_retention_ms = self->settings->outcome_retention_ms,
+        .store_clock_offset_ms = store_clock_offset_ms(self->storage.store),
         .delivery_logs_lost = delivery_logs_lost,
     };
     engine_driver_t driver = driver_for_engine(self);

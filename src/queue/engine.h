@@ -64,7 +64,8 @@ typedef struct {
     uint64_t max_memory;
     uint64_t max_message_size;
     int64_t outcome_retention_ms;
-    bool delivery_logs_lost; /* the machine restarted, so the last deliveries before that are unknown */
+    int64_t store_clock_offset_ms; /* added to the boot clock, it gives a clock that runs on across reboots */
+    bool delivery_logs_lost;       /* the machine restarted, so the last deliveries before that are unknown */
 } engine_config_t;
 
 typedef struct {

@@ -214,6 +214,11 @@ bool store_saw_reboot(const store_t *self)
     return self->saw_reboot;
 }
 
+int64_t store_clock_offset_ms(const store_t *self)
+{
+    return self->clock_anchor.offset_ms;
+}
+
 store_stats_t store_stats(const store_t *self)
 {
     store_stats_t stats = self->stats;

@@ -41,6 +41,8 @@ uid128_t store_host(const store_t *self);
 /* Whether the machine restarted, or the store was restored, since it was last open: engine_config_t.delivery_logs_lost.
  */
 bool store_saw_reboot(const store_t *self);
+/* What the store adds to the boot clock to get its own clock. It does not change while the store is open. */
+int64_t store_clock_offset_ms(const store_t *self);
 
 /* Visit the records that never expire, by kind and then key. An error from `visit` ends the walk and is returned. */
 zjms_err_t store_each_record(store_t *self,

@@ -188,6 +188,23 @@ TEST(f16_time_passes_while_the_host_is_off)
     ck_assert_str_eq(output_of("zjms-recv --idle-timeout 50ms queue:q"), "");
 }
 
+TEST_EACH(a_redelivery_delay_follows_the_wall_clock_only_across_a_reboot, 2)
+{
+    bool reboots = _i;
+    start_host("redelivery_delay = 30m");
+    output_of(SEND " retried");
+    assert_exit(process_run("zjms-recv --idle-timeout 1s --exec false --count 1 queue:q"), 3);
+    /* This send is confirmed only once the delay is stored too. */
+    output_of(SEND " next");
+    test_dispatcher_kill(home);
+    faults_shift_wall_clock(faults, HOUR_MS);
+    if (reboots)
+        cut_power(0);
+    else
+        start_dispatcher();
+    ck_assert_str_eq(output_of("zjms-recv --count 1 queue:q"), reboots ? "retried\n" : "next\n");
+}
+
 TEST(f16_a_boot_in_1970_and_the_boot_after_it_lose_no_backlog_and_repeat_no_id)
 {
     start_host(NULL);

@@ -1,5 +1,6 @@
-/* Tests that a dead letter is kept whatever its time to live, but is never requeued once that has run out. */
+/* Lifetimes keep running while a message is a dead letter, or waits to be copied to its subscriptions. */
 #include "queue/backlog/queue.h"
+#include "queue/ingest/state.h"
 #include "sim/script.h"
 #include "support/test.h"
 
@@ -33,6 +34,32 @@ static const char *drain(const char *source)
     const char *unacked = test_format("%s", script_take(script, peer, ALL));
     peer_kill(peer);
     return unacked;
+}
+
+TEST_EACH(the_lifetime_of_an_owed_copy_ignores_a_wall_clock_that_is_set, 2)
+{
+    enum { CROWD = 100 };
+    script = script_new(1);
+    test_defer(destroy_script, script);
+    peer_t *peer = script_connect(script, 0, 0, NULL);
+    node_t *node = peer->node;
+    for (int i = 0; i < CROWD; i++)
+        assert_ok(script_ask(script, peer, VERB_CONSUME, "%d 3 'topic:t' nil ['s%d' 2 false]", i, i));
+    batch_t batch = lasting_batch("topic:t");
+    batch.expires_ms = node->engine->now_ms + LONG_MS;
+    peer_tell_send(peer, 0, batch, test_format("%500s", ""));
+    for (int turn = 0; turn < 3; turn++)
+        node_turn(node);
+    ck_assert(!list_is_empty(&node->engine->ingest->fanouts.waiting));
+
+    /* The simulation's wall clock is the world's, and a host's boot clock is at an offset from it. */
+    bool is_set_forward = _i;
+    script->world->now_ms += is_set_forward ? 2 * LONG_MS : 0;
+    node->clock_offset_ms += is_set_forward ? -2 * LONG_MS : 2 * LONG_MS;
+    script_restart(script, 0);
+
+    const char *copies = drain(test_format("'topic:t' nil ['s%d' 2 false]", CROWD - 1));
+    ck_assert_uint_eq(strlen(copies), is_set_forward ? ALL : 0);
 }
 
 TEST_EACH(a_dead_letter_comes_back_only_for_the_rest_of_its_lifetime, 4)

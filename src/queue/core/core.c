@@ -87,22 +87,26 @@ uint64_t engine_number(engine_t *self)
     return ++self->last_number;
 }
 
-/* clocks = [wall clock, boot clock] */
+/* clocks = [wall clock, boot clock, offset of the store's clock] */
 void engine_pack_clocks(const engine_t *self, buffer_t *out)
 {
-    pack_array(out, 2);
+    pack_array(out, 3);
     pack_int(out, self->wall_ms);
     pack_int(out, self->now_ms);
+    pack_int(out, self->config.store_clock_offset_ms);
 }
 
-/* The record may come from an earlier boot, so the wall clock gives the time since. That is never taken as negative. */
+/* A record of store format 1 has no offset, so the wall clock gives the time since. That is never taken as negative. */
 int64_t engine_scan_clocks(const engine_t *self, scan_t *scan)
 {
-    uint32_t unknown_fields = scan_fields(scan, 2);
+    uint32_t more_fields = scan_fields(scan, 2);
     int64_t wall_ms = scan_int(scan);
     int64_t boot_ms = scan_int(scan);
-    scan_skip(scan, unknown_fields);
-    return self->now_ms - boot_ms - MAX(self->wall_ms - wall_ms, 0);
+    if (more_fields == 0)
+        return self->now_ms - boot_ms - MAX(self->wall_ms - wall_ms, 0);
+    int64_t offset_ms = scan_int(scan);
+    scan_skip(scan, more_fields - 1);
+    return offset_ms - self->config.store_clock_offset_ms;
 }
 
 record_key_t record_key(const char *format, ...)
