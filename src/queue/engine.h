@@ -5,8 +5,8 @@
  *   engine_set_time, then any events, then engine_work; send the outboxes; when the store is idle, give it
  *   engine_take_write_batch; sleep until an event or engine_deadline.
  *
- * To start: engine_new; engine_restore_record for each record; engine_restore_delivery_log for each ledger file; apply
- * engine_take_write_batch to the store; engine_restore_totals for each queue; engine_start; engine_store_done.
+ * To start: engine_new; engine_restore_record for each record; engine_restore_delivery_log for each delivery log;
+ * apply engine_take_write_batch to the store; engine_restore_totals for each queue; engine_start; engine_store_done.
  */
 #ifndef QUEUE_ENGINE_H
 #define QUEUE_ENGINE_H
@@ -37,20 +37,20 @@ typedef struct {
     bool no_local;
 } announcement_t;
 
-/* The engine's way out. None of these may call back into the engine. */
+/* The engine's callbacks to its driver. None of these may call back into the engine. */
 typedef struct {
     void *user;
     /* The buffer for the next commands to `peer`. The driver may send what it holds at each call. */
     buffer_t *(*outbox)(void *user, void *peer);
     policy_t (*policy)(void *user, const char *destination);
-    /* Make a zeroed ledger that clients find by `name`, or set the error detail. */
+    /* Make a zeroed delivery log that clients find by `name`, or set the error detail. */
     zjms_err_t (*delivery_log_new)(void *user, const char *name, delivery_log_t **delivery_log_p);
     void (*delivery_log_destroy)(void *user, const char *name, delivery_log_t *delivery_log);
     /* Call engine_announced(ticket) once publishers can see this; a ticket of 0 needs no answer. */
     void (*announce)(void *user, const announcement_t *announcement, uint64_t ticket);
     /* Something that an operator should know, such as damage or a dead letter. */
     void (*warn)(void *user, const char *sentence);
-    /* Map `size` bytes of a ledger's extension in place of `extension`, which a failure leaves. With 0, only unmap. */
+    /* Map `size` bytes of a delivery log's extension in place of `extension`, which a failure keeps. 0 only unmaps. */
     zjms_err_t (*delivery_log_extend)(void *user, const char *name, size_t size, bool may_grow,
                                       delivery_log_extension_t *extension);
     /* Answer reads at once. Only engine_start calls this, and the start must be given up if it fails. */
@@ -75,16 +75,16 @@ typedef struct {
 
 /* Like CZMQ's containers, the engine aborts when memory runs out; its budgets are what prevent that. */
 engine_t *engine_new(const engine_config_t *config, const engine_driver_t *driver, int64_t now_ms);
-/* Leaves the ledgers to the driver, for the next start. */
+/* Leaves the delivery logs to the driver, for the next start. */
 void engine_destroy(engine_t **self_p);
 
 zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key, slice_t value);
-/* The engine owns the ledger from here on, even one that makes no sense. */
+/* The engine owns the delivery log from here on, even if it is invalid. */
 void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_t *delivery_log);
 void engine_restore_totals(engine_t *self, const totals_t *totals);
 /* Announces all that this host holds. */
 void engine_start(engine_t *self);
-/* Before a clean stop: take back every prefetch. Then apply batches until there is none. */
+/* Before a clean stop: take back every prefetch. Then apply write batches until there is none. */
 void engine_stop(engine_t *self);
 
 /* `wall_ms` only stamps transaction ids. */
@@ -101,7 +101,7 @@ void engine_disconnect(engine_t *self, client_t *client);
 bool engine_client_is_greeted(const client_t *client);
 /* A client whose outbox is not being read gets no deliveries, and its browsing waits. */
 void engine_set_congested(engine_t *self, client_t *client, bool congested);
-/* While this holds, the store is far behind: read no more frames until its batch is done. */
+/* While this holds, the store is far behind: read no more frames until its write batch is done. */
 bool engine_is_overloaded(const engine_t *self);
 /* Handles every verb; the driver keeps back the VERB_ADMIN actions that are its own. Bad commands get error replies. */
 void engine_command(engine_t *self, client_t *client, command_t *command);
@@ -113,15 +113,15 @@ void engine_command(engine_t *self, client_t *client, command_t *command);
  */
 size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid128_t connection), void *user);
 
-/* The caller owns the batch's buffers. There is none while the last one is unanswered, or nothing is pressing. */
+/* The caller owns its buffers. Returns false while the last write batch is unanswered, or nothing is urgent. */
 bool engine_take_write_batch(engine_t *self, write_batch_t *write_batch);
-/* The batch is synced. A batch never fails: the driver tries again until it succeeds. */
+/* The write batch is synced. It never fails: the driver tries again until it succeeds. */
 void engine_store_done(engine_t *self, slice_t results);
 /* How many more bytes of messages the store can take. At 0, `err` and `cause` are what senders are told. */
 void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause);
 /* How many more bytes it may be able to take in a moment, once it has finished its own writes. */
 void engine_store_returning_space(engine_t *self, uint64_t bytes);
-/* Whether a message was lately refused or held back for want of that room, and would be again. */
+/* Whether a message was lately refused or held back for lack of disk space, and would be again. */
 bool engine_is_short_of_disk(const engine_t *self);
 
 /* Set, or with an absent value unset, a RECORD_DIRECTORY record. It is synced once engine_is_synced(result). */
@@ -139,7 +139,7 @@ typedef enum {
 void engine_set_standing(engine_t *self, standing_t standing, const char *peers);
 
 /*
- * The group. The directory's knowledge must be given before the first client's command, and at each change.
+ * The cluster. The directory's knowledge must be given before the first client's command, and at each change.
  * An owner of all zeros means that the queue has none, as after it was deleted.
  */
 void engine_set_member(engine_t *self, uid128_t host, const char *label);
@@ -163,7 +163,7 @@ bool engine_is_vacated(const engine_t *self);
  */
 zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uint64_t queue), void *user);
 
-/* Append this host's figures as name and value pairs of a map, and return how many. */
+/* Append this host's stats as name and value pairs of a map, and return how many. */
 uint32_t engine_pack_status(engine_t *self, buffer_t *out);
 
 #endif
