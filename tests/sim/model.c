@@ -25,7 +25,8 @@ void model_add(world_t *world, fact_t fact)
 /* Whether `earlier` must come before `later`, which is in the same sequence. */
 static bool must_precede(const fact_t *earlier, const fact_t *later)
 {
-    return earlier->sender == later->sender && earlier->priority >= later->priority && earlier->due_ms == 0;
+    return earlier->sender == later->sender && earlier->priority >= later->priority && earlier->due_ms == 0 &&
+           !earlier->may_be_overtaken;
 }
 
 static void check_order(const actor_t *actor, uint32_t id, bool is_first)

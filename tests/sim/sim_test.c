@@ -62,6 +62,13 @@ static node_t *any_staying_node(world_t *world)
     return node;
 }
 
+/* Until the old host reports that its consumer is gone, the owner sees two competing ones, of which one has stalled. */
+static void allow_overtaking_of_prefetch(world_t *world)
+{
+    for (fact_t *fact = world->facts; fact < world->facts + world->fact_count; fact++)
+        fact->may_be_overtaken = fact->queue == QUEUE_ORDERED;
+}
+
 static void finish_retiring(node_t *node)
 {
     world_t *world = node->world;
@@ -85,6 +92,8 @@ static void retire(node_t *node, bool is_dead)
         if (actor->node == node) {
             actor_die(actor);
             actor->node = any_staying_node(world);
+            if (actor->queue == QUEUE_ORDERED && !is_dead)
+                allow_overtaking_of_prefetch(world);
         }
     }
     if (!is_dead)

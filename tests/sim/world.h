@@ -117,7 +117,8 @@ typedef struct {
     bool is_settled;
     bool may_be_settled;
     bool may_be_lost;
-    bool may_repeat; /* A host that may have had it was retired. */
+    bool may_repeat;       /* A host that may have had it was retired. */
+    bool may_be_overtaken; /* It may be prefetched on a host that its consumer has left. */
     bool may_be_rejected;
     bool is_rejected;
 } fact_t;
