@@ -19,20 +19,20 @@
 typedef struct engine engine_t;
 typedef struct client client_t;
 
-/* What the directory must know of a queue or stored subscription that this host holds. */
+/* An announcement is what the engine and the directory tell each other about a queue or stored subscription. */
 typedef struct {
-    const char *name; /* "queue:NAME", or "subscription:ID" */
-    bool exists;      /* false once it is deleted */
-    bool declared;    /* by an administrator, rather than by first use */
-    uid128_t owner;   /* this host, unless an administrator named another */
-    /* For a subscription: */
-    bool is_bequeathed;  /* by a retired host, and the owner has yet to announce it */
-    bool is_pending;     /* its owner waits for the other hosts before it says that it is made */
-    bool has_late_hosts; /* some host has yet to confirm that it feeds it */
+    const char *name; /* This is "queue:NAME" or "subscription:ID". */
+    bool exists;      /* This is false once it is deleted. */
+    bool declared;    /* An administrator created it, rather than first use. */
+    uid128_t owner;   /* This is the announcing host, unless an administrator named another. */
+    /* The rest applies only to a subscription. */
+    bool is_bequeathed;  /* It was taken from a retired host, and its new owner has yet to announce it. */
+    bool is_pending;     /* Its owner is waiting for the other hosts to confirm it. */
+    bool has_late_hosts; /* Some host has yet to confirm that it feeds it. */
     const char *topic;
-    const char *selector; /* or NULL */
+    const char *selector; /* This may be NULL. */
     const char *subscription_name;
-    const char *client_id; /* or NULL */
+    const char *client_id; /* This may be NULL. */
     subscription_kind_t kind;
     bool no_local;
 } announcement_t;
@@ -40,32 +40,32 @@ typedef struct {
 /* The engine's callbacks to its driver. None of these may call back into the engine. */
 typedef struct {
     void *user;
-    /* The buffer for the next commands to `peer`. The driver may send what it holds at each call. */
+    /* Return the buffer for the next commands to `peer`. The driver may send its contents at each call. */
     buffer_t *(*outbox)(void *user, void *peer);
     policy_t (*policy)(void *user, const char *destination);
     /* Make a zeroed delivery log that clients find by `name`, or set the error detail. */
     zjms_err_t (*delivery_log_new)(void *user, const char *name, delivery_log_t **delivery_log_p);
     void (*delivery_log_destroy)(void *user, const char *name, delivery_log_t *delivery_log);
-    /* Call engine_announced(ticket) once publishers can see this; a ticket of 0 needs no answer. */
+    /* Call engine_announced(ticket) once publishers can see the announcement. A ticket of 0 needs no answer. */
     void (*announce)(void *user, const announcement_t *announcement, uint64_t ticket);
-    /* Something that an operator should know, such as damage or a dead letter. */
+    /* Report something that an operator should know, such as damage or a dead letter. */
     void (*warn)(void *user, const char *sentence);
     /* Map `size` bytes of a delivery log's extension in place of `extension`, which a failure keeps. 0 only unmaps. */
     zjms_err_t (*delivery_log_extend)(void *user, const char *name, size_t size, bool may_grow,
                                       delivery_log_extension_t *extension);
-    /* Answer reads at once. Only engine_start calls this, and the start must be given up if it fails. */
+    /* Answer reads at once. Only engine_start calls this, and the driver must abandon the start if it fails. */
     void (*read_at_start)(void *user, slice_t reads, buffer_t *results);
 } engine_driver_t;
 
 typedef struct {
     uid128_t host;
-    uid128_t incarnation; /* random at each start; the engine derives its other ids from it */
+    uid128_t incarnation; /* This is random at each start, and the engine derives its other ids from it. */
     const char *host_label;
     uint64_t max_memory;
     uint64_t max_message_size;
     int64_t outcome_retention_ms;
     int64_t store_clock_offset_ms; /* added to the boot clock, it gives a clock that runs on across reboots */
-    bool delivery_logs_lost;       /* the machine restarted, so the last deliveries before that are unknown */
+    bool delivery_logs_lost;       /* The machine restarted, so the last deliveries before that are unknown. */
 } engine_config_t;
 
 typedef struct {
@@ -73,7 +73,7 @@ typedef struct {
     buffer_t reads;
 } write_batch_t;
 
-/* Like CZMQ's containers, the engine aborts when memory runs out; its budgets are what prevent that. */
+/* Like CZMQ's containers, the engine aborts when memory runs out. Its own limits are meant to prevent that. */
 engine_t *engine_new(const engine_config_t *config, const engine_driver_t *driver, int64_t now_ms);
 /* Leaves the delivery logs to the driver, for the next start. */
 void engine_destroy(engine_t **self_p);
@@ -82,34 +82,38 @@ zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key
 /* The engine owns the delivery log from here on, even if it is invalid. */
 void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_t *delivery_log);
 void engine_restore_totals(engine_t *self, const totals_t *totals);
-/* Announces all that this host holds. */
+/* This announces every queue and subscription that this host owns. */
 void engine_start(engine_t *self);
 /* Before a clean stop: take back every prefetch. Then apply write batches until there is none. */
 void engine_stop(engine_t *self);
 
-/* `wall_ms` only stamps transaction ids. */
+/* Timers use `now_ms`. `wall_ms` is for transaction ids, for display, and for times that must survive a reboot. */
 void engine_set_time(engine_t *self, int64_t now_ms, int64_t wall_ms);
 void engine_work(engine_t *self);
-/* When engine_work or engine_take_write_batch next has something to do, or NEVER. It may be now. */
+/* Return when engine_work or engine_take_write_batch next has something to do. That may be now, or NEVER. */
 int64_t engine_deadline(const engine_t *self);
 
-/* A socket's first frame makes a client; `pid` is only shown to operators. */
+/* Create a client when a socket's first frame arrives. `pid` is used only to show to operators. */
 client_t *engine_connect(engine_t *self, void *peer, int pid);
-/* Its socket has gone. Its messages go back, but its connection may yet return on another socket. */
+/* The client's socket has gone. Its messages are given back, but its connection may still return on another socket. */
 void engine_disconnect(engine_t *self, client_t *client);
-/* False when the client has not said hello or was replaced: then the driver must not act on its VERB_ADMIN either. */
+/*
+ * Returns false if the client has not sent VERB_HELLO or was replaced. The driver must then ignore its VERB_ADMIN too.
+ */
 bool engine_client_is_greeted(const client_t *client);
-/* A client whose outbox is not being read gets no deliveries, and its browsing waits. */
+/* A client is congested when it is not reading its outbox. It then gets no deliveries, and its browses wait. */
 void engine_set_congested(engine_t *self, client_t *client, bool congested);
 /* While this holds, the store is far behind: read no more frames until its write batch is done. */
 bool engine_is_overloaded(const engine_t *self);
-/* Handles every verb; the driver keeps back the VERB_ADMIN actions that are its own. Bad commands get error replies. */
+/*
+ * Handle any command, except the VERB_ADMIN actions that the driver handles itself. A bad command gets an error reply.
+ */
 void engine_command(engine_t *self, client_t *client, command_t *command);
 
 /*
- * Connections that have no socket but still have state here: temporary queues, held messages, numbers of sends. The
- * driver checks their locks after each disconnect, then a few times a second while there are any. `is_alive` must
- * not call the engine. Returns how many remain.
+ * End the dead connections that have no socket but still have state here, such as temporary queues, held messages or
+ * request numbers. Returns how many remain. The driver checks their locks after each disconnect, and then a few times a
+ * second while any remain. `is_alive` must not call the engine.
  */
 size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid128_t connection), void *user);
 
@@ -117,25 +121,25 @@ size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid1
 bool engine_take_write_batch(engine_t *self, write_batch_t *write_batch);
 /* The write batch is synced. It never fails: the driver tries again until it succeeds. */
 void engine_store_done(engine_t *self, slice_t results);
-/* How many more bytes of messages the store can take. At 0, `err` and `cause` are what senders are told. */
+/* Say how many more bytes of messages the store can take. When that is 0, senders are told `err` and `cause`. */
 void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause);
 /* How many more bytes it may be able to take in a moment, once it has finished its own writes. */
 void engine_store_returning_space(engine_t *self, uint64_t bytes);
 /* Whether a message was lately refused or held back for lack of disk space, and would be again. */
 bool engine_is_short_of_disk(const engine_t *self);
 
-/* Set, or with an absent value unset, a RECORD_DIRECTORY record. It is synced once engine_is_synced(result). */
+/* Set a RECORD_DIRECTORY record, or remove it if `value` is absent. Pass the result to engine_is_synced. */
 uint64_t engine_put_directory_record(engine_t *self, slice_t key, slice_t value);
 bool engine_is_synced(const engine_t *self, uint64_t write_batch_number);
 void engine_announced(engine_t *self, uint64_t ticket);
 
 typedef enum {
-    STANDING_ALONE,   /* this host does not listen, so no other can feed its subscriptions */
-    STANDING_JOINING, /* it has never reached its peers, so it knows neither the members nor their subscriptions */
+    STANDING_ALONE,   /* This host does not listen, so no other host can feed its subscriptions. */
+    STANDING_JOINING, /* It has never reached its peers, so it knows neither the members nor their subscriptions. */
     STANDING_MEMBER,
 } standing_t;
 
-/* An engine starts alone. `peers` is their addresses, for errors. */
+/* An engine starts alone. `peers` lists the peers' addresses, for error messages. */
 void engine_set_standing(engine_t *self, standing_t standing, const char *peers);
 
 /*
@@ -143,23 +147,26 @@ void engine_set_standing(engine_t *self, standing_t standing, const char *peers)
  * An owner of all zeros means that the queue has none, as after it was deleted.
  */
 void engine_set_member(engine_t *self, uid128_t host, const char *label);
-/* The host is gone for good: its loans come back, and what awaited it goes to each queue's next owner. */
+/*
+ * The host is gone for good. The messages that it held are given back, and those that were waiting for it go to each
+ * queue's next owner.
+ */
 void engine_retire_member(engine_t *self, uid128_t host);
 void engine_set_owner(engine_t *self, const char *queue, uid128_t owner);
-/* What the directory says of a subscription. */
+/* Pass on what the directory says about a subscription. */
 void engine_set_subscription(engine_t *self, const announcement_t *announcement);
 /*
- * A link to another host's engine, used like any client's: engine_command, the outbox of `peer`, engine_disconnect.
- * Each end must get a prefix of the other's commands, in order, and nothing of an old link once a new one is made.
- * Any earlier link to that host must be disconnected first.
+ * Add a link to another host's engine. It is used like any client, through engine_command, the outbox of `peer` and
+ * engine_disconnect. Each end must get the other's commands in order and with no gaps, and nothing from an old link
+ * once a new one is made. Any earlier link to that host must be disconnected first.
  */
 client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host);
-/* Whether this host holds nothing that others need, so that it can be retired with no loss. */
+/* Return whether this host holds nothing that others need, so that it can be retired with no loss. */
 bool engine_is_vacated(const engine_t *self);
 
 /*
- * Check the invariants that check.c states, which takes a look at everything. `stored` gives a queue's totals in the
- * store, non-persistent rows included, and may be NULL.
+ * Check the invariants listed in check.c. This is slow, as it looks at everything. `stored` returns a queue's totals in
+ * the store, including non-persistent rows, and may be NULL.
  */
 zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uint64_t queue), void *user);
 
