@@ -19,7 +19,7 @@ static void tell_subscription(engine_t *engine, const char *name, const entry_t 
         .name = name,
         .exists = true,
         .owner = subscription.owner,
-        .is_bequeathed = subscription.is_reassigned,
+        .is_reassigned = subscription.is_reassigned,
         .is_pending = subscription.is_pending,
         .has_late_hosts = subscription.has_late_hosts,
         .topic = topic,

@@ -26,7 +26,7 @@ typedef struct {
     bool declared;    /* An administrator created it, rather than first use. */
     uid128_t owner;   /* This is the announcing host, unless an administrator named another. */
     /* The rest applies only to a subscription. */
-    bool is_bequeathed;  /* It was taken from a retired host, and its new owner has yet to announce it. */
+    bool is_reassigned;  /* It was taken from a retired host, and its new owner has yet to announce it. */
     bool is_pending;     /* Its owner is waiting for the other hosts to confirm it. */
     bool has_late_hosts; /* Some host has yet to confirm that it feeds it. */
     const char *topic;

@@ -137,7 +137,7 @@ static void note_subscription(world_t *world, const announcement_t *claim)
         if (strcmp(known->name, claim->name) == 0) {
             known->exists = claim->exists;
             if (uid_equals(known->owner, claim->owner))
-                known->is_bequeathed = false;
+                known->is_reassigned = false;
             return;
         }
     }
@@ -203,7 +203,7 @@ static void tell_owners(node_t *self)
         engine_set_subscription(self->engine, &(announcement_t){.name = SUBSCRIPTION,
                                                                 .exists = true,
                                                                 .owner = self->owners[QUEUE_ORDERED],
-                                                                .is_bequeathed = true,
+                                                                .is_reassigned = true,
                                                                 .topic = ORDERED_TOPIC,
                                                                 .subscription_name = "ordered",
                                                                 .kind = SUBSCRIPTION_SHARED_DURABLE});
@@ -221,7 +221,7 @@ static void forget_subscriptions(const node_t *self)
 {
     for (uint32_t i = 0; i < self->world->subscriptions.count; i++) {
         announcement_t *known = DEQUE_AT(announcement_t, &self->world->subscriptions, i);
-        if (uid_equals(known->owner, self->id) && !known->is_bequeathed)
+        if (uid_equals(known->owner, self->id) && !known->is_reassigned)
             known->exists = false;
     }
 }

@@ -586,7 +586,7 @@ static void give_subscription_to(unsigned heir)
 {
     announcement_t *subscription = DEQUE_AT(announcement_t, &script->world->subscriptions, 0);
     subscription->owner = host(heir)->id;
-    subscription->is_bequeathed = true;
+    subscription->is_reassigned = true;
 }
 
 TEST_EACH(a_subscription_moves_with_its_consumer_and_its_order_though_a_host_restarts, 4)

@@ -32,7 +32,7 @@ static bool is_news(const engine_t *engine, const subscription_t *known, const a
     if (known && uid_equals(known->owner, facts->owner))
         return false;
     /* If this host is named as the owner of one that was not reassigned to it, it had it before and has deleted it. */
-    return facts->is_bequeathed || !uid_equals(facts->owner, engine->config.host);
+    return facts->is_reassigned || !uid_equals(facts->owner, engine->config.host);
 }
 
 void engine_set_subscription(engine_t *self, const announcement_t *announcement)
