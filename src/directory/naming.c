@@ -31,7 +31,7 @@ struct naming {
     bool may_have_notes;
     bool has_started;
 
-    standing_t standing;
+    join_state_t join_state;
     size_t listening_members;
     bool has_found_peers; /* as the actor was last told */
     buffer_t peers;
@@ -55,7 +55,7 @@ static void free_number(void **number_p)
 }
 
 /* A host that stopped while joining must join again, even if it knows other hosts, since they may be new too. */
-static standing_t find_standing(naming_t *self, const home_t *home, uid128_t host)
+static join_state_t find_join_state(naming_t *self, const home_t *home, uid128_t host)
 {
     for (char *const *peer = self->handler.peers; *peer; peer++)
         buffer_printf(&self->peers, "%s%s", self->peers.size > 0 ? ", " : "", *peer);
@@ -65,7 +65,7 @@ static standing_t find_standing(naming_t *self, const home_t *home, uid128_t hos
     bool has_joined = self->peers.size == 0 || (self->listening_members > 1 && !was_joining) ||
                       slice_equals(buffer_slice(&found), buffer_slice(&self->joined_note));
     buffer_free(&found);
-    return has_joined ? STANDING_MEMBER : STANDING_JOINING;
+    return has_joined ? JOIN_STATE_MEMBER : JOIN_STATE_JOINING;
 }
 
 zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, bool listens, const naming_handler_t *handler,
@@ -83,11 +83,11 @@ zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, bool listens, c
     buffer_t changed_entries = {0};
     catalog_take_changes(*catalog_p, &self->first_records, &changed_entries);
     buffer_free(&changed_entries);
-    self->standing = listens ? find_standing(self, home, catalog_host(*catalog_p)) : STANDING_ALONE;
+    self->join_state = listens ? find_join_state(self, home, catalog_host(*catalog_p)) : JOIN_STATE_ALONE;
     self->arguments = (actor_arguments_t){.home = home,
                                           .catalog = *catalog_p,
                                           .joined_note = {self->joined_note.data, self->joined_note.size},
-                                          .is_joining = self->standing == STANDING_JOINING};
+                                          .is_joining = self->join_state == JOIN_STATE_JOINING};
     self->actor = zactor_new(directory_actor, &self->arguments);
     *catalog_p = NULL;
     return self->first_entries.failed || self->peers.failed || self->joined_note.failed ? error_no_memory() : ZJMS_OK;
@@ -196,7 +196,7 @@ static void learn(naming_t *self, engine_t *engine, const entry_t *entry)
 void naming_start(naming_t *self, engine_t *engine)
 {
     entry_t entry;
-    engine_set_standing(engine, self->standing, self->peers.data);
+    engine_set_join_state(engine, self->join_state, self->peers.data);
     for (scan_t scan = scan_of(buffer_slice(&self->first_entries)); scan_more(&scan) && entry_scan(&scan, &entry);)
         if (entry.kind != ENTRY_SUBSCRIPTION || !zhashx_lookup(self->last_writes, entry_name(&entry).text))
             learn(self, engine, &entry);
@@ -298,8 +298,8 @@ static void take_known(naming_t *self, engine_t *engine, scan_t *note)
 static void take_joined(naming_t *self, engine_t *engine)
 {
     log_info("this host has joined its group");
-    self->standing = STANDING_MEMBER;
-    engine_set_standing(engine, self->standing, self->peers.data);
+    self->join_state = JOIN_STATE_MEMBER;
+    engine_set_join_state(engine, self->join_state, self->peers.data);
     pack_uint(&self->out, NOTE_ADMITTED);
 }
 
@@ -354,7 +354,7 @@ void naming_read(naming_t *self, engine_t *engine)
 
 bool naming_flush(naming_t *self, const engine_t *engine)
 {
-    if (self->standing == STANDING_JOINING &&
+    if (self->join_state == JOIN_STATE_JOINING &&
         self->has_found_peers != self->handler.has_found_peers(self->handler.user)) {
         self->has_found_peers = !self->has_found_peers;
         pack_uint(&self->out, NOTE_FOUND);

@@ -134,13 +134,13 @@ bool engine_is_synced(const engine_t *self, uint64_t write_batch_number);
 void engine_announced(engine_t *self, uint64_t ticket);
 
 typedef enum {
-    STANDING_ALONE,   /* This host does not listen, so no other host can feed its subscriptions. */
-    STANDING_JOINING, /* It has never reached its peers, so it knows neither the members nor their subscriptions. */
-    STANDING_MEMBER,
-} standing_t;
+    JOIN_STATE_ALONE,   /* This host does not listen, so no other host can feed its subscriptions. */
+    JOIN_STATE_JOINING, /* It has never reached its peers, so it knows neither the members nor their subscriptions. */
+    JOIN_STATE_MEMBER,
+} join_state_t;
 
 /* An engine starts alone. `peers` lists the peers' addresses, for error messages. */
-void engine_set_standing(engine_t *self, standing_t standing, const char *peers);
+void engine_set_join_state(engine_t *self, join_state_t join_state, const char *peers);
 
 /*
  * The cluster. The directory's knowledge must be given before the first client's command, and at each change.

@@ -25,7 +25,7 @@ static void begin_with_c_cut_off(void)
     script = script_new(3);
     test_defer(destroy_script, script);
     for (unsigned i = A; i <= C; i++)
-        engine_set_standing(host(i)->engine, STANDING_MEMBER, NULL);
+        engine_set_join_state(host(i)->engine, JOIN_STATE_MEMBER, NULL);
     script_run(script, 0);
     link_cut(host(A), host(C));
 }
@@ -73,7 +73,7 @@ TEST_EACH(a_crash_does_not_turn_a_pending_subscription_into_one_to_resume, 2)
     start_subscribing(A);
 
     script_restart(script, A);
-    engine_set_standing(host(A)->engine, STANDING_MEMBER, NULL);
+    engine_set_join_state(host(A)->engine, JOIN_STATE_MEMBER, NULL);
     link_cut(host(A), host(C));
 
     ck_assert(subscription_on(A)->is_pending);
@@ -99,12 +99,12 @@ TEST(retiring_the_missing_host_lets_the_subscription_be_made)
 TEST(a_host_that_has_not_joined_refuses_only_persistent_publishes)
 {
     begin_with_c_cut_off();
-    engine_set_standing(host(C)->engine, STANDING_JOINING, "tcp://a:1");
+    engine_set_join_state(host(C)->engine, JOIN_STATE_JOINING, "tcp://a:1");
     peer_t *sender = script_connect(script, C, C, NULL);
 
     assert_err(script_send(script, sender, "topic:t", "a"), ZJMS_EUNREACHABLE);
     assert_ok(script_send(script, sender, "queue:ordered", "a"));
 
-    engine_set_standing(host(C)->engine, STANDING_MEMBER, "tcp://a:1");
+    engine_set_join_state(host(C)->engine, JOIN_STATE_MEMBER, "tcp://a:1");
     assert_ok(script_send(script, sender, "topic:t", "a"));
 }

@@ -136,7 +136,7 @@ zjms_err_t handle_feeding(client_t *client, command_t *command)
     LIST_EACH (host_t, host, &engine->hosts->members, link)
         count += !host->is_retired;
     buffer_t *out = reply_now(engine, reply_address_of(client, command), 2);
-    pack_bool(out, !name.data || subscription_standing_for(engine, name));
+    pack_bool(out, !name.data || subscription_for_queue_name(engine, name));
     pack_array(out, count);
     LIST_EACH (host_t, host, &engine->hosts->members, link)
         if (!host->is_retired)

@@ -174,7 +174,7 @@ subscription_t *subscription_named(engine_t *engine, const char *name)
     return zhashx_lookup(engine->binding->subscriptions_by_name, name);
 }
 
-subscription_t *subscription_standing_for(engine_t *engine, slice_t name)
+subscription_t *subscription_for_queue_name(engine_t *engine, slice_t name)
 {
     const queue_t *queue = queue_named(engine, name);
     return map_find_text(engine->binding->subscriptions_by_name,

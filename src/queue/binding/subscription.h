@@ -37,7 +37,7 @@ const char *subscription_queue_name(engine_t *engine, const subscription_key_t *
 subscription_t *subscription_named(engine_t *engine, const char *name);
 subscription_t *subscription_find(engine_t *engine, const subscription_key_t *key);
 /* Return the subscription whose queue has this name, or the one that the queue was merged into, or NULL. */
-subscription_t *subscription_standing_for(engine_t *engine, slice_t name);
+subscription_t *subscription_for_queue_name(engine_t *engine, slice_t name);
 /* Return the other host that owns the subscription, or NULL. */
 host_t *subscription_owner(engine_t *engine, const subscription_key_t *key);
 /* Create and announce a subscription on this host, and return its queue. */

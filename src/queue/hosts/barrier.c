@@ -86,9 +86,9 @@ void barrier_add(barrier_t *self, host_t *host)
 static void add_members(barrier_t *self)
 {
     engine_t *engine = self->engine;
-    self->awaits_joining = engine->hosts->standing == STANDING_JOINING;
+    self->awaits_joining = engine->hosts->join_state == JOIN_STATE_JOINING;
     LIST_EACH (host_t, host, &engine->hosts->members, link)
-        if (engine->hosts->standing != STANDING_ALONE)
+        if (engine->hosts->join_state != JOIN_STATE_ALONE)
             barrier_add(self, host);
 }
 
@@ -160,9 +160,9 @@ void barriers_wake(engine_t *engine)
         ask_in(self, 0);
 }
 
-void engine_set_standing(engine_t *self, standing_t standing, const char *peers)
+void engine_set_join_state(engine_t *self, join_state_t join_state, const char *peers)
 {
-    self->hosts->standing = standing;
+    self->hosts->join_state = join_state;
     free(self->hosts->peers);
     self->hosts->peers = text_copy(slice_of(peers));
     barriers_wake(self);

@@ -9,7 +9,7 @@
 
 typedef struct hosts_state {
     engine_t *engine;
-    standing_t standing;
+    join_state_t join_state;
     char *peers;
     list_t members;
     zhashx_t *owners; /* This has an entry for each queue that has an owner, by name. */

@@ -173,7 +173,7 @@ static void serve_next(engine_t *engine, fanout_t *self)
 {
     fanouts_t *all = &engine->ingest->fanouts;
     engine_note_fanout_step(engine, self->number);
-    subscription_t *subscription = subscription_standing_for(engine, scan_str(&self->owed));
+    subscription_t *subscription = subscription_for_queue_name(engine, scan_str(&self->owed));
     if (subscription)
         copy_wanted(subscription, self->page, true);
     engine_spend_work_budget(engine, self->page->batch.count);

@@ -35,7 +35,7 @@ void send_enqueue(engine_t *engine, page_t *page, const char *client_id, bool mu
 static zjms_err_t admit_to_subscriptions(const client_t *client, const page_t *page)
 {
     const envelope_t *envelope = &page->batch.envelope;
-    if (client->engine->hosts->standing == STANDING_JOINING && envelope->persistent &&
+    if (client->engine->hosts->join_state == JOIN_STATE_JOINING && envelope->persistent &&
         !name_is_temporary(envelope->destination))
         return error_set(ZJMS_EUNREACHABLE,
                          "this host has not joined its group yet, so it takes no persistent publish; " JOINING_FORMAT,
