@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/overwrite.h"
 #include "store/state.h"
 
 /*
@@ -43,6 +44,22 @@ static zjms_err_t make_database(store_t *self)
     return err == ZJMS_OK ? folder_sync(&self->folder) : err;
 }
 
+/*
+ * SQLite maps the WAL's index, so on a full btrfs a write to it would raise SIGBUS. The index is rebuilt by whoever
+ * opens the database first, so it can be emptied while nobody holds SQLite's lock on this byte.
+ */
+static void prepare_wal_index(const folder_t *folder)
+{
+    enum { IN_USE_BYTE = 128 };
+    int fd;
+    if (folder_open_file(folder, FILE_DATABASE SUFFIX_SHM, &fd) != ZJMS_OK)
+        return;
+    if (fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = IN_USE_BYTE, .l_len = 1}) == 0 &&
+        ftruncate(fd, 0) == 0)
+        overwrite_in_place(fd);
+    close(fd);
+}
+
 static zjms_err_t open_database(store_t *self)
 {
     path_t path = folder_path(&self->folder, FILE_DATABASE);
@@ -54,8 +71,10 @@ static zjms_err_t open_database(store_t *self)
         err = make_database(self);
     else
         err = error_set(ZJMS_ECORRUPT, "%s is missing; restore a backup with 'zjms-admin store restore'", path.text);
-    return err != ZJMS_OK ? err
-                          : tier_open(&self->tiers[TIER_DURABLE], path.text, DATABASE_SYNCED, self->reporter, NULL);
+    if (err != ZJMS_OK)
+        return err;
+    prepare_wal_index(&self->folder);
+    return tier_open(&self->tiers[TIER_DURABLE], path.text, DATABASE_SYNCED, self->reporter, NULL);
 }
 
 static zjms_err_t recover_journal(store_t *self)

@@ -168,6 +168,8 @@ CHILD(host_on_btrfs)
     assert_ok(zjms_context_send_text(context, "topic:t", "three"));
     output_of("sync -f home; for size in 1M 4k 4k; do dd if=/dev/zero bs=$size >>home/filler; sync -f home; done");
 
+    ck_assert_str_eq(output_of("lsattr home/generations home/store/*-shm home/ledgers/* | grep -v '^[^ ]*C' || true"),
+                     "");
     expect_words(OWN(queued), "one two");
     expect_words(OWN(live), "three");
     ck_assert(process_is_running(test_dispatcher(home)));
