@@ -122,7 +122,7 @@ bool engine_take_write_batch(engine_t *self, write_batch_t *write_batch);
 /* The write batch is synced. It never fails: the driver tries again until it succeeds. */
 void engine_store_done(engine_t *self, slice_t results);
 /* Say how many more bytes of messages the store can take. When that is 0, senders are told `err` and `cause`. */
-void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause);
+void engine_set_free_space(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause);
 /* How many more bytes it may be able to take in a moment, once it has finished its own writes. */
 void engine_store_returning_space(engine_t *self, uint64_t bytes);
 /* Whether a message was lately refused or held back for lack of disk space, and would be again. */

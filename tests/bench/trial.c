@@ -13,7 +13,7 @@
 #include "bench/timing.h"
 
 enum {
-    PATIENCE_S = 120, /* without progress */
+    WAIT_LIMIT_S = 120, /* without progress */
     POLL_NS = 5 * NS_PER_MS,
     PROBE_INTERVAL_NS = NS_PER_MS / 2,
     IDLE_NS = NS_PER_S,
@@ -119,7 +119,7 @@ static bool await(batch_t *self, bool (*condition)(const batch_t *))
         progress_t now = read_progress(self);
         if (now.sent != moved.sent || now.received != moved.received)
             moved = now;
-        if (now.time_ns - moved.time_ns > PATIENCE_S * NS_PER_S) {
+        if (now.time_ns - moved.time_ns > WAIT_LIMIT_S * NS_PER_S) {
             warnx("stuck with %" PRIu64 " sent and %" PRIu64 " received", now.sent, now.received);
             return false;
         }

@@ -119,7 +119,7 @@ class ProtocolTest(unittest.TestCase):
 
     def test_errors_have_the_numbers_on_the_page(self):
         self.assert_refused(EUNSUPPORTED, self.client.call, 31)
-        self.assert_refused(EPROTOCOL, self.client.call, Verb.ROOM, 7)
+        self.assert_refused(EPROTOCOL, self.client.call, Verb.CREDIT, 7)
         self.assert_refused(ESELECTOR, self.client.consume, "queue:q", "qty >")
         self.client.send("queue:small", Message(bytes(600)))
         self.assert_refused(EFULL, self.client.send, "queue:small", Message(bytes(600)))

@@ -21,7 +21,7 @@ PATIENCE_MS = 60_000
 class Verb(IntEnum):
     HELLO = 1
     BYE = 2
-    ROOM = 4
+    CREDIT = 4
     SEND = 5
     CONSUME = 6
     PULL = 9
@@ -120,7 +120,7 @@ class Client:
         """Send a persistent text or bytes message and return its id. Outside a transaction it is then on disk."""
         kind = KIND_TEXT if isinstance(message.body, str) else KIND_BYTES
         item = msgpack.packb([kind, message.body, message.properties, message.headers])
-        self.call(Verb.ROOM, destination, len(item), PATIENCE_MS // 2)
+        self.call(Verb.CREDIT, destination, len(item), PATIENCE_MS // 2)
         self.last_sequence += 1
         wall_ms = time.time_ns() // 1_000_000
         boot_ms = time.clock_gettime_ns(time.CLOCK_BOOTTIME) // 1_000_000

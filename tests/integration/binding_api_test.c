@@ -87,9 +87,9 @@ TEST_EACH(a_wake_ends_one_wait_whether_it_comes_during_or_before_it, ALL_ROUTES)
     assert_ok(task_finish(task));
 }
 
-#define BYTES(literal)              \
-    {                               \
-        literal, sizeof literal - 1 \
+#define BYTES(literal)                 \
+    {                                  \
+        (literal), sizeof(literal) - 1 \
     }
 
 TEST(content_of_every_kind_is_decoded_and_encoded_unchanged)

@@ -582,10 +582,10 @@ TEST(a_queue_that_has_moved_often_leaves_one_empty_outbox_on_each_other_host)
 }
 
 /* Reassign the subscription, as the directory of a leaving host does. */
-static void give_subscription_to(unsigned heir)
+static void give_subscription_to(unsigned successor)
 {
     announcement_t *subscription = DEQUE_AT(announcement_t, &script->world->subscriptions, 0);
-    subscription->owner = host(heir)->id;
+    subscription->owner = host(successor)->id;
     subscription->is_reassigned = true;
 }
 

@@ -84,10 +84,10 @@ static void retire(node_t *node, bool is_dead)
 {
     world_t *world = node->world;
     node->is_leaving = true;
-    const node_t *heir = any_staying_node(world);
+    const node_t *successor = any_staying_node(world);
     for (unsigned i = 0; i < QUEUES; i++)
         if (uid_equals(world->owners[i], node->id))
-            world->owners[i] = heir->id;
+            world->owners[i] = successor->id;
     for (actor_t *actor = world->actors; actor < world->actors + ACTORS; actor++) {
         if (actor->node == node) {
             actor_die(actor);

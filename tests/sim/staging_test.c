@@ -253,7 +253,7 @@ TEST(copies_for_several_subscriptions_wait_while_the_disk_is_full)
     open_script();
     ck_assert_str_eq(drain(second), "");
     send_many(1, lasting_batch("topic:t"), 'a');
-    engine_store_room(node->engine, 0, ZJMS_EFULL, NULL);
+    engine_set_free_space(node->engine, 0, ZJMS_EFULL, NULL);
 
     peer_tell(sender, VERB_COMMIT, "0 1 []");
     script_run(script, 5000);
@@ -262,7 +262,7 @@ TEST(copies_for_several_subscriptions_wait_while_the_disk_is_full)
     ck_assert_uint_lt(disk_message_count(&node->disk), (MANY_BATCHES + 5) * BATCH_COUNT);
     size_t early = strlen(drain(second));
     ck_assert_uint_gt(early, 0);
-    engine_store_room(node->engine, UINT64_MAX, ZJMS_OK, NULL);
+    engine_set_free_space(node->engine, UINT64_MAX, ZJMS_OK, NULL);
     ck_assert_uint_eq(early + strlen(drain(second)), MANY_BATCHES * BATCH_COUNT);
     ck_assert_uint_eq(strlen(drain(routes[2].source)), MANY_BATCHES * BATCH_COUNT);
     close_script();

@@ -1,4 +1,4 @@
-#include "torture/mischief.h"
+#include "torture/fault_injector.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,14 +9,14 @@
 #include "base/numbers.h"
 
 typedef struct {
-    mischief_t *mischief;
+    fault_injector_t *fault_injector;
     stage_t *stage;
     actor_t *worker;
     actor_t *dispatcher;
     host_t *host;
 } scene_t;
 
-static int draw(mischief_t *self, int below)
+static int draw(fault_injector_t *self, int below)
 {
     return rand_r(&self->seed) % below;
 }
@@ -29,7 +29,7 @@ static void stop_until(actor_t *actor, int64_t time_ms)
 
 static void stop_for_a_while(const scene_t *scene, actor_t *actor)
 {
-    stop_until(actor, clock_boot_ms() + 5 + draw(scene->mischief, 200));
+    stop_until(actor, clock_boot_ms() + 5 + draw(scene->fault_injector, 200));
 }
 
 static void kill_worker(const scene_t *scene)
@@ -66,22 +66,22 @@ static void cut_power(const scene_t *scene)
     judge_read(stage->judge);
     if (scene->host == &stage->hosts[READERS_HOST % stage->host_count])
         judge_note_power_cut(stage->judge);
-    unsigned leaks = (unsigned)draw(scene->mischief, RAND_MAX);
-    if (!faults_cut_power(scene->host->faults, scene->mischief->whole_cuts || leaks % 2 ? 0 : leaks))
+    unsigned leaks = (unsigned)draw(scene->fault_injector, RAND_MAX);
+    if (!faults_cut_power(scene->host->faults, scene->fault_injector->whole_cuts || leaks % 2 ? 0 : leaks))
         stage_fail(stage, "cannot cut the power: %s", strerror(errno));
 }
 
 static void fail_syncs(const scene_t *scene)
 {
-    int passing = draw(scene->mischief, 8);
+    int passing = draw(scene->fault_injector, 8);
     scene->host->syncs_may_fail = true;
-    faults_fail_syncs(scene->host->faults, passing, 1 + draw(scene->mischief, 3));
+    faults_fail_syncs(scene->host->faults, passing, 1 + draw(scene->fault_injector, 3));
 }
 
 static void fill_disk(const scene_t *scene)
 {
-    uint64_t free_bytes = (uint64_t)draw(scene->mischief, 4) * 400 * KIB;
-    int duration_ms = 50 + draw(scene->mischief, 400);
+    uint64_t free_bytes = (uint64_t)draw(scene->fault_injector, 4) * 400 * KIB;
+    int duration_ms = 50 + draw(scene->fault_injector, 400);
     /* Filling it again would take the reserve that the store has given up, which no store can survive. */
     if (!scene->host->full_until_ms)
         faults_fill_disk(scene->host->faults, free_bytes);
@@ -92,7 +92,7 @@ static void fill_disk(const scene_t *scene)
 static void break_relays(const scene_t *scene, int signal_number, int duration_ms)
 {
     stage_t *stage = scene->stage;
-    int chosen = 1 + draw(scene->mischief, (1 << stage->host_count) - 1);
+    int chosen = 1 + draw(scene->fault_injector, (1 << stage->host_count) - 1);
     for (int i = 0; i < stage->host_count; i++) {
         actor_t *relay = stage_actor_of(stage, &stage->hosts[i], ACTOR_RELAY);
         if (!(chosen >> i & 1))
@@ -113,19 +113,19 @@ static void reset_links(const scene_t *scene)
 
 static void cut_links(const scene_t *scene)
 {
-    break_relays(scene, SIGKILL, 50 + draw(scene->mischief, 600));
+    break_relays(scene, SIGKILL, 50 + draw(scene->fault_injector, 600));
 }
 
 static void freeze_links(const scene_t *scene)
 {
-    break_relays(scene, SIGSTOP, 50 + draw(scene->mischief, 600));
+    break_relays(scene, SIGSTOP, 50 + draw(scene->fault_injector, 600));
 }
 
 static host_t *ask_for_move(const scene_t *scene)
 {
     static const char *const queues[] = {"jobs", "orders", "fills"};
-    const char *queue = queues[draw(scene->mischief, COUNT_OF(queues))];
-    host_t *owner = &scene->stage->hosts[draw(scene->mischief, scene->stage->host_count)];
+    const char *queue = queues[draw(scene->fault_injector, COUNT_OF(queues))];
+    host_t *owner = &scene->stage->hosts[draw(scene->fault_injector, scene->stage->host_count)];
     char script[128];
     snprintf(script, sizeof script, "exec zjms-admin queue set-owner %s %s", queue, owner->label);
     stage_log(scene->stage, "%s", script);
@@ -146,8 +146,9 @@ static void restart_during_move(const scene_t *scene)
     for (int64_t end_ms = clock_boot_ms() + LONGEST_WAIT_MS;
          stage->errand && clock_boot_ms() < end_ms && stage_tick(stage);)
         continue;
-    actor_t *dispatcher = draw(scene->mischief, 2) ? stage_actor_of(stage, owner, ACTOR_DISPATCHER) : scene->dispatcher;
-    stage_end_actor(stage, dispatcher, draw(scene->mischief, 2) ? SIGTERM : SIGKILL);
+    actor_t *dispatcher =
+        draw(scene->fault_injector, 2) ? stage_actor_of(stage, owner, ACTOR_DISPATCHER) : scene->dispatcher;
+    stage_end_actor(stage, dispatcher, draw(scene->fault_injector, 2) ? SIGTERM : SIGKILL);
 }
 
 /* Those that need a group come last, ending with the one that runs as an errand. */
@@ -157,7 +158,7 @@ static const struct {
     const char *name;
     void (*cause)(const scene_t *scene);
     int weight;
-} kinds[MISCHIEF_KINDS] = {
+} kinds[FAULT_INJECTOR_KINDS] = {
     {"client killed", kill_worker, 30},
     {"client stopped", stop_worker, 10},
     {"dispatcher killed", kill_dispatcher, 18},
@@ -173,7 +174,7 @@ static const struct {
     {"change of owner asked for", change_owner, 12},
 };
 
-void mischief_cause(mischief_t *self, stage_t *stage)
+void fault_injector_cause(fault_injector_t *self, stage_t *stage)
 {
     int kind = 0;
     for (int left = draw(self, stage->host_count > 1 ? GROUP_WEIGHT : ALONE_WEIGHT); left >= kinds[kind].weight; kind++)
@@ -188,11 +189,11 @@ void mischief_cause(mischief_t *self, stage_t *stage)
     self->counts[kind]++;
 }
 
-void mischief_report(const mischief_t *self, const stage_t *stage, FILE *out)
+void fault_injector_report(const fault_injector_t *self, const stage_t *stage, FILE *out)
 {
-    for (int kind = 0; kind < MISCHIEF_KINDS; kind++)
+    for (int kind = 0; kind < FAULT_INJECTOR_KINDS; kind++)
         if (self->counts[kind] > 0)
             fprintf(out, "%6d  %s\n", self->counts[kind], kinds[kind].name);
-    if (self->counts[MISCHIEF_KINDS - 1] > 0)
+    if (self->counts[FAULT_INJECTOR_KINDS - 1] > 0)
         fprintf(out, "%6d  changes of owner were confirmed\n", stage->errands_done);
 }

@@ -1,19 +1,19 @@
 /* The kinds of fault. Those that last a while overlap the ones that follow. */
-#ifndef TORTURE_MISCHIEF_H
-#define TORTURE_MISCHIEF_H
+#ifndef TORTURE_FAULT_INJECTOR_H
+#define TORTURE_FAULT_INJECTOR_H
 
 #include "torture/stage.h"
 
-enum { MISCHIEF_KINDS = 13 };
+enum { FAULT_INJECTOR_KINDS = 13 };
 
 typedef struct {
     unsigned seed;
     bool whole_cuts; /* no unsynced sector survives a power cut */
-    int counts[MISCHIEF_KINDS];
-} mischief_t;
+    int counts[FAULT_INJECTOR_KINDS];
+} fault_injector_t;
 
 /* Cause one fault, drawn from the seed. */
-void mischief_cause(mischief_t *self, stage_t *stage);
-void mischief_report(const mischief_t *self, const stage_t *stage, FILE *out);
+void fault_injector_cause(fault_injector_t *self, stage_t *stage);
+void fault_injector_report(const fault_injector_t *self, const stage_t *stage, FILE *out);
 
 #endif

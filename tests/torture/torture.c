@@ -10,7 +10,7 @@
 #include "base/config/quantity.h"
 #include "base/error.h"
 #include "support/files.h"
-#include "torture/mischief.h"
+#include "torture/fault_injector.h"
 
 static const char usage[] =
     "Usage: torture [OPTION...]\n"
@@ -140,7 +140,7 @@ static void await_progress(stage_t *stage)
 }
 
 /* Senders are allowed to run ahead of the confirmations that each fault waits for, so faults strike work in flight. */
-static void run_faults(stage_t *stage, mischief_t *mischief, const options_t *options)
+static void run_faults(stage_t *stage, fault_injector_t *fault_injector, const options_t *options)
 {
     enum { WAIT_ON_FULL_DISK_MS = 100, FAULTS_BETWEEN_PAUSES = 20 };
     for (uint64_t fault = 1; fault <= options->faults + 1 && !*stage->failure; fault++) {
@@ -153,7 +153,7 @@ static void run_faults(stage_t *stage, mischief_t *mischief, const options_t *op
                 break;
         }
         if (fault <= options->faults && !*stage->failure)
-            mischief_cause(mischief, stage);
+            fault_injector_cause(fault_injector, stage);
         if (stage->host_count == MOST_HOSTS && fault == options->faults / 2 && !options->no_sync)
             stage_retire(stage, &stage->hosts[READERS_HOST]);
         else if (fault % FAULTS_BETWEEN_PAUSES == 0 && !options->no_sync)
@@ -195,18 +195,18 @@ int main(int argc, char **argv)
     printf("torture: seed %" PRIu64 ", in %s\n", options.seed, folder);
 
     stage_t stage;
-    mischief_t mischief = {.seed = (unsigned)options.seed, .whole_cuts = options.no_sync};
+    fault_injector_t fault_injector = {.seed = (unsigned)options.seed, .whole_cuts = options.no_sync};
     /* Messages that are lost on purpose would pass for a backlog that never clears. */
     int64_t most_backlog = options.no_sync ? INT64_MAX : 1 + (int64_t)options.messages / 50;
     stage_open(&stage, folder, (int)options.hosts, most_backlog, (unsigned)options.seed);
     await_readiness(&stage);
     for (int i = 0; i < stage.host_count; i++)
         faults_ignore_syncs(stage.hosts[i].faults, options.no_sync);
-    run_faults(&stage, &mischief, &options);
+    run_faults(&stage, &fault_injector, &options);
     drain(&stage);
     stage_strike(&stage);
 
-    mischief_report(&mischief, &stage, stdout);
+    fault_injector_report(&fault_injector, &stage, stdout);
     bool passed = judge_report(stage.judge, stdout) && !*stage.failure;
     printf("%" PRId64 " messages were confirmed in %.1f s\n", judge_confirmed(stage.judge),
            (double)(clock_boot_ms() - stage.start_ms) / 1000);

@@ -13,6 +13,8 @@ enum { SHORT_TIMEOUT_MS = 100 };
 /* Given in place of a body kind: take any message, and defer its automatic acknowledgement. */
 enum { ANY_BODY_DEFERRED = -2 };
 
+#define error_null_consumer() error_set(ZJMS_EINVAL, "the consumer is NULL")
+
 static bool can_deliver(const zjms_consumer_t *self)
 {
     return self->session->connection->is_started && !close_guard_is_closing(&self->session->guard);
@@ -183,7 +185,7 @@ static zjms_err_t receive(zjms_consumer_t *self, int kind, int64_t timeout_ms, z
         return error_set(ZJMS_EINVAL, "the place for the message is NULL");
     *message_p = NULL;
     if (!self || timeout_ms < ZJMS_FOREVER)
-        return self ? argument_check_timeout("timeout", timeout_ms) : consumer_check(self);
+        return self ? argument_check_timeout("timeout", timeout_ms) : error_null_consumer();
     zjms_session_t *session = self->session;
     zjms_err_t err = session_enter(session);
     if (err != ZJMS_OK)
@@ -211,7 +213,7 @@ zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_message_t **mes
     if (!message_p)
         return argument_missing("the place for the message");
     *message_p = NULL;
-    zjms_err_t err = self ? session_enter(self->session) : consumer_check(self);
+    zjms_err_t err = self ? session_enter(self->session) : error_null_consumer();
     if (err != ZJMS_OK)
         return err;
     err = try_receive(self, ANY_BODY, message_p);
@@ -230,7 +232,7 @@ static bool would_receive_at_once(zjms_consumer_t *self)
 
 zjms_err_t zjms_consumer_wait(zjms_consumer_t *self, int64_t timeout_ms)
 {
-    zjms_err_t err = self ? argument_check_timeout("timeout", timeout_ms) : consumer_check(self);
+    zjms_err_t err = self ? argument_check_timeout("timeout", timeout_ms) : error_null_consumer();
     if (err == ZJMS_OK)
         err = session_enter(self->session);
     if (err != ZJMS_OK)
@@ -284,7 +286,7 @@ void consumer_settle(zjms_consumer_t *self, bool is_handled)
 
 zjms_err_t zjms_consumer_settle(zjms_consumer_t *self, bool is_handled)
 {
-    zjms_err_t err = self ? session_enter(self->session) : consumer_check(self);
+    zjms_err_t err = self ? session_enter(self->session) : error_null_consumer();
     if (err != ZJMS_OK)
         return err;
     if (self->has_deferred) {
@@ -297,7 +299,7 @@ zjms_err_t zjms_consumer_settle(zjms_consumer_t *self, bool is_handled)
 
 zjms_err_t zjms_consumer_wake(zjms_consumer_t *self)
 {
-    zjms_err_t err = self ? session_enter(self->session) : consumer_check(self);
+    zjms_err_t err = self ? session_enter(self->session) : error_null_consumer();
     if (err != ZJMS_OK)
         return err;
     self->is_woken = true;

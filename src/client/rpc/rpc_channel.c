@@ -31,6 +31,12 @@ static void resume_request(request_t *request, scan_t stored)
         request_fail(request, ZJMS_EINDOUBT, "memory ran out while resending to a restarted dispatcher");
 }
 
+static void move_requests(list_t *from, list_t *to)
+{
+    LIST_EACH (request_t, request, from, link)
+        list_append(to, &request->link);
+}
+
 static void resume(rpc_channel_t *self, scan_t stored)
 {
     /*
@@ -39,12 +45,10 @@ static void resume(rpc_channel_t *self, scan_t stored)
      */
     list_t earlier;
     list_init(&earlier);
-    LIST_EACH (request_t, request, &self->requests, link)
-        list_append(&earlier, &request->link);
+    move_requests(&self->requests, &earlier);
     self->handlers->on_resume(self->user);
-    request_t *first_new = LIST_FRONT(&self->requests, request_t, link);
-    LIST_EACH (request_t, request, &earlier, link)
-        list_append(first_new ? &first_new->link : &self->requests, &request->link);
+    move_requests(&self->requests, &earlier);
+    move_requests(&earlier, &self->requests);
     LIST_EACH (request_t, request, &self->requests, link) {
         if (request->number < self->hello.number || request->attempts == 0)
             resume_request(request, stored);

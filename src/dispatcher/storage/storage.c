@@ -110,7 +110,8 @@ static const failure_t *space_failure(const storage_t *self)
 static void report_space(const storage_t *self, engine_t *engine)
 {
     const char *problem = storage_problem(self);
-    engine_store_room(engine, problem ? 0 : self->report.free_space, space_failure(self)->code, problem ? problem : "");
+    engine_set_free_space(engine, problem ? 0 : self->report.free_space, space_failure(self)->code,
+                          problem ? problem : "");
     engine_store_returning_space(engine, self->report.returning_space);
 }
 

@@ -243,7 +243,7 @@ void engine_store_done(engine_t *self, slice_t results)
     on_sync_run(self);
 }
 
-void engine_store_room(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause)
+void engine_set_free_space(engine_t *self, uint64_t bytes, zjms_err_t err, const char *cause)
 {
     failure_t *no_space = &self->writes.no_space;
     self->writes.free_space = bytes;
