@@ -425,6 +425,32 @@ static void release(peer_t *peer, uint64_t number, int delay_ms)
     assert_ok(script_ask(script, peer, VERB_SETTLE, "[1 %" PRIu64 "] %d %d", number, SETTLE_RELEASE, delay_ms));
 }
 
+TEST(a_non_persistent_dead_letter_is_not_delivered_while_a_crash_could_bring_back_the_original)
+{
+    begin(2);
+    batch_t batch = lasting_batch("queue:ordered");
+    batch.envelope.persistent = false;
+    peer_tell_send(script_connect(script, 2, A, NULL), 0, batch, "a");
+    peer_t *worker = consumer_on(B, 0, CONSUME_INDIVIDUAL, ORDERED);
+    assert_takes(worker, 1, "a");
+    produce(B, "queue:DLQ.ordered", "b");
+    peer_t *watcher = consumer_on(B, 1, CONSUME_CLIENT, "'queue:DLQ.ordered' nil nil");
+    assert_takes(watcher, 1, "b");
+    host(B)->is_disk_stalled = true;
+    buffer_t fields = {0};
+    pack_spelled(&fields, "[1 0] 3 0 'unwanted'");
+    pack_lettered_batch(&fields, batch, "a");
+    pack_spelled(&fields, ORDERED);
+
+    peer_give(worker, VERB_SETTLE, ++worker->request, buffer_slice(&fields));
+
+    buffer_free(&fields);
+    assert_takes(watcher, ALL, "");
+    host(B)->is_disk_stalled = false;
+    assert_ok(script_await(script, worker));
+    assert_takes(watcher, ALL, "a");
+}
+
 static void give_small_queue_to(unsigned index)
 {
     for (unsigned i = A; i <= B; i++)

@@ -55,7 +55,8 @@ static void send_dead_letters(engine_t *engine, page_slice_t slice, const cause_
     /* Log only when the dead-letter queue was empty, so that many dead letters do not flood the log. */
     if (dead_letters->count == 0)
         engine_warn(engine, "a message of %.*s %s and is now in %s", SLICE_ARGS(origin), cause->event, name);
-    backlog_append(dead_letters, page, false);
+    /* Another host may have the original, and would deliver it again if a crash here lost its settlement. */
+    backlog_append(dead_letters, page, true);
 }
 
 void dead_letter_send(queue_t *queue, page_slice_t slice)

@@ -261,13 +261,14 @@ static zjms_err_t dead_letter(consumer_t *consumer, uint64_t number, const defin
     if (ranges.count == 0)
         return error_taken_back();
     queue_t *queue = queue_find(engine, delivery_ranges_at(&ranges, 0)->queue);
-    dead_letter_reject(engine, source, page, reason);
     uint64_t dequeued = queue ? queue->counters.dequeued : 0;
     delivery_ranges_settle(engine, &ranges);
     if (queue) {
         queue->counters.dead_lettered += queue->counters.dequeued - dequeued;
         queue->counters.dequeued = dequeued;
     }
+    /* This comes last, since the dead letter waits only for the changes that precede it. */
+    dead_letter_reject(engine, source, page, reason);
     consumer_release_if_done(consumer);
     return ZJMS_OK;
 }
