@@ -70,10 +70,23 @@ TEST_EACH(a_registry_that_is_removed_loses_no_publish_and_is_written_again, COUN
     ck_assert_str_eq(output_of("zjms-recv topic:t --durable d --drain"), "x\nx\n");
 }
 
-TEST_EACH(a_dispatcher_that_has_lost_a_shared_file_confirms_nothing_more, 2)
+/* Without its lock, a new program may also conclude that no dispatcher runs. */
+TEST(a_dispatcher_that_has_lost_its_locks_confirms_nothing_more)
+{
+    test_home_t *home = test_home_start(NULL);
+    zjms_context_t *context;
+    assert_ok(zjms_context_new(NULL, ZJMS_AUTO_ACKNOWLEDGE, &context));
+    assert_ok(zjms_context_send_text(OWN(context), "queue:q", "kept"));
+    output_of("rm home/locks");
+    WAIT_UNTIL(zjms_context_send_text(context, "queue:q", "x") != ZJMS_OK);
+    assert_contains(zjms_error_detail(), "restart the dispatcher");
+    process_await_errors(test_dispatcher(home), "locks was removed or replaced");
+}
+
+TEST(a_dispatcher_that_has_lost_its_generations_confirms_nothing_more)
 {
     test_home_start(NULL);
-    output_of("zjms-send queue:q kept && rm home/%s", _i == 0 ? "generations" : "locks");
+    output_of("zjms-send queue:q kept && rm home/generations");
     assert_contains(refusal_of("zjms-send queue:q x"), "restart the dispatcher");
     assert_contains(refusal_of("zjms-recv topic:t --durable d --subscribe-only"), "restart the dispatcher");
     ck_assert_str_eq(output_of("zjms-recv --drain queue:q"), "kept\n");
