@@ -3,6 +3,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    mischief_batch((slice_t){(const char *)data, size});
+    faults_run((slice_t){(const char *)data, size});
     return 0;
 }

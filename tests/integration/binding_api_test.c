@@ -1,5 +1,6 @@
 /* The calls that bindings to other languages are built on. */
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "base/scan.h"
@@ -68,6 +69,39 @@ static zjms_err_t receive_for_ever(void *consumer)
     zjms_err_t err = zjms_consumer_receive(consumer, ZJMS_FOREVER, &message);
     zjms_message_destroy(&message);
     return err;
+}
+
+static zjms_err_t close_session(void *session)
+{
+    return zjms_session_close(session);
+}
+
+/* The close lets go of the mutex while it waits for the other receive, and the destroy aims at that moment. */
+TEST(a_consumer_with_a_deferred_message_can_be_destroyed_while_its_session_closes)
+{
+    zjms_producer_t *producer = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    zjms_connection_t *connection = open_connection(RECEIVING_SIDE, NULL);
+    assert_ok(zjms_connection_start(connection));
+    for (int round = 0; round < 30; round++) {
+        send_words(producer, "a");
+        zjms_session_t *session = open_session(connection, ZJMS_AUTO_ACKNOWLEDGE);
+        zjms_consumer_t *consumer;
+        assert_ok(zjms_consumer_new(session, route_destination(ROUTE_QUEUE), NULL, &consumer));
+        receive_deferred(consumer);
+        task_t *receiving = task_start(receive_for_ever, open_consumer(session, queue_named("idle"), NULL));
+        task_await_blocked(receiving);
+        task_t *closing = task_start(close_session, session);
+        for (zjms_session_mode_t mode; zjms_session_get_mode(session, &mode) == ZJMS_OK;)
+            sched_yield();
+
+        zjms_consumer_destroy(&consumer);
+
+        assert_ok(task_finish(closing));
+        assert_err(task_finish(receiving), ZJMS_ECLOSED);
+        session = open_session(connection, ZJMS_AUTO_ACKNOWLEDGE);
+        expect_words(route_consumer(ROUTE_QUEUE, session, NULL), "a:2");
+        assert_ok(zjms_session_close(session));
+    }
 }
 
 TEST_EACH(a_wake_ends_one_wait_whether_it_comes_during_or_before_it, ALL_ROUTES)

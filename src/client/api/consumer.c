@@ -239,7 +239,13 @@ void zjms_consumer_destroy(zjms_consumer_t **self_p)
     failure_t last;
     error_save(&last, ZJMS_OK);
     zjms_consumer_close(self);
-    zjms_consumer_settle(self, false);
+    /* Not by zjms_consumer_settle, which a closing session refuses while it still has this consumer in its lists. */
+    scope_lock(self->session->scope);
+    if (self->has_deferred) {
+        consumer_settle(self, false);
+        consumer_shut(self);
+    }
+    scope_unlock(self->session->scope);
     consumer_unref(self);
     error_restore(&last);
 }
