@@ -1,10 +1,10 @@
-/* The commands of zjms-admin. Each reads its operands and options from the console; main has checked their number. */
+/* The commands of zjms-admin. Each reads its operands and options from `admin`; their number is checked. */
 #ifndef ADMIN_COMMANDS_H
 #define ADMIN_COMMANDS_H
 
-#include "admin/console.h"
+#include "admin/admin.h"
 
-typedef zjms_err_t command_fn(console_t *console);
+typedef zjms_err_t command_fn(admin_t *admin);
 
 /* requests.c */
 command_fn show_status, list_queues, list_subscriptions, list_peers, list_branches, list_topics, list_subscribers;

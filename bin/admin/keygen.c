@@ -28,9 +28,9 @@ static zjms_err_t write_key(int fd, const char *path)
     return is_saved ? ZJMS_OK : error_from_errno(cause, "cannot write %s", path);
 }
 
-zjms_err_t generate_key(console_t *console)
+zjms_err_t generate_key(admin_t *admin)
 {
-    const char *path = console->operands[0];
+    const char *path = admin->operands[0];
     if (!zmq_has("curve"))
         return error_set(ZJMS_EUNSUPPORTED, "this libzmq was built without CURVE; install one that has it");
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);

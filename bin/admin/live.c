@@ -62,14 +62,14 @@ static zjms_err_t add_subscriber(void *user, const record_t *record)
     return ZJMS_OK;
 }
 
-zjms_err_t live_subscribers(console_t *console, json_t **rows_p)
+zjms_err_t live_subscribers(admin_t *admin, json_t **rows_p)
 {
     *rows_p = NULL;
-    zjms_err_t err = console_open_home(console);
+    zjms_err_t err = admin_open_home(admin);
     if (err != ZJMS_OK)
         return err;
-    listing_t listing = {console->home, json_array()};
-    err = record_each(console->home, REGISTRY_SUBSCRIBERS, add_subscriber, &listing);
+    listing_t listing = {admin->home, json_array()};
+    err = record_each(admin->home, REGISTRY_SUBSCRIBERS, add_subscriber, &listing);
     rows_sort(listing.rows, "topic", false);
     if (err == ZJMS_OK)
         *rows_p = json_incref(listing.rows);
@@ -115,13 +115,13 @@ static zjms_err_t add_subscription(void *topics, const record_t *record)
     return ZJMS_OK;
 }
 
-zjms_err_t live_topics(console_t *console, json_t **rows_p)
+zjms_err_t live_topics(admin_t *admin, json_t **rows_p)
 {
     json_t *topics = json_object();
     json_t *subscribers;
     json_t *row;
     *rows_p = NULL;
-    zjms_err_t err = live_subscribers(console, &subscribers);
+    zjms_err_t err = live_subscribers(admin, &subscribers);
     ROWS_EACH (row, subscribers) {
         json_t *topic = topic_row(topics, slice_of(row_text(row, "topic")));
         add_to(topic, "subscribers", 1);
@@ -129,9 +129,9 @@ zjms_err_t live_topics(console_t *console, json_t **rows_p)
             add_to(topic, SUMMED[i], json_integer_value(json_object_get(row, SUMMED[i])));
     }
     if (err == ZJMS_OK)
-        err = record_each(console->home, REGISTRY_TOPICS, add_declared, topics);
+        err = record_each(admin->home, REGISTRY_TOPICS, add_declared, topics);
     if (err == ZJMS_OK)
-        err = record_each(console->home, REGISTRY_SUBSCRIPTIONS, add_subscription, topics);
+        err = record_each(admin->home, REGISTRY_SUBSCRIPTIONS, add_subscription, topics);
     if (err == ZJMS_OK) {
         const char *name;
         *rows_p = json_array();

@@ -2,11 +2,11 @@
 #ifndef ADMIN_LIVE_H
 #define ADMIN_LIVE_H
 
-#include "admin/console.h"
+#include "admin/admin.h"
 
 /* A row for each live subscriber. Those of other hosts have null counters. */
-zjms_err_t live_subscribers(console_t *console, json_t **rows_p);
+zjms_err_t live_subscribers(admin_t *admin, json_t **rows_p);
 /* A row for each topic or pattern that is declared or subscribed to, with the sums of its live subscribers. */
-zjms_err_t live_topics(console_t *console, json_t **rows_p);
+zjms_err_t live_topics(admin_t *admin, json_t **rows_p);
 
 #endif

@@ -144,13 +144,13 @@ static void write_health(buffer_t *out, const snapshot_t *snapshot)
     write_metric(out, "dispatcher", &healthy, NO_LABELS, snapshot->status);
 }
 
-zjms_err_t print_metrics(console_t *console)
+zjms_err_t print_metrics(admin_t *admin)
 {
     snapshot_t snapshot;
     json_t *subscribers = NULL;
-    zjms_err_t err = snapshot_take(&snapshot, console);
+    zjms_err_t err = snapshot_take(&snapshot, admin);
     if (err == ZJMS_OK)
-        err = live_subscribers(console, &subscribers);
+        err = live_subscribers(admin, &subscribers);
     if (err == ZJMS_OK) {
         buffer_t out = {0};
         write_health(&out, &snapshot);

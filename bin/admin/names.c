@@ -31,33 +31,33 @@ static void add_binding(const char *name, zjms_binding_kind_t kind, const char *
         json_array_append_new(listing->rows, binding_row(name, kind, target, where));
 }
 
-static zjms_err_t collect(console_t *console, listing_t *listing)
+static zjms_err_t collect(admin_t *admin, listing_t *listing)
 {
-    zjms_err_t err = console_open_directory(console);
-    return err == ZJMS_OK ? zjms_directory_list(console->directory, console->operands[0], add_binding, listing) : err;
+    zjms_err_t err = admin_open_directory(admin);
+    return err == ZJMS_OK ? zjms_directory_list(admin->directory, admin->operands[0], add_binding, listing) : err;
 }
 
-static zjms_err_t list(console_t *console, bool only_factories)
+static zjms_err_t list(admin_t *admin, bool only_factories)
 {
     listing_t listing = {.rows = json_array(), .only_factories = only_factories};
-    zjms_err_t err = collect(console, &listing);
+    zjms_err_t err = collect(admin, &listing);
     if (err != ZJMS_OK) {
         json_decref(listing.rows);
         return err;
     }
-    LIST_EACH (const directory_entry_t, mistake, &directory_file_of(console->directory)->mistakes, link)
+    LIST_EACH (const directory_entry_t, mistake, &directory_file_of(admin->directory)->mistakes, link)
         tool_say("warning: %s", mistake->target);
-    return console_print(console, listing.rows, "no name starts with that prefix");
+    return admin_print(admin, listing.rows, "no name starts with that prefix");
 }
 
-zjms_err_t list_names(console_t *console)
+zjms_err_t list_names(admin_t *admin)
 {
-    return list(console, false);
+    return list(admin, false);
 }
 
-zjms_err_t list_factories(console_t *console)
+zjms_err_t list_factories(admin_t *admin)
 {
-    return list(console, true);
+    return list(admin, true);
 }
 
 /* A destination is printed bare, so that a script can pass it on. */
@@ -72,24 +72,24 @@ static zjms_err_t print_binding(const json_t *row)
     return text_print(&out);
 }
 
-zjms_err_t look_up_name(console_t *console)
+zjms_err_t look_up_name(admin_t *admin)
 {
-    const char *name = console->operands[0];
+    const char *name = admin->operands[0];
     listing_t listing = {.rows = json_array(), .only_name = name};
-    zjms_err_t err = collect(console, &listing);
+    zjms_err_t err = collect(admin, &listing);
     if (err == ZJMS_OK && json_array_size(listing.rows) == 0) {
         /*
          * The name is not bound. Either it is a literal destination, or the library's error suggests the nearest name.
          */
         zjms_destination_t *destination;
-        err = zjms_directory_lookup_destination(console->directory, name, &destination);
+        err = zjms_directory_lookup_destination(admin->directory, name, &destination);
         if (err == ZJMS_OK)
             json_array_append_new(listing.rows, binding_row(name, ZJMS_BINDING_DESTINATION,
                                                             zjms_destination_text(destination), "literal"));
         zjms_destination_destroy(&destination);
     }
-    if (err == ZJMS_OK && console->json)
-        return console_print(console, listing.rows, NULL);
+    if (err == ZJMS_OK && admin->json)
+        return admin_print(admin, listing.rows, NULL);
     if (err == ZJMS_OK)
         err = print_binding(json_array_get(listing.rows, 0));
     json_decref(listing.rows);
@@ -101,32 +101,32 @@ static zjms_err_t hint_at_replacing(zjms_err_t err)
     return err == ZJMS_EEXISTS ? error_set(err, "%s; --replace replaces it", zjms_error_detail()) : err;
 }
 
-zjms_err_t bind_name(console_t *console)
+zjms_err_t bind_name(admin_t *admin)
 {
     zjms_destination_t *destination = NULL;
-    zjms_err_t err = console_open_directory(console);
+    zjms_err_t err = admin_open_directory(admin);
     if (err == ZJMS_OK)
-        err = zjms_directory_lookup_destination(console->directory, console->operands[1], &destination);
+        err = zjms_directory_lookup_destination(admin->directory, admin->operands[1], &destination);
     if (err == ZJMS_OK)
         err = foreign_name_check(destination);
     if (err == ZJMS_OK)
-        err = (console->replace ? zjms_directory_rebind_destination : zjms_directory_bind_destination)(
-            console->directory, console->operands[0], destination);
+        err = (admin->replace ? zjms_directory_rebind_destination
+                              : zjms_directory_bind_destination)(admin->directory, admin->operands[0], destination);
     zjms_destination_destroy(&destination);
     return hint_at_replacing(err);
 }
 
-zjms_err_t unbind_name(console_t *console)
+zjms_err_t unbind_name(admin_t *admin)
 {
-    zjms_err_t err = console_open_directory(console);
-    return err == ZJMS_OK ? zjms_directory_unbind(console->directory, console->operands[0]) : err;
+    zjms_err_t err = admin_open_directory(admin);
+    return err == ZJMS_OK ? zjms_directory_unbind(admin->directory, admin->operands[0]) : err;
 }
 
-zjms_err_t create_factory(console_t *console)
+zjms_err_t create_factory(admin_t *admin)
 {
-    zjms_err_t err = console_open_directory(console);
+    zjms_err_t err = admin_open_directory(admin);
     if (err == ZJMS_OK)
-        err = (console->replace ? zjms_directory_rebind_factory : zjms_directory_bind_factory)(
-            console->directory, console->operands[0], console->operands[1]);
+        err = (admin->replace ? zjms_directory_rebind_factory
+                              : zjms_directory_bind_factory)(admin->directory, admin->operands[0], admin->operands[1]);
     return hint_at_replacing(err);
 }

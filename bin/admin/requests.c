@@ -9,21 +9,21 @@
 #include "base/name.h"
 #include "client/util/factory.h"
 
-zjms_err_t show_status(console_t *console)
+zjms_err_t show_status(admin_t *admin)
 {
     json_t *rows;
     json_t *peers = NULL;
-    zjms_err_t err = console_request(console, "status", NULL, &rows);
-    if (err == ZJMS_OK && factory_settings(console->factory)->listen)
-        err = console_request(console, "peer.list", NULL, &peers);
+    zjms_err_t err = admin_ask(admin, "status", NULL, &rows);
+    if (err == ZJMS_OK && factory_settings(admin->factory)->listen)
+        err = admin_ask(admin, "peer.list", NULL, &peers);
     if (err != ZJMS_OK) {
         json_decref(rows);
         return err;
     }
     json_t *status = json_array_get(rows, 0);
-    if (console->json) {
+    if (admin->json) {
         json_object_set_new(status, "peers", peers ? peers : json_array());
-        return console_print(console, rows, NULL);
+        return admin_print(admin, rows, NULL);
     }
     buffer_t out = {0};
     table_write_record(&out, status);
@@ -36,62 +36,62 @@ zjms_err_t show_status(console_t *console)
     return text_print(&out);
 }
 
-static zjms_err_t list_by(console_t *console, const char *column, const char *if_none)
+static zjms_err_t list_by(admin_t *admin, const char *column, const char *if_none)
 {
     json_t *rows;
-    zjms_err_t err = console_request(console, console->action, NULL, &rows);
+    zjms_err_t err = admin_ask(admin, admin->action, NULL, &rows);
     if (err != ZJMS_OK)
         return err;
     rows_sort(rows, column, false);
-    return console_print(console, rows, if_none);
+    return admin_print(admin, rows, if_none);
 }
 
-zjms_err_t list_queues(console_t *console)
+zjms_err_t list_queues(admin_t *admin)
 {
-    return list_by(console, "name", "there are no queues");
+    return list_by(admin, "name", "there are no queues");
 }
 
-zjms_err_t list_subscriptions(console_t *console)
+zjms_err_t list_subscriptions(admin_t *admin)
 {
-    return list_by(console, "name", "there are no stored subscriptions");
+    return list_by(admin, "name", "there are no stored subscriptions");
 }
 
-zjms_err_t list_peers(console_t *console)
+zjms_err_t list_peers(admin_t *admin)
 {
-    console->wide = true; /* show the reachable column even when every peer is reachable */
-    return list_by(console, "host", "this host has no peers");
+    admin->wide = true; /* show the reachable column even when every peer is reachable */
+    return list_by(admin, "host", "this host has no peers");
 }
 
-zjms_err_t list_branches(console_t *console)
+zjms_err_t list_branches(admin_t *admin)
 {
-    return list_by(console, "xid", "there are no XA transactions");
+    return list_by(admin, "xid", "there are no XA transactions");
 }
 
-zjms_err_t list_topics(console_t *console)
-{
-    json_t *rows;
-    zjms_err_t err = live_topics(console, &rows);
-    return err == ZJMS_OK ? console_print(console, rows, "no topic is declared or subscribed to") : err;
-}
-
-zjms_err_t list_subscribers(console_t *console)
+zjms_err_t list_topics(admin_t *admin)
 {
     json_t *rows;
-    zjms_err_t err = live_subscribers(console, &rows);
-    return err == ZJMS_OK ? console_print(console, rows, "there are no live subscribers") : err;
+    zjms_err_t err = live_topics(admin, &rows);
+    return err == ZJMS_OK ? admin_print(admin, rows, "no topic is declared or subscribed to") : err;
+}
+
+zjms_err_t list_subscribers(admin_t *admin)
+{
+    json_t *rows;
+    zjms_err_t err = live_subscribers(admin, &rows);
+    return err == ZJMS_OK ? admin_print(admin, rows, "there are no live subscribers") : err;
 }
 
 /* Most changes answer nothing; those that touch messages say how many. */
-static zjms_err_t change(console_t *console, json_t *arguments)
+static zjms_err_t change(admin_t *admin, json_t *arguments)
 {
     json_t *rows;
-    zjms_err_t err = console_request(console, console->action, arguments, &rows);
+    zjms_err_t err = admin_ask(admin, admin->action, arguments, &rows);
     if (err != ZJMS_OK)
         return err;
     const json_t *count = json_object_get(json_array_get(rows, 0), "count");
-    if (console->json || !count)
-        return console_print(console, rows, NULL);
-    const char *done = strcmp(console->action, "queue.purge") == 0 ? "purged" : "moved";
+    if (admin->json || !count)
+        return admin_print(admin, rows, NULL);
+    const char *done = strcmp(admin->action, "queue.purge") == 0 ? "purged" : "moved";
     json_int_t messages = json_integer_value(count);
     printf("%" JSON_INTEGER_FORMAT " message%s %s\n", messages, messages == 1 ? "" : "s", done);
     json_int_t expired = json_integer_value(json_object_get(json_array_get(rows, 0), "expired"));
@@ -121,68 +121,68 @@ static zjms_err_t add_destination(json_t *arguments, const char *argument, const
     return err;
 }
 
-static zjms_err_t check_new_name(console_t *console, const json_t *arguments)
+static zjms_err_t check_new_name(admin_t *admin, const json_t *arguments)
 {
     slice_t name = slice_of(row_text(arguments, "name"));
-    zjms_err_t err = console_open_factory(console);
-    if (err != ZJMS_OK || settings_policy(factory_settings(console->factory), name).literal_names)
+    zjms_err_t err = admin_open_factory(admin);
+    if (err != ZJMS_OK || settings_policy(factory_settings(admin->factory), name).literal_names)
         return err;
     return foreign_check(name);
 }
 
-static zjms_err_t change_if_ok(console_t *console, json_t *arguments, zjms_err_t err)
+static zjms_err_t change_if_ok(admin_t *admin, json_t *arguments, zjms_err_t err)
 {
-    if (err == ZJMS_OK && strstr(console->action, ".create"))
-        err = check_new_name(console, arguments);
+    if (err == ZJMS_OK && strstr(admin->action, ".create"))
+        err = check_new_name(admin, arguments);
     if (err == ZJMS_OK)
-        return change(console, arguments);
+        return change(admin, arguments);
     json_decref(arguments);
     return err;
 }
 
-zjms_err_t change_queue(console_t *console)
+zjms_err_t change_queue(admin_t *admin)
 {
-    json_t *arguments = json_pack("{ss*}", "owner", console->owner);
-    return change_if_ok(console, arguments, add_destination(arguments, "name", console->operands[0], true));
+    json_t *arguments = json_pack("{ss*}", "owner", admin->owner);
+    return change_if_ok(admin, arguments, add_destination(arguments, "name", admin->operands[0], true));
 }
 
-zjms_err_t set_queue_owner(console_t *console)
+zjms_err_t set_queue_owner(admin_t *admin)
 {
-    console->owner = console->operands[1];
-    return change_queue(console);
+    admin->owner = admin->operands[1];
+    return change_queue(admin);
 }
 
-zjms_err_t move_messages(console_t *console)
+zjms_err_t move_messages(admin_t *admin)
 {
     json_t *arguments = json_object();
-    zjms_err_t err = add_destination(arguments, "from", console->operands[0], true);
+    zjms_err_t err = add_destination(arguments, "from", admin->operands[0], true);
     if (err == ZJMS_OK)
-        err = add_destination(arguments, "to", console->operands[1], true);
-    return change_if_ok(console, arguments, err);
+        err = add_destination(arguments, "to", admin->operands[1], true);
+    return change_if_ok(admin, arguments, err);
 }
 
-zjms_err_t change_topic(console_t *console)
+zjms_err_t change_topic(admin_t *admin)
 {
     json_t *arguments = json_object();
-    return change_if_ok(console, arguments, add_destination(arguments, "name", console->operands[0], false));
+    return change_if_ok(admin, arguments, add_destination(arguments, "name", admin->operands[0], false));
 }
 
-zjms_err_t delete_by_name(console_t *console)
+zjms_err_t delete_by_name(admin_t *admin)
 {
-    return change(console, json_pack("{ss ss*}", "name", console->operands[0], "client_id", console->client_id));
+    return change(admin, json_pack("{ss ss*}", "name", admin->operands[0], "client_id", admin->client_id));
 }
 
-zjms_err_t retire_peer(console_t *console)
+zjms_err_t retire_peer(admin_t *admin)
 {
-    return change(console, json_pack("{ss}", "host", console->operands[0]));
+    return change(admin, json_pack("{ss}", "host", admin->operands[0]));
 }
 
-zjms_err_t reidentify_host(console_t *console)
+zjms_err_t reidentify_host(admin_t *admin)
 {
-    return change(console, NULL);
+    return change(admin, NULL);
 }
 
-zjms_err_t complete_branch(console_t *console)
+zjms_err_t complete_branch(admin_t *admin)
 {
-    return change(console, json_pack("{ss}", "xid", console->operands[0]));
+    return change(admin, json_pack("{ss}", "xid", admin->operands[0]));
 }

@@ -2,7 +2,7 @@
 #ifndef ADMIN_SNAPSHOT_H
 #define ADMIN_SNAPSHOT_H
 
-#include "admin/console.h"
+#include "admin/admin.h"
 
 typedef struct {
     int64_t taken_ms;
@@ -15,7 +15,7 @@ typedef struct {
     failure_t absence; /* why none answered */
 } snapshot_t;
 
-zjms_err_t snapshot_take(snapshot_t *self, console_t *console);
+zjms_err_t snapshot_take(snapshot_t *self, admin_t *admin);
 void snapshot_free(snapshot_t *self);
 
 #endif

@@ -15,16 +15,16 @@ static void note_finding(void *findings, const char *sentence)
     json_array_append_new(findings, json_of_text(slice_of(sentence)));
 }
 
-static zjms_err_t print_report(const console_t *console, const store_report_t *report)
+static zjms_err_t print_report(const admin_t *admin, const store_report_t *report)
 {
     json_t *row = json_pack("{sI sI sI sI sI sI so}", "version", (json_int_t)report->version, "queues",
                             (json_int_t)report->queues, "messages", (json_int_t)report->messages, "records",
                             (json_int_t)report->records, "damaged_messages", (json_int_t)report->damaged_messages,
                             "findings", (json_int_t)report->findings, "old_store",
                             json_of_text(slice_of(report->kept[0] ? report->kept : NULL)));
-    if (console->json) {
+    if (admin->json) {
         json_object_set(row, "damage", report->user);
-        return console_print(console, json_pack("[o]", row), NULL);
+        return admin_print(admin, json_pack("[o]", row), NULL);
     }
     buffer_t out = {0};
     if (!report->kept[0])
@@ -34,16 +34,16 @@ static zjms_err_t print_report(const console_t *console, const store_report_t *r
     return text_print(&out);
 }
 
-static zjms_err_t operate(console_t *console, operation_fn *operation)
+static zjms_err_t operate(admin_t *admin, operation_fn *operation)
 {
-    zjms_err_t err = console_open_home(console);
+    zjms_err_t err = admin_open_home(admin);
     if (err != ZJMS_OK)
         return err;
-    char *folder = home_path(console->home, STORE_FOLDER);
+    char *folder = home_path(admin->home, STORE_FOLDER);
     store_report_t report = {.finding = note_finding, .user = json_array()};
-    err = folder ? operation(folder, console->operands[0], &report) : error_no_memory();
+    err = folder ? operation(folder, admin->operands[0], &report) : error_no_memory();
     if (err == ZJMS_OK || (err == ZJMS_ECORRUPT && report.findings > 0)) {
-        zjms_err_t printed = print_report(console, &report);
+        zjms_err_t printed = print_report(admin, &report);
         err = printed == ZJMS_OK ? err : printed;
     }
     json_decref(report.user);
@@ -63,22 +63,22 @@ static zjms_err_t salvage(const char *folder, const char *file, store_report_t *
     return store_salvage(folder, report);
 }
 
-zjms_err_t check_store(console_t *console)
+zjms_err_t check_store(admin_t *admin)
 {
-    return operate(console, check);
+    return operate(admin, check);
 }
 
-zjms_err_t back_up_store(console_t *console)
+zjms_err_t back_up_store(admin_t *admin)
 {
-    return operate(console, store_backup);
+    return operate(admin, store_backup);
 }
 
-zjms_err_t restore_store(console_t *console)
+zjms_err_t restore_store(admin_t *admin)
 {
-    return operate(console, store_restore);
+    return operate(admin, store_restore);
 }
 
-zjms_err_t salvage_store(console_t *console)
+zjms_err_t salvage_store(admin_t *admin)
 {
-    return operate(console, salvage);
+    return operate(admin, salvage);
 }

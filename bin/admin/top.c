@@ -95,10 +95,10 @@ static void forget_snapshot(top_t *self)
     snapshot_free(&self->snapshot);
 }
 
-static zjms_err_t refresh(top_t *self, console_t *console)
+static zjms_err_t refresh(top_t *self, admin_t *admin)
 {
     forget_snapshot(self);
-    zjms_err_t err = snapshot_take(&self->snapshot, console);
+    zjms_err_t err = snapshot_take(&self->snapshot, admin);
     const json_t *sampled[] = {self->snapshot.queues, self->snapshot.subscriptions, self->snapshot.topics};
     json_t *latest = json_object();
     for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
@@ -222,17 +222,17 @@ static zjms_err_t show_in_stream(top_t *self, int64_t interval_ms, bool *is_over
     return err;
 }
 
-zjms_err_t run_top(console_t *console)
+zjms_err_t run_top(admin_t *admin)
 {
     top_t top = {.ordering = ORDERINGS};
     zjms_err_t err = interrupt_catch();
-    bool has_screen = err == ZJMS_OK && console->count == 0 && screen_open();
+    bool has_screen = err == ZJMS_OK && admin->count == 0 && screen_open();
     bool is_over = false;
     for (int64_t shown = 1; err == ZJMS_OK && !is_over; shown++) {
-        is_over = shown == console->count;
-        err = refresh(&top, console);
+        is_over = shown == admin->count;
+        err = refresh(&top, admin);
         if (err == ZJMS_OK)
-            err = (has_screen ? show_on_screen : show_in_stream)(&top, console->interval_ms, &is_over);
+            err = (has_screen ? show_on_screen : show_in_stream)(&top, admin->interval_ms, &is_over);
     }
     if (has_screen)
         screen_close();

@@ -11,11 +11,11 @@ typedef struct {
 } search_t;
 
 /* A name that is not bound is taken for a physical queue's, as `queue list` shows it. */
-static zjms_err_t resolve(console_t *console, const char *name, zjms_destination_t **destination_p)
+static zjms_err_t resolve(admin_t *admin, const char *name, zjms_destination_t **destination_p)
 {
-    zjms_err_t err = console_open_directory(console);
+    zjms_err_t err = admin_open_directory(admin);
     if (err == ZJMS_OK)
-        err = zjms_directory_lookup_destination(console->directory, name, destination_p);
+        err = zjms_directory_lookup_destination(admin->directory, name, destination_p);
     return err == ZJMS_ENOTFOUND ? zjms_destination_new_queue(name, destination_p) : err;
 }
 
@@ -53,11 +53,11 @@ static void describe_subscriber(buffer_t *out, const json_t *subscriber)
                       row_number(subscriber, "unknown_gaps"));
 }
 
-static zjms_err_t add_live_answers(console_t *console, const char *topic, json_t *rows)
+static zjms_err_t add_live_answers(admin_t *admin, const char *topic, json_t *rows)
 {
     json_t *subscribers;
     const json_t *subscriber;
-    zjms_err_t err = live_subscribers(console, &subscribers);
+    zjms_err_t err = live_subscribers(admin, &subscribers);
     ROWS_EACH (subscriber, subscribers) {
         buffer_t pattern = {0};
         buffer_t reason = {0};
@@ -74,12 +74,12 @@ static zjms_err_t add_live_answers(console_t *console, const char *topic, json_t
     return err;
 }
 
-static zjms_err_t ask_dispatcher(console_t *console, const char *destination, json_t *rows)
+static zjms_err_t ask_dispatcher(admin_t *admin, const char *destination, json_t *rows)
 {
     json_t *answers;
-    json_t *arguments = json_pack("{ss ss*}", "destination", destination, "id", console->operands[1]);
-    zjms_err_t err = console_request(console, "why", arguments, &answers);
-    if (err == ZJMS_ENOTFOUND && !console->operands[1] && name_is_queue(slice_of(destination)))
+    json_t *arguments = json_pack("{ss ss*}", "destination", destination, "id", admin->operands[1]);
+    zjms_err_t err = admin_ask(admin, "why", arguments, &answers);
+    if (err == ZJMS_ENOTFOUND && !admin->operands[1] && name_is_queue(slice_of(destination)))
         err = error_set(err, "there is no %s; \"queue list\" shows the queues, and \"names\" the bound names",
                         destination);
     json_array_extend(rows, answers);
@@ -87,14 +87,14 @@ static zjms_err_t ask_dispatcher(console_t *console, const char *destination, js
     return err;
 }
 
-static zjms_err_t explain_topic(console_t *console, const char *topic, json_t *rows)
+static zjms_err_t explain_topic(admin_t *admin, const char *topic, json_t *rows)
 {
     search_t search = {.topic = topic};
-    zjms_err_t err = add_live_answers(console, topic, rows);
+    zjms_err_t err = add_live_answers(admin, topic, rows);
     if (err == ZJMS_OK)
-        err = record_each(console->home, REGISTRY_SUBSCRIPTIONS, note_subscription, &search);
+        err = record_each(admin->home, REGISTRY_SUBSCRIPTIONS, note_subscription, &search);
     if (err == ZJMS_OK && search.is_stored)
-        err = ask_dispatcher(console, topic, rows);
+        err = ask_dispatcher(admin, topic, rows);
     if (json_array_size(rows) == 0)
         add_answer(
             rows, topic, "no_subscriber",
@@ -119,17 +119,17 @@ static zjms_err_t print_answers(const json_t *rows)
     return text_print(&out);
 }
 
-zjms_err_t explain_why(console_t *console)
+zjms_err_t explain_why(admin_t *admin)
 {
     zjms_destination_t *destination = NULL;
-    zjms_err_t err = resolve(console, console->operands[0], &destination);
+    zjms_err_t err = resolve(admin, admin->operands[0], &destination);
     if (err != ZJMS_OK)
         return err;
     json_t *rows = json_array();
     const char *text = zjms_destination_text(destination);
-    err = (zjms_destination_is_topic(destination) ? explain_topic : ask_dispatcher)(console, text, rows);
+    err = (zjms_destination_is_topic(destination) ? explain_topic : ask_dispatcher)(admin, text, rows);
     if (err == ZJMS_OK)
-        err = console->json ? console_print(console, json_incref(rows), NULL) : print_answers(rows);
+        err = admin->json ? admin_print(admin, json_incref(rows), NULL) : print_answers(rows);
     json_decref(rows);
     zjms_destination_destroy(&destination);
     return err;

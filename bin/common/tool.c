@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/config/quantity.h"
+#include "base/error.h"
 #include "base/nearest.h"
 #include "common/progress.h"
 #include "config.h"
@@ -165,16 +166,25 @@ int tool_next_option(int argc, char **argv, const char *letters, const struct op
     }
 }
 
-int64_t tool_number(const char *option, const char *text, int64_t least, int64_t most)
+zjms_err_t tool_parse_number(const char *option, const char *text, int64_t least, int64_t most, int64_t *number)
 {
     char *end;
     errno = 0;
-    int64_t number = strtoll(text, &end, 10);
-    if (end != text && *end == '\0' && errno == 0 && number >= least && number <= most)
-        return number;
+    *number = strtoll(text, &end, 10);
+    if (end != text && *end == '\0' && errno == 0 && *number >= least && *number <= most)
+        return ZJMS_OK;
     if (most == INT64_MAX)
-        tool_usage_error("%s needs a whole number, %" PRId64 " or more, not '%s'", option, least, text);
-    tool_usage_error("%s needs a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option, least, most, text);
+        return error_set(ZJMS_EINVAL, "%s needs a whole number, %" PRId64 " or more, not '%s'", option, least, text);
+    return error_set(ZJMS_EINVAL, "%s needs a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option, least,
+                     most, text);
+}
+
+int64_t tool_number(const char *option, const char *text, int64_t least, int64_t most)
+{
+    int64_t number;
+    if (tool_parse_number(option, text, least, most, &number) != ZJMS_OK)
+        tool_usage_error("%s", zjms_error_detail());
+    return number;
 }
 
 int64_t tool_duration_ms(const char *option, const char *text)

@@ -46,6 +46,7 @@ enum { OPTION_HELP = 256, OPTION_VERSION, OPTION_FIRST };
  */
 int tool_next_option(int argc, char **argv, const char *letters, const struct option *options);
 
+zjms_err_t tool_parse_number(const char *option, const char *text, int64_t least, int64_t most, int64_t *number);
 /* Read the value of `option`, or exit with a usage error. A duration may be ZJMS_FOREVER. */
 int64_t tool_number(const char *option, const char *text, int64_t least, int64_t most);
 int64_t tool_duration_ms(const char *option, const char *text);

@@ -1,4 +1,4 @@
-#include "admin/console.h"
+#include "admin/admin.h"
 
 #include "admin/table.h"
 #include "admin/text.h"
@@ -7,7 +7,7 @@
 #include "common/factory.h"
 #include "common/tool.h"
 
-void console_close(console_t *self)
+void admin_close(admin_t *self)
 {
     zjms_directory_destroy(&self->directory);
     zjms_connection_destroy(&self->connection);
@@ -15,35 +15,35 @@ void console_close(console_t *self)
     home_destroy(&self->home);
 }
 
-zjms_err_t console_open_factory(console_t *self)
+zjms_err_t admin_open_factory(admin_t *self)
 {
     return self->factory ? ZJMS_OK : factory_open(SETTINGS_FOR_ADMINISTRATOR, &self->factory);
 }
 
-zjms_err_t console_open_directory(console_t *self)
+zjms_err_t admin_open_directory(admin_t *self)
 {
-    zjms_err_t err = console_open_factory(self);
+    zjms_err_t err = admin_open_factory(self);
     return err != ZJMS_OK || self->directory ? err : zjms_directory_new_for(self->factory, NULL, &self->directory);
 }
 
-zjms_err_t console_open_home(console_t *self)
+zjms_err_t admin_open_home(admin_t *self)
 {
-    zjms_err_t err = console_open_factory(self);
+    zjms_err_t err = admin_open_factory(self);
     return err != ZJMS_OK || self->home ? err : home_open(zjms_factory_home(self->factory), &self->home);
 }
 
-static zjms_err_t open_connection(console_t *self)
+static zjms_err_t open_connection(admin_t *self)
 {
     if (self->connection)
         return ZJMS_OK;
-    zjms_err_t err = console_open_factory(self);
+    zjms_err_t err = admin_open_factory(self);
     if (err != ZJMS_OK)
         return err;
     absence_mention(self->factory);
     return zjms_connection_new(self->factory, &self->connection);
 }
 
-zjms_err_t console_request(console_t *self, const char *action, json_t *arguments, json_t **rows_p)
+zjms_err_t admin_ask(admin_t *self, const char *action, json_t *arguments, json_t **rows_p)
 {
     buffer_t request = {0};
     buffer_t reply = {0};
@@ -60,8 +60,13 @@ zjms_err_t console_request(console_t *self, const char *action, json_t *argument
     return err;
 }
 
-zjms_err_t console_print(const console_t *self, json_t *rows, const char *if_none)
+zjms_err_t admin_print(const admin_t *self, json_t *rows, const char *if_none)
 {
+    if (self->collected) {
+        json_array_extend(self->collected, rows);
+        json_decref(rows);
+        return ZJMS_OK;
+    }
     buffer_t out = {0};
     if (self->json)
         rows_write_json(&out, rows);
