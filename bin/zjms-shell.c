@@ -6,7 +6,7 @@
 #include "common/tool.h"
 #include "shell/command.h"
 #include "shell/completion.h"
-#include "shell/console.h"
+#include "shell/terminal.h"
 
 static const char help[] = "Usage: zjms-shell [--replace] [< SCRIPT]\n"
                            "Try the JMS API by hand, with history and completion, or run a script of its\n"
@@ -33,24 +33,24 @@ static const char help[] = "Usage: zjms-shell [--replace] [< SCRIPT]\n"
 static exit_status_t run_commands(shell_t *shell)
 {
     exit_status_t status = STATUS_DONE;
-    if (console_is_interactive())
-        console_printf("zjms %s. Type help for the commands, Tab to complete and Ctrl-D to leave.", zjms_version());
+    if (terminal_is_interactive())
+        terminal_printf("zjms %s. Type help for the commands, Tab to complete and Ctrl-D to leave.", zjms_version());
 
     for (uint64_t number = 1; !shell->wants_to_quit; number++) {
         slice_t line;
-        zjms_err_t err = console_read(&line);
-        if (err == ZJMS_EEOF && interrupt_signal() && !console_is_interactive() && console_check_output() == ZJMS_OK)
+        zjms_err_t err = terminal_read(&line);
+        if (err == ZJMS_EEOF && interrupt_signal() && !terminal_is_interactive() && terminal_check_output() == ZJMS_OK)
             err = error_set(ZJMS_ECLOSED, "interrupted before line %" PRIu64, number);
         if (err != ZJMS_OK)
             return err == ZJMS_EEOF ? status : exit_status_merge(status, tool_report(err));
         err = command_run(shell, line);
-        if (err == ZJMS_OK || console_check_output() != ZJMS_OK)
+        if (err == ZJMS_OK || terminal_check_output() != ZJMS_OK)
             continue;
-        if (!console_is_interactive()) {
+        if (!terminal_is_interactive()) {
             error_record(0, "line %" PRIu64 ": %s", number, zjms_error_detail());
             status = exit_status_merge(status, exit_status_of(err));
         }
-        console_complain(zjms_error_detail());
+        terminal_complain(zjms_error_detail());
     }
     return status;
 }
@@ -71,14 +71,14 @@ int main(int argc, char **argv)
     if (err == ZJMS_OK)
         err = interrupt_catch();
     if (err == ZJMS_OK)
-        err = console_open(completion_offer, &shell);
+        err = terminal_open(completion_offer, &shell);
     exit_status_t status = err == ZJMS_OK ? run_commands(&shell) : tool_report(err);
 
     if (!interrupt_signal())
         receiving_catch_up(&shell);
     status = exit_status_merge(status, tool_report(shell_disconnect(&shell)));
-    status = exit_status_merge(status, tool_report_as_filter(console_check_output()));
+    status = exit_status_merge(status, tool_report_as_filter(terminal_check_output()));
     shell_free(&shell);
-    console_close();
+    terminal_close();
     return status;
 }

@@ -2,8 +2,8 @@
 
 #include "base/config/quantity.h"
 #include "common/input.h"
-#include "shell/console.h"
 #include "shell/grammar.h"
+#include "shell/terminal.h"
 #include "shell/xid.h"
 
 static zjms_err_t read_argument(call_t *call, slice_t name, const char *word)
@@ -75,7 +75,7 @@ static zjms_err_t run_text(shell_t *shell, char *text, size_t size)
     zjms_xid_destroy(&call.xid);
     if (err != ZJMS_OK)
         return error_set(err, "%s: %s", command->name, zjms_error_detail());
-    return command->flags & COMMAND_PRINTS ? ZJMS_OK : console_printf("ok");
+    return command->flags & COMMAND_PRINTS ? ZJMS_OK : terminal_printf("ok");
 }
 
 zjms_err_t command_run(shell_t *shell, slice_t line)
@@ -96,5 +96,5 @@ zjms_err_t command_run(shell_t *shell, slice_t line)
 
 zjms_err_t command_answer_made(const char *kind, const char *label)
 {
-    return console_is_interactive() ? console_printf("ok (%s %s)", kind, label) : console_printf("ok");
+    return terminal_is_interactive() ? terminal_printf("ok (%s %s)", kind, label) : terminal_printf("ok");
 }

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "common/typed.h"
 #include "shell/command.h"
-#include "shell/console.h"
+#include "shell/terminal.h"
 
 static zjms_err_t lookup_factory(call_t *call)
 {
@@ -20,7 +20,7 @@ static zjms_err_t lookup_factory(call_t *call)
 static void on_exception(zjms_err_t err, const char *detail, void *user)
 {
     (void)user;
-    console_complain(*detail ? detail : zjms_strerror(err));
+    terminal_complain(*detail ? detail : zjms_strerror(err));
 }
 
 static zjms_err_t create_connection(call_t *call)
@@ -115,7 +115,7 @@ static zjms_err_t create_temporary(call_t *call, zjms_err_t (*make)(zjms_session
     zjms_err_t err = make(call->session->session, &handle);
     if (err == ZJMS_OK)
         err = shell_add_temporary(call->shell, handle, &temporary);
-    return err != ZJMS_OK ? err : console_printf("%s is %s", temporary->label, zjms_destination_text(handle));
+    return err != ZJMS_OK ? err : terminal_printf("%s is %s", temporary->label, zjms_destination_text(handle));
 }
 
 static zjms_err_t create_temporary_queue(call_t *call)

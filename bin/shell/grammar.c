@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
-#include "shell/console.h"
+#include "shell/terminal.h"
 
 #define SEPARATORS " \t,"
 
@@ -84,7 +84,7 @@ zjms_err_t grammar_help(const char *name)
     if (name) {
         zjms_err_t err = grammar_find_command(name, &command);
         return err != ZJMS_OK ? err
-                              : console_printf("%s %s\n  %s", command->name, command->parameters, command->summary);
+                              : terminal_printf("%s %s\n  %s", command->name, command->parameters, command->summary);
     }
 
     buffer_t text = {0};
@@ -99,7 +99,7 @@ zjms_err_t grammar_help(const char *name)
     buffer_printf(&text, "Sessions count from 0, and 0.1 is session 0's consumer or producer 1.\n"
                          "DEST is queue:NAME, topic:NAME or a name in the directory. DUR is 500ms, 2s...\n"
                          "XID is any word, or FORMAT:HEX:HEX as xaRecover prints it.");
-    zjms_err_t err = text.failed ? error_no_memory() : console_print(buffer_slice(&text));
+    zjms_err_t err = text.failed ? error_no_memory() : terminal_print(buffer_slice(&text));
     buffer_free(&text);
     return err;
 }

@@ -4,8 +4,8 @@
 
 #include "common/delivery.h"
 #include "common/interrupt.h"
-#include "shell/console.h"
 #include "shell/grammar.h"
+#include "shell/terminal.h"
 
 static zjms_err_t help(call_t *call)
 {
@@ -95,14 +95,14 @@ static zjms_err_t runtime(call_t *call)
         describe_connection(shell, &text);
     else
         buffer_printf(&text, "No connection");
-    zjms_err_t err = text.failed ? error_no_memory() : console_print(buffer_slice(&text));
+    zjms_err_t err = text.failed ? error_no_memory() : terminal_print(buffer_slice(&text));
     buffer_free(&text);
     return err;
 }
 
 static zjms_err_t lookup(call_t *call)
 {
-    return console_printf("%s", zjms_destination_text(call->destination));
+    return terminal_printf("%s", zjms_destination_text(call->destination));
 }
 
 static void print_name(const char *name, zjms_binding_kind_t kind, const char *target, zjms_binding_source_t source,
@@ -110,7 +110,7 @@ static void print_name(const char *name, zjms_binding_kind_t kind, const char *t
 {
     (void)source;
     (void)user;
-    console_printf("%s is %s", name, kind == ZJMS_BINDING_FACTORY ? "a connection factory" : target);
+    terminal_printf("%s is %s", name, kind == ZJMS_BINDING_FACTORY ? "a connection factory" : target);
 }
 
 static zjms_err_t names(call_t *call)

@@ -7,7 +7,7 @@
 #include "common/render.h"
 #include "common/subscription.h"
 #include "shell/command.h"
-#include "shell/console.h"
+#include "shell/terminal.h"
 
 enum {
     /* A receive checks this often whether Ctrl-C was pressed. */
@@ -19,13 +19,13 @@ enum {
 zjms_err_t receiving_show(const shell_t *shell, const char *kind, const char *label, zjms_message_t *message)
 {
     if (zjms_message_missed(message) > 0 || zjms_message_missed_unknown(message))
-        console_printf("%s %s missed %" PRIu64 "%s", kind, label, zjms_message_missed(message),
-                       zjms_message_missed_unknown(message) ? " or more" : "");
+        terminal_printf("%s %s missed %" PRIu64 "%s", kind, label, zjms_message_missed(message),
+                        zjms_message_missed_unknown(message) ? " or more" : "");
     buffer_t line = {0};
     buffer_printf(&line, "%s %s: ", kind, label);
     zjms_err_t err = shell->shows_json ? render_json(message, &line) : render_body(message, &line);
     if (err == ZJMS_OK)
-        err = console_print(buffer_slice(&line));
+        err = terminal_print(buffer_slice(&line));
     buffer_free(&line);
     return err;
 }
@@ -35,7 +35,7 @@ static zjms_err_t on_message(zjms_message_t *message, void *user)
     const member_t *member = user;
     zjms_err_t err = receiving_show(member->shell, "Consumer", member->label, message);
     /* With no output every message would fail, and a whole queue would end up as dead letters. */
-    if (console_check_output() != ZJMS_OK)
+    if (terminal_check_output() != ZJMS_OK)
         zjms_consumer_close(member->consumer);
     return err;
 }
@@ -124,7 +124,7 @@ static zjms_err_t receive(call_t *call)
     } while (err == ZJMS_ETIMEDOUT && clock_boot_ms() < end_ms && !interrupt_signal());
     if (err != ZJMS_ETIMEDOUT)
         return err;
-    return console_printf("no message%s", call->shell->is_started ? "" : ": the connection is stopped");
+    return terminal_printf("no message%s", call->shell->is_started ? "" : ": the connection is stopped");
 }
 
 static zjms_err_t receive_no_wait(call_t *call)
@@ -176,7 +176,7 @@ static zjms_err_t browse(call_t *call)
         count++;
     }
     zjms_browser_destroy(&browser);
-    return err != ZJMS_EEOF ? err : console_printf("%" PRIu64 " waiting", count);
+    return err != ZJMS_EEOF ? err : terminal_printf("%" PRIu64 " waiting", count);
 }
 
 static zjms_err_t close_consumer(call_t *call)

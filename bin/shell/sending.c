@@ -7,7 +7,7 @@
 #include "common/interrupt.h"
 #include "common/typed.h"
 #include "shell/command.h"
-#include "shell/console.h"
+#include "shell/terminal.h"
 
 static zjms_err_t create_producer(call_t *call)
 {
@@ -104,7 +104,7 @@ static zjms_err_t request(call_t *call)
     zjms_message_destroy(&reply);
     zjms_message_destroy(&message);
     if (!waiting.is_closed)
-        return err == ZJMS_ETIMEDOUT ? console_printf("no reply") : err;
+        return err == ZJMS_ETIMEDOUT ? terminal_printf("no reply") : err;
     shell_remove_session(member->session);
     return error_set(ZJMS_ECLOSED, "interrupted, which closes the requestor and its session");
 }

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "common/typed.h"
 #include "shell/command.h"
-#include "shell/console.h"
+#include "shell/terminal.h"
 #include "shell/xid.h"
 
 static zjms_err_t create_xa_session(call_t *call)
@@ -55,7 +55,7 @@ static zjms_err_t prepare(call_t *call)
     zjms_err_t err = find_resource(call, &xa);
     if (err == ZJMS_OK)
         err = zjms_xa_prepare(xa, call->xid, &read_only);
-    return err != ZJMS_OK ? err : console_printf("%s", read_only ? "read only" : "ok");
+    return err != ZJMS_OK ? err : terminal_printf("%s", read_only ? "read only" : "ok");
 }
 
 static zjms_err_t commit(call_t *call)
@@ -96,7 +96,7 @@ static zjms_err_t recover(call_t *call)
         buffer_printf(&text, "\n");
     }
     buffer_printf(&text, "%zu to complete", count);
-    err = text.failed ? error_no_memory() : console_print(buffer_slice(&text));
+    err = text.failed ? error_no_memory() : terminal_print(buffer_slice(&text));
     buffer_free(&text);
     return err;
 }

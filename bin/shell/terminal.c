@@ -2,7 +2,7 @@
  * `mutex` guards the screen. The main thread holds it while libedit runs, except when it waits for a key; another
  * thread that prints then wipes the prompt, and has the main thread draw it again.
  */
-#include "shell/console.h"
+#include "shell/terminal.h"
 
 #include <errno.h>
 #include <histedit.h>
@@ -39,7 +39,7 @@ static struct {
     bool prompt_is_shown;
     bool prompt_was_wiped;
     int redraw_fd;
-} console = {.mutex = PTHREAD_MUTEX_INITIALIZER, .redraw_fd = -1};
+} terminal = {.mutex = PTHREAD_MUTEX_INITIALIZER, .redraw_fd = -1};
 
 static const char *prompt(EditLine *editor)
 {
@@ -51,19 +51,19 @@ static const char *prompt(EditLine *editor)
 static bool wait_for_key(void)
 {
     struct pollfd waits[] = {{.fd = STDIN_FILENO, .events = POLLIN},
-                             {.fd = console.redraw_fd, .events = POLLIN},
+                             {.fd = terminal.redraw_fd, .events = POLLIN},
                              {.fd = interrupt_fd(), .events = POLLIN}};
     while (!waits[0].revents && !interrupt_signal()) {
-        console.prompt_is_shown = true;
-        pthread_mutex_unlock(&console.mutex);
+        terminal.prompt_is_shown = true;
+        pthread_mutex_unlock(&terminal.mutex);
         poll(waits, COUNT_OF(waits), -1);
-        pthread_mutex_lock(&console.mutex);
-        console.prompt_is_shown = false;
+        pthread_mutex_lock(&terminal.mutex);
+        terminal.prompt_is_shown = false;
 
         eventfd_t count;
-        if (console.prompt_was_wiped && eventfd_read(console.redraw_fd, &count) == 0)
-            el_set(console.editor, EL_REFRESH);
-        console.prompt_was_wiped = false;
+        if (terminal.prompt_was_wiped && eventfd_read(terminal.redraw_fd, &count) == 0)
+            el_set(terminal.editor, EL_REFRESH);
+        terminal.prompt_was_wiped = false;
     }
     return !interrupt_signal();
 }
@@ -102,7 +102,7 @@ static unsigned char complete_word(EditLine *editor, int key)
 
     buffer_t words = {0};
     buffer_t listing = {0};
-    console.complete((slice_t){line->buffer, (size_t)(start - line->buffer)}, &words, console.user);
+    terminal.complete((slice_t){line->buffer, (size_t)(start - line->buffer)}, &words, terminal.user);
     char *first = NULL;
     size_t shared_size = 0;
     size_t matches = 0;
@@ -136,70 +136,70 @@ static zjms_err_t open_editor(void)
     /* Messages are UTF-8 whatever the locale, and in the C locale libedit would drop what is not ASCII. */
     if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
         setlocale(LC_CTYPE, "C.UTF-8");
-    console.redraw_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    console.history = history_init();
-    console.editor = el_init("zjms-shell", stdin, stdout, stderr);
-    if (console.redraw_fd < 0 || !console.history || !console.editor)
+    terminal.redraw_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    terminal.history = history_init();
+    terminal.editor = el_init("zjms-shell", stdin, stdout, stderr);
+    if (terminal.redraw_fd < 0 || !terminal.history || !terminal.editor)
         return error_set(ZJMS_ERESOURCE, "cannot start the line editor");
 
     HistEvent event;
-    history(console.history, &event, H_SETSIZE, HISTORY_SIZE);
-    history(console.history, &event, H_SETUNIQUE, 1);
+    history(terminal.history, &event, H_SETSIZE, HISTORY_SIZE);
+    history(terminal.history, &event, H_SETUNIQUE, 1);
     const char *home = getenv("HOME");
     if (home)
-        buffer_printf(&console.history_path, "%s/.zjms_history", home);
-    if (console.history_path.size > 0)
-        history(console.history, &event, H_LOAD, console.history_path.data);
+        buffer_printf(&terminal.history_path, "%s/.zjms_history", home);
+    if (terminal.history_path.size > 0)
+        history(terminal.history, &event, H_LOAD, terminal.history_path.data);
 
-    el_set(console.editor, EL_EDITOR, "emacs");
-    el_set(console.editor, EL_PROMPT, prompt);
-    el_set(console.editor, EL_SIGNAL, 1);
-    el_set(console.editor, EL_GETCFN, read_key);
-    el_set(console.editor, EL_HIST, history, console.history);
-    el_set(console.editor, EL_ADDFN, "zjms-complete", "Complete a word", complete_word);
-    el_set(console.editor, EL_BIND, "^I", "zjms-complete", NULL);
-    el_set(console.editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
-    el_set(console.editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
-    el_source(console.editor, NULL);
+    el_set(terminal.editor, EL_EDITOR, "emacs");
+    el_set(terminal.editor, EL_PROMPT, prompt);
+    el_set(terminal.editor, EL_SIGNAL, 1);
+    el_set(terminal.editor, EL_GETCFN, read_key);
+    el_set(terminal.editor, EL_HIST, history, terminal.history);
+    el_set(terminal.editor, EL_ADDFN, "zjms-complete", "Complete a word", complete_word);
+    el_set(terminal.editor, EL_BIND, "^I", "zjms-complete", NULL);
+    el_set(terminal.editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
+    el_set(terminal.editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
+    el_source(terminal.editor, NULL);
     return ZJMS_OK;
 }
 
-zjms_err_t console_open(completer_t complete, void *user)
+zjms_err_t terminal_open(completer_t complete, void *user)
 {
-    console.script = (input_t){.fd = STDIN_FILENO, .name = "standard input", .max_record_size = MAX_LINE_SIZE};
-    console.complete = complete;
-    console.user = user;
-    console.prints_to_terminal = isatty(STDOUT_FILENO);
-    return isatty(STDIN_FILENO) && console.prints_to_terminal ? open_editor() : ZJMS_OK;
+    terminal.script = (input_t){.fd = STDIN_FILENO, .name = "standard input", .max_record_size = MAX_LINE_SIZE};
+    terminal.complete = complete;
+    terminal.user = user;
+    terminal.prints_to_terminal = isatty(STDOUT_FILENO);
+    return isatty(STDIN_FILENO) && terminal.prints_to_terminal ? open_editor() : ZJMS_OK;
 }
 
-void console_close(void)
+void terminal_close(void)
 {
-    if (console.editor && console.history && console.history_path.size > 0)
-        history(console.history, &(HistEvent){0}, H_SAVE, console.history_path.data);
-    if (console.editor)
-        el_end(console.editor);
-    if (console.history)
-        history_end(console.history);
-    if (console.redraw_fd >= 0)
-        close(console.redraw_fd);
-    buffer_free(&console.history_path);
-    buffer_free(&console.output);
-    input_free(&console.script);
+    if (terminal.editor && terminal.history && terminal.history_path.size > 0)
+        history(terminal.history, &(HistEvent){0}, H_SAVE, terminal.history_path.data);
+    if (terminal.editor)
+        el_end(terminal.editor);
+    if (terminal.history)
+        history_end(terminal.history);
+    if (terminal.redraw_fd >= 0)
+        close(terminal.redraw_fd);
+    buffer_free(&terminal.history_path);
+    buffer_free(&terminal.output);
+    input_free(&terminal.script);
 }
 
-bool console_is_interactive(void)
+bool terminal_is_interactive(void)
 {
-    return console.editor != NULL;
+    return terminal.editor != NULL;
 }
 
 static zjms_err_t read_script(slice_t *line)
 {
     zjms_err_t err = ZJMS_OK;
     while (err == ZJMS_OK && !interrupt_signal()) {
-        if (input_next(&console.script, line))
+        if (input_next(&terminal.script, line))
             return ZJMS_OK;
-        err = console.script.at_end ? ZJMS_EEOF : input_fill(&console.script);
+        err = terminal.script.at_end ? ZJMS_EEOF : input_fill(&terminal.script);
     }
     return err == ZJMS_OK ? ZJMS_EEOF : err;
 }
@@ -212,65 +212,65 @@ static zjms_err_t read_terminal(slice_t *line)
     if (interrupt_signal())
         return ZJMS_EEOF;
 
-    pthread_mutex_lock(&console.mutex);
+    pthread_mutex_lock(&terminal.mutex);
     int count;
-    const char *text = el_gets(console.editor, &count);
+    const char *text = el_gets(terminal.editor, &count);
     if (!text)
         fputc('\n', stderr);
-    pthread_mutex_unlock(&console.mutex);
+    pthread_mutex_unlock(&terminal.mutex);
 
     *line = text ? (slice_t){text, strcspn(text, "\n")} : slice_of("");
     if (input_skip_blanks(*line).size > 0)
-        history(console.history, &(HistEvent){0}, H_ENTER, text);
+        history(terminal.history, &(HistEvent){0}, H_ENTER, text);
     return text || interrupt_signal() == SIGINT ? ZJMS_OK : ZJMS_EEOF;
 }
 
-zjms_err_t console_read(slice_t *line)
+zjms_err_t terminal_read(slice_t *line)
 {
-    return console.editor ? read_terminal(line) : read_script(line);
+    return terminal.editor ? read_terminal(line) : read_script(line);
 }
 
 static void wipe_prompt(void)
 {
-    if (!console.prompt_is_shown || console.prompt_was_wiped)
+    if (!terminal.prompt_is_shown || terminal.prompt_was_wiped)
         return;
-    buffer_printf(&console.output, "\r\033[K");
-    console.prompt_was_wiped = true;
-    eventfd_write(console.redraw_fd, 1);
+    buffer_printf(&terminal.output, "\r\033[K");
+    terminal.prompt_was_wiped = true;
+    eventfd_write(terminal.redraw_fd, 1);
 }
 
-zjms_err_t console_print(slice_t line)
+zjms_err_t terminal_print(slice_t line)
 {
-    pthread_mutex_lock(&console.mutex);
+    pthread_mutex_lock(&terminal.mutex);
     wipe_prompt();
-    if (!console.prints_to_terminal)
-        buffer_append(&console.output, line.data, line.size);
-    for (size_t i = 0; console.prints_to_terminal && i < line.size; i++) {
+    if (!terminal.prints_to_terminal)
+        buffer_append(&terminal.output, line.data, line.size);
+    for (size_t i = 0; terminal.prints_to_terminal && i < line.size; i++) {
         unsigned char byte = (unsigned char)line.data[i];
         if ((byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7f)
-            buffer_printf(&console.output, "\\x%02x", byte);
+            buffer_printf(&terminal.output, "\\x%02x", byte);
         else
-            buffer_append(&console.output, &byte, 1);
+            buffer_append(&terminal.output, &byte, 1);
     }
-    buffer_append(&console.output, "\n", 1);
-    zjms_err_t err = output_flush(&console.output);
-    if (err == ZJMS_EIO && console.failure.code == ZJMS_OK) {
-        error_save(&console.failure, err);
+    buffer_append(&terminal.output, "\n", 1);
+    zjms_err_t err = output_flush(&terminal.output);
+    if (err == ZJMS_EIO && terminal.failure.code == ZJMS_OK) {
+        error_save(&terminal.failure, err);
         interrupt_request(SIGPIPE);
     }
-    pthread_mutex_unlock(&console.mutex);
+    pthread_mutex_unlock(&terminal.mutex);
     return err;
 }
 
-zjms_err_t console_check_output(void)
+zjms_err_t terminal_check_output(void)
 {
-    pthread_mutex_lock(&console.mutex);
-    zjms_err_t err = console.failure.code == ZJMS_OK ? ZJMS_OK : error_restore(&console.failure);
-    pthread_mutex_unlock(&console.mutex);
+    pthread_mutex_lock(&terminal.mutex);
+    zjms_err_t err = terminal.failure.code == ZJMS_OK ? ZJMS_OK : error_restore(&terminal.failure);
+    pthread_mutex_unlock(&terminal.mutex);
     return err;
 }
 
-zjms_err_t console_printf(const char *format, ...)
+zjms_err_t terminal_printf(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -279,16 +279,16 @@ zjms_err_t console_printf(const char *format, ...)
     va_end(arguments);
     if (size < 0)
         return error_no_memory();
-    zjms_err_t err = console_print((slice_t){line, (size_t)size});
+    zjms_err_t err = terminal_print((slice_t){line, (size_t)size});
     free(line);
     return err;
 }
 
-void console_complain(const char *text)
+void terminal_complain(const char *text)
 {
-    pthread_mutex_lock(&console.mutex);
+    pthread_mutex_lock(&terminal.mutex);
     wipe_prompt();
-    output_flush(&console.output);
+    output_flush(&terminal.output);
     tool_say("%s", text);
-    pthread_mutex_unlock(&console.mutex);
+    pthread_mutex_unlock(&terminal.mutex);
 }
