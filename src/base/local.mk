@@ -23,6 +23,7 @@ libcore_la_SOURCES += src/base/config/path.c src/base/config/path.h
 libcore_la_SOURCES += src/base/config/properties.c src/base/config/properties.h
 libcore_la_SOURCES += src/base/config/quantity.c src/base/config/quantity.h
 libcore_la_SOURCES += src/base/config/setting.c src/base/config/setting.h
+libcore_la_SOURCES += src/base/config/setting_type.c src/base/config/setting_type.h
 libcore_la_SOURCES += src/base/config/settings.c src/base/config/settings.h
 libcore_la_SOURCES += src/base/containers/deque.c src/base/containers/deque.h
 libcore_la_SOURCES += src/base/containers/heap.c src/base/containers/heap.h

@@ -11,6 +11,9 @@ typedef struct {
     uint64_t scale;
 } unit_t;
 
+static const unit_t durations[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", 86400000}};
+static const unit_t sizes[] = {{"", 1}, {"B", 1}, {"KiB", KIB}, {"MiB", MIB}, {"GiB", MIB *KIB}, {"TiB", MIB *MIB}};
+
 /* `digits` over `divisor`. strtod would follow the host program's locale, and round. */
 typedef struct {
     uint64_t digits;
@@ -55,7 +58,6 @@ static bool scale_amount(amount_t amount, uint64_t scale, uint64_t *result)
 
 zjms_err_t quantity_parse_duration(const char *text, int64_t *milliseconds)
 {
-    static const unit_t units[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", 86400000}};
     *milliseconds = strcasecmp(text, "forever") == 0 ? ZJMS_FOREVER : 0;
     if (*milliseconds == ZJMS_FOREVER || strcmp(text, "0") == 0)
         return ZJMS_OK;
@@ -63,11 +65,11 @@ zjms_err_t quantity_parse_duration(const char *text, int64_t *milliseconds)
     bool is_number = read_amount(text, &amount);
     if (is_number && !*amount.unit)
         return error_set(ZJMS_EINVAL, "the duration \"%.60s\" needs a unit: ms, s, m, h or d", text);
-    for (size_t i = 0; is_number && i < COUNT_OF(units); i++) {
+    for (size_t i = 0; is_number && i < COUNT_OF(durations); i++) {
         uint64_t scaled;
-        if (strcasecmp(amount.unit, units[i].name) != 0)
+        if (strcasecmp(amount.unit, durations[i].name) != 0)
             continue;
-        if (!scale_amount(amount, units[i].scale, &scaled))
+        if (!scale_amount(amount, durations[i].scale, &scaled))
             return error_set(ZJMS_EINVAL, "the duration \"%.60s\" is too long; write forever", text);
         *milliseconds = (int64_t)scaled;
         return ZJMS_OK;
@@ -78,15 +80,13 @@ zjms_err_t quantity_parse_duration(const char *text, int64_t *milliseconds)
 
 zjms_err_t quantity_parse_size(const char *text, uint64_t *bytes)
 {
-    static const unit_t units[] = {{"", 1},      {"B", 1},           {"KiB", KIB},
-                                   {"MiB", MIB}, {"GiB", MIB * KIB}, {"TiB", MIB * MIB}};
     *bytes = 0;
     amount_t amount;
     bool is_number = read_amount(text, &amount);
-    for (size_t i = 0; is_number && i < COUNT_OF(units); i++) {
-        if (strcasecmp(amount.unit, units[i].name) != 0 || (units[i].scale == 1 && amount.divisor > 1))
+    for (size_t i = 0; is_number && i < COUNT_OF(sizes); i++) {
+        if (strcasecmp(amount.unit, sizes[i].name) != 0 || (sizes[i].scale == 1 && amount.divisor > 1))
             continue;
-        if (!scale_amount(amount, units[i].scale, bytes))
+        if (!scale_amount(amount, sizes[i].scale, bytes))
             return error_set(ZJMS_EINVAL, "the size \"%.60s\" is too large", text);
         return ZJMS_OK;
     }
@@ -102,4 +102,26 @@ zjms_err_t quantity_parse_count(const char *text, uint64_t most, uint64_t *count
         return error_set(ZJMS_EINVAL, "\"%.60s\" is not a whole number from 0 to %" PRIu64, text, most);
     *count = amount.digits;
     return ZJMS_OK;
+}
+
+static void print_amount(uint64_t amount, const unit_t *units, size_t count, buffer_t *out)
+{
+    const unit_t *unit = &units[0];
+    for (size_t i = 1; i < count; i++)
+        if (units[i].scale > 1 && amount % units[i].scale == 0)
+            unit = &units[i];
+    buffer_printf(out, "%" PRIu64 "%s", amount / unit->scale, amount ? unit->name : "");
+}
+
+void quantity_print_duration(int64_t milliseconds, buffer_t *out)
+{
+    if (milliseconds < 0)
+        buffer_printf(out, "forever");
+    else
+        print_amount((uint64_t)milliseconds, durations, COUNT_OF(durations), out);
+}
+
+void quantity_print_size(uint64_t bytes, buffer_t *out)
+{
+    print_amount(bytes, sizes, COUNT_OF(sizes), out);
 }

@@ -2,6 +2,7 @@
 #ifndef BASE_CONFIG_QUANTITY_H
 #define BASE_CONFIG_QUANTITY_H
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 /* "250ms", "1.5 s", "2m", "24h", "7d", "0", or "forever", which is ZJMS_FOREVER. */
@@ -10,5 +11,9 @@ zjms_err_t quantity_parse_duration(const char *text, int64_t *milliseconds);
 zjms_err_t quantity_parse_size(const char *text, uint64_t *bytes);
 /* Decimal digits and nothing else. */
 zjms_err_t quantity_parse_count(const char *text, uint64_t most, uint64_t *count);
+
+/* Append the amount exactly, in the largest unit that divides it. */
+void quantity_print_duration(int64_t milliseconds, buffer_t *out);
+void quantity_print_size(uint64_t bytes, buffer_t *out);
 
 #endif

@@ -65,32 +65,9 @@ static zjms_err_t refuse_key(const char *key, const char *mistyped, unsigned sco
                      (int)MIN(mistyped - key, 300), key, nearest.best);
 }
 
-static bool is_among(const char *key, const char *const *keys)
-{
-    while (*keys && strcmp(*keys, key) != 0)
-        keys++;
-    return *keys != NULL;
-}
-
 /* Whether ignoring this bad entry could make a client misbehave. Its key may be misspelt, so this is a best guess. */
 static bool is_for_clients(const properties_entry_t *entry)
 {
-    static const char *const dispatchers[] = {"host",
-                                              "group",
-                                              "peers",
-                                              "beacon",
-                                              "max_memory",
-                                              "max_disk",
-                                              "outcome_retention",
-                                              "max_size",
-                                              "when_full",
-                                              "loan_timeout",
-                                              "max_deliveries",
-                                              "redelivery_delay",
-                                              "auto_create",
-                                              NULL};
-    /* Clients get these from the dispatcher, which refuses to start if one is misspelt. */
-    static const char *const shared[] = {"listen", "advertise", "key_file", NULL};
     const char *key = entry->key, *dot = strrchr(key, '.');
     if (slice_starts_with(slice_of(key), "queue.") || strcmp(key, "queue") == 0)
         return false;
@@ -99,7 +76,8 @@ static bool is_for_clients(const properties_entry_t *entry)
     nearest_t nearest = find_nearest_key(dot ? dot + 1 : key, ~0U);
     if (!nearest_is_close(&nearest))
         return strstr(entry->value, "://") != NULL; /* It was meant to say where to connect. */
-    return !is_among(nearest.best, dispatchers) && (setting_find(key) || !is_among(nearest.best, shared));
+    unsigned flags = setting_find(nearest.best)->flags;
+    return (flags & SETTING_READ_BY_CLIENT) && (setting_find(key) || !(flags & SETTING_CHECKED_BY_DISPATCHER));
 }
 
 static bool is_optional(const source_t *source, const properties_entry_t *entry)

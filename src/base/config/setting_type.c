@@ -1,0 +1,290 @@
+#include "base/config/setting_type.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/config/properties.h"
+#include "base/config/quantity.h"
+#include "base/config/settings.h"
+#include "base/list.h"
+#include "base/name.h"
+#include "base/numbers.h"
+#include "base/utf8.h"
+
+#define TCP "tcp://"
+#define LIST_SEPARATORS ", \t"
+
+/* The index of `value` among the NULL-ended `words`, or -1. */
+static int find_word(const char *value, const char *const *words)
+{
+    for (int i = 0; words[i]; i++)
+        if (strcasecmp(value, words[i]) == 0)
+            return i;
+    return -1;
+}
+
+#define FIND_WORD(value, ...) find_word(value, (const char *const[]){__VA_ARGS__, NULL})
+
+static bool is_none(const char *value)
+{
+    return FIND_WORD(value, "", "none") >= 0;
+}
+
+static zjms_err_t replace_text(char **field, const char *value)
+{
+    free(*field);
+    *field = value ? strdup(value) : NULL;
+    return value && !*field ? error_no_memory() : ZJMS_OK;
+}
+
+static zjms_err_t parse_label(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    if (!*value || strlen(value) > NAME_MAX_SIZE || !utf8_is_printable(slice_of(value)))
+        return error_set(ZJMS_ECONFIG, "write 1 to %d bytes of text with no control characters", NAME_MAX_SIZE);
+    return replace_text(field, value);
+}
+
+static zjms_err_t parse_path(const char *value, const char *file, void *field)
+{
+    if (!*value)
+        return error_set(ZJMS_ECONFIG, "the path is missing");
+    replace_text(field, NULL);
+    return properties_resolve_path(file, value, field);
+}
+
+static zjms_err_t parse_optional_path(const char *value, const char *file, void *field)
+{
+    return is_none(value) ? replace_text(field, NULL) : parse_path(value, file, field);
+}
+
+static zjms_err_t parse_interface(const char *value, const char *file, void *field)
+{
+    return is_none(value) || FIND_WORD(value, "off") == 0 ? replace_text(field, NULL) : parse_label(value, file, field);
+}
+
+static bool read_port(const char *text, uint16_t *port)
+{
+    uint64_t number;
+    bool is_port = quantity_parse_count(text, UINT16_MAX, &number) == ZJMS_OK && number > 0;
+    *port = (uint16_t)number;
+    return is_port;
+}
+
+static zjms_err_t check_address(const char *value)
+{
+    const char *colon = strrchr(value, ':');
+    uint16_t port;
+    if (!slice_starts_with(slice_of(value), TCP) || colon <= value + strlen(TCP) || !read_port(colon + 1, &port) ||
+        strpbrk(value, LIST_SEPARATORS ";") || strlen(value) > NAME_MAX_SIZE || !utf8_is_printable(slice_of(value)))
+        return error_set(ZJMS_ECONFIG,
+                         "\"%.100s\" is not an address: write tcp://ADDRESS:PORT, with a port from 1 to "
+                         "65535",
+                         value);
+    return ZJMS_OK;
+}
+
+static zjms_err_t parse_address(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    if (is_none(value))
+        return replace_text(field, NULL);
+    zjms_err_t err = check_address(value);
+    return err != ZJMS_OK ? err : replace_text(field, value);
+}
+
+/* The list and its texts are one allocation. */
+static zjms_err_t parse_addresses(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    if (is_none(value))
+        value = "";
+    size_t size = strlen(value) + 1, slots = size / 2 + 1;
+    char **list = calloc(1, slots * sizeof *list + size);
+    if (!list)
+        return error_no_memory();
+    free(*(char ***)field);
+    *(char ***)field = list;
+    char *rest = memcpy(list + slots, value, size);
+    for (char *address; (address = strtok_r(rest, LIST_SEPARATORS, &rest));) {
+        zjms_err_t err = check_address(address);
+        if (err != ZJMS_OK)
+            return err;
+        *list++ = address;
+    }
+    return ZJMS_OK;
+}
+
+static zjms_err_t parse_ports(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    port_range_t *range = field;
+    *range = (port_range_t){0};
+    if (FIND_WORD(value, "any") == 0)
+        return ZJMS_OK;
+    char first[16] = "";
+    size_t size = strcspn(value, "-");
+    memcpy(first, value, size < sizeof first ? size : 0);
+    const char *last = value[size] ? value + size + 1 + strspn(value + size + 1, " \t") : first;
+    if (!read_port(first, &range->first) || !read_port(last, &range->last) || range->first > range->last)
+        return error_set(ZJMS_ECONFIG, "\"%.60s\" is not a range of ports: write one like 7000-7099, or any", value);
+    return ZJMS_OK;
+}
+
+static zjms_err_t parse_size_from(const char *value, uint64_t least, const char *least_text, uint64_t *bytes)
+{
+    zjms_err_t err = quantity_parse_size(value, bytes);
+    if (err == ZJMS_OK && *bytes < least)
+        return error_set(ZJMS_ECONFIG, "\"%.60s\" is too small: the least is %s", value, least_text);
+    return err;
+}
+
+static zjms_err_t parse_memory(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    return parse_size_from(value, MIB, "1MiB", field);
+}
+
+static zjms_err_t parse_message_size(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    zjms_err_t err = parse_size_from(value, 1, "1 byte", field);
+    /* SQLite holds at most a billion bytes in a row. */
+    if (err == ZJMS_OK && *(uint64_t *)field > 896 * MIB)
+        return error_set(ZJMS_ECONFIG, "\"%.60s\" is too large: the most is 896MiB", value);
+    return err;
+}
+
+static zjms_err_t parse_limit(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    *(uint64_t *)field = 0;
+    return FIND_WORD(value, "none") == 0 ? ZJMS_OK
+                                         : parse_size_from(value, 1, "1 byte; write none for no limit", field);
+}
+
+static zjms_err_t parse_duration(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    return quantity_parse_duration(value, field);
+}
+
+static zjms_err_t parse_finite_duration(const char *value, const char *file, void *field)
+{
+    zjms_err_t err = parse_duration(value, file, field);
+    if (err == ZJMS_OK && *(int64_t *)field == ZJMS_FOREVER)
+        return error_set(ZJMS_ECONFIG, "this cannot be forever");
+    return err;
+}
+
+static zjms_err_t parse_redelivery_delay(const char *value, const char *file, void *field)
+{
+    CONTAINER_OF(field, policy_t, redelivery_delay_ms)->has_redelivery_delay = true;
+    return parse_finite_duration(value, file, field);
+}
+
+static zjms_err_t parse_deliveries(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    uint64_t count = 0;
+    if (FIND_WORD(value, "none") != 0 && quantity_parse_count(value, 65000, &count) != ZJMS_OK)
+        return error_set(ZJMS_ECONFIG, "%s, or none", zjms_error_detail());
+    *(uint32_t *)field = (uint32_t)count;
+    return ZJMS_OK;
+}
+
+static zjms_err_t parse_switch(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    int index = FIND_WORD(value, "false", "true", "no", "yes", "off", "on");
+    if (index < 0)
+        return error_set(ZJMS_ECONFIG, "\"%.60s\" is neither true nor false", value);
+    *(bool *)field = index % 2 == 1;
+    return ZJMS_OK;
+}
+
+static zjms_err_t parse_choice(const char *const *words, const char *value, int *field)
+{
+    int index = find_word(value, words);
+    if (index >= 0) {
+        *field = index;
+        return ZJMS_OK;
+    }
+    if (!words[2])
+        return error_set(ZJMS_ECONFIG, "\"%.60s\" is neither %s nor %s", value, words[0], words[1]);
+    buffer_t list = {0};
+    for (size_t i = 0; words[i]; i++)
+        buffer_printf(&list, "%s%s", i == 0 ? "" : words[i + 1] ? ", " : " and ", words[i]);
+    zjms_err_t err = error_set(ZJMS_ECONFIG, "\"%.60s\" is not one of %s", value, buffer_slice(&list).data);
+    buffer_free(&list);
+    return err;
+}
+
+static void print_text(const void *field, buffer_t *out)
+{
+    const char *text = *(char *const *)field;
+    buffer_printf(out, "%s", text ? text : "none");
+}
+
+static void print_addresses(const void *field, buffer_t *out)
+{
+    char *const *list = *(char **const *)field;
+    buffer_printf(out, "%s", list && list[0] ? list[0] : "none");
+    while (list && list[0] && *++list)
+        buffer_printf(out, ", %s", *list);
+}
+
+static void print_ports(const void *field, buffer_t *out)
+{
+    const port_range_t *range = field;
+    if (range->first == 0)
+        buffer_printf(out, "any");
+    else
+        buffer_printf(out, "%u-%u", range->first, range->last);
+}
+
+static void print_size(const void *field, buffer_t *out)
+{
+    if (*(const uint64_t *)field == 0)
+        buffer_printf(out, "none");
+    else
+        quantity_print_size(*(const uint64_t *)field, out);
+}
+
+static void print_duration(const void *field, buffer_t *out)
+{
+    quantity_print_duration(*(const int64_t *)field, out);
+}
+
+static void print_count(const void *field, buffer_t *out)
+{
+    if (*(const uint32_t *)field == 0)
+        buffer_printf(out, "none");
+    else
+        buffer_printf(out, "%" PRIu32, *(const uint32_t *)field);
+}
+
+static void print_switch(const void *field, buffer_t *out)
+{
+    buffer_printf(out, "%s", *(const bool *)field ? "true" : "false");
+}
+
+const setting_type_t setting_label = {.parse = parse_label, .print = print_text, .is_allocated = true};
+const setting_type_t setting_path = {.parse = parse_path, .print = print_text, .is_allocated = true};
+const setting_type_t setting_optional_path = {.parse = parse_optional_path, .print = print_text, .is_allocated = true};
+const setting_type_t setting_interface = {.parse = parse_interface, .print = print_text, .is_allocated = true};
+const setting_type_t setting_address = {.parse = parse_address, .print = print_text, .is_allocated = true};
+const setting_type_t setting_addresses = {.parse = parse_addresses, .print = print_addresses, .is_allocated = true};
+const setting_type_t setting_ports = {.parse = parse_ports, .print = print_ports};
+const setting_type_t setting_memory = {.parse = parse_memory, .print = print_size};
+const setting_type_t setting_message_size = {.parse = parse_message_size, .print = print_size};
+const setting_type_t setting_limit = {.parse = parse_limit, .print = print_size};
+const setting_type_t setting_duration = {.parse = parse_duration, .print = print_duration};
+const setting_type_t setting_finite_duration = {.parse = parse_finite_duration, .print = print_duration};
+const setting_type_t setting_redelivery_delay = {.parse = parse_redelivery_delay, .print = print_duration};
+const setting_type_t setting_deliveries = {.parse = parse_deliveries, .print = print_count};
+const setting_type_t setting_switch = {.parse = parse_switch, .print = print_switch};
+
+zjms_err_t setting_type_parse(const setting_type_t *self, const char *value, const char *file, void *field)
+{
+    return self->words ? parse_choice(self->words, value, field) : self->parse(value, file, field);
+}
+
+void setting_type_print(const setting_type_t *self, const void *field, buffer_t *out)
+{
+    if (self->words)
+        buffer_printf(out, "%s", self->words[*(const int *)field]);
+    else
+        self->print(field, out);
+}
