@@ -44,6 +44,8 @@ typedef enum {
     VERB_ADMIN = 22,       /* action, {argument: value} -> [{column: value}...] */
     VERB_REPLY_SLOT = 23,  /* -> the number of this link's reply slot (link/os/reply_slot.h) */
     VERB_SETTLE = 24,      /* [consumer, number, delivery log], settle_t, its fields -> ; for one delivery */
+    VERB_LOGIN = 25,       /* user, password -> ; before VERB_HELLO, which then adds a secret (wire/login.h) */
+    VERB_FRAGMENT = 26,    /* size of the whole frame, its next bytes as bin (wire/fragment.h) */
 
     /* To the client. Only a reply has a request number. */
     VERB_REPLY = 64,   /* 0 and the results, or a zjms_err_t and a sentence */

@@ -3,5 +3,7 @@ libcore_la_SOURCES += src/wire/change.c src/wire/change.h
 libcore_la_SOURCES += src/wire/cluster_command.h
 libcore_la_SOURCES += src/wire/command.c src/wire/command.h
 libcore_la_SOURCES += src/wire/delivery_log.h
+libcore_la_SOURCES += src/wire/fragment.c src/wire/fragment.h
 libcore_la_SOURCES += src/wire/host_command.h
+libcore_la_SOURCES += src/wire/login.c src/wire/login.h
 libcore_la_SOURCES += src/wire/topic.c src/wire/topic.h
