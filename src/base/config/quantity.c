@@ -104,6 +104,15 @@ zjms_err_t quantity_parse_count(const char *text, uint64_t most, uint64_t *count
     return ZJMS_OK;
 }
 
+zjms_err_t quantity_parse_thousandths(const char *text, uint64_t *thousandths)
+{
+    *thousandths = 0;
+    amount_t amount;
+    if (!read_amount(text, &amount) || *amount.unit || !scale_amount(amount, 1000, thousandths))
+        return error_set(ZJMS_EINVAL, "\"%.60s\" is not a number such as 2 or 1.5", text);
+    return ZJMS_OK;
+}
+
 static void print_amount(uint64_t amount, const unit_t *units, size_t count, buffer_t *out)
 {
     const unit_t *unit = &units[0];

@@ -11,6 +11,8 @@ zjms_err_t quantity_parse_duration(const char *text, int64_t *milliseconds);
 zjms_err_t quantity_parse_size(const char *text, uint64_t *bytes);
 /* Decimal digits and nothing else. */
 zjms_err_t quantity_parse_count(const char *text, uint64_t most, uint64_t *count);
+/* "2" or "1.5", as a number of thousandths. */
+zjms_err_t quantity_parse_thousandths(const char *text, uint64_t *thousandths);
 
 /* Append the amount exactly, in the largest unit that divides it. */
 void quantity_print_duration(int64_t milliseconds, buffer_t *out);

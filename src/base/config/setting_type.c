@@ -176,6 +176,25 @@ static zjms_err_t parse_redelivery_delay(const char *value, const char *file, vo
     return parse_finite_duration(value, file, field);
 }
 
+static zjms_err_t parse_age(const char *value, const char *file, void *field)
+{
+    zjms_err_t err = parse_duration(FIND_WORD(value, "none") == 0 ? "forever" : value, file, field);
+    /* Other brokers take 0 for no limit, and here it would discard every message. */
+    if (err == ZJMS_OK && *(int64_t *)field == 0)
+        return error_set(ZJMS_ECONFIG, "this cannot be 0; write forever for no limit");
+    return err;
+}
+
+static zjms_err_t parse_backoff(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    uint64_t thousandths;
+    if (quantity_parse_thousandths(value, &thousandths) != ZJMS_OK || thousandths < BACKOFF_NONE ||
+        thousandths > 1000ULL * BACKOFF_NONE)
+        return error_set(ZJMS_ECONFIG, "\"%.60s\" is not a multiplier from 1 to 1000, such as 2 or 1.5", value);
+    *(uint32_t *)field = (uint32_t)thousandths;
+    return ZJMS_OK;
+}
+
 static zjms_err_t parse_deliveries(const char *value, const char *file __attribute__((unused)), void *field)
 {
     uint64_t count = 0;
@@ -255,6 +274,14 @@ static void print_count(const void *field, buffer_t *out)
         buffer_printf(out, "%" PRIu32, *(const uint32_t *)field);
 }
 
+static void print_backoff(const void *field, buffer_t *out)
+{
+    uint32_t rest = *(const uint32_t *)field % BACKOFF_NONE;
+    buffer_printf(out, "%" PRIu32 "%s", *(const uint32_t *)field / BACKOFF_NONE, rest > 0 ? "." : "");
+    for (; rest > 0; rest = rest * 10 % BACKOFF_NONE)
+        buffer_printf(out, "%" PRIu32, rest * 10 / BACKOFF_NONE);
+}
+
 static void print_switch(const void *field, buffer_t *out)
 {
     buffer_printf(out, "%s", *(const bool *)field ? "true" : "false");
@@ -273,6 +300,8 @@ const setting_type_t setting_limit = {.parse = parse_limit, .print = print_size}
 const setting_type_t setting_duration = {.parse = parse_duration, .print = print_duration};
 const setting_type_t setting_finite_duration = {.parse = parse_finite_duration, .print = print_duration};
 const setting_type_t setting_redelivery_delay = {.parse = parse_redelivery_delay, .print = print_duration};
+const setting_type_t setting_age = {.parse = parse_age, .print = print_duration};
+const setting_type_t setting_backoff = {.parse = parse_backoff, .print = print_backoff};
 const setting_type_t setting_deliveries = {.parse = parse_deliveries, .print = print_count};
 const setting_type_t setting_switch = {.parse = parse_switch, .print = print_switch};
 

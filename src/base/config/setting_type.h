@@ -27,7 +27,9 @@ extern const setting_type_t setting_ports;
 /* uint64_t bytes, where "none" gives 0 for a limit */
 extern const setting_type_t setting_memory, setting_message_size, setting_limit;
 /* int64_t milliseconds */
-extern const setting_type_t setting_duration, setting_finite_duration, setting_redelivery_delay;
+extern const setting_type_t setting_duration, setting_finite_duration, setting_redelivery_delay, setting_age;
+/* uint32_t thousandths */
+extern const setting_type_t setting_backoff;
 /* uint32_t, where "none" gives 0 */
 extern const setting_type_t setting_deliveries;
 /* bool */

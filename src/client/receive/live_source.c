@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "client/rpc/cluster.h"
 
 struct retained {
@@ -168,9 +169,9 @@ void live_source_acknowledge_one(live_source_t *self, retained_t *retained)
     discard(self, retained);
 }
 
-static int64_t due_after(const live_source_t *self, int64_t delay_ms)
+static int64_t due_after(const live_source_t *self, int64_t delay_ms, uint32_t delivery_count)
 {
-    delay_ms = policy_delay_ms(&self->policy, delay_ms);
+    delay_ms = policy_delay_ms(&self->policy, delay_ms, delivery_count);
     return delay_ms == 0 ? 0 : time_after(clock_boot_ms() + 1, delay_ms);
 }
 
@@ -192,7 +193,13 @@ static void schedule_redelivery(live_source_t *self, retained_t *retained, int64
 
 void live_source_release(live_source_t *self, unacked_owner_t owner, int64_t delay_ms)
 {
-    int64_t due_ms = due_after(self, delay_ms);
+    /* They all wait as long as the one that has failed most often, which keeps their order. */
+    uint32_t delivery_count = 1;
+    LIST_EACH (retained_t, retained, &self->unsettled, link) {
+        if (retained->owner == owner)
+            delivery_count = MAX(delivery_count, retained->arrival.delivery_count);
+    }
+    int64_t due_ms = due_after(self, delay_ms, delivery_count);
     /* These messages are older than any returned one with the same due time, so they go before it. */
     list_t *place = self->returned.next;
     while (place != &self->returned && CONTAINER_OF(place, retained_t, link)->due_ms < due_ms)
@@ -206,7 +213,7 @@ void live_source_release(live_source_t *self, unacked_owner_t owner, int64_t del
 
 void live_source_release_one(live_source_t *self, retained_t *retained, int64_t delay_ms)
 {
-    int64_t due_ms = due_after(self, delay_ms);
+    int64_t due_ms = due_after(self, delay_ms, retained->arrival.delivery_count);
     list_t *place = &self->returned;
     while (place->previous != &self->returned && CONTAINER_OF(place->previous, retained_t, link)->due_ms > due_ms)
         place = place->previous;
