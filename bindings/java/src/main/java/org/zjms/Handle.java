@@ -54,14 +54,20 @@ final class Handle {
     }
 
     <T> T call(Call<T> call) throws JMSException {
-        if (!resource.acquire()) {
-            throw closed();
-        }
+        long pointer = acquire();
         try {
-            return call.call(resource.pointer);
+            return call.call(pointer);
         } finally {
             release();
         }
+    }
+
+    /** Gives the pointer, which is valid until {@link #release}. Unlike {@link #call}, it allocates nothing. */
+    long acquire() throws IllegalStateException {
+        if (!resource.acquire()) {
+            throw closed();
+        }
+        return resource.pointer;
     }
 
     void run(Action action) throws JMSException {
@@ -116,7 +122,7 @@ final class Handle {
         return new IllegalStateException("the " + what + " is closed", Errors.Code.ECLOSED.text());
     }
 
-    private void release() {
+    void release() {
         resource.release();
         // Or the collector could close the connection under a call that is still waiting.
         Reference.reachabilityFence(this);

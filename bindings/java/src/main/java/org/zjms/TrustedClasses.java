@@ -35,18 +35,15 @@ final class TrustedClasses {
                     "java.util",
                     "CollSer ImmutableCollections$* Collections$Empty* Collections$Singleton* Collections$Unmodifiable*");
 
-    /** Nested sets take a time to read that doubles with each level. */
+    /** Reading takes stack for each level. */
     private static final String DEPTH_LIMIT = "maxdepth=20;";
 
-    /** A hash table may have this many more slots than its stream has bytes. */
-    private static final int SLOTS_FOR_EACH_BYTE = 8;
-
     private final ObjectInputFilter filter;
-    private final boolean limitsArrays;
+    private final boolean isLimited;
 
-    private TrustedClasses(ObjectInputFilter filter, boolean limitsArrays) {
+    private TrustedClasses(ObjectInputFilter filter, boolean isLimited) {
         this.filter = filter;
-        this.limitsArrays = limitsArrays;
+        this.isLimited = isLimited;
     }
 
     /** {@code patterns} are those of jdk.serialFilter, and may be separated by commas too. Null adds none. */
@@ -68,9 +65,10 @@ final class TrustedClasses {
     }
 
     Serializable deserialize(ByteBuffer bytes) throws MessageFormatException {
-        Check check = new Check(bytes.remaining());
-        try (ObjectInputStream in =
-                new ContextInputStream(new ByteArrayInputStream(bytes.array(), bytes.position(), bytes.remaining()))) {
+        ReadBudget budget = isLimited ? new ReadBudget(bytes.remaining()) : null;
+        Check check = new Check(budget);
+        try (ObjectInputStream in = new ContextInputStream(
+                new ByteArrayInputStream(bytes.array(), bytes.position(), bytes.remaining()), budget)) {
             // A filter that the JVM was given still applies.
             in.setObjectInputFilter(ObjectInputFilter.merge(check, in.getObjectInputFilter()));
             return (Serializable) in.readObject();
@@ -85,17 +83,18 @@ final class TrustedClasses {
     }
 
     private final class Check implements ObjectInputFilter {
-        private final long size;
+        private final ReadBudget budget;
         private String refusal;
 
-        Check(long size) {
-            this.size = size;
+        Check(ReadBudget budget) {
+            this.budget = budget;
         }
 
         @Override
         public Status checkInput(FilterInfo info) {
-            if (limitsArrays && info.arrayLength() > SLOTS_FOR_EACH_BYTE * size) {
-                refusal = "it claims an array of " + info.arrayLength() + " elements in " + size + " bytes";
+            String excess = budget == null ? null : budget.excess(info.arrayLength());
+            if (excess != null) {
+                refusal = excess;
                 return Status.REJECTED;
             }
             Status status = filter.checkInput(info);
@@ -112,8 +111,18 @@ final class TrustedClasses {
 
     /** Finds the application's classes when a container has loaded this jar apart from them. */
     private static final class ContextInputStream extends ObjectInputStream {
-        ContextInputStream(InputStream in) throws IOException {
+        private final ReadBudget budget;
+
+        ContextInputStream(InputStream in, ReadBudget budget) throws IOException {
             super(in);
+            this.budget = budget;
+            enableResolveObject(budget != null);
+        }
+
+        @Override
+        protected Object resolveObject(Object object) throws IOException {
+            budget.weigh(object);
+            return object;
         }
 
         @Override

@@ -37,9 +37,10 @@ final class Unpacker {
 
     long integer() {
         int code = take();
-        if (code < 0xcc || code > 0xd3) {
-            return (byte) code;
-        }
+        return code < 0xcc || code > 0xd3 ? (byte) code : wideInteger(code);
+    }
+
+    private long wideInteger(int code) {
         int width = 1 << (code & 3);
         int unused = code < 0xd0 ? 0 : Long.SIZE - Byte.SIZE * width;
         return unsigned(width) << unused >> unused;
@@ -145,8 +146,8 @@ final class Unpacker {
 
     /** Takes big-endian bytes. */
     long unsigned(int width) {
-        if (width == Long.BYTES) {
-            return (long) LONGS.get(bytes, pass(width));
+        if (width > 0 && width <= Long.BYTES && bytes.length - at >= Long.BYTES) {
+            return (long) LONGS.get(bytes, pass(width)) >>> Byte.SIZE * (Long.BYTES - width);
         }
         long bits = 0;
         for (int i = 0; i < width; i++) {

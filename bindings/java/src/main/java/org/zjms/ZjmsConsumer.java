@@ -20,6 +20,9 @@ final class ZjmsConsumer implements QueueReceiver, TopicSubscriber {
     private final ZjmsSession session;
     private final Subscription subscription;
     private final Handle handle;
+    /** Looking into a live topic's buffer costs less than preparing to be interrupted. A queue would ask its dispatcher. */
+    private final boolean isLive;
+
     private final AtomicReference<Listening> listening = new AtomicReference<>();
     private volatile Refused refused;
 
@@ -35,6 +38,7 @@ final class ZjmsConsumer implements QueueReceiver, TopicSubscriber {
                         Texts.argument(subscription.selector(), Errors.Code.ESELECTOR),
                         subscription.noLocal()));
         handle = session.handle().child("consumer", pointer, Native::consumerDestroy);
+        isLive = subscription.kind() == Subscription.Kind.PLAIN && !(subscription.destination() instanceof Queue);
     }
 
     ZjmsSession session() {
@@ -117,12 +121,21 @@ final class ZjmsConsumer implements QueueReceiver, TopicSubscriber {
             if (encoded != null && !isDeferred) {
                 settle(true);
             }
-            if (encoded == null && (timeoutMs == Native.NO_WAIT || Interrupts.isVirtualThread())) {
-                encoded = handle.call(self -> Native.consumerReceive(self, Native.NO_WAIT, isDeferred));
+            if (encoded == null && (isLive || timeoutMs == Native.NO_WAIT || Interrupts.isVirtualThread())) {
+                encoded = receiveNative(Native.NO_WAIT, isDeferred);
             }
             return encoded != null || timeoutMs == Native.NO_WAIT ? encoded : await(timeoutMs, isDeferred);
         } catch (JMSException e) {
             return nullIfClosing(e);
+        }
+    }
+
+    private byte[] receiveNative(long timeoutMs, boolean isDeferred) throws JMSException {
+        long self = handle.acquire();
+        try {
+            return Native.consumerReceive(self, timeoutMs, isDeferred);
+        } finally {
+            handle.release();
         }
     }
 
@@ -140,8 +153,7 @@ final class ZjmsConsumer implements QueueReceiver, TopicSubscriber {
         // A wake that came too late for an earlier receive ends this one early.
         while (leftMs != Native.NO_WAIT) {
             long waitMs = leftMs;
-            byte[] encoded = Interrupts.await(
-                    () -> handle.call(self -> Native.consumerReceive(self, waitMs, isDeferred)), this::wake);
+            byte[] encoded = Interrupts.await(() -> receiveNative(waitMs, isDeferred), this::wake);
             if (encoded != null) {
                 return encoded;
             }

@@ -56,8 +56,13 @@ final class ZjmsProducer implements QueueSender, TopicPublisher {
         send.own.encode(content);
         long callback = listener == null ? 0 : Callbacks.add(new Completion(send, listener));
         try {
-            handle.run(self -> Native.producerSend(
-                    self, text, content.bytes(), content.size(), mode, priority, ttlMs, delayMs, callback));
+            long self = handle.acquire();
+            try {
+                Native.producerSend(
+                        self, text, content.bytes(), content.size(), mode, priority, ttlMs, delayMs, callback);
+            } finally {
+                handle.release();
+            }
         } catch (JMSException | RuntimeException e) {
             Callbacks.remove(callback);
             throw e;

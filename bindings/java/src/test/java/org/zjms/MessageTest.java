@@ -24,6 +24,7 @@ import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Base64;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -215,6 +216,24 @@ class MessageTest extends HomeFixture {
         String detail = assertThrows(MessageFormatException.class, ((ObjectMessage) receive(QUEUE))::getObject)
                 .getMessage();
         assertTrue(detail.contains("2000000000 elements"), detail);
+    }
+
+    @Test
+    void collectionsThatShareTheirMembersCannotMakeAHashTakeAges() throws Exception {
+        List<Object> top = new ArrayList<>();
+        HashSet<Object> set = new HashSet<>(Set.of(top));
+        List<Object> level = top;
+        for (int depth = 0; depth < 15; depth++) {
+            List<Object> next = new ArrayList<>();
+            level.addAll(Collections.nCopies(30, next));
+            level = next;
+        }
+        ArrayList<List<String>> modest = new ArrayList<>(Collections.nCopies(1000, List.of("a", "b")));
+        context.createProducer().send(QUEUE, set).send(QUEUE, modest);
+        String detail = assertThrows(MessageFormatException.class, ((ObjectMessage) receive(QUEUE))::getObject)
+                .getMessage();
+        assertTrue(detail.contains("share their members"), detail);
+        assertEquals(modest, ((ObjectMessage) receive(QUEUE)).getObject());
     }
 
     @Test
