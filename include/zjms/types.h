@@ -38,8 +38,11 @@ typedef struct zjms_xid zjms_xid_t;
 /** Whether a message outlives its dispatcher. The numbers are Java's. */
 typedef enum { ZJMS_NON_PERSISTENT = 1, ZJMS_PERSISTENT = 2 } zjms_delivery_mode_t;
 
-/** What a live topic does about a subscriber that cannot keep up. */
-typedef enum { ZJMS_ON_SLOW_BLOCK = 0, ZJMS_ON_SLOW_DROP = 1 } zjms_on_slow_t;
+/**
+ * What a live topic does about a subscriber that cannot keep up: slow its publishers down, drop its oldest messages, or
+ * keep only its newest message for each key. See on_slow in zjms.conf(5).
+ */
+typedef enum { ZJMS_ON_SLOW_BLOCK = 0, ZJMS_ON_SLOW_DROP = 1, ZJMS_ON_SLOW_CONFLATE = 2 } zjms_on_slow_t;
 
 /** How a transaction ended. */
 typedef enum {

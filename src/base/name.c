@@ -73,6 +73,20 @@ bool name_matches(slice_t pattern, slice_t destination)
     return !wanted.data && !given.data;
 }
 
+bool name_patterns_overlap(slice_t a, slice_t b)
+{
+    if (name_is_temporary(a) || name_is_temporary(b))
+        return slice_equals(a, b);
+    for (a = name_bare(a), b = name_bare(b); a.data && b.data;) {
+        slice_t a_word = next_word(&a), b_word = next_word(&b);
+        if (slice_is(a_word, ">") || slice_is(b_word, ">"))
+            return true;
+        if (!slice_is(a_word, "*") && !slice_is(b_word, "*") && !slice_equals(a_word, b_word))
+            return false;
+    }
+    return !a.data && !b.data;
+}
+
 void name_format_temporary(char text[NAME_BUFFER_SIZE], bool is_queue, uid128_t host, uid128_t connection,
                            uint64_t number)
 {

@@ -26,6 +26,8 @@ zjms_err_t name_check(slice_t destination, bool allow_wildcards);
 bool name_has_wildcards(slice_t destination);
 /* "*" stands for one word and a final ">" for one or more. Neither matches a temporary destination. */
 bool name_matches(slice_t pattern, slice_t destination);
+/* Whether some topic matches both patterns. */
+bool name_patterns_overlap(slice_t a, slice_t b);
 
 void name_format_temporary(char text[NAME_BUFFER_SIZE], bool is_queue, uid128_t host, uid128_t connection,
                            uint64_t number);

@@ -10,6 +10,8 @@ typedef enum { ON_EXPIRY_DROP, ON_EXPIRY_DEAD_LETTER } on_expiry_t;
 /* The unit of redelivery_backoff is a thousandth. */
 enum { BACKOFF_NONE = 1000 };
 
+enum { LAST_VALUE_KEY_SIZE = 64 };
+
 /* A duration of ZJMS_FOREVER never ends. */
 typedef struct {
     bool auto_create;
@@ -27,6 +29,7 @@ typedef struct {
     int64_t stall_timeout_ms;
     int64_t loan_timeout_ms;
     bool require_all_hosts;
+    char last_value_key[LAST_VALUE_KEY_SIZE]; /* a property's name, or empty */
 } policy_t;
 
 #define POLICY_DEFAULTS                                  \

@@ -72,6 +72,7 @@ typedef enum {
     RECORD_TRANSFER = 20,
     RECORD_INHERITANCE = 21,
     RECORD_AFFINITY = 22,
+    RECORD_LAST_VALUE = 25,
 } record_kind_t;
 
 /* Each read is [read_t, tag, fields...] and gives [read_t, tag, results...], in the same order. */

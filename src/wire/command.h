@@ -46,12 +46,17 @@ typedef enum {
     VERB_SETTLE = 24,      /* [consumer, number, delivery log], settle_t, its fields -> ; for one delivery */
     VERB_LOGIN = 25,       /* user, password -> ; before VERB_HELLO, which then adds a secret (wire/login.h) */
     VERB_FRAGMENT = 26,    /* size of the whole frame, its next bytes as bin (wire/fragment.h) */
+    /* host | nil, topic, selector | nil, cursor | nil -> cursor | nil, complete, [host...], values (wire/last_value.h)
+     */
+    VERB_LAST_VALUES = 30,
+    VERB_FLUSHED = 31, /* the number of the VERB_FLUSH that it answers */
 
     /* To the client. Only a reply has a request number. */
     VERB_REPLY = 64,   /* 0 and the results, or a zjms_err_t and a sentence */
     VERB_DELIVER = 65, /* consumer, epoch, number of the first, delivery count, batch */
     VERB_ENDED = 66,   /* consumer, zjms_err_t, sentence; nothing more will come for it */
     VERB_REFUSED = 67, /* zjms_err_t, sentence, destination | nil, messages; a command with no request number failed */
+    VERB_FLUSH = 70,   /* number; asks a publisher of last values for VERB_FLUSHED, behind all that it has sent */
 } verb_t;
 
 /* How a consumer's deliveries are settled. */

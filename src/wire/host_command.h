@@ -60,6 +60,9 @@ typedef enum {
      * retired
      */
     HOST_TRACE = 87,
+
+    /* [[key as bin, stamp]...] -> ; the sender has these last values, so older ones must go; answered after a sync */
+    HOST_SUPERSEDE = 95,
 } host_verb_t;
 
 typedef enum {

@@ -230,6 +230,37 @@ static zjms_err_t parse_choice(const char *const *words, const char *value, int 
     return err;
 }
 
+static bool is_identifier(const char *text)
+{
+    for (const char *at = text; *at; at++) {
+        bool is_letter = (*at & 0x80) || ((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z') || *at == '_' || *at == '$';
+        if (!is_letter && (at == text || *at < '0' || *at > '9'))
+            return false;
+    }
+    return utf8_is_printable(slice_of(text));
+}
+
+static zjms_err_t parse_property(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    if (is_none(value))
+        value = "";
+    if (strlen(value) >= LAST_VALUE_KEY_SIZE || !is_identifier(value))
+        return error_set(ZJMS_ECONFIG,
+                         "\"%.60s\" is not the name of a property: write one name of up to %d letters, digits and "
+                         "underscores, with no quotes",
+                         value, LAST_VALUE_KEY_SIZE - 1);
+    if (slice_starts_with(slice_of(value), "JMS") && value[3] != 'X' && value[3] != '_')
+        return error_set(ZJMS_ECONFIG, "write the name of a property, not a header such as %s", value);
+    memset(field, 0, LAST_VALUE_KEY_SIZE);
+    memcpy(field, value, strlen(value) + 1);
+    return ZJMS_OK;
+}
+
+static void print_property(const void *field, buffer_t *out)
+{
+    buffer_printf(out, "%s", *(const char *)field ? (const char *)field : "none");
+}
+
 static void print_text(const void *field, buffer_t *out)
 {
     const char *text = *(char *const *)field;
@@ -293,6 +324,7 @@ const setting_type_t setting_optional_path = {.parse = parse_optional_path, .pri
 const setting_type_t setting_interface = {.parse = parse_interface, .print = print_text, .is_allocated = true};
 const setting_type_t setting_address = {.parse = parse_address, .print = print_text, .is_allocated = true};
 const setting_type_t setting_addresses = {.parse = parse_addresses, .print = print_addresses, .is_allocated = true};
+const setting_type_t setting_property = {.parse = parse_property, .print = print_property};
 const setting_type_t setting_ports = {.parse = parse_ports, .print = print_ports};
 const setting_type_t setting_memory = {.parse = parse_memory, .print = print_size};
 const setting_type_t setting_message_size = {.parse = parse_message_size, .print = print_size};

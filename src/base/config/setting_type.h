@@ -32,6 +32,8 @@ extern const setting_type_t setting_duration, setting_finite_duration, setting_r
 extern const setting_type_t setting_backoff;
 /* uint32_t, where "none" gives 0 */
 extern const setting_type_t setting_deliveries;
+/* char[LAST_VALUE_KEY_SIZE], where "none" gives an empty text */
+extern const setting_type_t setting_property;
 /* bool */
 extern const setting_type_t setting_switch;
 

@@ -411,3 +411,18 @@ policy_t settings_policy(const settings_t *self, slice_t destination)
     }
     return policy;
 }
+
+static void append_key_rule(const char *pattern, const policy_t *policy, buffer_t *out)
+{
+    buffer_append(out, pattern, strlen(pattern) + 1);
+    buffer_append(out, policy->last_value_key, strlen(policy->last_value_key) + 1);
+}
+
+void settings_list_key_rules(const settings_t *self, buffer_t *out)
+{
+    if (self->policy.last_value_key[0])
+        append_key_rule(NAME_TOPIC ">", &self->policy, out);
+    LIST_EACH (rule_t, rule, &loaded_of(self)->rules, link)
+        if (rule->setting->type == &setting_property && name_is_topic(slice_of(rule->pattern)))
+            append_key_rule(rule->pattern, &rule->policy, out);
+}

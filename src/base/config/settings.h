@@ -6,6 +6,7 @@
 #ifndef BASE_CONFIG_SETTINGS_H
 #define BASE_CONFIG_SETTINGS_H
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/policy.h"
 #include "base/slice.h"
@@ -67,5 +68,7 @@ void settings_destroy(const settings_t **self_p);
 
 /* `destination` must be canonical. This searches the rules, so cache the result instead of calling it per message. */
 policy_t settings_policy(const settings_t *self, slice_t destination);
+/* Append each topic pattern that sets last_value_key, and its value, both with a NUL. Later ones win. */
+void settings_list_key_rules(const settings_t *self, buffer_t *out);
 
 #endif
