@@ -56,7 +56,7 @@ const command_t COMMANDS[] = {
     {"xa.rollback", "XID", "roll one back by hand", complete_branch, REPORTS},
     {"xa.forget", "XID", "forget one that was completed by hand", complete_branch, REPORTS},
 
-    {"store.check", "", "verify every checksum", check_store, REPORTS},
+    {"store.check", "[FILE]", "verify the store, or a backup", check_store, REPORTS},
     {"store.backup", "FILE", "copy the store, even while it is in use", back_up_store, REPORTS},
     {"store.restore", "FILE", "restore a backup (dispatcher stopped)", restore_store, REPORTS},
     {"store.salvage", "", "repair damage (dispatcher stopped)", salvage_store, REPORTS},

@@ -34,27 +34,32 @@ static zjms_err_t print_report(const admin_t *admin, const store_report_t *repor
     return text_print(&out);
 }
 
+static zjms_err_t operate_on(admin_t *admin, operation_fn *operation, const char *folder)
+{
+    store_report_t report = {.finding = note_finding, .user = json_array()};
+    zjms_err_t err = operation(folder, admin->operands[0], &report);
+    if (err == ZJMS_OK || (err == ZJMS_ECORRUPT && report.findings > 0)) {
+        zjms_err_t printed = print_report(admin, &report);
+        err = printed == ZJMS_OK ? err : printed;
+    }
+    json_decref(report.user);
+    return err;
+}
+
 static zjms_err_t operate(admin_t *admin, operation_fn *operation)
 {
     zjms_err_t err = admin_open_home(admin);
     if (err != ZJMS_OK)
         return err;
     char *folder = home_path(admin->home, STORE_FOLDER);
-    store_report_t report = {.finding = note_finding, .user = json_array()};
-    err = folder ? operation(folder, admin->operands[0], &report) : error_no_memory();
-    if (err == ZJMS_OK || (err == ZJMS_ECORRUPT && report.findings > 0)) {
-        zjms_err_t printed = print_report(admin, &report);
-        err = printed == ZJMS_OK ? err : printed;
-    }
-    json_decref(report.user);
+    err = folder ? operate_on(admin, operation, folder) : error_no_memory();
     free(folder);
     return err;
 }
 
 static zjms_err_t check(const char *folder, const char *file, store_report_t *report)
 {
-    (void)file;
-    return store_check(folder, report);
+    return file ? store_check_backup(file, report) : store_check(folder, report);
 }
 
 static zjms_err_t salvage(const char *folder, const char *file, store_report_t *report)
@@ -65,7 +70,7 @@ static zjms_err_t salvage(const char *folder, const char *file, store_report_t *
 
 zjms_err_t check_store(admin_t *admin)
 {
-    return operate(admin, check);
+    return admin->operands[0] ? operate_on(admin, check, NULL) : operate(admin, check);
 }
 
 zjms_err_t back_up_store(admin_t *admin)

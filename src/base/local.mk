@@ -28,3 +28,6 @@ libcore_la_SOURCES += src/base/config/settings.c src/base/config/settings.h
 libcore_la_SOURCES += src/base/containers/deque.c src/base/containers/deque.h
 libcore_la_SOURCES += src/base/containers/heap.c src/base/containers/heap.h
 libcore_la_SOURCES += src/base/containers/range_set.c src/base/containers/range_set.h
+libcore_la_SOURCES += src/base/config/listing.c src/base/config/listing.h
+libcore_la_SOURCES += src/base/config/settings_reload.c src/base/config/settings_reload.h
+libcore_la_SOURCES += src/base/config/settings_state.h

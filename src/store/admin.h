@@ -27,6 +27,8 @@ typedef struct {
 
 /* Verify every checksum and structure, changing nothing. Works while the dispatcher runs. ZJMS_ECORRUPT on findings. */
 zjms_err_t store_check(const char *path, store_report_t *report);
+/* The same for a backup, which needs no store. */
+zjms_err_t store_check_backup(const char *file, store_report_t *report);
 /*
  * Write all that was confirmed before the call to one new, synced file. Works while the dispatcher runs.
  * ZJMS_EEXISTS if `file` exists. What is damaged is reported and left out, and the backup still succeeds.

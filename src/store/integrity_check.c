@@ -58,7 +58,8 @@ static void load_progress(integrity_check_t *self)
 
 static zjms_err_t open_source(integrity_check_t *self)
 {
-    zjms_err_t err = database_open(&self->source, self->plan->database, DATABASE_READ_ONLY, self->findings);
+    database_mode_t mode = self->plan->folder ? DATABASE_READ_ONLY : DATABASE_IMMUTABLE;
+    zjms_err_t err = database_open(&self->source, self->plan->database, mode, self->findings);
     if (err == ZJMS_OK) {
         database_begin(&self->source);
         self->report->version = schema_version(&self->source, &store_schema);

@@ -21,3 +21,4 @@ libserver_la_SOURCES += src/store/util/clock_anchor.c src/store/util/clock_ancho
 libserver_la_SOURCES += src/store/util/folder.c src/store/util/folder.h
 libserver_la_SOURCES += src/store/util/long_path.c src/store/util/long_path.h
 libserver_la_SOURCES += src/store/util/positions.c src/store/util/positions.h
+libserver_la_SOURCES += src/store/backup_check.c

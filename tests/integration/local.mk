@@ -69,3 +69,4 @@ tests_integration_integration_SOURCES += tests/integration/promises/stale_delive
 tests_integration_integration_SOURCES += tests/integration/tools/foreign_names_test.c
 tests_integration_integration_SOURCES += tests/integration/subscription_change_test.c
 tests_integration_integration_SOURCES += tests/integration/xa_decision_test.c
+tests_integration_integration_SOURCES += tests/integration/tools/backup_check_test.c

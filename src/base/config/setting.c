@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/numbers.h"
+
 #define FIELD(member) offsetof(settings_t, member), sizeof(((settings_t *)NULL)->member)
 #define DISPATCHER SETTING_READ_BY_DISPATCHER
 #define CLIENT SETTING_READ_BY_CLIENT
@@ -55,6 +57,8 @@ const setting_t setting_table[] = {
      &setting_switch},
     {0},
 };
+
+const size_t setting_count = COUNT_OF(setting_table) - 1;
 
 const setting_t *setting_find(const char *key)
 {

@@ -30,6 +30,7 @@ typedef struct {
 
 /* Ends with a NULL key. */
 extern const setting_t setting_table[];
+extern const size_t setting_count;
 
 const setting_t *setting_find(const char *key);
 /* Gives ZJMS_ECONFIG, with a detail that starts with `label`. */

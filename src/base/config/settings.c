@@ -5,37 +5,16 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <pwd.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/config/foreign.h"
 #include "base/config/properties.h"
-#include "base/config/setting.h"
-#include "base/list.h"
+#include "base/config/settings_state.h"
 #include "base/name.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
-
-/* One queue.NAME.KEY or topic.NAME.KEY. */
-typedef struct {
-    list_t link;
-    const setting_t *setting;
-    policy_t policy;  /* only the setting's field counts */
-    char *complaint;  /* the error for a pattern in another broker's syntax; dropped if literal_names is set */
-    bool is_optional; /* whether the reader may do without it */
-    char pattern[];
-} rule_t;
-
-typedef struct {
-    settings_t settings;
-    atomic_uint references;
-    list_t rules;
-    bool home_is_from_file;
-    settings_reader_t reader;
-    char *mistake;
-} loaded_t;
 
 typedef struct {
     loaded_t *loaded;
@@ -43,11 +22,6 @@ typedef struct {
     unsigned scopes;
     bool is_homes; /* whether this is the home's own file, which every program reads */
 } source_t;
-
-static loaded_t *loaded_of(const settings_t *settings)
-{
-    return CONTAINER_OF(settings, loaded_t, settings);
-}
 
 static nearest_t find_nearest_key(const char *mistyped, unsigned scopes)
 {
@@ -96,6 +70,28 @@ static zjms_err_t keep_error(const char *place, char **kept_p)
     return error_no_memory();
 }
 
+/* The entry's place without its last colon, or NULL if it came from no file. */
+static char *copy_place(const properties_entry_t *entry)
+{
+    size_t size = strlen(entry->place);
+    return size > strlen(": ") ? strndup(entry->place, size - strlen(": ")) : NULL;
+}
+
+static void note_source(const settings_t *settings, const setting_t *setting, char *source)
+{
+    origin_t *origin = origin_of(settings, setting);
+    free(origin->source);
+    origin->source = source;
+}
+
+static void note_variable(const settings_t *settings, const setting_t *setting, const char *name)
+{
+    buffer_t source = {0};
+    buffer_printf(&source, "environment %s", name);
+    note_source(settings, setting, source.data);
+    origin_of(settings, setting)->is_from_environment = true;
+}
+
 /* Reading into `parsed` first leaves the real settings as they were after a mistake. */
 static zjms_err_t try_value(const source_t *source, const setting_t *setting, const properties_entry_t *entry,
                             policy_t *policy)
@@ -141,6 +137,7 @@ static zjms_err_t add_rule(const source_t *source, const properties_entry_t *ent
         return err;
     }
     memcpy(rule->pattern, key, NAME_PREFIX_SIZE - 1);
+    rule->source = copy_place(entry);
     rule->is_optional = is_optional(source, entry);
     list_append(&source->loaded->rules, &rule->link);
     return foreign_check(slice_of(rule->pattern)) == ZJMS_OK ? ZJMS_OK : keep_error(entry->place, &rule->complaint);
@@ -182,7 +179,10 @@ static zjms_err_t apply_entry(const source_t *source, const properties_entry_t *
     if (!(setting->scope & source->scopes))
         return error_set(ZJMS_ECONFIG, "%s belongs in a connection factory's settings file, not in the home's", key);
     zjms_err_t err = try_value(source, setting, entry, &(policy_t){0});
-    return err != ZJMS_OK ? err : setting_apply(setting, key, entry->value, source->file, &source->loaded->settings);
+    if (err != ZJMS_OK)
+        return err;
+    note_source(&source->loaded->settings, setting, copy_place(entry));
+    return setting_apply(setting, key, entry->value, source->file, &source->loaded->settings);
 }
 
 static zjms_err_t accept_entry(void *user, const properties_entry_t *entry)
@@ -204,7 +204,7 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-static zjms_err_t find_default_home(char **home_p)
+zjms_err_t settings_find_home(char **home_p)
 {
     const char *given = variable("ZJMS_HOME"), *state = variable("XDG_STATE_HOME"), *user_home = variable("HOME");
     if (given) {
@@ -228,6 +228,26 @@ static zjms_err_t find_default_home(char **home_p)
     return err;
 }
 
+static zjms_err_t take_default_home(settings_t *settings)
+{
+    if (variable("ZJMS_HOME"))
+        note_variable(settings, setting_find("home"), "ZJMS_HOME");
+    return settings_find_home(&settings->home);
+}
+
+/* A dispatcher reads the file again, perhaps from another working directory. */
+static zjms_err_t remember_file(loaded_t *self, const char *file)
+{
+    char *folder = file[0] == '/' ? NULL : getcwd(NULL, 0);
+    buffer_t path = {0};
+    buffer_printf(&path, "%s%s%s", folder ? folder : "", folder ? "/" : "", file);
+    free(folder);
+    self->file = path.data;
+    if (stat(file, &self->file_status) != 0)
+        self->file_status = (struct stat){0};
+    return path.failed ? error_no_memory() : ZJMS_OK;
+}
+
 static zjms_err_t read_home_file(loaded_t *self, const char *named_file)
 {
     buffer_t path = {0};
@@ -235,7 +255,10 @@ static zjms_err_t read_home_file(loaded_t *self, const char *named_file)
     if (path.failed)
         return error_no_memory();
     source_t source = {self, named_file ? named_file : path.data, SETTING_FOR_HOME | SETTING_FOR_DESTINATION, true};
-    zjms_err_t err = properties_read(source.file, !named_file, accept_entry, &source);
+    self->file_is_named = named_file != NULL;
+    zjms_err_t err = remember_file(self, source.file);
+    if (err == ZJMS_OK)
+        err = properties_read(source.file, !named_file, accept_entry, &source);
     buffer_free(&path);
     /* The home cannot be entered, so report that instead of a file that may not exist. */
     if (err == ZJMS_ESECURITY && !named_file && eaccess(self->settings.home, X_OK) != 0)
@@ -255,8 +278,10 @@ static zjms_err_t read_environment(settings_t *settings)
             if (*letter >= 'a' && *letter <= 'z')
                 *letter = (char)(*letter - 'a' + 'A');
         const char *value = variable(name);
-        if (value && setting->scope != SETTING_FOR_FACTORY)
-            err = setting_apply(setting, name, value, NULL, settings);
+        if (!value || setting->scope == SETTING_FOR_FACTORY)
+            continue;
+        note_variable(settings, setting, name);
+        err = setting_apply(setting, name, value, NULL, settings);
     }
     return err;
 }
@@ -308,9 +333,12 @@ static zjms_err_t read_sources(loaded_t *self, const settings_t *base, const cha
     if (err == ZJMS_OK && !settings->home && base)
         err = properties_resolve_path(NULL, base->home, &settings->home);
     if (err == ZJMS_OK && !settings->home)
-        err = find_default_home(&settings->home);
+        err = take_default_home(settings);
+    const char *named_file = self->home_is_from_file ? NULL : variable("ZJMS_CONFIG");
+    if (base && self->reader == SETTINGS_FOR_DISPATCHER)
+        named_file = loaded_of(base)->file_is_named ? loaded_of(base)->file : NULL;
     if (err == ZJMS_OK)
-        err = read_home_file(self, self->home_is_from_file ? NULL : variable("ZJMS_CONFIG"));
+        err = read_home_file(self, named_file);
     if (err == ZJMS_OK && factory_path)
         err = properties_read(factory_path, false, accept_entry, &factory);
     if (err == ZJMS_OK)
@@ -328,7 +356,7 @@ static zjms_err_t load(settings_reader_t reader, const settings_t *base, const c
                        const char *const *entries, const settings_t **self_p)
 {
     *self_p = NULL;
-    loaded_t *self = calloc(1, sizeof *self);
+    loaded_t *self = calloc(1, sizeof *self + setting_count * sizeof(origin_t));
     if (!self)
         return error_no_memory();
     self->references = 1;
@@ -373,6 +401,11 @@ zjms_err_t settings_load_for(settings_reader_t reader, const settings_t **self_p
     return load(reader, NULL, NULL, NULL, self_p);
 }
 
+zjms_err_t settings_load_like(const settings_t *earlier, const settings_t **self_p)
+{
+    return load(SETTINGS_FOR_DISPATCHER, earlier, NULL, NULL, self_p);
+}
+
 const char *settings_mistake(const settings_t *self)
 {
     return loaded_of(self)->mistake;
@@ -384,19 +417,34 @@ const settings_t *settings_share(const settings_t *self)
     return self;
 }
 
-void settings_destroy(const settings_t **self_p)
+static void loaded_free(loaded_t *self)
 {
-    loaded_t *self = *self_p ? loaded_of(*self_p) : NULL;
-    *self_p = NULL;
-    if (!self || --self->references > 0)
-        return;
     LIST_EACH (rule_t, rule, &self->rules, link) {
+        free(rule->source);
         free(rule->complaint);
         free(rule);
     }
+    for (size_t i = 0; i < setting_count; i++) {
+        if (self->origins[i].is_borrowed)
+            memset((char *)&self->settings + setting_table[i].offset, 0, setting_table[i].size);
+        else
+            free(self->origins[i].source);
+    }
+    free(self->file);
     free(self->mistake);
     setting_free_all(&self->settings);
     free(self);
+}
+
+void settings_destroy(const settings_t **self_p)
+{
+    const settings_t *next = *self_p;
+    *self_p = NULL;
+    while (next && --loaded_of(next)->references == 0) {
+        loaded_t *self = loaded_of(next);
+        next = self->first;
+        loaded_free(self);
+    }
 }
 
 policy_t settings_policy(const settings_t *self, slice_t destination)

@@ -62,6 +62,9 @@ zjms_err_t settings_load_for(settings_reader_t reader, const settings_t **self_p
 /* The error for the first bad line that was ignored, or NULL. */
 const char *settings_mistake(const settings_t *self);
 
+/* The home that a program with no factory file uses, found without reading any settings. The caller frees it. */
+zjms_err_t settings_find_home(char **home_p);
+
 /* Another reference to the same settings, to be destroyed separately. */
 const settings_t *settings_share(const settings_t *self);
 void settings_destroy(const settings_t **self_p);

@@ -21,6 +21,7 @@ static const char *const settings[] = {
     [DATABASE_UNSYNCED] = "PRAGMA locking_mode = EXCLUSIVE;" COMMON_SETTINGS WRITER_SETTINGS "PRAGMA synchronous = OFF",
     /* With a writable schema SQLite reads what it can of a file that was cut short. */
     [DATABASE_READ_ONLY] = "PRAGMA writable_schema = ON;" COMMON_SETTINGS,
+    [DATABASE_IMMUTABLE] = "PRAGMA writable_schema = ON;" COMMON_SETTINGS,
 };
 
 static zjms_err_t explain(const database_t *self, int code, int cause)
@@ -55,6 +56,19 @@ static bool check(database_t *self, int code)
     return code == SQLITE_OK;
 }
 
+static int open_immutable(database_t *self, const char *path, const char *vfs)
+{
+    buffer_t uri = {0};
+    buffer_printf(&uri, "file:");
+    for (; *path; path++)
+        buffer_printf(&uri, "%%%02x", (unsigned char)*path);
+    buffer_printf(&uri, "?immutable=1");
+    int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    int code = uri.failed ? SQLITE_NOMEM : sqlite3_open_v2(uri.data, &self->handle, flags, vfs);
+    buffer_free(&uri);
+    return code;
+}
+
 zjms_err_t database_open(database_t *self, const char *path, database_mode_t mode, reporter_t reporter)
 {
     *self = (database_t){.folder_fd = -1, .reporter = reporter, .path = strdup(path ? path : ":memory:")};
@@ -67,7 +81,10 @@ zjms_err_t database_open(database_t *self, const char *path, database_mode_t mod
         return err;
     int access = mode == DATABASE_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
     errno = 0;
-    if (check(self, sqlite3_open_v2(name.text, &self->handle, access | SQLITE_OPEN_NOMUTEX, vfs))) {
+    int code = mode == DATABASE_IMMUTABLE
+                   ? open_immutable(self, name.text, vfs)
+                   : sqlite3_open_v2(name.text, &self->handle, access | SQLITE_OPEN_NOMUTEX, vfs);
+    if (check(self, code)) {
         sqlite3_busy_timeout(self->handle, BUSY_TIMEOUT_MS);
         /* A store that is refused must be left as it was. */
         sqlite3_db_config(self->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);

@@ -19,6 +19,7 @@ typedef enum {
     DATABASE_SYNCED,   /* other processes may read it meanwhile */
     DATABASE_UNSYNCED, /* private to this process */
     DATABASE_READ_ONLY,
+    DATABASE_IMMUTABLE, /* read-only, for a file that nobody writes: no lock is taken, and no file made beside it */
 } database_mode_t;
 
 /* A callback that receives warnings for the operator. */

@@ -8,8 +8,6 @@
 
 #include "store/util/checksum.h"
 
-enum { APPLICATION_ID = 0x7a6a6d73 };
-
 /*
  * The columns keep their released names: `horizon` is the confirmed sequence, `stamp` the clock anchor, `weight` the
  * mean message size, `marks` the delivery counts and `run` the message batches.
@@ -57,7 +55,8 @@ zjms_err_t schema_check_file(const folder_t *folder)
     int fd = openat(folder->fd, FILE_DATABASE, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return ZJMS_OK;
-    bool is_store = read(fd, words, sizeof words) == sizeof words && be32toh(words[APPLICATION_WORD]) == APPLICATION_ID;
+    bool is_store =
+        read(fd, words, sizeof words) == sizeof words && be32toh(words[APPLICATION_WORD]) == SCHEMA_APPLICATION_ID;
     close(fd);
     if (is_store && be32toh(words[VERSION_WORD]) > store_schema.version)
         return refuse_newer(folder_path(folder, FILE_DATABASE).text, be32toh(words[VERSION_WORD]), &store_schema);
@@ -71,7 +70,7 @@ uint32_t schema_version(database_t *database, const schema_t *schema)
     bool is_empty = database_number(database, "SELECT count(*) FROM sqlite_master", NO_PARAMETERS) == 0;
     if (!database_is_ok(database) || is_empty)
         return 0;
-    if (application != APPLICATION_ID || version < 1)
+    if (application != SCHEMA_APPLICATION_ID || version < 1)
         database_fail(database, error_set(ZJMS_ECORRUPT, "%s is not a zjms store", database->path));
     else if (version > schema->version)
         database_fail(database, refuse_newer(database->path, version, schema));
@@ -92,7 +91,7 @@ void schema_upgrade(database_t *database, const schema_t *schema)
     database_begin(database);
     for (; version < schema->version && database_is_ok(database); version++) {
         database_script(database, schema->steps[version]);
-        snprintf(sql, sizeof sql, "PRAGMA application_id = %d; PRAGMA user_version = %" PRIu32, APPLICATION_ID,
+        snprintf(sql, sizeof sql, "PRAGMA application_id = %d; PRAGMA user_version = %" PRIu32, SCHEMA_APPLICATION_ID,
                  version + 1);
         database_script(database, sql);
     }

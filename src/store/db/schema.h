@@ -5,6 +5,8 @@
 #include "store/db/database.h"
 #include "store/util/clock_anchor.h"
 
+enum { SCHEMA_APPLICATION_ID = 0x7a6a6d73 };
+
 /* steps[n] is the SQL that takes version n to n + 1, where 0 is an empty file. A released step never changes. */
 typedef struct {
     const char *const *steps;
