@@ -125,6 +125,8 @@ int main(int argc, char **argv)
     tool_start("zjms-admin", help_text());
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of names, which are UTF-8 in any locale */
     rows_start();
+    if (argc > 1 && strcmp(argv[1], "console") == 0) /* it has options of its own */
+        return tool_report(start_console(&(admin_t){.operands = argv + 2}));
     unsigned given = read_options(argc, argv, &admin);
     const command_t *command = find_command(argv + optind);
     for (const struct option *option = COMMAND_OPTIONS; option->val >= OPTION_FIRST; option++) {

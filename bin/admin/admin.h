@@ -11,6 +11,7 @@ typedef struct {
     bool json;
     bool wide;
     bool replace;
+    bool whole_group;
     const char *owner;
     const char *client_id;
     int64_t interval_ms;

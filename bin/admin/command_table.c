@@ -4,21 +4,27 @@
 #include "base/numbers.h"
 #include "base/utf8.h"
 
-enum { JSON = OPTION_FIRST, WIDE, OWNER, CLIENT_ID, REPLACE, INTERVAL, COUNT };
+enum { JSON = OPTION_FIRST, WIDE, OWNER, CLIENT_ID, REPLACE, INTERVAL, COUNT, GROUP };
 
 #define REPORTS (TAKES(JSON) | TAKES(WIDE))
 
 const struct option COMMAND_OPTIONS[] = {
-    {"json", no_argument, NULL, JSON},         {"wide", no_argument, NULL, WIDE},
-    {"owner", required_argument, NULL, OWNER}, {"client-id", required_argument, NULL, CLIENT_ID},
-    {"replace", no_argument, NULL, REPLACE},   {"interval", required_argument, NULL, INTERVAL},
-    {"count", required_argument, NULL, COUNT}, OPTIONS_END,
+    {"json", no_argument, NULL, JSON},
+    {"wide", no_argument, NULL, WIDE},
+    {"owner", required_argument, NULL, OWNER},
+    {"client-id", required_argument, NULL, CLIENT_ID},
+    {"replace", no_argument, NULL, REPLACE},
+    {"interval", required_argument, NULL, INTERVAL},
+    {"count", required_argument, NULL, COUNT},
+    {"group", no_argument, NULL, GROUP},
+    OPTIONS_END,
 };
 
 const command_t COMMANDS[] = {
     {"status", "", "this host and its peers", show_status, REPORTS},
     {"top", "[--interval DUR] [--count N]", "a live view, with rates", run_top, TAKES(INTERVAL) | TAKES(COUNT)},
-    {"metrics", "", "Prometheus text", print_metrics, 0},
+    {"console", "[--listen HOST:PORT]", "the same in a browser; see console --help", start_console, 0},
+    {"metrics", "[--group]", "Prometheus text, for this host or all", print_metrics, TAKES(GROUP)},
     {"why", "DEST [ID]", "why a message has not been delivered", explain_why, REPORTS},
 
     {"queue.list", "", "the queues", list_queues, REPORTS},
@@ -84,6 +90,9 @@ zjms_err_t command_set_option(admin_t *admin, int option, const char *value)
         break;
     case REPLACE:
         admin->replace = true;
+        break;
+    case GROUP:
+        admin->whole_group = true;
         break;
     case OWNER:
         admin->owner = value;

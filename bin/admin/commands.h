@@ -18,6 +18,6 @@ command_fn bind_name, unbind_name, look_up_name, list_names, create_factory, lis
 command_fn check_store, back_up_store, restore_store, salvage_store;
 
 /* One file each. */
-command_fn explain_why, generate_key, print_metrics, run_top;
+command_fn explain_why, generate_key, print_metrics, run_top, start_console;
 
 #endif

@@ -15,3 +15,5 @@ libadmin_la_SOURCES += bin/admin/screen.c bin/admin/screen.h
 libadmin_la_SOURCES += bin/admin/snapshot.c bin/admin/snapshot.h
 libadmin_la_SOURCES += bin/admin/table.c bin/admin/table.h
 libadmin_la_SOURCES += bin/admin/text.c bin/admin/text.h
+libadmin_la_SOURCES += bin/admin/metrics.h
+libadmin_la_SOURCES += bin/admin/console.c

@@ -1,4 +1,6 @@
-/* Prints metrics in Prometheus's text format. A name that ends in _total is a counter, and any other is a gauge. */
+/* A name that ends in _total is a counter, and any other is a gauge. */
+#include "admin/metrics.h"
+
 #include "admin/commands.h"
 #include "admin/live.h"
 #include "admin/snapshot.h"
@@ -144,25 +146,49 @@ static void write_health(buffer_t *out, const snapshot_t *snapshot)
     write_metric(out, "dispatcher", &healthy, NO_LABELS, snapshot->status);
 }
 
-zjms_err_t print_metrics(admin_t *admin)
+/* Sets `column` of each topic to the number of its `rows` that have a figure in `local_column`. */
+static void count_local(json_t *topics, const char *column, const json_t *rows, const char *local_column)
+{
+    json_t *counts = json_object();
+    json_t *row;
+    ROWS_EACH (row, rows) {
+        const char *topic = row_text(row, "topic");
+        if (json_is_number(json_object_get(row, local_column)))
+            json_object_set_new(counts, topic, json_real(row_number(counts, topic) + 1));
+    }
+    ROWS_EACH (row, topics)
+        json_object_set_new(row, column, rows ? json_real(row_number(counts, row_text(row, "name"))) : json_null());
+    json_decref(counts);
+}
+
+zjms_err_t metrics_write(admin_t *admin, buffer_t *out)
 {
     snapshot_t snapshot;
     json_t *subscribers = NULL;
-    zjms_err_t err = snapshot_take(&snapshot, admin);
+    zjms_err_t err = snapshot_take(&snapshot, admin, admin->whole_group ? SNAPSHOT_OF_GROUP : SNAPSHOT_OF_HOST);
     if (err == ZJMS_OK)
         err = live_subscribers(admin, &subscribers);
+    if (err == ZJMS_OK && !admin->whole_group) {
+        count_local(snapshot.topics, "subscribers", subscribers, "received");
+        count_local(snapshot.topics, "subscriptions", snapshot.subscriptions, "depth");
+    }
     if (err == ZJMS_OK) {
-        buffer_t out = {0};
-        write_health(&out, &snapshot);
-        write_metrics(&out, "dispatcher", DISPATCHER_METRICS, NO_LABELS, snapshot.status);
-        write_metrics(&out, "queue", QUEUE_METRICS, QUEUE_LABELS, snapshot.queues);
-        write_metrics(&out, "subscription", QUEUE_METRICS, SUBSCRIPTION_LABELS, snapshot.subscriptions);
-        write_metrics(&out, "topic", TOPIC_METRICS, TOPIC_LABELS, snapshot.topics);
-        write_metrics(&out, "subscriber", SUBSCRIBER_METRICS, SUBSCRIBER_LABELS, subscribers);
-        write_metrics(&out, "peer", PEER_METRICS, PEER_LABELS, snapshot.peers);
-        err = text_print(&out);
+        write_health(out, &snapshot);
+        write_metrics(out, "dispatcher", DISPATCHER_METRICS, NO_LABELS, snapshot.status);
+        write_metrics(out, "queue", QUEUE_METRICS, QUEUE_LABELS, snapshot.queues);
+        write_metrics(out, "subscription", QUEUE_METRICS, SUBSCRIPTION_LABELS, snapshot.subscriptions);
+        write_metrics(out, "topic", TOPIC_METRICS, TOPIC_LABELS, snapshot.topics);
+        write_metrics(out, "subscriber", SUBSCRIBER_METRICS, SUBSCRIBER_LABELS, subscribers);
+        write_metrics(out, "peer", PEER_METRICS, PEER_LABELS, snapshot.peers);
     }
     json_decref(subscribers);
     snapshot_free(&snapshot);
     return err;
+}
+
+zjms_err_t print_metrics(admin_t *admin)
+{
+    buffer_t out = {0};
+    zjms_err_t err = metrics_write(admin, &out);
+    return err != ZJMS_OK ? err : text_print(&out);
 }

@@ -11,12 +11,21 @@
 
 enum { MAX_DEPTH = 8 };
 
-static void *allocate_or_exit(size_t size)
+static void *exit_if_null(void *memory)
 {
-    void *memory = malloc(MAX(size, 1));
     if (!memory)
         exit(tool_report(error_no_memory()));
     return memory;
+}
+
+static void *allocate_or_exit(size_t size)
+{
+    return exit_if_null(malloc(MAX(size, 1)));
+}
+
+void *rows_allocate(size_t size)
+{
+    return exit_if_null(calloc(1, MAX(size, 1)));
 }
 
 void rows_start(void)

@@ -11,6 +11,8 @@
 
 /* Make Jansson end the program when memory runs out, so that no listing is silently cut short. */
 void rows_start(void);
+/* Zeroed memory for you to free, on the same terms. */
+void *rows_allocate(size_t size);
 
 /* From the dispatcher's array of maps. */
 zjms_err_t rows_parse(slice_t packed, json_t **rows_p);

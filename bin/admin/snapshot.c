@@ -5,26 +5,31 @@
 #include "client/util/factory.h"
 #include "registry/lock.h"
 
-static zjms_err_t ask_dispatcher(snapshot_t *self, admin_t *admin)
+static json_t *scope_argument(snapshot_scope_t scope)
+{
+    return scope == SNAPSHOT_OF_HOST ? json_pack("{ss}", "scope", "host") : NULL;
+}
+
+static zjms_err_t ask_dispatcher(snapshot_t *self, admin_t *admin, snapshot_scope_t scope)
 {
     if (!dispatcher_is_running(admin->home))
         return error_set(ZJMS_ENODISPATCHER, "no dispatcher runs in %s", admin->home->path);
     zjms_err_t err = admin_ask(admin, "status", NULL, &self->status);
     if (err == ZJMS_OK)
-        err = admin_ask(admin, "queue.list", NULL, &self->queues);
+        err = admin_ask(admin, "queue.list", scope_argument(scope), &self->queues);
     if (err == ZJMS_OK)
-        err = admin_ask(admin, "subscription.list", NULL, &self->subscriptions);
+        err = admin_ask(admin, "subscription.list", scope_argument(scope), &self->subscriptions);
     if (err == ZJMS_OK && factory_settings(admin->factory)->listen)
         err = admin_ask(admin, "peer.list", NULL, &self->peers);
     return err;
 }
 
-zjms_err_t snapshot_take(snapshot_t *self, admin_t *admin)
+zjms_err_t snapshot_take(snapshot_t *self, admin_t *admin, snapshot_scope_t scope)
 {
     *self = (snapshot_t){0};
     zjms_err_t err = admin_open_home(admin);
     if (err == ZJMS_OK)
-        err = ask_dispatcher(self, admin);
+        err = ask_dispatcher(self, admin, scope);
     if (err == ZJMS_ENODISPATCHER || err == ZJMS_EINDOUBT || err == ZJMS_ETIMEDOUT) {
         snapshot_free(self);
         error_save(&self->absence, err);

@@ -1,4 +1,5 @@
-/* Everything that top and metrics show, taken at one time. It needs no dispatcher, and does not wait for one. */
+/* Everything that top, metrics and the console show, taken at one time. It needs no dispatcher, and does not wait for
+ * one. */
 #ifndef ADMIN_SNAPSHOT_H
 #define ADMIN_SNAPSHOT_H
 
@@ -15,7 +16,10 @@ typedef struct {
     failure_t absence; /* why none answered */
 } snapshot_t;
 
-zjms_err_t snapshot_take(snapshot_t *self, admin_t *admin);
+/* In a snapshot of one host, a queue that another host owns has only what waits here to be forwarded. */
+typedef enum { SNAPSHOT_OF_GROUP, SNAPSHOT_OF_HOST } snapshot_scope_t;
+
+zjms_err_t snapshot_take(snapshot_t *self, admin_t *admin, snapshot_scope_t scope);
 void snapshot_free(snapshot_t *self);
 
 #endif

@@ -98,7 +98,7 @@ static void forget_snapshot(top_t *self)
 static zjms_err_t refresh(top_t *self, admin_t *admin)
 {
     forget_snapshot(self);
-    zjms_err_t err = snapshot_take(&self->snapshot, admin);
+    zjms_err_t err = snapshot_take(&self->snapshot, admin, SNAPSHOT_OF_GROUP);
     const json_t *sampled[] = {self->snapshot.queues, self->snapshot.subscriptions, self->snapshot.topics};
     json_t *latest = json_object();
     for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {

@@ -160,7 +160,7 @@ zjms_err_t render_body(zjms_message_t *message, buffer_t *out)
     return out->failed ? error_no_memory() : err;
 }
 
-zjms_err_t render_json(zjms_message_t *message, buffer_t *out)
+static zjms_err_t write_json(zjms_message_t *message, bool with_body, buffer_t *out)
 {
     static const char *const body_keys[] = {[ZJMS_BODY_TEXT] = "text",
                                             [ZJMS_BODY_BYTES] = "bytes",
@@ -183,10 +183,20 @@ zjms_err_t render_json(zjms_message_t *message, buffer_t *out)
                         PROPERTY_DELIVERY_COUNT, out);
 
     const char *body_key = body_keys[zjms_message_kind(message)];
-    if (err == ZJMS_OK && body_key) {
+    if (err == ZJMS_OK && with_body && body_key) {
         write_key(body_key, out);
         err = write_body(message, true, out);
     }
     buffer_append(out, "}", 1);
     return out->failed ? error_no_memory() : err;
+}
+
+zjms_err_t render_json(zjms_message_t *message, buffer_t *out)
+{
+    return write_json(message, true, out);
+}
+
+zjms_err_t render_json_without_body(zjms_message_t *message, buffer_t *out)
+{
+    return write_json(message, false, out);
 }

@@ -22,5 +22,6 @@ zjms_err_t render_list_headers(zjms_message_t *message, headers_t *headers);
 zjms_err_t render_body(zjms_message_t *message, buffer_t *out);
 /* Append one JSON object, with no newline. */
 zjms_err_t render_json(zjms_message_t *message, buffer_t *out);
+zjms_err_t render_json_without_body(zjms_message_t *message, buffer_t *out);
 
 #endif

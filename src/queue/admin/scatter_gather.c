@@ -35,7 +35,7 @@ scatter_gather_t *scatter_gather_new(client_t *client, reply_address_t reply_to,
     self->finish = client->host ? scatter_gather_reply : finish;
     list_append(&engine->admin->gathers, &self->link);
     LIST_EACH (host_t, host, &engine->hosts->members, link) {
-        if (client->host || !host->client)
+        if (client->host || !host->client || !fields.data)
             continue;
         buffer_append(host_call(host, VERB_ADMIN, 2, got_rows, ARGS(uint64_t, self->serial)), fields.data, fields.size);
         self->awaited++;

@@ -19,7 +19,7 @@ struct gather {
 
 /*
  * The caller counts as one awaited part. Unless the client is another host, the other hosts are sent the same
- * VERB_ADMIN `fields`.
+ * VERB_ADMIN `fields`, if those are not absent.
  */
 scatter_gather_t *scatter_gather_new(client_t *client, reply_address_t reply_to, slice_t fields,
                                      void (*finish)(scatter_gather_t *self));
