@@ -6,7 +6,6 @@ libcore_la_SOURCES += src/link/io/reactor_state.h
 libcore_la_SOURCES += src/link/io/socket.c src/link/io/socket.h
 libcore_la_SOURCES += src/link/io/wait.c
 libcore_la_SOURCES += src/link/os/accept_guard.c src/link/os/accept_guard.h
-libcore_la_SOURCES += src/link/os/clock_gauge.c src/link/os/clock_gauge.h
 libcore_la_SOURCES += src/link/os/curve.c src/link/os/curve.h
 libcore_la_SOURCES += src/link/os/headroom.c src/link/os/headroom.h
 libcore_la_SOURCES += src/link/os/import.c src/link/os/import.h

@@ -32,6 +32,7 @@
 #include "queue/delivery/dispatch.h"
 #include "queue/delivery/group_affinity.h"
 #include "queue/delivery/individual_ack.h"
+#include "queue/delivery/network_consumer.h"
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/pull.h"
 #include "queue/delivery/redelivery.h"
@@ -81,6 +82,8 @@ static const struct {
     [VERB_CREATE] = {handle_create, FROM_CLIENT},
     [VERB_DELETE] = {handle_delete, FROM_CLIENT},
     [VERB_ADMIN] = {handle_admin, FROM_BOTH | STARTS_JOBS},
+    [VERB_PING] = {handle_ping, FROM_CLIENT},
+    [VERB_REPORT] = {handle_consumer_report, FROM_CLIENT},
     [HOST_CLOCK] = {handle_host_clock, FROM_HOST},
     [HOST_ACTING_AS] = {handle_acting_as, FROM_HOST},
     [HOST_OFFER] = {handle_offer, FROM_HOST},
@@ -305,6 +308,11 @@ client_t *engine_connect(engine_t *self, void *peer, int pid)
     *client = (client_t){.engine = self, .serial = engine_serial(self), .peer = peer, .pid = pid};
     zhashx_insert(self->clients, &client->serial, client);
     return client;
+}
+
+void engine_set_network(client_t *client)
+{
+    client->is_network = true;
 }
 
 static void wake_jobs(engine_t *self)

@@ -64,6 +64,7 @@ typedef struct {
     uint64_t max_memory;
     uint64_t max_message_size;
     int64_t outcome_retention_ms;
+    int64_t heartbeat_timeout_ms;
     int64_t store_clock_offset_ms; /* added to the boot clock, it gives a clock that runs on across reboots */
     bool delivery_logs_lost;       /* The machine restarted, so the last deliveries before that are unknown. */
 } engine_config_t;
@@ -95,6 +96,11 @@ int64_t engine_deadline(const engine_t *self);
 
 /* Create a client when a socket's first frame arrives. `pid` is used only to show to operators. */
 client_t *engine_connect(engine_t *self, void *peer, int pid);
+/*
+ * Before its first command: the client is on another machine, so it has no lock, its own clock and no way to map a
+ * delivery log.
+ */
+void engine_set_network(client_t *client);
 /* The client's socket has gone. Its messages are given back, but its connection may still return on another socket. */
 void engine_disconnect(engine_t *self, client_t *client);
 /*
@@ -113,7 +119,8 @@ void engine_command(engine_t *self, client_t *client, command_t *command);
 /*
  * End the dead connections that have no socket but still have state here, such as temporary queues, held messages or
  * request numbers. Returns how many remain. The driver checks their locks after each disconnect, and then a few times a
- * second while any remain. `is_alive` must not call the engine.
+ * second while any remain. `is_alive` must not call the engine. A network client has no lock, so its state is kept for
+ * a set time instead.
  */
 size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid128_t connection), void *user);
 

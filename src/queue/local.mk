@@ -75,3 +75,4 @@ libserver_la_SOURCES += src/queue/util/memory.c src/queue/util/memory.h
 libserver_la_SOURCES += src/queue/util/page.c src/queue/util/page.h
 libserver_la_SOURCES += src/queue/util/ranges.c src/queue/util/ranges.h
 libserver_la_SOURCES += src/queue/util/timer.c src/queue/util/timer.h
+libserver_la_SOURCES += src/queue/delivery/network_consumer.c src/queue/delivery/network_consumer.h

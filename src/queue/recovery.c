@@ -143,6 +143,11 @@ void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_
         return;
     }
     consumer->delivered = log_ring_fence(consumer);
+    if (delivery_log->is_network) {
+        /* Until its client reports, any message that was sent may have been seen. */
+        connection->is_network = consumer->is_network = consumer->is_recalling = true;
+        consumer->delivered = MAX(consumer->delivered, log_ring_end_number(consumer));
+    }
     if (mode == CONSUME_AUTO || mode == CONSUME_CLIENT)
         consumer->settled = MIN(delivery_log->acknowledged, consumer->delivered);
     consumer->is_resumed = !is_closed && mode != CONSUME_TRANSACTED && delivery_log->forgotten == 0;

@@ -18,6 +18,12 @@ void command_pack(buffer_t *out, unsigned verb, uint64_t request, uint32_t field
     pack_uint(out, request);
 }
 
+void clock_pack(buffer_t *out, int64_t now_ms)
+{
+    command_pack(out, VERB_CLOCK, 0, 1);
+    pack_int(out, now_ms);
+}
+
 void reply_pack(buffer_t *out, uint64_t request, uint32_t result_count)
 {
     command_pack(out, VERB_REPLY, request, 1 + result_count);

@@ -51,11 +51,21 @@ typedef enum {
     VERB_LAST_VALUES = 30,
     VERB_FLUSHED = 31, /* the number of the VERB_FLUSH that it answers */
 
+    /* Only from network clients, which have no home to look in. */
+    VERB_PING = 96,    /* its boot clock; answered by VERB_CLOCK */
+    VERB_REPORT = 97,  /* consumer, log, delivered, acknowledged, waiting, has dropped its prefetch, [from, to...] */
+    VERB_CLAIM = 98,   /* whether the hosts have synced since its last one -> whether its client id is granted */
+    VERB_RECORDS = 99, /* kind of record, key | nil -> [[key, host, value]...] */
+    VERB_CHECK = 100,  /* temporary destination -> whether it is another host's, and has no record here */
+
     /* To the client. Only a reply has a request number. */
     VERB_REPLY = 64,   /* 0 and the results, or a zjms_err_t and a sentence */
     VERB_DELIVER = 65, /* consumer, epoch, number of the first, delivery count, batch */
     VERB_ENDED = 66,   /* consumer, zjms_err_t, sentence; nothing more will come for it */
     VERB_REFUSED = 67, /* zjms_err_t, sentence, destination | nil, messages; a command with no request number failed */
+    VERB_RECALL = 68,  /* consumer; a network client must drop its prefetch, and say so by VERB_REPORT */
+    VERB_CLOSED = 69,  /* zjms_err_t, sentence; a network client's connection cannot go on */
+    VERB_CLOCK = 70,   /* the dispatcher's boot clock, which is also its heartbeat */
     VERB_FLUSH = 70,   /* number; asks a publisher of last values for VERB_FLUSHED, behind all that it has sent */
 } verb_t;
 
@@ -116,6 +126,8 @@ typedef struct {
 bool command_scan(scan_t *frame, command_t *command);
 /* The caller packs `field_count` fields next. */
 void command_pack(buffer_t *out, unsigned verb, uint64_t request, uint32_t field_count);
+/* Pack a whole VERB_CLOCK. */
+void clock_pack(buffer_t *out, int64_t now_ms);
 /* The caller packs `result_count` results next. */
 void reply_pack(buffer_t *out, uint64_t request, uint32_t result_count);
 void reply_pack_error(buffer_t *out, uint64_t request, zjms_err_t err, const char *detail);

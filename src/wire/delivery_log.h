@@ -45,6 +45,7 @@ typedef struct {
     _Alignas(64) _Atomic uint64_t turn;
     _Atomic uint64_t acknowledged; /* deliveries below this number are acknowledged */
     _Atomic uint32_t waiting;      /* the application has no message and is waiting for one */
+    uint32_t is_network;           /* the dispatcher writes these words, from its client's reports */
 
     /* The client sends VERB_FLOW once this many messages are delivered. */
     _Alignas(64) _Atomic uint64_t flow_request_at;

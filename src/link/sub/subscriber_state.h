@@ -9,10 +9,10 @@
 #define LINK_SUB_SUBSCRIBER_STATE_H
 
 #include "link/io/socket.h"
-#include "link/os/clock_gauge.h"
 #include "link/sub/inbox.h"
 #include "link/sub/subscriber.h"
 #include "registry/subscriber.h"
+#include "wire/clock_gauge.h"
 
 enum {
     SUBSCRIBER_WINDOW = 4 << 20,

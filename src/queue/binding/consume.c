@@ -185,7 +185,7 @@ zjms_err_t handle_cancel(client_t *client, command_t *command)
     consumer_t *self = consumer_find(client->connection, scan_uint(&command->fields));
     if (command->fields.failed)
         return error_malformed();
-    if (self && self->is_restored && !self->is_resumed) {
+    if (self && self->is_restored && !consumer_can_resume(self)) {
         consumer_release(self);
     } else if (self) {
         consumer_cancel(self);

@@ -109,7 +109,7 @@ static bool can_take_loan(consumer_t *consumer)
     engine_t *engine = consumer->engine;
     return log_ring_has_space(consumer) &&
            engine_is_synced(engine, consumer->cluster->proxy.owner_host->cluster.newest_remote_ack_write_batch) &&
-           !engine->is_stopping && !consumer->connection->client->is_congested &&
+           !engine->is_stopping && !consumer->is_recalling && !consumer->connection->client->is_congested &&
            !unacked_import_is_awaited_by(consumer);
 }
 
@@ -141,6 +141,8 @@ void proxy_note_recalled(consumer_t *consumer)
     consumer->cluster->has_all_expected = false;
     if (!self->owner_host || !self->owner_host->client)
         return;
+    /* A network client's answer may have taken back deliveries from before this proxy began. */
+    self->base = MIN(self->base, consumer->delivered);
     self->epoch++;
     send_report(consumer);
     proxy_report(consumer);
@@ -162,7 +164,10 @@ static void pulled(host_t *owner_host, slice_t args, zjms_err_t err, scan_t *res
      * Any message that the pull found would have answered it already. So it was either delivered by now, or was dropped
      * with an old epoch, and in that case pull again.
      */
-    if (err == ZJMS_OK && scan_bool(results) && consumer->cluster->proxy.epoch != pull.epoch)
+    bool has_found = err == ZJMS_OK && scan_bool(results);
+    if (has_found && consumer->is_recalling)
+        consumer->cluster->proxy.is_throttled = true; /* It pulls again once its client has answered. */
+    else if (has_found && consumer->cluster->proxy.epoch != pull.epoch)
         proxy_pull(consumer);
     else
         pull_answer(consumer, false);

@@ -6,6 +6,7 @@
 #define QUEUE_CORE_CLIENT_H
 
 #include "queue/core/core.h"
+#include "wire/clock_gauge.h"
 
 struct client {
     engine_t *engine;
@@ -13,6 +14,8 @@ struct client {
     void *peer;
     int pid;
     bool is_congested;
+    bool is_network;
+    clock_gauge_t clock;      /* This converts a network client's times. */
     connection_t *connection; /* This is NULL before the client's hello, and after another socket has replaced it. */
     host_t *host;             /* This is NULL unless the client is another host's engine. */
 };

@@ -9,6 +9,8 @@
 
 /* After a restart, a connection that returns has this long to reopen its consumers. */
 enum { RESUME_MS = 5000, DONE_LIMIT = 65536 };
+/* A network client has this long to return after a restart and keep its messages, and this long to resend. */
+enum { NETWORK_RETURN_MS = 2000, LONGEST_RESEND_WINDOW_MS = 10 * 60 * 1000 };
 
 connection_t *connection_open(engine_t *engine, uid128_t id)
 {
@@ -19,6 +21,7 @@ connection_t *connection_open(engine_t *engine, uid128_t id)
     self->engine = engine;
     self->id = id;
     self->key = uid_text(id);
+    self->absent_since_ms = NEVER;
     self->consumers_by_number = map_by_number();
     list_init(&self->consumers);
     engine->delivery->hooks->connection_new(self);
@@ -56,25 +59,52 @@ void connection_detach(connection_t *self)
     list_append(&self->engine->delivery->absent_connections, &self->absent_link);
 }
 
-void connection_end(connection_t *self)
+static void delete_temporary_queues(connection_t *self)
 {
-    connection_detach(self);
     for (uint32_t i = 0; i < ranges_count(&self->temporary_queues); i++) {
         range_t numbers = ranges_at(&self->temporary_queues, i);
         for (uint64_t number = numbers.from; number < numbers.to; number++)
             if (queue_find(self->engine, number))
                 queue_delete(queue_find(self->engine, number));
     }
+    ranges_free(&self->temporary_queues);
+}
+
+void connection_end(connection_t *self)
+{
+    connection_detach(self);
+    delete_temporary_queues(self);
     if (self->has_record)
         write_batch_unset_record(self->engine, RECORD_CONNECTION, slice_of(self->key.text));
     connection_destroy(self);
+}
+
+static int64_t resend_window_ms(const engine_t *engine)
+{
+    int64_t retention_ms = engine->config.outcome_retention_ms;
+    return retention_ms == ZJMS_FOREVER ? LONGEST_RESEND_WINDOW_MS : MIN(retention_ms, LONGEST_RESEND_WINDOW_MS);
+}
+
+/* Let go of what an absent network client has had long enough to come back for. Returns whether anything is left. */
+static bool awaits_network_client(connection_t *self)
+{
+    engine_t *engine = self->engine;
+    self->absent_since_ms = MIN(self->absent_since_ms, engine->now_ms);
+    int64_t absent_ms = engine->now_ms - self->absent_since_ms;
+    if (absent_ms >= MIN(NETWORK_RETURN_MS, engine->config.heartbeat_timeout_ms))
+        LIST_EACH (consumer_t, consumer, &self->consumers, connection_link)
+            consumer_release(consumer);
+    if (absent_ms >= engine->config.heartbeat_timeout_ms)
+        delete_temporary_queues(self);
+    return !list_is_empty(&self->consumers) || !ranges_are_empty(&self->temporary_queues) ||
+           (!ranges_are_empty(&self->done) && absent_ms < resend_window_ms(engine));
 }
 
 size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid128_t connection), void *user)
 {
     size_t remaining = 0;
     LIST_EACH (connection_t, connection, &self->delivery->absent_connections, absent_link) {
-        if (is_alive(user, connection->id))
+        if (connection->is_network ? awaits_network_client(connection) : is_alive(user, connection->id))
             remaining++;
         else
             connection_end(connection);
@@ -82,14 +112,15 @@ size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid1
     return remaining;
 }
 
-/* record = [id, done] */
+/* record = [id, done, is network] */
 static void write_record(engine_record_t *record)
 {
     connection_t *self = CONTAINER_OF(record, connection_t, record);
     buffer_t value = {0};
-    pack_array(&value, 2);
+    pack_array(&value, 3);
     pack_uid(&value, self->id);
     ranges_pack(&value, &self->done);
+    pack_bool(&value, self->is_network);
     write_batch_set_record(self->engine, RECORD_CONNECTION, slice_of(self->key.text), &value, NEVER);
     self->has_record = true;
 }
@@ -97,9 +128,10 @@ static void write_record(engine_record_t *record)
 zjms_err_t connection_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
-    scan_fields(&scan, 2);
+    uint32_t more_fields = scan_fields(&scan, 2);
     connection_t *self = connection_open(engine, scan_uid(&scan));
     ranges_scan(&scan, &self->done);
+    self->is_network = more_fields > 0 && scan_bool(&scan);
     self->has_record = true;
     return scan.failed ? error_set(ZJMS_ECORRUPT, "a connection's record cannot be read") : ZJMS_OK;
 }
@@ -142,10 +174,29 @@ void connection_attach(connection_t *self, client_t *client)
         connection_detach(self);
     self->client = client;
     self->pid = client->pid;
+    self->is_network = client->is_network;
+    self->absent_since_ms = NEVER;
     client->connection = self;
     list_remove(&self->absent_link);
     if (!list_is_empty(&self->consumers))
         timer_set(&self->engine->timers, &self->resume_timer, self->engine->now_ms + RESUME_MS, release_unclaimed);
+}
+
+static void read_clock(client_t *client, scan_t *fields)
+{
+    int64_t clock_ms = (int64_t)scan_uint_up_to(fields, NEVER / 4);
+    if (!fields->failed)
+        clock_gauge_read(&client->clock, clock_ms, client->engine->now_ms);
+}
+
+zjms_err_t handle_ping(client_t *client, command_t *command)
+{
+    read_clock(client, &command->fields);
+    if (command->fields.failed || command->request != 0)
+        return error_malformed();
+    if (!client->is_congested)
+        clock_pack(client_outbox(client), client->engine->now_ms);
+    return ZJMS_OK;
 }
 
 zjms_err_t handle_hello(client_t *client, command_t *command)
@@ -157,6 +208,10 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
                          version, WIRE_VERSION);
     uid128_t id = scan_uid(&command->fields);
     slice_t client_id = scan_str_or_nil(&command->fields);
+    if (client->is_network) {
+        scan_skip(&command->fields, 1);
+        read_clock(client, &command->fields);
+    }
     if (command->fields.failed)
         return error_malformed();
     if (client_id.data && (client_id.size == 0 || client_id.size > NAME_MAX_SIZE || !utf8_is_printable(client_id)))
@@ -171,12 +226,17 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
 
     reply_address_t reply_to = reply_address_of(client, command);
     buffer_t *out =
-        ranges_are_empty(&self->done) ? reply_now(engine, reply_to, 5) : reply_when_synced(engine, reply_to, 5);
+        (ranges_are_empty(&self->done) ? reply_now : reply_when_synced)(engine, reply_to, self->is_network ? 8 : 5);
     pack_uint(out, WIRE_VERSION);
     pack_uid(out, engine->config.host);
     pack_uid(out, engine->config.incarnation);
     pack_uint(out, engine->config.max_message_size);
     ranges_pack(out, &self->done);
+    if (self->is_network) {
+        pack_int(out, engine->now_ms);
+        pack_int(out, engine->config.heartbeat_timeout_ms);
+        pack_int(out, resend_window_ms(engine));
+    }
     return ZJMS_OK;
 }
 
@@ -220,6 +280,9 @@ zjms_err_t handle_create(client_t *client, command_t *command)
     zjms_err_t err = scan_own_temporary(client, command, &name);
     if (err == ZJMS_OK && !queue_named(client->engine, name) && (err = queue_check_count(client->engine)) == ZJMS_OK)
         connection_add_temporary_queue(client->connection, queue_new(client->engine, name, ROLE_LOCAL)->number);
+    /* After a restart, only its record says that the queue's owner has no lock to look for. */
+    if (err == ZJMS_OK && client->is_network)
+        write_batch_touch_record(client->engine, &client->connection->record, write_record);
     return err != ZJMS_OK ? err : confirm_when_synced(client, command);
 }
 

@@ -15,6 +15,8 @@ struct connection {
     list_t absent_link;
     char *client_id;
     int pid;
+    bool is_network;
+    int64_t absent_since_ms; /* This is when a network connection was first found to have no socket, or NEVER. */
 
     ranges_t done; /* These requests are done, and must not be repeated if they are resent. */
     uint64_t oldest_request;
@@ -51,6 +53,6 @@ void connection_note_done(connection_t *self, uint64_t request);
 /* Make the connection's next VERB_SYNC wait for the changes so far. */
 void connection_note_change(connection_t *self);
 
-handler_fn handle_hello, handle_bye, handle_sync, handle_create, handle_delete;
+handler_fn handle_hello, handle_bye, handle_sync, handle_ping, handle_create, handle_delete;
 
 #endif

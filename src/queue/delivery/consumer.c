@@ -6,6 +6,7 @@
 #include "queue/delivery/local_consumer.h"
 #include "queue/delivery/log_ring.h"
 #include "queue/delivery/message_group.h"
+#include "queue/delivery/network_consumer.h"
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/pull.h"
 #include "queue/delivery/selector_cursor.h"
@@ -71,6 +72,8 @@ void consumer_unbind(consumer_t *self)
 {
     queue_t *queue = self->queue;
     pull_answer(self, false);
+    if (self->is_network)
+        network_consumer_unbind(self);
     self->ops->unbind(self);
     leave_cursor(self);
     if (queue && list_is_empty(&queue->delivery->consumers))
@@ -80,7 +83,10 @@ void consumer_unbind(consumer_t *self)
 
 void consumer_release(consumer_t *self)
 {
+    self->is_recalling |= self->is_network; /* Its client need not be asked. */
     consumer_unbind(self);
+    if (self->is_network)
+        network_consumer_abandon(self);
     consumer_return_unacked(self, UINT64_MAX, DELAY_OF_QUEUE);
     log_ring_close(self);
     consumer_destroy(self);
@@ -138,7 +144,7 @@ zjms_err_t consumer_claim(connection_t *connection, uint64_t number, consume_mod
     if (!self &&
         engine_check_count(connection->engine, connection->engine->delivery->consumer_count, "consumers") != ZJMS_OK)
         return ZJMS_ERESOURCE;
-    if (self && (!self->is_resumed || self->mode != mode)) {
+    if (self && (!consumer_can_resume(self) || self->mode != mode)) {
         consumer_release(self);
         self = NULL;
     }

@@ -102,7 +102,8 @@ struct consumer {
     bool is_resumed;
     bool is_cancelled;
     bool is_asleep;    /* It is sent nothing until it asks. */
-    bool is_recalling; /* It is remote, and its host has not yet answered a recall. */
+    bool is_network;   /* Its client reports instead of mapping the delivery log (network_consumer.h). */
+    bool is_recalling; /* Its host or its network client has not yet answered a recall. */
     bool said_waiting;
 
     delivery_log_t *delivery_log;
@@ -157,6 +158,12 @@ void consumer_unbind(consumer_t *self);
 static inline consumer_t *consumer_find(const connection_t *connection, uint64_t number)
 {
     return map_find_number(connection->consumers_by_number, number);
+}
+
+/* Whether a restored consumer may go on where it was. A network client must first have said where that is. */
+static inline bool consumer_can_resume(const consumer_t *self)
+{
+    return self->is_resumed && !self->is_recalling;
 }
 
 static inline uint64_t consumer_sent(const consumer_t *self)

@@ -122,6 +122,20 @@ delivery_range_t delivery_ranges_pop(engine_t *engine, delivery_ranges_t *self, 
     return range;
 }
 
+delivery_range_t delivery_ranges_pop_last(engine_t *engine, delivery_ranges_t *self, uint64_t most)
+{
+    delivery_range_t *last = delivery_ranges_at(self, self->list.count - 1);
+    delivery_range_t range = *last;
+    *last = delivery_range_split(&range, (uint32_t)less_or_zero(range.count, most));
+    if (last->count == 0) {
+        DEQUE_ERASE(delivery_range_t, &self->list, self->list.count - 1, 1);
+        engine->delivery->range_count--;
+    }
+    self->count -= range.count;
+    self->bytes -= (uint64_t)range.count * range.mean_size;
+    return range;
+}
+
 void delivery_ranges_move(engine_t *engine, delivery_ranges_t *from, delivery_ranges_t *to, uint64_t count)
 {
     while (count > 0) {

@@ -54,6 +54,8 @@ delivery_range_t delivery_range_split_by(delivery_range_t *range, const ranges_t
 void delivery_ranges_push(engine_t *engine, delivery_ranges_t *self, delivery_range_t range);
 /* Take up to `most` messages from the front. */
 delivery_range_t delivery_ranges_pop(engine_t *engine, delivery_ranges_t *self, uint64_t most);
+/* Take up to `most` messages from the back. */
+delivery_range_t delivery_ranges_pop_last(engine_t *engine, delivery_ranges_t *self, uint64_t most);
 void delivery_ranges_move(engine_t *engine, delivery_ranges_t *from, delivery_ranges_t *to, uint64_t count);
 void delivery_ranges_free(engine_t *engine, delivery_ranges_t *self);
 /* Pack the ranges for a record. Only the persistent ones are included. */

@@ -38,7 +38,7 @@ static bool is_in_ring(const log_ring_t *ring, uint64_t index)
     return index - *ring->first < log_ring_used(ring);
 }
 
-static void note_acknowledged(consumer_t *consumer, uint64_t number)
+void individual_note_acknowledged(consumer_t *consumer, uint64_t number)
 {
     const log_ring_t *ring = &consumer->ring;
     uint64_t index = find_entry(consumer, number);
@@ -63,8 +63,8 @@ void individual_read_acks(consumer_t *consumer, uint64_t written)
     if (read == written)
         return;
     for (uint64_t i = 0; i < MIN(written - read, DELIVERY_LOG_ACKS); i++)
-        note_acknowledged(consumer,
-                          atomic_load_explicit(&acks->numbers[(read + i) % DELIVERY_LOG_ACKS], memory_order_relaxed));
+        individual_note_acknowledged(
+            consumer, atomic_load_explicit(&acks->numbers[(read + i) % DELIVERY_LOG_ACKS], memory_order_relaxed));
     acks->read = written;
     acks->flow_request_at = written + DELIVERY_LOG_ACKS / 2;
     prefetch_watch(consumer);
@@ -218,7 +218,7 @@ static zjms_err_t acknowledge(client_t *client, const command_t *command, consum
         return error_set(ZJMS_EINDOUBT, "the dispatcher no longer knows the consumer, so the message may come again");
     if (!consumer)
         return ZJMS_OK;
-    note_acknowledged(consumer, number);
+    individual_note_acknowledged(consumer, number);
     prefetch_watch(consumer);
     if (must_sync || consumer->is_cancelled)
         individual_apply(consumer);

@@ -20,6 +20,8 @@ static inline delivery_log_acks_t *individual_acks(const consumer_t *consumer)
  * those deliveries as delivered.
  */
 void individual_read_acks(consumer_t *consumer, uint64_t written);
+/* The same for one delivery. A number that the consumer does not hold is ignored. */
+void individual_note_acknowledged(consumer_t *consumer, uint64_t number);
 /* Settle all that was acknowledged. This and individual_review do nothing in other modes. */
 void individual_apply(consumer_t *consumer);
 /* Do the same, unless more neighbouring acknowledgements are likely to follow. Call it at each poll of the consumer. */

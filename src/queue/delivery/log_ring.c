@@ -140,6 +140,7 @@ zjms_err_t log_ring_open(consumer_t *consumer)
         log_ring_close(consumer);
         return err;
     }
+    delivery_log->is_network = consumer->is_network = consumer->connection->is_network;
     delivery_log->mode = consumer->mode;
     delivery_log->connection = consumer->connection->id;
     delivery_log->consumer = consumer->number;
@@ -302,6 +303,22 @@ void log_ring_note_recalled(consumer_t *consumer)
         }
         --*ring->end;
     }
+}
+
+void log_ring_note_rewound(consumer_t *consumer)
+{
+    log_ring_note_recalled(consumer);
+    /* The last entry may have dispositions past its new end, so let no later delivery join it. */
+    if (log_ring_used(&consumer->ring) > 0) {
+        delivery_log_entry_t *last = log_ring_entry(&consumer->ring, *consumer->ring.end - 1);
+        last->kept = MIN(last->kept, UINT32_MAX - 1);
+    }
+}
+
+uint64_t log_ring_end_number(const consumer_t *consumer)
+{
+    const delivery_log_entry_t *last = log_ring_entry(&consumer->ring, *consumer->ring.end - 1);
+    return log_ring_used(&consumer->ring) > 0 ? MIN(last->number + last->count, DELIVERY_LOG_DELIVERED_MASK) : 0;
 }
 
 void log_ring_note_returned(consumer_t *consumer)

@@ -34,6 +34,10 @@ bool log_ring_has_space(consumer_t *consumer);
 void log_ring_note_sent(consumer_t *consumer, const delivery_range_t *sent);
 /* Record that all prefetched messages were taken back. */
 void log_ring_note_recalled(consumer_t *consumer);
+/* The same for deliveries that had been noted as delivered, whose numbers will be used again. */
+void log_ring_note_rewound(consumer_t *consumer);
+/* Return the number after the last delivery that has an entry, or 0. */
+uint64_t log_ring_end_number(const consumer_t *consumer);
 /* Record that all unacknowledged messages were given back. */
 void log_ring_note_returned(consumer_t *consumer);
 /* If the ring had to drop entries, make the consumer resumable again once the store has their outcome. */

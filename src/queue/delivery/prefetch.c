@@ -4,6 +4,7 @@
 #include "queue/delivery/individual_ack.h"
 #include "queue/delivery/log_ring.h"
 #include "queue/delivery/message_group.h"
+#include "queue/delivery/network_consumer.h"
 #include "queue/delivery/selector_cursor.h"
 
 enum {
@@ -123,6 +124,14 @@ void prefetch_recall(consumer_t *consumer)
 
 void prefetch_take_back(consumer_t *consumer)
 {
+    if (consumer->is_network && consumer->prefetched.count > 0)
+        network_consumer_recall(consumer);
+    else
+        prefetch_take_back_now(consumer);
+}
+
+void prefetch_take_back_now(consumer_t *consumer)
+{
     if (consumer->prefetched.count > 0 && consumer->delivery_log) {
         prefetch_note_delivered(consumer, log_ring_fence(consumer));
         log_ring_note_recalled(consumer);
@@ -205,7 +214,7 @@ static void measure_pace(consumer_t *consumer)
     bool is_unproven = pace->window < WINDOW_LEAST && consumer->cursor && cursor_is_contested(consumer->cursor);
     if (count < (is_unproven ? PROOF_COUNT : MAX(pace->window, WINDOW_LEAST) / 2))
         return;
-    uint64_t work_ms = (uint64_t)consumer->ops->window_ms;
+    uint64_t work_ms = (uint64_t)(consumer->is_network ? NETWORK_WINDOW_MS : consumer->ops->window_ms);
     uint64_t fitting = count * work_ms / (uint64_t)MAX(consumer->engine->now_ms - pace->measured_ms, 1);
     pace->window =
         (uint32_t)MIN(MIN(MAX(fitting, pace->window / 4), 4ULL * MAX(pace->window, WINDOW_LEAST)), WINDOW_MOST);

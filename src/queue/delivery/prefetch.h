@@ -24,8 +24,10 @@ void prefetch_add(consumer_t *consumer, const delivery_range_t *range);
 void prefetch_send_added(consumer_t *consumer, uint16_t delivery_count, const batch_t *batch);
 /* Take back the messages that the application has not received. For a remote consumer, this only starts the recall. */
 void prefetch_recall(consumer_t *consumer);
-/* This is the recall operation for a consumer whose application is on this host. */
+/* This is the recall operation for a consumer whose application is connected to this host. */
 void prefetch_take_back(consumer_t *consumer);
+/* The same without asking a network client, which must have dropped its prefetch already. */
+void prefetch_take_back_now(consumer_t *consumer);
 /* Remove the first range from the prefetch. Its messages stay held. */
 delivery_range_t prefetch_pop(consumer_t *consumer);
 /* Like prefetch_recall, but then send the consumer nothing until it asks. */

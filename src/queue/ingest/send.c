@@ -90,6 +90,8 @@ zjms_err_t handle_send(client_t *client, command_t *command)
     if (connection_has_done(connection, command->request, oldest_request))
         return confirm_when_synced(client, command);
 
+    if (client->is_network)
+        clock_gauge_shift(&client->clock, &batch);
     queue_t *queue;
     page_t *page = page_new(&batch, 0);
     zjms_err_t err = page ? admit(client, page, &queue)

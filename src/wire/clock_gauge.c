@@ -1,4 +1,4 @@
-#include "link/os/clock_gauge.h"
+#include "wire/clock_gauge.h"
 
 #include "base/numbers.h"
 

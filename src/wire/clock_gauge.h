@@ -1,6 +1,6 @@
 /* Converts the times in another host's batches to our boot clock. All zeros has no reading yet. */
-#ifndef LINK_OS_CLOCK_GAUGE_H
-#define LINK_OS_CLOCK_GAUGE_H
+#ifndef WIRE_CLOCK_GAUGE_H
+#define WIRE_CLOCK_GAUGE_H
 
 #include "base/clock_offset.h"
 #include "wire/batch.h"
