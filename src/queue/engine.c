@@ -2,6 +2,7 @@
 
 #include "queue/admin/admin.h"
 #include "queue/admin/browse.h"
+#include "queue/admin/consumed.h"
 #include "queue/admin/scatter_gather.h"
 #include "queue/admin/state.h"
 #include "queue/backlog/backlog.h"
@@ -78,6 +79,7 @@ static const struct {
     [VERB_XA] = {handle_xa, FROM_CLIENT},
     [VERB_BROWSE] = {handle_browse, FROM_BOTH | STARTS_JOBS},
     [VERB_DRAINED] = {handle_drained, FROM_BOTH | STARTS_JOBS},
+    [VERB_CONSUMED] = {handle_consumed, FROM_BOTH},
     [VERB_UNSUBSCRIBE] = {handle_unsubscribe, FROM_BOTH},
     [VERB_CREATE] = {handle_create, FROM_CLIENT},
     [VERB_DELETE] = {handle_delete, FROM_CLIENT},

@@ -55,6 +55,8 @@ typedef struct {
                                       delivery_log_extension_t *extension);
     /* Answer reads at once. Only engine_start calls this, and the driver must abandon the start if it fails. */
     void (*read_at_start)(void *user, slice_t reads, buffer_t *results);
+    /* Return whether the topic has a live subscriber on any host. This may be NULL. */
+    bool (*has_live_subscriber)(void *user, slice_t topic);
 } engine_driver_t;
 
 typedef struct {

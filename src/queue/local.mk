@@ -4,6 +4,7 @@ libserver_la_SOURCES += src/queue/hooks.c src/queue/hooks.h
 libserver_la_SOURCES += src/queue/recovery.c src/queue/recovery.h
 libserver_la_SOURCES += src/queue/admin/admin.c src/queue/admin/admin.h
 libserver_la_SOURCES += src/queue/admin/browse.c src/queue/admin/browse.h
+libserver_la_SOURCES += src/queue/admin/consumed.c src/queue/admin/consumed.h
 libserver_la_SOURCES += src/queue/admin/scatter_gather.c src/queue/admin/scatter_gather.h
 libserver_la_SOURCES += src/queue/admin/state.c src/queue/admin/state.h
 libserver_la_SOURCES += src/queue/admin/stats.c src/queue/admin/stats.h

@@ -52,11 +52,12 @@ typedef enum {
     VERB_FLUSHED = 31, /* the number of the VERB_FLUSH that it answers */
 
     /* Only from network clients, which have no home to look in. */
-    VERB_PING = 96,    /* its boot clock; answered by VERB_CLOCK */
-    VERB_REPORT = 97,  /* consumer, log, delivered, acknowledged, waiting, has dropped its prefetch, [from, to...] */
-    VERB_CLAIM = 98,   /* whether the hosts have synced since its last one -> whether its client id is granted */
-    VERB_RECORDS = 99, /* kind of record, key | nil -> [[key, host, value]...] */
-    VERB_CHECK = 100,  /* temporary destination -> whether it is another host's, and has no record here */
+    VERB_PING = 96,     /* its boot clock; answered by VERB_CLOCK */
+    VERB_REPORT = 97,   /* consumer, log, delivered, acknowledged, waiting, has dropped its prefetch, [from, to...] */
+    VERB_CLAIM = 98,    /* whether the hosts have synced since its last one -> whether its client id is granted */
+    VERB_RECORDS = 99,  /* kind of record, key | nil -> [[key, host, value]...] */
+    VERB_CHECK = 100,   /* temporary destination -> whether it is another host's, and has no record here */
+    VERB_CONSUMED = 31, /* destination -> whether anyone is consuming from it */
 
     /* To the client. Only a reply has a request number. */
     VERB_REPLY = 64,   /* 0 and the results, or a zjms_err_t and a sentence */

@@ -240,8 +240,8 @@ void node_start(node_t *self)
                               .max_memory = MAX_MEMORY,
                               .max_message_size = MIB};
     engine_driver_t driver = {
-        self,         outbox, policy, delivery_log_new, delivery_log_destroy, announce, warn, delivery_log_extend,
-        read_at_start};
+        self,          outbox, policy, delivery_log_new, delivery_log_destroy, announce, warn, delivery_log_extend,
+        read_at_start, NULL};
     self->engine = engine_new(&config, &driver, world->now_ms + self->clock_offset_ms);
     set_time(self);
     disk_reopen(&self->disk);
