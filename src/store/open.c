@@ -1,4 +1,4 @@
-/* Opens a store, which includes crash recovery, and closes it. */
+/* Opens the embedded store, which includes crash recovery, and closes it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,7 +13,7 @@
  * SQLite's WAL may hold a commit that is only in the page cache, because its sync failed or never began. Recovery would
  * treat it as durable, so write the WAL again and sync it.
  */
-static zjms_err_t sync_wal(store_t *self)
+static zjms_err_t sync_wal(embedded_t *self)
 {
     if (folder_size_of(&self->folder, FILE_DATABASE SUFFIX_WAL) == 0)
         return ZJMS_OK;
@@ -25,7 +25,7 @@ static zjms_err_t sync_wal(store_t *self)
 }
 
 /* Creating the database under a temporary name takes one sync instead of SQLite's five. */
-static zjms_err_t make_database(store_t *self)
+static zjms_err_t make_database(embedded_t *self)
 {
     path_t incoming = folder_path(&self->folder, FILE_INCOMING), path = folder_path(&self->folder, FILE_DATABASE);
     progress_t fresh = {.clock_anchor = clock_anchor_of_this_boot()};
@@ -60,7 +60,7 @@ static void prepare_wal_index(const folder_t *folder)
     close(fd);
 }
 
-static zjms_err_t open_database(store_t *self)
+static zjms_err_t open_database(embedded_t *self)
 {
     path_t path = folder_path(&self->folder, FILE_DATABASE);
     zjms_err_t err;
@@ -77,7 +77,7 @@ static zjms_err_t open_database(store_t *self)
     return tier_open(&self->tiers[TIER_DURABLE], path.text, DATABASE_SYNCED, self->reporter, NULL);
 }
 
-static zjms_err_t recover_journal(store_t *self)
+static zjms_err_t recover_journal(embedded_t *self)
 {
     tier_t *durable = &self->tiers[TIER_DURABLE];
     if (durable->progress.confirmed_sequence > 0 && journal_files_in(&self->folder) < JOURNAL_FILES)
@@ -102,7 +102,7 @@ static zjms_err_t recover_journal(store_t *self)
     return err;
 }
 
-zjms_err_t store_open_scratch(store_t *self)
+zjms_err_t embedded_open_scratch(embedded_t *self)
 {
     tier_t *scratch = &self->tiers[TIER_SCRATCH];
     zjms_err_t err = folder_reset_database(&self->folder, FILE_SCRATCH);
@@ -114,14 +114,14 @@ zjms_err_t store_open_scratch(store_t *self)
     return err;
 }
 
-static void close_files(store_t *self)
+static void close_files(embedded_t *self)
 {
     for (int tier = 0; tier < TIER_COUNT; tier++)
         tier_close(&self->tiers[tier]);
     journal_close(&self->journal);
 }
 
-static zjms_err_t open_files(store_t *self)
+static zjms_err_t open_files(embedded_t *self)
 {
     journal_prepare(&self->journal, &self->folder);
     zjms_err_t err = open_database(self);
@@ -132,7 +132,7 @@ static zjms_err_t open_files(store_t *self)
     /* The new anchor is stored with the first write batch, so a reboot is reported until the engine has handled it. */
     const clock_anchor_t *last = &self->tiers[TIER_DURABLE].progress.clock_anchor;
     clock_anchor_t now = clock_anchor_of_this_boot();
-    self->saw_reboot = !clock_anchor_is_same_boot(last, &now);
+    self->base.saw_reboot = !clock_anchor_is_same_boot(last, &now);
     self->clock_anchor = clock_anchor_resume(last, &now);
     self->tiers[TIER_DURABLE].clock_anchor = &self->clock_anchor;
     remove_database(folder_path(&self->folder, FILE_SCRATCH).text);
@@ -146,10 +146,83 @@ bool store_exists(const char *folder)
     return access(path.text, F_OK) == 0 || errno != ENOENT;
 }
 
+/* Moves everything into the main database file, so that a copy of that file alone is complete. */
+static void finish(embedded_t *self)
+{
+    tier_t *durable = &self->tiers[TIER_DURABLE];
+    bool has_older_backup = self->removal.was_noticed;
+    if (removal_check(self) != ZJMS_OK) {
+        if (has_older_backup && removal_save(self) != ZJMS_OK)
+            reporter_printf(self->reporter, "the rescued store could not be brought up to date: %s",
+                            zjms_error_detail());
+        return;
+    }
+    if (!self->base.saw_reboot) {
+        clock_anchor_refresh(&self->clock_anchor);
+        durable->progress.clock_anchor = self->clock_anchor;
+    }
+    if (upkeep_commit(self, TIER_DURABLE, durable->sequence, false) && !self->space.exhausted) {
+        tier_trim(durable);
+        for (int file = 0; file < JOURNAL_FILES; file++)
+            journal_rotate(&self->journal, durable->progress.sequence, 0);
+    }
+    tier_close(&self->tiers[TIER_SCRATCH]);
+    remove_database(folder_path(&self->folder, FILE_SCRATCH).text);
+}
+
+static void embedded_close(store_t *base)
+{
+    embedded_t *self = (embedded_t *)base;
+    if (self->opened)
+        finish(self);
+    close_files(self);
+    space_close(&self->space);
+    folder_close(&self->folder);
+    buffer_free(&self->write_batch);
+    buffer_free(&self->persistent);
+    free(self);
+}
+
+static store_stats_t embedded_stats(const store_t *base)
+{
+    const embedded_t *self = (const embedded_t *)base;
+    store_stats_t stats = self->stats;
+    stats.sequence = self->tiers[TIER_DURABLE].sequence;
+    stats.syncs = self->journal.syncs + self->tiers[TIER_DURABLE].commits;
+    stats.disk_bytes = journal_size(&self->journal) + self->space.reserved;
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        stats.disk_bytes += self->files[tier].database + self->files[tier].wal;
+    return stats;
+}
+
+static void embedded_set_max_disk(store_t *base, uint64_t bytes)
+{
+    embedded_t *self = (embedded_t *)base;
+    space_set_limit(&self->space, bytes);
+    upkeep_wanted_within(self, 0);
+}
+
+static const store_ops_t operations = {
+    .close = embedded_close,
+    .each_record = embedded_each_record,
+    .each_totals = embedded_each_totals,
+    .apply = embedded_apply,
+    .read = embedded_read,
+    .free_space = embedded_free_space,
+    .returning_space = embedded_returning_space,
+    .set_max_disk = embedded_set_max_disk,
+    .spare_disk = embedded_spare_disk,
+    .check_files = embedded_check_files,
+    .rescue = embedded_rescue,
+    .deadline = embedded_deadline,
+    .upkeep = embedded_upkeep,
+    .stats = embedded_stats,
+};
+
 zjms_err_t store_open(const store_config_t *config, store_t **self_p)
 {
     *self_p = NULL;
-    store_t *self = calloc(1, sizeof *self);
+    embedded_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
     self->reporter = (reporter_t){config->warn, config->user};
@@ -169,82 +242,19 @@ zjms_err_t store_open(const store_config_t *config, store_t **self_p)
         err = open_files(self);
     }
     if (err != ZJMS_OK) {
-        store_close(&self);
+        embedded_close(&self->base);
         return err;
     }
     self->opened = true;
+    self->base.ops = &operations;
+    self->base.host = self->tiers[TIER_DURABLE].progress.host;
+    self->base.clock_offset_ms = self->clock_anchor.offset_ms;
     removal_init(self);
     upkeep_measure(self, TIER_DURABLE);
     space_reserve(&self->space, journal_size(&self->journal));
     upkeep_note_traffic(self, 0);
     /* On a full disk this releases the reserve, because the rest of start-up needs a little space. */
-    store_free_space(self, &(uint64_t){0});
-    *self_p = self;
+    embedded_free_space(&self->base, &(uint64_t){0});
+    *self_p = &self->base;
     return ZJMS_OK;
-}
-
-/* Moves everything into the main database file, so that a copy of that file alone is complete. */
-static void finish(store_t *self)
-{
-    tier_t *durable = &self->tiers[TIER_DURABLE];
-    bool has_older_backup = self->removal.was_noticed;
-    if (removal_check(self) != ZJMS_OK) {
-        if (has_older_backup && removal_save(self) != ZJMS_OK)
-            reporter_printf(self->reporter, "the rescued store could not be brought up to date: %s",
-                            zjms_error_detail());
-        return;
-    }
-    if (!self->saw_reboot) {
-        clock_anchor_refresh(&self->clock_anchor);
-        durable->progress.clock_anchor = self->clock_anchor;
-    }
-    if (upkeep_commit(self, TIER_DURABLE, durable->sequence, false) && !self->space.exhausted) {
-        tier_trim(durable);
-        for (int file = 0; file < JOURNAL_FILES; file++)
-            journal_rotate(&self->journal, durable->progress.sequence, 0);
-    }
-    tier_close(&self->tiers[TIER_SCRATCH]);
-    remove_database(folder_path(&self->folder, FILE_SCRATCH).text);
-}
-
-void store_close(store_t **self_p)
-{
-    store_t *self = *self_p;
-    if (!self)
-        return;
-    if (self->opened)
-        finish(self);
-    close_files(self);
-    space_close(&self->space);
-    folder_close(&self->folder);
-    buffer_free(&self->write_batch);
-    buffer_free(&self->persistent);
-    free(self);
-    *self_p = NULL;
-}
-
-uid128_t store_host(const store_t *self)
-{
-    return self->tiers[TIER_DURABLE].progress.host;
-}
-
-bool store_saw_reboot(const store_t *self)
-{
-    return self->saw_reboot;
-}
-
-int64_t store_clock_offset_ms(const store_t *self)
-{
-    return self->clock_anchor.offset_ms;
-}
-
-store_stats_t store_stats(const store_t *self)
-{
-    store_stats_t stats = self->stats;
-    stats.sequence = self->tiers[TIER_DURABLE].sequence;
-    stats.syncs = self->journal.syncs + self->tiers[TIER_DURABLE].commits;
-    stats.disk_bytes = journal_size(&self->journal) + self->space.reserved;
-    for (int tier = 0; tier < TIER_COUNT; tier++)
-        stats.disk_bytes += self->files[tier].database + self->files[tier].wal;
-    return stats;
 }

@@ -18,7 +18,7 @@ static const char *file_name(int file)
 }
 
 /* Looks the file up by its full path, as the next start will. Returns all zeros if it is missing. */
-static file_id_t find_file(const store_t *store, int file)
+static file_id_t find_file(const embedded_t *store, int file)
 {
     struct stat status;
     if (stat(folder_path(&store->folder, file_name(file)).text, &status) != 0)
@@ -26,14 +26,15 @@ static file_id_t find_file(const store_t *store, int file)
     return (file_id_t){status.st_dev, status.st_ino};
 }
 
-void removal_init(store_t *store)
+void removal_init(embedded_t *store)
 {
     for (int file = 0; file < REMOVAL_FILES; file++)
         store->removal.files[file] = find_file(store, file);
 }
 
-zjms_err_t store_check_files(const store_t *self)
+zjms_err_t embedded_check_files(const store_t *base)
 {
+    const embedded_t *self = (const embedded_t *)base;
     for (int file = 0; file < REMOVAL_FILES; file++) {
         file_id_t opened = self->removal.files[file], found = find_file(self, file);
         if (opened.inode != 0 && (found.inode != opened.inode || found.device != opened.device))
@@ -59,7 +60,7 @@ static zjms_err_t copy_database(const database_t *source, const char *path)
 }
 
 /* The open descriptors still reach all the data. */
-zjms_err_t removal_save(store_t *store)
+zjms_err_t removal_save(embedded_t *store)
 {
     tier_t *durable = &store->tiers[TIER_DURABLE];
     zjms_err_t err = tier_commit(durable, durable->sequence, false);
@@ -83,10 +84,10 @@ zjms_err_t removal_save(store_t *store)
     return err;
 }
 
-zjms_err_t removal_check(store_t *store)
+zjms_err_t removal_check(embedded_t *store)
 {
     failure_t failure;
-    error_save(&failure, store_check_files(store));
+    error_save(&failure, embedded_check_files(&store->base));
     bool is_new_failure = failure.code != ZJMS_OK && !store->removal.was_noticed;
     store->removal.was_noticed = failure.code != ZJMS_OK;
     if (is_new_failure && removal_save(store) == ZJMS_OK)
@@ -102,8 +103,9 @@ zjms_err_t removal_check(store_t *store)
     return error_restore(&failure);
 }
 
-zjms_err_t store_rescue(store_t *self, bool checks_files)
+zjms_err_t embedded_rescue(store_t *base, bool checks_files)
 {
+    embedded_t *self = (embedded_t *)base;
     if (checks_files)
         removal_check(self);
     return self->removal.was_noticed && self->removal.has_unsaved_messages ? removal_save(self) : ZJMS_OK;

@@ -8,6 +8,8 @@
 #include "store/store.h"
 #include "store/util/folder.h"
 
+typedef struct embedded embedded_t;
+
 enum { REMOVAL_FILES = 4 };
 
 typedef struct {
@@ -23,10 +25,10 @@ typedef struct {
 } removal_t;
 
 /* Remember which files the store has opened. */
-void removal_init(store_t *store);
+void removal_init(embedded_t *store);
 /* As store_check_files, but the first failure also saves a backup of everything that was confirmed. */
-zjms_err_t removal_check(store_t *store);
+zjms_err_t removal_check(embedded_t *store);
 /* Save the backup again, with all that has been applied since. */
-zjms_err_t removal_save(store_t *store);
+zjms_err_t removal_save(embedded_t *store);
 
 #endif

@@ -4,7 +4,8 @@
  * For each write batch, call store_apply until it succeeds, then store_read until it succeeds, then store_free_space,
  * and give the results to the engine. When no batch is waiting and store_deadline has passed, call store_upkeep.
  *
- * A call that fails sets the error detail.
+ * store_open opens the embedded store, and postgresql/postgresql.h the other kind. A call that fails sets the error
+ * detail.
  */
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
@@ -44,12 +45,13 @@ bool store_saw_reboot(const store_t *self);
 /* What the store adds to the boot clock to get its own clock. It does not change while the store is open. */
 int64_t store_clock_offset_ms(const store_t *self);
 
+typedef zjms_err_t store_record_fn(void *user, record_kind_t kind, slice_t key, slice_t value);
+typedef void store_totals_fn(void *user, const totals_t *totals);
+
 /* Visit the records that never expire, by kind and then key. An error from `visit` ends the walk and is returned. */
-zjms_err_t store_each_record(store_t *self,
-                             zjms_err_t (*visit)(void *user, record_kind_t kind, slice_t key, slice_t value),
-                             void *user);
+zjms_err_t store_each_record(store_t *self, store_record_fn *visit, void *user);
 /* Visit each queue that has, or had, persistent rows. */
-zjms_err_t store_each_totals(store_t *self, void (*visit)(void *user, const totals_t *totals), void *user);
+zjms_err_t store_each_totals(store_t *self, store_totals_fn *visit, void *user);
 
 /*
  * Apply a batch of changes, all or nothing, and sync those that are persistent. An empty batch costs nothing.
@@ -67,6 +69,8 @@ zjms_err_t store_read(store_t *self, slice_t reads, buffer_t *results);
 zjms_err_t store_free_space(store_t *self, uint64_t *bytes);
 /* At most this much more will fit once upkeep has finished the recent writes. */
 uint64_t store_returning_space(const store_t *self);
+/* Call it between write batches, and then call store_free_space. */
+void store_set_max_disk(store_t *self, uint64_t bytes);
 
 /*
  * Releases the reserve on a full disk, so that a consumer's file, such as a delivery log, can be created. Returns

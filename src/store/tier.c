@@ -245,7 +245,7 @@ static void update_counts(tier_t *self, count_updater_t *updater, step_t *steps,
 
 static void apply_to_rows(tier_t *self, step_t *steps, size_t count)
 {
-    row_writer_t writer = {.database = &self->database};
+    row_writer_t writer = rows_writer(&self->database);
     count_updater_t updater = {.database = &self->database};
     for (size_t from = 0, to = 0; from < count; from = to) {
         while (to < count && steps_share_level(&steps[from], &steps[to]))

@@ -14,25 +14,25 @@ enum {
     SMALL_STEP = 128 * 1024,
 };
 
-void upkeep_wanted_within(store_t *self, int64_t delay_ms)
+void upkeep_wanted_within(embedded_t *self, int64_t delay_ms)
 {
     int64_t time_ms = clock_boot_ms() + delay_ms;
     self->upkeep_ms = MIN(self->upkeep_ms, time_ms);
 }
 
-void upkeep_note_traffic(store_t *self, uint64_t bytes)
+void upkeep_note_traffic(embedded_t *self, uint64_t bytes)
 {
     self->traffic += bytes + CALL_TRAFFIC;
     upkeep_wanted_within(self, UPKEEP_PERIOD_MS);
 }
 
-static void choose_step(store_t *self, int tier)
+static void choose_step(embedded_t *self, int tier)
 {
     bool is_space_low = self->space.exhausted || self->low_on_space;
     self->tiers[tier].step_size = is_space_low ? SMALL_STEP : MAX(self->space.rotation_size / 2, SMALL_STEP);
 }
 
-bool upkeep_handle_failure(store_t *self, int tier, zjms_err_t err, int attempt)
+bool upkeep_handle_failure(embedded_t *self, int tier, zjms_err_t err, int attempt)
 {
     failure_t *failure = &self->tier_failures[tier];
     bool is_new_failure = failure->code != err;
@@ -53,7 +53,7 @@ bool upkeep_handle_failure(store_t *self, int tier, zjms_err_t err, int attempt)
     return false;
 }
 
-void upkeep_measure(store_t *self, int tier)
+void upkeep_measure(embedded_t *self, int tier)
 {
     bool is_durable = tier == TIER_DURABLE;
     self->files[tier] = (tier_files_t){
@@ -62,13 +62,13 @@ void upkeep_measure(store_t *self, int tier)
     };
 }
 
-static bool has_long_wal(const store_t *self, int tier)
+static bool has_long_wal(const embedded_t *self, int tier)
 {
     return self->files[tier].wal > self->space.rotation_size;
 }
 
 /* A reader, such as a backup, keeps the WAL from being truncated. Nothing signals when it ends, so poll. */
-static void shorten_wal(store_t *self, int tier)
+static void shorten_wal(embedded_t *self, int tier)
 {
     upkeep_measure(self, tier);
     if (!has_long_wal(self, tier))
@@ -80,7 +80,7 @@ static void shorten_wal(store_t *self, int tier)
         upkeep_wanted_within(self, RETRY_MS);
 }
 
-bool upkeep_commit(store_t *self, int tier, uint64_t sequence, bool shrink)
+bool upkeep_commit(embedded_t *self, int tier, uint64_t sequence, bool shrink)
 {
     choose_step(self, tier);
     /* While a reader holds the WAL, shrinking would only make the WAL longer. */
@@ -96,7 +96,7 @@ bool upkeep_commit(store_t *self, int tier, uint64_t sequence, bool shrink)
     return true;
 }
 
-static bool rotate_journal(store_t *self, uint64_t most_size)
+static bool rotate_journal(embedded_t *self, uint64_t most_size)
 {
     if (!journal_rotate(&self->journal, self->tiers[TIER_DURABLE].progress.sequence, most_size))
         return false;
@@ -104,7 +104,7 @@ static bool rotate_journal(store_t *self, uint64_t most_size)
     return true;
 }
 
-bool upkeep_rotate_journal(store_t *self)
+bool upkeep_rotate_journal(embedded_t *self)
 {
     tier_t *durable = &self->tiers[TIER_DURABLE];
     uint64_t sequence = journal_older_sequence(&self->journal);
@@ -115,18 +115,19 @@ bool upkeep_rotate_journal(store_t *self)
     return rotate_journal(self, self->space.rotation_size + JOURNAL_LEAST_SIZE);
 }
 
-int64_t store_deadline(const store_t *self)
+int64_t embedded_deadline(const store_t *base)
 {
+    const embedded_t *self = (const embedded_t *)base;
     return self->upkeep_ms;
 }
 
-static bool needs_cleanup(const store_t *self, int tier)
+static bool needs_cleanup(const embedded_t *self, int tier)
 {
     return self->tiers[tier].has_garbage || (self->tiers[tier].free_size > 0 && !has_long_wal(self, tier));
 }
 
 /* Returns whether the tier has more to do at once. */
-static bool maintain_tier(store_t *self, int index)
+static bool maintain_tier(embedded_t *self, int index)
 {
     tier_t *tier = &self->tiers[index];
     if (!tier_is_open(tier))
@@ -139,7 +140,7 @@ static bool maintain_tier(store_t *self, int index)
     return upkeep_commit(self, index, tier->sequence, true) && needs_cleanup(self, index);
 }
 
-static void trim(store_t *self)
+static void trim(embedded_t *self)
 {
     for (int tier = 0; tier < TIER_COUNT; tier++)
         upkeep_measure(self, tier);
@@ -158,8 +159,9 @@ static void trim(store_t *self)
     buffer_free(&self->persistent);
 }
 
-void store_upkeep(store_t *self)
+void embedded_upkeep(store_t *base)
 {
+    embedded_t *self = (embedded_t *)base;
     bool busy = self->traffic > QUIET_TRAFFIC;
     self->traffic = 0;
     self->upkeep_ms = NEVER;

@@ -22,10 +22,8 @@ typedef struct {
     uint16_t delivery_count;
 } live_range_t;
 
-/* The result is valid until the next call. */
-static slice_t encode_delivery_counts(database_t *database, const head_t *head)
+static slice_t encode_delivery_counts(const head_t *head, buffer_t *out)
 {
-    buffer_t *out = &database->packed;
     buffer_clear(out);
     for (uint32_t from = 0, to = 0; from < head->count; from = to) {
         while (to < head->count && head->delivery_counts[to] == head->delivery_counts[from])
@@ -41,8 +39,6 @@ static slice_t encode_delivery_counts(database_t *database, const head_t *head)
         pack_uint(out, part->mean_size);
         pack_int(out, (int64_t)((uint64_t)part->time_ms - (uint64_t)before.time_ms));
     }
-    if (out->failed)
-        database_fail(database, error_no_memory());
     return buffer_slice(out);
 }
 
@@ -146,26 +142,66 @@ static bool is_sparse(const head_t *head)
     return (int64_t)((double)head->size * live_share) + (1 + added_pieces) * PIECE_OVERHEAD <= head->size / 2;
 }
 
+head_columns_t head_to_columns(head_t *head, buffer_t *scratch)
+{
+    find_times(head);
+    slice_t marks = encode_delivery_counts(head, scratch);
+    return (head_columns_t){.queue = (int64_t)head->span.queue,
+                            .last = (int64_t)head->span.to - 1,
+                            .count = head->count,
+                            .mean_size = head->parts[0].mean_size,
+                            .body = head->body,
+                            .size = head->size,
+                            .body_checksum = head->body_checksum,
+                            .expires_ms = head->expires_ms,
+                            .due_ms = head->due_ms,
+                            .checksum = head_checksum(head, marks),
+                            .marks = marks,
+                            .sparse = is_sparse(head)};
+}
+
+void head_from_columns(const head_columns_t *columns, head_t *head)
+{
+    uint64_t end = (uint64_t)columns->last + 1;
+    head->count = columns->count >= 1 && columns->count <= BATCH_MAX_COUNT ? (uint32_t)columns->count : 1;
+    head->span = (position_range_t){(uint64_t)columns->queue, less_or_zero(end, head->count), end};
+    head->body = columns->body;
+    head->size = columns->size;
+    head->body_checksum = columns->body_checksum;
+    head->expires_ms = columns->expires_ms;
+    head->due_ms = columns->due_ms;
+    head->part_count = 1;
+    head->parts[0] =
+        (row_part_t){0, (uint16_t)head->count, (uint32_t)columns->mean_size, MIN(head->expires_ms, head->due_ms)};
+    head->intact =
+        columns->checksum == head_checksum(head, columns->marks) && decode_delivery_counts(columns->marks, head);
+}
+
 bool head_next(database_t *database, sqlite3_stmt *query, head_t *head)
 {
     if (!database_step(database, query))
         return false;
-    uint64_t end = (uint64_t)sqlite3_column_int64(query, 1) + 1;
-    int64_t count = sqlite3_column_int64(query, 2);
-    head->count = count >= 1 && count <= BATCH_MAX_COUNT ? (uint32_t)count : 1;
-    head->span = (position_range_t){(uint64_t)sqlite3_column_int64(query, 0), less_or_zero(end, head->count), end};
-    head->body = sqlite3_column_int64(query, 4);
-    head->size = sqlite3_column_int64(query, 5);
-    head->body_checksum = sqlite3_column_int64(query, 6);
-    head->expires_ms = column_time(query, 7);
-    head->due_ms = column_time(query, 8);
-    head->part_count = 1;
-    head->parts[0] = (row_part_t){0, (uint16_t)head->count, (uint32_t)sqlite3_column_int64(query, 3),
-                                  MIN(head->expires_ms, head->due_ms)};
-    slice_t delivery_counts = column_blob(query, 10);
-    head->intact = sqlite3_column_int64(query, 9) == head_checksum(head, delivery_counts) &&
-                   decode_delivery_counts(delivery_counts, head);
+    head_from_columns(&(head_columns_t){.queue = sqlite3_column_int64(query, 0),
+                                        .last = sqlite3_column_int64(query, 1),
+                                        .count = sqlite3_column_int64(query, 2),
+                                        .mean_size = sqlite3_column_int64(query, 3),
+                                        .body = sqlite3_column_int64(query, 4),
+                                        .size = sqlite3_column_int64(query, 5),
+                                        .body_checksum = sqlite3_column_int64(query, 6),
+                                        .expires_ms = column_time(query, 7),
+                                        .due_ms = column_time(query, 8),
+                                        .checksum = sqlite3_column_int64(query, 9),
+                                        .marks = column_blob(query, 10)},
+                      head);
     return true;
+}
+
+static head_columns_t columns_in(database_t *database, head_t *head)
+{
+    head_columns_t columns = head_to_columns(head, &database->packed);
+    if (database->packed.failed)
+        database_fail(database, error_no_memory());
+    return columns;
 }
 
 sqlite3_stmt *head_seek(database_t *database, uint64_t queue, uint64_t position)
@@ -177,16 +213,13 @@ sqlite3_stmt *head_seek(database_t *database, uint64_t queue, uint64_t position)
 
 bool head_insert(database_t *database, head_t *head)
 {
-    find_times(head);
-    slice_t delivery_counts = encode_delivery_counts(database, head);
-    uint32_t checksum = head_checksum(head, delivery_counts);
-    bool sparse = is_sparse(head);
+    head_columns_t columns = columns_in(database, head);
     database_run(database,
                  "INSERT OR IGNORE INTO heads (" HEAD_COLUMNS ", sparse) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                  PARAMETERS(NUMBER(head->span.queue), NUMBER(head->span.to - 1), NUMBER(head->count),
                             NUMBER(head->parts[0].mean_size), NUMBER(head->body), NUMBER(head->size),
-                            NUMBER(head->body_checksum), TIME(head->expires_ms), TIME(head->due_ms), NUMBER(checksum),
-                            BLOB(delivery_counts), NUMBER(sparse)));
+                            NUMBER(head->body_checksum), TIME(head->expires_ms), TIME(head->due_ms),
+                            NUMBER(columns.checksum), BLOB(columns.marks), NUMBER(columns.sparse)));
     database->work += (uint64_t)head->size + PIECE_OVERHEAD;
     return sqlite3_changes(database->handle) > 0;
 }
@@ -194,13 +227,10 @@ bool head_insert(database_t *database, head_t *head)
 void head_save_delivery_counts(database_t *database, head_t *head)
 {
     int64_t old_ms = MIN(head->expires_ms, head->due_ms);
-    find_times(head);
-    slice_t delivery_counts = encode_delivery_counts(database, head);
-    uint32_t checksum = head_checksum(head, delivery_counts);
-    bool sparse = is_sparse(head);
+    head_columns_t columns = columns_in(database, head);
     database_run(database, "UPDATE heads SET checksum = ?, marks = ?, sparse = ? WHERE queue = ? AND last = ?",
-                 PARAMETERS(NUMBER(checksum), BLOB(delivery_counts), NUMBER(sparse), NUMBER(head->span.queue),
-                            NUMBER(head->span.to - 1)));
+                 PARAMETERS(NUMBER(columns.checksum), BLOB(columns.marks), NUMBER(columns.sparse),
+                            NUMBER(head->span.queue), NUMBER(head->span.to - 1)));
     /* Setting these columns rewrites their indexes even if the values are the same. */
     if (MIN(head->expires_ms, head->due_ms) != old_ms)
         database_run(database, "UPDATE heads SET expires = ?, due = ? WHERE queue = ? AND last = ?",
@@ -218,8 +248,10 @@ void head_delete(database_t *database, const head_t *head)
     database->work += (uint64_t)MIN(head->size, DATABASE_PAGE_SIZE) + PIECE_OVERHEAD;
 }
 
-static bool scan_batches(slice_t body, const head_t *head, batch_t *batches)
+bool head_scan_batches(const head_t *head, slice_t body, batch_t batches[HEAD_MAX_PARTS])
 {
+    if (!head->intact || checksum_bytes(0, body) != head->body_checksum)
+        return false;
     scan_t scan = scan_of(body);
     for (uint32_t i = 0; i < head->part_count; i++)
         if (!batch_scan(&scan, &batches[i]) || batches[i].count != head->parts[i].count)
@@ -235,7 +267,7 @@ bool head_fetch_batches(database_t *database, const head_t *head, batch_t batche
         sqlite3_stmt *row =
             database_query(database, "SELECT run FROM bodies WHERE id = ?", PARAMETERS(NUMBER(head->body)));
         slice_t body = database_step(database, row) ? column_blob(row, 0) : slice_of("");
-        if (checksum_bytes(0, body) == head->body_checksum && scan_batches(body, head, batches))
+        if (head_scan_batches(head, body, batches))
             return true;
     }
     if (database_is_ok(database) || database_clear_corruption(database))
@@ -245,12 +277,17 @@ bool head_fetch_batches(database_t *database, const head_t *head, batch_t batche
 
 void head_report_damage(database_t *database, position_range_t span)
 {
-    if (positions_cover(&database->damaged, span) || !positions_add(&database->damaged, span))
+    head_report_damage_in(database->path, database->reporter, &database->damaged, span);
+}
+
+void head_report_damage_in(const char *place, reporter_t reporter, positions_t *reported, position_range_t span)
+{
+    if (positions_cover(reported, span) || !positions_add(reported, span))
         return;
     uint64_t count = span.to - span.from;
-    reporter_printf(database->reporter,
+    reporter_printf(reporter,
                     "%s is damaged: %" PRIu64 " stored message%s of queue number %" PRIu64 ", from position %u:%" PRIu64
                     ", cannot be delivered",
-                    database->path, count, count == 1 ? "" : "s", span.queue, position_level(span.from),
+                    place, count, count == 1 ? "" : "s", span.queue, position_level(span.from),
                     span.from & POSITION_COUNTER_MASK);
 }

@@ -40,13 +40,37 @@ typedef struct {
     uint64_t bytes;
 } live_t;
 
+/* A head as a database holds it. */
+typedef struct {
+    int64_t queue;
+    int64_t last;
+    int64_t count;
+    int64_t mean_size;
+    int64_t body;
+    int64_t size;
+    int64_t body_checksum;
+    int64_t expires_ms;
+    int64_t due_ms;
+    int64_t checksum;
+    slice_t marks;
+    bool sparse; /* worth rewriting without its settled messages; head_from_columns ignores it */
+} head_columns_t;
+
+/* Computes `expires_ms` and `due_ms` first. The marks borrow from `scratch`, which may fail. */
+head_columns_t head_to_columns(head_t *head, buffer_t *scratch);
+void head_from_columns(const head_columns_t *columns, head_t *head);
+/* Finds the batch of each part in a row's body. False if the row is damaged. */
+bool head_scan_batches(const head_t *head, slice_t body, batch_t batches[HEAD_MAX_PARTS]);
+/* Tell the operator that these positions of the store at `place` are damaged, unless `reported` has them already. */
+void head_report_damage_in(const char *place, reporter_t reporter, positions_t *reported, position_range_t span);
+
 /* Step a query for HEAD_COLUMNS. */
 bool head_next(database_t *database, sqlite3_stmt *query, head_t *head);
 /*
  * Queries the heads from a position on. It continues into later queues, so that a damaged key cannot end a scan early.
  */
 sqlite3_stmt *head_seek(database_t *database, uint64_t queue, uint64_t position);
-/* Both compute `expires_ms` and `due_ms` first. head_insert returns false if the row already exists. */
+/* Returns false if the row already exists. */
 bool head_insert(database_t *database, head_t *head);
 void head_save_delivery_counts(database_t *database, head_t *head);
 /* Deletes the row's head and its body. */

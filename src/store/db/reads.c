@@ -4,9 +4,6 @@
 #include <stdlib.h>
 
 #include "base/pack.h"
-#include "store/db/head.h"
-#include "store/db/records.h"
-#include "store/db/totals.h"
 
 enum { EXCESS_MOST = 4 << 20 };
 
@@ -17,14 +14,31 @@ typedef struct {
     uint32_t count;
 } array_t;
 
-/* A cursor over one database's heads. Its current head has not been used yet. */
+/* A scan of one source. Its current head has not been used yet. */
 typedef struct {
-    database_t *database;
-    sqlite3_stmt *query;
+    source_t source;
     bool valid;
     position_range_t wanted; /* the positions that remain to be read */
     head_t head;
 } cursor_t;
+
+static void cursor_next(cursor_t *cursor)
+{
+    cursor->valid = cursor->source.ops->next(cursor->source.self, &cursor->head);
+}
+
+static void cursor_begin(cursor_t *cursor, source_t source, row_scan_t scan)
+{
+    cursor->source = source;
+    cursor->wanted = scan.span;
+    source.ops->begin(source.self, &scan);
+    cursor_next(cursor);
+}
+
+static bool cursor_fetch(const cursor_t *cursor, batch_t batches[HEAD_MAX_PARTS])
+{
+    return cursor->source.ops->fetch(cursor->source.self, &cursor->head, batches);
+}
 
 static array_t array_begin(buffer_t *out)
 {
@@ -81,7 +95,7 @@ static bool pack_wanted_parts(const reader_t *self, const cursor_t *cursor, arra
 {
     const head_t *head = &cursor->head;
     batch_t batches[HEAD_MAX_PARTS];
-    if (!head_fetch_batches(cursor->database, head, batches))
+    if (!cursor_fetch(cursor, batches))
         return false;
     for (uint32_t i = 0; i < head->part_count; i++) {
         const row_part_t *part = &head->parts[i];
@@ -109,28 +123,6 @@ static size_t pack_placeholder(buffer_t *out)
     return at;
 }
 
-/* Moves to the next wanted row. If the table cannot be read, the scan ends there with a damaged row. */
-static void advance_within(cursor_t *cursor)
-{
-    position_range_t wanted = cursor->wanted;
-    head_t *head = &cursor->head;
-    cursor->valid = false;
-    if (!cursor->query || wanted.from >= wanted.to)
-        return;
-    while (head_next(cursor->database, cursor->query, head)) {
-        cursor->valid = head->span.queue == wanted.queue && head->span.from < wanted.to && head->span.to > wanted.from;
-        if (cursor->valid || head->intact)
-            return;
-        head_report_damage(cursor->database, head->span);
-    }
-    cursor->query = NULL;
-    if (database_clear_corruption(cursor->database)) {
-        head->span = (position_range_t){wanted.queue, wanted.from, wanted.from + 1};
-        head->intact = false;
-        cursor->valid = true;
-    }
-}
-
 static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
 {
     position_range_t wanted = {.queue = scan_uint_up_to(fields, INT64_MAX)};
@@ -148,14 +140,8 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
         return;
     }
     cursor_t cursors[READ_SOURCES];
-    for (int i = 0; i < READ_SOURCES; i++) {
-        cursor_t *cursor = &cursors[i];
-        cursor->database = self->sources[i];
-        bool dropped = totals_of(cursor->database, wanted.queue)->dropped;
-        cursor->query = dropped ? NULL : head_seek(cursor->database, wanted.queue, wanted.from);
-        cursor->wanted = wanted;
-        advance_within(cursor);
-    }
+    for (int i = 0; i < READ_SOURCES; i++)
+        cursor_begin(&cursors[i], self->sources[i], (row_scan_t){SCAN_POSITIONS, wanted, .bytes = bytes});
 
     size_t reached_at = pack_placeholder(out);
     uint64_t reached = wanted.to;
@@ -177,7 +163,7 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
         }
         if (cursor->head.intact)
             cursor->wanted.from = span.to;
-        advance_within(cursor);
+        cursor_next(cursor);
     }
     *self->excess += less_or_zero(out->size - rows.start, bytes);
     array_end(&rows);
@@ -186,25 +172,6 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
     out->failed |= damage.failed;
     buffer_free(&damage);
     fill_placeholder(out, reached_at, reached);
-}
-
-static bool is_usable(database_t *database, const head_t *head)
-{
-    if (!head->intact)
-        head_report_damage(database, head->span);
-    return head->intact && !positions_overlap(&database->damaged, head->span) &&
-           !totals_of(database, head->span.queue)->dropped;
-}
-
-/* Step to the next row that is neither dropped nor known to be damaged. Damage must not stop the other queues. */
-static bool next_usable(database_t *database, sqlite3_stmt *query, head_t *head)
-{
-    while (head_next(database, query, head))
-        if (is_usable(database, head))
-            return true;
-    if (database_clear_corruption(database))
-        reporter_printf(database->reporter, "%s", database->failure.detail);
-    return false;
 }
 
 static bool is_due_before(const head_t *a, const head_t *b)
@@ -217,40 +184,26 @@ static bool is_placed_before(const head_t *a, const head_t *b)
     return a->span.queue != b->span.queue ? a->span.queue < b->span.queue : a->span.from < b->span.from;
 }
 
-/* A cursor over the delayed rows of both databases. */
+/* A cursor over the delayed rows of both sources. */
 typedef struct {
     cursor_t cursors[READ_SOURCES];
     bool (*is_before)(const head_t *a, const head_t *b);
     cursor_t *current;
 } due_walk_t;
 
-/* Starts a scan in order of due time, or a scan of the rows that are due at `now_ms` in order of position. */
-static void due_walk_begin(due_walk_t *walk, const reader_t *reader, bool by_position, int64_t now_ms)
+static void due_walk_begin(due_walk_t *walk, const reader_t *reader, row_scan_t scan)
 {
-    walk->is_before = by_position ? is_placed_before : is_due_before;
+    walk->is_before = scan.kind == SCAN_DUE_BY_POSITION ? is_placed_before : is_due_before;
     walk->current = NULL;
-    for (int i = 0; i < READ_SOURCES; i++) {
-        cursor_t *cursor = &walk->cursors[i];
-        cursor->database = reader->sources[i];
-        if (by_position)
-            cursor->query = database_query(cursor->database,
-                                           "SELECT " HEAD_COLUMNS " FROM heads WHERE (queue, last) IN (SELECT queue,"
-                                           " last FROM heads INDEXED BY heads_due WHERE due <= ?) ORDER BY queue, last",
-                                           PARAMETERS(NUMBER(now_ms)));
-        else
-            cursor->query = database_query(cursor->database,
-                                           "SELECT " HEAD_COLUMNS " FROM heads INDEXED BY heads_due"
-                                           " WHERE due IS NOT NULL ORDER BY due, last",
-                                           NO_PARAMETERS);
-        cursor->valid = next_usable(cursor->database, cursor->query, &cursor->head);
-    }
+    for (int i = 0; i < READ_SOURCES; i++)
+        cursor_begin(&walk->cursors[i], reader->sources[i], scan);
 }
 
 static const head_t *due_walk_next(due_walk_t *walk)
 {
     cursor_t *cursors = walk->cursors, *cursor = walk->current;
     if (cursor)
-        cursor->valid = next_usable(cursor->database, cursor->query, &cursor->head);
+        cursor_next(cursor);
     bool second = !cursors[0].valid || (cursors[1].valid && walk->is_before(&cursors[1].head, &cursors[0].head));
     walk->current = &cursors[second];
     return walk->current->valid ? &walk->current->head : NULL;
@@ -260,7 +213,7 @@ static const head_t *due_walk_next(due_walk_t *walk)
 static bool can_go_by_due_time(const reader_t *self, int64_t now_ms, uint64_t bytes)
 {
     due_walk_t walk;
-    due_walk_begin(&walk, self, false, now_ms);
+    due_walk_begin(&walk, self, (row_scan_t){SCAN_DUE_BY_TIME, .now_ms = now_ms});
     int64_t latest_ms = INT64_MIN;
     uint64_t size = 0;
     for (const head_t *head; (head = due_walk_next(&walk)) && head->due_ms <= now_ms; size += (uint64_t)head->size) {
@@ -296,7 +249,7 @@ static int64_t pack_due_parts(const reader_t *self, const cursor_t *cursor, int6
     const head_t *head = &cursor->head;
     batch_t batches[HEAD_MAX_PARTS];
     int64_t next_ms = NEVER;
-    if (!head_fetch_batches(cursor->database, head, batches))
+    if (!cursor_fetch(cursor, batches))
         return NEVER;
     for (uint32_t i = 0; i < head->part_count; i++) {
         const row_part_t *part = &head->parts[i];
@@ -323,7 +276,9 @@ static void read_due(const reader_t *self, scan_t *fields, buffer_t *out)
     int64_t next_ms = by_position ? now_ms : NEVER;
     buffer_t packed = {0}, list = {0};
     due_walk_t walk;
-    due_walk_begin(&walk, self, by_position, now_ms);
+    due_walk_begin(
+        &walk, self,
+        (row_scan_t){by_position ? SCAN_DUE_BY_POSITION : SCAN_DUE_BY_TIME, .now_ms = now_ms, .bytes = bytes});
     for (const head_t *head; (head = due_walk_next(&walk)); size += (uint64_t)head->size) {
         if (head->due_ms > now_ms || (size > 0 && size >= bytes)) {
             next_ms = MIN(next_ms, head->due_ms);
@@ -345,46 +300,14 @@ static void read_due(const reader_t *self, scan_t *fields, buffer_t *out)
     buffer_free(&list);
 }
 
-static sqlite3_stmt *query_expired(database_t *database, uint64_t queue, int64_t now_ms)
-{
-    if (totals_of(database, queue)->dropped)
-        now_ms = INT64_MIN;
-    return database_query(database,
-                          "SELECT " HEAD_COLUMNS " FROM heads INDEXED BY heads_expiring_by_queue"
-                          " WHERE queue = ? AND expires <= ? ORDER BY expires",
-                          PARAMETERS(NUMBER(queue), NUMBER(now_ms)));
-}
-
-/* The lowest queue from `first` on that has an expired row, or NEVER. */
-static int64_t find_expired_queue(database_t *database, int64_t first, int64_t now_ms)
-{
-    for (head_t head;;) {
-        int64_t queue = database_number(database,
-                                        "SELECT queue FROM heads INDEXED BY heads_expiring_by_queue"
-                                        " WHERE queue >= ? AND expires IS NOT NULL ORDER BY queue LIMIT 1",
-                                        PARAMETERS(NUMBER(first)));
-        if (queue == NEVER || queue < first)
-            return NEVER;
-        if (next_usable(database, query_expired(database, (uint64_t)queue, now_ms), &head))
-            return queue;
-        first = queue + 1;
-    }
-}
-
-static int64_t first_expiry_after(database_t *database, int64_t time_ms)
-{
-    return database_number(database, "SELECT min(expires) FROM heads INDEXED BY heads_expiring WHERE expires > ?",
-                           PARAMETERS(NUMBER(time_ms)));
-}
-
 static void read_expired_queues(const reader_t *self, scan_t *fields, buffer_t *out)
 {
     int64_t now_ms = scan_now(self, fields), next_ms = NEVER, found[READ_SOURCES];
     for (int i = 0; i < READ_SOURCES; i++) {
-        database_t *database = self->sources[i];
-        int64_t expiry_ms = first_expiry_after(database, now_ms);
+        source_t source = self->sources[i];
+        int64_t expiry_ms = source.ops->first_expiry_after(source.self, now_ms);
         next_ms = MIN(next_ms, expiry_ms);
-        found[i] = first_expiry_after(database, INT64_MIN) <= now_ms ? find_expired_queue(database, 0, now_ms) : NEVER;
+        found[i] = source.ops->expired_queue(source.self, 0, now_ms);
     }
     pack_time(self, out, next_ms);
     array_t queues = array_begin(out);
@@ -392,7 +315,7 @@ static void read_expired_queues(const reader_t *self, scan_t *fields, buffer_t *
         pack_int(out, queue);
         for (int i = 0; i < READ_SOURCES; i++)
             if (found[i] == queue)
-                found[i] = find_expired_queue(self->sources[i], queue + 1, now_ms);
+                found[i] = self->sources[i].ops->expired_queue(self->sources[i].self, queue + 1, now_ms);
     }
     array_end(&queues);
 }
@@ -419,9 +342,10 @@ static void read_expired(const reader_t *self, scan_t *fields, buffer_t *out)
     uint64_t unexpired = 0;
     array_t spans = array_begin(out);
     for (int i = 0; i < READ_SOURCES; i++) {
-        sqlite3_stmt *query = query_expired(self->sources[i], queue, now_ms);
-        for (head_t head; spans.count < most && next_usable(self->sources[i], query, &head); spans.count++)
-            pack_span(out, expired_span(&head, now_ms, &unexpired));
+        cursor_t cursor;
+        cursor_begin(&cursor, self->sources[i], (row_scan_t){SCAN_EXPIRED, .span.queue = queue, .now_ms = now_ms});
+        for (; spans.count < most && cursor.valid; cursor_next(&cursor), spans.count++)
+            pack_span(out, expired_span(&cursor.head, now_ms, &unexpired));
     }
     array_end(&spans);
     pack_uint(out, unexpired);
@@ -431,7 +355,8 @@ static void read_record(const reader_t *self, scan_t *fields, buffer_t *out)
 {
     record_kind_t kind = (record_kind_t)scan_uint_up_to(fields, UINT8_MAX);
     slice_t key = scan_bin(fields);
-    slice_t value = records_find(self->sources[0], kind, key, clock_boot_ms() + self->clock_offset_ms);
+    slice_t value =
+        self->sources[0].ops->find_record(self->sources[0].self, kind, key, clock_boot_ms() + self->clock_offset_ms);
     if (value.data)
         pack_bin(out, value.data, value.size);
     else
@@ -468,7 +393,7 @@ zjms_err_t reader_answer(const reader_t *self, slice_t reads, buffer_t *results)
         malformed = fields.failed || !handlers[type].answer;
     }
     for (int i = 0; i < READ_SOURCES; i++)
-        database_reset_queries(self->sources[i]);
+        self->sources[i].ops->finish(self->sources[i].self);
     if (malformed)
         return error_set(ZJMS_EINVAL, "the store was given a malformed read");
     return results->failed ? error_no_memory() : ZJMS_OK;

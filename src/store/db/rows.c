@@ -1,7 +1,6 @@
 #include "store/db/rows.h"
 
 #include "store/db/totals.h"
-#include "store/util/checksum.h"
 
 /* Finds the first intact head that overlaps `span`. Damaged heads are skipped, so they are never changed. */
 static bool find_head(database_t *database, position_range_t span, head_t *head)
@@ -30,8 +29,9 @@ void rows_count(database_t *database, const head_t *head)
     count_change(database, head->span, (live_t){0}, head_live(head));
 }
 
-static void insert(database_t *database, head_t *head, const buffer_t *packed)
+static void insert(void *user, head_t *head, const buffer_t *packed)
 {
+    database_t *database = user;
     if (packed->failed) {
         database_fail(database, error_no_memory());
         return;
@@ -39,85 +39,32 @@ static void insert(database_t *database, head_t *head, const buffer_t *packed)
     slice_t body = buffer_slice(packed);
     database_run(database, "INSERT INTO bodies (run) VALUES (?)", PARAMETERS(BLOB(body)));
     head->body = sqlite3_last_insert_rowid(database->handle);
-    head->size = (int64_t)body.size;
-    head->body_checksum = checksum_bytes(0, body);
     if (head_insert(database, head))
         rows_count(database, head);
     else
         database_run(database, "DELETE FROM bodies WHERE id = ?1", PARAMETERS(NUMBER(head->body)));
 }
 
-void row_writer_flush(row_writer_t *self)
+static void note_positions(void *database, position_range_t span)
 {
-    if (self->head.part_count > 0 && head_live(&self->head).count > 0)
-        insert(self->database, &self->head, &self->body);
-    self->head.part_count = 0;
-    buffer_clear(&self->body);
+    totals_note_position(database, span.queue, span.to - 1);
 }
 
-void row_writer_close(row_writer_t *self)
+static uint64_t find_limit(void *database, position_range_t span)
 {
-    row_writer_flush(self);
-    buffer_free(&self->body);
+    head_t head;
+    return find_head(database, rest_of_queue(span), &head) ? head.span.from : UINT64_MAX;
 }
 
-bool row_writer_fits(const row_writer_t *self, position_range_t span, size_t size)
+row_writer_t rows_writer(database_t *database)
 {
-    const head_t *head = &self->head;
-    return head->part_count > 0 && head->part_count < HEAD_MAX_PARTS && span.queue == head->span.queue &&
-           span.from >= head->span.to && span.to <= self->limit && span.to - head->span.from <= BATCH_MAX_COUNT &&
-           position_level(span.from) == position_level(head->span.from) && self->body.size + size <= BATCH_TARGET_SIZE;
-}
-
-/* Returns where the batch's delivery counts go, or NULL if it is already stored, as it may be during a replay. */
-static uint16_t *add_part(row_writer_t *self, position_range_t span, uint32_t mean_size, const batch_t *batch)
-{
-    head_t *head = &self->head;
-    totals_note_position(self->database, span.queue, span.to - 1);
-    if (!row_writer_fits(self, span, batch->messages.size)) {
-        row_writer_flush(self);
-        self->limit = find_head(self->database, rest_of_queue(span), head) ? head->span.from : UINT64_MAX;
-        head->span = span;
-        head->count = head->part_count = 0;
-        if (span.to > self->limit)
-            return NULL;
-    }
-    uint16_t index = (uint16_t)(span.from - head->span.from);
-    while (head->count < index)
-        head->delivery_counts[head->count++] = MARK_GONE;
-    head->count += batch->count;
-    head->span.to = span.to;
-    int64_t time_ms = position_level(span.from) == LEVEL_DELAYED ? batch->due_ms : batch->expires_ms;
-    head->parts[head->part_count++] = (row_part_t){index, (uint16_t)batch->count, mean_size, time_ms};
-    batch_pack(&self->body, batch);
-    return head->delivery_counts + index;
-}
-
-void row_writer_put(row_writer_t *self, const row_t *row)
-{
-    const uint8_t *given = (const uint8_t *)row->marks.data;
-    uint16_t *delivery_counts =
-        add_part(self, (position_range_t){row->queue, row->position, row->position + row->batch.count}, row->mean_size,
-                 &row->batch);
-    for (size_t i = 0; delivery_counts && i < row->batch.count; i++)
-        delivery_counts[i] = given ? (uint16_t)(given[2 * i] | given[2 * i + 1] << 8) : 0;
-}
-
-/* Writes one range of a stored row's messages, starting at `index`. */
-static void put_stored(row_writer_t *self, const head_t *head, uint32_t index, uint32_t mean_size, const batch_t *batch)
-{
-    uint64_t from = head->span.from + index;
-    uint16_t *delivery_counts =
-        add_part(self, (position_range_t){head->span.queue, from, from + batch->count}, mean_size, batch);
-    if (delivery_counts)
-        memcpy(delivery_counts, head->delivery_counts + index, batch->count * sizeof *delivery_counts);
+    return (row_writer_t){.insert = insert, .note = note_positions, .find_limit = find_limit, .user = database};
 }
 
 void rows_copy(database_t *database, const head_t *head, const batch_t *batches)
 {
-    row_writer_t writer = {.database = database};
-    for (uint32_t i = 0; i < head->part_count; i++)
-        put_stored(&writer, head, head->parts[i].index, head->parts[i].mean_size, &batches[i]);
+    row_writer_t writer = rows_writer(database);
+    row_writer_copy(&writer, head, batches);
     row_writer_close(&writer);
 }
 
@@ -168,23 +115,6 @@ void count_updater_raise(count_updater_t *self, position_range_t *span, uint16_t
     span->from = to;
 }
 
-static void put_live_ranges(row_writer_t *writer, const head_t *head, const row_part_t *part, const batch_t *whole)
-{
-    const uint16_t *delivery_counts = head->delivery_counts + part->index;
-    scan_t messages = scan_of(whole->messages);
-    for (uint32_t from = 0, to = 0; from < part->count; from = to) {
-        bool gone = delivery_counts[from] == MARK_GONE;
-        while (to < part->count && (delivery_counts[to] == MARK_GONE) == gone)
-            to++;
-        batch_t batch = *whole;
-        batch.envelope.sequence += from;
-        batch.count = to - from;
-        batch.messages = scan_skip(&messages, batch.count);
-        if (!gone)
-            put_stored(writer, head, part->index + from, part->mean_size, &batch);
-    }
-}
-
 /* Returns false if the row's batches are damaged or cannot be split into messages. */
 static bool split_row(database_t *database, const head_t *head, buffer_t *copy)
 {
@@ -196,20 +126,16 @@ static bool split_row(database_t *database, const head_t *head, buffer_t *copy)
         batch_pack(copy, &batches[i]);
     database_reset_queries(database);
     scan_t packed = scan_of(buffer_slice(copy));
-    for (uint32_t i = 0; i < head->part_count; i++) {
+    for (uint32_t i = 0; i < head->part_count; i++)
         if (copy->failed || !batch_scan(&packed, &batches[i]))
             return false;
-        scan_t messages = scan_of(batches[i].messages);
-        scan_skip(&messages, batches[i].count);
-        if (messages.failed || scan_more(&messages))
-            return false;
-    }
+    if (!row_can_be_split(head, batches))
+        return false;
 
     head_delete(database, head);
     count_change(database, head->span, head_live(head), (live_t){0});
-    row_writer_t writer = {.database = database};
-    for (uint32_t i = 0; i < head->part_count; i++)
-        put_live_ranges(&writer, head, &head->parts[i], &batches[i]);
+    row_writer_t writer = rows_writer(database);
+    row_writer_copy_live(&writer, head, batches);
     row_writer_close(&writer);
     return true;
 }

@@ -5,23 +5,10 @@
 #ifndef STORE_DB_ROWS_H
 #define STORE_DB_ROWS_H
 
-#include "store/db/head.h"
+#include "store/db/row_writer.h"
 
-/* Packs message batches into rows. Initialise only `database`. Flush it before any other change to the rows. */
-typedef struct {
-    database_t *database;
-    head_t head;
-    buffer_t body;
-    uint64_t limit; /* where the next stored row starts */
-} row_writer_t;
-
-/* Whether the open row can take these positions and bytes too. */
-bool row_writer_fits(const row_writer_t *self, position_range_t span, size_t size);
-/* The batch's times must be on the store's clock. A batch that is already stored is skipped. */
-void row_writer_put(row_writer_t *self, const row_t *row);
-void row_writer_flush(row_writer_t *self);
-/* Flush, and free its memory. */
-void row_writer_close(row_writer_t *self);
+/* A writer that inserts into this database. */
+row_writer_t rows_writer(database_t *database);
 
 /* Raises delivery counts, and writes a row only once for consecutive changes to it. Initialise only `database`. */
 typedef struct {

@@ -35,8 +35,14 @@ static uint64_t reserve_for(const space_t *self, uint64_t journal_size)
 
 void space_init(space_t *self, const folder_t *folder, uint64_t max_disk)
 {
-    *self = (space_t){.folder = folder, .max_disk = max_disk, .reserve_fd = -1};
+    *self = (space_t){.folder = folder, .reserve_fd = -1};
     self->reserved = folder_size_of(folder, FILE_RESERVE);
+    space_set_limit(self, max_disk);
+}
+
+void space_set_limit(space_t *self, uint64_t max_disk)
+{
+    self->max_disk = max_disk;
     uint64_t budget = free_on_disk(self);
     if (max_disk)
         budget = MIN(budget, max_disk);

@@ -17,6 +17,7 @@ typedef struct {
 } space_t;
 
 void space_init(space_t *self, const folder_t *folder, uint64_t max_disk);
+void space_set_limit(space_t *self, uint64_t max_disk);
 void space_close(space_t *self);
 /* Fit the reserve to a journal of this size. */
 void space_reserve(space_t *self, uint64_t journal_size);

@@ -1,0 +1,37 @@
+/* Packs message batches into rows, so that small neighbours share one. It does no I/O of its own. */
+#ifndef STORE_DB_ROW_WRITER_H
+#define STORE_DB_ROW_WRITER_H
+
+#include "store/db/head.h"
+
+/* Initialise only the callbacks and `user`. Flush it before any other change to the rows. */
+typedef struct {
+    /* Store a finished row. */
+    void (*insert)(void *user, head_t *head, const buffer_t *body);
+    /* Optional: hears of each batch, even if all its messages are settled. */
+    void (*note)(void *user, position_range_t span);
+    /* Optional: where the first stored row that ends after the start of `span` starts, or UINT64_MAX. */
+    uint64_t (*find_limit)(void *user, position_range_t span);
+    void *user;
+    head_t head;
+    buffer_t body;
+    uint64_t limit;
+} row_writer_t;
+
+/* Whether the open row can take these positions and bytes too. */
+bool row_writer_fits(const row_writer_t *self, position_range_t span, size_t size);
+/*
+ * The batch's times must be on the store's clock. Returns its delivery counts, which may be raised until the next call,
+ * or NULL for a batch that is already stored and so is skipped.
+ */
+uint16_t *row_writer_put(row_writer_t *self, const row_t *row);
+/* Write a stored row again, given its head and batches. */
+void row_writer_copy(row_writer_t *self, const head_t *head, const batch_t *batches);
+/* The same without its settled messages. The row must pass row_can_be_split. */
+void row_writer_copy_live(row_writer_t *self, const head_t *head, const batch_t *batches);
+bool row_can_be_split(const head_t *head, const batch_t *batches);
+void row_writer_flush(row_writer_t *self);
+/* Flush, and free its memory. */
+void row_writer_close(row_writer_t *self);
+
+#endif
