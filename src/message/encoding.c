@@ -1,4 +1,6 @@
 /* A whole message as bytes, for bindings to other languages. */
+#include <endian.h>
+
 #include "base/name.h"
 #include "base/numbers.h"
 #include "base/pack.h"
@@ -10,28 +12,43 @@ enum {
     MAX_ENVELOPE_SIZE = NAME_BUFFER_SIZE + UID_SIZE + (ENVELOPE_FIELDS + 1) * CODEC_MAX_HEAD_SIZE
 };
 
-/* Returns its size. Flattening turns the packer's calls through a pointer into plain stores. */
-__attribute__((flatten)) static size_t pack_envelope(const zjms_message_t *self, char out[MAX_ENVELOPE_SIZE])
+enum { CODE_ARRAY = 0x90, CODE_FALSE = 0xc2, CODE_UINT64 = 0xcf, CODE_INT64 = 0xd3 };
+
+/* Bindings pay for this with every message, and msgpack-c's packer would make a call through a pointer for each field.
+ */
+static char *write_integer(char *at, int wide_code, uint64_t bits)
+{
+    if (bits <= INT8_MAX) {
+        *at = (char)bits;
+        return at + 1;
+    }
+    uint64_t big_endian = htobe64(bits);
+    *at = (char)wide_code;
+    memcpy(at + 1, &big_endian, sizeof big_endian);
+    return at + 1 + sizeof big_endian;
+}
+
+/* Returns its size. */
+static size_t pack_envelope(const zjms_message_t *self, char out[MAX_ENVELOPE_SIZE])
 {
     const envelope_t *envelope = &self->envelope;
     char *at = out;
-    msgpack_packer packer = {(void *)&at, codec_write_at};
-    msgpack_pack_array(&packer, ENVELOPE_FIELDS);
+    *at++ = (char)(CODE_ARRAY | ENVELOPE_FIELDS);
     zjms_value_t origin = value_of_slice(ZJMS_BYTES, self->has_id ? uid_slice(&envelope->origin) : (slice_t){0});
     at = codec_write(&origin, at);
-    msgpack_pack_uint64(&packer, envelope->sequence);
+    at = write_integer(at, CODE_UINT64, envelope->sequence);
     zjms_value_t destination = value_of_slice(ZJMS_STRING, envelope->destination);
     destination.size = MIN(destination.size, (size_t)NAME_BUFFER_SIZE);
     at = codec_write(&destination, at);
-    (envelope->persistent ? msgpack_pack_true : msgpack_pack_false)(&packer);
-    msgpack_pack_uint8(&packer, envelope->priority);
-    msgpack_pack_int64(&packer, envelope->timestamp_ms);
-    msgpack_pack_int64(&packer, envelope->expiration_ms);
-    msgpack_pack_int64(&packer, envelope->delivery_time_ms);
-    msgpack_pack_uint32(&packer, self->arrival ? self->arrival->delivery_count : 0);
-    msgpack_pack_uint64(&packer, zjms_message_missed(self));
-    (zjms_message_missed_unknown(self) ? msgpack_pack_true : msgpack_pack_false)(&packer);
-    msgpack_pack_uint64(&packer, zjms_message_delivery_tag(self));
+    *at++ = (char)(CODE_FALSE + envelope->persistent);
+    at = write_integer(at, CODE_UINT64, envelope->priority);
+    at = write_integer(at, CODE_INT64, (uint64_t)envelope->timestamp_ms);
+    at = write_integer(at, CODE_INT64, (uint64_t)envelope->expiration_ms);
+    at = write_integer(at, CODE_INT64, (uint64_t)envelope->delivery_time_ms);
+    at = write_integer(at, CODE_UINT64, self->arrival ? self->arrival->delivery_count : 0);
+    at = write_integer(at, CODE_UINT64, zjms_message_missed(self));
+    *at++ = (char)(CODE_FALSE + zjms_message_missed_unknown(self));
+    at = write_integer(at, CODE_UINT64, zjms_message_delivery_tag(self));
     return (size_t)(at - out);
 }
 

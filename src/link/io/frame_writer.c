@@ -19,6 +19,8 @@ enum {
     /* A frame of this size is given to libzmq without a copy. A smaller one is copied, and its buffer reused. */
     ZERO_COPY_SIZE = 16 * 1024,
     FULL_CAPACITY = BATCH_TARGET_SIZE + 8 * 1024,
+    PREFETCH_SIZE = 1024,
+    CACHE_LINE_SIZE = 64,
 };
 
 void frame_writer_init(frame_writer_t *self, reactor_t *reactor, frame_writer_send_fn *send, void *user)
@@ -70,15 +72,38 @@ void frame_writer_open_batch(frame_writer_t *self, const batch_t *batch)
     self->destination_at = (size_t)(scan_str(&head).data - self->bytes.data);
 }
 
+/* Without a flag for newer processors, the builtin only asks for x86 memory to read it. */
+static void prefetch_to_write(const char *byte)
+{
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw %0" : : "m"(*byte));
+#else
+    __builtin_prefetch(byte, 1);
+#endif
+}
+
+/*
+ * An I/O thread on another core was the last to read this memory. Without asking for it ahead of time, the sender waits
+ * for each cache line when it unlocks the mutex.
+ */
+static void prefetch_free_space(const buffer_t *bytes, size_t last_size)
+{
+    size_t end = MIN(bytes->size + PREFETCH_SIZE, bytes->capacity);
+    for (size_t at = MAX(last_size + PREFETCH_SIZE, bytes->size); at < end; at += CACHE_LINE_SIZE)
+        prefetch_to_write(bytes->data + at);
+}
+
 void frame_writer_add(frame_writer_t *self, const outgoing_t *message)
 {
     buffer_t *bytes = &self->bytes;
+    size_t last_size = bytes->size;
     if (message->message)
         message_pack(message->message, bytes);
     else
         buffer_append(bytes, message->encoded.data, message->encoded.size);
     if (bytes->failed)
         return;
+    prefetch_free_space(bytes, last_size);
     uint16_t count = htobe16((uint16_t)++self->batch.count);
     uint32_t size = htobe32((uint32_t)(bytes->size - self->messages_at));
     memcpy(bytes->data + self->messages_at - COUNT_OFFSET, &count, sizeof count);
