@@ -3,7 +3,7 @@ ACLOCAL_AMFLAGS = -I m4
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Wundef \
 	-Wwrite-strings -Wpointer-arith $(WERROR)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)/src \
-	$(ZMQ_CFLAGS) $(CZMQ_CFLAGS) $(MSGPACK_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(EDIT_CFLAGS)
+	$(ZMQ_CFLAGS) $(CZMQ_CFLAGS) $(MSGPACK_CFLAGS) $(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(EDIT_CFLAGS) $(SODIUM_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -fno-semantic-interposition $(WARNINGS)
 # Each file is compiled once, as PIC; the static library is made from the same objects.
 AM_LIBTOOLFLAGS = --tag=disable-static
@@ -35,7 +35,7 @@ noinst_LTLIBRARIES = libcore.la libserver.la
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(CZMQ_LIBS) $(ZMQ_LIBS) $(MSGPACK_LIBS) -lm
 libserver_la_SOURCES =
-libserver_la_LIBADD = $(SQLITE_LIBS)
+libserver_la_LIBADD = $(SQLITE_LIBS) $(SODIUM_LIBS)
 
 lib_LTLIBRARIES = libzjms.la
 libzjms_la_SOURCES =

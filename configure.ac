@@ -47,6 +47,12 @@ PKG_CHECK_EXISTS([msgpack-c], [MSGPACK_MODULE=msgpack-c], [MSGPACK_MODULE=msgpac
 AC_SUBST([MSGPACK_MODULE])
 ZJMS_NEED([MSGPACK], [$MSGPACK_MODULE], [libmsgpack-dev])
 
+AC_ARG_WITH([sodium], [AS_HELP_STRING([--without-sodium], [leave out users and client_listen, which need libsodium])])
+AS_IF([test "$with_sodium" != no],
+    [PKG_CHECK_MODULES([SODIUM], [libsodium >= 1.0.15], [AC_DEFINE([HAVE_SODIUM], [1], [The dispatcher has libsodium.])],
+        [AS_IF([test "$with_sodium" = yes], [AC_MSG_ERROR([libsodium is missing: install libsodium-dev])],
+            [AC_MSG_WARN([libsodium is missing, so there are no users or network clients: install libsodium-dev])])])])
+
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
     [have_check=no; AC_MSG_WARN([Check is missing, so there are no tests: on Debian or Ubuntu, install check])])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

@@ -5,7 +5,9 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "base/utf8.h"
+#include "directory/users.h"
 #include "registry/names.h"
+#include "wire/arguments.h"
 
 typedef struct {
     slice_t name;
@@ -22,7 +24,7 @@ static bool scan_arguments(slice_t packed, arguments_t *arguments)
     scan_t scan = scan_of(packed);
     for (uint32_t count = scan_map(&scan); count > 0 && !scan.failed; count--) {
         slice_t key = scan_str(&scan);
-        if (slice_is(key, "name") || slice_is(key, "host"))
+        if (slice_is(key, "name"))
             arguments->name = scan_str(&scan);
         else if (slice_is(key, "destination"))
             arguments->destination = scan_str(&scan);
@@ -175,14 +177,15 @@ bool directory_has_action(slice_t action)
 
 zjms_err_t directory_scan_host(slice_t arguments, slice_t *host)
 {
-    arguments_t given;
-    bool is_sound = scan_arguments(arguments, &given) && utf8_is_printable(given.name);
-    *host = given.name;
+    *host = arguments_text(arguments, "host");
+    bool is_sound = host->data && utf8_is_printable(*host);
     return is_sound ? ZJMS_OK : error_set(ZJMS_EINVAL, ACTION_RETIRE " needs the label or id of a host");
 }
 
 zjms_err_t directory_act(catalog_t *catalog, slice_t action, slice_t arguments)
 {
+    if (users_have_action(action))
+        return users_act(catalog, action, arguments);
     action_fn *run = find_action(action);
     arguments_t given;
     if (!run)

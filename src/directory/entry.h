@@ -19,6 +19,11 @@ typedef enum {
     ENTRY_SUBSCRIPTION = 4, /* "subscription:ID" -> subscription (registry/subscription.h) */
     ENTRY_CLAIM = 5,        /* "queue:NAME" -> [declared, owner] */
     ENTRY_RETIREMENT = 6,   /* a host's id in hexadecimal -> [is_gone, successor] */
+    ENTRY_CLIENT_URL = 7,   /* a host's id in hexadecimal -> where it listens for clients */
+    /* See users.h. These never reach the registry. */
+    ENTRY_USER = 8,     /* a user's name -> its id, or false once it is removed */
+    ENTRY_PASSWORD = 9, /* a user's id in hexadecimal -> the hash of its password */
+    ENTRY_GRANT = 10,   /* a user's id in hexadecimal, a right_t as a digit and a pattern -> whether it is given */
     ENTRY_KIND_END
 } entry_kind_t;
 

@@ -71,7 +71,8 @@ static join_state_t find_join_state(naming_t *self, const home_t *home, uid128_t
 zjms_err_t naming_new(const home_t *home, catalog_t **catalog_p, bool listens, const naming_handler_t *handler,
                       naming_t **self_p)
 {
-    static const entry_kind_t kinds[] = {ENTRY_MEMBER, ENTRY_RETIREMENT, ENTRY_CLAIM, ENTRY_SUBSCRIPTION};
+    static const entry_kind_t kinds[] = {ENTRY_MEMBER,     ENTRY_RETIREMENT, ENTRY_CLAIM,    ENTRY_SUBSCRIPTION,
+                                         ENTRY_CLIENT_URL, ENTRY_USER,       ENTRY_PASSWORD, ENTRY_GRANT};
     naming_t *self = *self_p = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
@@ -189,6 +190,8 @@ static void learn(naming_t *self, engine_t *engine, const entry_t *entry)
     uid128_t host;
     if ((entry->kind == ENTRY_MEMBER || entry->kind == ENTRY_RETIREMENT) && uid_parse(entry->key, &host))
         self->handler.learn(self->handler.user, host, entry);
+    if (entry->kind >= ENTRY_RETIREMENT)
+        self->handler.learn_access(self->handler.user, entry);
     engine_update_from_entry(engine, entry);
 }
 

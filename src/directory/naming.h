@@ -20,6 +20,8 @@ typedef struct {
     /* Whether every address in the `peers` setting is linked, or is this host's own. */
     bool (*has_found_peers)(void *user);
     char *const *peers;
+    /* Reports an ENTRY_RETIREMENT, or an entry of any later kind. */
+    void (*learn_access)(void *user, const entry_t *entry);
 } naming_handler_t;
 
 /* Start the actor, which takes the catalog. The home must outlive it. `listens` says whether `listen` is set. */

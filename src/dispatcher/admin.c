@@ -41,13 +41,15 @@ static uint32_t pack_texts(const dispatcher_t *self, buffer_t *out)
 static uint32_t pack_stats(const dispatcher_t *self, buffer_t *out)
 {
     const store_stats_t *store = &self->storage.report.stats;
+    size_t network_clients = self->client_router ? router_peer_count(self->client_router) : 0;
     const struct {
         const char *name;
         uint64_t value;
     } stats[] = {
         {"pid", (uint64_t)getpid()},
         {"uptime_ms", (uint64_t)(self->now_ms - self->started_ms)},
-        {"clients", router_peer_count(self->router)},
+        {"clients", router_peer_count(self->router) + network_clients},
+        {"network_clients", network_clients},
         {"refused_connections", descriptors_refused_connections()},
         {"resident_bytes", allocator_resident_bytes()},
         {"max_memory", self->settings->max_memory},
@@ -124,7 +126,7 @@ void admin_tick(dispatcher_t *self)
     self->wants_restart = true;
     /* Remove the socket now, so that the administrator's next command waits for the restarted dispatcher. */
     home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
-    peer_t *peer = router_find(self->router, self->new_identity.client);
+    peer_t *peer = driver_find_peer(self, self->new_identity.client);
     if (peer && self->new_identity.request != 0) {
         buffer_t *out = peer_send_buffer(peer);
         reply_pack(out, self->new_identity.request, 1);

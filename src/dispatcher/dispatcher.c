@@ -100,7 +100,7 @@ static void start_czmq(const settings_t *settings)
     zsys_handler_set(NULL);
     zsys_init();
     zsys_set_logstream(stderr);
-    zsys_set_io_threads(settings->listen ? PORT_THREADS : 1);
+    zsys_set_io_threads(settings->client_listen ? PORT_THREADS : settings->listen ? PORT_THREADS - 1 : 1);
     if (settings->listen)
         zsys_set_max_sockets(MOST_SOCKETS);
     /* Neither end of an actor's pipe may block. */
@@ -134,14 +134,19 @@ static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *
     /* Listen first, so that clients can connect while the store opens. Nothing is read until the loop runs. */
     if (err == ZJMS_OK)
         err = listen_to_clients(self);
+    client_port_prepare(self);
     if (err == ZJMS_OK)
         err = recovery_run(self);
+    if (err == ZJMS_OK)
+        err = client_port_open(self);
     if (err == ZJMS_OK)
         err = loop_run(self, on_ready, user);
     failure_t outcome;
     error_save(&outcome, err);
 
     home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
+    access_destroy(&self->access);
+    router_destroy(&self->client_router);
     engine_destroy(&self->engine);
     /*
      * Destroy the actors early. Each closes its pipe a moment later, and CZMQ's shutdown sleeps if one is still open.

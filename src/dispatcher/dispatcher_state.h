@@ -8,6 +8,7 @@
 #include "base/config/settings.h"
 #include "base/name.h"
 #include "directory/naming.h"
+#include "dispatcher/access/access.h"
 #include "dispatcher/mesh/mesh.h"
 #include "dispatcher/net/router.h"
 #include "dispatcher/os/allocator.h"
@@ -16,8 +17,9 @@
 #include "registry/lock.h"
 
 /* The keys of the dispatcher's own records, which are stored among the directory's. */
-#define KEY_IDENTITY "#host" /* replaces the store's host id after a peer.reidentify */
-#define KEY_START "#start"   /* the incarnation that last opened the store */
+#define KEY_IDENTITY "#host"           /* replaces the store's host id after a peer.reidentify */
+#define KEY_START "#start"             /* the incarnation that last opened the store */
+#define KEY_CLIENT_PORT "#client-port" /* see access/server_key.h */
 
 typedef struct dispatcher {
     const settings_t *settings;
@@ -28,6 +30,10 @@ typedef struct dispatcher {
     catalog_t *catalog; /* until the directory's actor takes it */
     naming_t *naming;
     router_t *router;
+    router_t *client_router; /* NULL unless `client_listen` is set */
+    access_t *access;
+    uid128_t client_port_secret; /* from KEY_CLIENT_PORT, or none */
+    char server_key[2 * UID_TEXT_SIZE + 1];
     mesh_t *mesh; /* NULL unless `listen` is set */
     allocator_t allocator;
     home_watch_t home_watch;
@@ -65,6 +71,8 @@ engine_driver_t driver_for_engine(dispatcher_t *self);
 router_handler_t driver_for_router(dispatcher_t *self);
 naming_handler_t driver_for_naming(dispatcher_t *self);
 mesh_handler_t driver_for_mesh(dispatcher_t *self);
+/* A local or network client, by its peer_number. NULL once it is gone. */
+peer_t *driver_find_peer(dispatcher_t *self, uint64_t number);
 /* React to files that have been removed from the home. Call it before reading commands. */
 void driver_watch_home(dispatcher_t *self);
 /* Run the housekeeping that is due, and return when it is next due. */
@@ -73,6 +81,10 @@ int64_t driver_tick(dispatcher_t *self);
 /* admin.c: handle a VERB_ADMIN. Returns false for an action that belongs to the engine. */
 bool admin_handle(dispatcher_t *self, peer_t *peer, const command_t *command);
 void admin_tick(dispatcher_t *self);
+
+/* client_port.c: make `access` before recovery_run, and open the port, if there is to be one, after it. */
+void client_port_prepare(dispatcher_t *self);
+zjms_err_t client_port_open(dispatcher_t *self);
 
 /* recovery.c: open the store, and make the engine and the catalog from it and from the delivery logs. */
 zjms_err_t recovery_run(dispatcher_t *self);

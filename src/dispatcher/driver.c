@@ -98,7 +98,11 @@ engine_driver_t driver_for_engine(dispatcher_t *self)
 static void *on_connected(void *user, peer_t *peer, int pid)
 {
     dispatcher_t *self = user;
-    return engine_connect(self->engine, peer, pid);
+    client_t *client = engine_connect(self->engine, peer, pid);
+    if (peer_is_network(peer))
+        engine_set_network(client);
+    access_connect(self->access, peer, client);
+    return client;
 }
 
 static void answer_reply_slot(const dispatcher_t *self, peer_t *peer, uint64_t request)
@@ -128,11 +132,14 @@ static bool refuse_subscription(const dispatcher_t *self, peer_t *peer, const co
 static void on_command(void *user, peer_t *peer, void *client, command_t *command)
 {
     dispatcher_t *self = user;
+    if (!access_admit(self->access, peer, client, command))
+        return;
     if (self->has_lost_shared_files && command->verb == VERB_CONSUME && refuse_subscription(self, peer, command))
         return;
     if (command->verb == VERB_REPLY_SLOT && command->request != 0)
         answer_reply_slot(self, peer, command->request);
-    else if (command->verb != VERB_ADMIN || !engine_client_is_greeted(client) || !admin_handle(self, peer, command))
+    else if (command->verb != VERB_ADMIN || !engine_client_is_greeted(client) ||
+             !(access_handle_admin(self->access, peer, client, command) || admin_handle(self, peer, command)))
         engine_command(self->engine, client, command);
 }
 
@@ -145,6 +152,7 @@ static void on_congested(void *user, void *client, bool congested)
 static void on_disconnected(void *user, void *client)
 {
     dispatcher_t *self = user;
+    access_disconnect(self->access, client);
     engine_disconnect(self->engine, client);
     self->reap_ms = self->now_ms;
     self->reap_pause_ms = 0;
@@ -155,10 +163,16 @@ router_handler_t driver_for_router(dispatcher_t *self)
     return (router_handler_t){self, on_connected, on_command, on_congested, on_disconnected};
 }
 
+peer_t *driver_find_peer(dispatcher_t *self, uint64_t number)
+{
+    peer_t *peer = router_find(self->router, number);
+    return peer || !self->client_router ? peer : router_find(self->client_router, number);
+}
+
 static void answer_client(void *user, uint64_t client, slice_t reply)
 {
     dispatcher_t *self = user;
-    peer_t *peer = router_find(self->router, client);
+    peer_t *peer = driver_find_peer(self, client);
     if (peer)
         buffer_append(peer_send_buffer(peer), reply.data, reply.size);
 }
@@ -183,9 +197,16 @@ static bool has_found_peers(void *user)
     return mesh_has_found_peers(self->mesh);
 }
 
+static void learn_access(void *user, const entry_t *entry)
+{
+    dispatcher_t *self = user;
+    access_learn(self->access, entry);
+}
+
 naming_handler_t driver_for_naming(dispatcher_t *self)
 {
-    return (naming_handler_t){self, answer_client, tell_host, learn_of_host, has_found_peers, self->settings->peers};
+    return (naming_handler_t){
+        self, answer_client, tell_host, learn_of_host, has_found_peers, self->settings->peers, learn_access};
 }
 
 static void *on_link_up(void *user, peer_t *peer, uid128_t host, const char *label)

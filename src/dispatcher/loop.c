@@ -25,6 +25,8 @@ enum { STOP_TIMEOUT_MS = 2000, JOIN_TIMEOUT_MS = 1500 };
 typedef enum {
     SOURCE_FRAMES,
     SOURCE_EVENTS,
+    SOURCE_CLIENT_FRAMES,
+    SOURCE_CLIENT_EVENTS,
     SOURCE_NAMING,
     SOURCE_WAKE,
     SOURCE_TIMER,
@@ -76,6 +78,8 @@ static void note_event(loop_t *self, source_t source)
 {
     if (source == SOURCE_FRAMES || source == SOURCE_EVENTS)
         router_signal(self->dispatcher->router, source == SOURCE_FRAMES ? ROUTER_FRAMES : ROUTER_EVENTS);
+    else if (source == SOURCE_CLIENT_FRAMES || source == SOURCE_CLIENT_EVENTS)
+        router_signal(self->dispatcher->client_router, source == SOURCE_CLIENT_FRAMES ? ROUTER_FRAMES : ROUTER_EVENTS);
     else if (source == SOURCE_NAMING)
         naming_signal(self->dispatcher->naming);
     else if (source == SOURCE_TIMER)
@@ -157,8 +161,18 @@ static void pause_as_needed(const loop_t *self)
     dispatcher_t *dispatcher = self->dispatcher;
     bool paused = self->phase >= PHASE_STOPPING || engine_is_overloaded(dispatcher->engine);
     router_pause(dispatcher->router, paused);
+    /* A host that was away first learns which users and grants have gone meanwhile. */
+    if (dispatcher->client_router)
+        router_pause(dispatcher->client_router, paused || self->phase == PHASE_STARTING);
     if (dispatcher->mesh)
         mesh_pause(dispatcher->mesh, paused);
+}
+
+static void flush_clients(dispatcher_t *dispatcher)
+{
+    router_flush(dispatcher->router);
+    if (dispatcher->client_router)
+        router_flush(dispatcher->client_router);
 }
 
 /* Returns when the next turn is due, not counting the store's work. */
@@ -178,18 +192,20 @@ static int64_t take_turn(loop_t *self)
     bool has_stored = storage_collect(&dispatcher->storage, engine, now_ms);
     if (has_stored) {
         engine_work(engine);
-        router_flush(dispatcher->router);
+        flush_clients(dispatcher);
     }
+    access_work(dispatcher->access, now_ms);
     naming_read(dispatcher->naming, engine);
     driver_watch_home(dispatcher);
     pause_as_needed(self);
     bool has_heard = dispatcher->mesh && mesh_read(dispatcher->mesh);
+    has_heard |= dispatcher->client_router && router_read(dispatcher->client_router);
     if (router_read(dispatcher->router) || has_stored || has_heard)
         allocator_note_use(&dispatcher->allocator, now_ms);
     int64_t deadline_ms = driver_tick(dispatcher);
     advance_phase(self);
     engine_work(engine);
-    router_flush(dispatcher->router);
+    flush_clients(dispatcher);
     if (dispatcher->mesh)
         mesh_flush(dispatcher->mesh);
     bool has_told_actor = naming_flush(dispatcher->naming, engine);
@@ -197,8 +213,11 @@ static int64_t take_turn(loop_t *self)
     finish_stop(self);
 
     pause_as_needed(self);
-    if (has_told_actor || router_has_work(dispatcher->router))
+    if (has_told_actor || router_has_work(dispatcher->router) ||
+        (dispatcher->client_router && router_has_work(dispatcher->client_router)))
         return now_ms;
+    int64_t access_ms = access_deadline(dispatcher->access);
+    deadline_ms = MIN(deadline_ms, access_ms);
     if (self->give_up_ms > now_ms)
         deadline_ms = MIN(deadline_ms, self->give_up_ms);
     if (dispatcher->mesh) {
@@ -250,6 +269,8 @@ static zjms_err_t watch_sources(loop_t *self)
     const int fds[SOURCES] = {
         [SOURCE_FRAMES] = router_fd(dispatcher->router, ROUTER_FRAMES),
         [SOURCE_EVENTS] = router_fd(dispatcher->router, ROUTER_EVENTS),
+        [SOURCE_CLIENT_FRAMES] = dispatcher->client_router ? router_fd(dispatcher->client_router, ROUTER_FRAMES) : -1,
+        [SOURCE_CLIENT_EVENTS] = dispatcher->client_router ? router_fd(dispatcher->client_router, ROUTER_EVENTS) : -1,
         [SOURCE_NAMING] = naming_fd(dispatcher->naming),
         [SOURCE_WAKE] = dispatcher->wake_fd,
         [SOURCE_TIMER] = self->timer_fd,

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "dispatcher/access/crypto.h"
 #include "dispatcher/dispatcher.h"
 #include "dispatcher/mesh/mesh.h"
 #include "link/io/network.h"
@@ -25,7 +26,10 @@ zjms_err_t preflight_check_settings(const settings_t *settings)
     if (!settings->listen && (settings->peers[0] || settings->beacon))
         return error_set(ZJMS_ECONFIG, "%s is set but listen is not; a host must listen to join a group",
                          settings->beacon ? "beacon" : "peers");
-    return ZJMS_OK;
+    if (settings->client_listen && settings->listen &&
+        strcmp(strrchr(settings->client_listen, ':'), strrchr(settings->listen, ':')) == 0)
+        return error_set(ZJMS_ECONFIG, "client_listen and listen have the same port; give each its own");
+    return settings->client_listen && crypto_start("client_listen") != ZJMS_OK ? ZJMS_ECONFIG : ZJMS_OK;
 }
 
 /* The home, or else the nearest folder above it that exists, must be writable. */
@@ -89,11 +93,20 @@ static zjms_err_t check_listen(const settings_t *settings)
     return ZJMS_ECONFIG;
 }
 
+static zjms_err_t check_client_listen(const settings_t *settings)
+{
+    settings_t as_listen = *settings;
+    as_listen.listen = settings->client_listen;
+    return check_listen(&as_listen) == ZJMS_OK ? ZJMS_OK : error_set(ZJMS_ECONFIG, "client_%s", zjms_error_detail());
+}
+
 zjms_err_t preflight_check_all(const settings_t *settings)
 {
     zjms_err_t err = preflight_check_settings(settings);
     if (err == ZJMS_OK)
         err = check_home(settings->home);
+    if (err == ZJMS_OK && settings->client_listen)
+        err = check_client_listen(settings);
     if (err != ZJMS_OK || !settings->listen)
         return err;
     curve_key_t key;

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/pack.h"
 #include "registry/delivery_log_file.h"
 #include "registry/names.h"
 #include "store/util/clock_anchor.h"
@@ -50,7 +51,8 @@ static zjms_err_t open_store(dispatcher_t *self)
 
 static bool is_own_record(slice_t key)
 {
-    return slice_is(key, KEY_IDENTITY) || slice_is(key, KEY_START) || mesh_owns_record(key);
+    return slice_is(key, KEY_IDENTITY) || slice_is(key, KEY_START) || slice_is(key, KEY_CLIENT_PORT) ||
+           mesh_owns_record(key);
 }
 
 static zjms_err_t restore_own(void *user, record_kind_t kind, slice_t key, slice_t value)
@@ -58,9 +60,10 @@ static zjms_err_t restore_own(void *user, record_kind_t kind, slice_t key, slice
     dispatcher_t *self = user;
     if (kind != RECORD_DIRECTORY || !is_own_record(key))
         return ZJMS_OK;
-    bool is_sound = slice_is(key, KEY_IDENTITY) ? uid_parse(value, &self->host)
-                    : slice_is(key, KEY_START)  ? uid_parse(value, &self->last_start)
-                                                : !self->mesh || mesh_restore(self->mesh, key, value);
+    bool is_sound = slice_is(key, KEY_IDENTITY)      ? uid_parse(value, &self->host)
+                    : slice_is(key, KEY_CLIENT_PORT) ? uid_parse(value, &self->client_port_secret)
+                    : slice_is(key, KEY_START)       ? uid_parse(value, &self->last_start)
+                                                     : !self->mesh || mesh_restore(self->mesh, key, value);
     return is_sound ? ZJMS_OK
                     : error_set(ZJMS_ECORRUPT, "the record %.*s in the store cannot be read", SLICE_ARGS(key));
 }
@@ -94,6 +97,27 @@ static void choose_label(dispatcher_t *self, slice_t member_key)
         snprintf(self->label, sizeof self->label, "%.8s", member_key.data);
 }
 
+static void publish_client_url(const dispatcher_t *self, slice_t member_key)
+{
+    buffer_t url = {0};
+    if (self->settings->client_listen)
+        pack_text(&url, self->settings->client_advertise);
+    catalog_write(self->catalog, ENTRY_CLIENT_URL, member_key, (slice_t){url.data, url.size});
+    buffer_free(&url);
+}
+
+/* It is stored by the first sync, before any user can be told the key that comes from it. */
+static zjms_err_t keep_client_port_secret(dispatcher_t *self)
+{
+    if (!self->settings->client_listen || !uid_is_none(self->client_port_secret))
+        return ZJMS_OK;
+    zjms_err_t err = uid_random(&self->client_port_secret);
+    if (err == ZJMS_OK)
+        engine_put_directory_record(self->engine, slice_of(KEY_CLIENT_PORT),
+                                    slice_of(uid_text(self->client_port_secret).text));
+    return err;
+}
+
 static zjms_err_t restore_directory(dispatcher_t *self)
 {
     self->catalog = catalog_new(self->host);
@@ -108,6 +132,7 @@ static zjms_err_t restore_directory(dispatcher_t *self)
         return error_no_memory();
     catalog_write(self->catalog, ENTRY_MEMBER, slice_of(key.text), buffer_slice(&member));
     buffer_free(&member);
+    publish_client_url(self, slice_of(key.text));
     naming_handler_t handler = driver_for_naming(self);
     return naming_new(self->home, &self->catalog, self->mesh != NULL, &handler, &self->naming);
 }
@@ -153,6 +178,7 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
         .host_label = self->label,
         .max_memory = self->settings->max_memory,
         .max_message_size = self->settings->max_message_size,
+        .heartbeat_timeout_ms = self->settings->heartbeat_timeout_ms,
         .outcome_retention_ms = self->settings->outcome_retention_ms,
         .store_clock_offset_ms = store_clock_offset_ms(self->storage.store),
         .delivery_logs_lost = delivery_logs_lost,
@@ -167,6 +193,8 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
     if (err == ZJMS_OK)
         err = home_each_file(self->home, HOME_DELIVERY_LOGS,
                              delivery_logs_lost ? discard_delivery_log : restore_delivery_log, self);
+    if (err == ZJMS_OK)
+        err = keep_client_port_secret(self);
     if (err != ZJMS_OK)
         return err;
     if (!uid_equals(start, self->last_start))

@@ -77,3 +77,5 @@ libserver_la_SOURCES += src/queue/util/page.c src/queue/util/page.h
 libserver_la_SOURCES += src/queue/util/ranges.c src/queue/util/ranges.h
 libserver_la_SOURCES += src/queue/util/timer.c src/queue/util/timer.h
 libserver_la_SOURCES += src/queue/delivery/network_consumer.c src/queue/delivery/network_consumer.h
+libserver_la_SOURCES += src/queue/core/user.h
+libserver_la_SOURCES += src/queue/users.c src/queue/users.h

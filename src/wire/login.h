@@ -10,6 +10,9 @@
 
 enum { LOGIN_NAME_MOST = 64, LOGIN_PASSWORD_MOST = 1024 };
 
+/* What a user may be granted on a destination. The numbers are stored. */
+typedef enum { RIGHT_SEND = 0, RIGHT_RECEIVE = 1, RIGHT_MANAGE = 2, RIGHT_COUNT } right_t;
+
 /* The first 16 bytes of the secret's SHA-1. */
 uid128_t login_connection_id(uid128_t secret);
 

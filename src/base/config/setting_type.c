@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <zmq.h>
 
 #include "base/config/properties.h"
 #include "base/config/quantity.h"
@@ -10,6 +11,7 @@
 #include "base/list.h"
 #include "base/name.h"
 #include "base/numbers.h"
+#include "base/uid.h"
 #include "base/utf8.h"
 
 #define TCP "tcp://"
@@ -61,6 +63,33 @@ static zjms_err_t parse_optional_path(const char *value, const char *file, void 
 static zjms_err_t parse_interface(const char *value, const char *file, void *field)
 {
     return is_none(value) || FIND_WORD(value, "off") == 0 ? replace_text(field, NULL) : parse_label(value, file, field);
+}
+
+static zjms_err_t parse_public_key(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    enum { Z85_SIZE = 40 };
+    uid128_t halves[2];
+    char z85[Z85_SIZE + 1];
+    size_t size = strlen(value);
+    if (size == Z85_SIZE && utf8_is_printable(slice_of(value)) && zmq_z85_decode((uint8_t *)halves, value))
+        return replace_text(field, value);
+    if (size == 2 * (size_t)UID_TEXT_SIZE && uid_parse((slice_t){value, UID_TEXT_SIZE}, &halves[0]) &&
+        uid_parse(slice_of(value + UID_TEXT_SIZE), &halves[1]))
+        return replace_text(field, zmq_z85_encode(z85, (const uint8_t *)halves, sizeof halves));
+    return error_set(ZJMS_ECONFIG, "write the 64 lowercase hexadecimal digits that \"zjms-admin user add\" gave");
+}
+
+static zjms_err_t parse_password(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    return *value ? replace_text(field, value) : error_set(ZJMS_ECONFIG, "the password is missing");
+}
+
+static zjms_err_t parse_count_limit(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    uint64_t count = 0;
+    zjms_err_t err = quantity_parse_count(value, INT32_MAX, &count);
+    *(uint32_t *)field = (uint32_t)count;
+    return err == ZJMS_OK && count == 0 ? error_set(ZJMS_ECONFIG, "the least is 1") : err;
 }
 
 static bool read_port(const char *text, uint16_t *port)
@@ -324,6 +353,9 @@ const setting_type_t setting_optional_path = {.parse = parse_optional_path, .pri
 const setting_type_t setting_interface = {.parse = parse_interface, .print = print_text, .is_allocated = true};
 const setting_type_t setting_address = {.parse = parse_address, .print = print_text, .is_allocated = true};
 const setting_type_t setting_addresses = {.parse = parse_addresses, .print = print_addresses, .is_allocated = true};
+const setting_type_t setting_public_key = {.parse = parse_public_key, .print = print_text, .is_allocated = true};
+const setting_type_t setting_password = {.parse = parse_password, .print = print_text, .is_allocated = true};
+const setting_type_t setting_count_limit = {.parse = parse_count_limit, .print = print_count};
 const setting_type_t setting_property = {.parse = parse_property, .print = print_property};
 const setting_type_t setting_ports = {.parse = parse_ports, .print = print_ports};
 const setting_type_t setting_memory = {.parse = parse_memory, .print = print_size};

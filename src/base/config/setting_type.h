@@ -20,6 +20,8 @@ typedef struct {
 
 /* char *, where "none" gives NULL for the last three */
 extern const setting_type_t setting_label, setting_path, setting_optional_path, setting_interface, setting_address;
+/* char *; a key is 64 hexadecimal digits or 40 of Z85, and is kept as Z85 */
+extern const setting_type_t setting_public_key, setting_password;
 /* char ** */
 extern const setting_type_t setting_addresses;
 /* port_range_t */
@@ -34,6 +36,8 @@ extern const setting_type_t setting_backoff;
 extern const setting_type_t setting_deliveries;
 /* char[LAST_VALUE_KEY_SIZE], where "none" gives an empty text */
 extern const setting_type_t setting_property;
+/* uint32_t, above 0 */
+extern const setting_type_t setting_count_limit;
 /* bool */
 extern const setting_type_t setting_switch;
 

@@ -306,16 +306,16 @@ static bool find_own_address(const char *interface, char text[INET_ADDRSTRLEN])
 }
 
 /* Other hosts cannot dial a wildcard or an interface name, so advertise a real address. */
-static zjms_err_t advertise_listen(settings_t *settings)
+static zjms_err_t advertise_listen(const char *listen, char **advertise_p)
 {
-    const char *start = settings->listen + strlen("tcp://"), *port = strrchr(settings->listen, ':');
+    const char *start = listen + strlen("tcp://"), *port = strrchr(listen, ':');
     char host[NAME_MAX_SIZE + 1], address[INET_ADDRSTRLEN] = "127.0.0.1";
     snprintf(host, sizeof host, "%.*s", (int)(port - start), start);
     bool is_wildcard = strcmp(host, "*") == 0 || strcmp(host, "0.0.0.0") == 0 || strcmp(host, "[::]") == 0;
     bool is_replaced = find_own_address(is_wildcard ? NULL : host, address) || is_wildcard;
     buffer_t text = {0};
     buffer_printf(&text, "tcp://%s%s", is_replaced ? address : host, port);
-    settings->advertise = text.data;
+    *advertise_p = text.data;
     return text.failed ? error_no_memory() : ZJMS_OK;
 }
 
@@ -332,23 +332,33 @@ static zjms_err_t read_sources(loaded_t *self, const settings_t *base, const cha
     self->home_is_from_file = settings->home || (base && loaded_of(base)->home_is_from_file);
     if (err == ZJMS_OK && !settings->home && base)
         err = properties_resolve_path(NULL, base->home, &settings->home);
-    if (err == ZJMS_OK && !settings->home)
-        err = take_default_home(settings);
+    failure_t no_home = {0};
+    if (err == ZJMS_OK && !settings->home && (err = take_default_home(settings)) == ZJMS_ECONFIG) {
+        error_save(&no_home, err);
+        err = properties_resolve_path(NULL, "/nonexistent", &settings->home);
+    }
     const char *named_file = self->home_is_from_file ? NULL : variable("ZJMS_CONFIG");
     if (base && self->reader == SETTINGS_FOR_DISPATCHER)
         named_file = loaded_of(base)->file_is_named ? loaded_of(base)->file : NULL;
-    if (err == ZJMS_OK)
-        err = read_home_file(self, named_file);
+    if (err == ZJMS_OK && (err = read_home_file(self, named_file)) == ZJMS_ESECURITY && !named_file) {
+        error_save(&no_home, err);
+        err = ZJMS_OK;
+    }
     if (err == ZJMS_OK && factory_path)
         err = properties_read(factory_path, false, accept_entry, &factory);
     if (err == ZJMS_OK)
         err = read_environment(settings);
     if (err == ZJMS_OK)
         err = properties_visit(entries, accept_entry, &code);
+    /* A client with a url needs no home. */
+    if (no_home.code != ZJMS_OK && ((err == ZJMS_OK && !settings->url[0]) || self->reader == SETTINGS_FOR_DISPATCHER))
+        err = error_restore(&no_home);
     if (err == ZJMS_OK)
         err = check_rules(self);
     if (err == ZJMS_OK && settings->listen && !settings->advertise)
-        err = advertise_listen(settings);
+        err = advertise_listen(settings->listen, &settings->advertise);
+    if (err == ZJMS_OK && settings->client_listen && !settings->client_advertise)
+        err = advertise_listen(settings->client_listen, &settings->client_advertise);
     return err;
 }
 
@@ -365,6 +375,12 @@ static zjms_err_t load(settings_reader_t reader, const settings_t *base, const c
     self->settings = (settings_t){
         .group = strdup("default"),
         .peers = calloc(1, sizeof(char *)),
+        .url = calloc(1, sizeof(char *)),
+        .heartbeat_timeout_ms = 30000,
+        .max_clients = 10000,
+        .user_max_connections = 8000,
+        .user_max_objects = 16000,
+        .user_max_memory = 128 * MIB,
         .max_memory = 256 * MIB,
         .max_message_size = 64 * MIB,
         .connect_timeout_ms = 5000,
@@ -374,8 +390,9 @@ static zjms_err_t load(settings_reader_t reader, const settings_t *base, const c
         .policy = POLICY_DEFAULTS,
     };
     *self_p = &self->settings;
-    zjms_err_t err = self->settings.group && self->settings.peers ? read_sources(self, base, factory_path, entries)
-                                                                  : error_no_memory();
+    zjms_err_t err = self->settings.group && self->settings.peers && self->settings.url
+                         ? read_sources(self, base, factory_path, entries)
+                         : error_no_memory();
     if (err != ZJMS_OK)
         settings_destroy(self_p);
     return err;

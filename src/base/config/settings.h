@@ -30,6 +30,21 @@ typedef struct {
     char *beacon;
     port_range_t topic_ports;
 
+    /* For a client over the network. */
+    char **url;       /* as `peers`; with none, the client uses its home */
+    char *server_key; /* in Z85, however it was written */
+    char *user;
+    char *password;
+
+    char *client_listen;
+    char *client_advertise; /* as `advertise` is for `listen` */
+    uint32_t max_clients;
+    int64_t heartbeat_timeout_ms;
+    uint32_t user_max_connections;
+    uint32_t user_max_objects;
+    uint64_t user_max_message_size; /* 0 for max_message_size */
+    uint64_t user_max_memory;
+
     uint64_t max_memory;
     uint64_t max_disk; /* 0 for no limit */
     uint64_t max_message_size;

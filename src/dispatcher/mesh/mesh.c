@@ -61,7 +61,7 @@ zjms_err_t mesh_open_router(mesh_t *self, const char *endpoint, bool dials, rout
 {
     /* Another host may forward a message of up to the default limit, even if the limit here is lower. */
     uint64_t max_message_size = MAX(self->settings->max_message_size, 64 * MIB);
-    port_config_t config = {endpoint, max_message_size + PORT_FRAME_ALLOWANCE, &self->key, dials};
+    port_config_t config = {endpoint, max_message_size + PORT_FRAME_ALLOWANCE, &self->key, dials, false};
     router_handler_t handler = link_handler(self);
     zjms_err_t err = router_new(&config, self->wake_fd, &handler, router_p);
     if (err == ZJMS_OK)

@@ -6,13 +6,17 @@
 #include <netinet/tcp.h>
 
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/pack.h"
 #include "wire/batch.h"
 
 enum {
     CONGESTED_ABOVE = 2 * 1024 * 1024,
-    CONGESTION_ENDS_AT = CONGESTED_ABOVE / 2,
     UNREAD_REPLIES_LIMIT = 8 * 1024 * 1024,
+    /* What CURVE adds to a frame, and what ZMTP then adds to a short or a long one. */
+    CURVE_OVERHEAD = 33,
+    SHORT_HEAD = 2,
+    LONG_HEAD = 9,
 };
 
 /* All routers share the count, so a number is unique even after its router is gone. */
@@ -27,6 +31,8 @@ peer_t *peer_new(router_t *router, slice_t id, int fd)
     }
     self->router = router;
     self->fd = fd;
+    self->congested_above = CONGESTED_ABOVE;
+    self->metered = meter_find(router->is_client_port ? fd : -1);
     self->number = ++peers_made;
     self->id = (slice_t){memcpy(self->id_bytes, id.data, id.size), id.size};
     list_append(&router->peers, &self->link);
@@ -53,6 +59,55 @@ uint64_t peer_number(const peer_t *self)
     return self->number;
 }
 
+bool peer_is_network(const peer_t *self)
+{
+    return self->router->is_client_port;
+}
+
+peer_address_t peer_address(const peer_t *self)
+{
+    peer_address_t address;
+    if (peer_is_network(self))
+        meter_address(self->metered, address.text);
+    else
+        snprintf(address.text, sizeof address.text, "local process %d", self->pid);
+    return address;
+}
+
+void peer_trust(peer_t *self)
+{
+    meter_trust(self->metered);
+}
+
+void peer_review_output(peer_t *self, peer_review_fn *review, void *user)
+{
+    self->review = review;
+    self->reviewer = user;
+}
+
+void peer_limit_queue(peer_t *self, size_t size)
+{
+    self->congested_above = MIN(size, (size_t)CONGESTED_ABOVE);
+}
+
+uint64_t peer_written_size(const peer_t *self)
+{
+    return meter_bytes_written(self->metered);
+}
+
+/* libzmq frees a frame once it has encrypted it, and keeps the encrypted copy, so the send buffer's count is too low.
+ */
+uint64_t peer_unsent_size(const peer_t *self)
+{
+    uint64_t written = peer_written_size(self);
+    return peer_is_network(self) ? less_or_zero(self->bytes_sent, written) : send_buffer_size(&self->send_buffer);
+}
+
+static size_t size_on_wire(size_t size)
+{
+    return size + CURVE_OVERHEAD + (size + CURVE_OVERHEAD > UINT8_MAX ? LONG_HEAD : SHORT_HEAD);
+}
+
 void peer_mark_leaving(peer_t *self)
 {
     router_t *router = self->router;
@@ -66,6 +121,11 @@ void peer_drop(peer_t *self)
 {
     self->is_cut_off = true;
     router_read_events(self->router);
+    if (peer_is_network(self)) {
+        if (!list_is_linked(&self->leaving_link))
+            meter_close(self->metered);
+        return;
+    }
     struct ucred credentials;
     socklen_t size = sizeof credentials;
     if (!list_is_linked(&self->leaving_link) &&
@@ -75,7 +135,9 @@ void peer_drop(peer_t *self)
 
 static void cut_off(peer_t *self, const char *reason)
 {
-    if (self->router->is_tcp)
+    if (peer_is_network(self))
+        log_warning("disconnecting %s: %s", peer_address(self).text, reason);
+    else if (self->router->is_tcp)
         log_warning("disconnecting another host: %s", reason);
     else
         log_warning("disconnecting process %d: %s", self->pid, reason);
@@ -105,6 +167,8 @@ static void send_send_buffer(peer_t *self)
     zmq_msg_t frame;
     if (self->is_cut_off || list_is_linked(&self->leaving_link))
         buffer_free(&self->send_buffer.buffer);
+    if (self->review && self->send_buffer.buffer.size > 0)
+        self->review(self->reviewer, &self->send_buffer.buffer);
     if (self->send_buffer.buffer.size == 0 && !self->send_buffer.buffer.failed)
         return;
     if (self->reply_slot && !self->send_buffer.buffer.failed &&
@@ -113,6 +177,7 @@ static void send_send_buffer(peer_t *self)
         return;
     }
     self->frames_sent++;
+    self->bytes_sent += size_on_wire(self->send_buffer.buffer.size);
     if (!send_buffer_take_frame(&self->send_buffer, &frame)) {
         cut_off(self, "out of memory for the data to send to it");
         return;
@@ -145,10 +210,10 @@ static void check_congestion(peer_t *self)
 {
     router_t *router = self->router;
     size_t size = send_buffer_size(&self->send_buffer);
-    if (size <= CONGESTED_ABOVE || list_is_linked(&self->congested_link))
+    if (size <= self->congested_above || list_is_linked(&self->congested_link))
         return;
     /* Another host is never dropped for this: its link may just be slow, and the heartbeat detects a dead one. */
-    self->cut_off_above = router->is_tcp ? SIZE_MAX : size + UNREAD_REPLIES_LIMIT;
+    self->cut_off_above = router->is_tcp && !router->is_client_port ? SIZE_MAX : size + UNREAD_REPLIES_LIMIT;
     list_append(&router->congested, &self->congested_link);
     router->handler.congested(router->handler.user, self->client, true);
 }
@@ -162,7 +227,7 @@ void peer_flush(peer_t *self)
 
 void peer_end_congestion(peer_t *self)
 {
-    if (send_buffer_size(&self->send_buffer) > CONGESTION_ENDS_AT)
+    if (send_buffer_size(&self->send_buffer) > self->congested_above / 2)
         return;
     list_remove(&self->congested_link);
     self->router->handler.congested(self->router->handler.user, self->client, false);
@@ -170,8 +235,8 @@ void peer_end_congestion(peer_t *self)
 
 bool peer_watch_congestion(peer_t *self)
 {
-    send_buffer_wake_at(&self->send_buffer, CONGESTION_ENDS_AT);
-    return send_buffer_size(&self->send_buffer) <= CONGESTION_ENDS_AT;
+    send_buffer_wake_at(&self->send_buffer, self->congested_above / 2);
+    return send_buffer_size(&self->send_buffer) <= self->congested_above / 2;
 }
 
 static void refuse_malformed_frame(peer_t *self)
@@ -195,10 +260,20 @@ void peer_handle_frame(peer_t *self, slice_t bytes)
             cut_off(self, "it keeps sending requests but does not read the replies");
         } else if (command_scan(&frame, &command)) {
             router->handler.command(router->handler.user, self, self->client, &command);
+        } else if (router->is_client_port) {
+            peer_drop(self);
         } else {
             refuse_malformed_frame(self);
             scan_fail(&frame);
         }
         check_congestion(self);
     }
+}
+
+void peer_receive(peer_t *self, slice_t bytes, bool has_more_parts)
+{
+    if (peer_is_network(self) && has_more_parts)
+        peer_drop(self);
+    meter_note_taken(self->metered, size_on_wire(bytes.size));
+    peer_handle_frame(self, bytes);
 }

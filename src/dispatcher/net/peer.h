@@ -18,4 +18,25 @@ int64_t peer_idle_ms(const peer_t *self);
 /* A number that is never reused. Give it to router_find to answer the peer later. */
 uint64_t peer_number(const peer_t *self);
 
+typedef struct {
+    char text[64];
+} peer_address_t;
+
+/* ADDRESS:PORT for a network client, and "local process PID" for a local one. */
+peer_address_t peer_address(const peer_t *self);
+/* Whether it came through the client port. */
+bool peer_is_network(const peer_t *self);
+/* It has logged in, which lifts the limits of meter.h on strangers. */
+void peer_trust(peer_t *self);
+/* Have `review` see, and perhaps change, the commands that are about to be sent. NULL ends that. */
+typedef void peer_review_fn(void *user, buffer_t *commands);
+void peer_review_output(peer_t *self, peer_review_fn *review, void *user);
+/* Count it as congested once this much is queued for it, if that is less than usual. */
+void peer_limit_queue(peer_t *self, size_t size);
+/* The bytes for it that the kernel has yet to take, and those that it has taken from a network client's socket. */
+uint64_t peer_unsent_size(const peer_t *self);
+uint64_t peer_written_size(const peer_t *self);
+/* Handle these commands, which came in fragments. */
+void peer_handle_frame(peer_t *self, slice_t bytes);
+
 #endif

@@ -28,11 +28,16 @@ static bool configure(void *socket, const port_config_t *config)
 {
     bool is_tcp = config->key != NULL;
     bool is_set = set(socket, ZMQ_LINGER, is_tcp ? 0 : LINGER_MS) && set(socket, ZMQ_ROUTER_MANDATORY, 1) &&
-                  set(socket, ZMQ_SNDHWM, 0) && set(socket, ZMQ_RCVHWM, QUEUED_FRAMES_PER_PEER) &&
+                  set(socket, ZMQ_SNDHWM, 0) &&
+                  set(socket, ZMQ_RCVHWM, config->is_client_port ? PORT_CLIENT_FRAMES : QUEUED_FRAMES_PER_PEER) &&
                   set(socket, ZMQ_BACKLOG, BACKLOG) && set_wide(socket, ZMQ_MAXMSGSIZE, config->max_frame_size) &&
-                  set_wide(socket, ZMQ_AFFINITY, is_tcp ? 2 : 1);
+                  set_wide(socket, ZMQ_AFFINITY,
+                           config->is_client_port ? 4
+                           : is_tcp               ? 2
+                                                  : 1);
+    /* The meter's deadline for logging in covers a client's handshake. */
     if (is_set && is_tcp)
-        is_set = set(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
+        is_set = set(socket, ZMQ_HANDSHAKE_IVL, config->is_client_port ? 0 : HANDSHAKE_MS) &&
                  set(socket, ZMQ_IPV6, strchr(config->endpoint, '[') != NULL);
     /* Without reconnection, one socket is one connection, so frames queued for an old link cannot reach a new one. */
     if (is_set && config->dials)
@@ -61,7 +66,8 @@ zjms_err_t port_open(port_t *self, const port_config_t *config)
     const curve_key_t *key = config->key;
     zjms_err_t err = ZJMS_OK;
     if (key)
-        err = config->dials ? curve_dial(self->socket, key->public_text, key) : curve_serve(self->socket, key, key);
+        err = config->dials ? curve_dial(self->socket, key->public_text, key)
+                            : curve_serve(self->socket, key, config->is_client_port ? NULL : key);
     if (err == ZJMS_OK && (config->dials ? zmq_connect : zmq_bind)(self->socket, config->endpoint) != 0)
         return error_from_errno(errno, "cannot %s %s", config->dials ? "dial" : "listen at", config->endpoint);
     return err;

@@ -10,9 +10,11 @@
 enum {
     /*
      * Each socket stays on one I/O thread, so its events are in order. tcp has its own, so encryption does not delay
-     * local clients.
+     * local clients. So has the client port, which meter.h relies on.
      */
-    PORT_THREADS = 2,
+    PORT_THREADS = 3,
+    /* How many frames libzmq may hold for one network client. */
+    PORT_CLIENT_FRAMES = 16,
     /* What a frame may add to the largest message: its properties, and small messages batched before it. */
     PORT_FRAME_ALLOWANCE = 4 * 1024 * 1024,
 };
@@ -20,8 +22,9 @@ enum {
 typedef struct {
     const char *endpoint;
     uint64_t max_frame_size;
-    const curve_key_t *key; /* the cluster's key for tcp; NULL for ipc */
+    const curve_key_t *key; /* the cluster's key, or the client port's own; NULL for ipc */
     bool dials;             /* it connects once, instead of listening */
+    bool is_client_port;    /* it admits any key, and is metered */
 } port_config_t;
 
 typedef struct {

@@ -10,7 +10,7 @@
 #include "base/numbers.h"
 #include "link/io/socket.h"
 
-enum { FRAMES_PER_READ = 64, BYTES_PER_READ = 512 * 1024 };
+enum { FRAMES_PER_READ = 64, BYTES_PER_READ = 512 * 1024, GENERATED_ID_SIZE = 5 };
 
 static size_t hash_id(const void *key)
 {
@@ -92,6 +92,9 @@ static peer_t *add_peer(router_t *self, slice_t id, zmq_msg_t *first_frame)
     if ((size_t)fd < self->is_open.size && !self->is_open.data[fd])
         peer_mark_leaving(peer);
     peer->client = self->handler.connected(self->handler.user, peer, peer->pid);
+    /* With an id of its own choice, a new connection could be taken for an old one that had logged in. */
+    if (self->is_client_port && (id.size != GENERATED_ID_SIZE || id.data[0] != 0))
+        peer_drop(peer);
     return peer;
 }
 
@@ -124,7 +127,7 @@ static void read_frames(router_t *self)
         for (bool more = true; more && receive(self->port.socket, &frame); more = zmq_msg_more(&frame)) {
             bytes += zmq_msg_size(&frame);
             if (peer || (peer = add_peer(self, key, &frame)))
-                peer_handle_frame(peer, frame_bytes(&frame));
+                peer_receive(peer, frame_bytes(&frame), zmq_msg_more(&frame));
         }
     }
     zmq_msg_close(&id);
@@ -214,6 +217,7 @@ zjms_err_t router_new(const port_config_t *config, int wake_fd, const router_han
     zhashx_set_key_destructor(self->peers_by_id, NULL);
     self->is_tcp = config->key != NULL;
     self->dials = config->dials;
+    self->is_client_port = config->is_client_port;
     zjms_err_t err = port_open(&self->port, config);
     if (err != ZJMS_OK)
         router_destroy(self_p);

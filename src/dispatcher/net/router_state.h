@@ -5,6 +5,7 @@
 #include <czmq.h>
 
 #include "base/list.h"
+#include "dispatcher/net/meter.h"
 #include "dispatcher/net/router.h"
 #include "dispatcher/net/send_buffer.h"
 #include "link/os/reply_slot.h"
@@ -25,8 +26,13 @@ struct peer {
     int fd;
     int pid;
     bool is_cut_off;
-    size_t cut_off_above; /* while congested: the queued size at which it is dropped */
-    uint64_t last_frame;  /* while leaving: `frames_read` at its last frame */
+    peer_review_fn *review;
+    void *reviewer;
+    metered_t metered;      /* on the client port */
+    uint64_t bytes_sent;    /* there, with the framing */
+    size_t congested_above; /* the queued size */
+    size_t cut_off_above;   /* while congested: the queued size at which it is dropped */
+    uint64_t last_frame;    /* while leaving: `frames_read` at its last frame */
     slice_t id;
     char id_bytes[];
 };
@@ -34,6 +40,7 @@ struct peer {
 struct router {
     port_t port;
     bool is_tcp;
+    bool is_client_port;
     bool dials;
     dial_stage_t dial_stage;
     int wake_fd;
@@ -59,7 +66,8 @@ peer_t *peer_new(router_t *router, slice_t id, int fd);
 void peer_free(peer_t *self);
 /* Its connection has ended, but frames of it may still be queued. */
 void peer_mark_leaving(peer_t *self);
-void peer_handle_frame(peer_t *self, slice_t bytes);
+/* Handle a part of a message from the socket. */
+void peer_receive(peer_t *self, slice_t bytes, bool has_more_parts);
 void peer_flush(peer_t *self);
 /*
  * These two are for a congested peer. The first ends the congestion if enough has been sent. The second asks for

@@ -24,6 +24,8 @@ enum {
 typedef int accept_fn(int listener, void *address, void *address_size, int flags);
 
 static accept_fn *real_accept;
+static bool is_redirected;
+static bool (*_Atomic admit_connection)(int fd);
 static void (*_Atomic report_refusal)(void);
 
 static bool is_guarded_thread(void)
@@ -39,7 +41,10 @@ static int guarded_accept(int listener, void *address, void *address_size, int f
     int fd = real_accept(listener, address, address_size, flags);
     if (!is_guarded)
         return fd;
-    if (fd >= 0 ? headroom_is_left() : errno != EMFILE && errno != ENFILE && errno != ENOMEM && errno != ENOBUFS)
+    if (fd < 0 && errno != EMFILE && errno != ENFILE && errno != ENOMEM && errno != ENOBUFS)
+        return fd;
+    bool has_headroom = fd >= 0 && headroom_is_left();
+    if (has_headroom && (!admit_connection || admit_connection(fd)))
         return fd;
     if (fd >= 0) {
         close(fd);
@@ -48,7 +53,7 @@ static int guarded_accept(int listener, void *address, void *address_size, int f
         const struct timespec pause = timespec_of_ns(PAUSE_NS);
         nanosleep(&pause, NULL);
     }
-    if (report_refusal)
+    if (report_refusal && !has_headroom)
         report_refusal();
     /* libzmq's ipc and tcp listeners both treat this error as a peer that gave up. */
     errno = ECONNABORTED;
@@ -83,8 +88,7 @@ static const void *address_in_libzmq(void)
 static void redirect(void)
 {
     real_accept = (accept_fn *)dlsym(RTLD_DEFAULT, "accept4");
-    if (real_accept)
-        import_redirect(address_in_libzmq(), "accept4", (void *)guarded_accept);
+    is_redirected = real_accept && import_redirect(address_in_libzmq(), "accept4", (void *)guarded_accept);
 #ifndef __GLIBC__
     real_name = (name_fn *)dlsym(RTLD_DEFAULT, "getnameinfo");
     if (real_name)
@@ -102,4 +106,10 @@ void accept_guard_install(void *zmq_context)
 void accept_guard_on_refusal(void (*on_refusal)(void))
 {
     report_refusal = on_refusal;
+}
+
+bool accept_guard_on_accept(bool (*admit)(int fd))
+{
+    admit_connection = admit;
+    return is_redirected;
 }

@@ -12,9 +12,13 @@
 #ifndef LINK_OS_ACCEPT_GUARD_H
 #define LINK_OS_ACCEPT_GUARD_H
 
+#include <stdbool.h>
+
 /* Call it before the context's first socket. It needs no mutex. */
 void accept_guard_install(void *zmq_context);
 /* Have libzmq's thread call this for each connection that is turned away. Call it before any socket listens. */
 void accept_guard_on_refusal(void (*on_refusal)(void));
+/* Have it ask this about each other connection. Returns false if the guard could not be installed. */
+bool accept_guard_on_accept(bool (*admit)(int fd));
 
 #endif

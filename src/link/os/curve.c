@@ -11,6 +11,7 @@
 #include "base/thread.h"
 
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
+#define DOMAIN_OF_ANY_KEY "any"
 #define Z85_DIGITS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
 
 enum { KEY_SIZE = 32, KEY_FILE_SIZE = 8192 };
@@ -98,9 +99,10 @@ static bool set_key(void *socket, int option, const char *text)
 
 zjms_err_t curve_serve(void *socket, const curve_key_t *own, const curve_key_t *cluster_key)
 {
+    const char *domain = cluster_key ? cluster_key->public_text : DOMAIN_OF_ANY_KEY;
     if (set_key(socket, ZMQ_CURVE_SECRETKEY, own->secret_text) &&
         zmq_setsockopt(socket, ZMQ_CURVE_SERVER, &(int){1}, sizeof(int)) == 0 &&
-        zmq_setsockopt(socket, ZMQ_ZAP_DOMAIN, cluster_key->public_text, CURVE_KEY_TEXT_SIZE) == 0)
+        zmq_setsockopt(socket, ZMQ_ZAP_DOMAIN, domain, strlen(domain)) == 0)
         return ZJMS_OK;
     return error_from_errno(errno, "cannot secure a listening socket");
 }
@@ -119,7 +121,7 @@ static bool is_admitted(const slice_t request[ZAP_FRAMES])
     char text[CURVE_KEY_TEXT_SIZE + 1];
     return slice_is(request[ZAP_MECHANISM], "CURVE") && request[ZAP_KEY].size == KEY_SIZE &&
            zmq_z85_encode(text, (const uint8_t *)request[ZAP_KEY].data, KEY_SIZE) &&
-           slice_is(request[ZAP_DOMAIN], text);
+           (slice_is(request[ZAP_DOMAIN], text) || slice_is(request[ZAP_DOMAIN], DOMAIN_OF_ANY_KEY));
 }
 
 static void answer_request(void *socket)

@@ -24,7 +24,8 @@ void curve_key_wipe(curve_key_t *key);
 
 /*
  * Call before binding; earlier binds stay as they were. `own` may be the cluster's key. The context's ZAP handler must
- * be running for as long as the socket is, since without one libzmq admits anyone.
+ * be running for as long as the socket is, since without one libzmq admits anyone. With no `cluster_key`, anyone
+ * who knows the public half of `own` is admitted, and no handler is needed.
  */
 zjms_err_t curve_serve(void *socket, const curve_key_t *own, const curve_key_t *cluster_key);
 /* Call before connecting. `server_public_text` is the public half of the server's `own`. */

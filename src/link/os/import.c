@@ -18,6 +18,7 @@ typedef struct {
     uintptr_t address;
     const char *name;
     void *replacement;
+    bool is_done;
 } redirection_t;
 
 typedef struct {
@@ -52,20 +53,21 @@ static const void *dynamic_table(const object_t *self, long tag)
     return pointer_to(address < self->base ? self->base + address : address);
 }
 
-static void write_slot(const object_t *self, uintptr_t slot, void *value)
+static bool write_slot(const object_t *self, uintptr_t slot, void *value)
 {
     void *page = pointer_to(page_of(slot));
     bool is_read_only = slot >= self->read_only_start && slot < self->read_only_end;
     if (is_read_only && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0)
-        return;
+        return false;
     __atomic_store_n((void **)pointer_to(slot), value, __ATOMIC_RELEASE);
     if (is_read_only)
         mprotect(page, 1, PROT_READ);
+    return true;
 }
 
 /* A relocation with an addend starts with the fields of one without. */
 static void redirect_in_table(const object_t *self, long table_tag, long size_tag, bool has_addends,
-                              const redirection_t *wanted)
+                              redirection_t *wanted)
 {
     const ElfW(Sym) *symbols = dynamic_table(self, DT_SYMTAB);
     const char *names = dynamic_table(self, DT_STRTAB);
@@ -74,13 +76,13 @@ static void redirect_in_table(const object_t *self, long table_tag, long size_ta
     for (size_t at = 0; at < size; at += has_addends ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel))) {
         const ElfW(Rel) *relocation = (const void *)(table + at);
         if (strcmp(names + symbols[SYMBOL_OF_RELOCATION(relocation->r_info)].st_name, wanted->name) == 0)
-            write_slot(self, self->base + relocation->r_offset, wanted->replacement);
+            wanted->is_done |= write_slot(self, self->base + relocation->r_offset, wanted->replacement);
     }
 }
 
 static int visit_object(struct dl_phdr_info *info, size_t info_size __attribute__((unused)), void *redirection)
 {
-    const redirection_t *wanted = redirection;
+    redirection_t *wanted = redirection;
     object_t object = {.base = info->dlpi_addr};
     bool holds_address = false;
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
@@ -103,7 +105,9 @@ static int visit_object(struct dl_phdr_info *info, size_t info_size __attribute_
     return holds_address;
 }
 
-void import_redirect(const void *address, const char *name, void *replacement)
+bool import_redirect(const void *address, const char *name, void *replacement)
 {
-    dl_iterate_phdr(visit_object, &(redirection_t){(uintptr_t)address, name, replacement});
+    redirection_t redirection = {(uintptr_t)address, name, replacement, false};
+    dl_iterate_phdr(visit_object, &redirection);
+    return redirection.is_done;
 }

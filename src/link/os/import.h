@@ -5,10 +5,12 @@
 #ifndef LINK_OS_IMPORT_H
 #define LINK_OS_IMPORT_H
 
+#include <stdbool.h>
+
 /*
- * Make the object that holds `address` call `replacement` for `name`. It does nothing where no such import can be
+ * Make the object that holds `address` call `replacement` for `name`. It returns false where no such import can be
  * written, as in a program that is linked statically with the C library.
  */
-void import_redirect(const void *address, const char *name, void *replacement);
+bool import_redirect(const void *address, const char *name, void *replacement);
 
 #endif

@@ -6,6 +6,7 @@
 #define QUEUE_CORE_CLIENT_H
 
 #include "queue/core/core.h"
+#include "queue/core/user.h"
 #include "wire/clock_gauge.h"
 
 struct client {
@@ -14,6 +15,7 @@ struct client {
     void *peer;
     int pid;
     bool is_congested;
+    const client_user_t *user; /* This is NULL unless the client has logged in. */
     bool is_network;
     clock_gauge_t clock;      /* This converts a network client's times. */
     connection_t *connection; /* This is NULL before the client's hello, and after another socket has replaced it. */

@@ -1,0 +1,106 @@
+#include "queue/users.h"
+
+#include "queue/binding/state.h"
+#include "queue/binding/subscription.h"
+#include "queue/delivery/consumer.h"
+#include "queue/ingest/state.h"
+#include "queue/ingest/transaction.h"
+#include "queue/ingest/xa.h"
+
+void engine_client_set_user(client_t *client, const client_user_t *user)
+{
+    client->user = user;
+}
+
+client_usage_t engine_client_usage(const client_t *client)
+{
+    const connection_t *connection = client->connection;
+    if (!connection)
+        return (client_usage_t){0};
+    client_usage_t usage = {zhashx_size(connection->consumers_by_number),
+                            zhashx_size(connection->ingest->transactions_by_number), 0};
+    for (uint32_t i = 0; i < ranges_count(&connection->temporary_queues); i++)
+        usage.temporary_queues +=
+            ranges_at(&connection->temporary_queues, i).to - ranges_at(&connection->temporary_queues, i).from;
+    return usage;
+}
+
+void engine_refuse(engine_t *self, client_t *client, command_t *command, zjms_err_t err)
+{
+    batch_t batch = {0};
+    if (command->verb == VERB_SEND && client->connection) {
+        uint64_t oldest_request = scan_uint(&command->fields);
+        uint64_t transaction = scan_uint(&command->fields);
+        if (!batch_scan(&command->fields, &batch))
+            batch = (batch_t){0};
+        /* A resend of what was stored while the user still had the right. */
+        if (connection_has_done(client->connection, command->request, oldest_request)) {
+            confirm_when_synced(client, command);
+            return;
+        }
+        if (transaction != 0)
+            transaction_fail(client->connection, transaction, err);
+        if (transaction != 0 && command->request == 0)
+            return;
+    }
+    if (command->request != 0)
+        reply_error(self, reply_address_of(client, command), err);
+    else
+        client_tell_refused(client, err, batch.envelope.destination, batch.count);
+}
+
+static zjms_err_t check_sends(const client_user_t *user, const work_t *work)
+{
+    if (work->staging)
+        return error_set(ZJMS_ESECURITY, "user %s lost a right while this large transaction was open", user->name);
+    zjms_err_t err = ZJMS_OK;
+    LIST_EACH (page_t, page, &work->pages, link)
+        if (err == ZJMS_OK)
+            err = user->check(user->login, RIGHT_SEND, page->batch.envelope.destination);
+    return err;
+}
+
+void engine_review_rights(client_t *client)
+{
+    const client_user_t *user = client->user;
+    connection_t *connection = client->connection;
+    if (!connection)
+        return;
+    LIST_EACH (consumer_t, consumer, &connection->consumers, connection_link) {
+        const char *source = consumer->binding->wants.destination;
+        bool is_open = consumer_is_bound(consumer) || list_is_linked(&consumer->binding->unbound_link);
+        zjms_err_t err = is_open && source ? user->check(user->login, RIGHT_RECEIVE, slice_of(source)) : ZJMS_OK;
+        if (err != ZJMS_OK)
+            consumer_end(consumer, err);
+    }
+    LIST_EACH (engine_transaction_t, transaction, &connection->ingest->transactions, link) {
+        zjms_err_t err = check_sends(user, transaction->branch ? xa_work(transaction->branch) : &transaction->work);
+        if (err != ZJMS_OK)
+            transaction_fail(connection, transaction->number, err);
+    }
+}
+
+bool engine_has_queue(engine_t *self, slice_t name)
+{
+    return queue_named(self, name) != NULL;
+}
+
+const char *engine_subscription_topic(engine_t *self, slice_t name, slice_t client_id)
+{
+    const char *topic = NULL;
+    LIST_EACH (subscription_t, subscription, &self->binding->subscriptions, link) {
+        const subscription_key_t *key = &subscription->definition.key;
+        if (!slice_is(name, key->name) || (client_id.data && !slice_is(client_id, key->client_id)))
+            continue;
+        if (topic && strcmp(topic, subscription->definition.destination) != 0)
+            return NULL;
+        topic = subscription->definition.destination;
+    }
+    return topic;
+}
+
+zjms_err_t engine_check_client_id(engine_t *self, const client_t *client, slice_t client_id)
+{
+    (void)self, (void)client, (void)client_id;
+    return ZJMS_OK;
+}
