@@ -53,6 +53,14 @@ AS_IF([test "$with_sodium" != no],
         [AS_IF([test "$with_sodium" = yes], [AC_MSG_ERROR([libsodium is missing: install libsodium-dev])],
             [AC_MSG_WARN([libsodium is missing, so there are no users or network clients: install libsodium-dev])])])])
 
+AC_ARG_WITH([console], [AS_HELP_STRING([--without-console], [do not build the console, which needs libmicrohttpd])])
+have_microhttpd=no
+AS_IF([test "$with_console" != no],
+    [PKG_CHECK_MODULES([MICROHTTPD], [libmicrohttpd >= 0.9.71], [have_microhttpd=yes],
+        [AS_IF([test "$with_console" = yes], [AC_MSG_ERROR([the console needs libmicrohttpd 0.9.71 or later])])
+         AC_MSG_WARN([libmicrohttpd is missing, so there is no console: on Debian or Ubuntu, install libmicrohttpd-dev])])])
+AM_CONDITIONAL([HAVE_MICROHTTPD], [test "$have_microhttpd" = yes])
+
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
     [have_check=no; AC_MSG_WARN([Check is missing, so there are no tests: on Debian or Ubuntu, install check])])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
