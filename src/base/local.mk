@@ -31,3 +31,4 @@ libcore_la_SOURCES += src/base/containers/range_set.c src/base/containers/range_
 libcore_la_SOURCES += src/base/config/listing.c src/base/config/listing.h
 libcore_la_SOURCES += src/base/config/settings_reload.c src/base/config/settings_reload.h
 libcore_la_SOURCES += src/base/config/settings_state.h
+libcore_la_SOURCES += src/base/containers/key_table.c src/base/containers/key_table.h

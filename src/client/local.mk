@@ -19,6 +19,7 @@ libcore_la_SOURCES += src/client/api/temporary.c src/client/api/temporary.h
 libcore_la_SOURCES += src/client/api/xa.c src/client/api/xa.h
 libcore_la_SOURCES += src/client/receive/ack_request.c src/client/receive/ack_request.h
 libcore_la_SOURCES += src/client/receive/background_request.c src/client/receive/background_request.h
+libcore_la_SOURCES += src/client/receive/last_values.c src/client/receive/last_values.h
 libcore_la_SOURCES += src/client/receive/live_source.c src/client/receive/live_source.h
 libcore_la_SOURCES += src/client/receive/prefetch.c
 libcore_la_SOURCES += src/client/receive/queue_source.c src/client/receive/queue_source.h

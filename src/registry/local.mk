@@ -4,6 +4,7 @@ libcore_la_SOURCES += src/registry/digest.c src/registry/digest.h
 libcore_la_SOURCES += src/registry/home.c src/registry/home.h
 libcore_la_SOURCES += src/registry/home_files.c
 libcore_la_SOURCES += src/registry/joined.c src/registry/joined.h
+libcore_la_SOURCES += src/registry/key_rules.c src/registry/key_rules.h
 libcore_la_SOURCES += src/registry/lock.c src/registry/lock.h
 libcore_la_SOURCES += src/registry/names.c src/registry/names.h
 libcore_la_SOURCES += src/registry/record.c src/registry/record.h

@@ -106,7 +106,7 @@ zjms_err_t record_put(const home_t *home, registry_kind_t kind, const record_t *
     zjms_err_t err = ZJMS_OK;
     if (file.failed)
         err = error_no_memory();
-    else if (file.size > REGISTRY_MAX_RECORD_SIZE)
+    else if (file.size > REGISTRY_MAX_RECORD_SIZE + (kind == REGISTRY_END_RECORDS ? REGISTRY_MAX_TAIL_SIZE : 0))
         err =
             error_set(ZJMS_ETOOLARGE, "the record has %zu bytes; the limit is %d", file.size, REGISTRY_MAX_RECORD_SIZE);
     else
@@ -138,7 +138,7 @@ bool record_exists(const home_t *home, registry_kind_t kind, slice_t key)
 static zjms_err_t load(const home_t *home, const record_name_t *name, buffer_t *storage, record_t *record)
 {
     buffer_clear(storage);
-    zjms_err_t err = home_read_file(home, name->text, REGISTRY_MAX_RECORD_SIZE, storage);
+    zjms_err_t err = home_read_file(home, name->text, REGISTRY_MAX_RECORD_SIZE + REGISTRY_MAX_TAIL_SIZE, storage);
     if (err != ZJMS_OK)
         return err == ZJMS_ETOOLARGE ? ZJMS_ECORRUPT : err;
     err = record_parse(buffer_slice(storage), record);

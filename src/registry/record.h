@@ -13,6 +13,8 @@
 #include "registry/home.h"
 
 enum { REGISTRY_VERSION = 1, REGISTRY_MAX_RECORD_SIZE = 1 << 20 };
+/* An end record may be larger by the messages in its tail. */
+enum { REGISTRY_MAX_TAIL_SIZE = 32 << 20 };
 
 /* The number is the kind's index in the home's generations. */
 typedef enum {

@@ -104,17 +104,20 @@ void subscriber_unresponsive_remove(const home_t *home, uid128_t id)
 zjms_err_t subscriber_record_put(const home_t *home, const subscriber_record_t *subscriber)
 {
     buffer_t value = {0};
-    pack_array(&value, SUBSCRIBER_FIELDS);
+    bool conflates = subscriber->on_slow == ZJMS_ON_SLOW_CONFLATE;
+    pack_array(&value, SUBSCRIBER_FIELDS + conflates);
     pack_str(&value, subscriber->topic);
     pack_str(&value, subscriber->selector);
     pack_bool(&value, subscriber->no_local);
-    pack_uint(&value, subscriber->on_slow);
+    pack_uint(&value, conflates ? ZJMS_ON_SLOW_DROP : subscriber->on_slow);
     pack_int(&value, subscriber->stall_timeout_ms);
     pack_uint(&value, subscriber->window);
     pack_uint(&value, subscriber->pid);
     pack_str(&value, subscriber->client_id);
     pack_str(&value, subscriber->endpoint);
     pack_str(&value, subscriber->public_key);
+    if (conflates)
+        pack_bin(&value, subscriber->key_rules.data, subscriber->key_rules.size);
     record_t record = {uid_slice(&subscriber->id), subscriber->host, subscriber->connection, buffer_slice(&value)};
     zjms_err_t err = value.failed ? error_no_memory() : record_put(home, REGISTRY_SUBSCRIBERS, &record);
     buffer_free(&value);
@@ -145,7 +148,7 @@ bool subscriber_record_parse(const record_t *record, subscriber_record_t *subscr
     scan_t scan = scan_of(record->value);
     subscriber->host = record->host;
     subscriber->connection = record->connection;
-    scan_fields(&scan, SUBSCRIBER_FIELDS);
+    uint32_t later_fields = scan_fields(&scan, SUBSCRIBER_FIELDS);
     subscriber->topic = scan_str(&scan);
     subscriber->selector = scan_str_or_nil(&scan);
     subscriber->no_local = scan_bool(&scan);
@@ -156,6 +159,9 @@ bool subscriber_record_parse(const record_t *record, subscriber_record_t *subscr
     subscriber->client_id = scan_str_or_nil(&scan);
     subscriber->endpoint = scan_str_or_nil(&scan);
     subscriber->public_key = scan_str_or_nil(&scan);
+    subscriber->key_rules = later_fields > 0 && !scan_nil(&scan) ? scan_bin(&scan) : (slice_t){0};
+    if (subscriber->key_rules.data)
+        subscriber->on_slow = ZJMS_ON_SLOW_CONFLATE;
     return !scan.failed && topic_is_usable(subscriber->topic) && subscriber_id_of(record, &subscriber->id);
 }
 

@@ -2,7 +2,9 @@
  * The records and files of live subscribers, through which publishers find them.
  *
  *   subscriber = [topic, selector | nil, no_local, on_slow, stall timeout ms, window, pid, client id | nil,
- *                 tcp endpoint | nil, its CURVE public key in Z85 | nil]    keyed by its id
+ *                 tcp endpoint | nil, its CURVE public key in Z85 | nil, key rules as bin | nil]    keyed by its id
+ *
+ * A subscriber that conflates has key rules, and its on_slow is written as drop, which version 1.0 can read.
  *
  * A subscriber of this host listens at live/ID.sock and counts in live/ID.counters, its id being in hexadecimal. While
  * a subscriber on any host does not answer this host's publishers, live/ID.silent holds when that began.
@@ -27,6 +29,7 @@ typedef struct {
     slice_t client_id;
     slice_t endpoint; /* this and the next are for publishers on other hosts */
     slice_t public_key;
+    slice_t key_rules; /* registry/key_rules.h; present only if it conflates */
 } subscriber_record_t;
 
 /* Only the subscriber writes these, except `end_records`. */
@@ -38,7 +41,7 @@ typedef struct {
     _Atomic uint64_t expired;
     _Atomic uint64_t waiting; /* buffered, delayed ones included */
     _Atomic uint64_t publishers;
-    _Atomic uint64_t end_records; /* how many the dispatcher has brought from other hosts */
+    _Atomic uint64_t end_records; /* how many have a tail, or were brought from other hosts */
     uint64_t reserved[8];
 } subscriber_counters_t;
 

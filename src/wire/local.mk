@@ -5,6 +5,7 @@ libcore_la_SOURCES += src/wire/command.c src/wire/command.h
 libcore_la_SOURCES += src/wire/delivery_log.h
 libcore_la_SOURCES += src/wire/fragment.c src/wire/fragment.h
 libcore_la_SOURCES += src/wire/host_command.h
+libcore_la_SOURCES += src/wire/last_value.c src/wire/last_value.h
 libcore_la_SOURCES += src/wire/login.c src/wire/login.h
 libcore_la_SOURCES += src/wire/topic.c src/wire/topic.h
 libcore_la_SOURCES += src/wire/clock_gauge.c src/wire/clock_gauge.h

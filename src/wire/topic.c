@@ -14,8 +14,9 @@ static uint32_t field_count(uint64_t verb)
 
 void topic_head_pack(buffer_t *out, const topic_head_t *head)
 {
-    bool has_host = head->verb == TOPIC_MARK && !uid_is_none(head->host);
-    pack_array(out, 2 + field_count(head->verb) + has_host);
+    bool has_tail = head->verb == TOPIC_MARK && head->tail.size > 0;
+    bool has_host = has_tail || (head->verb == TOPIC_MARK && !uid_is_none(head->host));
+    pack_array(out, 2 + field_count(head->verb) + has_host + has_tail);
     pack_uint(out, head->verb);
     pack_uid(out, head->publisher);
     switch (head->verb) {
@@ -33,6 +34,8 @@ void topic_head_pack(buffer_t *out, const topic_head_t *head)
             pack_nil(out);
         if (has_host)
             pack_uid(out, head->host);
+        if (has_tail)
+            pack_bin(out, head->tail.data, head->tail.size);
         break;
     case TOPIC_DATA:
         if (head->position == TOPIC_NEXT_POSITION)
@@ -88,6 +91,10 @@ bool topic_head_scan(scan_t *frame, topic_head_t *head)
         head->clock_ms = head->is_remote ? scan_clock(frame) : 0;
         if (fields > field_count(TOPIC_MARK)) {
             head->host = scan_uid(frame);
+            fields--;
+        }
+        if (fields > field_count(TOPIC_MARK)) {
+            head->tail = scan_bin(frame);
             fields--;
         }
         break;

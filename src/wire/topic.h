@@ -24,7 +24,8 @@
  *
  * If a publisher cannot get its last mark confirmed, it also writes the mark to the registry, in a REGISTRY_END_RECORDS
  * record whose key is the subscriber's id followed by its own. The dispatchers copy that record to the subscriber's
- * host.
+ * host. For a subscriber that drops or conflates, that mark has a tail: the newest TOPIC_DATA frames that were not
+ * confirmed, each as its position followed by a bin.
  */
 #ifndef WIRE_TOPIC_H
 #define WIRE_TOPIC_H
@@ -32,6 +33,8 @@
 #include "wire/batch.h"
 
 enum { TOPIC_VERSION = 1, TOPIC_MESSAGE_COST = 64, TOPIC_UNREAD_LIMIT = 16384 };
+/* Each end of a link keeps conflated messages up to this cost, and drops the oldest beyond it. */
+enum { TOPIC_CONFLATED_LIMIT = 64 << 20 };
 
 #define TOPIC_GREETING "\x01\xff" /* as an XSUB sends it */
 #define TOPIC_NEXT_POSITION UINT64_MAX
@@ -65,6 +68,7 @@ typedef struct {
     bool is_remote; /* a mark has a clock */
     int64_t clock_ms;
     uid128_t host; /* the publisher's, in a mark between hosts; it may be left off */
+    slice_t tail;  /* follows the host, and only in an end record */
 } topic_head_t;
 
 void topic_head_pack(buffer_t *out, const topic_head_t *head);

@@ -254,7 +254,7 @@ static const char *send_command(const char *variables)
 }
 
 /* Under block and drop, on one host and between two. */
-TEST_EACH(a_stopped_subscriber_is_waited_for_once_fails_no_send_and_learns_its_gap, 4)
+TEST_EACH(a_stopped_subscriber_is_waited_for_once_fails_no_send_and_learns_what_was_sent, 4)
 {
     enum { LATER_SENDS = 2, LONG_STALL_MS = 4000 };
     bool drops = _i & 1;
@@ -262,7 +262,11 @@ TEST_EACH(a_stopped_subscriber_is_waited_for_once_fails_no_send_and_learns_its_g
     hosts_configure(drops ? "on_slow = drop\nstall_timeout = forever\n"
                           : test_format("stall_timeout = %dms\n", LONG_STALL_MS));
     route_destination(ROUTE_LIVE);
-    process_t *stopped = start_subscriber(1 + LATER_SENDS);
+    process_t *stopped =
+        drops ? process_start("ZJMS_HOME=%s zjms-recv topic:" ROUTE_NAME " --count %d --ready-file ready",
+                              quoted(test_home_path(home_of(RECEIVING_SIDE))), 1 + LATER_SENDS)
+              : start_subscriber(1 + LATER_SENDS);
+    WAIT_UNTIL(!drops || access("ready", F_OK) == 0);
     process_pause(stopped);
 
     output_of("%s first", send_command(""));
@@ -271,7 +275,8 @@ TEST_EACH(a_stopped_subscriber_is_waited_for_once_fails_no_send_and_learns_its_g
         output_of("%s later", send_command("ZJMS_CLOSE_TIMEOUT=1900ms ZJMS_SEND_TIMEOUT=1900ms"));
 
     process_resume(stopped);
-    assert_contains(process_output(assert_exit(stopped, 0)), test_format("missed %d", 1 + LATER_SENDS));
+    assert_contains(process_output(assert_exit(stopped, 0)),
+                    drops ? "first\nlater\nlater\n" : test_format("missed %d", 1 + LATER_SENDS));
 }
 
 TEST(a_subscriber_that_is_back_is_waited_for_again)

@@ -31,6 +31,7 @@ tests_unit_unit_SOURCES += tests/unit/topics.c
 tests_unit_unit_SOURCES += tests/unit/topics.h
 tests_unit_unit_SOURCES += tests/unit/topic_network_test.c
 tests_unit_unit_SOURCES += tests/unit/containers_test.c
+tests_unit_unit_SOURCES += tests/unit/key_table_test.c
 tests_unit_unit_SOURCES += tests/unit/commit_delay_test.c
 tests_unit_unit_SOURCES += tests/unit/selector/selector_spelling_test.c
 tests_unit_unit_SOURCES += tests/unit/store/store_records_test.c

@@ -143,7 +143,6 @@ TEST(a_mistake_gives_the_line_the_cause_and_the_cure)
         {"max_deliveries = many", "is not a whole number"},
         {"auto_create = maybe", "neither true nor false"},
         {"topic.t.on_slow = skip", "topic.t.on_slow: \"skip\" is not one of block, drop and conflate"},
-        {"topic.t.last_value_key = \"symbol\"", "is not the name of a property"},
         {"topic.t.last_value_key = a, b", "is not the name of a property"},
         {"topic.t.last_value_key = JMSCorrelationID", "not a header"},
         {"when_full = wait", "block, refuse and drop_oldest"},

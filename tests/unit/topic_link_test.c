@@ -162,11 +162,11 @@ TEST(a_full_subscriber_that_closes_lets_its_publisher_go_on)
     assert_ok(publisher_close(endpoint->publisher, NEVER));
 }
 
-TEST_EACH(a_skipped_subscriber_is_told_exactly_what_it_missed_and_where, 2)
+TEST(a_skipped_subscriber_is_told_exactly_what_it_missed_and_where)
 {
     enum { COUNT = 3 * WINDOW_COUNT };
-    subscriber_t *subscriber = subscribe_with((subscriber_config_t){
-        .topic = slice_of("topic:t"), .on_slow = (zjms_on_slow_t)_i, .stall_timeout_ms = SHORT_STALL_MS});
+    subscriber_t *subscriber =
+        subscribe_with((subscriber_config_t){.topic = slice_of("topic:t"), .stall_timeout_ms = SHORT_STALL_MS});
     publish("topic:t", BODY_SIZE, COUNT);
 
     /* The last gap is told although nothing more is published. */
@@ -207,7 +207,7 @@ TEST(publishers_that_come_and_go_cannot_grow_a_buffer_without_end)
         publisher_destroy(&publisher);
         lock_release(&lock);
     }
-    ck_assert_uint_eq(subscriber->counters->waiting, SUBSCRIBER_LIMIT / SIZE + 1);
+    ck_assert_uint_eq(subscriber->counters->waiting, SUBSCRIBER_WINDOW / SIZE);
     ck_assert_uint_eq(subscriber->counters->waiting + subscriber_missed(subscriber, NULL), PUBLISHERS);
 }
 

@@ -10,7 +10,7 @@
 enum { BODY_SIZE = 10000, HOUR_MS = 3600000 };
 
 static char listen_address[] = "tcp://127.0.0.1:1";
-static settings_t settings = {.listen = listen_address};
+static settings_t *settings; /* never destroyed, since the tests point its fields at their own texts */
 static home_t *other_home;
 static buffer_t mirrored;
 
@@ -32,12 +32,16 @@ static void drop_other_home(void *unused)
 
 static void open_two_hosts(void)
 {
-    settings.key_file = make_key_file("group.key");
+    const settings_t *loaded;
+    assert_ok(settings_load(NULL, &loaded));
+    settings = (settings_t *)loaded;
+    settings->listen = listen_address;
+    settings->key_file = make_key_file("group.key");
     assert_ok(home_open("other", &other_home));
     test_defer_last(drop_other_home, NULL);
     endpoint = open_endpoint();
     publisher_destroy(&endpoint->publisher);
-    assert_ok(publisher_new(endpoint->reactor, other_home, &settings, endpoint->id, endpoint_signal, endpoint,
+    assert_ok(publisher_new(endpoint->reactor, other_home, settings, endpoint->id, endpoint_signal, endpoint,
                             &endpoint->publisher));
 }
 
@@ -63,7 +67,7 @@ static subscriber_t *subscribe_remotely(void)
 {
     open_two_hosts();
     subscriber_t *subscriber =
-        subscribe_with((subscriber_config_t){.topic = slice_of("topic:t"), .settings = &settings});
+        subscribe_with((subscriber_config_t){.topic = slice_of("topic:t"), .settings = settings});
     mirror(subscriber);
     return subscriber;
 }
@@ -113,7 +117,7 @@ TEST(what_is_skipped_while_the_connection_is_lost_is_a_gap_of_exact_size_in_its_
     enum { ROUNDS = 3, BURST = 2 * SUBSCRIBER_WINDOW / BODY_SIZE };
     open_two_hosts();
     subscriber_t *subscriber = subscribe_with(
-        (subscriber_config_t){.topic = slice_of("topic:t"), .on_slow = ZJMS_ON_SLOW_DROP, .settings = &settings});
+        (subscriber_config_t){.topic = slice_of("topic:t"), .on_slow = ZJMS_ON_SLOW_DROP, .settings = settings});
     mirror(subscriber);
     uint64_t next = 0;
     uint64_t received = 0;
@@ -248,7 +252,7 @@ TEST_EACH(only_a_holder_of_the_groups_key_who_means_this_subscriber_gets_in, 3)
     assert_ok(curve_key_new(&former));
     if (_i == 2)
         memcpy(address.key, former.public_text, sizeof address.key);
-    const char *key_files[] = {NULL, make_key_file("wrong.key"), settings.key_file};
+    const char *key_files[] = {NULL, make_key_file("wrong.key"), settings->key_file};
     caller_t caller = {0};
     call(&caller, &address, key_files[_i]);
     outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
@@ -270,7 +274,7 @@ TEST_EACH(F16_lifetimes_and_delays_hold_whatever_the_other_hosts_clock_reads, 2)
     subscriber_t *subscriber = subscribe_remotely();
     network_address_t address = mirror(subscriber);
     caller_t caller = {0};
-    call(&caller, &address, settings.key_file);
+    call(&caller, &address, settings->key_file);
     ENDPOINT_AWAIT(endpoint, NULL, caller.frames > 0);
     int64_t start_ms = clock_boot_ms();
     int64_t their_ms = _i == 0 ? start_ms + (int64_t)24 * HOUR_MS : 1000;
@@ -302,7 +306,7 @@ TEST(a_publisher_that_returns_from_a_long_cut_leaves_no_gap)
     network_address_t address = mirror(subscriber);
     for (uint64_t position = 0; position < 2; position++) {
         caller_t caller = {0};
-        call(&caller, &address, settings.key_file);
+        call(&caller, &address, settings->key_file);
         outgoing_t message = endpoint_message(endpoint, "topic:t", 8);
         send_head_and_batch(&caller, (topic_head_t){.verb = TOPIC_MARK, .is_remote = true, .position = position}, NULL);
         send_head_and_batch(&caller, (topic_head_t){.verb = TOPIC_DATA, .position = position}, &message);
@@ -337,10 +341,10 @@ TEST(subscribers_keep_to_topic_ports_and_say_when_they_run_out)
     unsigned pid = (unsigned)getpid();
     const char *host = test_format("127.%u.%u.%u", 64 + (pid >> 16), pid >> 8 & 255, pid & 255);
     open_two_hosts();
-    settings.listen = test_format("tcp://%s:1", host);
-    settings.advertise = test_format("tcp://localhost:1");
-    settings.topic_ports = (port_range_t){17790, 17791};
-    subscriber_config_t config = {.connection = endpoint->id, .topic = slice_of("topic:t"), .settings = &settings};
+    settings->listen = test_format("tcp://%s:1", host);
+    settings->advertise = test_format("tcp://localhost:1");
+    settings->topic_ports = (port_range_t){17790, 17791};
+    subscriber_config_t config = {.connection = endpoint->id, .topic = slice_of("topic:t"), .settings = settings};
     for (int i = 0; i < 2; i++)
         assert_contains(mirror(subscribe_with(config)).endpoint, "tcp://localhost:1779");
     subscriber_t *third = NULL;
@@ -353,10 +357,9 @@ TEST(without_a_sound_key_neither_end_goes_on_in_the_clear)
     subscribe_remotely();
     test_write_file("bad.key", "curve\n    secret-key = \"short\"\n");
     char *key_files[] = {NULL, test_format("missing.key"), test_format("bad.key")};
-    const subscriber_config_t config = {
-        .connection = endpoint->id, .topic = slice_of("topic:t"), .settings = &settings};
+    const subscriber_config_t config = {.connection = endpoint->id, .topic = slice_of("topic:t"), .settings = settings};
     for (size_t i = 0; i < COUNT_OF(key_files); i++) {
-        settings.key_file = key_files[i];
+        settings->key_file = key_files[i];
         subscriber_t *subscriber = NULL;
         assert_err(subscriber_new(endpoint->reactor, endpoint->home, &config, &subscriber), ZJMS_ECONFIG);
         outgoing_t message = endpoint_message(endpoint, "topic:t", 8);

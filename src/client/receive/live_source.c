@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "client/receive/last_values.h"
 #include "client/rpc/cluster.h"
 
 struct retained {
@@ -51,6 +52,16 @@ zjms_err_t live_source_new(session_receiver_t *receiver, source_observer_t *obse
     late_hosts_t late;
     cluster_sync_with_slow_hosts(scope, receiver->guard, &late);
     subscriber_set_late_hosts(self->subscriber, late);
+    snapshot_t *snapshot;
+    err = last_values_fetch(scope, receiver->guard, topic, criteria, &snapshot);
+    if (err != ZJMS_OK) {
+        failure_t failure;
+        error_save(&failure, err);
+        live_source_ops.close(&self->source);
+        return error_restore(&failure);
+    }
+    if (snapshot)
+        subscriber_start_with(self->subscriber, snapshot);
     *source_p = &self->source;
     return ZJMS_OK;
 }

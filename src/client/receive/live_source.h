@@ -39,7 +39,7 @@ static inline live_source_t *live_source_of(source_t *source)
     return source->ops == &live_source_ops ? CONTAINER_OF(source, live_source_t, source) : NULL;
 }
 
-/* Subscribe, and wait until the other hosts know of it. The session may be closed during that wait. */
+/* Subscribe, wait until the other hosts know of it, and read any last values. The session may be closed meanwhile. */
 zjms_err_t live_source_new(session_receiver_t *receiver, source_observer_t *observer, slice_t topic,
                            criteria_t criteria, source_t **source_p);
 

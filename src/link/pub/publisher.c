@@ -73,6 +73,7 @@ static void forget(publisher_t *self, subscriber_link_t *link)
     recipient_list_leave(link);
     list_remove(&link->in_publisher);
     zhashx_delete(self->links_by_file, link->file);
+    held_free(&link->held);
     free(link->address);
     free(link);
 }
@@ -120,8 +121,10 @@ static zjms_err_t learn_subscriber(void *publisher, const record_t *record)
                                 .window = MAX(subscriber.window, 1)};
     memcpy(link->file, file.text, sizeof link->file);
     list_init(&link->replay);
-    zjms_err_t err = join_recipient_list(link, &subscriber);
+    zjms_err_t err = held_init(&link->held, link->window, subscriber.key_rules) ? join_recipient_list(link, &subscriber)
+                                                                                : error_no_memory();
     if (err != ZJMS_OK) {
+        held_free(&link->held);
         free(link->address);
         free(link);
         return err;
@@ -177,7 +180,9 @@ static void forget_subscriptions(publisher_t *self)
 static zjms_err_t read_subscriptions(publisher_t *self)
 {
     forget_subscriptions(self);
-    zjms_err_t err = record_each(self->home, REGISTRY_SUBSCRIPTIONS, learn_subscription, self);
+    zjms_err_t err = key_rules_read(&self->key_rules, self->home, self->settings);
+    if (err == ZJMS_OK)
+        err = record_each(self->home, REGISTRY_SUBSCRIPTIONS, learn_subscription, self);
     uint64_t found = 0;
     for (const list_t *link = self->stored.next; link != &self->stored; link = link->next)
         found++;
@@ -339,6 +344,7 @@ void publisher_destroy(publisher_t **self_p)
     reactor_stop_timer(&self->check_links);
     zhashx_destroy(&self->routes);
     zhashx_destroy(&self->links_by_file);
+    key_rules_free(&self->key_rules);
     buffer_free(&self->scratch);
     buffer_free(&self->head);
     curve_key_wipe(&self->cluster_key);

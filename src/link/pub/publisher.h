@@ -62,7 +62,7 @@ zjms_err_t route_admit(route_t *self, const outgoing_t *message);
 zjms_err_t route_explain_full(const route_t *self);
 /* Like reactor_wait. It reads the socket of the subscriber whose credit the route is waiting for. */
 bool route_wait(route_t *self, condition_t *condition, int64_t deadline_ms);
-/* Whether a stored subscription wants the message last admitted. */
+/* Whether the dispatcher wants the message last admitted, for a stored subscription or as a last value. */
 bool route_is_stored(const route_t *self);
 /* Publish the message last admitted. After ZJMS_EFULL it overdraws the credit, for a commit that cannot be undone. */
 zjms_err_t route_publish(route_t *self, const outgoing_t *message);

@@ -13,6 +13,7 @@
 #include "base/name.h"
 #include "link/io/network.h"
 #include "link/io/socket.h"
+#include "link/pub/held.h"
 #include "link/pub/publisher.h"
 #include "registry/digest.h"
 #include "registry/subscriber.h"
@@ -65,7 +66,8 @@ typedef struct {
     uint64_t frames_heard; /* including those meant for other publishers */
     uint64_t resent_from;
     unsigned resends; /* how many times it has asked for `resent_from` */
-    list_t replay;    /* of replay_frame_t; empty on this host */
+    list_t replay;    /* of replay_frame_t; on this host, empty under on_slow = block */
+    held_t held;
     uint64_t start;
     uint64_t expected_position; /* the position that the subscriber expects next */
     uint64_t sent;
@@ -108,6 +110,7 @@ struct publisher {
     zhashx_t *links_by_file;
     list_t stored;
     bool stored_is_unknown; /* a record is damaged, so the dispatcher must see everything */
+    key_rules_t key_rules;  /* it must also see what is published to a topic with last values */
 
     zhashx_t *routes;
     list_t idle_routes; /* least recently used first */
@@ -156,7 +159,7 @@ void recipient_list_send_shared(recipient_list_t *self, zmq_msg_t *frame, size_t
 
 zjms_err_t subscriber_link_open(subscriber_link_t *self);
 void subscriber_link_close(subscriber_link_t *self);
-/* Send the list's latest frame, of `count` messages, unless this subscriber is being skipped. */
+/* Send the list's latest frame, of `count` messages. If there is no credit, it is held or skipped. */
 void subscriber_link_offer(subscriber_link_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost);
 /* Send a mark, which tells the subscriber the position after the last flushed message. */
 void subscriber_link_mark(subscriber_link_t *self, topic_ask_t ask);

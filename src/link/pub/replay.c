@@ -14,13 +14,18 @@ bool replay_keep(list_t *replay, replay_frame_t details, zmq_msg_t *frame)
     return true;
 }
 
+void replay_frame_destroy(replay_frame_t *self)
+{
+    list_remove(&self->link);
+    zmq_msg_close(&self->frame);
+    free(self);
+}
+
 void replay_trim(list_t *replay, uint64_t released)
 {
     LIST_EACH (replay_frame_t, kept, replay, link) {
         if (kept->sent_after > released)
             return;
-        list_remove(&kept->link);
-        zmq_msg_close(&kept->frame);
-        free(kept);
+        replay_frame_destroy(kept);
     }
 }

@@ -1,4 +1,7 @@
-/* Keeps the frames that a subscriber on another host has not consumed, to resend them if its connection is lost. */
+/*
+ * Keeps the frames that a subscriber has not consumed: to resend them if its connection to another host is lost, or to
+ * leave the newest in an end record.
+ */
 #ifndef LINK_PUB_REPLAY_H
 #define LINK_PUB_REPLAY_H
 
@@ -20,5 +23,11 @@ typedef struct {
 bool replay_keep(list_t *replay, replay_frame_t details, zmq_msg_t *frame);
 /* Free the frames that end at or below the cost `released`. */
 void replay_trim(list_t *replay, uint64_t released);
+void replay_frame_destroy(replay_frame_t *self);
+
+static inline uint64_t replay_frame_cost(const replay_frame_t *self)
+{
+    return self->sent_after - self->sent_before;
+}
 
 #endif

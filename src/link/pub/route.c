@@ -143,7 +143,8 @@ static void plan_stored(route_t *self)
 {
     list_t *all = &self->publisher->stored;
     size_t count = 0;
-    self->is_always_stored = self->publisher->stored_is_unknown && !name_is_temporary(self->topic);
+    self->is_always_stored = (self->publisher->stored_is_unknown && !name_is_temporary(self->topic)) ||
+                             key_rules_find(&self->publisher->key_rules, self->topic).size > 0;
     LIST_EACH (stored_subscription_t, stored, all, link)
         if (name_matches(stored->filter.topic, self->topic)) {
             count++;

@@ -1,38 +1,49 @@
 /* A publisher's link to one subscriber: marks, credit and resends. Its handler never frees a link; check_links does. */
 #include "link/pub/publisher_state.h"
 
+#include "base/numbers.h"
 #include "link/os/inherited.h"
-#include "link/pub/replay.h"
 #include "registry/lock.h"
 
 /* Redialling is needed when a subscriber's listen backlog is full. */
 enum { FIRST_REDIAL_MS = 50, LONGEST_REDIAL_MS = 30000, SKIPPED_CHECK_MS = 1000 };
 enum { MOST_RESENDS = 20 };
 
+/* A tail may always be this large, since its file takes a block of the disk anyway. */
+enum { SMALL_TAIL_SIZE = 4000 };
+
+/* Returns the position before which every message has been sent or dropped. */
 static uint64_t flushed_position(const subscriber_link_t *self)
 {
-    return self->recipients->position - self->recipients->batched_count;
+    const replay_frame_t *held = held_first(&self->held);
+    return held ? held->position : self->recipients->position - self->recipients->batched_count;
+}
+
+static topic_head_t mark_of(const subscriber_link_t *self, uint64_t position, uint64_t sent, topic_ask_t ask)
+{
+    /* The host id is read from a file, so it is sent only until the subscriber has confirmed something. */
+    uid128_t host = {0};
+    if (self->address && self->confirmed == self->start)
+        host = home_host(self->publisher->home);
+    return (topic_head_t){.verb = TOPIC_MARK,
+                          .publisher = self->publisher->connection,
+                          .link = self->number,
+                          .start = self->start,
+                          .position = position,
+                          .cost = sent,
+                          .released = self->released,
+                          .ask = ask,
+                          .is_remote = self->address != NULL,
+                          .host = host,
+                          .clock_ms = clock_boot_ms()};
 }
 
 static slice_t pack_mark(subscriber_link_t *self, uint64_t position, uint64_t sent, topic_ask_t ask)
 {
     buffer_t *out = &self->publisher->head;
+    topic_head_t mark = mark_of(self, position, sent, ask);
     buffer_clear(out);
-    /* The host id is read from a file, so it is sent only until the subscriber has confirmed something. */
-    uid128_t host = {0};
-    if (self->address && self->confirmed == self->start)
-        host = home_host(self->publisher->home);
-    topic_head_pack(out, &(topic_head_t){.verb = TOPIC_MARK,
-                                         .publisher = self->publisher->connection,
-                                         .link = self->number,
-                                         .start = self->start,
-                                         .position = position,
-                                         .cost = sent,
-                                         .released = self->released,
-                                         .ask = ask,
-                                         .is_remote = self->address != NULL,
-                                         .host = host,
-                                         .clock_ms = clock_boot_ms()});
+    topic_head_pack(out, &mark);
     return buffer_slice(out);
 }
 
@@ -83,8 +94,43 @@ static void on_greeting(subscriber_link_t *self)
         probe(self);
 }
 
+static bool expects_answer(const subscriber_link_t *self)
+{
+    return subscriber_link_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
+}
+
+static void transmit(subscriber_link_t *self, zmq_msg_t *frame, uint64_t first, uint64_t count, uint64_t cost)
+{
+    bool had_credit = subscriber_link_credit(self) > 0;
+    if (self->expected_position != first && !send_mark(self, first, TOPIC_ASK_NOTHING))
+        return;
+    const replay_frame_t details = {
+        .position = first, .count = count, .sent_before = self->sent, .sent_after = self->sent + cost};
+    if ((self->address || self->on_slow != ZJMS_ON_SLOW_BLOCK) && !replay_keep(&self->replay, details, frame))
+        return;
+    self->expected_position = first + count;
+    self->sent += cost;
+    if (self->is_greeted || (!self->address && expects_answer(self)))
+        socket_send(self->socket, frame);
+    else if (!self->address)
+        socket_send_unhurried(self->socket, frame);
+    if (had_credit && subscriber_link_credit(self) <= 0)
+        self->full_since_ms = clock_boot_ms();
+}
+
+static void send_held(subscriber_link_t *self, bool ignores_credit)
+{
+    for (replay_frame_t *held;
+         (held = held_first(&self->held)) && (ignores_credit || subscriber_link_credit(self) > 0);) {
+        transmit(self, &held->frame, held->position, held->count, replay_frame_cost(held));
+        held_drop_first(&self->held);
+    }
+}
+
 void subscriber_link_mark(subscriber_link_t *self, topic_ask_t ask)
 {
+    if (ask == TOPIC_ASK_END)
+        send_held(self, true);
     send_mark(self, flushed_position(self), ask);
     if (ask != TOPIC_ASK_NOTHING) {
         self->asked = ask;
@@ -93,13 +139,42 @@ void subscriber_link_mark(subscriber_link_t *self, topic_ask_t ask)
     }
 }
 
+/*
+ * The more end records there are, the less the next may have. So however many publishers come and go while a subscriber
+ * is stopped, all the records together still fit one frame between hosts.
+ */
+static size_t most_tail_size(const subscriber_link_t *self)
+{
+    const publisher_t *publisher = self->publisher;
+    size_t most = REGISTRY_MAX_TAIL_SIZE, records = record_count_files(publisher->home, REGISTRY_END_RECORDS) + 1;
+    if (self->address && publisher->settings)
+        most = MIN(most, MAX(publisher->settings->max_message_size / 2, MIB));
+    return MAX(most / records / records, SMALL_TAIL_SIZE);
+}
+
 zjms_err_t subscriber_link_leave_end_record(subscriber_link_t *self)
 {
+    const home_t *home = self->publisher->home;
+    buffer_t tail = {0}, value = {0};
+    if (self->on_slow != ZJMS_ON_SLOW_BLOCK)
+        held_pack_tail(&self->held, &self->replay, self->confirmed, most_tail_size(self), &tail);
+    topic_head_t mark = mark_of(self, self->recipients->position, self->sent, TOPIC_ASK_END);
+    mark.tail = tail.failed ? (slice_t){0} : buffer_slice(&tail);
+    topic_head_pack(&value, &mark);
     const uid128_t key[] = {self->id, self->publisher->connection};
-    record_t record = {.key = {(const char *)key, sizeof key},
-                       .connection = self->connection,
-                       .value = pack_mark(self, self->recipients->position, self->sent, TOPIC_ASK_END)};
-    return record_put(self->publisher->home, REGISTRY_END_RECORDS, &record);
+    record_t record = {
+        .key = {(const char *)key, sizeof key}, .connection = self->connection, .value = buffer_slice(&value)};
+    zjms_err_t err = value.failed ? ZJMS_ENOMEM : record_put(home, REGISTRY_END_RECORDS, &record);
+    /* On a full disk, the count alone may still fit. */
+    if (err != ZJMS_OK && (value.failed || mark.tail.size > 0)) {
+        record.value = pack_mark(self, mark.position, self->sent, TOPIC_ASK_END);
+        err = record_put(home, REGISTRY_END_RECORDS, &record);
+    }
+    if (err == ZJMS_OK && mark.tail.size > 0 && !self->address)
+        subscriber_count_end_record(home, self->id);
+    buffer_free(&tail);
+    buffer_free(&value);
+    return err;
 }
 
 static void set_gone(subscriber_link_t *self)
@@ -125,6 +200,7 @@ static void on_credit(subscriber_link_t *self, uint64_t released)
     replay_trim(&self->replay, self->released);
     self->is_stalled = false;
     self->full_since_ms = clock_boot_ms();
+    send_held(self, false);
     recipient_list_update_credit(self->recipients);
     /* Tell it of any gap now, since nothing more may ever be published. */
     if (self->expected_position != flushed_position(self) && self->asked != TOPIC_ASK_END)
@@ -155,11 +231,6 @@ static void on_resend(subscriber_link_t *self, uint64_t received)
     self->released = MAX(self->released, MIN(end_of_frame_at(self, received), self->sent));
     resend(self, self->released);
     on_credit(self, self->released);
-}
-
-static bool expects_answer(const subscriber_link_t *self)
-{
-    return subscriber_link_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
 }
 
 /* The subscriber's frames to a publisher are dropped only when many are queued, so a probe follows every such loss. */
@@ -256,30 +327,20 @@ void subscriber_link_close(subscriber_link_t *self)
     dialler_destroy(&self->dialler);
     socket_close(&self->socket);
     replay_trim(&self->replay, UINT64_MAX);
+    while (held_first(&self->held))
+        held_drop_first(&self->held);
 }
 
 void subscriber_link_offer(subscriber_link_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost)
 {
     if (!self->socket || self->is_gone)
         return;
-    bool had_credit = subscriber_link_credit(self) > 0;
-    if (!had_credit && !subscriber_link_may_block(self)) {
-        publisher_check_links_by(self->publisher, clock_boot_ms() + SKIPPED_CHECK_MS);
+    uint64_t first = self->recipients->position - count;
+    if (subscriber_link_credit(self) > 0 || subscriber_link_may_block(self)) {
+        transmit(self, frame, first, count, cost);
         return;
     }
-    uint64_t first = self->recipients->position - count;
-    if (self->expected_position != first && !send_mark(self, first, TOPIC_ASK_NOTHING))
-        return;
-    const replay_frame_t details = {
-        .position = first, .count = count, .sent_before = self->sent, .sent_after = self->sent + cost};
-    if (self->address && !replay_keep(&self->replay, details, frame))
-        return;
-    self->expected_position = first + count;
-    self->sent += cost;
-    if (self->is_greeted || (!self->address && expects_answer(self)))
-        socket_send(self->socket, frame);
-    else if (!self->address)
-        socket_send_unhurried(self->socket, frame);
-    if (had_credit && subscriber_link_credit(self) <= 0)
-        self->full_since_ms = clock_boot_ms();
+    if (self->on_slow != ZJMS_ON_SLOW_BLOCK)
+        held_add(&self->held, (replay_frame_t){.position = first, .count = count, .sent_after = cost}, frame);
+    publisher_check_links_by(self->publisher, clock_boot_ms() + SKIPPED_CHECK_MS);
 }

@@ -4,6 +4,8 @@
  */
 #include "link/sub/subscriber_state.h"
 
+#include <stdlib.h>
+
 #include "base/numbers.h"
 #include "registry/lock.h"
 
@@ -11,32 +13,99 @@ enum { LONGEST_DEATH_PAUSE_MS = 5000 };
 /* A publisher on another host that is not back this soon after losing its connection may have died. */
 enum { RETURN_GRACE_MS = 2000, MOST_ABSENT = 4096 };
 
+/* A copy of an end record that has a tail. */
+typedef struct {
+    int64_t clock_ms; /* of its first frame */
+    topic_head_t mark;
+    block_t *block;
+} tail_t;
+
 typedef struct {
     subscriber_t *subscriber;
     bool is_complete;
+    buffer_t tails;
 } end_record_search_t;
+
+static bool scan_tail_frame(scan_t *tail, topic_head_t *head, scan_t *batches)
+{
+    uint64_t position = scan_uint(tail);
+    *batches = scan_of(scan_bin(tail));
+    bool is_data = topic_head_scan(batches, head) && head->verb == TOPIC_DATA;
+    head->position = position;
+    return is_data;
+}
+
+static void store_tail(subscriber_t *self, publisher_link_t *link, const topic_head_t *mark)
+{
+    if (link->is_remote)
+        clock_gauge_read(&link->clock, mark->clock_ms, clock_boot_ms());
+    topic_head_t head;
+    for (scan_t tail = scan_of(mark->tail), batches; scan_more(&tail) && scan_tail_frame(&tail, &head, &batches);) {
+        if (head.position < link->position || head.position >= mark->position)
+            continue;
+        publisher_link_skip_to(self, link, head.position);
+        subscriber_store(self, link, head.clock_ms, batches, NULL);
+    }
+}
+
+static zjms_err_t apply_end_record(end_record_search_t *search, const topic_head_t *mark)
+{
+    subscriber_t *self = search->subscriber;
+    /* A link that is added here is kept, to reject late frames that have now been counted as missed. */
+    publisher_link_t *link = publisher_link_find(self, mark->publisher);
+    if (!link)
+        link = publisher_link_add(self, mark);
+    /* Frames that are still in the socket must be read first, unless a tail has them or newer ones. */
+    if (!link || (link->fd >= 0 && !link->is_disconnected && mark->tail.size == 0)) {
+        search->is_complete = false;
+        return ZJMS_OK;
+    }
+    publisher_link_set_ended(self, link);
+    store_tail(self, link, mark);
+    publisher_link_skip_to(self, link, mark->position);
+    subscriber_unresponsive_remove(self->home, self->id);
+    const uid128_t key[] = {self->id, mark->publisher};
+    return record_remove(self->home, REGISTRY_END_RECORDS, (slice_t){(const char *)key, sizeof key});
+}
 
 static zjms_err_t take_end_record(void *user, const record_t *record)
 {
     end_record_search_t *search = user;
-    subscriber_t *self = search->subscriber;
     scan_t scan = scan_of(record->value);
-    topic_head_t mark;
-    if (record->key.size < UID_SIZE || memcmp(record->key.data, self->id.bytes, UID_SIZE) != 0 ||
-        !topic_head_scan(&scan, &mark) || mark.verb != TOPIC_MARK)
+    tail_t tail;
+    if (record->key.size < UID_SIZE || memcmp(record->key.data, search->subscriber->id.bytes, UID_SIZE) != 0 ||
+        !topic_head_scan(&scan, &tail.mark) || tail.mark.verb != TOPIC_MARK)
         return ZJMS_OK;
-    /* A link that is added here is kept, to reject late frames that have now been counted as missed. */
-    publisher_link_t *link = publisher_link_find(self, mark.publisher);
-    if (!link)
-        link = publisher_link_add(self, &mark);
-    if (!link || (link->fd >= 0 && !link->is_disconnected)) {
-        search->is_complete = false;
-        return ZJMS_OK;
+    topic_head_t first;
+    scan_t frames = scan_of(tail.mark.tail);
+    if (!scan_tail_frame(&frames, &first, &scan) || !buffer_reserve(&search->tails, sizeof tail) ||
+        !(tail.block = block_new_copy(tail.mark.tail, &tail.mark.tail)))
+        return apply_end_record(search, &tail.mark);
+    tail.clock_ms = first.clock_ms;
+    buffer_append(&search->tails, &tail, sizeof tail);
+    return ZJMS_OK;
+}
+
+static int compare_tails(const void *a, const void *b)
+{
+    int64_t first_ms = ((const tail_t *)a)->clock_ms, second_ms = ((const tail_t *)b)->clock_ms;
+    return (first_ms > second_ms) - (first_ms < second_ms);
+}
+
+/* Records are listed in no order, and the newest messages must come last. */
+static zjms_err_t apply_tails(end_record_search_t *search, zjms_err_t err)
+{
+    tail_t *tails = (tail_t *)(void *)search->tails.data;
+    size_t count = search->tails.size / sizeof *tails;
+    if (count > 1)
+        qsort(tails, count, sizeof *tails, compare_tails);
+    for (size_t i = 0; i < count; i++) {
+        if (err == ZJMS_OK)
+            err = apply_end_record(search, &tails[i].mark);
+        block_release(tails[i].block);
     }
-    publisher_link_skip_to(self, link, mark.position);
-    publisher_link_set_ended(self, link);
-    subscriber_unresponsive_remove(self->home, self->id);
-    return record_remove(self->home, REGISTRY_END_RECORDS, record->key);
+    buffer_free(&search->tails);
+    return err;
 }
 
 /* False when the registry could not be read. */
@@ -46,7 +115,7 @@ static bool read_end_records(subscriber_t *self)
     if (generation == self->end_records_generation)
         return true;
     end_record_search_t search = {.subscriber = self, .is_complete = true};
-    zjms_err_t err = record_each(self->home, REGISTRY_END_RECORDS, take_end_record, &search);
+    zjms_err_t err = apply_tails(&search, record_each(self->home, REGISTRY_END_RECORDS, take_end_record, &search));
     if (err == ZJMS_OK && search.is_complete)
         self->end_records_generation = generation;
     return err == ZJMS_OK;

@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 
-enum { LONGEST_PROGRESS_PAUSE_MS = 50, OWED_PAUSE_MS = 10, HEAD_CAPACITY = 128 };
+enum { LONGEST_PROGRESS_PAUSE_MS = 50, OWED_PAUSE_MS = 10, END_RECORD_PAUSE_MS = 500, HEAD_CAPACITY = 128 };
 
 void publisher_links_greet(subscriber_t *self)
 {
@@ -229,13 +229,15 @@ void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
     if (head.verb == TOPIC_MARK || link->is_remote || link->is_disconnected || link->fd < 0)
         link->fd = zmq_msg_get(frame, ZMQ_SRCFD);
     link->is_disconnected = false;
+    /* Publishers that have left come first. This one may be among them, and its end record has its newest messages. */
+    if (head.verb == TOPIC_DATA)
+        publisher_links_read_home(self);
     if (head.verb == TOPIC_MARK) {
         on_mark(self, link, &head);
     } else if (is_wanted(link, head.position)) {
         if (head.position != TOPIC_NEXT_POSITION)
             publisher_link_skip_to(self, link, head.position);
-        publisher_links_read_home(self);
-        subscriber_store(self, link, scan, frame);
+        subscriber_store(self, link, head.clock_ms, scan, frame);
         self->is_credit_low |= is_short_of_credit(link);
     }
     if (head.verb == TOPIC_DATA || gaps != self->counters->gaps)
@@ -245,8 +247,10 @@ void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
 static void upkeep(void *subscriber)
 {
     subscriber_t *self = subscriber;
-    uint64_t gaps = self->counters->gaps;
+    uint64_t gaps = self->counters->gaps, arrivals = self->inbox.arrivals;
     int64_t now_ms = clock_boot_ms();
+    if (self->polls_end_records)
+        reactor_hasten_timer(self->reactor, &self->upkeep, now_ms + END_RECORD_PAUSE_MS);
     publisher_links_read_home(self);
     LIST_EACH (publisher_link_t, link, &self->links, in_subscriber) {
         if (link->is_disconnected)
@@ -254,7 +258,7 @@ static void upkeep(void *subscriber)
         else if (link->owed != TOPIC_ASK_NOTHING)
             answer_unless_full(self, link, now_ms);
     }
-    if (gaps != self->counters->gaps)
+    if (gaps != self->counters->gaps || arrivals != self->inbox.arrivals)
         self->on_ready(self->user);
 }
 

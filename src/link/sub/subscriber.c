@@ -1,4 +1,4 @@
-/* Creates and destroys a subscriber, and moves its messages from frames through the inbox to the application. */
+/* Creates and destroys a subscriber, and hands the messages in its inbox to the application. */
 #include "link/sub/subscriber_state.h"
 
 #include <fcntl.h>
@@ -10,12 +10,7 @@
 #include "link/io/network.h"
 #include "selector/selector.h"
 
-enum {
-    CONNECTION_BACKLOG = 4096,
-    /* A batch that is a smaller part of a large frame is copied, so that it does not keep the whole frame in memory. */
-    SMALLEST_SHARE = 4,
-    SMALL_FRAME_SIZE = 1024,
-};
+enum { CONNECTION_BACKLOG = 4096 };
 
 void subscriber_note_gap(subscriber_t *self, gap_t gap)
 {
@@ -48,7 +43,7 @@ bool subscriber_is_stalled(subscriber_t *self)
     return now_ms >= time_after(self->over_since_ms, self->stall_timeout_ms);
 }
 
-static bool release_due(subscriber_t *self)
+bool subscriber_release_due(subscriber_t *self)
 {
     bool any = inbox_release_due(&self->inbox, clock_boot_ms());
     reactor_start_timer(self->reactor, &self->due, inbox_next_due(&self->inbox));
@@ -58,126 +53,84 @@ static bool release_due(subscriber_t *self)
 static void on_due(void *subscriber)
 {
     subscriber_t *self = subscriber;
-    if (release_due(self))
+    if (subscriber_release_due(self))
         self->on_ready(self->user);
-}
-
-static bool add_copy(subscriber_t *self, batch_t batch, slice_t encoded, publisher_link_t *credit_link)
-{
-    slice_t copy;
-    block_t *block = block_new_copy(encoded, &copy);
-    if (!block)
-        return false;
-    batch.envelope.destination.data = copy.data + (batch.envelope.destination.data - encoded.data);
-    batch.messages.data = copy.data + (batch.messages.data - encoded.data);
-    bool added = inbox_add(&self->inbox, &batch, block, credit_link);
-    block_release(block);
-    return added;
-}
-
-/* `block` holds the batch, or is NULL to have `encoded` copied. */
-static bool store_batch(subscriber_t *self, publisher_link_t *link, const batch_t *batch, slice_t encoded,
-                        block_t *block)
-{
-    uint64_t cost = topic_cost(batch->count, batch->messages.size);
-    bool is_uncharged = batch->due_ms != BATCH_AT_ONCE && self->uncharged_cost + cost <= SUBSCRIBER_DELAYED_LIMIT;
-    publisher_link_t *credit_link = is_uncharged ? NULL : link;
-    if (!(block ? inbox_add(&self->inbox, batch, block, credit_link) : add_copy(self, *batch, encoded, credit_link)))
-        return false;
-    counter_add(&self->counters->waiting, batch->count);
-    if (is_uncharged) {
-        self->uncharged_cost += cost;
-        publisher_link_release(self, link, cost);
-    } else {
-        self->charged_cost += cost;
-        link->entry_count++;
-    }
-    return true;
-}
-
-void subscriber_store(subscriber_t *self, publisher_link_t *link, scan_t batches, zmq_msg_t *frame)
-{
-    bool is_refused =
-        self->on_slow == ZJMS_ON_SLOW_DROP ? self->charged_cost > SUBSCRIBER_LIMIT : subscriber_is_stalled(self);
-    size_t batches_size = scan_rest(&batches).size;
-    slice_t bytes;
-    block_t *block = is_refused ? NULL : frame_into_block(frame, &bytes);
-    if (block)
-        batches = scan_of((slice_t){bytes.data + bytes.size - batches_size, batches_size});
-
-    while (scan_more(&batches)) {
-        slice_t encoded = scan_rest(&batches);
-        batch_t batch;
-        /* After a malformed batch, the next frame's position shows how many messages were lost. */
-        if (!batch_scan(&batches, &batch) || !name_is_topic(batch.envelope.destination))
-            break;
-        encoded.size -= scan_rest(&batches).size;
-        if (link->is_remote)
-            clock_gauge_shift(&link->clock, &batch);
-        uint64_t cost = topic_cost(batch.count, batch.messages.size);
-        link->position += batch.count;
-        link->received += cost;
-        bool shares_frame = batches_size <= SMALL_FRAME_SIZE || encoded.size >= batches_size / SMALLEST_SHARE;
-        if (!block || !store_batch(self, link, &batch, encoded, shares_frame ? block : NULL)) {
-            subscriber_note_gap(self, (gap_t){.missed = batch.count});
-            publisher_link_release(self, link, cost);
-        }
-    }
-    block_release(block);
-    if (self->inbox.delayed_count > 0)
-        release_due(self);
 }
 
 static inline void account(subscriber_t *self, const inbox_entry_t *entry, uint64_t count, uint64_t cost)
 {
     counter_add(&self->counters->waiting, -count);
-    if (entry->credit_link) {
+    if (entry->charge == CHARGE_CREDIT) {
         self->charged_cost -= cost;
         publisher_link_release(self, entry->credit_link, cost);
-    } else {
-        self->uncharged_cost -= cost;
+    } else if (entry->charge != CHARGE_NONE) {
+        *(entry->charge == CHARGE_DELAYED ? &self->uncharged_cost : &self->droppable_cost) -= cost;
     }
 }
 
-/* Drop the inbox's front batch, with any messages that it still has. */
-static void drop_front(subscriber_t *self)
+/* Take a batch out of the inbox, with any messages that it still has. */
+static void remove_entry(subscriber_t *self, inbox_entry_t *entry)
 {
-    inbox_entry_destroy(&self->last_taken);
-    inbox_entry_t *entry = self->last_taken = inbox_remove_front(&self->inbox);
+    inbox_remove(&self->inbox, entry);
     account(self, entry, inbox_entry_count(entry), inbox_entry_cost(entry));
     if (entry->credit_link)
         publisher_link_drop_entry(entry->credit_link);
+    if (entry->key)
+        conflation_forget(self, entry);
 }
 
-static inline inbox_entry_t *front_unexpired(subscriber_t *self)
+void subscriber_drop_entry(subscriber_t *self, inbox_entry_t *entry, bool is_missed)
+{
+    if (is_missed) {
+        counter_add(&self->counters->gaps, entry->gap.missed == 0);
+        counter_add(&self->counters->missed, inbox_entry_count(entry));
+        entry->gap.missed += inbox_entry_count(entry);
+    }
+    remove_entry(self, entry);
+    inbox_entry_destroy(&entry);
+}
+
+/* Returns whether it passed over the entry's next message, which the last values have made needless. */
+static bool pass_covered(subscriber_t *self, inbox_entry_t *entry)
+{
+    encoded_message_t encoded;
+    scan_t messages = entry->messages;
+    if (entry->charge == CHARGE_NONE || !snapshot_may_cover(self->snapshot, &entry->batch.envelope) ||
+        !encoded_message_scan(&messages, &encoded) ||
+        !snapshot_covers(self->snapshot, &entry->batch.envelope, entry->index, &encoded, entry->published_ms))
+        return false;
+    entry->messages = messages;
+    entry->index++;
+    account(self, entry, 1, topic_cost(1, encoded.whole.size));
+    if (inbox_entry_count(entry) == 0)
+        subscriber_drop_entry(self, entry, false);
+    return true;
+}
+
+static inline inbox_entry_t *front_deliverable(subscriber_t *self)
 {
     inbox_entry_t *entry;
-    while ((entry = inbox_front(&self->inbox)) && entry->batch.expires_ms != NEVER &&
-           entry->batch.expires_ms <= clock_boot_ms()) {
-        counter_add(&self->counters->expired, inbox_entry_count(entry));
-        drop_front(self);
+    while ((entry = inbox_front(&self->inbox))) {
+        if (entry->batch.expires_ms != NEVER && entry->batch.expires_ms <= clock_boot_ms()) {
+            counter_add(&self->counters->expired, inbox_entry_count(entry));
+            subscriber_drop_entry(self, entry, false);
+        } else if (!self->snapshot || !pass_covered(self, entry)) {
+            break;
+        }
     }
     return entry;
-}
-
-static void skip_malformed(subscriber_t *self, inbox_entry_t *entry)
-{
-    entry->gap.missed += inbox_entry_count(entry);
-    counter_add(&self->counters->missed, inbox_entry_count(entry));
-    counter_add(&self->counters->gaps, 1);
-    drop_front(self);
 }
 
 bool subscriber_take(subscriber_t *self, arrival_t *arrival)
 {
     inbox_entry_t *entry;
-    while ((entry = front_unexpired(self))) {
+    while ((entry = front_deliverable(self))) {
         scan_t messages = entry->messages;
         if (encoded_message_scan(&messages, &arrival->encoded)) {
             entry->messages = messages;
             break;
         }
-        skip_malformed(self, entry);
+        subscriber_drop_entry(self, entry, true);
     }
     if (!entry) {
         inbox_entry_destroy(&self->last_taken);
@@ -196,8 +149,10 @@ bool subscriber_take(subscriber_t *self, arrival_t *arrival)
 
     counter_add(&self->counters->received, 1);
     account(self, entry, 1, topic_cost(1, arrival->encoded.whole.size));
-    if (inbox_entry_count(entry) == 0)
-        drop_front(self);
+    if (inbox_entry_count(entry) == 0) {
+        inbox_entry_destroy(&self->last_taken);
+        remove_entry(self, self->last_taken = entry);
+    }
     if (self->is_credit_low && !reactor_timer_is_running(&self->progress))
         publisher_links_note_progress(self);
     return true;
@@ -205,12 +160,15 @@ bool subscriber_take(subscriber_t *self, arrival_t *arrival)
 
 bool subscriber_is_ready(subscriber_t *self)
 {
-    return front_unexpired(self) != NULL;
+    return front_deliverable(self) != NULL;
 }
 
 uint64_t subscriber_missed(subscriber_t *self, uint64_t *unknown_gaps)
 {
+    uint64_t arrivals = self->inbox.arrivals;
     publisher_links_read_home(self);
+    if (arrivals != self->inbox.arrivals)
+        self->on_ready(self->user);
     if (unknown_gaps)
         *unknown_gaps = self->counters->unknown_gaps;
     return self->counters->missed;
@@ -259,13 +217,17 @@ static zjms_err_t announce(subscriber_t *self, const subscriber_config_t *config
                                   .stall_timeout_ms = config->stall_timeout_ms,
                                   .window = SUBSCRIBER_WINDOW,
                                   .pid = (uint64_t)getpid(),
-                                  .client_id = slice_of(config->client_id)};
+                                  .client_id = slice_of(config->client_id),
+                                  .key_rules = buffer_slice(&self->conflation.rules.texts)};
     network_address_t address;
     if (config->settings && config->settings->listen) {
         zjms_err_t err = network_listen(self->socket, config->settings, &address);
         if (err != ZJMS_OK)
             return err;
         publisher_links_greet(self);
+        self->polls_end_records = self->on_slow != ZJMS_ON_SLOW_BLOCK;
+        if (self->polls_end_records)
+            reactor_start_timer(self->reactor, &self->upkeep, 0);
         record.endpoint = slice_of(address.endpoint);
         record.public_key = slice_of(address.key);
     }
@@ -304,6 +266,8 @@ zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscrib
     inbox_init(&self->inbox);
     void *file = NULL;
     err = publisher_links_init(self);
+    if (err == ZJMS_OK && self->on_slow == ZJMS_ON_SLOW_CONFLATE)
+        err = key_rules_read(&self->conflation.rules, home, config->settings);
     if (err == ZJMS_OK)
         err = subscriber_id_new(config->connection, &self->id);
     if (err == ZJMS_OK)
@@ -327,9 +291,13 @@ void subscriber_destroy(subscriber_t **self_p)
         return;
     subscriber_record_remove(self->home, self->id);
     inbox_release_due(&self->inbox, NEVER);
-    for (inbox_entry_t *entry; (entry = inbox_remove_front(&self->inbox)); inbox_entry_destroy(&entry))
+    for (inbox_entry_t *entry; (entry = inbox_front(&self->inbox)); inbox_entry_destroy(&entry)) {
+        inbox_remove(&self->inbox, entry);
         if (entry->credit_link)
             publisher_link_drop_entry(entry->credit_link);
+    }
+    conflation_free(self);
+    snapshot_destroy(&self->snapshot);
     inbox_entry_destroy(&self->last_taken);
     inbox_free(&self->inbox);
     reactor_stop_timer(&self->due);

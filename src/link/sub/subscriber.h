@@ -8,6 +8,7 @@
 #include "base/config/settings.h"
 #include "link/io/reactor.h"
 #include "link/sub/late_hosts.h"
+#include "link/sub/snapshot.h"
 #include "message/message.h"
 #include "registry/home.h"
 #include "wire/batch.h"
@@ -33,6 +34,11 @@ zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscrib
                           subscriber_t **self_p);
 /* Each of these hosts causes a gap of unknown size when it learns of the subscriber. It takes ownership of `hosts`. */
 void subscriber_set_late_hosts(subscriber_t *self, late_hosts_t hosts);
+/*
+ * Deliver the snapshot's values first, and drop the live messages that they cover. Call it at most once, before any
+ * message is taken. It takes ownership of the snapshot.
+ */
+void subscriber_start_with(subscriber_t *self, snapshot_t *snapshot);
 /* Threads may still be waiting on its socket. */
 void subscriber_destroy(subscriber_t **self_p);
 

@@ -4,10 +4,13 @@
  * Each publisher has a window of credit, which bounds what it can put in the buffer. Publishers that come and go could
  * add windows without end, so past SUBSCRIBER_LIMIT their closing is slowed, and once the application has taken nothing
  * for the stall timeout, what arrives is counted as missed.
+ *
+ * A subscriber that drops or conflates returns the credit on arrival, and makes room by dropping its oldest messages.
  */
 #ifndef LINK_SUB_SUBSCRIBER_STATE_H
 #define LINK_SUB_SUBSCRIBER_STATE_H
 
+#include "base/containers/key_table.h"
 #include "link/io/socket.h"
 #include "link/sub/inbox.h"
 #include "link/sub/subscriber.h"
@@ -61,9 +64,17 @@ struct subscriber {
     inbox_entry_t *last_taken;  /* holds the block of the message last taken */
     uint64_t charged_cost;      /* of the buffered batches that use credit */
     uint64_t uncharged_cost;    /* of the delayed batches that use none */
-    int64_t over_since_ms;      /* since when it has been over the limit with no receive; else 0 */
+    uint64_t droppable_cost;
+    int64_t over_since_ms; /* since when it has been over the limit with no receive; else 0 */
     uint64_t over_received;
     reactor_timer_t due;
+    snapshot_t *snapshot; /* or NULL */
+    struct {
+        key_rules_t rules;
+        key_table_t keys; /* of the messages in the inbox */
+        buffer_t key;     /* scratch */
+    } conflation;
+    bool polls_end_records; /* one from another host may bring messages, and nothing announces it */
 
     list_t links;
     list_t absent; /* remote links that have disconnected and may return, oldest first */
@@ -83,13 +94,23 @@ static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
     atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount, memory_order_relaxed);
 }
 
-/* Put the batches of a frame in the inbox, or count them as missed. */
-void subscriber_store(subscriber_t *self, publisher_link_t *link, scan_t batches, zmq_msg_t *frame);
+/* Put the batches of a frame in the inbox, or count them as missed. With a NULL `frame`, they are copied. */
+void subscriber_store(subscriber_t *self, publisher_link_t *link, int64_t clock_ms, scan_t batches, zmq_msg_t *frame);
+/* Remove and free an entry that is ready. */
+void subscriber_drop_entry(subscriber_t *self, inbox_entry_t *entry, bool is_missed);
+/* Make ready the delayed batches that are due, and return whether there were any. */
+bool subscriber_release_due(subscriber_t *self);
 void subscriber_note_gap(subscriber_t *self, gap_t gap);
 /* Call it when a publisher that was presumed dead is back, and no message has arrived since. */
 void subscriber_withdraw_unknown_gap(subscriber_t *self);
 /* Whether the buffer is over its limit, and the application has taken nothing for the stall timeout. */
 bool subscriber_is_stalled(subscriber_t *self);
+
+/* Call it for a new entry of one message. Of it and any other with the same key, only the newer stays. */
+void conflation_note_entry(subscriber_t *self, inbox_entry_t *entry);
+/* Call it when an entry that has a key leaves the inbox. */
+void conflation_forget(subscriber_t *self, inbox_entry_t *entry);
+void conflation_free(subscriber_t *self);
 
 zjms_err_t publisher_links_init(subscriber_t *self);
 /* Tell the publishers that the subscriber has closed. The inbox must be empty. */
