@@ -86,7 +86,7 @@ _zjms_complete_admin() {
     'factory delete') _zjms_offer < <(_zjms_column name factory list) ;;
     'xa commit' | 'xa rollback' | 'xa forget') _zjms_offer < <(_zjms_column xid xa list) ;;
     unbind | lookup) _zjms_offer < <(_zjms_column name names) ;;
-    why | 'bind '*) _zjms_offer < <(_zjms_destinations "$current") ;;
+    why | 'config show' | 'bind '*) _zjms_offer < <(_zjms_destinations "$current") ;;
     keygen | 'store '* | 'factory create '*) _zjms_offer_files ;;
     *) _zjms_offer < <(_zjms_commands_after "${operands[*]}") ;;
     esac

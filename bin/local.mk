@@ -51,6 +51,7 @@ bin_zjms_shell_LDADD = libtools.la libcore.la $(JANSSON_LIBS) $(EDIT_LIBS)
 bin_PROGRAMS += bin/zjms-dispatcher
 bin_zjms_dispatcher_SOURCES = bin/zjms-dispatcher.c
 bin_zjms_dispatcher_SOURCES += bin/dispatcher/background.c bin/dispatcher/background.h
+bin_zjms_dispatcher_SOURCES += bin/dispatcher/control.c bin/dispatcher/control.h
 bin_zjms_dispatcher_SOURCES += bin/dispatcher/temporary.c bin/dispatcher/temporary.h
 bin_zjms_dispatcher_LDADD = libtools.la libserver.la libcore.la
 # musl takes the size of every thread's stack from this, and would give 128 KiB.

@@ -7,12 +7,13 @@
 
 #include "base/log.h"
 #include "dispatcher/background.h"
+#include "dispatcher/control.h"
 #include "dispatcher/dispatcher.h"
 #include "dispatcher/preflight.h"
 #include "dispatcher/temporary.h"
 
 static const char help[] =
-    "Usage: zjms-dispatcher [--detach]\n"
+    "Usage: zjms-dispatcher [--detach | --check | --reload | --stop]\n"
     "       zjms-dispatcher --temporary -- COMMAND...\n"
     "Hold this host's queues, stored subscriptions and names. Live topics need no dispatcher.\n"
     "\n"
@@ -20,18 +21,20 @@ static const char help[] =
     "  --temporary  run COMMAND against a private home that is then thrown away,\n"
     "               and exit with its status\n"
     "  --check      report any setting that would keep it from starting\n"
+    "  --reload     make the running dispatcher read its settings again, and print what changed\n"
+    "  --stop       stop the running dispatcher, and return once it has stopped\n"
     "  --help       show this and exit\n"
     "  --version    show the version and exit\n"
     "\n"
     "The home is $ZJMS_HOME, else $XDG_STATE_HOME/zjms, else ~/.local/state/zjms.\n"
-    "Settings are optional; see zjms.conf(5). SIGTERM stops the dispatcher cleanly.\n"
+    "Settings are optional; see zjms.conf(5). SIGHUP reloads them, and SIGTERM stops it cleanly.\n"
     "\n"
     "Examples:\n"
     "  zjms-dispatcher --detach\n"
-    "  kill \"$(cat ~/.local/state/zjms/dispatcher.pid)\"\n"
+    "  zjms-dispatcher --stop\n"
     "  zjms-dispatcher --temporary -- sh -c 'zjms-send queue:q hi && zjms-recv --count 1 queue:q'\n";
 
-enum { OPTION_DETACH = OPTION_FIRST, OPTION_TEMPORARY, OPTION_CHECK };
+enum { OPTION_DETACH = OPTION_FIRST, OPTION_TEMPORARY, OPTION_CHECK, OPTION_RELOAD, OPTION_STOP };
 
 /* systemd's protocol: one datagram to a socket, whose name is abstract if it starts with @. */
 static void notify_ready(void *user __attribute__((unused)))
@@ -60,20 +63,31 @@ static void notify_ready(void *user __attribute__((unused)))
 static int read_mode(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"detach", no_argument, NULL, OPTION_DETACH},
-        {"temporary", no_argument, NULL, OPTION_TEMPORARY},
-        {"check", no_argument, NULL, OPTION_CHECK},
-        OPTIONS_END,
+        {"detach", no_argument, NULL, OPTION_DETACH}, {"temporary", no_argument, NULL, OPTION_TEMPORARY},
+        {"check", no_argument, NULL, OPTION_CHECK},   {"reload", no_argument, NULL, OPTION_RELOAD},
+        {"stop", no_argument, NULL, OPTION_STOP},     OPTIONS_END,
     };
     int mode = 0;
     for (int option; (option = tool_next_option(argc, argv, "", options)) != -1; mode = option)
         if (mode != 0 && mode != option)
-            tool_usage_error("give only one of --detach, --temporary and --check");
+            tool_usage_error("give only one of --detach, --temporary, --check, --reload and --stop");
     if (mode == OPTION_TEMPORARY && optind == argc)
         tool_usage_error("--temporary needs a command, as in --temporary -- make check");
     if (mode != OPTION_TEMPORARY && optind < argc)
         tool_usage_error("unexpected operand \"%s\"; the home is chosen by ZJMS_HOME", argv[optind]);
     return mode;
+}
+
+/* It reads no settings, so a mistake in them cannot get in the way. Stopping twice is no failure. */
+static exit_status_t stop(void)
+{
+    char *home = NULL;
+    zjms_err_t err = settings_find_home(&home);
+    if (err == ZJMS_OK)
+        err = control_stop(home);
+    free(home);
+    exit_status_t status = tool_report(err);
+    return err == ZJMS_ENODISPATCHER ? STATUS_DONE : status;
 }
 
 int main(int argc, char **argv)
@@ -82,6 +96,10 @@ int main(int argc, char **argv)
     int mode = read_mode(argc, argv);
     if (mode == OPTION_TEMPORARY)
         return temporary_run(argv + optind);
+    if (mode == OPTION_STOP)
+        return stop();
+    if (mode == OPTION_RELOAD)
+        return tool_finish(tool_report(control_reload()));
 
     const settings_t *settings;
     zjms_err_t err = settings_load_for(SETTINGS_FOR_DISPATCHER, &settings);

@@ -32,6 +32,14 @@ zjms_err_t admin_open_home(admin_t *self)
     return err != ZJMS_OK || self->home ? err : home_open(zjms_factory_home(self->factory), &self->home);
 }
 
+zjms_err_t admin_resolve(admin_t *self, const char *name, zjms_destination_t **destination_p)
+{
+    zjms_err_t err = admin_open_directory(self);
+    if (err == ZJMS_OK)
+        err = zjms_directory_lookup_destination(self->directory, name, destination_p);
+    return err == ZJMS_ENOTFOUND ? zjms_destination_new_queue(name, destination_p) : err;
+}
+
 static zjms_err_t open_connection(admin_t *self)
 {
     if (self->connection)

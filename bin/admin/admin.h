@@ -35,6 +35,9 @@ zjms_err_t admin_open_factory(admin_t *self);
 zjms_err_t admin_open_directory(admin_t *self);
 zjms_err_t admin_open_home(admin_t *self);
 
+/* A name that is not bound is taken for a physical queue's, as `queue list` shows it. */
+zjms_err_t admin_resolve(admin_t *self, const char *name, zjms_destination_t **destination_p);
+
 /* Ask the dispatcher. Takes over `arguments`, an object or NULL. The rows are yours, and NULL on failure. */
 zjms_err_t admin_ask(admin_t *self, const char *action, json_t *arguments, json_t **rows_p);
 /* Prints rows as JSON lines or as a table, and frees them. An empty table prints `if_none` on stderr. */

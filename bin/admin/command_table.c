@@ -27,6 +27,10 @@ const command_t COMMANDS[] = {
     {"metrics", "[--group]", "Prometheus text, for this host or all", print_metrics, TAKES(GROUP)},
     {"why", "DEST [ID]", "why a message has not been delivered", explain_why, REPORTS},
 
+    {"config.show", "[DEST]", "the settings, and where each came from", show_config, REPORTS},
+    {"config.reload", "", "apply changes to the settings", reload_config, REPORTS},
+    {"config.diff", "", "destination settings that differ by host", compare_config, REPORTS},
+
     {"queue.list", "", "the queues", list_queues, REPORTS},
     {"queue.create", "NAME [--owner HOST]", "declare a queue", change_queue, REPORTS | TAKES(OWNER)},
     {"queue.delete", "NAME", "delete it and its messages", change_queue, REPORTS},

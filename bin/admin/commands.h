@@ -14,6 +14,9 @@ command_fn retire_peer, reidentify_host, complete_branch;
 /* names.c */
 command_fn bind_name, unbind_name, look_up_name, list_names, create_factory, list_factories;
 
+/* config.c */
+command_fn show_config, reload_config, compare_config;
+
 /* store.c */
 command_fn check_store, back_up_store, restore_store, salvage_store;
 

@@ -34,6 +34,7 @@ static const metric_t DISPATCHER_METRICS[] = {
     {"max_memory", "max_memory_bytes", "The max_memory setting."},
     {"disk_bytes", "disk_bytes", "Size of the store."},
     {"max_disk", "max_disk_bytes", "The max_disk setting, or 0 for no limit."},
+    {"settings_that_differ", "settings_that_differ", "Destination settings that are different on another host."},
     {"store_syncs", "store_syncs_total", "Writes to the store that were synced."},
     {"store_failures", "store_failures_total", "Writes to the store that failed and were tried again."},
     {0},
@@ -75,6 +76,9 @@ static const metric_t SUBSCRIBER_METRICS[] = {
 
 static const metric_t PEER_METRICS[] = {
     {"reachable", "reachable", "Whether the peer answers."},
+    {"last_contact_ms", "last_contact_seconds", "Time since anything was heard from the peer."},
+    {"backlog", "backlog", "Messages that wait here to be forwarded to the peer."},
+    {"backlog_bytes", "backlog_bytes", "Size of the messages that wait for the peer."},
     {0},
 };
 

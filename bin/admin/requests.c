@@ -12,17 +12,21 @@
 zjms_err_t show_status(admin_t *admin)
 {
     json_t *rows;
-    json_t *peers = NULL;
+    json_t *peers = NULL, *differences = NULL;
     zjms_err_t err = admin_ask(admin, "status", NULL, &rows);
     if (err == ZJMS_OK && factory_settings(admin->factory)->listen)
         err = admin_ask(admin, "peer.list", NULL, &peers);
+    if (err == ZJMS_OK && row_number(json_array_get(rows, 0), "settings_that_differ") > 0)
+        err = admin_ask(admin, "config.diff", NULL, &differences);
     if (err != ZJMS_OK) {
+        json_decref(peers);
         json_decref(rows);
         return err;
     }
     json_t *status = json_array_get(rows, 0);
     if (admin->json) {
         json_object_set_new(status, "peers", peers ? peers : json_array());
+        json_object_set_new(status, "setting_differences", differences ? differences : json_array());
         return admin_print(admin, rows, NULL);
     }
     buffer_t out = {0};
@@ -31,8 +35,13 @@ zjms_err_t show_status(admin_t *admin)
         buffer_append(&out, "\n", 1);
         table_write(&out, peers, &(table_style_t){.wide = true});
     }
+    if (json_array_size(differences) > 0) {
+        buffer_printf(&out, "\nThese destination settings differ between hosts. A queue follows those of its owner.\n");
+        table_write(&out, differences, &(table_style_t){.wide = true});
+    }
     json_decref(rows);
     json_decref(peers);
+    json_decref(differences);
     return text_print(&out);
 }
 

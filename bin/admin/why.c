@@ -10,15 +10,6 @@ typedef struct {
     bool is_stored;
 } search_t;
 
-/* A name that is not bound is taken for a physical queue's, as `queue list` shows it. */
-static zjms_err_t resolve(admin_t *admin, const char *name, zjms_destination_t **destination_p)
-{
-    zjms_err_t err = admin_open_directory(admin);
-    if (err == ZJMS_OK)
-        err = zjms_directory_lookup_destination(admin->directory, name, destination_p);
-    return err == ZJMS_ENOTFOUND ? zjms_destination_new_queue(name, destination_p) : err;
-}
-
 static zjms_err_t note_subscription(void *user, const record_t *record)
 {
     search_t *search = user;
@@ -122,7 +113,7 @@ static zjms_err_t print_answers(const json_t *rows)
 zjms_err_t explain_why(admin_t *admin)
 {
     zjms_destination_t *destination = NULL;
-    zjms_err_t err = resolve(admin, admin->operands[0], &destination);
+    zjms_err_t err = admin_resolve(admin, admin->operands[0], &destination);
     if (err != ZJMS_OK)
         return err;
     json_t *rows = json_array();

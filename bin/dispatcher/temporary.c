@@ -12,7 +12,7 @@
 #include "base/buffer.h"
 #include "base/numbers.h"
 #include "dispatcher/background.h"
-#include "dispatcher/dispatcher.h"
+#include "dispatcher/control.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
 
@@ -49,23 +49,13 @@ static int run_command(char **command, const sigset_t *awaited, const sigset_t *
     return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALLED + WTERMSIG(status);
 }
 
-static void ask_to_stop(pid_t pid)
-{
-    kill(pid, SIGTERM);
-    kill(pid, SIGCONT);
-}
-
-/* The command may have replaced our dispatcher with its own, which is not our child and cannot be waited for. */
+/* The command may have replaced our dispatcher with its own. */
 static void stop_dispatchers(const char *home, pid_t child)
 {
-    enum { LOOK_EVERY_US = 2000, MOST_LOOKS = 5000 };
-    ask_to_stop(child);
+    kill(child, SIGTERM);
+    kill(child, SIGCONT);
     waitpid(child, NULL, 0);
-    pid_t successor = dispatcher_find(home);
-    if (successor > 0)
-        ask_to_stop(successor);
-    for (int looks = 0; successor > 0 && looks < MOST_LOOKS && dispatcher_find(home) == successor; looks++)
-        usleep(LOOK_EVERY_US);
+    control_stop(home);
 }
 
 static int remove_entry(const char *path, const struct stat *status __attribute__((unused)),

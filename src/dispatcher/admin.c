@@ -1,5 +1,5 @@
 /*
- * The admin commands that the dispatcher answers itself (status, peer.list, peer.reidentify) or passes to the
+ * The admin commands that the dispatcher answers itself (status, config.*, peer.list, peer.reidentify) or passes to the
  * directory.
  */
 #include "dispatcher/dispatcher_state.h"
@@ -13,6 +13,7 @@
 #include "base/pack.h"
 #include "directory/actions.h"
 #include "dispatcher/os/descriptors.h"
+#include "wire/arguments.h"
 
 static const char *store_problem(const dispatcher_t *self)
 {
@@ -27,14 +28,22 @@ static const char *store_problem(const dispatcher_t *self)
 static uint32_t pack_texts(const dispatcher_t *self, buffer_t *out)
 {
     uid_text_t host = uid_text(self->host);
+    buffer_t settings_problem = {0};
+    reload_describe_problem(self, &settings_problem);
     const char *const texts[][2] = {
-        {"host", self->label},        {"host_id", host.text},     {"group", self->settings->group},
-        {"version", PACKAGE_VERSION}, {"home", self->home->path}, {"store_problem", store_problem(self)},
+        {"host", self->label},
+        {"host_id", host.text},
+        {"group", self->settings->group},
+        {"version", PACKAGE_VERSION},
+        {"home", self->home->path},
+        {"store_problem", store_problem(self)},
+        {"settings_problem", settings_problem.data},
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         pack_text(out, texts[i][0]);
         pack_text(out, texts[i][1]);
     }
+    buffer_free(&settings_problem);
     return COUNT_OF(texts);
 }
 
@@ -92,9 +101,33 @@ static void answer_peer_list(dispatcher_t *self, peer_t *peer, uint64_t request)
     buffer_t *out = peer_send_buffer(peer);
     reply_pack(out, request, 1);
     if (self->mesh)
-        mesh_pack_peers(self->mesh, out);
+        mesh_pack_peers(self->mesh, self->engine, out);
     else
         pack_array(out, 0);
+}
+
+/* The rows are made first, because a reload writes to this peer too. */
+static zjms_err_t answer_config(dispatcher_t *self, peer_t *peer, uint64_t request, slice_t action, slice_t arguments)
+{
+    buffer_t rows = {0};
+    zjms_err_t err = ZJMS_OK;
+    if (slice_is(action, "config.show"))
+        err = reload_pack_settings(self, arguments_text(arguments, "destination"), &rows);
+    else if (slice_is(action, "config.reload"))
+        err = reload_run(self, &rows);
+    else if (self->mesh)
+        mesh_pack_differences(self->mesh, &rows);
+    else
+        pack_array(&rows, 0);
+    if (err == ZJMS_OK && rows.failed)
+        err = error_no_memory();
+    if (err == ZJMS_OK && request != 0) {
+        buffer_t *out = peer_send_buffer(peer);
+        reply_pack(out, request, 1);
+        buffer_append(out, rows.data, rows.size);
+    }
+    buffer_free(&rows);
+    return err;
 }
 
 static zjms_err_t reidentify(dispatcher_t *self, peer_t *peer, uint64_t request)
@@ -145,6 +178,8 @@ bool admin_handle(dispatcher_t *self, peer_t *peer, const command_t *command)
         err = reidentify(self, peer, command->request);
     else if (slice_is(action, "status"))
         err = answer_status(self, peer, command->request);
+    else if (slice_is(action, "config.show") || slice_is(action, "config.reload") || slice_is(action, "config.diff"))
+        err = answer_config(self, peer, command->request, action, scan_skip(&fields, 1));
     else if (directory_has_action(action))
         err = naming_request(self->naming, peer_number(peer), command->request, action, scan_skip(&fields, 1));
     else

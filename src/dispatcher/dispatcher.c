@@ -2,7 +2,6 @@
 
 #include <czmq.h>
 #include <sys/eventfd.h>
-#include <sys/signalfd.h>
 
 #include "base/log.h"
 #include "dispatcher/dispatcher_state.h"
@@ -73,26 +72,12 @@ static zjms_err_t claim_home(dispatcher_t *self)
     return err;
 }
 
-/*
- * Signals are blocked before any thread starts, and read from a descriptor. A SIGHUP that nohup has ignored stays
- * ignored.
- */
 static zjms_err_t claim_signals(dispatcher_t *self)
 {
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGTERM);
-    sigaddset(&stops, SIGINT);
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaddset(&stops, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &stops, NULL);
-    if ((self->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK)) < 0 ||
-        (self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+    zjms_err_t err = signals_claim(&self->signals);
+    if (err == ZJMS_OK && (self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return error_from_errno(errno, "cannot set up the event loop");
-    return ZJMS_OK;
+    return err;
 }
 
 static void start_czmq(const settings_t *settings)
@@ -113,8 +98,8 @@ static zjms_err_t listen_to_clients(dispatcher_t *self)
     char endpoint[HOME_ENDPOINT_SIZE];
     home_endpoint(self->home, HOME_DISPATCHER_SOCKET, endpoint);
     router_handler_t handler = driver_for_router(self);
-    port_config_t config = {.endpoint = endpoint,
-                            .max_frame_size = self->settings->max_message_size + PORT_FRAME_ALLOWANCE};
+    /* A socket's limit cannot change once it is bound, but a reload may raise max_message_size. */
+    port_config_t config = {.endpoint = endpoint, .max_frame_size = SETTINGS_LARGEST_MESSAGE + PORT_FRAME_ALLOWANCE};
     zjms_err_t err = router_new(&config, self->wake_fd, &handler, &self->router);
     return err == ZJMS_OK ? home_share(self->home, HOME_DISPATCHER_SOCKET) : err;
 }
@@ -130,6 +115,7 @@ static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *
 {
     self->now_ms = clock_boot_ms();
     self->wants_restart = false;
+    const settings_t *first_settings = settings_share(self->settings);
     zjms_err_t err = self->settings->listen ? listen_to_hosts(self) : ZJMS_OK;
     /* Listen first, so that clients can connect while the store opens. Nothing is read until the loop runs. */
     if (err == ZJMS_OK)
@@ -156,6 +142,7 @@ static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *
     catalog_destroy(&self->catalog);
     storage_close(&self->storage);
     router_destroy(&self->router);
+    settings_destroy(&first_settings);
     return error_restore(&outcome);
 }
 
@@ -172,8 +159,10 @@ static void release_all(dispatcher_t *self)
     home_destroy(&self->home);
     if (self->wake_fd >= 0)
         close(self->wake_fd);
-    if (self->signal_fd >= 0)
-        close(self->signal_fd);
+    if (self->signals.fd >= 0)
+        close(self->signals.fd);
+    buffer_free(&self->restart_keys);
+    settings_destroy(&self->settings);
 }
 
 static zjms_err_t start(dispatcher_t *self)
@@ -196,7 +185,7 @@ static zjms_err_t start(dispatcher_t *self)
 
 zjms_err_t dispatcher_run(const settings_t *settings, void (*on_ready)(void *user), void *user)
 {
-    dispatcher_t self = {.settings = settings, .wake_fd = -1, .signal_fd = -1};
+    dispatcher_t self = {.settings = settings_share(settings), .wake_fd = -1, .signals.fd = -1};
     self.started_ms = clock_boot_ms();
     zjms_err_t err = start(&self);
     if (err == ZJMS_OK)

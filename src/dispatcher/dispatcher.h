@@ -5,7 +5,7 @@
 #include "base/config/settings.h"
 
 /*
- * Recover the store, call `on_ready` once clients can be served, and serve them until SIGTERM, SIGINT or SIGHUP.
+ * Recover the store, call `on_ready` once clients can be served, and serve them until a signal stops it.
  * Call it before the process has any other thread. ZJMS_EBUSY when the home has a dispatcher already.
  */
 zjms_err_t dispatcher_run(const settings_t *settings, void (*on_ready)(void *user), void *user);

@@ -13,6 +13,7 @@
 #include "dispatcher/net/router.h"
 #include "dispatcher/os/allocator.h"
 #include "dispatcher/os/home_watch.h"
+#include "dispatcher/os/signals.h"
 #include "dispatcher/storage/storage.h"
 #include "registry/lock.h"
 
@@ -22,7 +23,9 @@
 #define KEY_CLIENT_PORT "#client-port" /* see access/server_key.h */
 
 typedef struct dispatcher {
+    /* A reload replaces these. A part that keeps those it started with may use them until the incarnation ends. */
     const settings_t *settings;
+    buffer_t restart_keys; /* the settings that the last reload could not change */
     home_t *home;
     home_lock_t *lock;
     storage_t storage;
@@ -39,7 +42,7 @@ typedef struct dispatcher {
     home_watch_t home_watch;
     bool has_lost_shared_files; /* see home_check_shared_files */
     int wake_fd;
-    int signal_fd;
+    signals_t signals;
 
     uid128_t host;
     uid128_t incarnation;
@@ -85,6 +88,13 @@ void admin_tick(dispatcher_t *self);
 /* client_port.c: make `access` before recovery_run, and open the port, if there is to be one, after it. */
 void client_port_prepare(dispatcher_t *self);
 zjms_err_t client_port_open(dispatcher_t *self);
+
+/* reload.c: read the settings again, and log the outcome. Packs a row for each change, unless `rows` is NULL. */
+zjms_err_t reload_run(dispatcher_t *self, buffer_t *rows);
+/* Pack the rows of config.show. `destination` may be absent. */
+zjms_err_t reload_pack_settings(const dispatcher_t *self, slice_t destination, buffer_t *rows);
+/* Append a sentence if the running settings may not be those of the file. */
+void reload_describe_problem(const dispatcher_t *self, buffer_t *out);
 
 /* recovery.c: open the store, and make the engine and the catalog from it and from the delivery logs. */
 zjms_err_t recovery_run(dispatcher_t *self);

@@ -36,3 +36,6 @@ libserver_la_SOURCES += src/dispatcher/access/replies.c
 libserver_la_SOURCES += src/dispatcher/access/state.h
 libserver_la_SOURCES += src/dispatcher/net/meter.c src/dispatcher/net/meter.h
 libserver_la_SOURCES += src/dispatcher/client_port.c
+libserver_la_SOURCES += src/dispatcher/reload.c
+libserver_la_SOURCES += src/dispatcher/mesh/description.c
+libserver_la_SOURCES += src/dispatcher/os/signals.c src/dispatcher/os/signals.h

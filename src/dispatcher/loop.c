@@ -12,7 +12,6 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/signalfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -49,6 +48,7 @@ typedef struct {
     int64_t give_up_ms; /* when the current phase times out */
     uint64_t links_caught_up;
     bool was_signalled;
+    bool wants_reload;
 } loop_t;
 
 static void begin_stop(loop_t *self)
@@ -64,14 +64,18 @@ static void begin_stop(loop_t *self)
     naming_settle(dispatcher->naming, false);
 }
 
-static void take_signal(loop_t *self)
+static void take_signals(loop_t *self)
 {
-    struct signalfd_siginfo signal;
-    if (read(self->dispatcher->signal_fd, &signal, sizeof signal) != sizeof signal)
-        return;
-    log_info("stopping on signal %u", signal.ssi_signo);
-    self->was_signalled = true;
-    begin_stop(self);
+    unsigned number;
+    for (signalled_t asked; (asked = signals_take(&self->dispatcher->signals, &number)) != SIGNALLED_NOTHING;) {
+        if (asked == SIGNALLED_RELOAD) {
+            self->wants_reload = true;
+            continue;
+        }
+        log_info("stopping on signal %u", number);
+        self->was_signalled = true;
+        begin_stop(self);
+    }
 }
 
 static void note_event(loop_t *self, source_t source)
@@ -85,7 +89,7 @@ static void note_event(loop_t *self, source_t source)
     else if (source == SOURCE_TIMER)
         self->timer_ms = NEVER;
     else if (source == SOURCE_SIGNAL)
-        take_signal(self);
+        take_signals(self);
     else if (source == SOURCE_MESH)
         mesh_signal(self->dispatcher->mesh);
     else if (source == SOURCE_HOME)
@@ -197,6 +201,9 @@ static int64_t take_turn(loop_t *self)
     access_work(dispatcher->access, now_ms);
     naming_read(dispatcher->naming, engine);
     driver_watch_home(dispatcher);
+    if (self->wants_reload && self->phase < PHASE_STOPPING)
+        reload_run(dispatcher, NULL);
+    self->wants_reload = false;
     pause_as_needed(self);
     bool has_heard = dispatcher->mesh && mesh_read(dispatcher->mesh);
     has_heard |= dispatcher->client_router && router_read(dispatcher->client_router);
@@ -274,7 +281,7 @@ static zjms_err_t watch_sources(loop_t *self)
         [SOURCE_NAMING] = naming_fd(dispatcher->naming),
         [SOURCE_WAKE] = dispatcher->wake_fd,
         [SOURCE_TIMER] = self->timer_fd,
-        [SOURCE_SIGNAL] = dispatcher->signal_fd,
+        [SOURCE_SIGNAL] = dispatcher->signals.fd,
         [SOURCE_MESH] = dispatcher->mesh ? mesh_fd(dispatcher->mesh) : -1,
         [SOURCE_HOME] = dispatcher->home_watch.fd,
     };

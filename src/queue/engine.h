@@ -71,6 +71,13 @@ typedef struct {
     bool delivery_logs_lost;       /* The machine restarted, so the last deliveries before that are unknown. */
 } engine_config_t;
 
+/* The part of engine_config_t that may change while the engine runs. */
+typedef struct {
+    uint64_t max_memory;
+    uint64_t max_message_size;
+    int64_t outcome_retention_ms;
+} engine_limits_t;
+
 typedef struct {
     buffer_t changes;
     buffer_t reads;
@@ -89,6 +96,8 @@ void engine_restore_totals(engine_t *self, const totals_t *totals);
 void engine_start(engine_t *self);
 /* Before a clean stop: take back every prefetch. Then apply write batches until there is none. */
 void engine_stop(engine_t *self);
+/* Take new limits, and ask the driver again for each queue's policy. Sends that are under way are still accepted. */
+void engine_reconfigure(engine_t *self, const engine_limits_t *limits);
 
 /* Timers use `now_ms`. `wall_ms` is for transaction ids, for display, and for times that must survive a reboot. */
 void engine_set_time(engine_t *self, int64_t now_ms, int64_t wall_ms);
@@ -172,6 +181,14 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
 client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host);
 /* Return whether this host holds nothing that others need, so that it can be retired with no loss. */
 bool engine_is_vacated(const engine_t *self);
+
+typedef struct {
+    uint64_t messages;
+    uint64_t bytes;
+} host_backlog_t;
+
+/* Return what this host holds that waits to be forwarded to `host`. */
+host_backlog_t engine_backlog_for(engine_t *self, uid128_t host);
 
 /*
  * Check the invariants listed in check.c. This is slow, as it looks at everything. `stored` returns a queue's totals in

@@ -79,3 +79,5 @@ libserver_la_SOURCES += src/queue/util/timer.c src/queue/util/timer.h
 libserver_la_SOURCES += src/queue/delivery/network_consumer.c src/queue/delivery/network_consumer.h
 libserver_la_SOURCES += src/queue/core/user.h
 libserver_la_SOURCES += src/queue/users.c src/queue/users.h
+libserver_la_SOURCES += src/queue/reconfigure.c
+libserver_la_SOURCES += src/queue/host_backlog.c

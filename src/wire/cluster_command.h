@@ -21,6 +21,8 @@ typedef enum {
     CLUSTER_AGREE = 50,  /* */
     CLUSTER_CHOOSE = 51, /* a number that rises with each link that the sender chooses while it runs */
     CLUSTER_PING = 52,   /* how many writes the sender's store has synced */
+    CLUSTER_DESCRIBE =
+        53, /* release, [[pattern | nil, key, value]...] of its destination settings; again at a reload */
 
     /* Between the directories. */
     CLUSTER_ENTRIES = 56, /* entries (directory/entry.h) laid end to end, as bin; all are sent when a link is made */

@@ -68,6 +68,7 @@ typedef enum {
     VERB_CLOSED = 69,  /* zjms_err_t, sentence; a network client's connection cannot go on */
     VERB_CLOCK = 70,   /* the dispatcher's boot clock, which is also its heartbeat */
     VERB_FLUSH = 70,   /* number; asks a publisher of last values for VERB_FLUSHED, behind all that it has sent */
+    VERB_RECONFIGURED = 79, /* max_message_size; the settings were reloaded, so ask for credit again */
 } verb_t;
 
 /* How a consumer's deliveries are settled. */

@@ -70,3 +70,6 @@ tests_integration_integration_SOURCES += tests/integration/tools/foreign_names_t
 tests_integration_integration_SOURCES += tests/integration/subscription_change_test.c
 tests_integration_integration_SOURCES += tests/integration/xa_decision_test.c
 tests_integration_integration_SOURCES += tests/integration/tools/backup_check_test.c
+tests_integration_integration_SOURCES += tests/integration/reload_test.c
+tests_integration_integration_SOURCES += tests/integration/stop_test.c
+tests_integration_integration_SOURCES += tests/integration/group/peer_report_test.c

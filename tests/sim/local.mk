@@ -14,3 +14,4 @@ tests_sim_sim_SOURCES += tests/sim/expiry_test.c
 tests_sim_sim_SOURCES += tests/sim/holding_test.c
 tests_sim_sim_SOURCES += tests/sim/why_test.c
 tests_sim_sim_SOURCES += tests/sim/subscription_script_test.c
+tests_sim_sim_SOURCES += tests/sim/reload_test.c

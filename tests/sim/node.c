@@ -38,13 +38,23 @@ static policy_t policy(void *user, const char *destination)
     /* Scripts choose a policy by a word in the name. */
     if (strstr(destination, "slow"))
         result.redelivery_delay_ms = SLOW_RETRY_MS;
-    if (strstr(destination, "small"))
+    if (strstr(destination, "small") || self->has_tight_limits)
         result.max_size = SMALL_SIZE;
     if (strstr(destination, "lossy"))
         result.when_full = WHEN_FULL_DROP_OLDEST;
     if (strstr(destination, "poison"))
         result.max_deliveries = 1;
     return result;
+}
+
+enum { OUTCOME_RETENTION_MS = 60000 };
+
+void node_reload(node_t *self)
+{
+    self->has_tight_limits = !self->has_tight_limits;
+    engine_limits_t limits = {self->has_tight_limits ? MAX_MEMORY / 2 : MAX_MEMORY,
+                              self->has_tight_limits ? SMALL_SIZE : MIB, OUTCOME_RETENTION_MS};
+    engine_reconfigure(self->engine, &limits);
 }
 
 static zjms_err_t delivery_log_new(void *user, const char *name, delivery_log_t **delivery_log_p)
@@ -236,7 +246,7 @@ void node_start(node_t *self)
     engine_config_t config = {.host = self->id,
                               .incarnation = roll_uid(world),
                               .host_label = labels[index_of(self)],
-                              .outcome_retention_ms = 60000,
+                              .outcome_retention_ms = OUTCOME_RETENTION_MS,
                               .max_memory = MAX_MEMORY,
                               .max_message_size = MIB};
     engine_driver_t driver = {

@@ -48,7 +48,8 @@ typedef struct {
     bool is_disk_stalled;
     bool is_leaving;
     bool is_retired;
-    bool is_home_full; /* No delivery log can grow. */
+    bool is_home_full;     /* No delivery log can grow. */
+    bool has_tight_limits; /* A reload has made every queue small, and lowered the other limits. */
     uint64_t write_batch_count;
     uint64_t written_bytes;
     list_t delivery_logs;
@@ -57,6 +58,9 @@ typedef struct {
     client_t *links[HOSTS_MOST];
     pipe_t to_host[HOSTS_MOST];
 } node_t;
+
+/* Switch between the usual settings and tight ones. */
+void node_reload(node_t *self);
 
 typedef struct {
     uint32_t id;

@@ -173,8 +173,7 @@ static zjms_err_t parse_memory(const char *value, const char *file __attribute__
 static zjms_err_t parse_message_size(const char *value, const char *file __attribute__((unused)), void *field)
 {
     zjms_err_t err = parse_size_from(value, 1, "1 byte", field);
-    /* SQLite holds at most a billion bytes in a row. */
-    if (err == ZJMS_OK && *(uint64_t *)field > 896 * MIB)
+    if (err == ZJMS_OK && *(uint64_t *)field > SETTINGS_LARGEST_MESSAGE)
         return error_set(ZJMS_ECONFIG, "\"%.60s\" is too large: the most is 896MiB", value);
     return err;
 }

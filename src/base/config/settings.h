@@ -11,6 +11,9 @@
 #include "base/policy.h"
 #include "base/slice.h"
 
+/* The most that max_message_size may be. SQLite holds at most a billion bytes in a row. */
+enum { SETTINGS_LARGEST_MESSAGE = 896 << 20 };
+
 typedef struct {
     uint16_t first; /* 0 for any port */
     uint16_t last;

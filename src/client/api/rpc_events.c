@@ -21,7 +21,7 @@ static void on_down(void *user)
         confirms_lose_link(&session->sender);
         queue_sources_lose_link(&session->receiver);
     }
-    send_routes_lose_link(&connection->routes);
+    send_routes_drop_credit(&connection->routes);
 }
 
 static void on_deliver(void *user, scan_t *fields, block_t *frame)
@@ -46,9 +46,17 @@ static void on_refused(void *user, scan_t *fields)
         confirms_apply_refusal(&session->sender, &refusal);
 }
 
+static void on_reconfigured(void *user)
+{
+    zjms_connection_t *connection = user;
+    send_routes_drop_credit(&connection->routes);
+    connection->routes.on_credit(connection->routes.user);
+}
+
 const rpc_handlers_t connection_rpc_handlers = {.on_resume = on_resume,
                                                 .on_down = on_down,
                                                 .on_change = connection_wake,
                                                 .on_deliver = on_deliver,
                                                 .on_ended = on_ended,
-                                                .on_refused = on_refused};
+                                                .on_refused = on_refused,
+                                                .on_reconfigured = on_reconfigured};

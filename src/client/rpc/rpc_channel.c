@@ -130,6 +130,14 @@ static void on_reply(rpc_channel_t *self, command_t *reply, block_t *block)
     }
 }
 
+static void on_reconfigured(rpc_channel_t *self, scan_t *fields)
+{
+    uint64_t max_message_size = scan_uint(fields);
+    if (!fields->failed)
+        self->max_message_size = max_message_size;
+    self->handlers->on_reconfigured(self->user);
+}
+
 static void on_frame(void *user, slice_t frame, block_t *block)
 {
     rpc_channel_t *self = user;
@@ -148,6 +156,9 @@ static void on_frame(void *user, slice_t frame, block_t *block)
             break;
         case VERB_REFUSED:
             self->handlers->on_refused(self->user, &command.fields);
+            break;
+        case VERB_RECONFIGURED:
+            on_reconfigured(self, &command.fields);
             break;
         default: /* a verb from a later version */
             break;

@@ -50,6 +50,7 @@ typedef struct {
     void (*on_deliver)(void *user, scan_t *fields, block_t *frame); /* VERB_DELIVER */
     void (*on_ended)(void *user, scan_t *fields);                   /* VERB_ENDED */
     void (*on_refused)(void *user, scan_t *fields);                 /* VERB_REFUSED */
+    void (*on_reconfigured)(void *user);                            /* VERB_RECONFIGURED */
 } rpc_handlers_t;
 
 struct rpc_channel {

@@ -71,6 +71,7 @@ static bool accept_answer(credit_t *self, request_t *answer, uint64_t written_th
     self->has_line_moved = scan_more(&answer->results) && scan_bool(&answer->results);
     if (is_for_sample)
         return true;
+    self->max_message_size = answer->rpc->max_message_size;
     self->limit = written_then + bytes;
     self->renew_at = written_then + bytes / 2;
     self->lease_end_ms = lease_ms > 0 ? time_after(asked_ms, lease_ms) : NEVER;

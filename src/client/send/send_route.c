@@ -153,7 +153,7 @@ uint64_t send_routes_refuse(send_routes_t *routes, slice_t destination)
     return self->sender_number ? self->sender_number : SEND_ROUTE_ANY_SENDER;
 }
 
-void send_routes_lose_link(send_routes_t *routes)
+void send_routes_drop_credit(send_routes_t *routes)
 {
     for (send_route_t *self = zhashx_first(routes->by_name); self; self = zhashx_next(routes->by_name))
         credit_drop(&self->credit);

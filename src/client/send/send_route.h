@@ -25,7 +25,8 @@ typedef struct {
     uint64_t written_at_renewal;
     int64_t renewed_ms;
     reactor_timer_t retry;
-    bool has_line_moved; /* the last request waited behind large messages that got their turn */
+    bool has_line_moved;       /* the last request waited behind large messages that got their turn */
+    uint64_t max_message_size; /* the dispatcher's, when it granted this */
 } credit_t;
 
 /* All of a connection's send routes. */
@@ -87,7 +88,7 @@ static inline uint64_t send_route_sequence(send_route_t *self)
 
 /* Drop the credit of a destination that refused a message, and return its `sender_number`. */
 uint64_t send_routes_refuse(send_routes_t *routes, slice_t destination);
-void send_routes_lose_link(send_routes_t *routes);
+void send_routes_drop_credit(send_routes_t *routes);
 /* Free the idle routes. By then there are no others. */
 void send_routes_close(send_routes_t *routes);
 /* These two need no mutex. The owner makes and destroys the publisher. */
@@ -97,7 +98,7 @@ void send_routes_free(send_routes_t *routes);
 /* The rest is implemented in credit.c. A route has credit only while the RPC channel is ready. */
 static inline bool credit_covers(const credit_t *self, size_t size, int64_t now_ms)
 {
-    return self->written + size <= self->limit && now_ms < self->lease_end_ms;
+    return self->written + size <= self->limit && size <= self->max_message_size && now_ms < self->lease_end_ms;
 }
 
 /*

@@ -240,6 +240,8 @@ static void activate(mesh_t *mesh, host_link_t *self)
     mesh->links_made++;
     mesh->ping_ms = MIN(mesh->ping_ms, mesh->now_ms + NEW_LINK_MS);
     enter(mesh, self, LINK_CHOSEN);
+    member->heard_ms = mesh->now_ms;
+    description_send(mesh, self);
     self->client = mesh->handler.link_up(mesh->handler.user, self->peer, member->id, member->label);
 }
 
@@ -279,6 +281,11 @@ static void take_choice(mesh_t *mesh, host_link_t *self, uint64_t number)
 
 static void take_traffic(mesh_t *mesh, host_link_t *self, command_t *command)
 {
+    self->member->heard_ms = mesh->now_ms;
+    if (command->verb == CLUSTER_DESCRIBE) {
+        description_take(mesh, self->member, &command->fields);
+        return;
+    }
     if (command->verb == CLUSTER_PING) {
         uint64_t writes = scan_uint(&command->fields);
         self->member->seen.writes = MAX(self->member->seen.writes, writes);

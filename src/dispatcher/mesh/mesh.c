@@ -57,11 +57,15 @@ zjms_err_t mesh_watch(mesh_t *self, int fd, void *router)
     return ZJMS_OK;
 }
 
+/* Another host may forward a message of up to the default limit, even if the limit here is lower. */
+uint64_t mesh_max_message_size(const mesh_t *self)
+{
+    return MAX(self->settings->max_message_size, 64 * MIB);
+}
+
 zjms_err_t mesh_open_router(mesh_t *self, const char *endpoint, bool dials, router_t **router_p)
 {
-    /* Another host may forward a message of up to the default limit, even if the limit here is lower. */
-    uint64_t max_message_size = MAX(self->settings->max_message_size, 64 * MIB);
-    port_config_t config = {endpoint, max_message_size + PORT_FRAME_ALLOWANCE, &self->key, dials, false};
+    port_config_t config = {endpoint, mesh_max_message_size(self) + PORT_FRAME_ALLOWANCE, &self->key, dials, false};
     router_handler_t handler = link_handler(self);
     zjms_err_t err = router_new(&config, self->wake_fd, &handler, router_p);
     if (err == ZJMS_OK)
@@ -109,6 +113,7 @@ zjms_err_t mesh_new(const mesh_config_t *config, const mesh_handler_t *handler, 
     list_init(&self->members);
     list_init(&self->dial_addresses);
     list_init(&self->links);
+    mesh_set_settings(self, self->settings);
     for (char **address = self->settings->peers; *address; address++)
         dial_address_open(self, slice_of(*address))->is_listed = true;
     if ((self->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
@@ -131,8 +136,12 @@ void mesh_destroy(mesh_t **self_p)
         link_free(self, link);
     LIST_EACH (dial_address_t, dial_address, &self->dial_addresses, link)
         dial_address_free(dial_address);
-    LIST_EACH (mesh_member_t, member, &self->members, link)
+    LIST_EACH (mesh_member_t, member, &self->members, link) {
+        buffer_free(&member->destination_settings);
+        buffer_free(&member->differences);
         free(member);
+    }
+    buffer_free(&self->destination_settings);
     mesh_close_router(self, &self->listener);
     zap_stop(&self->zap);
     if (self->epoll_fd >= 0)

@@ -8,6 +8,7 @@
 #include "base/config/settings.h"
 #include "directory/entry.h"
 #include "dispatcher/net/peer.h"
+#include "queue/engine.h"
 #include "wire/command.h"
 
 typedef struct mesh mesh_t;
@@ -61,6 +62,10 @@ bool mesh_restore(mesh_t *self, slice_t key, slice_t value);
 void mesh_start(mesh_t *self, const mesh_identity_t *identity, uint64_t writes);
 /* End every link, and make no more. */
 void mesh_stop(mesh_t *self);
+/* Tell the other hosts these destination settings, after a reload. It keeps no pointer to them. */
+void mesh_set_settings(mesh_t *self, const settings_t *settings);
+/* The largest message that its links carry, which is fixed when it is made. */
+uint64_t mesh_max_message_size(const mesh_t *self);
 
 /* Call it at the start of each turn of the loop, with the boot clock. */
 void mesh_set_time(mesh_t *self, int64_t now_ms);
@@ -86,8 +91,11 @@ uint64_t mesh_links_made(const mesh_t *self);
 /* Whether some host is linked, and no host refuses this one. */
 bool mesh_is_accepted(const mesh_t *self);
 
-/* Pack the rows of peer.list. */
-void mesh_pack_peers(const mesh_t *self, buffer_t *out);
+/* Pack the rows of peer.list. The engine says what waits for each host. */
+void mesh_pack_peers(const mesh_t *self, engine_t *engine, buffer_t *out);
+/* Pack the rows of config.diff: the destination settings in which other hosts differed when last heard from. */
+void mesh_pack_differences(const mesh_t *self, buffer_t *out);
+uint32_t mesh_difference_count(const mesh_t *self);
 /* Append name and value pairs of a map, and return how many. */
 uint32_t mesh_pack_status(const mesh_t *self, buffer_t *out);
 

@@ -10,6 +10,7 @@ typedef struct {
     const char *state;
     bool is_reachable;
     const char *problem;
+    const mesh_member_t *member; /* NULL for an address where no host has been found */
 } peer_row_t;
 
 typedef void row_visit_fn(void *user, const peer_row_t *row);
@@ -39,12 +40,12 @@ static void each_row(const mesh_t *self, row_visit_fn *visit, void *user)
         uid_text_t id = uid_text(member->id);
         const char *state = !is_up ? "down" : member->is_leaving ? "retiring" : "up";
         visit(user, &(peer_row_t){member->label, id.text, address_of(self, member), state, is_up,
-                                  is_up ? NULL : problem_text(&member->problem)});
+                                  is_up ? NULL : problem_text(&member->problem), member});
     }
     LIST_EACH (dial_address_t, dial_address, &self->dial_addresses, link)
         if (!dial_address->member && !dial_address->is_own)
             visit(user, &(peer_row_t){NULL, NULL, dial_address->endpoint, "down", false,
-                                      problem_text(&dial_address->problem)});
+                                      problem_text(&dial_address->problem), NULL});
 }
 
 static void pack_pair(buffer_t *out, const char *name, const char *text)
@@ -53,15 +54,39 @@ static void pack_pair(buffer_t *out, const char *name, const char *text)
     pack_text(out, text);
 }
 
-static void pack_row(void *out, const peer_row_t *row)
+static void pack_number(buffer_t *out, const char *name, bool is_known, uint64_t number)
 {
-    pack_map(out, 6);
+    pack_text(out, name);
+    if (is_known)
+        pack_uint(out, number);
+    else
+        pack_nil(out);
+}
+
+typedef struct {
+    const mesh_t *mesh;
+    engine_t *engine;
+    buffer_t *out;
+} peer_list_t;
+
+static void pack_row(void *user, const peer_row_t *row)
+{
+    const peer_list_t *list = user;
+    buffer_t *out = list->out;
+    const mesh_member_t *member = row->member;
+    bool was_heard = member && member->heard_ms != 0;
+    host_backlog_t backlog = member ? engine_backlog_for(list->engine, member->id) : (host_backlog_t){0};
+    pack_map(out, 10);
     pack_pair(out, "host", row->host);
     pack_pair(out, "host_id", row->host_id);
     pack_pair(out, "address", row->address);
     pack_pair(out, "state", row->state);
     pack_text(out, "reachable");
     pack_bool(out, row->is_reachable);
+    pack_pair(out, "version", was_heard && member->version[0] ? member->version : NULL);
+    pack_number(out, "last_contact_ms", was_heard, was_heard ? (uint64_t)(list->mesh->now_ms - member->heard_ms) : 0);
+    pack_number(out, "backlog", member != NULL, backlog.messages);
+    pack_number(out, "backlog_bytes", member != NULL, backlog.bytes);
     pack_pair(out, "problem", row->problem);
 }
 
@@ -81,12 +106,12 @@ static void summarise(void *user, const peer_row_t *row)
                       row->host ? row->host : row->address);
 }
 
-void mesh_pack_peers(const mesh_t *self, buffer_t *out)
+void mesh_pack_peers(const mesh_t *self, engine_t *engine, buffer_t *out)
 {
     summary_t summary = {0};
     each_row(self, summarise, &summary);
     pack_array(out, summary.count);
-    each_row(self, pack_row, out);
+    each_row(self, pack_row, &(peer_list_t){self, engine, out});
     buffer_free(&summary.cut_off);
 }
 
@@ -100,5 +125,6 @@ uint32_t mesh_pack_status(const mesh_t *self, buffer_t *out)
     pack_uint(out, summary.reachable);
     pack_pair(out, "cut_off", summary.cut_off.data);
     buffer_free(&summary.cut_off);
-    return 4;
+    pack_number(out, "settings_that_differ", true, mesh_difference_count(self));
+    return 5;
 }

@@ -41,6 +41,13 @@ typedef struct {
     incarnation_t seen;
     incarnation_t stored_seen;
     problem_t problem;
+
+    /* These are known once it has been linked during this incarnation. */
+    int64_t heard_ms; /* 0 until then */
+    char version[64];
+    buffer_t destination_settings; /* as in CLUSTER_DESCRIBE */
+    buffer_t differences;          /* packed rows of config.diff */
+    uint32_t difference_count;
 } mesh_member_t;
 
 /* An address to dial, learned from the `peers` setting, a member's directory entry or a beacon. */
@@ -77,6 +84,7 @@ struct host_link {
 
 struct mesh {
     const settings_t *settings;
+    buffer_t destination_settings; /* the current ones, as in CLUSTER_DESCRIBE */
     int wake_fd;
     mesh_handler_t handler;
     mesh_identity_t identity;
@@ -134,6 +142,10 @@ void link_ping(mesh_t *mesh, host_link_t *self);
 /* End the link if it has timed out, and free it if it has ended. */
 void link_tick(mesh_t *mesh, host_link_t *self);
 void link_free(mesh_t *mesh, host_link_t *self);
+
+/* description.c */
+void description_send(const mesh_t *mesh, host_link_t *link);
+void description_take(const mesh_t *mesh, mesh_member_t *member, scan_t *fields);
 
 /* dial_address.c */
 dial_address_t *dial_address_open(mesh_t *mesh, slice_t address);

@@ -14,7 +14,7 @@ enum { TRIM_INTERVAL_MS = 500 };
 
 void allocator_init(allocator_t *self, uint64_t budget)
 {
-    *self = (allocator_t){.budget = budget, .deadline_ms = NEVER};
+    *self = (allocator_t){.deadline_ms = NEVER};
     /* With huge pages, the threads' stacks alone would be larger than the rest of an idle dispatcher. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 #ifdef __GLIBC__
@@ -22,8 +22,16 @@ void allocator_init(allocator_t *self, uint64_t budget)
     mallopt(M_ARENA_MAX, 1);
     /* Write batches and frames reuse heap memory, which avoids page faults. Only huge messages are mapped. */
     mallopt(M_MMAP_THRESHOLD, (int)(4 * MIB));
-    mallopt(M_TRIM_THRESHOLD, (int)MIN(budget / 8, 32 * MIB));
     mallopt(M_TOP_PAD, (int)MIB);
+#endif
+    allocator_set_budget(self, budget);
+}
+
+void allocator_set_budget(allocator_t *self, uint64_t budget)
+{
+    self->budget = budget;
+#ifdef __GLIBC__
+    mallopt(M_TRIM_THRESHOLD, (int)MIN(budget / 8, 32 * MIB));
 #endif
 }
 

@@ -13,6 +13,7 @@ typedef struct {
 
 /* Call before any thread starts. */
 void allocator_init(allocator_t *self, uint64_t budget);
+void allocator_set_budget(allocator_t *self, uint64_t budget);
 void allocator_note_use(allocator_t *self, int64_t now_ms);
 /* Give freed memory back to the system once work has paused, or while the process is over its budget. */
 void allocator_tick(allocator_t *self, int64_t now_ms);

@@ -56,7 +56,9 @@ int64_t storage_deadline(const storage_t *self)
 {
     if (self->is_running)
         return NEVER;
-    return self->has_write_batch ? self->retry_ms : self->must_check_files ? 0 : self->report.upkeep_ms;
+    return self->has_write_batch                              ? self->retry_ms
+           : self->must_check_files || self->has_new_max_disk ? 0
+                                                              : self->report.upkeep_ms;
 }
 
 bool storage_begin(storage_t *self, int64_t now_ms)
@@ -66,7 +68,9 @@ bool storage_begin(storage_t *self, int64_t now_ms)
     self->is_running = true;
     self->job.is_write_batch = self->has_write_batch;
     self->job.checks_files = self->must_check_files;
-    self->must_check_files = false;
+    self->job.sets_max_disk = self->has_new_max_disk;
+    self->job.max_disk = self->max_disk;
+    self->must_check_files = self->has_new_max_disk = false;
     return true;
 }
 
@@ -84,6 +88,8 @@ static zjms_err_t run_write_batch(storage_t *self)
 
 void storage_run(storage_t *self)
 {
+    if (self->job.sets_max_disk)
+        store_set_max_disk(self->store, self->job.max_disk);
     if (self->job.is_write_batch)
         keep_outcome(&self->job.report.failure, run_write_batch(self));
     else if (self->job.checks_files)
@@ -145,6 +151,12 @@ void storage_set_lost_files(storage_t *self, engine_t *engine, zjms_err_t err)
 void storage_check_files(storage_t *self)
 {
     self->must_check_files = true;
+}
+
+void storage_set_max_disk(storage_t *self, uint64_t bytes)
+{
+    self->has_new_max_disk = true;
+    self->max_disk = bytes;
 }
 
 const char *storage_problem(const storage_t *self)

@@ -28,11 +28,15 @@ typedef struct {
     storage_report_t report;
     failure_t lost_files; /* why sends are refused whatever the store reports */
     bool must_check_files;
+    bool has_new_max_disk;
+    uint64_t max_disk;
 
     /* Only the thread in storage_run may touch this, from storage_begin until `has_finished`. */
     struct {
         bool is_write_batch;
         bool checks_files;
+        bool sets_max_disk;
+        uint64_t max_disk;
         bool is_applied;
         buffer_t results;
         storage_report_t report;
@@ -56,6 +60,8 @@ bool storage_collect(storage_t *self, engine_t *engine, int64_t now_ms);
 void storage_set_lost_files(storage_t *self, engine_t *engine, zjms_err_t err);
 /* Have the next job look for the store's files, and rescue what they held if they are gone. */
 void storage_check_files(storage_t *self);
+/* Have the next job give the store this limit. */
+void storage_set_max_disk(storage_t *self, uint64_t bytes);
 /* Why sends are being refused, or NULL. */
 const char *storage_problem(const storage_t *self);
 

@@ -28,6 +28,7 @@ typedef struct {
     uint64_t client;
     uint64_t bytes;
     int64_t until_ms;
+    uint64_t earlier_credit; /* The client may have this much left from before the queue had a limit. */
 } grant_t;
 
 typedef struct {
@@ -84,6 +85,41 @@ static grant_t *grant_of(const queue_t *queue, uint64_t client)
         if (grant->client == client)
             return grant;
     return NULL;
+}
+
+static grant_t *grant_open(queue_t *queue, uint64_t client)
+{
+    grant_t *grant = grant_of(queue, client);
+    if (!grant) {
+        grant = NEW(grant_t);
+        grant->client = client;
+        grant->earlier_credit = client < queue->ingest->limited_at_serial ? CREDIT_MOST : 0;
+        list_append(&queue->ingest->grants, &grant->link);
+    }
+    return grant;
+}
+
+void credit_note_new_limit(queue_t *queue)
+{
+    grants_forget_queue(queue);
+    queue->ingest->limited_at_serial = engine_serial(queue->engine);
+}
+
+void credit_note_message_size(engine_t *engine, uint64_t new_max_message_size)
+{
+    ingest_state_t *ingest = engine->ingest;
+    if (new_max_message_size >= engine->config.max_message_size)
+        return;
+    ingest->lowered_at_serial = engine_serial(engine);
+    ingest->earlier_max_message_size = MAX(ingest->earlier_max_message_size, engine->config.max_message_size);
+}
+
+uint64_t credit_max_message_size(const client_t *client)
+{
+    const engine_t *engine = client->engine;
+    uint64_t earlier =
+        client->serial < engine->ingest->lowered_at_serial ? engine->ingest->earlier_max_message_size : 0;
+    return MAX(engine->config.max_message_size, earlier);
 }
 
 static uint64_t promised_to_others(queue_t *queue, uint64_t client)
@@ -245,12 +281,7 @@ static void set_aside(queue_t *queue, uint64_t client, uint64_t credit)
 {
     if (!queue_is_limited(queue))
         return;
-    grant_t *grant = grant_of(queue, client);
-    if (!grant) {
-        grant = NEW(grant_t);
-        grant->client = client;
-        list_append(&queue->ingest->grants, &grant->link);
-    }
+    grant_t *grant = grant_open(queue, client);
     /* The client goes on spending its old credit until this answer reaches it. */
     grant->bytes = MAX(grant->until_ms > queue->engine->now_ms ? grant->bytes : 0, credit);
     grant->until_ms = queue->engine->now_ms + LEASE_MS + LEASE_MARGIN_MS;
@@ -277,10 +308,10 @@ zjms_err_t credit_use(queue_t *queue, uint64_t client, uint64_t bytes)
 {
     if (!queue_is_limited(queue))
         return ZJMS_OK;
-    grant_t *grant = grant_of(queue, client);
-    bool is_covered = grant && grant->bytes >= bytes;
-    if (grant)
-        grant->bytes = less_or_zero(grant->bytes, bytes);
+    grant_t *grant = grant_open(queue, client);
+    bool is_covered = grant->bytes >= bytes || grant->earlier_credit > 0;
+    grant->bytes = less_or_zero(grant->bytes, bytes);
+    grant->earlier_credit = less_or_zero(grant->earlier_credit, bytes);
     return is_covered || free_bytes(queue) >= bytes ? ZJMS_OK : error_full(queue);
 }
 

@@ -23,4 +23,10 @@ void credit_requests_free(engine_t *engine);
 
 handler_fn handle_credit;
 
+/* New settings take back no credit, since its holder may already have spent it. These two note what it may be. */
+void credit_note_new_limit(queue_t *queue);
+void credit_note_message_size(engine_t *engine, uint64_t new_max_message_size);
+/* Return the largest message that the client may have been allowed to send. */
+uint64_t credit_max_message_size(const client_t *client);
+
 #endif

@@ -63,7 +63,7 @@ static zjms_err_t admit(client_t *client, const page_t *page, queue_t **queue_p)
     engine_t *engine = client->engine;
     slice_t destination = batch->envelope.destination;
     *queue_p = NULL;
-    if (batch->messages.size > engine->config.max_message_size + ENCODED_MESSAGE_ALLOWANCE)
+    if (batch->messages.size > credit_max_message_size(client) + ENCODED_MESSAGE_ALLOWANCE)
         return error_set(ZJMS_ETOOLARGE, "the message has %zu bytes; the dispatcher's max_message_size is %" PRIu64,
                          batch->messages.size, engine->config.max_message_size);
     /* With the disk full, a client that ignores its credit could otherwise fill the memory. */

@@ -39,6 +39,9 @@ typedef struct ingest_state {
     bool is_arrival_refused;
     uint64_t wanted_space; /* The last message that did not fit on the disk needed this much. */
     int64_t wanted_until_ms;
+    /* Clients with a lower serial may have been told a max_message_size of up to this, before it was lowered. */
+    uint64_t lowered_at_serial;
+    uint64_t earlier_max_message_size;
 } ingest_state_t;
 
 ingest_state_t *ingest_state_new(engine_t *engine);
@@ -54,6 +57,7 @@ static inline uint64_t ingest_memory(const engine_t *engine)
 typedef struct queue_ingest {
     uint64_t uncommitted_bytes;
     list_t grants;
+    uint64_t limited_at_serial; /* Clients with a lower serial may have credit from before it had a limit. */
 } queue_ingest_t;
 
 queue_ingest_t *queue_ingest_new(void);
