@@ -1,93 +1,106 @@
+/*
+ * A queue's owner may not have heard yet of a consumer that has just opened on another host, or that is following the
+ * queue to it. So the answer is no only once every reachable host has looked among its own consumers.
+ */
 #include "queue/admin/consumed.h"
 
-#include "queue/binding/subscription.h"
-#include "queue/delivery/state.h"
-#include "queue/hosts/relay.h"
+#include "queue/binding/state.h"
+#include "queue/delivery/consumer.h"
+#include "queue/hosts/host.h"
+#include "queue/hosts/state.h"
 
-/* The topic follows this struct. */
+/* The destination follows this struct. */
 typedef struct {
     reply_address_t reply_to;
+    uid128_t last_in_turn;
 } question_args_t;
 
-static bool has_consumer(const queue_t *queue)
+static bool wants(const consumer_t *consumer, slice_t name)
 {
-    return queue && !list_is_empty(&queue->delivery->consumers);
+    const char *source = consumer->binding->wants.destination;
+    bool is_open = consumer_is_bound(consumer) || list_is_linked(&consumer->binding->unbound_link);
+    return source && is_open && !consumer->is_cancelled && consumer->connection->client &&
+           (name_is_queue(name) ? slice_is(name, source) : name_matches(slice_of(source), name));
 }
 
-static bool has_subscriber_here(engine_t *engine, slice_t topic)
+static bool has_consumer_here(engine_t *engine, slice_t name)
 {
-    const deque_t *subscriptions = subscriptions_of(engine, topic);
-    for (uint32_t i = 0; i < subscriptions->count; i++)
-        if (has_consumer((*DEQUE_AT(subscription_t *, subscriptions, i))->queue))
+    const queue_t *queue = name_is_queue(name) ? queue_named(engine, name) : NULL;
+    if (queue && !list_is_empty(&queue->delivery->consumers))
+        return true;
+    LIST_EACH (const consumer_t, consumer, &engine->delivery->consumers, link)
+        if (wants(consumer, name))
             return true;
     return false;
 }
 
-static bool comes_before(const host_t *first, const host_t *second)
+static bool comes_before(uid128_t first, uid128_t second)
 {
-    return memcmp(first->id.bytes, second->id.bytes, sizeof first->id.bytes) < 0;
+    return memcmp(first.bytes, second.bytes, sizeof first.bytes) < 0;
 }
 
-/* The reachable owners of the topic's subscriptions are asked one at a time, in the order of their ids. */
-static host_t *next_owner(engine_t *engine, slice_t topic, const host_t *asked)
+/* Hosts take their turns in the order of their ids, which a change of members meanwhile cannot upset. */
+static host_t *next_host(engine_t *engine, uid128_t after)
 {
     host_t *next = NULL;
-    const deque_t *subscriptions = subscriptions_of(engine, topic);
-    for (uint32_t i = 0; i < subscriptions->count; i++) {
-        host_t *owner = host_owning(engine, slice_of((*DEQUE_AT(subscription_t *, subscriptions, i))->name));
-        if (owner && owner->client && (!asked || comes_before(asked, owner)) && (!next || comes_before(owner, next)))
-            next = owner;
-    }
+    LIST_EACH (host_t, host, &engine->hosts->members, link)
+        if (host->client && comes_before(after, host->id) && (!next || comes_before(host->id, next->id)))
+            next = host;
     return next;
 }
 
 static call_fn take_answer;
 
-static void ask_next_owner(engine_t *engine, reply_address_t reply_to, slice_t topic, const host_t *asked)
+static void ask(host_t *host, question_args_t question, slice_t name)
 {
-    host_t *owner = next_owner(engine, topic, asked);
-    if (!owner) {
-        pack_bool(reply_now(engine, reply_to, 1), false);
-        return;
-    }
     buffer_t args = {0};
-    buffer_append(&args, &(question_args_t){reply_to}, sizeof(question_args_t));
-    buffer_append(&args, topic.data, topic.size);
+    buffer_append(&args, &question, sizeof question);
+    buffer_append(&args, name.data, name.size);
     must_have(args.failed ? NULL : args.data);
-    pack_str(host_call(owner, VERB_CONSUMED, 1, take_answer, buffer_slice(&args)), topic);
+    pack_str(host_call(host, VERB_CONSUMED, 1, take_answer, buffer_slice(&args)), name);
     buffer_free(&args);
+}
+
+static void ask_next_host(engine_t *engine, question_args_t question, slice_t name)
+{
+    host_t *host = next_host(engine, question.last_in_turn);
+    if (host)
+        ask(host, (question_args_t){question.reply_to, host->id}, name);
+    else
+        pack_bool(reply_now(engine, question.reply_to, 1), false);
 }
 
 static void take_answer(host_t *host, slice_t args, zjms_err_t err, scan_t *results)
 {
-    reply_address_t reply_to = ARGS_AS(question_args_t, args).reply_to;
+    question_args_t question = ARGS_AS(question_args_t, args);
     if (err == ZJMS_OK && scan_bool(results))
-        pack_bool(reply_now(host->engine, reply_to, 1), true);
+        pack_bool(reply_now(host->engine, question.reply_to, 1), true);
     else
-        ask_next_owner(host->engine, reply_to, ARGS_TAIL(question_args_t, args), host);
+        ask_next_host(host->engine, question, ARGS_TAIL(question_args_t, args));
+}
+
+static bool has_live_subscriber(const engine_driver_t *driver, slice_t name)
+{
+    return name_is_topic(name) && driver->has_live_subscriber && driver->has_live_subscriber(driver->user, name);
 }
 
 zjms_err_t handle_consumed(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
-    reply_address_t reply_to = reply_address_of(client, command);
-    slice_t fields = scan_rest(&command->fields);
+    question_args_t question = {.reply_to = reply_address_of(client, command)};
     slice_t name = scan_str(&command->fields);
     zjms_err_t err = command->fields.failed ? error_malformed() : name_check(name, false);
     if (err != ZJMS_OK)
         return err;
-    if (name_is_queue(name)) {
-        if (host_owning(engine, name))
-            return relay_command(client, command, fields, host_owning(engine, name));
-        pack_bool(reply_now(engine, reply_to, 1), has_consumer(queue_named(engine, name)));
-        return ZJMS_OK;
-    }
-    const engine_driver_t *driver = &engine->driver;
-    bool is_consumed = has_subscriber_here(engine, name) || (!client->host && driver->has_live_subscriber &&
-                                                             driver->has_live_subscriber(driver->user, name));
+    host_t *owner = name_is_queue(name) && !client->host ? host_owning(engine, name) : NULL;
+    if (owner && !owner->client)
+        return error_set(ZJMS_EUNREACHABLE, "%.*s is on host %s, which is cut off", SLICE_ARGS(name), owner->label);
+    bool is_consumed = has_consumer_here(engine, name) || (!client->host && has_live_subscriber(&engine->driver, name));
     if (is_consumed || client->host)
-        pack_bool(reply_now(engine, reply_to, 1), is_consumed);
+        pack_bool(reply_now(engine, question.reply_to, 1), is_consumed);
+    else if (owner)
+        ask(owner, question, name);
     else
-        ask_next_owner(engine, reply_to, name, NULL);
+        ask_next_host(engine, question, name);
     return ZJMS_OK;
 }
