@@ -14,10 +14,17 @@ typedef enum {
     EVENT_CONFIRMED,
     EVENT_REFUSED,
     EVENT_RECEIVED,
-    EVENT_GARBLED,  /* a message came that no sender made */
-    EVENT_SETTLED,  /* all that was received since the last of these three is acknowledged */
-    EVENT_HANDLED,  /* the same by auto-acknowledgement, which a power cut may undo */
-    EVENT_UNSETTLED /* it may come again */
+    EVENT_GARBLED,   /* a message came that no sender made */
+    EVENT_SETTLED,   /* all that was received since the last of these three is acknowledged */
+    EVENT_HANDLED,   /* the same by auto-acknowledgement, which a power cut may undo */
+    EVENT_UNSETTLED, /* it may come again */
+    /* These are about one message. A reader that notes them means only those that it acknowledged by EVENT_SETTLED. */
+    EVENT_ACKNOWLEDGING,
+    EVENT_ACKNOWLEDGED, /* a power cut may undo it */
+    EVENT_RELEASED,
+    EVENT_REJECTING,
+    EVENT_REJECTED,
+    EVENT_KINDS
 } event_kind_t;
 
 typedef struct {

@@ -12,6 +12,7 @@
 #include "base/buffer.h"
 #include "base/numbers.h"
 #include "support/tally.h"
+#include "torture/settlements.h"
 
 /* A message's state at a sink; from HANDLED on, it is HANDLED plus the number of power cuts before that. */
 enum { UNSEEN, SEEN, SETTLED, HANDLED };
@@ -29,6 +30,7 @@ struct judge {
     board_t *board;
     FILE *log;
     sink_t sinks[SINKS];
+    settlements_t settlements;
     buffer_t transactions; /* events */
     int64_t ends[STREAMS]; /* past the last confirmed number */
     int64_t confirmed;
@@ -44,7 +46,7 @@ judge_t *judge_new(board_t *board, FILE *log)
     self->board = board;
     self->log = log;
     for (int role = 0; role < ROLES; role++)
-        if (roles[role].work == WORK_READ)
+        if (roles[role].work == WORK_READ && roles[role].sink != DEAD_LETTER_SINK)
             self->sinks[roles[role].sink] = (sink_t){.reader = &roles[role], .tally = tally_new()};
     return self;
 }
@@ -59,6 +61,7 @@ void judge_destroy(judge_t **self_p)
             buffer_free(&self->sinks[i].states[stream]);
     }
     buffer_free(&self->transactions);
+    settlements_free(&self->settlements);
     free(self);
     *self_p = NULL;
 }
@@ -107,7 +110,8 @@ static void note_receipt(judge_t *self, sink_t *sink, const event_t *event)
     tally_received(sink->tally, (int)(event->path % TALLY_MAX_READERS), event->stream, event->first,
                    event->redelivered && !forbidden);
     set_state(sink, event->stream, event->first, SEEN);
-    buffer_append(&sink->unsettled, event, sizeof *event);
+    if (sink->reader->mode != ZJMS_INDIVIDUAL_ACKNOWLEDGE)
+        buffer_append(&sink->unsettled, event, sizeof *event);
 }
 
 static void settle(sink_t *sink, uint32_t state)
@@ -118,12 +122,37 @@ static void settle(sink_t *sink, uint32_t state)
     buffer_clear(&sink->unsettled);
 }
 
-static void note_reader_event(judge_t *self, sink_t *sink, const event_t *event)
+/* Here `unsettled` has the acknowledgements that are not yet known to be on disk. They outlive their reader. */
+static void note_settler_event(judge_t *self, sink_t *sink, const event_t *event)
 {
+    if (event->kind == EVENT_ACKNOWLEDGED) {
+        set_state(sink, event->stream, event->first, HANDLED + self->power_cuts);
+        buffer_append(&sink->unsettled, event, sizeof *event);
+    } else if (event->kind == EVENT_REJECTED) {
+        set_state(sink, event->stream, event->first, SETTLED);
+    } else if (event->kind == EVENT_SETTLED) {
+        settle(sink, SETTLED);
+    } else if (event->kind == EVENT_UNSETTLED) {
+        buffer_clear(&sink->unsettled);
+    }
+}
+
+static void note_reader_event(judge_t *self, const role_t *reader, const event_t *event)
+{
+    if (reader->sink == DEAD_LETTER_SINK) {
+        if (event->kind == EVENT_RECEIVED)
+            settlements_note_dead_letter(&self->settlements, event);
+        return;
+    }
+    sink_t *sink = &self->sinks[reader->sink];
+    if (reader->mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE)
+        settlements_note(&self->settlements, event);
     if (event->kind == EVENT_RECEIVED)
         note_receipt(self, sink, event);
     else if (event->kind == EVENT_GARBLED)
         sink->garbled++;
+    else if (reader->mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE)
+        note_settler_event(self, sink, event);
     else if (event->kind == EVENT_HANDLED)
         settle(sink, HANDLED + self->power_cuts);
     else
@@ -165,7 +194,7 @@ uint64_t judge_read(judge_t *self)
         uint64_t written = diary->written;
         for (uint64_t at = diary->read; at < written; at++)
             if (roles[role].work == WORK_READ)
-                note_reader_event(self, &self->sinks[roles[role].sink], &diary->events[at % DIARY_SIZE]);
+                note_reader_event(self, &roles[role], &diary->events[at % DIARY_SIZE]);
             else
                 note_sender_event(self, &diary->events[at % DIARY_SIZE]);
         diary->read = written;
@@ -191,7 +220,7 @@ bool judge_has_seen_the_end(const judge_t *self)
             if (takes(&self->sinks[i], stream) && self->ends[stream] > 0 &&
                 state_of(&self->sinks[i], stream, self->ends[stream] - 1) == UNSEEN)
                 return false;
-    return true;
+    return self->settlements.owed == 0;
 }
 
 /* The transactions that came in part, and the ranges of messages that came here and not to the twin. */
@@ -242,5 +271,5 @@ bool judge_report(judge_t *self, FILE *out)
             fprintf(out, "  %s\n", result.summary);
         clean = clean && tally_is_clean(&result) && torn == 0 && sink->garbled == 0;
     }
-    return clean;
+    return settlements_report(&self->settlements, out) && clean;
 }

@@ -15,3 +15,5 @@ tests_torture_torture_SOURCES += tests/torture/stage.h
 tests_torture_torture_SOURCES += tests/torture/torture.c
 tests_torture_torture_SOURCES += tests/torture/worker.c
 tests_torture_torture_SOURCES += tests/torture/worker.h
+tests_torture_torture_SOURCES += tests/torture/settlements.c tests/torture/settlements.h
+tests_torture_torture_SOURCES += tests/torture/settler.c tests/torture/worker_state.h

@@ -6,13 +6,14 @@
  *   2 senders -> queue:orders -> 2 movers, by transaction -+-> queue:fills -> reader
  *                                                          +-> topic:audit -> durable reader
  *   2 senders -> topic:events -------------------------------> 2 durable readers
+ *   1 sender  -> queue:tasks -> reader that settles one by one -> queue:DLQ.tasks -> reader
  */
 #ifndef TORTURE_PLAN_H
 #define TORTURE_PLAN_H
 
 #include <zjms.h>
 
-enum { STREAMS = 7, SINKS = 5, ROLES = STREAMS + 2 + SINKS, NO_TWIN = -1 };
+enum { STREAMS = 8, SINKS = 6, ROLES = STREAMS + 3 + SINKS, NO_TWIN = -1, DEAD_LETTER_SINK = -1 };
 
 typedef enum { WORK_SEND, WORK_SEND_ASYNC, WORK_MOVE, WORK_READ } work_t;
 

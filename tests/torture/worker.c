@@ -11,36 +11,16 @@
 #include "base/scan.h"
 #include "client/api/admin.h"
 #include "torture/host.h"
+#include "torture/worker_state.h"
 
-enum { LARGEST_BATCH = 200, USUAL_SIZE = 128, LARGE_SIZE = 70000, LARGE_EVERY = 5000, IDLE_MS = 20, RETRY_MS = 5 };
-
-typedef struct {
-    int64_t number;
-    uint32_t stream;
-    uint32_t life;
-} label_t;
-
-typedef struct {
-    board_t *board;
-    diary_t *diary;
-    const role_t *role;
-    int host;
-    uint32_t life;
-    unsigned seed;
-    pthread_mutex_t diary_lock;
-    zjms_connection_t *connection;
-    zjms_session_t *session;
-    zjms_consumer_t *consumer;
-    zjms_producer_t *producer;
-    zjms_producer_t *second_producer;
-} worker_t;
+enum { LARGEST_BATCH = 200, USUAL_SIZE = 128, LARGE_SIZE = 70000, LARGE_EVERY = 5000 };
 
 void pause_ms(int duration_ms)
 {
     nanosleep(&(struct timespec){duration_ms / 1000, duration_ms % 1000 * 1000000L}, NULL);
 }
 
-static void note(worker_t *self, event_t event)
+void worker_note(worker_t *self, event_t event)
 {
     diary_t *diary = self->diary;
     pthread_mutex_lock(&self->diary_lock);
@@ -56,19 +36,13 @@ static bool is_expected(zjms_err_t err)
     return err == ZJMS_OK || err == ZJMS_EINDOUBT || err == ZJMS_EIO || zjms_err_is_retriable(err);
 }
 
-/* Whether a call succeeded. Only the errors that the faults can cause let the worker live. */
-static bool check(const worker_t *self, zjms_err_t err, const char *call)
+bool worker_check(const worker_t *self, zjms_err_t err, const char *call)
 {
     if (is_expected(err))
         return err == ZJMS_OK;
     fprintf(stderr, "%s: %s gave \"%s\": %s\n", self->role->name, call, zjms_strerror(err), zjms_error_detail());
     _exit(1);
 }
-
-#define SUCCEEDS(self, call) check(self, call, #call)
-#define PERSIST(self, call)       \
-    while (!SUCCEEDS(self, call)) \
-    pause_ms(RETRY_MS)
 
 static size_t fill_body(label_t label, char body[LARGE_SIZE])
 {
@@ -79,7 +53,7 @@ static size_t fill_body(label_t label, char body[LARGE_SIZE])
     return size;
 }
 
-static bool read_label(const zjms_message_t *message, label_t *label)
+bool label_read(const zjms_message_t *message, label_t *label)
 {
     const void *data;
     size_t size;
@@ -103,12 +77,12 @@ static zjms_message_t *make_message(worker_t *self, int64_t number)
 
 static void note_span(worker_t *self, event_kind_t kind, int64_t first, int64_t count)
 {
-    note(self, (event_t){.kind = kind, .stream = (uint8_t)self->role->stream, .first = first, .count = count});
+    worker_note(self, (event_t){.kind = kind, .stream = (uint8_t)self->role->stream, .first = first, .count = count});
 }
 
 static bool note_outcome(worker_t *self, zjms_err_t err, int64_t first, int64_t count)
 {
-    if (check(self, err, "a send or commit")) {
+    if (worker_check(self, err, "a send or commit")) {
         note_span(self, EVENT_CONFIRMED, first, count);
         self->board->confirmed += count;
         return true;
@@ -121,7 +95,7 @@ static bool note_outcome(worker_t *self, zjms_err_t err, int64_t first, int64_t 
 static void complete_send(zjms_message_t *message, zjms_err_t err, const char *detail, void *user)
 {
     label_t label;
-    if (!read_label(message, &label))
+    if (!label_read(message, &label))
         abort();
     if (!is_expected(err))
         fprintf(stderr, "an asynchronous send failed: %s\n", detail);
@@ -194,11 +168,11 @@ static void run_sender(worker_t *self)
         pause_ms(RETRY_MS);
 }
 
-static zjms_message_t *receive(worker_t *self, int64_t timeout_ms)
+zjms_message_t *worker_receive(worker_t *self, int64_t timeout_ms)
 {
     zjms_message_t *message = NULL;
     zjms_err_t err = zjms_consumer_receive(self->consumer, timeout_ms, &message);
-    if (!check(self, err, "a receive") && err != ZJMS_ETIMEDOUT)
+    if (!worker_check(self, err, "a receive") && err != ZJMS_ETIMEDOUT)
         pause_ms(RETRY_MS);
     return message;
 }
@@ -210,7 +184,7 @@ _Noreturn static void run_mover(worker_t *self)
         bool sent = true;
         zjms_message_t *message;
         for (int most = random_batch(self);
-             sent && count < most && (message = receive(self, count == 0 ? ZJMS_FOREVER : IDLE_MS)); count++) {
+             sent && count < most && (message = worker_receive(self, count == 0 ? ZJMS_FOREVER : IDLE_MS)); count++) {
             /* The type says on which host it was moved. */
             PERSIST(self, zjms_message_set_type(message, (char[]){(char)('a' + self->host), '\0'}));
             sent = SUCCEEDS(self, zjms_producer_send(self->producer, message)) &&
@@ -224,24 +198,24 @@ _Noreturn static void run_mover(worker_t *self)
     }
 }
 
-static void note_receipt(worker_t *self, zjms_message_t *message)
+void worker_note_receipt(worker_t *self, zjms_message_t *message)
 {
     label_t label;
     bool redelivered;
     const char *via;
     PERSIST(self, zjms_message_get_type(message, &via));
-    if (read_label(message, &label) && zjms_message_get_redelivered(message, &redelivered) == ZJMS_OK)
-        note(self, (event_t){EVENT_RECEIVED, (uint8_t)label.stream, redelivered,
-                             label.life * MOST_HOSTS + (via ? (uint32_t)(*via - 'a') : 0), label.number, 1});
+    if (label_read(message, &label) && zjms_message_get_redelivered(message, &redelivered) == ZJMS_OK)
+        worker_note(self, (event_t){EVENT_RECEIVED, (uint8_t)label.stream, redelivered,
+                                    label.life * MOST_HOSTS + (via ? (uint32_t)(*via - 'a') : 0), label.number, 1});
     else
-        note(self, (event_t){.kind = EVENT_GARBLED});
+        worker_note(self, (event_t){.kind = EVENT_GARBLED});
 }
 
 /* Being called shows that the last call returned, and so that its message was acknowledged. */
 static zjms_err_t listen_to(zjms_message_t *message, void *user)
 {
-    note(user, (event_t){.kind = EVENT_HANDLED});
-    note_receipt(user, message);
+    worker_note(user, (event_t){.kind = EVENT_HANDLED});
+    worker_note_receipt(user, message);
     return ZJMS_OK;
 }
 
@@ -266,12 +240,12 @@ _Noreturn static void run_reader(worker_t *self)
         int count = 0;
         zjms_message_t *message;
         /* It insists on a whole batch, and never times out, which would rouse a consumer that was forgotten. */
-        for (int most = random_batch(self); count < most && (message = receive(self, ZJMS_FOREVER)); count++) {
-            note_receipt(self, message);
+        for (int most = random_batch(self); count < most && (message = worker_receive(self, ZJMS_FOREVER)); count++) {
+            worker_note_receipt(self, message);
             zjms_message_destroy(&message);
         }
         if (count > 0)
-            note(self, (event_t){.kind = settle_batch(self) ? EVENT_SETTLED : EVENT_UNSETTLED});
+            worker_note(self, (event_t){.kind = settle_batch(self) ? EVENT_SETTLED : EVENT_UNSETTLED});
     }
 }
 
@@ -350,11 +324,13 @@ void worker_run(board_t *board, int role, int host, uint32_t life, unsigned seed
 {
     worker_t self = {
         board, &board->diaries[role], &roles[role], host, life, seed, .diary_lock = PTHREAD_MUTEX_INITIALIZER};
-    note(&self, (event_t){.kind = EVENT_UNSETTLED});
+    worker_note(&self, (event_t){.kind = EVENT_UNSETTLED});
     open_handles(&self);
     self.diary->ready = true;
     if (self.role->work == WORK_MOVE)
         run_mover(&self);
+    if (self.role->mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE)
+        settler_run(&self);
     if (self.role->work == WORK_READ)
         run_reader(&self);
     run_sender(&self);
