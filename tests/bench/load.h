@@ -45,6 +45,7 @@ typedef struct {
     int consumers;      /* processes, each of which gets every message */
     int lanes;          /* that a producer sends to in turn, each with a consumer object of its own */
     int64_t rate;       /* messages a second, or 0 for flat out */
+    size_t held;        /* the consumer holds this many, and acknowledges one at random for each new one; or 0 */
     uint64_t backlog;   /* queue this many, then kill and restart the server, then drain; or 0 */
     bool keeps_server;  /* no kill after the backlog; instead another queue's sends are timed throughout */
     variation_t varies; /* in such a backlog */

@@ -1,4 +1,7 @@
-/* zjms, through its public API and its tools: a new message for each send, and consumers that auto-acknowledge. */
+/*
+ * zjms, through its public API and its tools: a new message for each send, and consumers that auto-acknowledge
+ * unless the load says otherwise.
+ */
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -307,6 +310,29 @@ static void receive_from_one(role_t *role, client_t client)
     }
 }
 
+static void receive_and_hold(role_t *role, client_t client)
+{
+    size_t window = role->load->held;
+    zjms_consumer_t *consumer = open_consumer(client, lane_of(role, 0), NULL);
+    zjms_message_t **held = calloc(window, sizeof(zjms_message_t *));
+    require(held);
+    must(zjms_connection_start(client.connection));
+    role_ready(role);
+    uint64_t random = 1;
+    for (bool more = true; more;) {
+        random = random * UINT64_C(6364136223846793005) + 1;
+        zjms_message_t **place = &held[role->count < window ? role->count : (random >> 32) * window >> 32];
+        if (*place)
+            must(zjms_message_acknowledge(*place));
+        zjms_message_destroy(place);
+        must(zjms_consumer_receive(consumer, ZJMS_FOREVER, place));
+        zjms_value_t body = body_of(*place);
+        more = role_take(role, body.data, body.size);
+    }
+    must(zjms_session_acknowledge(client.session));
+    free((void *)held);
+}
+
 /* One queue or selector after another, each with an equal share. */
 static void receive_in_parts(role_t *role, client_t client)
 {
@@ -356,8 +382,11 @@ static void listen_to_lanes(role_t *role, client_t client)
 
 static void consume(role_t *role)
 {
-    client_t client = open_client(role->load->across_hosts ? FAR : NEAR, ZJMS_AUTO_ACKNOWLEDGE);
-    if (role->load->varies == VARY_DESTINATION || role->load->varies == VARY_SELECTED)
+    client_t client = open_client(role->load->across_hosts ? FAR : NEAR,
+                                  role->load->held ? ZJMS_INDIVIDUAL_ACKNOWLEDGE : ZJMS_AUTO_ACKNOWLEDGE);
+    if (role->load->held)
+        receive_and_hold(role, client);
+    else if (role->load->varies == VARY_DESTINATION || role->load->varies == VARY_SELECTED)
         receive_in_parts(role, client);
     else
         (role->load->lanes > 1 ? listen_to_lanes : receive_from_one)(role, client);

@@ -69,6 +69,17 @@ const workload_t workloads[] = {
      .targets = {{FIGURE_MEMORY_MIB, "nats", 1, 0.5}, {FIGURE_FIRST_MESSAGE_MS, "nats", 1, 0.5},
                  {FIGURE_MEMORY_MIB, NULL, 10, 0}}},
 
+    {"held", "individual", "non-persistent queue, 1,000 held and acknowledged in random order",
+     {.queue = true, .held = 1000},
+     SHOW(RATE), .baselines = {{"automatic", {.queue = true}}}, .targets = {{FIGURE_RATE, "automatic", 0.5, 0}}},
+    {"held-synced", "individual", "the same, persistent, with asynchronous sends",
+     {.queue = true, .sending = SEND_PIPELINED, .held = 1000},
+     SHOW(RATE), .baselines = {{"automatic", {.queue = true, .sending = SEND_PIPELINED}}},
+     .targets = {{FIGURE_RATE, "automatic", 0.5, 0}}},
+    {"held-100k", "individual", "non-persistent queue, 100,000 held and acknowledged in random order",
+     {.queue = true, .held = 100000},
+     SHOW(RATE), .baselines = {{"automatic", {.queue = true}}}, .targets = {{FIGURE_RATE, "automatic", 0, 0.5}}},
+
     {"cpp-topic", "cpp", "topic, 1 to 1, in C++ and in C", {0},
      SHOW(RATE), {"zjms"}, .targets = {{FIGURE_RATE, "zjms", 0.9, 1}}, .subject = "zjms-c++"},
     {"cpp-selector", "cpp", "topic, three properties and a selector, in C++ and in C", {.selector = true},
