@@ -33,3 +33,7 @@ examples_request_reply_LDFLAGS = -no-install
 noinst_PROGRAMS += examples/subscriber
 examples_subscriber_LDADD = libzjms.la
 examples_subscriber_LDFLAGS = -no-install
+
+noinst_PROGRAMS += examples/worker-pool
+examples_worker_pool_LDADD = libzjms.la
+examples_worker_pool_LDFLAGS = -no-install -pthread

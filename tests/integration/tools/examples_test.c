@@ -82,6 +82,17 @@ TEST(each_order_becomes_one_fill_and_one_audit_event)
     ck_assert_str_eq(output_of("zjms-recv queue:orders --drain"), "");
 }
 
+TEST(the_worker_pool_does_each_job_once_and_rejects_a_bad_one)
+{
+    test_home_start(NULL);
+    output_of("{ seq 2 300; echo pear; } | zjms-send queue:factor");
+
+    output_of("worker-pool 8");
+
+    output_of("zjms-recv queue:factors --drain | sort -n | cmp - <(seq 2 300 | factor)");
+    ck_assert_str_eq(output_of("zjms-recv queue:DLQ.factor --drain; zjms-recv queue:factor --drain"), "pear\n");
+}
+
 TEST(the_durable_subscriber_gets_what_came_between_its_runs)
 {
     test_home_start(NULL);
