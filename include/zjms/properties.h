@@ -5,6 +5,9 @@
  * a keyword of zjms-selector(7) in capitals or a header's name, such as JMSType. Together they may take 1 MiB. The
  * properties of a received message are read-only until cleared, and include the int JMSXDeliveryCount. Messages with
  * the same string JMSXGroupID go to one consumer of a queue at a time.
+ *
+ * The string JMSXUserID names the user who sent the message, if the sender had logged in. The dispatcher sets it, and a
+ * value that a program sets or forwards never arrives.
  */
 #ifndef ZJMS_PROPERTIES_H
 #define ZJMS_PROPERTIES_H

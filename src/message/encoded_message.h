@@ -16,6 +16,8 @@
 enum { PRIORITY_COUNT = 10, PRIORITY_DEFAULT = 4, ENCODED_MESSAGE_MAX_PROPERTIES_SIZE = 1 << 20 };
 
 #define PROPERTY_DELIVERY_COUNT "JMSXDeliveryCount"
+/* This is the envelope's `user`. A property of this name in the encoded message never counts. */
+#define PROPERTY_USER "JMSXUserID"
 
 typedef enum { HEADER_CORRELATION_ID = 1, HEADER_TYPE = 2, HEADER_REPLY_TO = 3 } header_key_t;
 
@@ -29,6 +31,7 @@ typedef struct {
     int64_t timestamp_ms;
     int64_t expiration_ms; /* 0 for never */
     int64_t delivery_time_ms;
+    slice_t user; /* set by the dispatcher; absent unless the sender had logged in */
 } envelope_t;
 
 /* An encoded message split into its parts, each still encoded. `properties` and `headers` may be absent. */

@@ -1,4 +1,5 @@
 /* Making, copying and freeing messages. This is on the path of every send and receive. */
+#include "message/codec.h"
 #include "message/state.h"
 
 #include <stdlib.h>
@@ -141,6 +142,44 @@ static inline zjms_message_t *allocate_received(const arrival_t *arrival)
     return &received->message;
 }
 
+/* Nearly always the first search settles it. */
+static inline bool may_claim_user(slice_t properties)
+{
+    return properties.data && memchr(properties.data, 'X', properties.size) &&
+           memmem(properties.data, properties.size, PROPERTY_USER, strlen(PROPERTY_USER));
+}
+
+/* Give the message properties of its own, in which JMSXUserID is the envelope's. Every reader then gets that one. */
+static zjms_err_t set_user_property(zjms_message_t *self)
+{
+    const slice_t name = slice_of(PROPERTY_USER);
+    const zjms_value_t user = value_of_slice(ZJMS_STRING, self->envelope.user);
+    part_t *part = &self->properties;
+    size_t capacity = part->size + name.size + user.size + 2 * (size_t)CODEC_MAX_HEAD_SIZE;
+    char *data = malloc(capacity), *at = data;
+    if (!data)
+        return error_no_memory();
+    uint32_t kept = 0;
+    scan_t scan = scan_of(part_slice(part));
+    for (uint32_t i = 0; i < part->count; i++) {
+        const char *pair = (const char *)scan.at;
+        bool is_kept = !slice_equals(codec_scan_name(&scan), name);
+        codec_skip(&scan);
+        if (is_kept)
+            at = codec_write_text((slice_t){pair, (size_t)((const char *)scan.at - pair)}, at);
+        kept += is_kept;
+    }
+    if (self->envelope.user.data)
+        at = codec_write(&user, codec_write_name(name, at));
+    *part = (part_t){.data = data,
+                     .size = (uint32_t)(at - data),
+                     .capacity = (uint32_t)capacity,
+                     .count = kept + (self->envelope.user.data != NULL),
+                     .on_heap = true,
+                     .read_only = true};
+    return ZJMS_OK;
+}
+
 zjms_err_t message_new_received(const arrival_t *arrival, zjms_message_t **self_p)
 {
     zjms_message_t *self = *self_p = allocate_received(arrival);
@@ -154,7 +193,12 @@ zjms_err_t message_new_received(const arrival_t *arrival, zjms_message_t **self_
     self->due_ms = arrival->due_ms;
     borrow(&self->body, arrival->encoded.body);
     borrow(&self->properties, arrival->encoded.properties);
-    return ZJMS_OK;
+    if (!arrival->envelope.user.data && !may_claim_user(arrival->encoded.properties))
+        return ZJMS_OK;
+    zjms_err_t err = set_user_property(self);
+    if (err != ZJMS_OK)
+        zjms_message_destroy(self_p);
+    return err;
 }
 
 zjms_err_t zjms_message_copy(const zjms_message_t *self, zjms_message_t **copy_p)

@@ -18,6 +18,7 @@ field_t field_named(slice_t name)
                   {"JMSCorrelationID", FIELD_CORRELATION_ID},
                   {"JMSType", FIELD_TYPE},
                   {PROPERTY_DELIVERY_COUNT, FIELD_DELIVERY_COUNT},
+                  {PROPERTY_USER, FIELD_USER},
                   {"JMSDestination", FIELD_UNUSABLE},
                   {"JMSReplyTo", FIELD_UNUSABLE},
                   {"JMSExpiration", FIELD_UNUSABLE},
@@ -54,6 +55,8 @@ static zjms_value_t provided_value(field_t field, evaluation_t *evaluation)
         return header_value(input->encoded, HEADER_CORRELATION_ID);
     case FIELD_TYPE:
         return header_value(input->encoded, HEADER_TYPE);
+    case FIELD_USER:
+        return value_of_slice(ZJMS_STRING, envelope->user);
     case FIELD_DELIVERY_COUNT:
         return zjms_int((int32_t)MIN(input->delivery_count, INT32_MAX));
     default:

@@ -55,6 +55,7 @@ typedef enum {
     FIELD_CORRELATION_ID,
     FIELD_TYPE,
     FIELD_DELIVERY_COUNT,
+    FIELD_USER,
     FIELD_UNUSABLE /* a header that selectors may not read */
 } field_t;
 

@@ -3,6 +3,7 @@
 #include "base/name.h"
 #include "base/numbers.h"
 #include "base/pack.h"
+#include "wire/login.h"
 
 enum { BATCH_FIELDS = 13, LONGEST_NUMBER = 9 };
 
@@ -45,7 +46,7 @@ __attribute__((flatten)) void batch_pack_head(buffer_t *out, const batch_t *batc
     if (!buffer_reserve(out, 1 + BATCH_FIELDS * LONGEST_NUMBER + UID_SIZE + envelope->destination.size))
         return;
     char *at = out->data + out->size;
-    msgpack_pack_array(RESERVED(&at), BATCH_FIELDS);
+    msgpack_pack_array(RESERVED(&at), BATCH_FIELDS + (envelope->user.data != NULL));
     if (envelope->destination.data) {
         msgpack_pack_str(RESERVED(&at), envelope->destination.size);
         write_reserved(&at, envelope->destination.data, envelope->destination.size);
@@ -71,10 +72,17 @@ __attribute__((flatten)) void batch_pack_head(buffer_t *out, const batch_t *batc
     out->size = (size_t)(at - out->data);
 }
 
+void batch_pack_tail(buffer_t *out, const batch_t *batch)
+{
+    if (batch->envelope.user.data)
+        pack_str(out, batch->envelope.user);
+}
+
 void batch_pack(buffer_t *out, const batch_t *batch)
 {
     batch_pack_head(out, batch);
     buffer_append(out, batch->messages.data, batch->messages.size);
+    batch_pack_tail(out, batch);
 }
 
 bool batch_scan(scan_t *scan, batch_t *batch)
@@ -94,11 +102,15 @@ bool batch_scan(scan_t *scan, batch_t *batch)
     batch->due_ms = scan_time(scan, BATCH_AT_ONCE);
     batch->count = (uint32_t)scan_uint_up_to(scan, BATCH_MAX_COUNT);
     batch->messages = scan_bin(scan);
-    if (unknown_fields > 0)
-        scan_skip(scan, unknown_fields);
+    envelope->user = (slice_t){0};
+    if (unknown_fields > 0) {
+        slice_t user = scan_str_or_nil(scan);
+        envelope->user = user.size > 0 ? user : (slice_t){0};
+        scan_skip(scan, unknown_fields - 1);
+    }
     /* Any part of a batch must be a valid batch too, so the last sequence number has the same limit as the first. */
     if (batch->count == 0 || envelope->sequence + batch->count - 1 > INT64_MAX ||
-        envelope->destination.size >= NAME_BUFFER_SIZE)
+        envelope->destination.size >= NAME_BUFFER_SIZE || envelope->user.size > LOGIN_NAME_MOST)
         scan_fail(scan);
     return !scan->failed;
 }

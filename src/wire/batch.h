@@ -3,10 +3,11 @@
  * and in the store.
  *
  *   batch = [destination, origin, sequence, priority, persistent, timestamp, expiration, delivery_time,
- *            born, expires, due, count, messages]
+ *            born, expires, due, count, messages, user]
  *
  * `messages` is a bin of `count` encoded messages laid end to end. `born`, `expires` and `due` are on the boot clock of
- * the host that packed the batch, and the last two are nil when they do not apply.
+ * the host that packed the batch, and the last two are nil when they do not apply. `user` is left off unless there is
+ * one.
  */
 #ifndef WIRE_BATCH_H
 #define WIRE_BATCH_H
@@ -31,8 +32,9 @@ typedef struct {
 } batch_t;
 
 void batch_pack(buffer_t *out, const batch_t *batch);
-/* Packs everything but the messages' bytes. The caller then appends exactly `messages.size` bytes. */
+/* Packs what precedes the messages' bytes. The caller then appends exactly `messages.size` bytes, and the tail. */
 void batch_pack_head(buffer_t *out, const batch_t *batch);
+void batch_pack_tail(buffer_t *out, const batch_t *batch);
 /* The batch points into the scanned bytes. Its messages are not validated. */
 bool batch_scan(scan_t *scan, batch_t *batch);
 /* Put the times on a clock that reads `offset_ms` more. */
@@ -47,7 +49,7 @@ static inline bool batch_follows(const batch_t *open, const batch_t *next)
            b->timestamp_ms == a->timestamp_ms && next->born_ms == open->born_ms && b->priority == a->priority &&
            b->persistent == a->persistent && b->expiration_ms == a->expiration_ms &&
            b->delivery_time_ms == a->delivery_time_ms && next->expires_ms == open->expires_ms &&
-           next->due_ms == open->due_ms && uid_equals(b->origin, a->origin);
+           next->due_ms == open->due_ms && uid_equals(b->origin, a->origin) && slice_equals(b->user, a->user);
 }
 
 static inline bool batch_continues(const batch_t *open, const batch_t *next)

@@ -46,6 +46,6 @@ void zjms_jms_version_numbers(int *major_p, int *minor_p)
 
 const char *const *zjms_jmsx_property_names(void)
 {
-    static const char *const names[] = {"JMSXDeliveryCount", "JMSXGroupID", "JMSXGroupSeq", NULL};
+    static const char *const names[] = {"JMSXDeliveryCount", "JMSXGroupID", "JMSXGroupSeq", "JMSXUserID", NULL};
     return names;
 }

@@ -65,6 +65,9 @@ void frame_writer_open_batch(frame_writer_t *self, const batch_t *batch)
     batch_pack_head(&self->bytes, &self->batch);
     self->batch.count = 0;
     self->messages_at = self->bytes.size;
+    self->tail_size = 0;
+    if (batch->envelope.user.data)
+        self->batch.envelope.user.data = memcpy(self->sender, batch->envelope.user.data, batch->envelope.user.size);
     if (self->bytes.failed)
         return;
     scan_t head = scan_of((slice_t){self->bytes.data + start, self->messages_at - start});
@@ -96,7 +99,10 @@ static void prefetch_free_space(const buffer_t *bytes, size_t last_size)
 void frame_writer_add(frame_writer_t *self, const outgoing_t *message)
 {
     buffer_t *bytes = &self->bytes;
-    size_t last_size = bytes->size;
+    /* Once the tail is overwritten, nothing may fail. */
+    if (self->tail_size > 0 && !buffer_reserve(bytes, outgoing_size(message)))
+        return;
+    size_t last_size = bytes->size -= self->tail_size;
     if (message->message)
         message_pack(message->message, bytes);
     else
@@ -108,6 +114,13 @@ void frame_writer_add(frame_writer_t *self, const outgoing_t *message)
     uint32_t size = htobe32((uint32_t)(bytes->size - self->messages_at));
     memcpy(bytes->data + self->messages_at - COUNT_OFFSET, &count, sizeof count);
     memcpy(bytes->data + self->messages_at - SIZE_OFFSET, &size, sizeof size);
+    if (self->batch.envelope.user.data) {
+        size_t end = bytes->size;
+        batch_pack_tail(bytes, &self->batch);
+        self->tail_size = bytes->size - end;
+        if (bytes->failed)
+            return;
+    }
     self->committed = bytes->size;
 }
 

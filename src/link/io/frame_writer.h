@@ -20,6 +20,7 @@
 #include "link/io/reactor.h"
 #include "message/message.h"
 #include "wire/batch.h"
+#include "wire/login.h"
 
 struct zmq_msg_t;
 
@@ -47,10 +48,12 @@ typedef struct {
     int64_t sent_ns;   /* when its last frame left */
     bool fills_frames; /* that frame was large */
     buffer_t bytes;
-    size_t committed;      /* the size of the complete commands in `bytes` */
-    batch_t batch;         /* the open batch; its `count` is 0 when there is none */
-    size_t destination_at; /* the offset in `bytes` of that batch's destination */
-    size_t messages_at;    /* the offset of its first message */
+    size_t committed;             /* the size of the complete commands in `bytes` */
+    batch_t batch;                /* the open batch; its `count` is 0 when there is none */
+    size_t destination_at;        /* the offset in `bytes` of that batch's destination */
+    size_t messages_at;           /* the offset of its first message */
+    size_t tail_size;             /* of the open batch; it moves along behind the messages */
+    char sender[LOGIN_NAME_MOST]; /* the open batch's user */
 } frame_writer_t;
 
 void frame_writer_init(frame_writer_t *self, reactor_t *reactor, frame_writer_send_fn *send, void *user);

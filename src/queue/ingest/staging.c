@@ -242,6 +242,7 @@ static void pack_row(buffer_t *out, const staging_t *self, const page_t *page, u
     batch_pack_head(out, &batch);
     buffer_append(out, preface.data, preface.size);
     buffer_append(out, page->batch.messages.data, page->batch.messages.size);
+    batch_pack_tail(out, &batch);
     out->failed |= preface.failed;
     buffer_free(&preface);
 }

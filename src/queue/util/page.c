@@ -48,9 +48,9 @@ static bool index_messages(page_t *self)
 
 page_t *page_new(const batch_t *batch, uint16_t mark)
 {
-    slice_t destination = batch->envelope.destination;
+    slice_t destination = batch->envelope.destination, user = batch->envelope.user;
     size_t tables = (batch->count + 1) * sizeof(uint32_t) + batch->count * sizeof(uint16_t);
-    size_t size = sizeof(page_t) + tables + destination.size + batch->messages.size;
+    size_t size = sizeof(page_t) + tables + destination.size + batch->messages.size + user.size;
     page_t *self = must_have(malloc(size));
     *self = (page_t){
         .batch = *batch,
@@ -63,6 +63,8 @@ page_t *page_new(const batch_t *batch, uint16_t mark)
     char *bytes = (char *)(self + 1) + tables;
     self->batch.envelope.destination.data = memcpy(bytes, destination.data, destination.size);
     self->batch.messages.data = memcpy(bytes + destination.size, batch->messages.data, batch->messages.size);
+    if (user.data)
+        self->batch.envelope.user.data = memcpy(bytes + destination.size + batch->messages.size, user.data, user.size);
     self->offsets[0] = 0;
     for (uint32_t i = 0; i < batch->count; i++)
         self->marks[i] = mark;
