@@ -38,8 +38,8 @@ TEST_EACH(options_and_commands_complete, COUNT_OF(cases))
 
 TEST(every_command_of_the_admin_completes)
 {
-    const char *in_source =
-        output_of("sed -nE 's/^    \\{\"([a-z.-]+)\", \".*/\\1/p' %s", quoted(test_source_path("bin/zjms-admin.c")));
+    const char *in_source = output_of("sed -nE 's/^    \\{\"([a-z.-]+)\", \".*/\\1/p' %s",
+                                      quoted(test_source_path("bin/admin/command_table.c")));
     assert_contains(in_source, "queue.set-owner\n");
 
     for (const char *at = in_source; *at; at = strchr(at, '\n') + 1) {
