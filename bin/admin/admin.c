@@ -3,6 +3,7 @@
 #include "admin/table.h"
 #include "admin/text.h"
 #include "client/api/admin.h"
+#include "client/util/factory.h"
 #include "common/absence.h"
 #include "common/factory.h"
 #include "common/tool.h"
@@ -26,9 +27,17 @@ zjms_err_t admin_open_directory(admin_t *self)
     return err != ZJMS_OK || self->directory ? err : zjms_directory_new_for(self->factory, NULL, &self->directory);
 }
 
+bool admin_is_network(const admin_t *self)
+{
+    return factory_settings(self->factory)->url[0] != NULL;
+}
+
 zjms_err_t admin_open_home(admin_t *self)
 {
     zjms_err_t err = admin_open_factory(self);
+    if (err == ZJMS_OK && admin_is_network(self))
+        return error_set(ZJMS_EUNSUPPORTED, "this command works on the files of a home, so it cannot be used with a "
+                                            "url; run it on the dispatcher's machine");
     return err != ZJMS_OK || self->home ? err : home_open(zjms_factory_home(self->factory), &self->home);
 }
 
@@ -49,6 +58,17 @@ static zjms_err_t open_connection(admin_t *self)
         return err;
     absence_mention(self->factory);
     return zjms_connection_new(self->factory, &self->connection);
+}
+
+zjms_err_t admin_each(admin_t *self, registry_kind_t kind, record_visit_fn *visit, void *user)
+{
+    zjms_err_t err = admin_open_factory(self);
+    if (err == ZJMS_OK)
+        err = admin_is_network(self) ? open_connection(self) : admin_open_home(self);
+    if (err != ZJMS_OK)
+        return err;
+    return self->home ? record_each(self->home, kind, visit, user)
+                      : admin_each_record(self->connection, kind, (slice_t){0}, visit, user);
 }
 
 zjms_err_t admin_ask(admin_t *self, const char *action, json_t *arguments, json_t **rows_p)

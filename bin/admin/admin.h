@@ -5,7 +5,7 @@
 #include <zjms.h>
 
 #include "admin/rows.h"
-#include "registry/home.h"
+#include "registry/record.h"
 
 typedef struct {
     bool json;
@@ -33,10 +33,15 @@ void admin_close(admin_t *self);
 /* Each fills in the field of its name. */
 zjms_err_t admin_open_factory(admin_t *self);
 zjms_err_t admin_open_directory(admin_t *self);
+/* This refuses when the settings have a url, since the home is then on another machine. */
 zjms_err_t admin_open_home(admin_t *self);
 
 /* A name that is not bound is taken for a physical queue's, as `queue list` shows it. */
 zjms_err_t admin_resolve(admin_t *self, const char *name, zjms_destination_t **destination_p);
+/* The factory must be open. */
+bool admin_is_network(const admin_t *self);
+/* Visit the registry's records: those in the home, or over the network those that the user may see. */
+zjms_err_t admin_each(admin_t *self, registry_kind_t kind, record_visit_fn *visit, void *user);
 
 /* Ask the dispatcher. Takes over `arguments`, an object or NULL. The rows are yours, and NULL on failure. */
 zjms_err_t admin_ask(admin_t *self, const char *action, json_t *arguments, json_t **rows_p);

@@ -7,29 +7,35 @@
 #include "registry/subscription.h"
 
 typedef struct {
-    const home_t *home;
+    const admin_t *admin;
+    json_t *labels; /* by host id */
     json_t *rows;
 } listing_t;
 
-static json_t *host_label(const home_t *home, uid128_t host)
+static zjms_err_t add_label(void *labels, const record_t *record)
+{
+    uid128_t host;
+    member_t member;
+    if (uid_parse(record->key, &host) && member_parse(record->value, &member))
+        json_object_set_new(labels, uid_text(host).text, json_of_text(member.label));
+    return ZJMS_OK;
+}
+
+static json_t *host_label(const listing_t *listing, uid128_t host)
 {
     if (uid_is_none(host))
         return json_null();
-    buffer_t storage = {0};
-    record_t record;
-    member_t member;
-    uid_text_t id = uid_text(host);
-    bool is_known = record_get(home, REGISTRY_MEMBERS, slice_of(id.text), &storage, &record) == ZJMS_OK &&
-                    member_parse(record.value, &member);
-    json_t *label = json_of_text(is_known ? member.label : slice_of(id.text));
-    buffer_free(&storage);
-    return label;
+    json_t *label = json_object_get(listing->labels, uid_text(host).text);
+    return label ? json_incref(label) : json_string(uid_text(host).text);
 }
 
-static void add_counters(json_t *row, const home_t *home, uid128_t subscriber)
+static void add_counters(json_t *row, const home_t *home, const record_t *record, uid128_t subscriber)
 {
     subscriber_counters_t counters;
-    bool is_local = subscriber_counters_read(home, subscriber, &counters);
+    scan_t added = scan_of(record->value);
+    scan_skip(&added, 1);
+    bool is_local =
+        home ? subscriber_counters_read(home, subscriber, &counters) : subscriber_counters_scan(&added, &counters);
     const struct {
         const char *column;
         uint64_t value;
@@ -51,12 +57,12 @@ static zjms_err_t add_subscriber(void *user, const record_t *record)
     json_t *row = json_object();
     json_object_set_new(row, "topic", json_of_text(name_bare(subscriber.topic)));
     json_object_set_new(row, "subscriber_id", json_string(uid_text(subscriber.id).text));
-    json_object_set_new(row, "host", host_label(listing->home, subscriber.host));
+    json_object_set_new(row, "host", host_label(listing, subscriber.host));
     json_object_set_new(row, "pid", json_integer((json_int_t)subscriber.pid));
     json_object_set_new(row, "client_id", json_of_text(subscriber.client_id));
     json_object_set_new(row, "on_slow", json_string(subscriber.on_slow == ZJMS_ON_SLOW_DROP ? "drop" : "block"));
     json_object_set_new(row, "no_local", json_boolean(subscriber.no_local));
-    add_counters(row, listing->home, subscriber.id);
+    add_counters(row, listing->admin->home, record, subscriber.id);
     json_object_set_new(row, "selector", json_of_text(subscriber.selector));
     json_array_append_new(listing->rows, row);
     return ZJMS_OK;
@@ -65,15 +71,15 @@ static zjms_err_t add_subscriber(void *user, const record_t *record)
 zjms_err_t live_subscribers(admin_t *admin, json_t **rows_p)
 {
     *rows_p = NULL;
-    zjms_err_t err = admin_open_home(admin);
-    if (err != ZJMS_OK)
-        return err;
-    listing_t listing = {admin->home, json_array()};
-    err = record_each(admin->home, REGISTRY_SUBSCRIBERS, add_subscriber, &listing);
+    listing_t listing = {admin, json_object(), json_array()};
+    zjms_err_t err = admin_each(admin, REGISTRY_MEMBERS, add_label, listing.labels);
+    if (err == ZJMS_OK)
+        err = admin_each(admin, REGISTRY_SUBSCRIBERS, add_subscriber, &listing);
     rows_sort(listing.rows, "topic", false);
     if (err == ZJMS_OK)
         *rows_p = json_incref(listing.rows);
     json_decref(listing.rows);
+    json_decref(listing.labels);
     return err;
 }
 
@@ -129,9 +135,9 @@ zjms_err_t live_topics(admin_t *admin, json_t **rows_p)
             add_to(topic, SUMMED[i], json_integer_value(json_object_get(row, SUMMED[i])));
     }
     if (err == ZJMS_OK)
-        err = record_each(admin->home, REGISTRY_TOPICS, add_declared, topics);
+        err = admin_each(admin, REGISTRY_TOPICS, add_declared, topics);
     if (err == ZJMS_OK)
-        err = record_each(admin->home, REGISTRY_SUBSCRIPTIONS, add_subscription, topics);
+        err = admin_each(admin, REGISTRY_SUBSCRIPTIONS, add_subscription, topics);
     if (err == ZJMS_OK) {
         const char *name;
         *rows_p = json_array();

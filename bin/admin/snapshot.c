@@ -12,14 +12,14 @@ static json_t *scope_argument(snapshot_scope_t scope)
 
 static zjms_err_t ask_dispatcher(snapshot_t *self, admin_t *admin, snapshot_scope_t scope)
 {
-    if (!dispatcher_is_running(admin->home))
+    if (admin->home && !dispatcher_is_running(admin->home))
         return error_set(ZJMS_ENODISPATCHER, "no dispatcher runs in %s", admin->home->path);
     zjms_err_t err = admin_ask(admin, "status", NULL, &self->status);
     if (err == ZJMS_OK)
         err = admin_ask(admin, "queue.list", scope_argument(scope), &self->queues);
     if (err == ZJMS_OK)
         err = admin_ask(admin, "subscription.list", scope_argument(scope), &self->subscriptions);
-    if (err == ZJMS_OK && factory_settings(admin->factory)->listen)
+    if (err == ZJMS_OK && (!admin->home || factory_settings(admin->factory)->listen))
         err = admin_ask(admin, "peer.list", NULL, &self->peers);
     return err;
 }
@@ -27,7 +27,9 @@ static zjms_err_t ask_dispatcher(snapshot_t *self, admin_t *admin, snapshot_scop
 zjms_err_t snapshot_take(snapshot_t *self, admin_t *admin, snapshot_scope_t scope)
 {
     *self = (snapshot_t){0};
-    zjms_err_t err = admin_open_home(admin);
+    zjms_err_t err = admin_open_factory(admin);
+    if (err == ZJMS_OK && !admin_is_network(admin))
+        err = admin_open_home(admin);
     if (err == ZJMS_OK)
         err = ask_dispatcher(self, admin, scope);
     if (err == ZJMS_ENODISPATCHER || err == ZJMS_EINDOUBT || err == ZJMS_ETIMEDOUT) {
@@ -35,7 +37,10 @@ zjms_err_t snapshot_take(snapshot_t *self, admin_t *admin, snapshot_scope_t scop
         error_save(&self->absence, err);
         err = ZJMS_OK;
     }
-    if (err == ZJMS_OK)
+    /* A home has its live topics to show even without a dispatcher. */
+    if (err == ZJMS_OK && !admin->home && self->absence.code != ZJMS_OK)
+        self->topics = json_array();
+    else if (err == ZJMS_OK)
         err = live_topics(admin, &self->topics);
     if (err != ZJMS_OK)
         snapshot_free(self);

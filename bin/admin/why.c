@@ -83,7 +83,7 @@ static zjms_err_t explain_topic(admin_t *admin, const char *topic, json_t *rows)
     search_t search = {.topic = topic};
     zjms_err_t err = add_live_answers(admin, topic, rows);
     if (err == ZJMS_OK)
-        err = record_each(admin->home, REGISTRY_SUBSCRIPTIONS, note_subscription, &search);
+        err = admin_each(admin, REGISTRY_SUBSCRIPTIONS, note_subscription, &search);
     if (err == ZJMS_OK && search.is_stored)
         err = ask_dispatcher(admin, topic, rows);
     if (json_array_size(rows) == 0)

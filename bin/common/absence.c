@@ -9,7 +9,8 @@
 void absence_mention(const zjms_factory_t *factory)
 {
     home_t *home;
-    if (!isatty(STDERR_FILENO) || factory_settings(factory)->connect_timeout_ms == ZJMS_NO_WAIT ||
+    if (!isatty(STDERR_FILENO) || factory_settings(factory)->url[0] ||
+        factory_settings(factory)->connect_timeout_ms == ZJMS_NO_WAIT ||
         home_open(zjms_factory_home(factory), &home) != ZJMS_OK)
         return;
     if (!dispatcher_is_running(home))

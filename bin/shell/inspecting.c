@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "client/util/factory.h"
 #include "common/delivery.h"
 #include "common/interrupt.h"
 #include "shell/grammar.h"
@@ -89,7 +90,9 @@ static zjms_err_t runtime(call_t *call)
 {
     shell_t *shell = call->shell;
     buffer_t text = {0};
-    if (shell->factory)
+    if (shell->factory && factory_settings(shell->factory)->url[0])
+        buffer_printf(&text, "Factory: url %s\n", factory_settings(shell->factory)->url[0]);
+    else if (shell->factory)
         buffer_printf(&text, "Factory: home %s\n", zjms_factory_home(shell->factory));
     if (shell->connection)
         describe_connection(shell, &text);

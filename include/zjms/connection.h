@@ -32,14 +32,15 @@ typedef void (*zjms_exception_listener_t)(zjms_err_t err, const char *detail, vo
 ZJMS_API zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t **self_p);
 
 /**
- * Open a connection with credentials. zjms identifies a program by its Unix user, and the home's file permissions
- * decide whether it may connect. zjms cannot check another user name or a password, so it refuses them instead of
- * ignoring them.
+ * Open a connection with credentials. Over the network they take the place of the `user` and `password` settings. In
+ * a home, the file permissions decide whether a program may connect, so none are needed; given a password, the
+ * connection logs in at the dispatcher all the same, which then allows it only what that user may do.
  * @param factory   Its settings; NULL for the default factory.
- * @param user      The name of the process's effective user, or NULL or empty.
- * @param password  NULL or empty.
+ * @param user      A user that `zjms-admin user add` made. With no password: the process's Unix user, NULL or empty.
+ * @param password  That user's password, or NULL or empty.
  * @param self_p    Receives a connection for you to destroy; NULL on any failure.
- * @retval ZJMS_ESECURITY  The credentials were refused.
+ * @retval ZJMS_ESECURITY      The credentials were refused, or the dispatcher does not have the `server_key`.
+ * @retval ZJMS_ENODISPATCHER  No address of `url` answered within `connect_timeout`.
  * @jms ConnectionFactory.createConnection(String, String)
  */
 ZJMS_API zjms_err_t zjms_connection_new_as(const zjms_factory_t *factory, const char *user, const char *password,

@@ -131,6 +131,7 @@ static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *
     error_save(&outcome, err);
 
     home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
+    network_destroy(&self->network);
     access_destroy(&self->access);
     router_destroy(&self->client_router);
     engine_destroy(&self->engine);

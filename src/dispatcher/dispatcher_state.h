@@ -11,6 +11,7 @@
 #include "dispatcher/access/access.h"
 #include "dispatcher/mesh/mesh.h"
 #include "dispatcher/net/router.h"
+#include "dispatcher/network/network.h"
 #include "dispatcher/os/allocator.h"
 #include "dispatcher/os/home_watch.h"
 #include "dispatcher/os/signals.h"
@@ -35,6 +36,7 @@ typedef struct dispatcher {
     router_t *router;
     router_t *client_router; /* NULL unless `client_listen` is set */
     access_t *access;
+    network_t *network;          /* NULL unless `client_listen` is set */
     uid128_t client_port_secret; /* from KEY_CLIENT_PORT, or none */
     char server_key[2 * UID_TEXT_SIZE + 1];
     mesh_t *mesh; /* NULL unless `listen` is set */

@@ -100,7 +100,7 @@ static void *on_connected(void *user, peer_t *peer, int pid)
     dispatcher_t *self = user;
     client_t *client = engine_connect(self->engine, peer, pid);
     if (peer_is_network(peer))
-        engine_set_network(client);
+        network_connect(self->network, peer, client);
     access_connect(self->access, peer, client);
     return client;
 }
@@ -136,6 +136,8 @@ static void on_command(void *user, peer_t *peer, void *client, command_t *comman
         return;
     if (self->has_lost_shared_files && command->verb == VERB_CONSUME && refuse_subscription(self, peer, command))
         return;
+    if (peer_is_network(peer) && network_handle(self->network, client, command))
+        return;
     if (command->verb == VERB_REPLY_SLOT && command->request != 0)
         answer_reply_slot(self, peer, command->request);
     else if (command->verb != VERB_ADMIN || !engine_client_is_greeted(client) ||
@@ -152,6 +154,8 @@ static void on_congested(void *user, void *client, bool congested)
 static void on_disconnected(void *user, void *client)
 {
     dispatcher_t *self = user;
+    if (self->network)
+        network_disconnect(self->network, client);
     access_disconnect(self->access, client);
     engine_disconnect(self->engine, client);
     self->reap_ms = self->now_ms;
@@ -321,5 +325,7 @@ int64_t driver_tick(dispatcher_t *self)
     admin_tick(self);
     advance_warning_window(self);
     int64_t summary_ms = self->warnings_in_window > WARNINGS_PER_WINDOW ? self->warning_window_ends_ms : NEVER;
+    int64_t network_ms = self->network ? network_tick(self->network, self->now_ms) : NEVER;
+    summary_ms = MIN(summary_ms, network_ms);
     return MIN(MIN(self->reap_ms, self->allocator.deadline_ms), MIN(summary_ms, self->home_watch.repair_ms));
 }

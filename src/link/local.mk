@@ -32,3 +32,6 @@ libcore_la_SOURCES += src/link/sub/snapshot.c src/link/sub/snapshot.h
 libcore_la_SOURCES += src/link/sub/subscriber.c src/link/sub/subscriber.h
 libcore_la_SOURCES += src/link/sub/subscriber_state.h
 libcore_la_SOURCES += src/link/uplink/uplink.c src/link/uplink/uplink.h
+libcore_la_SOURCES += src/link/uplink/local_uplink.c
+libcore_la_SOURCES += src/link/uplink/network_uplink.c
+libcore_la_SOURCES += src/link/uplink/uplink_state.h

@@ -12,6 +12,7 @@
 #include "queue/delivery/group_affinity.h"
 #include "queue/delivery/individual_ack.h"
 #include "queue/delivery/log_ring.h"
+#include "queue/delivery/network_consumer.h"
 #include "queue/delivery/state.h"
 
 enum { READ_BYTES = 256 * 1024 };
@@ -165,6 +166,8 @@ void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_
     else
         consumer->settled = consumer->delivered;
     consumer->pace.measured_delivered = consumer->delivered;
+    if (consumer->is_network)
+        network_consumer_restore(consumer);
     if (is_closed)
         consumer_release(consumer);
     else

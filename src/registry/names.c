@@ -1,5 +1,6 @@
 #include "registry/names.h"
 
+#include "base/config/foreign.h"
 #include "base/name.h"
 #include "base/pack.h"
 #include "base/utf8.h"
@@ -84,4 +85,16 @@ zjms_err_t topic_check_declared(const home_t *home, slice_t topic)
                      "%.*s does not exist and auto_create is false; make it with zjms-admin topic "
                      "create",
                      SLICE_ARGS(topic));
+}
+
+zjms_err_t topic_check(const home_t *home, const settings_t *settings, slice_t destination)
+{
+    if (!name_is_topic(destination) || name_is_temporary(destination))
+        return ZJMS_OK;
+    policy_t policy = settings_policy(settings, destination);
+    if (!policy.literal_names && foreign_meaning(destination) && !topic_exists(home, destination))
+        return foreign_check(destination);
+    if (policy.auto_create || name_has_wildcards(destination))
+        return ZJMS_OK;
+    return topic_check_declared(home, destination);
 }

@@ -10,6 +10,7 @@
 
 #include <zjms/directory.h>
 
+#include "base/config/settings.h"
 #include "registry/record.h"
 
 typedef struct {
@@ -38,5 +39,7 @@ extern const char *const built_in_factories[BUILT_IN_FACTORY_COUNT];
 bool topic_exists(const home_t *home, slice_t topic);
 /* For topics whose auto_create is false. ZJMS_EDESTINATION unless an administrator has created `topic`. */
 zjms_err_t topic_check_declared(const home_t *home, slice_t topic);
+/* Fail with ZJMS_EDESTINATION for a topic that the settings forbid. Other destinations pass. */
+zjms_err_t topic_check(const home_t *home, const settings_t *settings, slice_t destination);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/name.h"
+#include "base/numbers.h"
 #include "base/pack.h"
 #include "registry/lock.h"
 
@@ -215,4 +216,27 @@ bool subscriber_counters_read(const home_t *home, uid128_t id, subscriber_counte
     counters->publishers = live->publishers;
     munmap(memory, sizeof *counters);
     return true;
+}
+
+#define SHOWN_COUNTERS(c)                                                                                            \
+    {                                                                                                                \
+        &(c)->received, &(c)->missed, &(c)->gaps, &(c)->unknown_gaps, &(c)->expired, &(c)->waiting, &(c)->publishers \
+    }
+
+void subscriber_counters_pack(buffer_t *out, const subscriber_counters_t *counters)
+{
+    const _Atomic uint64_t *const shown[] = SHOWN_COUNTERS(counters);
+    pack_array(out, COUNT_OF(shown));
+    for (size_t i = 0; i < COUNT_OF(shown); i++)
+        pack_uint(out, *shown[i]);
+}
+
+bool subscriber_counters_scan(scan_t *scan, subscriber_counters_t *counters)
+{
+    _Atomic uint64_t *const shown[] = SHOWN_COUNTERS(counters);
+    memset(counters, 0, sizeof *counters);
+    scan_fields(scan, COUNT_OF(shown));
+    for (size_t i = 0; i < COUNT_OF(shown); i++)
+        *shown[i] = scan_uint(scan);
+    return !scan->failed;
 }

@@ -99,6 +99,11 @@ bool subscriber_record_parse(const record_t *record, subscriber_record_t *subscr
 /* False, with zeros, when the subscriber is gone or on another host. */
 bool subscriber_counters_read(const home_t *home, uid128_t id, subscriber_counters_t *counters);
 
+/* The counters as an array, in their order up to `publishers`. */
+void subscriber_counters_pack(buffer_t *out, const subscriber_counters_t *counters);
+/* False, with zeros, for nil. */
+bool subscriber_counters_scan(scan_t *scan, subscriber_counters_t *counters);
+
 /* Whether a record's text is a topic that fits a name's buffer. */
 bool topic_is_usable(slice_t text);
 

@@ -38,3 +38,10 @@ zjms_err_t temporary_check(const home_t *home, slice_t destination)
     return error_set(ZJMS_EDESTINATION, "the temporary destination %.*s is gone: %s", SLICE_ARGS(destination),
                      alive ? "it was deleted" : "its connection has closed");
 }
+
+bool temporary_is_unheard_of(const home_t *home, slice_t destination)
+{
+    uid128_t host, owner;
+    return name_parse_temporary(destination, &host, &owner) && !uid_equals(host, home_host(home)) &&
+           !record_exists(home, REGISTRY_TEMPORARIES, destination);
+}

@@ -15,5 +15,7 @@ zjms_err_t temporary_remove(const home_t *home, slice_t destination);
  * system calls.
  */
 zjms_err_t temporary_check(const home_t *home, slice_t destination);
+/* Whether it belongs to another host, and this host has no record of it. */
+bool temporary_is_unheard_of(const home_t *home, slice_t destination);
 
 #endif

@@ -17,7 +17,7 @@ client      util rpc send receive txn api simple
 queue       engine.h util core backlog delivery hosts binding ingest cluster admin .
 store       util journal db .
 directory   .
-dispatcher  os net access storage mesh .
+dispatcher  os net access network storage mesh .
 '
 # A unit is a .c file with its header, or either alone.
 MAX_UNITS=20

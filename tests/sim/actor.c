@@ -1,10 +1,11 @@
 /* An actor simulates an application and its library. It has one request open at a time. */
 #include "sim/world.h"
 
-enum { CONSUMER = 1, COLORS = 3, WRITE_BATCH_MOST = 40, KIND_BYTES = 2 };
+enum { CONSUMER = ACTOR_CONSUMER, COLORS = 3, WRITE_BATCH_MOST = 40, KIND_BYTES = 2 };
 
 static buffer_t *ask(actor_t *self, verb_t verb, uint32_t field_count)
 {
+    network_actor_flush(self);
     self->awaited = verb;
     command_pack(&self->up.bytes, verb, ++self->request, field_count);
     return &self->up.bytes;
@@ -81,7 +82,7 @@ static void send_batch(actor_t *self)
 {
     world_t *world = self->world;
     bool is_transacted = self->mode == CONSUME_TRANSACTED;
-    int64_t now_ms = world->now_ms + self->node->clock_offset_ms;
+    int64_t now_ms = actor_clock_ms(self);
     int64_t delay_ms = roll(world, 12) == 0 ? 1 + (int64_t)roll(world, 300) : 0;
     int64_t life_ms = roll(world, 12) == 0 ? 1 + (int64_t)roll(world, 600) : 0;
     fact_t fact = {.queue = (unsigned)roll(world, QUEUE_DEAD),
@@ -183,6 +184,11 @@ static void pack_rejection(const actor_t *self, buffer_t *out, uint32_t id)
 
 static void acknowledge_in_delivery_log(actor_t *self, fact_t *fact, uint64_t number)
 {
+    if (self->is_network) {
+        fact->is_settled = true;
+        network_actor_acknowledge(self, number);
+        return;
+    }
     delivery_log_acks_t *acks = node_delivery_log_acks(self->delivery_log);
     world_require(self->world, delivery_log_acks_add(acks, number), "the dispatcher does not read acknowledgements");
     fact->is_settled = true;
@@ -212,6 +218,7 @@ static void settle_one(actor_t *self)
         acknowledge_in_delivery_log(self, fact, number);
         return;
     }
+    network_actor_flush(self);
     self->settling_how = how;
     self->awaited = VERB_SETTLE;
     fact->may_be_settled |= how == SETTLE_ACKNOWLEDGE_SYNCED;
@@ -243,7 +250,7 @@ static void take_settlement(actor_t *self, zjms_err_t err)
 
 static void request_flow_if_asked(actor_t *self)
 {
-    if (!delivery_log_take_flow_request(self->delivery_log))
+    if (self->is_network || !delivery_log_take_flow_request(self->delivery_log))
         return;
     command_pack(&self->up.bytes, VERB_FLOW, 0, 1);
     pack_uint(&self->up.bytes, CONSUMER);
@@ -256,34 +263,47 @@ static void pull(actor_t *self)
     pack_uint(out, 0);
 }
 
+static void set_waiting(actor_t *self, bool is_waiting)
+{
+    if (self->is_network)
+        network_actor_set_waiting(self, is_waiting);
+    else
+        self->delivery_log->waiting = is_waiting;
+}
+
 static void receive(actor_t *self)
 {
     world_t *world = self->world;
     while (self->buffered.count > 0) {
         delivery_t delivery = *DEQUE_AT(delivery_t, &self->buffered, 0);
-        bool is_current = self->delivery_log->turn == delivery_log_turn(delivery.epoch, delivery.number);
+        world_require(world, !self->is_network || delivery.number == self->delivered, "a delivery is misnumbered");
+        bool is_current =
+            self->is_network || self->delivery_log->turn == delivery_log_turn(delivery.epoch, delivery.number);
         if (is_current && delivery.expires_ms <= world->now_ms + self->node->clock_offset_ms) {
             pull(self);
             return;
         }
         DEQUE_ERASE(delivery_t, &self->buffered, 0, 1);
-        self->delivery_log->waiting = 0;
-        if (!delivery_log_claim(self->delivery_log, delivery.epoch, delivery.number))
+        set_waiting(self, false);
+        if (self->is_network)
+            network_actor_claim(self, delivery.id);
+        else if (!delivery_log_claim(self->delivery_log, delivery.epoch, delivery.number))
             continue;
         self->delivered = delivery.number + 1;
         model_receive(self, &delivery);
         *DEQUE_INSERT(uint32_t, &self->held, self->held.count) = delivery.id;
         *DEQUE_INSERT(uint64_t, &self->held_numbers, self->held_numbers.count) = delivery.number;
-        if (self->mode == CONSUME_AUTO) {
+        if (self->mode == CONSUME_AUTO && !self->is_network)
             delivery_log_acknowledge(self->delivery_log, self->delivered);
+        if (self->mode == CONSUME_AUTO)
             conclude_receives(self, true);
-        }
         request_flow_if_asked(self);
         return;
     }
     /* While the world drains, the actor never pulls, so that a delivery which the engine forgets is noticed. */
-    self->delivery_log->waiting = world->is_draining || self->is_patient || roll(world, 8) > 0;
-    if (self->delivery_log->waiting)
+    bool is_waiting = world->is_draining || self->is_patient || roll(world, 8) > 0;
+    set_waiting(self, is_waiting);
+    if (is_waiting)
         request_flow_if_asked(self);
     else
         pull(self);
@@ -323,6 +343,8 @@ static void take_welcome(actor_t *self, scan_t *results)
         self->transaction++;
         self->interrupted = 0;
     }
+    if (self->is_network && self->delivery_log_name[0])
+        network_actor_report(self, true);
     static const char *const selectors[COLORS] = {"color = 0", "color = 1", "color > 0"};
     buffer_t *out = ask(self, VERB_CONSUME, 5);
     pack_uint(out, CONSUMER);
@@ -348,6 +370,7 @@ static void take_consumer(actor_t *self, scan_t *results)
     if (!is_resumed) {
         conclude_receives(self, false);
         self->delivered = 0;
+        network_actor_note_reply(self);
     }
     if (self->interrupted == VERB_SEND) {
         command_pack(&self->up.bytes, self->awaited = VERB_SEND, self->interrupted_request, 3);
@@ -364,6 +387,8 @@ static void take_reply(actor_t *self, scan_t *results)
 {
     unsigned verb = self->awaited;
     self->awaited = 0;
+    if (self->is_network && verb != VERB_HELLO && verb != VERB_CONSUME)
+        network_actor_note_reply(self);
     if (verb == VERB_SETTLE) {
         take_settlement(self, reply_scan(results));
         return;
@@ -389,6 +414,11 @@ static void move_frames(actor_t *self, uint64_t most)
     for (uint64_t left = most; left > 0 && pipe_next(&self->up, &command, &copy); left--)
         node_give(self->node, self->client, &command);
     for (uint64_t left = most; left > 0 && pipe_next(&self->down, &command, &copy); left--) {
+        if (command.verb == VERB_RECALL) {
+            deque_free(&self->buffered);
+            network_actor_report(self, true);
+            continue;
+        }
         if (command.verb > VERB_DELIVER) {
             scan_skip(&command.fields, command.verb == VERB_ENDED);
             reply_scan(&command.fields);
@@ -405,10 +435,15 @@ static void move_frames(actor_t *self, uint64_t most)
 static void say_hello(actor_t *self)
 {
     self->client = engine_connect(self->node->engine, &self->down, 0);
-    buffer_t *out = ask(self, VERB_HELLO, 3);
+    buffer_t *out = ask(self, VERB_HELLO, self->is_network ? 5 : 3);
     pack_uint(out, WIRE_VERSION);
     pack_uid(out, self->id);
     pack_nil(out);
+    if (self->is_network) {
+        engine_set_network(self->client);
+        pack_nil(out);
+        pack_int(out, actor_clock_ms(self));
+    }
 }
 
 void actor_step(actor_t *self)
@@ -423,6 +458,8 @@ void actor_step(actor_t *self)
     uint64_t choice = roll(world, 100);
     if (self->awaited)
         return;
+    if (choice % 4 == 0)
+        network_actor_flush(self);
     if (choice < 50 && self->held.count > 0 && self->held.count < self->write_batch && model_owes_more_to(self))
         receive(self);
     else if (self->mode == CONSUME_INDIVIDUAL && choice >= 4 && choice < 50 && self->held.count > 0)
@@ -448,6 +485,8 @@ void actor_lose_socket(actor_t *self)
     }
     /* A restart rolls a transaction back, and a consumer that is slow to return loses what it holds. */
     let_go(self, false);
+    if (self->is_network)
+        network_actor_lose_socket(self);
     self->client = NULL;
     self->awaited = 0;
     pipe_clear(&self->up);
@@ -461,6 +500,8 @@ void actor_free(actor_t *self)
     deque_free(&self->held);
     deque_free(&self->held_numbers);
     deque_free(&self->sent);
+    deque_free(&self->network.acks);
+    deque_free(&self->network.unconfirmed);
     buffer_free(&self->unconfirmed_settle);
     buffer_free(&self->unconfirmed_send);
 }
@@ -486,6 +527,7 @@ void actor_die(actor_t *self)
                       .transaction = 1};
     self->id = roll_uid(world);
     self->is_patient = roll(world, 2);
+    self->is_network = world->has_network_clients && roll(world, 4) > 0;
     if ((self->queue == QUEUE_ORDERED || self->queue == QUEUE_GROUPED) && self->mode != CONSUME_INDIVIDUAL &&
         roll(world, 2))
         self->write_batch = (uint32_t)roll(world, WRITE_BATCH_MOST);

@@ -1,6 +1,6 @@
 # The world uses no Check, so that a fuzzer can link it too.
 SIMULATED_WORLD = tests/sim/actor.c tests/sim/disk.c tests/sim/faults.c tests/sim/model.c tests/sim/node.c \
-	tests/sim/script.c tests/sim/world.c
+	tests/sim/network_actor.c tests/sim/script.c tests/sim/world.c
 
 check_PROGRAMS += tests/sim/sim
 TESTS += tests/sim/sim

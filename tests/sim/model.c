@@ -33,7 +33,7 @@ static void check_order(const actor_t *actor, uint32_t id, bool is_first)
 {
     const world_t *world = actor->world;
     const fact_t *fact = &world->facts[id];
-    bool is_one_host = world->node_count == 1;
+    bool is_one_host = world->node_count == 1 && !actor->is_network;
     for (uint32_t k = 0; k < world->sequence_counts[fact->group]; k++) {
         uint32_t i = world->sequences[fact->group][k];
         const fact_t *other = &world->facts[i];
@@ -58,8 +58,11 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
     uint32_t id = delivery->id;
     world_require(world, id < world->fact_count, "message %u was invented", id);
     fact_t *fact = &world->facts[id];
-    int64_t slack_ms = world->node_count > 1 ? CLOCK_SLACK_MS : 0;
+    int64_t slack_ms = world->node_count > 1 || world->has_network_clients ? CLOCK_SLACK_MS : 0;
     world_require(world, fact->sent == SENT_YES || fact->sent == SENT_MAYBE, "message %u was never committed", id);
+    /* A network client's prefetch is also marked when its host loses the queue's owner. */
+    bool may_be_marked =
+        fact->may_be_marked || (world->has_network_clients && world->node_count > 1 && !world->counts_are_exact);
     bool is_repeat_allowed = fact->may_repeat && (delivery->delivery_count > 1 || actor->queue == QUEUE_DEAD);
     if (is_repeat_allowed) {
         fact->is_settled = fact->is_rejected = false;
@@ -73,7 +76,7 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
     if (actor->queue == QUEUE_DEAD) {
         world_require(world,
                       fact->queue == QUEUE_SELECTED &&
-                          (fact->seen >= MAX_DELIVERIES || fact->may_repeat || fact->may_be_rejected),
+                          (fact->seen >= MAX_DELIVERIES || fact->may_repeat || fact->may_be_rejected || may_be_marked),
                       "message %u is a dead letter after %u deliveries", id, fact->seen);
     } else {
         int wanted = actor->wanted_color;
@@ -82,11 +85,11 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
         world_require(world, world->now_ms - slack_ms < fact->expires_ms, "message %u had expired", id);
         world_require(world, wanted < 0 || (wanted == 2 ? fact->color > 0 : fact->color == wanted),
                       "message %u passed a selector", id);
-        world_require(world,
-                      world->counts_are_exact ? delivery->delivery_count == fact->seen + 1
-                                              : delivery->delivery_count <= fact->seen + 1 || fact->may_repeat,
-                      "message %u has a delivery count of %u after %u deliveries", id, delivery->delivery_count,
-                      fact->seen);
+        world_require(
+            world,
+            world->counts_are_exact ? delivery->delivery_count == fact->seen + 1
+                                    : delivery->delivery_count <= fact->seen + 1 || fact->may_repeat || may_be_marked,
+            "message %u has a delivery count of %u after %u deliveries", id, delivery->delivery_count, fact->seen);
         if (is_in_sequence(fact))
             check_order(actor, id, delivery->delivery_count == 1 && fact->seen == 0);
     }

@@ -17,6 +17,8 @@ typedef struct {
     bool restarts_in_moves;
     bool has_subscription;
     bool retires;
+    bool has_network_clients;
+    bool breaks_links; /* This applies to the links of network clients. */
 } scenario_t;
 
 static void populate(world_t *world, const scenario_t *scenario)
@@ -28,7 +30,8 @@ static void populate(world_t *world, const scenario_t *scenario)
                        {QUEUE_SELECTED, 2}, {QUEUE_SELECTED, 0}, {QUEUE_GROUPED, -1},
                        {QUEUE_GROUPED, -1}, {QUEUE_GROUPED, -1}, {QUEUE_DEAD, -1}};
     world_add_nodes(world, scenario->hosts);
-    world->counts_are_exact = !scenario->crashes;
+    world->has_network_clients = scenario->has_network_clients;
+    world->counts_are_exact = !scenario->crashes && !scenario->breaks_links;
     world->has_subscription = scenario->has_subscription;
     /* Hosts that have not heard of each other's claims cannot keep a message group with one consumer. */
     world->checks_groups = scenario->moves == 0 || scenario->has_subscription || scenario->retires || world->seed % 2;
@@ -118,6 +121,8 @@ static void make_trouble(world_t *world, const scenario_t *scenario)
         world->owners[queue] = any_staying_node(world)->id;
         world->is_declared[queue] = true;
         world->restart_ms = scenario->restarts_in_moves ? world->now_ms + (int64_t)roll(world, 40) : 0;
+    } else if (choice >= 100 && choice < 108 && scenario->breaks_links) {
+        network_actor_break_link(&world->actors[roll(world, ACTORS)]);
     } else if (choice > 5000 && world->restart_ms != 0 && world->now_ms >= world->restart_ms) {
         world->restart_ms = 0;
         node_crash(node);
@@ -282,5 +287,20 @@ TEST_EACH(retiring_a_host_repeats_nothing_unmarked_and_keeps_the_order, TESTS_EA
                                 .moves = 8,
                                 .has_subscription = _i % 2,
                                 .retires = true},
+                   _i);
+}
+
+TEST_EACH(counts_are_exact_for_network_clients_whose_links_hold, TESTS_EACH)
+{
+    simulate_seeds((scenario_t){.hosts = _i % 2 ? 3 : 1, .has_network_clients = true}, _i);
+}
+
+TEST_EACH(network_clients_lose_nothing_and_repeat_nothing_unmarked, TESTS_EACH)
+{
+    simulate_seeds((scenario_t){.hosts = _i % 2 ? 3 : 1,
+                                .kills_clients = true,
+                                .crashes = true,
+                                .has_network_clients = true,
+                                .breaks_links = true},
                    _i);
 }

@@ -70,6 +70,16 @@ typedef struct {
     int64_t expires_ms;
 } delivery_t;
 
+enum { ACTOR_CONSUMER = 1 };
+
+typedef struct {
+    bool is_waiting;
+    bool is_report_due;
+    deque_t acks; /* These are the numbers of its single acknowledgements since the last reply. */
+    uint32_t reported_acks;
+    deque_t unconfirmed; /* It has received these messages, and the dispatcher may not know how they ended. */
+} network_actor_t;
+
 /* An actor is an application with one connection. It sends, and it consumes from one queue. */
 typedef struct {
     world_t *world;
@@ -79,6 +89,9 @@ typedef struct {
     int wanted_color;     /* Its selector matches this color. -1 means no selector. */
     bool is_patient;      /* Its receives wait for ever. */
     uint32_t write_batch; /* It settles nothing until it has this many messages, or all that it can get. */
+
+    bool is_network;
+    network_actor_t network;
 
     uid128_t id;
     unsigned life;
@@ -123,6 +136,7 @@ typedef struct {
     bool may_be_lost;
     bool may_repeat;       /* A host that may have had it was retired. */
     bool may_be_overtaken; /* It may be prefetched on a host that its consumer has left. */
+    bool may_be_marked;    /* It may have been on its way to a network client whose link broke. */
     bool may_be_rejected;
     bool is_rejected;
 } fact_t;
@@ -136,6 +150,7 @@ struct world {
     bool counts_are_exact;
     bool checks_groups;
     bool has_subscription; /* A durable subscription to ORDERED_TOPIC replaces QUEUE_ORDERED. */
+    bool has_network_clients;
     bool tolerates_warnings;
     unsigned node_count;
     node_t nodes[HOSTS_MOST];
@@ -206,6 +221,18 @@ void actor_step(actor_t *self);
 void actor_die(actor_t *self);
 void actor_lose_socket(actor_t *self);
 void actor_free(actor_t *self);
+int64_t actor_clock_ms(const actor_t *self);
+
+void network_actor_report(actor_t *self, bool has_dropped);
+/* Report if anything has changed. */
+void network_actor_flush(actor_t *self);
+void network_actor_set_waiting(actor_t *self, bool is_waiting);
+void network_actor_claim(actor_t *self, uint32_t id);
+void network_actor_acknowledge(actor_t *self, uint64_t number);
+void network_actor_note_reply(actor_t *self);
+void network_actor_lose_socket(actor_t *self);
+/* End its link with commands still on the way. It does nothing to a local actor. */
+void network_actor_break_link(actor_t *self);
 
 /* Note that the application has received a message, and check that it was allowed to. */
 void model_receive(actor_t *actor, const delivery_t *delivery);

@@ -6,6 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/pack.h"
+#include "client/api/admin.h"
+#include "config.h"
 #include "support/child.h"
 #include "support/owned.h"
 #include "support/relay.h"
@@ -20,6 +23,8 @@ static struct {
     zjms_factory_t *factories[SIDES];
     int ports[SIDES];
     int dialled_ports[SIDES];
+    int client_ports[SIDES];
+    const char *credentials;
     process_t *relays[SIDES];
 } hosts;
 
@@ -88,20 +93,116 @@ static void open_factories(void)
     hosts.made = true;
 }
 
+void hosts_require_network(void)
+{
+#ifndef HAVE_SODIUM
+    const char *ci = getenv("CI");
+    ck_assert_msg(!ci || strcmp(ci, "true") != 0, "network clients need a build with libsodium");
+    test_skip("network clients need a build with libsodium");
+#endif
+    setenv("TEST_NETWORK", "1", 1);
+}
+
+bool hosts_use_network(void)
+{
+    const char *value = getenv("TEST_NETWORK");
+    return value && strcmp(value, "1") == 0;
+}
+
+int client_port_of(side_t side)
+{
+    return hosts.client_ports[hosts.count > 1 ? side : 0];
+}
+
+const char *network_credentials(void)
+{
+    return hosts.credentials;
+}
+
+static const char *client_port_settings(int side, const char *settings)
+{
+    static int fds[SIDES];
+    hosts.client_ports[side] = reserve_port(&fds[side]);
+    return test_format("client_listen = tcp://127.0.0.1:%d\n%s", hosts.client_ports[side],
+                       settings && strstr(settings, "heartbeat_timeout") ? "" : "heartbeat_timeout = 4s\n");
+}
+
+/* `pairs` has the names and values of the arguments, and then NULL. This is much quicker than zjms-admin. */
+static void administer(zjms_connection_t *connection, const char *action, const char *const *pairs, buffer_t *rows)
+{
+    size_t count = 0;
+    while (pairs[count])
+        count++;
+    buffer_t arguments = {0};
+    pack_map(&arguments, count / 2);
+    for (size_t i = 0; i < count; i++)
+        pack_text(&arguments, pairs[i]);
+    assert_ok(admin_request(connection, action, buffer_slice(&arguments), rows));
+    buffer_free(&arguments);
+}
+
+static const char *find_server_key(zjms_connection_t *connection)
+{
+    buffer_t rows = {0};
+    administer(connection, "user.settings", (const char *[]){NULL}, &rows);
+    scan_t scan = scan_of(buffer_slice(&rows));
+    scan_array(&scan);
+    for (scan_map(&scan); scan_more(&scan) && !slice_is(scan_str(&scan), "server_key");)
+        scan_skip(&scan, 1);
+    slice_t key = scan_str(&scan);
+    const char *text = test_format("%.*s", SLICE_ARGS(key));
+    buffer_free(&rows);
+    return text;
+}
+
+static void add_network_user(void)
+{
+    static const char *const grants[][2] = {{"send", "queue:>"},    {"send", "topic:>"},   {"receive", "queue:>"},
+                                            {"receive", "topic:>"}, {"manage", "queue:>"}, {"manage", "topic:>"},
+                                            {"manage", "system"}};
+    zjms_factory_t *factory;
+    zjms_connection_t *connection;
+    assert_ok(zjms_factory_new(factory_path_of(OWNING_SIDE), &factory));
+    assert_ok(zjms_connection_new(factory, &connection));
+    administer(connection, "user.add", (const char *[]){"name", NETWORK_USER, "password", NETWORK_PASSWORD, NULL},
+               NULL);
+    for (size_t i = 0; i < COUNT_OF(grants); i++)
+        administer(connection, "user.grant",
+                   (const char *[]){"name", NETWORK_USER, "right", grants[i][0], "destination", grants[i][1], NULL},
+                   NULL);
+    administer(connection, "group.share", (const char *[]){NULL}, NULL);
+    hosts.credentials = test_format("server_key = %s\nuser = " NETWORK_USER "\npassword = " NETWORK_PASSWORD "\n",
+                                    find_server_key(connection));
+    zjms_connection_destroy(&connection);
+    zjms_factory_destroy(&factory);
+    /* The home stays in the file for its timeouts, and for admin_on. */
+    for (side_t side = 0; side < SIDES; side++)
+        test_write_file(factory_path_of(side),
+                        test_format("home = %s\nurl = tcp://127.0.0.1:%d\n%s", test_home_path(hosts.homes[side]),
+                                    client_port_of(side), hosts.credentials));
+}
+
 static void make(int count, const char *settings)
 {
     ck_assert_msg(!hosts.made, "the hosts must be configured before they are used");
     hosts.count = count;
+    if (hosts_use_network())
+        hosts_require_network();
     if (count > 1)
         output_of("zjms-admin keygen %s", quoted(test_path("group.key")));
     for (int side = 0; side < SIDES; side++) {
-        const char *text = test_format("%s%s", count > 1 ? group_settings(side) : "", settings ? settings : "");
+        const char *text = test_format("%s%s%s", count > 1 ? group_settings(side) : "",
+                                       hosts_use_network() && side < count ? client_port_settings(side, settings) : "",
+                                       settings ? settings : "");
         hosts.homes[side] = side < count ? test_home_new(text) : hosts.homes[0];
         test_write_file(factory_path_of(side), test_format("home = %s\n", test_home_path(hosts.homes[side])));
     }
-    open_factories();
-    if (count > 1)
+    hosts.made = true;
+    if (count > 1 || hosts_use_network())
         hosts_start_dispatchers();
+    if (hosts_use_network())
+        add_network_user();
+    open_factories();
 }
 
 void hosts_configure(const char *settings)
@@ -124,6 +225,12 @@ test_home_t *hosts_configure_one(const char *settings)
 {
     make(1, settings);
     return hosts.homes[0];
+}
+
+test_home_t *hosts_configure_home(const char *settings)
+{
+    unsetenv("TEST_NETWORK");
+    return hosts_configure_one(settings);
 }
 
 static void make_on_first_use(void)
@@ -155,7 +262,9 @@ const zjms_factory_t *factory_of(side_t side)
 
 const char *admin_on(side_t side, const char *arguments)
 {
-    return output_of("ZJMS_HOME=%s zjms-admin %s", quoted(zjms_factory_home(factory_of(side))), arguments);
+    const test_home_t *home = home_of(side);
+    return output_of("ZJMS_HOME=%s zjms-admin %s",
+                     quoted(home ? test_home_path(home) : zjms_factory_home(factory_of(side))), arguments);
 }
 
 static bool reaches_the_others(side_t side)

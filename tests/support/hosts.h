@@ -3,6 +3,9 @@
  * here. Usually the sides are one home. With TEST_HOSTS=3 they are three homes on loopback that form a group, and
  * queues belong to the owning side.
  *
+ * With TEST_NETWORK=1, which combines with that, every connection goes to its side's client port as the user
+ * NETWORK_USER, who may do everything.
+ *
  * The homes are made on first use, and a dispatcher is started only once something needs one, so a test of live
  * topics on one host runs without. A child process finds the hosts of its parent.
  */
@@ -21,7 +24,19 @@ void hosts_configure(const char *settings);
 test_home_t *hosts_configure_one(const char *settings);
 /* The same, for three hosts whose dispatchers are linked through relays. They are started. */
 void hosts_configure_group(const char *settings);
+/* The same as hosts_configure_one, for a test that is about sharing a home, whatever TEST_NETWORK says. */
+test_home_t *hosts_configure_home(const char *settings);
 bool hosts_are_one(void);
+
+#define NETWORK_USER "tester"
+#define NETWORK_PASSWORD "a password for tests"
+
+/* Before anything else here: act as if TEST_NETWORK=1. It skips the test in a build without libsodium. */
+void hosts_require_network(void);
+bool hosts_use_network(void);
+int client_port_of(side_t side);
+/* The lines of a settings file, less the url, with which NETWORK_USER logs in. */
+const char *network_credentials(void);
 
 test_home_t *home_of(side_t side);
 const zjms_factory_t *factory_of(side_t side);

@@ -228,7 +228,7 @@ static void on_down(void *user)
 
 static void open_uplink(void)
 {
-    static const uplink_handlers_t handlers = {on_up, on_frame, on_down};
+    static const uplink_handlers_t handlers = {.on_up = on_up, .on_frame = on_frame, .on_down = on_down};
     endpoint = open_endpoint();
     assert_ok(uplink_new(endpoint->reactor, endpoint->home, &handlers, endpoint, &uplink));
 }

@@ -5,6 +5,7 @@
 #include <zjms/error.h>
 
 #include "base/buffer.h"
+#include "registry/record.h"
 
 /*
  * Send VERB_ADMIN and wait for the reply. `arguments` is a packed map, or empty. The reply's packed array of rows is
@@ -12,5 +13,11 @@
  * and with ZJMS_EINDOUBT when it went away before it replied.
  */
 zjms_err_t admin_request(zjms_connection_t *connection, const char *action, slice_t arguments, buffer_t *rows);
+/*
+ * Visit the records that a network connection's dispatcher lets its user see: all, or the one with `key`. Each value is
+ * followed by what VERB_RECORDS adds for that kind.
+ */
+zjms_err_t admin_each_record(zjms_connection_t *connection, registry_kind_t kind, slice_t key, record_visit_fn *visit,
+                             void *user);
 
 #endif

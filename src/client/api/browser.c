@@ -178,7 +178,8 @@ static void open_batch(zjms_browser_t *self)
     uint32_t unknown_fields = scan_fields(&self->batches, 2);
     uint64_t delivery_count = scan_uint_up_to(&self->batches, INT32_MAX);
     batch_t batch;
-    batch_scan(&self->batches, &batch);
+    if (batch_scan(&self->batches, &batch))
+        batch_shift_clock(&batch, self->session->scope->rpc.clock.clock.offset_ms);
     scan_skip(&self->batches, unknown_fields);
     self->batches_left--;
     self->messages = scan_of(batch.messages);

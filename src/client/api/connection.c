@@ -1,12 +1,11 @@
 #include "client/api/connection.h"
 
-#include <pwd.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "client/api/process.h"
 #include "client/api/producer.h"
 #include "client/api/temporary.h"
+#include "client/rpc/credentials.h"
 #include "client/send/confirm.h"
 #include "client/util/argument.h"
 
@@ -29,6 +28,7 @@ static void connection_free(block_t *life)
     reactor_destroy(&self->scope.reactor);
     home_destroy(&self->scope.home);
     zjms_factory_destroy(&self->factory);
+    credentials_free(&self->scope);
     free(self->scope.client_id);
     free(self);
 }
@@ -82,10 +82,9 @@ static void *close_in_background(void *user)
     return NULL;
 }
 
-/* Close the connection in the background. Returns false if no thread could be started for that. */
-static bool on_client_id_lost(scope_t *scope, zjms_err_t err)
+bool connection_fail(void *connection, zjms_err_t err)
 {
-    zjms_connection_t *self = CONTAINER_OF(scope, zjms_connection_t, scope);
+    zjms_connection_t *self = connection;
     if (close_guard_is_closing(&self->scope.guard))
         return true;
     if (!self->has_failed) {
@@ -102,30 +101,48 @@ static bool on_client_id_lost(scope_t *scope, zjms_err_t err)
 
 static zjms_err_t join_home(zjms_connection_t *self)
 {
-    zjms_err_t err = uid_random(&self->scope.id);
-    if (err == ZJMS_OK)
-        err = home_open(self->scope.settings->home, &self->scope.home);
-    if (err == ZJMS_OK)
-        err = lock_connection(self->scope.home, self->scope.id, &self->lock);
+    scope_t *scope = &self->scope;
+    zjms_err_t err = home_open(scope->settings->home, &scope->home);
+    if (err == ZJMS_OK && scope->user && !dispatcher_is_running(scope->home))
+        err = error_set(ZJMS_ESECURITY, "the password cannot be checked, because no dispatcher runs in %s",
+                        scope->home->path);
+    return err != ZJMS_OK ? err : lock_connection(scope->home, scope->id, &self->lock);
+}
 
+static zjms_err_t open_links(zjms_connection_t *self)
+{
+    scope_t *scope = &self->scope;
+    bool is_network = scope->settings->url[0] != NULL;
+    scope->transport = is_network ? &network_transport : &local_transport;
+    zjms_err_t err = is_network ? ZJMS_OK : join_home(self);
     if (err == ZJMS_OK)
-        err = reactor_new(&self->scope.reactor);
+        err = reactor_new(&scope->reactor);
     if (err != ZJMS_OK)
         return err;
-    close_guard_init(&self->scope.guard, self->scope.reactor, self->scope.settings->close_timeout_ms);
-    scope_lock(&self->scope);
-    err = publisher_new(self->scope.reactor, self->scope.home, self->scope.settings, self->scope.id, connection_wake,
-                        self, &self->routes.publisher);
+    close_guard_init(&scope->guard, scope->reactor, scope->settings->close_timeout_ms);
+    scope_lock(scope);
+    if (!is_network)
+        err = publisher_new(scope->reactor, scope->home, scope->settings, scope->id, connection_wake, self,
+                            &self->routes.publisher);
+    if (err == ZJMS_OK && scope->user)
+        err = rpc_connect_early(&scope->rpc);
     const char *client_id = zjms_factory_client_id(self->factory);
     if (err == ZJMS_OK && client_id)
         err = client_id_claim(&self->client_id_hold, client_id);
-    if (err != ZJMS_OK)
+    if (err != ZJMS_OK) {
+        failure_t failure;
+        error_save(&failure, err);
+        close_guard_begin_closing(&scope->guard);
+        rpc_close(&scope->rpc);
         publisher_destroy(&self->routes.publisher);
-    scope_unlock(&self->scope);
+        error_restore(&failure);
+    }
+    scope_unlock(scope);
     return err;
 }
 
-zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t **self_p)
+zjms_err_t zjms_connection_new_as(const zjms_factory_t *factory, const char *user, const char *password,
+                                  zjms_connection_t **self_p)
 {
     if (!self_p)
         return argument_missing("the place for the result");
@@ -135,7 +152,7 @@ zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t 
         return error_no_memory();
     block_init(&self->scope.life, connection_free);
     self->scope.fork_epoch = fork_epoch();
-    self->client_id_hold = (client_id_hold_t){.scope = &self->scope, .on_lost = on_client_id_lost};
+    self->client_id_hold = (client_id_hold_t){.scope = &self->scope};
     list_init(&self->scope.exceptions.reports);
     list_init(&self->sessions);
     list_init(&self->temporaries);
@@ -147,8 +164,10 @@ zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t 
     zjms_err_t err = factory_copy(factory, &self->factory);
     if (err == ZJMS_OK) {
         self->scope.settings = factory_settings(self->factory);
-        err = join_home(self);
+        err = credentials_choose(&self->scope, user, password);
     }
+    if (err == ZJMS_OK)
+        err = open_links(self);
     if (err != ZJMS_OK) {
         lock_release(&self->lock);
         connection_release(self);
@@ -159,28 +178,9 @@ zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t 
     return ZJMS_OK;
 }
 
-static bool is_own_user(const char *user)
+zjms_err_t zjms_connection_new(const zjms_factory_t *factory, zjms_connection_t **self_p)
 {
-    char storage[16384];
-    struct passwd entry;
-    struct passwd *found = NULL;
-    return getpwuid_r(geteuid(), &entry, storage, sizeof storage, &found) == 0 && found &&
-           strcmp(found->pw_name, user) == 0;
-}
-
-zjms_err_t zjms_connection_new_as(const zjms_factory_t *factory, const char *user, const char *password,
-                                  zjms_connection_t **self_p)
-{
-    if (!self_p)
-        return argument_missing("the place for the result");
-    *self_p = NULL;
-    if (user && *user && !is_own_user(user))
-        return error_set(ZJMS_ESECURITY, "the user is not this process's own: zjms admits a program by its Unix user's "
-                                         "access to the home, so run it as that user");
-    if (password && *password)
-        return error_set(ZJMS_ESECURITY, "the password cannot be checked: zjms admits a program by its Unix user's "
-                                         "access to the home, so give none");
-    return zjms_connection_new(factory, self_p);
+    return self_p ? zjms_connection_new_as(factory, NULL, NULL, self_p) : argument_missing("the place for the result");
 }
 
 static bool caller_is_own_listener(zjms_connection_t *self)
@@ -249,11 +249,13 @@ static zjms_err_t shut(zjms_connection_t *self)
     /* A commit in doubt may still succeed, and then needs the publisher for its live messages. */
     if (self->scope.rpc.is_ready && rpc_oldest_request(&self->scope.rpc) != self->scope.rpc.next_number)
         confirms_sync(&self->scope.rpc, &deadline);
-    if (!self->scope.is_exiting && publisher_close(self->routes.publisher, deadline.at_ms) != ZJMS_OK)
+    if (self->routes.publisher && !self->scope.is_exiting &&
+        publisher_close(self->routes.publisher, deadline.at_ms) != ZJMS_OK)
         keep_first(&first, ZJMS_EINDOUBT);
     temporaries_close(self, &deadline);
     send_bye(self, &deadline);
     rpc_close(&self->scope.rpc);
+    reactor_stop_timer(&self->receivers.report_timer);
     branches_close(&self->branches);
     send_routes_close(&self->routes);
     publisher_destroy(&self->routes.publisher);

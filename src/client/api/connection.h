@@ -54,6 +54,8 @@ void connection_explain_closed(const zjms_connection_t *self, const char *what);
 #define error_closed(connection, what) (connection_explain_closed(connection, what), ZJMS_ECLOSED)
 /* If another thread is closing it, wait up to close_timeout for that to finish. */
 void connection_await_close(zjms_connection_t *self);
+/* Close it in the background, because of this thread's last failure. Returns false if no thread could be started. */
+bool connection_fail(void *connection, zjms_err_t err);
 /* Wake every call that waits on the connection or on one of its sessions, and update its producers' descriptors. */
 void connection_wake(void *connection);
 

@@ -7,7 +7,7 @@
 #include "client/receive/ack_request.h"
 #include "client/receive/background_request.h"
 #include "client/receive/live_source.h"
-#include "client/receive/queue_source.h"
+#include "client/receive/report.h"
 #include "client/send/pending_send.h"
 #include "client/util/argument.h"
 
@@ -53,6 +53,10 @@ static bool acknowledge_in_delivery_log(const delivery_source_t *source)
     rpc_channel_t *rpc = &queue_source->receiver->scope->rpc;
     if (!delivery_log_acks_add(acks, source->number))
         return false;
+    if (queue_source->is_network) {
+        report_single_ack(queue_source);
+        return true;
+    }
     /*
      * Tell the dispatcher now if it asked to be told, or if this is a closed consumer's last acknowledgement. That one
      * must take effect before a later request, such as an unsubscribe.

@@ -1,6 +1,7 @@
 #include "client/api/process.h"
 
 #include "client/api/session.h"
+#include "client/receive/queue_source.h"
 #include "client/send/confirm.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -80,12 +81,18 @@ static void flush_connection(zjms_connection_t *connection)
     deadline_t deadline = deadline_after(&connection->scope.guard, connection->scope.settings->close_timeout_ms);
     rpc_channel_t *rpc = &connection->scope.rpc;
     bool has_sent = false;
-    LIST_EACH (zjms_session_t, session, &connection->sessions, link)
+    LIST_EACH (zjms_session_t, session, &connection->sessions, link) {
         has_sent |= confirms_are_awaited(&session->sender);
+        if (scope_is_network(&connection->scope) && rpc->is_ready && !list_is_empty(&session->receiver.queue_sources)) {
+            queue_sources_leave(&session->receiver);
+            has_sent = true;
+        }
+    }
     bool must_resend = rpc_oldest_request(rpc) != rpc->next_number;
     if ((has_sent || must_resend) && rpc_await(rpc, &deadline) == ZJMS_OK)
         confirms_sync(rpc, &deadline);
-    publisher_close(connection->routes.publisher, deadline.at_ms);
+    if (connection->routes.publisher)
+        publisher_close(connection->routes.publisher, deadline.at_ms);
     close_guard_leave(&connection->scope.guard);
 }
 

@@ -1,7 +1,7 @@
 /* Passes the events of a connection's RPC channel to its sessions, routes and sources. */
 #include "client/api/producer.h"
 #include "client/api/temporary.h"
-#include "client/receive/queue_source.h"
+#include "client/receive/report.h"
 #include "client/send/confirm.h"
 
 static void on_resume(void *user)
@@ -53,10 +53,25 @@ static void on_reconfigured(void *user)
     connection->routes.on_credit(connection->routes.user);
 }
 
+static void on_recall(void *user, scan_t *fields)
+{
+    zjms_connection_t *connection = user;
+    queue_sources_recall(&connection->receivers, fields);
+}
+
+static void write_reports(void *user)
+{
+    zjms_connection_t *connection = user;
+    reports_write(&connection->receivers);
+}
+
 const rpc_handlers_t connection_rpc_handlers = {.on_resume = on_resume,
                                                 .on_down = on_down,
                                                 .on_change = connection_wake,
                                                 .on_deliver = on_deliver,
                                                 .on_ended = on_ended,
                                                 .on_refused = on_refused,
-                                                .on_reconfigured = on_reconfigured};
+                                                .on_reconfigured = on_reconfigured,
+                                                .on_recall = on_recall,
+                                                .write_reports = write_reports,
+                                                .on_failure = connection_fail};

@@ -89,7 +89,7 @@ static zjms_err_t await_dispatcher(send_t *self, sample_t *sample)
         err = rpc_await(&connection->scope.rpc, &connecting);
     }
     if (err == ZJMS_OK)
-        err = credit_await(self->route, self->size, self->route->live_route ? sample : NULL, &deadline);
+        err = credit_await(self->route, self->size, name_is_topic(self->route->name) ? sample : NULL, &deadline);
     if (err == ZJMS_OK && self->route->credit.has_line_moved)
         self->started_ms = clock_boot_ms();
     return err;
@@ -120,7 +120,7 @@ static bool can_skip_dispatcher(const send_t *self)
 {
     const zjms_connection_t *connection = self->session->connection;
     return self->route->live_route && !self->delivery.persistent && !self->is_transacted &&
-           !connection->scope.rpc.is_ready && !dispatcher_is_running(connection->scope.home);
+           !connection->scope.rpc.is_ready && !scope_may_have_dispatcher(&connection->scope);
 }
 
 /* Wait until the message can be written. Each wait releases the mutex, so every condition is checked again after it. */

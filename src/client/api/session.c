@@ -83,6 +83,7 @@ static zjms_err_t open_session(zjms_connection_t *connection, zjms_session_mode_
         session_release(self);
         return error_no_memory();
     }
+    connection->scope.rpc.is_pinned |= is_xa && scope_is_network(&connection->scope);
     list_append(&connection->sessions, &session_retain(self)->link);
     *self_p = self;
     return ZJMS_OK;

@@ -34,13 +34,34 @@ zjms_err_t temporaries_check_consumable(zjms_connection_t *connection, slice_t d
     return !name_is_temporary(destination) || find(connection, destination) ? ZJMS_OK : error_not_ours(destination);
 }
 
+/* A network connection's dispatcher also keeps the records that a local one writes for itself. */
+static bool needs_dispatcher(const scope_t *scope, bool is_queue)
+{
+    return is_queue || scope_is_network(scope);
+}
+
+static void forget(zjms_connection_t *connection, temporary_t *temporary)
+{
+    list_remove(&temporary->link);
+    connection->scope.temporary_count--;
+    connection->scope.temporaries_deleted++;
+}
+
 void temporaries_resume(zjms_connection_t *connection)
 {
+    scope_t *scope = &connection->scope;
     LIST_EACH (temporary_t, temporary, &connection->temporaries, link) {
-        if (!name_is_queue(slice_of(temporary->name)))
-            continue;
-        pack_text(rpc_command(&connection->scope.rpc, VERB_CREATE, 1), temporary->name);
-        frame_writer_flush(connection->scope.rpc.writer);
+        uid128_t host, owner;
+        name_parse_temporary(slice_of(temporary->name), &host, &owner);
+        if (scope_is_network(scope) && !uid_equals(host, scope->rpc.host)) {
+            exceptions_report(scope, error_set(ZJMS_EDESTINATION, "%s ended when the connection moved to another host",
+                                               temporary->name));
+            forget(connection, temporary);
+            free(temporary);
+        } else if (needs_dispatcher(scope, name_is_queue(slice_of(temporary->name)))) {
+            pack_text(rpc_command(&scope->rpc, VERB_CREATE, 1), temporary->name);
+            frame_writer_flush(scope->rpc.writer);
+        }
     }
 }
 
@@ -49,12 +70,14 @@ void temporaries_close(zjms_connection_t *connection, const deadline_t *deadline
     if (list_is_empty(&connection->temporaries))
         return;
     LIST_EACH (temporary_t, temporary, &connection->temporaries, link) {
-        temporary_remove(connection->scope.home,
-                         slice_of(temporary->name)); /* the connection's lock ends it if this fails */
+        /* The connection's lock ends it if this fails. Over the network, BYE does. */
+        if (connection->scope.home)
+            temporary_remove(connection->scope.home, slice_of(temporary->name));
+        forget(connection, temporary);
         free(temporary);
     }
-    list_init(&connection->temporaries);
-    cluster_sync(&connection->scope, deadline, (uid128_t){0});
+    if (connection->scope.home)
+        cluster_sync(&connection->scope, deadline, (uid128_t){0});
 }
 
 static zjms_err_t call_dispatcher(zjms_connection_t *connection, close_guard_t *guard, verb_t verb, const char *name)
@@ -69,29 +92,36 @@ static zjms_err_t call_dispatcher(zjms_connection_t *connection, close_guard_t *
 static zjms_err_t create(zjms_session_t *session, bool is_queue, zjms_destination_t **destination_p)
 {
     zjms_connection_t *connection = session->connection;
-    connection->scope.is_used = true;
+    scope_t *scope = &connection->scope;
+    scope->is_used = true;
     zjms_err_t err = session_check_domain(session, is_queue);
     /* Connect first: the name contains the host's id, which does not exist until a dispatcher has run. */
-    if (err == ZJMS_OK && is_queue)
-        err = rpc_connect(&connection->scope.rpc, &session->guard);
+    if (err == ZJMS_OK && needs_dispatcher(scope, is_queue))
+        err = rpc_connect(&scope->rpc, &session->guard);
+    /* Knowing the name is what lets a network user reply to it, so the number cannot be guessed. */
+    uid128_t random = {0};
+    if (err == ZJMS_OK)
+        err = uid_random(&random);
+    uint64_t number;
+    memcpy(&number, random.bytes, sizeof number);
     if (err != ZJMS_OK)
         return err;
     temporary_t *self = calloc(1, sizeof *self);
     if (!self)
         return error_no_memory();
-    name_format_temporary(self->name, is_queue, home_host(connection->scope.home), connection->scope.id,
-                          ++connection->scope.last_number);
+    name_format_temporary(self->name, is_queue, scope->transport->host(scope), scope->id, number >> 1);
     err = destination_new(slice_of(self->name), destination_p);
-    if (err == ZJMS_OK && is_queue)
+    if (err == ZJMS_OK && needs_dispatcher(scope, is_queue))
         err = call_dispatcher(connection, &session->guard, VERB_CREATE, self->name);
-    if (err == ZJMS_OK)
-        err = temporary_add(connection->scope.home, slice_of(self->name));
+    if (err == ZJMS_OK && scope->home)
+        err = temporary_add(scope->home, slice_of(self->name));
     if (err != ZJMS_OK) {
         zjms_destination_destroy(destination_p);
         free(self);
         return err;
     }
     list_append(&connection->temporaries, &self->link);
+    scope->temporary_count++;
     return ZJMS_OK;
 }
 
@@ -133,15 +163,15 @@ static zjms_err_t delete_temporary(zjms_connection_t *connection, const zjms_des
         return error_not_ours(name);
     if (has_consumer(connection, destination))
         return error_set(ZJMS_EBUSY, "%s has a consumer: close that first", self->name);
-    zjms_err_t err = temporary_remove(connection->scope.home, name);
+    zjms_err_t err = connection->scope.home ? temporary_remove(connection->scope.home, name) : ZJMS_OK;
     if (err != ZJMS_OK)
         return err;
-    list_remove(&self->link);
+    forget(connection, self);
     /*
      * Removing the record has deleted the destination. A dispatcher that misses this request drops the queue when the
      * connection ends.
      */
-    if (name_is_queue(name) && connection->scope.rpc.is_ready)
+    if (needs_dispatcher(&connection->scope, name_is_queue(name)) && connection->scope.rpc.is_ready)
         call_dispatcher(connection, &connection->scope.guard, VERB_DELETE, self->name);
     free(self);
     cluster_sync_with_slow_hosts(&connection->scope, &connection->scope.guard, NULL);

@@ -196,7 +196,7 @@ zjms_err_t zjms_xa_end(zjms_xa_t *self, const zjms_xid_t *xid, zjms_xa_flag_t fl
         return err;
     err = session_leave(self->session, end(self, xid, flag));
     if (err == ZJMS_EROLLEDBACK)
-        branches_decide(self->session->scope->home, xid, false);
+        branches_decide(self->session->scope, xid, false);
     return err;
 }
 
@@ -214,14 +214,14 @@ static zjms_err_t explain_vanished(xa_step_t step)
  * Apply a step's result to the branch's live messages. A two-phase commit in doubt counts as committed, because the
  * manager's decision stands and its retry may find no branch.
  */
-static void decide_live_work(const home_t *home, const zjms_xid_t *xid, xa_step_t step, zjms_err_t err)
+static void decide_live_work(const scope_t *scope, const zjms_xid_t *xid, xa_step_t step, zjms_err_t err)
 {
     bool is_commit = step == XA_STEP_COMMIT || step == XA_STEP_COMMIT_ONE_PHASE;
     if ((is_commit && err == ZJMS_OK) || (step == XA_STEP_COMMIT && err == ZJMS_EINDOUBT) || err == ZJMS_EHEURCOM)
-        branches_decide(home, xid, true);
+        branches_decide(scope, xid, true);
     else if (err == ZJMS_EROLLEDBACK || err == ZJMS_EHEURRB || (err == ZJMS_ENOTFOUND && step != XA_STEP_FORGET) ||
              (err == ZJMS_OK && step == XA_STEP_ROLLBACK))
-        branches_decide(home, xid, false);
+        branches_decide(scope, xid, false);
 }
 
 static zjms_err_t decide(zjms_xa_t *self, xa_step_t step, const zjms_xid_t *xid, bool *is_read_only_p)
@@ -245,7 +245,7 @@ static zjms_err_t decide(zjms_xa_t *self, xa_step_t step, const zjms_xid_t *xid,
     session_leave(session, err);
     failure_t outcome;
     error_save(&outcome, err);
-    decide_live_work(session->scope->home, xid, step, err);
+    decide_live_work(session->scope, xid, step, err);
     return error_restore(&outcome);
 }
 
@@ -331,5 +331,5 @@ zjms_err_t zjms_xa_get_timeout(zjms_xa_t *self, int64_t *timeout_ms_p)
 
 bool zjms_xa_is_same_manager(const zjms_xa_t *self, const zjms_xa_t *other)
 {
-    return self && other && strcmp(self->session->scope->home->path, other->session->scope->home->path) == 0;
+    return self && other && scope_shares_dispatcher(self->session->scope, other->session->scope);
 }

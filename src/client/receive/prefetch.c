@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/pack.h"
-#include "client/receive/queue_source.h"
+#include "client/receive/report.h"
 
 static void prefetched_free(prefetched_t *self)
 {
@@ -35,6 +35,12 @@ void queue_sources_deliver(receivers_t *receivers, scan_t *fields, block_t *fram
         queue_source_end(self, is_sound ? error_no_memory()
                                         : error_set(ZJMS_EPROTOCOL, "the dispatcher's delivery is malformed"));
         return;
+    }
+    if (self->is_network) {
+        /* A recall comes as a command of its own, in order with the deliveries, so epochs are not needed. */
+        epoch = 0;
+        self->report.received = number + batch.count;
+        clock_gauge_shift(&receivers->scope->rpc.clock, &batch);
     }
     *delivered = (prefetched_t){.turn = delivery_log_turn(epoch, number),
                                 .left = batch.count,
@@ -108,6 +114,8 @@ static void acknowledge(source_t *source)
     rpc_channel_t *rpc = &self->receiver->scope->rpc;
     if (self->mode == CONSUME_AUTO) {
         delivery_log_acknowledge(self->delivery_log, self->delivered);
+        if (self->is_network)
+            report_soon(self);
     } else if (self->is_attached) {
         buffer_t *out = rpc_command(rpc, VERB_ACKNOWLEDGE, 1);
         pack_array(out, 1);
@@ -125,7 +133,11 @@ void queue_source_set_waiting(queue_source_t *self, bool is_waiting)
         return;
     if (has_changed)
         atomic_store(&self->delivery_log->waiting, is_waiting);
-    if (is_waiting)
+    if (self->is_network && is_waiting)
+        report_waiting(self);
+    else if (self->is_network && has_changed)
+        report_soon(self);
+    else if (is_waiting)
         request_flow_if_asked(self);
 }
 
@@ -154,13 +166,18 @@ void queue_source_pull(queue_source_t *self)
 static bool claim(source_t *source, bool acknowledges, unacked_t *unacked)
 {
     queue_source_t *self = CONTAINER_OF(source, queue_source_t, source);
+    uint32_t delivery_count = LIST_FRONT(&self->buffered, prefetched_t, link)->arrival.delivery_count;
     if (!claim_first(self))
         return false;
+    if (self->is_network)
+        report_soon(self);
     if (acknowledges)
         acknowledge(source);
     else if (unacked)
         unacked_add(unacked, (delivery_source_t){.queue_source = self, .number = self->delivered - 1});
-    if (self->is_attached)
+    if (self->is_network)
+        report_claim(self, delivery_count);
+    else if (self->is_attached)
         request_flow_if_asked(self);
     return true;
 }

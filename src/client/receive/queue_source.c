@@ -2,8 +2,10 @@
 
 #include <czmq.h>
 
+#include "base/name.h"
 #include "base/pack.h"
 #include "client/receive/background_request.h"
+#include "client/receive/report.h"
 #include "client/rpc/cluster.h"
 #include "registry/delivery_log_file.h"
 
@@ -14,6 +16,7 @@ queue_source_t *queue_sources_find(receivers_t *receivers, uint64_t number)
 
 static void unmap_delivery_log(queue_source_t *self)
 {
+    report_end(self);
     delivery_log_file_extend(self->receiver->scope->home, self->delivery_log_name, 0, false, &self->extension);
     delivery_log_file_unmap(&self->delivery_log);
     free(self->delivery_log_name);
@@ -49,6 +52,8 @@ static void forget_deliveries(queue_source_t *self)
 {
     if (session_receiver_acknowledges_manually(self->receiver) && queue_source_is_unsettled(self))
         self->receiver->lost_deliveries = true;
+    const delivery_log_acks_t *acks = (const void *)self->extension.memory;
+    self->receiver->has_lost_acks |= self->is_network && acks && acks->read != acks->written;
     if (self->unacked_count > 0)
         unacked_detach(&self->receiver->unacked, self, NULL);
     self->unacked_count = self->delivered = self->settled = self->acknowledging = 0;
@@ -61,16 +66,15 @@ static zjms_err_t map_delivery_log(queue_source_t *self)
     zjms_err_t err = request_check_results(&self->attach);
     if (err != ZJMS_OK || (is_resumed && self->delivery_log))
         return err;
-    const home_t *home = self->receiver->scope->home;
+    const scope_t *scope = self->receiver->scope;
     forget_deliveries(self);
     unmap_delivery_log(self);
     self->delivery_log_name = strndup(name.data ? name.data : "", name.size);
-    err = self->delivery_log_name ? delivery_log_file_map(home, self->delivery_log_name, &self->delivery_log)
-                                  : error_no_memory();
-    if (err == ZJMS_OK && self->mode == CONSUME_INDIVIDUAL)
-        err = delivery_log_file_extend(home, self->delivery_log_name, sizeof(delivery_log_acks_t), false,
-                                       &self->extension);
-    return err;
+    if (!self->delivery_log_name)
+        return error_no_memory();
+    return scope->transport->map_delivery_log(scope, self->delivery_log_name,
+                                              self->mode == CONSUME_INDIVIDUAL ? sizeof(delivery_log_acks_t) : 0,
+                                              &self->delivery_log, &self->extension);
 }
 
 static void on_attached(request_t *attach)
@@ -87,6 +91,9 @@ static void on_attached(request_t *attach)
         /* Attaching again after a restart must not undo changes that others have made to the subscription. */
         self->intent = self->is_durable ? INTENT_RESUME : INTENT_REPLACE;
         atomic_store(&self->delivery_log->waiting, self->source.is_waiting);
+        self->report.is_waiting = false;
+        if (self->is_network && self->source.is_waiting)
+            report_waiting(self);
     }
     request_end(attach);
     condition_signal(&self->receiver->guard->changed);
@@ -168,6 +175,7 @@ zjms_err_t queue_source_new(session_receiver_t *receiver, source_observer_t *obs
     self->receiver = receiver;
     source_init(&self->source, &queue_source_ops, receiver, observer);
     self->number = ++scope->last_number;
+    self->is_network = scope_is_network(scope);
     self->mode = consume_mode_of(receiver->mode);
     list_init(&self->buffered);
     list_append(&receiver->queue_sources, &self->link);
@@ -212,6 +220,15 @@ void queue_sources_end(receivers_t *receivers, scan_t *fields)
     slice_t sentence = scan_str(fields);
     if (self && !fields->failed && err != ZJMS_OK)
         queue_source_end(self, error_set(err, "%.*s", SLICE_ARGS(sentence)));
+}
+
+void queue_sources_recall(receivers_t *receivers, scan_t *fields)
+{
+    queue_source_t *self = queue_sources_find(receivers, scan_uint(fields));
+    if (!self)
+        return;
+    report_dropped(self);
+    source_wake(&self->source);
 }
 
 static uint32_t count_unsettled(const session_receiver_t *receiver)
@@ -264,20 +281,52 @@ void queue_sources_lose_link(session_receiver_t *receiver)
 {
     LIST_EACH (queue_source_t, self, &receiver->queue_sources, link) {
         self->is_attached = false;
+        if (self->is_network)
+            report_lose_link(self);
         queue_source_drop_buffered(self);
         source_wake(&self->source);
     }
 }
 
+/* Whether it consumes from a temporary destination of a host that the connection has left. */
+static bool is_left_behind(const queue_source_t *self)
+{
+    scan_t terms = scan_of(buffer_slice(&self->terms));
+    uid128_t host, owner;
+    return self->is_network && name_parse_temporary(scan_str(&terms), &host, &owner) &&
+           !uid_equals(host, self->receiver->scope->rpc.host);
+}
+
+static void end_left_behind(queue_source_t *self)
+{
+    forget_deliveries(self);
+    queue_source_end(self, error_set(ZJMS_EDESTINATION, "the temporary destination ended when the connection moved to "
+                                                        "another host"));
+}
+
 void queue_sources_resume(session_receiver_t *receiver)
 {
     LIST_EACH (queue_source_t, self, &receiver->queue_sources, link) {
-        if (self->source.observer && !self->source.end)
+        if (self->is_network)
+            report_dropped(self);
+        if (self->source.observer && !self->source.end && is_left_behind(self))
+            end_left_behind(self);
+        else if (self->source.observer && !self->source.end)
             attach(self);
         else if (!self->source.end && session_receiver_acknowledges_manually(receiver))
             send_cancel(self); /* this makes the new dispatcher keep its unacknowledged messages */
         else
             forget_deliveries(self);
+    }
+}
+
+void queue_sources_leave(session_receiver_t *receiver)
+{
+    rpc_channel_t *rpc = &receiver->scope->rpc;
+    LIST_EACH (queue_source_t, self, &receiver->queue_sources, link) {
+        queue_source_drop_buffered(self);
+        pack_uint(rpc_command(rpc, VERB_CANCEL, 1), self->number);
+        frame_writer_flush(rpc->writer);
     }
 }
 

@@ -20,6 +20,18 @@ typedef struct {
     arrival_t arrival;
 } prefetched_t;
 
+/* What a network connection's source has told its dispatcher (report.h). */
+typedef struct {
+    list_t due_link;   /* in the receivers' `reports_due` while there is more to tell */
+    uint64_t received; /* the number after the last message that arrived */
+    uint64_t delivered;
+    bool is_waiting;
+    uint64_t single_acks;        /* how many of the ring's were reported */
+    uint64_t confirming_request; /* a reply to this or a later one confirms those */
+    request_t sync;              /* makes room in the ring */
+    uint64_t syncing_acks;
+} report_t;
+
 typedef struct queue_source {
     source_t source;
     list_t link; /* in the receiver's `queue_sources` */
@@ -27,6 +39,8 @@ typedef struct queue_source {
     uint64_t number;
     consume_mode_t mode;
     buffer_t terms; /* the packed destination, selector and subscription, which never change */
+    bool is_network;
+    report_t report;
     bool is_stored;
     bool is_durable;
     intent_t intent;
@@ -80,6 +94,8 @@ static inline bool queue_source_is_unsettled(const queue_source_t *self)
 queue_source_t *queue_sources_find(receivers_t *receivers, uint64_t number);
 /* Handle a VERB_DELIVER. */
 void queue_sources_deliver(receivers_t *receivers, scan_t *fields, block_t *frame);
+/* Handle a VERB_RECALL. */
+void queue_sources_recall(receivers_t *receivers, scan_t *fields);
 /* Handle a VERB_ENDED. */
 void queue_sources_end(receivers_t *receivers, scan_t *fields);
 
@@ -94,6 +110,8 @@ void queue_sources_sweep(session_receiver_t *receiver);
 void queue_sources_lose_link(session_receiver_t *receiver);
 /* Attach the sources to a dispatcher that has just answered HELLO. */
 void queue_sources_resume(session_receiver_t *receiver);
+/* The process is exiting, so let a network connection's dispatcher have the prefetch back unmarked. */
+void queue_sources_leave(session_receiver_t *receiver);
 void queue_sources_close(session_receiver_t *receiver);
 
 #endif

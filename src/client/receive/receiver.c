@@ -18,6 +18,7 @@ void receivers_init(receivers_t *self, scope_t *scope)
 {
     *self = (receivers_t){.scope = scope, .queue_sources = zhashx_new()};
     list_init(&self->list);
+    list_init(&self->reports_due);
     zhashx_set_key_hasher(self->queue_sources, hash_number);
     zhashx_set_key_comparator(self->queue_sources, compare_numbers);
     zhashx_set_key_duplicator(self->queue_sources, NULL);

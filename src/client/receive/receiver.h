@@ -19,6 +19,8 @@ typedef struct {
     scope_t *scope;
     list_t list;
     struct _zhashx_t *queue_sources; /* by number, to route what the dispatcher delivers */
+    list_t reports_due;              /* of queue sources (report.h) */
+    reactor_timer_t report_timer;
 } receivers_t;
 
 typedef struct {
@@ -38,6 +40,7 @@ typedef struct {
     bool lost_deliveries;       /* a restarted dispatcher took back unacknowledged messages */
     unacked_t unacked;
     bool has_unsynced_acks; /* single messages were settled, and the store may not have that yet */
+    bool has_lost_acks;     /* a network link broke before some of those were confirmed */
 } session_receiver_t;
 
 /* These two need no mutex. */

@@ -116,7 +116,8 @@ static zjms_err_t report_lost(session_receiver_t *receiver)
 {
     /* Release the other deliveries too, so that the error is true of every message. */
     settle_recover(receiver, 0);
-    return error_set(ZJMS_EROLLEDBACK, "the dispatcher restarted and took the messages back to deliver again");
+    return error_set(ZJMS_EROLLEDBACK,
+                     "the link to the dispatcher ended, and it took the messages back to deliver again");
 }
 
 static zjms_err_t acknowledge_queue_sources(session_receiver_t *receiver)
@@ -177,5 +178,10 @@ zjms_err_t settle_sync(session_receiver_t *receiver, const deadline_t *deadline)
     if (err == ZJMS_OK)
         err = ack_request_finish(request, deadline);
     receiver->has_unsynced_acks |= err != ZJMS_OK;
+    if (err == ZJMS_OK && receiver->has_lost_acks) {
+        receiver->has_lost_acks = false;
+        return error_set(ZJMS_EINDOUBT, "the link to the dispatcher broke, so messages that were acknowledged just "
+                                        "before that may come again");
+    }
     return err;
 }

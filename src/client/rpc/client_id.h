@@ -1,6 +1,6 @@
 /*
  * A connection's exclusive hold on its client id: a file lock on its own host, and a claim that the other hosts of the
- * cluster can see. Call these with the mutex held.
+ * cluster can see. A network connection's dispatcher holds both for it. Call these with the mutex held.
  */
 #ifndef CLIENT_RPC_CLIENT_ID_H
 #define CLIENT_RPC_CLIENT_ID_H
@@ -11,8 +11,6 @@
 
 typedef struct {
     scope_t *scope;
-    /* Close the connection, because another host's claim won. After false it is called again later. */
-    bool (*on_lost)(scope_t *scope, zjms_err_t err);
     home_lock_t *lock;
     /* The rest is used only in a cluster. */
     id_claim_t claim;

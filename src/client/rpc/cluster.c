@@ -42,7 +42,7 @@ static sync_result_t read_missing_hosts(scan_t rows, uid128_t host, late_hosts_t
 static sync_result_t sync_once(scope_t *scope, const deadline_t *deadline, uid128_t host, late_hosts_t *late)
 {
     rpc_channel_t *rpc = &scope->rpc;
-    if (!scope_is_in_cluster(scope) || (!rpc->is_ready && !dispatcher_is_running(scope->home)))
+    if (!scope_is_in_cluster(scope) || (!rpc->is_ready && !scope_may_have_dispatcher(scope)))
         return (sync_result_t){0};
     failure_t last;
     error_save(&last, ZJMS_OK);

@@ -10,7 +10,8 @@
 
 static inline bool scope_is_in_cluster(const scope_t *self)
 {
-    return self->settings->listen != NULL;
+    /* A network connection is not told, and asking a lone dispatcher to sync costs only a round trip. */
+    return scope_is_network(self) || self->settings->listen != NULL;
 }
 
 typedef struct {
@@ -31,7 +32,7 @@ void cluster_sync_with_slow_hosts(scope_t *scope, close_guard_t *guard, late_hos
 
 static inline bool scope_has_peers(const scope_t *self)
 {
-    return scope_is_in_cluster(self) && self->settings->peers[0];
+    return self->home && scope_is_in_cluster(self) && self->settings->peers[0];
 }
 
 /* Wait until this host has reached its configured peers at least once. */

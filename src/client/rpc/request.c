@@ -8,8 +8,15 @@ buffer_t *request_begin(request_t *self, rpc_channel_t *rpc, verb_t verb, uint32
     return &self->fields;
 }
 
+static void count_attempt(request_t *self)
+{
+    if (self->attempts++ == 0 && scope_is_network(self->rpc->scope))
+        self->written_ms = clock_boot_ms();
+}
+
 zjms_err_t request_write(request_t *self)
 {
+    rpc_write_reports(self->rpc);
     buffer_t *out = frame_writer_bytes(self->rpc->writer);
     command_pack(out, self->verb, self->number, self->field_count);
     if (self->pack)
@@ -18,7 +25,7 @@ zjms_err_t request_write(request_t *self)
         buffer_append(out, self->fields.data, self->fields.size);
     zjms_err_t err = frame_writer_flush(self->rpc->writer);
     if (err == ZJMS_OK)
-        self->attempts++;
+        count_attempt(self);
     return err;
 }
 
@@ -27,7 +34,7 @@ zjms_err_t request_send(request_t *self)
     if (self->fields.failed)
         return error_no_memory();
     self->number = self->rpc->next_number++;
-    bool is_writable = self->rpc->is_ready || self->verb == VERB_HELLO;
+    bool is_writable = self->rpc->is_ready || self == &self->rpc->hello;
     zjms_err_t err = is_writable ? request_write(self) : ZJMS_OK;
     if (err == ZJMS_OK)
         list_append(&self->rpc->requests, &self->link);
@@ -37,7 +44,7 @@ zjms_err_t request_send(request_t *self)
 void request_enlist(request_t *self)
 {
     self->number = self->rpc->next_number++;
-    self->attempts = 1;
+    count_attempt(self);
     list_append(&self->rpc->requests, &self->link);
 }
 
@@ -81,7 +88,7 @@ zjms_err_t request_await(request_t *self, const deadline_t *deadline)
     reactor_stop_timer(&rpc->outage);
     return error_set(ZJMS_EINDOUBT,
                      "the dispatcher of %s %s after %lld ms, so it is unknown whether the request took effect",
-                     rpc->scope->home->path, rpc->is_ready ? "had not answered" : "went away and was not back",
+                     scope_place(rpc->scope), rpc->is_ready ? "had not answered" : "went away and was not back",
                      (long long)(clock_boot_ms() - deadline->started_ms));
 }
 

@@ -2,90 +2,23 @@
 
 #include "base/numbers.h"
 #include "base/pack.h"
+#include "client/rpc/greeting.h"
 #include "client/rpc/scope.h"
-#include "registry/lock.h"
 
 /* A reply slot needs a file, so only a connection that often waits for replies gets one. */
 enum { WAITS_BEFORE_REPLY_SLOT = 16 };
-
-static bool is_among(scan_t ranges, uint64_t number)
-{
-    for (uint32_t left = scan_array(&ranges); left > 0; left--) {
-        uint32_t unknown_fields = scan_fields(&ranges, 2);
-        uint64_t from = scan_uint(&ranges);
-        uint64_t to = scan_uint(&ranges);
-        scan_skip(&ranges, unknown_fields);
-        if (from <= number && number < to)
-            return true;
-    }
-    return false;
-}
-
-static void resume_request(request_t *request, scan_t stored)
-{
-    if (request->on_loss == ON_LOSS_RESOLVE && is_among(stored, request->number))
-        request_answer(request, ZJMS_OK, (slice_t){0});
-    else if (request->verb == VERB_COMMIT)
-        request_fail(request, ZJMS_EROLLEDBACK, "the dispatcher restarted before it stored the commit");
-    else if (request_write(request) != ZJMS_OK)
-        request_fail(request, ZJMS_EINDOUBT, "memory ran out while resending to a restarted dispatcher");
-}
-
-static void move_requests(list_t *from, list_t *to)
-{
-    LIST_EACH (request_t, request, from, link)
-        list_append(to, &request->link);
-}
-
-static void resume(rpc_channel_t *self, scan_t stored)
-{
-    /*
-     * The owner sends first, to restore the queues and consumers that the earlier requests may name. Those requests are
-     * set aside meanwhile, then put back at the front of the list and resent.
-     */
-    list_t earlier;
-    list_init(&earlier);
-    move_requests(&self->requests, &earlier);
-    self->handlers->on_resume(self->user);
-    move_requests(&self->requests, &earlier);
-    move_requests(&earlier, &self->requests);
-    LIST_EACH (request_t, request, &self->requests, link) {
-        if (request->number < self->hello.number || request->attempts == 0)
-            resume_request(request, stored);
-    }
-}
-
-static void on_hello_reply(request_t *hello)
-{
-    rpc_channel_t *self = hello->rpc;
-    if (hello->err == ZJMS_OK) {
-        scan_skip(&hello->results, 3);
-        self->max_message_size = scan_uint(&hello->results);
-        slice_t stored = scan_skip(&hello->results, 1);
-        if (hello->results.failed) {
-            hello->err = ZJMS_EPROTOCOL;
-            hello->detail = slice_of("the dispatcher's reply to HELLO is malformed");
-        } else {
-            self->is_ready = self->was_ready = true;
-            reactor_stop_timer(&self->outage);
-            resume(self, scan_of(stored));
-        }
-    }
-    self->handlers->on_change(self->user);
-}
 
 static void on_up(void *user)
 {
     rpc_channel_t *self = user;
     self->waits = 0;
-    request_end(&self->hello);
-    buffer_t *out = request_begin(&self->hello, self, VERB_HELLO, 3, ON_LOSS_FAIL);
-    pack_uint(out, WIRE_VERSION);
-    pack_uid(out, self->scope->id);
-    pack_text(out, self->scope->client_id);
-    self->hello.on_answer = on_hello_reply;
-    if (request_send(&self->hello) != ZJMS_OK)
-        request_fail(&self->hello, ZJMS_ENOMEM, "memory ran out while connecting to the dispatcher");
+    greeting_begin(self);
+}
+
+static void on_rejected(void *user)
+{
+    rpc_channel_t *self = user;
+    self->handlers->on_change(self->user);
 }
 
 static void on_down(void *user)
@@ -95,7 +28,10 @@ static void on_down(void *user)
     if (self->is_ready && self->is_needed)
         reactor_start_timer(scope->reactor, &self->outage,
                             time_after(clock_boot_ms(), scope->settings->connect_timeout_ms));
+    if (self->is_ready)
+        self->lost_ms = clock_boot_ms();
     self->is_ready = false;
+    reactor_stop_timer(&self->heartbeat);
     self->handlers->on_down(self->user);
     LIST_EACH (request_t, request, &self->requests, link) {
         if (request->on_loss != ON_LOSS_FAIL)
@@ -160,6 +96,15 @@ static void on_frame(void *user, slice_t frame, block_t *block)
         case VERB_RECONFIGURED:
             on_reconfigured(self, &command.fields);
             break;
+        case VERB_RECALL:
+            self->handlers->on_recall(self->user, &command.fields);
+            break;
+        case VERB_CLOCK:
+            greeting_read_clock(self, &command.fields);
+            break;
+        case VERB_CLOSED:
+            greeting_give_up(self, reply_scan(&command.fields));
+            break;
         default: /* a verb from a later version */
             break;
         }
@@ -187,12 +132,11 @@ void rpc_init(rpc_channel_t *self, scope_t *scope, const rpc_handlers_t *handler
 
 static zjms_err_t dial(rpc_channel_t *self)
 {
-    static const uplink_handlers_t handlers = {.on_up = on_up, .on_frame = on_frame, .on_down = on_down};
+    static const uplink_handlers_t handlers = {
+        .on_up = on_up, .on_frame = on_frame, .on_down = on_down, .on_rejected = on_rejected};
     if (self->uplink)
         return ZJMS_OK;
-    scope_t *scope = self->scope;
-
-    zjms_err_t err = uplink_new(scope->reactor, scope->home, &handlers, self, &self->uplink);
+    zjms_err_t err = self->scope->transport->dial(self->scope, &handlers, self, &self->uplink);
     if (err == ZJMS_OK)
         self->writer = uplink_writer(self->uplink);
     return err;
@@ -209,6 +153,7 @@ void rpc_close(rpc_channel_t *self)
     self->is_ready = false;
     reactor_stop_timer(&self->outage);
     reactor_stop_timer(&self->checkpoint_timer);
+    reactor_stop_timer(&self->heartbeat);
     request_end(&self->hello);
     self->hello.err = ZJMS_OK;
     while (!list_is_empty(&self->requests))
@@ -220,20 +165,18 @@ void rpc_close(rpc_channel_t *self)
 
 zjms_err_t rpc_explain_outage(rpc_channel_t *self)
 {
-    const home_t *home = self->scope->home;
     reactor_stop_timer(&self->outage); /* the caller gets the error, so the exception listener need not */
+    if (self->refusal.code != ZJMS_OK)
+        return error_restore(&self->refusal);
     if (self->hello.err != ZJMS_OK)
         return request_error(&self->hello);
-    if (!dispatcher_is_running(home))
-        return error_set(ZJMS_ENODISPATCHER,
-                         "no dispatcher runs in %s, and queues and stored subscriptions need one: start it with "
-                         "'zjms-dispatcher --detach'",
-                         home->path);
-    zjms_err_t error = self->uplink ? uplink_trouble(self->uplink) : ZJMS_OK;
-    if (error != ZJMS_OK)
-        return error;
-    return error_set(ZJMS_ENODISPATCHER, "the dispatcher of %s does not answer: it may be stopped, or still starting",
-                     home->path);
+    return self->scope->transport->explain_outage(self->scope);
+}
+
+static bool is_hopeless(const rpc_channel_t *self)
+{
+    return self->hello.err != ZJMS_OK || self->refusal.code != ZJMS_OK ||
+           (!self->was_ready && self->uplink && uplink_is_rejected(self->uplink));
 }
 
 zjms_err_t rpc_await_optional(rpc_channel_t *self, const deadline_t *deadline)
@@ -242,9 +185,9 @@ zjms_err_t rpc_await_optional(rpc_channel_t *self, const deadline_t *deadline)
     if (err != ZJMS_OK || self->is_ready)
         return err;
     deadline_t graced = *deadline;
-    if (dispatcher_is_running(self->scope->home))
+    if (scope_may_have_dispatcher(self->scope))
         graced = deadline_at_least(graced, deadline->started_ms + REPLY_GRACE_MS);
-    while (!self->is_ready && self->hello.err == ZJMS_OK && !deadline_is_cancelled(deadline) &&
+    while (!self->is_ready && !is_hopeless(self) && !deadline_is_cancelled(deadline) &&
            deadline_wait(&graced, rpc_socket(self)))
         ;
     if (deadline_is_cancelled(deadline))
@@ -264,17 +207,24 @@ zjms_err_t rpc_connect(rpc_channel_t *self, close_guard_t *guard)
     return rpc_await(self, &deadline);
 }
 
+zjms_err_t rpc_connect_early(rpc_channel_t *self)
+{
+    deadline_t deadline = deadline_after(&self->scope->guard, self->scope->settings->connect_timeout_ms);
+    self->is_needed = true;
+    return rpc_await_optional(self, &deadline);
+}
+
 static void on_reply_slot(request_t *request)
 {
     uint64_t number = scan_uint(&request->results);
     if (request->err == ZJMS_OK && !request->results.failed)
-        uplink_open_reply_slot(request->rpc->uplink, number);
+        uplink_open_reply_slot(request->rpc->uplink, request->rpc->scope->home, number);
     request_end(request);
 }
 
 bool rpc_wait_for_reply(rpc_channel_t *self, const deadline_t *deadline)
 {
-    if (self->is_ready && ++self->waits == WAITS_BEFORE_REPLY_SLOT) {
+    if (self->is_ready && !self->scope->user && ++self->waits == WAITS_BEFORE_REPLY_SLOT) {
         request_begin(&self->reply_slot, self, VERB_REPLY_SLOT, 0, ON_LOSS_FAIL);
         self->reply_slot.on_answer = on_reply_slot;
         request_send(&self->reply_slot);
@@ -294,6 +244,7 @@ uint64_t rpc_oldest_request(const rpc_channel_t *self)
 
 buffer_t *rpc_command(rpc_channel_t *self, verb_t verb, uint32_t field_count)
 {
+    rpc_write_reports(self);
     buffer_t *out = frame_writer_bytes(self->writer);
     command_pack(out, verb, 0, field_count);
     return out;

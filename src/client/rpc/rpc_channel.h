@@ -1,12 +1,14 @@
 /*
- * A connection's RPC channel to its dispatcher: the HELLO handshake, requests and their replies, and resending after
- * the link is lost. It connects only when first needed. Call everything here with the mutex held.
+ * A connection's RPC channel to its dispatcher: requests and their replies, over one link after another.
+ * greeting.h opens each link. A local channel connects only when first needed. Call everything here with the mutex
+ * held.
  */
 #ifndef CLIENT_RPC_RPC_CHANNEL_H
 #define CLIENT_RPC_RPC_CHANNEL_H
 
 #include "client/util/close_guard.h"
 #include "link/uplink/uplink.h"
+#include "wire/clock_gauge.h"
 #include "wire/command.h"
 
 typedef struct rpc_channel rpc_channel_t;
@@ -26,7 +28,8 @@ struct request {
     uint64_t number; /* assigned when it is sent */
     verb_t verb;
     on_loss_t on_loss;
-    unsigned attempts; /* how often it was written */
+    unsigned attempts;  /* how often it was written */
+    int64_t written_ms; /* when it first was; set only over the network */
     uint32_t field_count;
     buffer_t fields;
     void (*pack)(request_t *self, buffer_t *out); /* if set, it packs the fields instead */
@@ -51,6 +54,10 @@ typedef struct {
     void (*on_ended)(void *user, scan_t *fields);                   /* VERB_ENDED */
     void (*on_refused)(void *user, scan_t *fields);                 /* VERB_REFUSED */
     void (*on_reconfigured)(void *user);                            /* VERB_RECONFIGURED */
+    void (*on_recall)(void *user, scan_t *fields);                  /* VERB_RECALL */
+    void (*write_reports)(void *user);                              /* see `has_reports` */
+    /* The connection cannot go on. After false it is called again later. */
+    bool (*on_failure)(void *user, zjms_err_t err);
 } rpc_handlers_t;
 
 struct rpc_channel {
@@ -73,6 +80,16 @@ struct rpc_channel {
     reactor_timer_t checkpoint_timer;
     const void *batch_owner; /* who opened the writer's current message batch */
     reactor_timer_t outage;  /* reports a long outage to the exception listener */
+    failure_t refusal;       /* why the dispatcher will not have a connection that logs in */
+
+    /* The rest is used only over the network. */
+    uid128_t host;       /* of the dispatcher that last answered HELLO */
+    bool is_pinned;      /* it may not move to another host, because XA branches stay where they began */
+    bool has_reports;    /* consumers have something to report, which must precede any other command */
+    int64_t lost_ms;     /* when the last link was lost */
+    clock_gauge_t clock; /* converts the dispatcher's times */
+    reactor_timer_t heartbeat;
+    int64_t heartbeat_period_ms;
 };
 
 void rpc_init(rpc_channel_t *self, scope_t *scope, const rpc_handlers_t *handlers, void *user);
@@ -86,6 +103,8 @@ zjms_err_t rpc_await(rpc_channel_t *self, const deadline_t *deadline);
 zjms_err_t rpc_await_optional(rpc_channel_t *self, const deadline_t *deadline);
 /* Like rpc_await, with connect_timeout as the deadline. */
 zjms_err_t rpc_connect(rpc_channel_t *self, close_guard_t *guard);
+/* The same, for a connection that logs in. It does not count as a use, so a client id can still be set. */
+zjms_err_t rpc_connect_early(rpc_channel_t *self);
 zjms_err_t rpc_explain_outage(rpc_channel_t *self);
 /* Like deadline_wait, for a caller whose own request is in flight. */
 bool rpc_wait_for_reply(rpc_channel_t *self, const deadline_t *deadline);
@@ -96,6 +115,12 @@ uint64_t rpc_oldest_request(const rpc_channel_t *self);
  * frame_writer_commit. The channel must be ready.
  */
 buffer_t *rpc_command(rpc_channel_t *self, verb_t verb, uint32_t field_count);
+
+static inline void rpc_write_reports(rpc_channel_t *self)
+{
+    if (self->has_reports)
+        self->handlers->write_reports(self->user);
+}
 
 static inline reactor_socket_t *rpc_socket(rpc_channel_t *self)
 {
@@ -140,7 +165,7 @@ static inline bool request_answer_stands(const request_t *self)
     return self->rpc->is_ready && self->answered_by == self->rpc->hello.number;
 }
 
-/* Only rpc_channel.c calls these two, to resend a request and to complete it. */
+/* Only rpc_channel.c and greeting.c call these two, to resend a request and to complete it. */
 zjms_err_t request_write(request_t *self);
 void request_answer(request_t *self, zjms_err_t err, slice_t detail);
 

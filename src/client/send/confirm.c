@@ -77,7 +77,7 @@ zjms_err_t confirms_confirm(session_sender_t *sender, const deadline_t *deadline
         confirms_sync(&scope->rpc, deadline);
     zjms_err_t err = ZJMS_OK;
     uint64_t published = self->published;
-    if (also_live && (published > 0 || self->has_live_copies) && !scope->is_exiting) {
+    if (also_live && (published > 0 || self->has_live_copies) && !scope->is_exiting && sender->routes->publisher) {
         self->has_live_copies = false;
         if (publisher_confirm(sender->routes->publisher, sender_numbered(sender->number),
                               deadline_effective_ms(deadline)) == ZJMS_OK) {
@@ -93,7 +93,7 @@ zjms_err_t confirms_confirm(session_sender_t *sender, const deadline_t *deadline
     if (unconfirmed > 0)
         err = error_set(ZJMS_EINDOUBT,
                         "%llu non-persistent messages are unconfirmed: the dispatcher of %s did not answer",
-                        (unsigned long long)unconfirmed, scope->home->path);
+                        (unsigned long long)unconfirmed, scope_place(scope));
     return err;
 }
 

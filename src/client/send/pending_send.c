@@ -231,7 +231,7 @@ static void give_up(session_sender_t *sender, uint64_t pending_send_count)
         confirms_save_error(sender,
                             error_set(ZJMS_EINDOUBT,
                                       "%llu persistent messages are unconfirmed: the dispatcher of %s did not answer",
-                                      (unsigned long long)unconfirmed, sender->scope->home->path),
+                                      (unsigned long long)unconfirmed, scope_place(sender->scope)),
                             false);
 }
 

@@ -3,12 +3,10 @@
 #include <czmq.h>
 
 #include "client/rpc/cluster.h"
-#include "registry/temporary.h"
 
 enum {
     MAX_IDLE_ROUTES = 1024,
     SEQUENCE_BLOCK = 1 << 16,
-    TEMPORARY_RECHECK_MS = 1, /* the registry's generation does not change when an owner dies */
     CUT_OFF_RECHECK_MS = 1000,
 };
 
@@ -37,7 +35,7 @@ static zjms_err_t send_route_new(send_routes_t *routes, slice_t name, send_route
     self->name = (slice_t){self->text, name.size};
     self->is_temporary = name_is_temporary(name);
     self->may_be_unjoined = name_is_topic(name) && !self->is_temporary && scope_has_peers(scope);
-    if (name_is_topic(name))
+    if (name_is_topic(name) && routes->publisher)
         err = route_new(routes->publisher, self->name, settings_policy(scope->settings, name).stall_timeout_ms,
                         &self->live_route);
     if (err != ZJMS_OK) {
@@ -90,35 +88,27 @@ void send_route_release(send_route_t **self_p)
         evict_oldest(routes);
 }
 
-/* Whether the temporary destination belongs to another host, and this host has no record of it. */
-static bool is_unheard_of(const send_route_t *self, uid128_t *host)
-{
-    const home_t *home = self->scope->home;
-    uid128_t owner;
-    return name_parse_temporary(self->name, host, &owner) && !uid_equals(*host, home_host(home)) &&
-           !record_exists(home, REGISTRY_TEMPORARIES, self->name);
-}
-
 zjms_err_t send_route_check_temporary(send_route_t *self, const deadline_t *deadline)
 {
     scope_t *scope = self->scope;
-    const home_t *home = scope->home;
-    uint64_t generation = registry_generation(home, REGISTRY_TEMPORARIES);
-    int64_t trusted_ms = TEMPORARY_RECHECK_MS;
-    uid128_t host;
-    zjms_err_t err = temporary_check(home, self->name);
-    if (scope_is_in_cluster(scope) && is_unheard_of(self, &host)) {
+    uint64_t generation = scope_temporaries_generation(scope);
+    int64_t trusted_ms = scope->transport->temporary_trusted_ms;
+    bool is_unheard_of;
+    zjms_err_t err = scope->transport->check_temporary(scope, self->name, deadline, &is_unheard_of);
+    uid128_t host, owner;
+    if (is_unheard_of && name_parse_temporary(self->name, &host, &owner)) {
         /*
          * Its record may still be on the way, or it may be deleted, or its host may be unreachable and still have it.
          */
         deadline_t graced = deadline_at_least(*deadline, clock_boot_ms() + REPLY_GRACE_MS);
         bool is_known = cluster_sync(scope, &graced, host).took_part;
-        generation = registry_generation(home, REGISTRY_TEMPORARIES);
-        err = is_known && is_unheard_of(self, &host)
-                  ? error_set(ZJMS_EDESTINATION,
-                              "the temporary destination %s no longer exists on the host that made it", self->text)
-                  : ZJMS_OK;
-        trusted_ms = is_known ? TEMPORARY_RECHECK_MS : CUT_OFF_RECHECK_MS;
+        generation = scope_temporaries_generation(scope);
+        if (is_known)
+            err = scope->transport->check_temporary(scope, self->name, deadline, &is_unheard_of);
+        if (is_known && is_unheard_of)
+            err = error_set(ZJMS_EDESTINATION, "the temporary destination %s no longer exists on the host that made it",
+                            self->text);
+        trusted_ms = is_known ? trusted_ms : CUT_OFF_RECHECK_MS;
     }
     self->checked_generation = generation;
     self->recheck_ms = err == ZJMS_OK ? clock_boot_ms() + trusted_ms : 0;

@@ -32,7 +32,7 @@ typedef struct {
 /* All of a connection's send routes. */
 typedef struct {
     scope_t *scope;
-    publisher_t *publisher;
+    publisher_t *publisher; /* NULL over the network, where every message goes to the dispatcher */
     struct _zhashx_t *by_name;
     list_t idle; /* the routes that nothing refers to, oldest first */
     size_t idle_count;
@@ -47,7 +47,7 @@ typedef struct send_route {
     unsigned references;
     list_t idle;
     slice_t name;
-    route_t *live_route; /* NULL for a queue */
+    route_t *live_route; /* NULL for a queue, and over the network */
     credit_t credit;
     unsigned watchers;      /* how many producers have a descriptor for it */
     uint64_t sender_number; /* the session that sent non-persistent messages here, or SEND_ROUTE_ANY_SENDER */
@@ -72,8 +72,7 @@ zjms_err_t send_route_check_temporary(send_route_t *self, const deadline_t *dead
 static inline bool send_route_needs_check(const send_route_t *self, int64_t now_ms)
 {
     return self->is_temporary &&
-           (now_ms >= self->recheck_ms ||
-            self->checked_generation != registry_generation(self->scope->home, REGISTRY_TEMPORARIES));
+           (now_ms >= self->recheck_ms || self->checked_generation != scope_temporaries_generation(self->scope));
 }
 
 void send_route_take_sequences(send_route_t *self);

@@ -1,9 +1,10 @@
 /*
- * The public directory class, which looks up and binds names as JNDI does. A directory never changes after it is made,
- * and reads the registry at each call, so it needs no lock.
+ * The public directory class, which looks up and binds names as JNDI does. It reads the registry at each call. Over
+ * the network it asks the dispatcher instead, on a connection that it opens when that is first needed.
  */
 #include <zjms/directory.h>
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -21,7 +22,9 @@
 
 struct zjms_directory {
     const settings_t *settings;
-    home_t *home;
+    home_t *home;          /* NULL over the network */
+    pthread_mutex_t mutex; /* guards `connection` */
+    zjms_connection_t *connection;
     directory_file_t file;
 };
 
@@ -34,6 +37,7 @@ zjms_err_t zjms_directory_new_with(const zjms_factory_t *factory, const char *pa
     if (!self)
         return error_no_memory();
     directory_file_init(&self->file);
+    pthread_mutex_init(&self->mutex, NULL);
     if (!path)
         path = getenv("ZJMS_JNDI");
     zjms_err_t err = ZJMS_OK;
@@ -45,7 +49,7 @@ zjms_err_t zjms_directory_new_with(const zjms_factory_t *factory, const char *pa
         err = directory_file_read(&self->file, path);
     if (err == ZJMS_OK)
         err = directory_file_add(&self->file, entries);
-    if (err == ZJMS_OK)
+    if (err == ZJMS_OK && !self->settings->url[0])
         err = home_open(self->settings->home, &self->home);
     if (err != ZJMS_OK)
         zjms_directory_destroy(self_p);
@@ -68,6 +72,8 @@ void zjms_directory_destroy(zjms_directory_t **self_p)
     if (!self)
         return;
     directory_file_free(&self->file);
+    zjms_connection_destroy(&self->connection);
+    pthread_mutex_destroy(&self->mutex);
     home_destroy(&self->home);
     settings_destroy(&self->settings);
     free(self);
@@ -84,18 +90,69 @@ static zjms_err_t gather_record(void *names, const record_t *record)
     binding_t binding;
     if (!binding_parse(record->value, &binding))
         return ZJMS_OK;
-    return directory_entry_append(names, record->key, binding, ZJMS_BINDING_IN_GROUP);
+    zjms_err_t err = directory_entry_append(names, record->key, binding, ZJMS_BINDING_IN_GROUP);
+    scan_t added = scan_of(record->value);
+    scan_skip(&added, 1);
+    if (err != ZJMS_OK || !scan_more(&added))
+        return err;
+    directory_entry_t *entry = LIST_BACK((list_t *)names, directory_entry_t, link);
+    entry->is_unreadable = !scan_bool(&added);
+    slice_t client_id = scan_str_or_nil(&added);
+    return !client_id.data || (entry->client_id = strndup(client_id.data, client_id.size)) ? ZJMS_OK
+                                                                                           : error_no_memory();
+}
+
+static zjms_err_t open_connection(const zjms_directory_t *self, zjms_connection_t **connection_p)
+{
+    zjms_factory_t *factory = NULL;
+    zjms_err_t err = factory_new(self->settings, &factory);
+    if (err == ZJMS_OK)
+        err = zjms_factory_set_client_id(factory, NULL);
+    if (err == ZJMS_OK)
+        err = zjms_connection_new(factory, connection_p);
+    zjms_factory_destroy(&factory);
+    return err;
+}
+
+static zjms_err_t gather_from_dispatcher(zjms_directory_t *self, const char *name, list_t *names)
+{
+    pthread_mutex_lock(&self->mutex);
+    zjms_err_t err = ZJMS_ECLOSED;
+    if (self->connection)
+        err = admin_each_record(self->connection, REGISTRY_NAMES, slice_of(name), gather_record, names);
+    if (err == ZJMS_ECLOSED) {
+        zjms_connection_destroy(&self->connection);
+        if ((err = open_connection(self, &self->connection)) == ZJMS_OK)
+            err = admin_each_record(self->connection, REGISTRY_NAMES, slice_of(name), gather_record, names);
+    }
+    pthread_mutex_unlock(&self->mutex);
+    return err;
+}
+
+/*
+ * Whether the dispatcher's binding could matter, and can be had. A program that gives its password only to
+ * createConnection must still be able to look its factory up.
+ */
+static bool must_ask(const zjms_directory_t *self, const char *name, const list_t *found)
+{
+    LIST_EACH (const directory_entry_t, entry, &self->file.names, link)
+        if (name && strcmp(name, entry->name) == 0)
+            return false;
+    return self->settings->user || list_is_empty(found);
 }
 
 /* Append the bindings of `name`, or of all names for NULL. Of several with one name, the last wins. */
-static zjms_err_t gather(const zjms_directory_t *self, const char *name, list_t *names)
+static zjms_err_t gather(zjms_directory_t *self, const char *name, list_t *names)
 {
     zjms_err_t err = ZJMS_OK;
     for (size_t i = 0; i < BUILT_IN_FACTORY_COUNT && err == ZJMS_OK; i++)
         if (!name || strcmp(name, built_in_factories[i]) == 0)
             err = directory_entry_append(names, slice_of(built_in_factories[i]),
                                          (binding_t){ZJMS_BINDING_FACTORY, slice_of("")}, ZJMS_BINDING_BUILT_IN);
-    if (err == ZJMS_OK && name) {
+    if (!self->home) {
+        if (err == ZJMS_OK && must_ask(self, name, names))
+            err = gather_from_dispatcher(self, name, names);
+    } else if (err == ZJMS_OK && name) {
         buffer_t storage = {0};
         record_t record;
         err = record_get(self->home, REGISTRY_NAMES, slice_of(name), &storage, &record);
@@ -111,7 +168,7 @@ static zjms_err_t gather(const zjms_directory_t *self, const char *name, list_t 
     return err;
 }
 
-static zjms_err_t refuse_unknown(const zjms_directory_t *self, const char *name, zjms_binding_kind_t kind)
+static zjms_err_t refuse_unknown(zjms_directory_t *self, const char *name, zjms_binding_kind_t kind)
 {
     nearest_t nearest = {.typed = slice_of(name)};
     list_t names;
@@ -153,7 +210,7 @@ static zjms_err_t gather_implied(const char *name, list_t *names)
 }
 
 /* On success, the last entry of `found` is the binding. The caller frees `found` even after a failure. */
-static zjms_err_t find(const zjms_directory_t *self, const char *name, zjms_binding_kind_t kind, list_t *found)
+static zjms_err_t find(zjms_directory_t *self, const char *name, zjms_binding_kind_t kind, list_t *found)
 {
     list_init(found);
     zjms_err_t err = binding_check_name(slice_of(name), ZJMS_BINDING_FACTORY);
@@ -200,6 +257,19 @@ static zjms_err_t make_factory(const zjms_directory_t *self, const char *path, z
     return err;
 }
 
+/* The file is on the dispatcher's machine, and describes how to connect there. Only its client id applies here. */
+static zjms_err_t make_network_factory(const zjms_directory_t *self, const directory_entry_t *entry,
+                                       zjms_factory_t **factory_p)
+{
+    if (entry->is_unreadable)
+        return error_set(ZJMS_ECONFIG, "the dispatcher cannot read %s, the settings file of the factory \"%s\"",
+                         entry->target, entry->name);
+    zjms_err_t err = make_factory(self, "", factory_p);
+    if (err == ZJMS_OK && (err = zjms_factory_set_client_id(*factory_p, entry->client_id)) != ZJMS_OK)
+        zjms_factory_destroy(factory_p);
+    return err;
+}
+
 zjms_err_t zjms_directory_lookup_factory(zjms_directory_t *self, const char *name, zjms_factory_t **factory_p)
 {
     static const zjms_domain_t domains[BUILT_IN_FACTORY_COUNT] = {ZJMS_DOMAIN_ANY, ZJMS_DOMAIN_QUEUE,
@@ -211,7 +281,9 @@ zjms_err_t zjms_directory_lookup_factory(zjms_directory_t *self, const char *nam
     list_t found;
     zjms_err_t err = find(self, name, ZJMS_BINDING_FACTORY, &found);
     const directory_entry_t *entry = err == ZJMS_OK ? LIST_BACK(&found, directory_entry_t, link) : NULL;
-    if (entry && entry->kind == ZJMS_BINDING_FACTORY)
+    if (entry && entry->kind == ZJMS_BINDING_FACTORY && !self->home && entry->source == ZJMS_BINDING_IN_GROUP)
+        err = make_network_factory(self, entry, factory_p);
+    else if (entry && entry->kind == ZJMS_BINDING_FACTORY)
         err = make_factory(self, entry->target, factory_p);
     else if (entry)
         err = error_set(ZJMS_EINVAL, "\"%s\" is %s, not a connection factory", name, entry->target);
@@ -227,20 +299,16 @@ zjms_err_t zjms_directory_lookup_factory(zjms_directory_t *self, const char *nam
 }
 
 /*
- * Send a change to the dispatcher. Changes are rare, so each opens its own connection, and a directory needs no thread
- * or socket.
+ * Send a change to the dispatcher. Changes are rare, so each opens its own connection, and a local directory needs no
+ * thread or socket.
  */
 static zjms_err_t ask(const zjms_directory_t *self, const char *action, buffer_t *arguments)
 {
-    zjms_factory_t *factory = NULL;
     zjms_connection_t *connection = NULL;
-    zjms_err_t err = arguments->failed ? error_no_memory() : make_factory(self, "", &factory);
-    if (err == ZJMS_OK)
-        err = zjms_connection_new(factory, &connection);
+    zjms_err_t err = arguments->failed ? error_no_memory() : open_connection(self, &connection);
     if (err == ZJMS_OK)
         err = admin_request(connection, action, buffer_slice(arguments), NULL);
     zjms_connection_destroy(&connection);
-    zjms_factory_destroy(&factory);
     buffer_free(arguments);
     return err;
 }
@@ -277,7 +345,7 @@ static zjms_err_t bind_factory(const zjms_directory_t *self, const char *name, c
     char *absolute = NULL;
     const settings_t *trial = NULL;
     zjms_err_t err = path ? properties_resolve_path(NULL, path, &absolute) : ZJMS_OK;
-    if (absolute)
+    if (absolute && self->home)
         err = settings_load_beside(self->settings, absolute, &trial);
     if (err == ZJMS_OK)
         err = ask_to_bind(self, name, ZJMS_BINDING_FACTORY, absolute, replace);

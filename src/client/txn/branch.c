@@ -110,14 +110,14 @@ static void conclude(branch_t *self, bool is_committed)
 }
 
 /* Take one matching branch off the list, and return its connection's branches with the scope retained. */
-static branches_t *take_undecided(const home_t *home, const zjms_xid_t *xid)
+static branches_t *take_undecided(const scope_t *decider, const zjms_xid_t *xid)
 {
     branches_t *found = NULL;
     lock_undecided();
     LIST_EACH (branch_t, branch, &undecided, in_process) {
         scope_t *scope = branch->branches->receivers->scope;
         if (scope_is_inherited(scope) || !zjms_xid_equals(&branch->xid, xid) ||
-            strcmp(scope->home->path, home->path) != 0)
+            !scope_shares_dispatcher(scope, decider))
             continue;
         list_remove(&branch->in_process);
         block_retain(&scope->life);
@@ -128,9 +128,9 @@ static branches_t *take_undecided(const home_t *home, const zjms_xid_t *xid)
     return found;
 }
 
-void branches_decide(const home_t *home, const zjms_xid_t *xid, bool is_committed)
+void branches_decide(const scope_t *decider, const zjms_xid_t *xid, bool is_committed)
 {
-    for (branches_t *branches; (branches = take_undecided(home, xid));) {
+    for (branches_t *branches; (branches = take_undecided(decider, xid));) {
         scope_t *scope = branches->receivers->scope;
         scope_lock(scope);
         /* The connection may have closed, and freed the branch, before its mutex was taken. */

@@ -21,7 +21,7 @@ zjms_err_t branch_collect(branches_t *branches, transaction_t *transaction, cons
 bool branch_has_work(branches_t *branches, const zjms_xid_t *xid);
 void branches_close(branches_t *branches);
 
-/* Commit or roll back the branch's live work in each connection to that home. No mutex may be held. */
-void branches_decide(const home_t *home, const zjms_xid_t *xid, bool is_committed);
+/* Commit or roll back the branch's live work in each connection to that dispatcher. No mutex may be held. */
+void branches_decide(const scope_t *decider, const zjms_xid_t *xid, bool is_committed);
 
 #endif

@@ -29,8 +29,10 @@ zjms_err_t directory_entry_append(list_t *names, slice_t name, binding_t binding
 
 void directory_entries_free(list_t *names)
 {
-    LIST_EACH (directory_entry_t, entry, names, link)
+    LIST_EACH (directory_entry_t, entry, names, link) {
+        free(entry->client_id);
         free(entry);
+    }
     list_init(names);
 }
 

@@ -11,6 +11,8 @@ typedef struct {
     zjms_binding_kind_t kind;
     zjms_binding_source_t source;
     const char *target;
+    char *client_id;    /* of a factory whose file a network client's dispatcher has read for it */
+    bool is_unreadable; /* that failed */
     char name[];
 } directory_entry_t;
 

@@ -121,6 +121,11 @@ void socket_set_option(reactor_socket_t *self, int option, int value)
     zmq_setsockopt(self->zmq, option, &value, sizeof value);
 }
 
+zjms_err_t socket_secure(reactor_socket_t *self, const char *server_key, const curve_key_t *own_key)
+{
+    return curve_dial(self->zmq, server_key, own_key);
+}
+
 zjms_err_t socket_open(reactor_t *reactor, int type, socket_frame_fn *on_frame, void *user, reactor_socket_t **self_p)
 {
     *self_p = NULL;

@@ -8,6 +8,7 @@
 #include <zmq.h>
 
 #include "link/io/reactor.h"
+#include "link/os/curve.h"
 #include "link/os/reply_slot.h"
 #include "message/block.h"
 
@@ -21,6 +22,8 @@ zjms_err_t socket_open(reactor_t *reactor, int type, socket_frame_fn *on_frame, 
 void socket_close(reactor_socket_t **self_p);
 
 void socket_set_option(reactor_socket_t *self, int option, int value);
+/* Use CURVE as a client. Call it before connecting. */
+zjms_err_t socket_secure(reactor_socket_t *self, const char *server_key, const curve_key_t *own_key);
 /* Call it before binding or connecting. */
 zjms_err_t socket_monitor(reactor_socket_t *self, int events, socket_event_fn *on_event, void *user);
 zjms_err_t socket_bind(reactor_socket_t *self, const char *endpoint);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -40,6 +41,14 @@ static bool leads_to_dispatcher(int fd)
     slice_t path = peer_path(fd, &peer);
     size_t size = strlen(HOME_DISPATCHER_SOCKET);
     return path.size >= size && slice_is((slice_t){path.data + path.size - size, size}, HOME_DISPATCHER_SOCKET);
+}
+
+static bool leads_to_port(int fd, int port)
+{
+    /* Both families have the port in the same place. */
+    struct sockaddr_in6 peer = {0};
+    return getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 &&
+           (peer.sin6_family == AF_INET || peer.sin6_family == AF_INET6) && ntohs(peer.sin6_port) == port;
 }
 
 static ino_t socket_inode(int fd)
@@ -86,14 +95,14 @@ void inherited_close_subscriber_links(void)
     has_subscriber_links = true;
 }
 
-void inherited_uplink_set(inherited_uplink_t *self, int fd)
+void inherited_uplink_set(inherited_uplink_t *self, int fd, int port)
 {
     fork_hook_add(&fork_hook);
     pthread_mutex_lock(&mutex);
     list_remove(&self->link);
     self->fd = fd;
     self->inode = socket_inode(fd);
-    if (self->inode != 0 && leads_to_dispatcher(fd))
+    if (self->inode != 0 && (port != 0 ? leads_to_port(fd, port) : leads_to_dispatcher(fd)))
         list_append(&uplinks, &self->link);
     pthread_mutex_unlock(&mutex);
 }

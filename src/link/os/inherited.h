@@ -1,5 +1,5 @@
 /*
- * Closes the library's local connections in a forked child. libzmq makes them close-on-exec, but a child that does not
+ * Closes the library's connections in a forked child. libzmq makes them close-on-exec, but a child that does not
  * exec would hold them open, and the dispatcher or a subscriber would never see the parent die.
  *
  * These functions need no reactor mutex.
@@ -24,8 +24,11 @@ typedef struct {
     ino_t inode; /* libzmq may close the descriptor at any moment, and its number may be reused */
 } inherited_uplink_t;
 
-/* Have children close `fd`, if it is still connected to a dispatcher. `self` must start as all zeros. */
-void inherited_uplink_set(inherited_uplink_t *self, int fd);
+/*
+ * Have children close `fd`, if it is still connected to a dispatcher: at that tcp port, or in a home if it is 0. `self`
+ * must start as all zeros.
+ */
+void inherited_uplink_set(inherited_uplink_t *self, int fd, int port);
 void inherited_uplink_clear(inherited_uplink_t *self);
 
 #endif

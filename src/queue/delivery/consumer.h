@@ -105,6 +105,7 @@ struct consumer {
     bool is_network;   /* Its client reports instead of mapping the delivery log (network_consumer.h). */
     bool is_recalling; /* Its host or its network client has not yet answered a recall. */
     bool said_waiting;
+    uint64_t paused_queue; /* This queue delivers nothing until its network client reports, or this is 0. */
 
     delivery_log_t *delivery_log;
     char *delivery_log_name;
@@ -178,7 +179,8 @@ static inline bool consumer_is_bound(const consumer_t *self)
 
 static inline bool consumer_is_paused(consumer_t *self)
 {
-    return self->engine->delivery->hooks->consumer_is_paused(self);
+    return (self->queue && self->queue->delivery->awaited_consumers > 0) ||
+           self->engine->delivery->hooks->consumer_is_paused(self);
 }
 
 static inline void consumer_set_ops(consumer_t *self, const consumer_ops_t *ops)

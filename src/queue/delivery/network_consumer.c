@@ -20,6 +20,24 @@ void network_consumer_recall(consumer_t *self)
     pack_uint(out, self->number);
 }
 
+void network_consumer_restore(consumer_t *self)
+{
+    queue_t *queue = queue_find(self->engine, self->delivery_log->queue);
+    if (!queue || self->unacked.count == 0)
+        return;
+    self->paused_queue = queue->number;
+    queue->delivery->awaited_consumers++;
+}
+
+static void end_pause(consumer_t *self)
+{
+    queue_t *queue = self->paused_queue != 0 ? queue_find(self->engine, self->paused_queue) : NULL;
+    self->paused_queue = 0;
+    if (queue && --queue->delivery->awaited_consumers == 0)
+        LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
+            dispatch_ready(consumer);
+}
+
 static uint64_t last_unacked_end(const consumer_t *self)
 {
     const delivery_range_t *last = delivery_ranges_at(&self->unacked, self->unacked.list.count - 1);
@@ -44,6 +62,7 @@ static void give_back(consumer_t *self, const delivery_range_t *range, bool must
  */
 static void take_back_unreported(consumer_t *self, bool may_be_seen)
 {
+    end_pause(self);
     uint64_t from = self->mode == CONSUME_INDIVIDUAL ? reported(self) : MAX(reported(self), self->settled);
     if (from >= self->delivered)
         return;

@@ -15,6 +15,11 @@
 /* A round trip may be long, so a short window would hide how fast the consumer is. */
 enum { NETWORK_WINDOW_MS = 200 };
 
+/*
+ * The consumer has been restored. Its queue waits until it reports or is given up, because later messages would
+ * overtake its unreported ones if its client has died.
+ */
+void network_consumer_restore(consumer_t *self);
 /* Ask the client to drop what it has prefetched, unless that was asked already. */
 void network_consumer_recall(consumer_t *self);
 /* Empty the prefetch of a consumer that is leaving its queue. */

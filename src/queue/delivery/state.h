@@ -71,6 +71,8 @@ typedef struct queue_delivery {
     list_t indexes;
     list_t jobs;
 
+    uint32_t awaited_consumers; /* See network_consumer_restore. */
+
     list_t redeliveries;
     uint64_t redelivery_count;
     uint64_t redelivery_messages; /* This counts the messages in `redeliveries`. */
