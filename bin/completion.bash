@@ -81,8 +81,11 @@ _zjms_complete_admin() {
     done
     case ${operands[*]} in
     'queue delete' | 'queue purge' | 'queue move'* | 'queue requeue' | 'queue set-owner') _zjms_offer < <(_zjms_queues) ;;
+    'queue pause' | 'queue resume' | 'consumer list') _zjms_offer < <(_zjms_queues) ;;
     'topic delete') _zjms_offer < <(_zjms_topics) ;;
-    'subscription delete') _zjms_offer < <(_zjms_column name subscription list) ;;
+    'subscription delete' | 'subscription purge' | 'subscription pause' | 'subscription resume')
+        _zjms_offer < <(_zjms_column name subscription list)
+        ;;
     'factory delete') _zjms_offer < <(_zjms_column name factory list) ;;
     'xa commit' | 'xa rollback' | 'xa forget') _zjms_offer < <(_zjms_column xid xa list) ;;
     unbind | lookup) _zjms_offer < <(_zjms_column name names) ;;

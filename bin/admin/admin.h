@@ -12,6 +12,9 @@ typedef struct {
     bool wide;
     bool replace;
     bool whole_group;
+    bool dry_run;
+    bool include_expired;
+    const char *selector;
     const char *owner;
     const char *client_id;
     int64_t interval_ms;

@@ -4,20 +4,30 @@
 #include "base/numbers.h"
 #include "base/utf8.h"
 
-enum { JSON = OPTION_FIRST, WIDE, OWNER, CLIENT_ID, REPLACE, INTERVAL, COUNT, GROUP };
+enum {
+    JSON = OPTION_FIRST,
+    WIDE,
+    OWNER,
+    CLIENT_ID,
+    REPLACE,
+    INTERVAL,
+    COUNT,
+    SELECTOR,
+    DRY_RUN,
+    INCLUDE_EXPIRED,
+    GROUP
+};
 
 #define REPORTS (TAKES(JSON) | TAKES(WIDE))
+#define CHOOSES (REPORTS | TAKES(SELECTOR) | TAKES(COUNT) | TAKES(DRY_RUN))
 
 const struct option COMMAND_OPTIONS[] = {
-    {"json", no_argument, NULL, JSON},
-    {"wide", no_argument, NULL, WIDE},
-    {"owner", required_argument, NULL, OWNER},
-    {"client-id", required_argument, NULL, CLIENT_ID},
-    {"replace", no_argument, NULL, REPLACE},
-    {"interval", required_argument, NULL, INTERVAL},
-    {"count", required_argument, NULL, COUNT},
-    {"group", no_argument, NULL, GROUP},
-    OPTIONS_END,
+    {"json", no_argument, NULL, JSON},         {"wide", no_argument, NULL, WIDE},
+    {"owner", required_argument, NULL, OWNER}, {"client-id", required_argument, NULL, CLIENT_ID},
+    {"replace", no_argument, NULL, REPLACE},   {"interval", required_argument, NULL, INTERVAL},
+    {"count", required_argument, NULL, COUNT}, {"selector", required_argument, NULL, SELECTOR},
+    {"dry-run", no_argument, NULL, DRY_RUN},   {"include-expired", no_argument, NULL, INCLUDE_EXPIRED},
+    {"group", no_argument, NULL, GROUP},       OPTIONS_END,
 };
 
 const command_t COMMANDS[] = {
@@ -34,9 +44,11 @@ const command_t COMMANDS[] = {
     {"queue.list", "", "the queues", list_queues, REPORTS},
     {"queue.create", "NAME [--owner HOST]", "declare a queue", change_queue, REPORTS | TAKES(OWNER)},
     {"queue.delete", "NAME", "delete it and its messages", change_queue, REPORTS},
-    {"queue.purge", "NAME", "delete its waiting messages", change_queue, REPORTS},
-    {"queue.move", "FROM TO", "move the waiting messages", move_messages, REPORTS},
-    {"queue.requeue", "NAME", "move its dead letters back into it", change_queue, REPORTS},
+    {"queue.purge", "NAME", "delete its waiting messages", change_queue, CHOOSES},
+    {"queue.move", "FROM TO", "move the waiting messages", move_messages, CHOOSES | TAKES(INCLUDE_EXPIRED)},
+    {"queue.requeue", "NAME", "move its dead letters back into it", change_queue, CHOOSES | TAKES(INCLUDE_EXPIRED)},
+    {"queue.pause", "NAME", "stop its deliveries; sends go on", change_queue, REPORTS},
+    {"queue.resume", "NAME", "let its deliveries go on", change_queue, REPORTS},
     {"queue.set-owner", "NAME HOST", "move the queue to another host", set_queue_owner, REPORTS},
 
     {"topic.list", "", "the topics, with subscribers and gaps", list_topics, REPORTS},
@@ -44,8 +56,13 @@ const command_t COMMANDS[] = {
     {"topic.create", "NAME", "declare a topic", change_topic, REPORTS},
     {"topic.delete", "NAME", "remove a topic's declaration", change_topic, REPORTS},
     {"subscription.list", "", "the durable and shared subscriptions", list_subscriptions, REPORTS},
-    {"subscription.delete", "NAME [--client-id ID]", "delete it and its messages", delete_by_name,
+    {"subscription.delete", "NAME [--client-id ID]", "delete it and its messages", change_by_name,
      REPORTS | TAKES(CLIENT_ID)},
+    {"subscription.purge", "NAME [--client-id ID]", "delete its waiting messages", change_by_name,
+     CHOOSES | TAKES(CLIENT_ID)},
+    {"subscription.pause", "NAME [--client-id ID]", "stop its deliveries", change_by_name, REPORTS | TAKES(CLIENT_ID)},
+    {"subscription.resume", "NAME [--client-id ID]", "let them go on", change_by_name, REPORTS | TAKES(CLIENT_ID)},
+    {"consumer.list", "[NAME]", "who consumes from queues and subscriptions", list_consumers, REPORTS},
 
     {"names", "[PREFIX]", "the directory's names", list_names, REPORTS},
     {"lookup", "NAME", "what a name stands for", look_up_name, REPORTS},
@@ -54,7 +71,7 @@ const command_t COMMANDS[] = {
     {"factory.list", "", "the connection factories", list_factories, REPORTS},
     {"factory.create", "NAME [FILE] [--replace]", "create a factory from a settings file", create_factory,
      REPORTS | TAKES(REPLACE)},
-    {"factory.delete", "NAME", "delete a factory", delete_by_name, REPORTS},
+    {"factory.delete", "NAME", "delete a factory", change_by_name, REPORTS},
 
     {"keygen", "PATH", "make a key for a group of hosts", generate_key, 0},
     {"peer.list", "", "the group's hosts", list_peers, REPORTS},
@@ -103,6 +120,15 @@ zjms_err_t command_set_option(admin_t *admin, int option, const char *value)
         break;
     case CLIENT_ID:
         admin->client_id = value;
+        break;
+    case SELECTOR:
+        admin->selector = value;
+        break;
+    case DRY_RUN:
+        admin->dry_run = true;
+        break;
+    case INCLUDE_EXPIRED:
+        admin->include_expired = true;
         break;
     case INTERVAL:
         return set_interval(admin, value);

@@ -76,6 +76,16 @@ zjms_err_t list_branches(admin_t *admin)
     return list_by(admin, "xid", "there are no XA transactions");
 }
 
+zjms_err_t list_consumers(admin_t *admin)
+{
+    json_t *rows;
+    zjms_err_t err = admin_ask(admin, admin->action, json_pack("{ss*}", "name", admin->operands[0]), &rows);
+    if (err != ZJMS_OK)
+        return err;
+    rows_sort(rows, "destination", false);
+    return admin_print(admin, rows, "there are no consumers; \"topic subscribers\" lists those of live topics");
+}
+
 zjms_err_t list_topics(admin_t *admin)
 {
     json_t *rows;
@@ -90,23 +100,52 @@ zjms_err_t list_subscribers(admin_t *admin)
     return err == ZJMS_OK ? admin_print(admin, rows, "there are no live subscribers") : err;
 }
 
+/* A dispatcher of release 1.0 would ignore the options that narrow an action, and take every message. */
+static zjms_err_t check_dispatcher_can_choose(admin_t *admin)
+{
+    json_t *rows;
+    zjms_err_t err = admin_ask(admin, "status", NULL, &rows);
+    if (err == ZJMS_OK && slice_starts_with(slice_of(row_text(json_array_get(rows, 0), "version")), "1.0."))
+        err = error_set(ZJMS_EUNSUPPORTED, "the running dispatcher is too old for these options; restart it");
+    json_decref(rows);
+    return err;
+}
+
+static zjms_err_t add_choice(admin_t *admin, json_t *arguments)
+{
+    if (admin->selector)
+        json_object_set_new(arguments, "selector", json_string(admin->selector));
+    if (admin->count > 0)
+        json_object_set_new(arguments, "count", json_sprintf("%lld", (long long)admin->count));
+    if (admin->dry_run)
+        json_object_set_new(arguments, "dry_run", json_string("true"));
+    if (admin->include_expired)
+        json_object_set_new(arguments, "include_expired", json_string("true"));
+    return admin->selector || admin->count > 0 || admin->dry_run ? check_dispatcher_can_choose(admin) : ZJMS_OK;
+}
+
 /* Most changes answer nothing; those that touch messages say how many. */
 static zjms_err_t change(admin_t *admin, json_t *arguments)
 {
     json_t *rows;
-    zjms_err_t err = admin_ask(admin, admin->action, arguments, &rows);
+    zjms_err_t err = add_choice(admin, arguments);
+    if (err == ZJMS_OK)
+        err = admin_ask(admin, admin->action, json_incref(arguments), &rows);
+    json_decref(arguments);
     if (err != ZJMS_OK)
         return err;
     const json_t *count = json_object_get(json_array_get(rows, 0), "count");
     if (admin->json || !count)
         return admin_print(admin, rows, NULL);
-    const char *done = strcmp(admin->action, "queue.purge") == 0 ? "purged" : "moved";
+    const char *done = strstr(admin->action, ".purge") ? "purged" : "moved";
     json_int_t messages = json_integer_value(count);
-    printf("%" JSON_INTEGER_FORMAT " message%s %s\n", messages, messages == 1 ? "" : "s", done);
+    printf("%" JSON_INTEGER_FORMAT " message%s %s%s\n", messages, messages == 1 ? "" : "s",
+           admin->dry_run ? "would be " : "", done);
     json_int_t expired = json_integer_value(json_object_get(json_array_get(rows, 0), "expired"));
     if (expired > 0)
-        printf("%" JSON_INTEGER_FORMAT " expired message%s left in the dead-letter queue\n", expired,
-               expired == 1 ? "" : "s");
+        printf("%" JSON_INTEGER_FORMAT
+               " expired message%s %sleft in the dead-letter queue; --include-expired moves such messages too\n",
+               expired, expired == 1 ? "" : "s", admin->dry_run ? "would be " : "");
     json_decref(rows);
     return ZJMS_OK;
 }
@@ -176,7 +215,7 @@ zjms_err_t change_topic(admin_t *admin)
     return change_if_ok(admin, arguments, add_destination(arguments, "name", admin->operands[0], false));
 }
 
-zjms_err_t delete_by_name(admin_t *admin)
+zjms_err_t change_by_name(admin_t *admin)
 {
     return change(admin, json_pack("{ss ss*}", "name", admin->operands[0], "client_id", admin->client_id));
 }

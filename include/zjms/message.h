@@ -172,6 +172,18 @@ ZJMS_API zjms_err_t zjms_message_acknowledge_async(zjms_message_t *self, zjms_do
 ZJMS_API zjms_err_t zjms_message_release(zjms_message_t *self, int64_t delay_ms);
 
 /**
+ * Release one message as zjms_message_release() does, and say what went wrong. If this was its last delivery, the dead
+ * letter's JMS_zjms_reason property ends with the reason.
+ * @param self      The message.
+ * @param delay_ms  How long the message waits while others are delivered, or ZJMS_REDELIVERY_DELAY.
+ * @param reason    Up to 4,096 bytes of UTF-8, or NULL.
+ * @retval ZJMS_ECLOSED  The session is closed or destroyed.
+ * @retval ZJMS_ESTATE   The session has another mode, or no longer holds the message.
+ * @thread Any, at any time.
+ */
+ZJMS_API zjms_err_t zjms_message_release_with_reason(zjms_message_t *self, int64_t delay_ms, const char *reason);
+
+/**
  * Move one message of a ZJMS_INDIVIDUAL_ACKNOWLEDGE session to its dead-letter queue, as it was received, and wait
  * until that is synced. Its JMS_zjms_reason property is then "rejected: " and the reason.
  * @param self    The message.

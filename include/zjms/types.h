@@ -20,6 +20,14 @@
 /** For a message that is released: wait as long as its destination's redelivery_delay says. */
 #define ZJMS_REDELIVERY_DELAY (-1)
 
+/** Which messages a browser lists. */
+typedef enum {
+    ZJMS_BROWSE_WAITING = 0,  /**< Those that a consumer could get now, as in JMS. */
+    ZJMS_BROWSE_DELAYED = 1,  /**< Those that wait for their delivery time, or for a redelivery delay to end. */
+    ZJMS_BROWSE_ALL = 2,      /**< Both of those. */
+    ZJMS_BROWSE_OUTGOING = 3, /**< Those that this host has yet to forward to the owner, which may be cut off. */
+} zjms_browse_t;
+
 typedef struct zjms_browser zjms_browser_t;
 typedef struct zjms_connection zjms_connection_t;
 typedef struct zjms_consumer zjms_consumer_t;

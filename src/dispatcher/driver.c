@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/pack.h"
+#include "dispatcher/os/process_name.h"
 #include "registry/delivery_log_file.h"
 #include "wire/cluster_command.h"
 
@@ -80,6 +81,11 @@ static void warn(void *user, const char *sentence)
         log_warning("%s", sentence);
 }
 
+static void log_sentence(void *user __attribute__((unused)), bool is_warning, const char *sentence)
+{
+    log_line(is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "%s", sentence);
+}
+
 engine_driver_t driver_for_engine(dispatcher_t *self)
 {
     return (engine_driver_t){
@@ -92,7 +98,16 @@ engine_driver_t driver_for_engine(dispatcher_t *self)
         .warn = warn,
         .delivery_log_extend = extend_delivery_log,
         .read_at_start = read_at_start,
+        .log = log_sentence,
     };
+}
+
+static void describe_local_client(const dispatcher_t *self, const peer_t *peer, int pid, client_t *client)
+{
+    buffer_t who = {0};
+    process_describe(peer_uid(peer), pid, self->label, &who);
+    engine_client_set_who(client, who.failed ? NULL : who.data);
+    buffer_free(&who);
 }
 
 static void *on_connected(void *user, peer_t *peer, int pid)
@@ -101,6 +116,8 @@ static void *on_connected(void *user, peer_t *peer, int pid)
     client_t *client = engine_connect(self->engine, peer, pid);
     if (peer_is_network(peer))
         network_connect(self->network, peer, client);
+    else
+        describe_local_client(self, peer, pid, client);
     access_connect(self->access, peer, client);
     return client;
 }

@@ -44,3 +44,4 @@ libserver_la_SOURCES += src/dispatcher/network/network.c src/dispatcher/network/
 libserver_la_SOURCES += src/dispatcher/network/records.c
 libserver_la_SOURCES += src/dispatcher/network/state.h
 libserver_la_SOURCES += src/dispatcher/network/temporaries.c
+libserver_la_SOURCES += src/dispatcher/os/process_name.c src/dispatcher/os/process_name.h

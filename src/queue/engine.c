@@ -7,6 +7,7 @@
 #include "queue/admin/state.h"
 #include "queue/backlog/backlog.h"
 #include "queue/backlog/delivery_limit.h"
+#include "queue/backlog/drop_log.h"
 #include "queue/backlog/queue.h"
 #include "queue/backlog/schedule.h"
 #include "queue/backlog/state.h"
@@ -144,6 +145,7 @@ void engine_destroy(engine_t **self_p)
         connection_destroy(connection);
     for (client_t *client; (client = zhashx_first(self->clients));) {
         zhashx_delete(self->clients, &client->serial);
+        free(client->who);
         free(client);
     }
     scatter_gathers_destroy(self);
@@ -255,8 +257,10 @@ void engine_stop(engine_t *self)
         for (uint32_t i = 0; i < consumer->unacked.list.count; i++)
             delivery_range_note_delivered(self, delivery_ranges_at(&consumer->unacked, i));
     }
-    LIST_EACH (queue_t, queue, &self->backlog->queues, link)
+    LIST_EACH (queue_t, queue, &self->backlog->queues, link) {
         delivery_limit_reset(queue);
+        drop_log_flush(queue);
+    }
 }
 
 bool engine_is_vacated(const engine_t *self)
@@ -333,6 +337,7 @@ void engine_disconnect(engine_t *self, client_t *client)
         connection_detach(client->connection);
     if (client->is_congested)
         wake_jobs(self);
+    free(client->who);
     free(client);
 }
 

@@ -55,6 +55,8 @@ typedef struct {
                                       delivery_log_extension_t *extension);
     /* Answer reads at once. Only engine_start calls this, and the driver must abandon the start if it fails. */
     void (*read_at_start)(void *user, slice_t reads, buffer_t *results);
+    /* Log a drop or an administrator's change. Unlike warnings, none of these may be left out. This may be NULL. */
+    void (*log)(void *user, bool is_warning, const char *sentence);
     /* Return whether the topic has a live subscriber on any host. This may be NULL. */
     bool (*has_live_subscriber)(void *user, slice_t topic);
 } engine_driver_t;
@@ -112,6 +114,9 @@ client_t *engine_connect(engine_t *self, void *peer, int pid);
  * delivery log.
  */
 void engine_set_network(client_t *client);
+/* Say who the client is, such as "user ann (zjms-admin, process 41 on host a)". The log names it for what it asks. */
+void engine_client_set_who(client_t *client, const char *who);
+const char *engine_client_who(const client_t *client);
 /* The client's socket has gone. Its messages are given back, but its connection may still return on another socket. */
 void engine_disconnect(engine_t *self, client_t *client);
 /*

@@ -36,7 +36,11 @@ typedef enum {
     VERB_OUTCOME = 15,     /* id -> zjms_outcome_t */
     /* xa_step_t, xid | nil, transaction, unacked, timeout ms, oldest request, has live work -> see xa_step_t */
     VERB_XA = 16,
-    VERB_BROWSE = 17,      /* destination, selector | nil, cursor | nil -> cursor | nil, [[delivery count, batch]...] */
+    /*
+     * queue | nil, selector | nil, cursor | nil, zjms_browse_t, [subscription, client id | nil] | nil
+     * -> cursor | nil, [[delivery count, batch]...]; the last two fields may be left off
+     */
+    VERB_BROWSE = 17,
     VERB_DRAINED = 18,     /* consumer -> whether no match is waiting, held by another or awaiting a retry */
     VERB_UNSUBSCRIBE = 19, /* name -> */
     VERB_CREATE = 20,      /* temporary queue -> */
@@ -83,12 +87,12 @@ typedef enum {
 typedef enum {
     SETTLE_ACKNOWLEDGE = 0,        /* answered once the delivery log has it */
     SETTLE_ACKNOWLEDGE_SYNCED = 1, /* answered once the store has it */
-    SETTLE_RELEASE = 2,            /* delay ms | nil */
-    /* oldest request, reason, the message as a batch, VERB_CONSUME's last three fields */
+    SETTLE_RELEASE = 2,            /* delay ms | nil, and perhaps a reason and an exit status | nil */
+    /* oldest request, reason, exit status | nil, the message as a batch, VERB_CONSUME's last three fields */
     SETTLE_REJECT = 3,
 } settle_t;
 
-enum { SETTLE_REASON_MOST = 4096 };
+enum { SETTLE_REASON_MOST = 4096, NO_EXIT_STATUS = -1 };
 
 /* subscription = [name, subscription_kind_t, no_local, intent_t, wait ms]; the last two may be left off */
 typedef enum { SUBSCRIPTION_DURABLE = 0, SUBSCRIPTION_SHARED = 1, SUBSCRIPTION_SHARED_DURABLE = 2 } subscription_kind_t;

@@ -14,14 +14,15 @@
 
 typedef enum {
     HOST_CLOCK = 32,     /* the sender's boot clock, which the times in its batches use */
-    HOST_ACTING_AS = 33, /* client id | nil, for the commands that follow */
+    HOST_ACTING_AS = 33, /* client id | nil, who the client is; for the commands that follow */
 
     /*
      * Store and forward. `source` is the number of the sender's queue. `target` is the number of the receiver's queue
      * that has the sender's earlier messages, or 0 before the first. A watermark is the next position expected in one
      * priority level.
      */
-    HOST_OFFER = 34,   /* name, source, target, bytes needed -> offer_answer_t, host, queue, credit, [watermark...] */
+    /* name, source, target, bytes needed, paused -> offer_answer_t, host, queue, credit, [watermark...] */
+    HOST_OFFER = 34,
     HOST_FORWARD = 35, /* source, target, position, earlier deliveries, batch; ignored if the target has gone */
     HOST_FORGET = 36,  /* source; everything that it sent is settled, so its watermarks can be deleted */
 
@@ -33,7 +34,11 @@ typedef enum {
     HOST_REPORT = 38, /* consumer, epoch, delivered count, waiting; a new epoch returns the undelivered ones */
     HOST_RECALL = 39, /* consumer, epoch; asks for a new epoch */
     HOST_REPAY = 40,  /* queue, from, to -> ; acknowledges these, and is answered after a sync */
-    HOST_RETURN = 41, /* queue, from, to, delivery count, delay ms or -1 -> ; redeliver these; answered after a sync */
+    /*
+     * queue, from, to, delivery count, delay ms or -1, and perhaps the first one's reason and exit status | nil -> ;
+     * redeliver these; answered after a sync
+     */
+    HOST_RETURN = 41,
     /* unsure, [[queue, ranges]...]: the only delivered messages that the sender still has; sent before it consumes */
     HOST_RECONCILE = 42,
     /* consumer, queue, from, to: it received these before it was reopened, so it keeps their message groups */

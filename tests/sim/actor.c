@@ -168,6 +168,7 @@ static void pack_rejection(const actor_t *self, buffer_t *out, uint32_t id)
     pack_encoded_message(&encoded, id, fact, sizeof id);
     pack_uint(out, self->request);
     pack_text(out, "unwanted");
+    pack_nil(out);
     batch_pack(out, &(batch_t){.envelope = {.destination = slice_of(queue_names[fact->queue]),
                                             .sequence = id,
                                             .priority = fact->priority,
@@ -225,7 +226,7 @@ static void settle_one(actor_t *self)
     fact->may_be_rejected |= how == SETTLE_REJECT;
     buffer_t *out = &self->unconfirmed_settle;
     buffer_clear(out);
-    command_pack(out, VERB_SETTLE, ++self->request, how == SETTLE_REJECT ? 8 : how == SETTLE_RELEASE ? 3 : 2);
+    command_pack(out, VERB_SETTLE, ++self->request, how == SETTLE_REJECT ? 9 : how == SETTLE_RELEASE ? 3 : 2);
     pack_settle(self, out, number, how);
     if (how == SETTLE_RELEASE)
         pack_nil(out);

@@ -250,9 +250,15 @@ void node_start(node_t *self)
                               .heartbeat_timeout_ms = 5000,
                               .max_memory = MAX_MEMORY,
                               .max_message_size = MIB};
-    engine_driver_t driver = {
-        self,          outbox, policy, delivery_log_new, delivery_log_destroy, announce, warn, delivery_log_extend,
-        read_at_start, NULL};
+    engine_driver_t driver = {.user = self,
+                              .outbox = outbox,
+                              .policy = policy,
+                              .delivery_log_new = delivery_log_new,
+                              .delivery_log_destroy = delivery_log_destroy,
+                              .announce = announce,
+                              .warn = warn,
+                              .delivery_log_extend = delivery_log_extend,
+                              .read_at_start = read_at_start};
     self->engine = engine_new(&config, &driver, world->now_ms + self->clock_offset_ms);
     set_time(self);
     disk_reopen(&self->disk);

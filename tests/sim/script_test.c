@@ -438,7 +438,7 @@ TEST(a_non_persistent_dead_letter_is_not_delivered_while_a_crash_could_bring_bac
     assert_takes(watcher, 1, "b");
     host(B)->is_disk_stalled = true;
     buffer_t fields = {0};
-    pack_spelled(&fields, "[1 0] 3 0 'unwanted'");
+    pack_spelled(&fields, "[1 0] 3 0 'unwanted' nil");
     pack_lettered_batch(&fields, batch, "a");
     pack_spelled(&fields, ORDERED);
 

@@ -9,7 +9,7 @@
 static bool is_lengthy(const char *action)
 {
     return strcmp(action, "queue.move") == 0 || strcmp(action, "queue.requeue") == 0 ||
-           strcmp(action, "queue.purge") == 0;
+           strcmp(action, "queue.purge") == 0 || strcmp(action, "subscription.purge") == 0;
 }
 
 static zjms_err_t administer(zjms_connection_t *self, const char *action, slice_t arguments, buffer_t *rows)

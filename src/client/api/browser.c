@@ -12,7 +12,10 @@
 struct zjms_browser {
     child_t child;
     zjms_session_t *session;
-    zjms_destination_t *queue;
+    zjms_destination_t *queue; /* NULL for a subscription */
+    char *subscription;
+    char *client_id;
+    zjms_browse_t which;
     char *selector;
     atomic_bool is_closed;
     unsigned calls;
@@ -58,6 +61,8 @@ static void shut(child_t *child)
 static void browser_free(zjms_browser_t *self)
 {
     zjms_destination_destroy(&self->queue);
+    free(self->subscription);
+    free(self->client_id);
     free(self->selector);
     session_release(self->session);
     free(self);
@@ -67,13 +72,21 @@ static zjms_err_t fetch_page(zjms_browser_t *self)
 {
     zjms_session_t *session = self->session;
     request_t request;
-    buffer_t *out = request_begin(&request, &session->scope->rpc, VERB_BROWSE, 3, ON_LOSS_RESEND);
-    pack_str(out, destination_slice(self->queue));
+    buffer_t *out = request_begin(&request, &session->scope->rpc, VERB_BROWSE, 5, ON_LOSS_RESEND);
+    pack_str(out, self->queue ? destination_slice(self->queue) : (slice_t){0});
     pack_text(out, self->selector);
     if (self->cursor.data)
         buffer_append(out, self->cursor.data, self->cursor.size);
     else
         pack_nil(out);
+    pack_uint(out, self->which);
+    if (self->queue) {
+        pack_nil(out);
+    } else {
+        pack_array(out, 2);
+        pack_text(out, self->subscription);
+        pack_text(out, self->client_id);
+    }
     zjms_err_t err = request_ask(&request, &session->guard);
     if (err == ZJMS_OK) {
         drop_page(self);
@@ -102,14 +115,12 @@ static zjms_err_t validate(zjms_browser_t *self)
     return err;
 }
 
-static zjms_err_t set_destination(zjms_browser_t *self, const zjms_destination_t *queue, const char *selector)
+static zjms_err_t set_queue(zjms_browser_t *self, const zjms_destination_t *queue)
 {
     zjms_session_t *session = self->session;
     zjms_err_t err = session_check_domain(session, true);
     if (err == ZJMS_OK && (!queue || !zjms_destination_is_queue(queue)))
         err = error_set(ZJMS_EDESTINATION, "only a queue can be browsed");
-    if (err == ZJMS_OK)
-        err = selector_text_copy(selector, false, &self->selector);
     if (err == ZJMS_OK)
         err = zjms_destination_copy(queue, &self->queue);
     send_route_t *route = NULL;
@@ -118,13 +129,42 @@ static zjms_err_t set_destination(zjms_browser_t *self, const zjms_destination_t
     if (route)
         err = send_route_validate(route, &session->guard);
     send_route_release(&route);
-    if (err == ZJMS_OK)
-        err = validate(self);
-    return err != ZJMS_OK ? err : session_check(session);
+    return err;
 }
 
-zjms_err_t zjms_browser_new(zjms_session_t *session, const zjms_destination_t *queue, const char *selector,
-                            zjms_browser_t **self_p)
+static zjms_err_t set_subscription(zjms_browser_t *self, const char *name, const char *client_id)
+{
+    self->subscription = strdup(name);
+    self->client_id = client_id ? strdup(client_id) : NULL;
+    if (!self->subscription || (client_id && !self->client_id))
+        return error_no_memory();
+    return session_check_domain(self->session, false);
+}
+
+/* What a browser lists: a subscription if `subscription` is set, and otherwise the queue. */
+typedef struct {
+    const zjms_destination_t *queue;
+    const char *subscription;
+    const char *client_id;
+    const char *selector;
+    zjms_browse_t which;
+} browser_terms_t;
+
+static zjms_err_t set_terms(zjms_browser_t *self, const browser_terms_t *terms)
+{
+    if ((unsigned)terms->which > ZJMS_BROWSE_OUTGOING)
+        return error_set(ZJMS_EINVAL, "%d is not a zjms_browse_t", (int)terms->which);
+    self->which = terms->which;
+    zjms_err_t err = terms->subscription ? set_subscription(self, terms->subscription, terms->client_id)
+                                         : set_queue(self, terms->queue);
+    if (err == ZJMS_OK)
+        err = selector_text_copy(terms->selector, false, &self->selector);
+    if (err == ZJMS_OK)
+        err = validate(self);
+    return err != ZJMS_OK ? err : session_check(self->session);
+}
+
+static zjms_err_t browser_new(zjms_session_t *session, const browser_terms_t *terms, zjms_browser_t **self_p)
 {
     if (!self_p)
         return argument_missing("the place for the result");
@@ -137,7 +177,7 @@ zjms_err_t zjms_browser_new(zjms_session_t *session, const zjms_destination_t *q
         return session_leave(session, error_no_memory());
     self->child = (child_t){.interrupt = interrupt, .shut = shut};
     self->session = session_retain(session);
-    err = set_destination(self, queue, selector);
+    err = set_terms(self, terms);
     if (err == ZJMS_OK) {
         list_append(&session->children, &self->child.link);
         *self_p = self;
@@ -145,6 +185,25 @@ zjms_err_t zjms_browser_new(zjms_session_t *session, const zjms_destination_t *q
         browser_free(self);
     }
     return session_leave(session, err);
+}
+
+zjms_err_t zjms_browser_new(zjms_session_t *session, const zjms_destination_t *queue, const char *selector,
+                            zjms_browser_t **self_p)
+{
+    return zjms_browser_new_with(session, queue, selector, ZJMS_BROWSE_WAITING, self_p);
+}
+
+zjms_err_t zjms_browser_new_with(zjms_session_t *session, const zjms_destination_t *queue, const char *selector,
+                                 zjms_browse_t which, zjms_browser_t **self_p)
+{
+    return browser_new(session, &(browser_terms_t){.queue = queue, .selector = selector, .which = which}, self_p);
+}
+
+zjms_err_t zjms_browser_new_subscription(zjms_session_t *session, const char *name, const char *client_id,
+                                         const char *selector, zjms_browse_t which, zjms_browser_t **self_p)
+{
+    /* No subscription has an empty name, so the dispatcher refuses that. */
+    return browser_new(session, &(browser_terms_t){NULL, name ? name : "", client_id, selector, which}, self_p);
 }
 
 zjms_err_t zjms_browser_close(zjms_browser_t *self)
@@ -198,7 +257,8 @@ static zjms_err_t next(zjms_browser_t *self, zjms_message_t **message_p)
         if (self->batches_left > 0)
             open_batch(self);
         else if (self->has_begun && !self->cursor.data)
-            return error_set(ZJMS_EEOF, "there are no more messages to list in %s", zjms_destination_text(self->queue));
+            return error_set(ZJMS_EEOF, "there are no more messages to list in %s",
+                             self->queue ? zjms_destination_text(self->queue) : self->subscription);
         else if ((err = fetch_page(self)) != ZJMS_OK)
             return err;
     }

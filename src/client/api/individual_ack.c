@@ -1,4 +1,6 @@
 /* Acknowledging, releasing and rejecting one message. */
+#include "client/api/individual_ack.h"
+
 #include "base/name.h"
 #include "base/pack.h"
 #include "base/utf8.h"
@@ -131,7 +133,29 @@ zjms_err_t zjms_message_acknowledge_async(zjms_message_t *self, zjms_done_t done
     return err;
 }
 
-static zjms_err_t release(zjms_session_t *session, uint64_t tag, int64_t delay_ms)
+static zjms_err_t check_reason(const char *reason)
+{
+    slice_t text = slice_of(reason ? reason : "");
+    if (text.size > SETTLE_REASON_MOST || !utf8_is_valid(text))
+        return error_set(ZJMS_EINVAL, "a reason is at most %d bytes of UTF-8", SETTLE_REASON_MOST);
+    return ZJMS_OK;
+}
+
+static void pack_failure(buffer_t *out, const char *reason, int exit_status)
+{
+    pack_text(out, reason ? reason : "");
+    if (exit_status < 0)
+        pack_nil(out);
+    else
+        pack_int(out, exit_status);
+}
+
+static zjms_err_t check_release_delay(int64_t delay_ms)
+{
+    return delay_ms == ZJMS_REDELIVERY_DELAY ? ZJMS_OK : argument_check_delay(delay_ms);
+}
+
+static zjms_err_t release(zjms_session_t *session, uint64_t tag, int64_t delay_ms, const char *reason, int exit_status)
 {
     delivery_source_t source;
     zjms_err_t err = find(session, tag, &source);
@@ -140,11 +164,12 @@ static zjms_err_t release(zjms_session_t *session, uint64_t tag, int64_t delay_m
     if (source.live_source) {
         live_source_release_one(source.live_source, source.retained, delay_ms);
     } else if (source.queue_source) {
-        background_request_t *background = background_request_new(&session->receiver, VERB_SETTLE, 3);
+        background_request_t *background = background_request_new(&session->receiver, VERB_SETTLE, 5);
         if (!background)
             return error_no_memory();
         pack_settle(&background->request.fields, &source, SETTLE_RELEASE);
         pack_int(&background->request.fields, delay_ms);
+        pack_failure(&background->request.fields, reason, exit_status);
         background_request_send(background);
         session->receiver.has_unsynced_acks = true;
         source_wake(&source.queue_source->source);
@@ -155,21 +180,33 @@ static zjms_err_t release(zjms_session_t *session, uint64_t tag, int64_t delay_m
 
 zjms_err_t zjms_session_release_delivery(zjms_session_t *self, uint64_t tag, int64_t delay_ms)
 {
-    zjms_err_t err = delay_ms == ZJMS_REDELIVERY_DELAY ? ZJMS_OK : argument_check_delay(delay_ms);
+    zjms_err_t err = check_release_delay(delay_ms);
     if (err == ZJMS_OK)
         err = session_enter(self);
-    return err != ZJMS_OK ? err : session_leave(self, release(self, tag, delay_ms));
+    return err != ZJMS_OK ? err : session_leave(self, release(self, tag, delay_ms, NULL, NO_EXIT_STATUS));
+}
+
+zjms_err_t message_release_failed(zjms_message_t *self, int64_t delay_ms, const char *reason, int exit_status)
+{
+    zjms_session_t *session;
+    zjms_err_t err = check_reason(reason);
+    if (err != ZJMS_OK || (err = acknowledger_session_of(self, &session)) != ZJMS_OK)
+        return err;
+    if ((err = session_enter(session)) == ZJMS_OK)
+        err = session_leave(session, release(session, zjms_message_delivery_tag(self), delay_ms, reason, exit_status));
+    session_release(session);
+    return err;
+}
+
+zjms_err_t zjms_message_release_with_reason(zjms_message_t *self, int64_t delay_ms, const char *reason)
+{
+    zjms_err_t err = check_release_delay(delay_ms);
+    return err != ZJMS_OK ? err : message_release_failed(self, delay_ms, reason, NO_EXIT_STATUS);
 }
 
 zjms_err_t zjms_message_release(zjms_message_t *self, int64_t delay_ms)
 {
-    zjms_session_t *session;
-    zjms_err_t err = acknowledger_session_of(self, &session);
-    if (err != ZJMS_OK)
-        return err;
-    err = zjms_session_release_delivery(session, zjms_message_delivery_tag(self), delay_ms);
-    session_release(session);
-    return err;
+    return zjms_message_release_with_reason(self, delay_ms, NULL);
 }
 
 /*
@@ -180,7 +217,7 @@ static void pack_message(buffer_t *out, const arrival_t *arrival)
 {
     batch_t batch = {.envelope = arrival->envelope,
                      .born_ms = clock_boot_ms(),
-                     .expires_ms = NEVER,
+                     .expires_ms = arrival->expires_ms,
                      .due_ms = BATCH_AT_ONCE,
                      .count = 1,
                      .messages = arrival->encoded.whole};
@@ -188,7 +225,7 @@ static void pack_message(buffer_t *out, const arrival_t *arrival)
     batch_pack(out, &batch);
 }
 
-static zjms_err_t reject(zjms_session_t *session, const arrival_t *arrival, slice_t reason)
+static zjms_err_t reject(zjms_session_t *session, const arrival_t *arrival, const char *reason, int exit_status)
 {
     delivery_source_t source;
     zjms_err_t err = find(session, arrival->tag, &source);
@@ -200,11 +237,11 @@ static zjms_err_t reject(zjms_session_t *session, const arrival_t *arrival, slic
     scan_t terms = scan_of(buffer_slice(&source.queue_source->terms));
     if (name_is_dead_letters(scan_str(&terms)))
         return error_set(ZJMS_EUNSUPPORTED, "the message is in a dead-letter queue already");
-    request_t *request = ack_request_new(&session->receiver, VERB_SETTLE, 8, ON_LOSS_RESOLVE);
+    request_t *request = ack_request_new(&session->receiver, VERB_SETTLE, 9, ON_LOSS_RESOLVE);
     if (request) {
         pack_settle(&request->fields, &source, SETTLE_REJECT);
         pack_uint(&request->fields, rpc_oldest_request(request->rpc));
-        pack_str(&request->fields, reason);
+        pack_failure(&request->fields, reason, exit_status);
         pack_message(&request->fields, arrival);
         queue_source_pack_terms(source.queue_source, &request->fields);
     }
@@ -215,17 +252,19 @@ static zjms_err_t reject(zjms_session_t *session, const arrival_t *arrival, slic
     return ack_request_finish(request, &deadline);
 }
 
-zjms_err_t zjms_message_reject(zjms_message_t *self, const char *reason)
+zjms_err_t message_reject_failed(zjms_message_t *self, const char *reason, int exit_status)
 {
-    slice_t text = slice_of(reason ? reason : "");
-    if (text.size > SETTLE_REASON_MOST || !utf8_is_valid(text))
-        return error_set(ZJMS_EINVAL, "a reason is at most %d bytes of UTF-8", SETTLE_REASON_MOST);
     zjms_session_t *session;
-    zjms_err_t err = acknowledger_session_of(self, &session);
-    if (err != ZJMS_OK)
+    zjms_err_t err = check_reason(reason);
+    if (err != ZJMS_OK || (err = acknowledger_session_of(self, &session)) != ZJMS_OK)
         return err;
     if ((err = session_enter(session)) == ZJMS_OK)
-        err = session_leave(session, reject(session, message_arrival(self), text));
+        err = session_leave(session, reject(session, message_arrival(self), reason, exit_status));
     session_release(session);
     return err;
+}
+
+zjms_err_t zjms_message_reject(zjms_message_t *self, const char *reason)
+{
+    return message_reject_failed(self, reason, NO_EXIT_STATUS);
 }

@@ -84,6 +84,9 @@ static void accept_as(login_t *self, account_t *account)
         (client_user_t){.max_message_size = limits_message_size(self), .check = check_for_engine, .login = self};
     snprintf(self->user.name, sizeof self->user.name, "%s", account->name);
     engine_client_set_user(self->client, &self->user);
+    char who[sizeof "user  at " + LOGIN_NAME_MOST + sizeof(peer_address_t)];
+    snprintf(who, sizeof who, "user %s at %s", self->account->name, self->address);
+    engine_client_set_who(self->client, who);
     peer_trust(self->peer);
 }
 

@@ -116,6 +116,16 @@ void peer_mark_leaving(peer_t *self)
     router->may_have_frames = true;
 }
 
+/* The descriptor may have been closed and used again, and then its process differs. */
+uid_t peer_uid(const peer_t *self)
+{
+    struct ucred credentials;
+    socklen_t size = sizeof credentials;
+    bool is_same =
+        getsockopt(self->fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0 && credentials.pid == self->pid;
+    return is_same ? credentials.uid : (uid_t)-1;
+}
+
 /* ZeroMQ cannot drop one peer of a ROUTER, but it notices when the peer's socket is shut down. */
 void peer_drop(peer_t *self)
 {

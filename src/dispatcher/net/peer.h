@@ -17,6 +17,8 @@ void peer_drop(peer_t *self);
 int64_t peer_idle_ms(const peer_t *self);
 /* A number that is never reused. Give it to router_find to answer the peer later. */
 uint64_t peer_number(const peer_t *self);
+/* The user of a local peer's process, or -1 if its socket has closed. */
+uid_t peer_uid(const peer_t *self);
 
 typedef struct {
     char text[64];

@@ -32,12 +32,13 @@ enum {
     DEAD_LETTERED,
     DAMAGED,
     FORWARDING,
+    PAUSED,
     STAT_VALUE_COUNT
 };
 
 static const char *const columns[STAT_VALUE_COUNT] = {
     "depth",    "in_flight", "delayed", "bytes",         "oldest_age_ms", "consumers",  "enqueued",
-    "dequeued", "expired",   "dropped", "dead_lettered", "damaged",       "forwarding",
+    "dequeued", "expired",   "dropped", "dead_lettered", "damaged",       "forwarding", "paused",
 };
 
 /* Finding the oldest message takes at most one read per priority level, unless the cache drops what was read. */
@@ -85,6 +86,7 @@ static void measure(queue_t *queue, int64_t born_ms, uint64_t stats[STAT_VALUE_C
     }
     stats[IN_FLIGHT] = count_in_flight(queue);
     stats[DEPTH] = queue->count - stats[IN_FLIGHT];
+    stats[PAUSED] = queue->is_paused;
     stats[DELAYED] = queue->delayed;
     stats[BYTES] = queue->bytes;
     stats[ENQUEUED] = queue->counters.enqueued;
@@ -195,6 +197,8 @@ static void pack_stats(engine_t *engine, buffer_t *out, const total_t *total)
         /* Only the owner knows these. */
         if (owner && !total->is_served && i != FORWARDING && i != OLDEST_AGE)
             pack_nil(out);
+        else if (i == PAUSED)
+            pack_bool(out, total->stats[i] > 0);
         else
             pack_uint(out, total->stats[i]);
     }

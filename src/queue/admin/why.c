@@ -123,9 +123,19 @@ static bool run_selectors(job_t *job, page_slice_t slice)
     return true;
 }
 
+static const char *kind_of(const queue_t *queue)
+{
+    return queue->subscription ? "subscription" : "queue";
+}
+
 static const char *explain_waiting(const job_t *job, page_slice_t slice, buffer_t *out)
 {
     queue_t *queue = job->queue;
+    if (queue->is_paused) {
+        buffer_printf(out, "it waits because the %s is paused; \"zjms-admin %s resume\" lets it go on", kind_of(queue),
+                      kind_of(queue));
+        return "paused";
+    }
     if (list_is_empty(&queue->delivery->consumers)) {
         buffer_printf(out, "it waits because there is no consumer");
         return "no_consumer";
@@ -248,7 +258,9 @@ static void finish(job_t *job, bool is_abandoned)
     if (!gather)
         return;
     if (job->out.size == 0 && !job->text && !is_abandoned && queue_is_serving(job->queue))
-        pack_queue_row(&job->out, job->queue, NULL, "empty", slice_of("no message is waiting"));
+        pack_queue_row(&job->out, job->queue, NULL, "empty",
+                       slice_of(job->queue->is_paused ? "no message is waiting, and deliveries are paused"
+                                                      : "no message is waiting"));
     gather->row_count += job->out.size > 0;
     buffer_append(&gather->rows, job->out.data, job->out.size);
     scatter_gather_part_done(gather);

@@ -2,6 +2,9 @@
 
 #include "base/config/foreign.h"
 #include "queue/backlog/backlog.h"
+#include "queue/backlog/drop_log.h"
+#include "queue/backlog/failure_note.h"
+#include "queue/backlog/max_age.h"
 #include "queue/core/client.h"
 #include "queue/core/write_batch.h"
 
@@ -71,6 +74,9 @@ void queue_destroy(queue_t *self)
 {
     self->engine->backlog->hooks->queue_destroy(self);
     backlog_close(self);
+    max_age_reset(self);
+    failure_notes_free(self);
+    list_remove(&self->drop_log.link);
     ranges_free(&self->busy);
     ranges_free(&self->absent);
     ranges_free(&self->to_recheck);
@@ -92,6 +98,7 @@ static record_key_t key_of(const queue_t *self)
 
 void queue_delete(queue_t *self)
 {
+    drop_log_flush(self);
     self->engine->backlog->hooks->queue_delete(self);
     pack_uint(write_batch_change(self->engine, CHANGE_DROP, 1), self->number);
     write_batch_unset_record(self->engine, RECORD_QUEUE, slice_of(key_of(self).text));
@@ -100,13 +107,13 @@ void queue_delete(queue_t *self)
 
 /*
  * record = [number, name, role, declared, [[delivery limit, suspect]...], partner, target, successor, subscription,
- * remote acks, moves]
+ * remote acks, moves, paused]
  */
 static void write_record(engine_record_t *record)
 {
     queue_t *self = CONTAINER_OF(record, queue_t, record);
     buffer_t value = {0};
-    pack_array(&value, RECORD_FIELDS + 1);
+    pack_array(&value, RECORD_FIELDS + 2);
     pack_uint(&value, self->number);
     pack_text(&value, self->name);
     pack_uint(&value, self->role);
@@ -118,6 +125,7 @@ static void write_record(engine_record_t *record)
         pack_uint(&value, self->levels[i].suspect);
     }
     self->engine->backlog->hooks->queue_pack(&value, self);
+    pack_bool(&value, self->is_paused);
     write_batch_set_record(self->engine, RECORD_QUEUE, slice_of(key_of(self).text), &value, NEVER);
 }
 
@@ -156,6 +164,7 @@ zjms_err_t queue_restore(engine_t *engine, slice_t value)
     self->is_declared = scan_bool(&scan);
     restore_levels(self, &scan);
     engine->backlog->hooks->queue_restore(self, &scan);
+    self->is_paused = scan_more(&scan) && scan_bool(&scan);
     return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of %s cannot be read", self->name) : ZJMS_OK;
 }
 
@@ -169,6 +178,19 @@ void queue_announce(queue_t *self, bool exists)
         return;
     }
     self->ticket = announce(self->engine, &announcement);
+}
+
+queue_title_t queue_title(const queue_t *self)
+{
+    queue_title_t title;
+    announcement_t facts = {0};
+    self->engine->backlog->hooks->describe_subscription(self, &facts);
+    if (facts.subscription_name)
+        snprintf(title.text, sizeof title.text, "subscription %.100s%s%.100s on %s", facts.subscription_name,
+                 facts.client_id ? " of client id " : "", facts.client_id ? facts.client_id : "", facts.topic);
+    else
+        snprintf(title.text, sizeof title.text, "%s", self->name);
+    return title;
 }
 
 zjms_err_t queue_check_count(engine_t *engine)
@@ -243,11 +265,20 @@ void queue_set_ops(queue_t *self, const queue_ops_t *ops)
 void queue_set_policy(queue_t *self, policy_t policy)
 {
     self->policy = policy;
+    max_age_reset(self);
+    if (self->count > 0)
+        queue_wake(self);
 }
 
 void queue_set_role(queue_t *self, queue_role_t role)
 {
     self->role = role;
+    queue_save(self);
+}
+
+void queue_set_paused(queue_t *self, bool is_paused)
+{
+    self->is_paused = is_paused;
     queue_save(self);
 }
 

@@ -40,6 +40,20 @@ typedef struct {
     uint64_t dead_lettered;
 } queue_counters_t;
 
+typedef enum { DROP_OLDEST, DROP_AGED, DROP_EXPIRED, DROP_CAUSE_COUNT } drop_cause_t;
+
+typedef struct {
+    list_t link;
+    uint64_t unlogged[DROP_CAUSE_COUNT];
+    int64_t next_ms; /* The queue logs no drops until then. */
+} drop_log_t;
+
+typedef struct {
+    engine_timer_t timer;
+    ranges_t unscanned;
+    int64_t next_ms; /* This is the earliest expiry that the sweep has met. */
+} age_sweep_t;
+
 struct delivery_range;
 
 /*
@@ -73,6 +87,7 @@ struct queue {
     queue_t *newer;
     queue_role_t role;
     bool is_declared;
+    bool is_paused;  /* An administrator has stopped its deliveries. */
     uint64_t ticket; /* This is the ticket of its last announcement. */
     policy_t policy;
     char *successor;           /* This names the subscription queue that it was merged into, if any. */
@@ -92,6 +107,9 @@ struct queue {
     uint64_t arrivals_write_batch; /* Once this is synced, consumers can see all that has arrived. */
     uint32_t unoffered;
     engine_timer_t expiry_timer;
+    age_sweep_t age_sweep; /* See max_age.h. */
+    drop_log_t drop_log;   /* See drop_log.h. */
+    deque_t failure_notes; /* See failure_note.h. */
 
     /* A position is busy while a consumer, transaction, redelivery delay or other host holds its message. */
     ranges_t busy;
@@ -117,6 +135,13 @@ void queue_save(queue_t *self);
 zjms_err_t queue_restore(engine_t *engine, slice_t value);
 /* Announce the queue to the directory, and keep the ticket in `ticket`. */
 void queue_announce(queue_t *self, bool exists);
+
+typedef struct {
+    char text[2 * NAME_BUFFER_SIZE];
+} queue_title_t;
+
+/* Return the name by which an operator knows the queue or its subscription. */
+queue_title_t queue_title(const queue_t *self);
 
 /* Fail if no more queues may be created. */
 zjms_err_t queue_check_count(engine_t *engine);
@@ -172,7 +197,8 @@ void queue_wake_when_synced(queue_t *self);
 
 void queue_set_ops(queue_t *self, const queue_ops_t *ops);
 void queue_set_policy(queue_t *self, policy_t policy);
-/* These three also store the change. */
+/* These also store the change. */
+void queue_set_paused(queue_t *self, bool is_paused);
 void queue_set_role(queue_t *self, queue_role_t role);
 void queue_declare(queue_t *self);
 void queue_merge_into(queue_t *self, const char *successor);
@@ -205,6 +231,20 @@ static inline void queue_release(queue_t *self, uint64_t from, uint64_t to)
 static inline void queue_recheck(queue_t *self, uint64_t from, uint64_t to)
 {
     ranges_add_roughly(&self->to_recheck, from, to);
+}
+
+/* Return when the batch's messages expire in this queue, by their time to live or by max_age. */
+static inline int64_t queue_expiry_of(const queue_t *self, const batch_t *batch)
+{
+    if (self->policy.max_age_ms == ZJMS_FOREVER || !queue_is_serving(self))
+        return batch->expires_ms;
+    return MIN(batch->expires_ms, time_after(MAX(batch->born_ms, batch->due_ms), self->policy.max_age_ms));
+}
+
+/* Return whether a message becomes a dead letter if this delivery of it fails. */
+static inline bool queue_is_last_delivery(const queue_t *self, uint32_t delivery_count)
+{
+    return self->policy.max_deliveries > 0 && delivery_count >= MIN(self->policy.max_deliveries, MARK_MAX);
 }
 
 /* Return whether senders are blocked or refused when the queue is full. */

@@ -2,6 +2,7 @@
 
 #include "queue/backlog/backlog.h"
 #include "queue/backlog/dead_letter.h"
+#include "queue/backlog/drop_log.h"
 
 enum { LOAD_BYTES = 1 << 20, GROUPED_MOST = 16, MIXED_MOST = 256 };
 
@@ -13,18 +14,34 @@ static uint32_t count_alike(const page_t *page, uint32_t index, uint64_t most)
     return count;
 }
 
+/* Drop the expired slice, or make dead letters of it. Returns false if that is left to the owner. */
+static bool expire(queue_t *queue, page_slice_t slice)
+{
+    bool is_aged = slice.page->batch.expires_ms > queue->engine->now_ms;
+    if (queue->policy.on_expiry == ON_EXPIRY_DROP || name_is_dead_letters(slice_of(queue->name))) {
+        drop_log_add(queue, is_aged ? DROP_AGED : DROP_EXPIRED, slice.count);
+        return true;
+    }
+    /* The owner may already have a copy, so only it can make exactly one dead letter. */
+    if (!queue_is_serving(queue))
+        return false;
+    queue->counters.expired += slice.count;
+    dead_letter_send(queue, slice, is_aged ? DEAD_LETTER_MAX_AGE : DEAD_LETTER_EXPIRED);
+    return true;
+}
+
 /* Remove a waiting slice if it is expired, out of deliveries or not yet due. Returns whether it was removed. */
 static bool remove_if_undeliverable(queue_t *queue, page_slice_t slice)
 {
     const batch_t *batch = &slice.page->batch;
     int64_t now_ms = queue->engine->now_ms;
-    uint32_t max_deliveries = MIN(queue->policy.max_deliveries, MARK_MAX);
-    if (batch->expires_ms <= now_ms) {
-        queue->counters.expired += slice.count;
+    if (queue_expiry_of(queue, batch) <= now_ms) {
+        if (!expire(queue, slice))
+            return false;
     } else if (!queue_is_serving(queue) || position_level(slice.page->position) == LEVEL_DELAYED) {
         return false;
-    } else if (max_deliveries > 0 && page_slice_mark(slice) >= max_deliveries) {
-        dead_letter_send(queue, slice);
+    } else if (queue_is_last_delivery(queue, page_slice_mark(slice))) {
+        dead_letter_send(queue, slice, DEAD_LETTER_MAX_DELIVERIES);
     } else if (batch->due_ms > now_ms) {
         /* It was waiting to be forwarded, but this host has become the owner and must apply the delay itself. */
         backlog_append(queue, page_slice_copy(slice, page_slice_mark(slice)), false);

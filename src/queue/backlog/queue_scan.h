@@ -1,7 +1,7 @@
 /*
  * Scans a queue for messages. Each caller keeps a set of the positions that it has not yet scanned, so nothing is
- * examined twice. On the way, expired messages are dropped, and those that have reached max_deliveries become dead
- * letters.
+ * examined twice. On the way, expired messages are dropped or become dead letters, as do those that have reached
+ * max_deliveries.
  */
 #ifndef QUEUE_BACKLOG_QUEUE_SCAN_H
 #define QUEUE_BACKLOG_QUEUE_SCAN_H

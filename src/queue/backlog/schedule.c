@@ -34,6 +34,8 @@ static bool release_row(engine_t *engine, const row_t *row)
     queue->delayed += page->batch.count - live;
     queue->bytes += (uint64_t)(page->batch.count - live) * page->mean_size;
     backlog_remove(queue, page->position, page->batch.count, page->batch.envelope.persistent, page->mean_size);
+    /* Its age counts from now on. */
+    page->batch.born_ms = MAX(page->batch.born_ms, page->batch.due_ms);
     page->batch.due_ms = BATCH_AT_ONCE;
     if (live > 0)
         backlog_append(queue, page, false);

@@ -24,7 +24,7 @@ typedef struct {
     void (*queue_pack)(buffer_t *out, const queue_t *queue);
     void (*queue_restore)(queue_t *queue, scan_t *scan);
 
-    /* Add the queue's subscription to the announcement. */
+    /* Add the subscription that the queue holds or forwards to, if there is one, to the announcement. */
     void (*describe_subscription)(const queue_t *queue, announcement_t *announcement);
     /* Return the name of a subscription's queue, or NULL if there is no such subscription. */
     const char *(*subscription_queue_name)(engine_t *engine, const subscription_key_t *key);
@@ -43,6 +43,11 @@ typedef struct backlog_state {
     zhashx_t *queues_by_name; /* This maps each name to its newest queue. */
     list_t awake_queues;
     schedule_t schedule;
+    struct {
+        list_t queues; /* These have dropped messages that are not yet logged. */
+        engine_timer_t timer;
+        int64_t next_round_ms;
+    } drop_log;
 
     list_t cache;
     uint64_t cached_bytes;

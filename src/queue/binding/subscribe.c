@@ -1,5 +1,6 @@
 #include "queue/binding/subscribe.h"
 
+#include "queue/backlog/drop_log.h"
 #include "queue/binding/consume.h"
 #include "queue/binding/coverage.h"
 #include "queue/binding/state.h"
@@ -95,13 +96,14 @@ static bool may_replace_now(consumer_t *consumer)
     return barrier_is_complete(barrier);
 }
 
-static void discard_for(subscription_t *existing, const definition_t *wanted)
+static void discard_for(subscription_t *existing, const definition_t *wanted, const char *who)
 {
     engine_t *engine = existing->engine;
     const char *client_id = wanted->key.client_id;
     error_different(existing, wanted);
     engine_warn(engine, "a consumer%s%.100s replaces a subscription, and its messages are discarded: %s",
                 client_id ? " with client id " : "", client_id ? client_id : "", zjms_error_detail());
+    queue_log_deletion(existing->queue, "to be replaced at the request of ", who);
     engine->binding->subscription_counters.replaced++;
     engine->binding->subscription_counters.discarded += existing->queue->count;
     subscription_remove(existing);
@@ -129,7 +131,7 @@ zjms_err_t subscribe_attach(consumer_t *consumer, queue_t **queue_p)
         return err;
     barrier_stop(&consumer->binding->opening.barrier);
     if (existing)
-        discard_for(existing, wanted);
+        discard_for(existing, wanted, client_who(consumer->connection->client));
     *queue_p = subscription_create(engine, wanted);
     return ZJMS_OK;
 }

@@ -1,5 +1,6 @@
 #include "queue/binding/subscription.h"
 
+#include "queue/backlog/drop_log.h"
 #include "queue/binding/coverage.h"
 #include "queue/binding/state.h"
 #include "queue/delivery/connection.h"
@@ -235,6 +236,7 @@ queue_t *subscription_route(subscription_t *self)
 uint64_t subscription_remove(subscription_t *self)
 {
     queue_t *queue = self->queue;
+    drop_log_flush(queue);
     queue_announce(queue, false);
     uint64_t ticket = queue->ticket;
     subscription_destroy(self);
@@ -275,6 +277,13 @@ static bool has_other_hosts(const engine_t *engine)
     return false;
 }
 
+static void remove_abandoned(subscription_t *self)
+{
+    if (self->queue->count > 0)
+        queue_log_deletion(self->queue, "because it has no consumer left", "");
+    subscription_remove(self);
+}
+
 static void end_if_abandoned(engine_timer_t *timer)
 {
     subscription_t *self = CONTAINER_OF(timer, subscription_t, idle_timer);
@@ -284,7 +293,7 @@ static void end_if_abandoned(engine_timer_t *timer)
     if (engine->now_ms < self->grace_end_ms && has_other_hosts(engine))
         timer_set(&engine->timers, timer, self->grace_end_ms, end_if_abandoned);
     else
-        subscription_remove(self);
+        remove_abandoned(self);
 }
 
 void subscription_note_idle(subscription_t *self, bool may_return)
@@ -313,7 +322,7 @@ void subscription_await(consumer_t *consumer, queue_t *queue)
     }
 }
 
-zjms_err_t subscription_delete(subscription_t *self, reply_address_t reply_to, bool wants_rows)
+zjms_err_t subscription_delete(subscription_t *self, reply_address_t reply_to, bool wants_rows, const char *who)
 {
     engine_t *engine = self->engine;
     zjms_err_t err = subscription_check_unused(self, "deleted");
@@ -324,6 +333,7 @@ zjms_err_t subscription_delete(subscription_t *self, reply_address_t reply_to, b
     if (self->queue->held > self->queue->delivery->redelivery_messages)
         return error_set(ZJMS_EBUSY, "subscription %s has messages that are not yet acknowledged or committed",
                          self->definition.key.name);
+    queue_log_deletion(self->queue, "at the request of ", who);
     buffer_t *out = reply_when_announced(engine, subscription_remove(self), reply_to, wants_rows);
     if (wants_rows)
         pack_array(out, 0);
@@ -341,7 +351,7 @@ zjms_err_t handle_unsubscribe(client_t *client, command_t *command)
     else if (!self)
         err = error_set(ZJMS_EDESTINATION, "there is no durable subscription %s for this client id", key.name);
     else if (self->queue)
-        err = subscription_delete(self, reply_address_of(client, command), false);
+        err = subscription_delete(self, reply_address_of(client, command), false, client_who(client));
     else
         err = relay_command(client, command, fields, host_open(client->engine, self->owner));
     free(key.name);
@@ -360,7 +370,10 @@ void subscription_adopt(subscription_t *self, bool has_late_hosts)
 
 void subscription_describe(const queue_t *queue, announcement_t *announcement)
 {
-    const subscription_t *self = queue->subscription;
+    const subscription_t *self =
+        queue->subscription ? queue->subscription : subscription_named(queue->engine, queue->name);
+    if (!self)
+        return;
     definition_describe(&self->definition, announcement);
     announcement->is_pending = self->is_pending;
     announcement->has_late_hosts = !barrier_is_complete(&self->barrier);

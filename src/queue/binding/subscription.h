@@ -52,7 +52,7 @@ void subscription_note_idle(subscription_t *self, bool may_return);
 /* After a restart, keep the queue's subscription until the consumer returns. With a NULL queue, stop keeping it. */
 void subscription_await(consumer_t *consumer, queue_t *queue);
 /* Delete this host's subscription unless it is in use, and reply once the directory has confirmed that. */
-zjms_err_t subscription_delete(subscription_t *self, reply_address_t reply_to, bool wants_rows);
+zjms_err_t subscription_delete(subscription_t *self, reply_address_t reply_to, bool wants_rows, const char *who);
 void subscription_destroy(subscription_t *self);
 
 /* Return the subscriptions that match a topic. The result is valid until the next call. */

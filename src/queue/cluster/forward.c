@@ -2,6 +2,7 @@
 
 #include "queue/backlog/backlog.h"
 #include "queue/backlog/delivery_limit.h"
+#include "queue/backlog/drop_log.h"
 #include "queue/binding/consume.h"
 #include "queue/binding/subscription.h"
 #include "queue/cluster/forward_trace.h"
@@ -11,6 +12,7 @@
 #include "queue/cluster/unacked_export.h"
 #include "queue/cluster/unacked_import.h"
 #include "queue/core/write_batch.h"
+#include "queue/delivery/dispatch.h"
 #include "queue/delivery/job.h"
 #include "queue/delivery/local_queue.h"
 #include "queue/delivery/redelivery.h"
@@ -189,6 +191,15 @@ bool forwarder_discard(queue_t *queue, ranges_t *unscanned)
     return result == QUEUE_SCAN_ENDED;
 }
 
+/* A pause moves with the queue, ahead of its messages. To another host, it goes with an offer. */
+static void pass_pause(queue_t *queue, queue_t *next)
+{
+    if (!queue->is_paused)
+        return;
+    queue_set_paused(queue, false);
+    dispatch_set_paused(next, true);
+}
+
 /* Move the queue's messages to the local queue on this host. Returns whether that is done. */
 static bool move_locally(queue_t *queue, queue_t *holder)
 {
@@ -197,6 +208,7 @@ static bool move_locally(queue_t *queue, queue_t *holder)
     bool is_held;
     queue_scan_result_t result;
     group_handover_pass_groups(queue, holder);
+    pass_pause(queue, holder);
     while ((result = forward_link_find_next(queue->cluster->forwarder, &found, &is_held)) == QUEUE_SCAN_FOUND &&
            !must_wait_for_store(queue)) {
         unacked_location_t location = is_held ? unacked_location_of(queue, &found) : (unacked_location_t){0};
@@ -240,8 +252,10 @@ static void leave_partner(queue_t *queue)
 static void give_up(queue_t *queue)
 {
     leave_partner(queue);
-    if (queue->newer)
+    if (queue->newer) {
         trace_pass_sources(queue, queue->newer);
+        pass_pause(queue, queue->newer);
+    }
     queue_delete(queue);
 }
 
@@ -323,6 +337,8 @@ static void turn_to_local_queue(queue_t *queue)
         queue_announce(holder, true);
         consumers_bind_soon(engine);
     }
+    if (!holder && queue->count > 0)
+        queue_log_deletion(queue, "because it no longer exists on its owner", "");
     if (!holder)
         queue_delete(queue);
     else if (holder != queue)

@@ -113,6 +113,7 @@ typedef struct {
     uint64_t serial;
     uint64_t offered_bytes;
     bool was_only_asking;
+    bool was_paused;
 } offer_args_t;
 
 /* After an error the results are empty, which reads as no answer and no credit. */
@@ -135,6 +136,8 @@ static void got_answer(host_t *host, slice_t args, zjms_err_t err, scan_t *resul
     if (err == ZJMS_OK && !results->failed) {
         forward_link->offer_reply = offer_reply;
         forward_link->has_offer_reply = true;
+        if (offer.was_paused && offer_reply.answer == OFFER_OPEN)
+            queue_set_paused(queue, false);
     }
     forward_link->offers--;
     forward_link->was_refused_credit = credit == 0;
@@ -158,13 +161,14 @@ static void make_offer(forwarder_t *self, host_t *partner, uint64_t needed)
         return;
     }
     bool is_only_asking = needed == 0 && forward_link->sent_bytes == forward_link->offered_bytes;
-    buffer_t *out =
-        host_call(partner, HOST_OFFER, 4, got_answer,
-                  ARGS(offer_args_t, queue->number, forward_link->serial, forward_link->sent_bytes, is_only_asking));
+    buffer_t *out = host_call(partner, HOST_OFFER, 5, got_answer,
+                              ARGS(offer_args_t, queue->number, forward_link->serial, forward_link->sent_bytes,
+                                   is_only_asking, queue->is_paused));
     pack_str(out, forward_link_name(queue));
     pack_uint(out, queue->number);
     pack_uint(out, queue->cluster->target);
     pack_uint(out, needed);
+    pack_bool(out, queue->is_paused);
     forward_link->offered_bytes = forward_link->sent_bytes;
     forward_link->offers++;
 }
@@ -273,8 +277,8 @@ void forward_link_work(forwarder_t *self, host_t *partner, bool wants_offer_repl
         group_handover_send_groups(self->queue, partner);
     uint64_t needed = send_messages(self, partner);
     bool has_news = forward_link->sent_bytes != forward_link->offered_bytes;
-    bool has_question = wants_offer_reply || needed > 0 || forward_link->in_flight.count > 0 ||
-                        !ranges_are_empty(&forward_link->held_in_flight) ||
+    bool has_question = wants_offer_reply || self->queue->is_paused || needed > 0 ||
+                        forward_link->in_flight.count > 0 || !ranges_are_empty(&forward_link->held_in_flight) ||
                         !list_is_empty(&self->queue->delivery->group_owners);
     if (has_news ? forward_link->offers < OFFERS_MOST : forward_link->offers == 0 && has_question)
         make_offer(self, partner, needed);

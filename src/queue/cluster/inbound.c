@@ -8,6 +8,7 @@
 #include "queue/cluster/forward_trace.h"
 #include "queue/cluster/unacked_import.h"
 #include "queue/core/write_batch.h"
+#include "queue/delivery/dispatch.h"
 #include "queue/ingest/credit.h"
 
 /* This describes the delayed batches that have arrived at one priority level. */
@@ -96,9 +97,12 @@ zjms_err_t handle_offer(client_t *client, command_t *command)
     const inbound_t *self = map_find_number(client->host->cluster.inbounds, scan_uint(&command->fields));
     uint64_t target = scan_uint(&command->fields);
     uint64_t needed = scan_uint(&command->fields);
+    bool is_paused = scan_more(&command->fields) && scan_bool(&command->fields);
     if (command->fields.failed)
         return error_malformed();
     offer_reply_t offer_reply = forward_judge(engine, name, target);
+    if (is_paused && offer_reply.answer == OFFER_OPEN)
+        dispatch_set_paused(queue_find(engine, offer_reply.queue), true);
     uint64_t credit = offer_reply.answer == OFFER_OPEN
                           ? credit_grant(queue_find(engine, offer_reply.queue), client->serial, needed)
                           : 0;

@@ -52,7 +52,7 @@ void proxy_start(consumer_t *consumer, host_t *owner_host)
     consumer_set_ops(consumer, &proxy_consumer_ops);
     zhashx_insert(owner_host->cluster.proxies, &self->number, consumer);
     if (consumer->binding->wants.key.name)
-        host_act_as(owner_host, consumer->binding->wants.key.client_id);
+        host_act_as(owner_host, consumer->binding->wants.key.client_id, client_who(consumer->connection->client));
     buffer_t *out = host_call(owner_host, VERB_CONSUME, 5, opened, ARGS(uint64_t, self->number));
     pack_uint(out, self->number);
     pack_uint(out, consumer->mode == CONSUME_PULLED ? CONSUME_PULLED : CONSUME_CLIENT);

@@ -1,5 +1,6 @@
 #include "queue/cluster/remote_ack.h"
 
+#include "queue/backlog/failure_note.h"
 #include "queue/cluster/state.h"
 #include "queue/core/write_batch.h"
 
@@ -204,6 +205,8 @@ static void return_confirmed(host_t *owner_host, slice_t args, zjms_err_t err, s
     queue_t *queue = queue_find(owner_host->engine, ARGS_AS(uint64_t, args));
     if (err != ZJMS_OK || !queue || queue->cluster->remote_ack->returned.count == 0)
         return;
+    const delivery_range_t *range = DEQUE_AT(delivery_range_t, &queue->cluster->remote_ack->returned, 0);
+    failure_notes_remove(queue, (range_t){range->position, delivery_range_end(range)}, range->delivery_count);
     DEQUE_ERASE(delivery_range_t, &queue->cluster->remote_ack->returned, 0, 1);
     queue_save(queue);
 }
@@ -215,12 +218,17 @@ void remote_ack_return(queue_t *queue, const delivery_range_t *range, int64_t de
     queue_save(queue);
     if (!self->owner_host->client)
         return;
-    buffer_t *out = host_call(self->owner_host, HOST_RETURN, 5, return_confirmed, ARGS(uint64_t, queue->number));
+    const failure_note_t *note =
+        failure_note_find(queue, (range_t){range->position, range->position + 1}, range->delivery_count);
+    buffer_t *out =
+        host_call(self->owner_host, HOST_RETURN, note ? 7 : 5, return_confirmed, ARGS(uint64_t, queue->number));
     pack_uint(out, self->number);
     pack_uint(out, range->position);
     pack_uint(out, delivery_range_end(range));
     pack_uint(out, range->delivery_count);
     pack_int(out, delay_ms);
+    if (note)
+        delivery_failure_pack(out, note->failure);
 }
 
 void remote_ack_tell_holding(host_t *owner_host, uint64_t consumer, const delivery_range_t *range)

@@ -1,5 +1,6 @@
 #include "queue/cluster/remote_delivery.h"
 
+#include "queue/backlog/failure_note.h"
 #include "queue/cluster/state.h"
 #include "queue/core/write_batch.h"
 #include "queue/delivery/dispatch.h"
@@ -280,6 +281,7 @@ static page_slice_t remote_delivery_deliver(consumer_t *consumer, page_slice_t s
     slice = page_slice_of_first_group(slice);
     delivery_range_t range = dispatch_hold(consumer, slice);
     batch_t batch = page_slice_batch(slice);
+    batch.expires_ms = range.expires_ms;
     prefetch_add(consumer, &range);
     remote_delivery_send(consumer, &range, &batch);
     prefetch_watch(consumer);
@@ -366,6 +368,9 @@ static zjms_err_t end_range(client_t *client, command_t *command, disposition_ki
     if (kind == DISPOSITION_SEEN) {
         disposition.delivery_count = (uint16_t)scan_uint_up_to(fields, MARK_MAX);
         disposition.delay_ms = delay_scan(fields);
+        delivery_failure_t failure = delivery_failure_scan(fields);
+        if (self && !fields->failed)
+            failure_note_add(self->queue, (failure_note_t){range.from, disposition.delivery_count, failure});
     }
     if (fields->failed)
         return error_malformed();

@@ -126,3 +126,14 @@ void engine_announced(engine_t *self, uint64_t ticket)
     }
     zhashx_delete(self->tickets, &ticket);
 }
+
+void engine_client_set_who(client_t *client, const char *who)
+{
+    free(client->who);
+    client->who = text_copy(slice_of(who));
+}
+
+const char *engine_client_who(const client_t *client)
+{
+    return client_who(client);
+}

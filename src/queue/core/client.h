@@ -14,6 +14,7 @@ struct client {
     uint64_t serial;
     void *peer;
     int pid;
+    char *who; /* This says who it is, for the log. For a host, it is the client that the host is acting for. */
     bool is_congested;
     const client_user_t *user; /* This is NULL unless the client has logged in. */
     bool is_network;
@@ -27,6 +28,12 @@ typedef zjms_err_t handler_fn(client_t *client, command_t *command);
 static inline client_t *client_find(engine_t *engine, uint64_t serial)
 {
     return map_find_number(engine->clients, serial);
+}
+
+/* `self` may be NULL. */
+static inline const char *client_who(const client_t *self)
+{
+    return self && self->who ? self->who : "an unknown client";
 }
 
 static inline buffer_t *client_outbox(client_t *self)

@@ -37,6 +37,17 @@ void engine_warn(engine_t *self, const char *format, ...)
     self->driver.warn(self->driver.user, sentence);
 }
 
+void engine_log(engine_t *self, bool is_warning, const char *format, ...)
+{
+    char sentence[4 * KIB];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    if (self->driver.log)
+        self->driver.log(self->driver.user, is_warning, sentence);
+}
+
 /* record = [last number, position base, the fan-out that was begun, how many subscriptions have had it] */
 static void write_record(engine_record_t *record)
 {

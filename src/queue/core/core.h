@@ -149,6 +149,8 @@ int64_t engine_scan_clocks(const engine_t *self, scan_t *scan);
 void engine_save(engine_t *self);
 zjms_err_t engine_restore_own_record(engine_t *self, slice_t value);
 void engine_warn(engine_t *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Log a drop or an administrator's change. The caller bounds the rate. */
+void engine_log(engine_t *self, bool is_warning, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 typedef struct {
     char text[64];

@@ -12,7 +12,7 @@ delivery_range_t delivery_range_of(const queue_t *queue, page_slice_t slice)
     return (delivery_range_t){
         .queue = queue->number,
         .position = position,
-        .expires_ms = slice.page->batch.expires_ms,
+        .expires_ms = queue_expiry_of(queue, &slice.page->batch),
         .count = slice.count,
         .mean_size = slice.page->mean_size,
         .delivery_count = (uint16_t)MIN(earlier + 1, MARK_MAX),

@@ -1,6 +1,7 @@
 #include "queue/delivery/dispatch.h"
 
 #include "queue/backlog/delivery_limit.h"
+#include "queue/backlog/max_age.h"
 #include "queue/backlog/queue_scan.h"
 #include "queue/delivery/job.h"
 #include "queue/delivery/message_group.h"
@@ -30,7 +31,7 @@ void dispatch_ready(consumer_t *consumer)
 static uint32_t credit_of(consumer_t *consumer)
 {
     prefetch_poll_acks(consumer);
-    bool is_paused = consumer_is_paused(consumer);
+    bool is_paused = consumer->queue->is_paused || consumer_is_paused(consumer);
     uint32_t credit = is_paused ? 0 : prefetch_credit(consumer);
     for (int tries = 0; credit == 0 && !is_paused && tries < 2 && !prefetch_ask_for_flow_request(consumer); tries++) {
         prefetch_poll_acks(consumer);
@@ -88,6 +89,7 @@ page_slice_t dispatch_send_local(consumer_t *consumer, page_slice_t slice)
     } while (slice.count > 0 && group_is_open_to(consumer, page_group(slice.page, slice.index)) &&
              prefetch_credit(consumer) >= slice.count);
     batch_t batch = page_slice_batch(sent);
+    batch.expires_ms = range.expires_ms;
     prefetch_send_added(consumer, range.delivery_count, &batch);
     return sent;
 }
@@ -212,9 +214,22 @@ static bool dispatch_cursor(selector_cursor_t *cursor)
     return step == STEP_WAITS;
 }
 
+void dispatch_set_paused(queue_t *queue, bool is_paused)
+{
+    queue_set_paused(queue, is_paused);
+    queue_wake(queue);
+    LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link) {
+        if (!is_paused)
+            dispatch_ready(consumer);
+        else if (consumer->prefetched.count > 0)
+            prefetch_recall(consumer);
+    }
+}
+
 void dispatch_queue(queue_t *queue)
 {
     queue_scan_recheck(queue);
+    max_age_review(queue);
     if (jobs_work(queue) && overflow_drop_oldest(queue))
         queue->ops->work(queue);
 }

@@ -13,5 +13,7 @@ void dispatch_to_consumers(queue_t *queue);
 page_slice_t dispatch_send_local(consumer_t *consumer, page_slice_t slice);
 /* Return the delivery range for a slice of one message group, and give that message group to the consumer. */
 delivery_range_t dispatch_hold(consumer_t *consumer, page_slice_t slice);
+/* Stop the queue's deliveries and start to recall what is prefetched, or let them go on. The change is stored. */
+void dispatch_set_paused(queue_t *queue, bool is_paused);
 
 #endif

@@ -1,6 +1,5 @@
 #include "queue/delivery/individual_ack.h"
 
-#include "base/utf8.h"
 #include "queue/backlog/dead_letter.h"
 #include "queue/delivery/log_ring.h"
 #include "queue/delivery/prefetch.h"
@@ -232,13 +231,18 @@ static zjms_err_t acknowledge(client_t *client, const command_t *command, consum
 static zjms_err_t release(client_t *client, command_t *command, consumer_t *consumer, uint64_t number)
 {
     int64_t delay_ms = delay_scan(&command->fields);
+    delivery_failure_t failure = delivery_failure_scan(&command->fields);
     if (command->fields.failed)
         return error_malformed();
     if (consumer) {
         delivery_ranges_t ranges = {0};
         individual_apply(consumer);
         individual_collect(consumer, (range_t){number, number + 1}, true, &ranges);
-        bool has_group = ranges.count > 0 && delivery_ranges_at(&ranges, 0)->group != 0;
+        const delivery_range_t *range = ranges.count > 0 ? delivery_ranges_at(&ranges, 0) : NULL;
+        bool has_group = range && range->group != 0;
+        if (range)
+            failure_note_add(queue_find(client->engine, range->queue),
+                             (failure_note_t){range->position, range->delivery_count, failure});
         delivery_ranges_retry(client->engine, &ranges, delay_ms);
         connection_note_change(client->connection);
         /* Later messages of its message group must not overtake it. With no delay, no later message may. */
@@ -252,7 +256,7 @@ static zjms_err_t release(client_t *client, command_t *command, consumer_t *cons
 
 /* Until the dead letter is synced, the delivery log says that the message was returned, so a crash loses nothing. */
 static zjms_err_t dead_letter(consumer_t *consumer, uint64_t number, const definition_t *source, page_t *page,
-                              slice_t reason)
+                              delivery_failure_t failure)
 {
     engine_t *engine = consumer->engine;
     delivery_ranges_t ranges = {0};
@@ -261,6 +265,7 @@ static zjms_err_t dead_letter(consumer_t *consumer, uint64_t number, const defin
     if (ranges.count == 0)
         return error_taken_back();
     queue_t *queue = queue_find(engine, delivery_ranges_at(&ranges, 0)->queue);
+    page->marks[0] = delivery_ranges_at(&ranges, 0)->delivery_count;
     uint64_t dequeued = queue ? queue->counters.dequeued : 0;
     delivery_ranges_settle(engine, &ranges);
     if (queue) {
@@ -268,7 +273,7 @@ static zjms_err_t dead_letter(consumer_t *consumer, uint64_t number, const defin
         queue->counters.dequeued = dequeued;
     }
     /* This comes last, since the dead letter waits only for the changes that precede it. */
-    dead_letter_reject(engine, source, page, reason);
+    dead_letter_reject(engine, source, page, failure);
     consumer_release_if_done(consumer);
     return ZJMS_OK;
 }
@@ -277,13 +282,14 @@ static zjms_err_t reject(client_t *client, command_t *command, consumer_t *consu
 {
     scan_t *fields = &command->fields;
     uint64_t oldest_request = scan_uint(fields);
-    slice_t reason = scan_str(fields);
+    delivery_failure_t failure = delivery_failure_scan(fields);
     batch_t batch;
-    if (!batch_scan(fields, &batch) || batch.count != 1 || reason.size > SETTLE_REASON_MOST || !utf8_is_valid(reason) ||
-        name_check(batch.envelope.destination, false) != ZJMS_OK)
+    if (!batch_scan(fields, &batch) || batch.count != 1 || name_check(batch.envelope.destination, false) != ZJMS_OK)
         return error_malformed();
     if (connection_has_done(client->connection, command->request, oldest_request))
         return confirm_when_synced(client, command);
+    /* The client gave the time on its own clock as `born`. */
+    batch_shift_clock(&batch, client->engine->now_ms - batch.born_ms);
     definition_t source;
     zjms_err_t err = definition_scan(fields, client->connection->client_id, &source);
     if (err == ZJMS_OK && (name_is_dead_letters(slice_of(source.destination)) ||
@@ -293,7 +299,7 @@ static zjms_err_t reject(client_t *client, command_t *command, consumer_t *consu
     if (err == ZJMS_OK)
         err = !page       ? error_malformed()
               : !consumer ? error_taken_back()
-                          : dead_letter(consumer, number, &source, page, reason);
+                          : dead_letter(consumer, number, &source, page, failure);
     if (page)
         page_destroy(page);
     definition_free(&source);

@@ -4,6 +4,7 @@
 #include "queue/core/write_batch.h"
 #include "queue/delivery/consumer.h"
 #include "queue/delivery/prefetch.h"
+#include "queue/delivery/redelivery.h"
 #include "queue/delivery/state.h"
 
 job_t *job_new(queue_t *queue, const job_kind_t *kind, reply_address_t reply_to)
@@ -35,6 +36,23 @@ static void job_end(job_t *self, bool is_abandoned)
 void job_start_with_all(job_t *job)
 {
     backlog_add_offered(job->queue, &job->unscanned, true);
+}
+
+message_state_t job_narrow_to_one_state(const job_t *job, page_slice_t *slice)
+{
+    uint64_t position = page_slice_position(*slice);
+    if (!ranges_contain(&job->queue->busy, position))
+        return position_level(position) == LEVEL_DELAYED ? MESSAGE_DELAYED : MESSAGE_WAITING;
+    range_t retrying = redeliveries_next(job->queue, position);
+    range_t prefetched = ranges_next(&job->noted, position);
+    message_state_t state = retrying.from == position     ? MESSAGE_DELAYED
+                            : prefetched.from == position ? MESSAGE_WAITING
+                                                          : MESSAGE_HELD;
+    uint64_t end = state == MESSAGE_DELAYED   ? retrying.to
+                   : state == MESSAGE_WAITING ? prefetched.to
+                                              : MIN(retrying.from, prefetched.from);
+    slice->count = (uint32_t)MIN(slice->count, end - position);
+    return state;
 }
 
 void job_reply_abandoned(job_t *job)
@@ -70,7 +88,8 @@ static bool work(job_t *self)
             (self->kind->is_exclusive && !recall_all(queue)))
             return false;
         self->has_started = true;
-        self->kind->start(self);
+        if (self->kind->start)
+            self->kind->start(self);
     }
     queue_scan_t rules = {.selector = self->selector, .on_busy = self->kind->on_busy, .most = BATCH_MAX_COUNT};
     for (;;) {

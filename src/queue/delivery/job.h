@@ -8,7 +8,7 @@
 typedef struct job job_t;
 
 typedef struct {
-    /* Fill `unscanned`. This runs once all that was sent before the job is visible. */
+    /* Fill `unscanned`. This runs once all that was sent before the job is visible. It may be NULL. */
     void (*start)(job_t *job);
     /* Handle the slice, and remove what was handled from `unscanned`. Returning false ends the job. */
     bool (*take)(job_t *job, page_slice_t slice);
@@ -35,11 +35,20 @@ struct job {
     uint64_t number;
     uint64_t count;
     int64_t time_ms;
+    void *state; /* The kind's `finish` frees this. */
 };
 
 job_t *job_new(queue_t *queue, const job_kind_t *kind, reply_address_t reply_to);
 /* This `start` operation selects every message, including delayed ones. */
 void job_start_with_all(job_t *job);
+
+typedef enum { MESSAGE_WAITING, MESSAGE_DELAYED, MESSAGE_HELD } message_state_t;
+
+/*
+ * Narrow the slice to its first messages that are in one state, and return that. A delayed message waits for its
+ * delivery time or for a redelivery. Positions in `noted` count as waiting, so put the prefetched ones there.
+ */
+message_state_t job_narrow_to_one_state(const job_t *job, page_slice_t *slice);
 /* Advance the queue's jobs. Returns whether the queue may deliver messages now. */
 bool jobs_work(queue_t *queue);
 void jobs_abandon(queue_t *queue);

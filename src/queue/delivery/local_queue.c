@@ -37,7 +37,7 @@ void local_queue_note_delivered(queue_t *queue, const delivery_range_t *range)
 void local_queue_retry(queue_t *queue, const delivery_range_t *range, int64_t delay_ms)
 {
     local_queue_note_delivered(queue, range);
-    bool is_last = queue->policy.max_deliveries > 0 && range->delivery_count >= queue->policy.max_deliveries;
+    bool is_last = queue_is_last_delivery(queue, range->delivery_count);
     delay_ms = policy_delay_ms(&queue->policy, delay_ms, range->delivery_count);
     if (is_last)
         queue_recheck(queue, range->position, delivery_range_end(range));

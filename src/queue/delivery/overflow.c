@@ -1,6 +1,7 @@
 #include "queue/delivery/overflow.h"
 
 #include "queue/backlog/backlog.h"
+#include "queue/backlog/drop_log.h"
 #include "queue/backlog/queue_scan.h"
 #include "queue/delivery/consumer.h"
 #include "queue/delivery/prefetch.h"
@@ -43,7 +44,7 @@ bool overflow_drop_oldest(queue_t *queue)
             return result != QUEUE_SCAN_WAITS;
         uint32_t mean_size = MAX(oldest.page->mean_size, 1);
         oldest.count = (uint32_t)MIN(oldest.count, (queue->bytes - max_size + mean_size - 1) / mean_size);
-        queue->counters.dropped += oldest.count;
+        drop_log_add(queue, DROP_OLDEST, oldest.count);
         backlog_remove_slice(queue, oldest);
     }
     return true;

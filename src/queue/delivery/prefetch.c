@@ -281,6 +281,10 @@ static bool look_at(consumer_t *consumer)
         consumer->pace.stall_count = (uint8_t)MIN(consumer->pace.stall_count + 1, 8);
         prefetch_recall_and_pause(consumer);
     }
+    /* An expired message must leave even if its consumer never asks for it. A proxy does this for a remote one. */
+    if (!consumer->ops->is_remote && consumer->prefetched.count > 0 &&
+        delivery_ranges_at(&consumer->prefetched, 0)->expires_ms <= consumer->engine->now_ms)
+        prefetch_recall(consumer);
     bool must_report_again = consumer->ops->report(consumer);
     bool is_ring_full = !log_ring_has_space(consumer);
     if (consumer->delivered != delivered || consumer->prefetched.count == 0)

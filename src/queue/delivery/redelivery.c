@@ -10,11 +10,29 @@ static record_key_t key_of(const redelivery_t *self)
     return record_key("%" PRIu64 "-%" PRIu64, self->delivery_range.queue, self->delivery_range.position);
 }
 
+static redelivery_t *redelivery_at(const deque_t *index, uint32_t i)
+{
+    return *DEQUE_AT(redelivery_t *, index, i);
+}
+
+static uint64_t after_first_position(const deque_t *index, uint32_t i)
+{
+    return redelivery_at(index, i)->delivery_range.position + 1;
+}
+
+/* Return the place in the index of the first delay that starts at `position` or later. */
+static uint32_t first_from(const deque_t *index, uint64_t position)
+{
+    return deque_first_ending_after(index, position, after_first_position);
+}
+
 static redelivery_t *redelivery_new(queue_t *queue, const delivery_range_t *range, int64_t end_ms)
 {
     redelivery_t *self = NEW(redelivery_t);
     *self = (redelivery_t){.queue = queue, .delivery_range = *range, .end_ms = end_ms};
     list_append(&queue->delivery->redeliveries, &self->link);
+    deque_t *index = &queue->delivery->redeliveries_by_position;
+    *DEQUE_INSERT(redelivery_t *, index, first_from(index, range->position)) = self;
     queue->delivery->redelivery_count++;
     queue->delivery->redelivery_messages += range->count;
     return self;
@@ -27,6 +45,11 @@ static void redelivery_destroy(redelivery_t *self, bool from_store_too)
         write_batch_unset_record(queue->engine, RECORD_REST, slice_of(key_of(self).text));
     timer_cancel(&queue->engine->timers, &self->timer);
     list_remove(&self->link);
+    deque_t *index = &queue->delivery->redeliveries_by_position;
+    uint32_t place = first_from(index, self->delivery_range.position);
+    while (redelivery_at(index, place) != self)
+        place++;
+    DEQUE_ERASE(redelivery_t *, index, place, 1);
     queue->delivery->redelivery_count--;
     queue->delivery->redelivery_messages -= self->delivery_range.count;
     free(self);
@@ -43,14 +66,20 @@ bool redeliveries_are_too_many(const queue_t *queue)
     return queue->delivery->redelivery_count >= engine_count_limit(queue->engine);
 }
 
+/* A delay is about to end, which may let the queue deliver again. */
+static void wake_if_at_limit(queue_t *queue)
+{
+    if (queue->delivery->redelivery_count != engine_count_limit(queue->engine))
+        return;
+    LIST_EACH (selector_cursor_t, cursor, &queue->delivery->cursors, link)
+        cursor_wake(cursor);
+}
+
 static void end(engine_timer_t *timer)
 {
     redelivery_t *self = CONTAINER_OF(timer, redelivery_t, timer);
     queue_t *queue = self->queue;
-    if (queue->delivery->redelivery_count == engine_count_limit(queue->engine)) {
-        LIST_EACH (selector_cursor_t, cursor, &queue->delivery->cursors, link)
-            cursor_wake(cursor);
-    }
+    wake_if_at_limit(queue);
     delivery_range_give_back(queue->engine, &self->delivery_range);
     redelivery_destroy(self, true);
 }
@@ -62,10 +91,10 @@ void redeliveries_end(queue_t *queue)
 }
 
 /* record = [delivery range, clocks, when the delay ends] */
-void redelivery_begin(queue_t *queue, const delivery_range_t *range, int64_t delay_ms)
+static void delay_until(queue_t *queue, const delivery_range_t *range, int64_t end_ms)
 {
     engine_t *engine = queue->engine;
-    redelivery_t *self = redelivery_new(queue, range, time_after(engine->now_ms + 1, delay_ms));
+    redelivery_t *self = redelivery_new(queue, range, end_ms);
     timer_set(&engine->timers, &self->timer, self->end_ms, end);
     group_pause(queue, range);
     if (!range->persistent)
@@ -76,6 +105,47 @@ void redelivery_begin(queue_t *queue, const delivery_range_t *range, int64_t del
     engine_pack_clocks(engine, &value);
     pack_int(&value, self->end_ms);
     write_batch_set_record(engine, RECORD_REST, slice_of(key_of(self).text), &value, NEVER);
+}
+
+void redelivery_begin(queue_t *queue, const delivery_range_t *range, int64_t delay_ms)
+{
+    delay_until(queue, range, time_after(queue->engine->now_ms + 1, delay_ms));
+}
+
+/* Return the delay that has `position`, or else the next one, or else NULL. */
+static redelivery_t *find_from(const queue_t *queue, uint64_t position)
+{
+    const deque_t *index = &queue->delivery->redeliveries_by_position;
+    uint32_t place = first_from(index, position);
+    if (place > 0 && delivery_range_end(&redelivery_at(index, place - 1)->delivery_range) > position)
+        place--;
+    return place < index->count ? redelivery_at(index, place) : NULL;
+}
+
+range_t redeliveries_next(const queue_t *queue, uint64_t from)
+{
+    const redelivery_t *self = find_from(queue, from);
+    if (!self)
+        return (range_t){UINT64_MAX, UINT64_MAX};
+    return (range_t){MAX(from, self->delivery_range.position), delivery_range_end(&self->delivery_range)};
+}
+
+void redelivery_end_for(queue_t *queue, range_t positions)
+{
+    redelivery_t *self = find_from(queue, positions.from);
+    if (!self || self->delivery_range.position > positions.from)
+        return;
+    int64_t end_ms = self->end_ms;
+    delivery_range_t after = self->delivery_range;
+    delivery_range_t before = delivery_range_split(&after, (uint32_t)(positions.from - after.position));
+    delivery_range_t ended = delivery_range_split(&after, (uint32_t)(positions.to - positions.from));
+    wake_if_at_limit(queue);
+    redelivery_destroy(self, true);
+    if (before.count > 0)
+        delay_until(queue, &before, end_ms);
+    if (after.count > 0)
+        delay_until(queue, &after, end_ms);
+    delivery_range_give_back(queue->engine, &ended);
 }
 
 zjms_err_t redelivery_restore(engine_t *engine, slice_t value)

@@ -16,6 +16,10 @@ typedef struct {
 void redelivery_begin(queue_t *queue, const delivery_range_t *range, int64_t delay_ms);
 /* End all the queue's redelivery delays now. */
 void redeliveries_end(queue_t *queue);
+/* Return the first positions from `from` on that share one redelivery delay. Both ends are UINT64_MAX for none. */
+range_t redeliveries_next(const queue_t *queue, uint64_t from);
+/* End the delay of these messages, if they have one. They must share it, and its other messages keep it. */
+void redelivery_end_for(queue_t *queue, range_t positions);
 /* While this is true the queue delivers nothing, since each failed delivery would take more memory. */
 bool redeliveries_are_too_many(const queue_t *queue);
 

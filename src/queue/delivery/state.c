@@ -36,5 +36,6 @@ queue_delivery_t *queue_delivery_new(void)
 void queue_delivery_destroy(queue_delivery_t *self)
 {
     ranges_free(&self->blocked);
+    deque_free(&self->redeliveries_by_position);
     free(self);
 }

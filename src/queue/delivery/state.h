@@ -74,6 +74,7 @@ typedef struct queue_delivery {
     uint32_t awaited_consumers; /* See network_consumer_restore. */
 
     list_t redeliveries;
+    deque_t redeliveries_by_position;
     uint64_t redelivery_count;
     uint64_t redelivery_messages; /* This counts the messages in `redeliveries`. */
 

@@ -52,7 +52,6 @@ void hosts_destroy(engine_t *engine)
         zhashx_destroy(&self->cluster.proxies);
         zhashx_destroy(&self->cluster.remote_acks_by_number);
         free(self->label);
-        free(self->acting_as);
         free(self);
     }
 }
@@ -145,18 +144,18 @@ zjms_err_t handle_host_reply(client_t *client, command_t *command)
     return ZJMS_OK;
 }
 
-void host_act_as(host_t *self, const char *client_id)
+void host_act_as(host_t *self, const char *client_id, const char *who)
 {
-    if (text_equals(self->acting_as, client_id))
-        return;
-    free(self->acting_as);
-    self->acting_as = text_copy(slice_of(client_id));
-    pack_text(host_send(self, HOST_ACTING_AS, 1), client_id);
+    buffer_t *out = host_send(self, HOST_ACTING_AS, 2);
+    pack_text(out, client_id);
+    pack_text(out, who);
 }
 
 zjms_err_t handle_acting_as(client_t *client, command_t *command)
 {
     connection_set_client_id(client->connection, scan_str_or_nil(&command->fields));
+    free(client->who);
+    client->who = scan_more(&command->fields) ? text_copy(scan_str_or_nil(&command->fields)) : NULL;
     return ZJMS_OK;
 }
 
@@ -219,8 +218,6 @@ void host_detach(host_t *self)
     client_t *client = self->client;
     self->client = NULL;
     self->clock.is_set = false;
-    free(self->acting_as);
-    self->acting_as = NULL;
     connection_end(client->connection);
     client->host = NULL;
 }

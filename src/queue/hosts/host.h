@@ -17,7 +17,6 @@ struct host {
     client_t *client; /* This is NULL while the host is cut off. */
 
     zhashx_t *calls;
-    char *acting_as; /* This is the client id that it was last sent in HOST_ACTING_AS. */
     clock_offset_t clock;
     int64_t clock_told_ms;
 
@@ -59,7 +58,8 @@ void hosts_destroy(engine_t *engine);
 buffer_t *host_send(host_t *self, unsigned verb, uint32_t field_count);
 /* `done` runs exactly once. It gets a copy of `args`. */
 buffer_t *host_call(host_t *self, unsigned verb, uint32_t field_count, call_fn *done, slice_t args);
-void host_act_as(host_t *self, const char *client_id);
+/* Say for which client the next commands are sent. */
+void host_act_as(host_t *self, const char *client_id, const char *who);
 /* Call this before sending the host message batches, since their times are on this host's clock. */
 void host_tell_clock(host_t *self);
 

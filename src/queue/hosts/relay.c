@@ -3,7 +3,7 @@
 #include "queue/core/write_batch.h"
 #include "queue/delivery/connection.h"
 
-/* Until the command is sent, the packed client id and command fields follow this struct. */
+/* Until the command is sent, the packed client id, who the client is, and the command fields follow this struct. */
 typedef struct {
     host_t *owner;
     reply_address_t reply_to;
@@ -70,9 +70,10 @@ static void send_question(engine_t *engine, slice_t args)
     host_t *owner = question.owner;
     scan_t scan = scan_of(ARGS_TAIL(relay_args_t, args));
     char *client_id = text_copy(scan_str_or_nil(&scan));
+    char *who = text_copy(scan_str(&scan));
     slice_t fields = scan_rest(&scan);
     if (owner->client) {
-        host_act_as(owner, client_id);
+        host_act_as(owner, client_id, who);
         buffer_append(host_call(owner, question.verb, count_values(fields), pass_back,
                                 ARGS(relay_args_t, owner, question.reply_to, question.verb)),
                       fields.data, fields.size);
@@ -80,12 +81,14 @@ static void send_question(engine_t *engine, slice_t args)
         reply_error(engine, question.reply_to, error_cut_off(owner));
     }
     free(client_id);
+    free(who);
 }
 
 void relay_ask(host_t *owner, reply_address_t reply_to, const char *client_id, unsigned verb, slice_t fields)
 {
     buffer_t *data = on_sync(owner->engine, send_question, ARGS(relay_args_t, owner, reply_to, verb));
     pack_text(data, client_id);
+    pack_text(data, client_who(client_find(owner->engine, reply_to.client)));
     buffer_append(data, fields.data, fields.size);
 }
 

@@ -205,6 +205,15 @@ class Message : public detail::Handle<zjms_message_t, zjms_message_destroy>
     void acknowledge_async() const { check(zjms_message_acknowledge_async(native(), nullptr, nullptr)); }
     void release() const { check(zjms_message_release(native(), ZJMS_REDELIVERY_DELAY)); }
     void release(Duration delay) const { check(zjms_message_release(native(), delay.as_delay())); }
+    /** If this was the last delivery, the dead letter gives the reason. */
+    void release_with_reason(const CString &reason) const
+    {
+        check(zjms_message_release_with_reason(native(), ZJMS_REDELIVERY_DELAY, reason.c_str()));
+    }
+    void release_with_reason(const CString &reason, Duration delay) const
+    {
+        check(zjms_message_release_with_reason(native(), delay.as_delay(), reason.c_str()));
+    }
     void reject(const CString &reason = {}) const { check(zjms_message_reject(native(), reason.c_str())); }
 
   private:

@@ -48,6 +48,17 @@ class Session : public detail::Handle<zjms_session_t, zjms_session_destroy>
     {
         return detail::make<Browser>(zjms_browser_new, native(), queue.native(), selector.c_str());
     }
+    Browser browser(const Destination &queue, zjms_browse_t which, const CString &selector = {}) const
+    {
+        return detail::make<Browser>(zjms_browser_new_with, native(), queue.native(), selector.c_str(), which);
+    }
+    /** The client id is needed only if several subscriptions have the name. */
+    Browser subscription_browser(const CString &name, zjms_browse_t which = ZJMS_BROWSE_WAITING,
+                                 const CString &selector = {}, const CString &client_id = {}) const
+    {
+        return detail::make<Browser>(zjms_browser_new_subscription, native(), name.c_str(), client_id.c_str(),
+                                     selector.c_str(), which);
+    }
     Destination temporary_queue() const
     {
         return detail::make<Destination>(zjms_session_new_temporary_queue, native());
