@@ -290,6 +290,7 @@ static zjms_err_t send_locked(send_t *self, const zjms_destination_t *destinatio
     envelope_t *envelope = &self->outgoing.batch.envelope;
     envelope->destination = self->route->name;
     envelope->origin = self->session->scope->id;
+    envelope->user = (slice_t){0};
     envelope->priority = self->delivery.priority;
     envelope->persistent = self->delivery.persistent;
     read_clocks(self);
