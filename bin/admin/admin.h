@@ -17,6 +17,9 @@ typedef struct {
     const char *selector;
     const char *owner;
     const char *client_id;
+    const char *out;
+    bool reads_password;
+    const char *password; /* for a caller other than the command line; NULL for a random one */
     int64_t interval_ms;
     int64_t count; /* 0 for no end */
 

@@ -1,5 +1,6 @@
 #include "admin/command_table.h"
 
+#include "base/config/path.h"
 #include "base/config/quantity.h"
 #include "base/numbers.h"
 #include "base/utf8.h"
@@ -15,19 +16,30 @@ enum {
     SELECTOR,
     DRY_RUN,
     INCLUDE_EXPIRED,
-    GROUP
+    GROUP,
+    OUT,
+    PASSWORD_STDIN
 };
 
 #define REPORTS (TAKES(JSON) | TAKES(WIDE))
 #define CHOOSES (REPORTS | TAKES(SELECTOR) | TAKES(COUNT) | TAKES(DRY_RUN))
+#define SETS_PASSWORD (TAKES(JSON) | TAKES(OUT) | TAKES(REPLACE) | TAKES(PASSWORD_STDIN))
 
 const struct option COMMAND_OPTIONS[] = {
-    {"json", no_argument, NULL, JSON},         {"wide", no_argument, NULL, WIDE},
-    {"owner", required_argument, NULL, OWNER}, {"client-id", required_argument, NULL, CLIENT_ID},
-    {"replace", no_argument, NULL, REPLACE},   {"interval", required_argument, NULL, INTERVAL},
-    {"count", required_argument, NULL, COUNT}, {"selector", required_argument, NULL, SELECTOR},
-    {"dry-run", no_argument, NULL, DRY_RUN},   {"include-expired", no_argument, NULL, INCLUDE_EXPIRED},
-    {"group", no_argument, NULL, GROUP},       OPTIONS_END,
+    {"json", no_argument, NULL, JSON},
+    {"wide", no_argument, NULL, WIDE},
+    {"owner", required_argument, NULL, OWNER},
+    {"client-id", required_argument, NULL, CLIENT_ID},
+    {"replace", no_argument, NULL, REPLACE},
+    {"interval", required_argument, NULL, INTERVAL},
+    {"count", required_argument, NULL, COUNT},
+    {"selector", required_argument, NULL, SELECTOR},
+    {"dry-run", no_argument, NULL, DRY_RUN},
+    {"include-expired", no_argument, NULL, INCLUDE_EXPIRED},
+    {"group", no_argument, NULL, GROUP},
+    {"out", required_argument, NULL, OUT},
+    {"password-stdin", no_argument, NULL, PASSWORD_STDIN},
+    OPTIONS_END,
 };
 
 const command_t COMMANDS[] = {
@@ -73,6 +85,14 @@ const command_t COMMANDS[] = {
      REPORTS | TAKES(REPLACE)},
     {"factory.delete", "NAME", "delete a factory", change_by_name, REPORTS},
 
+    {"user.list", "", "the users and their rights", list_users, REPORTS},
+    {"user.add", "NAME [--out FILE] [--password-stdin]", "add a user, who has no rights", set_user_password,
+     SETS_PASSWORD},
+    {"user.passwd", "NAME [--out FILE] [--password-stdin]", "give it a new password", set_user_password, SETS_PASSWORD},
+    {"user.grant", "NAME RIGHT DEST", "let it send, receive or manage", change_user, REPORTS},
+    {"user.revoke", "NAME RIGHT DEST", "take a grant back", change_user, REPORTS},
+    {"user.remove", "NAME", "remove it, and end its connections", change_user, REPORTS},
+
     {"keygen", "PATH", "make a key for a group of hosts", generate_key, 0},
     {"peer.list", "", "the group's hosts", list_peers, REPORTS},
     {"peer.retire", "HOST", "take a host out of the group for good", retire_peer, REPORTS},
@@ -100,7 +120,7 @@ static zjms_err_t set_interval(admin_t *admin, const char *value)
 
 zjms_err_t command_set_option(admin_t *admin, int option, const char *value)
 {
-    if (value && !utf8_is_valid(slice_of(value)))
+    if (value && option != OUT && !utf8_is_valid(slice_of(value)))
         return error_set(ZJMS_EINVAL, "--%s is not UTF-8", COMMAND_OPTIONS[option - OPTION_FIRST].name);
     switch (option) {
     case JSON:
@@ -115,6 +135,12 @@ zjms_err_t command_set_option(admin_t *admin, int option, const char *value)
     case GROUP:
         admin->whole_group = true;
         break;
+    case PASSWORD_STDIN:
+        admin->reads_password = true;
+        break;
+    case OUT:
+        admin->out = value;
+        return *value ? path_check(value) : error_set(ZJMS_EINVAL, "--out needs a file's name, or -");
     case OWNER:
         admin->owner = value;
         break;

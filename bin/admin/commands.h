@@ -17,6 +17,9 @@ command_fn bind_name, unbind_name, look_up_name, list_names, create_factory, lis
 /* config.c */
 command_fn show_config, reload_config, compare_config;
 
+/* users.c */
+command_fn list_users, set_user_password, change_user;
+
 /* store.c */
 command_fn check_store, back_up_store, restore_store, salvage_store;
 

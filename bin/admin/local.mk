@@ -17,5 +17,5 @@ libadmin_la_SOURCES += bin/admin/table.c bin/admin/table.h
 libadmin_la_SOURCES += bin/admin/text.c bin/admin/text.h
 libadmin_la_SOURCES += bin/admin/metrics.h
 libadmin_la_SOURCES += bin/admin/console.c
-#libadmin_la_SOURCES += bin/admin/users.c bin/admin/user_file.c bin/admin/user_file.h
+libadmin_la_SOURCES += bin/admin/users.c bin/admin/user_file.c bin/admin/user_file.h
 libadmin_la_SOURCES += bin/admin/config.c
