@@ -6,14 +6,6 @@
 #include "queue/hosts/state.h"
 #include "queue/ingest/credit.h"
 
-static policy_t queue_policy_for(engine_t *engine, const char *name)
-{
-    policy_t policy = engine->driver.policy(engine->driver.user, name);
-    if (name_is_dead_letters(slice_of(name)))
-        policy.max_deliveries = 0;
-    return policy;
-}
-
 /* Returns whether its loan_timeout changed. */
 static bool reconfigure_queue(queue_t *queue)
 {

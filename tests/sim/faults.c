@@ -1,6 +1,6 @@
 /*
  * Simulates clients and a host that misbehave. The input bytes choose among well-formed commands with awkward values,
- * damaged commands, arbitrary frames, garbage in delivery logs, killed clients, cut links and crashes.
+ * damaged commands, arbitrary frames, garbage in delivery logs, killed clients, cut links, reloads and crashes.
  */
 #include "base/name.h"
 #include "queue/backlog/queue.h"
@@ -257,6 +257,8 @@ static void act(faults_t *self)
         script_restart(script, index % HOSTS);
     else if (choice == 123)
         link_cut(&nodes[0], &nodes[1]);
+    else if (choice == 124)
+        node_reload(peer->node);
     else
         link_make(&nodes[0], &nodes[1]);
 }
@@ -265,6 +267,9 @@ static void act(faults_t *self)
 static void check_forwarding(script_t *script)
 {
     world_t *world = script->world;
+    for (node_t *node = world->nodes; node < world->nodes + HOSTS; node++)
+        if (node->has_tight_limits)
+            node_reload(node);
     link_make(&world->nodes[0], &world->nodes[1]);
     script_run(script, SLOW_RETRY_MS);
     for (const node_t *node = world->nodes; node < world->nodes + HOSTS; node++) {

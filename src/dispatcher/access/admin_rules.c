@@ -165,6 +165,9 @@ static const struct {
     {"group.share", READS, anyone, NULL},
 
     {"status", READS, manages_system, NULL},
+    {"config.show", READS, manages_system, NULL},
+    {"config.diff", READS, manages_system, NULL},
+    {"config.reload", CHANGES, manages_system, NULL},
     /* A name redirects other users' messages, and a factory makes local programs read a file. */
     {"bind", CHANGES, manages_system, NULL},
     {"unbind", CHANGES, manages_system, NULL},

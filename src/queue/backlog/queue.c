@@ -44,6 +44,15 @@ static void leave_name_chain(queue_t *self)
         set_newest(self->engine, self->name, self->older);
 }
 
+policy_t queue_policy_for(engine_t *engine, const char *name)
+{
+    policy_t policy =
+        name_is_queue(slice_of(name)) ? engine->driver.policy(engine->driver.user, name) : POLICY_DEFAULTS;
+    if (name_is_dead_letters(slice_of(name)))
+        policy.max_deliveries = 0;
+    return policy;
+}
+
 static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role_t role)
 {
     queue_t *self = NEW(queue_t);
@@ -51,9 +60,7 @@ static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role
     self->number = number;
     self->name = text_copy(name);
     self->role = role;
-    self->policy = name_is_queue(name) ? engine->driver.policy(engine->driver.user, self->name) : POLICY_DEFAULTS;
-    if (name_is_dead_letters(name))
-        self->policy.max_deliveries = 0;
+    self->policy = queue_policy_for(engine, self->name);
     self->ops = engine->backlog->hooks->queue_new(self);
     backlog_open(self);
     list_append(&engine->backlog->queues, &self->link);

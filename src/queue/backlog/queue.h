@@ -196,6 +196,8 @@ static inline void queue_wake(queue_t *self)
 void queue_wake_when_synced(queue_t *self);
 
 void queue_set_ops(queue_t *self, const queue_ops_t *ops);
+/* A subscription's queue gets the defaults here, and its topic's policy once it has a subscription. */
+policy_t queue_policy_for(engine_t *engine, const char *name);
 void queue_set_policy(queue_t *self, policy_t policy);
 /* These also store the change. */
 void queue_set_paused(queue_t *self, bool is_paused);
