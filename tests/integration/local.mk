@@ -73,3 +73,4 @@ tests_integration_integration_SOURCES += tests/integration/tools/backup_check_te
 tests_integration_integration_SOURCES += tests/integration/reload_test.c
 tests_integration_integration_SOURCES += tests/integration/stop_test.c
 tests_integration_integration_SOURCES += tests/integration/group/peer_report_test.c
+tests_integration_integration_SOURCES += tests/integration/tools/job_control_test.c

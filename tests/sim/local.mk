@@ -1,5 +1,5 @@
 # The world uses no Check, so that a fuzzer can link it too.
-SIMULATED_WORLD = tests/sim/actor.c tests/sim/disk.c tests/sim/faults.c tests/sim/model.c tests/sim/node.c \
+SIMULATED_WORLD = tests/sim/actor.c tests/sim/administrator.c tests/sim/disk.c tests/sim/faults.c tests/sim/model.c tests/sim/node.c \
 	tests/sim/network_actor.c tests/sim/script.c tests/sim/world.c
 
 check_PROGRAMS += tests/sim/sim
@@ -15,3 +15,4 @@ tests_sim_sim_SOURCES += tests/sim/holding_test.c
 tests_sim_sim_SOURCES += tests/sim/why_test.c
 tests_sim_sim_SOURCES += tests/sim/subscription_script_test.c
 tests_sim_sim_SOURCES += tests/sim/reload_test.c
+tests_sim_sim_SOURCES += tests/sim/operating_test.c

@@ -17,6 +17,7 @@ static bool is_in_sequence(const fact_t *fact)
 
 void model_add(world_t *world, fact_t fact)
 {
+    fact.sent_ms = world->now_ms;
     if (is_in_sequence(&fact))
         world->sequences[fact.group][world->sequence_counts[fact.group]++] = world->fact_count;
     world->facts[world->fact_count++] = fact;
@@ -72,17 +73,20 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
                   "message %u came again unmarked", id);
     world_require(world, !fact->is_settled, "message %u came again after it was acknowledged", id);
     world_require(world, !fact->holder, "message %u is with two consumers", id);
-    world_require(world, fact->due_ms <= world->now_ms, "message %u came early", id);
+    bool can_age = world->is_administered && fact->queue == QUEUE_SELECTED;
+    int64_t end_ms = can_age ? MIN(fact->expires_ms, MAX(fact->sent_ms, fact->due_ms) + SHORT_AGE_MS) : NEVER;
+    bool has_aged = actor->queue == QUEUE_DEAD && end_ms <= world->now_ms;
+    world_require(world, has_aged || fact->due_ms <= world->now_ms, "message %u came early", id);
     if (actor->queue == QUEUE_DEAD) {
         world_require(world,
-                      fact->queue == QUEUE_SELECTED &&
-                          (fact->seen >= MAX_DELIVERIES || fact->may_repeat || fact->may_be_rejected || may_be_marked),
+                      fact->queue == QUEUE_SELECTED && (fact->seen >= MAX_DELIVERIES || has_aged || fact->may_repeat ||
+                                                        fact->may_be_rejected || may_be_marked),
                       "message %u is a dead letter after %u deliveries", id, fact->seen);
     } else {
         int wanted = actor->wanted_color;
         world_require(world, !fact->is_rejected, "message %u came again after it was rejected", id);
         world_require(world, fact->queue == actor->queue, "message %u came from the wrong queue", id);
-        world_require(world, world->now_ms - slack_ms < fact->expires_ms, "message %u had expired", id);
+        world_require(world, world->now_ms - slack_ms < MIN(fact->expires_ms, end_ms), "message %u had expired", id);
         world_require(world, wanted < 0 || (wanted == 2 ? fact->color > 0 : fact->color == wanted),
                       "message %u passed a selector", id);
         world_require(
@@ -101,6 +105,8 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
 bool model_owes_more_to(const actor_t *actor)
 {
     const world_t *world = actor->world;
+    if (world->is_administered)
+        return false;
     /* A message group certainly belongs to the actor only while it holds one of that message group's messages. */
     unsigned groups = 1;
     for (uint32_t i = 0; i < actor->held.count; i++) {

@@ -44,6 +44,19 @@ static policy_t policy(void *user, const char *destination)
         result.when_full = WHEN_FULL_DROP_OLDEST;
     if (strstr(destination, "poison"))
         result.max_deliveries = 1;
+    if (strstr(destination, "backing")) {
+        result.redelivery_backoff = 2 * BACKOFF_NONE;
+        result.max_redelivery_delay_ms = BACKOFF_MOST_MS;
+    }
+    if (strstr(destination, "aging"))
+        result.max_age_ms = MAX_AGE_MS;
+    if (strstr(destination, "keeping"))
+        result.on_expiry = ON_EXPIRY_DEAD_LETTER;
+    if (self->world->is_administered && strcmp(destination, queue_names[QUEUE_SELECTED]) == 0) {
+        result.max_age_ms = SHORT_AGE_MS;
+        result.on_expiry = ON_EXPIRY_DEAD_LETTER;
+        result.redelivery_backoff = 2 * BACKOFF_NONE;
+    }
     return result;
 }
 
@@ -187,6 +200,12 @@ static void warn(void *user, const char *sentence)
                   "the engine warns: %s", sentence);
 }
 
+static void log_sentence(void *user, bool is_warning, const char *sentence)
+{
+    (void)is_warning;
+    buffer_printf(&((node_t *)user)->log, "%s\n", sentence);
+}
+
 static void set_time(node_t *self)
 {
     engine_set_time(self->engine, self->world->now_ms + self->clock_offset_ms, self->world->now_ms);
@@ -259,6 +278,7 @@ void node_start(node_t *self)
                               .warn = warn,
                               .delivery_log_extend = delivery_log_extend,
                               .read_at_start = read_at_start};
+    driver.log = log_sentence;
     self->engine = engine_new(&config, &driver, world->now_ms + self->clock_offset_ms);
     set_time(self);
     disk_reopen(&self->disk);
@@ -325,6 +345,7 @@ void node_crash(node_t *self)
 
 void node_free(node_t *self)
 {
+    buffer_free(&self->log);
     node_crash(self);
     disk_free(&self->disk);
     LIST_EACH (delivery_log_file_t, file, &self->delivery_logs, link) {

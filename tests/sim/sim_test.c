@@ -17,6 +17,7 @@ typedef struct {
     bool restarts_in_moves;
     bool has_subscription;
     bool retires;
+    bool is_administered;
     bool has_network_clients;
     bool breaks_links; /* This applies to the links of network clients. */
 } scenario_t;
@@ -32,6 +33,7 @@ static void populate(world_t *world, const scenario_t *scenario)
     world_add_nodes(world, scenario->hosts);
     world->has_network_clients = scenario->has_network_clients;
     world->counts_are_exact = !scenario->crashes && !scenario->breaks_links;
+    world->is_administered = scenario->is_administered;
     world->has_subscription = scenario->has_subscription;
     /* Hosts that have not heard of each other's claims cannot keep a message group with one consumer. */
     world->checks_groups = scenario->moves == 0 || scenario->has_subscription || scenario->retires || world->seed % 2;
@@ -123,6 +125,8 @@ static void make_trouble(world_t *world, const scenario_t *scenario)
         world->restart_ms = scenario->restarts_in_moves ? world->now_ms + (int64_t)roll(world, 40) : 0;
     } else if (choice >= 100 && choice < 108 && scenario->breaks_links) {
         network_actor_break_link(&world->actors[roll(world, ACTORS)]);
+    } else if (choice >= 100 && choice < 160 && scenario->is_administered) {
+        administrator_step(world);
     } else if (choice > 5000 && world->restart_ms != 0 && world->now_ms >= world->restart_ms) {
         world->restart_ms = 0;
         node_crash(node);
@@ -192,6 +196,8 @@ static void drain(world_t *world)
     uint32_t example = 0;
     world->is_draining = true;
     for (int64_t end_ms = world->now_ms + DRAIN_MS; world->now_ms < end_ms;) {
+        if (world->is_administered)
+            administrator_resume_all(world);
         for (int i = 0; i < 1000; i++)
             step(world);
         if (model_outstanding(world, &example) == 0 && stored_messages(world) == 0 && !find_forgotten(world)) {
@@ -302,5 +308,15 @@ TEST_EACH(network_clients_lose_nothing_and_repeat_nothing_unmarked, TESTS_EACH)
                                 .crashes = true,
                                 .has_network_clients = true,
                                 .breaks_links = true},
+                   _i);
+}
+
+TEST_EACH(pauses_purges_and_ageing_lose_no_other_message_and_double_none, TESTS_EACH)
+{
+    simulate_seeds((scenario_t){.hosts = _i == 0 ? 1 : 3,
+                                .kills_clients = true,
+                                .crashes = true,
+                                .moves = _i > 1 ? 6 : 0,
+                                .is_administered = true},
                    _i);
 }

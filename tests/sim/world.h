@@ -12,6 +12,7 @@
 #include "queue/util/memory.h"
 #include "queue/util/ranges.h"
 
+enum { MAX_AGE_MS = 5000, SHORT_AGE_MS = 150, BACKOFF_MOST_MS = 35000 };
 enum { SLOW_RETRY_MS = 10000, SMALL_SIZE = 200, GROUPS = 5 };
 enum { HOSTS_MOST = 3, ACTORS = 9, PEERS = 4, QUEUES = 4, MESSAGES_MOST = 20000, MAX_DELIVERIES = 4 };
 
@@ -52,6 +53,7 @@ typedef struct {
     bool has_tight_limits; /* A reload has made every queue small, and lowered the other limits. */
     uint64_t write_batch_count;
     uint64_t written_bytes;
+    buffer_t log; /* This has a line for each drop and change that its engines have logged. */
     list_t delivery_logs;
     deque_t tickets;
     uid128_t owners[QUEUES]; /* These are the owners as its directory knows them. */
@@ -126,6 +128,7 @@ typedef struct {
     uint8_t color;
     uint8_t group;
     bool persistent;
+    int64_t sent_ms;
     int64_t due_ms;
     int64_t expires_ms;
     sent_t sent;
@@ -152,6 +155,7 @@ struct world {
     bool has_subscription; /* A durable subscription to ORDERED_TOPIC replaces QUEUE_ORDERED. */
     bool has_network_clients;
     bool tolerates_warnings;
+    bool is_administered; /* Queues may be paused, and QUEUE_SELECTED makes dead letters after SHORT_AGE_MS. */
     unsigned node_count;
     node_t nodes[HOSTS_MOST];
     actor_t actors[ACTORS];
@@ -233,6 +237,10 @@ void network_actor_note_reply(actor_t *self);
 void network_actor_lose_socket(actor_t *self);
 /* End its link with commands still on the way. It does nothing to a local actor. */
 void network_actor_break_link(actor_t *self);
+
+/* Do one random thing that an administrator might, without waiting for the outcome. */
+void administrator_step(world_t *world);
+void administrator_resume_all(world_t *world);
 
 /* Note that the application has received a message, and check that it was allowed to. */
 void model_receive(actor_t *actor, const delivery_t *delivery);
