@@ -114,6 +114,27 @@ TEST(an_age_counts_from_the_delivery_time_and_again_in_the_dead_letter_queue)
     ck_assert_uint_eq(count_of("queue:DLQ.DLQ.aging.keeping"), 0);
 }
 
+TEST_EACH(a_message_that_ages_does_not_wait_out_its_redelivery_delay_but_a_younger_one_does, 2)
+{
+    peer_t *sender = begin(1);
+    send_now(sender, "queue:slow.aging", 0, "a");
+    script_run(script, MAX_AGE_MS / 2);
+    send_now(sender, "queue:slow.aging", 0, "b");
+    peer_t *peer = consume(A, "queue:slow.aging");
+    ck_assert_str_eq(script_take(script, peer, ALL), "ab");
+    fail_all(peer);
+    if (_i) {
+        script_restart(script, A);
+        peer_kill(peer);
+        peer = consume(A, "queue:slow.aging");
+    }
+    script_run(script, MAX_AGE_MS / 2 + SECOND_MS / 2);
+    ck_assert_uint_eq(count_of("queue:slow.aging"), 1);
+    ck_assert_str_eq(script_take(script, peer, ALL), "");
+    script_run(script, MAX_AGE_MS / 2);
+    ck_assert_uint_eq(count_of("queue:slow.aging"), 0);
+}
+
 TEST(a_steady_overflow_is_logged_in_few_lines_that_count_every_message)
 {
     enum { SENDS = 200 };

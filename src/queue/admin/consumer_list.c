@@ -32,7 +32,11 @@ static void pack_row(buffer_t *out, const consumer_t *consumer)
     pack_text_column(out, "destination", wants->destination);
     pack_text_column(out, "subscription", wants->key.name);
     pack_text_column(out, "host", host_label(consumer->engine, NULL));
-    pack_uint_column(out, "pid", (uint64_t)MAX(client->pid, 0));
+    pack_text(out, "pid");
+    if (client->pid > 0)
+        pack_int(out, client->pid);
+    else
+        pack_nil(out);
     pack_text_column(out, "client_id", consumer->connection->client_id);
     pack_text_column(out, "selector", wants->selector);
     pack_text_column(out, "mode", mode_name(consumer->mode));

@@ -1,9 +1,12 @@
 #include "queue/delivery/redelivery.h"
 
+#include "queue/backlog/backlog.h"
 #include "queue/core/write_batch.h"
 #include "queue/delivery/message_group.h"
 #include "queue/delivery/selector_cursor.h"
 #include "queue/delivery/state.h"
+
+enum { LOAD_BYTES = 1 << 20, LOAD_WAIT_MS = 250 };
 
 static record_key_t key_of(const redelivery_t *self)
 {
@@ -84,26 +87,68 @@ static void end(engine_timer_t *timer)
     redelivery_destroy(self, true);
 }
 
+static void end_for_expired(engine_timer_t *timer);
+
+static void set_timer(redelivery_t *self)
+{
+    engine_t *engine = self->queue->engine;
+    int64_t expires_ms = MAX(self->delivery_range.expires_ms, engine->now_ms);
+    if (expires_ms < self->end_ms)
+        timer_set(&engine->timers, &self->timer, expires_ms, end_for_expired);
+    else
+        timer_set(&engine->timers, &self->timer, self->end_ms, end);
+}
+
+/* A message that expires need not wait out its delay. The range knows only its earliest expiry, so read the pages. */
+static void end_for_expired(engine_timer_t *timer)
+{
+    redelivery_t *self = CONTAINER_OF(timer, redelivery_t, timer);
+    queue_t *queue = self->queue;
+    int64_t now_ms = queue->engine->now_ms;
+    int64_t next_ms = NEVER;
+    range_t rest = {self->delivery_range.position, delivery_range_end(&self->delivery_range)};
+    while (rest.from < rest.to) {
+        const page_t *page = backlog_page_from(queue, rest.from);
+        if (!page || page->position > rest.from) {
+            if (ranges_contain(&queue->paged, rest.from)) {
+                backlog_load(queue, rest.from, LOAD_BYTES);
+                next_ms = MIN(next_ms, now_ms + LOAD_WAIT_MS);
+            }
+            break;
+        }
+        int64_t expires_ms = queue_expiry_of(queue, &page->batch);
+        if (expires_ms <= now_ms) {
+            redelivery_end_for(queue, (range_t){rest.from, MIN(rest.to, page_end(page))});
+            return;
+        }
+        next_ms = MIN(next_ms, expires_ms);
+        rest.from = page_end(page);
+    }
+    self->delivery_range.expires_ms = next_ms;
+    set_timer(self);
+}
+
 void redeliveries_end(queue_t *queue)
 {
     LIST_EACH (redelivery_t, redelivery, &queue->delivery->redeliveries, link)
         end(&redelivery->timer);
 }
 
-/* record = [delivery range, clocks, when the delay ends] */
+/* record = [delivery range, clocks, when the delay ends, whether a message may expire before that] */
 static void delay_until(queue_t *queue, const delivery_range_t *range, int64_t end_ms)
 {
     engine_t *engine = queue->engine;
     redelivery_t *self = redelivery_new(queue, range, end_ms);
-    timer_set(&engine->timers, &self->timer, self->end_ms, end);
+    set_timer(self);
     group_pause(queue, range);
     if (!range->persistent)
         return;
     buffer_t value = {0};
-    pack_array(&value, 3);
+    pack_array(&value, 4);
     delivery_range_pack(&value, range);
     engine_pack_clocks(engine, &value);
     pack_int(&value, self->end_ms);
+    pack_bool(&value, range->expires_ms < end_ms);
     write_batch_set_record(engine, RECORD_REST, slice_of(key_of(self).text), &value, NEVER);
 }
 
@@ -151,10 +196,13 @@ void redelivery_end_for(queue_t *queue, range_t positions)
 zjms_err_t redelivery_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
-    scan_fields(&scan, 3);
+    bool says_if_expiring = scan_fields(&scan, 3) > 0;
     delivery_range_t range = delivery_range_scan(&scan);
     int64_t offset_ms = engine_scan_clocks(engine, &scan);
     int64_t end_ms = scan_int(&scan);
+    /* Any time but NEVER has the messages checked for expiry when they are given back. */
+    if (says_if_expiring && !scan_bool(&scan))
+        range.expires_ms = NEVER - 1;
     if (scan.failed)
         return error_set(ZJMS_ECORRUPT, "the record of a redelivery delay cannot be read");
     queue_t *queue = queue_find(engine, range.queue);
@@ -176,6 +224,6 @@ void redeliveries_start(queue_t *queue)
         }
         delivery_range_hold_restored(engine, &redelivery->delivery_range);
         group_pause(queue, &redelivery->delivery_range);
-        timer_set(&engine->timers, &redelivery->timer, redelivery->end_ms, end);
+        set_timer(redelivery);
     }
 }

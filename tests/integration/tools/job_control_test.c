@@ -1,6 +1,5 @@
 /* Dead letters, pauses, purges of chosen messages and their log lines. Run 0 is on one host, and run 1 on three. */
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "client/api/individual_ack.h"
 #include "support/jms.h"
@@ -119,7 +118,7 @@ TEST_EACH(a_pause_recalls_what_is_prefetched_and_survives_a_crash, 2)
     send_words(open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer, "a b c");
     assert_ok(zjms_message_acknowledge(expect_words(receiver.consumer, "a")));
     WAIT_UNTIL(strstr(admin_on(SENDING_SIDE, "consumer list --json " ROUTE_NAME), "\"prefetched\":2"));
-    assert_contains(admin_on(SENDING_SIDE, "consumer list --json"), test_format("\"pid\":%d,", (int)getpid()));
+    assert_contains(admin_on(SENDING_SIDE, "consumer list --json"), "\"who\":\"user ");
 
     admin_on(SENDING_SIDE, "queue pause " ROUTE_NAME);
     expect_nothing(receiver.consumer);
