@@ -42,6 +42,7 @@ exit_status_t exit_status_of(zjms_err_t err)
     case ZJMS_EFULL:
     case ZJMS_ETOOLARGE:
     case ZJMS_ESECURITY:
+    case ZJMS_ENOCONSUMER:
         return STATUS_REFUSED;
     case ZJMS_EINDOUBT:
         return STATUS_IN_DOUBT;

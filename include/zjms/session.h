@@ -223,6 +223,18 @@ ZJMS_API zjms_err_t zjms_session_new_temporary_queue(zjms_session_t *self, zjms_
 ZJMS_API zjms_err_t zjms_session_new_temporary_topic(zjms_session_t *self, zjms_destination_t **topic_p);
 
 /**
+ * Check that someone is consuming from a destination, on this host or another. For a topic, that is a live subscriber
+ * or a stored subscription that has a consumer. Any consumer counts, whatever its selector, and even if it is busy or
+ * its connection is stopped. This asks the dispatcher, unless a live subscriber is found first.
+ * @param self         The session.
+ * @param destination  The queue or topic.
+ * @retval ZJMS_ENOCONSUMER    Nobody is consuming.
+ * @retval ZJMS_EUNREACHABLE   The host that owns the queue is cut off.
+ * @retval ZJMS_ENODISPATCHER  It is a queue, and no dispatcher answered within connect_timeout.
+ */
+ZJMS_API zjms_err_t zjms_session_check_consumer(zjms_session_t *self, const zjms_destination_t *destination);
+
+/**
  * Delete a durable subscription, shared or not, and its messages.
  * @param self  The session, whose connection has the subscription's client id, if that has one.
  * @param name  The subscription's name.

@@ -44,6 +44,7 @@ static const char *const names[] = {
     [ZJMS_EUNREACHABLE] = "host unreachable",
     [ZJMS_EHEURCOM] = "heuristically committed",
     [ZJMS_EHEURRB] = "heuristically rolled back",
+    [ZJMS_ENOCONSUMER] = "no consumer",
 };
 
 const char *zjms_strerror(zjms_err_t err)
@@ -72,6 +73,7 @@ bool zjms_err_is_retriable(zjms_err_t err)
     case ZJMS_EFULL:
     case ZJMS_EBUSY:
     case ZJMS_EUNREACHABLE:
+    case ZJMS_ENOCONSUMER:
         return true;
     default:
         return false;

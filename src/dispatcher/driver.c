@@ -9,6 +9,7 @@
 #include "base/pack.h"
 #include "dispatcher/os/process_name.h"
 #include "registry/delivery_log_file.h"
+#include "registry/subscriber_search.h"
 #include "wire/cluster_command.h"
 
 enum { WARNINGS_PER_WINDOW = 20, WARNING_WINDOW_MS = 1000, LONGEST_REAP_PAUSE_MS = 250 };
@@ -86,6 +87,12 @@ static void log_sentence(void *user __attribute__((unused)), bool is_warning, co
     log_line(is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "%s", sentence);
 }
 
+static bool has_live_subscriber(void *user, slice_t topic)
+{
+    const dispatcher_t *self = user;
+    return subscribers_exist(self->home, topic);
+}
+
 engine_driver_t driver_for_engine(dispatcher_t *self)
 {
     return (engine_driver_t){
@@ -98,6 +105,7 @@ engine_driver_t driver_for_engine(dispatcher_t *self)
         .warn = warn,
         .delivery_log_extend = extend_delivery_log,
         .read_at_start = read_at_start,
+        .has_live_subscriber = has_live_subscriber,
         .log = log_sentence,
     };
 }

@@ -9,5 +9,6 @@ libcore_la_SOURCES += src/registry/lock.c src/registry/lock.h
 libcore_la_SOURCES += src/registry/names.c src/registry/names.h
 libcore_la_SOURCES += src/registry/record.c src/registry/record.h
 libcore_la_SOURCES += src/registry/subscriber.c src/registry/subscriber.h
+libcore_la_SOURCES += src/registry/subscriber_search.c src/registry/subscriber_search.h
 libcore_la_SOURCES += src/registry/subscription.c src/registry/subscription.h
 libcore_la_SOURCES += src/registry/temporary.c src/registry/temporary.h

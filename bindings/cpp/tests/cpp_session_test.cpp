@@ -144,6 +144,26 @@ TEST(a_requestor_gets_its_reply_and_leaves_its_context_open)
     ck_assert(!client.requestor("topic:nobody").request("tin", 1ms));
 }
 
+TEST(requests_in_flight_give_futures_and_can_require_a_consumer)
+{
+    const zjms::Context jms;
+    const zjms::Requestor echo = jms.requestor("topic:echo");
+    ck_assert(!echo.request_async("unheard", 1ms).get());
+    echo.set_require_consumer(true);
+    assert_throws(ZJMS_ENOCONSUMER, echo.request("tin", patience));
+
+    zjms::Consumer requests = jms.consumer("topic:echo");
+    jms.session().check_consumer("topic:echo");
+    auto first = echo.request_async("tin", patience), second = echo.request_async("zinc", patience);
+    requests.receive(patience);
+    zjms::Message request = *requests.receive(patience), reply = zjms::text_message(request.text());
+    reply.set_correlation_id(request.id());
+    jms.send(request.reply_to(), reply);
+    ck_assert(second.get()->text() == "zinc");
+    echo.close();
+    assert_throws(ZJMS_ECLOSED, first.get());
+}
+
 TEST(a_prepared_branch_is_recovered_and_committed)
 {
     test_home_start(nullptr);

@@ -161,6 +161,17 @@ FUNCTION(session_new_temporary)
     return destination_result(err, destination);
 }
 
+FUNCTION(session_check_consumer)
+{
+    handle_t *self;
+    zjms_destination_t *destination = NULL;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&O&", as_session, &self, as_destination, &destination))
+        result = none_or_raise(WITH_LOCK(self, zjms_session_check_consumer(self->session, destination)));
+    zjms_destination_destroy(&destination);
+    return result;
+}
+
 FUNCTION(session_unsubscribe)
 {
     handle_t *self;
@@ -170,18 +181,11 @@ FUNCTION(session_unsubscribe)
     return none_or_raise(WITH_LOCK(self, zjms_session_unsubscribe(self->session, name)));
 }
 
-PyMethodDef session_functions[] = {{ENTRY(connection_new)},
-                                   {ENTRY(connection_set_started)},
-                                   {ENTRY(connection_client_id)},
-                                   {ENTRY(connection_delete_temporary)},
-                                   {ENTRY(connection_outcome)},
-                                   {ENTRY(session_new)},
-                                   {ENTRY(session_acknowledge)},
-                                   {ENTRY(session_commit)},
-                                   {ENTRY(session_recover)},
-                                   {ENTRY(session_rollback)},
-                                   {ENTRY(session_transaction_id)},
-                                   {ENTRY(session_flush)},
-                                   {ENTRY(session_new_temporary)},
-                                   {ENTRY(session_unsubscribe)},
-                                   {0}};
+PyMethodDef session_functions[] = {{ENTRY(connection_new)},         {ENTRY(connection_set_started)},
+                                   {ENTRY(connection_client_id)},   {ENTRY(connection_delete_temporary)},
+                                   {ENTRY(connection_outcome)},     {ENTRY(session_new)},
+                                   {ENTRY(session_acknowledge)},    {ENTRY(session_commit)},
+                                   {ENTRY(session_recover)},        {ENTRY(session_rollback)},
+                                   {ENTRY(session_transaction_id)}, {ENTRY(session_flush)},
+                                   {ENTRY(session_new_temporary)},  {ENTRY(session_check_consumer)},
+                                   {ENTRY(session_unsubscribe)},    {0}};

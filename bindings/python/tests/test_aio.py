@@ -188,6 +188,10 @@ async def test_concurrent_requests_each_get_their_own_reply(destination):
         assert [reply.body for reply in await replies] == [[i] for i in range(10)]
         with pytest.raises(zjms.TimeoutError):
             await jms.request(destination, timeout=0.01)
+        assert await requests.receive(0) is None
+        await requests.close()
+        with pytest.raises(zjms.NoConsumerError):
+            await jms.request(destination, timeout=None, require_consumer=True)
 
 
 @in_loop

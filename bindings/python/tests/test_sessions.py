@@ -182,8 +182,7 @@ def test_a_request_gets_its_own_reply_and_not_a_late_or_extra_one(jms, destinati
     server = jms.session()
     requests = server.consumer(destination)
     with pytest.raises(TimeoutError, match="no reply"):
-        jms.request(destination, "unheard", timeout=0)
-    assert bodies(requests, 1) == ["unheard"]
+        jms.request(destination, "expired", timeout=0.01)
     with jms.session("transacted") as client:
         for body in "ab":
             reply = in_thread(lambda body=body: client.request(destination, body, timeout=PATIENCE))
@@ -191,6 +190,15 @@ def test_a_request_gets_its_own_reply_and_not_a_late_or_extra_one(jms, destinati
             server.reply(request, request.body.upper())
             assert reply.result(PATIENCE).body == body.upper()
             server.reply(request, "extra")
+
+
+@both_destinations
+def test_a_request_can_fail_at_once_when_nobody_consumes(jms, destination):
+    with pytest.raises(zjms.NoConsumerError, match=destination) as caught:
+        jms.request(destination, "a", timeout=None, require_consumer=True)
+    assert caught.value.retriable
+    jms.consumer(destination).listen(lambda request: jms.reply(request, request.body))
+    assert jms.request(destination, "b", timeout=None, require_consumer=True).body == "b"
 
 
 def test_a_temporary_queue_can_be_deleted(jms):

@@ -68,6 +68,8 @@ class Session : public detail::Handle<zjms_session_t, zjms_session_destroy>
         return detail::make<Destination>(zjms_session_new_temporary_topic, native());
     }
     void unsubscribe(const CString &name) const { check(zjms_session_unsubscribe(native(), name.c_str())); }
+    /** Throws ZJMS_ENOCONSUMER if nobody is consuming from it. */
+    void check_consumer(const Destination &of) const { check(zjms_session_check_consumer(native(), of.native())); }
     void set_on_slow(zjms_on_slow_t on_slow) const { check(zjms_session_set_on_slow(native(), on_slow)); }
 
     void acknowledge() const { check(zjms_session_acknowledge(native())); }

@@ -118,6 +118,12 @@ class NoDispatcherError(UnreachableError):
     _codes = (21,)
 
 
+class NoConsumerError(Error):
+    """Nobody is consuming from the destination."""
+
+    _codes = (34,)
+
+
 class NotFoundError(Error, LookupError):
     """Nothing has that name."""
 

@@ -3,15 +3,23 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from math import inf
 
 from . import _native, _workers
 from ._consumer import Consumer
 from ._errors import Error, TimeoutError
-from ._message import MessageBase
+from ._message import MessageBase, SendOptions
 from ._state import SessionState
 
 DEFAULT_TIMEOUT = 10.0
 _MOST_IDLE = 64
+_SHORTEST_TTL = 0.001
+
+
+def expire_with_timeout(options: SendOptions, seconds: float) -> None:
+    """Give a request a time to live no longer than its timeout, so that it is not served after its caller has left."""
+    if seconds < (options.get("ttl") or inf):
+        options["ttl"] = max(seconds, _SHORTEST_TTL)
 
 
 class Exchange:

@@ -16,7 +16,7 @@ from ._errors import ClosedError, DestinationError, StateError
 from ._listener import end_all, listeners_of
 from ._message import Content, Message, MessageBase, SendOptions
 from ._producer import Producer, Sender
-from ._requests import DEFAULT_TIMEOUT, ReplyConsumers
+from ._requests import DEFAULT_TIMEOUT, ReplyConsumers, expire_with_timeout
 from ._state import Mode, OnSlow, SessionState
 from ._values import check_timeout
 from ._xa import XAResource
@@ -141,10 +141,17 @@ class Session(_native.Sending, Closing):
         body: Content = None,
         *,
         timeout: float | None = DEFAULT_TIMEOUT,
+        require_consumer: bool = False,
         **options: Unpack[SendOptions],
     ) -> Message:
-        """Send a message, outside any transaction, and give its reply. Raises TimeoutError if none comes."""
+        """Send a message, outside any transaction, and give its reply. Raises TimeoutError if none comes.
+
+        The request expires with its timeout. With `require_consumer`, it fails as check_consumer() does.
+        """
         seconds = check_timeout(timeout)
+        expire_with_timeout(options, seconds)
+        if require_consumer:
+            self.check_consumer(destination)
         session = self._requesting_session()
         destination = self._sender.resolve(destination)
         replies = session._replies.take_idle(destination) or _workers.call(session._replies.open, destination)
@@ -160,6 +167,10 @@ class Session(_native.Sending, Closing):
     def reply(self, request: MessageBase, body: Content = None, **options: Unpack[SendOptions]) -> Message:
         """Answer a request. Raises DestinationError if its sender has stopped waiting."""
         return self.send(address_reply(request, options), body, **options)
+
+    def check_consumer(self, destination: str) -> None:
+        """Raise NoConsumerError if nobody is consuming from the queue or topic."""
+        _workers.call(_native.session_check_consumer, self._state.handle, self._sender.resolve(destination))
 
     def temporary_queue(self) -> str:
         """Make a queue that lasts as long as the connection, which alone can consume from it."""

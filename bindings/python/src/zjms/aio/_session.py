@@ -13,7 +13,7 @@ from .. import _connection, _directory, _native, _session, _xa
 from .._errors import ClosedError, Error
 from .._listener import check_callback
 from .._message import Content, MessageBase, SendOptions
-from .._requests import DEFAULT_TIMEOUT
+from .._requests import DEFAULT_TIMEOUT, expire_with_timeout
 from .._state import Mode, OnSlow
 from .._values import check_timeout
 from ._consumer import Consumer
@@ -95,6 +95,7 @@ class Session(AsyncClosing[_session.Session]):
     consumer = _opens(_session.Session.consumer, Consumer)
     producer = _opens(_session.Session.producer, Producer)
     unsubscribe = awaitable(_session.Session.unsubscribe)
+    check_consumer = awaitable(_session.Session.check_consumer)
     temporary_queue = awaitable(_session.Session.temporary_queue)
     temporary_topic = awaitable(_session.Session.temporary_topic)
     delete_temporary = awaitable(_session.Session.delete_temporary)
@@ -160,10 +161,17 @@ class Session(AsyncClosing[_session.Session]):
         body: Content = None,
         *,
         timeout: float | None = DEFAULT_TIMEOUT,
+        require_consumer: bool = False,
         **options: Unpack[SendOptions],
     ) -> Message:
-        """Send a message, outside any transaction, and give its reply. Raises TimeoutError if none comes."""
+        """Send a message, outside any transaction, and give its reply. Raises TimeoutError if none comes.
+
+        The request expires with its timeout. With `require_consumer`, it fails as check_consumer() does.
+        """
         seconds = check_timeout(timeout)
+        expire_with_timeout(options, seconds)
+        if require_consumer:
+            await self.check_consumer(destination)
         session = self._requesting_session()
         consumers = session._blocking._replies
         destination = self._sender.resolve(destination)

@@ -61,7 +61,8 @@ final class Errors {
         ECORRUPT,
         EUNREACHABLE,
         EHEURCOM,
-        EHEURRB;
+        EHEURRB,
+        ENOCONSUMER;
 
         /** What {@link JMSException#getErrorCode} gives. */
         String text() {
