@@ -66,3 +66,7 @@ libtools_la_SOURCES += bin/common/subscription.c
 libtools_la_SOURCES += bin/common/subscription.h
 libtools_la_SOURCES += bin/common/foreign_name.c
 libtools_la_SOURCES += bin/common/foreign_name.h
+bin_zjms_send_SOURCES += bin/send/requester.c bin/send/requester.h
+bin_zjms_shell_SOURCES += bin/shell/individual.c bin/shell/individual.h
+bin_zjms_recv_SOURCES += bin/recv/pool.c bin/recv/pool.h
+bin_zjms_recv_SOURCES += bin/recv/environment.c bin/recv/environment.h

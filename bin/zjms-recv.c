@@ -19,7 +19,7 @@ typedef struct {
     zjms_factory_t *factory;
     zjms_context_t *context;
     zjms_destination_t *destination;
-    zjms_consumer_t *consumer;
+    zjms_consumer_t *consumers[MOST_JOBS]; /* one for each job, or only a first */
     zjms_browser_t *browser;
 } recv_t;
 
@@ -36,7 +36,8 @@ static zjms_err_t open_context(recv_t *self)
     if (err == ZJMS_OK && options->client_id)
         err = zjms_factory_set_client_id(self->factory, options->client_id);
     if (err == ZJMS_OK)
-        err = zjms_context_new(self->factory, ZJMS_CLIENT_ACKNOWLEDGE, &self->context);
+        err = zjms_context_new(self->factory, options->command ? ZJMS_INDIVIDUAL_ACKNOWLEDGE : ZJMS_CLIENT_ACKNOWLEDGE,
+                               &self->context);
     if (err == ZJMS_OK)
         err = zjms_connection_set_exception_listener(zjms_context_connection(self->context), on_exception, NULL);
     if (err == ZJMS_OK && options->has_on_slow)
@@ -66,14 +67,19 @@ static zjms_err_t subscribe(recv_t *self)
         absence_mention(self->factory);
     if (options->browse)
         return zjms_browser_new(session, source, options->selector, &self->browser);
-    if (!options->durable && !options->shared)
-        return zjms_consumer_new(session, source, options->selector, &self->consumer);
+    if (!options->durable && !options->shared) {
+        for (size_t i = 0; err == ZJMS_OK && i < (zjms_destination_is_queue(source) ? options->jobs : 1); i++)
+            err = zjms_consumer_new(session, source, options->selector, &self->consumers[i]);
+        return err;
+    }
     subscription_kind_t kind = options->durable ? SUBSCRIPTION_SHARED_DURABLE : SUBSCRIPTION_SHARED;
     if (!options->shared && zjms_factory_client_id(self->factory))
         kind = SUBSCRIPTION_DURABLE;
     const char *name = options->durable ? options->durable : options->shared;
-    return subscription_open(session, source, criteria_stored(kind, name, options->selector, false), options->replace,
-                             &self->consumer);
+    for (size_t i = 0; err == ZJMS_OK && i < (kind == SUBSCRIPTION_DURABLE ? 1 : options->jobs); i++)
+        err = subscription_open(session, source, criteria_stored(kind, name, options->selector, false),
+                                options->replace, &self->consumers[i]);
+    return err;
 }
 
 static zjms_err_t create_ready_file(const char *path)
@@ -87,13 +93,19 @@ static zjms_err_t create_ready_file(const char *path)
 
 static zjms_err_t consume(recv_t *self)
 {
-    job_t job = {.options = &self->options,
-                 .context = self->context,
-                 .max_reply_size = factory_settings(self->factory)->max_message_size};
     zjms_err_t err = zjms_context_start(self->context);
+    if (err != ZJMS_OK)
+        return err;
+    if (!self->options.command)
+        return receiver_print(&self->options, zjms_context_session(self->context), self->consumers[0]);
+    const job_t job = {.options = &self->options,
+                       .context = self->context,
+                       .max_reply_size = factory_settings(self->factory)->max_message_size};
+    pool_t *pool;
+    err = pool_new(&job, self->consumers, &pool);
     if (err == ZJMS_OK)
-        err = receiver_consume(&self->options, zjms_context_session(self->context), self->consumer, &job);
-    job_free(&job);
+        err = receiver_work(&self->options, self->consumers[0], pool);
+    pool_destroy(&pool);
     return err;
 }
 
@@ -132,7 +144,8 @@ int main(int argc, char **argv)
         status = exit_status_merge(status, tool_report(zjms_context_close(self.context)));
 
     zjms_browser_destroy(&self.browser);
-    zjms_consumer_destroy(&self.consumer);
+    for (size_t i = 0; i < MOST_JOBS; i++)
+        zjms_consumer_destroy(&self.consumers[i]);
     zjms_destination_destroy(&self.destination);
     zjms_context_destroy(&self.context);
     zjms_factory_destroy(&self.factory);

@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/utf8.h"
 #include "client/util/factory.h"
 #include "common/factory.h"
 #include "common/input.h"
@@ -27,10 +29,39 @@ typedef struct {
     sender_t sender;
 } send_t;
 
+static zjms_err_t check_utf8(slice_t text, size_t start)
+{
+    zjms_err_t err = input_check_encoding(text);
+    if (err != ZJMS_OK || utf8_is_valid(text))
+        return err;
+    size_t at = start, line = 1;
+    uint32_t character;
+    for (size_t size; (size = utf8_decode((slice_t){text.data + at, text.size - at}, &character)) > 0; at += size)
+        line += character == '\n';
+    char place[32] = "";
+    if (memchr(text.data, '\n', text.size))
+        snprintf(place, sizeof place, ", on line %zu,", line);
+    return error_set(ZJMS_EINVAL,
+                     "the byte 0x%02x at offset %zu%s is not UTF-8; convert the text, as with iconv -f WINDOWS-1252 "
+                     "-t UTF-8, or leave out --text to send bytes",
+                     (unsigned char)text.data[at], at, place);
+}
+
+/* A byte-order mark belongs to the file, and not to its text. */
+static zjms_err_t new_text_message(slice_t record, zjms_message_t **message)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    size_t start = slice_starts_with(record, mark) ? sizeof mark - 1 : 0;
+    zjms_err_t err = check_utf8(record, start);
+    return err != ZJMS_OK ? err : draft_new_message((slice_t){record.data + start, record.size - start}, message);
+}
+
 /* A blank JSON line gives no message. */
 static zjms_err_t make_draft(const send_t *self, slice_t record, draft_t *draft)
 {
     *draft = (draft_t){.delivery = DELIVERY_NOTHING_SET};
+    if (self->options.text)
+        return new_text_message(record, &draft->message);
     if (self->options.file)
         return zjms_message_new_bytes(record.data, record.size, &draft->message);
     if (!self->options.json)

@@ -32,14 +32,14 @@ static pid_t parent_of(pid_t pid)
 }
 
 /* A signal to the process group would miss programs that make their own, as timeout(1) does. */
-static void kill_tree(pid_t root) // NOLINT(misc-no-recursion)
+void guard_kill_tree(pid_t root) // NOLINT(misc-no-recursion)
 {
     kill(root, SIGSTOP);
     DIR *processes = opendir("/proc");
     for (const struct dirent *entry; processes && (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 0 && parent_of(pid) == root)
-            kill_tree(pid);
+            guard_kill_tree(pid);
     }
     if (processes)
         closedir(processes);
@@ -59,16 +59,18 @@ static _Noreturn void run_guard(int fd)
     char nothing;
     while (read(fd, &nothing, 1) < 0 && errno == EINTR)
         continue;
-    pid_t command = shared->command;
-    if (command > 0)
-        kill_tree(command);
+    for (size_t i = 0; i < MOST_JOBS; i++) {
+        pid_t command = shared[i].command;
+        if (command > 0)
+            guard_kill_tree(command);
+    }
     _exit(0);
 }
 
 zjms_err_t guard_start(void)
 {
     int ends[2];
-    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    shared = mmap(NULL, MOST_JOBS * sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED || pipe2(ends, O_CLOEXEC) != 0)
         return error_from_errno(errno, "cannot prepare to run commands");
     guard_pid = fork();
@@ -87,9 +89,9 @@ zjms_err_t guard_start(void)
     return ZJMS_OK;
 }
 
-guarded_t *guard_shared(void)
+guarded_t *guard_shared(size_t index)
 {
-    return shared;
+    return &shared[index];
 }
 
 void guard_stop(void)

@@ -1,6 +1,6 @@
 /*
- * When a worker dies, its message is redelivered, so its running command must be killed too. The guard is a small
- * process that outlives the worker and then kills the command and all its descendants.
+ * When a worker dies, its messages are redelivered, so its running commands must be killed too. The guard is a small
+ * process that outlives the worker and then kills the commands and all their descendants.
  */
 #ifndef RECV_GUARD_H
 #define RECV_GUARD_H
@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "recv/options.h"
 
 /* Memory shared by the worker, its guard and a command that is starting. */
 typedef struct {
@@ -18,8 +19,11 @@ typedef struct {
 
 /* Call before the process has a thread or a connection. */
 zjms_err_t guard_start(void);
-guarded_t *guard_shared(void);
-/* Kill the command, if one runs, and wait for the guard to end. A signal handler may call it. */
+/* `index` is below MOST_JOBS. */
+guarded_t *guard_shared(size_t index);
+/* Kill a command and all its descendants. */
+void guard_kill_tree(pid_t root);
+/* Kill the commands that run, and wait for the guard to end. A signal handler may call it. */
 void guard_stop(void);
 
 #endif

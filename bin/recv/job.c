@@ -1,21 +1,23 @@
 #include "recv/job.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 
-#include "client/api/session.h"
-#include "common/base64.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "client/api/individual_ack.h"
 #include "common/draft.h"
 #include "common/output.h"
 #include "common/render.h"
 #include "common/tool.h"
-#include "recv/process.h"
+#include "recv/environment.h"
 
-/* Linux's limit on one NAME=VALUE. */
-enum { MAX_VARIABLE_SIZE = 128 * 1024 };
-enum { DEFAULT_RETRY_DELAY_MS = 1000 };
+/* Output that waits for its command's end goes to a temporary file from this size on. */
+enum { MOST_OUTPUT_IN_MEMORY = 1024 * 1024 };
+/* The statuses that timeout(1) and a shell would give. */
+enum { STATUS_OF_TIMEOUT = 124, STATUS_OF_SIGNAL_0 = 128 };
 /* How a shell says that it could not start a program. */
 enum { SHELL_CANNOT_EXECUTE = 126, SHELL_NOT_FOUND = 127 };
 
@@ -24,8 +26,11 @@ enum { SHELL_CANNOT_EXECUTE = 126, SHELL_NOT_FOUND = 127 };
 static zjms_err_t ask_shell(const char *question, const char *operand, bool *is_yes)
 {
     int wait_status = 0;
-    const process_t process = {.command = question, .operand = operand, .variables = slice_of("")};
-    zjms_err_t err = process_run(&process, &wait_status);
+    process_t process;
+    zjms_err_t err =
+        process_start(&process, 0, &(invocation_t){.command = question, .operand = operand, .variables = slice_of("")});
+    if (err == ZJMS_OK)
+        err = process_reap(&process, &wait_status);
     *is_yes = wait_status == 0;
     return err;
 }
@@ -57,60 +62,91 @@ zjms_err_t job_check_command(const char *command)
     return err;
 }
 
-static void add_variable(job_t *self, const char *name, bool is_header, zjms_value_t value)
+static zjms_err_t make_input(const job_t *self, zjms_message_t *message, buffer_t *input)
 {
-    buffer_t *out = &self->variables;
-    char text[ZJMS_VALUE_TEXT_SIZE];
-    if (value.type != ZJMS_BYTES)
-        zjms_value_convert(value, ZJMS_STRING, text, &value);
-
-    size_t start = out->size;
-    buffer_printf(out, "%s%s=", is_header ? PROCESS_HEADER_PREFIX : PROCESS_PROPERTY_PREFIX, name);
-    for (size_t i = start; is_header && i < out->size; i++)
-        out->data[i] = (char)toupper((unsigned char)out->data[i]);
-    size_t name_size = out->size - start - 1;
-    if (value.type == ZJMS_BYTES)
-        base64_encode((slice_t){value.data, value.size}, out);
-    else
-        buffer_append(out, value.data, value.size);
-    if (out->failed)
-        return;
-
-    size_t size = out->size - start;
-    if (size < MAX_VARIABLE_SIZE && !memchr(out->data + start, '\0', size)) {
-        buffer_append(out, "", 1);
-        return;
-    }
-    tool_say("%.*s is left unset, as its value %s; --json passes it on standard input", (int)name_size,
-             out->data + start, size < MAX_VARIABLE_SIZE ? "has a NUL" : "is too long");
-    out->size = start;
-}
-
-static zjms_err_t list_variables(job_t *self, zjms_message_t *message)
-{
-    buffer_clear(&self->variables);
-    headers_t headers;
-    zjms_err_t err = render_list_headers(message, &headers);
-    for (size_t i = 0; err == ZJMS_OK && i < headers.count; i++)
-        add_variable(self, headers.list[i].key, true, headers.list[i].value);
-    for (size_t i = 0; err == ZJMS_OK && i < zjms_message_property_count(message); i++) {
-        const char *name;
-        zjms_value_t value;
-        err = zjms_message_get_property_at(message, i, &name, &value);
-        if (err == ZJMS_OK && value.type != ZJMS_NULL)
-            add_variable(self, name, false, value);
-    }
-    return self->variables.failed ? error_no_memory() : err;
-}
-
-static zjms_err_t make_input(job_t *self, zjms_message_t *message)
-{
-    buffer_clear(&self->input);
     if (!self->options->json)
-        return render_body(message, &self->input);
-    zjms_err_t err = render_json(message, &self->input);
-    buffer_append(&self->input, "\n", 1);
-    return self->input.failed ? error_no_memory() : err;
+        return render_body(message, input);
+    zjms_err_t err = render_json(message, input);
+    buffer_append(input, "\n", 1);
+    return input->failed ? error_no_memory() : err;
+}
+
+zjms_err_t job_start(job_t *self, zjms_message_t *message)
+{
+    const recv_options_t *options = self->options;
+    buffer_t variables = {0};
+    buffer_t input = {0};
+    zjms_err_t err = environment_list(message, &variables);
+    if (err == ZJMS_OK)
+        err = make_input(self, message, &input);
+    const invocation_t invocation = {.command = options->command,
+                                     .variables = buffer_slice(&variables),
+                                     .input = buffer_slice(&input),
+                                     .pipes_output = options->reply || options->jobs > 1};
+    if (err == ZJMS_OK)
+        err = process_start(&self->process, self->index, &invocation);
+    self->deadline_ms = time_after(clock_boot_ms() + 1, options->exec_timeout_ms);
+    self->has_timed_out = false;
+    self->trouble.code = ZJMS_OK;
+    buffer_clear(&self->output);
+    buffer_free(&variables);
+    buffer_free(&input);
+    return err;
+}
+
+static zjms_err_t take_output(job_t *self)
+{
+    zjms_err_t err = process_read(&self->process, &self->output);
+    if (err != ZJMS_OK)
+        return err;
+    if (self->options->reply)
+        return self->output.size <= self->max_reply_size
+                   ? ZJMS_OK
+                   : error_set(ZJMS_ETOOLARGE, "the command's output is larger than max_message_size");
+    if (self->output.size < MOST_OUTPUT_IN_MEMORY)
+        return ZJMS_OK;
+    const char *folder = getenv("TMPDIR");
+    err = spill_append(&self->earlier_output, folder && *folder ? folder : "/tmp", buffer_slice(&self->output));
+    buffer_clear(&self->output);
+    return err;
+}
+
+bool job_advance(job_t *self)
+{
+    /* A command that ended in time is not overdue merely because the worker has yet to read the rest of its output. */
+    for (bool has_more = true; has_more && self->process.output_fd >= 0;) {
+        size_t before = self->output.size + self->earlier_output.size;
+        zjms_err_t err = take_output(self);
+        if (err != ZJMS_OK) {
+            error_save(&self->trouble, err);
+            process_close_output(&self->process);
+        }
+        has_more = self->output.size + self->earlier_output.size > before && process_is_last_output(&self->process);
+    }
+    if (process_has_ended(&self->process))
+        return true;
+    if (clock_boot_ms() < self->deadline_ms)
+        return false;
+    self->has_timed_out = true;
+    self->deadline_ms = NEVER;
+    process_kill(&self->process);
+    return process_has_ended(&self->process);
+}
+
+static zjms_err_t print_output(job_t *self)
+{
+    slice_t earlier = {0};
+    buffer_t part = {0};
+    zjms_err_t err = self->earlier_output.size > 0 ? spill_map(&self->earlier_output, &earlier) : ZJMS_OK;
+    for (size_t at = 0; err == ZJMS_OK && at < earlier.size; at += MOST_OUTPUT_IN_MEMORY) {
+        buffer_append(&part, earlier.data + at, MIN(earlier.size - at, MOST_OUTPUT_IN_MEMORY));
+        err = output_flush(&part);
+    }
+    if (earlier.size > 0)
+        spill_unmap(earlier);
+    spill_close(&self->earlier_output);
+    buffer_free(&part);
+    return err != ZJMS_OK ? err : output_flush(&self->output);
 }
 
 static zjms_err_t correlate(zjms_message_t *request, zjms_message_t *reply)
@@ -145,7 +181,7 @@ static zjms_err_t send_reply(job_t *self, zjms_message_t *request, const zjms_de
     return err;
 }
 
-static zjms_err_t answer(job_t *self, zjms_message_t *request, const char *id, bool *is_done)
+static zjms_err_t answer(job_t *self, zjms_message_t *request, const char *id, outcome_t *outcome)
 {
     const zjms_destination_t *reply_to;
     zjms_err_t err = zjms_message_get_reply_to(request, &reply_to);
@@ -163,73 +199,71 @@ static zjms_err_t answer(job_t *self, zjms_message_t *request, const char *id, b
         tool_say("%s was processed, but no reply can be sent, so the output is printed: %s", id, zjms_error_detail());
         return output_flush(&self->output);
     } else if (err != ZJMS_OK) {
-        tool_say("%s: cannot send the reply: %s", id, zjms_error_detail());
-        *is_done = false;
+        outcome->kind = OUTCOME_FAILED;
+        snprintf(outcome->reason, sizeof outcome->reason, "cannot send the reply: %s", zjms_error_detail());
     }
     return ZJMS_OK;
 }
 
-static void report_failure(zjms_message_t *message, const char *id, int wait_status)
+static zjms_err_t judge(const job_t *self, const char *id, int wait_status, outcome_t *outcome)
 {
-    int attempt;
-    zjms_message_get_delivery_count(message, &attempt);
-    if (WIFSIGNALED(wait_status))
-        tool_say("%s, attempt %d: the command was killed: %s", id, attempt, strsignal(WTERMSIG(wait_status)));
-    else
-        tool_say("%s, attempt %d: the command exited with status %d", id, attempt, WEXITSTATUS(wait_status));
-}
-
-zjms_err_t job_run(job_t *self, zjms_message_t *message, bool *is_done)
-{
-    *is_done = false;
-    const char *id;
-    zjms_err_t err = zjms_message_get_id(message, &id);
-    if (err == ZJMS_OK)
-        err = list_variables(self, message);
-    if (err == ZJMS_OK)
-        err = make_input(self, message);
-    if (err != ZJMS_OK)
-        return err;
-
-    buffer_clear(&self->output);
-    const process_t process = {.command = self->options->command,
-                               .variables = buffer_slice(&self->variables),
-                               .input = buffer_slice(&self->input),
-                               .output = self->options->reply ? &self->output : NULL,
-                               .max_output_size = self->max_reply_size};
-    int wait_status;
-    err = process_run(&process, &wait_status);
-    if (err == ZJMS_ETOOLARGE) {
-        tool_say("%s: %s", id, zjms_error_detail());
+    char *reason = outcome->reason;
+    if (self->has_timed_out) {
+        outcome->exit_status = STATUS_OF_TIMEOUT;
+        snprintf(reason, sizeof outcome->reason, "the command was killed for running longer than %s",
+                 self->options->exec_timeout);
         return ZJMS_OK;
     }
-    if (err != ZJMS_OK)
-        return err;
-
-    int status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1;
-    if (status == SHELL_NOT_FOUND || status == SHELL_CANNOT_EXECUTE)
+    if (WIFSIGNALED(wait_status)) {
+        outcome->exit_status = STATUS_OF_SIGNAL_0 + WTERMSIG(wait_status);
+        snprintf(reason, sizeof outcome->reason, "the command was killed: %s", strsignal(WTERMSIG(wait_status)));
+        return ZJMS_OK;
+    }
+    int status = outcome->exit_status = WEXITSTATUS(wait_status);
+    snprintf(reason, sizeof outcome->reason, "the command exited with status %d", status);
+    if (status == 0)
+        outcome->kind = OUTCOME_DONE;
+    else if (self->options->rejects_status[status])
+        outcome->kind = OUTCOME_REJECTED;
+    else if (status == SHELL_NOT_FOUND || status == SHELL_CANNOT_EXECUTE)
         return error_set(
             ZJMS_EINVAL,
             "stopping, and returning %s unprocessed: status %d means that a program in the command %s, which "
             "would fail every message",
             id, status, status == SHELL_NOT_FOUND ? "was not found" : "cannot be executed");
-    *is_done = status == 0;
-    if (!*is_done)
-        report_failure(message, id, wait_status);
-    return *is_done && self->options->reply ? answer(self, message, id, is_done) : ZJMS_OK;
+    return ZJMS_OK;
 }
 
-zjms_err_t job_retry(const job_t *self)
+zjms_err_t job_finish(job_t *self, zjms_message_t *message, outcome_t *outcome)
 {
-    zjms_session_t *session = zjms_context_session(self->context);
-    if (self->options->has_retry_delay)
-        return zjms_session_recover_after(session, self->options->retry_delay_ms);
-    return session_recover_by_default_after(session, DEFAULT_RETRY_DELAY_MS);
+    *outcome = (outcome_t){.kind = OUTCOME_FAILED, .exit_status = NO_EXIT_STATUS};
+    const char *id = "";
+    int wait_status;
+    zjms_message_get_id(message, &id);
+    zjms_err_t err = process_reap(&self->process, &wait_status);
+    if (err == ZJMS_OK && self->trouble.code != ZJMS_OK)
+        err = error_restore(&self->trouble);
+    if (err == ZJMS_OK && !self->options->reply)
+        err = print_output(self);
+    if (err == ZJMS_OK) {
+        err = judge(self, id, wait_status, outcome);
+    } else if (err == ZJMS_ETOOLARGE) {
+        snprintf(outcome->reason, sizeof outcome->reason, "%s", zjms_error_detail());
+        err = ZJMS_OK;
+    }
+    if (err == ZJMS_OK && outcome->kind == OUTCOME_DONE && self->options->reply)
+        err = answer(self, message, id, outcome);
+    if (err == ZJMS_OK && outcome->kind != OUTCOME_DONE) {
+        int attempt;
+        zjms_message_get_delivery_count(message, &attempt);
+        tool_say("%s, attempt %d: %s%s", id, attempt, outcome->reason,
+                 outcome->kind == OUTCOME_REJECTED ? ", which rejects it" : "");
+    }
+    return err;
 }
 
 void job_free(job_t *self)
 {
-    buffer_free(&self->variables);
-    buffer_free(&self->input);
     buffer_free(&self->output);
+    spill_close(&self->earlier_output);
 }

@@ -4,6 +4,7 @@
 
 #include "base/config/path.h"
 #include "base/error.h"
+#include "base/name.h"
 #include "common/tool.h"
 
 const char recv_help[] = "Usage: zjms-recv [options] DEST\n"
@@ -32,6 +33,10 @@ const char recv_help[] = "Usage: zjms-recv [options] DEST\n"
                          "Workers:\n"
                          "      --exec COMMAND      run it by sh -c, with the body on stdin, headers in\n"
                          "                          ZJMS_MSG_<KEY> and properties in ZJMS_PROP_<name>\n"
+                         "      --jobs N            run up to N commands at once; each message group stays\n"
+                         "                          in order, and each command's output stays whole\n"
+                         "      --exec-timeout DUR  kill a command after that long, which counts as a failure\n"
+                         "      --reject-status N   this exit status makes a dead letter with no retry\n"
                          "      --retry-delay DUR   how long a failed message waits; by default the\n"
                          "                          setting redelivery_delay, or else 1s\n"
                          "      --reply             send the command's output to the reply-to\n"
@@ -44,7 +49,7 @@ const char recv_help[] = "Usage: zjms-recv [options] DEST\n"
                          "Examples:\n"
                          "  zjms-recv 'topic:prices.>' --selector 'price > 100'\n"
                          "  zjms-recv queue:orders --count 1 --idle-timeout 5s --json\n"
-                         "  zjms-recv queue:jobs --drain --exec 'gzip -- \"$(cat)\"'\n"
+                         "  zjms-recv queue:jobs --drain --jobs 4 --exec 'gzip -- \"$(cat)\"'\n"
                          "  zjms-recv topic:audit --durable archive >> audit.log\n"
                          "  zjms-recv queue:upper --exec 'tr a-z A-Z' --reply\n";
 
@@ -64,6 +69,9 @@ enum {
     OPTION_JSON,
     OPTION_RAW,
     OPTION_EXEC,
+    OPTION_JOBS,
+    OPTION_EXEC_TIMEOUT,
+    OPTION_REJECT_STATUS,
     OPTION_RETRY_DELAY,
     OPTION_REPLY
 };
@@ -85,6 +93,9 @@ static const struct option options[] = {
     {"raw", no_argument, NULL, OPTION_RAW},
     {"null", no_argument, NULL, '0'},
     {"exec", required_argument, NULL, OPTION_EXEC},
+    {"jobs", required_argument, NULL, OPTION_JOBS},
+    {"exec-timeout", required_argument, NULL, OPTION_EXEC_TIMEOUT},
+    {"reject-status", required_argument, NULL, OPTION_REJECT_STATUS},
     {"retry-delay", required_argument, NULL, OPTION_RETRY_DELAY},
     {"reply", no_argument, NULL, OPTION_REPLY},
     OPTIONS_END,
@@ -155,6 +166,17 @@ static void read_option(recv_options_t *self, int option)
     case OPTION_EXEC:
         self->command = optarg;
         break;
+    case OPTION_JOBS:
+        self->jobs = (size_t)tool_number("--jobs", optarg, 1, MOST_JOBS);
+        break;
+    case OPTION_EXEC_TIMEOUT:
+        self->exec_timeout = optarg;
+        self->exec_timeout_ms = tool_duration_ms("--exec-timeout", optarg);
+        break;
+    case OPTION_REJECT_STATUS:
+        self->has_reject_status = true;
+        self->rejects_status[tool_number("--reject-status", optarg, 1, UINT8_MAX)] = true;
+        break;
     case OPTION_RETRY_DELAY:
         self->has_retry_delay = true;
         self->retry_delay_ms = tool_duration_ms("--retry-delay", optarg);
@@ -175,6 +197,10 @@ static void check(const recv_options_t *self)
         tool_usage_error("--exec has no command, which would acknowledge every message unread");
     if (self->reply && !self->command)
         tool_usage_error("--reply needs --exec, whose output is the reply");
+    if (!self->command && (self->jobs > 1 || self->exec_timeout || self->has_reject_status))
+        tool_usage_error("--jobs, --exec-timeout and --reject-status need --exec");
+    if (self->exec_timeout_ms == 0)
+        tool_usage_error("--exec-timeout 0 would kill every command; for no limit, write forever");
     if (self->retry_delay_ms == ZJMS_FOREVER)
         tool_usage_error("--retry-delay cannot be forever");
     if (self->browse && self->command)
@@ -190,7 +216,8 @@ static void check(const recv_options_t *self)
 
 void recv_options_read(recv_options_t *self, int argc, char **argv)
 {
-    *self = (recv_options_t){.count = NO_COUNT, .idle_timeout_ms = ZJMS_FOREVER};
+    *self = (recv_options_t){
+        .count = NO_COUNT, .idle_timeout_ms = ZJMS_FOREVER, .jobs = 1, .exec_timeout_ms = ZJMS_FOREVER};
     for (int option; (option = tool_next_option(argc, argv, "0", options)) != -1;)
         read_option(self, option);
     if (optind == argc)
@@ -214,6 +241,9 @@ zjms_err_t recv_options_check(const recv_options_t *self, const zjms_destination
                          name);
     if (!is_queue && self->browse)
         return error_set(ZJMS_EINVAL, "--browse is for queues, and %s is a topic", name);
+    if (self->has_reject_status && name_is_dead_letters(slice_of(name)))
+        return error_set(ZJMS_EINVAL, "--reject-status cannot move messages from %s, a dead-letter queue already",
+                         name);
     if (!is_queue && !is_stored && self->drain)
         return error_set(
             ZJMS_EINVAL,

@@ -8,6 +8,8 @@
 
 #define NO_COUNT UINT64_MAX
 
+enum { MOST_JOBS = 256 };
+
 typedef struct {
     const char *destination;
     uint64_t count;
@@ -29,6 +31,11 @@ typedef struct {
     slice_t separator; /* what follows each message */
 
     const char *command;
+    size_t jobs;
+    const char *exec_timeout; /* as typed */
+    int64_t exec_timeout_ms;
+    bool has_reject_status;
+    bool rejects_status[UINT8_MAX + 1];
     bool has_retry_delay;
     int64_t retry_delay_ms;
     bool reply;

@@ -25,10 +25,10 @@ enum {
 
 typedef struct {
     const recv_options_t *options;
-    zjms_session_t *session; /* NULL when browsing */
+    zjms_session_t *session; /* NULL unless printing what it consumes */
     zjms_consumer_t *consumer;
     zjms_browser_t *browser;
-    job_t *job;
+    pool_t *pool; /* NULL unless there is a command */
 
     buffer_t output;
     uint64_t batched; /* received, but not yet acknowledged */
@@ -46,11 +46,8 @@ static bool runs_for_ever(const recv_options_t *options)
            !options->browse;
 }
 
-static zjms_err_t acknowledge(receiver_t *self)
+static zjms_err_t count_acknowledged(receiver_t *self, uint64_t batched, zjms_err_t err)
 {
-    uint64_t batched = self->batched;
-    self->batched = 0;
-    zjms_err_t err = self->session ? zjms_session_acknowledge(self->session) : ZJMS_OK;
     if (err == ZJMS_OK) {
         self->done += batched;
         progress_update(self->done, self->bytes);
@@ -72,7 +69,11 @@ static zjms_err_t settle(receiver_t *self)
         return ZJMS_OK;
     self->bytes += self->output.size;
     zjms_err_t err = output_flush(&self->output);
-    return err != ZJMS_OK ? err : acknowledge(self);
+    if (err != ZJMS_OK)
+        return err;
+    uint64_t batched = self->batched;
+    self->batched = 0;
+    return count_acknowledged(self, batched, self->session ? zjms_session_acknowledge(self->session) : ZJMS_OK);
 }
 
 static zjms_err_t print(receiver_t *self, zjms_message_t *message)
@@ -87,34 +88,27 @@ static zjms_err_t print(receiver_t *self, zjms_message_t *message)
     return is_full || self->done + self->batched == options->count ? settle(self) : ZJMS_OK;
 }
 
-/* Waits that long, or until a message may be ready, a stop is requested or the reader of stdout closes it. */
-static zjms_err_t wait_for_news(int consumer_fd, int64_t timeout_ms)
+static bool may_start_job(const receiver_t *self)
 {
-    struct pollfd waits[] = {
-        {.fd = STDOUT_FILENO}, {.fd = consumer_fd, .events = POLLIN}, {.fd = interrupt_fd(), .events = POLLIN}};
-    if (poll(waits, COUNT_OF(waits), (int)MIN(timeout_ms, INT_MAX)) <= 0 || !waits[0].revents)
-        return ZJMS_OK;
+    return self->done + pool_busy(self->pool) < self->options->count;
+}
+
+/* Waits that long, or until a message or a job may be ready, a stop is requested or the reader of stdout closes it. */
+static zjms_err_t wait_for_news(const receiver_t *self, int64_t timeout_ms)
+{
+    struct pollfd waits[2 + POOL_MOST_WAITS] = {
+        {.fd = STDOUT_FILENO}, {.fd = interrupt_fd(), .events = POLLIN}, {.fd = -1, .events = POLLIN}};
+    size_t count = self->pool ? 2 + pool_list_waits(self->pool, may_start_job(self), waits + 2) : 3;
+    zjms_err_t err = self->pool || timeout_ms == 0 ? ZJMS_OK : zjms_consumer_fd(self->consumer, &waits[2].fd);
+    if (err != ZJMS_OK || poll(waits, count, (int)MIN(timeout_ms, INT_MAX)) <= 0 || !waits[0].revents)
+        return err;
     error_record(EPIPE, "cannot write the output");
     return ZJMS_EIO;
 }
 
-static zjms_err_t check_reader(void)
+static zjms_err_t check_reader(const receiver_t *self)
 {
-    return wait_for_news(-1, 0);
-}
-
-static zjms_err_t work(receiver_t *self, zjms_message_t *message)
-{
-    bool is_done;
-    zjms_err_t err = job_run(self->job, message, &is_done);
-    self->bytes += self->job->input.size;
-    self->batched = is_done;
-    if (err == ZJMS_OK && is_done)
-        err = acknowledge(self);
-    else if (err == ZJMS_OK)
-        err = job_retry(self->job);
-    /* With no reader every command would fail, and the whole queue would end up as dead letters. */
-    return err == ZJMS_OK && self->done < self->options->count ? check_reader() : err;
+    return wait_for_news(self, 0);
 }
 
 static void report_gap(receiver_t *self, uint64_t missed_so_far)
@@ -173,9 +167,7 @@ static zjms_err_t idle(receiver_t *self)
     if (left_ms <= 0)
         return time_out(self);
 
-    int fd;
-    err = zjms_consumer_fd(self->consumer, &fd);
-    return err != ZJMS_OK ? err : wait_for_news(fd, options->drain ? MIN(left_ms, DRAIN_CHECK_MS) : left_ms);
+    return wait_for_news(self, options->drain ? MIN(left_ms, DRAIN_CHECK_MS) : left_ms);
 }
 
 static zjms_err_t consume_next(receiver_t *self)
@@ -190,9 +182,50 @@ static zjms_err_t consume_next(receiver_t *self)
     self->idle_since_ms = NEVER;
     err = report_gap_before(self, message);
     if (err == ZJMS_OK)
-        err = self->options->command ? work(self, message) : print(self, message);
+        err = print(self, message);
     zjms_message_destroy(&message);
     return err;
+}
+
+static zjms_err_t on_acknowledged(void *user, zjms_err_t err)
+{
+    return count_acknowledged(user, 1, err);
+}
+
+static zjms_err_t work_next(receiver_t *self)
+{
+    zjms_err_t err = pool_advance(self->pool, (pool_observer_t){on_acknowledged, self});
+    if (err != ZJMS_OK || self->done == self->options->count || interrupt_signal())
+        return err;
+    /* With no reader every command would fail, and the whole queue would end up as dead letters. */
+    err = check_reader(self);
+    zjms_message_t *message = NULL;
+    if (err == ZJMS_OK && may_start_job(self))
+        err = pool_receive(self->pool, &message);
+    if (err != ZJMS_OK)
+        return err;
+    if (!message)
+        return pool_busy(self->pool) > 0 ? wait_for_news(self, time_left_ms(pool_deadline_ms(self->pool))) : idle(self);
+
+    self->idle_since_ms = NEVER;
+    report_gap_before(self, message);
+    return pool_start(self->pool, message);
+}
+
+/* Let the running commands finish, and settle their messages. The first failure stands, unless a later is in doubt. */
+static zjms_err_t finish_jobs(receiver_t *self, zjms_err_t err)
+{
+    failure_t failure;
+    error_save(&failure, err);
+    while (pool_busy(self->pool) > 0) {
+        struct pollfd waits[POOL_MOST_WAITS];
+        poll(waits, pool_list_waits(self->pool, false, waits),
+             (int)MIN(time_left_ms(pool_deadline_ms(self->pool)), INT_MAX));
+        err = pool_advance(self->pool, (pool_observer_t){on_acknowledged, self});
+        if (err != ZJMS_OK && (failure.code == ZJMS_OK || err == ZJMS_EINDOUBT))
+            error_save(&failure, err);
+    }
+    return error_restore(&failure);
 }
 
 static zjms_err_t browse_next(receiver_t *self)
@@ -213,10 +246,12 @@ static zjms_err_t run(receiver_t *self, zjms_err_t (*take_next)(receiver_t *self
     if (!isatty(STDOUT_FILENO) && !options->command)
         progress_start(options->browse ? "listed" : "received", 0);
 
-    zjms_err_t err = check_reader();
+    zjms_err_t err = check_reader(self);
     while (err == ZJMS_OK && !self->is_finished && self->done < options->count && !interrupt_signal())
         err = take_next(self);
-    if (err == ZJMS_OK)
+    if (self->pool)
+        err = finish_jobs(self, err);
+    else if (err == ZJMS_OK)
         err = settle(self);
     progress_finish(self->done, self->bytes);
     buffer_free(&self->output);
@@ -227,12 +262,16 @@ static zjms_err_t run(receiver_t *self, zjms_err_t (*take_next)(receiver_t *self
     return err;
 }
 
-zjms_err_t receiver_consume(const recv_options_t *options, zjms_session_t *session, zjms_consumer_t *consumer,
-                            job_t *job)
+zjms_err_t receiver_print(const recv_options_t *options, zjms_session_t *session, zjms_consumer_t *consumer)
 {
-    receiver_t self = {
-        .options = options, .session = session, .consumer = consumer, .job = job, .idle_since_ms = NEVER};
+    receiver_t self = {.options = options, .session = session, .consumer = consumer, .idle_since_ms = NEVER};
     return run(&self, consume_next);
+}
+
+zjms_err_t receiver_work(const recv_options_t *options, zjms_consumer_t *consumer, pool_t *pool)
+{
+    receiver_t self = {.options = options, .consumer = consumer, .pool = pool, .idle_since_ms = NEVER};
+    return run(&self, work_next);
 }
 
 zjms_err_t receiver_browse(const recv_options_t *options, zjms_browser_t *browser)

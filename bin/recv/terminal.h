@@ -6,10 +6,11 @@
 #define RECV_TERMINAL_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
-/* This takes over SIGCHLD. */
-void terminal_lend_on_demand(void);
-/* Returns whether it was lent. */
-bool terminal_take_back(void);
+/* Returns whether the command has it now, which it cannot while another does. */
+bool terminal_lend(pid_t command);
+bool terminal_is_lent_to(pid_t command);
+void terminal_take_back(void);
 
 #endif

@@ -11,6 +11,7 @@ const char send_help[] = "Usage: zjms-send [options] DEST [TEXT...]\n"
                          "\n"
                          "Input:\n"
                          "      --file PATH          send the whole file as one bytes message; - is stdin\n"
+                         "      --text               send it as text, and refuse what is not UTF-8\n"
                          "      --json               each line or TEXT describes a message in JSON\n"
                          "  -0, --null               messages on stdin end at NUL\n"
                          "Properties and headers:\n"
@@ -26,8 +27,11 @@ const char send_help[] = "Usage: zjms-send [options] DEST [TEXT...]\n"
                          "      --non-persistent     do not wait for the disk\n"
                          "      --transaction        send all or nothing\n"
                          "      --print-ids          print each message's id once it is safe\n"
-                         "      --request            wait for each reply and print it\n"
                          "      --timeout DUR        how long any one step may block\n"
+                         "Requests:\n"
+                         "      --request            print each reply; a request expires with --timeout\n"
+                         "      --require-consumer   fail at once if nobody is consuming\n"
+                         "      --in-flight N        have up to N requests waiting for replies (default 1)\n"
                          "  -h, --help, --version\n"
                          "\n"
                          "DUR is a number and a unit (ms s m h d), 0 or forever.\n"
@@ -41,9 +45,12 @@ const char send_help[] = "Usage: zjms-send [options] DEST [TEXT...]\n"
                          "  zjms-send queue:orders --json '{\"map\":{\"symbol\":\"ACME\",\"qty\":12}}'\n"
                          "  zjms-send queue:upper --request --timeout 5s hello\n";
 
+enum { MOST_IN_FLIGHT = 10000 };
+
 enum {
     OPTION_FILE = OPTION_FIRST,
     OPTION_JSON,
+    OPTION_TEXT,
     OPTION_TYPE,
     OPTION_CORRELATION_ID,
     OPTION_REPLY_TO,
@@ -54,12 +61,15 @@ enum {
     OPTION_TRANSACTION,
     OPTION_PRINT_IDS,
     OPTION_REQUEST,
+    OPTION_REQUIRE_CONSUMER,
+    OPTION_IN_FLIGHT,
     OPTION_TIMEOUT
 };
 
 static const struct option options[] = {
     {"file", required_argument, NULL, OPTION_FILE},
     {"json", no_argument, NULL, OPTION_JSON},
+    {"text", no_argument, NULL, OPTION_TEXT},
     {"null", no_argument, NULL, '0'},
     {"property", required_argument, NULL, 'H'},
     {"type", required_argument, NULL, OPTION_TYPE},
@@ -72,6 +82,8 @@ static const struct option options[] = {
     {"transaction", no_argument, NULL, OPTION_TRANSACTION},
     {"print-ids", no_argument, NULL, OPTION_PRINT_IDS},
     {"request", no_argument, NULL, OPTION_REQUEST},
+    {"require-consumer", no_argument, NULL, OPTION_REQUIRE_CONSUMER},
+    {"in-flight", required_argument, NULL, OPTION_IN_FLIGHT},
     {"timeout", required_argument, NULL, OPTION_TIMEOUT},
     OPTIONS_END,
 };
@@ -92,6 +104,9 @@ static void read_option(send_options_t *self, int option)
         break;
     case OPTION_JSON:
         self->json = true;
+        break;
+    case OPTION_TEXT:
+        self->text = true;
         break;
     case '0':
         self->nul_separated = true;
@@ -129,6 +144,12 @@ static void read_option(send_options_t *self, int option)
     case OPTION_REQUEST:
         self->request = true;
         break;
+    case OPTION_REQUIRE_CONSUMER:
+        self->require_consumer = true;
+        break;
+    case OPTION_IN_FLIGHT:
+        self->in_flight = (size_t)tool_number("--in-flight", optarg, 1, MOST_IN_FLIGHT);
+        break;
     case OPTION_TIMEOUT:
         self->timeout = optarg;
         self->reply_timeout_ms = tool_duration_ms("--timeout", optarg);
@@ -144,6 +165,8 @@ static void check(const send_options_t *self)
         tool_usage_error("give --file or TEXT, not both");
     if (self->file && (self->json || self->nul_separated))
         tool_usage_error("--file sends the whole file as one message; to send each record in it, use < %s", self->file);
+    if (self->text && self->json)
+        tool_usage_error("give --text or --json, not both; a JSON line says what kind of body it has");
     if (self->delivery.delay_ms == ZJMS_FOREVER)
         tool_usage_error("--delay cannot be forever");
     if (delivery_check(self->delivery) != ZJMS_OK)
@@ -151,6 +174,11 @@ static void check(const send_options_t *self)
     if (self->request && self->reply_timeout_ms != ZJMS_FOREVER && self->delivery.delay_ms > 0 &&
         self->delivery.delay_ms >= self->reply_timeout_ms)
         tool_usage_error("no reply could come in time, as --timeout is no longer than --delay");
+    if (!self->request && (self->require_consumer || self->in_flight > 1))
+        tool_usage_error("%s needs --request", self->require_consumer ? "--require-consumer" : "--in-flight");
+    const char *id = NULL;
+    if (self->in_flight > 1 && zjms_message_get_correlation_id(self->overrides, &id) == ZJMS_OK && id)
+        tool_usage_error("--in-flight tells replies apart by their correlation ids, so leave out --correlation-id");
     if (self->request && self->transaction)
         tool_usage_error("--request cannot go with --transaction: no one would see a request before the commit");
     if (self->request && self->reply_to)
@@ -173,7 +201,7 @@ static void take_dash(send_options_t *self, int argc, char **argv, int literal_c
 
 void send_options_read(send_options_t *self, int argc, char **argv)
 {
-    *self = (send_options_t){.delivery = DELIVERY_NOTHING_SET, .reply_timeout_ms = ZJMS_FOREVER};
+    *self = (send_options_t){.delivery = DELIVERY_NOTHING_SET, .in_flight = 1, .reply_timeout_ms = ZJMS_FOREVER};
     zjms_err_t err = zjms_message_new(&self->overrides);
     if (err != ZJMS_OK)
         exit(tool_report(err));

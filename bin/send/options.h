@@ -10,6 +10,7 @@ typedef struct {
     char **texts; /* ends with NULL */
     const char *file;
     bool json;
+    bool text;
     bool nul_separated;
 
     zjms_message_t *overrides; /* holds the properties, type and correlation id */
@@ -19,6 +20,8 @@ typedef struct {
     bool transaction;
     bool print_ids;
     bool request;
+    bool require_consumer;
+    size_t in_flight;
     const char *timeout; /* as typed; NULL for the settings */
     int64_t reply_timeout_ms;
 } send_options_t;

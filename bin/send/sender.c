@@ -6,7 +6,6 @@
 #include "common/foreign_name.h"
 #include "common/interrupt.h"
 #include "common/output.h"
-#include "common/render.h"
 #include "message/encoded_message.h"
 
 /* How many ids may wait to be printed, which bounds their memory. */
@@ -38,18 +37,18 @@ static zjms_err_t open_producer(sender_t *self, const zjms_destination_t *destin
     zjms_session_t *session = zjms_context_session(self->context);
     if (!self->options->request)
         return zjms_producer_new(session, destination, &self->producer);
-    zjms_err_t err = zjms_requestor_new(session, destination, &self->requestor);
+    zjms_err_t err = requester_new(self->options, session, destination, &self->requester);
     if (err != ZJMS_OK)
         return err;
-    self->producer = zjms_requestor_producer(self->requestor);
+    self->producer = requester_producer(self->requester);
     return zjms_context_start(self->context);
 }
 
 static void wake_blocked_call(void *user)
 {
     sender_t *self = user;
-    if (self->requestor)
-        zjms_requestor_close(self->requestor);
+    if (self->requester)
+        requester_close(self->requester);
     else
         zjms_producer_close(self->producer);
 }
@@ -108,37 +107,15 @@ static void on_completion(zjms_message_t *message, zjms_err_t err, const char *d
 
 bool sender_has_failed(const sender_t *self)
 {
-    return self->has_failed;
-}
-
-static zjms_err_t print_reply(sender_t *self, zjms_message_t *reply)
-{
-    buffer_t *out = &self->output;
-    zjms_err_t err = self->options->json ? render_json(reply, out) : render_body(reply, out);
-    if (err != ZJMS_OK)
-        return err;
-    if (self->options->nul_separated)
-        buffer_append(out, "", 1);
-    else if (out->size == 0 || out->data[out->size - 1] != '\n')
-        buffer_append(out, "\n", 1);
-    return output_flush(out);
+    return self->has_failed || (self->requester && requester_has_failed(self->requester));
 }
 
 static zjms_err_t request(sender_t *self, zjms_message_t *message)
 {
-    zjms_message_t *reply;
-    zjms_err_t err = zjms_requestor_request(self->requestor, message, self->options->reply_timeout_ms, &reply);
-    const char *id = NULL;
-    bool was_sent = err == ZJMS_OK || err == ZJMS_ETIMEDOUT ||
-                    (err == ZJMS_ECLOSED && zjms_message_get_id(message, &id) == ZJMS_OK && id);
+    bool was_sent;
+    zjms_err_t err = requester_send(self->requester, message, &was_sent);
     self->sent += was_sent;
     self->accepted += was_sent;
-    if (err == ZJMS_ETIMEDOUT)
-        return error_set(err, "no reply within %s; is anything serving %s?", self->options->timeout,
-                         self->options->destination);
-    if (err == ZJMS_OK)
-        err = print_reply(self, reply);
-    zjms_message_destroy(&reply);
     return err;
 }
 
@@ -154,7 +131,7 @@ zjms_err_t sender_send(sender_t *self, const draft_t *draft)
             return err;
         self->delivery = delivery;
     }
-    if (self->requestor)
+    if (self->requester)
         return request(self, draft->message);
 
     bool plain_send_waits = delivery.mode == ZJMS_PERSISTENT && !options->transaction;
@@ -229,8 +206,12 @@ static void say_how_far_it_got(const sender_t *self, exit_status_t status)
 
 exit_status_t sender_close(sender_t *self, exit_status_t status)
 {
+    if (self->requester) {
+        zjms_err_t err = requester_finish(self->requester);
+        status = report_news(status, err == ZJMS_ECLOSED && interrupt_signal() ? error_set(err, "interrupted") : err);
+    }
     interrupt_unwatch();
-    if (self->producer && !self->requestor) {
+    if (self->producer && !self->requester) {
         zjms_err_t err = ZJMS_OK;
         if (!self->options->transaction)
             err = confirm(self);
@@ -248,9 +229,9 @@ exit_status_t sender_close(sender_t *self, exit_status_t status)
     if (status != STATUS_DONE && self->producer)
         say_how_far_it_got(self, status);
 
-    if (!self->requestor)
+    if (!self->requester)
         zjms_producer_destroy(&self->producer);
-    zjms_requestor_destroy(&self->requestor);
+    requester_destroy(&self->requester);
     zjms_context_destroy(&self->context);
     buffer_free(&self->ids);
     buffer_free(&self->output);

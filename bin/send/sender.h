@@ -7,13 +7,13 @@
 
 #include "base/error.h"
 #include "common/tool.h"
-#include "send/options.h"
+#include "send/requester.h"
 
 typedef struct {
     const send_options_t *options;
     zjms_context_t *context;
-    zjms_producer_t *producer; /* the requestor's, if there is one */
-    zjms_requestor_t *requestor;
+    zjms_producer_t *producer; /* the requester's, if there is one */
+    requester_t *requester;
     delivery_t delivery; /* what the producer is set to */
     uint64_t sent;
     uint64_t accepted;
@@ -30,7 +30,7 @@ typedef struct {
 /* Follow it with sender_close, even if it fails. */
 zjms_err_t sender_open(sender_t *self, const send_options_t *options, const zjms_factory_t *factory,
                        zjms_directory_t *directory);
-/* With --request, this also waits for the reply and prints it. */
+/* With --request, the reply is printed when it comes. */
 zjms_err_t sender_send(sender_t *self, const draft_t *draft);
 /* Whether an earlier send has turned out to fail, which sender_close will report. */
 bool sender_has_failed(const sender_t *self);

@@ -42,13 +42,15 @@ static void offer_objects(shell_t *shell, slice_t name, buffer_t *words)
 
 static void offer_values(shell_t *shell, slice_t name, buffer_t *words)
 {
-    static const char *const choices[][5] = {
+    static const char *const choices[][6] = {
         {"TRANSACTED", "true", "false"},
-        {"MODE", "AUTO_ACKNOWLEDGE", "CLIENT_ACKNOWLEDGE", "DUPS_OK_ACKNOWLEDGE", "SESSION_TRANSACTED"},
+        {"MODE", "AUTO_ACKNOWLEDGE", "CLIENT_ACKNOWLEDGE", "DUPS_OK_ACKNOWLEDGE", "INDIVIDUAL_ACKNOWLEDGE",
+         "SESSION_TRANSACTED"},
         {"DELIVERY", "PERSISTENT", "NON_PERSISTENT"},
         {"FORMAT", "text", "json"},
         {"HOW", "JOIN", "RESUME"},
         {"RESULT", "SUCCESS", "SUSPEND", "FAIL"},
+        {"REQUIRE", "true", "false"},
         {"ONE_PHASE", "true", "false"},
     };
     for (size_t i = 0; i < COUNT_OF(choices); i++)

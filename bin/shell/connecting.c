@@ -59,11 +59,11 @@ static zjms_err_t close_session_or_connection(call_t *call)
 
 static zjms_err_t parse_mode(const char *word, zjms_session_mode_t *mode)
 {
-    for (*mode = ZJMS_SESSION_TRANSACTED; *mode <= ZJMS_DUPS_OK_ACKNOWLEDGE; ++*mode)
+    for (*mode = ZJMS_SESSION_TRANSACTED; *mode <= ZJMS_INDIVIDUAL_ACKNOWLEDGE; ++*mode)
         if (strcasecmp(word, session_mode_names[*mode]) == 0)
             return ZJMS_OK;
     return error_set(ZJMS_EINVAL,
-                     "a mode is AUTO_ACKNOWLEDGE, CLIENT_ACKNOWLEDGE, DUPS_OK_ACKNOWLEDGE or "
+                     "a mode is AUTO_ACKNOWLEDGE, CLIENT_ACKNOWLEDGE, DUPS_OK_ACKNOWLEDGE, INDIVIDUAL_ACKNOWLEDGE or "
                      "SESSION_TRANSACTED, not '%s'",
                      word);
 }

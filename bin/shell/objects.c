@@ -6,11 +6,13 @@
 
 #include "base/error.h"
 #include "common/factory.h"
+#include "shell/individual.h"
 
 const char *const session_mode_names[] = {[ZJMS_SESSION_TRANSACTED] = "SESSION_TRANSACTED",
                                           [ZJMS_AUTO_ACKNOWLEDGE] = "AUTO_ACKNOWLEDGE",
                                           [ZJMS_CLIENT_ACKNOWLEDGE] = "CLIENT_ACKNOWLEDGE",
-                                          [ZJMS_DUPS_OK_ACKNOWLEDGE] = "DUPS_OK_ACKNOWLEDGE"};
+                                          [ZJMS_DUPS_OK_ACKNOWLEDGE] = "DUPS_OK_ACKNOWLEDGE",
+                                          [ZJMS_INDIVIDUAL_ACKNOWLEDGE] = "INDIVIDUAL_ACKNOWLEDGE"};
 
 zjms_err_t shell_open(shell_t *self)
 {
@@ -55,6 +57,7 @@ zjms_err_t shell_add_session(shell_t *self, zjms_session_t *handle, shell_sessio
     snprintf(added->label, sizeof added->label, "%u", self->sessions_made++);
     list_init(&added->consumers);
     list_init(&added->producers);
+    list_init(&added->held);
     list_append(&self->sessions, &added->link);
     return ZJMS_OK;
 }
@@ -129,6 +132,7 @@ zjms_err_t shell_remove_session(shell_session_t *session)
         shell_remove_member(member);
     LIST_EACH (member_t, member, &session->producers, link)
         shell_remove_member(member);
+    individual_forget_all(session);
     zjms_session_destroy(&session->session);
     list_remove(&session->link);
     free(session);

@@ -22,6 +22,8 @@ typedef struct {
     zjms_requestor_t *requestor;
     char *subscription; /* its name, for a stored one */
     bool has_listener;
+    unsigned requests_made;
+    atomic_uint requests_in_flight;
 } member_t;
 
 struct shell_session {
@@ -30,6 +32,7 @@ struct shell_session {
     zjms_session_t *session;
     list_t consumers;
     list_t producers;
+    list_t held; /* see individual.h */
     unsigned consumers_made;
     unsigned producers_made;
 };

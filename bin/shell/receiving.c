@@ -7,6 +7,7 @@
 #include "common/render.h"
 #include "common/subscription.h"
 #include "shell/command.h"
+#include "shell/individual.h"
 #include "shell/terminal.h"
 
 enum {
@@ -22,7 +23,10 @@ zjms_err_t receiving_show(const shell_t *shell, const char *kind, const char *la
         terminal_printf("%s %s missed %" PRIu64 "%s", kind, label, zjms_message_missed(message),
                         zjms_message_missed_unknown(message) ? " or more" : "");
     buffer_t line = {0};
-    buffer_printf(&line, "%s %s: ", kind, label);
+    buffer_printf(&line, "%s %s", kind, label);
+    if (zjms_message_delivery_tag(message) != 0)
+        buffer_printf(&line, " #%" PRIu64, zjms_message_delivery_tag(message));
+    buffer_printf(&line, ": ");
     zjms_err_t err = shell->shows_json ? render_json(message, &line) : render_body(message, &line);
     if (err == ZJMS_OK)
         err = terminal_print(buffer_slice(&line));
@@ -33,7 +37,9 @@ zjms_err_t receiving_show(const shell_t *shell, const char *kind, const char *la
 static zjms_err_t on_message(zjms_message_t *message, void *user)
 {
     const member_t *member = user;
-    zjms_err_t err = receiving_show(member->shell, "Consumer", member->label, message);
+    zjms_err_t err = individual_hold(member->session, message);
+    if (err == ZJMS_OK)
+        err = receiving_show(member->shell, "Consumer", member->label, message);
     /* With no output every message would fail, and a whole queue would end up as dead letters. */
     if (terminal_check_output() != ZJMS_OK)
         zjms_consumer_close(member->consumer);
@@ -156,12 +162,13 @@ void receiving_catch_up(shell_t *shell)
 
 static zjms_err_t acknowledge(call_t *call)
 {
-    return zjms_session_acknowledge(call->session->session);
+    return call->words[0] ? individual_acknowledge(call)
+                          : individual_settle_all(call->session, zjms_session_acknowledge);
 }
 
 static zjms_err_t recover(call_t *call)
 {
-    return zjms_session_recover(call->session->session);
+    return individual_settle_all(call->session, zjms_session_recover);
 }
 
 static zjms_err_t browse(call_t *call)
@@ -198,7 +205,9 @@ const shell_command_t receiving_commands[] = {
     {"removeMessageListener", "CONSUMER", "remove its listener", remove_listener, COMMAND_CONNECTED},
     {"receive", "CONSUMER [DUR]", "wait for a message and print it", receive, COMMAND_CONNECTED_PRINTS},
     {"receiveNoWait", "CONSUMER", "print a message if one is waiting", receive_no_wait, COMMAND_CONNECTED_PRINTS},
-    {"acknowledge", "SESSION", "acknowledge all that it has received", acknowledge, COMMAND_CONNECTED},
+    {"acknowledge", "SESSION [N]", "all that it has received, or message #N", acknowledge, COMMAND_CONNECTED},
+    {"release", "SESSION N [DELAY]", "have message #N delivered again", individual_release, COMMAND_CONNECTED},
+    {"reject", "SESSION N [REASON...]", "make message #N a dead letter", individual_reject, COMMAND_CONNECTED},
     {"recover", "SESSION", "redeliver unacknowledged messages", recover, COMMAND_CONNECTED},
     {"browse", "SESSION QUEUE [SELECTOR...]", "list what waits, consuming nothing", browse, COMMAND_CONNECTED_PRINTS},
     {"closeConsumer", "CONSUMER", "close a consumer", close_consumer, COMMAND_CONNECTED},

@@ -1,4 +1,6 @@
 /* The commands for producers and requestors. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/config/quantity.h"
@@ -8,6 +10,9 @@
 #include "common/typed.h"
 #include "shell/command.h"
 #include "shell/terminal.h"
+
+/* awaitReplies looks this often whether they have come. */
+enum { AWAIT_SLICE_MS = 2 };
 
 static zjms_err_t create_producer(call_t *call)
 {
@@ -82,18 +87,30 @@ static void give_up(void *user)
     zjms_requestor_close(waiting->requestor);
 }
 
+static zjms_err_t check_requestor(const member_t *member)
+{
+    if (member->requestor)
+        return ZJMS_OK;
+    return error_set(ZJMS_EINVAL, "producer %s cannot request; createRequestor makes one that can", member->label);
+}
+
+static zjms_err_t check_can_request(const call_t *call)
+{
+    zjms_err_t err = check_requestor(call->member);
+    if (err == ZJMS_OK && !call->shell->is_started)
+        return error_set(ZJMS_ESTATE, "the connection is stopped, so no reply could come; start it first");
+    return err;
+}
+
 static zjms_err_t request(call_t *call)
 {
     member_t *member = call->member;
-    if (!member->requestor)
-        return error_set(ZJMS_EINVAL, "producer %s cannot request; createRequestor makes one that can", member->label);
-    if (!call->shell->is_started)
-        return error_set(ZJMS_ESTATE, "the connection is stopped, so no reply could come; start it first");
-
-    zjms_message_t *message;
+    zjms_message_t *message = NULL;
     zjms_message_t *reply = NULL;
     waiting_t waiting = {.requestor = member->requestor};
-    zjms_err_t err = new_message(call, &message);
+    zjms_err_t err = check_can_request(call);
+    if (err == ZJMS_OK)
+        err = new_message(call, &message);
     if (err == ZJMS_OK)
         err = interrupt_watch(give_up, &waiting);
     if (err == ZJMS_OK)
@@ -107,6 +124,64 @@ static zjms_err_t request(call_t *call)
         return err == ZJMS_ETIMEDOUT ? terminal_printf("no reply") : err;
     shell_remove_session(member->session);
     return error_set(ZJMS_ECLOSED, "interrupted, which closes the requestor and its session");
+}
+
+typedef struct {
+    member_t *member;
+    char label[48]; /* "0.1 #2" */
+} in_flight_t;
+
+static void on_reply(zjms_message_t *reply, zjms_err_t err, const char *detail, void *user)
+{
+    in_flight_t *in_flight = user;
+    if (err == ZJMS_OK)
+        receiving_show(in_flight->member->shell, "Reply", in_flight->label, reply);
+    else
+        terminal_printf("Request %s: %s", in_flight->label, detail);
+    zjms_message_destroy(&reply);
+    in_flight->member->requests_in_flight--;
+    free(in_flight);
+}
+
+static zjms_err_t request_async(call_t *call)
+{
+    member_t *member = call->member;
+    zjms_message_t *message = NULL;
+    in_flight_t *in_flight = malloc(sizeof *in_flight);
+    zjms_err_t err = in_flight ? check_can_request(call) : error_no_memory();
+    if (err == ZJMS_OK)
+        err = new_message(call, &message);
+    member->requests_in_flight++;
+    if (err == ZJMS_OK) {
+        in_flight->member = member;
+        snprintf(in_flight->label, sizeof in_flight->label, "%s #%u", member->label, member->requests_made + 1);
+        err = zjms_requestor_request_async(member->requestor, message, call->duration_ms, on_reply, in_flight);
+    }
+    zjms_message_destroy(&message);
+    if (err != ZJMS_OK) {
+        member->requests_in_flight--;
+        free(in_flight);
+        return err;
+    }
+    char number[16];
+    snprintf(number, sizeof number, "#%u", ++member->requests_made);
+    return command_answer_made("request", number);
+}
+
+static zjms_err_t await_replies(call_t *call)
+{
+    while (call->member->requests_in_flight > 0 && interrupt_sleep(AWAIT_SLICE_MS))
+        continue;
+    return check_requestor(call->member);
+}
+
+static zjms_err_t require_consumer(call_t *call)
+{
+    zjms_value_t require;
+    zjms_err_t err = check_requestor(call->member);
+    if (err == ZJMS_OK)
+        err = typed_parse(slice_of(call->words[0]), ZJMS_BOOL, &require);
+    return err != ZJMS_OK ? err : zjms_requestor_set_require_consumer(call->member->requestor, require.integer);
 }
 
 static zjms_err_t set_property(call_t *call)
@@ -177,6 +252,10 @@ const shell_command_t sending_commands[] = {
     {"sendJson", "PRODUCER JSON...", "send any kind, as in: {\"map\":{\"qty\":12}}", send_json, COMMAND_CONNECTED},
     {"createRequestor", "SESSION DEST", "make a producer that can request", create_requestor, COMMAND_CONNECTED_PRINTS},
     {"request", "PRODUCER DUR [TEXT...]", "send, and print the reply", request, COMMAND_CONNECTED_PRINTS},
+    {"requestAsync", "PRODUCER DUR [TEXT...]", "the same, without waiting", request_async, COMMAND_CONNECTED_PRINTS},
+    {"awaitReplies", "PRODUCER", "wait for its requests in flight", await_replies, COMMAND_CONNECTED},
+    {"setRequireConsumer", "PRODUCER REQUIRE", "true fails a request if nobody consumes", require_consumer,
+     COMMAND_CONNECTED},
     {"setProperty", "PRODUCER PROPERTY...", "as in: region=EMEA or qty:int=12", set_property, COMMAND_CONNECTED},
     {"clearProperties", "PRODUCER", "send no properties from now on", clear_properties, COMMAND_CONNECTED},
     {"setDeliveryMode", "PRODUCER DELIVERY", "PERSISTENT or NON_PERSISTENT", set_delivery_mode, COMMAND_CONNECTED},

@@ -27,6 +27,8 @@ struct zjms_consumer {
 
     zjms_listener_t listener;
     void *user;
+    bool (*filter)(zjms_message_t *message, void *user); /* may be NULL */
+    void *filter_user;
     list_t listening;
     list_t runnable;
     readiness_t readiness;
@@ -38,6 +40,15 @@ zjms_err_t consumer_open(zjms_session_t *session, const zjms_destination_t *dest
 void consumer_unref(zjms_consumer_t *self);
 /* Fail if the consumer is NULL, inherited or closed. */
 zjms_err_t consumer_check(const zjms_consumer_t *self);
+/*
+ * While the filter refuses the next message, that stays next and zjms_consumer_try_receive finds none. The filter runs
+ * with the mutex held. Needs no mutex, but only the thread that receives may call it.
+ */
+static inline void consumer_set_filter(zjms_consumer_t *self, bool (*filter)(zjms_message_t *, void *), void *user)
+{
+    self->filter = filter;
+    self->filter_user = user;
+}
 /* Check a selector and copy it. The copy is NULL for one that selects everything. Needs no mutex. */
 zjms_err_t selector_text_copy(const char *text, bool is_stored, char **copy_p);
 

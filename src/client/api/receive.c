@@ -82,6 +82,11 @@ zjms_err_t consumer_take(zjms_consumer_t *self, int kind, bool is_deferred, zjms
             source->ops->put_back(source);
             return is_wrong ? refuse_body(message_p) : err;
         }
+        if (self->filter && !self->filter(*message_p, self->filter_user)) {
+            source->ops->put_back(source);
+            zjms_message_destroy(message_p);
+            return ZJMS_OK;
+        }
         if (!source->ops->claim(source, is_done_with, unacked)) {
             zjms_message_destroy(message_p);
             continue;

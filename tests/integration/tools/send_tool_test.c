@@ -290,6 +290,44 @@ TEST(a_request_that_no_one_answers_exits_3)
     assert_contains(process_errors(sender), "no reply within 50ms");
 }
 
+TEST(a_request_that_requires_a_consumer_exits_5_and_sends_nothing)
+{
+    test_home_start(NULL);
+
+    process_t *sender = assert_exit(process_run("zjms-send queue:q --request --require-consumer a"), 5);
+
+    assert_contains(process_errors(sender), "nobody is consuming from queue:q");
+    ck_assert_str_eq(output_of("zjms-recv queue:q --drain"), "");
+}
+
+TEST(replies_to_requests_in_flight_are_printed_in_the_order_of_the_requests)
+{
+    test_home_start(NULL);
+    /* The first is answered last. */
+    process_start("zjms-recv queue:q --reply --retry-delay 20ms --exec"
+                  " 'n=$(cat); test $n != 1 || test -e done4 && touch done$n && echo re$n'");
+
+    ck_assert_str_eq(output_of("seq 6 | zjms-send queue:q --request --in-flight 4"), "re1\nre2\nre3\nre4\nre5\nre6\n");
+    process_t *sender = assert_exit(process_run("seq 6 | zjms-send queue:r --request --in-flight 4 --timeout 50ms"), 3);
+    assert_contains(process_errors(sender), "request 1: no reply came from queue:r");
+}
+
+TEST(a_file_goes_as_text_without_its_byte_order_mark_or_is_refused_with_the_cause)
+{
+    test_home_start(NULL);
+    test_write_file("good", "\xef\xbb\xbfn\xc3\xa9\r\nb\n");
+    test_write_file("latin", "a\nn\xe9\n");
+    test_write_bytes("wide", "a\0b\0", 4);
+
+    output_of("zjms-send queue:q --file good --text");
+    assert_contains(process_errors(assert_exit(process_run("zjms-send queue:q --file latin --text"), 2)),
+                    "latin: the byte 0xe9 at offset 3, on line 2, is not UTF-8");
+    assert_contains(process_errors(assert_exit(process_run("zjms-send queue:q --file wide --text"), 2)), "UTF-16");
+
+    const char *received = output_of("zjms-recv queue:q --drain --json");
+    ck_assert_str_eq(strstr(received, "\"text\""), "\"text\":\"n\xc3\xa9\\r\\nb\\n\"}\n");
+}
+
 TEST(an_interrupt_wakes_a_sender_that_waits_for_a_reply)
 {
     test_home_start(NULL);

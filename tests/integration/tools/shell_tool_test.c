@@ -182,6 +182,53 @@ TEST(a_requestor_prints_its_reply_and_closes_with_its_session)
                      "Reply 0.0: A, B me\nno reply\nConnection: started\n");
 }
 
+TEST(requests_can_be_in_flight_together_and_can_require_a_consumer)
+{
+    test_home_start(NULL);
+    process_start("zjms-recv queue:upper --reply --exec 'tr a-z A-Z'");
+
+    process_t *shell = run_script(CONNECTED "createSession\ncreateRequestor 0 queue:upper\n"
+                                            "requestAsync 0.0 forever a\nrequestAsync 0.0 forever b\nawaitReplies 0.0\n"
+                                            "createRequestor 0 queue:idle\nrequestAsync 0.1 1ms c\nawaitReplies 0.1\n"
+                                            "setRequireConsumer 0.1 true\nrequest 0.1 forever d\n");
+
+    assert_contains(process_output(assert_exit(shell, 5)), "Reply 0.0 #1: A\n");
+    assert_contains(process_output(shell), "Reply 0.0 #2: B\n");
+    assert_contains(process_output(shell), "Request 0.1 #1: no reply came from queue:idle within 1 ms\n");
+    assert_contains(process_errors(shell), "nobody is consuming from queue:idle");
+}
+
+TEST(messages_are_acknowledged_released_and_rejected_by_number)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a b c d e");
+
+    ck_assert_str_eq(answers_to(CONNECTED "createSession false, INDIVIDUAL_ACKNOWLEDGE\ncreateConsumer 0 queue:q\n"
+                                          "receive 0.0\nreceive 0.0\nreceive 0.0\nreceive 0.0\nreceive 0.0\n"
+                                          "acknowledge 0 3\nreject 0 #2 no such, thing\nrelease 0 5 1h\nrelease 0 4\n"
+                                          "receive 0.0\nacknowledge 0 6\n"),
+                     "Consumer 0.0 #1: a\nConsumer 0.0 #2: b\nConsumer 0.0 #3: c\nConsumer 0.0 #4: d\n"
+                     "Consumer 0.0 #5: e\nConsumer 0.0 #6: d\n");
+
+    ck_assert_str_eq(output_of("zjms-recv queue:q --idle-timeout 0"), "a\n");
+    assert_contains(output_of("zjms-recv queue:DLQ.q --browse --json"), "rejected: no such, thing");
+}
+
+TEST(a_listeners_message_can_be_rejected_but_only_once)
+{
+    test_home_start(NULL);
+    output_of("zjms-send queue:q a");
+    process_t *shell = process_start("zjms-shell");
+    process_write(shell, CONNECTED "createSession INDIVIDUAL_ACKNOWLEDGE\ncreateConsumer 0 queue:q\n"
+                                   "setMessageListener 0.0\n");
+    process_await_output(shell, "Consumer 0.0 #1: a");
+
+    process_write(shell, "reject 0 1\nacknowledge 0 1\n");
+
+    assert_contains(process_errors(assert_exit(shell, 2)), "acknowledge: session 0 holds no message 1");
+    ck_assert_str_eq(output_of("zjms-recv queue:DLQ.q --browse"), "a\n");
+}
+
 TEST(an_interrupt_ends_a_request_that_nobody_answers)
 {
     test_home_start(NULL);
