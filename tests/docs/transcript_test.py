@@ -60,7 +60,11 @@ def run_commands(commands, folder):
     (folder / "zjms.pc").write_text(PKG_CONFIG)
     script = "".join(f"{command}\nprintf '{END_OF_COMMAND}%d{END_OF_COMMAND}' $?\n" for command in commands)
     environment = harness.environment(
-        HOME=str(folder), PKG_CONFIG_PATH=str(folder), LC_ALL="C", ZJMS_CONNECT_TIMEOUT="60s"
+        HOME=str(folder),
+        PKG_CONFIG_PATH=str(folder),
+        EXAMPLES=str(harness.SOURCES / "examples"),
+        LC_ALL="C",
+        ZJMS_CONNECT_TIMEOUT="60s",
     )
     environment.pop("XDG_STATE_HOME", None)
     with tempfile.TemporaryFile("a+") as output:

@@ -24,11 +24,6 @@ zjms_err_t zjms_session_recover(zjms_session_t *self)
     return recover(self, DEFAULT_DELAY);
 }
 
-zjms_err_t session_recover_by_default_after(zjms_session_t *self, int64_t delay_ms)
-{
-    return recover(self, -delay_ms);
-}
-
 zjms_err_t zjms_session_recover_after(zjms_session_t *self, int64_t delay_ms)
 {
     zjms_err_t err = argument_check_delay(delay_ms);

@@ -37,7 +37,7 @@ struct zjms_session {
     transaction_t transaction;
 };
 
-/* These six need no mutex. After session_new, unlike the public constructors, a client id can still be set. */
+/* These five need no mutex. After session_new, unlike the public constructors, a client id can still be set. */
 zjms_err_t session_new(zjms_connection_t *connection, zjms_session_mode_t mode, bool is_xa, zjms_session_t **self_p);
 zjms_session_t *session_retain(zjms_session_t *self);
 void session_release(zjms_session_t *self);
@@ -45,8 +45,6 @@ void session_release(zjms_session_t *self);
 void session_dispose(zjms_session_t *self);
 /* Fail if the session is NULL, inherited or closed. */
 zjms_err_t session_check(const zjms_session_t *self);
-/* Like zjms_session_recover, but use this delay (2 ms or more) where no redelivery_delay is set. */
-zjms_err_t session_recover_by_default_after(zjms_session_t *self, int64_t delay_ms);
 
 /* Begin a public call. On success this takes the mutex, until session_leave. */
 static inline zjms_err_t session_enter(zjms_session_t *self)
