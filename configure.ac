@@ -61,6 +61,15 @@ AS_IF([test "$with_console" != no],
          AC_MSG_WARN([libmicrohttpd is missing, so there is no console: on Debian or Ubuntu, install libmicrohttpd-dev])])])
 AM_CONDITIONAL([HAVE_MICROHTTPD], [test "$have_microhttpd" = yes])
 
+dnl Only its header is needed here. The library is loaded at run time, and only for a store in PostgreSQL.
+AC_ARG_WITH([postgresql], [AS_HELP_STRING([--without-postgresql], [leave out the PostgreSQL store])])
+have_libpq=no
+AS_IF([test "$with_postgresql" != no],
+    [PKG_CHECK_MODULES([LIBPQ], [libpq >= 14], [have_libpq=yes; AC_DEFINE([HAVE_LIBPQ], [1], [libpq is there.])],
+        [AS_IF([test "$with_postgresql" = yes], [AC_MSG_ERROR([libpq 14 or later is missing: on Debian or Ubuntu, install libpq-dev])])
+         AC_MSG_WARN([libpq 14 or later is missing, so there is no PostgreSQL store: on Debian or Ubuntu, install libpq-dev])])])
+AM_CONDITIONAL([HAVE_LIBPQ], [test "$have_libpq" = yes])
+
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
     [have_check=no; AC_MSG_WARN([Check is missing, so there are no tests: on Debian or Ubuntu, install check])])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

@@ -2,11 +2,13 @@
 
 #include "admin/table.h"
 #include "admin/text.h"
+#include "base/pack.h"
 #include "client/api/admin.h"
 #include "client/util/factory.h"
 #include "common/absence.h"
 #include "common/factory.h"
 #include "common/tool.h"
+#include "registry/standby.h"
 
 void admin_close(admin_t *self)
 {
@@ -71,6 +73,13 @@ zjms_err_t admin_each(admin_t *self, registry_kind_t kind, record_visit_fn *visi
                       : admin_each_record(self->connection, kind, (slice_t){0}, visit, user);
 }
 
+/* A standby takes no connections, but gives its status. It has no peers. */
+static bool is_for_standby(admin_t *self, const char *action)
+{
+    return (strcmp(action, "status") == 0 || strcmp(action, "peer.list") == 0) && admin_open_factory(self) == ZJMS_OK &&
+           !admin_is_network(self) && admin_open_home(self) == ZJMS_OK && home_has_standby(self->home);
+}
+
 zjms_err_t admin_ask(admin_t *self, const char *action, json_t *arguments, json_t **rows_p)
 {
     buffer_t request = {0};
@@ -78,8 +87,13 @@ zjms_err_t admin_ask(admin_t *self, const char *action, json_t *arguments, json_
     *rows_p = NULL;
     arguments_pack(&request, arguments);
     json_decref(arguments);
-    zjms_err_t err = request.failed ? error_no_memory() : open_connection(self);
-    if (err == ZJMS_OK)
+    zjms_err_t err = ZJMS_OK;
+    bool is_standby = is_for_standby(self, action);
+    if (is_standby && strcmp(action, "status") == 0)
+        err = standby_ask_status(self->home, &reply);
+    else if (is_standby)
+        pack_array(&reply, 0);
+    else if ((err = request.failed ? error_no_memory() : open_connection(self)) == ZJMS_OK)
         err = admin_request(self->connection, action, buffer_slice(&request), &reply);
     if (err == ZJMS_OK)
         err = rows_parse(buffer_slice(&reply), rows_p);

@@ -19,6 +19,9 @@ typedef struct {
 
 static const metric_t DISPATCHER_METRICS[] = {
     {"uptime_ms", "uptime_seconds", "Time since the dispatcher started."},
+    {"is_active", "active", "Whether it is the active dispatcher of its host, and not a standby."},
+    {"standby_count", "standbys", "Dispatchers that stand by for this host."},
+    {"synchronous_standby", "synchronous_standby", "Whether the database's commits wait for a synchronous standby."},
     {"clients", "clients", "Connected clients."},
     {"refused_connections", "refused_connections_total",
      "Clients turned away because the dispatcher ran out of file descriptors."},
@@ -146,6 +149,7 @@ static void write_health(buffer_t *out, const snapshot_t *snapshot)
     write_metric(out, "dispatcher", &up, NO_LABELS, rows);
     json_decref(rows);
     json_object_set_new(status, "up", json_true());
+    json_object_set_new(status, "is_active", json_boolean(strcmp(row_text(status, "role"), "standby") != 0));
     json_object_set_new(status, "healthy", json_boolean(!*row_text(status, "store_problem")));
     write_metric(out, "dispatcher", &info, HOST_LABELS, snapshot->status);
     write_metric(out, "dispatcher", &healthy, NO_LABELS, snapshot->status);

@@ -18,6 +18,7 @@
 #include "client/api/admin.h"
 #include "client/util/factory.h"
 #include "registry/lock.h"
+#include "registry/standby.h"
 
 enum { SOCKET_TIMEOUT_MS = 10000, LOOK_EVERY_US = 2000, PATIENCE_MS = 10000 };
 
@@ -28,7 +29,7 @@ enum { SOCKET_TIMEOUT_MS = 10000, LOOK_EVERY_US = 2000, PATIENCE_MS = 10000 };
 static pid_t find_listener(const home_t *home)
 {
     char endpoint[HOME_ENDPOINT_SIZE];
-    home_endpoint(home, HOME_DISPATCHER_SOCKET, endpoint);
+    home_endpoint(home, home_has_standby(home) ? HOME_STANDBY_SOCKET : HOME_DISPATCHER_SOCKET, endpoint);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%.107s", endpoint + strlen("ipc://"));
     struct ucred listener;
@@ -119,6 +120,25 @@ static void print_changes(slice_t rows)
     }
 }
 
+/* A standby takes no requests, so the file is checked here, and its log says what changed. */
+static zjms_err_t reload_standby(const char *home_path, bool *is_standby)
+{
+    home_t *home = NULL;
+    const settings_t *settings = NULL;
+    pid_t pid = 0;
+    int pidfd = -1;
+    *is_standby = access(home_path, F_OK) == 0 && home_open(home_path, &home) == ZJMS_OK && home_has_standby(home);
+    zjms_err_t err = *is_standby ? settings_load_for(SETTINGS_FOR_DISPATCHER, &settings) : ZJMS_OK;
+    if (*is_standby && err == ZJMS_OK && (err = open_process(home, &pid, &pidfd)) == ZJMS_OK) {
+        if (syscall(SYS_pidfd_send_signal, pidfd, SIGHUP, NULL, 0) != 0)
+            err = error_from_errno(errno, "cannot signal the standby, process %d (run this as its user)", (int)pid);
+        close(pidfd);
+    }
+    settings_destroy(&settings);
+    home_destroy(&home);
+    return err;
+}
+
 /* A request, unlike SIGHUP, has an answer. The dispatcher reports a mistake in the file, so it is ignored here. */
 zjms_err_t control_reload(void)
 {
@@ -129,6 +149,13 @@ zjms_err_t control_reload(void)
     /* It is this home's dispatcher that is meant, wherever the home's programs connect. */
     zjms_err_t err = setenv("ZJMS_URL", "none", 1) == 0 ? settings_load_for(SETTINGS_FOR_ADMINISTRATOR, &settings)
                                                         : error_no_memory();
+    bool is_standby = false;
+    if (err == ZJMS_OK)
+        err = reload_standby(settings->home, &is_standby);
+    if (is_standby) {
+        settings_destroy(&settings);
+        return err;
+    }
     if (err == ZJMS_OK)
         err = factory_new(settings, &factory);
     if (err == ZJMS_OK)

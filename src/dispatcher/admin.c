@@ -20,6 +20,8 @@ static const char *store_problem(const dispatcher_t *self)
     /* An idle store would not notice that its files have gone, so check now. */
     if (store_check_files(self->storage.store) != ZJMS_OK)
         return zjms_error_detail();
+    if (self->lease_report.problem[0])
+        return self->lease_report.problem;
     if (!storage_problem(&self->storage) && engine_is_short_of_disk(self->engine))
         return "the disk, or max_disk, is too full for the messages being sent; consume messages or free some space";
     return storage_problem(&self->storage);
@@ -78,6 +80,7 @@ static zjms_err_t answer_status(dispatcher_t *self, peer_t *peer, uint64_t reque
 {
     buffer_t pairs = {0};
     uint32_t count = pack_texts(self, &pairs);
+    count += failover_pack_status(self, &pairs);
     count += pack_stats(self, &pairs);
     if (self->mesh)
         count += mesh_pack_status(self->mesh, &pairs);

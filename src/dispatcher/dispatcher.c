@@ -110,11 +110,13 @@ static zjms_err_t listen_to_hosts(dispatcher_t *self)
     return mesh_new(&(mesh_config_t){self->settings, self->wake_fd}, &handler, &self->mesh);
 }
 
-/* Runs one incarnation, from opening the store to closing it. A peer.reidentify starts another. */
-static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *user)
+/* Runs one incarnation, from opening the store to closing it. A peer.reidentify or a new lease starts another. */
+static zjms_err_t serve(dispatcher_t *self)
 {
     self->now_ms = clock_boot_ms();
-    self->wants_restart = false;
+    self->new_identity.is_pending = false;
+    self->last_start = self->client_port_secret = (uid128_t){0};
+    self->reap_ms = 0;
     const settings_t *first_settings = settings_share(self->settings);
     zjms_err_t err = self->settings->listen ? listen_to_hosts(self) : ZJMS_OK;
     /* Listen first, so that clients can connect while the store opens. Nothing is read until the loop runs. */
@@ -126,7 +128,7 @@ static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *
     if (err == ZJMS_OK)
         err = client_port_open(self);
     if (err == ZJMS_OK)
-        err = loop_run(self, on_ready, user);
+        err = loop_run(self);
     failure_t outcome;
     error_save(&outcome, err);
 
@@ -153,6 +155,7 @@ static zjms_err_t serve(dispatcher_t *self, void (*on_ready)(void *user), void *
  */
 static void release_all(dispatcher_t *self)
 {
+    failover_stop(self);
     zsys_shutdown();
     if (self->lock)
         home_remove_file(self->home, HOME_DISPATCHER_PID, false);
@@ -177,6 +180,8 @@ static zjms_err_t start(dispatcher_t *self)
         err = claim_signals(self);
     if (err == ZJMS_OK)
         err = claim_home(self);
+    if (err == ZJMS_OK)
+        err = failover_start(self);
     if (err != ZJMS_OK)
         return err;
     send_buffers_limit(settings->max_memory / 8, self->home->path);
@@ -184,15 +189,26 @@ static zjms_err_t start(dispatcher_t *self)
     return ZJMS_OK;
 }
 
+void dispatcher_note_ready(dispatcher_t *self)
+{
+    if (self->on_ready)
+        self->on_ready(self->user);
+    self->on_ready = NULL;
+}
+
 zjms_err_t dispatcher_run(const settings_t *settings, void (*on_ready)(void *user), void *user)
 {
-    dispatcher_t self = {.settings = settings_share(settings), .wake_fd = -1, .signals.fd = -1};
+    dispatcher_t self = {
+        .settings = settings_share(settings), .wake_fd = -1, .signals.fd = -1, .on_ready = on_ready, .user = user};
     self.started_ms = clock_boot_ms();
     zjms_err_t err = start(&self);
-    if (err == ZJMS_OK)
-        err = serve(&self, on_ready, user);
-    while (err == ZJMS_OK && self.wants_restart)
-        err = serve(&self, NULL, NULL);
+    for (self.wants_restart = true; err == ZJMS_OK && self.wants_restart && !self.was_signalled;) {
+        bool is_active;
+        self.wants_restart = false;
+        err = failover_await_lease(&self, &is_active);
+        if (is_active)
+            err = failover_end_term(&self, serve(&self));
+    }
     failure_t outcome;
     error_save(&outcome, err);
     release_all(&self);

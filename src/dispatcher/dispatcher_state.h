@@ -17,6 +17,7 @@
 #include "dispatcher/os/signals.h"
 #include "dispatcher/storage/storage.h"
 #include "registry/lock.h"
+#include "store/postgresql/lease.h"
 
 /* The keys of the dispatcher's own records, which are stored among the directory's. */
 #define KEY_IDENTITY "#host"           /* replaces the store's host id after a peer.reidentify */
@@ -29,6 +30,9 @@ typedef struct dispatcher {
     buffer_t restart_keys; /* the settings that the last reload could not change */
     home_t *home;
     home_lock_t *lock;
+    lease_t *lease; /* NULL with the embedded store */
+    lease_report_t lease_report;
+    uint64_t lease_report_version;
     storage_t storage;
     engine_t *engine;
     catalog_t *catalog; /* until the directory's actor takes it */
@@ -61,6 +65,9 @@ typedef struct dispatcher {
         uint64_t write_batch;
     } new_identity;
     bool wants_restart;
+    bool was_signalled;
+    void (*on_ready)(void *user); /* NULL once it has been called */
+    void *user;
 
     /* When to check next whether the connections that have lost their socket have died. */
     int64_t reap_ms;
@@ -70,6 +77,9 @@ typedef struct dispatcher {
     int64_t warning_window_ends_ms;
     unsigned warnings_in_window;
 } dispatcher_t;
+
+/* dispatcher.c: tell whoever started the process, the first time. */
+void dispatcher_note_ready(dispatcher_t *self);
 
 /* driver.c: the callbacks through which the engine, the router, the directory and the mesh reach each other. */
 engine_driver_t driver_for_engine(dispatcher_t *self);
@@ -91,6 +101,19 @@ void admin_tick(dispatcher_t *self);
 void client_port_prepare(dispatcher_t *self);
 zjms_err_t client_port_open(dispatcher_t *self);
 
+/* failover.c: these do nothing with the embedded store. */
+zjms_err_t failover_start(dispatcher_t *self);
+void failover_stop(dispatcher_t *self);
+/* Stand by until this dispatcher has the lease. `is_active` is false if a signal stopped it first. */
+zjms_err_t failover_await_lease(dispatcher_t *self, bool *is_active);
+/* An incarnation has ended with `err`. If it should be a standby now, this sets `wants_restart` and returns ZJMS_OK. */
+zjms_err_t failover_end_term(dispatcher_t *self, zjms_err_t err);
+/* Pass on what the lease has learned, and return when it runs out. */
+int64_t failover_tick(dispatcher_t *self);
+void failover_tell_mesh(dispatcher_t *self);
+/* Append name and value pairs of a map, and return how many. */
+uint32_t failover_pack_status(const dispatcher_t *self, buffer_t *out);
+
 /* reload.c: read the settings again, and log the outcome. Packs a row for each change, unless `rows` is NULL. */
 zjms_err_t reload_run(dispatcher_t *self, buffer_t *rows);
 /* Pack the rows of config.show. `destination` may be absent. */
@@ -101,7 +124,7 @@ void reload_describe_problem(const dispatcher_t *self, buffer_t *out);
 /* recovery.c: open the store, and make the engine and the catalog from it and from the delivery logs. */
 zjms_err_t recovery_run(dispatcher_t *self);
 
-/* loop.c: serve until a signal or a restart stops the loop, and then finish storing what is pending. */
-zjms_err_t loop_run(dispatcher_t *dispatcher, void (*on_ready)(void *user), void *user);
+/* loop.c: serve until a signal or a restart, and finish storing what is pending; or until the lease is lost. */
+zjms_err_t loop_run(dispatcher_t *dispatcher);
 
 #endif

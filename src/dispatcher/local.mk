@@ -45,3 +45,5 @@ libserver_la_SOURCES += src/dispatcher/network/records.c
 libserver_la_SOURCES += src/dispatcher/network/state.h
 libserver_la_SOURCES += src/dispatcher/network/temporaries.c
 libserver_la_SOURCES += src/dispatcher/os/process_name.c src/dispatcher/os/process_name.h
+libserver_la_SOURCES += src/dispatcher/failover.c
+libserver_la_SOURCES += src/dispatcher/mesh/standbys.c

@@ -38,8 +38,6 @@ typedef enum { PHASE_STARTING, PHASE_SERVING, PHASE_STOPPING, PHASE_STOPPED } ph
 
 typedef struct {
     dispatcher_t *dispatcher;
-    void (*on_ready)(void *user);
-    void *user;
     pthread_mutex_t mutex;
     int epoll_fd;
     int timer_fd;
@@ -47,7 +45,6 @@ typedef struct {
     phase_t phase;
     int64_t give_up_ms; /* when the current phase times out */
     uint64_t links_caught_up;
-    bool was_signalled;
     bool wants_reload;
 } loop_t;
 
@@ -73,7 +70,7 @@ static void take_signals(loop_t *self)
             continue;
         }
         log_info("stopping on signal %u", number);
-        self->was_signalled = true;
+        self->dispatcher->was_signalled = true;
         begin_stop(self);
     }
 }
@@ -143,8 +140,7 @@ static void advance_phase(loop_t *self)
         self->phase = PHASE_SERVING;
         self->give_up_ms = NEVER;
         log_info("ready: host %s, home %s, process %d", dispatcher->label, dispatcher->home->path, (int)getpid());
-        if (self->on_ready)
-            self->on_ready(self->user);
+        dispatcher_note_ready(dispatcher);
     }
 }
 
@@ -209,7 +205,8 @@ static int64_t take_turn(loop_t *self)
     has_heard |= dispatcher->client_router && router_read(dispatcher->client_router);
     if (router_read(dispatcher->router) || has_stored || has_heard)
         allocator_note_use(&dispatcher->allocator, now_ms);
-    int64_t deadline_ms = driver_tick(dispatcher);
+    int64_t deadline_ms = driver_tick(dispatcher), lease_ms = failover_tick(dispatcher);
+    deadline_ms = MIN(deadline_ms, lease_ms);
     advance_phase(self);
     engine_work(engine);
     flush_clients(dispatcher);
@@ -242,6 +239,11 @@ static void *serve(void *argument)
     storage_t *storage = &dispatcher->storage;
     pthread_mutex_lock(&self->mutex);
     while (self->phase != PHASE_STOPPED) {
+        /* Another dispatcher may be serving by now, so nothing more is stored or sent. */
+        if (dispatcher->lease && !lease_is_held(dispatcher->lease)) {
+            self->phase = PHASE_STOPPED;
+            break;
+        }
         int64_t deadline_ms = take_turn(self);
         if (self->phase == PHASE_STOPPED)
             break;
@@ -311,12 +313,10 @@ static zjms_err_t serve_on_two_threads(loop_t *self)
     return ZJMS_OK;
 }
 
-zjms_err_t loop_run(dispatcher_t *dispatcher, void (*on_ready)(void *user), void *user)
+zjms_err_t loop_run(dispatcher_t *dispatcher)
 {
     loop_t self = {
         .dispatcher = dispatcher,
-        .on_ready = on_ready,
-        .user = user,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .epoll_fd = -1,
         .timer_fd = -1,
@@ -327,7 +327,6 @@ zjms_err_t loop_run(dispatcher_t *dispatcher, void (*on_ready)(void *user), void
     zjms_err_t err = watch_sources(&self);
     if (err == ZJMS_OK)
         err = serve_on_two_threads(&self);
-    dispatcher->wants_restart &= !self.was_signalled;
     home_watch_close(&dispatcher->home_watch);
     if (self.epoll_fd >= 0)
         close(self.epoll_fd);

@@ -12,6 +12,7 @@
 #include "dispatcher/dispatcher.h"
 #include "dispatcher/mesh/mesh.h"
 #include "link/io/network.h"
+#include "store/postgresql/postgresql.h"
 
 /* The store's own files take this much before it holds any message. */
 enum { LEAST_MAX_DISK = 256 * 1024 };
@@ -21,6 +22,8 @@ zjms_err_t preflight_check_settings(const settings_t *settings)
     if (settings->max_disk > 0 && settings->max_disk < LEAST_MAX_DISK)
         return error_set(ZJMS_ECONFIG, "max_disk is %u bytes, which leaves no space for messages; the least is %dKiB",
                          (unsigned)settings->max_disk, LEAST_MAX_DISK / 1024);
+    if (settings->store && !settings->host)
+        return error_set(ZJMS_ECONFIG, "store is set but host is not; give this host a name, which its standbys share");
     if (settings->listen && !settings->key_file)
         return error_set(ZJMS_ECONFIG, "listen is set but key_file is not; make a key with zjms-admin keygen");
     if (!settings->listen && (settings->peers[0] || settings->beacon))
@@ -100,7 +103,7 @@ static zjms_err_t check_client_listen(const settings_t *settings)
     return check_listen(&as_listen) == ZJMS_OK ? ZJMS_OK : error_set(ZJMS_ECONFIG, "client_%s", zjms_error_detail());
 }
 
-zjms_err_t preflight_check_all(const settings_t *settings)
+zjms_err_t preflight_check_machine(const settings_t *settings)
 {
     zjms_err_t err = preflight_check_settings(settings);
     if (err == ZJMS_OK)
@@ -115,4 +118,10 @@ zjms_err_t preflight_check_all(const settings_t *settings)
     if (err == ZJMS_OK)
         err = check_listen(settings);
     return err == ZJMS_OK && settings->beacon ? mesh_check_beacon(settings) : err;
+}
+
+zjms_err_t preflight_check_all(const settings_t *settings)
+{
+    zjms_err_t err = preflight_check_machine(settings);
+    return err == ZJMS_OK && settings->store ? postgresql_probe(settings->store) : err;
 }

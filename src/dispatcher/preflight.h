@@ -7,6 +7,8 @@
 /* Check that each setting has the others that it depends on. */
 zjms_err_t preflight_check_settings(const settings_t *settings);
 /* Check that too, and also the home, key file, address and interface that the settings name. */
+zjms_err_t preflight_check_machine(const settings_t *settings);
+/* The same, and that the database answers, if the store is in one. */
 zjms_err_t preflight_check_all(const settings_t *settings);
 
 #endif

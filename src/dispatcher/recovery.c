@@ -40,11 +40,11 @@ static zjms_err_t make_store_folder(const dispatcher_t *self, const char *folder
 
 static zjms_err_t open_store(dispatcher_t *self)
 {
-    char *folder = home_path(self->home, STORE_FOLDER);
+    char *folder = home_path(self->home, self->lease ? POSTGRESQL_FOLDER : STORE_FOLDER);
     store_config_t config = {.folder = folder, .max_disk = self->settings->max_disk, .warn = warn_of_store};
-    zjms_err_t err = folder ? make_store_folder(self, folder) : error_no_memory();
+    zjms_err_t err = !folder ? error_no_memory() : self->lease ? ZJMS_OK : make_store_folder(self, folder);
     if (err == ZJMS_OK)
-        err = storage_open(&self->storage, &config);
+        err = storage_open(&self->storage, &config, self->lease);
     free(folder);
     return err;
 }
@@ -76,6 +76,9 @@ static zjms_err_t restore_identity(dispatcher_t *self)
         err = store_each_record(self->storage.store, restore_own, self);
     if (err != ZJMS_OK || uid_equals(home_host(self->home), self->host))
         return err;
+    if (self->lease && !uid_is_none(home_host(self->home)))
+        log_warning("this home belonged to the host with id %s, and now serves the one that the database has",
+                    uid_text(home_host(self->home)).text);
     return home_set_host(self->home, self->host);
 }
 
@@ -182,6 +185,7 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
         .outcome_retention_ms = self->settings->outcome_retention_ms,
         .store_clock_offset_ms = store_clock_offset_ms(self->storage.store),
         .delivery_logs_lost = delivery_logs_lost,
+        .has_other_homes = self->lease != NULL,
     };
     engine_driver_t driver = driver_for_engine(self);
     self->engine = engine_new(&config, &driver, self->now_ms);
@@ -211,7 +215,11 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
         return error_restore(&storage->job.report.failure);
     storage_collect(storage, self->engine, self->now_ms);
     if (self->mesh)
-        mesh_start(self->mesh, &(mesh_identity_t){self->host, self->incarnation, self->label}, writes_at_start);
+        mesh_start(
+            self->mesh,
+            &(mesh_identity_t){self->host, self->incarnation, self->label, self->lease ? lease_id(self->lease) : 0},
+            writes_at_start);
+    failover_tell_mesh(self);
     naming_start(self->naming, self->engine);
     return ZJMS_OK;
 }

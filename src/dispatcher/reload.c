@@ -83,9 +83,12 @@ static void apply(dispatcher_t *self, reload_t *reload)
 
     allocator_set_budget(&self->allocator, fresh->max_memory);
     send_buffers_limit(fresh->max_memory / 8, self->home->path);
-    storage_set_max_disk(&self->storage, fresh->max_disk);
-    engine_reconfigure(self->engine,
-                       &(engine_limits_t){fresh->max_memory, fresh->max_message_size, fresh->outcome_retention_ms});
+    /* A standby has no engine. */
+    if (self->engine) {
+        storage_set_max_disk(&self->storage, fresh->max_disk);
+        engine_reconfigure(self->engine,
+                           &(engine_limits_t){fresh->max_memory, fresh->max_message_size, fresh->outcome_retention_ms});
+    }
     if (self->mesh)
         mesh_set_settings(self->mesh, fresh);
     settings_destroy(&old);

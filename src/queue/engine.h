@@ -71,6 +71,7 @@ typedef struct {
     int64_t heartbeat_timeout_ms;
     int64_t store_clock_offset_ms; /* added to the boot clock, it gives a clock that runs on across reboots */
     bool delivery_logs_lost;       /* The machine restarted, so the last deliveries before that are unknown. */
+    bool has_other_homes;          /* A stored local connection may be alive on a standby's machine. */
 } engine_config_t;
 
 /* The part of engine_config_t that may change while the engine runs. */

@@ -12,3 +12,4 @@ libcore_la_SOURCES += src/registry/subscriber.c src/registry/subscriber.h
 libcore_la_SOURCES += src/registry/subscriber_search.c src/registry/subscriber_search.h
 libcore_la_SOURCES += src/registry/subscription.c src/registry/subscription.h
 libcore_la_SOURCES += src/registry/temporary.c src/registry/temporary.h
+libcore_la_SOURCES += src/registry/standby.c src/registry/standby.h

@@ -41,8 +41,11 @@ zjms_err_t store_check(const char *path, store_report_t *report)
 }
 
 /* The file gets its name last, so a backup that exists is always complete. */
-static zjms_err_t write_backup(const folder_t *folder, const char *file, store_report_t *report)
+zjms_err_t store_backup_with(zjms_err_t (*fill)(const void *source, const char *copy, store_report_t *report),
+                             const void *source, const char *file, store_report_t *report)
 {
+    if (access(file, F_OK) == 0)
+        return error_set(ZJMS_EEXISTS, "%s exists; remove it, or choose another name", file);
     path_t partial;
     if (snprintf(partial.text, sizeof partial.text, "%s.partial-XXXXXX", file) >= FOLDER_PATH_SIZE)
         return error_set(ZJMS_ETOOLARGE, "the backup's path is too long");
@@ -50,7 +53,7 @@ static zjms_err_t write_backup(const folder_t *folder, const char *file, store_r
     if (fd < 0)
         return error_from_errno(errno, "cannot make %s", file);
     close(fd);
-    zjms_err_t err = check_folder(folder, partial.text, true, report);
+    zjms_err_t err = fill(source, partial.text, report);
     if (err == ZJMS_OK)
         err = sync_path(partial.text);
     if (err == ZJMS_OK && renameat2(AT_FDCWD, partial.text, AT_FDCWD, file, RENAME_NOREPLACE) != 0 &&
@@ -60,14 +63,17 @@ static zjms_err_t write_backup(const folder_t *folder, const char *file, store_r
     return err == ZJMS_OK ? sync_path(dirname(partial.text)) : err;
 }
 
+static zjms_err_t copy_folder(const void *folder, const char *copy, store_report_t *report)
+{
+    return check_folder(folder, copy, true, report);
+}
+
 zjms_err_t store_backup(const char *path, const char *file, store_report_t *report)
 {
-    if (access(file, F_OK) == 0)
-        return error_set(ZJMS_EEXISTS, "%s exists; remove it, or choose another name", file);
     folder_t folder;
     zjms_err_t err = open_existing(&folder, path);
     if (err == ZJMS_OK)
-        err = write_backup(&folder, file, report);
+        err = store_backup_with(copy_folder, &folder, file, report);
     folder_close(&folder);
     return err;
 }

@@ -34,6 +34,9 @@ zjms_err_t store_check_backup(const char *file, store_report_t *report);
  * ZJMS_EEXISTS if `file` exists. What is damaged is reported and left out, and the backup still succeeds.
  */
 zjms_err_t store_backup(const char *path, const char *file, store_report_t *report);
+/* The same for another kind of store. `fill` makes a store of the empty file `copy`. */
+zjms_err_t store_backup_with(zjms_err_t (*fill)(const void *source, const char *copy, store_report_t *report),
+                             const void *source, const char *file, store_report_t *report);
 /* Check a backup and make it the store. A store that is already there is moved aside, to `kept`. */
 zjms_err_t store_restore(const char *path, const char *file, store_report_t *report);
 /* Builds a new store from all undamaged data, and moves the old one to `kept`. An undamaged store is left alone. */

@@ -255,6 +255,9 @@ static zjms_err_t finish_target(integrity_check_t *self)
     zjms_err_t err = database_status(&self->source);
     for (size_t i = 0; i < self->journal.count && err == ZJMS_OK; i++)
         err = tier_add_entry(target, &self->journal.entries[i]);
+    /* The other hosts accept a complete backup that has every write they have heard of. */
+    if (self->plan->forget_boot && self->report->findings == 0)
+        target->sequence = MAX(target->sequence, self->progress.sequence);
     if (self->plan->forget_boot)
         target->progress.clock_anchor.boot = (uid128_t){0};
     if (err == ZJMS_OK)

@@ -27,3 +27,24 @@ libserver_la_SOURCES += src/store/util/folder.c src/store/util/folder.h
 libserver_la_SOURCES += src/store/util/long_path.c src/store/util/long_path.h
 libserver_la_SOURCES += src/store/util/positions.c src/store/util/positions.h
 libserver_la_SOURCES += src/store/backup_check.c
+libserver_la_SOURCES += src/store/postgresql/admin.h src/store/postgresql/lease.h src/store/postgresql/postgresql.h
+if HAVE_LIBPQ
+AM_CPPFLAGS += $(LIBPQ_CFLAGS)
+libserver_la_SOURCES += src/store/postgresql/backup.c
+libserver_la_SOURCES += src/store/postgresql/checkpoint.c src/store/postgresql/checkpoint.h
+libserver_la_SOURCES += src/store/postgresql/conninfo.c src/store/postgresql/conninfo.h
+libserver_la_SOURCES += src/store/postgresql/garbage.c src/store/postgresql/garbage.h
+libserver_la_SOURCES += src/store/postgresql/lease.c
+libserver_la_SOURCES += src/store/postgresql/libpq.c src/store/postgresql/libpq.h
+libserver_la_SOURCES += src/store/postgresql/pending.c src/store/postgresql/pending.h
+libserver_la_SOURCES += src/store/postgresql/postgresql.c
+libserver_la_SOURCES += src/store/postgresql/restore.c
+libserver_la_SOURCES += src/store/postgresql/scratch.c src/store/postgresql/scratch.h
+libserver_la_SOURCES += src/store/postgresql/session.c src/store/postgresql/session.h
+libserver_la_SOURCES += src/store/postgresql/sql.c src/store/postgresql/sql.h
+libserver_la_SOURCES += src/store/postgresql/table_source.c src/store/postgresql/table_source.h
+libserver_la_SOURCES += src/store/postgresql/tables.c src/store/postgresql/tables.h
+libserver_la_SOURCES += src/store/postgresql/term.h
+else
+libserver_la_SOURCES += src/store/postgresql/absent.c
+endif

@@ -15,7 +15,7 @@
 enum { CLUSTER_VERSION = 2 };
 
 typedef enum {
-    /* version, oldest version spoken, cluster name, host, label, incarnations (directory/incarnation.h) */
+    /* version, oldest version spoken, cluster name, host, label, incarnations (directory/incarnation.h), lease id */
     CLUSTER_GREET = 48,
     CLUSTER_REFUSE = 49, /* sentence */
     CLUSTER_AGREE = 50,  /* */
@@ -23,6 +23,8 @@ typedef enum {
     CLUSTER_PING = 52,   /* how many writes the sender's store has synced */
     CLUSTER_DESCRIBE =
         53, /* release, [[pattern | nil, key, value]...] of its destination settings; again at a reload */
+
+    CLUSTER_STANDBYS = 54, /* their addresses with ", " between, whether its database has a synchronous standby */
 
     /* Between the directories. */
     CLUSTER_ENTRIES = 56, /* entries (directory/entry.h) laid end to end, as bin; all are sent when a link is made */

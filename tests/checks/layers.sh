@@ -15,7 +15,7 @@ registry    .
 link        os io uplink pub sub
 client      util rpc send receive txn api simple
 queue       engine.h util core backlog delivery hosts binding ingest cluster admin .
-store       util journal db .
+store       util journal db . postgresql
 directory   .
 dispatcher  os net access network storage mesh .
 '

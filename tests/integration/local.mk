@@ -76,3 +76,6 @@ tests_integration_integration_SOURCES += tests/integration/reload_test.c
 tests_integration_integration_SOURCES += tests/integration/stop_test.c
 tests_integration_integration_SOURCES += tests/integration/group/peer_report_test.c
 tests_integration_integration_SOURCES += tests/integration/tools/job_control_test.c
+tests_integration_integration_SOURCES += tests/integration/failover/database_test.c
+tests_integration_integration_SOURCES += tests/integration/failover/failover_test.c
+tests_integration_integration_SOURCES += tests/integration/failover/pair.c tests/integration/failover/pair.h

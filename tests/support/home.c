@@ -9,10 +9,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "support/postgresql.h"
+
 enum { LIVENESS_CHECK_MS = 20 };
 
 struct test_home {
     const char *path;
+    const char *store; /* with TEST_STORE=postgresql */
     process_t *dispatcher;
     bool should_run;
 };
@@ -46,13 +49,27 @@ test_home_t *test_home_start(const char *settings)
     return self;
 }
 
+/* The lease is long, since a busy machine must not end it. A restart in the same home never waits for it. */
+static const char *add_store(test_home_t *self, const char *settings)
+{
+    if (!test_store_is_postgresql() || strstr(test_format("\n%s", settings), "\nstore ="))
+        return settings;
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    if (!self->store)
+        self->store = test_store_new();
+    if (!strstr(test_format("\n%s", settings), "\nhost ="))
+        settings = test_format("%s\nhost = %s", settings, host);
+    return test_format("%s\nstore = %s\nlease_timeout = 60s\n", settings, self->store);
+}
+
 void test_home_configure(test_home_t *self, const char *settings)
 {
     static const char *const timeouts[] = {"connect_timeout", "send_timeout", "close_timeout"};
     for (size_t i = 0; i < COUNT_OF(timeouts); i++)
         if (!strstr(settings, timeouts[i]))
             settings = test_format("%s\n%s = %dms\n", settings, timeouts[i], WAIT_LIMIT_MS * 2 / 3);
-    test_write_file(test_format("%s/zjms.conf", self->path), settings);
+    test_write_file(test_format("%s/zjms.conf", self->path), add_store(self, settings));
 }
 
 const char *test_home_path(const test_home_t *self)

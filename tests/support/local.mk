@@ -34,3 +34,6 @@ CLEANFILES += tests/support/faults_shim.so
 tests/support/faults_shim.so: tests/support/faults_shim.c tests/support/faults_state.h
 	$(AM_V_CCLD)$(MKDIR_P) tests/support && $(CC) -std=c11 -O1 -shared -fPIC -D_GNU_SOURCE -I$(top_srcdir)/tests \
 		$(WARNINGS) -o $@ $(top_srcdir)/tests/support/faults_shim.c -ldl
+libsupport_la_SOURCES += tests/support/postgresql.c tests/support/postgresql.h tests/support/embedded_only.inc
+EXTRA_DIST += tests/support/with-postgresql.sh
+CLEANFILES += tests/support/postgresql-template-*

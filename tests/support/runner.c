@@ -19,6 +19,7 @@
 #include "base/clock.h"
 #include "support/child.h"
 #include "support/files.h"
+#include "support/postgresql.h"
 #include "support/sandbox.h"
 #include "support/test.h"
 
@@ -212,6 +213,10 @@ static void run_round(score_t *score, int jobs)
         if (!is_in_chosen_file(entry) || !is_chosen("CK_RUN_SUITE", entry->suite) ||
             !is_chosen("CK_RUN_CASE", entry->test->name))
             continue;
+        if (test_store_excludes(entry->suite, entry->test->name)) {
+            score->skipped += entry->repeats;
+            continue;
+        }
         for (int index = 0; index < entry->repeats; index++) {
             if (number_from_environment("TEST_INDEX", index) != index)
                 continue;
@@ -257,6 +262,7 @@ int main(int argc, char **argv)
         return run_child(argv[2]);
     if (argc == 2 && strcmp(argv[1], "--list") == 0)
         return list_suites();
+    test_store_prepare(argv);
     score_t score = {0};
     int jobs = number_from_environment("TEST_JOBS", JOBS_PER_CORE * core_count());
     for (int rounds = number_from_environment("TEST_ROUNDS", 1); rounds > 0; rounds--)

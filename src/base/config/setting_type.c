@@ -289,6 +289,47 @@ static void print_property(const void *field, buffer_t *out)
     buffer_printf(out, "%s", *(const char *)field ? (const char *)field : "none");
 }
 
+static zjms_err_t parse_lease_timeout(const char *value, const char *file, void *field)
+{
+    zjms_err_t err = parse_duration(value, file, field);
+    if (err == ZJMS_OK && (*(int64_t *)field < 200 || *(int64_t *)field > 3600000))
+        return error_set(ZJMS_ECONFIG, "write a time from 200ms to 1h");
+    return err;
+}
+
+static bool is_postgresql_uri(const char *value)
+{
+    return slice_starts_with(slice_of(value), "postgresql://") || slice_starts_with(slice_of(value), "postgres://");
+}
+
+/* Only libpq can check it fully, and clients do not load that. */
+static zjms_err_t parse_store(const char *value, const char *file __attribute__((unused)), void *field)
+{
+    if (is_none(value) || FIND_WORD(value, "embedded") == 0)
+        return replace_text(field, NULL);
+    const char *after_word = value + strspn(value, "abcdefghijklmnopqrstuvwxyz_");
+    if (!is_postgresql_uri(value) && after_word[strspn(after_word, " \t")] != '=')
+        return error_set(ZJMS_ECONFIG,
+                         "write embedded, postgresql://USER@HOST:PORT/DATABASE, or libpq's OPTION=VALUE pairs");
+    return replace_text(field, value);
+}
+
+static void print_store(const void *field, buffer_t *out)
+{
+    const char *text = *(char *const *)field;
+    buffer_printf(out, "%s", text ? text : "embedded");
+}
+
+/* Where a mistyped password ends cannot be known, so a string that may have one is hidden whole. */
+static void print_store_redacted(const void *field, buffer_t *out)
+{
+    const char *text = *(char *const *)field, *at = strrchr(text, '@');
+    const char *colon = strchr(text + (is_postgresql_uri(text) ? strlen("postgresql:/") : 0), ':');
+    bool may_have_password = strcasestr(text, "pw") || strcasestr(text, "passw") || strstr(text, "%7") ||
+                             strstr(text, "%6") || (at && colon && colon < at);
+    buffer_printf(out, "%s", may_have_password ? "postgresql (hidden, as it may hold a password)" : text);
+}
+
 static void print_text(const void *field, buffer_t *out)
 {
     const char *text = *(char *const *)field;
@@ -363,6 +404,9 @@ const setting_type_t setting_limit = {.parse = parse_limit, .print = print_size}
 const setting_type_t setting_duration = {.parse = parse_duration, .print = print_duration};
 const setting_type_t setting_finite_duration = {.parse = parse_finite_duration, .print = print_duration};
 const setting_type_t setting_redelivery_delay = {.parse = parse_redelivery_delay, .print = print_duration};
+const setting_type_t setting_store = {
+    .parse = parse_store, .print = print_store, .print_redacted = print_store_redacted, .is_allocated = true};
+const setting_type_t setting_lease_timeout = {.parse = parse_lease_timeout, .print = print_duration};
 const setting_type_t setting_age = {.parse = parse_age, .print = print_duration};
 const setting_type_t setting_backoff = {.parse = parse_backoff, .print = print_backoff};
 const setting_type_t setting_deliveries = {.parse = parse_deliveries, .print = print_count};

@@ -22,6 +22,8 @@ typedef struct {
 extern const setting_type_t setting_label, setting_path, setting_optional_path, setting_interface, setting_address;
 /* char *; a key is 64 hexadecimal digits or 40 of Z85, and is kept as Z85 */
 extern const setting_type_t setting_public_key, setting_password;
+/* char *, where "embedded" gives NULL */
+extern const setting_type_t setting_store;
 /* char ** */
 extern const setting_type_t setting_addresses;
 /* port_range_t */
@@ -30,6 +32,7 @@ extern const setting_type_t setting_ports;
 extern const setting_type_t setting_memory, setting_message_size, setting_limit;
 /* int64_t milliseconds */
 extern const setting_type_t setting_duration, setting_finite_duration, setting_redelivery_delay, setting_age;
+extern const setting_type_t setting_lease_timeout;
 /* uint32_t thousandths */
 extern const setting_type_t setting_backoff;
 /* uint32_t, where "none" gives 0 */

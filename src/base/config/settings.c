@@ -97,7 +97,10 @@ static zjms_err_t try_value(const source_t *source, const setting_t *setting, co
                             policy_t *policy)
 {
     if (properties_check(entry) != ZJMS_OK)
-        return error_set(ZJMS_ECONFIG, "%s: %s", entry->key, zjms_error_detail());
+        return error_set(ZJMS_ECONFIG, "%s: %s", entry->key,
+                         setting->flags & SETTING_SECRET
+                             ? "write the value without quotes round it and with no comment after it, or \\# for a #"
+                             : zjms_error_detail());
     settings_t parsed = {0};
     zjms_err_t err = setting_apply(setting, entry->key, entry->value, source->file, &parsed);
     *policy = parsed.policy;
@@ -386,6 +389,7 @@ static zjms_err_t load(settings_reader_t reader, const settings_t *base, const c
         .connect_timeout_ms = 5000,
         .send_timeout_ms = 10000,
         .close_timeout_ms = 10000,
+        .lease_timeout_ms = 3000,
         .outcome_retention_ms = (int64_t)24 * 60 * 60 * 1000,
         .policy = POLICY_DEFAULTS,
     };

@@ -48,6 +48,9 @@ typedef struct {
     uint64_t user_max_message_size; /* 0 for max_message_size */
     uint64_t user_max_memory;
 
+    char *store; /* a libpq connection string, or NULL for the embedded store */
+    int64_t lease_timeout_ms;
+
     uint64_t max_memory;
     uint64_t max_disk; /* 0 for no limit */
     uint64_t max_message_size;

@@ -15,9 +15,9 @@ typedef struct {
     uid128_t host;
     uint64_t max_message_size;
     scan_t stored;
+    int64_t remembers_since_ms; /* `stored` is complete for the requests that were written since then */
     /* The rest applies only over the network. */
     bool has_moved;
-    int64_t remembers_since_ms; /* `stored` is complete for the requests that were written since then */
     int64_t clock_ms;
     int64_t heartbeat_timeout_ms;
 } welcome_t;
@@ -129,8 +129,10 @@ static bool read_welcome(rpc_channel_t *self, scan_t *results, welcome_t *welcom
         welcome->has_moved = self->was_ready && !uid_equals(welcome->host, self->host);
         welcome->clock_ms = (int64_t)scan_uint_up_to(results, NEVER / 4);
         welcome->heartbeat_timeout_ms = (int64_t)scan_uint_up_to(results, NEVER / 4);
-        welcome->remembers_since_ms = clock_boot_ms() - (int64_t)scan_uint_up_to(results, NEVER / 4);
     }
+    /* A host with standbys cannot tell whether a local client is alive either. */
+    if (scope_is_network(self->scope) || scan_more(results))
+        welcome->remembers_since_ms = clock_boot_ms() - (int64_t)scan_uint_up_to(results, NEVER / 4);
     return !results->failed;
 }
 

@@ -4,6 +4,7 @@
 #include "registry/delivery_log_file.h"
 #include "registry/lock.h"
 #include "registry/names.h"
+#include "registry/standby.h"
 #include "registry/temporary.h"
 
 static zjms_err_t dial(scope_t *scope, const uplink_handlers_t *handlers, void *user, uplink_t **uplink_p)
@@ -24,6 +25,8 @@ static zjms_err_t explain_outage(const scope_t *scope)
                          "no dispatcher runs in %s, and queues and stored subscriptions need one: start it with "
                          "'zjms-dispatcher --detach'",
                          home->path);
+    if (home_has_standby(home))
+        return standby_explain(home);
     zjms_err_t err = scope->rpc.uplink ? uplink_trouble(scope->rpc.uplink) : ZJMS_OK;
     if (err != ZJMS_OK)
         return err;

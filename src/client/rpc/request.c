@@ -10,7 +10,7 @@ buffer_t *request_begin(request_t *self, rpc_channel_t *rpc, verb_t verb, uint32
 
 static void count_attempt(request_t *self)
 {
-    if (self->attempts++ == 0 && scope_is_network(self->rpc->scope))
+    if (self->attempts++ == 0)
         self->written_ms = clock_boot_ms();
 }
 

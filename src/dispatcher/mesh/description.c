@@ -77,7 +77,7 @@ static void compare_item(mesh_member_t *member, const description_t sides[2], co
                              : zsys_sprintf("%.*s", SLICE_ARGS(subject->key));
     if (zhashx_insert(reported, key, member) == 0) {
         const char *const names[] = {"host", "key", "here", "there"};
-        const slice_t values[] = {slice_of(member->label), slice_of(key), here->value, there->value};
+        const slice_t values[] = {{member->label, strlen(member->label)}, slice_of(key), here->value, there->value};
         pack_map(&member->differences, COUNT_OF(names));
         for (size_t i = 0; i < COUNT_OF(names); i++) {
             pack_text(&member->differences, names[i]);

@@ -47,9 +47,9 @@ static bool is_wanted(const mesh_t *mesh, const dial_address_t *self)
     return false;
 }
 
-static bool is_served(const dial_address_t *self)
+static bool is_served(const mesh_t *mesh, const dial_address_t *self)
 {
-    return self->is_own || (self->member && self->member->active_link);
+    return self->is_own || (self->member && self->member->active_link) || standbys_wait_at(mesh, self->endpoint);
 }
 
 static void note_problem(mesh_t *mesh, dial_address_t *self, const char *cause)
@@ -80,7 +80,7 @@ static void dial_by_name(mesh_t *mesh, dial_address_t *self)
 void dial_addresses_tick(mesh_t *mesh)
 {
     LIST_EACH (dial_address_t, self, &mesh->dial_addresses, link) {
-        if (is_served(self)) {
+        if (is_served(mesh, self)) {
             self->was_tried = true;
             self->pause_ms = 0;
         } else if (!self->dial && !is_wanted(mesh, self)) {
@@ -99,7 +99,7 @@ void dial_addresses_tick(mesh_t *mesh)
 bool mesh_has_found_peers(const mesh_t *self)
 {
     LIST_EACH (dial_address_t, dial_address, &self->dial_addresses, link)
-        if (dial_address->is_listed && !is_served(dial_address))
+        if (dial_address->is_listed && !is_served(self, dial_address))
             return false;
     return true;
 }
@@ -107,7 +107,7 @@ bool mesh_has_found_peers(const mesh_t *self)
 bool mesh_is_joining(const mesh_t *self)
 {
     LIST_EACH (dial_address_t, dial_address, &self->dial_addresses, link)
-        if (!dial_address->was_tried && !is_served(dial_address))
+        if (!dial_address->was_tried && !is_served(self, dial_address))
             return true;
     /* A dial may have been cancelled in favour of a link that is still in its handshake. */
     LIST_EACH (host_link_t, link, &self->links, link)

@@ -109,13 +109,14 @@ static void greet(mesh_t *mesh, host_link_t *self)
     incarnation_history_current(&mesh->history)->writes = self->told_writes =
         mesh->handler.synced_writes(mesh->handler.user);
     buffer_t *out = peer_send_buffer(self->peer);
-    command_pack(out, CLUSTER_GREET, 0, 6);
+    command_pack(out, CLUSTER_GREET, 0, 7);
     pack_uint(out, CLUSTER_VERSION);
     pack_uint(out, CLUSTER_VERSION);
     pack_text(out, mesh->settings->group);
     pack_uid(out, mesh->identity.host);
     pack_text(out, mesh->identity.label);
     incarnation_history_pack(out, &mesh->history);
+    pack_uint(out, mesh->identity.lease_id);
 }
 
 void link_dial(mesh_t *mesh, dial_address_t *dial_address, const char *endpoint)
@@ -171,6 +172,11 @@ static void admit_or_refuse(mesh_t *mesh, host_link_t *self, uid128_t host, slic
         snprintf(member->label, sizeof member->label, "%.*s", SLICE_ARGS(label));
     if (self->dial_address)
         self->dial_address->member = member;
+    /* A later holder of the same lease has shut the linked one out of their store, though that may not know it yet. */
+    host_link_t *rival = member->active_link;
+    if (rival && self->lease_id != 0 && self->lease_id == rival->lease_id &&
+        self->incarnation.number > rival->incarnation.number && !incarnation_history_mismatch(history, &member->seen))
+        link_end(mesh, rival, NULL);
     sentence_t objection = reason_to_refuse(self, history, label);
     if (objection.text[0]) {
         refuse(mesh, self, objection);
@@ -200,6 +206,7 @@ static void take_greeting(mesh_t *mesh, host_link_t *self, scan_t *fields)
     slice_t label = scan_str(fields);
     incarnation_history_t history;
     incarnation_history_scan(fields, &history);
+    self->lease_id = scan_more(fields) ? scan_uint(fields) : 0;
     if (fields->failed || uid_is_none(host) || !utf8_is_printable(label) || !utf8_is_printable(cluster_name)) {
         refuse(mesh, self, sentence("the first message of the link's handshake was malformed"));
         return;
@@ -241,7 +248,9 @@ static void activate(mesh_t *mesh, host_link_t *self)
     mesh->ping_ms = MIN(mesh->ping_ms, mesh->now_ms + NEW_LINK_MS);
     enter(mesh, self, LINK_CHOSEN);
     member->heard_ms = mesh->now_ms;
+    member->standbys = (standbys_t){0};
     description_send(mesh, self);
+    standbys_send(mesh, self);
     self->client = mesh->handler.link_up(mesh->handler.user, self->peer, member->id, member->label);
 }
 
@@ -282,6 +291,10 @@ static void take_choice(mesh_t *mesh, host_link_t *self, uint64_t number)
 static void take_traffic(mesh_t *mesh, host_link_t *self, command_t *command)
 {
     self->member->heard_ms = mesh->now_ms;
+    if (command->verb == CLUSTER_STANDBYS) {
+        standbys_take(mesh, self->member, &command->fields);
+        return;
+    }
     if (command->verb == CLUSTER_DESCRIBE) {
         description_take(mesh, self->member, &command->fields);
         return;

@@ -44,6 +44,7 @@ typedef struct {
     uid128_t host;
     uid128_t incarnation;
     const char *label; /* must outlive the mesh */
+    uint64_t lease_id; /* the same for dispatchers that share a lease, and 0 with none */
 } mesh_identity_t;
 
 /* Check that the `beacon` setting names an interface that can broadcast. It needs no mesh. */
@@ -64,6 +65,8 @@ void mesh_start(mesh_t *self, const mesh_identity_t *identity, uint64_t writes);
 void mesh_stop(mesh_t *self);
 /* Tell the other hosts these destination settings, after a reload. It keeps no pointer to them. */
 void mesh_set_settings(mesh_t *self, const settings_t *settings);
+/* Tell the other hosts of this one's standbys, given as their addresses with ", " between. */
+void mesh_set_standbys(mesh_t *self, const char *names, bool has_synchronous_database);
 /* The largest message that its links carry, which is fixed when it is made. */
 uint64_t mesh_max_message_size(const mesh_t *self);
 

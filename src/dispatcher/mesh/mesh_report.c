@@ -43,7 +43,7 @@ static void each_row(const mesh_t *self, row_visit_fn *visit, void *user)
                                   is_up ? NULL : problem_text(&member->problem), member});
     }
     LIST_EACH (dial_address_t, dial_address, &self->dial_addresses, link)
-        if (!dial_address->member && !dial_address->is_own)
+        if (!dial_address->member && !dial_address->is_own && !standbys_wait_at(self, dial_address->endpoint))
             visit(user, &(peer_row_t){NULL, NULL, dial_address->endpoint, "down", false,
                                       problem_text(&dial_address->problem), NULL});
 }
@@ -76,7 +76,8 @@ static void pack_row(void *user, const peer_row_t *row)
     const mesh_member_t *member = row->member;
     bool was_heard = member && member->heard_ms != 0;
     host_backlog_t backlog = member ? engine_backlog_for(list->engine, member->id) : (host_backlog_t){0};
-    pack_map(out, 10);
+    const standbys_t *standbys = row->is_reachable && member->standbys.is_known ? &member->standbys : NULL;
+    pack_map(out, 13);
     pack_pair(out, "host", row->host);
     pack_pair(out, "host_id", row->host_id);
     pack_pair(out, "address", row->address);
@@ -87,6 +88,13 @@ static void pack_row(void *user, const peer_row_t *row)
     pack_number(out, "last_contact_ms", was_heard, was_heard ? (uint64_t)(list->mesh->now_ms - member->heard_ms) : 0);
     pack_number(out, "backlog", member != NULL, backlog.messages);
     pack_number(out, "backlog_bytes", member != NULL, backlog.bytes);
+    pack_pair(out, "role", standbys ? "active" : NULL);
+    pack_pair(out, "standbys", standbys && standbys->names[0] ? standbys->names : NULL);
+    pack_text(out, "synchronous_standby");
+    if (standbys)
+        pack_bool(out, standbys->has_synchronous_database);
+    else
+        pack_nil(out);
     pack_pair(out, "problem", row->problem);
 }
 

@@ -26,6 +26,12 @@ typedef struct {
     bool is_logged;
 } problem_t;
 
+typedef struct {
+    bool is_known; /* never, for a host with the embedded store */
+    bool has_synchronous_database;
+    char names[1024];
+} standbys_t;
+
 /* Another host of the cluster. */
 typedef struct {
     list_t link;
@@ -45,6 +51,7 @@ typedef struct {
     /* These are known once it has been linked during this incarnation. */
     int64_t heard_ms; /* 0 until then */
     char version[64];
+    standbys_t standbys;
     buffer_t destination_settings; /* as in CLUSTER_DESCRIBE */
     buffer_t differences;          /* packed rows of config.diff */
     uint32_t difference_count;
@@ -77,6 +84,7 @@ struct host_link {
     peer_t *peer;                 /* NULL once the connection has gone */
     mesh_member_t *member;
     incarnation_t incarnation;
+    uint64_t lease_id;
     void *client; /* what the link_up handler returned */
     int64_t heard_ms;
     uint64_t told_writes;
@@ -88,6 +96,7 @@ struct mesh {
     int wake_fd;
     mesh_handler_t handler;
     mesh_identity_t identity;
+    standbys_t standbys;
     int64_t now_ms;
     curve_key_t key;
     zap_t *zap;
@@ -142,6 +151,12 @@ void link_ping(mesh_t *mesh, host_link_t *self);
 /* End the link if it has timed out, and free it if it has ended. */
 void link_tick(mesh_t *mesh, host_link_t *self);
 void link_free(mesh_t *mesh, host_link_t *self);
+
+/* standbys.c */
+void standbys_send(const mesh_t *mesh, host_link_t *link);
+void standbys_take(mesh_t *mesh, mesh_member_t *member, scan_t *fields);
+/* Whether a standby of this host, or of one that is linked, has that address. */
+bool standbys_wait_at(const mesh_t *mesh, const char *endpoint);
 
 /* description.c */
 void description_send(const mesh_t *mesh, host_link_t *link);

@@ -22,6 +22,15 @@ enum {
 /* All routers share the count, so a number is unique even after its router is gone. */
 static uint64_t peers_made;
 
+static bool (*may_send)(void *user);
+static void *may_send_user;
+
+void peers_send_only_while(bool (*condition)(void *user), void *user)
+{
+    may_send = condition;
+    may_send_user = user;
+}
+
 peer_t *peer_new(router_t *router, slice_t id, int fd)
 {
     peer_t *self = calloc(1, sizeof *self + id.size);
@@ -175,7 +184,7 @@ static void send_send_buffer(peer_t *self)
 {
     router_t *router = self->router;
     zmq_msg_t frame;
-    if (self->is_cut_off || list_is_linked(&self->leaving_link))
+    if (self->is_cut_off || list_is_linked(&self->leaving_link) || (may_send && !may_send(may_send_user)))
         buffer_free(&self->send_buffer.buffer);
     if (self->review && self->send_buffer.buffer.size > 0)
         self->review(self->reviewer, &self->send_buffer.buffer);

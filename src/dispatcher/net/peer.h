@@ -41,4 +41,7 @@ uint64_t peer_written_size(const peer_t *self);
 /* Handle these commands, which came in fragments. */
 void peer_handle_frame(peer_t *self, slice_t bytes);
 
+/* Asked before each frame to any peer, which is dropped if it is false. NULL removes the condition. */
+void peers_send_only_while(bool (*condition)(void *user), void *user);
+
 #endif

@@ -26,9 +26,9 @@ static void ask_store(store_t *store, storage_report_t *report)
     report->upkeep_ms = store_deadline(store);
 }
 
-zjms_err_t storage_open(storage_t *self, const store_config_t *config)
+zjms_err_t storage_open(storage_t *self, const store_config_t *config, lease_t *lease)
 {
-    return store_open(config, &self->store);
+    return lease ? postgresql_open(config, lease, &self->store) : store_open(config, &self->store);
 }
 
 static void drop_write_batch(storage_t *self)

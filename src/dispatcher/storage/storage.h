@@ -6,7 +6,7 @@
 #define DISPATCHER_STORAGE_STORAGE_H
 
 #include "queue/engine.h"
-#include "store/store.h"
+#include "store/postgresql/postgresql.h"
 
 /* What the store said after its last job. */
 typedef struct {
@@ -44,7 +44,8 @@ typedef struct {
     atomic_bool has_finished;
 } storage_t;
 
-zjms_err_t storage_open(storage_t *self, const store_config_t *config);
+/* `lease` is NULL for the embedded store. */
+zjms_err_t storage_open(storage_t *self, const store_config_t *config, lease_t *lease);
 void storage_close(storage_t *self);
 
 /* Take the engine's next write batch, unless the last one is unfinished. */

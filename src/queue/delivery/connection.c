@@ -100,11 +100,25 @@ static bool awaits_network_client(connection_t *self)
            (!ranges_are_empty(&self->done) && absent_ms < resend_window_ms(engine));
 }
 
+/* It is dead here, but may be waiting on another machine to learn which of its requests were done. */
+static bool awaits_other_home(connection_t *self)
+{
+    if (!self->may_be_elsewhere)
+        return false;
+    if (self->absent_since_ms == NEVER) {
+        LIST_EACH (consumer_t, consumer, &self->consumers, connection_link)
+            consumer_release(consumer);
+        delete_temporary_queues(self);
+    }
+    return awaits_network_client(self);
+}
+
 size_t engine_reap_connections(engine_t *self, bool (*is_alive)(void *user, uid128_t connection), void *user)
 {
     size_t remaining = 0;
     LIST_EACH (connection_t, connection, &self->delivery->absent_connections, absent_link) {
-        if (connection->is_network ? awaits_network_client(connection) : is_alive(user, connection->id))
+        if (connection->is_network ? awaits_network_client(connection)
+                                   : is_alive(user, connection->id) || awaits_other_home(connection))
             remaining++;
         else
             connection_end(connection);
@@ -132,6 +146,7 @@ zjms_err_t connection_restore(engine_t *engine, slice_t value)
     connection_t *self = connection_open(engine, scan_uid(&scan));
     ranges_scan(&scan, &self->done);
     self->is_network = more_fields > 0 && scan_bool(&scan);
+    self->may_be_elsewhere = engine->config.has_other_homes;
     self->has_record = true;
     return scan.failed ? error_set(ZJMS_ECORRUPT, "a connection's record cannot be read") : ZJMS_OK;
 }
@@ -175,6 +190,7 @@ void connection_attach(connection_t *self, client_t *client)
     self->client = client;
     self->pid = client->pid;
     self->is_network = client->is_network;
+    self->may_be_elsewhere = false;
     self->absent_since_ms = NEVER;
     client->connection = self;
     list_remove(&self->absent_link);
@@ -224,9 +240,10 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
     connection_attach(self, client);
     connection_set_client_id(self, client_id);
 
+    bool tells_window = self->is_network || engine->config.has_other_homes;
     reply_address_t reply_to = reply_address_of(client, command);
-    buffer_t *out =
-        (ranges_are_empty(&self->done) ? reply_now : reply_when_synced)(engine, reply_to, self->is_network ? 8 : 5);
+    buffer_t *out = (ranges_are_empty(&self->done) ? reply_now : reply_when_synced)(
+        engine, reply_to, 5 + 2 * self->is_network + tells_window);
     pack_uint(out, WIRE_VERSION);
     pack_uid(out, engine->config.host);
     pack_uid(out, engine->config.incarnation);
@@ -235,8 +252,9 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
     if (self->is_network) {
         pack_int(out, engine->now_ms);
         pack_int(out, engine->config.heartbeat_timeout_ms);
-        pack_int(out, resend_window_ms(engine));
     }
+    if (tells_window)
+        pack_int(out, resend_window_ms(engine));
     return ZJMS_OK;
 }
 

@@ -16,6 +16,7 @@ struct connection {
     char *client_id;
     int pid;
     bool is_network;
+    bool may_be_elsewhere;   /* It was restored from a store that other homes share, and has not returned. */
     int64_t absent_since_ms; /* This is when a network connection was first found to have no socket, or NEVER. */
 
     ranges_t done; /* These requests are done, and must not be repeated if they are resent. */

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "base/pack.h"
-#include "support/process.h"
+#include "store/postgresql/admin.h"
+#include "store/postgresql/postgresql.h"
+#include "support/postgresql.h"
 
 enum { READ_TAG = 77, LEAST_SAMPLE_SIZE = 24 };
 
@@ -12,6 +14,8 @@ store_t *the_store;
 buffer_t the_changes;
 buffer_t the_warnings;
 static buffer_t results;
+static const char *conninfo;
+static lease_t *lease;
 
 static void note_warning(void *user, const char *sentence)
 {
@@ -19,10 +23,38 @@ static void note_warning(void *user, const char *sentence)
     buffer_printf(&the_warnings, "%s\n", sentence);
 }
 
+static void release_lease(void *unused __attribute__((unused)))
+{
+    store_close(&the_store);
+    lease_destroy(&lease);
+}
+
+void use_postgresql(const char *store)
+{
+    lease_config_t config = {.conninfo = conninfo = store,
+                             .host = "h",
+                             .home = "home",
+                             .dispatcher = "d",
+                             .timeout_ms = 2 * WAIT_LIMIT_MS,
+                             .may_add_host = true,
+                             .wake_fd = -1};
+    assert_ok(lease_new(&config, &lease));
+    ck_assert_msg(lease_begin_term(lease), "%s", lease_report(lease).problem);
+    test_defer(release_lease, NULL);
+}
+
+zjms_err_t check_store(store_report_t *report)
+{
+    return lease ? postgresql_check(&(postgresql_host_t){conninfo, "h", "."}, report) : store_check(TEST_STORE, report);
+}
+
 zjms_err_t try_open_store(const char *folder, uint64_t max_disk)
 {
     buffer_printf(&the_warnings, "%s", "");
-    return store_open(&(store_config_t){.folder = folder, .max_disk = max_disk, .warn = note_warning}, &the_store);
+    if (!lease && test_store_is_postgresql())
+        use_postgresql(test_store_new());
+    store_config_t config = {.folder = folder, .max_disk = max_disk, .warn = note_warning};
+    return lease ? postgresql_open(&config, lease, &the_store) : store_open(&config, &the_store);
 }
 
 void open_store(void)
@@ -38,9 +70,11 @@ void reopen_store(void)
 
 void crash_store(bool open)
 {
-    output_of("cp -a " TEST_STORE " crashed");
+    if (!lease)
+        output_of("cp -a " TEST_STORE " crashed");
     store_close(&the_store);
-    output_of("rm -r " TEST_STORE " && mv crashed " TEST_STORE);
+    if (!lease)
+        output_of("rm -r " TEST_STORE " && mv crashed " TEST_STORE);
     if (open)
         open_store();
 }
@@ -274,8 +308,19 @@ totals_t totals_in(uint64_t queue)
     return totals;
 }
 
+int64_t number_in_postgresql(const char *query)
+{
+    return strtoll(output_of("psql=$(%s find)/psql; \"$psql\" -XAtq %s -c 'VACUUM FULL zjms_rows, zjms_journal' -c %s",
+                             quoted(test_source_path("examples/postgresql.sh")), quoted(conninfo), quoted(query)),
+                   NULL, 10);
+}
+
 uint64_t store_size_on_disk(void)
 {
+    if (lease)
+        return (uint64_t)number_in_postgresql(
+                   "SELECT pg_total_relation_size('zjms_rows') + pg_total_relation_size('zjms_journal')") +
+               strtoull(output_of("mkdir -p " TEST_STORE "; du -sb " TEST_STORE), NULL, 10);
     return strtoull(output_of("du -sb " TEST_STORE), NULL, 10);
 }
 

@@ -27,6 +27,8 @@ extern buffer_t the_changes;
 /* All that the store, or an administrator's call, has warned of. */
 extern buffer_t the_warnings;
 
+/* From now on the store is the host "h" of this database, as it is by itself with TEST_STORE=postgresql. */
+void use_postgresql(const char *store);
 zjms_err_t try_open_store(const char *folder, uint64_t max_disk);
 void open_store(void);
 void reopen_store(void);
@@ -35,6 +37,7 @@ void crash_store(bool open);
 /* Run upkeep until the store has done all that a quiet spell would let it. */
 void tidy_store(void);
 store_report_t *fresh_report(void);
+zjms_err_t check_store(store_report_t *report);
 
 /* These add to the batch that apply_changes applies. */
 #define put_row(...) add_row((sample_row_t){__VA_ARGS__})
@@ -59,6 +62,8 @@ const char *record_value(record_kind_t kind, const char *key);
 const char *lasting_records(void);
 totals_t totals_in(uint64_t queue);
 
+/* The answer to a query on the store's database, once its dead rows are gone. */
+int64_t number_in_postgresql(const char *query);
 uint64_t store_size_on_disk(void);
 /* Flip a bit in the first place where a file of the store has this text. */
 void flip_bit_at(const char *file, const char *text);

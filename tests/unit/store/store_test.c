@@ -6,7 +6,7 @@
 #include "base/pack.h"
 #include "store/db/database.h"
 #include "store/operation.h"
-#include "support/process.h"
+#include "support/postgresql.h"
 #include "unit/store/store_fixture.h"
 
 enum { AT_ONCE, AFTER_UPKEEP, AFTER_CLOSE, AFTER_CRASH, MOMENTS, LIVE_MOMENTS = AFTER_CLOSE };
@@ -194,7 +194,7 @@ TEST(expired_records_are_removed)
     ck_assert_pstr_eq(record_value(RECORD_OUTCOME, "1"), NULL);
     tidy_store();
     store_report_t *report = fresh_report();
-    assert_ok(store_check(TEST_STORE, report));
+    assert_ok(check_store(report));
     ck_assert_uint_eq(report->records, 1);
     ck_assert_int_lt(store_deadline(the_store), NEVER);
 }
@@ -254,7 +254,7 @@ TEST_EACH(sparse_rows_are_rewritten_so_that_disk_use_follows_the_live_data, 2)
     apply_then(AFTER_UPKEEP);
     ck_assert_uint_lt(store_size_on_disk(), 2 * MIB);
     ck_assert_str_eq(messages_in(1), expected + 1);
-    assert_ok(store_check(TEST_STORE, fresh_report()));
+    assert_ok(check_store(fresh_report()));
 }
 
 TEST(max_disk_is_kept_and_room_returns_when_messages_go)
@@ -269,7 +269,7 @@ TEST(max_disk_is_kept_and_room_returns_when_messages_go)
     assert_contains(zjms_error_detail(), "max_disk");
     ck_assert_uint_eq(room, 0);
     ck_assert_uint_gt(position * 4000, 2 * MIB);
-    ck_assert_uint_le(store_size_on_disk(), 4 * MIB + 256 * KIB);
+    ck_assert_uint_le(store_size_on_disk(), 4 * MIB + (test_store_is_postgresql() ? MIB : 256 * KIB));
     settle_span(1, true, 0, position / 2);
     apply_then(AFTER_UPKEEP);
     assert_ok(store_free_space(the_store, &room));
@@ -298,6 +298,8 @@ TEST_EACH(its_files_follow_the_access_of_the_home, 2)
 
 static int64_t rows_in_database(void)
 {
+    if (test_store_is_postgresql())
+        return number_in_postgresql("SELECT count(*) FROM zjms_rows");
     database_t database;
     assert_ok(database_open(&database, TEST_STORE "/store.db", DATABASE_READ_ONLY, (reporter_t){0}));
     int64_t count = database_number(&database, "SELECT count(*) FROM heads", NO_PARAMETERS);
@@ -323,7 +325,7 @@ TEST_EACH(messages_that_share_no_envelope_still_share_rows, VARIATIONS)
     tidy_store();
     ck_assert_int_le(rows_in_database(), VARIED_COUNT / 50);
     store_report_t *report = fresh_report();
-    assert_ok(store_check(TEST_STORE, report));
+    assert_ok(check_store(report));
     ck_assert_uint_eq(report->messages, VARIED_COUNT / (_i == BY_PERSISTENCE ? 2 : 1));
 }
 
@@ -465,7 +467,7 @@ TEST_EACH(random_changes_and_crashes_agree_with_a_model, 4)
     }
     for (uint64_t queue = 0; queue < MODEL_QUEUES; queue++)
         compare_with(&models[queue], queue);
-    assert_ok(store_check(TEST_STORE, fresh_report()));
+    assert_ok(check_store(fresh_report()));
     ck_assert_str_eq(the_warnings.data, "");
 }
 

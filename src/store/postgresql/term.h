@@ -1,0 +1,25 @@
+/* What the store needs of the lease. */
+#ifndef STORE_POSTGRESQL_TERM_H
+#define STORE_POSTGRESQL_TERM_H
+
+#include "store/postgresql/lease.h"
+#include "store/postgresql/sql.h"
+
+/* A session's application_name is this, then its holder, then what it is for. */
+#define SESSION_PREFIX "zjms "
+
+typedef struct {
+    const conninfo_t *conninfo;
+    sql_server_t server; /* where the lease was last renewed */
+    int64_t host;        /* the key of its rows */
+    uid_text_t holder;   /* random for each term */
+    int64_t timeout_ms;
+} term_t;
+
+term_t lease_term(lease_t *self);
+/* The store has found that the term is over. */
+void lease_end_term(lease_t *self);
+/* The last write that this process saw committed. It lasts from term to term, and only the open store uses it. */
+uint64_t *lease_last_sequence(lease_t *self);
+
+#endif
