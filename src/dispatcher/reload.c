@@ -85,7 +85,7 @@ static void apply(dispatcher_t *self, reload_t *reload)
     send_buffers_limit(fresh->max_memory / 8, self->home->path);
     /* A standby has no engine. */
     if (self->engine) {
-        storage_set_max_disk(&self->storage, fresh->max_disk);
+        storage_set_max_disk(&self->storage, self->engine, fresh->max_disk);
         engine_reconfigure(self->engine,
                            &(engine_limits_t){fresh->max_memory, fresh->max_message_size, fresh->outcome_retention_ms});
     }

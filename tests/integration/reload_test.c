@@ -171,6 +171,22 @@ TEST_EACH(sighup_reloads_even_under_nohup, 2)
     assert_contains(process_errors(assert_exit(process_run("zjms-send queue:new x"), 2)), "auto_create is off");
 }
 
+TEST(a_malformed_secret_is_never_quoted)
+{
+    static const char *const lines[] = {"password = \"a-secret\"", "password = a-secret # mine",
+                                        "store = 'dbname=d password=a-secret'", "store = password=a-secret # mine",
+                                        "store = mysql://u:a-secret@h/d"};
+    test_home_t *home = test_home_start(NULL);
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        test_home_configure(home, test_format("%s\n", lines[i]));
+        const char *seen = output_of("{ zjms-dispatcher --check; zjms-dispatcher --reload; zjms-admin status; "
+                                     "zjms-admin config show; } 2>&1 || true");
+        assert_contains(seen, "has a mistake");
+        ck_assert_msg(!strstr(seen, "-secret"), "%.2000s", seen);
+    }
+    ck_assert_ptr_null(strstr(process_errors(test_dispatcher(home)), "-secret"));
+}
+
 TEST(a_password_is_never_shown_or_logged)
 {
     test_home_t *home = test_home_start("password = first-secret\n");

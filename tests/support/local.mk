@@ -37,3 +37,7 @@ tests/support/faults_shim.so: tests/support/faults_shim.c tests/support/faults_s
 libsupport_la_SOURCES += tests/support/postgresql.c tests/support/postgresql.h tests/support/embedded_only.inc
 EXTRA_DIST += tests/support/with-postgresql.sh
 CLEANFILES += tests/support/postgresql-template-*
+
+check_PROGRAMS += tests/support/unfenced-dispatcher
+tests_support_unfenced_dispatcher_SOURCES = tests/support/unfenced.c $(bin_zjms_dispatcher_SOURCES)
+tests_support_unfenced_dispatcher_LDADD = $(bin_zjms_dispatcher_LDADD)

@@ -28,6 +28,7 @@ static void ask_store(store_t *store, storage_report_t *report)
 
 zjms_err_t storage_open(storage_t *self, const store_config_t *config, lease_t *lease)
 {
+    self->max_disk = config->max_disk;
     return lease ? postgresql_open(config, lease, &self->store) : store_open(config, &self->store);
 }
 
@@ -115,6 +116,12 @@ static const failure_t *space_failure(const storage_t *self)
 
 static void report_space(const storage_t *self, engine_t *engine)
 {
+    /* The last report is about the old limit, so senders wait for the next. */
+    if (self->lost_files.code == ZJMS_OK && self->awaits_max_disk) {
+        engine_set_free_space(engine, 0, ZJMS_EFULL, "max_disk is being changed");
+        engine_store_returning_space(engine, INT64_MAX);
+        return;
+    }
     const char *problem = storage_problem(self);
     engine_set_free_space(engine, problem ? 0 : self->report.free_space, space_failure(self)->code,
                           problem ? problem : "");
@@ -127,6 +134,7 @@ bool storage_collect(storage_t *self, engine_t *engine, int64_t now_ms)
         return false;
     self->has_finished = self->is_running = false;
     self->report = self->job.report;
+    self->awaits_max_disk = self->has_new_max_disk;
     if (self->report.failure.code != ZJMS_OK) {
         pause_write_batch(self, now_ms);
     } else if (self->job.is_write_batch) {
@@ -153,10 +161,13 @@ void storage_check_files(storage_t *self)
     self->must_check_files = true;
 }
 
-void storage_set_max_disk(storage_t *self, uint64_t bytes)
+void storage_set_max_disk(storage_t *self, engine_t *engine, uint64_t bytes)
 {
-    self->has_new_max_disk = true;
+    if (bytes == self->max_disk)
+        return;
+    self->has_new_max_disk = self->awaits_max_disk = true;
     self->max_disk = bytes;
+    report_space(self, engine);
 }
 
 const char *storage_problem(const storage_t *self)

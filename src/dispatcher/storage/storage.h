@@ -29,6 +29,7 @@ typedef struct {
     failure_t lost_files; /* why sends are refused whatever the store reports */
     bool must_check_files;
     bool has_new_max_disk;
+    bool awaits_max_disk; /* until the job that carries it is collected */
     uint64_t max_disk;
 
     /* Only the thread in storage_run may touch this, from storage_begin until `has_finished`. */
@@ -62,7 +63,7 @@ void storage_set_lost_files(storage_t *self, engine_t *engine, zjms_err_t err);
 /* Have the next job look for the store's files, and rescue what they held if they are gone. */
 void storage_check_files(storage_t *self);
 /* Have the next job give the store this limit. */
-void storage_set_max_disk(storage_t *self, uint64_t bytes);
+void storage_set_max_disk(storage_t *self, engine_t *engine, uint64_t bytes);
 /* Why sends are being refused, or NULL. */
 const char *storage_problem(const storage_t *self);
 
