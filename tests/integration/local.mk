@@ -79,3 +79,6 @@ tests_integration_integration_SOURCES += tests/integration/tools/job_control_tes
 tests_integration_integration_SOURCES += tests/integration/failover/database_test.c
 tests_integration_integration_SOURCES += tests/integration/failover/failover_test.c
 tests_integration_integration_SOURCES += tests/integration/failover/pair.c tests/integration/failover/pair.h
+tests_integration_integration_SOURCES += tests/integration/network/connecting_test.c
+tests_integration_integration_SOURCES += tests/integration/network/reconnecting_test.c
+EXTRA_DIST += tests/integration/network/rules_over_tcp.sh

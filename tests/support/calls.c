@@ -118,6 +118,9 @@ CHILD(receiving_worker)
     zjms_session_mode_t mode = (zjms_session_mode_t)strtol(rest, &rest, 10);
     test_receiver_t receiver = open_receiver(route, mode);
     expect_words(receiver.consumer, rest);
+    /* Over the network, any request carries the automatic acknowledgements ahead of it. */
+    if (hosts_use_network())
+        assert_ok(zjms_consumer_get_drained(receiver.consumer, &(bool){false}));
     puts("received");
     child_await_parent();
     if (mode == ZJMS_SESSION_TRANSACTED)

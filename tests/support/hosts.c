@@ -84,12 +84,17 @@ void hosts_cut_links(void)
         process_kill(hosts.relays[side]);
 }
 
+static void open_factory(side_t side)
+{
+    zjms_factory_t *factory;
+    assert_ok(zjms_factory_new(factory_path_of(side), &factory));
+    hosts.factories[side] = OWN(factory);
+}
+
 static void open_factories(void)
 {
-    for (side_t side = 0; side < SIDES; side++) {
-        assert_ok(zjms_factory_new(factory_path_of(side), &hosts.factories[side]));
-        OWN(hosts.factories[side]);
-    }
+    for (side_t side = 0; side < SIDES; side++)
+        open_factory(side);
     hosts.made = true;
 }
 
@@ -155,6 +160,14 @@ static const char *find_server_key(zjms_connection_t *connection)
     return text;
 }
 
+/* The home stays in the file for its timeouts, and for admin_on. */
+void hosts_set_url(side_t side, const char *url)
+{
+    test_write_file(factory_path_of(side),
+                    test_format("home = %s\nurl = %s\n%s", test_home_path(hosts.homes[side]), url, hosts.credentials));
+    open_factory(side);
+}
+
 static void add_network_user(void)
 {
     static const char *const grants[][2] = {{"send", "queue:>"},    {"send", "topic:>"},   {"receive", "queue:>"},
@@ -175,11 +188,8 @@ static void add_network_user(void)
                                     find_server_key(connection));
     zjms_connection_destroy(&connection);
     zjms_factory_destroy(&factory);
-    /* The home stays in the file for its timeouts, and for admin_on. */
     for (side_t side = 0; side < SIDES; side++)
-        test_write_file(factory_path_of(side),
-                        test_format("home = %s\nurl = tcp://127.0.0.1:%d\n%s", test_home_path(hosts.homes[side]),
-                                    client_port_of(side), hosts.credentials));
+        hosts_set_url(side, test_format("tcp://127.0.0.1:%d", client_port_of(side)));
 }
 
 static void make(int count, const char *settings)
@@ -202,7 +212,8 @@ static void make(int count, const char *settings)
         hosts_start_dispatchers();
     if (hosts_use_network())
         add_network_user();
-    open_factories();
+    else
+        open_factories();
 }
 
 void hosts_configure(const char *settings)

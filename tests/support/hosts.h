@@ -35,6 +35,8 @@ bool hosts_are_one(void);
 void hosts_require_network(void);
 bool hosts_use_network(void);
 int client_port_of(side_t side);
+/* Make the side's factory, and its file, dial this list of addresses from now on. */
+void hosts_set_url(side_t side, const char *url);
 /* The lines of a settings file, less the url, with which NETWORK_USER logs in. */
 const char *network_credentials(void);
 

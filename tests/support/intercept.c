@@ -1,6 +1,9 @@
 #include "support/intercept.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -11,6 +14,8 @@
 
 #include "base/buffer.h"
 #include "registry/home.h"
+#include "support/hosts.h"
+#include "support/relay.h"
 
 #define MOVED_SOCKET "intercepted.sock"
 
@@ -30,6 +35,7 @@ struct intercept {
     pthread_mutex_t lock;
     atomic_bool stopping;
     int home_fd;
+    int client_port; /* 0 unless the clients come over the network */
     int listening_fd;
     link_t links[MAX_LINKS];
     size_t link_count;
@@ -58,16 +64,35 @@ static void cut_link(link_t *link)
         close_end(&link->dispatcher_fd);
 }
 
+static bool dial_home(const intercept_t *self, const link_t *link)
+{
+    struct sockaddr_un address = address_of(self, MOVED_SOCKET);
+    return connect(link->dispatcher_fd, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
+static bool dial_client_port(const intercept_t *self, const link_t *link)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons((uint16_t)self->client_port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    setsockopt(link->client_fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(link->dispatcher_fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    return connect(link->dispatcher_fd, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
 static void accept_client(intercept_t *self)
 {
     int client_fd = accept4(self->listening_fd, NULL, NULL, SOCK_CLOEXEC);
     if (client_fd < 0)
         return;
-    ck_assert_uint_lt(self->link_count, MAX_LINKS);
-    link_t *link = &self->links[self->link_count++];
-    *link = (link_t){.client_fd = client_fd, .dispatcher_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-    struct sockaddr_un address = address_of(self, MOVED_SOCKET);
-    if (connect(link->dispatcher_fd, (struct sockaddr *)&address, sizeof address) != 0)
+    link_t *link = self->links;
+    while (link < self->links + self->link_count && (link->client_fd >= 0 || link->dispatcher_fd >= 0))
+        link++;
+    ck_assert_int_lt(link - self->links, MAX_LINKS);
+    self->link_count += link == self->links + self->link_count;
+    buffer_free(&link->held);
+    *link = (link_t){.client_fd = client_fd,
+                     .dispatcher_fd = socket(self->client_port ? AF_INET : AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+    if (!(self->client_port ? dial_client_port(self, link) : dial_home(self, link)))
         cut_link(link);
 }
 
@@ -75,7 +100,7 @@ static void carry(link_t *link)
 {
     char bytes[16384];
     ssize_t size = recv(link->client_fd, bytes, sizeof bytes, MSG_DONTWAIT);
-    if (size == 0)
+    if (size == 0 || (size < 0 && errno == ECONNRESET))
         cut_link(link);
     else if (size > 0 && link->holds_requests)
         buffer_append(&link->held, bytes, (size_t)size);
@@ -83,7 +108,7 @@ static void carry(link_t *link)
         send(link->dispatcher_fd, bytes, (size_t)size, MSG_NOSIGNAL);
 
     size = recv(link->dispatcher_fd, bytes, sizeof bytes, MSG_DONTWAIT);
-    if (size == 0) {
+    if (size == 0 || (size < 0 && errno == ECONNRESET)) {
         link->holds_requests = false;
         cut_link(link);
     } else if (size > 0 && !link->loses_replies) {
@@ -125,16 +150,34 @@ static void destroy(void *object)
     free(self);
 }
 
+static void bind_own_port(intercept_t *self)
+{
+    int port;
+    self->client_port = client_port_of(SENDING_SIDE);
+    ck_assert_int_ge(self->listening_fd = port_reserve(&port), 0);
+    ck_assert_int_eq(fcntl(self->listening_fd, F_SETFL, O_NONBLOCK), 0);
+    for (side_t side = 0; side < (hosts_are_one() ? SIDES : 1); side++)
+        hosts_set_url(side, test_format("tcp://127.0.0.1:%d", port));
+}
+
+static void bind_in_home(intercept_t *self)
+{
+    self->listening_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    struct sockaddr_un address = address_of(self, HOME_DISPATCHER_SOCKET);
+    ck_assert_int_eq(renameat(self->home_fd, HOME_DISPATCHER_SOCKET, self->home_fd, MOVED_SOCKET), 0);
+    ck_assert_int_eq(bind(self->listening_fd, (struct sockaddr *)&address, sizeof address), 0);
+}
+
 intercept_t *intercept_start(const test_home_t *home)
 {
     intercept_t *self = calloc(1, sizeof *self);
     ck_assert_ptr_nonnull(self);
     pthread_mutex_init(&self->lock, NULL);
     self->home_fd = open(test_home_path(home), O_PATH | O_CLOEXEC);
-    self->listening_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    struct sockaddr_un address = address_of(self, HOME_DISPATCHER_SOCKET);
-    ck_assert_int_eq(renameat(self->home_fd, HOME_DISPATCHER_SOCKET, self->home_fd, MOVED_SOCKET), 0);
-    ck_assert_int_eq(bind(self->listening_fd, (struct sockaddr *)&address, sizeof address), 0);
+    if (hosts_use_network())
+        bind_own_port(self);
+    else
+        bind_in_home(self);
     ck_assert_int_eq(listen(self->listening_fd, MAX_LINKS), 0);
     ck_assert_int_eq(pthread_create(&self->thread, NULL, run, self), 0);
     test_defer(destroy, self);

@@ -10,7 +10,7 @@
 
 typedef struct intercept intercept_t;
 
-/* It lasts as long as the test. */
+/* It lasts as long as the test. With TEST_NETWORK=1 it stands before the sending side's client port instead. */
 intercept_t *intercept_start(const test_home_t *home);
 void intercept_hold_requests(intercept_t *self);
 size_t intercept_held_size(intercept_t *self);

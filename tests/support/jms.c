@@ -193,6 +193,9 @@ static bool word_matches(const char *wanted, const char *got)
     size_t size = strcspn(wanted, ":");
     if (strcmp(wanted + size, ":?") == 0)
         return strncmp(wanted, got, size) == 0 && (got[size] == ':' || got[size] == '\0');
+    if (strcmp(wanted + size, ":~") == 0)
+        return strncmp(wanted, got, size) == 0 &&
+               (got[size] == '\0' || (hosts_use_network() && strcmp(got + size, ":2") == 0));
     if (strcmp(wanted + size, ":+") == 0)
         return strncmp(wanted, got, size + 1) == 0;
     return strcmp(wanted, got) == 0;

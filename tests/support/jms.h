@@ -3,7 +3,8 @@
  * when the test ends.
  *
  * Messages are told apart by their text, which is one word. In a list of expected words, "a" is a first delivery,
- * "a:3" a third, "a:+" any but the first, and "a:?" any at all.
+ * "a:3" a third, "a:+" any but the first, and "a:?" any at all. "a:~" is a first delivery that was in flight at a
+ * failure, which over the network may be marked as a second.
  */
 #ifndef SUPPORT_JMS_H
 #define SUPPORT_JMS_H

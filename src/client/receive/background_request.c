@@ -46,8 +46,13 @@ void background_request_send(background_request_t *self)
 void background_requests_await(session_receiver_t *receiver, const deadline_t *deadline)
 {
     rpc_channel_t *rpc = &receiver->scope->rpc;
-    while (!list_is_empty(&receiver->background_requests) && rpc->is_ready && deadline_wait(deadline, rpc_socket(rpc)))
-        ;
+    for (bool has_time = true; has_time && !list_is_empty(&receiver->background_requests);) {
+        deadline_t bounded = *deadline;
+        /* A network consumer's last acknowledgements are nowhere else, so a restart is worth waiting for. */
+        if (!rpc->is_ready)
+            bounded.at_ms = scope_is_network(receiver->scope) ? MIN(bounded.at_ms, rpc->lost_ms + RPC_RESTART_MS) : 0;
+        has_time = clock_boot_ms() < bounded.at_ms && deadline_wait(&bounded, rpc_socket(rpc));
+    }
 }
 
 void background_requests_abandon(session_receiver_t *receiver)

@@ -19,7 +19,8 @@ typedef struct {
  */
 background_request_t *background_request_new(session_receiver_t *receiver, verb_t verb, uint32_t field_count);
 void background_request_send(background_request_t *self);
-/* Wait for the replies to the session's background requests. Return at once if the dispatcher is not connected. */
+/* Wait for the replies to the session's background requests. If the dispatcher is away, return at once, or over the
+ * network soon. */
 void background_requests_await(session_receiver_t *receiver, const deadline_t *deadline);
 void background_requests_abandon(session_receiver_t *receiver);
 

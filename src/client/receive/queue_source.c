@@ -196,8 +196,11 @@ zjms_err_t queue_source_new(session_receiver_t *receiver, source_observer_t *obs
 
 static void send_cancel(queue_source_t *self)
 {
-    background_request_t *background = background_request_new(self->receiver, VERB_CANCEL, 1);
-    if (background)
+    bool reports = self->is_network && self->delivery_log;
+    background_request_t *background = background_request_new(self->receiver, VERB_CANCEL, reports ? REPORT_FIELDS : 1);
+    if (background && reports)
+        report_pack_last(self, &background->request.fields);
+    else if (background)
         pack_uint(&background->request.fields, self->number);
     background_request_send(background);
 }

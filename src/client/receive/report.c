@@ -51,14 +51,8 @@ static void pack_single_acks(queue_source_t *self, buffer_t *out)
     report->single_acks = end;
 }
 
-static void write_report(queue_source_t *self, bool has_dropped)
+static void pack_report(queue_source_t *self, bool has_dropped, buffer_t *out)
 {
-    rpc_channel_t *rpc = rpc_of(self);
-    list_remove(&self->report.due_link);
-    if (!rpc->is_ready || !self->delivery_log)
-        return;
-    buffer_t *out = frame_writer_bytes(rpc->writer);
-    command_pack(out, VERB_REPORT, 0, 7);
     pack_uint(out, self->number);
     pack_text(out, self->delivery_log_name);
     pack_uint(out, self->report.delivered = delivery_log_delivered(self->delivery_log->turn));
@@ -66,6 +60,24 @@ static void write_report(queue_source_t *self, bool has_dropped)
     pack_bool(out, self->report.is_waiting = self->source.is_waiting);
     pack_bool(out, has_dropped);
     pack_single_acks(self, out);
+}
+
+void report_pack_last(queue_source_t *self, buffer_t *out)
+{
+    report_lose_link(self);
+    list_remove(&self->report.due_link);
+    pack_report(self, true, out);
+}
+
+static void write_report(queue_source_t *self, bool has_dropped)
+{
+    rpc_channel_t *rpc = rpc_of(self);
+    list_remove(&self->report.due_link);
+    if (!rpc->is_ready || !self->delivery_log)
+        return;
+    buffer_t *out = frame_writer_bytes(rpc->writer);
+    command_pack(out, VERB_REPORT, 0, REPORT_FIELDS);
+    pack_report(self, has_dropped, out);
     /* Later commands would be misread without the report, and a new link repeats it. */
     zjms_err_t err = frame_writer_hold(rpc->writer);
     if (err != ZJMS_OK)

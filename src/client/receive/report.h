@@ -8,6 +8,8 @@
 
 #include "client/receive/queue_source.h"
 
+enum { REPORT_FIELDS = 7 };
+
 /* The source's delivery log has changed. */
 void report_soon(queue_source_t *self);
 /* The application has claimed a message with that delivery count. */
@@ -18,6 +20,8 @@ void report_waiting(queue_source_t *self);
 void report_single_ack(queue_source_t *self);
 /* Drop the prefetch and say so, for a recall or for a dispatcher that has restarted. */
 void report_dropped(queue_source_t *self);
+/* Pack the fields of a VERB_CANCEL: a report that is complete by itself, so that it can be resent after a restart. */
+void report_pack_last(queue_source_t *self, buffer_t *out);
 /* Note which single acknowledgements the lost link may not have carried, so that the next one repeats them. */
 void report_lose_link(queue_source_t *self);
 /* The source's delivery log is going, so send what is left to report. */

@@ -15,6 +15,9 @@ typedef struct rpc_channel rpc_channel_t;
 typedef struct request request_t;
 typedef struct scope scope_t;
 
+/* How long a network connection that has something to lose allows for its dispatcher to restart. */
+enum { RPC_RESTART_MS = 2000 };
+
 /* What happens to a request that has no reply when the link is lost. */
 typedef enum {
     ON_LOSS_FAIL,    /* it fails at once, with `is_lost` set */

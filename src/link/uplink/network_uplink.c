@@ -157,7 +157,8 @@ static void gather_trouble(network_uplink_t *self)
     zjms_err_t err = is_rejected_by_all                       ? ZJMS_ESECURITY
                      : uplink->trouble.code == ZJMS_ERESOURCE ? ZJMS_ERESOURCE
                                                               : ZJMS_ENODISPATCHER;
-    error_save(&uplink->trouble, error_set(err, "cannot connect to %.*s", SLICE_ARGS(buffer_slice(&text))));
+    error_save(&uplink->trouble,
+               error_set(err, "cannot connect to a dispatcher at %.*s", SLICE_ARGS(buffer_slice(&text))));
     buffer_free(&text);
 }
 

@@ -4,6 +4,7 @@
 #include "queue/binding/subscription.h"
 #include "queue/delivery/local_consumer.h"
 #include "queue/delivery/log_ring.h"
+#include "queue/delivery/network_consumer.h"
 #include "queue/hosts/host.h"
 
 consumer_binding_t *consumer_binding_new(consumer_t *self)
@@ -183,6 +184,8 @@ zjms_err_t handle_consume(client_t *client, command_t *command)
 zjms_err_t handle_cancel(client_t *client, command_t *command)
 {
     consumer_t *self = consumer_find(client->connection, scan_uint(&command->fields));
+    if (self && scan_more(&command->fields))
+        network_consumer_read_report(self, &command->fields);
     if (command->fields.failed)
         return error_malformed();
     if (self && self->is_restored && !consumer_can_resume(self)) {

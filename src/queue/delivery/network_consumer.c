@@ -132,21 +132,17 @@ static void read_single_acks(consumer_t *self, scan_t acks)
     prefetch_watch(self);
 }
 
-zjms_err_t handle_consumer_report(client_t *client, command_t *command)
+void network_consumer_read_report(consumer_t *self, scan_t *fields)
 {
-    scan_t *fields = &command->fields;
-    consumer_t *self = consumer_find(client->connection, scan_uint(fields));
     slice_t log_name = scan_str(fields);
     uint64_t delivered = scan_uint(fields);
     uint64_t acknowledged = scan_uint(fields);
     bool is_waiting = scan_bool(fields);
     bool has_dropped = scan_bool(fields);
     scan_t single_acks = scan_of(scan_skip(fields, 1));
-    if (fields->failed || command->request != 0)
-        return error_malformed();
-    if (!self || !self->is_network || !slice_is(log_name, self->delivery_log_name) ||
+    if (fields->failed || !self->is_network || !slice_is(log_name, self->delivery_log_name) ||
         (self->is_restored && !self->is_resumed))
-        return ZJMS_OK;
+        return;
     if (self->is_restored && self->is_recalling)
         pad_deliveries(self, delivered);
     delivery_log_t *log = self->delivery_log;
@@ -167,6 +163,14 @@ zjms_err_t handle_consumer_report(client_t *client, command_t *command)
         prefetch_resume(self);
     else
         self->ops->report(self);
-    consumer_release_if_done(self);
-    return ZJMS_OK;
+}
+
+zjms_err_t handle_consumer_report(client_t *client, command_t *command)
+{
+    consumer_t *self = consumer_find(client->connection, scan_uint(&command->fields));
+    if (self) {
+        network_consumer_read_report(self, &command->fields);
+        consumer_release_if_done(self);
+    }
+    return command->fields.failed || command->request != 0 ? error_malformed() : ZJMS_OK;
 }

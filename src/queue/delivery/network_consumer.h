@@ -27,6 +27,9 @@ void network_consumer_unbind(consumer_t *self);
 /* No answer will come, so give back the unreported deliveries as possibly seen. */
 void network_consumer_abandon(consumer_t *self);
 
+/* Read the fields of a VERB_REPORT that follow the consumer's number. A VERB_CANCEL ends with them too. */
+void network_consumer_read_report(consumer_t *self, scan_t *fields);
+
 handler_fn handle_consumer_report;
 
 #endif

@@ -99,7 +99,7 @@ void unacked_retry(connection_t *connection, scan_t unacked, int64_t delay_ms)
             continue;
         /* In these modes the delivery log can only record that every delivery from some number on was given back. */
         if (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)
-            below = delivery_log_delivered(consumer->delivery_log->turn);
+            below = MAX(below, delivery_log_delivered(consumer->delivery_log->turn));
         /* Return the messages before the recall, so that a remote owner has them back before it delivers more. */
         consumer_return_unacked(consumer, below, delay_ms);
         prefetch_recall(consumer);

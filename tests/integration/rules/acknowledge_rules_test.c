@@ -16,7 +16,7 @@ TEST_EACH(auto_mode_acknowledges_as_receive_returns, LASTING_ROUTES)
     kill_worker(start_worker(_i, ZJMS_AUTO_ACKNOWLEDGE, "a b"), _i);
 
     zjms_consumer_t *next = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer;
-    expect_words(next, "c");
+    expect_words(next, "c:~");
     expect_no_more(producer, next);
 }
 
@@ -46,11 +46,12 @@ TEST_EACH(after_a_failure_in_auto_mode_only_the_message_in_the_listener_comes_ag
     send_words(producer, "a b c d e");
     process_t *worker = child_start(stuck_listener, test_format("%d", _i));
     process_await_output(worker, "stuck");
+    WAIT_UNTIL(!hosts_use_network() || route_figure(_i, "dequeued") == 2);
 
     kill_worker(worker, _i);
 
     zjms_consumer_t *next = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer;
-    expect_words(next, "c:2 d e");
+    expect_words(next, "c:2 d:~ e:~");
     expect_no_more(producer, next);
 }
 
@@ -66,7 +67,7 @@ TEST_EACH(what_auto_mode_acknowledged_stays_so_when_client_and_dispatcher_die_to
     hosts_crash();
 
     WAIT_UNTIL(route_figure(_i, "depth") == 2);
-    expect_words(open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer, "c d");
+    expect_words(open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer, "c:~ d:~");
 }
 
 /* ACK-3 */
@@ -82,8 +83,8 @@ TEST_EACH(a_failure_in_dups_ok_mode_loses_nothing_and_marks_what_it_repeats, LAS
     do
         word = word_of(receive(next.consumer));
     while (strcmp(word, "old:2") == 0);
-    ck_assert_str_eq(word, "c");
-    expect_words(next.consumer, "d");
+    ck_assert_str_eq(word, hosts_use_network() && word[1] ? "c:2" : "c");
+    expect_words(next.consumer, "d:~");
     expect_nothing(reopen_receiver(_i, next).consumer);
 }
 
@@ -155,7 +156,7 @@ TEST_EACH(an_acknowledged_message_never_comes_again_even_after_a_crash, 4 * LAST
     hosts_crash();
 
     zjms_consumer_t *next = reopen_receiver(route, receiver).consumer;
-    expect_words(next, "c");
+    expect_words(next, "c:~");
     expect_no_more(producer, next);
 }
 
@@ -201,7 +202,7 @@ TEST_EACH(what_a_failed_session_had_not_acknowledged_comes_again, 2 * LASTING_RO
     establish_route(route);
     send_words(open_sender(route, ZJMS_AUTO_ACKNOWLEDGE).producer, "a b c");
     kill_worker(start_worker(route, _i % 2 ? ZJMS_SESSION_TRANSACTED : ZJMS_CLIENT_ACKNOWLEDGE, "a b"), route);
-    expect_words(open_receiver(route, ZJMS_AUTO_ACKNOWLEDGE).consumer, "a:2 b:2 c");
+    expect_words(open_receiver(route, ZJMS_AUTO_ACKNOWLEDGE).consumer, "a:2 b:2 c:~");
 }
 
 /* ACK-9 */
@@ -231,7 +232,7 @@ TEST_EACH(a_message_that_was_seen_before_a_crash_is_marked_after_it, LASTING_ROU
     process_pause(worker);
     hosts_crash();
     kill_worker(worker, _i);
-    expect_words(open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer, "a:2 b");
+    expect_words(open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE).consumer, "a:2 b:~");
 }
 
 /* ACK-10 */

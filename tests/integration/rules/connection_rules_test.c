@@ -57,6 +57,7 @@ TEST_EACH(threads_can_share_a_factory_a_connection_and_a_destination, ALL_ROUTES
 /* CONN-2 */
 TEST(credentials_that_cannot_be_checked_are_refused)
 {
+    hosts_configure_home(NULL);
     const zjms_factory_t *factory = factory_of(SENDING_SIDE);
     const struct passwd *user = getpwuid(geteuid());
     zjms_connection_t *connection;
@@ -73,7 +74,7 @@ TEST(credentials_that_cannot_be_checked_are_refused)
 /* ERR-1 */
 TEST(a_user_who_may_not_open_the_home_is_refused_with_the_cause)
 {
-    const char *home = test_home_path(hosts_configure_one(NULL));
+    const char *home = test_home_path(hosts_configure_home(NULL));
     bool is_root = geteuid() == 0;
     ck_assert_int_eq(chmod(home, 0), 0);
     if (is_root && seteuid(NOBODY) != 0)

@@ -47,6 +47,11 @@ static const char *names_of(zjms_message_t *message)
     return names;
 }
 
+static const char *with_provider_names(const char *names)
+{
+    return test_format("%s%s JMSXDeliveryCount", names, hosts_use_network() ? " JMSXUserID" : "");
+}
+
 /* PROP-3 */
 TEST_EACH(enumeration_lists_each_property_once_and_no_header, BOTH_DOMAINS)
 {
@@ -57,7 +62,7 @@ TEST_EACH(enumeration_lists_each_property_once_and_no_header, BOTH_DOMAINS)
     assert_ok(zjms_message_set_property(sent, "b", zjms_null()));
     assert_ok(zjms_message_set_property(sent, "a", zjms_string("again")));
 
-    ck_assert_str_eq(names_of(arrived(open_trip(_i), sent)), "a b JMSXDeliveryCount");
+    ck_assert_str_eq(names_of(arrived(open_trip(_i), sent)), with_provider_names("a b"));
     ck_assert_str_eq(names_of(sent), "a b");
 }
 
@@ -75,7 +80,7 @@ TEST_EACH(clearing_properties_makes_them_writable_and_leaves_the_body, BOTH_DOMA
     assert_ok(zjms_message_set_property(got, "new", zjms_int(2)));
     assert_err(zjms_message_set_text(got, "other"), ZJMS_ENOTWRITEABLE);
     zjms_message_t *again = arrived(trip, got);
-    ck_assert_str_eq(names_of(again), "new JMSXDeliveryCount");
+    ck_assert_str_eq(names_of(again), with_provider_names("new"));
     ck_assert_str_eq(text_of(again), "body");
 }
 

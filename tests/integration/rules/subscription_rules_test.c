@@ -154,7 +154,7 @@ TEST_EACH(a_durable_subscription_collects_while_away_and_resumes_after_a_restart
 /* SUB-4 */
 TEST(a_persistent_publish_fails_when_it_cannot_reach_a_durable_subscription)
 {
-    test_home_t *home = hosts_configure_one(NULL);
+    test_home_t *home = hosts_configure_home(NULL);
     establish_route(ROUTE_DURABLE);
     send_words(open_publisher(), "a");
     test_dispatcher_stop(home);

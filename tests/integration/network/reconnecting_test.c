@@ -1,0 +1,259 @@
+/* What a network client does when its link breaks, goes silent or leads to another member. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/calls.h"
+#include "support/child.h"
+#include "support/intercept.h"
+
+static test_home_t *start(const char *settings)
+{
+    hosts_require_network();
+    return hosts_configure_one(settings);
+}
+
+/* The sending side dials its own member first, and then the owner. */
+static void start_group(void)
+{
+    hosts_require_network();
+    setenv("TEST_HOSTS", "3", 1);
+    hosts_configure(NULL);
+    hosts_set_url(SENDING_SIDE, test_format("tcp://127.0.0.1:%d, tcp://127.0.0.1:%d", client_port_of(SENDING_SIDE),
+                                            client_port_of(OWNING_SIDE)));
+}
+
+/* The reply to any request comes after the deliveries that were due. */
+static void await_prefetch(zjms_consumer_t *consumer)
+{
+    assert_ok(zjms_consumer_get_drained(consumer, &(bool){false}));
+}
+
+TEST(what_was_in_flight_at_a_break_comes_again_marked_and_cannot_be_acknowledged)
+{
+    intercept_t *intercept = intercept_start(start(NULL));
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE);
+    zjms_producer_t *producer = open_producer(receiver.session, route_destination(ROUTE_QUEUE));
+    send_words(producer, "a b");
+    expect_words(receiver.consumer, "a");
+    await_prefetch(receiver.consumer);
+
+    intercept_cut(intercept);
+
+    send_words(producer, "c");
+    assert_err(zjms_session_acknowledge(receiver.session), ZJMS_EROLLEDBACK);
+    expect_words(receiver.consumer, "a:2 b:2 c");
+    assert_ok(zjms_session_acknowledge(receiver.session));
+    ck_assert_int_eq(route_figure(ROUTE_QUEUE, "depth") + route_figure(ROUTE_QUEUE, "in_flight"), 0);
+}
+
+CHILD(takes_one_and_exits)
+{
+    expect_words(open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer, argument);
+    exit(EXIT_SUCCESS);
+}
+
+TEST(prefetch_that_was_never_seen_is_not_marked_after_a_close_or_an_exit)
+{
+    start(NULL);
+    send_words(open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer, "a b c d");
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
+    expect_words(receiver.consumer, "a");
+    assert_ok(zjms_consumer_close(receiver.consumer));
+    assert_exit(child_start(takes_one_and_exits, "b"), 0);
+    expect_words(open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer, "c d");
+}
+
+TEST_EACH(a_consumer_goes_on_where_it_was_after_the_dispatcher_restarts, 3)
+{
+    static const zjms_session_mode_t modes[] = {ZJMS_AUTO_ACKNOWLEDGE, ZJMS_CLIENT_ACKNOWLEDGE,
+                                                ZJMS_INDIVIDUAL_ACKNOWLEDGE};
+    test_home_t *home = start(NULL);
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, modes[_i]);
+    zjms_producer_t *producer = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    send_words(producer, "a b c d");
+    zjms_message_t *first = expect_words(receiver.consumer, "a");
+    await_prefetch(receiver.consumer);
+    process_pause(test_dispatcher(home));
+    zjms_message_t *second = expect_words(receiver.consumer, "b");
+    if (modes[_i] == ZJMS_INDIVIDUAL_ACKNOWLEDGE)
+        assert_ok(zjms_message_acknowledge(second));
+
+    test_dispatcher_crash(home);
+
+    assert_ok(zjms_message_acknowledge(first));
+    expect_words(receiver.consumer, "c");
+    expect_words(reopen_receiver(ROUTE_QUEUE, receiver).consumer, modes[_i] == ZJMS_AUTO_ACKNOWLEDGE ? "d" : "c:2 d");
+}
+
+static void expect_success(zjms_message_t *message, zjms_err_t err, const char *detail, void *user)
+{
+    (void)message;
+    (void)user;
+    ck_assert_msg(err == ZJMS_OK, "a send failed: %s", detail);
+}
+
+TEST(asynchronous_sends_arrive_once_and_in_order_though_the_link_keeps_breaking)
+{
+    enum { ROUNDS = 5, EACH = 400 };
+    intercept_t *intercept = intercept_start(start(NULL));
+    test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
+    tally_t *tally = open_tally();
+    for (int64_t number = 0; number < (int64_t)ROUNDS * EACH; number++) {
+        zjms_message_t *message = numbered_message(0, number);
+        assert_ok(zjms_producer_send_async(sender.producer, message, expect_success, NULL));
+        zjms_message_destroy(&message);
+        if (number % EACH == EACH / 2)
+            intercept_cut(intercept);
+    }
+    assert_ok(zjms_session_flush(sender.session, NULL));
+    tally_sent(tally, 0, 0, (int64_t)ROUNDS * EACH, TALLY_CONFIRMED);
+    zjms_consumer_t *consumer = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
+    receive_numbered(consumer, tally, 0, (int64_t)ROUNDS * EACH);
+    expect_nothing(consumer);
+    assert_tally(tally, 0);
+}
+
+TEST(a_send_is_in_doubt_once_the_dispatcher_may_have_forgotten_it)
+{
+    intercept_t *intercept = intercept_start(start("outcome_retention = 1ms\n"));
+    zjms_producer_t *producer = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    send_words(producer, "a");
+    intercept_hold_requests(intercept);
+    task_t *sending = start_blocked(call_send, producer);
+    let_time_pass(3);
+
+    intercept_cut(intercept);
+
+    assert_err(task_finish(sending), ZJMS_EINDOUBT);
+    assert_contains(zjms_error_detail(), "forgotten");
+    send_words(producer, "b");
+    ck_assert_str_eq(browse_words(route_destination(ROUTE_QUEUE), NULL), "a b");
+}
+
+TEST(a_client_moves_to_the_next_member_with_its_client_id_and_consumers)
+{
+    start_group();
+    const zjms_destination_t *queue = route_destination(ROUTE_QUEUE);
+    zjms_connection_t *connection = open_connection(SENDING_SIDE, "traveller");
+    zjms_session_t *session = open_session(connection, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_consumer_t *consumer = open_consumer(session, queue, NULL);
+    zjms_producer_t *producer = open_producer(session, queue);
+    assert_ok(zjms_connection_start(connection));
+
+    test_dispatcher_kill(home_of(SENDING_SIDE));
+
+    WAIT_UNTIL(strstr(admin_on(OWNING_SIDE, "status --json"), "\"connections\":2"));
+    expect_no_more(producer, consumer);
+    assert_err(zjms_connection_set_client_id(open_connection(RECEIVING_SIDE, NULL), "traveller"), ZJMS_ECLIENTID);
+}
+
+TEST_EACH(what_only_the_first_member_knew_is_in_doubt_or_gone_after_a_move, 2)
+{
+    start_group();
+    bool is_transacted = _i == 1;
+    test_sender_t sender = open_sender(ROUTE_QUEUE, is_transacted ? ZJMS_SESSION_TRANSACTED : ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_destination_t *temporary;
+    zjms_session_t *session = open_session(sender.connection, ZJMS_AUTO_ACKNOWLEDGE);
+    assert_ok(zjms_session_new_temporary_queue(session, &temporary));
+    zjms_consumer_t *consumer = open_consumer(session, OWN(temporary), NULL);
+    send_words(sender.producer, "a");
+    process_pause(test_dispatcher(home_of(SENDING_SIDE)));
+    task_t *task =
+        is_transacted ? start_blocked(call_session_commit, sender.session) : start_blocked(call_send, sender.producer);
+
+    test_dispatcher_kill(home_of(SENDING_SIDE));
+
+    assert_err(task_finish(task), ZJMS_EINDOUBT);
+    assert_contains(zjms_error_detail(), "another host");
+    zjms_message_t *message;
+    assert_err(zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &message), ZJMS_EDESTINATION);
+    send_words(sender.producer, "b");
+}
+
+TEST(a_connection_with_an_xa_session_stays_with_its_member)
+{
+    start_group();
+    zjms_session_t *session;
+    assert_ok(zjms_session_new_xa(open_connection(SENDING_SIDE, NULL), &session));
+    zjms_producer_t *producer = open_producer(OWN(session), NULL);
+    assert_ok(zjms_producer_set_send_timeout(producer, 0));
+    const zjms_destination_t *queue = route_destination(ROUTE_QUEUE);
+
+    test_dispatcher_kill(home_of(SENDING_SIDE));
+
+    WAIT_UNTIL(zjms_producer_send_to(producer, queue, text_message("a")) == ZJMS_ENODISPATCHER &&
+               strstr(zjms_error_detail(), "XA work cannot move"));
+}
+
+TEST(a_quiet_client_keeps_its_messages_for_longer_than_the_heartbeat_timeout)
+{
+    start("heartbeat_timeout = 1500ms\n");
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE);
+    expect_no_more(open_producer(receiver.session, route_destination(ROUTE_QUEUE)), receiver.consumer);
+    assert_ok(zjms_connection_stop(receiver.connection));
+    let_time_pass(2000);
+    assert_ok(zjms_session_acknowledge(receiver.session));
+}
+
+TEST(a_silent_clients_messages_come_back_and_it_reconnects_when_it_can)
+{
+    start("heartbeat_timeout = 1s\n");
+    send_words(open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer, "a");
+    process_t *worker = start_worker(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE, "a");
+
+    process_pause(worker);
+
+    test_receiver_t next = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
+    expect_words(next.consumer, "a:+");
+    process_resume(worker);
+    WAIT_UNTIL(route_figure(ROUTE_QUEUE, "consumers") == 2);
+}
+
+TEST(a_client_leaves_a_link_that_has_gone_silent)
+{
+    intercept_t *intercept = intercept_start(start("heartbeat_timeout = 1s\n"));
+    zjms_producer_t *producer = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    intercept_lose_replies(intercept);
+    send_words(producer, "a b");
+    ck_assert_str_eq(browse_words(route_destination(ROUTE_QUEUE), NULL), "a b");
+}
+
+TEST(a_stalled_consumers_prefetch_is_recalled_unmarked_for_another)
+{
+    start(NULL);
+    test_receiver_t stalled = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
+    send_words(open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer, "a b c");
+    expect_words(stalled.consumer, "a");
+    expect_words(open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer, "b c");
+    expect_nothing(stalled.consumer);
+}
+
+TEST(more_single_acknowledgements_than_the_ring_holds_all_arrive)
+{
+    enum { COUNT = 20000 };
+    start(NULL);
+    test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
+    assert_ok(zjms_producer_set_delivery_mode(sender.producer, ZJMS_NON_PERSISTENT));
+    send_numbered(sender.producer, NULL, 0, 0, COUNT);
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_INDIVIDUAL_ACKNOWLEDGE);
+    for (int i = 0; i < COUNT; i++) {
+        zjms_message_t *message;
+        assert_ok(zjms_consumer_receive(receiver.consumer, WAIT_LIMIT_MS, &message));
+        zjms_message_destroy(&message);
+    }
+    /* 7919 is prime, so this visits every tag but the first, in a scattered order. */
+    for (uint64_t i = 1; i < COUNT; i++)
+        assert_ok(zjms_session_acknowledge_delivery(receiver.session, 1 + i * 7919 % COUNT));
+    assert_ok(zjms_session_flush(receiver.session, NULL));
+    ck_assert_int_eq(route_figure(ROUTE_QUEUE, "in_flight"), 1);
+}
+
+TEST(a_removed_user_is_told_and_its_connection_is_closed)
+{
+    start(NULL);
+    zjms_connection_t *connection = open_connection(SENDING_SIDE, NULL);
+    assert_ok(zjms_connection_set_exception_listener(connection, note_exception, NULL));
+    admin_on(SENDING_SIDE, "user remove " NETWORK_USER);
+    WAIT_UNTIL(strstr(notes(), zjms_strerror(ZJMS_ESECURITY)));
+    WAIT_UNTIL(zjms_connection_start(connection) == ZJMS_ECLOSED);
+}
