@@ -7,8 +7,10 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "registry/digest.h"
+#include "registry/joined.h"
 #include "registry/lock.h"
 #include "registry/subscriber.h"
+#include "wire/topic.h"
 
 static const registry_kind_t kinds[] = {REGISTRY_SUBSCRIBERS, REGISTRY_TEMPORARIES, REGISTRY_CLIENT_IDS,
                                         REGISTRY_END_RECORDS};
@@ -197,6 +199,19 @@ static zjms_err_t deliver_end_record(const home_t *home, record_t end_record)
     return err;
 }
 
+/* The subscriber's host did not know of this one, so it cannot tell that anything was missed. */
+static zjms_err_t report_unjoined_publishes(const home_t *home, slice_t subscriber)
+{
+    const uid128_t key[] = {addressee_of(subscriber), home_host(home)};
+    buffer_t mark = {0};
+    topic_head_pack(&mark,
+                    &(topic_head_t){.verb = TOPIC_MARK, .publisher = key[1], .ask = TOPIC_ASK_END, .is_remote = true});
+    record_t record = {.key = {(const char *)key, sizeof key}, .value = buffer_slice(&mark)};
+    zjms_err_t err = mark.failed ? error_no_memory() : record_put(home, REGISTRY_END_RECORDS, &record);
+    buffer_free(&mark);
+    return err;
+}
+
 static zjms_err_t apply_change(const home_t *home, registry_kind_t kind, const record_t *record)
 {
     if (kind == REGISTRY_END_RECORDS)
@@ -233,6 +248,7 @@ static zjms_err_t prune(void *user, const record_t *record)
 static zjms_err_t apply_kind(const home_t *home, registry_kind_t kind, uid128_t origin, bool whole, slice_t records)
 {
     pruning_t pruning = {home, kind, origin, whole ? zhashx_new() : NULL};
+    bool has_missed = whole && kind == REGISTRY_SUBSCRIBERS && home_has_unjoined_publishes(home);
     zjms_err_t err = ZJMS_OK;
     for (scan_t scan = scan_of(records); scan_more(&scan) && err == ZJMS_OK;) {
         bool is_wanted = scan_uint(&scan) == kind;
@@ -240,7 +256,9 @@ static zjms_err_t apply_kind(const home_t *home, registry_kind_t kind, uid128_t 
         record.value = scan_nil(&scan) ? (slice_t){0} : scan_bin(&scan);
         if (scan.failed)
             err = error_set(ZJMS_EPROTOCOL, "another host's live records are malformed");
-        else if (is_wanted)
+        else if (is_wanted && has_missed && !record_exists(home, kind, record.key))
+            err = report_unjoined_publishes(home, record.key);
+        if (is_wanted && err == ZJMS_OK)
             err = apply_change(home, kind, &record);
         if (is_wanted && whole && err == ZJMS_OK)
             zhashx_insert(pruning.kept, digest_of(record.key).text, &pruning);

@@ -1,9 +1,16 @@
 #include "registry/joined.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <time.h>
+
 #include "base/pack.h"
 #include "registry/names.h"
 
 #define JOINED_FILE "registry/joined"
+#define UNJOINED_PUBLISH_FILE "registry/published-unjoined"
+
+enum { LINKING_S = 60 };
 
 static zjms_err_t count_member(void *count, const record_t *record)
 {
@@ -47,6 +54,25 @@ bool home_has_joined(const home_t *home)
     buffer_free(&content);
     error_restore(&last);
     return has_joined;
+}
+
+void home_note_unjoined_publish(const home_t *home)
+{
+    failure_t last;
+    error_save(&last, ZJMS_OK);
+    home_write_file(home, UNJOINED_PUBLISH_FILE, slice_of(""), false);
+    error_restore(&last);
+}
+
+bool home_has_unjoined_publishes(const home_t *home)
+{
+    struct stat file;
+    if (fstatat(home->fd, UNJOINED_PUBLISH_FILE, &file, 0) != 0)
+        return false;
+    if (fstatat(home->fd, JOINED_FILE, &file, 0) != 0 || file.st_size == 0 || time(NULL) - file.st_mtime < LINKING_S)
+        return true;
+    home_remove_file(home, UNJOINED_PUBLISH_FILE, false);
+    return false;
 }
 
 zjms_err_t caught_up_put(const home_t *home, uid128_t host, uint64_t generation)

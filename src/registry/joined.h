@@ -27,6 +27,11 @@ bool home_read_joined(const home_t *home, buffer_t *out);
 /* It also writes or removes the record of JOINING_SUBSCRIPTION_KEY. */
 zjms_err_t home_write_joined(const home_t *home, slice_t content);
 
+/* Note that something is being published before the host has joined, which no other host's subscriber will get. */
+void home_note_unjoined_publish(const home_t *home);
+/* Whether that has happened. The note is dropped a while after joining, when every running member has been linked. */
+bool home_has_unjoined_publishes(const home_t *home);
+
 zjms_err_t caught_up_put(const home_t *home, uid128_t host, uint64_t generation);
 bool caught_up_parse(const record_t *record, uid128_t *host, uint64_t *generation);
 

@@ -26,6 +26,9 @@
  * record whose key is the subscriber's id followed by its own. The dispatchers copy that record to the subscriber's
  * host. For a subscriber that drops or conflates, that mark has a tail: the newest TOPIC_DATA frames that were not
  * confirmed, each as its position followed by a bin.
+ *
+ * An end record whose `link` is 0 is from a dispatcher, with its host's id as the publisher. It reports a gap of
+ * unknown size, for what that host published before it had joined the cluster.
  */
 #ifndef WIRE_TOPIC_H
 #define WIRE_TOPIC_H

@@ -180,6 +180,9 @@ static void forget_subscriptions(publisher_t *self)
 static zjms_err_t read_subscriptions(publisher_t *self)
 {
     forget_subscriptions(self);
+    const settings_t *settings = self->settings;
+    if (settings && settings->listen && settings->peers[0] && !home_has_joined(self->home))
+        home_note_unjoined_publish(self->home);
     zjms_err_t err = key_rules_read(&self->key_rules, self->home, self->settings);
     if (err == ZJMS_OK)
         err = record_each(self->home, REGISTRY_SUBSCRIPTIONS, learn_subscription, self);

@@ -60,6 +60,8 @@ static zjms_err_t apply_end_record(end_record_search_t *search, const topic_head
         search->is_complete = false;
         return ZJMS_OK;
     }
+    if (mark->link == 0 && !link->has_ended)
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
     publisher_link_set_ended(self, link);
     store_tail(self, link, mark);
     publisher_link_skip_to(self, link, mark->position);

@@ -149,6 +149,25 @@ TEST(a_host_that_has_never_reached_its_peers_holds_persistent_publishes_back_unt
     ck_assert_str_eq(on(a, "zjms-recv topic:t --durable d --count 2"), "waited\nlater\n");
 }
 
+/* The new host has published before it could join, or has not. */
+TEST_EACH(subscribers_are_told_of_a_gap_if_a_host_published_before_it_joined, 2)
+{
+    host_t a = start_host("a", "", "");
+    process_t *subscriber = start_on(a, "exec zjms-recv topic:t --count 1 --ready-file ready");
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+    host_t b = new_host("b", a.address, "");
+    if (_i)
+        on(b, "zjms-send topic:t unheard --non-persistent");
+
+    test_dispatcher_start(b.home);
+    WAIT_UNTIL(*on(b, "zjms-admin topic subscribers --json") && (!_i || *on(a, "ls $ZJMS_HOME/registry/farewells")));
+    on(b, "zjms-send topic:t heard");
+
+    process_wait(subscriber);
+    ck_assert_str_eq(process_output(subscriber), "heard\n");
+    ck_assert_int_eq(strstr(process_errors(subscriber), "missed") != NULL, _i);
+}
+
 TEST(a_host_that_has_not_joined_makes_older_publishers_send_to_its_dispatcher)
 {
     host_t a = new_host("a", "", ""), b = start_host("b", a.address, "");
