@@ -98,7 +98,7 @@ _zjms_complete_admin() {
 _zjms_complete_client() {
     case ${words[-1]} in
     --file | --ready-file | --exec) _zjms_offer_files ;;
-    --on-slow) _zjms_offer_words block drop ;;
+    --on-slow) _zjms_offer_words block conflate drop ;;
     --priority) _zjms_offer_words {0..9} ;;
     --durable | --shared) _zjms_offer < <(_zjms_column name subscription list) ;;
     --reply-to) _zjms_offer < <(_zjms_destinations "$current") ;;

@@ -67,6 +67,8 @@ const command_t COMMANDS[] = {
     {"topic.subscribers", "", "each live subscriber", list_subscribers, REPORTS},
     {"topic.create", "NAME", "declare a topic", change_topic, REPORTS},
     {"topic.delete", "NAME", "remove a topic's declaration", change_topic, REPORTS},
+    {"topic.values", "NAME [KEY]", "the keys that have a last value", list_values, REPORTS},
+    {"topic.clear", "NAME [KEY]", "remove last values", clear_values, REPORTS},
     {"subscription.list", "", "the durable and shared subscriptions", list_subscriptions, REPORTS},
     {"subscription.delete", "NAME [--client-id ID]", "delete it and its messages", change_by_name,
      REPORTS | TAKES(CLIENT_ID)},

@@ -9,6 +9,7 @@ typedef zjms_err_t command_fn(admin_t *admin);
 /* requests.c */
 command_fn show_status, list_queues, list_subscriptions, list_peers, list_branches, list_topics, list_subscribers;
 command_fn change_queue, move_messages, set_queue_owner, change_topic, change_by_name, list_consumers;
+command_fn list_values, clear_values;
 command_fn retire_peer, reidentify_host, complete_branch;
 
 /* names.c */

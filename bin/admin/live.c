@@ -60,7 +60,7 @@ static zjms_err_t add_subscriber(void *user, const record_t *record)
     json_object_set_new(row, "host", host_label(listing, subscriber.host));
     json_object_set_new(row, "pid", json_integer((json_int_t)subscriber.pid));
     json_object_set_new(row, "client_id", json_of_text(subscriber.client_id));
-    json_object_set_new(row, "on_slow", json_string(subscriber.on_slow == ZJMS_ON_SLOW_DROP ? "drop" : "block"));
+    json_object_set_new(row, "on_slow", json_string((const char *[]){"block", "drop", "conflate"}[subscriber.on_slow]));
     json_object_set_new(row, "no_local", json_boolean(subscriber.no_local));
     add_counters(row, listing->admin->home, record, subscriber.id);
     json_object_set_new(row, "selector", json_of_text(subscriber.selector));

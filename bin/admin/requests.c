@@ -209,6 +209,36 @@ zjms_err_t move_messages(admin_t *admin)
     return change_if_ok(admin, arguments, err);
 }
 
+static zjms_err_t ask_about_values(admin_t *admin, json_t **rows_p)
+{
+    return admin_ask(admin, admin->action, json_pack("{ss ss*}", "name", admin->operands[0], "key", admin->operands[1]),
+                     rows_p);
+}
+
+zjms_err_t list_values(admin_t *admin)
+{
+    json_t *rows;
+    zjms_err_t err = ask_about_values(admin, &rows);
+    if (err != ZJMS_OK)
+        return err;
+    rows_sort(rows, "key", false);
+    return admin_print(admin, rows, "there are no such last values");
+}
+
+zjms_err_t clear_values(admin_t *admin)
+{
+    json_t *rows;
+    zjms_err_t err = ask_about_values(admin, &rows);
+    if (err != ZJMS_OK)
+        return err;
+    if (admin->json)
+        return admin_print(admin, rows, NULL);
+    json_int_t count = json_integer_value(json_object_get(json_array_get(rows, 0), "count"));
+    printf("%" JSON_INTEGER_FORMAT " value%s cleared\n", count, count == 1 ? "" : "s");
+    json_decref(rows);
+    return ZJMS_OK;
+}
+
 zjms_err_t change_topic(admin_t *admin)
 {
     json_t *arguments = json_object();

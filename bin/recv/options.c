@@ -25,7 +25,7 @@ const char recv_help[] = "Usage: zjms-recv [options] DEST\n"
                          "      --subscribe-only    make the durable subscription and exit\n"
                          "      --replace           discard a subscription of that name that differs\n"
                          "      --ready-file PATH   create PATH once subscribed\n"
-                         "      --on-slow POLICY    block a live topic's publishers, or drop messages\n"
+                         "      --on-slow POLICY    when behind on a live topic: block, drop or conflate\n"
                          "Output:\n"
                          "      --json              JSON lines, with headers and properties\n"
                          "      --raw               bodies with no separator\n"
@@ -108,6 +108,17 @@ static void set_separator(recv_options_t *self, slice_t separator)
     self->separator = separator;
 }
 
+static zjms_on_slow_t parse_on_slow(const char *word)
+{
+    if (strcmp(word, "block") == 0)
+        return ZJMS_ON_SLOW_BLOCK;
+    if (strcmp(word, "drop") == 0)
+        return ZJMS_ON_SLOW_DROP;
+    if (strcmp(word, "conflate") != 0)
+        tool_usage_error("--on-slow is block, drop or conflate, not '%s'", word);
+    return ZJMS_ON_SLOW_CONFLATE;
+}
+
 static void read_option(recv_options_t *self, int option)
 {
     switch (option) {
@@ -149,10 +160,8 @@ static void read_option(recv_options_t *self, int option)
         self->ready_file = optarg;
         break;
     case OPTION_ON_SLOW:
-        if (strcmp(optarg, "block") != 0 && strcmp(optarg, "drop") != 0)
-            tool_usage_error("--on-slow is block or drop, not '%s'", optarg);
         self->has_on_slow = true;
-        self->on_slow = strcmp(optarg, "drop") == 0 ? ZJMS_ON_SLOW_DROP : ZJMS_ON_SLOW_BLOCK;
+        self->on_slow = parse_on_slow(optarg);
         break;
     case OPTION_JSON:
         self->json = true;

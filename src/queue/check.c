@@ -8,6 +8,7 @@
  * 5. When all changes are synced, those three equal the store's totals plus what only the cache has.
  * 6. Cached pages are in order and do not overlap, each has `live` messages, and `cached_bytes` is their memory.
  * 7. A consumer's `settled` and `unacked` add up to `delivered`, and a list of ranges has the totals of its members.
+ * 8. The last values are all in the table, in the order of their notices, and `key_bytes` covers their memory.
  */
 #include "queue/backlog/queue.h"
 #include "queue/backlog/state.h"
@@ -16,6 +17,7 @@
 #include "queue/delivery/delivery_range.h"
 #include "queue/delivery/redelivery.h"
 #include "queue/delivery/state.h"
+#include "queue/values/value.h"
 
 #define REQUIRE(condition, queue)                                                               \
     do {                                                                                        \
@@ -128,6 +130,21 @@ static bool adds_up(const delivery_ranges_t *ranges)
     return count == ranges->count && bytes == ranges->bytes;
 }
 
+static zjms_err_t check_last_values(const engine_t *engine)
+{
+    const values_state_t *all = engine->values;
+    uint64_t count = 0, memory = 0, notice = 0;
+    LIST_EACH (const kept_value_t, value, &all->values, link) {
+        REQUIRE(key_table_lookup(&all->table, value->key) == value && value->notice > notice, "a last value");
+        REQUIRE(value->size <= value->capacity && value->is_stored == value->persistent, "a last value");
+        notice = value->notice;
+        memory += value_memory(value);
+        count++;
+    }
+    REQUIRE(count == all->table.count && memory <= engine->key_bytes, "the table of last values");
+    return ZJMS_OK;
+}
+
 zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uint64_t queue), void *user)
 {
     bool is_synced = stored && engine_is_synced(self, write_batch_pending(self));
@@ -145,5 +162,5 @@ zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uin
         REQUIRE(consumer->settled + consumer->unacked.count == consumer->delivered, "a consumer");
         REQUIRE(adds_up(&consumer->unacked) && adds_up(&consumer->prefetched), "a consumer");
     }
-    return ZJMS_OK;
+    return check_last_values(self);
 }

@@ -45,12 +45,15 @@
 #include "queue/hosts/state.h"
 #include "queue/ingest/credit.h"
 #include "queue/ingest/fanout.h"
+#include "queue/ingest/flush.h"
 #include "queue/ingest/send.h"
 #include "queue/ingest/staging.h"
 #include "queue/ingest/state.h"
 #include "queue/ingest/transaction.h"
 #include "queue/ingest/xa.h"
 #include "queue/recovery.h"
+#include "queue/values/last_values.h"
+#include "queue/values/notice.h"
 
 /* A round of work examines at most this many messages before the sockets get their turn. */
 enum { WORK_BUDGET = 16384 };
@@ -87,6 +90,8 @@ static const struct {
     [VERB_ADMIN] = {handle_admin, FROM_BOTH | STARTS_JOBS},
     [VERB_PING] = {handle_ping, FROM_CLIENT},
     [VERB_REPORT] = {handle_consumer_report, FROM_CLIENT},
+    [VERB_LAST_VALUES] = {handle_last_values, FROM_BOTH},
+    [VERB_FLUSHED] = {handle_flushed, FROM_CLIENT},
     [HOST_CLOCK] = {handle_host_clock, FROM_HOST},
     [HOST_ACTING_AS] = {handle_acting_as, FROM_HOST},
     [HOST_OFFER] = {handle_offer, FROM_HOST},
@@ -108,6 +113,7 @@ static const struct {
     [HOST_GROUPS] = {handle_groups, FROM_HOST},
     [HOST_SUCCEED] = {handle_group_handover, FROM_HOST},
     [HOST_TRACE] = {handle_trace, FROM_HOST},
+    [HOST_SUPERSEDE] = {handle_supersede, FROM_HOST},
     [VERB_REPLY] = {handle_host_reply, FROM_HOST},
     [VERB_ENDED] = {handle_ended, FROM_HOST},
 };
@@ -128,6 +134,7 @@ engine_t *engine_new(const engine_config_t *config, const engine_driver_t *drive
     self->delivery = delivery_state_new(self, &delivery_hooks);
     self->hosts = hosts_state_new(self);
     self->binding = binding_state_new(self, &binding_hooks);
+    self->values = values_state_new(self);
     self->ingest = ingest_state_new(self);
     self->admin = admin_state_new(self);
     return self;
@@ -152,6 +159,7 @@ void engine_destroy(engine_t **self_p)
     xa_destroy_all(self);
     staging_areas_destroy(self);
     fanouts_destroy(self);
+    flushes_destroy(self);
     LIST_EACH (queue_t, queue, &self->backlog->queues, link)
         queue_destroy(queue);
     LIST_EACH (subscription_t, subscription, &self->binding->subscriptions, link)
@@ -164,6 +172,7 @@ void engine_destroy(engine_t **self_p)
     write_batch_free(self);
     admin_state_destroy(self->admin);
     ingest_state_destroy(self->ingest);
+    values_state_destroy(self->values);
     binding_state_destroy(self->binding);
     hosts_state_destroy(self->hosts);
     delivery_state_destroy(self->delivery);
@@ -201,6 +210,8 @@ zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key
         return affinities_restore(self, key, value);
     case RECORD_FANOUT:
         return fanout_restore(self, value);
+    case RECORD_LAST_VALUE:
+        return last_value_restore(self, value);
     case RECORD_SPOOL:
         return staging_restore(self, value);
     default:
@@ -247,6 +258,7 @@ void engine_start(engine_t *self)
     LIST_EACH (consumer_t, consumer, &self->delivery->consumers, link)
         prefetch_watch(consumer);
     schedule_start(self);
+    last_values_review(self);
 }
 
 void engine_stop(engine_t *self)
@@ -331,6 +343,7 @@ static void wake_jobs(engine_t *self)
 void engine_disconnect(engine_t *self, client_t *client)
 {
     zhashx_delete(self->clients, &client->serial);
+    flush_forget_client(self, client);
     if (client->host)
         host_disconnect(client->host);
     else if (client->connection)

@@ -16,11 +16,13 @@
 #include "queue/delivery/local_queue.h"
 #include "queue/delivery/message_group.h"
 #include "queue/delivery/redelivery.h"
+#include "queue/delivery/replacement.h"
 #include "queue/ingest/credit.h"
 #include "queue/ingest/fanout.h"
 #include "queue/ingest/staging.h"
 #include "queue/ingest/state.h"
 #include "queue/ingest/transaction.h"
+#include "queue/values/snapshot.h"
 
 static const queue_ops_t *on_queue_new(queue_t *queue)
 {
@@ -50,6 +52,7 @@ static void on_queue_destroy(queue_t *queue)
     redeliveries_destroy(queue, false);
     affinities_destroy(queue, false);
     groups_destroy(queue);
+    replacement_destroy(queue);
     queue_delivery_destroy(queue->delivery);
 }
 
@@ -139,9 +142,15 @@ const delivery_hooks_t delivery_hooks = {
     .queue_awaits_messages = queue_awaits_messages,
 };
 
+static void on_subscription_created(const queue_t *queue)
+{
+    staging_areas_note_subscription(queue);
+    snapshot_seed(queue->subscription);
+}
+
 const binding_hooks_t binding_hooks = {
     .remote_consumer_ops = &remote_consumer_ops,
     .bind_remote = proxy_start,
     .remote_cancelled = remote_delivery_take_back,
-    .subscription_created = staging_areas_note_subscription,
+    .subscription_created = on_subscription_created,
 };

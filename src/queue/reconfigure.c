@@ -5,6 +5,7 @@
 #include "queue/cluster/remote_delivery.h"
 #include "queue/hosts/state.h"
 #include "queue/ingest/credit.h"
+#include "queue/values/last_values.h"
 
 /* Returns whether its loan_timeout changed. */
 static bool reconfigure_queue(queue_t *queue)
@@ -44,5 +45,6 @@ void engine_reconfigure(engine_t *self, const engine_limits_t *limits)
     LIST_EACH (host_t, host, &self->hosts->members, link)
         if (restarts_loan_timers)
             loans_note_link(host);
+    last_values_review(self);
     tell_clients(self);
 }

@@ -50,10 +50,9 @@ typedef enum {
     VERB_SETTLE = 24,      /* [consumer, number, delivery log], settle_t, its fields -> ; for one delivery */
     VERB_LOGIN = 25,       /* user, password -> ; before VERB_HELLO, which then adds a secret (wire/login.h) */
     VERB_FRAGMENT = 26,    /* size of the whole frame, its next bytes as bin (wire/fragment.h) */
-    /* host | nil, topic, selector | nil, cursor | nil -> cursor | nil, complete, [host...], values (wire/last_value.h)
-     */
-    VERB_LAST_VALUES = 30,
-    VERB_FLUSHED = 31, /* the number of the VERB_FLUSH that it answers */
+    /* host | nil, topic, selector | nil, cursor | nil -> clock offset, cursor | nil, complete, [host...], values */
+    VERB_LAST_VALUES = 44,
+    VERB_FLUSHED = 45, /* the number of the VERB_FLUSH that it answers */
 
     /* Only from network clients, which have no home to look in. */
     VERB_PING = 96,     /* its boot clock; answered by VERB_CLOCK */
@@ -71,7 +70,7 @@ typedef enum {
     VERB_RECALL = 68,  /* consumer; a network client must drop its prefetch, and say so by VERB_REPORT */
     VERB_CLOSED = 69,  /* zjms_err_t, sentence; a network client's connection cannot go on */
     VERB_CLOCK = 70,   /* the dispatcher's boot clock, which is also its heartbeat */
-    VERB_FLUSH = 70,   /* number; asks a publisher of last values for VERB_FLUSHED, behind all that it has sent */
+    VERB_FLUSH = 72,   /* number; asks a publisher of last values for VERB_FLUSHED, behind all that it has sent */
     VERB_RECONFIGURED = 79, /* max_message_size; the settings were reloaded, so ask for credit again */
 } verb_t;
 

@@ -5,7 +5,7 @@
 #include "message/codec.h"
 #include "message/identifier.h"
 
-enum { VALUE_FIELDS = 3, LONGEST_INTEGER = 20 };
+enum { VALUE_FIELDS = 4, LONGEST_INTEGER = 20 };
 
 static bool read_property(const encoded_message_t *encoded, slice_t name, zjms_value_t *value)
 {
@@ -80,6 +80,7 @@ void last_value_pack(buffer_t *out, const last_value_t *value)
         batch_pack(out, &value->batch);
     else
         pack_nil(out);
+    pack_str(out, value->property);
 }
 
 bool last_value_scan(scan_t *scan, last_value_t *value)
@@ -90,6 +91,7 @@ bool last_value_scan(scan_t *scan, last_value_t *value)
     value->batch = (batch_t){.expires_ms = NEVER, .due_ms = BATCH_AT_ONCE};
     if (!scan_nil(scan) && batch_scan(scan, &value->batch) && value->batch.count != 1)
         scan_fail(scan);
+    value->property = scan_str_or_nil(scan);
     scan_skip(scan, unknown_fields);
     if (!scan->failed && (!name_is_topic(value->key) || key_destination(value->key).size >= NAME_BUFFER_SIZE))
         scan_fail(scan);

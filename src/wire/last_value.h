@@ -4,10 +4,11 @@
  * A key is the destination, a NUL, and the value of the key property as text. So 7 and "7" are one key, and two topics
  * never share one. VERB_LAST_VALUES returns values laid end to end:
  *
- *   value = [key as bin, stamp, batch of one message | nil]
+ *   value = [key as bin, stamp, batch of one message | nil, key property | nil]
  *
  * The stamp is the wall clock when the dispatcher took the message. If two hosts have a key, the higher stamp wins, and
  * after that the higher host id. Nil stands for a value that is removed, expired or not selected, which still wins.
+ * The key property may be nil if an earlier value of the same topic has it.
  */
 #ifndef WIRE_LAST_VALUE_H
 #define WIRE_LAST_VALUE_H
@@ -42,6 +43,7 @@ typedef struct {
     slice_t key;
     int64_t stamp_ms;
     batch_t batch; /* its count is 0 for nil */
+    slice_t property;
 } last_value_t;
 
 void last_value_pack(buffer_t *out, const last_value_t *value);

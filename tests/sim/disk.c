@@ -252,7 +252,7 @@ void disk_reopen(disk_t *self)
 
 void disk_restore_records(disk_t *self, engine_t *engine)
 {
-    for (record_kind_t kind = RECORD_ENGINE; kind <= RECORD_AFFINITY; kind++) {
+    for (record_kind_t kind = RECORD_ENGINE; kind <= RECORD_LAST_VALUE; kind++) {
         for (uint32_t i = 0; i < self->records.count; i++) {
             const stored_record_t *record = record_at(self, i);
             if (record->kind == kind && engine_restore_record(engine, kind, buffer_slice(&record->key),

@@ -42,6 +42,8 @@ static policy_t policy(void *user, const char *destination)
         result.max_size = SMALL_SIZE;
     if (strstr(destination, "lossy"))
         result.when_full = WHEN_FULL_DROP_OLDEST;
+    if (strstr(destination, "keyed"))
+        result.last_value_key[0] = 'k';
     if (strstr(destination, "poison"))
         result.max_deliveries = 1;
     if (strstr(destination, "backing")) {

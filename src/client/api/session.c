@@ -244,8 +244,8 @@ zjms_err_t zjms_session_get_mode(zjms_session_t *self, zjms_session_mode_t *mode
 
 zjms_err_t zjms_session_set_on_slow(zjms_session_t *self, zjms_on_slow_t on_slow)
 {
-    if (on_slow != ZJMS_ON_SLOW_BLOCK && on_slow != ZJMS_ON_SLOW_DROP)
-        return error_set(ZJMS_EINVAL, "%d is not a policy: use ZJMS_ON_SLOW_BLOCK or ZJMS_ON_SLOW_DROP", (int)on_slow);
+    if ((unsigned)on_slow > ZJMS_ON_SLOW_CONFLATE)
+        return error_set(ZJMS_EINVAL, "%d is not a policy: use ZJMS_ON_SLOW_BLOCK, _DROP or _CONFLATE", (int)on_slow);
     zjms_err_t err = session_enter(self);
     if (err != ZJMS_OK)
         return err;

@@ -1,6 +1,7 @@
 #include "client/receive/last_values.h"
 
 #include "base/pack.h"
+#include "registry/key_rules.h"
 
 /* This is longer than another host waits for a stopped publisher. */
 enum { OTHER_HOST_MS = 4000 };
@@ -94,12 +95,13 @@ zjms_err_t last_values_fetch(scope_t *scope, close_guard_t *guard, slice_t topic
     *snapshot_p = NULL;
     key_rules_t rules = {0};
     zjms_err_t err = key_rules_read(&rules, scope->home, scope->settings);
-    if (err != ZJMS_OK || !key_rules_overlap(&rules, topic)) {
-        key_rules_free(&rules);
+    /* Without the dispatcher's home, there is no telling which topics have keys. */
+    bool may_have_keys = !scope->home || key_rules_overlap(&rules, topic);
+    key_rules_free(&rules);
+    if (err != ZJMS_OK || !may_have_keys)
         return err;
-    }
     fetch_t self = {.scope = scope, .guard = guard, .topic = topic, .selector = criteria.selector};
-    err = snapshot_new(rules, criteria.no_local ? scope->id : (uid128_t){0}, &self.snapshot);
+    err = snapshot_new(criteria.no_local ? scope->id : (uid128_t){0}, &self.snapshot);
     if (err == ZJMS_OK)
         err = fetch_all(&self);
     if (err != ZJMS_OK)

@@ -74,6 +74,15 @@ static void on_reconfigured(rpc_channel_t *self, scan_t *fields)
     self->handlers->on_reconfigured(self->user);
 }
 
+/* A send holds the mutex until it has written its message, so this follows every message that was sent before. */
+static void answer_flush(rpc_channel_t *self, uint64_t number)
+{
+    if (!self->is_ready)
+        return;
+    pack_uint(rpc_command(self, VERB_FLUSHED, 1), number);
+    frame_writer_flush(self->writer);
+}
+
 static void on_frame(void *user, slice_t frame, block_t *block)
 {
     rpc_channel_t *self = user;
@@ -89,6 +98,9 @@ static void on_frame(void *user, slice_t frame, block_t *block)
             break;
         case VERB_ENDED:
             self->handlers->on_ended(self->user, &command.fields);
+            break;
+        case VERB_FLUSH:
+            answer_flush(self, scan_uint(&command.fields));
             break;
         case VERB_REFUSED:
             self->handlers->on_refused(self->user, &command.fields);

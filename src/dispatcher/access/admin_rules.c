@@ -155,6 +155,8 @@ static const struct {
     {"queue.set-owner", CHANGES, manages_queue, NULL},
     {"topic.create", CHANGES, manages_topic, NULL},
     {"topic.delete", CHANGES, manages_topic, NULL},
+    {"topic.values", READS, manages_topic, NULL},
+    {"topic.clear", CHANGES, manages_topic, NULL},
     {"subscription.list", READS, any_grant, shows_subscription},
     {"subscription.delete", CHANGES, manages_subscription, NULL},
     {"subscription.purge", CHANGES, manages_subscription, NULL},

@@ -12,7 +12,7 @@ typedef struct {
     int64_t published_ms;
 } source_t;
 
-/* `encoded` has the batch's destination and messages. */
+/* `encoded` has the batch's destination, messages and user. */
 static inbox_entry_t *add_copy(subscriber_t *self, batch_t batch, slice_t encoded)
 {
     slice_t copy;
@@ -21,6 +21,8 @@ static inbox_entry_t *add_copy(subscriber_t *self, batch_t batch, slice_t encode
         return NULL;
     batch.envelope.destination.data = copy.data + (batch.envelope.destination.data - encoded.data);
     batch.messages.data = copy.data + (batch.messages.data - encoded.data);
+    if (batch.envelope.user.data)
+        batch.envelope.user.data = copy.data + (batch.envelope.user.data - encoded.data);
     inbox_entry_t *entry = inbox_add(&self->inbox, &batch, block);
     block_release(block);
     return entry;
@@ -56,7 +58,7 @@ static void refuse(subscriber_t *self, publisher_link_t *link, uint64_t count, s
 
 static void store_alone(subscriber_t *self, source_t source, batch_t batch, const encoded_message_t *encoded)
 {
-    slice_t destination = batch.envelope.destination;
+    slice_t destination = batch.envelope.destination, user = batch.envelope.user;
     if (self->snapshot && snapshot_covers(self->snapshot, &batch.envelope, 0, encoded, source.published_ms)) {
         publisher_link_release(self, source.link, topic_cost(1, encoded->whole.size));
         return;
@@ -64,12 +66,14 @@ static void store_alone(subscriber_t *self, source_t source, batch_t batch, cons
     buffer_t *joined = &self->conflation.key;
     buffer_clear(joined);
     buffer_append(joined, destination.data, destination.size);
+    buffer_append(joined, user.data, user.size);
     buffer_append(joined, encoded->whole.data, encoded->whole.size);
     inbox_entry_t *entry = NULL;
     if (!joined->failed) {
         batch.count = 1;
         batch.envelope.destination.data = joined->data;
-        batch.messages = slice_after(buffer_slice(joined), destination.size);
+        batch.envelope.user.data = user.data ? joined->data + destination.size : NULL;
+        batch.messages = slice_after(buffer_slice(joined), destination.size + user.size);
         entry = add_copy(self, batch, buffer_slice(joined));
     }
     if (!entry) {

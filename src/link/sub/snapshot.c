@@ -19,8 +19,14 @@ typedef struct {
     char bytes[];
 } known_key_t;
 
+typedef struct {
+    slice_t topic;
+    slice_t property;
+    char bytes[];
+} keyed_topic_t;
+
 struct snapshot {
-    key_rules_t rules;
+    key_table_t topics;
     uid128_t excluded;
     bool is_incomplete;
     key_table_t keys;
@@ -29,15 +35,12 @@ struct snapshot {
     buffer_t scratch;
 };
 
-zjms_err_t snapshot_new(key_rules_t rules, uid128_t excluded, snapshot_t **self_p)
+zjms_err_t snapshot_new(uid128_t excluded, snapshot_t **self_p)
 {
     snapshot_t *self = *self_p = malloc(sizeof *self);
-    if (!self) {
-        key_rules_free(&rules);
+    if (!self)
         return error_no_memory();
-    }
-    *self = (snapshot_t){
-        .rules = rules, .excluded = excluded, .keys.seed = (uintptr_t)self, .newest_timestamp_ms = INT64_MIN};
+    *self = (snapshot_t){.excluded = excluded, .keys.seed = (uintptr_t)self, .newest_timestamp_ms = INT64_MIN};
     return ZJMS_OK;
 }
 
@@ -63,7 +66,7 @@ void snapshot_destroy(snapshot_t **self_p)
         return;
     snapshot_release_values(self);
     key_table_clear(&self->keys, free);
-    key_rules_free(&self->rules);
+    key_table_clear(&self->topics, free);
     buffer_free(&self->scratch);
     free(self);
     *self_p = NULL;
@@ -80,6 +83,21 @@ static known_key_t *add_key(snapshot_t *self, slice_t key, uint64_t hash)
         return known;
     free(known);
     return NULL;
+}
+
+static bool add_topic(snapshot_t *self, slice_t topic, slice_t property)
+{
+    if (property.size == 0 || key_table_lookup(&self->topics, topic))
+        return true;
+    keyed_topic_t *added = malloc(sizeof *added + topic.size + property.size);
+    if (added) {
+        added->topic = (slice_t){memcpy(added->bytes, topic.data, topic.size), topic.size};
+        added->property = (slice_t){memcpy(added->bytes + topic.size, property.data, property.size), property.size};
+    }
+    if (added && key_table_add(&self->topics, added, key_table_hash(&self->topics, topic)))
+        return true;
+    free(added);
+    return false;
 }
 
 static bool add_value(snapshot_t *self, uid128_t host, const last_value_t *value, block_t *block)
@@ -119,7 +137,7 @@ zjms_err_t snapshot_add(snapshot_t *self, uid128_t host, int64_t offset_ms, slic
         if (!last_value_scan(&scan, &value))
             return error_set(ZJMS_EPROTOCOL, "the last values that the dispatcher sent are malformed");
         batch_shift_clock(&value.batch, offset_ms);
-        if (!add_value(self, host, &value, block))
+        if (!add_topic(self, key_destination(value.key), value.property) || !add_value(self, host, &value, block))
             return error_no_memory();
     }
     return ZJMS_OK;
@@ -164,9 +182,9 @@ bool snapshot_covers(snapshot_t *self, const envelope_t *envelope, uint32_t inde
 {
     if (!snapshot_may_cover(self, envelope))
         return false;
-    slice_t property = key_rules_find(&self->rules, envelope->destination);
+    const keyed_topic_t *topic = key_table_lookup(&self->topics, envelope->destination);
     buffer_clear(&self->scratch);
-    if (property.size == 0 || !message_key_append(&self->scratch, envelope->destination, encoded, property))
+    if (!topic || !message_key_append(&self->scratch, envelope->destination, encoded, topic->property))
         return false;
     const known_key_t *known = key_table_lookup(&self->keys, buffer_slice(&self->scratch));
     if (!known || known->value == NO_VALUE)

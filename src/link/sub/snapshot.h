@@ -8,7 +8,6 @@
 #define LINK_SUB_SNAPSHOT_H
 
 #include "message/block.h"
-#include "registry/key_rules.h"
 #include "wire/last_value.h"
 
 typedef struct snapshot snapshot_t;
@@ -19,8 +18,8 @@ typedef struct {
     block_t *block;
 } snapshot_value_t;
 
-/* It takes ownership of `rules`, even on failure. Values that the connection `excluded` sent are left out. */
-zjms_err_t snapshot_new(key_rules_t rules, uid128_t excluded, snapshot_t **self_p);
+/* Values that the connection `excluded` sent are left out. */
+zjms_err_t snapshot_new(uid128_t excluded, snapshot_t **self_p);
 void snapshot_destroy(snapshot_t **self_p);
 
 /* Add the values of one reply, which lie in `block`. `offset_ms` puts their times on this host's clock. */

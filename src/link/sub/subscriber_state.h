@@ -14,6 +14,7 @@
 #include "link/io/socket.h"
 #include "link/sub/inbox.h"
 #include "link/sub/subscriber.h"
+#include "registry/key_rules.h"
 #include "registry/subscriber.h"
 #include "wire/clock_gauge.h"
 

@@ -3,6 +3,7 @@
 #include "queue/admin/bulk_action.h"
 #include "queue/admin/consumer_list.h"
 #include "queue/admin/stats.h"
+#include "queue/admin/topic_values.h"
 #include "queue/admin/why.h"
 #include "queue/backlog/drop_log.h"
 #include "queue/backlog/queue.h"
@@ -248,6 +249,8 @@ zjms_err_t handle_admin(client_t *client, command_t *command)
         {"subscription.pause", pause_subscription},
         {"subscription.resume", resume_subscription},
         {"consumer.list", consumer_list},
+        {"topic.values", topic_values_list},
+        {"topic.clear", topic_values_clear},
         {"why", ask_why},
         {"xa.list", list_branches},
         {"xa.commit", commit_branch},

@@ -33,12 +33,13 @@ enum {
     DAMAGED,
     FORWARDING,
     PAUSED,
+    REPLACED,
     STAT_VALUE_COUNT
 };
 
 static const char *const columns[STAT_VALUE_COUNT] = {
-    "depth",    "in_flight", "delayed", "bytes",         "oldest_age_ms", "consumers",  "enqueued",
-    "dequeued", "expired",   "dropped", "dead_lettered", "damaged",       "forwarding", "paused",
+    "depth",   "in_flight", "delayed",       "bytes",   "oldest_age_ms", "consumers", "enqueued", "dequeued",
+    "expired", "dropped",   "dead_lettered", "damaged", "forwarding",    "paused",    "replaced",
 };
 
 /* Finding the oldest message takes at most one read per priority level, unless the cache drops what was read. */
@@ -80,6 +81,7 @@ static void measure(queue_t *queue, int64_t born_ms, uint64_t stats[STAT_VALUE_C
     stats[OLDEST_AGE] = born_ms == NEVER ? 0 : (uint64_t)MAX(queue->engine->now_ms - born_ms, 0);
     stats[EXPIRED] = queue->counters.expired;
     stats[DROPPED] = queue->counters.dropped;
+    stats[REPLACED] = queue->delivery->replaced;
     if (!queue_is_serving(queue)) {
         stats[FORWARDING] = queue->count;
         return;

@@ -135,7 +135,8 @@ zjms_err_t handle_feeding(client_t *client, command_t *command)
     uint32_t count = 0;
     LIST_EACH (host_t, host, &engine->hosts->members, link)
         count += !host->is_retired;
-    buffer_t *out = reply_now(engine, reply_address_of(client, command), 2);
+    /* The last values that it was given must be stored first. */
+    buffer_t *out = reply_when_synced(engine, reply_address_of(client, command), 2);
     pack_bool(out, !name.data || subscription_for_queue_name(engine, name));
     pack_array(out, count);
     LIST_EACH (host_t, host, &engine->hosts->members, link)

@@ -9,6 +9,7 @@
 #include "queue/cluster/remote_delivery.h"
 #include "queue/cluster/unacked_import.h"
 #include "queue/hosts/barrier.h"
+#include "queue/values/notice.h"
 
 void engine_set_owner(engine_t *self, const char *queue, uid128_t owner)
 {
@@ -54,6 +55,7 @@ client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host)
     loans_note_link(member);
     remote_acks_reconcile(member);
     unacked_imports_note_link(member);
+    notices_send_soon(self);
     forwarders_note_link(member);
     barriers_wake(self);
     consumers_bind_soon(self);

@@ -5,6 +5,7 @@
 #include "queue/cluster/forward.h"
 #include "queue/cluster/group_handover.h"
 #include "queue/hosts/host.h"
+#include "queue/values/snapshot.h"
 
 /* Another subscription with the same key has won, so this one's queue now only forwards to it. */
 static void merge_into(subscription_t *self, const subscription_t *winner)
@@ -56,6 +57,8 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
             queue_announce(known->queue, true);
         return;
     }
+    /* After a restart every subscription is news, but only one that is pending and has no outbox here is new. */
+    bool is_new = !known && announcement->is_pending && !queue_newest(self, slice_of(announcement->name));
     if (known)
         subscription_destroy(known);
     subscription_t *added = announcement->exists ? subscription_new(self, announcement) : NULL;
@@ -66,6 +69,8 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
         subscription_adopt(added, announcement->has_late_hosts);
         group_handover_begin(added->queue, former);
     }
+    if (added && is_new)
+        snapshot_seed(added);
     for (queue_t *queue = queue_newest(self, slice_of(announcement->name)); queue; queue = queue->older)
         subscription_apply_policy(queue);
     if (added)

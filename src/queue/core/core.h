@@ -81,12 +81,14 @@ struct engine {
     uint32_t work_budget;
     zhashx_t *clients;
     zhashx_t *tickets;
+    uint64_t key_bytes; /* This is the memory of the last values, and of the indexes of queues with keys. */
 
     /* Each later folder defines its own state in its state.h, and only that folder writes it. */
     struct backlog_state *backlog;
     struct delivery_state *delivery;
     struct hosts_state *hosts;
     struct binding_state *binding;
+    struct values_state *values;
     struct ingest_state *ingest;
     struct admin_state *admin;
 };
@@ -123,6 +125,12 @@ static inline uint64_t engine_serial(engine_t *self)
 static inline uint64_t engine_count_limit(const engine_t *self)
 {
     return MAX(self->config.max_memory / (4 * KIB), 16 * KIB);
+}
+
+/* Return whether `key_bytes` may grow by this much. */
+static inline bool engine_keys_fit(const engine_t *self, uint64_t growth)
+{
+    return self->key_bytes + growth <= self->config.max_memory / 2;
 }
 
 /* Fail with ZJMS_ERESOURCE if `count` has reached that limit. `what` names the things in the error. */

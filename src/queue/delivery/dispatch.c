@@ -9,6 +9,7 @@
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/pull.h"
 #include "queue/delivery/redelivery.h"
+#include "queue/delivery/replacement.h"
 #include "queue/delivery/selector_cursor.h"
 
 enum { CANDIDATES = 8, DELIVERY_LIMIT_LEAST_STEP = 256 };
@@ -230,7 +231,7 @@ void dispatch_queue(queue_t *queue)
 {
     queue_scan_recheck(queue);
     max_age_review(queue);
-    if (jobs_work(queue) && overflow_drop_oldest(queue))
+    if (replacement_work(queue) && jobs_work(queue) && overflow_drop_oldest(queue))
         queue->ops->work(queue);
 }
 

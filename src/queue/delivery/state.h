@@ -80,8 +80,10 @@ typedef struct queue_delivery {
 
     zhashx_t *groups;
     list_t group_owners;
-    ranges_t blocked;       /* These positions wait for a message group to become free. */
-    bool are_groups_frozen; /* No consumer is given a message group that has no owner. */
+    ranges_t blocked;                /* These positions wait for a message group to become free. */
+    bool are_groups_frozen;          /* No consumer is given a message group that has no owner. */
+    uint64_t replaced;               /* This counts the messages that a newer one with their key has replaced. */
+    struct replacement *replacement; /* This is NULL unless it has a last_value_key and messages. */
 } queue_delivery_t;
 
 queue_delivery_t *queue_delivery_new(void);

@@ -4,9 +4,12 @@
 #include "queue/core/write_batch.h"
 #include "queue/delivery/connection.h"
 #include "queue/delivery/prefetch.h"
+#include "queue/delivery/state.h"
 #include "queue/ingest/fanout.h"
+#include "queue/ingest/flush.h"
 #include "queue/ingest/staging.h"
 #include "queue/ingest/state.h"
+#include "queue/values/last_values.h"
 
 /*
  * Credit for a queue with a max_size reserves space for one sender, so it must expire. The margin covers sends that
@@ -298,7 +301,8 @@ uint64_t credit_grant(queue_t *queue, uint64_t client, uint64_t needed)
         quote_disk(queue->engine, needed, 1, &quote) != ZJMS_OK)
         return 0;
     bool is_behind = is_large(queue->engine, needed) && write_batch_is_backed_up(queue->engine);
-    if (is_behind || !await_arrival(queue->engine, client, slice_of(queue->name), needed))
+    bool has_too_many_keys = queue->delivery->replacement && !engine_keys_fit(queue->engine, 0);
+    if (is_behind || has_too_many_keys || !await_arrival(queue->engine, client, slice_of(queue->name), needed))
         return 0;
     set_aside(queue, client, quote.credit);
     return quote.credit;
@@ -496,6 +500,8 @@ zjms_err_t handle_credit(client_t *client, command_t *command)
     zjms_err_t err = command->fields.failed ? error_malformed() : name_check(destination, false);
     if (err != ZJMS_OK)
         return err;
+    if (last_values_policy(engine, destination).property[0])
+        flush_note_publisher(client, destination);
     credit_request_t *request = NEW(credit_request_t);
     *request =
         (credit_request_t){.reply_to = reply_address_of(client, command), .needed = needed, .deadline_ms = deadline_ms};

@@ -5,11 +5,15 @@
 #include "queue/backlog/state.h"
 #include "queue/binding/subscription.h"
 #include "queue/delivery/connection.h"
+#include "queue/delivery/replacement.h"
 #include "queue/hosts/state.h"
 #include "queue/ingest/credit.h"
 #include "queue/ingest/fanout.h"
+#include "queue/ingest/flush.h"
 #include "queue/ingest/staging.h"
+#include "queue/ingest/state.h"
 #include "queue/ingest/transaction.h"
+#include "queue/values/last_values.h"
 
 /* Framing, headers and properties may add this much to a message of the largest size. */
 enum { ENCODED_MESSAGE_ALLOWANCE = ENCODED_MESSAGE_MAX_PROPERTIES_SIZE + 4096 };
@@ -24,6 +28,9 @@ void send_enqueue(engine_t *engine, page_t *page, const char *client_id, bool mu
 {
     slice_t destination = page->batch.envelope.destination;
     queue_t *queue;
+    value_policy_t keeping = last_values_policy(engine, destination);
+    if (keeping.property[0])
+        last_values_keep(engine, &page->batch, &keeping, NULL);
     if (name_is_topic(destination))
         fanout_publish(engine, page, client_id, must_sync);
     else if (queue_route(engine, destination, true, &queue) == ZJMS_OK)
@@ -56,6 +63,14 @@ static zjms_err_t admit_to_subscriptions(const client_t *client, const page_t *p
     return err;
 }
 
+static zjms_err_t check_batch(client_t *client, const batch_t *batch)
+{
+    if (batch->messages.size > credit_max_message_size(client) + ENCODED_MESSAGE_ALLOWANCE)
+        return error_set(ZJMS_ETOOLARGE, "the message has %zu bytes; the dispatcher's max_message_size is %" PRIu64,
+                         batch->messages.size, client->engine->config.max_message_size);
+    return name_check(batch->envelope.destination, false);
+}
+
 /* Check that the page can be accepted. `queue_p` gets its queue, or NULL for a topic. */
 static zjms_err_t admit(client_t *client, const page_t *page, queue_t **queue_p)
 {
@@ -63,20 +78,55 @@ static zjms_err_t admit(client_t *client, const page_t *page, queue_t **queue_p)
     engine_t *engine = client->engine;
     slice_t destination = batch->envelope.destination;
     *queue_p = NULL;
-    if (batch->messages.size > credit_max_message_size(client) + ENCODED_MESSAGE_ALLOWANCE)
-        return error_set(ZJMS_ETOOLARGE, "the message has %zu bytes; the dispatcher's max_message_size is %" PRIu64,
-                         batch->messages.size, engine->config.max_message_size);
+    zjms_err_t err = check_batch(client, batch);
+    if (err != ZJMS_OK)
+        return err;
     /* With the disk full, a client that ignores its credit could otherwise fill the memory. */
     if (engine->writes.free_space == 0 &&
         (batch->envelope.persistent || engine->backlog->cached_bytes > engine->config.max_memory))
         return error_restore(&engine->writes.no_space);
-    zjms_err_t err = name_check(destination, false);
-    if (err != ZJMS_OK)
-        return err;
     if (name_is_topic(destination))
         return admit_to_subscriptions(client, page);
     err = queue_route(engine, destination, false, queue_p);
     return err != ZJMS_OK ? err : credit_use(*queue_p, client->serial, batch->messages.size);
+}
+
+static zjms_err_t error_too_many_keys(const engine_t *engine, slice_t destination)
+{
+    return error_set(ZJMS_EFULL,
+                     "%.*s has no room for more keys: last values may take half of max_memory, which is %" PRIu64
+                     " bytes; remove some keys, or raise max_memory",
+                     SLICE_ARGS(destination), engine->config.max_memory / 2);
+}
+
+/* `queue` is NULL for a topic. A commit cannot be refused, so a transaction's sends are added up. */
+static zjms_err_t admit_keys(client_t *client, uint64_t transaction, const batch_t *batch, const queue_t *queue,
+                             const value_policy_t *keeping)
+{
+    engine_t *engine = client->engine;
+    uint64_t growth = queue                  ? replacement_growth(queue, batch)
+                      : keeping->property[0] ? last_values_growth(engine, batch, keeping)
+                                             : 0;
+    if (growth == 0)
+        return ZJMS_OK;
+    if (transaction != 0)
+        growth = transaction_work(client->connection, transaction)->key_growth += growth;
+    return engine_keys_fit(engine, growth) ? ZJMS_OK : error_too_many_keys(engine, batch->envelope.destination);
+}
+
+/*
+ * Live subscribers have these messages already, so as many as fit are kept, and no key is left with a stale value.
+ * Returns true if that is all, as it is when there is no stored subscription. This is the usual path of a fast feed.
+ */
+static bool keep_unanswered(client_t *client, const batch_t *batch, const value_policy_t *keeping)
+{
+    slice_t destination = batch->envelope.destination;
+    uint32_t refused = 0;
+    if (!last_values_keep(client->engine, batch, keeping, &refused))
+        return false;
+    if (refused > 0)
+        client_tell_refused(client, error_too_many_keys(client->engine, destination), destination, refused);
+    return subscriptions_of(client->engine, destination)->count == 0;
 }
 
 zjms_err_t handle_send(client_t *client, command_t *command)
@@ -93,10 +143,21 @@ zjms_err_t handle_send(client_t *client, command_t *command)
 
     if (client->is_network)
         clock_gauge_shift(&client->clock, &batch);
+    value_policy_t keeping = last_values_policy(client->engine, batch.envelope.destination);
+    if (keeping.property[0])
+        flush_note_publisher(client, batch.envelope.destination);
+    bool is_kept = keeping.property[0] && command->request == 0 && transaction == 0 && !batch.envelope.persistent &&
+                   list_is_empty(&client->engine->ingest->staging_areas.committed) &&
+                   check_batch(client, &batch) == ZJMS_OK;
+    if (is_kept && keep_unanswered(client, &batch, &keeping))
+        return ZJMS_OK;
+
     queue_t *queue;
     page_t *page = page_new(&batch, 0);
     zjms_err_t err = page ? admit(client, page, &queue)
                           : error_set(ZJMS_EPROTOCOL, "the batch's messages are malformed, or do not match its count");
+    if (err == ZJMS_OK && !is_kept)
+        err = admit_keys(client, transaction, &batch, queue, &keeping);
     if (err != ZJMS_OK && page)
         page_destroy(page);
     if (transaction != 0) {
@@ -117,6 +178,8 @@ zjms_err_t handle_send(client_t *client, command_t *command)
     bool is_diverted = staging_areas_divert(client->engine, page, connection->client_id);
     if (!is_diverted && queue)
         append(queue, page, false);
+    else if (is_kept)
+        fanout_publish(client->engine, page, connection->client_id, false);
     else if (!is_diverted)
         send_enqueue(client->engine, page, connection->client_id, false);
     /* Even a non-persistent message may be waiting behind a persistent one. */

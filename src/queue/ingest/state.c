@@ -5,6 +5,9 @@ ingest_state_t *ingest_state_new(engine_t *engine)
     ingest_state_t *self = NEW(ingest_state_t);
     self->engine = engine;
     list_init(&self->fanouts.waiting);
+    list_init(&self->flushes.publishers);
+    list_init(&self->flushes.waiting);
+    self->flushes.by_client = map_by_number();
     list_init(&self->staging_areas.committed);
     list_init(&self->credit_requests);
     list_init(&self->arrivals);
@@ -16,6 +19,7 @@ ingest_state_t *ingest_state_new(engine_t *engine)
 
 void ingest_state_destroy(ingest_state_t *self)
 {
+    zhashx_destroy(&self->flushes.by_client);
     zhashx_destroy(&self->staging_areas.by_number);
     zhashx_destroy(&self->named_transactions);
     zhashx_destroy(&self->branches);

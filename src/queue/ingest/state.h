@@ -23,9 +23,20 @@ typedef struct {
     uint64_t placing_position;
 } staging_areas_t;
 
+/* These are the clients that publish last values, and the requests that wait for them to flush. */
+typedef struct {
+    list_t publishers;
+    zhashx_t *by_client;
+    list_t waiting;
+    uint64_t waiting_count;
+    uint64_t last; /* This is the number of the newest request. */
+    engine_timer_t timer;
+} flushes_t;
+
 typedef struct ingest_state {
     engine_t *engine;
     fanouts_t fanouts;
+    flushes_t flushes;
     staging_areas_t staging_areas;
     uint64_t transaction_bytes;
     zhashx_t *named_transactions;
@@ -48,10 +59,10 @@ ingest_state_t *ingest_state_new(engine_t *engine);
 /* Its lists and maps must be empty. */
 void ingest_state_destroy(ingest_state_t *self);
 
-/* Return the memory used by messages that are accepted but not yet in a queue. */
+/* Return the memory used by messages that are accepted but not in a queue. */
 static inline uint64_t ingest_memory(const engine_t *engine)
 {
-    return engine->ingest->transaction_bytes + engine->ingest->fanouts.bytes;
+    return engine->ingest->transaction_bytes + engine->ingest->fanouts.bytes + engine->key_bytes;
 }
 
 typedef struct queue_ingest {

@@ -144,7 +144,7 @@ void transaction_destroy(engine_transaction_t *self)
     free(self);
 }
 
-static work_t *work_of(connection_t *connection, uint64_t number)
+work_t *transaction_work(connection_t *connection, uint64_t number)
 {
     engine_transaction_t *self = transaction_open(connection, number);
     return self->branch ? xa_work(self->branch) : &self->work;
@@ -152,7 +152,7 @@ static work_t *work_of(connection_t *connection, uint64_t number)
 
 zjms_err_t transaction_fail(connection_t *connection, uint64_t number, zjms_err_t err)
 {
-    work_fail(connection->engine, work_of(connection, number), err);
+    work_fail(connection->engine, transaction_work(connection, number), err);
     return err;
 }
 
@@ -166,7 +166,7 @@ static bool fits_in_memory(const engine_t *engine, const work_t *work, const pag
 zjms_err_t transaction_add(connection_t *connection, uint64_t number, page_t *page, queue_t *queue)
 {
     engine_t *engine = connection->engine;
-    work_t *work = work_of(connection, number);
+    work_t *work = transaction_work(connection, number);
     bool fits = fits_in_memory(engine, work, page);
     if (!fits && engine->writes.free_space == 0)
         work_fail(engine, work, error_restore(&engine->writes.no_space));

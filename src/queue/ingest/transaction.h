@@ -12,8 +12,9 @@
 /* This is a unit of work: sends and acknowledgements that take effect together or not at all. */
 typedef struct {
     list_t pages;
-    uint64_t memory;    /* This is the memory of the pages. */
-    staging_t *staging; /* Once this is set, it has all the sends. */
+    uint64_t memory;     /* This is the memory of the pages. */
+    uint64_t key_growth; /* Its sends may add this much to the memory of keys. */
+    staging_t *staging;  /* Once this is set, it has all the sends. */
     delivery_ranges_t unacked;
     failure_t *failure; /* If this is set, the work can only roll back, and this says why. */
 } work_t;
@@ -47,6 +48,8 @@ zjms_err_t work_error(const work_t *self);
 engine_transaction_t *transaction_find(const connection_t *connection, uint64_t number);
 engine_transaction_t *transaction_open(connection_t *connection, uint64_t number);
 void transaction_destroy(engine_transaction_t *self);
+/* Return the work that takes the sends which name this transaction, and open it if need be. */
+work_t *transaction_work(connection_t *connection, uint64_t number);
 /* This takes ownership of the page. */
 zjms_err_t transaction_add(connection_t *connection, uint64_t number, page_t *page, queue_t *queue);
 zjms_err_t transaction_fail(connection_t *connection, uint64_t number, zjms_err_t err);

@@ -14,7 +14,7 @@ static const char *completions_of(const char *line)
 static const char *const cases[][2] = {
     {"zjms-send --pri", "--print-ids --priority"},
     {"zjms-recv topic:t --dr", "--drain"},
-    {"zjms-recv --on-slow ", "block drop"},
+    {"zjms-recv --on-slow ", "block conflate drop"},
     {"zjms-recv q", "queue:"},
     {"zjms-shell --v", "--version"},
     {"zjms-dispatcher --de", "--detach"},

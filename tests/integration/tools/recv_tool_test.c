@@ -76,7 +76,7 @@ static const struct {
     {"topic:t --browse", "--browse is for queues"},
     {"queue:q --durable d", "for topics"},
     {"topic:t --subscribe-only", "--durable"},
-    {"topic:t --on-slow wait", "block or drop"},
+    {"topic:t --on-slow wait", "block, drop or conflate"},
     {"topic:t --reply", "--exec"},
     {"topic:t --exec ''", "no command"},
     {"topic:t --json --raw", "not both"},

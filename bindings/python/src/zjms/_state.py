@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 Mode: TypeAlias = Literal["auto", "client", "individual", "transacted", "dups_ok", "xa"]
-OnSlow: TypeAlias = Literal["block", "drop"]
+OnSlow: TypeAlias = Literal["block", "drop", "conflate"]
 
 _LITERAL_PREFIXES = ("queue:", "topic:")
 _MODES = {"auto": 1, "client": 2, "individual": 4, "transacted": 0, "dups_ok": 3, "xa": -1}
-_ON_SLOW = {"block": 0, "drop": 1, None: -1}
+_ON_SLOW = {"block": 0, "drop": 1, "conflate": 2, None: -1}
 
 
 def _choose(what: str, choices: Mapping[_T, int], choice: _T) -> int:
