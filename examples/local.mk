@@ -6,6 +6,10 @@ noinst_PROGRAMS += examples/hello
 examples_hello_LDADD = libzjms.la
 examples_hello_LDFLAGS = -no-install
 
+noinst_PROGRAMS += examples/market-data
+examples_market_data_LDADD = libzjms.la
+examples_market_data_LDFLAGS = -no-install
+
 noinst_PROGRAMS += examples/order-pipeline
 examples_order_pipeline_LDADD = libzjms.la
 examples_order_pipeline_LDFLAGS = -no-install

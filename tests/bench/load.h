@@ -39,6 +39,8 @@ typedef struct {
     bool disturbed;     /* another process syncs flat out meanwhile */
     bool across_hosts;
     bool lanes_by_selector; /* the lanes share one queue and each has a selector; else each is a queue */
+    bool keeps_last_values; /* and at the end a new subscriber is timed */
+    int keys;               /* that messages have in a property, in a scattered order; or 0 */
     sending_t sending;
     size_t body_size;
     int producers;
@@ -61,6 +63,7 @@ typedef enum {
     FIGURE_WORST_MS,
     FIGURE_MEMORY_MIB,
     FIGURE_FIRST_MESSAGE_MS,
+    FIGURE_ALL_KEYS_MS, /* until a new subscriber has received every last value */
     FIGURE_IDLE_CPU_PERCENT,
     FIGURE_COUNT
 } figure_t;

@@ -38,7 +38,7 @@ typedef struct {
 
 static bool needs_dispatcher(const load_t *load)
 {
-    return load->queue || load->disturbed || load->across_hosts;
+    return load->queue || load->disturbed || load->across_hosts || load->keeps_last_values;
 }
 
 static bool configure_host(const venue_t *venue, const char *host, int port, int peer_port)
@@ -65,6 +65,8 @@ static bool start(venue_t *venue, const load_t *load)
     const char *command[] = {"ZJMS_MAX_MEMORY=64MiB", ON_NEAR, "zjms-dispatcher", NULL};
     if (!needs_dispatcher(load))
         return true;
+    if (load->keeps_last_values)
+        return venue_serve(venue, (const char *[]){"ZJMS_LAST_VALUE_KEY=symbol", ON_NEAR, "zjms-dispatcher", NULL});
     return (!load->across_hosts || start_far_host(venue)) &&
            venue_serve(venue, load->backlog && !load->keeps_server ? command : command + 1);
 }
@@ -180,6 +182,20 @@ static void on_completion(zjms_message_t *message, zjms_err_t err, const char *d
         role_fail("an asynchronous send failed: %s", detail);
 }
 
+typedef struct {
+    char text[8];
+} symbol_t;
+
+/* The step is a prime, so every key has its turn before any has another. */
+static symbol_t symbol_of(const role_t *role)
+{
+    symbol_t symbol = {""};
+    uint32_t key = (uint32_t)(role->count * 7919 % (uint64_t)role->load->keys);
+    for (size_t i = 0; i < 4; i++, key /= 26)
+        symbol.text[i] = (char)('A' + key % 26);
+    return symbol;
+}
+
 static zjms_message_t *new_message(const role_t *role)
 {
     zjms_message_t *message = NULL;
@@ -189,6 +205,8 @@ static zjms_message_t *new_message(const role_t *role)
         must(zjms_message_set_property(message, "quantity", zjms_int((int32_t)(role->count % 1000) + 1)));
         must(zjms_message_set_property(message, "price", zjms_double(99.5)));
     }
+    if (role->load->keys)
+        must(zjms_message_set_property(message, "symbol", zjms_string(symbol_of(role).text)));
     if (role->load->lanes_by_selector)
         must(zjms_message_set_property(message, "lane", zjms_int(role->lane)));
     return message;
@@ -273,6 +291,21 @@ static void request(role_t *role, client_t client, zjms_producer_t *producer)
     }
 }
 
+static void time_newcomer(role_t *role)
+{
+    role->board->probe.first_ns = now_ns();
+    client_t client = open_client(NEAR, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_consumer_t *consumer = open_consumer(client, lane_of(role, 0), NULL);
+    must(zjms_connection_start(client.connection));
+    uint64_t count = 0;
+    for (zjms_message_t *value; zjms_consumer_try_receive(consumer, &value) == ZJMS_OK; count++)
+        zjms_message_destroy(&value);
+    role->board->probe.last_ns = now_ns();
+    require(count == (uint64_t)role->load->keys || count == role->count);
+    must(zjms_connection_close(client.connection));
+    require(venue_run(role->venue, (const char *[]){ON_NEAR, "zjms-admin", "topic", "clear", ">", NULL}));
+}
+
 static void produce(role_t *role)
 {
     const load_t *load = role->load;
@@ -290,6 +323,8 @@ static void produce(role_t *role)
     role->tally->last_ns = now_ns();
     must(zjms_connection_close(client.connection));
     free(producers);
+    if (load->keeps_last_values)
+        time_newcomer(role);
 }
 
 static void receive_from_one(role_t *role, client_t client)

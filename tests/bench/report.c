@@ -24,6 +24,7 @@ const char *figure_name(figure_t figure)
         [FIGURE_P999_US] = "p99.9 us",
         [FIGURE_MEMORY_MIB] = "memory MiB",
         [FIGURE_FIRST_MESSAGE_MS] = "first message ms",
+        [FIGURE_ALL_KEYS_MS] = "all keys ms",
         [FIGURE_IDLE_CPU_PERCENT] = "idle CPU %",
     };
     return names[figure];

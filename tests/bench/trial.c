@@ -273,6 +273,8 @@ static bool measure_traffic(batch_t *self, stats_t *stats)
     stats->of[FIGURE_DELIVERIES] = (double)(last.received - first.received) / seconds;
     stats->of[FIGURE_RATE] =
         last.received ? stats->of[FIGURE_DELIVERIES] / self->consumers : (double)(last.sent - first.sent) / seconds;
+    if (self->load->keeps_last_values)
+        stats->of[FIGURE_ALL_KEYS_MS] = (double)(self->board->probe.last_ns - self->board->probe.first_ns) / NS_PER_MS;
     read_latencies(self->board, stats);
     return counts_agree(self);
 }

@@ -53,6 +53,9 @@ typedef struct {
     int64_t most_backlog;
     _Atomic int64_t backlogs[STREAMS];
     atomic_bool finishing; /* each sender is to get one more message confirmed, and exit */
+    atomic_bool ignores_syncs;
+    _Atomic int64_t quotes[QUOTE_KEYS]; /* the number of the last that was confirmed for each key */
+    _Atomic int64_t snapshots;          /* how many new subscribers have found all of those */
     diary_t diaries[ROLES];
 } board_t;
 

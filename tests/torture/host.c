@@ -10,7 +10,9 @@
 #include "support/sandbox.h"
 
 /* Little memory, so that backlogs go to the disk and come back from it. */
-#define SETTINGS "max_deliveries = none\nmax_memory = 8MiB\nsend_timeout = 2s\nconnect_timeout = 2s\n"
+#define SETTINGS                                                                          \
+    "max_deliveries = none\nmax_memory = 8MiB\nsend_timeout = 2s\nconnect_timeout = 2s\n" \
+    "topic.quotes.last_value_key = key\ntopic.quotes.on_slow = drop\n"
 
 void give_up(const char *what)
 {

@@ -17,3 +17,4 @@ tests_torture_torture_SOURCES += tests/torture/worker.c
 tests_torture_torture_SOURCES += tests/torture/worker.h
 tests_torture_torture_SOURCES += tests/torture/settlements.c tests/torture/settlements.h
 tests_torture_torture_SOURCES += tests/torture/settler.c tests/torture/worker_state.h
+tests_torture_torture_SOURCES += tests/torture/quotes.c

@@ -37,6 +37,9 @@ const role_t roles[ROLES] = {
     {"task-settler", WORK_READ, ZJMS_INDIVIDUAL_ACKNOWLEDGE, READERS_HOST, .from = TASKS, .sink = 5,
      .streams = TASK_STREAMS, .twin = NO_TWIN},
     {"dead-task-reader", WORK_READ, ZJMS_AUTO_ACKNOWLEDGE, READERS_HOST, .from = DEAD_TASKS, .sink = DEAD_LETTER_SINK},
+
+    {"quoter", WORK_QUOTE, ZJMS_SESSION_TRANSACTED, SENDERS_HOST, .to = QUOTES},
+    {"newcomer", WORK_SUBSCRIBE, ZJMS_AUTO_ACKNOWLEDGE, .host = READERS_HOST},
 };
 
 bool role_is_sender(const role_t *role)

@@ -7,15 +7,19 @@
  *                                                          +-> topic:audit -> durable reader
  *   2 senders -> topic:events -------------------------------> 2 durable readers
  *   1 sender  -> queue:tasks -> reader that settles one by one -> queue:DLQ.tasks -> reader
+ *   1 quoter  -> topic:quotes, which has last values ----------> one new subscriber after another
  */
 #ifndef TORTURE_PLAN_H
 #define TORTURE_PLAN_H
 
 #include <zjms.h>
 
-enum { STREAMS = 8, SINKS = 6, ROLES = STREAMS + 3 + SINKS, NO_TWIN = -1, DEAD_LETTER_SINK = -1 };
+enum { STREAMS = 8, SINKS = 6, ROLES = STREAMS + 5 + SINKS, NO_TWIN = -1, DEAD_LETTER_SINK = -1 };
 
-typedef enum { WORK_SEND, WORK_SEND_ASYNC, WORK_MOVE, WORK_READ } work_t;
+typedef enum { WORK_SEND, WORK_SEND_ASYNC, WORK_MOVE, WORK_READ, WORK_QUOTE, WORK_SUBSCRIBE } work_t;
+
+#define QUOTES "topic:quotes"
+enum { QUOTE_KEYS = 100 };
 
 /* Where there are three hosts, the movers are on the last two. */
 enum { SENDERS_HOST, MIDDLE_HOST, READERS_HOST };

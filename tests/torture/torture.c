@@ -200,6 +200,7 @@ int main(int argc, char **argv)
     int64_t most_backlog = options.no_sync ? INT64_MAX : 1 + (int64_t)options.messages / 50;
     stage_open(&stage, folder, (int)options.hosts, most_backlog, (unsigned)options.seed);
     await_readiness(&stage);
+    stage.board->ignores_syncs = options.no_sync;
     for (int i = 0; i < stage.host_count; i++)
         faults_ignore_syncs(stage.hosts[i].faults, options.no_sync);
     run_faults(&stage, &fault_injector, &options);
@@ -210,6 +211,7 @@ int main(int argc, char **argv)
     bool passed = judge_report(stage.judge, stdout) && !*stage.failure;
     printf("%" PRId64 " messages were confirmed in %.1f s\n", judge_confirmed(stage.judge),
            (double)(clock_boot_ms() - stage.start_ms) / 1000);
+    printf("%" PRId64 " new subscribers had every confirmed last value\n", (int64_t)stage.board->snapshots);
     if (passed)
         printf("PASSED: nothing was lost, doubled, reordered, invented or torn\n");
     else

@@ -327,6 +327,10 @@ void worker_run(board_t *board, int role, int host, uint32_t life, unsigned seed
     worker_note(&self, (event_t){.kind = EVENT_UNSETTLED});
     open_handles(&self);
     self.diary->ready = true;
+    if (self.role->work == WORK_QUOTE)
+        quoter_run(&self);
+    if (self.role->work == WORK_SUBSCRIBE)
+        newcomer_run(&self);
     if (self.role->work == WORK_MOVE)
         run_mover(&self);
     if (self.role->mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE)

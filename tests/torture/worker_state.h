@@ -45,5 +45,7 @@ void worker_note_receipt(worker_t *self, zjms_message_t *message);
     pause_ms(RETRY_MS)
 
 _Noreturn void settler_run(worker_t *self);
+_Noreturn void quoter_run(worker_t *self);
+_Noreturn void newcomer_run(worker_t *self);
 
 #endif
