@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/pack.h"
 #include "registry/delivery_log_file.h"
+#include "registry/key_rules.h"
 #include "registry/names.h"
 #include "store/util/clock_anchor.h"
 
@@ -74,6 +75,9 @@ static zjms_err_t restore_identity(dispatcher_t *self)
     zjms_err_t err = uid_random(&self->incarnation);
     if (err == ZJMS_OK)
         err = store_each_record(self->storage.store, restore_own, self);
+    /* On a full disk it must still start, and programs have their own settings. */
+    if (err == ZJMS_OK && key_rules_write(self->home, self->settings) != ZJMS_OK)
+        log_warning("programs that are running will not follow last_value_key: %s", zjms_error_detail());
     if (err != ZJMS_OK || uid_equals(home_host(self->home), self->host))
         return err;
     if (self->lease && !uid_is_none(home_host(self->home)))

@@ -11,6 +11,7 @@
 #include "base/pack.h"
 #include "dispatcher/net/send_buffer.h"
 #include "dispatcher/preflight.h"
+#include "registry/key_rules.h"
 
 typedef struct {
     const dispatcher_t *dispatcher;
@@ -86,6 +87,8 @@ static void apply(dispatcher_t *self, reload_t *reload)
     /* A standby has no engine. */
     if (self->engine) {
         storage_set_max_disk(&self->storage, self->engine, fresh->max_disk);
+        if (key_rules_write(self->home, fresh) != ZJMS_OK)
+            log_error("programs that are running will not follow last_value_key: %s", zjms_error_detail());
         engine_reconfigure(self->engine,
                            &(engine_limits_t){fresh->max_memory, fresh->max_message_size, fresh->outcome_retention_ms});
     }
