@@ -171,19 +171,55 @@ static zjms_err_t recover(call_t *call)
     return individual_settle_all(call->session, zjms_session_recover);
 }
 
-static zjms_err_t browse(call_t *call)
+/* Print and count what the browser lists, and destroy it. */
+static zjms_err_t list(call_t *call, zjms_browser_t *browser, const char *adjective)
 {
-    zjms_browser_t *browser;
     zjms_message_t *message;
     uint64_t count = 0;
-    zjms_err_t err = zjms_browser_new(call->session->session, call->destination, call->rest.data, &browser);
+    zjms_err_t err = ZJMS_OK;
     while (err == ZJMS_OK && !interrupt_signal() && (err = zjms_browser_next(browser, &message)) == ZJMS_OK) {
         err = receiving_show(call->shell, "Browser", call->session->label, message);
         zjms_message_destroy(&message);
         count++;
     }
     zjms_browser_destroy(&browser);
-    return err != ZJMS_EEOF ? err : terminal_printf("%" PRIu64 " waiting", count);
+    return err != ZJMS_EEOF ? err : terminal_printf("%" PRIu64 " %s", count, adjective);
+}
+
+static zjms_err_t browse_queue(call_t *call, zjms_browse_t which, const char *adjective)
+{
+    zjms_browser_t *browser;
+    zjms_err_t err = zjms_browser_new_with(call->session->session, call->destination, call->rest.data, which, &browser);
+    return err != ZJMS_OK ? err : list(call, browser, adjective);
+}
+
+static zjms_err_t browse(call_t *call)
+{
+    return browse_queue(call, ZJMS_BROWSE_WAITING, "waiting");
+}
+
+static zjms_err_t browse_delayed(call_t *call)
+{
+    return browse_queue(call, ZJMS_BROWSE_DELAYED, "delayed");
+}
+
+static zjms_err_t browse_outgoing(call_t *call)
+{
+    return browse_queue(call, ZJMS_BROWSE_OUTGOING, "outgoing");
+}
+
+/* The name alone will do, unless several subscriptions have it. Then the connection's client id decides. */
+static zjms_err_t browse_subscription(call_t *call)
+{
+    zjms_session_t *session = call->session->session;
+    zjms_browser_t *browser;
+    const char *client_id = NULL;
+    zjms_err_t err =
+        zjms_browser_new_subscription(session, call->words[0], NULL, call->rest.data, ZJMS_BROWSE_ALL, &browser);
+    if (err == ZJMS_EINVAL && (err = zjms_connection_get_client_id(call->shell->connection, &client_id)) == ZJMS_OK)
+        err = zjms_browser_new_subscription(session, call->words[0], client_id ? client_id : "", call->rest.data,
+                                            ZJMS_BROWSE_ALL, &browser);
+    return err != ZJMS_OK ? err : list(call, browser, "waiting or delayed");
 }
 
 static zjms_err_t close_consumer(call_t *call)
@@ -210,6 +246,12 @@ const shell_command_t receiving_commands[] = {
     {"reject", "SESSION N [REASON...]", "make message #N a dead letter", individual_reject, COMMAND_CONNECTED},
     {"recover", "SESSION", "redeliver unacknowledged messages", recover, COMMAND_CONNECTED},
     {"browse", "SESSION QUEUE [SELECTOR...]", "list what waits, consuming nothing", browse, COMMAND_CONNECTED_PRINTS},
+    {"browseDelayed", "SESSION QUEUE [SELECTOR...]", "list what waits for its time or a retry", browse_delayed,
+     COMMAND_CONNECTED_PRINTS},
+    {"browseOutgoing", "SESSION QUEUE [SELECTOR...]", "list what this host has yet to forward", browse_outgoing,
+     COMMAND_CONNECTED_PRINTS},
+    {"browseSubscription", "SESSION NAME [SELECTOR...]", "list a stored subscription", browse_subscription,
+     COMMAND_CONNECTED_PRINTS},
     {"closeConsumer", "CONSUMER", "close a consumer", close_consumer, COMMAND_CONNECTED},
     {0},
 };

@@ -175,6 +175,20 @@ bool directory_has_action(slice_t action)
     return find_action(action) || slice_is(action, ACTION_SHARE) || slice_is(action, ACTION_RETIRE);
 }
 
+const char *directory_deletes(slice_t action, slice_t arguments, slice_t *name)
+{
+    static const char *const deletions[][2] = {
+        {"unbind", "the name"}, {"factory.delete", "the factory"}, {"topic.delete", "the declaration of"}};
+    arguments_t given;
+    for (size_t i = 0; i < COUNT_OF(deletions); i++) {
+        if (slice_is(action, deletions[i][0]) && scan_arguments(arguments, &given)) {
+            *name = given.name;
+            return deletions[i][1];
+        }
+    }
+    return NULL;
+}
+
 zjms_err_t directory_scan_host(slice_t arguments, slice_t *host)
 {
     *host = arguments_text(arguments, "host");

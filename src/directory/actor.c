@@ -86,15 +86,32 @@ static void take_write(actor_t *self, scan_t *note)
     }
 }
 
-static zjms_err_t retire(actor_t *self, uint64_t client, uint64_t request, slice_t arguments)
+void actor_log_retirement(const actor_t *self, uid128_t host)
+{
+    buffer_t sentence = {0};
+    retirement_describe(self->catalog, host, &sentence);
+    log_info("%.*s", SLICE_ARGS(buffer_slice(&sentence)));
+    buffer_free(&sentence);
+}
+
+static void log_deletion(slice_t action, slice_t arguments, slice_t who)
+{
+    slice_t name;
+    const char *what = directory_deletes(action, arguments, &name);
+    if (what)
+        log_info("%s %.*s was deleted at the request of %.*s", what, SLICE_ARGS(name), SLICE_ARGS(who));
+}
+
+static zjms_err_t retire(actor_t *self, uint64_t client, uint64_t request, slice_t arguments, slice_t who)
 {
     slice_t name;
     uid128_t host;
     zjms_err_t err = directory_scan_host(arguments, &name);
     if (err == ZJMS_OK)
-        err = retirement_begin(self->catalog, name, (reach_t){replication_reaches, self}, &host);
+        err = retirement_begin(self->catalog, name, who, (reach_t){replication_reaches, self}, &host);
     if (err != ZJMS_OK)
         return err;
+    actor_log_retirement(self, host);
     retiring_t *retiring = zmalloc(sizeof *retiring);
     *retiring = (retiring_t){{0}, client, request, host, self->now_ms + RETIREMENT_TIMEOUT_MS};
     list_append(&self->retirements, &retiring->link);
@@ -127,6 +144,7 @@ static void take_request(actor_t *self, scan_t *note)
     uint64_t request = scan_uint(note);
     slice_t action = scan_str(note);
     slice_t arguments = scan_bin(note);
+    slice_t who = scan_str(note);
     if (slice_is(action, ACTION_SHARE)) {
         pack_uint(&self->next.waiters.share_requests, client);
         pack_uint(&self->next.waiters.share_requests, request);
@@ -134,7 +152,9 @@ static void take_request(actor_t *self, scan_t *note)
     }
     bool retires = slice_is(action, ACTION_RETIRE);
     zjms_err_t err =
-        retires ? retire(self, client, request, arguments) : directory_act(self->catalog, action, arguments);
+        retires ? retire(self, client, request, arguments, who) : directory_act(self->catalog, action, arguments);
+    if (err == ZJMS_OK)
+        log_deletion(action, arguments, who);
     if (err != ZJMS_OK)
         notes_answer(&self->next.notes, client, request, err, (slice_t){0});
     else if (!retires)

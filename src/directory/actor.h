@@ -16,7 +16,7 @@
 typedef enum {
     /* To the actor. */
     NOTE_WRITE,    /* ticket, overrides, entry_kind_t, key, value as bin */
-    NOTE_REQUEST,  /* client, request, action, arguments as bin; answered by ANSWER */
+    NOTE_REQUEST,  /* client, request, action, arguments as bin, who asks; answered by ANSWER */
     NOTE_START,    /* the engine has announced all that it holds; answered by STARTED */
     NOTE_SYNCED,   /* the last STORE is on disk */
     NOTE_SETTLE,   /* whether to wait for other hosts; SETTLED follows once the registry is current */

@@ -77,5 +77,6 @@ void replication_spread(actor_t *self, slice_t entries);
 void replication_await(actor_t *self, waiters_t *waiters);
 /* Run what is due, and return when something is next due. */
 int64_t replication_tick(actor_t *self);
+void actor_log_retirement(const actor_t *self, uid128_t host);
 
 #endif

@@ -84,16 +84,22 @@ claim_t claim_of(const entry_t *entry)
     return claim;
 }
 
-/* A retirement is encoded like a claim. */
 void retirement_pack(buffer_t *out, retirement_t retirement)
 {
-    claim_pack(out, (claim_t){retirement.is_gone, retirement.successor});
+    pack_array(out, 3);
+    pack_bool(out, retirement.is_gone);
+    pack_uid(out, retirement.successor);
+    pack_str(out, retirement.who);
 }
 
 retirement_t retirement_of(const entry_t *entry)
 {
-    claim_t fields = claim_of(entry);
-    return (retirement_t){fields.declared, fields.owner};
+    scan_t scan = scan_of(entry->value);
+    bool has_who = scan_fields(&scan, 2) > 0;
+    retirement_t retirement = {.is_gone = scan_bool(&scan)};
+    retirement.successor = scan_uid(&scan);
+    retirement.who = has_who ? scan_str_or_nil(&scan) : (slice_t){0};
+    return retirement;
 }
 
 bool subscription_of(const entry_t *entry, subscription_record_t *subscription)

@@ -18,7 +18,7 @@ typedef enum {
     ENTRY_MEMBER = 3,       /* a host's id in hexadecimal -> member (registry/names.h) */
     ENTRY_SUBSCRIPTION = 4, /* "subscription:ID" -> subscription (registry/subscription.h) */
     ENTRY_CLAIM = 5,        /* "queue:NAME" -> [declared, owner] */
-    ENTRY_RETIREMENT = 6,   /* a host's id in hexadecimal -> [is_gone, successor] */
+    ENTRY_RETIREMENT = 6,   /* a host's id in hexadecimal -> [is_gone, successor, who] */
     ENTRY_CLIENT_URL = 7,   /* a host's id in hexadecimal -> where it listens for clients */
     /* See users.h. These never reach the registry. */
     ENTRY_USER = 8,     /* a user's name -> its id, or false once it is removed */
@@ -64,6 +64,7 @@ typedef struct {
 typedef struct {
     bool is_gone;
     uid128_t successor;
+    slice_t who; /* who asked for it; this borrows from the entry, and may be absent */
 } retirement_t;
 
 /* claim_of and retirement_of return all zeros for a tombstone. */

@@ -188,7 +188,7 @@ static void count_retired_with_label(void *user, const entry_t *entry)
                                   slice_equals(member.label, search->name) && host_is_gone(search->catalog, host);
 }
 
-zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid128_t *host)
+zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, slice_t who, reach_t reach, uid128_t *host)
 {
     search_t search = {.name = name, .reach = reach, .catalog = catalog};
     members_each(catalog, consider, &search);
@@ -214,7 +214,7 @@ zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid
             SLICE_ARGS(name), uid_text(*host).text);
     if (!is_reachable) {
         reassign_all(catalog, *host, own);
-        write_retirement(catalog, *host, (retirement_t){true, own});
+        write_retirement(catalog, *host, (retirement_t){true, own, who});
         return ZJMS_OK;
     }
     if (host_is_gone(catalog, *host))
@@ -222,7 +222,7 @@ zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid
     if (uid_is_none(search.successor))
         return error_set(ZJMS_EUNREACHABLE, "no other host can be reached to take over the queues of %.*s",
                          SLICE_ARGS(name));
-    write_retirement(catalog, *host, (retirement_t){false, search.successor});
+    write_retirement(catalog, *host, (retirement_t){false, search.successor, who});
     retirement_reassign(catalog);
     return ZJMS_OK;
 }
@@ -238,5 +238,18 @@ void retirement_finish(catalog_t *catalog)
 {
     uid128_t own = catalog_host(catalog), successor = own_successor(catalog);
     if (!uid_is_none(successor) && reassign_all(catalog, own, successor) == 0)
-        write_retirement(catalog, own, (retirement_t){true, successor});
+        write_retirement(catalog, own, (retirement_t){true, successor, retirement_find(catalog, own).who});
+}
+
+void retirement_describe(const catalog_t *catalog, uid128_t host, buffer_t *out)
+{
+    retirement_t retirement = retirement_find(catalog, host);
+    const entry_t *entry = catalog_find(catalog, ENTRY_MEMBER, slice_of(uid_text(host).text));
+    member_t member;
+    buffer_printf(out, "host ");
+    if (entry && member_parse(entry->value, &member))
+        buffer_printf(out, "%.*s ", SLICE_ARGS(member.label));
+    buffer_printf(out, "with id %s %s", uid_text(host).text, retirement.is_gone ? "was retired" : "is retiring");
+    if (retirement.who.data)
+        buffer_printf(out, " at the request of %.*s", SLICE_ARGS(retirement.who));
 }

@@ -29,7 +29,9 @@ typedef struct {
  * Retire the member with this label or id. An unreachable one is gone at once, and this host takes over its queues and
  * subscriptions. A reachable one is told to leave, and is gone once it has called retirement_finish.
  */
-zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, reach_t reach, uid128_t *host);
+zjms_err_t retirement_begin(catalog_t *catalog, slice_t name, slice_t who, reach_t reach, uid128_t *host);
+/* Append a sentence for the log on the host's retirement. */
+void retirement_describe(const catalog_t *catalog, uid128_t host, buffer_t *out);
 /* If this host is leaving, give its queues and subscriptions to its successor. */
 void retirement_reassign(catalog_t *catalog);
 /* Call it when the engine is drained. It marks this host as gone, if it is retiring and owns nothing. */

@@ -162,6 +162,12 @@ void naming_announce(naming_t *self, const announcement_t *announcement, uint64_
 
 zjms_err_t naming_request(naming_t *self, uint64_t client, uint64_t request, slice_t action, slice_t arguments)
 {
+    return naming_request_by(self, client, request, action, arguments, "an unknown client");
+}
+
+zjms_err_t naming_request_by(naming_t *self, uint64_t client, uint64_t request, slice_t action, slice_t arguments,
+                             const char *who)
+{
     if (arguments.size > LARGEST_ARGUMENTS)
         return error_set(ZJMS_ETOOLARGE, "the arguments have %zu bytes; the limit is %d", arguments.size,
                          LARGEST_ARGUMENTS);
@@ -173,6 +179,7 @@ zjms_err_t naming_request(naming_t *self, uint64_t client, uint64_t request, sli
     pack_uint(&self->out, request);
     pack_str(&self->out, action);
     pack_bin(&self->out, arguments.data, arguments.size);
+    pack_text(&self->out, who);
     return ZJMS_OK;
 }
 

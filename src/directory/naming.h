@@ -36,6 +36,9 @@ void naming_start(naming_t *self, engine_t *engine);
 void naming_announce(naming_t *self, const announcement_t *announcement, uint64_t ticket);
 /* For an action that directory_has_action knows. ZJMS_ERESOURCE when too many are unanswered. */
 zjms_err_t naming_request(naming_t *self, uint64_t client, uint64_t request, slice_t action, slice_t arguments);
+/* The same, for an action that may delete or retire something. The log then says `who` asked. */
+zjms_err_t naming_request_by(naming_t *self, uint64_t client, uint64_t request, slice_t action, slice_t arguments,
+                             const char *who);
 /* Start waiting for all earlier changes, on this host or `in_cluster`. naming_has_settled says when they are done. */
 void naming_settle(naming_t *self, bool in_cluster);
 /* A link's number is never used again. */

@@ -206,6 +206,15 @@ void replication_unlink(actor_t *self, uint64_t link)
     enter_stage(self, JOIN_SEEKING);
 }
 
+static bool merge_entry(actor_t *self, const entry_t *entry)
+{
+    uid128_t host;
+    bool is_news = catalog_merge(self->catalog, entry);
+    if (is_news && entry->kind == ENTRY_RETIREMENT && entry->value.data && uid_parse(entry->key, &host))
+        actor_log_retirement(self, host);
+    return is_news;
+}
+
 /* The winner is sent back to the sender of a losing entry, which may have missed it if a tombstone was swept since. */
 static void merge_entries(actor_t *self, const linked_host_t *linked_host, slice_t entries)
 {
@@ -219,7 +228,7 @@ static void merge_entries(actor_t *self, const linked_host_t *linked_host, slice
         const entry_t *held = catalog_find_any(self->catalog, entry.kind, entry.key);
         if (held && entry_supersedes(held, &entry))
             entry_pack(&corrections, held);
-        else if (catalog_merge(self->catalog, &entry))
+        else if (merge_entry(self, &entry))
             affects_owners |= entry.kind == ENTRY_CLAIM || entry.kind == ENTRY_RETIREMENT;
     }
     if (affects_owners)

@@ -170,7 +170,7 @@ void admin_tick(dispatcher_t *self)
     }
 }
 
-bool admin_handle(dispatcher_t *self, peer_t *peer, const command_t *command)
+bool admin_handle(dispatcher_t *self, peer_t *peer, const client_t *client, const command_t *command)
 {
     scan_t fields = command->fields;
     slice_t action = scan_str(&fields);
@@ -184,7 +184,8 @@ bool admin_handle(dispatcher_t *self, peer_t *peer, const command_t *command)
     else if (slice_is(action, "config.show") || slice_is(action, "config.reload") || slice_is(action, "config.diff"))
         err = answer_config(self, peer, command->request, action, scan_skip(&fields, 1));
     else if (directory_has_action(action))
-        err = naming_request(self->naming, peer_number(peer), command->request, action, scan_skip(&fields, 1));
+        err = naming_request_by(self->naming, peer_number(peer), command->request, action, scan_skip(&fields, 1),
+                                engine_client_who(client));
     else
         return false;
     if (err != ZJMS_OK && command->request != 0)

@@ -94,7 +94,7 @@ void driver_watch_home(dispatcher_t *self);
 int64_t driver_tick(dispatcher_t *self);
 
 /* admin.c: handle a VERB_ADMIN. Returns false for an action that belongs to the engine. */
-bool admin_handle(dispatcher_t *self, peer_t *peer, const command_t *command);
+bool admin_handle(dispatcher_t *self, peer_t *peer, const client_t *client, const command_t *command);
 void admin_tick(dispatcher_t *self);
 
 /* client_port.c: make `access` before recovery_run, and open the port, if there is to be one, after it. */

@@ -166,7 +166,7 @@ static void on_command(void *user, peer_t *peer, void *client, command_t *comman
     if (command->verb == VERB_REPLY_SLOT && command->request != 0)
         answer_reply_slot(self, peer, command->request);
     else if (command->verb != VERB_ADMIN || !engine_client_is_greeted(client) ||
-             !(access_handle_admin(self->access, peer, client, command) || admin_handle(self, peer, command)))
+             !(access_handle_admin(self->access, peer, client, command) || admin_handle(self, peer, client, command)))
         engine_command(self->engine, client, command);
 }
 

@@ -264,7 +264,7 @@ TEST_EACH(a_subscription_stays_with_the_successor_though_the_leaving_host_restar
     add_member(leaving, 2, "heir");
     hold_subscription(leaving);
     uid128_t host;
-    assert_ok(retirement_begin(leaving, slice_of("leaving"), (reach_t){always, NULL}, &host));
+    assert_ok(retirement_begin(leaving, slice_of("leaving"), slice_of("a test"), (reach_t){always, NULL}, &host));
     save(leaving, store);
 
     leaving = restart(store);
@@ -287,7 +287,7 @@ TEST_EACH(a_deleted_durable_subscription_stays_deleted_whatever_its_successor_ha
     tell(owner, successor);
     catalog_write(owner, ENTRY_SUBSCRIPTION, slice_of("subscription:s"), (slice_t){0});
     uid128_t host;
-    assert_ok(retirement_begin(successor, slice_of("owner"), (reach_t){never, NULL}, &host));
+    assert_ok(retirement_begin(successor, slice_of("owner"), slice_of("a test"), (reach_t){never, NULL}, &host));
     hold_subscription(successor);
 
     if (_i == 1)

@@ -129,15 +129,30 @@ FUNCTION(consumer_drained)
                : NULL;
 }
 
+FUNCTION(subscription_browser_new)
+{
+    handle_t *session, *self;
+    const char *name, *client_id, *selector;
+    int which;
+    if (!PyArg_ParseTuple(args, "O&szzi", as_session, &session, &name, &client_id, &selector, &which) ||
+        !(self = handle_new(KIND_BROWSER, session)))
+        return NULL;
+    return handle_result(WITH_LOCK(session, zjms_browser_new_subscription(session->session, name, client_id, selector,
+                                                                          (zjms_browse_t)which, &self->browser)),
+                         self);
+}
+
 FUNCTION(browser_new)
 {
     handle_t *session, *self;
     zjms_destination_t *queue = NULL;
     const char *selector;
+    int which;
     PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "O&O&z", as_session, &session, as_destination, &queue, &selector) &&
+    if (PyArg_ParseTuple(args, "O&O&zi", as_session, &session, as_destination, &queue, &selector, &which) &&
         (self = handle_new(KIND_BROWSER, session)))
-        result = handle_result(WITH_LOCK(session, zjms_browser_new(session->session, queue, selector, &self->browser)),
+        result = handle_result(WITH_LOCK(session, zjms_browser_new_with(session->session, queue, selector,
+                                                                        (zjms_browse_t)which, &self->browser)),
                                self);
     zjms_destination_destroy(&queue);
     return result;
@@ -164,5 +179,6 @@ PyMethodDef consumer_functions[] = {{"try_receive", METHOD(try_receive), METH_FA
                                     {ENTRY(consumer_missed)},
                                     {ENTRY(consumer_drained)},
                                     {ENTRY(browser_new)},
+                                    {ENTRY(subscription_browser_new)},
                                     {ENTRY(browser_next)},
                                     {0}};

@@ -256,9 +256,10 @@ FUNCTION(message_release)
 {
     message_t *self;
     int64_t delay_ms;
-    if (!PyArg_ParseTuple(args, "O&O&", as_message, &self, as_milliseconds, &delay_ms))
+    const char *reason;
+    if (!PyArg_ParseTuple(args, "O&O&z", as_message, &self, as_milliseconds, &delay_ms, &reason))
         return NULL;
-    return none_or_raise(zjms_message_release(self->message, delay_ms));
+    return none_or_raise(zjms_message_release_with_reason(self->message, delay_ms, reason));
 }
 
 FUNCTION(message_reject)

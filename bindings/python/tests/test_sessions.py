@@ -127,6 +127,18 @@ def test_individual_mode_settles_each_message_by_itself(jms):
     assert (dead.body, dead.properties["JMS_zjms_reason"]) == ("c", "rejected: no stock")
 
 
+def test_a_message_that_waits_for_its_retry_is_browsed_as_delayed(jms):
+    jms.send(QUEUE, "a")
+    with jms.session("individual") as session:
+        session.consumer(QUEUE).receive(PATIENCE).release(3600, reason="later")
+        assert [message.body for message in session.browse(QUEUE, which="delayed")] == ["a"]
+        assert not list(session.browse(QUEUE))
+    with pytest.raises(ValueError, match="which must be"):
+        jms.browse(QUEUE, which="late")
+    with pytest.raises(zjms.Error, match="no such subscription"):
+        jms.browse_subscription("none")
+
+
 def test_asynchronous_calls_complete_their_futures(jms, zjms_dispatcher):
     sent = [jms.send_async(QUEUE, str(i)) for i in range(3000)]
     assert len({future.result(PATIENCE).id for future in sent}) == jms.flush() == 3000

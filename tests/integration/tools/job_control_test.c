@@ -180,4 +180,10 @@ TEST(a_deletion_and_a_retirement_are_logged_where_they_take_effect_with_who_aske
         test_format("at the request of user %s (zjms-admin, process ", output_of("printf %%s \"$(id -un)\""));
     admin_on(RECEIVING_SIDE, "queue delete " ROUTE_NAME);
     await_owners_log(test_format("queue:" ROUTE_NAME " was deleted with 2 messages, %s", who));
+
+    const char *status = admin_on(OWNING_SIDE, "status --json");
+    admin_on(RECEIVING_SIDE,
+             test_format("peer retire %.32s", strstr(status, "\"host_id\":\"") + strlen("\"host_id\":\"")));
+    await_owners_log(test_format("is retiring %s", who));
+    process_await_errors(test_dispatcher(home_of(SENDING_SIDE)), test_format("was retired %s", who));
 }

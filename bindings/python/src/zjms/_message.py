@@ -56,9 +56,12 @@ class Message(MessageBase):
         """Begin acknowledge(). The future is done once that is synced to disk."""
         return _outcomes.begin(_native.message_acknowledge, self)
 
-    def release(self, delay: float | None = None) -> None:
-        """In individual mode, have it delivered again after `delay` seconds, or after the redelivery_delay setting."""
-        _native.message_release(self, delay)
+    def release(self, delay: float | None = None, *, reason: str | None = None) -> None:
+        """In individual mode, have it delivered again after `delay` seconds, or after the redelivery_delay setting.
+
+        If this was its last delivery, the dead letter gives `reason`.
+        """
+        _native.message_release(self, delay, reason)
 
     def reject(self, reason: str | None = None) -> None:
         """In individual mode, move it to its dead-letter queue."""

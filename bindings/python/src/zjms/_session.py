@@ -37,6 +37,13 @@ def address_reply(request: MessageBase, options: SendOptions) -> str:
     return request.reply_to
 
 
+def _browse_number(which: str) -> int:
+    choices = ("waiting", "delayed", "all", "outgoing")
+    if which not in choices:
+        raise ValueError(f"which must be one of {', '.join(choices)}, not {which!r}")
+    return choices.index(which)
+
+
 class Session(_native.Sending, Closing):
     """One ordered stream of sends and receives, and the unit of acknowledgement and of transactions.
 
@@ -119,12 +126,26 @@ class Session(_native.Sending, Closing):
         """Delete a durable subscription and its messages."""
         _workers.call(_native.session_unsubscribe, self._state.handle, subscription)
 
-    def _open_browser(self, queue: str, selector: str | None) -> _native.Handle:
-        return _workers.call(_native.browser_new, self._state.handle, self._sender.resolve(queue), selector)
+    def _open_browser(self, queue: str, selector: str | None, which: str) -> _native.Handle:
+        resolved = self._sender.resolve(queue)
+        return _workers.call(_native.browser_new, self._state.handle, resolved, selector, _browse_number(which))
 
-    def browse(self, queue: str, selector: str | None = None) -> Iterator[Message]:
-        """Iterate over what is waiting in a queue, in delivery order, and remove nothing."""
-        browser = self._open_browser(queue, selector)
+    def _open_subscription_browser(
+        self, name: str, selector: str | None, which: str, client_id: str | None
+    ) -> _native.Handle:
+        number = _browse_number(which)
+        return _workers.call(_native.subscription_browser_new, self._state.handle, name, client_id, selector, number)
+
+    def browse(self, queue: str, selector: str | None = None, *, which: str = "waiting") -> Iterator[Message]:
+        """Iterate over a queue's "waiting", "delayed", "all" or "outgoing" messages, and remove nothing."""
+        browser = self._open_browser(queue, selector, which)
+        return iter(lambda: _workers.call(_native.browser_next, browser, Message), None)
+
+    def browse_subscription(
+        self, name: str, selector: str | None = None, *, which: str = "waiting", client_id: str | None = None
+    ) -> Iterator[Message]:
+        """Browse a durable or shared subscription. `client_id` is needed only if several have the name."""
+        browser = self._open_subscription_browser(name, selector, which, client_id)
         return iter(lambda: _workers.call(_native.browser_next, browser, Message), None)
 
     def _requesting_session(self) -> Session:

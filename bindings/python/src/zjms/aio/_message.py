@@ -17,9 +17,12 @@ class Message(MessageBase):
         else:
             _native.message_acknowledge(self, 0)
 
-    async def release(self, delay: float | None = None) -> None:
-        """In individual mode, have it delivered again after `delay` seconds, or after the redelivery_delay setting."""
-        _native.message_release(self, delay)
+    async def release(self, delay: float | None = None, *, reason: str | None = None) -> None:
+        """In individual mode, have it delivered again after `delay` seconds, or after the redelivery_delay setting.
+
+        If this was its last delivery, the dead letter gives `reason`.
+        """
+        _native.message_release(self, delay, reason)
 
     async def reject(self, reason: str | None = None) -> None:
         """In individual mode, move it to its dead-letter queue."""

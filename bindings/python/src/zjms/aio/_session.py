@@ -141,9 +141,20 @@ class Session(AsyncClosing[_session.Session]):
         message = sender.compose(Message, body, options) if options else Message(body)
         return await send(sender, self._calls, message, sender.resolve(destination))
 
-    async def browse(self, queue: str, selector: str | None = None) -> AsyncIterator[Message]:
-        """Iterate over what is waiting in a queue, in delivery order, and remove nothing."""
-        browser = await self._calls.run(partial(self._blocking._open_browser, queue, selector))
+    async def browse(
+        self, queue: str, selector: str | None = None, *, which: str = "waiting"
+    ) -> AsyncIterator[Message]:
+        """Iterate over a queue's "waiting", "delayed", "all" or "outgoing" messages, and remove nothing."""
+        browser = await self._calls.run(partial(self._blocking._open_browser, queue, selector, which))
+        while message := await self._calls.run(lambda: _native.browser_next(browser, Message)):
+            yield message
+
+    async def browse_subscription(
+        self, name: str, selector: str | None = None, *, which: str = "waiting", client_id: str | None = None
+    ) -> AsyncIterator[Message]:
+        """Browse a durable or shared subscription. `client_id` is needed only if several have the name."""
+        opening = partial(self._blocking._open_subscription_browser, name, selector, which, client_id)
+        browser = await self._calls.run(opening)
         while message := await self._calls.run(lambda: _native.browser_next(browser, Message)):
             yield message
 
