@@ -219,8 +219,8 @@ static zjms_err_t finish_jobs(receiver_t *self, zjms_err_t err)
     error_save(&failure, err);
     while (pool_busy(self->pool) > 0) {
         struct pollfd waits[POOL_MOST_WAITS];
-        poll(waits, pool_list_waits(self->pool, false, waits),
-             (int)MIN(time_left_ms(pool_deadline_ms(self->pool)), INT_MAX));
+        int64_t left_ms = time_left_ms(pool_deadline_ms(self->pool));
+        poll(waits, pool_list_waits(self->pool, false, waits), (int)MIN(left_ms, INT_MAX));
         err = pool_advance(self->pool, (pool_observer_t){on_acknowledged, self});
         if (err != ZJMS_OK && (failure.code == ZJMS_OK || err == ZJMS_EINDOUBT))
             error_save(&failure, err);

@@ -1,6 +1,7 @@
 /* zjms-recv --jobs, --exec-timeout and --reject-status. */
-#include "support/home.h"
+#include "support/hosts.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 static const char *const sources[] = {"queue:q", "topic:t --durable d", "topic:t --durable d --client-id me",
@@ -155,6 +156,20 @@ TEST_EACH(a_dead_letter_says_how_its_command_failed_and_nothing_of_that_runs_on,
     ck_assert_str_eq(output_of("echo %s | grep -oE '_(deliveries|exit_status)\":[^,}]*' | grep -oE '[0-9]+' | xargs",
                                quoted(dead_letter)),
                      test_format("%d %d\n", failures[_i].attempts, failures[_i].status));
+}
+
+TEST(jobs_from_another_hosts_queue_are_retried_in_order_and_rejected_with_their_status)
+{
+    ck_assert_int_eq(setenv("TEST_HOSTS", "3", 1), 0);
+    queue_named("q");
+    ck_assert_int_eq(setenv("ZJMS_HOME", test_home_path(home_of(RECEIVING_SIDE)), 1), 0);
+    output_of("for g in a b; do seq 4 | zjms-send queue:q -H JMSXGroupID=$g; done; zjms-send queue:q bad");
+
+    output_of("zjms-recv queue:q --drain --jobs 3 --retry-delay 10ms --reject-status 65 --exec 'n=$(cat);"
+              " [ $n != bad ] || exit 65; [ $n != 2 ] || $ZJMS_MSG_REDELIVERED && echo $n >>$ZJMS_PROP_JMSXGroupID'");
+
+    ck_assert_str_eq(output_of("cat a b | tr -d '\\n'"), "12341234");
+    assert_contains(output_of("zjms-recv queue:DLQ.q --count 1 --json"), "\"JMS_zjms_exit_status\":65");
 }
 
 TEST(a_failed_command_waits_longer_each_time_with_a_backoff)
