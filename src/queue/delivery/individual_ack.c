@@ -239,14 +239,15 @@ static zjms_err_t release(client_t *client, command_t *command, consumer_t *cons
         individual_apply(consumer);
         individual_collect(consumer, (range_t){number, number + 1}, true, &ranges);
         const delivery_range_t *range = ranges.count > 0 ? delivery_ranges_at(&ranges, 0) : NULL;
-        bool has_group = range && range->group != 0;
+        queue_t *queue = range ? queue_find(client->engine, range->queue) : NULL;
+        /* Only a queue's owner knows the message groups. */
+        bool may_have_group = queue && (range->group != 0 || queue->role == ROLE_PROXY);
         if (range)
-            failure_note_add(queue_find(client->engine, range->queue),
-                             (failure_note_t){range->position, range->delivery_count, failure});
+            failure_note_add(queue, (failure_note_t){range->position, range->delivery_count, failure});
         delivery_ranges_retry(client->engine, &ranges, delay_ms);
         connection_note_change(client->connection);
         /* Later messages of its message group must not overtake it. With no delay, no later message may. */
-        if (has_group || delay_ms == 0)
+        if (may_have_group || delay_ms == 0)
             prefetch_recall(consumer);
         consumer_release_if_done(consumer);
     }
