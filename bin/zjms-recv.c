@@ -55,6 +55,17 @@ static zjms_err_t check_selector(const char *text)
     return err;
 }
 
+static zjms_err_t open_browser(recv_t *self, zjms_session_t *session)
+{
+    const recv_options_t *options = &self->options;
+    const char *name = options->durable ? options->durable : options->shared;
+    if (!name)
+        return zjms_browser_new_with(session, self->destination, options->selector, options->browse_which,
+                                     &self->browser);
+    return zjms_browser_new_subscription(session, name, options->client_id, options->selector, options->browse_which,
+                                         &self->browser);
+}
+
 static zjms_err_t subscribe(recv_t *self)
 {
     const recv_options_t *options = &self->options;
@@ -66,7 +77,7 @@ static zjms_err_t subscribe(recv_t *self)
     if (zjms_destination_is_queue(source) || options->durable || options->shared)
         absence_mention(self->factory);
     if (options->browse)
-        return zjms_browser_new(session, source, options->selector, &self->browser);
+        return open_browser(self, session);
     if (!options->durable && !options->shared) {
         for (size_t i = 0; err == ZJMS_OK && i < (zjms_destination_is_queue(source) ? options->jobs : 1); i++)
             err = zjms_consumer_new(session, source, options->selector, &self->consumers[i]);

@@ -18,7 +18,8 @@ const char recv_help[] = "Usage: zjms-recv [options] DEST\n"
                          "      --drain             once none is waiting, held by another or to be retried\n"
                          "What to receive:\n"
                          "      --selector EXPR     only the messages that match\n"
-                         "      --browse            list what waits in a queue, without consuming it\n"
+                         "      --browse[=WHICH]    list a queue or subscription without consuming: what is\n"
+                         "                          waiting (the default), delayed, all of those, or outgoing\n"
                          "      --durable NAME      a subscription that keeps messages while you are away\n"
                          "      --shared NAME       a subscription that several receivers share\n"
                          "      --client-id ID      the owner of the subscription\n"
@@ -81,7 +82,7 @@ static const struct option options[] = {
     {"idle-timeout", required_argument, NULL, OPTION_IDLE_TIMEOUT},
     {"drain", no_argument, NULL, OPTION_DRAIN},
     {"selector", required_argument, NULL, OPTION_SELECTOR},
-    {"browse", no_argument, NULL, OPTION_BROWSE},
+    {"browse", optional_argument, NULL, OPTION_BROWSE},
     {"durable", required_argument, NULL, OPTION_DURABLE},
     {"shared", required_argument, NULL, OPTION_SHARED},
     {"client-id", required_argument, NULL, OPTION_CLIENT_ID},
@@ -119,6 +120,18 @@ static zjms_on_slow_t parse_on_slow(const char *word)
     return ZJMS_ON_SLOW_CONFLATE;
 }
 
+static zjms_browse_t read_browse_which(const char *word)
+{
+    static const char *const words[] = {[ZJMS_BROWSE_WAITING] = "waiting",
+                                        [ZJMS_BROWSE_DELAYED] = "delayed",
+                                        [ZJMS_BROWSE_ALL] = "all",
+                                        [ZJMS_BROWSE_OUTGOING] = "outgoing"};
+    for (zjms_browse_t which = ZJMS_BROWSE_WAITING; which <= ZJMS_BROWSE_OUTGOING; which++)
+        if (strcmp(word, words[which]) == 0)
+            return which;
+    tool_usage_error("--browse is waiting, delayed, all or outgoing, not '%s'", word);
+}
+
 static void read_option(recv_options_t *self, int option)
 {
     switch (option) {
@@ -138,6 +151,7 @@ static void read_option(recv_options_t *self, int option)
         break;
     case OPTION_BROWSE:
         self->browse = true;
+        self->browse_which = optarg ? read_browse_which(optarg) : ZJMS_BROWSE_WAITING;
         break;
     case OPTION_DURABLE:
         self->durable = optarg;
@@ -214,6 +228,8 @@ static void check(const recv_options_t *self)
         tool_usage_error("--retry-delay cannot be forever");
     if (self->browse && self->command)
         tool_usage_error("--browse only lists, so it cannot go with --exec");
+    if (self->browse && (self->subscribe_only || self->replace))
+        tool_usage_error("--browse only lists, so it cannot go with --subscribe-only or --replace");
     if (self->subscribe_only && !self->durable)
         tool_usage_error(
             "--subscribe-only needs --durable NAME, because any other subscription ends when zjms-recv exits");
@@ -248,8 +264,11 @@ zjms_err_t recv_options_check(const recv_options_t *self, const zjms_destination
     if (is_queue && is_stored)
         return error_set(ZJMS_EINVAL, "--durable and --shared are for topics; %s keeps and shares its messages anyway",
                          name);
-    if (!is_queue && self->browse)
-        return error_set(ZJMS_EINVAL, "--browse is for queues, and %s is a topic", name);
+    if (!is_queue && !is_stored && self->browse)
+        return error_set(
+            ZJMS_EINVAL,
+            "--browse is for queues and stored subscriptions, and %s is a topic; add --durable NAME or --shared NAME",
+            name);
     if (self->has_reject_status && name_is_dead_letters(slice_of(name)))
         return error_set(ZJMS_EINVAL, "--reject-status cannot move messages from %s, a dead-letter queue already",
                          name);

@@ -18,6 +18,7 @@ typedef struct {
 
     const char *selector;
     bool browse;
+    zjms_browse_t browse_which;
     const char *durable;
     const char *shared;
     const char *client_id;

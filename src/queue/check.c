@@ -8,6 +8,8 @@
  * 5. When all changes are synced, those three equal the store's totals plus what only the cache has.
  * 6. Cached pages are in order and do not overlap, each has `live` messages, and `cached_bytes` is their memory.
  * 7. A consumer's `settled` and `unacked` add up to `delivered`, and a list of ranges has the totals of its members.
+ * 8. A queue's index has all its redelivery delays, in order of position.
+ * 9. A consumer of a paused queue has nothing prefetched, unless that is being recalled.
  * 8. The last values are all in the table, in the order of their notices, and `key_bytes` covers their memory.
  */
 #include "queue/backlog/queue.h"
@@ -119,6 +121,21 @@ static zjms_err_t check_held(const queue_t *queue)
     return ZJMS_OK;
 }
 
+static zjms_err_t check_delays_and_pause(const queue_t *queue)
+{
+    const deque_t *index = &queue->delivery->redeliveries_by_position;
+    REQUIRE(index->count == queue->delivery->redelivery_count, queue->name);
+    uint64_t end = 0;
+    for (uint32_t i = 0; i < index->count; i++) {
+        const delivery_range_t *range = &(*DEQUE_AT(redelivery_t *, index, i))->delivery_range;
+        REQUIRE(range->position >= end, queue->name);
+        end = delivery_range_end(range);
+    }
+    LIST_EACH (const consumer_t, consumer, &queue->delivery->consumers, queue_link)
+        REQUIRE(!queue->is_paused || consumer->prefetched.count == 0 || consumer->is_recalling, queue->name);
+    return ZJMS_OK;
+}
+
 static bool adds_up(const delivery_ranges_t *ranges)
 {
     uint64_t count = 0;
@@ -151,7 +168,8 @@ zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uin
     LIST_EACH (const queue_t, queue, &self->backlog->queues, link) {
         totals_t totals = is_synced ? stored(user, queue->number) : (totals_t){0};
         zjms_err_t err = check_held(queue);
-        if (err != ZJMS_OK || (err = check_totals(queue, is_synced ? &totals : NULL)) != ZJMS_OK)
+        if (err != ZJMS_OK || (err = check_delays_and_pause(queue)) != ZJMS_OK ||
+            (err = check_totals(queue, is_synced ? &totals : NULL)) != ZJMS_OK)
             return err;
     }
     uint64_t memory = 0;

@@ -28,7 +28,7 @@ static const char *const cases[][2] = {
     {"zjms-admin peer ", "list retire reidentify"},
     {"zjms-admin --count 3 to", "top topic"},
     {"zjms-admin queue create --owner ", ""},
-    {"zjms-admin --json queue re", "requeue"},
+    {"zjms-admin --json queue re", "requeue resume"},
 };
 
 TEST_EACH(options_and_commands_complete, COUNT_OF(cases))

@@ -187,3 +187,19 @@ TEST(a_deletion_and_a_retirement_are_logged_where_they_take_effect_with_who_aske
     await_owners_log(test_format("is retiring %s", who));
     process_await_errors(test_dispatcher(home_of(SENDING_SIDE)), test_format("was retired %s", who));
 }
+
+TEST(the_tools_browse_delayed_messages_and_subscriptions)
+{
+    test_home_start(NULL);
+    output_of("zjms-recv topic:t --durable audit --subscribe-only && zjms-send topic:t a && zjms-send queue:q b && "
+              "zjms-send queue:q --delay 1h c");
+    ck_assert_str_eq(output_of("zjms-recv topic:t --durable audit --browse && zjms-recv queue:q --browse && "
+                               "zjms-recv queue:q --browse=delayed && zjms-recv queue:q --browse=outgoing"),
+                     "a\nb\nc\n");
+    const char *shell = output_of("printf '%%s\\n' createConnection createSession 'browseSubscription 0 audit' "
+                                  "'browseDelayed 0 queue:q' 'browseOutgoing 0 queue:q' | zjms-shell");
+    assert_contains(shell, "1 waiting or delayed\n");
+    assert_contains(shell, "1 delayed\n0 outgoing\n");
+    assert_contains(process_errors(assert_exit(process_run("zjms-recv topic:t --durable none --browse"), 2)),
+                    "no such subscription");
+}
