@@ -86,6 +86,9 @@ _zjms_complete_admin() {
     'subscription delete' | 'subscription purge' | 'subscription pause' | 'subscription resume')
         _zjms_offer < <(_zjms_column name subscription list)
         ;;
+    'user passwd' | 'user grant' | 'user revoke' | 'user remove') _zjms_offer < <(_zjms_column name user list) ;;
+    'user grant '*' '* | 'user revoke '*' '*) _zjms_offer < <(_zjms_destinations "$current") ;;
+    'user grant '* | 'user revoke '*) _zjms_offer < <(printf '%s\n' send receive manage) ;;
     'factory delete') _zjms_offer < <(_zjms_column name factory list) ;;
     'xa commit' | 'xa rollback' | 'xa forget') _zjms_offer < <(_zjms_column xid xa list) ;;
     unbind | lookup) _zjms_offer < <(_zjms_column name names) ;;

@@ -15,6 +15,7 @@ static void tell_subscription(engine_t *engine, const char *name, const entry_t 
     }
     char *topic = text_copy(subscription.topic), *selector = text_copy(subscription.selector);
     char *subscription_name = text_copy(subscription.name), *client_id = text_copy(subscription.client_id);
+    char *user = text_copy(subscription.user);
     announcement_t announcement = {
         .name = name,
         .exists = true,
@@ -28,12 +29,14 @@ static void tell_subscription(engine_t *engine, const char *name, const entry_t 
         .client_id = client_id,
         .kind = subscription.kind,
         .no_local = subscription.no_local,
+        .user = user,
     };
     engine_set_subscription(engine, &announcement);
     free(topic);
     free(selector);
     free(subscription_name);
     free(client_id);
+    free(user);
 }
 
 void engine_update_from_entry(engine_t *engine, const entry_t *entry)

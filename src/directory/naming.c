@@ -124,6 +124,7 @@ static void pack_subscription(buffer_t *out, const announcement_t *announcement)
         .owner = announcement->owner,
         .is_pending = announcement->is_pending,
         .has_late_hosts = announcement->has_late_hosts,
+        .user = slice_of(announcement->user),
     };
     subscription_record_pack(out, &subscription);
 }

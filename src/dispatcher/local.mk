@@ -47,3 +47,4 @@ libserver_la_SOURCES += src/dispatcher/network/temporaries.c
 libserver_la_SOURCES += src/dispatcher/os/process_name.c src/dispatcher/os/process_name.h
 libserver_la_SOURCES += src/dispatcher/failover.c
 libserver_la_SOURCES += src/dispatcher/mesh/standbys.c
+libserver_la_SOURCES += src/dispatcher/access/rejects.c src/dispatcher/access/rejects.h

@@ -35,6 +35,7 @@ typedef struct {
     const char *client_id; /* This may be NULL. */
     subscription_kind_t kind;
     bool no_local;
+    const char *user; /* This is who made it, and may be NULL. */
 } announcement_t;
 
 /* The engine's callbacks to its driver. None of these may call back into the engine. */

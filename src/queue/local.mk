@@ -95,3 +95,4 @@ libserver_la_SOURCES += src/queue/values/notice.c src/queue/values/notice.h
 libserver_la_SOURCES += src/queue/values/snapshot.c src/queue/values/snapshot.h
 libserver_la_SOURCES += src/queue/values/state.c src/queue/values/state.h
 libserver_la_SOURCES += src/queue/values/value.c src/queue/values/value.h
+libserver_la_SOURCES += src/queue/binding/ownership.c src/queue/binding/ownership.h

@@ -1,5 +1,6 @@
 #include "queue/users.h"
 
+#include "queue/binding/ownership.h"
 #include "queue/binding/state.h"
 #include "queue/binding/subscription.h"
 #include "queue/delivery/consumer.h"
@@ -17,17 +18,26 @@ client_usage_t engine_client_usage(const client_t *client)
     const connection_t *connection = client->connection;
     if (!connection)
         return (client_usage_t){0};
-    client_usage_t usage = {zhashx_size(connection->consumers_by_number),
-                            zhashx_size(connection->ingest->transactions_by_number), 0};
-    for (uint32_t i = 0; i < ranges_count(&connection->temporary_queues); i++)
-        usage.temporary_queues +=
-            ranges_at(&connection->temporary_queues, i).to - ranges_at(&connection->temporary_queues, i).from;
-    return usage;
+    return (client_usage_t){zhashx_size(connection->consumers_by_number),
+                            zhashx_size(connection->ingest->transactions_by_number)};
+}
+
+/* Whether it is a resend of a reject that was stored. */
+static bool was_rejected(const client_t *client, const command_t *command)
+{
+    scan_t fields = command->fields;
+    scan_skip(&fields, 1);
+    return command->verb == VERB_SETTLE && client->connection && scan_uint(&fields) == SETTLE_REJECT &&
+           connection_has_done(client->connection, command->request, scan_uint(&fields));
 }
 
 void engine_refuse(engine_t *self, client_t *client, command_t *command, zjms_err_t err)
 {
     batch_t batch = {0};
+    if (was_rejected(client, command)) {
+        confirm_when_synced(client, command);
+        return;
+    }
     if (command->verb == VERB_SEND && client->connection) {
         uint64_t oldest_request = scan_uint(&command->fields);
         uint64_t transaction = scan_uint(&command->fields);
@@ -70,6 +80,8 @@ void engine_review_rights(client_t *client)
         const char *source = consumer->binding->wants.destination;
         bool is_open = consumer_is_bound(consumer) || list_is_linked(&consumer->binding->unbound_link);
         zjms_err_t err = is_open && source ? user->check(user->login, RIGHT_RECEIVE, slice_of(source)) : ZJMS_OK;
+        if (err == ZJMS_OK && is_open && consumer->binding->wants.key.name)
+            err = ownership_check(client, subscription_find(client->engine, &consumer->binding->wants.key));
         if (err != ZJMS_OK)
             consumer_end(consumer, err);
     }
@@ -78,6 +90,15 @@ void engine_review_rights(client_t *client)
         if (err != ZJMS_OK)
             transaction_fail(connection, transaction->number, err);
     }
+}
+
+uint64_t engine_first_unsettled(const client_t *client, uint64_t consumer)
+{
+    consumer_t *self = client->connection ? consumer_find(client->connection, consumer) : NULL;
+    if (!self || self->unacked.list.count == 0)
+        return self ? self->delivered : UINT64_MAX;
+    const delivery_range_t *oldest = delivery_ranges_at(&self->unacked, 0);
+    return oldest->position + oldest->numbering;
 }
 
 bool engine_has_queue(engine_t *self, slice_t name)
@@ -101,6 +122,11 @@ const char *engine_subscription_topic(engine_t *self, slice_t name, slice_t clie
 
 zjms_err_t engine_check_client_id(engine_t *self, const client_t *client, slice_t client_id)
 {
-    (void)self, (void)client, (void)client_id;
+    LIST_EACH (subscription_t, subscription, &self->binding->subscriptions, link)
+        if (subscription->definition.key.client_id && slice_is(client_id, subscription->definition.key.client_id) &&
+            ownership_check(client, subscription) != ZJMS_OK)
+            return error_set(ZJMS_ESECURITY,
+                             "that client id has a subscription which user %s did not make; use another",
+                             client->user->name);
     return ZJMS_OK;
 }

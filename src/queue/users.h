@@ -11,7 +11,6 @@
 typedef struct {
     uint64_t consumers;
     uint64_t transactions;
-    uint64_t temporary_queues;
 } client_usage_t;
 
 /* Call it before VERB_HELLO. The user must last until it is replaced by NULL. */
@@ -22,6 +21,8 @@ void engine_refuse(engine_t *self, client_t *client, command_t *command, zjms_er
 /* Its user has lost a right. End the consumers, and fail the open transactions, that needed it. */
 void engine_review_rights(client_t *client);
 
+/* The consumer's deliveries below this number are settled. UINT64_MAX if there is no such consumer. */
+uint64_t engine_first_unsettled(const client_t *client, uint64_t consumer);
 bool engine_has_queue(engine_t *self, slice_t name);
 /* The topic of the one subscription with this name, and this client id if one is given. Otherwise NULL. */
 const char *engine_subscription_topic(engine_t *self, slice_t name, slice_t client_id);

@@ -3,7 +3,7 @@
 #include "base/pack.h"
 #include "registry/subscriber.h"
 
-enum { SUBSCRIPTION_FIELDS = 10, SUBSCRIPTION_LEAST_FIELDS = 8 };
+enum { SUBSCRIPTION_FIELDS = 11, SUBSCRIPTION_LEAST_FIELDS = 8 };
 /* The entry of the generations that holds the number of subscriptions. */
 enum { EXPECTED_COUNT = HOME_GENERATIONS - 2 };
 
@@ -20,6 +20,7 @@ void subscription_record_pack(buffer_t *out, const subscription_record_t *subscr
     pack_bool(out, subscription->is_reassigned);
     pack_bool(out, subscription->is_pending);
     pack_bool(out, subscription->has_late_hosts);
+    pack_str(out, subscription->user);
 }
 
 bool subscription_record_parse(const record_t *record, subscription_record_t *subscription)
@@ -37,6 +38,7 @@ bool subscription_record_parse(const record_t *record, subscription_record_t *su
     subscription->is_reassigned = scan_bool(&scan);
     subscription->is_pending = later_fields > 0 && scan_bool(&scan);
     subscription->has_late_hosts = later_fields > 1 && scan_bool(&scan);
+    subscription->user = later_fields > 2 ? scan_str_or_nil(&scan) : (slice_t){0};
     return !scan.failed && topic_is_usable(subscription->topic);
 }
 

@@ -2,7 +2,7 @@
  * Stored subscriptions, which the dispatcher records so that publishers send it a copy.
  *
  *   subscription = [topic, selector | nil, no_local, kind, name, client id | nil, owner, reassigned, pending,
- *                   has late hosts]
+ *                   has late hosts, user | nil]
  */
 #ifndef REGISTRY_SUBSCRIPTION_H
 #define REGISTRY_SUBSCRIPTION_H
@@ -22,6 +22,7 @@ typedef struct {
     bool is_reassigned;  /* from a retired host; the new owner has yet to create it */
     bool is_pending;     /* its owner still waits for the other hosts */
     bool has_late_hosts; /* some host has yet to confirm that it sends copies */
+    slice_t user;
 } subscription_record_t;
 
 /* The value alone. */

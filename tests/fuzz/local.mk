@@ -10,6 +10,7 @@ tests/fuzz/%_fuzz: tests/fuzz/%_fuzz.c libserver.la libcore.la
 		$(LDFLAGS) -o $@ $(filter %.c,$^) libserver.la libcore.la $(JANSSON_LIBS)
 
 tests/fuzz/frames_fuzz: $(SIMULATED_WORLD)
+tests/fuzz/stranger_fuzz tests/fuzz/user_fuzz: tests/fuzz/client_port.c
 
 .PHONY: fuzzers
 fuzzers: $(FUZZERS)

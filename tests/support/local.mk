@@ -41,3 +41,5 @@ CLEANFILES += tests/support/postgresql-template-*
 check_PROGRAMS += tests/support/unfenced-dispatcher
 tests_support_unfenced_dispatcher_SOURCES = tests/support/unfenced.c $(bin_zjms_dispatcher_SOURCES)
 tests_support_unfenced_dispatcher_LDADD = $(bin_zjms_dispatcher_LDADD)
+libsupport_la_SOURCES += tests/support/users.c tests/support/users.h
+libsupport_la_SOURCES += tests/support/wire_link.c tests/support/wire_link.h

@@ -219,3 +219,8 @@ uint64_t access_revocations(const access_t *self)
 {
     return self->revocations;
 }
+
+uint64_t *access_temporary_count(const access_t *self, const client_t *client)
+{
+    return &login_find(self, client)->account->temporaries;
+}

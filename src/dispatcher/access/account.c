@@ -92,7 +92,7 @@ account_change_t accounts_learn(accounts_t *self, const entry_t *entry, account_
 
 account_t *accounts_find(const accounts_t *self, slice_t name)
 {
-    account_t *account = user_check_name(name) == ZJMS_OK ? map_find_text(self->by_name, name) : NULL;
+    account_t *account = map_find_text(self->by_name, name);
     return account && account->hash ? account : NULL;
 }
 

@@ -21,6 +21,8 @@ typedef struct {
     size_t login_count;
     client_usage_t usage;
     uint64_t pending_requests;
+    uint64_t followed_count;
+    uint64_t temporaries;
     zhashx_t *queues_made;          /* a set of names, some of which may have been deleted */
     crypto_digest_t accepted_login; /* of the last name and password that passed the slow check */
     int64_t no_quick_login_until_ms;

@@ -84,7 +84,11 @@ static zjms_err_t may_move(const request_t *request)
 {
     if (account_manages_system(request->login->account))
         return ZJMS_OK;
-    zjms_err_t err = check_argument(request, RIGHT_MANAGE, "from", NAME_QUEUE);
+    destination_t target = destination_of(arguments_text(request->arguments, "to"), NAME_QUEUE);
+    /* A requeue trusts the properties that say where a dead letter came from. */
+    zjms_err_t err = name_is_dead_letters((slice_t){target.text, target.size})
+                         ? rights_check_system(request->login, "a move into a dead-letter queue")
+                         : check_argument(request, RIGHT_MANAGE, "from", NAME_QUEUE);
     if (err == ZJMS_OK)
         err = check_argument(request, RIGHT_RECEIVE, "from", NAME_QUEUE);
     return err != ZJMS_OK ? err : check_argument(request, RIGHT_SEND, "to", NAME_QUEUE);

@@ -49,6 +49,19 @@ crypto_digest_t crypto_digest(slice_t key, const slice_t *parts, size_t count)
     return digest;
 }
 
+uint64_t crypto_short_digest(const uint8_t *key, const slice_t *parts, size_t count)
+{
+    uint64_t pair[2] = {0};
+    for (size_t i = 0; i < count; i++) {
+        uint64_t digest;
+        crypto_shorthash((uint8_t *)&pair[1], (const uint8_t *)(parts[i].data ? parts[i].data : ""), parts[i].size,
+                         key);
+        crypto_shorthash((uint8_t *)&digest, (const uint8_t *)pair, sizeof pair, key);
+        pair[0] = digest;
+    }
+    return pair[0];
+}
+
 bool crypto_digests_equal(const crypto_digest_t *a, const crypto_digest_t *b)
 {
     return sodium_memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
@@ -81,6 +94,11 @@ crypto_digest_t crypto_digest(slice_t key, const slice_t *parts, size_t count)
 }
 
 bool crypto_digests_equal(const crypto_digest_t *a, const crypto_digest_t *b)
+{
+    abort();
+}
+
+uint64_t crypto_short_digest(const uint8_t *key, const slice_t *parts, size_t count)
 {
     abort();
 }

@@ -23,6 +23,8 @@ zjms_err_t crypto_check_password(slice_t password, const char *hash);
 
 /* A fast hash of `count` parts, under a key of 16 to 64 bytes. */
 crypto_digest_t crypto_digest(slice_t key, const slice_t *parts, size_t count);
+/* The same, but much faster, for a digest that is never shown. The key has 16 bytes. */
+uint64_t crypto_short_digest(const uint8_t *key, const slice_t *parts, size_t count);
 /* In constant time. */
 bool crypto_digests_equal(const crypto_digest_t *a, const crypto_digest_t *b);
 

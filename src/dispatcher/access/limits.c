@@ -28,16 +28,15 @@ void limits_measure(login_t *login)
     client_usage_t now = login->stage == LOGIN_ACCEPTED ? engine_client_usage(login->client) : (client_usage_t){0};
     total->consumers += now.consumers - login->usage.consumers;
     total->transactions += now.transactions - login->usage.transactions;
-    total->temporary_queues += now.temporary_queues - login->usage.temporary_queues;
+    unsigned followed = login->stage == LOGIN_ACCEPTED ? login->followed_count : 0;
+    login->account->followed_count += (uint64_t)followed - login->counted_followed;
+    login->counted_followed = followed;
     login->usage = now;
 }
 
 zjms_err_t limits_check_count(const login_t *login, uint64_t count, const char *what)
 {
-    if (count < login_settings(login)->user_max_objects)
-        return ZJMS_OK;
-    return error_set(ZJMS_ERESOURCE, "user %s has %" PRIu64 " %s, which is this host's user_max_objects",
-                     login->account->name, count, what);
+    return user_check_count(&login->user, count, what);
 }
 
 static void forget_deleted_queues(const login_t *login)
@@ -74,6 +73,7 @@ bool limits_count_command(login_t *login, const command_t *command)
     account_t *account = login->account;
     const settings_t *settings = login_settings(login);
     uint64_t transactions = login->usage.transactions;
+    login->user.max_objects = settings->user_max_objects; /* it may have been reloaded */
     limits_measure(login);
     login->pending_requests += command->request != 0;
     account->pending_requests += command->request != 0;
@@ -122,7 +122,7 @@ void limits_watch_memory(access_t *access)
 
 static uint64_t memory_of(const login_t *login)
 {
-    return login->fragments.size + peer_unsent_size(login->peer);
+    return login->fragments.size + login->digests_size + peer_unsent_size(login->peer);
 }
 
 /* The link that holds the most, among those that have made no progress since `since_ms`. */

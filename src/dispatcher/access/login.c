@@ -2,8 +2,9 @@
 #include "dispatcher/access/state.h"
 
 #include "base/numbers.h"
+#include "dispatcher/access/rejects.h"
 #include "dispatcher/access/rights.h"
-#include "link/os/headroom.h"
+#include "dispatcher/os/descriptors.h"
 
 login_t *login_new(access_t *access, peer_t *peer, client_t *client)
 {
@@ -11,7 +12,7 @@ login_t *login_new(access_t *access, peer_t *peer, client_t *client)
     login_t *self = must_have(calloc(1, sizeof *self + strlen(address.text) + 1));
     *self = (login_t){.access = access, .key = (uintptr_t)client, .peer = peer, .client = client};
     memcpy(self->address, address.text, strlen(address.text) + 1);
-    list_init(&self->admin_requests);
+    list_init(&self->followed);
     zhashx_insert(access->logins, &self->key, self);
     peer_review_output(peer, replies_review, self);
     return self;
@@ -23,6 +24,7 @@ static void leave_account(login_t *self)
     self->stage = LOGIN_ENDED;
     list_remove(&self->link);
     buffer_free(&self->fragments);
+    rejects_free(self);
     if (!was_accepted)
         return;
     limits_measure(self);
@@ -36,7 +38,7 @@ void login_destroy(login_t *self)
     leave_account(self);
     peer_review_output(self->peer, NULL, NULL);
     engine_client_set_user(self->client, NULL);
-    for (list_t *request; (request = self->admin_requests.next) != &self->admin_requests; free(request))
+    for (list_t *request; (request = self->followed.next) != &self->followed; free(request))
         list_remove(request);
     zhashx_delete(self->access->logins, &self->key);
     free(self);
@@ -62,10 +64,7 @@ static zjms_err_t check_room(const login_t *self, const account_t *account)
     if (self->access->accepted_count >= settings->max_clients)
         return error_set(ZJMS_ERESOURCE, "users have %zu connections to this host, which is its max_clients",
                          self->access->accepted_count);
-    /* The rest are for those who are logging in, for local programs and for the store. */
-    if (self->access->accepted_count >= (size_t)descriptor_limit() / 4 * 3)
-        return error_set(ZJMS_ERESOURCE, "the dispatcher is short of file descriptors; raise its limit (ulimit -n)");
-    return ZJMS_OK;
+    return descriptors_check_for_user();
 }
 
 static zjms_err_t check_for_engine(void *login, right_t right, slice_t destination)
@@ -80,8 +79,10 @@ static void accept_as(login_t *self, account_t *account)
     list_append(&account->logins, &self->link);
     account->login_count++;
     self->access->accepted_count++;
-    self->user =
-        (client_user_t){.max_message_size = limits_message_size(self), .check = check_for_engine, .login = self};
+    self->user = (client_user_t){.max_message_size = limits_message_size(self),
+                                 .max_objects = login_settings(self)->user_max_objects,
+                                 .check = check_for_engine,
+                                 .login = self};
     snprintf(self->user.name, sizeof self->user.name, "%s", account->name);
     engine_client_set_user(self->client, &self->user);
     char who[sizeof "user  at " + LOGIN_NAME_MOST + sizeof(peer_address_t)];

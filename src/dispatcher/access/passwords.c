@@ -83,6 +83,18 @@ static waiting_t count_waiting(const access_t *access, const char *machine, cons
     return waiting;
 }
 
+static crypto_digest_t digest_of_login(const access_t *access, slice_t name, slice_t password)
+{
+    return crypto_digest(uid_slice(&access->digest_key), (slice_t[]){name, password}, 2);
+}
+
+/* With the stored hash in it, a digest stops matching when the password changes. */
+static crypto_digest_t digest_with_hash(const access_t *access, crypto_digest_t login, const char *hash)
+{
+    const slice_t parts[] = {{(const char *)login.bytes, sizeof login.bytes}, slice_of(hash)};
+    return crypto_digest(uid_slice(&access->digest_key), parts, COUNT_OF(parts));
+}
+
 #define error_busy() error_set(ZJMS_ERESOURCE, "too many passwords are waiting to be checked; try again")
 
 void passwords_check(login_t *login, slice_t name_bytes, slice_t password)
@@ -96,15 +108,17 @@ void passwords_check(login_t *login, slice_t name_bytes, slice_t password)
         return;
     }
     account_t *account = accounts_find(&access->accounts, name_bytes);
-    const slice_t parts[] = {name_bytes, password, slice_of(account ? account->hash : "")};
-    crypto_digest_t digest = crypto_digest(uid_slice(&access->digest_key), parts, COUNT_OF(parts));
+    const char *hash = account ? account->hash : "";
+    crypto_digest_t digest = digest_with_hash(access, digest_of_login(access, name_bytes, password), hash);
     peer_address_t machine = machine_of(login);
     waiting_t waiting = count_waiting(access, machine.text, name, &digest);
     bool may_guess = waiting.guesses < MOST_GUESSES;
     /* Once the queue is full, wrong guesses leave no trace in it, so they are counted against the account. */
     bool has_room = waiting.all < MOST_JOBS && waiting.of_machine < MOST_JOBS_OF_ADDRESS;
     if (account && may_guess && access->now_ms >= account->no_quick_login_until_ms &&
-        crypto_digests_equal(&digest, &account->accepted_login)) {
+        (crypto_digests_equal(&digest, &account->accepted_login) ||
+         crypto_digests_equal(&digest, &access->newest_login))) {
+        account->accepted_login = digest;
         login_finish(login, name, account, ZJMS_OK);
     } else if (waiting.same) {
         list_append(&waiting.same->logins, &login->link);
@@ -116,7 +130,7 @@ void passwords_check(login_t *login, slice_t name_bytes, slice_t password)
         password_job_t *job = job_new(access, name_bytes);
         job->machine = machine;
         job->digest = digest;
-        snprintf(job->work.hash, sizeof job->work.hash, "%s", parts[2].data);
+        snprintf(job->work.hash, sizeof job->work.hash, "%s", hash);
         list_append(&job->logins, &login->link);
         hasher_add(access->hasher, &job->work, password);
     }
@@ -153,6 +167,7 @@ zjms_err_t passwords_set(access_t *access, peer_t *peer, uint64_t request, slice
         return error_busy();
     password_job_t *job = job_new(access, name);
     job->work.makes_hash = true;
+    job->digest = digest_of_login(access, name, password);
     job->adds_user = slice_is(action, "user.add");
     job->peer = peer_number(peer);
     job->request = request;
@@ -164,6 +179,7 @@ static void finish_setting(access_t *access, const password_job_t *job)
 {
     uid128_t id = {0};
     zjms_err_t err = job->work.result == ZJMS_OK ? uid_random(&id) : error_no_memory();
+    access->newest_login = digest_with_hash(access, job->digest, job->work.hash);
     buffer_t packed = {0};
     pack_map(&packed, 3);
     pack_text(&packed, "name");

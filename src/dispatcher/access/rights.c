@@ -1,6 +1,7 @@
 #include "dispatcher/access/rights.h"
 
 #include "base/numbers.h"
+#include "dispatcher/os/descriptors.h"
 #include "message/codec.h"
 
 /*
@@ -79,6 +80,7 @@ static zjms_err_t check_reply_to(const login_t *login, slice_t reply_to)
 static zjms_err_t check_messages(const login_t *login, const batch_t *batch)
 {
     uint64_t most_size = limits_message_size(login);
+    bool is_dead_letter = name_is_dead_letters(batch->envelope.destination);
     slice_t allowed_reply_to = {0};
     scan_t scan = scan_of(batch->messages);
     encoded_message_t message;
@@ -91,6 +93,9 @@ static zjms_err_t check_messages(const login_t *login, const batch_t *batch)
                              message.whole.size, login->account->name, most_size);
         if (encoded_message_follows_gap(&message))
             return error_set(ZJMS_EPROTOCOL, "only a dispatcher may mark a message as following a gap");
+        /* A requeue would take such a message to that subscription. */
+        if (is_dead_letter && encoded_message_property(&message, slice_of("JMS_zjms_subscription_id")).data)
+            return error_set(ZJMS_ESECURITY, "a message for a dead-letter queue may not have JMS_zjms_subscription_id");
         slice_t reply_to =
             message.headers.data ? encoded_message_header(&message, HEADER_REPLY_TO).bytes : (slice_t){0};
         if (!reply_to.data || slice_equals(reply_to, allowed_reply_to))
@@ -118,5 +123,7 @@ zjms_err_t rights_check_batch(login_t *login, const batch_t *batch)
 zjms_err_t rights_check_client_id(const login_t *login, slice_t client_id)
 {
     zjms_err_t err = rights_check_any(login);
+    if (err == ZJMS_OK)
+        err = descriptors_check_for_user();
     return err != ZJMS_OK ? err : engine_check_client_id(login_engine(login), login->client, client_id);
 }

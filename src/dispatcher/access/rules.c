@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "dispatcher/access/admin_rules.h"
+#include "dispatcher/access/rejects.h"
 #include "dispatcher/access/rights.h"
 
 #define error_malformed() error_set(ZJMS_EPROTOCOL, "the command's fields are malformed")
@@ -65,12 +66,26 @@ static zjms_err_t may_send(login_t *login, scan_t *fields)
 
 static zjms_err_t may_consume(login_t *login, scan_t *fields)
 {
-    scan_skip(fields, 2);
+    uint64_t consumer = scan_uint(fields), mode = scan_uint(fields);
+    const scan_t terms = *fields;
     slice_t destination = scan_str(fields);
     zjms_err_t err = fields->failed ? error_malformed() : rights_check(login, RIGHT_RECEIVE, destination);
     if (err == ZJMS_OK)
         err = limits_check_count(login, login->account->usage.consumers, "consumers");
+    if (err == ZJMS_OK && mode == CONSUME_INDIVIDUAL)
+        rejects_note_consumer(login, consumer, terms);
     return err != ZJMS_OK ? err : limits_count_queue(login, destination);
+}
+
+static zjms_err_t may_settle(login_t *login, scan_t *fields)
+{
+    uint32_t later_fields = scan_fields(fields, 2);
+    uint64_t consumer = scan_uint(fields), number = scan_uint(fields);
+    scan_skip(fields, later_fields);
+    uint64_t how = scan_uint(fields);
+    if (fields->failed)
+        return error_malformed();
+    return how == SETTLE_REJECT ? rejects_check(login, consumer, number, fields) : ZJMS_OK;
 }
 
 static zjms_err_t may_browse(login_t *login, scan_t *fields)
@@ -79,12 +94,7 @@ static zjms_err_t may_browse(login_t *login, scan_t *fields)
     if (scan_nil(fields))
         return rights_check_system(login, "a browser of a subscription");
     slice_t queue = scan_str(fields);
-    scan_skip(fields, 2);
-    if (fields->failed)
-        return error_malformed();
-    if (scan_more(fields) && scan_skip(fields, 1).data && scan_more(fields) && !scan_nil(fields))
-        return rights_check_system(login, "a browser of a subscription");
-    return rights_check(login, RIGHT_RECEIVE, queue);
+    return fields->failed ? error_malformed() : rights_check(login, RIGHT_RECEIVE, queue);
 }
 
 static zjms_err_t may_read_last_values(login_t *login, scan_t *fields)
@@ -94,10 +104,10 @@ static zjms_err_t may_read_last_values(login_t *login, scan_t *fields)
     return fields->failed ? error_malformed() : rights_check(login, RIGHT_RECEIVE, topic);
 }
 
-static zjms_err_t may_create_temporary(login_t *login, scan_t *fields __attribute__((unused)))
+static zjms_err_t may_ask_if_consumed(login_t *login, scan_t *fields)
 {
-    zjms_err_t err = rights_check_any(login);
-    return err != ZJMS_OK ? err : limits_check_count(login, login->account->usage.temporary_queues, "temporary queues");
+    slice_t destination = scan_str(fields);
+    return fields->failed ? error_malformed() : rights_check(login, RIGHT_SEND, destination);
 }
 
 static rule_fn *const verb_rules[] = {
@@ -115,18 +125,19 @@ static rule_fn *const verb_rules[] = {
     [VERB_COMMIT] = own_state,
     [VERB_ROLLBACK] = own_state,
     [VERB_NAME] = any_grant,
-    [VERB_OUTCOME] = any_grant,
-    [VERB_XA] = any_grant, /* and the engine keeps a branch to the user who started it */
+    [VERB_OUTCOME] = any_grant, /* and the engine tells only of the user's own transactions */
+    [VERB_XA] = any_grant,      /* and the engine keeps a branch to the user who started it */
     [VERB_BROWSE] = may_browse,
     [VERB_DRAINED] = own_state,
     [VERB_UNSUBSCRIBE] = any_grant,
-    [VERB_CREATE] = may_create_temporary,
+    [VERB_CREATE] = any_grant,
     [VERB_DELETE] = own_state,
     [VERB_REPLY_SLOT] = local_only,
-    [VERB_SETTLE] = own_state,
+    [VERB_SETTLE] = may_settle,
     [VERB_LOGIN] = logged_in_already,
     [VERB_LAST_VALUES] = may_read_last_values,
     [VERB_FLUSHED] = own_state,
+    [VERB_CONSUMED] = may_ask_if_consumed,
     [VERB_PING] = own_state,
     [VERB_REPORT] = own_state,
     [VERB_CLAIM] = own_state,
@@ -152,5 +163,8 @@ zjms_err_t rules_check(login_t *login, command_t *command)
     if (!rule_of(command->verb))
         return error_set(ZJMS_EUNSUPPORTED, "this dispatcher does not take verb %" PRIu64 " from a user",
                          command->verb);
-    return rule_of(command->verb)(login, &fields);
+    zjms_err_t err = rule_of(command->verb)(login, &fields);
+    /* The engine has room for only so many passes over queues, from all its clients. */
+    bool starts_job = command->verb == VERB_BROWSE || command->verb == VERB_DRAINED;
+    return err == ZJMS_OK && starts_job ? replies_expect(login, command, NULL, NULL) : err;
 }

@@ -26,11 +26,14 @@ typedef struct {
     buffer_t fragments;
     uint64_t frame_size; /* what the fragments will come to */
     bool is_in_whole_frame;
-    list_t admin_requests; /* see replies.c */
-    unsigned admin_request_count;
+    list_t followed; /* see replies.c */
+    unsigned followed_count;
+    zhashx_t *deliveries; /* see rejects.h; NULL until it is needed */
+    uint64_t digests_size;
 
     /* Its part of the account's totals. */
     client_usage_t usage;
+    unsigned counted_followed;
     uint64_t pending_requests;
     uint64_t progress; /* the bytes written to it and fragments read from it, when last measured */
     int64_t progress_ms;
@@ -47,10 +50,11 @@ struct access {
     audit_t audit;
     int64_t now_ms;
     int64_t memory_check_ms;
-    uint64_t last_admin_request;
+    uint64_t last_followed;
 
     hasher_t *hasher; /* started when first needed */
     uid128_t digest_key;
+    crypto_digest_t newest_login; /* of the last password that was set here, which so needs no slow check */
     list_t password_jobs;
 };
 
@@ -105,7 +109,8 @@ size_t limits_share(const login_t *login);
 /* replies.c */
 #define REPLIES_FIRST_OWN_NUMBER ((uint64_t)1 << 63)
 typedef bool row_filter_fn(const login_t *login, slice_t row);
-/* Follow an admin request to its reply. Either of `filter` and `act` may be NULL. The failure of an `act` is logged. */
+/* Follow a request to its reply, and count it meanwhile. Either of `filter` and `act` may be NULL. The failure of an
+ * `act` is logged. */
 zjms_err_t replies_expect(login_t *login, command_t *command, row_filter_fn *filter, const char *act);
 bool replies_await(const login_t *login, const char *act);
 peer_review_fn replies_review;

@@ -249,6 +249,13 @@ void meter_close(metered_t connection)
     pthread_mutex_unlock(&meter.mutex);
 }
 
+void meter_note_refusal(metered_t connection, const char *cause)
+{
+    pthread_mutex_lock(&meter.mutex);
+    note_refusal(record_of(connection) ? connection.fd : -1, cause);
+    pthread_mutex_unlock(&meter.mutex);
+}
+
 int64_t meter_tick(int64_t now_ms)
 {
     pthread_mutex_lock(&meter.mutex);

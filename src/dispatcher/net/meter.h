@@ -38,6 +38,8 @@ void meter_trust(metered_t connection);
 void meter_note_taken(metered_t connection, size_t size);
 uint64_t meter_bytes_written(metered_t connection);
 void meter_close(metered_t connection);
+/* Count it among the refusals. `cause` must be a constant. */
+void meter_note_refusal(metered_t connection, const char *cause);
 
 /* Close the connections that have not logged in on time, and return when to call again. */
 int64_t meter_tick(int64_t now_ms);

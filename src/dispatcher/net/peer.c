@@ -152,6 +152,13 @@ void peer_drop(peer_t *self)
         shutdown(self->fd, SHUT_RDWR);
 }
 
+void peer_refuse(peer_t *self, const char *cause)
+{
+    if (!self->is_cut_off)
+        meter_note_refusal(self->metered, cause);
+    peer_drop(self);
+}
+
 static void cut_off(peer_t *self, const char *reason)
 {
     if (peer_is_network(self))
@@ -280,7 +287,7 @@ void peer_handle_frame(peer_t *self, slice_t bytes)
         } else if (command_scan(&frame, &command)) {
             router->handler.command(router->handler.user, self, self->client, &command);
         } else if (router->is_client_port) {
-            peer_drop(self);
+            peer_refuse(self, "a frame held something other than commands");
         } else {
             refuse_malformed_frame(self);
             scan_fail(&frame);
@@ -292,7 +299,7 @@ void peer_handle_frame(peer_t *self, slice_t bytes)
 void peer_receive(peer_t *self, slice_t bytes, bool has_more_parts)
 {
     if (peer_is_network(self) && has_more_parts)
-        peer_drop(self);
+        peer_refuse(self, "it sent a message of many parts");
     meter_note_taken(self->metered, size_on_wire(bytes.size));
     peer_handle_frame(self, bytes);
 }

@@ -94,7 +94,7 @@ static peer_t *add_peer(router_t *self, slice_t id, zmq_msg_t *first_frame)
     peer->client = self->handler.connected(self->handler.user, peer, peer->pid);
     /* With an id of its own choice, a new connection could be taken for an old one that had logged in. */
     if (self->is_client_port && (id.size != GENERATED_ID_SIZE || id.data[0] != 0))
-        peer_drop(peer);
+        peer_refuse(peer, "it chose its own routing id");
     return peer;
 }
 
@@ -109,6 +109,13 @@ peer_t *router_dialled_peer(router_t *self, void *client)
 dial_stage_t router_dial_stage(const router_t *self)
 {
     return self->dial_stage;
+}
+
+/* Whether the frame is from a later connection, which has taken the routing id of a network client that has closed. */
+static bool is_from_impostor(const peer_t *peer, zmq_msg_t *frame)
+{
+    uint64_t serial = peer_is_network(peer) ? meter_find(peer->fd).serial : peer->metered.serial;
+    return serial != peer->metered.serial && (serial != 0 || zmq_msg_get(frame, ZMQ_SRCFD) != peer->fd);
 }
 
 static void read_frames(router_t *self)
@@ -126,7 +133,7 @@ static void read_frames(router_t *self)
         peer_t *peer = zhashx_lookup(self->peers_by_id, &key);
         for (bool more = true; more && receive(self->port.socket, &frame); more = zmq_msg_more(&frame)) {
             bytes += zmq_msg_size(&frame);
-            if (peer || (peer = add_peer(self, key, &frame)))
+            if (peer ? !is_from_impostor(peer, &frame) : (peer = add_peer(self, key, &frame)) != NULL)
                 peer_receive(peer, frame_bytes(&frame), zmq_msg_more(&frame));
         }
     }

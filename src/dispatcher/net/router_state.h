@@ -66,6 +66,8 @@ peer_t *peer_new(router_t *router, slice_t id, int fd);
 void peer_free(peer_t *self);
 /* Its connection has ended, but frames of it may still be queued. */
 void peer_mark_leaving(peer_t *self);
+/* Drop a network client that has broken the protocol. `cause` is a constant, for the log. */
+void peer_refuse(peer_t *self, const char *cause);
 /* Handle a part of a message from the socket. */
 void peer_receive(peer_t *self, slice_t bytes, bool has_more_parts);
 void peer_flush(peer_t *self);

@@ -39,6 +39,7 @@ struct network_connection {
     int64_t ends_ms;       /* while it has no link */
     home_lock_t *lock;     /* keeps its records alive; taken with the first of them */
     zhashx_t *temporaries; /* a set of names, or NULL */
+    uint64_t *users_count; /* of its user's temporary destinations; set with `temporaries` */
 };
 
 struct network {

@@ -3,6 +3,7 @@
 
 #include "base/name.h"
 #include "base/pack.h"
+#include "dispatcher/os/descriptors.h"
 #include "registry/temporary.h"
 
 static zjms_err_t check_own(const network_link_t *link, slice_t name, char text[NAME_BUFFER_SIZE])
@@ -26,17 +27,22 @@ zjms_err_t temporaries_create(network_link_t *link, slice_t name)
     zjms_err_t err = check_own(link, name, text);
     if (err != ZJMS_OK || (connection->temporaries && zhashx_lookup(connection->temporaries, text)))
         return err;
-    if (connection->temporaries &&
-        zhashx_size(connection->temporaries) >= network_settings(link->network)->user_max_objects)
-        return error_set(ZJMS_ERESOURCE, "the connection has as many temporary destinations as user_max_objects "
-                                         "allows; delete some of them");
+    if (!connection->temporaries) {
+        connection->temporaries = zhashx_new();
+        connection->users_count = access_temporary_count(link->network->config.access, link->client);
+    }
+    if (*connection->users_count >= network_settings(link->network)->user_max_objects)
+        return error_set(ZJMS_ERESOURCE, "the user has as many temporary destinations as user_max_objects allows; "
+                                         "delete some of them");
+    if (!connection->lock && (err = descriptors_check_for_user()) != ZJMS_OK)
+        return err;
     if (!connection->lock && (err = lock_connection(home, connection->id, &connection->lock)) != ZJMS_OK)
         return err;
-    if (!connection->temporaries)
-        connection->temporaries = zhashx_new();
-    if ((err = temporary_add(home, name)) == ZJMS_OK)
-        zhashx_insert(connection->temporaries, text, connection);
-    return err;
+    if ((err = temporary_add(home, name)) != ZJMS_OK)
+        return err;
+    zhashx_insert(connection->temporaries, text, connection);
+    ++*connection->users_count;
+    return ZJMS_OK;
 }
 
 zjms_err_t temporaries_delete(network_link_t *link, slice_t name)
@@ -45,8 +51,10 @@ zjms_err_t temporaries_delete(network_link_t *link, slice_t name)
     zjms_err_t err = check_own(link, name, text);
     if (err == ZJMS_OK)
         err = temporary_remove(link->network->config.home, name);
-    if (err == ZJMS_OK && link->connection->temporaries)
+    if (err == ZJMS_OK && link->connection->temporaries && zhashx_lookup(link->connection->temporaries, text)) {
         zhashx_delete(link->connection->temporaries, text);
+        --*link->connection->users_count;
+    }
     return err;
 }
 
@@ -56,6 +64,8 @@ void temporaries_end(const network_t *network, network_connection_t *connection)
     /* The lock ends a record that cannot be removed. */
     for (void *item = names ? zhashx_first(names) : NULL; item; item = zhashx_next(names))
         temporary_remove(network->config.home, slice_of(zhashx_cursor(names)));
+    if (names)
+        *connection->users_count -= zhashx_size(names);
     zhashx_destroy(&connection->temporaries);
     lock_release(&connection->lock);
 }

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -40,4 +42,15 @@ zjms_err_t descriptors_claim(void)
 uint64_t descriptors_refused_connections(void)
 {
     return refused;
+}
+
+/* A new descriptor is the lowest that is free. */
+zjms_err_t descriptors_check_for_user(void)
+{
+    int fd = eventfd(0, EFD_CLOEXEC);
+    if (fd >= 0)
+        close(fd);
+    if (fd >= 0 && fd < descriptor_limit() / 4 * 3)
+        return ZJMS_OK;
+    return error_set(ZJMS_ERESOURCE, "the dispatcher is short of file descriptors; raise its limit (ulimit -n)");
 }

@@ -7,5 +7,7 @@
 /* Raise the limit to its maximum, and start to count and log the connections that are refused for lack of one. */
 zjms_err_t descriptors_claim(void);
 uint64_t descriptors_refused_connections(void);
+/* Call it before a user takes a descriptor. The last quarter is kept for logins, local programs and the store. */
+zjms_err_t descriptors_check_for_user(void);
 
 #endif

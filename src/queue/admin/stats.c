@@ -245,13 +245,14 @@ static void reply_subscriptions(scatter_gather_t *gather)
     pack_array(out, count);
     LIST_EACH (subscription_t, subscription, &engine->binding->subscriptions, link) {
         const definition_t *definition = &subscription->definition;
-        pack_map(out, 5 + SHARED_COLUMNS);
+        pack_map(out, 6 + SHARED_COLUMNS);
         pack_text_column(out, "name", definition->key.name);
         pack_text_column(out, "client_id", definition->key.client_id);
         pack_text_column(out, "kind", kinds[definition->kind % COUNT_OF(kinds)]);
         pack_text(out, "topic");
         pack_str(out, name_bare(slice_of(definition->destination)));
         pack_text_column(out, "selector", definition->selector);
+        pack_text_column(out, "user", definition->user);
         pack_stats(engine, out, total_open(totals, slice_of(subscription->name)));
     }
     totals_destroy(totals);

@@ -1,5 +1,6 @@
 #include "queue/binding/consume.h"
 
+#include "queue/binding/ownership.h"
 #include "queue/binding/subscribe.h"
 #include "queue/binding/subscription.h"
 #include "queue/delivery/local_consumer.h"
@@ -52,8 +53,10 @@ static zjms_err_t bind_to_source(consumer_t *self)
     host_t *owner = self->binding->wants.key.name ? subscription_owner(engine, &self->binding->wants.key)
                                                   : host_owning(engine, name);
     queue_t *queue = NULL;
-    zjms_err_t err = ZJMS_OK;
+    zjms_err_t err = ownership_confirm(engine, &self->binding->wants);
     list_remove(&self->binding->unbound_link);
+    if (err != ZJMS_OK)
+        return err;
     if (owner && owner->client && !self->ops->is_remote) {
         if (self->binding->opening.deadline_ms != NEVER)
             self->binding->wants.wait_ms = MAX(self->binding->opening.deadline_ms - engine->now_ms, 0);
@@ -155,6 +158,8 @@ zjms_err_t handle_consume(client_t *client, command_t *command)
     zjms_err_t err = definition_scan(&command->fields, client->connection->client_id, &wants);
     if (err == ZJMS_OK)
         err = check_wants(client->connection, &wants);
+    if (err == ZJMS_OK)
+        err = ownership_claim(client, &wants);
     if (err == ZJMS_OK)
         err = consumer_claim(client->connection, number, mode, ops, &self);
     if (err != ZJMS_OK) {

@@ -2,6 +2,7 @@
 
 #include "queue/backlog/drop_log.h"
 #include "queue/binding/coverage.h"
+#include "queue/binding/ownership.h"
 #include "queue/binding/state.h"
 #include "queue/delivery/connection.h"
 #include "queue/delivery/consumer.h"
@@ -104,6 +105,7 @@ subscription_t *subscription_new(engine_t *engine, const announcement_t *facts)
                 facts->kind != SUBSCRIPTION_SHARED},
         .kind = facts->kind,
         .no_local = facts->no_local,
+        .user = text_copy(slice_of(facts->user)),
     };
     /* If only a later version can read the selector, let every message through, so that none is lost. */
     if (selector_compile(slice_of(facts->selector), &self->selector) != ZJMS_OK)
@@ -350,6 +352,8 @@ zjms_err_t handle_unsubscribe(client_t *client, command_t *command)
         err = error_malformed();
     else if (!self)
         err = error_set(ZJMS_EDESTINATION, "there is no durable subscription %s for this client id", key.name);
+    else if (ownership_check(client, self) != ZJMS_OK)
+        err = ZJMS_ESECURITY;
     else if (self->queue)
         err = subscription_delete(self, reply_address_of(client, command), false, client_who(client));
     else

@@ -21,7 +21,9 @@ static void merge_competitors(const subscription_t *winner)
 {
     for (subscription_t *loser = winner->next_with_key, *next; loser; loser = next) {
         next = loser->next_with_key;
-        if (loser->queue)
+        /* One user must not get another's messages, so those stay where an administrator can find them. */
+        const char *user = winner->definition.user;
+        if (loser->queue && (!user || text_equals(user, loser->definition.user)))
             merge_into(loser, winner);
     }
 }

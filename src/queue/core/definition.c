@@ -41,7 +41,8 @@ zjms_err_t definition_scan(scan_t *fields, const char *client_id, definition_t *
             (subscription_key_t){text_copy(name), text_copy(slice_of(client_id)), self->kind != SUBSCRIPTION_SHARED};
         self->intent = unknown_fields > 0 ? (intent_t)scan_uint_up_to(fields, INTENT_RESUME) : INTENT_REPLACE;
         self->wait_ms = unknown_fields > 1 ? scan_int(fields) : USUAL_WAIT_MS;
-        scan_skip(fields, unknown_fields - MIN(unknown_fields, 2));
+        self->user = unknown_fields > 2 ? text_copy(scan_str_or_nil(fields)) : NULL;
+        scan_skip(fields, unknown_fields - MIN(unknown_fields, 3));
     }
     return fields->failed ? error_malformed() : check_definition(self, destination, selector, name);
 }
@@ -54,12 +55,13 @@ void definition_pack(buffer_t *out, const definition_t *self)
         pack_nil(out);
         return;
     }
-    pack_array(out, 5);
+    pack_array(out, 6);
     pack_text(out, self->key.name);
     pack_uint(out, self->kind);
     pack_bool(out, self->no_local);
     pack_uint(out, self->intent);
     pack_int(out, self->wait_ms);
+    pack_text(out, self->user);
 }
 
 void definition_free(definition_t *self)
@@ -68,6 +70,7 @@ void definition_free(definition_t *self)
     free(self->selector);
     free(self->key.name);
     free(self->key.client_id);
+    free(self->user);
     *self = (definition_t){0};
 }
 
@@ -79,6 +82,7 @@ void definition_describe(const definition_t *definition, announcement_t *announc
     announcement->client_id = definition->key.client_id;
     announcement->kind = definition->kind;
     announcement->no_local = definition->no_local;
+    announcement->user = definition->user;
 }
 
 static bool selectors_are_same(const char *a, const char *b)

@@ -17,6 +17,7 @@ typedef struct {
     subscription_key_t key;
     subscription_kind_t kind;
     bool no_local;
+    char *user; /* This is who made the subscription, or NULL (binding/ownership.h). */
     /* These two matter only while a subscription is being opened. */
     intent_t intent;
     int64_t wait_ms; /* This is how long to wait for the other hosts. */

@@ -2,11 +2,14 @@
 #ifndef QUEUE_CORE_USER_H
 #define QUEUE_CORE_USER_H
 
+#include <inttypes.h>
+
 #include "wire/login.h"
 
 typedef struct {
     char name[LOGIN_NAME_MOST + 1];
     uint64_t max_message_size;
+    uint64_t max_objects; /* of each kind */
     /* Sets the error detail. It must not call the engine. */
     zjms_err_t (*check)(void *login, right_t right, slice_t destination);
     void *login;
@@ -16,6 +19,15 @@ typedef struct {
 static inline const char *user_name(const client_user_t *user)
 {
     return user ? user->name : NULL;
+}
+
+/* Fail if the user, which may be NULL, has too many of `what` to make another. */
+static inline zjms_err_t user_check_count(const client_user_t *user, uint64_t count, const char *what)
+{
+    if (!user || count < user->max_objects)
+        return ZJMS_OK;
+    return error_set(ZJMS_ERESOURCE, "user %s has %" PRIu64 " %s, which is this host's user_max_objects", user->name,
+                     count, what);
 }
 
 #endif

@@ -6,7 +6,7 @@
 #include "queue/ingest/state.h"
 #include "queue/ingest/xa.h"
 
-enum { ID_SIZE = 128, ID_HOST_DIGITS = 8, CLOCK_SLACK_MS = 60 * 1000 };
+enum { ID_SIZE = 160, ID_HOST_DIGITS = 8, CLOCK_SLACK_MS = 60 * 1000 };
 
 void work_add_page(engine_t *engine, work_t *self, page_t *page, queue_t *queue)
 {
@@ -265,8 +265,9 @@ zjms_err_t handle_name(client_t *client, command_t *command)
     engine_transaction_t *self = transaction_open(client->connection, number);
     if (!self->id) {
         char id[ID_SIZE];
-        snprintf(id, sizeof id, "TX:%.*s-%s-%" PRId64, ID_HOST_DIGITS, uid_text(engine->config.host).text,
-                 uid_text(engine_unique_id(engine)).text, MAX(engine->wall_ms, 0));
+        snprintf(id, sizeof id, "TX:%.*s-%s-%s%s%" PRId64, ID_HOST_DIGITS, uid_text(engine->config.host).text,
+                 uid_text(engine_unique_id(engine)).text, client->user ? client->user->name : "",
+                 client->user ? "-" : "", MAX(engine->wall_ms, 0));
         self->id = text_copy(slice_of(id));
         zhashx_insert(engine->ingest->named_transactions, self->id, self);
     }
@@ -295,6 +296,15 @@ static void got_outcome(engine_t *engine, slice_t args, scan_t *results)
     pack_uint(reply_now(engine, query.reply_to, 1), scan_nil(results) ? query.without_record : ZJMS_OUTCOME_COMMITTED);
 }
 
+/* An id has its user's name between the unique part and the time. */
+static bool is_users(const char *id, const char *user)
+{
+    size_t start = strlen("TX:") + ID_HOST_DIGITS + 1 + UID_TEXT_SIZE + 1;
+    const char *last_dash = strrchr(id, '-');
+    return last_dash && (size_t)(last_dash - id) > start &&
+           slice_is((slice_t){id + start, (size_t)(last_dash - id) - start}, user);
+}
+
 zjms_err_t handle_outcome(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
@@ -305,6 +315,8 @@ zjms_err_t handle_outcome(client_t *client, command_t *command)
         return error_set(ZJMS_EINVAL, "that is not a transaction id; an id starts with TX:");
     char id[ID_SIZE];
     snprintf(id, sizeof id, "%.*s", SLICE_ARGS(given));
+    if (client->user && !is_users(id, client->user->name))
+        return error_set(ZJMS_ESECURITY, "that is not a transaction of user %s", client->user->name);
     if (zhashx_lookup(engine->ingest->named_transactions, id)) {
         pack_uint(reply_now(engine, reply_address_of(client, command), 1), ZJMS_OUTCOME_PENDING);
         return ZJMS_OK;

@@ -22,6 +22,7 @@ typedef struct branch {
     uint32_t associations;
     bool has_live_work; /* A client is holding live messages until the branch is decided. */
     char *client_id;
+    char *user; /* This is who started it, or NULL. */
     int64_t started_wall_ms;
     engine_timer_t timer;
     work_t work;
@@ -75,6 +76,7 @@ static void branch_destroy(branch_t *self)
     work_free(self->engine, &self->work);
     buffer_free(&self->xid);
     free(self->client_id);
+    free(self->user);
     free(self);
 }
 
@@ -97,14 +99,14 @@ work_t *xa_work(branch_t *self)
 }
 
 /*
- * record = [xid, state, client id, started, clocks, delivery ranges, [message batch...], staging area | 0]
+ * record = [xid, state, client id, started, clocks, delivery ranges, [message batch...], staging area | 0, user]
  * Only a record of store format 1 has message batches, and it has no staging area.
  */
 static void branch_save(branch_t *self)
 {
     work_store(self->engine, &self->work, self->client_id);
     buffer_t value = {0};
-    pack_array(&value, 8);
+    pack_array(&value, 9);
     buffer_append(&value, self->xid.data, self->xid.size);
     pack_uint(&value, self->state);
     pack_text(&value, self->client_id);
@@ -113,13 +115,14 @@ static void branch_save(branch_t *self)
     delivery_ranges_pack(&value, &self->work.unacked.list);
     pack_array(&value, 0);
     pack_uint(&value, self->work.staging ? staging_number(self->work.staging) : 0);
+    pack_text(&value, self->user);
     write_batch_set_record(self->engine, RECORD_BRANCH, slice_of(self->name), &value, NEVER);
 }
 
 zjms_err_t xa_restore(engine_t *engine, slice_t value)
 {
     scan_t scan = scan_of(value);
-    bool has_staging_field = scan_fields(&scan, 7) > 0;
+    uint32_t later_fields = scan_fields(&scan, 7);
     branch_t *self = branch_new(engine, scan_skip(&scan, 1), NULL);
     self->state = (branch_state_t)scan_uint_up_to(&scan, BRANCH_FORCED_ROLLBACK);
     self->client_id = text_copy(scan_str_or_nil(&scan));
@@ -139,7 +142,8 @@ zjms_err_t xa_restore(engine_t *engine, slice_t value)
         else
             scan_fail(&scan);
     }
-    uint64_t staging = has_staging_field ? scan_uint(&scan) : 0;
+    uint64_t staging = later_fields > 0 ? scan_uint(&scan) : 0;
+    self->user = later_fields > 1 ? text_copy(scan_str_or_nil(&scan)) : NULL;
     if (staging != 0)
         self->work.staging = staging_claim(engine, staging);
     return scan.failed ? error_set(ZJMS_ECORRUPT, "the record of XA branch %s cannot be read", self->name) : ZJMS_OK;
@@ -172,6 +176,23 @@ void xa_abandon(engine_transaction_t *transaction)
     branch_fail(self, error_set(ZJMS_EROLLEDBACK, "a session was lost while it worked in the branch"));
 }
 
+/* A user sees only the branches that it started. */
+static bool is_visible(const branch_t *self, const client_t *client)
+{
+    return !client->user || text_equals(self->user, client->user->name);
+}
+
+static zjms_err_t check_count(const client_t *client)
+{
+    zhashx_t *branches = client->engine->ingest->branches;
+    uint64_t count = 0;
+    if (client->user && zhashx_size(branches) >= client->user->max_objects)
+        for (branch_t *branch = zhashx_first(branches); branch; branch = zhashx_next(branches))
+            count += is_visible(branch, client);
+    zjms_err_t err = user_check_count(client->user, count, "XA branches");
+    return err != ZJMS_OK ? err : engine_check_count(client->engine, zhashx_size(branches), "XA branches");
+}
+
 static zjms_err_t associate(const xa_request_t *request, branch_t *self)
 {
     engine_t *engine = request->client->engine;
@@ -186,9 +207,10 @@ static zjms_err_t associate(const xa_request_t *request, branch_t *self)
     if (self && self->work.failure)
         return error_set(ZJMS_EROLLEDBACK, "branch %s can only roll back: %s", self->name, self->work.failure->detail);
     if (!self) {
-        if (engine_check_count(engine, zhashx_size(engine->ingest->branches), "XA branches") != ZJMS_OK)
+        if (check_count(request->client) != ZJMS_OK)
             return ZJMS_ERESOURCE;
         self = branch_new(engine, request->xid, connection->client_id);
+        self->user = text_copy(slice_of(user_name(request->client->user)));
         int64_t timeout_ms = request->timeout_ms != 0 ? request->timeout_ms : DEFAULT_TIMEOUT_MS;
         timer_set(&engine->timers, &self->timer, time_after(engine->now_ms, timeout_ms), time_out);
     }
@@ -317,6 +339,8 @@ static zjms_err_t roll_back(branch_t *self)
 static zjms_err_t take_step(const xa_request_t *request, bool *was_empty, staging_t **staging_p)
 {
     branch_t *self = zhashx_lookup(request->client->engine->ingest->branches, request->name);
+    if (self && !is_visible(self, request->client))
+        return error_set(ZJMS_ESECURITY, "user %s did not start branch %s", request->client->user->name, request->name);
     if (request->step == XA_STEP_END || request->step == XA_STEP_FAIL)
         return dissociate(request, self);
     if (request->step == XA_STEP_START || (self && request->step == XA_STEP_JOIN))
@@ -353,13 +377,16 @@ size_t xa_count_undecided(const engine_t *engine)
     return count_in_state(engine, BRANCH_OPEN, BRANCH_PREPARED);
 }
 
-static void recover(engine_t *engine, reply_address_t reply_to)
+static void recover(const client_t *client, reply_address_t reply_to)
 {
-    buffer_t *out = reply_when_synced(engine, reply_to, 1);
-    pack_array(out, count_in_state(engine, BRANCH_PREPARED, BRANCH_FORCED_ROLLBACK));
-    for (branch_t *branch = zhashx_first(engine->ingest->branches); branch;
-         branch = zhashx_next(engine->ingest->branches))
-        if (branch->state != BRANCH_OPEN)
+    zhashx_t *branches = client->engine->ingest->branches;
+    size_t count = 0;
+    for (branch_t *branch = zhashx_first(branches); branch; branch = zhashx_next(branches))
+        count += branch->state != BRANCH_OPEN && is_visible(branch, client);
+    buffer_t *out = reply_when_synced(client->engine, reply_to, 1);
+    pack_array(out, count);
+    for (branch_t *branch = zhashx_first(branches); branch; branch = zhashx_next(branches))
+        if (branch->state != BRANCH_OPEN && is_visible(branch, client))
             buffer_append(out, branch->xid.data, branch->xid.size);
 }
 
@@ -377,7 +404,7 @@ zjms_err_t handle_xa(client_t *client, command_t *command)
     if (fields->failed || command->request == 0)
         return error_malformed();
     if (request.step == XA_STEP_RECOVER) {
-        recover(client->engine, reply_address_of(client, command));
+        recover(client, reply_address_of(client, command));
         return ZJMS_OK;
     }
     if (!name_xid(request.xid, request.name))
@@ -421,9 +448,10 @@ void xa_list(engine_t *engine, reply_address_t reply_to)
          branch = zhashx_next(engine->ingest->branches)) {
         if (branch->state == BRANCH_OPEN)
             continue;
-        pack_map(out, 5);
+        pack_map(out, 6);
         pack_text_column(out, "xid", branch->name);
         pack_text_column(out, "state", states[branch->state]);
+        pack_text_column(out, "user", branch->user);
         pack_uint_column(out, "sends", work_count_sends(&branch->work));
         pack_uint_column(out, "receives", branch->work.unacked.count);
         pack_uint_column(out, "age_ms", (uint64_t)MAX(engine->wall_ms - branch->started_wall_ms, 0));
