@@ -76,6 +76,7 @@ include src/directory/local.mk
 include src/dispatcher/local.mk
 include bin/local.mk
 include bin/admin/local.mk
+include bin/console/local.mk
 include bin/systemd/local.mk
 include bin/debian/local.mk
 include examples/local.mk

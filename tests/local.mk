@@ -10,3 +10,4 @@ include tests/bench/local.mk
 include tests/checks/local.mk
 include tests/docs/local.mk
 include tests/interop/local.mk
+include tests/console/local.mk

@@ -85,6 +85,8 @@ zjms_err_t admin_ask(admin_t *self, const char *action, json_t *arguments, json_
     buffer_t request = {0};
     buffer_t reply = {0};
     *rows_p = NULL;
+    if (self->on_behalf_of)
+        json_object_set_new(arguments, "on_behalf_of", json_string(self->on_behalf_of));
     arguments_pack(&request, arguments);
     json_decref(arguments);
     zjms_err_t err = ZJMS_OK;

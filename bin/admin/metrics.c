@@ -145,7 +145,7 @@ static void write_health(buffer_t *out, const snapshot_t *snapshot)
     static const metric_t info = {"up", "info", "The dispatcher's host, group and version."};
     static const metric_t healthy = {"healthy", "store_healthy", "Whether the store takes new messages."};
     json_t *status = json_array_get(snapshot->status, 0);
-    json_t *rows = json_pack("[{sb}]", "up", status != NULL);
+    json_t *rows = json_pack("[{sb}]", "up", snapshot->absence.code == ZJMS_OK);
     write_metric(out, "dispatcher", &up, NO_LABELS, rows);
     json_decref(rows);
     json_object_set_new(status, "up", json_true());

@@ -2,7 +2,6 @@
 
 #include "admin/live.h"
 #include "base/clock.h"
-#include "client/util/factory.h"
 #include "registry/lock.h"
 
 static json_t *scope_argument(snapshot_scope_t scope)
@@ -15,11 +14,15 @@ static zjms_err_t ask_dispatcher(snapshot_t *self, admin_t *admin, snapshot_scop
     if (admin->home && !dispatcher_is_running(admin->home))
         return error_set(ZJMS_ENODISPATCHER, "no dispatcher runs in %s", admin->home->path);
     zjms_err_t err = admin_ask(admin, "status", NULL, &self->status);
+    if (err == ZJMS_ESECURITY) /* a user who may not see the hosts may still see some queues */
+        err = ZJMS_OK;
+    if (err == ZJMS_OK && strcmp(row_text(json_array_get(self->status, 0), "role"), "standby") == 0)
+        return ZJMS_OK;
     if (err == ZJMS_OK)
         err = admin_ask(admin, "queue.list", scope_argument(scope), &self->queues);
     if (err == ZJMS_OK)
         err = admin_ask(admin, "subscription.list", scope_argument(scope), &self->subscriptions);
-    if (err == ZJMS_OK && (!admin->home || factory_settings(admin->factory)->listen))
+    if (err == ZJMS_OK && json_object_get(json_array_get(self->status, 0), "membership"))
         err = admin_ask(admin, "peer.list", NULL, &self->peers);
     return err;
 }

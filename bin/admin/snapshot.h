@@ -8,7 +8,10 @@
 typedef struct {
     int64_t taken_ms;
     json_t *topics;
-    /* These are NULL if no dispatcher answered. `peers` is also NULL if the host is not in a cluster. */
+    /*
+     * These are NULL if no dispatcher answered, and a standby has only `status`. `status` and `peers` are also NULL for
+     * a user who may not see them, and `peers` if the host is not in a cluster.
+     */
     json_t *status;
     json_t *queues;
     json_t *subscriptions;

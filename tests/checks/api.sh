@@ -82,4 +82,5 @@ check pages_format_without_warnings
 for tool in dispatcher send recv admin shell; do
     check page_covers_every_option_of "zjms-$tool"
 done
+[[ ! -x bin/zjms-console ]] || check page_covers_every_option_of zjms-console
 finish

@@ -7,7 +7,7 @@
 
 PACKAGES=$(readlink -f "${1:?name the folder of the packages}")
 ROOT=$SCRATCH/root
-ALL=(libzjms1 libzjms-dev zjms-dispatcher zjms-tools zjms-doc)
+ALL=(libzjms1 libzjms-dev zjms-dispatcher zjms-tools zjms-console zjms-doc)
 
 # The namespaces take the mounts and any process that is left with them.
 in_root() {

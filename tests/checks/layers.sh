@@ -126,6 +126,7 @@ for tool in send recv shell; do
     check client_tool_stays_out_of_the_dispatcher "$tool"
 done
 check client_tool_stays_out_of_the_dispatcher admin store
+check client_tool_stays_out_of_the_dispatcher console "admin bin"
 check examples_use_only_the_public_headers
 check public_headers_hide_the_dependencies
 check engine_touches_no_socket_file_clock_thread_or_random_source

@@ -14,3 +14,5 @@ tests/fuzz/stranger_fuzz tests/fuzz/user_fuzz: tests/fuzz/client_port.c
 
 .PHONY: fuzzers
 fuzzers: $(FUZZERS)
+tests/fuzz/console_fuzz: $(addprefix bin/console/,address.c call.c listing.c origin.c) bin/admin/rows.c \
+	$(addprefix bin/common/,base64.c json_value.c progress.c tool.c typed.c)

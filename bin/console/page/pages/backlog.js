@@ -1,0 +1,199 @@
+// The page of one queue or one stored subscription.
+import { addressOf, state } from "../lib/address.js";
+import { command, get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, duration, rate, size } from "../lib/format.js";
+import { live, overview } from "../lib/live.js";
+import { askForOwner, askToDelete, askToMove, askToPurge, askToRequeue, rowOf } from "../parts/backlog_actions.js";
+import { browserCard } from "../parts/browser.js";
+import { historyCard } from "../parts/chart.js";
+import { badgesOf, figure, text } from "../parts/columns.js";
+import { act } from "../parts/dialog.js";
+import { askToSend } from "../parts/send.js";
+import { table } from "../parts/table.js";
+import { whyList } from "../parts/why.js";
+import { button, card, empty, facts, heading, link, name, tiles } from "../parts/widgets.js";
+
+/** @param {string} queue @returns {Backlog} */
+export function queueNamed(queue) {
+  return {
+    table: "queues",
+    name: queue,
+    row: { name: queue },
+    source: { destination: `queue:${queue}` },
+    noun: "queue",
+    target: { name: `queue:${queue}` },
+    isDeadLetters: queue.startsWith("DLQ."),
+  };
+}
+
+/** @param {Backlog} backlog @param {Row} row @param {boolean} hasPeers */
+function buttonsOf(backlog, row, hasPeers) {
+  const isQueue = backlog.noun === "queue";
+  const pause = () => act(() => command(`${backlog.noun}.pause`, backlog.target), "Delivery is paused");
+  const resume = () => act(() => command(`${backlog.noun}.resume`, backlog.target), "Delivery has resumed");
+  return [
+    backlog.isDeadLetters && button("Requeue all", () => askToRequeue(backlog), "primary"),
+    isQueue && !backlog.isDeadLetters && button("Send a message", () => askToSend(`queue:${backlog.name}`), "primary"),
+    row.paused ? button("Resume", resume) : button("Pause", pause),
+    isQueue && button("Move messages", () => askToMove(backlog)),
+    isQueue && hasPeers && !row.temporary && button("Change owner", () => askForOwner(backlog, row)),
+    button("Purge", () => askToPurge(backlog), "danger"),
+    button(`Delete ${backlog.noun}`, () => askToDelete(backlog), "danger"),
+  ];
+}
+
+/** @param {Row} row */
+function figuresOf(row) {
+  return tiles([
+    {
+      title: "Depth",
+      value: count(row.depth),
+      note: row.delayed > 0 ? `${count(row.delayed)} delayed` : size(row.bytes),
+    },
+    { title: "Oldest", value: duration(row.oldest_age_ms || null) },
+    { title: "In", value: rate(row.in_rate), note: "messages a second" },
+    { title: "Out", value: rate(row.out_rate), note: "messages a second" },
+    { title: "Consumers", value: count(row.consumers), note: `${count(row.in_flight)} in flight` },
+    {
+      title: "Owner",
+      value: row.owner,
+      note: row.forwarding > 0 ? `${count(row.forwarding)} to forward` : undefined,
+      href: addressOf("hosts"),
+    },
+  ]);
+}
+
+/** @param {Backlog} backlog @param {Row} row */
+function detailsOf(backlog, row) {
+  const origin = backlog.noun === "queue" ? backlog.name : row.topic;
+  /** @type {[string, Child][]} */
+  const definition = [
+    ["Topic", link(addressOf("topic", { name: row.topic }), row.topic)],
+    ["Kind", row.kind?.replace("_", " ")],
+    ["Client id", name(row.client_id || "–")],
+    ["Selector", h("code", {}, name(row.selector || "–"))],
+  ];
+  const dead = count(row.dead_lettered);
+  return facts([
+    ...(backlog.noun === "subscription" ? definition : []),
+    ["Accepted", count(row.enqueued)],
+    ["Acknowledged", count(row.dequeued)],
+    ["Expired", count(row.expired)],
+    ["Dropped", count(row.dropped)],
+    [
+      "Dead-lettered",
+      row.dead_lettered > 0 ? link(addressOf("dead-letters", { search: origin.replace(/[*>].*/, "") }), dead) : dead,
+    ],
+    ["Size held", size(row.bytes)],
+  ]);
+}
+
+/** @param {Backlog} backlog @param {(row: Row) => boolean} isOwn @param {Arguments} query */
+function consumersCard(backlog, isOwn, query) {
+  const columns = [
+    text("Program", "who", { wide: true }),
+    text("Host", "host"),
+    text("Client id", "client_id", { minor: true }),
+    text("Selector", "selector", { minor: true }),
+    text("Mode", "mode", { minor: true }),
+    figure("Holds", "unacknowledged"),
+    figure("Prefetched", "prefetched", { minor: true }),
+    figure("Delivered", "delivered", { minor: true }),
+  ];
+  const list = live(
+    async () =>
+      /** @type {Row[]} */ ((await get("commands/consumer.list", { ...query, limit: 1000 })).rows).filter(isOwn),
+    (rows) => (rows.length > 0 ? table(columns, rows) : empty(`Nothing consumes this ${backlog.noun}`)),
+  );
+  return card("Consumers", list);
+}
+
+/** @param {Backlog} backlog */
+function settingsCard(backlog) {
+  /** @param {Row} row @returns {[string, Child]} */
+  const fact = ({ key, value, source }) => [
+    key,
+    h(source === "default" ? "span" : "strong", { title: source }, name(value ?? "–")),
+  ];
+  const list = live(
+    () => get("commands/config.show", { dest: backlog.target.name }),
+    ({ rows }) => facts(rows.map(fact)),
+    () => false,
+  );
+  return card("Its settings on this host", list);
+}
+
+/** @param {Backlog} backlog @param {() => Child} why @param {() => Child} consumers */
+function backlogPage(backlog, why, consumers) {
+  /** @type {[string, string]} */
+  const parent = backlog.isDeadLetters
+    ? [addressOf("dead-letters"), "Dead letters"]
+    : [addressOf(backlog.table), backlog.noun === "queue" ? "Queues" : "Subscriptions"];
+  const rest = h("div", { class: "page" });
+  const details = () =>
+    live(
+      () => rowOf(backlog),
+      (row) => row && detailsOf(backlog, row),
+    );
+  const top = live(
+    () => Promise.all([rowOf(backlog), overview()]).catch((error) => (rest.replaceChildren(), Promise.reject(error))),
+    ([row, { peers }]) => {
+      if (!row) rest.replaceChildren();
+      else if (!rest.hasChildNodes())
+        rest.append(
+          h(
+            "div",
+            { class: "page" },
+            !backlog.isDeadLetters && [
+              card("Why the oldest message waits", why()),
+              historyCard({ of: backlog.table, ...backlog.row }),
+            ],
+            browserCard(backlog),
+            consumers(),
+            card("Details", details()),
+            backlog.noun === "queue" && settingsCard(backlog),
+          ),
+        );
+      return [
+        heading([name(backlog.name), row && badgesOf(row)], row && buttonsOf(backlog, row, peers.length > 0), parent),
+        row
+          ? figuresOf(row)
+          : card(null, empty(`There is no such ${backlog.noun}`, "It has been deleted, or you may not see it.")),
+      ];
+    },
+  );
+  return [top, rest];
+}
+
+export function queuePage() {
+  const backlog = queueNamed(state().name ?? "");
+  return backlogPage(
+    backlog,
+    () => whyList(async () => ({ dest: backlog.target.name })),
+    () => consumersCard(backlog, () => true, backlog.target),
+  );
+}
+
+export function subscriptionPage() {
+  const { name = "", client_id = "", kind } = state();
+  /** @type {Backlog} */
+  const backlog = {
+    table: "subscriptions",
+    name,
+    row: { name, client_id, kind },
+    source: { subscription: name, client_id },
+    noun: "subscription",
+    target: { name, client_id },
+    isDeadLetters: false,
+  };
+  // The dispatcher explains by topic, so a pattern is asked about as one of the topics that it matches.
+  const question = async () => ({
+    dest: `topic:${(await rowOf(backlog))?.topic.replace(/(?<=^|\.)[*>](?=\.|$)/g, "any")}`,
+  });
+  return backlogPage(
+    backlog,
+    () => whyList(question, (row) => row.destination === `subscription:${name}` || row.state === "unreachable"),
+    () => consumersCard(backlog, (row) => row.subscription === name && (row.client_id ?? "") === client_id, {}),
+  );
+}
