@@ -56,6 +56,7 @@ void peer_free(peer_t *self)
     list_remove(&self->unflushed_link);
     list_remove(&self->congested_link);
     list_remove(&self->leaving_link);
+    list_remove(&self->descriptor_link);
     send_buffer_free(&self->send_buffer);
     if (self->reply_slot)
         reply_slot_remove(self->reply_slot_home, self->reply_slot_number);

@@ -56,7 +56,7 @@ static void note_event(router_t *self, uint16_t event, uint32_t fd)
     if (fd < self->is_open.size)
         self->is_open.data[fd] = (char)(event == ZMQ_EVENT_ACCEPTED);
     if (event == ZMQ_EVENT_DISCONNECTED)
-        LIST_EACH (peer_t, peer, &self->peers, link)
+        LIST_EACH (peer_t, peer, &self->by_descriptor[fd % DESCRIPTOR_BUCKETS], descriptor_link)
             if (peer->fd == (int)fd)
                 peer_mark_leaving(peer);
 }
@@ -86,6 +86,7 @@ static peer_t *add_peer(router_t *self, slice_t id, zmq_msg_t *first_frame)
     peer_t *peer = fd < 0 || self->dials ? NULL : peer_new(self, id, fd);
     if (!peer)
         return NULL;
+    list_append(&self->by_descriptor[fd % DESCRIPTOR_BUCKETS], &peer->descriptor_link);
     const char *address = zmq_msg_gets(first_frame, "Peer-Address"); /* over ipc it ends in :uid:gid:pid */
     const char *pid = address && !self->is_tcp ? strrchr(address, ':') : NULL;
     peer->pid = pid ? (int)strtol(pid + 1, NULL, 10) : 0;
@@ -217,6 +218,8 @@ zjms_err_t router_new(const port_config_t *config, int wake_fd, const router_han
     list_init(&self->unflushed);
     list_init(&self->congested);
     list_init(&self->leaving);
+    for (size_t i = 0; i < DESCRIPTOR_BUCKETS; i++)
+        list_init(&self->by_descriptor[i]);
     self->peers_by_id = zhashx_new();
     zhashx_set_key_hasher(self->peers_by_id, hash_id);
     zhashx_set_key_comparator(self->peers_by_id, compare_ids);

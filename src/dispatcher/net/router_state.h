@@ -10,11 +10,14 @@
 #include "dispatcher/net/send_buffer.h"
 #include "link/os/reply_slot.h"
 
+enum { DESCRIPTOR_BUCKETS = 256 };
+
 struct peer {
     list_t link;
     list_t unflushed_link;
     list_t congested_link;
     list_t leaving_link;
+    list_t descriptor_link;
     router_t *router;
     void *client;
     send_buffer_t send_buffer;
@@ -50,6 +53,7 @@ struct router {
     list_t unflushed;
     list_t congested;
     list_t leaving;
+    list_t by_descriptor[DESCRIPTOR_BUCKETS]; /* so that thousands can disconnect at once */
     buffer_t is_open; /* a flag for each descriptor */
     uint64_t frames_read;
     bool may_have_frames;
