@@ -168,8 +168,8 @@ static void note_subscription(world_t *world, const announcement_t *claim)
     }
     announcement_t *added = DEQUE_INSERT(announcement_t, &world->subscriptions, world->subscriptions.count);
     *added = *claim;
-    const char **texts[] = {&added->name, &added->topic, &added->selector, &added->subscription_name,
-                            &added->client_id};
+    const char **texts[] = {&added->name,      &added->topic, &added->selector, &added->subscription_name,
+                            &added->client_id, &added->user};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = copy(*texts[i]);
 }

@@ -70,7 +70,8 @@ void world_destroy(world_t *world)
         actor_free(&world->actors[i]);
     for (unsigned i = 0; i < world->subscriptions.count; i++) {
         const announcement_t *known = DEQUE_AT(announcement_t, &world->subscriptions, i);
-        const char *texts[] = {known->name, known->topic, known->selector, known->subscription_name, known->client_id};
+        const char *texts[] = {known->name,      known->topic, known->selector, known->subscription_name,
+                               known->client_id, known->user};
         for (size_t k = 0; k < COUNT_OF(texts); k++)
             free((char *)texts[k]);
     }

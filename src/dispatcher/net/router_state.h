@@ -54,7 +54,7 @@ struct router {
     list_t congested;
     list_t leaving;
     list_t by_descriptor[DESCRIPTOR_BUCKETS]; /* so that thousands can disconnect at once */
-    buffer_t is_open; /* a flag for each descriptor */
+    buffer_t is_open;                         /* a flag for each descriptor */
     uint64_t frames_read;
     bool may_have_frames;
     bool may_have_events;

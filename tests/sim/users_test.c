@@ -1,0 +1,55 @@
+/* Tests that a subscription stays with its user when two hosts disagree about it. */
+#include "queue/users.h"
+#include "sim/script.h"
+#include "support/test.h"
+
+#define SHARED "'topic:t' nil ['s' 1 false]"
+
+enum { A, B };
+
+static zjms_err_t allow_all_but_managing(void *login __attribute__((unused)), right_t right,
+                                         slice_t destination __attribute__((unused)))
+{
+    return right == RIGHT_MANAGE ? ZJMS_ESECURITY : ZJMS_OK;
+}
+
+static const client_user_t users[] = {{"alice", UINT32_MAX, 10, allow_all_but_managing, NULL},
+                                      {"bob", UINT32_MAX, 10, allow_all_but_managing, NULL}};
+
+static void destroy_script(void *script)
+{
+    script_destroy(script);
+}
+
+static peer_t *connect_as_user_of(script_t *script, unsigned host)
+{
+    peer_t *peer = script_connect(script, host, host, NULL);
+    engine_client_set_user(peer->client, &users[host]);
+    return peer;
+}
+
+TEST(another_host_knows_whose_a_subscription_is)
+{
+    script_t *script = script_new(2);
+    test_defer(destroy_script, script);
+    assert_ok(script_consume(script, connect_as_user_of(script, A), CONSUME_CLIENT, SHARED));
+    script_run(script, 100);
+    assert_err(script_consume(script, connect_as_user_of(script, B), CONSUME_CLIENT, SHARED), ZJMS_ESECURITY);
+}
+
+TEST(subscriptions_that_two_users_made_under_one_name_in_a_partition_are_not_merged)
+{
+    script_t *script = script_new(2);
+    test_defer(destroy_script, script);
+    node_t *nodes = script->world->nodes;
+    link_cut(&nodes[A], &nodes[B]);
+    peer_t *peers[] = {connect_as_user_of(script, A), connect_as_user_of(script, B)};
+    for (unsigned host = A; host <= B; host++) {
+        assert_ok(script_consume(script, peers[host], CONSUME_CLIENT, "'topic:t' nil ['s' 1 false 0 0]"));
+        assert_ok(script_send(script, peers[host], "topic:t", host == A ? "a" : "b"));
+    }
+    link_make(&nodes[A], &nodes[B]);
+    script_run(script, 1000);
+    ck_assert_str_eq(script_take(script, peers[A], 9), "a");
+    ck_assert_str_eq(script_take(script, peers[B], 9), "b");
+}
