@@ -1,4 +1,5 @@
 /* Tests that a subscription stays with its user when two hosts disagree about it. */
+#include "queue/binding/state.h"
 #include "queue/users.h"
 #include "sim/script.h"
 #include "support/test.h"
@@ -37,19 +38,14 @@ TEST(another_host_knows_whose_a_subscription_is)
     assert_err(script_consume(script, connect_as_user_of(script, B), CONSUME_CLIENT, SHARED), ZJMS_ESECURITY);
 }
 
-TEST(subscriptions_that_two_users_made_under_one_name_in_a_partition_are_not_merged)
+TEST_EACH(subscriptions_made_at_once_under_one_name_are_merged_only_if_one_user_made_both, 2)
 {
     script_t *script = script_new(2);
     test_defer(destroy_script, script);
-    node_t *nodes = script->world->nodes;
-    link_cut(&nodes[A], &nodes[B]);
     peer_t *peers[] = {connect_as_user_of(script, A), connect_as_user_of(script, B)};
-    for (unsigned host = A; host <= B; host++) {
-        assert_ok(script_consume(script, peers[host], CONSUME_CLIENT, "'topic:t' nil ['s' 1 false 0 0]"));
-        assert_ok(script_send(script, peers[host], "topic:t", host == A ? "a" : "b"));
-    }
-    link_make(&nodes[A], &nodes[B]);
+    engine_client_set_user(peers[B]->client, &users[_i]);
+    for (unsigned host = A; host <= B; host++)
+        peer_tell(peers[host], VERB_CONSUME, "1 %d " SHARED, CONSUME_CLIENT);
     script_run(script, 1000);
-    ck_assert_str_eq(script_take(script, peers[A], 9), "a");
-    ck_assert_str_eq(script_take(script, peers[B], 9), "b");
+    ck_assert_uint_eq(zhashx_size(script->world->nodes[A].engine->binding->subscriptions_by_name), _i + 1);
 }

@@ -149,7 +149,7 @@ static ssize_t metered_recv(int fd, void *bytes, size_t size, int flags)
 {
     ssize_t count = real_recv(fd, bytes, size, flags);
     record_t *record = count > 0 ? record_on_port_thread(fd) : NULL;
-    if (!record || (record->allowance -= count) >= 0)
+    if (!record || atomic_fetch_sub(&record->allowance, count) >= count)
         return count;
     pthread_mutex_lock(&meter.mutex);
     note_refusal(fd, list_is_linked(&record->untrusted_link) ? "it sent too much before it had logged in"
