@@ -145,6 +145,7 @@ TEST(a_mistake_gives_the_line_the_cause_and_the_cure)
         {"topic.t.on_slow = skip", "topic.t.on_slow: \"skip\" is not one of block, drop and conflate"},
         {"topic.t.last_value_key = a, b", "is not the name of a property"},
         {"topic.t.last_value_key = JMSCorrelationID", "not a header"},
+        {"topic.t.last_value_key = JMSXUserID", "cannot be a key"},
         {"when_full = wait", "block, refuse and drop_oldest"},
         {"listen = 127.0.0.1:7000", "write tcp://ADDRESS:PORT"},
         {"peers = tcp://a:1, tcp://b", "\"tcp://b\" is not an address"},

@@ -279,6 +279,9 @@ static zjms_err_t parse_property(const char *value, const char *file __attribute
                          value, LAST_VALUE_KEY_SIZE - 1);
     if (slice_starts_with(slice_of(value), "JMS") && value[3] != 'X' && value[3] != '_')
         return error_set(ZJMS_ECONFIG, "write the name of a property, not a header such as %s", value);
+    /* A key is read from the properties as they were sent, where anyone could put another user's name. */
+    if (strcmp(value, "JMSXUserID") == 0)
+        return error_set(ZJMS_ECONFIG, "JMSXUserID cannot be a key: write a property that the sender sets");
     memset(field, 0, LAST_VALUE_KEY_SIZE);
     memcpy(field, value, strlen(value) + 1);
     return ZJMS_OK;
