@@ -100,7 +100,7 @@ static bool add_topic(snapshot_t *self, slice_t topic, slice_t property)
     return false;
 }
 
-static bool add_value(snapshot_t *self, uid128_t host, const last_value_t *value, block_t *block)
+static bool add_value(snapshot_t *self, uid128_t host, const last_value_t *value, block_t *block, int64_t now_ms)
 {
     uint64_t hash = key_table_hash(&self->keys, value->key);
     known_key_t *known = key_table_find(&self->keys, value->key, hash);
@@ -122,7 +122,7 @@ static bool add_value(snapshot_t *self, uid128_t host, const last_value_t *value
     known->origin = envelope->origin;
     known->sequence = envelope->sequence;
     /* An error in the estimate of another host's clock must not hide what is published from now on. */
-    known->born_ms = MIN(value->batch.born_ms, clock_boot_ms());
+    known->born_ms = MIN(value->batch.born_ms, now_ms);
     if (known->value == NO_VALUE)
         return true;
     self->newest_timestamp_ms = MAX(self->newest_timestamp_ms, envelope->timestamp_ms);
@@ -133,11 +133,13 @@ static bool add_value(snapshot_t *self, uid128_t host, const last_value_t *value
 zjms_err_t snapshot_add(snapshot_t *self, uid128_t host, int64_t offset_ms, slice_t values, block_t *block)
 {
     last_value_t value;
+    int64_t now_ms = clock_boot_ms();
     for (scan_t scan = scan_of(values); scan_more(&scan);) {
         if (!last_value_scan(&scan, &value))
             return error_set(ZJMS_EPROTOCOL, "the last values that the dispatcher sent are malformed");
         batch_shift_clock(&value.batch, offset_ms);
-        if (!add_topic(self, key_destination(value.key), value.property) || !add_value(self, host, &value, block))
+        if (!add_topic(self, key_destination(value.key), value.property) ||
+            !add_value(self, host, &value, block, now_ms))
             return error_no_memory();
     }
     return ZJMS_OK;
