@@ -108,6 +108,15 @@ static zjms_err_t rollback(call_t *call)
     return zjms_session_rollback(call->session->session);
 }
 
+static zjms_err_t set_on_slow(call_t *call)
+{
+    static const char *const policies[] = {"block", "drop", "conflate"};
+    for (zjms_on_slow_t policy = ZJMS_ON_SLOW_BLOCK; policy <= ZJMS_ON_SLOW_CONFLATE; policy++)
+        if (strcasecmp(call->words[0], policies[policy]) == 0)
+            return zjms_session_set_on_slow(call->session->session, policy);
+    return error_set(ZJMS_EINVAL, "the policy is block, drop or conflate, not '%s'", call->words[0]);
+}
+
 static zjms_err_t create_temporary(call_t *call, zjms_err_t (*make)(zjms_session_t *, zjms_destination_t **))
 {
     zjms_destination_t *handle;
@@ -147,6 +156,7 @@ const shell_command_t connection_commands[] = {
      COMMAND_CONNECTED_PRINTS},
     {"commit", "SESSION", "commit its transaction", commit, COMMAND_CONNECTED},
     {"rollback", "SESSION", "roll its transaction back", rollback, COMMAND_CONNECTED},
+    {"setOnSlow", "SESSION, POLICY", "block, drop or conflate", set_on_slow, COMMAND_CONNECTED},
     {"createTemporaryQueue", "SESSION", "create one, named @0, @1...", create_temporary_queue,
      COMMAND_CONNECTED_PRINTS},
     {"createTemporaryTopic", "SESSION", "create one, named @0, @1...", create_temporary_topic,

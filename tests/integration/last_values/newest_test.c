@@ -135,3 +135,15 @@ TEST(without_a_key_property_each_topic_is_conflated_as_one_key)
     expect_words(consumer, "21 7");
     expect_nothing(consumer);
 }
+
+TEST(the_shell_conflates_when_it_is_told_to)
+{
+    process_t *shell = process_start("zjms-shell");
+    process_write(shell, "createConnection\nstart\ncreateSession\nsetOnSlow 0 conflate\ncreateConsumer 0 topic:t\n");
+    WAIT_UNTIL(strstr(output_of("zjms-admin topic subscribers"), "conflate"));
+    output_of("zjms-send topic:t older newer");
+
+    process_write(shell, "receive 0.0\n");
+
+    assert_contains(process_output(assert_exit(shell, 0)), "newer");
+}
