@@ -1,7 +1,7 @@
 /*
  * Frames from publishers, each after a byte that gives its size, into a real subscriber. However they are made, every
  * message that is counted as waiting can be taken or is counted again as expired or missed, and all its cost is
- * returned.
+ * returned. The size of the input chooses on_slow, and the input is also read as the last values to start with.
  */
 #include <stdlib.h>
 
@@ -23,6 +23,17 @@ static void feed(subscriber_t *subscriber, const uint8_t *data, size_t size)
     zmq_msg_close(&frame);
 }
 
+static void start_with_values(subscriber_t *subscriber, slice_t values)
+{
+    snapshot_t *snapshot;
+    block_t *block = block_new_copy(values, &values);
+    if (!block || snapshot_new((uid128_t){0}, &snapshot) != ZJMS_OK)
+        abort();
+    snapshot_add(snapshot, (uid128_t){0}, 0, values, block);
+    block_release(block);
+    subscriber_start_with(subscriber, snapshot);
+}
+
 static void drain(subscriber_t *subscriber)
 {
     inbox_release_due(&subscriber->inbox, NEVER);
@@ -31,7 +42,8 @@ static void drain(subscriber_t *subscriber)
         message_new_received(&arrival, &message);
         zjms_message_destroy(&message);
     }
-    if (subscriber->counters->waiting != 0 || subscriber->charged_cost != 0 || subscriber->uncharged_cost != 0)
+    if (subscriber->counters->waiting != 0 || subscriber->charged_cost != 0 || subscriber->uncharged_cost != 0 ||
+        subscriber->droppable_cost != 0 || subscriber->conflation.keys.count != 0)
         abort();
 }
 
@@ -46,6 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     subscriber_file_t file = {0};
     subscriber_t subscriber = {.reactor = reactor,
                                .home = &home,
+                               .on_slow = (zjms_on_slow_t)(size % 3),
                                .on_ready = ignore,
                                .file = &file,
                                .counters = &file.counters,
@@ -59,7 +72,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         feed(&subscriber, data + at + 1, frame_size);
         at += 1 + frame_size;
     }
+    start_with_values(&subscriber, (slice_t){(const char *)data, size});
     drain(&subscriber);
+    snapshot_destroy(&subscriber.snapshot);
+    conflation_free(&subscriber);
     reactor_stop_timer(&subscriber.due);
     publisher_links_free(&subscriber);
     inbox_free(&subscriber.inbox);
