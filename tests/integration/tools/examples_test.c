@@ -115,6 +115,18 @@ TEST(the_poll_loop_serves_both_its_consumers)
     assert_contains(process_output(assert_exit(loop, 0)), "control: stop\n");
 }
 
+TEST(the_market_data_watcher_starts_with_the_latest_quotes_and_follows_the_changes)
+{
+    test_home_start("topic.quotes.last_value_key = symbol\n");
+    output_of("market-data feed 5");
+    process_t *watcher = process_start("market-data watch 4");
+    process_await_output(watcher, "tin 100.02\ngold 100.03\nsilver 100.04\n");
+
+    output_of("zjms-send topic:quotes -H symbol=tin -H JMS_zjms_remove:bool=true delisted");
+
+    assert_contains(process_output(assert_exit(watcher, 0)), "tin is no longer quoted\n");
+}
+
 static const char *const compilers[][2] = {{"cc", "-std=c11"}, {"c++", "-std=c++11 -x c++"}};
 
 TEST_EACH(the_examples_compile_with_the_public_headers_alone, COUNT_OF(compilers))
