@@ -23,8 +23,8 @@ ZJMS_API zjms_err_t zjms_context_new(const zjms_factory_t *factory, zjms_session
 /**
  * Open a context with credentials, as zjms_connection_new_as() describes.
  * @param factory   Its settings; NULL for the default factory.
- * @param user      The name of the process's effective user, or NULL or empty.
- * @param password  NULL or empty.
+ * @param user      The user's name, or NULL or empty.
+ * @param password  That user's password, or NULL or empty.
  * @param mode      How it acknowledges.
  * @param self_p    Receives a context for you to destroy; NULL on any failure.
  * @retval ZJMS_ESECURITY  The credentials were refused.

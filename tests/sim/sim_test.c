@@ -320,3 +320,15 @@ TEST_EACH(pauses_purges_and_ageing_lose_no_other_message_and_double_none, TESTS_
                                 .is_administered = true},
                    _i);
 }
+
+TEST_EACH(network_clients_keep_their_prefetch_safe_while_queues_move, TESTS_EACH)
+{
+    simulate_seeds((scenario_t){.hosts = 3,
+                                .kills_clients = true,
+                                .crashes = true,
+                                .moves = 8,
+                                .has_subscription = _i % 2,
+                                .has_network_clients = true,
+                                .breaks_links = true},
+                   _i);
+}

@@ -4,11 +4,7 @@
 #include "base/pack.h"
 #include "client/rpc/scope.h"
 
-enum {
-    /* A connection that would lose something by moving waits this long for its own host, which may be restarting. */
-    STAY_MS = 2000,
-    HEARTBEATS_PER_TIMEOUT = 4,
-};
+enum { HEARTBEATS_PER_TIMEOUT = 4 };
 
 /* What the reply to HELLO says. */
 typedef struct {
@@ -136,10 +132,11 @@ static bool read_welcome(rpc_channel_t *self, scan_t *results, welcome_t *welcom
     return !results->failed;
 }
 
+/* A connection that would lose something by moving waits for its own host, which may be restarting. */
 static bool must_stay(const rpc_channel_t *self)
 {
     bool would_lose = self->scope->temporary_count > 0 || rpc_oldest_request(self) != self->next_number;
-    return self->is_pinned || (would_lose && clock_boot_ms() < self->lost_ms + STAY_MS);
+    return self->is_pinned || (would_lose && clock_boot_ms() < self->lost_ms + RPC_RESTART_MS);
 }
 
 static void accept_welcome(rpc_channel_t *self, const welcome_t *welcome)

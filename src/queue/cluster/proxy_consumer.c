@@ -110,7 +110,7 @@ static bool can_take_loan(consumer_t *consumer)
     return log_ring_has_space(consumer) &&
            engine_is_synced(engine, consumer->cluster->proxy.owner_host->cluster.newest_remote_ack_write_batch) &&
            !engine->is_stopping && !consumer->is_recalling && !consumer->connection->client->is_congested &&
-           !unacked_import_is_awaited_by(consumer);
+           engine->delivery->awaited_borrowers == 0 && !unacked_import_is_awaited_by(consumer);
 }
 
 void proxy_report(consumer_t *consumer)

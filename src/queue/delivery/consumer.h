@@ -106,6 +106,7 @@ struct consumer {
     bool is_recalling; /* Its host or its network client has not yet answered a recall. */
     bool said_waiting;
     uint64_t paused_queue; /* This queue delivers nothing until its network client reports, or this is 0. */
+    bool pauses_loans;     /* Until then this host takes nothing from other hosts' queues. */
 
     delivery_log_t *delivery_log;
     char *delivery_log_name;

@@ -23,7 +23,11 @@ void network_consumer_recall(consumer_t *self)
 void network_consumer_restore(consumer_t *self)
 {
     queue_t *queue = queue_find(self->engine, self->delivery_log->queue);
-    if (!queue || self->unacked.count == 0)
+    if (self->unacked.count == 0)
+        return;
+    self->pauses_loans = !queue || queue->role != ROLE_LOCAL;
+    self->engine->delivery->awaited_borrowers += self->pauses_loans;
+    if (!queue)
         return;
     self->paused_queue = queue->number;
     queue->delivery->awaited_consumers++;
@@ -33,6 +37,8 @@ static void end_pause(consumer_t *self)
 {
     queue_t *queue = self->paused_queue != 0 ? queue_find(self->engine, self->paused_queue) : NULL;
     self->paused_queue = 0;
+    self->engine->delivery->awaited_borrowers -= self->pauses_loans;
+    self->pauses_loans = false;
     if (queue && --queue->delivery->awaited_consumers == 0)
         LIST_EACH (consumer_t, consumer, &queue->delivery->consumers, queue_link)
             dispatch_ready(consumer);

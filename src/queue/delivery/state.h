@@ -51,6 +51,7 @@ typedef struct delivery_state {
     list_t absent_connections;
     list_t consumers;
     uint64_t consumer_count;
+    uint32_t awaited_borrowers; /* This many consumers have `pauses_loans`. */
     list_t watched_consumers;
     engine_timer_t watch_timer;
     uint64_t range_count;

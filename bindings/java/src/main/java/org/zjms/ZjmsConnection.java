@@ -24,6 +24,8 @@ import org.zjms.ZjmsSession.Domain;
 
 final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
     private final ZjmsConnectionFactory settings;
+    private final String user;
+    private final String password;
     private final TrustedClasses trustedClasses;
     private final Handle handle;
     private final AtomicReference<Handle> exceptionCallback = new AtomicReference<>();
@@ -31,8 +33,11 @@ final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
     private volatile ExceptionListener exceptionListener;
     private volatile Domain domain = Domain.ANY;
 
-    private ZjmsConnection(ZjmsConnectionFactory settings, TrustedClasses trustedClasses, long pointer) {
+    private ZjmsConnection(
+            ZjmsConnectionFactory settings, String user, String password, TrustedClasses trustedClasses, long pointer) {
         this.settings = settings;
+        this.user = user;
+        this.password = password;
         this.trustedClasses = trustedClasses;
         handle = Handle.root("connection", pointer, Native::connectionDestroy);
     }
@@ -53,12 +58,12 @@ final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
                     Texts.argument(user, Errors.Code.ESECURITY),
                     Texts.argument(password, Errors.Code.ESECURITY));
         });
-        return new ZjmsConnection(settings, trusted, pointer);
+        return new ZjmsConnection(settings, user, password, trusted, pointer);
     }
 
-    /** Another connection to the same home, for work that must go on once this one is closed. */
+    /** Another connection like this one, for work that must go on once this one is closed. */
     ZjmsConnection openSibling() throws JMSException {
-        return open(settings, null, null, true);
+        return open(settings, user, password, true);
     }
 
     ZjmsConnection keepTo(Domain only) {
