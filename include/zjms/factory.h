@@ -75,7 +75,7 @@ ZJMS_API zjms_err_t zjms_factory_set_domain(zjms_factory_t *self, zjms_domain_t 
 ZJMS_API zjms_domain_t zjms_factory_domain(const zjms_factory_t *self);
 
 /**
- * Name the home that the factory's connections use.
+ * Name the home that the factory's connections use. With the setting `url` they use none, and it need not exist.
  * @param self  The factory.
  * @return The directory's path, lent until the factory is destroyed.
  */

@@ -43,7 +43,7 @@ static void check_order(const actor_t *actor, uint32_t id, bool is_first)
             world_require(world, !other->holder || other->holder == actor,
                           "messages %u and %u of one group are with two consumers", i, id);
         if (i < id && other->seen == 0 && is_owed(other) && must_precede(other, fact) &&
-            (is_one_host || other->priority == fact->priority))
+            !world->marked_may_be_overtaken && (is_one_host || other->priority == fact->priority))
             world_fail(world, "message %u came before message %u", id, i);
         /* A message that may have been lost need not arrive, but if it does, it must be in order. */
         if (i > id && is_first && other->seen > 0 && fact->persistent && fact->sent == SENT_YES &&

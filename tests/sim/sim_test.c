@@ -32,6 +32,7 @@ static void populate(world_t *world, const scenario_t *scenario)
                        {QUEUE_GROUPED, -1}, {QUEUE_GROUPED, -1}, {QUEUE_DEAD, -1}};
     world_add_nodes(world, scenario->hosts);
     world->has_network_clients = scenario->has_network_clients;
+    world->marked_may_be_overtaken = scenario->has_network_clients && scenario->moves > 0;
     world->counts_are_exact = !scenario->crashes && !scenario->breaks_links;
     world->is_administered = scenario->is_administered;
     world->has_subscription = scenario->has_subscription;

@@ -154,6 +154,7 @@ struct world {
     bool checks_groups;
     bool has_subscription; /* A durable subscription to ORDERED_TOPIC replaces QUEUE_ORDERED. */
     bool has_network_clients;
+    bool marked_may_be_overtaken; /* Then order is checked only when an unmarked message comes. */
     bool tolerates_warnings;
     bool is_administered; /* Queues may be paused, and QUEUE_SELECTED makes dead letters after SHORT_AGE_MS. */
     unsigned node_count;

@@ -22,9 +22,13 @@ static void forget_delivery(zjms_session_t *session, uint64_t tag, const deliver
     unacked_remove(&session->receiver.unacked, tag);
     if (source->is_lost)
         session->receiver.lost_deliveries = session->receiver.unacked.lost_count > 0;
-    if (source->queue_source && !source->queue_source->source.observer &&
-        !queue_source_is_unsettled(source->queue_source))
-        queue_sources_sweep(&session->receiver);
+    queue_source_t *queue_source = source->queue_source;
+    if (!queue_source || queue_source->source.observer || queue_source_is_unsettled(queue_source))
+        return;
+    /* A report is lost with its link, and this source will not be there to repeat it. */
+    if (queue_source->is_network)
+        queue_source_send_cancel(queue_source);
+    queue_sources_sweep(&session->receiver);
 }
 
 static zjms_err_t find(zjms_session_t *session, uint64_t tag, delivery_source_t *source_p)

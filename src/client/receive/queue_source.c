@@ -194,7 +194,7 @@ zjms_err_t queue_source_new(session_receiver_t *receiver, source_observer_t *obs
     return err;
 }
 
-static void send_cancel(queue_source_t *self)
+void queue_source_send_cancel(queue_source_t *self)
 {
     bool reports = self->is_network && self->delivery_log;
     background_request_t *background = background_request_new(self->receiver, VERB_CANCEL, reports ? REPORT_FIELDS : 1);
@@ -211,7 +211,7 @@ void queue_source_cancel(queue_source_t *self)
     self->source.observer = NULL;
     list_remove(&self->source.link);
     queue_source_drop_buffered(self);
-    send_cancel(self);
+    queue_source_send_cancel(self);
     if (!queue_source_is_unsettled(self))
         queue_source_free(self);
 }
@@ -317,7 +317,7 @@ void queue_sources_resume(session_receiver_t *receiver)
         else if (self->source.observer && !self->source.end)
             attach(self);
         else if (!self->source.end && session_receiver_acknowledges_manually(receiver))
-            send_cancel(self); /* this makes the new dispatcher keep its unacknowledged messages */
+            queue_source_send_cancel(self); /* this makes the new dispatcher keep its unacknowledged messages */
         else
             forget_deliveries(self);
     }

@@ -74,6 +74,8 @@ zjms_err_t queue_source_new(session_receiver_t *receiver, source_observer_t *obs
                             criteria_t criteria, source_t **source_p);
 /* Cancel it at the dispatcher. It is freed once nothing is left to settle. */
 void queue_source_cancel(queue_source_t *self);
+/* Send VERB_CANCEL, again if need be. Over the network it carries the last report, and is resent until answered. */
+void queue_source_send_cancel(queue_source_t *self);
 /* Stop delivering for good. The reason is this thread's last failure. */
 void queue_source_end(queue_source_t *self, zjms_err_t err);
 void queue_source_drop_buffered(queue_source_t *self);

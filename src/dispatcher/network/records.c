@@ -125,7 +125,8 @@ zjms_err_t records_answer(network_link_t *link, command_t *command)
     if (link->listings_paid_ms > started_ms + MOST_AHEAD_MS)
         return error_set(ZJMS_EBUSY, "this connection asks for listings too often; try again in a few seconds");
     zjms_err_t err = gather(&listing, key);
-    link->listings_paid_ms = MAX(link->listings_paid_ms, started_ms) + TIME_SHARE * (clock_boot_ms() - started_ms);
+    int64_t spent_ms = clock_boot_ms() - started_ms;
+    link->listings_paid_ms = MAX(link->listings_paid_ms, started_ms) + TIME_SHARE * spent_ms;
     if (err == ZJMS_OK && listing.rows.failed)
         err = error_no_memory();
     if (err == ZJMS_OK) {
