@@ -62,3 +62,5 @@ libcore_la_SOURCES += src/client/rpc/network_transport.c
 libcore_la_SOURCES += src/client/rpc/transport.h
 libcore_la_SOURCES += src/client/receive/report.c src/client/receive/report.h
 libcore_la_SOURCES += src/client/rpc/credentials.c src/client/rpc/credentials.h
+libcore_la_SOURCES += src/client/receive/relay_client.c src/client/receive/relay_client.h
+libcore_la_SOURCES += src/client/send/relayed_commit.c src/client/send/relayed_commit.h

@@ -52,6 +52,8 @@ static zjms_err_t listen_with(dispatcher_t *self, const curve_key_t *key)
                             .is_client_port = true};
     self->network =
         network_new(&(network_config_t){self->home, &self->settings, self->engine, self->access}, clock_boot_ms());
+    if (err == ZJMS_OK)
+        err = relay_new(&(relay_config_t){self->home, &self->settings, self->engine, self->access}, &self->relay);
     router_handler_t handler = driver_for_router(self);
     return err != ZJMS_OK ? err : router_new(&config, self->wake_fd, &handler, &self->client_router);
 }

@@ -133,6 +133,7 @@ static zjms_err_t serve(dispatcher_t *self)
     error_save(&outcome, err);
 
     home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
+    relay_destroy(&self->relay);
     network_destroy(&self->network);
     access_destroy(&self->access);
     router_destroy(&self->client_router);

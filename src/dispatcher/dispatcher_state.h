@@ -15,6 +15,7 @@
 #include "dispatcher/os/allocator.h"
 #include "dispatcher/os/home_watch.h"
 #include "dispatcher/os/signals.h"
+#include "dispatcher/relay/relay.h"
 #include "dispatcher/storage/storage.h"
 #include "registry/lock.h"
 #include "store/postgresql/lease.h"
@@ -41,6 +42,7 @@ typedef struct dispatcher {
     router_t *client_router; /* NULL unless `client_listen` is set */
     access_t *access;
     network_t *network;          /* NULL unless `client_listen` is set */
+    relay_t *relay;              /* the same */
     uid128_t client_port_secret; /* from KEY_CLIENT_PORT, or none */
     char server_key[2 * UID_TEXT_SIZE + 1];
     mesh_t *mesh; /* NULL unless `listen` is set */

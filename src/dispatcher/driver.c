@@ -161,7 +161,8 @@ static void on_command(void *user, peer_t *peer, void *client, command_t *comman
         return;
     if (self->has_lost_shared_files && command->verb == VERB_CONSUME && refuse_subscription(self, peer, command))
         return;
-    if (peer_is_network(peer) && network_handle(self->network, client, command))
+    if (peer_is_network(peer) &&
+        (network_handle(self->network, client, command) || relay_handle(self->relay, peer, client, command)))
         return;
     if (command->verb == VERB_REPLY_SLOT && command->request != 0)
         answer_reply_slot(self, peer, command->request);
@@ -181,6 +182,8 @@ static void on_disconnected(void *user, void *client)
     dispatcher_t *self = user;
     if (self->network)
         network_disconnect(self->network, client);
+    if (self->relay)
+        relay_disconnect(self->relay, client);
     access_disconnect(self->access, client);
     engine_disconnect(self->engine, client);
     self->reap_ms = self->now_ms;

@@ -26,6 +26,7 @@ typedef enum {
     SOURCE_EVENTS,
     SOURCE_CLIENT_FRAMES,
     SOURCE_CLIENT_EVENTS,
+    SOURCE_RELAY,
     SOURCE_NAMING,
     SOURCE_WAKE,
     SOURCE_TIMER,
@@ -81,6 +82,8 @@ static void note_event(loop_t *self, source_t source)
         router_signal(self->dispatcher->router, source == SOURCE_FRAMES ? ROUTER_FRAMES : ROUTER_EVENTS);
     else if (source == SOURCE_CLIENT_FRAMES || source == SOURCE_CLIENT_EVENTS)
         router_signal(self->dispatcher->client_router, source == SOURCE_CLIENT_FRAMES ? ROUTER_FRAMES : ROUTER_EVENTS);
+    else if (source == SOURCE_RELAY)
+        relay_signal(self->dispatcher->relay);
     else if (source == SOURCE_NAMING)
         naming_signal(self->dispatcher->naming);
     else if (source == SOURCE_TIMER)
@@ -207,6 +210,8 @@ static int64_t take_turn(loop_t *self)
         allocator_note_use(&dispatcher->allocator, now_ms);
     int64_t deadline_ms = driver_tick(dispatcher), lease_ms = failover_tick(dispatcher);
     deadline_ms = MIN(deadline_ms, lease_ms);
+    int64_t relay_ms = dispatcher->relay ? relay_work(dispatcher->relay, now_ms) : NEVER;
+    deadline_ms = MIN(deadline_ms, relay_ms);
     advance_phase(self);
     engine_work(engine);
     flush_clients(dispatcher);
@@ -280,6 +285,7 @@ static zjms_err_t watch_sources(loop_t *self)
         [SOURCE_EVENTS] = router_fd(dispatcher->router, ROUTER_EVENTS),
         [SOURCE_CLIENT_FRAMES] = dispatcher->client_router ? router_fd(dispatcher->client_router, ROUTER_FRAMES) : -1,
         [SOURCE_CLIENT_EVENTS] = dispatcher->client_router ? router_fd(dispatcher->client_router, ROUTER_EVENTS) : -1,
+        [SOURCE_RELAY] = dispatcher->relay ? relay_fd(dispatcher->relay) : -1,
         [SOURCE_NAMING] = naming_fd(dispatcher->naming),
         [SOURCE_WAKE] = dispatcher->wake_fd,
         [SOURCE_TIMER] = self->timer_fd,

@@ -35,3 +35,5 @@ libcore_la_SOURCES += src/link/uplink/uplink.c src/link/uplink/uplink.h
 libcore_la_SOURCES += src/link/uplink/local_uplink.c
 libcore_la_SOURCES += src/link/uplink/network_uplink.c
 libcore_la_SOURCES += src/link/uplink/uplink_state.h
+libcore_la_SOURCES += src/link/sub/relayed.c
+libcore_la_SOURCES += src/link/sub/sink.c

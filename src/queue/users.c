@@ -18,7 +18,7 @@ client_usage_t engine_client_usage(const client_t *client)
     const connection_t *connection = client->connection;
     if (!connection)
         return (client_usage_t){0};
-    return (client_usage_t){zhashx_size(connection->consumers_by_number),
+    return (client_usage_t){zhashx_size(connection->consumers_by_number) + client->relayed_count,
                             zhashx_size(connection->ingest->transactions_by_number)};
 }
 

@@ -69,3 +69,14 @@ bool key_rules_overlap(const key_rules_t *self, slice_t pattern)
     }
     return false;
 }
+
+void key_rules_narrow(const key_rules_t *self, slice_t pattern, key_rules_t *narrow)
+{
+    for (slice_t rest = buffer_slice(&self->texts); rest.size > 0;) {
+        const char *start = rest.data;
+        slice_t rule = next_text(&rest);
+        next_text(&rest);
+        if (name_patterns_overlap(rule, pattern))
+            buffer_append(&narrow->texts, start, (size_t)(rest.data - start));
+    }
+}

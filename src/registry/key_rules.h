@@ -26,4 +26,7 @@ slice_t key_rules_find(const key_rules_t *self, slice_t topic);
 /* Whether a topic that matches the pattern may have a key. */
 bool key_rules_overlap(const key_rules_t *self, slice_t pattern);
 
+/* Append to `narrow` the rules that may apply to a topic which matches the pattern. */
+void key_rules_narrow(const key_rules_t *self, slice_t pattern, key_rules_t *narrow);
+
 #endif

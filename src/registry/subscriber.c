@@ -214,13 +214,15 @@ bool subscriber_counters_read(const home_t *home, uid128_t id, subscriber_counte
     counters->expired = live->expired;
     counters->waiting = live->waiting;
     counters->publishers = live->publishers;
+    counters->relayed = live->relayed;
     munmap(memory, sizeof *counters);
     return true;
 }
 
-#define SHOWN_COUNTERS(c)                                                                                            \
-    {                                                                                                                \
-        &(c)->received, &(c)->missed, &(c)->gaps, &(c)->unknown_gaps, &(c)->expired, &(c)->waiting, &(c)->publishers \
+#define SHOWN_COUNTERS(c)                                                                                             \
+    {                                                                                                                 \
+        &(c)->received, &(c)->missed, &(c)->gaps, &(c)->unknown_gaps, &(c)->expired, &(c)->waiting, &(c)->publishers, \
+            &(c)->relayed                                                                                             \
     }
 
 void subscriber_counters_pack(buffer_t *out, const subscriber_counters_t *counters)

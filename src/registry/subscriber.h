@@ -42,7 +42,8 @@ typedef struct {
     _Atomic uint64_t waiting; /* buffered, delayed ones included */
     _Atomic uint64_t publishers;
     _Atomic uint64_t end_records; /* how many have a tail, or were brought from other hosts */
-    uint64_t reserved[8];
+    _Atomic uint64_t relayed;     /* the network subscribers that a dispatcher serves through it */
+    uint64_t reserved[7];
 } subscriber_counters_t;
 
 enum { MOST_PENDING_PUBLISHERS = 495 };
@@ -99,7 +100,7 @@ bool subscriber_record_parse(const record_t *record, subscriber_record_t *subscr
 /* False, with zeros, when the subscriber is gone or on another host. */
 bool subscriber_counters_read(const home_t *home, uid128_t id, subscriber_counters_t *counters);
 
-/* The counters as an array, in their order up to `publishers`. */
+/* The counters as an array, in their order up to `publishers`, and then `relayed`. */
 void subscriber_counters_pack(buffer_t *out, const subscriber_counters_t *counters);
 /* False, with zeros, for nil. */
 bool subscriber_counters_scan(scan_t *scan, subscriber_counters_t *counters);

@@ -23,7 +23,7 @@ typedef enum {
     VERB_BYE = 2,     /* -> ; ends the connection in good order */
     VERB_SYNC = 3,    /* -> ; answered once all earlier commands have taken effect */
     VERB_CREDIT = 4,  /* destination, bytes needed, wait ms, sample batch | nil -> credit, lease ms, for it alone */
-    VERB_SEND = 5,    /* oldest request, transaction, batch -> */
+    VERB_SEND = 5,    /* oldest request, transaction, batch, [whether it must not be published live] -> */
     VERB_CONSUME = 6, /* consumer, mode, destination, selector | nil, subscription | nil -> log | nil, resumed */
     VERB_CANCEL = 7,  /* consumer -> ; its unacked messages stay held until they are settled */
     VERB_FLOW = 8,    /* consumer; a flow request, which its delivery log asked for */
@@ -55,11 +55,18 @@ typedef enum {
     VERB_FLUSHED = 45, /* the number of the VERB_FLUSH that it answers */
 
     /* Only from network clients, which have no home to look in. */
-    VERB_PING = 96,     /* its boot clock; answered by VERB_CLOCK */
-    VERB_REPORT = 97,   /* consumer, log, delivered, acknowledged, waiting, has dropped its prefetch, [from, to...] */
-    VERB_CLAIM = 98,    /* whether the hosts have synced since its last one -> whether its client id is granted */
-    VERB_RECORDS = 99,  /* kind of record, key | nil -> [[key, host, value]...] */
-    VERB_CHECK = 100,   /* temporary destination -> whether it is another host's, and has no record here */
+    VERB_PING = 96,    /* its boot clock; answered by VERB_CLOCK */
+    VERB_REPORT = 97,  /* consumer, log, delivered, acknowledged, waiting, has dropped its prefetch, [from, to...] */
+    VERB_CLAIM = 98,   /* whether the hosts have synced since its last one -> whether its client id is granted */
+    VERB_RECORDS = 99, /* kind of record, key | nil -> [[key, host, value]...] */
+    VERB_CHECK = 100,  /* temporary destination -> whether it is another host's, and has no record here */
+    /* Only from network clients, for live topics (wire/relay.h). */
+    VERB_SUBSCRIBE = 110,  /* relay_request_t -> the terms */
+    VERB_RELEASED = 111,   /* consumer, the total cost that it has released */
+    VERB_LATE_HOSTS = 112, /* consumer, the ids of the hosts that do not know of it as bin | nil for all */
+    VERB_LEAVE = 113,      /* consumer */
+    VERB_PUBLISH = 114,    /* wait ms, batch -> ; a commit's live copy, answered once the topic has room */
+
     VERB_CONSUMED = 31, /* destination -> whether anyone is consuming from it */
 
     /* To the client. Only a reply has a request number. */
@@ -71,6 +78,8 @@ typedef enum {
     VERB_CLOSED = 69,  /* zjms_err_t, sentence; a network client's connection cannot go on */
     VERB_CLOCK = 70,   /* the dispatcher's boot clock, which is also its heartbeat */
     VERB_FLUSH = 72,   /* number; asks a publisher of last values for VERB_FLUSHED, behind all that it has sent */
+    VERB_RELAYED = 76, /* relay_piece_t */
+    VERB_FULL = 77,    /* a topic that it has sent to is full, so ask for credit again */
     VERB_RECONFIGURED = 79, /* max_message_size; the settings were reloaded, so ask for credit again */
 } verb_t;
 

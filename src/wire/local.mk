@@ -10,3 +10,4 @@ libcore_la_SOURCES += src/wire/login.c src/wire/login.h
 libcore_la_SOURCES += src/wire/topic.c src/wire/topic.h
 libcore_la_SOURCES += src/wire/clock_gauge.c src/wire/clock_gauge.h
 libcore_la_SOURCES += src/wire/arguments.h
+libcore_la_SOURCES += src/wire/relay.c src/wire/relay.h

@@ -53,6 +53,9 @@ typedef enum {
     TOPIC_ACK = 4, /* link, released, position, the topic_ask_t that it answers; all before the position is buffered */
     TOPIC_BYE = 5, /* the subscription has ended; `publisher` is all zeros */
     TOPIC_RESEND = 6, /* link, the cost received */
+
+    /* To the subscriber, from a dispatcher: a network client's messages may have been lost on their way to it. */
+    TOPIC_GAP = 7,
 } topic_verb_t;
 
 typedef enum { TOPIC_ASK_NOTHING = 0, TOPIC_ASK_ACK = 1, TOPIC_ASK_END = 2 } topic_ask_t;

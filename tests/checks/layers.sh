@@ -14,10 +14,10 @@ wire        .
 registry    .
 link        os io uplink pub sub
 client      util rpc send receive txn api simple
-queue       engine.h util core backlog delivery hosts binding ingest cluster admin .
+queue       engine.h util core backlog delivery hosts binding values ingest cluster admin .
 store       util journal db . postgresql
 directory   .
-dispatcher  os net access network storage mesh .
+dispatcher  os net access network relay storage mesh .
 '
 # A unit is a .c file with its header, or either alone.
 MAX_UNITS=20

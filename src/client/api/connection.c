@@ -210,7 +210,7 @@ static bool has_running_listener(zjms_connection_t *self)
     return false;
 }
 
-static void send_bye(zjms_connection_t *self, const deadline_t *deadline)
+void connection_say_bye(zjms_connection_t *self, const deadline_t *deadline)
 {
     if (!self->scope.rpc.is_ready)
         return;
@@ -253,7 +253,7 @@ static zjms_err_t shut(zjms_connection_t *self)
         publisher_close(self->routes.publisher, deadline.at_ms) != ZJMS_OK)
         keep_first(&first, ZJMS_EINDOUBT);
     temporaries_close(self, &deadline);
-    send_bye(self, &deadline);
+    connection_say_bye(self, &deadline);
     rpc_close(&self->scope.rpc);
     reactor_stop_timer(&self->receivers.report_timer);
     branches_close(&self->branches);

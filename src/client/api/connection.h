@@ -59,4 +59,7 @@ bool connection_fail(void *connection, zjms_err_t err);
 /* Wake every call that waits on the connection or on one of its sessions, and update its producers' descriptors. */
 void connection_wake(void *connection);
 
+/* Tell the dispatcher, if it is connected, that the connection ends in good order. The mutex is held. */
+void connection_say_bye(zjms_connection_t *self, const deadline_t *deadline);
+
 #endif

@@ -126,8 +126,6 @@ static zjms_err_t subscribe(zjms_consumer_t *self, const zjms_destination_t *des
     self->no_local = criteria.no_local && !is_queue;
     if (is_queue || criteria.is_stored)
         return queue_source_new(&session->receiver, &self->observer, name, criteria, &self->source);
-    if (scope_is_network(session->scope))
-        return error_set(ZJMS_EUNSUPPORTED, "a network connection needs a durable or shared subscription to a topic");
     err = live_source_new(&session->receiver, &self->observer, name, criteria, &self->source);
     if (err == ZJMS_OK && (err = session_check(session)) != ZJMS_OK)
         consumer_shut(self);

@@ -93,6 +93,8 @@ static void flush_connection(zjms_connection_t *connection)
         confirms_sync(rpc, &deadline);
     if (connection->routes.publisher)
         publisher_close(connection->routes.publisher, deadline.at_ms);
+    else if (connection->routes.relayed_written > 0)
+        connection_say_bye(connection, &deadline); /* or its subscribers would report a gap */
     close_guard_leave(&connection->scope.guard);
 }
 

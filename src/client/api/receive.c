@@ -144,6 +144,17 @@ static zjms_err_t poll_dispatcher(zjms_consumer_t *self, int kind, zjms_message_
     return ZJMS_OK;
 }
 
+/* The same for a live topic over the network. An event loop is spared the round trip, as its descriptor will tell it.
+ */
+static zjms_err_t poll_relay(zjms_consumer_t *self, int kind, zjms_message_t **message_p)
+{
+    relay_client_t *relay_client = live_source_of(self->source)->relay_client;
+    if (!relay_client || self->readiness.is_open || !can_deliver(self))
+        return ZJMS_OK;
+    relay_client_poll(relay_client, &self->session->guard);
+    return try_receive(self, kind, message_p);
+}
+
 static zjms_err_t explain_timeout(const zjms_consumer_t *self, int64_t timeout_ms)
 {
     const zjms_connection_t *connection = self->session->connection;
@@ -177,8 +188,8 @@ static zjms_err_t await_message(zjms_consumer_t *self, int kind, int64_t timeout
         has_time = reactor_wait(guard->reactor, &guard->changed, self->source->ops->socket(self->source), deadline_ms);
         err = try_receive(self, kind, message_p);
     }
-    if (err == ZJMS_OK && !*message_p && queue_source_of(self->source) && timeout_ms < SHORT_TIMEOUT_MS)
-        err = poll_dispatcher(self, kind, message_p);
+    if (err == ZJMS_OK && !*message_p && timeout_ms < SHORT_TIMEOUT_MS)
+        err = (queue_source_of(self->source) ? poll_dispatcher : poll_relay)(self, kind, message_p);
     if (self->source && !self->readiness.is_open)
         self->source->ops->set_waiting(self->source, false);
     return err == ZJMS_OK && !*message_p ? explain_timeout(self, timeout_ms) : err;

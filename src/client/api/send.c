@@ -232,13 +232,13 @@ static zjms_err_t dispatch(send_t *self, zjms_message_t *message)
     bool must_wait = is_answered && !self->callback.completion;
     if (must_wait && !self->may_wait)
         return refuse_to_wait();
-    bool is_buffered = self->is_transacted && route->live_route;
+    bool is_buffered = self->is_transacted && (route->live_route || route->is_relayed);
     pending_send_t *pending = NULL;
     zjms_err_t err = message_set_envelope(message, &batch->envelope, batch->expires_ms, batch->due_ms);
     route->next_sequence++;
     if (err == ZJMS_OK && is_buffered)
         err = transaction_buffer_reserve(&session->transaction.live_buffer, self->size,
-                                         session->scope->settings->max_memory);
+                                         route->is_relayed ? UINT64_MAX : session->scope->settings->max_memory);
     if (err == ZJMS_OK && (is_answered || self->callback.completion))
         err =
             pending_send_reserve(&session->sender, &self->outgoing, self->size, &self->callback, is_answered, &pending);

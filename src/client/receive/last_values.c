@@ -19,7 +19,7 @@ typedef struct {
 static zjms_err_t read_page(fetch_t *self, request_t *request)
 {
     scan_t *results = &request->results;
-    int64_t offset_ms = scan_int(results);
+    int64_t offset_ms = scan_int(results) + self->scope->rpc.clock.clock.offset_ms;
     buffer_clear(&self->cursor);
     if (!scan_nil(results)) {
         slice_t cursor = scan_skip(results, 1);

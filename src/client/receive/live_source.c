@@ -19,19 +19,10 @@ static void on_ready(void *user)
     source_wake(&self->source);
 }
 
-zjms_err_t live_source_new(session_receiver_t *receiver, source_observer_t *observer, slice_t topic,
-                           criteria_t criteria, source_t **source_p)
+static zjms_err_t subscribe_in_home(live_source_t *self, slice_t topic, criteria_t criteria)
 {
+    session_receiver_t *receiver = self->receiver;
     scope_t *scope = receiver->scope;
-    live_source_t *self = calloc(1, sizeof *self);
-    if (!self)
-        return error_no_memory();
-    source_init(&self->source, &live_source_ops, receiver, observer);
-    self->receiver = receiver;
-    self->policy = settings_policy(scope->settings, topic);
-    self->redelivery = (reactor_timer_t){.fire = on_ready, .user = self};
-    list_init(&self->unsettled);
-    list_init(&self->returned);
     subscriber_config_t config = {.connection = scope->id,
                                   .client_id = scope->client_id,
                                   .settings = scope->settings,
@@ -43,17 +34,41 @@ zjms_err_t live_source_new(session_receiver_t *receiver, source_observer_t *obse
                                   .on_ready = on_ready,
                                   .user = self};
     zjms_err_t err = subscriber_new(scope->reactor, scope->home, &config, &self->subscriber);
-    if (err != ZJMS_OK) {
-        list_remove(&self->source.link);
-        free(self);
+    if (err != ZJMS_OK)
         return err;
-    }
     /* Publishers on other hosts must know of it too. */
     late_hosts_t late;
     cluster_sync_with_slow_hosts(scope, receiver->guard, &late);
     subscriber_set_late_hosts(self->subscriber, late);
-    snapshot_t *snapshot;
-    err = last_values_fetch(scope, receiver->guard, topic, criteria, &snapshot);
+    return ZJMS_OK;
+}
+
+static zjms_err_t subscribe_through_relay(live_source_t *self, slice_t topic, criteria_t criteria)
+{
+    zjms_err_t err =
+        relay_client_new(self->receiver, &self->source, topic, criteria, &self->policy, &self->relay_client);
+    if (err == ZJMS_OK)
+        self->subscriber = relay_client_subscriber(self->relay_client);
+    return err;
+}
+
+zjms_err_t live_source_new(session_receiver_t *receiver, source_observer_t *observer, slice_t topic,
+                           criteria_t criteria, source_t **source_p)
+{
+    scope_t *scope = receiver->scope;
+    live_source_t *self = calloc(1, sizeof *self);
+    if (!self)
+        return error_no_memory();
+    source_init(&self->source, &live_source_ops, receiver, NULL);
+    self->receiver = receiver;
+    self->policy = settings_policy(scope->settings, topic);
+    self->redelivery = (reactor_timer_t){.fire = on_ready, .user = self};
+    list_init(&self->unsettled);
+    list_init(&self->returned);
+    zjms_err_t err = (scope_is_network(scope) ? subscribe_through_relay : subscribe_in_home)(self, topic, criteria);
+    snapshot_t *snapshot = NULL;
+    if (err == ZJMS_OK && (!self->relay_client || relay_client_has_keys(self->relay_client)))
+        err = last_values_fetch(scope, receiver->guard, topic, criteria, &snapshot);
     if (err != ZJMS_OK) {
         failure_t failure;
         error_save(&failure, err);
@@ -62,6 +77,7 @@ zjms_err_t live_source_new(session_receiver_t *receiver, source_observer_t *obse
     }
     if (snapshot)
         subscriber_start_with(self->subscriber, snapshot);
+    self->source.observer = observer;
     *source_p = &self->source;
     return ZJMS_OK;
 }
@@ -86,7 +102,10 @@ static void close_source(source_t *source)
     LIST_EACH (retained_t, retained, &self->returned, link)
         discard(self, retained);
     reactor_stop_timer(&self->redelivery);
-    subscriber_destroy(&self->subscriber);
+    if (self->relay_client)
+        relay_client_destroy(&self->relay_client);
+    else
+        subscriber_destroy(&self->subscriber);
     free(self->spare);
     free(self);
 }
@@ -111,13 +130,15 @@ static retained_t *first_due(live_source_t *self)
 static bool is_ready(source_t *source)
 {
     live_source_t *self = CONTAINER_OF(source, live_source_t, source);
-    return first_due(self) || subscriber_is_ready(self->subscriber);
+    return !source->end && (first_due(self) || subscriber_is_ready(self->subscriber));
 }
 
 /* It also returns NULL when there is no memory to retain the message. */
 static arrival_t *next(source_t *source)
 {
     live_source_t *self = CONTAINER_OF(source, live_source_t, source);
+    if (source->end)
+        return NULL;
     self->next_retained = first_due(self);
     if (self->next_retained)
         self->next = self->next_retained->arrival;
@@ -258,12 +279,17 @@ static void set_waiting(source_t *source, bool is_waiting)
 
 static reactor_socket_t *get_socket(source_t *source)
 {
-    return subscriber_socket(CONTAINER_OF(source, live_source_t, source)->subscriber);
+    live_source_t *self = CONTAINER_OF(source, live_source_t, source);
+    return self->relay_client ? rpc_socket(&self->receiver->scope->rpc) : subscriber_socket(self->subscriber);
 }
 
 static void add_watchers(source_t *source, int change)
 {
-    subscriber_add_watchers(CONTAINER_OF(source, live_source_t, source)->subscriber, change);
+    live_source_t *self = CONTAINER_OF(source, live_source_t, source);
+    if (self->relay_client)
+        uplink_add_watchers(self->receiver->scope->rpc.uplink, change);
+    else
+        subscriber_add_watchers(self->subscriber, change);
 }
 
 static uint64_t missed(source_t *source)

@@ -1,14 +1,13 @@
 /*
- * A live source receives a topic straight from its publishers. No dispatcher holds the unacknowledged messages, so the
- * source retains them itself, and redelivers them after a recover or rollback. Call everything here with the mutex
- * held.
+ * A live source receives a topic straight from its publishers, or over the network from the relay. No dispatcher holds
+ * the unacknowledged messages, so the source retains them itself, and redelivers them after a recover or rollback. Call
+ * everything here with the mutex held.
  */
 #ifndef CLIENT_RECEIVE_LIVE_SOURCE_H
 #define CLIENT_RECEIVE_LIVE_SOURCE_H
 
 #include "base/numbers.h"
-#include "client/receive/source.h"
-#include "link/sub/subscriber.h"
+#include "client/receive/relay_client.h"
 
 /* A message that is kept for possible redelivery. */
 typedef struct retained retained_t;
@@ -17,6 +16,7 @@ typedef struct live_source {
     source_t source;
     session_receiver_t *receiver;
     subscriber_t *subscriber;
+    relay_client_t *relay_client; /* over the network; it owns the subscriber */
     policy_t policy;
     list_t unsettled; /* the retained messages that the application has, in order of delivery */
     list_t returned;  /* those that wait for redelivery, by due time */

@@ -14,20 +14,27 @@ static int compare_numbers(const void *a, const void *b)
     return *(const uint64_t *)a != *(const uint64_t *)b;
 }
 
+static zhashx_t *table_by_number(void)
+{
+    zhashx_t *table = zhashx_new();
+    zhashx_set_key_hasher(table, hash_number);
+    zhashx_set_key_comparator(table, compare_numbers);
+    zhashx_set_key_duplicator(table, NULL);
+    zhashx_set_key_destructor(table, NULL);
+    return table;
+}
+
 void receivers_init(receivers_t *self, scope_t *scope)
 {
-    *self = (receivers_t){.scope = scope, .queue_sources = zhashx_new()};
+    *self = (receivers_t){.scope = scope, .queue_sources = table_by_number(), .relay_clients = table_by_number()};
     list_init(&self->list);
     list_init(&self->reports_due);
-    zhashx_set_key_hasher(self->queue_sources, hash_number);
-    zhashx_set_key_comparator(self->queue_sources, compare_numbers);
-    zhashx_set_key_duplicator(self->queue_sources, NULL);
-    zhashx_set_key_destructor(self->queue_sources, NULL);
 }
 
 void receivers_free(receivers_t *self)
 {
     zhashx_destroy(&self->queue_sources);
+    zhashx_destroy(&self->relay_clients);
 }
 
 void session_receiver_init(session_receiver_t *self, receivers_t *all, close_guard_t *guard, zjms_session_mode_t mode)

@@ -19,6 +19,7 @@ typedef struct {
     scope_t *scope;
     list_t list;
     struct _zhashx_t *queue_sources; /* by number, to route what the dispatcher delivers */
+    struct _zhashx_t *relay_clients; /* the same, for a network connection's live sources */
     list_t reports_due;              /* of queue sources (report.h) */
     reactor_timer_t report_timer;
 } receivers_t;

@@ -74,7 +74,7 @@ void cluster_sync_with_slow_hosts(scope_t *scope, close_guard_t *guard, late_hos
     bool knows_members = !scope_has_peers(scope) || home_has_joined(scope->home);
     if (late)
         *late = (late_hosts_t){.is_all_others = scope_is_in_cluster(scope),
-                               .subscribed = registry_generation(scope->home, REGISTRY_SUBSCRIBERS)};
+                               .subscribed = scope->home ? registry_generation(scope->home, REGISTRY_SUBSCRIBERS) : 0};
     /* The first sync gets its full time, however short connect_timeout is. */
     deadline_t deadline = deadline_after(guard, scope->settings->connect_timeout_ms);
     deadline_t round = deadline_at_least(deadline, NEVER);

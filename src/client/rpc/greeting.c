@@ -9,6 +9,7 @@ enum { HEARTBEATS_PER_TIMEOUT = 4 };
 /* What the reply to HELLO says. */
 typedef struct {
     uid128_t host;
+    uid128_t incarnation;
     uint64_t max_message_size;
     scan_t stored;
     int64_t remembers_since_ms; /* `stored` is complete for the requests that were written since then */
@@ -118,7 +119,7 @@ static bool read_welcome(rpc_channel_t *self, scan_t *results, welcome_t *welcom
     *welcome = (welcome_t){.remembers_since_ms = INT64_MIN};
     scan_skip(results, 1);
     welcome->host = scan_uid(results);
-    scan_skip(results, 1);
+    welcome->incarnation = scan_uid(results);
     welcome->max_message_size = scan_uint(results);
     welcome->stored = scan_of(scan_skip(results, 1));
     if (scope_is_network(self->scope)) {
@@ -142,6 +143,7 @@ static bool must_stay(const rpc_channel_t *self)
 static void accept_welcome(rpc_channel_t *self, const welcome_t *welcome)
 {
     self->max_message_size = welcome->max_message_size;
+    self->incarnation = welcome->incarnation;
     self->is_ready = self->was_ready = true;
     if (!uid_equals(self->host, welcome->host))
         self->host = welcome->host; /* XA reads it without the mutex, once it can no longer change */

@@ -71,7 +71,7 @@ static void on_reconfigured(rpc_channel_t *self, scan_t *fields)
     uint64_t max_message_size = scan_uint(fields);
     if (!fields->failed)
         self->max_message_size = max_message_size;
-    self->handlers->on_reconfigured(self->user);
+    self->handlers->on_credit_void(self->user);
 }
 
 /* A send holds the mutex until it has written its message, so this follows every message that was sent before. */
@@ -95,6 +95,12 @@ static void on_frame(void *user, slice_t frame, block_t *block)
             break;
         case VERB_DELIVER:
             self->handlers->on_deliver(self->user, &command.fields, block);
+            break;
+        case VERB_RELAYED:
+            self->handlers->on_relayed(self->user, &command.fields);
+            break;
+        case VERB_FULL:
+            self->handlers->on_credit_void(self->user);
             break;
         case VERB_ENDED:
             self->handlers->on_ended(self->user, &command.fields);

@@ -54,9 +54,10 @@ typedef struct {
     void (*on_down)(void *user);   /* the link was lost; the ON_LOSS_FAIL requests fail next */
     void (*on_change)(void *user); /* `is_ready` may have changed, so waiting calls must look again */
     void (*on_deliver)(void *user, scan_t *fields, block_t *frame); /* VERB_DELIVER */
+    void (*on_relayed)(void *user, scan_t *fields);                 /* VERB_RELAYED */
     void (*on_ended)(void *user, scan_t *fields);                   /* VERB_ENDED */
     void (*on_refused)(void *user, scan_t *fields);                 /* VERB_REFUSED */
-    void (*on_reconfigured)(void *user);                            /* VERB_RECONFIGURED */
+    void (*on_credit_void)(void *user);                             /* VERB_RECONFIGURED or VERB_FULL */
     void (*on_recall)(void *user, scan_t *fields);                  /* VERB_RECALL */
     void (*write_reports)(void *user);                              /* see `has_reports` */
     /* The connection cannot go on. After false it is called again later. */
@@ -86,11 +87,12 @@ struct rpc_channel {
     failure_t refusal;       /* why the dispatcher will not have a connection that logs in */
 
     /* The rest is used only over the network. */
-    uid128_t host;       /* of the dispatcher that last answered HELLO */
-    bool is_pinned;      /* it may not move to another host, because XA branches stay where they began */
-    bool has_reports;    /* consumers have something to report, which must precede any other command */
-    int64_t lost_ms;     /* when the last link was lost */
-    clock_gauge_t clock; /* converts the dispatcher's times */
+    uid128_t host;        /* of the dispatcher that last answered HELLO */
+    uid128_t incarnation; /* the same */
+    bool is_pinned;       /* it may not move to another host, because XA branches stay where they began */
+    bool has_reports;     /* consumers have something to report, which must precede any other command */
+    int64_t lost_ms;      /* when the last link was lost */
+    clock_gauge_t clock;  /* converts the dispatcher's times */
     reactor_timer_t heartbeat;
     int64_t heartbeat_period_ms;
 };

@@ -77,10 +77,10 @@ zjms_err_t confirms_confirm(session_sender_t *sender, const deadline_t *deadline
         confirms_sync(&scope->rpc, deadline);
     zjms_err_t err = ZJMS_OK;
     uint64_t published = self->published;
-    if (also_live && (published > 0 || self->has_live_copies) && !scope->is_exiting && sender->routes->publisher) {
+    if (also_live && (published > 0 || self->has_live_copies) && !scope->is_exiting) {
         self->has_live_copies = false;
-        if (publisher_confirm(sender->routes->publisher, sender_numbered(sender->number),
-                              deadline_effective_ms(deadline)) == ZJMS_OK) {
+        if (!sender->routes->publisher || publisher_confirm(sender->routes->publisher, sender_numbered(sender->number),
+                                                            deadline_effective_ms(deadline)) == ZJMS_OK) {
             published = MIN(published, self->published);
             self->published -= published;
             self->accepted += published;

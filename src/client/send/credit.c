@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "client/send/send_route.h"
+#include "wire/relay.h"
 
 enum {
     WATCH_WAIT_MS = 1000, /* how long the dispatcher may hold a request that is made for a descriptor */
@@ -46,6 +47,7 @@ static void pack_sample(buffer_t *out, const outgoing_t *outgoing)
 static zjms_err_t ask(request_t *request, send_route_t *route, uint64_t size, int64_t wait_ms, const sample_t *sample)
 {
     buffer_t *out = request_begin(request, &route->scope->rpc, VERB_CREDIT, 5, ON_LOSS_FAIL);
+    route->credit.relayed_at_ask = route->routes->relayed_asked = route->routes->relayed_written;
     pack_str(out, route->name);
     pack_uint(out, size);
     pack_int(out, wait_ms);
@@ -60,6 +62,8 @@ static zjms_err_t ask(request_t *request, send_route_t *route, uint64_t size, in
 /* Returns true if the reply admits only the sample message, and so grants no credit. */
 static bool accept_answer(credit_t *self, request_t *answer, uint64_t written_then, int64_t asked_ms)
 {
+    send_routes_t *routes = CONTAINER_OF(self, send_route_t, credit)->routes;
+    routes->relayed_read = MAX(routes->relayed_read, self->relayed_at_ask);
     credit_drop(self);
     if (answer->err != ZJMS_OK) {
         self->has_permanent_error = answer->err != ZJMS_EFULL && !answer->is_lost;
@@ -124,6 +128,16 @@ static void renew(send_route_t *route, uint64_t size, int64_t wait_ms)
 void credit_renew(send_route_t *route)
 {
     renew(route, 0, 0);
+}
+
+void credit_count_relayed(send_route_t *route, size_t size)
+{
+    send_routes_t *routes = route->routes;
+    routes->relayed_written += size;
+    if (routes->relayed_written - routes->relayed_asked >= RELAY_UNREAD_MOST / 4)
+        credit_renew(route);
+    if (routes->relayed_written - routes->relayed_read >= RELAY_UNREAD_MOST)
+        send_routes_drop_credit(routes);
 }
 
 bool send_route_is_writable(send_route_t *self)

@@ -35,6 +35,8 @@ static void pack_again(request_t *request, buffer_t *out)
     pack_uint(out, rpc_oldest_request(request->rpc));
     pack_uint(out, 0);
     batch_pack(out, &self->batch);
+    /* A dispatcher that has gone may have published it without storing it, and a publish is never repeated. */
+    pack_bool(out, !uid_equals(self->incarnation, request->rpc->incarnation));
 }
 
 static void on_answer(request_t *request)
@@ -77,7 +79,8 @@ static pending_send_t *pending_send_new(session_sender_t *sender, const batch_t 
     self->batch.count = 0;
     self->deadline_ms = MAX(time_after(batch->born_ms, callback->timeout_ms), batch->born_ms + REPLY_GRACE_MS);
     if (is_answered) {
-        request_begin(&self->request, &sender->scope->rpc, VERB_SEND, 3, ON_LOSS_RESOLVE);
+        request_begin(&self->request, &sender->scope->rpc, VERB_SEND, 4, ON_LOSS_RESOLVE);
+        self->incarnation = sender->scope->rpc.incarnation;
         self->request.pack = pack_again;
         self->request.on_answer = on_answer;
         request_enlist(&self->request);

@@ -36,7 +36,8 @@ typedef struct pending_send {
     async_call_t async_call;
     bool is_given_up; /* the deadline of `async_call` has passed */
     uint64_t producer;
-    int64_t deadline_ms; /* with no reply by then, the callbacks get ZJMS_EINDOUBT */
+    int64_t deadline_ms;  /* with no reply by then, the callbacks get ZJMS_EINDOUBT */
+    uid128_t incarnation; /* of the dispatcher that it was first written to */
     batch_t batch;
     buffer_t messages;
     buffer_t users; /* one `user` pointer for each message */

@@ -33,6 +33,7 @@ static zjms_err_t send_route_new(send_routes_t *routes, slice_t name, send_route
     self->scope = scope;
     self->routes = routes;
     self->name = (slice_t){self->text, name.size};
+    self->is_relayed = name_is_topic(name) && scope_is_network(scope);
     self->is_temporary = name_is_temporary(name);
     self->may_be_unjoined = name_is_topic(name) && !self->is_temporary && scope_has_peers(scope);
     if (name_is_topic(name) && routes->publisher)

@@ -27,6 +27,7 @@ typedef struct {
     reactor_timer_t retry;
     bool has_line_moved;       /* the last request waited behind large messages that got their turn */
     uint64_t max_message_size; /* the dispatcher's, when it granted this */
+    uint64_t relayed_at_ask;   /* the routes' `relayed_written` at its last request */
 } credit_t;
 
 /* All of a connection's send routes. */
@@ -37,6 +38,10 @@ typedef struct {
     list_t idle; /* the routes that nothing refers to, oldest first */
     size_t idle_count;
     uint64_t next_sequence;
+    /* The bytes for all relayed topics: written, written before the last request for credit, and known to be read. */
+    uint64_t relayed_written;
+    uint64_t relayed_asked;
+    uint64_t relayed_read;
     void (*on_credit)(void *user); /* the credit of a route with watchers may have changed */
     void *user;
 } send_routes_t;
@@ -54,6 +59,7 @@ typedef struct send_route {
     /* Ids are allocated in blocks, so that sends which alternate between destinations still form batches. */
     uint64_t next_sequence;
     uint64_t end_sequence;
+    bool is_relayed; /* a topic, over the network */
     bool is_temporary;
     bool may_be_unjoined; /* this host may never have reached the peers that know the subscriptions */
     uint64_t checked_generation;
@@ -119,10 +125,15 @@ void credit_drop(credit_t *self);
 /* Whether a send would not have to wait for credit. After false, `on_credit` is called when that may have changed. */
 bool send_route_is_writable(send_route_t *self);
 
+/* Each topic has credit of its own. This bounds their sum, which a single slow subscriber could be sent. */
+void credit_count_relayed(send_route_t *route, size_t size);
+
 static inline void credit_spend(send_route_t *route, size_t size, int64_t now_ms)
 {
     credit_t *self = &route->credit;
     self->written += size;
+    if (route->is_relayed)
+        credit_count_relayed(route, size);
     if (self->written >= self->renew_at || now_ms >= self->renew_at_ms)
         credit_renew(route);
 }

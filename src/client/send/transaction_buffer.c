@@ -1,5 +1,6 @@
 #include "client/send/transaction_buffer.h"
 
+#include "client/send/relayed_commit.h"
 #include "client/send/send_route.h"
 
 typedef struct {
@@ -115,7 +116,9 @@ zjms_err_t transaction_buffer_publish(transaction_buffer_t *self, const deadline
     buffered_batch_t *batches = batches_of(self, &count);
     if (result != ZJMS_OK)
         count = 0;
+    relayed_commit_t relayed = {.deadline = deadline};
     for (size_t i = 0; i < count && !batches[i].route->scope->is_exiting; i++) {
+        send_route_t *route = batches[i].route;
         outgoing_t message = {.batch = batches[i].batch};
         for (uint32_t left = batches[i].batch.count; left > 0; left--) {
             const char *next_encoded_message =
@@ -123,11 +126,14 @@ zjms_err_t transaction_buffer_publish(transaction_buffer_t *self, const deadline
             memcpy(&message.encoded.size, next_encoded_message, sizeof message.encoded.size);
             message.encoded.data = next_encoded_message + sizeof message.encoded.size;
             at += sizeof message.encoded.size + message.encoded.size;
-            zjms_err_t err = publish(batches[i].route->live_route, &message, deadline);
+            zjms_err_t err = route->is_relayed ? relayed_commit_add(&relayed, route->scope, &message)
+                                               : publish(route->live_route, &message, deadline);
             result = err != ZJMS_OK ? err : result;
             message.batch.envelope.sequence++;
         }
     }
+    zjms_err_t err = relayed_commit_end(&relayed);
+    result = err != ZJMS_OK ? err : result;
     spill_unmap(spilled);
     transaction_buffer_discard(self);
     return result;

@@ -88,6 +88,21 @@ static zjms_err_t may_settle(login_t *login, scan_t *fields)
     return how == SETTLE_REJECT ? rejects_check(login, consumer, number, fields) : ZJMS_OK;
 }
 
+static zjms_err_t may_subscribe(login_t *login, scan_t *fields)
+{
+    scan_skip(fields, 1);
+    slice_t topic = scan_str(fields);
+    zjms_err_t err = fields->failed ? error_malformed() : rights_check(login, RIGHT_RECEIVE, topic);
+    return err != ZJMS_OK ? err : limits_check_count(login, login->account->usage.consumers, "consumers");
+}
+
+static zjms_err_t may_publish(login_t *login, scan_t *fields)
+{
+    batch_t batch;
+    scan_skip(fields, 1);
+    return batch_scan(fields, &batch) ? rights_check_batch(login, &batch) : error_malformed();
+}
+
 static zjms_err_t may_browse(login_t *login, scan_t *fields)
 {
     /* A browse of a subscription names no queue. */
@@ -138,6 +153,11 @@ static rule_fn *const verb_rules[] = {
     [VERB_LAST_VALUES] = may_read_last_values,
     [VERB_FLUSHED] = own_state,
     [VERB_CONSUMED] = may_ask_if_consumed,
+    [VERB_SUBSCRIBE] = may_subscribe,
+    [VERB_RELEASED] = own_state,
+    [VERB_LATE_HOSTS] = own_state,
+    [VERB_LEAVE] = own_state,
+    [VERB_PUBLISH] = may_publish,
     [VERB_PING] = own_state,
     [VERB_REPORT] = own_state,
     [VERB_CLAIM] = own_state,

@@ -113,6 +113,28 @@ static void read_unread(reactor_t *self)
     }
 }
 
+static void handle_events(reactor_t *self, const struct epoll_event *events, int count, uint64_t closings)
+{
+    /* The events are level-triggered, so any that are passed over come again. */
+    for (int i = 0; i < count && closings == self->closings; i++)
+        handle_event(self, events[i].data.ptr);
+    read_unread(self);
+}
+
+int reactor_fd(const reactor_t *self)
+{
+    return self->epoll_fd;
+}
+
+bool reactor_poll(reactor_t *self)
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    uint64_t closings = self->closings;
+    int count = epoll_wait(self->epoll_fd, events, EVENTS_AT_ONCE, 0);
+    handle_events(self, events, count, closings);
+    return count < 0 || count == EVENTS_AT_ONCE || closings != self->closings || !list_is_empty(&self->unread);
+}
+
 static void *serve(void *reactor)
 {
     reactor_t *self = reactor;
@@ -124,10 +146,7 @@ static void *serve(void *reactor)
         reactor_unlock(self);
         int count = epoll_wait(self->epoll_fd, events, EVENTS_AT_ONCE, timeout_ms);
         reactor_lock(self);
-        /* The events are level-triggered, so any that are passed over come again. */
-        for (int i = 0; i < count && closings == self->closings; i++)
-            handle_event(self, events[i].data.ptr);
-        read_unread(self);
+        handle_events(self, events, count, closings);
     }
     reactor_unlock(self);
     return NULL;
@@ -151,7 +170,7 @@ static zjms_err_t open_descriptors(reactor_t *self)
     return error_from_errno(errno, "cannot create the file descriptors for a connection");
 }
 
-zjms_err_t reactor_new(reactor_t **self_p)
+zjms_err_t reactor_new_polled(reactor_t **self_p)
 {
     *self_p = NULL;
     reactor_t *self = malloc(sizeof *self);
@@ -177,12 +196,22 @@ zjms_err_t reactor_new(reactor_t **self_p)
         err = zmq_runtime_acquire(&self->zmq_context);
     if (err == ZJMS_OK)
         err = open_descriptors(self);
-    if (err == ZJMS_OK)
-        err = thread_start("zjms-service", serve, self, &self->thread);
-    self->has_thread = err == ZJMS_OK;
     if (err != ZJMS_OK)
         reactor_destroy(&self);
     *self_p = self;
+    return err;
+}
+
+zjms_err_t reactor_new(reactor_t **self_p)
+{
+    zjms_err_t err = reactor_new_polled(self_p);
+    reactor_t *self = *self_p;
+    if (!self)
+        return err;
+    err = thread_start("zjms-service", serve, self, &self->thread);
+    self->has_thread = err == ZJMS_OK;
+    if (err != ZJMS_OK)
+        reactor_destroy(self_p);
     return err;
 }
 

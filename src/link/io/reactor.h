@@ -30,6 +30,14 @@ void reactor_destroy(reactor_t **self_p);
 void reactor_lock(reactor_t *self);
 void reactor_unlock(reactor_t *self);
 
+/*
+ * A reactor with no service thread, for a caller with a loop of its own. That calls reactor_poll when reactor_fd
+ * becomes readable, and again as long as it returns true. It needs the mutex only around a wait.
+ */
+zjms_err_t reactor_new_polled(reactor_t **self_p);
+int reactor_fd(const reactor_t *self);
+bool reactor_poll(reactor_t *self);
+
 /* A condition variable; it starts as all zeros. It must outlive the waits on it. */
 typedef struct {
     struct reactor_waiter *first;

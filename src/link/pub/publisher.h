@@ -67,6 +67,12 @@ bool route_is_stored(const route_t *self);
 /* Publish the message last admitted. After ZJMS_EFULL it overdraws the credit, for a commit that cannot be undone. */
 zjms_err_t route_publish(route_t *self, const outgoing_t *message);
 
+/* Admit and publish each message of a batch, overdrawing any credit. Follow it with reactor_flush. */
+zjms_err_t route_publish_batch(route_t *self, const batch_t *batch);
+/* Mark the route's subscribers. publisher_send_gaps then reports one gap of unknown size to each, or to all. */
+void route_mark_gap(route_t *self);
+void publisher_send_gaps(publisher_t *self, bool is_for_all);
+
 /* Whether any message would be admitted now. If not, `on_credit` is called when that may have changed. */
 bool route_has_credit(route_t *self);
 /* Whether any stored subscription is on this topic, whatever its selector. */

@@ -35,6 +35,7 @@ typedef struct {
     list_t links;
     bool has_unopened; /* links have joined since the last message */
     bool has_remote;   /* a link to another host has been opened */
+    bool owes_gap;
     senders_t senders; /* the sessions of every route that has matched it */
     frame_writer_t writer;
     uint64_t position; /* of the next message */
@@ -63,6 +64,7 @@ typedef struct {
     dialler_t *dialler; /* for an address that has a name */
     uint64_t number;    /* of the link */
     bool is_greeted;
+    bool owes_gap;
     uint64_t frames_heard; /* including those meant for other publishers */
     uint64_t resent_from;
     unsigned resends; /* how many times it has asked for `resent_from` */
@@ -163,6 +165,8 @@ void subscriber_link_close(subscriber_link_t *self);
 void subscriber_link_offer(subscriber_link_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost);
 /* Send a mark, which tells the subscriber the position after the last flushed message. */
 void subscriber_link_mark(subscriber_link_t *self, topic_ask_t ask);
+/* Report a gap of unknown size. To another host, that waits for the greeting. */
+void subscriber_link_send_gap(subscriber_link_t *self);
 zjms_err_t subscriber_link_leave_end_record(subscriber_link_t *self);
 /* Check the subscriber's record and lock, and set `is_gone`. */
 bool subscriber_link_check_gone(subscriber_link_t *self);

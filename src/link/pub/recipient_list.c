@@ -163,3 +163,17 @@ void recipient_list_send_shared(recipient_list_t *self, zmq_msg_t *frame, size_t
     self->batched_cost = (int64_t)topic_cost(1, encoded_size);
     send_batched(self, frame);
 }
+
+void publisher_send_gaps(publisher_t *self, bool is_for_all)
+{
+    LIST_EACH (recipient_list_t, recipients, &self->recipient_lists, link) {
+        bool is_owed = recipients->owes_gap || (is_for_all && !name_is_temporary(recipients->filter.topic));
+        recipients->owes_gap = false;
+        if (!is_owed)
+            continue;
+        recipient_list_open(recipients, POLICY_DEFAULTS.stall_timeout_ms);
+        LIST_EACH (subscriber_link_t, link, &recipients->links, in_recipients)
+            if (link->socket)
+                subscriber_link_send_gap(link);
+    }
+}

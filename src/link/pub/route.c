@@ -322,7 +322,7 @@ static bool crosses_hosts(const route_t *self)
     return false;
 }
 
-zjms_err_t route_publish(route_t *self, const outgoing_t *message)
+static inline zjms_err_t publish(route_t *self, const outgoing_t *message, bool must_hold)
 {
     size_t count = self->matched_count;
     if (count == 0)
@@ -331,7 +331,7 @@ zjms_err_t route_publish(route_t *self, const outgoing_t *message)
     if (count > 1 && size >= SHARED_SIZE && !crosses_hosts(self))
         return publish_shared(self, message, size);
     /* Decide once, before copying. Otherwise the sends to the first lists would look like load to the later ones. */
-    bool is_busy = frame_writer_is_busy(&self->matched[0]->writer);
+    bool is_busy = must_hold || frame_writer_is_busy(&self->matched[0]->writer);
     for (size_t i = 0; i < count; i++)
         if (!recipient_list_reserve(self->matched[i], size))
             return error_no_memory();
@@ -344,6 +344,33 @@ zjms_err_t route_publish(route_t *self, const outgoing_t *message)
             frame_writer_flush(&recipients->writer);
     }
     return ZJMS_OK;
+}
+
+zjms_err_t route_publish(route_t *self, const outgoing_t *message)
+{
+    return publish(self, message, false);
+}
+
+zjms_err_t route_publish_batch(route_t *self, const batch_t *batch)
+{
+    zjms_err_t err = bring_up_to_date(self);
+    outgoing_t message = {.batch = *batch};
+    scan_t messages = scan_of(batch->messages);
+    for (uint32_t i = 0; i < batch->count && err == ZJMS_OK && self->recipient_list_count > 0; i++) {
+        message.encoded = scan_skip(&messages, 1);
+        err = route_admit(self, &message);
+        if (err == ZJMS_OK || err == ZJMS_EFULL)
+            err = publish(self, &message, true);
+        message.batch.envelope.sequence++;
+    }
+    return err;
+}
+
+void route_mark_gap(route_t *self)
+{
+    if (bring_up_to_date(self) == ZJMS_OK)
+        for (size_t i = 0; i < self->recipient_list_count; i++)
+            self->recipient_lists[i]->owes_gap = true;
 }
 
 bool route_has_credit(route_t *self)

@@ -82,6 +82,14 @@ static void resend(subscriber_link_t *self, uint64_t received)
     probe(self);
 }
 
+void subscriber_link_send_gap(subscriber_link_t *self)
+{
+    buffer_t *out = &self->publisher->head;
+    buffer_clear(out);
+    topic_head_pack(out, &(topic_head_t){.verb = TOPIC_GAP, .publisher = self->publisher->connection});
+    self->owes_gap = awaits_greeting(self) || !socket_send_bytes(self->socket, buffer_slice(out));
+}
+
 static void on_greeting(subscriber_link_t *self)
 {
     bool is_first = !self->is_greeted;
@@ -92,6 +100,8 @@ static void on_greeting(subscriber_link_t *self)
         resend(self, 0);
     else
         probe(self);
+    if (self->owes_gap)
+        subscriber_link_send_gap(self);
 }
 
 static bool expects_answer(const subscriber_link_t *self)

@@ -109,6 +109,10 @@ static void drop_oldest(subscriber_t *self)
 
 void subscriber_store(subscriber_t *self, publisher_link_t *link, int64_t clock_ms, scan_t batches, zmq_msg_t *frame)
 {
+    if (self->sink) {
+        subscriber_pass_on(self, link, clock_ms, batches);
+        return;
+    }
     bool is_full =
         self->on_slow == ZJMS_ON_SLOW_BLOCK ? subscriber_is_stalled(self) : self->charged_cost > SUBSCRIBER_LIMIT;
     source_t source = {link, clock_ms + (link->is_remote ? link->clock.clock.offset_ms : 0)};

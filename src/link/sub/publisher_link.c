@@ -24,7 +24,9 @@ static void send_head(subscriber_t *self, const topic_head_t *head)
 void publisher_link_send_credit(subscriber_t *self, publisher_link_t *link)
 {
     link->reported = link->released;
-    if (!link->has_ended)
+    if (!link->has_ended && self->on_release)
+        self->on_release(self->user, link->released);
+    else if (!link->has_ended)
         send_head(self, &(topic_head_t){.verb = TOPIC_CREDIT,
                                         .publisher = link->publisher,
                                         .link = link->number,
@@ -214,7 +216,8 @@ void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
     subscriber_t *self = subscriber;
     scan_t scan = scan_of(frame_bytes(frame));
     topic_head_t head;
-    if (!topic_head_scan(&scan, &head) || (head.verb != TOPIC_MARK && head.verb != TOPIC_DATA))
+    if (!topic_head_scan(&scan, &head) ||
+        (head.verb != TOPIC_MARK && head.verb != TOPIC_DATA && head.verb != TOPIC_GAP))
         return;
     uint64_t gaps = self->counters->gaps;
     publisher_link_t *link =
@@ -223,7 +226,7 @@ void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
         return;
     if (late_hosts_remain(&self->late_hosts))
         note_late_hosts(self, &head);
-    if (link->is_remote)
+    if (link->is_remote && head.verb != TOPIC_GAP)
         clock_gauge_read(&link->clock, head.clock_ms, clock_boot_ms());
     /* This is slow, since libzmq parses it from text. For a local publisher it changes only after a disconnection. */
     if (head.verb == TOPIC_MARK || link->is_remote || link->is_disconnected || link->fd < 0)
@@ -234,6 +237,8 @@ void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
         publisher_links_read_home(self);
     if (head.verb == TOPIC_MARK) {
         on_mark(self, link, &head);
+    } else if (head.verb == TOPIC_GAP) {
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
     } else if (is_wanted(link, head.position)) {
         if (head.position != TOPIC_NEXT_POSITION)
             publisher_link_skip_to(self, link, head.position);
@@ -282,7 +287,7 @@ zjms_err_t publisher_links_init(subscriber_t *self)
 {
     list_init(&self->links);
     list_init(&self->absent);
-    self->end_records_generation = registry_generation(self->home, REGISTRY_END_RECORDS);
+    self->end_records_generation = self->home ? registry_generation(self->home, REGISTRY_END_RECORDS) : 0;
     self->progress = (reactor_timer_t){.fire = report_progress, .user = self};
     self->upkeep = (reactor_timer_t){.fire = upkeep, .user = self};
     return buffer_reserve(&self->head, HEAD_CAPACITY) ? ZJMS_OK : error_no_memory();

@@ -18,6 +18,10 @@ void subscriber_note_gap(subscriber_t *self, gap_t gap)
         counter_add(&self->counters->gaps, 1);
     counter_add(&self->counters->unknown_gaps, gap.is_unknown);
     counter_add(&self->counters->missed, gap.missed);
+    if (self->sink) {
+        self->sink->on_gap(self->user, gap);
+        return;
+    }
     self->trailing_unknowns = (self->inbox.gap.is_unknown ? self->trailing_unknowns : 0) + gap.is_unknown;
     self->inbox.gap.missed += gap.missed;
     self->inbox.gap.is_unknown |= gap.is_unknown;
@@ -246,6 +250,24 @@ static zjms_err_t check_config(const subscriber_config_t *config)
     return err;
 }
 
+subscriber_t *subscriber_alloc(reactor_t *reactor, const home_t *home, const subscriber_config_t *config)
+{
+    subscriber_t *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (subscriber_t){.reactor = reactor,
+                           .home = home,
+                           .on_slow = config->on_slow,
+                           .stall_timeout_ms = config->stall_timeout_ms,
+                           .on_ready = config->on_ready,
+                           .sink = config->sink,
+                           .on_release = config->on_release,
+                           .user = config->user,
+                           .due = {.fire = on_due, .user = self}};
+    inbox_init(&self->inbox);
+    return self;
+}
+
 zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscriber_config_t *config,
                           subscriber_t **self_p)
 {
@@ -253,17 +275,9 @@ zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscrib
     zjms_err_t err = check_config(config);
     if (err != ZJMS_OK)
         return err;
-    subscriber_t *self = malloc(sizeof *self);
+    subscriber_t *self = subscriber_alloc(reactor, home, config);
     if (!self)
         return error_no_memory();
-    *self = (subscriber_t){.reactor = reactor,
-                           .home = home,
-                           .on_slow = config->on_slow,
-                           .stall_timeout_ms = config->stall_timeout_ms,
-                           .on_ready = config->on_ready,
-                           .user = config->user,
-                           .due = {.fire = on_due, .user = self}};
-    inbox_init(&self->inbox);
     void *file = NULL;
     err = publisher_links_init(self);
     if (err == ZJMS_OK && self->on_slow == ZJMS_ON_SLOW_CONFLATE)
@@ -289,7 +303,8 @@ void subscriber_destroy(subscriber_t **self_p)
     subscriber_t *self = *self_p;
     if (!self)
         return;
-    subscriber_record_remove(self->home, self->id);
+    if (self->home)
+        subscriber_record_remove(self->home, self->id);
     inbox_release_due(&self->inbox, NEVER);
     for (inbox_entry_t *entry; (entry = inbox_front(&self->inbox)); inbox_entry_destroy(&entry)) {
         inbox_remove(&self->inbox, entry);
@@ -303,7 +318,9 @@ void subscriber_destroy(subscriber_t **self_p)
     reactor_stop_timer(&self->due);
     publisher_links_free(self);
     socket_close(&self->socket);
-    if (self->file)
+    if (!self->home)
+        free(self->file);
+    else if (self->file)
         munmap(self->file, sizeof *self->file);
     free(self);
     *self_p = NULL;

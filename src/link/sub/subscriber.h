@@ -7,13 +7,20 @@
 
 #include "base/config/settings.h"
 #include "link/io/reactor.h"
+#include "link/sub/inbox.h"
 #include "link/sub/late_hosts.h"
 #include "link/sub/snapshot.h"
 #include "message/message.h"
 #include "registry/home.h"
-#include "wire/batch.h"
+#include "wire/clock_gauge.h"
 
 typedef struct subscriber subscriber_t;
+
+/* Takes what arrives in place of the buffer. The batch is valid only during the call. */
+typedef struct {
+    void (*on_batch)(void *user, const batch_t *batch, int64_t published_ms);
+    void (*on_gap)(void *user, gap_t gap);
+} subscriber_sink_t;
 
 typedef struct {
     uid128_t connection;   /* must hold its lock in the home */
@@ -26,6 +33,8 @@ typedef struct {
     const settings_t *settings; /* with `listen`, other hosts can publish to it too; may be NULL */
     /* Called when a message or a gap may have become ready. It may not destroy the subscriber. */
     void (*on_ready)(void *user);
+    const subscriber_sink_t *sink;                     /* or NULL */
+    void (*on_release)(void *user, uint64_t released); /* only for subscriber_new_relayed; it returns credit */
     void *user;
 } subscriber_config_t;
 
@@ -59,5 +68,22 @@ uint64_t subscriber_missed(subscriber_t *self, uint64_t *unknown_gaps);
 reactor_socket_t *subscriber_socket(subscriber_t *self);
 /* See uplink_add_watchers. */
 void subscriber_add_watchers(subscriber_t *self, int change);
+
+/* These are for a subscriber with a sink, through which a dispatcher serves its network clients. */
+void subscriber_withhold_credit(subscriber_t *self, bool withholds);
+/* Keep the publishers that are waiting for credit from taking it for stalled. */
+void subscriber_report_progress(subscriber_t *self, int64_t now_ms);
+/* Like subscriber_set_late_hosts, but it may be called again. */
+void subscriber_add_late_hosts(subscriber_t *self, late_hosts_t hosts);
+void subscriber_count_received(subscriber_t *self, uint64_t count);
+void subscriber_count_relayed(subscriber_t *self, uint64_t subscribers);
+
+/* These are for a network client. Of `config`, only on_slow, the stall timeout and the callbacks are read. */
+zjms_err_t subscriber_new_relayed(reactor_t *reactor, const subscriber_config_t *config, slice_t key_rules,
+                                  subscriber_t **self_p);
+/* Take a gap and then a TOPIC_DATA frame, either of which may be empty. `clock` converts the dispatcher's times. */
+void subscriber_take_relayed(subscriber_t *self, gap_t gap, slice_t frame, const clock_gauge_t *clock);
+/* The link has broken. That is a gap of unknown size, and credit is counted from 0 again. */
+void subscriber_lose_relay(subscriber_t *self);
 
 #endif

@@ -49,11 +49,14 @@ typedef struct {
 
 struct subscriber {
     reactor_t *reactor;
-    const home_t *home;
+    const home_t *home; /* NULL in a network client */
     uid128_t id;
     zjms_on_slow_t on_slow;
     int64_t stall_timeout_ms;
     void (*on_ready)(void *user);
+    const subscriber_sink_t *sink;
+    bool withholds_credit; /* what the sink takes meanwhile is in `charged_cost` */
+    void (*on_release)(void *user, uint64_t released);
     void *user;
     reactor_socket_t *socket;
     subscriber_file_t *file;
@@ -95,6 +98,10 @@ static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
     atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount, memory_order_relaxed);
 }
 
+/* NULL without memory. */
+subscriber_t *subscriber_alloc(reactor_t *reactor, const home_t *home, const subscriber_config_t *config);
+/* Give the batches of a frame to the sink. */
+void subscriber_pass_on(subscriber_t *self, publisher_link_t *link, int64_t clock_ms, scan_t batches);
 /* Put the batches of a frame in the inbox, or count them as missed. With a NULL `frame`, they are copied. */
 void subscriber_store(subscriber_t *self, publisher_link_t *link, int64_t clock_ms, scan_t batches, zmq_msg_t *frame);
 /* Remove and free an entry that is ready. */

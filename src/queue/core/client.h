@@ -18,7 +18,12 @@ struct client {
     bool is_congested;
     const client_user_t *user; /* This is NULL unless the client has logged in. */
     bool is_network;
-    clock_gauge_t clock;      /* This converts a network client's times. */
+    clock_gauge_t clock; /* This converts a network client's times. */
+    /* A driver that relays live topics sets these. It is told of each accepted send to a topic outside a transaction.
+     */
+    void (*on_publish)(void *relay_link, const batch_t *batch);
+    void *relay_link;
+    uint64_t relayed_count;   /* This many live subscribers count among its consumers. */
     connection_t *connection; /* This is NULL before the client's hello, and after another socket has replaced it. */
     host_t *host;             /* This is NULL unless the client is another host's engine. */
 };

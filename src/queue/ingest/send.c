@@ -129,6 +129,12 @@ static bool keep_unanswered(client_t *client, const batch_t *batch, const value_
     return subscriptions_of(client->engine, destination)->count == 0;
 }
 
+static void publish_live(const client_t *client, const batch_t *batch)
+{
+    if (client->on_publish && name_is_topic(batch->envelope.destination))
+        client->on_publish(client->relay_link, batch);
+}
+
 zjms_err_t handle_send(client_t *client, command_t *command)
 {
     connection_t *connection = client->connection;
@@ -149,6 +155,8 @@ zjms_err_t handle_send(client_t *client, command_t *command)
     bool is_kept = keeping.property[0] && command->request == 0 && transaction == 0 && !batch.envelope.persistent &&
                    list_is_empty(&client->engine->ingest->staging_areas.committed) &&
                    check_batch(client, &batch) == ZJMS_OK;
+    if (is_kept)
+        publish_live(client, &batch);
     if (is_kept && keep_unanswered(client, &batch, &keeping))
         return ZJMS_OK;
 
@@ -173,6 +181,8 @@ zjms_err_t handle_send(client_t *client, command_t *command)
     }
     if (err != ZJMS_OK)
         return err;
+    if (!is_kept)
+        publish_live(client, &batch);
     if (batch.envelope.persistent)
         connection_note_done(connection, command->request);
     bool is_diverted = staging_areas_divert(client->engine, page, connection->client_id);
