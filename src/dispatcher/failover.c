@@ -54,12 +54,18 @@ static bool holds_lease(void *lease)
     return lease_is_held(lease);
 }
 
+static bool announce_deadline(void *home, int64_t deadline_ms)
+{
+    return home_set_generation(home, HOME_LEASE_DEADLINE, (uint64_t)deadline_ms) == ZJMS_OK;
+}
+
 zjms_err_t failover_start(dispatcher_t *self)
 {
     const settings_t *settings = self->settings;
     standby_close(self->home, -1);
     if (!settings->store)
-        return ZJMS_OK;
+        return self->home->generations[HOME_LEASE_DEADLINE] ? home_set_generation(self->home, HOME_LEASE_DEADLINE, 0)
+                                                            : ZJMS_OK;
     char home[128], dispatcher[LEASE_DISPATCHER_SIZE];
     name_home(self, home, sizeof home);
     name_dispatcher(self, dispatcher);
@@ -68,6 +74,8 @@ zjms_err_t failover_start(dispatcher_t *self)
                              .home = home,
                              .dispatcher = dispatcher,
                              .timeout_ms = settings->lease_timeout_ms,
+                             .announce = announce_deadline,
+                             .user = self->home,
                              .may_add_host = uid_is_none(home_host(self->home)),
                              .wake_fd = self->wake_fd};
     /* A standby's mistakes must show now, and not when it is needed. */

@@ -60,6 +60,8 @@ typedef struct {
     void (*log)(void *user, bool is_warning, const char *sentence);
     /* Return whether the topic has a live subscriber on any host. This may be NULL. */
     bool (*has_live_subscriber)(void *user, slice_t topic);
+    /* Optional: engine_destroy hands back each open delivery log, whose file must stay for the next start. */
+    void (*delivery_log_unmap)(void *user, delivery_log_t *delivery_log);
 } engine_driver_t;
 
 typedef struct {

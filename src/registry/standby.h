@@ -5,6 +5,7 @@
 #ifndef REGISTRY_STANDBY_H
 #define REGISTRY_STANDBY_H
 
+#include "base/clock.h"
 #include "registry/home.h"
 
 #define HOME_STANDBY_SOCKET "standby.sock"
@@ -15,6 +16,23 @@
  */
 zjms_err_t standby_listen(const home_t *home, int *fd_p);
 void standby_close(const home_t *home, int fd);
+
+/* The entry of the home's generations that says when its dispatcher's lease runs out. It is 0 with no lease. */
+enum { HOME_LEASE_DEADLINE = HOME_GENERATIONS - 3 };
+
+/*
+ * Whether another machine may be delivering what this home's consumers have prefetched. If so, the dispatcher's term is
+ * over, even if it is frozen and cannot say so, and the consumers' links will end.
+ */
+static inline bool home_lease_has_ended(const home_t *home)
+{
+    const _Atomic uint64_t *deadline_ms = &home->generations[HOME_LEASE_DEADLINE];
+    if (atomic_load_explicit(deadline_ms, memory_order_relaxed) == 0)
+        return false;
+    /* In this order a renewal that is missed here comes too late for the dispatcher too. */
+    uint64_t now_ms = (uint64_t)clock_boot_ms();
+    return now_ms >= atomic_load(deadline_ms);
+}
 
 bool home_has_standby(const home_t *home);
 /* Sets the error detail, and returns ZJMS_ENODISPATCHER. */

@@ -37,3 +37,7 @@ EXTRA_DIST += tests/bench/ActiveMqRole.java
 .PHONY: bench-programs
 bench-programs: all
 	@$(MAKE) $(AM_MAKEFLAGS) tests/bench/bench
+if HAVE_LIBPQ
+tests_bench_bench_SOURCES += tests/bench/peer_postgresql.c
+tests_bench_bench_LDADD += $(LIBPQ_LIBS)
+endif

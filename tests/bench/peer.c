@@ -6,9 +6,12 @@
 #include "config.h"
 
 static const peer_t *const families[] = {
-    zjms_peers,     raw_peers, zmq_peers, activemq_peers,
+    zjms_peers,       raw_peers, zmq_peers, activemq_peers,
 #ifdef HAVE_HIREDIS
     redis_peers,
+#endif
+#ifdef HAVE_LIBPQ
+    postgresql_peers,
 #endif
 #ifdef HAVE_NATS
     nats_peers,

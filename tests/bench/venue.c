@@ -63,6 +63,11 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 void venue_close(venue_t *self)
 {
     venue_kill_servers(self);
+    /* With SIGKILL they would leave their children and shared memory behind. */
+    while (self->database_count > 0) {
+        kill(self->databases[--self->database_count], SIGQUIT);
+        waitpid(self->databases[self->database_count], NULL, 0);
+    }
     if (self->folder[0])
         nftw(self->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     self->folder[0] = '\0';
@@ -138,6 +143,14 @@ bool venue_serve(venue_t *self, const char *const command[])
     pid_t server = spawn(self, command);
     if (server > 0)
         self->servers[self->server_count++] = server;
+    return server > 0;
+}
+
+bool venue_serve_database(venue_t *self, const char *const command[])
+{
+    pid_t server = spawn(self, command);
+    if (server > 0)
+        self->databases[self->database_count++] = server;
     return server > 0;
 }
 

@@ -17,6 +17,8 @@ typedef struct {
     int variant; /* the peer's */
     pid_t servers[VENUE_SERVERS];
     int server_count;
+    pid_t databases[VENUE_SERVERS]; /* PostgreSQL servers, which outlast a kill of the others */
+    int database_count;
 } venue_t;
 
 /* Set by SIGINT or SIGTERM, after which every wait fails. */
@@ -33,6 +35,7 @@ void venue_kill(pid_t child);
 
 /* Start a program from PATH, with its output in the venue's log. Leading NAME=VALUE words are its environment. */
 bool venue_serve(venue_t *self, const char *const command[]);
+bool venue_serve_database(venue_t *self, const char *const command[]);
 /* The same, but wait for it to end. Says nothing if it fails. */
 bool venue_run(const venue_t *self, const char *const command[]);
 void venue_kill_servers(venue_t *self);

@@ -1,5 +1,7 @@
 #include "bench/workloads.h"
 
+#include "config.h"
+
 #define SHOW(figure) (1U << FIGURE_##figure)
 #define LATENCIES (SHOW(MEDIAN_US) | SHOW(P99_US) | SHOW(P999_US))
 #define BROKERS "nats", "redis", "activemq", "rabbitmq"
@@ -123,6 +125,19 @@ const workload_t workloads[] = {
                     {.queue = true, .sending = SEND_TRANSACTED, .consume_later = true, .backlog = MILLION}}},
      .targets = {{FIGURE_RATE, "1 million", 0.8, 0}, {FIGURE_MEMORY_MIB, NULL, 96, 0},
                  {FIGURE_FIRST_MESSAGE_MS, NULL, 1000, 0}}},
+
+#ifdef HAVE_LIBPQ
+    {"pg-sync", "postgresql", "on PostgreSQL with a synchronous standby, one synchronous sender",
+     {.queue = true, .sending = SEND_SYNCHRONOUS, .consume_later = true},
+     SHOW(RATE), {"postgresql"}, .targets = {{FIGURE_RATE, "postgresql", 0.7, 0}}, .subject = "zjms-postgresql"},
+    {"pg-async", "postgresql", "the same with asynchronous sends, against commits of one row each",
+     {.queue = true, .sending = SEND_PIPELINED},
+     SHOW(RATE), {"postgresql"}, .targets = {{FIGURE_RATE, "postgresql", 100, 0}}, .subject = "zjms-postgresql"},
+    {"pg-failover", "postgresql", "a million queued, the dispatcher killed and its home lost, then the drain",
+     {.queue = true, .sending = SEND_TRANSACTED, .consume_later = true, .backlog = MILLION},
+     SHOW(RATE) | SHOW(FIRST_MESSAGE_MS), .targets = {{FIGURE_FIRST_MESSAGE_MS, NULL, 5000, 0}},
+     .subject = "zjms-postgresql"},
+#endif
 
     VARIED("lifetimes", "each with its own lifetime", VARY_LIFETIME),
     VARIED("delays", "each with its own delay of up to 100 ms", VARY_DELAY),

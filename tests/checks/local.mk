@@ -4,3 +4,5 @@ EXTRA_DIST += $(CHECKS) tests/checks/common.sh
 
 installcheck-local:
 	$(srcdir)/tests/checks/install.sh "$(prefix)" "$(libdir)"
+TESTS += tests/checks/postgresql.sh
+EXTRA_DIST += tests/checks/postgresql.sh

@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "support/jms.h"
+#include "support/postgresql.h"
 
 enum { BODY_SIZE = 1000, TRANSACTION_SIZE = 500 };
 
@@ -51,6 +52,10 @@ static zjms_consumer_t *open_selecting(const char *selector)
 
 static uint64_t store_bytes(const test_home_t *home)
 {
+    if (test_store_is_postgresql())
+        return strtoull(
+            output_of("ZJMS_HOME=%s zjms-admin status --json | jq .disk_bytes", quoted(test_home_path(home))), NULL,
+            10);
     return strtoull(output_of("du -sB1 %s/store", quoted(test_home_path(home))), NULL, 10);
 }
 

@@ -19,7 +19,7 @@ struct test_server {
     process_t *process;
 };
 
-/* As suite:test patterns. They look at the embedded store's files, or make its disk fail. */
+/* As suite:test patterns. */
 static const char *const embedded_only[] = {
 #include "support/embedded_only.inc"
 };

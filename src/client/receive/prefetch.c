@@ -6,6 +6,7 @@
 
 #include "base/pack.h"
 #include "client/receive/report.h"
+#include "registry/standby.h"
 
 static void prefetched_free(prefetched_t *self)
 {
@@ -67,7 +68,7 @@ static arrival_t *next(source_t *source)
     while ((first = LIST_FRONT(&self->buffered, prefetched_t, link)) &&
            first->turn != atomic_load_explicit(&self->delivery_log->turn, memory_order_acquire))
         prefetched_free(first);
-    if (!first)
+    if (!first || (!self->is_network && home_lease_has_ended(self->receiver->scope->home)))
         return NULL;
     if (first->arrival.expires_ms != NEVER && clock_boot_ms() >= first->arrival.expires_ms) {
         queue_source_pull(self); /* the pull makes the dispatcher take the expired message back */

@@ -64,6 +64,9 @@ void consumer_destroy(consumer_t *self)
     delivery_ranges_free(self->engine, &self->prefetched);
     ranges_free(&self->acks.entries);
     log_ring_unmap(self);
+    const engine_driver_t *driver = &self->engine->driver;
+    if (self->delivery_log && !self->is_network && driver->delivery_log_unmap)
+        driver->delivery_log_unmap(driver->user, self->delivery_log);
     free(self->delivery_log_name);
     free(self);
 }

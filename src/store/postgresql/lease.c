@@ -28,6 +28,8 @@ struct lease {
     char *conninfo_text, *host_name, *home, *dispatcher;
     conninfo_t conninfo;
     int64_t timeout_ms;
+    bool (*announce)(void *user, int64_t deadline_ms);
+    void *user;
     int wake_fd;
     int control_fd;
     pthread_t thread;
@@ -45,7 +47,8 @@ struct lease {
     bool is_renewing;
     bool may_add_host;
     int64_t take_after_ms;
-    uid_text_t next_holder;
+    uid_text_t process;
+    unsigned attempts;
 
     pthread_mutex_t mutex;
     term_t term;
@@ -68,7 +71,9 @@ bool lease_begin_term(lease_t *self)
         return false;
     /* Look again, since the lease's thread may have seen the term end before it saw this. */
     self->is_in_use = true;
-    return self->is_in_use = lease_is_held(self);
+    bool is_held = lease_is_held(self);
+    self->is_in_use = is_held;
+    return is_held;
 }
 
 int64_t lease_deadline(const lease_t *self)
@@ -86,6 +91,11 @@ void lease_end_term(lease_t *self)
 static int64_t deadline_from(const lease_t *self, int64_t asked_ms)
 {
     return asked_ms + self->timeout_ms - self->timeout_ms / 10;
+}
+
+static bool announce(const lease_t *self, int64_t deadline_ms)
+{
+    return !self->announce || !lease_fences || self->announce(self->user, deadline_ms);
 }
 
 static void publish(lease_t *self, lease_report_t *report)
@@ -154,11 +164,6 @@ static zjms_err_t open_host(lease_t *self, int64_t *host)
     return err != ZJMS_OK ? err : sql_status(&self->sql);
 }
 
-static void name_session(const uid_text_t *holder, char name[64])
-{
-    snprintf(name, 64, SESSION_PREFIX "%s lease", holder->text);
-}
-
 static bool should_stop(void *user)
 {
     lease_t *self = user;
@@ -168,10 +173,13 @@ static bool should_stop(void *user)
 static zjms_err_t connect_to_database(lease_t *self)
 {
     char name[64];
-    name_session(self->is_renewing ? &self->term.holder : &self->next_holder, name);
+    snprintf(name, sizeof name, SESSION_PREFIX "%s lease", self->process.text);
     int64_t host = NEVER;
     self->sql.patience_ms = MAX(self->timeout_ms, LEAST_PATIENCE_MS);
     zjms_err_t err = sql_connect(&self->sql, NULL, name);
+    /* A session that waits for the synchronous standby never notices that it was abandoned. */
+    if (self->report.problem[0])
+        tables_end_sessions(&self->sql, name);
     if (self->may_add_host)
         self->sql.patience_ms = STARTING_PATIENCE_MS;
     if (err == ZJMS_OK)
@@ -195,14 +203,14 @@ static void renew(lease_t *self)
     sql_send(&self->sql,
              "UPDATE zjms_leases SET expires = " DATABASE_CLOCK_MS " + $3 WHERE host = $1 AND holder = $2"
              " RETURNING host",
-             PARAMETERS(NUMBER(self->term.host), TEXT(self->term.holder.text), NUMBER(self->timeout_ms)));
+             PARAMETERS(NUMBER(self->term.host), TEXT(self->term.holder), NUMBER(self->timeout_ms)));
     ask_for_report(self);
     if (sql_commit(&self->sql) != ZJMS_OK)
         return;
     int64_t deadline_ms = self->deadline_ms;
     if (sql_take_number(&self->sql) == NEVER && lease_fences)
         lease_end_term(self);
-    else if (deadline_ms != 0 && lease_is_held(self))
+    else if (deadline_ms != 0 && announce(self, deadline_from(self, asked_ms)) && lease_is_held(self))
         atomic_compare_exchange_strong(&self->deadline_ms, &deadline_ms, deadline_from(self, asked_ms));
     take_report(self);
 }
@@ -211,10 +219,8 @@ static void renew(lease_t *self)
 static void take(lease_t *self)
 {
     sql_t *sql = &self->sql;
-    char name[64];
-    uid128_t next;
-    name_session(&self->next_holder, name);
-    sql_fail(sql, uid_random(&next));
+    char holder[sizeof self->term.holder];
+    snprintf(holder, sizeof holder, "%s/%u", self->process.text, ++self->attempts);
     int64_t asked_ms = clock_boot_ms();
     sql_send(
         sql,
@@ -223,22 +229,22 @@ static void take(lease_t *self)
         ") RETURNING host), promoted AS (DELETE FROM zjms_standbys WHERE (host, home) IN (SELECT host, home"
         " FROM zjms_standbys WHERE host IN (SELECT host FROM taken) AND (home = $3 OR expires <= " DATABASE_CLOCK_MS
         ") FOR UPDATE SKIP LOCKED)) UPDATE zjms_hosts SET holder = $2, epoch = epoch + 1"
-        " WHERE host IN (SELECT host FROM taken) RETURNING made, set_config('application_name', $6, false)",
-        PARAMETERS(NUMBER(self->term.host), TEXT(self->next_holder.text), TEXT(self->home), TEXT(self->dispatcher),
-                   NUMBER(self->timeout_ms), TEXT(name)));
+        " WHERE host IN (SELECT host FROM taken) RETURNING made",
+        PARAMETERS(NUMBER(self->term.host), TEXT(holder), TEXT(self->home), TEXT(self->dispatcher),
+                   NUMBER(self->timeout_ms)));
     ask_for_report(self);
     if (sql_commit(sql) != ZJMS_OK)
         return;
     int64_t made = sql_take_number(sql);
-    bool is_taken = made != NEVER && deadline_from(self, asked_ms) > clock_boot_ms();
+    bool is_taken = made != NEVER && announce(self, deadline_from(self, asked_ms)) &&
+                    deadline_from(self, asked_ms) > clock_boot_ms();
     take_report(self);
     if (!is_taken)
         return;
     pthread_mutex_lock(&self->mutex);
-    self->term.holder = self->next_holder;
+    memcpy(self->term.holder, holder, sizeof holder);
     self->id = (uint64_t)made;
     pthread_mutex_unlock(&self->mutex);
-    self->next_holder = uid_text(next);
     self->deadline_ms = deadline_from(self, asked_ms);
     eventfd_write(self->wake_fd, 1);
 }
@@ -271,7 +277,7 @@ static int64_t compete(lease_t *self)
     int64_t free_ms = sql_number(&rows, 2) ? now_ms : MAX(now_ms + sql_number(&rows, 0), self->take_after_ms);
     char sessions[64];
     slice_t holder = sql_bytes(&rows, 1);
-    snprintf(sessions, sizeof sessions, SESSION_PREFIX "%.*s ", SLICE_ARGS(holder));
+    snprintf(sessions, sizeof sessions, SESSION_PREFIX "%.*s ", UID_TEXT_SIZE, holder.data ? holder.data : "");
     if (free_ms <= now_ms && holder.data)
         tables_end_sessions(&self->sql, sessions);
     sql_rows_free(&rows);
@@ -287,7 +293,7 @@ static void release(lease_t *self)
     sql_send(&self->sql,
              "WITH released AS (UPDATE zjms_leases SET holder = NULL, home = NULL, expires = 0"
              " WHERE host = $1 AND holder = $2 RETURNING host) SELECT pg_notify('zjms_leases', '') FROM released",
-             PARAMETERS(NUMBER(self->term.host), TEXT(self->term.holder.text)));
+             PARAMETERS(NUMBER(self->term.host), TEXT(self->term.holder)));
     sql_send(&self->sql, "DELETE FROM zjms_standbys WHERE host = $1 AND home = $2",
              PARAMETERS(NUMBER(self->term.host), TEXT(self->home)));
     sql_commit(&self->sql);
@@ -350,9 +356,9 @@ static zjms_err_t start(lease_t *self, const lease_config_t *config)
         return error_no_memory();
     if ((self->control_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return error_from_errno(errno, "cannot set up the lease");
-    uid128_t holder = {0};
-    zjms_err_t err = uid_random(&holder);
-    self->next_holder = uid_text(holder);
+    uid128_t process = {0};
+    zjms_err_t err = uid_random(&process);
+    self->process = uid_text(process);
     if (err == ZJMS_OK)
         err = conninfo_parse(self->conninfo_text, &self->conninfo);
     if (err == ZJMS_OK)
@@ -369,6 +375,8 @@ zjms_err_t lease_new(const lease_config_t *config, lease_t **self_p)
     if (!self)
         return error_no_memory();
     *self = (lease_t){.timeout_ms = config->timeout_ms,
+                      .announce = config->announce,
+                      .user = config->user,
                       .wake_fd = config->wake_fd,
                       .control_fd = -1,
                       .sql = {.conninfo = &self->conninfo, .should_stop = should_stop, .user = self},

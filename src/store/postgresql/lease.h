@@ -23,6 +23,9 @@ typedef struct {
     const char *home;
     const char *dispatcher; /* how operators see this one */
     int64_t timeout_ms;
+    /* Optional: hears each new deadline before it counts, on any thread, and may refuse it. */
+    bool (*announce)(void *user, int64_t deadline_ms);
+    void *user;
     bool may_add_host; /* false if the database must know the host already */
     int wake_fd;       /* an eventfd, signalled when the lease is taken or lost, or the report changes */
 } lease_config_t;

@@ -27,7 +27,7 @@ static zjms_err_t connect_and_fence(session_t *self, uint64_t *sequence)
     sql_t *sql = &self->sql;
     term_t term = lease_term(self->lease);
     char name[64];
-    snprintf(name, sizeof name, SESSION_PREFIX "%s store", term.holder.text);
+    snprintf(name, sizeof name, SESSION_PREFIX "%.*s store", UID_TEXT_SIZE, term.holder);
     /* A transaction that was only slow must get through in the end. */
     sql->patience_ms =
         sql->has_timed_out ? MIN(2 * sql->patience_ms, LONGEST_PATIENCE_MS) : MAX(term.timeout_ms, LEAST_PATIENCE_MS);
@@ -37,11 +37,12 @@ static zjms_err_t connect_and_fence(session_t *self, uint64_t *sequence)
     if (!lease_is_held(self->lease))
         return error_set(ZJMS_EIO, "this dispatcher has lost its lease in %s", term.conninfo->place);
     sql_connect(sql, &term.server, name);
-    if (self->epoch != 0)
+    if (self->has_connected)
         tables_end_sessions(sql, name);
+    self->has_connected = true;
     sql_send(sql,
              "UPDATE zjms_hosts SET epoch = epoch + $3 WHERE host = $1 AND (holder = $2 OR $3 = 0) RETURNING epoch",
-             PARAMETERS(NUMBER(self->host), TEXT(term.holder.text), NUMBER(lease_fences)));
+             PARAMETERS(NUMBER(self->host), TEXT(term.holder), NUMBER(lease_fences)));
     sql_send(sql, "SELECT coalesce(max(sequence), 0) FROM zjms_journal WHERE host = $1",
              PARAMETERS(NUMBER(self->host)));
     tables_ask_size(sql, self->host);

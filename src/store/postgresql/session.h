@@ -22,6 +22,7 @@ typedef struct {
     sql_t sql;
     int64_t host;
     int64_t epoch;
+    bool has_connected;
     uid128_t identity;
     bool was_restored; /* or it lacks writes that this process saw committed */
     int64_t clock_offset_ms;

@@ -5,14 +5,14 @@
 #include "store/postgresql/lease.h"
 #include "store/postgresql/sql.h"
 
-/* A session's application_name is this, then its holder, then what it is for. */
+/* A session's application_name is this, then its process's id as in `holder`, then what it is for. */
 #define SESSION_PREFIX "zjms "
 
 typedef struct {
     const conninfo_t *conninfo;
     sql_server_t server; /* where the lease was last renewed */
     int64_t host;        /* the key of its rows */
-    uid_text_t holder;   /* random for each term */
+    char holder[64];     /* an id that the process drew, a slash, and a number that rises with each term */
     int64_t timeout_ms;
 } term_t;
 

@@ -93,12 +93,19 @@ TEST(a_dispatcher_that_wakes_from_a_freeze_confirms_and_delivers_nothing)
     run_in(first, "zjms-send queue:q stored && zjms-send queue:q --non-persistent cached");
     zjms_producer_t *producer = open_producer(open_session_in(first, ZJMS_AUTO_ACKNOWLEDGE), the_queue());
     send_words(producer, "early");
+    run_in(first, "zjms-send queue:slow taken prefetched");
+    zjms_destination_t *slow;
+    assert_ok(zjms_destination_new_queue("slow", &slow));
+    zjms_consumer_t *slow_consumer = open_consumer(open_session_in(first, ZJMS_AUTO_ACKNOWLEDGE), OWN(slow), NULL);
+    expect_words(slow_consumer, "taken");
 
     process_pause(test_dispatcher(first));
     task_t *sender = task_start(send_late, producer);
     process_t *receiver = start_in(first, "zjms-recv queue:q");
     await_status(second, "role", "active");
     ck_assert_str_eq(run_in(other, "zjms-recv queue:q --count 2"), "stored\nearly\n");
+    zjms_message_t *prefetched;
+    ck_assert_int_ne(zjms_consumer_receive(slow_consumer, 10, &prefetched), ZJMS_OK);
     process_resume(test_dispatcher(first));
     await_status(first, "role", "standby");
     await_status(second, "standby_count", "1");
@@ -138,9 +145,10 @@ TEST(a_write_is_refused_once_another_dispatcher_has_the_host)
     test_server_t *server = test_server_start();
     test_home_t *home = start_active(test_store_at(test_server_port(server), 0), "");
     run_in(home, "zjms-send queue:q a");
-    test_server_sql(server, "UPDATE zjms_hosts SET holder = 'another', epoch = epoch + 1");
+    test_server_sql(
+        server,
+        "UPDATE zjms_leases SET home = 'elsewhere'; UPDATE zjms_hosts SET holder = 'another', epoch = epoch + 1");
     const char *sequence = test_server_sql(server, "SELECT max(sequence) FROM zjms_journal");
-    test_server_sql(server, "UPDATE zjms_leases SET home = 'elsewhere'");
     process_t *sender = start_in(home, "zjms-send queue:q b");
     process_await_errors(test_dispatcher(home), "another dispatcher has taken this host over");
     await_status(home, "role", "standby");
@@ -216,6 +224,7 @@ TEST(programs_beside_a_standby_are_told_so_and_lose_nothing)
         assert_contains(process_errors(assert_exit(tool, 4)), "is a standby");
     }
     assert_contains(status_of(second, "active"), test_home_path(first));
+    assert_contains(run_in(second, "zjms-admin metrics"), "\nzjms_dispatcher_active 0\n");
     await_status(first, "standby_count", "1");
     const char *metrics = run_in(first, "zjms-admin metrics");
     assert_contains(metrics, "\nzjms_dispatcher_active 1\n");
