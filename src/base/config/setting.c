@@ -32,7 +32,7 @@ const setting_t setting_table[] = {
     {"max_clients", SETTING_FOR_HOME, DISPATCHER | RELOADS, FIELD(max_clients), &setting_count_limit},
     {"user_max_connections", SETTING_FOR_HOME, DISPATCHER | RELOADS, FIELD(user_max_connections), &setting_count_limit},
     {"user_max_objects", SETTING_FOR_HOME, DISPATCHER | RELOADS, FIELD(user_max_objects), &setting_count_limit},
-    {"user_max_message_size", SETTING_FOR_HOME, DISPATCHER | RELOADS, FIELD(user_max_message_size), &setting_limit},
+    {"user_max_message_size", SETTING_FOR_HOME, DISPATCHER, FIELD(user_max_message_size), &setting_limit},
     {"user_max_memory", SETTING_FOR_HOME, DISPATCHER | RELOADS, FIELD(user_max_memory), &setting_memory},
     {"store", SETTING_FOR_HOME, DISPATCHER | SETTING_SECRET, FIELD(store), &setting_store},
     {"lease_timeout", SETTING_FOR_HOME, DISPATCHER, FIELD(lease_timeout_ms), &setting_lease_timeout},

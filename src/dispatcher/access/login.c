@@ -79,7 +79,7 @@ static void accept_as(login_t *self, account_t *account)
     list_append(&account->logins, &self->link);
     account->login_count++;
     self->access->accepted_count++;
-    self->user = (client_user_t){.max_message_size = limits_message_size(self),
+    self->user = (client_user_t){.max_message_size = login_settings(self)->user_max_message_size,
                                  .max_objects = login_settings(self)->user_max_objects,
                                  .check = check_for_engine,
                                  .login = self};

@@ -8,8 +8,8 @@
 
 typedef struct {
     char name[LOGIN_NAME_MOST + 1];
-    uint64_t max_message_size;
-    uint64_t max_objects; /* of each kind */
+    uint64_t max_message_size; /* as the client is told; 0 for the engine's own */
+    uint64_t max_objects;      /* of each kind */
     /* Sets the error detail. It must not call the engine. */
     zjms_err_t (*check)(void *login, right_t right, slice_t destination);
     void *login;
