@@ -29,7 +29,7 @@ static void tell_clients(engine_t *self)
             continue;
         buffer_t *out = client_outbox(client);
         command_pack(out, VERB_RECONFIGURED, 0, 1);
-        pack_uint(out, self->config.max_message_size);
+        pack_uint(out, user_message_size(client->user, self->config.max_message_size));
     }
 }
 

@@ -21,6 +21,11 @@ static inline const char *user_name(const client_user_t *user)
     return user ? user->name : NULL;
 }
 
+static inline uint64_t user_message_size(const client_user_t *user, uint64_t engines)
+{
+    return user && user->max_message_size > 0 && user->max_message_size < engines ? user->max_message_size : engines;
+}
+
 /* Fail if the user, which may be NULL, has too many of `what` to make another. */
 static inline zjms_err_t user_check_count(const client_user_t *user, uint64_t count, const char *what)
 {

@@ -247,7 +247,7 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
     pack_uint(out, WIRE_VERSION);
     pack_uid(out, engine->config.host);
     pack_uid(out, engine->config.incarnation);
-    pack_uint(out, engine->config.max_message_size);
+    pack_uint(out, user_message_size(client->user, engine->config.max_message_size));
     ranges_pack(out, &self->done);
     if (self->is_network) {
         pack_int(out, engine->now_ms);

@@ -421,6 +421,9 @@ static bool try_request(engine_t *engine, credit_request_t *request)
 
 static void request_destroy(engine_t *engine, credit_request_t *request)
 {
+    const client_t *client = client_find(engine, request->reply_to.client);
+    if (client && client->connection && client->connection->ingest->credit_request_count > 0)
+        client->connection->ingest->credit_request_count--;
     list_remove(&request->link);
     if (--engine->ingest->credit_request_count == 0)
         engine->ingest->is_arrival_refused = false;
@@ -489,6 +492,7 @@ static void join_line(const client_t *client, credit_request_t *request)
         later = later->previous;
     list_append(later, &request->link);
     engine->ingest->credit_request_count++;
+    client->connection->ingest->credit_request_count++;
 }
 
 zjms_err_t handle_credit(client_t *client, command_t *command)
@@ -510,7 +514,9 @@ zjms_err_t handle_credit(client_t *client, command_t *command)
     find_unmatched(client, &command->fields, request);
     request->may_wait_again = scan_more(&command->fields) && scan_bool(&command->fields);
     bool is_answered = try_request(engine, request);
-    if (!is_answered && engine->ingest->credit_request_count <= REQUESTS_LIMIT) {
+    /* Users who keep many requests waiting must leave room for everyone's first. */
+    bool has_others = client->user && client->connection->ingest->credit_request_count > 1;
+    if (!is_answered && engine->ingest->credit_request_count <= (has_others ? REQUESTS_LIMIT / 2 : REQUESTS_LIMIT)) {
         timer_set_by(&engine->timers, &engine->ingest->credit_timer, engine->now_ms + 1, review_again);
         return ZJMS_OK;
     }

@@ -76,7 +76,8 @@ queue_ingest_t *queue_ingest_new(void);
 typedef struct connection_ingest {
     list_t transactions;
     zhashx_t *transactions_by_number;
-    uint64_t kept_place; /* in the line for credit, while it has been told to ask again; otherwise 0 */
+    uint64_t kept_place;           /* in the line for credit, while it has been told to ask again; otherwise 0 */
+    uint32_t credit_request_count; /* too high if an earlier socket left some */
 } connection_ingest_t;
 
 connection_ingest_t *connection_ingest_new(void);

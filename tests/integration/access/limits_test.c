@@ -84,6 +84,7 @@ TEST(a_large_frame_must_come_in_fragments_and_within_the_users_limit)
 {
     server_t *server = server_start("user_max_message_size = 200KiB\n");
     wire_link_t *link = server_new_user(server, "u", "send queue:q");
+    ck_assert_int_eq(json_integer_value(json_array_get(link->results, 3)), 200 * KIB); /* as HELLO says */
     for (uint64_t kib = 200; kib <= 201; kib++) {
         buffer_t frame = {0};
         wire_pack(&frame, VERB_SEND, kib,
