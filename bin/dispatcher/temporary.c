@@ -66,16 +66,17 @@ static int remove_entry(const char *path, const struct stat *status __attribute_
     return 0;
 }
 
-/* Settings from the environment and $ZJMS_CONFIG apply here and to the command, except those of a cluster or a
- * database. */
+/* Settings from the environment and $ZJMS_CONFIG apply here and to the command, except those that use the network. */
 static zjms_err_t load_without_group(const settings_t **settings_p)
 {
-    static const char *const variables[] = {"ZJMS_LISTEN", "ZJMS_ADVERTISE", "ZJMS_PEERS", "ZJMS_BEACON", "ZJMS_STORE"};
+    static const char *const variables[] = {"ZJMS_LISTEN", "ZJMS_ADVERTISE",     "ZJMS_PEERS", "ZJMS_BEACON",
+                                            "ZJMS_STORE",  "ZJMS_CLIENT_LISTEN", "ZJMS_URL"};
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         unsetenv(variables[i]);
     zjms_err_t err = settings_load_for(SETTINGS_FOR_DISPATCHER, settings_p);
     const settings_t *settings = *settings_p;
-    if (err != ZJMS_OK || !(settings->listen || settings->peers[0] || settings->beacon || settings->store))
+    if (err != ZJMS_OK || !(settings->listen || settings->peers[0] || settings->beacon || settings->store ||
+                            settings->client_listen || settings->url[0]))
         return err;
     /* Only where the file needs overriding, since the command may have other homes that listen. */
     settings_destroy(settings_p);

@@ -54,6 +54,16 @@ TEST(the_url_in_the_file_is_never_a_wildcard)
     ck_assert(!strstr(shown, "*") && !strstr(shown, "0.0.0.0"));
 }
 
+TEST(a_temporary_dispatcher_takes_no_client_port_and_its_command_reaches_no_other)
+{
+    server_t *server = server_start(NULL);
+    output_of("zjms-admin user add alice --out alice.conf");
+    output_of("ZJMS_CLIENT_LISTEN=tcp://127.0.0.1:%d zjms-dispatcher --temporary -- true", server->port);
+    output_of("zjms-admin user grant alice send queue:q");
+    process_run("ZJMS_CONFIG=alice.conf zjms-dispatcher --temporary -- zjms-send queue:q hi");
+    ck_assert_str_eq(server_admin(server, "queue.list", " "), "[]");
+}
+
 TEST(a_mistake_in_a_user_command_names_its_cause)
 {
     static const char *const mistakes[][2] = {
