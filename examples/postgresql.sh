@@ -70,7 +70,7 @@ standby)
 run)
     cd "$2"
     settings=("${@:4}")
-    exec "${AS_OWNER[@]}" "$PROGRAMS/postgres" -D . -p "$3" "${settings[@]/#/--}"
+    exec "${AS_OWNER[@]}" "$PROGRAMS/postgres" -D . -p "$3" "${settings[@]/#/--}" >&2
     ;;
 await) retry "$PROGRAMS/pg_isready" -p "$2" ;;
 synchronous)

@@ -9,10 +9,11 @@
 
 #include "bench/peer.h"
 
-#define SERVER BENCH_SOURCES "/../../examples/postgresql.sh"
+static const char server[] = BENCH_SOURCES "/../../examples/postgresql.sh";
 #define STORE_FORMAT "postgresql://zjms@127.0.0.1:%d/postgres"
 /* The home that the zjms peer's clients use. */
 #define HOME "near"
+static const char in_home[] = "ZJMS_HOME=" HOME;
 
 static bool start_databases(venue_t *venue)
 {
@@ -20,13 +21,13 @@ static bool start_databases(venue_t *venue)
     snprintf(primary, sizeof primary, "%d", venue->ports[0]);
     snprintf(standby, sizeof standby, "%d", venue->ports[1]);
     /* Root's servers run as another user. */
-    return chmod(venue->folder, 0711) == 0 && venue_run(venue, (const char *[]){SERVER, "init", "primary", NULL}) &&
+    return chmod(venue->folder, 0711) == 0 && venue_run(venue, (const char *[]){server, "init", "primary", NULL}) &&
            venue_serve_database(venue,
-                                (const char *[]){SERVER, "run", "primary", primary, "autovacuum_naptime=1min", NULL}) &&
-           venue_run(venue, (const char *[]){SERVER, "await", primary, NULL}) &&
-           venue_run(venue, (const char *[]){SERVER, "standby", "standby", primary, NULL}) &&
-           venue_serve_database(venue, (const char *[]){SERVER, "run", "standby", standby, NULL}) &&
-           venue_run(venue, (const char *[]){SERVER, "synchronous", primary, NULL}) &&
+                                (const char *[]){server, "run", "primary", primary, "autovacuum_naptime=1min", NULL}) &&
+           venue_run(venue, (const char *[]){server, "await", primary, NULL}) &&
+           venue_run(venue, (const char *[]){server, "standby", "standby", primary, NULL}) &&
+           venue_serve_database(venue, (const char *[]){server, "run", "standby", standby, NULL}) &&
+           venue_run(venue, (const char *[]){server, "synchronous", primary, NULL}) &&
            venue_run(venue, (const char *[]){"sync", "--file-system", ".", NULL});
 }
 
@@ -34,7 +35,7 @@ static bool start_dispatcher(venue_t *venue)
 {
     char store[128];
     snprintf(store, sizeof store, "ZJMS_STORE=" STORE_FORMAT, venue->ports[0]);
-    return venue_serve(venue, (const char *[]){"ZJMS_HOME=" HOME, store, "ZJMS_HOST=bench", "zjms-dispatcher", NULL});
+    return venue_serve(venue, (const char *[]){in_home, store, "ZJMS_HOST=bench", "zjms-dispatcher", NULL});
 }
 
 /* After the kill that follows a backlog, a new home takes its place, and stands by until the lease has run out. */
@@ -67,7 +68,7 @@ static bool start_alone(venue_t *venue, const load_t *load)
     char port[16];
     snprintf(port, sizeof port, "%d", venue->ports[0]);
     return start_databases(venue) &&
-           venue_run(venue, (const char *[]){SERVER, "sql", port,
+           venue_run(venue, (const char *[]){server, "sql", port,
                                              "CREATE TABLE log (id bigserial PRIMARY KEY, body bytea)", NULL}) &&
            venue_write(venue, "ready", "\n");
 }

@@ -14,7 +14,7 @@ static zjms_err_t dial(scope_t *scope, const uplink_handlers_t *handlers, void *
 
 static bool may_have_dispatcher(const scope_t *scope)
 {
-    return dispatcher_is_running(scope->home);
+    return dispatcher_is_running(scope->home) && !home_has_standby(scope->home);
 }
 
 static zjms_err_t explain_outage(const scope_t *scope)

@@ -223,6 +223,11 @@ TEST(programs_beside_a_standby_are_told_so_and_lose_nothing)
             start_in(second, test_format("ZJMS_CONNECT_TIMEOUT=50ms ZJMS_SEND_TIMEOUT=50ms %s", commands[i]));
         assert_contains(process_errors(assert_exit(tool, 4)), "is a standby");
     }
+    process_t *listener = start_in(second, "zjms-recv topic:live --count 1 --ready-file ready");
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+    assert_contains(process_errors(assert_exit(start_in(second, "zjms-send topic:live --non-persistent local"), 4)),
+                    "missed non-persistent messages");
+    ck_assert_str_eq(process_output(assert_exit(listener, 0)), "local\n");
     assert_contains(status_of(second, "active"), test_home_path(first));
     assert_contains(run_in(second, "zjms-admin metrics"), "\nzjms_dispatcher_active 0\n");
     await_status(first, "standby_count", "1");
