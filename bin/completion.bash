@@ -2,7 +2,9 @@
 
 # Options and commands are read from the tool's --help, above its examples.
 _zjms_help() {
-    "$tool" --help 2>/dev/null | sed '/^Example/,$d'
+    local command=("$tool")
+    [[ ${tool##*/} != zjms-admin || ${words[1]:-} != console ]] || command+=(console)
+    "${command[@]}" --help 2>/dev/null | sed '/^Example/,$d'
 }
 
 _zjms_options() {

@@ -13,7 +13,7 @@ static zjms_err_t ask_dispatcher(snapshot_t *self, admin_t *admin, snapshot_scop
 {
     if (admin->home && !dispatcher_is_running(admin->home))
         return error_set(ZJMS_ENODISPATCHER, "no dispatcher runs in %s", admin->home->path);
-    zjms_err_t err = admin_ask(admin, "status", NULL, &self->status);
+    zjms_err_t err = scope == SNAPSHOT_WITHOUT_STATUS ? ZJMS_OK : admin_ask(admin, "status", NULL, &self->status);
     if (err == ZJMS_ESECURITY) /* a user who may not see the hosts may still see some queues */
         err = ZJMS_OK;
     if (err == ZJMS_OK && strcmp(row_text(json_array_get(self->status, 0), "role"), "standby") == 0)

@@ -20,7 +20,7 @@ typedef struct {
 } snapshot_t;
 
 /* In a snapshot of one host, a queue that another host owns has only what waits here to be forwarded. */
-typedef enum { SNAPSHOT_OF_GROUP, SNAPSHOT_OF_HOST } snapshot_scope_t;
+typedef enum { SNAPSHOT_OF_GROUP, SNAPSHOT_OF_HOST, SNAPSHOT_WITHOUT_STATUS } snapshot_scope_t;
 
 zjms_err_t snapshot_take(snapshot_t *self, admin_t *admin, snapshot_scope_t scope);
 void snapshot_free(snapshot_t *self);

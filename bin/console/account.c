@@ -6,8 +6,9 @@
 #include "base/numbers.h"
 #include "console/user_factory.h"
 
-/* Sampling takes at most 1 part in COST_FACTOR of the time, and is IDLE_FACTOR times rarer while nobody looks. */
-enum { COST_FACTOR = 10, IDLE_FACTOR = 5, IDLE_MS = 60 * 1000, MAX_PERIOD_MS = 10 * 1000 };
+/* Sampling takes about 1 part in COST_FACTOR of the time at most, and less while nobody looks. */
+enum { COST_FACTOR = 10, IDLE_COST_FACTOR = 100, IDLE_MS = 60 * 1000, MAX_PERIOD_MS = 10 * 1000 };
+enum { REFUSED_MS = 60 * 1000 };
 
 static account_t *account_new(history_t *history, int64_t interval_ms)
 {
@@ -59,6 +60,12 @@ zjms_err_t account_open_as(account_t *own, const char *user, const char *passwor
     return keep_if_ok(err, self_p);
 }
 
+bool account_has_ended(const account_t *self)
+{
+    const char *client_id;
+    return self->user && zjms_connection_get_client_id(self->admin.connection, &client_id) != ZJMS_OK;
+}
+
 account_t *account_share(account_t *self)
 {
     atomic_fetch_add(&self->references, 1);
@@ -81,13 +88,31 @@ void account_release(account_t **self_p)
 
 typedef enum { SAMPLE_FRESH, SAMPLE_OLD, SAMPLE_WRONG } sample_state_t;
 
+static bool is_idle(const account_t *self)
+{
+    return clock_boot_ms() - self->read_ms > IDLE_MS;
+}
+
 /* Call with the mutex. A sample is old after `periods` periods, and wrong if it lacks one of the first `changes`. */
 static sample_state_t state_of(const account_t *self, int periods, uint64_t changes)
 {
     if (!self->sample || self->sampled_changes < changes)
         return SAMPLE_WRONG;
-    int64_t period_ms = MAX(self->interval_ms, MIN(self->sample->cost_ms * COST_FACTOR, MAX_PERIOD_MS));
+    int factor = is_idle(self) ? IDLE_COST_FACTOR : COST_FACTOR;
+    int64_t period_ms = MAX(self->interval_ms, MIN(self->sample->cost_ms * factor, MAX_PERIOD_MS));
     return (clock_boot_ms() - self->sample->snapshot.taken_ms) / periods < period_ms ? SAMPLE_FRESH : SAMPLE_OLD;
+}
+
+/* The dispatcher logs each refusal, so a user who may not see its status seldom asks again. */
+static sample_t *take_sample(account_t *self)
+{
+    admin_t admin = self->admin;
+    bool asks_status = clock_boot_ms() >= self->status_due_ms;
+    sample_t *sample =
+        sample_take(&admin, asks_status ? SNAPSHOT_OF_GROUP : SNAPSHOT_WITHOUT_STATUS, self->history, !self->user);
+    if (asks_status && sample->snapshot.queues && !sample->snapshot.status)
+        self->status_due_ms = clock_boot_ms() + REFUSED_MS;
+    return sample;
 }
 
 /* Call with the mutex, which is free meanwhile. An old sample will do while another thread takes the next. */
@@ -105,8 +130,7 @@ static void refresh(account_t *self, int periods)
     if (state_of(self, periods, changes) != SAMPLE_FRESH) {
         changes = self->changes;
         pthread_mutex_unlock(&self->mutex);
-        admin_t admin = self->admin;
-        sample_t *sample = sample_take(&admin, self->history, !self->user);
+        sample_t *sample = take_sample(self);
         pthread_mutex_lock(&self->mutex);
         sample_release(&self->sample);
         self->sample = sample;
@@ -135,10 +159,9 @@ void account_note_change(account_t *self)
 void account_tick(account_t *self)
 {
     pthread_mutex_lock(&self->mutex);
-    bool is_idle = clock_boot_ms() - self->read_ms > IDLE_MS;
     if (!self->user)
-        refresh(self, is_idle ? IDLE_FACTOR : 1);
-    else if (is_idle)
+        refresh(self, 1);
+    else if (is_idle(self))
         sample_release(&self->sample);
     pthread_mutex_unlock(&self->mutex);
 }

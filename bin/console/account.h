@@ -18,6 +18,7 @@ typedef struct {
     int64_t interval_ms;
 
     pthread_mutex_t sampling; /* held while a sample is taken */
+    int64_t status_due_ms;    /* guarded by `sampling` */
     pthread_mutex_t mutex;    /* guards the rest */
     sample_t *sample;
     uint64_t changes;
@@ -28,6 +29,8 @@ typedef struct {
 zjms_err_t account_open_own(history_t *history, int64_t interval_ms, account_t **self_p);
 /* Gives ZJMS_ESECURITY if the dispatcher refuses the name and password. */
 zjms_err_t account_open_as(account_t *own, const char *user, const char *password, account_t **self_p);
+/* Whether the dispatcher has ended the connection, as it does when the user is removed or gets a new password. */
+bool account_has_ended(const account_t *self);
 account_t *account_share(account_t *self);
 void account_release(account_t **self_p);
 

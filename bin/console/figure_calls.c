@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "console/listing.h"
 
-enum { HTTP_SERVICE_UNAVAILABLE = 503 };
+enum { HTTP_SERVICE_UNAVAILABLE = 503, SLOWEST_ANSWER_MS = 30 * 1000 };
 
 static const char *const TABLE_NAMES[TABLE_COUNT] = {"queues", "subscriptions", "topics"};
 
@@ -74,6 +74,8 @@ zjms_err_t get_health(call_t *call)
     const char *fault = NULL;
     if (sample->snapshot.absence.code != ZJMS_OK)
         fault = "the dispatcher is away";
+    else if (clock_boot_ms() - sample->snapshot.taken_ms > 2 * call->console->own->interval_ms + SLOWEST_ANSWER_MS)
+        fault = "the dispatcher does not answer";
     else if (*row_text(json_array_get(sample->snapshot.status, 0), "store_problem"))
         fault = "the store refuses sends";
     sample_release(&sample);

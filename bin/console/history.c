@@ -123,7 +123,8 @@ static void share_out(history_t *self, int64_t now_ms)
 
 static void series_add(const history_t *history, series_t *self, const double figures[FIGURE_COUNT])
 {
-    if (!self->rings && (figures[DEPTH] != self->figures[DEPTH] || figures[IN] > 0 || figures[OUT] > 0)) {
+    bool is_level = figures[DEPTH] == self->figures[DEPTH] || (isnan(figures[DEPTH]) && isnan(self->figures[DEPTH]));
+    if (!self->rings && (!is_level || figures[IN] > 0 || figures[OUT] > 0)) {
         self->rings = rows_allocate(sizeof *self->rings);
         for (int span = 0; span < SPAN_COUNT; span++)
             for (int i = 0; i < SLOT_COUNT; i++)
@@ -133,24 +134,37 @@ static void series_add(const history_t *history, series_t *self, const double fi
     for (size_t i = 0; self->rings && i < history->share_count; i++) {
         share_t share = history->shares[i];
         float *averages = self->rings->averages[share.span][share.index];
-        for (int figure = 0; figure < LOSS; figure++)
-            averages[figure] = averages[figure] * (1 - share.weight) + (float)figures[figure] * share.weight;
+        for (int figure = 0; figure < LOSS; figure++) {
+            float earlier = isnan(averages[figure]) ? (float)figures[figure] : averages[figure];
+            averages[figure] = earlier * (1 - share.weight) + (float)figures[figure] * share.weight;
+        }
     }
+}
+
+/* The figures of a queue whose owner is cut off are not known. */
+static double number_of(const json_t *row, const char *column)
+{
+    const json_t *value = json_object_get(row, column);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static double or_zero(double figure)
+{
+    return isnan(figure) ? 0 : figure;
 }
 
 static series_t *record_row(history_t *self, table_t table, const json_t *row, int64_t now_ms)
 {
     series_key_t key = key_of(table, row);
     series_t *series = zhashx_lookup(self->series, key.text);
-    double figures[FIGURE_COUNT] = {row_number(row, COLUMNS[table][DEPTH])};
+    double figures[FIGURE_COUNT] = {number_of(row, COLUMNS[table][DEPTH])};
     if (!series) {
         series = rows_allocate(sizeof *series);
         *series = (series_t){.columns = {NAN, NAN, NAN, NAN}, .figures = {figures[DEPTH]}, .first_ms = now_ms};
         zhashx_insert(self->series, key.text, series);
     }
     for (int figure = IN; figure < FIGURE_COUNT; figure++) {
-        const json_t *value = json_object_get(row, COLUMNS[table][figure]);
-        double count = json_is_number(value) ? json_number_value(value) : NAN;
+        double count = number_of(row, COLUMNS[table][figure]);
         /* A total that fell has been reset, or has lost a subscriber. */
         if (self->recorded_ms != 0 && count > series->columns[figure])
             figures[figure] = (count - series->columns[figure]) * 1000 / (double)(now_ms - self->recorded_ms);
@@ -181,7 +195,7 @@ static void record(history_t *self, const snapshot_t *snapshot)
         ROWS_EACH (row, table_rows(snapshot, table)) {
             const series_t *series = record_row(self, table, row, snapshot->taken_ms);
             for (int figure = 0; figure < FIGURE_COUNT && table != TABLE_TOPICS; figure++)
-                total[figure] += series->figures[figure];
+                total[figure] += or_zero(series->figures[figure]);
         }
     }
     series_add(self, &self->total, total);
@@ -222,7 +236,8 @@ void history_add_rates(history_t *self, const snapshot_t *snapshot)
 
 typedef struct {
     int span;
-    int64_t first; /* the number of the oldest slot */
+    int64_t first;   /* the number of the oldest slot */
+    bool is_one_row; /* a sum passes over what is not known, but one row's series shows the gap */
     double sums[SLOT_COUNT][LOSS];
 } reading_t;
 
@@ -230,11 +245,13 @@ static void reading_add(reading_t *self, const series_t *series)
 {
     if (!series || (!series->rings && series->figures[DEPTH] == 0))
         return;
-    for (int64_t i = MAX(series->first_ms / SPANS[self->span].step_ms - self->first, 0); i < SLOT_COUNT; i++)
-        for (int figure = 0; figure < LOSS; figure++)
-            self->sums[i][figure] += series->rings
-                                         ? series->rings->averages[self->span][(self->first + i) % SLOT_COUNT][figure]
+    for (int64_t i = MAX(series->first_ms / SPANS[self->span].step_ms - self->first, 0); i < SLOT_COUNT; i++) {
+        for (int figure = 0; figure < LOSS; figure++) {
+            double value = series->rings ? series->rings->averages[self->span][(self->first + i) % SLOT_COUNT][figure]
                                          : series->figures[figure];
+            self->sums[i][figure] += self->is_one_row ? value : or_zero(value);
+        }
+    }
 }
 
 static json_t *reading_result(const reading_t *self, const history_t *history)
@@ -247,7 +264,7 @@ static json_t *reading_result(const reading_t *self, const history_t *history)
         for (int64_t i = 0; i < SLOT_COUNT; i++) {
             int64_t number = self->first + i;
             const slot_t *slot = &history->slots[self->span][MAX(number, 0) % SLOT_COUNT];
-            bool is_known = slot->number == number && slot->covered_ms > 0;
+            bool is_known = slot->number == number && slot->covered_ms > 0 && !isnan(self->sums[i][DEPTH]);
             json_array_append_new(points, is_known ? json_of_figure(self->sums[i][figure]) : json_null());
         }
         json_object_set_new(result, FIGURE_NAMES[figure], points);
@@ -257,7 +274,8 @@ static json_t *reading_result(const reading_t *self, const history_t *history)
 
 zjms_err_t history_read(history_t *self, json_t *const rows[TABLE_COUNT], const char *span, json_t **result_p)
 {
-    reading_t reading = {0};
+    reading_t reading = {
+        .is_one_row = rows && json_array_size(rows[TABLE_QUEUES]) + json_array_size(rows[TABLE_SUBSCRIPTIONS]) == 1};
     while (strcmp(SPANS[reading.span].name, span) != 0)
         if (++reading.span == SPAN_COUNT)
             return error_set(ZJMS_EINVAL, "span is 5m, 1h or 24h");

@@ -11,7 +11,7 @@
 #include "common/tool.h"
 
 enum { MAX_CONNECTIONS = 256, MAX_CONNECTIONS_OF_ADDRESS = 64, IDLE_SECONDS = 30, THREAD_STACK_SIZE = 8 << 20 };
-enum { MAX_ARGUMENTS_SIZE = 128 << 10, MAX_MESSAGE_SIZE = 16 << 20 };
+enum { MAX_ARGUMENTS_SIZE = 128 << 10, MAX_MESSAGE_SIZE = 16 << 20, MAX_SENDS_IN_PROGRESS = 8 };
 
 typedef enum { OPEN = 1, HAS_TAIL = 2, TAKES_MESSAGE = 4 } route_flag_t;
 
@@ -57,6 +57,7 @@ typedef struct {
     const route_t *route;
     call_t call;
     zjms_err_t err;
+    atomic_int *sends; /* set while it counts among them */
 } exchange_t;
 
 static unsigned status_of(zjms_err_t err)
@@ -154,7 +155,7 @@ static size_t max_body_size(const exchange_t *self)
 }
 
 /* All that can be refused before the body is read. */
-static zjms_err_t admit(exchange_t *self, const http_t *http, struct MHD_Connection *connection, const char *method,
+static zjms_err_t admit(exchange_t *self, http_t *http, struct MHD_Connection *connection, const char *method,
                         const char *path)
 {
     zjms_err_t err = origin_check(&http->policy, slice_of(header(connection, MHD_HTTP_HEADER_HOST)),
@@ -166,6 +167,12 @@ static zjms_err_t admit(exchange_t *self, const http_t *http, struct MHD_Connect
     const char *length = header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
     if (err == ZJMS_OK && length && strtoull(length, NULL, 10) > max_body_size(self))
         err = error_set(ZJMS_ETOOLARGE, "the console takes a body of at most %zu KiB here", max_body_size(self) >> 10);
+    if (err == ZJMS_OK && self->route->flags & TAKES_MESSAGE) {
+        self->sends = &http->sends_in_progress;
+        if (atomic_fetch_add(self->sends, 1) >= MAX_SENDS_IN_PROGRESS)
+            err = error_set(ZJMS_ERESOURCE, "the console is sending %d messages already; try again",
+                            MAX_SENDS_IN_PROGRESS);
+    }
     return err;
 }
 
@@ -207,7 +214,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
                                   const char *version, const char *piece, size_t *piece_size, void **exchange_p)
 {
     (void)version;
-    const http_t *http = user;
+    http_t *http = user;
     exchange_t *self = *exchange_p;
     if (!self) {
         self = *exchange_p = rows_allocate(sizeof *self);
@@ -232,6 +239,8 @@ static void on_completed(void *user, struct MHD_Connection *connection, void **e
     exchange_t *self = *exchange_p;
     if (!self)
         return;
+    if (self->sends)
+        atomic_fetch_sub(self->sends, 1);
     json_decref(self->call.arguments);
     buffer_free(&self->call.body);
     buffer_free(&self->call.key);

@@ -14,6 +14,7 @@ typedef struct {
     buffer_t private_key;
 
     struct MHD_Daemon *daemon;
+    atomic_int sends_in_progress; /* bounded, since each holds a large body */
 } http_t;
 
 /* Each connection gets a thread, since a handler may wait for the dispatcher. */

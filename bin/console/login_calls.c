@@ -48,6 +48,10 @@ zjms_err_t call_authenticate(call_t *self, bool is_password)
     slice_t key = buffer_slice(&self->key);
     self->account = secret_matches(buffer_slice(&console->token), key) ? account_share(console->own)
                                                                        : logins_find(&console->logins, key);
+    if (self->account && account_has_ended(self->account)) {
+        logins_remove(&console->logins, key);
+        account_release(&self->account);
+    }
     if (self->account)
         return ZJMS_OK;
     if (is_password)

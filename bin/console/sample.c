@@ -125,12 +125,12 @@ static json_t *overview_of(const snapshot_t *snapshot, admin_t *admin)
     return overview;
 }
 
-sample_t *sample_take(admin_t *admin, history_t *history, bool records)
+sample_t *sample_take(admin_t *admin, snapshot_scope_t scope, history_t *history, bool records)
 {
     sample_t *self = rows_allocate(sizeof *self);
     int64_t start_ms = clock_boot_ms();
     atomic_init(&self->references, 1);
-    zjms_err_t err = snapshot_take(&self->snapshot, admin, SNAPSHOT_OF_GROUP);
+    zjms_err_t err = snapshot_take(&self->snapshot, admin, scope);
     const json_t *status = json_array_get(self->snapshot.status, 0);
     if (err == ZJMS_OK && status && !self->snapshot.queues)
         err = error_set(ZJMS_ENODISPATCHER, "the dispatcher of this home only stands by; the active one is %s",

@@ -14,7 +14,7 @@ typedef struct {
 } sample_t;
 
 /* With `records`, the snapshot is added to the history. */
-sample_t *sample_take(admin_t *admin, history_t *history, bool records);
+sample_t *sample_take(admin_t *admin, snapshot_scope_t scope, history_t *history, bool records);
 sample_t *sample_share(sample_t *self);
 void sample_release(sample_t **self_p);
 

@@ -199,6 +199,8 @@ class Group(ServerTest):
             sums_of(*[host.run("zjms-admin", "metrics") for host in (alpha, gamma)])["queue_forwarding"], 3
         )
         wait_until(lambda: console.get("overview")["owners"]["beta"]["forwarding"] == 3)
+        wait_until(lambda: console.get("history", of="queues", name="orders")["depth"][-1] is None)
+        self.assertIsNotNone(console.get("history")["depth"][-1])
         [problem] = console.get("overview")["problems"]
         self.assertEqual(problem["subjects"][0]["row"]["host"], "beta")
 

@@ -9,7 +9,7 @@ from servers import skip_all, wait_until
 
 try:
     from selenium import webdriver
-    from selenium.common.exceptions import StaleElementReferenceException
+    from selenium.common.exceptions import ElementClickInterceptedException, StaleElementReferenceException
     from selenium.webdriver.chrome.service import Service
     from selenium.webdriver.remote.webelement import WebElement
 except ImportError:
@@ -28,6 +28,7 @@ FIND = (
     SCOPE
     + """
     const [selector, text, row] = arguments;
+    if (scope.querySelector("[aria-busy]")) return null; // things still move
     const labelOf = (each) => each.labels?.[0]?.querySelector("span") ?? each.labels?.[0] ?? each;
     const isInRow = (each) => !row || each.closest("tr")?.textContent.includes(row);
     return [...scope.querySelectorAll(selector)]
@@ -82,7 +83,7 @@ class Browser:
         def has_clicked() -> bool:
             try:
                 self.find("button, a, summary, input[type=checkbox]", text, row).click()
-            except StaleElementReferenceException:
+            except (ElementClickInterceptedException, StaleElementReferenceException):
                 return False
             return True
 

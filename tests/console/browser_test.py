@@ -131,11 +131,28 @@ class Jobs(ServerTest):
         browser.click("Choose this message", row="again")
         browser.click("Requeue")
         browser.confirm("Requeue 1 message")
+        browser.sees("Messages 1\u20132")
         browser.click("Choose this message", row="useless")
         browser.sees("1 chosen")
         browser.click("Delete")
         browser.confirm("Delete 1 message")
         self.assertEqual((self.host.texts("work"), self.host.texts("DLQ.work")), (["again"], ["undecided"]))
+
+    def test_a_subscription_is_paused_purged_and_deleted(self):
+        browser = self.browser
+        self.host.run("zjms-recv", "topic:feed.>", "--shared", "pool", "--durable", "pool", "--drain")
+        self.host.send("topic:feed.one", "1", "2")
+        browser.go("#/subscriptions")
+        browser.click("pool")
+        browser.sees("there is no consumer", "Messages 1\u20132")
+        browser.click("Pause")
+        browser.click("Purge")
+        browser.confirm("Delete 2 messages")
+        [row] = [row for row in self.host.admin("subscription", "list") if row["name"] == "pool"]
+        self.assertEqual((row["paused"], row["depth"]), (True, 0))
+        browser.click("Delete subscription")
+        browser.confirm("Delete the subscription")
+        self.assertNotIn("pool", [row["name"] for row in self.host.admin("subscription", "list")])
 
     def test_a_topic_is_watched_until_the_page_is_left(self):
         self.browser.go(page("topic", name="ticks.>"))
@@ -267,10 +284,15 @@ class Jobs(ServerTest):
     def test_it_follows_hosts_that_fail_and_return(self):
         browser = self.browser
         alpha, beta = start_group(self.stack, "alpha", "beta")
-        alpha.admin("queue", "create", "far", "--owner", "beta")
+        alpha.admin("queue", "create", "far")
         console = Console(alpha)
         self.enter(console)
         browser.sees("All is well", "linked")
+        browser.go(page("queue", name="far"))
+        browser.click("Change owner")
+        browser.confirm("Change the owner")
+        browser.go("#/overview")
+        wait_until(lambda: beta.admin("status")[0]["queues"] == 1)
         beta.stop()
         browser.sees("A host cannot be reached")
         alpha.send("queue:far", "1", "2")
@@ -279,8 +301,14 @@ class Jobs(ServerTest):
         browser.wait(lambda: "The dispatcher is away" in browser.text(), "it does not update by itself")
         alpha.start()
         browser.sees("2 to forward")
+        browser.go("#/hosts")
+        browser.click("Retire")
+        browser.sees("Every message on its disk will be lost", "2 messages on their way")
+        browser.confirm("Retire the host")
+        browser.sees("This host has no peers")
+        self.assertEqual(alpha.texts("far"), ["1", "2"])
         console.stop()
-        browser.sees("The console does not answer", "2 to forward")
+        browser.sees("The console does not answer", "This host has no peers")
         browser.driver.get("about:blank")
 
 

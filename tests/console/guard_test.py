@@ -2,10 +2,11 @@
 """Who may use the console, with which rights, and within which limits."""
 
 import base64
+import copy
 import shutil
 import ssl
 
-from servers import BUILD, PASSWORD, Console, Host, ServerTest, run_tests, wait_until, with_users
+from servers import BUILD, PASSWORD, Console, Host, ServerTest, environment, run_tests, wait_until, with_users
 
 PRIVATE = [
     ("GET", "/metrics"),
@@ -68,6 +69,19 @@ class Guards(ServerTest):
         with self.assertRaises(ConnectionError):
             self.console.request("POST", "/api/login", iter([bytes(64 << 10)] * 4))
 
+    def test_messages_on_their_way_are_bounded(self):
+        path = "/api/messages?destination=queue:bounded"
+        connections = [self.console.connect() for _ in range(8)]
+        headers = {"Authorization": f"Bearer {self.console.token}", "Content-Length": "9", "Expect": "100-continue"}
+        for connection in connections:
+            self.addCleanup(connection.close)
+            connection.request("POST", path, headers=headers)
+            self.assertIn(b"100 Continue", connection.sock.recv(100))
+        self.assert_refused(self.console.request("POST", path), 429, "8 messages")
+        for connection in connections:
+            connection.close()
+        wait_until(lambda: self.console.request("POST", path).status == 400)
+
     def test_an_argument_that_is_not_text_is_refused(self):
         for query in ["search=%ff", "search=a%00b", "%ff=1"]:
             self.assert_refused(self.console.request("GET", f"/api/queues?{query}"), 400, "UTF-8")
@@ -107,6 +121,7 @@ class Guards(ServerTest):
         for method, path, body in [
             ("GET", "messages?destination=queue:hidden", None),
             ("POST", "messages?destination=queue:open", {"text": "forged"}),
+            ("POST", "watches", {"destination": "topic:hidden.news"}),
             ("POST", "commands/queue.purge", {"name": "open"}),
             ("POST", "commands/bind", {"name": "mine", "dest": "queue:hidden"}),
             ("POST", "commands/user.grant", {"name": "clerk", "right": "manage", "dest": "system"}),
@@ -120,7 +135,32 @@ class Guards(ServerTest):
         self.host.admin("user", "revoke", "clerk", "receive", "queue:open")
         self.assertEqual(console.request("GET", "/api/messages?destination=queue:open", key=key).status, 403)
         self.host.admin("user", "remove", "clerk")
-        wait_until(lambda: console.request("GET", "/api/queues", key=key).status in (401, 403))
+        wait_until(lambda: console.request("GET", "/api/queues", key=key).status == 401)
+
+    def test_a_user_watches_a_topic_until_the_right_is_revoked(self):
+        self.host.add_user("watcher", "receive topic:ticks")
+        key = self.console.log_in("watcher")
+        watch = "watches/" + self.console.post("watches", {"destination": "topic:ticks"}, key)["id"]
+        self.assertEqual([row["on_slow"] for row in self.host.admin("topic", "subscribers")], ["drop"])
+        self.host.send("topic:ticks", "tin")
+        [row] = wait_until(lambda: self.console.get(watch, key)["rows"])
+        self.assertEqual(row["message"]["text"], "tin")
+        self.host.admin("user", "revoke", "watcher", "receive", "topic:ticks")
+        wait_until(lambda: self.console.request("GET", f"/api/{watch}", key=key).status == 403)
+        wait_until(lambda: not self.host.admin("topic", "subscribers"))
+
+    def test_a_console_that_is_a_network_client_has_its_users_rights(self):
+        self.host.admin("user", "add", "far", "--out", "far.conf")
+        self.host.admin("user", "grant", "far", "receive", "queue:far")
+        self.host.add_user("near", "receive queue:near")
+        self.host.send("queue:far", "1")
+        self.host.send("queue:near", "2")
+        elsewhere = copy.copy(self.host)
+        elsewhere.environment = environment(ZJMS_CONFIG=str(self.host.home / "far.conf"))
+        console = Console(elsewhere)
+        for key, queue in [(None, "far"), (console.log_in("near"), "near")]:
+            self.assertEqual([row["name"] for row in console.get("queues", key)["rows"]], [queue])
+        console.stop()
 
     def test_not_even_an_administrator_reaches_the_files_or_another_login(self):
         self.host.add_user("boss", "manage system")
@@ -146,6 +186,9 @@ class Guards(ServerTest):
             self.assertEqual(scrape(credentials).status, 401, credentials)
         reply = self.console.request("POST", "/api/login", {"user": "nobody", "password": PASSWORD}, key="")
         self.assertEqual(reply.status, 401)
+        self.host.run("zjms-admin", "user", "passwd", "scraper", "--password-stdin", stdin="another one")
+        wait_until(lambda: scrape(f"scraper:{PASSWORD}").status == 401)
+        self.assertEqual(scrape("scraper:another one").status, 200)
 
     def complaint(self, *options):
         result = self.host.attempt("zjms-admin", "console", *options)

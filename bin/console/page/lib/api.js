@@ -9,11 +9,15 @@ export const UNAUTHORIZED = 401;
 export const FORBIDDEN = 403;
 export const NOT_FOUND = 404;
 
+// The library's ZJMS_EUNREACHABLE.
+export const UNREACHABLE = 31;
+
 export class ApiError extends Error {
-  /** @param {string} message @param {number} status */
-  constructor(message, status) {
+  /** @param {string} message @param {number} status @param {number} [code] */
+  constructor(message, status, code) {
     super(message.charAt(0).toUpperCase() + message.slice(1));
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -38,7 +42,7 @@ export async function call(method, path, query = {}, body) {
     const doubt = method === "POST" ? ", so this may or may not have been done" : "";
     throw new ApiError(`the console does not answer${doubt}`, NO_ANSWER);
   }
-  if (!response.ok) throw new ApiError(reply.error, response.status);
+  if (!response.ok) throw new ApiError(reply.error, response.status, reply.code);
   return reply;
 }
 

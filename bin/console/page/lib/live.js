@@ -18,8 +18,9 @@ export function overview() {
 
 /** @param {unknown} error */
 function failure(error) {
-  const title = statusOf(error) === FORBIDDEN ? "You do not have the right to see this" : "This cannot be shown";
-  return h("div", { class: "empty failed", "data-key": "failure" }, h("strong", {}, title), messageOf(error));
+  const isRefusal = statusOf(error) === FORBIDDEN;
+  const title = h("strong", {}, isRefusal ? "You do not have the right to see this" : "This cannot be shown");
+  return h("div", { class: isRefusal ? "empty" : "empty failed", "data-key": "failure" }, title, messageOf(error));
 }
 
 /**
@@ -31,17 +32,21 @@ export function live(load, render, isAutomatic = () => true) {
   const element = h("div", { class: "region", "aria-busy": "true" });
   let latest = 0;
   let isLoading = false;
+  // The dispatcher logs each refusal, so only the user makes it ask again.
+  let isRefused = false;
 
   /** @param {boolean} isAsked */
   async function update(isAsked) {
-    if (!isAsked && (isLoading || !isAutomatic())) return;
+    if (!isAsked && (isLoading || isRefused || !isAutomatic())) return;
     const number = ++latest;
     isLoading = true;
+    isRefused = false;
     try {
       const data = await load();
       const redraw = () => patch(element, render(data, redraw));
       if (number === latest) redraw();
     } catch (error) {
+      isRefused = statusOf(error) === FORBIDDEN;
       // The banner says that the console is away, and the last figures are worth keeping.
       if (number === latest && statusOf(error) !== NO_ANSWER) patch(element, failure(error));
     }

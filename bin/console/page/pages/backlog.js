@@ -52,8 +52,8 @@ function figuresOf(row) {
       note: row.delayed > 0 ? `${count(row.delayed)} delayed` : size(row.bytes),
     },
     { title: "Oldest", value: duration(row.oldest_age_ms || null) },
-    { title: "In", value: rate(row.in_rate), note: "messages a second" },
-    { title: "Out", value: rate(row.out_rate), note: "messages a second" },
+    { title: "In", value: rate(row.in_rate), note: "a second" },
+    { title: "Out", value: rate(row.out_rate), note: "a second" },
     { title: "Consumers", value: count(row.consumers), note: `${count(row.in_flight)} in flight` },
     {
       title: "Owner",

@@ -71,19 +71,19 @@ function totalTiles({ totals, absence }) {
     {
       title: "Waiting",
       value: count(stored.depth),
-      note: size(stored.bytes),
+      note: stored.forwarding > 0 ? `and ${count(stored.forwarding)} to forward` : size(stored.bytes),
       href: addressOf("queues", { only: "messages", sort: "-depth" }),
     },
     {
       title: "In",
       value: rate(stored.in_rate),
-      note: "messages a second",
+      note: "a second",
       href: addressOf("queues", { sort: "-in_rate" }),
     },
     {
       title: "Out",
       value: rate(stored.out_rate),
-      note: "messages a second",
+      note: "a second",
       href: addressOf("queues", { sort: "-out_rate" }),
     },
     {
@@ -93,9 +93,9 @@ function totalTiles({ totals, absence }) {
       href: addressOf("queues", { sort: "-consumers" }),
     },
     {
-      title: "Live topics",
+      title: "Live topics/s",
       value: rate(stored.live_rate),
-      note: `a second, ${counted(totals.subscribers, "subscriber")}`,
+      note: counted(totals.subscribers, "subscriber"),
       href: addressOf("topics"),
     },
     {

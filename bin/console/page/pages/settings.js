@@ -34,6 +34,7 @@ function differences() {
   return live(
     () => get("commands/config.diff").catch(() => ({ rows: [] })),
     ({ rows }) => rows.length > 0 && card("Destination settings that differ on other hosts", table(columns, rows)),
+    () => false,
   );
 }
 

@@ -1,6 +1,6 @@
 // Browses the messages of a queue or a subscription without consuming them, and acts on chosen ones.
 import { setState, state } from "../lib/address.js";
-import { get, messageOf } from "../lib/api.js";
+import { ApiError, UNREACHABLE, get, messageOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { live, refresh, show } from "../lib/live.js";
@@ -65,6 +65,13 @@ function checkbox(chosen, ids, title, redraw) {
   return h("input", { type: "checkbox", "aria-label": title, checked, onchange });
 }
 
+/** @param {unknown} error @returns {never} */
+function pointToOutgoing(error) {
+  if (error instanceof ApiError && error.code === UNREACHABLE)
+    error.message += ". “To forward” lists what waits on this host.";
+  throw error;
+}
+
 /** @param {Backlog} backlog */
 export function browserCard(backlog) {
   /** @type {Set<string>} */
@@ -123,7 +130,7 @@ export function browserCard(backlog) {
         selector: state().selector,
         offset: offsetNow(),
         limit: PAGE_SIZE,
-      }),
+      }).catch(pointToOutgoing),
     render,
     // A selector or a far page may read the whole queue, and rows must not move under the pointer.
     () => chosen.size === 0 && !state().selector && offsetNow() === 0 && !list.matches(":has(tbody:hover)"),

@@ -64,7 +64,8 @@ export function createFrame(logOut) {
         latest && markOf(page, latest),
       ),
     );
-    const place = latest?.status && `${latest.status.host} in ${latest.status.group}`;
+    const place =
+      latest?.status && latest.status.host + (latest.status.group === "default" ? "" : ` in ${latest.status.group}`);
     patch(side, [
       h(
         "a",

@@ -14,7 +14,7 @@ function standbysOf({ standbys, synchronous_standby: isSynchronous }) {
 /** @param {Row} host @param {Row | undefined} sums @param {string} tone @param {Child} marks @param {string | null} problem */
 function hostBox(host, sums, tone, marks, problem) {
   const held = counted((sums?.queues ?? 0) + (sums?.subscriptions ?? 0), "queue");
-  const figures = `${held} · ${count(sums?.depth ?? 0)} waiting · ${rate(sums?.in_rate ?? 0)} in/s`;
+  const figures = `${held} · ${count(sums?.depth ?? 0)}\u00a0waiting · ${rate(sums?.in_rate ?? 0)}\u00a0in/s`;
   return h(
     "div",
     { class: "member" },

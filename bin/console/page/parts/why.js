@@ -34,7 +34,12 @@ export function whyList(question, isWanted = () => true) {
       h(
         "ul",
         { class: "why" },
-        rows.map((row) => answer(row, rows.length > 1)),
+        rows.map((row) =>
+          answer(
+            row,
+            rows.some((other) => other.destination !== row.destination),
+          ),
+        ),
       ),
   );
 }
