@@ -15,7 +15,8 @@ bool held_init(held_t *self, uint64_t window, slice_t rules)
 {
     *self = (held_t){.window = window, .conflates = rules.data != NULL};
     list_init(&self->frames);
-    buffer_append(&self->rules.texts, rules.data, rules.size);
+    if (self->conflates)
+        buffer_append(&self->rules.texts, rules.data, rules.size);
     return !self->rules.texts.failed;
 }
 
