@@ -287,6 +287,7 @@ static uint64_t synced_writes(void *user)
 static bool is_drained(void *user)
 {
     const dispatcher_t *self = user;
+    engine_hand_over_values(self->engine);
     return engine_is_vacated(self->engine);
 }
 

@@ -283,7 +283,8 @@ bool engine_is_vacated(const engine_t *self)
             (queue->cluster->forwarder && !list_is_empty(&queue->delivery->group_owners)))
             return false;
     return xa_count_undecided(self) == 0 && zhashx_size(self->ingest->staging_areas.by_number) == 0 &&
-           list_is_empty(&self->ingest->fanouts.waiting);
+           list_is_empty(&self->ingest->fanouts.waiting) &&
+           (self->values->table.count == 0 || !notices_are_needed(self));
 }
 
 void engine_set_time(engine_t *self, int64_t now_ms, int64_t wall_ms)

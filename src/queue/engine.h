@@ -188,6 +188,8 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
  * once a new one is made. Any earlier link to that host must be disconnected first.
  */
 client_t *engine_connect_host(engine_t *self, void *peer, uid128_t host);
+/* Call this from time to time while the host is being retired, to move its last values to another host. */
+void engine_hand_over_values(engine_t *self);
 /* Return whether this host holds nothing that others need, so that it can be retired with no loss. */
 bool engine_is_vacated(const engine_t *self);
 

@@ -192,6 +192,19 @@ uint64_t last_values_clear(engine_t *engine, slice_t pattern, slice_t key)
     return count;
 }
 
+void last_value_adopt(engine_t *engine, const last_value_t *value)
+{
+    const key_table_t *table = &engine->values->table;
+    uint64_t hash = key_table_hash(table, value->key);
+    kept_value_t *kept = value_put(engine, key_table_find(table, value->key, hash), value->key, hash, &value->batch, 0,
+                                   value->batch.messages);
+    kept->stamp_ms = value->stamp_ms;
+    kept->persistent |= kept->size == 0;
+    value_renew_notice(engine, kept);
+    value_save(engine, kept);
+    sweep_by(engine, kept->size == 0 ? engine->now_ms : kept->expires_ms);
+}
+
 zjms_err_t last_value_restore(engine_t *engine, slice_t record)
 {
     scan_t scan = scan_of(record);

@@ -25,6 +25,8 @@ bool last_values_keep(engine_t *engine, const batch_t *batch, const value_policy
  */
 uint64_t last_values_clear(engine_t *engine, slice_t pattern, slice_t key);
 
+/* Keep a value that another host has handed over, in place of any that the key has. */
+void last_value_adopt(engine_t *engine, const last_value_t *value);
 zjms_err_t last_value_restore(engine_t *engine, slice_t record);
 /* At start-up and after a reload, drop the values of the topics whose last_value_key has gone or changed. */
 void last_values_review(engine_t *engine);

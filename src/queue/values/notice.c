@@ -3,6 +3,7 @@
 #include "queue/core/write_batch.h"
 #include "queue/hosts/host.h"
 #include "queue/hosts/state.h"
+#include "queue/values/last_values.h"
 #include "queue/values/value.h"
 
 enum { NOTICE_DELAY_MS = 5, RETRY_MS = 1000, SETTLING_MS = 10000, NOTICE_BYTES = 256 * 1024 };
@@ -67,6 +68,11 @@ static void on_answer(host_t *host, slice_t args, zjms_err_t err, scan_t *result
         notified->confirmed = ARGS_AS(notice_args_t, args).last;
     else
         notified->last_sent = &engine->values->values;
+    /* A successor that is cut off or leaving itself goes last, so that the next one is tried. */
+    if (err != ZJMS_OK && notified == engine->values->successor) {
+        engine->values->successor = NULL;
+        list_append(&engine->values->notified_hosts, &notified->link);
+    }
     timer_set_by(&engine->timers, &engine->values->notice_timer, engine->now_ms + (err == ZJMS_OK ? 0 : RETRY_MS),
                  send_to_all);
 }
@@ -81,9 +87,22 @@ static void send_synced(engine_t *engine, slice_t args)
         on_answer(host, head, ZJMS_EUNREACHABLE, NULL);
         return;
     }
+    host_tell_clock(host);
     buffer_t *out = host_call(host, HOST_SUPERSEDE, 1, on_answer, head);
     pack_array(out, notices.count);
     buffer_append(out, packed.data, packed.size);
+}
+
+static void pack_notice(buffer_t *out, const kept_value_t *value, bool is_in_full)
+{
+    if (is_in_full) {
+        last_value_t full = value_describe(value);
+        last_value_pack(out, &full);
+        return;
+    }
+    pack_array(out, 2);
+    pack_bin(out, value->key.data, value->key.size);
+    pack_int(out, value->stamp_ms);
 }
 
 /* They wait for a sync, so that no host drops its value for one that a crash then loses. */
@@ -96,9 +115,7 @@ static void send_to(values_state_t *all, notified_host_t *notified)
         const kept_value_t *value = CONTAINER_OF(notified->last_sent, kept_value_t, link);
         if (value->notice <= notified->confirmed)
             continue;
-        pack_array(&packed, 2);
-        pack_bin(&packed, value->key.data, value->key.size);
-        pack_int(&packed, value->stamp_ms);
+        pack_notice(&packed, value, notified == all->successor);
         notices.last = value->notice;
         notices.count++;
     }
@@ -117,23 +134,52 @@ static void send_to_all(engine_timer_t *timer)
             send_to(all, notified_host_of(all, host));
 }
 
+void engine_hand_over_values(engine_t *self)
+{
+    values_state_t *all = self->values;
+    all->is_leaving = true;
+    if (all->successor && !all->successor->host->client)
+        all->successor = NULL;
+    LIST_EACH (notified_host_t, notified, &all->notified_hosts, link) {
+        if (all->successor || !notified->host->client || notified->is_awaited)
+            continue;
+        all->successor = notified;
+        notified->confirmed = 0;
+        notified->last_sent = &all->values;
+    }
+    notices_send_soon(self);
+}
+
+static zjms_err_t take_notice(host_t *sender, scan_t *notices)
+{
+    engine_t *engine = sender->engine;
+    scan_t notice = scan_of(scan_skip(notices, 1)), head = notice;
+    bool is_in_full = scan_fields(&head, 2) > 0;
+    last_value_t theirs = {.key = scan_bin(&head)};
+    theirs.stamp_ms = (int64_t)scan_uint_up_to(&head, INT64_MAX / 2);
+    if (head.failed || (is_in_full && !last_value_scan(&notice, &theirs)))
+        return error_malformed();
+    if (is_in_full && engine->values->is_leaving)
+        return error_set(ZJMS_EUNREACHABLE, "this host is being retired too");
+    kept_value_t *ours = key_table_lookup(&engine->values->table, theirs.key);
+    if (ours && !stamp_is_later(theirs.stamp_ms, sender->id, ours->stamp_ms, engine->config.host)) {
+        value_renew_notice(engine, ours);
+    } else if (is_in_full) {
+        batch_shift_clock(&theirs.batch, sender->clock.offset_ms);
+        theirs.stamp_ms++;
+        last_value_adopt(engine, &theirs);
+    } else if (ours) {
+        value_delete(engine, ours);
+    }
+    return ZJMS_OK;
+}
+
 zjms_err_t handle_supersede(client_t *client, command_t *command)
 {
-    engine_t *engine = client->engine;
-    scan_t *fields = &command->fields;
-    for (uint32_t count = scan_array(fields); count > 0; count--) {
-        uint32_t unknown_fields = scan_fields(fields, 2);
-        slice_t key = scan_bin(fields);
-        int64_t stamp_ms = scan_int(fields);
-        scan_skip(fields, unknown_fields);
-        if (fields->failed)
-            break;
-        kept_value_t *value = key_table_lookup(&engine->values->table, key);
-        if (value && stamp_is_later(stamp_ms, client->host->id, value->stamp_ms, engine->config.host))
-            value_delete(engine, value);
-        else if (value)
-            value_renew_notice(engine, value);
-    }
-    notices_send_soon(engine);
-    return fields->failed ? error_malformed() : confirm_when_synced(client, command);
+    uint32_t count = scan_array(&command->fields);
+    zjms_err_t err = command->fields.failed ? error_malformed() : ZJMS_OK;
+    for (; count > 0 && err == ZJMS_OK; count--)
+        err = take_notice(client->host, &command->fields);
+    notices_send_soon(client->engine);
+    return err != ZJMS_OK ? err : confirm_when_synced(client, command);
 }

@@ -4,6 +4,9 @@
  * A host keeps the values that its own publishers sent, so publishing never waits for another host. When it gains a
  * key, it sends the others a notice, and one that has an older value drops it. One that has a newer value answers with
  * a notice of its own. A key that stays on one host causes no more traffic.
+ *
+ * A host that is being retired sends one other host its values in full. That host keeps them with a later stamp, so its
+ * own notices then remove the originals.
  */
 #ifndef QUEUE_VALUES_NOTICE_H
 #define QUEUE_VALUES_NOTICE_H

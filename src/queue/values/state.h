@@ -51,6 +51,8 @@ typedef struct values_state {
     uint64_t last_notice;
     list_t notified_hosts;
     engine_timer_t notice_timer;
+    bool is_leaving;
+    notified_host_t *successor; /* While this host is leaving, that one is sent the values themselves. */
     /* Every host had confirmed the notices up to `confirmed` at `confirmed_ms`, and up to `settled` well before that.
      */
     uint64_t confirmed;

@@ -302,3 +302,18 @@ TEST(the_newest_value_of_any_host_wins_even_when_it_is_a_removal_or_not_selected
     expect_values(TOPIC, "symbol <> 'c'", "a2");
     WAIT_UNTIL(!strstr(admin_on(SENDING_SIDE, "topic values " TOPIC " --json"), "\"key\":\"b\""));
 }
+
+TEST(a_host_that_is_retired_hands_its_values_over)
+{
+    hosts_configure_group(SETTINGS);
+    send_quotes(open_publisher(OWNING_SIDE, TOPIC, ZJMS_PERSISTENT, &publishing), "a1 b1");
+    assert_ok(zjms_session_close(publishing));
+
+    admin_on(OWNING_SIDE, "peer retire owning");
+    test_dispatcher_crash(home_of(SENDING_SIDE));
+    test_dispatcher_crash(home_of(RECEIVING_SIDE));
+
+    WAIT_UNTIL(strstr(admin_on(RECEIVING_SIDE, "topic values " TOPIC " b --json"), "\"b\""));
+    ck_assert_ptr_null(strstr(admin_on(RECEIVING_SIDE, "topic values " TOPIC " --json"), "owning"));
+    expect_values(TOPIC, NULL, "a1 b1");
+}
