@@ -46,6 +46,10 @@ static void add_counters(json_t *row, const home_t *home, const record_t *record
     };
     for (size_t i = 0; i < COUNT_OF(stats); i++)
         json_object_set_new(row, stats[i].column, is_local ? json_integer((json_int_t)stats[i].value) : json_null());
+    json_object_set_new(row, "relayed", is_local ? json_integer((json_int_t)counters.relayed) : json_null());
+    /* A dispatcher sets it only to pass over its own publisher. */
+    if (counters.relayed > 0)
+        json_object_set_new(row, "no_local", json_false());
 }
 
 static zjms_err_t add_subscriber(void *user, const record_t *record)
@@ -130,7 +134,8 @@ zjms_err_t live_topics(admin_t *admin, json_t **rows_p)
     zjms_err_t err = live_subscribers(admin, &subscribers);
     ROWS_EACH (row, subscribers) {
         json_t *topic = topic_row(topics, slice_of(row_text(row, "topic")));
-        add_to(topic, "subscribers", 1);
+        json_int_t relayed = json_integer_value(json_object_get(row, "relayed"));
+        add_to(topic, "subscribers", MAX(relayed, 1));
         for (size_t i = 0; i < COUNT_OF(SUMMED); i++)
             add_to(topic, SUMMED[i], json_integer_value(json_object_get(row, SUMMED[i])));
     }

@@ -9,7 +9,7 @@ enum { MAX_COLUMNS = 48, GAP = 2, NARROWEST_NAME = 12, WIDEST_TEXT = 60 };
 
 static const char ONLY_WHEN_WIDE[] = "enqueued dequeued subscriber_id ";
 static const char RARE[] = "delayed expired dropped dead_lettered damaged forwarding temporary declared client_id "
-                           "selector no_local unknown_gaps reachable pending paused replaced subscription ";
+                           "selector no_local relayed unknown_gaps reachable pending paused replaced subscription ";
 
 typedef struct {
     const char *name;

@@ -30,7 +30,11 @@ static void describe_subscriber(buffer_t *out, const json_t *subscriber)
     buffer_printf(out, "process %.0f", row_number(subscriber, "pid"));
     if (*row_text(subscriber, "host"))
         buffer_printf(out, " on %s", row_text(subscriber, "host"));
-    buffer_printf(out, " gets messages straight from their publishers");
+    double relayed = row_number(subscriber, "relayed");
+    if (relayed > 0)
+        buffer_printf(out, " relays messages to %.0f network subscriber%s", relayed, relayed > 1 ? "s" : "");
+    else
+        buffer_printf(out, " gets messages straight from their publishers");
     if (*row_text(subscriber, "selector"))
         buffer_printf(out, " if they match \"%s\"", row_text(subscriber, "selector"));
     if (!json_is_number(json_object_get(subscriber, "received")))

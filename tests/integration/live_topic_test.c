@@ -17,6 +17,8 @@ static void publish_words(zjms_session_t *session, const char *topic, const char
 
 TEST(selectors_temporary_topics_delays_and_transactions_need_no_dispatcher)
 {
+    if (hosts_use_network())
+        test_skip("a network client needs a dispatcher");
     hosts_configure_one(NULL);
     zjms_session_t *receiving = open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
     zjms_destination_t *topic;

@@ -111,7 +111,8 @@ TEST(a_send_that_finds_no_room_in_time_fails_as_full_and_is_not_a_gap)
     int64_t count = fill(producer);
     assert_ok(zjms_producer_set_send_timeout(producer, 20));
     assert_err(send_large(producer, -1), ZJMS_EFULL);
-    assert_contains(zjms_error_detail(), test_format("process %d", (int)getpid()));
+    assert_contains(zjms_error_detail(),
+                    hosts_use_network() ? "not keeping up" : test_format("process %d", (int)getpid()));
 
     progress_t progress = {0};
     account_for(consumer, &progress, count);
@@ -182,7 +183,7 @@ TEST_EACH(F5_a_stopped_subscriber_costs_a_healthy_one_nothing_and_is_told_what_i
     enum { COUNT = 2500 };
     bool stops_at_once = _i & 1;
     bool outlasts_publisher = _i & 2;
-    hosts_configure_one("stall_timeout = 500ms\n");
+    hosts_configure_one("stall_timeout = 500ms\nheartbeat_timeout = 2m\n");
     process_t *stopped = start_subscriber(COUNT);
     zjms_consumer_t *healthy = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
     test_sender_t sender = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
@@ -229,6 +230,8 @@ TEST(a_full_subscriber_that_is_killed_frees_its_publisher_whatever_the_stall_tim
 
 TEST(a_stopped_subscriber_casts_no_doubt_on_a_session_that_never_published_to_it)
 {
+    if (hosts_use_network())
+        test_skip("a network publisher is confirmed by its dispatcher");
     hosts_configure_one("topic.stopped.stall_timeout = forever\nclose_timeout = 1s\nsend_timeout = 1s\n");
     process_t *stopped = process_start("zjms-recv topic:stopped --ready-file ready");
     WAIT_UNTIL(access("ready", F_OK) == 0);
@@ -256,6 +259,8 @@ static const char *send_command(const char *variables)
 /* Under block and drop, on one host and between two. */
 TEST_EACH(a_stopped_subscriber_is_waited_for_once_fails_no_send_and_learns_what_was_sent, 4)
 {
+    if (hosts_use_network())
+        test_skip("the relay takes the messages for a stopped network client");
     enum { LATER_SENDS = 2, LONG_STALL_MS = 4000 };
     bool drops = _i & 1;
     setenv("TEST_HOSTS", _i & 2 ? "3" : "1", 1);

@@ -11,11 +11,13 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "registry/names.h"
+#include "registry/temporary.h"
 
 enum { MOST_TOPICS = 256, LEAST_OVERDRAFT = 1024, MOST_WAITING_SIZE = 4 << 20, WAITING_CHECK_MS = 100 };
 
 typedef struct {
     uint64_t overdraft;
+    uint64_t checked_up_to; /* one more than the generation of REGISTRY_TEMPORARIES in which it was seen to exist */
     char name[];
 } published_topic_t;
 
@@ -177,6 +179,18 @@ static zjms_err_t check_overdraft(relay_link_t *link, slice_t name)
     return link->overdraft > limit && is_full(link->relay, name) ? error_full(name) : ZJMS_OK;
 }
 
+/* A client checks a temporary topic only now and then, and counts on this meanwhile. */
+static zjms_err_t check_temporary(relay_link_t *link, slice_t name)
+{
+    const home_t *home = link->relay->config.home;
+    uint64_t up_to = registry_generation(home, REGISTRY_TEMPORARIES) + 1;
+    published_topic_t *topic = find_topic(link, name);
+    zjms_err_t err = topic && topic->checked_up_to == up_to ? ZJMS_OK : temporary_check(home, name);
+    if (topic && err == ZJMS_OK)
+        topic->checked_up_to = up_to;
+    return err;
+}
+
 zjms_err_t publish_check_send(relay_link_t *link, command_t *command)
 {
     scan_t *fields = &command->fields;
@@ -186,6 +200,10 @@ zjms_err_t publish_check_send(relay_link_t *link, command_t *command)
     if (!batch_scan(fields, &batch) || !name_is_topic(batch.envelope.destination))
         return ZJMS_OK;
     link->is_repeating = scan_more(fields) && scan_bool(fields);
+    zjms_err_t err =
+        name_is_temporary(batch.envelope.destination) ? check_temporary(link, batch.envelope.destination) : ZJMS_OK;
+    if (err != ZJMS_OK)
+        return err;
     if (transaction == 0)
         return check_overdraft(link, batch.envelope.destination);
     /* If the link ends just after the commit, the live copy never comes. */

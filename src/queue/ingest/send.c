@@ -185,6 +185,8 @@ zjms_err_t handle_send(client_t *client, command_t *command)
         publish_live(client, &batch);
     if (batch.envelope.persistent)
         connection_note_done(connection, command->request);
+    bool is_only_live = client->on_publish && !queue && !keeping.property[0] &&
+                        subscriptions_of(client->engine, batch.envelope.destination)->count == 0;
     bool is_diverted = staging_areas_divert(client->engine, page, connection->client_id);
     if (!is_diverted && queue)
         append(queue, page, false);
@@ -192,6 +194,12 @@ zjms_err_t handle_send(client_t *client, command_t *command)
         fanout_publish(client->engine, page, connection->client_id, false);
     else if (!is_diverted)
         send_enqueue(client->engine, page, connection->client_id, false);
+    /* A publish that only live subscribers want has nothing to wait for. */
+    if (is_only_live && !is_diverted) {
+        if (command->request != 0)
+            reply_now(client->engine, reply_address_of(client, command), 0);
+        return ZJMS_OK;
+    }
     /* Even a non-persistent message may be waiting behind a persistent one. */
     if (batch.envelope.persistent || is_diverted || (queue && queue->unoffered > 0))
         connection_note_change(connection);

@@ -241,6 +241,8 @@ TEST_EACH(past_the_limit_a_new_key_is_refused_and_the_others_still_change, 2)
 
 TEST(a_subscriber_needs_the_dispatcher_and_is_told_so)
 {
+    if (hosts_use_network())
+        test_skip("a network client cannot start without a dispatcher");
     hosts_configure_one(SETTINGS "connect_timeout = 50ms\n");
     zjms_session_t *session = open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
     zjms_consumer_t *consumer;
@@ -251,6 +253,8 @@ TEST(a_subscriber_needs_the_dispatcher_and_is_told_so)
 
 TEST(running_programs_follow_the_dispatchers_setting_and_values_go_when_it_does)
 {
+    if (hosts_use_network())
+        test_skip("a network client cannot start without a dispatcher");
     test_home_t *home = hosts_configure_one(NULL);
     zjms_producer_t *producer = open_publisher(SENDING_SIDE, TOPIC, ZJMS_PERSISTENT, &publishing);
     send_quotes(producer, "b1");
