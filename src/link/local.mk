@@ -12,6 +12,7 @@ libcore_la_SOURCES += src/link/os/import.c src/link/os/import.h
 libcore_la_SOURCES += src/link/os/inherited.c src/link/os/inherited.h
 libcore_la_SOURCES += src/link/os/reply_slot.c src/link/os/reply_slot.h
 libcore_la_SOURCES += src/link/os/resolver.c src/link/os/resolver.h
+libcore_la_SOURCES += src/link/os/tcp_probe.c src/link/os/tcp_probe.h
 libcore_la_SOURCES += src/link/os/zmq_runtime.c src/link/os/zmq_runtime.h
 libcore_la_SOURCES += src/link/pub/conflate.c src/link/pub/conflate.h
 libcore_la_SOURCES += src/link/pub/held.c src/link/pub/held.h

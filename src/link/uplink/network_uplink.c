@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "link/os/curve.h"
 #include "link/os/resolver.h"
+#include "link/os/tcp_probe.h"
 #include "link/uplink/uplink_state.h"
 #include "wire/fragment.h"
 
@@ -29,6 +30,7 @@ typedef struct {
     const char *url;
     resolver_t resolver;
     unsigned rejections; /* how many of its handshakes have failed in a row */
+    bool is_suspect;     /* its last one failed, so a probe goes with the next */
     char trouble[160];
 } server_t;
 
@@ -38,6 +40,7 @@ typedef struct {
     curve_key_t own_key;
     reactor_timer_t watchdog;
     int fd;
+    int probe_fd;      /* or -1 */
     bool is_connected; /* by tcp, though the handshake may not be done */
     bool is_silent;
     size_t current;
@@ -78,6 +81,18 @@ static void watch(void *user)
                                                           : "no answer comes from that address"));
 }
 
+static void note_failed_handshake(network_uplink_t *self, server_t *server)
+{
+    bool is_vacant = tcp_probe_finish(&self->probe_fd);
+    server->rejections = is_vacant ? 0 : server->rejections + 1;
+    server->is_suspect = true;
+    uplink_go_down(&self->uplink,
+                   error_set(ZJMS_ENODISPATCHER, "%s",
+                             is_vacant ? "it hangs up at once, as a proxy does with no dispatcher behind it"
+                                       : "the handshake fails, so server_key is not the key of what listens there, or "
+                                         "that is not a dispatcher's client port"));
+}
+
 static void on_event(void *uplink, unsigned event, int value)
 {
     network_uplink_t *self = network_of(uplink);
@@ -88,15 +103,15 @@ static void on_event(void *uplink, unsigned event, int value)
         inherited_uplink_set(&self->uplink.descriptor, value, (int)strtol(strrchr(server->url, ':') + 1, NULL, 10));
     } else if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
         server->rejections = 0;
+        server->is_suspect = false;
+        tcp_probe_finish(&self->probe_fd);
         self->uplink.is_rejected = false;
         reactor_start_timer(self->uplink.reactor, &self->watchdog, clock_boot_ms() + LOGIN_TIMEOUT_MS);
         uplink_go_up(uplink);
     } else if (self->uplink.is_up) {
         uplink_go_down(uplink, error_set(ZJMS_ENODISPATCHER, "the link was closed"));
     } else if (self->is_connected) {
-        server->rejections++;
-        uplink_go_down(uplink, error_set(ZJMS_ESECURITY, "the handshake fails, so server_key is not the key of what "
-                                                         "listens there, or that is not a dispatcher's client port"));
+        note_failed_handshake(self, server);
     } else {
         server->rejections = 0;
         uplink_go_down(uplink, error_set(ZJMS_ENODISPATCHER, "nothing listens there, or it cannot be reached"));
@@ -116,6 +131,8 @@ static zjms_err_t connect_socket(network_uplink_t *self, const char *endpoint)
     if (err != ZJMS_OK)
         return err;
     socket_set_option(self->uplink.socket, ZMQ_IPV6, strchr(endpoint, '[') != NULL);
+    if (self->servers[self->current].is_suspect)
+        self->probe_fd = tcp_probe_start(endpoint);
     return socket_connect(self->uplink.socket, endpoint);
 }
 
@@ -145,16 +162,14 @@ static void gather_trouble(network_uplink_t *self)
     uplink_t *uplink = &self->uplink;
     snprintf(self->servers[self->current].trouble, sizeof self->servers->trouble, "%.*s",
              (int)sizeof self->servers->trouble - 1, uplink->trouble.detail);
-    bool is_rejected_by_all = true;
     buffer_t text = {0};
     uplink->is_rejected = true;
     for (const server_t *server = self->servers; server < self->servers + self->server_count; server++) {
-        is_rejected_by_all &= server->rejections > 0;
         uplink->is_rejected &= server->rejections >= REJECTIONS_TO_GIVE_UP;
         if (server->trouble[0])
             buffer_printf(&text, "%s%s: %s", text.size > 0 ? "; " : "", server->url, server->trouble);
     }
-    zjms_err_t err = is_rejected_by_all                       ? ZJMS_ESECURITY
+    zjms_err_t err = uplink->is_rejected                      ? ZJMS_ESECURITY
                      : uplink->trouble.code == ZJMS_ERESOURCE ? ZJMS_ERESOURCE
                                                               : ZJMS_ENODISPATCHER;
     error_save(&uplink->trouble,
@@ -169,6 +184,7 @@ static int64_t note_failure(uplink_t *uplink)
     bool stays = uplink->heartbeat_timeout_ms > 0 && !self->is_silent;
     int64_t now_ms = clock_boot_ms();
     reactor_stop_timer(&self->watchdog);
+    tcp_probe_finish(&self->probe_fd);
     self->is_connected = self->is_silent = false;
     gather_trouble(self);
     if (stays || resolver_has_more(&self->servers[self->current].resolver))
@@ -214,6 +230,7 @@ static void free_uplink(uplink_t *uplink)
 {
     network_uplink_t *self = network_of(uplink);
     reactor_stop_timer(&self->watchdog);
+    tcp_probe_finish(&self->probe_fd);
     for (size_t i = 0; i < self->server_count; i++)
         resolver_free(&self->servers[i].resolver);
     curve_key_wipe(&self->own_key);
@@ -239,6 +256,7 @@ zjms_err_t uplink_new_network(reactor_t *reactor, char *const *urls, const char 
         return err;
     }
     self->server_key = server_key;
+    self->probe_fd = -1;
     self->server_count = count;
     for (size_t i = 0; i < count; i++)
         self->servers[i].url = urls[i];

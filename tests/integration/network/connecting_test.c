@@ -72,6 +72,26 @@ TEST(an_address_that_is_dead_or_silent_is_passed_over)
                    open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer);
 }
 
+CHILD(is_a_proxy_with_nothing_behind_it)
+{
+    int target_port;
+    ck_assert_int_ge(port_reserve(&target_port), 0);
+    relay_run((int)strtol(argument, NULL, 10), target_port);
+}
+
+TEST(a_proxy_whose_dispatcher_is_down_is_not_taken_for_a_wrong_key)
+{
+    start("connect_timeout = 1500ms\n");
+    const char *url = dead_url();
+    child_start(is_a_proxy_with_nothing_behind_it, strrchr(url, ':') + 1);
+    zjms_factory_t *factory = factory_with(test_format("url = %s", url));
+    zjms_connection_t *connection;
+    zjms_err_t err;
+    WAIT_UNTIL((err = zjms_connection_new(factory, &connection)) != ZJMS_ENODISPATCHER ||
+               strstr(zjms_error_detail(), "as a proxy does"));
+    assert_err(err, ZJMS_ENODISPATCHER);
+}
+
 TEST(a_url_needs_a_server_key_and_credentials)
 {
     start(NULL);
