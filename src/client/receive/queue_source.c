@@ -52,8 +52,6 @@ static void forget_deliveries(queue_source_t *self)
 {
     if (session_receiver_acknowledges_manually(self->receiver) && queue_source_is_unsettled(self))
         self->receiver->lost_deliveries = true;
-    const delivery_log_acks_t *acks = (const void *)self->extension.memory;
-    self->receiver->has_lost_acks |= self->is_network && acks && acks->read != acks->written;
     if (self->unacked_count > 0)
         unacked_detach(&self->receiver->unacked, self, NULL);
     self->unacked_count = self->delivered = self->settled = self->acknowledging = 0;
@@ -282,6 +280,9 @@ void queue_sources_sweep(session_receiver_t *receiver)
 
 void queue_sources_lose_link(session_receiver_t *receiver)
 {
+    /* Even those that arrived may be lost, since a network client outlives its dispatcher's machine. */
+    receiver->has_lost_acks |=
+        scope_is_network(receiver->scope) && (receiver->has_unsynced_acks || receiver->pending_syncs > 0);
     LIST_EACH (queue_source_t, self, &receiver->queue_sources, link) {
         self->is_attached = false;
         if (self->is_network)

@@ -41,7 +41,8 @@ typedef struct {
     bool lost_deliveries;       /* a restarted dispatcher took back unacknowledged messages */
     unacked_t unacked;
     bool has_unsynced_acks; /* single messages were settled, and the store may not have that yet */
-    bool has_lost_acks;     /* a network link broke before some of those were confirmed */
+    unsigned pending_syncs; /* calls that wait for the store to have them */
+    bool has_lost_acks;     /* a network link broke before some of those were synced */
 } session_receiver_t;
 
 /* These two need no mutex. */

@@ -158,6 +158,8 @@ void report_single_ack(queue_source_t *self)
 {
     delivery_log_acks_t *acks = single_acks_of(self);
     report_t *report = &self->report;
+    /* The next dispatcher may not know the delivery. */
+    self->receiver->has_lost_acks |= !self->is_attached;
     report_soon(self);
     if (acks->written - report->single_acks < SINGLE_ACKS_AT_ONCE && acks->written - acks->read < DELIVERY_LOG_ACKS / 4)
         return;

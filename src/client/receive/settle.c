@@ -174,9 +174,11 @@ zjms_err_t settle_sync(session_receiver_t *receiver, const deadline_t *deadline)
         return ZJMS_OK;
     request_t *request = ack_request_new(receiver, VERB_SYNC, 0, ON_LOSS_RESEND);
     receiver->has_unsynced_acks = false;
+    receiver->pending_syncs++;
     zjms_err_t err = ack_request_send(request);
     if (err == ZJMS_OK)
         err = ack_request_finish(request, deadline);
+    receiver->pending_syncs--;
     receiver->has_unsynced_acks |= err != ZJMS_OK;
     if (err == ZJMS_OK && receiver->has_lost_acks) {
         receiver->has_lost_acks = false;
