@@ -42,6 +42,7 @@ libserver_la_SOURCES += src/dispatcher/os/signals.c src/dispatcher/os/signals.h
 libserver_la_SOURCES += src/dispatcher/network/client_ids.c
 libserver_la_SOURCES += src/dispatcher/network/network.c src/dispatcher/network/network.h
 libserver_la_SOURCES += src/dispatcher/network/records.c
+libserver_la_SOURCES += src/dispatcher/network/retiring.c
 libserver_la_SOURCES += src/dispatcher/network/state.h
 libserver_la_SOURCES += src/dispatcher/network/temporaries.c
 libserver_la_SOURCES += src/dispatcher/os/process_name.c src/dispatcher/os/process_name.h

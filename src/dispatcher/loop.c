@@ -208,6 +208,8 @@ static int64_t take_turn(loop_t *self)
     has_heard |= dispatcher->client_router && router_read(dispatcher->client_router);
     if (router_read(dispatcher->router) || has_stored || has_heard)
         allocator_note_use(&dispatcher->allocator, now_ms);
+    if (dispatcher->network && dispatcher->mesh)
+        network_set_retiring(dispatcher->network, mesh_is_retiring(dispatcher->mesh));
     int64_t deadline_ms = driver_tick(dispatcher), lease_ms = failover_tick(dispatcher);
     deadline_ms = MIN(deadline_ms, lease_ms);
     int64_t relay_ms = dispatcher->relay ? relay_work(dispatcher->relay, now_ms) : NEVER;

@@ -373,6 +373,11 @@ uint64_t mesh_links_made(const mesh_t *self)
     return self->links_made;
 }
 
+bool mesh_is_retiring(const mesh_t *self)
+{
+    return self->is_leaving || self->is_gone;
+}
+
 bool mesh_is_accepted(const mesh_t *self)
 {
     bool is_linked = false;

@@ -93,6 +93,8 @@ bool mesh_has_found_peers(const mesh_t *self);
 uint64_t mesh_links_made(const mesh_t *self);
 /* Whether some host is linked, and no host refuses this one. */
 bool mesh_is_accepted(const mesh_t *self);
+/* Whether this host is retiring, or has been retired. */
+bool mesh_is_retiring(const mesh_t *self);
 
 /* Pack the rows of peer.list. The engine says what waits for each host. */
 void mesh_pack_peers(const mesh_t *self, engine_t *engine, buffer_t *out);

@@ -114,6 +114,8 @@ static zjms_err_t greet(network_link_t *self, command_t *command)
     slice_t client_id = scan_str_or_nil(&fields);
     if (fields.failed)
         return error_malformed_fields();
+    if (retiring_turns_clients_away(network))
+        return error_set(ZJMS_EBUSY, "that host is leaving its group, and takes no more network clients");
     link_leave_connection(self);
     /* The client has noticed a break before this host has. */
     network_connection_t *connection = zhashx_lookup(network->connections, uid_text(id).text);
@@ -170,6 +172,13 @@ static zjms_err_t handle(network_link_t *self, command_t *command, bool *is_hand
     *is_handled_p = command->verb == VERB_HELLO && !is_greeted && !self->is_dropped;
     if (!is_greeted)
         return *is_handled_p ? greet(self, command) : ZJMS_OK;
+    self->is_messaging |= command->verb != VERB_PING && command->verb != VERB_ADMIN && command->verb != VERB_RECORDS &&
+                          command->verb != VERB_BYE;
+    if (self->is_messaging && retiring_turns_clients_away(network)) {
+        link_drop(self);
+        *is_handled_p = true;
+        return ZJMS_OK;
+    }
     switch (command->verb) {
     case VERB_PING:
         self->pinged_ms = network->now_ms;
@@ -221,7 +230,10 @@ bool network_handle(network_t *self, client_t *client, command_t *command)
 /* The kernel knows when bytes last came, so a client that is in the middle of a large message is not taken for dead. */
 static void sweep(network_t *self, int64_t period_ms)
 {
+    bool is_leaving = retiring_turns_clients_away(self);
     LIST_EACH (network_link_t, link, &self->links, link) {
+        if (is_leaving && link->is_messaging)
+            link_drop(link);
         int64_t limit_ms = link->connection ? self->heartbeat_timeout_ms - period_ms : GREETING_TIMEOUT_MS;
         if (link->is_dropped)
             continue;

@@ -28,6 +28,8 @@ void network_connect(network_t *self, peer_t *peer, client_t *client);
 void network_disconnect(network_t *self, const client_t *client);
 /* Take a command that `access` has admitted. Returns false if the engine or the dispatcher must handle it. */
 bool network_handle(network_t *self, client_t *client, command_t *command);
+/* A retiring host sends its clients on to the other members. */
+void network_set_retiring(network_t *self, bool is_retiring);
 /* End the links that have gone silent, and return when the next call is due. */
 int64_t network_tick(network_t *self, int64_t now_ms);
 

@@ -19,6 +19,7 @@ typedef struct {
     client_t *client;
     network_connection_t *connection; /* NULL before HELLO, and once another link has taken it over */
     bool is_dropped;
+    bool is_messaging; /* it has done more than administer and look up */
     int64_t pinged_ms;
     int64_t listings_paid_ms; /* when the time that its listings took will have been made up for */
 
@@ -49,6 +50,7 @@ struct network {
     zhashx_t *connections;
     list_t absent_connections; /* the longest absent first */
     list_t claims;             /* the links that have one */
+    bool is_retiring;
     uint64_t claims_generation;
     int64_t heartbeat_timeout_ms;
     int64_t started_ms;
@@ -78,6 +80,9 @@ zjms_err_t temporaries_create(network_link_t *link, slice_t name);
 zjms_err_t temporaries_delete(network_link_t *link, slice_t name);
 void temporaries_end(const network_t *network, network_connection_t *connection);
 zjms_err_t temporaries_answer_check(network_link_t *link, command_t *command);
+
+/* retiring.c */
+bool retiring_turns_clients_away(const network_t *network);
 
 /* records.c */
 zjms_err_t records_answer(network_link_t *link, command_t *command);

@@ -170,6 +170,37 @@ TEST_EACH(what_only_the_first_member_knew_is_in_doubt_or_gone_after_a_move, 2)
     send_words(sender.producer, "b");
 }
 
+TEST(a_retiring_member_sends_its_clients_to_the_next)
+{
+    start_group();
+    zjms_producer_t *producer = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    send_words(producer, "a");
+    hosts_settle();
+
+    admin_on(SENDING_SIDE, "peer retire sending");
+
+    WAIT_UNTIL(strstr(admin_on(OWNING_SIDE, "status --json"), "\"connections\":2"));
+    send_words(producer, "b");
+    expect_words(open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer, "a b");
+}
+
+TEST(a_flush_is_in_doubt_about_acknowledgements_from_before_a_break)
+{
+    intercept_t *intercept = intercept_start(start(NULL));
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_INDIVIDUAL_ACKNOWLEDGE);
+    zjms_producer_t *producer = open_producer(receiver.session, route_destination(ROUTE_QUEUE));
+    send_words(producer, "a");
+    assert_ok(zjms_message_acknowledge(expect_words(receiver.consumer, "a")));
+    await_prefetch(receiver.consumer);
+
+    intercept_cut(intercept);
+
+    send_words(producer, "b");
+    assert_err(zjms_session_flush(receiver.session, NULL), ZJMS_EINDOUBT);
+    assert_ok(zjms_message_acknowledge(expect_words(receiver.consumer, "b")));
+    assert_ok(zjms_session_flush(receiver.session, NULL));
+}
+
 TEST(a_connection_with_an_xa_session_stays_with_its_member)
 {
     start_group();
