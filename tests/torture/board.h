@@ -13,6 +13,7 @@ typedef enum {
     EVENT_COMMITTING, /* or all together */
     EVENT_CONFIRMED,
     EVENT_REFUSED,
+    EVENT_MOVED, /* the sender went to another member, somewhere among these messages */
     EVENT_RECEIVED,
     EVENT_GARBLED,   /* a message came that no sender made */
     EVENT_SETTLED,   /* all that was received since the last of these three is acknowledged */
@@ -54,6 +55,8 @@ typedef struct {
     _Atomic int64_t backlogs[STREAMS];
     atomic_bool finishing; /* each sender is to get one more message confirmed, and exit */
     atomic_bool ignores_syncs;
+    bool is_network;                    /* the workers are network clients */
+    bool workers_move;                  /* and have several members to choose from */
     _Atomic int64_t quotes[QUOTE_KEYS]; /* the number of the last that was confirmed for each key */
     _Atomic int64_t snapshots;          /* how many new subscribers have found all of those */
     diary_t diaries[ROLES];

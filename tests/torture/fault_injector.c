@@ -61,7 +61,7 @@ static void cut_power(const scene_t *scene)
 {
     stage_t *stage = scene->stage;
     for (int i = stage->actor_count - 1; i >= 0; i--)
-        if (stage->actors[i].host == scene->host)
+        if (stage->actors[i].host == scene->host && !(stage->board->is_network && i < ROLES))
             stage_end_actor(stage, &stage->actors[i], SIGKILL);
     judge_read(stage->judge);
     if (scene->host == &stage->hosts[READERS_HOST % stage->host_count])
@@ -89,12 +89,12 @@ static void fill_disk(const scene_t *scene)
 }
 
 /* A relay carries the links that others dialled to its host, so it takes several to cut a host off. */
-static void break_relays(const scene_t *scene, int signal_number, int duration_ms)
+static void break_relays(const scene_t *scene, actor_kind_t kind, int signal_number, int duration_ms)
 {
     stage_t *stage = scene->stage;
     int chosen = 1 + draw(scene->fault_injector, (1 << stage->host_count) - 1);
     for (int i = 0; i < stage->host_count; i++) {
-        actor_t *relay = stage_actor_of(stage, &stage->hosts[i], ACTOR_RELAY);
+        actor_t *relay = stage_actor_of(stage, &stage->hosts[i], kind);
         if (!(chosen >> i & 1))
             continue;
         if (signal_number == SIGSTOP) {
@@ -108,17 +108,39 @@ static void break_relays(const scene_t *scene, int signal_number, int duration_m
 
 static void reset_links(const scene_t *scene)
 {
-    break_relays(scene, SIGKILL, 0);
+    break_relays(scene, ACTOR_RELAY, SIGKILL, 0);
 }
 
 static void cut_links(const scene_t *scene)
 {
-    break_relays(scene, SIGKILL, 50 + draw(scene->fault_injector, 600));
+    break_relays(scene, ACTOR_RELAY, SIGKILL, 50 + draw(scene->fault_injector, 600));
 }
 
 static void freeze_links(const scene_t *scene)
 {
-    break_relays(scene, SIGSTOP, 50 + draw(scene->fault_injector, 600));
+    break_relays(scene, ACTOR_RELAY, SIGSTOP, 50 + draw(scene->fault_injector, 600));
+}
+
+/* Now and then it is long enough for the heartbeats to fail, and for a client to give up on its member. */
+static int draw_outage_ms(const scene_t *scene)
+{
+    return draw(scene->fault_injector, 8) == 0 ? HEARTBEAT_TIMEOUT_MS + draw(scene->fault_injector, 1000)
+                                               : 20 + draw(scene->fault_injector, 300);
+}
+
+static void reset_client_links(const scene_t *scene)
+{
+    break_relays(scene, ACTOR_CLIENT_RELAY, SIGKILL, 0);
+}
+
+static void cut_client_links(const scene_t *scene)
+{
+    break_relays(scene, ACTOR_CLIENT_RELAY, SIGKILL, draw_outage_ms(scene));
+}
+
+static void stall_client_links(const scene_t *scene)
+{
+    break_relays(scene, ACTOR_CLIENT_RELAY, SIGSTOP, draw_outage_ms(scene));
 }
 
 static host_t *ask_for_move(const scene_t *scene)
@@ -151,14 +173,17 @@ static void restart_during_move(const scene_t *scene)
     stage_end_actor(stage, dispatcher, draw(scene->fault_injector, 2) ? SIGTERM : SIGKILL);
 }
 
-/* Those that need a group come last, ending with the one that runs as an errand. */
-enum { ALONE_WEIGHT = 100, GROUP_WEIGHT = 150 };
+/* Those that need network clients come first. Those that need a group come last, ending with the errand. */
+enum { NETWORK_WEIGHT = 70, ALONE_WEIGHT = 100, GROUP_WEIGHT = 150 };
 
 static const struct {
     const char *name;
     void (*cause)(const scene_t *scene);
     int weight;
 } kinds[FAULT_INJECTOR_KINDS] = {
+    {"clients' links reset", reset_client_links, 35},
+    {"clients' links cut", cut_client_links, 17},
+    {"clients' links stalled", stall_client_links, 18},
     {"client killed", kill_worker, 30},
     {"client stopped", stop_worker, 10},
     {"dispatcher killed", kill_dispatcher, 18},
@@ -177,7 +202,9 @@ static const struct {
 void fault_injector_cause(fault_injector_t *self, stage_t *stage)
 {
     int kind = 0;
-    for (int left = draw(self, stage->host_count > 1 ? GROUP_WEIGHT : ALONE_WEIGHT); left >= kinds[kind].weight; kind++)
+    int skipped = stage->board->is_network ? 0 : NETWORK_WEIGHT;
+    int total = NETWORK_WEIGHT + (stage->host_count > 1 ? GROUP_WEIGHT : ALONE_WEIGHT);
+    for (int left = skipped + draw(self, total - skipped); left >= kinds[kind].weight; kind++)
         left -= kinds[kind].weight;
     actor_t *worker = &stage->actors[draw(self, ROLES)];
     host_t *host = kinds[kind].cause == kill_worker || kinds[kind].cause == stop_worker

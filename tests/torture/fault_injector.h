@@ -4,7 +4,7 @@
 
 #include "torture/stage.h"
 
-enum { FAULT_INJECTOR_KINDS = 13 };
+enum { FAULT_INJECTOR_KINDS = 16 };
 
 typedef struct {
     unsigned seed;

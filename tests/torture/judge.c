@@ -2,7 +2,7 @@
  * A message may come again only if it is marked redelivered, and either its acknowledgement was never confirmed, or it
  * was auto-acknowledged and the power has failed since. Order is checked within each life of a sender, because a send
  * that its death left in doubt may land after its successor's, and for each host that moved the messages on, because
- * two hosts forward independently.
+ * two hosts forward independently. A network client's automatic acknowledgement may be lost with its link, too.
  */
 #include "torture/judge.h"
 
@@ -12,6 +12,7 @@
 #include "base/buffer.h"
 #include "base/numbers.h"
 #include "support/tally.h"
+#include "torture/overtaking.h"
 #include "torture/settlements.h"
 
 /* A message's state at a sink; from HANDLED on, it is HANDLED plus the number of power cuts before that. */
@@ -31,6 +32,7 @@ struct judge {
     FILE *log;
     sink_t sinks[SINKS];
     settlements_t settlements;
+    overtaking_t overtaking;
     buffer_t transactions; /* events */
     int64_t ends[STREAMS]; /* past the last confirmed number */
     int64_t confirmed;
@@ -61,6 +63,7 @@ void judge_destroy(judge_t **self_p)
             buffer_free(&self->sinks[i].states[stream]);
     }
     buffer_free(&self->transactions);
+    overtaking_free(&self->overtaking);
     settlements_free(&self->settlements);
     free(self);
     *self_p = NULL;
@@ -97,7 +100,7 @@ static void note_fate(judge_t *self, const event_t *event, tally_fate_t fate)
 static void note_receipt(judge_t *self, sink_t *sink, const event_t *event)
 {
     uint32_t state = state_of(sink, event->stream, event->first);
-    bool forbidden = state == SETTLED || state == HANDLED + self->power_cuts;
+    bool forbidden = state == SETTLED || (state == HANDLED + self->power_cuts && !self->board->is_network);
     self->news += state == UNSEEN;
     event_t *latest = &sink->latest[event->stream];
     if (state == UNSEEN && event->first < latest->first && event->path == latest->path) {
@@ -107,8 +110,11 @@ static void note_receipt(judge_t *self, sink_t *sink, const event_t *event)
         fflush(self->log);
     }
     *latest = *event;
+    if (self->board->workers_move)
+        overtaking_note_receipt(&self->overtaking, sink->reader, event, state == UNSEEN);
+    bool is_order_judged_apart = self->board->workers_move && state == UNSEEN;
     tally_received(sink->tally, (int)(event->path % TALLY_MAX_READERS), event->stream, event->first,
-                   event->redelivered && !forbidden);
+                   (event->redelivered && !forbidden) || is_order_judged_apart);
     set_state(sink, event->stream, event->first, SEEN);
     if (sink->reader->mode != ZJMS_INDIVIDUAL_ACKNOWLEDGE)
         buffer_append(&sink->unsettled, event, sizeof *event);
@@ -165,6 +171,8 @@ static void note_sender_event(judge_t *self, const event_t *event)
         buffer_append(&self->transactions, event, sizeof *event);
     if (event->kind == EVENT_SENDING || event->kind == EVENT_COMMITTING) {
         note_fate(self, event, TALLY_IN_DOUBT);
+    } else if (event->kind == EVENT_MOVED) {
+        overtaking_note_move(&self->overtaking, event);
     } else if (event->kind == EVENT_REFUSED) {
         note_fate(self, event, TALLY_NOT_SENT);
     } else if (event->kind == EVENT_CONFIRMED) {
@@ -271,5 +279,7 @@ bool judge_report(judge_t *self, FILE *out)
             fprintf(out, "  %s\n", result.summary);
         clean = clean && tally_is_clean(&result) && torn == 0 && sink->garbled == 0;
     }
+    if (self->board->workers_move && !overtaking_report(&self->overtaking, out))
+        clean = false;
     return settlements_report(&self->settlements, out) && clean;
 }

@@ -18,3 +18,5 @@ tests_torture_torture_SOURCES += tests/torture/worker.h
 tests_torture_torture_SOURCES += tests/torture/settlements.c tests/torture/settlements.h
 tests_torture_torture_SOURCES += tests/torture/settler.c tests/torture/worker_state.h
 tests_torture_torture_SOURCES += tests/torture/quotes.c
+tests_torture_torture_SOURCES += tests/torture/member.c tests/torture/overtaking.c tests/torture/overtaking.h
+tests_torture_torture_SOURCES += tests/torture/member.h tests/torture/moves.c

@@ -27,8 +27,9 @@ static void settle(worker_t *self, zjms_message_t *message)
         if (SUCCEEDS(self, zjms_message_acknowledge(message)))
             note_step(self, EVENT_ACKNOWLEDGED, label);
     }
-    if (rand_r(&self->seed) % FLUSH_ONE_IN == 0 && SUCCEEDS(self, zjms_session_flush(self->session, NULL)))
-        worker_note(self, (event_t){.kind = EVENT_SETTLED});
+    if (rand_r(&self->seed) % FLUSH_ONE_IN == 0)
+        worker_note(self, (event_t){.kind = SUCCEEDS(self, zjms_session_flush(self->session, NULL)) ? EVENT_SETTLED
+                                                                                                    : EVENT_UNSETTLED});
 }
 
 void settler_run(worker_t *self)

@@ -101,7 +101,11 @@ static void start_actor(stage_t *self, actor_t *actor)
         host_run_dispatcher(actor->host);
     if (actor->kind == ACTOR_RELAY)
         host_run_relay(actor->host);
+    if (actor->kind == ACTOR_CLIENT_RELAY)
+        host_run_client_relay(actor->host);
     int role = (int)(actor - self->actors);
+    if (self->board->is_network)
+        host_become_client(actor->host, self->hosts, self->host_count);
     worker_run(self->board, role, (int)(actor->host - self->hosts), actor->life,
                self->seed * 7919 + actor->life * ROLES + (unsigned)role);
 }
@@ -202,10 +206,18 @@ static void form_group(stage_t *self)
     await_links(self);
 }
 
+static void add_user(stage_t *self)
+{
+    await_script(self, &self->hosts[0], "zjms-admin status >/dev/null");
+    if (!run_on(self, &self->hosts[0], host_user_script, true))
+        stage_fail(self, "the workers' user could not be made");
+}
+
+/* Network clients have to move by themselves, but a reader that waits to fill its batch would keep the host. */
 static void keep_workers_away(stage_t *self, const host_t *host, int64_t until_ms)
 {
     for (actor_t *actor = self->actors; actor < self->actors + ROLES; actor++) {
-        if (actor->host == host) {
+        if (actor->host == host && (!self->board->is_network || roles[actor - self->actors].work == WORK_READ)) {
             stage_end_actor(self, actor, SIGKILL);
             actor->absent_until_ms = until_ms;
         }
@@ -221,7 +233,7 @@ void stage_retire(stage_t *self, host_t *host)
     await_links(self);
     stage_log(self, "retiring %s", host->label);
     keep_workers_away(self, host, NEVER);
-    snprintf(script, sizeof script, "zjms-admin peer retire %s", host->label);
+    snprintf(script, sizeof script, "ZJMS_SEND_TIMEOUT=60s zjms-admin peer retire %s", host->label);
     if (!run_on(self, host, script, true))
         stage_fail(self, "%s could not be retired", host->label);
     stage_end_actor(self, stage_actor_of(self, host, ACTOR_DISPATCHER), SIGKILL);
@@ -234,7 +246,7 @@ void stage_retire(stage_t *self, host_t *host)
     keep_workers_away(self, host, 0);
 }
 
-void stage_open(stage_t *self, const char *folder, int host_count, int64_t most_backlog, unsigned seed)
+void stage_open(stage_t *self, const char *folder, int host_count, bool is_network, int64_t most_backlog, unsigned seed)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.2000s/log", folder);
@@ -243,9 +255,11 @@ void stage_open(stage_t *self, const char *folder, int host_count, int64_t most_
     if (!self->log || self->board == MAP_FAILED)
         give_up(path);
     self->board->most_backlog = most_backlog;
+    self->board->is_network = is_network;
+    self->board->workers_move = is_network && host_count > 1;
     self->judge = judge_new(self->board, self->log);
     self->start_ms = self->last_progress_ms = clock_boot_ms();
-    hosts_make(self->hosts, host_count, folder);
+    hosts_make(self->hosts, host_count, folder, is_network);
     for (const role_t *role = roles; role < roles + ROLES; role++)
         self->actors[self->actor_count++] =
             (actor_t){.name = role->name, .host = &self->hosts[role->host % host_count], .absent_until_ms = NEVER};
@@ -253,9 +267,14 @@ void stage_open(stage_t *self, const char *folder, int host_count, int64_t most_
         self->actors[self->actor_count++] = (actor_t){.kind = ACTOR_DISPATCHER, .name = "dispatcher", .host = host};
         if (host_count > 1)
             self->actors[self->actor_count++] = (actor_t){.kind = ACTOR_RELAY, .name = "relay", .host = host};
+        if (is_network)
+            self->actors[self->actor_count++] =
+                (actor_t){.kind = ACTOR_CLIENT_RELAY, .name = "clients' relay", .host = host};
     }
     if (host_count > 1)
         form_group(self);
+    if (is_network)
+        add_user(self);
     for (actor_t *actor = self->actors; actor < self->actors + self->actor_count; actor++)
         actor->absent_until_ms = 0;
 }

@@ -7,7 +7,7 @@
 #include "torture/host.h"
 #include "torture/judge.h"
 
-typedef enum { ACTOR_WORKER, ACTOR_DISPATCHER, ACTOR_RELAY } actor_kind_t;
+typedef enum { ACTOR_WORKER, ACTOR_DISPATCHER, ACTOR_RELAY, ACTOR_CLIENT_RELAY } actor_kind_t;
 
 /* A process that is started again whenever it has ended. */
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
     judge_t *judge;
     host_t hosts[MOST_HOSTS];
     int host_count;
-    actor_t actors[ROLES + 2 * MOST_HOSTS]; /* the workers come first, in the order of their roles */
+    actor_t actors[ROLES + 3 * MOST_HOSTS]; /* the workers come first, in the order of their roles */
     int actor_count;
     pid_t errand; /* or 0 */
     int errands_done;
@@ -38,7 +38,8 @@ typedef struct {
 } stage_t;
 
 /* Make the homes inside `folder`, and wait until their dispatchers have met. */
-void stage_open(stage_t *self, const char *folder, int host_count, int64_t most_backlog, unsigned seed);
+void stage_open(stage_t *self, const char *folder, int host_count, bool is_network, int64_t most_backlog,
+                unsigned seed);
 /* End every process, and check the stores. */
 void stage_strike(stage_t *self);
 void stage_close(stage_t *self);

@@ -22,6 +22,7 @@ static const char usage[] =
     "  --faults N      cause N faults (500)\n"
     "  --hosts N       1, or 2 or 3 on loopback, with links reset, cut and frozen, queues changing owner, and\n"
     "                  halfway a host retired with its subscriptions (1)\n"
+    "  --network       the clients log in over tcp, through relays that reset, stall and cut their links\n"
     "  --quick         100000 messages and 60 faults\n"
     "  --seed N        draw the same faults as an earlier run; their timing still varies\n"
     "  --folder PATH   work in a new folder there ($TMPDIR, or /tmp); it is kept if the run fails\n"
@@ -37,6 +38,7 @@ typedef struct {
     uint64_t seed;
     const char *folder;
     bool no_sync;
+    bool is_network;
 } options_t;
 
 static volatile sig_atomic_t interrupted;
@@ -58,18 +60,15 @@ static uint64_t count_option(const char *name, uint64_t most)
 
 static options_t parse_options(int argc, char **argv)
 {
-    static const struct option known[] = {{"messages", required_argument, NULL, 'm'},
-                                          {"faults", required_argument, NULL, 'f'},
-                                          {"hosts", required_argument, NULL, 'H'},
-                                          {"quick", no_argument, NULL, 'q'},
-                                          {"seed", required_argument, NULL, 's'},
-                                          {"folder", required_argument, NULL, 'd'},
-                                          {"no-sync", no_argument, NULL, 'n'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+    static const struct option known[] = {
+        {"messages", required_argument, NULL, 'm'}, {"faults", required_argument, NULL, 'f'},
+        {"hosts", required_argument, NULL, 'H'},    {"network", no_argument, NULL, 'N'},
+        {"quick", no_argument, NULL, 'q'},          {"seed", required_argument, NULL, 's'},
+        {"folder", required_argument, NULL, 'd'},   {"no-sync", no_argument, NULL, 'n'},
+        {"help", no_argument, NULL, 'h'},           {0}};
     const char *temporary = getenv("TMPDIR");
-    options_t options = {1000000, 500, 1, (uint64_t)clock_ns(CLOCK_REALTIME) % 1000000, temporary ? temporary : "/tmp",
-                         false};
+    options_t options = {1000000, 500,  1, (uint64_t)clock_ns(CLOCK_REALTIME) % 1000000, temporary ? temporary : "/tmp",
+                         false,   false};
     int option;
     while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1 && option != '?' && option != 'h')
         if (option == 'm') {
@@ -82,6 +81,8 @@ static options_t parse_options(int argc, char **argv)
             options.seed = count_option("seed", UINT32_MAX);
         } else if (option == 'd') {
             options.folder = optarg;
+        } else if (option == 'N') {
+            options.is_network = true;
         } else if (option == 'n') {
             options.no_sync = true;
         } else {
@@ -198,7 +199,7 @@ int main(int argc, char **argv)
     fault_injector_t fault_injector = {.seed = (unsigned)options.seed, .whole_cuts = options.no_sync};
     /* Messages that are lost on purpose would pass for a backlog that never clears. */
     int64_t most_backlog = options.no_sync ? INT64_MAX : 1 + (int64_t)options.messages / 50;
-    stage_open(&stage, folder, (int)options.hosts, most_backlog, (unsigned)options.seed);
+    stage_open(&stage, folder, (int)options.hosts, options.is_network, most_backlog, (unsigned)options.seed);
     await_readiness(&stage);
     stage.board->ignores_syncs = options.no_sync;
     for (int i = 0; i < stage.host_count; i++)

@@ -82,6 +82,7 @@ static void note_span(worker_t *self, event_kind_t kind, int64_t first, int64_t 
 
 static bool note_outcome(worker_t *self, zjms_err_t err, int64_t first, int64_t count)
 {
+    worker_watch_member(self, err == ZJMS_OK ? first + count : 0);
     if (worker_check(self, err, "a send or commit")) {
         note_span(self, EVENT_CONFIRMED, first, count);
         self->board->confirmed += count;
@@ -186,7 +187,9 @@ _Noreturn static void run_mover(worker_t *self)
         for (int most = random_batch(self);
              sent && count < most && (message = worker_receive(self, count == 0 ? ZJMS_FOREVER : IDLE_MS)); count++) {
             /* The type says on which host it was moved. */
-            PERSIST(self, zjms_message_set_type(message, (char[]){(char)('a' + self->host), '\0'}));
+            char via[16];
+            snprintf(via, sizeof via, "%u", worker_member(self));
+            PERSIST(self, zjms_message_set_type(message, via));
             sent = SUCCEEDS(self, zjms_producer_send(self->producer, message)) &&
                    SUCCEEDS(self, zjms_producer_send(self->second_producer, message));
             zjms_message_destroy(&message);
@@ -205,8 +208,9 @@ void worker_note_receipt(worker_t *self, zjms_message_t *message)
     const char *via;
     PERSIST(self, zjms_message_get_type(message, &via));
     if (label_read(message, &label) && zjms_message_get_redelivered(message, &redelivered) == ZJMS_OK)
-        worker_note(self, (event_t){EVENT_RECEIVED, (uint8_t)label.stream, redelivered,
-                                    label.life * MOST_HOSTS + (via ? (uint32_t)(*via - 'a') : 0), label.number, 1});
+        worker_note(self,
+                    (event_t){EVENT_RECEIVED, (uint8_t)label.stream, redelivered,
+                              label.life * MOST_HOSTS + (via ? (uint32_t)strtoul(via, NULL, 10) : 0), label.number, 1});
     else
         worker_note(self, (event_t){.kind = EVENT_GARBLED});
 }
@@ -310,7 +314,12 @@ static void open_handles(worker_t *self)
     zjms_factory_t *factory;
     PERSIST(self, zjms_factory_new(NULL, &factory));
     PERSIST(self, zjms_factory_set_client_id(factory, self->role->name));
-    PERSIST(self, zjms_connection_new(factory, &self->connection));
+    /* A dispatcher may not yet know that the last life's link has ended, and so keep its client id. */
+    for (zjms_err_t err; (err = zjms_connection_new(factory, &self->connection)) != ZJMS_OK; pause_ms(RETRY_MS))
+        if (err != ZJMS_ECLIENTID || !self->board->is_network)
+            worker_check(self, err, "zjms_connection_new");
+    self->member = worker_member(self);
+    self->unmoved_below = self->diary->next_number;
     zjms_factory_destroy(&factory);
     PERSIST(self, zjms_session_new(self->connection, self->role->mode, &self->session));
     if (self->role->from)
@@ -322,8 +331,14 @@ static void open_handles(worker_t *self)
 
 void worker_run(board_t *board, int role, int host, uint32_t life, unsigned seed)
 {
-    worker_t self = {
-        board, &board->diaries[role], &roles[role], host, life, seed, .diary_lock = PTHREAD_MUTEX_INITIALIZER};
+    worker_t self = {board,
+                     &board->diaries[role],
+                     &roles[role],
+                     host,
+                     life,
+                     seed,
+                     .diary_lock = PTHREAD_MUTEX_INITIALIZER,
+                     .member_lock = PTHREAD_MUTEX_INITIALIZER};
     worker_note(&self, (event_t){.kind = EVENT_UNSETTLED});
     open_handles(&self);
     self.diary->ready = true;

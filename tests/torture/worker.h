@@ -4,7 +4,8 @@
 
 #include "torture/board.h"
 
-/* Uses $ZJMS_HOME. It exits with 0 when a sender has finished, and with 1 on an error that no fault explains. */
+/* Uses the environment's settings. It exits with 0 when a sender has finished, and with 1 on an error that no fault
+ * explains. */
 _Noreturn void worker_run(board_t *board, int role, int host, uint32_t life, unsigned seed);
 void pause_ms(int duration_ms);
 

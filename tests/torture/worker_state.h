@@ -22,6 +22,9 @@ typedef struct {
     uint32_t life;
     unsigned seed;
     pthread_mutex_t diary_lock;
+    pthread_mutex_t member_lock;
+    uint32_t member;       /* the last that a sender was seen to use */
+    int64_t unmoved_below; /* the numbers below this were sent to no later member */
     zjms_connection_t *connection;
     zjms_session_t *session;
     zjms_consumer_t *consumer;
@@ -38,6 +41,10 @@ bool worker_check(const worker_t *self, zjms_err_t err, const char *call);
 /* Gives NULL after a timeout or a fault. */
 zjms_message_t *worker_receive(worker_t *self, int64_t timeout_ms);
 void worker_note_receipt(worker_t *self, zjms_message_t *message);
+/* A number for the host whose dispatcher it uses. */
+uint32_t worker_member(worker_t *self);
+/* A sender calls this with each outcome, so that its moves are noted. */
+void worker_watch_member(worker_t *self, int64_t confirmed_below);
 
 #define SUCCEEDS(self, call) worker_check(self, call, #call)
 #define PERSIST(self, call)       \
