@@ -367,6 +367,9 @@ static zjms_err_t end_range(client_t *client, command_t *command, disposition_ki
     disposition_t disposition = {.kind = kind};
     if (kind == DISPOSITION_SEEN) {
         disposition.delivery_count = (uint16_t)scan_uint_up_to(fields, MARK_MAX);
+        scan_t delay = *fields;
+        if (scan_int(&delay) == DELAY_UNCOUNTED)
+            disposition.kind = DISPOSITION_UNSEEN;
         disposition.delay_ms = delay_scan(fields);
         delivery_failure_t failure = delivery_failure_scan(fields);
         if (self && !fields->failed)

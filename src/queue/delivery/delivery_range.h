@@ -10,6 +10,8 @@
 
 /* This value stands for the queue's redelivery_delay. */
 enum { DELAY_OF_QUEUE = -1 };
+/* This delay, only for another host's queue, asks its owner not to count the delivery. No client can give it. */
+#define DELAY_UNCOUNTED INT64_MIN
 
 typedef struct delivery_range {
     uint64_t queue; /* This is 0 if a restart lost the messages and only their delivery numbers remain. */

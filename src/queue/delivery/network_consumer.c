@@ -54,17 +54,18 @@ static uint64_t last_unacked_end(const consumer_t *self)
 static void give_back(consumer_t *self, const delivery_range_t *range, bool must_count)
 {
     const queue_t *queue = queue_find(self->engine, range->queue);
-    /* The owner of another host's queue was told that these were delivered, and takes them back only as such. */
-    if (must_count || (queue && queue->role == ROLE_PROXY))
+    if (must_count)
         delivery_range_retry(self->engine, range, 0);
+    else if (queue && queue->role == ROLE_PROXY) /* Its owner was told that these were delivered. */
+        delivery_range_retry(self->engine, range, range->delivery_count > 1 ? DELAY_UNCOUNTED : 0);
     else
         delivery_range_give_back(self->engine, range);
 }
 
 /*
  * Take back the unreported deliveries, and number the next ones from there. If they may have been seen, each is marked.
- * One that is marked already is counted again only if it is the first, so that a message which kills its consumer
- * reaches max_deliveries without taking those behind it along.
+ * One that is marked already is counted again only if it is the first that the consumer holds, so that a message which
+ * kills its consumer reaches max_deliveries without taking those behind it along.
  */
 static void take_back_unreported(consumer_t *self, bool may_be_seen)
 {
@@ -76,7 +77,7 @@ static void take_back_unreported(consumer_t *self, bool may_be_seen)
     for (uint64_t end; self->unacked.count > 0 && (end = last_unacked_end(self)) > from;) {
         bool is_first = end == from + 1;
         delivery_range_t range = delivery_ranges_pop_last(self->engine, &self->unacked, is_first ? 1 : end - from - 1);
-        give_back(self, &range, may_be_seen && (is_first || range.delivery_count == 1));
+        give_back(self, &range, may_be_seen && (self->unacked.count == 0 || range.delivery_count == 1));
     }
     self->delivered = from;
     self->settled = from - self->unacked.count;

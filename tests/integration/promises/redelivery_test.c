@@ -55,7 +55,7 @@ TEST(a_message_that_kills_its_workers_goes_alone_to_the_dead_letter_queue)
     WAIT_UNTIL(queue_figure("DLQ." ROUTE_NAME, "depth") == 1);
     hosts_crash();
 
-    expect_words(open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer, "a b");
+    expect_words(open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer, "a:~ b:~");
     zjms_consumer_t *dead_letters = open_dead_letters(ROUTE_NAME);
     expect_words(dead_letters, "poison:?");
     expect_nothing(dead_letters);
