@@ -173,9 +173,11 @@ static void add_network_user(void)
     static const char *const grants[][2] = {{"send", "queue:>"},    {"send", "topic:>"},   {"receive", "queue:>"},
                                             {"receive", "topic:>"}, {"manage", "queue:>"}, {"manage", "topic:>"},
                                             {"manage", "system"}};
+    /* A test's own timeouts may be too short for hashing a password. */
+    static const char *const patience[] = {"connect_timeout", "1m", "send_timeout", "1m", NULL};
     zjms_factory_t *factory;
     zjms_connection_t *connection;
-    assert_ok(zjms_factory_new(factory_path_of(OWNING_SIDE), &factory));
+    assert_ok(zjms_factory_new_with(factory_path_of(OWNING_SIDE), patience, &factory));
     assert_ok(zjms_connection_new(factory, &connection));
     administer(connection, "user.add", (const char *[]){"name", NETWORK_USER, "password", NETWORK_PASSWORD, NULL},
                NULL);

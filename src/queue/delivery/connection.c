@@ -7,10 +7,11 @@
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/state.h"
 
-/* After a restart, a connection that returns has this long to reopen its consumers. */
+/* After a restart, a network client has this long to log in, and any connection that returns to reopen its consumers.
+ */
 enum { RESUME_MS = 5000, DONE_LIMIT = 65536 };
-/* A network client has this long to return after a restart and keep its messages, and this long to resend. */
-enum { NETWORK_RETURN_MS = 2000, LONGEST_RESEND_WINDOW_MS = 10 * 60 * 1000 };
+/* A network client has this long to resend. */
+enum { LONGEST_RESEND_WINDOW_MS = 10 * 60 * 1000 };
 
 connection_t *connection_open(engine_t *engine, uid128_t id)
 {
@@ -91,7 +92,7 @@ static bool awaits_network_client(connection_t *self)
     engine_t *engine = self->engine;
     self->absent_since_ms = MIN(self->absent_since_ms, engine->now_ms);
     int64_t absent_ms = engine->now_ms - self->absent_since_ms;
-    if (absent_ms >= MIN(NETWORK_RETURN_MS, engine->config.heartbeat_timeout_ms))
+    if (absent_ms >= MIN(RESUME_MS, engine->config.heartbeat_timeout_ms))
         LIST_EACH (consumer_t, consumer, &self->consumers, connection_link)
             consumer_release(consumer);
     if (absent_ms >= engine->config.heartbeat_timeout_ms)

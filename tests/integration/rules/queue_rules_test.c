@@ -127,11 +127,11 @@ static const zjms_destination_t *make_temporary(zjms_session_t *session, int kin
     return OWN(temporary);
 }
 
-/* Another host hears of it a little later. */
+/* Another host, or a network client, hears of it a little later. */
 static void expect_invalid(zjms_producer_t *producer)
 {
     zjms_message_t *message = text_message("unwanted");
-    WAIT_UNTIL(hosts_are_one() || zjms_producer_send(producer, message) != ZJMS_OK);
+    WAIT_UNTIL((hosts_are_one() && !hosts_use_network()) || zjms_producer_send(producer, message) != ZJMS_OK);
     assert_err(zjms_producer_send(producer, message), ZJMS_EDESTINATION);
 }
 
