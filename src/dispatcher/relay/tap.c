@@ -2,12 +2,16 @@
 #include "dispatcher/relay/state.h"
 
 #include "base/name.h"
+#include "dispatcher/os/descriptors.h"
+#include "link/os/headroom.h"
 
 /*
  * A tap with a selector has publishers filter for it, as a local subscriber does. But each costs every publisher a
  * socket, so past this many on one topic, further selectors share a tap that has none.
  */
 enum { MOST_SELECTIVE_TAPS = 16 };
+/* A tap takes about five descriptors, and all of them together may have half. */
+enum { DESCRIPTORS_FOR_EACH = 10 };
 
 static void on_batch(void *tap, const batch_t *batch, int64_t published_ms)
 {
@@ -48,6 +52,14 @@ static zjms_err_t tap_new(relay_t *relay, slice_t topic, slice_t selector, zjms_
 {
     static const subscriber_sink_t sink = {on_batch, on_gap};
     const settings_t *settings = relay_settings(relay);
+    if (relay->tap_count >= (size_t)descriptor_limit() / DESCRIPTORS_FOR_EACH)
+        return error_set(ZJMS_ERESOURCE,
+                         "the dispatcher relays %zu different topics and selectors, which is all that its limit of "
+                         "open files allows; raise that limit",
+                         relay->tap_count);
+    zjms_err_t err = descriptors_check_for_user();
+    if (err != ZJMS_OK)
+        return err;
     tap_t *self = NEW(tap_t);
     *self = (tap_t){.relay = relay,
                     .topic = text_copy(topic),
@@ -67,7 +79,7 @@ static zjms_err_t tap_new(relay_t *relay, slice_t topic, slice_t selector, zjms_
                                   .on_ready = on_ready,
                                   .sink = &sink,
                                   .user = self};
-    zjms_err_t err = subscriber_new(relay->reactor, relay->config.home, &config, &self->subscriber);
+    err = subscriber_new(relay->reactor, relay->config.home, &config, &self->subscriber);
     if (err == ZJMS_OK && on_slow == ZJMS_ON_SLOW_CONFLATE)
         err = key_rules_read(&self->key_rules, NULL, settings);
     if (err != ZJMS_OK) {
@@ -76,6 +88,7 @@ static zjms_err_t tap_new(relay_t *relay, slice_t topic, slice_t selector, zjms_
     }
     self->subscribed = registry_generation(relay->config.home, REGISTRY_SUBSCRIBERS);
     list_append(&relay->taps, &self->in_relay);
+    relay->tap_count++;
     if (name_has_wildcards(topic))
         list_append(&relay->wildcard_taps, &self->in_wildcards);
     *self_p = self;
@@ -128,6 +141,7 @@ void tap_close(tap_t *self)
     if (first)
         zhashx_insert(by_topic, first->topic, first);
     list_remove(&self->in_relay);
+    self->relay->tap_count--;
     list_remove(&self->in_wildcards);
     tap_free(self);
 }

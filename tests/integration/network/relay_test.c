@@ -270,3 +270,21 @@ TEST(live_subscribers_count_among_a_users_consumers)
     assert_ok(wire_ask(link, VERB_LEAVE, "1"));
     assert_ok(wire_ask(link, VERB_SUBSCRIBE, "3, 'topic:t', null, false, null"));
 }
+
+TEST(a_burst_of_subscriptions_is_served_in_order_over_several_turns)
+{
+    enum { COUNT = 60, LAST_REQUEST = 1000 };
+    server_t *server = server_start(NULL);
+    wire_link_t *link = server_new_user(server, "u", "receive topic:>");
+    buffer_t frame = {0};
+    for (int i = 1; i <= COUNT; i++) {
+        wire_pack(&frame, VERB_SUBSCRIBE, 100 + (uint64_t)i, test_format("1, 'topic:t%d', null, false, null", i));
+        wire_pack(&frame, VERB_LEAVE, i == COUNT ? LAST_REQUEST : 0, "1");
+    }
+    wire_send_frame(link, buffer_slice(&frame), false);
+    buffer_free(&frame);
+
+    assert_ok(wire_await_reply(link, 100 + COUNT));
+    assert_ok(wire_await_reply(link, LAST_REQUEST));
+    ck_assert_str_eq(output_of("ls %s/live", quoted(test_home_path(server->home))), "");
+}
