@@ -73,7 +73,7 @@ zjms_err_t get_health(call_t *call)
     sample_t *sample = account_sample(call->console->own);
     const char *fault = NULL;
     if (sample->snapshot.absence.code != ZJMS_OK)
-        fault = "the dispatcher is away";
+        fault = sample->snapshot.status ? "the dispatcher is a standby" : "the dispatcher is away";
     else if (clock_boot_ms() - sample->snapshot.taken_ms > 2 * call->console->own->interval_ms + SLOWEST_ANSWER_MS)
         fault = "the dispatcher does not answer";
     else if (*row_text(json_array_get(sample->snapshot.status, 0), "store_problem"))

@@ -125,7 +125,7 @@ static void apply_rule(const rule_t *rule, json_t *tables, json_t *problems)
     json_decref(subjects);
 }
 
-json_t *problems_find(const snapshot_t *snapshot, const json_t *branches)
+static const rule_t *rule_of_absence(const snapshot_t *snapshot)
 {
     static const rule_t absent = {
         .kind = "dispatcher",
@@ -140,11 +140,23 @@ json_t *problems_find(const snapshot_t *snapshot, const json_t *branches)
         .title = "There is nothing that you may see",
         .advice = "Ask an administrator for a right, with zjms-admin user grant or on the page of users.",
     };
-    const failure_t *absence = &snapshot->absence;
+    static const rule_t standing_by = {
+        .kind = "standby",
+        .severity = "notice",
+        .title = "This dispatcher is a standby",
+        .advice = "Open the console beside the active one, or run it as a network client whose url lists both.",
+    };
+    if (snapshot->absence.code == ZJMS_ESECURITY)
+        return &refused;
+    return snapshot->status ? &standing_by : &absent;
+}
+
+json_t *problems_find(const snapshot_t *snapshot, const json_t *branches)
+{
     json_t *problems = json_array();
-    if (absence->code != ZJMS_OK)
-        json_array_append_new(problems, problem_new(absence->code == ZJMS_ESECURITY ? &refused : &absent,
-                                                    absence->detail, 1, json_array()));
+    if (snapshot->absence.code != ZJMS_OK)
+        json_array_append_new(problems,
+                              problem_new(rule_of_absence(snapshot), snapshot->absence.detail, 1, json_array()));
     json_t *sources[] = {
         [IN_STATUS] = json_pack("{sO*}", "status", snapshot->status),
         [IN_PEERS] = json_pack("{sO*}", "hosts", snapshot->peers),

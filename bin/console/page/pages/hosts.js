@@ -36,7 +36,7 @@ function askToRetire(peer, owners) {
 /** @param {Row} overview */
 function peerTable(overview) {
   const { peers, owners, status } = overview;
-  if (!status) return unseen("hosts", overview);
+  if (overview.absence || !status) return unseen("hosts", overview);
   if (peers.length === 0)
     return empty("This host has no peers", "Set listen, key_file and peers in zjms.conf to make a group.");
   return table(

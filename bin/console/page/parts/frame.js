@@ -39,6 +39,8 @@ function bannerOf(overview, error) {
   if (statusOf(error) === NO_ANSWER)
     return ["The console does not answer.", "These figures are old. This page keeps trying."];
   if (error) return ["The figures cannot be read.", messageOf(error)];
+  if (overview?.status?.role === "standby")
+    return ["This dispatcher is a standby.", "This page carries on if it takes over."];
   if (overview?.absence && !overview.refused)
     return ["The dispatcher is away.", "This page carries on when it is back."];
   if (overview && overview.age_ms > STALE_MS + overview.interval_ms)

@@ -50,7 +50,7 @@ function branch(peer, sums) {
 /** @param {Row} overview */
 export function hostMap(overview) {
   const { status, peers, owners } = overview;
-  if (!status) return unseen("hosts", overview);
+  if (overview.absence || !status) return unseen("hosts", overview);
   /** @param {string} host */
   const sumsOf = (host) => (Object.hasOwn(owners, host) ? owners[host] : undefined);
   const sorted = /** @type {Row[]} */ (peers).toSorted((a, b) => (a.host ?? "~").localeCompare(b.host ?? "~"));

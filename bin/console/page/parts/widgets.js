@@ -125,6 +125,6 @@ export function selectorBox(action, apply) {
 /** Says why the overview lacks something. @param {string} what @param {Row} overview */
 export function unseen(what, { absence, refused }) {
   return absence && !refused
-    ? empty(`The ${what} cannot be seen`, "The dispatcher is away.")
+    ? empty(`The ${what} cannot be seen`, "No dispatcher is active here.")
     : empty(`You do not have the right to see the ${what}`);
 }
