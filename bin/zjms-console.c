@@ -106,6 +106,12 @@ static void print_address(const options_t *options, const http_t *http)
         tool_say("open that address; whoever has it administers the group until you stop this with Ctrl-C");
 }
 
+/* So that a stop does not wait for a dispatcher that is not answering. */
+static void close_connection(void *connection)
+{
+    zjms_connection_close(connection);
+}
+
 static zjms_err_t start(const options_t *options, http_t *http)
 {
     console_t *console = http->console;
@@ -121,6 +127,8 @@ static zjms_err_t start(const options_t *options, http_t *http)
                                   : secret_make(&console->token);
     if (err == ZJMS_OK)
         err = account_open_own(console->history, options->interval_ms, &console->own);
+    if (err == ZJMS_OK)
+        err = interrupt_watch(close_connection, console->own->admin.connection);
     return err != ZJMS_OK ? err : http_start(http);
 }
 
@@ -147,6 +155,7 @@ int main(int argc, char **argv)
         run(&console, options.interval_ms);
     }
     http_stop(&http);
+    interrupt_unwatch();
     watches_expire(&console.watches, 0);
     logins_expire(&console.logins, 0);
     account_release(&console.own);

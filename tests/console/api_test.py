@@ -3,6 +3,7 @@
 
 import base64
 import re
+import signal
 from collections import Counter
 
 from servers import Console, Host, ServerTest, run_tests, start_group, wait_until
@@ -161,6 +162,18 @@ class Failures(ServerTest):
         wait_until(lambda: console.request("GET", "/healthz", key="").status == 200)
         console.post("messages?destination=queue:again", {"text": "back"})
         self.assertEqual(host.texts("again"), ["back"])
+
+    def test_it_stops_while_the_dispatcher_is_frozen(self):
+        host = Host(self.stack, settings="close_timeout = 100ms")
+        host.environment["ZJMS_CONNECT_TIMEOUT"] = "forever"
+        console = Console(host)
+        console.get("overview")
+        host.dispatcher.send_signal(signal.SIGSTOP)
+        waiting = console.connect()
+        self.addCleanup(waiting.close)
+        waiting.request("GET", "/api/commands/status", headers={"Authorization": f"Bearer {console.token}"})
+        console.request("GET", "/")
+        console.stop()
 
 
 def sums_of(*expositions):

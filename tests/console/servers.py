@@ -68,13 +68,13 @@ class Host:
         self.stack = stack
         self.home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="zjms-console-")))
         self.environment = environment(ZJMS_HOME=str(self.home))
-        (self.home / "zjms.conf").write_text(f"host = {label}\nconnect_timeout = {DEADLINE_S:.0f}s\n{settings}\n")
+        (self.home / "zjms.conf").write_text(f"host = {label}\nconnect_timeout = {DEADLINE_S / 3:.0f}s\n{settings}\n")
         self.start()
 
     def start(self) -> None:
         with (self.home / "log").open("a") as log:
             self.dispatcher = self.spawn("zjms-dispatcher", stderr=log)
-        assert self.attempt("zjms-admin", "status").returncode == 0, (self.home / "log").read_text()
+        wait_until(lambda: self.attempt("zjms-admin", "status").returncode == 0, (self.home / "log").read_text)
 
     def stop(self) -> None:
         stop(self.dispatcher)
