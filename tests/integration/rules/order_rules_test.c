@@ -101,6 +101,9 @@ TEST_EACH(waiting_messages_are_delivered_by_priority_and_then_in_order, ALL_ROUT
         send_words(sender.producer, test_format("%c%c", priorities[i], 'a' + i));
     }
     settle(sender.session);
+    /* Live messages may still be on their way to a network client, and a reply comes behind them. */
+    if (hosts_use_network())
+        open_consumer(receiver.session, route_destination(ROUTE_QUEUE), "FALSE");
 
     assert_ok(zjms_connection_start(receiver.connection));
 
