@@ -38,6 +38,8 @@ TEST(F1_one_message_of_a_new_publisher_reaches_a_new_subscriber_on_another_host)
 
 TEST(a_topic_between_hosts_goes_on_with_no_dispatcher_even_for_a_new_publisher)
 {
+    if (hosts_use_network())
+        test_skip("a network client needs its dispatcher");
     enum { COUNT = 5000 };
     start_group(NULL);
     zjms_consumer_t *consumer = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
@@ -56,6 +58,8 @@ TEST(a_topic_between_hosts_goes_on_with_no_dispatcher_even_for_a_new_publisher)
 
 TEST(a_restart_of_the_dispatchers_leaves_no_gap)
 {
+    if (hosts_use_network())
+        test_skip("a network client needs its dispatcher");
     start_group(NULL);
     zjms_consumer_t *consumer = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
     zjms_producer_t *producer = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).producer;
