@@ -19,7 +19,9 @@
 #include "base/numbers.h"
 #include "base/pack.h"
 #include "dispatcher/preflight.h"
+#include "link/os/curve.h"
 #include "registry/standby.h"
+#include "store/util/checksum.h"
 #include "store/util/clock_anchor.h"
 
 typedef enum { ROLE_WAITING, ROLE_STARTING, ROLE_SERVING } role_t;
@@ -49,6 +51,41 @@ static void name_dispatcher(const dispatcher_t *self, char name[LEASE_DISPATCHER
         snprintf(name, LEASE_DISPATCHER_SIZE, "%s:%.250s", machine, self->home->path);
 }
 
+/* A checksum tells keys apart, and gives nothing of them away. */
+static zjms_err_t name_membership(const settings_t *settings, char *name, size_t size)
+{
+    snprintf(name, size, "no group");
+    if (!settings->listen)
+        return ZJMS_OK;
+    curve_key_t key;
+    zjms_err_t err = curve_key_load(settings->key_file, &key);
+    if (err == ZJMS_OK)
+        snprintf(name, size, "the group %s with key %08" PRIx32, settings->group,
+                 checksum_bytes(0, slice_of(key.public_text)));
+    curve_key_wipe(&key);
+    return err;
+}
+
+/* Removing host.id makes a home forget this too. */
+static uid128_t read_served(const home_t *home)
+{
+    buffer_t text = {0};
+    uid128_t served;
+    bool is_known = !uid_is_none(home_host(home)) &&
+                    home_read_file(home, POSTGRESQL_SERVED, UID_TEXT_SIZE, &text) == ZJMS_OK &&
+                    uid_parse(buffer_slice(&text), &served);
+    buffer_free(&text);
+    return is_known ? served : (uid128_t){0};
+}
+
+void failover_note_served(const dispatcher_t *self)
+{
+    uid128_t identity = store_host(self->storage.store);
+    if (self->lease && !uid_equals(read_served(self->home), identity) &&
+        home_write_file(self->home, POSTGRESQL_SERVED, slice_of(uid_text(identity).text), false) != ZJMS_OK)
+        log_warning("%s", zjms_error_detail());
+}
+
 static bool holds_lease(void *lease)
 {
     return lease_is_held(lease);
@@ -66,13 +103,15 @@ zjms_err_t failover_start(dispatcher_t *self)
     if (!settings->store)
         return self->home->generations[HOME_LEASE_DEADLINE] ? home_set_generation(self->home, HOME_LEASE_DEADLINE, 0)
                                                             : ZJMS_OK;
-    char home[128], dispatcher[LEASE_DISPATCHER_SIZE];
+    char home[128], dispatcher[LEASE_DISPATCHER_SIZE], membership[320];
     name_home(self, home, sizeof home);
     name_dispatcher(self, dispatcher);
     lease_config_t config = {.conninfo = settings->store,
                              .host = settings->host,
                              .home = home,
                              .dispatcher = dispatcher,
+                             .membership = membership,
+                             .served = read_served(self->home),
                              .timeout_ms = settings->lease_timeout_ms,
                              .announce = announce_deadline,
                              .user = self->home,
@@ -80,6 +119,8 @@ zjms_err_t failover_start(dispatcher_t *self)
                              .wake_fd = self->wake_fd};
     /* A standby's mistakes must show now, and not when it is needed. */
     zjms_err_t err = preflight_check_machine(settings);
+    if (err == ZJMS_OK)
+        err = name_membership(settings, membership, sizeof membership);
     if (err == ZJMS_OK)
         err = lease_new(&config, &self->lease);
     if (err == ZJMS_OK)

@@ -103,11 +103,27 @@ static zjms_err_t check_client_listen(const settings_t *settings)
     return check_listen(&as_listen) == ZJMS_OK ? ZJMS_OK : error_set(ZJMS_ECONFIG, "client_%s", zjms_error_detail());
 }
 
+/* Its messages would never be delivered, or only when `store` is taken out of the settings again. */
+static zjms_err_t check_no_embedded_store(const settings_t *settings)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/" STORE_FOLDER, settings->home);
+    if (!store_exists(folder))
+        return ZJMS_OK;
+    return error_set(ZJMS_ECONFIG,
+                     "store names a database, but the home still has an embedded store; take store out to run "
+                     "'zjms-admin store backup', then put it back and run 'store restore'; or, for a standby, remove "
+                     "the home's host.id and %s",
+                     folder);
+}
+
 zjms_err_t preflight_check_machine(const settings_t *settings)
 {
     zjms_err_t err = preflight_check_settings(settings);
     if (err == ZJMS_OK)
         err = check_home(settings->home);
+    if (err == ZJMS_OK && settings->store)
+        err = check_no_embedded_store(settings);
     if (err == ZJMS_OK && settings->client_listen)
         err = check_client_listen(settings);
     if (err != ZJMS_OK || !settings->listen)

@@ -72,6 +72,7 @@ static zjms_err_t restore_own(void *user, record_kind_t kind, slice_t key, slice
 static zjms_err_t restore_identity(dispatcher_t *self)
 {
     self->host = store_host(self->storage.store);
+    failover_note_served(self);
     zjms_err_t err = uid_random(&self->incarnation);
     if (err == ZJMS_OK)
         err = store_each_record(self->storage.store, restore_own, self);
@@ -186,6 +187,7 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
         .max_memory = self->settings->max_memory,
         .max_message_size = self->settings->max_message_size,
         .heartbeat_timeout_ms = self->settings->heartbeat_timeout_ms,
+        .silence_limit_ms = settings_silence_limit_ms(self->settings),
         .outcome_retention_ms = self->settings->outcome_retention_ms,
         .store_clock_offset_ms = store_clock_offset_ms(self->storage.store),
         .delivery_logs_lost = delivery_logs_lost,

@@ -72,6 +72,7 @@ typedef struct {
     uint64_t max_message_size;
     int64_t outcome_retention_ms;
     int64_t heartbeat_timeout_ms;
+    int64_t silence_limit_ms;      /* what network clients are told in its place, or 0 */
     int64_t store_clock_offset_ms; /* added to the boot clock, it gives a clock that runs on across reboots */
     bool delivery_logs_lost;       /* The machine restarted, so the last deliveries before that are unknown. */
     bool has_other_homes;          /* A stored local connection may be alive on a standby's machine. */

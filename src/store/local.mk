@@ -33,6 +33,7 @@ AM_CPPFLAGS += $(LIBPQ_CFLAGS)
 libserver_la_SOURCES += src/store/postgresql/backup.c
 libserver_la_SOURCES += src/store/postgresql/checkpoint.c src/store/postgresql/checkpoint.h
 libserver_la_SOURCES += src/store/postgresql/conninfo.c src/store/postgresql/conninfo.h
+libserver_la_SOURCES += src/store/postgresql/admission.c src/store/postgresql/admission.h
 libserver_la_SOURCES += src/store/postgresql/garbage.c src/store/postgresql/garbage.h
 libserver_la_SOURCES += src/store/postgresql/lease.c
 libserver_la_SOURCES += src/store/postgresql/libpq.c src/store/postgresql/libpq.h

@@ -93,3 +93,4 @@ tests_integration_integration_SOURCES += tests/integration/access/login_test.c
 tests_integration_integration_SOURCES += tests/integration/access/limits_test.c
 tests_integration_integration_SOURCES += tests/integration/access/user_tool_test.c
 tests_integration_integration_SOURCES += tests/integration/network/relay_test.c
+tests_integration_integration_SOURCES += tests/integration/failover/mistakes_test.c

@@ -90,6 +90,16 @@ zjms_err_t settings_find_home(char **home_p);
 const settings_t *settings_share(const settings_t *self);
 void settings_destroy(const settings_t **self_p);
 
+/*
+ * How long a network client bears its dispatcher's silence. A lost machine closes no link, so where a standby can take
+ * over, this is little more than that takes.
+ */
+static inline int64_t settings_silence_limit_ms(const settings_t *self)
+{
+    int64_t take_over_ms = self->lease_timeout_ms + self->lease_timeout_ms / 2;
+    return self->store && take_over_ms < self->heartbeat_timeout_ms ? take_over_ms : self->heartbeat_timeout_ms;
+}
+
 /* `destination` must be canonical. This searches the rules, so cache the result instead of calling it per message. */
 policy_t settings_policy(const settings_t *self, slice_t destination);
 /* Append each topic pattern that sets last_value_key, and its value, both with a NUL. Later ones win. */

@@ -19,6 +19,7 @@ network_t *network_new(const network_config_t *config, int64_t now_ms)
                         .links_by_client = map_by_number(),
                         .connections = zhashx_new(),
                         .heartbeat_timeout_ms = (*config->settings)->heartbeat_timeout_ms,
+                        .silence_limit_ms = settings_silence_limit_ms(*config->settings),
                         .started_ms = now_ms,
                         .now_ms = now_ms};
     list_init(&self->links);
@@ -243,7 +244,7 @@ static void sweep(network_t *self, int64_t period_ms)
                 log_info("the network connection %s has been silent for %lld ms, so its link is closed",
                          uid_text(link->connection->id).text, (long long)idle_ms);
             link_drop(link);
-        } else if (link->connection && self->now_ms - link->pinged_ms >= self->heartbeat_timeout_ms / 3) {
+        } else if (link->connection && self->now_ms - link->pinged_ms >= self->silence_limit_ms / 3) {
             /* Its own heartbeat, which would be answered, may be waiting behind a large message. */
             clock_pack(peer_send_buffer(link->peer), self->now_ms);
         }
@@ -252,7 +253,7 @@ static void sweep(network_t *self, int64_t period_ms)
 
 int64_t network_tick(network_t *self, int64_t now_ms)
 {
-    int64_t period_ms = MAX(self->heartbeat_timeout_ms / SWEEPS_PER_TIMEOUT, 1);
+    int64_t period_ms = MAX(self->silence_limit_ms / SWEEPS_PER_TIMEOUT, 1);
     bool was_stalled = !list_is_empty(&self->links) && now_ms - self->now_ms > 4 * period_ms;
     if (was_stalled || engine_is_overloaded(self->config.engine))
         self->deaf_until_ms = now_ms + 2 * period_ms;

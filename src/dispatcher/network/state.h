@@ -53,6 +53,7 @@ struct network {
     bool is_retiring;
     uint64_t claims_generation;
     int64_t heartbeat_timeout_ms;
+    int64_t silence_limit_ms;
     int64_t started_ms;
     int64_t now_ms;
     int64_t sweep_ms;

@@ -252,7 +252,8 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
     ranges_pack(out, &self->done);
     if (self->is_network) {
         pack_int(out, engine->now_ms);
-        pack_int(out, engine->config.heartbeat_timeout_ms);
+        pack_int(out, engine->config.silence_limit_ms ? engine->config.silence_limit_ms
+                                                      : engine->config.heartbeat_timeout_ms);
     }
     if (tells_window)
         pack_int(out, resend_window_ms(engine));

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "store/postgresql/admission.h"
 #include "store/postgresql/tables.h"
 #include "store/postgresql/term.h"
 
@@ -25,7 +26,8 @@ enum {
 bool lease_fences = true;
 
 struct lease {
-    char *conninfo_text, *host_name, *home, *dispatcher;
+    char *conninfo_text, *host_name, *home, *dispatcher, *membership;
+    uid128_t served;
     conninfo_t conninfo;
     int64_t timeout_ms;
     bool (*announce)(void *user, int64_t deadline_ms);
@@ -46,6 +48,8 @@ struct lease {
     sql_t sql;
     bool is_renewing;
     bool may_add_host;
+    bool is_admitted;
+    bool has_failed_to_connect;
     int64_t take_after_ms;
     uid_text_t process;
     unsigned attempts;
@@ -139,29 +143,15 @@ static void take_report(lease_t *self)
     sql_rows_free(&rows);
 }
 
-static int64_t find_host(lease_t *self)
-{
-    sql_send(&self->sql, "SELECT host FROM zjms_hosts WHERE name = $1", PARAMETERS(TEXT(self->host_name)));
-    sql_commit(&self->sql);
-    return sql_take_number(&self->sql);
-}
-
 static zjms_err_t open_host(lease_t *self, int64_t *host)
 {
-    uid128_t identity;
-    zjms_err_t err = tables_open(&self->sql, self->may_add_host);
-    *host = err == ZJMS_OK ? find_host(self) : NEVER;
-    if (*host == NEVER && err == ZJMS_OK && self->may_add_host && (err = uid_random(&identity)) == ZJMS_OK) {
-        tables_add_host(&self->sql, self->host_name, identity);
-        *host = find_host(self);
-    }
-    if (sql_is_connected(&self->sql) && *host == NEVER && (err == ZJMS_OK || err == ZJMS_ENOTFOUND))
-        return error_set(ZJMS_ECORRUPT,
-                         "%s has no host named %s, though this home has had a store; correct the settings, move the "
-                         "host there with 'zjms-admin store restore', or remove the home's host.id to start as a new, "
-                         "empty host",
-                         self->conninfo.place, self->host_name);
-    return err != ZJMS_OK ? err : sql_status(&self->sql);
+    zjms_err_t err = admission_find_host(&self->sql, self->host_name, self->may_add_host, host);
+    if (err != ZJMS_OK || self->is_admitted)
+        return err;
+    return admission_check(
+        &self->sql, *host,
+        &(lease_config_t){
+            .host = self->host_name, .home = self->home, .membership = self->membership, .served = self->served});
 }
 
 static bool should_stop(void *user)
@@ -176,7 +166,10 @@ static zjms_err_t connect_to_database(lease_t *self)
     snprintf(name, sizeof name, SESSION_PREFIX "%s lease", self->process.text);
     int64_t host = NEVER;
     self->sql.patience_ms = MAX(self->timeout_ms, LEAST_PATIENCE_MS);
-    zjms_err_t err = sql_connect(&self->sql, NULL, name);
+    /* An address that is listed earlier, and has gone silent, would take longer than the lease has left. */
+    bool returns = self->is_renewing && !self->has_failed_to_connect;
+    self->has_failed_to_connect = true;
+    zjms_err_t err = sql_connect(&self->sql, returns ? &self->term.server : NULL, name);
     /* A session that waits for the synchronous standby never notices that it was abandoned. */
     if (self->report.problem[0])
         tables_end_sessions(&self->sql, name);
@@ -190,6 +183,8 @@ static zjms_err_t connect_to_database(lease_t *self)
     if ((err = sql_commit(&self->sql)) != ZJMS_OK)
         return err;
     self->may_add_host = false;
+    self->is_admitted = true;
+    self->has_failed_to_connect = false;
     pthread_mutex_lock(&self->mutex);
     self->term.host = host;
     self->term.server = sql_server(&self->sql);
@@ -224,14 +219,14 @@ static void take(lease_t *self)
     int64_t asked_ms = clock_boot_ms();
     sql_send(
         sql,
-        "WITH taken AS (UPDATE zjms_leases SET holder = $2, home = $3, dispatcher = $4,"
+        "WITH taken AS (UPDATE zjms_leases SET holder = $2, home = $3, dispatcher = $4, membership = $6,"
         " expires = " DATABASE_CLOCK_MS " + $5 WHERE host = $1 AND (home = $3 OR expires <= " DATABASE_CLOCK_MS
         ") RETURNING host), promoted AS (DELETE FROM zjms_standbys WHERE (host, home) IN (SELECT host, home"
         " FROM zjms_standbys WHERE host IN (SELECT host FROM taken) AND (home = $3 OR expires <= " DATABASE_CLOCK_MS
         ") FOR UPDATE SKIP LOCKED)) UPDATE zjms_hosts SET holder = $2, epoch = epoch + 1"
         " WHERE host IN (SELECT host FROM taken) RETURNING made",
         PARAMETERS(NUMBER(self->term.host), TEXT(holder), TEXT(self->home), TEXT(self->dispatcher),
-                   NUMBER(self->timeout_ms)));
+                   NUMBER(self->timeout_ms), TEXT(self->membership)));
     ask_for_report(self);
     if (sql_commit(sql) != ZJMS_OK)
         return;
@@ -352,7 +347,8 @@ static zjms_err_t try_first(lease_t *self)
 static zjms_err_t start(lease_t *self, const lease_config_t *config)
 {
     if (!(self->conninfo_text = strdup(config->conninfo)) || !(self->host_name = strdup(config->host)) ||
-        !(self->home = strdup(config->home)) || !(self->dispatcher = strdup(config->dispatcher)))
+        !(self->home = strdup(config->home)) || !(self->dispatcher = strdup(config->dispatcher)) ||
+        !(self->membership = strdup(config->membership)))
         return error_no_memory();
     if ((self->control_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return error_from_errno(errno, "cannot set up the lease");
@@ -381,6 +377,7 @@ zjms_err_t lease_new(const lease_config_t *config, lease_t **self_p)
                       .control_fd = -1,
                       .sql = {.conninfo = &self->conninfo, .should_stop = should_stop, .user = self},
                       .may_add_host = config->may_add_host,
+                      .served = config->served,
                       .mutex = PTHREAD_MUTEX_INITIALIZER,
                       .term = {.conninfo = &self->conninfo, .timeout_ms = config->timeout_ms}};
     failure_t outcome;
@@ -411,6 +408,7 @@ void lease_destroy(lease_t **self_p)
     free(self->host_name);
     free(self->home);
     free(self->dispatcher);
+    free(self->membership);
     free(self);
     *self_p = NULL;
 }

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/slice.h"
+#include "base/uid.h"
 
 enum { LEASE_DISPATCHER_SIZE = 320, LEASE_STANDBYS_SIZE = 1024 };
 
@@ -22,6 +23,8 @@ typedef struct {
     /* Names a home during one boot. Only one dispatcher runs there, so its lease need not be waited for. */
     const char *home;
     const char *dispatcher; /* how operators see this one */
+    const char *membership; /* its group and key in words, which must be those of the host's other dispatchers */
+    uid128_t served;        /* the identity of the store that the home last served, or none */
     int64_t timeout_ms;
     /* Optional: hears each new deadline before it counts, on any thread, and may refuse it. */
     bool (*announce)(void *user, int64_t deadline_ms);

@@ -295,6 +295,8 @@ zjms_err_t postgresql_probe(const char *conninfo)
         err = sql_connect(&sql, NULL, SESSION_PREFIX "check");
     if (err == ZJMS_OK)
         err = tables_open(&sql, false);
+    if (err == ZJMS_ENOTFOUND)
+        err = tables_check_may_create(&sql);
     sql_close(&sql);
-    return err == ZJMS_ENOTFOUND ? ZJMS_OK : err;
+    return err;
 }

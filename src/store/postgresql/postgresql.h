@@ -10,10 +10,12 @@
 
 /* Its folder inside a home, which holds only non-persistent messages. */
 #define POSTGRESQL_FOLDER "scratch"
+/* The file in a home that has the identity of the store that it last served. */
+#define POSTGRESQL_SERVED "store.id"
 
 /* The lease must be held, and must outlive the store. Once its term is over, every write fails. */
 zjms_err_t postgresql_open(const store_config_t *config, lease_t *lease, store_t **self_p);
-/* Connects, and changes nothing. It fails if the database cannot be reached, or a newer zjms made its tables. */
+/* Connects, and changes nothing. It fails if the database cannot be reached, or its tables cannot be made or used. */
 zjms_err_t postgresql_probe(const char *conninfo);
 
 #endif

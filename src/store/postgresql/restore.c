@@ -6,6 +6,7 @@
 
 #include "store/db/totals.h"
 #include "store/postgresql/admin.h"
+#include "store/postgresql/postgresql.h"
 #include "store/postgresql/tables.h"
 #include "store/postgresql/term.h"
 #include "store/tier.h"
@@ -53,7 +54,7 @@ static void replace_identity(restore_t *self)
     now = clock_anchor_resume(&progress->clock_anchor, &now);
     int64_t offset_ms;
     tables_measure_clock(&self->sql, &offset_ms);
-    sql_send(&self->sql, "UPDATE zjms_leases SET holder = NULL, home = NULL WHERE host = $1",
+    sql_send(&self->sql, "UPDATE zjms_leases SET holder = NULL, home = NULL, membership = NULL WHERE host = $1",
              PARAMETERS(NUMBER(self->host)));
     sql_send(&self->sql,
              "UPDATE zjms_hosts SET identity = $2, holder = NULL, epoch = epoch + 1, clock_shift = $3, boot = '', made "
@@ -181,6 +182,11 @@ static zjms_err_t restore(const postgresql_host_t *host, const char *file, store
         err = tier_open(&self.source, database.text, DATABASE_UNSYNCED, (reporter_t){0}, NULL);
     if (err == ZJMS_OK)
         err = replace_host(&self, host, report);
+    if (err == ZJMS_OK) {
+        path_t served;
+        snprintf(served.text, sizeof served.text, "%s/" POSTGRESQL_SERVED, host->home);
+        unlink(served.text);
+    }
     sql_close(&self.sql);
     tier_close(&self.source);
     remove_folder(folder.text);

@@ -22,6 +22,7 @@ static const char session_settings[] =
     "SELECT count(set_config(name, value, false)) FROM (VALUES ('application_name', $1), ('synchronous_commit', 'on'),"
     " ('client_min_messages', 'warning'), ('default_transaction_isolation', 'read committed'),"
     " ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),"
+    " ('idle_in_transaction_session_timeout', '0'),"
     " ('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '4'),"
     " ('plan_cache_mode', 'force_generic_plan'), ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'),"
     " ('enable_sort', 'off'), ('jit', 'off'), ('max_parallel_workers_per_gather', '0')) AS wanted (name, value)"
@@ -223,9 +224,9 @@ static const sql_server_t any_server;
 
 /* What comes before dbname is a default for the connection string, and what follows overrides it. */
 static const char *const keywords[] = {
-    "connect_timeout", "target_session_attrs", "dbname", "client_encoding", "host", "hostaddr", "port", NULL};
+    "connect_timeout", "dbname", "target_session_attrs", "client_encoding", "host", "hostaddr", "port", NULL};
 #define VALUES(self, server)                                                                                     \
-    ((const char *const[]){"3", "read-write", (self)->conninfo->text, "UTF8", (server)->host, (server)->address, \
+    ((const char *const[]){"3", (self)->conninfo->text, "read-write", "UTF8", (server)->host, (server)->address, \
                            (server)->port, NULL})
 
 zjms_err_t sql_connect(sql_t *self, const sql_server_t *server, const char *name)

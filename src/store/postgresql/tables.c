@@ -19,7 +19,7 @@ static const char *const definitions[] = {
     " identity bytea NOT NULL, holder text, epoch bigint NOT NULL DEFAULT 0, clock_shift bigint NOT NULL DEFAULT 0,"
     " boot bytea, boot_offset bigint, made bigint NOT NULL DEFAULT " DATABASE_CLOCK_MS ")",
     "CREATE TABLE zjms_leases (host bigint PRIMARY KEY, holder text, home text, dispatcher text,"
-    " expires bigint NOT NULL DEFAULT 0)",
+    " membership text, expires bigint NOT NULL DEFAULT 0)",
     "CREATE TABLE zjms_standbys (host bigint, home text, dispatcher text NOT NULL, expires bigint NOT NULL,"
     " PRIMARY KEY (host, home))",
     "CREATE TABLE zjms_journal (host bigint, sequence bigint, clock_offset bigint NOT NULL, changes bytea NOT NULL,"
@@ -68,8 +68,10 @@ zjms_err_t tables_open(sql_t *sql, bool may_create)
     bool is_missing = !have_been_made(sql) && sql_is_connected(sql);
     if (is_missing && !may_create)
         return error_set(ZJMS_ENOTFOUND, "%s has no zjms tables", sql->conninfo->place);
-    if (is_missing)
+    if (is_missing) {
+        sql_fail(sql, tables_check_may_create(sql));
         make(sql);
+    }
     sql_send(sql, "SELECT max(version) FROM zjms_version", NO_PARAMETERS);
     zjms_err_t err = sql_commit(sql);
     int64_t version = sql_take_number(sql);
@@ -78,6 +80,18 @@ zjms_err_t tables_open(sql_t *sql, bool may_create)
                          "the tables in %s have version %" PRId64 " and this zjms knows only %d; they were left "
                          "untouched, so use the newer zjms that wrote them",
                          sql->conninfo->place, version, TABLES_VERSION);
+    return err;
+}
+
+zjms_err_t tables_check_may_create(sql_t *sql)
+{
+    sql_send(sql, "SELECT coalesce(has_schema_privilege(current_schema(), 'CREATE'), false)", NO_PARAMETERS);
+    zjms_err_t err = sql_commit(sql);
+    if (err == ZJMS_OK && !sql_take_number(sql))
+        return error_set(ZJMS_ECONFIG,
+                         "%s has no zjms tables, and this user has no schema to make them in; make the user the "
+                         "database's owner, or grant it CREATE on a schema of its search_path",
+                         sql->conninfo->place);
     return err;
 }
 

@@ -21,6 +21,7 @@ enum { ROW_BODY_COLUMN = 10 };
 
 /* Checks their version. If they are missing it creates them, or without `may_create` gives ZJMS_ENOTFOUND. */
 zjms_err_t tables_open(sql_t *sql, bool may_create);
+zjms_err_t tables_check_may_create(sql_t *sql);
 
 /* Gives the head's columns too, which are right even if the head is damaged. */
 head_columns_t tables_read_head(const sql_rows_t *rows, head_t *head);

@@ -157,8 +157,10 @@ TEST(a_backup_moves_a_member_to_the_database_and_back)
     run_in(home, "zjms-admin store backup first.zjms");
 
     set_store(home, store, group);
-    assert_contains(process_errors(assert_exit(start_in(home, "zjms-dispatcher"), 1)), "has no host named orders");
+    assert_contains(process_errors(assert_exit(start_in(home, "zjms-dispatcher"), 2)), "has an embedded store");
     assert_contains(run_in(home, "zjms-admin store restore first.zjms --json"), "\"messages\":4");
+    assert_contains(process_errors(assert_exit(start_in(home, "ZJMS_HOST=ordres zjms-dispatcher"), 1)),
+                    "has no host named ordres");
     test_dispatcher_start(home);
     ck_assert_str_eq(run_in(other, "zjms-send queue:q e && zjms-recv queue:q --count 1"), "b\n");
     assert_contains(process_errors(assert_exit(start_in(home, "zjms-admin store restore first.zjms"), 1)), "is active");

@@ -190,12 +190,14 @@ TEST(a_commit_that_was_stored_is_reported_so_after_another_machine_has_served)
     assert_ok(task_finish(committer));
 }
 
-TEST(network_clients_follow_the_active_dispatcher)
+/* A frozen dispatcher closes no link, like one whose machine is lost. */
+TEST_EACH(network_clients_follow_the_active_dispatcher, 2)
 {
     hosts_require_network();
     const char *store = start_database();
     const char *urls[] = {address(reserve_port()), address(reserve_port())};
-    test_home_t *first = start_active(store, test_format(SHORT_LEASE "client_listen = %s\n", urls[0]));
+    test_home_t *first =
+        start_active(store, test_format(SHORT_LEASE "client_listen = %s\nheartbeat_timeout = 1h\n", urls[0]));
     start_standby(store, test_format("client_listen = %s\n", urls[1]));
     run_in(first, "zjms-admin user add app --out app.conf && zjms-admin user grant app send queue:q && "
                   "zjms-admin user grant app receive queue:q");
@@ -206,10 +208,15 @@ TEST(network_clients_follow_the_active_dispatcher)
     zjms_consumer_t *consumer = open_consumer(session, the_queue(), NULL);
     send_words(producer, "a");
     expect_words(consumer, "a");
-    test_dispatcher_kill(first);
+    if (_i == 0)
+        test_dispatcher_kill(first);
+    else
+        process_pause(test_dispatcher(first));
     send_words(producer, "b");
     expect_words(consumer, "a:+ b:?");
     expect_no_more(producer, consumer);
+    if (_i == 1)
+        test_dispatcher_kill(first);
 }
 
 TEST(programs_beside_a_standby_are_told_so_and_lose_nothing)
