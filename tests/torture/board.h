@@ -44,6 +44,7 @@ typedef struct {
     event_t events[DIARY_SIZE];
     _Atomic int64_t next_number;
     atomic_bool ready;
+    bool is_network_client; /* so an automatic acknowledgement may be lost with its link */
 } diary_t;
 
 typedef struct {

@@ -9,11 +9,6 @@
 #include "support/relay.h"
 #include "support/sandbox.h"
 
-/* Little memory, so that backlogs go to the disk and come back from it. */
-#define SETTINGS                                                                          \
-    "max_deliveries = none\nmax_memory = 8MiB\nsend_timeout = 2s\nconnect_timeout = 2s\n" \
-    "topic.quotes.last_value_key = key\ntopic.quotes.on_slow = drop\n"
-
 const char host_user_script[] =
     "set -e; cd \"$ZJMS_HOME/..\"; zjms-admin user add worker --out client.conf\n"
     "for right in send receive; do for kind in queue topic; do zjms-admin user grant worker $right \"$kind:>\"; done; "
@@ -26,6 +21,14 @@ void give_up(const char *what)
     exit(1);
 }
 
+int reserve_port(void)
+{
+    int port;
+    if (port_reserve(&port) < 0)
+        give_up("a port on loopback");
+    return port;
+}
+
 static void write_settings(const host_t *self, const host_t *hosts, int count)
 {
     char path[PATH_MAX];
@@ -33,7 +36,7 @@ static void write_settings(const host_t *self, const host_t *hosts, int count)
     FILE *file = fopen(path, "we");
     if (!file)
         give_up(path);
-    fprintf(file, SETTINGS "host = %s\n", self->label);
+    fprintf(file, HOST_SETTINGS "host = %s\n", self->label);
     if (count > 1)
         fprintf(file,
                 "key_file = ../key\nlisten = tcp://127.0.0.1:%d\nadvertise = tcp://127.0.0.1:%d\n"
@@ -81,8 +84,8 @@ void host_close(host_t *self)
 void run_script(const char *script)
 {
     buffer_t command = {0};
-    buffer_printf(&command, "PATH=$0/bin:$PATH; %s", script);
-    execlp("bash", "bash", "-c", command.data, build_tree, (char *)NULL);
+    buffer_printf(&command, "PATH=$0/bin:$1/examples:$PATH; %s", script);
+    execlp("bash", "bash", "-c", command.data, build_tree, source_tree, (char *)NULL);
     perror("bash");
     _exit(127);
 }

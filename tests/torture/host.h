@@ -8,6 +8,11 @@
 
 enum { MOST_HOSTS = 3, HEARTBEAT_TIMEOUT_MS = 1500 };
 
+/* Little memory, so that backlogs go to the disk and come back from it. */
+#define HOST_SETTINGS                                                                     \
+    "max_deliveries = none\nmax_memory = 8MiB\nsend_timeout = 2s\nconnect_timeout = 2s\n" \
+    "topic.quotes.last_value_key = key\ntopic.quotes.on_slow = drop\n"
+
 typedef struct {
     char label[16];
     char home[PATH_MAX / 2];
@@ -22,6 +27,7 @@ typedef struct {
     int client_relay_fd;
     int64_t full_until_ms; /* or 0 while its disk has room */
     bool syncs_may_fail;   /* since its dispatcher started, which therefore may refuse to */
+    bool is_on_postgresql;
 } host_t;
 
 /* Make the homes inside `folder`, or exit. Several form a group whose key is to be made at `folder`/key. */
@@ -37,6 +43,8 @@ extern const char host_user_script[];
 void host_become_client(const host_t *self, const host_t *hosts, int count);
 /* Become a shell script that finds this build's tools. */
 _Noreturn void run_script(const char *script);
+/* It stays reserved until the run ends. */
+int reserve_port(void);
 _Noreturn void give_up(const char *what);
 
 #endif

@@ -159,7 +159,7 @@ static void note_reader_event(judge_t *self, const role_t *reader, const event_t
         sink->garbled++;
     else if (reader->mode == ZJMS_INDIVIDUAL_ACKNOWLEDGE)
         note_settler_event(self, sink, event);
-    else if (event->kind == EVENT_HANDLED)
+    else if (event->kind == EVENT_HANDLED && !self->board->diaries[reader - roles].is_network_client)
         settle(sink, HANDLED + self->power_cuts);
     else
         settle(sink, event->kind == EVENT_SETTLED ? SETTLED : SEEN);
@@ -259,6 +259,16 @@ bool judge_misses_any(judge_t *self)
     for (int i = 0; i < SINKS; i++)
         if (tally_result(self->sinks[i].tally).lost > 0 || count_torn(self, &self->sinks[i]) > 0)
             return true;
+    return false;
+}
+
+bool judge_has_found_a_fault(judge_t *self)
+{
+    for (int i = 0; i < SINKS; i++) {
+        tally_result_t result = tally_result(self->sinks[i].tally);
+        if (result.doubled > 0 || result.reordered > 0)
+            return true;
+    }
     return false;
 }
 

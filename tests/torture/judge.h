@@ -21,6 +21,8 @@ int64_t judge_confirmed(const judge_t *self);
 bool judge_has_seen_the_end(const judge_t *self);
 /* Whether a confirmed message, or part of a transaction, has yet to come. It looks at every message. */
 bool judge_misses_any(judge_t *self);
+/* Whether a message has already been doubled or reordered. It looks at every message. */
+bool judge_has_found_a_fault(judge_t *self);
 /* Print the counts. True if nothing was lost, doubled, reordered, invented or torn. */
 bool judge_report(judge_t *self, FILE *out);
 

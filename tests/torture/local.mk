@@ -20,3 +20,6 @@ tests_torture_torture_SOURCES += tests/torture/settler.c tests/torture/worker_st
 tests_torture_torture_SOURCES += tests/torture/quotes.c
 tests_torture_torture_SOURCES += tests/torture/member.c tests/torture/overtaking.c tests/torture/overtaking.h
 tests_torture_torture_SOURCES += tests/torture/member.h tests/torture/moves.c
+tests_torture_torture_SOURCES += tests/torture/pair.c tests/torture/pair.h
+tests_torture_torture_SOURCES += tests/torture/pair_faults.c tests/torture/pair_faults.h
+tests_torture_torture_SOURCES += tests/torture/servers.c tests/torture/servers.h

@@ -1,5 +1,6 @@
 #include "torture/stage.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -10,7 +11,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/numbers.h"
 #include "store/admin.h"
+#include "support/relay.h"
 #include "torture/worker.h"
 
 enum { HANG_MS = 60000 };
@@ -82,6 +85,46 @@ static bool run_on(stage_t *self, const host_t *host, const char *script, bool t
     return succeeded;
 }
 
+void stage_run(stage_t *self, const host_t *host, const char *format, ...)
+{
+    char script[4 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(script, sizeof script, format, arguments);
+    va_end(arguments);
+    if (!*self->failure && !run_on(self, host, script, true))
+        stage_fail(self, "this failed: %s", script);
+}
+
+void stage_log_state(stage_t *self, const host_t *host)
+{
+    run_on(self, host,
+           "for ask in status 'queue list' 'subscription list' 'why queue:'{jobs,orders,fills}; do"
+           " zjms-admin $ask; done",
+           false);
+}
+
+actor_t *stage_add_actor(stage_t *self, actor_t actor)
+{
+    assert(self->actor_count < (int)COUNT_OF(self->actors));
+    actor.kind = ACTOR_OTHER;
+    self->actors[self->actor_count] = actor;
+    return &self->actors[self->actor_count++];
+}
+
+static void run_relay(const actor_t *actor)
+{
+    relay_run(actor->port, actor->target_port);
+    give_up("relay");
+}
+
+actor_t *stage_add_relay(stage_t *self, host_t *host, int target_port)
+{
+    return stage_add_actor(
+        self,
+        (actor_t){.name = "relay", .host = host, .run = run_relay, .port = reserve_port(), .target_port = target_port});
+}
+
 actor_t *stage_actor_of(stage_t *self, const host_t *host, actor_kind_t kind)
 {
     actor_t *actor = &self->actors[ROLES];
@@ -103,6 +146,10 @@ static void start_actor(stage_t *self, actor_t *actor)
         host_run_relay(actor->host);
     if (actor->kind == ACTOR_CLIENT_RELAY)
         host_run_client_relay(actor->host);
+    if (actor->kind == ACTOR_OTHER)
+        actor->run(actor);
+    if (actor->config)
+        setenv("ZJMS_CONFIG", actor->config, 1);
     int role = (int)(actor - self->actors);
     if (self->board->is_network)
         host_become_client(actor->host, self->hosts, self->host_count);
@@ -171,6 +218,25 @@ void stage_end_actor(stage_t *self, actor_t *actor, int signal_number)
     while (!collect(self, actor, signal_number))
         if (!watch(self))
             kill(actor->pid, signal_number = SIGKILL);
+}
+
+void stage_keep_away(stage_t *self, actor_t *actor, int signal_number)
+{
+    stage_end_actor(self, actor, signal_number);
+    actor->absent_until_ms = NEVER;
+}
+
+void stage_freeze(actor_t *actor)
+{
+    if (actor->pid && kill(actor->pid, SIGSTOP) == 0)
+        actor->stopped_until_ms = NEVER;
+}
+
+void stage_let_run(actor_t *actor)
+{
+    if (actor->stopped_until_ms)
+        kill(actor->pid, SIGCONT);
+    actor->stopped_until_ms = actor->absent_until_ms = 0;
 }
 
 bool stage_tick(stage_t *self)
@@ -289,17 +355,19 @@ void stage_strike(stage_t *self)
     stage_heal(self);
     collect_errand(self, 0);
     for (int i = 0; i < self->host_count && *self->failure; i++)
-        run_on(self, &self->hosts[i],
-               "for ask in status 'queue list' 'subscription list' 'why queue:'{jobs,orders,fills}; do"
-               " zjms-admin $ask; done",
-               false);
+        if (!self->hosts[i].is_on_postgresql)
+            stage_log_state(self, &self->hosts[i]);
     for (actor_t *actor = self->actors; actor < self->actors + self->actor_count; actor++)
-        stage_end_actor(self, actor, actor->kind != ACTOR_DISPATCHER || *self->failure ? SIGKILL : SIGTERM);
+        stage_end_actor(self, actor,
+                        actor->stop_signal                                  ? actor->stop_signal
+                        : actor->kind != ACTOR_DISPATCHER || *self->failure ? SIGKILL
+                                                                            : SIGTERM);
     judge_read(self->judge);
     for (int i = 0; i < self->host_count; i++) {
         char folder[PATH_MAX];
         snprintf(folder, sizeof folder, "%s/" STORE_FOLDER, self->hosts[i].home);
-        if (store_check(folder, &(store_report_t){.finding = log_finding, .user = self}) != ZJMS_OK)
+        if (!self->hosts[i].is_on_postgresql &&
+            store_check(folder, &(store_report_t){.finding = log_finding, .user = self}) != ZJMS_OK)
             stage_fail(self, "%s", zjms_error_detail());
     }
 }

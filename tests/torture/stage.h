@@ -7,10 +7,12 @@
 #include "torture/host.h"
 #include "torture/judge.h"
 
-typedef enum { ACTOR_WORKER, ACTOR_DISPATCHER, ACTOR_RELAY, ACTOR_CLIENT_RELAY } actor_kind_t;
+typedef enum { ACTOR_WORKER, ACTOR_DISPATCHER, ACTOR_RELAY, ACTOR_CLIENT_RELAY, ACTOR_OTHER } actor_kind_t;
+
+enum { MOST_OTHER_ACTORS = 16 };
 
 /* A process that is started again whenever it has ended. */
-typedef struct {
+typedef struct actor {
     actor_kind_t kind;
     const char *name;
     host_t *host;
@@ -19,6 +21,14 @@ typedef struct {
     int64_t stopped_until_ms; /* or 0 */
     int64_t absent_until_ms;
     bool finished;
+    const char *config; /* a worker's settings, if they are not its home's */
+
+    /* These are for ACTOR_OTHER. */
+    void (*run)(const struct actor *actor);
+    void *user;
+    int stop_signal; /* or 0 for SIGKILL */
+    int port;        /* a relay's */
+    int target_port;
 } actor_t;
 
 typedef struct {
@@ -26,7 +36,8 @@ typedef struct {
     judge_t *judge;
     host_t hosts[MOST_HOSTS];
     int host_count;
-    actor_t actors[ROLES + 3 * MOST_HOSTS]; /* the workers come first, in the order of their roles */
+    /* The workers come first, in the order of their roles. */
+    actor_t actors[ROLES + 3 * MOST_HOSTS + MOST_OTHER_ACTORS];
     int actor_count;
     pid_t errand; /* or 0 */
     int errands_done;
@@ -50,6 +61,17 @@ void stage_log(stage_t *self, const char *format, ...) __attribute__((format(pri
 bool stage_tick(stage_t *self);
 /* SIGKILL, or SIGTERM for a dispatcher, and wait. The next tick starts it again. */
 void stage_end_actor(stage_t *self, actor_t *actor, int signal_number);
+/* These last until stage_let_run. */
+void stage_keep_away(stage_t *self, actor_t *actor, int signal_number);
+void stage_freeze(actor_t *actor);
+void stage_let_run(actor_t *actor);
+/* Add an ACTOR_OTHER. */
+actor_t *stage_add_actor(stage_t *self, actor_t actor);
+/* Add one that relays from a new port. */
+actor_t *stage_add_relay(stage_t *self, host_t *host, int target_port);
+/* Run a script to its end while the actors go on, unless the run has failed. It must succeed. */
+void stage_run(stage_t *self, const host_t *host, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void stage_log_state(stage_t *self, const host_t *host);
 /* A host's dispatcher or relay. */
 actor_t *stage_actor_of(stage_t *self, const host_t *host, actor_kind_t kind);
 /* Start a script on a host, unless the last one still runs. `errands_done` counts those that succeed. */

@@ -9,8 +9,10 @@
 #include "base/clock.h"
 #include "base/config/quantity.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "support/files.h"
 #include "torture/fault_injector.h"
+#include "torture/pair_faults.h"
 
 static const char usage[] =
     "Usage: torture [OPTION...]\n"
@@ -27,6 +29,11 @@ static const char usage[] =
     "  --seed N        draw the same faults as an earlier run; their timing still varies\n"
     "  --folder PATH   work in a new folder there ($TMPDIR, or /tmp); it is kept if the run fails\n"
     "  --no-sync       make the store's syncs do nothing: the run must fail, which shows that losses are seen\n"
+    "  --failover      3 hosts, of which one is a pair on PostgreSQL with network clients; its active dispatcher is\n"
+    "                  killed with its home, frozen and cut off, and the primary database is destroyed. It sends\n"
+    "                  few messages, and goes with neither --network nor --no-sync\n"
+    "  --lease MS      the pair's lease_timeout (400)\n"
+    "  --no-fencing    --failover with dispatchers that ignore their lease: the run must fail\n"
     "\n"
     "\"repeated\" counts the redeliveries that JMS allows: marked, and of messages not surely acknowledged.\n"
     "Exit status: 0 all is accounted for, 1 it is not, 2 bad usage.\n";
@@ -39,6 +46,9 @@ typedef struct {
     const char *folder;
     bool no_sync;
     bool is_network;
+    bool failover;
+    bool no_fencing;
+    uint64_t lease_ms;
 } options_t;
 
 static volatile sig_atomic_t interrupted;
@@ -60,15 +70,25 @@ static uint64_t count_option(const char *name, uint64_t most)
 
 static options_t parse_options(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"messages", required_argument, NULL, 'm'}, {"faults", required_argument, NULL, 'f'},
-        {"hosts", required_argument, NULL, 'H'},    {"network", no_argument, NULL, 'N'},
-        {"quick", no_argument, NULL, 'q'},          {"seed", required_argument, NULL, 's'},
-        {"folder", required_argument, NULL, 'd'},   {"no-sync", no_argument, NULL, 'n'},
-        {"help", no_argument, NULL, 'h'},           {0}};
+    static const struct option known[] = {{"messages", required_argument, NULL, 'm'},
+                                          {"faults", required_argument, NULL, 'f'},
+                                          {"hosts", required_argument, NULL, 'H'},
+                                          {"network", no_argument, NULL, 'N'},
+                                          {"quick", no_argument, NULL, 'q'},
+                                          {"seed", required_argument, NULL, 's'},
+                                          {"folder", required_argument, NULL, 'd'},
+                                          {"no-sync", no_argument, NULL, 'n'},
+                                          {"failover", no_argument, NULL, 'F'},
+                                          {"lease", required_argument, NULL, 'L'},
+                                          {"no-fencing", no_argument, NULL, 'U'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
     const char *temporary = getenv("TMPDIR");
-    options_t options = {1000000, 500,  1, (uint64_t)clock_ns(CLOCK_REALTIME) % 1000000, temporary ? temporary : "/tmp",
-                         false,   false};
+    options_t options = {.faults = 500,
+                         .hosts = 1,
+                         .seed = (uint64_t)clock_ns(CLOCK_REALTIME) % 1000000,
+                         .folder = temporary ? temporary : "/tmp",
+                         .lease_ms = 400};
     int option;
     while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1 && option != '?' && option != 'h')
         if (option == 'm') {
@@ -85,11 +105,21 @@ static options_t parse_options(int argc, char **argv)
             options.is_network = true;
         } else if (option == 'n') {
             options.no_sync = true;
+        } else if (option == 'F' || option == 'U') {
+            options.failover = true;
+            options.no_fencing |= option == 'U';
+        } else if (option == 'L') {
+            options.lease_ms = count_option("lease", 10000);
         } else {
             options.messages = 100000;
             options.faults = 60;
         }
-    if (option == -1 && optind == argc && options.hosts > 0)
+    if (options.failover)
+        options.hosts = MOST_HOSTS;
+    if (options.messages == 0)
+        options.messages = options.failover ? 400 * options.faults : 1000000;
+    if (option == -1 && optind == argc && options.hosts > 0 && options.lease_ms >= 200 &&
+        !(options.failover && (options.is_network || options.no_sync)))
         return options;
     fputs(usage, option == 'h' ? stdout : stderr);
     exit(option == 'h' ? 0 : 2);
@@ -165,6 +195,19 @@ static void run_faults(stage_t *stage, fault_injector_t *fault_injector, const o
     }
 }
 
+static void run_failovers(stage_t *stage, pair_faults_t *faults, const options_t *options)
+{
+    enum { FAULTS_BETWEEN_PAUSES = 20 };
+    faults->messages = (int64_t)(options->messages / MAX(options->faults, 1));
+    for (uint64_t fault = 1; fault <= options->faults && tick(stage); fault++) {
+        pair_faults_cause(faults);
+        if (options->no_fencing && judge_has_found_a_fault(stage->judge))
+            stage_fail(stage, "a message was doubled or reordered");
+        else if (fault % FAULTS_BETWEEN_PAUSES == 0 && !options->no_fencing)
+            await_progress(stage);
+    }
+}
+
 static void drain(stage_t *stage)
 {
     enum { TICKS_BETWEEN_COUNTS = 100 };
@@ -198,17 +241,28 @@ int main(int argc, char **argv)
     stage_t stage;
     fault_injector_t fault_injector = {.seed = (unsigned)options.seed, .whole_cuts = options.no_sync};
     /* Messages that are lost on purpose would pass for a backlog that never clears. */
-    int64_t most_backlog = options.no_sync ? INT64_MAX : 1 + (int64_t)options.messages / 50;
+    int64_t most_backlog = options.no_sync || options.no_fencing ? INT64_MAX : 1 + (int64_t)options.messages / 50;
     stage_open(&stage, folder, (int)options.hosts, options.is_network, most_backlog, (unsigned)options.seed);
+    pair_t pair = {0};
+    pair_faults_t pair_faults = {.pair = &pair, .seed = (unsigned)options.seed};
+    if (options.failover)
+        pair_open(&pair, &stage, folder, (int)options.lease_ms, !options.no_fencing);
     await_readiness(&stage);
     stage.board->ignores_syncs = options.no_sync;
     for (int i = 0; i < stage.host_count; i++)
         faults_ignore_syncs(stage.hosts[i].faults, options.no_sync);
-    run_faults(&stage, &fault_injector, &options);
+    if (options.failover)
+        run_failovers(&stage, &pair_faults, &options);
+    else
+        run_faults(&stage, &fault_injector, &options);
     drain(&stage);
+    if (options.failover)
+        pair_check(&pair);
     stage_strike(&stage);
 
     fault_injector_report(&fault_injector, &stage, stdout);
+    if (options.failover)
+        pair_faults_report(&pair_faults, stdout);
     bool passed = judge_report(stage.judge, stdout) && !*stage.failure;
     printf("%" PRId64 " messages were confirmed in %.1f s\n", judge_confirmed(stage.judge),
            (double)(clock_boot_ms() - stage.start_ms) / 1000);
@@ -218,6 +272,7 @@ int main(int argc, char **argv)
     else
         printf("FAILED with seed %" PRIu64 ": %s; see %s/log\n", options.seed,
                *stage.failure ? stage.failure : "the counts above are not clean", folder);
+    pair_close(&pair);
     stage_close(&stage);
     if (passed)
         files_remove_tree(folder);

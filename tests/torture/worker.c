@@ -316,7 +316,7 @@ static void open_handles(worker_t *self)
     PERSIST(self, zjms_factory_set_client_id(factory, self->role->name));
     /* A dispatcher may not yet know that the last life's link has ended, and so keep its client id. */
     for (zjms_err_t err; (err = zjms_connection_new(factory, &self->connection)) != ZJMS_OK; pause_ms(RETRY_MS))
-        if (err != ZJMS_ECLIENTID || !self->board->is_network)
+        if (err != ZJMS_ECLIENTID || !(self->board->is_network || self->diary->is_network_client))
             worker_check(self, err, "zjms_connection_new");
     self->member = worker_member(self);
     self->unmoved_below = self->diary->next_number;
