@@ -10,6 +10,8 @@ enum { MAX_COLUMNS = 48, GAP = 2, NARROWEST_NAME = 12, WIDEST_TEXT = 60 };
 static const char ONLY_WHEN_WIDE[] = "enqueued dequeued subscriber_id ";
 static const char RARE[] = "delayed expired dropped dead_lettered damaged forwarding temporary declared client_id "
                            "selector no_local relayed unknown_gaps reachable pending paused replaced subscription ";
+/* These say nothing of a host with the embedded store, even in a wide table. */
+static const char ONLY_WITH_FAILOVER[] = "role standbys synchronous_standby ";
 
 typedef struct {
     const char *name;
@@ -47,6 +49,8 @@ static bool is_shown(const json_t *rows, const char *column, const table_style_t
 {
     if (style->hidden && is_listed(style->hidden, column))
         return false;
+    if (is_listed(ONLY_WITH_FAILOVER, column))
+        return !is_as_usual_throughout(rows, "role");
     return style->wide ||
            !(is_listed(ONLY_WHEN_WIDE, column) || (is_listed(RARE, column) && is_as_usual_throughout(rows, column)));
 }

@@ -118,7 +118,7 @@ class ProtocolTest(unittest.TestCase):
         self.assertEqual(self.client.receive(consumer, LONG_WAIT_MS).body, "goal")
 
     def test_errors_have_the_numbers_on_the_page(self):
-        self.assert_refused(EUNSUPPORTED, self.client.call, 31)
+        self.assert_refused(EUNSUPPORTED, self.client.call, 63)
         self.assert_refused(EPROTOCOL, self.client.call, Verb.CREDIT, 7)
         self.assert_refused(ESELECTOR, self.client.consume, "queue:q", "qty >")
         self.client.send("queue:small", Message(bytes(600)))
