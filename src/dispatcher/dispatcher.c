@@ -138,6 +138,7 @@ static zjms_err_t serve(dispatcher_t *self)
     access_destroy(&self->access);
     router_destroy(&self->client_router);
     engine_destroy(&self->engine);
+    spent_logs_remove(&self->spent_logs, self->home, ZJMS_FOREVER);
     /*
      * Destroy the actors early. Each closes its pipe a moment later, and CZMQ's shutdown sleeps if one is still open.
      */

@@ -16,6 +16,7 @@
 #include "dispatcher/os/home_watch.h"
 #include "dispatcher/os/signals.h"
 #include "dispatcher/relay/relay.h"
+#include "dispatcher/storage/spent_logs.h"
 #include "dispatcher/storage/storage.h"
 #include "registry/lock.h"
 #include "store/postgresql/lease.h"
@@ -35,6 +36,7 @@ typedef struct dispatcher {
     lease_report_t lease_report;
     uint64_t lease_report_version;
     storage_t storage;
+    spent_logs_t spent_logs;
     engine_t *engine;
     catalog_t *catalog; /* until the directory's actor takes it */
     naming_t *naming;

@@ -12,7 +12,7 @@
 #include "registry/subscriber_search.h"
 #include "wire/cluster_command.h"
 
-enum { WARNINGS_PER_WINDOW = 20, WARNING_WINDOW_MS = 1000, LONGEST_REAP_PAUSE_MS = 250 };
+enum { WARNINGS_PER_WINDOW = 20, WARNING_WINDOW_MS = 1000, LONGEST_REAP_PAUSE_MS = 250, REMOVAL_STEP_MS = 2 };
 
 static buffer_t *find_send_buffer(void *user __attribute__((unused)), void *peer)
 {
@@ -27,7 +27,9 @@ static policy_t find_policy(void *user, const char *destination)
 
 static zjms_err_t make_delivery_log(void *user, const char *name, delivery_log_t **delivery_log_p)
 {
-    const dispatcher_t *self = user;
+    dispatcher_t *self = user;
+    /* One goes for each that comes, so they cannot pile up. */
+    spent_logs_remove(&self->spent_logs, self->home, 0);
     zjms_err_t err = delivery_log_file_create(self->home, name, delivery_log_p);
     /* Consuming is how a full disk gets emptied, and a consumer needs a delivery log, so use the reserve. */
     if (err == ZJMS_EFULL && store_spare_disk(self->storage.store))
@@ -37,8 +39,17 @@ static zjms_err_t make_delivery_log(void *user, const char *name, delivery_log_t
 
 static void destroy_delivery_log(void *user, const char *name, delivery_log_t *delivery_log)
 {
-    const dispatcher_t *self = user;
+    dispatcher_t *self = user;
+    if (delivery_log->is_network) {
+        spent_logs_add(&self->spent_logs, name, delivery_log);
+        return;
+    }
     delivery_log_file_remove(self->home, name);
+    delivery_log_file_unmap(&delivery_log);
+}
+
+static void unmap_delivery_log(void *user __attribute__((unused)), delivery_log_t *delivery_log)
+{
     delivery_log_file_unmap(&delivery_log);
 }
 
@@ -105,6 +116,7 @@ engine_driver_t driver_for_engine(dispatcher_t *self)
         .warn = warn,
         .delivery_log_extend = extend_delivery_log,
         .read_at_start = read_at_start,
+        .delivery_log_unmap = unmap_delivery_log,
         .has_live_subscriber = has_live_subscriber,
         .log = log_sentence,
     };
@@ -356,5 +368,7 @@ int64_t driver_tick(dispatcher_t *self)
     int64_t summary_ms = self->warnings_in_window > WARNINGS_PER_WINDOW ? self->warning_window_ends_ms : NEVER;
     int64_t network_ms = self->network ? network_tick(self->network, self->now_ms) : NEVER;
     summary_ms = MIN(summary_ms, network_ms);
+    if (spent_logs_remove(&self->spent_logs, self->home, REMOVAL_STEP_MS))
+        return self->now_ms;
     return MIN(MIN(self->reap_ms, self->allocator.deadline_ms), MIN(summary_ms, self->home_watch.repair_ms));
 }

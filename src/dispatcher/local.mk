@@ -19,6 +19,7 @@ libserver_la_SOURCES += src/dispatcher/net/send_buffer.c src/dispatcher/net/send
 libserver_la_SOURCES += src/dispatcher/os/allocator.c src/dispatcher/os/allocator.h
 libserver_la_SOURCES += src/dispatcher/os/descriptors.c src/dispatcher/os/descriptors.h
 libserver_la_SOURCES += src/dispatcher/os/home_watch.c src/dispatcher/os/home_watch.h
+libserver_la_SOURCES += src/dispatcher/storage/spent_logs.c src/dispatcher/storage/spent_logs.h
 libserver_la_SOURCES += src/dispatcher/storage/storage.c src/dispatcher/storage/storage.h
 libserver_la_SOURCES += src/dispatcher/access/access.c src/dispatcher/access/access.h
 libserver_la_SOURCES += src/dispatcher/access/account.c src/dispatcher/access/account.h

@@ -155,7 +155,14 @@ wire_link_t *wire_open_local(const test_home_t *home)
 
 wire_link_t *wire_dial(int port, const char *server_key)
 {
+    return wire_dial_with(port, server_key, NULL);
+}
+
+wire_link_t *wire_dial_with(int port, const char *server_key, void (*configure)(void *socket))
+{
     wire_link_t *self = link_new();
+    if (configure)
+        configure(self->socket);
     buffer_t bytes = {0};
     curve_key_t own, server;
     append_hex(server_key, &bytes);

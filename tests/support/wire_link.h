@@ -28,6 +28,8 @@ wire_link_t *wire_open_local(const test_home_t *home);
 /* These send nothing. `server_key` is in hexadecimal. */
 wire_link_t *wire_dial_local(const test_home_t *home);
 wire_link_t *wire_dial(int port, const char *server_key);
+/* `configure` sets options of the ZeroMQ socket before it connects. */
+wire_link_t *wire_dial_with(int port, const char *server_key, void (*configure)(void *socket));
 void wire_close(wire_link_t *self);
 /* With the link's secret. `client_id` may be NULL. */
 zjms_err_t wire_hello(wire_link_t *self, const char *client_id);

@@ -75,6 +75,8 @@ bool limits_count_command(login_t *login, const command_t *command)
     uint64_t transactions = login->usage.transactions;
     login->user.max_objects = settings->user_max_objects; /* it may have been reloaded */
     limits_measure(login);
+    if (peer_is_deferring(login->peer))
+        limits_watch_memory(login->access);
     login->pending_requests += command->request != 0;
     account->pending_requests += command->request != 0;
     /* A link that has less than its share is not the cause. */
@@ -122,7 +124,8 @@ void limits_watch_memory(access_t *access)
 
 static uint64_t memory_of(const login_t *login)
 {
-    return login->fragments.size + login->digests_size + peer_unsent_size(login->peer);
+    return login->fragments.size + login->digests_size + peer_unsent_size(login->peer) +
+           peer_deferred_size(login->peer);
 }
 
 /* The link that holds the most, among those that have made no progress since `since_ms`. */
@@ -160,7 +163,8 @@ static bool check_account(access_t *access, account_t *account)
         if (!login)
             return true;
         total = less_or_zero(total, memory_of(login));
-        login_cut_off(login, "its unread data and unfinished messages took its user past user_max_memory");
+        login_cut_off(login,
+                      "its unread data, unfinished messages and waiting commands took its user past user_max_memory");
     }
     return false;
 }

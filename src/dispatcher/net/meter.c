@@ -21,6 +21,10 @@ enum {
     MOST_DESCRIPTORS = 1 << 20,
     /* A newer connection takes the place of one that has had this long to log in. */
     LEAST_LOGIN_MS = 1000,
+    ZMTP_GREETING_SIZE = 64,
+    ZMTP_LONG_FLAG = 2,
+    /* Less than any encrypted frame. */
+    LOOK_AHEAD = 34,
 };
 
 typedef struct {
@@ -29,6 +33,9 @@ typedef struct {
     _Atomic uint64_t written;
     int64_t accepted_ms;
     list_t untrusted_link;
+    /* Where libzmq is in the stream. Only its thread uses these. */
+    uint64_t body_left;
+    unsigned size_bytes_left; /* while it is not 0, `body_left` has the first bytes of a size */
 } record_t;
 
 /* The mutex guards all but the atomics, and keeps a descriptor from closing while another thread uses it. */
@@ -129,7 +136,10 @@ static bool admit(int fd)
         is_admitted = fd < meter.capacity && has_room(now_ms);
         if (is_admitted) {
             record_t *record = &meter.records[fd];
-            *record = (record_t){.serial = ++meter.last_serial, .allowance = METER_LOGIN_BYTES, .accepted_ms = now_ms};
+            *record = (record_t){.serial = ++meter.last_serial,
+                                 .allowance = METER_LOGIN_BYTES,
+                                 .accepted_ms = now_ms,
+                                 .body_left = ZMTP_GREETING_SIZE};
             list_append(&meter.untrusted, &record->untrusted_link);
             meter.untrusted_count++;
         } else {
@@ -145,15 +155,58 @@ static record_t *record_on_port_thread(int fd)
     return is_port_thread ? record_of(meter_find(fd)) : NULL;
 }
 
+/* Follow ZMTP's framing, which is not encrypted. Returns whether a frame has ended among these bytes. */
+static bool follow_frames(record_t *record, const uint8_t *bytes, size_t size)
+{
+    bool has_ended = false;
+    for (size_t at = 0; at < size;) {
+        if (record->size_bytes_left > 0) {
+            record->body_left = record->body_left << 8 | bytes[at++];
+            record->size_bytes_left--;
+        } else if (record->body_left == 0) {
+            record->size_bytes_left = bytes[at++] & ZMTP_LONG_FLAG ? sizeof(uint64_t) : 1;
+        } else {
+            size_t passed = (size_t)MIN(record->body_left, (uint64_t)(size - at));
+            at += passed;
+            record->body_left -= passed;
+        }
+        has_ended |= record->size_bytes_left == 0 && record->body_left == 0;
+    }
+    return has_ended;
+}
+
+/*
+ * When a client's queue is full, libzmq keeps the rest of what it has read. If the link then breaks, and that rest has
+ * a ZMTP heartbeat, it aborts on trying to answer. So a read never brings it a second whole frame.
+ */
+static ssize_t recv_one_frame(record_t *record, int fd, uint8_t *bytes, size_t size, int flags)
+{
+    size_t total = 0;
+    while (total < size) {
+        size_t known = record->size_bytes_left > 0 ? 0 : (size_t)MIN(record->body_left, (uint64_t)size);
+        size_t wanted = MIN(known + LOOK_AHEAD, size - total);
+        ssize_t count = real_recv(fd, bytes + total, wanted, flags);
+        if (count <= 0)
+            return total > 0 ? (ssize_t)total : count;
+        bool has_ended = follow_frames(record, bytes + total, (size_t)count);
+        total += (size_t)count;
+        if (has_ended || (size_t)count < wanted)
+            break;
+    }
+    return (ssize_t)total;
+}
+
 static ssize_t metered_recv(int fd, void *bytes, size_t size, int flags)
 {
-    ssize_t count = real_recv(fd, bytes, size, flags);
-    record_t *record = count > 0 ? record_on_port_thread(fd) : NULL;
-    if (!record || atomic_fetch_sub(&record->allowance, count) >= count)
+    record_t *record = record_on_port_thread(fd);
+    if (!record)
+        return real_recv(fd, bytes, size, flags);
+    ssize_t count = recv_one_frame(record, fd, bytes, size, flags);
+    if (count <= 0 || atomic_fetch_sub(&record->allowance, count) >= count)
         return count;
     pthread_mutex_lock(&meter.mutex);
     note_refusal(fd, list_is_linked(&record->untrusted_link) ? "it sent too much before it had logged in"
-                                                             : "it sent a message of many parts");
+                                                             : "it sent a message of many parts, or ZMTP heartbeats");
     pthread_mutex_unlock(&meter.mutex);
     errno = ECONNRESET;
     return -1;

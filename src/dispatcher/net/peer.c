@@ -57,6 +57,8 @@ void peer_free(peer_t *self)
     list_remove(&self->congested_link);
     list_remove(&self->leaving_link);
     list_remove(&self->descriptor_link);
+    list_remove(&self->deferring_link);
+    buffer_free(&self->deferred);
     send_buffer_free(&self->send_buffer);
     if (self->reply_slot)
         reply_slot_remove(self->reply_slot_home, self->reply_slot_number);
@@ -276,11 +278,10 @@ static void refuse_malformed_frame(peer_t *self)
     pack_uint(out, 0);
 }
 
-void peer_handle_frame(peer_t *self, slice_t bytes)
+/* Handles at least one command, and returns those that must wait. */
+static slice_t handle_commands(peer_t *self, slice_t bytes)
 {
     router_t *router = self->router;
-    if (list_is_linked(&self->leaving_link))
-        self->last_frame = router->frames_read;
     for (scan_t frame = scan_of(bytes); scan_more(&frame) && !self->is_cut_off;) {
         command_t command;
         if (list_is_linked(&self->congested_link) && send_buffer_size(&self->send_buffer) > self->cut_off_above) {
@@ -294,7 +295,56 @@ void peer_handle_frame(peer_t *self, slice_t bytes)
             scan_fail(&frame);
         }
         check_congestion(self);
+        if (scan_more(&frame) && !self->is_cut_off && step_is_over(self->step_ends_ns))
+            return scan_rest(&frame);
     }
+    return (slice_t){0};
+}
+
+static void defer(peer_t *self, slice_t commands)
+{
+    if (commands.size == 0 || self->is_cut_off)
+        return;
+    buffer_append(&self->deferred, commands.data, commands.size);
+    list_append(&self->router->deferring, &self->deferring_link);
+    if (self->deferred.failed)
+        cut_off(self, "out of memory for its commands");
+}
+
+void peer_handle_frame(peer_t *self, slice_t bytes)
+{
+    defer(self, handle_commands(self, bytes));
+}
+
+void peer_resume(peer_t *self)
+{
+    /* A fragment may complete a frame, and what is left of that one is deferred ahead of the rest of these. */
+    buffer_t commands = self->deferred;
+    slice_t waiting = slice_after(buffer_slice(&commands), self->deferred_start);
+    self->deferred = (buffer_t){0};
+    self->deferred_start = 0;
+    self->step_ends_ns = router_step_end(self->router);
+    slice_t rest = handle_commands(self, waiting);
+    if (self->deferred.size == 0 && rest.size > commands.size / 2) {
+        self->deferred = commands;
+        self->deferred_start = commands.size - rest.size;
+    } else {
+        defer(self, rest);
+        buffer_free(&commands);
+    }
+    list_remove(&self->deferring_link);
+    if (self->deferred.size > 0)
+        list_append(&self->router->deferring, &self->deferring_link);
+}
+
+bool peer_is_deferring(const peer_t *self)
+{
+    return list_is_linked(&self->deferring_link);
+}
+
+size_t peer_deferred_size(const peer_t *self)
+{
+    return self->deferred.size - self->deferred_start;
 }
 
 void peer_receive(peer_t *self, slice_t bytes, bool has_more_parts)
@@ -302,5 +352,14 @@ void peer_receive(peer_t *self, slice_t bytes, bool has_more_parts)
     if (peer_is_network(self) && has_more_parts)
         peer_refuse(self, "it sent a message of many parts");
     meter_note_taken(self->metered, size_on_wire(bytes.size));
-    peer_handle_frame(self, bytes);
+    if (list_is_linked(&self->leaving_link))
+        self->last_frame = self->router->frames_read;
+    /* Each frame earns a step, so only a client whose frames keep taking longer than that falls further behind. */
+    if (peer_is_deferring(self)) {
+        defer(self, bytes);
+        peer_resume(self);
+    } else {
+        self->step_ends_ns = router_step_end(self->router);
+        peer_handle_frame(self, bytes);
+    }
 }

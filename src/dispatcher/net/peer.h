@@ -40,6 +40,9 @@ uint64_t peer_unsent_size(const peer_t *self);
 uint64_t peer_written_size(const peer_t *self);
 /* Handle these commands, which came in fragments. */
 void peer_handle_frame(peer_t *self, slice_t bytes);
+/* Whether some of its commands have had to wait for other clients, and the size of those that still do. */
+bool peer_is_deferring(const peer_t *self);
+size_t peer_deferred_size(const peer_t *self);
 
 /* Asked before each frame to any peer, which is dropped if it is false. NULL removes the condition. */
 void peers_send_only_while(bool (*condition)(void *user), void *user);

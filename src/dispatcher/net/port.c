@@ -70,6 +70,12 @@ zjms_err_t port_open(port_t *self, const port_config_t *config)
                             : curve_serve(self->socket, key, config->is_client_port ? NULL : key);
     if (err == ZJMS_OK && (config->dials ? zmq_connect : zmq_bind)(self->socket, config->endpoint) != 0)
         return error_from_errno(errno, "cannot %s %s", config->dials ? "dial" : "listen at", config->endpoint);
+    /*
+     * libzmq aborts if a routing id that it draws was chosen by a client already. A raw ROUTER draws them all. The
+     * listener has copied the options by now, so its connections still speak ZMTP and CURVE.
+     */
+    if (err == ZJMS_OK && config->is_client_port && !set(self->socket, ZMQ_ROUTER_RAW, 1))
+        return error_from_errno(errno, "cannot set up the socket for %s", config->endpoint);
     return err;
 }
 

@@ -10,7 +10,7 @@
 #include "base/numbers.h"
 #include "link/io/socket.h"
 
-enum { FRAMES_PER_READ = 64, BYTES_PER_READ = 512 * 1024, GENERATED_ID_SIZE = 5 };
+enum { FRAMES_PER_READ = 64, BYTES_PER_READ = 512 * 1024 };
 
 static size_t hash_id(const void *key)
 {
@@ -93,9 +93,6 @@ static peer_t *add_peer(router_t *self, slice_t id, zmq_msg_t *first_frame)
     if ((size_t)fd < self->is_open.size && !self->is_open.data[fd])
         peer_mark_leaving(peer);
     peer->client = self->handler.connected(self->handler.user, peer, peer->pid);
-    /* With an id of its own choice, a new connection could be taken for an old one that had logged in. */
-    if (self->is_client_port && (id.size != GENERATED_ID_SIZE || id.data[0] != 0))
-        peer_refuse(peer, "it chose its own routing id");
     return peer;
 }
 
@@ -112,19 +109,15 @@ dial_stage_t router_dial_stage(const router_t *self)
     return self->dial_stage;
 }
 
-/* Whether the frame is from a later connection, which has taken the routing id of a network client that has closed. */
-static bool is_from_impostor(const peer_t *peer, zmq_msg_t *frame)
-{
-    uint64_t serial = peer_is_network(peer) ? meter_find(peer->fd).serial : peer->metered.serial;
-    return serial != peer->metered.serial && (serial != 0 || zmq_msg_get(frame, ZMQ_SRCFD) != peer->fd);
-}
-
 static void read_frames(router_t *self)
 {
     zmq_msg_t id, frame;
     zmq_msg_init(&id);
     zmq_msg_init(&frame);
+    int64_t until_ns = router_step_end(self);
     for (size_t count = 0, bytes = 0; count < FRAMES_PER_READ && bytes < BYTES_PER_READ; count++) {
+        if (count > 0 && step_is_over(until_ns))
+            break;
         if (!receive(self->port.socket, &id)) {
             self->may_have_frames = self->has_sent = false;
             break;
@@ -134,7 +127,7 @@ static void read_frames(router_t *self)
         peer_t *peer = zhashx_lookup(self->peers_by_id, &key);
         for (bool more = true; more && receive(self->port.socket, &frame); more = zmq_msg_more(&frame)) {
             bytes += zmq_msg_size(&frame);
-            if (peer ? !is_from_impostor(peer, &frame) : (peer = add_peer(self, key, &frame)) != NULL)
+            if (peer || (peer = add_peer(self, key, &frame)))
                 peer_receive(peer, frame_bytes(&frame), zmq_msg_more(&frame));
         }
     }
@@ -145,12 +138,36 @@ static void read_frames(router_t *self)
 /* A busy socket is never empty, but it reads its peers in turn. A peer that misses several turns has no frames left. */
 static bool has_left(const router_t *self, const peer_t *peer)
 {
+    if (peer_is_deferring(peer))
+        return false;
     return !self->may_have_frames || self->frames_read - peer->last_frame > 4 * (self->is_open.size + FRAMES_PER_READ);
 }
 
 void router_pause(router_t *self, bool paused)
 {
     self->is_paused = paused;
+}
+
+static bool remove_those_who_left(router_t *self)
+{
+    bool any_left = false;
+    int64_t until_ns = list_is_empty(&self->leaving) ? NEVER : router_step_end(self);
+    self->has_more_to_remove = false;
+    LIST_EACH (peer_t, peer, &self->leaving, leaving_link) {
+        if (!has_left(self, peer))
+            continue;
+        if ((self->has_more_to_remove = any_left && step_is_over(until_ns)))
+            break;
+        self->handler.disconnected(self->handler.user, peer->client);
+        peer_free(peer);
+        any_left = true;
+    }
+    return any_left;
+}
+
+static bool has_deferred_work(const router_t *self)
+{
+    return !self->is_paused && !list_is_empty(&self->deferring);
 }
 
 bool router_read(router_t *self)
@@ -160,17 +177,12 @@ bool router_read(router_t *self)
         router_read_events(self);
     LIST_EACH (peer_t, peer, &self->congested, congested_link)
         peer_end_congestion(peer);
+    bool resumes = has_deferred_work(self);
+    if (resumes)
+        peer_resume(LIST_FRONT(&self->deferring, peer_t, deferring_link));
     if (self->may_have_frames && !self->is_paused)
         read_frames(self);
-    bool any_left = false;
-    LIST_EACH (peer_t, peer, &self->leaving, leaving_link) {
-        if (!has_left(self, peer))
-            continue;
-        self->handler.disconnected(self->handler.user, peer->client);
-        peer_free(peer);
-        any_left = true;
-    }
-    return any_left || self->frames_read != frames_before;
+    return remove_those_who_left(self) || resumes || self->frames_read != frames_before;
 }
 
 bool router_has_work(router_t *self)
@@ -182,7 +194,8 @@ bool router_has_work(router_t *self)
     LIST_EACH (peer_t, peer, &self->congested, congested_link)
         if (peer_watch_congestion(peer))
             return true;
-    return (self->may_have_frames && !self->is_paused) || self->may_have_events || !list_is_empty(&self->unflushed);
+    return (self->may_have_frames && !self->is_paused) || self->may_have_events || !list_is_empty(&self->unflushed) ||
+           self->has_more_to_remove || has_deferred_work(self);
 }
 
 int router_fd(const router_t *self, router_source_t source)
@@ -218,6 +231,7 @@ zjms_err_t router_new(const port_config_t *config, int wake_fd, const router_han
     list_init(&self->unflushed);
     list_init(&self->congested);
     list_init(&self->leaving);
+    list_init(&self->deferring);
     for (size_t i = 0; i < DESCRIPTOR_BUCKETS; i++)
         list_init(&self->by_descriptor[i]);
     self->peers_by_id = zhashx_new();

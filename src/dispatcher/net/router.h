@@ -40,7 +40,7 @@ void router_signal(router_t *self, router_source_t source);
 
 /* While paused, frames stay in the socket, and senders block once its queues fill. */
 void router_pause(router_t *self, bool paused);
-/* Handle a bounded number of frames. Returns false when there was nothing to do. */
+/* Handle a bounded number of frames, and on the client port for a bounded time. False if there was nothing to do. */
 bool router_read(router_t *self);
 void router_flush(router_t *self);
 /* Call it just before sleeping, because a send can consume the edge that announces new frames. */

@@ -4,13 +4,14 @@
 
 #include <czmq.h>
 
+#include "base/clock.h"
 #include "base/list.h"
 #include "dispatcher/net/meter.h"
 #include "dispatcher/net/router.h"
 #include "dispatcher/net/send_buffer.h"
 #include "link/os/reply_slot.h"
 
-enum { DESCRIPTOR_BUCKETS = 256 };
+enum { DESCRIPTOR_BUCKETS = 256, STEP_NS = 4000000 };
 
 struct peer {
     list_t link;
@@ -18,6 +19,7 @@ struct peer {
     list_t congested_link;
     list_t leaving_link;
     list_t descriptor_link;
+    list_t deferring_link;
     router_t *router;
     void *client;
     send_buffer_t send_buffer;
@@ -36,6 +38,9 @@ struct peer {
     size_t congested_above; /* the queued size */
     size_t cut_off_above;   /* while congested: the queued size at which it is dropped */
     uint64_t last_frame;    /* while leaving: `frames_read` at its last frame */
+    buffer_t deferred;      /* the commands for which its step had no time */
+    size_t deferred_start;  /* where the next of those begins */
+    int64_t step_ends_ns;
     slice_t id;
     char id_bytes[];
 };
@@ -53,6 +58,7 @@ struct router {
     list_t unflushed;
     list_t congested;
     list_t leaving;
+    list_t deferring;                         /* those with deferred commands, which take turns */
     list_t by_descriptor[DESCRIPTOR_BUCKETS]; /* so that thousands can disconnect at once */
     buffer_t is_open;                         /* a flag for each descriptor */
     uint64_t frames_read;
@@ -60,7 +66,22 @@ struct router {
     bool may_have_events;
     bool has_sent;
     bool is_paused;
+    bool has_more_to_remove;
 };
+
+/*
+ * A command may be slow, and a frame may have thousands. So the client port works in steps of a few milliseconds, and
+ * other clients are served in between. This gives the end of a step that starts now.
+ */
+static inline int64_t router_step_end(const router_t *self)
+{
+    return self->is_client_port ? clock_boot_ns() + STEP_NS : NEVER;
+}
+
+static inline bool step_is_over(int64_t end_ns)
+{
+    return end_ns != NEVER && clock_boot_ns() >= end_ns;
+}
 
 /* Handle all the monitor's pending events. */
 void router_read_events(router_t *self);
@@ -74,6 +95,8 @@ void peer_mark_leaving(peer_t *self);
 void peer_refuse(peer_t *self, const char *cause);
 /* Handle a part of a message from the socket. */
 void peer_receive(peer_t *self, slice_t bytes, bool has_more_parts);
+/* Handle its deferred commands for one step. */
+void peer_resume(peer_t *self);
 void peer_flush(peer_t *self);
 /*
  * These two are for a congested peer. The first ends the congestion if enough has been sent. The second asks for

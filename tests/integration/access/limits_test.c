@@ -1,8 +1,12 @@
 /* What strangers and users can make the dispatcher hold. */
 #include <arpa/inet.h>
 #include <unistd.h>
+#include <zmq.h>
 
 #include "base/numbers.h"
+#include "dispatcher/net/meter.h"
+#include "link/os/accept_guard.h"
+#include "support/relay.h"
 #include "support/users.h"
 #include "wire/fragment.h"
 
@@ -66,6 +70,128 @@ TEST(silent_strangers_are_limited_and_keep_nobody_out)
     assert_ok(wire_send(link, "queue:q", TEXT));
     assert_ok(wire_send(wire_open_local(server->home), "queue:q", TEXT));
     ck_assert(!strstr(process_errors(test_dispatcher(server->home)), "descriptors have run out"));
+}
+
+/* The meter runs in this process, so that the test can give it the time. */
+TEST(a_stranger_is_disconnected_when_its_time_to_log_in_is_up)
+{
+    int port;
+    ck_assert_int_ge(port_reserve(&port), 0);
+    void *context = zmq_ctx_new();
+    accept_guard_install(context);
+    assert_ok(meter_start((uint16_t)port, 0));
+    void *router = zmq_socket(context, ZMQ_ROUTER);
+    ck_assert_int_eq(zmq_bind(router, test_format("tcp://127.0.0.1:%d", port)), 0);
+    int64_t before_ms = clock_boot_ms(), deadline_ms;
+    int fd = connect_plainly(port);
+    WAIT_UNTIL((deadline_ms = meter_tick(before_ms)) != NEVER);
+    ck_assert(deadline_ms >= before_ms + METER_LOGIN_MS && deadline_ms <= clock_boot_ms() + METER_LOGIN_MS);
+    ck_assert_int_eq(meter_tick(deadline_ms - 1), deadline_ms);
+    ck_assert_int_eq(meter_tick(deadline_ms), NEVER);
+    char text[METER_ADDRESS_SIZE];
+    WAIT_UNTIL(recv(fd, text, sizeof text, MSG_DONTWAIT) == 0);
+    const char *cause;
+    ck_assert_uint_eq(meter_take_refusals(text, &cause), 1);
+    assert_contains(cause, "did not log in on time");
+    zmq_close(router);
+    zmq_ctx_term(context);
+}
+
+static wire_link_t *connect_with(const server_t *server, const char *user, void (*configure)(void *socket))
+{
+    wire_link_t *link = wire_dial_with(server->port, server->server_key, configure);
+    assert_ok(wire_ask(link, VERB_LOGIN, "'%s', '" TEST_PASSWORD "'", user));
+    assert_ok(wire_hello(link, NULL));
+    return link;
+}
+
+static void choose_routing_id(void *socket)
+{
+    ck_assert_int_eq(zmq_setsockopt(socket, ZMQ_ROUTING_ID, "\0same", 5), 0);
+}
+
+/* libzmq would abort when it drew that id for a later client. */
+TEST(a_routing_id_that_a_client_chooses_is_ignored)
+{
+    server_t *server = server_start(NULL);
+    server_add_user(server, "sender", "send queue:q");
+    server_add_user(server, "u", "");
+    wire_link_t *sender = connect_with(server, "sender", choose_routing_id);
+    wire_link_t *link = connect_with(server, "u", choose_routing_id);
+    assert_ok(wire_send(sender, "queue:q", TEXT));
+    assert_err(wire_send(link, "queue:q", TEXT), ZJMS_ESECURITY);
+}
+
+static void use_zmtp_heartbeats(void *socket)
+{
+    ck_assert_int_eq(zmq_setsockopt(socket, ZMQ_HEARTBEAT_IVL, &(int){1}, sizeof(int)), 0);
+    ck_assert_int_eq(zmq_setsockopt(socket, ZMQ_HEARTBEAT_TIMEOUT, &(int){10 * WAIT_LIMIT_MS}, sizeof(int)), 0);
+}
+
+TEST(zmtp_heartbeats_behind_a_full_queue_on_a_link_that_ends_do_not_abort_the_dispatcher)
+{
+    server_t *server = server_start(NULL);
+    wire_link_t *other = server_new_user(server, "u", "send queue:q");
+    wire_link_t *link = connect_with(server, "u", use_zmtp_heartbeats);
+    process_pause(test_dispatcher(server->home));
+    wire_send_frame(link, slice_of("not a command"), false);
+    for (int i = 0; i < 100; i++) {
+        wire_tell(link, VERB_PING, 0, "1");
+        /* No answer can come. Heartbeats go out between the frames meanwhile. */
+        ck_assert_int_eq(zmq_poll(&(zmq_pollitem_t){.socket = link->monitor, .events = ZMQ_POLLIN}, 1, 1), 0);
+    }
+    process_resume(test_dispatcher(server->home));
+    WAIT_UNTIL(wire_is_closed(link));
+    WAIT_UNTIL(strstr(server_admin(server, "user.list", " "), "\"connections\":1"));
+    assert_ok(wire_send(other, "queue:q", TEXT));
+}
+
+TEST(other_clients_are_served_in_the_middle_of_a_frame_of_slow_commands)
+{
+    server_t *server = server_start(NULL);
+    wire_link_t *link = server_new_user(server, "u", "send queue:>, receive queue:>"),
+                *other = server_connect(server, "u");
+    buffer_t pair = {0}, frame = {0};
+    wire_pack(&pair, VERB_CONSUME, 100, "1, 1, 'queue:q', null, null");
+    wire_pack(&pair, VERB_CANCEL, 101, "1");
+    for (int i = 0; i < 150000; i++) /* each makes a file and removes it */
+        buffer_append(&frame, pair.data, pair.size);
+    wire_pack(&frame, VERB_CONSUME, 102, "1, 1, 'queue:the-end', null, null");
+    send_in_fragments(link, buffer_slice(&frame), SIZE_MAX);
+    buffer_free(&pair);
+    buffer_free(&frame);
+    assert_ok(wire_await_reply(link, 100));
+    assert_ok(wire_send(other, "queue:other", TEXT));
+    ck_assert(!strstr(server_admin(server, "queue.list", " "), "the-end"));
+    ck_assert(!wire_is_closed(link));
+}
+
+static const char *delivery_logs(const server_t *server)
+{
+    return output_of("ls %s/ledgers", test_home_path(server->home));
+}
+
+TEST(commands_that_wait_for_other_clients_keep_their_order_and_ended_consumers_leave_no_files)
+{
+    enum { CONSUMERS = 400, FIRST = 100 };
+    server_t *server = server_start(NULL);
+    wire_link_t *link = server_new_user(server, "u", "receive queue:q");
+    const char *logs_before = delivery_logs(server);
+    for (int round = 0; round < 2; round++) {
+        buffer_t inner = {0}, outer = {0};
+        for (int i = 1; i <= CONSUMERS; i++)
+            wire_pack(&inner, VERB_CONSUME, FIRST, test_format("%d, 1, 'queue:q', null, null", round * CONSUMERS + i));
+        fragment_pack(&outer, buffer_slice(&inner), 0);
+        wire_pack(&outer, VERB_DRAINED, FIRST + 1, test_format("%d", (round + 1) * CONSUMERS));
+        wire_send_frame(link, buffer_slice(&outer), false);
+        wire_tell(link, VERB_DRAINED, FIRST + 2, test_format("%d", (round + 1) * CONSUMERS));
+        buffer_free(&inner);
+        buffer_free(&outer);
+    }
+    for (int i = 0; i < 4; i++)
+        assert_ok(wire_await_reply(link, FIRST + 1 + i % 2));
+    wire_close(link);
+    WAIT_UNTIL(strcmp(delivery_logs(server), logs_before) == 0);
 }
 
 /* libzmq would hold all the parts until the last, which here comes after 64 MiB. */
