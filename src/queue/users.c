@@ -120,6 +120,15 @@ const char *engine_subscription_topic(engine_t *self, slice_t name, slice_t clie
     return topic;
 }
 
+bool engine_client_made_subscription(const client_t *client, slice_t name, slice_t client_id, bool is_durable)
+{
+    subscription_key_t key = {text_copy(name), text_copy(client_id), is_durable};
+    const subscription_t *subscription = key.name ? subscription_find(client->engine, &key) : NULL;
+    free(key.name);
+    free(key.client_id);
+    return subscription && client->user && text_equals(subscription->definition.user, client->user->owner);
+}
+
 zjms_err_t engine_check_client_id(engine_t *self, const client_t *client, slice_t client_id)
 {
     LIST_EACH (subscription_t, subscription, &self->binding->subscriptions, link)

@@ -26,6 +26,8 @@ uint64_t engine_first_unsettled(const client_t *client, uint64_t consumer);
 bool engine_has_queue(engine_t *self, slice_t name);
 /* The topic of the one subscription with this name, and this client id if one is given. Otherwise NULL. */
 const char *engine_subscription_topic(engine_t *self, slice_t name, slice_t client_id);
+/* Whether the client's user made that subscription. `client_id` may be absent. */
+bool engine_client_made_subscription(const client_t *client, slice_t name, slice_t client_id, bool is_durable);
 /* Fail if the client id has a subscription that the client's user may not use. */
 zjms_err_t engine_check_client_id(engine_t *self, const client_t *client, slice_t client_id);
 

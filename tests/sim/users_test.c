@@ -14,8 +14,8 @@ static zjms_err_t allow_all_but_managing(void *login __attribute__((unused)), ri
     return right == RIGHT_MANAGE ? ZJMS_ESECURITY : ZJMS_OK;
 }
 
-static const client_user_t users[] = {{"alice", UINT32_MAX, 10, allow_all_but_managing, NULL},
-                                      {"bob", UINT32_MAX, 10, allow_all_but_managing, NULL}};
+static const client_user_t users[] = {{"alice", "alice/1", UINT32_MAX, 10, allow_all_but_managing, NULL},
+                                      {"bob", "bob/2", UINT32_MAX, 10, allow_all_but_managing, NULL}};
 
 static void destroy_script(void *script)
 {

@@ -262,8 +262,8 @@ static zjms_err_t make_network_factory(const zjms_directory_t *self, const direc
                                        zjms_factory_t **factory_p)
 {
     if (entry->is_unreadable)
-        return error_set(ZJMS_ECONFIG, "the dispatcher cannot read %s, the settings file of the factory \"%s\"",
-                         entry->target, entry->name);
+        return error_set(ZJMS_ECONFIG, "the dispatcher cannot read %s%sthe settings file of the factory \"%s\"",
+                         entry->target, *entry->target ? ", " : "", entry->name);
     zjms_err_t err = make_factory(self, "", factory_p);
     if (err == ZJMS_OK && (err = zjms_factory_set_client_id(*factory_p, entry->client_id)) != ZJMS_OK)
         zjms_factory_destroy(factory_p);

@@ -215,6 +215,12 @@ bool access_allows(const access_t *self, const client_t *client, right_t right, 
     return !login || rights_allow(login, right, destination);
 }
 
+bool access_manages_system(const access_t *self, const client_t *client)
+{
+    const login_t *login = login_find(self, client);
+    return !login || (login->stage == LOGIN_ACCEPTED && account_manages_system(login->account));
+}
+
 uint64_t access_revocations(const access_t *self)
 {
     return self->revocations;

@@ -50,6 +50,7 @@ bool access_handle_admin(access_t *self, peer_t *peer, client_t *client, const c
  * again when access_revocations has changed.
  */
 bool access_allows(const access_t *self, const client_t *client, right_t right, slice_t destination);
+bool access_manages_system(const access_t *self, const client_t *client);
 uint64_t access_revocations(const access_t *self);
 /* How many temporary destinations its user has here, for the caller to keep. It lasts as long as `self`. */
 uint64_t *access_temporary_count(const access_t *self, const client_t *client);

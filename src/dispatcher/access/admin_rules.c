@@ -137,7 +137,10 @@ static bool shows_subscription(const login_t *login, slice_t row)
     destination_t topic = destination_of(arguments_text(row, "topic"), NAME_TOPIC);
     return account_manages_system(login->account) ||
            account_may(login->account, RIGHT_MANAGE, (slice_t){topic.text, topic.size}) ||
-           (login->account->name && slice_is(arguments_text(row, "user"), login->account->name));
+           (slice_is(arguments_text(row, "user"), login->user.name) &&
+            engine_client_made_subscription(login->client, arguments_text(row, "name"),
+                                            arguments_text(row, "client_id"),
+                                            !slice_is(arguments_text(row, "kind"), "shared")));
 }
 
 typedef enum { READS, CHANGES } effect_t;

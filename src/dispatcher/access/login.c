@@ -84,6 +84,7 @@ static void accept_as(login_t *self, account_t *account)
                                  .check = check_for_engine,
                                  .login = self};
     snprintf(self->user.name, sizeof self->user.name, "%s", account->name);
+    snprintf(self->user.owner, sizeof self->user.owner, "%s/%s", account->name, account->id.text);
     engine_client_set_user(self->client, &self->user);
     char who[sizeof "user  at " + LOGIN_NAME_MOST + sizeof(peer_address_t)];
     snprintf(who, sizeof who, "user %s at %s", self->account->name, self->address);

@@ -45,14 +45,19 @@ static buffer_t *add_row(listing_t *self, const record_t *record, uint32_t more_
     return &self->rows;
 }
 
-/* A factory's file is on this machine, so the row adds what the client cannot do without: the client id. */
+/*
+ * A factory's file is on this machine, so the row adds what the client cannot do without: the client id. Only an
+ * administrator is told the path.
+ */
 static void add_factory(listing_t *self, const record_t *record, slice_t path)
 {
     const settings_t *settings = NULL;
     char *text = text_copy(path);
     bool is_read =
         path.size == 0 || settings_load_beside(network_settings(self->link->network), text, &settings) == ZJMS_OK;
-    buffer_t *out = add_row(self, record, 2);
+    buffer_t *out = begin_row(self, record, 2);
+    bool shows_path = access_manages_system(self->link->network->config.access, self->link->client);
+    binding_pack(out, &(binding_t){ZJMS_BINDING_FACTORY, shows_path ? path : slice_of("")});
     pack_bool(out, is_read);
     pack_text(out, settings ? settings->client_id : NULL);
     settings_destroy(&settings);

@@ -252,7 +252,8 @@ static void reply_subscriptions(scatter_gather_t *gather)
         pack_text(out, "topic");
         pack_str(out, name_bare(slice_of(definition->destination)));
         pack_text_column(out, "selector", definition->selector);
-        pack_text_column(out, "user", definition->user);
+        pack_text(out, "user");
+        pack_str(out, owner_name(definition->user));
         pack_stats(engine, out, total_open(totals, slice_of(subscription->name)));
     }
     totals_destroy(totals);

@@ -8,6 +8,8 @@
 
 typedef struct {
     char name[LOGIN_NAME_MOST + 1];
+    /* NAME/ID, which marks its subscriptions and XA branches. A later user of the same name has another id. */
+    char owner[LOGIN_NAME_MOST + 1 + UID_TEXT_SIZE + 1];
     uint64_t max_message_size; /* as the client is told; 0 for the engine's own */
     uint64_t max_objects;      /* of each kind */
     /* Sets the error detail. It must not call the engine. */
@@ -19,6 +21,17 @@ typedef struct {
 static inline const char *user_name(const client_user_t *user)
 {
     return user ? user->name : NULL;
+}
+
+static inline const char *user_owner(const client_user_t *user)
+{
+    return user ? user->owner : NULL;
+}
+
+/* The name in an owner, or an absent slice for NULL. */
+static inline slice_t owner_name(const char *owner)
+{
+    return (slice_t){owner, owner ? strcspn(owner, "/") : 0};
 }
 
 static inline uint64_t user_message_size(const client_user_t *user, uint64_t engines)

@@ -179,7 +179,7 @@ void xa_abandon(engine_transaction_t *transaction)
 /* A user sees only the branches that it started. */
 static bool is_visible(const branch_t *self, const client_t *client)
 {
-    return !client->user || text_equals(self->user, client->user->name);
+    return !client->user || text_equals(self->user, client->user->owner);
 }
 
 static zjms_err_t check_count(const client_t *client)
@@ -210,7 +210,7 @@ static zjms_err_t associate(const xa_request_t *request, branch_t *self)
         if (check_count(request->client) != ZJMS_OK)
             return ZJMS_ERESOURCE;
         self = branch_new(engine, request->xid, connection->client_id);
-        self->user = text_copy(slice_of(user_name(request->client->user)));
+        self->user = text_copy(slice_of(user_owner(request->client->user)));
         int64_t timeout_ms = request->timeout_ms != 0 ? request->timeout_ms : DEFAULT_TIMEOUT_MS;
         timer_set(&engine->timers, &self->timer, time_after(engine->now_ms, timeout_ms), time_out);
     }
@@ -451,7 +451,8 @@ void xa_list(engine_t *engine, reply_address_t reply_to)
         pack_map(out, 6);
         pack_text_column(out, "xid", branch->name);
         pack_text_column(out, "state", states[branch->state]);
-        pack_text_column(out, "user", branch->user);
+        pack_text(out, "user");
+        pack_str(out, owner_name(branch->user));
         pack_uint_column(out, "sends", work_count_sends(&branch->work));
         pack_uint_column(out, "receives", branch->work.unacked.count);
         pack_uint_column(out, "age_ms", (uint64_t)MAX(engine->wall_ms - branch->started_wall_ms, 0));

@@ -226,6 +226,40 @@ TEST(another_users_transaction_and_xa_branch_are_out_of_reach_even_after_a_resta
     assert_ok(XA(server_connect(server, "owner"), XA_STEP_COMMIT));
 }
 
+TEST(a_new_user_with_a_removed_users_name_gets_none_of_its_subscriptions_and_branches)
+{
+    server_t *server = server_start(NULL);
+    wire_link_t *link = server_new_user(server, "u", "send queue:q, receive topic:t");
+    assert_ok(SUBSCRIBE(link, 1, "topic:t", "kept"));
+    assert_ok(XA(link, XA_STEP_START));
+    assert_ok(wire_ask(link, VERB_SEND, "0, 7, %s", wire_batch(link, "queue:q", TEXT)));
+    assert_ok(XA(link, XA_STEP_END));
+    assert_ok(XA(link, XA_STEP_PREPARE));
+    server_admin(server, "user.remove", "'name': 'u'");
+
+    link = server_new_user(server, "u", "send queue:q, receive topic:t");
+    assert_err(SUBSCRIBE(link, 1, "topic:t", "kept"), ZJMS_ESECURITY);
+    assert_err(wire_ask(link, VERB_UNSUBSCRIBE, "'kept'"), ZJMS_ESECURITY);
+    assert_err(XA(link, XA_STEP_COMMIT), ZJMS_ESECURITY);
+    ck_assert_str_eq(admin_as(link, "'subscription.list', {}"), "[[]]");
+    assert_contains(server_admin(server, "subscription.list", " "), "\"user\":\"u\"");
+    assert_contains(server_admin(server, "xa.list", " "), "\"user\":\"u\"");
+}
+
+TEST(only_an_administrator_learns_the_path_of_a_factorys_file)
+{
+    server_t *server = server_start(NULL);
+    test_write_file("private.conf", "client_id = billing\n");
+    output_of("zjms-admin factory create jms/Billing private.conf");
+    wire_link_t *link = server_new_user(server, "u", "send queue:q");
+    assert_ok(wire_ask(link, VERB_RECORDS, "4, null"));
+    assert_contains(wire_text(link->results), "billing");
+    ck_assert(!strstr(wire_text(link->results), "private.conf"));
+    server_change_grants(server, "user.grant", "u", "manage system");
+    assert_ok(wire_ask(link, VERB_RECORDS, "4, null"));
+    assert_contains(wire_text(link->results), "private.conf");
+}
+
 TEST(a_refused_send_fails_its_whole_transaction)
 {
     server_t *server = server_start(NULL);
