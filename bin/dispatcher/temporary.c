@@ -76,7 +76,7 @@ static zjms_err_t load_without_group(const settings_t **settings_p)
     zjms_err_t err = settings_load_for(SETTINGS_FOR_DISPATCHER, settings_p);
     const settings_t *settings = *settings_p;
     if (err != ZJMS_OK || !(settings->listen || settings->peers[0] || settings->beacon || settings->store ||
-                            settings->client_listen || settings->url[0]))
+                            settings->client_listen || settings->url[0] || settings->server_key))
         return err;
     /* Only where the file needs overriding, since the command may have other homes that listen. */
     settings_destroy(settings_p);

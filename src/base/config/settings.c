@@ -82,6 +82,7 @@ static void note_source(const settings_t *settings, const setting_t *setting, ch
     origin_t *origin = origin_of(settings, setting);
     free(origin->source);
     origin->source = source;
+    origin->is_given = true;
 }
 
 static void note_variable(const settings_t *settings, const setting_t *setting, const char *name)
@@ -425,6 +426,11 @@ zjms_err_t settings_load_for(settings_reader_t reader, const settings_t **self_p
 zjms_err_t settings_load_like(const settings_t *earlier, const settings_t **self_p)
 {
     return load(SETTINGS_FOR_DISPATCHER, earlier, NULL, NULL, self_p);
+}
+
+bool settings_is_given(const settings_t *self, const char *key)
+{
+    return origin_of(self, setting_find(key))->is_given;
 }
 
 const char *settings_mistake(const settings_t *self)

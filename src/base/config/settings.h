@@ -83,6 +83,9 @@ zjms_err_t settings_load_for(settings_reader_t reader, const settings_t **self_p
 /* The error for the first bad line that was ignored, or NULL. */
 const char *settings_mistake(const settings_t *self);
 
+/* Whether a file, the environment or the program gave this key a value, even its default. */
+bool settings_is_given(const settings_t *self, const char *key);
+
 /* The home that a program with no factory file uses, found without reading any settings. The caller frees it. */
 zjms_err_t settings_find_home(char **home_p);
 

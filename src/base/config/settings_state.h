@@ -21,7 +21,8 @@ typedef struct {
 
 /* Where the value of one row of the table came from. */
 typedef struct {
-    char *source; /* "FILE, line N" or "environment NAME"; NULL for the default */
+    char *source;  /* "FILE, line N" or "environment NAME"; NULL for the default */
+    bool is_given; /* also by the program, which leaves no `source` */
     bool is_from_environment;
     bool is_borrowed; /* the value and `source` belong to `first` */
 } origin_t;

@@ -43,6 +43,10 @@ zjms_err_t credentials_choose(scope_t *scope, const char *user, const char *pass
     if (settings->url[0] && !settings->server_key)
         return error_set(ZJMS_ECONFIG, "url is set but server_key is not, so the dispatcher cannot be told from an "
                                        "impostor; the file that 'zjms-admin user add NAME --out FILE' writes has both");
+    /* Otherwise the program would publish in a home of its own, where nobody listens. */
+    if (settings->server_key && !settings_is_given(settings, "url"))
+        return error_set(ZJMS_ECONFIG, "server_key is set but url is not: give the dispatcher's address as url or "
+                                       "ZJMS_URL, or set that to none to use the home on this machine");
     if (settings->url[0] && !is_given(user) && !is_given(password))
         return prepare_login(scope, settings->user, settings->password);
     if (settings->url[0] || is_given(password))

@@ -92,6 +92,17 @@ TEST(a_proxy_whose_dispatcher_is_down_is_not_taken_for_a_wrong_key)
     assert_err(err, ZJMS_ENODISPATCHER);
 }
 
+TEST(a_server_key_with_no_url_is_a_mistake_unless_the_url_is_none)
+{
+    zjms_factory_t *forgetful, *local;
+    zjms_connection_t *connection;
+    assert_ok(zjms_factory_new_with(NULL, (const char *[]){"server_key", OTHER_KEY, NULL}, &forgetful));
+    expect_refusal(OWN(forgetful), ZJMS_ECONFIG, "url is not");
+    assert_ok(zjms_factory_new_with(NULL, (const char *[]){"server_key", OTHER_KEY, "url", "none", NULL}, &local));
+    assert_ok(zjms_connection_new(OWN(local), &connection));
+    zjms_connection_destroy(&connection);
+}
+
 TEST(a_url_needs_a_server_key_and_credentials)
 {
     start(NULL);
