@@ -1,5 +1,6 @@
 #include "dispatcher/network/state.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/name.h"
 #include "base/numbers.h"
@@ -8,6 +9,7 @@
 
 enum {
     SWEEPS_PER_TIMEOUT = 8,
+    ENDING_STEP_MS = 2,
     /* Before HELLO a client sends no heartbeat, and may be waiting for its password to be checked. */
     GREETING_TIMEOUT_MS = 30000,
 };
@@ -24,6 +26,7 @@ network_t *network_new(const network_config_t *config, int64_t now_ms)
                         .now_ms = now_ms};
     list_init(&self->links);
     list_init(&self->absent_connections);
+    list_init(&self->ending_connections);
     list_init(&self->claims);
     return self;
 }
@@ -32,10 +35,26 @@ static void connection_end(network_t *network, network_connection_t *self)
 {
     if (self->link)
         self->link->connection = NULL;
-    temporaries_end(network, self);
+    self->link = NULL;
+    if (!temporaries_end(network, self)) {
+        list_append(&network->ending_connections, &self->absent_link);
+        return;
+    }
     list_remove(&self->absent_link);
     zhashx_delete(network->connections, uid_text(self->id).text);
     free(self);
+}
+
+/* Returns whether any are left. */
+static bool end_connections_until(network_t *self, int64_t until_ms)
+{
+    for (network_connection_t *next;
+         (next = LIST_FRONT(&self->ending_connections, network_connection_t, absent_link));) {
+        connection_end(self, next);
+        if (clock_boot_ms() >= until_ms)
+            break;
+    }
+    return !list_is_empty(&self->ending_connections);
 }
 
 static void link_leave_connection(network_link_t *self)
@@ -70,6 +89,7 @@ void network_destroy(network_t **self_p)
         link_destroy(link);
     LIST_EACH (network_connection_t, connection, &self->absent_connections, absent_link)
         connection_end(self, connection);
+    end_connections_until(self, NEVER);
     zhashx_destroy(&self->links_by_client);
     zhashx_destroy(&self->connections);
     free(self);
@@ -268,8 +288,10 @@ int64_t network_tick(network_t *self, int64_t now_ms)
             deadline_ms = MIN(deadline_ms, connection->ends_ms);
             break;
         }
-        connection_end(self, connection);
+        list_append(&self->ending_connections, &connection->absent_link);
     }
+    if (end_connections_until(self, now_ms + ENDING_STEP_MS))
+        deadline_ms = now_ms;
     int64_t claims_ms = client_ids_watch(self);
     return MIN(deadline_ms, claims_ms);
 }

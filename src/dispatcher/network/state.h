@@ -49,6 +49,7 @@ struct network {
     list_t links;
     zhashx_t *connections;
     list_t absent_connections; /* the longest absent first */
+    list_t ending_connections; /* those whose temporary destinations are being removed */
     list_t claims;             /* the links that have one */
     bool is_retiring;
     uint64_t claims_generation;
@@ -79,7 +80,8 @@ int64_t client_ids_watch(network_t *network);
 /* temporaries.c. The first two leave a queue's reply to the engine. */
 zjms_err_t temporaries_create(network_link_t *link, slice_t name);
 zjms_err_t temporaries_delete(network_link_t *link, slice_t name);
-void temporaries_end(const network_t *network, network_connection_t *connection);
+/* There may be thousands, so each call removes a few. Returns true once all are gone. */
+bool temporaries_end(const network_t *network, network_connection_t *connection);
 zjms_err_t temporaries_answer_check(network_link_t *link, command_t *command);
 
 /* retiring.c */

@@ -6,6 +6,8 @@
 #include "dispatcher/os/descriptors.h"
 #include "registry/temporary.h"
 
+enum { REMOVED_AT_ONCE = 64 };
+
 static zjms_err_t check_own(const network_link_t *link, slice_t name, char text[NAME_BUFFER_SIZE])
 {
     uid128_t host, owner;
@@ -58,16 +60,24 @@ zjms_err_t temporaries_delete(network_link_t *link, slice_t name)
     return err;
 }
 
-void temporaries_end(const network_t *network, network_connection_t *connection)
+bool temporaries_end(const network_t *network, network_connection_t *connection)
 {
     zhashx_t *names = connection->temporaries;
-    /* The lock ends a record that cannot be removed. */
-    for (void *item = names ? zhashx_first(names) : NULL; item; item = zhashx_next(names))
-        temporary_remove(network->config.home, slice_of(zhashx_cursor(names)));
-    if (names)
-        *connection->users_count -= zhashx_size(names);
+    const char *some[REMOVED_AT_ONCE];
+    size_t count = 0;
+    for (void *item = names ? zhashx_first(names) : NULL; item && count < REMOVED_AT_ONCE; item = zhashx_next(names))
+        some[count++] = zhashx_cursor(names);
+    for (size_t i = 0; i < count; i++) {
+        /* The lock ends a record that cannot be removed. */
+        temporary_remove(network->config.home, slice_of(some[i]));
+        zhashx_delete(names, some[i]);
+        --*connection->users_count;
+    }
+    if (names && zhashx_size(names) > 0)
+        return false;
     zhashx_destroy(&connection->temporaries);
     lock_release(&connection->lock);
+    return true;
 }
 
 zjms_err_t temporaries_answer_check(network_link_t *link, command_t *command)

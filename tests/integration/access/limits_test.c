@@ -194,6 +194,20 @@ TEST(commands_that_wait_for_other_clients_keep_their_order_and_ended_consumers_l
     WAIT_UNTIL(strcmp(delivery_logs(server), logs_before) == 0);
 }
 
+TEST(many_temporary_destinations_all_end_with_their_connection_and_no_longer_count)
+{
+    enum { COUNT = 150 };
+    server_t *server = server_start(test_format("user_max_objects = %d\n", COUNT));
+    wire_link_t *link = server_new_user(server, "u", "send queue:q");
+    for (int i = 1; i < COUNT; i++)
+        wire_tell(link, VERB_CREATE, ++link->last_request, test_format("'%s'", wire_temporary(server, link, i)));
+    assert_ok(wire_ask(link, VERB_CREATE, "'%s'", wire_temporary(server, link, COUNT)));
+    assert_ok(wire_ask(link, VERB_BYE, " "));
+    WAIT_UNTIL(strcmp(output_of("ls %s/registry/temporaries", test_home_path(server->home)), "") == 0);
+    link = server_connect(server, "u");
+    assert_ok(wire_ask(link, VERB_CREATE, "'%s'", wire_temporary(server, link, 1)));
+}
+
 /* libzmq would hold all the parts until the last, which here comes after 64 MiB. */
 TEST(a_message_of_many_parts_ends_the_link_before_it_fills_the_memory)
 {

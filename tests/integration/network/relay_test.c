@@ -261,6 +261,24 @@ TEST(revoking_ends_a_subscriber_at_once_and_a_user_cannot_block_where_the_settin
     ck_assert_str_eq(output_of("ls %s/live", quoted(test_home_path(server->home))), "");
 }
 
+TEST(revoking_also_stops_the_subscribers_that_are_waiting_to_be_opened)
+{
+    enum { COUNT = 1000, FIRST = 100 };
+    server_t *server = server_start(NULL);
+    wire_link_t *link = server_new_user(server, "u", "receive topic:a.>");
+    buffer_t frame = {0};
+    for (int i = 0; i < COUNT; i++)
+        wire_pack(&frame, VERB_SUBSCRIBE, FIRST + i, test_format("%1$d, 'topic:a.%1$d', null, false, null", i + 1));
+    wire_send_frame(link, buffer_slice(&frame), false);
+    buffer_free(&frame);
+    assert_ok(wire_await_reply(link, FIRST));
+
+    server_change_grants(server, "user.revoke", "u", "receive topic:a.>");
+
+    wire_await_reply(link, FIRST + COUNT - 1); /* granted or refused, as the two have met */
+    WAIT_UNTIL(strcmp(output_of("ls %s/live", quoted(test_home_path(server->home))), "") == 0);
+}
+
 TEST(live_subscribers_count_among_a_users_consumers)
 {
     wire_link_t *link = server_new_user(server_start("user_max_objects = 2\n"), "u", "receive topic:t");
