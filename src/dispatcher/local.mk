@@ -58,4 +58,3 @@ libserver_la_SOURCES += src/dispatcher/relay/state.h
 libserver_la_SOURCES += src/dispatcher/relay/subscribe.c
 libserver_la_SOURCES += src/dispatcher/relay/tap.c
 libserver_la_SOURCES += src/dispatcher/relay/relay.c src/dispatcher/relay/relay.h
-libserver_la_SOURCES += src/dispatcher/relay/postponed.c

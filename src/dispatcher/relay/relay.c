@@ -20,9 +20,9 @@ zjms_err_t relay_new(const relay_config_t *config, relay_t **self_p)
                       .links_by_client = map_by_number(),
                       .taps_by_topic = map_by_text(),
                       .retry_ms = NEVER};
-    list_t *const lists[] = {&self->links,      &self->ready_links,      &self->backed_up_links,
-                             &self->taps,       &self->wildcard_taps,    &self->changed_feeds,
-                             &self->full_feeds, &self->waiting_requests, &self->postponing_links};
+    list_t *const lists[] = {&self->links,      &self->ready_links,     &self->backed_up_links,
+                             &self->taps,       &self->wildcard_taps,   &self->changed_feeds,
+                             &self->full_feeds, &self->waiting_requests};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     zjms_err_t err = uid_random(&self->connection);
@@ -42,7 +42,6 @@ zjms_err_t relay_new(const relay_config_t *config, relay_t **self_p)
 static void link_destroy(relay_link_t *self)
 {
     self->client->on_publish = NULL;
-    postponed_free(self);
     members_destroy(self);
     publish_end(self, false);
     list_remove(&self->in_output);
@@ -100,7 +99,6 @@ static relay_link_t *link_open(relay_t *self, peer_t *peer, client_t *client)
     client->on_publish = publish_batch;
     client->relay_link = link;
     list_init(&link->ready_members);
-    list_init(&link->postponed);
     list_append(&self->links, &link->in_relay);
     zhashx_insert(self->links_by_client, &link->key, link);
     return link;
@@ -118,11 +116,9 @@ static zjms_err_t handle(relay_t *self, peer_t *peer, client_t *client, command_
         *is_handled_p = true;
         return publish_handle(link_open(self, peer, client), command);
     case VERB_SUBSCRIBE:
-    case VERB_LEAVE:
-        *is_handled_p = true;
-        return postponed_handle(link_open(self, peer, client), command);
     case VERB_RELEASED:
     case VERB_LATE_HOSTS:
+    case VERB_LEAVE:
         *is_handled_p = true;
         return subscribe_handle(link_open(self, peer, client), command);
     case VERB_BYE:
@@ -156,7 +152,6 @@ void relay_disconnect(relay_t *self, const client_t *client)
 int64_t relay_work(relay_t *self, int64_t now_ms)
 {
     self->now_ms = now_ms;
-    postponed_work(self);
     if (self->has_events)
         self->has_events = reactor_poll(self->reactor);
     members_review(self);
@@ -165,6 +160,6 @@ int64_t relay_work(relay_t *self, int64_t now_ms)
     int64_t feeds_ms = feeds_review(self);
     int64_t waiting_ms = publish_review_waiting(self);
     reactor_flush(self->reactor);
-    bool has_more = self->has_events || !list_is_empty(&self->ready_links) || !list_is_empty(&self->postponing_links);
+    bool has_more = self->has_events || !list_is_empty(&self->ready_links);
     return has_more ? now_ms : MIN(output_ms, MIN(feeds_ms, waiting_ms));
 }

@@ -39,10 +39,6 @@ typedef struct {
     int64_t retry_ms;     /* while it is backed up */
     int64_t retry_pause_ms;
 
-    list_t postponed; /* commands */
-    size_t postponed_size;
-    list_t in_postponing;
-
     zhashx_t *topics; /* those that it has published to, or NULL */
     bool has_unlisted_topics;
     uint64_t overdraft; /* what it has published to topics that were full */
@@ -147,9 +143,6 @@ struct relay {
     list_t backed_up_links; /* their sockets have yet to take what they were given */
     int64_t retry_ms;
 
-    list_t postponing_links;
-    int64_t subscribing_ns; /* spent in this turn */
-
     list_t taps;
     size_t tap_count;
     zhashx_t *taps_by_topic; /* the first of each chain */
@@ -177,11 +170,6 @@ zjms_err_t subscribe_handle(relay_link_t *link, command_t *command);
 void members_destroy(relay_link_t *link);
 /* End the subscriptions that their users may no longer have, and those whose selectors take too long. */
 void members_review(relay_t *relay);
-
-/* postponed.c. The first is subscribe_handle, now or in a later turn. */
-zjms_err_t postponed_handle(relay_link_t *link, command_t *command);
-void postponed_work(relay_t *relay);
-void postponed_free(relay_link_t *link);
 
 /* tap.c. Each tap_open needs a tap_close. */
 zjms_err_t tap_open(relay_t *relay, slice_t topic, slice_t selector, zjms_on_slow_t on_slow, tap_t **self_p);

@@ -29,16 +29,11 @@ void members_destroy(relay_link_t *link)
     link->relay->subscribing_count--;
 }
 
-static zjms_err_t error_revoked(slice_t topic)
-{
-    return error_set(ZJMS_ESECURITY, "the user's right to receive from %.*s was revoked", SLICE_ARGS(topic));
-}
-
 static zjms_err_t check_member(const relay_member_t *self)
 {
     const tap_t *tap = self->feed->tap;
     if (!access_allows(tap->relay->config.access, self->link->client, RIGHT_RECEIVE, slice_of(tap->topic)))
-        return error_revoked(slice_of(tap->topic));
+        return error_set(ZJMS_ESECURITY, "the user's right to receive from %s was revoked", tap->topic);
     if (filter_is_too_costly(self->feed))
         return error_set(ZJMS_ERESOURCE, "the selector on %s takes too much of the dispatcher's time", tap->topic);
     return ZJMS_OK;
@@ -78,9 +73,6 @@ static zjms_err_t check_request(const relay_link_t *link, const relay_request_t 
     const relay_t *relay = link->relay;
     if (link->members && map_find_number(link->members, request->consumer))
         return error_set(ZJMS_EPROTOCOL, "that consumer number is in use");
-    /* The command may have waited since it was admitted. */
-    if (!access_allows(relay->config.access, link->client, RIGHT_RECEIVE, request->topic))
-        return error_revoked(request->topic);
     /* This is how an operator keeps a user from holding up a topic's publishers. */
     if (request->has_on_slow && request->on_slow == ZJMS_ON_SLOW_BLOCK && policy->on_slow != ZJMS_ON_SLOW_BLOCK)
         return error_set(ZJMS_ESECURITY,
