@@ -1,9 +1,11 @@
 /* zjms-console: serves the management console. This file reads the command line, and keeps the history going. */
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "common/absence.h"
 #include "common/interrupt.h"
 #include "common/tool.h"
 #include "console/http.h"
@@ -112,6 +114,19 @@ static void close_connection(void *connection)
     zjms_connection_close(connection);
 }
 
+/* So that it can be started along with the dispatcher. If none comes, the page says so. */
+static void await_dispatcher(const account_t *own)
+{
+    admin_t admin = own->admin;
+    json_t *rows;
+    if (admin_is_network(&admin)) /* opening the connection has waited already */
+        return;
+    admin.never_waits = false;
+    absence_mention(admin.factory);
+    admin_ask(&admin, "status", NULL, &rows);
+    json_decref(rows);
+}
+
 static zjms_err_t start(const options_t *options, http_t *http)
 {
     console_t *console = http->console;
@@ -129,6 +144,8 @@ static zjms_err_t start(const options_t *options, http_t *http)
         err = account_open_own(console->history, options->interval_ms, &console->own);
     if (err == ZJMS_OK)
         err = interrupt_watch(close_connection, console->own->admin.connection);
+    if (err == ZJMS_OK)
+        await_dispatcher(console->own);
     return err != ZJMS_OK ? err : http_start(http);
 }
 
@@ -147,6 +164,10 @@ int main(int argc, char **argv)
     static http_t http = {.console = &console};
     tool_start("zjms-console", HELP);
     rows_start();
+#ifdef __GLIBC__
+    /* Any thread may read all the queues, and with an arena of its own each would keep the memory for that. */
+    mallopt(M_ARENA_MAX, 1);
+#endif
     options_t options = read_options(argc, argv, &http.policy);
     console.history = history_new();
     exit_status_t status = tool_report(start(&options, &http));

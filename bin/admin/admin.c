@@ -58,7 +58,8 @@ static zjms_err_t open_connection(admin_t *self)
     zjms_err_t err = admin_open_factory(self);
     if (err != ZJMS_OK)
         return err;
-    absence_mention(self->factory);
+    if (!self->never_waits)
+        absence_mention(self->factory);
     return zjms_connection_new(self->factory, &self->connection);
 }
 
@@ -80,6 +81,27 @@ static bool is_for_standby(admin_t *self, const char *action)
            !admin_is_network(self) && admin_open_home(self) == ZJMS_OK && home_has_standby(self->home);
 }
 
+static zjms_err_t ask_standby(admin_t *self, const char *action, buffer_t *reply)
+{
+    if (strcmp(action, "status") == 0)
+        return standby_ask_status(self->home, reply);
+    pack_array(reply, 0);
+    return ZJMS_OK;
+}
+
+static zjms_err_t ask(admin_t *self, const char *action, slice_t request, buffer_t *reply)
+{
+    if (is_for_standby(self, action))
+        return ask_standby(self, action, reply);
+    zjms_err_t err = open_connection(self);
+    if (err == ZJMS_OK && self->never_waits)
+        err = admin_check_dispatcher(self->connection);
+    if (err == ZJMS_OK)
+        err = admin_request(self->connection, action, request, reply);
+    /* The dispatcher that it waited for may have started as a standby. */
+    return err == ZJMS_ENODISPATCHER && is_for_standby(self, action) ? ask_standby(self, action, reply) : err;
+}
+
 zjms_err_t admin_ask(admin_t *self, const char *action, json_t *arguments, json_t **rows_p)
 {
     buffer_t request = {0};
@@ -89,14 +111,7 @@ zjms_err_t admin_ask(admin_t *self, const char *action, json_t *arguments, json_
         json_object_set_new(arguments, "on_behalf_of", json_string(self->on_behalf_of));
     arguments_pack(&request, arguments);
     json_decref(arguments);
-    zjms_err_t err = ZJMS_OK;
-    bool is_standby = is_for_standby(self, action);
-    if (is_standby && strcmp(action, "status") == 0)
-        err = standby_ask_status(self->home, &reply);
-    else if (is_standby)
-        pack_array(&reply, 0);
-    else if ((err = request.failed ? error_no_memory() : open_connection(self)) == ZJMS_OK)
-        err = admin_request(self->connection, action, buffer_slice(&request), &reply);
+    zjms_err_t err = request.failed ? error_no_memory() : ask(self, action, buffer_slice(&request), &reply);
     if (err == ZJMS_OK)
         err = rows_parse(buffer_slice(&reply), rows_p);
     buffer_free(&request);

@@ -26,6 +26,7 @@ typedef struct {
     const char *action; /* the command's words joined by a dot, which is the dispatcher's name for it */
     char **operands;    /* ends with NULL */
 
+    bool never_waits;         /* fail at once if the home has no active dispatcher */
     const char *on_behalf_of; /* added to who asked, in the dispatcher's log */
     json_t *collected;        /* if set, admin_print appends its rows to this array, and prints nothing */
 

@@ -38,6 +38,7 @@ zjms_err_t show_config(admin_t *admin)
         return err;
     const char *text = destination ? zjms_destination_text(destination) : NULL;
     json_t *rows;
+    admin->never_waits = true;
     err = admin_ask(admin, admin->action, json_pack("{ss*}", "destination", text), &rows);
     bool is_running = err == ZJMS_OK;
     if (err == ZJMS_ENODISPATCHER && !factory_settings(admin->factory)->url[0])

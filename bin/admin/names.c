@@ -2,6 +2,7 @@
 #include "admin/commands.h"
 #include "admin/text.h"
 #include "client/util/directory_file.h"
+#include "common/absence.h"
 #include "common/foreign_name.h"
 #include "common/tool.h"
 
@@ -101,10 +102,19 @@ static zjms_err_t hint_at_replacing(zjms_err_t err)
     return err == ZJMS_EEXISTS ? error_set(err, "%s; --replace replaces it", zjms_error_detail()) : err;
 }
 
+/* A change needs the dispatcher, which a look-up does not. */
+static zjms_err_t open_for_change(admin_t *admin)
+{
+    zjms_err_t err = admin_open_directory(admin);
+    if (err == ZJMS_OK && !admin->never_waits)
+        absence_mention(admin->factory);
+    return err;
+}
+
 zjms_err_t bind_name(admin_t *admin)
 {
     zjms_destination_t *destination = NULL;
-    zjms_err_t err = admin_open_directory(admin);
+    zjms_err_t err = open_for_change(admin);
     if (err == ZJMS_OK)
         err = zjms_directory_lookup_destination(admin->directory, admin->operands[1], &destination);
     if (err == ZJMS_OK)
@@ -118,13 +128,13 @@ zjms_err_t bind_name(admin_t *admin)
 
 zjms_err_t unbind_name(admin_t *admin)
 {
-    zjms_err_t err = admin_open_directory(admin);
+    zjms_err_t err = open_for_change(admin);
     return err == ZJMS_OK ? zjms_directory_unbind(admin->directory, admin->operands[0]) : err;
 }
 
 zjms_err_t create_factory(admin_t *admin)
 {
-    zjms_err_t err = admin_open_directory(admin);
+    zjms_err_t err = open_for_change(admin);
     if (err == ZJMS_OK)
         err = (admin->replace ? zjms_directory_rebind_factory
                               : zjms_directory_bind_factory)(admin->directory, admin->operands[0], admin->operands[1]);

@@ -30,6 +30,7 @@ static zjms_err_t ask_dispatcher(snapshot_t *self, admin_t *admin, snapshot_scop
 zjms_err_t snapshot_take(snapshot_t *self, admin_t *admin, snapshot_scope_t scope)
 {
     *self = (snapshot_t){0};
+    admin->never_waits = true;
     zjms_err_t err = admin_open_factory(admin);
     if (err == ZJMS_OK && !admin_is_network(admin))
         err = admin_open_home(admin);

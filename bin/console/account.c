@@ -15,6 +15,7 @@ static account_t *account_new(history_t *history, int64_t interval_ms)
     account_t *self = rows_allocate(sizeof *self);
     atomic_init(&self->references, 1);
     self->admin.json = true;
+    self->admin.never_waits = true;
     self->history = history;
     self->interval_ms = interval_ms;
     self->read_ms = clock_boot_ms();

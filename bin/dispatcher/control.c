@@ -161,6 +161,8 @@ zjms_err_t control_reload(void)
     if (err == ZJMS_OK)
         err = zjms_connection_new(factory, &connection);
     if (err == ZJMS_OK)
+        err = admin_check_dispatcher(connection);
+    if (err == ZJMS_OK)
         err = admin_request(connection, "config.reload", (slice_t){0}, &rows);
     if (err == ZJMS_OK)
         print_changes(buffer_slice(&rows));

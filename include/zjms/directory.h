@@ -113,7 +113,7 @@ ZJMS_API zjms_err_t zjms_directory_lookup_factory(zjms_directory_t *self, const 
  * @param destination  Any destination but a temporary one. It need not exist yet.
  * @retval ZJMS_EEXISTS        The name is bound in the group already.
  * @retval ZJMS_EINVAL         The name is malformed or reserved.
- * @retval ZJMS_ENODISPATCHER  No dispatcher runs in this home.
+ * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
  * @jms Context.bind(String, Object)
  */
 ZJMS_API zjms_err_t zjms_directory_bind_destination(zjms_directory_t *self, const char *name,
@@ -125,7 +125,7 @@ ZJMS_API zjms_err_t zjms_directory_bind_destination(zjms_directory_t *self, cons
  * @param name         The name.
  * @param destination  Any destination but a temporary one. It need not exist yet.
  * @retval ZJMS_EINVAL         The name is malformed or reserved.
- * @retval ZJMS_ENODISPATCHER  No dispatcher runs in this home.
+ * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
  * @jms Context.rebind(String, Object)
  */
 ZJMS_API zjms_err_t zjms_directory_rebind_destination(zjms_directory_t *self, const char *name,
@@ -139,7 +139,7 @@ ZJMS_API zjms_err_t zjms_directory_rebind_destination(zjms_directory_t *self, co
  * @retval ZJMS_EEXISTS        The name is bound in the group already.
  * @retval ZJMS_EINVAL         The name is malformed.
  * @retval ZJMS_ECONFIG        The file cannot be read or holds a mistake.
- * @retval ZJMS_ENODISPATCHER  No dispatcher runs in this home.
+ * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
  * @jms Context.bind(String, Object)
  */
 ZJMS_API zjms_err_t zjms_directory_bind_factory(zjms_directory_t *self, const char *name, const char *path);
@@ -151,7 +151,7 @@ ZJMS_API zjms_err_t zjms_directory_bind_factory(zjms_directory_t *self, const ch
  * @param path  The factory's settings file, or NULL for none. Its absolute path is kept, and read at each look-up.
  * @retval ZJMS_EINVAL         The name is malformed.
  * @retval ZJMS_ECONFIG        The file cannot be read or holds a mistake.
- * @retval ZJMS_ENODISPATCHER  No dispatcher runs in this home.
+ * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
  * @jms Context.rebind(String, Object)
  */
 ZJMS_API zjms_err_t zjms_directory_rebind_factory(zjms_directory_t *self, const char *name, const char *path);
@@ -161,7 +161,7 @@ ZJMS_API zjms_err_t zjms_directory_rebind_factory(zjms_directory_t *self, const 
  * @param self  The directory.
  * @param name  The name.
  * @retval ZJMS_ENOTFOUND      It is not bound in the group.
- * @retval ZJMS_ENODISPATCHER  No dispatcher runs in this home.
+ * @retval ZJMS_ENODISPATCHER  No dispatcher answered within connect_timeout.
  * @jms Context.unbind(String)
  */
 ZJMS_API zjms_err_t zjms_directory_unbind(zjms_directory_t *self, const char *name);

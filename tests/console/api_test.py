@@ -4,9 +4,11 @@
 import base64
 import re
 import signal
+import socket
+import threading
 from collections import Counter
 
-from servers import Console, Host, ServerTest, run_tests, start_group, wait_until
+from servers import Console, Host, ServerTest, free_port, run_tests, start_group, wait_until
 
 BODIES = [
     {"text": 'a "line"\n\u0000 \U0001f600'},
@@ -146,6 +148,11 @@ class OneHost(ServerTest):
         self.assert_refused(self.console.request("GET", "/api/history?span=1y"), 400, "5m, 1h or 24h")
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Failures(ServerTest):
     def test_it_says_when_the_dispatcher_is_away_and_carries_on(self):
         host = Host(self.stack)
@@ -162,6 +169,16 @@ class Failures(ServerTest):
         wait_until(lambda: console.request("GET", "/healthz", key="").status == 200)
         console.post("messages?destination=queue:again", {"text": "back"})
         self.assertEqual(host.texts("again"), ["back"])
+
+    def test_it_can_be_started_along_with_the_dispatcher(self):
+        host = Host(self.stack)
+        host.stop()
+        late = threading.Thread(target=lambda: wait_until(lambda: is_listening(port)) and host.start())
+        port = free_port()
+        late.start()
+        console = Console(host, "--listen", f"127.0.0.1:{port}", "--interval", "1m")
+        self.assertEqual(console.request("GET", "/healthz", key="").status, 200)
+        late.join()
 
     def test_it_stops_while_the_dispatcher_is_frozen(self):
         host = Host(self.stack, settings="close_timeout = 100ms")

@@ -15,8 +15,6 @@ static bool is_lengthy(const char *action)
 static zjms_err_t administer(zjms_connection_t *self, const char *action, slice_t arguments, buffer_t *rows)
 {
     rpc_channel_t *rpc = &self->scope.rpc;
-    if (!rpc->is_ready && !scope_may_have_dispatcher(&self->scope))
-        return rpc_explain_outage(rpc);
     request_t request;
     buffer_t *out = request_begin(&request, rpc, VERB_ADMIN, 2, ON_LOSS_FAIL);
     pack_text(out, action);
@@ -42,6 +40,16 @@ zjms_err_t admin_request(zjms_connection_t *connection, const char *action, slic
 {
     zjms_err_t err = connection_enter(connection);
     return err != ZJMS_OK ? err : connection_leave(connection, administer(connection, action, arguments, rows));
+}
+
+zjms_err_t admin_check_dispatcher(zjms_connection_t *connection)
+{
+    zjms_err_t err = connection_enter(connection);
+    if (err != ZJMS_OK)
+        return err;
+    scope_t *scope = &connection->scope;
+    bool may_answer = scope->rpc.is_ready || scope_may_have_dispatcher(scope);
+    return connection_leave(connection, may_answer ? ZJMS_OK : rpc_explain_outage(&scope->rpc));
 }
 
 static zjms_err_t fetch_records(zjms_connection_t *self, registry_kind_t kind, slice_t key, buffer_t *records)

@@ -58,6 +58,19 @@ TEST(status_with_no_dispatcher_says_how_to_start_one)
     assert_contains(refusal(4, "status"), "zjms-dispatcher");
 }
 
+static const char *const WAITERS[] = {"status", "queue create q", "queue list", "bind Orders queue:q"};
+
+TEST_EACH(a_command_waits_for_a_dispatcher_to_start, COUNT_OF(WAITERS))
+{
+    process_t *terminal =
+        process_start("ZJMS_CONNECT_TIMEOUT=forever script -qec 'zjms-admin %s' /dev/null", WAITERS[_i]);
+    process_await_output(terminal, "waiting for a dispatcher");
+
+    test_home_start(NULL);
+
+    assert_exit(terminal, 0);
+}
+
 TEST(status_names_the_host_and_its_process)
 {
     test_home_t *home = test_home_start("host = alpha\n");
