@@ -8,6 +8,7 @@
 #include "base/config/foreign.h"
 #include "base/name.h"
 #include "client/util/factory.h"
+#include "registry/standby.h"
 
 zjms_err_t show_status(admin_t *admin)
 {
@@ -68,7 +69,9 @@ zjms_err_t list_subscriptions(admin_t *admin)
 zjms_err_t list_peers(admin_t *admin)
 {
     admin->wide = true; /* show the reachable column even when every peer is reachable */
-    return list_by(admin, "host", "this host has no peers");
+    bool is_standby = admin_open_home(admin) == ZJMS_OK && home_has_standby(admin->home);
+    return list_by(admin, "host",
+                   is_standby ? "a standby has no links; ask the active dispatcher" : "this host has no peers");
 }
 
 zjms_err_t list_branches(admin_t *admin)
@@ -100,11 +103,17 @@ zjms_err_t list_subscribers(admin_t *admin)
     return err == ZJMS_OK ? admin_print(admin, rows, "there are no live subscribers") : err;
 }
 
-/* A dispatcher of release 1.0 would ignore the options that narrow an action, and take every message. */
+/*
+ * A dispatcher of release 1.0 would ignore the options that narrow an action, and take every message. It has no port
+ * for network clients, who may lack the right to ask for the status.
+ */
 static zjms_err_t check_dispatcher_can_choose(admin_t *admin)
 {
+    zjms_err_t err = admin_open_factory(admin);
+    if (err != ZJMS_OK || admin_is_network(admin))
+        return err;
     json_t *rows;
-    zjms_err_t err = admin_ask(admin, "status", NULL, &rows);
+    err = admin_ask(admin, "status", NULL, &rows);
     if (err == ZJMS_OK && slice_starts_with(slice_of(row_text(json_array_get(rows, 0), "version")), "1.0."))
         err = error_set(ZJMS_EUNSUPPORTED, "the running dispatcher is too old for these options; restart it");
     json_decref(rows);
