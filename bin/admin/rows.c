@@ -63,12 +63,17 @@ static json_t *scan_elements(scan_t *scan, uint64_t count, int depth)
     return array;
 }
 
-static json_t *scan_members(scan_t *scan, uint64_t count, int depth)
+/* Most values equal those of the row above. Sharing them saves much memory in a table of many rows. */
+static json_t *scan_members(scan_t *scan, uint64_t count, int depth, const json_t *above)
 {
     json_t *object = json_object();
     while (count-- > 0 && !scan->failed) {
         json_t *key = json_of_text(scan_str(scan));
-        json_object_set_new(object, json_string_value(key), scan_value(scan, depth));
+        json_t *value = scan_value(scan, depth);
+        json_t *earlier = json_object_get(above, json_string_value(key));
+        bool is_shared = (json_is_integer(value) || json_is_string(value)) && json_equal(value, earlier);
+        json_object_set(object, json_string_value(key), is_shared ? earlier : value);
+        json_decref(value);
         json_decref(key);
     }
     return object;
@@ -93,7 +98,7 @@ static json_t *scan_value(scan_t *scan, int depth)
     case SCAN_ARRAY:
         return scan_elements(scan, token.number, depth + 1);
     case SCAN_MAP:
-        return scan_members(scan, token.number, depth + 1);
+        return scan_members(scan, token.number, depth + 1, NULL);
     default:
         return json_null();
     }
@@ -103,8 +108,10 @@ zjms_err_t rows_parse(slice_t packed, json_t **rows_p)
 {
     scan_t scan = scan_of(packed);
     *rows_p = json_array();
-    for (uint32_t count = scan_array(&scan); count > 0 && !scan.failed; count--)
-        json_array_append_new(*rows_p, scan_members(&scan, scan_map(&scan), 0));
+    for (uint32_t count = scan_array(&scan); count > 0 && !scan.failed; count--) {
+        const json_t *above = json_array_get(*rows_p, json_array_size(*rows_p) - 1);
+        json_array_append_new(*rows_p, scan_members(&scan, scan_map(&scan), 0, above));
+    }
     if (!scan.failed)
         return ZJMS_OK;
     json_decref(*rows_p);
