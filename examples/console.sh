@@ -103,7 +103,8 @@ start frankfurt zjms-recv queue:orders
 start tokyo zjms-recv queue:shipping --exec 'sleep 0.15'
 start london zjms-recv topic:prices.metals
 start tokyo zjms-recv 'topic:prices.>' --durable audit --client-id compliance
-feed tokyo queue:orders
+# No sender is on tokyo, so that the traffic goes on when that host is stopped.
+feed frankfurt queue:orders
 feed london queue:shipping
 feed frankfurt topic:prices.metals
 make_traffic &

@@ -32,7 +32,7 @@ typedef zjms_err_t handler_fn(call_t *call);
 
 /* A failure's detail becomes the reply. */
 handler_fn get_page_file;                                                      /* page_files.c */
-handler_fn get_login_options, log_in, log_out;                                 /* login_calls.c */
+handler_fn get_login_options, log_in, log_out, get_rights;                     /* login_calls.c */
 handler_fn get_overview, get_table, get_history, get_health, get_metrics;      /* figure_calls.c */
 handler_fn run_query, run_change;                                              /* command_calls.c */
 handler_fn browse_messages, send_message, start_watch, read_watch, stop_watch; /* message_calls.c */

@@ -12,12 +12,12 @@ enum { MAX_OPERANDS = 4, ARGUMENT_NAME_SIZE = 32 };
 /* The commands that print for a terminal, or that work on the console's own files, are not offered. */
 #define QUERIES                                                                                                   \
     " status why config.show config.diff queue.list topic.list topic.subscribers subscription.list consumer.list" \
-    " names lookup factory.list peer.list xa.list user.list "
+    " topic.values names lookup factory.list peer.list xa.list user.list "
 #define CHANGES                                                                                                  \
     " config.reload queue.create queue.delete queue.purge queue.move queue.requeue queue.set-owner queue.pause"  \
     " queue.resume topic.create topic.delete subscription.delete subscription.purge subscription.pause"          \
     " subscription.resume bind unbind factory.create factory.delete peer.retire xa.commit xa.rollback xa.forget" \
-    " user.add user.remove user.grant user.revoke user.passwd "
+    " topic.clear user.add user.remove user.grant user.revoke user.passwd "
 
 /* An option that is not listed is not offered either, since some name a file or read the standard input. */
 #define OFFERED_OPTIONS " owner client-id replace selector count dry-run include-expired "

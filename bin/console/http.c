@@ -29,6 +29,7 @@ static const route_t ROUTES[] = {
     {"GET", "/api/login", get_login_options, OPEN},
     {"POST", "/api/login", log_in, OPEN},
     {"POST", "/api/logout", log_out, 0},
+    {"GET", "/api/rights", get_rights, 0},
     {"GET", "/api/overview", get_overview, 0},
     {"GET", "/api/history", get_history, 0},
     {"GET", "/api/commands/", run_query, HAS_TAIL},

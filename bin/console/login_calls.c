@@ -16,6 +16,11 @@ static zjms_err_t refuse(call_t *call, const char *why)
     return error_set(ZJMS_ESECURITY, "%s", why);
 }
 
+static zjms_err_t refuse_for_now(void)
+{
+    return error_set(ZJMS_ERESOURCE, "too many are logging in at once; try again");
+}
+
 static zjms_err_t open_account(call_t *call, const char *user, const char *password)
 {
     console_t *console = call->console;
@@ -23,7 +28,7 @@ static zjms_err_t open_account(call_t *call, const char *user, const char *passw
         return refuse(call, "give a user's name and password");
     zjms_err_t err = atomic_fetch_add(&console->logins_in_progress, 1) < MAX_LOGINS_IN_PROGRESS
                          ? account_open_as(console->own, user, password, &call->account)
-                         : error_set(ZJMS_ERESOURCE, "too many are logging in at once; try again");
+                         : refuse_for_now();
     atomic_fetch_sub(&console->logins_in_progress, 1);
     return err == ZJMS_ESECURITY ? refuse(call, zjms_error_detail()) : err;
 }
@@ -46,6 +51,11 @@ zjms_err_t call_authenticate(call_t *self, bool is_password)
 {
     console_t *console = self->console;
     slice_t key = buffer_slice(&self->key);
+    /* A remembered password is found at once, so each wrong guess at one must cost the dispatcher's slow hash. */
+    if (!is_password && strchr(key.data, ':'))
+        return refuse(self, "a name and password go by the basic scheme, not as a token");
+    if (is_password && console->logins_in_progress >= MAX_LOGINS_IN_PROGRESS)
+        return refuse_for_now();
     self->account = secret_matches(buffer_slice(&console->token), key) ? account_share(console->own)
                                                                        : logins_find(&console->logins, key);
     if (self->account && account_has_ended(self->account)) {
@@ -90,4 +100,20 @@ zjms_err_t log_out(call_t *call)
 {
     logins_remove(&call->console->logins, buffer_slice(&call->key));
     return call_reply(call, ZJMS_OK, json_object());
+}
+
+/* The page leaves out what the answer rules out. It is still the dispatcher that refuses. */
+zjms_err_t get_rights(call_t *call)
+{
+    admin_t admin = call->account->admin;
+    if (!admin_is_network(&admin))
+        return call_reply(call, ZJMS_OK, json_pack("{sb sb sb sb}", "system", 1, "send", 1, "receive", 1, "manage", 1));
+    json_t *rows;
+    zjms_err_t err =
+        admin_ask(&admin, "user.rights", json_pack("{ss*}", "destination", call_argument(call, "destination")), &rows);
+    json_t *row = json_incref(json_array_get(rows, 0));
+    json_decref(rows);
+    if (err == ZJMS_OK && !row)
+        err = error_set(ZJMS_EPROTOCOL, "the dispatcher did not say what the rights are");
+    return call_reply(call, err, row);
 }

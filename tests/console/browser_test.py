@@ -4,7 +4,7 @@
 from urllib.parse import urlencode
 
 from browser import Browser
-from servers import PASSWORD, Console, Host, ServerTest, run_tests, start_group, wait_until, with_users
+from servers import PASSWORD, Console, Host, ServerTest, run_tests, start_database, start_group, wait_until, with_users
 
 ENTER, ESCAPE = "\ue007", "\ue00c"
 PAGES = ["overview", "queues", "subscriptions", "topics", "dead-letters", "hosts", "names", "users", "transactions"]
@@ -24,7 +24,9 @@ class Jobs(ServerTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        cls.host = Host(cls.shared, markup("host"), with_users() + "max_deliveries = 1")
+        cls.host = Host(
+            cls.shared, markup("host"), with_users() + "max_deliveries = 1\ntopic.quotes.last_value_key = symbol"
+        )
         cls.console = Console(cls.host)
         cls.browser = Browser()
         cls.shared.callback(cls.browser.driver.quit)
@@ -138,6 +140,29 @@ class Jobs(ServerTest):
         browser.confirm("Delete 1 message")
         self.assertEqual((self.host.texts("work"), self.host.texts("DLQ.work")), (["again"], ["undecided"]))
 
+    def test_a_message_that_failed_in_two_subscriptions_is_chosen_apart(self):
+        browser = self.browser
+        readers = [("zjms-recv", "topic:twice", "--durable", name, "--client-id", "c", "--drain") for name in "AB"]
+        for reader in readers:
+            self.host.run(*reader)
+        self.host.send("topic:twice", "poison")
+        for reader in readers:
+            self.host.attempt(*reader, "--exec", "false")
+        browser.go(page("queue", name="DLQ.twice"))
+        browser.click("Choose this message", row="B: ")
+        browser.click("Delete")
+        browser.confirm("Delete 1 message")
+        [left] = self.host.browse("DLQ.twice")
+        self.assertEqual(left["properties"]["JMS_zjms_subscription"], "A")
+
+    def test_a_whole_page_is_chosen(self):
+        self.host.send("queue:many", *map(str, range(26)))
+        self.browser.go(page("queue", name="many"))
+        self.browser.click("Choose all on this page")
+        self.browser.click("Delete")
+        self.browser.confirm("Delete 25 messages")
+        self.assertEqual(self.host.texts("many"), ["25"])
+
     def test_a_subscription_is_paused_purged_and_deleted(self):
         browser = self.browser
         self.host.run("zjms-recv", "topic:feed.>", "--shared", "pool", "--durable", "pool", "--drain")
@@ -162,6 +187,15 @@ class Jobs(ServerTest):
         self.browser.sees(markup("live"), "ticks.tin", "1 seen")
         self.browser.go("#/topics")
         wait_until(lambda: not self.console.get("commands/topic.subscribers", topic="ticks.>")["rows"])
+
+    def test_one_last_value_is_removed(self):
+        self.host.send(
+            "topic:quotes", *[{"text": "1", "properties": {"symbol": key}} for key in ("tin", markup("key"))]
+        )
+        self.browser.go(page("topic", name="quotes"))
+        self.browser.click("Remove", row=markup("key"))
+        self.browser.confirm("Remove")
+        self.assertEqual([row["key"] for row in self.host.admin("topic", "values", "quotes")], ["tin"])
 
     def test_whatever_users_choose_stays_text(self):
         host, browser = self.host, self.browser
@@ -254,11 +288,19 @@ class Jobs(ServerTest):
         browser.wait(lambda: browser.script("return document.querySelector('.error').textContent"))
         browser.fill("Password", "\b" + ENTER)
         browser.sees("Logged in as viewer", "You do not have the right")
+        self.assertNotIn("Settings", browser.text())
         browser.go("#/queues")
         browser.sees("public", "1\u20131 of 1")
         browser.click("public")
         browser.sees("readable")
+        for unwanted in ["Purge", "Pause", "Send a message", "Choose all", "You do not have the right"]:
+            self.assertNotIn(unwanted, browser.text())
+        self.host.admin("user", "grant", "viewer", "manage", "queue:public")
+        browser.sees("Purge", "Choose all")
         browser.click("Purge")
+        browser.sees("1 message will be deleted")
+        self.host.admin("user", "revoke", "viewer", "manage", "queue:public")
+        browser.click("Delete 1 message")
         browser.sees("viewer may not")
         self.assertTrue(browser.script("return document.querySelector('dialog footer .danger').disabled"))
         browser.go(page("queue", name="private"))
@@ -280,6 +322,27 @@ class Jobs(ServerTest):
         before = browser.script(colour)
         browser.click("Theme")
         self.assertNotEqual(browser.script(colour), before)
+
+    def test_it_shows_a_standby_and_carries_on_when_that_takes_over(self):
+        browser = self.browser
+        store = start_database(self.stack)
+        active = Host(self.stack, "pair", store + with_users())
+        wait_until(lambda: active.admin("status")[0]["role"] == "active")
+        standby = Host(self.stack, "pair", store + with_users())
+        active.send("queue:kept", "safe")
+        self.enter(Console(active))
+        browser.sees("Standing by: ", "The database has no synchronous standby")
+        console = Console(standby)
+        self.enter(console)
+        browser.sees("This dispatcher is a standby")
+        self.assertNotIn("away", browser.text())
+        self.assertEqual(console.request("GET", "/healthz", key="")[::2], (503, "the dispatcher is a standby\n"))
+        browser.go(page("queue", name="kept"))
+        browser.sees("only stands by")
+        active.stop()
+        browser.sees("safe", "Messages 1\u20131")
+        self.assertEqual(console.request("GET", "/healthz", key="").status, 200)
+        browser.driver.get("about:blank")
 
     def test_it_follows_hosts_that_fail_and_return(self):
         browser = self.browser

@@ -10,6 +10,7 @@ from servers import BUILD, PASSWORD, Console, Host, ServerTest, environment, run
 
 PRIVATE = [
     ("GET", "/metrics"),
+    ("GET", "/api/rights"),
     ("GET", "/api/overview"),
     ("GET", "/api/queues"),
     ("GET", "/api/history"),
@@ -137,6 +138,24 @@ class Guards(ServerTest):
         self.host.admin("user", "remove", "clerk")
         wait_until(lambda: console.request("GET", "/api/queues", key=key).status == 401)
 
+    def test_the_manager_of_one_queue_counts_and_deletes_chosen_messages(self):
+        self.host.add_user("keeper", "manage queue:kept.>", "send queue:other")
+        self.host.send("queue:kept.a", *[{"text": str(n), "properties": {"n": n}} for n in range(3)])
+        key = self.console.log_in("keeper")
+        for extra in [{"dry_run": True}, {"count": 1}]:
+            reply = self.console.post("commands/queue.purge", {"name": "kept.a", "selector": "n = 1", **extra}, key)
+            self.assertEqual(reply["rows"][0]["count"], 1)
+        self.assertEqual(self.host.texts("kept.a"), ["0", "2"])
+
+        def rights(key, **query):
+            return {right for right, is_given in self.console.get("rights", key, **query).items() if is_given}
+
+        self.assertEqual(rights(key), {"manage", "send"})
+        self.assertEqual(rights(key, destination="queue:kept.a"), {"manage"})
+        self.assertEqual(rights(key, destination="topic:kept.a"), set())
+        self.assertEqual(rights(None), {"system", "manage", "send", "receive"})
+        self.assertEqual(self.console.request("GET", "/api/rights?destination=kept.a", key=key).status, 400)
+
     def test_a_user_watches_a_topic_until_the_right_is_revoked(self):
         self.host.add_user("watcher", "receive topic:ticks")
         key = self.console.log_in("watcher")
@@ -182,6 +201,7 @@ class Guards(ServerTest):
             return self.console.request("GET", "/metrics", Authorization=header)
 
         self.assertIn("zjms_dispatcher_up 1\n", scrape(f"scraper:{PASSWORD}").text)
+        self.assert_refused(self.console.request("GET", "/metrics", key=f"scraper:{PASSWORD}"), 401, "basic scheme")
         for credentials in [f"scraper:{PASSWORD.strip()}", "scraper:", "scraper", ":", "root:"]:
             self.assertEqual(scrape(credentials).status, 401, credentials)
         reply = self.console.request("POST", "/api/login", {"user": "nobody", "password": PASSWORD}, key="")

@@ -124,6 +124,22 @@ def with_users() -> str:
     return f"client_listen = tcp://127.0.0.1:{free_port()}\n"
 
 
+def start_database(stack: ExitStack) -> str:
+    """A throw-away PostgreSQL server, as the setting that names it."""
+    script = Path(__file__).resolve().parents[2] / "examples/postgresql.sh"
+    has_server = subprocess.run([script, "find"], capture_output=True).returncode == 0
+    if not has_server or "#define HAVE_LIBPQ" not in (BUILD / "config.h").read_text():
+        assert not os.environ.get("CI"), "the package libpq-dev or postgresql is missing"
+        raise unittest.SkipTest("it needs libpq-dev and postgresql")
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="zjms-console-"))
+    port = str(free_port())
+    subprocess.run([script, "init", folder], check=True)
+    server = subprocess.Popen([script, "run", folder, port, "fsync=off"], stderr=subprocess.DEVNULL)
+    stack.callback(lambda: (server.send_signal(signal.SIGQUIT), server.wait(DEADLINE_S)))
+    subprocess.run([script, "await", port], check=True)
+    return f"store = postgresql://zjms@127.0.0.1:{port}/postgres\nlease_timeout = {DEADLINE_S:.0f}s\n"
+
+
 def start_group(stack: ExitStack, *labels: str, settings: str = "") -> list[Host]:
     key = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="zjms-console-"))) / "group.key"
     subprocess.run(["zjms-admin", "keygen", key], env=environment(), check=True, capture_output=True)

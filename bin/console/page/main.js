@@ -3,6 +3,7 @@ import { currentPage, state, takeToken } from "./lib/address.js";
 import { UNAUTHORIZED, isLoggedIn, logIn, logOut, messageOf, statusOf } from "./lib/api.js";
 import { h } from "./lib/dom.js";
 import { leavePage, overview, refresh, whenRefreshed } from "./lib/live.js";
+import { forgetRights, readRights } from "./lib/rights.js";
 import { queuePage, subscriptionPage } from "./pages/backlog.js";
 import { hostsPage } from "./pages/hosts.js";
 import { deadLettersPage, queuesPage, subscriptionsPage, topicsPage } from "./pages/lists.js";
@@ -52,15 +53,18 @@ function leave() {
 function showLogin(notice) {
   leave();
   frame = undefined;
+  forgetRights();
   document.title = "Log in · zjms";
-  document.body.replaceChildren(loginPage(showPage, notice));
+  document.body.replaceChildren(loginPage(enter, notice));
 }
 
 async function updateFrame() {
   const own = frame;
   isWaiting = true;
   try {
-    own?.update(await overview());
+    const [figures, haveRightsChanged] = await Promise.all([overview(), readRights()]);
+    own?.update(figures);
+    if (haveRightsChanged && own && own === frame) showPage();
   } catch (error) {
     if (own && own === frame && statusOf(error) === UNAUTHORIZED) showLogin("Your login has ended.");
     else own?.update(undefined, error);
@@ -84,6 +88,11 @@ function showPage() {
   updateFrame();
 }
 
+async function enter() {
+  await readRights();
+  showPage();
+}
+
 async function followAddress() {
   const token = takeToken();
   try {
@@ -91,8 +100,9 @@ async function followAddress() {
   } catch (error) {
     return showLogin(messageOf(error));
   }
-  if (isLoggedIn()) showPage();
-  else showLogin();
+  if (!isLoggedIn()) showLogin();
+  else if (frame && !token) showPage();
+  else enter();
 }
 
 function tick() {

@@ -37,3 +37,6 @@ interface Backlog {
   target: Arguments;
   isDeadLetters: boolean;
 }
+
+/** The answer of /api/rights. */
+type Rights = Record<"system" | "send" | "receive" | "manage", boolean>;

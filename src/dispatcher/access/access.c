@@ -6,6 +6,7 @@
 #include "dispatcher/access/rights.h"
 #include "dispatcher/access/rules.h"
 #include "dispatcher/net/meter.h"
+#include "wire/arguments.h"
 
 static void free_text(void **text_p)
 {
@@ -182,17 +183,33 @@ static void pack_client_settings(const access_t *self, buffer_t *out)
     buffer_free(&urls);
 }
 
+/* With no destination, a right counts if the user has it on any. */
+static void pack_rights(const login_t *login, slice_t destination, buffer_t *out)
+{
+    pack_array(out, 1);
+    pack_map(out, 1 + RIGHT_COUNT);
+    pack_text(out, "system");
+    pack_bool(out, !login || account_manages_system(login->account));
+    for (right_t right = 0; right < RIGHT_COUNT; right++) {
+        pack_text(out, right_name(right));
+        pack_bool(out, !login || (destination.data ? rights_allow(login, right, destination)
+                                                   : zhashx_size(login->account->grants[right]) > 0));
+    }
+}
+
 bool access_handle_admin(access_t *self, peer_t *peer, client_t *client, const command_t *command)
 {
     scan_t fields = command->fields;
     slice_t action = scan_str(&fields), arguments = scan_skip(&fields, 1);
-    bool lists = slice_is(action, "user.list");
-    if (lists || slice_is(action, "user.settings")) {
+    bool lists = slice_is(action, "user.list"), asks_rights = slice_is(action, "user.rights");
+    if (lists || asks_rights || slice_is(action, "user.settings")) {
         buffer_t *out = command->request != 0 ? peer_send_buffer(peer) : NULL;
         if (out)
             reply_pack(out, command->request, 1);
         if (out && lists)
             accounts_pack_rows(&self->accounts, out);
+        else if (out && asks_rights)
+            pack_rights(login_find(self, client), arguments_text(arguments, "destination"), out);
         else if (out)
             pack_client_settings(self, out);
         return true;

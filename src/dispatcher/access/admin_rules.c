@@ -24,6 +24,12 @@ static zjms_err_t any_grant(const request_t *request)
     return rights_check_any(request->login);
 }
 
+static zjms_err_t names_a_destination_or_none(const request_t *request)
+{
+    slice_t destination = arguments_text(request->arguments, "destination");
+    return destination.data ? name_check(destination, true) : ZJMS_OK;
+}
+
 static zjms_err_t manages_system(const request_t *request)
 {
     return rights_check_system(request->login, request->action);
@@ -172,6 +178,7 @@ static const struct {
     {"why", READS, manages_destination, NULL},
     /* The library asks this when it subscribes. It shows only the ids of hosts. */
     {"group.share", READS, anyone, NULL},
+    {"user.rights", READS, names_a_destination_or_none, NULL},
 
     {"status", READS, manages_system, NULL},
     {"config.show", READS, manages_system, NULL},

@@ -69,6 +69,7 @@ static const struct {
     {VERB_RECORDS, ANY_GRANT, "4, null"},
 
     {VERB_ADMIN, NOTHING, "'group.share', {}"},
+    {VERB_ADMIN, NOTHING, "'user.rights', {'destination': 'queue:b'}"},
     {VERB_ADMIN, ANY_GRANT, "'queue.list', {}"},
     {VERB_ADMIN, ANY_GRANT, "'subscription.list', {}"},
     {VERB_ADMIN, MANAGE, "'queue.create', {'name': 'a.new'}"},

@@ -17,7 +17,7 @@ export function overview() {
 }
 
 /** @param {unknown} error */
-function failure(error) {
+export function failure(error) {
   const isRefusal = statusOf(error) === FORBIDDEN;
   const title = h("strong", {}, isRefusal ? "You do not have the right to see this" : "This cannot be shown");
   return h("div", { class: isRefusal ? "empty" : "empty failed", "data-key": "failure" }, title, messageOf(error));

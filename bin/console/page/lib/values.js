@@ -86,7 +86,29 @@ export function summaryOf(row) {
   return textOf(bytes)?.slice(0, 256) ?? hexOf(bytes.subarray(0, 32));
 }
 
-/** A selector for the messages with these ids. @param {Iterable<string>} ids */
-export function selectorOfIds(ids) {
-  return `JMSMessageID IN (${Array.from(ids, (id) => `'${id.replaceAll("'", "''")}'`).join(", ")})`;
+/**
+ * Tells a message from the others in its queue. One that fails in several subscriptions has a dead letter for each, all
+ * with the same id.
+ * @param {Row} message
+ */
+export function keyOfMessage({ id, properties }) {
+  const subscription = properties.JMS_zjms_subscription_id;
+  return /** @type {string} */ (id && typeof subscription === "string" ? `${id} ${subscription}` : id);
+}
+
+/** @param {string} key */
+export function idOfKey(key) {
+  return key.split(" ", 1)[0];
+}
+
+/** A selector for just the messages with these keys. @param {string[]} keys */
+export function selectorOfKeys(keys) {
+  /** @param {string} text */
+  const quoted = (text) => `'${text.replaceAll("'", "''")}'`;
+  const terms = keys.map((key) => {
+    const id = idOfKey(key);
+    const subscription = key === id ? "IS NULL" : `= ${quoted(key.slice(id.length + 1))}`;
+    return `JMSMessageID = ${quoted(id)} AND JMS_zjms_subscription_id ${subscription}`;
+  });
+  return terms.join(" OR ");
 }

@@ -1,9 +1,10 @@
 // The page of one queue or one stored subscription.
 import { addressOf, state } from "../lib/address.js";
-import { command, get } from "../lib/api.js";
+import { NO_ANSWER, command, get, statusOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration, rate, size } from "../lib/format.js";
-import { live, overview } from "../lib/live.js";
+import { failure, live, overview } from "../lib/live.js";
+import { rightsOn } from "../lib/rights.js";
 import { askForOwner, askToDelete, askToMove, askToPurge, askToRequeue, rowOf } from "../parts/backlog_actions.js";
 import { browserCard } from "../parts/browser.js";
 import { historyCard } from "../parts/chart.js";
@@ -27,16 +28,22 @@ export function queueNamed(queue) {
   };
 }
 
-/** @param {Backlog} backlog @param {Row} row @param {boolean} hasPeers */
-function buttonsOf(backlog, row, hasPeers) {
+/** @param {Backlog} backlog @param {Row} row @param {boolean} hasPeers @param {Rights} rights */
+function buttonsOf(backlog, row, hasPeers, rights) {
   const isQueue = backlog.noun === "queue";
   const pause = () => act(() => command(`${backlog.noun}.pause`, backlog.target), "Delivery is paused");
   const resume = () => act(() => command(`${backlog.noun}.resume`, backlog.target), "Delivery has resumed");
+  const send =
+    rights.send &&
+    isQueue &&
+    !backlog.isDeadLetters &&
+    button("Send a message", () => askToSend(`queue:${backlog.name}`), "primary");
+  if (!rights.manage) return send;
   return [
     backlog.isDeadLetters && button("Requeue all", () => askToRequeue(backlog), "primary"),
-    isQueue && !backlog.isDeadLetters && button("Send a message", () => askToSend(`queue:${backlog.name}`), "primary"),
+    send,
     row.paused ? button("Resume", resume) : button("Pause", pause),
-    isQueue && button("Move messages", () => askToMove(backlog)),
+    isQueue && (rights.system || rights.receive) && button("Move messages", () => askToMove(backlog)),
     isQueue && hasPeers && !row.temporary && button("Change owner", () => askForOwner(backlog, row)),
     button("Purge", () => askToPurge(backlog), "danger"),
     button(`Delete ${backlog.noun}`, () => askToDelete(backlog), "danger"),
@@ -136,27 +143,48 @@ function backlogPage(backlog, why, consumers) {
       () => rowOf(backlog),
       (row) => row && detailsOf(backlog, row),
     );
+  async function load() {
+    const [row, { peers }] = await Promise.all([rowOf(backlog), overview()]);
+    const rights = await rightsOn(backlog.noun === "queue" ? `queue:${backlog.name}` : `topic:${row?.topic}`);
+    return { row, peers, rights };
+  }
+  /** @param {unknown} error */
+  function keepHeading(error) {
+    if (statusOf(error) === NO_ANSWER) throw error;
+    return { error };
+  }
   const top = live(
-    () => Promise.all([rowOf(backlog), overview()]).catch((error) => (rest.replaceChildren(), Promise.reject(error))),
-    ([row, { peers }]) => {
+    () => load().catch(keepHeading),
+    (loaded) => {
+      if ("error" in loaded) {
+        rest.replaceChildren();
+        return [heading(name(backlog.name), null, parent), card(null, failure(loaded.error))];
+      }
+      const { row, peers, rights } = loaded;
       if (!row) rest.replaceChildren();
-      else if (!rest.hasChildNodes())
+      else if (rest.isConnected && !rest.hasChildNodes())
         rest.append(
           h(
             "div",
             { class: "page" },
             !backlog.isDeadLetters && [
-              card("Why the oldest message waits", why()),
+              rights.manage && card("Why the oldest message waits", why()),
               historyCard({ of: backlog.table, ...backlog.row }),
             ],
-            browserCard(backlog),
-            consumers(),
+            rights.receive || backlog.noun === "subscription"
+              ? browserCard(backlog, rights)
+              : card("Messages", empty("You may not read its messages", "That takes the right to receive from it.")),
+            rights.system && consumers(),
             card("Details", details()),
-            backlog.noun === "queue" && settingsCard(backlog),
+            rights.system && backlog.noun === "queue" && settingsCard(backlog),
           ),
         );
       return [
-        heading([name(backlog.name), row && badgesOf(row)], row && buttonsOf(backlog, row, peers.length > 0), parent),
+        heading(
+          [name(backlog.name), row && badgesOf(row)],
+          row && buttonsOf(backlog, row, peers.length > 0, rights),
+          parent,
+        ),
         row
           ? figuresOf(row)
           : card(null, empty(`There is no such ${backlog.noun}`, "It has been deleted, or you may not see it.")),

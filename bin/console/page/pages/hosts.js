@@ -46,7 +46,7 @@ function peerTable(overview) {
       text("Address", "address", { minor: true }),
       text("Version", "version", { minor: true }),
       figure("Last heard", "last_contact_ms", { minor: true }, format.duration),
-      figure("Backlog", "backlog", { minor: true }),
+      figure("Waiting here", "backlog", { minor: true }),
       text("Problem", "problem", { wide: true, minor: true }),
       actions((peer) => peer.host_id && button("Retire", () => askToRetire(peer, owners), "small danger")),
     ],

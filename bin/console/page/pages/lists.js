@@ -3,6 +3,7 @@ import { addressOf } from "../lib/address.js";
 import { command } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
+import { may } from "../lib/rights.js";
 import { askToCreateQueue, askToPurge, askToRequeue } from "../parts/backlog_actions.js";
 import { BACKLOG, DEPTH, IN_RATE, OLDEST, OWNER, actions, figure, named, text } from "../parts/columns.js";
 import { ask, textField } from "../parts/dialog.js";
@@ -26,23 +27,26 @@ function backlogFilters() {
 
 export function queuesPage() {
   return [
-    heading("Queues", button("New queue", askToCreateQueue, "primary")),
+    heading("Queues", may("manage") && button("New queue", askToCreateQueue, "primary")),
     listCard("Search the queues", backlogFilters(), {
       path: "queues",
       columns: [named("queues"), ...BACKLOG, figure("Size", "bytes", { minor: true }, format.size)],
       sort: "name",
       ifNone: () =>
-        empty("There are no queues yet", "One appears when a program first uses it, or you can create one."),
+        may("system")
+          ? empty("There are no queues yet", "One appears when a program first uses it, or you can create one.")
+          : empty("There are no queues that you may see"),
     }),
   ];
 }
 
 export function deadLettersPage() {
-  /** @param {Row} row */
-  const buttons = (row) => [
-    button("Requeue", () => askToRequeue(queueNamed(row.name)), "small"),
-    button("Purge", () => askToPurge(queueNamed(row.name)), "small danger minor"),
-  ];
+  /** Other users find them on the queue's page, which knows their rights on it. @param {Row} row */
+  const buttons = (row) =>
+    may("system") && [
+      button("Requeue", () => askToRequeue(queueNamed(row.name)), "small"),
+      button("Purge", () => askToPurge(queueNamed(row.name)), "small danger minor"),
+    ];
   return [
     heading("Dead letters"),
     listCard("Search the dead-letter queues", null, {
@@ -104,7 +108,10 @@ function askToWatch() {
 
 export function topicsPage() {
   return [
-    heading("Topics", [button("Watch a topic", askToWatch), button("New topic", askToDeclareTopic, "primary")]),
+    heading("Topics", [
+      may("receive") && button("Watch a topic", askToWatch),
+      may("manage") && button("New topic", askToDeclareTopic, "primary"),
+    ]),
     listCard("Search the topics", null, {
       path: "topics",
       columns: [

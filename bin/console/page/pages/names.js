@@ -2,6 +2,7 @@
 import { addressOf } from "../lib/address.js";
 import { command } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { may } from "../lib/rights.js";
 import { actions, text } from "../parts/columns.js";
 import { ask, checkField, textField } from "../parts/dialog.js";
 import { button, empty, heading, link, name } from "../parts/widgets.js";
@@ -62,17 +63,22 @@ function targetOf({ kind, target }) {
 
 export function namesPage() {
   return [
-    heading("Names", [
-      button("New factory", askToCreateFactory),
-      button("Bind a name", askToBindDestination, "primary"),
-    ]),
+    heading(
+      "Names",
+      may("system") && [
+        button("New factory", askToCreateFactory),
+        button("Bind a name", askToBindDestination, "primary"),
+      ],
+    ),
     listCard("Search the names", null, {
       path: "commands/names",
       columns: [
         text("Name", "name"),
         text("Stands for", "target", { wide: true, cell: targetOf }),
         text("Source", "source", { minor: true }),
-        actions((row) => row.source === "group" && button("Unbind", () => askToUnbind(row), "small danger")),
+        actions(
+          (row) => may("system") && row.source === "group" && button("Unbind", () => askToUnbind(row), "small danger"),
+        ),
       ],
       sort: "name",
       ifNone: () => empty("No name is bound"),

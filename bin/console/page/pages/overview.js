@@ -3,6 +3,7 @@ import { addressOf, addressOfRow } from "../lib/address.js";
 import { h } from "../lib/dom.js";
 import { count, counted, duration, rate, size } from "../lib/format.js";
 import { live, overview } from "../lib/live.js";
+import { may } from "../lib/rights.js";
 import { historyCard } from "../parts/chart.js";
 import { DEPTH, IN_RATE, OUT_RATE, named } from "../parts/columns.js";
 import { hostMap } from "../parts/host_map.js";
@@ -118,16 +119,13 @@ function busiestQueues(overview) {
 
 export function overviewPage() {
   return [
-    heading(
-      "Overview",
-      button("Send a message", () => askToSend()),
-    ),
+    heading("Overview", may("send") && button("Send a message", () => askToSend())),
     live(overview, (data) => [health(data), totalTiles(data)]),
     historyCard(),
     h(
       "div",
-      { class: "halves" },
-      card("Hosts", live(overview, hostMap)),
+      { class: may("system") && "halves" },
+      may("system") && card("Hosts", live(overview, hostMap)),
       card("Busiest queues", live(overview, busiestQueues)),
     ),
   ];

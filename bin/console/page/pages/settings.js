@@ -2,6 +2,7 @@
 import { command, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { live } from "../lib/live.js";
+import { may } from "../lib/rights.js";
 import { text } from "../parts/columns.js";
 import { act } from "../parts/dialog.js";
 import { table } from "../parts/table.js";
@@ -41,7 +42,7 @@ function differences() {
 export function settingsPage() {
   const reload = () => act(() => command("config.reload", {}), "The dispatcher has read its settings again");
   return [
-    heading("Settings", button("Reload from disk", reload)),
+    heading("Settings", may("system") && button("Reload from disk", reload)),
     differences(),
     listCard("Search this host's settings", null, {
       path: "commands/config.show",

@@ -1,13 +1,15 @@
 // The page of one topic, or of one pattern of topics.
 import { addressOf, state } from "../lib/address.js";
 import { command, get } from "../lib/api.js";
-import { count, counted, rate } from "../lib/format.js";
-import { live, overview } from "../lib/live.js";
+import { h } from "../lib/dom.js";
+import { count, counted, duration, rate } from "../lib/format.js";
+import { live, overview, refresh } from "../lib/live.js";
+import { rightsOn } from "../lib/rights.js";
 import { historyCard } from "../parts/chart.js";
-import { BACKLOG, figure, named, text } from "../parts/columns.js";
+import { BACKLOG, actions, figure, named, text } from "../parts/columns.js";
 import { ask } from "../parts/dialog.js";
 import { askToSend } from "../parts/send.js";
-import { shortListing, table } from "../parts/table.js";
+import { pager, shortListing, table } from "../parts/table.js";
 import { watchCard } from "../parts/watch.js";
 import { whyList } from "../parts/why.js";
 import { badge, button, card, empty, heading, name, tiles } from "../parts/widgets.js";
@@ -30,11 +32,11 @@ function askToDelete(topic) {
   });
 }
 
-/** @param {string} topic @param {boolean} isPattern @param {Row} row */
-function summary(topic, isPattern, row) {
+/** @param {string} topic @param {boolean} isPattern @param {Row} row @param {Rights} rights */
+function summary(topic, isPattern, row, rights) {
   const buttons = [
-    !isPattern && button("Send a message", () => askToSend(`topic:${topic}`), "primary"),
-    row.declared && button("Delete topic", () => askToDelete(topic), "danger"),
+    rights.send && !isPattern && button("Send a message", () => askToSend(`topic:${topic}`), "primary"),
+    rights.manage && row.declared && button("Delete topic", () => askToDelete(topic), "danger"),
   ];
   return [
     heading([name(topic), row.declared && badge("declared"), isPattern && badge("pattern")], buttons, [
@@ -80,26 +82,74 @@ function subscribers(topic) {
   );
 }
 
+/** @param {Row} value */
+function askToClear({ topic, key }) {
+  ask({
+    title: "Remove the last value",
+    text: ["New subscribers of ", name(topic), " get nothing for ", name(key), " until its next message."],
+    confirm: "Remove",
+    isDangerous: true,
+    weigh: async () => ({ text: "1 message will be deleted." }),
+    async run() {
+      await command("topic.clear", { name: topic, key });
+      return "Removed";
+    },
+  });
+}
+
+/** Every host lists all its keys for this, so it does not refresh by itself. @param {string} topic */
+function lastValues(topic) {
+  const columns = [
+    text("Key", "key", { wide: true }),
+    text("Topic", "topic", { minor: true }),
+    text("Host", "host", { minor: true }),
+    figure("Age", "age_ms", {}, duration),
+    actions((value) => button("Remove", () => askToClear(value), "small danger")),
+  ];
+  return live(
+    () => get("commands/topic.values", { name: topic, limit: 200 }).catch(() => ({ rows: [], matched: 0 })),
+    ({ rows, matched }) =>
+      matched > 0 &&
+      card(
+        "Last values",
+        [
+          table(columns, rows),
+          matched > rows.length && pager(`The first ${rows.length} of ${count(matched)}`, null, null),
+        ],
+        button("Reload", () => refresh(), "small"),
+      ),
+    () => false,
+  );
+}
+
 export function topicPage() {
   const topic = state().name ?? "";
   const isPattern = topic.split(".").some((word) => word === "*" || word === ">");
   const columns = [named("subscriptions"), text("Client id", "client_id", { minor: true }), ...BACKLOG];
-  return [
-    live(
-      () => get("topics", { name: topic }),
-      ({ rows }) => summary(topic, isPattern, rows[0] ?? {}),
-    ),
-    watchCard(topic),
-    !isPattern &&
+  const rest = h("div", { class: "page" });
+  /** @param {Rights} rights */
+  const cards = (rights) => [
+    rights.receive && watchCard(topic),
+    rights.manage &&
+      !isPattern &&
       card(
         "Where a message goes",
         whyList(async () => ({ dest: `topic:${topic}` })),
       ),
     historyCard({ of: "topics", name: topic }),
+    rights.manage && lastValues(topic),
     card("Live subscribers", subscribers(topic)),
     card(
       "Stored subscriptions",
       shortListing("subscriptions", { topic }, columns, () => empty("No stored subscription is on this name")),
     ),
   ];
+  const top = live(
+    () => Promise.all([get("topics", { name: topic }), rightsOn(`topic:${topic}`)]),
+    ([{ rows }, rights]) => {
+      if (rest.isConnected && !rest.hasChildNodes()) rest.append(h("div", { class: "page" }, cards(rights)));
+      return summary(topic, isPattern, rows[0] ?? {}, rights);
+    },
+  );
+  return [top, rest];
 }

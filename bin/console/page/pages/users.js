@@ -1,6 +1,7 @@
 // The group's users and their rights.
 import { command } from "../lib/api.js";
 import { download, h } from "../lib/dom.js";
+import { may } from "../lib/rights.js";
 import { actions, text } from "../parts/columns.js";
 import { ask, labelled, openDialog, select, textField } from "../parts/dialog.js";
 import { button, empty, heading, name } from "../parts/widgets.js";
@@ -137,10 +138,7 @@ export function usersPage() {
     button("Remove", () => askToRemove(user.name), "small danger"),
   ];
   return [
-    heading(
-      "Users",
-      button("New user", () => askForPassword("New user", "user.add"), "primary"),
-    ),
+    heading("Users", may("system") && button("New user", () => askForPassword("New user", "user.add"), "primary")),
     listCard("Search the users", null, {
       path: "commands/user.list",
       columns: [text("Name", "name"), { title: "Rights", wide: true, cell: grantsOf }, actions(buttons)],

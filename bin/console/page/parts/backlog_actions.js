@@ -6,7 +6,7 @@ import { overview } from "../lib/live.js";
 import { ask, checkField, labelled, select, textField } from "./dialog.js";
 import { name } from "./widgets.js";
 
-/** @typedef {{selector: string, done(): void}} Chosen Messages that the user has picked. */
+/** @typedef {{selector: string, count: number, done(): void}} Chosen Messages that the user has picked. */
 
 /** @param {Backlog} backlog */
 export async function rowOf(backlog) {
@@ -48,9 +48,10 @@ function askAboutMessages({ action, target, title, text, fields, verb, past, isD
       const messages = counted(row.count, "message");
       const isNew = values.to && (await get("queues", { name: values.to.replace(/^queue:/, "") })).matched === 0;
       const note = isNew ? ` There is no queue ${values.to} yet.` : "";
+      const copies = chosen && row.count > chosen.count ? " Some are copies of the chosen, with the same id." : "";
       return {
         count: row.count,
-        text: `${messages} will be ${past}.${expiredOf(row)}${note}`,
+        text: `${messages} will be ${past}.${copies}${expiredOf(row)}${note}`,
         confirm: `${verb} ${messages}`,
       };
     },
@@ -118,7 +119,8 @@ export function askToDelete(backlog) {
     confirm: `Delete the ${backlog.noun}`,
     isDangerous: true,
     async weigh() {
-      const row = await rowOf(backlog);
+      // The table's figures can be many seconds old.
+      const [row] = (await get(`commands/${backlog.noun}.list`, backlog.row)).rows;
       if (!row) throw new Error(`The ${backlog.noun} is gone already`);
       if (row.depth === null) throw new Error("Its owner is cut off, so its messages cannot be counted");
       if (row.consumers > 0) throw new Error(`It has ${counted(row.consumers, "consumer")}, which must close first`);

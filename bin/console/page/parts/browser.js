@@ -4,7 +4,7 @@ import { ApiError, UNREACHABLE, get, messageOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { live, refresh, show } from "../lib/live.js";
-import { selectorOfIds } from "../lib/values.js";
+import { idOfKey, keyOfMessage, selectorOfKeys } from "../lib/values.js";
 import { askToMove, askToPurge, askToRequeue } from "./backlog_actions.js";
 import { toast } from "./dialog.js";
 import { FAILED, PROPERTIES, REASON, SENT, SIZE, bodyColumn } from "./message_columns.js";
@@ -15,51 +15,48 @@ import { button, card, choice, empty, selectorBox } from "./widgets.js";
 
 const PAGE_SIZE = 25;
 
-/** @param {Backlog} backlog @param {string[]} ids @param {() => void} done */
-function actionsOn(backlog, ids, done) {
-  const chosen = { selector: selectorOfIds(ids), done };
-  return [
-    backlog.isDeadLetters && button("Requeue", () => askToRequeue(backlog, chosen), "small primary"),
-    backlog.noun === "queue" && button("Move", () => askToMove(backlog, chosen), "small"),
-    button("Delete", () => askToPurge(backlog, chosen), "small danger"),
-  ];
+/** @param {Backlog} backlog @param {Rights} rights @param {string[]} keys @param {() => void} done */
+function actionsOn(backlog, rights, keys, done) {
+  const chosen = { selector: selectorOfKeys(keys), count: keys.length, done };
+  return (
+    rights.manage && [
+      backlog.isDeadLetters && button("Requeue", () => askToRequeue(backlog, chosen), "small primary"),
+      backlog.noun === "queue" && button("Move", () => askToMove(backlog, chosen), "small"),
+      button("Delete", () => askToPurge(backlog, chosen), "small danger"),
+    ]
+  );
 }
 
-/** @param {Backlog} backlog @param {string} id @param {Row} [listed] */
-async function open(backlog, id, listed) {
+/** @param {Backlog} backlog @param {Rights} rights @param {string} key @param {Row} [listed] */
+async function open(backlog, rights, key, listed) {
   let row = listed;
   if (!row || row.preview !== undefined) {
-    const query = { ...backlog.source, which: state().which, selector: selectorOfIds([id]), whole: true, limit: 1 };
+    const query = { ...backlog.source, which: state().which, selector: selectorOfKeys([key]), whole: true, limit: 1 };
     row = (await get("messages", query)).rows[0] ?? listed;
   }
   if (!row) throw new Error("That message is no longer waiting");
   const why =
-    backlog.noun === "queue" && !backlog.isDeadLetters && whyList(async () => ({ dest: `queue:${backlog.name}`, id }));
+    rights.manage &&
+    backlog.noun === "queue" &&
+    !backlog.isDeadLetters &&
+    whyList(async () => ({ dest: `queue:${backlog.name}`, id: idOfKey(key) }));
   const dialog = openMessage(row, [
     h(
       "div",
       { class: "actions" },
-      actionsOn(backlog, [id], () => dialog.close()),
+      actionsOn(backlog, rights, [key], () => dialog.close()),
     ),
     why,
   ]);
-  setState({ message: id });
-  dialog.addEventListener("close", () => state().message === id && setState({ message: null }));
+  setState({ message: key });
+  dialog.addEventListener("close", () => state().message === key && setState({ message: null }));
 }
 
-/** @param {Backlog} backlog @param {string} id @param {Row} [listed] */
-function openOrSay(backlog, id, listed) {
-  open(backlog, id, listed).catch((error) => {
-    setState({ message: null });
-    toast(messageOf(error), "warning");
-  });
-}
-
-/** @param {Set<string>} chosen @param {string[]} ids @param {string} title @param {() => void} redraw */
-function checkbox(chosen, ids, title, redraw) {
-  const checked = ids.every((id) => chosen.has(id));
+/** @param {Set<string>} chosen @param {string[]} keys @param {string} title @param {() => void} redraw */
+function checkbox(chosen, keys, title, redraw) {
+  const checked = keys.every((key) => chosen.has(key));
   function onchange() {
-    for (const id of ids) checked ? chosen.delete(id) : chosen.add(id);
+    for (const key of keys) checked ? chosen.delete(key) : chosen.add(key);
     redraw();
   }
   return h("input", { type: "checkbox", "aria-label": title, checked, onchange });
@@ -72,19 +69,27 @@ function pointToOutgoing(error) {
   throw error;
 }
 
-/** @param {Backlog} backlog */
-export function browserCard(backlog) {
+/** @param {Backlog} backlog @param {Rights} rights */
+export function browserCard(backlog, rights) {
   /** @type {Set<string>} */
   const chosen = new Set();
   const offsetNow = () => Number(state().offset ?? 0);
   const clear = () => chosen.clear();
 
+  /** @param {string} key @param {Row} [listed] */
+  function openOrSay(key, listed) {
+    open(backlog, rights, key, listed).catch((error) => {
+      setState({ message: null });
+      toast(messageOf(error), "warning");
+    });
+  }
+
   /** @param {Row} page @param {() => void} redraw */
   function render({ rows, more }, redraw) {
     const offset = offsetNow();
     const previous = offset > 0 ? Math.max(offset - PAGE_SIZE, 0) : null;
-    const ids = /** @type {Row[]} */ (rows).map((row) => row.message.id).filter(Boolean);
-    for (const id of chosen) if (!ids.includes(id)) chosen.delete(id);
+    const keys = /** @type {Row[]} */ (rows).map((row) => keyOfMessage(row.message)).filter(Boolean);
+    for (const key of chosen) if (!keys.includes(key)) chosen.delete(key);
     if (rows.length === 0)
       return [
         empty(
@@ -93,25 +98,30 @@ export function browserCard(backlog) {
         ),
         offset > 0 && pager("", previous, null),
       ];
+    const canChoose = rights.manage && keys.length > 0;
+    /** @param {Row} row */
+    const chooser = ({ message }) =>
+      message.id && checkbox(chosen, [keyOfMessage(message)], "Choose this message", redraw);
     /** @type {Column[]} */
     const columns = [
-      { title: "", cell: (row) => row.message.id && checkbox(chosen, [row.message.id], "Choose this message", redraw) },
-      bodyColumn((row) => (row.message.id ? openOrSay(backlog, row.message.id, row) : openMessage(row))),
+      ...(canChoose ? [{ title: "", cell: chooser }] : []),
+      bodyColumn((row) => (row.message.id ? openOrSay(keyOfMessage(row.message), row) : openMessage(row))),
       ...(backlog.isDeadLetters ? [REASON, FAILED] : [PROPERTIES, SENT]),
       SIZE,
     ];
     return [
-      h(
-        "div",
-        { class: "chosen" },
+      canChoose &&
         h(
-          "label",
-          { class: "check" },
-          checkbox(chosen, ids, "Choose all on this page", redraw),
-          chosen.size > 0 ? `${chosen.size} chosen` : "Choose all on this page",
+          "div",
+          { class: "chosen" },
+          h(
+            "label",
+            { class: "check" },
+            checkbox(chosen, keys, "Choose all on this page", redraw),
+            chosen.size > 0 ? `${chosen.size} chosen` : "Choose all on this page",
+          ),
+          h("div", { class: "actions" }, chosen.size > 0 && actionsOn(backlog, rights, [...chosen], clear)),
         ),
-        h("div", { class: "actions" }, chosen.size > 0 && actionsOn(backlog, [...chosen], clear)),
-      ),
       table(columns, rows),
       pager(
         `Messages ${count(offset + 1)}–${count(offset + rows.length)}, in the order of delivery`,
@@ -136,7 +146,7 @@ export function browserCard(backlog) {
     () => chosen.size === 0 && !state().selector && offsetNow() === 0 && !list.matches(":has(tbody:hover)"),
   );
   const wanted = state().message;
-  if (wanted) openOrSay(backlog, wanted);
+  if (wanted) openOrSay(wanted);
   const which = choice("Which messages", "which", [
     ["all", "All"],
     ["waiting", "Due"],

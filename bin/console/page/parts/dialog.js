@@ -99,10 +99,11 @@ export function ask({ title, text, fields, confirm, isDangerous, style, weigh, r
   /** @type {Stake} */
   let stake = { text: "" };
   let timer = 0;
+  let isRunning = false;
 
-  /** @param {number} delay */
-  function weighSoon(delay) {
-    if (!weigh) return;
+  /** @param {number} delay @param {string} [failure] Why the last try failed. */
+  function weighSoon(delay, failure) {
+    if (!weigh || isRunning) return;
     clearTimeout(timer);
     submit.disabled = true;
     patch(stakeBox, "Counting…");
@@ -110,7 +111,7 @@ export function ask({ title, text, fields, confirm, isDangerous, style, weigh, r
       const result = await weigh(valuesOf(form)).catch((error) => new Error(messageOf(error)));
       if (own !== timer) return;
       stake = result instanceof Error ? { text: "", count: 0 } : result;
-      patch(errorBox, result instanceof Error && result.message);
+      patch(errorBox, result instanceof Error ? result.message : failure);
       patch(stakeBox, stake.text || null);
       patch(submit, (stake.count !== 0 && stake.confirm) || confirm);
       submit.disabled = stake.count === 0;
@@ -121,16 +122,18 @@ export function ask({ title, text, fields, confirm, isDangerous, style, weigh, r
   async function onsubmit(event) {
     event.preventDefault();
     if (submit.disabled) return;
-    submit.disabled = true;
+    submit.disabled = isRunning = true;
     try {
       toast(await run(valuesOf(form), stake));
       dialog.close();
     } catch (error) {
       patch(errorBox, messageOf(error));
-      if (!dialog.open) toast(messageOf(error), "critical");
       errorBox.scrollIntoView({ block: "nearest" });
+      submit.disabled = isRunning = false;
+      // An act that failed may have been done in part, so the old count must not be confirmed again.
+      if (dialog.open) weighSoon(0, messageOf(error));
+      else toast(messageOf(error), "critical");
     }
-    submit.disabled = false;
     refresh();
   }
 

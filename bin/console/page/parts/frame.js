@@ -3,6 +3,7 @@ import { addressOf } from "../lib/address.js";
 import { messageOf, statusOf, NO_ANSWER } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { compact, duration } from "../lib/format.js";
+import { may } from "../lib/rights.js";
 import { showKeys } from "./keyboard.js";
 import { switchTheme } from "./theme.js";
 import { badge, button, name } from "./widgets.js";
@@ -13,11 +14,11 @@ export const SECTIONS = [
   { page: "subscriptions", title: "Subscriptions", key: "s" },
   { page: "topics", title: "Topics", key: "t" },
   { page: "dead-letters", title: "Dead letters", key: "d" },
-  { page: "hosts", title: "Hosts", key: "h" },
+  { page: "hosts", title: "Hosts", key: "h", needsSystem: true },
   { page: "names", title: "Names", key: "n" },
-  { page: "users", title: "Users", key: "u" },
-  { page: "transactions", title: "Transactions", key: "x" },
-  { page: "settings", title: "Settings", key: "c" },
+  { page: "users", title: "Users", key: "u", needsSystem: true },
+  { page: "transactions", title: "Transactions", key: "x", needsSystem: true },
+  { page: "settings", title: "Settings", key: "c", needsSystem: true },
 ];
 
 // The console reads the figures every 10 seconds at the slowest, unless it was told otherwise.
@@ -58,7 +59,8 @@ export function createFrame(logOut) {
   let current = "";
 
   function drawSide() {
-    const links = SECTIONS.map(({ page, title }) =>
+    const sections = SECTIONS.filter(({ needsSystem }) => !needsSystem || may("system"));
+    const links = sections.map(({ page, title }) =>
       h(
         "a",
         { href: addressOf(page), "aria-current": page === current && "page" },
@@ -85,7 +87,7 @@ export function createFrame(logOut) {
           latest && (latest.user ? ["Logged in as ", name(latest.user)] : "Logged in with the token"),
         ),
         button("Theme", switchTheme, "small"),
-        button("Keys", () => showKeys(SECTIONS), "small minor"),
+        button("Keys", () => showKeys(sections), "small minor"),
         button("Log out", logOut, "small"),
       ),
     ]);

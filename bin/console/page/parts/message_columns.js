@@ -38,7 +38,11 @@ export const PROPERTIES = textColumn("Properties", (message) =>
 );
 export const REASON = textColumn(
   "Why it failed",
-  (message) => String(message.properties.JMS_zjms_reason ?? ""),
+  ({ properties }) =>
+    [properties.JMS_zjms_subscription, properties.JMS_zjms_reason]
+      .filter(Boolean)
+      .map((value) => typedValue(value).text)
+      .join(": "),
   "reason",
 );
 export const TOPIC = textColumn("Topic", (message) => message.destination?.replace("topic:", "") ?? "");

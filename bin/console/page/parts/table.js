@@ -30,7 +30,17 @@ function headerCell(column, sort) {
 
 /** @param {Row} row */
 function keyOf(row) {
-  return JSON.stringify([row.name, row.client_id, row.kind, row.xid, row.host_id, row.subscriber_id, row.message?.id]);
+  return JSON.stringify([
+    row.name,
+    row.client_id,
+    row.kind,
+    row.xid,
+    row.host_id,
+    row.subscriber_id,
+    row.message?.id,
+    row.topic,
+    row.key,
+  ]);
 }
 
 /** @param {Column[]} columns @param {Row[]} rows @param {string} [sort] Given, the headers change it. */
