@@ -23,6 +23,7 @@ libcore_la_SOURCES += src/link/pub/recipient_list.c
 libcore_la_SOURCES += src/link/pub/replay.c src/link/pub/replay.h
 libcore_la_SOURCES += src/link/pub/route.c
 libcore_la_SOURCES += src/link/pub/subscriber_link.c
+libcore_la_SOURCES += src/link/sub/catch_up.c
 libcore_la_SOURCES += src/link/sub/conflation.c
 libcore_la_SOURCES += src/link/sub/departure.c
 libcore_la_SOURCES += src/link/sub/inbox.c src/link/sub/inbox.h

@@ -7,9 +7,9 @@
 
 static uint32_t field_count(uint64_t verb)
 {
-    static const uint32_t counts[] = {
-        [TOPIC_MARK] = 8, [TOPIC_DATA] = 2, [TOPIC_CREDIT] = 2, [TOPIC_ACK] = 4, [TOPIC_RESEND] = 2};
-    return verb <= TOPIC_RESEND ? counts[verb] : 0;
+    static const uint32_t counts[] = {[TOPIC_MARK] = 8, [TOPIC_DATA] = 2,   [TOPIC_CREDIT] = 2,
+                                      [TOPIC_ACK] = 4,  [TOPIC_RESEND] = 2, [TOPIC_CATCH_UP] = 1};
+    return verb <= TOPIC_CATCH_UP ? counts[verb] : 0;
 }
 
 void topic_head_pack(buffer_t *out, const topic_head_t *head)
@@ -43,6 +43,9 @@ void topic_head_pack(buffer_t *out, const topic_head_t *head)
         else
             pack_uint(out, head->position);
         pack_int(out, head->clock_ms);
+        break;
+    case TOPIC_CATCH_UP:
+        pack_uint(out, head->link);
         break;
     case TOPIC_RESEND:
         pack_uint(out, head->link);
@@ -101,6 +104,9 @@ bool topic_head_scan(scan_t *frame, topic_head_t *head)
     case TOPIC_DATA:
         head->position = scan_nil(frame) ? TOPIC_NEXT_POSITION : scan_uint_up_to(frame, COUNT_LIMIT);
         head->clock_ms = scan_clock(frame);
+        break;
+    case TOPIC_CATCH_UP:
+        head->link = scan_uint(frame);
         break;
     case TOPIC_RESEND:
         head->link = scan_uint(frame);

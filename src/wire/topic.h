@@ -56,6 +56,9 @@ typedef enum {
 
     /* To the subscriber, from a dispatcher: a network client's messages may have been lost on their way to it. */
     TOPIC_GAP = 7,
+
+    TOPIC_CATCH_UP = 8,  /* link; the publisher sends all that it holds, whatever the credit, and then answers */
+    TOPIC_CAUGHT_UP = 9, /* the answer */
 } topic_verb_t;
 
 typedef enum { TOPIC_ASK_NOTHING = 0, TOPIC_ASK_ACK = 1, TOPIC_ASK_END = 2 } topic_ask_t;

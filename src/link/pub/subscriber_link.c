@@ -82,12 +82,17 @@ static void resend(subscriber_link_t *self, uint64_t received)
     probe(self);
 }
 
-void subscriber_link_send_gap(subscriber_link_t *self)
+static bool send_verb(subscriber_link_t *self, topic_verb_t verb)
 {
     buffer_t *out = &self->publisher->head;
     buffer_clear(out);
-    topic_head_pack(out, &(topic_head_t){.verb = TOPIC_GAP, .publisher = self->publisher->connection});
-    self->owes_gap = awaits_greeting(self) || !socket_send_bytes(self->socket, buffer_slice(out));
+    topic_head_pack(out, &(topic_head_t){.verb = verb, .publisher = self->publisher->connection});
+    return socket_send_bytes(self->socket, buffer_slice(out));
+}
+
+void subscriber_link_send_gap(subscriber_link_t *self)
+{
+    self->owes_gap = awaits_greeting(self) || !send_verb(self, TOPIC_GAP);
 }
 
 static void on_greeting(subscriber_link_t *self)
@@ -275,6 +280,10 @@ static void on_frame(void *link, zmq_msg_t *frame)
         condition_signal(&self->publisher->confirmations);
     }
     liveness_note_answer(self);
+    if (head.verb == TOPIC_CATCH_UP) {
+        send_held(self, true);
+        send_verb(self, TOPIC_CAUGHT_UP);
+    }
     if (head.verb == TOPIC_RESEND && self->address)
         on_resend(self, head.cost);
     else if (head.verb == TOPIC_CREDIT || (head.verb == TOPIC_ACK && head.released > self->released))

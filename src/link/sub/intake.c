@@ -116,6 +116,8 @@ void subscriber_store(subscriber_t *self, publisher_link_t *link, int64_t clock_
     bool is_full =
         self->on_slow == ZJMS_ON_SLOW_BLOCK ? subscriber_is_stalled(self) : self->charged_cost > SUBSCRIBER_LIMIT;
     source_t source = {link, clock_ms + (link->is_remote ? link->clock.clock.offset_ms : 0)};
+    if (self->on_slow != ZJMS_ON_SLOW_BLOCK)
+        catch_up_note_frame(self, link, source.published_ms);
     size_t batches_size = scan_rest(&batches).size;
     slice_t bytes;
     block_t *block = frame ? frame_into_block(frame, &bytes) : NULL;

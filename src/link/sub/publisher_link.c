@@ -13,7 +13,7 @@ void publisher_links_greet(subscriber_t *self)
         socket_send_bytes(self->socket, slice_of(TOPIC_GREETING));
 }
 
-static void send_head(subscriber_t *self, const topic_head_t *head)
+void publisher_links_send_head(subscriber_t *self, const topic_head_t *head)
 {
     buffer_clear(&self->head);
     topic_head_pack(&self->head, head);
@@ -27,10 +27,10 @@ void publisher_link_send_credit(subscriber_t *self, publisher_link_t *link)
     if (!link->has_ended && self->on_release)
         self->on_release(self->user, link->released);
     else if (!link->has_ended)
-        send_head(self, &(topic_head_t){.verb = TOPIC_CREDIT,
-                                        .publisher = link->publisher,
-                                        .link = link->number,
-                                        .released = link->released});
+        publisher_links_send_head(self, &(topic_head_t){.verb = TOPIC_CREDIT,
+                                                        .publisher = link->publisher,
+                                                        .link = link->number,
+                                                        .released = link->released});
 }
 
 static bool is_short_of_credit(const publisher_link_t *link)
@@ -103,6 +103,7 @@ publisher_link_t *publisher_link_add(subscriber_t *self, const topic_head_t *mar
 void publisher_link_set_ended(subscriber_t *self, publisher_link_t *link)
 {
     link->has_ended = true;
+    catch_up_end(self, link);
     publisher_links_count(self);
 }
 
@@ -123,6 +124,7 @@ void publisher_link_skip_to(subscriber_t *self, publisher_link_t *link, uint64_t
 {
     if (position <= link->position)
         return;
+    catch_up_note_gap(self, link);
     subscriber_note_gap(self, (gap_t){.missed = position - link->position});
     link->position = position;
 }
@@ -140,12 +142,12 @@ static void answer_unless_full(subscriber_t *self, publisher_link_t *link, int64
         reactor_hasten_timer(self->reactor, &self->upkeep, now_ms + OWED_PAUSE_MS);
         return;
     }
-    send_head(self, &(topic_head_t){.verb = TOPIC_ACK,
-                                    .publisher = link->publisher,
-                                    .link = link->number,
-                                    .released = link->released,
-                                    .position = link->position,
-                                    .ask = link->owed});
+    publisher_links_send_head(self, &(topic_head_t){.verb = TOPIC_ACK,
+                                                    .publisher = link->publisher,
+                                                    .link = link->number,
+                                                    .released = link->released,
+                                                    .position = link->position,
+                                                    .ask = link->owed});
     link->owed = TOPIC_ASK_NOTHING;
 }
 
@@ -153,10 +155,10 @@ static void on_mark(subscriber_t *self, publisher_link_t *link, const topic_head
 {
     if (link->is_remote && mark->cost > link->received && mark->released <= link->received) {
         if (mark->ask != TOPIC_ASK_NOTHING)
-            send_head(self, &(topic_head_t){.verb = TOPIC_RESEND,
-                                            .publisher = link->publisher,
-                                            .link = link->number,
-                                            .cost = link->received});
+            publisher_links_send_head(self, &(topic_head_t){.verb = TOPIC_RESEND,
+                                                            .publisher = link->publisher,
+                                                            .link = link->number,
+                                                            .cost = link->received});
         return;
     }
     publisher_link_skip_to(self, link, mark->position);
@@ -217,13 +219,17 @@ void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
     scan_t scan = scan_of(frame_bytes(frame));
     topic_head_t head;
     if (!topic_head_scan(&scan, &head) ||
-        (head.verb != TOPIC_MARK && head.verb != TOPIC_DATA && head.verb != TOPIC_GAP))
+        (head.verb != TOPIC_MARK && head.verb != TOPIC_DATA && head.verb != TOPIC_GAP && head.verb != TOPIC_CAUGHT_UP))
         return;
     uint64_t gaps = self->counters->gaps;
     publisher_link_t *link =
         head.verb == TOPIC_MARK ? link_of_mark(self, &head) : publisher_link_find(self, head.publisher);
     if (!link)
         return;
+    if (head.verb == TOPIC_CAUGHT_UP) {
+        catch_up_end(self, link);
+        return;
+    }
     if (late_hosts_remain(&self->late_hosts))
         note_late_hosts(self, &head);
     if (link->is_remote && head.verb != TOPIC_GAP)
@@ -295,13 +301,14 @@ zjms_err_t publisher_links_init(subscriber_t *self)
 
 void publisher_links_free(subscriber_t *self)
 {
-    send_head(self, &(topic_head_t){.verb = TOPIC_BYE});
+    publisher_links_send_head(self, &(topic_head_t){.verb = TOPIC_BYE});
     LIST_EACH (publisher_link_t, link, &self->links, in_subscriber)
         publisher_link_forget(link);
     LIST_EACH (publisher_link_t, link, &self->absent, in_subscriber)
         publisher_link_forget(link);
     reactor_stop_timer(&self->progress);
     reactor_stop_timer(&self->upkeep);
+    reactor_stop_timer(&self->catch_up.timer);
     buffer_free(&self->head);
     buffer_free(&self->late_hosts.ids);
 }

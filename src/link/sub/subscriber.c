@@ -113,6 +113,8 @@ static bool pass_covered(subscriber_t *self, inbox_entry_t *entry)
 
 static inline inbox_entry_t *front_deliverable(subscriber_t *self)
 {
+    if (self->catch_up.is_waiting)
+        return NULL;
     inbox_entry_t *entry;
     while ((entry = inbox_front(&self->inbox))) {
         if (entry->batch.expires_ms != NEVER && entry->batch.expires_ms <= clock_boot_ms()) {

@@ -25,6 +25,12 @@ enum {
     SUBSCRIBER_DELAYED_LIMIT = 64 << 20,
 };
 
+typedef enum {
+    LAG_NONE,
+    LAG_CATCHING_UP, /* delivery waits for the publisher's newest messages */
+    LAG_LASTING,     /* that wait was in vain, so there is no other until a fresh frame has come */
+} lag_t;
+
 /* A subscriber's link to one publisher. */
 typedef struct {
     list_t in_subscriber; /* in `links` or `absent` */
@@ -39,6 +45,7 @@ typedef struct {
     uint64_t reported;
     size_t entry_count; /* its batches in the inbox; it is not freed before they are */
 
+    lag_t lag;
     bool has_ended;
     bool is_disconnected;
     int64_t disconnected_ms;
@@ -78,6 +85,11 @@ struct subscriber {
         key_table_t keys; /* of the messages in the inbox */
         buffer_t key;     /* scratch */
     } conflation;
+    struct {
+        bool is_waiting; /* nothing is delivered meanwhile */
+        int64_t deadline_ms;
+        reactor_timer_t timer;
+    } catch_up;
     bool polls_end_records; /* one from another host may bring messages, and nothing announces it */
 
     list_t links;
@@ -120,11 +132,19 @@ void conflation_note_entry(subscriber_t *self, inbox_entry_t *entry);
 void conflation_forget(subscriber_t *self, inbox_entry_t *entry);
 void conflation_free(subscriber_t *self);
 
+/* Call it for each frame of messages, unless on_slow is block. */
+void catch_up_note_frame(subscriber_t *self, publisher_link_t *link, int64_t published_ms);
+/* The publisher has dropped messages. If the link is catching up, those from before the gap are dropped too. */
+void catch_up_note_gap(subscriber_t *self, const publisher_link_t *link);
+/* Call it when the publisher has nothing newer. */
+void catch_up_end(subscriber_t *self, publisher_link_t *link);
+
 zjms_err_t publisher_links_init(subscriber_t *self);
 /* Tell the publishers that the subscriber has closed. The inbox must be empty. */
 void publisher_links_free(subscriber_t *self);
 /* Ask the publishers on other hosts for a mark, now and on each new connection. */
 void publisher_links_greet(subscriber_t *self);
+void publisher_links_send_head(subscriber_t *self, const topic_head_t *head);
 void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame);
 void publisher_links_on_disconnection(subscriber_t *self, int fd);
 /* Call it when the application takes a message while `is_credit_low`. */

@@ -7,6 +7,8 @@
 
 /* A subscriber's window holds about a quarter of these. */
 enum { TICK_SIZE = 8 * 1024, TICKS = 2000, KEYS = 50 };
+/* After this long, a subscriber on another host can tell that the ticks are old even if its clock estimate is poor. */
+enum { STALE_MS = 700 };
 
 /* Key 0 is sent only once, early on, when a stopped subscriber has run out of credit. The others take turns. */
 static int64_t key_of(int64_t number)
@@ -72,7 +74,8 @@ CHILD(subscribe_and_expect_newest)
     puts("ready");
     fflush(stdout);
     child_await_parent();
-    ck_assert_int_lt(expect_newest(consumer, argument[0] == '1'), TICKS);
+    bool conflates = argument[0] == '1';
+    ck_assert_int_le(expect_newest(consumer, conflates), conflates ? KEYS : TICKS / 3);
 }
 
 /* Under drop and conflate, with the publisher quiet or closed, on one host and between two. */
@@ -92,6 +95,8 @@ TEST_EACH(a_stopped_subscriber_wakes_to_the_newest, 8)
     send_ticks(producer);
     if (_i & 2)
         assert_ok(zjms_connection_close(connection));
+    else
+        let_time_pass(STALE_MS);
 
     process_resume(stopped);
     assert_exit(stopped, 0);
