@@ -80,6 +80,7 @@ const backlog_hooks_t backlog_hooks = {
     .queue_destroy = on_queue_destroy,
     .queue_pack = pack_queue_parts,
     .queue_restore = restore_queue_parts,
+    .came_due = jobs_note_due,
     .describe_subscription = subscription_describe,
     .subscription_queue_name = subscription_queue_name,
     .open_outbox = outbox_open,
@@ -115,10 +116,11 @@ static void on_consumer_unbound(consumer_t *consumer, queue_t *queue)
     consumer_binding_note_unbound(consumer, queue);
 }
 
-static void before_delivery(queue_t *queue)
+static bool before_delivery(queue_t *queue)
 {
     group_handover_work(queue);
     unacked_imports_tell_consumers(queue);
+    return !group_handover_awaits_pause(queue);
 }
 
 static bool queue_awaits_messages(const queue_t *queue)

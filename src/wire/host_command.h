@@ -59,7 +59,8 @@ typedef enum {
     HOST_EXISTS = 84,    /* connection, number -> whether that consumer still exists */
     /* target, [[[host, connection, number], [message group...]]...] -> whether it serves the queue and accepted them */
     HOST_GROUPS = 85,
-    HOST_SUCCEED = 86, /* name -> whether it has reported all its message groups, [[host that may have more...]...] */
+    /* name -> whether it has reported all its message groups, [[host that may have more...]...], paused */
+    HOST_SUCCEED = 86,
     /*
      * name, retired host, target -> the queue that `target` forwarded to or 0, whether it knows that the host is
      * retired

@@ -197,3 +197,41 @@ TEST_EACH(a_pause_moves_with_its_queue, 2)
     assert_admin(admin, "'queue.resume' {'name' 'ordered'}", "[]");
     ck_assert_str_eq(script_take(script, peer, ALL), _i ? "abbb" : "bbb");
 }
+
+TEST(a_send_that_reaches_a_new_owner_before_the_pause_is_not_delivered)
+{
+    peer_t *admin = begin(2);
+    script->world->owners[QUEUE_ORDERED] = host(A)->id;
+    script_run(script, SECOND_MS);
+    assert_admin(admin, "'queue.pause' {'name' 'ordered'}", "[]");
+
+    host(A)->is_disk_stalled = true;
+    script->world->owners[QUEUE_ORDERED] = host(B)->id;
+    script_run(script, 0);
+    peer_t *peer = consume(B, "queue:ordered");
+    send_now(peer, "queue:ordered", 0, "a");
+    ck_assert_str_eq(script_take(script, peer, ALL), "");
+    host(A)->is_disk_stalled = false;
+    script_run(script, 5L * SECOND_MS);
+
+    ck_assert_str_eq(script_take(script, peer, ALL), "");
+    assert_admin(admin, "'queue.resume' {'name' 'ordered'}", "[]");
+    ck_assert_str_eq(script_take(script, peer, ALL), "a");
+}
+
+/* The messages come due after each number of turns of the purge. */
+TEST_EACH(a_delayed_message_that_comes_due_during_a_purge_is_purged, 8)
+{
+    enum { BATCHES = 40, COUNT = 200, DELAY_MS = 60 * SECOND_MS };
+    peer_t *admin = begin(1);
+    for (int i = 0; i < BATCHES; i++)
+        send_now(admin, "queue:other", i % 2 ? DELAY_MS : 0, test_format("%0*d", COUNT, 0));
+
+    peer_tell(admin, VERB_ADMIN, "'queue.purge' {'name' 'other'}");
+    for (int turn = 0; turn < _i; turn++)
+        node_turn(host(A));
+    script->world->now_ms += DELAY_MS;
+
+    assert_ok(script_await(script, admin));
+    ck_assert_uint_eq(count_of("queue:other"), 0);
+}

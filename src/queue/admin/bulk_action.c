@@ -194,6 +194,7 @@ static zjms_err_t begin(const admin_request_t *request, queue_t *queue, action_t
         buffer_printf(&bulk.terms, ", with the selector %.*s", (int)MIN(text.size, SELECTOR_SHOWN), text.data);
     job_t *job = job_new(queue, bulk.is_dry_run ? &counting : &changing, request->reply_to);
     job->selector = selector;
+    job->follows_delayed = true;
     job->state = memcpy(NEW(bulk_t), &bulk, sizeof bulk);
     if (!bulk.is_dry_run && queue->count >= DEEP_QUEUE)
         log_action(job, "begun");

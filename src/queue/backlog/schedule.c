@@ -37,10 +37,12 @@ static bool release_row(engine_t *engine, const row_t *row)
     /* Its age counts from now on. */
     page->batch.born_ms = MAX(page->batch.born_ms, page->batch.due_ms);
     page->batch.due_ms = BATCH_AT_ONCE;
-    if (live > 0)
-        backlog_append(queue, page, false);
-    else
+    if (live == 0) {
         page_destroy(page);
+        return true;
+    }
+    backlog_append(queue, page, false);
+    engine->backlog->hooks->came_due(queue, row->position, page->position, page->batch.count);
     return true;
 }
 

@@ -24,6 +24,9 @@ typedef struct {
     void (*queue_pack)(buffer_t *out, const queue_t *queue);
     void (*queue_restore)(queue_t *queue, scan_t *scan);
 
+    /* The `count` delayed messages at position `from` have come due, and are now at position `to`. */
+    void (*came_due)(queue_t *queue, uint64_t from, uint64_t to, uint32_t count);
+
     /* Add the subscription that the queue holds or forwards to, if there is one, to the announcement. */
     void (*describe_subscription)(const queue_t *queue, announcement_t *announcement);
     /* Return the name of a subscription's queue, or NULL if there is no such subscription. */

@@ -3,6 +3,7 @@
 #include "queue/cluster/forward.h"
 #include "queue/cluster/forward_link.h"
 #include "queue/cluster/state.h"
+#include "queue/delivery/dispatch.h"
 #include "queue/delivery/group_affinity.h"
 #include "queue/delivery/message_group.h"
 #include "queue/delivery/state.h"
@@ -28,10 +29,14 @@ static void scan_required(host_poll_t *self, scan_t *scan, bool is_wanted)
 /* A host that is done may have passed its message groups to one that was asked earlier, so ask those hosts again. */
 static bool hear(queue_t *queue, host_t *host, scan_t *results, bool is_news)
 {
-    (void)host;
     bool is_done = scan_bool(results);
     for (uint32_t count = scan_array(results); count > 0 && !results->failed; count--)
         scan_required(queue->cluster->group_handover, results, is_done && is_news);
+    if (host == queue->cluster->former) {
+        queue->cluster->former = NULL;
+        if (scan_more(results) && scan_bool(results))
+            dispatch_set_paused(queue, true);
+    }
     return is_done;
 }
 
@@ -48,7 +53,20 @@ void group_handover_begin(queue_t *queue, const host_t *former)
     host_poll_t *self = host_poll_open(queue, &kind, former ? 0 : GRACE_MS);
     if (former)
         host_poll_require(self, former->id);
+    queue->cluster->former = former;
+    queue->cluster->former_deadline_ms = queue->engine->now_ms + GRACE_MS;
     queue_save(queue);
+}
+
+bool group_handover_awaits_pause(queue_t *queue)
+{
+    queue_cluster_t *self = queue->cluster;
+    if (self->former && self->former->client && self->group_handover &&
+        queue->engine->now_ms < self->former_deadline_ms)
+        host_poll_look_again(self->group_handover);
+    else
+        self->former = NULL;
+    return self->former != NULL;
 }
 
 /*
@@ -87,19 +105,21 @@ zjms_err_t handle_group_handover(client_t *client, command_t *command)
         return error_malformed();
     buffer_t lists = {0};
     uint32_t list_count = 0;
-    bool is_done = true;
+    bool is_done = true, is_paused = false;
     for (const queue_t *queue = queue_newest(client->engine, name); queue; queue = queue->older) {
         is_done = is_done && !has_more_to_tell(queue);
+        is_paused |= queue->is_paused;
         pack_array(&lists, 1);
         pack_uid(&lists, queue->cluster->partner);
         if (queue->cluster->group_handover)
             host_poll_pack_required(&lists, queue->cluster->group_handover);
         list_count += 1 + (queue->cluster->group_handover != NULL);
     }
-    buffer_t *out = reply_when_synced(client->engine, reply_address_of(client, command), 2);
+    buffer_t *out = reply_when_synced(client->engine, reply_address_of(client, command), 3);
     pack_bool(out, is_done);
     pack_array(out, list_count);
     buffer_append(out, lists.data, lists.size);
+    pack_bool(out, is_paused);
     buffer_free(&lists);
     return ZJMS_OK;
 }

@@ -2,7 +2,8 @@
  * Hands message groups over when a queue moves. A former owner tells the new one which consumer owns each.
  *
  * A sender that has no earlier messages can reach the new owner first. So a new owner gives no message group to any
- * consumer until every host has said that it has nothing more to hand over.
+ * consumer until every host has said that it has nothing more to hand over. It delivers nothing at all until the
+ * former owner has said whether the queue is paused, unless that host is cut off or slow.
  */
 #ifndef QUEUE_CLUSTER_GROUP_HANDOVER_H
 #define QUEUE_CLUSTER_GROUP_HANDOVER_H
@@ -14,6 +15,8 @@
 void group_handover_begin(queue_t *queue, const host_t *former);
 /* Advance the handover, as part of the queue's round of work. */
 void group_handover_work(queue_t *queue);
+/* Return whether deliveries must wait for the former owner. The queue is woken when that may have changed. */
+bool group_handover_awaits_pause(queue_t *queue);
 /* Send the queue's message groups to its target, which has said that it serves consumers. */
 void group_handover_send_groups(queue_t *queue, host_t *partner);
 /* Do the same for a local queue on this host. */

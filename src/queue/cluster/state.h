@@ -20,6 +20,8 @@ typedef struct queue_cluster {
     bool has_unacked_location_news;
     deque_t sources;
     struct host_poll *group_handover; /* The queue's message groups are frozen until this ends. */
+    const struct host *former;        /* That owner has yet to say whether the queue is paused. */
+    int64_t former_deadline_ms;
     struct host_poll *trace;
 } queue_cluster_t;
 

@@ -237,7 +237,8 @@ void dispatch_queue(queue_t *queue)
 
 void dispatch_to_consumers(queue_t *queue)
 {
-    queue->engine->delivery->hooks->before_delivery(queue);
+    if (!queue->engine->delivery->hooks->before_delivery(queue))
+        return;
     list_t waiting;
     list_init(&waiting);
     for (selector_cursor_t *cursor;

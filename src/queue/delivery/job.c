@@ -26,6 +26,7 @@ static void job_end(job_t *self, bool is_abandoned)
     self->queue->engine->delivery->job_count--;
     self->kind->finish(self, is_abandoned);
     ranges_free(&self->unscanned);
+    ranges_free(&self->came_due);
     ranges_free(&self->noted);
     buffer_free(&self->out);
     selector_destroy(&self->selector);
@@ -36,6 +37,31 @@ static void job_end(job_t *self, bool is_abandoned)
 void job_start_with_all(job_t *job)
 {
     backlog_add_offered(job->queue, &job->unscanned, true);
+    for (unsigned i = 0; i < PRIORITY_COUNT; i++)
+        ranges_remove(&job->came_due, level_start(i), job->queue->levels[i].offered);
+}
+
+void jobs_note_due(queue_t *queue, uint64_t from, uint64_t to, uint32_t count)
+{
+    uint64_t end = from + count;
+    LIST_EACH (job_t, job, &queue->delivery->jobs, link) {
+        if (!job->follows_delayed)
+            continue;
+        if (!job->has_started)
+            ranges_add(&job->came_due, to, to + count);
+        for (range_t part = ranges_next(&job->unscanned, from); part.from < end;
+             part = ranges_next(&job->unscanned, part.to))
+            ranges_add(&job->came_due, to + (part.from - from), to + (MIN(part.to, end) - from));
+    }
+}
+
+/* Returns whether they can be scanned now. Otherwise their sync wakes the queue. */
+static bool turn_to_those_that_came_due(job_t *self)
+{
+    ranges_add_all(&self->unscanned, &self->came_due);
+    ranges_free(&self->came_due);
+    self->write_batch = self->queue->arrivals_write_batch;
+    return engine_is_synced(self->queue->engine, self->write_batch);
 }
 
 message_state_t job_narrow_to_one_state(const job_t *job, page_slice_t *slice)
@@ -99,6 +125,11 @@ static bool work(job_t *self)
         }
         page_slice_t found;
         queue_scan_result_t result = queue_scan_next(queue, &self->unscanned, &rules, &found);
+        if (result == QUEUE_SCAN_ENDED && !ranges_are_empty(&self->came_due)) {
+            if (!turn_to_those_that_came_due(self))
+                return false;
+            continue;
+        }
         if (result != QUEUE_SCAN_FOUND)
             return result == QUEUE_SCAN_ENDED;
         if (!self->kind->take(self, found))

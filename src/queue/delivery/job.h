@@ -27,6 +27,8 @@ struct job {
     bool has_started;
     ranges_t unscanned;
     selector_t *selector;
+    bool follows_delayed; /* It also scans delayed messages that come due, and so move, before it reaches them. */
+    ranges_t came_due;    /* These are their new positions. */
 
     /* Each kind of job uses these as it likes. They are freed with the job. */
     ranges_t noted;
@@ -51,6 +53,7 @@ typedef enum { MESSAGE_WAITING, MESSAGE_DELAYED, MESSAGE_HELD } message_state_t;
 message_state_t job_narrow_to_one_state(const job_t *job, page_slice_t *slice);
 /* Advance the queue's jobs. Returns whether the queue may deliver messages now. */
 bool jobs_work(queue_t *queue);
+void jobs_note_due(queue_t *queue, uint64_t from, uint64_t to, uint32_t count);
 void jobs_abandon(queue_t *queue);
 /* Tell the job's client that the queue was deleted. */
 void job_reply_abandoned(job_t *job);

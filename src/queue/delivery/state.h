@@ -36,8 +36,8 @@ typedef struct {
     /* After PRESENCE_ASKED, affinity_take_answer is called with the same `question`. */
     presence_t (*consumer_presence)(queue_t *queue, const consumer_id_t *id, uint64_t question);
 
-    /* This starts each round of work of a local queue. */
-    void (*before_delivery)(queue_t *queue);
+    /* This starts each round of work of a local queue. It returns false if deliveries must wait. */
+    bool (*before_delivery)(queue_t *queue);
     /*
      * Return whether the queue has accepted messages that consumers cannot see yet. The queue is woken when that ends.
      */
