@@ -33,6 +33,7 @@ static const metric_t DISPATCHER_METRICS[] = {
      "Times that a stored subscription missed messages because a host did not yet know of it."},
     {"uncommitted_bytes", "uncommitted_bytes", "Size of the messages in open transactions."},
     {"cache_bytes", "cache_bytes", "Memory that holds messages."},
+    {"key_bytes", "key_bytes", "Memory that holds last values and the keys of queues."},
     {"resident_bytes", "resident_bytes", "Resident memory of the process."},
     {"max_memory", "max_memory_bytes", "The max_memory setting."},
     {"disk_bytes", "disk_bytes", "Size of the store."},

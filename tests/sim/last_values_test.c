@@ -1,4 +1,5 @@
 /* Last values against a model, on hosts that crash and lose their links. */
+#include "queue/ingest/state.h"
 #include "queue/values/state.h"
 #include "sim/script.h"
 #include "support/test.h"
@@ -62,8 +63,10 @@ static void change_a_key(void)
     batch_t batch = lasting_batch(TOPIC);
     batch.envelope.persistent = fact->persistent;
     bool removes = roll(world, 8) == 0, expires = roll(world, 8) == 0;
-    if (expires)
+    if (expires) {
         batch.expires_ms = world->now_ms + peer->node->clock_offset_ms + LIFETIME_MS;
+        batch.envelope.expiration_ms = world->now_ms + LIFETIME_MS;
+    }
     fact->leaves_none = removes || expires;
     uint64_t transaction = roll(world, 5) == 0 ? change_count : 0;
     send_keyed(peer, transaction, batch, fact->key, removes);
@@ -229,4 +232,23 @@ TEST_EACH(a_queue_has_only_the_last_message_for_each_key_through_crashes_and_pag
         world_require(world, strlen(taken) == KEYS && strspn(taken, last) == KEYS, "it had %s, not %s", taken, last);
         script_destroy(script);
     }
+}
+
+TEST(a_subscription_made_while_a_large_commit_is_placed_gets_its_values)
+{
+    enum { BATCHES = 60, UNKEYED = 200 };
+    begin(1, 1);
+    peer_t *publisher = &script->peers[0], *reader = script_connect(script, READER, 0, NULL);
+    for (int i = 0; i < BATCHES; i++) {
+        peer_tell_send(publisher, 1, lasting_batch(TOPIC), test_format("%0*d", UNKEYED, 0));
+        node_turn(publisher->node);
+    }
+    send_keyed(publisher, 1, lasting_batch(TOPIC), 1, false);
+    peer_tell(publisher, VERB_COMMIT, "%" PRIu64 " 1 []", publisher->request + 1);
+    ck_assert(!list_is_empty(&publisher->node->engine->ingest->staging_areas.committed));
+
+    assert_ok(script_consume(script, reader, CONSUME_AUTO, "'" TOPIC "' 'k = 1' ['s' 2 false]"));
+
+    ck_assert_str_eq(script_take(script, reader, BATCHES), "A");
+    script_destroy(script);
 }

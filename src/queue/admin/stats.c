@@ -277,13 +277,16 @@ uint32_t engine_pack_status(engine_t *self, buffer_t *out)
         BYTE_TOTAL,
         TO_FORWARD,
         CACHED,
+        KEYS,
         UNCOMMITTED,
         PREPARED,
         COUNT
     };
-    static const char *const names[COUNT] = {"queues", "subscriptions", "connections", "consumers",         "messages",
-                                             "bytes",  "forwarding",    "cache_bytes", "uncommitted_bytes", "prepared"};
+    static const char *const names[COUNT] = {
+        "queues",     "subscriptions", "connections", "consumers",         "messages", "bytes",
+        "forwarding", "cache_bytes",   "key_bytes",   "uncommitted_bytes", "prepared"};
     uint64_t values[COUNT] = {[CACHED] = self->backlog->cached_bytes,
+                              [KEYS] = self->key_bytes,
                               [UNCOMMITTED] =
                                   self->ingest->transaction_bytes + self->ingest->staging_areas.uncommitted_bytes,
                               [PREPARED] = xa_count_prepared(self)};

@@ -6,6 +6,7 @@
 #include "queue/core/write_batch.h"
 #include "queue/ingest/staging.h"
 #include "queue/ingest/state.h"
+#include "queue/values/last_values.h"
 
 typedef struct {
     list_t link;
@@ -131,13 +132,20 @@ static bool must_wait(const subscription_t *subscription, const page_t *page, ui
            (copies > 1 && write_batch_unsynced_bytes(engine) + page->memory > 2 * write_batch_byte_limit(engine));
 }
 
+/* A topic with last values is an exception, since the values that the subscription started with lack these messages. */
+static bool was_committed_before(const subscription_t *subscription, const page_t *page)
+{
+    return staging_areas_predate(subscription->engine, subscription->queue) &&
+           !last_values_policy(subscription->engine, page->batch.envelope.destination).property[0];
+}
+
 void fanout_publish(engine_t *engine, page_t *page, const char *client_id, bool must_sync)
 {
     const deque_t *subscribers = subscriptions_of(engine, page->batch.envelope.destination);
     fanout_t *self = NULL;
     for (uint32_t i = 0; i < subscribers->count; i++) {
         subscription_t *subscription = *DEQUE_AT(subscription_t *, subscribers, i);
-        if (is_own_message(subscription, client_id) || staging_areas_predate(engine, subscription->queue))
+        if (is_own_message(subscription, client_id) || was_committed_before(subscription, page))
             continue;
         if (!self && must_wait(subscription, page, subscribers->count - i))
             self = fanout_new(engine, engine_number(engine), page);

@@ -234,14 +234,28 @@ static bool has_its_key(values_state_t *all, const kept_value_t *value, const va
            slice_equals(buffer_slice(&all->keys), value->key);
 }
 
+/* The expiry of a value with a time to live is not kept apart from its max_age, so it can only come sooner. */
+static void apply_max_age(engine_t *engine, kept_value_t *value, const value_policy_t *keeping)
+{
+    int64_t expires_ms = time_after(MAX(value->born_ms, value->due_ms), keeping->max_age_ms);
+    if (value->expiration_ms != 0)
+        expires_ms = MIN(expires_ms, value->expires_ms);
+    if (!value_is_present(engine, value) || expires_ms == value->expires_ms)
+        return;
+    value->expires_ms = expires_ms;
+    value_save(engine, value);
+}
+
 void last_values_review(engine_t *engine)
 {
     uint64_t dropped = 0;
     char example[NAME_BUFFER_SIZE] = "";
     LIST_EACH (kept_value_t, value, &engine->values->values, link) {
         value_policy_t keeping = last_values_policy(engine, key_destination(value->key));
-        if (has_its_key(engine->values, value, &keeping))
+        if (has_its_key(engine->values, value, &keeping)) {
+            apply_max_age(engine, value, &keeping);
             continue;
+        }
         if (dropped++ == 0)
             snprintf(example, sizeof example, "%.*s", SLICE_ARGS(key_destination(value->key)));
         value_delete(engine, value);

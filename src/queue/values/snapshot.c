@@ -1,6 +1,8 @@
 #include "queue/values/snapshot.h"
 
 #include "queue/backlog/backlog.h"
+#include "queue/delivery/connection.h"
+#include "queue/delivery/state.h"
 #include "queue/hosts/host.h"
 #include "queue/hosts/state.h"
 #include "queue/values/last_values.h"
@@ -157,6 +159,16 @@ static int compare_sent(const void *a, const void *b)
     return batch_compare_sent(&first.batch, &second.batch);
 }
 
+/* A value does not have its sender's client id, so only those of a connection that is still open are recognised. */
+static bool is_own_value(const subscription_t *subscription, const kept_value_t *value)
+{
+    if (!subscription->definition.no_local)
+        return false;
+    const connection_t *sender =
+        zhashx_lookup(subscription->engine->delivery->connections, uid_text(value->origin).text);
+    return sender && text_equals(subscription->definition.key.client_id, sender->client_id);
+}
+
 void snapshot_seed(subscription_t *subscription)
 {
     engine_t *engine = subscription->engine;
@@ -169,7 +181,7 @@ void snapshot_seed(subscription_t *subscription)
         last_value_t value = value_describe(kept);
         if (value_is_present(engine, kept) &&
             name_matches(slice_of(subscription->definition.destination), value.batch.envelope.destination) &&
-            is_selected(&value.batch, subscription->selector, &steps))
+            !is_own_value(subscription, kept) && is_selected(&value.batch, subscription->selector, &steps))
             wanted[count++] = kept;
     }
     qsort((void *)wanted, count, sizeof(void *), compare_sent);

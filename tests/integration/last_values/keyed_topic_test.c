@@ -135,6 +135,22 @@ TEST_EACH(a_new_stored_subscription_starts_with_the_values_and_then_keeps_every_
         expect_no_more(producer, reopen_receiver(route, receiver).consumer);
 }
 
+TEST(a_new_durable_subscription_with_no_local_starts_without_its_own_values)
+{
+    send_quotes(start(SETTINGS, ZJMS_PERSISTENT), "a1 b1");
+    zjms_connection_t *connection = open_connection(SENDING_SIDE, "me");
+    assert_ok(zjms_connection_start(connection));
+    zjms_session_t *session = open_session(connection, ZJMS_AUTO_ACKNOWLEDGE);
+    send_quotes(open_producer(session, topic_named(TOPIC)), "b2 c1");
+
+    zjms_consumer_t *consumer;
+    assert_ok(zjms_consumer_new_durable(session, topic_named(TOPIC), "s", NULL, true, &consumer));
+
+    expect_words(consumer, "a1");
+    expect_nothing(consumer);
+    zjms_consumer_destroy(&consumer);
+}
+
 enum { RACING_KEYS = 20, NEWCOMERS = 8 };
 
 typedef struct {
@@ -266,6 +282,47 @@ TEST(running_programs_follow_the_dispatchers_setting_and_values_go_when_it_does)
     test_home_configure(home, "topic.prices.>.last_value_key = other\n");
     test_dispatcher_crash(home);
     process_await_errors(test_dispatcher(home), "1 last values were dropped");
+    expect_values(TOPIC, NULL, "");
+}
+
+static void reload_with(test_home_t *home, const char *settings)
+{
+    test_home_configure(home, settings);
+    output_of("zjms-dispatcher --reload");
+}
+
+TEST_EACH(a_reload_starts_and_ends_the_keeping_of_values_for_running_programs, 2)
+{
+    test_home_t *home = hosts_configure_one(NULL);
+    hosts_start_dispatchers();
+    zjms_producer_t *producer =
+        open_publisher(SENDING_SIDE, TOPIC, _i ? ZJMS_PERSISTENT : ZJMS_NON_PERSISTENT, &publishing);
+    send_quotes(producer, "b1");
+    settle(publishing);
+
+    reload_with(home, SETTINGS);
+    send_quotes(producer, "a1 a2");
+    expect_values(TOPIC, NULL, "a2");
+
+    reload_with(home, "topic.prices.>.last_value_key = none\n");
+    send_quotes(producer, "a3");
+    expect_values(TOPIC, NULL, "");
+
+    reload_with(home, SETTINGS);
+    send_quotes(producer, "c1");
+    expect_values(TOPIC, NULL, "c1");
+    ck_assert(!strstr(output_of("zjms-admin metrics | grep ^zjms_dispatcher_key_bytes"), " 0\n"));
+}
+
+TEST(a_reloaded_max_age_applies_to_the_values_that_are_kept)
+{
+    test_home_t *home = hosts_configure_one(SETTINGS);
+    hosts_start_dispatchers();
+    send_quotes(open_publisher(SENDING_SIDE, TOPIC, ZJMS_PERSISTENT, &publishing), "a1");
+    let_time_pass(2);
+
+    reload_with(home, SETTINGS "topic.prices.>.max_age = 1ms\n");
+
     expect_values(TOPIC, NULL, "");
 }
 
