@@ -229,6 +229,10 @@ static void take_notes(actor_t *self, slice_t frame)
         case NOTE_DRAINED:
             retirement_finish(self->catalog);
             break;
+        case NOTE_CLIENT_URL:
+            catalog_write(self->catalog, ENTRY_CLIENT_URL, slice_of(uid_text(catalog_host(self->catalog)).text),
+                          scan_skip(&note, 1));
+            break;
         case NOTE_FOUND:
             replication_note_found(self, scan_bool(&note));
             break;

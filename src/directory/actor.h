@@ -15,18 +15,19 @@
 
 typedef enum {
     /* To the actor. */
-    NOTE_WRITE,    /* ticket, overrides, entry_kind_t, key, value as bin */
-    NOTE_REQUEST,  /* client, request, action, arguments as bin, who asks; answered by ANSWER */
-    NOTE_START,    /* the engine has announced all that it holds; answered by STARTED */
-    NOTE_SYNCED,   /* the last STORE is on disk */
-    NOTE_SETTLE,   /* whether to wait for other hosts; SETTLED follows once the registry is current */
-    NOTE_LINKED,   /* link, host */
-    NOTE_UNLINKED, /* link */
-    NOTE_HEARD,    /* link, cluster_verb_t, its fields as bin */
-    NOTE_DRAINED,  /* the engine holds nothing that others need */
-    NOTE_FOUND,    /* whether every address in `peers` is linked, while this host is joining */
-    NOTE_CHECK,    /* files may have been removed from the registry */
-    NOTE_ADMITTED, /* the engine has handled JOINED, so publishers may now be told */
+    NOTE_WRITE,      /* ticket, overrides, entry_kind_t, key, value as bin */
+    NOTE_REQUEST,    /* client, request, action, arguments as bin, who asks; answered by ANSWER */
+    NOTE_START,      /* the engine has announced all that it holds; answered by STARTED */
+    NOTE_SYNCED,     /* the last STORE is on disk */
+    NOTE_SETTLE,     /* whether to wait for other hosts; SETTLED follows once the registry is current */
+    NOTE_LINKED,     /* link, host */
+    NOTE_UNLINKED,   /* link */
+    NOTE_HEARD,      /* link, cluster_verb_t, its fields as bin */
+    NOTE_DRAINED,    /* the engine holds nothing that others need */
+    NOTE_FOUND,      /* whether every address in `peers` is linked, while this host is joining */
+    NOTE_CHECK,      /* files may have been removed from the registry */
+    NOTE_CLIENT_URL, /* where this host and its standbys listen for clients */
+    NOTE_ADMITTED,   /* the engine has handled JOINED, so publishers may now be told */
 
     /* From the actor. */
     NOTE_JOINED,  /* this host has received the cluster's directory for the first time */

@@ -252,6 +252,12 @@ void naming_drained(naming_t *self)
     pack_uint(&self->out, NOTE_DRAINED);
 }
 
+void naming_set_client_url(naming_t *self, const char *url)
+{
+    pack_uint(&self->out, NOTE_CLIENT_URL);
+    pack_text(&self->out, url);
+}
+
 void naming_check_registry(naming_t *self)
 {
     pack_uint(&self->out, NOTE_CHECK);

@@ -47,6 +47,8 @@ void naming_unlink(naming_t *self, uint64_t link);
 void naming_hear(naming_t *self, uint64_t link, const command_t *command);
 /* Report that this retiring host's engine holds nothing more. */
 void naming_drained(naming_t *self);
+/* Replace this host's ENTRY_CLIENT_URL. */
+void naming_set_client_url(naming_t *self, const char *url);
 /* Write the registry again if files have been removed from it. */
 void naming_check_registry(naming_t *self);
 

@@ -114,7 +114,7 @@ zjms_err_t failover_await_lease(dispatcher_t *self, bool *is_active);
 zjms_err_t failover_end_term(dispatcher_t *self, zjms_err_t err);
 /* Pass on what the lease has learned, and return when it runs out. */
 int64_t failover_tick(dispatcher_t *self);
-void failover_tell_mesh(dispatcher_t *self);
+void failover_tell_group(dispatcher_t *self);
 /* Record in the home which store it serves, so that a later mistake in the settings is refused. */
 void failover_note_served(const dispatcher_t *self);
 /* Append name and value pairs of a map, and return how many. */

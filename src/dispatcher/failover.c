@@ -110,6 +110,7 @@ zjms_err_t failover_start(dispatcher_t *self)
                              .host = settings->host,
                              .home = home,
                              .dispatcher = dispatcher,
+                             .client_url = settings->client_listen ? settings->client_advertise : "",
                              .membership = membership,
                              .served = read_served(self->home),
                              .timeout_ms = settings->lease_timeout_ms,
@@ -162,11 +163,27 @@ static bool take_report(dispatcher_t *self, role_t role)
     return true;
 }
 
-void failover_tell_mesh(dispatcher_t *self)
+static void tell_mesh(dispatcher_t *self)
 {
     const lease_report_t *report = &self->lease_report;
     if (self->lease && self->mesh && !report->problem[0])
         mesh_set_standbys(self->mesh, report->standbys, report->has_synchronous_standby);
+}
+
+/* New users get a url that lists the standbys too. One that has gone away may return, so it stays for this term. */
+static void publish_client_urls(dispatcher_t *self)
+{
+    char urls[LEASE_DISPATCHER_SIZE + LEASE_STANDBYS_SIZE + 2];
+    if (!self->settings->client_listen || !self->lease_report.standby_urls[0])
+        return;
+    snprintf(urls, sizeof urls, "%s, %s", self->settings->client_advertise, self->lease_report.standby_urls);
+    naming_set_client_url(self->naming, urls);
+}
+
+void failover_tell_group(dispatcher_t *self)
+{
+    tell_mesh(self);
+    publish_client_urls(self);
 }
 
 int64_t failover_tick(dispatcher_t *self)
@@ -174,7 +191,7 @@ int64_t failover_tick(dispatcher_t *self)
     if (!self->lease)
         return NEVER;
     if (take_report(self, ROLE_SERVING))
-        failover_tell_mesh(self);
+        failover_tell_group(self);
     return lease_deadline(self->lease);
 }
 

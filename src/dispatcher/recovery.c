@@ -225,8 +225,8 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
             self->mesh,
             &(mesh_identity_t){self->host, self->incarnation, self->label, self->lease ? lease_id(self->lease) : 0},
             writes_at_start);
-    failover_tell_mesh(self);
     naming_start(self->naming, self->engine);
+    failover_tell_group(self);
     return ZJMS_OK;
 }
 

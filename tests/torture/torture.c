@@ -242,6 +242,8 @@ int main(int argc, char **argv)
     fault_injector_t fault_injector = {.seed = (unsigned)options.seed, .whole_cuts = options.no_sync};
     /* Messages that are lost on purpose would pass for a backlog that never clears. */
     int64_t most_backlog = options.no_sync || options.no_fencing ? INT64_MAX : 1 + (int64_t)options.messages / 50;
+    if (options.failover && !options.no_fencing)
+        most_backlog = MIN(most_backlog, (int64_t)(options.messages / MAX(options.faults, 1)) + 1);
     stage_open(&stage, folder, (int)options.hosts, options.is_network, most_backlog, (unsigned)options.seed);
     pair_t pair = {0};
     pair_faults_t pair_faults = {.pair = &pair, .seed = (unsigned)options.seed};

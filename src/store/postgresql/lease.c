@@ -26,7 +26,7 @@ enum {
 bool lease_fences = true;
 
 struct lease {
-    char *conninfo_text, *host_name, *home, *dispatcher, *membership;
+    char *conninfo_text, *host_name, *home, *dispatcher, *client_url, *membership;
     uid128_t served;
     conninfo_t conninfo;
     int64_t timeout_ms;
@@ -107,8 +107,8 @@ static void publish(lease_t *self, lease_report_t *report)
     snprintf(report->store, sizeof report->store, "%s", self->conninfo.place);
     const lease_report_t *old = &self->report;
     if (strcmp(old->store, report->store) == 0 && strcmp(old->active, report->active) == 0 &&
-        strcmp(old->standbys, report->standbys) == 0 && strcmp(old->problem, report->problem) == 0 &&
-        old->has_synchronous_standby == report->has_synchronous_standby)
+        strcmp(old->standbys, report->standbys) == 0 && strcmp(old->standby_urls, report->standby_urls) == 0 &&
+        strcmp(old->problem, report->problem) == 0 && old->has_synchronous_standby == report->has_synchronous_standby)
         return;
     pthread_mutex_lock(&self->mutex);
     self->report = *report;
@@ -120,13 +120,16 @@ static void publish(lease_t *self, lease_report_t *report)
 /* While the server names a synchronous standby, no commit succeeds without one. */
 static void ask_for_report(lease_t *self)
 {
-    sql_send(&self->sql,
-             "SELECT CASE WHEN lease.expires > now.ms THEN lease.dispatcher END, others.names, others.count,"
-             " current_setting('synchronous_standby_names') <> ''"
-             " FROM zjms_leases AS lease, (SELECT " DATABASE_CLOCK_MS " AS ms) AS now, LATERAL"
-             " (SELECT string_agg(dispatcher, ', ' ORDER BY dispatcher) AS names, count(*) FROM zjms_standbys"
-             " WHERE host = $1 AND expires > now.ms) AS others WHERE lease.host = $1",
-             PARAMETERS(NUMBER(self->term.host)));
+    sql_send(
+        &self->sql,
+        "SELECT CASE WHEN lease.expires > now.ms THEN lease.dispatcher END, others.names, others.count,"
+        " current_setting('synchronous_standby_names') <> '', CASE WHEN octet_length(others.urls) < $3 THEN "
+        "others.urls END"
+        " FROM zjms_leases AS lease, (SELECT " DATABASE_CLOCK_MS " AS ms) AS now, LATERAL"
+        " (SELECT string_agg(dispatcher, ', ' ORDER BY dispatcher) AS names, count(*),"
+        " string_agg(DISTINCT client_url, ', ') FILTER (WHERE client_url NOT IN ('', $2)) AS urls FROM zjms_standbys"
+        " WHERE host = $1 AND expires > now.ms) AS others WHERE lease.host = $1",
+        PARAMETERS(NUMBER(self->term.host), TEXT(self->client_url), NUMBER(LEASE_STANDBYS_SIZE)));
 }
 
 static void take_report(lease_t *self)
@@ -138,6 +141,7 @@ static void take_report(lease_t *self)
         slice_t active = sql_bytes(&rows, 0), standbys = sql_bytes(&rows, 1);
         snprintf(report.active, sizeof report.active, "%.*s", SLICE_ARGS(active));
         snprintf(report.standbys, sizeof report.standbys, "%.*s", SLICE_ARGS(standbys));
+        snprintf(report.standby_urls, sizeof report.standby_urls, "%.*s", SLICE_ARGS(sql_bytes(&rows, 4)));
         publish(self, &report);
     }
     sql_rows_free(&rows);
@@ -247,9 +251,10 @@ static void take(lease_t *self)
 static void note_standby(lease_t *self)
 {
     sql_send(&self->sql,
-             "INSERT INTO zjms_standbys VALUES ($1, $2, $3, " DATABASE_CLOCK_MS " + $4)"
-             " ON CONFLICT (host, home) DO UPDATE SET dispatcher = $3, expires = excluded.expires",
-             PARAMETERS(NUMBER(self->term.host), TEXT(self->home), TEXT(self->dispatcher), NUMBER(self->timeout_ms)));
+             "INSERT INTO zjms_standbys VALUES ($1, $2, $3, " DATABASE_CLOCK_MS " + $4, $5)"
+             " ON CONFLICT (host, home) DO UPDATE SET dispatcher = $3, expires = excluded.expires, client_url = $5",
+             PARAMETERS(NUMBER(self->term.host), TEXT(self->home), TEXT(self->dispatcher), NUMBER(self->timeout_ms),
+                        TEXT(self->client_url)));
     ask_for_report(self);
     sql_commit(&self->sql);
     take_report(self);
@@ -348,7 +353,7 @@ static zjms_err_t start(lease_t *self, const lease_config_t *config)
 {
     if (!(self->conninfo_text = strdup(config->conninfo)) || !(self->host_name = strdup(config->host)) ||
         !(self->home = strdup(config->home)) || !(self->dispatcher = strdup(config->dispatcher)) ||
-        !(self->membership = strdup(config->membership)))
+        !(self->membership = strdup(config->membership)) || !(self->client_url = strdup(config->client_url)))
         return error_no_memory();
     if ((self->control_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return error_from_errno(errno, "cannot set up the lease");
@@ -408,6 +413,7 @@ void lease_destroy(lease_t **self_p)
     free(self->host_name);
     free(self->home);
     free(self->dispatcher);
+    free(self->client_url);
     free(self->membership);
     free(self);
     *self_p = NULL;

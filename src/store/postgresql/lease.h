@@ -23,6 +23,7 @@ typedef struct {
     /* Names a home during one boot. Only one dispatcher runs there, so its lease need not be waited for. */
     const char *home;
     const char *dispatcher; /* how operators see this one */
+    const char *client_url; /* where it listens for clients when it is active, or empty */
     const char *membership; /* its group and key in words, which must be those of the host's other dispatchers */
     uid128_t served;        /* the identity of the store that the home last served, or none */
     int64_t timeout_ms;
@@ -34,9 +35,10 @@ typedef struct {
 } lease_config_t;
 
 typedef struct {
-    char store[256];                    /* the database, with no password */
-    char active[LEASE_DISPATCHER_SIZE]; /* empty if there is none, or it is unknown */
-    char standbys[LEASE_STANDBYS_SIZE]; /* with ", " between them */
+    char store[256];                        /* the database, with no password */
+    char active[LEASE_DISPATCHER_SIZE];     /* empty if there is none, or it is unknown */
+    char standbys[LEASE_STANDBYS_SIZE];     /* with ", " between them */
+    char standby_urls[LEASE_STANDBYS_SIZE]; /* their client_url, in the same way */
     uint32_t standby_count;
     bool has_synchronous_standby;
     char problem[ERROR_DETAIL_SIZE]; /* why the database cannot be used, or empty */

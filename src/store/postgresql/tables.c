@@ -21,7 +21,7 @@ static const char *const definitions[] = {
     "CREATE TABLE zjms_leases (host bigint PRIMARY KEY, holder text, home text, dispatcher text,"
     " membership text, expires bigint NOT NULL DEFAULT 0)",
     "CREATE TABLE zjms_standbys (host bigint, home text, dispatcher text NOT NULL, expires bigint NOT NULL,"
-    " PRIMARY KEY (host, home))",
+    " client_url text, PRIMARY KEY (host, home))",
     "CREATE TABLE zjms_journal (host bigint, sequence bigint, clock_offset bigint NOT NULL, changes bytea NOT NULL,"
     " PRIMARY KEY (host, sequence))" BUSY_TABLE,
     "ALTER TABLE zjms_journal ALTER changes SET STORAGE EXTERNAL",

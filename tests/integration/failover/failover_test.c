@@ -199,6 +199,9 @@ TEST_EACH(network_clients_follow_the_active_dispatcher, 2)
     test_home_t *first =
         start_active(store, test_format(SHORT_LEASE "client_listen = %s\nheartbeat_timeout = 1h\n", urls[0]));
     start_standby(store, test_format("client_listen = %s\n", urls[1]));
+    const char *both = test_format("url = %s, %s\n", urls[0], urls[1]);
+    run_in(first, "zjms-admin user add probe --out probe.conf");
+    WAIT_UNTIL(strstr(run_in(first, "zjms-admin user passwd probe --out probe.conf --replace; cat probe.conf"), both));
     run_in(first, "zjms-admin user add app --out app.conf && zjms-admin user grant app send queue:q && "
                   "zjms-admin user grant app receive queue:q");
     const char *settings =
