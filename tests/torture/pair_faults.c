@@ -31,7 +31,9 @@ static void allow_more(const pair_faults_t *self)
 /* The fault then ends soon, or after the new dispatcher has confirmed and delivered some. */
 static void await_take_over(pair_faults_t *self)
 {
-    while (!machine_is_active(self->standby) && pass_time(self, LOOK_EVERY_MS))
+    /* Without fencing, a frozen dispatcher may hold a lock that keeps the other waiting. */
+    int64_t end_ms = self->pair->fences ? NEVER : clock_boot_ms() + 5L * self->pair->lease_ms;
+    while (!machine_is_active(self->standby) && clock_boot_ms() < end_ms && pass_time(self, LOOK_EVERY_MS))
         continue;
     allow_more(self);
     pass_time(self, draw(self, self->pair->lease_ms));

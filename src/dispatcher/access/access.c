@@ -162,9 +162,13 @@ static void print_urls(const access_t *self, buffer_t *out)
     const char *own = (*self->config.settings)->client_advertise;
     if (own)
         buffer_printf(out, "%s", own);
-    for (const char *url = zhashx_first(self->client_urls); url; url = zhashx_next(self->client_urls))
+    for (const char *url = zhashx_first(self->client_urls); url; url = zhashx_next(self->client_urls)) {
+        /* Its own entry goes on with its standbys. */
+        if (own && slice_starts_with(slice_of(url), own) && url[strlen(own)] == ',')
+            url += strlen(own) + strlen(", ");
         if (url[0] && !text_equals(url, own))
             buffer_printf(out, "%s%s", out->size > 0 ? ", " : "", url);
+    }
 }
 
 static void pack_client_settings(const access_t *self, buffer_t *out)

@@ -288,8 +288,12 @@ static int64_t compete(lease_t *self)
     return lease_is_held(self) ? NEVER : free_ms;
 }
 
+/* A write that was abandoned on a silent link keeps the host's row locked, and nobody else would know whose it is. */
 static void release(lease_t *self)
 {
+    char store_session[64];
+    snprintf(store_session, sizeof store_session, SESSION_PREFIX "%s store", self->process.text);
+    tables_end_sessions(&self->sql, store_session);
     sql_send(&self->sql,
              "WITH released AS (UPDATE zjms_leases SET holder = NULL, home = NULL, expires = 0"
              " WHERE host = $1 AND holder = $2 RETURNING host) SELECT pg_notify('zjms_leases', '') FROM released",

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "support/sandbox.h"
 #include "support/threads.h"
 
 #define PATIENT "connect_timeout = 1m\nsend_timeout = 1m\nmax_deliveries = none\n"
@@ -226,4 +227,20 @@ TEST(a_temporary_dispatcher_leaves_the_database_alone_and_loads_no_libpq)
                                  test_store_at(reserve_port(), 0));
     assert_contains(maps, "libsqlite3");
     ck_assert_ptr_null(strstr(maps, "libpq"));
+}
+
+TEST(a_write_that_a_stopping_dispatcher_has_abandoned_does_not_hold_up_its_standby)
+{
+    test_server_t *server = test_server_start();
+    const char *store = test_store_at(test_server_port(server), 0);
+    test_home_t *first = start_active(store, ""), *second = start_standby(store, "");
+    static const char abandoned[] =
+        "SELECT set_config('application_name', 'zjms ' || split_part(holder, '/', 1) || ' store', false)"
+        " FROM zjms_hosts FOR SHARE; SELECT pg_sleep(3600)";
+    process_t *writer = process_start("exec %s/examples/postgresql.sh sql %d %s", quoted(source_tree),
+                                      test_server_port(server), quoted(abandoned));
+    WAIT_UNTIL(*test_server_sql(server, "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"));
+    test_dispatcher_stop(first);
+    await_status(second, "role", "active");
+    process_wait(writer);
 }
