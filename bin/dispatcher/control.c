@@ -18,6 +18,11 @@
 #include "client/api/admin.h"
 #include "client/util/factory.h"
 #include "registry/lock.h"
+
+/* Headers from before Linux 5.3 lack it. System calls that are this new have one order on every architecture. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open (SYS_pidfd_send_signal + 10)
+#endif
 #include "registry/standby.h"
 
 enum { SOCKET_TIMEOUT_MS = 10000, LOOK_EVERY_US = 2000, PATIENCE_MS = 10000 };
