@@ -3,6 +3,7 @@
 #include "admin/live.h"
 #include "admin/text.h"
 #include "base/name.h"
+#include "client/util/factory.h"
 #include "registry/subscription.h"
 
 typedef struct {
@@ -90,11 +91,15 @@ static zjms_err_t explain_topic(admin_t *admin, const char *topic, json_t *rows)
         err = admin_each(admin, REGISTRY_SUBSCRIPTIONS, note_subscription, &search);
     if (err == ZJMS_OK && search.is_stored)
         err = ask_dispatcher(admin, topic, rows);
-    if (json_array_size(rows) == 0)
-        add_answer(
-            rows, topic, "no_subscriber",
-            slice_of("nobody subscribes, so what is published is not kept; a durable subscription would keep it"));
-    return err;
+    if (err != ZJMS_OK || json_array_size(rows) > 0)
+        return err;
+    bool keeps_values = settings_policy(factory_settings(admin->factory), slice_of(topic)).last_value_key[0] != '\0';
+    add_answer(
+        rows, topic, "no_subscriber",
+        slice_of(keeps_values
+                     ? "nobody subscribes, so only the last value of each key is kept"
+                     : "nobody subscribes, so what is published is not kept; a durable subscription would keep it"));
+    return ZJMS_OK;
 }
 
 static zjms_err_t print_answers(const json_t *rows)

@@ -193,6 +193,7 @@ class Jobs(ServerTest):
             "topic:quotes", *[{"text": "1", "properties": {"symbol": key}} for key in ("tin", markup("key"))]
         )
         self.browser.go(page("topic", name="quotes"))
+        self.browser.sees("only the last value of each key is kept")
         self.browser.click("Remove", row=markup("key"))
         self.browser.confirm("Remove")
         self.assertEqual([row["key"] for row in self.host.admin("topic", "values", "quotes")], ["tin"])

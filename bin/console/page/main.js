@@ -43,6 +43,8 @@ const toasts = h("div", { id: "toasts", role: "status" });
 /** @type {ReturnType<typeof createFrame> | undefined} It is missing while nobody is logged in. */
 let frame;
 let isWaiting = false;
+let isReadingRights = false;
+let isOutdated = false;
 
 function leave() {
   leavePage();
@@ -58,13 +60,22 @@ function showLogin(notice) {
   document.body.replaceChildren(loginPage(enter, notice));
 }
 
+/** A change of rights draws the page again, but not from under an open dialog. */
+async function followRights() {
+  if (isReadingRights) return;
+  isReadingRights = true;
+  if (await readRights()) isOutdated = true;
+  isReadingRights = false;
+  if (isOutdated && frame && !document.querySelector("dialog[open]")) showPage();
+}
+
 async function updateFrame() {
   const own = frame;
   isWaiting = true;
   try {
-    const [figures, haveRightsChanged] = await Promise.all([overview(), readRights()]);
+    const figures = await overview();
     own?.update(figures);
-    if (haveRightsChanged && own && own === frame) showPage();
+    if (own && !figures.absence) followRights();
   } catch (error) {
     if (own && own === frame && statusOf(error) === UNAUTHORIZED) showLogin("Your login has ended.");
     else own?.update(undefined, error);
@@ -74,6 +85,7 @@ async function updateFrame() {
 
 function showPage() {
   leave();
+  isOutdated = false;
   if (!frame) {
     frame = createFrame(() => logOut().then(() => showLogin()));
     document.body.replaceChildren(frame.element, toasts);
@@ -89,7 +101,11 @@ function showPage() {
 }
 
 async function enter() {
-  await readRights();
+  // While the dispatcher is away, a user's rights take connect_timeout to fail.
+  await Promise.race([
+    readRights().then((hasChanged) => (isOutdated = hasChanged)),
+    new Promise((resolve) => setTimeout(resolve, REFRESH_MS)),
+  ]);
   showPage();
 }
 

@@ -4,7 +4,7 @@ import { NO_ANSWER, command, get, statusOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration, rate, size } from "../lib/format.js";
 import { failure, live, overview } from "../lib/live.js";
-import { rightsOn } from "../lib/rights.js";
+import { may, rightsOn } from "../lib/rights.js";
 import { askForOwner, askToDelete, askToMove, askToPurge, askToRequeue, rowOf } from "../parts/backlog_actions.js";
 import { browserCard } from "../parts/browser.js";
 import { historyCard } from "../parts/chart.js";
@@ -66,7 +66,7 @@ function figuresOf(row) {
       title: "Owner",
       value: row.owner,
       note: row.forwarding > 0 ? `${count(row.forwarding)} to forward` : undefined,
-      href: addressOf("hosts"),
+      href: may("system") ? addressOf("hosts") : undefined,
     },
   ]);
 }
@@ -138,6 +138,7 @@ function backlogPage(backlog, why, consumers) {
     ? [addressOf("dead-letters"), "Dead letters"]
     : [addressOf(backlog.table), backlog.noun === "queue" ? "Queues" : "Subscriptions"];
   const rest = h("div", { class: "page" });
+  let shownRights = "";
   const details = () =>
     live(
       () => rowOf(backlog),
@@ -161,8 +162,9 @@ function backlogPage(backlog, why, consumers) {
         return [heading(name(backlog.name), null, parent), card(null, failure(loaded.error))];
       }
       const { row, peers, rights } = loaded;
-      if (!row) rest.replaceChildren();
-      else if (rest.isConnected && !rest.hasChildNodes())
+      if (!row || JSON.stringify(rights) !== shownRights) rest.replaceChildren();
+      shownRights = JSON.stringify(rights);
+      if (row && rest.isConnected && !rest.hasChildNodes())
         rest.append(
           h(
             "div",
