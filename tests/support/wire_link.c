@@ -253,6 +253,9 @@ zjms_err_t wire_ask(wire_link_t *self, unsigned verb, const char *format, ...)
 
 bool wire_is_closed(wire_link_t *self)
 {
+    /* libzmq does not see the close behind frames that it has no room for, such as heartbeats. */
+    while (zmq_recv(self->socket, NULL, 0, ZMQ_DONTWAIT) >= 0)
+        continue;
     self->is_closed |= zmq_recv(self->monitor, NULL, 0, ZMQ_DONTWAIT) >= 0;
     return self->is_closed;
 }

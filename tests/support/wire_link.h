@@ -44,6 +44,7 @@ zjms_err_t wire_ask(wire_link_t *self, unsigned verb, const char *format, ...) _
 /* Wait for a command that is no reply, and give its fields. */
 json_t *wire_await(wire_link_t *self, unsigned verb);
 /* Whether the dispatcher has ended the link. */
+/* It discards what has not been read. */
 bool wire_is_closed(wire_link_t *self);
 
 /* A value as compact JSON, which wire_pack can read. */
