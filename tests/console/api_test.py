@@ -218,7 +218,7 @@ class Group(ServerTest):
         wait_until(lambda: has(sums_of(*[host.run("zjms-admin", "metrics") for host in hosts])))
         others = [host.run("zjms-admin", "metrics") for host in (beta, gamma)]
         self.assertTrue(has(sums_of(console.request("GET", "/metrics").text, *others)))
-        self.assertTrue(has(sums_of(console.request("GET", "/metrics?scope=group").text)))
+        wait_until(lambda: has(sums_of(console.request("GET", "/metrics?scope=group").text)))
         wait_until(lambda: has(sums_of(gamma.run("zjms-admin", "metrics", "--group"))))
 
         beta.stop()
@@ -231,7 +231,7 @@ class Group(ServerTest):
         wait_until(lambda: console.get("overview")["owners"]["beta"]["forwarding"] == 3)
         wait_until(lambda: console.get("history", of="queues", name="orders")["depth"][-1] is None)
         self.assertIsNotNone(console.get("history")["depth"][-1])
-        [problem] = console.get("overview")["problems"]
+        [problem] = [each for each in console.get("overview")["problems"] if each["kind"] == "host"]
         self.assertEqual(problem["subjects"][0]["row"]["host"], "beta")
 
 

@@ -100,7 +100,7 @@ void stage_log_state(stage_t *self, const host_t *host)
 {
     run_on(self, host,
            "for ask in status 'queue list' 'subscription list' 'why queue:'{jobs,orders,fills}; do"
-           " zjms-admin $ask; done",
+           " ZJMS_CONNECT_TIMEOUT=1s zjms-admin $ask; done",
            false);
 }
 
