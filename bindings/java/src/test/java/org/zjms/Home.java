@@ -1,6 +1,8 @@
 package org.zjms;
 
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -39,6 +41,26 @@ final class Home implements AutoCloseable {
         startDispatcher();
     }
 
+    static String freeAddress() throws Exception {
+        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"))) {
+            return "tcp://127.0.0.1:" + socket.getLocalPort();
+        }
+    }
+
+    /** Adds a user with grants such as "send queue:q", and gives the user's settings file. */
+    Path addUser(String name, String... grants) throws IOException, InterruptedException {
+        Path file = folder.resolveSibling(name + ".conf");
+        tool("", "zjms-admin", "user", "add", name, "--out", file.toString());
+        for (String grant : grants) {
+            tool("", "zjms-admin", ("user grant " + name + " " + grant).split(" "));
+        }
+        return file;
+    }
+
+    Map<String, String> environment() {
+        return Map.of("ZJMS_HOME", folder.toString());
+    }
+
     Path folder() {
         return folder;
     }
@@ -48,7 +70,7 @@ final class Home implements AutoCloseable {
     }
 
     Program start(List<String> command) throws IOException {
-        return new Program(command, Map.of("ZJMS_HOME", folder.toString()));
+        return new Program(command, environment());
     }
 
     String tool(String input, String name, String... arguments) throws IOException, InterruptedException {

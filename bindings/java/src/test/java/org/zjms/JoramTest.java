@@ -2,11 +2,10 @@ package org.zjms;
 
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
 import org.junit.jupiter.api.Test;
@@ -26,7 +25,7 @@ class JoramTest {
     @TempDir
     Path scratch;
 
-    private static void assertSuitePasses(Home home, String... options) throws Exception {
+    private static void assertSuitePasses(Map<String, String> environment, String... options) throws Exception {
         String suite = Program.sourceOf(Admin.class);
         String classPath = Program.path(
                 ExamplesTest.JAVAX_JAR,
@@ -43,20 +42,24 @@ class JoramTest {
                     .filter(name -> name.endsWith("Test.class"))
                     .forEach(name -> command.add(name.replace(".class", "").replace('/', '.')));
         }
-        String printed = home.start(command).finish("");
+        String printed = new Program(command, environment).finish("");
         assertTrue(printed.contains("OK (" + TESTS + " tests)"), printed);
     }
 
     @Test
     void itPassesOnOneHost() throws Exception {
         try (Home home = new Home(scratch.resolve("home"), "")) {
-            assertSuitePasses(home);
+            assertSuitePasses(home.environment());
         }
     }
 
-    private static String freeAddress() throws Exception {
-        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"))) {
-            return "tcp://127.0.0.1:" + socket.getLocalPort();
+    @Test
+    void itPassesOverTheNetwork() throws Exception {
+        try (Home home = new Home(scratch.resolve("home"), "client_listen = " + Home.freeAddress())) {
+            Path settings = home.addUser(
+                    "joram", "send queue:>", "send topic:>", "receive queue:>", "receive topic:>", "manage system");
+            assertSuitePasses(Map.of(
+                    "ZJMS_CONFIG", settings.toString(), "ZJMS_CONNECT_TIMEOUT", "60s", "ZJMS_SEND_TIMEOUT", "60s"));
         }
     }
 
@@ -66,14 +69,15 @@ class JoramTest {
         try (Home maker = new Home(Files.createTempDirectory(scratch, "maker"), "")) {
             maker.tool("", "zjms-admin", "keygen", key.toString());
         }
-        String address = freeAddress();
+        String address = Home.freeAddress();
         String group = "key_file = " + key + "\nlisten = ";
         try (Home owner = new Home(scratch.resolve("owner"), group + address + "\nhost = owner");
                 Home client = new Home(
-                        scratch.resolve("client"), group + freeAddress() + "\nhost = client\npeers = " + address)) {
+                        scratch.resolve("client"),
+                        group + Home.freeAddress() + "\nhost = client\npeers = " + address)) {
             HomeFixture.waitUntil(() ->
                     client.tool("", "zjms-admin", "peer", "list", "--json").contains("\"reachable\":true"));
-            assertSuitePasses(client, "-Dzjms.owner=owner");
+            assertSuitePasses(client.environment(), "-Dzjms.owner=owner");
         }
     }
 }

@@ -3,16 +3,18 @@ package org.zjms;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import jakarta.jms.Connection;
+import jakarta.jms.Destination;
 import jakarta.jms.JMSContext;
 import jakarta.jms.JMSSecurityException;
 import jakarta.jms.JMSSecurityRuntimeException;
 import jakarta.jms.Message;
+import jakarta.jms.Session;
 import jakarta.jms.XAJMSContext;
 import java.io.Reader;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Properties;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
@@ -26,19 +28,10 @@ class NetworkTest {
     private ZjmsConnectionFactory factory;
     private String password;
 
-    private static int freePort() throws Exception {
-        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            return socket.getLocalPort();
-        }
-    }
-
     @BeforeEach
     void addUser(@TempDir Path scratch) throws Exception {
-        server = new Home(scratch.resolve("server"), "client_listen = tcp://127.0.0.1:" + freePort() + "\n");
-        Path file = scratch.resolve("shop.conf");
-        server.tool("", "zjms-admin", "user", "add", "shop", "--out", file.toString());
-        server.tool("", "zjms-admin", "user", "grant", "shop", "send", "queue:q");
-        server.tool("", "zjms-admin", "user", "grant", "shop", "receive", "queue:q");
+        server = new Home(scratch.resolve("server"), "client_listen = " + Home.freeAddress());
+        Path file = server.addUser("shop", "send queue:q", "receive queue:q");
         Properties given = new Properties();
         try (Reader reader = Files.newBufferedReader(file)) {
             given.load(reader);
@@ -62,6 +55,20 @@ class NetworkTest {
             Message message = context.createConsumer(HomeFixture.QUEUE).receive(HomeFixture.PATIENCE_MS);
             assertEquals("shop", message.getStringProperty("JMSXUserID"));
             assertThrows(JMSSecurityRuntimeException.class, () -> context.createConsumer(new ZjmsQueue("other")));
+        }
+    }
+
+    @Test
+    void aMissingRightIsASecurityException() throws Exception {
+        try (Connection connection = factory.createConnection("shop", password)) {
+            Session session = connection.createSession();
+            Message message = session.createMessage();
+            session.createProducer(HomeFixture.QUEUE).send(message);
+            for (Destination other : List.of(new ZjmsQueue("other"), HomeFixture.TOPIC)) {
+                assertThrows(JMSSecurityException.class, () -> session.createConsumer(other));
+                assertThrows(JMSSecurityException.class, () -> session.createProducer(other)
+                        .send(message));
+            }
         }
     }
 
