@@ -11,6 +11,7 @@ import itertools
 import math
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,8 @@ sys.path.insert(0, str(HERE.parent / "docs"))
 from harness import BUILD, SKIPPED_STATUS, SOURCES, environment  # noqa: E402
 
 TIMEOUT_S = 300
+REMOUNT = 'findmnt -rno TARGET -O rw | xargs -n1 mount -o remount,bind,ro 2>/dev/null; ! test -w /tmp && exec "$@"'
+READ_ONLY = ["unshare", "-m" if os.geteuid() == 0 else "-rm", "sh", "-c", REMOUNT, "sh"]
 NOTHING = (NULL, 0)
 SPECIAL_REALS = [0.0, -0.0, 1.5, math.inf, -math.inf, math.nan]
 SAMPLES = {
@@ -64,8 +67,8 @@ MESSAGES = [
 
 
 def comparable(lines):
-    """Only fields have an order, and delivery adds a property."""
-    kept = [line for line in lines if line[1] != "JMSXDeliveryCount"]
+    """Only fields have an order, and delivery adds properties."""
+    kept = [line for line in lines if line[1] not in ("JMSXDeliveryCount", "JMSXUserID")]
     return [spell(*line) for line in sorted(kept, key=lambda line: line[:2])]
 
 
@@ -82,10 +85,9 @@ class Missing(Exception):
     """What a language needs is not on this machine."""
 
 
-def run(command, text=""):
-    settings = environment(
-        ZJMS_HOME=os.environ["ZJMS_HOME"], LD_LIBRARY_PATH=str(BUILD / ".libs"), ZJMS_CONNECT_TIMEOUT="60s"
-    )
+def run(command, text="", place=None):
+    place = place or {"ZJMS_HOME": os.environ["ZJMS_HOME"]}
+    settings = environment(**place, LD_LIBRARY_PATH=str(BUILD / ".libs"), ZJMS_CONNECT_TIMEOUT="60s")
     return subprocess.run(
         command, input=text, env=settings, text=True, capture_output=True, check=True, timeout=TIMEOUT_S
     ).stdout
@@ -103,7 +105,8 @@ def java_peer(folder):
         raise
     path = f"{folder}:{java}/target/classes:{(java / 'target/test-classpath').read_text()}"
     run(["javac", "-cp", path, "-d", folder, HERE / "JavaPeer.java"])
-    return ["java", "-XX:TieredStopAtLevel=1", "-cp", path, "JavaPeer"]
+    unpacked = f"-Djava.library.path={java}/target/classes/org/zjms"
+    return ["java", "-XX:TieredStopAtLevel=1", unpacked, "-cp", path, "JavaPeer"]
 
 
 def python_peer(folder):
@@ -124,14 +127,33 @@ LANGUAGES = {
 }
 
 
-def passes(sender, receiver, peers):
+def passes(sender, receiver, peers, place=None):
     queue = f"queue:{sender}-to-{receiver}".replace("+", "p")
     lines = [line for parts in MESSAGES for line in [*parts, ("end", "", *NOTHING)]]
-    run([*peers[sender], queue], "".join(f"{spell(*line)}\n" for line in lines))
-    found = list(differences(run([*peers[receiver], queue, str(len(MESSAGES))])))
+    run([*peers[sender], queue], "".join(f"{spell(*line)}\n" for line in lines), place)
+    found = list(differences(run([*peers[receiver], queue, str(len(MESSAGES))], place=place)))
     if found:
-        print(f"FAIL {sender} to {receiver}", *found[:10], sep="\n")
+        print(f"FAIL {sender} to {receiver}{' over the network' if place else ''}", *found[:10], sep="\n")
     return not found
+
+
+def pass_as_network_clients(folder, peers):
+    """Each language needs only a user's settings file, with no home and nowhere to write."""
+    if subprocess.run([*READ_ONLY, "true"], check=False).returncode != 0:
+        print("skipped: network clients, because they need a mount namespace")
+        return []
+    place = {"ZJMS_CONFIG": f"{folder}/user.conf", "HOME": "/proc/none"}
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        server = {"ZJMS_HOME": f"{folder}/server", "ZJMS_CLIENT_LISTEN": f"tcp://127.0.0.1:{free.getsockname()[1]}"}
+    run(["zjms-dispatcher", "--detach"], place=server)
+    try:
+        run(["zjms-admin", "user", "add", "peer", "--out", place["ZJMS_CONFIG"]], place=server)
+        for right in ("send", "receive"):
+            run(["zjms-admin", "user", "grant", "peer", right, "queue:>"], place=server)
+        confined = {language: [*READ_ONLY, *command] for language, command in peers.items()}
+        return [passes(language, language, confined, place) for language in peers]
+    finally:
+        run(["zjms-dispatcher", "--stop"], place=server)
 
 
 def test_all_pairs(folder):
@@ -142,7 +164,8 @@ def test_all_pairs(folder):
         except Missing as reason:
             print(f"skipped: messages to and from {language}, because {reason}")
     results = [passes(sender, receiver, peers) for sender, receiver in itertools.product(peers, repeat=2)]
-    failed, skipped = results.count(False), len(LANGUAGES) ** 2 - len(results)
+    results += pass_as_network_clients(folder, peers)
+    failed, skipped = results.count(False), len(LANGUAGES) ** 2 + len(LANGUAGES) - len(results)
     if os.environ.get("CI"):
         failed, skipped = failed + skipped, 0
     print(f"interop_test.py: {sum(results)} passed, {failed} failed, {skipped} skipped")
