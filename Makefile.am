@@ -61,6 +61,8 @@ static/libzjms.a: libcore.la
 nobase_dist_doc_DATA = $(wildcard $(srcdir)/README* $(srcdir)/CHANGELOG.md $(srcdir)/docs/*.*)
 exampledir = $(docdir)/examples
 dist_example_DATA = $(wildcard $(addprefix $(srcdir)/examples/,*.[ch] *.properties *.sh))
+container_exampledir = $(exampledir)/containers
+dist_container_example_DATA = $(wildcard $(srcdir)/examples/containers/*)
 
 include include/local.mk
 include src/base/local.mk
