@@ -29,6 +29,7 @@ typedef enum {
 } variation_t;
 
 enum { TRANSACTION_SIZE = 1000, DEFAULT_BODY_SIZE = 128, MAX_PRODUCERS = 16, MAX_CONSUMERS = 100 };
+enum { MESSAGES_PER_CLIENT = 10 };
 
 typedef struct {
     bool queue;         /* else a topic */
@@ -46,6 +47,7 @@ typedef struct {
     int producers;
     int consumers;      /* processes, each of which gets every message */
     int lanes;          /* that a producer sends to in turn, each with a consumer object of its own */
+    int clients;        /* connections that the consumers' processes share, each of which sends and receives; or 0 */
     int64_t rate;       /* messages a second, or 0 for flat out */
     size_t held;        /* the consumer holds this many, and acknowledges one at random for each new one; or 0 */
     uint64_t backlog;   /* queue this many, then kill and restart the server, then drain; or 0 */

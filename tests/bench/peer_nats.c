@@ -6,10 +6,12 @@
 #include "base/numbers.h"
 #include "bench/peer.h"
 
-enum { CORE, CORE_UNBUFFERED, JETSTREAM };
+enum { CORE, CORE_UNBUFFERED, CORE_TLS, JETSTREAM };
 enum { WINDOW = 1000, TIMEOUT_MS = 60000, SMALLEST_BUFFER = 64 << 10, MESSAGES_IN_BUFFER = 16 };
 
 #define STREAM "bench"
+#define CERTIFICATE "certificate.pem"
+#define KEY "key.pem"
 #define REPLIES "replies"
 
 #define must(call) check(call, #call)
@@ -23,11 +25,23 @@ static void check(natsStatus status, const char *call)
         role_fail("%s: %s", call, natsStatus_GetText(status));
 }
 
+static bool start_with_tls(venue_t *venue, const char *port)
+{
+    return venue_run(venue,
+                     (const char *[]){"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                                      "-nodes", "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost",
+                                      "-keyout", KEY, "-out", CERTIFICATE, NULL}) &&
+           venue_serve(venue, (const char *[]){"nats-server", "-a", "127.0.0.1", "-p", port, "--tls", "--tlscert",
+                                               CERTIFICATE, "--tlskey", KEY, NULL});
+}
+
 static bool start(venue_t *venue, const load_t *load)
 {
     (void)load;
     char port[16];
     snprintf(port, sizeof port, "%d", venue->ports[0]);
+    if (venue->variant == CORE_TLS)
+        return start_with_tls(venue, port);
     /* Debian puts the server in /usr/sbin, which bench adds to PATH. A NULL ends the core server's options. */
     return venue_serve(venue, (const char *[]){"nats-server", "-a", "127.0.0.1", "-p", port,
                                                venue->variant == JETSTREAM ? "-js" : NULL, "-sd", "data", NULL});
@@ -45,7 +59,12 @@ static bool try_to_connect(const role_t *role)
     must(natsOptions_SetAllowReconnect(options, false));
     must(natsOptions_SetSendAsap(options, waits || role->venue->variant == CORE_UNBUFFERED));
     must(natsOptions_SetIOBufSize(options, (int)MAX(SMALLEST_BUFFER, MESSAGES_IN_BUFFER * load->body_size)));
-    bool is_up = natsConnection_Connect(&connection, options) == NATS_OK;
+    bool is_secure = role->venue->variant == CORE_TLS;
+    must(natsOptions_SetSecure(options, is_secure));
+    /* The first probes come before the certificate is made. */
+    bool is_up = (!is_secure || (natsOptions_LoadCATrustedCertificates(options, CERTIFICATE) == NATS_OK &&
+                                 natsOptions_SetExpectedHostname(options, "localhost") == NATS_OK)) &&
+                 natsConnection_Connect(&connection, options) == NATS_OK;
     natsOptions_Destroy(options);
     return is_up;
 }
@@ -183,6 +202,7 @@ static void consume(role_t *role)
 const peer_t nats_peers[] = {
     {.name = "nats", .variant = CORE, HOOKS},
     {.name = "nats-unbuffered", .variant = CORE_UNBUFFERED, HOOKS},
+    {.name = "nats-tls", .variant = CORE_TLS, HOOKS},
     {.name = "nats-jetstream", .variant = JETSTREAM, .prepare = make_stream, HOOKS},
     {0},
 };

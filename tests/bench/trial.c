@@ -327,10 +327,35 @@ static bool measure_idling(batch_t *self, stats_t *stats)
     return all_are_well(self);
 }
 
+static bool crowd_has_finished(const batch_t *self)
+{
+    return read_progress(self).received == (uint64_t)self->load->clients * MESSAGES_PER_CLIENT;
+}
+
+/* The memory is the most that the server ever held, from its start until all have logged out. */
+static bool measure_crowd(batch_t *self, stats_t *stats)
+{
+    if (!start_consumers(self))
+        return false;
+    int64_t started_ns = now_ns();
+    self->board->phase = PHASE_MEASURING;
+    if (!await(self, crowd_has_finished))
+        return false;
+    progress_t last = read_progress(self);
+    self->board->phase = PHASE_STOPPING;
+    if (!await(self, all_have_ended))
+        return false;
+    stats->of[FIGURE_DELIVERIES] = (double)last.received * NS_PER_S / (double)(last.time_ns - started_ns);
+    stats->of[FIGURE_MEMORY_MIB] = venue_server_mib(&self->trial->venue, "VmHWM");
+    return true;
+}
+
 static bool measure(batch_t *self, stats_t *stats)
 {
     if (self->load->startup)
         return measure_idling(self, stats);
+    if (self->load->clients)
+        return measure_crowd(self, stats);
     if (self->load->keeps_server)
         return measure_fill_and_drain(self, stats);
     return self->load->backlog ? measure_backlog(self, stats) : measure_traffic(self, stats);
@@ -356,7 +381,7 @@ bool trial_run(trial_t *self, stats_t *stats)
     munmap(run.board, sizeof *run.board);
     if (!measured && !venue_interrupted)
         venue_print_log(&self->venue);
-    if (!measured || self->load.startup || self->load.backlog)
+    if (!measured || self->load.startup || self->load.backlog || self->load.clients)
         trial_close(self);
     return measured;
 }
