@@ -16,7 +16,7 @@ chart_is_well_formed_and_has_a_bar_for_each_target() {
 nothing_is_left_behind() { find "$SCRATCH" -name 'zjms-bench-*'; }
 
 check chart_is_well_formed_and_has_a_bar_for_each_target
-for workload in T1-selector T2 Q1 Q1-round-trip Q2 Q3 Q3-transacted cpp held-synced; do
+for workload in T1-selector T2 Q1 Q1-round-trip Q2 Q3 Q3-transacted cpp held-synced N1 N3; do
     check every_message_arrives_in "$workload"
 done
 check nothing_is_left_behind
