@@ -43,8 +43,7 @@ zjms_err_t wire_await_reply(wire_link_t *self, uint64_t request);
 zjms_err_t wire_ask(wire_link_t *self, unsigned verb, const char *format, ...) __attribute__((format(printf, 3, 4)));
 /* Wait for a command that is no reply, and give its fields. */
 json_t *wire_await(wire_link_t *self, unsigned verb);
-/* Whether the dispatcher has ended the link. */
-/* It discards what has not been read. */
+/* Whether the dispatcher has ended the link. It discards what has not been read. */
 bool wire_is_closed(wire_link_t *self);
 
 /* A value as compact JSON, which wire_pack can read. */
