@@ -11,8 +11,10 @@ typedef struct {
     int64_t overtaken_by;
 } late_t;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments form a declaration
 #define EACH(type, item, buffer) \
     for (type *item = (void *)(buffer)->data; item && (char *)item < (buffer)->data + (buffer)->size; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 void overtaking_note_move(overtaking_t *self, const event_t *event)
 {

@@ -38,6 +38,8 @@ static void print_consumer(buffer_t *out, const consumer_t *consumer)
     const client_t *client = consumer->connection->client;
     if (consumer->ops->is_remote)
         buffer_printf(out, "a consumer on host %s", host_label(consumer->engine, client->host));
+    else if (client && client->is_network)
+        buffer_printf(out, "a network client");
     else if (client)
         buffer_printf(out, "process %d", client->pid);
     else

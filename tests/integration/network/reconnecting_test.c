@@ -36,6 +36,8 @@ TEST(what_was_in_flight_at_a_break_comes_again_marked_and_cannot_be_acknowledged
     send_words(producer, "a b");
     expect_words(receiver.consumer, "a");
     await_prefetch(receiver.consumer);
+    assert_contains(admin_on(OWNING_SIDE, test_format("why %s", zjms_destination_text(route_destination(ROUTE_QUEUE)))),
+                    "a network client");
 
     intercept_cut(intercept);
 
