@@ -142,9 +142,9 @@ zjms_err_t command_set_option(admin_t *admin, int option, const char *value)
         break;
     case OUT:
         admin->out = value;
-        if (strcmp(value, "-") == 0)
-            return ZJMS_OK;
-        return *value ? path_check(value) : error_set(ZJMS_EINVAL, "--out needs a file's name, or -");
+        if (!value || !*value)
+            return error_set(ZJMS_EINVAL, "--out needs a file's name, or -");
+        return strcmp(value, "-") == 0 ? ZJMS_OK : path_check(value);
     case OWNER:
         admin->owner = value;
         break;

@@ -12,8 +12,10 @@ typedef struct {
 } late_t;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments form a declaration
+// NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration
 #define EACH(type, item, buffer) \
     for (type *item = (void *)(buffer)->data; item && (char *)item < (buffer)->data + (buffer)->size; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 // NOLINTEND(bugprone-macro-parentheses)
 
 void overtaking_note_move(overtaking_t *self, const event_t *event)

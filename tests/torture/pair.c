@@ -82,7 +82,7 @@ static void make_machines(pair_t *self, const char *folder)
     machine_t *first = &self->machines[0], *second = &self->machines[1];
     first->host = second->host = self->stage->hosts[MIDDLE_HOST];
     first->peer_relay = stage_actor_of(self->stage, &self->stage->hosts[MIDDLE_HOST], ACTOR_RELAY);
-    snprintf(second->host.home, sizeof second->host.home, "%.2000s/%s2", folder, second->host.label);
+    snprintf(second->host.home, sizeof second->host.home, "%.2000s/%.16s2", folder, first->host.label);
     second->host.port = reserve_port();
     second->peer_relay = stage_add_relay(self->stage, &second->host, second->host.port);
     second->host.relay_port = second->peer_relay->port;

@@ -1,3 +1,4 @@
+import os
 import socket
 import subprocess
 
@@ -8,18 +9,20 @@ import zjms
 
 
 @pytest.fixture
-def extra_settings():
+def shop(tmp_path):
+    """The options of a user who has a settings file and no home. A temporary dispatcher would open no port."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        return {"client_listen": f"tcp://127.0.0.1:{listener.getsockname()[1]}"}
-
-
-@pytest.fixture
-def shop(zjms_dispatcher, tmp_path):
-    """The options of a user who has a settings file and no home."""
+        address = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+    server = {**os.environ, "ZJMS_HOME": str(tmp_path / "home"), "ZJMS_CLIENT_LISTEN": address}
     file = tmp_path / "shop.conf"
-    for words in ("add", "shop", "--out", file), ("grant", "shop", "send", QUEUE), ("grant", "shop", "receive", QUEUE):
-        subprocess.run(["zjms-admin", "user", *words], check=True, capture_output=True)
-    return {"settings_file": file, "home": tmp_path / "absent"}
+    subprocess.run(["zjms-dispatcher", "--detach"], env=server, check=True)
+    try:
+        subprocess.run(["zjms-admin", "user", "add", "shop", "--out", file], env=server, check=True)
+        for right in "send", "receive":
+            subprocess.run(["zjms-admin", "user", "grant", "shop", right, QUEUE], env=server, check=True)
+        yield {"settings_file": file, "home": tmp_path / "absent"}
+    finally:
+        subprocess.run(["zjms-dispatcher", "--stop"], env=server, check=True)
 
 
 def test_a_user_sends_and_receives_within_its_rights(shop):

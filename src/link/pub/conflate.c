@@ -42,7 +42,7 @@ static void note_key(conflation_t *self, size_t number)
 static void note_keys(conflation_t *self, replay_frame_t *frame)
 {
     size_t number = self->is_stale.size;
-    if (!buffer_reserve(&self->is_stale, frame->count))
+    if (!buffer_reserve(&self->is_stale, frame->count) || !self->is_stale.data)
         return;
     memset(self->is_stale.data + number, false, frame->count);
     self->is_stale.size += frame->count;

@@ -13,10 +13,12 @@ enum { TAIL_FRAME_OVERHEAD = 16 };
 
 bool held_init(held_t *self, uint64_t window, slice_t rules)
 {
-    *self = (held_t){.window = window, .conflates = rules.data != NULL};
+    *self = (held_t){.window = window};
     list_init(&self->frames);
-    if (self->conflates)
+    if (rules.data) {
+        self->conflates = true;
         buffer_append(&self->rules.texts, rules.data, rules.size);
+    }
     return !self->rules.texts.failed;
 }
 

@@ -35,6 +35,8 @@ void use_postgresql(const char *store)
                              .host = "h",
                              .home = "home",
                              .dispatcher = "d",
+                             .membership = "",
+                             .client_url = "",
                              .timeout_ms = 2 * WAIT_LIMIT_MS,
                              .may_add_host = true,
                              .wake_fd = -1};
