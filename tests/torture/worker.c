@@ -353,6 +353,8 @@ void worker_run(board_t *board, int role, int host, uint32_t life, unsigned seed
     if (self.role->work == WORK_READ)
         run_reader(&self);
     run_sender(&self);
+    /* The last callbacks still look at the connection. */
+    zjms_connection_close(self.connection);
     zjms_connection_destroy(&self.connection);
     _exit(0);
 }
