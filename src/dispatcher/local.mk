@@ -56,5 +56,5 @@ libserver_la_SOURCES += src/dispatcher/relay/output.c
 libserver_la_SOURCES += src/dispatcher/relay/publish.c
 libserver_la_SOURCES += src/dispatcher/relay/state.h
 libserver_la_SOURCES += src/dispatcher/relay/subscribe.c
-libserver_la_SOURCES += src/dispatcher/relay/tap.c
+libserver_la_SOURCES += src/dispatcher/relay/upstream.c
 libserver_la_SOURCES += src/dispatcher/relay/relay.c src/dispatcher/relay/relay.h

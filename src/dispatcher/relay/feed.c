@@ -54,7 +54,7 @@ static uint64_t kept_cost(const feed_t *self)
 
 static void count_memory(feed_t *self)
 {
-    relay_t *relay = self->tap->relay;
+    relay_t *relay = self->upstream->relay;
     self->conflated_cost = MIN(self->conflated_cost, kept_cost(self));
     uint64_t memory = self->frame_count * ENTRY_SIZE + self->conflated_cost;
     relay->lagging_count += (size_t)((memory > 0) - (self->memory > 0));
@@ -65,7 +65,7 @@ static void count_memory(feed_t *self)
 /* Once the relay has used a quarter of max_memory, each feed that lags gets only its share of that. */
 static uint64_t within_share(const feed_t *self, uint64_t cost)
 {
-    const relay_t *relay = self->tap->relay;
+    const relay_t *relay = self->upstream->relay;
     uint64_t budget = relay_settings(relay)->max_memory / 4;
     return relay->memory <= budget ? cost : MIN(cost, MAX(budget / MAX(relay->lagging_count, 1), LEAST_SHARE));
 }
@@ -77,8 +77,8 @@ static void set_full(feed_t *self, bool is_full)
     self->is_full = is_full;
     list_remove(&self->in_full);
     if (is_full)
-        list_append(&self->tap->relay->full_feeds, &self->in_full);
-    tap_count_full(self->tap, is_full ? 1 : -1);
+        list_append(&self->upstream->relay->full_feeds, &self->in_full);
+    upstream_count_full(self->upstream, is_full ? 1 : -1);
 }
 
 static bool is_too_far(const feed_t *self, uint64_t cost)
@@ -89,7 +89,7 @@ static bool is_too_far(const feed_t *self, uint64_t cost)
 static void note_change(feed_t *self)
 {
     if (!list_is_linked(&self->in_changed))
-        list_append(&self->tap->relay->changed_feeds, &self->in_changed);
+        list_append(&self->upstream->relay->changed_feeds, &self->in_changed);
 }
 
 void feed_append(feed_t *self, zmq_msg_t *frame, uint64_t count, uint64_t cost)
@@ -147,26 +147,30 @@ void feeds_announce(relay_t *relay)
         announce_news(feed);
 }
 
-void feed_join(tap_t *tap, slice_t selector_text, selector_t *selector, uid128_t excluded, relay_member_t *member)
+void feed_join(upstream_t *upstream, slice_t selector_text, selector_t *selector, uid128_t excluded,
+               relay_member_t *member)
 {
     buffer_t name = {0};
     buffer_printf(&name, "%s%.*s", uid_text(excluded).text, SLICE_ARGS(selector_text));
     buffer_append(&name, "", 1);
-    feed_t *self = zhashx_lookup(tap->feeds, must_have(name.failed ? NULL : name.data));
+    feed_t *self = zhashx_lookup(upstream->feeds, must_have(name.failed ? NULL : name.data));
     if (self) {
         buffer_free(&name);
         selector_destroy(&selector);
         announce_news(self);
     } else {
         self = NEW(feed_t);
-        *self = (feed_t){
-            .tap = tap, .name = name.data, .selector = selector, .excluded = excluded, .awaited_cost = NO_POSITION};
+        *self = (feed_t){.upstream = upstream,
+                         .name = name.data,
+                         .selector = selector,
+                         .excluded = excluded,
+                         .awaited_cost = NO_POSITION};
         list_init(&self->members);
         list_init(&self->frames);
-        zhashx_insert(tap->feeds, self->name, self);
+        zhashx_insert(upstream->feeds, self->name, self);
         filter_add_feed(self);
     }
-    if (tap->on_slow == ZJMS_ON_SLOW_BLOCK)
+    if (upstream->on_slow == ZJMS_ON_SLOW_BLOCK)
         self->awaited_cost = MIN(self->awaited_cost, self->cost);
     member->feed = self;
     member->position = self->position;
@@ -186,7 +190,7 @@ void feed_leave(relay_member_t *member)
     count_memory(self);
     filter_remove_feed(self);
     list_remove(&self->in_changed);
-    zhashx_delete(self->tap->feeds, self->name);
+    zhashx_delete(self->upstream->feeds, self->name);
     selector_destroy(&self->selector);
     free(self->name);
     free(self);
@@ -200,8 +204,8 @@ static uint64_t cost_reached(const relay_member_t *member)
 static bool is_awaited(relay_member_t *member)
 {
     const feed_t *feed = member->feed;
-    const relay_t *relay = feed->tap->relay;
-    if (feed->tap->on_slow != ZJMS_ON_SLOW_BLOCK || member->is_stalled)
+    const relay_t *relay = feed->upstream->relay;
+    if (feed->upstream->on_slow != ZJMS_ON_SLOW_BLOCK || member->is_stalled)
         return false;
     if (!is_too_far(feed, cost_reached(member))) {
         member->awaited_since_ms = NEVER;
@@ -218,7 +222,7 @@ static bool is_awaited(relay_member_t *member)
 
 static void conflate(feed_t *self)
 {
-    conflate_frames(&self->frames, &self->tap->key_rules);
+    conflate_frames(&self->frames, &self->upstream->key_rules);
     uint64_t start = self->cost;
     self->frame_count = 0;
     LIST_EACH (replay_frame_t, frame, &self->frames, link) {
@@ -266,7 +270,7 @@ static void review(feed_t *self)
     }
     set_full(self, is_too_far(self, self->awaited_cost));
     drop_until(self, slowest, false);
-    bool conflates = self->tap->on_slow == ZJMS_ON_SLOW_CONFLATE;
+    bool conflates = self->upstream->on_slow == ZJMS_ON_SLOW_CONFLATE;
     /* Waiting until the frames have doubled makes the cost for each message constant. */
     if (conflates && kept_cost(self) > within_share(self, KEPT_COST) + 2 * self->conflated_cost)
         conflate(self);
@@ -282,8 +286,8 @@ int64_t feeds_review(relay_t *relay)
         relay->review_ms = relay->now_ms + REVIEW_PERIOD_MS;
         LIST_EACH (feed_t, feed, &relay->full_feeds, in_full) {
             note_change(feed);
-            /* Only the slow member may stall. If the tap did, all the others would miss messages too. */
-            subscriber_report_progress(feed->tap->subscriber, relay->now_ms);
+            /* Only the slow member may stall. If the upstream did, all the others would miss messages too. */
+            subscriber_report_progress(feed->upstream->subscriber, relay->now_ms);
         }
     }
     LIST_EACH (feed_t, feed, &relay->changed_feeds, in_changed) {

@@ -1,5 +1,5 @@
 /*
- * Decides which of a tap's feeds get each message. Feeds that want a whole batch share one frame. Selectors that
+ * Decides which of an upstream's feeds get each message. Feeds that want a whole batch share one frame. Selectors that
  * compare one identifier with a literal, such as "device = 7", are in an index, so thousands of them cost no more than
  * one.
  */
@@ -20,29 +20,29 @@ typedef struct {
 
 void filter_add_feed(feed_t *feed)
 {
-    tap_t *tap = feed->tap;
+    upstream_t *upstream = feed->upstream;
     slice_t identifier;
-    bool has_key = feed->selector && !tap->selector && selector_key(feed->selector, &identifier, &feed->key);
-    if (has_key && !tap->key_identifier) {
-        tap->key_identifier = text_copy(identifier);
-        tap->feeds_by_key = map_by_number();
+    bool has_key = feed->selector && !upstream->selector && selector_key(feed->selector, &identifier, &feed->key);
+    if (has_key && !upstream->key_identifier) {
+        upstream->key_identifier = text_copy(identifier);
+        upstream->feeds_by_key = map_by_number();
     }
-    if (!has_key || !slice_is(identifier, tap->key_identifier)) {
-        list_append(feed->selector ? &tap->selective_feeds : &tap->whole_feeds, &feed->in_tap);
+    if (!has_key || !slice_is(identifier, upstream->key_identifier)) {
+        list_append(feed->selector ? &upstream->selective_feeds : &upstream->whole_feeds, &feed->in_upstream);
         return;
     }
-    feed->next_with_key = map_find_number(tap->feeds_by_key, feed->key);
-    zhashx_delete(tap->feeds_by_key, &feed->key);
-    zhashx_insert(tap->feeds_by_key, &feed->key, feed);
+    feed->next_with_key = map_find_number(upstream->feeds_by_key, feed->key);
+    zhashx_delete(upstream->feeds_by_key, &feed->key);
+    zhashx_insert(upstream->feeds_by_key, &feed->key, feed);
 }
 
 void filter_remove_feed(feed_t *feed)
 {
-    if (list_is_linked(&feed->in_tap)) {
-        list_remove(&feed->in_tap);
+    if (list_is_linked(&feed->in_upstream)) {
+        list_remove(&feed->in_upstream);
         return;
     }
-    zhashx_t *index = feed->tap->feeds_by_key;
+    zhashx_t *index = feed->upstream->feeds_by_key;
     feed_t *first = map_find_number(index, feed->key), **place = &first;
     while (*place != feed)
         place = &(*place)->next_with_key;
@@ -74,7 +74,7 @@ static bool matches(feed_t *feed, const selector_input_t *input)
     feed->selector_paid_ns = MAX(feed->selector_paid_ns, now_ns) + TIME_SHARE * (int64_t)(steps - FREE_NS);
     if (feed->selector_paid_ns > now_ns + (int64_t)MOST_AHEAD_MS * NS_IN_MS) {
         feed->selector_paid_ns = NEVER;
-        feed->tap->relay->has_costly_feeds = true;
+        feed->upstream->relay->has_costly_feeds = true;
     }
     return is_match;
 }
@@ -108,17 +108,17 @@ static void consider(offer_t *offer, feed_t *feed, const selector_input_t *input
     run->messages = message;
 }
 
-static void select_messages(tap_t *tap, offer_t *offer)
+static void select_messages(upstream_t *upstream, offer_t *offer)
 {
     encoded_message_t encoded;
     selector_input_t input = {.envelope = &offer->batch->envelope, .encoded = &encoded, .delivery_count = 1};
-    slice_t identifier = slice_of(tap->key_identifier);
+    slice_t identifier = slice_of(upstream->key_identifier);
     scan_t messages = scan_of(offer->batch->messages);
     for (; input.index < offer->batch->count && encoded_message_scan(&messages, &encoded); input.index++) {
-        LIST_EACH (feed_t, feed, &tap->selective_feeds, in_tap)
+        LIST_EACH (feed_t, feed, &upstream->selective_feeds, in_upstream)
             consider(offer, feed, &input);
         feed_t *keyed =
-            identifier.data ? map_find_number(tap->feeds_by_key, selector_key_of(identifier, &input)) : NULL;
+            identifier.data ? map_find_number(upstream->feeds_by_key, selector_key_of(identifier, &input)) : NULL;
         for (; keyed; keyed = keyed->next_with_key)
             consider(offer, keyed, &input);
     }
@@ -132,7 +132,7 @@ static void give_whole(offer_t *offer, feed_t *feed)
         buffer_reserve(&bytes, batch->messages.size + batch->envelope.destination.size + 256);
         topic_head_pack(&bytes, &offer->head);
         batch_pack(&bytes, batch);
-        feed_make_frame(feed->tap->relay, &bytes, &offer->whole);
+        feed_make_frame(feed->upstream->relay, &bytes, &offer->whole);
         offer->has_whole = true;
     }
     feed_append(feed, &offer->whole, batch->count, topic_cost(batch->count, batch->messages.size));
@@ -148,24 +148,24 @@ static void give_selection(offer_t *offer, feed_t *feed)
     }
     pack_run(feed);
     zmq_msg_t frame;
-    feed_make_frame(feed->tap->relay, &feed->selection, &frame);
+    feed_make_frame(feed->upstream->relay, &feed->selection, &frame);
     feed_append(feed, &frame, feed->selected_count, feed->selected_cost);
     zmq_msg_close(&frame);
     feed->selected_count = feed->selected_cost = 0;
 }
 
-void filter_offer(tap_t *tap, const batch_t *batch, int64_t published_ms, bool is_selected)
+void filter_offer(upstream_t *upstream, const batch_t *batch, int64_t published_ms, bool is_selected)
 {
     offer_t offer = {.batch = batch,
                      .head = {.verb = TOPIC_DATA, .position = TOPIC_NEXT_POSITION, .clock_ms = MAX(published_ms, 0)}};
     list_init(&offer.feeds);
-    bool are_all_whole = is_selected && tap->selector;
-    list_t *whole_feeds = are_all_whole ? &tap->selective_feeds : &tap->whole_feeds;
-    LIST_EACH (feed_t, feed, whole_feeds, in_tap)
+    bool are_all_whole = is_selected && upstream->selector;
+    list_t *whole_feeds = are_all_whole ? &upstream->selective_feeds : &upstream->whole_feeds;
+    LIST_EACH (feed_t, feed, whole_feeds, in_upstream)
         if (!excludes(feed, batch))
             give_whole(&offer, feed);
-    if (!are_all_whole && (tap->key_identifier || !list_is_empty(&tap->selective_feeds)))
-        select_messages(tap, &offer);
+    if (!are_all_whole && (upstream->key_identifier || !list_is_empty(&upstream->selective_feeds)))
+        select_messages(upstream, &offer);
     LIST_EACH (feed_t, feed, &offer.feeds, in_selection)
         give_selection(&offer, feed);
     if (offer.has_whole)

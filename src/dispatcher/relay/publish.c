@@ -41,9 +41,9 @@ static route_t *open_route(const relay_t *relay, slice_t topic)
     return must_have(route);
 }
 
-static bool is_tap_full(tap_t *tap, const void *user __attribute__((unused)))
+static bool is_upstream_full(upstream_t *upstream, const void *user __attribute__((unused)))
 {
-    return tap->full_count > 0;
+    return upstream->full_count > 0;
 }
 
 static bool is_full(relay_t *relay, slice_t topic)
@@ -51,7 +51,7 @@ static bool is_full(relay_t *relay, slice_t topic)
     route_t *route = open_route(relay, topic);
     bool has_credit = route_has_credit(route);
     route_destroy(&route);
-    return !has_credit || (!list_is_empty(&relay->full_feeds) && taps_find(relay, topic, is_tap_full, NULL));
+    return !has_credit || (!list_is_empty(&relay->full_feeds) && upstreams_find(relay, topic, is_upstream_full, NULL));
 }
 
 static zjms_err_t error_full(slice_t topic)
@@ -103,9 +103,9 @@ static void clear_overdraft(relay_link_t *link, published_topic_t *topic)
         zhashx_delete(link->topics, topic->name);
 }
 
-static bool mark_tap(tap_t *tap, const void *user __attribute__((unused)))
+static bool mark_upstream(upstream_t *upstream, const void *user __attribute__((unused)))
 {
-    tap->is_losing_publisher = true;
+    upstream->is_losing_publisher = true;
     return false;
 }
 
@@ -114,16 +114,16 @@ static void mark_gap(relay_t *relay, slice_t topic)
     route_t *route = open_route(relay, topic);
     route_mark_gap(route);
     route_destroy(&route);
-    taps_find(relay, topic, mark_tap, NULL);
+    upstreams_find(relay, topic, mark_upstream, NULL);
 }
 
 static void send_gaps(relay_t *relay, bool is_for_all)
 {
     publisher_send_gaps(relay->publisher, is_for_all);
-    LIST_EACH (tap_t, tap, &relay->taps, in_relay) {
-        if (tap->is_losing_publisher || (is_for_all && !name_is_temporary(slice_of(tap->topic))))
-            tap_note_gap(tap, (gap_t){.is_unknown = true});
-        tap->is_losing_publisher = false;
+    LIST_EACH (upstream_t, upstream, &relay->upstreams, in_relay) {
+        if (upstream->is_losing_publisher || (is_for_all && !name_is_temporary(slice_of(upstream->topic))))
+            upstream_note_gap(upstream, (gap_t){.is_unknown = true});
+        upstream->is_losing_publisher = false;
     }
 }
 
@@ -133,10 +133,10 @@ static void report_gap(relay_t *relay, slice_t topic)
     send_gaps(relay, false);
 }
 
-static bool offer_to_tap(tap_t *tap, const void *batch)
+static bool offer_to_upstream(upstream_t *upstream, const void *batch)
 {
-    subscriber_count_received(tap->subscriber, ((const batch_t *)batch)->count);
-    filter_offer(tap, batch, tap->relay->now_ms, false);
+    subscriber_count_received(upstream->subscriber, ((const batch_t *)batch)->count);
+    filter_offer(upstream, batch, upstream->relay->now_ms, false);
     return false;
 }
 
@@ -166,7 +166,7 @@ void publish_batch(void *relay_link, const batch_t *batch)
         publisher_send_gaps(relay->publisher, false);
     }
     route_destroy(&route);
-    taps_find(relay, name, offer_to_tap, batch);
+    upstreams_find(relay, name, offer_to_upstream, batch);
     if (was_full && !link->is_told_full) {
         command_pack(peer_send_buffer(link->peer), VERB_FULL, 0, 0);
         link->is_told_full = true;

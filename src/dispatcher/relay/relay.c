@@ -18,10 +18,10 @@ zjms_err_t relay_new(const relay_config_t *config, relay_t **self_p)
                       .first_settings = settings_share(*config->settings),
                       .now_ms = clock_boot_ms(),
                       .links_by_client = map_by_number(),
-                      .taps_by_topic = map_by_text(),
+                      .upstreams_by_topic = map_by_text(),
                       .retry_ms = NEVER};
-    list_t *const lists[] = {&self->links,      &self->ready_links,     &self->backed_up_links,
-                             &self->taps,       &self->wildcard_taps,   &self->changed_feeds,
+    list_t *const lists[] = {&self->links,      &self->ready_links,        &self->backed_up_links,
+                             &self->upstreams,  &self->wildcard_upstreams, &self->changed_feeds,
                              &self->full_feeds, &self->waiting_requests};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
@@ -68,7 +68,7 @@ void relay_destroy(relay_t **self_p)
     reactor_destroy(&self->reactor);
     lock_release(&self->lock);
     zhashx_destroy(&self->links_by_client);
-    zhashx_destroy(&self->taps_by_topic);
+    zhashx_destroy(&self->upstreams_by_topic);
     settings_destroy(&self->first_settings);
     free(self);
     *self_p = NULL;

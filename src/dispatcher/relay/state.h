@@ -1,11 +1,12 @@
 /*
  * The private state of this folder.
  *
- *   publishers ──▶ tap ──▶ feed ──▶ member ──▶ link
+ *   publishers ──▶ upstream ──▶ feed ──▶ member ──▶ link
  *
  * A member is one network subscriber. The members that want the same messages share a feed, which keeps one list of
- * frames, in which each has its own place. The feeds of one topic share a tap, which is a live subscriber in the
- * registry. What a network client publishes goes straight to the taps' feeds, and through the publisher to the rest.
+ * frames, in which each has its own place. The feeds of one topic share an upstream, which is a live subscriber in the
+ * registry. What a network client publishes goes straight to the upstreams' feeds, and through the publisher to the
+ * rest.
  */
 #ifndef DISPATCHER_RELAY_STATE_H
 #define DISPATCHER_RELAY_STATE_H
@@ -22,7 +23,7 @@
 #include "wire/relay.h"
 #include "wire/topic.h"
 
-typedef struct tap tap_t;
+typedef struct upstream upstream_t;
 typedef struct feed feed_t;
 
 /* One client's tcp link. It is made for the client's first use of a live topic. */
@@ -72,14 +73,14 @@ typedef struct {
 #define NO_POSITION UINT64_MAX
 
 struct feed {
-    tap_t *tap;
-    char *name; /* its key in the tap */
+    upstream_t *upstream;
+    char *name; /* its key in the upstream */
     list_t members;
     selector_t *selector;
     uid128_t excluded; /* the connection whose messages no_local leaves out, or none */
 
     /* filter.c */
-    list_t in_tap; /* in `whole_feeds` or `selective_feeds`, unless it is in the index */
+    list_t in_upstream; /* in `whole_feeds` or `selective_feeds`, unless it is in the index */
     uint64_t key;
     feed_t *next_with_key;
     list_t in_selection;
@@ -103,12 +104,12 @@ struct feed {
     list_t in_full;
 };
 
-struct tap {
+struct upstream {
     relay_t *relay;
     char *topic;
     char *selector; /* or NULL; publishers run it */
     zjms_on_slow_t on_slow;
-    tap_t *next_on_topic;
+    upstream_t *next_on_topic;
     list_t in_wildcards;
     subscriber_t *subscriber;
     uint64_t subscribed; /* the generation of REGISTRY_SUBSCRIBERS that first had it */
@@ -143,10 +144,10 @@ struct relay {
     list_t backed_up_links; /* their sockets have yet to take what they were given */
     int64_t retry_ms;
 
-    list_t taps;
-    size_t tap_count;
-    zhashx_t *taps_by_topic; /* the first of each chain */
-    list_t wildcard_taps;
+    list_t upstreams;
+    size_t upstream_count;
+    zhashx_t *upstreams_by_topic; /* the first of each chain */
+    list_t wildcard_upstreams;
     list_t changed_feeds;
     list_t full_feeds;
     int64_t review_ms;    /* of the full feeds */
@@ -171,23 +172,25 @@ void members_destroy(relay_link_t *link);
 /* End the subscriptions that their users may no longer have, and those whose selectors take too long. */
 void members_review(relay_t *relay);
 
-/* tap.c. Each tap_open needs a tap_close. */
-zjms_err_t tap_open(relay_t *relay, slice_t topic, slice_t selector, zjms_on_slow_t on_slow, tap_t **self_p);
-void tap_close(tap_t *self);
-void tap_count_full(tap_t *self, int change);
-void tap_note_gap(tap_t *self, gap_t gap);
-/* Visit the taps that match a topic, until `visit` returns true. Returns whether it did. */
-bool taps_find(relay_t *relay, slice_t topic, bool (*visit)(tap_t *tap, const void *user), const void *user);
+/* upstream.c. Each upstream_open needs a upstream_close. */
+zjms_err_t upstream_open(relay_t *relay, slice_t topic, slice_t selector, zjms_on_slow_t on_slow, upstream_t **self_p);
+void upstream_close(upstream_t *self);
+void upstream_count_full(upstream_t *self, int change);
+void upstream_note_gap(upstream_t *self, gap_t gap);
+/* Visit the upstreams that match a topic, until `visit` returns true. Returns whether it did. */
+bool upstreams_find(relay_t *relay, slice_t topic, bool (*visit)(upstream_t *upstream, const void *user),
+                    const void *user);
 
 /* filter.c */
 void filter_add_feed(feed_t *feed);
 void filter_remove_feed(feed_t *feed);
-/* Give each feed what it wants of a batch. `is_selected` says that the tap's own selector has been run. */
-void filter_offer(tap_t *tap, const batch_t *batch, int64_t published_ms, bool is_selected);
+/* Give each feed what it wants of a batch. `is_selected` says that the upstream's own selector has been run. */
+void filter_offer(upstream_t *upstream, const batch_t *batch, int64_t published_ms, bool is_selected);
 bool filter_is_too_costly(const feed_t *feed);
 
 /* feed.c. Joining takes ownership of `selector`. */
-void feed_join(tap_t *tap, slice_t selector_text, selector_t *selector, uid128_t excluded, relay_member_t *member);
+void feed_join(upstream_t *upstream, slice_t selector_text, selector_t *selector, uid128_t excluded,
+               relay_member_t *member);
 void feed_leave(relay_member_t *member);
 /* Turn the bytes into a frame that counts towards the relay's memory, leaving the buffer empty. */
 void feed_make_frame(relay_t *relay, buffer_t *bytes, zmq_msg_t *frame);

@@ -9,11 +9,11 @@
 
 static void member_destroy(relay_member_t *self)
 {
-    tap_t *tap = self->feed->tap;
+    upstream_t *upstream = self->feed->upstream;
     zhashx_delete(self->link->members, &self->number);
     list_remove(&self->in_ready);
     feed_leave(self);
-    tap_close(tap);
+    upstream_close(upstream);
     zmq_msg_close(&self->current);
     self->link->client->relayed_count--;
     free(self);
@@ -31,11 +31,11 @@ void members_destroy(relay_link_t *link)
 
 static zjms_err_t check_member(const relay_member_t *self)
 {
-    const tap_t *tap = self->feed->tap;
-    if (!access_allows(tap->relay->config.access, self->link->client, RIGHT_RECEIVE, slice_of(tap->topic)))
-        return error_set(ZJMS_ESECURITY, "the user's right to receive from %s was revoked", tap->topic);
+    const upstream_t *upstream = self->feed->upstream;
+    if (!access_allows(upstream->relay->config.access, self->link->client, RIGHT_RECEIVE, slice_of(upstream->topic)))
+        return error_set(ZJMS_ESECURITY, "the user's right to receive from %s was revoked", upstream->topic);
     if (filter_is_too_costly(self->feed))
-        return error_set(ZJMS_ERESOURCE, "the selector on %s takes too much of the dispatcher's time", tap->topic);
+        return error_set(ZJMS_ERESOURCE, "the selector on %s takes too much of the dispatcher's time", upstream->topic);
     return ZJMS_OK;
 }
 
@@ -123,7 +123,7 @@ static zjms_err_t subscribe(relay_link_t *link, command_t *command)
         return err;
     policy_t policy = settings_policy(relay_settings(relay), request.topic);
     selector_t *selector = NULL;
-    tap_t *tap = NULL;
+    upstream_t *upstream = NULL;
     err = check_request(link, &request, &policy);
     if (request.has_on_slow)
         policy.on_slow = request.on_slow;
@@ -133,13 +133,13 @@ static zjms_err_t subscribe(relay_link_t *link, command_t *command)
     /* What has arrived by now was published before this subscriber came. */
     relay->has_events = reactor_poll(relay->reactor);
     if (err == ZJMS_OK)
-        err = tap_open(relay, request.topic, selector_text, policy.on_slow, &tap);
+        err = upstream_open(relay, request.topic, selector_text, policy.on_slow, &upstream);
     if (err != ZJMS_OK) {
         selector_destroy(&selector);
         return err;
     }
     uid128_t excluded = request.no_local ? link->client->connection->id : (uid128_t){0};
-    feed_join(tap, selector_text, selector, excluded, member_new(link, request.consumer, policy.stall_timeout_ms));
+    feed_join(upstream, selector_text, selector, excluded, member_new(link, request.consumer, policy.stall_timeout_ms));
     answer(link, command, request.topic, &policy);
     return ZJMS_OK;
 }
@@ -156,15 +156,15 @@ static void take_credit(relay_member_t *member, uint64_t released)
 
 static void take_late_hosts(const relay_member_t *member, scan_t *fields)
 {
-    const tap_t *tap = member->feed->tap;
-    late_hosts_t late = {.is_all_others = scan_nil(fields), .subscribed = tap->subscribed};
+    const upstream_t *upstream = member->feed->upstream;
+    late_hosts_t late = {.is_all_others = scan_nil(fields), .subscribed = upstream->subscribed};
     slice_t ids = late.is_all_others ? (slice_t){0} : scan_bin(fields);
     if (ids.size % UID_SIZE != 0 || ids.size > RELAY_MOST_LATE_HOSTS * (size_t)UID_SIZE)
         scan_fail(fields);
-    if (fields->failed || !relay_settings(tap->relay)->listen)
+    if (fields->failed || !relay_settings(upstream->relay)->listen)
         return;
     buffer_append(&late.ids, ids.data, ids.size);
-    subscriber_add_late_hosts(tap->subscriber, late);
+    subscriber_add_late_hosts(upstream->subscriber, late);
 }
 
 zjms_err_t subscribe_handle(relay_link_t *link, command_t *command)
