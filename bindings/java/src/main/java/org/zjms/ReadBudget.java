@@ -23,6 +23,8 @@ final class ReadBudget {
     private final long startedNs = System.nanoTime();
     /** How many objects a hash of each complete collection visits. */
     private final Map<Object, Long> weights = new IdentityHashMap<>();
+    /** An application's objects often refer back to a collection that holds them, and is still being read. */
+    private boolean allowsCycles;
 
     ReadBudget(long size) {
         this.size = size;
@@ -39,13 +41,24 @@ final class ReadBudget {
                 : null;
     }
 
+    void noteClass(Class<?> type) {
+        ClassLoader loader = type.getClassLoader();
+        allowsCycles |= loader != null && loader != ClassLoader.getPlatformClassLoader();
+    }
+
     void weigh(Object complete) throws InvalidObjectException {
         if (!isCollection(complete)) {
             return;
         }
-        long weight = complete instanceof Map<?, ?> map
-                ? weightOf(map.keySet()) + weightOf(map.values())
-                : weightOf((Collection<?>) complete);
+        long weight;
+        try {
+            weight = complete instanceof Map<?, ?> map
+                    ? weightOf(map.keySet()) + weightOf(map.values())
+                    : weightOf((Collection<?>) complete);
+        } catch (RuntimeException e) {
+            // It is a view of a collection that is still being read.
+            weight = weightOfIncomplete();
+        }
         if (weight > BASE_WEIGHT + size) {
             throw new InvalidObjectException(
                     "its collections share their members, and stand for " + weight + " objects in " + size + " bytes");
@@ -63,11 +76,15 @@ final class ReadBudget {
         long total = 1;
         for (Object member : members) {
             Long weight = isCollection(member) ? weights.get(member) : Long.valueOf(1);
-            if (weight == null) {
-                throw new InvalidObjectException("a collection in it holds itself");
-            }
-            total += weight;
+            total += weight == null ? weightOfIncomplete() : weight;
         }
         return total;
+    }
+
+    private long weightOfIncomplete() throws InvalidObjectException {
+        if (!allowsCycles) {
+            throw new InvalidObjectException("a collection in it holds itself");
+        }
+        return 1;
     }
 }

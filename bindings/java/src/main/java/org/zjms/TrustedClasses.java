@@ -97,6 +97,9 @@ final class TrustedClasses {
                 refusal = excess;
                 return Status.REJECTED;
             }
+            if (budget != null && info.serialClass() != null) {
+                budget.noteClass(info.serialClass());
+            }
             Status status = filter.checkInput(info);
             if (status == Status.REJECTED && refusal == null) {
                 String what = info.serialClass() == null

@@ -245,6 +245,29 @@ class MessageTest extends HomeFixture {
         assertThrows(MessageFormatException.class, ((ObjectMessage) receive(QUEUE))::getObject);
     }
 
+    private static final class Child implements Serializable {
+        private static final long serialVersionUID = 1;
+
+        private List<Child> siblings;
+        private Map<String, List<Child>> relatives;
+    }
+
+    @Test
+    void aTrustedObjectMayReferToTheCollectionThatHoldsIt() throws Exception {
+        Child child = new Child();
+        ArrayList<Child> children = new ArrayList<>(List.of(child));
+        child.siblings = Collections.unmodifiableList(children);
+        child.relatives = new HashMap<>(Map.of("siblings", children));
+        context.createProducer().send(QUEUE, children);
+        factory.setTrustedClasses("org.zjms.*");
+        try (JMSContext trusting = factory.createContext()) {
+            List<?> received = trusting.createConsumer(QUEUE).receiveBody(List.class, PATIENCE_MS);
+            Child first = (Child) received.get(0);
+            assertEquals(List.of(first), first.siblings);
+            assertEquals(Map.of("siblings", received), first.relatives);
+        }
+    }
+
     @Test
     void aBodyOfTheWrongTypeIsOfferedAgainOnce() throws Exception {
         send(QUEUE, "a", "b");
