@@ -124,13 +124,9 @@ void frame_writer_add(frame_writer_t *self, const outgoing_t *message)
     self->committed = bytes->size;
 }
 
-/* libzmq synchronises writing a frame with freeing it, but ThreadSanitizer cannot see that without this counter. */
-static atomic_uint zero_copy_frames;
-
 static void free_frame(void *data, void *hint)
 {
     (void)hint;
-    (void)atomic_load(&zero_copy_frames);
     free(data);
 }
 
@@ -141,7 +137,6 @@ static bool make_frame(frame_writer_t *self, zmq_msg_t *frame)
         if (zmq_msg_init_data(frame, bytes->data, bytes->size, free_frame, NULL) != 0)
             return false;
         *bytes = (buffer_t){0};
-        atomic_fetch_add(&zero_copy_frames, 1);
         return true;
     }
     if (zmq_msg_init_size(frame, bytes->size) != 0)
