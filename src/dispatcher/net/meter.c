@@ -1,6 +1,5 @@
 #include "dispatcher/net/meter.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <netdb.h>
 #include <pthread.h>
@@ -8,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <zmq.h>
 
 #include "base/clock.h"
@@ -54,9 +55,17 @@ static struct {
 } meter = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local bool is_port_thread;
-static ssize_t (*real_recv)(int fd, void *bytes, size_t size, int flags);
-static ssize_t (*real_send)(int fd, const void *bytes, size_t size, int flags);
-static int (*real_close)(int fd);
+
+/* ThreadSanitizer would see the C library's recv and send touch libzmq's buffers, but not what orders their use. */
+static ssize_t real_recv(int fd, void *bytes, size_t size, int flags)
+{
+    return syscall(SYS_recvfrom, fd, bytes, size, flags, NULL, NULL);
+}
+
+static ssize_t real_send(int fd, const void *bytes, size_t size, int flags)
+{
+    return syscall(SYS_sendto, fd, bytes, size, flags, NULL, 0);
+}
 
 static record_t *record_of(metered_t connection)
 {
@@ -136,10 +145,12 @@ static bool admit(int fd)
         is_admitted = fd < meter.capacity && has_room(now_ms);
         if (is_admitted) {
             record_t *record = &meter.records[fd];
-            *record = (record_t){.serial = ++meter.last_serial,
-                                 .allowance = METER_LOGIN_BYTES,
-                                 .accepted_ms = now_ms,
-                                 .body_left = ZMTP_GREETING_SIZE};
+            record->allowance = METER_LOGIN_BYTES;
+            record->written = 0;
+            record->accepted_ms = now_ms;
+            record->body_left = ZMTP_GREETING_SIZE;
+            record->size_bytes_left = 0;
+            record->serial = ++meter.last_serial;
             list_append(&meter.untrusted, &record->untrusted_link);
             meter.untrusted_count++;
         } else {
@@ -230,16 +241,13 @@ static int metered_close(int fd)
         leave_untrusted(record);
         pthread_mutex_unlock(&meter.mutex);
     }
-    return real_close(fd);
+    return close(fd);
 }
 
 static zjms_err_t install(void)
 {
-    real_recv = (ssize_t(*)(int, void *, size_t, int))dlsym(RTLD_DEFAULT, "recv");
-    real_send = (ssize_t(*)(int, const void *, size_t, int))dlsym(RTLD_DEFAULT, "send");
-    real_close = (int (*)(int))dlsym(RTLD_DEFAULT, "close");
     const void *libzmq = zmq_strerror(ETERM);
-    if (!real_recv || !real_send || !real_close || !import_redirect(libzmq, "recv", (void *)metered_recv) ||
+    if (!import_redirect(libzmq, "recv", (void *)metered_recv) ||
         !import_redirect(libzmq, "send", (void *)metered_send) ||
         !import_redirect(libzmq, "close", (void *)metered_close) || !accept_guard_on_accept(admit))
         return error_set(ZJMS_EUNSUPPORTED, "client_listen needs a dispatcher that is linked dynamically with the C "
