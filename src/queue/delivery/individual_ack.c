@@ -7,9 +7,10 @@
 
 /*
  * Acknowledgements are applied when they stop coming, or after a time limit. The limit is longer while many of the
- * consumer's messages are still unacknowledged.
+ * consumer's messages are still unacknowledged. It is short otherwise, so that the store hears of an acknowledgement
+ * before it copies the message from its journal to its tables.
  */
-enum { QUIET_MS = 20, USUAL_WAIT_MS = 250, LONGEST_WAIT_MS = 1000 };
+enum { QUIET_MS = 20, USUAL_WAIT_MS = 20, LONGEST_WAIT_MS = 1000 };
 
 /* Return the index of the first entry that ends after this delivery. */
 static uint64_t find_entry(consumer_t *consumer, uint64_t number)
