@@ -32,6 +32,11 @@ struct catalog {
     list_t kinds[ENTRY_KIND_END];
     list_t changed;
     buffer_t swept; /* the records that remove swept tombstones */
+    /*
+     * The versions of the claims that were swept lately. Another host may still have such a tombstone, and would ignore
+     * a new claim that counted from 1.
+     */
+    zhashx_t *swept_versions;
 };
 
 typedef struct {
@@ -85,6 +90,7 @@ catalog_t *catalog_new(uid128_t host)
     catalog_t *self = zmalloc(sizeof *self);
     self->host = host;
     self->index = zhashx_new();
+    self->swept_versions = zhashx_new();
     for (size_t kind = 0; kind < ENTRY_KIND_END; kind++)
         list_init(&self->kinds[kind]);
     list_init(&self->changed);
@@ -100,6 +106,7 @@ void catalog_destroy(catalog_t **self_p)
         LIST_EACH (catalog_node_t, node, &self->kinds[kind], link)
             free(node);
     zhashx_destroy(&self->index);
+    zhashx_destroy(&self->swept_versions);
     buffer_free(&self->swept);
     free(self);
     *self_p = NULL;
@@ -130,11 +137,17 @@ static bool is_written(const catalog_t *self, const catalog_node_t *node, slice_
     return uid_equals(node->entry.writer, self->host) && slice_equals(node->entry.value, value);
 }
 
+static uint64_t swept_version(const catalog_t *self, slice_t claim_key)
+{
+    const uint64_t *version = zhashx_lookup(self->swept_versions, key_text(ENTRY_CLAIM, claim_key).text);
+    return version ? *version : 0;
+}
+
 void catalog_write(catalog_t *self, entry_kind_t kind, slice_t key, slice_t value)
 {
     catalog_node_t *node = find(self, kind, key);
     if (!is_written(self, node, value)) {
-        uint64_t last = kind != ENTRY_CLAIM ? self->clock : node ? node->entry.version : 0;
+        uint64_t last = kind != ENTRY_CLAIM ? self->clock : node ? node->entry.version : swept_version(self, key);
         node = insert(self, &(entry_t){kind, key, self->host, last + 1, value});
         list_append(&self->changed, &node->changed_link);
     }
@@ -217,12 +230,27 @@ bool catalog_mark_tombstones(catalog_t *self)
     return any;
 }
 
+static void remember_version(catalog_t *self, const entry_t *claim)
+{
+    key_text_t key = key_text(ENTRY_CLAIM, claim->key);
+    uint64_t *version = zmalloc(sizeof *version);
+    *version = claim->version;
+    zhashx_delete(self->swept_versions, key.text);
+    zhashx_insert(self->swept_versions, key.text, version);
+    zhashx_freefn(self->swept_versions, key.text, free);
+}
+
 void catalog_sweep_tombstones(catalog_t *self)
 {
+    enum { SWEPT_VERSIONS_KEPT = 4096 };
+    if (zhashx_size(self->swept_versions) > SWEPT_VERSIONS_KEPT)
+        zhashx_purge(self->swept_versions);
     for (size_t kind = 0; kind < ENTRY_KIND_END; kind++) {
         LIST_EACH (catalog_node_t, node, &self->kinds[kind], link) {
             if (!node->is_marked)
                 continue;
+            if (kind == ENTRY_CLAIM)
+                remember_version(self, &node->entry);
             pack_record(&self->swept, key_text(node->entry.kind, node->entry.key).text, NULL, 0);
             forget(self, node);
         }

@@ -329,6 +329,20 @@ TEST(only_the_tombstones_that_were_marked_are_swept)
     ck_assert_ptr_nonnull(catalog_find_any(catalog, ENTRY_NAME, slice_of("late")));
 }
 
+TEST(a_queue_made_again_after_a_sweep_is_known_to_a_host_that_has_not_swept)
+{
+    catalog_t *swept = open_catalog(1), *other = open_catalog(2);
+    slice_t name = slice_of("queue:q");
+    claim(swept, true);
+    catalog_write(swept, ENTRY_CLAIM, name, GONE);
+    ck_assert(catalog_merge(other, catalog_find_any(swept, ENTRY_CLAIM, name)));
+    ck_assert(catalog_mark_tombstones(swept));
+    catalog_sweep_tombstones(swept);
+    claim(swept, true);
+    ck_assert(catalog_merge(other, catalog_find_any(swept, ENTRY_CLAIM, name)));
+    ck_assert_int_eq(owner(other), 1);
+}
+
 TEST(a_store_must_pass_through_the_point_where_it_was_last_seen)
 {
     incarnation_history_t true_line = {0};
