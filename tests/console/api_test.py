@@ -230,7 +230,7 @@ class Group(ServerTest):
         )
         wait_until(lambda: console.get("overview")["owners"]["beta"]["forwarding"] == 3)
         wait_until(lambda: console.get("history", of="queues", name="orders")["depth"][-1] is None)
-        self.assertIsNotNone(console.get("history")["depth"][-1])
+        wait_until(lambda: console.get("history")["depth"][-1] is not None)
         [problem] = [each for each in console.get("overview")["problems"] if each["kind"] == "host"]
         self.assertEqual(problem["subjects"][0]["row"]["host"], "beta")
 
