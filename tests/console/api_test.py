@@ -144,7 +144,7 @@ class OneHost(ServerTest):
         history = wait_until(figures)
         self.assertEqual((len(history["depth"]), history["depth"][0], history["out_rate"][-1]), (150, None, 0))
         self.assertLessEqual(history["depth"][-1], len(self.host.browse("charted")))
-        self.assertGreater(self.console.get("history", span="24h")["depth"][-1], 0)
+        wait_until(lambda: self.console.get("history", span="24h")["depth"][-1])
         self.assert_refused(self.console.request("GET", "/api/history?span=1y"), 400, "5m, 1h or 24h")
 
 

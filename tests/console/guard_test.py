@@ -113,7 +113,7 @@ class Guards(ServerTest):
             self.assertNotIn("hidden", str(console.get(path, key)), path)
         self.assertNotIn("hidden", console.request("GET", "/metrics", key=key).text)
         self.assertEqual(console.get("overview", key)["totals"]["depth"], 1)
-        self.assertEqual(console.get("history", key, of="queues", name="hidden")["depth"][-1], 0)
+        self.assertFalse(any(console.get("history", key, of="queues", name="hidden")["depth"]))
         self.assertEqual(
             console.get("messages", key, destination="queue:open")["rows"][0]["message"]["text"], "readable"
         )
