@@ -109,9 +109,7 @@ bool model_owes_more_to(const actor_t *actor)
         return false;
     /* A message group certainly belongs to the actor only while it holds one of that message group's messages. */
     unsigned groups = 1;
-    /* Between hosts, a network client's prefetch can come back with a delay, which stops its group until it settles. */
-    bool may_be_paused = actor->is_network && world->node_count > 1;
-    for (uint32_t i = 0; i < actor->held.count && !may_be_paused; i++) {
+    for (uint32_t i = 0; i < actor->held.count; i++) {
         const fact_t *fact = &world->facts[*DEQUE_AT(uint32_t, &actor->held, i)];
         groups |= (unsigned)(fact->holder == actor && !fact->may_be_lost && !fact->may_repeat) << fact->group;
     }

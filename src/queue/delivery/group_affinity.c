@@ -151,6 +151,11 @@ static void leave_page(affinity_t *self, bool from_store_too)
     free(page);
 }
 
+consumer_t *affinity_consumer(const affinity_t *self)
+{
+    return self->page ? self->page->owner->consumer : NULL;
+}
+
 void affinity_clear(affinity_t *self)
 {
     if (self->page)

@@ -21,6 +21,8 @@ typedef struct {
 /* Give the message group to the consumer, which must be bound to the same queue. */
 void affinity_set(affinity_t *self, consumer_t *consumer);
 void affinity_clear(affinity_t *self);
+/* Return NULL if no consumer owns the message group, or that one is away. */
+consumer_t *affinity_consumer(const affinity_t *self);
 
 /* Give the consumer its message groups back, now that it is bound and its id is known. */
 void affinities_join(consumer_t *consumer);

@@ -16,6 +16,7 @@ typedef struct {
     bool has_blocked;
     /* A message awaits redelivery. The owner gets no more, but stays the owner while any is held. */
     bool is_paused;
+    int64_t paused_until_ms;
 } group_t;
 
 static group_t *find(const queue_t *queue, uint64_t key)
@@ -186,13 +187,26 @@ void group_release(queue_t *queue, const delivery_range_t *range, group_release_
         disown(self);
 }
 
-void group_pause(queue_t *queue, const delivery_range_t *range)
+void group_pause(queue_t *queue, const delivery_range_t *range, int64_t until_ms)
 {
     group_t *self = find(queue, range->group);
     if (!self)
         return;
     detach(self);
     self->is_paused = true;
+    self->paused_until_ms = MAX(self->paused_until_ms, until_ms);
+}
+
+void group_end_pause(queue_t *queue, const delivery_range_t *range)
+{
+    group_t *self = find(queue, range->group);
+    /* Delays that end at the same moment are given back before anything is dispatched. */
+    if (!self || !self->is_paused || self->paused_until_ms > queue->engine->now_ms)
+        return;
+    self->is_paused = false;
+    consumer_t *consumer = affinity_consumer(&self->affinity);
+    if (consumer && !self->consumer)
+        group_return_to(&self->affinity, consumer);
 }
 
 void group_resume(consumer_t *consumer, const delivery_range_t *range)

@@ -84,6 +84,7 @@ static void end(engine_timer_t *timer)
     queue_t *queue = self->queue;
     wake_if_at_limit(queue);
     delivery_range_give_back(queue->engine, &self->delivery_range);
+    group_end_pause(queue, &self->delivery_range);
     redelivery_destroy(self, true);
 }
 
@@ -140,7 +141,7 @@ static void delay_until(queue_t *queue, const delivery_range_t *range, int64_t e
     engine_t *engine = queue->engine;
     redelivery_t *self = redelivery_new(queue, range, end_ms);
     set_timer(self);
-    group_pause(queue, range);
+    group_pause(queue, range, end_ms);
     if (!range->persistent)
         return;
     buffer_t value = {0};
@@ -223,7 +224,7 @@ void redeliveries_start(queue_t *queue)
             continue;
         }
         delivery_range_hold_restored(engine, &redelivery->delivery_range);
-        group_pause(queue, &redelivery->delivery_range);
+        group_pause(queue, &redelivery->delivery_range, redelivery->end_ms);
         set_timer(redelivery);
     }
 }

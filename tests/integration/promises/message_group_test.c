@@ -36,6 +36,17 @@ TEST_EACH(a_group_is_kept_from_others_while_one_consumer_holds_a_message_of_it, 
     expect_words(second, "x1:2 x2:2 x3");
 }
 
+TEST_EACH(a_group_goes_on_after_a_redelivery_delay_though_its_consumer_holds_an_earlier_message, COMPETING_ROUTES)
+{
+    zjms_consumer_t *consumer = open_receiver(_i, ZJMS_INDIVIDUAL_ACKNOWLEDGE).consumer;
+    send_two_groups(_i);
+    expect_words(consumer, "x1");
+    zjms_message_t *released = expect_words(consumer, "x2");
+    expect_words(consumer, "y1 x3 plain");
+    assert_ok(zjms_message_release(released, 20));
+    expect_words(consumer, "x2:2");
+}
+
 TEST(a_group_waits_behind_its_message_that_awaits_a_retry)
 {
     test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE);
