@@ -2,6 +2,7 @@
 "admin_test:check_finds_damage_and_salvage_keeps_the_rest",
 "disk_test:*",
 "dispatcher_test:a_stop_does_not_wait_for_ever_on_a_failing_disk",
+"login_test:users_and_the_server_key_outlast_a_crash_and_only_the_store_has_a_hash",
 "membership_test:a_clone_is_refused_and_its_original_keeps_its_place",
 "membership_test:a_restored_store_is_refused_by_name_until_it_is_reidentified",
 "stale_delivery_log_test:a_store_that_ran_in_another_home_and_came_back_hides_nothing",
