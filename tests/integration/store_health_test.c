@@ -61,10 +61,14 @@ static const char *const REGISTRY_REMOVALS[] = {
 
 TEST_EACH(a_registry_that_is_removed_loses_no_publish_and_is_written_again, COUNT_OF(REGISTRY_REMOVALS))
 {
-    test_home_start(NULL);
+    test_home_t *home = test_home_start(NULL);
     output_of("zjms-recv topic:t --durable d --subscribe-only && zjms-admin bind T topic:t");
     for (int round = 0; round < 2; round++) {
-        output_of("rm -rf moved && %s && zjms-send topic:t x", REGISTRY_REMOVALS[_i]);
+        /* Or it could write a file again while rm is at work, which would fail. */
+        process_pause(test_dispatcher(home));
+        output_of("rm -rf moved && %s", REGISTRY_REMOVALS[_i]);
+        process_resume(test_dispatcher(home));
+        output_of("zjms-send topic:t x");
         WAIT_UNTIL(process_wait(process_run("zjms-admin lookup T && ls home/registry/subscriptions/*")) == 0);
     }
     ck_assert_str_eq(output_of("zjms-recv topic:t --durable d --drain"), "x\nx\n");
