@@ -175,7 +175,7 @@ TEST(a_host_that_has_not_joined_makes_older_publishers_send_to_its_dispatcher)
     const char *count = "(ls \"$ZJMS_HOME\"/registry/subscriptions || true) | wc -l";
     ck_assert_str_eq(on(b, count), "1\n");
     ck_assert_str_eq(on(b, "zjms-admin topic list --json"), "");
-    on(b, "rm -r \"$ZJMS_HOME\"/registry");
+    on(b, "mv \"$ZJMS_HOME\"/registry removed");
     WAIT_UNTIL(strcmp(on(b, count), "1\n") == 0);
 
     test_dispatcher_start(a.home);
