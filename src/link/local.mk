@@ -39,3 +39,5 @@ libcore_la_SOURCES += src/link/uplink/network_uplink.c
 libcore_la_SOURCES += src/link/uplink/uplink_state.h
 libcore_la_SOURCES += src/link/sub/relayed.c
 libcore_la_SOURCES += src/link/sub/sink.c
+libcore_la_SOURCES += src/link/shm/offer.c src/link/shm/offer.h
+libcore_la_SOURCES += src/link/shm/segment.c src/link/shm/segment.h

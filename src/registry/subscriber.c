@@ -42,6 +42,11 @@ live_name_t subscriber_socket_name(uid128_t id)
     return live_name(id, SOCKET);
 }
 
+live_name_t subscriber_offer_port_name(uid128_t id)
+{
+    return live_name(id, "offers");
+}
+
 live_name_t subscriber_counters_name(uid128_t id)
 {
     return live_name(id, "counters");
@@ -134,6 +139,7 @@ zjms_err_t subscriber_record_remove(const home_t *home, uid128_t id)
 {
     zjms_err_t err = record_remove(home, REGISTRY_SUBSCRIBERS, uid_slice(&id));
     home_remove_file(home, subscriber_socket_name(id).text, false);
+    home_remove_file(home, subscriber_offer_port_name(id).text, false);
     home_remove_file(home, subscriber_counters_name(id).text, false);
     subscriber_unresponsive_remove(home, id);
     return err;

@@ -83,6 +83,7 @@ bool subscriber_id_of(const record_t *record, uid128_t *id);
 /* Remove the sockets and counters of dead subscribers. */
 void subscriber_files_sweep(const home_t *home);
 live_name_t subscriber_socket_name(uid128_t id);
+live_name_t subscriber_offer_port_name(uid128_t id);
 live_name_t subscriber_counters_name(uid128_t id);
 bool subscriber_is_socket_path(slice_t path);
 

@@ -12,7 +12,7 @@ message     .
 selector    .
 wire        .
 registry    .
-link        os io uplink pub sub
+link        os shm io uplink pub sub
 client      util rpc send receive txn api simple
 queue       engine.h util core backlog delivery hosts binding values ingest cluster admin .
 store       util journal db . postgresql

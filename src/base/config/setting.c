@@ -44,6 +44,7 @@ const setting_t setting_table[] = {
     {"send_timeout", SETTING_FOR_HOME, CLIENT | RELOADS, FIELD(send_timeout_ms), &setting_duration},
     {"close_timeout", SETTING_FOR_HOME, CLIENT | RELOADS, FIELD(close_timeout_ms), &setting_duration},
     {"outcome_retention", SETTING_FOR_HOME, DISPATCHER | RELOADS, FIELD(outcome_retention_ms), &setting_duration},
+    {"shared_memory", SETTING_FOR_HOME, DISPATCHER | CLIENT, FIELD(shared_memory), &setting_switch},
     {"auto_create", SETTING_FOR_DESTINATION, DISPATCHER | RELOADS, FIELD(policy.auto_create), &setting_switch},
     {"literal_names", SETTING_FOR_DESTINATION, DISPATCHER | CLIENT | RELOADS, FIELD(policy.literal_names),
      &setting_switch},

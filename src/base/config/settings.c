@@ -392,6 +392,7 @@ static zjms_err_t load(settings_reader_t reader, const settings_t *base, const c
         .close_timeout_ms = 10000,
         .lease_timeout_ms = 3000,
         .outcome_retention_ms = (int64_t)24 * 60 * 60 * 1000,
+        .shared_memory = true,
         .policy = POLICY_DEFAULTS,
     };
     *self_p = &self->settings;

@@ -58,6 +58,7 @@ typedef struct {
     int64_t send_timeout_ms;
     int64_t close_timeout_ms;
     int64_t outcome_retention_ms;
+    bool shared_memory;
 
     policy_t policy; /* for destinations that no rule matches; ask settings_policy */
 } settings_t;
@@ -101,6 +102,12 @@ static inline int64_t settings_silence_limit_ms(const settings_t *self)
 {
     int64_t take_over_ms = self->lease_timeout_ms + self->lease_timeout_ms / 2;
     return self->store && take_over_ms < self->heartbeat_timeout_ms ? take_over_ms : self->heartbeat_timeout_ms;
+}
+
+/* NULL stands for the defaults. */
+static inline bool settings_share_memory(const settings_t *self)
+{
+    return !self || self->shared_memory;
 }
 
 /* `destination` must be canonical. This searches the rules, so cache the result instead of calling it per message. */

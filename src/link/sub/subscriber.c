@@ -192,7 +192,9 @@ void subscriber_add_watchers(subscriber_t *self, int change)
 
 static void on_event(void *subscriber, unsigned event __attribute__((unused)), int fd)
 {
-    publisher_links_on_disconnection(subscriber, fd);
+    subscriber_t *self = subscriber;
+    publisher_links_on_disconnection(self, fd);
+    offer_port_sweep(self->offers);
 }
 
 static zjms_err_t listen_for_publishers(subscriber_t *self)
@@ -292,6 +294,9 @@ zjms_err_t subscriber_new(reactor_t *reactor, const home_t *home, const subscrib
     self->counters = file;
     if (err == ZJMS_OK)
         err = listen_for_publishers(self);
+    /* A relay has thousands of subscribers, and their descriptors matter more than a hop before the network. */
+    if (err == ZJMS_OK && settings_share_memory(config->settings) && !config->sink)
+        self->offers = offer_port_open(home, subscriber_offer_port_name(self->id).text);
     if (err == ZJMS_OK)
         err = announce(self, config);
     if (err != ZJMS_OK)
@@ -320,6 +325,7 @@ void subscriber_destroy(subscriber_t **self_p)
     reactor_stop_timer(&self->due);
     publisher_links_free(self);
     socket_close(&self->socket);
+    offer_port_close(&self->offers);
     if (!self->home)
         free(self->file);
     else if (self->file)

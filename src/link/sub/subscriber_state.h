@@ -12,6 +12,7 @@
 
 #include "base/containers/key_table.h"
 #include "link/io/socket.h"
+#include "link/shm/offer.h"
 #include "link/sub/inbox.h"
 #include "link/sub/subscriber.h"
 #include "registry/key_rules.h"
@@ -66,6 +67,7 @@ struct subscriber {
     void (*on_release)(void *user, uint64_t released);
     void *user;
     reactor_socket_t *socket;
+    offer_port_t *offers; /* NULL if it takes no shared memory */
     subscriber_file_t *file;
     subscriber_counters_t *counters; /* in that file */
     buffer_t head;
