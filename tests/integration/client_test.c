@@ -78,11 +78,12 @@ TEST(flush_says_how_many_were_accepted_before_the_dispatcher_died)
 
 TEST(a_non_persistent_publish_reaches_live_subscribers_while_the_dispatcher_is_down_and_says_who_missed_it)
 {
-    test_home_t *home = hosts_configure_one("connect_timeout = 50ms\n");
+    test_home_t *home = hosts_configure_one(NULL);
     establish_route(ROUTE_SHARED_DURABLE);
     test_dispatcher_stop(home);
     test_receiver_t live = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
     test_sender_t sender = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    shorten_timeout(sender.connection, "connect_timeout", "50ms");
 
     assert_err(zjms_producer_send(sender.producer, text_message("persistent")), ZJMS_ENODISPATCHER);
     assert_ok(zjms_producer_set_delivery_mode(sender.producer, ZJMS_NON_PERSISTENT));
@@ -95,13 +96,13 @@ TEST(a_non_persistent_publish_reaches_live_subscribers_while_the_dispatcher_is_d
 
 TEST(a_commit_that_lands_while_its_connection_closes_still_reaches_live_subscribers)
 {
-    test_home_t *home = hosts_configure_one("send_timeout = 1ms\nclose_timeout = 1m\n");
+    test_home_t *home = hosts_configure_one("close_timeout = 1m\n");
     test_receiver_t live = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
     test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
-    assert_ok(zjms_producer_set_send_timeout(sender.producer, WAIT_LIMIT_MS));
     send_words(sender.producer, "stored");
     send_words(open_producer(sender.session, route_destination(ROUTE_LIVE)), "live");
     process_pause(test_dispatcher(home));
+    shorten_timeout(sender.connection, "send_timeout", "1ms");
     assert_err(zjms_session_commit(sender.session), ZJMS_EINDOUBT);
 
     task_t *closing = start_blocked(call_connection_close, sender.connection);

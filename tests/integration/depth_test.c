@@ -154,7 +154,7 @@ TEST_EACH(f13_a_full_queue_refuses_on_time_and_nothing_else_suffers, 2)
     assert_contains(zjms_error_detail(), "max_size");
     ck_assert(accepted >= 15 && accepted <= 21);
     int64_t start_ms = clock_boot_ms();
-    assert_err(send_filler(sender.producer, accepted), ZJMS_EFULL);
+    ck_assert_int_eq(send_until_full(sender.producer), 0);
     ck_assert_int_ge(clock_boot_ms() - start_ms, blocks ? DEADLINE_MS - 10 : 0);
 
     send_words(open_producer(sender.session, queue_named("other")), "elsewhere");

@@ -24,8 +24,8 @@ static const char *const REMOVALS[] = {
 
 TEST_EACH(a_store_that_is_removed_confirms_nothing_more_and_is_rescued, COUNT_OF(REMOVALS))
 {
-    test_home_t *home = test_home_start("send_timeout = 1s");
-    output_of("zjms-send queue:q --timeout 30s confirmed");
+    test_home_t *home = test_home_start(NULL);
+    output_of("zjms-send queue:q confirmed");
     output_of("%s", REMOVALS[_i]);
     ck_assert_str_eq(output_of(HEALTHY), "0\n");
     assert_contains(output_of("zjms-admin status"), "was removed or replaced");

@@ -296,3 +296,22 @@ void receive_numbered(zjms_consumer_t *consumer, tally_t *tally, int reader, int
         zjms_message_destroy(&message);
     }
 }
+
+/* A poll also finds nothing when the dispatcher is slow to answer it. */
+static bool take_until_drained(zjms_consumer_t *consumer, tally_t *tally, int reader)
+{
+    zjms_err_t err;
+    for (zjms_message_t *message; (err = zjms_consumer_receive(consumer, ZJMS_NO_WAIT, &message)) == ZJMS_OK;) {
+        tally_message(tally, reader, message);
+        zjms_message_destroy(&message);
+    }
+    assert_err(err, ZJMS_ETIMEDOUT);
+    bool is_drained;
+    assert_ok(zjms_consumer_get_drained(consumer, &is_drained));
+    return is_drained;
+}
+
+void drain_numbered(zjms_consumer_t *consumer, tally_t *tally, int reader)
+{
+    WAIT_UNTIL(take_until_drained(consumer, tally, reader));
+}

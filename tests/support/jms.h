@@ -12,6 +12,7 @@
 #include "support/hosts.h"
 #include "support/owned.h"
 #include "support/tally.h"
+#include "support/timeouts.h"
 
 /* The ways from a producer to a consumer, in an order that lets TEST_EACH take the first few. */
 typedef enum { ROUTE_QUEUE, ROUTE_SHARED_DURABLE, ROUTE_DURABLE, ROUTE_SHARED, ROUTE_LIVE } route_t;
@@ -95,5 +96,7 @@ tally_t *open_tally(void);
 void send_numbered(zjms_producer_t *producer, tally_t *tally, int stream, int64_t first, int64_t count);
 void tally_message(tally_t *tally, int reader, zjms_message_t *message);
 void receive_numbered(zjms_consumer_t *consumer, tally_t *tally, int reader, int64_t count);
+/* Receive until the queue is drained. The consumer must acknowledge automatically. */
+void drain_numbered(zjms_consumer_t *consumer, tally_t *tally, int reader);
 
 #endif

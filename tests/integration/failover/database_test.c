@@ -50,10 +50,7 @@ static void finish_load(const test_home_t *home, task_t *sender)
     load.stopping = true;
     assert_ok(task_finish(sender));
     zjms_consumer_t *consumer = open_consumer(open_session_in(home, ZJMS_AUTO_ACKNOWLEDGE), the_queue(), NULL);
-    for (zjms_message_t *message; zjms_consumer_receive(consumer, ZJMS_NO_WAIT, &message) == ZJMS_OK;) {
-        tally_message(load.tally, 0, message);
-        zjms_message_destroy(&message);
-    }
+    drain_numbered(consumer, load.tally, 0);
     assert_tally(load.tally, 0);
 }
 
@@ -69,7 +66,7 @@ TEST(all_resumes_after_broken_connections_and_an_outage)
     }
     test_server_crash(server);
     await_status(home, "role", "standby");
-    assert_contains(status_of(home, "store_problem"), "cannot use the database postgres on 127.0.0.1");
+    WAIT_UNTIL(strstr(status_of(home, "store_problem"), "cannot use the database postgres on 127.0.0.1"));
     test_server_restart(server);
     finish_load(home, sender);
 }
@@ -132,8 +129,8 @@ TEST(hosts_share_a_database_whose_tables_shrink_as_queues_drain)
     ck_assert_str_eq(run_in(orders, "zjms-admin queue delete deleted >/dev/null; zjms-recv queue:q --drain | wc -l"),
                      "4000\n");
     WAIT_UNTIL(strcmp(test_server_sql(server, "SELECT count(*) FROM zjms_rows"), "1") == 0);
-    test_server_sql(server, "VACUUM FULL zjms_rows");
-    ck_assert_str_eq(test_server_sql(server, size), "f");
+    /* A vacuum keeps deleted rows while any older transaction is open. */
+    WAIT_UNTIL(!*test_server_sql(server, "VACUUM FULL zjms_rows") && strcmp(test_server_sql(server, size), "f") == 0);
     ck_assert_str_eq(run_in(other, "zjms-recv queue:q --drain"), "theirs\n");
     ck_assert_str_eq(status_of(other, "host"), name);
 }

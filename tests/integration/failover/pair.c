@@ -28,6 +28,13 @@ test_home_t *start_standby(const char *store, const char *more)
     return home;
 }
 
+test_home_t *start_paused_standby(const char *store, const char *more)
+{
+    test_home_t *home = start_standby(store, more);
+    process_pause(test_dispatcher(home));
+    return home;
+}
+
 process_t *start_in(const test_home_t *home, const char *command)
 {
     return process_start("export ZJMS_HOME=%s; %s", quoted(test_home_path(home)), command);
@@ -40,8 +47,8 @@ const char *run_in(const test_home_t *home, const char *command)
 
 const char *status_of(const test_home_t *home, const char *column)
 {
-    process_t *admin = start_in(home, "ZJMS_CONNECT_TIMEOUT=200ms zjms-admin status --json");
-    process_wait(admin);
+    process_t *admin;
+    WAIT_UNTIL(process_wait(admin = start_in(home, "ZJMS_CONNECT_TIMEOUT=200ms zjms-admin status --json")) == 0);
     json_t *status = json_loads(process_output(admin), 0, NULL), *value = json_object_get(status, column);
     char *json = value ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
     const char *text = test_format("%s", json_is_string(value) ? json_string_value(value) : json ? json : "");

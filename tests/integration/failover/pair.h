@@ -13,11 +13,16 @@ test_home_t *new_dispatcher(const char *store, const char *more);
 /* Both return once it has that role. */
 test_home_t *start_active(const char *store, const char *more);
 test_home_t *start_standby(const char *store, const char *more);
+/*
+ * A standby that is paused until the test resumes it. A busy machine may let a SHORT_LEASE run out at any time, and the
+ * standby must not take over before the fault that the test is about.
+ */
+test_home_t *start_paused_standby(const char *store, const char *more);
 
 process_t *start_in(const test_home_t *home, const char *command);
 /* The command must succeed. This gives its output. */
 const char *run_in(const test_home_t *home, const char *command);
-/* One value of `zjms-admin status`, as JSON but without quotes. It is empty if the dispatcher does not answer. */
+/* One value of `zjms-admin status`, as JSON but without quotes. It waits for the dispatcher to answer. */
 const char *status_of(const test_home_t *home, const char *column);
 #define await_status(home, column, value) WAIT_UNTIL(strcmp(status_of(home, column), value) == 0)
 

@@ -204,14 +204,17 @@ static void note_code(zjms_err_t err, const char *detail, void *user)
 TEST_EACH(an_asynchronous_commit_tells_its_callback_of_a_failure, 2)
 {
     bool returns = _i == 0;
-    test_home_t *home = hosts_configure_one(returns ? NULL : "send_timeout = 1s\n");
+    test_home_t *home = hosts_configure_one(NULL);
     test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
     send_words(open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer, "a");
     expect_words(receiver.consumer, "a");
     process_pause(test_dispatcher(home));
+    if (!returns)
+        shorten_timeout(receiver.connection, "send_timeout", "1ms");
     assert_ok(zjms_session_commit_async(receiver.session, note_code, NULL));
     if (!returns)
         expect_notes("in-doubt");
+    restore_timeouts(receiver.connection);
     test_dispatcher_crash(home);
     expect_notes(returns ? "rolled-back" : "in-doubt");
     expect_words(receiver.consumer, "a:2");

@@ -174,11 +174,13 @@ TEST(a_commit_that_arrives_after_a_reconnect_leaves_the_next_transaction_untouch
 /* F22 */
 TEST(a_commit_that_lands_after_its_timeout_takes_nothing_of_the_next_transaction)
 {
-    test_home_t *home = hosts_configure_one("send_timeout = 1500ms\n");
+    test_home_t *home = hosts_configure_one(NULL);
     test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
     send_words(sender.producer, "first");
     process_pause(test_dispatcher(home));
+    shorten_timeout(sender.connection, "send_timeout", "1ms");
     assert_err(zjms_session_commit(sender.session), ZJMS_EINDOUBT);
+    restore_timeouts(sender.connection);
     send_words(sender.producer, "second");
 
     process_resume(test_dispatcher(home));

@@ -45,12 +45,7 @@ static void drain(const zjms_destination_t *queue, int reader)
 {
     hosts_settle();
     zjms_consumer_t *consumer = open_consumer(open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE), queue, NULL);
-    zjms_err_t err;
-    for (zjms_message_t *message; (err = zjms_consumer_receive(consumer, ZJMS_NO_WAIT, &message)) == ZJMS_OK;) {
-        tally_message(load.tally, reader, message);
-        zjms_message_destroy(&message);
-    }
-    assert_err(err, ZJMS_ETIMEDOUT);
+    drain_numbered(consumer, load.tally, reader);
 }
 
 static void send_in_transaction(zjms_producer_t *producer, zjms_message_t *message)

@@ -391,11 +391,12 @@ static void hold_exception(zjms_err_t err, const char *detail, void *user)
 /* CONN-14 */
 TEST(each_lasting_failure_reaches_the_exception_listener_one_call_at_a_time)
 {
-    test_home_t *home = hosts_configure_one("connect_timeout = 1500ms\n");
+    test_home_t *home = hosts_configure_one(NULL);
     test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
     zjms_consumer_t *consumer = route_consumer(ROUTE_QUEUE, sender.session, NULL);
     assert_ok(zjms_connection_start(sender.connection));
     assert_ok(zjms_connection_set_exception_listener(sender.connection, hold_exception, NULL));
+    shorten_timeout(sender.connection, "connect_timeout", "1500ms");
     test_dispatcher_kill(home);
     expect_notes("in");
 
@@ -425,7 +426,7 @@ static void note_exception_and_close(zjms_err_t err, const char *detail, void *c
 /* CONN-15 */
 TEST(the_exception_listener_hears_only_what_no_call_returned_and_may_call_the_library)
 {
-    test_home_t *home = hosts_configure_one("connect_timeout = 1500ms\nqueue.unknown.auto_create = false\n");
+    test_home_t *home = hosts_configure_one("queue.unknown.auto_create = false\n");
     test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
     zjms_connection_t *connection = receiver.connection;
     assert_ok(zjms_connection_set_exception_listener(connection, note_exception_and_close, connection));
@@ -433,6 +434,7 @@ TEST(the_exception_listener_hears_only_what_no_call_returned_and_may_call_the_li
     assert_ok(zjms_producer_set_delivery_mode(producer, ZJMS_NON_PERSISTENT));
     assert_err(zjms_producer_send_to(producer, queue_named("unknown"), text_message("a")), ZJMS_EDESTINATION);
     assert_err(zjms_session_unsubscribe(receiver.session, "unknown"), ZJMS_EDESTINATION);
+    shorten_timeout(connection, "connect_timeout", "100ms");
 
     test_dispatcher_kill(home);
 

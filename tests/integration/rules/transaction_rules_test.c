@@ -169,11 +169,12 @@ static const char *name_transaction(zjms_session_t *session)
 TEST_EACH(a_commit_with_no_answer_is_in_doubt_and_its_outcome_can_be_found_later, 2)
 {
     bool dispatcher_survives = _i;
-    test_home_t *home = hosts_configure_one("send_timeout = 1500ms\n");
+    test_home_t *home = hosts_configure_one(NULL);
     test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
     send_words(sender.producer, "a");
     const char *transaction_id = name_transaction(sender.session);
     process_pause(test_dispatcher(home));
+    shorten_timeout(sender.connection, "send_timeout", "1ms");
 
     assert_err(zjms_session_commit(sender.session), ZJMS_EINDOUBT);
 

@@ -372,11 +372,13 @@ TEST(a_prepared_branch_with_only_live_work_is_listed_until_it_is_completed)
 
 TEST(a_commit_that_is_repeated_after_doubt_still_reaches_live_subscribers)
 {
-    test_home_t *home = hosts_configure_one("send_timeout = 3s\nheartbeat_timeout = 1m\n");
+    test_home_t *home = hosts_configure_one("heartbeat_timeout = 1m\n");
     resource_t resource = open_resource();
     zjms_consumer_t *consumer = prepare_a_live_publish(resource);
     process_pause(test_dispatcher(home));
+    shorten_timeout(resource.connection, "send_timeout", "1ms");
     assert_err(zjms_xa_commit(resource.xa, xid("x"), false), ZJMS_EINDOUBT);
+    restore_timeouts(resource.connection);
     process_resume(test_dispatcher(home));
 
     ck_assert_int_ne(zjms_xa_commit(resource.xa, xid("x"), false), ZJMS_EROLLEDBACK);

@@ -62,8 +62,9 @@ const char *record_value(record_kind_t kind, const char *key);
 const char *lasting_records(void);
 totals_t totals_in(uint64_t queue);
 
-/* The answer to a query on the store's database, once its dead rows are gone. */
+/* The answer to a query on the store's database, after a vacuum. */
 int64_t number_in_postgresql(const char *query);
+/* Wait for this to fall: PostgreSQL keeps deleted rows while any older transaction is open, even another test's. */
 uint64_t store_size_on_disk(void);
 /* Flip a bit in the first place where a file of the store has this text. */
 void flip_bit_at(const char *file, const char *text);

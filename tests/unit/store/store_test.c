@@ -7,6 +7,7 @@
 #include "store/db/database.h"
 #include "store/operation.h"
 #include "support/postgresql.h"
+#include "support/wait.h"
 #include "unit/store/store_fixture.h"
 
 enum { AT_ONCE, AFTER_UPKEEP, AFTER_CLOSE, AFTER_CRASH, MOMENTS, LIVE_MOMENTS = AFTER_CLOSE };
@@ -216,6 +217,7 @@ TEST(a_malformed_batch_changes_nothing)
 TEST(an_idle_store_wants_no_upkeep)
 {
     open_store();
+    tidy_store(); /* or a slow write would do the upkeep that had become overdue */
     put_row(.queue = 1);
     apply_changes();
     ck_assert_int_lt(store_deadline(the_store), NEVER);
@@ -232,7 +234,7 @@ TEST(a_row_larger_than_the_journal_survives_and_its_space_comes_back)
     tidy_store();
     settle_span(1, true, 0, 1);
     apply_then(AFTER_UPKEEP);
-    ck_assert_uint_lt(store_size_on_disk(), 2 * MIB);
+    WAIT_UNTIL(store_size_on_disk() < 2 * MIB);
 }
 
 TEST_EACH(sparse_rows_are_rewritten_so_that_disk_use_follows_the_live_data, 2)
@@ -252,7 +254,7 @@ TEST_EACH(sparse_rows_are_rewritten_so_that_disk_use_follows_the_live_data, 2)
         expected = test_format("%s %d:3", expected, (int)position + 50);
     }
     apply_then(AFTER_UPKEEP);
-    ck_assert_uint_lt(store_size_on_disk(), 2 * MIB);
+    WAIT_UNTIL(store_size_on_disk() < 2 * MIB);
     ck_assert_str_eq(messages_in(1), expected + 1);
     assert_ok(check_store(fresh_report()));
 }
@@ -269,7 +271,7 @@ TEST(max_disk_is_kept_and_room_returns_when_messages_go)
     assert_contains(zjms_error_detail(), "max_disk");
     ck_assert_uint_eq(room, 0);
     ck_assert_uint_gt(position * 4000, 2 * MIB);
-    ck_assert_uint_le(store_size_on_disk(), 4 * MIB + (test_store_is_postgresql() ? MIB : 256 * KIB));
+    WAIT_UNTIL(store_size_on_disk() <= 4 * MIB + (test_store_is_postgresql() ? MIB : 256 * KIB));
     settle_span(1, true, 0, position / 2);
     apply_then(AFTER_UPKEEP);
     assert_ok(store_free_space(the_store, &room));
