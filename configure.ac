@@ -83,6 +83,15 @@ ZJMS_PEER([HIREDIS], [hiredis])
 ZJMS_PEER([NATS], [libnats])
 ZJMS_PEER([RABBITMQ], [librabbitmq])
 
+dnl iceoryx has no pkg-config module, and keeps its headers in a folder that is named for its version.
+for folder in /usr/include/iceoryx/v2.* /usr/local/include/iceoryx/v2.*; do
+    AS_IF([test -d "$folder/iceoryx_binding_c"],
+        [AC_CHECK_LIB([iceoryx_binding_c], [iox_runtime_init], [ICEORYX_CFLAGS="-isystem $folder"])])
+done
+AS_IF([test -n "$ICEORYX_CFLAGS"], [AC_DEFINE([HAVE_ICEORYX], [1], [The benchmark has iceoryx.])])
+AC_SUBST([ICEORYX_CFLAGS])
+AM_CONDITIONAL([HAVE_ICEORYX], [test -n "$ICEORYX_CFLAGS"])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])

@@ -29,7 +29,7 @@ typedef enum {
 } variation_t;
 
 enum { TRANSACTION_SIZE = 1000, DEFAULT_BODY_SIZE = 128, MAX_PRODUCERS = 16, MAX_CONSUMERS = 100 };
-enum { MESSAGES_PER_CLIENT = 10 };
+enum { MESSAGES_PER_CLIENT = 10, MAX_LEAD_BYTES = 16 << 20 };
 
 typedef struct {
     bool queue;         /* else a topic */

@@ -1,7 +1,7 @@
 AM_CPPFLAGS += -I$(top_srcdir)/tests
 
 # The peers' flags stay here: hiredis's would change how the whole product opens files.
-BENCH_CPPFLAGS = $(HIREDIS_CFLAGS) $(NATS_CFLAGS) $(RABBITMQ_CFLAGS)
+BENCH_CPPFLAGS = $(HIREDIS_CFLAGS) $(NATS_CFLAGS) $(RABBITMQ_CFLAGS) $(ICEORYX_CFLAGS)
 BENCH_CPPFLAGS += -DBENCH_SOURCES='"$(abs_top_srcdir)/tests/bench"' -DBENCH_TOOLS='"$(abs_top_builddir)/bin"'
 tests/bench/%.o tidy/tests/bench/%: AM_CPPFLAGS += $(BENCH_CPPFLAGS)
 
@@ -26,6 +26,10 @@ tests_bench_bench_SOURCES += tests/bench/peer_zjms_network.c
 tests_bench_bench_SOURCES += tests/bench/peer_cpp.cpp tests/bench/peer_cpp.h
 if HAVE_HIREDIS
 tests_bench_bench_SOURCES += tests/bench/peer_redis.c
+endif
+if HAVE_ICEORYX
+tests_bench_bench_SOURCES += tests/bench/peer_iceoryx.c
+tests_bench_bench_LDADD += -liceoryx_binding_c
 endif
 if HAVE_NATS
 tests_bench_bench_SOURCES += tests/bench/peer_nats.c

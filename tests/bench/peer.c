@@ -10,6 +10,9 @@ static const peer_t *const families[] = {
 #ifdef HAVE_HIREDIS
     redis_peers,
 #endif
+#ifdef HAVE_ICEORYX
+    iceoryx_peers,
+#endif
 #ifdef HAVE_LIBPQ
     postgresql_peers,
 #endif

@@ -22,11 +22,11 @@ static bool start_databases(venue_t *venue)
     snprintf(standby, sizeof standby, "%d", venue->ports[1]);
     /* Root's servers run as another user. */
     return chmod(venue->folder, 0711) == 0 && venue_run(venue, (const char *[]){server, "init", "primary", NULL}) &&
-           venue_serve_database(venue,
-                                (const char *[]){server, "run", "primary", primary, "autovacuum_naptime=1min", NULL}) &&
+           venue_serve_gently(venue, SIGQUIT,
+                              (const char *[]){server, "run", "primary", primary, "autovacuum_naptime=1min", NULL}) &&
            venue_run(venue, (const char *[]){server, "await", primary, NULL}) &&
            venue_run(venue, (const char *[]){server, "standby", "standby", primary, NULL}) &&
-           venue_serve_database(venue, (const char *[]){server, "run", "standby", standby, NULL}) &&
+           venue_serve_gently(venue, SIGQUIT, (const char *[]){server, "run", "standby", standby, NULL}) &&
            venue_run(venue, (const char *[]){server, "synchronous", primary, NULL}) &&
            venue_run(venue, (const char *[]){"sync", "--file-system", ".", NULL});
 }
@@ -42,7 +42,7 @@ static bool start_dispatcher(venue_t *venue)
 static bool start(venue_t *venue, const load_t *load)
 {
     (void)load;
-    if (venue->database_count == 0)
+    if (venue->gentle_count == 0)
         return start_databases(venue) && start_dispatcher(venue);
     return venue_run(venue, (const char *[]){"mv", HOME, "lost", NULL}) && start_dispatcher(venue);
 }

@@ -17,7 +17,6 @@ enum {
     POLL_NS = 5 * NS_PER_MS,
     PROBE_INTERVAL_NS = NS_PER_MS / 2,
     IDLE_NS = NS_PER_S,
-    MAX_LEAD_BYTES = 16 << 20,
     MAX_CHILDREN = MAX_PRODUCERS + MAX_CONSUMERS + 2
 };
 
@@ -99,13 +98,9 @@ static bool all_are_well(batch_t *self)
     }
     if (WIFSIGNALED(status))
         warnx("a client died of signal %d", WTERMSIG(status));
-    venue_t *venue = &self->trial->venue;
-    for (int i = 0; i < venue->server_count; i++) {
-        if (waitpid(venue->servers[i], NULL, WNOHANG) > 0) {
-            warnx("the server ended");
-            venue->servers[i] = 0;
-            return false;
-        }
+    if (venue_has_lost_server(&self->trial->venue)) {
+        warnx("the server ended");
+        return false;
     }
     return status == 0 && !venue_interrupted;
 }

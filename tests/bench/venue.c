@@ -15,8 +15,6 @@
 
 #include "bench/timing.h"
 
-#define LOG_FILE "server.log"
-
 enum { LOG_TAIL_SIZE = 2000, STATUS_NOT_RUN = 127 };
 
 volatile sig_atomic_t venue_interrupted;
@@ -63,10 +61,10 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 void venue_close(venue_t *self)
 {
     venue_kill_servers(self);
-    /* With SIGKILL they would leave their children and shared memory behind. */
-    while (self->database_count > 0) {
-        kill(self->databases[--self->database_count], SIGQUIT);
-        waitpid(self->databases[self->database_count], NULL, 0);
+    while (self->gentle_count > 0) {
+        pid_t server = self->gentle_servers[--self->gentle_count];
+        if (server > 0 && kill(server, self->gentle_signal) == 0)
+            waitpid(server, NULL, 0);
     }
     if (self->folder[0])
         nftw(self->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
@@ -127,7 +125,7 @@ static pid_t spawn(const venue_t *self, const char *const command[])
     pid_t child = venue_fork(self);
     if (child != 0)
         return child;
-    int log = open(LOG_FILE, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    int log = open(VENUE_LOG_FILE, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(log, STDOUT_FILENO);
     dup2(log, STDERR_FILENO);
@@ -146,11 +144,12 @@ bool venue_serve(venue_t *self, const char *const command[])
     return server > 0;
 }
 
-bool venue_serve_database(venue_t *self, const char *const command[])
+bool venue_serve_gently(venue_t *self, int stop_signal, const char *const command[])
 {
     pid_t server = spawn(self, command);
+    self->gentle_signal = stop_signal;
     if (server > 0)
-        self->databases[self->database_count++] = server;
+        self->gentle_servers[self->gentle_count++] = server;
     return server > 0;
 }
 
@@ -159,6 +158,22 @@ bool venue_run(const venue_t *self, const char *const command[])
     int status = 0;
     pid_t child = spawn(self, command);
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+static bool reap_one(pid_t *servers, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (servers[i] > 0 && waitpid(servers[i], NULL, WNOHANG) > 0) {
+            servers[i] = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool venue_has_lost_server(venue_t *self)
+{
+    return reap_one(self->servers, self->server_count) || reap_one(self->gentle_servers, self->gentle_count);
 }
 
 void venue_kill_servers(venue_t *self)
@@ -170,7 +185,7 @@ void venue_kill_servers(venue_t *self)
 void venue_print_log(const venue_t *self)
 {
     char tail[LOG_TAIL_SIZE];
-    FILE *log = open_file(self, LOG_FILE, "re");
+    FILE *log = open_file(self, VENUE_LOG_FILE, "re");
     if (!log)
         return;
     fseek(log, -LOG_TAIL_SIZE, SEEK_END); /* which stays at the start of a shorter one */

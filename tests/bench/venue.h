@@ -8,6 +8,8 @@
 
 #include "bench/load.h"
 
+#define VENUE_LOG_FILE "server.log"
+
 enum { VENUE_PORTS = 3, VENUE_SERVERS = 2 };
 
 /* Every process of a venue has `folder` as its working directory. */
@@ -17,8 +19,9 @@ typedef struct {
     int variant; /* the peer's */
     pid_t servers[VENUE_SERVERS];
     int server_count;
-    pid_t databases[VENUE_SERVERS]; /* PostgreSQL servers, which outlast a kill of the others */
-    int database_count;
+    pid_t gentle_servers[VENUE_SERVERS]; /* which outlast a kill of the others */
+    int gentle_count;
+    int gentle_signal;
 } venue_t;
 
 /* Set by SIGINT or SIGTERM, after which every wait fails. */
@@ -35,9 +38,12 @@ void venue_kill(pid_t child);
 
 /* Start a program from PATH, with its output in the venue's log. Leading NAME=VALUE words are its environment. */
 bool venue_serve(venue_t *self, const char *const command[]);
-bool venue_serve_database(venue_t *self, const char *const command[]);
-/* The same, but wait for it to end. Says nothing if it fails. */
+/* For one that must be ended with `stop_signal`, since SIGKILL would leave its children or shared memory behind. */
+bool venue_serve_gently(venue_t *self, int stop_signal, const char *const command[]);
+/* Run a program, and wait for it to end. Says nothing if it fails. */
 bool venue_run(const venue_t *self, const char *const command[]);
+/* Reap a server that has ended by itself, if there is one. */
+bool venue_has_lost_server(venue_t *self);
 void venue_kill_servers(venue_t *self);
 void venue_print_log(const venue_t *self);
 
