@@ -9,7 +9,6 @@
 #include "dispatcher/os/descriptors.h"
 #include "dispatcher/preflight.h"
 #include "link/os/accept_guard.h"
-#include "link/os/reply_slot.h"
 #include "registry/record.h"
 
 /* Each link that this host dials takes three ZeroMQ sockets. */
@@ -67,7 +66,6 @@ static zjms_err_t claim_home(dispatcher_t *self)
     if (err == ZJMS_OK) {
         write_pid(self->home);
         registry_sweep(self->home);
-        reply_slots_remove_all(self->home);
     }
     return err;
 }
@@ -101,6 +99,8 @@ static zjms_err_t listen_to_clients(dispatcher_t *self)
     /* A socket's limit cannot change once it is bound, but a reload may raise max_message_size. */
     port_config_t config = {.endpoint = endpoint, .max_frame_size = SETTINGS_LARGEST_MESSAGE + PORT_FRAME_ALLOWANCE};
     zjms_err_t err = router_new(&config, self->wake_fd, &handler, &self->router);
+    if (self->settings->shared_memory)
+        self->offers = offer_port_open(self->home, HOME_DISPATCHER_OFFERS);
     return err == ZJMS_OK ? home_share(self->home, HOME_DISPATCHER_SOCKET) : err;
 }
 
@@ -133,6 +133,8 @@ static zjms_err_t serve(dispatcher_t *self)
     error_save(&outcome, err);
 
     home_remove_file(self->home, HOME_DISPATCHER_SOCKET, false);
+    home_remove_file(self->home, HOME_DISPATCHER_OFFERS, false);
+    offer_port_close(&self->offers);
     relay_destroy(&self->relay);
     network_destroy(&self->network);
     access_destroy(&self->access);

@@ -18,6 +18,7 @@
 #include "dispatcher/relay/relay.h"
 #include "dispatcher/storage/spent_logs.h"
 #include "dispatcher/storage/storage.h"
+#include "link/shm/offer.h"
 #include "registry/lock.h"
 #include "store/postgresql/lease.h"
 
@@ -41,6 +42,7 @@ typedef struct dispatcher {
     catalog_t *catalog; /* until the directory's actor takes it */
     naming_t *naming;
     router_t *router;
+    offer_port_t *offers;    /* NULL unless clients may share memory with it */
     router_t *client_router; /* NULL unless `client_listen` is set */
     access_t *access;
     network_t *network;          /* NULL unless `client_listen` is set */

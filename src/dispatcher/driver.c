@@ -142,17 +142,15 @@ static void *on_connected(void *user, peer_t *peer, int pid)
     return client;
 }
 
-static void answer_reply_slot(const dispatcher_t *self, peer_t *peer, uint64_t request)
+static void take_rings(const dispatcher_t *self, peer_t *peer, scan_t *fields)
 {
-    uint64_t number;
-    zjms_err_t err = peer_open_reply_slot(peer, self->home, &number);
-    buffer_t *out = peer_send_buffer(peer);
-    if (err != ZJMS_OK) {
-        reply_pack_error(out, request, err, zjms_error_detail());
+    offer_token_t token = {.connection = scan_uid(fields)};
+    token.number = scan_uint(fields);
+    int fds[2 * RING_FDS];
+    if (fields->failed || !offer_claim(self->offers, token, fds, COUNT_OF(fds)))
         return;
-    }
-    reply_pack(out, request, 1);
-    pack_uint(out, number);
+    peer_open_rings(peer, fds);
+    offer_close_fds(fds, COUNT_OF(fds));
 }
 
 /* Publishers that share other files than the dispatcher would never learn of a new subscription. */
@@ -176,8 +174,8 @@ static void on_command(void *user, peer_t *peer, void *client, command_t *comman
     if (peer_is_network(peer) &&
         (network_handle(self->network, client, command) || relay_handle(self->relay, peer, client, command)))
         return;
-    if (command->verb == VERB_REPLY_SLOT && command->request != 0)
-        answer_reply_slot(self, peer, command->request);
+    if (command->verb == VERB_RINGS && command->request == 0)
+        take_rings(self, peer, &command->fields);
     else if (command->verb != VERB_ADMIN || !engine_client_is_greeted(client) ||
              !(access_handle_admin(self->access, peer, client, command) || admin_handle(self, peer, client, command)))
         engine_command(self->engine, client, command);
@@ -335,6 +333,7 @@ static bool is_alive(void *user, uid128_t connection)
 static void reap_connections(dispatcher_t *self)
 {
     self->reap_pause_ms = MIN(2 * self->reap_pause_ms + 1, LONGEST_REAP_PAUSE_MS);
+    offer_port_sweep(self->offers);
     bool any_remain = engine_reap_connections(self->engine, is_alive, self) > 0;
     self->reap_ms = any_remain ? self->now_ms + self->reap_pause_ms : NEVER;
 }

@@ -24,6 +24,7 @@ enum { STOP_TIMEOUT_MS = 2000, JOIN_TIMEOUT_MS = 1500 };
 typedef enum {
     SOURCE_FRAMES,
     SOURCE_EVENTS,
+    SOURCE_RINGS,
     SOURCE_CLIENT_FRAMES,
     SOURCE_CLIENT_EVENTS,
     SOURCE_RELAY,
@@ -80,6 +81,8 @@ static void note_event(loop_t *self, source_t source)
 {
     if (source == SOURCE_FRAMES || source == SOURCE_EVENTS)
         router_signal(self->dispatcher->router, source == SOURCE_FRAMES ? ROUTER_FRAMES : ROUTER_EVENTS);
+    else if (source == SOURCE_RINGS)
+        router_signal(self->dispatcher->router, ROUTER_RINGS);
     else if (source == SOURCE_CLIENT_FRAMES || source == SOURCE_CLIENT_EVENTS)
         router_signal(self->dispatcher->client_router, source == SOURCE_CLIENT_FRAMES ? ROUTER_FRAMES : ROUTER_EVENTS);
     else if (source == SOURCE_RELAY)
@@ -285,6 +288,7 @@ static zjms_err_t watch_sources(loop_t *self)
     const int fds[SOURCES] = {
         [SOURCE_FRAMES] = router_fd(dispatcher->router, ROUTER_FRAMES),
         [SOURCE_EVENTS] = router_fd(dispatcher->router, ROUTER_EVENTS),
+        [SOURCE_RINGS] = router_fd(dispatcher->router, ROUTER_RINGS),
         [SOURCE_CLIENT_FRAMES] = dispatcher->client_router ? router_fd(dispatcher->client_router, ROUTER_FRAMES) : -1,
         [SOURCE_CLIENT_EVENTS] = dispatcher->client_router ? router_fd(dispatcher->client_router, ROUTER_EVENTS) : -1,
         [SOURCE_RELAY] = dispatcher->relay ? relay_fd(dispatcher->relay) : -1,

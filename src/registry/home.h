@@ -2,12 +2,12 @@
  * The home: the directory that one host's processes share. Any thread may use an open one.
  *
  *   host.id                       the host's id in hexadecimal, written by the dispatcher
- *   dispatcher.{sock,pid,log}
+ *   dispatcher.{sock,offers,pid,log}
  *   locks                         empty; its byte ranges are the locks (registry/lock.h)
  *   generations                   mapped counters, one for each kind of record (registry/record.h)
  *   registry/KIND/                the records
- *   live/                         each live subscriber's socket and counters
- *   bells/  ledgers/  store/      the dispatcher's reply slots, delivery logs and store
+ *   live/                         each live subscriber's sockets and counters
+ *   ledgers/  store/              the dispatcher's delivery logs and store
  *
  * New files are private to the user who creates them. If the home is setgid, they get the home's Unix group and its
  * access, whatever the umask. Every `name` below is relative to the home.
@@ -22,12 +22,12 @@
 #include "base/uid.h"
 
 #define HOME_DISPATCHER_SOCKET "dispatcher.sock"
+#define HOME_DISPATCHER_OFFERS "dispatcher.offers"
 #define HOME_DISPATCHER_PID "dispatcher.pid"
 #define HOME_DISPATCHER_LOG "dispatcher.log"
 #define HOME_HOST_ID "host.id"
 #define HOME_LOCKS "locks"
 #define HOME_LIVE "live"
-#define HOME_REPLY_SLOTS "bells"
 #define HOME_DELIVERY_LOGS "ledgers"
 
 enum { HOME_ENDPOINT_SIZE = 128, HOME_GENERATIONS = 512 };

@@ -46,10 +46,10 @@ typedef enum {
     VERB_CREATE = 20,      /* temporary queue -> */
     VERB_DELETE = 21,      /* temporary queue -> */
     VERB_ADMIN = 22,       /* action, {argument: value} -> [{column: value}...] */
-    VERB_REPLY_SLOT = 23,  /* -> the number of this link's reply slot (link/os/reply_slot.h) */
     VERB_SETTLE = 24,      /* [consumer, number, delivery log], settle_t, its fields -> ; for one delivery */
     VERB_LOGIN = 25,       /* user, password -> ; before VERB_HELLO, which then adds a secret (wire/login.h) */
     VERB_FRAGMENT = 26,    /* size of the whole frame, its next bytes as bin (wire/fragment.h) */
+    VERB_RINGS = 27,       /* connection, number; names an offer of two rings (link/shm/ring.h) */
     /* host | nil, topic, selector | nil, cursor | nil -> clock offset, cursor | nil, complete, [host...], values */
     VERB_LAST_VALUES = 44,
     VERB_FLUSHED = 45, /* the number of the VERB_FLUSH that it answers */

@@ -1,5 +1,6 @@
 #include "wire/topic.h"
 
+#include "base/numbers.h"
 #include "base/pack.h"
 
 /* Far enough from overflow that counts can be added freely. */
@@ -7,9 +8,9 @@
 
 static uint32_t field_count(uint64_t verb)
 {
-    static const uint32_t counts[] = {[TOPIC_MARK] = 8, [TOPIC_DATA] = 2,   [TOPIC_CREDIT] = 2,
-                                      [TOPIC_ACK] = 4,  [TOPIC_RESEND] = 2, [TOPIC_CATCH_UP] = 1};
-    return verb <= TOPIC_CATCH_UP ? counts[verb] : 0;
+    static const uint32_t counts[] = {[TOPIC_MARK] = 8,   [TOPIC_DATA] = 2,     [TOPIC_CREDIT] = 2, [TOPIC_ACK] = 4,
+                                      [TOPIC_RESEND] = 2, [TOPIC_CATCH_UP] = 1, [TOPIC_RING] = 3};
+    return verb < COUNT_OF(counts) ? counts[verb] : 0;
 }
 
 void topic_head_pack(buffer_t *out, const topic_head_t *head)
@@ -46,6 +47,11 @@ void topic_head_pack(buffer_t *out, const topic_head_t *head)
         break;
     case TOPIC_CATCH_UP:
         pack_uint(out, head->link);
+        break;
+    case TOPIC_RING:
+        pack_uint(out, head->link);
+        pack_uint(out, head->frames);
+        pack_uint(out, head->offer);
         break;
     case TOPIC_RESEND:
         pack_uint(out, head->link);
@@ -107,6 +113,11 @@ bool topic_head_scan(scan_t *frame, topic_head_t *head)
         break;
     case TOPIC_CATCH_UP:
         head->link = scan_uint(frame);
+        break;
+    case TOPIC_RING:
+        head->link = scan_uint(frame);
+        head->frames = scan_uint_up_to(frame, UINT32_MAX);
+        head->offer = scan_uint(frame);
         break;
     case TOPIC_RESEND:
         head->link = scan_uint(frame);

@@ -59,6 +59,9 @@ typedef enum {
 
     TOPIC_CATCH_UP = 8,  /* link; the publisher sends all that it holds, whatever the credit, and then answers */
     TOPIC_CAUGHT_UP = 9, /* the answer */
+
+    /* To a subscriber on this host: link, the frames sent before this one, the number of an offer of a ring. */
+    TOPIC_RING = 10,
 } topic_verb_t;
 
 typedef enum { TOPIC_ASK_NOTHING = 0, TOPIC_ASK_ACK = 1, TOPIC_ASK_END = 2 } topic_ask_t;
@@ -73,6 +76,8 @@ typedef struct {
     uint64_t position; /* or TOPIC_NEXT_POSITION */
     uint64_t cost;     /* sent, or for TOPIC_RESEND received */
     uint64_t released;
+    uint64_t frames;
+    uint64_t offer;
     topic_ask_t ask;
     bool is_remote; /* a mark has a clock */
     int64_t clock_ms;

@@ -166,6 +166,8 @@ static void bind_in_home(intercept_t *self)
     struct sockaddr_un address = address_of(self, HOME_DISPATCHER_SOCKET);
     ck_assert_int_eq(renameat(self->home_fd, HOME_DISPATCHER_SOCKET, self->home_fd, MOVED_SOCKET), 0);
     ck_assert_int_eq(bind(self->listening_fd, (struct sockaddr *)&address, sizeof address), 0);
+    /* Frames in shared memory would pass it by. */
+    unlinkat(self->home_fd, HOME_DISPATCHER_OFFERS, 0);
 }
 
 intercept_t *intercept_start(const test_home_t *home)

@@ -23,7 +23,7 @@ static void forget_user_settings(void)
         char name[256];
         bool is_setting = strncmp(environ[i], "ZJMS_", 5) == 0 && sscanf(environ[i], "%255[^=]", name) == 1;
         const char *before = environ[i];
-        if (is_setting)
+        if (is_setting && strcmp(name, "ZJMS_SHARED_MEMORY") != 0)
             unsetenv(name);
         if (environ[i] == before)
             i++;

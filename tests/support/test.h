@@ -4,7 +4,7 @@
  * However a test ends, every process that it started is killed and the directory is removed.
  *
  * The scratch directory is the working directory, $HOME and $TMPDIR; $ZJMS_HOME is its "home", no other ZJMS_ variable
- * is set, and $PATH finds the tools and examples of this build.
+ * but ZJMS_SHARED_MEMORY is set, and $PATH finds the tools and examples of this build.
  *
  * What a test prints is shown if it fails or TEST_VERBOSE is set. TEST_KEEP keeps the directories of failed tests,
  * TEST_FILES picks source files by a shell pattern, TEST_INDEX picks one run of a TEST_EACH, TEST_ROUNDS repeats

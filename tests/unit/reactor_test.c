@@ -230,7 +230,7 @@ static void open_uplink(void)
 {
     static const uplink_handlers_t handlers = {.on_up = on_up, .on_frame = on_frame, .on_down = on_down};
     endpoint = open_endpoint();
-    assert_ok(uplink_new(endpoint->reactor, endpoint->home, &handlers, endpoint, &uplink));
+    assert_ok(uplink_new(endpoint->reactor, endpoint->home, NULL, &handlers, endpoint, &uplink));
 }
 
 static void await_notes(const char *words)

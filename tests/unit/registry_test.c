@@ -83,7 +83,7 @@ TEST(all_that_is_made_in_a_setgid_home_follows_its_group_access_whatever_the_uma
     assert_ok(home_set_host(endpoint->home, endpoint->id));
 
     ck_assert_int_eq(mode_of("home/registry/subscribers"), 02770);
-    ck_assert_str_eq(output_of("find home -type s -printf %%m"), "660");
+    ck_assert_str_eq(output_of("find home -type s -printf '%%m '"), "660 660 ");
     ck_assert_str_eq(output_of("find home ! -perm 660 ! -perm 2770"), "");
     delivery_log_file_unmap(&delivery_log);
     subscriber_destroy(&subscriber);

@@ -9,7 +9,8 @@
 
 static zjms_err_t dial(scope_t *scope, const uplink_handlers_t *handlers, void *user, uplink_t **uplink_p)
 {
-    return uplink_new(scope->reactor, scope->home, handlers, user, uplink_p);
+    const uid128_t *ring_owner = scope->settings->shared_memory ? &scope->id : NULL;
+    return uplink_new(scope->reactor, scope->home, ring_owner, handlers, user, uplink_p);
 }
 
 static bool may_have_dispatcher(const scope_t *scope)

@@ -80,7 +80,7 @@ zjms_err_t request_await(request_t *self, const deadline_t *deadline)
     self->waiter = &deadline->guard->changed;
     /* A close does not cancel this wait while the dispatcher is connected, so that the caller learns the outcome. */
     while (request_is_pending(self) && (rpc->is_ready || !deadline_is_cancelled(deadline)) &&
-           rpc_wait_for_reply(rpc, deadline))
+           deadline_wait(deadline, rpc_socket(rpc)))
         ;
     self->waiter = NULL;
     if (!request_is_pending(self))

@@ -5,14 +5,9 @@
 #include "client/rpc/greeting.h"
 #include "client/rpc/scope.h"
 
-/* A reply slot needs a file, so only a connection that often waits for replies gets one. */
-enum { WAITS_BEFORE_REPLY_SLOT = 16 };
-
 static void on_up(void *user)
 {
-    rpc_channel_t *self = user;
-    self->waits = 0;
-    greeting_begin(self);
+    greeting_begin(user);
 }
 
 static void on_rejected(void *user)
@@ -230,25 +225,6 @@ zjms_err_t rpc_connect_early(rpc_channel_t *self)
     deadline_t deadline = deadline_after(&self->scope->guard, self->scope->settings->connect_timeout_ms);
     self->is_needed = true;
     return rpc_await_optional(self, &deadline);
-}
-
-static void on_reply_slot(request_t *request)
-{
-    uint64_t number = scan_uint(&request->results);
-    if (request->err == ZJMS_OK && !request->results.failed)
-        uplink_open_reply_slot(request->rpc->uplink, request->rpc->scope->home, number);
-    request_end(request);
-}
-
-bool rpc_wait_for_reply(rpc_channel_t *self, const deadline_t *deadline)
-{
-    if (self->is_ready && !self->scope->user && ++self->waits == WAITS_BEFORE_REPLY_SLOT) {
-        request_begin(&self->reply_slot, self, VERB_REPLY_SLOT, 0, ON_LOSS_FAIL);
-        self->reply_slot.on_answer = on_reply_slot;
-        request_send(&self->reply_slot);
-    }
-    close_guard_t *guard = deadline->guard;
-    return reactor_wait_for_reply(guard->reactor, &guard->changed, rpc_socket(self), deadline_effective_ms(deadline));
 }
 
 uint64_t rpc_oldest_request(const rpc_channel_t *self)

@@ -78,8 +78,6 @@ struct rpc_channel {
     uint64_t max_message_size;
     list_t requests;
     request_t hello;
-    request_t reply_slot;
-    uint64_t waits;       /* how often a caller has waited for a reply on this link */
     request_t checkpoint; /* a VERB_SYNC that confirms non-persistent messages when nothing else does */
     reactor_timer_t checkpoint_timer;
     const void *batch_owner; /* who opened the writer's current message batch */
@@ -111,8 +109,6 @@ zjms_err_t rpc_connect(rpc_channel_t *self, close_guard_t *guard);
 /* The same, for a connection that logs in. It does not count as a use, so a client id can still be set. */
 zjms_err_t rpc_connect_early(rpc_channel_t *self);
 zjms_err_t rpc_explain_outage(rpc_channel_t *self);
-/* Like deadline_wait, for a caller whose own request is in flight. */
-bool rpc_wait_for_reply(rpc_channel_t *self, const deadline_t *deadline);
 /* The number of the oldest request in flight whose outcome the dispatcher must remember, or else the next number. */
 uint64_t rpc_oldest_request(const rpc_channel_t *self);
 /*

@@ -1,5 +1,5 @@
 /*
- * One peer of a router: parses its commands, sends it replies by the socket or the reply slot, and tracks congestion.
+ * One peer of a router: parses its commands, sends it replies by the socket or its ring, and tracks congestion.
  */
 #include "dispatcher/net/router_state.h"
 
@@ -60,9 +60,8 @@ void peer_free(peer_t *self)
     list_remove(&self->deferring_link);
     buffer_free(&self->deferred);
     send_buffer_free(&self->send_buffer);
-    if (self->reply_slot)
-        reply_slot_remove(self->reply_slot_home, self->reply_slot_number);
-    reply_slot_close(&self->reply_slot);
+    ring_input_close(&self->ring_input);
+    ring_output_close(&self->ring_output);
     free(self);
 }
 
@@ -180,14 +179,22 @@ int64_t peer_idle_ms(const peer_t *self)
     return getsockopt(self->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? info.tcpi_last_data_recv : NEVER;
 }
 
-zjms_err_t peer_open_reply_slot(peer_t *self, const home_t *home, uint64_t *number_p)
+static void on_ring_frame(void *peer, slice_t frame)
 {
-    self->reply_slot_home = home;
-    zjms_err_t err = self->reply_slot
-                         ? ZJMS_OK
-                         : reply_slot_create(home, self->frames_sent, &self->reply_slot_number, &self->reply_slot);
-    *number_p = self->reply_slot_number;
-    return err;
+    peer_t *self = peer;
+    if (frame.data)
+        peer_handle_frame(self, frame);
+    else
+        cut_off(self, "its shared memory is damaged");
+}
+
+void peer_open_rings(peer_t *self, const int fds[2 * RING_FDS])
+{
+    if (self->ring_input)
+        return;
+    self->ring_input = ring_input_open(self->router->rings, fds, self->frames_read, on_ring_frame, self);
+    if (self->ring_input)
+        self->ring_output = ring_output_open(fds + RING_FDS);
 }
 
 static void send_send_buffer(peer_t *self)
@@ -200,8 +207,8 @@ static void send_send_buffer(peer_t *self)
         self->review(self->reviewer, &self->send_buffer.buffer);
     if (self->send_buffer.buffer.size == 0 && !self->send_buffer.buffer.failed)
         return;
-    if (self->reply_slot && !self->send_buffer.buffer.failed &&
-        reply_slot_post(self->reply_slot, buffer_slice(&self->send_buffer.buffer))) {
+    if (!self->send_buffer.buffer.failed &&
+        ring_output_send(self->ring_output, buffer_slice(&self->send_buffer.buffer), self->frames_sent)) {
         buffer_clear(&self->send_buffer.buffer);
         return;
     }
@@ -354,6 +361,7 @@ void peer_receive(peer_t *self, slice_t bytes, bool has_more_parts)
     meter_note_taken(self->metered, size_on_wire(bytes.size));
     if (list_is_linked(&self->leaving_link))
         self->last_frame = self->router->frames_read;
+    ring_input_read(self->ring_input);
     /* Each frame earns a step, so only a client whose frames keep taking longer than that falls further behind. */
     if (peer_is_deferring(self)) {
         defer(self, bytes);
@@ -362,4 +370,6 @@ void peer_receive(peer_t *self, slice_t bytes, bool has_more_parts)
         self->step_ends_ns = router_step_end(self->router);
         peer_handle_frame(self, bytes);
     }
+    self->frames_read++;
+    ring_input_count_socket_frame(self->ring_input);
 }

@@ -2,6 +2,7 @@
 #ifndef DISPATCHER_NET_PEER_H
 #define DISPATCHER_NET_PEER_H
 
+#include "link/shm/ring_output.h"
 #include "registry/home.h"
 
 typedef struct peer peer_t;
@@ -9,8 +10,8 @@ typedef struct peer peer_t;
 /* Returns the buffer to append whole commands to. Each call may first send what the buffer holds. */
 buffer_t *peer_send_buffer(peer_t *self);
 bool peer_has_unflushed(const peer_t *self);
-/* Create its reply slot in `home`, unless it has one. */
-zjms_err_t peer_open_reply_slot(peer_t *self, const home_t *home, uint64_t *number_p);
+/* Take the rings that it has offered: first its own, then ours. The caller keeps the descriptors. */
+void peer_open_rings(peer_t *self, const int fds[2 * RING_FDS]);
 /* Close its connection. No more of its commands are handled, and `disconnected` follows. */
 void peer_drop(peer_t *self);
 /* How long ago the last byte arrived over tcp, even in an unfinished frame. NEVER when that is unknown. */

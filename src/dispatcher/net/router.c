@@ -135,6 +135,15 @@ static void read_frames(router_t *self)
     zmq_msg_close(&frame);
 }
 
+static bool read_rings(router_t *self)
+{
+    ring_events_t events;
+    ring_poller_wait(self->rings, 0, &events);
+    self->may_have_ring_frames = events.count < 0 || events.count == RING_EVENTS_AT_ONCE;
+    ring_poller_handle(self->rings, &events);
+    return events.count > 0;
+}
+
 /* A busy socket is never empty, but it reads its peers in turn. A peer that misses several turns has no frames left. */
 static bool has_left(const router_t *self, const peer_t *peer)
 {
@@ -158,6 +167,7 @@ static bool remove_those_who_left(router_t *self)
             continue;
         if ((self->has_more_to_remove = any_left && step_is_over(until_ns)))
             break;
+        ring_input_read(peer->ring_input);
         self->handler.disconnected(self->handler.user, peer->client);
         peer_free(peer);
         any_left = true;
@@ -182,7 +192,8 @@ bool router_read(router_t *self)
         peer_resume(LIST_FRONT(&self->deferring, peer_t, deferring_link));
     if (self->may_have_frames && !self->is_paused)
         read_frames(self);
-    return remove_those_who_left(self) || resumes || self->frames_read != frames_before;
+    bool has_read_rings = self->may_have_ring_frames && !self->is_paused && read_rings(self);
+    return remove_those_who_left(self) || resumes || has_read_rings || self->frames_read != frames_before;
 }
 
 bool router_has_work(router_t *self)
@@ -194,18 +205,22 @@ bool router_has_work(router_t *self)
     LIST_EACH (peer_t, peer, &self->congested, congested_link)
         if (peer_watch_congestion(peer))
             return true;
-    return (self->may_have_frames && !self->is_paused) || self->may_have_events || !list_is_empty(&self->unflushed) ||
-           self->has_more_to_remove || has_deferred_work(self);
+    return ((self->may_have_frames || self->may_have_ring_frames) && !self->is_paused) || self->may_have_events ||
+           !list_is_empty(&self->unflushed) || self->has_more_to_remove || has_deferred_work(self);
 }
 
 int router_fd(const router_t *self, router_source_t source)
 {
+    if (source == ROUTER_RINGS)
+        return self->rings ? ring_poller_fd(self->rings) : -1;
     return port_option(source == ROUTER_FRAMES ? self->port.socket : self->port.monitor, ZMQ_FD);
 }
 
 void router_signal(router_t *self, router_source_t source)
 {
-    *(source == ROUTER_FRAMES ? &self->may_have_frames : &self->may_have_events) = true;
+    self->may_have_frames |= source == ROUTER_FRAMES;
+    self->may_have_events |= source == ROUTER_EVENTS;
+    self->may_have_ring_frames |= source == ROUTER_RINGS;
 }
 
 peer_t *router_find(router_t *self, uint64_t number)
@@ -240,6 +255,7 @@ zjms_err_t router_new(const port_config_t *config, int wake_fd, const router_han
     zhashx_set_key_duplicator(self->peers_by_id, NULL);
     zhashx_set_key_destructor(self->peers_by_id, NULL);
     self->is_tcp = config->key != NULL;
+    self->rings = self->is_tcp ? NULL : ring_poller_new();
     self->dials = config->dials;
     self->is_client_port = config->is_client_port;
     zjms_err_t err = port_open(&self->port, config);
@@ -255,6 +271,7 @@ void router_destroy(router_t **self_p)
         return;
     LIST_EACH (peer_t, peer, &self->peers, link)
         peer_free(peer);
+    ring_poller_destroy(&self->rings);
     zhashx_destroy(&self->peers_by_id);
     port_close(&self->port);
     buffer_free(&self->is_open);

@@ -33,8 +33,8 @@ peer_t *router_dialled_peer(router_t *self, void *client);
 typedef enum { DIAL_STARTED, DIAL_CONNECTED, DIAL_SECURED } dial_stage_t;
 dial_stage_t router_dial_stage(const router_t *self);
 
-/* Edge-triggered descriptors. When one fires, tell router_signal which. */
-typedef enum { ROUTER_FRAMES, ROUTER_EVENTS } router_source_t;
+/* Edge-triggered descriptors. When one fires, tell router_signal which. A router with no rings gives -1 for them. */
+typedef enum { ROUTER_FRAMES, ROUTER_EVENTS, ROUTER_RINGS } router_source_t;
 int router_fd(const router_t *self, router_source_t source);
 void router_signal(router_t *self, router_source_t source);
 

@@ -9,7 +9,7 @@
 #include "dispatcher/net/meter.h"
 #include "dispatcher/net/router.h"
 #include "dispatcher/net/send_buffer.h"
-#include "link/os/reply_slot.h"
+#include "link/shm/ring_input.h"
 
 enum { DESCRIPTOR_BUCKETS = 256, STEP_NS = 4000000 };
 
@@ -23,10 +23,10 @@ struct peer {
     router_t *router;
     void *client;
     send_buffer_t send_buffer;
-    uint32_t frames_sent;
-    reply_slot_t *reply_slot;
-    const home_t *reply_slot_home;
-    uint64_t reply_slot_number;
+    uint32_t frames_sent; /* these two count only the frames on the socket */
+    uint32_t frames_read;
+    ring_input_t *ring_input;
+    ring_output_t *ring_output;
     uint64_t number;
     int fd;
     int pid;
@@ -61,9 +61,11 @@ struct router {
     list_t deferring;                         /* those with deferred commands, which take turns */
     list_t by_descriptor[DESCRIPTOR_BUCKETS]; /* so that thousands can disconnect at once */
     buffer_t is_open;                         /* a flag for each descriptor */
+    ring_poller_t *rings;                     /* NULL unless its peers may have rings */
     uint64_t frames_read;
     bool may_have_frames;
     bool may_have_events;
+    bool may_have_ring_frames;
     bool has_sent;
     bool is_paused;
     bool has_more_to_remove;

@@ -49,8 +49,6 @@ typedef struct {
  * Meanwhile read `socket`, which may be NULL, or be closed during the wait. With a deadline in the past it reads once.
  */
 bool reactor_wait(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms);
-/* Like reactor_wait, for a wait that a short reply is likely to end. It is faster if the socket has a reply slot. */
-bool reactor_wait_for_reply(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms);
 /* Wake all its waiters. It costs one load when there are none. */
 void condition_signal(condition_t *self);
 

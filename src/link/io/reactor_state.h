@@ -42,25 +42,30 @@ struct reactor {
 struct reactor_socket {
     reactor_t *reactor;
     void *zmq;
-    int fd;
+    int fd; /* libzmq's, or the poller's once there is one */
     socket_frame_fn *on_frame;
     void *user;
     socket_event_fn *on_event;
     void *event_user;
     reactor_socket_t *monitor;
-    reply_slot_t *reply_slot;
-    uint32_t frames_read;
+
+    ring_poller_t *poller;
+    int poller_wake_fd; /* wakes a reader that waits on the poller */
+    ring_input_t *ring_input;
+    ring_output_t *ring_output;
+    uint32_t frames_read; /* these two count only the frames that libzmq carries */
+    uint32_t frames_sent;
 
     bool is_served; /* read by the service thread, not by waiters */
     bool has_unread;
+    bool is_unasked; /* an unhurried send has left `has_unread` out of date */
     bool is_being_read;
     bool is_closed;
     bool was_used;  /* read by a waiter since the lease timer last fired */
     unsigned holds; /* reads and waits in progress; a closed socket is freed at 0 */
     int watchers;
     struct reactor_waiter *reader;
-    struct reactor_waiter *slot_waiter; /* the thread that waits at the reply slot */
-    list_t followers;                   /* the other threads that wait on it */
+    list_t followers; /* the other threads that wait on it */
     list_t unread;
     list_t leased;
 };
@@ -83,8 +88,12 @@ void reactor_end_linger(void *reactor);
 void socket_set_served(reactor_socket_t *self, bool served);
 /* Undo `holds++`. */
 void socket_release(reactor_socket_t *self);
-/* Handle the frame that came through the reply slot, if one has. The caller holds the socket. */
-void socket_read_reply_slot(reactor_socket_t *self);
+/* Handle what the poller has reported. The caller holds the socket. */
+void socket_handle_events(reactor_socket_t *self, const ring_events_t *events);
+/* Have the service thread watch another descriptor for this socket. */
+bool socket_replace_fd(reactor_socket_t *self, int fd);
+/* Close the rings, and the poller that they used. */
+void socket_free_rings(reactor_socket_t *self);
 void socket_wake_waiters(reactor_socket_t *self);
 void waiter_wake(struct reactor_waiter *self);
 

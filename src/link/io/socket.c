@@ -17,6 +17,8 @@ enum {
     SHARED_BUFFER_SIZE = 8192,
 };
 
+_Static_assert((int)RING_FRAME_MOST <= (int)SHARED_BUFFER_SIZE, "a frame from a ring must be copied too");
+
 static void note_unread(reactor_socket_t *self)
 {
     self->has_unread = true;
@@ -32,24 +34,9 @@ static void check_for_input(reactor_socket_t *self)
 {
     int events = 0;
     size_t size = sizeof events;
+    self->is_unasked = false;
     if (!self->is_being_read && (zmq_getsockopt(self->zmq, ZMQ_EVENTS, &events, &size) != 0 || (events & ZMQ_POLLIN)))
         note_unread(self);
-}
-
-void socket_set_reply_slot(reactor_socket_t *self, reply_slot_t *reply_slot)
-{
-    self->reply_slot = reply_slot;
-}
-
-void socket_read_reply_slot(reactor_socket_t *self)
-{
-    char bytes[REPLY_SLOT_FRAME_SIZE];
-    size_t size = self->reply_slot && !self->is_closed ? reply_slot_take(self->reply_slot, bytes) : 0;
-    zmq_msg_t frame;
-    if (size == 0 || zmq_msg_init_data(&frame, bytes, size, NULL, NULL) != 0)
-        return;
-    self->on_frame(self->user, &frame);
-    zmq_msg_close(&frame);
 }
 
 /* The caller holds the socket. */
@@ -58,7 +45,7 @@ static void read_frames(reactor_socket_t *self, size_t most)
     if (self->is_being_read)
         return;
     self->is_being_read = true;
-    self->has_unread = false;
+    self->has_unread = self->is_unasked = false;
     zmq_msg_t frame;
     zmq_msg_init(&frame);
     for (size_t count = 0; !self->is_closed; count++) {
@@ -67,34 +54,58 @@ static void read_frames(reactor_socket_t *self, size_t most)
             break;
         }
         int cause = zmq_msg_recv(&frame, self->zmq, ZMQ_DONTWAIT) < 0 ? errno : 0;
-        socket_read_reply_slot(self);
         if (cause == EINTR)
             continue;
-        if (cause != 0 || self->is_closed)
+        if (cause != 0)
             break;
-        self->frames_read++;
+        ring_input_read(self->ring_input);
+        if (self->is_closed)
+            break;
         self->on_frame(self->user, &frame);
+        self->frames_read++;
+        ring_input_count_socket_frame(self->ring_input);
     }
     zmq_msg_close(&frame);
     self->is_being_read = false;
 }
 
+void socket_handle_events(reactor_socket_t *self, const ring_events_t *events)
+{
+    if (ring_poller_handle(self->poller, events) || self->has_unread || self->is_unasked)
+        read_frames(self, FRAMES_AT_ONCE);
+}
+
 void reactor_read(reactor_socket_t *socket)
 {
-    if (!socket)
+    if (!socket || socket->is_being_read)
         return;
     socket->holds++;
-    read_frames(socket, FRAMES_AT_ONCE);
+    if (socket->poller) {
+        ring_events_t events;
+        ring_poller_wait(socket->poller, 0, &events);
+        socket_handle_events(socket, &events);
+    } else {
+        read_frames(socket, FRAMES_AT_ONCE);
+    }
     socket_release(socket);
 }
 
 /*
  * This avoids libc's wrapper, because ThreadSanitizer misses libzmq's close of the descriptor and reports a false race.
  */
-static bool update_epoll(reactor_socket_t *self, int operation)
+static bool update_epoll(reactor_socket_t *self, int operation, int fd)
 {
     struct epoll_event event = {.events = self->is_served ? EPOLLIN : 0, .data.ptr = self};
-    return syscall(SYS_epoll_ctl, self->reactor->epoll_fd, operation, self->fd, &event) == 0;
+    return syscall(SYS_epoll_ctl, self->reactor->epoll_fd, operation, fd, &event) == 0;
+}
+
+bool socket_replace_fd(reactor_socket_t *self, int fd)
+{
+    if (!update_epoll(self, EPOLL_CTL_ADD, fd))
+        return false;
+    update_epoll(self, EPOLL_CTL_DEL, self->fd);
+    self->fd = fd;
+    return true;
 }
 
 void socket_set_served(reactor_socket_t *self, bool served)
@@ -103,7 +114,7 @@ void socket_set_served(reactor_socket_t *self, bool served)
     if (self->is_served == served || self->is_closed)
         return;
     self->is_served = served;
-    update_epoll(self, EPOLL_CTL_MOD);
+    update_epoll(self, EPOLL_CTL_MOD, self->fd);
     list_remove(&self->unread);
     if (served && self->has_unread)
         note_unread(self);
@@ -135,11 +146,13 @@ zjms_err_t socket_open(reactor_t *reactor, int type, socket_frame_fn *on_frame, 
     reactor_socket_t *self = malloc(sizeof *self);
     if (!self)
         return error_no_memory();
-    *self = (reactor_socket_t){.reactor = reactor, .on_frame = on_frame, .user = user, .is_served = true};
+    *self = (reactor_socket_t){
+        .reactor = reactor, .on_frame = on_frame, .user = user, .poller_wake_fd = -1, .is_served = true};
     list_init(&self->followers);
     self->zmq = zmq_socket(reactor->zmq_context, type);
     size_t size = sizeof self->fd;
-    if (!self->zmq || zmq_getsockopt(self->zmq, ZMQ_FD, &self->fd, &size) != 0 || !update_epoll(self, EPOLL_CTL_ADD)) {
+    if (!self->zmq || zmq_getsockopt(self->zmq, ZMQ_FD, &self->fd, &size) != 0 ||
+        !update_epoll(self, EPOLL_CTL_ADD, self->fd)) {
         err = error_from_errno(errno, "cannot make a socket");
         if (self->zmq)
             zmq_close(self->zmq);
@@ -159,17 +172,18 @@ void socket_release(reactor_socket_t *self)
 {
     if (--self->holds > 0 || !self->is_closed)
         return;
+    socket_free_rings(self);
     zmq_close(self->zmq);
-    reply_slot_close(&self->reply_slot);
     free(self);
 }
 
 static void retire(reactor_socket_t *self)
 {
-    update_epoll(self, EPOLL_CTL_DEL);
+    update_epoll(self, EPOLL_CTL_DEL, self->fd);
     self->reactor->closings++;
     self->is_closed = true;
     self->is_served = false;
+    socket_close_rings(self);
     list_remove(&self->unread);
     list_remove(&self->leased);
     socket_wake_waiters(self);
@@ -209,6 +223,7 @@ static void on_monitor_frame(void *socket, zmq_msg_t *frame)
         return;
     self->holds++;
     read_frames(self, SIZE_MAX);
+    ring_input_read(self->ring_input);
     if (!self->is_closed)
         self->on_event(self->event_user, event.type, event.value);
     socket_release(self);
@@ -258,6 +273,8 @@ void socket_disconnect(reactor_socket_t *self, const char *endpoint)
 
 static void send_and_close(reactor_socket_t *self, zmq_msg_t *frame)
 {
+    self->frames_sent++;
+    self->is_unasked = true;
     while (zmq_msg_send(frame, self->zmq, ZMQ_DONTWAIT) < 0 && errno == EINTR)
         continue;
     zmq_msg_close(frame);
@@ -265,6 +282,8 @@ static void send_and_close(reactor_socket_t *self, zmq_msg_t *frame)
 
 void socket_send_unhurried(reactor_socket_t *self, zmq_msg_t *frame)
 {
+    if (ring_output_send(self->ring_output, frame_bytes(frame), self->frames_sent))
+        return;
     zmq_msg_t shared;
     zmq_msg_init(&shared);
     zmq_msg_copy(&shared, frame);
@@ -274,7 +293,7 @@ void socket_send_unhurried(reactor_socket_t *self, zmq_msg_t *frame)
 void socket_send(reactor_socket_t *self, zmq_msg_t *frame)
 {
     socket_send_unhurried(self, frame);
-    if (!self->reply_slot || !reply_slot_is_quiet(self->reply_slot, self->frames_read))
+    if (self->is_unasked)
         check_for_input(self);
 }
 

@@ -9,7 +9,7 @@
 
 #include "link/io/reactor.h"
 #include "link/os/curve.h"
-#include "link/os/reply_slot.h"
+#include "link/shm/ring_input.h"
 #include "message/block.h"
 
 /* The frame is valid only during the call, but may be moved from. Handlers may close any socket. */
@@ -31,19 +31,40 @@ zjms_err_t socket_connect(reactor_socket_t *self, const char *endpoint);
 /* What is queued for that endpoint is discarded. */
 void socket_disconnect(reactor_socket_t *self, const char *endpoint);
 
-/* Queue a frame, sharing its bytes; the caller keeps its own reference. No handler runs inside. */
+/*
+ * Queue a frame, sharing its bytes; the caller keeps its own reference. A short one goes through the socket's ring, if
+ * that has room. No handler runs inside.
+ */
 void socket_send(reactor_socket_t *self, zmq_msg_t *frame);
 /*
  * Like socket_send, with two system calls fewer. A frame that arrives meanwhile may stay unread until the next frame or
  * send.
  */
 void socket_send_unhurried(reactor_socket_t *self, zmq_msg_t *frame);
-/* False when memory ran out. */
+/* It never uses the ring. False when memory ran out. */
 bool socket_send_bytes(reactor_socket_t *self, slice_t bytes);
-/* From now on, short frames may also arrive through the reply slot. The socket takes ownership of it. */
-void socket_set_reply_slot(reactor_socket_t *self, reply_slot_t *reply_slot);
 /* See uplink_add_watchers. */
 void socket_add_watchers(reactor_socket_t *self, int change);
+
+/* For a socket with one peer on this host, once each. A damaged input is reported as ZMQ_EVENT_DISCONNECTED. */
+bool socket_open_ring_input(reactor_socket_t *self, const int fds[RING_FDS]);
+bool socket_open_ring_output(reactor_socket_t *self, const int fds[RING_FDS]);
+/* Undo those two, if the peer could not be offered the rings. */
+void socket_close_rings(reactor_socket_t *self);
+/* How many frames libzmq has been given, modulo 2^32. */
+uint32_t socket_frames_sent(const reactor_socket_t *self);
+/*
+ * For a socket with many peers, whose owner keeps an input for each. It merges them with the socket's frames, and
+ * closes them before the socket. NULL on failure.
+ */
+ring_poller_t *socket_ring_poller(reactor_socket_t *self);
+
+/* A frame that points at bytes from a ring. It need not be closed. */
+static inline zmq_msg_t *frame_of_ring(zmq_msg_t *frame, slice_t bytes)
+{
+    zmq_msg_init_data(frame, (void *)bytes.data, bytes.size, NULL, NULL);
+    return frame;
+}
 
 static inline slice_t frame_bytes(zmq_msg_t *frame)
 {

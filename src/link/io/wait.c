@@ -6,15 +6,16 @@
  * A reader takes the socket out of the service thread's epoll set, so that a frame wakes one thread and not two. The
  * socket stays leased to waiters for a few milliseconds after the reader leaves, since it is usually back by then.
  *
- * One thread that expects a reply may wait at the socket's reply slot instead. Any other frame sends it back to the
- * socket.
+ * A socket that has rings is waited for through their poller, which has a wake-up descriptor of its own.
  */
 #include "link/io/reactor_state.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/numbers.h"
 #include "link/io/frame_writer.h"
 
 enum { LEASE_NS = 5 * NS_PER_MS };
@@ -22,8 +23,7 @@ enum { LEASE_NS = 5 * NS_PER_MS };
 typedef struct reactor_waiter {
     struct reactor_waiter *next; /* on the same condition */
     list_t following;
-    int wake_fd;              /* a reader's; -1 for the others */
-    reply_slot_t *reply_slot; /* set while it waits at the reply slot */
+    int wake_fd; /* a reader's; -1 for the others */
     pthread_cond_t wake;
     bool is_asleep;
     bool is_woken;
@@ -37,9 +37,7 @@ void waiter_wake(waiter_t *self)
     self->is_woken = true;
     if (!self->is_asleep)
         return;
-    if (self->reply_slot)
-        reply_slot_interrupt(self->reply_slot);
-    else if (self->wake_fd < 0)
+    if (self->wake_fd < 0)
         pthread_cond_signal(&self->wake);
     else
         self->wake_fd_is_set = eventfd_write(self->wake_fd, 1) == 0;
@@ -55,8 +53,6 @@ void socket_wake_waiters(reactor_socket_t *self)
 {
     if (self->reader)
         waiter_wake(self->reader);
-    if (self->slot_waiter)
-        waiter_wake(self->slot_waiter);
     LIST_EACH (waiter_t, follower, &self->followers, following)
         waiter_wake(follower);
 }
@@ -131,29 +127,50 @@ static void return_wake_fd(reactor_t *self, const waiter_t *waiter)
         close(waiter->wake_fd);
 }
 
+static void poll_socket(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
+{
+    struct pollfd fds[] = {{.fd = socket->fd, .events = POLLIN}, {.fd = waiter->wake_fd, .events = POLLIN}};
+    struct timespec timeout = timespec_of_ns(timeout_ns);
+    waiter->is_asleep = true;
+    reactor_unlock(self);
+    ppoll(fds, 2, timeout_ns == NEVER ? NULL : &timeout, NULL);
+    reactor_lock(self);
+    waiter->is_asleep = false;
+    if (fds[0].revents || socket->has_unread)
+        reactor_read(socket);
+}
+
+static void poll_socket_and_rings(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
+{
+    int timeout_ms = timeout_ns == NEVER ? -1 : (int)MIN((timeout_ns - 1) / NS_PER_MS + 1, INT_MAX);
+    ring_events_t events;
+    waiter->is_asleep = true;
+    reactor_unlock(self);
+    ring_poller_wait(socket->poller, timeout_ms, &events);
+    reactor_lock(self);
+    waiter->is_asleep = false;
+    socket_handle_events(socket, &events);
+}
+
 static void lead(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
 {
     socket->reader = waiter;
     socket_set_served(socket, false);
-    struct pollfd fds[] = {{.fd = socket->fd, .events = POLLIN}, {.fd = waiter->wake_fd, .events = POLLIN}};
-    if (!socket->has_unread) {
-        struct timespec timeout = timespec_of_ns(timeout_ns);
-        waiter->is_asleep = true;
-        reactor_unlock(self);
-        ppoll(fds, 2, timeout_ns == NEVER ? NULL : &timeout, NULL);
-        reactor_lock(self);
-        waiter->is_asleep = false;
-    }
-    if (fds[0].revents || socket->has_unread)
+    if (socket->has_unread)
         reactor_read(socket);
+    else if (socket->poller)
+        poll_socket_and_rings(self, waiter, socket, timeout_ns);
+    else
+        poll_socket(self, waiter, socket, timeout_ns);
     socket->reader = NULL;
-    return_wake_fd(self, waiter);
+    if (waiter->wake_fd != socket->poller_wake_fd)
+        return_wake_fd(self, waiter);
 }
 
 static void sleep_on(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
 {
     if (socket && !socket->reader) {
-        waiter->wake_fd = take_wake_fd(self);
+        waiter->wake_fd = socket->poller ? socket->poller_wake_fd : take_wake_fd(self);
         if (waiter->wake_fd < 0)
             socket_set_served(socket, true);
     }
@@ -165,31 +182,7 @@ static void sleep_on(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket
         find_next_reader(self, socket);
 }
 
-/* Returns false if the reply slot cannot be used now. */
-static bool wait_at_reply_slot(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
-{
-    if (!socket || !socket->reply_slot || socket->slot_waiter ||
-        !reply_slot_listen(socket->reply_slot, socket->frames_read))
-        return false;
-    /* This thread may have been woken to be the next reader, so pass that job on. */
-    if (!list_is_empty(&socket->followers))
-        find_next_reader(self, socket);
-    uint32_t frames_read = socket->frames_read;
-    socket->slot_waiter = waiter;
-    waiter->reply_slot = socket->reply_slot;
-    waiter->is_asleep = true;
-    reactor_unlock(self);
-    reply_slot_sleep(waiter->reply_slot, frames_read, timeout_ns);
-    reactor_lock(self);
-    waiter->is_asleep = false;
-    socket->slot_waiter = NULL;
-    reply_slot_leave(socket->reply_slot);
-    socket_read_reply_slot(socket);
-    return true;
-}
-
-static bool wait_until(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms,
-                       bool expects_reply)
+bool reactor_wait(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms)
 {
     /* A thread that is cancelled in here would leave its stack linked to the condition. */
     int cancel_state;
@@ -204,7 +197,7 @@ static bool wait_until(reactor_t *self, condition_t *condition, reactor_socket_t
     int64_t timeout_ns = deadline_ns == NEVER ? NEVER : deadline_ns - reactor_now_ns();
     if (timeout_ns <= 0)
         reactor_read(socket);
-    else if (!waiter.is_woken && !(expects_reply && wait_at_reply_slot(self, &waiter, socket, timeout_ns)))
+    else if (!waiter.is_woken)
         sleep_on(self, &waiter, socket, timeout_ns);
 
     if (socket)
@@ -215,14 +208,4 @@ static bool wait_until(reactor_t *self, condition_t *condition, reactor_socket_t
     *place = waiter.next;
     pthread_setcancelstate(cancel_state, NULL);
     return deadline_ns == NEVER || (timeout_ns > 0 && reactor_now_ns() < deadline_ns);
-}
-
-bool reactor_wait(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms)
-{
-    return wait_until(self, condition, socket, deadline_ms, false);
-}
-
-bool reactor_wait_for_reply(reactor_t *self, condition_t *condition, reactor_socket_t *socket, int64_t deadline_ms)
-{
-    return wait_until(self, condition, socket, deadline_ms, true);
 }

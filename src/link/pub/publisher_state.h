@@ -61,8 +61,9 @@ typedef struct {
     network_address_t *address; /* NULL on this host */
 
     reactor_socket_t *socket;
-    dialler_t *dialler; /* for an address that has a name */
-    uint64_t number;    /* of the link */
+    dialler_t *dialler;    /* for an address that has a name */
+    uint64_t number;       /* of the link */
+    unsigned short_frames; /* sent, until it offers a ring */
     bool is_greeted;
     bool owes_gap;
     uint64_t frames_heard; /* including those meant for other publishers */

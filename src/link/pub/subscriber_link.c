@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "link/os/inherited.h"
+#include "link/shm/offer.h"
 #include "registry/lock.h"
 
 /* Redialling is needed when a subscriber's listen backlog is full. */
@@ -82,17 +83,18 @@ static void resend(subscriber_link_t *self, uint64_t received)
     probe(self);
 }
 
-static bool send_verb(subscriber_link_t *self, topic_verb_t verb)
+static bool send_head(subscriber_link_t *self, topic_head_t head)
 {
     buffer_t *out = &self->publisher->head;
+    head.publisher = self->publisher->connection;
     buffer_clear(out);
-    topic_head_pack(out, &(topic_head_t){.verb = verb, .publisher = self->publisher->connection});
-    return socket_send_bytes(self->socket, buffer_slice(out));
+    topic_head_pack(out, &head);
+    return !out->failed && socket_send_bytes(self->socket, buffer_slice(out));
 }
 
 void subscriber_link_send_gap(subscriber_link_t *self)
 {
-    self->owes_gap = awaits_greeting(self) || !send_verb(self, TOPIC_GAP);
+    self->owes_gap = awaits_greeting(self) || !send_head(self, (topic_head_t){.verb = TOPIC_GAP});
 }
 
 static void on_greeting(subscriber_link_t *self)
@@ -114,6 +116,29 @@ static bool expects_answer(const subscriber_link_t *self)
     return subscriber_link_credit(self) < (int64_t)self->window / 2 || self->confirmed < self->asked_position;
 }
 
+static void offer_ring(subscriber_link_t *self)
+{
+    publisher_t *publisher = self->publisher;
+    offer_token_t token = offer_token_new(publisher->connection);
+    int fds[RING_FDS];
+    ring_fds_create(fds);
+    if (!socket_open_ring_output(self->socket, fds) ||
+        !offer_send(publisher->home, subscriber_offer_port_name(self->id).text, token, fds, RING_FDS) ||
+        !send_head(self, (topic_head_t){.verb = TOPIC_RING,
+                                        .link = self->number,
+                                        .frames = socket_frames_sent(self->socket),
+                                        .offer = token.number}))
+        socket_close_rings(self->socket);
+    offer_close_fds(fds, RING_FDS);
+}
+
+static void count_short_frame(subscriber_link_t *self)
+{
+    if (self->short_frames < RING_AFTER_FRAMES && ++self->short_frames == RING_AFTER_FRAMES &&
+        settings_share_memory(self->publisher->settings))
+        offer_ring(self);
+}
+
 static void transmit(subscriber_link_t *self, zmq_msg_t *frame, uint64_t first, uint64_t count, uint64_t cost)
 {
     bool had_credit = subscriber_link_credit(self) > 0;
@@ -129,6 +154,8 @@ static void transmit(subscriber_link_t *self, zmq_msg_t *frame, uint64_t first, 
         socket_send(self->socket, frame);
     else if (!self->address)
         socket_send_unhurried(self->socket, frame);
+    if (!self->address && zmq_msg_size(frame) <= RING_FRAME_MOST)
+        count_short_frame(self);
     if (had_credit && subscriber_link_credit(self) <= 0)
         self->full_since_ms = clock_boot_ms();
 }
@@ -282,7 +309,7 @@ static void on_frame(void *link, zmq_msg_t *frame)
     liveness_note_answer(self);
     if (head.verb == TOPIC_CATCH_UP) {
         send_held(self, true);
-        send_verb(self, TOPIC_CAUGHT_UP);
+        send_head(self, (topic_head_t){.verb = TOPIC_CAUGHT_UP});
     }
     if (head.verb == TOPIC_RESEND && self->address)
         on_resend(self, head.cost);
@@ -331,6 +358,7 @@ zjms_err_t subscriber_link_open(subscriber_link_t *self)
     socket_set_option(self->socket, ZMQ_INVERT_MATCHING, 1);
     socket_set_option(self->socket, ZMQ_RECONNECT_IVL, FIRST_REDIAL_MS);
     self->number = ++self->publisher->link_count;
+    self->short_frames = 0;
     self->start = self->expected_position = self->confirmed = flushed_position(self);
     liveness_init(self);
     err = self->address ? dial_other_host(self) : dial_this_host(self);

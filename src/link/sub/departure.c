@@ -169,6 +169,7 @@ static void settle_local_departure(subscriber_t *self, publisher_link_t *link, i
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
     publisher_link_set_ended(self, link);
     publisher_link_forget(link);
+    offer_port_sweep(self->offers);
 }
 
 /* Its position is kept, so that if only the network failed, it resumes from there and nothing is missed. */

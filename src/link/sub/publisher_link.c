@@ -89,7 +89,8 @@ publisher_link_t *publisher_link_add(subscriber_t *self, const topic_head_t *mar
     publisher_link_t *link = malloc(sizeof *link);
     if (!link)
         return NULL;
-    *link = (publisher_link_t){.publisher = mark->publisher,
+    *link = (publisher_link_t){.subscriber = self,
+                               .publisher = mark->publisher,
                                .number = mark->link,
                                .is_remote = mark->is_remote,
                                .fd = -1,
@@ -110,6 +111,7 @@ void publisher_link_set_ended(subscriber_t *self, publisher_link_t *link)
 void publisher_link_forget(publisher_link_t *link)
 {
     list_remove(&link->in_subscriber);
+    ring_input_close(&link->ring);
     if (link->entry_count == 0)
         free(link);
 }
@@ -189,6 +191,7 @@ static publisher_link_t *link_of_mark(subscriber_t *self, const topic_head_t *ma
      * unknown.
      */
     if (link) {
+        ring_input_read(link->ring);
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
         publisher_link_forget(link);
     }
@@ -213,46 +216,84 @@ static void note_late_hosts(subscriber_t *self, const topic_head_t *head)
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
 }
 
+/* Handle a mark, a gap or data. `rest` follows the head, and `gaps` is the count from before the frame. */
+static void handle_frame(publisher_link_t *link, const topic_head_t *head, scan_t rest, zmq_msg_t *frame, uint64_t gaps)
+{
+    subscriber_t *self = link->subscriber;
+    if (late_hosts_remain(&self->late_hosts))
+        note_late_hosts(self, head);
+    if (link->is_remote && head->verb != TOPIC_GAP)
+        clock_gauge_read(&link->clock, head->clock_ms, clock_boot_ms());
+    /* Publishers that have left come first. This one may be among them, and its end record has its newest messages. */
+    if (head->verb == TOPIC_DATA)
+        publisher_links_read_home(self);
+    if (head->verb == TOPIC_MARK) {
+        on_mark(self, link, head);
+    } else if (head->verb == TOPIC_GAP) {
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
+    } else if (head->verb == TOPIC_DATA && is_wanted(link, head->position)) {
+        if (head->position != TOPIC_NEXT_POSITION)
+            publisher_link_skip_to(self, link, head->position);
+        subscriber_store(self, link, head->clock_ms, rest, frame);
+        self->is_credit_low |= is_short_of_credit(link);
+    }
+    if (head->verb == TOPIC_DATA || gaps != self->counters->gaps)
+        self->on_ready(self->user);
+}
+
+static void on_ring_frame(void *publisher_link, slice_t bytes)
+{
+    publisher_link_t *link = publisher_link;
+    scan_t scan = scan_of(bytes);
+    topic_head_t head;
+    zmq_msg_t frame;
+    if (!topic_head_scan(&scan, &head) || head.verb == TOPIC_MARK)
+        head = (topic_head_t){.verb = TOPIC_GAP};
+    handle_frame(link, &head, scan, frame_of_ring(&frame, bytes), link->subscriber->counters->gaps);
+}
+
+static void open_ring(publisher_link_t *link, const topic_head_t *head)
+{
+    subscriber_t *self = link->subscriber;
+    int fds[RING_FDS];
+    if (!offer_claim(self->offers, (offer_token_t){head->publisher, head->offer}, fds, RING_FDS))
+        return;
+    if (!link->ring && head->link == link->number)
+        link->ring =
+            ring_input_open(socket_ring_poller(self->socket), fds, (uint32_t)head->frames, on_ring_frame, link);
+    offer_close_fds(fds, RING_FDS);
+}
+
+static void note_connection(publisher_link_t *link, const topic_head_t *head, zmq_msg_t *frame)
+{
+    /* This is slow, since libzmq parses it from text. For a local publisher it changes only after a disconnection. */
+    if (head->verb == TOPIC_MARK || link->is_remote || link->is_disconnected || link->fd < 0)
+        link->fd = zmq_msg_get(frame, ZMQ_SRCFD);
+    link->is_disconnected = false;
+}
+
 void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
 {
     subscriber_t *self = subscriber;
     scan_t scan = scan_of(frame_bytes(frame));
     topic_head_t head;
-    if (!topic_head_scan(&scan, &head) ||
-        (head.verb != TOPIC_MARK && head.verb != TOPIC_DATA && head.verb != TOPIC_GAP && head.verb != TOPIC_CAUGHT_UP))
+    if (!topic_head_scan(&scan, &head))
         return;
     uint64_t gaps = self->counters->gaps;
     publisher_link_t *link =
         head.verb == TOPIC_MARK ? link_of_mark(self, &head) : publisher_link_find(self, head.publisher);
     if (!link)
         return;
+    ring_input_read(link->ring);
     if (head.verb == TOPIC_CAUGHT_UP) {
         catch_up_end(self, link);
-        return;
+    } else if (head.verb == TOPIC_RING) {
+        open_ring(link, &head);
+    } else if (head.verb == TOPIC_MARK || head.verb == TOPIC_DATA || head.verb == TOPIC_GAP) {
+        note_connection(link, &head, frame);
+        handle_frame(link, &head, scan, frame, gaps);
     }
-    if (late_hosts_remain(&self->late_hosts))
-        note_late_hosts(self, &head);
-    if (link->is_remote && head.verb != TOPIC_GAP)
-        clock_gauge_read(&link->clock, head.clock_ms, clock_boot_ms());
-    /* This is slow, since libzmq parses it from text. For a local publisher it changes only after a disconnection. */
-    if (head.verb == TOPIC_MARK || link->is_remote || link->is_disconnected || link->fd < 0)
-        link->fd = zmq_msg_get(frame, ZMQ_SRCFD);
-    link->is_disconnected = false;
-    /* Publishers that have left come first. This one may be among them, and its end record has its newest messages. */
-    if (head.verb == TOPIC_DATA)
-        publisher_links_read_home(self);
-    if (head.verb == TOPIC_MARK) {
-        on_mark(self, link, &head);
-    } else if (head.verb == TOPIC_GAP) {
-        subscriber_note_gap(self, (gap_t){.is_unknown = true});
-    } else if (is_wanted(link, head.position)) {
-        if (head.position != TOPIC_NEXT_POSITION)
-            publisher_link_skip_to(self, link, head.position);
-        subscriber_store(self, link, head.clock_ms, scan, frame);
-        self->is_credit_low |= is_short_of_credit(link);
-    }
-    if (head.verb == TOPIC_DATA || gaps != self->counters->gaps)
-        self->on_ready(self->user);
+    ring_input_count_socket_frame(link->ring);
 }
 
 static void upkeep(void *subscriber)
@@ -277,6 +318,9 @@ void publisher_links_on_disconnection(subscriber_t *self, int fd)
 {
     LIST_EACH (publisher_link_t, link, &self->links, in_subscriber)
         if (link->fd == fd && !link->is_disconnected) {
+            /* If it dials again, frames may have been lost, and the ring could not tell their order. */
+            ring_input_refuse_more(link->ring);
+            ring_input_read(link->ring);
             link->is_disconnected = true;
             link->disconnected_ms = clock_boot_ms();
             /*

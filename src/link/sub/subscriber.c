@@ -192,9 +192,7 @@ void subscriber_add_watchers(subscriber_t *self, int change)
 
 static void on_event(void *subscriber, unsigned event __attribute__((unused)), int fd)
 {
-    subscriber_t *self = subscriber;
-    publisher_links_on_disconnection(self, fd);
-    offer_port_sweep(self->offers);
+    publisher_links_on_disconnection(subscriber, fd);
 }
 
 static zjms_err_t listen_for_publishers(subscriber_t *self)

@@ -35,6 +35,8 @@ typedef enum {
 /* A subscriber's link to one publisher. */
 typedef struct {
     list_t in_subscriber; /* in `links` or `absent` */
+    subscriber_t *subscriber;
+    ring_input_t *ring; /* or NULL */
     uid128_t publisher;
     uint64_t number; /* of the link */
     bool is_remote;

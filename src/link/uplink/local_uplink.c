@@ -5,14 +5,19 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/pack.h"
+#include "link/shm/offer.h"
 #include "link/uplink/uplink_state.h"
 #include "registry/lock.h"
+#include "wire/command.h"
 
 enum { FIRST_PAUSE_MS = 2, LONGEST_PAUSE_MS = 100 };
 
 typedef struct {
     uplink_t uplink;
     const home_t *home;
+    const uid128_t *ring_owner;
+    unsigned frames; /* sent or received on this link, until it offers rings */
 } local_uplink_t;
 
 static void on_event(void *uplink, unsigned event, int value)
@@ -22,6 +27,7 @@ static void on_event(void *uplink, unsigned event, int value)
         uplink_go_down(self, ZJMS_OK);
         return;
     }
+    CONTAINER_OF(self, local_uplink_t, uplink)->frames = 0;
     inherited_uplink_set(&self->descriptor, value, 0);
     uplink_go_up(self);
 }
@@ -51,9 +57,36 @@ static int64_t note_failure(uplink_t *self)
     return clock_boot_ms() + MIN(FIRST_PAUSE_MS << MIN(self->failures, 8), LONGEST_PAUSE_MS);
 }
 
+static void offer_rings(local_uplink_t *self)
+{
+    reactor_socket_t *socket = self->uplink.socket;
+    offer_token_t token = offer_token_new(*self->ring_owner);
+    buffer_t command = {0};
+    command_pack(&command, VERB_RINGS, 0, 2);
+    pack_uid(&command, token.connection);
+    pack_uint(&command, token.number);
+    int fds[2 * RING_FDS];
+    ring_fds_create(fds);
+    ring_fds_create(fds + RING_FDS);
+    if (command.failed || !socket_open_ring_output(socket, fds) || !socket_open_ring_input(socket, fds + RING_FDS) ||
+        !offer_send(self->home, HOME_DISPATCHER_OFFERS, token, fds, COUNT_OF(fds)) ||
+        !socket_send_bytes(socket, buffer_slice(&command)))
+        socket_close_rings(socket);
+    offer_close_fds(fds, COUNT_OF(fds));
+    buffer_free(&command);
+}
+
+static void count_frame(uplink_t *uplink)
+{
+    local_uplink_t *self = CONTAINER_OF(uplink, local_uplink_t, uplink);
+    if (self->ring_owner && uplink->is_up && self->frames < RING_AFTER_FRAMES && ++self->frames == RING_AFTER_FRAMES)
+        offer_rings(self);
+}
+
 static void send_frame(uplink_t *self, zmq_msg_t *frame)
 {
     socket_send(self->socket, frame);
+    count_frame(self);
 }
 
 static void free_uplink(uplink_t *self)
@@ -61,16 +94,16 @@ static void free_uplink(uplink_t *self)
     free(CONTAINER_OF(self, local_uplink_t, uplink));
 }
 
-zjms_err_t uplink_new(reactor_t *reactor, const home_t *home, const uplink_handlers_t *handlers, void *user,
-                      uplink_t **self_p)
+zjms_err_t uplink_new(reactor_t *reactor, const home_t *home, const uid128_t *ring_owner,
+                      const uplink_handlers_t *handlers, void *user, uplink_t **self_p)
 {
     static const uplink_ops_t ops = {
-        .dial = dial, .note_failure = note_failure, .send = send_frame, .free = free_uplink};
+        .dial = dial, .note_failure = note_failure, .note_frame = count_frame, .send = send_frame, .free = free_uplink};
     local_uplink_t *self = malloc(sizeof *self);
     *self_p = self ? &self->uplink : NULL;
     if (!self)
         return error_no_memory();
-    self->home = home;
+    *self = (local_uplink_t){.home = home, .ring_owner = ring_owner};
     uplink_start(&self->uplink, &ops, reactor, handlers, user);
     return ZJMS_OK;
 }

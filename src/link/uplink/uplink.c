@@ -37,6 +37,8 @@ static void on_frame(void *uplink, zmq_msg_t *frame)
         uplink_go_down(self, error_no_memory());
         return;
     }
+    if (self->ops->note_frame)
+        self->ops->note_frame(self);
     self->handlers.on_frame(self->user, bytes, block);
     block_release(block);
 }
@@ -130,17 +132,6 @@ bool uplink_is_rejected(const uplink_t *self)
 frame_writer_t *uplink_writer(uplink_t *self)
 {
     return &self->writer;
-}
-
-void uplink_open_reply_slot(uplink_t *self, const home_t *home, uint64_t number)
-{
-    /* This thread may be reading on behalf of another, so keep its own error detail. */
-    failure_t own;
-    error_save(&own, ZJMS_EIO);
-    reply_slot_t *reply_slot;
-    if (reply_slot_open(home, number, &reply_slot) == ZJMS_OK)
-        socket_set_reply_slot(self->socket, reply_slot);
-    error_restore(&own);
 }
 
 reactor_socket_t *uplink_socket(uplink_t *self)

@@ -23,9 +23,13 @@ typedef struct {
     void (*on_rejected)(void *user);
 } uplink_handlers_t;
 
-/* It succeeds even if no dispatcher runs. Use dispatcher_is_running (registry/lock.h) to find out. */
-zjms_err_t uplink_new(reactor_t *reactor, const home_t *home, const uplink_handlers_t *handlers, void *user,
-                      uplink_t **self_p);
+/*
+ * It succeeds even if no dispatcher runs. Use dispatcher_is_running (registry/lock.h) to find out. With `ring_owner`,
+ * the id of a connection that holds its lock, a busy link offers the dispatcher a ring for each direction. It may be
+ * NULL.
+ */
+zjms_err_t uplink_new(reactor_t *reactor, const home_t *home, const uid128_t *ring_owner,
+                      const uplink_handlers_t *handlers, void *user, uplink_t **self_p);
 /* `urls` ends with NULL, and has at least one. It and the key must outlive the uplink. */
 zjms_err_t uplink_new_network(reactor_t *reactor, char *const *urls, const char *server_key,
                               const uplink_handlers_t *handlers, void *user, uplink_t **self_p);
@@ -43,8 +47,6 @@ bool uplink_is_up(const uplink_t *self);
 bool uplink_is_rejected(const uplink_t *self);
 /* The writer lasts as long as the uplink. Sending never blocks, and frames sent while the link is down are dropped. */
 frame_writer_t *uplink_writer(uplink_t *self);
-/* Use the reply slot that the current dispatcher has made for this link. Without it, replies are only slower. */
-void uplink_open_reply_slot(uplink_t *self, const home_t *home, uint64_t number);
 /* For reactor_wait and reactor_read. Ask before each use; NULL while there is none. */
 reactor_socket_t *uplink_socket(uplink_t *self);
 /*

@@ -12,6 +12,7 @@ typedef struct {
     /* The attempt or the link has ended, for the reason in `trouble`. Returns when to dial again. */
     int64_t (*note_failure)(uplink_t *self);
     void (*note_accepted)(uplink_t *self); /* may be NULL */
+    void (*note_frame)(uplink_t *self);    /* one has arrived; may be NULL */
     void (*send)(uplink_t *self, zmq_msg_t *frame);
     /* Free what the kind has added, and the uplink itself. */
     void (*free)(uplink_t *self);

@@ -48,7 +48,7 @@ static const struct {
     {VERB_CREATE, ANY_GRANT, "TEMPORARY"},
     {VERB_CHECK, ANY_GRANT, "TEMPORARY"},
     {VERB_DELETE, NOTHING, "TEMPORARY"},
-    {VERB_REPLY_SLOT, NOTHING, " "},
+    {VERB_RINGS, NOTHING, " "},
     {VERB_FRAGMENT, NOTHING, NULL},
     {VERB_LAST_VALUES, RECEIVE, "null, 'topic:a.t', null, null"},
     {VERB_LAST_VALUES, NEVER_ALLOWED, "null, 'topic:>', null, null"},
