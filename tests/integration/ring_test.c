@@ -167,8 +167,8 @@ TEST_EACH(a_link_has_no_ring_unless_both_ends_allow_it, 2)
 {
     setenv("ZJMS_SHARED_MEMORY", _i ? "false" : "true", 1);
     test_home_t *home = hosts_configure_one(NULL);
+    /* The clients' settings have been read, and the dispatcher has yet to start. */
     setenv("ZJMS_SHARED_MEMORY", _i ? "true" : "false", 1);
-    test_dispatcher_crash(home);
     test_receiver_t receiver = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
 
     open_busy_sender();
