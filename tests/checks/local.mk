@@ -6,3 +6,5 @@ installcheck-local:
 	$(srcdir)/tests/checks/install.sh "$(prefix)" "$(libdir)"
 TESTS += tests/checks/postgresql.sh
 EXTRA_DIST += tests/checks/postgresql.sh
+TESTS += tests/checks/sockets_only.sh
+EXTRA_DIST += tests/checks/sockets_only.sh

@@ -27,13 +27,29 @@ static void stop_until(actor_t *actor, int64_t time_ms)
         actor->stopped_until_ms = time_ms;
 }
 
+static void count_if_sharing(const scene_t *scene, const actor_t *actor)
+{
+    char line[512];
+    snprintf(line, sizeof line, "/proc/%d/maps", (int)actor->pid);
+    FILE *maps = fopen(line, "re");
+    if (!maps)
+        return;
+    bool is_sharing = false;
+    while (!is_sharing && fgets(line, sizeof line, maps))
+        is_sharing = strstr(line, "memfd:zjms-") != NULL;
+    scene->fault_injector->sharing_count += is_sharing;
+    fclose(maps);
+}
+
 static void stop_for_a_while(const scene_t *scene, actor_t *actor)
 {
+    count_if_sharing(scene, actor);
     stop_until(actor, clock_boot_ms() + 5 + draw(scene->fault_injector, 200));
 }
 
 static void kill_worker(const scene_t *scene)
 {
+    count_if_sharing(scene, scene->worker);
     stage_end_actor(scene->stage, scene->worker, SIGKILL);
 }
 
@@ -44,6 +60,7 @@ static void stop_worker(const scene_t *scene)
 
 static void kill_dispatcher(const scene_t *scene)
 {
+    count_if_sharing(scene, scene->dispatcher);
     stage_end_actor(scene->stage, scene->dispatcher, SIGKILL);
 }
 
@@ -221,6 +238,8 @@ void fault_injector_report(const fault_injector_t *self, const stage_t *stage, F
     for (int kind = 0; kind < FAULT_INJECTOR_KINDS; kind++)
         if (self->counts[kind] > 0)
             fprintf(out, "%6d  %s\n", self->counts[kind], kinds[kind].name);
+    if (self->sharing_count > 0)
+        fprintf(out, "%6d  of those killed or stopped were using shared memory\n", self->sharing_count);
     if (self->counts[FAULT_INJECTOR_KINDS - 1] > 0)
         fprintf(out, "%6d  changes of owner were confirmed\n", stage->errands_done);
 }

@@ -10,6 +10,7 @@ typedef struct {
     unsigned seed;
     bool whole_cuts; /* no unsynced sector survives a power cut */
     int counts[FAULT_INJECTOR_KINDS];
+    int sharing_count; /* of the kills and stops whose process had memory shared with another */
 } fault_injector_t;
 
 /* Cause one fault, drawn from the seed. */

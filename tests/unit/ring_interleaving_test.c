@@ -8,6 +8,7 @@
  */
 #include <setjmp.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,11 +80,14 @@ static struct {
 } the_run;
 static uint64_t the_seen[SEEN_SLOTS];
 static size_t the_state_count;
+static unsigned the_ring_frames; /* a bit for each frame that has gone through the ring in some interleaving */
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15U + 1;
-    return hash ^ hash >> 29;
+    const uint64_t odd = 0x9e3779b97f4a7c15U;
+    hash = ((hash + odd) ^ value) * odd;
+    hash = (hash ^ hash >> 32) * odd;
+    return hash ^ hash >> 32;
 }
 
 #define STEP the_steps[the_run.actor][the_run.next - 1]
@@ -151,6 +155,7 @@ static void run_writer(void)
         if (outcome == RING_REFUSED && begin_step())
             the_world.socket[the_world.sent++] = i;
         socket_frames += outcome == RING_REFUSED;
+        the_ring_frames |= (unsigned)(outcome != RING_REFUSED) << i;
         the_world.sends_returned = MAX(the_world.sends_returned, i + 1);
     }
 }
@@ -214,7 +219,7 @@ static bool take_step(int actor)
 static bool is_new_state(void)
 {
     const world_t *world = &the_world;
-    uint64_t hash = mix(mix((uint64_t)world->arrived, world->is_woken), world->is_killed);
+    uint64_t hash = mix(mix(mix(0, (uint64_t)world->arrived), world->is_woken), world->is_killed);
     for (size_t i = 0; i < COUNT_OF(world->actors); i++)
         hash = mix(mix(hash, world->actors[i].steps), world->actors[i].history);
     hash = mix(hash, the_ring.wants_wake);
@@ -287,7 +292,7 @@ TEST_EACH(frames_keep_their_order_and_none_is_left_behind_in_any_interleaving, 1
 
     explore();
 
-    ck_assert_uint_gt(the_state_count, 100);
+    ck_assert_uint_eq(the_ring_frames, (1U << FRAMES) - 1 - the_long_frames);
     if (getenv("TEST_VERBOSE"))
         printf("%zu states\n", the_state_count);
 }
