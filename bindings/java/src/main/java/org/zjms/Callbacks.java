@@ -2,7 +2,9 @@ package org.zjms;
 
 import jakarta.jms.JMSException;
 import java.lang.System.Logger.Level;
+import java.util.List;
 import java.util.Map;
+import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 
@@ -18,6 +20,13 @@ final class Callbacks {
         /** Application code expects the class loader of the thread that gave it to us. */
         private final ClassLoader loader = Thread.currentThread().getContextClassLoader();
 
+        private final Object connection;
+        private Thread lastThread;
+
+        Receiver(Handle owner) {
+            connection = owner.tree();
+        }
+
         void onMessage(byte[] encoded) throws JMSException {}
 
         /** {@code failure} is null for a success. */
@@ -32,8 +41,20 @@ final class Callbacks {
 
     private static final Map<Long, Receiver> RECEIVERS = new ConcurrentHashMap<>();
     private static final AtomicLong LAST_NUMBER = new AtomicLong();
+    /** The connection that each of the library's threads serves. */
+    private static final Map<Thread, Object> THREADS = new WeakHashMap<>();
 
     private Callbacks() {}
+
+    /** The threads that have run the listeners of a connection, which is given as its {@link Handle#tree}. */
+    static List<Thread> threadsOf(Object connection) {
+        synchronized (THREADS) {
+            return THREADS.entrySet().stream()
+                    .filter(entry -> entry.getValue() == connection)
+                    .map(Map.Entry::getKey)
+                    .toList();
+        }
+    }
 
     static long add(Receiver receiver) {
         long number = LAST_NUMBER.incrementAndGet();
@@ -66,7 +87,14 @@ final class Callbacks {
         if (receiver == null) {
             return false;
         }
-        Thread.currentThread().setContextClassLoader(receiver.loader);
+        Thread thread = Thread.currentThread();
+        if (receiver.lastThread != thread) {
+            receiver.lastThread = thread;
+            synchronized (THREADS) {
+                THREADS.put(thread, receiver.connection);
+            }
+        }
+        thread.setContextClassLoader(receiver.loader);
         boolean isHandled = tolerate(kind, () -> delivery.to(receiver));
         // An interrupt was meant for this callback, and not for the next.
         Thread.interrupted();

@@ -77,8 +77,22 @@ final class Handle {
         });
     }
 
+    /** Runs an action that waits for listeners. */
+    void runAfterListeners(Action action) throws JMSException {
+        Shutdown.awaitListeners(tree(), () -> run(action));
+    }
+
+    /** Stands for all the handles that share this one's root, and keeps none of them from being collected. */
+    Object tree() {
+        return parent == null ? resource : parent.tree();
+    }
+
     /** Does nothing once it is closed. It stays open only if the library refuses, as it does from a listener. */
     void close(Action closer) throws JMSException {
+        Shutdown.awaitListeners(tree(), () -> closeHere(closer));
+    }
+
+    private void closeHere(Action closer) throws JMSException {
         if (!resource.acquire()) {
             return;
         }

@@ -137,6 +137,7 @@ final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
         private final WeakReference<ZjmsConnection> connection;
 
         Reporter(ZjmsConnection connection) {
+            super(connection.handle);
             this.connection = new WeakReference<>(connection);
         }
 
@@ -156,7 +157,7 @@ final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
 
     @Override
     public void stop() throws JMSException {
-        handle.run(Native::connectionStop);
+        handle.runAfterListeners(Native::connectionStop);
     }
 
     @Override

@@ -190,7 +190,7 @@ final class ZjmsConsumer implements QueueReceiver, TopicSubscriber {
         Listening next = listener == null ? null : new Listening(listener, register(listener));
         try {
             long callback = next == null ? 0 : next.callback.call(number -> number);
-            handle.run(self -> Native.consumerSetListener(self, callback));
+            handle.runAfterListeners(self -> Native.consumerSetListener(self, callback));
             next = listening.getAndSet(next);
         } finally {
             // This is now the listener that was replaced, or else the one that was refused.
@@ -202,7 +202,7 @@ final class ZjmsConsumer implements QueueReceiver, TopicSubscriber {
 
     private Handle register(MessageListener listener) {
         KeepAlive.acquire();
-        long number = Callbacks.add(new Callbacks.Receiver() {
+        long number = Callbacks.add(new Callbacks.Receiver(handle) {
             @Override
             void onMessage(byte[] encoded) {
                 listener.onMessage(decode(encoded));

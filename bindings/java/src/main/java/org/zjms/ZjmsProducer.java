@@ -114,6 +114,7 @@ final class ZjmsProducer implements QueueSender, TopicPublisher {
         private final CompletionListener listener;
 
         Completion(Send send, CompletionListener listener) {
+            super(handle);
             this.send = send;
             this.listener = listener;
         }

@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import jakarta.jms.Connection;
+import jakarta.jms.DeliveryMode;
 import jakarta.jms.Destination;
 import jakarta.jms.IllegalStateException;
 import jakarta.jms.InvalidClientIDException;
@@ -26,6 +27,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
+import java.util.Set;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.FutureTask;
@@ -282,6 +284,43 @@ class SafetyTest extends HomeFixture {
                         System.exit(0);
                     });
             System.out.println("main has ended");
+        }
+    }
+
+    @Test
+    void aShutdownHookMayCloseTheConnectionOfAListenerThatExits() throws Exception {
+        send(QUEUE, "a");
+        assertEquals(
+                "closed",
+                home.start(Program.briefJava(Program.CLASS_PATH, Hooked.class.getName()))
+                        .finish(""));
+        assertEquals(
+                Set.of("a", "last"),
+                Set.of(receive(QUEUE).getBody(String.class), receive(QUEUE).getBody(String.class)));
+    }
+
+    static final class Hooked {
+        public static void main(String[] arguments) throws JMSException {
+            Destination queue = new ZjmsQueue("q");
+            Connection connection = new ZjmsConnectionFactory().createConnection();
+            Session session = connection.createSession();
+            MessageConsumer consumer = session.createConsumer(queue);
+            MessageProducer producer = session.createProducer(queue);
+            producer.setDeliveryMode(DeliveryMode.NON_PERSISTENT);
+            consumer.setMessageListener(message -> {
+                Errors.runUnchecked(() -> producer.send(session.createTextMessage("last")));
+                System.exit(0);
+            });
+            Runtime.getRuntime()
+                    .addShutdownHook(new Thread(() -> Errors.runUnchecked(() -> {
+                        connection.stop();
+                        consumer.setMessageListener(null);
+                        consumer.close();
+                        session.close();
+                        connection.close();
+                        System.out.println("closed");
+                    })));
+            connection.start();
         }
     }
 
