@@ -88,3 +88,20 @@ TEST_EACH(a_dead_letter_comes_back_only_for_the_rest_of_its_lifetime, 4)
     ck_assert_str_eq(drain(POISON), waits_again ? "d" : "cd");
     ck_assert(slice_starts_with(slice_of(drain("'queue:DLQ.poison' nil nil")), "ab"));
 }
+
+TEST(a_message_that_expires_during_its_sync_leaves_though_nobody_consumes)
+{
+    script = script_new(1);
+    test_defer(destroy_script, script);
+    peer_t *peer = script_connect(script, 0, 0, NULL);
+    batch_t batch = lasting_batch("queue:keeping");
+    batch.expires_ms = peer->node->engine->now_ms + 1;
+    peer->node->is_disk_stalled = true;
+    peer_tell_send(peer, 0, batch, "a");
+    script_run(script, SHORT_MS);
+
+    peer->node->is_disk_stalled = false;
+    script_run(script, SHORT_MS);
+
+    ck_assert_str_eq(drain("'queue:DLQ.keeping' nil nil"), "a");
+}

@@ -174,9 +174,11 @@ static void sweep_cache(engine_timer_t *timer)
         const deque_t *pages = &queue->levels[level].pages;
         for (uint32_t i = 0; i < pages->count; i++) {
             const page_t *page = *DEQUE_AT(page_t *, pages, i);
-            if (page->batch.expires_ms <= engine->now_ms)
+            bool has_expired = page->batch.expires_ms <= engine->now_ms;
+            if (has_expired)
                 ranges_add(&queue->to_recheck, page->position, page_end(page));
-            else
+            /* The check passes over messages that are still being synced, so a later sweep must come back for them. */
+            if (!has_expired || page_end(page) > queue->levels[level].offered)
                 next_ms = MIN(next_ms, page->batch.expires_ms);
         }
     }
