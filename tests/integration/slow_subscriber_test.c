@@ -99,7 +99,8 @@ TEST(a_slow_subscriber_slows_its_publisher_and_misses_nothing)
     assert_ok(task_finish(publisher));
     if (progress.received < MANY && longest_pause_ms > 150)
         test_skip("this machine was so busy that the subscriber really did stall");
-    ck_assert(was_held_back);
+    ck_assert_msg(was_held_back, "it was not held back: %" PRId64 " came, with pauses of up to %" PRId64 " ms",
+                  progress.received, longest_pause_ms);
     ck_assert_int_eq(progress.received, MANY);
 }
 

@@ -137,13 +137,15 @@ TEST_EACH(a_durable_subscription_is_not_made_while_a_host_is_down_or_slow, 2)
 
 TEST(while_a_host_is_down_a_subscription_is_resumed_but_not_replaced)
 {
-    hosts_configure_group("connect_timeout = 3s\n");
+    hosts_configure_group(NULL);
     make_backlog(OWNING_SIDE);
     stop_sending_host();
+    zjms_connection_t *connection = open_connection(RECEIVING_SIDE, NULL);
+    shorten_timeout(connection, "connect_timeout", "3s");
 
     zjms_consumer_t *consumer;
-    zjms_err_t err = zjms_consumer_new_shared_durable(open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE),
-                                                      topic_named("f"), "a", "q > 0", &consumer);
+    zjms_err_t err = zjms_consumer_new_shared_durable(open_session(connection, ZJMS_AUTO_ACKNOWLEDGE), topic_named("f"),
+                                                      "a", "q > 0", &consumer);
 
     assert_err(err, ZJMS_EUNREACHABLE);
     assert_contains(zjms_error_detail(), "host sending is cut off");

@@ -1,6 +1,6 @@
 /*
  * A busy machine cannot meet a short timeout. So a test opens its connection with the usual long ones, and shortens one
- * just before the call that must time out. This is for tests on one host. Existing producers keep their send timeout.
+ * just before the call that must time out. Existing producers keep their send timeout.
  */
 #ifndef SUPPORT_TIMEOUTS_H
 #define SUPPORT_TIMEOUTS_H

@@ -120,7 +120,7 @@ TEST(a_conflated_key_keeps_its_place_and_a_message_without_one_is_never_replaced
     zjms_consumer_t *consumer = open_subscriber(RECEIVING_SIDE, "t", NULL);
     zjms_session_t *session;
     send_quotes(open_publisher(SENDING_SIDE, "t", ZJMS_NON_PERSISTENT, &session), "a1 _1 b1 a2 _2 a3");
-    settle(session);
+    WAIT_UNTIL(zjms_consumer_missed(consumer) == 2);
 
     ck_assert_uint_eq(zjms_message_missed(expect_words(consumer, "a3")), 2);
     ck_assert_uint_eq(zjms_message_missed(expect_words(consumer, "_1 b1 _2")), 0);
@@ -135,7 +135,7 @@ TEST(without_a_key_property_each_topic_is_conflated_as_one_key)
     zjms_consumer_t *consumer = open_consumer(receiving, topic_named("room.*"), NULL);
     send_words(open_publisher(SENDING_SIDE, "room.1", ZJMS_NON_PERSISTENT, &session), "20 21");
     send_words(open_producer(session, topic_named("room.2")), "5 6 7");
-    settle(session);
+    WAIT_UNTIL(zjms_consumer_missed(consumer) == 3);
 
     expect_words(consumer, "21 7");
     expect_nothing(consumer);

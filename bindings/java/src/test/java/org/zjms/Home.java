@@ -1,22 +1,27 @@
 package org.zjms;
 
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
+import java.net.InetSocketAddress;
+import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 
 /** A throw-away home with its dispatcher. */
 final class Home implements AutoCloseable {
+    private static final List<Socket> PORT_HOLDERS = new CopyOnWriteArrayList<>();
+
     private final Path folder;
     private Program dispatcher;
 
     Home(Path folder, String settings) throws IOException {
         this.folder = Files.createDirectories(folder);
-        Files.writeString(folder.resolve("zjms.conf"), "connect_timeout = 60s\nsend_timeout = 60s\n" + settings);
+        Files.writeString(
+                folder.resolve("zjms.conf"),
+                "connect_timeout = 60s\nsend_timeout = 60s\nclose_timeout = 60s\n" + settings);
         startDispatcher();
     }
 
@@ -41,10 +46,13 @@ final class Home implements AutoCloseable {
         startDispatcher();
     }
 
+    /** The port stays bound, so the kernel gives it to nobody else, but a dispatcher may listen on it. */
     static String freeAddress() throws Exception {
-        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"))) {
-            return "tcp://127.0.0.1:" + socket.getLocalPort();
-        }
+        Socket holder = new Socket();
+        PORT_HOLDERS.add(holder);
+        holder.setReuseAddress(true);
+        holder.bind(new InetSocketAddress("127.0.0.1", 0));
+        return "tcp://127.0.0.1:" + holder.getLocalPort();
     }
 
     /** Adds a user with grants such as "send queue:q", and gives the user's settings file. */
