@@ -18,11 +18,11 @@ static slice_t next_word(slice_t *rest)
 
 bool name_has_wildcards(slice_t destination)
 {
-    for (slice_t rest = name_bare(destination); rest.data;) {
-        slice_t word = next_word(&rest);
-        if (slice_is(word, "*") || slice_is(word, ">"))
+    slice_t name = name_bare(destination);
+    for (size_t i = 0; i < name.size; i++)
+        if ((name.data[i] == '*' || name.data[i] == '>') && (i == 0 || name.data[i - 1] == '.') &&
+            (i + 1 == name.size || name.data[i + 1] == '.'))
             return true;
-    }
     return false;
 }
 

@@ -136,10 +136,28 @@ scan_token_t scan_expect(scan_t *self, scan_type_t type)
     return (scan_token_t){0};
 }
 
+/* Return the size of a value in one of the forms that make up a batch's head, or else 0. At least 2 bytes remain. */
+INLINE size_t common_size(const uint8_t *at)
+{
+    if (*at < 0x80 || *at == 0xc0 || (*at | 1) == 0xc3)
+        return 1;
+    if (*at >= 0xcc && *at <= 0xcf)
+        return *at == 0xcf ? 9 : *at == 0xce ? 5 : *at == 0xcd ? 3 : 2;
+    if (*at == 0xc4)
+        return 2 + (size_t)at[1];
+    return (*at & 0xe0) == 0xa0 ? 1 + (size_t)(*at & 0x1f) : 0;
+}
+
 slice_t scan_skip(scan_t *self, uint64_t count)
 {
     scan_t scan = *self;
     for (; count > 0 && !scan.failed; count--) {
+        size_t left = (size_t)(scan.end - scan.at);
+        size_t size = left >= 2 ? common_size(scan.at) : 0;
+        if (size > 0 && size <= left) {
+            scan.at += size;
+            continue;
+        }
         scan_token_t token = take_token(&scan);
         if (token.type == SCAN_ARRAY)
             count += token.number;
@@ -184,6 +202,8 @@ uint64_t scan_wide_uint(scan_t *self)
     uint64_t number;
     if (take_long_uint(self, &number))
         return number;
+    if (self->end - self->at > 2 && (*self->at | 1) == 0xcd)
+        return *self->at++ == 0xcd ? take_number(self, 2) : take_number(self, 1);
     scan_token_t token = scan_expect(self, SCAN_INTEGER);
     if (!token.negative)
         return token.number;

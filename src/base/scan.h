@@ -123,8 +123,18 @@ static inline uint32_t scan_map(scan_t *self)
     return (uint32_t)scan_expect(self, SCAN_MAP).number;
 }
 
+/* Take `size` bytes that follow a head of `head_size`. The caller has checked that they are there. */
+static inline slice_t scan_take_sized(scan_t *self, size_t head_size, size_t size)
+{
+    slice_t bytes = {(const char *)self->at + head_size, size};
+    self->at += head_size + size;
+    return bytes;
+}
+
 static inline slice_t scan_str(scan_t *self)
 {
+    if (scan_more(self) && (*self->at & 0xe0) == 0xa0 && (*self->at & 0x1f) < self->end - self->at)
+        return scan_take_sized(self, 1, *self->at & 0x1f);
     return scan_expect(self, SCAN_STR).bytes;
 }
 
@@ -135,6 +145,8 @@ static inline slice_t scan_str_or_nil(scan_t *self)
 
 static inline slice_t scan_bin(scan_t *self)
 {
+    if (self->end - self->at >= 2 && *self->at == 0xc4 && self->at[1] <= self->end - self->at - 2)
+        return scan_take_sized(self, 2, self->at[1]);
     return scan_expect(self, SCAN_BIN).bytes;
 }
 

@@ -59,6 +59,12 @@ bool utf8_is_valid(slice_t text)
 
 bool utf8_is_printable(slice_t text)
 {
+    size_t ascii = 0;
+    while (ascii < text.size && text.data[ascii] >= ' ' && text.data[ascii] <= '~')
+        ascii++;
+    if (ascii == text.size)
+        return true;
+    text = slice_after(text, ascii);
     while (text.size > 0) {
         uint32_t code_point;
         size_t size = utf8_decode(text, &code_point);
