@@ -44,3 +44,7 @@ libcore_la_SOURCES += src/link/shm/ring.c src/link/shm/ring.h
 libcore_la_SOURCES += src/link/shm/ring_input.c src/link/shm/ring_input.h
 libcore_la_SOURCES += src/link/shm/ring_output.c src/link/shm/ring_output.h
 libcore_la_SOURCES += src/link/io/socket_rings.c
+libcore_la_SOURCES += src/link/shm/frame_pool.c src/link/shm/frame_pool.h
+libcore_la_SOURCES += src/link/pub/pooled.c
+libcore_la_SOURCES += src/link/sub/frame_cache.c src/link/sub/frame_cache.h
+libcore_la_SOURCES += src/link/sub/references.c

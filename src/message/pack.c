@@ -1,4 +1,6 @@
 /* Encodes a message. The same code measures and writes it, so the size and the bytes cannot disagree. */
+#include "message/pack.h"
+
 #include <msgpack.h>
 
 #include "base/pack.h"
@@ -64,6 +66,11 @@ __attribute__((flatten)) void message_pack(const zjms_message_t *self, buffer_t 
     slice_t headers = headers_of(self);
     pack_encoded_message(&(msgpack_packer){(void *)&at, codec_write_at}, self, headers);
     out->size = (size_t)(at - out->data);
+}
+
+void message_pack_through(const zjms_message_t *self, message_write_fn *write, void *user)
+{
+    pack_encoded_message(&(msgpack_packer){user, write}, self, headers_of(self));
 }
 
 __attribute__((flatten)) void message_outline(const zjms_message_t *self, buffer_t *scratch, encoded_message_t *encoded)

@@ -8,8 +8,9 @@
 
 static uint32_t field_count(uint64_t verb)
 {
-    static const uint32_t counts[] = {[TOPIC_MARK] = 8,   [TOPIC_DATA] = 2,     [TOPIC_CREDIT] = 2, [TOPIC_ACK] = 4,
-                                      [TOPIC_RESEND] = 2, [TOPIC_CATCH_UP] = 1, [TOPIC_RING] = 3};
+    static const uint32_t counts[] = {
+        [TOPIC_MARK] = 8,     [TOPIC_DATA] = 2, [TOPIC_CREDIT] = 2, [TOPIC_ACK] = 4,    [TOPIC_RESEND] = 2,
+        [TOPIC_CATCH_UP] = 1, [TOPIC_RING] = 3, [TOPIC_POOL] = 2,   [TOPIC_COPIED] = 2, [TOPIC_REFERENCE] = 6};
     return verb < COUNT_OF(counts) ? counts[verb] : 0;
 }
 
@@ -53,6 +54,19 @@ void topic_head_pack(buffer_t *out, const topic_head_t *head)
         pack_uint(out, head->frames);
         pack_uint(out, head->offer);
         break;
+    case TOPIC_POOL:
+        pack_uint(out, head->link);
+        pack_uint(out, head->offer);
+        break;
+    case TOPIC_REFERENCE:
+        pack_uint(out, head->link);
+        pack_uint(out, head->position);
+        pack_uint(out, head->cost);
+        pack_uint(out, head->place.unit);
+        pack_uint(out, head->place.size);
+        pack_uint(out, head->place.stamp);
+        break;
+    case TOPIC_COPIED:
     case TOPIC_RESEND:
         pack_uint(out, head->link);
         pack_uint(out, head->cost);
@@ -119,6 +133,19 @@ bool topic_head_scan(scan_t *frame, topic_head_t *head)
         head->frames = scan_uint_up_to(frame, UINT32_MAX);
         head->offer = scan_uint(frame);
         break;
+    case TOPIC_POOL:
+        head->link = scan_uint(frame);
+        head->offer = scan_uint(frame);
+        break;
+    case TOPIC_REFERENCE:
+        head->link = scan_uint(frame);
+        head->position = scan_uint_up_to(frame, COUNT_LIMIT);
+        head->cost = scan_uint_up_to(frame, COUNT_LIMIT);
+        head->place.unit = (uint32_t)scan_uint_up_to(frame, UINT32_MAX);
+        head->place.size = (uint32_t)scan_uint_up_to(frame, UINT32_MAX);
+        head->place.stamp = (uint32_t)scan_uint_up_to(frame, UINT32_MAX);
+        break;
+    case TOPIC_COPIED:
     case TOPIC_RESEND:
         head->link = scan_uint(frame);
         head->cost = scan_uint_up_to(frame, COUNT_LIMIT);

@@ -62,9 +62,21 @@ typedef enum {
 
     /* To a subscriber on this host: link, the frames sent before this one, the number of an offer of a ring. */
     TOPIC_RING = 10,
+
+    /* On one host, large TOPIC_DATA frames may travel in the publisher's frame pool (link/shm/frame_pool.h). */
+    TOPIC_POOL = 11,      /* link, the number of the offer that has the pool */
+    TOPIC_COPIED = 12,    /* link, the cost received; the subscriber has mapped the pool, and copied that much */
+    TOPIC_REFERENCE = 13, /* link, the position and the cost sent after the frame, pool_place_t */
 } topic_verb_t;
 
 typedef enum { TOPIC_ASK_NOTHING = 0, TOPIC_ASK_ACK = 1, TOPIC_ASK_END = 2 } topic_ask_t;
+
+/* Where a frame lies in a frame pool. */
+typedef struct {
+    uint32_t unit;
+    uint32_t size;
+    uint32_t stamp;
+} pool_place_t;
 
 /* Each verb uses only the fields that it names. */
 typedef struct {
@@ -83,6 +95,7 @@ typedef struct {
     int64_t clock_ms;
     uid128_t host; /* the publisher's, in a mark between hosts; it may be left off */
     slice_t tail;  /* follows the host, and only in an end record */
+    pool_place_t place;
 } topic_head_t;
 
 void topic_head_pack(buffer_t *out, const topic_head_t *head);

@@ -2,6 +2,7 @@
  * Frames from publishers, each after a byte that gives its size, into a real subscriber. However they are made, every
  * message that is counted as waiting can be taken or is counted again as expired or missed, and all its cost is
  * returned. The size of the input chooses on_slow, and the input is also read as the last values to start with.
+ * Each publisher has a frame pool in which the latest frame lies, for references to name.
  */
 #include <stdlib.h>
 
@@ -13,6 +14,20 @@ static void ignore(void *user)
     (void)user;
 }
 
+static frame_pool_t *pool;
+
+static void share(subscriber_t *subscriber, slice_t bytes)
+{
+    zmq_msg_t frame;
+    if (frame_pool_allocate(pool, bytes.size, &frame)) {
+        frame_pool_write(zmq_msg_data(&frame), bytes);
+        zmq_msg_close(&frame);
+    }
+    LIST_EACH (publisher_link_t, link, &subscriber->links, in_subscriber)
+        if (!link->pool && !link->has_ended)
+            link->pool = pool_view_new(frame_pool_fd(pool));
+}
+
 static void feed(subscriber_t *subscriber, const uint8_t *data, size_t size)
 {
     zmq_msg_t frame;
@@ -21,6 +36,7 @@ static void feed(subscriber_t *subscriber, const uint8_t *data, size_t size)
     memcpy(zmq_msg_data(&frame), data, size);
     publisher_links_on_frame(subscriber, &frame);
     zmq_msg_close(&frame);
+    share(subscriber, (slice_t){(const char *)data, size});
 }
 
 static void start_with_values(subscriber_t *subscriber, slice_t values)
@@ -65,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                .due = {.fire = ignore}};
     reactor_lock(reactor);
     inbox_init(&subscriber.inbox);
-    if (publisher_links_init(&subscriber) != ZJMS_OK)
+    if (publisher_links_init(&subscriber) != ZJMS_OK || !(pool = frame_pool_new()))
         abort();
     for (size_t at = 0; at < size;) {
         size_t frame_size = MIN(data[at], size - at - 1);
@@ -79,6 +95,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     reactor_stop_timer(&subscriber.due);
     publisher_links_free(&subscriber);
     inbox_free(&subscriber.inbox);
+    frame_pool_destroy(&pool);
     reactor_unlock(reactor);
     return 0;
 }

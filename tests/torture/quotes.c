@@ -1,16 +1,37 @@
 /* The two workers of a topic with last values: one publishes, and the other subscribes afresh again and again. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "torture/worker_state.h"
 
-enum { LARGEST_COMMIT = 20, LIVE_QUOTES = 30 };
+enum { LARGEST_COMMIT = 20, LIVE_QUOTES = 30, LARGE_EVERY = 12, LARGEST_BODY = 64 << 10 };
+
+/* Some are large enough to reach a subscriber on the same host through shared memory, alone or in a batch. */
+static size_t fill_body(int64_t number, char body[LARGEST_BODY])
+{
+    size_t size = number % LARGE_EVERY == 0 ? LARGEST_BODY >> (number / LARGE_EVERY % 3) : 0;
+    for (size_t i = 0; i < size; i++)
+        body[i] = (char)((uint64_t)number + i / 61);
+    return size;
+}
+
+static bool has_its_body(const zjms_message_t *quote, int64_t number)
+{
+    char expected[LARGEST_BODY];
+    const void *body;
+    size_t size;
+    return zjms_message_get_bytes(quote, &body, &size) == ZJMS_OK && size == fill_body(number, expected) &&
+           memcmp(body, expected, size) == 0;
+}
 
 static bool send_quote(worker_t *self, int key, int64_t number)
 {
     zjms_message_t *quote;
-    PERSIST(self, zjms_message_new(&quote));
+    char body[LARGEST_BODY];
+    size_t size = fill_body(number, body);
+    PERSIST(self, zjms_message_new_bytes(body, size, &quote));
     PERSIST(self, zjms_message_set_property(quote, "key", zjms_int(key)));
     PERSIST(self, zjms_message_set_property(quote, "number", zjms_long(number)));
     PERSIST(self, zjms_message_set_property(quote, "life", zjms_long(self->life)));
@@ -67,6 +88,8 @@ static bool take_quote(worker_t *self, int64_t timeout_ms, quote_t seen[QUOTE_KE
     int64_t key = property_of(self, message, "key") % QUOTE_KEYS;
     quote_t quote = {property_of(self, message, "number"), property_of(self, message, "life")};
     *has_gap_p |= zjms_message_missed_unknown(message);
+    if (!has_its_body(message, quote.number))
+        complain("whose body is garbled, from life", key, quote.number, quote.life);
     zjms_message_destroy(&message);
     if (quote.life == seen[key].life && quote.number <= seen[key].number)
         complain("after", key, quote.number, seen[key].number);

@@ -89,6 +89,30 @@ TEST(one_message_and_a_close_reach_another_host)
     ck_assert_uint_eq(subscriber_missed(subscriber, NULL) + unknown_gaps(subscriber), 0);
 }
 
+TEST_EACH(large_bodies_reach_another_host_whole_and_this_one_through_shared_memory, 1)
+{
+    enum { SIZE = 100000, COUNT = 5 };
+    subscriber_t *remote = subscribe_remotely(), *local = NULL;
+    home_lock_t *lock = NULL;
+    assert_ok(lock_connection(other_home, endpoint->id, &lock));
+    const subscriber_config_t config = {.connection = endpoint->id,
+                                        .topic = slice_of(_i == 0 ? "topic:t" : "topic:>"),
+                                        .stall_timeout_ms = ZJMS_FOREVER,
+                                        .on_ready = endpoint_signal,
+                                        .user = endpoint};
+    assert_ok(subscriber_new(endpoint->reactor, other_home, &config, &local));
+    publish("topic:t", SIZE, 1);
+    confirm();
+    publish("topic:t", SIZE, COUNT);
+    for (uint64_t i = 0; i <= COUNT; i++) {
+        arrival_t far = take(remote), near = take(local);
+        ck_assert(number_of(far) == i && number_of(near) == i && slice_equals(far.encoded.whole, near.encoded.whole));
+    }
+    ck_assert(local->copies.count == COUNT && remote->copies.count == 0);
+    subscriber_destroy(&local);
+    lock_release(&lock);
+}
+
 static void cut(const subscriber_t *subscriber)
 {
     const publisher_link_t *link = LIST_FRONT(&subscriber->links, publisher_link_t, in_subscriber);

@@ -121,6 +121,7 @@ static zjms_err_t learn_subscriber(void *publisher, const record_t *record)
                                 .window = MAX(subscriber.window, 1)};
     memcpy(link->file, file.text, sizeof link->file);
     list_init(&link->replay);
+    list_init(&link->pool.uncopied);
     zjms_err_t err = held_init(&link->held, link->window, subscriber.key_rules) ? join_recipient_list(link, &subscriber)
                                                                                 : error_no_memory();
     if (err != ZJMS_OK) {
@@ -312,6 +313,7 @@ static zjms_err_t end_links(publisher_t *self, zjms_err_t err)
 {
     failure_t failure;
     error_save(&failure, err);
+    publisher_close_pool(self);
     LIST_EACH (subscriber_link_t, link, &self->links, in_publisher) {
         bool needs_end_record = link->socket && !link->has_ended && !subscriber_link_check_gone(link);
         if (needs_end_record && (err = subscriber_link_leave_end_record(link)) != ZJMS_OK && failure.code == ZJMS_OK &&

@@ -15,10 +15,17 @@
 #include "link/io/socket.h"
 #include "link/pub/held.h"
 #include "link/pub/publisher.h"
+#include "link/shm/frame_pool.h"
 #include "registry/digest.h"
 #include "registry/subscriber.h"
 #include "selector/selector.h"
 #include "wire/topic.h"
+
+/*
+ * A message of POOLED_ALONE_SIZE is packed straight into the frame pool. Smaller ones are batched first, and a frame of
+ * POOLED_FRAME_SIZE is copied there if its messages average POOLED_MESSAGE_SIZE.
+ */
+enum { POOLED_ALONE_SIZE = 48 << 10, POOLED_FRAME_SIZE = 16 << 10, POOLED_MESSAGE_SIZE = 2 << 10 };
 
 /* A subscription's topic and selector. */
 typedef struct {
@@ -71,6 +78,11 @@ typedef struct {
     unsigned resends; /* how many times it has asked for `resent_from` */
     list_t replay;    /* of replay_frame_t; on this host, empty under on_slow = block */
     held_t held;
+    struct {
+        enum { POOL_UNOFFERED, POOL_OFFERED, POOL_MAPPED } state;
+        int64_t next_offer_ms;
+        list_t uncopied; /* of replay_frame_t, which it has been sent references to */
+    } pool;
     uint64_t start;
     uint64_t expected_position; /* the position that the subscriber expects next */
     uint64_t sent;
@@ -125,6 +137,8 @@ struct publisher {
     condition_t confirmations;
     buffer_t scratch; /* the encoded message that selectors are reading */
     buffer_t head;
+    frame_pool_t *pool; /* or NULL */
+    reactor_timer_t trim_pool;
 };
 
 /* Read the registry again if it has changed. */
@@ -157,7 +171,7 @@ subscriber_link_t *recipient_list_find_full(recipient_list_t *self);
 /* After the reservation, adding cannot fail. The caller then holds or flushes the writer. */
 bool recipient_list_reserve(recipient_list_t *self, size_t encoded_size);
 void recipient_list_add(recipient_list_t *self, const outgoing_t *message, size_t encoded_size);
-/* Send a frame of one message that does not state its position. The writer must be empty. */
+/* Send a frame of one message. It must state no position if other lists get it too. The writer must be empty. */
 void recipient_list_send_shared(recipient_list_t *self, zmq_msg_t *frame, size_t encoded_size);
 
 zjms_err_t subscriber_link_open(subscriber_link_t *self);
@@ -171,6 +185,18 @@ void subscriber_link_send_gap(subscriber_link_t *self);
 zjms_err_t subscriber_link_leave_end_record(subscriber_link_t *self);
 /* Check the subscriber's record and lock, and set `is_gone`. */
 bool subscriber_link_check_gone(subscriber_link_t *self);
+
+/* Pack one message into the frame pool, and send it to these lists. False if it must go the usual way. */
+bool recipient_lists_send_pooled(recipient_list_t *const *lists, size_t count, const outgoing_t *message, size_t size);
+/* Make `copy` in the frame pool, unless the frame is there already, there is no room, or no subscriber would gain. */
+bool recipient_list_copy_to_pool(recipient_list_t *self, zmq_msg_t *frame, zmq_msg_t *copy);
+/* Make the reference to send in the frame's place, if it lies in the pool. The subscriber must have mapped that. */
+bool subscriber_link_refer(subscriber_link_t *self, zmq_msg_t *frame, replay_frame_t details, zmq_msg_t *reference);
+/* Call it for each frame from the subscriber, once `confirmed` is up to date. */
+void subscriber_link_note_copied(subscriber_link_t *self, const topic_head_t *head);
+void subscriber_link_leave_pool(subscriber_link_t *self);
+/* Call it before the links are closed, while they still keep what their subscribers have not copied. */
+void publisher_close_pool(publisher_t *self);
 
 /* Read whether an earlier publisher found the subscriber unresponsive. */
 void liveness_init(subscriber_link_t *link);

@@ -328,6 +328,8 @@ static inline zjms_err_t publish(route_t *self, const outgoing_t *message, bool 
     if (count == 0)
         return ZJMS_OK;
     size_t size = outgoing_size(message);
+    if (size >= POOLED_ALONE_SIZE && recipient_lists_send_pooled(self->matched, count, message, size))
+        return ZJMS_OK;
     if (count > 1 && size >= SHARED_SIZE && !crosses_hosts(self))
         return publish_shared(self, message, size);
     /* Decide once, before copying. Otherwise the sends to the first lists would look like load to the later ones. */

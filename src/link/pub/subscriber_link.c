@@ -150,12 +150,17 @@ static void transmit(subscriber_link_t *self, zmq_msg_t *frame, uint64_t first, 
         return;
     self->expected_position = first + count;
     self->sent += cost;
+    zmq_msg_t reference;
+    if (self->pool.state == POOL_MAPPED && subscriber_link_refer(self, frame, details, &reference))
+        frame = &reference;
     if (self->is_greeted || (!self->address && expects_answer(self)))
         socket_send(self->socket, frame);
     else if (!self->address)
         socket_send_unhurried(self->socket, frame);
     if (!self->address && zmq_msg_size(frame) <= RING_FRAME_MOST)
         count_short_frame(self);
+    if (frame == &reference)
+        zmq_msg_close(frame);
     if (had_credit && subscriber_link_credit(self) <= 0)
         self->full_since_ms = clock_boot_ms();
 }
@@ -307,6 +312,7 @@ static void on_frame(void *link, zmq_msg_t *frame)
         condition_signal(&self->publisher->confirmations);
     }
     liveness_note_answer(self);
+    subscriber_link_note_copied(self, &head);
     if (head.verb == TOPIC_CATCH_UP) {
         send_held(self, true);
         send_head(self, (topic_head_t){.verb = TOPIC_CAUGHT_UP});
@@ -373,6 +379,7 @@ void subscriber_link_close(subscriber_link_t *self)
 {
     dialler_destroy(&self->dialler);
     socket_close(&self->socket);
+    subscriber_link_leave_pool(self);
     replay_trim(&self->replay, UINT64_MAX);
     while (held_first(&self->held))
         held_drop_first(&self->held);

@@ -104,6 +104,7 @@ publisher_link_t *publisher_link_add(subscriber_t *self, const topic_head_t *mar
 void publisher_link_set_ended(subscriber_t *self, publisher_link_t *link)
 {
     link->has_ended = true;
+    pool_view_destroy(&link->pool);
     catch_up_end(self, link);
     publisher_links_count(self);
 }
@@ -111,6 +112,7 @@ void publisher_link_set_ended(subscriber_t *self, publisher_link_t *link)
 void publisher_link_forget(publisher_link_t *link)
 {
     list_remove(&link->in_subscriber);
+    pool_view_destroy(&link->pool);
     ring_input_close(&link->ring);
     if (link->entry_count == 0)
         free(link);
@@ -216,28 +218,56 @@ static void note_late_hosts(subscriber_t *self, const topic_head_t *head)
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
 }
 
-/* Handle a mark, a gap or data. `rest` follows the head, and `gaps` is the count from before the frame. */
+static void on_data(subscriber_t *self, publisher_link_t *link, const topic_head_t *head, scan_t batches,
+                    zmq_msg_t *frame)
+{
+    /* Publishers that have left come first. This one may be among them, and its end record has its newest messages. */
+    publisher_links_read_home(self);
+    if (!is_wanted(link, head->position))
+        return;
+    if (head->position != TOPIC_NEXT_POSITION)
+        publisher_link_skip_to(self, link, head->position);
+    subscriber_store(self, link, head->clock_ms, batches, frame);
+    self->is_credit_low |= is_short_of_credit(link);
+}
+
+/* A reference has a mark's position and cost, so one that cannot be followed leaves a gap of known size. */
+static void on_reference(subscriber_t *self, publisher_link_t *link, topic_head_t head)
+{
+    zmq_msg_t frame;
+    scan_t batches;
+    if (link->is_remote || link->has_ended || head.link != link->number)
+        return;
+    if (!publisher_link_copy_frame(self, link, &head, &frame, &batches)) {
+        on_mark(self, link, &head);
+        return;
+    }
+    on_data(self, link, &head, batches, &frame);
+    zmq_msg_close(&frame);
+}
+
+static bool has_messages(const topic_head_t *head)
+{
+    return head->verb == TOPIC_DATA || head->verb == TOPIC_REFERENCE;
+}
+
+/* Handle a mark, a gap or messages. `rest` follows the head, and `gaps` is the count from before the frame. */
 static void handle_frame(publisher_link_t *link, const topic_head_t *head, scan_t rest, zmq_msg_t *frame, uint64_t gaps)
 {
     subscriber_t *self = link->subscriber;
     if (late_hosts_remain(&self->late_hosts))
         note_late_hosts(self, head);
-    if (link->is_remote && head->verb != TOPIC_GAP)
+    if (link->is_remote && (head->verb == TOPIC_DATA || head->verb == TOPIC_MARK))
         clock_gauge_read(&link->clock, head->clock_ms, clock_boot_ms());
-    /* Publishers that have left come first. This one may be among them, and its end record has its newest messages. */
     if (head->verb == TOPIC_DATA)
-        publisher_links_read_home(self);
-    if (head->verb == TOPIC_MARK) {
+        on_data(self, link, head, rest, frame);
+    else if (head->verb == TOPIC_REFERENCE)
+        on_reference(self, link, *head);
+    else if (head->verb == TOPIC_MARK)
         on_mark(self, link, head);
-    } else if (head->verb == TOPIC_GAP) {
+    else if (head->verb == TOPIC_GAP)
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
-    } else if (head->verb == TOPIC_DATA && is_wanted(link, head->position)) {
-        if (head->position != TOPIC_NEXT_POSITION)
-            publisher_link_skip_to(self, link, head->position);
-        subscriber_store(self, link, head->clock_ms, rest, frame);
-        self->is_credit_low |= is_short_of_credit(link);
-    }
-    if (head->verb == TOPIC_DATA || gaps != self->counters->gaps)
+    if (has_messages(head) || gaps != self->counters->gaps)
         self->on_ready(self->user);
 }
 
@@ -289,7 +319,9 @@ void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
         catch_up_end(self, link);
     } else if (head.verb == TOPIC_RING) {
         open_ring(link, &head);
-    } else if (head.verb == TOPIC_MARK || head.verb == TOPIC_DATA || head.verb == TOPIC_GAP) {
+    } else if (head.verb == TOPIC_POOL) {
+        publisher_link_map_pool(self, link, &head);
+    } else if (has_messages(&head) || head.verb == TOPIC_MARK || head.verb == TOPIC_GAP) {
         note_connection(link, &head, frame);
         handle_frame(link, &head, scan, frame, gaps);
     }
@@ -353,6 +385,7 @@ void publisher_links_free(subscriber_t *self)
     reactor_stop_timer(&self->progress);
     reactor_stop_timer(&self->upkeep);
     reactor_stop_timer(&self->catch_up.timer);
+    subscriber_free_copies(self);
     buffer_free(&self->head);
     buffer_free(&self->late_hosts.ids);
 }

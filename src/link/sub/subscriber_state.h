@@ -12,7 +12,9 @@
 
 #include "base/containers/key_table.h"
 #include "link/io/socket.h"
+#include "link/shm/frame_pool.h"
 #include "link/shm/offer.h"
+#include "link/sub/frame_cache.h"
 #include "link/sub/inbox.h"
 #include "link/sub/subscriber.h"
 #include "registry/key_rules.h"
@@ -47,6 +49,9 @@ typedef struct {
     uint64_t released;
     uint64_t reported;
     size_t entry_count; /* its batches in the inbox; it is not freed before they are */
+
+    pool_view_t *pool; /* or NULL */
+    bool owes_copied;
 
     lag_t lag;
     bool has_ended;
@@ -94,6 +99,11 @@ struct subscriber {
         int64_t deadline_ms;
         reactor_timer_t timer;
     } catch_up;
+    struct {
+        frame_cache_t *cache; /* NULL when idle */
+        reactor_timer_t pause;
+        uint64_t count;
+    } copies;               /* of frames in its publishers' pools */
     bool polls_end_records; /* one from another host may bring messages, and nothing announces it */
 
     list_t links;
@@ -166,6 +176,13 @@ void publisher_link_forget(publisher_link_t *link);
 void publisher_link_send_credit(subscriber_t *self, publisher_link_t *link);
 /* Call it when one of its batches has left the inbox. */
 void publisher_link_drop_entry(publisher_link_t *link);
+
+/* Handle a TOPIC_POOL. */
+void publisher_link_map_pool(subscriber_t *self, publisher_link_t *link, const topic_head_t *head);
+/* Copy out the frame that `head` refers to, and replace `head` with that frame's. False if its messages are lost. */
+bool publisher_link_copy_frame(subscriber_t *self, publisher_link_t *link, topic_head_t *head, zmq_msg_t *frame,
+                               scan_t *batches);
+void subscriber_free_copies(subscriber_t *self);
 
 /* Read end records, and notice pending publishers that died. It costs a few loads when there are none. */
 void publisher_links_read_home(subscriber_t *self);
