@@ -179,6 +179,24 @@ TEST_EACH(a_link_has_no_ring_unless_both_ends_allow_it, 2)
         ck_assert_int_eq(rings_of(getpid()), 0);
 }
 
+/* A port that is missing refuses an offer as a full one does, and Linux queues only ten at a port by default. */
+TEST_EACH(a_link_whose_offer_was_refused_offers_again, 2)
+{
+    route_t route = _i ? ROUTE_LIVE : ROUTE_QUEUE;
+    const char *home = test_home_path(start_home(NULL));
+    test_receiver_t receiver = open_receiver(route, ZJMS_AUTO_ACKNOWLEDGE);
+    const char *port = output_of("printf %%s '%s'/%s.offers", home, _i ? "live/*" : "dispatcher");
+    const char *hidden = test_format("%s/hidden", home);
+    ck_assert_int_eq(rename(port, hidden), 0);
+    zjms_producer_t *producer = open_quick_producer(open_sender(route, ZJMS_AUTO_ACKNOWLEDGE));
+    exchange_frames(producer, receiver.consumer);
+    long rings = rings_of(getpid());
+
+    ck_assert_int_eq(rename(hidden, port), 0);
+
+    WAIT_UNTIL((exchange_frames(producer, receiver.consumer), rings_of(getpid()) >= rings + 2));
+}
+
 CHILD(publish_a_word_for_each_line)
 {
     test_sender_t sender = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);

@@ -129,13 +129,14 @@ static void offer_ring(subscriber_link_t *self)
                                         .frames = socket_frames_sent(self->socket),
                                         .offer = token.number}))
         socket_close_rings(self->socket);
+    else
+        self->short_frames = RING_OFFERED;
     offer_close_fds(fds, RING_FDS);
 }
 
 static void count_short_frame(subscriber_link_t *self)
 {
-    if (self->short_frames < RING_AFTER_FRAMES && ++self->short_frames == RING_AFTER_FRAMES &&
-        settings_share_memory(self->publisher->settings))
+    if (ring_offer_is_due(&self->short_frames) && settings_share_memory(self->publisher->settings))
         offer_ring(self);
 }
 

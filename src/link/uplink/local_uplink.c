@@ -72,6 +72,8 @@ static void offer_rings(local_uplink_t *self)
         !offer_send(self->home, HOME_DISPATCHER_OFFERS, token, fds, COUNT_OF(fds)) ||
         !socket_send_bytes(socket, buffer_slice(&command)))
         socket_close_rings(socket);
+    else
+        self->frames = RING_OFFERED;
     offer_close_fds(fds, COUNT_OF(fds));
     buffer_free(&command);
 }
@@ -79,7 +81,7 @@ static void offer_rings(local_uplink_t *self)
 static void count_frame(uplink_t *uplink)
 {
     local_uplink_t *self = CONTAINER_OF(uplink, local_uplink_t, uplink);
-    if (self->ring_owner && uplink->is_up && self->frames < RING_AFTER_FRAMES && ++self->frames == RING_AFTER_FRAMES)
+    if (self->ring_owner && uplink->is_up && ring_offer_is_due(&self->frames))
         offer_rings(self);
 }
 
