@@ -38,3 +38,4 @@ tests_unit_unit_SOURCES += tests/unit/store/store_records_test.c
 tests_unit_unit_SOURCES += tests/unit/foreign_test.c
 tests_unit_unit_SOURCES += tests/unit/ring_interleaving_test.c
 tests_unit_unit_SOURCES += tests/unit/frame_pool_test.c
+tests_unit_unit_SOURCES += tests/unit/ring_reader_test.c

@@ -70,8 +70,12 @@ static void handle_due_frames(ring_reader_t *self)
             report_damage(self);
             return;
         }
-        if ((int32_t)(head.socket_frames - self->socket_frames) > 0)
+        int32_t awaited = (int32_t)(head.socket_frames - self->socket_frames);
+        if (awaited > 0)
             return;
+        /* A frame of another link has been counted, so later frames in the ring would overtake the socket's. */
+        if (awaited < 0)
+            ring_set_open(self, false);
         char frame[RING_FRAME_MOST];
         copy_out(self->ring, self->read + (uint32_t)sizeof head, frame, head.size);
         self->read += (uint32_t)sizeof head + head.size;

@@ -288,7 +288,8 @@ static void open_ring(publisher_link_t *link, const topic_head_t *head)
     int fds[RING_FDS];
     if (!offer_claim(self->offers, (offer_token_t){head->publisher, head->offer}, fds, RING_FDS))
         return;
-    if (!link->ring && head->link == link->number)
+    /* Only a frame on the socket can show that a disconnection was about an earlier user of the descriptor. */
+    if (!link->ring && head->link == link->number && !link->is_disconnected)
         link->ring =
             ring_input_open(socket_ring_poller(self->socket), fds, (uint32_t)head->frames, on_ring_frame, link);
     offer_close_fds(fds, RING_FDS);
