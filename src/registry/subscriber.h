@@ -6,8 +6,9 @@
  *
  * A subscriber that conflates has key rules, and its on_slow is written as drop, which version 1.0 can read.
  *
- * A subscriber of this host listens at live/ID.sock and counts in live/ID.counters, its id being in hexadecimal. While
- * a subscriber on any host does not answer this host's publishers, live/ID.silent holds when that began.
+ * A subscriber of this host listens at live/ID.sock and live/ID.offers, and counts in live/ID.counters, its id being in
+ * hexadecimal. While a subscriber on any host does not answer this host's publishers, live/ID.silent holds when that
+ * began.
  */
 #ifndef REGISTRY_SUBSCRIBER_H
 #define REGISTRY_SUBSCRIBER_H
