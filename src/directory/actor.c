@@ -68,6 +68,7 @@ static void take_write(actor_t *self, scan_t *note)
 {
     uint64_t ticket = scan_uint(note);
     bool overrides = scan_bool(note);
+    bool needs_no_sync = scan_bool(note);
     entry_t proposal = {.kind = (entry_kind_t)scan_uint(note)};
     proposal.key = scan_str(note);
     proposal.value = scan_nil(note) ? (slice_t){0} : scan_bin(note);
@@ -80,9 +81,12 @@ static void take_write(actor_t *self, scan_t *note)
         subscription_claim(self->catalog, &proposal, overrides);
     const entry_t *outcome = catalog_find(self->catalog, proposal.kind, proposal.key);
     pack_known(self, &self->outcomes, outcome ? outcome : &proposal);
+    bool is_visible = needs_no_sync && self->has_started && (outcome || !proposal.value.data) &&
+                      project_ahead_of_store(self->home, outcome ? outcome : &proposal) == ZJMS_OK;
     if (ticket != 0) {
-        pack_uint(&self->next.waiters.notes, NOTE_WRITTEN);
-        pack_uint(&self->next.waiters.notes, ticket);
+        buffer_t *notes = is_visible ? &self->out : &self->next.waiters.notes;
+        pack_uint(notes, NOTE_WRITTEN);
+        pack_uint(notes, ticket);
     }
 }
 

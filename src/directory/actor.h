@@ -1,7 +1,7 @@
 /*
  * The directory's actor: a thread that owns the catalog and writes the registry, so that neither delays a message. Each
  * change is synced to the store, written to the registry and sent to the other hosts. It is answered once every
- * reachable host has done the same.
+ * reachable host has done the same. A change that needs no sync goes to the registry first, and is answered then.
  *
  * The actor and the dispatcher exchange frames of notes. A note is a note_t followed by the fields listed here.
  */
@@ -15,7 +15,7 @@
 
 typedef enum {
     /* To the actor. */
-    NOTE_WRITE,      /* ticket, overrides, entry_kind_t, key, value as bin */
+    NOTE_WRITE,      /* ticket, overrides, needs no sync, entry_kind_t, key, value as bin */
     NOTE_REQUEST,    /* client, request, action, arguments as bin, who asks; answered by ANSWER */
     NOTE_START,      /* the engine has announced all that it holds; answered by STARTED */
     NOTE_SYNCED,     /* the last STORE is on disk */

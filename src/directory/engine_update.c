@@ -6,18 +6,20 @@
 #include "queue/util/memory.h"
 #include "registry/names.h"
 
-static void tell_subscription(engine_t *engine, const char *name, const entry_t *entry)
+void engine_pass_subscription(engine_t *engine, const entry_t *entry,
+                              void (*take)(engine_t *engine, const announcement_t *announcement))
 {
+    entry_name_t name = entry_name(entry);
     subscription_record_t subscription;
     if (!subscription_of(entry, &subscription)) {
-        engine_set_subscription(engine, &(announcement_t){.name = name});
+        take(engine, &(announcement_t){.name = name.text});
         return;
     }
     char *topic = text_copy(subscription.topic), *selector = text_copy(subscription.selector);
     char *subscription_name = text_copy(subscription.name), *client_id = text_copy(subscription.client_id);
     char *user = text_copy(subscription.user);
     announcement_t announcement = {
-        .name = name,
+        .name = name.text,
         .exists = true,
         .owner = subscription.owner,
         .is_reassigned = subscription.is_reassigned,
@@ -31,7 +33,7 @@ static void tell_subscription(engine_t *engine, const char *name, const entry_t 
         .no_local = subscription.no_local,
         .user = user,
     };
-    engine_set_subscription(engine, &announcement);
+    take(engine, &announcement);
     free(topic);
     free(selector);
     free(subscription_name);
@@ -46,7 +48,7 @@ void engine_update_from_entry(engine_t *engine, const entry_t *entry)
     if (entry->kind == ENTRY_CLAIM && name_is_queue(entry->key)) {
         engine_set_owner(engine, entry_name(entry).text, claim_of(entry).owner);
     } else if (entry->kind == ENTRY_SUBSCRIPTION) {
-        tell_subscription(engine, entry_name(entry).text, entry);
+        engine_pass_subscription(engine, entry, engine_set_subscription);
     } else if (entry->kind == ENTRY_RETIREMENT && retirement_of(entry).is_gone && uid_parse(entry->key, &host)) {
         engine_retire_member(engine, host);
     } else if (entry->kind == ENTRY_MEMBER && member_parse(entry->value, &member) && uid_parse(entry->key, &host)) {

@@ -6,5 +6,8 @@
 #include "queue/engine.h"
 
 void engine_update_from_entry(engine_t *engine, const entry_t *entry);
+/* Give `take` the announcement that an ENTRY_SUBSCRIPTION stands for. */
+void engine_pass_subscription(engine_t *engine, const entry_t *entry,
+                              void (*take)(engine_t *engine, const announcement_t *announcement));
 
 #endif

@@ -11,3 +11,4 @@ libserver_la_SOURCES += src/directory/naming.c src/directory/naming.h
 libserver_la_SOURCES += src/directory/projection.c src/directory/projection.h
 libserver_la_SOURCES += src/directory/replication.c
 libserver_la_SOURCES += src/directory/users.c src/directory/users.h
+libserver_la_SOURCES += src/directory/unstored.c src/directory/unstored.h

@@ -151,6 +151,7 @@ void naming_announce(naming_t *self, const announcement_t *announcement, uint64_
     pack_uint(&self->out, ticket);
     /* A host that has never listened owns everything in its store, even what an earlier identity wrote. */
     pack_bool(&self->out, announcement->declared || !self->keeps_claims);
+    pack_bool(&self->out, announcement->needs_no_sync);
     pack_uint(&self->out, is_queue ? ENTRY_CLAIM : ENTRY_SUBSCRIPTION);
     pack_str(&self->out, name);
     if (value.size > 0)

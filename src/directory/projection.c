@@ -24,18 +24,36 @@ typedef struct {
     zjms_err_t err;
 } walk_t;
 
+/* A non-durable subscription's record is not synced, so that a slow disk does not hold up the next one. */
+static bool needs_sync(registry_kind_t kind, const record_t *record)
+{
+    subscription_record_t subscription;
+    return kind != REGISTRY_SUBSCRIPTIONS || !subscription_record_parse(record, &subscription) ||
+           subscription.kind != SUBSCRIPTION_SHARED;
+}
+
 static zjms_err_t project(const home_t *home, registry_kind_t kind, const entry_t *entry)
 {
-    if (!entry->value.data)
-        return record_remove(home, kind, entry->key);
     buffer_t storage = {0};
-    record_t old;
-    bool is_current = record_get(home, kind, entry->key, &storage, &old) == ZJMS_OK &&
-                      uid_equals(old.host, entry->writer) && slice_equals(old.value, entry->value);
+    record_t old, record = {.key = entry->key, .host = entry->writer, .value = entry->value};
+    bool has_old = record_get(home, kind, entry->key, &storage, &old) == ZJMS_OK;
+    zjms_err_t err = ZJMS_OK;
+    if (!entry->value.data)
+        err = (!has_old || needs_sync(kind, &old) ? record_remove : record_remove_unsynced)(home, kind, entry->key);
+    else if (!has_old || !uid_equals(old.host, record.host) || !slice_equals(old.value, record.value))
+        err = (needs_sync(kind, &record) ? record_put : record_put_unsynced)(home, kind, &record);
     buffer_free(&storage);
-    if (is_current)
-        return ZJMS_OK;
-    return record_put(home, kind, &(record_t){.key = entry->key, .host = entry->writer, .value = entry->value});
+    return err;
+}
+
+zjms_err_t project_ahead_of_store(const home_t *home, const entry_t *entry)
+{
+    bool existed = record_exists(home, REGISTRY_SUBSCRIPTIONS, entry->key);
+    uint64_t others = less_or_zero(subscriptions_expected(home), existed);
+    zjms_err_t err = entry->value.data ? ZJMS_OK : subscriptions_expect(home, others);
+    if (err == ZJMS_OK)
+        err = project(home, REGISTRY_SUBSCRIPTIONS, entry);
+    return err == ZJMS_OK && entry->value.data ? subscriptions_expect(home, others + 1) : err;
 }
 
 /* A host that is gone has no live records. */
@@ -111,6 +129,9 @@ zjms_err_t project_catalog(const home_t *home, const catalog_t *catalog)
         catalog_each(catalog, places[walk.place].entry, project_living, &walk);
         if (walk.err == ZJMS_OK)
             walk.err = record_each(home, places[walk.place].registry, remove_stale, &walk);
+        if (walk.err == ZJMS_ECORRUPT && places[walk.place].entry == ENTRY_SUBSCRIPTION &&
+            record_remove_empty_files(home, REGISTRY_SUBSCRIPTIONS))
+            walk.err = record_each(home, REGISTRY_SUBSCRIPTIONS, remove_stale, &walk);
         if (walk.err == ZJMS_ECORRUPT) {
             log_warning("%s; the store has no such record, so the file can be removed", zjms_error_detail());
             walk.err = ZJMS_OK;

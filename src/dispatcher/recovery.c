@@ -14,6 +14,7 @@
 
 #include "base/log.h"
 #include "base/pack.h"
+#include "directory/unstored.h"
 #include "registry/delivery_log_file.h"
 #include "registry/key_rules.h"
 #include "registry/names.h"
@@ -216,6 +217,8 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
         return error_restore(&storage->job.report.failure);
     if ((err = store_each_totals(storage->store, restore_totals, self->engine)) != ZJMS_OK)
         return err;
+    if (!self->lease)
+        unstored_restore(self->home, self->engine);
     engine_start(self->engine);
     if (storage->job.report.failure.code != ZJMS_OK)
         return error_restore(&storage->job.report.failure);

@@ -10,7 +10,8 @@
  * 7. A consumer's `settled` and `unacked` add up to `delivered`, and a list of ranges has the totals of its members.
  * 8. A queue's index has all its redelivery delays, in order of position.
  * 9. A consumer of a paused queue has nothing prefetched, unless that is being recalled.
- * 8. The last values are all in the table, in the order of their notices, and `key_bytes` covers their memory.
+ * 10. The last values are all in the table, in the order of their notices, and `key_bytes` covers their memory.
+ * 11. A connection's close waits for all that its consumers' closes do, and none waits past the open write batch.
  */
 #include "queue/backlog/queue.h"
 #include "queue/backlog/state.h"
@@ -179,6 +180,10 @@ zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uin
     LIST_EACH (const consumer_t, consumer, &self->delivery->consumers, link) {
         REQUIRE(consumer->settled + consumer->unacked.count == consumer->delivered, "a consumer");
         REQUIRE(adds_up(&consumer->unacked) && adds_up(&consumer->prefetched), "a consumer");
+        const uint64_t *waits = consumer->connection->write_batches;
+        REQUIRE(consumer->write_batch <= waits[SYNC_SETTLEMENTS] && waits[SYNC_SETTLEMENTS] <= waits[SYNC_ALL] &&
+                    waits[SYNC_ALL] <= write_batch_next(self),
+                "a consumer");
     }
     return check_last_values(self);
 }

@@ -35,7 +35,8 @@ typedef struct {
     const char *client_id; /* This may be NULL. */
     subscription_kind_t kind;
     bool no_local;
-    const char *user; /* This is who made it, and may be NULL. */
+    const char *user;   /* This is who made it, and may be NULL. */
+    bool needs_no_sync; /* Its ticket may be confirmed once the registry has it; see engine_restore_subscription. */
 } announcement_t;
 
 /* The engine's callbacks to its driver. None of these may call back into the engine. */
@@ -99,6 +100,12 @@ zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key
 /* The engine owns the delivery log from here on, even if it is invalid. */
 void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_t *delivery_log);
 void engine_restore_totals(engine_t *self, const totals_t *totals);
+/*
+ * After the totals, pass on the registry's temporary destinations and subscriptions. A temporary queue or non-durable
+ * subscription may have been confirmed before the store had it, and is then made again.
+ */
+void engine_restore_temporary_queue(engine_t *self, slice_t name, bool is_network);
+void engine_restore_subscription(engine_t *self, const announcement_t *announcement);
 /* This announces every queue and subscription that this host owns. */
 void engine_start(engine_t *self);
 /* Before a clean stop: take back every prefetch. Then apply write batches until there is none. */

@@ -17,6 +17,7 @@
 #include "queue/delivery/message_group.h"
 #include "queue/delivery/redelivery.h"
 #include "queue/delivery/replacement.h"
+#include "queue/ingest/commit_log.h"
 #include "queue/ingest/credit.h"
 #include "queue/ingest/fanout.h"
 #include "queue/ingest/staging.h"
@@ -95,6 +96,7 @@ static void on_connection_new(connection_t *connection)
 static void on_connection_destroy(connection_t *connection)
 {
     transactions_destroy(connection);
+    commit_log_close(connection);
     connection_ingest_destroy(connection->ingest);
 }
 

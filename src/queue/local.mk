@@ -65,6 +65,7 @@ libserver_la_SOURCES += src/queue/hosts/host.c src/queue/hosts/host.h
 libserver_la_SOURCES += src/queue/hosts/host_poll.c src/queue/hosts/host_poll.h
 libserver_la_SOURCES += src/queue/hosts/relay.c src/queue/hosts/relay.h
 libserver_la_SOURCES += src/queue/hosts/state.c src/queue/hosts/state.h
+libserver_la_SOURCES += src/queue/ingest/commit_log.c src/queue/ingest/commit_log.h
 libserver_la_SOURCES += src/queue/ingest/credit.c src/queue/ingest/credit.h
 libserver_la_SOURCES += src/queue/ingest/fanout.c src/queue/ingest/fanout.h
 libserver_la_SOURCES += src/queue/ingest/flush.c src/queue/ingest/flush.h

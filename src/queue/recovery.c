@@ -14,6 +14,7 @@
 #include "queue/delivery/log_ring.h"
 #include "queue/delivery/network_consumer.h"
 #include "queue/delivery/state.h"
+#include "queue/ingest/commit_log.h"
 
 enum { READ_BYTES = 256 * 1024 };
 
@@ -122,6 +123,11 @@ static void replay_entry(consumer_t *consumer, uint64_t index)
 void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_t *delivery_log)
 {
     uint32_t mode = delivery_log->mode;
+    if (delivery_log->magic == DELIVERY_LOG_MAGIC && mode == DELIVERY_LOG_OF_COMMITS &&
+        !self->config.delivery_logs_lost) {
+        commit_log_restore(self, name, delivery_log);
+        return;
+    }
     if (delivery_log->magic != DELIVERY_LOG_MAGIC || mode > CONSUME_INDIVIDUAL || mode == CONSUME_PULLED ||
         self->config.delivery_logs_lost) {
         delivery_log->forgotten = DELIVERY_LOG_CLOSED;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/pack.h"
@@ -99,7 +100,7 @@ static void count_write(const home_t *home)
         registry_sweep(home);
 }
 
-zjms_err_t record_put(const home_t *home, registry_kind_t kind, const record_t *record)
+static zjms_err_t put(const home_t *home, registry_kind_t kind, const record_t *record, bool is_synced)
 {
     buffer_t file = {0};
     record_pack(&file, record);
@@ -110,13 +111,28 @@ zjms_err_t record_put(const home_t *home, registry_kind_t kind, const record_t *
         err =
             error_set(ZJMS_ETOOLARGE, "the record has %zu bytes; the limit is %d", file.size, REGISTRY_MAX_RECORD_SIZE);
     else
-        err = home_write_file(home, name_of(kind, record->key).text, buffer_slice(&file), kinds[kind].durable);
+        err = home_write_file(home, name_of(kind, record->key).text, buffer_slice(&file), is_synced);
     buffer_free(&file);
     /* Announce it even after a failure, since the file may have been replaced and only its sync failed. */
     err = announce_change(home, kind, err);
     if (err == ZJMS_OK && !kinds[kind].durable)
         count_write(home);
     return err;
+}
+
+zjms_err_t record_put(const home_t *home, registry_kind_t kind, const record_t *record)
+{
+    return put(home, kind, record, kinds[kind].durable);
+}
+
+zjms_err_t record_put_unsynced(const home_t *home, registry_kind_t kind, const record_t *record)
+{
+    return put(home, kind, record, false);
+}
+
+zjms_err_t record_remove_unsynced(const home_t *home, registry_kind_t kind, slice_t key)
+{
+    return announce_change(home, kind, home_remove_file(home, name_of(kind, key).text, false));
 }
 
 static zjms_err_t remove_file(const home_t *home, registry_kind_t kind, const record_name_t *name)
@@ -165,6 +181,8 @@ typedef struct {
     bool (*is_known)(void *user, const char *file);
     record_visit_fn *visit;
     void *user;
+    bool visits_dead;
+    bool has_removed;
     buffer_t storage;
     failure_t unreadable;
 } walk_t;
@@ -180,6 +198,8 @@ static zjms_err_t visit_file(void *user, const char *file)
     if (err == ZJMS_OK && !is_dead(walk->home, &record))
         return walk->visit ? walk->visit(walk->user, &record) : ZJMS_OK;
 
+    if (err == ZJMS_OK && walk->visits_dead)
+        walk->visit(walk->user, &record);
     uid128_t subscriber;
     if (err == ZJMS_OK && walk->kind == REGISTRY_SUBSCRIBERS && subscriber_id_of(&record, &subscriber))
         subscriber_record_remove(walk->home, subscriber);
@@ -192,6 +212,13 @@ static zjms_err_t visit_file(void *user, const char *file)
     return ZJMS_OK;
 }
 
+static zjms_err_t walk_records(walk_t *walk)
+{
+    zjms_err_t err = home_each_file(walk->home, kinds[walk->kind].folder, visit_file, walk);
+    buffer_free(&walk->storage);
+    return err == ZJMS_OK && walk->unreadable.code != ZJMS_OK ? error_restore(&walk->unreadable) : err;
+}
+
 zjms_err_t record_each(const home_t *home, registry_kind_t kind, record_visit_fn *visit, void *user)
 {
     return record_each_new(home, kind, NULL, visit, user);
@@ -200,10 +227,30 @@ zjms_err_t record_each(const home_t *home, registry_kind_t kind, record_visit_fn
 zjms_err_t record_each_new(const home_t *home, registry_kind_t kind, bool (*is_known)(void *user, const char *file),
                            record_visit_fn *visit, void *user)
 {
-    walk_t walk = {.home = home, .kind = kind, .is_known = is_known, .visit = visit, .user = user};
-    zjms_err_t err = home_each_file(home, kinds[kind].folder, visit_file, &walk);
-    buffer_free(&walk.storage);
-    return err == ZJMS_OK && walk.unreadable.code != ZJMS_OK ? error_restore(&walk.unreadable) : err;
+    return walk_records(&(walk_t){.home = home, .kind = kind, .is_known = is_known, .visit = visit, .user = user});
+}
+
+zjms_err_t record_each_even_dead(const home_t *home, registry_kind_t kind, record_visit_fn *visit, void *user)
+{
+    return walk_records(&(walk_t){.home = home, .kind = kind, .visit = visit, .user = user, .visits_dead = true});
+}
+
+static zjms_err_t remove_if_empty(void *user, const char *file)
+{
+    walk_t *walk = user;
+    record_name_t name = name_in(walk->kind, file);
+    struct stat status;
+    if (strlen(file) == (size_t)2 * DIGEST_SIZE && fstatat(walk->home->fd, name.text, &status, 0) == 0 &&
+        status.st_size == 0)
+        walk->has_removed |= remove_file(walk->home, walk->kind, &name) == ZJMS_OK;
+    return ZJMS_OK;
+}
+
+bool record_remove_empty_files(const home_t *home, registry_kind_t kind)
+{
+    walk_t walk = {.home = home, .kind = kind};
+    home_each_file(home, kinds[kind].folder, remove_if_empty, &walk);
+    return walk.has_removed;
 }
 
 static zjms_err_t count_file(void *count, const char *file)

@@ -46,6 +46,11 @@ static inline uint64_t registry_generation(const home_t *home, registry_kind_t k
 zjms_err_t record_put(const home_t *home, registry_kind_t kind, const record_t *record);
 /* Succeeds when there is none. */
 zjms_err_t record_remove(const home_t *home, registry_kind_t kind, slice_t key);
+/* The same two with no sync, for a record of a durable kind that a power cut ends anyway. */
+zjms_err_t record_put_unsynced(const home_t *home, registry_kind_t kind, const record_t *record);
+zjms_err_t record_remove_unsynced(const home_t *home, registry_kind_t kind, slice_t key);
+/* Remove the empty files that a power cut can leave of such records. Returns whether there were any. */
+bool record_remove_empty_files(const home_t *home, registry_kind_t kind);
 /* The record borrows from `storage`. ZJMS_ENOTFOUND when it is absent or dead; ZJMS_ECORRUPT when it is damaged. */
 zjms_err_t record_get(const home_t *home, registry_kind_t kind, slice_t key, buffer_t *storage, record_t *record);
 
@@ -60,6 +65,8 @@ zjms_err_t record_each(const home_t *home, registry_kind_t kind, record_visit_fn
 /* Like record_each, but it skips the files that `is_known` recognises by name, without reading them. */
 zjms_err_t record_each_new(const home_t *home, registry_kind_t kind, bool (*is_known)(void *user, const char *file),
                            record_visit_fn *visit, void *user);
+/* Like record_each, but it also visits each dead record before it removes it. */
+zjms_err_t record_each_even_dead(const home_t *home, registry_kind_t kind, record_visit_fn *visit, void *user);
 /* Whether a record's file is there, living or not. One system call. */
 bool record_exists(const home_t *home, registry_kind_t kind, slice_t key);
 /* How many record files of this kind there are, without reading them. */

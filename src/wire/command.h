@@ -21,7 +21,7 @@ typedef enum {
     /* To the dispatcher: fields -> results. */
     VERB_HELLO = 1,   /* version, connection, client id | nil -> version, host, incarnation, max_message_size, done */
     VERB_BYE = 2,     /* -> ; ends the connection in good order */
-    VERB_SYNC = 3,    /* -> ; answered once all earlier commands have taken effect */
+    VERB_SYNC = 3,    /* perhaps a sync_scope_t -> ; answered once those earlier commands have taken effect */
     VERB_CREDIT = 4,  /* destination, bytes needed, wait ms, sample batch | nil -> credit, lease ms, for it alone */
     VERB_SEND = 5,    /* oldest request, transaction, batch, [whether it must not be published live] -> */
     VERB_CONSUME = 6, /* consumer, mode, destination, selector | nil, subscription | nil -> log | nil, resumed */
@@ -30,7 +30,7 @@ typedef enum {
     VERB_PULL = 9,    /* consumer, wait ms -> found; answered after a delivery, or once none is to be had */
     VERB_ACKNOWLEDGE = 10, /* unacked -> */
     VERB_RECOVER = 11,     /* unacked, delay ms | nil -> */
-    VERB_COMMIT = 12,      /* oldest request, transaction, unacked -> */
+    VERB_COMMIT = 12,      /* oldest request, transaction, unacked, perhaps an answered commit -> */
     VERB_ROLLBACK = 13,    /* transaction, unacked, delay ms | nil -> */
     VERB_NAME = 14,        /* transaction -> id */
     VERB_OUTCOME = 15,     /* id -> zjms_outcome_t */
@@ -99,6 +99,13 @@ typedef enum {
     /* oldest request, reason, exit status | nil, the message as a batch, VERB_CONSUME's last three fields */
     SETTLE_REJECT = 3,
 } settle_t;
+
+typedef enum {
+    SYNC_ALL = 0,
+    SYNC_SENDS = 1,       /* only the sends that get no reply after a sync */
+    SYNC_SETTLEMENTS = 2, /* only acknowledgements and releases */
+    SYNC_SCOPE_COUNT
+} sync_scope_t;
 
 enum { SETTLE_REASON_MOST = 4096, NO_EXIT_STATUS = -1 };
 

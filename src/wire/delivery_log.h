@@ -21,7 +21,8 @@ enum {
     DELIVERY_LOG_MAGIC = 0x7a4c6431,
     DELIVERY_LOG_EPOCH_SHIFT = 48,
     DELIVERY_LOG_ENTRIES = 678,
-    DELIVERY_LOG_ACKS = 8192
+    DELIVERY_LOG_ACKS = 8192,
+    DELIVERY_LOG_OF_COMMITS = 256 /* the mode of a file that only the dispatcher uses: queue/ingest/commit_log.h */
 };
 
 #define DELIVERY_LOG_DELIVERED_MASK (((uint64_t)1 << DELIVERY_LOG_EPOCH_SHIFT) - 1)
@@ -62,6 +63,7 @@ typedef struct {
     _Alignas(64) delivery_log_entry_t entries[DELIVERY_LOG_ENTRIES];
     /* 0 while `entries` is used; otherwise the entries' offset in the extension plus log2 of their capacity. */
     _Atomic uint64_t area;
+    uid128_t subscription; /* the id of the subscription that `queue` holds, or none */
 } delivery_log_t;
 
 _Static_assert(sizeof(delivery_log_t) == 32768, "running clients and stored delivery logs depend on the layout");

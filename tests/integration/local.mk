@@ -41,6 +41,7 @@ tests_integration_integration_SOURCES += tests/integration/tools/shell_tool_test
 tests_integration_integration_SOURCES += tests/integration/tools/worker_tool_test.c
 tests_integration_integration_SOURCES += tests/integration/depth_test.c
 tests_integration_integration_SOURCES += tests/integration/disk_test.c
+tests_integration_integration_SOURCES += tests/integration/slow_sync_test.c
 tests_integration_integration_SOURCES += tests/integration/dispatcher_test.c
 tests_integration_integration_SOURCES += tests/integration/directory_test.c
 tests_integration_integration_SOURCES += tests/integration/rules/arrival.h

@@ -78,6 +78,12 @@ static const char *destination_of(const actor_t *self, unsigned queue)
     return is_subscribed(self, queue) ? ORDERED_TOPIC : queue_names[queue];
 }
 
+/* Some transacted actors send only non-persistent messages, so that many commits need no sync. */
+static bool stores_nothing(const actor_t *self)
+{
+    return self->mode == CONSUME_TRANSACTED && self->life % 2 == 0;
+}
+
 static void send_batch(actor_t *self)
 {
     world_t *world = self->world;
@@ -88,7 +94,7 @@ static void send_batch(actor_t *self)
     fact_t fact = {.queue = (unsigned)roll(world, QUEUE_DEAD),
                    .sender = self->life,
                    .priority = roll(world, 4) == 0 ? (uint8_t)roll(world, PRIORITY_COUNT) : PRIORITY_DEFAULT,
-                   .persistent = roll(world, 4) > 0,
+                   .persistent = roll(world, 4) > 0 && !stores_nothing(self),
                    .due_ms = delay_ms ? world->now_ms + delay_ms : 0,
                    .expires_ms = life_ms ? world->now_ms + life_ms : NEVER};
     fact.sent = is_transacted ? SENT_NOT_YET : fact.persistent ? SENT_MAYBE : SENT_YES;

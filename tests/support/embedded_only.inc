@@ -5,6 +5,7 @@
 "login_test:users_and_the_server_key_outlast_a_crash_and_only_the_store_has_a_hash",
 "membership_test:a_clone_is_refused_and_its_original_keeps_its_place",
 "membership_test:a_restored_store_is_refused_by_name_until_it_is_reidentified",
+"slow_sync_test:*",
 "stale_delivery_log_test:a_store_that_ran_in_another_home_and_came_back_hides_nothing",
 "stale_delivery_log_test:an_earlier_copy_of_the_store_keeps_exact_totals",
 "store_damage_test:*",

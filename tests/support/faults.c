@@ -125,6 +125,17 @@ void faults_ignore_syncs(faults_t *self, bool ignore)
     self->state->ignore_syncs = ignore;
 }
 
+void faults_hold_syncs(faults_t *self, bool hold)
+{
+    self->state->held_syncs = 0;
+    self->state->hold_syncs = hold;
+}
+
+int faults_held_syncs(const faults_t *self)
+{
+    return self->state->held_syncs;
+}
+
 void faults_kill_at(faults_t *self, int count)
 {
     self->state->calls_until_kill = count;

@@ -27,6 +27,10 @@ void faults_kill_on_failed_sync(faults_t *self, bool kills);
 int faults_syncs_to_fail(const faults_t *self);
 /* Let syncs succeed and do nothing. */
 void faults_ignore_syncs(faults_t *self, bool ignore);
+/* Make every sync wait, of any file and not only the store's, until this is called with false. */
+void faults_hold_syncs(faults_t *self, bool hold);
+/* How many have waited since the hold began. */
+int faults_held_syncs(const faults_t *self);
 /* The process that makes the `count`th write or sync from now is killed instead. 0 for none. */
 void faults_kill_at(faults_t *self, int count);
 

@@ -134,8 +134,18 @@ static void clean_pages(faults_file_t *pages, int fd, int image)
     pages->dirty_end = 0;
 }
 
+static void wait_while_held(void)
+{
+    if (!state || !state->hold_syncs)
+        return;
+    state->held_syncs++;
+    while (state->hold_syncs)
+        nanosleep(&(struct timespec){.tv_nsec = 10L * SYNC_NS}, NULL);
+}
+
 static int sync_file(int fd, int (*real)(int))
 {
+    wait_while_held();
     int file = begin_call(fd), before;
     if (file == ELSEWHERE)
         return real(fd);

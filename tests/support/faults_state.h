@@ -37,6 +37,8 @@ typedef struct {
     atomic_int calls_until_kill;
     atomic_bool failed_sync_kills;
     atomic_bool ignore_syncs;
+    atomic_bool hold_syncs;
+    atomic_int held_syncs;
     _Atomic uint64_t disk_size; /* 0 for the real disk */
     _Atomic int64_t wall_shift_ms;
     faults_file_t files[FAULTS_FILES];

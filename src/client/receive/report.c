@@ -166,7 +166,7 @@ void report_single_ack(queue_source_t *self)
     note_confirmed(self);
     if (acks->written - acks->read >= DELIVERY_LOG_ACKS / 4 && !request_is_pending(&report->sync) &&
         rpc_of(self)->is_ready) {
-        request_begin(&report->sync, rpc_of(self), VERB_SYNC, 0, ON_LOSS_FAIL);
+        pack_uint(request_begin(&report->sync, rpc_of(self), VERB_SYNC, 1, ON_LOSS_FAIL), SYNC_SETTLEMENTS);
         report->sync.on_answer = on_synced;
         report->syncing_acks = acks->written;
         request_send(&report->sync);

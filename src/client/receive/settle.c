@@ -172,7 +172,9 @@ zjms_err_t settle_sync(session_receiver_t *receiver, const deadline_t *deadline)
 {
     if (!receiver->has_unsynced_acks)
         return ZJMS_OK;
-    request_t *request = ack_request_new(receiver, VERB_SYNC, 0, ON_LOSS_RESEND);
+    request_t *request = ack_request_new(receiver, VERB_SYNC, 1, ON_LOSS_RESEND);
+    if (request)
+        pack_uint(&request->fields, SYNC_SETTLEMENTS);
     receiver->has_unsynced_acks = false;
     receiver->pending_syncs++;
     zjms_err_t err = ack_request_send(request);

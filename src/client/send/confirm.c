@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/pack.h"
 #include "client/send/send_route.h"
 
 enum { CHECKPOINT_DELAY_MS = 100 };
@@ -31,7 +32,7 @@ static void send_checkpoint(void *user)
     if (!rpc->is_ready)
         return;
     request_end(&rpc->checkpoint);
-    request_begin(&rpc->checkpoint, rpc, VERB_SYNC, 0, ON_LOSS_FAIL);
+    pack_uint(request_begin(&rpc->checkpoint, rpc, VERB_SYNC, 1, ON_LOSS_FAIL), SYNC_SENDS);
     rpc->checkpoint.on_answer = request_end;
     request_send(&rpc->checkpoint);
 }
@@ -58,10 +59,10 @@ bool confirms_are_awaited(session_sender_t *sender)
     return collect(sender) > 0;
 }
 
-zjms_err_t confirms_sync(rpc_channel_t *rpc, const deadline_t *deadline)
+static zjms_err_t await_sync(rpc_channel_t *rpc, sync_scope_t scope, const deadline_t *deadline)
 {
     request_t sync;
-    request_begin(&sync, rpc, VERB_SYNC, 0, ON_LOSS_FAIL);
+    pack_uint(request_begin(&sync, rpc, VERB_SYNC, 1, ON_LOSS_FAIL), scope);
     zjms_err_t err = request_send(&sync);
     if (err == ZJMS_OK)
         err = request_await(&sync, deadline);
@@ -69,12 +70,17 @@ zjms_err_t confirms_sync(rpc_channel_t *rpc, const deadline_t *deadline)
     return err;
 }
 
+zjms_err_t confirms_sync(rpc_channel_t *rpc, const deadline_t *deadline)
+{
+    return await_sync(rpc, SYNC_ALL, deadline);
+}
+
 zjms_err_t confirms_confirm(session_sender_t *sender, const deadline_t *deadline, bool also_live)
 {
     confirms_t *self = &sender->confirms;
     scope_t *scope = sender->scope;
     if (confirms_are_awaited(sender))
-        confirms_sync(&scope->rpc, deadline);
+        await_sync(&scope->rpc, SYNC_SENDS, deadline);
     zjms_err_t err = ZJMS_OK;
     uint64_t published = self->published;
     if (also_live && (published > 0 || self->has_live_copies) && !scope->is_exiting) {

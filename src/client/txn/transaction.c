@@ -75,6 +75,8 @@ static void conclude(commit_t *self, bool is_committed, const deadline_t *deadli
         settle_release_live(transaction->receiver, self, DEFAULT_DELAY);
         transaction_buffer_discard(&self->live_buffer);
     }
+    if (self->request.rpc)
+        transaction->answered_commit = self->request.number;
     request_end(&self->request);
     block_release(transaction->session_life);
     free(self);
@@ -92,10 +94,11 @@ static zjms_err_t send_commit(commit_t *self)
     uint64_t floor = rpc_oldest_request(&scope->rpc);
     if (transaction->number == 0)
         transaction->number = ++scope->last_number;
-    buffer_t *out = request_begin(&self->request, &scope->rpc, VERB_COMMIT, 3, ON_LOSS_RESOLVE);
+    buffer_t *out = request_begin(&self->request, &scope->rpc, VERB_COMMIT, 4, ON_LOSS_RESOLVE);
     pack_uint(out, floor);
     pack_uint(out, transaction->number);
     queue_sources_pack_unacked(transaction->receiver, out);
+    pack_uint(out, transaction->answered_commit);
     return request_send(&self->request);
 }
 

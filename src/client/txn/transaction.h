@@ -22,7 +22,8 @@ typedef struct {
     bool is_rollback_only; /* the dispatcher that took part in it is gone */
     transaction_buffer_t live_buffer;
     char *id;
-    uint64_t id_number; /* the number of the transaction that `id` names */
+    uint64_t answered_commit; /* the request of the last commit that ended, which the dispatcher may forget */
+    uint64_t id_number;       /* the number of the transaction that `id` names */
 } transaction_t;
 
 void transaction_init(transaction_t *transaction, session_sender_t *sender, session_receiver_t *receiver,

@@ -45,6 +45,7 @@ scatter_gather_t *scatter_gather_new(client_t *client, reply_address_t reply_to,
 
 static void scatter_gather_destroy(scatter_gather_t *self)
 {
+    timer_cancel(&self->engine->timers, &self->read_timer);
     list_remove(&self->link);
     buffer_free(&self->rows);
     free(self);

@@ -14,6 +14,8 @@ struct gather {
     uint32_t awaited;
     uint32_t row_count;
     buffer_t rows;
+    engine_timer_t read_timer; /* This runs while this host's part waits for the store. */
+    bool has_own_part;
     void (*finish)(scatter_gather_t *self);
 };
 

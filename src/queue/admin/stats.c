@@ -44,6 +44,8 @@ static const char *const columns[STAT_VALUE_COUNT] = {
 
 /* Finding the oldest message takes at most one read per priority level, unless the cache drops what was read. */
 enum { READ_ROUNDS = 2 * LEVEL_COUNT };
+/* Once one write batch has taken this long, ages are given from the messages that are in memory. */
+enum { STORE_WAIT_MS = 1000 };
 
 typedef struct {
     char *name;
@@ -114,9 +116,17 @@ static void collect_again(engine_t *engine, slice_t args)
     collect(engine, ARGS_AS(collect_args_t, args).serial, ARGS_AS(collect_args_t, args).round);
 }
 
+static void collect_without_store(engine_timer_t *timer)
+{
+    const scatter_gather_t *gather = CONTAINER_OF(timer, scatter_gather_t, read_timer);
+    collect(gather->engine, gather->serial, READ_ROUNDS);
+}
+
 static void collect(engine_t *engine, uint64_t serial, uint64_t round)
 {
     scatter_gather_t *gather = scatter_gather_find(engine, serial);
+    if (!gather || gather->has_own_part)
+        return;
     bool is_known = true;
     int64_t born_ms;
     poll_acks(engine);
@@ -124,8 +134,11 @@ static void collect(engine_t *engine, uint64_t serial, uint64_t round)
         is_known = backlog_oldest(queue, &born_ms) && is_known;
     if (!is_known && round < READ_ROUNDS) {
         on_next_sync(engine, collect_again, ARGS(collect_args_t, serial, round + 1));
+        timer_set(&engine->timers, &gather->read_timer, write_batch_busy_since_ms(engine) + STORE_WAIT_MS,
+                  collect_without_store);
         return;
     }
+    gather->has_own_part = true;
     LIST_EACH (queue_t, queue, &engine->backlog->queues, link) {
         uint64_t stats[STAT_VALUE_COUNT] = {0};
         if (queue->role == ROLE_PROXY || (!queue_is_serving(queue) && queue->count == 0))

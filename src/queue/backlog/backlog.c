@@ -84,6 +84,7 @@ static void store_page(queue_t *queue, page_t *page)
 {
     page_pack_put(write_batch_changes(queue->engine), page, queue->number);
     page->is_stored = true;
+    queue->rows_write_batch = write_batch_next(queue->engine);
 }
 
 static void note_paged(queue_t *queue, const page_t *page)

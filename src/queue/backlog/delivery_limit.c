@@ -32,8 +32,10 @@ uint64_t delivery_limit_extend(queue_t *queue, uint64_t position, uint64_t step)
 void delivery_limit_reset(queue_t *queue)
 {
     for (level_t *level = queue->levels; level < queue->levels + PRIORITY_COUNT && queue->held == 0; level++) {
-        if (level->delivery_limit != 0)
+        if (level->delivery_limit != 0) {
             queue_save(queue);
+            write_batch_expedite(queue->engine);
+        }
         level->delivery_limit = level->synced_limit = 0;
     }
 }

@@ -200,6 +200,15 @@ queue_title_t queue_title(const queue_t *self)
     return title;
 }
 
+uid128_t queue_subscription_id(slice_t name)
+{
+    size_t start = strlen(NAME_SUBSCRIPTION);
+    uid128_t id;
+    return slice_starts_with(name, NAME_SUBSCRIPTION) && uid_parse((slice_t){name.data + start, name.size - start}, &id)
+               ? id
+               : (uid128_t){0};
+}
+
 zjms_err_t queue_check_count(engine_t *engine)
 {
     return engine_check_count(engine, zhashx_size(engine->backlog->queues_by_number), "queues");

@@ -105,6 +105,7 @@ struct queue {
     struct load *load;
     list_t load_link;
     uint64_t arrivals_write_batch; /* Once this is synced, consumers can see all that has arrived. */
+    uint64_t rows_write_batch;     /* This has the last row that it gave to the store. */
     uint32_t unoffered;
     engine_timer_t expiry_timer;
     age_sweep_t age_sweep; /* See max_age.h. */
@@ -142,6 +143,9 @@ typedef struct {
 
 /* Return the name by which an operator knows the queue or its subscription. */
 queue_title_t queue_title(const queue_t *self);
+
+/* Return the id in the name of a subscription's queue, or none for any other name. */
+uid128_t queue_subscription_id(slice_t name);
 
 /* Fail if no more queues may be created. */
 zjms_err_t queue_check_count(engine_t *engine);

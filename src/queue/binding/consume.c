@@ -121,7 +121,7 @@ void consumer_answer_opener(consumer_t *self, uint64_t ticket)
     if (self->binding->opener.request == 0)
         return;
     /*
-     * Only a new subscription must be stored before the reply. If a crash loses a new queue, the consumer creates it
+     * Only a new subscription must be announced before the reply. If a crash loses a new queue, the consumer creates it
      * again when it resumes.
      */
     buffer_t *out = ticket_is_open(self->engine, ticket)
@@ -195,13 +195,19 @@ zjms_err_t handle_cancel(client_t *client, command_t *command)
         return error_malformed();
     if (self && self->is_restored && !consumer_can_resume(self)) {
         consumer_release(self);
-    } else if (self) {
-        consumer_cancel(self);
-        if (self->ops->is_remote)
-            self->engine->binding->hooks->remote_cancelled(self);
-        consumer_unbind(self);
-        consumer_answer_opener(self, 0);
-        consumer_release_if_done(self);
+        self = NULL;
     }
-    return confirm_when_synced(client, command);
+    if (!self)
+        return client->host ? confirm_when_synced(client, command)
+                            : confirm_after(client, command, client->connection->write_batches[SYNC_SETTLEMENTS]);
+    bool is_local = self->ops == &local_consumer_ops;
+    consumer_cancel(self);
+    if (self->ops->is_remote)
+        self->engine->binding->hooks->remote_cancelled(self);
+    consumer_unbind(self);
+    consumer_answer_opener(self, 0);
+    uint64_t write_batch = self->write_batch;
+    consumer_release_if_done(self);
+    /* Between hosts, the reply must not overtake deliveries and outcomes that wait for the sync. */
+    return is_local ? confirm_after(client, command, write_batch) : confirm_when_synced(client, command);
 }

@@ -132,13 +132,18 @@ void subscription_destroy(subscription_t *self)
     free(self);
 }
 
+static void hold_as(queue_t *queue, const announcement_t *facts)
+{
+    queue->subscription = subscription_new(queue->engine, facts);
+    queue->subscription->queue = queue;
+    subscription_apply_policy(queue);
+}
+
 static void hold(queue_t *queue, const definition_t *definition)
 {
     announcement_t facts = {.name = queue->name, .owner = queue->engine->config.host};
     definition_describe(definition, &facts);
-    queue->subscription = subscription_new(queue->engine, &facts);
-    queue->subscription->queue = queue;
-    subscription_apply_policy(queue);
+    hold_as(queue, &facts);
 }
 
 void subscription_pack(buffer_t *out, const subscription_t *self)
@@ -279,6 +284,25 @@ static bool has_other_hosts(const engine_t *engine)
     return false;
 }
 
+void engine_restore_subscription(engine_t *self, const announcement_t *announcement)
+{
+    uid128_t id = queue_subscription_id(slice_of(announcement->name));
+    if (!announcement->exists || announcement->kind != SUBSCRIPTION_SHARED || uid_is_none(id) ||
+        !announcement->subscription_name || queue_newest(self, slice_of(announcement->name)))
+        return;
+    queue_t *queue = NULL;
+    LIST_EACH (consumer_t, consumer, &self->delivery->consumers, link) {
+        if (!uid_equals(consumer->delivery_log->subscription, id))
+            continue;
+        if (!queue) {
+            queue = queue_new(self, slice_of(announcement->name), ROLE_LOCAL);
+            hold_as(queue, announcement);
+        }
+        consumer->delivery_log->queue = queue->number;
+        subscription_await(consumer, queue);
+    }
+}
+
 static void remove_abandoned(subscription_t *self)
 {
     if (self->queue->count > 0)
@@ -381,6 +405,9 @@ void subscription_describe(const queue_t *queue, announcement_t *announcement)
     definition_describe(&self->definition, announcement);
     announcement->is_pending = self->is_pending;
     announcement->has_late_hosts = !barrier_is_complete(&self->barrier);
+    /* Other hosts and standbys learn only of what is stored. */
+    announcement->needs_no_sync = !self->definition.key.is_durable && !self->is_pending &&
+                                  !self->engine->config.has_other_homes && !has_other_hosts(self->engine);
 }
 
 const char *subscription_queue_name(engine_t *engine, const subscription_key_t *key)

@@ -5,6 +5,7 @@
 /* A ticket is an announcement that the directory has not yet confirmed, with the replies that wait for it. */
 typedef struct {
     uint64_t number;
+    bool needs_no_sync;
     deque_t replies;
 } ticket_t;
 
@@ -62,6 +63,17 @@ zjms_err_t confirm_when_synced(client_t *client, const command_t *command)
     return ZJMS_OK;
 }
 
+buffer_t *reply_after(engine_t *engine, uint64_t write_batch, reply_address_t reply_to, uint32_t result_count)
+{
+    return (engine_is_synced(engine, write_batch) ? reply_now : reply_when_synced)(engine, reply_to, result_count);
+}
+
+zjms_err_t confirm_after(client_t *client, const command_t *command, uint64_t write_batch)
+{
+    reply_after(client->engine, write_batch, reply_address_of(client, command), 0);
+    return ZJMS_OK;
+}
+
 void reply_error(engine_t *engine, reply_address_t reply_to, zjms_err_t err)
 {
     reply_pack_error(outbox_of(engine, reply_to), reply_to.request, err, zjms_error_detail());
@@ -95,6 +107,7 @@ uint64_t announce(engine_t *engine, const announcement_t *announcement)
 {
     ticket_t *ticket = NEW(ticket_t);
     ticket->number = engine_serial(engine);
+    ticket->needs_no_sync = announcement->needs_no_sync;
     zhashx_insert(engine->tickets, &ticket->number, ticket);
     zhashx_freefn(engine->tickets, &ticket->number, ticket_destroy);
     engine->driver.announce(engine->driver.user, announcement, ticket->number);
@@ -122,7 +135,10 @@ void engine_announced(engine_t *self, uint64_t ticket)
     const ticket_t *open = map_find_number(self->tickets, ticket);
     for (uint32_t i = 0; open && i < open->replies.count; i++) {
         const held_reply_t *reply = DEQUE_AT(held_reply_t, &open->replies, i);
-        buffer_append(client_outbox_when_synced(self, reply->client), reply->bytes.data, reply->bytes.size);
+        client_t *client = client_find(self, reply->client);
+        if (client)
+            buffer_append(open->needs_no_sync ? client_outbox(client) : client_outbox_when_synced(self, reply->client),
+                          reply->bytes.data, reply->bytes.size);
     }
     zhashx_delete(self->tickets, &ticket);
 }

@@ -57,14 +57,18 @@ buffer_t *client_outbox_when_synced(engine_t *engine, uint64_t serial);
 /* Start a reply, and return the buffer to pack its results into. */
 buffer_t *reply_now(engine_t *engine, reply_address_t reply_to, uint32_t result_count);
 buffer_t *reply_when_synced(engine_t *engine, reply_address_t reply_to, uint32_t result_count);
+/* Reply at once if that write batch is synced, so that a slow sync holds up only those whose changes it has. */
+buffer_t *reply_after(engine_t *engine, uint64_t write_batch, reply_address_t reply_to, uint32_t result_count);
 bool ticket_is_open(engine_t *engine, uint64_t ticket);
 /*
  * Like reply_when_synced, but also wait until the directory has confirmed `ticket`. A ticket that is 0 or already
- * confirmed adds no wait.
+ * confirmed adds no wait. If the announcement needs no sync, only the directory is waited for.
  */
 buffer_t *reply_when_announced(engine_t *engine, uint64_t ticket, reply_address_t reply_to, uint32_t result_count);
 /* Reply with no results after the sync. A handler can return this as its last step. */
 zjms_err_t confirm_when_synced(client_t *client, const command_t *command);
+/* The same for reply_after. */
+zjms_err_t confirm_after(client_t *client, const command_t *command, uint64_t write_batch);
 /* Reply with an error and this thread's error detail. */
 void reply_error(engine_t *engine, reply_address_t reply_to, zjms_err_t err);
 void reply_error_when_synced(engine_t *engine, reply_address_t reply_to, zjms_err_t err);

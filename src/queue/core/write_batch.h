@@ -28,6 +28,12 @@ void write_batch_touch_record(engine_t *engine, engine_record_t *record, void (*
 
 /* Return the number of the write batch whose sync will cover all changes so far. */
 uint64_t write_batch_pending(const engine_t *engine);
+/* Return the number of the write batch that will have the changes which the caller is about to make. */
+static inline uint64_t write_batch_next(const engine_t *engine)
+{
+    return engine->writes.submitted + 1;
+}
+
 /* Like write_batch_pending, but also have that write batch stored without delay. */
 uint64_t write_batch_expedite(engine_t *engine);
 /*
@@ -46,6 +52,12 @@ buffer_t *on_sync_newest(engine_t *engine, on_sync_fn *callback);
 buffer_t *on_next_sync(engine_t *engine, on_sync_fn *callback, slice_t args);
 void on_sync_run(engine_t *engine);
 int64_t write_batch_deadline(const engine_t *engine);
+
+/* Return when the store was given the write batch that it is busy with, or the present time if it has none. */
+static inline int64_t write_batch_busy_since_ms(const engine_t *engine)
+{
+    return engine->writes.submitted != engine->writes.synced ? engine->writes.commit_delay.began_ms : engine->now_ms;
+}
 
 static inline uint64_t write_batch_unsynced_bytes(const engine_t *engine)
 {

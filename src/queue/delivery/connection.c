@@ -77,6 +77,7 @@ void connection_end(connection_t *self)
     delete_temporary_queues(self);
     if (self->has_record)
         write_batch_unset_record(self->engine, RECORD_CONNECTION, slice_of(self->key.text));
+    self->has_ended = true;
     connection_destroy(self);
 }
 
@@ -159,9 +160,10 @@ bool connection_has_done(connection_t *self, uint64_t request, uint64_t oldest_r
     return ranges_contain(&self->done, request);
 }
 
-void connection_note_change(connection_t *self)
+void connection_note_change(connection_t *self, sync_scope_t scope, uint64_t write_batch)
 {
-    self->write_batch = write_batch_pending(self->engine);
+    self->write_batches[scope] = MAX(self->write_batches[scope], write_batch);
+    self->write_batches[SYNC_ALL] = MAX(self->write_batches[SYNC_ALL], write_batch);
 }
 
 void connection_note_done(connection_t *self, uint64_t request)
@@ -173,7 +175,7 @@ void connection_note_done(connection_t *self, uint64_t request)
     if (ranges_count(&self->done) > DONE_LIMIT)
         ranges_remove(&self->done, 0, ranges_at(&self->done, 0).to);
     write_batch_touch_record(self->engine, &self->record, write_record);
-    connection_note_change(self);
+    connection_note_change(self, SYNC_ALL, write_batch_pending(self->engine));
 }
 
 static void release_unclaimed(engine_timer_t *timer)
@@ -243,8 +245,8 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
 
     bool tells_window = self->is_network || engine->config.has_other_homes;
     reply_address_t reply_to = reply_address_of(client, command);
-    buffer_t *out = (ranges_are_empty(&self->done) ? reply_now : reply_when_synced)(
-        engine, reply_to, 5 + 2 * self->is_network + tells_window);
+    buffer_t *out = reply_after(engine, ranges_are_empty(&self->done) ? 0 : self->write_batches[SYNC_ALL], reply_to,
+                                5 + 2 * self->is_network + tells_window);
     pack_uint(out, WIRE_VERSION);
     pack_uid(out, engine->config.host);
     pack_uid(out, engine->config.incarnation);
@@ -262,20 +264,26 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
 
 zjms_err_t handle_bye(client_t *client, command_t *command)
 {
-    connection_end(client->connection);
-    return confirm_when_synced(client, command);
+    connection_t *self = client->connection;
+    /* Giving its messages back may be its last change. */
+    connection_detach(self);
+    uint64_t write_batch = self->write_batches[SYNC_ALL];
+    connection_end(self);
+    return confirm_after(client, command, write_batch);
 }
 
 zjms_err_t handle_sync(client_t *client, command_t *command)
 {
+    uint64_t scope = scan_more(&command->fields) ? scan_uint(&command->fields) : SYNC_ALL;
+    if (command->fields.failed)
+        return error_malformed();
+    if (scope >= SYNC_SCOPE_COUNT)
+        scope = SYNC_ALL;
     LIST_EACH (consumer_t, consumer, &client->connection->consumers, connection_link)
         if (consumer->mode == CONSUME_INDIVIDUAL)
             prefetch_flush_acks(consumer);
-    /* Only clients that have unsynced changes wait, so that a slow sync does not hold up the others. */
-    if (client->host || !engine_is_synced(client->engine, client->connection->write_batch))
-        return confirm_when_synced(client, command);
-    reply_now(client->engine, reply_address_of(client, command), 0);
-    return ZJMS_OK;
+    return client->host ? confirm_when_synced(client, command)
+                        : confirm_after(client, command, client->connection->write_batches[scope]);
 }
 
 static zjms_err_t scan_own_temporary(client_t *client, command_t *command, slice_t *name)
@@ -294,16 +302,44 @@ static zjms_err_t scan_own_temporary(client_t *client, command_t *command, slice
     return ZJMS_OK;
 }
 
+/* After a restart, only the connection's record says that the queue's owner has no lock to look for. */
+static void create_temporary_queue(connection_t *self, slice_t name)
+{
+    if (!queue_named(self->engine, name))
+        connection_add_temporary_queue(self, queue_new(self->engine, name, ROLE_LOCAL)->number);
+    if (self->is_network)
+        write_batch_touch_record(self->engine, &self->record, write_record);
+}
+
+void engine_restore_temporary_queue(engine_t *self, slice_t name, bool is_network)
+{
+    uid128_t host;
+    uid128_t owner;
+    if (name_check(name, false) != ZJMS_OK || !name_is_queue(name) || !name_parse_temporary(name, &host, &owner) ||
+        !uid_equals(host, self->config.host) || queue_newest(self, name))
+        return;
+    connection_t *connection = connection_open(self, owner);
+    connection->is_network = is_network;
+    create_temporary_queue(connection, name);
+}
+
+/* The registry's record says whether a temporary queue exists, but a standby in another home has only the store. */
+static zjms_err_t confirm_temporary(client_t *client, const command_t *command)
+{
+    engine_t *engine = client->engine;
+    return confirm_after(client, command, engine->config.has_other_homes ? write_batch_pending(engine) : 0);
+}
+
 zjms_err_t handle_create(client_t *client, command_t *command)
 {
     slice_t name;
     zjms_err_t err = scan_own_temporary(client, command, &name);
-    if (err == ZJMS_OK && !queue_named(client->engine, name) && (err = queue_check_count(client->engine)) == ZJMS_OK)
-        connection_add_temporary_queue(client->connection, queue_new(client->engine, name, ROLE_LOCAL)->number);
-    /* After a restart, only its record says that the queue's owner has no lock to look for. */
-    if (err == ZJMS_OK && client->is_network)
-        write_batch_touch_record(client->engine, &client->connection->record, write_record);
-    return err != ZJMS_OK ? err : confirm_when_synced(client, command);
+    if (err == ZJMS_OK && !queue_named(client->engine, name))
+        err = queue_check_count(client->engine);
+    if (err != ZJMS_OK)
+        return err;
+    create_temporary_queue(client->connection, name);
+    return confirm_temporary(client, command);
 }
 
 zjms_err_t handle_delete(client_t *client, command_t *command)
@@ -319,7 +355,7 @@ zjms_err_t handle_delete(client_t *client, command_t *command)
         ranges_remove(&client->connection->temporary_queues, queue->number, queue->number + 1);
         queue_delete(queue);
     }
-    return confirm_when_synced(client, command);
+    return confirm_temporary(client, command);
 }
 
 void connection_set_client_id(connection_t *self, slice_t client_id)

@@ -21,9 +21,11 @@ struct connection {
 
     ranges_t done; /* These requests are done, and must not be repeated if they are resent. */
     uint64_t oldest_request;
-    uint64_t write_batch; /* Once this is synced, its persistent sends and acknowledgements are on disk. */
+    /* Once these are synced, that part of its work has taken effect, and is on disk if it is persistent. */
+    uint64_t write_batches[SYNC_SCOPE_COUNT];
     engine_record_t record;
     bool has_record;
+    bool has_ended;
 
     list_t consumers;
     zhashx_t *consumers_by_number;
@@ -51,8 +53,8 @@ zjms_err_t connection_restore(engine_t *engine, slice_t value);
 bool connection_has_done(connection_t *self, uint64_t request, uint64_t oldest_request);
 /* Store that the request is done, in the same write batch as its changes. */
 void connection_note_done(connection_t *self, uint64_t request);
-/* Make the connection's next VERB_SYNC wait for the changes so far. */
-void connection_note_change(connection_t *self);
+/* Make VERB_BYE, and a VERB_SYNC of that scope or of everything, wait for the write batch. */
+void connection_note_change(connection_t *self, sync_scope_t scope, uint64_t write_batch);
 
 handler_fn handle_hello, handle_bye, handle_sync, handle_ping, handle_create, handle_delete;
 

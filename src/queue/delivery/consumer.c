@@ -1,6 +1,7 @@
 #include "queue/delivery/consumer.h"
 
 #include "queue/backlog/delivery_limit.h"
+#include "queue/core/write_batch.h"
 #include "queue/delivery/dispatch.h"
 #include "queue/delivery/group_affinity.h"
 #include "queue/delivery/local_consumer.h"
@@ -127,8 +128,10 @@ zjms_err_t consumer_join(consumer_t *self, queue_t *queue, const char *selector)
     cursor->consumer_count++;
     list_append(&queue->delivery->consumers, &self->queue_link);
     list_append(&cursor->consumers, &self->cursor_link);
-    if (self->delivery_log)
+    if (self->delivery_log) {
         self->delivery_log->queue = queue->number;
+        self->delivery_log->subscription = queue_subscription_id(slice_of(queue->name));
+    }
     self->engine->delivery->hooks->consumer_joined(self);
     affinities_join(self);
     for (uint32_t i = 0; i < self->unacked.list.count; i++)
@@ -161,6 +164,31 @@ zjms_err_t consumer_claim(connection_t *connection, uint64_t number, consume_mod
 
     *self_p = self;
     return ZJMS_OK;
+}
+
+/* The outcome of another host's message is stored before that host is told, even if it is not persistent. */
+static bool is_settled_in_store(const consumer_t *self, const delivery_range_t *range)
+{
+    if (range->persistent)
+        return true;
+    const queue_t *queue =
+        self->queue && self->queue->number == range->queue ? self->queue : queue_find(self->engine, range->queue);
+    return queue && !queue_is_serving(queue);
+}
+
+void consumer_note_settling(consumer_t *self, const delivery_range_t *range)
+{
+    if (!is_settled_in_store(self, range))
+        return;
+    self->write_batch = write_batch_next(self->engine);
+    connection_note_change(self->connection, SYNC_SETTLEMENTS, self->write_batch);
+}
+
+void consumer_note_settling_all(consumer_t *self, const delivery_ranges_t *ranges, uint32_t count_before)
+{
+    /* The first new range may have been merged with the last old one. */
+    for (uint32_t i = count_before - (count_before > 0); i < ranges->list.count; i++)
+        consumer_note_settling(self, delivery_ranges_at(ranges, i));
 }
 
 void consumer_cancel(consumer_t *self)

@@ -119,6 +119,7 @@ struct consumer {
     uint16_t epoch;
     uint64_t settled;
     uint64_t delivered;
+    uint64_t write_batch; /* Once this is synced, the store knows how its settled deliveries ended. */
     delivery_ranges_t unacked;
     delivery_ranges_t prefetched;
     pace_t pace;
@@ -140,6 +141,10 @@ zjms_err_t consumer_claim(connection_t *connection, uint64_t number, consume_mod
                           consumer_t **self_p);
 /* Start consuming from a queue of this host. */
 zjms_err_t consumer_join(consumer_t *self, queue_t *queue, const char *selector);
+/* These deliveries are about to be settled. If the store must hear of that, the consumer's next replies wait for it. */
+void consumer_note_settling(consumer_t *self, const delivery_range_t *range);
+/* Do that for the ranges that were added to a list, which had `count_before` of them. */
+void consumer_note_settling_all(consumer_t *self, const delivery_ranges_t *ranges, uint32_t count_before);
 /* Note that the consumer is closed and will never return to its queue. */
 void consumer_cancel(consumer_t *self);
 /* Note a report from a remote consumer's host. Returns whether that host has begun a new epoch. */

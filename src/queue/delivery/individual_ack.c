@@ -1,6 +1,7 @@
 #include "queue/delivery/individual_ack.h"
 
 #include "queue/backlog/dead_letter.h"
+#include "queue/core/write_batch.h"
 #include "queue/delivery/log_ring.h"
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/settle.h"
@@ -120,16 +121,13 @@ static void move_out(consumer_t *consumer, range_t numbers, delivery_ranges_t *r
 {
     uint64_t count = ranges->count;
     uint64_t bytes = ranges->bytes;
+    uint32_t count_before = ranges->list.count;
     take(consumer, numbers, ranges);
+    if (ranges->count > count)
+        consumer_note_settling_all(consumer, ranges, count_before);
     consumer->unacked.count -= ranges->count - count;
     consumer->unacked.bytes -= ranges->bytes - bytes;
     consumer->settled += ranges->count - count;
-}
-
-/* Return the write batch that will have the changes which the caller is about to make. */
-static uint64_t coming_write_batch(const engine_t *engine)
-{
-    return engine->writes.submitted + 1;
 }
 
 void individual_apply(consumer_t *consumer)
@@ -140,7 +138,6 @@ void individual_apply(consumer_t *consumer)
     const log_ring_t *ring = &consumer->ring;
     delivery_ranges_t ranges = {0};
     range_t pending = {0};
-    bool is_persistent = false;
     for (uint32_t i = 0; i < ranges_count(&consumer->acks.entries); i++) {
         range_t numbers = ranges_at(&consumer->acks.entries, i);
         for (uint64_t index = find_entry(consumer, numbers.from), left = ring->capacity;
@@ -149,10 +146,8 @@ void individual_apply(consumer_t *consumer)
             log_ring_dispositions_t *dispositions = log_ring_dispositions(ring, index);
             uint64_t bits = dispositions->acknowledged & ~dispositions->applied;
             dispositions->applied |= bits;
-            if (bits != 0 && entry->queue != 0) {
-                dispositions->write_batch = coming_write_batch(engine);
-                is_persistent = true;
-            }
+            if (bits != 0 && entry->queue != 0)
+                dispositions->write_batch = write_batch_next(engine);
             for (range_t next; bits != 0; bits &= ~log_ring_bits(next.from, next.to)) {
                 next = log_ring_first_bits(bits);
                 if (pending.to != entry->number + next.from) {
@@ -167,8 +162,6 @@ void individual_apply(consumer_t *consumer)
     ranges_free(&consumer->acks.entries);
     consumer->acks.count = 0;
     delivery_ranges_settle(engine, &ranges);
-    if (is_persistent)
-        connection_note_change(consumer->connection);
 }
 
 void individual_review(consumer_t *consumer)
@@ -201,7 +194,7 @@ void individual_collect(consumer_t *consumer, range_t numbers, bool is_returned,
         *(is_returned ? &dispositions->returned : &dispositions->acknowledged) |= bits;
         dispositions->applied |= bits;
         if (bits != 0 && entry->queue != 0)
-            dispositions->write_batch = coming_write_batch(consumer->engine);
+            dispositions->write_batch = write_batch_next(consumer->engine);
     }
     move_out(consumer, numbers, ranges);
 }
@@ -222,11 +215,9 @@ static zjms_err_t acknowledge(client_t *client, const command_t *command, consum
     prefetch_watch(consumer);
     if (must_sync || consumer->is_cancelled)
         individual_apply(consumer);
+    uint64_t write_batch = must_sync ? consumer->write_batch : 0;
     consumer_release_if_done(consumer);
-    if (must_sync)
-        return confirm_when_synced(client, command);
-    reply_now(client->engine, reply_address_of(client, command), 0);
-    return ZJMS_OK;
+    return confirm_after(client, command, write_batch);
 }
 
 static zjms_err_t release(client_t *client, command_t *command, consumer_t *consumer, uint64_t number)
@@ -246,7 +237,6 @@ static zjms_err_t release(client_t *client, command_t *command, consumer_t *cons
         if (range)
             failure_note_add(queue, (failure_note_t){range->position, range->delivery_count, failure});
         delivery_ranges_retry(client->engine, &ranges, delay_ms);
-        connection_note_change(client->connection);
         /* Later messages of its message group must not overtake it. With no delay, no later message may. */
         if (may_have_group || delay_ms == 0)
             prefetch_recall(consumer);

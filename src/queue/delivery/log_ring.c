@@ -177,7 +177,14 @@ void log_ring_close(consumer_t *consumer)
         return;
     /* If the file outlives this process, its consumer must not be resumed. */
     consumer->delivery_log->forgotten = DELIVERY_LOG_CLOSED;
-    log_ring_discard(consumer->engine, consumer->delivery_log_name, consumer->delivery_log);
+    /* If the store has all that it says, it goes at once, so that files do not pile up behind a slow sync. */
+    const engine_driver_t *driver = &consumer->engine->driver;
+    if (consumer->is_cancelled && engine_is_synced(consumer->engine, consumer->write_batch)) {
+        log_ring_unmap(consumer);
+        driver->delivery_log_destroy(driver->user, consumer->delivery_log_name, consumer->delivery_log);
+    } else {
+        log_ring_discard(consumer->engine, consumer->delivery_log_name, consumer->delivery_log);
+    }
     consumer->delivery_log = NULL;
     consumer->ring = (log_ring_t){0};
 }

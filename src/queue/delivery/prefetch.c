@@ -57,9 +57,8 @@ void prefetch_poll_acks(consumer_t *consumer)
         delivery_range_t range =
             delivery_ranges_pop(consumer->engine, &consumer->unacked, acknowledged - consumer->settled);
         consumer->settled += range.count;
+        consumer_note_settling(consumer, &range);
         delivery_range_settle(consumer->engine, &range);
-        if (range.persistent)
-            connection_note_change(consumer->connection);
     }
 }
 

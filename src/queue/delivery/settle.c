@@ -44,13 +44,17 @@ static void collect(consumer_t *consumer, uint64_t below, bool is_returned, deli
         return;
     }
     uint64_t count = less_or_zero(MIN(below, consumer->delivered), consumer->settled);
+    uint32_t count_before = ranges->list.count;
     delivery_ranges_move(consumer->engine, &consumer->unacked, ranges, count);
+    if (count > 0)
+        consumer_note_settling_all(consumer, ranges, count_before);
     consumer->settled += count;
 }
 
-bool unacked_collect(connection_t *connection, scan_t unacked, delivery_ranges_t *ranges)
+bool unacked_collect(connection_t *connection, scan_t unacked, delivery_ranges_t *ranges, uint64_t *write_batch_p)
 {
     bool is_whole = true;
+    *write_batch_p = 0;
     for (uint32_t count = scan_array(&unacked); count > 0; count--) {
         uint64_t below;
         consumer_t *consumer = unacked_next(connection, &unacked, &below);
@@ -58,6 +62,7 @@ bool unacked_collect(connection_t *connection, scan_t unacked, delivery_ranges_t
         if (!consumer)
             continue;
         collect(consumer, below, false, ranges);
+        *write_batch_p = MAX(*write_batch_p, consumer->write_batch);
         /* From here on, recovery after a crash would settle them too, so a resent acknowledgement is harmless. */
         if (consumer->delivery_log && (consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_CLIENT)) {
             delivery_log_acknowledge(consumer->delivery_log, consumer->settled);
@@ -114,13 +119,13 @@ zjms_err_t handle_acknowledge(client_t *client, command_t *command)
     if (command->fields.failed)
         return error_malformed();
     delivery_ranges_t ranges = {0};
-    bool is_whole = unacked_collect(client->connection, unacked, &ranges);
+    uint64_t write_batch;
+    bool is_whole = unacked_collect(client->connection, unacked, &ranges, &write_batch);
     delivery_ranges_settle(client->engine, &ranges);
-    connection_note_change(client->connection);
     if (!is_whole)
         return error_set(ZJMS_EINDOUBT, "the dispatcher no longer holds some of these messages for this consumer, "
                                         "so they may be delivered again");
-    return confirm_when_synced(client, command);
+    return confirm_after(client, command, write_batch);
 }
 
 zjms_err_t handle_recover(client_t *client, command_t *command)

@@ -13,8 +13,9 @@ scan_t unacked_scan(scan_t *fields);
 consumer_t *unacked_next(connection_t *connection, scan_t *unacked, uint64_t *number_p);
 /*
  * Move the listed deliveries from their consumers to `ranges`. Returns false if some are missing, as after a restart.
+ * `write_batch_p` gets the write batch that must be synced before they, and those before them, count as settled.
  */
-bool unacked_collect(connection_t *connection, scan_t unacked, delivery_ranges_t *ranges);
+bool unacked_collect(connection_t *connection, scan_t unacked, delivery_ranges_t *ranges, uint64_t *write_batch_p);
 /* Have the listed deliveries redelivered, ahead of what their consumers have prefetched. */
 void unacked_retry(connection_t *connection, scan_t unacked, int64_t delay_ms);
 /* Have the consumer's unacknowledged deliveries below that number redelivered. */

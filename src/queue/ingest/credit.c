@@ -10,6 +10,7 @@
 #include "queue/ingest/staging.h"
 #include "queue/ingest/state.h"
 #include "queue/values/last_values.h"
+#include "queue/values/state.h"
 
 /*
  * Credit for a queue with a max_size reserves space for one sender, so it must expire. The margin covers sends that
@@ -377,6 +378,34 @@ static bool renew_wait_for_turn(engine_t *engine, credit_request_t *request)
     return true;
 }
 
+static bool has_unsynced_rows(const queue_t *queue)
+{
+    return !engine_is_synced(queue->engine, MAX(queue->rows_write_batch, queue->arrivals_write_batch));
+}
+
+/*
+ * While the store is far behind, only those senders wait whose messages are among its work. Any other can add no more
+ * than one credit to that work before it is one of them.
+ */
+static bool awaits_store(engine_t *engine, const credit_request_t *request)
+{
+    if (!write_batch_is_backed_up(engine))
+        return false;
+    slice_t destination = slice_of(request->destination);
+    const connection_t *connection = client_find(engine, request->reply_to.client)->connection;
+    if (!connection || is_large(engine, request->needed) ||
+        !engine_is_synced(engine, connection->ingest->staged_write_batch) ||
+        (last_values_policy(engine, destination).property[0] && !engine_is_synced(engine, engine->values->write_batch)))
+        return true;
+    deque_t queues = {0};
+    bool is_among_them = false;
+    find_queues(engine, destination, &queues);
+    for (uint32_t i = 0; i < queues.count && !is_among_them; i++)
+        is_among_them = has_unsynced_rows(*DEQUE_AT(queue_t *, &queues, i));
+    deque_free(&queues);
+    return is_among_them;
+}
+
 /* Returns whether the request is finished. */
 static bool try_request(engine_t *engine, credit_request_t *request)
 {
@@ -386,7 +415,7 @@ static bool try_request(engine_t *engine, credit_request_t *request)
     bool follows_fanout =
         !list_is_empty(&engine->ingest->fanouts.waiting) && name_is_topic(slice_of(request->destination));
     bool follows_staging = staging_areas_are_behind(engine, slice_of(request->destination));
-    if ((write_batch_is_backed_up(engine) || follows_fanout || follows_staging) && engine->writes.free_space > 0)
+    if ((follows_fanout || follows_staging || awaits_store(engine, request)) && engine->writes.free_space > 0)
         return is_large(engine, request->needed) && renew_wait_for_turn(engine, request);
     bool has_line_moved = request->has_waited_for_turn && request->arrivals_before != engine->ingest->arrival_count;
     deque_t queues = {0};

@@ -4,6 +4,7 @@
 #include "queue/backlog/queue.h"
 #include "queue/backlog/state.h"
 #include "queue/binding/subscription.h"
+#include "queue/core/write_batch.h"
 #include "queue/delivery/connection.h"
 #include "queue/delivery/replacement.h"
 #include "queue/hosts/state.h"
@@ -14,6 +15,7 @@
 #include "queue/ingest/state.h"
 #include "queue/ingest/transaction.h"
 #include "queue/values/last_values.h"
+#include "queue/values/value.h"
 
 /* Framing, headers and properties may add this much to a message of the largest size. */
 enum { ENCODED_MESSAGE_ALLOWANCE = ENCODED_MESSAGE_MAX_PROPERTIES_SIZE + 4096 };
@@ -31,6 +33,8 @@ void send_enqueue(engine_t *engine, page_t *page, const char *client_id, bool mu
     value_policy_t keeping = last_values_policy(engine, destination);
     if (keeping.property[0])
         last_values_keep(engine, &page->batch, &keeping, NULL);
+    if (keeping.property[0] && must_sync)
+        values_note_change(engine);
     if (name_is_topic(destination))
         fanout_publish(engine, page, client_id, must_sync);
     else if (queue_route(engine, destination, true, &queue) == ZJMS_OK)
@@ -202,7 +206,10 @@ zjms_err_t handle_send(client_t *client, command_t *command)
     }
     /* Even a non-persistent message may be waiting behind a persistent one. */
     if (batch.envelope.persistent || is_diverted || (queue && queue->unoffered > 0))
-        connection_note_change(connection);
+        connection_note_change(connection, batch.envelope.persistent && command->request != 0 ? SYNC_ALL : SYNC_SENDS,
+                               write_batch_pending(client->engine));
+    if (is_diverted)
+        connection->ingest->staged_write_batch = write_batch_pending(client->engine);
     if (command->request != 0)
         (batch.envelope.persistent ? reply_when_synced : reply_now)(client->engine, reply_address_of(client, command),
                                                                     0);

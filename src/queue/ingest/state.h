@@ -73,9 +73,17 @@ typedef struct queue_ingest {
 
 queue_ingest_t *queue_ingest_new(void);
 
+/* See commit_log.h. */
+typedef struct {
+    delivery_log_t *file; /* This is NULL until it is needed. */
+    char *name;
+} commit_log_t;
+
 typedef struct connection_ingest {
     list_t transactions;
     zhashx_t *transactions_by_number;
+    commit_log_t commit_log;
+    uint64_t staged_write_batch;   /* This has the last of its sends that went to a staging area. */
     uint64_t kept_place;           /* in the line for credit, while it has been told to ask again; otherwise 0 */
     uint32_t credit_request_count; /* too high if an earlier socket left some */
 } connection_ingest_t;

@@ -2,6 +2,7 @@
 
 #include "queue/core/write_batch.h"
 #include "queue/delivery/settle.h"
+#include "queue/ingest/commit_log.h"
 #include "queue/ingest/send.h"
 #include "queue/ingest/state.h"
 #include "queue/ingest/xa.h"
@@ -87,12 +88,17 @@ zjms_err_t work_error(const work_t *self)
                      self->failure->detail);
 }
 
-staging_t *work_commit(engine_t *engine, work_t *self, const char *client_id)
+static void apply(engine_t *engine, work_t *self, const char *client_id, bool must_sync)
 {
     delivery_ranges_settle(engine, &self->unacked);
     for (page_t *page; (page = take_page(engine, self));)
         if (!staging_areas_divert(engine, page, client_id))
-            send_enqueue(engine, page, client_id, true);
+            send_enqueue(engine, page, client_id, must_sync);
+}
+
+staging_t *work_commit(engine_t *engine, work_t *self, const char *client_id)
+{
+    apply(engine, self, client_id, true);
     staging_t *staging = self->staging;
     self->staging = NULL;
     return staging ? staging_commit(staging) : NULL;
@@ -181,6 +187,7 @@ zjms_err_t transaction_add(connection_t *connection, uint64_t number, page_t *pa
     if (!work->staging)
         spill(engine, work, connection->client_id, false);
     staging_add(work->staging, page, connection->client_id);
+    connection->ingest->staged_write_batch = write_batch_next(engine);
     return ZJMS_OK;
 }
 
@@ -211,6 +218,14 @@ static void record_outcome(engine_t *engine, const char *id)
     write_batch_set_record(engine, RECORD_OUTCOME, slice_of(id), &value, MIN(expires_ms, NEVER / 16));
 }
 
+static bool has_stored_sends(const work_t *work)
+{
+    LIST_EACH (const page_t, page, &work->pages, link)
+        if (page->batch.envelope.persistent)
+            return true;
+    return work->staging != NULL;
+}
+
 zjms_err_t handle_commit(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
@@ -218,6 +233,7 @@ zjms_err_t handle_commit(client_t *client, command_t *command)
     uint64_t oldest_request = scan_uint(&command->fields);
     uint64_t number = scan_uint(&command->fields);
     scan_t unacked = unacked_scan(&command->fields);
+    uint64_t answered = scan_more(&command->fields) ? scan_uint(&command->fields) : 0;
     if (command->fields.failed || command->request == 0)
         return error_malformed();
     if (connection_has_done(connection, command->request, oldest_request))
@@ -225,7 +241,8 @@ zjms_err_t handle_commit(client_t *client, command_t *command)
     engine_transaction_t *self = transaction_open(connection, number);
     if (self->branch)
         return error_set(ZJMS_ETXINPROGRESS, "this work belongs to a global transaction");
-    if (!unacked_collect(connection, unacked, &self->work.unacked))
+    uint64_t write_batch;
+    if (!unacked_collect(connection, unacked, &self->work.unacked, &write_batch))
         work_fail(
             engine, &self->work,
             error_set(ZJMS_EROLLEDBACK, "the dispatcher no longer holds the messages that the transaction received"));
@@ -234,6 +251,10 @@ zjms_err_t handle_commit(client_t *client, command_t *command)
         work_roll_back(engine, &self->work, DELAY_OF_QUEUE);
         unacked_retry(connection, unacked, DELAY_OF_QUEUE);
         err = work_error(&self->work);
+    } else if (!self->id && engine_is_synced(engine, write_batch) && !has_stored_sends(&self->work) &&
+               commit_log_add(connection, command->request, answered)) {
+        apply(engine, &self->work, connection->client_id, false);
+        reply_now(engine, reply_address_of(client, command), 0);
     } else {
         connection_note_done(connection, command->request);
         if (self->id)

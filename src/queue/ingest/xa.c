@@ -233,7 +233,8 @@ static zjms_err_t dissociate(const xa_request_t *request, branch_t *self)
     if (transaction->branch != self)
         return error_set(ZJMS_ESTATE, "the session is not working in branch %s", request->name);
     work_t *work = &transaction->work;
-    if (!unacked_collect(connection, request->unacked, &work->unacked))
+    uint64_t write_batch;
+    if (!unacked_collect(connection, request->unacked, &work->unacked, &write_batch))
         work_fail(engine, work,
                   error_set(ZJMS_EROLLEDBACK, "the dispatcher no longer holds the messages that the branch received"));
     for (uint32_t i = 0; i < work->unacked.list.count; i++)

@@ -107,7 +107,7 @@ void snapshot_reply(engine_t *engine, reply_address_t reply_to, const snapshot_r
     if (writer.packed.failed)
         abort();
     /* A value from a commit that is not synced yet could still be rolled back. */
-    buffer_t *out = reply_when_synced(engine, reply_to, REPLY_RESULTS);
+    buffer_t *out = reply_after(engine, engine->values->write_batch, reply_to, REPLY_RESULTS);
     pack_int(out, 0);
     if (has_more) {
         pack_array(out, 2);
@@ -191,7 +191,9 @@ void snapshot_seed(subscription_t *subscription)
         page_t *page = page_new(&value.batch, 0);
         queue->counters.enqueued += page != NULL;
         if (page)
-            backlog_append(queue, page, true);
+            backlog_append(queue, page,
+                           subscription->definition.key.is_durable ||
+                               !engine_is_synced(engine, engine->values->write_batch));
     }
     free((void *)wanted);
 }

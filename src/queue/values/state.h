@@ -47,6 +47,7 @@ typedef struct values_state {
     list_t values; /* This is in the order of their notices. */
     buffer_t keys; /* This is scratch space. */
     engine_timer_t sweep_timer;
+    uint64_t write_batch; /* Once this is synced, a crash can neither take a value back nor restore an older one. */
 
     uint64_t last_notice;
     list_t notified_hosts;

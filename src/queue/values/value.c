@@ -111,10 +111,17 @@ last_value_t value_describe(const kept_value_t *self)
                                     .messages = {self->bytes + self->key.size, self->size}}};
 }
 
+void values_note_change(engine_t *engine)
+{
+    engine->values->write_batch = write_batch_pending(engine);
+}
+
 static void unstore(engine_t *engine, kept_value_t *self)
 {
-    if (self->is_stored)
-        write_batch_unset_record(engine, RECORD_LAST_VALUE, self->key);
+    if (!self->is_stored)
+        return;
+    write_batch_unset_record(engine, RECORD_LAST_VALUE, self->key);
+    values_note_change(engine);
     self->is_stored = false;
 }
 
@@ -131,6 +138,7 @@ void value_save(engine_t *engine, kept_value_t *self)
     engine_pack_clocks(engine, &record);
     last_value_pack(&record, &value);
     write_batch_set_record(engine, RECORD_LAST_VALUE, self->key, &record, NEVER);
+    values_note_change(engine);
     self->is_stored = true;
 }
 

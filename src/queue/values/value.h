@@ -15,6 +15,8 @@ uint64_t value_growth(const kept_value_t *old, slice_t key, size_t message_size)
 /* Store a persistent value. For any other, remove the older one from the store, so that a crash cannot bring it back.
  */
 void value_save(engine_t *engine, kept_value_t *self);
+/* The values now depend on the changes so far, so no snapshot may show them before those are synced. */
+void values_note_change(engine_t *engine);
 /* Remove it from the table and the store. */
 void value_delete(engine_t *engine, kept_value_t *self);
 /* Give it the next notice, so that the other hosts are told of it again. */
