@@ -41,6 +41,7 @@ typedef struct ingest_state {
     uint64_t transaction_bytes;
     zhashx_t *named_transactions;
     zhashx_t *branches;
+    uint64_t branches_write_batch; /* This has the last change to a branch's record. */
 
     list_t credit_requests;
     uint32_t credit_request_count;

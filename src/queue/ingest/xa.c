@@ -88,8 +88,10 @@ void xa_destroy_all(engine_t *engine)
 
 static void branch_forget(branch_t *self)
 {
-    if (self->state != BRANCH_OPEN)
+    if (self->state != BRANCH_OPEN) {
         write_batch_unset_record(self->engine, RECORD_BRANCH, slice_of(self->name));
+        self->engine->ingest->branches_write_batch = write_batch_pending(self->engine);
+    }
     branch_destroy(self);
 }
 
@@ -117,6 +119,7 @@ static void branch_save(branch_t *self)
     pack_uint(&value, self->work.staging ? staging_number(self->work.staging) : 0);
     pack_text(&value, self->user);
     write_batch_set_record(self->engine, RECORD_BRANCH, slice_of(self->name), &value, NEVER);
+    self->engine->ingest->branches_write_batch = write_batch_pending(self->engine);
 }
 
 zjms_err_t xa_restore(engine_t *engine, slice_t value)
@@ -443,7 +446,7 @@ void xa_list(engine_t *engine, reply_address_t reply_to)
 {
     static const char *const states[] = {
         [BRANCH_PREPARED] = "prepared", [BRANCH_FORCED_COMMIT] = "committed", [BRANCH_FORCED_ROLLBACK] = "rolled-back"};
-    buffer_t *out = reply_when_synced(engine, reply_to, 1);
+    buffer_t *out = reply_after(engine, engine->ingest->branches_write_batch, reply_to, 1);
     pack_array(out, count_in_state(engine, BRANCH_PREPARED, BRANCH_FORCED_ROLLBACK));
     for (branch_t *branch = zhashx_first(engine->ingest->branches); branch;
          branch = zhashx_next(engine->ingest->branches)) {
