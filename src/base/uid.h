@@ -35,7 +35,7 @@ static inline int uid_compare(uid128_t a, uid128_t b)
 
 static inline bool uid_equals(uid128_t a, uid128_t b)
 {
-    return uid_compare(a, b) == 0;
+    return memcmp(a.bytes, b.bytes, UID_SIZE) == 0;
 }
 
 static inline bool uid_is_none(uid128_t uid)

@@ -74,7 +74,7 @@ static void check_headers(scan_t *scan)
     }
 }
 
-bool encoded_message_scan(scan_t *scan, encoded_message_t *encoded)
+__attribute__((noinline)) static bool scan_any(scan_t *scan, encoded_message_t *encoded)
 {
     const uint8_t *start = scan->at;
     uint32_t fields = ENCODED_MESSAGE_LEAST_FIELDS + scan_fields(scan, ENCODED_MESSAGE_LEAST_FIELDS);
@@ -99,6 +99,22 @@ bool encoded_message_scan(scan_t *scan, encoded_message_t *encoded)
     if (scan->failed)
         *encoded = (encoded_message_t){0};
     return !scan->failed;
+}
+
+/* A message that is only a short text or byte array is checked in one step. */
+bool encoded_message_scan(scan_t *scan, encoded_message_t *encoded)
+{
+    enum { BODY_AT = 2, CONTENT_AT = 4 };
+    const uint8_t *at = scan->at;
+    size_t left = (size_t)(scan->end - at);
+    bool is_plain = left >= CONTENT_AT && at[0] == 0x92 && at[3] <= left - CONTENT_AT &&
+                    ((at[1] == ZJMS_BODY_BYTES && at[2] == 0xc4) || (at[1] == ZJMS_BODY_TEXT && at[2] == 0xd9));
+    if (!is_plain)
+        return scan_any(scan, encoded);
+    slice_t whole = {(const char *)at, CONTENT_AT + (size_t)at[3]};
+    *encoded = (encoded_message_t){.kind = at[1], .body = slice_after(whole, BODY_AT), .whole = whole};
+    scan->at = at + whole.size;
+    return true;
 }
 
 slice_t encoded_message_property(const encoded_message_t *encoded, slice_t name)

@@ -29,13 +29,24 @@ static inline void init(zjms_message_t *self, uint8_t kind)
     self->properties = (part_t){0};
 }
 
+/* The same goes for this struct. */
+static inline void init_envelope(envelope_t *envelope)
+{
+    envelope->destination = envelope->user = (slice_t){0};
+    envelope->origin = (uid128_t){0};
+    envelope->sequence = 0;
+    envelope->priority = PRIORITY_DEFAULT;
+    envelope->persistent = true;
+    envelope->timestamp_ms = envelope->expiration_ms = envelope->delivery_time_ms = 0;
+}
+
 static inline zjms_message_t *allocate_new(uint8_t kind, uint32_t body_room)
 {
     zjms_message_t *self = malloc(sizeof *self + INLINE_PROPERTY_SIZE + body_room);
     if (!self)
         return NULL;
     init(self, kind);
-    self->envelope = (envelope_t){.priority = PRIORITY_DEFAULT, .persistent = true};
+    init_envelope(&self->envelope);
     self->expires_ms = NEVER;
     self->due_ms = INT64_MIN;
     self->properties.data = (char *)(self + 1);

@@ -63,6 +63,8 @@ TEST(an_item_of_the_wrong_shape_is_refused)
         BYTES("\x92\x00\xa0"),                       /* a body where there is none */
         BYTES("\x92\x01\xc4\x00"),                   /* bytes for a text */
         BYTES("\x92\x02\xc4\x02x"),                  /* cut short */
+        BYTES("\x92\x01\xd9\x02x"),                  /* a text that is cut short */
+        BYTES("\x92\x02\xd9\x01x"),                  /* a text for bytes */
         BYTES("\x92\x03\x81\x01\x01"),               /* a name that is no string */
         BYTES("\x92\x04\x91\x90"),                   /* a nested array */
         BYTES("\x92\x04\x91\xcf\x80\0\0\0\0\0\0\0"), /* more than a long */

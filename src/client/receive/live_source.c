@@ -139,7 +139,7 @@ static arrival_t *next(source_t *source)
     live_source_t *self = CONTAINER_OF(source, live_source_t, source);
     if (source->end)
         return NULL;
-    self->next_retained = first_due(self);
+    self->next_retained = list_is_empty(&self->returned) ? NULL : first_due(self);
     if (self->next_retained)
         self->next = self->next_retained->arrival;
     else if ((!self->spare && !(self->spare = calloc(1, sizeof *self->spare))) ||

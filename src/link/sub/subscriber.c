@@ -111,10 +111,8 @@ static bool pass_covered(subscriber_t *self, inbox_entry_t *entry)
     return true;
 }
 
-static inline inbox_entry_t *front_deliverable(subscriber_t *self)
+static inbox_entry_t *pass_undeliverable(subscriber_t *self)
 {
-    if (self->catch_up.is_waiting)
-        return NULL;
     inbox_entry_t *entry;
     while ((entry = inbox_front(&self->inbox))) {
         if (entry->batch.expires_ms != NEVER && entry->batch.expires_ms <= clock_boot_ms()) {
@@ -127,15 +125,20 @@ static inline inbox_entry_t *front_deliverable(subscriber_t *self)
     return entry;
 }
 
+static inline inbox_entry_t *front_deliverable(subscriber_t *self)
+{
+    inbox_entry_t *entry = self->catch_up.is_waiting ? NULL : inbox_front(&self->inbox);
+    return entry && (entry->batch.expires_ms != NEVER || self->snapshot) ? pass_undeliverable(self) : entry;
+}
+
 bool subscriber_take(subscriber_t *self, arrival_t *arrival)
 {
     inbox_entry_t *entry;
     while ((entry = front_deliverable(self))) {
-        scan_t messages = entry->messages;
-        if (encoded_message_scan(&messages, &arrival->encoded)) {
-            entry->messages = messages;
+        const uint8_t *start = entry->messages.at;
+        if (encoded_message_scan(&entry->messages, &arrival->encoded))
             break;
-        }
+        entry->messages.at = start; /* the rest still has its cost */
         subscriber_drop_entry(self, entry, true);
     }
     if (!entry) {
