@@ -5,6 +5,7 @@
 #include <zmq.h>
 
 #include "base/numbers.h"
+#include "link/io/frame_keeper.h"
 #include "link/uplink/uplink.h"
 #include "support/threads.h"
 #include "unit/endpoint.h"
@@ -135,6 +136,66 @@ TEST(a_run_ends_at_its_limit_and_a_wait_sends_it)
     ck_assert(!reactor_wait(endpoint->reactor, &endpoint->changed, NULL, 0));
     ck_assert_str_eq(sent_batches(), "4096 1 ");
     frame_writer_discard(&writer);
+}
+
+TEST(frames_grow_to_the_bulk_size_only_once_a_stream_has_filled_one)
+{
+    enum { BODY_SIZE = 1000, BULK_SIZE = 4 * BATCH_TARGET_SIZE };
+    endpoint = open_endpoint();
+    frame_writer_t writer;
+    frame_writer_init(&writer, endpoint->reactor, keep_frame, NULL);
+    writer.bulk_size = BULK_SIZE;
+    const size_t sizes[] = {BATCH_TARGET_SIZE, BULK_SIZE, BULK_SIZE};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        while (frames.size == 0) {
+            outgoing_t message = endpoint_message(endpoint, "topic:t", BODY_SIZE);
+            add(&writer, &message);
+            assert_ok(frame_writer_hold(&writer));
+        }
+        ck_assert_uint_ge(frames.size, sizes[i]);
+        ck_assert_uint_lt(frames.size, sizes[i] + 2 * (size_t)BODY_SIZE);
+        buffer_free(&frames);
+    }
+
+    outgoing_t last = endpoint_message(endpoint, "topic:t", BODY_SIZE);
+    add(&writer, &last);
+    assert_ok(frame_writer_hold(&writer));
+    for (waiter_t waiter = waiter_start(); frames.size == 0; reactor_lock(endpoint->reactor)) {
+        reactor_unlock(endpoint->reactor);
+        ck_assert(waiter_pause(&waiter));
+    }
+    ck_assert_str_eq(sent_batches(), "1 ");
+    frame_writer_discard(&writer);
+}
+
+static void note_freed(void *data, void *word)
+{
+    (void)data;
+    note_timer(word);
+}
+
+TEST(a_keeper_holds_only_the_highest_large_frame_and_only_until_the_stream_pauses)
+{
+    enum { SIZE = 32 << 10 };
+    static char heap[4][SIZE];
+    struct {
+        char word[8];
+        char *data;
+        size_t size;
+    } offered[] = {{"middle", heap[1], SIZE}, {"high", heap[2], SIZE}, {"low", heap[0], SIZE}, {"small", heap[3], 100}};
+    endpoint = open_endpoint();
+    frame_keeper_t keeper;
+    frame_keeper_init(&keeper, endpoint->reactor);
+    for (size_t i = 0; i < COUNT_OF(offered); i++) {
+        zmq_msg_t frame;
+        ck_assert_int_eq(zmq_msg_init_data(&frame, offered[i].data, offered[i].size, note_freed, offered[i].word), 0);
+        frame_keeper_offer(&keeper, &frame);
+        zmq_msg_close(&frame);
+    }
+    ck_assert_str_eq(notes(), "middle low small");
+    ENDPOINT_AWAIT(endpoint, NULL, !reactor_timer_is_running(&keeper.period));
+    ck_assert_str_eq(notes(), "middle low small high");
+    frame_keeper_free(&keeper);
 }
 
 TEST(running_out_of_memory_undoes_only_what_was_not_whole)

@@ -56,6 +56,17 @@ TEST(a_late_subscriber_gets_all_that_follows_and_nothing_that_was_batched_before
     ck_assert_uint_eq(subscriber_missed(late, NULL), 0);
 }
 
+TEST(a_subscriber_that_leaves_a_backlog_unread_still_answers_its_publisher)
+{
+    enum { COUNT = WINDOW_COUNT / 4 };
+    subscriber_t *subscriber = subscribe("topic:t", NULL);
+    publish("topic:t", BODY_SIZE, COUNT);
+    for (uint64_t i = 0; i < COUNT / 2; i++)
+        ck_assert_uint_eq(number_of(take(subscriber)), i);
+    confirm();
+    ck_assert_uint_eq(subscriber->counters->waiting, COUNT - COUNT / 2);
+}
+
 TEST(waiting_messages_come_by_priority_once_due_and_unless_expired)
 {
     subscriber_t *subscriber = subscribe("topic:t", NULL);

@@ -18,14 +18,15 @@ enum {
     BULK_SIZE = BATCH_TARGET_SIZE,
     /* A frame of this size is given to libzmq without a copy. A smaller one is copied, and its buffer reused. */
     ZERO_COPY_SIZE = 16 * 1024,
-    FULL_CAPACITY = BATCH_TARGET_SIZE + 8 * 1024,
+    SPARE_CAPACITY = 8 * 1024,
     PREFETCH_SIZE = 1024,
     CACHE_LINE_SIZE = 64,
 };
 
 void frame_writer_init(frame_writer_t *self, reactor_t *reactor, frame_writer_send_fn *send, void *user)
 {
-    *self = (frame_writer_t){.reactor = reactor, .send = send, .user = user, .fanout = 1};
+    *self =
+        (frame_writer_t){.reactor = reactor, .send = send, .user = user, .fanout = 1, .bulk_size = BATCH_TARGET_SIZE};
 }
 
 static void empty(frame_writer_t *self)
@@ -145,19 +146,32 @@ static bool make_frame(frame_writer_t *self, zmq_msg_t *frame)
     return true;
 }
 
+static bool is_bulk(const reactor_t *reactor)
+{
+    return reactor->burst_bytes >= BULK_SIZE;
+}
+
+static int64_t frame_cost_ns(const frame_writer_t *self)
+{
+    return MIN((int64_t)FRAME_COST_NS * self->fanout, LONG_LINGER_NS);
+}
+
+static int64_t linger_ns(const frame_writer_t *self)
+{
+    return is_bulk(self->reactor) ? LONG_LINGER_NS : MAX(frame_cost_ns(self), SHORT_LINGER_NS);
+}
+
 static void start_lingering(frame_writer_t *self)
 {
     reactor_t *reactor = self->reactor;
     list_append(&reactor->writers, &self->pending);
-    bool is_bulk = reactor->burst_bytes >= BULK_SIZE;
     if (!reactor_timer_is_running(&reactor->linger)) {
         reactor->lingered_bytes = reactor->burst_bytes;
-        reactor_start_timer_ns(reactor, &reactor->linger,
-                               reactor_now_ns() + (is_bulk ? LONG_LINGER_NS : SHORT_LINGER_NS));
+        reactor_start_timer_ns(reactor, &reactor->linger, reactor_now_ns() + linger_ns(self));
     }
     /* Growing by steps would copy each frame several times. */
-    if (is_bulk && self->fills_frames && self->bytes.capacity < FULL_CAPACITY) {
-        buffer_reserve(&self->bytes, FULL_CAPACITY - self->bytes.size);
+    if (is_bulk(reactor) && self->fills_frames && self->bytes.capacity < self->bulk_size + SPARE_CAPACITY) {
+        buffer_reserve(&self->bytes, self->bulk_size + SPARE_CAPACITY - self->bytes.size);
         self->bytes.failed = false;
     }
 }
@@ -176,6 +190,10 @@ static bool send_frame(frame_writer_t *self)
         reactor->burst_bytes += size;
     self->fills_frames = size >= ZERO_COPY_SIZE;
     empty(self);
+    /* The timer would only cut the next frame short. */
+    if (size >= BULK_SIZE && list_is_empty(&reactor->writers))
+        reactor_stop_timer(&reactor->linger);
+    frame_keeper_offer(&reactor->sent_frames, &frame);
     self->send(self->user, &frame);
     zmq_msg_close(&frame);
     self->sent_ns = reactor->sent_ns = reactor_now_ns();
@@ -204,7 +222,9 @@ zjms_err_t frame_writer_flush(frame_writer_t *self)
 
 zjms_err_t frame_writer_hold(frame_writer_t *self)
 {
-    if (self->bytes.size >= BATCH_TARGET_SIZE || self->bytes.failed)
+    bool is_full = self->bytes.size >=
+                   (is_bulk(self->reactor) && list_is_linked(&self->pending) ? self->bulk_size : BATCH_TARGET_SIZE);
+    if (is_full || self->bytes.failed)
         return frame_writer_flush(self);
     self->committed = self->bytes.size;
     if (!list_is_linked(&self->pending))
@@ -221,9 +241,9 @@ bool frame_writer_is_busy(const frame_writer_t *self)
     /* A writer that is seldom used does not linger just because another one is busy. */
     if (!list_is_empty(&reactor->writers))
         return now_ns - self->sent_ns < LONG_LINGER_NS;
-    if (now_ns - reactor->sent_ns < MIN((int64_t)FRAME_COST_NS * self->fanout, SHORT_LINGER_NS))
+    if (now_ns - reactor->sent_ns < frame_cost_ns(self))
         return true;
-    if (now_ns - reactor->sent_ns > SHORT_LINGER_NS)
+    if (now_ns - reactor->sent_ns > linger_ns(self))
         reactor->burst_bytes = 0;
     return false;
 }

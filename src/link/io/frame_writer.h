@@ -3,7 +3,7 @@
  *
  * A lone message is sent at once from the caller's thread. One that comes within a few microseconds of the last is held
  * until its frame is full, a thread of the connection waits, or a linger timer fires. The timer is 50 us, or 1 ms
- * during a bulk send.
+ * during a bulk send. The 50 us grow with the number of sockets that a frame goes to, up to that 1 ms.
  *
  *   if (!frame_writer_continues(writer, &message->batch)) {
  *       ... pack into frame_writer_bytes(writer) what goes before a batch, such as the start of a VERB_SEND ...
@@ -45,6 +45,7 @@ typedef struct {
     void *user;
     list_t pending;    /* in the reactor's list while it holds anything */
     unsigned fanout;   /* how many sockets a frame goes to */
+    size_t bulk_size;  /* where a frame ends during a bulk send */
     int64_t sent_ns;   /* when its last frame left */
     bool fills_frames; /* that frame was large */
     buffer_t bytes;

@@ -190,6 +190,8 @@ zjms_err_t reactor_new_polled(reactor_t **self_p)
     list_init(&self->timers);
     list_init(&self->leased);
     list_init(&self->writers);
+    frame_keeper_init(&self->sent_frames, self);
+    frame_keeper_init(&self->received_frames, self);
 
     zjms_err_t err = headroom_check();
     if (err == ZJMS_OK)
@@ -228,6 +230,8 @@ void reactor_destroy(reactor_t **self_p)
         reactor_unlock(self);
         pthread_join(self->thread, NULL);
     }
+    frame_keeper_free(&self->sent_frames);
+    frame_keeper_free(&self->received_frames);
     const int fds[] = {self->epoll_fd, self->wake_fd, self->timer_fd};
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         if (fds[i] >= 0)

@@ -2,6 +2,7 @@
 #ifndef LINK_IO_REACTOR_STATE_H
 #define LINK_IO_REACTOR_STATE_H
 
+#include "link/io/frame_keeper.h"
 #include "link/io/socket.h"
 
 enum { NS_PER_US = 1000, NS_PER_MS = 1000000, SPARE_WAKE_FDS = 4 };
@@ -33,6 +34,9 @@ struct reactor {
     int64_t sent_ns;       /* when a frame was last sent */
     uint64_t burst_bytes;  /* bytes batched since the last pause in sending */
     size_t lingered_bytes; /* `burst_bytes` when the linger timer was started */
+
+    frame_keeper_t sent_frames;
+    frame_keeper_t received_frames; /* these are on the heap of libzmq's thread */
 };
 
 /*
@@ -61,13 +65,14 @@ struct reactor_socket {
     bool is_unasked; /* an unhurried send has left `has_unread` out of date */
     bool is_being_read;
     bool is_closed;
-    bool was_used;  /* read by a waiter since the lease timer last fired */
-    unsigned holds; /* reads and waits in progress; a closed socket is freed at 0 */
+    bool has_backlog; /* see socket_note_backlog */
+    unsigned holds;   /* reads and waits in progress; a closed socket is freed at 0 */
     int watchers;
     struct reactor_waiter *reader;
     list_t followers; /* the other threads that wait on it */
     list_t unread;
     list_t leased;
+    int64_t lease_ends_ns;
 };
 
 static inline int64_t reactor_now_ns(void)

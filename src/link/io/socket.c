@@ -61,6 +61,7 @@ static void read_frames(reactor_socket_t *self, size_t most)
         ring_input_read(self->ring_input);
         if (self->is_closed)
             break;
+        frame_keeper_offer(&self->reactor->received_frames, &frame);
         self->on_frame(self->user, &frame);
         self->frames_read++;
         ring_input_count_socket_frame(self->ring_input);

@@ -45,6 +45,8 @@ void socket_send_unhurried(reactor_socket_t *self, zmq_msg_t *frame);
 bool socket_send_bytes(reactor_socket_t *self, slice_t bytes);
 /* See uplink_add_watchers. */
 void socket_add_watchers(reactor_socket_t *self, int change);
+/* A handler has been given so many messages that the waiting thread will be away for longer than usual. */
+void socket_note_backlog(reactor_socket_t *self);
 
 /* For a socket with one peer on this host, once each. A damaged input is reported as ZMQ_EVENT_DISCONNECTED. */
 bool socket_open_ring_input(reactor_socket_t *self, const int fds[RING_FDS]);

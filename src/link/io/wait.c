@@ -18,7 +18,8 @@
 #include "base/numbers.h"
 #include "link/io/frame_writer.h"
 
-enum { LEASE_NS = 5 * NS_PER_MS };
+/* With many subscribers on few cores, a reader that has a backlog is often away for several time slices. */
+enum { LEASE_NS = 5 * NS_PER_MS, BACKLOG_LEASE_NS = 40 * NS_PER_MS };
 
 typedef struct reactor_waiter {
     struct reactor_waiter *next; /* on the same condition */
@@ -57,17 +58,27 @@ void socket_wake_waiters(reactor_socket_t *self)
         waiter_wake(follower);
 }
 
+static void review_lease_at_end(reactor_t *self, const reactor_socket_t *socket)
+{
+    if (!reactor_timer_is_running(&self->lease) || socket->lease_ends_ns < self->lease.due_ns)
+        reactor_start_timer_ns(self, &self->lease, socket->lease_ends_ns);
+}
+
 void reactor_review_leases(void *reactor)
 {
     reactor_t *self = reactor;
+    int64_t now_ns = reactor_now_ns();
     LIST_EACH (reactor_socket_t, socket, &self->leased, leased) {
-        if (socket->was_used)
-            socket->was_used = false;
+        if (now_ns < socket->lease_ends_ns)
+            review_lease_at_end(self, socket);
         else
             socket_set_served(socket, true);
     }
-    if (!list_is_empty(&self->leased))
-        reactor_start_timer_ns(self, &self->lease, reactor_now_ns() + LEASE_NS);
+}
+
+void socket_note_backlog(reactor_socket_t *self)
+{
+    self->has_backlog = true;
 }
 
 /* Someone must read a socket that has no reader: a follower, the same thread again soon, or the service thread. */
@@ -82,10 +93,9 @@ static void find_next_reader(reactor_t *self, reactor_socket_t *socket)
         socket_set_served(socket, true);
         return;
     }
-    socket->was_used = true;
+    socket->lease_ends_ns = reactor_now_ns() + (socket->has_backlog ? BACKLOG_LEASE_NS : LEASE_NS);
     list_append(&self->leased, &socket->leased);
-    if (!reactor_timer_is_running(&self->lease))
-        reactor_start_timer_ns(self, &self->lease, reactor_now_ns() + LEASE_NS);
+    review_lease_at_end(self, socket);
 }
 
 static void follow(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
@@ -155,6 +165,7 @@ static void poll_socket_and_rings(reactor_t *self, waiter_t *waiter, reactor_soc
 static void lead(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
 {
     socket->reader = waiter;
+    socket->has_backlog = false;
     socket_set_served(socket, false);
     if (socket->has_unread)
         reactor_read(socket);

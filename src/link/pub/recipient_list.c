@@ -5,6 +5,8 @@
 
 /* This is more than the headers of a frame and a batch can take. */
 enum { HEADS_SIZE = NAME_BUFFER_SIZE + 192 };
+/* Each frame wakes three threads for each subscriber, which costs more than its messages unless it is this large. */
+enum { LARGE_FRAME_SIZE = 256 << 10 };
 
 zjms_err_t topic_filter_init(topic_filter_t *self, slice_t topic, slice_t selector)
 {
@@ -101,8 +103,12 @@ zjms_err_t recipient_list_open(recipient_list_t *self, int64_t stall_timeout_ms)
     frame_writer_flush(&self->writer);
     zjms_err_t err = frame_writer_is_empty(&self->writer) ? ZJMS_OK : error_no_memory();
     self->writer.fanout = 0;
+    self->writer.bulk_size = LARGE_FRAME_SIZE;
     LIST_EACH (subscriber_link_t, link, &self->links, in_recipients) {
         self->writer.fanout++;
+        /* Frames for these are kept, dropped and resent whole. */
+        if (link->address || link->on_slow != ZJMS_ON_SLOW_BLOCK)
+            self->writer.bulk_size = BATCH_TARGET_SIZE;
         if (err != ZJMS_OK || link->socket || subscriber_link_check_gone(link))
             continue;
         /* The publisher and the subscriber may both set a stall timeout. If both did, the publisher's wins. */

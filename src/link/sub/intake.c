@@ -119,6 +119,8 @@ void subscriber_store(subscriber_t *self, publisher_link_t *link, int64_t clock_
     if (self->on_slow != ZJMS_ON_SLOW_BLOCK)
         catch_up_note_frame(self, link, source.published_ms);
     size_t batches_size = scan_rest(&batches).size;
+    if (self->socket && self->on_slow == ZJMS_ON_SLOW_BLOCK && batches_size > BATCH_TARGET_SIZE / 2)
+        socket_note_backlog(self->socket);
     slice_t bytes;
     block_t *block = frame ? frame_into_block(frame, &bytes) : NULL;
     if (block)
