@@ -21,8 +21,9 @@ ring_poller_t *socket_ring_poller(reactor_socket_t *self)
         return self->poller;
     self->poller = ring_poller_new();
     self->poller_wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    /* The wake-up is level-triggered, or another thread's poll could take it before the reader has seen it. */
     if (self->poller && ring_poller_watch(self->poller, self->fd, EPOLLIN) &&
-        ring_poller_watch(self->poller, self->poller_wake_fd, EPOLLIN | EPOLLET) &&
+        ring_poller_watch(self->poller, self->poller_wake_fd, EPOLLIN) &&
         socket_replace_fd(self, ring_poller_fd(self->poller)))
         socket_wake_waiters(self);
     else

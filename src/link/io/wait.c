@@ -126,11 +126,13 @@ static int take_wake_fd(reactor_t *self)
     return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 }
 
-static void return_wake_fd(reactor_t *self, const waiter_t *waiter)
+static void return_wake_fd(reactor_t *self, const waiter_t *waiter, const reactor_socket_t *socket)
 {
     eventfd_t count;
     if (waiter->wake_fd_is_set)
         eventfd_read(waiter->wake_fd, &count);
+    if (waiter->wake_fd == socket->poller_wake_fd)
+        return;
     if (self->spare_wake_fd_count < SPARE_WAKE_FDS)
         self->spare_wake_fds[self->spare_wake_fd_count++] = waiter->wake_fd;
     else
@@ -174,8 +176,7 @@ static void lead(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, in
     else
         poll_socket(self, waiter, socket, timeout_ns);
     socket->reader = NULL;
-    if (waiter->wake_fd != socket->poller_wake_fd)
-        return_wake_fd(self, waiter);
+    return_wake_fd(self, waiter, socket);
 }
 
 static void sleep_on(reactor_t *self, waiter_t *waiter, reactor_socket_t *socket, int64_t timeout_ns)
