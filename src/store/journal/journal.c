@@ -231,7 +231,12 @@ void journal_contents_free(journal_contents_t *contents)
 
 static zjms_err_t sync_names(journal_t *self)
 {
-    zjms_err_t err = self->names_are_synced ? ZJMS_OK : folder_sync(self->folder);
+    if (self->names_are_synced)
+        return ZJMS_OK;
+    zjms_err_t err = folder_sync(self->folder);
+    /* A second entry is written only once this has succeeded. */
+    if (err == ZJMS_OK && self->sequence <= 1)
+        err = folder_sync_ancestors(self->folder);
     self->names_are_synced = err == ZJMS_OK;
     return err;
 }

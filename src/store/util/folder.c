@@ -70,6 +70,30 @@ zjms_err_t folder_sync(const folder_t *self)
     return fsync(self->fd) == 0 ? ZJMS_OK : error_from_errno(errno, "cannot sync %s", self->path);
 }
 
+/* Returns -1 at the top of the file system, and where the parent may not be read. We made no such folder. */
+static int open_parent(int fd)
+{
+    struct stat own, above;
+    int parent = openat(fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (parent < 0 || (fstat(fd, &own) == 0 && fstat(parent, &above) == 0 && above.st_dev == own.st_dev &&
+                       above.st_ino != own.st_ino))
+        return parent;
+    close(parent);
+    return -1;
+}
+
+zjms_err_t folder_sync_ancestors(const folder_t *self)
+{
+    zjms_err_t err = ZJMS_OK;
+    for (int fd = open_parent(self->fd), parent; fd >= 0; fd = parent) {
+        if (fsync(fd) != 0 && errno != EINVAL && errno != EROFS)
+            err = error_from_errno(errno, "cannot sync the folders above %s", self->path);
+        parent = open_parent(fd);
+        close(fd);
+    }
+    return err;
+}
+
 path_t folder_path(const folder_t *self, const char *name)
 {
     path_t path;

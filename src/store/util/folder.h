@@ -37,6 +37,8 @@ void folder_close(folder_t *self);
 /* Become the store's only writer until the folder is closed. */
 zjms_err_t folder_lock(folder_t *self);
 zjms_err_t folder_sync(const folder_t *self);
+/* Sync the folders above it on its file system, since any of them may be new too. */
+zjms_err_t folder_sync_ancestors(const folder_t *self);
 path_t folder_path(const folder_t *self, const char *name);
 bool folder_has(const folder_t *self, const char *name);
 /* 0 for a file that is missing. */
