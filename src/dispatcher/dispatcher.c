@@ -186,6 +186,9 @@ static zjms_err_t start(dispatcher_t *self)
         err = claim_home(self);
     if (err == ZJMS_OK)
         err = failover_start(self);
+    /* The store opens while ZeroMQ starts and clients connect. */
+    if (err == ZJMS_OK && !self->lease)
+        err = recovery_open_store(self);
     if (err != ZJMS_OK)
         return err;
     send_buffers_limit(settings->max_memory / 8, self->home->path);

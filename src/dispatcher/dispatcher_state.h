@@ -37,6 +37,8 @@ typedef struct dispatcher {
     lease_report_t lease_report;
     uint64_t lease_report_version;
     storage_t storage;
+    bool has_new_store;   /* this incarnation has made it */
+    uint64_t start_batch; /* the write batch that has this incarnation's KEY_START, or 0 */
     spent_logs_t spent_logs;
     engine_t *engine;
     catalog_t *catalog; /* until the directory's actor takes it */
@@ -129,7 +131,9 @@ zjms_err_t reload_pack_settings(const dispatcher_t *self, slice_t destination, b
 /* Append a sentence if the running settings may not be those of the file. */
 void reload_describe_problem(const dispatcher_t *self, buffer_t *out);
 
-/* recovery.c: open the store, and make the engine and the catalog from it and from the delivery logs. */
+/* recovery.c: start to open the embedded store. Otherwise recovery_run opens it. */
+zjms_err_t recovery_open_store(dispatcher_t *self);
+/* Wait for the store, and make the engine and the catalog from it and from the delivery logs. */
 zjms_err_t recovery_run(dispatcher_t *self);
 
 /* loop.c: serve until a signal or a restart, and finish storing what is pending; or until the lease is lost. */

@@ -30,9 +30,10 @@ static void warn_of_store(void *user __attribute__((unused)), const char *senten
 }
 
 /* A home with a host id has had a store. If that is missing, starting with an empty one would hide the loss. */
-static zjms_err_t make_store_folder(const dispatcher_t *self, const char *folder)
+static zjms_err_t make_store_folder(dispatcher_t *self, const char *folder)
 {
-    if (uid_is_none(home_host(self->home)) || store_exists(folder))
+    self->has_new_store = !store_exists(folder);
+    if (!self->has_new_store || uid_is_none(home_host(self->home)))
         return home_make_folder(self->home, STORE_FOLDER);
     return error_set(ZJMS_ECORRUPT,
                      "the store in %s is missing; put it back, restore a backup with 'zjms-admin store restore', or "
@@ -40,7 +41,7 @@ static zjms_err_t make_store_folder(const dispatcher_t *self, const char *folder
                      folder);
 }
 
-static zjms_err_t open_store(dispatcher_t *self)
+zjms_err_t recovery_open_store(dispatcher_t *self)
 {
     char *folder = home_path(self->home, self->lease ? POSTGRESQL_FOLDER : STORE_FOLDER);
     store_config_t config = {.folder = folder, .max_disk = self->settings->max_disk, .warn = warn_of_store};
@@ -208,9 +209,13 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
         err = keep_client_port_secret(self);
     if (err != ZJMS_OK)
         return err;
+    self->start_batch = 0;
     if (!uid_equals(start, self->last_start))
-        engine_put_directory_record(self->engine, slice_of(KEY_START), slice_of(uid_text(start).text));
-    storage_fill(storage, self->engine);
+        self->start_batch =
+            engine_put_directory_record(self->engine, slice_of(KEY_START), slice_of(uid_text(start).text));
+    /* A new store has nothing to recover, so local clients are served during its first sync. */
+    if (!self->has_new_store || self->mesh || self->settings->client_listen)
+        storage_fill(storage, self->engine);
     storage_begin(storage, self->now_ms);
     storage_run(storage);
     if (storage->job.report.failure.code != ZJMS_OK)
@@ -284,7 +289,9 @@ static zjms_err_t restore_with_marker(dispatcher_t *self)
 
 zjms_err_t recovery_run(dispatcher_t *self)
 {
-    zjms_err_t err = open_store(self);
+    zjms_err_t err = self->storage.opening ? ZJMS_OK : recovery_open_store(self);
+    if (err == ZJMS_OK)
+        err = storage_await_open(&self->storage);
     if (err == ZJMS_OK)
         err = restore_identity(self);
     if (err == ZJMS_OK)

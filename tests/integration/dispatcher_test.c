@@ -185,6 +185,26 @@ TEST(a_stop_does_not_wait_for_ever_on_a_failing_disk)
     faults_destroy(&faults);
 }
 
+TEST(a_new_home_is_ready_only_after_its_first_sync_and_keeps_what_it_confirms)
+{
+    test_home_t *home = test_home_new(NULL);
+    faults_t *faults = faults_new(test_home_path(home));
+    faults_fail_syncs(faults, 1, FAULTS_FOREVER); /* the one that passes is the new database's */
+    const char *errors = process_errors(assert_exit(process_run("%s zjms-dispatcher", faults_variables(faults)), 1));
+    assert_contains(errors, "cannot sync");
+    ck_assert_ptr_null(strstr(errors, "info: ready"));
+
+    faults_fail_syncs(faults, 0, 0);
+    output_of("rm -r home/store home/host.id");
+    test_dispatcher_start_with(home, faults_variables(faults));
+    output_of("zjms-send queue:q first");
+    test_dispatcher_kill(home);
+    ck_assert(faults_cut_power(faults, 0));
+    test_dispatcher_start_with(home, faults_variables(faults));
+    ck_assert_str_eq(output_of("zjms-recv --count 1 queue:q"), "first\n");
+    faults_destroy(&faults);
+}
+
 static int connect_silently(void)
 {
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -1,6 +1,7 @@
 /* They look at the embedded store's files, or make its disk fail. */
 "admin_test:check_finds_damage_and_salvage_keeps_the_rest",
 "disk_test:*",
+"dispatcher_test:a_new_home_is_ready_only_after_its_first_sync_and_keeps_what_it_confirms",
 "dispatcher_test:a_stop_does_not_wait_for_ever_on_a_failing_disk",
 "login_test:users_and_the_server_key_outlast_a_crash_and_only_the_store_has_a_hash",
 "membership_test:a_clone_is_refused_and_its_original_keeps_its_place",

@@ -1,7 +1,10 @@
 #include "dispatcher/storage/storage.h"
 
+#include <stdlib.h>
+
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/thread.h"
 
 enum { FIRST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 500 };
 
@@ -26,10 +29,46 @@ static void ask_store(store_t *store, storage_report_t *report)
     report->upkeep_ms = store_deadline(store);
 }
 
+static void *open_embedded(void *opening)
+{
+    storage_opening_t *self = opening;
+    keep_outcome(&self->failure, store_open(&self->config, &self->store));
+    return NULL;
+}
+
+static zjms_err_t start_opening(storage_t *self, const store_config_t *config)
+{
+    size_t size = strlen(config->folder) + 1;
+    storage_opening_t *opening = calloc(1, sizeof *opening + size);
+    if (!opening)
+        return error_no_memory();
+    opening->config = *config;
+    opening->config.folder = memcpy(opening->folder, config->folder, size);
+    zjms_err_t err = thread_start("zjms-store", open_embedded, opening, &opening->thread);
+    if (err == ZJMS_OK)
+        self->opening = opening;
+    else
+        free(opening);
+    return err;
+}
+
 zjms_err_t storage_open(storage_t *self, const store_config_t *config, lease_t *lease)
 {
     self->max_disk = config->max_disk;
-    return lease ? postgresql_open(config, lease, &self->store) : store_open(config, &self->store);
+    return lease ? postgresql_open(config, lease, &self->store) : start_opening(self, config);
+}
+
+zjms_err_t storage_await_open(storage_t *self)
+{
+    storage_opening_t *opening = self->opening;
+    if (!opening)
+        return ZJMS_OK;
+    pthread_join(opening->thread, NULL);
+    self->opening = NULL;
+    self->store = opening->store;
+    zjms_err_t err = self->store ? ZJMS_OK : error_restore(&opening->failure);
+    free(opening);
+    return err;
 }
 
 static void drop_write_batch(storage_t *self)
@@ -42,6 +81,7 @@ static void drop_write_batch(storage_t *self)
 
 void storage_close(storage_t *self)
 {
+    storage_await_open(self);
     drop_write_batch(self);
     store_close(&self->store);
     *self = (storage_t){0};

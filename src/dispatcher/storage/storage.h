@@ -5,6 +5,8 @@
 #ifndef DISPATCHER_STORAGE_STORAGE_H
 #define DISPATCHER_STORAGE_STORAGE_H
 
+#include <pthread.h>
+
 #include "queue/engine.h"
 #include "store/postgresql/postgresql.h"
 
@@ -18,7 +20,17 @@ typedef struct {
     int64_t upkeep_ms;
 } storage_report_t;
 
+/* The embedded store, while a thread of its own opens it. */
 typedef struct {
+    pthread_t thread;
+    store_config_t config;
+    store_t *store;
+    failure_t failure;
+    char folder[];
+} storage_opening_t;
+
+typedef struct {
+    storage_opening_t *opening;
     store_t *store;
     write_batch_t write_batch;
     bool has_write_batch;
@@ -45,8 +57,10 @@ typedef struct {
     atomic_bool has_finished;
 } storage_t;
 
-/* `lease` is NULL for the embedded store. */
+/* `lease` is NULL for the embedded store, which opens in the background. */
 zjms_err_t storage_open(storage_t *self, const store_config_t *config, lease_t *lease);
+/* Call it after storage_open and before the calls below. It fails if the store could not be opened. */
+zjms_err_t storage_await_open(storage_t *self);
 void storage_close(storage_t *self);
 
 /* Take the engine's next write batch, unless the last one is unfinished. */
