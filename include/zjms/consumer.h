@@ -142,7 +142,7 @@ ZJMS_API zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_messag
 /**
  * Wait until a receive would return at once, with a message or an error, but take nothing. This lets a caller that may
  * be interrupted decide afterwards whether it still wants the message. The message may expire or go to another consumer
- * meanwhile, so take it with zjms_consumer_try_receive().
+ * meanwhile, so take it with zjms_consumer_try_receive(). With ZJMS_NO_WAIT it asks the dispatcher, as a receive does.
  * @param self        The consumer.
  * @param timeout_ms  Milliseconds, ZJMS_NO_WAIT or ZJMS_FOREVER.
  * @retval ZJMS_ETIMEDOUT  Nothing arrived in time, or zjms_consumer_wake() was called.

@@ -277,3 +277,14 @@ TEST_EACH(waiting_for_a_message_leaves_it_to_be_received, ALL_ROUTES)
     assert_ok(zjms_consumer_wait(receiver.consumer, ZJMS_FOREVER));
     expect_words(receiver.consumer, "a");
 }
+
+TEST_EACH(a_wait_of_no_time_asks_the_dispatcher_and_takes_nothing, LASTING_ROUTES)
+{
+    test_receiver_t receiver = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE);
+    assert_err(zjms_consumer_wait(receiver.consumer, ZJMS_NO_WAIT), ZJMS_ETIMEDOUT);
+    send_words(open_sender(_i, ZJMS_AUTO_ACKNOWLEDGE).producer, "a");
+
+    WAIT_UNTIL(zjms_consumer_wait(receiver.consumer, ZJMS_NO_WAIT) == ZJMS_OK);
+
+    expect_words(reopen_receiver(_i, receiver).consumer, "a:~");
+}

@@ -53,8 +53,29 @@ PyObject *consumer_try_receive(PyObject *consumer, PyObject *message_class)
     message_t *message;
     if (!as_consumer(consumer, &self) || !(message = message_allocate(message_class)))
         return NULL;
+    /* A signal's handler must raise now, and not once a message has been taken. */
+    if (PyErr_CheckSignals() != 0) {
+        Py_DECREF(message);
+        return NULL;
+    }
     zjms_err_t err = zjms_consumer_try_receive(self->consumer, &message->message);
     return message_result(err, ZJMS_ETIMEDOUT, message, self->parent);
+}
+
+/* Asking the dispatcher may take a while, so it takes nothing itself. */
+PyObject *consumer_poll_for(PyObject *consumer, PyObject *message_class)
+{
+    handle_t *self;
+    if (!as_consumer(consumer, &self))
+        return NULL;
+    zjms_err_t err;
+    while ((err = WITHOUT_GIL(zjms_consumer_wait(self->consumer, ZJMS_NO_WAIT))) == ZJMS_OK) {
+        PyObject *message = consumer_try_receive(consumer, message_class);
+        if (message != Py_None)
+            return message;
+        Py_DECREF(message);
+    }
+    return none_or_raise(err == ZJMS_ETIMEDOUT ? ZJMS_OK : err);
 }
 
 static PyObject *try_receive(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
@@ -65,14 +86,18 @@ static PyObject *try_receive(PyObject *Py_UNUSED(module), PyObject *const *args,
 
 FUNCTION(consumer_poll)
 {
+    PyObject *consumer, *type;
+    return PyArg_ParseTuple(args, "OO", &consumer, &type) ? consumer_poll_for(consumer, type) : NULL;
+}
+
+FUNCTION(consumer_poll_deferred)
+{
     handle_t *self;
     PyObject *type;
     message_t *message;
-    int is_deferred;
-    if (!PyArg_ParseTuple(args, "O&Op", as_consumer, &self, &type, &is_deferred) || !(message = message_allocate(type)))
+    if (!PyArg_ParseTuple(args, "O&O", as_consumer, &self, &type) || !(message = message_allocate(type)))
         return NULL;
-    zjms_err_t err = WITHOUT_GIL((is_deferred ? zjms_consumer_receive_deferred : zjms_consumer_receive)(
-        self->consumer, ZJMS_NO_WAIT, &message->message));
+    zjms_err_t err = WITHOUT_GIL(zjms_consumer_receive_deferred(self->consumer, ZJMS_NO_WAIT, &message->message));
     return message_result(err, ZJMS_ETIMEDOUT, message, self->parent);
 }
 
@@ -83,8 +108,7 @@ FUNCTION(consumer_wait)
     if (!PyArg_ParseTuple(args, "O&O&", as_consumer, &self, as_milliseconds, &timeout_ms))
         return NULL;
     zjms_err_t err = WITHOUT_GIL(zjms_consumer_wait(self->consumer, timeout_ms));
-    /* A signal's handler must raise now, and not once a message has been taken. */
-    return (err == ZJMS_ETIMEDOUT || check(err)) && PyErr_CheckSignals() == 0 ? Py_NewRef(Py_None) : NULL;
+    return none_or_raise(err == ZJMS_ETIMEDOUT ? ZJMS_OK : err);
 }
 
 FUNCTION(consumer_wake)
@@ -172,6 +196,7 @@ FUNCTION(browser_next)
 PyMethodDef consumer_functions[] = {{"try_receive", METHOD(try_receive), METH_FASTCALL, NULL},
                                     {ENTRY(consumer_new)},
                                     {ENTRY(consumer_poll)},
+                                    {ENTRY(consumer_poll_deferred)},
                                     {ENTRY(consumer_wait)},
                                     {ENTRY(consumer_wake)},
                                     {ENTRY(consumer_settle)},

@@ -1,6 +1,7 @@
 /*
  * Base classes whose send and receive do the common case without Python frames, which would double the cost.
- * All other cases go to the subclass's _send and _receive, which can do everything.
+ * All other sends go to the subclass's _send. A receive has the subclass do its waiting, but always takes the message
+ * here: Python code that ran after that could raise KeyboardInterrupt, and so drop it.
  */
 #include "native.h"
 
@@ -109,6 +110,35 @@ static bool has_only_timeout(PyObject *const *args, Py_ssize_t count, PyObject *
            PyUnicode_CompareWithASCIIString(PyTuple_GetItem(names, 0), "timeout") == 0;
 }
 
+/* Call the subclass's _await_message until there is a message, or until that says that the deadline has passed. */
+static PyObject *receive_by(fast_path_t *self, PyObject *handle, PyObject *type, PyObject *deadline, bool must_poll)
+{
+    for (;;) {
+        PyObject *has_waited = call_method(self, "_await_message", &deadline, 1, NULL);
+        if (!has_waited)
+            return NULL;
+        bool is_over = has_waited != Py_True;
+        Py_DECREF(has_waited);
+        if (is_over)
+            return must_poll ? consumer_poll_for(handle, type) : Py_NewRef(Py_None);
+        PyObject *message = consumer_try_receive(handle, type);
+        if (message != Py_None)
+            return message;
+        Py_DECREF(message);
+    }
+}
+
+static PyObject *receive_slowly(fast_path_t *self, PyObject *const *args, Py_ssize_t count, PyObject *names)
+{
+    PyObject *plan = call_method(self, "_plan_receive", args, count, names);
+    PyObject *handle, *type, *deadline, *message = NULL;
+    int must_poll;
+    if (plan && PyArg_ParseTuple(plan, "OOOp", &handle, &type, &deadline, &must_poll))
+        message = receive_by(self, handle, type, deadline, must_poll);
+    Py_XDECREF(plan);
+    return message;
+}
+
 static PyObject *fast_receive(fast_path_t *self, PyObject *const *args, Py_ssize_t count, PyObject *names)
 {
     if (has_only_timeout(args, count, names) && is_on(self)) {
@@ -119,16 +149,37 @@ static PyObject *fast_receive(fast_path_t *self, PyObject *const *args, Py_ssize
             return message;
         Py_DECREF(message);
     }
-    return call_method(self, "_receive", args, count, names);
+    return receive_slowly(self, args, count, names);
 }
 
-static bool add_class(PyObject *module, const char *name, PyMethodDef *methods)
+/* Giving NULL with no exception ends the loop. */
+static PyObject *fast_next(fast_path_t *self)
+{
+    PyObject *message = fast_receive(self, NULL, 0, NULL);
+    if (message)
+        return message;
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyObject *is_end = call_method(self, "_ends_iteration", &type, 1, NULL);
+    if (is_end == Py_False) {
+        PyErr_Restore(type, error, traceback);
+    } else {
+        Py_XDECREF(type);
+        Py_XDECREF(error);
+        Py_XDECREF(traceback);
+    }
+    Py_XDECREF(is_end);
+    return NULL;
+}
+
+static bool add_class(PyObject *module, const char *name, PyMethodDef *methods, PyType_Slot more)
 {
     static PyMemberDef members[] = {{"_fast_handle", T_OBJECT, offsetof(fast_path_t, handle), 0, NULL},
                                     {"_message_class", T_OBJECT, offsetof(fast_path_t, message_class), 0, NULL},
                                     {"_destination", T_OBJECT, offsetof(fast_path_t, destination), 0, NULL},
                                     {0}};
-    PyType_Slot slots[] = {{Py_tp_dealloc, fast_path_dealloc}, {Py_tp_members, members}, {Py_tp_methods, methods}, {0}};
+    PyType_Slot slots[] = {
+        {Py_tp_dealloc, fast_path_dealloc}, {Py_tp_members, members}, {Py_tp_methods, methods}, more, {0}};
     PyType_Spec spec = {name, sizeof(fast_path_t), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
     PyObject *type = PyType_FromSpec(&spec);
     bool is_added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
@@ -152,7 +203,7 @@ bool fast_paths_init(PyObject *module)
          "receive($self, /, timeout=None)\n--\n\n"
          "Give the next message, or None if none came within `timeout` seconds. 0 finds any that is queued."},
         {0}};
-    return add_class(module, "zjms._native.Sending", sending) &&
-           add_class(module, "zjms._native.Producing", producing) &&
-           add_class(module, "zjms._native.Receiving", receiving);
+    return add_class(module, "zjms._native.Sending", sending, (PyType_Slot){0}) &&
+           add_class(module, "zjms._native.Producing", producing, (PyType_Slot){0}) &&
+           add_class(module, "zjms._native.Receiving", receiving, (PyType_Slot){Py_tp_iternext, fast_next});
 }

@@ -134,6 +134,7 @@ int as_message(PyObject *object, void *message_p);
 /* False if it would have to wait, or if the destination is a name that must be looked up first. */
 PyObject *producer_try_send(PyObject *producer, PyObject *message, PyObject *destination, size_t token);
 PyObject *consumer_try_receive(PyObject *consumer, PyObject *message_class);
+PyObject *consumer_poll_for(PyObject *consumer, PyObject *message_class);
 bool fast_paths_init(PyObject *module);
 
 /* outcomes.c: the library's callbacks only queue what they are told, for a Python thread to collect. */

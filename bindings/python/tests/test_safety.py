@@ -5,6 +5,7 @@ import gc
 import os
 import random
 import signal
+import sys
 import threading
 from contextlib import suppress
 
@@ -147,6 +148,53 @@ def test_ctrl_c_ends_a_receive_and_leaves_the_message_that_came_with_it(jms, ctr
         in_thread(interrupt_and_send)
         consumer.receive()
     assert bodies(consumer, 1) == ["a"]
+
+
+@pytest.mark.parametrize("timeout", [0, PATIENCE, "iterate"])
+def test_no_python_code_runs_between_taking_a_message_and_returning_it(jms, timeout):
+    """Ctrl-C can raise in any such code. So this raises in each frame that holds or returns a message."""
+    consumer = jms.consumer(QUEUE)
+
+    def interrupt(frame, event, value):
+        if any(isinstance(each, zjms.Message) for each in (value, *frame.f_locals.values())):
+            raise KeyboardInterrupt
+        return interrupt
+
+    jms.send(QUEUE, "a", delay=0.05 if timeout else 0)
+    earlier = sys.gettrace()
+    sys.settrace(interrupt)
+    try:
+        while not (message := next(consumer) if timeout == "iterate" else consumer.receive(timeout)):
+            pass
+    except KeyboardInterrupt:
+        message = None
+    finally:
+        sys.settrace(earlier)
+    assert message and message.body == "a"
+
+
+def test_ctrl_c_during_a_poll_leaves_the_message_that_the_poll_finds(jms, zjms_dispatcher, ctrl_c):
+    jms.send(QUEUE, "a")
+    consumer = jms.consumer(QUEUE)
+    is_frozen = threading.Event()
+    found = []
+
+    def answer_late():
+        with frozen(zjms_dispatcher):
+            is_frozen.set()
+            wait_until(lambda: is_in("poll"))
+            _thread.interrupt_main()
+
+    def poll():
+        while True:
+            found.append(consumer.receive(0))
+
+    answering = in_thread(answer_late)
+    is_frozen.wait(PATIENCE)
+    with pytest.raises(KeyboardInterrupt):
+        poll()
+    answering.result(PATIENCE)
+    assert any(found) or bodies(consumer, 1) == ["a"]
 
 
 @with_settings(max_size="64KiB")

@@ -115,9 +115,15 @@ static zjms_err_t try_receive(zjms_consumer_t *self, int kind, zjms_message_t **
     return err;
 }
 
+static bool would_receive_at_once(zjms_consumer_t *self)
+{
+    return self->is_closed || close_guard_is_closing(&self->session->guard) || self->listener || self->source->end ||
+           (can_deliver(self) && self->source->ops->is_ready(self->source));
+}
+
 /*
  * Pull until a message arrives or the dispatcher says that it has none, so that a short receive never misses a queued
- * message.
+ * message. If `message_p` is NULL, the message is left to be received.
  */
 static zjms_err_t poll_dispatcher(zjms_consumer_t *self, int kind, zjms_message_t **message_p)
 {
@@ -137,8 +143,8 @@ static zjms_err_t poll_dispatcher(zjms_consumer_t *self, int kind, zjms_message_
         }
         has_time =
             reactor_wait(session->guard.reactor, &session->guard.changed, rpc_socket(rpc), asked_ms + REPLY_GRACE_MS);
-        zjms_err_t err = try_receive(self, kind, message_p);
-        if (err != ZJMS_OK || *message_p)
+        zjms_err_t err = message_p ? try_receive(self, kind, message_p) : ZJMS_OK;
+        if (err != ZJMS_OK || (message_p ? *message_p != NULL : would_receive_at_once(self)))
             return err;
     }
     return ZJMS_OK;
@@ -152,7 +158,7 @@ static zjms_err_t poll_relay(zjms_consumer_t *self, int kind, zjms_message_t **m
     if (!relay_client || self->readiness.is_open || !can_deliver(self))
         return ZJMS_OK;
     relay_client_poll(relay_client, &self->session->guard);
-    return try_receive(self, kind, message_p);
+    return message_p ? try_receive(self, kind, message_p) : ZJMS_OK;
 }
 
 static zjms_err_t explain_timeout(const zjms_consumer_t *self, int64_t timeout_ms)
@@ -240,10 +246,29 @@ zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_message_t **mes
     return session_leave(self->session, err);
 }
 
-static bool would_receive_at_once(zjms_consumer_t *self)
+static bool wait_until_ready(zjms_consumer_t *self, int64_t timeout_ms)
 {
-    return self->is_closed || close_guard_is_closing(&self->session->guard) || self->listener || self->source->end ||
-           (can_deliver(self) && self->source->ops->is_ready(self->source));
+    close_guard_t *guard = &self->session->guard;
+    int64_t deadline_ms = end_of_wait(timeout_ms);
+    for (bool has_time = true; !would_receive_at_once(self);) {
+        if (self->is_woken || !has_time) {
+            self->is_woken = false;
+            return false;
+        }
+        self->source->ops->set_waiting(self->source, can_deliver(self));
+        has_time = reactor_wait(guard->reactor, &guard->changed, self->source->ops->socket(self->source), deadline_ms);
+    }
+    return true;
+}
+
+static bool poll_until_ready(zjms_consumer_t *self)
+{
+    close_guard_t *guard = &self->session->guard;
+    if (!would_receive_at_once(self))
+        reactor_wait(guard->reactor, &guard->changed, self->source->ops->socket(self->source), 0);
+    if (!would_receive_at_once(self))
+        (queue_source_of(self->source) ? poll_dispatcher : poll_relay)(self, ANY_BODY, NULL);
+    return would_receive_at_once(self);
 }
 
 zjms_err_t zjms_consumer_wait(zjms_consumer_t *self, int64_t timeout_ms)
@@ -253,24 +278,14 @@ zjms_err_t zjms_consumer_wait(zjms_consumer_t *self, int64_t timeout_ms)
         err = session_enter(self->session);
     if (err != ZJMS_OK)
         return err;
-    close_guard_t *guard = &self->session->guard;
-    int64_t deadline_ms = end_of_wait(timeout_ms);
     self->calls++;
-    for (bool has_time = true; err == ZJMS_OK && !would_receive_at_once(self);) {
-        if (self->is_woken || !has_time) {
-            self->is_woken = false;
-            err = explain_timeout(self, timeout_ms);
-        } else {
-            self->source->ops->set_waiting(self->source, can_deliver(self));
-            has_time =
-                reactor_wait(guard->reactor, &guard->changed, self->source->ops->socket(self->source), deadline_ms);
-        }
-    }
+    if (!(timeout_ms == ZJMS_NO_WAIT ? poll_until_ready(self) : wait_until_ready(self, timeout_ms)))
+        err = explain_timeout(self, timeout_ms);
     if (self->source && !self->readiness.is_open)
         self->source->ops->set_waiting(self->source, false);
     self->calls--;
     if (self->is_closed)
-        condition_signal(&guard->changed);
+        condition_signal(&self->session->guard.changed);
     return session_leave(self->session, err);
 }
 

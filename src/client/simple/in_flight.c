@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/containers/heap.h"
+#include "base/numbers.h"
 #include "base/thread.h"
 #include "client/api/producer.h"
 #include "client/simple/reply_consumer.h"
@@ -177,7 +178,8 @@ static zjms_err_t receive_replies(in_flight_t *self)
     int64_t until_ms = next_work_ms(self);
     self->waits_until_ms = until_ms;
     pthread_mutex_unlock(&self->mutex);
-    zjms_consumer_wait(consumer, until_ms == NEVER ? ZJMS_FOREVER : time_left_ms(until_ms));
+    /* With no time at all it would ask the dispatcher, which may be slow to answer. */
+    zjms_consumer_wait(consumer, until_ms == NEVER ? ZJMS_FOREVER : MAX(time_left_ms(until_ms), 1));
     pthread_mutex_lock(&self->mutex);
     self->waits_until_ms = 0;
     for (int count = 0; count < MOST_REPLIES_AT_ONCE; count++) {

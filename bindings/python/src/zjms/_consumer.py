@@ -8,7 +8,6 @@ from ._closing import Closing
 from ._errors import ClosedError, StateError
 from ._listener import Listener, check_callback, end_all
 from ._message import Message
-from ._native import try_receive
 from ._state import SessionState
 from ._values import check_timeout
 
@@ -28,31 +27,24 @@ class Consumer(_native.Receiving, Closing):
         self.destination = destination
         self.selector = selector
 
-    def _receive(self, timeout: float | None = None) -> Message | None:
+    def _plan_receive(self, timeout: float | None = None) -> tuple[_native.Handle, type[Message], float, bool]:
+        """Give the handle, the class of messages, the deadline, and whether to ask the dispatcher at the end."""
         if self._listener:
             raise StateError("the consumer has a listener, which gets its messages: call listen(None) first")
-        return self._await_message(check_timeout(timeout))
+        seconds = check_timeout(timeout)
+        return self._handle, Message, monotonic() + seconds, seconds < SHORT_TIMEOUT
 
-    def _await_message(self, timeout: float) -> Message | None:
-        deadline = monotonic() + timeout
-        while (left := deadline - monotonic()) > 0:
+    def _await_message(self, deadline: float) -> bool:
+        """Wait a while, unless the deadline has passed."""
+        if (left := deadline - monotonic()) > 0:
             _native.consumer_wait(self._handle, min(left, _workers.LONGEST_WAIT))
-            if message := try_receive(self._handle, Message):
-                return message
-        return _native.consumer_poll(self._handle, Message, False) if timeout < SHORT_TIMEOUT else None
+        return left > 0
 
     def __iter__(self) -> "Consumer":
         return self
 
-    def __next__(self) -> Message:
-        try:
-            while (message := self.receive()) is None:
-                pass
-        except ClosedError:
-            if self.closed:
-                raise StopIteration from None
-            raise
-        return message
+    def _ends_iteration(self, failure: type[BaseException]) -> bool:
+        return issubclass(failure, ClosedError) and bool(self.closed)
 
     def listen(self, listener: Callable[[Message], object] | None) -> None:
         """Have each message given to a function on another thread, or with None no longer.

@@ -47,7 +47,7 @@ class Listener(threading.Thread):
             self.session.connection.listeners.discard(self)
 
     def _handle_next(self) -> None:
-        message = _native.consumer_poll(self._consumer, Message, True)
+        message = _native.consumer_poll_deferred(self._consumer, Message)
         if message is None:
             return
         is_handled = False

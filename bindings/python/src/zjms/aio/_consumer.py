@@ -38,7 +38,7 @@ class Consumer(AsyncClosing[_consumer.Consumer]):
         while (message := try_receive(self._handle, Message)) is None:
             if (left := now + seconds - monotonic()) <= 0:
                 is_short = seconds < _consumer.SHORT_TIMEOUT
-                return _native.consumer_poll(self._handle, Message, False) if is_short else None
+                return _native.consumer_poll(self._handle, Message) if is_short else None
             await self._await_readable(left)
         return message
 
