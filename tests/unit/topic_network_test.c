@@ -391,3 +391,46 @@ TEST(without_a_sound_key_neither_end_goes_on_in_the_clear)
         assert_contains(zjms_error_detail(), "key_file");
     }
 }
+
+static void note_released(void *user, uint64_t released)
+{
+    *(uint64_t *)user = released;
+}
+
+static void ignore_readiness(void *user)
+{
+    (void)user;
+}
+
+/* Its publisher may have sent a whole window, of which a slow network has brought only this much. */
+TEST(a_subscriber_shows_its_progress_when_little_of_a_window_has_arrived)
+{
+    enum { COUNT = 10 };
+    endpoint = open_endpoint();
+    uint64_t released = 0;
+    subscriber_config_t config = {.on_slow = ZJMS_ON_SLOW_BLOCK,
+                                  .stall_timeout_ms = HOUR_MS,
+                                  .on_ready = ignore_readiness,
+                                  .on_release = note_released,
+                                  .user = &released};
+    subscriber_t *subscriber;
+    assert_ok(subscriber_new_relayed(endpoint->reactor, &config, slice_of(""), &subscriber));
+    buffer_t message = {0}, frame = {0};
+    pack_array(&message, 2);
+    pack_uint(&message, ZJMS_BODY_TEXT);
+    pack_text(&message, test_format("%*s", BODY_SIZE, ""));
+    batch_t batch = endpoint_message(endpoint, "topic:t", 0).batch;
+    batch.count = 1;
+    batch.messages = buffer_slice(&message);
+    topic_head_pack(&frame, &(topic_head_t){.verb = TOPIC_DATA});
+    for (int i = 0; i < COUNT; i++)
+        batch_pack(&frame, &batch);
+    subscriber_take_relayed(subscriber, (gap_t){0}, buffer_slice(&frame), &(clock_gauge_t){0});
+
+    ck_assert(subscriber_take(subscriber, &(arrival_t){0}));
+
+    ENDPOINT_POLL(endpoint, released >= BODY_SIZE);
+    subscriber_destroy(&subscriber);
+    buffer_free(&message);
+    buffer_free(&frame);
+}

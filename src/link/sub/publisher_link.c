@@ -33,11 +33,6 @@ void publisher_link_send_credit(subscriber_t *self, publisher_link_t *link)
                                                         .released = link->released});
 }
 
-static bool is_short_of_credit(const publisher_link_t *link)
-{
-    return !link->has_ended && link->received - link->reported >= SUBSCRIBER_WINDOW / 2;
-}
-
 /* Even when it carries no new credit, the report shows the publisher that the subscriber is not stalled. */
 static void report_progress(void *subscriber)
 {
@@ -45,9 +40,9 @@ static void report_progress(void *subscriber)
     self->reported_ms = clock_boot_ms();
     self->is_credit_low = false;
     LIST_EACH (publisher_link_t, link, &self->links, in_subscriber) {
-        if (is_short_of_credit(link))
+        if (publisher_link_may_be_waiting(link))
             publisher_link_send_credit(self, link);
-        self->is_credit_low |= is_short_of_credit(link);
+        self->is_credit_low |= publisher_link_may_be_waiting(link);
     }
 }
 
@@ -228,7 +223,7 @@ static void on_data(subscriber_t *self, publisher_link_t *link, const topic_head
     if (head->position != TOPIC_NEXT_POSITION)
         publisher_link_skip_to(self, link, head->position);
     subscriber_store(self, link, head->clock_ms, batches, frame);
-    self->is_credit_low |= is_short_of_credit(link);
+    self->is_credit_low |= publisher_link_may_be_waiting(link);
 }
 
 /* A reference has a mark's position and cost, so one that cannot be followed leaves a gap of known size. */

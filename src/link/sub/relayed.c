@@ -38,7 +38,7 @@ static void store_frame(subscriber_t *self, slice_t frame, const clock_gauge_t *
         link->clock.last_due_ms = NEVER;
     link->clock.clock = clock->clock;
     subscriber_store(self, link, head.clock_ms, batches, NULL);
-    self->is_credit_low |= link->received - link->reported >= SUBSCRIBER_WINDOW / 2;
+    self->is_credit_low |= publisher_link_may_be_waiting(link);
 }
 
 void subscriber_take_relayed(subscriber_t *self, gap_t gap, slice_t frame, const clock_gauge_t *clock)

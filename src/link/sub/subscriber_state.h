@@ -189,6 +189,12 @@ void publisher_links_read_home(subscriber_t *self);
 /* Find out how a disconnected publisher left. It restarts the upkeep timer until that is known. */
 void publisher_link_settle_departure(subscriber_t *self, publisher_link_t *link, int64_t now_ms);
 
+/* Whether it may be out of credit. On a slow network it can be while most of its window is still on the way. */
+static inline bool publisher_link_may_be_waiting(const publisher_link_t *link)
+{
+    return !link->has_ended && link->received - link->reported >= SUBSCRIBER_WINDOW / 64;
+}
+
 static inline void publisher_link_release(subscriber_t *self, publisher_link_t *link, uint64_t cost)
 {
     link->released += cost;
