@@ -14,9 +14,8 @@ typedef struct {
     uint64_t reserved_end; /* This is the position after the last of its reserved messages. */
     bool was_seen;
     bool has_blocked;
-    /* A message awaits redelivery. The owner gets no more, but stays the owner while any is held. */
-    bool is_paused;
-    int64_t paused_until_ms;
+    /* While any messages await redelivery, the owner gets no more, but stays the owner while any is held. */
+    uint64_t delayed;
 } group_t;
 
 static group_t *find(const queue_t *queue, uint64_t key)
@@ -181,29 +180,26 @@ void group_release(queue_t *queue, const delivery_range_t *range, group_release_
     if (self->held > 0)
         return;
     unblock(self);
-    if (self->was_seen && !self->is_paused)
+    if (self->was_seen && self->delayed == 0)
         become_idle(self);
     else
         disown(self);
 }
 
-void group_pause(queue_t *queue, const delivery_range_t *range, int64_t until_ms)
+void group_pause(queue_t *queue, const delivery_range_t *range)
 {
     group_t *self = find(queue, range->group);
     if (!self)
         return;
     detach(self);
-    self->is_paused = true;
-    self->paused_until_ms = MAX(self->paused_until_ms, until_ms);
+    self->delayed += range->count;
 }
 
 void group_end_pause(queue_t *queue, const delivery_range_t *range)
 {
     group_t *self = find(queue, range->group);
-    /* Delays that end at the same moment are given back before anything is dispatched. */
-    if (!self || !self->is_paused || self->paused_until_ms > queue->engine->now_ms)
+    if (!self || (self->delayed -= range->count) > 0)
         return;
-    self->is_paused = false;
     consumer_t *consumer = affinity_consumer(&self->affinity);
     if (consumer && !self->consumer)
         group_return_to(&self->affinity, consumer);
@@ -242,7 +238,7 @@ bool group_is_held(const affinity_t *affinity)
 void group_return_to(affinity_t *affinity, consumer_t *consumer)
 {
     group_t *self = CONTAINER_OF(affinity, group_t, affinity);
-    if (self->is_paused) {
+    if (self->delayed > 0) {
         affinity_set(affinity, consumer);
         return;
     }

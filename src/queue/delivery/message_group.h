@@ -31,7 +31,7 @@ void group_hold(queue_t *queue, const delivery_range_t *range, consumer_t *consu
 void group_note_seen(engine_t *engine, const delivery_range_t *range);
 void group_release(queue_t *queue, const delivery_range_t *range, group_release_t how);
 /* The range is waiting for redelivery, so the rest of its message group must wait too. */
-void group_pause(queue_t *queue, const delivery_range_t *range, int64_t until_ms);
+void group_pause(queue_t *queue, const delivery_range_t *range);
 /* Its delay has ended. After the last one, an owner that still holds other messages of the message group carries on. */
 void group_end_pause(queue_t *queue, const delivery_range_t *range);
 /* The consumer is back after a restart or a cut link, and still holds the range. Give it the message group again. */

@@ -141,7 +141,7 @@ static void delay_until(queue_t *queue, const delivery_range_t *range, int64_t e
     engine_t *engine = queue->engine;
     redelivery_t *self = redelivery_new(queue, range, end_ms);
     set_timer(self);
-    group_pause(queue, range, end_ms);
+    group_pause(queue, range);
     if (!range->persistent)
         return;
     buffer_t value = {0};
@@ -182,7 +182,8 @@ void redelivery_end_for(queue_t *queue, range_t positions)
     if (!self || self->delivery_range.position > positions.from)
         return;
     int64_t end_ms = self->end_ms;
-    delivery_range_t after = self->delivery_range;
+    delivery_range_t whole = self->delivery_range;
+    delivery_range_t after = whole;
     delivery_range_t before = delivery_range_split(&after, (uint32_t)(positions.from - after.position));
     delivery_range_t ended = delivery_range_split(&after, (uint32_t)(positions.to - positions.from));
     wake_if_at_limit(queue);
@@ -192,6 +193,7 @@ void redelivery_end_for(queue_t *queue, range_t positions)
     if (after.count > 0)
         delay_until(queue, &after, end_ms);
     delivery_range_give_back(queue->engine, &ended);
+    group_end_pause(queue, &whole);
 }
 
 zjms_err_t redelivery_restore(engine_t *engine, slice_t value)
@@ -224,7 +226,7 @@ void redeliveries_start(queue_t *queue)
             continue;
         }
         delivery_range_hold_restored(engine, &redelivery->delivery_range);
-        group_pause(queue, &redelivery->delivery_range, redelivery->end_ms);
+        group_pause(queue, &redelivery->delivery_range);
         set_timer(redelivery);
     }
 }
