@@ -6,6 +6,7 @@
 #include "queue/binding/subscription.h"
 #include "queue/cluster/remote_ack.h"
 #include "queue/cluster/remote_delivery.h"
+#include "queue/cluster/unacked_import.h"
 #include "queue/delivery/connection.h"
 #include "queue/delivery/consumer.h"
 #include "queue/delivery/delivery_range.h"
@@ -48,8 +49,10 @@ static bool replay_held(consumer_t *consumer, delivery_range_t range, uint64_t n
     const queue_t *queue = queue_find(engine, range.queue);
     bool is_held =
         queue && consumer->is_resumed && range.count > 0 && number >= consumer->settled + consumer->unacked.count;
-    if (is_held)
+    if (is_held) {
         loans_overrule(engine, &range);
+        unacked_imports_overrule(engine, &range);
+    }
     if (!is_held || ranges_next(&queue->busy, range.position).from < delivery_range_end(&range)) {
         replay_disposition(engine, range, false);
         return false;

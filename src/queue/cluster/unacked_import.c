@@ -283,6 +283,32 @@ void unacked_imports_resolve(engine_t *engine, uid128_t host, uint64_t source, r
     }
 }
 
+/* Return the source's positions from the first to the last of these messages that are held. */
+static range_t source_span(const unacked_import_t *self, range_t positions)
+{
+    range_t span = {UINT64_MAX, 0};
+    for (uint32_t i = deque_first_ending_after(&self->holds, positions.from, end_at);
+         i < self->holds.count && hold_at(&self->holds, i)->delivery_range.position < positions.to; i++) {
+        const hold_t *hold = hold_at(&self->holds, i);
+        uint64_t first = hold->delivery_range.position;
+        span.from = MIN(span.from, hold->source_position + less_or_zero(positions.from, first));
+        span.to = hold->source_position + MIN(hold->delivery_range.count, positions.to - first);
+    }
+    return span;
+}
+
+void unacked_imports_overrule(engine_t *engine, const delivery_range_t *range)
+{
+    queue_t *queue = queue_find(engine, range->queue);
+    if (!queue)
+        return;
+    LIST_EACH (unacked_import_t, self, &queue->cluster->unacked_imports, link) {
+        range_t span = source_span(self, (range_t){range->position, delivery_range_end(range)});
+        if (span.from < span.to)
+            resolve(self, span, 0);
+    }
+}
+
 zjms_err_t handle_resolve(client_t *client, command_t *command)
 {
     uint64_t source = scan_uint(&command->fields);

@@ -30,6 +30,8 @@ void unacked_import_add(queue_t *queue, page_t *page, uid128_t host, uint64_t so
                         unacked_location_t location);
 /* These positions of the source were given back with this mark, or were settled if it is MARK_GONE. */
 void unacked_imports_resolve(engine_t *engine, uid128_t host, uint64_t source, range_t range, uint16_t mark);
+/* A delivery log shows that a local consumer has the range, so any restored hold on it had ended before the crash. */
+void unacked_imports_overrule(engine_t *engine, const delivery_range_t *range);
 /* On a new link, tell the host which of its messages this host has as held. */
 void unacked_imports_note_link(host_t *host);
 /* The host is retired, so its held messages are delivered again, marked as redelivered. */

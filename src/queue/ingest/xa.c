@@ -328,6 +328,30 @@ static zjms_err_t commit(branch_t *self, bool is_one_phase, staging_t **staging_
     return ZJMS_OK;
 }
 
+static void retry_ranges(engine_t *engine, slice_t ranges)
+{
+    for (delivery_range_t range; ranges.size > 0; ranges = slice_after(ranges, sizeof range)) {
+        memcpy(&range, ranges.data, sizeof range);
+        delivery_range_retry(engine, &range, DELAY_OF_QUEUE);
+    }
+}
+
+/* Until a prepared branch's rollback is synced, a crash gives it its messages again, so nobody else may have them. */
+static void undo_work(branch_t *self)
+{
+    engine_t *engine = self->engine;
+    delivery_ranges_t *unacked = &self->work.unacked;
+    if (self->state == BRANCH_PREPARED && unacked->count > 0) {
+        for (uint32_t i = 0; i < unacked->list.count; i++)
+            delivery_range_note_delivered(engine, delivery_ranges_at(unacked, i));
+        buffer_t *ranges = on_next_sync(engine, retry_ranges, NO_ARGS);
+        for (uint32_t i = 0; i < unacked->list.count; i++)
+            buffer_append(ranges, delivery_ranges_at(unacked, i), sizeof(delivery_range_t));
+        delivery_ranges_free(engine, unacked);
+    }
+    work_roll_back(engine, &self->work, DELAY_OF_QUEUE);
+}
+
 static zjms_err_t roll_back(branch_t *self)
 {
     if (self->associations > 0) {
@@ -335,7 +359,7 @@ static zjms_err_t roll_back(branch_t *self)
         branch_fail(self, error_set(ZJMS_EROLLEDBACK, "its transaction manager rolled it back"));
         return ZJMS_OK;
     }
-    work_roll_back(self->engine, &self->work, DELAY_OF_QUEUE);
+    undo_work(self);
     branch_forget(self);
     return ZJMS_OK;
 }
@@ -486,7 +510,7 @@ zjms_err_t xa_force(engine_t *engine, slice_t name, bool should_commit)
     if (should_commit)
         work_commit(engine, &self->work, self->client_id);
     else
-        work_roll_back(engine, &self->work, DELAY_OF_QUEUE);
+        undo_work(self);
     self->state = should_commit ? BRANCH_FORCED_COMMIT : BRANCH_FORCED_ROLLBACK;
     branch_save(self);
     return ZJMS_OK;
