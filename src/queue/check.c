@@ -6,7 +6,8 @@
  * 3. Every held position that is not absent has a message, so `count` is at least their number.
  * 4. `count`, `delayed` and `bytes` cover all cached messages, and an empty queue has no bytes.
  * 5. When all changes are synced, those three equal the store's totals plus what only the cache has.
- * 6. Cached pages are in order and do not overlap, each has `live` messages, and `cached_bytes` is their memory.
+ * 6. Cached pages are in order and do not overlap, each has `live` messages, and `cached_bytes` is their memory
+ *    plus that of each source. A source knows how many of its views are cached, and they have its id and messages.
  * 7. A consumer's `settled` and `unacked` add up to `delivered`, and a list of ranges has the totals of its members.
  * 8. A queue's index has all its redelivery delays, in order of position.
  * 9. A consumer of a paused queue has nothing prefetched, unless that is being recalled.
@@ -163,6 +164,49 @@ static zjms_err_t check_last_values(const engine_t *engine)
     return ZJMS_OK;
 }
 
+static int compare_sources(const void *left, const void *right)
+{
+    uint64_t a = (*(const page_t *const *)left)->shared_id, b = (*(const page_t *const *)right)->shared_id;
+    return (a > b) - (a < b);
+}
+
+/* `list` has the source of each cached view. Returns false if their counts are wrong, or two have the same id. */
+static bool add_sources(const buffer_t *list, uint64_t *memory)
+{
+    const page_t **sources = (const page_t **)(void *)list->data;
+    size_t count = list->size / sizeof(page_t *);
+    if (count > 1)
+        qsort((void *)sources, count, sizeof(page_t *), compare_sources);
+    for (size_t from = 0, to = 0; from < count; from = to) {
+        const page_t *source = sources[from];
+        while (to < count && sources[to]->shared_id == source->shared_id)
+            to++;
+        if (source->cached_views != to - from || source->holders < to - from || source->holders > to - from + 1)
+            return false;
+        *memory += source->memory;
+    }
+    return true;
+}
+
+static zjms_err_t check_cache(const engine_t *engine)
+{
+    uint64_t memory = 0;
+    buffer_t sources = {0};
+    bool views_are_sound = true;
+    LIST_EACH (const page_t, page, &engine->backlog->cache, link) {
+        memory += page->memory;
+        if (!page->source)
+            continue;
+        buffer_append(&sources, (const void *)&page->source, sizeof(page_t *));
+        views_are_sound = views_are_sound && page->shared_id != 0 && page->shared_id == page->source->shared_id &&
+                          page->batch.messages.data == page->source->batch.messages.data;
+    }
+    views_are_sound = views_are_sound && add_sources(&sources, &memory);
+    buffer_free(&sources);
+    REQUIRE(views_are_sound && engine->backlog->cached_bytes == memory, "the cache");
+    return ZJMS_OK;
+}
+
 zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uint64_t queue), void *user)
 {
     bool is_synced = stored && engine_is_synced(self, write_batch_pending(self));
@@ -173,10 +217,9 @@ zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uin
             (err = check_totals(queue, is_synced ? &totals : NULL)) != ZJMS_OK)
             return err;
     }
-    uint64_t memory = 0;
-    LIST_EACH (const page_t, page, &self->backlog->cache, link)
-        memory += page->memory;
-    REQUIRE(self->backlog->cached_bytes == memory, "the cache");
+    zjms_err_t err = check_cache(self);
+    if (err != ZJMS_OK)
+        return err;
     LIST_EACH (const consumer_t, consumer, &self->delivery->consumers, link) {
         REQUIRE(consumer->settled + consumer->unacked.count == consumer->delivered, "a consumer");
         REQUIRE(adds_up(&consumer->unacked) && adds_up(&consumer->prefetched), "a consumer");

@@ -19,6 +19,7 @@ typedef struct {
     const operation_t *operations;
     size_t count;
     size_t counts[TIER_COUNT];
+    size_t extra_places[TIER_COUNT];
     size_t sizes[TIER_COUNT];
     bool has_persistent_row;
 } parsed_changes_t;
@@ -39,11 +40,12 @@ static zjms_err_t prepare(embedded_t *self, slice_t changes, parsed_changes_t *w
         if (!operation_scan(&scan, &operation))
             return error_set(ZJMS_EINVAL, "change %zu of a batch for the store is malformed", write_batch->count + 1);
         buffer_append(&self->write_batch, &operation, sizeof operation);
-        has_transient_row |= operation.type == CHANGE_PUT && !operation.persistent;
-        write_batch->has_persistent_row |= operation.type == CHANGE_PUT && operation.persistent;
+        has_transient_row |= operation_is_put(&operation) && !operation.persistent;
+        write_batch->has_persistent_row |= operation_is_put(&operation) && operation.persistent;
         for (int tier = 0; tier < TIER_COUNT; tier++)
             if (concerns(&operation, tier)) {
                 write_batch->counts[tier]++;
+                write_batch->extra_places[tier] += operation.extra_places;
                 write_batch->sizes[tier] += operation.size;
             }
     }
@@ -59,7 +61,8 @@ static zjms_err_t prepare(embedded_t *self, slice_t changes, parsed_changes_t *w
     }
     for (int tier = 0; tier < TIER_COUNT; tier++)
         if (self->write_batch.failed ||
-            !tier_reserve(&self->tiers[tier], write_batch->counts[tier], write_batch->sizes[tier]))
+            !tier_reserve(&self->tiers[tier], write_batch->counts[tier] + write_batch->extra_places[tier],
+                          write_batch->sizes[tier]))
             return error_no_memory();
     return ZJMS_OK;
 }

@@ -1,12 +1,14 @@
 /*
  * To copy a store, its intact rows and records go into a new database, and the journal is applied to that. A check does
  * the same in memory, but copies only the heads of the rows that the journal touches, and just counts the other rows.
+ * A shared body is read once, and a check then keeps only its id.
  */
 #include "store/integrity_check.h"
 
 #include <inttypes.h>
 
 #include "store/db/rows.h"
+#include "store/db/shared_bodies.h"
 #include "store/db/totals.h"
 #include "store/tier.h"
 
@@ -22,6 +24,7 @@ typedef struct {
     bool keep_all;
     uint64_t expected; /* how many messages the queues' totals promise */
     uint64_t seen;
+    uint64_t shared_weight; /* of the references in the heads */
 } integrity_check_t;
 
 typedef struct {
@@ -96,13 +99,26 @@ static zjms_err_t take_snapshot(integrity_check_t *self)
     return err;
 }
 
+static void note_touched(integrity_check_t *self, const operation_t *operation, slice_t encoded, buffer_t *scratch)
+{
+    buffer_clear(scratch);
+    operations_append(scratch, *operation, encoded);
+    self->keep_all |= scratch->failed;
+    const operation_t *operations = (const operation_t *)(void *)scratch->data;
+    for (size_t i = 0; i < scratch->size / sizeof *operations; i++)
+        self->keep_all |= !positions_add(&self->touched, operations[i].span);
+}
+
 static void find_touched(integrity_check_t *self)
 {
     operation_t operation;
+    buffer_t scratch = {0};
     for (size_t i = 0; i < self->journal.count; i++)
         for (scan_t changes = scan_of(self->journal.entries[i].changes); operation_scan(&changes, &operation);)
-            if (!operation_is_on_record(&operation) && !positions_add(&self->touched, operation.span))
-                self->keep_all = true;
+            if (!operation_is_on_record(&operation))
+                note_touched(self, &operation, (slice_t){(const char *)changes.at - operation.size, operation.size},
+                             &scratch);
+    buffer_free(&scratch);
 }
 
 static void check_structure(integrity_check_t *self)
@@ -124,6 +140,7 @@ static void commit_if_large(integrity_check_t *self)
     database_t *target = &self->target.database;
     if (database_work(target) < self->target.step_size)
         return;
+    shared_bodies_save(target);
     totals_save(target);
     database_commit(target);
     database_checkpoint(target, false);
@@ -176,8 +193,38 @@ static void copy_records(integrity_check_t *self)
     database_clear_corruption(&self->source);
 }
 
+/* False if one is damaged, which loses the row. */
+static bool copy_shared_bodies(integrity_check_t *self, const head_t *head)
+{
+    database_t *target = &self->target.database;
+    for (uint32_t i = 0; i < head->part_count; i++) {
+        uint64_t id = head_reference(head, i);
+        if (id == 0 || shared_bodies_have(target, id))
+            continue;
+        slice_t body = shared_bodies_fetch(&self->source, id);
+        if (!body.data) {
+            if (database_is_ok(&self->source) || database_clear_corruption(&self->source))
+                head_report_damage(&self->source, head->span);
+            return false;
+        }
+        shared_bodies_add(target, id, self->plan->copy ? body : slice_of(""));
+    }
+    return true;
+}
+
+/* Any other damage would make the counts differ too. */
+static void check_shared_counts(integrity_check_t *self)
+{
+    if (self->report->findings > 0 || self->report->version < 2)
+        return;
+    int64_t weight = database_number(&self->source, "SELECT " SHARED_WEIGHT_SUM " FROM shared", NO_PARAMETERS);
+    if (!note_unreadable(self, "shared bodies") && (uint64_t)weight != self->shared_weight)
+        reporter_printf(self->findings, SHARED_WEIGHT_FINDING, self->source.path);
+}
+
 static void copy_row(integrity_check_t *self, const head_t *head)
 {
+    self->shared_weight += head->intact ? shared_weight_of(head) : 0;
     bool dropped = head->intact && totals_of(&self->source, head->span.queue)->dropped;
     database_clear_corruption(&self->source);
     if (dropped)
@@ -185,7 +232,7 @@ static void copy_row(integrity_check_t *self, const head_t *head)
     uint32_t live = head->intact ? head_live(head).count : head->count;
     self->seen += live;
     batch_t batches[HEAD_MAX_PARTS];
-    if (!head_fetch_batches(&self->source, head, batches)) {
+    if (!head_fetch_batches(&self->source, head, batches) || !copy_shared_bodies(self, head)) {
         self->report->damaged_messages += live;
     } else if (self->keep_all || positions_overlap(&self->touched, head->span)) {
         for (uint32_t i = 0; i < head->part_count && !self->plan->copy; i++)
@@ -286,6 +333,7 @@ static zjms_err_t copy_all(integrity_check_t *self)
         reporter_printf(self->findings, "%" PRIu64 " stored messages are missing", self->expected - self->seen);
         self->report->damaged_messages += self->expected - self->seen;
     }
+    check_shared_counts(self);
     return finish_target(self);
 }
 

@@ -4,7 +4,7 @@
 
 #include "store/util/checksum.h"
 
-enum { RECENT_NAMES = 251, RECENT_LEVELS = 61, NEAR_POSITIONS = 16, NEIGHBOURS_PER_ROW = 4 };
+enum { RECENT_NAMES = 251, RECENT_LEVELS = 61, NEAR_POSITIONS = 16, NEIGHBOURS_PER_ROW = 4, REFERENCES_PER_ROW = 8 };
 
 static position_range_t scan_span(scan_t *fields, bool *persistent)
 {
@@ -28,6 +28,24 @@ bool operation_scan_record(scan_t *fields, change_t type, stored_record_t *recor
     return !fields->failed;
 }
 
+static void scan_shared_put(scan_t *fields, operation_t *operation)
+{
+    shared_put_t put;
+    if (!shared_put_scan(fields, &put))
+        return;
+    uint32_t count = 0;
+    scan_t places = scan_of(put.places);
+    for (row_place_t place = {0}; row_place_scan(&places, &place);)
+        count++;
+    if (places.failed)
+        scan_fail(fields);
+    operation->span = (position_range_t){.to = put.batch.count};
+    operation->persistent = put.batch.envelope.persistent;
+    operation->shared_id = put.id;
+    operation->shared_mean_size = put.mean_size;
+    operation->extra_places = count - 1;
+}
+
 static void scan_by_type(scan_t *fields, operation_t *operation)
 {
     row_t row;
@@ -38,6 +56,9 @@ static void scan_by_type(scan_t *fields, operation_t *operation)
             return;
         operation->span = (position_range_t){row.queue, row.position, row.position + row.batch.count};
         operation->persistent = row.batch.envelope.persistent;
+        return;
+    case CHANGE_PUT_SHARED:
+        scan_shared_put(fields, operation);
         return;
     case CHANGE_SETTLE:
     case CHANGE_MARK:
@@ -74,6 +95,60 @@ bool operation_scan(scan_t *changes, operation_t *operation)
     return true;
 }
 
+void operations_append(buffer_t *list, operation_t operation, slice_t encoded)
+{
+    if (operation.type != CHANGE_PUT_SHARED) {
+        buffer_append(list, &operation, sizeof operation);
+        return;
+    }
+    shared_put_t put;
+    scan_t fields = scan_of(encoded);
+    scan_array(&fields);
+    scan_uint(&fields);
+    shared_put_scan(&fields, &put);
+    batch_shift_clock(&put.batch, operation.clock_offset_ms);
+    operation.type = CHANGE_PUT;
+    operation.extra_places = 0;
+    scan_t places = scan_of(put.places);
+    for (row_place_t place = {0}; row_place_scan(&places, &place); operation.is_repeat = true) {
+        operation.span = (position_range_t){place.queue, place.position, place.position + put.batch.count};
+        operation.shared_time_ms = row_part_time(place.position, &put.batch);
+        buffer_append(list, &operation, sizeof operation);
+    }
+}
+
+row_part_t operation_reference(const operation_t *operation)
+{
+    return (row_part_t){.count = (uint16_t)(operation->span.to - operation->span.from),
+                        .mean_size = operation->shared_mean_size,
+                        .time_ms = operation->shared_time_ms,
+                        .shared_id = operation->shared_id};
+}
+
+bool operation_pack_shared_body(const operation_t *operation, scan_t *fields, buffer_t *out)
+{
+    shared_put_t put;
+    if (!shared_put_scan(fields, &put))
+        return false;
+    batch_shift_clock(&put.batch, operation->clock_offset_ms);
+    buffer_clear(out);
+    batch_pack(out, &put.batch);
+    return true;
+}
+
+bool operation_is_put(const operation_t *operation)
+{
+    return operation->type == CHANGE_PUT || operation->type == CHANGE_PUT_SHARED;
+}
+
+/* A row takes references until their bodies reach BATCH_TARGET_SIZE, and each counts a little for its memory. */
+static size_t shared_put_cost(const operation_t *operation)
+{
+    row_part_t part = operation_reference(operation);
+    uint64_t size = MIN(MAX(row_part_size(&part), BATCH_TARGET_SIZE / REFERENCES_PER_ROW), BATCH_TARGET_SIZE);
+    return (size_t)(1 + (1 + (uint64_t)operation->extra_places) * size / BATCH_TARGET_SIZE);
+}
+
 bool operation_is_on_record(const operation_t *operation)
 {
     return operation->type == CHANGE_SET || operation->type == CHANGE_UNSET;
@@ -88,6 +163,10 @@ size_t operations_cost(const operation_t *operations, size_t count)
             continue;
         if (operation_is_on_record(operation)) {
             rows++;
+            continue;
+        }
+        if (operation->type == CHANGE_PUT_SHARED) {
+            rows += shared_put_cost(operation);
             continue;
         }
         position_range_t span = operation->span;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "store/db/rows.h"
+#include "store/db/shared_bodies.h"
 #include "store/db/totals.h"
 #include "store/util/checksum.h"
 
@@ -10,6 +11,8 @@
 enum { SMALL_ROW_SIZE = 4096 };
 /* Damage loses a whole row, so batches share rows only when there are at least this many changes to apply. */
 enum { LEAST_SHARING_STEPS = 64 };
+/* About what a reference to a shared body adds to the database. */
+enum { REFERENCE_SIZE = 8 };
 
 static operation_t *operations_of(const tier_t *self)
 {
@@ -61,14 +64,20 @@ bool tier_reserve(tier_t *self, size_t count, size_t size)
            (self->journal || buffer_reserve(&self->held, size));
 }
 
+static uint64_t waiting_size_of(const operation_t *operation)
+{
+    return operation->is_repeat ? REFERENCE_SIZE : operation->size;
+}
+
 void tier_add(tier_t *self, operation_t operation, slice_t encoded)
 {
     if (!self->journal) {
-        operation.location.offset = self->held.size;
-        buffer_append(&self->held, encoded.data, encoded.size);
+        if (!operation.is_repeat)
+            buffer_append(&self->held, encoded.data, encoded.size);
+        operation.location.offset = self->held.size - encoded.size;
     }
-    buffer_append(&self->operations, &operation, sizeof operation);
-    self->waiting_size += operation.size;
+    operations_append(&self->operations, operation, encoded);
+    self->waiting_size += waiting_size_of(&operation) + (uint64_t)operation.extra_places * REFERENCE_SIZE;
     self->sequence = operation.sequence;
 }
 
@@ -80,7 +89,7 @@ zjms_err_t tier_add_entry(tier_t *self, const journal_entry_t *entry)
         operation_t operation;
         if (!operation_scan(&changes, &operation))
             return error_set(ZJMS_EUNSUPPORTED, "the journal has a change that only a newer zjms knows");
-        if (!tier_reserve(self, 1, operation.size))
+        if (!tier_reserve(self, 1 + (size_t)operation.extra_places, operation.size))
             return error_no_memory();
         operation.sequence = entry->sequence;
         operation.clock_offset_ms = entry->clock_anchor.offset_ms;
@@ -141,6 +150,20 @@ static void put_row(tier_t *self, row_writer_t *writer, const operation_t *opera
     row_writer_put(writer, &row);
 }
 
+static void put_reference(tier_t *self, row_writer_t *writer, const operation_t *operation)
+{
+    database_t *database = &self->database;
+    if (!shared_bodies_have(database, operation->shared_id)) {
+        scan_t fields = fetch(self, operation);
+        if (!operation_pack_shared_body(operation, &fields, &database->packed))
+            return;
+        if (database->packed.failed)
+            database_fail(database, error_no_memory());
+        shared_bodies_add(database, operation->shared_id, buffer_slice(&database->packed));
+    }
+    row_writer_refer(writer, operation->span, operation_reference(operation));
+}
+
 static void write_record(tier_t *self, const operation_t *operation)
 {
     stored_record_t record;
@@ -161,7 +184,7 @@ static void forget_applied(tier_t *self)
     operation_t *operations = operations_of(self);
     size_t left = tier_waiting(self) - self->applied;
     for (size_t i = 0; i < self->applied; i++)
-        self->waiting_size -= operations[i].size;
+        self->waiting_size -= waiting_size_of(&operations[i]);
     if (left > 0)
         memmove(operations, operations + self->applied, left * sizeof *operations);
     else
@@ -181,6 +204,7 @@ static void commit(tier_t *self)
     progress_t progress = self->progress;
     progress.sequence = applied_sequence(self);
     progress.confirmed_sequence = self->sequence;
+    shared_bodies_collect(database);
     totals_save(database);
     progress_save(database, &progress);
     database_commit(database);
@@ -218,11 +242,16 @@ static void put_rows(tier_t *self, row_writer_t *writer, const step_t *steps, si
             totals_note_position(&self->database, operation.span.queue, operation.span.to - 1);
             continue;
         }
-        if (!may_share || !row_writer_fits(writer, operation.span, operation.size)) {
+        row_part_t reference = operation_reference(&operation);
+        size_t size = operation.shared_id != 0 ? (size_t)row_part_size(&reference) : operation.size;
+        if (!may_share || !row_writer_fits(writer, operation.span, size)) {
             row_writer_flush(writer);
             commit_if_large(self);
         }
-        put_row(self, writer, &operation);
+        if (operation.shared_id != 0)
+            put_reference(self, writer, &operation);
+        else
+            put_row(self, writer, &operation);
     }
     row_writer_flush(writer);
 }
@@ -277,7 +306,7 @@ static size_t count_neighbours(const tier_t *self, uint64_t sequence, size_t mos
     for (const operation_t *end = first + MIN(tier_waiting(self) - self->applied, most); next < end; next++)
         if (next->sequence > sequence || next->location.file != first->location.file ||
             next->location.offset < next[-1].location.offset ||
-            next->location.offset + next->size - first->location.offset > self->step_size)
+            (!next->is_repeat && next->location.offset + next->size - first->location.offset > self->step_size))
             break;
     return (size_t)(next - first);
 }
@@ -288,7 +317,7 @@ static void fetch_small_rows(tier_t *self, size_t count)
     uint64_t size = 0, rows = 0;
     for (size_t i = 0; i < count; i++) {
         operation_t operation = unapplied(self, i);
-        if (operation.type != CHANGE_PUT || operation.superseded)
+        if (operation.type != CHANGE_PUT || operation.superseded || operation.is_repeat)
             continue;
         if (rows++ == 0)
             start = operation.location;
@@ -393,6 +422,8 @@ zjms_err_t tier_trim(tier_t *self)
     database_checkpoint(&self->database, true);
     sqlite3_db_release_memory(self->database.handle);
     buffer_free(&self->database.packed);
+    shared_bodies_save(&self->database);
+    buffer_free(&self->database.shared);
     buffer_free(&self->held);
     buffer_free(&self->fetched);
     buffer_free(&self->operations);

@@ -52,7 +52,10 @@ static inline size_t tier_waiting(const tier_t *self)
 
 /* Make sure that adding this many operations and bytes cannot fail. */
 bool tier_reserve(tier_t *self, size_t count, size_t size);
-/* A tier with no journal copies `encoded` and sets the operation's location itself. */
+/*
+ * It counts as 1 + `extra_places` operations. A tier with no journal copies `encoded` and sets the operation's location
+ * itself.
+ */
 void tier_add(tier_t *self, operation_t operation, slice_t encoded);
 zjms_err_t tier_add_entry(tier_t *self, const journal_entry_t *entry);
 

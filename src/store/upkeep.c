@@ -150,8 +150,11 @@ static void trim(embedded_t *self)
         return;
     for (int tier = 0; tier < TIER_COUNT; tier++)
         if (tier_is_open(&self->tiers[tier]) && !self->tiers[tier].degraded) {
-            tier_trim(&self->tiers[tier]);
+            zjms_err_t err = tier_trim(&self->tiers[tier]);
             upkeep_measure(self, tier);
+            /* A reader has kept the WAL from being moved into the file, which only then shrinks. */
+            if (err == ZJMS_OK && self->files[tier].wal > 0)
+                upkeep_wanted_within(self, RETRY_MS);
         }
     for (int file = 0; file < JOURNAL_FILES; file++)
         rotate_journal(self, JOURNAL_LEAST_SIZE);

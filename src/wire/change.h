@@ -10,6 +10,10 @@
  * Within a level, persistent rows must be put in order of position, and so must non-persistent rows. Non-persistent
  * rows need no sync and do not outlive the process. Times are on the boot clock, and the store adjusts them across a
  * reboot.
+ *
+ * Rows of many queues may refer to one shared body, which is a message batch with an id. The store keeps it once, and
+ * deletes it when no row refers to it any more. An id always stands for the same batch. Each change that uses an id
+ * carries that batch, so the engine need not know whether the store still has it.
  */
 #ifndef WIRE_CHANGE_H
 #define WIRE_CHANGE_H
@@ -34,26 +38,48 @@ static inline uint64_t level_start(unsigned level)
     return (uint64_t)level << POSITION_LEVEL_SHIFT;
 }
 
-/* row = [queue, position, mean size, marks | nil, batch] */
+/* row = [queue, position, mean size, marks | nil, batch, shared id], where the last is left off if it is 0 */
 typedef struct {
     uint64_t queue;
     uint64_t position;
     uint32_t mean_size; /* the bytes that each message counts for in its queue's size */
     slice_t marks;      /* one little-endian uint16_t for each message; absent when all are 0 */
     batch_t batch;
+    uint64_t shared_id; /* reads set it if the batch is a shared body; CHANGE_PUT ignores it */
 } row_t;
 
 void row_pack(buffer_t *out, const row_t *row);
 bool row_scan(scan_t *scan, row_t *row);
 
+/* Where a row starts. */
+typedef struct {
+    uint64_t queue;
+    uint64_t position;
+} row_place_t;
+
+/* The fields of CHANGE_PUT_SHARED: one row at each of the places, with no marks. */
+typedef struct {
+    uint64_t id; /* from 1 to INT64_MAX */
+    uint32_t mean_size;
+    batch_t batch;
+    slice_t places; /* at least one, end to end */
+} shared_put_t;
+
+bool shared_put_scan(scan_t *fields, shared_put_t *put);
+/* A place is two integers, which are its differences from the place before. `last` starts as all zeros. */
+void row_place_pack(buffer_t *out, row_place_t place, row_place_t *last);
+/* Advances `place`, which starts as all zeros. False at the end, and if the scan fails. */
+bool row_place_scan(scan_t *places, row_place_t *place);
+
 /* Each change is [change_t, fields...]. Settling or marking a settled or absent message does nothing. */
 typedef enum {
-    CHANGE_PUT = 1,    /* row */
-    CHANGE_SETTLE = 2, /* queue, persistent, from, to: these messages are settled */
-    CHANGE_MARK = 3,   /* queue, persistent, from, to, count: raises their delivery counts to `count` */
-    CHANGE_DROP = 4,   /* queue: all its rows go, and its number is never used again */
-    CHANGE_SET = 5,    /* record kind, key as bin, value as bin, expires | nil */
-    CHANGE_UNSET = 6,  /* record kind, key as bin */
+    CHANGE_PUT = 1,        /* row */
+    CHANGE_SETTLE = 2,     /* queue, persistent, from, to: these messages are settled */
+    CHANGE_MARK = 3,       /* queue, persistent, from, to, count: raises their delivery counts to `count` */
+    CHANGE_DROP = 4,       /* queue: all its rows go, and its number is never used again */
+    CHANGE_SET = 5,        /* record kind, key as bin, value as bin, expires | nil */
+    CHANGE_UNSET = 6,      /* record kind, key as bin */
+    CHANGE_PUT_SHARED = 7, /* id, mean size, batch, places as bin */
 } change_t;
 
 /* Records that expire are only looked up; all others are read at start, in this order of kinds. */

@@ -48,6 +48,7 @@ typedef struct {
     int consumers;      /* processes, each of which gets every message */
     int lanes;          /* that a producer sends to in turn, each with a consumer object of its own */
     int clients;        /* connections that the consumers' processes share, each of which sends and receives; or 0 */
+    int subscriptions;  /* durable ones whose subscribers are away while `backlog` is published; or 0 */
     int64_t rate;       /* messages a second, or 0 for flat out */
     size_t held;        /* the consumer holds this many, and acknowledges one at random for each new one; or 0 */
     uint64_t backlog;   /* queue this many, then kill and restart the server, then drain; or 0 */
@@ -67,6 +68,8 @@ typedef enum {
     FIGURE_FIRST_MESSAGE_MS,
     FIGURE_ALL_KEYS_MS, /* until a new subscriber has received every last value */
     FIGURE_IDLE_CPU_PERCENT,
+    FIGURE_PUBLISH_MS,   /* the mean, over all of a backlog */
+    FIGURE_STORED_BYTES, /* for each message of a backlog */
     FIGURE_COUNT
 } figure_t;
 

@@ -22,6 +22,7 @@ tests_bench_bench_SOURCES += tests/bench/venue.c tests/bench/venue.h
 tests_bench_bench_SOURCES += tests/bench/workloads.c tests/bench/workloads.h
 tests_bench_bench_SOURCES += tests/bench/peer_activemq.c tests/bench/peer_raw.c
 tests_bench_bench_SOURCES += tests/bench/peer_zjms.c tests/bench/peer_zmq.c
+tests_bench_bench_SOURCES += tests/bench/peer_zjms_durable.c
 tests_bench_bench_SOURCES += tests/bench/peer_zjms_network.c
 tests_bench_bench_SOURCES += tests/bench/peer_cpp.cpp tests/bench/peer_cpp.h
 if HAVE_HIREDIS

@@ -6,7 +6,7 @@
 #include "config.h"
 
 static const peer_t *const families[] = {
-    zjms_peers,       zjms_network_peers, raw_peers, zmq_peers, activemq_peers,
+    zjms_peers,       zjms_durable_peers, zjms_network_peers, raw_peers, zmq_peers, activemq_peers,
 #ifdef HAVE_HIREDIS
     redis_peers,
 #endif

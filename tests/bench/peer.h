@@ -27,8 +27,8 @@ typedef struct peer {
 } peer_t;
 
 /* Each family ends with an entry that has no name. */
-extern const peer_t zjms_peers[], zjms_network_peers[], raw_peers[], zmq_peers[], redis_peers[], nats_peers[],
-    rabbitmq_peers[], activemq_peers[], postgresql_peers[], iceoryx_peers[];
+extern const peer_t zjms_peers[], zjms_durable_peers[], zjms_network_peers[], raw_peers[], zmq_peers[], redis_peers[],
+    nats_peers[], rabbitmq_peers[], activemq_peers[], postgresql_peers[], iceoryx_peers[];
 
 /* NULL if its client library was missing when the benchmark was built. */
 const peer_t *peer_find(const char *name);

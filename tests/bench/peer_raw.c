@@ -8,6 +8,7 @@
 
 #include "bench/log_file.h"
 #include "bench/peer.h"
+#include "bench/timing.h"
 
 static void write_log(role_t *role)
 {
@@ -26,6 +27,7 @@ static void write_log(role_t *role)
             filled = 0;
         }
     }
+    role->tally->last_ns = now_ns();
     free(batch);
 }
 

@@ -26,6 +26,8 @@ const char *figure_name(figure_t figure)
         [FIGURE_FIRST_MESSAGE_MS] = "first message ms",
         [FIGURE_ALL_KEYS_MS] = "all keys ms",
         [FIGURE_IDLE_CPU_PERCENT] = "idle CPU %",
+        [FIGURE_PUBLISH_MS] = "ms a publish",
+        [FIGURE_STORED_BYTES] = "bytes a publish",
     };
     return names[figure];
 }

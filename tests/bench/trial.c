@@ -311,6 +311,18 @@ static bool measure_backlog(batch_t *self, stats_t *stats)
     return counts_agree(self);
 }
 
+/* The producer leaves the size of the store in the probe's count. A bare disk stores just the bodies. */
+static bool measure_fan_out(batch_t *self, stats_t *stats)
+{
+    if (!start_traffic(self) || !await(self, all_have_ended) || !start_consumers(self) || !await(self, all_have_ended))
+        return false;
+    stats->of[FIGURE_PUBLISH_MS] = 1000 / rate_of(&self->board->producers[0]);
+    stats->of[FIGURE_STORED_BYTES] = self->consumers > 0
+                                         ? (double)self->board->probe.count / (double)self->load->backlog
+                                         : (double)self->load->body_size;
+    return counts_agree(self);
+}
+
 static bool measure_idling(batch_t *self, stats_t *stats)
 {
     const venue_t *venue = &self->trial->venue;
@@ -351,6 +363,8 @@ static bool measure(batch_t *self, stats_t *stats)
         return measure_idling(self, stats);
     if (self->load->clients)
         return measure_crowd(self, stats);
+    if (self->load->subscriptions)
+        return measure_fan_out(self, stats);
     if (self->load->keeps_server)
         return measure_fill_and_drain(self, stats);
     return self->load->backlog ? measure_backlog(self, stats) : measure_traffic(self, stats);

@@ -113,6 +113,11 @@ const workload_t workloads[] = {
     {"selectors", "scale", "one queue, 1,000 selective consumers",
      {.queue = true, .lanes = 1000, .lanes_by_selector = true},
      SHOW(DELIVERIES), .baselines = {{"100 consumers", {.queue = true, .lanes = 100, .lanes_by_selector = true}}}},
+    {"durables", "scale", "4,000 persistent publishes of 1 KiB to 1,000 durable subscriptions that are away",
+     {.sending = SEND_SYNCHRONOUS, .body_size = 1024, .subscriptions = 1000, .backlog = 4000, .consume_later = true},
+     SHOW(PUBLISH_MS) | SHOW(STORED_BYTES), {"raw-fdatasync"},
+     .targets = {{FIGURE_PUBLISH_MS, "raw-fdatasync", 0, 20}, {FIGURE_PUBLISH_MS, NULL, 0, 2}},
+     .subject = "zjms-durable"},
 
     {"H1", "hosts", "topic across hosts, with CURVE", {.across_hosts = true},
      SHOW(RATE), {"libzmq"}, .targets = {{FIGURE_RATE, "libzmq", 2, 0}}},

@@ -10,6 +10,6 @@ fi
 
 on_postgresql() { TEST_STORE=postgresql TEST_FILES=$2 quietly "tests/$1/$1"; }
 
-check on_postgresql unit '*/store_test.c'
-check on_postgresql integration '*/@(restart|lifetime|redelivery|xa_rules|transaction_rules|depth)_test.c'
+check on_postgresql unit '*/@(store|shared_body)_test.c'
+check on_postgresql integration '*/@(restart|lifetime|redelivery|xa_rules|transaction_rules|depth|fan_out)_test.c'
 finish

@@ -73,6 +73,35 @@ static void put(disk_t *self, slice_t packed)
     *DEQUE_INSERT(stored_row_t, &self->rows, index) = stored;
 }
 
+/* Each row has its own bytes here. The rows that have an id must agree on them, as a real store keeps only the first.
+ */
+static void put_shared(disk_t *self, scan_t *fields)
+{
+    shared_put_t shared;
+    if (!shared_put_scan(fields, &shared))
+        abort();
+    buffer_t given = {0}, packed = {0};
+    batch_pack(&given, &shared.batch);
+    for (uint32_t i = 0; i < self->rows.count; i++) {
+        if (row_at(self, i)->row.shared_id != shared.id)
+            continue;
+        buffer_clear(&packed);
+        batch_pack(&packed, &row_at(self, i)->row.batch);
+        if (!slice_equals(buffer_slice(&packed), buffer_slice(&given)))
+            abort();
+    }
+    scan_t places = scan_of(shared.places);
+    for (row_place_t place = {0}; row_place_scan(&places, &place);) {
+        buffer_clear(&packed);
+        row_pack(&packed, &(row_t){place.queue, place.position, shared.mean_size, {0}, shared.batch, shared.id});
+        put(self, buffer_slice(&packed));
+    }
+    if (places.failed)
+        abort();
+    buffer_free(&given);
+    buffer_free(&packed);
+}
+
 static void mark(disk_t *self, scan_t *fields, bool is_gone)
 {
     uint64_t queue = scan_uint(fields);
@@ -125,6 +154,8 @@ void disk_apply(disk_t *self, slice_t changes)
         scan_t fields = scan_of(scan_skip(&scan, count));
         if (change == CHANGE_PUT) {
             put(self, scan_rest(&fields));
+        } else if (change == CHANGE_PUT_SHARED) {
+            put_shared(self, &fields);
         } else if (change == CHANGE_SETTLE || change == CHANGE_MARK) {
             mark(self, &fields, change == CHANGE_SETTLE);
         } else if (change == CHANGE_DROP) {
@@ -291,6 +322,20 @@ uint64_t disk_message_count(const disk_t *self)
     for (uint32_t i = 0; i < self->rows.count; i++)
         count += live_count(row_at(self, i));
     return count;
+}
+
+uint64_t disk_message_bytes(const disk_t *self)
+{
+    uint64_t bytes = 0;
+    ranges_t shared = {0};
+    for (uint32_t i = 0; i < self->rows.count; i++) {
+        const row_t *row = &row_at(self, i)->row;
+        bytes += ranges_contain(&shared, row->shared_id) ? 0 : row->batch.messages.size;
+        if (row->shared_id != 0)
+            ranges_add(&shared, row->shared_id, row->shared_id + 1);
+    }
+    ranges_free(&shared);
+    return bytes;
 }
 
 void disk_free(disk_t *self)

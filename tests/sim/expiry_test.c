@@ -47,7 +47,8 @@ TEST_EACH(the_lifetime_of_an_owed_copy_ignores_a_wall_clock_that_is_set, 2)
         assert_ok(script_ask(script, peer, VERB_CONSUME, "%d 3 'topic:t' nil ['s%d' 2 false]", i, i));
     batch_t batch = lasting_batch("topic:t");
     batch.expires_ms = node->engine->now_ms + LONG_MS;
-    peer_tell_send(peer, 0, batch, test_format("%500s", ""));
+    for (int i = 0; i < ALL; i++)
+        peer_tell_send(peer, 0, batch, "a");
     for (int turn = 0; turn < 3; turn++)
         node_turn(node);
     ck_assert(!list_is_empty(&node->engine->ingest->fanouts.waiting));

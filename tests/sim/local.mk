@@ -20,3 +20,4 @@ tests_sim_sim_SOURCES += tests/sim/last_values_test.c
 tests_sim_sim_SOURCES += tests/sim/users_test.c
 tests_sim_sim_SOURCES += tests/sim/slow_sync_test.c
 tests_sim_sim_SOURCES += tests/sim/handing_back_test.c
+tests_sim_sim_SOURCES += tests/sim/fan_out_test.c

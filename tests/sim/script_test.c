@@ -789,30 +789,29 @@ static const char *crowd_member(int index)
     return test_format("'topic:t' nil ['s%d' 2 false]", index);
 }
 
-/* The batch is 4 KiB, so its copies add up to three times max_memory. */
-TEST_EACH(copies_for_many_subscriptions_are_made_a_few_at_a_time_and_once_each, 8)
+/* The references for two publishes fill a write batch, and those for all are more than max_memory. */
+TEST_EACH(publishes_to_many_subscriptions_are_served_a_few_at_a_time_and_once_each, 8)
 {
     begin(1);
     bool is_transacted = _i % 2;
-    int turns_before_crash = _i / 2 * 4;
+    int turns_before_crash = _i < 2 ? 0 : 3 + _i / 2;
     peer_t *peer = script_connect(script, 0, A, NULL);
     for (int i = 0; i < CROWD; i++)
         assert_ok(script_ask(script, peer, VERB_CONSUME, "%d 3 %s", i, crowd_member(i)));
-    char bodies[501] = {0};
-    memset(bodies, 'a', sizeof bodies - 1);
+    const char *bodies = "abcdefghijkl";
 
-    peer_tell_send(peer, is_transacted, lasting_batch("topic:t"), bodies);
-    peer_tell_send(peer, is_transacted, lasting_batch("topic:t"), "b");
+    for (const char *letter = bodies; *letter; letter++)
+        peer_tell_send(peer, is_transacted, lasting_batch("topic:t"), test_format("%c", *letter));
     if (is_transacted)
         peer_tell(peer, VERB_COMMIT, "0 1 []");
     for (int turn = 1; turn != turns_before_crash && node_turn(host(A)); turn++)
-        ck_assert_uint_lt(write_batch_unsynced_bytes(host(A)->engine), host(A)->engine->config.max_memory / 2);
+        ck_assert_uint_lt(write_batch_unsynced_bytes(host(A)->engine), host(A)->engine->config.max_memory);
     ck_assert(list_is_empty(&host(A)->engine->ingest->fanouts.waiting) == (turns_before_crash == 0));
     script_restart(script, A);
     assert_takes(consumer_on(A, 1, CONSUME_CLIENT, crowd_member(CROWD)), ALL, "");
 
     for (int i = 0; i < CROWD; i++)
-        assert_takes(consumer_on(A, 1, CONSUME_CLIENT, crowd_member(i)), 1000, test_format("%sb", bodies));
+        assert_takes(consumer_on(A, 1, CONSUME_CLIENT, crowd_member(i)), 1000, bodies);
 }
 
 TEST_EACH(a_subscription_that_is_owed_a_copy_is_not_called_empty, 2)
@@ -821,7 +820,12 @@ TEST_EACH(a_subscription_that_is_owed_a_copy_is_not_called_empty, 2)
     peer_t *peer = script_connect(script, 0, A, NULL);
     for (int i = 0; i < CROWD; i++)
         assert_ok(script_ask(script, peer, VERB_CONSUME, "%d 3 %s", i, crowd_member(i)));
-    peer_tell_send(peer, 0, lasting_batch("topic:t"), test_format("%500s", ""));
+    /* Expired messages fill the write batch, so that the last publish must wait. */
+    batch_t expired = lasting_batch("topic:t");
+    expired.expires_ms = 0;
+    while (list_is_empty(&host(A)->engine->ingest->fanouts.waiting))
+        peer_tell_send(peer, 0, expired, "a");
+    peer_tell_send(peer, 0, lasting_batch("topic:t"), "b");
 
     if (_i == 0)
         assert_ok(script_ask(script, peer, VERB_DRAINED, "%d", CROWD - 1));

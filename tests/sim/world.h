@@ -201,6 +201,8 @@ void disk_restore_records(disk_t *self, engine_t *engine);
 void disk_restore_totals(disk_t *self, engine_t *engine);
 totals_t disk_totals(const disk_t *self, uint64_t queue);
 uint64_t disk_message_count(const disk_t *self);
+/* A shared body counts once. */
+uint64_t disk_message_bytes(const disk_t *self);
 void disk_free(disk_t *self);
 
 void node_start(node_t *self);

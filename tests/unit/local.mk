@@ -4,6 +4,7 @@ tests_unit_unit_LDADD = libsupport.la libserver.la libcore.la $(JANSSON_LIBS)
 tests_unit_unit_SOURCES =
 tests_unit_unit_SOURCES += tests/unit/name_test.c
 tests_unit_unit_SOURCES += tests/unit/store/clock_anchor_test.c
+tests_unit_unit_SOURCES += tests/unit/store/shared_body_test.c
 tests_unit_unit_SOURCES += tests/unit/store/store_damage_test.c
 tests_unit_unit_SOURCES += tests/unit/store/store_fixture.c tests/unit/store/store_fixture.h
 tests_unit_unit_SOURCES += tests/unit/store/store_test.c

@@ -1,6 +1,7 @@
 #include "queue/backlog/backlog.h"
 
 #include "queue/backlog/schedule.h"
+#include "queue/backlog/shared_body.h"
 #include "queue/core/write_batch.h"
 
 /* Settled ranges are merged before they are stored, unless there are more than this. */
@@ -67,6 +68,8 @@ static void cache_add(queue_t *queue, page_t *page)
     page->queue = queue;
     list_append(&queue->engine->backlog->cache, &page->link);
     queue->engine->backlog->cached_bytes += page->memory;
+    if (page->source && page->source->cached_views++ == 0)
+        queue->engine->backlog->cached_bytes += page->source->memory;
     schedule_note_cached(queue, page);
 }
 
@@ -77,12 +80,17 @@ static void cache_drop(page_t *page)
     DEQUE_ERASE(page_t *, &level->pages, index, 1);
     level->last_index -= index < level->last_index;
     page->queue->engine->backlog->cached_bytes -= page->memory;
+    if (page->source && --page->source->cached_views == 0)
+        page->queue->engine->backlog->cached_bytes -= page->source->memory;
     page_destroy(page);
 }
 
 static void store_page(queue_t *queue, page_t *page)
 {
-    page_pack_put(write_batch_changes(queue->engine), page, queue->number);
+    if (page->shared_id != 0 && !page_has_marks(page))
+        shared_body_put(queue, page);
+    else
+        page_pack_put(write_batch_changes(queue->engine), page, queue->number);
     page->is_stored = true;
     queue->rows_write_batch = write_batch_next(queue->engine);
 }
@@ -199,7 +207,7 @@ static void offer_when_synced(queue_t *queue, level_t *level, range_t range)
     queue->arrivals_write_batch = write_batch_pending(engine);
 }
 
-void backlog_append(queue_t *queue, page_t *page, bool must_sync)
+static void append(queue_t *queue, page_t *page, bool must_sync, bool is_cached)
 {
     engine_t *engine = queue->engine;
     /*
@@ -218,7 +226,7 @@ void backlog_append(queue_t *queue, page_t *page, bool must_sync)
     page->is_stored = false;
     if (page->batch.envelope.persistent || is_delayed)
         store_page(queue, page);
-    if (is_delayed) {
+    if (is_delayed || !is_cached) {
         note_paged(queue, page);
         page_destroy(page);
     } else {
@@ -231,6 +239,16 @@ void backlog_append(queue_t *queue, page_t *page, bool must_sync)
         offer(queue, from, to);
     else
         offer_when_synced(queue, level, (range_t){from, to});
+}
+
+void backlog_append(queue_t *queue, page_t *page, bool must_sync)
+{
+    append(queue, page, must_sync, true);
+}
+
+void backlog_append_to_store(queue_t *queue, page_t *page)
+{
+    append(queue, page, true, false);
 }
 
 /* Mark the cached messages. Returns whether the whole range is in pages that the store does not have. */

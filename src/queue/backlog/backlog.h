@@ -20,6 +20,9 @@ void backlog_restore(queue_t *queue, const totals_t *totals);
  * they see any page only once all changes so far are synced.
  */
 void backlog_append(queue_t *queue, page_t *page, bool must_sync);
+/* The same for a persistent page that nobody will read soon. It goes only to the store, and leaves the cache to others.
+ */
+void backlog_append_to_store(queue_t *queue, page_t *page);
 /* Remove `count` messages. None may be removed already, and all must have the same persistence and mean size. */
 void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint32_t mean_size);
 /* This may free the slice's page. */

@@ -1,6 +1,7 @@
 #include "queue/backlog/schedule.h"
 
 #include "queue/backlog/backlog.h"
+#include "queue/backlog/shared_body.h"
 #include "queue/core/write_batch.h"
 
 /* Expired messages are never delivered. A sweep only frees their space, so sweeps can be infrequent. */
@@ -37,6 +38,7 @@ static bool release_row(engine_t *engine, const row_t *row)
     /* Its age counts from now on. */
     page->batch.born_ms = MAX(page->batch.born_ms, page->batch.due_ms);
     page->batch.due_ms = BATCH_AT_ONCE;
+    page->shared_id = shared_body_id_when_due(row->shared_id);
     if (live == 0) {
         page_destroy(page);
         return true;

@@ -13,6 +13,15 @@ typedef struct {
     bool is_reading_expired;
 } schedule_t;
 
+/* This is the newest CHANGE_PUT_SHARED, which takes more places while nothing follows it in the open write batch. */
+typedef struct {
+    uint64_t id;
+    uint64_t write_batch;
+    size_t places; /* These two are offsets in the write batch's changes. */
+    size_t end;
+    row_place_t last;
+} open_put_t;
+
 /* What later folders do for this one. queue/hooks.c fills it in. */
 typedef struct {
     /* Give a new queue the parts that later folders own, and return its operations. */
@@ -57,6 +66,9 @@ typedef struct backlog_state {
     uint32_t load_count;
     uint64_t load_row_bytes;
     list_t queues_to_load;
+
+    uint64_t last_shared_id; /* See shared_body.h. */
+    open_put_t open_put;
 } backlog_state_t;
 
 backlog_state_t *backlog_state_new(engine_t *engine, const backlog_hooks_t *hooks);

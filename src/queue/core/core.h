@@ -44,6 +44,7 @@ typedef struct {
     uint64_t submitted; /* This is the number of the last write batch given to the store. */
     uint64_t synced;    /* This is the number of the last write batch that the store finished. */
     size_t submitted_size;
+    size_t open_weight; /* The open write batch counts as this much more than its size. */
     bool is_urgent;
     int64_t opened_ms;
     list_t dirty_records;

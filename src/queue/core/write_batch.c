@@ -220,7 +220,8 @@ bool engine_take_write_batch(engine_t *self, write_batch_t *write_batch)
     *write_batch = writes->open;
     writes->open = (write_batch_t){0};
     writes->submitted++;
-    writes->submitted_size = write_batch->changes.size;
+    writes->submitted_size = write_batch->changes.size + writes->open_weight;
+    writes->open_weight = 0;
     writes->is_urgent = false;
     commit_delay_begin_sync(&writes->commit_delay, writes->callback_count, self->now_ms);
     return true;

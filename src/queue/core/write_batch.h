@@ -59,9 +59,15 @@ static inline int64_t write_batch_busy_since_ms(const engine_t *engine)
     return engine->writes.submitted != engine->writes.synced ? engine->writes.commit_delay.began_ms : engine->now_ms;
 }
 
+/* Note that a change costs the store as much as one that is `bytes` larger. */
+static inline void write_batch_add_weight(engine_t *engine, size_t bytes)
+{
+    engine->writes.open_weight += bytes;
+}
+
 static inline uint64_t write_batch_unsynced_bytes(const engine_t *engine)
 {
-    return engine->writes.open.changes.size + engine->writes.submitted_size;
+    return engine->writes.open.changes.size + engine->writes.open_weight + engine->writes.submitted_size;
 }
 
 /* Return how many bytes may be on their way to the store before senders must wait. */

@@ -1,5 +1,6 @@
 #include "queue/ingest/credit.h"
 
+#include "queue/backlog/shared_body.h"
 #include "queue/binding/subscription.h"
 #include "queue/core/write_batch.h"
 #include "queue/delivery/connection.h"
@@ -25,6 +26,8 @@ enum { ARRIVAL_MS = 2000, ARRIVAL_BYTES_PER_MS = 32 * 1024 };
 enum { SHORTAGE_MS = 10 * 60 * 1000 };
 /* How long a request waits for the space that the store takes up while it writes. */
 enum { RETURNING_SPACE_MS = 2000 };
+/* Small messages cost about as much for each subscription, so credit is divided among them, but not without end. */
+enum { CREDIT_DIVISOR_MOST = 64 };
 enum { DISK_PLENTY = 256 << 20, REQUESTS_LIMIT = 65536 };
 
 typedef struct {
@@ -220,17 +223,16 @@ static bool await_arrival(engine_t *engine, uint64_t client, slice_t destination
     return true;
 }
 
-/* Lower the quote to what the disk can take, when each byte is stored `copies` times. */
+/* Lower the quote to what the disk can take, when the messages go to `copies` queues. */
 static zjms_err_t quote_disk(engine_t *engine, uint64_t needed, uint64_t copies, quote_t *quote)
 {
-    uint64_t disk = less_or_zero(engine->writes.free_space,
-                                 write_batch_unsynced_bytes(engine) + engine->ingest->transaction_bytes) /
-                    copies;
-    quote->credit = MAX(MIN(quote->credit / copies, disk / 8), needed);
-    quote->is_leased = quote->is_leased || disk < DISK_PLENTY;
-    if (disk >= needed)
+    uint64_t disk =
+        less_or_zero(engine->writes.free_space, write_batch_unsynced_bytes(engine) + engine->ingest->transaction_bytes);
+    quote->credit = MAX(MIN(quote->credit / MIN(copies, CREDIT_DIVISOR_MOST), disk / copies / 8), needed);
+    quote->is_leased = quote->is_leased || disk / copies < DISK_PLENTY;
+    if (disk >= shared_body_disk_size(needed, copies))
         return ZJMS_OK;
-    engine->ingest->wanted_space = needed > UINT64_MAX / copies ? UINT64_MAX : needed * copies;
+    engine->ingest->wanted_space = shared_body_disk_size(needed, copies);
     engine->ingest->wanted_until_ms = engine->now_ms + SHORTAGE_MS;
     quote->may_wait = quote->may_wait && engine->writes.no_space.code == ZJMS_EFULL;
     if (engine->writes.free_space == 0)
@@ -245,11 +247,12 @@ static bool may_fit_once_written(engine_t *engine, credit_request_t *request, ui
     uint64_t space = less_or_zero(writes->free_space, engine->ingest->transaction_bytes);
     if (writes->no_space.code != ZJMS_EFULL)
         return false;
-    if (space / copies >= request->needed) {
+    uint64_t needed = shared_body_disk_size(request->needed, copies);
+    if (space >= needed) {
         write_batch_expedite(engine);
         return true;
     }
-    if ((space + writes->returning_space) / copies < request->needed)
+    if (space + writes->returning_space < needed)
         return false;
     if (request->returning_until_ms == 0)
         request->returning_until_ms = engine->now_ms + RETURNING_SPACE_MS;

@@ -1,9 +1,8 @@
 #include "queue/ingest/fanout.h"
 
-#include "queue/backlog/backlog.h"
-#include "queue/binding/coverage.h"
 #include "queue/binding/state.h"
 #include "queue/core/write_batch.h"
+#include "queue/ingest/recipients.h"
 #include "queue/ingest/staging.h"
 #include "queue/ingest/state.h"
 #include "queue/values/last_values.h"
@@ -14,6 +13,8 @@ typedef struct {
     page_t *page;
     buffer_t names; /* These are the subscriptions' names, packed end to end. */
     scan_t owed;
+    uint32_t owed_count;
+    bool must_sync;
 } fanout_t;
 
 static bool is_own_message(const subscription_t *subscription, const char *client_id)
@@ -48,22 +49,21 @@ size_t fanout_size_for(const subscription_t *subscription, const page_t *page, c
     return size;
 }
 
-static void copy_wanted(subscription_t *subscription, page_t *page, bool must_sync)
+static void add_wanted(recipients_t *recipients, subscription_t *subscription)
 {
     queue_t *queue;
-    for (page_slice_t slice = {.page = page};
-         next_wanted(subscription, &slice) && (queue = subscription_route(subscription));) {
-        queue->counters.enqueued += slice.count;
-        backlog_append(queue, coverage_note_arrival(queue, NULL, page_slice_copy(slice, 0)), must_sync);
-    }
-    /* Trim now, so that non-persistent copies which the cache has to store count towards the write batch's size. */
-    backlog_trim_cache(subscription->engine, ingest_memory(subscription->engine));
+    for (page_slice_t slice = {.page = recipients->page};
+         next_wanted(subscription, &slice) && (queue = subscription_route(subscription));)
+        recipients_add(recipients, queue, slice);
+    /* The flag for a gap needs a copy of the messages, which must count towards the write batch's size at once. */
+    if (subscription->has_gap)
+        recipients_serve(recipients);
 }
 
-static fanout_t *fanout_new(engine_t *engine, uint64_t number, page_t *page)
+static fanout_t *fanout_new(engine_t *engine, uint64_t number, page_t *page, bool must_sync)
 {
     fanout_t *self = NEW(fanout_t);
-    *self = (fanout_t){.number = number, .page = page};
+    *self = (fanout_t){.number = number, .page = page, .must_sync = must_sync || page->batch.envelope.persistent};
     list_append(&engine->ingest->fanouts.waiting, &self->link);
     engine->ingest->fanouts.bytes += page->memory;
     return self;
@@ -116,20 +116,22 @@ zjms_err_t fanout_restore(engine_t *engine, slice_t value)
     if (!page)
         return error_set(ZJMS_ECORRUPT, "the record of a published message cannot be read");
     batch_shift_clock(&page->batch, offset_ms);
-    fanout_t *self = fanout_new(engine, number, page);
+    fanout_t *self = fanout_new(engine, number, page, true);
     slice_t names = scan_bin(&scan);
     buffer_append(&self->names, names.data, names.size);
     self->owed = scan_of(buffer_slice(&self->names));
     if (number == engine->fanout_progress.begun)
         scan_skip(&self->owed, engine->fanout_progress.served);
+    for (scan_t rest = self->owed; scan_more(&rest); scan_skip(&rest, 1))
+        self->owed_count++;
     return ZJMS_OK;
 }
 
-static bool must_wait(const subscription_t *subscription, const page_t *page, uint32_t copies)
+static bool must_wait(const subscription_t *subscription, uint32_t copies)
 {
     const engine_t *engine = subscription->engine;
     return !list_is_empty(&engine->ingest->fanouts.waiting) || (subscription->selector && engine->work_budget == 0) ||
-           (copies > 1 && write_batch_unsynced_bytes(engine) + page->memory > 2 * write_batch_byte_limit(engine));
+           (copies > 1 && write_batch_unsynced_bytes(engine) > 2 * write_batch_byte_limit(engine));
 }
 
 /* A topic with last values is an exception, since the values that the subscription started with lack these messages. */
@@ -142,18 +144,22 @@ static bool was_committed_before(const subscription_t *subscription, const page_
 void fanout_publish(engine_t *engine, page_t *page, const char *client_id, bool must_sync)
 {
     const deque_t *subscribers = subscriptions_of(engine, page->batch.envelope.destination);
+    recipients_t recipients = {.engine = engine, .page = page, .must_sync = must_sync};
     fanout_t *self = NULL;
     for (uint32_t i = 0; i < subscribers->count; i++) {
         subscription_t *subscription = *DEQUE_AT(subscription_t *, subscribers, i);
         if (is_own_message(subscription, client_id) || was_committed_before(subscription, page))
             continue;
-        if (!self && must_wait(subscription, page, subscribers->count - i))
-            self = fanout_new(engine, engine_number(engine), page);
-        if (self)
+        if (!self && must_wait(subscription, subscribers->count - i))
+            self = fanout_new(engine, engine_number(engine), page, must_sync);
+        if (self) {
             pack_text(&self->names, subscription->name);
-        else
-            copy_wanted(subscription, page, must_sync);
+            recipients.later = ++self->owed_count;
+        } else {
+            add_wanted(&recipients, subscription);
+        }
     }
+    recipients_serve(&recipients);
     if (!self) {
         page_destroy(page);
         return;
@@ -177,21 +183,32 @@ static void wake_subscriptions(engine_t *engine, slice_t args)
             queue_wake(subscription->queue);
 }
 
-static void serve_next(engine_t *engine, fanout_t *self)
+/* Serve as many of the subscriptions as this round allows, and at least one. */
+static void serve(engine_t *engine, fanout_t *self)
 {
     fanouts_t *all = &engine->ingest->fanouts;
-    engine_note_fanout_step(engine, self->number);
-    subscription_t *subscription = subscription_for_queue_name(engine, scan_str(&self->owed));
-    if (subscription)
-        copy_wanted(subscription, self->page, true);
-    engine_spend_work_budget(engine, self->page->batch.count);
+    recipients_t recipients = {.engine = engine, .page = self->page, .must_sync = self->must_sync};
+    do {
+        engine_note_fanout_step(engine, self->number);
+        recipients.later = --self->owed_count;
+        subscription_t *subscription = subscription_for_queue_name(engine, scan_str(&self->owed));
+        if (subscription)
+            add_wanted(&recipients, subscription);
+        engine_spend_work_budget(engine, subscription && subscription->selector ? self->page->batch.count : 1);
+    } while (scan_more(&self->owed) && engine->work_budget > 0 && fanouts_can_work(engine));
+    recipients_serve(&recipients);
     if (scan_more(&self->owed))
         return;
     if (self->page->batch.envelope.persistent)
         write_batch_unset_record(engine, RECORD_FANOUT, slice_of(key_of(self).text));
+    if (self->must_sync)
+        all->write_batch = write_batch_pending(engine);
     fanout_destroy(engine, self);
-    all->write_batch = write_batch_pending(engine);
-    if (list_is_empty(&all->waiting))
+    if (!list_is_empty(&all->waiting))
+        return;
+    if (engine_is_synced(engine, all->write_batch))
+        wake_subscriptions(engine, NO_ARGS);
+    else
         on_sync(engine, wake_subscriptions, NO_ARGS);
 }
 
@@ -200,7 +217,7 @@ void fanouts_work(engine_t *engine)
     /* One step is always taken, or a queue that uses up every round's budget would stop all topics. */
     engine->work_budget = MAX(engine->work_budget, 1);
     while (engine->work_budget > 0 && fanouts_can_work(engine))
-        serve_next(engine, LIST_FRONT(&engine->ingest->fanouts.waiting, fanout_t, link));
+        serve(engine, LIST_FRONT(&engine->ingest->fanouts.waiting, fanout_t, link));
 }
 
 bool fanouts_are_awaited(const queue_t *queue)

@@ -1,9 +1,9 @@
 /*
- * Copying what is published to each subscription that wants it.
+ * Giving what is published to each subscription that wants it (recipients.h).
  *
- * Copies that would make the write batch too large wait, and so does all that is published after them. The messages
- * are then stored once, with the names of the subscriptions that await them, and copied as fast as the store allows.
- * Copies also wait once costly selectors have used up the work budget, so that other clients are served in between.
+ * While the write batch is too large, a publish waits, and so does all that is published after it. The messages are
+ * then stored with the names of the subscriptions that await them, which are served as fast as the store allows. A
+ * publish also waits once costly selectors have used up the work budget, so that other clients are served in between.
  */
 #ifndef QUEUE_INGEST_FANOUT_H
 #define QUEUE_INGEST_FANOUT_H

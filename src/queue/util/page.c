@@ -56,6 +56,7 @@ page_t *page_new(const batch_t *batch, uint16_t mark)
         .batch = *batch,
         .memory = size + ALLOCATOR_OVERHEAD,
         .mean_size = (uint32_t)((batch->messages.size + batch->count - 1) / batch->count),
+        .holders = 1,
         .live = batch->count,
         .offsets = (uint32_t *)(self + 1),
     };
@@ -90,11 +91,43 @@ page_t *page_from_row(const row_t *row)
     return self;
 }
 
+page_t *page_view(page_t *source)
+{
+    size_t marks_size = source->batch.count * sizeof(uint16_t);
+    page_t *self = must_have(malloc(sizeof(page_t) + marks_size));
+    *self = (page_t){
+        .batch = source->batch,
+        .memory = sizeof(page_t) + marks_size + ALLOCATOR_OVERHEAD,
+        .source = source,
+        .shared_id = source->shared_id,
+        .mean_size = source->mean_size,
+        .live = source->live,
+        .groups = source->groups,
+        .offsets = source->offsets,
+        .marks = memset(self + 1, 0, marks_size),
+    };
+    source->holders++;
+    return self;
+}
+
 void page_destroy(page_t *self)
 {
     list_remove(&self->link);
-    free(self->groups);
-    free(self);
+    page_t *source = self->source ? self->source : self;
+    if (source != self)
+        free(self);
+    if (--source->holders > 0)
+        return;
+    free(source->groups);
+    free(source);
+}
+
+bool page_has_marks(const page_t *self)
+{
+    for (uint32_t i = 0; i < self->batch.count; i++)
+        if (self->marks[i] != 0)
+            return true;
+    return false;
 }
 
 void page_pack_put(buffer_t *out, const page_t *self, uint64_t queue)

@@ -1,6 +1,9 @@
 /*
  * A page is a message batch held in memory. It adds the offset of each encoded message, and a mark for each. A mark is
  * the number of times that the message has been delivered, or MARK_GONE once it is removed.
+ *
+ * A view is a page that has marks of its own but borrows the messages of another page, its source. That is how many
+ * subscriptions hold one copy.
  */
 #ifndef QUEUE_UTIL_PAGE_H
 #define QUEUE_UTIL_PAGE_H
@@ -9,7 +12,7 @@
 #include "selector/selector.h"
 #include "wire/change.h"
 
-typedef struct {
+typedef struct page {
     list_t link; /* This links it into the cache, oldest first, or into a transaction. */
     union {
         struct queue *queue; /* This is used while the page is in the cache. */
@@ -18,7 +21,11 @@ typedef struct {
     };
     uint64_t position;
     batch_t batch;
-    size_t memory;
+    size_t memory;         /* That of a view does not include its source's. */
+    struct page *source;   /* This is NULL unless the page is a view. */
+    uint64_t shared_id;    /* If this is not 0, the messages are stored as the shared body with this id. */
+    uint32_t holders;      /* This counts the page's owner and its views. It is freed when all are gone. */
+    uint32_t cached_views; /* The page counts towards the cache's size while any of its views is there. */
     uint32_t mean_size;
     uint32_t live; /* This counts the messages that are not MARK_GONE. */
     bool is_stored;
@@ -37,7 +44,10 @@ typedef struct {
 /* Copy the batch into a new page. Returns NULL if its messages are malformed or do not match its count. */
 page_t *page_new(const batch_t *batch, uint16_t mark);
 page_t *page_from_row(const row_t *row);
+/* `source` must not be a view, and must have no marks. */
+page_t *page_view(page_t *source);
 void page_destroy(page_t *self);
+bool page_has_marks(const page_t *self);
 /* Pack the CHANGE_PUT that stores the page. */
 void page_pack_put(buffer_t *out, const page_t *self, uint64_t queue);
 encoded_message_t page_encoded_message(const page_t *self, uint32_t index);

@@ -104,6 +104,7 @@ void database_close(database_t *self)
         close(self->folder_fd);
     free(self->path);
     positions_free(&self->damaged);
+    buffer_free(&self->shared);
     buffer_free(&self->packed);
     *self = (database_t){0};
 }
@@ -257,6 +258,7 @@ void database_rollback(database_t *self)
     database_reset_queries(self);
     self->failure.code = ZJMS_OK;
     self->cached = (totals_entry_t){0};
+    buffer_free(&self->shared);
     if (database_in_transaction(self))
         database_run(self, "ROLLBACK", NO_PARAMETERS);
 }

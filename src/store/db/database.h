@@ -47,6 +47,7 @@ typedef struct {
     } prepared[DATABASE_STATEMENTS];
     uint64_t work;         /* roughly the bytes that the open transaction has changed */
     totals_entry_t cached; /* the totals of the queue that was used last */
+    buffer_t shared;       /* the entries that shared_bodies.c has cached */
     positions_t damaged;   /* damaged rows that were already reported */
     buffer_t packed;       /* scratch space for the message batch being inserted */
 } database_t;

@@ -1,6 +1,7 @@
 #include "store/db/database_source.h"
 
 #include "store/db/records.h"
+#include "store/db/shared_bodies.h"
 #include "store/db/totals.h"
 
 static sqlite3_stmt *start_query(database_t *database, const row_scan_t *scan)
@@ -79,10 +80,31 @@ static bool next(void *user, head_t *head)
     return next_usable(self->database, self->query, head);
 }
 
+static bool fetch_shared(database_source_t *self, const head_t *head, batch_t batches[HEAD_MAX_PARTS])
+{
+    buffer_clear(&self->shared);
+    for (uint32_t i = 0; i < head->part_count; i++) {
+        uint64_t id = head_reference(head, i);
+        slice_t body = id != 0 ? shared_bodies_fetch(self->database, id) : slice_of("");
+        if (!body.data)
+            return false;
+        buffer_append(&self->shared, body.data, body.size);
+    }
+    if (self->shared.failed)
+        database_fail(self->database, error_no_memory());
+    return !self->shared.failed && head_scan_shared_batches(head, buffer_slice(&self->shared), batches);
+}
+
 static bool fetch(void *user, const head_t *head, batch_t batches[HEAD_MAX_PARTS])
 {
-    const database_source_t *self = user;
-    return head_fetch_batches(self->database, head, batches);
+    database_source_t *self = user;
+    if (!head_fetch_batches(self->database, head, batches))
+        return false;
+    if (fetch_shared(self, head, batches))
+        return true;
+    if (database_is_ok(self->database) || database_clear_corruption(self->database))
+        head_report_damage(self->database, head->span);
+    return false;
 }
 
 static int64_t first_expiry_after(void *user, int64_t time_ms)
@@ -119,7 +141,8 @@ static slice_t find_record(void *user, record_kind_t kind, slice_t key, int64_t 
 
 static void finish(void *user)
 {
-    const database_source_t *self = user;
+    database_source_t *self = user;
+    buffer_free(&self->shared);
     database_reset_queries(self->database);
 }
 

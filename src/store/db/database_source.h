@@ -8,6 +8,7 @@ typedef struct {
     database_t *database;
     sqlite3_stmt *query;
     row_scan_t scan;
+    buffer_t shared; /* the shared bodies of the row that was fetched last */
 } database_source_t;
 
 /* The result points to `self`. */

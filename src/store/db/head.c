@@ -3,6 +3,10 @@
  * count. If the row has several batches, four MessagePack integers follow for each: the positions skipped before it,
  * its message count, its mean message size, and its time minus that of the previous batch. The body is the batches end
  * to end.
+ *
+ * If any batch is a shared body, a nil comes first, and each batch has a fifth integer: its id minus that of the
+ * previous batch. The integers are then preceded by a set of bits for those that differ from the previous batch's, and
+ * the others are left out. So a reference usually takes one byte.
  */
 #include "store/db/head.h"
 
@@ -22,6 +26,39 @@ typedef struct {
     uint16_t delivery_count;
 } live_range_t;
 
+enum { FIELD_SKIPPED, FIELD_COUNT, FIELD_MEAN_SIZE, FIELD_TIME, FIELD_SHARED_ID, PART_FIELDS };
+
+static bool has_shared_part(const head_t *head)
+{
+    for (uint32_t i = 0; i < head->part_count; i++)
+        if (head->parts[i].shared_id != 0)
+            return true;
+    return false;
+}
+
+static void encode_parts(const head_t *head, buffer_t *out)
+{
+    bool has_shared = has_shared_part(head);
+    if (has_shared)
+        pack_nil(out);
+    row_part_t before = {0};
+    int64_t last[PART_FIELDS] = {0};
+    for (uint32_t i = 0; i < head->part_count && (has_shared || head->part_count > 1); before = head->parts[i++]) {
+        const row_part_t *part = &head->parts[i];
+        const int64_t fields[PART_FIELDS] = {part->index - before.index - before.count, part->count, part->mean_size,
+                                             (int64_t)((uint64_t)part->time_ms - (uint64_t)before.time_ms),
+                                             (int64_t)(part->shared_id - before.shared_id)};
+        unsigned present = 0;
+        for (unsigned field = 0; field < PART_FIELDS; field++)
+            present |= (unsigned)(has_shared ? fields[field] != last[field] : field != FIELD_SHARED_ID) << field;
+        if (has_shared)
+            pack_uint(out, present);
+        for (unsigned field = 0; present >> field; field++)
+            if (present >> field & 1)
+                pack_int(out, last[field] = fields[field]);
+    }
+}
+
 static slice_t encode_delivery_counts(const head_t *head, buffer_t *out)
 {
     buffer_clear(out);
@@ -31,30 +68,29 @@ static slice_t encode_delivery_counts(const head_t *head, buffer_t *out)
         buffer_append(out, &(live_range_t){htole16((uint16_t)(to - from)), htole16(head->delivery_counts[from])},
                       sizeof(live_range_t));
     }
-    row_part_t before = {0};
-    for (uint32_t i = 0; i < head->part_count && head->part_count > 1; before = head->parts[i++]) {
-        const row_part_t *part = &head->parts[i];
-        pack_uint(out, (uint64_t)(part->index - before.index - before.count));
-        pack_uint(out, part->count);
-        pack_uint(out, part->mean_size);
-        pack_int(out, (int64_t)((uint64_t)part->time_ms - (uint64_t)before.time_ms));
-    }
+    encode_parts(head, out);
     return buffer_slice(out);
 }
 
 static bool decode_parts(slice_t encoded, head_t *head)
 {
     scan_t scan = scan_of(encoded);
-    uint32_t end = 0;
-    uint64_t time_ms = 0;
+    bool has_shared = scan_nil(&scan);
+    uint64_t end = 0, time_ms = 0, shared_id = 0, fields[PART_FIELDS] = {0};
     for (head->part_count = 0; scan_more(&scan) && head->part_count < HEAD_MAX_PARTS; head->part_count++) {
-        row_part_t *part = &head->parts[head->part_count];
-        part->index = (uint16_t)(end + scan_uint_up_to(&scan, head->count - end));
-        part->count = (uint16_t)scan_uint_up_to(&scan, head->count - part->index);
-        part->mean_size = (uint32_t)scan_uint_up_to(&scan, UINT32_MAX);
-        time_ms += (uint64_t)scan_int(&scan);
-        part->time_ms = (int64_t)time_ms;
-        end = part->index + part->count;
+        uint64_t present = has_shared ? scan_uint_up_to(&scan, (1U << PART_FIELDS) - 1) : (1U << FIELD_SHARED_ID) - 1;
+        for (unsigned field = 0; present >> field; field++)
+            if (present >> field & 1)
+                fields[field] = (uint64_t)scan_int(&scan);
+        if (fields[FIELD_SKIPPED] >= head->count - end ||
+            fields[FIELD_COUNT] > head->count - end - fields[FIELD_SKIPPED] || fields[FIELD_MEAN_SIZE] > UINT32_MAX)
+            return false;
+        time_ms += fields[FIELD_TIME];
+        shared_id += fields[FIELD_SHARED_ID];
+        head->parts[head->part_count] =
+            (row_part_t){(uint16_t)(end + fields[FIELD_SKIPPED]), (uint16_t)fields[FIELD_COUNT],
+                         (uint32_t)fields[FIELD_MEAN_SIZE], (int64_t)time_ms, shared_id};
+        end += fields[FIELD_SKIPPED] + fields[FIELD_COUNT];
     }
     return !scan.failed && !scan_more(&scan) && end == head->count;
 }
@@ -106,12 +142,38 @@ bool head_part_is_live(const head_t *head, const row_part_t *part)
 live_t head_live(const head_t *head)
 {
     live_t live = {0};
-    for (const row_part_t *part = head->parts; part < head->parts + head->part_count; part++) {
+    for (uint32_t i = 0; i < head->part_count; i++) {
+        const row_part_t *part = &head->parts[i];
         uint32_t count = live_in(head, part);
         live.count += count;
         live.bytes += (uint64_t)count * part->mean_size;
+        live.references[i / 64] |= (uint64_t)(count > 0 && part->shared_id != 0) << i % 64;
     }
     return live;
+}
+
+uint64_t head_reference(const head_t *head, uint32_t part)
+{
+    uint64_t id = head->parts[part].shared_id;
+    return id != 0 && head_part_is_live(head, &head->parts[part]) ? id : 0;
+}
+
+void head_compare_references(const head_t *head, live_t before, live_t after,
+                             void (*add)(void *user, uint64_t id, int change), void *user)
+{
+    for (size_t word = 0; word < COUNT_OF(after.references); word++)
+        for (uint64_t bits = before.references[word] ^ after.references[word]; bits != 0; bits &= bits - 1) {
+            unsigned bit = (unsigned)__builtin_ctzll(bits);
+            add(user, head->parts[64 * word + bit].shared_id, after.references[word] >> bit & 1 ? 1 : -1);
+        }
+}
+
+uint64_t head_read_size(const head_t *head)
+{
+    uint64_t size = (uint64_t)head->size;
+    for (uint32_t i = 0; i < head->part_count; i++)
+        size += head_reference(head, i) != 0 ? row_part_size(&head->parts[i]) : 0;
+    return size;
 }
 
 static void find_times(head_t *head)
@@ -125,21 +187,48 @@ static void find_times(head_t *head)
     head->due_ms = delayed ? first_ms : NEVER;
 }
 
-/* Whether keeping only the unsettled messages would at least halve the row's size. */
-static bool is_sparse(const head_t *head)
+static uint32_t added_pieces_of(const head_t *head, const row_part_t *part)
+{
+    const uint16_t *delivery_counts = head->delivery_counts + part->index;
+    uint32_t pieces = 0;
+    for (uint32_t i = 1; i < part->count; i++)
+        pieces += delivery_counts[i] != MARK_GONE && delivery_counts[i - 1] == MARK_GONE;
+    return pieces;
+}
+
+bool head_body_is_sparse(const head_t *head)
 {
     if (head->size < LEAST_SPARSE_SIZE)
         return false;
     int64_t added_pieces = 0;
-    uint64_t bytes = 0;
+    uint64_t bytes = 0, live_bytes = 0;
     for (const row_part_t *part = head->parts; part < head->parts + head->part_count; part++) {
-        const uint16_t *delivery_counts = head->delivery_counts + part->index;
-        for (uint32_t i = 1; i < part->count; i++)
-            added_pieces += delivery_counts[i] != MARK_GONE && delivery_counts[i - 1] == MARK_GONE;
-        bytes += (uint64_t)part->count * part->mean_size;
+        if (part->shared_id != 0)
+            continue;
+        added_pieces += added_pieces_of(head, part);
+        bytes += row_part_size(part);
+        live_bytes += (uint64_t)live_in(head, part) * part->mean_size;
     }
-    double live_share = bytes > 0 ? (double)head_live(head).bytes / (double)bytes : 1;
+    double live_share = bytes > 0 ? (double)live_bytes / (double)bytes : 1;
     return (int64_t)((double)head->size * live_share) + (1 + added_pieces) * PIECE_OVERHEAD <= head->size / 2;
+}
+
+uint64_t head_most_references(const head_t *head, uint32_t index)
+{
+    const row_part_t *part = &head->parts[index];
+    if (part->count == 1 || row_part_size(part) < LEAST_SPARSE_SIZE || head_reference(head, index) == 0)
+        return 0;
+    uint64_t copy_size =
+        (uint64_t)live_in(head, part) * part->mean_size + (1 + (uint64_t)added_pieces_of(head, part)) * PIECE_OVERHEAD;
+    return row_part_size(part) / 2 / copy_size;
+}
+
+static bool is_sparse(const head_t *head)
+{
+    for (uint32_t i = 0; i < head->part_count; i++)
+        if (head_most_references(head, i) > 0)
+            return true;
+    return head_body_is_sparse(head);
 }
 
 head_columns_t head_to_columns(head_t *head, buffer_t *scratch)
@@ -172,7 +261,7 @@ void head_from_columns(const head_columns_t *columns, head_t *head)
     head->due_ms = columns->due_ms;
     head->part_count = 1;
     head->parts[0] =
-        (row_part_t){0, (uint16_t)head->count, (uint32_t)columns->mean_size, MIN(head->expires_ms, head->due_ms)};
+        (row_part_t){0, (uint16_t)head->count, (uint32_t)columns->mean_size, MIN(head->expires_ms, head->due_ms), 0};
     head->intact =
         columns->checksum == head_checksum(head, columns->marks) && decode_delivery_counts(columns->marks, head);
 }
@@ -243,7 +332,8 @@ void head_delete(database_t *database, const head_t *head)
 {
     database_run(database, "DELETE FROM heads WHERE queue = ? AND last = ?",
                  PARAMETERS(NUMBER(head->span.queue), NUMBER(head->span.to - 1)));
-    database_run(database, "DELETE FROM bodies WHERE id = ?", PARAMETERS(NUMBER(head->body)));
+    if (head->body != 0)
+        database_run(database, "DELETE FROM bodies WHERE id = ?", PARAMETERS(NUMBER(head->body)));
     /* A body's overflow pages are freed without being written. */
     database->work += (uint64_t)MIN(head->size, DATABASE_PAGE_SIZE) + PIECE_OVERHEAD;
 }
@@ -254,7 +344,19 @@ bool head_scan_batches(const head_t *head, slice_t body, batch_t batches[HEAD_MA
         return false;
     scan_t scan = scan_of(body);
     for (uint32_t i = 0; i < head->part_count; i++)
-        if (!batch_scan(&scan, &batches[i]) || batches[i].count != head->parts[i].count)
+        if (head->parts[i].shared_id != 0)
+            batches[i] = (batch_t){0};
+        else if (!batch_scan(&scan, &batches[i]) || batches[i].count != head->parts[i].count)
+            return false;
+    return true;
+}
+
+bool head_scan_shared_batches(const head_t *head, slice_t bodies, batch_t batches[HEAD_MAX_PARTS])
+{
+    scan_t scan = scan_of(bodies);
+    for (uint32_t i = 0; i < head->part_count; i++)
+        if (head_reference(head, i) != 0 &&
+            (!batch_scan(&scan, &batches[i]) || batches[i].count != head->parts[i].count))
             return false;
     return true;
 }
@@ -264,8 +366,9 @@ bool head_fetch_batches(database_t *database, const head_t *head, batch_t batche
     if (!database_is_ok(database))
         return false;
     if (head->intact) {
-        sqlite3_stmt *row =
-            database_query(database, "SELECT run FROM bodies WHERE id = ?", PARAMETERS(NUMBER(head->body)));
+        sqlite3_stmt *row = head->body == 0 ? NULL
+                                            : database_query(database, "SELECT run FROM bodies WHERE id = ?",
+                                                             PARAMETERS(NUMBER(head->body)));
         slice_t body = database_step(database, row) ? column_blob(row, 0) : slice_of("");
         if (head_scan_batches(head, body, batches))
             return true;

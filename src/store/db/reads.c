@@ -79,7 +79,7 @@ static int64_t scan_now(const reader_t *self, scan_t *fields)
 static void pack_part(const reader_t *self, const head_t *head, const row_part_t *part, const batch_t *batch,
                       buffer_t *out)
 {
-    row_t row = {head->span.queue, head->span.from + part->index, part->mean_size, {0}, *batch};
+    row_t row = {head->span.queue, head->span.from + part->index, part->mean_size, {0}, *batch, part->shared_id};
     batch_shift_clock(&row.batch, -self->clock_offset_ms);
     uint16_t delivery_counts[BATCH_MAX_COUNT];
     for (uint32_t i = 0; i < part->count; i++) {
@@ -216,7 +216,7 @@ static bool can_go_by_due_time(const reader_t *self, int64_t now_ms, uint64_t by
     due_walk_begin(&walk, self, (row_scan_t){SCAN_DUE_BY_TIME, .now_ms = now_ms});
     int64_t latest_ms = INT64_MIN;
     uint64_t size = 0;
-    for (const head_t *head; (head = due_walk_next(&walk)) && head->due_ms <= now_ms; size += (uint64_t)head->size) {
+    for (const head_t *head; (head = due_walk_next(&walk)) && head->due_ms <= now_ms; size += head_read_size(head)) {
         if (size > 0 && size >= bytes)
             return latest_ms < head->due_ms;
         for (const row_part_t *part = head->parts; part < head->parts + head->part_count; part++)
@@ -242,23 +242,33 @@ static int compare_due_rows(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
+/* Treats the parts that are not due as settled, so that their shared bodies are not read. Returns their earliest time.
+ */
+static int64_t hide_later_parts(head_t *head, int64_t now_ms)
+{
+    int64_t next_ms = NEVER;
+    for (const row_part_t *part = head->parts; part < head->parts + head->part_count; part++) {
+        if (part->time_ms <= now_ms || !head_part_is_live(head, part))
+            continue;
+        next_ms = MIN(next_ms, part->time_ms);
+        for (uint32_t i = 0; i < part->count; i++)
+            head->delivery_counts[part->index + i] = MARK_GONE;
+    }
+    return next_ms;
+}
+
 /* Returns the earliest due time among the parts that were not packed. */
-static int64_t pack_due_parts(const reader_t *self, const cursor_t *cursor, int64_t now_ms, buffer_t *packed,
-                              buffer_t *list)
+static int64_t pack_due_parts(const reader_t *self, cursor_t *cursor, int64_t now_ms, buffer_t *packed, buffer_t *list)
 {
     const head_t *head = &cursor->head;
     batch_t batches[HEAD_MAX_PARTS];
-    int64_t next_ms = NEVER;
+    int64_t next_ms = hide_later_parts(&cursor->head, now_ms);
     if (!cursor_fetch(cursor, batches))
         return NEVER;
     for (uint32_t i = 0; i < head->part_count; i++) {
         const row_part_t *part = &head->parts[i];
         if (!head_part_is_live(head, part))
             continue;
-        if (part->time_ms > now_ms) {
-            next_ms = MIN(next_ms, part->time_ms);
-            continue;
-        }
         due_row_t row = {part->time_ms, head->span.from + part->index, packed->size, 0};
         pack_part(self, head, part, &batches[i], packed);
         row.size = packed->size - row.offset;
@@ -279,11 +289,12 @@ static void read_due(const reader_t *self, scan_t *fields, buffer_t *out)
     due_walk_begin(
         &walk, self,
         (row_scan_t){by_position ? SCAN_DUE_BY_POSITION : SCAN_DUE_BY_TIME, .now_ms = now_ms, .bytes = bytes});
-    for (const head_t *head; (head = due_walk_next(&walk)); size += (uint64_t)head->size) {
+    for (const head_t *head; (head = due_walk_next(&walk));) {
         if (head->due_ms > now_ms || (size > 0 && size >= bytes)) {
             next_ms = MIN(next_ms, head->due_ms);
             break;
         }
+        size += head_read_size(head);
         int64_t rest_ms = pack_due_parts(self, walk.current, now_ms, &packed, &list);
         next_ms = MIN(next_ms, rest_ms);
     }

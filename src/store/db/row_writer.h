@@ -15,6 +15,7 @@ typedef struct {
     void *user;
     head_t head;
     buffer_t body;
+    uint64_t shared_size; /* of the shared bodies that the open row refers to */
     uint64_t limit;
 } row_writer_t;
 
@@ -25,11 +26,25 @@ bool row_writer_fits(const row_writer_t *self, position_range_t span, size_t siz
  * or NULL for a batch that is already stored and so is skipped.
  */
 uint16_t *row_writer_put(row_writer_t *self, const row_t *row);
-/* Write a stored row again, given its head and batches. */
+/* The same for a reference to a shared body, which must be stored by the time that the row is committed. */
+uint16_t *row_writer_refer(row_writer_t *self, position_range_t span, row_part_t part);
+/* Write a stored row again, given its head and the batches of its own body. */
 void row_writer_copy(row_writer_t *self, const head_t *head, const batch_t *batches);
-/* The same without its settled messages. The row must pass row_can_be_split. */
-void row_writer_copy_live(row_writer_t *self, const head_t *head, const batch_t *batches);
-bool row_can_be_split(const head_t *head, const batch_t *batches);
+
+/* A sparse row, as it is to be written again. Initialise only the callback and `user`, and free `bytes` at the end. */
+typedef struct {
+    /* Appends a shared body to `out` and returns true, if it is intact and has at most so many references. */
+    bool (*take_shared)(void *user, uint64_t id, uint64_t most_references, buffer_t *out);
+    void *user;
+    head_t head; /* the parts that leave their shared bodies have no id here */
+    batch_t batches[HEAD_MAX_PARTS];
+    buffer_t bytes;
+} sparse_row_t;
+
+/* Copies a row, given the batches of its own body. False if it cannot be split, or nothing would be gained. */
+bool sparse_row_load(sparse_row_t *self, const head_t *head, const batch_t *batches);
+/* Write it without its settled messages. */
+void row_writer_copy_live(row_writer_t *self, const sparse_row_t *row);
 void row_writer_flush(row_writer_t *self);
 /* Flush, and free its memory. */
 void row_writer_close(row_writer_t *self);

@@ -1,6 +1,9 @@
 #include "store/db/rows.h"
 
+#include "store/db/shared_bodies.h"
 #include "store/db/totals.h"
+
+enum { UPDATE_WORK = 160 };
 
 /* Finds the first intact head that overlaps `span`. Damaged heads are skipped, so they are never changed. */
 static bool find_head(database_t *database, position_range_t span, head_t *head)
@@ -18,15 +21,21 @@ static position_range_t rest_of_queue(position_range_t span)
     return (position_range_t){span.queue, span.from, UINT64_MAX};
 }
 
-static void count_change(database_t *database, position_range_t span, live_t before, live_t after)
+static void count_messages(database_t *database, const head_t *head, live_t before, live_t after)
 {
-    totals_add(database, span.queue, span.from, (int64_t)after.count - before.count,
+    totals_add(database, head->span.queue, head->span.from, (int64_t)after.count - before.count,
                (int64_t)(after.bytes - before.bytes));
+}
+
+static void count_change(database_t *database, const head_t *head, live_t before, live_t after)
+{
+    count_messages(database, head, before, after);
+    shared_bodies_count(database, head, before, after);
 }
 
 void rows_count(database_t *database, const head_t *head)
 {
-    count_change(database, head->span, (live_t){0}, head_live(head));
+    count_messages(database, head, (live_t){0}, head_live(head));
 }
 
 static void insert(void *user, head_t *head, const buffer_t *packed)
@@ -37,10 +46,11 @@ static void insert(void *user, head_t *head, const buffer_t *packed)
         return;
     }
     slice_t body = buffer_slice(packed);
-    database_run(database, "INSERT INTO bodies (run) VALUES (?)", PARAMETERS(BLOB(body)));
-    head->body = sqlite3_last_insert_rowid(database->handle);
+    if (body.size > 0)
+        database_run(database, "INSERT INTO bodies (run) VALUES (?)", PARAMETERS(BLOB(body)));
+    head->body = body.size > 0 ? sqlite3_last_insert_rowid(database->handle) : 0;
     if (head_insert(database, head))
-        rows_count(database, head);
+        count_change(database, head, (live_t){0}, head_live(head));
     else
         database_run(database, "DELETE FROM bodies WHERE id = ?1", PARAMETERS(NUMBER(head->body)));
 }
@@ -76,7 +86,7 @@ void count_updater_flush(count_updater_t *self)
         return;
     self->is_changed = false;
     live_t live = head_live(head);
-    count_change(self->database, head->span, self->stored, live);
+    count_change(self->database, head, self->stored, live);
     if (live.count == 0)
         head_delete(self->database, head);
     else
@@ -115,27 +125,27 @@ void count_updater_raise(count_updater_t *self, position_range_t *span, uint16_t
     span->from = to;
 }
 
-/* Returns false if the row's batches are damaged or cannot be split into messages. */
-static bool split_row(database_t *database, const head_t *head, buffer_t *copy)
+static bool take_shared(void *database, uint64_t id, uint64_t most_references, buffer_t *out)
+{
+    slice_t body =
+        shared_bodies_references(database, id) <= most_references ? shared_bodies_fetch(database, id) : (slice_t){0};
+    buffer_append(out, body.data, body.size);
+    return body.data != NULL;
+}
+
+/* Returns false if the row is damaged, or is better left as it is. */
+static bool split_row(database_t *database, const head_t *head, sparse_row_t *row)
 {
     batch_t batches[HEAD_MAX_PARTS];
-    if (!head_fetch_batches(database, head, batches))
-        return false;
-    buffer_clear(copy);
-    for (uint32_t i = 0; i < head->part_count; i++)
-        batch_pack(copy, &batches[i]);
+    bool can_split = head_fetch_batches(database, head, batches) && sparse_row_load(row, head, batches);
     database_reset_queries(database);
-    scan_t packed = scan_of(buffer_slice(copy));
-    for (uint32_t i = 0; i < head->part_count; i++)
-        if (copy->failed || !batch_scan(&packed, &batches[i]))
-            return false;
-    if (!row_can_be_split(head, batches))
+    if (!can_split)
         return false;
 
     head_delete(database, head);
-    count_change(database, head->span, head_live(head), (live_t){0});
+    count_change(database, head, head_live(head), (live_t){0});
     row_writer_t writer = rows_writer(database);
-    row_writer_copy_live(&writer, head, batches);
+    row_writer_copy_live(&writer, row);
     row_writer_close(&writer);
     return true;
 }
@@ -143,20 +153,21 @@ static bool split_row(database_t *database, const head_t *head, buffer_t *copy)
 bool rows_split_sparse(database_t *database, uint64_t most_work)
 {
     head_t head;
-    buffer_t copy = {0};
+    sparse_row_t row = {.take_shared = take_shared, .user = database};
     bool more = true;
     while (more && database_work(database) < most_work) {
         sqlite3_stmt *query = database_query(
             database, "SELECT " HEAD_COLUMNS " FROM heads INDEXED BY heads_sparse WHERE sparse LIMIT 1", NO_PARAMETERS);
         more = head_next(database, query, &head);
         sqlite3_reset(query);
-        if (more && !split_row(database, &head, &copy)) {
+        if (more && !split_row(database, &head, &row)) {
             database_run(database, "UPDATE heads SET sparse = 0 WHERE queue = ? AND last = ?",
                          PARAMETERS(NUMBER(head.span.queue), NUMBER(head.span.to - 1)));
             more = sqlite3_changes(database->handle) > 0;
+            database->work += UPDATE_WORK;
         }
     }
-    buffer_free(&copy);
+    buffer_free(&row.bytes);
     return more;
 }
 
@@ -171,6 +182,7 @@ bool rows_delete_dropped(database_t *database, uint64_t most_work)
         position_range_t all = {(uint64_t)queue, 0, level_start(LEVEL_COUNT)};
         while (find_head(database, all, &head)) {
             head_delete(database, &head);
+            shared_bodies_count(database, &head, head_live(&head), (live_t){0});
             if (database_work(database) >= most_work)
                 return true;
         }

@@ -1,6 +1,6 @@
 /*
- * Changes a database's rows and keeps each queue's totals in step. Replaying the same changes in order gives the same
- * rows, so a transaction may end in the middle of a write batch.
+ * Changes a database's rows and keeps the totals and the counts of references in step. Replaying the same changes in
+ * order gives the same rows, so a transaction may end in the middle of a write batch.
  */
 #ifndef STORE_DB_ROWS_H
 #define STORE_DB_ROWS_H
@@ -26,7 +26,7 @@ bool count_updater_reaches(const count_updater_t *self, position_range_t span);
 void count_updater_raise(count_updater_t *self, position_range_t *span, uint16_t delivery_count);
 void count_updater_flush(count_updater_t *self);
 
-/* Copies a row from another database, given its head and batches. */
+/* Copies a row from another database, given its head and batches. Its shared bodies must be here already. */
 void rows_copy(database_t *database, const head_t *head, const batch_t *batches);
 /* Adds a row to its queue's totals. */
 void rows_count(database_t *database, const head_t *head);

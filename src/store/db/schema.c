@@ -34,8 +34,9 @@ static const char *const steps[] = {
     " value BLOB, UNIQUE (kind, key));"
     "CREATE INDEX records_lasting ON records (kind, key) WHERE expires IS NULL;"
     "CREATE INDEX records_expiring ON records (expires) WHERE expires IS NOT NULL;",
-    /* Version 2 has the same tables, but a row may hold several batches, which version 1 would report as damage. */
-    "",
+    /* In version 2 a row may hold several batches, and refer to shared bodies, whose bytes are in `bodies` too. */
+    "CREATE TABLE shared (id INTEGER PRIMARY KEY, refs INTEGER, body INTEGER, body_checksum INTEGER, checksum INTEGER);"
+    "CREATE INDEX shared_unused ON shared (body) WHERE refs = 0;",
 };
 
 const schema_t store_schema = {steps, COUNT_OF(steps)};

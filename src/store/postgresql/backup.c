@@ -5,10 +5,11 @@
 #include <inttypes.h>
 
 #include "store/db/rows.h"
+#include "store/db/shared_bodies.h"
 #include "store/db/totals.h"
 #include "store/postgresql/admin.h"
 #include "store/postgresql/pending.h"
-#include "store/postgresql/tables.h"
+#include "store/postgresql/references.h"
 #include "store/postgresql/term.h"
 #include "store/tier.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     positions_t damaged;
     uint64_t expected; /* how many messages the queues' totals promise */
     uint64_t seen;
+    uint64_t shared_weight; /* of the references in the heads */
 } backup_t;
 
 static void note_finding(void *user, const char *sentence)
@@ -62,6 +64,7 @@ static zjms_err_t take_snapshot(backup_t *self, const char *name, progress_t *pr
 static void commit_target(backup_t *self)
 {
     database_t *target = &self->target.database;
+    shared_bodies_save(target);
     totals_save(target);
     database_commit(target);
     database_checkpoint(target, false);
@@ -90,6 +93,39 @@ static void copy_record(backup_t *self, const sql_rows_t *rows)
     records_set(&self->target.database, &record);
 }
 
+/* False if one is damaged, which loses the row. */
+static bool copy_shared_bodies(backup_t *self, const head_t *head)
+{
+    database_t *target = &self->target.database;
+    uint64_t ids[HEAD_MAX_PARTS];
+    size_t count = 0;
+    for (uint32_t i = 0; i < head->part_count; i++)
+        if ((ids[count] = head_reference(head, i)) != 0 && !shared_bodies_have(target, ids[count]))
+            references_ask_body(&self->sql, self->host, ids[count++]);
+    bool is_intact = count == 0 || sql_commit(&self->sql) == ZJMS_OK;
+    buffer_t body = {0};
+    for (size_t i = 0; i < count && is_intact; i++) {
+        buffer_clear(&body);
+        is_intact = references_take_body(&self->sql, ids[i], &body);
+        if (is_intact && !shared_bodies_have(target, ids[i]))
+            shared_bodies_add(target, ids[i], self->keeps_bytes ? buffer_slice(&body) : slice_of(""));
+    }
+    buffer_free(&body);
+    return is_intact;
+}
+
+/* Other damage would make the counts differ too, and so would the rows of dropped queues, which are not read. */
+static void check_shared_counts(backup_t *self)
+{
+    sql_rows_t rows = sql_query(&self->sql,
+                                "SELECT " SHARED_WEIGHT_SUM "::bigint FROM zjms_shared WHERE host = $1"
+                                " HAVING NOT EXISTS (SELECT FROM zjms_queues WHERE host = $1 AND dropped)",
+                                PARAMETERS(NUMBER(self->host)));
+    if (self->report->findings == 0 && sql_rows_next(&rows) && (uint64_t)sql_number(&rows, 0) != self->shared_weight)
+        reporter_printf((reporter_t){note_finding, self->report}, SHARED_WEIGHT_FINDING, self->sql.conninfo->place);
+    sql_rows_free(&rows);
+}
+
 static void copy_row(backup_t *self, const sql_rows_t *rows)
 {
     head_t head;
@@ -97,7 +133,10 @@ static void copy_row(backup_t *self, const sql_rows_t *rows)
     tables_read_head(rows, &head);
     uint32_t live = head.intact ? head_live(&head).count : head.count;
     self->seen += live;
-    if (!head_scan_batches(&head, sql_bytes(rows, ROW_BODY_COLUMN), batches)) {
+    self->shared_weight += head.intact ? shared_weight_of(&head) : 0;
+    if (!head_scan_batches(&head, sql_bytes(rows, ROW_BODY_COLUMN), batches) || !copy_shared_bodies(self, &head)) {
+        if (!sql_is_connected(&self->sql))
+            return;
         self->report->damaged_messages += live;
         head_report_damage_in(self->sql.conninfo->place, (reporter_t){note_finding, self->report}, &self->damaged,
                               head.span);
@@ -170,6 +209,7 @@ static zjms_err_t copy_all(backup_t *self, const char *copy, const progress_t *p
     copy_totals(self);
     copy_records(self);
     copy_rows(self);
+    check_shared_counts(self);
     if ((err = apply_journal(self, progress->sequence)) != ZJMS_OK)
         return err;
     if (self->seen < self->expected) {

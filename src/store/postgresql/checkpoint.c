@@ -65,6 +65,8 @@ static void list_operations(checkpoint_t *self)
             buffer_append(&self->records, &change, sizeof change);
         } else if (operation->type == CHANGE_PUT) {
             buffer_append(&self->puts, &operation, sizeof(operation_t *));
+            if (operation->shared_id != 0 && !operation->is_repeat)
+                references_note_body(&self->references, operation);
         } else if (operation->type != CHANGE_DROP && !operation->superseded &&
                    operation->span.from < operation->span.to) {
             buffer_append(&self->updates, &operation, sizeof(operation_t *));
@@ -154,6 +156,7 @@ static void count_change(checkpoint_t *self, const head_t *head, live_t before, 
     totals->delayed += position_level(head->span.from) == LEVEL_DELAYED ? added : 0;
     totals->bytes += after.bytes - before.bytes;
     self->totals_size += ((after.count > 0) - (before.count > 0)) * head->size;
+    references_count(&self->references, head, before, after);
 }
 
 static void update_row(checkpoint_t *self, sweep_t *sweep, head_t *head)
@@ -197,6 +200,18 @@ static void insert_row(void *user, head_t *head, const buffer_t *body)
     self->makes_garbage |= tables_insert_row(self->sql, self->host, head, buffer_slice(body));
 }
 
+static uint16_t *put_row(checkpoint_t *self, row_writer_t *writer, const operation_t *put)
+{
+    if (put->shared_id != 0)
+        return row_writer_refer(writer, put->span, operation_reference(put));
+    row_t row;
+    scan_t fields = pending_fields(self->pending, put);
+    if (!row_scan(&fields, &row))
+        return NULL;
+    batch_shift_clock(&row.batch, put->clock_offset_ms);
+    return row_writer_put(writer, &row);
+}
+
 static void insert_new_rows(checkpoint_t *self)
 {
     sweep_t sweep = sweep_begin(self);
@@ -207,12 +222,9 @@ static void insert_new_rows(checkpoint_t *self)
             row_writer_flush(&writer);
         totals_t *totals = totals_of_queue(self, put->span.queue);
         totals->next_counter = MAX(totals->next_counter, ((put->span.to - 1) & POSITION_COUNTER_MASK) + 1);
-        row_t row;
-        scan_t fields = pending_fields(self->pending, put);
-        if (put->superseded || !row_scan(&fields, &row))
-            continue;
-        batch_shift_clock(&row.batch, put->clock_offset_ms);
-        sweep_raise(&sweep, put->span, put, row_writer_put(&writer, &row));
+        uint16_t *delivery_counts = put->superseded ? NULL : put_row(self, &writer, put);
+        if (delivery_counts)
+            sweep_raise(&sweep, put->span, put, delivery_counts);
     }
     row_writer_close(&writer);
 }
@@ -245,8 +257,13 @@ static void drop_queues(checkpoint_t *self)
             continue;
         sql_send(self->sql, "UPDATE zjms_queues SET dropped = true WHERE host = $1 AND queue = $2",
                  PARAMETERS(NUMBER(self->host), NUMBER(operation->span.queue)));
-        self->drops_queue = self->makes_garbage = true;
+        self->needs_size = self->makes_garbage = true;
     }
+}
+
+void checkpoint_send_references(checkpoint_t *self)
+{
+    self->needs_size |= references_send(&self->references, self->sql, self->host, self->pending);
 }
 
 void checkpoint_send(checkpoint_t *self)
@@ -254,6 +271,7 @@ void checkpoint_send(checkpoint_t *self)
     update_stored_rows(self);
     insert_new_rows(self);
     send_totals(self);
+    checkpoint_send_references(self);
     write_records(self);
     drop_queues(self);
     buffer_free(&self->puts);
@@ -261,12 +279,19 @@ void checkpoint_send(checkpoint_t *self)
     buffer_free(&self->records);
 }
 
-void checkpoint_split_row(checkpoint_t *self, const head_t *head, const batch_t *batches)
+void checkpoint_split_row(checkpoint_t *self, const head_t *head, const sparse_row_t *row)
 {
     tables_delete_row(self->sql, self->host, head);
     count_change(self, head, head_live(head), (live_t){0});
     row_writer_t writer = {.insert = insert_row, .user = self};
-    row_writer_copy_live(&writer, head, batches);
+    row_writer_copy_live(&writer, row);
     row_writer_close(&writer);
     send_totals(self);
+}
+
+void checkpoint_delete_dropped_row(checkpoint_t *self, const head_t *head)
+{
+    tables_delete_row(self->sql, self->host, head);
+    if (head->intact)
+        references_count(&self->references, head, head_live(head), (live_t){0});
 }

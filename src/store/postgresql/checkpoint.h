@@ -7,7 +7,7 @@
 
 #include "store/db/row_writer.h"
 #include "store/postgresql/pending.h"
-#include "store/postgresql/tables.h"
+#include "store/postgresql/references.h"
 
 /* Initialise only the first two members. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     /* What its statements will do: */
     int64_t size_change;
     bool makes_garbage;
-    bool drops_queue;
+    bool needs_size;         /* `size_change` is not all, so the stored size must be read again */
     int64_t first_expiry_ms; /* of the records that it sets */
 
     const pending_t *pending;
@@ -25,6 +25,7 @@ typedef struct {
     size_t ranges_asked;
     totals_t totals; /* the change to one queue that is not sent yet */
     int64_t totals_size;
+    references_t references;
 } checkpoint_t;
 
 /* Reads the heads that the changes touch, in one round trip. */
@@ -32,6 +33,10 @@ void checkpoint_prepare(checkpoint_t *self, pending_t *pending);
 /* Queues the statements. No sql_commit may come between the two calls. */
 void checkpoint_send(checkpoint_t *self);
 /* Queues statements that write a stored row again without its settled messages. */
-void checkpoint_split_row(checkpoint_t *self, const head_t *head, const batch_t *batches);
+void checkpoint_split_row(checkpoint_t *self, const head_t *head, const sparse_row_t *row);
+/* Queues statements that delete a row of a dropped queue, even a damaged one. */
+void checkpoint_delete_dropped_row(checkpoint_t *self, const head_t *head);
+/* Needed after those two. */
+void checkpoint_send_references(checkpoint_t *self);
 
 #endif

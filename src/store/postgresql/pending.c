@@ -2,9 +2,17 @@
 
 enum { KEPT_CAPACITY = 4 << 20 };
 
+static void note_kind(pending_t *self, const operation_t *operation)
+{
+    bool is_on_record = operation_is_on_record(operation);
+    self->has_record |= is_on_record;
+    self->has_row_change |= !is_on_record;
+    self->has_delayed_change |= !is_on_record && operation->span.to > level_start(LEVEL_DELAYED);
+}
+
 zjms_err_t pending_add(pending_t *self, slice_t changes, int64_t clock_offset_ms)
 {
-    size_t old_size = self->bytes.size, old_count = pending_count(self);
+    size_t old_size = self->bytes.size, old_count = pending_count(self), repeats = 0;
     bool is_sound = true;
     for (scan_t scan = scan_of(changes); scan_more(&scan) && is_sound;) {
         const void *start = scan.at;
@@ -15,14 +23,15 @@ zjms_err_t pending_add(pending_t *self, slice_t changes, int64_t clock_offset_ms
         operation.clock_offset_ms = clock_offset_ms;
         operation.location.offset = self->bytes.size;
         buffer_append(&self->bytes, start, operation.size);
-        buffer_append(&self->operations, &operation, sizeof operation);
-        bool is_on_record = operation_is_on_record(&operation);
-        self->has_record |= is_on_record;
-        self->has_row_change |= !is_on_record;
-        self->has_delayed_change |= !is_on_record && operation.span.to > level_start(LEVEL_DELAYED);
+        operations_append(&self->operations, operation, (slice_t){start, operation.size});
+        repeats += operation.extra_places;
     }
-    if (is_sound && !self->bytes.failed && !self->operations.failed)
+    if (is_sound && !self->bytes.failed && !self->operations.failed) {
+        self->repeats += repeats;
+        for (size_t i = old_count; i < pending_count(self); i++)
+            note_kind(self, &pending_operations(self)[i]);
         return ZJMS_OK;
+    }
     self->bytes.size = old_size;
     self->operations.size = old_count * sizeof(operation_t);
     self->bytes.failed = self->operations.failed = false;

@@ -10,6 +10,7 @@
 typedef struct {
     buffer_t bytes;
     buffer_t operations;
+    size_t repeats; /* how many of the operations are further places of a shared body */
     bool has_record;
     bool has_row_change;
     bool has_delayed_change;

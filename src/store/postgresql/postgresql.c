@@ -16,6 +16,8 @@ enum {
     /* These bound a checkpoint's pause, and what a take-over must read. */
     JOURNAL_SIZE = 1024 * 1024,
     JOURNAL_OPERATIONS = 8192,
+    /* A checkpoint costs two statements for each queue, however few references it gives them. */
+    JOURNAL_REPEATS = 128 * 1024,
     UPKEEP_PERIOD_MS = 500,
     /* Records are removed a while after they expire, so that many go at once. */
     EXPIRY_SLACK_MS = 60 * 1000,
@@ -83,8 +85,9 @@ static zjms_err_t write_batch(postgresql_t *self, slice_t changes)
     if (err != ZJMS_OK || session->sequence > self->batch.sequence)
         return err;
     slice_t persistent = slice_after(buffer_slice(&pending->bytes), self->batch.start);
-    if (persistent.size >= DIRECT_SIZE || pending->bytes.size >= JOURNAL_SIZE ||
-        pending_count(pending) >= JOURNAL_OPERATIONS)
+    /* Writing a batch twice is still cheaper than a row for each of many references. */
+    if (persistent.size >= DIRECT_SIZE + (uint64_t)pending->repeats * KIB || pending->bytes.size >= JOURNAL_SIZE ||
+        pending_count(pending) - pending->repeats >= JOURNAL_OPERATIONS || pending->repeats >= JOURNAL_REPEATS)
         return session_checkpoint(session);
     return session_append(session, persistent);
 }

@@ -4,21 +4,23 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "store/db/shared_bodies.h"
 #include "store/db/totals.h"
 #include "store/postgresql/admin.h"
 #include "store/postgresql/postgresql.h"
-#include "store/postgresql/tables.h"
+#include "store/postgresql/references.h"
 #include "store/postgresql/term.h"
 #include "store/tier.h"
 #include "store/util/checksum.h"
 
-enum { PATIENCE_MS = 600000, ROWS_PER_ROUND_TRIP = 1024 };
+enum { PATIENCE_MS = 600000, ROWS_PER_ROUND_TRIP = 1024, REFERENCES_SIZE = 16 << 20 };
 
 typedef struct {
     sql_t sql;
     int64_t host;
     tier_t source;
     size_t rows;
+    references_t references;
 } restore_t;
 
 /* While this transaction has the lease's row locked, no standby can take it. */
@@ -80,8 +82,10 @@ static zjms_err_t keep_old_content(const postgresql_host_t *host, store_report_t
 static void delete_old_content(restore_t *self)
 {
     static const char *const statements[] = {
-        "DELETE FROM zjms_journal WHERE host = $1", "DELETE FROM zjms_queues WHERE host = $1",
-        "DELETE FROM zjms_rows WHERE host = $1", "DELETE FROM zjms_records WHERE host = $1"};
+        "DELETE FROM zjms_journal WHERE host = $1",       "DELETE FROM zjms_queues WHERE host = $1",
+        "DELETE FROM zjms_rows WHERE host = $1",          "DELETE FROM zjms_shared WHERE host = $1",
+        "DELETE FROM zjms_shared_bodies WHERE host = $1", "UPDATE zjms_hosts SET shared_size = 0 WHERE host = $1",
+        "DELETE FROM zjms_records WHERE host = $1"};
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         sql_send(&self->sql, statements[i], PARAMETERS(NUMBER(self->host)));
     sql_send(&self->sql, "INSERT INTO zjms_journal VALUES ($1, $2, 0, '')",
@@ -93,6 +97,28 @@ static void count_row(restore_t *self)
 {
     if (++self->rows % ROWS_PER_ROUND_TRIP == 0)
         sql_commit(&self->sql);
+}
+
+static void copy_shared_bodies(restore_t *self)
+{
+    database_t *source = &self->source.database;
+    sqlite3_stmt *query = database_query(source, "SELECT id FROM shared", NO_PARAMETERS);
+    for (; database_step(source, query); count_row(self)) {
+        uint64_t id = (uint64_t)sqlite3_column_int64(query, 0);
+        slice_t body = shared_bodies_fetch(source, id);
+        if (body.data)
+            references_insert_body(&self->sql, self->host, id, body);
+    }
+}
+
+/* Some bodies may have been wanted only by dropped queues. */
+static void finish_shared_bodies(restore_t *self)
+{
+    references_send(&self->references, &self->sql, self->host, NULL);
+    sql_send(&self->sql,
+             "WITH unused AS (DELETE FROM zjms_shared WHERE host = $1 AND refs = 0 RETURNING id)"
+             " DELETE FROM zjms_shared_bodies WHERE host = $1 AND id = ANY (ARRAY (SELECT id FROM unused))",
+             PARAMETERS(NUMBER(self->host)));
 }
 
 static void copy_queue(void *user, const totals_t *totals)
@@ -109,13 +135,17 @@ static void copy_queue(void *user, const totals_t *totals)
             continue;
         buffer_clear(&body);
         for (uint32_t i = 0; i < head.part_count; i++)
-            batch_pack(&body, &batches[i]);
+            if (head.parts[i].shared_id == 0)
+                batch_pack(&body, &batches[i]);
         if (body.failed)
             sql_fail(&self->sql, error_no_memory());
         head.size = (int64_t)body.size;
         head.body_checksum = checksum_bytes(0, buffer_slice(&body));
         tables_insert_row(&self->sql, self->host, &head, buffer_slice(&body));
         size += head.size;
+        references_count(&self->references, &head, (live_t){0}, head_live(&head));
+        if (self->references.changes.size >= REFERENCES_SIZE)
+            references_send(&self->references, &self->sql, self->host, NULL);
         count_row(self);
     }
     buffer_free(&body);
@@ -147,7 +177,9 @@ static zjms_err_t replace_host(restore_t *self, const postgresql_host_t *host, s
     if (has_content && (err = keep_old_content(host, report)) != ZJMS_OK)
         return err;
     delete_old_content(self);
+    copy_shared_bodies(self);
     totals_each(&self->source.database, copy_queue, self);
+    finish_shared_bodies(self);
     copy_records(self);
     sql_fail(&self->sql, database_status(&self->source.database));
     sql_send(&self->sql, "COMMIT", NO_PARAMETERS);

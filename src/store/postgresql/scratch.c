@@ -56,8 +56,8 @@ zjms_err_t scratch_prepare(scratch_t *self, slice_t changes, size_t *persistent_
         if (!operation_scan(&scan, &operation))
             return error_set(ZJMS_EINVAL, "a change of a batch for the store is malformed");
         *persistent_count += operation.persistent;
-        has_row |= !operation.persistent && operation.type == CHANGE_PUT;
-        count += belongs_here(&operation);
+        has_row |= !operation.persistent && operation_is_put(&operation);
+        count += belongs_here(&operation) ? 1 + (size_t)operation.extra_places : 0;
         size += belongs_here(&operation) ? operation.size : 0;
     }
     zjms_err_t err = has_row && !tier_is_open(&self->tier) ? open_tier(self) : ZJMS_OK;

@@ -184,14 +184,14 @@ void session_begin(session_t *self)
 
 zjms_err_t session_commit(session_t *self, const checkpoint_t *checkpoint)
 {
-    if (checkpoint->drops_queue)
+    if (checkpoint->needs_size)
         tables_ask_size(&self->sql, self->host);
     zjms_err_t err = commit(self);
     if (err != ZJMS_OK)
         return err;
     self->has_garbage |= checkpoint->makes_garbage;
-    self->stored_size = checkpoint->drops_queue ? (uint64_t)sql_take_number(&self->sql)
-                                                : self->stored_size + (uint64_t)checkpoint->size_change;
+    self->stored_size = checkpoint->needs_size ? (uint64_t)sql_take_number(&self->sql)
+                                               : self->stored_size + (uint64_t)checkpoint->size_change;
     return ZJMS_OK;
 }
 

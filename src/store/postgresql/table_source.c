@@ -93,6 +93,21 @@ static bool next(void *user, head_t *head)
     return false;
 }
 
+static bool fetch_shared(table_source_t *self, const head_t *head, batch_t batches[HEAD_MAX_PARTS])
+{
+    sql_t *sql = &self->session->sql;
+    uint64_t ids[HEAD_MAX_PARTS];
+    size_t count = 0;
+    for (uint32_t i = 0; i < head->part_count; i++)
+        if ((ids[count] = head_reference(head, i)) != 0)
+            references_ask_body(sql, self->session->host, ids[count++]);
+    bool is_intact = count == 0 || sql_commit(sql) == ZJMS_OK;
+    buffer_clear(&self->shared);
+    for (size_t i = 0; i < count && is_intact; i++)
+        is_intact = references_take_body(sql, ids[i], &self->shared);
+    return is_intact && head_scan_shared_batches(head, buffer_slice(&self->shared), batches);
+}
+
 static bool fetch(void *user, const head_t *head, batch_t batches[HEAD_MAX_PARTS])
 {
     table_source_t *self = user;
@@ -101,7 +116,8 @@ static bool fetch(void *user, const head_t *head, batch_t batches[HEAD_MAX_PARTS
         load_page(self, self->current);
         sql_rows_next(&self->page);
     }
-    if (self->page.next > 0 && head_scan_batches(head, sql_bytes(&self->page, ROW_BODY_COLUMN), batches))
+    if (self->page.next > 0 && head_scan_batches(head, sql_bytes(&self->page, ROW_BODY_COLUMN), batches) &&
+        fetch_shared(self, head, batches))
         return true;
     if (sql_is_connected(&self->session->sql))
         session_report_damage(self->session, head->span);
@@ -154,6 +170,7 @@ static void finish(void *user)
     table_source_t *self = user;
     sql_rows_free(&self->page);
     sql_rows_free(&self->answer);
+    buffer_free(&self->shared);
 }
 
 source_t table_source(table_source_t *self, session_t *session)

@@ -22,6 +22,7 @@ typedef struct {
     int page_size;     /* how many rows were asked for */
     row_key_t current; /* the key of the page's current row */
     sql_rows_t answer; /* to a query that is not a scan */
+    buffer_t shared;   /* the shared bodies of the row that was fetched last */
 } table_source_t;
 
 /* The result points to `self`. A failure is left in the session's connection. */

@@ -8,16 +8,17 @@
     " toast.autovacuum_vacuum_scale_factor = 0.01, toast.autovacuum_vacuum_cost_delay = 0)"
 
 /*
- * A host's state is its rows, totals and records, with its journal applied on top. The journal always has the latest
- * sequence number, if only with no changes. Times are on the store's clock, which is the database's clock plus
- * `clock_shift`, and also the boot clock of `boot` plus `boot_offset`. A restore leaves `boot` empty.
+ * A host's state is its rows, shared bodies, totals and records, with its journal applied on top. The journal always
+ * has the latest sequence number, if only with no changes. Times are on the store's clock, which is the database's
+ * clock plus `clock_shift`, and also the boot clock of `boot` plus `boot_offset`. A restore leaves `boot` empty.
  */
 static const char *const definitions[] = {
     "CREATE TABLE zjms_version (version bigint NOT NULL)",
     "INSERT INTO zjms_version VALUES (1)",
     "CREATE TABLE zjms_hosts (host bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text NOT NULL UNIQUE,"
     " identity bytea NOT NULL, holder text, epoch bigint NOT NULL DEFAULT 0, clock_shift bigint NOT NULL DEFAULT 0,"
-    " boot bytea, boot_offset bigint, made bigint NOT NULL DEFAULT " DATABASE_CLOCK_MS ")",
+    " boot bytea, boot_offset bigint, shared_size bigint NOT NULL DEFAULT 0, made bigint NOT NULL "
+    "DEFAULT " DATABASE_CLOCK_MS ")",
     "CREATE TABLE zjms_leases (host bigint PRIMARY KEY, holder text, home text, dispatcher text,"
     " membership text, expires bigint NOT NULL DEFAULT 0)",
     "CREATE TABLE zjms_standbys (host bigint, home text, dispatcher text NOT NULL, expires bigint NOT NULL,"
@@ -37,6 +38,11 @@ static const char *const definitions[] = {
     "CREATE INDEX zjms_rows_expiring ON zjms_rows (host, expires) WHERE expires IS NOT NULL",
     "CREATE INDEX zjms_rows_expiring_by_queue ON zjms_rows (host, queue, expires, last) WHERE expires IS NOT NULL",
     "CREATE INDEX zjms_rows_sparse ON zjms_rows (host, size) WHERE sparse",
+    "CREATE TABLE zjms_shared (host bigint, id bigint, refs bigint NOT NULL, size bigint NOT NULL,"
+    " PRIMARY KEY (host, id))" BUSY_TABLE,
+    "CREATE TABLE zjms_shared_bodies (host bigint, id bigint, checksum bigint NOT NULL, body bytea NOT NULL,"
+    " PRIMARY KEY (host, id))" BUSY_TABLE,
+    "ALTER TABLE zjms_shared_bodies ALTER body SET STORAGE EXTERNAL",
     "CREATE TABLE zjms_records (host bigint, kind bigint, key bytea, expires bigint, value bytea NOT NULL,"
     " PRIMARY KEY (host, kind, key))" BUSY_TABLE,
     "CREATE INDEX zjms_records_by_expiry ON zjms_records (host, expires)",
@@ -204,7 +210,9 @@ void tables_set_record(sql_t *sql, int64_t host, const stored_record_t *record)
 
 void tables_ask_size(sql_t *sql, int64_t host)
 {
-    sql_send(sql, "SELECT coalesce(sum(size), 0)::bigint FROM zjms_queues WHERE host = $1 AND NOT dropped",
+    sql_send(sql,
+             "SELECT (SELECT shared_size FROM zjms_hosts WHERE host = $1) + coalesce(sum(size), 0)::bigint"
+             " FROM zjms_queues WHERE host = $1 AND NOT dropped",
              PARAMETERS(NUMBER(host)));
 }
 

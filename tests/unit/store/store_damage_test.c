@@ -306,3 +306,38 @@ TEST(a_backup_of_a_busy_store_is_of_one_moment)
     pthread_join(writer, &failed);
     ck_assert_ptr_null(failed);
 }
+
+/* Each message is too large to share a row with another. */
+static void store_three_shared_bodies(void)
+{
+    open_store();
+    for (uint64_t position = 0; position < 3; position++)
+        put_row(.queue = 1, .copies = 2, .position = position, .size = LONE_SIZE, .shared_id = 1 + position);
+    apply_changes();
+    store_close(&the_store);
+}
+
+TEST_EACH(a_damaged_shared_body_is_not_delivered_and_salvage_keeps_the_others, 3)
+{
+    store_three_shared_bodies();
+    if (_i == 0)
+        flip_bit_at("store.db", "<0.1>");
+    else
+        batch_sql(_i == 1 ? "UPDATE shared SET refs = 1 WHERE id = 2" : "DELETE FROM shared WHERE id = 2");
+    open_store();
+    ck_assert_str_eq(messages_in(2), "0 2 !1");
+    settle_span(1, true, 0, 2);
+    apply_changes();
+    ck_assert_uint_eq(salvage_and_open()->messages, 3);
+    ck_assert_str_eq(messages_in(2), "0 2");
+    ck_assert_int_eq(shared_body_count(), 2);
+}
+
+TEST(a_check_finds_a_shared_body_that_has_lost_its_rows_and_salvage_frees_it)
+{
+    store_three_shared_bodies();
+    batch_sql("DELETE FROM heads; DELETE FROM queues");
+    salvage_and_open();
+    assert_contains(the_warnings.data, "shared bodies");
+    ck_assert_int_eq(shared_body_count(), 0);
+}

@@ -46,7 +46,8 @@ static void await_question(process_t *child, const char *text)
     process_await_output(child, test_format("%s\n", text));
 }
 
-/* Each batch counts itself in a record, puts a row, and settles an earlier one. It ends as if it were killed. */
+/* Each batch counts itself in a record, puts a row and a shared one, and settles earlier ones. It ends as if it were
+ * killed. */
 CHILD(store_writer)
 {
     if (try_open_store(TEST_STORE, MIB) != ZJMS_OK)
@@ -58,6 +59,10 @@ CHILD(store_writer)
         set_record(RECORD_ENGINE, "count", test_format("%d", write_batch + 1), NEVER);
         put_row(.queue = 1, .position = (uint64_t)write_batch * ROW_COUNT, .count = ROW_COUNT, .size = 2500);
         settle_span(1, true, 0, less_or_zero((uint64_t)write_batch + 1, ROWS_HELD) * ROW_COUNT);
+        put_row(.queue = 2, .copies = 2, .position = (uint64_t)write_batch, .size = 2500,
+                .shared_id = 1 + (uint64_t)write_batch);
+        settle_span(2, true, 0, (uint64_t)write_batch);
+        settle_span(3, true, 0, less_or_zero((uint64_t)write_batch, 1));
         while (store_apply(the_store, buffer_slice(&the_changes)) != ZJMS_OK)
             assert_err(store_free_space(the_store, &(uint64_t){0}), ZJMS_EIO);
         buffer_clear(&the_changes);
@@ -90,6 +95,7 @@ static void expect_after_power_cut(int confirmed, unsigned seed)
                   seed);
     ck_assert_str_eq(messages_in(1),
                      count ? test_format("%d-%d", MAX(count - ROWS_HELD, 0) * ROW_COUNT, count * ROW_COUNT - 1) : "");
+    ck_assert_str_eq(messages_in(3), count > 1 ? test_format("%d-%d", count - 2, count - 1) : count ? "0" : "");
     assert_ok(store_check(TEST_STORE, fresh_report()));
 }
 

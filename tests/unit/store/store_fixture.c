@@ -1,6 +1,7 @@
 #include "unit/store/store_fixture.h"
 
 #include <inttypes.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 
 #include "base/pack.h"
@@ -96,6 +97,31 @@ store_report_t *fresh_report(void)
     return &report;
 }
 
+static void add_shared_put(sample_row_t sample, batch_t batch)
+{
+    buffer_t places = {0};
+    row_place_t last = {0};
+    for (uint32_t i = 0; i < sample.copies; i++)
+        row_place_pack(&places, (row_place_t){sample.queue + i, sample.position}, &last);
+    batch.envelope.destination = slice_of("topic:t");
+    pack_array(&the_changes, 5);
+    pack_uint(&the_changes, CHANGE_PUT_SHARED);
+    pack_uint(&the_changes, sample.shared_id);
+    pack_uint(&the_changes, batch.messages.size / batch.count);
+    batch_pack(&the_changes, &batch);
+    pack_bin(&the_changes, places.data, places.size);
+    buffer_free(&places);
+}
+
+static void add_put(sample_row_t sample, batch_t batch)
+{
+    pack_array(&the_changes, 2);
+    pack_uint(&the_changes, CHANGE_PUT);
+    row_pack(
+        &the_changes,
+        &(row_t){.queue = sample.queue, .position = sample.position, .mean_size = SAMPLE_MEAN_SIZE, .batch = batch});
+}
+
 void add_row(sample_row_t sample)
 {
     uint64_t counter = sample.position & POSITION_COUNTER_MASK;
@@ -103,7 +129,7 @@ void add_row(sample_row_t sample)
     buffer_t messages = {0}, text = {0};
     for (uint32_t i = 0; i < count; i++) {
         buffer_clear(&text);
-        buffer_printf(&text, "<%" PRIu64 ".%" PRIu64 ">%*s", sample.queue, counter + i,
+        buffer_printf(&text, "<%" PRIu64 ".%" PRIu64 ">%*s", sample.shared_id ? 0 : sample.queue, counter + i,
                       (int)sample.size + LEAST_SAMPLE_SIZE, "");
         pack_array(&messages, 2);
         pack_uint(&messages, 1);
@@ -116,11 +142,7 @@ void add_row(sample_row_t sample)
         .due_ms = sample.due_ms ? sample.due_ms : BATCH_AT_ONCE,
         .count = count,
         .messages = buffer_slice(&messages)};
-    pack_array(&the_changes, 2);
-    pack_uint(&the_changes, CHANGE_PUT);
-    row_pack(
-        &the_changes,
-        &(row_t){.queue = sample.queue, .position = sample.position, .mean_size = SAMPLE_MEAN_SIZE, .batch = batch});
+    (sample.shared_id ? add_shared_put : add_put)(sample, batch);
     buffer_free(&messages);
     buffer_free(&text);
 }
@@ -172,6 +194,17 @@ void apply_changes(void)
 {
     assert_ok(store_apply(the_store, buffer_slice(&the_changes)));
     buffer_clear(&the_changes);
+}
+
+void apply_then(int moment)
+{
+    apply_changes();
+    if (moment == AFTER_UPKEEP)
+        tidy_store();
+    else if (moment == AFTER_CLOSE)
+        reopen_store();
+    else if (moment == AFTER_CRASH)
+        crash_store(true);
 }
 
 static buffer_t begin_read(read_t type, size_t field_count)
@@ -228,7 +261,8 @@ static void describe_row(buffer_t *text, const row_t *row, stretch_t *open)
     scan_t messages = scan_of(row->batch.messages);
     for (size_t i = 0; i < row->batch.count; i++, counter++) {
         char label[64];
-        snprintf(label, sizeof label, "<%" PRIu64 ".%" PRIu64 ">", row->queue, counter);
+        snprintf(label, sizeof label, "<%" PRIu64 ".%" PRIu64 ">",
+                 slice_is(row->batch.envelope.destination, "topic:t") ? 0 : row->queue, counter);
         scan_array(&messages);
         scan_uint(&messages);
         if (!slice_starts_with(scan_str(&messages), label) || row->batch.envelope.sequence + i != counter)
@@ -312,7 +346,8 @@ totals_t totals_in(uint64_t queue)
 
 int64_t number_in_postgresql(const char *query)
 {
-    return strtoll(output_of("psql=$(%s find)/psql; \"$psql\" -XAtq %s -c 'VACUUM FULL zjms_rows, zjms_journal' -c %s",
+    return strtoll(output_of("psql=$(%s find)/psql; \"$psql\" -XAtq %s -c 'VACUUM FULL zjms_rows, zjms_journal, "
+                             "zjms_shared_bodies' -c %s",
                              quoted(test_source_path("examples/postgresql.sh")), quoted(conninfo), quoted(query)),
                    NULL, 10);
 }
@@ -321,9 +356,27 @@ uint64_t store_size_on_disk(void)
 {
     if (lease)
         return (uint64_t)number_in_postgresql(
-                   "SELECT pg_total_relation_size('zjms_rows') + pg_total_relation_size('zjms_journal')") +
+                   "SELECT pg_total_relation_size('zjms_rows') + pg_total_relation_size('zjms_journal')"
+                   " + pg_total_relation_size('zjms_shared_bodies')") +
                strtoull(output_of("mkdir -p " TEST_STORE "; du -sb " TEST_STORE), NULL, 10);
     return strtoull(output_of("du -sb " TEST_STORE), NULL, 10);
+}
+
+int64_t shared_body_count(void)
+{
+    if (lease)
+        return number_in_postgresql("SELECT count(*) FROM zjms_shared FULL JOIN zjms_shared_bodies USING (host, id)");
+    sqlite3 *handle;
+    sqlite3_stmt *query;
+    ck_assert_int_eq(sqlite3_open_v2(TEST_STORE "/store.db", &handle, SQLITE_OPEN_READONLY, NULL), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_prepare_v2(handle, "SELECT count(*) FROM bodies WHERE id NOT IN (SELECT body FROM heads)",
+                                        -1, &query, NULL),
+                     SQLITE_OK);
+    ck_assert_int_eq(sqlite3_step(query), SQLITE_ROW);
+    int64_t count = sqlite3_column_int64(query, 0);
+    sqlite3_finalize(query);
+    sqlite3_close(handle);
+    return count;
 }
 
 void flip_bit_at(const char *file, const char *text)

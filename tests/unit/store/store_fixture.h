@@ -16,6 +16,9 @@ typedef struct {
     bool transient;
     int64_t expires_ms;
     int64_t due_ms;
+    /* With an id, `copies` queues from `queue` on refer to one shared body, whose texts name queue 0. */
+    uint64_t shared_id;
+    uint32_t copies;
 } sample_row_t;
 
 /* Runs of this size do not share a row of the database. */
@@ -48,6 +51,9 @@ void drop_queue(uint64_t queue);
 /* A NULL value unsets it. */
 void set_record(record_kind_t kind, const char *key, const char *value, int64_t expires_ms);
 void apply_changes(void);
+enum { AT_ONCE, AFTER_UPKEEP, AFTER_CLOSE, AFTER_CRASH, MOMENTS, LIVE_MOMENTS = AFTER_CLOSE };
+/* Apply them, and go on to one of those moments. */
+void apply_then(int moment);
 
 /* Make a read of numbers, and give its results, which last until the next read. */
 #define read_numbers(type, ...) \
@@ -66,6 +72,8 @@ totals_t totals_in(uint64_t queue);
 int64_t number_in_postgresql(const char *query);
 /* Wait for this to fall: PostgreSQL keeps deleted rows while any older transaction is open, even another test's. */
 uint64_t store_size_on_disk(void);
+/* How many are in the tables, which tidy_store brings up to date. */
+int64_t shared_body_count(void);
 /* Flip a bit in the first place where a file of the store has this text. */
 void flip_bit_at(const char *file, const char *text);
 

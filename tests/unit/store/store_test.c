@@ -10,19 +10,6 @@
 #include "support/wait.h"
 #include "unit/store/store_fixture.h"
 
-enum { AT_ONCE, AFTER_UPKEEP, AFTER_CLOSE, AFTER_CRASH, MOMENTS, LIVE_MOMENTS = AFTER_CLOSE };
-
-static void apply_then(int moment)
-{
-    apply_changes();
-    if (moment == AFTER_UPKEEP)
-        tidy_store();
-    else if (moment == AFTER_CLOSE)
-        reopen_store();
-    else if (moment == AFTER_CRASH)
-        crash_store(true);
-}
-
 TEST(a_store_keeps_its_host_id_and_has_one_writer)
 {
     open_store();
@@ -405,6 +392,25 @@ typedef struct {
     uint64_t end;
 } model_queue_t;
 
+/* Some neighbouring queues get the same messages, at the first position that all of them have free. */
+static void share_at_random(model_queue_t *models, uint64_t queue, unsigned *seed)
+{
+    uint32_t copies = 1 + (uint32_t)rand_r(seed) % (MODEL_QUEUES - (uint32_t)queue),
+             count = 1 + (uint32_t)rand_r(seed) % 9;
+    uint64_t position = 0;
+    for (uint32_t i = 0; i < copies; i++)
+        position = MAX(position, models[queue + i].end);
+    if (position + count > MODEL_POSITIONS)
+        return;
+    put_row(.queue = queue, .position = position, .count = count, .size = 30 + rand_r(seed) % 2000,
+            .shared_id = 1 + position * MODEL_QUEUES + queue, .copies = copies);
+    for (model_queue_t *model = models + queue; model < models + queue + copies; model++) {
+        while (model->end < position)
+            model->marks[model->end++] = MARK_GONE;
+        model->end += count;
+    }
+}
+
 static void change_at_random(model_queue_t *model, uint64_t queue, unsigned *seed)
 {
     uint64_t count = 1 + (uint64_t)rand_r(seed) % 40;
@@ -446,7 +452,7 @@ static void compare_with(const model_queue_t *model, uint64_t queue)
 }
 
 /* A small max_disk makes the journal turn often, and transactions end in the middle of batches. */
-TEST_EACH(random_changes_and_crashes_agree_with_a_model, 4)
+TEST_EACH(random_changes_and_crashes_agree_with_a_model, 8)
 {
     static model_queue_t models[MODEL_QUEUES];
     unsigned seed = (unsigned)_i;
@@ -454,7 +460,10 @@ TEST_EACH(random_changes_and_crashes_agree_with_a_model, 4)
     for (int write_batch = 0; write_batch < 150; write_batch++) {
         for (int changes = 1 + rand_r(&seed) % (write_batch % 10 ? 10 : 100); changes > 0; changes--) {
             uint64_t queue = (uint64_t)rand_r(&seed) % MODEL_QUEUES;
-            change_at_random(&models[queue], queue, &seed);
+            if (_i >= 4 && rand_r(&seed) % 4 == 0)
+                share_at_random(models, queue, &seed);
+            else
+                change_at_random(&models[queue], queue, &seed);
         }
         apply_changes();
         int event = rand_r(&seed) % 30;
@@ -470,6 +479,10 @@ TEST_EACH(random_changes_and_crashes_agree_with_a_model, 4)
     for (uint64_t queue = 0; queue < MODEL_QUEUES; queue++)
         compare_with(&models[queue], queue);
     assert_ok(check_store(fresh_report()));
+    for (uint64_t queue = 0; queue < MODEL_QUEUES; queue++)
+        settle_span(queue, true, 0, MODEL_POSITIONS);
+    apply_then(AFTER_UPKEEP);
+    ck_assert_int_eq(shared_body_count(), 0);
     ck_assert_str_eq(the_warnings.data, "");
 }
 
