@@ -212,31 +212,60 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-static int compare_levels(const void *left, const void *right)
-{
-    const step_t *a = left, *b = right;
-    if (steps_share_level(a, b))
-        return compare_numbers(a->index, b->index);
-    return a->queue != b->queue ? compare_numbers(a->queue, b->queue) : compare_numbers(a->from, b->from);
-}
-
 static int compare_positions(const void *left, const void *right)
 {
     return compare_numbers(((const step_t *)left)->from, ((const step_t *)right)->from);
 }
 
-static void sort(step_t *steps, size_t count, int (*compare)(const void *, const void *))
-{
-    size_t sorted = 1;
-    while (sorted < count && compare(&steps[sorted - 1], &steps[sorted]) <= 0)
-        sorted++;
-    if (sorted < count)
-        qsort(steps, count, sizeof *steps, compare);
-}
-
 void steps_sort_by_position(step_t *steps, size_t count)
 {
-    sort(steps, count, compare_positions);
+    size_t sorted = 1;
+    while (sorted < count && steps[sorted - 1].from <= steps[sorted].from)
+        sorted++;
+    if (sorted < count)
+        qsort(steps, count, sizeof *steps, compare_positions);
+}
+
+/* Digit 0 is the level, and the others are the bytes of the queue's number. */
+static unsigned digit_of(const step_t *step, unsigned digit)
+{
+    return digit == 0 ? position_level(step->from) : (unsigned)(step->queue >> 8 * (digit - 1) & 0xff);
+}
+
+/* A radix sort, since the references of a few publishes to many subscriptions are a long list with few distinct digits.
+ */
+static void sort_by_level(buffer_t *steps)
+{
+    size_t count = steps->size / sizeof(step_t);
+    step_t differences = {0};
+    for (const step_t *first = (step_t *)(void *)steps->data, *step = first; count > 0 && step < first + count;
+         step++) {
+        differences.queue |= step->queue ^ first->queue;
+        differences.from |= step->from ^ first->from;
+    }
+    buffer_t spare = {0};
+    for (unsigned digit = 0; digit <= sizeof(uint64_t) && !steps->failed; digit++) {
+        if (digit_of(&differences, digit) == 0)
+            continue;
+        buffer_clear(&spare);
+        if (!buffer_reserve(&spare, steps->size)) {
+            steps->failed = true;
+            break;
+        }
+        const step_t *from = (step_t *)(void *)steps->data;
+        size_t starts[UINT8_MAX + 2] = {0};
+        for (size_t i = 0; i < count; i++)
+            starts[digit_of(&from[i], digit) + 1]++;
+        for (size_t i = 1; i < COUNT_OF(starts); i++)
+            starts[i] += starts[i - 1];
+        for (size_t i = 0; i < count; i++)
+            ((step_t *)(void *)spare.data)[starts[digit_of(&from[i], digit)]++] = from[i];
+        spare.size = steps->size;
+        buffer_t sorted = spare;
+        spare = *steps;
+        *steps = sorted;
+    }
+    buffer_free(&spare);
 }
 
 static bool crosses_levels(position_range_t span)
@@ -246,6 +275,7 @@ static bool crosses_levels(position_range_t span)
 
 size_t operations_plan(const operation_t *operations, size_t count, buffer_t *steps)
 {
+    bool has_update = false;
     buffer_clear(steps);
     for (size_t i = 0; i < count; i++) {
         const operation_t *operation = &operations[i];
@@ -253,20 +283,21 @@ size_t operations_plan(const operation_t *operations, size_t count, buffer_t *st
             continue;
         if (crosses_levels(operation->span))
             count = MAX(i, 1);
+        step_t step = {operation->span.queue, operation->span.from, (uint32_t)i, operation->type == CHANGE_PUT};
         if (operation->type != CHANGE_DROP)
-            buffer_append(steps, &(step_t){operation->span.queue, operation->span.from, i}, sizeof(step_t));
+            buffer_append(steps, &step, sizeof step);
+        has_update |= !step.is_put;
     }
+    sort_by_level(steps);
     step_t *list = (step_t *)(void *)steps->data;
     size_t step_count = steps->size / sizeof *list;
-    sort(list, step_count, compare_levels);
     uint64_t updated_to = 0;
-    for (size_t i = 0; i < step_count; i++) {
-        const operation_t *operation = &operations[list[i].index];
+    for (size_t i = 0; i < step_count && has_update; i++) {
         if (i > 0 && !steps_share_level(&list[i - 1], &list[i]))
             updated_to = 0;
-        if (operation->type != CHANGE_PUT)
-            updated_to = MAX(updated_to, operation->span.to);
-        else if (operation->span.from < updated_to)
+        if (!list[i].is_put)
+            updated_to = MAX(updated_to, operations[list[i].index].span.to);
+        else if (list[i].from < updated_to)
             count = MIN(count, list[i].index);
     }
     size_t kept = 0;

@@ -62,7 +62,8 @@ void operations_find_superseded(operation_t *operations, size_t count);
 typedef struct {
     uint64_t queue;
     uint64_t from;
-    size_t index;
+    uint32_t index;
+    bool is_put;
 } step_t;
 
 /*

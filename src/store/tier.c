@@ -13,6 +13,7 @@ enum { SMALL_ROW_SIZE = 4096 };
 enum { LEAST_SHARING_STEPS = 64 };
 /* About what a reference to a shared body adds to the database. */
 enum { REFERENCE_SIZE = 8 };
+enum { PREFETCH_STEPS = 8 };
 
 static operation_t *operations_of(const tier_t *self)
 {
@@ -235,9 +236,13 @@ static operation_t unapplied(const tier_t *self, size_t index)
 static void put_rows(tier_t *self, row_writer_t *writer, const step_t *steps, size_t count, bool may_share)
 {
     for (size_t i = 0; i < count && database_is_ok(&self->database); i++) {
-        operation_t operation = unapplied(self, steps[i].index);
-        if (operation.type != CHANGE_PUT)
+        if (!steps[i].is_put)
             continue;
+        /* One queue's operations may lie far apart. */
+        __builtin_prefetch(operations_of(self) + self->applied + steps[MIN(i + PREFETCH_STEPS, count - 1)].index);
+        __builtin_prefetch(
+            &operations_of(self)[self->applied + steps[MIN(i + PREFETCH_STEPS, count - 1)].index].is_repeat);
+        operation_t operation = unapplied(self, steps[i].index);
         if (operation.superseded) {
             totals_note_position(&self->database, operation.span.queue, operation.span.to - 1);
             continue;
@@ -260,8 +265,10 @@ static void update_counts(tier_t *self, count_updater_t *updater, step_t *steps,
 {
     steps_sort_by_position(steps, count);
     for (size_t i = 0; i < count && database_is_ok(&self->database); i++) {
+        if (steps[i].is_put)
+            continue;
         operation_t operation = unapplied(self, steps[i].index);
-        while (operation.type != CHANGE_PUT && !operation.superseded && operation.span.from < operation.span.to) {
+        while (!operation.superseded && operation.span.from < operation.span.to) {
             if (!count_updater_reaches(updater, operation.span)) {
                 count_updater_flush(updater);
                 commit_if_large(self);
@@ -336,7 +343,7 @@ static void apply_up_to(tier_t *self, uint64_t sequence)
         return;
     operations_find_superseded(operations_of(self) + self->applied, tier_waiting(self) - self->applied);
     buffer_t steps = {0};
-    size_t most = SIZE_MAX;
+    size_t most = UINT32_MAX;
     while (self->applied < tier_waiting(self) && unapplied(self, 0).sequence <= sequence) {
         size_t count = count_neighbours(self, sequence, most);
         count = operations_plan(operations_of(self) + self->applied, count, &steps);

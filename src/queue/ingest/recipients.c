@@ -88,7 +88,7 @@ static int compare_portions(const void *left, const void *right)
 /* Return whether the queue will look at new messages soon, to deliver, forward, replace or drop them. */
 static bool is_attended(const queue_t *queue)
 {
-    return !list_is_empty(&queue->delivery->consumers) || !queue_is_serving(queue) || queue->delivery->replacement ||
+    return !list_is_empty(&queue->delivery->consumers) || !queue_is_serving(queue) || queue->policy.last_value_key[0] ||
            queue->policy.max_age_ms != ZJMS_FOREVER || (queue->policy.max_size > 0 && !queue_is_limited(queue));
 }
 
