@@ -81,7 +81,8 @@ static bool hurry(reactor_timer_t *timer)
     return true;
 }
 
-static const size_t SIZES[] = {POOLED_ALONE_SIZE, (size_t)4 * POOL_UNIT_SIZE - 1, MIB + 1, POOL_LARGEST_FRAME - KIB};
+static const size_t SIZES[] = {POOLED_FRAME_SIZE, POOLED_ALONE_SIZE, (size_t)4 * POOL_UNIT_SIZE - 1, MIB + 1,
+                               POOL_LARGEST_FRAME - KIB};
 
 TEST_EACH(large_bodies_go_through_the_pool_in_order_with_small_ones, COUNT_OF(SIZES))
 {

@@ -89,7 +89,7 @@ TEST(one_message_and_a_close_reach_another_host)
     ck_assert_uint_eq(subscriber_missed(subscriber, NULL) + unknown_gaps(subscriber), 0);
 }
 
-TEST_EACH(large_bodies_reach_another_host_whole_and_this_one_through_shared_memory, 1)
+TEST_EACH(large_bodies_reach_another_host_whole_and_this_one_through_shared_memory, 2)
 {
     enum { SIZE = 100000, COUNT = 5 };
     subscriber_t *remote = subscribe_remotely(), *local = NULL;

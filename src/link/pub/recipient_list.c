@@ -43,8 +43,14 @@ static void send_batched(void *recipients, zmq_msg_t *frame)
     uint64_t cost = (uint64_t)self->batched_cost;
     self->batched_count = 0;
     self->batched_cost = 0;
+    zmq_msg_t copy;
+    if (cost >= POOLED_FRAME_SIZE && cost >= count * POOLED_MESSAGE_SIZE &&
+        recipient_list_copy_to_pool(self, frame, &copy))
+        frame = &copy;
     LIST_EACH (subscriber_link_t, link, &self->links, in_recipients)
         subscriber_link_offer(link, frame, count, cost);
+    if (frame == &copy)
+        zmq_msg_close(frame);
     recipient_list_update_credit(self);
 }
 
