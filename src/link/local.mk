@@ -46,6 +46,5 @@ libcore_la_SOURCES += src/link/shm/ring_output.c src/link/shm/ring_output.h
 libcore_la_SOURCES += src/link/io/socket_rings.c
 libcore_la_SOURCES += src/link/shm/frame_pool.c src/link/shm/frame_pool.h
 libcore_la_SOURCES += src/link/pub/pooled.c
-libcore_la_SOURCES += src/link/sub/frame_cache.c src/link/sub/frame_cache.h
 libcore_la_SOURCES += src/link/sub/references.c
 libcore_la_SOURCES += src/link/io/frame_keeper.c src/link/io/frame_keeper.h

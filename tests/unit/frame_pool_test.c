@@ -196,9 +196,8 @@ TEST(a_long_stream_reuses_one_window_of_memory_and_gives_it_back_when_idle)
 
     /* The application takes none of these, so no credit says that they were copied. */
     publish(TOPIC, LARGE, 5);
-    ENDPOINT_POLL(endpoint, hurry(&endpoint->publisher->trim_pool) && hurry(&subscriber->copies.pause) &&
-                                !reactor_timer_is_running(&endpoint->publisher->trim_pool) &&
-                                !subscriber->copies.cache);
+    ENDPOINT_POLL(endpoint, hurry(&endpoint->publisher->trim_pool) && hurry(&subscriber->copies.report) &&
+                                !reactor_timer_is_running(&endpoint->publisher->trim_pool));
     ck_assert_int_lt(pool_memory(), LARGE);
     publish(TOPIC, LARGE, 1);
     take_intact(subscriber, next, 6, LARGE);

@@ -1,7 +1,7 @@
 #include "link/io/frame_keeper.h"
 
 /* Smaller frames may lie in a shared buffer or on the stack, and larger ones are too much to hold. */
-enum { SMALLEST_SIZE = 16 << 10, LARGEST_SIZE = 1 << 20, PERIOD_MS = 100 };
+enum { SMALLEST_SIZE = 16 << 10, LARGEST_SIZE = 4 << 20, PERIOD_MS = 100 };
 /* Frames that are further apart are not in one heap. malloc maps the first large ones separately. */
 enum { HEAP_SPAN = 64 << 20 };
 

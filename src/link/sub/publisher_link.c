@@ -365,6 +365,7 @@ zjms_err_t publisher_links_init(subscriber_t *self)
 {
     list_init(&self->links);
     list_init(&self->absent);
+    subscriber_init_copies(self);
     self->end_records_generation = self->home ? registry_generation(self->home, REGISTRY_END_RECORDS) : 0;
     self->progress = (reactor_timer_t){.fire = report_progress, .user = self};
     self->upkeep = (reactor_timer_t){.fire = upkeep, .user = self};

@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-enum { IDLE_PAUSE_MS = 250 };
+enum { REPORT_PAUSE_MS = 250 };
 
 static void report_copied(subscriber_t *self, publisher_link_t *link)
 {
@@ -28,36 +28,21 @@ void publisher_link_map_pool(subscriber_t *self, publisher_link_t *link, const t
 }
 
 /* Credit may be long in coming, so this lets the publishers give their memory back. */
-static void on_pause(void *subscriber)
+static void report_all(void *subscriber)
 {
     subscriber_t *self = subscriber;
-    bool is_busy = false;
-    LIST_EACH (publisher_link_t, link, &self->links, in_subscriber) {
-        is_busy |= link->owes_copied;
+    LIST_EACH (publisher_link_t, link, &self->links, in_subscriber)
         if (link->owes_copied)
             report_copied(self, link);
-    }
-    if (is_busy)
-        reactor_start_timer(self->reactor, &self->copies.pause, clock_boot_ms() + IDLE_PAUSE_MS);
-    else
-        frame_cache_destroy(&self->copies.cache);
-}
-
-static bool allocate(subscriber_t *self, size_t size, zmq_msg_t *frame)
-{
-    if (!reactor_timer_is_running(&self->copies.pause)) {
-        self->copies.pause = (reactor_timer_t){.fire = on_pause, .user = self};
-        reactor_start_timer(self->reactor, &self->copies.pause, clock_boot_ms() + IDLE_PAUSE_MS);
-    }
-    return (self->copies.cache || (self->copies.cache = frame_cache_new())) &&
-           frame_cache_allocate(self->copies.cache, size, frame);
 }
 
 bool publisher_link_copy_frame(subscriber_t *self, publisher_link_t *link, topic_head_t *head, zmq_msg_t *frame,
                                scan_t *batches)
 {
     link->owes_copied = link->pool != NULL;
-    if (!pool_view_has(link->pool, head->place) || !allocate(self, head->place.size, frame))
+    if (!reactor_timer_is_running(&self->copies.report))
+        reactor_start_timer(self->reactor, &self->copies.report, clock_boot_ms() + REPORT_PAUSE_MS);
+    if (!pool_view_has(link->pool, head->place) || zmq_msg_init_size(frame, head->place.size) != 0)
         return false;
     topic_head_t data;
     *batches = scan_of(frame_bytes(frame));
@@ -66,13 +51,20 @@ bool publisher_link_copy_frame(subscriber_t *self, publisher_link_t *link, topic
         zmq_msg_close(frame);
         return false;
     }
+    frame_keeper_offer(&self->copies.keeper, frame);
     self->copies.count++;
     *head = data;
     return true;
 }
 
+void subscriber_init_copies(subscriber_t *self)
+{
+    self->copies.report = (reactor_timer_t){.fire = report_all, .user = self};
+    frame_keeper_init(&self->copies.keeper, self->reactor);
+}
+
 void subscriber_free_copies(subscriber_t *self)
 {
-    reactor_stop_timer(&self->copies.pause);
-    frame_cache_destroy(&self->copies.cache);
+    reactor_stop_timer(&self->copies.report);
+    frame_keeper_free(&self->copies.keeper);
 }

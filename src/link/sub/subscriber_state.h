@@ -11,10 +11,10 @@
 #define LINK_SUB_SUBSCRIBER_STATE_H
 
 #include "base/containers/key_table.h"
+#include "link/io/frame_keeper.h"
 #include "link/io/socket.h"
 #include "link/shm/frame_pool.h"
 #include "link/shm/offer.h"
-#include "link/sub/frame_cache.h"
 #include "link/sub/inbox.h"
 #include "link/sub/subscriber.h"
 #include "registry/key_rules.h"
@@ -100,8 +100,8 @@ struct subscriber {
         reactor_timer_t timer;
     } catch_up;
     struct {
-        frame_cache_t *cache; /* NULL when idle */
-        reactor_timer_t pause;
+        frame_keeper_t keeper;
+        reactor_timer_t report;
         uint64_t count;
     } copies;               /* of frames in its publishers' pools */
     bool polls_end_records; /* one from another host may bring messages, and nothing announces it */
@@ -182,6 +182,7 @@ void publisher_link_map_pool(subscriber_t *self, publisher_link_t *link, const t
 /* Copy out the frame that `head` refers to, and replace `head` with that frame's. False if its messages are lost. */
 bool publisher_link_copy_frame(subscriber_t *self, publisher_link_t *link, topic_head_t *head, zmq_msg_t *frame,
                                scan_t *batches);
+void subscriber_init_copies(subscriber_t *self);
 void subscriber_free_copies(subscriber_t *self);
 
 /* Read end records, and notice pending publishers that died. It costs a few loads when there are none. */
