@@ -42,18 +42,20 @@ static void offer_pool(void)
     confirm();
 }
 
+static subscriber_link_t *first_link(void)
+{
+    return LIST_FRONT(&endpoint->publisher->links, subscriber_link_t, in_publisher);
+}
+
 static subscriber_t *subscribe_and_map(zjms_on_slow_t on_slow)
 {
     subscriber_t *subscriber = subscribe_with((subscriber_config_t){.topic = slice_of(TOPIC), .on_slow = on_slow});
     offer_pool();
+    /* One that drops is waited for only briefly. */
+    ENDPOINT_POLL(endpoint, first_link()->pool.state == POOL_MAPPED);
     take_intact(subscriber, 0, 1, LARGE);
     ck_assert_uint_eq(subscriber->copies.count, 0);
     return subscriber;
-}
-
-static subscriber_link_t *first_link(void)
-{
-    return LIST_FRONT(&endpoint->publisher->links, subscriber_link_t, in_publisher);
 }
 
 static int64_t memory_of(int fd)
