@@ -46,6 +46,7 @@
 #include "queue/ingest/credit.h"
 #include "queue/ingest/fanout.h"
 #include "queue/ingest/flush.h"
+#include "queue/ingest/recent_pages.h"
 #include "queue/ingest/send.h"
 #include "queue/ingest/staging.h"
 #include "queue/ingest/state.h"
@@ -159,6 +160,7 @@ void engine_destroy(engine_t **self_p)
     xa_destroy_all(self);
     staging_areas_destroy(self);
     fanouts_destroy(self);
+    recent_pages_clear(self);
     flushes_destroy(self);
     LIST_EACH (queue_t, queue, &self->backlog->queues, link)
         queue_destroy(queue);

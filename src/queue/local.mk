@@ -70,6 +70,7 @@ libserver_la_SOURCES += src/queue/ingest/commit_log.c src/queue/ingest/commit_lo
 libserver_la_SOURCES += src/queue/ingest/credit.c src/queue/ingest/credit.h
 libserver_la_SOURCES += src/queue/ingest/fanout.c src/queue/ingest/fanout.h
 libserver_la_SOURCES += src/queue/ingest/flush.c src/queue/ingest/flush.h
+libserver_la_SOURCES += src/queue/ingest/recent_pages.c src/queue/ingest/recent_pages.h
 libserver_la_SOURCES += src/queue/ingest/recipients.c src/queue/ingest/recipients.h
 libserver_la_SOURCES += src/queue/ingest/send.c src/queue/ingest/send.h
 libserver_la_SOURCES += src/queue/ingest/staging.c src/queue/ingest/staging.h

@@ -2,6 +2,7 @@
  */
 #include "queue/backlog/state.h"
 #include "queue/core/write_batch.h"
+#include "queue/ingest/state.h"
 #include "sim/script.h"
 #include "support/test.h"
 
@@ -26,9 +27,11 @@ static const char *source_of(int member)
     return test_format("'topic:%s' %s ['s%d' 2 false]", member % 2 ? "t" : "*", selector, member);
 }
 
-static peer_t *subscribe_crowd(void)
+static peer_t *subscribe_crowd(unsigned hosts)
 {
-    script = script_new(1);
+    script = script_new(hosts);
+    for (unsigned i = 0; i < hosts; i++)
+        engine_set_join_state(script->world->nodes[i].engine, JOIN_STATE_MEMBER, NULL);
     peer_t *peer = script_connect(script, 0, 0, NULL);
     for (int i = 0; i < CROWD; i++)
         assert_ok(script_ask(script, peer, VERB_CONSUME, "%d %d %s", i + 2, CONSUME_PULLED, source_of(i)));
@@ -46,6 +49,7 @@ static void publish(peer_t *peer, uint64_t transaction, batch_t batch, const cha
     buffer_t messages = {0}, fields = {0};
     for (const char *letter = letters; *letter; letter++)
         pack_spelled(&messages, test_format("[%d '%*c' {'color' %d}]", KIND_TEXT, SIZE, *letter, color_of(*letter)));
+    batch.envelope.sequence = peer->request * BATCH_MOST;
     batch.count = (uint32_t)strlen(letters);
     batch.messages = buffer_slice(&messages);
     pack_uint(&fields, ++peer->request);
@@ -75,7 +79,7 @@ static void expect_drained(int member, const char *published)
 
 TEST_EACH(a_publish_is_in_the_write_batch_the_store_and_the_cache_once, 3)
 {
-    peer_t *peer = subscribe_crowd();
+    peer_t *peer = subscribe_crowd(1);
     test_defer(destroy_script, script);
     node_t *node = peer->node;
     batch_t batch = lasting_batch("topic:t");
@@ -98,9 +102,35 @@ TEST_EACH(a_publish_is_in_the_write_batch_the_store_and_the_cache_once, 3)
     ck_assert(disk_message_count(&node->disk) == 0 && node->engine->backlog->cached_bytes == 0);
 }
 
+TEST_EACH(a_publish_on_another_host_is_stored_once_on_each, 2)
+{
+    node_t *owner = subscribe_crowd(2)->node;
+    test_defer(destroy_script, script);
+    peer_t *peer = script_connect(script, 2, 1, NULL);
+    link_cut(owner, peer->node);
+    publish(peer, 0, lasting_batch("topic:t"), "a");
+    publish(peer, 0, lasting_batch("topic:t"), "e");
+    assert_ok(script_await(script, peer));
+    ck_assert_uint_eq(disk_message_count(&peer->node->disk), 2L * CROWD);
+    ck_assert_uint_lt(disk_message_bytes(&peer->node->disk), 3L * SIZE);
+
+    if (_i == 0)
+        link_make(owner, peer->node);
+    else
+        script_restart(script, 1);
+    script_run(script, 10L * DELAY_MS);
+
+    ck_assert_uint_eq(disk_message_count(&peer->node->disk), 0);
+    ck_assert_uint_eq(disk_message_count(&owner->disk), 2L * CROWD);
+    ck_assert_uint_lt(disk_message_bytes(&owner->disk), 3L * SIZE);
+    ck_assert_uint_eq(owner->engine->ingest->recent_pages.bytes, 0);
+    for (int i = 0; i < CROWD; i++)
+        expect_drained(i, "ae");
+}
+
 TEST(selectors_that_split_a_batch_share_its_messages)
 {
-    peer_t *peer = subscribe_crowd();
+    peer_t *peer = subscribe_crowd(1);
     test_defer(destroy_script, script);
     publish(peer, 0, lasting_batch("topic:t"), "abcd");
     assert_ok(script_await(script, peer));
@@ -110,7 +140,7 @@ TEST(selectors_that_split_a_batch_share_its_messages)
         expect_drained(i, "abcd");
 }
 
-/* The host crashes at a random moment after the publishes are confirmed, when some may still be waiting. */
+/* A host crashes at a random moment after the publishes are confirmed, when some may still be waiting. */
 static void publish_at_random(peer_t *peer, buffer_t *published)
 {
     world_t *world = script->world;
@@ -132,20 +162,24 @@ static void publish_at_random(peer_t *peer, buffer_t *published)
     uint64_t confirming = write_batch_pending(peer->node->engine);
     while (!engine_is_synced(peer->node->engine, confirming) && node_turn(peer->node))
         node_check(peer->node);
-    for (uint64_t turns = roll(world, 12); turns > 0 && node_turn(peer->node); turns--)
-        node_check(peer->node);
+    for (uint64_t turns = roll(world, 12UL * world->node_count); turns > 0; turns--) {
+        node_turn(&world->nodes[turns % world->node_count]);
+        node_check(&world->nodes[turns % world->node_count]);
+    }
     if (crashes)
-        script_restart(script, 0);
-    script_run(script, 2L * DELAY_MS);
+        script_restart(script, (unsigned)roll(world, world->node_count));
+    script_run(script, 10L * DELAY_MS);
 }
 
 TEST_EACH(every_subscription_gets_just_what_it_selects_in_order_across_crashes, 4)
 {
     for (seeds_t seeds = seeds_of(_i, 3); seeds_next(&seeds);) {
-        peer_t *peer = subscribe_crowd();
+        unsigned hosts = 1 + (unsigned)_i % 2;
+        peer_t *subscriber = subscribe_crowd(hosts);
         script->world->dice = seeds.seed;
         if (roll(script->world, 2))
-            peer = script_connect(script, 0, 0, NULL); /* The subscribers are now away. */
+            peer_kill(subscriber);
+        peer_t *peer = script_connect(script, 2, hosts - 1, NULL);
         buffer_t published = {0};
         publish_at_random(peer, &published);
         for (int i = 0; i < CROWD; i++)

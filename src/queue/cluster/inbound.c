@@ -1,6 +1,5 @@
 #include "queue/cluster/inbound.h"
 
-#include "queue/backlog/backlog.h"
 #include "queue/backlog/queue.h"
 #include "queue/binding/coverage.h"
 #include "queue/cluster/forward.h"
@@ -10,6 +9,8 @@
 #include "queue/core/write_batch.h"
 #include "queue/delivery/dispatch.h"
 #include "queue/ingest/credit.h"
+#include "queue/ingest/recent_pages.h"
+#include "queue/ingest/recipients.h"
 
 /* This describes the delayed batches that have arrived at one priority level. */
 typedef struct {
@@ -156,7 +157,7 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
         return ZJMS_OK;
     batch_shift_clock(&batch,
                       offset_for(&self->delays[position_level(position)], &batch, client->host->clock.offset_ms));
-    page_t *page = page_new(&batch, mark);
+    page_t *page = mark == 0 && !is_held ? recent_pages_open(target, &batch) : page_new(&batch, mark);
     if (!page)
         return error_malformed();
     *next = position + batch.count;
@@ -172,7 +173,7 @@ zjms_err_t handle_forward(client_t *client, command_t *command)
     if (is_held)
         unacked_import_add(target, page, client->host->id, source, position, location);
     else
-        backlog_append(target, page, true);
+        recipients_append(target, page, true);
     trace_note_source(target, client->host->id, source);
     forwarder_note_inbound(target);
     return ZJMS_OK;

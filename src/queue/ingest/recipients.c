@@ -92,14 +92,18 @@ static bool is_attended(const queue_t *queue)
            queue->policy.max_age_ms != ZJMS_FOREVER || (queue->policy.max_size > 0 && !queue_is_limited(queue));
 }
 
-static void append(const recipients_t *self, queue_t *queue, page_t *page)
+void recipients_append(queue_t *queue, page_t *page, bool must_sync)
 {
-    queue->counters.enqueued += page->batch.count;
-    page = coverage_note_arrival(queue, NULL, page);
     if (page->source && page->batch.envelope.persistent && !is_attended(queue))
         backlog_append_to_store(queue, page);
     else
-        backlog_append(queue, page, self->must_sync);
+        backlog_append(queue, page, must_sync);
+}
+
+static void append(const recipients_t *self, queue_t *queue, page_t *page)
+{
+    queue->counters.enqueued += page->batch.count;
+    recipients_append(queue, coverage_note_arrival(queue, NULL, page), self->must_sync);
 }
 
 /* The portions are all the same slice. */

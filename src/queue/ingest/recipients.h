@@ -23,4 +23,7 @@ void recipients_add(recipients_t *self, queue_t *queue, page_slice_t slice);
 /* Append the messages to the queues, before any queue can be deleted. The list is then empty. */
 void recipients_serve(recipients_t *self);
 
+/* Like backlog_append, but a persistent view stays out of the cache if nobody will read it soon. */
+void recipients_append(queue_t *queue, page_t *page, bool must_sync);
+
 #endif

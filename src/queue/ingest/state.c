@@ -9,6 +9,8 @@ ingest_state_t *ingest_state_new(engine_t *engine)
     list_init(&self->flushes.waiting);
     self->flushes.by_client = map_by_number();
     list_init(&self->staging_areas.committed);
+    list_init(&self->recent_pages.pages);
+    self->recent_pages.by_key = map_by_number();
     list_init(&self->credit_requests);
     list_init(&self->arrivals);
     self->staging_areas.by_number = map_by_number();
@@ -21,6 +23,7 @@ void ingest_state_destroy(ingest_state_t *self)
 {
     zhashx_destroy(&self->flushes.by_client);
     zhashx_destroy(&self->staging_areas.by_number);
+    zhashx_destroy(&self->recent_pages.by_key);
     zhashx_destroy(&self->named_transactions);
     zhashx_destroy(&self->branches);
     free(self);

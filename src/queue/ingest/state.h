@@ -33,11 +33,21 @@ typedef struct {
     engine_timer_t timer;
 } flushes_t;
 
+/* See recent_pages.h. */
+typedef struct {
+    list_t pages; /* The oldest is first. */
+    zhashx_t *by_key;
+    uint64_t bytes;
+    int64_t used_ms;
+    engine_timer_t timer;
+} recent_pages_t;
+
 typedef struct ingest_state {
     engine_t *engine;
     fanouts_t fanouts;
     flushes_t flushes;
     staging_areas_t staging_areas;
+    recent_pages_t recent_pages;
     uint64_t transaction_bytes;
     zhashx_t *named_transactions;
     zhashx_t *branches;
@@ -63,7 +73,8 @@ void ingest_state_destroy(ingest_state_t *self);
 /* Return the memory used by messages that are accepted but not in a queue. */
 static inline uint64_t ingest_memory(const engine_t *engine)
 {
-    return engine->ingest->transaction_bytes + engine->ingest->fanouts.bytes + engine->key_bytes;
+    return engine->ingest->transaction_bytes + engine->ingest->fanouts.bytes + engine->ingest->recent_pages.bytes +
+           engine->key_bytes;
 }
 
 typedef struct queue_ingest {
