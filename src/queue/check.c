@@ -13,13 +13,17 @@
  * 9. A consumer of a paused queue has nothing prefetched, unless that is being recalled.
  * 10. The last values are all in the table, in the order of their notices, and `key_bytes` covers their memory.
  * 11. A connection's close waits for all that its consumers' closes do, and none waits past the open write batch.
+ * 12. A segment of a message index has exactly the cached messages of its span, and `segment_bytes` is their memory.
+ * 13. Each cursor has counted its rivals, and its candidates include every cached message that its selector matches.
  */
-#include "queue/backlog/queue.h"
+#include "queue/backlog/backlog.h"
+#include "queue/backlog/message_index.h"
 #include "queue/backlog/state.h"
 #include "queue/core/write_batch.h"
 #include "queue/delivery/consumer.h"
 #include "queue/delivery/delivery_range.h"
 #include "queue/delivery/redelivery.h"
+#include "queue/delivery/selector_cursor.h"
 #include "queue/delivery/state.h"
 #include "queue/values/value.h"
 
@@ -138,6 +142,34 @@ static zjms_err_t check_delays_and_pause(const queue_t *queue)
     return ZJMS_OK;
 }
 
+static bool misses_no_match(selector_cursor_t *cursor)
+{
+    range_t span = cursor->candidates.span;
+    for (uint64_t position = span.from; position < span.to;) {
+        range_t run = candidates_next(&cursor->candidates, cursor->queue, (range_t){position, span.to});
+        for (; position < run.from; position++) {
+            const page_t *page = backlog_page_from(cursor->queue, position);
+            if (page && page->position <= position && page->marks[position - page->position] != MARK_GONE &&
+                page_matches(page, (uint32_t)(position - page->position), cursor->selector, &(uint32_t){0}))
+                return false;
+        }
+        position = run.to;
+    }
+    return true;
+}
+
+static zjms_err_t check_selectors(queue_t *queue, uint64_t *segment_bytes_p)
+{
+    REQUIRE(message_indexes_are_sound(queue, segment_bytes_p), queue->name);
+    LIST_EACH (selector_cursor_t, cursor, &queue->delivery->cursors, link) {
+        uint32_t rival_count = 0;
+        LIST_EACH (const selector_cursor_t, other, &queue->delivery->cursors, link)
+            rival_count += other != cursor && cursors_are_rivals(cursor, other);
+        REQUIRE(cursor->rival_count == rival_count && misses_no_match(cursor), queue->name);
+    }
+    return ZJMS_OK;
+}
+
 static bool adds_up(const delivery_ranges_t *ranges)
 {
     uint64_t count = 0;
@@ -210,13 +242,16 @@ static zjms_err_t check_cache(const engine_t *engine)
 zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uint64_t queue), void *user)
 {
     bool is_synced = stored && engine_is_synced(self, write_batch_pending(self));
-    LIST_EACH (const queue_t, queue, &self->backlog->queues, link) {
+    uint64_t segment_bytes = 0;
+    LIST_EACH (queue_t, queue, &self->backlog->queues, link) {
         totals_t totals = is_synced ? stored(user, queue->number) : (totals_t){0};
         zjms_err_t err = check_held(queue);
         if (err != ZJMS_OK || (err = check_delays_and_pause(queue)) != ZJMS_OK ||
+            (err = check_selectors(queue, &segment_bytes)) != ZJMS_OK ||
             (err = check_totals(queue, is_synced ? &totals : NULL)) != ZJMS_OK)
             return err;
     }
+    REQUIRE(self->backlog->segment_bytes == segment_bytes, "the message indexes");
     zjms_err_t err = check_cache(self);
     if (err != ZJMS_OK)
         return err;

@@ -100,3 +100,5 @@ libserver_la_SOURCES += src/queue/values/snapshot.c src/queue/values/snapshot.h
 libserver_la_SOURCES += src/queue/values/state.c src/queue/values/state.h
 libserver_la_SOURCES += src/queue/values/value.c src/queue/values/value.h
 libserver_la_SOURCES += src/queue/binding/ownership.c src/queue/binding/ownership.h
+libserver_la_SOURCES += src/queue/backlog/message_index.c src/queue/backlog/message_index.h
+libserver_la_SOURCES += src/queue/util/range_index.c src/queue/util/range_index.h

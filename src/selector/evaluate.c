@@ -28,6 +28,13 @@ static zjms_value_t node_value(const node_t *node, evaluation_t *evaluation)
     return *node_value_in(node, evaluation, &space);
 }
 
+zjms_value_t node_constant(const node_t *node)
+{
+    evaluation_t evaluation;
+    evaluation_start(&evaluation, NULL, &(selector_input_t){.encoded = &(encoded_message_t){0}});
+    return node_value(node, &evaluation);
+}
+
 static bool is_number(const zjms_value_t *value)
 {
     return value_is_integer(value) || value_is_real(value);

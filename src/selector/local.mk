@@ -1,3 +1,4 @@
+libcore_la_SOURCES += src/selector/bounds.c src/selector/bounds.h
 libcore_la_SOURCES += src/selector/canonical.c
 libcore_la_SOURCES += src/selector/evaluate.c
 libcore_la_SOURCES += src/selector/excerpt.c src/selector/excerpt.h

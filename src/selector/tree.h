@@ -148,6 +148,8 @@ typedef enum { TRUTH_FALSE, TRUTH_UNKNOWN, TRUTH_TRUE } truth_t;
 field_t field_named(slice_t name);
 void field_read(field_t field, slice_t name, evaluation_t *evaluation, zjms_value_t *value);
 truth_t node_truth(const node_t *node, evaluation_t *evaluation);
+/* The value of an expression that has only literals, signs and arithmetic. */
+zjms_value_t node_constant(const node_t *node);
 int member_order(const void *a, const void *b);
 
 #endif

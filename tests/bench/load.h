@@ -40,6 +40,8 @@ typedef struct {
     bool disturbed;     /* another process syncs flat out meanwhile */
     bool across_hosts;
     bool lanes_by_selector; /* the lanes share one queue and each has a selector; else each is a queue */
+    bool by_range;          /* and each of those selectors is a range of values, not one */
+    bool one_by_one;        /* and each lane's consumer drains its part of a backlog before the next one opens */
     bool keeps_last_values; /* and at the end a new subscriber is timed */
     int keys;               /* that messages have in a property, in a scattered order; or 0 */
     sending_t sending;

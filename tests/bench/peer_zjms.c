@@ -22,7 +22,7 @@
 static const char ON_NEAR[] = "ZJMS_HOME=" NEAR;
 static const char ON_FAR[] = "ZJMS_HOME=" FAR;
 
-enum { RETRY_NS = 10 * NS_PER_MS, HOUR_MS = 3600000, LONGEST_DELAY_MS = 100, VARIED_QUEUES = 10 };
+enum { RETRY_NS = 10 * NS_PER_MS, HOUR_MS = 3600000, LONGEST_DELAY_MS = 100, VARIED_QUEUES = 10, RANGE_WIDTH = 100 };
 
 #define must(call) ((call) == ZJMS_OK ? (void)0 : role_fail("%s: %s", #call, zjms_error_detail()))
 
@@ -207,7 +207,10 @@ static zjms_message_t *new_message(const role_t *role)
     }
     if (role->load->keys)
         must(zjms_message_set_property(message, "symbol", zjms_string(symbol_of(role).text)));
-    if (role->load->lanes_by_selector)
+    if (role->load->by_range)
+        must(zjms_message_set_property(
+            message, "price", zjms_int(role->lane * RANGE_WIDTH + (int)(role->clock_anchor.sequence % RANGE_WIDTH))));
+    else if (role->load->lanes_by_selector)
         must(zjms_message_set_property(message, "lane", zjms_int(role->lane)));
     return message;
 }
@@ -368,17 +371,35 @@ static void receive_and_hold(role_t *role, client_t client)
     free((void *)held);
 }
 
+/* Ranges are written in several ways. */
+static zjms_consumer_t *open_lane(const role_t *role, client_t client, int lane)
+{
+    char selector[64];
+    int low = lane * RANGE_WIDTH, end = low + RANGE_WIDTH;
+    if (!role->load->by_range)
+        snprintf(selector, sizeof selector, "lane = %d", lane);
+    else if (lane % 3 == 0)
+        snprintf(selector, sizeof selector, "price BETWEEN %d AND %d", low, end - 1);
+    else if (lane % 3 == 1)
+        snprintf(selector, sizeof selector, "price >= %d AND price < %d", low, end);
+    else
+        snprintf(selector, sizeof selector, "%d.0 > price AND %d.0 <= price", end, low);
+    return open_consumer(client, lane_of(role, lane), role->load->lanes_by_selector ? selector : NULL);
+}
+
 /* One queue or selector after another, each with an equal share. */
 static void receive_in_parts(role_t *role, client_t client)
 {
     bool selects = role->load->varies == VARY_SELECTED;
-    int parts = selects ? 2 : VARIED_QUEUES;
+    int parts = role->load->one_by_one ? role->load->lanes : selects ? 2 : VARIED_QUEUES;
     must(zjms_connection_start(client.connection));
     role_ready(role);
     for (int part = 0; part < parts; part++) {
         char selector[32];
         snprintf(selector, sizeof selector, "part = %d", part);
-        zjms_consumer_t *consumer = open_consumer(client, lane_of(role, selects ? 0 : part), selects ? selector : NULL);
+        zjms_consumer_t *consumer = role->load->one_by_one ? open_lane(role, client, part)
+                                                           : open_consumer(client, lane_of(role, selects ? 0 : part),
+                                                                           selects ? selector : NULL);
         for (uint64_t left = role->load->backlog / (uint64_t)parts; left > 0; left--) {
             zjms_message_t *message = NULL;
             must(zjms_consumer_receive(consumer, ZJMS_FOREVER, &message));
@@ -403,13 +424,8 @@ static void listen_to_lanes(role_t *role, client_t client)
     static listening_t listening;
     listening.role = role;
     sem_init(&listening.finished, 0, 0);
-    for (int i = 0; i < role->load->lanes; i++) {
-        char selector[32];
-        snprintf(selector, sizeof selector, "lane = %d", i);
-        zjms_consumer_t *consumer =
-            open_consumer(client, lane_of(role, i), role->load->lanes_by_selector ? selector : NULL);
-        must(zjms_consumer_set_listener(consumer, on_message, &listening));
-    }
+    for (int i = 0; i < role->load->lanes; i++)
+        must(zjms_consumer_set_listener(open_lane(role, client, i), on_message, &listening));
     must(zjms_connection_start(client.connection));
     role_ready(role);
     sem_wait(&listening.finished);
@@ -421,7 +437,7 @@ static void consume(role_t *role)
                                   role->load->held ? ZJMS_INDIVIDUAL_ACKNOWLEDGE : ZJMS_AUTO_ACKNOWLEDGE);
     if (role->load->held)
         receive_and_hold(role, client);
-    else if (role->load->varies == VARY_DESTINATION || role->load->varies == VARY_SELECTED)
+    else if (role->load->one_by_one || role->load->varies == VARY_DESTINATION || role->load->varies == VARY_SELECTED)
         receive_in_parts(role, client);
     else
         (role->load->lanes > 1 ? listen_to_lanes : receive_from_one)(role, client);

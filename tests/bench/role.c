@@ -105,7 +105,8 @@ bool role_next(role_t *self)
         }
     }
     if (self->lane == 0)
-        self->clock_anchor.is_last = load->backlog ? self->count + 1 == load->backlog : role_is_stopping(self);
+        self->clock_anchor.is_last =
+            load->backlog ? self->count + (uint64_t)load->lanes == load->backlog : role_is_stopping(self);
     if (self->count >= self->allowed)
         brake(self);
     if (load->rate)

@@ -32,6 +32,14 @@ load_t load_completed(load_t load)
      .targets = {{FIGURE_SEND_RATE, "uniform", 0.2, 0}, {FIGURE_RATE, "uniform", 0.2, 0}, \
                  {FIGURE_SEND_RATE, "100,000", 0.67, 0}, {FIGURE_RATE, "100,000", 0.67, 0}}}
 
+#define RANGES(count, ...) {.queue = true, .lanes = (count), .lanes_by_selector = true, .by_range = true, __VA_ARGS__}
+#define DEEP(count) .sending = SEND_TRANSACTED, .consume_later = true, .backlog = (count), .keeps_server = true
+
+/* Ten times the consumers, each with a range of its own. */
+#define RANGES_GROW(name, title, count, baseline, ...) \
+    {name, "ranges", title, RANGES(count, __VA_ARGS__), SHOW(RATE), \
+     .baselines = {{baseline, RANGES((count) / 10, __VA_ARGS__)}}, .targets = {{FIGURE_RATE, baseline, 0.7, 0}}}
+
 const workload_t workloads[] = {
     {"T1", "topics", "topic, 1 to 1", {0},
      SHOW(RATE), {"libzmq", "iceoryx", BROKERS}, .targets = {{FIGURE_RATE, "libzmq", 1.5, 3}}},
@@ -118,6 +126,14 @@ const workload_t workloads[] = {
      SHOW(PUBLISH_MS) | SHOW(STORED_BYTES), {"raw-fdatasync"},
      .targets = {{FIGURE_PUBLISH_MS, "raw-fdatasync", 0, 20}, {FIGURE_PUBLISH_MS, NULL, 0, 2}},
      .subject = "zjms-durable"},
+
+    RANGES_GROW("ranges-100", "100 consumers with range selectors drain a million messages", 100, "10 consumers",
+                DEEP(MILLION)),
+    RANGES_GROW("ranges-1000", "1,000 of them drain a million", 1000, "100 consumers", DEEP(MILLION)),
+    RANGES_GROW("ranges-in-turn", "100 of them drain 500,000, one after another", 100, "10 consumers",
+                DEEP(MILLION / 2), .one_by_one = true),
+    RANGES_GROW("ranges-waiting", "1,000 of them wait for non-persistent messages", 1000, "100 consumers",
+                .sending = SEND_NON_PERSISTENT),
 
     {"H1", "hosts", "topic across hosts, with CURVE", {.across_hosts = true},
      SHOW(RATE), {"libzmq"}, .targets = {{FIGURE_RATE, "libzmq", 2, 0}}},

@@ -1,8 +1,8 @@
-/* Any text is refused, or compiles to a selector that evaluates, explains itself and agrees with its index key. */
+/* Any text is refused, or compiles to a selector that evaluates, explains itself and agrees with its key and bounds. */
 #include <stdlib.h>
 
 #include "base/utf8.h"
-#include "selector/selector.h"
+#include "selector/bounds.h"
 
 /* b: true, i: int 7, l: -3, f: 1.5F, d: 2.5, s: "aé%", z: null; and the type "t". */
 static const char encoded_bytes[] =
@@ -24,6 +24,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bool keyed = selector_key(selector, &identifier, &key);
     if (selector_matches(selector, &input) && keyed && key != selector_key_of(identifier, &input))
         abort();
+    bounds_t bounds = bounds_of(selector);
+    for (const bound_t *bound = bounds.of; bound < bounds.of + bounds.count; bound++)
+        if (selector_matches(selector, &input) && !ranges_contain(&bound->keys, sort_key_of(bound->identifier, &input)))
+            abort();
+    bounds_free(&bounds);
     buffer_t why = {0};
     selector_explain(selector, &input, &why);
     if (!utf8_is_printable(buffer_slice(&why)))

@@ -352,7 +352,7 @@ static void take_welcome(actor_t *self, scan_t *results)
     }
     if (self->is_network && self->delivery_log_name[0])
         network_actor_report(self, true);
-    static const char *const selectors[COLORS] = {"color = 0", "color = 1", "color > 0"};
+    static const char *const selectors[COLORS] = {"color < 1", "color BETWEEN 0.5 AND 1", "color > 0"};
     buffer_t *out = ask(self, VERB_CONSUME, 5);
     pack_uint(out, CONSUMER);
     pack_uint(out, self->mode);

@@ -40,3 +40,4 @@ tests_unit_unit_SOURCES += tests/unit/foreign_test.c
 tests_unit_unit_SOURCES += tests/unit/ring_interleaving_test.c
 tests_unit_unit_SOURCES += tests/unit/frame_pool_test.c
 tests_unit_unit_SOURCES += tests/unit/ring_reader_test.c
+tests_unit_unit_SOURCES += tests/unit/selector/bounds_test.c

@@ -1,5 +1,6 @@
 #include "queue/backlog/backlog.h"
 
+#include "queue/backlog/message_index.h"
 #include "queue/backlog/schedule.h"
 #include "queue/backlog/shared_body.h"
 #include "queue/core/write_batch.h"
@@ -106,7 +107,7 @@ static void note_paged(queue_t *queue, const page_t *page)
 void backlog_trim_cache(engine_t *engine, uint64_t other_bytes)
 {
     /* The other half of max_memory is for transactions, write batches and frames. */
-    uint64_t budget = less_or_zero(engine->config.max_memory / 2, other_bytes / 2);
+    uint64_t budget = less_or_zero(engine->config.max_memory / 2, other_bytes / 2 + engine->backlog->segment_bytes);
     LIST_EACH (page_t, page, &engine->backlog->cache, link) {
         if (engine->backlog->cached_bytes <= budget)
             return;
@@ -148,6 +149,7 @@ void backlog_close(queue_t *queue)
             cache_drop(page_at(&level->pages, level->pages.count - 1));
         deque_free(&level->pages);
     }
+    message_indexes_free(queue);
     timer_cancel(&queue->engine->timers, &queue->expiry_timer);
     list_remove(&queue->load_link);
     load_destroy(queue->engine, queue->load);
@@ -298,6 +300,8 @@ static void store_gone(engine_record_t *record)
 void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint16_t mark)
 {
     range_t range = {position, position + count};
+    if (mark == MARK_GONE && !list_is_empty(&queue->message_indexes))
+        message_indexes_note_gone(queue, range);
     if (mark_cached(queue, range, mark))
         return;
     if (queue->load)

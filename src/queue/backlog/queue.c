@@ -60,6 +60,7 @@ static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role
     self->number = number;
     self->name = text_copy(name);
     self->role = role;
+    list_init(&self->message_indexes);
     self->policy = queue_policy_for(engine, self->name);
     self->ops = engine->backlog->hooks->queue_new(self);
     backlog_open(self);

@@ -98,9 +98,10 @@ struct queue {
     uint64_t count;
     uint64_t delayed;
     uint64_t bytes;
-    ranges_t paged;   /* These positions may have rows that are only in the store. */
-    ranges_t damaged; /* These positions have rows that cannot be read. */
-    ranges_t gone[2]; /* The open write batch will remove these. The index is whether they are persistent. */
+    list_t message_indexes; /* See message_index.h. */
+    ranges_t paged;         /* These positions may have rows that are only in the store. */
+    ranges_t damaged;       /* These positions have rows that cannot be read. */
+    ranges_t gone[2];       /* The open write batch will remove these. The index is whether they are persistent. */
     engine_record_t gone_record;
     struct load *load;
     list_t load_link;

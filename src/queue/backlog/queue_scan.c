@@ -107,6 +107,11 @@ queue_scan_result_t queue_scan_next(queue_t *queue, ranges_t *unscanned, const q
             return QUEUE_SCAN_WAITS;
         }
         place.to = MIN(place.to, queue->levels[level].offered);
+        range_t run = rules->candidates ? candidates_next(rules->candidates, queue, place) : place;
+        ranges_remove(unscanned, place.from, run.from);
+        place.from = run.from;
+        if (run.from == run.to)
+            continue;
         range_t busy = ranges_next(&queue->busy, place.from);
         bool is_busy = busy.from == place.from;
         place.to = MIN(place.to, is_busy ? busy.to : busy.from);
@@ -124,7 +129,8 @@ queue_scan_result_t queue_scan_next(queue_t *queue, ranges_t *unscanned, const q
         }
         uint32_t index = (uint32_t)(place.from - page->position);
         /* Look only a little past `most`, so that taking a few messages at a time from a long page stays cheap. */
-        uint64_t most = MIN(place.to, page_end(page)) - place.from;
+        uint64_t most =
+            MIN(page->marks[index] == MARK_GONE ? place.to : MIN(place.to, run.to), page_end(page)) - place.from;
         most = MIN(most, !page->groups ? rules->most + 64ULL : rules->mixes_groups ? MIXED_MOST : GROUPED_MOST);
         *found = (page_slice_t){page, index, count_alike(page, index, most)};
         uint32_t cost = 1 + (rules->selector ? found->count : 0);

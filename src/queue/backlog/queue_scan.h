@@ -6,7 +6,7 @@
 #ifndef QUEUE_BACKLOG_QUEUE_SCAN_H
 #define QUEUE_BACKLOG_QUEUE_SCAN_H
 
-#include "queue/backlog/queue.h"
+#include "queue/backlog/message_index.h"
 #include "queue/util/page.h"
 
 typedef enum {
@@ -17,6 +17,7 @@ typedef enum {
 
 typedef struct {
     const selector_t *selector;
+    candidates_t *candidates; /* If this is not NULL, the scan passes over all other messages. */
     on_busy_t on_busy;
     bool finds_nothing; /* Only remove undeliverable messages. */
     bool mixes_groups;  /* A result may span several message groups. */

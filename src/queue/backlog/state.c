@@ -9,6 +9,7 @@ backlog_state_t *backlog_state_new(engine_t *engine, const backlog_hooks_t *hook
     list_init(&self->awake_queues);
     list_init(&self->drop_log.queues);
     list_init(&self->cache);
+    list_init(&self->segments);
     list_init(&self->queues_to_load);
     self->queues_by_number = map_by_number();
     self->queues_by_name = map_by_text();

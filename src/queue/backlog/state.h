@@ -63,6 +63,8 @@ typedef struct backlog_state {
 
     list_t cache;
     uint64_t cached_bytes;
+    list_t segments; /* See message_index.h. */
+    uint64_t segment_bytes;
     uint32_t load_count;
     uint64_t load_row_bytes;
     list_t queues_to_load;

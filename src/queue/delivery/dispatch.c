@@ -179,6 +179,7 @@ static step_t serve_next(selector_cursor_t *cursor)
     if (step != STEP_NONE || ranges_are_empty(&cursor->unscanned))
         return step;
     queue_scan_t rules = {.selector = cursor->selector,
+                          .candidates = cursor->index ? &cursor->candidates : NULL,
                           .mixes_groups = !cursor->selector && !cursor_is_contested(cursor)};
     consumer_t *consumer = choose(cursor, &rules.most);
     uint64_t first = ranges_at(&cursor->unscanned, 0).from;
@@ -212,6 +213,8 @@ static bool dispatch_cursor(selector_cursor_t *cursor)
         continue;
     if (step == STEP_NONE)
         pulls_review(cursor);
+    if (cursor->index && ranges_are_empty(&cursor->unscanned))
+        candidates_forget(&cursor->candidates);
     return step == STEP_WAITS;
 }
 

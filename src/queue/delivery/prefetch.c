@@ -157,7 +157,8 @@ void prefetch_recall_and_pause(consumer_t *consumer)
 void prefetch_recall_competitors(consumer_t *consumer)
 {
     LIST_EACH (consumer_t, competitor, &consumer->queue->delivery->consumers, queue_link) {
-        if (competitor->prefetched.count == 0 || !cursor_is_contested(competitor->cursor))
+        if (competitor->prefetched.count == 0 || !cursor_is_contested(competitor->cursor) ||
+            !cursors_are_rivals(competitor->cursor, consumer->cursor))
             continue;
         competitor->pace =
             (pace_t){.measured_delivered = competitor->delivered, .measured_ms = competitor->engine->now_ms};
@@ -241,7 +242,7 @@ zjms_err_t handle_flow_request(client_t *client, command_t *command)
 static bool has_starved_competitor(const consumer_t *consumer)
 {
     LIST_EACH (consumer_t, competitor, &consumer->queue->delivery->consumers, queue_link)
-        if (is_starved(competitor))
+        if (is_starved(competitor) && cursors_are_rivals(competitor->cursor, consumer->cursor))
             return true;
     return false;
 }

@@ -54,7 +54,8 @@ static bool take_from_competitors(const consumer_t *puller)
     if (puller->is_asleep || puller->connection->client->is_congested)
         return false;
     LIST_EACH (consumer_t, competitor, &puller->queue->delivery->consumers, queue_link) {
-        if (competitor == puller || competitor->prefetched.count == 0 || !has_what_puller_wants(competitor, puller))
+        if (competitor == puller || competitor->prefetched.count == 0 ||
+            !cursors_are_rivals(competitor->cursor, puller->cursor) || !has_what_puller_wants(competitor, puller))
             continue;
         is_hopeful = true;
         if (competitor->pull.no_recall_until_ms <= puller->engine->now_ms)

@@ -1,12 +1,21 @@
 #include "queue/delivery/selector_cursor.h"
 
 #include "queue/backlog/backlog.h"
+#include "queue/util/range_index.h"
 
-/* An index has the cursors whose selectors require a value of one identifier. */
+enum {
+    SHARED_RIVALS = 16,
+    /* When each message is within more bounds than this, it is cheaper to offer whole batches to every cursor. */
+    OFFERS_PER_MESSAGE = 8,
+};
+
+/* An index has the cursors that rely on a bound of one identifier. */
 typedef struct cursor_index {
     list_t link;
     char *identifier;
-    zhashx_t *cursors;
+    range_index_t bounds;
+    list_t cursors;
+    uint32_t cursor_count;
 } cursor_index_t;
 
 static cursor_index_t *index_open(queue_t *queue, slice_t identifier)
@@ -16,42 +25,65 @@ static cursor_index_t *index_open(queue_t *queue, slice_t identifier)
             return index;
     cursor_index_t *index = NEW(cursor_index_t);
     index->identifier = text_copy(identifier);
-    index->cursors = map_by_number();
+    list_init(&index->cursors);
     list_append(&queue->delivery->indexes, &index->link);
     return index;
 }
 
-static void index_add(selector_cursor_t *self, slice_t identifier)
+static void index_add(selector_cursor_t *self, const bound_t *bound)
 {
-    self->index = index_open(self->queue, identifier);
-    selector_cursor_t *first = map_find_number(self->index->cursors, self->key);
-    if (first) {
-        self->next_with_key = first->next_with_key;
-        first->next_with_key = self;
-    } else {
-        zhashx_insert(self->index->cursors, &self->key, self);
-    }
+    self->candidates.bound = bound;
+    self->index = index_open(self->queue, bound->identifier);
+    self->index->cursor_count++;
+    list_append(&self->index->cursors, &self->index_link);
+    range_index_add(&self->index->bounds, &bound->keys, self);
 }
 
 static void index_remove(selector_cursor_t *self)
 {
     cursor_index_t *index = self->index;
-    selector_cursor_t *before = map_find_number(index->cursors, self->key);
-    if (before != self) {
-        while (before->next_with_key != self)
-            before = before->next_with_key;
-        before->next_with_key = self->next_with_key;
+    range_index_remove(&index->bounds, self);
+    if (--index->cursor_count > 0)
         return;
-    }
-    zhashx_delete(index->cursors, &self->key);
-    if (self->next_with_key)
-        zhashx_insert(index->cursors, &self->next_with_key->key, self->next_with_key);
-    if (zhashx_size(index->cursors) > 0)
-        return;
-    zhashx_destroy(&index->cursors);
     list_remove(&index->link);
     free(index->identifier);
     free(index);
+}
+
+bool cursors_are_rivals(const selector_cursor_t *a, const selector_cursor_t *b)
+{
+    for (uint32_t i = 0; a != b && i < a->bounds.count; i++)
+        if (bound_excludes(&a->bounds.of[i], &b->bounds))
+            return false;
+    return true;
+}
+
+static void set_rival_count(selector_cursor_t *self, uint32_t count)
+{
+    self->rival_count = count;
+    self->candidates.is_shared = count >= SHARED_RIVALS;
+}
+
+/* Count the new cursor's rivals. Returns the bound that sets it apart from the most cursors, or NULL if it has none. */
+static const bound_t *meet_others(selector_cursor_t *self)
+{
+    uint32_t excluded[BOUNDS_MOST] = {0};
+    LIST_EACH (selector_cursor_t, other, &self->queue->delivery->cursors, link) {
+        bool is_rival = true;
+        for (uint32_t i = 0; i < self->bounds.count; i++)
+            if (bound_excludes(&self->bounds.of[i], &other->bounds)) {
+                excluded[i]++;
+                is_rival = false;
+            }
+        if (is_rival) {
+            set_rival_count(self, self->rival_count + 1);
+            set_rival_count(other, other->rival_count + 1);
+        }
+    }
+    uint32_t best = 0;
+    for (uint32_t i = 1; i < self->bounds.count; i++)
+        best = excluded[i] > excluded[best] ? i : best;
+    return self->bounds.count > 0 ? &self->bounds.of[best] : NULL;
 }
 
 zjms_err_t cursor_open(queue_t *queue, const char *selector_text, selector_cursor_t **self_p)
@@ -70,43 +102,42 @@ zjms_err_t cursor_open(queue_t *queue, const char *selector_text, selector_curso
     self->queue = queue;
     self->selector = selector;
     self->selector_text = text_copy(slice_of(selector_text));
+    self->bounds = bounds_of(selector);
     list_init(&self->consumers);
     list_init(&self->ready);
     list_init(&self->reserving);
     list_init(&self->pulling);
+    const bound_t *bound = meet_others(self);
     list_append(&queue->delivery->cursors, &self->link);
-    slice_t identifier;
-    if (selector && selector_key(selector, &identifier, &self->key))
-        index_add(self, identifier);
+    if (bound)
+        index_add(self, bound);
     else
-        list_append(&queue->delivery->unkeyed_cursors, &self->open_link);
+        list_append(&queue->delivery->unindexed_cursors, &self->index_link);
     backlog_add_offered(queue, &self->unscanned, false);
     return ZJMS_OK;
 }
 
 void cursor_destroy(selector_cursor_t *self)
 {
+    list_remove(&self->link);
+    list_remove(&self->index_link);
+    list_remove(&self->awake_link);
     if (self->index)
         index_remove(self);
-    list_remove(&self->link);
-    list_remove(&self->open_link);
-    list_remove(&self->awake_link);
+    LIST_EACH (selector_cursor_t, other, &self->queue->delivery->cursors, link) {
+        if (self->rival_count == 0)
+            break;
+        if (cursors_are_rivals(self, other)) {
+            self->rival_count--;
+            set_rival_count(other, other->rival_count - 1);
+        }
+    }
     ranges_free(&self->unscanned);
+    candidates_forget(&self->candidates);
+    bounds_free(&self->bounds);
     selector_destroy(&self->selector);
     free(self->selector_text);
     free(self);
-}
-
-bool cursor_is_contested(const selector_cursor_t *self)
-{
-    const queue_t *queue = self->queue;
-    if (self->consumer_count > 1)
-        return true;
-    if (queue->delivery->cursors.next == queue->delivery->cursors.previous)
-        return false;
-    bool has_one_index = queue->delivery->indexes.next == queue->delivery->indexes.previous;
-    return !list_is_empty(&queue->delivery->unkeyed_cursors) || !has_one_index || self->next_with_key ||
-           map_find_number(self->index->cursors, self->key) != self;
 }
 
 static void offer(selector_cursor_t *self, uint64_t from, uint64_t to)
@@ -115,38 +146,48 @@ static void offer(selector_cursor_t *self, uint64_t from, uint64_t to)
     cursor_wake(self);
 }
 
-static void offer_to_keyed_cursors(queue_t *queue, const page_t *page, uint64_t position)
+static void offer_one(void *user, void *cursor)
 {
-    encoded_message_t encoded = page_encoded_message(page, (uint32_t)(position - page->position));
-    selector_input_t input = page_input(page, (uint32_t)(position - page->position), &encoded);
-    LIST_EACH (cursor_index_t, index, &queue->delivery->indexes, link) {
-        selector_cursor_t *cursor =
-            map_find_number(index->cursors, selector_key_of(slice_of(index->identifier), &input));
-        for (; cursor; cursor = cursor->next_with_key)
-            offer(cursor, position, position + 1);
+    const uint64_t *position = user;
+    offer(cursor, *position, *position + 1);
+}
+
+static void offer_to_each(list_t *cursors, uint64_t from, uint64_t to)
+{
+    LIST_EACH (selector_cursor_t, cursor, cursors, index_link)
+        offer(cursor, from, to);
+}
+
+/* Only the keys of cached messages are known. The rest are offered to every cursor. */
+static void offer_through(cursor_index_t *index, queue_t *queue, uint64_t from, uint64_t to)
+{
+    slice_t identifier = slice_of(index->identifier);
+    uint64_t allowance = index->cursor_count;
+    uint64_t offers = 0;
+    uint64_t position = from;
+    while (position < to && offers <= allowance) {
+        const page_t *page = backlog_page_from(queue, position);
+        if (!page || page->position > position)
+            break;
+        for (uint64_t end = MIN(to, page_end(page)); position < end && offers <= allowance; position++) {
+            encoded_message_t encoded = page_encoded_message(page, (uint32_t)(position - page->position));
+            selector_input_t input = page_input(page, (uint32_t)(position - page->position), &encoded);
+            offers += range_index_find(&index->bounds, sort_key_of(identifier, &input), offer_one, &position);
+            allowance += OFFERS_PER_MESSAGE;
+        }
     }
+    if (position < to)
+        offer_to_each(&index->cursors, position, to);
 }
 
 void cursors_offer(queue_t *queue, uint64_t from, uint64_t to)
 {
     queue_wake(queue);
-    /* The indexes can be used only for messages that are in the cache. The rest are offered to every cursor. */
-    uint64_t position = from;
-    while (position < to && !list_is_empty(&queue->delivery->indexes)) {
-        const page_t *page = backlog_page_from(queue, position);
-        if (!page || page->position > position)
-            break;
-        for (; position < MIN(to, page_end(page)); position++)
-            offer_to_keyed_cursors(queue, page, position);
-    }
-    if (position > from) {
-        LIST_EACH (selector_cursor_t, cursor, &queue->delivery->unkeyed_cursors, open_link)
-            offer(cursor, from, position);
-    }
-    if (position < to) {
-        LIST_EACH (selector_cursor_t, cursor, &queue->delivery->cursors, link)
-            offer(cursor, position, to);
-    }
+    if (from >= to)
+        return;
+    LIST_EACH (cursor_index_t, index, &queue->delivery->indexes, link)
+        offer_through(index, queue, from, to);
+    offer_to_each(&queue->delivery->unindexed_cursors, from, to);
 }
 
 void cursors_offer_all(queue_t *queue, ranges_t *unscanned)

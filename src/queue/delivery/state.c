@@ -24,7 +24,7 @@ queue_delivery_t *queue_delivery_new(void)
     queue_delivery_t *self = NEW(queue_delivery_t);
     list_init(&self->consumers);
     list_init(&self->cursors);
-    list_init(&self->unkeyed_cursors);
+    list_init(&self->unindexed_cursors);
     list_init(&self->awake_cursors);
     list_init(&self->indexes);
     list_init(&self->jobs);

@@ -67,7 +67,7 @@ void delivery_state_destroy(delivery_state_t *self);
 typedef struct queue_delivery {
     list_t consumers;
     list_t cursors;
-    list_t unkeyed_cursors; /* These are the cursors that are in no index. */
+    list_t unindexed_cursors;
     list_t awake_cursors;
     list_t indexes;
     list_t jobs;
