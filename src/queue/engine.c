@@ -52,6 +52,7 @@
 #include "queue/ingest/state.h"
 #include "queue/ingest/transaction.h"
 #include "queue/ingest/xa.h"
+#include "queue/preload.h"
 #include "queue/recovery.h"
 #include "queue/values/last_values.h"
 #include "queue/values/notice.h"
@@ -300,9 +301,11 @@ void engine_work(engine_t *self)
     self->work_budget = WORK_BUDGET;
     timers_fire(&self->timers, self->now_ms);
     on_sync_run(self);
-    for (queue_t *queue; self->work_budget > 0 && (queue = queue_next_awake(self));) {
+    for (unsigned preloaded = 0; self->work_budget > 0 && !list_is_empty(&self->backlog->awake_queues); preloaded--) {
+        if (preloaded == 0)
+            preloaded = preload_awake_queues(self);
         self->work_budget--;
-        dispatch_queue(queue);
+        dispatch_queue(queue_next_awake(self));
     }
     if (!list_is_empty(&self->ingest->credit_requests))
         credit_review(self);

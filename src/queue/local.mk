@@ -102,3 +102,4 @@ libserver_la_SOURCES += src/queue/values/value.c src/queue/values/value.h
 libserver_la_SOURCES += src/queue/binding/ownership.c src/queue/binding/ownership.h
 libserver_la_SOURCES += src/queue/backlog/message_index.c src/queue/backlog/message_index.h
 libserver_la_SOURCES += src/queue/util/range_index.c src/queue/util/range_index.h
+libserver_la_SOURCES += src/queue/preload.c src/queue/preload.h

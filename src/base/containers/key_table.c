@@ -42,6 +42,16 @@ void *key_table_find(const key_table_t *self, slice_t key, uint64_t hash)
     return NULL;
 }
 
+const void *key_table_guess(const key_table_t *self, uint64_t hash)
+{
+    if (!self->slots)
+        return NULL;
+    size_t i = hash >> self->shift;
+    while (self->slots[i].item && self->slots[i].hash != hash)
+        i = after(self, i);
+    return self->slots[i].item;
+}
+
 /* With a NULL item, this finds the free slot for the hash. */
 static size_t index_of(const key_table_t *self, const void *item, uint64_t hash)
 {

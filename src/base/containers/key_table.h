@@ -30,6 +30,8 @@ enum { KEY_TABLE_ITEM_COST = 4 * sizeof(key_slot_t) };
 
 uint64_t key_table_hash(const key_table_t *self, slice_t key);
 void *key_table_find(const key_table_t *self, slice_t key, uint64_t hash);
+/* The item that key_table_find is likely to give, found without reading any item. */
+const void *key_table_guess(const key_table_t *self, uint64_t hash);
 /* No item may have its key yet. Returns false without memory. */
 bool key_table_add(key_table_t *self, void *item, uint64_t hash);
 /* Put `item` in the place of `old`, which has the same key. */

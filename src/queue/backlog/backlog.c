@@ -65,7 +65,8 @@ page_t *backlog_page_from(queue_t *queue, uint64_t position)
 static void cache_add(queue_t *queue, page_t *page)
 {
     level_t *level = &queue->levels[position_level(page->position)];
-    *DEQUE_INSERT(page_t *, &level->pages, first_ending_after(level, page->position)) = page;
+    uint32_t index = page_end(page) == level->end ? level->pages.count : first_ending_after(level, page->position);
+    *DEQUE_INSERT(page_t *, &level->pages, index) = page;
     page->queue = queue;
     list_append(&queue->engine->backlog->cache, &page->link);
     queue->engine->backlog->cached_bytes += page->memory;
@@ -179,8 +180,16 @@ static void offer(queue_t *queue, uint64_t from, uint64_t to)
 {
     queue->levels[position_level(from)].offered = to;
     queue_wake(queue);
-    if (position_level(from) != LEVEL_DELAYED)
-        queue->ops->offer(queue, from, to);
+    if (position_level(from) == LEVEL_DELAYED)
+        return;
+    if (queue->fresh.to != from) {
+        queue_offer_fresh(queue);
+        queue->fresh.from = from;
+    }
+    queue->fresh.to = to;
+    /* Putting it off joins neighbours, and leaves the consumers' memory alone until it is needed. */
+    if (queue->ops->is_outbox)
+        queue_offer_fresh(queue);
 }
 
 /* Let consumers see all that arrived at one priority level in the write batch that was just synced. */

@@ -10,18 +10,30 @@
 
 enum { RECORD_FIELDS = 10 };
 
-/* The map's key points into the newest queue, so the entry must be replaced along with it. */
-static void set_newest(engine_t *engine, const char *name, queue_t *newest)
+static void set_newest(engine_t *engine, slice_t name, queue_t *newest)
 {
-    zhashx_delete(engine->backlog->queues_by_name, name);
-    if (newest)
-        zhashx_insert(engine->backlog->queues_by_name, newest->name, newest);
+    key_table_t *table = &engine->backlog->queues_by_name;
+    const queue_t *former = key_table_lookup(table, name);
+    if (former)
+        key_table_remove(table, former);
+    if (newest && !key_table_add(table, newest, key_table_hash(table, name)))
+        abort();
+}
+
+void queue_preload_for(engine_t *engine, const batch_t *batch)
+{
+    const key_table_t *table = &engine->backlog->queues_by_name;
+    const queue_t *self = key_table_guess(table, key_table_hash(table, batch->envelope.destination));
+    if (!self)
+        return;
+    memory_preload(self->name_text, batch->envelope.destination.size);
+    queue_preload(self, PRIORITY_COUNT - 1U - batch->envelope.priority);
 }
 
 /* Records are not restored in the order of their numbers. */
 static void join_name_chain(queue_t *self)
 {
-    self->older = zhashx_lookup(self->engine->backlog->queues_by_name, self->name);
+    self->older = queue_newest(self->engine, self->key);
     for (; self->older && self->older->number > self->number; self->older = self->older->older)
         self->newer = self->older;
     if (self->older)
@@ -29,7 +41,7 @@ static void join_name_chain(queue_t *self)
     if (self->newer)
         self->newer->older = self;
     else
-        set_newest(self->engine, self->name, self);
+        set_newest(self->engine, self->key, self);
 }
 
 static void leave_name_chain(queue_t *self)
@@ -41,7 +53,7 @@ static void leave_name_chain(queue_t *self)
     if (self->newer)
         self->newer->older = self->older;
     else
-        set_newest(self->engine, self->name, self->older);
+        set_newest(self->engine, self->key, self->older);
 }
 
 policy_t queue_policy_for(engine_t *engine, const char *name)
@@ -55,10 +67,11 @@ policy_t queue_policy_for(engine_t *engine, const char *name)
 
 static queue_t *make(engine_t *engine, uint64_t number, slice_t name, queue_role_t role)
 {
-    queue_t *self = NEW(queue_t);
+    queue_t *self = must_have(calloc(1, sizeof *self + name.size + 1));
     self->engine = engine;
     self->number = number;
-    self->name = text_copy(name);
+    self->name = memcpy(self->name_text, name.data, name.size);
+    self->key = slice_of(self->name);
     self->role = role;
     list_init(&self->message_indexes);
     self->policy = queue_policy_for(engine, self->name);
@@ -94,7 +107,7 @@ void queue_destroy(queue_t *self)
     zhashx_delete(self->engine->backlog->queues_by_number, &self->number);
     if (self->role != ROLE_PROXY)
         leave_name_chain(self);
-    free(self->name);
+    self->engine->backlog->likely_queue = NULL;
     free(self->successor);
     free(self);
 }
@@ -276,6 +289,7 @@ void queue_wake_when_synced(queue_t *self)
 
 void queue_set_ops(queue_t *self, const queue_ops_t *ops)
 {
+    queue_offer_fresh(self);
     self->ops = ops;
 }
 

@@ -76,42 +76,30 @@ typedef struct queue_ops {
 } queue_ops_t;
 
 struct queue {
+    slice_t key; /* This is its name. It must come first, for `queues_by_name`. */
     engine_t *engine;
     const queue_ops_t *ops;
-    list_t link;
     list_t awake_link;
-    engine_record_t record;
+    range_t fresh; /* These positions are offered, but the queue is told only when it is next served. */
     uint64_t number;
     char *name;
     queue_t *older; /* These two link the queues that have the same name. */
     queue_t *newer;
     queue_role_t role;
-    bool is_declared;
-    bool is_paused;  /* An administrator has stopped its deliveries. */
-    uint64_t ticket; /* This is the ticket of its last announcement. */
+    bool is_paused; /* An administrator has stopped its deliveries. */
     policy_t policy;
-    char *successor;           /* This names the subscription queue that it was merged into, if any. */
     queue_counters_t counters; /* Any folder may add to these. */
 
     /* These fields are the backlog (backlog.h). */
-    level_t levels[LEVEL_COUNT];
     uint64_t count;
     uint64_t delayed;
     uint64_t bytes;
     list_t message_indexes; /* See message_index.h. */
     ranges_t paged;         /* These positions may have rows that are only in the store. */
-    ranges_t damaged;       /* These positions have rows that cannot be read. */
-    ranges_t gone[2];       /* The open write batch will remove these. The index is whether they are persistent. */
-    engine_record_t gone_record;
     struct load *load;
-    list_t load_link;
     uint64_t arrivals_write_batch; /* Once this is synced, consumers can see all that has arrived. */
     uint64_t rows_write_batch;     /* This has the last row that it gave to the store. */
     uint32_t unoffered;
-    engine_timer_t expiry_timer;
-    age_sweep_t age_sweep; /* See max_age.h. */
-    drop_log_t drop_log;   /* See drop_log.h. */
-    deque_t failure_notes; /* See failure_note.h. */
 
     /* A position is busy while a consumer, transaction, redelivery delay or other host holds its message. */
     ranges_t busy;
@@ -125,6 +113,26 @@ struct queue {
     subscription_t *subscription; /* This is NULL unless it is a subscription's queue. */
     struct queue_ingest *ingest;
     struct queue_cluster *cluster;
+
+    /* Each message uses the fields above and one level. It seldom needs those below. */
+    level_t levels[LEVEL_COUNT];
+    list_t link;
+    engine_record_t record;
+    bool is_declared;
+    uint64_t ticket; /* This is the ticket of its last announcement. */
+    char *successor; /* This names the subscription queue that it was merged into, if any. */
+
+    /* These fields are the rest of the backlog. */
+    ranges_t damaged; /* These positions have rows that cannot be read. */
+    ranges_t gone[2]; /* The open write batch will remove these. The index is whether they are persistent. */
+    engine_record_t gone_record;
+    list_t load_link;
+    engine_timer_t expiry_timer;
+    age_sweep_t age_sweep; /* See max_age.h. */
+    drop_log_t drop_log;   /* See drop_log.h. */
+    deque_t failure_notes; /* See failure_note.h. */
+
+    char name_text[];
 };
 
 queue_t *queue_new(engine_t *engine, slice_t name, queue_role_t role);
@@ -162,13 +170,26 @@ zjms_err_t queue_route(engine_t *engine, slice_t name, bool must, queue_t **self
 
 static inline queue_t *queue_find(engine_t *engine, uint64_t number)
 {
-    return map_find_number(engine->backlog->queues_by_number, number);
+    backlog_state_t *backlog = engine->backlog;
+    if (!backlog->likely_queue || backlog->likely_queue->number != number)
+        backlog->likely_queue = map_find_number(backlog->queues_by_number, number);
+    return backlog->likely_queue;
 }
 
 static inline queue_t *queue_newest(engine_t *engine, slice_t name)
 {
-    return map_find_text(engine->backlog->queues_by_name, name);
+    return key_table_lookup(&engine->backlog->queues_by_name, name);
 }
+
+/* Ask the CPU to cache what a message of this priority level will use. This does not read the queue. */
+static inline __attribute__((always_inline)) void queue_preload(const queue_t *self, unsigned level)
+{
+    memory_preload(self, offsetof(queue_t, levels));
+    memory_preload(&self->levels[level], sizeof(level_t));
+}
+
+/* Do the same for the queue that the batch is sent to, if there is one. */
+void queue_preload_for(engine_t *engine, const batch_t *batch);
 
 /* Return the local queue of that name, or NULL. */
 static inline queue_t *queue_named(engine_t *engine, slice_t name)
@@ -212,13 +233,24 @@ void queue_merge_into(queue_t *self, const char *successor);
 /* Read the successor from the queue's record. */
 void queue_restore_successor(queue_t *self, scan_t *scan);
 
+/* Tell the queue of its `fresh` positions. */
+static inline void queue_offer_fresh(queue_t *self)
+{
+    range_t fresh = self->fresh;
+    self->fresh.from = fresh.to;
+    if (fresh.from < fresh.to)
+        self->ops->offer(self, fresh.from, fresh.to);
+}
+
 /* Take the next queue that was woken, or return NULL. */
 static inline queue_t *queue_next_awake(engine_t *engine)
 {
     queue_t *self = LIST_FRONT(&engine->backlog->awake_queues, queue_t, awake_link);
-    if (self)
-        list_remove(&self->awake_link);
-    return self;
+    if (!self)
+        return NULL;
+    queue_offer_fresh(self);
+    list_remove(&self->awake_link);
+    return engine->backlog->likely_queue = self;
 }
 
 static inline void queue_hold(queue_t *self, uint64_t from, uint64_t to)

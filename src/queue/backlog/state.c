@@ -12,13 +12,12 @@ backlog_state_t *backlog_state_new(engine_t *engine, const backlog_hooks_t *hook
     list_init(&self->segments);
     list_init(&self->queues_to_load);
     self->queues_by_number = map_by_number();
-    self->queues_by_name = map_by_text();
     return self;
 }
 
 void backlog_state_destroy(backlog_state_t *self)
 {
     zhashx_destroy(&self->queues_by_number);
-    zhashx_destroy(&self->queues_by_name);
+    key_table_clear(&self->queues_by_name, NULL);
     free(self);
 }

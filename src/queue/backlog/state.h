@@ -2,6 +2,7 @@
 #ifndef QUEUE_BACKLOG_STATE_H
 #define QUEUE_BACKLOG_STATE_H
 
+#include "base/containers/key_table.h"
 #include "queue/core/definition.h"
 
 /* This tracks the reads of delayed and expiring rows from the store. */
@@ -52,7 +53,8 @@ typedef struct backlog_state {
     const backlog_hooks_t *hooks;
     list_t queues;
     zhashx_t *queues_by_number;
-    zhashx_t *queues_by_name; /* This maps each name to its newest queue. */
+    key_table_t queues_by_name; /* This has the newest queue of each name. */
+    queue_t *likely_queue;      /* This is the one that was last found by number or served, or NULL. */
     list_t awake_queues;
     schedule_t schedule;
     struct {

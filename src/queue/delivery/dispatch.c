@@ -242,6 +242,7 @@ void dispatch_to_consumers(queue_t *queue)
 {
     if (!queue->engine->delivery->hooks->before_delivery(queue))
         return;
+    queue_offer_fresh(queue);
     list_t waiting;
     list_init(&waiting);
     for (selector_cursor_t *cursor;

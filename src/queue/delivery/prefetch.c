@@ -13,6 +13,8 @@ enum {
     WINDOW_BYTES = 2 << 20,
     PROOF_COUNT = 256, /* A competing consumer takes this many one at a time before its pace counts. */
     WATCH_MS = 5,
+    WATCH_MOST_MS = 50,
+    POLLS_PER_MS = 200,
     WATCH_QUIET_MS = 250,
     STALL_MS = 50,    /* Recall after this long if it has stopped receiving and another consumer waits. */
     SLOWED_MS = 250,  /* Recall after this long if it still receives, but far more slowly than before. */
@@ -293,18 +295,28 @@ static bool look_at(consumer_t *consumer)
            ((consumer->mode == CONSUME_AUTO || consumer->mode == CONSUME_INDIVIDUAL) && consumer->unacked.count > 0);
 }
 
+/* Thousands of consumers are polled less often, or that would take most of the dispatcher's time. */
+static int64_t watch_interval_ms(const delivery_state_t *delivery)
+{
+    return MIN(MAX(delivery->watched_count / POLLS_PER_MS, WATCH_MS), WATCH_MOST_MS);
+}
+
 static void look_at_all(engine_timer_t *timer)
 {
     engine_t *engine = CONTAINER_OF(timer, delivery_state_t, watch_timer)->engine;
-    int64_t interval_ms = WATCH_QUIET_MS;
+    bool is_quiet = true;
+    uint32_t count = 0;
     LIST_EACH (consumer_t, consumer, &engine->delivery->watched_consumers, watch_link) {
         if (!look_at(consumer)) {
             list_remove(&consumer->watch_link);
             consumer_release_if_done(consumer);
         } else if (engine->now_ms - consumer->pace.progress_ms < QUIET_MS || consumer->acks.count > 0) {
-            interval_ms = WATCH_MS;
+            is_quiet = false;
         }
+        count++;
     }
+    engine->delivery->watched_count = count;
+    int64_t interval_ms = is_quiet ? WATCH_QUIET_MS : watch_interval_ms(engine->delivery);
     if (!list_is_empty(&engine->delivery->watched_consumers))
         timer_set_by(&engine->timers, timer, engine->now_ms + interval_ms, look_at_all);
 }
@@ -314,7 +326,8 @@ void prefetch_watch(consumer_t *consumer)
     engine_t *engine = consumer->engine;
     if (!list_is_linked(&consumer->watch_link))
         list_append(&engine->delivery->watched_consumers, &consumer->watch_link);
-    timer_set_by(&engine->timers, &engine->delivery->watch_timer, engine->now_ms + WATCH_MS, look_at_all);
+    timer_set_by(&engine->timers, &engine->delivery->watch_timer, engine->now_ms + watch_interval_ms(engine->delivery),
+                 look_at_all);
 }
 
 void prefetch_add_positions(queue_t *queue, ranges_t *unscanned)

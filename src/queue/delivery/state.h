@@ -54,6 +54,7 @@ typedef struct delivery_state {
     uint32_t awaited_borrowers; /* This many consumers have `pauses_loans`. */
     list_t watched_consumers;
     engine_timer_t watch_timer;
+    uint32_t watched_count; /* So many were polled the last time. */
     uint64_t range_count;
     uint64_t job_count;
     list_t idle_groups;

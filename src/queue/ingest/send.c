@@ -147,6 +147,7 @@ zjms_err_t handle_send(client_t *client, command_t *command)
     batch_t batch;
     if (!batch_scan(&command->fields, &batch))
         return error_malformed();
+    queue_preload_for(client->engine, &batch);
     batch.envelope.user = slice_of(user_name(client->user));
     if (connection_has_done(connection, command->request, oldest_request))
         return confirm_when_synced(client, command);

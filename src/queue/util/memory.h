@@ -25,6 +25,15 @@ static inline void *map_find_number(zhashx_t *map, uint64_t key)
     return zhashx_lookup(map, &key);
 }
 
+/* Ask the CPU to cache these bytes. They need not all be there. */
+static inline __attribute__((always_inline)) void memory_preload(const void *start, size_t size)
+{
+    enum { LINE = 64 };
+    for (size_t offset = 0; offset < size; offset += LINE)
+        __builtin_prefetch((const char *)start + offset);
+    __builtin_prefetch((const char *)start + size - 1);
+}
+
 uint64_t hash_bytes(slice_t bytes);
 
 #endif

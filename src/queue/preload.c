@@ -1,0 +1,90 @@
+#include "queue/preload.h"
+
+#include "queue/backlog/queue.h"
+#include "queue/cluster/state.h"
+#include "queue/delivery/consumer.h"
+#include "queue/delivery/selector_cursor.h"
+
+/* Fewer queues than QUEUES_LEAST stay in the cache anyway. */
+enum { GROUP_SIZE = 16, QUEUES_LEAST = 128, PAGE_BYTES = 512 };
+
+typedef struct {
+    const queue_t *queue;
+    const deque_t *pages;
+    const selector_cursor_t *cursor;
+    const consumer_t *consumer;
+} chain_t;
+
+static void preload_front(const deque_t *deque, size_t element_size)
+{
+    if (deque->memory && deque->block_bits == 0)
+        memory_preload(deque->memory + deque->first * element_size, 2 * element_size);
+}
+
+static void preload_queue_parts(const chain_t *chain)
+{
+    const queue_t *queue = chain->queue;
+    memory_preload(queue->delivery, offsetof(queue_delivery_t, group_owners));
+    memory_preload(&queue->cluster->has_unacked_location_news,
+                   sizeof *queue->cluster - offsetof(queue_cluster_t, has_unacked_location_news));
+    preload_front(&queue->busy.list, sizeof(range_t));
+    preload_front(chain->pages, sizeof(page_t *));
+}
+
+/* The oldest page is likely to be settled, and the newest to be delivered. */
+static void preload_cursor_and_pages(chain_t *chain)
+{
+    chain->cursor = LIST_FRONT(&chain->queue->delivery->cursors, selector_cursor_t, link);
+    if (!chain->cursor)
+        return;
+    memory_preload(chain->cursor, offsetof(selector_cursor_t, candidates));
+    if (chain->pages->count > 0)
+        memory_preload(*DEQUE_AT(page_t *, chain->pages, chain->pages->count - 1), PAGE_BYTES);
+    if (chain->pages->count > 1)
+        memory_preload(*DEQUE_AT(page_t *, chain->pages, 0), sizeof(page_t) + sizeof(uint64_t));
+}
+
+static void preload_consumer(chain_t *chain)
+{
+    chain->consumer = LIST_FRONT(&chain->cursor->consumers, consumer_t, cursor_link);
+    if (chain->consumer)
+        memory_preload(chain->consumer, sizeof *chain->consumer);
+    preload_front(&chain->cursor->unscanned.list, sizeof(range_t));
+}
+
+static void preload_consumer_parts(const consumer_t *consumer)
+{
+    if (consumer->delivery_log) {
+        __builtin_prefetch(&consumer->delivery_log->turn);
+        __builtin_prefetch(&consumer->delivery_log->first_entry);
+    }
+    __builtin_prefetch(&consumer->cluster->has_all_expected);
+    preload_front(&consumer->prefetched.list, sizeof(delivery_range_t));
+    preload_front(&consumer->unacked.list, sizeof(delivery_range_t));
+}
+
+unsigned preload_awake_queues(engine_t *engine)
+{
+    if (engine->backlog->queues_by_name.count < QUEUES_LEAST)
+        return UINT_MAX;
+    chain_t chains[GROUP_SIZE];
+    unsigned count = 0;
+    LIST_EACH (const queue_t, queue, &engine->backlog->awake_queues, awake_link) {
+        unsigned level = position_level(queue->fresh.to);
+        queue_preload(queue, level);
+        chains[count++] = (chain_t){.queue = queue, .pages = &queue->levels[level].pages};
+        if (count == GROUP_SIZE)
+            break;
+    }
+    for (unsigned i = 0; i < count; i++)
+        preload_queue_parts(&chains[i]);
+    for (unsigned i = 0; i < count; i++)
+        preload_cursor_and_pages(&chains[i]);
+    for (unsigned i = 0; i < count; i++)
+        if (chains[i].cursor)
+            preload_consumer(&chains[i]);
+    for (unsigned i = 0; i < count; i++)
+        if (chains[i].consumer)
+            preload_consumer_parts(chains[i].consumer);
+    return MAX(count, 1);
+}
