@@ -12,10 +12,10 @@ typedef struct {
     buffer_t encoded;
     envelope_t envelope;
     bool is_taken;
-} sent_t;
+} known_message_t;
 
 static script_t *script;
-static sent_t sent[MESSAGES];
+static known_message_t sent[MESSAGES];
 static unsigned sent_count;
 static selector_t *selectors[PEERS];
 
@@ -96,8 +96,8 @@ static void send_some(peer_t *sender, bool may_be_lost)
         unsigned count = 1 + below(below(2) ? 100 : 3);
         count = MIN(count, MESSAGES - sent_count);
         for (unsigned i = 0; i < count; i++, sent_count++) {
-            sent_t *message = &sent[sent_count];
-            *message = (sent_t){.envelope = batch.envelope};
+            known_message_t *message = &sent[sent_count];
+            *message = (known_message_t){.envelope = batch.envelope};
             pack_message_head(&message->encoded, sent_count);
             pack_any_value(&message->encoded);
             buffer_append(&messages, message->encoded.data, message->encoded.size);
@@ -153,7 +153,7 @@ static void replace_consumer(unsigned which)
     peer->delivered = 0;
 }
 
-static bool is_wanted(const sent_t *message, const selector_t *selector)
+static bool is_wanted(const known_message_t *message, const selector_t *selector)
 {
     encoded_message_t encoded;
     scan_t scan = scan_of(buffer_slice(&message->encoded));

@@ -12,7 +12,7 @@
 #include "queue/delivery/replacement.h"
 #include "queue/delivery/selector_cursor.h"
 
-enum { CANDIDATES = 8, DELIVERY_LIMIT_LEAST_STEP = 256 };
+enum { CANDIDATES = 8, DELIVERY_LIMIT_LEAST_STEP = 256, DELIVERY_LIMIT_LEAST_WINDOW = 32, GAP_MOST = 4096 };
 
 typedef enum { STEP_MADE, STEP_NONE, STEP_WAITS } step_t;
 
@@ -95,6 +95,23 @@ page_slice_t dispatch_send_local(consumer_t *consumer, page_slice_t slice)
     return sent;
 }
 
+/*
+ * Return how far ahead of the slice the delivery limit should be: twice the consumer's window. A selective consumer's
+ * messages lie far apart, so in a backlog its window spans that many more positions.
+ */
+static uint64_t delivery_limit_step(const consumer_t *consumer, page_slice_t slice)
+{
+    const selector_cursor_t *cursor = consumer->cursor;
+    uint64_t position = page_slice_position(slice);
+    uint64_t step = DELIVERY_LIMIT_LEAST_STEP + 2ULL * consumer->pace.window;
+    if (!cursor->selector || cursor->sent_end == 0 || position <= cursor->sent_end ||
+        position_level(position) != position_level(cursor->sent_end))
+        return step;
+    uint64_t gap = MIN((position - cursor->sent_end) / slice.count, GAP_MOST);
+    uint64_t backlog = consumer->queue->levels[position_level(position)].offered - position;
+    return step + MIN(2 * gap * MAX(consumer->pace.window, DELIVERY_LIMIT_LEAST_WINDOW), 2 * backlog);
+}
+
 static step_t deliver(consumer_t *consumer, page_slice_t slice, ranges_t *unscanned)
 {
     queue_t *queue = consumer->queue;
@@ -105,8 +122,7 @@ static step_t deliver(consumer_t *consumer, page_slice_t slice, ranges_t *unscan
     if (position < suspect)
         most = MIN(most, suspect - position);
     if (slice.page->batch.envelope.persistent) {
-        uint64_t synced_limit =
-            delivery_limit_extend(queue, position, DELIVERY_LIMIT_LEAST_STEP + 2ULL * consumer->pace.window);
+        uint64_t synced_limit = delivery_limit_extend(queue, position, delivery_limit_step(consumer, slice));
         most = MIN(most, synced_limit);
     }
     if (most == 0)
@@ -115,6 +131,7 @@ static step_t deliver(consumer_t *consumer, page_slice_t slice, ranges_t *unscan
     slice = consumer->ops->deliver(consumer, slice);
     queue_scan_pass(unscanned, slice);
     cursor->highest_sent = MAX(cursor->highest_sent, position);
+    cursor->sent_end = position + slice.count;
     list_append(&cursor->ready, &consumer->ready_link);
     pull_answer(consumer, true);
     return STEP_MADE;

@@ -24,6 +24,7 @@ struct cursor {
 
     ranges_t unscanned;    /* It has yet to look at these positions. */
     uint64_t highest_sent; /* None of its consumers has prefetched a later position. */
+    uint64_t sent_end;     /* This is the position after its last delivery. */
     list_t consumers;
     uint32_t consumer_count;
     list_t ready;     /* These consumers may be able to take more messages. */
