@@ -4,7 +4,7 @@
 #include "queue/backlog/state.h"
 #include "queue/delivery/selector_cursor.h"
 #include "sim/script.h"
-#include "support/test.h"
+#include "unit/seeded.h"
 
 enum { MESSAGES = 1500, VALUES = 40, LETTERS = 26 };
 
@@ -36,9 +36,9 @@ static peer_t *begin(void)
     return script_connect(script, 0, 0, NULL);
 }
 
-static unsigned below(unsigned bound)
+static unsigned any(unsigned bound)
 {
-    return (unsigned)lrand48() % bound;
+    return (unsigned)below(bound);
 }
 
 static char letter_of(unsigned number)
@@ -73,7 +73,7 @@ static void tell_batch(peer_t *sender, batch_t batch, uint32_t count, buffer_t *
 static void pack_any_value(buffer_t *out)
 {
     msgpack_packer packer = {out, pack_write};
-    unsigned value = below(VALUES), kind = below(12);
+    unsigned value = any(VALUES), kind = any(12);
     if (kind == 0)
         msgpack_pack_float(&packer, (float)value + 0.5F);
     else if (kind == 1)
@@ -88,12 +88,12 @@ static void pack_any_value(buffer_t *out)
 
 static void send_some(peer_t *sender, bool may_be_lost)
 {
-    for (unsigned batches = 1 + below(8); batches > 0 && sent_count < MESSAGES; batches--) {
+    for (unsigned batches = 1 + any(8); batches > 0 && sent_count < MESSAGES; batches--) {
         batch_t batch = lasting_batch("queue:q");
-        batch.envelope.priority += below(5) == 0;
-        batch.envelope.persistent = !may_be_lost || below(2);
+        batch.envelope.priority += any(5) == 0;
+        batch.envelope.persistent = !may_be_lost || any(2);
         buffer_t messages = {0};
-        unsigned count = 1 + below(below(2) ? 100 : 3);
+        unsigned count = 1 + any(any(2) ? 100 : 3);
         count = MIN(count, MESSAGES - sent_count);
         for (unsigned i = 0; i < count; i++, sent_count++) {
             known_message_t *message = &sent[sent_count];
@@ -109,8 +109,8 @@ static void send_some(peer_t *sender, bool may_be_lost)
 
 static const char *any_selector(void)
 {
-    unsigned low = below(VALUES), high = low + below(6);
-    switch (below(9)) {
+    unsigned low = any(VALUES), high = low + any(6);
+    switch (any(9)) {
     case 0:
         return test_format("v >= %u AND v < %u", low, high);
     case 1:
@@ -179,17 +179,18 @@ static void take_and_compare(unsigned which, unsigned most)
 /* The simulation's cache has room for only some of the messages, and for few segments. */
 TEST_EACH(selective_consumers_get_what_the_evaluator_picks_and_in_order, 8)
 {
-    srand48(_i);
+    seed_with(_i);
     peer_t *sender = begin();
     bool restarts = _i % 2;
     uint64_t most_segment_bytes = 0;
     for (int i = 0; i < _i; i++)
         send_some(sender, !restarts);
     for (int step = 0; step < 60; step++) {
-        unsigned which = 1 + below(PEERS - 1), choice = below(20);
+        unsigned which = 1 + any(PEERS - 1), choice = any(20);
         if (choice == 0 && restarts) {
             for (unsigned i = 1; i < PEERS; i++)
-                peer_kill(&script->peers[i]);
+                if (script->peers[i].client)
+                    peer_kill(&script->peers[i]);
             script_run(script, 100);
             script_restart(script, 0);
             script_connect(script, 0, 0, NULL);
@@ -198,7 +199,7 @@ TEST_EACH(selective_consumers_get_what_the_evaluator_picks_and_in_order, 8)
         } else if (choice < 10 || !script->peers[which].client || script->peers[which].delivered > 200) {
             replace_consumer(which);
         } else {
-            take_and_compare(which, 1 + below(20));
+            take_and_compare(which, 1 + any(20));
         }
         node_check(script->world->nodes);
         most_segment_bytes = MAX(most_segment_bytes, script->world->nodes->engine->backlog->segment_bytes);
