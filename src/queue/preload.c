@@ -8,6 +8,9 @@
 /* Fewer queues than QUEUES_LEAST stay in the cache anyway. */
 enum { GROUP_SIZE = 16, QUEUES_LEAST = 128, PAGE_BYTES = 512 };
 
+/* GCC drops the calls to a function that does nothing but prefetch, unless it is inlined first. */
+#define PRELOADER static inline __attribute__((always_inline)) void
+
 typedef struct {
     const queue_t *queue;
     const deque_t *pages;
@@ -15,13 +18,13 @@ typedef struct {
     const consumer_t *consumer;
 } chain_t;
 
-static void preload_front(const deque_t *deque, size_t element_size)
+PRELOADER preload_front(const deque_t *deque, size_t element_size)
 {
     if (deque->memory && deque->block_bits == 0)
         memory_preload(deque->memory + deque->first * element_size, 2 * element_size);
 }
 
-static void preload_queue_parts(const chain_t *chain)
+PRELOADER preload_queue_parts(const chain_t *chain)
 {
     const queue_t *queue = chain->queue;
     memory_preload(queue->delivery, offsetof(queue_delivery_t, group_owners));
@@ -32,7 +35,7 @@ static void preload_queue_parts(const chain_t *chain)
 }
 
 /* The oldest page is likely to be settled, and the newest to be delivered. */
-static void preload_cursor_and_pages(chain_t *chain)
+PRELOADER preload_cursor_and_pages(chain_t *chain)
 {
     chain->cursor = LIST_FRONT(&chain->queue->delivery->cursors, selector_cursor_t, link);
     if (!chain->cursor)
@@ -44,7 +47,7 @@ static void preload_cursor_and_pages(chain_t *chain)
         memory_preload(*DEQUE_AT(page_t *, chain->pages, 0), sizeof(page_t) + sizeof(uint64_t));
 }
 
-static void preload_consumer(chain_t *chain)
+PRELOADER preload_consumer(chain_t *chain)
 {
     chain->consumer = LIST_FRONT(&chain->cursor->consumers, consumer_t, cursor_link);
     if (chain->consumer)
@@ -52,7 +55,7 @@ static void preload_consumer(chain_t *chain)
     preload_front(&chain->cursor->unscanned.list, sizeof(range_t));
 }
 
-static void preload_consumer_parts(const consumer_t *consumer)
+PRELOADER preload_consumer_parts(const consumer_t *consumer)
 {
     if (consumer->delivery_log) {
         __builtin_prefetch(&consumer->delivery_log->turn);

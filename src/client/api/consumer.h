@@ -11,20 +11,20 @@
 struct zjms_consumer {
     child_t child;
     list_t link;
-    atomic_uint references; /* the handle, its running listener, and any thread that is closing it */
-    zjms_session_t *session;
     zjms_destination_t *destination;
     char *selector;
     bool no_local;
-    atomic_bool is_closed; /* also set when its session closes */
-    unsigned calls;
-    bool has_deferred; /* it has delivered messages that wait for zjms_consumer_settle */
-    bool is_woken;     /* zjms_consumer_wake was called, and has not ended a wait yet */
-
-    source_t *source; /* NULL after consumer_shut */
-    source_observer_t observer;
     uint64_t missed; /* the source's count, once that is gone */
 
+    /* Each message uses the rest, so they are kept together. */
+    source_observer_t observer;
+    source_t *source; /* NULL after consumer_shut */
+    zjms_session_t *session;
+    atomic_uint references; /* the handle, its running listener, and any thread that is closing it */
+    unsigned calls;
+    atomic_bool is_closed; /* also set when its session closes */
+    bool has_deferred;     /* it has delivered messages that wait for zjms_consumer_settle */
+    bool is_woken;         /* zjms_consumer_wake was called, and has not ended a wait yet */
     zjms_listener_t listener;
     void *user;
     bool (*filter)(zjms_message_t *message, void *user); /* may be NULL */

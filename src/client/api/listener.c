@@ -61,10 +61,24 @@ static reactor_socket_t *socket_to_read(zjms_session_t *session)
     return NULL;
 }
 
+static const delivery_log_t *log_of_next(zjms_session_t *session, const zjms_consumer_t *consumer)
+{
+    const zjms_consumer_t *next =
+        list_member(&session->runnable, consumer->runnable.next, offsetof(zjms_consumer_t, runnable));
+    const queue_source_t *queue_source = next ? queue_source_of(next->source) : NULL;
+    return queue_source ? queue_source->delivery_log : NULL;
+}
+
 static zjms_err_t take_next(zjms_session_t *session, zjms_consumer_t **consumer_p, zjms_message_t **message_p)
 {
     for (zjms_consumer_t *consumer; (consumer = LIST_FRONT(&session->runnable, zjms_consumer_t, runnable));) {
         *consumer_p = consumer;
+        /* Each delivery log is a page of its own, so among many consumers it is far from the CPU. */
+        const delivery_log_t *next_log = log_of_next(session, consumer);
+        if (next_log) {
+            __builtin_prefetch(&next_log->turn, true);
+            __builtin_prefetch(&next_log->flow_request_at);
+        }
         queue_source_t *queue_source = queue_source_of(consumer->source);
         if (queue_source && !list_is_empty(&queue_source->buffered))
             queue_source_set_waiting(queue_source, false);

@@ -8,6 +8,8 @@
 #include "client/receive/report.h"
 #include "registry/standby.h"
 
+enum { CACHE_LINE = 64, OBSERVER_BYTES = 3 * CACHE_LINE };
+
 static void prefetched_free(prefetched_t *self)
 {
     list_remove(&self->link);
@@ -24,6 +26,9 @@ void queue_source_drop_buffered(queue_source_t *self)
 void queue_sources_deliver(receivers_t *receivers, scan_t *fields, block_t *frame)
 {
     queue_source_t *self = queue_sources_find(receivers, scan_uint(fields));
+    /* Among thousands of consumers, this one has left the CPU's cache. It is fetched while the batch is read. */
+    for (size_t offset = 0; self && self->source.observer && offset < OBSERVER_BYTES; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)self->source.observer + offset);
     uint16_t epoch = (uint16_t)scan_uint_up_to(fields, UINT16_MAX);
     uint64_t number = scan_uint_up_to(fields, DELIVERY_LOG_DELIVERED_MASK);
     uint32_t delivery_count = (uint32_t)scan_uint_up_to(fields, INT32_MAX);

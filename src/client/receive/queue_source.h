@@ -33,29 +33,31 @@ typedef struct {
 } report_t;
 
 typedef struct queue_source {
+    /* Each message uses these, so they are kept together. */
     source_t source;
-    list_t link; /* in the receiver's `queue_sources` */
     session_receiver_t *receiver;
     uint64_t number;
     consume_mode_t mode;
-    buffer_t terms; /* the packed destination, selector and subscription, which never change */
     bool is_network;
-    report_t report;
     bool is_stored;
+    bool is_attached; /* to the dispatcher that is running now */
+    delivery_log_t *delivery_log;
+    list_t buffered; /* of prefetched_t */
+    uint64_t delivered;
+    uint64_t settled; /* deliveries below this are acknowledged or released, or that has been requested */
+
+    list_t link;    /* in the receiver's `queue_sources` */
+    buffer_t terms; /* the packed destination, selector and subscription, which never change */
+    report_t report;
     bool is_durable;
     intent_t intent;
     request_t attach;
-    bool is_attached; /* to the dispatcher that is running now */
     failure_t end_reason;
 
-    delivery_log_t *delivery_log;
     char *delivery_log_name;
     delivery_log_extension_t extension; /* holds a delivery_log_acks_t, for CONSUME_INDIVIDUAL */
     uint64_t unacked_count;             /* how many of its deliveries are in the receiver's `unacked` */
-    list_t buffered;                    /* of prefetched_t */
-    uint64_t delivered;
-    uint64_t settled;       /* deliveries below this are acknowledged or released, or that has been requested */
-    uint64_t acknowledging; /* the end of the deliveries that the VERB_ACKNOWLEDGE in flight covers */
+    uint64_t acknowledging;             /* the end of the deliveries that the VERB_ACKNOWLEDGE in flight covers */
     request_t pull;
     int64_t pulled_ms;
     bool found_none; /* the last pull found no message */
