@@ -40,6 +40,15 @@ bool batch_scan(scan_t *scan, batch_t *batch);
 /* Put the times on a clock that reads `offset_ms` more. */
 void batch_shift_clock(batch_t *batch, int64_t offset_ms);
 
+/* The compiler would call memcmp here, whose wide loads wait for the stores that have just made the envelope. */
+static inline bool batch_has_origin(const batch_t *self, const uid128_t *origin)
+{
+    uint64_t own[2], other[2];
+    memcpy(own, self->envelope.origin.bytes, sizeof own);
+    memcpy(other, origin->bytes, sizeof other);
+    return own[0] == other[0] && own[1] == other[1];
+}
+
 /* Whether `next` can join `open`, given that they have one destination. */
 static inline bool batch_follows(const batch_t *open, const batch_t *next)
 {
@@ -49,7 +58,7 @@ static inline bool batch_follows(const batch_t *open, const batch_t *next)
            b->timestamp_ms == a->timestamp_ms && next->born_ms == open->born_ms && b->priority == a->priority &&
            b->persistent == a->persistent && b->expiration_ms == a->expiration_ms &&
            b->delivery_time_ms == a->delivery_time_ms && next->expires_ms == open->expires_ms &&
-           next->due_ms == open->due_ms && uid_equals(b->origin, a->origin) && slice_equals(b->user, a->user);
+           next->due_ms == open->due_ms && batch_has_origin(open, &b->origin) && slice_equals(b->user, a->user);
 }
 
 static inline bool batch_continues(const batch_t *open, const batch_t *next)
