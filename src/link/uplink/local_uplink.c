@@ -52,9 +52,11 @@ static void dial(uplink_t *self)
         uplink_go_down(self, err);
 }
 
+/* The pauses grow slowly, so that a dispatcher that is just starting is found soon after it listens. */
 static int64_t note_failure(uplink_t *self)
 {
-    return clock_boot_ms() + MIN(FIRST_PAUSE_MS << MIN(self->failures, 8), LONGEST_PAUSE_MS);
+    int64_t failures = MIN(self->failures, LONGEST_PAUSE_MS);
+    return clock_boot_ms() + MIN(FIRST_PAUSE_MS + failures * failures / 8, LONGEST_PAUSE_MS);
 }
 
 static void offer_rings(local_uplink_t *self)
