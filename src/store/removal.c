@@ -5,7 +5,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "store/state.h"
@@ -17,13 +17,30 @@ static const char *file_name(int file)
                                    : FILE_DATABASE SUFFIX_WAL;
 }
 
-/* Looks the file up by its full path, as the next start will. Returns all zeros if it is missing. */
+/* What is needed of linux/stat.h, which not every libc ships. */
+enum { STATX_INODE_ONLY = 0x100 };
+
+typedef struct {
+    char before_inode[32];
+    uint64_t inode;
+    char before_device[96];
+    uint64_t device;
+    char rest[112];
+} statx_t;
+
+_Static_assert(sizeof(statx_t) == 256, "it has the size of the kernel's struct statx");
+
+/*
+ * Looks the file up by its full path, as the next start will. Returns all zeros if it is missing. It must not ask for
+ * the file's times, as stat does: Linux then gives the next write a new time, and its sync has the inode to write too.
+ */
 static file_id_t find_file(const embedded_t *store, int file)
 {
-    struct stat status;
-    if (stat(folder_path(&store->folder, file_name(file)).text, &status) != 0)
+    statx_t status;
+    path_t path = folder_path(&store->folder, file_name(file));
+    if (syscall(SYS_statx, AT_FDCWD, path.text, 0, STATX_INODE_ONLY, &status) != 0)
         return (file_id_t){0};
-    return (file_id_t){status.st_dev, status.st_ino};
+    return (file_id_t){status.device, status.inode};
 }
 
 void removal_init(embedded_t *store)
