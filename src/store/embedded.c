@@ -79,6 +79,16 @@ static slice_t persistent_part(embedded_t *self, slice_t changes, const parsed_c
     return self->persistent.failed ? (slice_t){0} : buffer_slice(&self->persistent);
 }
 
+static zjms_err_t append_entry(embedded_t *self, slice_t changes, journal_location_t *location)
+{
+    zjms_err_t err = journal_write(&self->journal, changes, &self->clock_anchor);
+    if (err != ZJMS_OK)
+        return err;
+    /* Removed files are still written, so that consumers can drain them. */
+    removal_check(self);
+    return journal_sync(&self->journal, &self->clock_anchor, location);
+}
+
 static zjms_err_t write_to_journal(embedded_t *self, slice_t changes, journal_location_t *location)
 {
     if (!changes.data)
@@ -89,14 +99,14 @@ static zjms_err_t write_to_journal(embedded_t *self, slice_t changes, journal_lo
     if (is_file_full && !self->tiers[TIER_DURABLE].degraded)
         upkeep_rotate_journal(self);
     clock_anchor_refresh(&self->clock_anchor);
-    zjms_err_t err = journal_append(&self->journal, changes, &self->clock_anchor, location);
+    zjms_err_t err = append_entry(self, changes, location);
     if (err == ZJMS_EFULL) {
         space_release(&self->space);
-        err = journal_append(&self->journal, changes, &self->clock_anchor, location);
+        err = append_entry(self, changes, location);
     }
     if (err == ZJMS_EFULL) {
         upkeep_rotate_journal(self);
-        err = journal_append(&self->journal, changes, &self->clock_anchor, location);
+        err = append_entry(self, changes, location);
     }
     return err;
 }
@@ -126,14 +136,12 @@ static zjms_err_t apply(embedded_t *self, slice_t changes)
     if (err != ZJMS_OK)
         return err;
     if (write_batch.counts[TIER_DURABLE] > 0) {
-        /* Removed files are still written, so that consumers can drain them. */
-        if (removal_check(self) != ZJMS_OK)
-            self->removal.has_unsaved_messages |= write_batch.has_persistent_row;
         journal_location_t location;
         uint64_t old_size = journal_size(&self->journal);
         err = write_to_journal(self, persistent_part(self, changes, &write_batch), &location);
         if (err != ZJMS_OK)
             return err;
+        self->removal.has_unsaved_messages |= self->removal.was_noticed && write_batch.has_persistent_row;
         add_to_tier(self, TIER_DURABLE, changes, &write_batch, location);
         self->file_operations += operations_cost(write_batch.operations, write_batch.count);
         if (!self->space.exhausted && journal_size(&self->journal) != old_size)

@@ -4,7 +4,8 @@
 
 #include "store/util/checksum.h"
 
-enum { RECENT_NAMES = 251, RECENT_LEVELS = 61, NEAR_POSITIONS = 16, NEIGHBOURS_PER_ROW = 4, REFERENCES_PER_ROW = 8 };
+enum { RECENT_NAMES = 1021, NAME_PROBES = 4 };
+enum { RECENT_LEVELS = 61, NEAR_POSITIONS = 16, NEIGHBOURS_PER_ROW = 4, REFERENCES_PER_ROW = 8 };
 
 static position_range_t scan_span(scan_t *fields, bool *persistent)
 {
@@ -180,6 +181,23 @@ size_t operations_cost(const operation_t *operations, size_t count)
     return rows + (neighbours + NEIGHBOURS_PER_ROW - 1) / NEIGHBOURS_PER_ROW;
 }
 
+/* Returns whether the name was there. Trying a few slots keeps two busy records from evicting each other. */
+static bool note_name(const short_name_t *names[RECENT_NAMES], const short_name_t *name)
+{
+    size_t first = checksum_bytes(0, (slice_t){(const char *)name, sizeof *name}) % RECENT_NAMES;
+    for (size_t i = 0; i < NAME_PROBES; i++) {
+        const short_name_t **slot = &names[(first + i) % RECENT_NAMES];
+        if (!*slot) {
+            *slot = name;
+            return false;
+        }
+        if (memcmp(*slot, name, sizeof *name) == 0)
+            return true;
+    }
+    names[first] = name;
+    return false;
+}
+
 void operations_find_superseded(operation_t *operations, size_t count)
 {
     /* Both sets may drop entries, which only causes some unnecessary work. */
@@ -198,10 +216,7 @@ void operations_find_superseded(operation_t *operations, size_t count)
             else
                 operation->superseded = positions_cover(&gone, operation->span);
         } else if (operation->name.kind != 0) {
-            const short_name_t *name = &operation->name;
-            size_t slot = checksum_bytes(0, (slice_t){(const char *)name, sizeof *name}) % RECENT_NAMES;
-            operation->superseded = written[slot] && memcmp(written[slot], name, sizeof *name) == 0;
-            written[slot] = name;
+            operation->superseded = note_name(written, &operation->name);
         }
     }
     positions_free(&gone);

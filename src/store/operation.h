@@ -11,7 +11,8 @@
 #include "store/db/records.h"
 #include "store/journal/journal.h"
 
-enum { SHORT_KEY_SIZE = 22 };
+/* This covers a connection's key, since each synchronous send rewrites that record. */
+enum { SHORT_KEY_SIZE = 38 };
 
 /* A record's name, if its key is short; otherwise all zeros. */
 typedef struct {

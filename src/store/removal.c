@@ -37,16 +37,17 @@ _Static_assert(sizeof(statx_t) == 256, "it has the size of the kernel's struct s
 static file_id_t find_file(const embedded_t *store, int file)
 {
     statx_t status;
-    path_t path = folder_path(&store->folder, file_name(file));
-    if (syscall(SYS_statx, AT_FDCWD, path.text, 0, STATX_INODE_ONLY, &status) != 0)
+    if (syscall(SYS_statx, AT_FDCWD, store->removal.paths[file].text, 0, STATX_INODE_ONLY, &status) != 0)
         return (file_id_t){0};
     return (file_id_t){status.device, status.inode};
 }
 
 void removal_init(embedded_t *store)
 {
-    for (int file = 0; file < REMOVAL_FILES; file++)
+    for (int file = 0; file < REMOVAL_FILES; file++) {
+        store->removal.paths[file] = folder_path(&store->folder, file_name(file));
         store->removal.files[file] = find_file(store, file);
+    }
 }
 
 zjms_err_t embedded_check_files(const store_t *base)
@@ -56,7 +57,7 @@ zjms_err_t embedded_check_files(const store_t *base)
         file_id_t opened = self->removal.files[file], found = find_file(self, file);
         if (opened.inode != 0 && (found.inode != opened.inode || found.device != opened.device))
             return error_set(ZJMS_EIO, "%s was removed or replaced while the dispatcher ran; see its log",
-                             folder_path(&self->folder, file_name(file)).text);
+                             self->removal.paths[file].text);
     }
     return ZJMS_OK;
 }

@@ -18,6 +18,7 @@ typedef struct {
 } file_id_t;
 
 typedef struct {
+    path_t paths[REMOVAL_FILES];
     file_id_t files[REMOVAL_FILES];
     bool was_noticed;
     bool has_unsaved_messages; /* they were written to the removed files, and must not be confirmed yet */

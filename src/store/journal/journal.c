@@ -276,8 +276,7 @@ static int write_entry(int fd, uint64_t offset, header_t *header, slice_t change
     return cause != 0 ? cause : file_write(fd, offset + sizeof *header, changes);
 }
 
-zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t *clock_anchor,
-                          journal_location_t *location)
+zjms_err_t journal_write(journal_t *self, slice_t changes, const clock_anchor_t *clock_anchor)
 {
     journal_file_t *file = &self->files[self->next.file];
     header_t header = make_header(self->sequence + 1, self->next.offset, changes, clock_anchor);
@@ -290,6 +289,17 @@ zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t
     uint64_t size = file->size;
     if (end > size)
         size = fill_with_zeros(file->fd, end, changes.size < JOURNAL_LEAST_SIZE / 2 ? end + JOURNAL_LEAST_SIZE : end);
+    self->written.end = end;
+    self->written.file_size = size;
+    /* This is only a hint. The sync reports any failure to write. */
+    sync_file_range(file->fd, (off_t)self->next.offset, 0, SYNC_FILE_RANGE_WRITE);
+    return ZJMS_OK;
+}
+
+zjms_err_t journal_sync(journal_t *self, const clock_anchor_t *clock_anchor, journal_location_t *location)
+{
+    journal_file_t *file = &self->files[self->next.file];
+    uint64_t end = self->written.end;
     self->syncs++;
     if (fdatasync(file->fd) != 0)
         return fail(self, errno, "sync", self->next.file);
@@ -297,13 +307,13 @@ zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t
     if (err != ZJMS_OK)
         return err;
 
-    *location = (journal_location_t){end - changes.size, self->next.file};
-    file->size = size;
+    *location = (journal_location_t){self->next.offset + sizeof(header_t), self->next.file};
+    file->size = self->written.file_size;
     file->last_sequence = ++self->sequence;
     self->next.offset = end;
-    header = make_header(self->sequence + 1, end, slice_of(""), clock_anchor);
+    header_t header = make_header(self->sequence + 1, end, slice_of(""), clock_anchor);
     if (file_write(file->fd, end, (slice_t){(const char *)&header, sizeof header}) == 0)
-        file->size = MAX(size, end + sizeof header);
+        file->size = MAX(file->size, end + sizeof header);
     return ZJMS_OK;
 }
 

@@ -47,6 +47,10 @@ typedef struct {
     journal_file_t files[JOURNAL_FILES];
     journal_location_t next;
     uint64_t sequence; /* of the last confirmed entry */
+    struct {
+        uint64_t end;
+        uint64_t file_size;
+    } written; /* the entry that is yet to be synced */
     uint64_t syncs;
     bool names_are_synced; /* the folder is synced along with the first entry, when that is cheap */
 } journal_t;
@@ -69,9 +73,12 @@ void journal_contents_free(journal_contents_t *contents);
  */
 zjms_err_t journal_resume(journal_t *self, uint64_t sequence, const journal_contents_t *contents);
 
-/* Write and sync the next entry. After a failure the same changes must be appended again. */
-zjms_err_t journal_append(journal_t *self, slice_t changes, const clock_anchor_t *clock_anchor,
-                          journal_location_t *location);
+/*
+ * Append the next entry in two steps. The first starts it on its way to the disk, so what the caller does before the
+ * second costs no time. After a failure of either, the same changes must be written again.
+ */
+zjms_err_t journal_write(journal_t *self, slice_t changes, const clock_anchor_t *clock_anchor);
+zjms_err_t journal_sync(journal_t *self, const clock_anchor_t *clock_anchor, journal_location_t *location);
 /* Appends the bytes at `location` to `out`. */
 zjms_err_t journal_fetch(const journal_t *self, journal_location_t location, size_t size, buffer_t *out);
 

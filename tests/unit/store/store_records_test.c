@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "store/operation.h"
 #include "unit/store/store_fixture.h"
 
 static const char *text_of_size(size_t size)
@@ -66,4 +67,21 @@ TEST(a_record_that_gets_shorter_leaves_no_part_behind)
     store_report_t *report = fresh_report();
     assert_ok(store_check(TEST_STORE, report));
     ck_assert_uint_eq(report->records, 0);
+}
+
+TEST(of_the_records_that_synchronous_senders_keep_rewriting_only_the_last_reach_the_database)
+{
+    enum { SENDERS = 64, SENDS = 3 * SENDERS };
+    operation_t operations[SENDS];
+    open_store();
+    for (int i = 0; i < SENDS; i++)
+        set_record(RECORD_CONNECTION, uid_text((uid128_t){{(uint8_t)(i % SENDERS)}}).text, "done", NEVER);
+    scan_t changes = scan_of(buffer_slice(&the_changes));
+    for (int i = 0; i < SENDS; i++)
+        ck_assert(operation_scan(&changes, &operations[i]));
+
+    operations_find_superseded(operations, SENDS);
+
+    for (int i = 0; i < SENDS; i++)
+        ck_assert_int_eq(operations[i].superseded, i < SENDS - SENDERS);
 }
