@@ -4,7 +4,8 @@
  *
  * The thread that finds a write batch releases the mutex and commits it. So one thread reads, syncs and answers a lone
  * persistent send, with no thread switch. The other serves whatever arrives during the sync, and those changes become
- * the next group commit.
+ * the next group commit. If that is ready when the sync ends, it starts at once, and the other thread sends the
+ * replies.
  */
 #include "dispatcher/dispatcher_state.h"
 
@@ -48,6 +49,7 @@ typedef struct {
     int64_t give_up_ms; /* when the current phase times out */
     uint64_t links_caught_up;
     bool wants_reload;
+    bool has_stored; /* the replies that waited for the store are yet to be sent */
 } loop_t;
 
 static void begin_stop(loop_t *self)
@@ -187,25 +189,44 @@ static void flush_clients(dispatcher_t *dispatcher)
         router_flush(dispatcher->client_router);
 }
 
+static void read_clocks(dispatcher_t *dispatcher)
+{
+    dispatcher->now_ms = clock_boot_ms();
+    engine_set_time(dispatcher->engine, dispatcher->now_ms, clock_wall_ms());
+    if (dispatcher->mesh)
+        mesh_set_time(dispatcher->mesh, dispatcher->now_ms);
+}
+
+/*
+ * Take the outcome of the store's job, if it has ended. The engine runs before the senders are answered, so that their
+ * messages have overtaken any prefetched ones of lower priority by then. Returns whether another write batch has begun.
+ */
+static bool collect_and_go_on(loop_t *self)
+{
+    dispatcher_t *dispatcher = self->dispatcher;
+    storage_t *storage = &dispatcher->storage;
+    if (!storage_collect(storage, dispatcher->engine, dispatcher->now_ms))
+        return false;
+    self->has_stored = true;
+    engine_work(dispatcher->engine);
+    if (self->phase != PHASE_SERVING || storage->has_write_batch)
+        return false;
+    storage_fill(storage, dispatcher->engine);
+    return storage->has_write_batch && storage_begin(storage, dispatcher->now_ms);
+}
+
 /* Returns when the next turn is due, not counting the store's work. */
 static int64_t take_turn(loop_t *self)
 {
     dispatcher_t *dispatcher = self->dispatcher;
     engine_t *engine = dispatcher->engine;
-    int64_t now_ms = dispatcher->now_ms = clock_boot_ms();
-    engine_set_time(engine, now_ms, clock_wall_ms());
-    if (dispatcher->mesh)
-        mesh_set_time(dispatcher->mesh, now_ms);
+    int64_t now_ms = dispatcher->now_ms;
 
-    /*
-     * Answer the senders that waited for the sync before reading anything new. The engine runs first, so that their
-     * messages have overtaken any prefetched ones of lower priority by the time that they get the answer.
-     */
-    bool has_stored = storage_collect(&dispatcher->storage, engine, now_ms);
-    if (has_stored) {
-        engine_work(engine);
+    /* Answer the senders that waited for the sync before reading anything new. */
+    bool has_stored = self->has_stored;
+    self->has_stored = false;
+    if (has_stored)
         flush_clients(dispatcher);
-    }
     access_work(dispatcher->access, now_ms);
     naming_read(dispatcher->naming, engine);
     driver_watch_home(dispatcher);
@@ -248,6 +269,15 @@ static int64_t take_turn(loop_t *self)
     return MIN(deadline_ms, engine_ms);
 }
 
+static void run_storage(loop_t *self, bool wakes_other_thread)
+{
+    pthread_mutex_unlock(&self->mutex);
+    if (wakes_other_thread)
+        eventfd_write(self->dispatcher->wake_fd, 1);
+    storage_run(&self->dispatcher->storage);
+    pthread_mutex_lock(&self->mutex);
+}
+
 static void *serve(void *argument)
 {
     loop_t *self = argument;
@@ -260,6 +290,11 @@ static void *serve(void *argument)
             self->phase = PHASE_STOPPED;
             break;
         }
+        read_clocks(dispatcher);
+        if (collect_and_go_on(self)) {
+            run_storage(self, true);
+            continue;
+        }
         int64_t deadline_ms = take_turn(self);
         if (self->phase == PHASE_STOPPED)
             break;
@@ -270,15 +305,10 @@ static void *serve(void *argument)
         bool has_more = deadline_ms <= dispatcher->now_ms;
         if (!has_more)
             wake_by(self, deadline_ms);
-        if (!will_store) {
+        if (will_store)
+            run_storage(self, has_more);
+        else
             wait_for_events(self, !has_more);
-            continue;
-        }
-        pthread_mutex_unlock(&self->mutex);
-        if (has_more)
-            eventfd_write(dispatcher->wake_fd, 1);
-        storage_run(storage);
-        pthread_mutex_lock(&self->mutex);
     }
     pthread_mutex_unlock(&self->mutex);
     eventfd_write(dispatcher->wake_fd, 1);
