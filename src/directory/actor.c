@@ -8,6 +8,7 @@
 #include "directory/membership.h"
 #include "directory/projection.h"
 #include "registry/joined.h"
+#include "wire/arguments.h"
 #include "wire/command.h"
 
 enum { RETIREMENT_TIMEOUT_MS = 8000 };
@@ -150,8 +151,11 @@ static void take_request(actor_t *self, scan_t *note)
     slice_t arguments = scan_bin(note);
     slice_t who = scan_str(note);
     if (slice_is(action, ACTION_SHARE)) {
-        pack_uint(&self->next.waiters.share_requests, client);
-        pack_uint(&self->next.waiters.share_requests, request);
+        bool is_live = slice_is(arguments_text(arguments, "records"), "live");
+        waiters_t *waiters = is_live ? &self->live_waiters : &self->next.waiters;
+        waiters->is_live = is_live;
+        pack_uint(&waiters->share_requests, client);
+        pack_uint(&waiters->share_requests, request);
         return;
     }
     bool retires = slice_is(action, ACTION_RETIRE);
@@ -300,6 +304,7 @@ static void check_registry(actor_t *self)
 static int64_t advance(actor_t *self)
 {
     int64_t deadline_ms = check_retirements(self);
+    replication_await(self, &self->live_waiters);
     replication_tick(self);
     if (!self->awaits_sync && update_registry(self)) {
         end_round(self);
@@ -356,6 +361,7 @@ void directory_actor(zsock_t *pipe, void *arguments)
     replication_free(&self);
     round_free(&self.round);
     round_free(&self.next);
+    buffer_free(&self.live_waiters.share_requests);
     buffer_free(&self.outcomes);
     catalog_destroy(&self.catalog);
     given->has_ended = true;

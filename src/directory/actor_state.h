@@ -15,6 +15,7 @@ typedef struct {
     buffer_t notes;          /* to be sent then */
     buffer_t share_requests; /* client and request of each group.share */
     bool syncs_new_host;     /* a newly linked host must catch up, even if nothing waits */
+    bool is_live;            /* only live records matter, so no host's store is waited for */
     bool sweeps;             /* delete the marked tombstones if every member answers */
 } waiters_t;
 
@@ -32,7 +33,8 @@ typedef struct {
     buffer_t out;
     round_t round;
     round_t next;
-    buffer_t outcomes; /* the results of the engine's claims since the round began */
+    waiters_t live_waiters; /* these are part of no round */
+    buffer_t outcomes;      /* the results of the engine's claims since the round began */
     bool awaits_sync;
     bool has_started;
     uint64_t writes;          /* the NOTE_WRITEs so far */

@@ -4,7 +4,8 @@
  * crash cannot lead to a version being used twice.
  *
  * A barrier asks every linked host to catch up. Links keep their order, so a host's answer means that it has all that
- * was sent before, and that all its own entries have arrived here.
+ * was sent before, and that all its own entries have arrived here. A live barrier also gets an earlier answer, which
+ * says the same of the live records alone, and so waits for no sync.
  */
 #include "directory/actor_state.h"
 
@@ -23,11 +24,14 @@ typedef struct {
     uid128_t host;
     uint64_t first_barrier;
     uint64_t passed_barrier;
+    uint64_t passed_live_barrier;
     buffer_t unmirrored;   /* the fields of each CLUSTER_LIVE that is not yet in the registry, as bin */
     uint64_t owed_barrier; /* the CLUSTER_SYNC to answer after those, or 0 */
+    bool owes_live_answer;
     uint64_t answered_barrier;
     bool is_failing;
-    join_stage_t stage; /* as of `passed_barrier` */
+    uint64_t entries_barrier; /* the first that followed this host's entries on the link, or 0 */
+    join_stage_t stage;       /* as of `passed_barrier` */
     /*
      * Once it passes `watched_barrier` (0 for none), it knows this host's live subscribers as of `watched_generation`.
      */
@@ -78,13 +82,14 @@ static void tell(const actor_t *self, buffer_t *notes, const linked_host_t *only
     buffer_free(command);
 }
 
-static void tell_synced(actor_t *self, const linked_host_t *linked_host)
+static void tell_synced(actor_t *self, const linked_host_t *linked_host, bool is_live)
 {
     buffer_t command = {0};
-    command_pack(&command, CLUSTER_SYNCED, 0, 2);
+    command_pack(&command, CLUSTER_SYNCED, 0, 3);
     pack_uint(&command, linked_host->answered_barrier);
     pack_uint(&command, self->stage);
-    tell(self, &self->next.notes, linked_host, &command);
+    pack_bool(&command, is_live);
+    tell(self, is_live ? &self->out : &self->next.notes, linked_host, &command);
 }
 
 static void enter_stage(actor_t *self, join_stage_t stage)
@@ -96,7 +101,7 @@ static void enter_stage(actor_t *self, join_stage_t stage)
         pack_uint(&self->next.notes, NOTE_JOINED);
     LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link)
         if (linked_host->answered_barrier != 0)
-            tell_synced(self, linked_host);
+            tell_synced(self, linked_host, false);
 }
 
 /*
@@ -265,7 +270,10 @@ static void catch_up(actor_t *self, linked_host_t *linked_host)
         tell_live_records(self, NULL);
         linked_host->answered_barrier = linked_host->owed_barrier;
         linked_host->owed_barrier = 0;
-        tell_synced(self, linked_host);
+        if (linked_host->owes_live_answer)
+            tell_synced(self, linked_host, true);
+        linked_host->owes_live_answer = false;
+        tell_synced(self, linked_host, false);
     }
 }
 
@@ -288,6 +296,20 @@ static void note_caught_up(const actor_t *self, linked_host_t *linked_host)
     watch_latest_barrier(self, linked_host);
 }
 
+static void take_answer(actor_t *self, linked_host_t *linked_host, scan_t *fields)
+{
+    uint64_t barrier = scan_uint(fields);
+    join_stage_t stage = (join_stage_t)scan_uint_up_to(fields, JOIN_DONE);
+    if (scan_more(fields) && scan_bool(fields)) {
+        linked_host->passed_live_barrier = barrier;
+        return;
+    }
+    linked_host->passed_barrier = barrier;
+    linked_host->stage = stage;
+    note_caught_up(self, linked_host);
+    try_to_join(self);
+}
+
 void replication_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t fields)
 {
     linked_host_t *linked_host = find_linked_host(self, link);
@@ -301,18 +323,26 @@ void replication_hear(actor_t *self, uint64_t link, uint64_t verb, slice_t field
         catch_up(self, linked_host);
     } else if (verb == CLUSTER_SYNC) {
         linked_host->owed_barrier = scan_uint(&scan);
+        linked_host->owes_live_answer |= scan_more(&scan) && scan_bool(&scan);
         catch_up(self, linked_host);
     } else if (verb == CLUSTER_SYNCED) {
-        linked_host->passed_barrier = scan_uint(&scan);
-        linked_host->stage = (join_stage_t)scan_uint_up_to(&scan, JOIN_DONE);
-        note_caught_up(self, linked_host);
-        try_to_join(self);
+        take_answer(self, linked_host, &scan);
     }
+}
+
+/* Live records are of use only to hosts that have had each other's entries, which say where the members are. */
+static bool has_passed(const linked_host_t *linked_host, uint64_t barrier, bool is_live)
+{
+    if (!is_live)
+        return linked_host->passed_barrier >= barrier;
+    return linked_host->entries_barrier != 0 && linked_host->passed_barrier >= linked_host->entries_barrier &&
+           MAX(linked_host->passed_barrier, linked_host->passed_live_barrier) >= barrier;
 }
 
 typedef struct {
     const actor_t *actor;
     uint64_t barrier;
+    bool is_live;
     buffer_t rows;
     size_t count;
 } missing_hosts_t;
@@ -321,7 +351,7 @@ static void note_if_missing(void *user, uid128_t host, slice_t label __attribute
 {
     missing_hosts_t *missing_hosts = user;
     const linked_host_t *linked_host = find_host(missing_hosts->actor, host);
-    if (linked_host && linked_host->passed_barrier >= missing_hosts->barrier)
+    if (linked_host && has_passed(linked_host, missing_hosts->barrier, missing_hosts->is_live))
         return;
     pack_map(&missing_hosts->rows, 2);
     pack_text(&missing_hosts->rows, "host_id");
@@ -333,7 +363,7 @@ static void note_if_missing(void *user, uid128_t host, slice_t label __attribute
 
 static void release(actor_t *self, waiters_t *waiters, uint64_t barrier, buffer_t *notes)
 {
-    missing_hosts_t missing_hosts = {.actor = self, .barrier = barrier};
+    missing_hosts_t missing_hosts = {.actor = self, .barrier = barrier, .is_live = waiters->is_live};
     members_each(self->catalog, note_if_missing, &missing_hosts);
     buffer_t rows = {0};
     pack_array(&rows, missing_hosts.count);
@@ -365,20 +395,26 @@ void replication_await(actor_t *self, waiters_t *waiters)
     *waiters = (waiters_t){0};
     list_append(&self->barriers, &barrier->link);
     self->barrier_generation = registry_generation(self->home, REGISTRY_SUBSCRIBERS);
-    LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link)
+    bool follows_entries = barrier->waiters.syncs_new_host && !self->next.waiters.syncs_new_host;
+    LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link) {
         if (linked_host->watched_barrier == 0)
             watch_latest_barrier(self, linked_host);
+        if (linked_host->entries_barrier == 0 && follows_entries)
+            linked_host->entries_barrier = number;
+    }
     tell_live_records(self, NULL);
     buffer_t command = {0};
-    command_pack(&command, CLUSTER_SYNC, 0, 1);
+    command_pack(&command, CLUSTER_SYNC, 0, 2);
     pack_uint(&command, number);
+    pack_bool(&command, barrier->waiters.is_live);
     tell(self, &self->out, NULL, &command);
 }
 
 static bool is_passed(const actor_t *self, const barrier_t *barrier)
 {
     LIST_EACH (linked_host_t, linked_host, &self->linked_hosts, link)
-        if (linked_host->first_barrier <= barrier->number && linked_host->passed_barrier < barrier->number)
+        if (linked_host->first_barrier <= barrier->number &&
+            !has_passed(linked_host, barrier->number, barrier->waiters.is_live))
             return self->now_ms >= barrier->deadline_ms;
     return true;
 }
@@ -417,11 +453,16 @@ int64_t replication_tick(actor_t *self)
                 catch_up(self, linked_host);
     }
     int64_t deadline_ms = MIN(has_linked_hosts ? self->scan_ms : NEVER, MIN(self->sweep_ms, self->retry_ms));
+    bool is_behind_another = false;
     LIST_EACH (barrier_t, barrier, &self->barriers, link) {
-        if (!is_passed(self, barrier))
-            return MIN(deadline_ms, barrier->deadline_ms);
+        bool is_live = barrier->waiters.is_live;
+        if ((is_behind_another && !is_live) || !is_passed(self, barrier)) {
+            is_behind_another |= !is_live;
+            deadline_ms = MIN(deadline_ms, barrier->deadline_ms);
+            continue;
+        }
         /* The answers go with the next round, so that entries received meanwhile reach the registry first. */
-        release(self, &barrier->waiters, barrier->number, &self->next.notes);
+        release(self, &barrier->waiters, barrier->number, is_live ? &self->out : &self->next.notes);
         list_remove(&barrier->link);
         free(barrier);
     }

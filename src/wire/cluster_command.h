@@ -29,8 +29,8 @@ typedef enum {
     /* Between the directories. */
     CLUSTER_ENTRIES = 56, /* entries (directory/entry.h) laid end to end, as bin; all are sent when a link is made */
     CLUSTER_LIVE = 57,    /* whether these are all, the sender's live records (directory/mirror.h) as bin */
-    CLUSTER_SYNC = 58,    /* number; brings SYNCED once all that came before is in the registry */
-    CLUSTER_SYNCED = 59,  /* number, join_stage_t; follows the sender's own changes up to that moment */
+    CLUSTER_SYNC = 58,    /* number, is live; brings SYNCED once all that came before is in the registry */
+    CLUSTER_SYNCED = 59,  /* number, join_stage_t, is live; follows the sender's own changes so far */
 } cluster_verb_t;
 
 /* How far a host has got with joining its cluster for the first time. SYNCED is sent again when this changes. */

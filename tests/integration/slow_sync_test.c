@@ -13,14 +13,20 @@
 static test_home_t *home;
 static faults_t *faults;
 
-static void start_host(const char *settings)
+static void restart_with_shim(test_home_t *chosen)
 {
-    home = hosts_configure_one(test_format(PATIENT "%s", settings));
-    hosts_start_dispatchers();
+    home = chosen;
     test_dispatcher_stop(home);
     faults = faults_new(test_home_path(home));
     ck_assert_ptr_nonnull(faults);
     test_dispatcher_start_with(home, faults_variables(faults));
+}
+
+static void start_host(const char *settings)
+{
+    test_home_t *only = hosts_configure_one(test_format(PATIENT "%s", settings));
+    hosts_start_dispatchers();
+    restart_with_shim(only);
 }
 
 static void start_local_host(const char *settings)
@@ -246,6 +252,36 @@ TEST(a_shared_subscription_that_was_never_synced_misses_nothing_after_a_crash_be
     output_of("zjms-send topic:t after");
     process_resume(sharer);
     ck_assert_str_eq(process_output(assert_exit(sharer, 0)), "before\nafter\n");
+}
+
+static void subscribe_on_each_host(const char *topic)
+{
+    for (side_t side = 0; side < SIDES; side++) {
+        zjms_connection_t *connection = open_connection(side, test_format("id-%d", side));
+        assert_ok(zjms_connection_start(connection));
+        zjms_session_t *session = open_session(connection, ZJMS_AUTO_ACKNOWLEDGE);
+        zjms_consumer_t *consumer = open_consumer(session, topic_named(topic), NULL);
+        zjms_session_t *publishing = open_session_on((side_t)((side + 1) % SIDES), ZJMS_AUTO_ACKNOWLEDGE);
+        send_words(open_hasty_producer(publishing, topic_named(topic)), "a");
+        expect_words(consumer, "a");
+        assert_ok(zjms_connection_close(connection));
+    }
+}
+
+TEST(a_change_to_the_directory_behind_a_stuck_sync_holds_up_no_live_subscriber_or_client_id_in_the_group)
+{
+    hosts_configure_group(PATIENT);
+    restart_with_shim(home_of(SENDING_SIDE));
+    hosts_await_links();
+    subscribe_on_each_host("before");
+    stall();
+    zjms_destination_t *unclaimed;
+    assert_ok(zjms_destination_new("queue:unclaimed", &unclaimed));
+    open_consumer(open_session_on(SENDING_SIDE, ZJMS_AUTO_ACKNOWLEDGE), OWN(unclaimed), NULL);
+
+    subscribe_on_each_host("meanwhile");
+
+    end_stall();
 }
 
 TEST(the_empty_record_that_a_power_cut_can_leave_of_a_shared_subscription_is_removed)

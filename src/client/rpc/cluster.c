@@ -52,7 +52,9 @@ static sync_result_t sync_once(scope_t *scope, const deadline_t *deadline, uid12
     request_t request;
     buffer_t *out = request_begin(&request, rpc, VERB_ADMIN, 2, ON_LOSS_FAIL);
     pack_text(out, "group.share");
-    pack_map(out, 0);
+    pack_map(out, 1);
+    pack_text(out, "records");
+    pack_text(out, "live");
     bool is_answered = rpc_await_optional(rpc, &bounded) == ZJMS_OK && request_send(&request) == ZJMS_OK &&
                        request_await(&request, &bounded) == ZJMS_OK;
     if (is_answered && late)
