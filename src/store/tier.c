@@ -9,8 +9,6 @@
 
 /* Rows that are smaller than this on average are read from the journal together. */
 enum { SMALL_ROW_SIZE = 4096 };
-/* Damage loses a whole row, so batches share rows only when there are at least this many changes to apply. */
-enum { LEAST_SHARING_STEPS = 64 };
 /* About what a reference to a shared body adds to the database. */
 enum { REFERENCE_SIZE = 8 };
 enum { PREFETCH_STEPS = 8 };
@@ -235,6 +233,7 @@ static operation_t unapplied(const tier_t *self, size_t index)
 
 static void put_rows(tier_t *self, row_writer_t *writer, const step_t *steps, size_t count, bool may_share)
 {
+    bool is_first = true;
     for (size_t i = 0; i < count && database_is_ok(&self->database); i++) {
         if (!steps[i].is_put)
             continue;
@@ -252,7 +251,10 @@ static void put_rows(tier_t *self, row_writer_t *writer, const step_t *steps, si
         if (!may_share || !row_writer_fits(writer, operation.span, size)) {
             row_writer_flush(writer);
             commit_if_large(self);
+            if (may_share && is_first && operation.shared_id != 0)
+                rows_extend(writer, operation.span, reference);
         }
+        is_first = false;
         if (operation.shared_id != 0)
             put_reference(self, writer, &operation);
         else

@@ -41,6 +41,14 @@ void recipients_add(recipients_t *self, queue_t *queue, page_slice_t slice)
         recipients_serve(self);
 }
 
+static int compare_portions(const void *left, const void *right)
+{
+    const portion_t *a = left, *b = right;
+    if (a->index != b->index || a->count != b->count)
+        return a->index != b->index ? (int)a->index - (int)b->index : (int)a->count - (int)b->count;
+    return (a->queue->number > b->queue->number) - (a->queue->number < b->queue->number);
+}
+
 static uint32_t size_of(const page_t *page, uint32_t index, uint32_t count)
 {
     return page->offsets[index + count] - page->offsets[index];
@@ -75,14 +83,8 @@ static void separate_popular_messages(recipients_t *self)
     }
     free(copies);
     buffer_free(&given);
-}
-
-static int compare_portions(const void *left, const void *right)
-{
-    const portion_t *a = left, *b = right;
-    if (a->index != b->index || a->count != b->count)
-        return a->index != b->index ? (int)a->index - (int)b->index : (int)a->count - (int)b->count;
-    return (a->queue->number > b->queue->number) - (a->queue->number < b->queue->number);
+    if (self->portions.data)
+        qsort(self->portions.data, count_in(&self->portions), sizeof(portion_t), compare_portions);
 }
 
 /* Return whether the queue will look at new messages soon, to deliver, forward, replace or drop them. */
@@ -129,12 +131,10 @@ void recipients_serve(recipients_t *self)
 {
     if (self->portions.size == 0)
         return;
-    if (self->partial_messages > 0) {
+    if (self->partial_messages > 0)
         separate_popular_messages(self);
-        qsort(self->portions.data, count_in(&self->portions), sizeof(portion_t), compare_portions);
-    }
     const portion_t *portions = portions_in(&self->portions);
-    for (size_t from = 0, to = 0; from < count_in(&self->portions); from = to) {
+    for (size_t from = 0, to = 0; portions && from < count_in(&self->portions); from = to) {
         while (to < count_in(&self->portions) && portions[to].index == portions[from].index &&
                portions[to].count == portions[from].count)
             to++;

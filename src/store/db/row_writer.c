@@ -21,13 +21,17 @@ void row_writer_close(row_writer_t *self)
     buffer_free(&self->body);
 }
 
+static bool has_room(const head_t *head, position_range_t span, uint64_t total_size)
+{
+    return head->part_count < HEAD_MAX_PARTS && span.queue == head->span.queue && span.from >= head->span.to &&
+           span.to - head->span.from <= BATCH_MAX_COUNT &&
+           position_level(span.from) == position_level(head->span.from) && total_size <= BATCH_TARGET_SIZE;
+}
+
 bool row_writer_fits(const row_writer_t *self, position_range_t span, size_t size)
 {
-    const head_t *head = &self->head;
-    return head->part_count > 0 && head->part_count < HEAD_MAX_PARTS && span.queue == head->span.queue &&
-           span.from >= head->span.to && span.to <= self->limit && span.to - head->span.from <= BATCH_MAX_COUNT &&
-           position_level(span.from) == position_level(head->span.from) &&
-           self->body.size + self->shared_size + size <= BATCH_TARGET_SIZE;
+    return self->head.part_count > 0 && span.to <= self->limit &&
+           has_room(&self->head, span, self->body.size + self->shared_size + size);
 }
 
 /*
@@ -98,6 +102,18 @@ void row_writer_copy(row_writer_t *self, const head_t *head, const batch_t *batc
     for (uint32_t i = 0; i < head->part_count; i++)
         put_stored(self, head, head->parts[i].index, &head->parts[i],
                    head->parts[i].shared_id == 0 ? &batches[i] : NULL);
+}
+
+bool row_can_be_extended(const head_t *head, position_range_t span, row_part_t reference)
+{
+    return head->intact && head->size == 0 && has_room(head, span, head_read_size(head) + row_part_size(&reference));
+}
+
+void row_writer_reopen(row_writer_t *self, const head_t *head)
+{
+    for (uint32_t i = 0; i < head->part_count; i++)
+        if (head_reference(head, i) != 0)
+            put_stored(self, head, head->parts[i].index, &head->parts[i], NULL);
 }
 
 static void put_live_ranges(row_writer_t *writer, const head_t *head, const row_part_t *part, const batch_t *whole)

@@ -4,6 +4,9 @@
 
 #include "store/db/head.h"
 
+/* Damage loses a whole row, so rows are combined only when there are at least this many changes to apply. */
+enum { LEAST_SHARING_STEPS = 64 };
+
 /* Initialise only the callbacks and `user`. Flush it before any other change to the rows. */
 typedef struct {
     /* Store a finished row. */
@@ -30,6 +33,13 @@ uint16_t *row_writer_put(row_writer_t *self, const row_t *row);
 uint16_t *row_writer_refer(row_writer_t *self, position_range_t span, row_part_t part);
 /* Write a stored row again, given its head and the batches of its own body. */
 void row_writer_copy(row_writer_t *self, const head_t *head, const batch_t *batches);
+/*
+ * Whether a stored row has only references, and room for one more. Writing it again with that one keeps publishes that
+ * come slowly from taking a row each in every queue.
+ */
+bool row_can_be_extended(const head_t *head, position_range_t span, row_part_t reference);
+/* Write such a row again, and leave it open. */
+void row_writer_reopen(row_writer_t *self, const head_t *head);
 
 /* A sparse row, as it is to be written again. Initialise only the callback and `user`, and free `bytes` at the end. */
 typedef struct {

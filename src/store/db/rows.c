@@ -71,6 +71,22 @@ row_writer_t rows_writer(database_t *database)
     return (row_writer_t){.insert = insert, .note = note_positions, .find_limit = find_limit, .user = database};
 }
 
+void rows_extend(row_writer_t *writer, position_range_t span, row_part_t reference)
+{
+    database_t *database = writer->user;
+    head_t head;
+    sqlite3_stmt *query = database_query(
+        database, "SELECT " HEAD_COLUMNS " FROM heads WHERE queue = ? AND last < ? ORDER BY last DESC LIMIT 1",
+        PARAMETERS(NUMBER(span.queue), NUMBER(span.from)));
+    bool is_found = head_next(database, query, &head);
+    sqlite3_reset(query);
+    if (!is_found || !row_can_be_extended(&head, span, reference) || positions_overlap(&database->damaged, head.span))
+        return;
+    head_delete(database, &head);
+    count_change(database, &head, head_live(&head), (live_t){0});
+    row_writer_reopen(writer, &head);
+}
+
 void rows_copy(database_t *database, const head_t *head, const batch_t *batches)
 {
     row_writer_t writer = rows_writer(database);

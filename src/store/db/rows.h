@@ -9,6 +9,8 @@
 
 /* A writer that inserts into this database. */
 row_writer_t rows_writer(database_t *database);
+/* Has a writer with no open row go on with the stored row before `span`, if that can take this reference. */
+void rows_extend(row_writer_t *writer, position_range_t span, row_part_t reference);
 
 /* Raises delivery counts, and writes a row only once for consecutive changes to it. Initialise only `database`. */
 typedef struct {

@@ -77,6 +77,30 @@ static void list_operations(checkpoint_t *self)
     sort(self, &self->records, sizeof(record_change_t), compare_records);
 }
 
+/* A queue's first reference at each level may extend a stored row, unless the queue's stored rows are being updated. */
+static void ask_for_last_rows(checkpoint_t *self)
+{
+    const operation_t **puts = operations_in(&self->puts), **updates = operations_in(&self->updates);
+    size_t count = count_in(&self->puts), update = 0;
+    for (size_t i = 0; i < count && count >= LEAST_SHARING_STEPS; i++) {
+        position_range_t span = puts[i]->span;
+        while (update < count_in(&self->updates) && updates[update]->span.queue < span.queue)
+            update++;
+        bool is_updated = update < count_in(&self->updates) && updates[update]->span.queue == span.queue;
+        bool is_first = i == 0 || puts[i - 1]->span.queue != span.queue ||
+                        position_level(puts[i - 1]->span.from) != position_level(span.from);
+        if (puts[i]->shared_id == 0 || puts[i]->superseded || is_updated || !is_first)
+            continue;
+        buffer_append(&self->extending, (const void *)&puts[i], sizeof(operation_t *));
+        sql_send(self->sql,
+                 "SELECT " ROW_COLUMNS " FROM zjms_rows WHERE host = $1 AND queue = $2 AND last < $3"
+                 " ORDER BY last DESC LIMIT 1",
+                 PARAMETERS(NUMBER(self->host), NUMBER(span.queue), NUMBER(span.from)));
+    }
+    if (self->extending.failed)
+        sql_fail(self->sql, error_no_memory());
+}
+
 void checkpoint_prepare(checkpoint_t *self, pending_t *pending)
 {
     self->pending = pending;
@@ -96,7 +120,8 @@ void checkpoint_prepare(checkpoint_t *self, pending_t *pending)
                  " WHERE host = $1 AND queue = $2 AND last >= $4 ORDER BY last LIMIT 1)",
                  PARAMETERS(NUMBER(self->host), NUMBER(span.queue), NUMBER(span.from), NUMBER(span.to)));
     }
-    if (self->ranges_asked > 0)
+    ask_for_last_rows(self);
+    if (self->ranges_asked > 0 || self->extending.size > 0)
         sql_commit(self->sql);
 }
 
@@ -212,16 +237,36 @@ static uint16_t *put_row(checkpoint_t *self, row_writer_t *writer, const operati
     return row_writer_put(writer, &row);
 }
 
+static void extend_last_row(checkpoint_t *self, row_writer_t *writer, const operation_t *put)
+{
+    head_t head;
+    sql_rows_t rows = sql_take(self->sql);
+    bool is_found = sql_rows_next(&rows);
+    if (is_found)
+        tables_read_head(&rows, &head);
+    sql_rows_free(&rows);
+    if (!is_found || !row_can_be_extended(&head, put->span, operation_reference(put)))
+        return;
+    row_writer_flush(writer);
+    tables_delete_row(self->sql, self->host, &head);
+    count_change(self, &head, head_live(&head), (live_t){0});
+    row_writer_reopen(writer, &head);
+}
+
 static void insert_new_rows(checkpoint_t *self)
 {
     sweep_t sweep = sweep_begin(self);
     row_writer_t writer = {.insert = insert_row, .user = self};
-    for (size_t i = 0; i < count_in(&self->puts); i++) {
+    for (size_t i = 0, extended = 0; i < count_in(&self->puts); i++) {
         const operation_t *put = operations_in(&self->puts)[i];
         if (put->span.queue != self->totals.queue)
             row_writer_flush(&writer);
         totals_t *totals = totals_of_queue(self, put->span.queue);
         totals->next_counter = MAX(totals->next_counter, ((put->span.to - 1) & POSITION_COUNTER_MASK) + 1);
+        if (extended < count_in(&self->extending) && operations_in(&self->extending)[extended] == put) {
+            extend_last_row(self, &writer, put);
+            extended++;
+        }
         uint16_t *delivery_counts = put->superseded ? NULL : put_row(self, &writer, put);
         if (delivery_counts)
             sweep_raise(&sweep, put->span, put, delivery_counts);
@@ -275,6 +320,7 @@ void checkpoint_send(checkpoint_t *self)
     write_records(self);
     drop_queues(self);
     buffer_free(&self->puts);
+    buffer_free(&self->extending);
     buffer_free(&self->updates);
     buffer_free(&self->records);
 }

@@ -22,6 +22,7 @@ typedef struct {
 
     const pending_t *pending;
     buffer_t puts, updates, records; /* operations, sorted */
+    buffer_t extending;              /* the puts that may join the stored row before them */
     size_t ranges_asked;
     totals_t totals; /* the change to one queue that is not sent yet */
     int64_t totals_size;

@@ -48,6 +48,22 @@ TEST(a_shared_body_takes_its_space_once_and_gives_it_back)
     ck_assert_uint_lt(room - free_space(), 32 * KIB);
 }
 
+TEST(references_that_come_one_at_a_time_still_share_rows)
+{
+    open_store();
+    for (uint64_t position = 0; position < 6; position++) {
+        publish(position, 1, SIZE);
+        if (position == 3)
+            settle_span(1, true, 0, 2);
+        apply_then(position == 4 ? AFTER_CRASH : AFTER_UPKEEP);
+    }
+    expect_shared_bodies(6);
+    ck_assert_int_le(row_count(), QUEUES + 1);
+    ck_assert_str_eq(messages_in(1), "2-5");
+    ck_assert_str_eq(messages_in(LAST), "0-5");
+    ck_assert_uint_eq(totals_in(LAST).count, 6);
+}
+
 TEST_EACH(a_shared_body_goes_with_its_last_reference_and_no_sooner, 2 * MOMENTS)
 {
     int moment = _i / 2;
@@ -110,7 +126,8 @@ TEST_EACH(references_come_due_and_expire_like_other_rows, MOMENTS)
     for (row_t row; scan_more(&scan) && row_scan(&scan, &row);)
         ck_assert(row.shared_id == 3 && row.batch.due_ms == now_ms + 100 && row.batch.envelope.sequence == 2);
     scan = read_numbers(READ_EXPIRED, 40, now_ms + 50, 100);
-    ck_assert(scan_array(&scan) == 1 && scan_array(&scan) == 2 && scan_uint(&scan) == 10 && scan_uint(&scan) == 11);
+    ck_assert_uint_eq(scan_array(&scan), 1);
+    ck_assert(scan_array(&scan) == 2 && scan_uint(&scan) == 10 && scan_uint(&scan) == 11);
 }
 
 TEST_EACH(a_sparse_row_keeps_its_references_when_it_is_rewritten, MOMENTS)

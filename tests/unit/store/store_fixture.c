@@ -362,21 +362,30 @@ uint64_t store_size_on_disk(void)
     return strtoull(output_of("du -sb " TEST_STORE), NULL, 10);
 }
 
+static int64_t number_in_sqlite(const char *sql)
+{
+    sqlite3 *handle;
+    sqlite3_stmt *query;
+    ck_assert_int_eq(sqlite3_open_v2(TEST_STORE "/store.db", &handle, SQLITE_OPEN_READONLY, NULL), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_prepare_v2(handle, sql, -1, &query, NULL), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_step(query), SQLITE_ROW);
+    int64_t number = sqlite3_column_int64(query, 0);
+    sqlite3_finalize(query);
+    sqlite3_close(handle);
+    return number;
+}
+
+int64_t row_count(void)
+{
+    return lease ? number_in_postgresql("SELECT count(*) FROM zjms_rows")
+                 : number_in_sqlite("SELECT count(*) FROM heads");
+}
+
 int64_t shared_body_count(void)
 {
     if (lease)
         return number_in_postgresql("SELECT count(*) FROM zjms_shared FULL JOIN zjms_shared_bodies USING (host, id)");
-    sqlite3 *handle;
-    sqlite3_stmt *query;
-    ck_assert_int_eq(sqlite3_open_v2(TEST_STORE "/store.db", &handle, SQLITE_OPEN_READONLY, NULL), SQLITE_OK);
-    ck_assert_int_eq(sqlite3_prepare_v2(handle, "SELECT count(*) FROM bodies WHERE id NOT IN (SELECT body FROM heads)",
-                                        -1, &query, NULL),
-                     SQLITE_OK);
-    ck_assert_int_eq(sqlite3_step(query), SQLITE_ROW);
-    int64_t count = sqlite3_column_int64(query, 0);
-    sqlite3_finalize(query);
-    sqlite3_close(handle);
-    return count;
+    return number_in_sqlite("SELECT count(*) FROM bodies WHERE id NOT IN (SELECT body FROM heads)");
 }
 
 void flip_bit_at(const char *file, const char *text)

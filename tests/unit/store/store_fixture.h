@@ -73,6 +73,7 @@ int64_t number_in_postgresql(const char *query);
 /* Wait for this to fall: PostgreSQL keeps deleted rows while any older transaction is open, even another test's. */
 uint64_t store_size_on_disk(void);
 /* How many are in the tables, which tidy_store brings up to date. */
+int64_t row_count(void);
 int64_t shared_body_count(void);
 /* Flip a bit in the first place where a file of the store has this text. */
 void flip_bit_at(const char *file, const char *text);
