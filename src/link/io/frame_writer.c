@@ -12,6 +12,8 @@ enum {
     SIZE_OFFSET = 4,
     /* Roughly the cost of sending a frame on one socket. Sends that come faster than this are batched. */
     FRAME_COST_NS = 4 * NS_PER_US,
+    /* A frame in a ring costs far less, so a short burst is not worth delaying. */
+    MOST_QUICK_FRAMES = 16,
     SHORT_LINGER_NS = 50 * NS_PER_US,
     /* During a bulk send, frames fill by themselves, and the timer is needed only for the last one. */
     LONG_LINGER_NS = NS_PER_MS,
@@ -242,7 +244,8 @@ bool frame_writer_is_busy(const frame_writer_t *self)
     if (!list_is_empty(&reactor->writers))
         return now_ns - self->sent_ns < LONG_LINGER_NS;
     if (now_ns - reactor->sent_ns < frame_cost_ns(self))
-        return true;
+        return !reactor->sent_by_ring || (reactor->quick_frames += self->fanout) > MOST_QUICK_FRAMES;
+    reactor->quick_frames = 0;
     if (now_ns - reactor->sent_ns > linger_ns(self))
         reactor->burst_bytes = 0;
     return false;

@@ -3,7 +3,8 @@
  *
  * A lone message is sent at once from the caller's thread. One that comes within a few microseconds of the last is held
  * until its frame is full, a thread of the connection waits, or a linger timer fires. The timer is 50 us, or 1 ms
- * during a bulk send. The 50 us grow with the number of sockets that a frame goes to, up to that 1 ms.
+ * during a bulk send. The 50 us grow with the number of sockets that a frame goes to, up to that 1 ms. While frames go
+ * through a ring, the first few of a burst are sent at once too.
  *
  *   if (!frame_writer_continues(writer, &message->batch)) {
  *       ... pack into frame_writer_bytes(writer) what goes before a batch, such as the start of a VERB_SEND ...

@@ -32,6 +32,8 @@ struct reactor {
     list_t writers; /* the frame writers that hold unsent data */
     reactor_timer_t linger;
     int64_t sent_ns;       /* when a frame was last sent */
+    bool sent_by_ring;     /* that frame was */
+    uint64_t quick_frames; /* sent in a row, each just after the last */
     uint64_t burst_bytes;  /* bytes batched since the last pause in sending */
     size_t lingered_bytes; /* `burst_bytes` when the linger timer was started */
 

@@ -283,7 +283,8 @@ static void send_and_close(reactor_socket_t *self, zmq_msg_t *frame)
 
 void socket_send_unhurried(reactor_socket_t *self, zmq_msg_t *frame)
 {
-    if (ring_output_send(self->ring_output, frame_bytes(frame), self->frames_sent))
+    self->reactor->sent_by_ring = ring_output_send(self->ring_output, frame_bytes(frame), self->frames_sent);
+    if (self->reactor->sent_by_ring)
         return;
     zmq_msg_t shared;
     zmq_msg_init(&shared);
