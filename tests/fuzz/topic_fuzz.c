@@ -52,6 +52,7 @@ static void start_with_values(subscriber_t *subscriber, slice_t values)
 
 static void drain(subscriber_t *subscriber)
 {
+    subscriber->catch_up.is_waiting = false; /* as its timer would */
     inbox_release_due(&subscriber->inbox, NEVER);
     for (arrival_t arrival; subscriber_take(subscriber, &arrival);) {
         zjms_message_t *message = NULL;
