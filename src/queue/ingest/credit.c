@@ -24,8 +24,8 @@ enum { ARRIVAL_MS = 2000, ARRIVAL_BYTES_PER_MS = 32 * 1024 };
  * ever.
  */
 enum { SHORTAGE_MS = 10 * 60 * 1000 };
-/* How long a request waits for the space that the store takes up while it writes. */
-enum { RETURNING_SPACE_MS = 2000 };
+/* How long a request waits for the space that the store takes up while it writes, which needs several syncs. */
+enum { RETURNING_SPACE_MS = 5000 };
 /* Small messages cost about as much for each subscription, so credit is divided among them, but not without end. */
 enum { CREDIT_DIVISOR_MOST = 64 };
 enum { DISK_PLENTY = 256 << 20, REQUESTS_LIMIT = 65536 };
