@@ -138,22 +138,21 @@ TEST(a_run_ends_at_its_limit_and_a_wait_sends_it)
     frame_writer_discard(&writer);
 }
 
-TEST(frames_grow_to_the_bulk_size_only_once_a_stream_has_filled_one)
+TEST(frames_grow_to_the_bulk_size_and_the_last_leaves_unaided)
 {
     enum { BODY_SIZE = 1000, BULK_SIZE = 4 * BATCH_TARGET_SIZE };
     endpoint = open_endpoint();
     frame_writer_t writer;
     frame_writer_init(&writer, endpoint->reactor, keep_frame, NULL);
     writer.bulk_size = BULK_SIZE;
-    const size_t sizes[] = {BATCH_TARGET_SIZE, BULK_SIZE, BULK_SIZE};
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+    for (int i = 0; i < 3; i++) {
         while (frames.size == 0) {
             outgoing_t message = endpoint_message(endpoint, "topic:t", BODY_SIZE);
             add(&writer, &message);
             assert_ok(frame_writer_hold(&writer));
         }
-        ck_assert_uint_ge(frames.size, sizes[i]);
-        ck_assert_uint_lt(frames.size, sizes[i] + 2 * (size_t)BODY_SIZE);
+        ck_assert_uint_ge(frames.size, BULK_SIZE);
+        ck_assert_uint_lt(frames.size, BULK_SIZE + 2 * (size_t)BODY_SIZE);
         buffer_free(&frames);
     }
 

@@ -14,6 +14,8 @@ enum {
     FRAME_COST_NS = 4 * NS_PER_US,
     /* A frame in a ring costs far less, so a short burst is not worth delaying. */
     MOST_QUICK_FRAMES = 16,
+    /* Roughly what libzmq's thread then needs to write it. Frames that come faster would only queue there. */
+    FRAME_WRITE_NS = 10 * NS_PER_US,
     SHORT_LINGER_NS = 50 * NS_PER_US,
     /* During a bulk send, frames fill by themselves, and the timer is needed only for the last one. */
     LONG_LINGER_NS = NS_PER_MS,
@@ -160,7 +162,8 @@ static int64_t frame_cost_ns(const frame_writer_t *self)
 
 static int64_t linger_ns(const frame_writer_t *self)
 {
-    return is_bulk(self->reactor) ? LONG_LINGER_NS : MAX(frame_cost_ns(self), SHORT_LINGER_NS);
+    int64_t writing_ns = MIN((int64_t)FRAME_WRITE_NS * self->fanout, LONG_LINGER_NS);
+    return is_bulk(self->reactor) ? LONG_LINGER_NS : MAX(writing_ns, SHORT_LINGER_NS);
 }
 
 static void start_lingering(frame_writer_t *self)
@@ -224,8 +227,7 @@ zjms_err_t frame_writer_flush(frame_writer_t *self)
 
 zjms_err_t frame_writer_hold(frame_writer_t *self)
 {
-    bool is_full = self->bytes.size >=
-                   (is_bulk(self->reactor) && list_is_linked(&self->pending) ? self->bulk_size : BATCH_TARGET_SIZE);
+    bool is_full = self->bytes.size >= (list_is_linked(&self->pending) ? self->bulk_size : BATCH_TARGET_SIZE);
     if (is_full || self->bytes.failed)
         return frame_writer_flush(self);
     self->committed = self->bytes.size;

@@ -46,7 +46,7 @@ typedef struct {
     void *user;
     list_t pending;    /* in the reactor's list while it holds anything */
     unsigned fanout;   /* how many sockets a frame goes to */
-    size_t bulk_size;  /* where a frame ends during a bulk send */
+    size_t bulk_size;  /* where a frame that is being held ends */
     int64_t sent_ns;   /* when its last frame left */
     bool fills_frames; /* that frame was large */
     buffer_t bytes;

@@ -143,7 +143,7 @@ bool recipient_list_reserve(recipient_list_t *self, size_t encoded_size)
     if (bytes->capacity - bytes->size >= encoded_size + HEADS_SIZE)
         return true;
     /* Sending what the buffer holds is cheaper than copying it to a larger one. */
-    if (bytes->size + encoded_size > BATCH_TARGET_SIZE)
+    if (bytes->size + encoded_size > self->writer.bulk_size)
         frame_writer_flush(&self->writer);
     bool is_reserved = buffer_reserve(bytes, encoded_size + HEADS_SIZE);
     bytes->failed = false;
