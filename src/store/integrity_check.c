@@ -193,8 +193,8 @@ static void copy_records(integrity_check_t *self)
     database_clear_corruption(&self->source);
 }
 
-/* False if one is damaged, which loses the row. */
-static bool copy_shared_bodies(integrity_check_t *self, const head_t *head)
+/* The messages of a damaged one are taken out of the head. */
+static void copy_shared_bodies(integrity_check_t *self, head_t *head)
 {
     database_t *target = &self->target.database;
     for (uint32_t i = 0; i < head->part_count; i++) {
@@ -202,14 +202,14 @@ static bool copy_shared_bodies(integrity_check_t *self, const head_t *head)
         if (id == 0 || shared_bodies_have(target, id))
             continue;
         slice_t body = shared_bodies_fetch(&self->source, id);
-        if (!body.data) {
-            if (database_is_ok(&self->source) || database_clear_corruption(&self->source))
-                head_report_damage(&self->source, head->span);
-            return false;
+        if (body.data) {
+            shared_bodies_add(target, id, self->plan->copy ? body : slice_of(""));
+            continue;
         }
-        shared_bodies_add(target, id, self->plan->copy ? body : slice_of(""));
+        if (database_is_ok(&self->source) || database_clear_corruption(&self->source))
+            head_report_damage(&self->source, head_part_span(head, &head->parts[i]));
+        self->report->damaged_messages += head_settle_part(head, &head->parts[i]);
     }
-    return true;
 }
 
 /* Any other damage would make the counts differ too. */
@@ -222,7 +222,7 @@ static void check_shared_counts(integrity_check_t *self)
         reporter_printf(self->findings, SHARED_WEIGHT_FINDING, self->source.path);
 }
 
-static void copy_row(integrity_check_t *self, const head_t *head)
+static void copy_row(integrity_check_t *self, head_t *head)
 {
     self->shared_weight += head->intact ? shared_weight_of(head) : 0;
     bool dropped = head->intact && totals_of(&self->source, head->span.queue)->dropped;
@@ -232,9 +232,12 @@ static void copy_row(integrity_check_t *self, const head_t *head)
     uint32_t live = head->intact ? head_live(head).count : head->count;
     self->seen += live;
     batch_t batches[HEAD_MAX_PARTS];
-    if (!head_fetch_batches(&self->source, head, batches) || !copy_shared_bodies(self, head)) {
+    if (!head_fetch_batches(&self->source, head, batches)) {
         self->report->damaged_messages += live;
-    } else if (self->keep_all || positions_overlap(&self->touched, head->span)) {
+        return;
+    }
+    copy_shared_bodies(self, head);
+    if (self->keep_all || positions_overlap(&self->touched, head->span)) {
         for (uint32_t i = 0; i < head->part_count && !self->plan->copy; i++)
             batches[i].messages.size = 0;
         rows_copy(&self->target.database, head, batches);

@@ -1,5 +1,6 @@
 #include "store/db/database_source.h"
 
+#include "base/pack.h"
 #include "store/db/records.h"
 #include "store/db/shared_bodies.h"
 #include "store/db/totals.h"
@@ -86,9 +87,14 @@ static bool fetch_shared(database_source_t *self, const head_t *head, batch_t ba
     for (uint32_t i = 0; i < head->part_count; i++) {
         uint64_t id = head_reference(head, i);
         slice_t body = id != 0 ? shared_bodies_fetch(self->database, id) : slice_of("");
-        if (!body.data)
+        if (body.data) {
+            buffer_append(&self->shared, body.data, body.size);
+            continue;
+        }
+        if (!database_is_ok(self->database) && !database_clear_corruption(self->database))
             return false;
-        buffer_append(&self->shared, body.data, body.size);
+        head_report_damage(self->database, head_part_span(head, &head->parts[i]));
+        pack_nil(&self->shared);
     }
     if (self->shared.failed)
         database_fail(self->database, error_no_memory());

@@ -139,6 +139,20 @@ bool head_part_is_live(const head_t *head, const row_part_t *part)
     return head->delivery_counts[part->index] != MARK_GONE || live_in(head, part) > 0;
 }
 
+position_range_t head_part_span(const head_t *head, const row_part_t *part)
+{
+    uint64_t from = head->span.from + part->index;
+    return (position_range_t){head->span.queue, from, from + part->count};
+}
+
+uint32_t head_settle_part(head_t *head, const row_part_t *part)
+{
+    uint32_t live = live_in(head, part);
+    for (uint32_t i = 0; i < part->count; i++)
+        head->delivery_counts[part->index + i] = MARK_GONE;
+    return live;
+}
+
 live_t head_live(const head_t *head)
 {
     live_t live = {0};
@@ -355,7 +369,7 @@ bool head_scan_shared_batches(const head_t *head, slice_t bodies, batch_t batche
 {
     scan_t scan = scan_of(bodies);
     for (uint32_t i = 0; i < head->part_count; i++)
-        if (head_reference(head, i) != 0 &&
+        if (head_reference(head, i) != 0 && !scan_nil(&scan) &&
             (!batch_scan(&scan, &batches[i]) || batches[i].count != head->parts[i].count))
             return false;
     return true;

@@ -74,7 +74,10 @@ head_columns_t head_to_columns(head_t *head, buffer_t *scratch);
 void head_from_columns(const head_columns_t *columns, head_t *head);
 /* Finds the batch of each part in a row's own body, and leaves the others empty. False if the row is damaged. */
 bool head_scan_batches(const head_t *head, slice_t body, batch_t batches[HEAD_MAX_PARTS]);
-/* Fills in those others, given the shared bodies that the head refers to, end to end. False if they do not match. */
+/*
+ * Fills in those others, given the shared bodies that the head refers to, end to end. A nil stands for a damaged one,
+ * whose batch stays empty. False if they do not match the head.
+ */
 bool head_scan_shared_batches(const head_t *head, slice_t bodies, batch_t batches[HEAD_MAX_PARTS]);
 /* Tell the operator that these positions of the store at `place` are damaged, unless `reported` has them already. */
 void head_report_damage_in(const char *place, reporter_t reporter, positions_t *reported, position_range_t span);
@@ -92,6 +95,9 @@ void head_save_delivery_counts(database_t *database, head_t *head);
 void head_delete(database_t *database, const head_t *head);
 live_t head_live(const head_t *head);
 bool head_part_is_live(const head_t *head, const row_part_t *part);
+position_range_t head_part_span(const head_t *head, const row_part_t *part);
+/* Marks the part's messages as settled, and returns how many were not. */
+uint32_t head_settle_part(head_t *head, const row_part_t *part);
 /* The id of the shared body to which this part still refers, or 0. */
 uint64_t head_reference(const head_t *head, uint32_t part);
 /* Calls `add` with 1 for each reference that only `after` has, and with -1 for each that only `before` has. */

@@ -90,22 +90,32 @@ static void pack_part(const reader_t *self, const head_t *head, const row_part_t
     row_pack(out, &row);
 }
 
-/* False if the row is damaged. */
-static bool pack_wanted_parts(const reader_t *self, const cursor_t *cursor, array_t *rows)
+static void add_damage(array_t *damaged, position_range_t span)
+{
+    pack_span(damaged->out, span);
+    damaged->count++;
+}
+
+static void pack_wanted_parts(const reader_t *self, const cursor_t *cursor, array_t *rows, array_t *damaged)
 {
     const head_t *head = &cursor->head;
     batch_t batches[HEAD_MAX_PARTS];
-    if (!cursor_fetch(cursor, batches))
-        return false;
+    if (!cursor_fetch(cursor, batches)) {
+        add_damage(damaged, head->span);
+        return;
+    }
     for (uint32_t i = 0; i < head->part_count; i++) {
         const row_part_t *part = &head->parts[i];
-        uint64_t from = head->span.from + part->index;
-        if (from >= cursor->wanted.to || from + part->count <= cursor->wanted.from || !head_part_is_live(head, part))
+        position_range_t span = head_part_span(head, part);
+        if (span.from >= cursor->wanted.to || span.to <= cursor->wanted.from || !head_part_is_live(head, part))
             continue;
-        pack_part(self, head, part, &batches[i], rows->out);
-        rows->count++;
+        if (batches[i].count == 0) {
+            add_damage(damaged, span);
+        } else {
+            pack_part(self, head, part, &batches[i], rows->out);
+            rows->count++;
+        }
     }
-    return true;
 }
 
 /* Fills in a value that is packed before the rows that determine it. */
@@ -157,10 +167,7 @@ static void read_rows(const reader_t *self, scan_t *fields, buffer_t *out)
             reached = span.from;
             break;
         }
-        if (!pack_wanted_parts(self, cursor, &rows)) {
-            pack_span(&damage, span);
-            damaged.count++;
-        }
+        pack_wanted_parts(self, cursor, &rows, &damaged);
         if (cursor->head.intact)
             cursor->wanted.from = span.to;
         cursor_next(cursor);
@@ -242,8 +249,7 @@ static int compare_due_rows(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-/* Treats the parts that are not due as settled, so that their shared bodies are not read. Returns their earliest time.
- */
+/* Treats the parts that are not due as settled, to save reading their shared bodies. Returns their earliest time. */
 static int64_t hide_later_parts(head_t *head, int64_t now_ms)
 {
     int64_t next_ms = NEVER;
@@ -251,8 +257,7 @@ static int64_t hide_later_parts(head_t *head, int64_t now_ms)
         if (part->time_ms <= now_ms || !head_part_is_live(head, part))
             continue;
         next_ms = MIN(next_ms, part->time_ms);
-        for (uint32_t i = 0; i < part->count; i++)
-            head->delivery_counts[part->index + i] = MARK_GONE;
+        head_settle_part(head, part);
     }
     return next_ms;
 }
@@ -267,7 +272,7 @@ static int64_t pack_due_parts(const reader_t *self, cursor_t *cursor, int64_t no
         return NEVER;
     for (uint32_t i = 0; i < head->part_count; i++) {
         const row_part_t *part = &head->parts[i];
-        if (!head_part_is_live(head, part))
+        if (!head_part_is_live(head, part) || batches[i].count == 0)
             continue;
         due_row_t row = {part->time_ms, head->span.from + part->index, packed->size, 0};
         pack_part(self, head, part, &batches[i], packed);

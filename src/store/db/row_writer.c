@@ -106,6 +106,9 @@ void row_writer_copy(row_writer_t *self, const head_t *head, const batch_t *batc
 
 bool row_can_be_extended(const head_t *head, position_range_t span, row_part_t reference)
 {
+    /* Nothing more comes due from a row once one of its bodies is found damaged. */
+    if (position_level(span.from) == LEVEL_DELAYED)
+        return false;
     return head->intact && head->size == 0 && has_room(head, span, head_read_size(head) + row_part_size(&reference));
 }
 

@@ -124,7 +124,7 @@ static void seek(count_updater_t *self, position_range_t span)
         return;
     self->known.to = head->span.to;
     self->stored = head_live(head);
-    self->has_head = !positions_overlap(&self->database->damaged, head->span);
+    self->has_head = !positions_cover(&self->database->damaged, head->span);
 }
 
 void count_updater_raise(count_updater_t *self, position_range_t *span, uint16_t delivery_count)

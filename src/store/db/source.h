@@ -22,8 +22,10 @@ typedef struct {
 typedef struct {
     void (*begin)(void *self, const row_scan_t *scan);
     bool (*next)(void *self, head_t *head);
-    /* Reads the unsettled batches of the scan's current row. They are valid until the next call. False if it is
-     * damaged. */
+    /*
+     * Reads the unsettled batches of the scan's current row, which are valid until the next call. False if the row is
+     * damaged. A damaged shared body only leaves its own batch empty.
+     */
     bool (*fetch)(void *self, const head_t *head, batch_t batches[HEAD_MAX_PARTS]);
     /* The lowest queue from `first` on that has an expired row, or NEVER. `first` starts at 0 and only rises. */
     int64_t (*expired_queue)(void *self, int64_t first, int64_t now_ms);

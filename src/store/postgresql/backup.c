@@ -93,25 +93,39 @@ static void copy_record(backup_t *self, const sql_rows_t *rows)
     records_set(&self->target.database, &record);
 }
 
-/* False if one is damaged, which loses the row. */
-static bool copy_shared_bodies(backup_t *self, const head_t *head)
+static void report_damage(backup_t *self, position_range_t span, uint32_t messages)
+{
+    if (!sql_is_connected(&self->sql))
+        return;
+    self->report->damaged_messages += messages;
+    head_report_damage_in(self->sql.conninfo->place, (reporter_t){note_finding, self->report}, &self->damaged, span);
+}
+
+/* The messages of a damaged one are taken out of the head. */
+static void copy_shared_bodies(backup_t *self, head_t *head)
 {
     database_t *target = &self->target.database;
-    uint64_t ids[HEAD_MAX_PARTS];
+    const row_part_t *asked[HEAD_MAX_PARTS];
     size_t count = 0;
-    for (uint32_t i = 0; i < head->part_count; i++)
-        if ((ids[count] = head_reference(head, i)) != 0 && !shared_bodies_have(target, ids[count]))
-            references_ask_body(&self->sql, self->host, ids[count++]);
-    bool is_intact = count == 0 || sql_commit(&self->sql) == ZJMS_OK;
+    for (uint32_t i = 0; i < head->part_count; i++) {
+        uint64_t id = head_reference(head, i);
+        if (id == 0 || shared_bodies_have(target, id))
+            continue;
+        references_ask_body(&self->sql, self->host, id);
+        asked[count++] = &head->parts[i];
+    }
+    if (count > 0)
+        sql_commit(&self->sql);
     buffer_t body = {0};
-    for (size_t i = 0; i < count && is_intact; i++) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t id = asked[i]->shared_id;
         buffer_clear(&body);
-        is_intact = references_take_body(&self->sql, ids[i], &body);
-        if (is_intact && !shared_bodies_have(target, ids[i]))
-            shared_bodies_add(target, ids[i], self->keeps_bytes ? buffer_slice(&body) : slice_of(""));
+        if (!references_take_body(&self->sql, id, &body))
+            report_damage(self, head_part_span(head, asked[i]), head_settle_part(head, asked[i]));
+        else if (!shared_bodies_have(target, id))
+            shared_bodies_add(target, id, self->keeps_bytes ? buffer_slice(&body) : slice_of(""));
     }
     buffer_free(&body);
-    return is_intact;
 }
 
 /* Other damage would make the counts differ too, and so would the rows of dropped queues, which are not read. */
@@ -134,14 +148,11 @@ static void copy_row(backup_t *self, const sql_rows_t *rows)
     uint32_t live = head.intact ? head_live(&head).count : head.count;
     self->seen += live;
     self->shared_weight += head.intact ? shared_weight_of(&head) : 0;
-    if (!head_scan_batches(&head, sql_bytes(rows, ROW_BODY_COLUMN), batches) || !copy_shared_bodies(self, &head)) {
-        if (!sql_is_connected(&self->sql))
-            return;
-        self->report->damaged_messages += live;
-        head_report_damage_in(self->sql.conninfo->place, (reporter_t){note_finding, self->report}, &self->damaged,
-                              head.span);
+    if (!head_scan_batches(&head, sql_bytes(rows, ROW_BODY_COLUMN), batches)) {
+        report_damage(self, head.span, live);
         return;
     }
+    copy_shared_bodies(self, &head);
     for (uint32_t i = 0; i < head.part_count && !self->keeps_bytes; i++)
         batches[i].messages.size = 0;
     rows_copy(&self->target.database, &head, batches);

@@ -1,5 +1,6 @@
 #include "store/postgresql/table_source.h"
 
+#include "base/pack.h"
 enum { FIRST_PAGE_SIZE = 32, LARGEST_PAGE_SIZE = 2048 };
 
 /*
@@ -96,16 +97,24 @@ static bool next(void *user, head_t *head)
 static bool fetch_shared(table_source_t *self, const head_t *head, batch_t batches[HEAD_MAX_PARTS])
 {
     sql_t *sql = &self->session->sql;
-    uint64_t ids[HEAD_MAX_PARTS];
-    size_t count = 0;
+    bool has_asked = false;
     for (uint32_t i = 0; i < head->part_count; i++)
-        if ((ids[count] = head_reference(head, i)) != 0)
-            references_ask_body(sql, self->session->host, ids[count++]);
-    bool is_intact = count == 0 || sql_commit(sql) == ZJMS_OK;
+        if (head_reference(head, i) != 0) {
+            references_ask_body(sql, self->session->host, head->parts[i].shared_id);
+            has_asked = true;
+        }
+    if (has_asked && sql_commit(sql) != ZJMS_OK)
+        return false;
     buffer_clear(&self->shared);
-    for (size_t i = 0; i < count && is_intact; i++)
-        is_intact = references_take_body(sql, ids[i], &self->shared);
-    return is_intact && head_scan_shared_batches(head, buffer_slice(&self->shared), batches);
+    for (uint32_t i = 0; i < head->part_count; i++) {
+        if (head_reference(head, i) == 0 || references_take_body(sql, head->parts[i].shared_id, &self->shared))
+            continue;
+        if (!sql_is_connected(sql))
+            return false;
+        session_report_damage(self->session, head_part_span(head, &head->parts[i]));
+        pack_nil(&self->shared);
+    }
+    return head_scan_shared_batches(head, buffer_slice(&self->shared), batches);
 }
 
 static bool fetch(void *user, const head_t *head, batch_t batches[HEAD_MAX_PARTS])

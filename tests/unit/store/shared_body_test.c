@@ -1,5 +1,6 @@
 /* Bodies that the rows of many queues share, in either store. */
 #include "base/numbers.h"
+#include "support/postgresql.h"
 #include "unit/store/store_fixture.h"
 
 enum { QUEUES = 100, LAST = QUEUES, SIZE = 1000 };
@@ -163,6 +164,55 @@ TEST_EACH(the_last_messages_of_a_shared_body_leave_it_if_their_copies_take_less_
     ck_assert_str_eq(messages_in(2), "7:3 119");
     ck_assert_str_eq(messages_in(LAST), "119");
     ck_assert_uint_eq(totals_in(2).count, 2);
+}
+
+/* The body of the message at position 1, which the store has in its tables. */
+static void damage_second_body(void)
+{
+    tidy_store();
+    store_close(&the_store);
+    if (test_store_is_postgresql())
+        number_in_postgresql("UPDATE zjms_shared_bodies SET checksum = checksum + 1 WHERE id = 2");
+    else
+        flip_bit_at("store.db", "<0.1>");
+    open_store();
+}
+
+TEST(a_damaged_shared_body_takes_no_earlier_or_later_message_with_it)
+{
+    open_store();
+    for (uint64_t position = 0; position < 3; position++)
+        publish(position, 1, 100);
+    apply_changes();
+    damage_second_body();
+    publish(3, 1, 100);
+    apply_then(AFTER_UPKEEP);
+
+    ck_assert_str_eq(messages_in(LAST), "0 2-3 !1");
+    store_report_t *report = fresh_report();
+    assert_err(check_store(report), ZJMS_ECORRUPT);
+    ck_assert(report->messages == 3L * QUEUES && report->damaged_messages == QUEUES);
+    settle_span(LAST, true, 2, 3);
+    apply_then(AFTER_CLOSE);
+    ck_assert_str_eq(messages_in(LAST), "0 3 !1");
+}
+
+TEST(a_damaged_shared_body_holds_back_no_message_that_is_delayed_later)
+{
+    open_store();
+    int64_t now_ms = clock_boot_ms();
+    for (uint64_t i = 1; i <= 2; i++) {
+        put_row(.queue = 1, .copies = QUEUES, .position = level_start(LEVEL_DELAYED) + i,
+                .due_ms = now_ms + 100 * (int64_t)i, .shared_id = 1 + i);
+        apply_then(AFTER_UPKEEP);
+        if (i == 1)
+            damage_second_body();
+    }
+    for (int64_t i = 1; i <= 2; i++) {
+        scan_t scan = read_numbers(READ_DUE, now_ms + 100 * i + 50, INT32_MAX);
+        scan_skip(&scan, 1);
+        ck_assert_uint_eq(scan_array(&scan), i == 1 ? 0 : QUEUES);
+    }
 }
 
 TEST_EACH(non_persistent_rows_share_a_body_too, LIVE_MOMENTS)

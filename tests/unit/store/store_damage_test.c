@@ -333,6 +333,20 @@ TEST_EACH(a_damaged_shared_body_is_not_delivered_and_salvage_keeps_the_others, 3
     ck_assert_int_eq(shared_body_count(), 2);
 }
 
+TEST(salvage_keeps_the_messages_that_share_a_row_with_a_damaged_shared_body)
+{
+    open_store();
+    for (uint64_t position = 0; position < 3; position++)
+        put_row(.queue = 1, .copies = 100, .position = position, .shared_id = 1 + position);
+    apply_changes();
+    store_close(&the_store);
+    flip_bit_at("store.db", "<0.1>");
+    store_report_t *report = salvage_and_open();
+    ck_assert(report->messages == 200 && report->damaged_messages == 100);
+    ck_assert_str_eq(messages_in(2), "0 2");
+    ck_assert_int_eq(shared_body_count(), 2);
+}
+
 TEST(a_check_finds_a_shared_body_that_has_lost_its_rows_and_salvage_frees_it)
 {
     store_three_shared_bodies();
