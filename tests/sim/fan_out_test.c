@@ -1,5 +1,5 @@
-/* Many subscriptions get one page in memory and one body in the store, whatever they select and whenever hosts crash.
- */
+/* Subscriptions share one page in memory and one body in the store, whatever they select and whenever hosts crash. */
+#include "queue/backlog/backlog.h"
 #include "queue/backlog/state.h"
 #include "queue/core/write_batch.h"
 #include "queue/ingest/state.h"
@@ -124,6 +124,84 @@ TEST_EACH(a_publish_on_another_host_is_stored_once_on_each, 2)
     ck_assert_uint_eq(disk_message_count(&owner->disk), 2L * CROWD);
     ck_assert_uint_lt(disk_message_bytes(&owner->disk), 3L * SIZE);
     ck_assert_uint_eq(owner->engine->ingest->recent_pages.bytes, 0);
+    for (int i = 0; i < CROWD; i++)
+        expect_drained(i, "ae");
+}
+
+/* With no room left in the cache, its pages go to the store. */
+static void expect_cheap_eviction(node_t *node, uint64_t other_bytes)
+{
+    engine_t *engine = node->engine;
+    uint64_t cached = engine->backlog->cached_bytes, before = engine->writes.open.changes.size;
+    backlog_trim_cache(engine, other_bytes);
+    ck_assert_uint_eq(engine->backlog->cached_bytes, 0);
+    ck_assert_uint_le(engine->writes.open.changes.size - before, cached);
+    script_run(script, 100);
+    node_check(node);
+}
+
+TEST(views_that_are_partly_consumed_leave_the_cache_as_one_copy)
+{
+    peer_t *publisher = subscribe_crowd(1);
+    test_defer(destroy_script, script);
+    batch_t batch = lasting_batch("topic:t");
+    batch.envelope.persistent = false;
+    publish(publisher, 0, batch, "aeim");
+    assert_ok(script_await(script, publisher));
+    for (int i = 0; i < CROWD; i++) {
+        peer_t *peer = script_connect(script, 1, 0, NULL);
+        assert_ok(script_consume(script, peer, CONSUME_CLIENT, source_of(i)));
+        ck_assert_str_eq(script_take(script, peer, 1), "a");
+        assert_ok(script_ask(script, peer, VERB_ACKNOWLEDGE, "[[1 1]]"));
+        ck_assert_str_eq(script_take(script, peer, 1), "e");
+        peer_kill(peer);
+        script_run(script, 100);
+    }
+
+    expect_cheap_eviction(publisher->node, UINT64_MAX);
+
+    for (int i = 0; i < CROWD; i++) {
+        peer_t *peer = script_connect(script, 1, 0, NULL);
+        assert_ok(script_consume(script, peer, CONSUME_CLIENT, source_of(i)));
+        ck_assert_str_eq(script_take(script, peer, UINT32_MAX), "e2im");
+        peer_kill(peer);
+    }
+}
+
+TEST(the_views_of_a_page_leave_the_cache_together)
+{
+    peer_t *peer = subscribe_crowd(1);
+    test_defer(destroy_script, script);
+    batch_t batch = lasting_batch("topic:t");
+    batch.envelope.persistent = false;
+    publish(peer, 0, batch, "a");
+    assert_ok(script_await(script, peer));
+    engine_t *engine = peer->node->engine;
+
+    /* The cache is left one byte too large. */
+    uint64_t budget = engine->config.max_memory / 2 - engine->backlog->segment_bytes;
+    expect_cheap_eviction(peer->node, 2 * (budget - engine->backlog->cached_bytes + 1));
+
+    for (int i = 0; i < CROWD; i++)
+        expect_drained(i, "a");
+}
+
+TEST(forwarded_messages_do_not_multiply_when_they_leave_the_cache)
+{
+    node_t *owner = subscribe_crowd(2)->node;
+    test_defer(destroy_script, script);
+    peer_t *peer = script_connect(script, 2, 1, NULL);
+    batch_t batch = lasting_batch("topic:t");
+    batch.envelope.persistent = false;
+    link_cut(owner, peer->node);
+    publish(peer, 0, batch, "a");
+    publish(peer, 0, batch, "e");
+    assert_ok(script_await(script, peer));
+    link_make(owner, peer->node);
+    script_run(script, 10L * DELAY_MS);
+
+    expect_cheap_eviction(owner, UINT64_MAX);
+
     for (int i = 0; i < CROWD; i++)
         expect_drained(i, "ae");
 }

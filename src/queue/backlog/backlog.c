@@ -22,6 +22,11 @@ typedef struct {
 } marking_t;
 
 typedef struct {
+    queue_t *queue;
+    marking_t marking;
+} queue_marking_t;
+
+typedef struct {
     uint64_t queue;
     range_t range;
 } arrivals_t;
@@ -87,9 +92,10 @@ static void cache_drop(page_t *page)
     page_destroy(page);
 }
 
+/* A view is stored without its marks. */
 static void store_page(queue_t *queue, page_t *page)
 {
-    if (page->shared_id != 0 && !page_has_marks(page))
+    if (page->source || (page->shared_id != 0 && !page_has_marks(page)))
         shared_body_put(queue, page);
     else
         page_pack_put(write_batch_changes(queue->engine), page, queue->number);
@@ -105,20 +111,58 @@ static void note_paged(queue_t *queue, const page_t *page)
     schedule_note_paged(queue->engine, page);
 }
 
+static void store_mark(queue_t *queue, range_t range, bool persistent, uint16_t mark)
+{
+    bool is_gone = mark == MARK_GONE;
+    buffer_t *out = write_batch_change(queue->engine, is_gone ? CHANGE_SETTLE : CHANGE_MARK, is_gone ? 4 : 5);
+    pack_uint(out, queue->number);
+    pack_bool(out, persistent);
+    pack_uint(out, range.from);
+    pack_uint(out, range.to);
+    if (!is_gone)
+        pack_uint(out, mark);
+}
+
+static void collect_marks(const page_t *page, deque_t *markings)
+{
+    for (uint32_t from = 0, to = 0; from < page->batch.count; from = to) {
+        while (to < page->batch.count && page->marks[to] == page->marks[from])
+            to++;
+        if (page->marks[from] != 0)
+            *DEQUE_INSERT(queue_marking_t, markings, markings->count) =
+                (queue_marking_t){page->queue, {{page->position + from, page->position + to}, page->marks[from]}};
+    }
+}
+
+/*
+ * The views of one page are stored together and their marks afterwards, so that they make one change. Any other way
+ * would put all the messages in the write batch again for each view, which the cache counts as only a few bytes.
+ */
 void backlog_trim_cache(engine_t *engine, uint64_t other_bytes)
 {
     /* The other half of max_memory is for transactions, write batches and frames. */
     uint64_t budget = less_or_zero(engine->config.max_memory / 2, other_bytes / 2 + engine->backlog->segment_bytes);
+    uint64_t stored_id = 0;
+    deque_t markings = {0};
     LIST_EACH (page_t, page, &engine->backlog->cache, link) {
-        if (engine->backlog->cached_bytes <= budget)
-            return;
+        if (engine->backlog->cached_bytes <= budget && (stored_id == 0 || page->shared_id != stored_id))
+            break;
         if (!page->is_stored && engine->writes.free_space == 0)
             continue;
-        if (!page->is_stored)
+        if (!page->is_stored) {
             store_page(page->queue, page);
+            stored_id = page->shared_id;
+            if (page->source)
+                collect_marks(page, &markings);
+        }
         note_paged(page->queue, page);
         cache_drop(page);
     }
+    for (uint32_t i = 0; i < markings.count; i++) {
+        const queue_marking_t *entry = DEQUE_AT(queue_marking_t, &markings, i);
+        store_mark(entry->queue, entry->marking.range, false, entry->marking.mark);
+    }
+    deque_free(&markings);
 }
 
 void backlog_open(queue_t *queue)
@@ -281,18 +325,6 @@ static bool mark_cached(queue_t *queue, range_t range, uint16_t mark)
             cache_drop(page);
     }
     return is_only_cached;
-}
-
-static void store_mark(queue_t *queue, range_t range, bool persistent, uint16_t mark)
-{
-    bool is_gone = mark == MARK_GONE;
-    buffer_t *out = write_batch_change(queue->engine, is_gone ? CHANGE_SETTLE : CHANGE_MARK, is_gone ? 4 : 5);
-    pack_uint(out, queue->number);
-    pack_bool(out, persistent);
-    pack_uint(out, range.from);
-    pack_uint(out, range.to);
-    if (!is_gone)
-        pack_uint(out, mark);
 }
 
 static void store_gone(engine_record_t *record)

@@ -24,7 +24,7 @@ static inline uint64_t shared_body_id_when_due(uint64_t id)
     return id != 0 ? id | 1 : 0;
 }
 
-/* Store the page, which must have a `shared_id` and no marks. */
+/* Store the page, which must have a `shared_id`. Its marks are not stored. */
 void shared_body_put(queue_t *queue, const page_t *page);
 
 #endif

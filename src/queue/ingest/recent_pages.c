@@ -69,7 +69,11 @@ static bool is_worth_sharing(engine_t *engine, const batch_t *batch)
 
 page_t *recent_pages_open(const queue_t *queue, const batch_t *batch)
 {
-    if (!queue->subscription)
+    /*
+     * These views come mixed with those of other pages, so each puts its own copy in a write batch. Non-persistent ones
+     * would do that many at a time as they left the cache, and take far more than max_memory.
+     */
+    if (!queue->subscription || !batch->envelope.persistent)
         return page_new(batch, 0);
     engine_t *engine = queue->engine;
     recent_pages_t *self = &engine->ingest->recent_pages;

@@ -1,6 +1,6 @@
 /*
- * Another host forwards a publish once for each subscription that this host holds. The pages that came last are kept
- * for a moment, so that those subscriptions get views of one page and the store gets one shared body.
+ * Another host forwards a publish once for each subscription that this host holds. The persistent pages that came last
+ * are kept for a moment, so that those subscriptions get views of one page and the store gets one shared body.
  */
 #ifndef QUEUE_INGEST_RECENT_PAGES_H
 #define QUEUE_INGEST_RECENT_PAGES_H
