@@ -206,6 +206,67 @@ TEST(forwarded_messages_do_not_multiply_when_they_leave_the_cache)
         expect_drained(i, "ae");
 }
 
+enum { KEEPERS = 60, LIFE_MS = 500 };
+
+/* Publish four messages that become dead letters in every subscription. */
+static peer_t *publish_to_keepers(bool persistent)
+{
+    script = script_new(1);
+    test_defer(destroy_script, script);
+    peer_t *peer = script_connect(script, 0, 0, NULL);
+    for (int i = 0; i < KEEPERS; i++)
+        assert_ok(script_ask(script, peer, VERB_CONSUME, "%d %d 'topic:keeping' nil ['s%d' 2 false]", i + 2,
+                             CONSUME_PULLED, i));
+    batch_t batch = lasting_batch("topic:keeping");
+    batch.envelope.persistent = persistent;
+    batch.expires_ms = peer->node->engine->now_ms + LIFE_MS;
+    publish(peer, 0, batch, "abcd");
+    assert_ok(script_await(script, peer));
+    return peer;
+}
+
+static size_t drain_dead_letters(void)
+{
+    peer_t *peer = script_connect(script, 1, 0, NULL);
+    assert_ok(script_consume(script, peer, CONSUME_CLIENT, "'queue:" NAME_DEAD_LETTERS "keeping' nil nil"));
+    size_t count = strlen(script_take(script, peer, UINT32_MAX));
+    assert_ok(script_ask(script, peer, VERB_ACKNOWLEDGE, "[[1 %" PRIu64 "]]", peer->delivered));
+    peer_kill(peer);
+    script_run(script, 1000);
+    return count;
+}
+
+TEST_EACH(the_dead_letters_of_a_shared_page_are_made_within_max_memory, 2)
+{
+    node_t *node = publish_to_keepers(_i == 0)->node;
+    node->is_disk_stalled = true;
+    script_run(script, 4L * LIFE_MS);
+    ck_assert_uint_lt(write_batch_unsynced_bytes(node->engine), node->engine->config.max_memory);
+
+    node->is_disk_stalled = false;
+    script_run(script, 4L * LIFE_MS);
+    ck_assert_uint_eq(drain_dead_letters(), 4L * KEEPERS);
+}
+
+TEST(on_a_full_disk_subscriptions_make_dead_letters_only_as_fast_as_those_are_consumed)
+{
+    peer_t *peer = publish_to_keepers(true);
+    node_t *node = peer->node;
+    peer_kill(peer);
+    engine_set_free_space(node->engine, 0, ZJMS_EFULL, NULL);
+    script_run(script, 4L * LIFE_MS);
+    ck_assert_uint_lt(disk_message_bytes(&node->disk), 3L * 4 * SIZE);
+
+    size_t count = drain_dead_letters();
+    ck_assert_uint_gt(count, 0);
+    size_t more = drain_dead_letters();
+    ck_assert_uint_gt(more, 0);
+    engine_set_free_space(node->engine, UINT64_MAX, ZJMS_OK, NULL);
+    script_run(script, 4L * LIFE_MS);
+    ck_assert_uint_eq(count + more + drain_dead_letters(), 4L * KEEPERS);
+    ck_assert_uint_eq(disk_message_count(&node->disk), 0);
+}
+
 TEST(selectors_that_split_a_batch_share_its_messages)
 {
     peer_t *peer = subscribe_crowd(1);

@@ -110,6 +110,8 @@ static void send_dead_letters(engine_t *engine, page_slice_t slice, const story_
     queue_t *dead_letters;
     queue_route(engine, slice_of(name), true, &dead_letters);
     dead_letters->counters.enqueued += slice.count;
+    if (story->subscription)
+        engine->backlog->last_dead_letter_queue = dead_letters->number;
     /* Log only when the dead-letter queue was empty, so that many dead letters do not flood the log. */
     if (dead_letters->count == 0)
         engine_warn(engine, "a message of %.*s %s and is now in %s", SLICE_ARGS(origin), causes[story->cause].event,

@@ -3,6 +3,8 @@
 #include "queue/backlog/backlog.h"
 #include "queue/backlog/dead_letter.h"
 #include "queue/backlog/drop_log.h"
+#include "queue/backlog/schedule.h"
+#include "queue/core/write_batch.h"
 
 enum { LOAD_BYTES = 1 << 20, GROUPED_MOST = 16, MIXED_MOST = 256 };
 
@@ -50,6 +52,41 @@ static bool remove_if_undeliverable(queue_t *queue, page_slice_t slice)
     }
     backlog_remove_slice(queue, slice);
     return true;
+}
+
+static bool is_due_for_dead_letters(const queue_t *queue, page_slice_t slice)
+{
+    if (!queue_is_serving(queue) || page_slice_mark(slice) == MARK_GONE)
+        return false;
+    if (queue_expiry_of(queue, &slice.page->batch) <= queue->engine->now_ms)
+        return queue->policy.on_expiry == ON_EXPIRY_DEAD_LETTER;
+    return queue_is_last_delivery(queue, page_slice_mark(slice));
+}
+
+static void wake_queue(engine_t *engine, slice_t args)
+{
+    queue_t *queue = queue_find(engine, ARGS_AS(uint64_t, args));
+    if (queue)
+        queue_wake(queue);
+}
+
+/*
+ * Each view of a page makes dead letters of its own, so they must not come faster than the store takes them. Returns
+ * whether the scan has to wait before it handles this slice.
+ */
+static bool pace_dead_letters(queue_t *queue, page_slice_t slice)
+{
+    engine_t *engine = queue->engine;
+    if (!slice.page->source || !is_due_for_dead_letters(queue, slice))
+        return false;
+    if (write_batch_is_backed_up(engine)) {
+        on_sync(engine, wake_queue, ARGS(uint64_t, queue->number));
+        return true;
+    }
+    /* Non-persistent ones reach the write batch only when the round ends and the cache is trimmed. */
+    if (engine->backlog->cached_bytes > engine->config.max_memory / 2)
+        engine->work_budget = 0;
+    return false;
 }
 
 /*
@@ -133,6 +170,8 @@ queue_scan_result_t queue_scan_next(queue_t *queue, ranges_t *unscanned, const q
             MIN(page->marks[index] == MARK_GONE ? place.to : MIN(place.to, run.to), page_end(page)) - place.from;
         most = MIN(most, !page->groups ? rules->most + 64ULL : rules->mixes_groups ? MIXED_MOST : GROUPED_MOST);
         *found = (page_slice_t){page, index, count_alike(page, index, most)};
+        if (!is_busy && pace_dead_letters(queue, *found))
+            return QUEUE_SCAN_WAITS;
         uint32_t cost = 1 + (rules->selector ? found->count : 0);
         bool is_found = page_slice_mark(*found) != MARK_GONE && (is_busy || !remove_if_undeliverable(queue, *found)) &&
                         narrow(found, rules, &engine->work_budget);
@@ -142,6 +181,20 @@ queue_scan_result_t queue_scan_next(queue_t *queue, ranges_t *unscanned, const q
             return QUEUE_SCAN_FOUND;
     }
     return QUEUE_SCAN_ENDED;
+}
+
+bool queue_scan_put_off_sweeps(queue_t *queue)
+{
+    engine_t *engine = queue->engine;
+    if (queue->policy.on_expiry != ON_EXPIRY_DEAD_LETTER || !queue->subscription || queue->count == 0 ||
+        engine->writes.free_space > write_batch_unsynced_bytes(engine))
+        return false;
+    /* If no dead letter is left to consume, making more is the only way in which space can come back. */
+    const queue_t *dead_letters = queue_find(engine, engine->backlog->last_dead_letter_queue);
+    if (!dead_letters || dead_letters->count == 0)
+        return false;
+    schedule_sweep_soon(queue);
+    return true;
 }
 
 void queue_scan_recheck(queue_t *queue)

@@ -43,6 +43,11 @@ static inline void queue_scan_pass(ranges_t *unscanned, page_slice_t slice)
     ranges_remove(unscanned, page_slice_position(slice), page_slice_position(slice) + slice.count);
 }
 
+/*
+ * A subscription's dead letters are copies of messages that it may share with many others, so they take new space.
+ * Returns true if its sweeps for expired messages must wait for the disk. The queue is then woken later.
+ */
+bool queue_scan_put_off_sweeps(queue_t *queue);
 /* Remove the messages in `to_recheck` that have expired or reached max_deliveries. */
 void queue_scan_recheck(queue_t *queue);
 

@@ -197,6 +197,11 @@ void schedule_note_cached(queue_t *queue, const page_t *page)
                      sweep_cache);
 }
 
+void schedule_sweep_soon(queue_t *queue)
+{
+    timer_set_by(&queue->engine->timers, &queue->expiry_timer, queue->engine->now_ms + SWEEP_INTERVAL_MS, sweep_cache);
+}
+
 void schedule_note_paged(engine_t *engine, const page_t *page)
 {
     engine_timer_t *timer = &engine->backlog->schedule.due_timer;

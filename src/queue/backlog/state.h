@@ -73,6 +73,7 @@ typedef struct backlog_state {
 
     uint64_t last_shared_id; /* See shared_body.h. */
     open_put_t open_put;
+    uint64_t last_dead_letter_queue; /* This numbers the queue that got a subscription's dead letter last. */
 } backlog_state_t;
 
 backlog_state_t *backlog_state_new(engine_t *engine, const backlog_hooks_t *hooks);

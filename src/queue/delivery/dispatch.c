@@ -249,8 +249,10 @@ void dispatch_set_paused(queue_t *queue, bool is_paused)
 
 void dispatch_queue(queue_t *queue)
 {
-    queue_scan_recheck(queue);
-    max_age_review(queue);
+    if (!queue_scan_put_off_sweeps(queue)) {
+        queue_scan_recheck(queue);
+        max_age_review(queue);
+    }
     if (replacement_work(queue) && jobs_work(queue) && overflow_drop_oldest(queue))
         queue->ops->work(queue);
 }
