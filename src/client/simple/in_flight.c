@@ -179,7 +179,8 @@ static zjms_err_t receive_replies(in_flight_t *self)
     self->waits_until_ms = until_ms;
     pthread_mutex_unlock(&self->mutex);
     /* With no time at all it would ask the dispatcher, which may be slow to answer. */
-    zjms_consumer_wait(consumer, until_ms == NEVER ? ZJMS_FOREVER : MAX(time_left_ms(until_ms), 1));
+    int64_t left_ms = time_left_ms(until_ms);
+    zjms_consumer_wait(consumer, until_ms == NEVER ? ZJMS_FOREVER : MAX(left_ms, 1));
     pthread_mutex_lock(&self->mutex);
     self->waits_until_ms = 0;
     for (int count = 0; count < MOST_REPLIES_AT_ONCE; count++) {
