@@ -299,6 +299,7 @@ void engine_set_time(engine_t *self, int64_t now_ms, int64_t wall_ms)
 void engine_work(engine_t *self)
 {
     self->work_budget = WORK_BUDGET;
+    self->delivery->keys_read = 0;
     timers_fire(&self->timers, self->now_ms);
     on_sync_run(self);
     for (unsigned preloaded = 0; self->work_budget > 0 && !list_is_empty(&self->backlog->awake_queues); preloaded--) {

@@ -57,12 +57,11 @@ uint64_t sort_key_of(slice_t identifier, const selector_input_t *input)
     return key_of(&value);
 }
 
-/* Where a number falls among the keys of one type. Those in `near` may equal it. Unless it is exact, they may differ.
- */
+/* Where a number falls among the keys of one type. */
 typedef struct {
-    range_t all;
-    range_t near;
-    bool is_exact;
+    range_t all;   /* the keys of that type */
+    range_t near;  /* the keys of the values that may equal the number */
+    bool is_exact; /* all of those values do equal it; otherwise some may be less or greater */
 } place_t;
 
 static place_t place_among_doubles(const zjms_value_t *number)

@@ -223,6 +223,14 @@ static void send_to_lanes(peer_t *sender)
     }
 }
 
+static unsigned count_rounds(engine_t *engine)
+{
+    unsigned rounds = 0;
+    for (; !list_is_empty(&engine->backlog->awake_queues); rounds++)
+        engine_work(engine);
+    return rounds;
+}
+
 /* A round of work looks at about 16,000 messages, so it would take 70 if each consumer looked at all of them. */
 TEST_EACH(consumers_with_ranges_look_only_at_their_own_messages, 2)
 {
@@ -239,10 +247,27 @@ TEST_EACH(consumers_with_ranges_look_only_at_their_own_messages, 2)
     if (!is_backlog)
         send_to_lanes(peer);
 
-    unsigned rounds = 0;
-    for (; !list_is_empty(&engine->backlog->awake_queues); rounds++)
-        engine_work(engine);
+    unsigned rounds = count_rounds(engine);
 
     ck_assert_uint_le(rounds, 3);
     ck_assert_uint_eq(queue_named(engine, slice_of("queue:q"))->held, DEPTH);
+}
+
+/* Each message must be searched for each name. That is 300,000 searches, which are too many for one round. */
+TEST(selectors_that_each_name_another_property_do_not_hold_up_the_engine)
+{
+    enum { NAMES = 50 };
+    peer_t *peer = begin();
+    engine_t *engine = script->world->nodes->engine;
+    engine->config.max_memory = 256 * MIB;
+    for (unsigned lane = 0; lane <= NAMES; lane++) {
+        open_consumer(peer, 1 + lane, lane == NAMES ? "v < 10" : test_format("for_%u", lane));
+        peer_tell(peer, VERB_PULL, "%u 0", 1 + lane);
+    }
+    send_to_lanes(peer);
+
+    unsigned rounds = count_rounds(engine);
+
+    ck_assert_uint_ge(rounds, 4);
+    ck_assert_uint_gt(queue_named(engine, slice_of("queue:q"))->held, 0);
 }

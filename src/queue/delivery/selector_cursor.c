@@ -7,6 +7,8 @@ enum {
     SHARED_RIVALS = 16,
     /* When each message is within more bounds than this, it is cheaper to offer whole batches to every cursor. */
     OFFERS_PER_MESSAGE = 8,
+    /* An offer cannot pause. Past this, the cursors find their own messages, within the work budget. */
+    KEYS_PER_ROUND = 1 << 17,
 };
 
 /* An index has the cursors that rely on a bound of one identifier. */
@@ -165,7 +167,8 @@ static void offer_through(cursor_index_t *index, queue_t *queue, uint64_t from, 
     uint64_t allowance = index->cursor_count;
     uint64_t offers = 0;
     uint64_t position = from;
-    while (position < to && offers <= allowance) {
+    uint32_t *keys_read = &queue->engine->delivery->keys_read;
+    while (position < to && offers <= allowance && *keys_read < KEYS_PER_ROUND) {
         const page_t *page = backlog_page_from(queue, position);
         if (!page || page->position > position)
             break;
@@ -174,6 +177,7 @@ static void offer_through(cursor_index_t *index, queue_t *queue, uint64_t from, 
             selector_input_t input = page_input(page, (uint32_t)(position - page->position), &encoded);
             offers += range_index_find(&index->bounds, sort_key_of(identifier, &input), offer_one, &position);
             allowance += OFFERS_PER_MESSAGE;
+            ++*keys_read;
         }
     }
     if (position < to)

@@ -55,6 +55,7 @@ typedef struct delivery_state {
     list_t watched_consumers;
     engine_timer_t watch_timer;
     uint32_t watched_count; /* So many were polled the last time. */
+    uint32_t keys_read;     /* So many sort keys were read to offer messages since the engine's round of work began. */
     uint64_t range_count;
     uint64_t job_count;
     list_t idle_groups;
