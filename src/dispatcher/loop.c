@@ -144,13 +144,14 @@ static void advance_phase(loop_t *self)
     dispatcher_t *dispatcher = self->dispatcher;
     if (dispatcher->wants_restart)
         begin_stop(self);
-    bool has_stored = engine_is_synced(dispatcher->engine, dispatcher->start_batch);
+    bool is_start_synced = engine_is_synced(dispatcher->engine, dispatcher->start_batch);
     /* A new store that fails its first write ends the start, with that error. */
-    if (self->phase == PHASE_STARTING && !has_stored && dispatcher->storage.pause_ms > 0) {
+    if (self->phase == PHASE_STARTING && !is_start_synced && dispatcher->storage.pause_ms > 0) {
         begin_stop(self);
         self->give_up_ms = dispatcher->now_ms;
     }
-    if (self->phase == PHASE_STARTING && has_stored && naming_has_started(dispatcher->naming) && has_joined(self)) {
+    if (self->phase == PHASE_STARTING && is_start_synced && naming_has_started(dispatcher->naming) &&
+        has_joined(self)) {
         self->phase = PHASE_SERVING;
         self->give_up_ms = NEVER;
         log_info("ready: host %s, home %s, process %d", dispatcher->label, dispatcher->home->path, (int)getpid());

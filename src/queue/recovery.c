@@ -179,7 +179,7 @@ void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_
         network_consumer_restore(consumer);
     if (is_closed)
         consumer_release(consumer);
-    else
+    else if (!delivery_log->is_cancelled)
         subscription_await(consumer, queue_find(self, delivery_log->queue));
 }
 

@@ -64,6 +64,7 @@ typedef struct {
     /* 0 while `entries` is used; otherwise the entries' offset in the extension plus log2 of their capacity. */
     _Atomic uint64_t area;
     uid128_t subscription; /* the id of the subscription that `queue` holds, or none */
+    uint32_t is_cancelled; /* the consumer is closed, and the log stays only for the messages that it holds */
 } delivery_log_t;
 
 _Static_assert(sizeof(delivery_log_t) == 32768, "running clients and stored delivery logs depend on the layout");

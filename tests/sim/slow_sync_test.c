@@ -1,4 +1,5 @@
 /* Which replies wait for a sync, and what a crash does to those that did not. */
+#include "queue/binding/subscription.h"
 #include "sim/script.h"
 #include "support/test.h"
 
@@ -14,11 +15,16 @@ static void destroy_script(void *object)
     script_destroy(object);
 }
 
-static void begin(void)
+static void begin_with_new_store(void)
 {
     script = script_new(1);
     test_defer(destroy_script, script);
     node = &script->world->nodes[0];
+}
+
+static void begin(void)
+{
+    begin_with_new_store();
     script_run(script, 0);
 }
 
@@ -148,6 +154,40 @@ TEST_EACH(a_commit_waits_if_a_message_is_persistent_or_its_outcome_can_be_asked_
     uint64_t commit = sender->request;
     script_restart(script, 0);
     ck_assert(!is_reported_done(commit));
+}
+
+/* A crash before then discards the commit log, as a power cut would. */
+TEST(a_commit_waits_for_the_first_sync_of_a_new_store)
+{
+    begin_with_new_store();
+    node->is_disk_stalled = true;
+    peer_t *sender = script_connect(script, 0, 0, NULL);
+    send_to_queue(sender, 1, false, "a");
+
+    assert_err(script_ask(script, sender, VERB_COMMIT, "0 1 []"), ZJMS_ETIMEDOUT);
+
+    node->is_disk_stalled = false;
+    assert_ok(script_await(script, sender));
+}
+
+/* If it came back, it could take the name from a new one, and that one's consumers would miss messages. */
+TEST_EACH(a_crash_brings_back_a_shared_subscription_only_for_a_consumer_that_was_open, 2)
+{
+    bool is_closed = _i == 0;
+    begin();
+    peer_t *sharer = script_connect(script, 0, 0, NULL);
+    const char *source = test_format("'topic:t' nil ['s' %d false]", SUBSCRIPTION_SHARED);
+    assert_ok(script_consume(script, sharer, CONSUME_CLIENT, source));
+    assert_ok(script_send(script, script_connect(script, 1, 0, NULL), "topic:t", "ab"));
+    ck_assert_str_eq(script_take(script, sharer, 1), "a");
+    stall();
+    if (is_closed)
+        assert_ok(script_ask(script, sharer, VERB_CANCEL, "1"));
+
+    script_restart(script, 0);
+    script_run(script, 0);
+
+    ck_assert_int_eq(subscription_find(node->engine, &(subscription_key_t){.name = (char[]){"s"}}) == NULL, is_closed);
 }
 
 TEST(a_listing_gives_up_on_the_ages_of_messages_that_are_only_in_a_stuck_store)

@@ -4,6 +4,7 @@
 #include "queue/binding/coverage.h"
 #include "queue/binding/ownership.h"
 #include "queue/binding/state.h"
+#include "queue/core/write_batch.h"
 #include "queue/delivery/connection.h"
 #include "queue/delivery/consumer.h"
 #include "queue/delivery/prefetch.h"
@@ -292,7 +293,7 @@ void engine_restore_subscription(engine_t *self, const announcement_t *announcem
         return;
     queue_t *queue = NULL;
     LIST_EACH (consumer_t, consumer, &self->delivery->consumers, link) {
-        if (!uid_equals(consumer->delivery_log->subscription, id))
+        if (consumer->delivery_log->is_cancelled || !uid_equals(consumer->delivery_log->subscription, id))
             continue;
         if (!queue) {
             queue = queue_new(self, slice_of(announcement->name), ROLE_LOCAL);
@@ -405,9 +406,9 @@ void subscription_describe(const queue_t *queue, announcement_t *announcement)
     definition_describe(&self->definition, announcement);
     announcement->is_pending = self->is_pending;
     announcement->has_late_hosts = !barrier_is_complete(&self->barrier);
-    /* Other hosts and standbys learn only of what is stored. */
+    /* Other hosts learn only of what is stored. */
     announcement->needs_no_sync = !self->definition.key.is_durable && !self->is_pending &&
-                                  !self->engine->config.has_other_homes && !has_other_hosts(self->engine);
+                                  engine_can_rely_on_logs(self->engine) && !has_other_hosts(self->engine);
 }
 
 const char *subscription_queue_name(engine_t *engine, const subscription_key_t *key)

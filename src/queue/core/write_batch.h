@@ -53,6 +53,15 @@ buffer_t *on_next_sync(engine_t *engine, on_sync_fn *callback, slice_t args);
 void on_sync_run(engine_t *engine);
 int64_t write_batch_deadline(const engine_t *engine);
 
+/*
+ * Return whether the next start would read the delivery logs and commit logs if this dispatcher crashed now. A standby
+ * does not have them, and they are discarded if a new store has yet to sync its first write batch.
+ */
+static inline bool engine_can_rely_on_logs(const engine_t *engine)
+{
+    return !engine->config.has_other_homes && engine->writes.synced > 0;
+}
+
 /* Return when the store was given the write batch that it is busy with, or the present time if it has none. */
 static inline int64_t write_batch_busy_since_ms(const engine_t *engine)
 {

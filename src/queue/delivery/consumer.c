@@ -193,6 +193,8 @@ void consumer_note_settling_all(consumer_t *self, const delivery_ranges_t *range
 
 void consumer_cancel(consumer_t *self)
 {
+    if (self->delivery_log)
+        self->delivery_log->is_cancelled = true;
     self->is_cancelled = true;
     self->is_restored = false;
 }

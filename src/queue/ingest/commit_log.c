@@ -1,5 +1,6 @@
 #include "queue/ingest/commit_log.h"
 
+#include "queue/core/write_batch.h"
 #include "queue/ingest/state.h"
 
 static bool create(connection_t *connection)
@@ -21,8 +22,8 @@ static bool create(connection_t *connection)
 bool commit_log_add(connection_t *connection, uint64_t request, uint64_t answered)
 {
     const commit_log_t *self = &connection->ingest->commit_log;
-    /* These clients may outlive this machine, or ask another one. */
-    if (connection->is_network || connection->engine->config.has_other_homes || (!self->file && !create(connection)))
+    /* A network client may outlive this machine. */
+    if (connection->is_network || !engine_can_rely_on_logs(connection->engine) || (!self->file && !create(connection)))
         return false;
     for (delivery_log_entry_t *entry = self->file->entries; entry < self->file->entries + DELIVERY_LOG_ENTRIES;
          entry++) {
