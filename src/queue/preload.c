@@ -1,12 +1,11 @@
 #include "queue/preload.h"
 
-#include "queue/backlog/queue.h"
+#include "queue/backlog/backlog.h"
 #include "queue/cluster/state.h"
 #include "queue/delivery/consumer.h"
 #include "queue/delivery/selector_cursor.h"
 
-/* Fewer queues than QUEUES_LEAST stay in the cache anyway. */
-enum { GROUP_SIZE = 16, QUEUES_LEAST = 128, PAGE_BYTES = 512 };
+enum { GROUP_SIZE = 16, PAGE_BYTES = 512, OLD_PAGES = 3 };
 
 /* GCC drops the calls to a function that does nothing but prefetch, unless it is inlined first. */
 #define PRELOADER static inline __attribute__((always_inline)) void
@@ -27,14 +26,16 @@ PRELOADER preload_front(const deque_t *deque, size_t element_size)
 PRELOADER preload_queue_parts(const chain_t *chain)
 {
     const queue_t *queue = chain->queue;
-    memory_preload(queue->delivery, offsetof(queue_delivery_t, group_owners));
+    memory_preload(queue->delivery, offsetof(queue_delivery_t, redeliveries));
     memory_preload(&queue->cluster->has_unacked_location_news,
                    sizeof *queue->cluster - offsetof(queue_cluster_t, has_unacked_location_news));
     preload_front(&queue->busy.list, sizeof(range_t));
     preload_front(chain->pages, sizeof(page_t *));
+    if (chain->pages->count > 0 && chain->pages->block_bits == 0)
+        __builtin_prefetch(DEQUE_AT(page_t *, chain->pages, chain->pages->count - 1));
 }
 
-/* The oldest page is likely to be settled, and the newest to be delivered. */
+/* The oldest pages are likely to be settled, and the newest to be delivered. */
 PRELOADER preload_cursor_and_pages(chain_t *chain)
 {
     chain->cursor = LIST_FRONT(&chain->queue->delivery->cursors, selector_cursor_t, link);
@@ -43,8 +44,8 @@ PRELOADER preload_cursor_and_pages(chain_t *chain)
     memory_preload(chain->cursor, offsetof(selector_cursor_t, candidates));
     if (chain->pages->count > 0)
         memory_preload(*DEQUE_AT(page_t *, chain->pages, chain->pages->count - 1), PAGE_BYTES);
-    if (chain->pages->count > 1)
-        memory_preload(*DEQUE_AT(page_t *, chain->pages, 0), sizeof(page_t) + sizeof(uint64_t));
+    for (uint32_t i = 0; i < OLD_PAGES && i + 1 < chain->pages->count; i++)
+        page_preload(*DEQUE_AT(page_t *, chain->pages, i));
 }
 
 PRELOADER preload_consumer(chain_t *chain)
@@ -68,7 +69,7 @@ PRELOADER preload_consumer_parts(const consumer_t *consumer)
 
 unsigned preload_awake_queues(engine_t *engine)
 {
-    if (engine->backlog->queues_by_name.count < QUEUES_LEAST)
+    if (!queues_are_many(engine))
         return UINT_MAX;
     chain_t chains[GROUP_SIZE];
     unsigned count = 0;

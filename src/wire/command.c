@@ -8,6 +8,7 @@ bool command_scan(scan_t *frame, command_t *command)
     command->verb = scan_uint(frame);
     command->request = scan_uint(frame);
     command->fields = scan_of(scan_skip(frame, field_count));
+    command->following = scan_rest(frame);
     return !frame->failed;
 }
 

@@ -140,7 +140,8 @@ typedef enum {
 typedef struct {
     uint64_t verb;
     uint64_t request;
-    scan_t fields; /* covers this command alone, so reading a field that is missing fails */
+    scan_t fields;     /* covers this command alone, so reading a field that is missing fails */
+    slice_t following; /* the rest of its frame, or absent; only a hint of what comes next */
 } command_t;
 
 /* Split the next command off a frame. */

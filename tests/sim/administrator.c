@@ -5,7 +5,7 @@ enum { RECENT_MESSAGES = 30 };
 
 static void give(node_t *node, client_t *client, uint64_t verb, buffer_t *fields)
 {
-    node_give(node, client, &(command_t){verb, 1, scan_of(buffer_slice(fields))});
+    node_give(node, client, &(command_t){.verb = verb, .request = 1, .fields = scan_of(buffer_slice(fields))});
     buffer_free(fields);
 }
 

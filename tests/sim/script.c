@@ -207,7 +207,7 @@ void peer_kill(peer_t *self)
 void peer_give(peer_t *self, uint64_t verb, uint64_t request, slice_t fields)
 {
     self->is_answered = false;
-    node_give(self->node, self->client, &(command_t){verb, request, scan_of(fields)});
+    node_give(self->node, self->client, &(command_t){.verb = verb, .request = request, .fields = scan_of(fields)});
 }
 
 void peer_tell(peer_t *self, unsigned verb, const char *format, ...)

@@ -298,7 +298,7 @@ static void pass_to_engine(const waiting_request_t *request)
     pack_uint(&fields, request->needed);
     pack_int(&fields, request->deadline_ms == NEVER ? ZJMS_FOREVER : MAX(request->deadline_ms - relay->now_ms, 0));
     buffer_append(&fields, request->later_fields.data, request->later_fields.size);
-    command_t command = {VERB_CREDIT, request->request, scan_of(buffer_slice(&fields))};
+    command_t command = {.verb = VERB_CREDIT, .request = request->request, .fields = scan_of(buffer_slice(&fields))};
     engine_command(relay->config.engine, request->link->client, &command);
     buffer_free(&fields);
 }

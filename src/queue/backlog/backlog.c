@@ -8,6 +8,8 @@
 /* Settled ranges are merged before they are stored, unless there are more than this. */
 enum { GONE_RANGES_MOST = 256 };
 
+enum { PRELOAD_DISTANCE = 4 };
+
 /* A load is a read in progress. Its rows will lack later changes, so those are noted here and applied on arrival. */
 struct load {
     uint64_t from;
@@ -64,7 +66,12 @@ static uint32_t first_ending_after(level_t *level, uint64_t position)
 page_t *backlog_page_from(queue_t *queue, uint64_t position)
 {
     level_t *level = &queue->levels[position_level(position)];
-    return page_at(&level->pages, first_ending_after(level, position));
+    uint32_t index = first_ending_after(level, position);
+    /* Callers go through the pages in order, and in a long backlog each has left the CPU's cache. */
+    const page_t *later = page_at(&level->pages, index + PRELOAD_DISTANCE);
+    if (later)
+        page_preload(later);
+    return page_at(&level->pages, index);
 }
 
 static void cache_add(queue_t *queue, page_t *page)

@@ -32,6 +32,12 @@ void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persis
 /* Add to `set` every position that consumers may see. `delayed_too` includes those of LEVEL_DELAYED. */
 void backlog_add_offered(const queue_t *queue, ranges_t *set, bool delayed_too);
 
+/* Ask the CPU to cache the page's own fields and its first marks. */
+static inline __attribute__((always_inline)) void page_preload(const page_t *page)
+{
+    memory_preload(page, sizeof *page + sizeof(uint64_t) + sizeof *page->marks);
+}
+
 /* Return the cached page that has `position`, or else the next one in its priority level, or else NULL. */
 page_t *backlog_page_from(queue_t *queue, uint64_t position);
 /*

@@ -20,9 +20,11 @@ static void set_newest(engine_t *engine, slice_t name, queue_t *newest)
         abort();
 }
 
-void queue_preload_for(engine_t *engine, const batch_t *batch)
+void queue_preload_for(engine_t *engine, const batch_t *batch, slice_t next)
 {
     const key_table_t *table = &engine->backlog->queues_by_name;
+    if (next.data)
+        __builtin_prefetch(key_table_first_slot(table, key_table_hash(table, next)));
     const queue_t *self = key_table_guess(table, key_table_hash(table, batch->envelope.destination));
     if (!self)
         return;

@@ -188,8 +188,16 @@ static inline __attribute__((always_inline)) void queue_preload(const queue_t *s
     memory_preload(&self->levels[level], sizeof(level_t));
 }
 
-/* Do the same for the queue that the batch is sent to, if there is one. */
-void queue_preload_for(engine_t *engine, const batch_t *batch);
+/* Do the same for the queue that the batch is sent to, and prepare to find the one named `next`, which may be absent.
+ */
+void queue_preload_for(engine_t *engine, const batch_t *batch, slice_t next);
+
+/* Return whether preloading is worth its cost. Fewer queues stay in the CPU's cache anyway. */
+static inline bool queues_are_many(const engine_t *engine)
+{
+    enum { MANY = 128 };
+    return engine->backlog->queues_by_name.count >= MANY;
+}
 
 /* Return the local queue of that name, or NULL. */
 static inline queue_t *queue_named(engine_t *engine, slice_t name)

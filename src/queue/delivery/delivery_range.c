@@ -112,13 +112,14 @@ void delivery_ranges_push(engine_t *engine, delivery_ranges_t *self, delivery_ra
 delivery_range_t delivery_ranges_pop(engine_t *engine, delivery_ranges_t *self, uint64_t most)
 {
     delivery_range_t *first = delivery_ranges_at(self, 0);
-    delivery_range_t range = delivery_range_split(first, (uint32_t)MIN(most, first->count));
-    if (first->count == 0) {
-        DEQUE_ERASE(delivery_range_t, &self->list, 0, 1);
-        engine->delivery->range_count--;
-    }
-    self->count -= range.count;
-    self->bytes -= (uint64_t)range.count * range.mean_size;
+    uint32_t count = (uint32_t)MIN(most, first->count);
+    self->count -= count;
+    self->bytes -= (uint64_t)count * first->mean_size;
+    if (count < first->count)
+        return delivery_range_split(first, count);
+    delivery_range_t range = *first;
+    DEQUE_ERASE(delivery_range_t, &self->list, 0, 1);
+    engine->delivery->range_count--;
     return range;
 }
 

@@ -73,20 +73,22 @@ typedef struct queue_delivery {
     list_t awake_cursors;
     list_t indexes;
     list_t jobs;
+    struct replacement *replacement; /* This is NULL unless it has a last_value_key and messages. */
 
     uint32_t awaited_consumers; /* See network_consumer_restore. */
 
+    zhashx_t *groups;
+    uint64_t redelivery_count;
+
+    /* Each message uses the fields above. It seldom needs those below. */
     list_t redeliveries;
     deque_t redeliveries_by_position;
-    uint64_t redelivery_count;
     uint64_t redelivery_messages; /* This counts the messages in `redeliveries`. */
 
-    zhashx_t *groups;
     list_t group_owners;
-    ranges_t blocked;                /* These positions wait for a message group to become free. */
-    bool are_groups_frozen;          /* No consumer is given a message group that has no owner. */
-    uint64_t replaced;               /* This counts the messages that a newer one with their key has replaced. */
-    struct replacement *replacement; /* This is NULL unless it has a last_value_key and messages. */
+    ranges_t blocked;       /* These positions wait for a message group to become free. */
+    bool are_groups_frozen; /* No consumer is given a message group that has no owner. */
+    uint64_t replaced;      /* This counts the messages that a newer one with their key has replaced. */
 } queue_delivery_t;
 
 queue_delivery_t *queue_delivery_new(void);

@@ -139,6 +139,20 @@ static void publish_live(const client_t *client, const batch_t *batch)
         client->on_publish(client->relay_link, batch);
 }
 
+/* Return where the next command sends to, or an absent slice if it is no send. */
+static slice_t destination_of_next(const command_t *command)
+{
+    scan_t next = scan_of(command->following);
+    scan_array(&next);
+    if (scan_uint(&next) != VERB_SEND)
+        return (slice_t){0};
+    /* These are its number, the oldest request and the transaction. */
+    for (int i = 0; i < 3; i++)
+        scan_uint(&next);
+    scan_array(&next);
+    return scan_str(&next);
+}
+
 zjms_err_t handle_send(client_t *client, command_t *command)
 {
     connection_t *connection = client->connection;
@@ -147,7 +161,8 @@ zjms_err_t handle_send(client_t *client, command_t *command)
     batch_t batch;
     if (!batch_scan(&command->fields, &batch))
         return error_malformed();
-    queue_preload_for(client->engine, &batch);
+    if (queues_are_many(client->engine))
+        queue_preload_for(client->engine, &batch, destination_of_next(command));
     batch.envelope.user = slice_of(user_name(client->user));
     if (connection_has_done(connection, command->request, oldest_request))
         return confirm_when_synced(client, command);
