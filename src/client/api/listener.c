@@ -10,8 +10,6 @@
  */
 enum { RETRY_WITHOUT_MEMORY_MS = 10, FEW_LISTENERS = 16 };
 
-enum { PRELOAD_DISTANCE = 5 };
-
 /*
  * Mark up to `most` consumers as not waiting. Each becomes runnable, so that it is marked as waiting again when it next
  * finds no message.
@@ -63,29 +61,10 @@ static reactor_socket_t *socket_to_read(zjms_session_t *session)
     return NULL;
 }
 
-/* Return the delivery log of a consumer that will be served soon, or NULL. */
-static const delivery_log_t *upcoming_log(zjms_session_t *session)
-{
-    unsigned place = 0;
-    LIST_EACH (const zjms_consumer_t, consumer, &session->runnable, runnable) {
-        if (place++ < PRELOAD_DISTANCE)
-            continue;
-        const queue_source_t *queue_source = queue_source_of(consumer->source);
-        return queue_source ? queue_source->delivery_log : NULL;
-    }
-    return NULL;
-}
-
 static zjms_err_t take_next(zjms_session_t *session, zjms_consumer_t **consumer_p, zjms_message_t **message_p)
 {
     for (zjms_consumer_t *consumer; (consumer = LIST_FRONT(&session->runnable, zjms_consumer_t, runnable));) {
         *consumer_p = consumer;
-        /* Each delivery log is a page of its own, so among many consumers it is far from the CPU. */
-        const delivery_log_t *next_log = upcoming_log(session);
-        if (next_log) {
-            __builtin_prefetch(&next_log->turn, true);
-            __builtin_prefetch(&next_log->flow_request_at);
-        }
         queue_source_t *queue_source = queue_source_of(consumer->source);
         if (queue_source && !list_is_empty(&queue_source->buffered))
             queue_source_set_waiting(queue_source, false);
