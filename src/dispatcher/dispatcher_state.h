@@ -40,6 +40,7 @@ typedef struct dispatcher {
     bool has_new_store;   /* this incarnation has made it */
     uint64_t start_batch; /* the write batch that has this incarnation's KEY_START, or 0 */
     spent_logs_t spent_logs;
+    unsigned removals_in_tick; /* of local delivery logs; after the first few, they join `spent_logs` */
     engine_t *engine;
     catalog_t *catalog; /* until the directory's actor takes it */
     naming_t *naming;

@@ -13,6 +13,7 @@
 #include "wire/cluster_command.h"
 
 enum { WARNINGS_PER_WINDOW = 20, WARNING_WINDOW_MS = 1000, LONGEST_REAP_PAUSE_MS = 250, REMOVAL_STEP_MS = 2 };
+enum { PROMPT_REMOVALS_PER_TICK = 8 };
 
 static buffer_t *find_send_buffer(void *user __attribute__((unused)), void *peer)
 {
@@ -40,7 +41,7 @@ static zjms_err_t make_delivery_log(void *user, const char *name, delivery_log_t
 static void destroy_delivery_log(void *user, const char *name, delivery_log_t *delivery_log)
 {
     dispatcher_t *self = user;
-    if (delivery_log->is_network) {
+    if (delivery_log->is_network || ++self->removals_in_tick > PROMPT_REMOVALS_PER_TICK) {
         spent_logs_add(&self->spent_logs, name, delivery_log);
         return;
     }
@@ -367,6 +368,7 @@ int64_t driver_tick(dispatcher_t *self)
     int64_t summary_ms = self->warnings_in_window > WARNINGS_PER_WINDOW ? self->warning_window_ends_ms : NEVER;
     int64_t network_ms = self->network ? network_tick(self->network, self->now_ms) : NEVER;
     summary_ms = MIN(summary_ms, network_ms);
+    self->removals_in_tick = 0;
     if (spent_logs_remove(&self->spent_logs, self->home, REMOVAL_STEP_MS))
         return self->now_ms;
     return MIN(MIN(self->reap_ms, self->allocator.deadline_ms), MIN(summary_ms, self->home_watch.repair_ms));

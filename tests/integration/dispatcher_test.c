@@ -8,6 +8,7 @@
 
 #include "support/faults.h"
 #include "support/home.h"
+#include "support/jms.h"
 #include "support/relay.h"
 
 static bool exists(const char *path)
@@ -272,6 +273,25 @@ TEST(ledgers_from_another_boot_are_not_believed)
     test_dispatcher_start(home);
     ck_assert_str_eq(output_of("ls home/ledgers"), "");
     ck_assert_str_eq(output_of("cut -d ' ' -f 1,2 home/ledgers/.boot"), marker);
+    expect_service();
+}
+
+TEST(the_delivery_logs_of_many_consumers_that_end_together_are_all_removed)
+{
+    test_home_start(NULL);
+    zjms_connection_t *connection;
+    zjms_factory_t *factory;
+    assert_ok(zjms_factory_new(NULL, &factory));
+    assert_ok(zjms_connection_new(factory, &connection));
+    zjms_factory_destroy(&factory);
+    zjms_session_t *session = open_session(connection, ZJMS_AUTO_ACKNOWLEDGE);
+    for (int i = 0; i < 40; i++)
+        open_consumer(session, queue_named("q"), NULL);
+    ck_assert_str_ne(output_of("ls home/ledgers"), "");
+
+    zjms_connection_destroy(&connection);
+
+    WAIT_UNTIL(strcmp(output_of("ls home/ledgers"), "") == 0);
     expect_service();
 }
 

@@ -1,5 +1,5 @@
 /*
- * The delivery logs of network consumers that have ended. Thousands may end at once, and removing a file is slow, so
+ * The delivery logs of consumers that have ended. Thousands may end at once, and removing a file is slow, so
  * they are removed a few at a time between other work. All zeros is an empty set.
  */
 #ifndef DISPATCHER_STORAGE_SPENT_LOGS_H
