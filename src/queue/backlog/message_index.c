@@ -9,8 +9,7 @@ enum {
     SPAN_WORDS = SPAN_MOST / WORD_BITS,
     PROPERTY_BYTES_MOST = 4 << 20, /* This bounds the time that building a segment takes. */
     INDEXES_MOST = 8,
-    SHARED_PART = 16, /* Many scanners that each want this part of a segment do better without it. */
-    GONE_PART = 16,   /* A search that meets this part of a segment's entries gone clears them all out. */
+    GONE_PART = 16, /* A search that meets this part of a segment's entries gone clears them all out. */
     ALLOCATOR_OVERHEAD = 32,
 };
 
@@ -52,11 +51,12 @@ static void flip_bit(uint64_t *bits, size_t offset)
     bits[offset / WORD_BITS] ^= UINT64_C(1) << offset % WORD_BITS;
 }
 
-/* Return the first offset from `from` on whose bit is `wanted`, or else `to`. */
-static size_t next_bit(const uint64_t *bits, size_t from, size_t to, bool wanted)
+/* Return the first offset from `from` on that is set in both `bits` and `mask`, or that is not, or else `to`. */
+static size_t next_bit(const uint64_t *bits, const uint64_t *mask, size_t from, size_t to, bool is_set)
 {
     for (; from < to; from = (from | (WORD_BITS - 1)) + 1) {
-        uint64_t word = (wanted ? bits[from / WORD_BITS] : ~bits[from / WORD_BITS]) >> from % WORD_BITS;
+        uint64_t word = bits[from / WORD_BITS] & mask[from / WORD_BITS];
+        word = (is_set ? word : ~word) >> from % WORD_BITS;
         if (word)
             return MIN(from + (size_t)__builtin_ctzll(word), to);
     }
@@ -194,22 +194,33 @@ static void segment_add(queue_t *queue, message_index_t *index, slice_t identifi
     }
 }
 
+static message_index_t *index_of(queue_t *queue, slice_t identifier)
+{
+    LIST_EACH (message_index_t, index, &queue->message_indexes, link)
+        if (slice_is(identifier, index->identifier))
+            return index;
+    return NULL;
+}
+
+static bool has_most_indexes(const queue_t *queue)
+{
+    unsigned count = 0;
+    for (const list_t *link = queue->message_indexes.next; link != &queue->message_indexes; link = link->next)
+        count++;
+    return count == INDEXES_MOST;
+}
+
 /* Find or build the segment that has the position, or return NULL. */
 static segment_t *segment_for(queue_t *queue, slice_t identifier, uint64_t position)
 {
-    message_index_t *index = NULL;
-    unsigned index_count = 0;
-    LIST_EACH (message_index_t, each, &queue->message_indexes, link) {
-        index = slice_is(identifier, each->identifier) ? each : index;
-        index_count++;
-    }
+    message_index_t *index = index_of(queue, identifier);
     uint32_t at = first_ending_after(index, position);
     segment_t *next = segment_at(index, at);
     if (next && next->span.from <= position)
         return next;
     const page_t *page = backlog_page_from(queue, position);
     if (!page || page->position > position || page->marks[position - page->position] == MARK_GONE ||
-        (!index && index_count == INDEXES_MOST))
+        (!index && has_most_indexes(queue)))
         return NULL;
     uint64_t end = MIN(queue->levels[position_level(position)].offered, next ? next->span.from : UINT64_MAX);
     segment_t *self = segment_new(queue, identifier, (range_t){position, MIN(end, position + SPAN_MOST)});
@@ -243,13 +254,11 @@ static uint32_t first_entry_from(const segment_t *self, uint32_t first, uint64_t
 static uint32_t search(candidates_t *self, segment_t *segment)
 {
     const ranges_t *keys = &self->bound->keys;
-    uint32_t most = self->is_shared ? MAX(segment->live / SHARED_PART, SPAN_LEAST) : segment->live;
     uint32_t found = 0;
     uint32_t seen = 0;
-    for (uint32_t i = 0, at = 0; i < ranges_count(keys) && found <= most; i++) {
+    for (uint32_t i = 0, at = 0; i < ranges_count(keys); i++) {
         at = first_entry_from(segment, at, ranges_at(keys, i).from);
-        for (uint64_t to = ranges_at(keys, i).to; at < segment->count && segment->keys[at] < to && found <= most;
-             at++) {
+        for (uint64_t to = ranges_at(keys, i).to; at < segment->count && segment->keys[at] < to; at++) {
             seen++;
             if (!has_bit(segment->live_bits, segment->offsets[at]))
                 continue;
@@ -261,10 +270,19 @@ static uint32_t search(candidates_t *self, segment_t *segment)
         }
     }
     self->span = segment->span;
-    self->kind = found == 0 ? CANDIDATES_NONE : found <= most ? CANDIDATES_SOME : CANDIDATES_ALL;
+    self->has_any = found > 0;
     if (seen - found > segment->count / GONE_PART)
         drop_gone_entries(segment);
     return seen;
+}
+
+/* Return the bits of the span's messages that no other scanner is known to have removed. */
+static const uint64_t *remaining_bits(const candidates_t *self, queue_t *queue)
+{
+    const message_index_t *index = self->is_shared ? index_of(queue, self->bound->identifier) : NULL;
+    const segment_t *segment = segment_at(index, first_ending_after(index, self->span.from));
+    bool is_same = segment && segment->span.from == self->span.from && segment->span.to == self->span.to;
+    return is_same ? segment->live_bits : self->bits;
 }
 
 range_t candidates_next(candidates_t *self, queue_t *queue, range_t place)
@@ -278,11 +296,12 @@ range_t candidates_next(candidates_t *self, queue_t *queue, range_t place)
         engine_spend_work_budget(queue->engine, ranges_count(&self->bound->keys) + search(self, segment) / WORD_BITS);
     }
     uint64_t end = MIN(place.to, self->span.to);
-    if (self->kind != CANDIDATES_SOME)
-        return (range_t){self->kind == CANDIDATES_ALL ? place.from : end, end};
+    if (!self->has_any)
+        return (range_t){end, end};
+    const uint64_t *mask = remaining_bits(self, queue);
     size_t last = (size_t)(end - self->span.from);
-    size_t first = next_bit(self->bits, (size_t)(place.from - self->span.from), last, true);
-    return (range_t){self->span.from + first, self->span.from + next_bit(self->bits, first, last, false)};
+    size_t first = next_bit(self->bits, mask, (size_t)(place.from - self->span.from), last, true);
+    return (range_t){self->span.from + first, self->span.from + next_bit(self->bits, mask, first, last, false)};
 }
 
 void candidates_forget(candidates_t *self)

@@ -15,10 +15,10 @@
 /* What one scanner has learnt from the segment that it last used. This does not depend on the segment's staying. */
 typedef struct {
     const bound_t *bound;
-    bool is_shared; /* Many other scanners may want the same messages. */
-    enum { CANDIDATES_NONE, CANDIDATES_SOME, CANDIDATES_ALL } kind;
+    bool is_shared; /* Other scanners may take the same messages. */
+    bool has_any;
     range_t span;
-    uint64_t *bits; /* For CANDIDATES_SOME, this has a bit for each position of the span. */
+    uint64_t *bits; /* If it has any, this has a bit for each position of the span. */
 } candidates_t;
 
 /*

@@ -4,7 +4,6 @@
 #include "queue/util/range_index.h"
 
 enum {
-    SHARED_RIVALS = 16,
     /* When each message is within more bounds than this, it is cheaper to offer whole batches to every cursor. */
     OFFERS_PER_MESSAGE = 8,
     /* An offer cannot pause. Past this, the cursors find their own messages, within the work budget. */
@@ -63,7 +62,7 @@ bool cursors_are_rivals(const selector_cursor_t *a, const selector_cursor_t *b)
 static void set_rival_count(selector_cursor_t *self, uint32_t count)
 {
     self->rival_count = count;
-    self->candidates.is_shared = count >= SHARED_RIVALS;
+    self->candidates.is_shared = count > 0;
 }
 
 /* Count the new cursor's rivals. Returns the bound that sets it apart from the most cursors, or NULL if it has none. */
