@@ -576,6 +576,32 @@ TEST(a_sender_that_missed_a_retirement_follows_its_earlier_messages_through_the_
     assert_takes(consumer_on(C, 0, CONSUME_CLIENT, ORDERED), ALL, "abcd");
 }
 
+TEST(hosts_that_a_retired_owner_once_sent_to_do_not_wait_for_each_other)
+{
+    begin(3);
+    peer_t *admin = script_connect(script, 1, A, NULL);
+    produce(B, "queue:ordered", "a");
+    assert_ok(set_owner(admin, "c"));
+    produce(B, "queue:ordered", "b");
+    peer_t *worker = consumer_on(A, 0, CONSUME_CLIENT, ORDERED);
+    assert_takes(worker, ALL, "ab");
+    acknowledge(worker);
+    peer_kill(worker);
+    assert_ok(set_owner(admin, "a"));
+    assert_ok(set_owner(admin, "b"));
+    produce(A, "queue:ordered", "c");
+    produce(C, "queue:ordered", "d");
+    script_run(script, 2000);
+
+    cut_off(B);
+    host(B)->is_retired = true;
+    script->world->owners[QUEUE_ORDERED] = host(A)->id;
+    produce(C, "queue:ordered", "e");
+    script_run(script, 5000);
+
+    assert_takes(consumer_on(A, 0, CONSUME_CLIENT, ORDERED), ALL, "e");
+}
+
 TEST(two_owners_that_are_named_at_once_keep_the_order)
 {
     begin(3);

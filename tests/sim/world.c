@@ -37,8 +37,10 @@ seeds_t seeds_of(int test, uint64_t usual_count)
 {
     const char *first_text = getenv("TEST_SEED");
     const char *count_text = getenv("TEST_SEEDS");
-    uint64_t count = count_text ? strtoull(count_text, NULL, 10) : first_text ? test == 0 : usual_count;
-    uint64_t first = (first_text ? strtoull(first_text, NULL, 10) : 1) + (uint64_t)test * count;
+    uint64_t count = count_text ? strtoull(count_text, NULL, 10) : first_text ? 1 : usual_count;
+    /* The runs of a test may differ in more than their seeds, so a lone seed goes to each. */
+    uint64_t offset = first_text && !count_text ? 0 : (uint64_t)test * count;
+    uint64_t first = (first_text ? strtoull(first_text, NULL, 10) : 1) + offset;
     return (seeds_t){first - 1, count};
 }
 

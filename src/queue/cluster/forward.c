@@ -434,25 +434,26 @@ void forwarder_explain(queue_t *queue, buffer_t *out)
         buffer_printf(out, ", where the queue or the disk is full");
 }
 
-/* moves = [is sending, [in doubt...], sources, group handover] */
+/* moves = [is sending, [in doubt...], sources, group handover, has sent] */
 void forward_pack(buffer_t *out, const queue_t *queue)
 {
-    pack_array(out, 4);
+    pack_array(out, 5);
     pack_bool(out, queue->cluster->is_sending);
     pack_array(out, PRIORITY_COUNT);
     for (unsigned i = 0; i < PRIORITY_COUNT; i++)
         pack_uint(out, queue->cluster->in_doubt[i]);
     trace_pack(out, queue);
     group_handover_pack(out, queue);
+    pack_bool(out, queue->cluster->has_sent);
 }
 
 void forward_restore(queue_t *queue, scan_t *scan)
 {
     if (!scan_more(scan)) {
-        queue->cluster->is_sending = queue->cluster->target != 0;
+        queue->cluster->has_sent = queue->cluster->is_sending = queue->cluster->target != 0;
         return;
     }
-    uint32_t unknown_fields = scan_fields(scan, 4);
+    uint32_t unknown_fields = scan_fields(scan, 5);
     queue->cluster->is_sending = scan_bool(scan);
     if (scan_array(scan) != PRIORITY_COUNT)
         scan_fail(scan);
@@ -460,6 +461,7 @@ void forward_restore(queue_t *queue, scan_t *scan)
         queue->cluster->in_doubt[i] = scan_uint(scan);
     trace_restore(queue, scan);
     group_handover_restore(queue, scan);
+    queue->cluster->has_sent = scan_bool(scan);
     scan_skip(scan, unknown_fields);
 }
 
@@ -475,7 +477,11 @@ queue_t *outbox_open(engine_t *engine, slice_t name)
 
 bool outbox_reclaim(queue_t *queue)
 {
-    if (queue->cluster->target != 0 || !list_is_empty(&queue->cluster->unacked_exports))
+    /*
+     * Queues that it has sent to remember its number. If this host were then retired, they would claim to have the
+     * messages that were sent to it (forward_trace.h), and could wait for each other for ever.
+     */
+    if (queue->cluster->target != 0 || queue->cluster->has_sent || !list_is_empty(&queue->cluster->unacked_exports))
         return false;
 
     /* This outbox has forwarded nothing, so none of its messages can come back later and be out of order. */

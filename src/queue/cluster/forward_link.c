@@ -217,7 +217,7 @@ static bool may_send(forwarder_t *self)
     queue_t *queue = self->queue;
     if (queue->cluster->is_sending)
         return true;
-    queue->cluster->is_sending = true;
+    queue->cluster->has_sent = queue->cluster->is_sending = true;
     queue_save(queue);
     queue_wake_when_synced(queue);
     self->target_write_batch = write_batch_pending(queue->engine);

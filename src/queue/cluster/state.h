@@ -9,6 +9,7 @@ typedef struct queue_cluster {
     uint64_t target;  /* This is the partner's queue that has its earlier messages, or 0. */
     struct forwarder *forwarder;
     bool is_sending;                   /* Any of its messages may have reached the target. */
+    bool has_sent;                     /* That was once so, for this target or an earlier one. */
     uint64_t in_doubt[PRIORITY_COUNT]; /* Positions below this may have reached the target over an earlier link. */
 
     list_t loans;
