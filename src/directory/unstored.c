@@ -1,11 +1,12 @@
 #include "directory/unstored.h"
 
 #include "directory/engine_update.h"
-#include "registry/temporary.h"
+#include "registry/record.h"
 
-static void restore_temporary(void *engine, slice_t name, bool is_network)
+static zjms_err_t restore_temporary(void *engine, const record_t *record)
 {
-    engine_restore_temporary_queue(engine, name, is_network);
+    engine_restore_temporary_queue(engine, record->key);
+    return ZJMS_OK;
 }
 
 static zjms_err_t restore_subscription(void *engine, const record_t *record)
@@ -18,6 +19,6 @@ static zjms_err_t restore_subscription(void *engine, const record_t *record)
 /* If a record cannot be read, its owner makes the queue or subscription again when it returns. */
 void unstored_restore(const home_t *home, engine_t *engine)
 {
-    temporaries_each(home, restore_temporary, engine);
+    record_each(home, REGISTRY_TEMPORARIES, restore_temporary, engine);
     record_each(home, REGISTRY_SUBSCRIPTIONS, restore_subscription, engine);
 }

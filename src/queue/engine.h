@@ -104,7 +104,7 @@ void engine_restore_totals(engine_t *self, const totals_t *totals);
  * After the totals, pass on the registry's temporary destinations and subscriptions. A temporary queue or non-durable
  * subscription may have been confirmed before the store had it, and is then made again.
  */
-void engine_restore_temporary_queue(engine_t *self, slice_t name, bool is_network);
+void engine_restore_temporary_queue(engine_t *self, slice_t name);
 void engine_restore_subscription(engine_t *self, const announcement_t *announcement);
 /* This announces every queue and subscription that this host owns. */
 void engine_start(engine_t *self);

@@ -181,7 +181,6 @@ typedef struct {
     bool (*is_known)(void *user, const char *file);
     record_visit_fn *visit;
     void *user;
-    bool visits_dead;
     bool has_removed;
     buffer_t storage;
     failure_t unreadable;
@@ -198,8 +197,6 @@ static zjms_err_t visit_file(void *user, const char *file)
     if (err == ZJMS_OK && !is_dead(walk->home, &record))
         return walk->visit ? walk->visit(walk->user, &record) : ZJMS_OK;
 
-    if (err == ZJMS_OK && walk->visits_dead)
-        walk->visit(walk->user, &record);
     uid128_t subscriber;
     if (err == ZJMS_OK && walk->kind == REGISTRY_SUBSCRIBERS && subscriber_id_of(&record, &subscriber))
         subscriber_record_remove(walk->home, subscriber);
@@ -228,11 +225,6 @@ zjms_err_t record_each_new(const home_t *home, registry_kind_t kind, bool (*is_k
                            record_visit_fn *visit, void *user)
 {
     return walk_records(&(walk_t){.home = home, .kind = kind, .is_known = is_known, .visit = visit, .user = user});
-}
-
-zjms_err_t record_each_even_dead(const home_t *home, registry_kind_t kind, record_visit_fn *visit, void *user)
-{
-    return walk_records(&(walk_t){.home = home, .kind = kind, .visit = visit, .user = user, .visits_dead = true});
 }
 
 static zjms_err_t remove_if_empty(void *user, const char *file)

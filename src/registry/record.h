@@ -65,8 +65,6 @@ zjms_err_t record_each(const home_t *home, registry_kind_t kind, record_visit_fn
 /* Like record_each, but it skips the files that `is_known` recognises by name, without reading them. */
 zjms_err_t record_each_new(const home_t *home, registry_kind_t kind, bool (*is_known)(void *user, const char *file),
                            record_visit_fn *visit, void *user);
-/* Like record_each, but it also visits each dead record before it removes it. */
-zjms_err_t record_each_even_dead(const home_t *home, registry_kind_t kind, record_visit_fn *visit, void *user);
 /* Whether a record's file is there, living or not. One system call. */
 bool record_exists(const home_t *home, registry_kind_t kind, slice_t key);
 /* How many record files of this kind there are, without reading them. */

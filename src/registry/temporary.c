@@ -3,9 +3,6 @@
 #include "base/name.h"
 #include "registry/lock.h"
 
-/* MessagePack's true. */
-#define OF_NETWORK_CLIENT "\xc3"
-
 static zjms_err_t parse(slice_t destination, record_t *record)
 {
     *record = (record_t){.key = destination};
@@ -15,42 +12,11 @@ static zjms_err_t parse(slice_t destination, record_t *record)
                      SLICE_ARGS(destination));
 }
 
-static zjms_err_t add(const home_t *home, slice_t destination, slice_t value)
+zjms_err_t temporary_add(const home_t *home, slice_t destination)
 {
     record_t record;
     zjms_err_t err = parse(destination, &record);
-    record.value = value;
     return err == ZJMS_OK ? record_put(home, REGISTRY_TEMPORARIES, &record) : err;
-}
-
-zjms_err_t temporary_add(const home_t *home, slice_t destination)
-{
-    return add(home, destination, (slice_t){0});
-}
-
-zjms_err_t temporary_add_for_network(const home_t *home, slice_t destination)
-{
-    return add(home, destination, slice_of(OF_NETWORK_CLIENT));
-}
-
-typedef struct {
-    const home_t *home;
-    temporary_visit_fn *visit;
-    void *user;
-} walk_t;
-
-static zjms_err_t visit_record(void *user, const record_t *record)
-{
-    const walk_t *walk = user;
-    bool is_network = slice_is(record->value, OF_NETWORK_CLIENT);
-    if (is_network || connection_is_alive(walk->home, record->connection))
-        walk->visit(walk->user, record->key, is_network);
-    return ZJMS_OK;
-}
-
-void temporaries_each(const home_t *home, temporary_visit_fn *visit, void *user)
-{
-    record_each_even_dead(home, REGISTRY_TEMPORARIES, visit_record, &(walk_t){home, visit, user});
 }
 
 zjms_err_t temporary_remove(const home_t *home, slice_t destination)

@@ -134,7 +134,7 @@ TEST(a_stuck_sync_holds_up_no_other_session_of_the_same_connection)
 
 TEST(a_stuck_sync_holds_up_no_temporary_queue)
 {
-    start_host("");
+    start_local_host("");
     stall();
     zjms_connection_t *connection = open_connection(RECEIVING_SIDE, NULL);
     assert_ok(zjms_connection_start(connection));
@@ -235,6 +235,33 @@ TEST(a_temporary_queue_that_was_never_synced_takes_replies_after_a_crash_before_
     crash_in_stall();
 
     output_of("zjms-send %s answer", quoted(zjms_destination_text(reply_to)));
+}
+
+static zjms_err_t call_new_temporary_queue(void *session)
+{
+    zjms_destination_t *queue;
+    zjms_err_t err = zjms_session_new_temporary_queue(session, &queue);
+    zjms_destination_destroy(&queue);
+    return err;
+}
+
+/* Nothing else could tell the next dispatcher that it exists. */
+TEST(a_network_clients_temporary_queue_is_confirmed_only_once_it_is_synced)
+{
+    hosts_require_network();
+    start_host("");
+    zjms_session_t *session = open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_producer_t *bystander = open_hasty_producer(session, queue_named("other"));
+    zjms_consumer_t *witness = open_consumer(session, queue_named("other"), NULL);
+    stall();
+    task_t *making = start_blocked(call_new_temporary_queue, open_session_on(RECEIVING_SIDE, ZJMS_AUTO_ACKNOWLEDGE));
+
+    WAIT_UNTIL(output_of("ls home/registry/temporaries || true")[0]);
+    expect_no_more(bystander, witness);
+
+    ck_assert(!task_is_done(making));
+    end_stall();
+    assert_ok(task_finish(making));
 }
 
 TEST(a_shared_subscription_that_was_never_synced_misses_nothing_after_a_crash_before_its_consumer_returns)

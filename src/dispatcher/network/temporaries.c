@@ -40,7 +40,7 @@ zjms_err_t temporaries_create(network_link_t *link, slice_t name)
         return err;
     if (!connection->lock && (err = lock_connection(home, connection->id, &connection->lock)) != ZJMS_OK)
         return err;
-    if ((err = temporary_add_for_network(home, name)) != ZJMS_OK)
+    if ((err = temporary_add(home, name)) != ZJMS_OK)
         return err;
     zhashx_insert(connection->temporaries, text, connection);
     ++*connection->users_count;

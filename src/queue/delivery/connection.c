@@ -311,23 +311,25 @@ static void create_temporary_queue(connection_t *self, slice_t name)
         write_batch_touch_record(self->engine, &self->record, write_record);
 }
 
-void engine_restore_temporary_queue(engine_t *self, slice_t name, bool is_network)
+void engine_restore_temporary_queue(engine_t *self, slice_t name)
 {
     uid128_t host;
     uid128_t owner;
     if (name_check(name, false) != ZJMS_OK || !name_is_queue(name) || !name_parse_temporary(name, &host, &owner) ||
         !uid_equals(host, self->config.host) || queue_newest(self, name))
         return;
-    connection_t *connection = connection_open(self, owner);
-    connection->is_network = is_network;
-    create_temporary_queue(connection, name);
+    create_temporary_queue(connection_open(self, owner), name);
 }
 
-/* The registry's record says whether a temporary queue exists, but a standby in another home has only the store. */
+/*
+ * The registry's record says whether a temporary queue exists. But a standby in another home has only the store, and a
+ * network client's record dies with the dispatcher, which holds its lock.
+ */
 static zjms_err_t confirm_temporary(client_t *client, const command_t *command)
 {
     engine_t *engine = client->engine;
-    return confirm_after(client, command, engine->config.has_other_homes ? write_batch_pending(engine) : 0);
+    bool needs_store = engine->config.has_other_homes || client->connection->is_network;
+    return confirm_after(client, command, needs_store ? write_batch_pending(engine) : 0);
 }
 
 zjms_err_t handle_create(client_t *client, command_t *command)
