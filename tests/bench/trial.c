@@ -390,7 +390,8 @@ bool trial_run(trial_t *self, stats_t *stats)
     munmap(run.board, sizeof *run.board);
     if (!measured && !venue_interrupted)
         venue_print_log(&self->venue);
-    if (!measured || self->load.startup || self->load.backlog || self->load.clients)
+    /* A server that is still clearing up after many consumers would slow the next system's run. */
+    if (!measured || self->load.startup || self->load.backlog || self->load.clients || self->load.lanes > 1)
         trial_close(self);
     return measured;
 }
