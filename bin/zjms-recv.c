@@ -141,6 +141,7 @@ static zjms_err_t run(recv_t *self)
         err = create_ready_file(options->ready_file);
     if (err != ZJMS_OK || options->subscribe_only)
         return err;
+    self->options.is_live = !zjms_destination_is_queue(self->destination) && !options->durable && !options->shared;
     return options->browse ? receiver_browse(options, self->browser) : consume(self);
 }
 

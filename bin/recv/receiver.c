@@ -20,7 +20,9 @@ enum {
     BATCH_SIZE = 512 * 1024,
     BATCH_MESSAGES = 16384,
     /* Nothing announces that another consumer has finished the last message, so --drain asks. */
-    DRAIN_CHECK_MS = 50
+    DRAIN_CHECK_MS = 50,
+    /* Nor does anything announce a live topic's gap that no message follows. */
+    GAP_CHECK_MS = 250
 };
 
 typedef struct {
@@ -167,6 +169,8 @@ static zjms_err_t idle(receiver_t *self)
     if (left_ms <= 0)
         return time_out(self);
 
+    if (options->is_live)
+        left_ms = MIN(left_ms, GAP_CHECK_MS);
     return wait_for_news(self, options->drain ? MIN(left_ms, DRAIN_CHECK_MS) : left_ms);
 }
 
@@ -253,6 +257,8 @@ static zjms_err_t run(receiver_t *self, zjms_err_t (*take_next)(receiver_t *self
         err = finish_jobs(self, err);
     else if (err == ZJMS_OK)
         err = settle(self);
+    if (interrupt_signal())
+        report_gap(self, zjms_consumer_missed(self->consumer));
     progress_finish(self->done, self->bytes);
     buffer_free(&self->output);
 

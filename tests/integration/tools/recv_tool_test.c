@@ -1,6 +1,7 @@
 /* zjms-recv, as a script uses it. */
 #include "support/home.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -237,4 +238,20 @@ TEST(a_gap_is_counted_on_standard_error)
 
     WAIT_UNTIL(count_received_and_missed(receiver) == PUBLISHED);
     assert_contains(process_errors(receiver), "missed ");
+}
+
+/* The message is too large to wait in the socket, so the receiver gets only the news of the gap. */
+TEST_EACH(a_gap_that_no_message_follows_is_counted_too, 2)
+{
+    process_t *receiver = start_receiver("stopped", "topic:t");
+    process_pause(receiver);
+    output_of("head -c 8000000 /dev/zero | ZJMS_STALL_TIMEOUT=50ms zjms-send topic:t --file -");
+    process_resume(receiver);
+
+    if (_i == 0)
+        process_await_errors(receiver, "missed 1\n");
+    else
+        WAIT_UNTIL(strstr(output_of("zjms-admin topic subscribers --json"), "\"missed\":1"));
+    process_signal(receiver, SIGTERM);
+    ck_assert_str_eq(process_errors(assert_exit(receiver, 0)), "missed 1\n");
 }
