@@ -3,6 +3,7 @@
 #include "queue/admin/admin.h"
 #include "queue/admin/browse.h"
 #include "queue/admin/consumed.h"
+#include "queue/admin/relayed_browse.h"
 #include "queue/admin/scatter_gather.h"
 #include "queue/admin/state.h"
 #include "queue/backlog/backlog.h"
@@ -158,6 +159,7 @@ void engine_destroy(engine_t **self_p)
         free(client);
     }
     scatter_gathers_destroy(self);
+    relayed_browses_destroy(self);
     xa_destroy_all(self);
     staging_areas_destroy(self);
     fanouts_destroy(self);

@@ -103,3 +103,4 @@ libserver_la_SOURCES += src/queue/binding/ownership.c src/queue/binding/ownershi
 libserver_la_SOURCES += src/queue/backlog/message_index.c src/queue/backlog/message_index.h
 libserver_la_SOURCES += src/queue/util/range_index.c src/queue/util/range_index.h
 libserver_la_SOURCES += src/queue/preload.c src/queue/preload.h
+libserver_la_SOURCES += src/queue/admin/relayed_browse.c src/queue/admin/relayed_browse.h

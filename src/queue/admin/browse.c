@@ -1,6 +1,7 @@
 #include "queue/admin/browse.h"
 
 #include "base/config/foreign.h"
+#include "queue/admin/relayed_browse.h"
 #include "queue/admin/request.h"
 #include "queue/backlog/backlog.h"
 #include "queue/backlog/queue.h"
@@ -188,6 +189,8 @@ zjms_err_t handle_browse(client_t *client, command_t *command)
     queue_t *queue = NULL;
     if (browse.which == ZJMS_BROWSE_OUTGOING)
         queue = find_outbox(engine, name, &browse);
+    else if (owner && browse.position == 0)
+        return relay_browse(client, command, name, fields, owner);
     else if (owner)
         return relay_command(client, command, fields, owner);
     else if (subscription)

@@ -116,3 +116,18 @@ TEST(a_full_owner_pauses_the_forwarding_of_that_queue_alone)
     receive_numbered(open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer, tally, 0, SENDS);
     assert_tally(tally, 0);
 }
+
+TEST(a_browser_sees_what_its_own_host_has_just_sent_to_another)
+{
+    hosts_configure_group(NULL);
+    establish_route(ROUTE_QUEUE);
+    test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_browser_t *browser;
+    zjms_message_t *message;
+    send_words(sender.producer, "a");
+
+    assert_ok(zjms_browser_new(sender.session, route_destination(ROUTE_QUEUE), NULL, &browser));
+    assert_ok(zjms_browser_next(OWN(browser), &message));
+
+    ck_assert_str_eq(text_of(OWN(message)), "a");
+}
