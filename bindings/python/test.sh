@@ -15,7 +15,9 @@ if ((status != 0)); then
     exit $SKIPPED_STATUS
 fi
 
-unset "${!ZJMS_@}"
+for name in "${!ZJMS_@}"; do
+    [[ $name == ZJMS_SHARED_MEMORY ]] || unset "$name"
+done
 PATH=$PWD/bin:$PATH python/venv/bin/python -B -X dev -m pytest -q "$HERE/tests" "$@" | awk '
     { print; last = $0 }
     END {

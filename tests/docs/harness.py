@@ -12,7 +12,8 @@ SKIPPED_STATUS = 77
 
 def environment(**added: str) -> dict[str, str]:
     """The built tools first on PATH, and none of the caller's zjms settings."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("ZJMS_")}
+    settings = {name for name in os.environ if name.startswith("ZJMS_")} - {"ZJMS_SHARED_MEMORY"}
+    kept = {name: value for name, value in os.environ.items() if name not in settings}
     return {**kept, "PATH": f"{BUILD / 'bin'}:{kept['PATH']}", **added}
 
 

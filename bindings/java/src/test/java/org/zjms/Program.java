@@ -25,7 +25,7 @@ final class Program implements AutoCloseable {
     Program(List<String> command, Map<String, String> environment) throws IOException {
         this.command = command;
         ProcessBuilder builder = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT);
-        builder.environment().keySet().removeIf(name -> name.startsWith("ZJMS_"));
+        builder.environment().keySet().removeIf(name -> name.startsWith("ZJMS_") && !name.equals("ZJMS_SHARED_MEMORY"));
         builder.environment().merge("PATH", BUILD.resolve("bin").toString(), (rest, bin) -> bin + ":" + rest);
         builder.environment().put("LD_LIBRARY_PATH", BUILD.resolve(".libs").toString());
         builder.environment().putAll(environment);
