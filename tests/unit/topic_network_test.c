@@ -91,6 +91,7 @@ TEST(one_message_and_a_close_reach_another_host)
 
 TEST_EACH(large_bodies_reach_another_host_whole_and_this_one_through_shared_memory, 2)
 {
+    unsetenv("ZJMS_SHARED_MEMORY");
     enum { SIZE = 100000, COUNT = 5 };
     subscriber_t *remote = subscribe_remotely(), *local = NULL;
     home_lock_t *lock = NULL;
