@@ -160,7 +160,8 @@ TEST_EACH(subscribers_are_told_of_a_gap_if_a_host_published_before_it_joined, 2)
         on(b, "zjms-send topic:t unheard --non-persistent");
 
     test_dispatcher_start(b.home);
-    WAIT_UNTIL(*on(b, "zjms-admin topic subscribers --json") && (!_i || *on(a, "ls $ZJMS_HOME/registry/farewells")));
+    WAIT_UNTIL(*on(b, "zjms-admin topic subscribers --json"));
+    WAIT_UNTIL(!_i || strstr(on(a, "zjms-admin topic subscribers --json"), "\"unknown_gaps\":1"));
     on(b, "zjms-send topic:t heard");
 
     process_wait(subscriber);
