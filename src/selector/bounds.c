@@ -50,11 +50,7 @@ static uint64_t key_of(const zjms_value_t *value)
 
 uint64_t sort_key_of(slice_t identifier, const selector_input_t *input)
 {
-    evaluation_t evaluation;
-    evaluation_start(&evaluation, NULL, input);
-    zjms_value_t value;
-    field_read(field_named(identifier), identifier, &evaluation, &value);
-    return key_of(&value);
+    return identifier_key(identifier, input, key_of);
 }
 
 /* Where a number falls among the keys of one type. */

@@ -58,9 +58,5 @@ bool selector_key(const selector_t *self, slice_t *identifier, uint64_t *key)
 
 uint64_t selector_key_of(slice_t identifier, const selector_input_t *input)
 {
-    evaluation_t evaluation;
-    evaluation_start(&evaluation, NULL, input);
-    zjms_value_t value;
-    field_read(field_named(identifier), identifier, &evaluation, &value);
-    return key_of(&value);
+    return identifier_key(identifier, input, key_of);
 }

@@ -152,4 +152,15 @@ truth_t node_truth(const node_t *node, evaluation_t *evaluation);
 zjms_value_t node_constant(const node_t *node);
 int member_order(const void *a, const void *b);
 
+/* The key of one header or property. Its value may point into the evaluation, so the key is made here. */
+static inline uint64_t identifier_key(slice_t identifier, const selector_input_t *input,
+                                      uint64_t (*key_of)(const zjms_value_t *value))
+{
+    evaluation_t evaluation;
+    evaluation_start(&evaluation, NULL, input);
+    zjms_value_t value;
+    field_read(field_named(identifier), identifier, &evaluation, &value);
+    return key_of(&value);
+}
+
 #endif
