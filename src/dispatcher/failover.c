@@ -307,9 +307,11 @@ zjms_err_t failover_end_term(dispatcher_t *self, zjms_err_t err)
 {
     if (!self->lease || self->was_signalled)
         return err;
+    /* A fault of this machine ends the first start, so that whoever started it hears. The database may come back. */
+    bool may_try_again = !self->on_ready || lease_has_failed_session(self->lease);
     if (!lease_is_held(self->lease)) {
         log_error("this dispatcher has lost its lease, so it no longer serves host %s", self->settings->host);
-    } else if ((err == ZJMS_EIO || err == ZJMS_EFULL) && !self->on_ready) {
+    } else if ((err == ZJMS_EIO || err == ZJMS_EFULL) && may_try_again) {
         log_error("%s; this dispatcher gives up its lease, and will try again", zjms_error_detail());
     } else {
         return err;

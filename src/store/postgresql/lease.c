@@ -40,6 +40,7 @@ struct lease {
 
     _Atomic int64_t deadline_ms; /* 0 outside a term */
     atomic_bool is_in_use;       /* from lease_begin_term until lease_stand_by */
+    atomic_bool has_failed_session;
     atomic_bool must_release;
     atomic_bool is_stopping;
     _Atomic uint64_t report_version;
@@ -89,6 +90,16 @@ void lease_end_term(lease_t *self)
 {
     self->deadline_ms = 0;
     eventfd_write(self->wake_fd, 1);
+}
+
+void lease_note_failed_session(lease_t *self)
+{
+    self->has_failed_session = true;
+}
+
+bool lease_has_failed_session(const lease_t *self)
+{
+    return self->has_failed_session;
 }
 
 /* The margin covers clocks that run at different rates, and commands that are just leaving. */
@@ -427,6 +438,7 @@ void lease_stand_by(lease_t *self)
 {
     self->must_release = lease_is_held(self);
     self->deadline_ms = 0;
+    self->has_failed_session = false;
     self->is_in_use = false;
     eventfd_write(self->control_fd, 1);
 }

@@ -60,6 +60,8 @@ bool lease_is_held(lease_t *self);
 int64_t lease_deadline(const lease_t *self);
 /* The same for all dispatchers of this host in this database, until a restore replaces the host. It is never 0. */
 uint64_t lease_id(lease_t *self);
+/* Once the store of this term is closed: whether the last thing that it asked of the database failed. */
+bool lease_has_failed_session(const lease_t *self);
 /* Nothing of the last term is left, so another may begin. If it had not ended yet, the standbys get the first turn. */
 void lease_stand_by(lease_t *self);
 lease_report_t lease_report(lease_t *self);

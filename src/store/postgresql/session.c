@@ -131,6 +131,8 @@ zjms_err_t session_open(session_t *self)
 
 void session_close(session_t *self)
 {
+    if (self->sql.failure.code != ZJMS_OK)
+        lease_note_failed_session(self->lease);
     sql_close(&self->sql);
     pending_free(&self->pending);
     positions_free(&self->damaged);

@@ -92,6 +92,8 @@ static void fail_with_result(sql_t *self, const PGresult *result)
         err = ZJMS_EFULL;
     else if (slice_is(slice_of(state), "42501") || slice_is(slice_of(state), "3F000"))
         err = ZJMS_ECONFIG; /* a right or the schema is missing */
+    else if (slice_is(slice_of(state), "42P01") || slice_is(slice_of(state), "42703"))
+        err = ZJMS_ECORRUPT; /* a table or column is missing, which no waiting mends */
     sql_fail(self, explain(self, err, message ? message : pq.resultErrorMessage(result)));
 }
 

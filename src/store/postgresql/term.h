@@ -19,6 +19,8 @@ typedef struct {
 term_t lease_term(lease_t *self);
 /* The store has found that the term is over. */
 void lease_end_term(lease_t *self);
+/* The store is closing, and the last thing that it asked of the database failed. */
+void lease_note_failed_session(lease_t *self);
 /* The last write that this process saw committed. It lasts from term to term, and only the open store uses it. */
 uint64_t *lease_last_sequence(lease_t *self);
 
