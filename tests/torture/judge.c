@@ -228,7 +228,8 @@ bool judge_has_seen_the_end(const judge_t *self)
             if (takes(&self->sinks[i], stream) && self->ends[stream] > 0 &&
                 state_of(&self->sinks[i], stream, self->ends[stream] - 1) == UNSEEN)
                 return false;
-    return self->settlements.owed == 0;
+    /* Without syncs, what is owed may be lost for good. */
+    return self->settlements.owed == 0 || self->board->ignores_syncs;
 }
 
 /* The transactions that came in part, and the ranges of messages that came here and not to the twin. */

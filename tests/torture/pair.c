@@ -113,7 +113,7 @@ static void prepare_for_workers(pair_t *self)
     stage_t *stage = self->stage;
     const host_t *host = &stage->hosts[MIDDLE_HOST];
     stage_run(stage, host,
-              "export ZJMS_CONNECT_TIMEOUT=30s ZJMS_SEND_TIMEOUT=30s; %s\n"
+              "%s\n"
               "sed -i 's|^url.*|url = tcp://127.0.0.1:%d, tcp://127.0.0.1:%d|' client.conf\n"
               "for queue in jobs orders fills tasks; do zjms-admin queue create $queue --owner %s; done",
               host_user_script, self->machines[0].client_port, self->machines[1].client_port, host->label);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -17,6 +18,9 @@
 #include "torture/worker.h"
 
 enum { HANG_MS = 60000 };
+
+/* The homes' short timeouts are for the workers. A step of the run must outlast a slow machine. */
+#define PATIENT "export ZJMS_CONNECT_TIMEOUT=50s ZJMS_SEND_TIMEOUT=50s; "
 
 void stage_fail(stage_t *self, const char *format, ...)
 {
@@ -87,13 +91,14 @@ static bool run_on(stage_t *self, const host_t *host, const char *script, bool t
 
 void stage_run(stage_t *self, const host_t *host, const char *format, ...)
 {
-    char script[4 * PATH_MAX];
+    char script[4 * PATH_MAX] = PATIENT, *step = script + strlen(PATIENT);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(script, sizeof script, format, arguments);
+    vsnprintf(step, sizeof script - strlen(PATIENT), format, arguments);
     va_end(arguments);
     if (!*self->failure && !run_on(self, host, script, true))
-        stage_fail(self, "this failed: %s", script);
+        stage_fail(self, "this failed: %s", step);
+    self->last_progress_ms = clock_boot_ms();
 }
 
 void stage_log_state(stage_t *self, const host_t *host)
@@ -272,13 +277,6 @@ static void form_group(stage_t *self)
     await_links(self);
 }
 
-static void add_user(stage_t *self)
-{
-    await_script(self, &self->hosts[0], "zjms-admin status >/dev/null");
-    if (!run_on(self, &self->hosts[0], host_user_script, true))
-        stage_fail(self, "the workers' user could not be made");
-}
-
 /* Network clients have to move by themselves, but a reader that waits to fill its batch would keep the host. */
 static void keep_workers_away(stage_t *self, const host_t *host, int64_t until_ms)
 {
@@ -299,15 +297,13 @@ void stage_retire(stage_t *self, host_t *host)
     await_links(self);
     stage_log(self, "retiring %s", host->label);
     keep_workers_away(self, host, NEVER);
-    snprintf(script, sizeof script, "ZJMS_SEND_TIMEOUT=60s zjms-admin peer retire %s", host->label);
-    if (!run_on(self, host, script, true))
-        stage_fail(self, "%s could not be retired", host->label);
+    stage_run(self, host, "zjms-admin peer retire %s", host->label);
     stage_end_actor(self, stage_actor_of(self, host, ACTOR_DISPATCHER), SIGKILL);
     snprintf(script, sizeof script, "peers=$(zjms-admin peer list) && ! grep -q %s <<<\"$peers\"", host->label);
     for (host_t *other = self->hosts; other < self->hosts + self->host_count; other++)
         if (other != host)
             await_script(self, other, script);
-    await_script(self, host, "zjms-admin peer reidentify");
+    await_script(self, host, PATIENT "zjms-admin peer reidentify");
     await_links(self);
     keep_workers_away(self, host, 0);
 }
@@ -340,7 +336,7 @@ void stage_open(stage_t *self, const char *folder, int host_count, bool is_netwo
     if (host_count > 1)
         form_group(self);
     if (is_network)
-        add_user(self);
+        stage_run(self, &self->hosts[0], "%s", host_user_script);
     for (actor_t *actor = self->actors; actor < self->actors + self->actor_count; actor++)
         actor->absent_until_ms = 0;
 }

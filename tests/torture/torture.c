@@ -10,6 +10,7 @@
 #include "base/config/quantity.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/slice.h"
 #include "support/files.h"
 #include "torture/fault_injector.h"
 #include "torture/pair_faults.h"
@@ -125,11 +126,12 @@ static options_t parse_options(int argc, char **argv)
     exit(option == 'h' ? 0 : 2);
 }
 
-/* The user's own settings must not reach the run. */
+/* The user's own settings must not reach the run, except the one that says what carries the messages. */
 static void clear_settings(void)
 {
     for (char **entry = environ; *entry;)
-        if (strncmp(*entry, "ZJMS_", 5) == 0 && strchr(*entry, '=')) {
+        if (slice_starts_with(slice_of(*entry), "ZJMS_") && strchr(*entry, '=') &&
+            !slice_starts_with(slice_of(*entry), "ZJMS_SHARED_MEMORY=")) {
             char *name = strndup(*entry, strcspn(*entry, "="));
             unsetenv(name);
             free(name);
@@ -195,6 +197,20 @@ static void run_faults(stage_t *stage, fault_injector_t *fault_injector, const o
     }
 }
 
+/* One reader stays away, so that a power cut has messages to lose even when the others have caught up. */
+static void run_faults_without_syncs(stage_t *stage, fault_injector_t *fault_injector, const options_t *options)
+{
+    int reader = 0;
+    while (roles[reader].work != WORK_READ)
+        reader++;
+    stage->board->ignores_syncs = true;
+    for (int i = 0; i < stage->host_count; i++)
+        faults_ignore_syncs(stage->hosts[i].faults, true);
+    stage_keep_away(stage, &stage->actors[reader], SIGKILL);
+    run_faults(stage, fault_injector, options);
+    stage_let_run(&stage->actors[reader]);
+}
+
 static void run_failovers(stage_t *stage, pair_faults_t *faults, const options_t *options)
 {
     enum { FAULTS_BETWEEN_PAUSES = 20 };
@@ -250,11 +266,10 @@ int main(int argc, char **argv)
     if (options.failover)
         pair_open(&pair, &stage, folder, (int)options.lease_ms, !options.no_fencing);
     await_readiness(&stage);
-    stage.board->ignores_syncs = options.no_sync;
-    for (int i = 0; i < stage.host_count; i++)
-        faults_ignore_syncs(stage.hosts[i].faults, options.no_sync);
     if (options.failover)
         run_failovers(&stage, &pair_faults, &options);
+    else if (options.no_sync)
+        run_faults_without_syncs(&stage, &fault_injector, &options);
     else
         run_faults(&stage, &fault_injector, &options);
     drain(&stage);
