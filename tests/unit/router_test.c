@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "base/pack.h"
+#include "support/relay.h"
 #include "support/wait.h"
 
 #define ENDPOINT "ipc://router.sock"
@@ -225,4 +226,28 @@ TEST(a_paused_router_keeps_frames_and_their_dead_sender)
     router_pause(rig.router, false);
     SERVE_UNTIL(rig.clients[0].has_left);
     ck_assert_uint_eq(rig.clients[0].commands, 2);
+}
+
+/* ZeroMQ closes sockets in the background, and a dispatcher's next incarnation does not wait for it. */
+TEST(a_port_and_the_check_of_keys_can_start_again_at_once)
+{
+    int port;
+    curve_key_t key;
+    ck_assert_int_ge(port_reserve(&port), 0);
+    assert_ok(curve_key_new(&key));
+    port_config_t config = {
+        .endpoint = test_format("tcp://127.0.0.1:%d", port), .max_frame_size = MAX_FRAME_SIZE, .key = &key};
+    zsys_handler_set(NULL);
+    zsys_set_io_threads(PORT_THREADS);
+    for (int i = 0; i < 100; i++) {
+        zap_t *zap;
+        assert_ok(zap_start(zsys_init(), &zap));
+        zap_stop(&zap);
+    }
+    for (int i = 0; i < 10; i++) {
+        port_t listener;
+        assert_ok(port_open(&listener, &config));
+        port_close(&listener);
+    }
+    zsys_shutdown();
 }

@@ -11,8 +11,6 @@
 enum {
     PING_INTERVAL_MS = 1500,
     LOG_INTERVAL_MS = 10000,
-    BIND_TRIES = 50,
-    BIND_PAUSE_MS = 10,
     /*
      * A retiring host must stay empty for a while, so that the hosts that sent to it learn where their messages went.
      */
@@ -87,19 +85,11 @@ void mesh_close_router(mesh_t *self, router_t **router_p)
     router_destroy(router_p);
 }
 
-/* After a restart within this process, the old listener may still be closing. */
 static zjms_err_t listen_to_hosts(mesh_t *self)
 {
     char endpoint[NETWORK_ENDPOINT_SIZE];
     zjms_err_t err = network_resolve_listen(self->settings, NULL, endpoint);
-    if (err != ZJMS_OK)
-        return err;
-    for (int tries = 1;; tries++) {
-        err = mesh_open_router(self, endpoint, false, &self->listener);
-        if (err == ZJMS_OK || zjms_error_cause() != EADDRINUSE || tries == BIND_TRIES)
-            return err;
-        zclock_sleep(BIND_PAUSE_MS);
-    }
+    return err != ZJMS_OK ? err : mesh_open_router(self, endpoint, false, &self->listener);
 }
 
 zjms_err_t mesh_new(const mesh_config_t *config, const mesh_handler_t *handler, mesh_t **self_p)

@@ -4,6 +4,7 @@
 #include <czmq.h>
 
 enum { QUEUED_FRAMES_PER_PEER = 256, LINGER_MS = 500, BACKLOG = 4096, HANDSHAKE_MS = 5000 };
+enum { BIND_TRIES = 100, BIND_PAUSE_MS = 10 };
 
 static unsigned ports_made;
 
@@ -58,6 +59,17 @@ static bool watch(port_t *self, bool dials)
            zmq_connect(self->monitor, endpoint) == 0;
 }
 
+/* After a restart within this process, the old listener may still be closing. */
+static int bind_once_free(void *socket, const char *endpoint)
+{
+    for (int tries = 1;; tries++) {
+        int result = zmq_bind(socket, endpoint);
+        if (result == 0 || errno != EADDRINUSE || tries == BIND_TRIES)
+            return result;
+        zclock_sleep(BIND_PAUSE_MS);
+    }
+}
+
 zjms_err_t port_open(port_t *self, const port_config_t *config)
 {
     *self = (port_t){.socket = zmq_socket(zsys_init(), ZMQ_ROUTER)};
@@ -68,7 +80,7 @@ zjms_err_t port_open(port_t *self, const port_config_t *config)
     if (key)
         err = config->dials ? curve_dial(self->socket, key->public_text, key)
                             : curve_serve(self->socket, key, config->is_client_port ? NULL : key);
-    if (err == ZJMS_OK && (config->dials ? zmq_connect : zmq_bind)(self->socket, config->endpoint) != 0)
+    if (err == ZJMS_OK && (config->dials ? zmq_connect : bind_once_free)(self->socket, config->endpoint) != 0)
         return error_from_errno(errno, "cannot %s %s", config->dials ? "dial" : "listen at", config->endpoint);
     /*
      * libzmq aborts if a routing id that it draws was chosen by a client already. A raw ROUTER draws them all. The

@@ -155,6 +155,8 @@ static void *handle_requests(void *zap)
         if (count > 0)
             answer_request(self->socket);
     }
+    /* A close frees the endpoint only later, and the next handler may start at once. */
+    zmq_unbind(self->socket, ZAP_ENDPOINT);
     zmq_close(self->socket);
     return NULL;
 }
