@@ -305,8 +305,11 @@ zjms_err_t failover_await_lease(dispatcher_t *self, bool *is_active)
 
 zjms_err_t failover_end_term(dispatcher_t *self, zjms_err_t err)
 {
-    if (!self->lease || self->was_signalled)
+    if (!self->lease)
         return err;
+    /* Had the signal come a moment after the lease was lost, it would have stopped a standby. */
+    if (self->was_signalled)
+        return lease_is_held(self->lease) ? err : ZJMS_OK;
     /* A fault of this machine ends the first start, so that whoever started it hears. The database may come back. */
     bool may_try_again = !self->on_ready || lease_has_failed_session(self->lease);
     if (!lease_is_held(self->lease)) {

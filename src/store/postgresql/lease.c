@@ -21,6 +21,7 @@ enum {
     LEAST_PATIENCE_MS = 3000,
     STARTING_PATIENCE_MS = 30000, /* for making the tables */
     RELEASE_PATIENCE_MS = 1000,
+    REFUSALS_TO_GIVE_UP = 2,
 };
 
 bool lease_fences = true;
@@ -355,12 +356,17 @@ static void *keep(void *user)
     }
 }
 
+/* A connection that is cut or ended can look like one that is refused, but only a refusal happens again. */
 static zjms_err_t try_first(lease_t *self)
 {
-    take_step(self);
-    zjms_err_t err = sql_status(&self->sql);
-    if (err == ZJMS_EIO && sql_was_refused(&self->sql))
-        return ZJMS_ECONFIG;
+    zjms_err_t err;
+    for (int tries = 1;; tries++) {
+        take_step(self);
+        if ((err = sql_status(&self->sql)) != ZJMS_EIO || !sql_was_refused(&self->sql))
+            break;
+        if (tries == REFUSALS_TO_GIVE_UP)
+            return ZJMS_ECONFIG;
+    }
     return err == ZJMS_EIO || err == ZJMS_EFULL ? ZJMS_OK : err;
 }
 
