@@ -44,14 +44,22 @@ int port_reserve(int *port_p)
     return fd;
 }
 
+/* A send that is waiting when the process is stopped returns early, and that must not end the link. */
+static bool send_all(int fd, const char *bytes, ssize_t size)
+{
+    for (ssize_t sent; size > 0; bytes += sent, size -= sent)
+        if ((sent = send(fd, bytes, (size_t)size, MSG_NOSIGNAL)) < 0)
+            return false;
+    return true;
+}
+
 /* Copy until either end fails, and then end the other direction too. */
 static void *copy_direction(void *argument)
 {
     const direction_t *direction = argument;
     char bytes[32768];
     ssize_t size;
-    while ((size = read(direction->from, bytes, sizeof bytes)) > 0 &&
-           send(direction->to, bytes, (size_t)size, MSG_NOSIGNAL) == size)
+    while ((size = read(direction->from, bytes, sizeof bytes)) > 0 && send_all(direction->to, bytes, size))
         continue;
     shutdown(direction->from, SHUT_RDWR);
     shutdown(direction->to, SHUT_RDWR);
