@@ -57,7 +57,7 @@ static void finish_load(const test_home_t *home, task_t *sender)
 TEST(all_resumes_after_broken_connections_and_an_outage)
 {
     test_server_t *server = test_server_start();
-    test_home_t *home = start_active(test_store_at(test_server_port(server), 0), PATIENT SHORT_LEASE);
+    test_home_t *home = start_active(test_store_at(test_server_port(server), 0), PATIENT "lease_timeout = 2s\n");
     task_t *sender = start_load(home);
     for (int i = 0; i < 5; i++) {
         await_more_sends();

@@ -22,8 +22,9 @@ static test_home_t *start_other_host(const char *peers)
 
 TEST(a_standby_has_all_that_a_destroyed_machine_confirmed)
 {
-    const char *store = start_database();
-    test_home_t *first = start_active(store, SHORT_LEASE), *second = start_paused_standby(store, "");
+    test_server_t *server = test_server_start();
+    const char *store = test_store_at(test_server_port(server), 0);
+    test_home_t *first = start_active(store, ""), *second = start_standby(store, "");
     const char *host_id = status_of(first, "host_id");
     run_in(first,
            "zjms-recv topic:t --durable d --client-id c --subscribe-only && zjms-send topic:t published && "
@@ -35,7 +36,7 @@ TEST(a_standby_has_all_that_a_destroyed_machine_confirmed)
     process_kill(holder);
     output_of("rm -r %s", quoted(test_home_path(first)));
 
-    process_resume(test_dispatcher(second));
+    expire_lease(server);
     await_status(second, "role", "active");
     ck_assert_str_eq(status_of(second, "host_id"), host_id);
     zjms_session_t *session = open_session_in(second, ZJMS_AUTO_ACKNOWLEDGE);
@@ -88,8 +89,9 @@ TEST(a_dispatcher_that_wakes_from_a_freeze_confirms_and_delivers_nothing)
 {
     const char *store = start_database();
     int port = reserve_port();
-    test_home_t *first = start_active(store, test_format(SHORT_LEASE "send_timeout = 1m\n%s", in_group(port, "")));
-    test_home_t *second = start_paused_standby(store, in_group(reserve_port(), ""));
+    test_home_t *first = start_active(store, test_format("send_timeout = 1m\n%s", in_group(port, "")));
+    test_home_t *second = start_standby(store, in_group(reserve_port(), ""));
+    shorten_lease(first, second);
     test_home_t *other = start_other_host(address(port));
     run_in(first, "zjms-send queue:q stored && zjms-send queue:q --non-persistent cached");
     zjms_producer_t *producer = open_producer(open_session_in(first, ZJMS_AUTO_ACKNOWLEDGE), the_queue());
@@ -125,8 +127,9 @@ TEST(a_dispatcher_whose_database_goes_silent_stands_by)
     test_server_t *server = test_server_start();
     int port;
     process_t *relay = start_relay(test_server_port(server), &port);
-    test_home_t *first = start_active(test_store_at(port, 0), SHORT_LEASE);
-    test_home_t *second = start_paused_standby(test_store_at(test_server_port(server), 0), "");
+    test_home_t *first = start_active(test_store_at(port, 0), "");
+    test_home_t *second = start_standby(test_store_at(test_server_port(server), 0), "");
+    shorten_lease(first, second);
     run_in(first, "zjms-send queue:q a");
     process_pause(relay);
     process_resume(test_dispatcher(second));
@@ -155,7 +158,8 @@ TEST(a_write_is_refused_once_another_dispatcher_has_the_host)
     process_t *sender = start_in(home, "zjms-send queue:q b");
     process_await_errors(test_dispatcher(home), "another dispatcher has taken this host over");
     await_status(home, "role", "standby");
-    ck_assert(process_is_running(sender));
+    /* It may have been refused, if another write was the first to fail. */
+    ck_assert(process_is_running(sender) || process_wait(sender) != 0);
     ck_assert_str_eq(test_server_sql(server, "SELECT max(sequence) FROM zjms_journal"), sequence);
 }
 
@@ -168,8 +172,8 @@ TEST(a_commit_that_was_stored_is_reported_so_after_another_machine_has_served)
 {
     test_server_t *server = test_server_start();
     const char *store = test_store_at(test_server_port(server), 0);
-    test_home_t *first = start_active(store, SHORT_LEASE "send_timeout = 1m\n");
-    test_home_t *second = start_paused_standby(store, "");
+    test_home_t *first = start_active(store, "send_timeout = 1m\n");
+    test_home_t *second = start_standby(store, "");
     zjms_session_t *session = open_session_in(first, ZJMS_SESSION_TRANSACTED);
     zjms_producer_t *producer = open_producer(session, the_queue());
     send_words(producer, "a");
@@ -186,7 +190,7 @@ TEST(a_commit_that_was_stored_is_reported_so_after_another_machine_has_served)
     process_pause(test_dispatcher(first));
     test_server_sql(server, "INSERT INTO gate DEFAULT VALUES");
     WAIT_UNTIL(*test_server_sql(server, "SELECT 1 FROM zjms_journal WHERE position('held-back' IN changes) > 0"));
-    process_resume(test_dispatcher(second));
+    expire_lease(server);
     await_status(second, "role", "active");
     test_dispatcher_kill(first);
     ck_assert_str_eq(run_in(second, "zjms-recv queue:q --count 2"), "a\nheld-back\n");
@@ -202,21 +206,21 @@ TEST_EACH(network_clients_follow_the_active_dispatcher, 2)
     hosts_require_network();
     const char *store = start_database();
     const char *urls[] = {address(reserve_port()), address(reserve_port())};
-    test_home_t *first =
-        start_active(store, test_format(SHORT_LEASE "client_listen = %s\nheartbeat_timeout = 1h\n", urls[0]));
-    test_home_t *second = start_paused_standby(store, test_format("client_listen = %s\n", urls[1]));
+    test_home_t *first = start_active(store, test_format("client_listen = %s\nheartbeat_timeout = 1h\n", urls[0]));
+    test_home_t *second = start_standby(store, test_format("client_listen = %s\n", urls[1]));
     const char *both = test_format("url = %s, %s\n", urls[0], urls[1]);
     run_in(first, "zjms-admin user add probe --out probe.conf");
     WAIT_UNTIL(strstr(run_in(first, "zjms-admin user passwd probe --out probe.conf --replace; cat probe.conf"), both));
     run_in(first, "zjms-admin user add app --out app.conf && zjms-admin user grant app send queue:q && "
                   "zjms-admin user grant app receive queue:q");
+    shorten_lease(first, second);
     const char *settings =
         test_format("%s\nurl = %s %s\nsend_timeout = 1m\n", test_read_file("app.conf", NULL), urls[1], urls[0]);
     zjms_session_t *session = open_session_with(settings, ZJMS_CLIENT_ACKNOWLEDGE);
     zjms_producer_t *producer = open_producer(session, the_queue());
     zjms_consumer_t *consumer = open_consumer(session, the_queue(), NULL);
     send_words(producer, "a");
-    expect_words(consumer, "a");
+    expect_words(consumer, "a:?");
     if (_i == 0)
         test_dispatcher_kill(first);
     else

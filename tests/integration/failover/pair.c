@@ -28,11 +28,18 @@ test_home_t *start_standby(const char *store, const char *more)
     return home;
 }
 
-test_home_t *start_paused_standby(const char *store, const char *more)
+void shorten_lease(test_home_t *active, const test_home_t *standby)
 {
-    test_home_t *home = start_standby(store, more);
-    process_pause(test_dispatcher(home));
-    return home;
+    process_pause(test_dispatcher(standby));
+    test_dispatcher_stop(active);
+    test_dispatcher_start_with(active, "ZJMS_LEASE_TIMEOUT=2s");
+    process_await_errors(test_dispatcher(active), "ready: host orders");
+}
+
+/* The holder changes too, so that a renewal which is still on its way has no effect. */
+void expire_lease(const test_server_t *server)
+{
+    test_server_sql(server, "UPDATE zjms_leases SET expires = 0, holder = holder || ' expired'");
 }
 
 process_t *start_in(const test_home_t *home, const char *command)

@@ -5,19 +5,19 @@
 #include "support/jms.h"
 #include "support/postgresql.h"
 
-/* For a dispatcher whose lease the test waits out. Any other gets one that outlasts the test. */
-#define SHORT_LEASE "lease_timeout = 2s\n"
-
-/* The host "orders", not started. `more` comes last, so it can override the rest. */
+/* The host "orders", not started, with a lease that outlasts the test. `more` comes last, so it can override the rest.
+ */
 test_home_t *new_dispatcher(const char *store, const char *more);
 /* Both return once it has that role. */
 test_home_t *start_active(const char *store, const char *more);
 test_home_t *start_standby(const char *store, const char *more);
 /*
- * A standby that is paused until the test resumes it. A busy machine may let a SHORT_LEASE run out at any time, and the
- * standby must not take over before the fault that the test is about.
+ * Restart the active dispatcher with a lease that the test can wait out. A busy machine may let that run out at any
+ * time, so the standby is paused until the test resumes it.
  */
-test_home_t *start_paused_standby(const char *store, const char *more);
+void shorten_lease(test_home_t *active, const test_home_t *standby);
+/* Spare the test the wait for the lease of a dispatcher that is dead or paused. */
+void expire_lease(const test_server_t *server);
 
 process_t *start_in(const test_home_t *home, const char *command);
 /* The command must succeed. This gives its output. */
