@@ -122,9 +122,10 @@ TEST(a_routing_id_that_a_client_chooses_is_ignored)
     assert_err(wire_send(link, "queue:q", TEXT), ZJMS_ESECURITY);
 }
 
+/* They count towards METER_LOGIN_BYTES, so this interval leaves more than three seconds to log in. */
 static void use_zmtp_heartbeats(void *socket)
 {
-    ck_assert_int_eq(zmq_setsockopt(socket, ZMQ_HEARTBEAT_IVL, &(int){1}, sizeof(int)), 0);
+    ck_assert_int_eq(zmq_setsockopt(socket, ZMQ_HEARTBEAT_IVL, &(int){50}, sizeof(int)), 0);
     ck_assert_int_eq(zmq_setsockopt(socket, ZMQ_HEARTBEAT_TIMEOUT, &(int){10 * WAIT_LIMIT_MS}, sizeof(int)), 0);
 }
 
@@ -135,7 +136,7 @@ TEST(zmtp_heartbeats_behind_a_full_queue_on_a_link_that_ends_do_not_abort_the_di
     wire_link_t *link = connect_with(server, "u", use_zmtp_heartbeats);
     process_pause(test_dispatcher(server->home));
     wire_send_frame(link, slice_of("not a command"), false);
-    for (int i = 0; i < 100; i++) {
+    for (int i = 0; i < 150; i++) {
         wire_tell(link, VERB_PING, 0, "1");
         /* No answer can come. Heartbeats go out between the frames meanwhile. */
         ck_assert_int_eq(zmq_poll(&(zmq_pollitem_t){.socket = link->monitor, .events = ZMQ_POLLIN}, 1, 1), 0);

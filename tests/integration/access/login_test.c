@@ -84,6 +84,7 @@ TEST(users_and_the_server_key_outlast_a_crash_and_only_the_store_has_a_hash)
     wire_link_t *link = server_connect(server, "u");
     assert_ok(wire_send(link, "queue:a", TEXT));
     assert_err(wire_send(link, "queue:b", TEXT), ZJMS_ESECURITY);
+    process_pause(test_dispatcher(server->home)); /* grep fails if a file goes while it looks */
     const char *home = quoted(test_home_path(server->home));
     ck_assert_str_eq(output_of("cd %s; grep -rlF -D skip '$argon2id$' . | cut -d/ -f2 | sort -u", home), "store\n");
     assert_exit(process_run("grep -rF -D skip " TEST_PASSWORD " %s", home), 1);
@@ -166,8 +167,11 @@ static pair_t start_pair(void)
     output_of("zjms-admin keygen group.key");
     const char *common = test_format("key_file = %s\nlisten = tcp://127.0.0.1", test_path("group.key"));
     server_t *first = server_start(test_format("host = a\n%s:%d\n", common, ports[0]));
-    return (pair_t){
-        first, server_start(test_format("host = b\n%s:%d\npeers = tcp://127.0.0.1:%d\n", common, ports[1], ports[0]))};
+    server_t *second =
+        server_start(test_format("host = b\n%s:%d\npeers = tcp://127.0.0.1:%d\n", common, ports[1], ports[0]));
+    /* A dispatcher waits only briefly for its group before it is ready. */
+    WAIT_UNTIL(strstr(server_admin(first, "user.settings", " "), test_format(":%d", second->port)));
+    return (pair_t){first, second};
 }
 
 TEST(a_group_shares_its_users_and_one_server_key_which_is_not_the_groups_own)

@@ -123,7 +123,7 @@ TEST(a_claim_waits_for_a_host_that_is_linked_but_slow)
     process_resume(test_dispatcher(home_of(SENDING_SIDE)));
 
     zjms_err_t earlier_err = task_finish(earlier), later_err = task_finish(later);
-    if (earlier_err != ZJMS_OK && clock_boot_ms() - paused_ms > SURELY_LINKED_MS)
+    if (later_err != ZJMS_ECLIENTID && clock_boot_ms() - paused_ms > SURELY_LINKED_MS)
         test_skip("this machine was so busy that the link may have ended");
     assert_ok(earlier_err);
     assert_err(later_err, ZJMS_ECLIENTID);
@@ -178,11 +178,11 @@ TEST(after_a_reunion_the_later_holder_of_a_client_id_fails_and_says_why)
 
 TEST(a_connection_that_has_only_live_topics_does_not_miss_its_dispatcher)
 {
-    ck_assert_int_eq(setenv("TEST_HOSTS", "3", 1), 0);
-    hosts_configure("connect_timeout = 1ms\n");
+    form_group();
     test_receiver_t receiver = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
     assert_ok(zjms_connection_set_exception_listener(receiver.connection, note_exception, NULL));
     zjms_producer_t *producer = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    shorten_timeout(receiver.connection, "connect_timeout", "1ms");
 
     hosts_crash();
 

@@ -192,7 +192,7 @@ TEST(new_hosts_that_reach_only_each_other_have_not_joined_until_none_misses_a_pe
     await_links(c, 1);
     test_dispatcher_crash(c.home);
     await_links(c, 1);
-    assert_contains(refused_publish(c), "only hosts that are new too");
+    WAIT_UNTIL(strstr(refused_publish(c), "only hosts that are new too"));
     process_t *subscriber = start_on(b, "ZJMS_CONNECT_TIMEOUT=2s zjms-recv topic:t --durable d --subscribe-only");
     assert_contains(process_errors(assert_exit(subscriber, 1)), a.address);
 
@@ -513,7 +513,7 @@ CHILD(hosts_with_beacons)
     host_t b = start_host("b", "", "beacon = near");
     await_links(a, 1);
     await_links(b, 1);
-    assert_contains(peers_of(b), "tcp://10.9.9.1:7001");
+    WAIT_UNTIL(strstr(peers_of(b), "tcp://10.9.9.1:7001"));
     ck_assert_str_eq(peers_of(stranger), "");
 }
 

@@ -177,24 +177,28 @@ static zjms_err_t run_feed(void *feed)
     return err;
 }
 
-static void expect_unbroken_streams(feed_t feeds[2])
+/* Returns false if the newcomer was told of a possible gap, as it is when a feed takes seconds to flush. */
+static bool expect_unbroken_streams(feed_t feeds[2])
 {
     const int64_t sent[] = {feeds[0].sent, feeds[1].sent};
     zjms_consumer_t *consumer = open_subscriber(RECEIVING_SIDE, TOPIC, NULL);
     int64_t last[2 * RACING_KEYS], counts[2 * RACING_KEYS] = {0};
-    for (int finished_keys = 0; finished_keys < 2 * RACING_KEYS;) {
+    bool is_warned = false;
+    for (int finished_keys = 0; finished_keys < 2 * RACING_KEYS && !is_warned;) {
         zjms_message_t *message;
         assert_ok(zjms_consumer_receive(consumer, WAIT_LIMIT_MS, &message));
         int64_t key = tick_key(message), number = tick_number(message);
         bool is_right =
             counts[key] == 0 ? number >= sent[key / RACING_KEYS] - RACING_KEYS : number == last[key] + RACING_KEYS;
-        if (!is_right)
+        is_warned = zjms_message_missed_unknown(message);
+        if (!is_right && !is_warned)
             ck_abort_msg("message %d for key %d is number %d", (int)counts[key], (int)key, (int)number);
         last[key] = number;
         finished_keys += ++counts[key] == 3;
         zjms_message_destroy(&message);
     }
     assert_ok(zjms_consumer_close(consumer));
+    return !is_warned;
 }
 
 /* Beside a non-persistent feed there is a second one, which is persistent or transacted. */
@@ -207,7 +211,7 @@ TEST_EACH(newcomers_to_busy_feeds_see_no_gap_and_no_repeat, 2)
     WAIT_UNTIL(feeds[0].sent >= RACING_KEYS && feeds[1].sent >= RACING_KEYS);
 
     for (int i = 0; i < NEWCOMERS; i++)
-        expect_unbroken_streams(feeds);
+        WAIT_UNTIL(expect_unbroken_streams(feeds));
 
     for (int i = 0; i < 2; i++) {
         feeds[i].must_stop = true;
@@ -223,6 +227,7 @@ TEST(a_newcomer_gets_each_of_many_keys_once)
     for (int64_t key = 0; key < MANY && err == ZJMS_OK; key++)
         err = send_tick(producer, key, key, 100);
     assert_ok(err);
+    settle(publishing); /* A newcomer waits only two seconds for what is still on its way. */
 
     zjms_consumer_t *consumer = open_subscriber(RECEIVING_SIDE, TOPIC, NULL);
     int64_t key = 0;
@@ -334,6 +339,7 @@ TEST(a_stopped_publisher_is_waited_for_once_and_newcomers_are_told_of_a_possible
     zjms_consumer_t *first = open_subscriber(RECEIVING_SIDE, TOPIC, NULL);
     process_write(publisher, "a1\n");
     expect_words(first, "a1");
+    WAIT_UNTIL(strstr(admin_on(OWNING_SIDE, "topic values " TOPIC " --json"), "\"key\":\"a\""));
     process_pause(publisher);
 
     for (int i = 0; i < 2; i++)

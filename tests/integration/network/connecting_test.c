@@ -53,12 +53,22 @@ TEST(a_wrong_password_or_key_is_refused_without_waiting_for_the_timeout)
     expect_refusal(factory_with("server_key = " OTHER_KEY), ZJMS_ESECURITY, "server_key");
 }
 
+/* A short connect_timeout may end before the cause has shown itself. */
+static void await_cause(const zjms_factory_t *factory, const char *cause)
+{
+    zjms_connection_t *connection;
+    zjms_err_t err;
+    WAIT_UNTIL((err = zjms_connection_new(factory, &connection)) != ZJMS_ENODISPATCHER ||
+               strstr(zjms_error_detail(), cause));
+    assert_err(err, ZJMS_ENODISPATCHER);
+}
+
 TEST(each_address_that_cannot_be_used_is_named_with_its_cause)
 {
     start("connect_timeout = 0\n");
     const char *first = dead_url(), *second = dead_url();
-    expect_refusal(factory_with(test_format("url = %s, %s", first, second)), ZJMS_ENODISPATCHER,
-                   test_format("%s: nothing listens there, or it cannot be reached; %s: nothing", first, second));
+    await_cause(factory_with(test_format("url = %s, %s", first, second)),
+                test_format("%s: nothing listens there, or it cannot be reached; %s: nothing", first, second));
 }
 
 TEST(an_address_that_is_dead_or_silent_is_passed_over)
@@ -84,12 +94,7 @@ TEST(a_proxy_whose_dispatcher_is_down_is_not_taken_for_a_wrong_key)
     start("connect_timeout = 1500ms\n");
     const char *url = dead_url();
     child_start(is_a_proxy_with_nothing_behind_it, strrchr(url, ':') + 1);
-    zjms_factory_t *factory = factory_with(test_format("url = %s", url));
-    zjms_connection_t *connection;
-    zjms_err_t err;
-    WAIT_UNTIL((err = zjms_connection_new(factory, &connection)) != ZJMS_ENODISPATCHER ||
-               strstr(zjms_error_detail(), "as a proxy does"));
-    assert_err(err, ZJMS_ENODISPATCHER);
+    await_cause(factory_with(test_format("url = %s", url)), "as a proxy does");
 }
 
 TEST(a_server_key_with_no_url_is_a_mistake_unless_the_url_is_none)

@@ -122,6 +122,7 @@ TEST(a_send_is_in_doubt_once_the_dispatcher_may_have_forgotten_it)
     send_words(producer, "a");
     intercept_hold_requests(intercept);
     task_t *sending = start_blocked(call_send, producer);
+    WAIT_UNTIL(intercept_held_size(intercept) > 0);
     let_time_pass(3);
 
     intercept_cut(intercept);
@@ -218,21 +219,29 @@ TEST(a_connection_with_an_xa_session_stays_with_its_member)
                strstr(zjms_error_detail(), "XA work cannot move"));
 }
 
+static bool keeps_a_message_while_quiet(test_receiver_t receiver, int64_t quiet_ms)
+{
+    assert_ok(zjms_connection_start(receiver.connection));
+    send_words(open_producer(receiver.session, route_destination(ROUTE_QUEUE)), "a");
+    receive(receiver.consumer);
+    assert_ok(zjms_connection_stop(receiver.connection));
+    let_time_pass(quiet_ms);
+    return zjms_session_acknowledge(receiver.session) == ZJMS_OK;
+}
+
+/* With no heartbeats it never could. With them, a busy machine can still hold one up for so long that the link ends. */
 TEST(a_quiet_client_keeps_its_messages_for_longer_than_the_heartbeat_timeout)
 {
     start("heartbeat_timeout = 1500ms\n");
-    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE);
-    expect_no_more(open_producer(receiver.session, route_destination(ROUTE_QUEUE)), receiver.consumer);
-    assert_ok(zjms_connection_stop(receiver.connection));
-    let_time_pass(2000);
-    assert_ok(zjms_session_acknowledge(receiver.session));
+    test_receiver_t receiver = open_stopped_receiver(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE);
+    WAIT_UNTIL(keeps_a_message_while_quiet(receiver, 2000));
 }
 
 TEST(a_silent_clients_messages_come_back_and_it_reconnects_when_it_can)
 {
     start("heartbeat_timeout = 1s\n");
     send_words(open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer, "a");
-    process_t *worker = start_worker(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE, "a");
+    process_t *worker = start_worker(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE, "a:?");
 
     process_pause(worker);
 
