@@ -124,12 +124,13 @@ const char *network_credentials(void)
     return hosts.credentials;
 }
 
+/* The heartbeat timeout outlasts any pause of a busy machine, but a test can still wait for it. */
 static const char *client_port_settings(int side, const char *settings)
 {
     static int fds[SIDES];
     hosts.client_ports[side] = reserve_port(&fds[side]);
     return test_format("client_listen = tcp://127.0.0.1:%d\n%s", hosts.client_ports[side],
-                       settings && strstr(settings, "heartbeat_timeout") ? "" : "heartbeat_timeout = 4s\n");
+                       settings && strstr(settings, "heartbeat_timeout") ? "" : "heartbeat_timeout = 15s\n");
 }
 
 /* `pairs` has the names and values of the arguments, and then NULL. This is much quicker than zjms-admin. */

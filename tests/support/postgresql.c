@@ -1,5 +1,6 @@
 #include "support/postgresql.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 
 #include "support/relay.h"
 #include "support/sandbox.h"
+
+enum { WRAPPER_PORT_FD = 9 };
 
 struct test_server {
     const char *folder;
@@ -147,7 +150,9 @@ void test_store_prepare(char **arguments)
     int port;
     char wrapper[4096], port_text[16];
     snprintf(wrapper, sizeof wrapper, "%s/tests/support/with-postgresql.sh", source_tree);
-    if (port_reserve(&port) >= 0) {
+    int fd = port_reserve(&port);
+    /* The script holds the port while it makes the server. */
+    if (fd >= 0 && dup2(fd, WRAPPER_PORT_FD) >= 0 && fcntl(WRAPPER_PORT_FD, F_SETFD, 0) == 0) {
         snprintf(port_text, sizeof port_text, "%d", port);
         execl(wrapper, wrapper, port_text, arguments[0], NULL);
     }

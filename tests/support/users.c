@@ -23,8 +23,9 @@ server_t *server_start(const char *settings)
     ck_assert_ptr_nonnull(self);
     test_defer_last(free, self);
     ck_assert_int_ge(port_reserve(&self->port), 0);
-    self->home =
-        test_home_start(test_format("client_listen = tcp://127.0.0.1:%d\n%s", self->port, settings ? settings : ""));
+    /* A wire link sends no heartbeats. */
+    self->home = test_home_start(test_format("client_listen = tcp://127.0.0.1:%d\nheartbeat_timeout = 1h\n%s",
+                                             self->port, settings ? settings : ""));
     server_reopen(self);
     return self;
 }

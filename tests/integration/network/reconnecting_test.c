@@ -87,6 +87,32 @@ TEST_EACH(a_consumer_goes_on_where_it_was_after_the_dispatcher_restarts, 3)
     expect_words(reopen_receiver(ROUTE_QUEUE, receiver).consumer, modes[_i] == ZJMS_AUTO_ACKNOWLEDGE ? "d" : "c:2 d");
 }
 
+static bool closes_without_losing_an_acknowledgement(test_home_t *home, zjms_producer_t *producer)
+{
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
+    send_words(producer, "first a");
+    expect_words(receiver.consumer, "first");
+    await_prefetch(receiver.consumer);
+    process_pause(test_dispatcher(home));
+    expect_words(receiver.consumer, "a");
+    test_dispatcher_crash(home);
+    receiver = reopen_receiver(ROUTE_QUEUE, receiver);
+    send_words(producer, "b");
+    bool is_repeated = false;
+    while (strcmp(text_of(receive(receiver.consumer)), "b") != 0)
+        is_repeated = true;
+    assert_ok(zjms_connection_close(receiver.connection));
+    return !is_repeated;
+}
+
+/* It waits only two seconds, and on a busy machine a restart and a login can take longer. */
+TEST(a_close_waits_for_a_restart_to_take_the_last_acknowledgements)
+{
+    test_home_t *home = start(NULL);
+    zjms_producer_t *producer = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer;
+    WAIT_UNTIL(closes_without_losing_an_acknowledgement(home, producer));
+}
+
 static void expect_success(zjms_message_t *message, zjms_err_t err, const char *detail, void *user)
 {
     (void)message;

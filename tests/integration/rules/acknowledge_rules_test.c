@@ -154,6 +154,9 @@ TEST_EACH(an_acknowledged_message_never_comes_again_even_after_a_crash, 4 * LAST
         assert_ok(zjms_session_commit(receiver.session));
 
     hosts_crash();
+    /* A network client's close waits only two seconds for a restart, and a request for longer. */
+    if (hosts_use_network())
+        assert_ok(zjms_consumer_get_drained(receiver.consumer, &(bool){false}));
 
     zjms_consumer_t *next = reopen_receiver(route, receiver).consumer;
     expect_words(next, "c:~");

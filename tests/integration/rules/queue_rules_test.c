@@ -166,6 +166,7 @@ CHILD(owns_a_temporary_destination)
 /* TMP-1 */
 TEST_EACH(a_temporary_destination_ends_when_its_owner_is_killed, TEMPORARY_KINDS)
 {
+    hosts_configure("heartbeat_timeout = 4s\n"); /* A network client's destinations outlast it by this much. */
     hosts_start_dispatchers();
     process_t *owner = child_start(owns_a_temporary_destination, test_format("%d", _i));
     process_await_output(owner, "made");
