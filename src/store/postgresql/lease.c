@@ -20,7 +20,7 @@ enum {
     FIRST_TURN_MS = 1000,
     LEAST_PATIENCE_MS = 3000,
     STARTING_PATIENCE_MS = 30000, /* for making the tables */
-    RELEASE_PATIENCE_MS = 1000,
+    RELEASE_PATIENCE_MS = 3000,
     REFUSALS_TO_GIVE_UP = 2,
 };
 
@@ -43,7 +43,7 @@ struct lease {
     atomic_bool is_in_use;       /* from lease_begin_term until lease_stand_by */
     atomic_bool has_failed_session;
     atomic_bool must_release;
-    atomic_bool is_stopping;
+    _Atomic int64_t stopped_ms; /* NEVER until lease_destroy */
     _Atomic uint64_t report_version;
 
     /* Only the lease's thread uses these, and only it changes those below. */
@@ -170,10 +170,12 @@ static zjms_err_t open_host(lease_t *self, int64_t *host)
             .host = self->host_name, .home = self->home, .membership = self->membership, .served = self->served});
 }
 
+/* A stop lets the step end first, because only a connection that is still open can release what the step took. */
 static bool should_stop(void *user)
 {
     lease_t *self = user;
-    return self->is_renewing ? !lease_is_held(self) : self->is_stopping;
+    return self->is_renewing ? !lease_is_held(self)
+                             : clock_boot_ms() >= time_after(self->stopped_ms, RELEASE_PATIENCE_MS);
 }
 
 static zjms_err_t connect_to_database(lease_t *self)
@@ -350,7 +352,7 @@ static void *keep(void *user)
     for (int64_t next_ms = lease_is_held(self) ? clock_boot_ms() + period_ms(self) : 0;;) {
         sql_await_notice(&self->sql, self->control_fd, next_ms);
         eventfd_read(self->control_fd, &(eventfd_t){0});
-        if (self->is_stopping)
+        if (self->stopped_ms != NEVER)
             return NULL;
         next_ms = take_step(self);
     }
@@ -401,6 +403,7 @@ zjms_err_t lease_new(const lease_config_t *config, lease_t **self_p)
                       .user = config->user,
                       .wake_fd = config->wake_fd,
                       .control_fd = -1,
+                      .stopped_ms = NEVER,
                       .sql = {.conninfo = &self->conninfo, .should_stop = should_stop, .user = self},
                       .may_add_host = config->may_add_host,
                       .served = config->served,
@@ -418,7 +421,7 @@ void lease_destroy(lease_t **self_p)
     lease_t *self = *self_p;
     if (!self)
         return;
-    self->is_stopping = true;
+    self->stopped_ms = clock_boot_ms();
     if (self->has_thread) {
         eventfd_write(self->control_fd, 1);
         pthread_join(self->thread, NULL);
