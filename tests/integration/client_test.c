@@ -104,6 +104,7 @@ TEST(a_commit_that_lands_while_its_connection_closes_still_reaches_live_subscrib
     process_pause(test_dispatcher(home));
     shorten_timeout(sender.connection, "send_timeout", "1ms");
     assert_err(zjms_session_commit(sender.session), ZJMS_EINDOUBT);
+    restore_timeouts(sender.connection);
 
     task_t *closing = start_blocked(call_connection_close, sender.connection);
     process_resume(test_dispatcher(home));

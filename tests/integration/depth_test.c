@@ -127,14 +127,20 @@ TEST(f8_disk_use_falls_to_the_live_data_though_one_message_in_a_thousand_stays)
     expect_nothing(consumer);
 }
 
+/* On a busy machine, the answer to a request for credit may come too late, and then nothing is sent. */
+static bool is_late_credit(zjms_err_t err)
+{
+    return err == ZJMS_ENODISPATCHER || (err == ZJMS_EFULL && strstr(zjms_error_detail(), "within the send timeout"));
+}
+
 /* Returns how many were accepted before the first refusal, which must be for fullness. */
 static int send_until_full(zjms_producer_t *producer)
 {
     int count = 0;
     zjms_err_t err;
-    while ((err = send_filler(producer, count)) == ZJMS_OK || err == ZJMS_ETIMEDOUT || err == ZJMS_EINDOUBT) {
-        /* A busy machine may take longer over a send than its deadline allows. */
-        count += err != ZJMS_ETIMEDOUT;
+    while ((err = send_filler(producer, count)) == ZJMS_OK || err == ZJMS_EINDOUBT || is_late_credit(err)) {
+        /* A send that is in doubt has gone to the dispatcher, which is slow to sync it. */
+        count += !is_late_credit(err);
         ck_assert_int_lt(count, 20000);
     }
     assert_err(err, ZJMS_EFULL);

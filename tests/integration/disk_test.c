@@ -98,9 +98,10 @@ TEST(f10_a_failed_sync_is_never_a_success)
     start_host(NULL);
     output_of(SEND " before");
     faults_fail_syncs(faults, 0, FAULTS_FOREVER);
-    process_t *sender = process_run(SEND " --timeout 300ms doubtful");
-    ck_assert_int_ne(process_wait(sender), 0);
-    WAIT_UNTIL(faults_syncs_to_fail(faults) < FAULTS_FOREVER);
+    /* On a busy machine, the sender may give up before it has sent anything. */
+    do
+        ck_assert_int_ne(process_wait(process_run(SEND " --timeout 300ms doubtful")), 0);
+    while (faults_syncs_to_fail(faults) == FAULTS_FOREVER);
 
     faults_fail_syncs(faults, 0, 0);
     WAIT_UNTIL(process_wait(process_run(SEND " after")) == 0);

@@ -287,11 +287,11 @@ TEST_EACH(a_stopped_subscriber_is_waited_for_once_fails_no_send_and_learns_what_
 
 TEST(a_subscriber_that_is_back_is_waited_for_again)
 {
-    hosts_configure_one("stall_timeout = 1s\n");
+    hosts_configure_one("stall_timeout = 1m\n");
     process_t *subscriber = process_start("zjms-recv topic:" ROUTE_NAME " --ready-file ready");
     WAIT_UNTIL(access("ready", F_OK) == 0);
     process_pause(subscriber);
-    output_of("%s skipped", send_command(""));
+    output_of("%s skipped", send_command("ZJMS_STALL_TIMEOUT=1s"));
     output_of("ls home/live/*.silent");
 
     process_resume(subscriber);

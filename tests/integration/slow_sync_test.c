@@ -272,6 +272,7 @@ TEST(a_shared_subscription_that_was_never_synced_misses_nothing_after_a_crash_be
     WAIT_UNTIL(subscription_figure("s", "consumers") == 1 && output_of("ls home/registry/subscriptions || true")[0]);
     output_of("zjms-send --non-persistent topic:t before");
     process_await_output(sharer, "before");
+    WAIT_UNTIL(subscription_figure("s", "dequeued") == 1);
     process_pause(sharer);
 
     crash_in_stall();

@@ -218,8 +218,9 @@ TEST(publishers_that_come_and_go_cannot_grow_a_buffer_without_end)
         publisher_destroy(&publisher);
         lock_release(&lock);
     }
+    /* A close waits only briefly for a subscriber that drops. */
+    ENDPOINT_POLL(endpoint, subscriber->counters->waiting + subscriber_missed(subscriber, NULL) == PUBLISHERS);
     ck_assert_uint_eq(subscriber->counters->waiting, SUBSCRIBER_WINDOW / SIZE);
-    ck_assert_uint_eq(subscriber->counters->waiting + subscriber_missed(subscriber, NULL), PUBLISHERS);
 }
 
 enum { FLOOD = 8 * TOPIC_UNREAD_LIMIT };

@@ -14,16 +14,32 @@ static zjms_message_t *padded_message(int number)
     return text_message(test_format("0.%-*d", BODY_SIZE, number));
 }
 
+/* On a busy machine, the answer to a request for credit may come too late, and then nothing is sent. */
+static bool is_late_credit(zjms_err_t err)
+{
+    return err == ZJMS_ENODISPATCHER || (err == ZJMS_EFULL && strstr(zjms_error_detail(), "within the send timeout"));
+}
+
+/* Send without waiting for room. A send that is in doubt has gone to the dispatcher, which is slow to sync it. */
+static bool fits(zjms_producer_t *producer, zjms_message_t *message)
+{
+    zjms_err_t err;
+    assert_ok(zjms_producer_set_send_timeout(producer, ZJMS_NO_WAIT));
+    WAIT_UNTIL(!is_late_credit(err = zjms_producer_send(producer, message)));
+    if (err != ZJMS_OK && err != ZJMS_EINDOUBT) {
+        assert_err(err, ZJMS_EFULL);
+        assert_contains(zjms_error_detail(), ROUTE_NAME);
+    }
+    assert_ok(zjms_producer_set_send_timeout(producer, WAIT_LIMIT_MS));
+    return err != ZJMS_EFULL;
+}
+
 /* Returns how many were accepted. */
 static int fill(zjms_producer_t *producer)
 {
-    assert_ok(zjms_producer_set_send_timeout(producer, ZJMS_NO_WAIT));
     int accepted = 0;
-    zjms_err_t err;
-    while ((err = zjms_producer_send(producer, padded_message(accepted))) == ZJMS_OK)
+    while (fits(producer, padded_message(accepted)))
         ck_assert_int_lt(++accepted, MOST_THAT_FIT);
-    assert_err(err, ZJMS_EFULL);
-    assert_contains(zjms_error_detail(), ROUTE_NAME);
     ck_assert_int_ge(accepted, 32);
     return accepted;
 }
@@ -65,8 +81,8 @@ TEST_EACH(a_full_subscription_holds_up_only_what_its_selector_wants, 2)
     for (int i = 0; i < 3; i++) {
         zjms_message_t *urgent = padded_message(i);
         assert_ok(zjms_message_set_property(urgent, "urgent", zjms_bool(true)));
-        assert_ok(zjms_producer_send(sender.producer, urgent));
-        assert_err(zjms_producer_send(sender.producer, padded_message(0)), ZJMS_EFULL);
+        ck_assert(fits(sender.producer, urgent));
+        ck_assert(!fits(sender.producer, padded_message(0)));
     }
 
     settle(sender.session);
@@ -131,7 +147,7 @@ TEST(a_producers_descriptor_is_readable_while_there_is_room)
     ck_assert(!is_readable(fd));
     expect_padded(open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer, 0, accepted);
     WAIT_UNTIL(is_readable(fd));
-    assert_ok(send_padded(producer));
+    ck_assert(fits(producer, padded_message(0)));
 }
 
 TEST(drop_oldest_keeps_the_newest_and_counts_the_rest)

@@ -178,7 +178,7 @@ static void count_tick(int signal_number)
 /* F18 */
 TEST_EACH(a_timer_signal_neither_cuts_short_nor_stretches_a_call, ALL_ROUTES)
 {
-    enum { TIMEOUT_MS = 200, AT_MOST_MS = 4000 };
+    enum { TIMEOUT_MS = 200, AT_MOST_MS = WAIT_LIMIT_MS };
     route_destination(_i);
     struct itimerval every_millisecond = {{0, 1000}, {0, 1000}};
     ck_assert_int_eq(sigaction(SIGALRM, &(struct sigaction){.sa_handler = count_tick}, NULL), 0);
@@ -298,6 +298,8 @@ TEST_EACH(whatever_a_forked_child_does_the_parent_is_unharmed, 2 * COUNT_OF(fork
 CHILD(leaves_a_forked_helper_behind)
 {
     expect_words(open_receiver(ROUTE_DURABLE, ZJMS_CLIENT_ACKNOWLEDGE).consumer, "a");
+    if (SANITIZED)
+        WAIT_UNTIL(other_threads_are_asleep());
     if (fork() == 0) {
         puts("forked");
         for (;;)

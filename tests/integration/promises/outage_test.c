@@ -1,11 +1,13 @@
 /* A dispatcher that is absent, killed, paused or cut off, and a client that is paused. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "support/calls.h"
+#include "support/child.h"
 #include "support/intercept.h"
 
-/* Far above the timeouts that these tests set, and below the defaults. */
-enum { ON_TIME_MS = 4500 };
+/* Far above the short timeouts that these tests set, and below the others of a test's home. */
+enum { ON_TIME_MS = WAIT_LIMIT_MS / 2 };
 
 /* F12 */
 TEST(with_no_dispatcher_a_queue_says_how_to_start_one_and_close_is_clean)
@@ -115,23 +117,46 @@ TEST(thousands_of_messages_of_unlike_sizes_can_be_acknowledged_after_a_crash)
     expect_no_more(producer, receiver.consumer);
 }
 
+/* For a pause alone, since a busy machine could not do the work around it so quickly. */
+static void shorten_every_timeout(zjms_connection_t *connection)
+{
+    setenv("ZJMS_CONNECT_TIMEOUT", "2s", 1);
+    setenv("ZJMS_CLOSE_TIMEOUT", "2s", 1);
+    shorten_timeout(connection, "send_timeout", "2s");
+}
+
+CHILD(commits_after_a_pause)
+{
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
+    expect_words(receiver.consumer, "held");
+    shorten_every_timeout(receiver.connection);
+    puts("received");
+    child_await_parent();
+    restore_timeouts(receiver.connection);
+    assert_ok(zjms_session_commit(receiver.session));
+}
+
 /* F15 */
 TEST(clients_and_a_dispatcher_that_are_paused_past_every_timeout_go_on)
 {
     const char *longer = getenv("TEST_SILENCE_MS");
     int64_t silence_ms = longer ? strtol(longer, NULL, 10) : 2500;
-    test_home_t *home =
-        hosts_configure_one("connect_timeout = 2s\nsend_timeout = 2s\nclose_timeout = 2s\nstall_timeout = 2s\n");
+    test_home_t *home = hosts_configure_one("stall_timeout = 2s\n");
     test_sender_t sender = open_sender(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED);
     send_words(sender.producer, "held");
     assert_ok(zjms_session_commit(sender.session));
-    process_t *paused = start_worker(ROUTE_QUEUE, ZJMS_SESSION_TRANSACTED, "held");
+    process_t *paused = child_start(commits_after_a_pause, NULL);
+    process_await_output(paused, "received");
     process_pause(paused);
     send_words(sender.producer, "open");
-    zjms_consumer_t *silent = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
-    zjms_consumer_t *subscriber = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).consumer;
-    zjms_producer_t *publisher = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE).producer;
-    expect_no_more(publisher, subscriber);
+    test_receiver_t silent = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
+    test_receiver_t subscriber = open_receiver(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    test_sender_t publisher = open_sender(ROUTE_LIVE, ZJMS_AUTO_ACKNOWLEDGE);
+    expect_no_more(publisher.producer, subscriber.consumer);
+    zjms_connection_t *connections[] = {sender.connection, silent.connection, subscriber.connection,
+                                        publisher.connection};
+    for (size_t i = 0; i < COUNT_OF(connections); i++)
+        shorten_every_timeout(connections[i]);
 
     let_time_pass(silence_ms);
     process_pause(test_dispatcher(home));
@@ -139,11 +164,13 @@ TEST(clients_and_a_dispatcher_that_are_paused_past_every_timeout_go_on)
     process_resume(test_dispatcher(home));
     process_resume(paused);
 
+    for (size_t i = 0; i < COUNT_OF(connections); i++)
+        restore_timeouts(connections[i]);
     assert_exit(paused, 0);
     assert_ok(zjms_session_commit(sender.session));
-    expect_words(silent, "open");
-    expect_nothing(silent);
-    expect_no_more(publisher, subscriber);
+    expect_words(silent.consumer, "open");
+    expect_nothing(silent.consumer);
+    expect_no_more(publisher.producer, subscriber.consumer);
 }
 
 /* F22 */

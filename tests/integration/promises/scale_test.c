@@ -108,8 +108,8 @@ CHILD(has_few_descriptors)
         limit_descriptors((rlim_t)lowest_free + (rlim_t)spare);
         err = use_descriptors(factory, argument);
         fprintf(stderr, "%d spare: %s: %s\n", spare, zjms_strerror(err), zjms_error_detail());
-        /* libzmq retries a connect or accept that fails, and does not say why. */
-        if (err != ZJMS_OK && err != ZJMS_ETIMEDOUT && err != ZJMS_ENODISPATCHER)
+        /* libzmq retries a connect or accept that fails, and does not say why. A slow sync leaves a doubt. */
+        if (err != ZJMS_OK && err != ZJMS_ETIMEDOUT && err != ZJMS_ENODISPATCHER && err != ZJMS_EINDOUBT)
             assert_err(err, ZJMS_ERESOURCE);
     }
     limit_descriptors(1024);

@@ -2,6 +2,8 @@
 #ifndef RULES_ARRIVAL_H
 #define RULES_ARRIVAL_H
 
+#include "base/clock.h"
+#include "client/util/close_guard.h"
 #include "support/jms.h"
 #include "support/values.h"
 
@@ -29,6 +31,18 @@ static inline zjms_message_t *arrived(trip_t trip, zjms_message_t *message)
 {
     assert_ok(zjms_producer_send(trip.sender.producer, message));
     return receive(trip.receiver.consumer);
+}
+
+/*
+ * A poll gives up on a dispatcher that is slow to answer it or the poll before it. So its timeout stands only if the
+ * polls that began at `since_ms` cannot have waited that long.
+ */
+static inline zjms_err_t poll_since(int64_t since_ms, zjms_consumer_t *consumer, zjms_message_t **message_p)
+{
+    zjms_err_t err = zjms_consumer_receive(consumer, ZJMS_NO_WAIT, message_p);
+    if (err != ZJMS_ETIMEDOUT || clock_boot_ms() - since_ms < REPLY_GRACE_MS)
+        return err;
+    return zjms_consumer_receive(consumer, WAIT_LIMIT_MS / 3, message_p);
 }
 
 /* With no body yet. */

@@ -1,4 +1,5 @@
 /* The rules of JMS on order, priority, expiry and delay. */
+#include "integration/rules/arrival.h"
 #include "support/calls.h"
 
 enum { HOUR_MS = 3600000, BRIEF_MS = 50 };
@@ -110,10 +111,20 @@ TEST_EACH(waiting_messages_are_delivered_by_priority_and_then_in_order, ALL_ROUT
     expect_words(receiver.consumer, "9c 9l 8f 7h 6j 5d 4a 4k 3i 2g 1e 0b");
 }
 
+/*
+ * Across a network link, a lifetime or a delay grows by the error in the estimate of the other end's clock. That is at
+ * most the time that the link took to open, so this is for when the links that began at `opening_ms` are open.
+ */
+static int64_t most_clock_error_ms(int64_t opening_ms)
+{
+    return hosts_are_one() && !hosts_use_network() ? 0 : clock_boot_ms() - opening_ms;
+}
+
 /* TIME-1 */
 /* TIME-3 */
 TEST_EACH(expiration_and_delivery_time_count_from_the_send_and_not_from_the_commit, ALL_ROUTES)
 {
+    int64_t opening_ms = clock_boot_ms();
     test_receiver_t receiver = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE);
     test_sender_t sender = open_sender(_i, ZJMS_SESSION_TRANSACTED);
     assert_ok(zjms_producer_set_time_to_live(sender.producer, BRIEF_MS / 2));
@@ -123,13 +134,13 @@ TEST_EACH(expiration_and_delivery_time_count_from_the_send_and_not_from_the_comm
     int64_t before_ms = clock_wall_ms();
     send_words(sender.producer, "due-before-the-commit");
     int64_t after_ms = clock_wall_ms();
-    let_time_pass(BRIEF_MS);
+    let_time_pass(BRIEF_MS + most_clock_error_ms(opening_ms));
     assert_ok(zjms_session_commit(sender.session));
     settle(sender.session);
 
     zjms_message_t *message;
     int64_t expiration_ms, delivery_time_ms;
-    assert_ok(zjms_consumer_receive(receiver.consumer, ZJMS_NO_WAIT, &message));
+    assert_ok(poll_since(clock_boot_ms(), receiver.consumer, &message));
     ck_assert_str_eq(text_of(OWN(message)), "due-before-the-commit");
     assert_ok(zjms_message_get_expiration(message, &expiration_ms));
     assert_ok(zjms_message_get_delivery_time(message, &delivery_time_ms));
@@ -159,6 +170,7 @@ static void send_with_lifetime(zjms_producer_t *producer, const char *words, int
 /* TIME-2 */
 TEST_EACH(a_message_that_expires_while_its_consumer_is_busy_is_not_delivered, ALL_ROUTES)
 {
+    int64_t opening_ms = clock_boot_ms();
     test_receiver_t receiver = open_receiver(_i, ZJMS_AUTO_ACKNOWLEDGE);
     test_sender_t sender = open_sender(_i, ZJMS_AUTO_ACKNOWLEDGE);
     zjms_producer_t *producer = sender.producer;
@@ -168,19 +180,21 @@ TEST_EACH(a_message_that_expires_while_its_consumer_is_busy_is_not_delivered, AL
     send_with_lifetime(producer, "stale", BRIEF_MS);
     send_with_lifetime(producer, "b", 0);
     settle(sender.session); /* a lifetime stands still while it crosses to another host */
-    let_time_pass(BRIEF_MS + 2);
+    let_time_pass(BRIEF_MS + 2 + most_clock_error_ms(opening_ms));
     expect_words(receiver.consumer, "a b");
 }
 
 /* TIME-2 */
 TEST_EACH(a_message_that_expires_with_no_consumer_is_dropped_even_across_a_crash, LASTING_ROUTES)
 {
+    int64_t opening_ms = clock_boot_ms();
     establish_route(_i);
     zjms_producer_t *producer = open_sender(_i, ZJMS_AUTO_ACKNOWLEDGE).producer;
     send_with_lifetime(producer, "stale", BRIEF_MS);
     send_with_lifetime(producer, "a", HOUR_MS);
+    int64_t error_ms = most_clock_error_ms(opening_ms);
     hosts_crash();
-    let_time_pass(BRIEF_MS + 2);
+    let_time_pass(BRIEF_MS + 2 + error_ms);
     if (_i == ROUTE_QUEUE)
         ck_assert_str_eq(browse_words(route_destination(_i), NULL), "a");
     WAIT_UNTIL(route_figure(_i, "depth") == 1);

@@ -1,6 +1,7 @@
 /* The rules of JMS on receiving. */
 #include <string.h>
 
+#include "integration/rules/arrival.h"
 #include "support/calls.h"
 
 /* RECV-1 */
@@ -30,9 +31,10 @@ TEST_EACH(a_poll_finds_a_message_that_was_already_waiting, ALL_ROUTES)
     for (int round = 0; round < 20; round++) {
         send_words(sender.producer, "a a a");
         settle(sender.session);
+        int64_t since_ms = clock_boot_ms();
         for (int i = 0; i < 3; i++) {
             zjms_message_t *message;
-            assert_ok(zjms_consumer_receive(consumer, ZJMS_NO_WAIT, &message));
+            assert_ok(poll_since(since_ms, consumer, &message));
             ck_assert_str_eq(word_of(OWN(message)), "a");
         }
         expect_nothing(consumer);

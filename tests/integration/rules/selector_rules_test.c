@@ -31,7 +31,7 @@ static bool selects(const trial_t *self, const char *selector)
     assert_ok(zjms_producer_send(self->sender.producer, self->message));
     settle(self->sender.session);
     zjms_message_t *message;
-    zjms_err_t err = zjms_consumer_receive(consumer, ZJMS_NO_WAIT, &message);
+    zjms_err_t err = poll_since(clock_boot_ms(), consumer, &message);
     assert_err(err, message ? ZJMS_OK : ZJMS_ETIMEDOUT);
     zjms_message_destroy(&message);
     assert_ok(zjms_consumer_close(consumer));

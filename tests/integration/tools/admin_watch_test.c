@@ -71,9 +71,9 @@ TEST(top_in_a_pipe_prints_plain_views_with_the_deepest_queue_first)
 
 TEST(top_shows_rates_and_outlives_the_dispatcher)
 {
-    test_home_t *home = test_home_start("connect_timeout = 1s\n");
+    test_home_t *home = test_home_start(NULL);
     output_of("zjms-admin queue create jobs");
-    process_t *top = process_start("zjms-admin top --interval 50ms");
+    process_t *top = process_start("ZJMS_CONNECT_TIMEOUT=1s zjms-admin top --interval 50ms");
     process_await_output(top, "jobs");
     output_of("zjms-send queue:jobs a b c");
     WAIT_UNTIL(matches(process_output(top), "^jobs +[1-3] +0 +[0-9.]*[1-9]"));

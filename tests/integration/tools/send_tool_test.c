@@ -308,8 +308,8 @@ TEST(replies_to_requests_in_flight_are_printed_in_the_order_of_the_requests)
                   " 'n=$(cat); test $n != 1 || test -e done4 && touch done$n && echo re$n'");
 
     ck_assert_str_eq(output_of("seq 6 | zjms-send queue:q --request --in-flight 4"), "re1\nre2\nre3\nre4\nre5\nre6\n");
-    process_t *sender = assert_exit(process_run("seq 6 | zjms-send queue:r --request --in-flight 4 --timeout 50ms"), 3);
-    assert_contains(process_errors(sender), "request 1: no reply came from queue:r");
+    process_t *sender = assert_exit(process_run("seq 6 | zjms-send topic:r --request --in-flight 4 --timeout 50ms"), 3);
+    assert_contains(process_errors(sender), "request 1: no reply came from topic:r");
 }
 
 TEST(a_file_goes_as_text_without_its_byte_order_mark_or_is_refused_with_the_cause)

@@ -223,6 +223,14 @@ TEST(a_worker_that_crashes_on_one_message_sends_that_one_alone_to_the_dead_lette
     ck_assert_str_eq(output_of("zjms-recv queue:DLQ.q --drain"), "7\n");
 }
 
+static long count_lines(const char *path)
+{
+    long count = 0;
+    for (const char *text = test_read_file(path, NULL); *text; text++)
+        count += *text == '\n';
+    return count;
+}
+
 TEST(three_workers_do_999_of_1000_jobs_though_one_is_killed_and_the_dead_letter_can_be_requeued)
 {
     const char *worker = "zjms-recv queue:jobs --drain --retry-delay 10ms --exec";
@@ -237,6 +245,9 @@ TEST(three_workers_do_999_of_1000_jobs_though_one_is_killed_and_the_dead_letter_
     WAIT_UNTIL(access("done", F_OK) == 0);
     process_kill(victim);
 
+    /* A thousand commands take long on a busy machine, so each hundred has a deadline of its own. */
+    for (long lines = 100; lines < 1000; lines += 100)
+        WAIT_UNTIL(count_lines("done") >= lines);
     assert_exit(second, 0);
     assert_exit(third, 0);
     output_of("seq 1000 | grep -vx 500 | cmp - <(sort -n done)");
