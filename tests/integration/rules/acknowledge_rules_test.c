@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "integration/rules/arrival.h"
 #include "support/calls.h"
 #include "support/child.h"
 
@@ -152,6 +153,7 @@ TEST_EACH(an_acknowledged_message_never_comes_again_even_after_a_crash, 4 * LAST
     assert_ok(zjms_message_acknowledge(expect_words(receiver.consumer, "a b")));
     if (mode == ZJMS_SESSION_TRANSACTED)
         assert_ok(zjms_session_commit(receiver.session));
+    report_acknowledgements(route, receiver.consumer);
 
     hosts_crash();
     /* A network client's close waits only two seconds for a restart, and a request for longer. */

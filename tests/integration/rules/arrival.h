@@ -45,6 +45,16 @@ static inline zjms_err_t poll_since(int64_t since_ms, zjms_consumer_t *consumer,
     return zjms_consumer_receive(consumer, WAIT_LIMIT_MS / 3, message_p);
 }
 
+/*
+ * Over the network, any request carries the automatic acknowledgements ahead of it. Without one, they outlast a crash
+ * only if the client logs in again within seconds.
+ */
+static inline void report_acknowledgements(route_t route, zjms_consumer_t *consumer)
+{
+    if (hosts_use_network() && route != ROUTE_LIVE)
+        assert_ok(zjms_consumer_get_drained(consumer, &(bool){false}));
+}
+
 /* With no body yet. */
 static inline zjms_message_t *message_of_kind(zjms_body_kind_t kind)
 {

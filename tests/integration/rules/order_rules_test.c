@@ -210,6 +210,7 @@ TEST_EACH(a_delayed_message_is_hidden_and_holds_up_no_other, ALL_ROUTES)
     send_words(sender.producer, "later");
     assert_ok(zjms_producer_set_delivery_delay(sender.producer, 0));
     expect_no_more(sender.producer, receiver.consumer);
+    report_acknowledgements(_i, receiver.consumer);
     hosts_crash();
     expect_nothing(receiver.consumer);
     if (_i == ROUTE_QUEUE)

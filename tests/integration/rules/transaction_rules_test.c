@@ -87,6 +87,8 @@ TEST(commit_applies_every_send_and_receive_on_every_kind_of_destination)
 
     assert_ok(zjms_session_commit(exchange.session));
 
+    /* A live message for a network client would be lost with the dispatcher that has yet to pass it on. */
+    assert_ok(zjms_consumer_wait(exchange.outputs[2], WAIT_LIMIT_MS));
     hosts_crash();
     assert_ok(zjms_session_rollback(exchange.session));
     for (int i = 0; i < 3; i++) {

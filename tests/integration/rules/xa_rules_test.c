@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "integration/rules/arrival.h"
 #include "support/calls.h"
 #include "support/child.h"
 
@@ -307,6 +308,7 @@ TEST_EACH(prepared_branches_survive_any_crash_and_another_process_can_complete_t
     expect_words(consumer, "committed");
     assert_ok(zjms_xa_rollback(manager.xa, xid("abandoned")));
     expect_words(consumer, "b:+");
+    report_acknowledgements(_i, consumer);
     hosts_crash();
     ck_assert(!is_listed(manager, "committed") && !is_listed(manager, "abandoned"));
     expect_no_more(producer, consumer);
@@ -363,6 +365,8 @@ TEST(a_prepared_branch_with_only_live_work_is_listed_until_it_is_completed)
     zjms_consumer_t *consumer = prepare_a_live_publish(resource);
     hosts_crash();
     ck_assert(is_listed(open_resource(), "x"));
+    /* A subscriber over the network misses what is published before it is back. */
+    WAIT_UNTIL(zjms_session_check_consumer(resource.session, route_destination(ROUTE_LIVE)) == ZJMS_OK);
 
     assert_ok(zjms_xa_commit(resource.xa, xid("x"), false));
 
