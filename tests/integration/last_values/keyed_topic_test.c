@@ -8,6 +8,9 @@
 #define SETTINGS "topic.prices.>.last_value_key = symbol\n"
 #define TOPIC "prices.eu"
 
+/* A newcomer waits this long for what a publisher has sent, and is then told of a possible gap. */
+enum { FLUSH_PATIENCE_MS = 2000 };
+
 static zjms_session_t *publishing;
 
 static zjms_producer_t *start(const char *settings, zjms_delivery_mode_t mode)
@@ -31,12 +34,14 @@ TEST_EACH(a_newcomer_gets_the_latest_for_each_key_and_then_the_live_stream, 2)
     zjms_producer_t *producer = start(SETTINGS, _i ? ZJMS_PERSISTENT : ZJMS_NON_PERSISTENT);
     send_quotes(producer, "a1 b1 _unkeyed a2 c1 b2");
 
+    int64_t start_ms = clock_boot_ms();
     zjms_consumer_t *consumer = open_subscriber(RECEIVING_SIDE, TOPIC, NULL);
+    bool may_be_warned = clock_boot_ms() - start_ms >= FLUSH_PATIENCE_MS;
     assert_ok(zjms_producer_set_priority(producer, 9));
     send_quotes(producer, "a3 _unkeyed");
     settle(publishing);
 
-    ck_assert(!zjms_message_missed_unknown(expect_words(consumer, "a2")));
+    ck_assert(!zjms_message_missed_unknown(expect_words(consumer, "a2")) || may_be_warned);
     expect_words(consumer, "c1 b2 a3 _unkeyed");
     expect_nothing(consumer);
     ck_assert_uint_eq(zjms_consumer_missed(consumer), 0);
@@ -227,7 +232,7 @@ TEST(a_newcomer_gets_each_of_many_keys_once)
     for (int64_t key = 0; key < MANY && err == ZJMS_OK; key++)
         err = send_tick(producer, key, key, 100);
     assert_ok(err);
-    settle(publishing); /* A newcomer waits only two seconds for what is still on its way. */
+    settle(publishing); /* which can take more than FLUSH_PATIENCE_MS */
 
     zjms_consumer_t *consumer = open_subscriber(RECEIVING_SIDE, TOPIC, NULL);
     int64_t key = 0;
