@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "common/base64.h"
+#include "common/interrupt.h"
 #include "common/tool.h"
 
 enum { MAX_CONNECTIONS = 256, MAX_CONNECTIONS_OF_ADDRESS = 64, IDLE_SECONDS = 30, THREAD_STACK_SIZE = 8 << 20 };
@@ -223,8 +224,13 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         zjms_err_t err = admit(self, http, connection, method, path);
         return err == ZJMS_OK ? MHD_YES : respond(connection, &self->call, err);
     }
-    if (*piece_size == 0)
-        return respond(connection, &self->call, handle(self, connection, path));
+    if (*piece_size == 0) {
+        zjms_err_t err = handle(self, connection, path);
+        /* A stop closes the link to the dispatcher. What then fails must not replace the page's last figures. */
+        if (interrupt_signal() && strcmp(method, MHD_HTTP_METHOD_GET) == 0)
+            return MHD_NO;
+        return respond(connection, &self->call, err);
+    }
     /* A body in chunks has no length to refuse it by, and no answer can be sent in the middle of one. */
     if (*piece_size > max_body_size(self) - self->call.body.size)
         return MHD_NO;

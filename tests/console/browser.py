@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from typing import Any
 
-from servers import skip_all, wait_until
+from servers import free_port, skip_all, wait_until
 
 try:
     from selenium import webdriver
@@ -37,6 +37,19 @@ FIND = (
     """
 )
 
+# A refresh may move an element between the aim and the click. Such a click does nothing, and AIM's caller learns of it.
+AIM = """
+    const [wanted] = arguments;
+    window.hasHit = false;
+    window.judgeClick = (event) => {
+        if (wanted.contains(event.target)) return void (window.hasHit = true);
+        event.preventDefault();
+        event.stopPropagation();
+    };
+    addEventListener("click", judgeClick, true);
+"""
+END_AIM = "removeEventListener('click', window.judgeClick, true); return window.hasHit"
+
 
 class Browser:
     def __init__(self) -> None:
@@ -46,7 +59,7 @@ class Browser:
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
         for flag in FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
             options.add_argument(flag)
-        self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+        self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver"), free_port()), options=options)
         self.script = self.driver.execute_script
 
     def text(self) -> str:
@@ -81,13 +94,16 @@ class Browser:
 
     def click(self, text: str, row: str = "") -> None:
         def has_clicked() -> bool:
+            element = self.find("button, a, summary, input[type=checkbox]", text, row)
             try:
-                self.find("button, a, summary, input[type=checkbox]", text, row).click()
+                self.script(AIM, element)
+                element.click()
             except (ElementClickInterceptedException, StaleElementReferenceException):
+                self.script(END_AIM)
                 return False
-            return True
+            return self.script(END_AIM)
 
-        self.wait(has_clicked)
+        self.wait(has_clicked, f"wanted to click {text!r}")
 
     def fill(self, label: str, text: str) -> None:
         self.find("input, textarea, select", label).send_keys(text)

@@ -43,11 +43,16 @@ class Jobs(ServerTest):
         return self.browser.script("return document.querySelector('.who')?.textContent ?? ''")
 
     def enter(self, console):
+        # A page that is already open would name the new login before it is drawn again for it.
+        self.browser.driver.get("about:blank")
         self.browser.driver.get(console.address)
         self.browser.sees("Logged in with the token")
 
     def test_the_token_leaves_the_address_and_the_history(self):
         self.enter(self.console)
+        self.browser.script("window.drawn = document.querySelector('main > .page')")
+        self.browser.driver.get(self.console.address)
+        self.browser.wait(lambda: self.browser.script("return !drawn.isConnected"), "the open page ignores the token")
         entries = self.browser.driver.execute_cdp_cmd("Page.getNavigationHistory", {})["entries"]
         self.assertEqual([entry["url"] for entry in entries if self.console.token in entry["url"]], [])
         self.assertNotIn(
@@ -171,6 +176,7 @@ class Jobs(ServerTest):
         browser.click("pool")
         browser.sees("there is no consumer", "Messages 1\u20132")
         browser.click("Pause")
+        browser.find("button", "Resume")
         browser.click("Purge")
         browser.confirm("Delete 2 messages")
         [row] = [row for row in self.host.admin("subscription", "list") if row["name"] == "pool"]
@@ -237,10 +243,12 @@ class Jobs(ServerTest):
         browser = self.browser
         for name, depth in [("keys.a", 1), ("keys.b", 2)]:
             self.host.send(f"queue:{name}", *["m"] * depth)
+        wait_until(lambda: [row["depth"] for row in self.console.get("queues", name="keys.b")["rows"]] == [2])
         browser.go("#/hosts")
         browser.press("gq")
         browser.sees("keys.b")
         browser.press("/keys.")
+        browser.wait(lambda: browser.driver.current_url.endswith("search=keys."))
         browser.sees("1\u20132 of 2")
         browser.click("Depth")
         browser.driver.refresh()
@@ -289,7 +297,7 @@ class Jobs(ServerTest):
         browser.wait(lambda: browser.script("return document.querySelector('.error').textContent"))
         browser.fill("Password", "\b" + ENTER)
         browser.sees("Logged in as viewer", "You do not have the right")
-        self.assertNotIn("Settings", browser.text())
+        browser.wait(lambda: "Settings" not in browser.text(), "it offers the settings")
         browser.go("#/queues")
         browser.sees("public", "1\u20131 of 1")
         browser.click("public")

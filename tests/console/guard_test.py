@@ -72,16 +72,18 @@ class Guards(ServerTest):
 
     def test_messages_on_their_way_are_bounded(self):
         path = "/api/messages?destination=queue:bounded"
-        connections = [self.console.connect() for _ in range(8)]
-        headers = {"Authorization": f"Bearer {self.console.token}", "Content-Length": "9", "Expect": "100-continue"}
+        console = Console(self.host)  # Another test's message counts until a moment after its reply.
+        connections = [console.connect() for _ in range(8)]
+        headers = {"Authorization": f"Bearer {console.token}", "Content-Length": "9", "Expect": "100-continue"}
         for connection in connections:
             self.addCleanup(connection.close)
             connection.request("POST", path, headers=headers)
             self.assertIn(b"100 Continue", connection.sock.recv(100))
-        self.assert_refused(self.console.request("POST", path), 429, "8 messages")
+        self.assert_refused(console.request("POST", path), 429, "8 messages")
         for connection in connections:
             connection.close()
-        wait_until(lambda: self.console.request("POST", path).status == 400)
+        wait_until(lambda: console.request("POST", path).status == 400)
+        console.stop()
 
     def test_an_argument_that_is_not_text_is_refused(self):
         for query in ["search=%ff", "search=a%00b", "%ff=1"]:

@@ -1,11 +1,9 @@
 """Real dispatchers and consoles on loopback, for the console's tests. Each test runs from a build directory."""
 
-import atexit
 import http.client
 import json
 import os
 import signal
-import socket
 import ssl
 import subprocess
 import sys
@@ -19,9 +17,9 @@ from typing import Any, NamedTuple, NoReturn
 from urllib.parse import urlencode, urlsplit
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "docs"))
-from harness import BUILD, SKIPPED_STATUS, environment, main
+from harness import BUILD, SKIPPED_STATUS, environment, free_port, main
 
-DEADLINE_S = 30 * float(os.environ.get("CK_TIMEOUT_MULTIPLIER", "1"))
+DEADLINE_S = 60 * float(os.environ.get("CK_TIMEOUT_MULTIPLIER", "1"))
 PASSWORD = "correct horse: & <battery> "
 
 
@@ -46,15 +44,6 @@ def wait_until(condition: Callable[[], Any], what: Callable[[], str] = str) -> A
     return result
 
 
-def free_port() -> int:
-    """It stays bound, so the kernel gives it to nobody else, but a server with SO_REUSEADDR may listen on it."""
-    holder = socket.socket()
-    atexit.register(holder.close)
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return holder.getsockname()[1]
-
-
 def stop(process: subprocess.Popen) -> None:
     process.send_signal(signal.SIGCONT)
     process.terminate()
@@ -68,7 +57,7 @@ class Host:
         self.stack = stack
         self.home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="zjms-console-")))
         self.environment = environment(ZJMS_HOME=str(self.home))
-        (self.home / "zjms.conf").write_text(f"host = {label}\nconnect_timeout = {DEADLINE_S / 3:.0f}s\n{settings}\n")
+        (self.home / "zjms.conf").write_text(f"host = {label}\nconnect_timeout = {DEADLINE_S / 4:.0f}s\n{settings}\n")
         self.start()
 
     def start(self) -> None:

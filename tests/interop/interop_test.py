@@ -11,7 +11,6 @@ import itertools
 import math
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -22,7 +21,7 @@ from lines import BOOL, BYTE, BYTES, CHAR, DOUBLE, FLOAT, INT, LONG, NULL, SHORT
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "docs"))
 
-from harness import BUILD, SKIPPED_STATUS, SOURCES, environment  # noqa: E402
+from harness import BUILD, SKIPPED_STATUS, SOURCES, environment, free_port  # noqa: E402
 
 TIMEOUT_S = 300
 REMOUNT = 'findmnt -rno TARGET -O rw | xargs -n1 mount -o remount,bind,ro 2>/dev/null; ! test -w /tmp && exec "$@"'
@@ -143,8 +142,7 @@ def pass_as_network_clients(folder, peers):
         print("skipped: network clients, because they need a mount namespace")
         return []
     place = {"ZJMS_CONFIG": f"{folder}/user.conf", "HOME": "/proc/none"}
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        server = {"ZJMS_HOME": f"{folder}/server", "ZJMS_CLIENT_LISTEN": f"tcp://127.0.0.1:{free.getsockname()[1]}"}
+    server = {"ZJMS_HOME": f"{folder}/server", "ZJMS_CLIENT_LISTEN": f"tcp://127.0.0.1:{free_port()}"}
     run(["zjms-dispatcher", "--detach"], place=server)
     try:
         run(["zjms-admin", "user", "add", "peer", "--out", place["ZJMS_CONFIG"]], place=server)
