@@ -19,23 +19,21 @@ enum { LOG_TAIL_SIZE = 2000, STATUS_NOT_RUN = 127 };
 
 volatile sig_atomic_t venue_interrupted;
 
-/* The sockets stay bound until all are chosen, so that the ports differ. */
+/* A port stays bound, so the kernel gives it to nobody else, but a server with SO_REUSEADDR may listen on it. */
 static bool choose_ports(venue_t *self)
 {
-    int sockets[VENUE_PORTS];
     bool chosen = true;
     for (int i = 0; i < VENUE_PORTS; i++) {
         struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
         socklen_t size = sizeof address;
-        sockets[i] = socket(AF_INET, SOCK_STREAM, 0);
-        chosen = chosen && bind(sockets[i], (struct sockaddr *)&address, size) == 0 &&
-                 getsockname(sockets[i], (struct sockaddr *)&address, &size) == 0;
+        int holder = self->port_holders[self->holder_count++] = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        chosen = chosen && setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+                 bind(holder, (struct sockaddr *)&address, size) == 0 &&
+                 getsockname(holder, (struct sockaddr *)&address, &size) == 0;
         self->ports[i] = ntohs(address.sin_port);
     }
     if (!chosen)
         warn("cannot find free ports on loopback");
-    for (int i = 0; i < VENUE_PORTS; i++)
-        close(sockets[i]);
     return chosen;
 }
 
@@ -66,6 +64,8 @@ void venue_close(venue_t *self)
         if (server > 0 && kill(server, self->gentle_signal) == 0)
             waitpid(server, NULL, 0);
     }
+    while (self->holder_count > 0)
+        close(self->port_holders[--self->holder_count]);
     if (self->folder[0])
         nftw(self->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     self->folder[0] = '\0';

@@ -16,6 +16,8 @@ enum { VENUE_PORTS = 3, VENUE_SERVERS = 2 };
 typedef struct {
     char folder[PATH_MAX];
     int ports[VENUE_PORTS];
+    int port_holders[VENUE_PORTS];
+    int holder_count;
     int variant; /* the peer's */
     pid_t servers[VENUE_SERVERS];
     int server_count;

@@ -15,6 +15,8 @@ fi
 EXAMPLES=$PREFIX/share/doc/zjms/examples
 unset "${!ZJMS_@}"
 export PATH=$PREFIX/bin:$PATH PKG_CONFIG_PATH=$LIBDIR/pkgconfig LD_LIBRARY_PATH=$LIBDIR ZJMS_HOME=$SCRATCH/home
+# The demo's clients wait for a dispatcher to start, and later to recover, which takes several syncs.
+export ZJMS_CONNECT_TIMEOUT=60s
 cd "$SCRATCH" || exit
 
 installs_in_a_private_folder() {

@@ -164,14 +164,18 @@ TEST(an_exception_listener_lives_as_long_as_any_context_of_its_connection)
     const std::future<void> was_freed = freed.get_future();
     std::promise<zjms_err_t> heard;
     {
-        std::optional<zjms::Context> parent(zjms::Factory::with({{"connect_timeout", "3s"}}));
+        std::optional<zjms::Context> parent(zjms::Factory::with({{"connect_timeout", "1s"}}));
         parent->connection().set_exception_listener([&, token = told_when_freed(freed)](const zjms::Error &error) {
             heard.set_value(error.code());
             throw std::logic_error("this goes nowhere");
         });
         const zjms::Context derived = parent->derive();
         parent.reset();
-        const zjms::Consumer consumer = derived.consumer("queue:q");
+        /* The short timeout also applies to the first contact with the dispatcher. */
+        zjms::Consumer consumer;
+        while (code_of([&] { consumer = derived.consumer("queue:q"); }) == ZJMS_ENODISPATCHER)
+            continue;
+        ck_assert(consumer);
         test_dispatcher_kill(home);
         ck_assert(await(heard.get_future()) == ZJMS_ENODISPATCHER);
         ck_assert(derived.connection().has_exception_listener() && !is_ready(was_freed));

@@ -31,6 +31,12 @@ def queued(jms, queue=QUEUE):
     return [message.body for message in jms.browse(queue)]
 
 
+def fill_queue(jms):
+    """Leave no room for 20,000 more bytes in a max_size of 64KiB."""
+    for _ in range(3):
+        jms.send(QUEUE, bytes(20000))
+
+
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():

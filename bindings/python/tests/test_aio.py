@@ -4,7 +4,7 @@ import os
 import random
 
 import pytest
-from support import PATIENCE, QUEUE, TOPIC, both_destinations, frozen, queued, with_settings
+from support import PATIENCE, QUEUE, TOPIC, both_destinations, fill_queue, frozen, queued, with_settings
 
 import zjms
 import zjms.aio
@@ -116,11 +116,11 @@ async def test_a_task_that_never_has_to_wait_can_still_be_cancelled():
 @with_settings(max_size="64KiB")
 @in_loop
 async def test_a_send_that_waits_for_room_holds_up_no_receive_and_can_be_cancelled(jms):
+    fill_queue(jms)
     async with zjms.aio.connect() as connection:
-        async with connection.producer(QUEUE, timeout=0) as filler:
+        async with connection.producer(QUEUE, timeout=0) as impatient:
             with pytest.raises(zjms.FullError):
-                while True:
-                    await filler.send(bytes(20000))
+                await impatient.send(bytes(20000))
         with pytest.raises(asyncio.TimeoutError):
             await asyncio.wait_for(connection.send(QUEUE, "cancelled" * 3000), 0.05)
         consumer = await connection.consumer(QUEUE)

@@ -9,10 +9,19 @@ import zjms
 
 
 @pytest.fixture
-def shop(tmp_path):
+def address():
+    """The port stays bound, so the kernel gives it to nobody else, but a dispatcher may listen on it."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield f"tcp://127.0.0.1:{holder.getsockname()[1]}"
+
+
+@pytest.fixture
+def shop(tmp_path, address, zjms_settings, monkeypatch):
     """The options of a user who has a settings file and no home. A temporary dispatcher would open no port."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        address = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+    for timeout, seconds in zjms_settings.items():
+        monkeypatch.setenv(f"ZJMS_{timeout.upper()}", f"{seconds}s")
     server = {**os.environ, "ZJMS_HOME": str(tmp_path / "home"), "ZJMS_CLIENT_LISTEN": address}
     file = tmp_path / "shop.conf"
     subprocess.run(["zjms-dispatcher", "--detach"], env=server, check=True)

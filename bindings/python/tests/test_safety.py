@@ -16,6 +16,7 @@ from support import (
     TOPIC,
     bodies,
     both_destinations,
+    fill_queue,
     frozen,
     in_thread,
     is_in,
@@ -201,9 +202,7 @@ def test_ctrl_c_during_a_poll_leaves_the_message_that_the_poll_finds(jms, zjms_d
 @pytest.mark.parametrize("how", [send_sigint, _thread.interrupt_main])
 def test_ctrl_c_ends_a_send_that_waits_for_room(jms, ctrl_c, how):
     """interrupt_main wakes no wait, like a signal that comes just before one."""
-    with jms.producer(QUEUE, timeout=0) as filler, pytest.raises(zjms.FullError):
-        while True:
-            filler.send(bytes(20000))
+    fill_queue(jms)
     with pytest.raises(KeyboardInterrupt):
         interrupt_when(lambda: is_in("_attempt"), how)
         jms.send(QUEUE, "x" * 20000)
@@ -219,6 +218,8 @@ def test_ctrl_c_ends_a_wait_for_a_stopped_dispatcher(jms, zjms_dispatcher, ctrl_
         session.send(QUEUE, "unconfirmed", persistent=False)
         interrupt_when(lambda: is_in("_attempt"))
         getattr(session, call)(*[QUEUE] if call in ("consumer", "browse") else [])
+    if call == "commit":  # It goes on in the background, and a close that overtook it would roll back.
+        wait_until(lambda: queued(jms))
     session.close()
     assert queued(jms) == ["first", "unconfirmed"]
 

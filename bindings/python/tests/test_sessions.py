@@ -6,7 +6,18 @@ from fractions import Fraction
 from queue import SimpleQueue
 
 import pytest
-from support import PATIENCE, QUEUE, TOPIC, bodies, both_destinations, frozen, in_thread, queued, with_settings
+from support import (
+    PATIENCE,
+    QUEUE,
+    TOPIC,
+    bodies,
+    both_destinations,
+    fill_queue,
+    frozen,
+    in_thread,
+    queued,
+    with_settings,
+)
 
 import zjms
 from zjms.testing import TemporaryDispatcher
@@ -184,9 +195,9 @@ def test_every_way_to_pass_the_arguments_sends_and_receives_alike(jms):
 
 @with_settings(max_size="64KiB")
 def test_a_full_queue_fails_a_send_after_the_producers_timeout(jms):
+    fill_queue(jms)
     with jms.producer(QUEUE, timeout=0.01) as producer, pytest.raises(zjms.FullError):
-        for _ in range(100):
-            producer.send(bytes(20000))
+        producer.send(bytes(20000))
 
 
 @both_destinations

@@ -327,10 +327,18 @@ class SafetyTest extends HomeFixture {
     @Test
     void theExceptionListenerHearsOfADispatcherThatStaysAway() throws Exception {
         BlockingQueue<JMSException> failures = new LinkedBlockingQueue<>();
-        factory.setSetting("connect_timeout", "2s");
+        factory.setSetting("connect_timeout", "1s");
         try (JMSContext watching = factory.createContext()) {
             watching.setExceptionListener(failures::add);
-            watching.createConsumer(QUEUE);
+            // The short timeout also applies to the first contact with the dispatcher.
+            waitUntil(() -> {
+                try {
+                    return watching.createConsumer(QUEUE) != null;
+                } catch (JMSRuntimeException e) {
+                    assertEquals("ZJMS_ENODISPATCHER", e.getErrorCode());
+                    return false;
+                }
+            });
             home.close();
             assertEquals("ZJMS_ENODISPATCHER", next(failures).getErrorCode());
         }
