@@ -26,7 +26,9 @@ typedef struct {
 static void on_exception(zjms_err_t err, const char *detail, void *user)
 {
     (void)user;
-    tool_say("%s", *detail ? detail : zjms_strerror(err));
+    /* The receiver prints gaps itself, at their place among the messages. */
+    if (err != ZJMS_EGAP)
+        tool_say("%s", *detail ? detail : zjms_strerror(err));
 }
 
 static zjms_err_t open_context(recv_t *self)
@@ -141,7 +143,6 @@ static zjms_err_t run(recv_t *self)
         err = create_ready_file(options->ready_file);
     if (err != ZJMS_OK || options->subscribe_only)
         return err;
-    self->options.is_live = !zjms_destination_is_queue(self->destination) && !options->durable && !options->shared;
     return options->browse ? receiver_browse(options, self->browser) : consume(self);
 }
 

@@ -12,7 +12,6 @@ enum { MOST_JOBS = 256 };
 
 typedef struct {
     const char *destination;
-    bool is_live; /* a live topic; set once the destination has been looked up */
     uint64_t count;
     int64_t idle_timeout_ms;
     bool drain;

@@ -20,9 +20,7 @@ enum {
     BATCH_SIZE = 512 * 1024,
     BATCH_MESSAGES = 16384,
     /* Nothing announces that another consumer has finished the last message, so --drain asks. */
-    DRAIN_CHECK_MS = 50,
-    /* Nor does anything announce a live topic's gap that no message follows. */
-    GAP_CHECK_MS = 250
+    DRAIN_CHECK_MS = 50
 };
 
 typedef struct {
@@ -40,6 +38,7 @@ typedef struct {
     int64_t idle_since_ms; /* NEVER while messages come */
     uint64_t missed_before_messages;
     uint64_t missed_reported;
+    bool is_unknown_gap_reported; /* the one since the last message */
 } receiver_t;
 
 static bool runs_for_ever(const recv_options_t *options)
@@ -122,22 +121,38 @@ static void report_gap(receiver_t *self, uint64_t missed_so_far)
     self->missed_reported = missed_so_far;
 }
 
+static void report_unknown_gap(receiver_t *self)
+{
+    if (self->is_unknown_gap_reported)
+        return;
+    progress_hide();
+    fputs("missed an unknown number of messages: a publisher ended without closing, a link broke, or a host learnt "
+          "late of this subscription\n",
+          stderr);
+    self->is_unknown_gap_reported = true;
+}
+
+static void report_trailing_gap(receiver_t *self)
+{
+    report_gap(self, zjms_consumer_missed(self->consumer));
+    if (zjms_consumer_missed_unknown(self->consumer))
+        report_unknown_gap(self);
+}
+
 /* What came before the gap is written first, so that a terminal shows the gap at its place. */
 static zjms_err_t report_gap_before(receiver_t *self, const zjms_message_t *message)
 {
     bool is_unknown = zjms_message_missed_unknown(message);
-    if (zjms_message_missed(message) == 0 && !is_unknown)
-        return ZJMS_OK;
-    self->bytes += self->output.size;
-    zjms_err_t err = output_flush(&self->output);
-    self->missed_before_messages += zjms_message_missed(message);
-    report_gap(self, self->missed_before_messages);
-    if (is_unknown) {
-        progress_hide();
-        fputs("missed an unknown number of messages: a publisher ended without closing, or published before its host "
-              "knew of this subscription\n",
-              stderr);
+    zjms_err_t err = ZJMS_OK;
+    if (zjms_message_missed(message) > 0 || is_unknown) {
+        self->bytes += self->output.size;
+        err = output_flush(&self->output);
+        self->missed_before_messages += zjms_message_missed(message);
+        report_gap(self, self->missed_before_messages);
     }
+    if (is_unknown)
+        report_unknown_gap(self);
+    self->is_unknown_gap_reported = false;
     return err;
 }
 
@@ -158,7 +173,7 @@ static zjms_err_t time_out(receiver_t *self)
 static zjms_err_t idle(receiver_t *self)
 {
     const recv_options_t *options = self->options;
-    report_gap(self, zjms_consumer_missed(self->consumer));
+    report_trailing_gap(self);
     zjms_err_t err = options->drain ? zjms_consumer_get_drained(self->consumer, &self->is_finished) : ZJMS_OK;
     if (err != ZJMS_OK || self->is_finished)
         return err;
@@ -169,8 +184,6 @@ static zjms_err_t idle(receiver_t *self)
     if (left_ms <= 0)
         return time_out(self);
 
-    if (options->is_live)
-        left_ms = MIN(left_ms, GAP_CHECK_MS);
     return wait_for_news(self, options->drain ? MIN(left_ms, DRAIN_CHECK_MS) : left_ms);
 }
 
@@ -208,8 +221,13 @@ static zjms_err_t work_next(receiver_t *self)
         err = pool_receive(self->pool, &message);
     if (err != ZJMS_OK)
         return err;
-    if (!message)
-        return pool_busy(self->pool) > 0 ? wait_for_news(self, time_left_ms(pool_deadline_ms(self->pool))) : idle(self);
+    if (!message && pool_busy(self->pool) == 0)
+        return idle(self);
+    if (!message) {
+        if (may_start_job(self) && pool_busy(self->pool) < self->options->jobs)
+            report_trailing_gap(self);
+        return wait_for_news(self, time_left_ms(pool_deadline_ms(self->pool)));
+    }
 
     self->idle_since_ms = NEVER;
     report_gap_before(self, message);
@@ -258,7 +276,7 @@ static zjms_err_t run(receiver_t *self, zjms_err_t (*take_next)(receiver_t *self
     else if (err == ZJMS_OK)
         err = settle(self);
     if (interrupt_signal())
-        report_gap(self, zjms_consumer_missed(self->consumer));
+        report_trailing_gap(self);
     progress_finish(self->done, self->bytes);
     buffer_free(&self->output);
 

@@ -15,8 +15,9 @@
 
 /**
  * Called with a failure that no other call could return. For example, the dispatcher has been down for connect_timeout,
- * or non-persistent messages may have been lost. It runs on a thread of the library, one call at a time, and may call
- * any function. `detail` is lent until it returns.
+ * or non-persistent messages may have been lost. ZJMS_EGAP tells of a live topic's gap that no message follows; the
+ * connection and the consumer still work. It runs on a thread of the library, one call at a time, and may call any
+ * function. `detail` is lent until it returns.
  */
 typedef void (*zjms_exception_listener_t)(zjms_err_t err, const char *detail, void *user);
 

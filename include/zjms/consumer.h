@@ -7,6 +7,11 @@
  *
  * A selector is an expression as zjms-selector(7) describes; NULL or empty selects everything. A topic's name may
  * have wildcards: `*` is one dot-separated word, and a final `>` is the rest.
+ *
+ * A live topic can have gaps, which the next message reports; see zjms_message_missed(). If a consumer has taken all
+ * that came before a gap and no message follows within a tenth of a second, the connection's exception listener gets
+ * ZJMS_EGAP, and zjms_consumer_fd() and zjms_consumer_wait() wake their caller. A waiting receive goes on waiting,
+ * unless the exception listener ends it with zjms_consumer_wake().
  */
 #ifndef ZJMS_CONSUMER_H
 #define ZJMS_CONSUMER_H
@@ -143,6 +148,7 @@ ZJMS_API zjms_err_t zjms_consumer_try_receive(zjms_consumer_t *self, zjms_messag
  * Wait until a receive would return at once, with a message or an error, but take nothing. This lets a caller that may
  * be interrupted decide afterwards whether it still wants the message. The message may expire or go to another consumer
  * meanwhile, so take it with zjms_consumer_try_receive(). With ZJMS_NO_WAIT it asks the dispatcher, as a receive does.
+ * A gap that no message follows ends the wait too, just as it makes zjms_consumer_fd() readable.
  * @param self        The consumer.
  * @param timeout_ms  Milliseconds, ZJMS_NO_WAIT or ZJMS_FOREVER.
  * @retval ZJMS_ETIMEDOUT  Nothing arrived in time, or zjms_consumer_wake() was called.
@@ -217,6 +223,9 @@ ZJMS_API zjms_err_t zjms_consumer_get_listener(zjms_consumer_t *self, zjms_liste
  * Get a descriptor that is readable while a receive would return at once, with a message or an error. It is
  * level-triggered, and stays the same across reconnects. A message can expire or go to another consumer before you
  * take it, so receive with ZJMS_NO_WAIT. Only poll it; it is closed when the consumer is destroyed.
+ *
+ * A live topic's gap that no message follows makes it readable too, until a receive has given ZJMS_ETIMEDOUT. Then ask
+ * zjms_consumer_missed() and zjms_consumer_missed_unknown().
  * @param self  The consumer.
  * @param fd_p  Receives the descriptor.
  */
@@ -224,11 +233,19 @@ ZJMS_API zjms_err_t zjms_consumer_fd(zjms_consumer_t *self, int *fd_p);
 
 /**
  * Count the messages of a live topic that the consumer has missed so far, because it was too slow. A gap of unknown
- * size, left by a publisher that died, is not counted; see zjms_message_missed().
+ * size, left by a publisher that died, is not counted; see zjms_consumer_missed_unknown().
  * @param self  The consumer, which may be closed.
  * @return The count, which is 0 for queues and stored subscriptions.
  */
 ZJMS_API uint64_t zjms_consumer_missed(zjms_consumer_t *self);
+
+/**
+ * Tell whether a live topic has a gap of unknown size after the last message that the consumer received, as when a
+ * publisher has died. The next message reports the same gap, and once that is received this is false again.
+ * @param self  The consumer, which may be closed.
+ * @return The answer, which is false for queues and stored subscriptions.
+ */
+ZJMS_API bool zjms_consumer_missed_unknown(zjms_consumer_t *self);
 
 /**
  * Ask whether the consumer has nothing left to wait for: no matching message is waiting, is held by another consumer,

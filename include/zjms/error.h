@@ -40,7 +40,8 @@ typedef enum {
     ZJMS_EUNREACHABLE = 31,  /**< A host of the group that is needed cannot be reached. */
     ZJMS_EHEURCOM = 32,      /**< An administrator committed the XA branch: XA_HEURCOM. */
     ZJMS_EHEURRB = 33,       /**< An administrator rolled the XA branch back: XA_HEURRB. */
-    ZJMS_ENOCONSUMER = 34    /**< Nobody is consuming from the destination. */
+    ZJMS_ENOCONSUMER = 34,   /**< Nobody is consuming from the destination. */
+    ZJMS_EGAP = 35           /**< A consumer of a live topic missed messages. Only the exception listener gets it. */
 } zjms_err_t;
 
 /**

@@ -45,6 +45,7 @@ static const char *const names[] = {
     [ZJMS_EHEURCOM] = "heuristically committed",
     [ZJMS_EHEURRB] = "heuristically rolled back",
     [ZJMS_ENOCONSUMER] = "no consumer",
+    [ZJMS_EGAP] = "messages missed",
 };
 
 const char *zjms_strerror(zjms_err_t err)

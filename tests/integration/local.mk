@@ -30,6 +30,7 @@ tests_integration_integration_SOURCES += tests/integration/rules/subscription_ru
 tests_integration_integration_SOURCES += tests/integration/rules/transaction_rules_test.c
 tests_integration_integration_SOURCES += tests/integration/rules/xa_rules_test.c
 tests_integration_integration_SOURCES += tests/integration/live_topic_test.c
+tests_integration_integration_SOURCES += tests/integration/trailing_gap_test.c
 tests_integration_integration_SOURCES += tests/integration/slow_subscriber_test.c
 tests_integration_integration_SOURCES += tests/integration/tools/completion_test.c
 tests_integration_integration_SOURCES += tests/integration/tools/examples_test.c

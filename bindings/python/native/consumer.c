@@ -143,6 +143,14 @@ FUNCTION(consumer_missed)
                : NULL;
 }
 
+FUNCTION(consumer_missed_unknown)
+{
+    handle_t *self;
+    return PyArg_ParseTuple(args, "O&", as_consumer, &self)
+               ? PyBool_FromLong(zjms_consumer_missed_unknown(self->consumer))
+               : NULL;
+}
+
 FUNCTION(consumer_drained)
 {
     handle_t *self;
@@ -202,6 +210,7 @@ PyMethodDef consumer_functions[] = {{"try_receive", METHOD(try_receive), METH_FA
                                     {ENTRY(consumer_settle)},
                                     {ENTRY(consumer_fd)},
                                     {ENTRY(consumer_missed)},
+                                    {ENTRY(consumer_missed_unknown)},
                                     {ENTRY(consumer_drained)},
                                     {ENTRY(browser_new)},
                                     {ENTRY(subscription_browser_new)},

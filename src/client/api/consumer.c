@@ -1,6 +1,7 @@
 /* Opening and closing a consumer, and its getters. Delivery is in receive.c and listener.c. */
 #include "client/api/consumer.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/pack.h"
@@ -44,6 +45,12 @@ zjms_err_t selector_text_copy(const char *text, bool is_stored, char **copy_p)
     return err;
 }
 
+static bool has_unknown_gap(source_t *source)
+{
+    live_source_t *live_source = live_source_of(source);
+    return live_source && live_source_missed_unknown(live_source);
+}
+
 void consumer_shut(zjms_consumer_t *self)
 {
     self->has_deferred = false;
@@ -55,6 +62,7 @@ void consumer_shut(zjms_consumer_t *self)
     if (self->readiness.is_open)
         source->ops->add_watchers(source, -1);
     self->missed = source->ops->missed(source);
+    self->missed_unknown = has_unknown_gap(source);
     self->source = NULL;
     source->ops->close(source);
 }
@@ -70,6 +78,24 @@ static void on_source_end(source_observer_t *observer, zjms_err_t err)
     zjms_consumer_t *self = CONTAINER_OF(observer, zjms_consumer_t, observer);
     if (self->listener)
         exceptions_report(self->session->scope, err);
+}
+
+/* A receive does not return it: programs take any error of a receive but a timeout for the end of their consumer. */
+static void on_source_gap(source_observer_t *observer, uint64_t missed, bool is_unknown)
+{
+    zjms_consumer_t *self = CONTAINER_OF(observer, zjms_consumer_t, observer);
+    const char *topic = zjms_destination_text(self->destination);
+    failure_t last;
+    error_save(&last, ZJMS_OK);
+    if (is_unknown)
+        error_record(0,
+                     "a consumer of %s missed an unknown number of messages: a publisher ended without closing, a link "
+                     "broke, or a host learnt late of the consumer",
+                     topic);
+    else
+        error_record(0, "a consumer of %s missed %" PRIu64 " message%s", topic, missed, missed == 1 ? "" : "s");
+    exceptions_report(self->session->scope, ZJMS_EGAP);
+    error_restore(&last);
 }
 
 static void interrupt(child_t *child)
@@ -139,7 +165,8 @@ static zjms_err_t add_consumer(zjms_session_t *session, const zjms_destination_t
     if (!self)
         return error_no_memory();
     self->references = 1;
-    self->observer = (source_observer_t){.on_change = on_source_change, .on_end = on_source_end};
+    self->observer =
+        (source_observer_t){.on_change = on_source_change, .on_end = on_source_end, .on_gap = on_source_gap};
     self->child = (child_t){.interrupt = interrupt, .shut = shut};
     self->session = session_retain(session);
     zjms_err_t err = subscribe(self, destination, criteria);
@@ -281,6 +308,16 @@ uint64_t zjms_consumer_missed(zjms_consumer_t *self)
     uint64_t missed = self->source ? self->source->ops->missed(self->source) : self->missed;
     scope_unlock(self->session->scope);
     return missed;
+}
+
+bool zjms_consumer_missed_unknown(zjms_consumer_t *self)
+{
+    if (!self || scope_is_inherited(self->session->scope))
+        return false;
+    scope_lock(self->session->scope);
+    bool missed_unknown = self->source ? has_unknown_gap(self->source) : self->missed_unknown;
+    scope_unlock(self->session->scope);
+    return missed_unknown;
 }
 
 static zjms_err_t ask_drained(zjms_consumer_t *self, bool *drained_p)

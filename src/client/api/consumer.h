@@ -14,7 +14,8 @@ struct zjms_consumer {
     zjms_destination_t *destination;
     char *selector;
     bool no_local;
-    uint64_t missed; /* the source's count, once that is gone */
+    bool missed_unknown; /* this and the next are the source's, once that is gone */
+    uint64_t missed;
 
     /* Each message uses the rest, so they are kept together. */
     source_observer_t observer;

@@ -6,6 +6,9 @@
 #include "client/receive/last_values.h"
 #include "client/rpc/cluster.h"
 
+/* A message is often just behind its gap, and then reports it. */
+enum { TRAILING_GAP_DELAY_MS = 100 };
+
 struct retained {
     list_t link;
     unacked_owner_t owner;
@@ -17,6 +20,19 @@ static void on_ready(void *user)
 {
     live_source_t *self = user;
     source_wake(&self->source);
+}
+
+static void review_subscribers(void *receivers)
+{
+    receivers_t *all = receivers;
+    LIST_EACH (session_receiver_t, receiver, &all->list, link) {
+        LIST_EACH (source_t, source, &receiver->sources, link) {
+            live_source_t *self = live_source_of(source);
+            if (self && self->subscriber)
+                subscriber_review(self->subscriber);
+        }
+    }
+    reactor_start_timer(all->scope->reactor, &all->subscriber_review, clock_boot_ms() + SUBSCRIBER_REVIEW_MS);
 }
 
 static zjms_err_t subscribe_in_home(live_source_t *self, slice_t topic, criteria_t criteria)
@@ -36,6 +52,11 @@ static zjms_err_t subscribe_in_home(live_source_t *self, slice_t topic, criteria
     zjms_err_t err = subscriber_new(scope->reactor, scope->home, &config, &self->subscriber);
     if (err != ZJMS_OK)
         return err;
+    receivers_t *all = receiver->all;
+    if (all->local_subscriber_count++ == 0) {
+        all->subscriber_review = (reactor_timer_t){.fire = review_subscribers, .user = all};
+        reactor_start_timer(scope->reactor, &all->subscriber_review, clock_boot_ms() + SUBSCRIBER_REVIEW_MS);
+    }
     /* Publishers on other hosts must know of it too. */
     late_hosts_t late;
     cluster_sync_with_slow_hosts(scope, receiver->guard, &late);
@@ -63,6 +84,7 @@ zjms_err_t live_source_new(session_receiver_t *receiver, source_observer_t *obse
     self->receiver = receiver;
     self->policy = settings_policy(scope->settings, topic);
     self->redelivery = (reactor_timer_t){.fire = on_ready, .user = self};
+    self->trailing_gap.timer = (reactor_timer_t){.fire = on_ready, .user = self};
     list_init(&self->unsettled);
     list_init(&self->returned);
     zjms_err_t err = (scope_is_network(scope) ? subscribe_through_relay : subscribe_in_home)(self, topic, criteria);
@@ -102,10 +124,14 @@ static void close_source(source_t *source)
     LIST_EACH (retained_t, retained, &self->returned, link)
         discard(self, retained);
     reactor_stop_timer(&self->redelivery);
-    if (self->relay_client)
+    reactor_stop_timer(&self->trailing_gap.timer);
+    if (self->relay_client) {
         relay_client_destroy(&self->relay_client);
-    else
+    } else if (self->subscriber) {
         subscriber_destroy(&self->subscriber);
+        if (--self->receiver->all->local_subscriber_count == 0)
+            reactor_stop_timer(&self->receiver->all->subscriber_review);
+    }
     free(self->spare);
     free(self);
 }
@@ -127,10 +153,46 @@ static retained_t *first_due(live_source_t *self)
     return NULL;
 }
 
+static uint64_t gap_total(const live_source_t *self)
+{
+    return self->dropped + subscriber_gap_total(self->subscriber);
+}
+
+/* Call it when no message is ready. */
+static bool is_trailing_gap_due(live_source_t *self)
+{
+    trailing_gap_t *gap = &self->trailing_gap;
+    if ((self->dropped_unreported == 0 && !subscriber_has_trailing_gap(self->subscriber)) ||
+        gap->reported_total == gap_total(self)) {
+        gap->is_pending = false;
+        return false;
+    }
+    if (!gap->is_pending)
+        reactor_start_timer(self->receiver->scope->reactor, &gap->timer, clock_boot_ms() + TRAILING_GAP_DELAY_MS);
+    gap->is_pending = true;
+    return !reactor_timer_is_running(&gap->timer);
+}
+
+/* The gap stays, for the next message to report too. */
+static void report_trailing_gap(live_source_t *self)
+{
+    gap_t gap = subscriber_next_gap(self->subscriber);
+    self->trailing_gap.reported_total = gap_total(self);
+    self->trailing_gap.is_pending = false;
+    source_observer_t *observer = self->source.observer;
+    observer->on_gap(observer, gap.missed + self->dropped_unreported, gap.is_unknown);
+}
+
+bool live_source_missed_unknown(live_source_t *self)
+{
+    subscriber_review(self->subscriber);
+    return subscriber_next_gap(self->subscriber).is_unknown;
+}
+
 static bool is_ready(source_t *source)
 {
     live_source_t *self = CONTAINER_OF(source, live_source_t, source);
-    return !source->end && (first_due(self) || subscriber_is_ready(self->subscriber));
+    return !source->end && (first_due(self) || subscriber_is_ready(self->subscriber) || is_trailing_gap_due(self));
 }
 
 /* It also returns NULL when there is no memory to retain the message. */
@@ -140,11 +202,16 @@ static arrival_t *next(source_t *source)
     if (source->end)
         return NULL;
     self->next_retained = list_is_empty(&self->returned) ? NULL : first_due(self);
-    if (self->next_retained)
+    if (self->next_retained) {
         self->next = self->next_retained->arrival;
-    else if ((!self->spare && !(self->spare = calloc(1, sizeof *self->spare))) ||
-             !subscriber_take(self->subscriber, &self->next))
+    } else if (!self->spare && !(self->spare = calloc(1, sizeof *self->spare))) {
         return NULL;
+    } else if (!subscriber_take(self->subscriber, &self->next)) {
+        if (is_trailing_gap_due(self))
+            report_trailing_gap(self);
+        return NULL;
+    }
+    self->trailing_gap.is_pending = false;
     self->next.acknowledger = self->receiver->acknowledger;
     self->next.tag = 0;
     self->next.is_acknowledged = false;

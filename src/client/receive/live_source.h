@@ -9,6 +9,13 @@
 #include "base/numbers.h"
 #include "client/receive/relay_client.h"
 
+/* What the application has been told of a gap that no message follows. */
+typedef struct {
+    uint64_t reported_total; /* see subscriber_gap_total */
+    bool is_pending;         /* it is to be told once the timer has fired */
+    reactor_timer_t timer;
+} trailing_gap_t;
+
 /* A message that is kept for possible redelivery. */
 typedef struct retained retained_t;
 
@@ -24,6 +31,7 @@ typedef struct live_source {
     reactor_timer_t redelivery;
     uint64_t dropped;            /* for reaching max_deliveries; they count as missed */
     uint64_t dropped_unreported; /* those that no later message has reported yet */
+    trailing_gap_t trailing_gap;
     arrival_t next;
     retained_t *next_retained; /* the returned message that `next` is a copy of, if any */
 } live_source_t;
@@ -42,6 +50,9 @@ static inline live_source_t *live_source_of(source_t *source)
 /* Subscribe, wait until the other hosts know of it, and read any last values. The session may be closed meanwhile. */
 zjms_err_t live_source_new(session_receiver_t *receiver, source_observer_t *observer, slice_t topic,
                            criteria_t criteria, source_t **source_p);
+
+/* Whether a gap of unknown size follows the message that it last delivered. */
+bool live_source_missed_unknown(live_source_t *self);
 
 /* Acknowledge the owner's messages, or release them for redelivery. */
 void live_source_acknowledge(live_source_t *self, unacked_owner_t owner);

@@ -22,6 +22,8 @@ typedef struct {
     struct _zhashx_t *relay_clients; /* the same, for a network connection's live sources */
     list_t reports_due;              /* of queue sources (report.h) */
     reactor_timer_t report_timer;
+    size_t local_subscriber_count;
+    reactor_timer_t subscriber_review; /* runs while there are any */
 } receivers_t;
 
 typedef struct {

@@ -29,6 +29,8 @@ typedef struct source source_t;
 typedef struct source_observer {
     void (*on_change)(struct source_observer *self);              /* it may have a message now, or no longer */
     void (*on_end)(struct source_observer *self, zjms_err_t err); /* nothing more will come; on_change follows */
+    /* A live source has a gap that no message follows, with `missed` messages and perhaps an unknown number more. */
+    void (*on_gap)(struct source_observer *self, uint64_t missed, bool is_unknown);
 } source_observer_t;
 
 typedef struct {
@@ -41,7 +43,7 @@ typedef struct {
     bool (*claim)(source_t *self, bool acknowledges, unacked_t *unacked);
     /* Leave that message to come next, with its delivery count unchanged. */
     void (*put_back)(source_t *self);
-    /* Whether a receive would return at once. */
+    /* Whether `next` has work: a message to give, or a gap to report. */
     bool (*is_ready)(source_t *self);
     /* Acknowledge all that it has delivered, without waiting. */
     void (*acknowledge)(source_t *self);

@@ -146,7 +146,8 @@ struct relay {
 
     list_t upstreams;
     size_t upstream_count;
-    zhashx_t *upstreams_by_topic; /* the first of each chain */
+    reactor_timer_t upstream_review; /* runs while there are any */
+    zhashx_t *upstreams_by_topic;    /* the first of each chain */
     list_t wildcard_upstreams;
     list_t changed_feeds;
     list_t full_feeds;

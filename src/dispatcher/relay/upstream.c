@@ -36,6 +36,14 @@ static void on_ready(void *upstream __attribute__((unused)))
 {
 }
 
+static void review_upstreams(void *relay)
+{
+    relay_t *self = relay;
+    LIST_EACH (upstream_t, upstream, &self->upstreams, in_relay)
+        subscriber_review(upstream->subscriber);
+    reactor_start_timer(self->reactor, &self->upstream_review, clock_boot_ms() + SUBSCRIBER_REVIEW_MS);
+}
+
 static void upstream_free(upstream_t *self)
 {
     subscriber_destroy(&self->subscriber);
@@ -89,7 +97,10 @@ static zjms_err_t upstream_new(relay_t *relay, slice_t topic, slice_t selector, 
     }
     self->subscribed = registry_generation(relay->config.home, REGISTRY_SUBSCRIBERS);
     list_append(&relay->upstreams, &self->in_relay);
-    relay->upstream_count++;
+    if (relay->upstream_count++ == 0) {
+        relay->upstream_review = (reactor_timer_t){.fire = review_upstreams, .user = relay};
+        reactor_start_timer(relay->reactor, &relay->upstream_review, clock_boot_ms() + SUBSCRIBER_REVIEW_MS);
+    }
     if (name_has_wildcards(topic))
         list_append(&relay->wildcard_upstreams, &self->in_wildcards);
     *self_p = self;
@@ -142,7 +153,8 @@ void upstream_close(upstream_t *self)
     if (first)
         zhashx_insert(by_topic, first->topic, first);
     list_remove(&self->in_relay);
-    self->relay->upstream_count--;
+    if (--self->relay->upstream_count == 0)
+        reactor_stop_timer(&self->relay->upstream_review);
     list_remove(&self->in_wildcards);
     upstream_free(self);
 }

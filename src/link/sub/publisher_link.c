@@ -246,7 +246,7 @@ static bool has_messages(const topic_head_t *head)
     return head->verb == TOPIC_DATA || head->verb == TOPIC_REFERENCE;
 }
 
-/* Handle a mark, a gap or messages. `rest` follows the head, and `gaps` is the count from before the frame. */
+/* Handle a mark, a gap or messages. `rest` follows the head, and `gaps` is the total from before the frame. */
 static void handle_frame(publisher_link_t *link, const topic_head_t *head, scan_t rest, zmq_msg_t *frame, uint64_t gaps)
 {
     subscriber_t *self = link->subscriber;
@@ -262,7 +262,7 @@ static void handle_frame(publisher_link_t *link, const topic_head_t *head, scan_
         on_mark(self, link, head);
     else if (head->verb == TOPIC_GAP)
         subscriber_note_gap(self, (gap_t){.is_unknown = true});
-    if (has_messages(head) || gaps != self->counters->gaps)
+    if (has_messages(head) || gaps != subscriber_gap_total(self))
         self->on_ready(self->user);
 }
 
@@ -274,7 +274,7 @@ static void on_ring_frame(void *publisher_link, slice_t bytes)
     zmq_msg_t frame;
     if (!topic_head_scan(&scan, &head) || head.verb == TOPIC_MARK)
         head = (topic_head_t){.verb = TOPIC_GAP};
-    handle_frame(link, &head, scan, frame_of_ring(&frame, bytes), link->subscriber->counters->gaps);
+    handle_frame(link, &head, scan, frame_of_ring(&frame, bytes), subscriber_gap_total(link->subscriber));
 }
 
 static void open_ring(publisher_link_t *link, const topic_head_t *head)
@@ -305,7 +305,7 @@ void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
     topic_head_t head;
     if (!topic_head_scan(&scan, &head))
         return;
-    uint64_t gaps = self->counters->gaps;
+    uint64_t gaps = subscriber_gap_total(self);
     publisher_link_t *link =
         head.verb == TOPIC_MARK ? link_of_mark(self, &head) : publisher_link_find(self, head.publisher);
     if (!link)
@@ -327,7 +327,7 @@ void publisher_links_on_frame(void *subscriber, zmq_msg_t *frame)
 static void upkeep(void *subscriber)
 {
     subscriber_t *self = subscriber;
-    uint64_t gaps = self->counters->gaps, arrivals = self->inbox.arrivals;
+    uint64_t gaps = subscriber_gap_total(self), arrivals = self->inbox.arrivals;
     int64_t now_ms = clock_boot_ms();
     if (self->polls_end_records)
         reactor_hasten_timer(self->reactor, &self->upkeep, now_ms + END_RECORD_PAUSE_MS);
@@ -338,7 +338,7 @@ static void upkeep(void *subscriber)
         else if (link->owed != TOPIC_ASK_NOTHING)
             answer_unless_full(self, link, now_ms);
     }
-    if (gaps != self->counters->gaps || arrivals != self->inbox.arrivals)
+    if (gaps != subscriber_gap_total(self) || arrivals != self->inbox.arrivals)
         self->on_ready(self->user);
 }
 

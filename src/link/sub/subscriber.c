@@ -172,12 +172,37 @@ bool subscriber_is_ready(subscriber_t *self)
     return front_deliverable(self) != NULL;
 }
 
+gap_t subscriber_next_gap(subscriber_t *self)
+{
+    front_deliverable(self);
+    const inbox_entry_t *entry = inbox_front(&self->inbox);
+    return entry ? entry->gap : self->inbox.gap;
+}
+
+bool subscriber_has_trailing_gap(subscriber_t *self)
+{
+    return (self->inbox.gap.missed > 0 || self->inbox.gap.is_unknown) && !self->catch_up.is_waiting &&
+           !front_deliverable(self);
+}
+
+uint64_t subscriber_gap_total(const subscriber_t *self)
+{
+    return self->counters->missed + self->counters->unknown_gaps;
+}
+
+void subscriber_review(subscriber_t *self)
+{
+    uint64_t gaps = subscriber_gap_total(self), arrivals = self->inbox.arrivals;
+    publisher_links_read_home(self);
+    if (late_hosts_remain(&self->late_hosts) && late_hosts_read(&self->late_hosts, self->home))
+        subscriber_note_gap(self, (gap_t){.is_unknown = true});
+    if (gaps != subscriber_gap_total(self) || arrivals != self->inbox.arrivals)
+        self->on_ready(self->user);
+}
+
 uint64_t subscriber_missed(subscriber_t *self, uint64_t *unknown_gaps)
 {
-    uint64_t arrivals = self->inbox.arrivals;
-    publisher_links_read_home(self);
-    if (arrivals != self->inbox.arrivals)
-        self->on_ready(self->user);
+    subscriber_review(self);
     if (unknown_gaps)
         *unknown_gaps = self->counters->unknown_gaps;
     return self->counters->missed;

@@ -16,6 +16,8 @@
 
 typedef struct subscriber subscriber_t;
 
+enum { SUBSCRIBER_REVIEW_MS = 500 };
+
 /* Takes what arrives in place of the buffer. The batch is valid only during the call. */
 typedef struct {
     void (*on_batch)(void *user, const batch_t *batch, int64_t published_ms);
@@ -64,6 +66,17 @@ bool subscriber_is_ready(subscriber_t *self);
  * `unknown_gaps` gets the number of gaps of unknown size, and may be NULL.
  */
 uint64_t subscriber_missed(subscriber_t *self, uint64_t *unknown_gaps);
+/* The gap between the message last taken and the next, which may not have come yet. */
+gap_t subscriber_next_gap(subscriber_t *self);
+/* Whether that gap is there, and no message has come that would report it. */
+bool subscriber_has_trailing_gap(subscriber_t *self);
+/* A number that grows whenever a gap is found or gets larger. */
+uint64_t subscriber_gap_total(const subscriber_t *self);
+/*
+ * Look for the gaps that show only in the home: those of a publisher that never connected, and of a late host. Nothing
+ * announces them, so the owner calls this every SUBSCRIBER_REVIEW_MS, with one timer for all of its subscribers.
+ */
+void subscriber_review(subscriber_t *self);
 /* For reactor_wait and reactor_read. */
 reactor_socket_t *subscriber_socket(subscriber_t *self);
 /* See uplink_add_watchers. */

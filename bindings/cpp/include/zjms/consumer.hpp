@@ -88,6 +88,7 @@ class Consumer : public detail::Handle<zjms_consumer_t, zjms_consumer_destroy>
     /** Readable while a receive would return at once. */
     int fd() const { return detail::result_of<int>(zjms_consumer_fd, native()); }
     std::uint64_t missed() const noexcept { return zjms_consumer_missed(native()); }
+    bool missed_unknown() const noexcept { return zjms_consumer_missed_unknown(native()); }
     bool drained() const { return detail::result_of<bool>(zjms_consumer_get_drained, native()); }
     Destination destination() const { return detail::destination_of(zjms_consumer_get_destination, native()); }
     std::optional<std::string_view> selector() const

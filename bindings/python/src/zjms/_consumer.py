@@ -67,12 +67,17 @@ class Consumer(_native.Receiving, Closing):
         """How many messages of a live topic it has missed so far, by being too slow."""
         return _native.consumer_missed(self._handle)
 
+    @property
+    def missed_unknown(self) -> bool:
+        """Whether a gap of unknown size follows the last message that it received from a live topic."""
+        return _native.consumer_missed_unknown(self._handle)
+
     def drained(self) -> bool:
         """Ask whether no matching message is waiting, is held by another consumer, or awaits a retry."""
         return _workers.call(_native.consumer_drained, self._handle)
 
     def fileno(self) -> int:
-        """Give a descriptor for select(), which is readable while a receive would return at once."""
+        """Give a descriptor for select(), which is readable while there is a message, an error or a new gap."""
         return _native.consumer_fd(self._handle)
 
     @property

@@ -124,6 +124,12 @@ class NoConsumerError(Error):
     _codes = (34,)
 
 
+class GapError(Error):
+    """A consumer of a live topic missed messages, and none has come since. Only on_error gets it."""
+
+    _codes = (35,)
+
+
 class NotFoundError(Error, LookupError):
     """Nothing has that name."""
 

@@ -83,6 +83,11 @@ class Consumer(AsyncClosing[_consumer.Consumer]):
         return self._blocking.missed
 
     @property
+    def missed_unknown(self) -> bool:
+        """Whether a gap of unknown size follows the last message that it received from a live topic."""
+        return self._blocking.missed_unknown
+
+    @property
     def closed(self) -> bool:
         """Whether the program has closed it, its session or its connection."""
         return self._blocking.closed

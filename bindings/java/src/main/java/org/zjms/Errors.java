@@ -62,7 +62,8 @@ final class Errors {
         EUNREACHABLE,
         EHEURCOM,
         EHEURRB,
-        ENOCONSUMER;
+        ENOCONSUMER,
+        EGAP;
 
         /** What {@link JMSException#getErrorCode} gives. */
         String text() {

@@ -19,7 +19,6 @@ import jakarta.jms.XATopicConnection;
 import jakarta.jms.XATopicSession;
 import java.lang.ref.WeakReference;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicReference;
 import org.zjms.ZjmsSession.Domain;
 
 final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
@@ -28,8 +27,9 @@ final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
     private final String password;
     private final TrustedClasses trustedClasses;
     private final Handle handle;
-    private final AtomicReference<Handle> exceptionCallback = new AtomicReference<>();
+    private final Object reporterLock = new Object();
     private final AtomicInteger contexts = new AtomicInteger();
+    private Handle reporter;
     private volatile ExceptionListener exceptionListener;
     private volatile Domain domain = Domain.ANY;
 
@@ -91,7 +91,13 @@ final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
     /** Tells the application of a failure that no call could throw. */
     void report(JMSException failure) {
         ExceptionListener listener = exceptionListener;
-        if (listener == null) {
+        if (Errors.Code.EGAP.isCodeOf(failure)) {
+            if (listener instanceof GapListener gaps) {
+                gaps.onGap(failure);
+            } else {
+                Callbacks.LOG.log(System.Logger.Level.WARNING, failure.getMessage());
+            }
+        } else if (listener == null) {
             Callbacks.LOG.log(System.Logger.Level.WARNING, "A connection with no ExceptionListener failed", failure);
         } else {
             listener.onException(failure);
@@ -124,9 +130,27 @@ final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
     public void setExceptionListener(ExceptionListener listener) throws JMSException {
         handle.checkOpen();
         exceptionListener = listener;
+        installReporter();
+    }
+
+    /** Has gaps logged even if the application sets no exception listener. */
+    void expectGaps() throws JMSException {
+        synchronized (reporterLock) {
+            if (reporter == null) {
+                installReporter();
+            }
+        }
+    }
+
+    private void installReporter() throws JMSException {
         long number = Callbacks.add(new Reporter(this));
-        Handle earlier = exceptionCallback.getAndSet(handle.child("listener", number, Callbacks::remove));
-        handle.run(self -> Native.connectionSetExceptionListener(self, listener == null ? 0 : number));
+        Handle earlier;
+        synchronized (reporterLock) {
+            earlier = reporter;
+            reporter = handle.child("listener", number, Callbacks::remove);
+        }
+        // This waits for an earlier listener to return, so only the first is installed under the lock.
+        handle.run(self -> Native.connectionSetExceptionListener(self, number));
         if (earlier != null) {
             earlier.dispose();
         }
