@@ -1,33 +1,34 @@
 package org.zjms;
 
-import java.io.InvalidObjectException;
-import java.util.Collection;
-import java.util.IdentityHashMap;
-import java.util.Map;
+import jakarta.jms.MessageFormatException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 
-/**
- * Bounds the memory and time that deserializing one body can take. Reading a set or a map hashes its members, and a few
- * hundred bytes of collections that share their members can make one hash take hours. So each collection is weighed as
- * soon as it is complete, which bounds each hash, and the clock bounds their number.
- */
+/** Bounds the memory and time that deserializing one body can take. */
 final class ReadBudget {
+    interface Read<T> {
+        T read() throws MessageFormatException;
+    }
+
     /** A hash table may have this many more slots than its stream has bytes. */
     private static final int SLOTS_FOR_EACH_BYTE = 8;
 
-    private static final long BASE_WEIGHT = 10_000_000;
     private static final long BASE_TIME_NS = TimeUnit.SECONDS.toNanos(20);
     private static final long NS_FOR_EACH_BYTE = 1000;
 
     private final long size;
+    private final long limitNs;
     private final long startedNs = System.nanoTime();
-    /** How many objects a hash of each complete collection visits. */
-    private final Map<Object, Long> weights = new IdentityHashMap<>();
-    /** An application's objects often refer back to a collection that holds them, and is still being read. */
-    private boolean allowsCycles;
 
     ReadBudget(long size) {
+        this(size, BASE_TIME_NS + NS_FOR_EACH_BYTE * size);
+    }
+
+    ReadBudget(long size, long limitNs) {
         this.size = size;
+        this.limitNs = limitNs;
     }
 
     /** Why reading must stop before the next object or array, or null. */
@@ -35,56 +36,45 @@ final class ReadBudget {
         if (arrayLength > SLOTS_FOR_EACH_BYTE * size) {
             return "it claims an array of " + arrayLength + " elements in " + size + " bytes";
         }
-        long limitNs = BASE_TIME_NS + NS_FOR_EACH_BYTE * size;
-        return System.nanoTime() - startedNs > limitNs
-                ? "its " + size + " bytes were not read within " + TimeUnit.NANOSECONDS.toSeconds(limitNs) + " s"
-                : null;
+        return System.nanoTime() - startedNs > limitNs ? lateness() : null;
     }
 
-    void noteClass(Class<?> type) {
-        ClassLoader loader = type.getClassLoader();
-        allowsCycles |= loader != null && loader != ClassLoader.getPlatformClassLoader();
+    private String lateness() {
+        return "its " + size + " bytes were not read within the limit of " + TimeUnit.NANOSECONDS.toSeconds(limitNs)
+                + " s";
     }
 
-    void weigh(Object complete) throws InvalidObjectException {
-        if (!isCollection(complete)) {
-            return;
-        }
-        long weight;
+    /**
+     * Reads on another thread, so that the limit holds even within a step that nothing can interrupt, such as building a
+     * set whose members have equal hash codes. That thread ends after the step.
+     */
+    <T> T enforceOn(Read<T> reading) throws MessageFormatException {
+        CompletableFuture<T> result = new CompletableFuture<>();
+        Thread thread = new Thread(
+                () -> {
+                    try {
+                        result.complete(reading.read());
+                    } catch (MessageFormatException | RuntimeException | Error e) {
+                        result.completeExceptionally(e);
+                    }
+                },
+                "zjms-deserializer");
+        thread.setDaemon(true);
+        thread.start();
         try {
-            weight = complete instanceof Map<?, ?> map
-                    ? weightOf(map.keySet()) + weightOf(map.values())
-                    : weightOf((Collection<?>) complete);
-        } catch (RuntimeException e) {
-            // It is a view of a collection that is still being read.
-            weight = weightOfIncomplete();
+            return result.orTimeout(limitNs, TimeUnit.NANOSECONDS).join();
+        } catch (CompletionException e) {
+            if (e.getCause() instanceof Error error) {
+                throw error;
+            }
+            if (e.getCause() instanceof MessageFormatException refusal) {
+                throw refusal;
+            }
+            throw refusal(e.getCause() instanceof TimeoutException ? lateness() : e.getMessage(), e);
         }
-        if (weight > BASE_WEIGHT + size) {
-            throw new InvalidObjectException(
-                    "its collections share their members, and stand for " + weight + " objects in " + size + " bytes");
-        }
-        weights.put(complete, weight);
     }
 
-    /** An application's own collection may load its members lazily, so it is not looked into. */
-    private static boolean isCollection(Object object) {
-        return (object instanceof Collection || object instanceof Map)
-                && object.getClass().getClassLoader() == null;
-    }
-
-    private long weightOf(Collection<?> members) throws InvalidObjectException {
-        long total = 1;
-        for (Object member : members) {
-            Long weight = isCollection(member) ? weights.get(member) : Long.valueOf(1);
-            total += weight == null ? weightOfIncomplete() : weight;
-        }
-        return total;
-    }
-
-    private long weightOfIncomplete() throws InvalidObjectException {
-        if (!allowsCycles) {
-            throw new InvalidObjectException("a collection in it holds itself");
-        }
-        return 1;
+    static MessageFormatException refusal(String reason, Exception cause) {
+        return Errors.withCause(new MessageFormatException("cannot deserialize the body: " + reason), cause);
     }
 }

@@ -5,6 +5,7 @@ import jakarta.jms.MessageFormatException;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.InvalidObjectException;
 import java.io.ObjectInputFilter;
 import java.io.ObjectInputStream;
 import java.io.ObjectStreamClass;
@@ -38,12 +39,20 @@ final class TrustedClasses {
     /** Reading takes stack for each level. */
     private static final String DEPTH_LIMIT = "maxdepth=20;";
 
-    private final ObjectInputFilter filter;
-    private final boolean isLimited;
+    private static final ObjectInputFilter ONLY_ALWAYS = ObjectInputFilter.Config.createFilter(ALWAYS + "!*");
 
-    private TrustedClasses(ObjectInputFilter filter, boolean isLimited) {
+    /** A step of reading costs at most about the square of the body's weight, which up to here is soon done. */
+    private static final long HARMLESS_WEIGHT = 10_000;
+
+    private static final String TOO_DEEP =
+            "cannot deserialize the body: it is nested too deeply, or a collection in it holds itself";
+
+    private final ObjectInputFilter filter;
+    private final boolean hasPatterns;
+
+    private TrustedClasses(ObjectInputFilter filter, boolean hasPatterns) {
         this.filter = filter;
-        this.isLimited = isLimited;
+        this.hasPatterns = hasPatterns;
     }
 
     /** {@code patterns} are those of jdk.serialFilter, and may be separated by commas too. Null adds none. */
@@ -52,7 +61,7 @@ final class TrustedClasses {
         try {
             // Of two limits the later counts, and of two patterns the earlier.
             return new TrustedClasses(
-                    ObjectInputFilter.Config.createFilter(DEPTH_LIMIT + added + ";" + ALWAYS + "!*"), true);
+                    ObjectInputFilter.Config.createFilter(DEPTH_LIMIT + added + ";" + ALWAYS + "!*"), !added.isEmpty());
         } catch (IllegalArgumentException e) {
             throw Errors.withCause(Errors.of(Errors.Code.ECONFIG, "trustedClasses is wrong: " + e.getMessage()), e);
         }
@@ -65,41 +74,67 @@ final class TrustedClasses {
     }
 
     Serializable deserialize(ByteBuffer bytes) throws MessageFormatException {
-        ReadBudget budget = isLimited ? new ReadBudget(bytes.remaining()) : null;
-        Check check = new Check(budget);
+        if (this == ALL) {
+            return read(bytes, null);
+        }
+        ReadBudget budget = new ReadBudget(bytes.remaining());
+        StreamWeight weight;
+        try {
+            weight = StreamWeight.of(bytes);
+        } catch (IOException e) {
+            throw ReadBudget.refusal(e.getMessage(), e);
+        } catch (StackOverflowError e) {
+            throw new MessageFormatException(TOO_DEEP);
+        }
+        Check check = new Check(budget, weight);
+        // An application's classes may need their caller's thread, for its locks or its thread-local values.
+        boolean mayLeaveThread = !hasPatterns || weight.hasOnlyJdkClasses();
+        return mayLeaveThread && weight.heaviest() > HARMLESS_WEIGHT
+                ? budget.enforceOn(() -> read(bytes, check))
+                : read(bytes, check);
+    }
+
+    /** {@code check} is null for no limits. */
+    private static Serializable read(ByteBuffer bytes, Check check) throws MessageFormatException {
         try (ObjectInputStream in = new ContextInputStream(
-                new ByteArrayInputStream(bytes.array(), bytes.position(), bytes.remaining()), budget)) {
-            // A filter that the JVM was given still applies.
-            in.setObjectInputFilter(ObjectInputFilter.merge(check, in.getObjectInputFilter()));
+                new ByteArrayInputStream(bytes.array(), bytes.position(), bytes.remaining()), check)) {
+            if (check != null) {
+                // A filter that the JVM was given still applies.
+                in.setObjectInputFilter(ObjectInputFilter.merge(check, in.getObjectInputFilter()));
+            }
             return (Serializable) in.readObject();
         } catch (IOException | ClassNotFoundException | RuntimeException e) {
-            String reason = check.refusal == null ? e.toString() : check.refusal;
-            throw Errors.withCause(new MessageFormatException("cannot deserialize the body: " + reason), e);
+            throw ReadBudget.refusal(check == null || check.refusal == null ? e.toString() : check.refusal, e);
         } catch (StackOverflowError e) {
             // The depth limit does not see a collection that holds itself, whose hash code has no end.
-            throw new MessageFormatException(
-                    "cannot deserialize the body: it is nested too deeply, or a collection in it holds itself");
+            throw new MessageFormatException(TOO_DEEP);
         }
     }
 
     private final class Check implements ObjectInputFilter {
         private final ReadBudget budget;
+        private final StreamWeight weight;
+        /** Such a class may refer back to what holds it, or write itself in a way that cannot be weighed. */
+        private boolean hasAddedClass;
+
         private String refusal;
 
-        Check(ReadBudget budget) {
+        Check(ReadBudget budget, StreamWeight weight) {
             this.budget = budget;
+            this.weight = weight;
         }
 
         @Override
         public Status checkInput(FilterInfo info) {
-            String excess = budget == null ? null : budget.excess(info.arrayLength());
+            String excess = budget.excess(info.arrayLength());
+            if (excess == null && !hasAddedClass) {
+                excess = weight.doubtAfter(info.streamBytes());
+            }
             if (excess != null) {
                 refusal = excess;
                 return Status.REJECTED;
             }
-            if (budget != null && info.serialClass() != null) {
-                budget.noteClass(info.serialClass());
-            }
+            hasAddedClass = hasAddedClass || (hasPatterns && ONLY_ALWAYS.checkInput(info) == Status.REJECTED);
             Status status = filter.checkInput(info);
             if (status == Status.REJECTED && refusal == null) {
                 String what = info.serialClass() == null
@@ -114,17 +149,22 @@ final class TrustedClasses {
 
     /** Finds the application's classes when a container has loaded this jar apart from them. */
     private static final class ContextInputStream extends ObjectInputStream {
-        private final ReadBudget budget;
+        private final Check check;
 
-        ContextInputStream(InputStream in, ReadBudget budget) throws IOException {
+        ContextInputStream(InputStream in, Check check) throws IOException {
             super(in);
-            this.budget = budget;
-            enableResolveObject(budget != null);
+            this.check = check;
+            enableResolveObject(check != null);
         }
 
+        /** A filter is not asked about strings, so the time is checked here too. */
         @Override
         protected Object resolveObject(Object object) throws IOException {
-            budget.weigh(object);
+            String excess = check.budget.excess(0);
+            if (excess != null) {
+                check.refusal = excess;
+                throw new InvalidObjectException(excess);
+            }
             return object;
         }
 
