@@ -11,8 +11,10 @@
 #include "base/numbers.h"
 #include "support/files.h"
 
-/* A loaded machine may miss a short lease, which the steps of setting up would not survive. */
+/* A loaded machine may miss a short lease or a connection's timeout, which setting up and checking would not survive.
+ */
 enum { STEADY_LEASE_MS = 120000 };
+#define STEADY_OPTIONS "?connect_timeout=50"
 
 /* Each kind of sender and reader is left on another host too. */
 static const char *const network_clients[] = {"job-sender",  "order-pipeliner", "event-committer", "first-mover",
@@ -63,18 +65,20 @@ static void add_processes(pair_t *self, machine_t *machine)
         (actor_t){.name = "dispatcher", .host = host, .run = run_dispatcher, .user = self, .absent_until_ms = NEVER});
 }
 
-static void make_settings(const pair_t *self, machine_t *machine, int lease_ms)
+static void make_settings(const pair_t *self, machine_t *machine, bool is_steady)
 {
     const host_t *hosts = self->stage->hosts;
     buffer_clear(&machine->settings);
     buffer_printf(&machine->settings,
-                  HOST_SETTINGS "host = %s\nkey_file = ../key\nlisten = tcp://127.0.0.1:%d\n"
-                                "advertise = tcp://127.0.0.1:%d\npeers = tcp://127.0.0.1:%d, tcp://127.0.0.1:%d\n"
-                                "client_listen = tcp://127.0.0.1:%d\n"
-                                "store = postgresql://zjms@127.0.0.1:%d,127.0.0.1:%d/postgres\nlease_timeout = %dms\n",
+                  HOST_SETTINGS
+                  "host = %s\nkey_file = ../key\nlisten = tcp://127.0.0.1:%d\n"
+                  "advertise = tcp://127.0.0.1:%d\npeers = tcp://127.0.0.1:%d, tcp://127.0.0.1:%d\n"
+                  "client_listen = tcp://127.0.0.1:%d\n"
+                  "store = postgresql://zjms@127.0.0.1:%d,127.0.0.1:%d/postgres%s\nlease_timeout = %dms\n",
                   machine->host.label, machine->host.port, machine->host.relay_port, hosts[SENDERS_HOST].relay_port,
                   hosts[READERS_HOST].relay_port, machine->client_port, machine->database_relays[0]->port,
-                  machine->database_relays[1]->port, lease_ms);
+                  machine->database_relays[1]->port, is_steady ? STEADY_OPTIONS : "",
+                  is_steady ? STEADY_LEASE_MS : self->lease_ms);
 }
 
 static void make_machines(pair_t *self, const char *folder)
@@ -88,7 +92,7 @@ static void make_machines(pair_t *self, const char *folder)
     second->host.relay_port = second->peer_relay->port;
     for (machine_t *machine = first; machine <= second; machine++) {
         add_processes(self, machine);
-        make_settings(self, machine, self->lease_ms);
+        make_settings(self, machine, false);
     }
     machine_replace_home(second);
 }
@@ -99,7 +103,7 @@ static void move_into_database(pair_t *self)
     host_t *host = &stage->hosts[MIDDLE_HOST];
     stage_keep_away(stage, stage_actor_of(stage, host, ACTOR_DISPATCHER), SIGTERM);
     stage_run(stage, host, "zjms-admin store backup \"$ZJMS_HOME.zjms\"");
-    make_settings(self, &self->machines[0], STEADY_LEASE_MS);
+    make_settings(self, &self->machines[0], true);
     write_settings(&self->machines[0]);
     stage_run(stage, host, "zjms-admin store restore \"$ZJMS_HOME.zjms\"");
     host->is_on_postgresql = true;
@@ -139,7 +143,7 @@ void pair_open(pair_t *self, stage_t *stage, const char *folder, int lease_ms, b
     servers_await_standby(&self->servers);
     move_into_database(self);
     prepare_for_workers(self);
-    make_settings(self, &self->machines[0], lease_ms);
+    make_settings(self, &self->machines[0], false);
     write_settings(&self->machines[0]);
     stage_end_actor(stage, self->machines[0].dispatcher, SIGTERM);
     stage_let_run(self->machines[1].dispatcher);
@@ -151,6 +155,8 @@ void pair_check(pair_t *self)
 {
     stage_t *stage = self->stage;
     servers_await_standby(&self->servers);
+    make_settings(self, &self->machines[0], true);
+    write_settings(&self->machines[0]);
     stage_run(stage, &self->machines[0].host, "zjms-admin store check");
     for (int i = 0; i < MACHINES && *stage->failure; i++)
         stage_log_state(stage, &self->machines[i].host);
