@@ -36,6 +36,7 @@ typedef struct {
     uint64_t bytes;
     bool is_finished;
     int64_t idle_since_ms; /* NEVER while messages come */
+    bool has_looked_again; /* since the idle timeout ran out */
     uint64_t missed_before_messages;
     uint64_t missed_reported;
     bool is_unknown_gap_reported; /* the one since the last message */
@@ -163,6 +164,11 @@ static zjms_err_t time_out(receiver_t *self)
     zjms_err_t err = zjms_consumer_get_drained(self->consumer, &is_drained);
     if (err != ZJMS_OK && err != ZJMS_EUNSUPPORTED)
         return err;
+    /* A poll gives up on a slow dispatcher. It has now answered, and may have a message after all. */
+    if (err == ZJMS_OK && !is_drained && !self->has_looked_again) {
+        self->has_looked_again = true;
+        return ZJMS_OK;
+    }
     self->is_finished = true;
     if (self->options->count == NO_COUNT)
         return ZJMS_OK;
@@ -179,7 +185,10 @@ static zjms_err_t idle(receiver_t *self)
         return err;
 
     int64_t now_ms = clock_boot_ms();
-    self->idle_since_ms = MIN(self->idle_since_ms, now_ms);
+    if (self->idle_since_ms == NEVER) {
+        self->idle_since_ms = now_ms;
+        self->has_looked_again = false;
+    }
     int64_t left_ms = time_after(self->idle_since_ms, options->idle_timeout_ms) - now_ms;
     if (left_ms <= 0)
         return time_out(self);

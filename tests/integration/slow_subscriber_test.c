@@ -233,7 +233,7 @@ TEST(a_stopped_subscriber_casts_no_doubt_on_a_session_that_never_published_to_it
 {
     if (hosts_use_network())
         test_skip("a network publisher is confirmed by its dispatcher");
-    hosts_configure_one("topic.stopped.stall_timeout = forever\nclose_timeout = 1s\nsend_timeout = 1s\n");
+    hosts_configure_one("topic.stopped.stall_timeout = forever\n");
     process_t *stopped = process_start("zjms-recv topic:stopped --ready-file ready");
     WAIT_UNTIL(access("ready", F_OK) == 0);
     process_pause(stopped);
@@ -243,10 +243,13 @@ TEST(a_stopped_subscriber_casts_no_doubt_on_a_session_that_never_published_to_it
     send_words(open_producer(unlucky, topic_named("stopped")), "unheard");
     send_words(innocent.producer, "heard");
 
+    shorten_timeout(innocent.connection, "send_timeout", "1ms");
     assert_err(zjms_session_flush(unlucky, NULL), ZJMS_EINDOUBT);
+    restore_timeouts(innocent.connection);
     assert_ok(zjms_session_close(innocent.session));
 
     expect_words(receiver.consumer, "heard");
+    shorten_timeout(innocent.connection, "close_timeout", "1s");
     assert_err(zjms_connection_close(innocent.connection), ZJMS_EINDOUBT);
     assert_contains(zjms_error_detail(), test_format("process %d", (int)process_pid(stopped)));
 }

@@ -130,8 +130,9 @@ static zjms_err_t poll_dispatcher(zjms_consumer_t *self, int kind, zjms_message_
     zjms_session_t *session = self->session;
     rpc_channel_t *rpc = &session->scope->rpc;
     queue_source_t *queue_source = queue_source_of(self->source);
-    /* The grace period counts from the pull in flight, so that a stuck dispatcher does not delay every poll. */
-    int64_t asked_ms = request_is_pending(&queue_source->pull) ? queue_source->pulled_ms : clock_boot_ms();
+    /* A stuck dispatcher must not delay every poll, so the grace period counts from the pull that it is stuck on. */
+    bool is_stuck = request_is_pending(&queue_source->pull) && rpc->last_answered < queue_source->pull.number;
+    int64_t asked_ms = is_stuck ? queue_source->pulled_ms : clock_boot_ms();
     bool has_asked = false;
     for (bool has_time = true; has_time && can_deliver(self) && rpc->is_ready;) {
         if (!request_is_pending(&queue_source->pull) && queue_source->is_attached &&

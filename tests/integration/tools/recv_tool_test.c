@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/util/close_guard.h"
+
 /* `tail` may redirect or pipe the output. */
 static process_t *start_receiver(const char *name, const char *tail)
 {
@@ -108,6 +110,22 @@ TEST(an_idle_timeout_exits_3_only_when_a_count_was_not_reached)
     process_t *receiver = assert_exit(process_run("zjms-recv queue:q --count 2 --idle-timeout 20ms"), 3);
     ck_assert_str_eq(process_output(receiver), "a\n");
     ck_assert_str_eq(output_of("zjms-recv queue:q --idle-timeout 20ms"), "");
+}
+
+/* The receiver waits at its ready file, which is a pipe, so its first poll finds the dispatcher paused. */
+TEST(a_slow_dispatcher_does_not_make_a_queue_seem_idle)
+{
+    test_home_t *home = test_home_start(NULL);
+    output_of("zjms-send queue:q a; mkfifo ready");
+    process_t *receiver = process_start("zjms-recv queue:q --count 1 --idle-timeout 0 --ready-file ready");
+    WAIT_UNTIL(*output_of("zjms-admin consumer list --json"));
+    process_pause(test_dispatcher(home));
+    process_start("cat ready");
+    let_time_pass(REPLY_GRACE_MS + 200);
+
+    process_resume(test_dispatcher(home));
+
+    ck_assert_str_eq(process_output(assert_exit(receiver, 0)), "a\n");
 }
 
 TEST(a_queue_with_no_dispatcher_exits_4)
