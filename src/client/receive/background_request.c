@@ -43,15 +43,28 @@ void background_request_send(background_request_t *self)
         on_done(&self->request);
 }
 
+/*
+ * When to stop waiting for a link. A network consumer's last acknowledgements are nowhere else, so a restart is worth
+ * waiting for, and so is a login, which takes long when a restart brings all clients back at once.
+ */
+static int64_t give_up_ms(const scope_t *scope)
+{
+    const rpc_channel_t *rpc = &scope->rpc;
+    if (rpc->is_ready)
+        return NEVER;
+    if (!scope_is_network(scope))
+        return 0;
+    return rpc_is_logging_in(rpc) ? NEVER : rpc->lost_ms + RPC_RESTART_MS;
+}
+
 void background_requests_await(session_receiver_t *receiver, const deadline_t *deadline)
 {
-    rpc_channel_t *rpc = &receiver->scope->rpc;
-    for (bool has_time = true; has_time && !list_is_empty(&receiver->background_requests);) {
+    while (!list_is_empty(&receiver->background_requests)) {
         deadline_t bounded = *deadline;
-        /* A network consumer's last acknowledgements are nowhere else, so a restart is worth waiting for. */
-        if (!rpc->is_ready)
-            bounded.at_ms = scope_is_network(receiver->scope) ? MIN(bounded.at_ms, rpc->lost_ms + RPC_RESTART_MS) : 0;
-        has_time = clock_boot_ms() < bounded.at_ms && deadline_wait(&bounded, rpc_socket(rpc));
+        bounded.at_ms = MIN(bounded.at_ms, give_up_ms(receiver->scope));
+        if (clock_boot_ms() >= deadline_effective_ms(&bounded))
+            return;
+        deadline_wait(&bounded, rpc_socket(&receiver->scope->rpc));
     }
 }
 

@@ -123,6 +123,13 @@ static inline void rpc_write_reports(rpc_channel_t *self)
         self->handlers->write_reports(self->user);
 }
 
+/* Whether a dispatcher has been greeted, and has yet to answer. */
+static inline bool rpc_is_logging_in(const rpc_channel_t *self)
+{
+    return !self->is_ready && self->uplink && uplink_is_up(self->uplink) && self->hello.err == ZJMS_OK &&
+           self->refusal.code == ZJMS_OK;
+}
+
 static inline reactor_socket_t *rpc_socket(rpc_channel_t *self)
 {
     return self->uplink ? uplink_socket(self->uplink) : NULL;

@@ -105,7 +105,7 @@ static bool closes_without_losing_an_acknowledgement(test_home_t *home, zjms_pro
     return !is_repeated;
 }
 
-/* It waits only two seconds, and on a busy machine a restart and a login can take longer. */
+/* It waits only two seconds for a link, and on a busy machine a restart can take longer. */
 TEST(a_close_waits_for_a_restart_to_take_the_last_acknowledgements)
 {
     test_home_t *home = start(NULL);
