@@ -173,7 +173,7 @@ ZJMS_API zjms_err_t zjms_message_release(zjms_message_t *self, int64_t delay_ms)
 
 /**
  * Release one message as zjms_message_release() does, and say what went wrong. If this was its last delivery, the dead
- * letter's JMS_zjms_reason property ends with the reason, unless the dispatcher crashes before it has stored that.
+ * letter's JMS_zjms_reason property ends with the reason, even if a dispatcher crashes in between.
  * @param self      The message.
  * @param delay_ms  How long the message waits while others are delivered, or ZJMS_REDELIVERY_DELAY.
  * @param reason    Up to 4,096 bytes of UTF-8, or NULL.

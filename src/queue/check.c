@@ -15,8 +15,11 @@
  * 11. A connection's close waits for all that its consumers' closes do, and none waits past the open write batch.
  * 12. A segment of a message index has exactly the cached messages of its span, and `segment_bytes` is their memory.
  * 13. Each cursor has counted its rivals, and its candidates include every cached message that its selector matches.
+ * 14. A queue's failure notes are in order of position, one to a message, and `failure_note_bytes` is their size.
+ *     Only a proxy has notes without having messages.
  */
 #include "queue/backlog/backlog.h"
+#include "queue/backlog/failure_note.h"
 #include "queue/backlog/message_index.h"
 #include "queue/backlog/state.h"
 #include "queue/core/write_batch.h"
@@ -142,6 +145,21 @@ static zjms_err_t check_delays_and_pause(const queue_t *queue)
     return ZJMS_OK;
 }
 
+static zjms_err_t check_failure_notes(const queue_t *queue)
+{
+    uint64_t end = 0;
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < queue->failure_notes.count; i++) {
+        const failure_note_t *note = DEQUE_AT(failure_note_t, &queue->failure_notes, i);
+        REQUIRE(note->position >= end, queue->name);
+        end = note->position + 1;
+        bytes += failure_note_size(note);
+    }
+    REQUIRE(bytes == queue->failure_note_bytes, queue->name);
+    REQUIRE(bytes == 0 || queue->role == ROLE_PROXY || queue->count + queue->held > 0, queue->name);
+    return ZJMS_OK;
+}
+
 static bool misses_no_match(selector_cursor_t *cursor)
 {
     range_t span = cursor->candidates.span;
@@ -247,6 +265,7 @@ zjms_err_t engine_check(const engine_t *self, totals_t (*stored)(void *user, uin
         totals_t totals = is_synced ? stored(user, queue->number) : (totals_t){0};
         zjms_err_t err = check_held(queue);
         if (err != ZJMS_OK || (err = check_delays_and_pause(queue)) != ZJMS_OK ||
+            (err = check_failure_notes(queue)) != ZJMS_OK ||
             (err = check_selectors(queue, &segment_bytes)) != ZJMS_OK ||
             (err = check_totals(queue, is_synced ? &totals : NULL)) != ZJMS_OK)
             return err;

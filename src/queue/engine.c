@@ -9,6 +9,7 @@
 #include "queue/backlog/backlog.h"
 #include "queue/backlog/delivery_limit.h"
 #include "queue/backlog/drop_log.h"
+#include "queue/backlog/failure_note.h"
 #include "queue/backlog/queue.h"
 #include "queue/backlog/schedule.h"
 #include "queue/backlog/state.h"
@@ -213,6 +214,8 @@ zjms_err_t engine_restore_record(engine_t *self, record_kind_t kind, slice_t key
         return unacked_import_restore(self, value);
     case RECORD_AFFINITY:
         return affinities_restore(self, key, value);
+    case RECORD_FAILURE:
+        return failure_note_restore(self, value);
     case RECORD_FANOUT:
         return fanout_restore(self, value);
     case RECORD_LAST_VALUE:
@@ -243,6 +246,7 @@ static void start_queue(queue_t *queue)
     uid128_t connection;
     backlog_open(queue);
     redeliveries_start(queue);
+    failure_notes_start(queue);
     if (queue->role == ROLE_LOCAL && name_parse_temporary(slice_of(queue->name), &host, &connection))
         connection_add_temporary_queue(connection_open(queue->engine, connection), queue->number);
     forwarder_review(queue);

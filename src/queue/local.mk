@@ -104,3 +104,4 @@ libserver_la_SOURCES += src/queue/backlog/message_index.c src/queue/backlog/mess
 libserver_la_SOURCES += src/queue/util/range_index.c src/queue/util/range_index.h
 libserver_la_SOURCES += src/queue/preload.c src/queue/preload.h
 libserver_la_SOURCES += src/queue/admin/relayed_browse.c src/queue/admin/relayed_browse.h
+libserver_la_SOURCES += src/queue/backlog/failure_log.c src/queue/backlog/failure_log.h

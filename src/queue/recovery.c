@@ -1,12 +1,14 @@
 #include "queue/recovery.h"
 
 #include "queue/backlog/backlog.h"
+#include "queue/backlog/failure_log.h"
 #include "queue/backlog/queue.h"
 #include "queue/backlog/state.h"
 #include "queue/binding/subscription.h"
 #include "queue/cluster/remote_ack.h"
 #include "queue/cluster/remote_delivery.h"
 #include "queue/cluster/unacked_import.h"
+#include "queue/core/write_batch.h"
 #include "queue/delivery/connection.h"
 #include "queue/delivery/consumer.h"
 #include "queue/delivery/delivery_range.h"
@@ -126,15 +128,18 @@ static void replay_entry(consumer_t *consumer, uint64_t index)
 void engine_restore_delivery_log(engine_t *self, const char *name, delivery_log_t *delivery_log)
 {
     uint32_t mode = delivery_log->mode;
-    if (delivery_log->magic == DELIVERY_LOG_MAGIC && mode == DELIVERY_LOG_OF_COMMITS &&
-        !self->config.delivery_logs_lost) {
+    bool is_valid = delivery_log->magic == DELIVERY_LOG_MAGIC && !self->config.delivery_logs_lost;
+    if (is_valid && mode == DELIVERY_LOG_OF_COMMITS) {
         commit_log_restore(self, name, delivery_log);
         return;
     }
-    if (delivery_log->magic != DELIVERY_LOG_MAGIC || mode > CONSUME_INDIVIDUAL || mode == CONSUME_PULLED ||
-        self->config.delivery_logs_lost) {
+    if (is_valid && mode == DELIVERY_LOG_OF_FAILURES) {
+        failure_log_restore(self, name, delivery_log);
+        return;
+    }
+    if (!is_valid || mode > CONSUME_INDIVIDUAL || mode == CONSUME_PULLED) {
         delivery_log->forgotten = DELIVERY_LOG_CLOSED;
-        log_ring_discard(self, name, delivery_log);
+        write_batch_discard_log(self, name, delivery_log);
         return;
     }
     connection_t *connection = connection_open(self, delivery_log->connection);

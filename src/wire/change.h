@@ -98,6 +98,7 @@ typedef enum {
     RECORD_TRANSFER = 20,
     RECORD_INHERITANCE = 21,
     RECORD_AFFINITY = 22,
+    RECORD_FAILURE = 23,
     RECORD_LAST_VALUE = 25,
 } record_kind_t;
 

@@ -22,7 +22,9 @@ enum {
     DELIVERY_LOG_EPOCH_SHIFT = 48,
     DELIVERY_LOG_ENTRIES = 678,
     DELIVERY_LOG_ACKS = 8192,
-    DELIVERY_LOG_OF_COMMITS = 256 /* the mode of a file that only the dispatcher uses: queue/ingest/commit_log.h */
+    /* These are the modes of files that only the dispatcher uses. */
+    DELIVERY_LOG_OF_COMMITS = 256, /* queue/ingest/commit_log.h */
+    DELIVERY_LOG_OF_FAILURES = 257 /* queue/backlog/failure_log.h */
 };
 
 #define DELIVERY_LOG_DELIVERED_MASK (((uint64_t)1 << DELIVERY_LOG_EPOCH_SHIFT) - 1)

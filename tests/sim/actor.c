@@ -221,6 +221,9 @@ static void settle_one(actor_t *self)
         fact->holder = NULL;
     uint64_t choice = world->is_draining ? 0 : roll(world, 12);
     settle_t how = choice < 9 ? SETTLE_ACKNOWLEDGE : (settle_t)(choice - 8);
+    /* Some messages always fail, so that they run out of deliveries. */
+    if (!world->is_draining && self->queue == QUEUE_SELECTED && self->settling % 8 == 0)
+        how = SETTLE_RELEASE;
     if (how == SETTLE_ACKNOWLEDGE || (how == SETTLE_REJECT && self->queue != QUEUE_SELECTED)) {
         acknowledge_in_delivery_log(self, fact, number);
         return;
@@ -232,12 +235,15 @@ static void settle_one(actor_t *self)
     fact->may_be_rejected |= how == SETTLE_REJECT;
     buffer_t *out = &self->unconfirmed_settle;
     buffer_clear(out);
-    command_pack(out, VERB_SETTLE, ++self->request, how == SETTLE_REJECT ? 9 : how == SETTLE_RELEASE ? 3 : 2);
+    command_pack(out, VERB_SETTLE, ++self->request, how == SETTLE_REJECT ? 9 : how == SETTLE_RELEASE ? 5 : 2);
     pack_settle(self, out, number, how);
-    if (how == SETTLE_RELEASE)
+    if (how == SETTLE_RELEASE) {
         pack_nil(out);
-    else if (how == SETTLE_REJECT)
+        pack_text(out, RELEASE_REASON);
+        pack_nil(out);
+    } else if (how == SETTLE_REJECT) {
         pack_rejection(self, out, self->settling);
+    }
     buffer_append(&self->up.bytes, out->data, out->size);
 }
 
@@ -316,6 +322,13 @@ static void receive(actor_t *self)
         pull(self);
 }
 
+void delivery_read_reason(delivery_t *self, const encoded_message_t *encoded)
+{
+    scan_t value = scan_of(encoded_message_property(encoded, slice_of("JMS_zjms_reason")));
+    slice_t reason = scan_str(&value);
+    snprintf(self->reason, sizeof self->reason, "%.*s", (int)reason.size, reason.data ? reason.data : "");
+}
+
 static void take_delivery(actor_t *self, scan_t *fields)
 {
     scan_uint(fields);
@@ -331,6 +344,7 @@ static void take_delivery(actor_t *self, scan_t *fields)
         scan_t body = scan_of(encoded.body);
         memcpy(&delivery.id, scan_bin(&body).data, sizeof delivery.id);
         world_require(self->world, delivery.id == batch.envelope.sequence++, "message %u changed its id", delivery.id);
+        delivery_read_reason(&delivery, &encoded);
         *DEQUE_INSERT(delivery_t, &self->buffered, self->buffered.count) = delivery;
     }
 }
@@ -414,12 +428,22 @@ static void take_reply(actor_t *self, scan_t *results)
     }
 }
 
+static void give_command(actor_t *self, command_t *command)
+{
+    fact_t *fact = &self->world->facts[self->settling];
+    /* A release that is resent may come after the dispatcher has taken the message back. */
+    if (command->verb == VERB_SETTLE && command->request != 0 && self->settling_how == SETTLE_RELEASE &&
+        !self->interrupted && self->queue == QUEUE_SELECTED)
+        fact->has_reason |= fact->delivery_count >= MAX_DELIVERIES;
+    node_give(self->node, self->client, command);
+}
+
 static void move_frames(actor_t *self, uint64_t most)
 {
     command_t command;
     buffer_t copy = {0};
     for (uint64_t left = most; left > 0 && pipe_next(&self->up, &command, &copy); left--)
-        node_give(self->node, self->client, &command);
+        give_command(self, &command);
     for (uint64_t left = most; left > 0 && pipe_next(&self->down, &command, &copy); left--) {
         if (command.verb == VERB_RECALL) {
             deque_free(&self->buffered);

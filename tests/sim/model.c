@@ -82,6 +82,10 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
                       fact->queue == QUEUE_SELECTED && (fact->seen >= MAX_DELIVERIES || has_aged || fact->may_repeat ||
                                                         fact->may_be_rejected || may_be_marked),
                       "message %u is a dead letter after %u deliveries", id, fact->seen);
+        world_require(world,
+                      !fact->has_reason || fact->may_be_lost || fact->may_repeat || has_aged ||
+                          strstr(delivery->reason, RELEASE_REASON),
+                      "dead letter %u has lost its reason", id);
     } else {
         int wanted = actor->wanted_color;
         world_require(world, !fact->is_rejected, "message %u came again after it was rejected", id);
@@ -98,6 +102,7 @@ void model_receive(actor_t *actor, const delivery_t *delivery)
             check_order(actor, id, delivery->delivery_count == 1 && fact->seen == 0);
     }
     fact->seen++;
+    fact->delivery_count = delivery->delivery_count;
     fact->holder = actor;
     fact->may_be_settled = false;
 }

@@ -86,6 +86,7 @@ static void take_delivery(peer_t *self, scan_t *fields)
     for (scan_t messages = scan_of(batch.messages); scan_more(&messages) && encoded_message_scan(&messages, &encoded);
          delivery.number++) {
         delivery.id = encoded.body.size > 0 ? (uint8_t)encoded.body.data[encoded.body.size - 1] : '?';
+        delivery_read_reason(&delivery, &encoded);
         *DEQUE_INSERT(delivery_t, &self->buffered, self->buffered.count) = delivery;
     }
 }
@@ -161,6 +162,7 @@ void script_destroy(script_t *self)
         lose_socket(peer);
         buffer_free(&peer->results);
         buffer_free(&peer->words);
+        buffer_free(&peer->reasons);
     }
     free(self);
 }
@@ -267,6 +269,8 @@ static bool hand_over(peer_t *self)
         buffer_printf(&self->words, "%c", delivery.id);
         if (delivery.delivery_count != 1)
             buffer_printf(&self->words, "%u", delivery.delivery_count);
+        if (delivery.reason[0])
+            buffer_printf(&self->reasons, "%s\n", delivery.reason);
         return true;
     }
     return false;

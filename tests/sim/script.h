@@ -25,6 +25,7 @@ typedef struct {
     deque_t buffered;
     uint64_t delivered;
     buffer_t words;
+    buffer_t reasons; /* This has a line for each dead letter that it has taken. */
 } peer_t;
 
 typedef struct {

@@ -8,6 +8,7 @@
 #include "base/list.h"
 #include "base/numbers.h"
 #include "base/pack.h"
+#include "message/encoded_message.h"
 #include "queue/engine.h"
 #include "queue/util/memory.h"
 #include "queue/util/ranges.h"
@@ -23,6 +24,7 @@ enum { HOSTS_MOST = 3, ACTORS = 9, PEERS = 4, QUEUES = 4, MESSAGES_MOST = 20000,
 enum { QUEUE_ORDERED, QUEUE_SELECTED, QUEUE_GROUPED, QUEUE_DEAD };
 
 #define ORDERED_TOPIC "topic:ordered"
+#define RELEASE_REASON "it failed"
 
 typedef struct world world_t;
 
@@ -70,7 +72,11 @@ typedef struct {
     uint64_t number;
     uint32_t delivery_count;
     int64_t expires_ms;
+    char reason[120]; /* A dead letter has this. */
 } delivery_t;
+
+/* Copy the reason from the message. */
+void delivery_read_reason(delivery_t *self, const encoded_message_t *encoded);
 
 enum { ACTOR_CONSUMER = 1 };
 
@@ -133,6 +139,7 @@ typedef struct {
     int64_t expires_ms;
     sent_t sent;
     unsigned seen;
+    uint32_t delivery_count; /* This came with its last delivery. */
     const actor_t *holder;
     bool is_settled;
     bool may_be_settled;
@@ -142,6 +149,7 @@ typedef struct {
     bool may_be_marked;    /* It may have been on its way to a network client whose link broke. */
     bool may_be_rejected;
     bool is_rejected;
+    bool has_reason; /* A dispatcher was told why its last delivery failed. */
 } fact_t;
 
 struct world {

@@ -1,5 +1,6 @@
 #include "queue/backlog/backlog.h"
 
+#include "queue/backlog/failure_note.h"
 #include "queue/backlog/message_index.h"
 #include "queue/backlog/schedule.h"
 #include "queue/backlog/shared_body.h"
@@ -375,6 +376,10 @@ void backlog_remove(queue_t *queue, uint64_t position, uint32_t count, bool pers
     }
     if (queue->count == 0)
         ranges_free(&queue->paged);
+    /* A failure log can bring back notes on messages that are gone, so an empty queue drops them all. */
+    if (queue->failure_notes.count > 0)
+        failure_notes_remove(queue, queue->count > 0 ? (range_t){position, position + count} : (range_t){0, UINT64_MAX},
+                             MARK_MAX);
 }
 
 void backlog_remove_slice(queue_t *queue, page_slice_t slice)

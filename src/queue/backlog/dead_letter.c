@@ -128,16 +128,15 @@ void dead_letter_send(queue_t *queue, page_slice_t slice, dead_letter_cause_t ca
     range_t all = {page_slice_position(slice), page_slice_position(slice) + slice.count};
     /* A message with a note goes alone, since the others do not share its properties. */
     for (page_slice_t part = slice; page_slice_position(part) < all.to; part.index += part.count) {
-        uint64_t position = page_slice_position(part);
-        const failure_note_t *note = failure_note_find(queue, (range_t){position, all.to}, page_slice_mark(part));
+        range_t alike = {page_slice_position(part), all.to};
+        const failure_note_t *note = failure_note_of_first(queue, &alike, page_slice_mark(part));
         story_t story = {
             queue->name, facts.subscription_name, cause, {.exit_status = NO_EXIT_STATUS}, queue->policy.max_age_ms};
-        part.count = (uint32_t)((note ? MAX(note->position, position + 1) : all.to) - position);
-        if (note && note->position == position)
+        part.count = (uint32_t)(alike.to - alike.from);
+        if (note)
             story.failure = note->failure;
         send_dead_letters(queue->engine, part, &story);
     }
-    failure_notes_remove(queue, all, MARK_MAX);
 }
 
 void dead_letter_reject(engine_t *engine, const definition_t *source, page_t *page, delivery_failure_t failure)

@@ -122,6 +122,7 @@ static record_key_t key_of(const queue_t *self)
 void queue_delete(queue_t *self)
 {
     drop_log_flush(self);
+    failure_notes_clear(self);
     self->engine->backlog->hooks->queue_delete(self);
     pack_uint(write_batch_change(self->engine, CHANGE_DROP, 1), self->number);
     write_batch_unset_record(self->engine, RECORD_QUEUE, slice_of(key_of(self).text));

@@ -130,7 +130,8 @@ struct queue {
     engine_timer_t expiry_timer;
     age_sweep_t age_sweep; /* See max_age.h. */
     drop_log_t drop_log;   /* See drop_log.h. */
-    deque_t failure_notes; /* See failure_note.h. */
+    deque_t failure_notes; /* These are in order of position. See failure_note.h. */
+    size_t failure_note_bytes;
 
     char name_text[];
 };

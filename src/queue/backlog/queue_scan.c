@@ -32,6 +32,24 @@ static bool expire(queue_t *queue, page_slice_t slice)
     return true;
 }
 
+/*
+ * A message whose last delivery failed here after its queue moved has a note, which the new owner lacks. That host has
+ * it as held, if at all, so this one can make the dead letter. Returns whether it did. The slice may be shortened.
+ */
+static bool remove_if_noted(queue_t *queue, page_slice_t *slice)
+{
+    if (queue->failure_notes.count == 0 || queue_is_serving(queue))
+        return false;
+    range_t alike = {page_slice_position(*slice), page_slice_position(*slice) + slice->count};
+    const failure_note_t *note = failure_note_of_first(queue, &alike, page_slice_mark(*slice));
+    slice->count = (uint32_t)(alike.to - alike.from);
+    if (!note)
+        return false;
+    dead_letter_send(queue, *slice, DEAD_LETTER_MAX_DELIVERIES);
+    backlog_remove_slice(queue, *slice);
+    return true;
+}
+
 /* Remove a waiting slice if it is expired, out of deliveries or not yet due. Returns whether it was removed. */
 static bool remove_if_undeliverable(queue_t *queue, page_slice_t slice)
 {
@@ -173,7 +191,8 @@ queue_scan_result_t queue_scan_next(queue_t *queue, ranges_t *unscanned, const q
         if (!is_busy && pace_dead_letters(queue, *found))
             return QUEUE_SCAN_WAITS;
         uint32_t cost = 1 + (rules->selector ? found->count : 0);
-        bool is_found = page_slice_mark(*found) != MARK_GONE && (is_busy || !remove_if_undeliverable(queue, *found)) &&
+        bool is_found = page_slice_mark(*found) != MARK_GONE &&
+                        (is_busy || !(remove_if_noted(queue, found) || remove_if_undeliverable(queue, *found))) &&
                         narrow(found, rules, &engine->work_budget);
         engine_spend_work_budget(engine, cost);
         ranges_remove(unscanned, place.from, is_found ? page_slice_position(*found) : place.from + found->count);

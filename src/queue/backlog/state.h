@@ -23,6 +23,13 @@ typedef struct {
     row_place_t last;
 } open_put_t;
 
+/* This is the newest failure log (failure_log.h). Its file is valid only while that write batch is open. */
+typedef struct {
+    delivery_log_t *file;
+    uint64_t write_batch;
+    size_t size;
+} failure_log_t;
+
 /* What later folders do for this one. queue/hooks.c fills it in. */
 typedef struct {
     /* Give a new queue the parts that later folders own, and return its operations. */
@@ -73,6 +80,7 @@ typedef struct backlog_state {
 
     uint64_t last_shared_id; /* See shared_body.h. */
     open_put_t open_put;
+    failure_log_t failure_log;
     uint64_t last_dead_letter_queue; /* This numbers the queue that got a subscription's dead letter last. */
 } backlog_state_t;
 

@@ -211,15 +211,14 @@ static void return_confirmed(host_t *owner_host, slice_t args, zjms_err_t err, s
     queue_save(queue);
 }
 
-void remote_ack_return(queue_t *queue, const delivery_range_t *range, int64_t delay_ms)
+static void return_with_note(queue_t *queue, const delivery_range_t *range, int64_t delay_ms,
+                             const failure_note_t *note)
 {
     remote_ack_t *self = queue->cluster->remote_ack;
     *DEQUE_INSERT(delivery_range_t, &self->returned, self->returned.count) = *range;
     queue_save(queue);
     if (!self->owner_host->client)
         return;
-    const failure_note_t *note =
-        failure_note_find(queue, (range_t){range->position, range->position + 1}, range->delivery_count);
     buffer_t *out =
         host_call(self->owner_host, HOST_RETURN, note ? 7 : 5, return_confirmed, ARGS(uint64_t, queue->number));
     pack_uint(out, self->number);
@@ -229,6 +228,17 @@ void remote_ack_return(queue_t *queue, const delivery_range_t *range, int64_t de
     pack_int(out, delay_ms);
     if (note)
         delivery_failure_pack(out, note->failure);
+}
+
+/* A message with a note goes alone. */
+void remote_ack_return(queue_t *queue, const delivery_range_t *range, int64_t delay_ms)
+{
+    for (delivery_range_t rest = *range; rest.count > 0;) {
+        range_t alike = {rest.position, delivery_range_end(&rest)};
+        const failure_note_t *note = failure_note_of_first(queue, &alike, rest.delivery_count);
+        delivery_range_t part = delivery_range_split(&rest, (uint32_t)(alike.to - alike.from));
+        return_with_note(queue, &part, delay_ms, note);
+    }
 }
 
 void remote_ack_tell_holding(host_t *owner_host, uint64_t consumer, const delivery_range_t *range)
@@ -262,6 +272,9 @@ static void repeat_returns(remote_ack_t *self, const ranges_t *kept)
         }
     }
     deque_free(&returned);
+    /* A failure log may have brought back notes on messages that are settled. */
+    for (uint32_t i = 0; i < ranges_count(&self->settled); i++)
+        failure_notes_remove(self->queue, ranges_at(&self->settled, i), MARK_MAX);
 }
 
 void remote_acks_reconcile(host_t *owner_host)

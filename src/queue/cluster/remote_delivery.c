@@ -34,7 +34,8 @@ typedef enum { DISPOSITION_SETTLED, DISPOSITION_SEEN, DISPOSITION_UNSEEN } dispo
 typedef struct {
     disposition_kind_t kind;
     int64_t delay_ms;
-    uint16_t delivery_count; /* Unless this is 0, later deliveries of the same messages are not affected. */
+    uint16_t delivery_count;           /* Unless this is 0, later deliveries of the same messages are not affected. */
+    const delivery_failure_t *failure; /* This is about the first message, or is NULL. */
 } disposition_t;
 
 static delivery_range_t *range_at(const loan_t *self, uint32_t index)
@@ -185,6 +186,9 @@ static void loan_end(loan_t *self, range_t range, disposition_t disposition)
         if (delivery_range->count == 0)
             DEQUE_ERASE(delivery_range_t, &self->ranges, index, 1);
         note_changed(self, &ended);
+        if (disposition.failure && ended.position == range.from)
+            failure_note_add(self->queue, (failure_note_t){ended.position, ended.delivery_count, ended.persistent,
+                                                           *disposition.failure});
         if (disposition.kind == DISPOSITION_SETTLED)
             delivery_range_settle(engine, &ended);
         else if (disposition.kind == DISPOSITION_SEEN)
@@ -365,15 +369,15 @@ static zjms_err_t end_range(client_t *client, command_t *command, disposition_ki
     range_t range = {.from = scan_uint(fields)};
     range.to = scan_uint(fields);
     disposition_t disposition = {.kind = kind};
+    delivery_failure_t failure;
     if (kind == DISPOSITION_SEEN) {
         disposition.delivery_count = (uint16_t)scan_uint_up_to(fields, MARK_MAX);
         scan_t delay = *fields;
         if (scan_int(&delay) == DELAY_UNCOUNTED)
             disposition.kind = DISPOSITION_UNSEEN;
         disposition.delay_ms = delay_scan(fields);
-        delivery_failure_t failure = delivery_failure_scan(fields);
-        if (self && !fields->failed)
-            failure_note_add(self->queue, (failure_note_t){range.from, disposition.delivery_count, failure});
+        failure = delivery_failure_scan(fields);
+        disposition.failure = disposition.kind == DISPOSITION_SEEN ? &failure : NULL;
     }
     if (fields->failed)
         return error_malformed();

@@ -168,6 +168,23 @@ buffer_t *on_next_sync(engine_t *engine, on_sync_fn *callback, slice_t args)
     return on_sync(engine, callback, args);
 }
 
+/* The log's name follows this struct. */
+typedef struct {
+    delivery_log_t *delivery_log;
+} discard_args_t;
+
+static void destroy_delivery_log(engine_t *engine, slice_t args)
+{
+    engine->driver.delivery_log_destroy(engine->driver.user, ARGS_TAIL(discard_args_t, args).data,
+                                        ARGS_AS(discard_args_t, args).delivery_log);
+}
+
+void write_batch_discard_log(engine_t *engine, const char *name, delivery_log_t *delivery_log)
+{
+    buffer_t *data = on_next_sync(engine, destroy_delivery_log, ARGS(discard_args_t, delivery_log));
+    buffer_append(data, name, strlen(name) + 1);
+}
+
 static sync_callback_t *ready_callback(const engine_t *engine)
 {
     sync_callback_t *callback = LIST_FRONT(&engine->writes.callbacks, sync_callback_t, link);

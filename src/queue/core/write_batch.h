@@ -50,6 +50,8 @@ bool on_sync_join(engine_t *engine, buffer_t *data);
 buffer_t *on_sync_newest(engine_t *engine, on_sync_fn *callback);
 /* Like on_sync, but also wait for the changes that the current event has yet to make. */
 buffer_t *on_next_sync(engine_t *engine, on_sync_fn *callback, slice_t args);
+/* Delete a file among the delivery logs, once the open write batch is synced. */
+void write_batch_discard_log(engine_t *engine, const char *name, delivery_log_t *delivery_log);
 void on_sync_run(engine_t *engine);
 int64_t write_batch_deadline(const engine_t *engine);
 

@@ -1,6 +1,7 @@
 #include "queue/delivery/individual_ack.h"
 
 #include "queue/backlog/dead_letter.h"
+#include "queue/backlog/failure_log.h"
 #include "queue/core/write_batch.h"
 #include "queue/delivery/log_ring.h"
 #include "queue/delivery/prefetch.h"
@@ -220,6 +221,20 @@ static zjms_err_t acknowledge(client_t *client, const command_t *command, consum
     return confirm_after(client, command, write_batch);
 }
 
+/* Log why a delivery failed, and return its queue and the note. The queue is NULL if the consumer does not hold it. */
+static queue_t *log_failure(consumer_t *consumer, uint64_t number, delivery_failure_t failure, failure_note_t *note)
+{
+    const delivery_ranges_t *unacked = &consumer->unacked;
+    uint32_t index = deque_first_ending_after(&unacked->list, number, end_number_at);
+    const delivery_range_t *range = index < unacked->list.count ? delivery_ranges_at(unacked, index) : NULL;
+    if (!range || first_number(range) > number)
+        return NULL;
+    queue_t *queue = queue_find(consumer->engine, range->queue);
+    *note = (failure_note_t){number - range->numbering, range->delivery_count, range->persistent, failure};
+    failure_log_add(queue, *note);
+    return queue;
+}
+
 static zjms_err_t release(client_t *client, command_t *command, consumer_t *consumer, uint64_t number)
 {
     int64_t delay_ms = delay_scan(&command->fields);
@@ -228,14 +243,14 @@ static zjms_err_t release(client_t *client, command_t *command, consumer_t *cons
         return error_malformed();
     if (consumer) {
         delivery_ranges_t ranges = {0};
+        failure_note_t note = {0};
         individual_apply(consumer);
+        queue_t *queue = log_failure(consumer, number, failure, &note);
+        failure_note_add(queue, note);
         individual_collect(consumer, (range_t){number, number + 1}, true, &ranges);
-        const delivery_range_t *range = ranges.count > 0 ? delivery_ranges_at(&ranges, 0) : NULL;
-        queue_t *queue = range ? queue_find(client->engine, range->queue) : NULL;
         /* Only a queue's owner knows the message groups. */
-        bool may_have_group = queue && (range->group != 0 || queue->role == ROLE_PROXY);
-        if (range)
-            failure_note_add(queue, (failure_note_t){range->position, range->delivery_count, failure});
+        bool may_have_group =
+            queue && ranges.count > 0 && (delivery_ranges_at(&ranges, 0)->group != 0 || queue->role == ROLE_PROXY);
         delivery_ranges_retry(client->engine, &ranges, delay_ms);
         /* Later messages of its message group must not overtake it. With no delay, no later message may. */
         if (may_have_group || delay_ms == 0)
@@ -246,17 +261,17 @@ static zjms_err_t release(client_t *client, command_t *command, consumer_t *cons
     return ZJMS_OK;
 }
 
-/* Until the dead letter is synced, the delivery log says that the message was returned, so a crash loses nothing. */
+/* Until the dead letter is synced, the logs say that the message was released, so a crash loses nothing. */
 static zjms_err_t dead_letter(consumer_t *consumer, uint64_t number, const definition_t *source, page_t *page,
                               delivery_failure_t failure)
 {
     engine_t *engine = consumer->engine;
     delivery_ranges_t ranges = {0};
     individual_apply(consumer);
+    queue_t *queue = log_failure(consumer, number, failure, &(failure_note_t){0});
     individual_collect(consumer, (range_t){number, number + 1}, true, &ranges);
     if (ranges.count == 0)
         return error_taken_back();
-    queue_t *queue = queue_find(engine, delivery_ranges_at(&ranges, 0)->queue);
     page->marks[0] = delivery_ranges_at(&ranges, 0)->delivery_count;
     uint64_t dequeued = queue ? queue->counters.dequeued : 0;
     delivery_ranges_settle(engine, &ranges);

@@ -148,23 +148,6 @@ zjms_err_t log_ring_open(consumer_t *consumer)
     return ZJMS_OK;
 }
 
-/* The log's name follows this struct. */
-typedef struct {
-    delivery_log_t *delivery_log;
-} discard_args_t;
-
-static void destroy_delivery_log(engine_t *engine, slice_t args)
-{
-    engine->driver.delivery_log_destroy(engine->driver.user, ARGS_TAIL(discard_args_t, args).data,
-                                        ARGS_AS(discard_args_t, args).delivery_log);
-}
-
-void log_ring_discard(engine_t *engine, const char *name, delivery_log_t *delivery_log)
-{
-    buffer_t *data = on_next_sync(engine, destroy_delivery_log, ARGS(discard_args_t, delivery_log));
-    buffer_append(data, name, strlen(name) + 1);
-}
-
 void log_ring_unmap(consumer_t *consumer)
 {
     if (consumer->extension.memory)
@@ -183,7 +166,7 @@ void log_ring_close(consumer_t *consumer)
         log_ring_unmap(consumer);
         driver->delivery_log_destroy(driver->user, consumer->delivery_log_name, consumer->delivery_log);
     } else {
-        log_ring_discard(consumer->engine, consumer->delivery_log_name, consumer->delivery_log);
+        write_batch_discard_log(consumer->engine, consumer->delivery_log_name, consumer->delivery_log);
     }
     consumer->delivery_log = NULL;
     consumer->ring = (log_ring_t){0};

@@ -22,8 +22,6 @@ struct log_ring_dispositions {
 zjms_err_t log_ring_open(consumer_t *consumer);
 /* After a restart, find the ring in the consumer's delivery log. Returns false if it is invalid. */
 bool log_ring_reopen(consumer_t *consumer);
-/* Delete a delivery log that belongs to no consumer, once all changes so far are synced. */
-void log_ring_discard(engine_t *engine, const char *name, delivery_log_t *delivery_log);
 /* Unmap the extension of a consumer that is being freed. */
 void log_ring_unmap(consumer_t *consumer);
 /* Delete the consumer's delivery log once all changes so far are synced. */
