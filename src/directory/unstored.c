@@ -22,3 +22,18 @@ void unstored_restore(const home_t *home, engine_t *engine)
     record_each(home, REGISTRY_TEMPORARIES, restore_temporary, engine);
     record_each(home, REGISTRY_SUBSCRIPTIONS, restore_subscription, engine);
 }
+
+/* A record that cannot be read may be there, so its queue stays. */
+static bool is_deleted(const void *home, slice_t name)
+{
+    buffer_t storage = {0};
+    record_t record;
+    zjms_err_t err = record_get(home, REGISTRY_TEMPORARIES, name, &storage, &record);
+    buffer_free(&storage);
+    return err == ZJMS_ENOTFOUND;
+}
+
+void unstored_delete(const home_t *home, engine_t *engine)
+{
+    engine_review_temporary_queues(engine, is_deleted, home);
+}

@@ -225,6 +225,7 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
     if (!self->lease)
         unstored_restore(self->home, self->engine);
     engine_start(self->engine);
+    unstored_delete(self->home, self->engine);
     if (storage->job.report.failure.code != ZJMS_OK)
         return error_restore(&storage->job.report.failure);
     storage_collect(storage, self->engine, self->now_ms);

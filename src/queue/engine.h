@@ -108,6 +108,9 @@ void engine_restore_temporary_queue(engine_t *self, slice_t name);
 void engine_restore_subscription(engine_t *self, const announcement_t *announcement);
 /* This announces every queue and subscription that this host owns. */
 void engine_start(engine_t *self);
+/* After that, drop the temporary queues whose deletion the registry has and the store had not. */
+void engine_review_temporary_queues(engine_t *self, bool (*is_deleted)(const void *user, slice_t name),
+                                    const void *user);
 /* Before a clean stop: take back every prefetch. Then apply write batches until there is none. */
 void engine_stop(engine_t *self);
 /* Take new limits, and ask the driver again for each queue's policy. Sends that are under way are still accepted. */

@@ -237,6 +237,76 @@ TEST(a_temporary_queue_that_was_never_synced_takes_replies_after_a_crash_before_
     output_of("zjms-send %s answer", quoted(zjms_destination_text(reply_to)));
 }
 
+static bool is_listed(const zjms_destination_t *queue)
+{
+    return strstr(admin_on(OWNING_SIDE, "queue list --json"), strchr(zjms_destination_text(queue), ':') + 1) != NULL;
+}
+
+static zjms_destination_t *new_temporary_queue(zjms_connection_t *connection)
+{
+    zjms_destination_t *queue;
+    assert_ok(zjms_session_new_temporary_queue(open_session(connection, ZJMS_AUTO_ACKNOWLEDGE), &queue));
+    return OWN(queue);
+}
+
+TEST(a_temporary_queue_whose_deletion_was_never_synced_stays_deleted_after_a_crash)
+{
+    start_local_host("");
+    zjms_connection_t *connection = open_connection(RECEIVING_SIDE, NULL);
+    zjms_destination_t *deleted = new_temporary_queue(connection), *kept = new_temporary_queue(connection);
+    send_words(open_producer(open_session_on(SENDING_SIDE, ZJMS_AUTO_ACKNOWLEDGE), kept), "reply");
+    stall();
+    assert_ok(zjms_connection_delete_temporary(connection, deleted));
+
+    crash_in_stall();
+
+    ck_assert(!is_listed(deleted));
+    ck_assert(is_listed(kept));
+    assert_ok(zjms_connection_start(connection));
+    expect_words(open_consumer(open_session(connection, ZJMS_AUTO_ACKNOWLEDGE), kept, NULL), "reply");
+}
+
+typedef struct {
+    zjms_connection_t *connection;
+    const zjms_destination_t *queue;
+} deletion_t;
+
+static zjms_err_t call_delete_temporary(void *argument)
+{
+    const deletion_t *deletion = argument;
+    return zjms_connection_delete_temporary(deletion->connection, deletion->queue);
+}
+
+/* The next dispatcher has only the store to go by, so it must hear of the deletion from the client. */
+TEST(a_network_clients_temporary_queue_can_be_deleted_while_the_dispatcher_is_down)
+{
+    hosts_require_network();
+    start_host("");
+    zjms_connection_t *connection = open_connection(RECEIVING_SIDE, NULL);
+    zjms_destination_t *deleted = new_temporary_queue(connection), *kept = new_temporary_queue(connection);
+    test_dispatcher_kill(home);
+
+    task_t *deleting = task_start(call_delete_temporary, &(deletion_t){connection, deleted});
+
+    test_dispatcher_start(home);
+    assert_ok(task_finish(deleting));
+    WAIT_UNTIL(!is_listed(deleted));
+    ck_assert(is_listed(kept));
+}
+
+TEST(a_shared_subscription_whose_end_was_never_synced_stays_ended_after_a_crash)
+{
+    start_local_host("");
+    test_receiver_t receiver = open_receiver(ROUTE_SHARED, ZJMS_AUTO_ACKNOWLEDGE);
+    stall();
+    assert_ok(zjms_consumer_close(receiver.consumer));
+
+    crash_in_stall();
+
+    ck_assert_ptr_null(strstr(admin_on(OWNING_SIDE, "subscription list --json"), "\"name\""));
+    ck_assert_str_eq(output_of("ls home/registry/subscriptions"), "");
+}
+
 static zjms_err_t call_new_temporary_queue(void *session)
 {
     zjms_destination_t *queue;
@@ -280,6 +350,22 @@ TEST(a_shared_subscription_that_was_never_synced_misses_nothing_after_a_crash_be
     output_of("zjms-send topic:t after");
     process_resume(sharer);
     ck_assert_str_eq(process_output(assert_exit(sharer, 0)), "before\nafter\n");
+}
+
+TEST(a_release_that_was_never_synced_gives_the_dead_letter_its_reason_after_a_crash)
+{
+    start_host("max_deliveries = 1");
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_INDIVIDUAL_ACKNOWLEDGE);
+    send_words(open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer, "a");
+    zjms_message_t *message = expect_words(receiver.consumer, "a");
+    stall();
+    assert_ok(zjms_message_release_with_reason(message, 0, "no disk"));
+    WAIT_UNTIL(queue_figure("DLQ." ROUTE_NAME, "depth") == 1);
+
+    crash_in_stall();
+
+    ck_assert_ptr_nonnull(
+        strstr(output_of("zjms-recv --count 1 --json queue:DLQ." ROUTE_NAME), "last failure: no disk"));
 }
 
 static void subscribe_on_each_host(const char *topic)

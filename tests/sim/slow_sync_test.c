@@ -190,6 +190,51 @@ TEST_EACH(a_crash_brings_back_a_shared_subscription_only_for_a_consumer_that_was
     ck_assert_int_eq(subscription_find(node->engine, &(subscription_key_t){.name = (char[]){"s"}}) == NULL, is_closed);
 }
 
+static const struct {
+    unsigned verb;
+    const char *fields;
+} closes[] = {{VERB_CANCEL, "1"}, {VERB_BYE, ""}};
+
+/* After a crash it would be kept for the consumers that other hosts might have. */
+TEST_EACH(in_a_group_the_close_that_ends_a_shared_subscription_waits_until_that_is_synced, COUNT_OF(closes))
+{
+    script = script_new(2);
+    test_defer(destroy_script, script);
+    node = &script->world->nodes[0];
+    peer_t *first = script_connect(script, 0, 0, NULL), *last = script_connect(script, 1, 0, NULL);
+    const char *source = test_format("'topic:t' nil ['s' %d false]", SUBSCRIPTION_SHARED);
+    assert_ok(script_consume(script, first, CONSUME_CLIENT, source));
+    assert_ok(script_consume(script, last, CONSUME_CLIENT, source));
+    stall();
+    assert_ok(script_ask(script, first, closes[_i].verb, "%s", closes[_i].fields));
+
+    assert_err(script_ask(script, last, closes[_i].verb, "%s", closes[_i].fields), ZJMS_ETIMEDOUT);
+
+    node_check(node);
+    node->is_disk_stalled = false;
+    assert_ok(script_await(script, last));
+    script_restart(script, 0);
+    script_run(script, 0);
+    ck_assert_ptr_null(subscription_find(node->engine, &(subscription_key_t){.name = (char[]){"s"}}));
+}
+
+/* With a standby, as for a network client, no record in the registry could say that the queue has gone. */
+TEST_EACH(a_close_that_ends_a_temporary_queue_waits_if_only_the_store_could_tell, 2)
+{
+    begin();
+    node->engine->config.has_other_homes = _i;
+    peer_t *owner = script_connect(script, 0, 0, NULL);
+    char name[NAME_BUFFER_SIZE];
+    name_format_temporary(name, true, node->id, *owner->id, 1);
+    assert_ok(script_ask(script, owner, VERB_CREATE, "'%s'", name));
+    stall();
+
+    assert_err(script_ask(script, owner, VERB_BYE, "%s", ""), _i ? ZJMS_ETIMEDOUT : ZJMS_OK);
+
+    node->is_disk_stalled = false;
+    assert_ok(script_await(script, owner));
+}
+
 TEST(a_listing_gives_up_on_the_ages_of_messages_that_are_only_in_a_stuck_store)
 {
     begin();

@@ -155,6 +155,24 @@ static bool has_consumer(zjms_connection_t *connection, const zjms_destination_t
     return false;
 }
 
+static void free_request(request_t *request)
+{
+    request_end(request);
+    free(request);
+}
+
+/* If memory runs out, the dispatcher drops the destination when the connection ends. */
+static void delete_when_connected(zjms_connection_t *connection, const char *name)
+{
+    request_t *request = calloc(1, sizeof *request);
+    if (!request)
+        return;
+    pack_text(request_begin(request, &connection->scope.rpc, VERB_DELETE, 1, ON_LOSS_RESEND), name);
+    request->on_answer = free_request;
+    if (request_send(request) != ZJMS_OK)
+        free_request(request);
+}
+
 static zjms_err_t delete_temporary(zjms_connection_t *connection, const zjms_destination_t *destination)
 {
     slice_t name = destination_slice(destination);
@@ -167,12 +185,11 @@ static zjms_err_t delete_temporary(zjms_connection_t *connection, const zjms_des
     if (err != ZJMS_OK)
         return err;
     forget(connection, self);
-    /*
-     * Removing the record has deleted the destination. A dispatcher that misses this request drops the queue when the
-     * connection ends.
-     */
-    if (needs_dispatcher(&connection->scope, name_is_queue(name)) && connection->scope.rpc.is_ready)
-        call_dispatcher(connection, &connection->scope.guard, VERB_DELETE, self->name);
+    /* The destination is deleted even if the dispatcher is away, which then hears of it later. */
+    if (needs_dispatcher(&connection->scope, name_is_queue(name)) &&
+        (!connection->scope.rpc.is_ready ||
+         call_dispatcher(connection, &connection->scope.guard, VERB_DELETE, self->name) != ZJMS_OK))
+        delete_when_connected(connection, self->name);
     free(self);
     cluster_sync_with_slow_hosts(&connection->scope, &connection->scope.guard, NULL);
     return ZJMS_OK;

@@ -28,7 +28,7 @@ void consumer_binding_note_unbound(consumer_t *self, queue_t *queue)
     subscription_await(self, NULL);
     list_remove(&self->binding->unbound_link);
     if (queue && queue->subscription && list_is_empty(&queue->delivery->consumers))
-        subscription_note_idle(queue->subscription, self->ops->is_remote && !self->is_cancelled);
+        subscription_note_last_left(queue->subscription, self);
 }
 
 void consumer_binding_note_ending(consumer_t *self, zjms_err_t err)

@@ -335,6 +335,16 @@ void subscription_note_idle(subscription_t *self, bool may_return)
         end_if_abandoned(&self->idle_timer);
 }
 
+void subscription_note_last_left(subscription_t *self, consumer_t *consumer)
+{
+    engine_t *engine = self->engine;
+    uint64_t queue = self->queue->number;
+    subscription_note_idle(self, consumer->ops->is_remote && !consumer->is_cancelled);
+    /* If a crash undid its end, it would be kept for the consumers that other hosts might have. */
+    if (!queue_find(engine, queue) && has_other_hosts(engine))
+        consumer_note_change(consumer);
+}
+
 void subscription_await(consumer_t *consumer, queue_t *queue)
 {
     engine_t *engine = consumer->engine;

@@ -49,6 +49,8 @@ zjms_err_t subscription_check_unused(const subscription_t *self, const char *pur
 uint64_t subscription_remove(subscription_t *self);
 /* Note that the last consumer has left. `may_return` means that it may only have lost its link. */
 void subscription_note_idle(subscription_t *self, bool may_return);
+/* The same, for this consumer. Its close may then have to wait for the store. */
+void subscription_note_last_left(subscription_t *self, consumer_t *consumer);
 /* After a restart, keep the queue's subscription until the consumer returns. With a NULL queue, stop keeping it. */
 void subscription_await(consumer_t *consumer, queue_t *queue);
 /* Delete this host's subscription unless it is in use, and reply once the directory has confirmed that. */

@@ -262,14 +262,24 @@ zjms_err_t handle_hello(client_t *client, command_t *command)
     return ZJMS_OK;
 }
 
+/*
+ * The registry's record says whether a temporary queue exists. But a standby in another home has only the store, and a
+ * network client's record dies with the dispatcher, which holds its lock.
+ */
+static bool temporaries_need_store(const connection_t *self)
+{
+    return self->engine->config.has_other_homes || self->is_network;
+}
+
 zjms_err_t handle_bye(client_t *client, command_t *command)
 {
     connection_t *self = client->connection;
     /* Giving its messages back may be its last change. */
     connection_detach(self);
     uint64_t write_batch = self->write_batches[SYNC_ALL];
+    bool must_store = temporaries_need_store(self) && !ranges_are_empty(&self->temporary_queues);
     connection_end(self);
-    return confirm_after(client, command, write_batch);
+    return confirm_after(client, command, must_store ? write_batch_pending(client->engine) : write_batch);
 }
 
 zjms_err_t handle_sync(client_t *client, command_t *command)
@@ -321,15 +331,30 @@ void engine_restore_temporary_queue(engine_t *self, slice_t name)
     create_temporary_queue(connection_open(self, owner), name);
 }
 
-/*
- * The registry's record says whether a temporary queue exists. But a standby in another home has only the store, and a
- * network client's record dies with the dispatcher, which holds its lock.
- */
+static void delete_temporary_queue(connection_t *self, queue_t *queue)
+{
+    ranges_remove(&self->temporary_queues, queue->number, queue->number + 1);
+    queue_delete(queue);
+}
+
+void engine_review_temporary_queues(engine_t *self, bool (*is_deleted)(const void *user, slice_t name),
+                                    const void *user)
+{
+    LIST_EACH (queue_t, queue, &self->backlog->queues, link) {
+        uid128_t host;
+        uid128_t owner;
+        if (queue->role != ROLE_LOCAL || !name_parse_temporary(queue->key, &host, &owner))
+            continue;
+        connection_t *connection = connection_open(self, owner);
+        if (!temporaries_need_store(connection) && is_deleted(user, queue->key))
+            delete_temporary_queue(connection, queue);
+    }
+}
+
 static zjms_err_t confirm_temporary(client_t *client, const command_t *command)
 {
-    engine_t *engine = client->engine;
-    bool needs_store = engine->config.has_other_homes || client->connection->is_network;
-    return confirm_after(client, command, needs_store ? write_batch_pending(engine) : 0);
+    return confirm_after(client, command,
+                         temporaries_need_store(client->connection) ? write_batch_pending(client->engine) : 0);
 }
 
 zjms_err_t handle_create(client_t *client, command_t *command)
@@ -353,10 +378,8 @@ zjms_err_t handle_delete(client_t *client, command_t *command)
     queue_t *queue = queue_named(client->engine, name);
     if (queue && !list_is_empty(&queue->delivery->consumers))
         return error_set(ZJMS_EBUSY, "the temporary queue still has a consumer; close that first");
-    if (queue) {
-        ranges_remove(&client->connection->temporary_queues, queue->number, queue->number + 1);
-        queue_delete(queue);
-    }
+    if (queue)
+        delete_temporary_queue(client->connection, queue);
     return confirm_temporary(client, command);
 }
 

@@ -176,12 +176,16 @@ static bool is_settled_in_store(const consumer_t *self, const delivery_range_t *
     return queue && !queue_is_serving(queue);
 }
 
-void consumer_note_settling(consumer_t *self, const delivery_range_t *range)
+void consumer_note_change(consumer_t *self)
 {
-    if (!is_settled_in_store(self, range))
-        return;
     self->write_batch = write_batch_next(self->engine);
     connection_note_change(self->connection, SYNC_SETTLEMENTS, self->write_batch);
+}
+
+void consumer_note_settling(consumer_t *self, const delivery_range_t *range)
+{
+    if (is_settled_in_store(self, range))
+        consumer_note_change(self);
 }
 
 void consumer_note_settling_all(consumer_t *self, const delivery_ranges_t *ranges, uint32_t count_before)

@@ -141,6 +141,8 @@ zjms_err_t consumer_claim(connection_t *connection, uint64_t number, consume_mod
                           consumer_t **self_p);
 /* Start consuming from a queue of this host. */
 zjms_err_t consumer_join(consumer_t *self, queue_t *queue, const char *selector);
+/* Make the consumer's next replies wait for the open write batch. */
+void consumer_note_change(consumer_t *self);
 /* These deliveries are about to be settled. If the store must hear of that, the consumer's next replies wait for it. */
 void consumer_note_settling(consumer_t *self, const delivery_range_t *range);
 /* Do that for the ranges that were added to a list, which had `count_before` of them. */
