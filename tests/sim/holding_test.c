@@ -49,3 +49,29 @@ TEST(a_consumer_goes_on_when_its_ledger_cannot_grow)
     ck_assert_uint_eq(disk_message_count(&script->world->nodes[0].disk), 4ULL * BATCH);
     script_destroy(script);
 }
+
+/* The owner cannot tell these two runs apart. To keep the order in one, it would repeat a commit's message in the
+ * other. */
+TEST_EACH(a_consumer_that_moves_gets_what_its_first_host_held_only_once_that_host_has_answered, 2)
+{
+    script_t *script = script_new(3);
+    node_t *hosts = script->world->nodes;
+    peer_t *sender = script_connect(script, 0, 0, NULL);
+    peer_t *worker = script_connect(script, 1, 1, NULL);
+    assert_ok(script_send(script, sender, "queue:ordered", "a"));
+    assert_ok(script_consume(script, worker, CONSUME_TRANSACTED, "'queue:ordered' nil nil"));
+    ck_assert_str_eq(script_take(script, worker, 1), "a");
+    link_cut(&hosts[0], &hosts[1]);
+    if (_i)
+        assert_ok(script_ask(script, worker, VERB_COMMIT, "0 1 [[1 1]]"));
+    assert_ok(script_send(script, sender, "queue:ordered", "b"));
+
+    script_connect(script, 1, 2, NULL);
+    assert_ok(script_consume(script, worker, CONSUME_TRANSACTED, "'queue:ordered' nil nil"));
+
+    ck_assert_str_eq(script_take(script, worker, 2), "b");
+    link_make(&hosts[0], &hosts[1]);
+    script_run(script, 1000);
+    ck_assert_str_eq(script_take(script, worker, 2), _i ? "" : "a2");
+    script_destroy(script);
+}
