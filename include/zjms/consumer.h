@@ -241,7 +241,8 @@ ZJMS_API uint64_t zjms_consumer_missed(zjms_consumer_t *self);
 
 /**
  * Tell whether a live topic has a gap of unknown size after the last message that the consumer received, as when a
- * publisher has died. The next message reports the same gap, and once that is received this is false again.
+ * publisher has died. The next message reports the same gap, and once that is received this is false again. The gap is
+ * withdrawn if its publisher was only cut off, and returns before any message has come.
  * @param self  The consumer, which may be closed.
  * @return The answer, which is false for queues and stored subscriptions.
  */

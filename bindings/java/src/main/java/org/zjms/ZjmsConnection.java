@@ -19,6 +19,7 @@ import jakarta.jms.XATopicConnection;
 import jakarta.jms.XATopicSession;
 import java.lang.ref.WeakReference;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import org.zjms.ZjmsSession.Domain;
 
 final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
@@ -27,9 +28,8 @@ final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
     private final String password;
     private final TrustedClasses trustedClasses;
     private final Handle handle;
-    private final Object reporterLock = new Object();
+    private final AtomicReference<Handle> exceptionCallback = new AtomicReference<>();
     private final AtomicInteger contexts = new AtomicInteger();
-    private Handle reporter;
     private volatile ExceptionListener exceptionListener;
     private volatile Domain domain = Domain.ANY;
 
@@ -130,27 +130,9 @@ final class ZjmsConnection implements XAQueueConnection, XATopicConnection {
     public void setExceptionListener(ExceptionListener listener) throws JMSException {
         handle.checkOpen();
         exceptionListener = listener;
-        installReporter();
-    }
-
-    /** Has gaps logged even if the application sets no exception listener. */
-    void expectGaps() throws JMSException {
-        synchronized (reporterLock) {
-            if (reporter == null) {
-                installReporter();
-            }
-        }
-    }
-
-    private void installReporter() throws JMSException {
         long number = Callbacks.add(new Reporter(this));
-        Handle earlier;
-        synchronized (reporterLock) {
-            earlier = reporter;
-            reporter = handle.child("listener", number, Callbacks::remove);
-        }
-        // This waits for an earlier listener to return, so only the first is installed under the lock.
-        handle.run(self -> Native.connectionSetExceptionListener(self, number));
+        Handle earlier = exceptionCallback.getAndSet(handle.child("listener", number, Callbacks::remove));
+        handle.run(self -> Native.connectionSetExceptionListener(self, listener == null ? 0 : number));
         if (earlier != null) {
             earlier.dispose();
         }

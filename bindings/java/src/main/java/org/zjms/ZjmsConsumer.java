@@ -39,9 +39,6 @@ final class ZjmsConsumer implements QueueReceiver, TopicSubscriber {
                         subscription.noLocal()));
         handle = session.handle().child("consumer", pointer, Native::consumerDestroy);
         isLive = subscription.kind() == Subscription.Kind.PLAIN && !(subscription.destination() instanceof Queue);
-        if (isLive) {
-            session.connection().expectGaps();
-        }
     }
 
     ZjmsSession session() {

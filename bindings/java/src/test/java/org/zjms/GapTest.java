@@ -1,10 +1,13 @@
 package org.zjms;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import jakarta.jms.DeliveryMode;
 import jakarta.jms.JMSConsumer;
 import jakarta.jms.JMSException;
+import jakarta.jms.JMSRuntimeException;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -49,7 +52,7 @@ class GapTest extends HomeFixture {
     }
 
     @Test
-    void otherwiseItIsLoggedAndNoExceptionListenerIsCalled() throws Exception {
+    void anyOtherExceptionListenerIsNotCalledAndTheGapIsLogged() throws Exception {
         Logger log = Logger.getLogger("org.zjms");
         Level level = log.getLevel();
         log.setLevel(Level.WARNING);
@@ -60,11 +63,6 @@ class GapTest extends HomeFixture {
             return false;
         });
         try {
-            listenWhileAPublisherDies();
-            assertGapIsHeard();
-
-            context.close();
-            context = factory.createContext();
             context.setExceptionListener(failure -> heard.add("a failure"));
             listenWhileAPublisherDies();
             assertGapIsHeard();
@@ -72,5 +70,23 @@ class GapTest extends HomeFixture {
             log.setFilter(null);
             log.setLevel(level);
         }
+    }
+
+    /** A close keeps quiet about a loss that an exception listener has had, so none may be set unasked. */
+    @Test
+    void withNoExceptionListenerASubscribersCloseReportsItsLostSends() {
+        context.createSharedDurableConsumer(TOPIC, "stored").close();
+        context.close();
+        home.close();
+        context = factory.createContext();
+        context.setExceptionListener(failure -> {});
+        context.setExceptionListener(null);
+        context.createConsumer(TOPIC);
+
+        context.createProducer().setDeliveryMode(DeliveryMode.NON_PERSISTENT).send(TOPIC, "a");
+
+        assertEquals(
+                "ZJMS_ENODISPATCHER",
+                assertThrows(JMSRuntimeException.class, context::close).getErrorCode());
     }
 }
