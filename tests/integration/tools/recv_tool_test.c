@@ -50,11 +50,13 @@ TEST(a_large_text_passes_through_a_queue_byte_for_byte_while_the_dispatcher_is_k
 {
     enum { PARTS = 4 };
     test_home_t *home = test_home_start("send_timeout = 60s\nconnect_timeout = 60s\n");
-    process_t *receiver = start_receiver("out", test_format("queue:q --count %ld >out", write_large_text()));
+    long lines = write_large_text();
+    process_t *receiver = start_receiver("out", test_format("queue:q --count %ld >out", lines));
+    /* A split by size would leave the parts within the longest line empty. */
+    output_of("split --lines %ld text part.", lines / PARTS + 1);
     /* Each part waits for a line from us, so that the dispatcher dies with both tools at work. */
-    process_t *sender =
-        process_start("for i in $(seq %d); do read -r; split -n l/$i/%d text; done | zjms-send queue:q", PARTS, PARTS);
-    for (int part = 1; part < PARTS; part++) {
+    process_t *sender = process_start("for part in part.*; do read -r; cat $part; done | zjms-send queue:q");
+    for (int part = 0; part < PARTS; part++) {
         off_t before = size_of("out");
         process_write(sender, "go\n");
         WAIT_UNTIL(size_of("out") > before);
