@@ -172,6 +172,14 @@ TEST_EACH(a_stalled_client_costs_the_others_nothing_and_is_told_exactly_what_it_
     ck_assert_int_gt(missed, 0);
 }
 
+/* A request for credit waits behind megabytes of earlier messages, and a send with no wait gives it only a second. */
+static zjms_err_t send_once_answered(zjms_producer_t *producer, zjms_message_t *message)
+{
+    zjms_err_t err;
+    WAIT_UNTIL((err = zjms_producer_send(producer, message)) != ZJMS_ENODISPATCHER);
+    return err;
+}
+
 TEST(a_full_local_subscriber_holds_up_a_network_publisher_on_all_its_topics_but_no_others)
 {
     enum { SIZE = 50000, TOPICS = 20, TOO_MANY = 400 };
@@ -189,7 +197,7 @@ TEST(a_full_local_subscriber_holds_up_a_network_publisher_on_all_its_topics_but_
     OWN(message);
     int count = 0;
     zjms_err_t err;
-    while ((err = zjms_producer_send(producers[count % TOPICS], message)) == ZJMS_OK)
+    while ((err = send_once_answered(producers[count % TOPICS], message)) == ZJMS_OK)
         ck_assert_int_lt(++count, TOO_MANY);
     assert_err(err, ZJMS_EFULL);
 
