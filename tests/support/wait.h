@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "support/test.h"
 
-/* How long to wait for something that must happen. */
-enum { WAIT_LIMIT_MS = 30000 };
+/* How long to wait for something that must happen. A sanitizer makes the work itself many times slower. */
+enum { WAIT_LIMIT_MS = SANITIZED ? 90000 : 30000 };
 
 typedef struct {
     int64_t deadline_ms;
