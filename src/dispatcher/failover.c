@@ -307,10 +307,10 @@ zjms_err_t failover_end_term(dispatcher_t *self, zjms_err_t err)
 {
     if (!self->lease)
         return err;
-    /* Had the signal come a moment after the lease was lost, it would have stopped a standby. */
+    /* Without the lease it is a standby, and stopping a standby succeeds. */
     if (self->was_signalled)
         return lease_is_held(self->lease) ? err : ZJMS_OK;
-    /* A fault of this machine ends the first start, so that whoever started it hears. The database may come back. */
+    /* Before it is first ready, a local fault is reported by exiting. A failure of the database is waited out. */
     bool may_try_again = !self->on_ready || lease_has_failed_session(self->lease);
     if (!lease_is_held(self->lease)) {
         log_error("this dispatcher has lost its lease, so it no longer serves host %s", self->settings->host);

@@ -123,7 +123,7 @@ static inline void rpc_write_reports(rpc_channel_t *self)
         self->handlers->write_reports(self->user);
 }
 
-/* Whether a dispatcher has been greeted, and has yet to answer. */
+/* Whether the link is up, and the dispatcher has neither accepted nor refused the connection yet. */
 static inline bool rpc_is_logging_in(const rpc_channel_t *self)
 {
     return !self->is_ready && self->uplink && uplink_is_up(self->uplink) && self->hello.err == ZJMS_OK &&

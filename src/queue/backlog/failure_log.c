@@ -7,11 +7,9 @@ enum { CAPACITY = DELIVERY_LOG_ENTRIES * sizeof(delivery_log_entry_t) };
 
 static bool begin_file(engine_t *engine)
 {
-    uid_text_t name = uid_text(engine_unique_id(engine));
-    delivery_log_t *file;
-    /* What is left of a full disk is for consumers. */
-    if (engine->writes.free_space == 0 ||
-        engine->driver.delivery_log_new(engine->driver.user, name.text, &file) != ZJMS_OK)
+    uid_text_t name;
+    delivery_log_t *file = write_batch_new_log(engine, &name);
+    if (!file)
         return false;
     file->mode = DELIVERY_LOG_OF_FAILURES;
     file->magic = DELIVERY_LOG_MAGIC;

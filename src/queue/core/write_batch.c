@@ -168,6 +168,17 @@ buffer_t *on_next_sync(engine_t *engine, on_sync_fn *callback, slice_t args)
     return on_sync(engine, callback, args);
 }
 
+delivery_log_t *write_batch_new_log(engine_t *engine, uid_text_t *name)
+{
+    *name = uid_text(engine_unique_id(engine));
+    delivery_log_t *file;
+    /* What is left of a full disk is for consumers. */
+    if (engine->writes.free_space == 0 ||
+        engine->driver.delivery_log_new(engine->driver.user, name->text, &file) != ZJMS_OK)
+        return NULL;
+    return file;
+}
+
 /* The log's name follows this struct. */
 typedef struct {
     delivery_log_t *delivery_log;

@@ -50,6 +50,8 @@ bool on_sync_join(engine_t *engine, buffer_t *data);
 buffer_t *on_sync_newest(engine_t *engine, on_sync_fn *callback);
 /* Like on_sync, but also wait for the changes that the current event has yet to make. */
 buffer_t *on_next_sync(engine_t *engine, on_sync_fn *callback, slice_t args);
+/* Make a file among the delivery logs, for what is confirmed ahead of the store. Returns NULL if there is no room. */
+delivery_log_t *write_batch_new_log(engine_t *engine, uid_text_t *name);
 /* Delete a file among the delivery logs, once the open write batch is synced. */
 void write_batch_discard_log(engine_t *engine, const char *name, delivery_log_t *delivery_log);
 void on_sync_run(engine_t *engine);

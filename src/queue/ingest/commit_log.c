@@ -5,12 +5,9 @@
 
 static bool create(connection_t *connection)
 {
-    engine_t *engine = connection->engine;
-    uid_text_t name = uid_text(engine_unique_id(engine));
-    delivery_log_t *file;
-    /* What is left of a full disk is for consumers. */
-    if (engine->writes.free_space == 0 ||
-        engine->driver.delivery_log_new(engine->driver.user, name.text, &file) != ZJMS_OK)
+    uid_text_t name;
+    delivery_log_t *file = write_batch_new_log(connection->engine, &name);
+    if (!file)
         return false;
     file->mode = DELIVERY_LOG_OF_COMMITS;
     file->connection = connection->id;
