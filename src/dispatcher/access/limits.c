@@ -72,9 +72,10 @@ bool limits_count_command(login_t *login, const command_t *command)
 {
     account_t *account = login->account;
     const settings_t *settings = login_settings(login);
-    uint64_t transactions = login->usage.transactions;
     login->user.max_objects = settings->user_max_objects; /* it may have been reloaded */
     limits_measure(login);
+    bool has_opened_transaction = login->usage.transactions > login->checked_transactions;
+    login->checked_transactions = login->usage.transactions;
     if (peer_is_deferring(login->peer))
         limits_watch_memory(login->access);
     login->pending_requests += command->request != 0;
@@ -83,7 +84,7 @@ bool limits_count_command(login_t *login, const command_t *command)
     if (account->pending_requests > MOST_PENDING_REQUESTS &&
         login->pending_requests > MOST_PENDING_REQUESTS / account->login_count)
         login_cut_off(login, "its user has too many unanswered requests");
-    else if (account->usage.transactions > settings->user_max_objects && login->usage.transactions > transactions)
+    else if (account->usage.transactions > settings->user_max_objects && has_opened_transaction)
         login_cut_off(login, "its user has more open transactions than user_max_objects");
     return login->stage == LOGIN_ACCEPTED;
 }

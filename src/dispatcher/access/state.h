@@ -34,6 +34,7 @@ typedef struct {
     /* Its part of the account's totals. */
     client_usage_t usage;
     unsigned counted_followed;
+    uint64_t checked_transactions; /* open at its last command; a reply updates `usage` in between */
     uint64_t pending_requests;
     uint64_t progress; /* the bytes written to it and fragments read from it, when last measured */
     int64_t progress_ms;

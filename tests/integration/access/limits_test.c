@@ -334,3 +334,15 @@ TEST(each_kind_of_object_is_limited_for_a_user_over_all_its_links)
         wire_tell(link, VERB_NAME, (uint64_t)i, test_format("%d", i));
     WAIT_UNTIL(wire_is_closed(link));
 }
+
+TEST(open_transactions_are_limited_for_a_client_that_waits_for_each_reply)
+{
+    enum { LIMIT = 3 };
+    server_t *server = server_start("user_max_objects = 3\n");
+    server_add_user(server, "u", "send queue:>");
+    wire_link_t *link = server_connect(server, "u");
+    for (int i = 1; i <= LIMIT + 1; i++)
+        assert_ok(wire_ask(link, VERB_NAME, "%d", i));
+    wire_tell(link, VERB_NAME, 100, "100");
+    WAIT_UNTIL(wire_is_closed(link));
+}
