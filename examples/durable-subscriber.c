@@ -3,6 +3,7 @@
  * with zjms-send topic:news TEXT, and run it again.
  */
 #include "check.h"
+#include "drain.h"
 
 int main(void)
 {
@@ -16,13 +17,13 @@ int main(void)
     long count = 0;
     zjms_message_t *message;
     zjms_err_t err;
-    while ((err = zjms_consumer_receive(consumer, ZJMS_NO_WAIT, &message)) == ZJMS_OK) {
+    while ((err = receive_until_drained(consumer, &message)) == ZJMS_OK) {
         const char *text;
         puts(zjms_message_get_text(message, &text, NULL) == ZJMS_OK && text ? text : "(no text)");
         zjms_message_destroy(&message);
         count++;
     }
-    if (err != ZJMS_ETIMEDOUT)
+    if (err != ZJMS_EEOF)
         check(err);
 
     /* If the program dies before this, the next run prints the same messages again. */

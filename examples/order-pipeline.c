@@ -3,6 +3,7 @@
  * whatever crashes on the way. Run zjms-dispatcher, and see the result with zjms-recv queue:fills --drain.
  */
 #include "check.h"
+#include "drain.h"
 
 static void place_orders(zjms_context_t *jms, long count)
 {
@@ -46,7 +47,7 @@ int main(int argc, char **argv)
     long filled = 0;
     zjms_message_t *order;
     zjms_err_t err;
-    while ((err = zjms_consumer_receive(orders, ZJMS_NO_WAIT, &order)) == ZJMS_OK) {
+    while ((err = receive_until_drained(orders, &order)) == ZJMS_OK) {
         /* After a rollback, as when the dispatcher restarts, the order simply comes again. */
         err = fill(jms, order);
         zjms_message_destroy(&order);
@@ -55,7 +56,7 @@ int main(int argc, char **argv)
         else if (err != ZJMS_EROLLEDBACK)
             break;
     }
-    if (err != ZJMS_ETIMEDOUT)
+    if (err != ZJMS_EEOF)
         check(err);
     printf("Filled %ld orders\n", filled);
 

@@ -5,6 +5,7 @@
 #include <semaphore.h>
 
 #include "check.h"
+#include "drain.h"
 
 enum { RECEIVERS = 2 };
 
@@ -63,7 +64,7 @@ int main(void)
         check(zjms_consumer_set_listener(receivers[i].consumer, NULL, NULL));
     for (int i = 0; i < RECEIVERS; i++) {
         zjms_message_t *message;
-        while (zjms_consumer_receive(receivers[i].consumer, ZJMS_NO_WAIT, &message) == ZJMS_OK) {
+        while (receive_until_drained(receivers[i].consumer, &message) == ZJMS_OK) {
             if (on_message(message, &receivers[i]) != ZJMS_OK)
                 fprintf(stderr, "Skipped a message: %s\n", zjms_error_detail());
             zjms_message_destroy(&message);
