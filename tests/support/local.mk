@@ -17,6 +17,7 @@ libsupport_la_SOURCES += tests/support/runner.c
 libsupport_la_SOURCES += tests/support/sandbox.c tests/support/sandbox.h
 libsupport_la_SOURCES += tests/support/tally.c tests/support/tally.h
 libsupport_la_SOURCES += tests/support/timeouts.c tests/support/timeouts.h
+libsupport_la_SOURCES += tests/support/recalls.c tests/support/recalls.h
 libsupport_la_SOURCES += tests/support/wait.c tests/support/wait.h
 
 nodist_libsupport_la_SOURCES = tests/support/trees.c

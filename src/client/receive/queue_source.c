@@ -228,6 +228,7 @@ void queue_sources_recall(receivers_t *receivers, scan_t *fields)
     queue_source_t *self = queue_sources_find(receivers, scan_uint(fields));
     if (!self)
         return;
+    self->recalls++;
     report_dropped(self);
     source_wake(&self->source);
 }

@@ -60,7 +60,8 @@ typedef struct queue_source {
     uint64_t acknowledging;             /* the end of the deliveries that the VERB_ACKNOWLEDGE in flight covers */
     request_t pull;
     int64_t pulled_ms;
-    bool found_none; /* the last pull found no message */
+    bool found_none;  /* the last pull found no message */
+    uint64_t recalls; /* how many came as VERB_RECALL, for tests; in a home, the delivery log's epoch counts them */
 } queue_source_t;
 
 extern const source_ops_t queue_source_ops;

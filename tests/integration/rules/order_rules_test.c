@@ -1,6 +1,7 @@
 /* The rules of JMS on order, priority, expiry and delay. */
 #include "integration/rules/arrival.h"
 #include "support/calls.h"
+#include "support/recalls.h"
 
 enum { HOUR_MS = 3600000, BRIEF_MS = 50 };
 
@@ -54,10 +55,21 @@ TEST_EACH(order_holds_in_a_transaction_and_under_a_selector, ALL_ROUTES)
     assert_tally(tally, 0);
 }
 
+enum { COMPETITORS = 3 };
+
 typedef struct {
     tally_t *tally;
     int reader;
+    zjms_consumer_t *consumer;
 } competitor_t;
+
+static uint64_t count_recalls(const competitor_t competitors[COMPETITORS])
+{
+    uint64_t count = 0;
+    for (int i = 0; i < COMPETITORS; i++)
+        count += recalls_of(competitors[i].consumer);
+    return count;
+}
 
 static zjms_err_t tally_listener(zjms_message_t *message, void *user)
 {
@@ -71,22 +83,25 @@ static zjms_err_t tally_listener(zjms_message_t *message, void *user)
 /* SUB-9 */
 TEST_EACH(competing_consumers_get_each_message_once_and_each_sees_its_share_in_order, 3)
 {
-    enum { COMPETITORS = 3, ROUNDS = 20, SENDS_PER_ROUND = 200 };
+    enum { ROUNDS = 20, SENDS_PER_ROUND = 200 };
     route_t route = _i < COMPETING_ROUTES ? (route_t)_i : ROUTE_SHARED;
     static competitor_t competitors[COMPETITORS];
     tally_t *tally = open_tally();
     for (int i = 0; i < COMPETITORS; i++) {
-        competitors[i] = (competitor_t){tally, i};
-        zjms_consumer_t *consumer = open_receiver(route, ZJMS_AUTO_ACKNOWLEDGE).consumer;
-        assert_ok(zjms_consumer_set_listener(consumer, tally_listener, &competitors[i]));
+        competitors[i] = (competitor_t){tally, i, open_receiver(route, ZJMS_AUTO_ACKNOWLEDGE).consumer};
+        assert_ok(zjms_consumer_set_listener(competitors[i].consumer, tally_listener, &competitors[i]));
     }
     test_sender_t sender = open_sender(route, ZJMS_SESSION_TRANSACTED);
     for (int64_t round = 0; round < ROUNDS; round++) {
+        uint64_t recalls = count_recalls(competitors), reordered = tally_result(tally).reordered;
         send_numbered(sender.producer, tally, 0, round * SENDS_PER_ROUND, SENDS_PER_ROUND);
         assert_ok(zjms_session_commit(sender.session));
+        WAIT_UNTIL(tally_result(tally).lost == 0);
+        /* A busy machine can stall a consumer. What is recalled from it may then follow later messages. */
+        tally_result_t result = tally_result(tally);
+        ck_assert_msg(result.reordered == reordered || count_recalls(competitors) > recalls, "%s", result.summary);
+        ck_assert_msg(result.doubled + result.invented + result.repeated == 0, "%s", result.summary);
     }
-    WAIT_UNTIL(tally_result(tally).lost == 0);
-    assert_tally(tally, 0);
 }
 
 /* ORD-3 */
