@@ -186,6 +186,7 @@ static zjms_err_t run_feed(void *feed)
 static bool expect_unbroken_streams(feed_t feeds[2])
 {
     const int64_t sent[] = {feeds[0].sent, feeds[1].sent};
+    int64_t start_ms = clock_boot_ms();
     zjms_consumer_t *consumer = open_subscriber(RECEIVING_SIDE, TOPIC, NULL);
     int64_t last[2 * RACING_KEYS], counts[2 * RACING_KEYS] = {0};
     bool is_warned = false;
@@ -196,6 +197,8 @@ static bool expect_unbroken_streams(feed_t feeds[2])
         bool is_right =
             counts[key] == 0 ? number >= sent[key / RACING_KEYS] - RACING_KEYS : number == last[key] + RACING_KEYS;
         is_warned = zjms_message_missed_unknown(message);
+        if (is_warned && clock_boot_ms() - start_ms < FLUSH_PATIENCE_MS)
+            ck_abort_msg("it was told of a possible gap, though no feed was slow");
         if (!is_right && !is_warned)
             ck_abort_msg("message %d for key %d is number %d", (int)counts[key], (int)key, (int)number);
         last[key] = number;

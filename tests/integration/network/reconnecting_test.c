@@ -1,7 +1,9 @@
 /* What a network client does when its link breaks, goes silent or leads to another member. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "client/rpc/rpc_channel.h"
 #include "support/calls.h"
 #include "support/child.h"
 #include "support/intercept.h"
@@ -95,13 +97,17 @@ static bool closes_without_losing_an_acknowledgement(test_home_t *home, zjms_pro
     await_prefetch(receiver.consumer);
     process_pause(test_dispatcher(home));
     expect_words(receiver.consumer, "a");
+    int64_t crashed_ms = clock_boot_ms();
     test_dispatcher_crash(home);
-    receiver = reopen_receiver(ROUTE_QUEUE, receiver);
+    assert_ok(zjms_connection_close(receiver.connection));
+    bool may_have_given_up = clock_boot_ms() - crashed_ms >= RPC_RESTART_MS;
+    receiver = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);
     send_words(producer, "b");
     bool is_repeated = false;
     while (strcmp(text_of(receive(receiver.consumer)), "b") != 0)
         is_repeated = true;
     assert_ok(zjms_connection_close(receiver.connection));
+    ck_assert_msg(!is_repeated || may_have_given_up, "a close lost an acknowledgement without waiting for the restart");
     return !is_repeated;
 }
 
@@ -245,22 +251,45 @@ TEST(a_connection_with_an_xa_session_stays_with_its_member)
                strstr(zjms_error_detail(), "XA work cannot move"));
 }
 
-static bool keeps_a_message_while_quiet(test_receiver_t receiver, int64_t quiet_ms)
+/* Keep asking the dispatcher something for a time, and return the longest wait from one answer to the next. */
+static int64_t measure_longest_pause_ms(zjms_consumer_t *witness, int64_t since_ms, int64_t duration_ms)
 {
-    assert_ok(zjms_connection_start(receiver.connection));
+    int64_t longest_ms = 0;
+    for (int64_t end_ms = clock_boot_ms() + duration_ms, last_ms = since_ms; last_ms < end_ms;) {
+        let_time_pass(20);
+        await_prefetch(witness);
+        int64_t now_ms = clock_boot_ms();
+        longest_ms = MAX(longest_ms, now_ms - last_ms);
+        last_ms = now_ms;
+    }
+    return longest_ms;
+}
+
+/* Returns false if the link ended while the machine held up this process or the dispatcher. Any other end fails. */
+static bool keeps_a_message_while_quiet(zjms_consumer_t *witness)
+{
+    enum { QUIET_MS = 2000, HARMLESS_PAUSE_MS = 300 };
+    int64_t start_ms = clock_boot_ms();
+    test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE);
     send_words(open_producer(receiver.session, route_destination(ROUTE_QUEUE)), "a");
     receive(receiver.consumer);
     assert_ok(zjms_connection_stop(receiver.connection));
-    let_time_pass(quiet_ms);
-    return zjms_session_acknowledge(receiver.session) == ZJMS_OK;
+    int64_t pause_ms = measure_longest_pause_ms(witness, start_ms, QUIET_MS), asked_ms = clock_boot_ms();
+
+    zjms_err_t err = zjms_session_acknowledge(receiver.session);
+
+    if (MAX(pause_ms, clock_boot_ms() - asked_ms) <= HARMLESS_PAUSE_MS)
+        assert_ok(err);
+    zjms_connection_close(receiver.connection);
+    return err == ZJMS_OK;
 }
 
-/* With no heartbeats it never could. With them, a busy machine can still hold one up for so long that the link ends. */
 TEST(a_quiet_client_keeps_its_messages_for_longer_than_the_heartbeat_timeout)
 {
     start("heartbeat_timeout = 1500ms\n");
-    test_receiver_t receiver = open_stopped_receiver(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE);
-    WAIT_UNTIL(keeps_a_message_while_quiet(receiver, 2000));
+    zjms_session_t *session = open_session_on(SENDING_SIDE, ZJMS_AUTO_ACKNOWLEDGE);
+    zjms_consumer_t *witness = open_consumer(session, queue_named("other"), NULL);
+    WAIT_UNTIL(keeps_a_message_while_quiet(witness));
 }
 
 TEST(a_silent_clients_messages_come_back_and_it_reconnects_when_it_can)
