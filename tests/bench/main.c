@@ -24,6 +24,7 @@ static const char HELP[] =
     "  --lead N          how many messages any producer may be ahead of its consumers (20000)\n"
     "  --folder PATH     for scratch files, on the disk to measure (/var/tmp)\n"
     "  --chart FILE      draw the targets' ratios as SVG\n"
+    "  --patient         raise zjms's timeouts to a minute, for a machine that is too busy to measure on\n"
     "  --strict          exit 1 if a target that must be reached is missed\n"
     "\n"
     "Examples:\n"
@@ -36,6 +37,7 @@ enum { MAX_WORKLOADS = 64, EXIT_USAGE = 2 };
 typedef struct {
     contest_options_t contest;
     const char *chart;
+    bool patient;
     bool strict;
 } options_t;
 
@@ -69,7 +71,7 @@ static double number_between(const char *option, double least, double most)
 
 static options_t read_options(int argc, char **argv)
 {
-    enum { SHOW_HELP, LIST, ROUNDS, SECONDS, SLOW_PEERS, PEERS, LEAD, FOLDER, CHART, STRICT };
+    enum { SHOW_HELP, LIST, ROUNDS, SECONDS, SLOW_PEERS, PEERS, LEAD, FOLDER, CHART, PATIENT, STRICT };
     static const struct option known[] = {
         {"list", no_argument, NULL, LIST},
         {"rounds", required_argument, NULL, ROUNDS},
@@ -79,6 +81,7 @@ static options_t read_options(int argc, char **argv)
         {"lead", required_argument, NULL, LEAD},
         {"folder", required_argument, NULL, FOLDER},
         {"chart", required_argument, NULL, CHART},
+        {"patient", no_argument, NULL, PATIENT},
         {"strict", no_argument, NULL, STRICT},
         {"help", no_argument, NULL, SHOW_HELP},
         {0},
@@ -112,6 +115,9 @@ static options_t read_options(int argc, char **argv)
             break;
         case CHART:
             options.chart = optarg;
+            break;
+        case PATIENT:
+            options.patient = true;
             break;
         case STRICT:
             options.strict = true;
@@ -167,6 +173,14 @@ static void prepare_environment(void)
     }
 }
 
+static void raise_timeouts(void)
+{
+    static const char *const names[] = {"ZJMS_CONNECT_TIMEOUT", "ZJMS_SEND_TIMEOUT", "ZJMS_CLOSE_TIMEOUT",
+                                        "ZJMS_STALL_TIMEOUT", "ZJMS_HEARTBEAT_TIMEOUT"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        setenv(names[i], "1m", true);
+}
+
 static void note_interrupt(int signal_number)
 {
     venue_interrupted = signal_number;
@@ -186,6 +200,8 @@ int main(int argc, char **argv)
     char *folder = checked_folder(options.contest.folder);
     options.contest.folder = folder;
     prepare_environment();
+    if (options.patient)
+        raise_timeouts();
     signal(SIGINT, note_interrupt);
     signal(SIGTERM, note_interrupt);
 

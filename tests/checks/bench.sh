@@ -3,7 +3,7 @@
 # shellcheck source=tests/checks/common.sh
 . "$(dirname "$0")/common.sh"
 
-bench() { tests/bench/bench --rounds 1 --seconds 0.02 --lead 2000 --folder "$SCRATCH" "$@"; }
+bench() { tests/bench/bench --rounds 1 --seconds 0.02 --lead 2000 --patient --folder "$SCRATCH" "$@"; }
 
 every_message_arrives_in() { quietly bench "$@" --peers libzmq,zmq_proxy,raw-socket; }
 

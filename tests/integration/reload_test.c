@@ -80,7 +80,7 @@ TEST(a_running_sender_learns_of_a_new_max_message_size)
 
 TEST(max_message_size_and_max_disk_can_be_raised_and_lowered)
 {
-    test_home_t *home = test_home_start("max_message_size = 1KiB\nmax_disk = 1MiB\nsend_timeout = 0\n");
+    test_home_t *home = test_home_start("max_message_size = 1KiB\nmax_disk = 1MiB\n");
     const char *send = "ZJMS_MAX_MESSAGE_SIZE=8MiB zjms-send queue:q --file large";
     output_of("head -c 6000000 /dev/zero >large");
     assert_contains(process_errors(process_run("%s", send)), "max_message_size");

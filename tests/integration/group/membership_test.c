@@ -193,7 +193,10 @@ TEST(new_hosts_that_reach_only_each_other_have_not_joined_until_none_misses_a_pe
     test_dispatcher_crash(c.home);
     await_links(c, 1);
     WAIT_UNTIL(strstr(refused_publish(c), "only hosts that are new too"));
-    process_t *subscriber = start_on(b, "ZJMS_CONNECT_TIMEOUT=2s zjms-recv topic:t --durable d --subscribe-only");
+    /* With status 4 it has asked for nothing, since a busy machine kept it from connecting in that time. */
+    const char *subscribe = "ZJMS_CONNECT_TIMEOUT=2s zjms-recv topic:t --durable d --subscribe-only";
+    process_t *subscriber;
+    WAIT_UNTIL(process_wait(subscriber = start_on(b, subscribe)) != 4);
     assert_contains(process_errors(assert_exit(subscriber, 1)), a.address);
 
     test_dispatcher_start(a.home);

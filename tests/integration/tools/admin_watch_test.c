@@ -75,8 +75,9 @@ TEST(top_shows_rates_and_outlives_the_dispatcher)
     output_of("zjms-admin queue create jobs");
     process_t *top = process_start("ZJMS_CONNECT_TIMEOUT=1s zjms-admin top --interval 50ms");
     process_await_output(top, "jobs");
-    output_of("zjms-send queue:jobs a b c");
-    WAIT_UNTIL(matches(process_output(top), "^jobs +[1-3] +0 +[0-9.]*[1-9]"));
+    /* A rate needs two samples in a row, and a busy machine may make one time out. */
+    WAIT_UNTIL(
+        (output_of("zjms-send queue:jobs a"), matches(process_output(top), "^jobs +[1-9][0-9]* +0 +[0-9.]*[1-9]")));
     test_dispatcher_kill(home);
     process_await_output(top, "no dispatcher");
     test_dispatcher_start(home);

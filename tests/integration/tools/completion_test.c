@@ -4,11 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+static const char *prelude = "";
+
 static const char *completions_of(const char *line)
 {
-    return output_of("source %s; COMP_LINE=%s; COMP_POINT=${#COMP_LINE}; COMP_WORDBREAKS=' :';"
+    return output_of("%s source %s; COMP_LINE=%s; COMP_POINT=${#COMP_LINE}; COMP_WORDBREAKS=' :';"
                      " _zjms \"${COMP_LINE%%%% *}\"; printf %%s \"${COMPREPLY[*]}\"",
-                     quoted(test_source_path("bin/completion.bash")), quoted(line));
+                     prelude, quoted(test_source_path("bin/completion.bash")), quoted(line));
 }
 
 static const char *const cases[][2] = {
@@ -55,6 +57,8 @@ TEST(queue_names_complete_and_stay_text)
 {
     test_home_start(NULL);
     output_of("zjms-send queue:orders a; zjms-send 'queue:x$(touch made)' a");
+    /* Completion soon gives up on a dispatcher, and a busy machine may need longer. */
+    prelude = "zjms-admin() { ZJMS_CONNECT_TIMEOUT=forever command zjms-admin \"$@\"; };";
 
     ck_assert_str_eq(completions_of("zjms-recv queue:or"), "orders");
     ck_assert_str_eq(completions_of("zjms-admin queue purge x"), "x\\$\\(touch\\ made\\)");

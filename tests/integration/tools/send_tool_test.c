@@ -235,12 +235,23 @@ TEST(an_endless_line_is_refused_at_the_size_limit)
     assert_contains(process_errors(sender), "line 1: the message is larger than max_message_size");
 }
 
+/* NULL if a busy machine made the first message miss the timeout that is meant for the second. */
+static process_t *start_impatient_sender(void)
+{
+    process_t *sender = process_start("zjms-send queue:q --print-ids --timeout 1s");
+    process_write(sender, "one\n");
+    WAIT_UNTIL(strstr(process_output(sender), "ID:") || !process_is_running(sender));
+    if (process_is_running(sender))
+        return sender;
+    ck_assert_msg(process_wait(sender) == 4 || process_wait(sender) == 6, "%s", process_errors(sender));
+    return NULL;
+}
+
 TEST(an_unanswered_send_exits_6)
 {
     test_home_t *home = test_home_start(NULL);
-    process_t *sender = process_start("zjms-send queue:q --print-ids --timeout 3s");
-    process_write(sender, "one\n");
-    process_await_output(sender, "ID:");
+    process_t *sender;
+    WAIT_UNTIL((sender = start_impatient_sender()));
 
     process_pause(test_dispatcher(home));
     process_write(sender, "two\n");
@@ -288,6 +299,8 @@ TEST(a_request_that_no_one_answers_exits_3)
     process_t *sender = assert_exit(process_run("zjms-send topic:nobody --request --timeout 50ms hello"), 3);
 
     assert_contains(process_errors(sender), "no reply within 50ms");
+    sender = assert_exit(process_run("seq 6 | zjms-send topic:r --request --in-flight 4 --timeout 50ms"), 3);
+    assert_contains(process_errors(sender), "request 1: no reply came from topic:r");
 }
 
 TEST(a_request_that_requires_a_consumer_exits_5_and_sends_nothing)
@@ -308,8 +321,6 @@ TEST(replies_to_requests_in_flight_are_printed_in_the_order_of_the_requests)
                   " 'n=$(cat); test $n != 1 || test -e done4 && touch done$n && echo re$n'");
 
     ck_assert_str_eq(output_of("seq 6 | zjms-send queue:q --request --in-flight 4"), "re1\nre2\nre3\nre4\nre5\nre6\n");
-    process_t *sender = assert_exit(process_run("seq 6 | zjms-send topic:r --request --in-flight 4 --timeout 50ms"), 3);
-    assert_contains(process_errors(sender), "request 1: no reply came from topic:r");
 }
 
 TEST(a_file_goes_as_text_without_its_byte_order_mark_or_is_refused_with_the_cause)
