@@ -63,8 +63,9 @@ static zjms_err_t leave_parent(const settings_t *settings, background_t manner, 
 {
     close_inherited(report_fd);
     int null_fd = open("/dev/null", O_RDWR);
+    /* libpq opens its password file and certificates at each connection, relative to the working directory. */
     if (null_fd < 0 || dup2(null_fd, STDIN_FILENO) < 0 || dup2(null_fd, STDOUT_FILENO) < 0 || setsid() < 0 ||
-        chdir("/") != 0)
+        (!settings->store && chdir("/") != 0))
         return error_from_errno(errno, "cannot go to the background");
     close(null_fd);
     if (manner == BACKGROUND_DETACHED)

@@ -97,5 +97,6 @@ tests_integration_integration_SOURCES += tests/integration/access/user_tool_test
 tests_integration_integration_SOURCES += tests/integration/network/relay_test.c
 tests_integration_integration_SOURCES += tests/integration/failover/mistakes_test.c
 tests_integration_integration_SOURCES += tests/integration/failover/start_test.c
+tests_integration_integration_SOURCES += tests/integration/failover/tls_test.c
 tests_integration_integration_SOURCES += tests/integration/large_body_test.c
 tests_integration_integration_SOURCES += tests/integration/promises/fan_out_test.c

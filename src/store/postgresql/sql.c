@@ -1,7 +1,6 @@
 #include "store/postgresql/sql.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <endian.h>
 #include <poll.h>
 #include <stdio.h>
@@ -62,18 +61,20 @@ void sql_fail(sql_t *self, zjms_err_t err)
     sql_close(self);
 }
 
-/* libpq's messages have several lines. */
+/*
+ * libpq gives a line for each server that it tried. Its indented hints are left out, so that the last server's cause
+ * still fits.
+ */
 static zjms_err_t explain(const sql_t *self, zjms_err_t err, const char *message)
 {
-    char line[ERROR_DETAIL_SIZE - CONNINFO_PLACE_SIZE];
-    size_t size = 0;
-    for (; *message && size < sizeof line - 1; message++)
-        if (!isspace((unsigned char)*message))
-            line[size++] = *message;
-        else if (size > 0 && message[1] && !isspace((unsigned char)message[1]))
-            line[size++] = ' ';
-    line[size] = '\0';
-    return error_set(err, "cannot use %s: %s", self->conninfo->place, line);
+    char causes[ERROR_DETAIL_SIZE] = "";
+    for (size_t length; *message; message += length + (message[length] != '\0')) {
+        size_t size = strlen(causes);
+        length = strcspn(message, "\n");
+        if (length > 0 && *message != '\t')
+            snprintf(causes + size, sizeof causes - size, "%s%.*s", size > 0 ? "; " : "", (int)length, message);
+    }
+    return error_set(err, "cannot use %s: %s", self->conninfo->place, causes);
 }
 
 static bool check(sql_t *self, bool has_succeeded)
@@ -246,6 +247,18 @@ zjms_err_t sql_connect(sql_t *self, const sql_server_t *server, const char *name
     return sql_commit(self);
 }
 
+/* A ping cannot tell these from a server that is away, since it fails in the same handshake. */
+static bool is_tls_mistake(const char *detail)
+{
+    static const char *const causes[] = {"certificate verify failed", "does not match host name", "certificate file",
+                                         "private key file",          "SSL was required",         "alert unknown ca",
+                                         "alert certificate"};
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        if (strstr(detail, causes[i]))
+            return true;
+    return false;
+}
+
 /* libpq has no code for a server that only reads, but its own messages are not translated here. */
 bool sql_was_refused(const sql_t *self)
 {
@@ -253,6 +266,8 @@ bool sql_was_refused(const sql_t *self)
     if (strstr(detail, "read-only") || strstr(detail, "hot standby") || strstr(detail, "too many") ||
         strstr(detail, "timeout expired") || strstr(detail, "the database system is") || self->has_timed_out)
         return false;
+    if (is_tls_mistake(detail))
+        return true;
     PGPing answer = pq.pingParams(keywords, VALUES(self, &any_server), true);
     return answer == PQPING_NO_ATTEMPT ||
            (answer == PQPING_OK && (strstr(detail, "FATAL") || strstr(detail, "SSL") || strstr(detail, "password") ||

@@ -82,3 +82,12 @@ TEST(the_primary_is_found_whatever_kind_of_server_the_string_asks_for)
                              test_server_port(test_server_start_standby(primary)), test_server_port(primary)),
                  "");
 }
+
+TEST(the_cause_at_the_last_of_many_servers_is_shown)
+{
+    int away = reserve_port(), port = test_server_port(test_server_start());
+    const char *store = test_format("host=127.0.0.1,127.0.0.1,127.0.0.1,127.0.0.1,127.0.0.1 port=%d,%d,%d,%d,%d "
+                                    "user=zjms dbname=missing connect_timeout=60",
+                                    away, away, away, away, port);
+    expect_refusal(new_dispatcher(store, ""), "zjms-dispatcher", "database \"missing\" does not exist");
+}
