@@ -168,6 +168,18 @@ TEST(a_mistake_gives_the_line_the_cause_and_the_cure)
     }
 }
 
+TEST(an_address_with_a_login_is_refused_and_not_shown)
+{
+    static const char *const lines[] = {"url = tcp://shop:sesame@a:1", "url = tcp://shop:sesame,x@a:1",
+                                        "url = tcp://a:1?user=shop&password=sesame", "peers = amqp://shop:sesame@a",
+                                        "client_advertise = tcp://shop:sesame@a:1"};
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        configure(lines[i]);
+        assert_contains(complaint(NULL), "an address holds no user or password");
+        ck_assert_ptr_null(strstr(zjms_error_detail(), "sesame"));
+    }
+}
+
 TEST(an_escape_says_that_a_hash_or_a_quote_is_meant)
 {
     configure("host=team \\#1\ngroup=\\\"a\\\"\n");

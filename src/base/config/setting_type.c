@@ -100,6 +100,15 @@ static bool read_port(const char *text, uint16_t *port)
     return is_port;
 }
 
+/* Other brokers take a login in the address, which errors and listings would then show. */
+static zjms_err_t check_no_login(const char *value)
+{
+    if (strchr(value, '@') || strcasestr(value, "password="))
+        return error_set(ZJMS_ECONFIG, "an address holds no user or password: write tcp://ADDRESS:PORT, and give a "
+                                       "client's login in the settings user and password");
+    return ZJMS_OK;
+}
+
 static zjms_err_t check_address(const char *value)
 {
     const char *colon = strrchr(value, ':');
@@ -117,7 +126,9 @@ static zjms_err_t parse_address(const char *value, const char *file __attribute_
 {
     if (is_none(value))
         return replace_text(field, NULL);
-    zjms_err_t err = check_address(value);
+    zjms_err_t err = check_no_login(value);
+    if (err == ZJMS_OK)
+        err = check_address(value);
     return err != ZJMS_OK ? err : replace_text(field, value);
 }
 
@@ -126,6 +137,9 @@ static zjms_err_t parse_addresses(const char *value, const char *file __attribut
 {
     if (is_none(value))
         value = "";
+    zjms_err_t err = check_no_login(value);
+    if (err != ZJMS_OK)
+        return err;
     size_t size = strlen(value) + 1, slots = size / 2 + 1;
     char **list = calloc(1, slots * sizeof *list + size);
     if (!list)
@@ -134,7 +148,7 @@ static zjms_err_t parse_addresses(const char *value, const char *file __attribut
     *(char ***)field = list;
     char *rest = memcpy(list + slots, value, size);
     for (char *address; (address = strtok_r(rest, LIST_SEPARATORS, &rest));) {
-        zjms_err_t err = check_address(address);
+        err = check_address(address);
         if (err != ZJMS_OK)
             return err;
         *list++ = address;

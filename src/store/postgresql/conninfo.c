@@ -13,6 +13,12 @@ static const char *value_of(const PQconninfoOption *option, const char *keyword)
     return NULL;
 }
 
+static bool has_bare_at_in_path(const char *uri)
+{
+    const char *authority = strstr(uri, "://"), *path = authority ? strchr(authority + strlen("://"), '/') : NULL;
+    return path && path[strcspn(path, "@?")] == '@';
+}
+
 /*
  * A password with a character that needed escaping ends up partly in another field, which libpq's errors would show.
  */
@@ -30,7 +36,7 @@ static bool may_hold_password(const PQconninfoOption *option, const char *text)
         return value[strspn(value, "0123456789, ")] != '\0';
     if (strcmp(keyword, "host") == 0)
         return strchr(value + 1, '@') != NULL; /* a leading one names an abstract socket */
-    return is_uri && strcmp(keyword, "dbname") == 0 && strchr(value, '@') && !strstr(text, "%40");
+    return is_uri && strcmp(keyword, "dbname") == 0 && has_bare_at_in_path(text);
 }
 
 zjms_err_t conninfo_parse(const char *text, conninfo_t *self)

@@ -191,6 +191,7 @@ TEST(a_password_is_never_shown)
         {"postgresql://zjms:open@sesame@127.0.0.1:", "/postgres"},
         {"postgresql://zjms:open/sesame@127.0.0.1:", "/postgres"},
         {"postgresql://127.0.0.1:", "/sesame@127.0.0.1"},
+        {"postgresql://127.0.0.1:", "/open%40sesame@127.0.0.1"},
         {"postgresql://zjms:open%sesame@127.0.0.1:", "/postgres"},
         {"postgresql://127.0.0.1:", "?password=sesame@127.0.0.1"},
         {"\"postgresql://zjms:sesame@127.0.0.1:", "/postgres\""},
