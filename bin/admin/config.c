@@ -1,16 +1,28 @@
 /* The commands that show and reload the settings. */
+#include <unistd.h>
+
 #include "admin/commands.h"
 #include "base/config/listing.h"
 #include "client/util/factory.h"
 #include "common/tool.h"
+#include "registry/standby.h"
 
-static zjms_err_t list_own_settings(const admin_t *admin, const char *destination, json_t **rows_p)
+/* Opening a home would make it. */
+static bool is_beside_standby(admin_t *admin)
+{
+    return access(zjms_factory_home(admin->factory), F_OK) == 0 && admin_open_home(admin) == ZJMS_OK &&
+           home_has_standby(admin->home);
+}
+
+static zjms_err_t list_own_settings(admin_t *admin, const char *destination, json_t **rows_p)
 {
     listing_t listing;
     buffer_t packed = {0};
     zjms_err_t err = listing_make(&listing, factory_settings(admin->factory), slice_of(destination));
     if (err == ZJMS_OK) {
-        tool_say("no dispatcher is running, so these are the settings that one would start with");
+        tool_say("%s, so these are the settings that one would start with",
+                 is_beside_standby(admin) ? "a dispatcher that stands by does not list its settings"
+                                          : "no dispatcher is running");
         listing_pack(&listing, NULL, &packed);
         err = packed.failed ? error_no_memory() : rows_parse(buffer_slice(&packed), rows_p);
     }

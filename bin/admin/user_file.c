@@ -7,15 +7,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/utf8.h"
 #include "common/tool.h"
 
-/* Escape every sign, since a settings file gives a meaning to spaces, quotes, backslashes and more. */
+/* Escape all but plain ASCII, since a settings file gives a meaning to quotes, backslashes, no-break spaces and more.
+ */
 static void print_escaped(const char *text, buffer_t *out)
 {
-    for (; *text; text++) {
-        bool is_plain = *text & 0x80 || strchr("-_.", *text) || (*text >= '0' && *text <= '9') ||
-                        ((*text | 0x20) >= 'a' && (*text | 0x20) <= 'z');
-        buffer_printf(out, is_plain ? "%c" : "\\u%04x", *text);
+    uint32_t code;
+    for (size_t size; (size = utf8_decode(slice_of(text), &code)) > 0; text += size) {
+        bool is_plain =
+            strchr("-_.", *text) || (*text >= '0' && *text <= '9') || ((*text | 0x20) >= 'a' && (*text | 0x20) <= 'z');
+        if (is_plain || code > UINT16_MAX)
+            buffer_append(out, text, size);
+        else
+            buffer_printf(out, "\\u%04x", (unsigned)code);
     }
 }
 

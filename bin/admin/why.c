@@ -83,23 +83,31 @@ static zjms_err_t ask_dispatcher(admin_t *admin, const char *destination, json_t
     return err;
 }
 
+/* Over the network, the settings here are not the dispatcher's, and the user's rights may hide some subscribers. */
+static const char *describe_no_subscriber(const admin_t *admin, const char *topic)
+{
+    if (admin_is_network(admin))
+        return "this user can see no subscriber; with none, what is published is not kept, except as a last value";
+    if (settings_policy(factory_settings(admin->factory), slice_of(topic)).last_value_key[0] != '\0')
+        return "nobody subscribes, so only the last value of each key is kept";
+    return "nobody subscribes, so what is published is not kept; a durable subscription would keep it";
+}
+
 static zjms_err_t explain_topic(admin_t *admin, const char *topic, json_t *rows)
 {
     search_t search = {.topic = topic};
     zjms_err_t err = add_live_answers(admin, topic, rows);
     if (err == ZJMS_OK)
         err = admin_each(admin, REGISTRY_SUBSCRIPTIONS, note_subscription, &search);
-    if (err == ZJMS_OK && search.is_stored)
+    /* Only the dispatcher can tell a user who lacks the right from one whose topic has no subscription. */
+    if (err == ZJMS_OK && (search.is_stored || admin_is_network(admin))) {
         err = ask_dispatcher(admin, topic, rows);
-    if (err != ZJMS_OK || json_array_size(rows) > 0)
-        return err;
-    bool keeps_values = settings_policy(factory_settings(admin->factory), slice_of(topic)).last_value_key[0] != '\0';
-    add_answer(
-        rows, topic, "no_subscriber",
-        slice_of(keeps_values
-                     ? "nobody subscribes, so only the last value of each key is kept"
-                     : "nobody subscribes, so what is published is not kept; a durable subscription would keep it"));
-    return ZJMS_OK;
+        if (err == ZJMS_ENOTFOUND && !search.is_stored)
+            err = ZJMS_OK;
+    }
+    if (err == ZJMS_OK && json_array_size(rows) == 0)
+        add_answer(rows, topic, "no_subscriber", slice_of(describe_no_subscriber(admin, topic)));
+    return err;
 }
 
 static zjms_err_t print_answers(const json_t *rows)

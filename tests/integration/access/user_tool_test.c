@@ -44,6 +44,25 @@ TEST(a_chosen_password_keeps_its_signs_and_loses_only_its_line_ending)
     assert_ok(wire_ask(wire_dial(server->port, server->server_key), VERB_LOGIN, "'alice', ' #\\\"\\\\u=é$x '"));
 }
 
+TEST(a_chosen_password_keeps_its_no_break_spaces_in_the_file)
+{
+    server_start(NULL);
+    output_of(
+        "echo '\u00a0pass\u00a0\U0001F511word\u00a0' | zjms-admin user add alice --password-stdin --out alice.conf");
+    output_of("zjms-admin user grant alice manage system");
+    assert_exit(run_as("alice.conf", "zjms-admin status"), 0);
+}
+
+TEST(why_never_tells_a_user_that_a_topic_it_cannot_see_has_no_subscriber)
+{
+    server_start("topic.prices.last_value_key = symbol\n");
+    output_of("zjms-admin user add alice --out alice.conf && zjms-admin user grant alice manage topic:prices");
+    assert_contains(process_errors(assert_exit(run_as("alice.conf", "zjms-admin why topic:news"), 5)),
+                    "may not manage topic:news");
+    assert_contains(process_output(assert_exit(run_as("alice.conf", "zjms-admin why topic:prices"), 0)),
+                    "this user can see no subscriber");
+}
+
 TEST(the_url_in_the_file_is_never_a_wildcard)
 {
     server_t *server = server_start(NULL);

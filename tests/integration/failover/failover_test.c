@@ -259,6 +259,7 @@ TEST(programs_beside_a_standby_are_told_so_and_lose_nothing)
 
     run_in(second, "echo 'max_deliveries = 7' >>\"$ZJMS_HOME/zjms.conf\" && zjms-dispatcher --reload");
     process_await_errors(test_dispatcher(second), "reloaded");
+    assert_contains(run_in(second, "zjms-admin config show 2>&1"), "stands by does not list its settings");
     process_t *publisher = start_in(second, "zjms-send topic:t waited");
     test_dispatcher_stop(first);
     assert_exit(publisher, 0);
