@@ -102,6 +102,19 @@ async def test_tasks_share_a_consumer_until_it_closes():
 
 
 @in_loop
+async def test_receives_that_are_cancelled_at_their_first_wait_still_get_a_waiting_message():
+    async with zjms.aio.connect() as jms, jms.consumer(QUEUE) as consumer:
+        await jms.send(QUEUE, "a")
+        while True:
+            receiving = asyncio.create_task(consumer.receive())
+            await asyncio.sleep(0)
+            if not receiving.cancel():
+                break
+            await asyncio.wait([receiving])
+        assert receiving.result().body == "a"
+
+
+@in_loop
 async def test_a_task_that_never_has_to_wait_can_still_be_cancelled():
     async with zjms.aio.connect() as jms:
 

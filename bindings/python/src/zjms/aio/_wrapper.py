@@ -73,8 +73,10 @@ class Calls:
         return await self.release_after(job)
 
     async def let_others_run(self) -> None:
-        await asyncio.sleep(0)
-        self.yield_at = monotonic() + _LONGEST_RUN
+        try:
+            await asyncio.sleep(0)
+        finally:  # Otherwise calls that are always cancelled at their first wait would never get past this one.
+            self.yield_at = monotonic() + _LONGEST_RUN
 
 
 class Wrapper(Generic[_S]):
