@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import Any, TypeVar, final
+from typing import Any, TypeVar, final, overload
 
 from typing_extensions import Self, Unpack, disjoint_base
 
@@ -92,7 +92,10 @@ class Producing:
 class Receiving:
     _fast_handle: Handle | None
     _message_class: type[Message]
-    def receive(self, timeout: float | None = None) -> Message | None: ...
+    @overload
+    def receive(self, timeout: None = None) -> Message: ...
+    @overload
+    def receive(self, timeout: float) -> Message | None: ...
     def __next__(self) -> Message: ...
 
 # A token other than 0 makes a call asynchronous: outcome_next() later gives it with the outcome.

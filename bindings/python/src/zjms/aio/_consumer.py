@@ -3,6 +3,7 @@
 import asyncio
 import math
 from time import monotonic
+from typing import overload
 
 from .. import _consumer, _native
 from .._errors import ClosedError
@@ -28,6 +29,10 @@ class Consumer(AsyncClosing[_consumer.Consumer]):
         self.destination = blocking.destination
         self.selector = blocking.selector
 
+    @overload
+    async def receive(self, timeout: None = None) -> Message: ...
+    @overload
+    async def receive(self, timeout: float) -> Message | None: ...
     async def receive(self, timeout: float | None = None) -> Message | None:
         """Give the next message, or None if none came within `timeout` seconds. Cancelling it loses nothing."""
         seconds = check_timeout(timeout)
@@ -67,13 +72,11 @@ class Consumer(AsyncClosing[_consumer.Consumer]):
 
     async def __anext__(self) -> Message:
         try:
-            while (message := await self.receive()) is None:
-                pass
+            return await self.receive()
         except ClosedError:
             if self.closed:
                 raise StopAsyncIteration from None
             raise
-        return message
 
     drained = awaitable(_consumer.Consumer.drained)
 
