@@ -63,6 +63,40 @@ TEST(neighbours_that_are_settled_one_by_one_make_one_change)
     ck_assert_uint_eq(disk_message_count(&script->world->nodes->disk), 0);
 }
 
+static void send_both_kinds_in_turn(peer_t *sender)
+{
+    batch_t batch = lasting_batch("queue:q");
+    for (unsigned i = 0; i < COUNT; i++) {
+        batch.envelope.persistent = i % 2;
+        peer_tell_send(sender, 0, batch, i % 2 ? "p" : "n");
+        if (i % 50 == 49)
+            assert_ok(script_await(script, sender));
+    }
+}
+
+TEST(persistent_and_non_persistent_messages_in_turn_take_few_write_batches_and_changes)
+{
+    engine_t *engine = begin();
+    const disk_t *disk = &script->world->nodes->disk;
+    peer_t *peer = script_connect(script, 0, 0, NULL);
+    engine->config.max_memory = 1;
+    send_both_kinds_in_turn(peer);
+    ck_assert_uint_eq(disk_message_count(disk), COUNT);
+    engine->config.max_memory = MIB / 8;
+    uint64_t write_batches = engine->writes.submitted;
+
+    assert_ok(script_consume(script, peer, CONSUME_CLIENT, "'queue:q' nil nil"));
+    const char *taken = script_take(script, peer, COUNT);
+    for (unsigned i = 0; i < COUNT; i++)
+        ck_assert_int_eq(taken[i], "np"[i % 2]);
+    ck_assert_uint_lt(engine->writes.submitted - write_batches, COUNT / 40);
+
+    peer_tell(peer, VERB_ACKNOWLEDGE, "[[1 %d]]", COUNT);
+    ck_assert_uint_lt(engine->writes.open.changes.size, COUNT);
+    assert_ok(script_await(script, peer));
+    ck_assert_uint_eq(disk_message_count(disk), 0);
+}
+
 /* The simulation's limits are too small for long properties and large messages. */
 static engine_t *begin_with_default_limits(void)
 {

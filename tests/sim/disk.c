@@ -178,24 +178,36 @@ typedef struct {
     int64_t first;
 } found_t;
 
+/* The real store keeps neighbours of one persistence together, so a read returns some from beyond where it stops. */
 static void read_rows(const disk_t *self, scan_t *fields, found_t *found)
 {
+    enum { NEIGHBOURS = 64 };
     uint64_t queue = scan_uint(fields);
     uint64_t from = scan_uint(fields);
     uint64_t to = scan_uint(fields);
     uint64_t bytes = scan_uint(fields);
-    found->first = (int64_t)to;
+    uint64_t reached = to;
+    buffer_t lists[2] = {{0}};
+    const row_t *last = NULL;
     for (uint32_t i = 0; i < self->rows.count; i++) {
         const row_t *row = &row_at(self, i)->row;
+        bool persistent = row->batch.envelope.persistent;
         if (row->queue != queue || row->position >= to || row->position + row->batch.count <= from)
             continue;
-        row_pack(&found->list, row);
+        if (last && (persistent != last->batch.envelope.persistent || row->position >= reached + NEIGHBOURS))
+            continue;
+        row_pack(&lists[persistent], row);
         found->count++;
-        if (found->list.size >= bytes) {
-            found->first = (int64_t)MIN(row->position + row->batch.count, to);
-            return;
+        if (!last && lists[0].size + lists[1].size >= bytes) {
+            reached = MIN(row->position + row->batch.count, to);
+            last = row;
         }
     }
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        buffer_append(&found->list, lists[i].data, lists[i].size);
+        buffer_free(&lists[i]);
+    }
+    found->first = (int64_t)reached;
 }
 
 static void read_timed(const disk_t *self, uint64_t read, scan_t *fields, found_t *found)

@@ -117,6 +117,25 @@ TEST(a_large_deque_keeps_its_order_through_changes_in_the_middle)
     deque_free(&deque);
 }
 
+TEST_EACH(a_deque_opens_gaps_of_any_width_anywhere, SEEDS)
+{
+    enum { MOST = 6000 };
+    static int model[2 * MOST];
+    seed_with(_i);
+    deque_t deque = {0};
+    for (int value = 0; deque.count < MOST;) {
+        uint32_t count = deque.count, width = (uint32_t)below(below(4) == 0 ? 400 : 8);
+        uint32_t indexes[] = {0, count, (uint32_t)below(count + 1), (uint32_t)below(count + 1)};
+        uint32_t index = PICK(indexes);
+        memmove(model + index + width, model + index, (count - index) * sizeof *model);
+        assert_quietly(deque_try_insert_many(&deque, sizeof(int), index, width), "no memory");
+        for (uint32_t i = index; i < index + width; i++)
+            *DEQUE_AT(int, &deque, i) = model[i] = value++;
+        assert_quietly(deque.count == count + width && has_elements(&deque, model), "wrong after %d values", value);
+    }
+    deque_free(&deque);
+}
+
 static engine_timer_t timers[SPACE];
 static int64_t due_ms[SPACE];
 

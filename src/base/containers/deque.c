@@ -1,6 +1,5 @@
 #include "base/containers/deque.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -111,14 +110,37 @@ void *deque_try_insert(deque_t *self, size_t element_size, uint32_t index)
     return deque_at(self, element_size, index);
 }
 
+/* Past this many, moving each neighbour once is cheaper than opening or closing a gap one place at a time. */
+static bool is_wide_gap(const deque_t *self, uint32_t count, uint32_t neighbours)
+{
+    return count > 1 + (self->block_bits ? neighbours >> self->block_bits : 0);
+}
+
+bool deque_try_insert_many(deque_t *self, size_t element_size, uint32_t index, uint32_t count)
+{
+    uint32_t after = self->count - index;
+    /* A wide gap is opened at the nearer end, and then the neighbours cross it. */
+    uint32_t at = !is_wide_gap(self, count, MIN(index, after)) ? index : index < after ? 0 : self->count;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!deque_try_insert(self, element_size, at == 0 ? 0 : at + i)) {
+            deque_erase(self, element_size, at, i);
+            return false;
+        }
+    }
+    for (uint32_t i = at; i < index; i++)
+        memcpy(deque_at(self, element_size, i), deque_at(self, element_size, i + count), element_size);
+    for (uint32_t i = at; i-- > index;)
+        memcpy(deque_at(self, element_size, i + count), deque_at(self, element_size, i), element_size);
+    return true;
+}
+
 void deque_erase(deque_t *self, size_t element_size, uint32_t index, uint32_t count)
 {
     if (count == 0)
         return;
     uint32_t after = self->count - index - count;
     uint32_t start = self->first + index;
-    /* Past this many, moving each neighbour once is cheaper than closing the gap one place at a time. */
-    bool is_wide = count > 1 + (self->block_bits ? MIN(index, after) >> self->block_bits : 0);
+    bool is_wide = is_wide_gap(self, count, MIN(index, after));
     if (index < after) {
         for (uint32_t i = is_wide ? index : 0; i-- > 0;)
             memcpy(deque_at(self, element_size, i + count), deque_at(self, element_size, i), element_size);

@@ -7,6 +7,7 @@
 #ifndef BASE_CONTAINERS_DEQUE_H
 #define BASE_CONTAINERS_DEQUE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -39,6 +40,8 @@ static inline void *deque_at(const deque_t *self, size_t element_size, uint32_t 
 
 /* Opens a gap at `index` and returns it. Returns NULL, and changes nothing, if memory runs out. */
 void *deque_try_insert(deque_t *self, size_t element_size, uint32_t index);
+/* Opens a gap of `count` elements. Returns false, and changes nothing, if memory runs out. */
+bool deque_try_insert_many(deque_t *self, size_t element_size, uint32_t index, uint32_t count);
 void deque_erase(deque_t *self, size_t element_size, uint32_t index, uint32_t count);
 void deque_free(deque_t *self);
 

@@ -75,17 +75,39 @@ page_t *backlog_page_from(queue_t *queue, uint64_t position)
     return page_at(&level->pages, index);
 }
 
-static void cache_add(queue_t *queue, page_t *page)
+/* The page is in its level already. */
+static void note_cached(queue_t *queue, page_t *page)
 {
-    level_t *level = &queue->levels[position_level(page->position)];
-    uint32_t index = page_end(page) == level->end ? level->pages.count : first_ending_after(level, page->position);
-    *DEQUE_INSERT(page_t *, &level->pages, index) = page;
     page->queue = queue;
     list_append(&queue->engine->backlog->cache, &page->link);
     queue->engine->backlog->cached_bytes += page->memory;
     if (page->source && page->source->cached_views++ == 0)
         queue->engine->backlog->cached_bytes += page->source->memory;
     schedule_note_cached(queue, page);
+}
+
+/* The page is the newest of its level. */
+static void cache_append(queue_t *queue, level_t *level, page_t *page)
+{
+    *DEQUE_INSERT(page_t *, &level->pages, level->pages.count) = page;
+    note_cached(queue, page);
+}
+
+/* Add the first of these sorted pages, and those after it that fit in the same gap. Returns how many that is. */
+static size_t cache_insert(queue_t *queue, page_t *const *pages, size_t count)
+{
+    unsigned number = position_level(pages[0]->position);
+    level_t *level = &queue->levels[number];
+    uint32_t index = first_ending_after(level, pages[0]->position), fitting = 0;
+    const page_t *next = page_at(&level->pages, index);
+    for (uint64_t from = 0, to = next ? next->position : level_start(number + 1);
+         fitting < count && pages[fitting]->position >= from && page_end(pages[fitting]) <= to;)
+        from = page_end(pages[fitting++]);
+    if (!deque_try_insert_many(&level->pages, sizeof(page_t *), index, fitting))
+        abort();
+    for (uint32_t i = 0; i < fitting; i++)
+        note_cached(queue, *DEQUE_AT(page_t *, &level->pages, index + i) = pages[i]);
+    return fitting;
 }
 
 static void cache_drop(page_t *page)
@@ -293,7 +315,7 @@ static void append(queue_t *queue, page_t *page, bool must_sync, bool is_cached)
         note_paged(queue, page);
         page_destroy(page);
     } else {
-        cache_add(queue, page);
+        cache_append(queue, level, page);
     }
     /*
      * If a message were delivered before its sync, a crash could make its sender resend it, and it would arrive twice.
@@ -346,6 +368,20 @@ static void store_gone(engine_record_t *record)
     }
 }
 
+/*
+ * Where a range that is to be settled may start. It passes over messages of the other persistence that are settled in
+ * the same write batch, so that the two kinds in turn make two changes and not one for each message.
+ */
+static uint64_t widened_start(const queue_t *queue, uint64_t from, bool persistent)
+{
+    const ranges_t *own = &queue->gone[persistent], *other = &queue->gone[!persistent];
+    if (ranges_are_empty(own) || ranges_are_empty(other))
+        return from;
+    uint64_t own_end = ranges_at(own, ranges_count(own) - 1).to;
+    range_t between = ranges_next(other, own_end);
+    return own_end < from && between.from == own_end && between.to >= from ? own_end : from;
+}
+
 void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persistent, uint16_t mark)
 {
     range_t range = {position, position + count};
@@ -359,7 +395,7 @@ void backlog_mark(queue_t *queue, uint64_t position, uint32_t count, bool persis
         store_mark(queue, range, persistent, mark);
         return;
     }
-    ranges_add(&queue->gone[persistent], range.from, range.to);
+    ranges_add(&queue->gone[persistent], widened_start(queue, range.from, persistent), range.to);
     write_batch_touch_record(queue->engine, &queue->gone_record, store_gone);
     if (ranges_count(&queue->gone[persistent]) > GONE_RANGES_MOST)
         store_gone(&queue->gone_record);
@@ -399,18 +435,47 @@ static void note_damage(queue_t *queue, range_t range)
                 range.to - range.from, queue->name);
 }
 
-static void take_row(queue_t *queue, const row_t *row)
+/* Returns NULL if the cache has these messages already, or none of them can be delivered. */
+static page_t *page_of_row(queue_t *queue, const row_t *row)
 {
     page_t *cached = backlog_page_from(queue, row->position);
     if (cached && cached->position < row->position + row->batch.count)
-        return;
+        return NULL;
     page_t *page = page_from_row(row);
-    if (!page)
+    if (!page) {
         note_damage(queue, (range_t){row->position, row->position + row->batch.count});
-    else if (page->live == 0)
+    } else if (page->live == 0) {
         page_destroy(page);
-    else
-        cache_add(queue, page);
+        page = NULL;
+    }
+    return page;
+}
+
+static int compare_pages(const void *left, const void *right)
+{
+    uint64_t a = (*(page_t *const *)left)->position, b = (*(page_t *const *)right)->position;
+    return (a > b) - (a < b);
+}
+
+/* Thousands of small pages enter the cache together, since one at a time would move their neighbours for each. */
+static void take_rows(queue_t *queue, scan_t *results)
+{
+    uint32_t row_count = scan_array(results);
+    page_t **pages = must_have(calloc(row_count + 1ULL, sizeof(page_t *)));
+    size_t count = 0;
+    bool is_sorted = true;
+    for (row_t row; row_count > 0 && row_scan(results, &row); row_count--) {
+        is_sorted = is_sorted && (count == 0 || pages[count - 1]->position < row.position);
+        pages[count] = page_of_row(queue, &row);
+        count += pages[count] != NULL;
+    }
+    /* Persistent and non-persistent messages are stored apart, so their rows can interleave. */
+    if (!is_sorted)
+        qsort(pages, count, sizeof(page_t *), compare_pages);
+    for (size_t i = 0, added; i < count; i += MAX(added, 1))
+        if ((added = cache_insert(queue, pages + i, count - i)) == 0)
+            page_destroy(pages[i]);
+    free(pages);
 }
 
 static void loaded(engine_t *engine, slice_t args, scan_t *results)
@@ -422,9 +487,7 @@ static void loaded(engine_t *engine, slice_t args, scan_t *results)
     queue->load = NULL;
     ranges_remove(&queue->paged, load->from, scan_uint(results));
     ranges_add_all(&queue->paged, &load->evicted);
-    row_t row;
-    for (uint32_t count = scan_array(results); count > 0 && row_scan(results, &row); count--)
-        take_row(queue, &row);
+    take_rows(queue, results);
     ranges_t damaged = {0};
     ranges_scan(results, &damaged);
     for (uint32_t i = 0; i < ranges_count(&damaged); i++)
@@ -453,7 +516,12 @@ void backlog_load(queue_t *queue, uint64_t position, uint64_t bytes)
     engine->backlog->load_row_bytes += row_bytes;
     /* Reading on into the following priority levels saves a read for each empty one. */
     uint64_t to = level_start(position_level(position) == LEVEL_DELAYED ? LEVEL_COUNT : LEVEL_DELAYED);
-    for (uint64_t from = position; from < to; from = level_start(position_level(from) + 1)) {
+    /*
+     * The last read may have left every other message of one row in the cache, if the two kinds of persistence take
+     * turns. Stopping at those would cost a read for each.
+     */
+    uint64_t first_stop = MIN(ranges_next(&queue->paged, position).to, position + BATCH_MAX_COUNT);
+    for (uint64_t from = first_stop; from < to; from = level_start(position_level(from) + 1)) {
         const page_t *cached = backlog_page_from(queue, from);
         to = cached ? cached->position : to;
     }
