@@ -81,7 +81,9 @@ static void take_write(actor_t *self, scan_t *note)
     else
         subscription_claim(self->catalog, &proposal, overrides);
     const entry_t *outcome = catalog_find(self->catalog, proposal.kind, proposal.key);
-    pack_known(self, &self->outcomes, outcome ? outcome : &proposal);
+    /* A tombstone that has overruled the proposal must reach the engine, which still holds what was deleted. */
+    const entry_t *known = catalog_find_any(self->catalog, proposal.kind, proposal.key);
+    pack_known(self, &self->outcomes, known ? known : &proposal);
     bool is_visible = needs_no_sync && self->has_started && (outcome || !proposal.value.data) &&
                       project_ahead_of_store(self->home, outcome ? outcome : &proposal) == ZJMS_OK;
     if (ticket != 0) {

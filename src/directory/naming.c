@@ -45,7 +45,7 @@ static void keep_entry(void *user, const entry_t *entry)
     self->keeps_claims |= entry->kind == ENTRY_CLAIM;
     self->listening_members +=
         entry->kind == ENTRY_MEMBER && member_parse(entry->value, &member) && member.endpoint.size > 0;
-    if (entry->value.data)
+    if (entry->value.data || entry->kind == ENTRY_SUBSCRIPTION)
         entry_pack(&self->first_entries, entry);
 }
 
@@ -204,13 +204,17 @@ static void learn(naming_t *self, engine_t *engine, const entry_t *entry)
     engine_update_from_entry(engine, entry);
 }
 
-/* Subscriptions that the engine has just announced are skipped, because the actor has yet to rule on them. */
+/*
+ * Subscriptions that the engine has just announced are skipped, because the actor has yet to rule on them. But a
+ * tombstone is passed on at once, as a crash may have come between storing it and the engine's own deletion.
+ */
 void naming_start(naming_t *self, engine_t *engine)
 {
     entry_t entry;
     engine_set_join_state(engine, self->join_state, self->peers.data);
     for (scan_t scan = scan_of(buffer_slice(&self->first_entries)); scan_more(&scan) && entry_scan(&scan, &entry);)
-        if (entry.kind != ENTRY_SUBSCRIPTION || !zhashx_lookup(self->last_writes, entry_name(&entry).text))
+        if (entry.kind != ENTRY_SUBSCRIPTION || !entry.value.data ||
+            !zhashx_lookup(self->last_writes, entry_name(&entry).text))
             learn(self, engine, &entry);
     buffer_free(&self->first_entries);
     store_records(self, engine, buffer_slice(&self->first_records));

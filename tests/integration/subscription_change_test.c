@@ -214,8 +214,6 @@ TEST(a_subscription_that_its_owner_deleted_does_not_come_back_when_a_host_that_n
     test_dispatcher_start(home_of(RECEIVING_SIDE));
 
     WAIT_UNTIL(!*admin_on(SENDING_SIDE, "subscription list --json"));
-    /* A listing does not wait for the store. This does, so the deletion is synced before the crash. */
-    admin_on(SENDING_SIDE, "queue create synced");
     test_dispatcher_crash(home_of(SENDING_SIDE));
     ck_assert_str_eq(admin_on(SENDING_SIDE, "subscription list --json"), "");
     ck_assert_str_eq(admin_on(RECEIVING_SIDE, "subscription list --json"), "");

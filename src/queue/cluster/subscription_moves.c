@@ -1,4 +1,5 @@
 /* Applies the directory's news about subscriptions: those that are created, deleted, merged or given a new owner. */
+#include "queue/backlog/drop_log.h"
 #include "queue/backlog/queue.h"
 #include "queue/binding/consume.h"
 #include "queue/binding/subscription.h"
@@ -53,10 +54,12 @@ void engine_set_subscription(engine_t *self, const announcement_t *announcement)
      * non-durable one was deleted only because its consumers moved away, so it is announced again.
      */
     if (known && known->queue && !announcement->exists) {
-        if (known->definition.key.is_durable)
+        if (known->definition.key.is_durable) {
+            queue_log_deletion(known->queue, "because its former owner had deleted it", "");
             subscription_remove(known);
-        else
+        } else {
             queue_announce(known->queue, true);
+        }
         return;
     }
     /* After a restart every subscription is news, but only one that is pending and has no outbox here is new. */
