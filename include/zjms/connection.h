@@ -49,8 +49,9 @@ ZJMS_API zjms_err_t zjms_connection_new_as(const zjms_factory_t *factory, const 
 
 /**
  * Close a connection and its sessions, wake their waiting calls, and wait for their listeners. Open transactions are
- * rolled back, and temporary destinations end. Flushing what was sent takes close_timeout at most. The connection is
- * closed after any result but ZJMS_ESTATE. Closing it again succeeds.
+ * rolled back, and temporary destinations end. Flushing what was sent takes close_timeout at most. That includes up to
+ * two seconds for other hosts to store what was sent to their queues. The connection is closed after any result but
+ * ZJMS_ESTATE. Closing it again succeeds.
  * @param self  The connection.
  * @retval ZJMS_EINDOUBT  Some messages that were sent are not confirmed; the detail says which.
  * @retval ZJMS_ESTATE    The caller is one of its own message listeners or send callbacks.

@@ -3,7 +3,6 @@
 #include "queue/admin/admin.h"
 #include "queue/admin/browse.h"
 #include "queue/admin/consumed.h"
-#include "queue/admin/relayed_browse.h"
 #include "queue/admin/scatter_gather.h"
 #include "queue/admin/state.h"
 #include "queue/backlog/backlog.h"
@@ -20,6 +19,7 @@
 #include "queue/cluster/consumer_probe.h"
 #include "queue/cluster/forward.h"
 #include "queue/cluster/forward_trace.h"
+#include "queue/cluster/forward_wait.h"
 #include "queue/cluster/group_handover.h"
 #include "queue/cluster/inbound.h"
 #include "queue/cluster/membership.h"
@@ -160,7 +160,7 @@ void engine_destroy(engine_t **self_p)
         free(client);
     }
     scatter_gathers_destroy(self);
-    relayed_browses_destroy(self);
+    forward_waits_destroy(self);
     xa_destroy_all(self);
     staging_areas_destroy(self);
     fanouts_destroy(self);

@@ -103,5 +103,5 @@ libserver_la_SOURCES += src/queue/binding/ownership.c src/queue/binding/ownershi
 libserver_la_SOURCES += src/queue/backlog/message_index.c src/queue/backlog/message_index.h
 libserver_la_SOURCES += src/queue/util/range_index.c src/queue/util/range_index.h
 libserver_la_SOURCES += src/queue/preload.c src/queue/preload.h
-libserver_la_SOURCES += src/queue/admin/relayed_browse.c src/queue/admin/relayed_browse.h
+libserver_la_SOURCES += src/queue/cluster/forward_wait.c src/queue/cluster/forward_wait.h
 libserver_la_SOURCES += src/queue/backlog/failure_log.c src/queue/backlog/failure_log.h

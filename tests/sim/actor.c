@@ -546,6 +546,9 @@ void actor_die(actor_t *self)
     while (pipe_next(&self->up, &command, &copy))
         node_give(self->node, self->client, &command);
     buffer_free(&copy);
+    /* Some close their connection, and die while that waits for their messages to be forwarded. */
+    if (self->client && !self->is_network && self->life % 3 == 0)
+        node_give(self->node, self->client, &(command_t){.verb = VERB_BYE, .request = ++self->request});
     if (self->client)
         engine_disconnect(self->node->engine, self->client);
     actor_free(self);

@@ -24,3 +24,4 @@ tests_sim_sim_SOURCES += tests/sim/fan_out_test.c
 tests_sim_sim_SOURCES += tests/sim/selector_index_test.c
 tests_sim_sim_SOURCES += tests/sim/failure_note_test.c
 tests_sim_sim_SOURCES += tests/sim/deleted_subscription_test.c
+tests_sim_sim_SOURCES += tests/sim/forward_wait_test.c

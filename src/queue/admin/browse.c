@@ -1,13 +1,13 @@
 #include "queue/admin/browse.h"
 
 #include "base/config/foreign.h"
-#include "queue/admin/relayed_browse.h"
 #include "queue/admin/request.h"
 #include "queue/backlog/backlog.h"
 #include "queue/backlog/queue.h"
 #include "queue/backlog/queue_scan.h"
 #include "queue/binding/state.h"
 #include "queue/binding/subscription.h"
+#include "queue/cluster/forward_wait.h"
 #include "queue/cluster/proxy_consumer.h"
 #include "queue/cluster/state.h"
 #include "queue/delivery/consumer.h"
@@ -173,6 +173,32 @@ static void begin_browse(engine_t *engine, reply_address_t reply_to, queue_t *qu
     job->state = memcpy(NEW(browse_t), &browse, sizeof browse);
 }
 
+/* The command's fields follow this struct. */
+typedef struct {
+    host_t *owner;
+    reply_address_t reply_to;
+} relayed_args_t;
+
+static void ask_owner(engine_t *engine, slice_t args)
+{
+    relayed_args_t relayed = ARGS_AS(relayed_args_t, args);
+    const client_t *client = client_find(engine, relayed.reply_to.client);
+    if (client && client->connection)
+        relay_ask(relayed.owner, relayed.reply_to, client->connection->client_id, VERB_BROWSE,
+                  ARGS_TAIL(relayed_args_t, args));
+}
+
+static zjms_err_t relay_after_forwarding(client_t *client, const command_t *command, slice_t name, slice_t fields,
+                                         host_t *owner)
+{
+    buffer_t args = {0};
+    args_copy(&args, ARGS(relayed_args_t, owner, reply_address_of(client, command)));
+    args_copy(&args, fields);
+    forward_wait(client->engine, name, UNTIL_STORED, ask_owner, buffer_slice(&args));
+    buffer_free(&args);
+    return ZJMS_OK;
+}
+
 zjms_err_t handle_browse(client_t *client, command_t *command)
 {
     engine_t *engine = client->engine;
@@ -189,8 +215,8 @@ zjms_err_t handle_browse(client_t *client, command_t *command)
     queue_t *queue = NULL;
     if (browse.which == ZJMS_BROWSE_OUTGOING)
         queue = find_outbox(engine, name, &browse);
-    else if (owner && browse.position == 0)
-        return relay_browse(client, command, name, fields, owner);
+    else if (owner && browse.position == 0 && !client->host)
+        return relay_after_forwarding(client, command, name, fields, owner);
     else if (owner)
         return relay_command(client, command, fields, owner);
     else if (subscription)

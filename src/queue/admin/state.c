@@ -5,7 +5,6 @@ admin_state_t *admin_state_new(engine_t *engine)
     admin_state_t *self = NEW(admin_state_t);
     self->engine = engine;
     list_init(&self->gathers);
-    list_init(&self->relayed_browses);
     return self;
 }
 

@@ -7,7 +7,6 @@
 typedef struct admin_state {
     engine_t *engine;
     list_t gathers;
-    list_t relayed_browses;
 } admin_state_t;
 
 admin_state_t *admin_state_new(engine_t *engine);

@@ -97,6 +97,7 @@ static void take_marks(forwarder_t *self, scan_t *results)
         if (!self->forward_link.has_offer_reply)
             take_first_mark(self, i, marks[i]);
         confirm_held(self, i, marks[i]);
+        self->forward_link.confirmed_end[i] = MAX(self->forward_link.confirmed_end[i], marks[i]);
     }
     while (in_flight->count > 0) {
         uint64_t position = delivery_ranges_at(in_flight, 0)->position;

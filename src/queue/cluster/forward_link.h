@@ -24,6 +24,7 @@ typedef struct forwarder {
     ranges_t unscanned;                    /* These have yet to be sent. */
     ranges_t confirmed;                    /* The partner got these over an earlier link, so they can be removed. */
     uint64_t handover_end[PRIORITY_COUNT]; /* Its senders wait until all below this is passed on. */
+    uint64_t overdue_end[PRIORITY_COUNT];  /* A request gave up waiting for those below this; see forward_wait.h. */
     uint64_t target_write_batch;           /* Once this is synced, the store has the target and the position base. */
     engine_timer_t timer;
 
@@ -31,7 +32,8 @@ typedef struct forwarder {
         uint64_t serial;
         delivery_ranges_t in_flight;
         ranges_t held_in_flight;
-        uint64_t sent_end[PRIORITY_COUNT]; /* Everything below this has been sent. */
+        uint64_t sent_end[PRIORITY_COUNT];      /* Everything below this has been sent. */
+        uint64_t confirmed_end[PRIORITY_COUNT]; /* The partner has stored everything below this. */
         bool has_sent_groups;
         offer_reply_t offer_reply;
         bool has_offer_reply;

@@ -3,6 +3,8 @@
 #include "queue/binding/consume.h"
 #include "queue/binding/state.h"
 #include "queue/binding/subscribe.h"
+#include "queue/binding/subscription.h"
+#include "queue/cluster/forward_wait.h"
 #include "queue/cluster/remote_ack.h"
 #include "queue/cluster/state.h"
 #include "queue/cluster/unacked_import.h"
@@ -175,12 +177,52 @@ static void pulled(host_t *owner_host, slice_t args, zjms_err_t err, scan_t *res
 
 static void proxy_pull(consumer_t *consumer)
 {
-    const proxy_t *self = &consumer->cluster->proxy;
+    proxy_t *self = &consumer->cluster->proxy;
     int64_t deadline_ms = consumer->pull.deadline_ms;
+    self->is_pull_held = false;
     buffer_t *out = host_call(self->owner_host, VERB_PULL, 2, pulled,
                               ARGS(pull_args_t, self->number, consumer->pull.reply_to.request, self->epoch));
     pack_uint(out, self->number);
     pack_int(out, deadline_ms == NEVER ? ZJMS_FOREVER : MAX(deadline_ms - consumer->engine->now_ms, 0));
+}
+
+typedef struct {
+    host_t *owner_host;
+    uint64_t number;
+    reply_address_t reply_to;
+} question_args_t;
+
+/* Neither a pull nor VERB_DRAINED may overlook the messages that this host has yet to forward to the owner. */
+static void ask_after_forwarding(const consumer_t *consumer, forward_stage_t stage, on_sync_fn *ask,
+                                 reply_address_t reply_to)
+{
+    const proxy_t *self = &consumer->cluster->proxy;
+    const definition_t *wants = &consumer->binding->wants;
+    const char *subscription = wants->key.name ? subscription_queue_name(consumer->engine, &wants->key) : NULL;
+    forward_wait(consumer->engine, slice_of(subscription ? subscription : wants->destination), stage, ask,
+                 ARGS(question_args_t, self->owner_host, self->number, reply_to));
+}
+
+/* Returns NULL if the proxy has ended meanwhile. */
+static consumer_t *asker_of(question_args_t question)
+{
+    return map_find_number(question.owner_host->cluster.proxies, question.number);
+}
+
+static void send_held_pull(engine_t *engine, slice_t args)
+{
+    (void)engine;
+    question_args_t question = ARGS_AS(question_args_t, args);
+    consumer_t *consumer = asker_of(question);
+    if (consumer && consumer->cluster->proxy.is_pull_held &&
+        consumer->pull.reply_to.request == question.reply_to.request)
+        proxy_pull(consumer);
+}
+
+static void pull_after_forwarding(consumer_t *consumer)
+{
+    consumer->cluster->proxy.is_pull_held = true;
+    ask_after_forwarding(consumer, UNTIL_SENT, send_held_pull, consumer->pull.reply_to);
 }
 
 static bool report_and_check(consumer_t *consumer)
@@ -199,20 +241,32 @@ static const consumer_ops_t proxy_consumer_ops = {
     .window_ms = LOCAL_WINDOW_MS,
     .recall = prefetch_take_back,
     .report = report_and_check,
-    .pull = proxy_pull,
+    .pull = pull_after_forwarding,
     .reply = reply_now,
     .is_bound = has_owner_host,
     .unbind = proxy_unbind,
 };
 
-void proxy_ask_drained(consumer_t *consumer, reply_address_t reply_to)
+static void send_drained(engine_t *engine, slice_t args)
 {
+    question_args_t question = ARGS_AS(question_args_t, args);
+    consumer_t *consumer = asker_of(question);
+    /* It has left that owner without the messages, so it is not drained. */
+    if (!consumer) {
+        pack_bool(reply_now(engine, question.reply_to, 1), false);
+        return;
+    }
     buffer_t fields = {0};
     prefetch_poll_acks(consumer);
     proxy_report(consumer);
-    pack_uint(&fields, consumer->cluster->proxy.number);
-    relay_ask(consumer->cluster->proxy.owner_host, reply_to, NULL, VERB_DRAINED, buffer_slice(&fields));
+    pack_uint(&fields, question.number);
+    relay_ask(question.owner_host, question.reply_to, NULL, VERB_DRAINED, buffer_slice(&fields));
     buffer_free(&fields);
+}
+
+void proxy_ask_drained(consumer_t *consumer, reply_address_t reply_to)
+{
+    ask_after_forwarding(consumer, UNTIL_STORED, send_drained, reply_to);
 }
 
 zjms_err_t handle_remote_delivery(client_t *client, command_t *command)

@@ -40,6 +40,7 @@ typedef struct {
     uint64_t reported_delivered;
     bool reported_waiting;
     bool is_throttled; /* It had to refuse a delivery, and will ask again when it can take one. */
+    bool is_pull_held; /* Its pull waits for this host to forward its messages, and the owner does not have it yet. */
 } proxy_t;
 
 typedef struct consumer_cluster {

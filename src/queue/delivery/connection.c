@@ -271,15 +271,15 @@ static bool temporaries_need_store(const connection_t *self)
     return self->engine->config.has_other_homes || self->is_network;
 }
 
-zjms_err_t handle_bye(client_t *client, command_t *command)
+uint64_t connection_close(connection_t *self)
 {
-    connection_t *self = client->connection;
+    engine_t *engine = self->engine;
     /* Giving its messages back may be its last change. */
     connection_detach(self);
     uint64_t write_batch = self->write_batches[SYNC_ALL];
     bool must_store = temporaries_need_store(self) && !ranges_are_empty(&self->temporary_queues);
     connection_end(self);
-    return confirm_after(client, command, must_store ? write_batch_pending(client->engine) : write_batch);
+    return must_store ? write_batch_pending(engine) : write_batch;
 }
 
 zjms_err_t handle_sync(client_t *client, command_t *command)

@@ -53,9 +53,11 @@ zjms_err_t connection_restore(engine_t *engine, slice_t value);
 bool connection_has_done(connection_t *self, uint64_t request, uint64_t oldest_request);
 /* Store that the request is done, in the same write batch as its changes. */
 void connection_note_done(connection_t *self, uint64_t request);
+/* End the connection at its client's request. Returns the write batch that the answer must wait for. */
+uint64_t connection_close(connection_t *self);
 /* Make VERB_BYE, and a VERB_SYNC of that scope or of everything, wait for the write batch. */
 void connection_note_change(connection_t *self, sync_scope_t scope, uint64_t write_batch);
 
-handler_fn handle_hello, handle_bye, handle_sync, handle_ping, handle_create, handle_delete;
+handler_fn handle_hello, handle_sync, handle_ping, handle_create, handle_delete;
 
 #endif

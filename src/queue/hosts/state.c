@@ -6,6 +6,7 @@ hosts_state_t *hosts_state_new(engine_t *engine)
     self->engine = engine;
     list_init(&self->members);
     list_init(&self->barriers);
+    list_init(&self->forward_waits);
     self->owners = must_have(zhashx_new());
     return self;
 }

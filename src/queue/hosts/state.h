@@ -14,6 +14,10 @@ typedef struct hosts_state {
     list_t members;
     zhashx_t *owners; /* This has an entry for each queue that has an owner, by name. */
     list_t barriers;
+
+    /* The cluster folder owns these. */
+    list_t forward_waits;
+    uint32_t forward_wait_count;
 } hosts_state_t;
 
 hosts_state_t *hosts_state_new(engine_t *engine);

@@ -43,6 +43,14 @@ void send_enqueue(engine_t *engine, page_t *page, const char *client_id, bool mu
         page_destroy(page); /* Its temporary queue has been deleted. */
 }
 
+/* The connection's close will wait for the outbox to pass its messages on. */
+static void note_outbox(const client_t *client, const queue_t *queue)
+{
+    ranges_t *outboxes = &client->connection->ingest->outboxes;
+    if (queue && queue->ops->is_outbox && !ranges_contain(outboxes, queue->number))
+        ranges_add_roughly(outboxes, queue->number, queue->number + 1);
+}
+
 static zjms_err_t admit_to_subscriptions(const client_t *client, const page_t *page)
 {
     const envelope_t *envelope = &page->batch.envelope;
@@ -56,6 +64,7 @@ static zjms_err_t admit_to_subscriptions(const client_t *client, const page_t *p
     for (uint32_t i = 0; i < subscribers->count && err == ZJMS_OK; i++) {
         subscription_t *subscription = *DEQUE_AT(subscription_t *, subscribers, i);
         queue_t *queue = subscription_route(subscription);
+        note_outbox(client, queue);
         if (!queue || !queue_is_limited(queue))
             continue;
         /* The selector may be costly, so it runs here only if the answer depends on it. */
@@ -92,7 +101,10 @@ static zjms_err_t admit(client_t *client, const page_t *page, queue_t **queue_p)
     if (name_is_topic(destination))
         return admit_to_subscriptions(client, page);
     err = queue_route(engine, destination, false, queue_p);
-    return err != ZJMS_OK ? err : credit_use(*queue_p, client->serial, batch->messages.size);
+    if (err != ZJMS_OK)
+        return err;
+    note_outbox(client, *queue_p);
+    return credit_use(*queue_p, client->serial, batch->messages.size);
 }
 
 static zjms_err_t error_too_many_keys(const engine_t *engine, slice_t destination)

@@ -47,5 +47,6 @@ connection_ingest_t *connection_ingest_new(void)
 void connection_ingest_destroy(connection_ingest_t *self)
 {
     zhashx_destroy(&self->transactions_by_number);
+    ranges_free(&self->outboxes);
     free(self);
 }

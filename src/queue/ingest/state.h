@@ -98,6 +98,7 @@ typedef struct connection_ingest {
     uint64_t staged_write_batch;   /* This has the last of its sends that went to a staging area. */
     uint64_t kept_place;           /* in the line for credit, while it has been told to ask again; otherwise 0 */
     uint32_t credit_request_count; /* too high if an earlier socket left some */
+    ranges_t outboxes;             /* This has the numbers of those that it has sent to, and perhaps others. */
 } connection_ingest_t;
 
 connection_ingest_t *connection_ingest_new(void);
