@@ -106,10 +106,10 @@ typedef enum {
 typedef enum {
     /*
      * queue, from, to, bytes -> reached, [row...], [[from, to]...]
-     * Returns every row with a position in [from, reached), whole, and perhaps more up to `to`. Then come the positions
-     * of damaged rows, which stay in the store. Persistent rows are in order, and so are the others.
-     * `reached` is `to` unless `bytes` ran out first. It equals `from` if earlier reads in this write batch returned
-     * far more than they asked for; then ask again.
+     * Returns every row with a position in [from, reached), whole. Where persistent rows and others take turns, it may
+     * return more, up to `to`. Each of the two kinds is in order. Then come the positions of damaged rows, which stay
+     * in the store. `reached` is `to` unless `bytes` ran out first. It equals `from` if earlier reads in this write
+     * batch returned far more than they asked for; then ask again.
      */
     READ_ROWS = 1,
     /*

@@ -178,7 +178,7 @@ typedef struct {
     int64_t first;
 } found_t;
 
-/* The real store keeps neighbours of one persistence together, so a read returns some from beyond where it stops. */
+/* The real store keeps neighbours of one persistence together, so it returns some beyond a row of the other kind. */
 static void read_rows(const disk_t *self, scan_t *fields, found_t *found)
 {
     enum { NEIGHBOURS = 64 };
@@ -189,11 +189,15 @@ static void read_rows(const disk_t *self, scan_t *fields, found_t *found)
     uint64_t reached = to;
     buffer_t lists[2] = {{0}};
     const row_t *last = NULL;
+    bool has_passed_other_kind = false;
     for (uint32_t i = 0; i < self->rows.count; i++) {
         const row_t *row = &row_at(self, i)->row;
         bool persistent = row->batch.envelope.persistent;
         if (row->queue != queue || row->position >= to || row->position + row->batch.count <= from)
             continue;
+        if (last && persistent == last->batch.envelope.persistent && !has_passed_other_kind)
+            break;
+        has_passed_other_kind = last != NULL;
         if (last && (persistent != last->batch.envelope.persistent || row->position >= reached + NEIGHBOURS))
             continue;
         row_pack(&lists[persistent], row);
