@@ -1,6 +1,7 @@
 /* Under on_slow = drop and conflate, a subscriber that falls behind ends up with the newest messages. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "support/child.h"
 #include "ticks.h"
@@ -9,6 +10,8 @@
 enum { TICK_SIZE = 8 * 1024, TICKS = 2000, KEYS = 50 };
 /* After this long, a subscriber on another host can tell that the ticks are old even if its clock estimate is poor. */
 enum { STALE_MS = 700 };
+/* A subscriber that wakes waits this long for its publisher's newest, and then delivers the old ones too. */
+enum { CATCH_UP_MS = 2000 };
 
 /* Key 0 is sent only once, early on, when a stopped subscriber has run out of credit. The others take turns. */
 static int64_t key_of(int64_t number)
@@ -74,8 +77,7 @@ CHILD(subscribe_and_expect_newest)
     puts("ready");
     fflush(stdout);
     child_await_parent();
-    bool conflates = argument[0] == '1';
-    ck_assert_int_le(expect_newest(consumer, conflates), conflates ? KEYS : TICKS / 3);
+    printf("%d\n", (int)expect_newest(consumer, argument[0] == '1'));
 }
 
 /* Under drop and conflate, with the publisher quiet or closed, on one host and between two. */
@@ -98,8 +100,13 @@ TEST_EACH(a_stopped_subscriber_wakes_to_the_newest, 8)
     else
         let_time_pass(STALE_MS);
 
+    int64_t resumed_ms = clock_boot_ms();
     process_resume(stopped);
-    assert_exit(stopped, 0);
+
+    long received = strtol(process_output(assert_exit(stopped, 0)) + strlen("ready\n"), NULL, 10);
+    ck_assert_int_ge(received, KEYS - 1);
+    if (clock_boot_ms() - resumed_ms < CATCH_UP_MS)
+        ck_assert_int_le(received, conflates ? KEYS : TICKS / 3);
 }
 
 TEST(a_stopped_subscriber_gets_what_short_lived_publishers_sent_in_order)

@@ -38,6 +38,13 @@ static zjms_factory_t *factory_with(const char *lines)
     return OWN(factory);
 }
 
+/* With no home there is no zjms.conf to give a busy machine longer timeouts. */
+static void write_file_for_no_home(void)
+{
+    test_write_file("client.conf", test_format("url = %s\nconnect_timeout = 20s\nsend_timeout = 20s\n%s", own_url(),
+                                               network_credentials()));
+}
+
 static void expect_refusal(const zjms_factory_t *factory, zjms_err_t err, const char *cause)
 {
     zjms_connection_t *connection;
@@ -190,7 +197,7 @@ TEST(a_client_needs_only_its_settings_and_holds_one_socket_and_no_file)
 {
     start(NULL);
     admin_on(SENDING_SIDE, "bind jobs queue:jobs");
-    test_write_file("client.conf", test_format("url = %s\n%s", own_url(), network_credentials()));
+    write_file_for_no_home();
     /* Not even root can make a folder in /proc. */
     assert_exit(
         process_run("env -u ZJMS_HOME -u XDG_STATE_HOME HOME=/proc/none TMPDIR=/proc/none ZJMS_CONFIG=%s sh -c %s",
@@ -225,7 +232,7 @@ TEST(the_directory_binds_lists_and_looks_up_through_the_dispatcher)
 TEST(the_tools_work_with_a_url_and_refuse_what_needs_the_home)
 {
     start(NULL);
-    test_write_file("client.conf", test_format("url = %s\n%s", own_url(), network_credentials()));
+    write_file_for_no_home();
     zjms_connection_t *local;
     assert_ok(zjms_connection_new(NULL, &local));
     open_consumer(open_session(OWN(local), ZJMS_AUTO_ACKNOWLEDGE), topic_named("prices"), NULL);
