@@ -182,11 +182,10 @@ static zjms_err_t run_feed(void *feed)
     return err;
 }
 
-/* Returns false if the newcomer was told of a possible gap, as it is when a feed takes seconds to flush. */
-static bool expect_unbroken_streams(feed_t feeds[2])
+/* Returns false if the newcomer was told of a possible gap, as it may be if a feed has not flushed since `start_ms`. */
+static bool expect_unbroken_streams(feed_t feeds[2], int64_t start_ms)
 {
     const int64_t sent[] = {feeds[0].sent, feeds[1].sent};
-    int64_t start_ms = clock_boot_ms();
     zjms_consumer_t *consumer = open_subscriber(RECEIVING_SIDE, TOPIC, NULL);
     int64_t last[2 * RACING_KEYS], counts[2 * RACING_KEYS] = {0};
     bool is_warned = false;
@@ -218,8 +217,10 @@ TEST_EACH(newcomers_to_busy_feeds_see_no_gap_and_no_repeat, 2)
     task_t *tasks[] = {task_start(run_feed, &feeds[0]), task_start(run_feed, &feeds[1])};
     WAIT_UNTIL(feeds[0].sent >= RACING_KEYS && feeds[1].sent >= RACING_KEYS);
 
-    for (int i = 0; i < NEWCOMERS; i++)
-        WAIT_UNTIL(expect_unbroken_streams(feeds));
+    for (int i = 0; i < NEWCOMERS; i++) {
+        int64_t start_ms = clock_boot_ms();
+        WAIT_UNTIL(expect_unbroken_streams(feeds, start_ms));
+    }
 
     for (int i = 0; i < 2; i++) {
         feeds[i].must_stop = true;
