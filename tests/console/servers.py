@@ -57,7 +57,9 @@ class Host:
         self.stack = stack
         self.home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="zjms-console-")))
         self.environment = environment(ZJMS_HOME=str(self.home))
-        timeouts = "".join(f"{kind}_timeout = {DEADLINE_S / 4:.0f}s\n" for kind in ("connect", "send", "close", "stall"))
+        timeouts = "".join(
+            f"{kind}_timeout = {DEADLINE_S / 4:.0f}s\n" for kind in ("connect", "send", "close", "stall")
+        )
         (self.home / "zjms.conf").write_text(f"host = {label}\n{timeouts}{settings}\n")
         self.start()
 
