@@ -288,6 +288,19 @@ TEST_EACH(a_stopped_subscriber_is_waited_for_once_fails_no_send_and_learns_what_
                     drops ? "first\nlater\nlater\n" : test_format("missed %d", 1 + LATER_SENDS));
 }
 
+TEST(a_stopped_subscriber_that_conflates_fails_no_send)
+{
+    hosts_configure_one("on_slow = conflate\nstall_timeout = forever\n");
+    process_t *stopped = process_start("zjms-recv topic:" ROUTE_NAME " --count 1 --ready-file ready");
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+    process_pause(stopped);
+
+    output_of("%s new", send_command(""));
+
+    process_resume(stopped);
+    ck_assert_str_eq(process_output(assert_exit(stopped, 0)), "new\n");
+}
+
 TEST(a_subscriber_that_is_back_is_waited_for_again)
 {
     hosts_configure_one("stall_timeout = 1m\n");

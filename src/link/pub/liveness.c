@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 
 typedef struct {
-    int64_t under_drop_ms; /* with on_slow = drop; long enough for a running subscriber */
+    int64_t under_drop_ms; /* with on_slow = drop or conflate; long enough for a running subscriber */
     int64_t when_recorded_ms;
 } answer_times_t;
 
@@ -53,7 +53,7 @@ int64_t liveness_deadline(const subscriber_link_t *link)
         return NEVER;
     const answer_times_t *times = answer_times(link);
     int64_t limit_ms = link->stall_timeout_ms < 0 ? NEVER : link->stall_timeout_ms;
-    if (link->on_slow == ZJMS_ON_SLOW_DROP)
+    if (link->on_slow != ZJMS_ON_SLOW_BLOCK)
         limit_ms = MIN(limit_ms, times->under_drop_ms);
     return MAX(time_after(unresponsive_since_ms(link), limit_ms),
                link->unanswered_since_ms + MIN(limit_ms, times->when_recorded_ms));
