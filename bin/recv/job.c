@@ -205,22 +205,24 @@ static zjms_err_t answer(job_t *self, zjms_message_t *request, const char *id, o
     return ZJMS_OK;
 }
 
-static zjms_err_t judge(const job_t *self, const char *id, int wait_status, outcome_t *outcome)
+/* Returns the status, as a shell would report it. */
+static int describe_end(const job_t *self, int wait_status, char *reason, size_t size)
 {
-    char *reason = outcome->reason;
     if (self->has_timed_out) {
-        outcome->exit_status = STATUS_OF_TIMEOUT;
-        snprintf(reason, sizeof outcome->reason, "the command was killed for running longer than %s",
-                 self->options->exec_timeout);
-        return ZJMS_OK;
+        snprintf(reason, size, "the command was killed for running longer than %s", self->options->exec_timeout);
+        return STATUS_OF_TIMEOUT;
     }
     if (WIFSIGNALED(wait_status)) {
-        outcome->exit_status = STATUS_OF_SIGNAL_0 + WTERMSIG(wait_status);
-        snprintf(reason, sizeof outcome->reason, "the command was killed: %s", strsignal(WTERMSIG(wait_status)));
-        return ZJMS_OK;
+        snprintf(reason, size, "the command was killed: %s", strsignal(WTERMSIG(wait_status)));
+        return STATUS_OF_SIGNAL_0 + WTERMSIG(wait_status);
     }
-    int status = outcome->exit_status = WEXITSTATUS(wait_status);
-    snprintf(reason, sizeof outcome->reason, "the command exited with status %d", status);
+    snprintf(reason, size, "the command exited with status %d", WEXITSTATUS(wait_status));
+    return WEXITSTATUS(wait_status);
+}
+
+static zjms_err_t judge(const job_t *self, const char *id, int wait_status, outcome_t *outcome)
+{
+    int status = outcome->exit_status = describe_end(self, wait_status, outcome->reason, sizeof outcome->reason);
     if (status == 0)
         outcome->kind = OUTCOME_DONE;
     else if (self->options->rejects_status[status])

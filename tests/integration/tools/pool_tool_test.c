@@ -139,6 +139,8 @@ static const struct {
     {"", "kill -9 $$", "was killed", 137, 2},
     {"--reject-status 65 --reject-status 127", "exit 65", "rejected: the command exited with status 65", 65, 1},
     {"--reject-status 65 --reject-status 127", "exit 127", "rejected: the command exited with status 127", 127, 1},
+    {"--reject-status 137", "kill -9 $$", "rejected: the command was killed", 137, 1},
+    {"--reject-status 124 --exec-timeout 100ms", "sleep 1h", "rejected: the command was killed for", 124, 1},
     {"--exec-timeout 100ms", "timeout 1h sleep 1h; true", "longer than 100ms", 124, 2},
     {"--exec-timeout 100ms --jobs 2", "sleep 1h &", "longer than 100ms", 124, 2},
 };
