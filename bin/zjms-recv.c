@@ -35,6 +35,8 @@ static zjms_err_t open_context(recv_t *self)
 {
     const recv_options_t *options = &self->options;
     zjms_err_t err = factory_open(SETTINGS_FOR_CLIENT, &self->factory);
+    if (err == ZJMS_OK)
+        self->options.connect_timeout_ms = factory_settings(self->factory)->connect_timeout_ms;
     if (err == ZJMS_OK && options->client_id)
         err = zjms_factory_set_client_id(self->factory, options->client_id);
     if (err == ZJMS_OK)

@@ -15,6 +15,7 @@ typedef struct {
     uint64_t count;
     int64_t idle_timeout_ms;
     bool drain;
+    int64_t connect_timeout_ms; /* the setting */
 
     const char *selector;
     bool browse;

@@ -35,8 +35,9 @@ typedef struct {
     uint64_t done;
     uint64_t bytes;
     bool is_finished;
-    int64_t idle_since_ms; /* NEVER while messages come */
-    bool has_looked_again; /* since the idle timeout ran out */
+    int64_t idle_since_ms;       /* NEVER while messages come */
+    bool has_looked_again;       /* since the idle timeout ran out */
+    int64_t owner_away_since_ms; /* NEVER unless the owner was out of reach when last asked in this idle spell */
     uint64_t missed_before_messages;
     uint64_t missed_reported;
     bool is_unknown_gap_reported; /* the one since the last message */
@@ -157,13 +158,28 @@ static zjms_err_t report_gap_before(receiver_t *self, const zjms_message_t *mess
     return err;
 }
 
+/* The owner is out of reach for a moment whenever either dispatcher restarts or the queue moves. */
+static zjms_err_t ask_drained(receiver_t *self, bool *drained_p)
+{
+    zjms_err_t err = zjms_consumer_get_drained(self->consumer, drained_p);
+    if (err != ZJMS_EUNREACHABLE) {
+        self->owner_away_since_ms = NEVER;
+        return err;
+    }
+    int64_t now_ms = clock_boot_ms();
+    self->owner_away_since_ms = MIN(self->owner_away_since_ms, now_ms);
+    return now_ms < time_after(self->owner_away_since_ms, self->options->connect_timeout_ms) ? ZJMS_OK : err;
+}
+
 static zjms_err_t time_out(receiver_t *self)
 {
     /* Receiving nothing does not mean that the queue is idle if the dispatcher is down. */
     bool is_drained;
-    zjms_err_t err = zjms_consumer_get_drained(self->consumer, &is_drained);
+    zjms_err_t err = ask_drained(self, &is_drained);
     if (err != ZJMS_OK && err != ZJMS_EUNSUPPORTED)
         return err;
+    if (self->owner_away_since_ms != NEVER)
+        return wait_for_news(self, DRAIN_CHECK_MS);
     /* A poll gives up on a slow dispatcher. It has now answered, and may have a message after all. */
     if (err == ZJMS_OK && !is_drained && !self->has_looked_again) {
         self->has_looked_again = true;
@@ -180,7 +196,9 @@ static zjms_err_t idle(receiver_t *self)
 {
     const recv_options_t *options = self->options;
     report_trailing_gap(self);
-    zjms_err_t err = options->drain ? zjms_consumer_get_drained(self->consumer, &self->is_finished) : ZJMS_OK;
+    if (self->idle_since_ms == NEVER)
+        self->owner_away_since_ms = NEVER;
+    zjms_err_t err = options->drain ? ask_drained(self, &self->is_finished) : ZJMS_OK;
     if (err != ZJMS_OK || self->is_finished)
         return err;
 

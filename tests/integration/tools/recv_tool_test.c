@@ -1,5 +1,5 @@
 /* zjms-recv, as a script uses it. */
-#include "support/home.h"
+#include "support/hosts.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -112,6 +112,30 @@ TEST(an_idle_timeout_exits_3_only_when_a_count_was_not_reached)
     process_t *receiver = assert_exit(process_run("zjms-recv queue:q --count 2 --idle-timeout 20ms"), 3);
     ck_assert_str_eq(process_output(receiver), "a\n");
     ck_assert_str_eq(output_of("zjms-recv queue:q --idle-timeout 20ms"), "");
+}
+
+static const struct {
+    const char *options;
+    const char *output;
+} ends[] = {{"--drain", "a\n"}, {"--drain --exec cat", "a"}, {"--idle-timeout 0 --selector n=1", ""}};
+
+TEST_EACH(a_receiver_with_an_end_waits_for_an_owner_that_restarts, COUNT_OF(ends))
+{
+    ck_assert_int_eq(setenv("TEST_HOSTS", "3", 1), 0);
+    queue_named("q");
+    output_of("ZJMS_HOME=%s zjms-send queue:q a", quoted(test_home_path(home_of(OWNING_SIDE))));
+    ck_assert_int_eq(setenv("ZJMS_HOME", test_home_path(home_of(RECEIVING_SIDE)), 1), 0);
+    test_dispatcher_stop(home_of(OWNING_SIDE));
+    WAIT_UNTIL(strstr(output_of("zjms-admin peer list --json"), "\"reachable\":false"));
+
+    process_t *receiver =
+        process_start("ZJMS_CONNECT_TIMEOUT=1h zjms-recv queue:q %s --ready-file ready", ends[_i].options);
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+    /* One with less patience gives up meanwhile. */
+    ck_assert_int_ne(process_wait(process_run("ZJMS_CONNECT_TIMEOUT=200ms zjms-recv queue:q %s", ends[_i].options)), 0);
+    test_dispatcher_start(home_of(OWNING_SIDE));
+
+    ck_assert_str_eq(process_output(assert_exit(receiver, 0)), ends[_i].output);
 }
 
 /* The receiver waits at its ready file, which is a pipe, so its first poll finds the dispatcher paused. */
