@@ -1,6 +1,7 @@
 #include "dispatcher/dispatcher.h"
 
 #include <czmq.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 
 #include "base/log.h"
@@ -13,6 +14,8 @@
 
 /* Each link that this host dials takes three ZeroMQ sockets. */
 enum { MOST_SOCKETS = 4096 };
+
+enum { KILLED_WAIT_MS = 30000, KILLED_CHECK_MS = 5 };
 
 static int read_pid(const home_t *home)
 {
@@ -56,11 +59,43 @@ static void write_pid(const home_t *home)
         log_warning("%s", zjms_error_detail());
 }
 
+static bool was_killed(int pid)
+{
+    static const char pending[] = "ShdPnd:";
+    char line[256];
+    snprintf(line, sizeof line, "/proc/%d/status", pid);
+    FILE *status = fopen(line, "re");
+    if (!status)
+        return false;
+    unsigned long long signals = 0;
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, pending, strlen(pending)) == 0)
+            signals = strtoull(line + strlen(pending), NULL, 16);
+    fclose(status);
+    return signals >> (SIGKILL - 1) & 1;
+}
+
+/* A dispatcher that was killed keeps its lock until its last sync has ended and its memory is freed. */
+static zjms_err_t lock_home(dispatcher_t *self)
+{
+    int64_t deadline_ms = clock_boot_ms() + KILLED_WAIT_MS;
+    for (bool is_first_try = true;; is_first_try = false) {
+        int pid = read_pid(self->home);
+        bool is_ending = pid > 0 && was_killed(pid);
+        zjms_err_t err = lock_dispatcher(self->home, &self->lock);
+        if (err != ZJMS_EBUSY || !is_ending || clock_boot_ms() >= deadline_ms)
+            return err;
+        if (is_first_try)
+            log_info("waiting for the end of process %d, a dispatcher that was killed", pid);
+        poll(NULL, 0, KILLED_CHECK_MS);
+    }
+}
+
 static zjms_err_t claim_home(dispatcher_t *self)
 {
     zjms_err_t err = home_open(self->settings->home, &self->home);
     if (err == ZJMS_OK)
-        err = lock_dispatcher(self->home, &self->lock);
+        err = lock_home(self);
     if (err == ZJMS_EBUSY)
         return refuse_second(self->home);
     if (err == ZJMS_OK) {

@@ -6,6 +6,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "registry/lock.h"
 #include "support/faults.h"
 #include "support/home.h"
 #include "support/jms.h"
@@ -48,6 +49,36 @@ TEST(a_second_dispatcher_is_refused_and_the_first_goes_on)
     assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher"), 1)), complaint);
     assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher --detach"), 1)), complaint);
     ck_assert_int_eq(recorded_pid(), first);
+    expect_service();
+}
+
+/* The test holds the lock in place of the killed process, which it has not yet reaped. */
+TEST(a_dispatcher_waits_for_the_lock_of_one_that_was_killed)
+{
+    test_home_t *killed = test_home_start(NULL);
+    process_signal(test_dispatcher(killed), SIGKILL);
+    home_t *home;
+    home_lock_t *lock;
+    assert_ok(home_open(test_path("home"), &home));
+    WAIT_UNTIL(lock_dispatcher(home, &lock) == ZJMS_OK);
+
+    process_t *next = process_start("zjms-dispatcher");
+    process_await_errors(next, "a dispatcher that was killed");
+    lock_release(&lock);
+    home_destroy(&home);
+    test_dispatcher_kill(killed);
+
+    process_await_errors(next, "info: ready");
+    expect_service();
+}
+
+TEST(a_link_to_missing_settings_does_not_bring_back_the_defaults)
+{
+    test_home_start("max_deliveries = 3\n");
+    output_of("ln -sf absent home/zjms.conf");
+
+    assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher --check"), 2)), "zjms.conf: No such file");
+    assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher --reload"), 2)), "zjms.conf: No such file");
     expect_service();
 }
 

@@ -260,9 +260,12 @@ static zjms_err_t read_home_file(loaded_t *self, const char *named_file)
         return error_no_memory();
     source_t source = {self, named_file ? named_file : path.data, SETTING_FOR_HOME | SETTING_FOR_DESTINATION, true};
     self->file_is_named = named_file != NULL;
+    /* A link shows that there should be a file, so a dispatcher must not silently run with the defaults. */
+    bool is_required =
+        named_file || (self->reader == SETTINGS_FOR_DISPATCHER && readlink(source.file, &(char){0}, 1) > 0);
     zjms_err_t err = remember_file(self, source.file);
     if (err == ZJMS_OK)
-        err = properties_read(source.file, !named_file, accept_entry, &source);
+        err = properties_read(source.file, !is_required, accept_entry, &source);
     buffer_free(&path);
     /* The home cannot be entered, so report that instead of a file that may not exist. */
     if (err == ZJMS_ESECURITY && !named_file && eaccess(self->settings.home, X_OK) != 0)
