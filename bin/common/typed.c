@@ -56,6 +56,7 @@ static const struct {
     {"JMSTimestamp", HEADER "zjms sets it when it sends the message"},
     {"JMSRedelivered", HEADER "zjms sets it when it delivers the message"},
     {"JMSXDeliveryCount", "is set by each delivery, which would hide this value"},
+    {"JMSXUserID", "is set by the dispatcher for a sender that has logged in, so this value would never arrive"},
     {"AMQ_SCHEDULED_DELAY", FOREIGN BY_DELAY},
     {"_AMQ_SCHED_DELIVERY", FOREIGN BY_DELAY},
     {"AMQ_SCHEDULED_PERIOD", FOREIGN "send each repeat yourself"},
@@ -63,7 +64,7 @@ static const struct {
     {"AMQ_SCHEDULED_CRON", FOREIGN "send each repeat yourself"},
     {"_AMQ_GROUP_ID", FOREIGN "use JMSXGroupID"},
     {"_AMQ_DUPL_ID", FOREIGN "zjms removes only the duplicates that its own retries cause"},
-    {"_AMQ_LVQ_NAME", FOREIGN "a queue keeps every message"},
+    {"_AMQ_LVQ_NAME", FOREIGN "set last_value_key in zjms.conf to a property of your own"},
 };
 
 zjms_err_t typed_check_name(const char *name)

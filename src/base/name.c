@@ -35,7 +35,7 @@ static zjms_err_t check_wildcards(slice_t destination, bool allowed)
                          SLICE_ARGS(destination));
     for (slice_t rest = name_bare(destination); rest.data;)
         if (slice_is(next_word(&rest), ">") && rest.data)
-            return error_set(ZJMS_EDESTINATION, "in %.*s, > must be the last word", SLICE_ARGS(destination));
+            return error_set(ZJMS_EDESTINATION, "in %.*s, > must be the last word", SLICE_ARGS(name_bare(destination)));
     return ZJMS_OK;
 }
 

@@ -31,6 +31,14 @@ TEST(other_brokers_syntax_is_known)
         {"queue:${orders.name}", "placeholder"},
         {"queue: orders", "space"},
         {"queue:\"orders\"", "quotes"},
+        {"queue:{{ name }}", "placeholder"},
+        {"queue:{{name}}", "placeholder"},
+        {"topic:a.#{region}", "placeholder"},
+        {"queue:orders\u00a0", "space"},
+        {"queue:\ufefforders", "invisible"},
+        {"queue:orders\u200b", "invisible"},
+        {"queue:\u201corders\u201d", "quotes"},
+        {"queue:\u2018orders\u2019", "quotes"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_err(foreign_check(slice_of(cases[i][0])), ZJMS_EDESTINATION);
@@ -50,6 +58,7 @@ TEST(ordinary_names_are_left_alone)
         "queue:DLQ",         "topic:VirtualTopic.a",
         "queue:$tmp.1.2.3",  "topic:2*3",
         "queue:it's",        "topic:EUR/USD.*",
+        "queue:{a}.b",       "topic:\u20ac.\u00a3",
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         assert_ok(foreign_check(slice_of(names[i])));

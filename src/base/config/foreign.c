@@ -17,6 +17,7 @@ static const struct {
     const char *meaning;
 } syntaxes[] = {
     {{"*${*}*"}, "${...} is a placeholder that nothing has filled in"},
+    {{"*#{*}*", "*{{*}}*"}, "#{...} or {{...}} is a placeholder that nothing has filled in"},
     {{"*\\?*=*"},
      "?KEY=VALUE gives options in ActiveMQ and IBM MQ, and zjms has none in names; leave them out, and see "
      "zjms.conf(5)"},
@@ -45,15 +46,19 @@ static const struct {
      "another broker reports on itself there, and zjms does not; use zjms-admin"},
     {{"?????:.amq.rabbitmq.*", "?????:.amq.topic[./]*", "?????:.amq.direct[./]*", "?????:.amq.fanout[./]*"},
      "this is built into RabbitMQ, and zjms has no exchanges; use a topic, or a temporary queue for replies"},
-    {{"?????:. *", "* ."}, "the name starts or ends with a space"},
-    {{"?????:.\"*\".", "?????:.'*'."}, "the quotes would become part of the name"},
+    {{"?????:. *", "* .", "?????:.\u00a0*", "*\u00a0."}, "the name starts or ends with a space"},
+    {{"*\ufeff*", "?????:.\u200b*", "*\u200b."}, "the name has an invisible byte-order mark or zero-width space"},
+    {{"?????:.\"*\".", "?????:.'*'.", "?????:.\u201c*\u201d.", "?????:.\u2018*\u2019."},
+     "the quotes would become part of the name"},
 };
 
-/* Nearly every name is made of these alone, and most patterns cannot match such a name. */
+/* Nearly every name has none of these, so no pattern can match it. The escaped bytes start the characters past ASCII.
+ */
 static bool is_plain(const char *text)
 {
-    return !strpbrk(text + NAME_PREFIX_SIZE, "$?;,:/#+*> \"'") && !strstr(text, "MQ.") && !strstr(text, "mq.") &&
-           !strstr(text, ":.jms.") && !strstr(text, "SYSTEM.") && !strstr(text, "VirtualTopic.");
+    return !strpbrk(text + NAME_PREFIX_SIZE, "$?;,:/#+*>{ \"'\xc2\xe2\xef") && !strstr(text, "MQ.") &&
+           !strstr(text, "mq.") && !strstr(text, ":.jms.") && !strstr(text, "SYSTEM.") &&
+           !strstr(text, "VirtualTopic.");
 }
 
 const char *foreign_meaning(slice_t destination)

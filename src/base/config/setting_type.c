@@ -195,8 +195,12 @@ static zjms_err_t parse_message_size(const char *value, const char *file __attri
 static zjms_err_t parse_limit(const char *value, const char *file __attribute__((unused)), void *field)
 {
     *(uint64_t *)field = 0;
-    return FIND_WORD(value, "none") == 0 ? ZJMS_OK
-                                         : parse_size_from(value, 1, "1 byte; write none for no limit", field);
+    if (FIND_WORD(value, "none") == 0)
+        return ZJMS_OK;
+    zjms_err_t err = quantity_parse_size(value, field);
+    if (err == ZJMS_OK && *(uint64_t *)field == 0)
+        return error_set(ZJMS_ECONFIG, "this cannot be 0; write none for no limit");
+    return err;
 }
 
 static zjms_err_t parse_duration(const char *value, const char *file __attribute__((unused)), void *field)

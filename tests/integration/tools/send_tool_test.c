@@ -52,6 +52,8 @@ static const struct {
     {"topic:t -H jmspriority:int=9 x", "use --priority"},
     {"topic:t -H JMSMessageID=ID:1 x", "is a header"},
     {"topic:t -H JMSXDeliveryCount:int=3 x", "set by each delivery"},
+    {"topic:t -H JMSXUserID=me x", "would never arrive"},
+    {"topic:t -H _AMQ_LVQ_NAME=a x", "last_value_key"},
     {"topic:t -H AMQ_SCHEDULED_DELAY:long=1000 x", "use --delay"},
     {"topic:t -H JMSXGroupID:int=7 x", "only a string"},
     {"topic:t -H JMSXGroupId=a x", "those capitals"},
