@@ -37,7 +37,8 @@ static zjms_err_t open_context(recv_t *self)
     zjms_err_t err = factory_open(SETTINGS_FOR_CLIENT, &self->factory);
     if (err == ZJMS_OK)
         self->options.connect_timeout_ms = factory_settings(self->factory)->connect_timeout_ms;
-    if (err == ZJMS_OK && options->client_id)
+    /* A browser only names the subscription by its client id, which its subscriber may be using. */
+    if (err == ZJMS_OK && options->client_id && !options->browse)
         err = zjms_factory_set_client_id(self->factory, options->client_id);
     if (err == ZJMS_OK)
         err = zjms_context_new(self->factory, options->command ? ZJMS_INDIVIDUAL_ACKNOWLEDGE : ZJMS_CLIENT_ACKNOWLEDGE,

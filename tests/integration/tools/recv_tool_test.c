@@ -299,3 +299,15 @@ TEST_EACH(a_gap_that_no_message_follows_is_counted_too, 2)
     process_signal(receiver, SIGTERM);
     ck_assert_str_eq(process_errors(assert_exit(receiver, 0)), "missed 1\n");
 }
+
+TEST(a_subscription_is_browsed_by_a_client_id_that_is_empty_or_in_use)
+{
+    test_home_start(NULL);
+    output_of("zjms-recv topic:a --durable d --subscribe-only");
+    process_start("zjms-recv topic:b --durable d --client-id me --ready-file ready");
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+    output_of("zjms-send topic:a first; zjms-send topic:b --delay 1h second");
+
+    ck_assert_str_eq(output_of("zjms-recv topic:a --durable d --client-id '' --browse"), "first\n");
+    ck_assert_str_eq(output_of("zjms-recv topic:b --durable d --client-id me --browse=all"), "second\n");
+}
