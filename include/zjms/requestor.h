@@ -7,6 +7,8 @@
  * A request expires with its timeout, or with the producer's time to live if that is shorter, so no service receives it
  * after its caller has stopped waiting.
  *
+ * When a network connection moves to another host, the requests in flight fail, and later ones work as before.
+ *
  * A requestor can have many requests in flight, from zjms_requestor_request_async() or from several threads. Their
  * replies are told apart by correlation id, so the service must set that to the request's message id, or to the
  * request's own correlation id. Blocking requests that are made one at a time need no correlation id.

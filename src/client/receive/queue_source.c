@@ -293,20 +293,16 @@ void queue_sources_lose_link(session_receiver_t *receiver)
     }
 }
 
-/* Whether it consumes from a temporary destination of a host that the connection has left. */
-static bool is_left_behind(const queue_source_t *self)
+static void attach_again(queue_source_t *self)
 {
     scan_t terms = scan_of(buffer_slice(&self->terms));
-    uid128_t host, owner;
-    return self->is_network && name_parse_temporary(scan_str(&terms), &host, &owner) &&
-           !uid_equals(host, self->receiver->scope->rpc.host);
-}
-
-static void end_left_behind(queue_source_t *self)
-{
-    forget_deliveries(self);
-    queue_source_end(self, error_set(ZJMS_EDESTINATION, "the temporary destination ended when the connection moved to "
-                                                        "another host"));
+    zjms_err_t err = scope_check_not_left_behind(self->receiver->scope, scan_str(&terms));
+    if (err == ZJMS_OK) {
+        attach(self);
+    } else {
+        forget_deliveries(self);
+        queue_source_end(self, err);
+    }
 }
 
 void queue_sources_resume(session_receiver_t *receiver)
@@ -314,10 +310,8 @@ void queue_sources_resume(session_receiver_t *receiver)
     LIST_EACH (queue_source_t, self, &receiver->queue_sources, link) {
         if (self->is_network)
             report_dropped(self);
-        if (self->source.observer && !self->source.end && is_left_behind(self))
-            end_left_behind(self);
-        else if (self->source.observer && !self->source.end)
-            attach(self);
+        if (self->source.observer && !self->source.end)
+            attach_again(self);
         else if (!self->source.end && session_receiver_acknowledges_manually(receiver))
             queue_source_send_cancel(self); /* this makes the new dispatcher keep its unacknowledged messages */
         else

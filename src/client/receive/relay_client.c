@@ -290,8 +290,11 @@ void relay_clients_resume(receivers_t *receivers)
         /* The channel resends a first request by itself. */
         if (!self->subscriber || self->source->end)
             continue;
-        begin_request(self, ON_LOSS_FAIL);
-        zjms_err_t err = request_send(&self->request);
+        zjms_err_t err = scope_check_not_left_behind(receivers->scope, self->wanted.topic);
+        if (err == ZJMS_OK) {
+            begin_request(self, ON_LOSS_FAIL);
+            err = request_send(&self->request);
+        }
         if (err != ZJMS_OK)
             end_with(self, err);
     }

@@ -67,6 +67,8 @@ static inline zjms_err_t scope_check_topic(const scope_t *self, slice_t destinat
 
 /* Whether both use one host's dispatcher, and so the same XA branches. It needs no mutex for XA sessions' scopes. */
 bool scope_shares_dispatcher(const scope_t *self, const scope_t *other);
+/* Fail with ZJMS_EDESTINATION for a temporary destination of a host that the connection has moved away from. */
+zjms_err_t scope_check_not_left_behind(const scope_t *self, slice_t destination);
 
 static inline bool scope_is_network(const scope_t *self)
 {

@@ -1,6 +1,9 @@
 /*
  * A message has no id until it is sent, so its reply can arrive before the request is in the table. Replies that match
  * nothing are therefore kept while a send is in progress, and looked at again when it ends.
+ *
+ * When the reply destination ends, so do the requests in flight. The next sender makes a new one, since the thread may
+ * be in a callback.
  */
 #include "client/simple/in_flight.h"
 
@@ -36,7 +39,7 @@ typedef struct {
 struct in_flight {
     atomic_uint references; /* the requestor, the thread and each request */
     zjms_destination_t *service;
-    reply_consumer_t replies;
+    reply_consumer_t replies; /* its destination and consumer change only with the mutex held */
     pthread_t thread;
     sigset_t callback_mask;
 
@@ -50,6 +53,7 @@ struct in_flight {
     uint64_t sent_count;
     uint64_t uncorrelated; /* how many replies had no correlation id */
     int64_t waits_until_ms;
+    bool is_receiving;     /* the thread is using the consumer without the mutex */
     zjms_err_t stop_cause; /* why no more replies can be received */
     bool is_stopped;       /* the last callback has run */
 };
@@ -149,6 +153,21 @@ static void time_out(in_flight_t *self, pending_t *pending)
     end(self, pending, err, NULL);
 }
 
+static void end_all(in_flight_t *self, zjms_err_t cause)
+{
+    while (earliest(self))
+        end(self, earliest(self), reply_consumer_explain_receive(&self->replies, cause), NULL);
+}
+
+/* Exchange the reply destination and its consumer for those of `other`. */
+static void swap_replies(in_flight_t *self, reply_consumer_t *other)
+{
+    reply_consumer_t old = self->replies;
+    self->replies.reply_to = other->reply_to;
+    self->replies.consumer = other->consumer;
+    *other = old;
+}
+
 /* The mutex is released meanwhile. Callbacks get the requester's signal mask, which their child processes inherit. */
 static void run_callbacks(in_flight_t *self)
 {
@@ -177,12 +196,15 @@ static zjms_err_t receive_replies(in_flight_t *self)
     zjms_consumer_t *consumer = self->replies.consumer;
     int64_t until_ms = next_work_ms(self);
     self->waits_until_ms = until_ms;
+    self->is_receiving = true;
     pthread_mutex_unlock(&self->mutex);
     /* With no time at all it would ask the dispatcher, which may be slow to answer. */
     int64_t left_ms = time_left_ms(until_ms);
     zjms_consumer_wait(consumer, until_ms == NEVER ? ZJMS_FOREVER : MAX(left_ms, 1));
     pthread_mutex_lock(&self->mutex);
     self->waits_until_ms = 0;
+    self->is_receiving = false;
+    pthread_cond_broadcast(&self->changed);
     for (int count = 0; count < MOST_REPLIES_AT_ONCE; count++) {
         zjms_message_t *reply;
         zjms_err_t err = zjms_consumer_try_receive(consumer, &reply);
@@ -198,7 +220,13 @@ static void *run(void *user)
     in_flight_t *self = user;
     zjms_err_t err;
     pthread_mutex_lock(&self->mutex);
-    while ((err = receive_replies(self)) == ZJMS_OK) {
+    while ((err = receive_replies(self)) == ZJMS_OK || err == ZJMS_EDESTINATION) {
+        if (err == ZJMS_EDESTINATION) {
+            end_all(self, err);
+            /* Until a sender has replaced the destination, or the requestor is closed. */
+            if (list_is_empty(&self->ended))
+                pthread_cond_wait(&self->changed, &self->mutex);
+        }
         for (int64_t now_ms = clock_boot_ms(); earliest(self) && earliest(self)->deadline.at_ms <= now_ms;)
             time_out(self, earliest(self));
         run_callbacks(self);
@@ -206,14 +234,15 @@ static void *run(void *user)
     self->stop_cause = err;
     /* A send in progress may yet succeed, and is then owed a callback. */
     while (self->is_sending || earliest(self) || !list_is_empty(&self->ended)) {
-        while (earliest(self))
-            end(self, earliest(self), reply_consumer_explain_receive(&self->replies, err), NULL);
+        end_all(self, err);
         if (list_is_empty(&self->ended))
             pthread_cond_wait(&self->changed, &self->mutex);
         run_callbacks(self);
     }
+    reply_consumer_t last = {0};
+    swap_replies(self, &last);
     pthread_mutex_unlock(&self->mutex);
-    reply_consumer_close(&self->replies);
+    reply_consumer_close(&last);
     pthread_mutex_lock(&self->mutex);
     self->is_stopped = true;
     pthread_cond_broadcast(&self->changed);
@@ -259,6 +288,7 @@ bool in_flight_is_calling_back(const in_flight_t *self)
 void in_flight_await_end(in_flight_t *self)
 {
     pthread_mutex_lock(&self->mutex);
+    pthread_cond_broadcast(&self->changed);
     while (!self->is_stopped && !in_flight_is_calling_back(self))
         pthread_cond_wait(&self->changed, &self->mutex);
     pthread_mutex_unlock(&self->mutex);
@@ -270,6 +300,7 @@ void in_flight_destroy(in_flight_t **self_p)
     *self_p = NULL;
     if (!self)
         return;
+    in_flight_await_end(self);
     if (in_flight_is_calling_back(self))
         pthread_detach(self->thread);
     else
@@ -280,9 +311,8 @@ void in_flight_destroy(in_flight_t **self_p)
 static void wake_if_needed(in_flight_t *self)
 {
     int64_t due_ms = next_work_ms(self);
-    if (self->stop_cause != ZJMS_OK) {
-        pthread_cond_broadcast(&self->changed);
-    } else if (due_ms < self->waits_until_ms) {
+    pthread_cond_broadcast(&self->changed);
+    if (due_ms < self->waits_until_ms) {
         self->waits_until_ms = due_ms;
         zjms_consumer_wake(self->replies.consumer);
     }
@@ -320,6 +350,27 @@ static void await_reply(in_flight_t *self, pending_t *pending, zjms_message_t *m
             zhashx_insert(self->by_key, pending->keys[i], pending);
 }
 
+/* The mutex is released meanwhile. */
+static zjms_err_t renew_replies(in_flight_t *self)
+{
+    reply_consumer_t other = {.session = self->replies.session, .service = self->service};
+    pthread_mutex_unlock(&self->mutex);
+    zjms_err_t err = reply_consumer_open(&other);
+    pthread_mutex_lock(&self->mutex);
+    /* This is brief, since a consumer that has ended does not wait. */
+    while (self->is_receiving)
+        pthread_cond_wait(&self->changed, &self->mutex);
+    if (err == ZJMS_OK && self->stop_cause == ZJMS_OK) {
+        end_all(self, ZJMS_EDESTINATION);
+        swap_replies(self, &other);
+        pthread_cond_broadcast(&self->changed);
+    }
+    pthread_mutex_unlock(&self->mutex);
+    reply_consumer_close(&other);
+    pthread_mutex_lock(&self->mutex);
+    return err;
+}
+
 /* Sets the reply-to, and gives the correlation id that the message will be sent with. */
 static zjms_err_t begin_sending(in_flight_t *self, zjms_producer_t *producer, zjms_message_t *message, char **key_p)
 {
@@ -351,7 +402,9 @@ zjms_err_t in_flight_send(in_flight_t *self, zjms_producer_t *producer, zjms_mes
 
     pthread_mutex_lock(&self->mutex);
     pending->uncorrelated_before = self->uncorrelated;
-    zjms_err_t err = begin_sending(self, producer, message, &pending->keys[1]);
+    zjms_err_t err = reply_consumer_has_ended(&self->replies) ? renew_replies(self) : ZJMS_OK;
+    if (err == ZJMS_OK)
+        err = begin_sending(self, producer, message, &pending->keys[1]);
     pthread_mutex_unlock(&self->mutex);
     if (err == ZJMS_OK)
         err = zjms_producer_send_with(producer, message, &options);

@@ -3,10 +3,21 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "client/api/session.h"
+#include "client/api/consumer.h"
+
+bool reply_consumer_has_ended(const reply_consumer_t *self)
+{
+    scope_lock(self->session->scope);
+    const source_t *source = self->consumer ? self->consumer->source : NULL;
+    bool has_ended = source && source->end && source->end->code == ZJMS_EDESTINATION;
+    scope_unlock(self->session->scope);
+    return has_ended;
+}
 
 zjms_err_t reply_consumer_open(reply_consumer_t *self)
 {
+    if (reply_consumer_has_ended(self))
+        reply_consumer_close(self);
     zjms_err_t err = ZJMS_OK;
     if (!self->reply_to)
         err = zjms_destination_is_queue(self->service)
@@ -14,6 +25,8 @@ zjms_err_t reply_consumer_open(reply_consumer_t *self)
                   : zjms_session_new_temporary_topic(self->session, &self->reply_to);
     if (err == ZJMS_OK && !self->consumer)
         err = zjms_consumer_new(self->session, self->reply_to, NULL, &self->consumer);
+    if (err != ZJMS_OK)
+        reply_consumer_close(self);
     return err;
 }
 

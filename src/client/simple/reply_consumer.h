@@ -13,7 +13,9 @@ typedef struct {
     zjms_consumer_t *consumer;
 } reply_consumer_t;
 
-/* Does nothing when it is open. */
+/* Whether it is open, but its destination has ended, as it does when the connection moves to another host. */
+bool reply_consumer_has_ended(const reply_consumer_t *self);
+/* Does nothing when it is open, unless it has ended. */
 zjms_err_t reply_consumer_open(reply_consumer_t *self);
 /* Deletes the destination, so that no late reply can arrive. It keeps this thread's last failure. */
 void reply_consumer_close(reply_consumer_t *self);

@@ -205,6 +205,77 @@ TEST_EACH(what_only_the_first_member_knew_is_in_doubt_or_gone_after_a_move, 2)
     send_words(sender.producer, "b");
 }
 
+static zjms_err_t echo(zjms_message_t *request, void *producer)
+{
+    const zjms_destination_t *reply_to;
+    const char *id;
+    if (strcmp(text_of(request), "ignored") == 0)
+        return ZJMS_OK;
+    zjms_message_t *reply;
+    assert_ok(zjms_message_get_reply_to(request, &reply_to));
+    assert_ok(zjms_message_get_id(request, &id));
+    assert_ok(zjms_message_new_text(text_of(request), &reply));
+    assert_ok(zjms_message_set_correlation_id(reply, id));
+    assert_ok(zjms_producer_send_to(producer, reply_to, reply));
+    zjms_message_destroy(&reply);
+    return ZJMS_OK;
+}
+
+static void note_reply(zjms_message_t *reply, zjms_err_t err, const char *detail, void *user)
+{
+    (void)user;
+    note(err == ZJMS_OK ? text_of(reply) : err == ZJMS_EDESTINATION ? "ended" : detail);
+    zjms_message_destroy(&reply);
+}
+
+/* Its request is made while the thread that receives the replies is busy. */
+static void request_again(zjms_message_t *reply, zjms_err_t err, const char *detail, void *requestor)
+{
+    note_reply(reply, err, detail, NULL);
+    zjms_message_t *request;
+    assert_ok(zjms_message_new_text("again", &request));
+    assert_ok(zjms_requestor_request_async(requestor, request, ZJMS_FOREVER, note_reply, NULL));
+    zjms_message_destroy(&request);
+}
+
+static void expect_echo(zjms_requestor_t *requestor, const char *word)
+{
+    zjms_message_t *reply;
+    assert_ok(zjms_requestor_request(requestor, text_message(word), WAIT_LIMIT_MS, &reply));
+    ck_assert_str_eq(text_of(OWN(reply)), word);
+    const char *expected = *notes() ? test_format("%s %s", notes(), word) : word;
+    assert_ok(zjms_requestor_request_async(requestor, text_message(word), ZJMS_FOREVER, note_reply, NULL));
+    expect_notes(expected);
+}
+
+TEST_EACH(a_move_ends_the_requests_in_flight_and_later_ones_work, 2)
+{
+    start_group();
+    route_t route = _i ? ROUTE_LIVE : ROUTE_QUEUE;
+    test_receiver_t service = open_receiver(route, ZJMS_AUTO_ACKNOWLEDGE);
+    assert_ok(zjms_consumer_set_listener(service.consumer, echo, open_producer(service.session, NULL)));
+    zjms_connection_t *connection = open_connection(SENDING_SIDE, NULL);
+    zjms_requestor_t *requestors[3]; /* one that is idle, one that retries, and one that is not used again */
+    assert_ok(zjms_connection_start(connection));
+    for (size_t i = 0; i < COUNT_OF(requestors); i++) {
+        assert_ok(zjms_requestor_new(open_session(connection, ZJMS_AUTO_ACKNOWLEDGE), route_destination(route),
+                                     &requestors[i]));
+        OWN(requestors[i]);
+    }
+    assert_ok(zjms_requestor_request_async(requestors[1], text_message("ignored"), ZJMS_FOREVER, request_again,
+                                           requestors[1]));
+    for (size_t i = 0; i < COUNT_OF(requestors); i++)
+        expect_echo(requestors[i], "before");
+    hosts_settle();
+
+    test_dispatcher_kill(home_of(SENDING_SIDE));
+
+    expect_notes("before before before ended again");
+    expect_echo(requestors[0], "after");
+    expect_echo(requestors[1], "after");
+    assert_ok(zjms_requestor_close(requestors[2]));
+}
+
 TEST(a_retiring_member_sends_its_clients_to_the_next)
 {
     start_group();

@@ -7,8 +7,8 @@ from math import inf
 
 from . import _native, _workers
 from ._consumer import Consumer
-from ._errors import Error, TimeoutError
-from ._message import MessageBase, SendOptions
+from ._errors import DestinationError, Error, TimeoutError
+from ._message import Message, MessageBase, SendOptions
 from ._state import SessionState
 
 DEFAULT_TIMEOUT = 10.0
@@ -48,8 +48,15 @@ class ReplyConsumers:
         self._idle: dict[bool, list[Consumer]] = {False: [], True: []}
 
     def take_idle(self, destination: str) -> Consumer | None:
+        """Pass over those whose destination has ended, as it does when the connection moves to another host."""
         with suppress(IndexError):
-            return self._idle[destination.startswith("queue:")].pop()
+            while True:
+                replies = self._idle[destination.startswith("queue:")].pop()
+                try:
+                    _native.try_receive(replies._handle, Message)  # It can only find an extra reply.
+                    return replies
+                except DestinationError:
+                    _workers.submit(partial(self._discard, replies))
         return None
 
     def open(self, destination: str) -> Consumer:
