@@ -117,6 +117,19 @@ static zjms_err_t check_no_embedded_store(const settings_t *settings)
                      folder);
 }
 
+/* A home with a host id has had a store. If that is missing, starting with an empty one would hide the loss. */
+zjms_err_t preflight_check_store_not_lost(const char *home)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/" STORE_FOLDER, home);
+    if (store_exists(folder) || uid_is_none(home_host_at(home)))
+        return ZJMS_OK;
+    return error_set(ZJMS_ECORRUPT,
+                     "the store in %s is missing; put it back, restore a backup with 'zjms-admin store restore', or "
+                     "remove the home's " HOME_HOST_ID " to start as a new, empty host",
+                     folder);
+}
+
 zjms_err_t preflight_check_machine(const settings_t *settings)
 {
     zjms_err_t err = preflight_check_settings(settings);
@@ -139,5 +152,7 @@ zjms_err_t preflight_check_machine(const settings_t *settings)
 zjms_err_t preflight_check_all(const settings_t *settings)
 {
     zjms_err_t err = preflight_check_machine(settings);
-    return err == ZJMS_OK && settings->store ? postgresql_probe(settings->store) : err;
+    if (err != ZJMS_OK)
+        return err;
+    return settings->store ? postgresql_probe(settings->store) : preflight_check_store_not_lost(settings->home);
 }

@@ -8,7 +8,9 @@
 zjms_err_t preflight_check_settings(const settings_t *settings);
 /* Check that too, and also the home, key file, address and interface that the settings name. */
 zjms_err_t preflight_check_machine(const settings_t *settings);
-/* The same, and that the database answers, if the store is in one. */
+/* Fail with ZJMS_ECORRUPT if the home has had an embedded store, and that is missing. */
+zjms_err_t preflight_check_store_not_lost(const char *home);
+/* Check all of these, and that the database answers, if the store is in one. */
 zjms_err_t preflight_check_all(const settings_t *settings);
 
 #endif

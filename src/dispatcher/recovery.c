@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/pack.h"
 #include "directory/unstored.h"
+#include "dispatcher/preflight.h"
 #include "registry/delivery_log_file.h"
 #include "registry/key_rules.h"
 #include "registry/names.h"
@@ -29,16 +30,11 @@ static void warn_of_store(void *user __attribute__((unused)), const char *senten
     log_warning("%s", sentence);
 }
 
-/* A home with a host id has had a store. If that is missing, starting with an empty one would hide the loss. */
 static zjms_err_t make_store_folder(dispatcher_t *self, const char *folder)
 {
     self->has_new_store = !store_exists(folder);
-    if (!self->has_new_store || uid_is_none(home_host(self->home)))
-        return home_make_folder(self->home, STORE_FOLDER);
-    return error_set(ZJMS_ECORRUPT,
-                     "the store in %s is missing; put it back, restore a backup with 'zjms-admin store restore', or "
-                     "remove the home's " HOME_HOST_ID " to start as a new, empty host",
-                     folder);
+    zjms_err_t err = preflight_check_store_not_lost(self->home->path);
+    return err == ZJMS_OK ? home_make_folder(self->home, STORE_FOLDER) : err;
 }
 
 zjms_err_t recovery_open_store(dispatcher_t *self)

@@ -154,16 +154,28 @@ zjms_err_t home_raise_generation(const home_t *self, size_t index)
     return err;
 }
 
-uid128_t home_host(const home_t *self)
+static uid128_t read_host(int folder_fd, const char *path)
 {
     uid128_t host = {0};
     char text[UID_TEXT_SIZE];
-    int fd = openat(self->fd, HOME_HOST_ID, O_RDONLY | O_CLOEXEC);
+    int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return host;
     bool known = read(fd, text, sizeof text) == sizeof text && uid_parse((slice_t){text, sizeof text}, &host);
     close(fd);
     return known ? host : (uid128_t){0};
+}
+
+uid128_t home_host(const home_t *self)
+{
+    return read_host(self->fd, HOME_HOST_ID);
+}
+
+uid128_t home_host_at(const char *path)
+{
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%s/" HOME_HOST_ID, path);
+    return read_host(AT_FDCWD, file);
 }
 
 zjms_err_t home_set_host(const home_t *self, uid128_t host)

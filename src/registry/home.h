@@ -85,6 +85,8 @@ zjms_err_t home_raise_generation(const home_t *self, size_t index);
 
 /* The host's id, which is none until a dispatcher has run here. */
 uid128_t home_host(const home_t *self);
+/* The same without opening the home, which would make its files. */
+uid128_t home_host_at(const char *path);
 zjms_err_t home_set_host(const home_t *self, uid128_t host);
 
 #endif

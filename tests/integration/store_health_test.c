@@ -108,9 +108,10 @@ TEST(a_dispatcher_does_not_start_empty_in_a_home_that_has_lost_its_store)
 {
     test_home_t *home = test_home_start(NULL);
     test_dispatcher_stop(home);
-    output_of("rm -r home/store");
+    output_of("zjms-dispatcher --check && rm -r home/store");
+    assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher --check"), 1)), "is missing; put it back");
     assert_contains(process_errors(assert_exit(process_run("zjms-dispatcher"), 1)), "is missing; put it back");
-    output_of("rm home/host.id");
+    output_of("rm home/host.id && zjms-dispatcher --check");
     test_dispatcher_start(home);
 }
 
