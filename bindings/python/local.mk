@@ -8,5 +8,5 @@ python-tidy:
 	@clang-tidy --quiet $(python_c_files) -- $(PYTHON_CPPFLAGS) -std=c11 -fno-caret-diagnostics
 
 EXTRA_DIST += ruff.toml $(addprefix bindings/python/,MANIFEST.in constraints.txt pyproject.toml setup.py native)
-EXTRA_DIST += $(addprefix bindings/python/,lint.sh test.sh venv.sh wheel.sh src/zjms tests)
+EXTRA_DIST += $(addprefix bindings/python/,add_licenses.py lint.sh test.sh venv.sh wheel.sh src/zjms tests)
 TESTS += bindings/python/test.sh

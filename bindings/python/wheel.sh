@@ -5,7 +5,8 @@
 set -euo pipefail
 
 folder=${1:?give the folder to write the wheel into}
-"$(dirname "$(readlink -f "$0")")/venv.sh" auditwheel patchelf
+here=$(dirname "$(readlink -f "$0")")
+"$here/venv.sh" auditwheel patchelf
 repaired=$(mktemp -d)
 trap 'rm -rf "$repaired"' EXIT
 if ! log=$(PATH=$PWD/python/venv/bin:$PATH auditwheel repair --wheel-dir "$repaired" python/wheel/zjms-*.whl 2>&1); then
@@ -13,5 +14,5 @@ if ! log=$(PATH=$PWD/python/venv/bin:$PATH auditwheel repair --wheel-dir "$repai
     exit 1
 fi
 mkdir -p "$folder"
-cp "$repaired"/*.whl "$folder"
+python/venv/bin/python "$here/add_licenses.py" "$repaired"/*.whl "$folder"
 echo "$folder/$(basename "$repaired"/*.whl)"

@@ -57,11 +57,16 @@ def install(folder, requirement, **environment):
     return python, set(re.findall(r"(/\S+)/lib(?:zjms|zmq|czmq)\b", maps))
 
 
-def test_the_wheel_carries_the_libraries(zjms_dispatcher, tmp_path):
+@pytest.mark.skipif(not shutil.which("dpkg"), reason="it needs dpkg")
+def test_the_wheel_carries_the_libraries_and_their_licences(zjms_dispatcher, tmp_path):
     wheel = check(PACKAGE / "wheel.sh", tmp_path).strip()
     python, folders = install(tmp_path, wheel)
     assert "-cp310-abi3-" in wheel
     assert [Path(folder).name for folder in folders] == ["zjms.libs"]
+    (licenses,) = Path(*folders).parent.glob("zjms-*.dist-info/licenses")
+    for package in "libzmq", "libczmq", "libsodium":
+        assert "Copyright" in next(licenses.glob(f"{package}*/copyright")).read_text()
+    assert list(licenses.glob("*/LGPL*"))
     run_example(python, EXAMPLES[0], tmp_path)
 
 
