@@ -2,7 +2,10 @@
 #include "support/calls.h"
 #include "support/wait.h"
 
-#define BRIEF_WAIT "ZJMS_CONNECT_TIMEOUT=2s "
+/* With status 4 it has asked for nothing, since a busy machine kept it from connecting in that time. */
+#define WITH_BRIEF_WAIT(command)                              \
+    "for try in {1..10}; do ZJMS_CONNECT_TIMEOUT=2s " command \
+    "; status=$?; ((status == 4)) || break; done; exit $status"
 #define OPEN_IN_SHELL                                                     \
     "printf 'createConnection\\ncreateSession false, AUTO_ACKNOWLEDGE\\n" \
     "createSharedDurableConsumer 0 topic:f a q > 2\\n' | zjms-shell"
@@ -112,7 +115,7 @@ TEST(the_api_replaces_a_subscription_and_that_is_logged_and_counted)
 
 TEST_EACH(a_durable_subscription_is_not_made_while_a_host_is_down_or_slow, 2)
 {
-    const char *subscribe = BRIEF_WAIT "zjms-recv topic:f --durable a --subscribe-only";
+    const char *subscribe = WITH_BRIEF_WAIT("zjms-recv topic:f --durable a --subscribe-only");
     hosts_configure_group(NULL);
     if (_i == 0)
         stop_sending_host();
@@ -139,13 +142,15 @@ TEST(while_a_host_is_down_a_subscription_is_resumed_but_not_replaced)
 {
     hosts_configure_group(NULL);
     make_backlog(OWNING_SIDE);
-    stop_sending_host();
     zjms_connection_t *connection = open_connection(RECEIVING_SIDE, NULL);
-    shorten_timeout(connection, "connect_timeout", "3s");
+    zjms_session_t *session = open_session(connection, ZJMS_AUTO_ACKNOWLEDGE);
+    /* It connects now, while the timeout is still long. */
+    open_producer(session, queue_named("q"));
+    stop_sending_host();
+    shorten_timeout(connection, "connect_timeout", "2s");
 
     zjms_consumer_t *consumer;
-    zjms_err_t err = zjms_consumer_new_shared_durable(open_session(connection, ZJMS_AUTO_ACKNOWLEDGE), topic_named("f"),
-                                                      "a", "q > 0", &consumer);
+    zjms_err_t err = zjms_consumer_new_shared_durable(session, topic_named("f"), "a", "q > 0", &consumer);
 
     assert_err(err, ZJMS_EUNREACHABLE);
     assert_contains(zjms_error_detail(), "host sending is cut off");
