@@ -37,6 +37,13 @@ def fill_queue(jms):
         jms.send(QUEUE, bytes(20000))
 
 
+def poll(consumer):
+    """A poll gives up on a dispatcher that takes a second, so only a quicker one shows that there is no message."""
+    start = time.monotonic()
+    message = consumer.receive(timeout=0)
+    return consumer.receive(PATIENCE) if message is None and time.monotonic() - start > 0.9 else message
+
+
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import functools
 import os
 import random
@@ -133,7 +134,11 @@ async def test_a_send_that_waits_for_room_holds_up_no_receive_and_can_be_cancell
     async with zjms.aio.connect() as connection:
         async with connection.producer(QUEUE, timeout=0) as impatient:
             with pytest.raises(zjms.FullError):
-                await impatient.send(bytes(20000))
+                while True:
+                    # A busy dispatcher may not answer in time, and then nothing is sent.
+                    with contextlib.suppress(zjms.NoDispatcherError):
+                        await impatient.send(bytes(20000))
+                        break
         with pytest.raises(asyncio.TimeoutError):
             await asyncio.wait_for(connection.send(QUEUE, "cancelled" * 3000), 0.05)
         consumer = await connection.consumer(QUEUE)

@@ -324,7 +324,10 @@ def test_children_of_multiprocessing_flush_what_they_leave_open(jms, tmp_path, m
                     child.start()
                 for child in children:
                     child.join()
-                print(len(list(iter(lambda: consumer.receive(0), None))), [child.exitcode for child in children])
+                count = 0
+                while (message := consumer.receive(0)) or not consumer.drained():
+                    count += message is not None
+                print(count, [child.exitcode for child in children])
     """
     assert run(tmp_path, text) == "10000 [0, 0]\n"
 

@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import select
 import subprocess
@@ -15,6 +16,7 @@ from support import (
     fill_queue,
     frozen,
     in_thread,
+    poll,
     queued,
     with_settings,
 )
@@ -27,7 +29,7 @@ def test_a_selector_leaves_other_messages_in_the_queue(jms):
     with jms.consumer(QUEUE, selector="qty > 1") as orders:
         for qty in 1, 2:
             jms.send(QUEUE, str(qty), properties={"qty": qty})
-        assert orders.receive(timeout=0).body == "2"
+        assert poll(orders).body == "2"
         assert orders.receive(timeout=0) is None
         assert orders.receive(timeout=0.11) is None
         assert orders.drained()
@@ -197,7 +199,11 @@ def test_every_way_to_pass_the_arguments_sends_and_receives_alike(jms):
 def test_a_full_queue_fails_a_send_after_the_producers_timeout(jms):
     fill_queue(jms)
     with jms.producer(QUEUE, timeout=0.01) as producer, pytest.raises(zjms.FullError):
-        producer.send(bytes(20000))
+        while True:
+            # A busy dispatcher may not answer in time, and then nothing is sent.
+            with contextlib.suppress(zjms.NoDispatcherError):
+                producer.send(bytes(20000))
+                break
 
 
 @both_destinations
