@@ -185,6 +185,7 @@ static zjms_err_t restore_engine(dispatcher_t *self, bool delivery_logs_lost, ui
         .max_memory = self->settings->max_memory,
         .max_message_size = self->settings->max_message_size,
         .heartbeat_timeout_ms = self->settings->heartbeat_timeout_ms,
+        .resume_timeout_ms = self->settings->resume_timeout_ms,
         .silence_limit_ms = settings_silence_limit_ms(self->settings),
         .outcome_retention_ms = self->settings->outcome_retention_ms,
         .store_clock_offset_ms = store_clock_offset_ms(self->storage.store),

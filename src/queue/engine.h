@@ -72,6 +72,8 @@ typedef struct {
     uint64_t max_memory;
     uint64_t max_message_size;
     int64_t outcome_retention_ms;
+    /* After a restart, a network client has this long to log in, and any connection to reopen its consumers. */
+    int64_t resume_timeout_ms;
     int64_t heartbeat_timeout_ms;
     int64_t silence_limit_ms;      /* what network clients are told in its place, or 0 */
     int64_t store_clock_offset_ms; /* added to the boot clock, it gives a clock that runs on across reboots */

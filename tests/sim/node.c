@@ -268,6 +268,7 @@ void node_start(node_t *self)
                               .incarnation = roll_uid(world),
                               .host_label = labels[index_of(self)],
                               .outcome_retention_ms = OUTCOME_RETENTION_MS,
+                              .resume_timeout_ms = 5000,
                               .heartbeat_timeout_ms = 5000,
                               .max_memory = MAX_MEMORY,
                               .max_message_size = MIB};

@@ -124,12 +124,12 @@ const char *network_credentials(void)
     return hosts.credentials;
 }
 
-/* The heartbeat timeout outlasts any pause of a busy machine, but a test can still wait for it. */
+/* These timeouts outlast any pause of a busy machine, but a test can still wait for them. */
 static const char *client_port_settings(int side, const char *settings)
 {
     static int fds[SIDES];
     hosts.client_ports[side] = reserve_port(&fds[side]);
-    return test_format("client_listen = tcp://127.0.0.1:%d\n%s", hosts.client_ports[side],
+    return test_format("client_listen = tcp://127.0.0.1:%d\nresume_timeout = 15s\n%s", hosts.client_ports[side],
                        settings && strstr(settings, "heartbeat_timeout") ? "" : "heartbeat_timeout = 15s\n");
 }
 

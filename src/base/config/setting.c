@@ -29,6 +29,7 @@ const setting_t setting_table[] = {
     {"client_listen", SETTING_FOR_HOME, DISPATCHER, FIELD(client_listen), &setting_address},
     {"client_advertise", SETTING_FOR_HOME, DISPATCHER, FIELD(client_advertise), &setting_address},
     {"heartbeat_timeout", SETTING_FOR_HOME, DISPATCHER, FIELD(heartbeat_timeout_ms), &setting_finite_duration},
+    {"resume_timeout", SETTING_FOR_HOME, DISPATCHER, FIELD(resume_timeout_ms), &setting_finite_duration},
     {"max_clients", SETTING_FOR_HOME, DISPATCHER | RELOADS, FIELD(max_clients), &setting_count_limit},
     {"user_max_connections", SETTING_FOR_HOME, DISPATCHER | RELOADS, FIELD(user_max_connections), &setting_count_limit},
     {"user_max_objects", SETTING_FOR_HOME, DISPATCHER | RELOADS, FIELD(user_max_objects), &setting_count_limit},

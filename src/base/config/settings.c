@@ -384,6 +384,7 @@ static zjms_err_t load(settings_reader_t reader, const settings_t *base, const c
         .peers = calloc(1, sizeof(char *)),
         .url = calloc(1, sizeof(char *)),
         .heartbeat_timeout_ms = 30000,
+        .resume_timeout_ms = 5000,
         .max_clients = 10000,
         .user_max_connections = 8000,
         .user_max_objects = 16000,

@@ -43,6 +43,7 @@ typedef struct {
     char *client_advertise; /* as `advertise` is for `listen` */
     uint32_t max_clients;
     int64_t heartbeat_timeout_ms;
+    int64_t resume_timeout_ms;
     uint32_t user_max_connections;
     uint32_t user_max_objects;
     uint64_t user_max_message_size; /* 0 for max_message_size */

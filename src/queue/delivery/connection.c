@@ -7,9 +7,7 @@
 #include "queue/delivery/prefetch.h"
 #include "queue/delivery/state.h"
 
-/* After a restart, a network client has this long to log in, and any connection that returns to reopen its consumers.
- */
-enum { RESUME_MS = 5000, DONE_LIMIT = 65536 };
+enum { DONE_LIMIT = 65536 };
 /* A network client has this long to resend. */
 enum { LONGEST_RESEND_WINDOW_MS = 10 * 60 * 1000 };
 
@@ -93,7 +91,7 @@ static bool awaits_network_client(connection_t *self)
     engine_t *engine = self->engine;
     self->absent_since_ms = MIN(self->absent_since_ms, engine->now_ms);
     int64_t absent_ms = engine->now_ms - self->absent_since_ms;
-    if (absent_ms >= MIN(RESUME_MS, engine->config.heartbeat_timeout_ms))
+    if (absent_ms >= MIN(engine->config.resume_timeout_ms, engine->config.heartbeat_timeout_ms))
         LIST_EACH (consumer_t, consumer, &self->consumers, connection_link)
             consumer_release(consumer);
     if (absent_ms >= engine->config.heartbeat_timeout_ms)
@@ -198,7 +196,8 @@ void connection_attach(connection_t *self, client_t *client)
     client->connection = self;
     list_remove(&self->absent_link);
     if (!list_is_empty(&self->consumers))
-        timer_set(&self->engine->timers, &self->resume_timer, self->engine->now_ms + RESUME_MS, release_unclaimed);
+        timer_set(&self->engine->timers, &self->resume_timer,
+                  time_after(self->engine->now_ms, self->engine->config.resume_timeout_ms), release_unclaimed);
 }
 
 static void read_clock(client_t *client, scan_t *fields)

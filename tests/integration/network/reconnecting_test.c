@@ -89,6 +89,17 @@ TEST_EACH(a_consumer_goes_on_where_it_was_after_the_dispatcher_restarts, 3)
     expect_words(reopen_receiver(ROUTE_QUEUE, receiver).consumer, modes[_i] == ZJMS_AUTO_ACKNOWLEDGE ? "d" : "c:2 d");
 }
 
+TEST(a_restarted_dispatcher_waits_for_a_consumer_only_for_resume_timeout)
+{
+    test_home_t *home = start("resume_timeout = 10ms\nheartbeat_timeout = 1h\n");
+    send_words(open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer, "a");
+    process_pause(start_worker(ROUTE_QUEUE, ZJMS_CLIENT_ACKNOWLEDGE, "a"));
+
+    test_dispatcher_crash(home);
+
+    expect_words(open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).consumer, "a:+");
+}
+
 static bool closes_without_losing_an_acknowledgement(test_home_t *home, zjms_producer_t *producer)
 {
     test_receiver_t receiver = open_receiver(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE);

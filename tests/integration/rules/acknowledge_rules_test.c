@@ -59,6 +59,7 @@ TEST_EACH(after_a_failure_in_auto_mode_only_the_message_in_the_listener_comes_ag
 /* ACK-2 */
 TEST_EACH(what_auto_mode_acknowledged_stays_so_when_client_and_dispatcher_die_together, LASTING_ROUTES)
 {
+    hosts_configure("resume_timeout = 100ms\n"); /* A dead network client is waited for this long. */
     establish_route(_i);
     send_words(open_sender(_i, ZJMS_AUTO_ACKNOWLEDGE).producer, "a b c d");
     process_t *worker = start_worker(_i, ZJMS_AUTO_ACKNOWLEDGE, "a b");
@@ -231,6 +232,7 @@ TEST_EACH(the_delivery_count_is_an_int_that_starts_at_one_and_rises, ALL_ROUTES)
 /* ACK-9 */
 TEST_EACH(a_message_that_was_seen_before_a_crash_is_marked_after_it, LASTING_ROUTES)
 {
+    hosts_configure("resume_timeout = 100ms\n"); /* A dead network client is waited for this long. */
     establish_route(_i);
     send_words(open_sender(_i, ZJMS_AUTO_ACKNOWLEDGE).producer, "a b");
     process_t *worker = start_worker(_i, ZJMS_CLIENT_ACKNOWLEDGE, "a");
