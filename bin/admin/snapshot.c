@@ -38,7 +38,8 @@ zjms_err_t snapshot_take(snapshot_t *self, admin_t *admin, snapshot_scope_t scop
         err = ask_dispatcher(self, admin, scope);
     if (err == ZJMS_ENODISPATCHER || err == ZJMS_EINDOUBT || err == ZJMS_ETIMEDOUT) {
         snapshot_free(self);
-        error_save(&self->absence, err);
+        /* A query changes nothing, so one that was cut short leaves nothing in doubt. */
+        error_save(&self->absence, ZJMS_ENODISPATCHER);
         err = ZJMS_OK;
     }
     /* A home has its live topics to show even without a dispatcher. */
