@@ -10,38 +10,43 @@
 #include "common/base64.h"
 #include "common/interrupt.h"
 #include "common/tool.h"
+#include "console/listing.h"
 
 enum { MAX_CONNECTIONS = 256, MAX_CONNECTIONS_OF_ADDRESS = 64, IDLE_SECONDS = 30, THREAD_STACK_SIZE = 8 << 20 };
 enum { MAX_ARGUMENTS_SIZE = 128 << 10, MAX_MESSAGE_SIZE = 16 << 20, MAX_SENDS_IN_PROGRESS = 8 };
 
-typedef enum { OPEN = 1, HAS_TAIL = 2, TAKES_MESSAGE = 4 } route_flag_t;
+typedef enum { OPEN = 1, HAS_TAIL = 2, TAKES_MESSAGE = 4, TAKES_LISTING = 8 } route_flag_t;
 
 typedef struct {
     const char *method;
     const char *path;
     handler_fn *handle;
     unsigned flags;
+    const char *const *arguments; /* the only ones that it takes, besides a listing's; NULL if not checked here */
 } route_t;
+
+#define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* The first that matches is taken. */
 static const route_t ROUTES[] = {
-    {"GET", "/healthz", get_health, OPEN},
-    {"GET", "/metrics", get_metrics, 0},
-    {"GET", "/api/login", get_login_options, OPEN},
-    {"POST", "/api/login", log_in, OPEN},
-    {"POST", "/api/logout", log_out, 0},
-    {"GET", "/api/rights", get_rights, 0},
-    {"GET", "/api/overview", get_overview, 0},
-    {"GET", "/api/history", get_history, 0},
-    {"GET", "/api/commands/", run_query, HAS_TAIL},
-    {"POST", "/api/commands/", run_change, HAS_TAIL},
-    {"GET", "/api/messages", browse_messages, 0},
-    {"POST", "/api/messages", send_message, TAKES_MESSAGE},
-    {"POST", "/api/watches", start_watch, 0},
-    {"GET", "/api/watches/", read_watch, HAS_TAIL},
-    {"DELETE", "/api/watches/", stop_watch, HAS_TAIL},
-    {"GET", "/api/", get_table, HAS_TAIL},
-    {"GET", "/", get_page_file, OPEN | HAS_TAIL},
+    {"GET", "/healthz", get_health, OPEN, NULL},
+    {"GET", "/metrics", get_metrics, 0, NULL},
+    {"GET", "/api/login", get_login_options, OPEN, NULL},
+    {"POST", "/api/login", log_in, OPEN, ARGUMENTS("token", "user", "password")},
+    {"POST", "/api/logout", log_out, 0, NULL},
+    {"GET", "/api/rights", get_rights, 0, ARGUMENTS("destination")},
+    {"GET", "/api/overview", get_overview, 0, NULL},
+    {"GET", "/api/history", get_history, TAKES_LISTING, ARGUMENTS("span", "of")},
+    {"GET", "/api/commands/", run_query, HAS_TAIL, NULL},
+    {"POST", "/api/commands/", run_change, HAS_TAIL, NULL},
+    {"GET", "/api/messages", browse_messages, 0,
+     ARGUMENTS("destination", "subscription", "client_id", "selector", "offset", "limit", "whole", "which")},
+    {"POST", "/api/messages", send_message, TAKES_MESSAGE, ARGUMENTS("destination")},
+    {"POST", "/api/watches", start_watch, 0, ARGUMENTS("destination", "selector")},
+    {"GET", "/api/watches/", read_watch, HAS_TAIL, NULL},
+    {"DELETE", "/api/watches/", stop_watch, HAS_TAIL, NULL},
+    {"GET", "/api/", get_table, HAS_TAIL | TAKES_LISTING, ARGUMENTS(NULL)},
+    {"GET", "/", get_page_file, OPEN | HAS_TAIL, NULL},
 };
 
 static const char *const SAFETY_HEADERS[][2] = {
@@ -197,6 +202,26 @@ static void describe_caller(call_t *call, struct MHD_Connection *connection)
     snprintf(call->caller, sizeof call->caller, "the console, from %s", host);
 }
 
+static bool takes(const route_t *route, const char *argument)
+{
+    for (const char *const *name = route->arguments; *name; name++)
+        if (strcmp(argument, *name) == 0)
+            return true;
+    return route->flags & TAKES_LISTING && listing_takes(argument);
+}
+
+/* If it were ignored, a misspelt selector would select everything, and a send would go without its delay. */
+static zjms_err_t refuse_unknown_argument(const route_t *route, json_t *arguments)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (arguments, name, value)
+        if (*name && !takes(route, name)) /* "&&" in a query gives an empty name */
+            return error_set(ZJMS_EINVAL, "this call takes no argument \"%.80s\"%s", name,
+                             route->flags & TAKES_MESSAGE ? "; a message's headers go in the body" : "");
+    return ZJMS_OK;
+}
+
 static zjms_err_t handle(exchange_t *self, struct MHD_Connection *connection, const char *path)
 {
     call_t *call = &self->call;
@@ -208,6 +233,8 @@ static zjms_err_t handle(exchange_t *self, struct MHD_Connection *connection, co
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_argument, self);
     if (self->err == ZJMS_OK && !(self->route->flags & TAKES_MESSAGE))
         self->err = call_add_body_arguments(call);
+    if (self->err == ZJMS_OK && self->route->arguments)
+        self->err = refuse_unknown_argument(self->route, call->arguments);
     return self->err != ZJMS_OK ? self->err : self->route->handle(call);
 }
 

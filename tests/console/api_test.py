@@ -104,6 +104,18 @@ class OneHost(ServerTest):
         self.assert_refused(self.console.request("GET", "/api/commands/queue.purge?name=safe"), 400, "needs POST")
         self.assertEqual(self.host.texts("safe"), ["kept"])
 
+    def test_an_unknown_argument_is_refused_and_nothing_is_sent(self):
+        self.host.send("queue:strict", "first")
+        for method, path, body, name in [
+            ("POST", "messages?destination=queue:strict&delay=1h", {"text": "too soon"}, "delay"),
+            ("POST", "watches", {"destination": "topic:t", "selecter": "n = 1"}, "selecter"),
+            ("GET", "messages?destination=queue:strict&selecter=FALSE", None, "selecter"),
+            ("GET", "queues?serach=strict", None, "serach"),
+            ("GET", "history?of=queues&queue=strict", None, "queue"),
+        ]:
+            self.assert_refused(self.console.request(method, f"/api/{path}", body), 400, f'no argument "{name}"')
+        self.assertEqual(self.host.texts("strict"), ["first"])
+
     def test_commands_that_work_on_files_are_not_offered(self):
         for action in ["keygen", "store.backup", "store.restore", "top", "console", "peer.reidentify"]:
             self.assert_refused(self.console.request("POST", f"/api/commands/{action}"), 404, "no such command")
