@@ -130,6 +130,13 @@ zjms_err_t preflight_check_store_not_lost(const char *home)
                      folder);
 }
 
+static zjms_err_t check_embedded_store(const char *home)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/" STORE_FOLDER, home);
+    return store_exists(folder) ? store_check_version(folder) : preflight_check_store_not_lost(home);
+}
+
 zjms_err_t preflight_check_machine(const settings_t *settings)
 {
     zjms_err_t err = preflight_check_settings(settings);
@@ -154,5 +161,5 @@ zjms_err_t preflight_check_all(const settings_t *settings)
     zjms_err_t err = preflight_check_machine(settings);
     if (err != ZJMS_OK)
         return err;
-    return settings->store ? postgresql_probe(settings->store) : preflight_check_store_not_lost(settings->home);
+    return settings->store ? postgresql_probe(settings->store) : check_embedded_store(settings->home);
 }

@@ -146,6 +146,16 @@ bool store_exists(const char *folder)
     return access(path.text, F_OK) == 0 || errno != ENOENT;
 }
 
+zjms_err_t store_check_version(const char *path)
+{
+    folder_t folder;
+    zjms_err_t err = folder_open(&folder, path, false);
+    if (err == ZJMS_OK)
+        err = schema_check_file(&folder);
+    folder_close(&folder);
+    return err;
+}
+
 /* Moves everything into the main database file, so that a copy of that file alone is complete. */
 static void finish(embedded_t *self)
 {

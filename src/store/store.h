@@ -28,6 +28,8 @@ typedef struct {
 
 /* False only when the folder is known to hold no store. */
 bool store_exists(const char *folder);
+/* ZJMS_EUNSUPPORTED if a newer zjms wrote it. It changes no file, and the store may be in use. */
+zjms_err_t store_check_version(const char *path);
 /*
  * Open or create a store, and recover it. All that it then holds is synced.
  * ZJMS_EBUSY: another process has it. ZJMS_EUNSUPPORTED: a newer zjms wrote it. ZJMS_ECORRUPT: it needs salvaging.

@@ -115,6 +115,14 @@ TEST(a_dispatcher_does_not_start_empty_in_a_home_that_has_lost_its_store)
     test_dispatcher_start(home);
 }
 
+TEST(a_check_refuses_a_store_from_a_newer_zjms_as_the_start_does)
+{
+    test_dispatcher_stop(test_home_start(NULL));
+    output_of("printf c | dd of=home/store/store.db bs=1 seek=63 conv=notrunc 2>&1");
+    assert_contains(output_of("! zjms-dispatcher --check 2>&1"), "use the newer zjms");
+    assert_contains(output_of("! zjms-dispatcher 2>&1"), "use the newer zjms");
+}
+
 static zjms_err_t send_sized(zjms_context_t *context, int size)
 {
     return zjms_context_send_text(context, "queue:q", test_format("%*s", size, ""));
