@@ -9,7 +9,7 @@
 
 enum { RACES = 10 };
 /* One exchange of records is given two seconds. A link ends after five of silence, and is pinged every 1.5. */
-enum { SLOW_MS = 2200, SURELY_LINKED_MS = 3300 };
+enum { SURELY_EXCHANGED_MS = 1900, SLOW_MS = 2200, SURELY_LINKED_MS = 3300 };
 
 static void form_group(void)
 {
@@ -191,6 +191,23 @@ TEST(a_connection_that_has_only_live_topics_does_not_miss_its_dispatcher)
     ck_assert_str_eq(notes(), "");
 }
 
+/* A destination is taken to exist while a host is slow to say otherwise. Only that excuses a success. */
+static bool is_refused(zjms_err_t err, int64_t deleted_ms)
+{
+    if (err == ZJMS_OK && clock_boot_ms() - deleted_ms > SURELY_EXCHANGED_MS)
+        return false;
+    assert_err(err, ZJMS_EDESTINATION);
+    return true;
+}
+
+static zjms_err_t try_producer(zjms_session_t *session, const zjms_destination_t *destination)
+{
+    zjms_producer_t *producer = NULL;
+    zjms_err_t err = zjms_producer_new(session, destination, &producer);
+    zjms_producer_destroy(&producer);
+    return err;
+}
+
 /* TMP-2, TMP-3 */
 TEST_EACH(another_hosts_temporary_destination_is_valid_at_once_and_invalid_once_deleted, 2)
 {
@@ -205,10 +222,11 @@ TEST_EACH(another_hosts_temporary_destination_is_valid_at_once_and_invalid_once_
     expect_no_more(producer, consumer);
 
     assert_ok(zjms_consumer_close(consumer));
+    int64_t start_ms = clock_boot_ms();
     assert_ok(zjms_connection_delete_temporary(owner, temporary));
 
-    assert_err(zjms_producer_send(producer, text_message("late")), ZJMS_EDESTINATION);
-    assert_err(zjms_producer_new(sending, temporary, &producer), ZJMS_EDESTINATION);
+    WAIT_UNTIL(is_refused(zjms_producer_send(producer, text_message("late")), start_ms));
+    WAIT_UNTIL(is_refused(try_producer(sending, temporary), start_ms));
 }
 
 TEST(a_reply_to_a_temporary_queue_waits_while_its_host_is_away)
