@@ -7,6 +7,7 @@
 #include "support/calls.h"
 #include "support/child.h"
 #include "support/intercept.h"
+#include "support/relay.h"
 
 static test_home_t *start(const char *settings)
 {
@@ -14,14 +15,31 @@ static test_home_t *start(const char *settings)
     return hosts_configure_one(settings);
 }
 
-/* The sending side dials its own member first, and then the owner. */
+static int second_port;
+
+/* The sending side dials its own member first, and then the owner, which answers once open_second_address is called. */
 static void start_group(void)
 {
     hosts_require_network();
     setenv("TEST_HOSTS", "3", 1);
     hosts_configure(NULL);
-    hosts_set_url(SENDING_SIDE, test_format("tcp://127.0.0.1:%d, tcp://127.0.0.1:%d", client_port_of(SENDING_SIDE),
-                                            client_port_of(OWNING_SIDE)));
+    ck_assert_int_ge(port_reserve(&second_port), 0);
+    hosts_set_url(SENDING_SIDE,
+                  test_format("tcp://127.0.0.1:%d, tcp://127.0.0.1:%d", client_port_of(SENDING_SIDE), second_port));
+}
+
+CHILD(relays_to_the_second_member)
+{
+    char *rest;
+    int port = (int)strtol(argument, &rest, 10);
+    relay_run(port, (int)strtol(rest, NULL, 10));
+    ck_abort_msg("the relay failed");
+}
+
+/* If it were open from the start, a client would begin there whenever the first member was slow to answer. */
+static void open_second_address(void)
+{
+    child_start(relays_to_the_second_member, test_format("%d %d", second_port, client_port_of(OWNING_SIDE)));
 }
 
 /* The reply to any request comes after the deliveries that were due. */
@@ -185,6 +203,7 @@ TEST(a_client_moves_to_the_next_member_with_its_client_id_and_consumers)
     zjms_consumer_t *consumer = open_consumer(session, queue, NULL);
     zjms_producer_t *producer = open_producer(session, queue);
     assert_ok(zjms_connection_start(connection));
+    open_second_address();
 
     test_dispatcher_kill(home_of(SENDING_SIDE));
 
@@ -206,6 +225,7 @@ TEST_EACH(what_only_the_first_member_knew_is_in_doubt_or_gone_after_a_move, 2)
     process_pause(test_dispatcher(home_of(SENDING_SIDE)));
     task_t *task =
         is_transacted ? start_blocked(call_session_commit, sender.session) : start_blocked(call_send, sender.producer);
+    open_second_address();
 
     test_dispatcher_kill(home_of(SENDING_SIDE));
 
@@ -278,6 +298,7 @@ TEST_EACH(a_move_ends_the_requests_in_flight_and_later_ones_work, 2)
     for (size_t i = 0; i < COUNT_OF(requestors); i++)
         expect_echo(requestors[i], "before");
     hosts_settle();
+    open_second_address();
 
     test_dispatcher_kill(home_of(SENDING_SIDE));
 
@@ -293,6 +314,7 @@ TEST(a_retiring_member_sends_its_clients_to_the_next)
     zjms_producer_t *producer = open_sender(ROUTE_QUEUE, ZJMS_AUTO_ACKNOWLEDGE).producer;
     send_words(producer, "a");
     hosts_settle();
+    open_second_address();
 
     admin_on(SENDING_SIDE, "peer retire sending");
 
@@ -326,6 +348,7 @@ TEST(a_connection_with_an_xa_session_stays_with_its_member)
     zjms_producer_t *producer = open_producer(OWN(session), NULL);
     assert_ok(zjms_producer_set_send_timeout(producer, 0));
     const zjms_destination_t *queue = route_destination(ROUTE_QUEUE);
+    open_second_address();
 
     test_dispatcher_kill(home_of(SENDING_SIDE));
 
