@@ -20,12 +20,21 @@ typedef struct {
     char text[LOGIN_PASSWORD_MOST + 8]; /* with room to see that one is too long */
 } password_t;
 
+static zjms_err_t check_printable(slice_t password)
+{
+    return utf8_is_printable(password)
+               ? ZJMS_OK
+               : error_set(ZJMS_EINVAL, "the password must be one line of UTF-8 with no control characters");
+}
+
 static zjms_err_t ask_at_terminal(password_t *password)
 {
     const char *typed = getpass("Password: ");
     snprintf(password->text, sizeof password->text, "%s", typed ? typed : "");
     typed = getpass("The same again: ");
-    return typed && strcmp(typed, password->text) == 0 ? ZJMS_OK : error_set(ZJMS_EINVAL, "the two passwords differ");
+    if (!typed || strcmp(typed, password->text) != 0)
+        return error_set(ZJMS_EINVAL, "the two passwords differ");
+    return check_printable(slice_of(typed));
 }
 
 static zjms_err_t read_password(password_t *password)
@@ -39,11 +48,10 @@ static zjms_err_t read_password(password_t *password)
     while (size > 0 && slice_has_at((slice_t){text, size}, size - 1, "\r\n"))
         size--;
     text[size] = '\0';
-    if (!utf8_is_printable((slice_t){text, size}))
-        return error_set(ZJMS_EINVAL, "the password must be one line of UTF-8 with no control characters");
-    if (slice_starts_with(slice_of(text), BYTE_ORDER_MARK))
+    zjms_err_t err = check_printable((slice_t){text, size});
+    if (err == ZJMS_OK && slice_starts_with(slice_of(text), BYTE_ORDER_MARK))
         memmove(text, text + strlen(BYTE_ORDER_MARK), size + 1 - strlen(BYTE_ORDER_MARK));
-    return ZJMS_OK;
+    return err;
 }
 
 static zjms_err_t choose_password(const admin_t *admin, password_t *password)

@@ -53,6 +53,22 @@ TEST(a_chosen_password_keeps_its_no_break_spaces_in_the_file)
     assert_exit(run_as("alice.conf", "zjms-admin status"), 0);
 }
 
+TEST(a_password_that_is_not_utf8_is_refused_from_a_pipe_or_a_terminal)
+{
+    const char *add = "zjms-admin user add alice --password-stdin --out alice.conf";
+    server_start(NULL);
+    assert_contains(process_errors(assert_exit(process_run("printf 'caf\\xe9 au lait' | %s", add), 2)), "UTF-8");
+
+    process_t *terminal = process_start("script -qec '%s' /dev/null", add);
+    process_await_output(terminal, "Password: ");
+    process_write(terminal, "caf\xe9 au lait\n");
+    process_await_output(terminal, "again: ");
+    process_write(terminal, "caf\xe9 au lait\n");
+    process_await_output(terminal, "one line of UTF-8");
+
+    ck_assert_str_eq(output_of("find . -name 'alice*'"), "");
+}
+
 TEST(why_never_tells_a_user_that_a_topic_it_cannot_see_has_no_subscriber)
 {
     server_start("topic.prices.last_value_key = symbol\n");
