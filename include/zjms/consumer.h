@@ -250,7 +250,7 @@ ZJMS_API bool zjms_consumer_missed_unknown(zjms_consumer_t *self);
 
 /**
  * Ask whether the consumer has nothing left to wait for: no matching message is waiting, is held by another consumer,
- * or awaits a retry. This asks the dispatcher.
+ * or awaits a retry. Those that it has received and not yet acknowledged do not count. This asks the dispatcher.
  * @param self       The consumer.
  * @param drained_p  Receives the answer.
  * @retval ZJMS_EUNSUPPORTED   It consumes a live topic.

@@ -95,6 +95,30 @@ TEST_EACH(a_consumer_is_not_drained_while_its_own_host_has_a_message_to_forward,
     ck_assert(result_of(consumer));
 }
 
+static bool is_drained(peer_t *consumer)
+{
+    assert_ok(script_ask(script, consumer, VERB_DRAINED, "1"));
+    return result_of(consumer);
+}
+
+TEST_EACH(a_consumer_on_any_host_is_drained_while_only_it_holds_messages, 2)
+{
+    unsigned side = _i ? OWNING : SENDING;
+    begin(routes[0].source);
+    peer_t *holder = script_connect(script, CONSUMER, side, NULL);
+    assert_ok(script_consume(script, holder, CONSUME_CLIENT, routes[0].source));
+    peer_t *other = script_connect(script, SENDER, side, NULL);
+    assert_ok(script_send(script, other, QUEUE, "ab"));
+    ck_assert_str_eq(script_take(script, holder, 1), "a");
+    ck_assert(!is_drained(holder));
+
+    ck_assert_str_eq(script_take(script, holder, 1), "b");
+
+    ck_assert(is_drained(holder));
+    assert_ok(script_consume(script, other, CONSUME_CLIENT, routes[0].source));
+    ck_assert(!is_drained(other));
+}
+
 TEST_EACH(a_close_is_answered_once_the_owner_has_stored_what_the_connection_sent, COUNT_OF(routes))
 {
     begin(routes[_i].source);

@@ -229,7 +229,10 @@ zjms_err_t handle_browse(client_t *client, command_t *command)
     return err;
 }
 
-/* The job's `number` is the consumer's. Messages that its selector has already rejected are not read again. */
+/*
+ * The job's `number` is the consumer's, and `noted` has what a consumer on another host has yet to acknowledge.
+ * Messages that its selector has already rejected are not read again.
+ */
 static void start_drained(job_t *job)
 {
     queue_t *queue = job->queue;
@@ -248,6 +251,8 @@ static void start_drained(job_t *job)
         if (range->queue == queue->number)
             ranges_remove(&job->unscanned, range->position, delivery_range_end(range));
     }
+    for (uint32_t i = 0; i < ranges_count(&job->noted); i++)
+        ranges_remove(&job->unscanned, ranges_at(&job->noted, i).from, ranges_at(&job->noted, i).to);
 }
 
 static bool take_one(job_t *job, page_slice_t slice)
@@ -278,5 +283,7 @@ zjms_err_t handle_drained(client_t *client, command_t *command)
         return error_set(ZJMS_ENOTFOUND, "this connection has no such consumer");
     job_t *job = job_new(consumer->queue, &drained, reply_address_of(client, command));
     job->number = consumer->number;
+    if (client->host && scan_more(&command->fields) && scan_uint(&command->fields) == consumer->queue->number)
+        ranges_scan(&command->fields, &job->noted);
     return selector_compile(slice_of(consumer->cursor->selector_text), &job->selector);
 }

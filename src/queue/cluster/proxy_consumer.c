@@ -257,9 +257,10 @@ static void send_drained(engine_t *engine, slice_t args)
         return;
     }
     buffer_t fields = {0};
-    prefetch_poll_acks(consumer);
+    prefetch_flush_acks(consumer);
     proxy_report(consumer);
     pack_uint(&fields, question.number);
+    remote_ack_pack_unacked(&fields, question.owner_host, &consumer->unacked);
     relay_ask(question.owner_host, question.reply_to, NULL, VERB_DRAINED, buffer_slice(&fields));
     buffer_free(&fields);
 }

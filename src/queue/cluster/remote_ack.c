@@ -253,6 +253,23 @@ void remote_ack_tell_holding(host_t *owner_host, uint64_t consumer, const delive
     pack_uint(out, delivery_range_end(range));
 }
 
+void remote_ack_pack_unacked(buffer_t *out, const host_t *owner_host, const delivery_ranges_t *unacked)
+{
+    uint32_t count = unacked->list.count;
+    const queue_t *queue =
+        count > 0 ? queue_find(owner_host->engine, delivery_ranges_at(unacked, count - 1)->queue) : NULL;
+    const remote_ack_t *self = queue ? queue->cluster->remote_ack : NULL;
+    ranges_t positions = {0};
+    for (uint32_t i = 0; i < count && self && self->owner_host == owner_host; i++) {
+        const delivery_range_t *range = delivery_ranges_at(unacked, i);
+        if (range->queue == queue->number)
+            ranges_add(&positions, range->position, delivery_range_end(range));
+    }
+    pack_uint(out, self ? self->number : 0);
+    ranges_pack(out, &positions);
+    ranges_free(&positions);
+}
+
 /*
  * Send the unconfirmed returns again. An old delivery log may also list messages that have since been committed or
  * prepared. Those are in `kept`, and are not returned.

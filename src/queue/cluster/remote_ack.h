@@ -22,6 +22,8 @@ void remote_ack_note_seen(queue_t *queue, const delivery_range_t *range);
 void remote_ack_return(queue_t *queue, const delivery_range_t *range, int64_t delay_ms);
 /* Tell the owner that its remote consumer with that number holds the range, if the range came from that owner. */
 void remote_ack_tell_holding(host_t *owner_host, uint64_t consumer, const delivery_range_t *range);
+/* Pack two fields: the number of the owner's queue that the latest of these came from, and their positions in it. */
+void remote_ack_pack_unacked(buffer_t *out, const host_t *owner_host, const delivery_ranges_t *unacked);
 /* On a new link, tell the owner which of its messages this host still has, and repeat what it has not confirmed. */
 void remote_acks_reconcile(host_t *owner_host);
 /* Drop all that is pending for an owner that was retired. */
