@@ -51,7 +51,7 @@ void client_ids_release(network_link_t *link)
     list_remove(&link->claim_link);
     free(link->client_id);
     link->client_id = NULL;
-    link->has_lost = false;
+    link->has_lost = link->asks_for_grant = false;
 }
 
 static bool find_rival(const network_link_t *link, id_claim_t *rival)
@@ -76,6 +76,7 @@ zjms_err_t client_ids_answer_claim(network_link_t *link, command_t *command)
     bool has_synced = scan_bool(&command->fields);
     if (command->fields.failed)
         return error_malformed_fields();
+    link->asks_for_grant = true;
     id_claim_t rival;
     bool is_pending = link->claim_lock && !link->claim.is_granted;
     zjms_err_t err = ZJMS_OK;
@@ -100,7 +101,9 @@ static void close_connection(network_link_t *link, zjms_err_t err)
 /* A client that reconnects does not ask again, so its claim is granted here once it has had time to be seen. */
 static void watch(network_link_t *link, bool is_contested)
 {
-    bool is_due = !link->claim.is_granted && clock_wall_ms() - link->claim.made_ms >= 8 * (int64_t)WATCH_PERIOD_MS;
+    /* One that does ask may still be waiting for a slow host. */
+    bool is_due = !link->claim.is_granted && !link->asks_for_grant &&
+                  clock_wall_ms() - link->claim.made_ms >= 8 * (int64_t)WATCH_PERIOD_MS;
     if (!is_due && (!link->claim.is_granted || (!is_contested && !link->has_lost)))
         return;
     id_claim_t rival;

@@ -29,7 +29,8 @@ typedef struct {
     home_lock_t *claim_lock; /* keeps `claim` alive in the registry; only in a cluster */
     id_claim_t claim;
     list_t claim_link;
-    bool has_lost; /* the last check found a stronger claim */
+    bool has_lost;       /* the last check found a stronger claim */
+    bool asks_for_grant; /* it has sent VERB_CLAIM for this claim */
 } network_link_t;
 
 /* It outlasts its link by heartbeat_timeout if it has temporary destinations. */
