@@ -32,3 +32,8 @@ void let_time_pass(int64_t duration_ms)
     while (clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &end, NULL) != 0)
         continue;
 }
+
+void let_others_run(void)
+{
+    usleep(1);
+}

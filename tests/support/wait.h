@@ -29,5 +29,7 @@ void waiter_insist(waiter_t *self, const char *condition, const char *file, int 
 
 /* For tests of time itself, such as a lifetime that must run out. Never a way to wait for another process. */
 void let_time_pass(int64_t duration_ms);
+/* Gives a call that must not overlap this one a chance to do so. sched_yield would wait behind every busy process. */
+void let_others_run(void);
 
 #endif

@@ -1,5 +1,4 @@
 /* Messages with one JMSXGroupID go to one consumer at a time, in order. */
-#include <sched.h>
 #include <stdlib.h>
 
 #include "support/calls.h"
@@ -66,7 +65,7 @@ static zjms_err_t work_alone_on_the_group(zjms_message_t *message, void *tally)
 {
     long group = strtol(text_of(message), NULL, 10);
     ck_assert_int_eq(++working_on[group], 1);
-    sched_yield();
+    let_others_run();
     tally_message(tally, 0, message);
     working_on[group]--;
     return ZJMS_OK;

@@ -1,6 +1,5 @@
 /* The rules of JMS on asynchronous sends. */
 #include <pthread.h>
-#include <sched.h>
 
 #include "support/calls.h"
 
@@ -75,7 +74,7 @@ static void tally_completion(zjms_message_t *message, zjms_err_t err, const char
     ck_assert_msg(err == ZJMS_OK, "%s", detail);
     ck_assert(!pthread_equal(pthread_self(), sending_thread));
     ck_assert_int_eq(++callbacks_running, 1);
-    sched_yield();
+    let_others_run();
     tally_message(tally, 0, message);
     callbacks_running--;
 }

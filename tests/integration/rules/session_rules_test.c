@@ -1,5 +1,4 @@
 /* The rules of JMS on sessions. Those on closing that connections share are in connection_rules_test.c. */
-#include <sched.h>
 
 #include "support/calls.h"
 
@@ -53,7 +52,7 @@ static zjms_err_t insist_on_being_alone(zjms_message_t *message, void *user)
 {
     (void)message, (void)user;
     ck_assert_int_eq(++listeners_running, 1);
-    sched_yield();
+    let_others_run();
     listeners_running--;
     listener_calls++;
     return ZJMS_OK;
