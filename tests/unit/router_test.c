@@ -1,4 +1,4 @@
-#include "dispatcher/net/router.h"
+#include "dispatcher/net/router_state.h"
 
 #include <czmq.h>
 #include <sys/eventfd.h>
@@ -71,16 +71,22 @@ static void close_rig(void *unused __attribute__((unused)))
     close(rig.wake_fd);
 }
 
-static void open_rig(size_t reply_size)
+static void open_rig_at(const char *endpoint, const curve_key_t *key, size_t reply_size)
 {
     zsys_handler_set(NULL);
+    zsys_set_io_threads(PORT_THREADS);
     rig.wake_fd = eventfd(0, EFD_NONBLOCK);
     rig.context = zmq_ctx_new();
     rig.reply_size = reply_size;
     router_handler_t handler = {NULL, on_connected, on_command, on_congested, on_disconnected};
-    assert_ok(router_new(&(port_config_t){.endpoint = ENDPOINT, .max_frame_size = MAX_FRAME_SIZE}, rig.wake_fd,
-                         &handler, &rig.router));
+    assert_ok(router_new(&(port_config_t){.endpoint = endpoint, .max_frame_size = MAX_FRAME_SIZE, .key = key},
+                         rig.wake_fd, &handler, &rig.router));
     test_defer_last(close_rig, NULL);
+}
+
+static void open_rig(size_t reply_size)
+{
+    open_rig_at(ENDPOINT, NULL, reply_size);
 }
 
 static void turn(void)
@@ -139,6 +145,31 @@ TEST(a_peer_leaves_only_after_its_last_frame_even_when_descriptors_are_reused)
         ck_assert_uint_eq(rig.clients[i].commands, FRAMES);
         ck_assert_int_eq(rig.clients[i].pid, getpid());
     }
+}
+
+/* libzmq's timing cannot be forced, so the test itself says that the peer has left. */
+TEST(a_frame_that_comes_over_tcp_after_its_peer_has_left_makes_no_new_peer)
+{
+    curve_key_t key;
+    assert_ok(curve_key_new(&key));
+    int port;
+    ck_assert_int_ge(port_reserve(&port), 0);
+    const char *endpoint = test_format("tcp://127.0.0.1:%d", port);
+    open_rig_at(endpoint, &key, 0);
+    void *dealer = zmq_socket(rig.context, ZMQ_DEALER);
+    zmq_setsockopt(dealer, ZMQ_LINGER, &(int){0}, sizeof(int));
+    assert_ok(curve_dial(dealer, key.public_text, &key));
+    ck_assert_int_eq(zmq_connect(dealer, endpoint), 0);
+    send_commands(dealer, 1, 1);
+    SERVE_UNTIL(rig.count == 1);
+    peer_mark_leaving(rig.clients[0].peer);
+    SERVE_UNTIL(rig.clients[0].has_left);
+
+    send_commands(dealer, 1, 1);
+    SERVE_UNTIL(rig.router->frames_read == 2);
+    zmq_close(dealer);
+
+    ck_assert_uint_eq(rig.count, 1);
 }
 
 TEST(a_living_peer_is_not_taken_for_the_last_holder_of_its_descriptor)
@@ -238,6 +269,7 @@ TEST(a_port_and_the_check_of_keys_can_start_again_at_once)
     port_config_t config = {
         .endpoint = test_format("tcp://127.0.0.1:%d", port), .max_frame_size = MAX_FRAME_SIZE, .key = &key};
     zsys_handler_set(NULL);
+    zsys_set_io_threads(PORT_THREADS);
     zsys_set_io_threads(PORT_THREADS);
     for (int i = 0; i < 100; i++) {
         zap_t *zap;

@@ -3,14 +3,33 @@
  * disconnect by descriptor, and each frame names the descriptor that it came from.
  *
  * Descriptors are reused, so all monitor events are handled before a new peer is added. Any later disconnect on that
- * descriptor is then that peer's. All its frames are in the socket by then, and it is `leaving` until they are read.
+ * descriptor is then that peer's, and it is `leaving` until its frames are read. If its queue was full, libzmq passes
+ * on the last frame just after the disconnect. Over tcp that frame is dropped, or it would pass for the first frame of
+ * the descriptor's next connection, which would then be closed for it.
  */
 #include "dispatcher/net/router_state.h"
 
 #include "base/numbers.h"
 #include "link/io/socket.h"
 
-enum { FRAMES_PER_READ = 64, BYTES_PER_READ = 512 * 1024 };
+enum { FRAMES_PER_READ = 64, BYTES_PER_READ = 512 * 1024, DRAWN_ID_SIZE = 5 };
+
+typedef struct {
+    bool is_open;
+    bool has_former_peer;
+    char former_id[DRAWN_ID_SIZE]; /* of the last peer that was removed */
+} descriptor_t;
+
+static size_t descriptor_count(const router_t *self)
+{
+    return self->descriptors.size / sizeof(descriptor_t);
+}
+
+/* NULL if no event has named it. */
+static descriptor_t *descriptor_at(const router_t *self, size_t fd)
+{
+    return fd < descriptor_count(self) ? (descriptor_t *)(void *)self->descriptors.data + fd : NULL;
+}
 
 static size_t hash_id(const void *key)
 {
@@ -51,10 +70,11 @@ static void note_dial_event(router_t *self, uint16_t event, uint32_t fd)
 
 static void note_event(router_t *self, uint16_t event, uint32_t fd)
 {
-    while (self->is_open.size <= fd && !self->is_open.failed)
-        buffer_append(&self->is_open, "", 1);
-    if (fd < self->is_open.size)
-        self->is_open.data[fd] = (char)(event == ZMQ_EVENT_ACCEPTED);
+    while (descriptor_count(self) <= fd && !self->descriptors.failed)
+        buffer_append(&self->descriptors, &(descriptor_t){0}, sizeof(descriptor_t));
+    descriptor_t *descriptor = descriptor_at(self, fd);
+    if (descriptor)
+        descriptor->is_open = event == ZMQ_EVENT_ACCEPTED;
     if (event == ZMQ_EVENT_DISCONNECTED)
         LIST_EACH (peer_t, peer, &self->by_descriptor[fd % DESCRIPTOR_BUCKETS], descriptor_link)
             if (peer->fd == (int)fd)
@@ -78,11 +98,24 @@ void router_flush(router_t *self)
         peer_flush(peer);
 }
 
-/* Returns NULL for a peer that speaks an old ZMTP version, whose frames name no descriptor. */
+static void note_removal(router_t *self, const peer_t *peer)
+{
+    descriptor_t *descriptor = descriptor_at(self, (size_t)peer->fd);
+    /* libzmq draws such an id for each connection, so it cannot return with a later one. */
+    if (descriptor && self->is_tcp && peer->id.size == DRAWN_ID_SIZE && peer->id.data[0] == 0) {
+        descriptor->has_former_peer = true;
+        memcpy(descriptor->former_id, peer->id.data, DRAWN_ID_SIZE);
+    }
+}
+
+/* Returns NULL for a peer that has been removed, or whose old ZMTP version names no descriptor in its frames. */
 static peer_t *add_peer(router_t *self, slice_t id, zmq_msg_t *first_frame)
 {
     router_read_events(self);
     int fd = zmq_msg_get(first_frame, ZMQ_SRCFD);
+    const descriptor_t *descriptor = descriptor_at(self, (size_t)fd);
+    if (descriptor && descriptor->has_former_peer && slice_equals(id, (slice_t){descriptor->former_id, DRAWN_ID_SIZE}))
+        return NULL;
     peer_t *peer = fd < 0 || self->dials ? NULL : peer_new(self, id, fd);
     if (!peer)
         return NULL;
@@ -90,7 +123,7 @@ static peer_t *add_peer(router_t *self, slice_t id, zmq_msg_t *first_frame)
     const char *address = zmq_msg_gets(first_frame, "Peer-Address"); /* over ipc it ends in :uid:gid:pid */
     const char *pid = address && !self->is_tcp ? strrchr(address, ':') : NULL;
     peer->pid = pid ? (int)strtol(pid + 1, NULL, 10) : 0;
-    if ((size_t)fd < self->is_open.size && !self->is_open.data[fd])
+    if (descriptor && !descriptor->is_open)
         peer_mark_leaving(peer);
     peer->client = self->handler.connected(self->handler.user, peer, peer->pid);
     return peer;
@@ -149,7 +182,8 @@ static bool has_left(const router_t *self, const peer_t *peer)
 {
     if (peer_is_deferring(peer))
         return false;
-    return !self->may_have_frames || self->frames_read - peer->last_frame > 4 * (self->is_open.size + FRAMES_PER_READ);
+    return !self->may_have_frames ||
+           self->frames_read - peer->last_frame > 4 * (descriptor_count(self) + FRAMES_PER_READ);
 }
 
 void router_pause(router_t *self, bool paused)
@@ -169,6 +203,7 @@ static bool remove_those_who_left(router_t *self)
             break;
         ring_input_read(peer->ring_input);
         self->handler.disconnected(self->handler.user, peer->client);
+        note_removal(self, peer);
         peer_free(peer);
         any_left = true;
     }
@@ -274,7 +309,7 @@ void router_destroy(router_t **self_p)
     ring_poller_destroy(&self->rings);
     zhashx_destroy(&self->peers_by_id);
     port_close(&self->port);
-    buffer_free(&self->is_open);
+    buffer_free(&self->descriptors);
     free(self);
     *self_p = NULL;
 }

@@ -60,7 +60,7 @@ struct router {
     list_t leaving;
     list_t deferring;                         /* those with deferred commands, which take turns */
     list_t by_descriptor[DESCRIPTOR_BUCKETS]; /* so that thousands can disconnect at once */
-    buffer_t is_open;                         /* a flag for each descriptor */
+    buffer_t descriptors;                     /* what the monitor has said of each */
     ring_poller_t *rings;                     /* NULL unless its peers may have rings */
     uint64_t frames_read;
     bool may_have_frames;
